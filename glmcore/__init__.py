@@ -1,0 +1,1 @@
+"""Generalized linear models with the numbers that R gives."""

@@ -1,0 +1,19 @@
+"""The one error that users are meant to see, and the phrases its messages share."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause and what to do about it."""
+
+
+def listing(items: Iterable[object], most: int = 4, last: str = "and") -> str:
+    """'a, b and c', cut short with a count when there are more than `most`."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,39 @@
+"""How large a job may be. Past these, input is refused before any heavy work starts."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limits:
+    file_bytes: int
+    unpacked_bytes: int
+    rows: int
+    columns: int
+    cells: int
+    levels: int
+    coefficients: int
+    design_cells: int
+
+
+LOCAL = Limits(
+    file_bytes=2_000_000_000,
+    unpacked_bytes=4_000_000_000,
+    rows=20_000_000,
+    columns=10_000,
+    cells=500_000_000,
+    levels=2_000,
+    coefficients=3_000,
+    design_cells=1_000_000_000,
+)
+
+# Sized so that several visitors share a server with 1 GB of memory.
+HOSTED = Limits(
+    file_bytes=50_000_000,
+    unpacked_bytes=100_000_000,
+    rows=1_000_000,
+    columns=2_000,
+    cells=8_000_000,
+    levels=500,
+    coefficients=600,
+    design_cells=15_000_000,
+)
