@@ -1,0 +1,52 @@
+"""Read a table from any ordinary data file."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from glmcore.errors import InputError
+from glmcore.limits import LOCAL, Limits
+from glmcore.reading.bounds import check_file_size
+from glmcore.reading.formats import SUFFIXES, find_format
+from glmcore.reading.numbers import stray_words
+from glmcore.reading.options import Job, Question, Reading, ReadOptions
+from glmcore.reading.tidy import finish
+
+__all__ = ["SUFFIXES", "Question", "ReadOptions", "Reading", "read_bytes", "read_table", "stray_words"]
+
+GUESS = ReadOptions()
+
+
+def read_bytes(content: bytes, name: str, options: ReadOptions = GUESS, limits: Limits = LOCAL) -> Reading:
+    """Read a file's content in memory. While the result has questions, its table is only a preview."""
+    check_file_size(len(content), name, limits.file_bytes)
+    kind = find_format(content, name)
+    job = Job(name, options, limits, used=options)
+    try:
+        table = finish(kind.read(content, job), job)
+    except (InputError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # each library fails in its own way, and a panic in Rust is not an Exception
+        cause = str(error).strip().partition("\n")[0][:120] or type(error).__name__
+        raise InputError(
+            f"{name} cannot be read as {kind.title}: it is damaged, or another kind of file ({cause}). "
+            "Save it again, or export it as CSV."
+        ) from error
+    return Reading(table, job.used, job.sheets, tuple(job.notes), tuple(job.questions))
+
+
+def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
+    """The table in a file. The options are the fields of ReadOptions; an ambiguous file raises InputError."""
+    file = Path(path).expanduser()
+    try:
+        check_file_size(file.stat().st_size, file.name, LOCAL.file_bytes)
+        content = file.read_bytes()
+    except OSError as error:
+        raise InputError(f"{file} cannot be opened: {error.strerror}.") from error
+    reading = read_bytes(content, file.name, ReadOptions(**options))
+    if reading.questions:
+        question = reading.questions[0]
+        raise InputError(f"{question.text} Set the option {question.option} to settle it.")
+    return reading.table

@@ -1,0 +1,145 @@
+"""Turn columns of text into numbers, truth values or words."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glmcore.errors import listing
+from glmcore.reading.numbers import SYMBOLS, may_be_numbers, parse_numbers
+from glmcore.reading.options import Job, Question
+from glmcore.reading.words import MISSING, MISSING_AMONG_NUMBERS, clean_cells, without_missing_words
+
+HEAD_CELLS = 200
+TRUTH = {"TRUE": True, "FALSE": False, "True": True, "False": False, "true": True, "false": False}
+TRUTH_LETTERS = {"T": True, "F": False}
+# Fractions that cannot be read as thousands.
+CLEAR_FRACTION = r"^-?(0?{mark}\d|\d+{mark}(\d\d?|\d{{4,}})($|[eE])|\d{{4,}}{mark}\d)"
+
+
+@dataclass
+class Column:
+    """Values read with a decimal point where the cells allow it, and what a decimal comma would make of them."""
+
+    values: pd.Series
+    marks: set[str] = field(default_factory=set)  # the decimal marks that some cell proves
+    with_comma: pd.Series | None = None  # only where the two readings differ
+    doubtful_cell: str = ""
+    remarks: list[str] = field(default_factory=list)
+
+
+def _missing_remarks(absent: pd.Series) -> list[str]:
+    return [f"Read “{word}” as missing" for word in sorted(set(absent) - {"", "NA"})]
+
+
+def _plain_numbers(text: pd.Series, job: Job) -> Column | None:
+    """The quick way, for a column of bare numbers with one clear decimal mark."""
+    cells = pa.array(text)
+    absent = pc.is_in(cells, pa.array(["", "NA", *job.options.missing], cells.type))
+    if pc.any(absent).as_py():
+        cells = pc.if_else(absent, None, cells)
+    head = cells[:HEAD_CELLS]
+    marks = {
+        mark for mark in ".," if pc.any(pc.match_substring_regex(head, CLEAR_FRACTION.format(mark=f"[{mark}]"))).as_py()
+    }
+    if "," in marks:
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    kind = pa.float64() if marks else pa.int64()
+    try:
+        pc.cast(cells[:HEAD_CELLS], kind)  # failing on a few cells is far quicker than failing on all
+        return Column(pd.Series(pc.cast(cells, kind).to_numpy(zero_copy_only=False), copy=True), marks)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _written_numbers(distinct: pd.Series, codes: np.ndarray, job: Job) -> Column | None:
+    absent = distinct.isin([*MISSING_AMONG_NUMBERS, *job.options.missing]).to_numpy()
+    cells = distinct.mask(absent)
+    if not may_be_numbers(cells):
+        return None
+    point, comma = parse_numbers(cells, "."), parse_numbers(cells, ",")
+    no_point, no_comma = np.isnan(point), np.isnan(comma)
+    symbols = [symbol for symbol in SYMBOLS if cells.str.contains(symbol, regex=False).any()]
+    if (no_point & no_comma & ~absent).any() or len(symbols) > 1 or (absent.all() and not distinct.isin(MISSING).all()):
+        return None
+    column = Column(pd.Series(np.where(no_point, comma, point)[codes]))
+    column.marks = {mark for mark, proof in ((".", no_comma), (",", no_point)) if (proof & ~absent).any()}
+    if (doubtful := ~no_point & ~no_comma & (point != comma)).any():
+        column.with_comma = pd.Series(np.where(no_comma, point, comma)[codes])
+        column.doubtful_cell = cells[doubtful].iloc[0]
+    column.remarks = [f"Dropped the {symbol} sign and kept the number as written" for symbol in symbols]
+    if len(column.marks) > 1:
+        column.remarks.append("Read both points and commas as decimal marks")
+    column.remarks += _missing_remarks(distinct[absent])
+    return column
+
+
+def _read_column(text: pd.Series, stored: np.ndarray | None, as_text: bool, job: Job) -> Column:
+    """`stored` holds the numbers that a spreadsheet keeps as numbers, which no decimal mark can change."""
+    if stored is not None and not as_text and (is_stored := ~np.isnan(stored)).any():
+        rest = _read_column(text.mask(is_stored, "0"), None, False, job)
+        if rest.values.dtype.kind in "if":
+            rest.values = rest.values.astype("float64").mask(is_stored, stored)
+            rest.with_comma = None if rest.with_comma is None else rest.with_comma.mask(is_stored, stored)
+            return rest
+        as_text = True
+    if not as_text and (plain := _plain_numbers(text, job)):
+        return plain
+    codes, found = pd.factorize(text)
+    distinct = clean_cells(pd.Series(found))
+    if not as_text and (written := _written_numbers(distinct, codes, job)):
+        return written
+    words = without_missing_words(distinct, job.options.missing)
+    present = words.dropna()
+    # A lone F is likelier to be a sex than a truth value.
+    truth = TRUTH | (TRUTH_LETTERS if present.eq("T").any() else {})
+    if not as_text and len(present) and present.isin(list(truth)).all():
+        return Column(pd.Series(words.map(truth).astype("boolean").array.take(codes)))
+    return Column(pd.Series(words.array.take(codes)), remarks=_missing_remarks(distinct[words.isna()]))
+
+
+def _decimal_mark(column: Column, in_file: set[str], job: Job) -> str | None:
+    """The mark for cells such as 1,234: from their column, then the user, then the rest of the file."""
+    if len(column.marks) == 1:
+        return next(iter(column.marks))
+    if job.options.decimal:
+        return job.options.decimal
+    delimiter = job.used.delimiter
+    # 1.234 is taken at face value, unless semicolons hint at a country that groups thousands with points.
+    if "." in column.doubtful_cell and (delimiter == "," or (not in_file and delimiter != ";")):
+        in_file = in_file | {"."}
+    return next(iter(in_file)) if len(in_file) == 1 else None
+
+
+def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: Job) -> pd.DataFrame:
+    columns = {
+        name: _read_column(
+            cells, None if stored is None else stored[name].to_numpy(), name in job.options.text_columns, job
+        )
+        for name, cells in text.items()
+    }
+    in_file = set().union(*(column.marks for column in columns.values()))
+    remarks: dict[str, list[str]] = {}
+    for name, column in columns.items():
+        if column.with_comma is not None:
+            cell, mark = column.doubtful_cell, _decimal_mark(column, in_file, job)
+            if mark is None:
+                readings = f"{cell.replace(',', '').replace('.', '')} or {cell.replace(',', '.')}"
+                question = f"In {name}, “{cell}” could be {readings}. Is the decimal mark a point or a comma?"
+                job.questions.append(Question(question, "decimal"))
+            elif mark not in cell:
+                column.remarks.append(f"Read {'commas' if mark == '.' else 'points'} as thousands separators")
+            elif not in_file and not job.options.decimal and job.used.delimiter != ",":
+                column.remarks.append("Read points as decimal marks, not as thousands separators,")
+            if mark == ",":
+                column.values = column.with_comma
+        for remark in column.remarks:
+            remarks.setdefault(remark, []).append(name)
+    job.notes += [f"{remark} in {listing(names)}." for remark, names in remarks.items()]
+    if not job.options.decimal and not job.questions and len(in_file) < 2:
+        job.use(decimal=next(iter(in_file), "."))
+    return pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)

@@ -1,0 +1,164 @@
+"""Delimited text: guess its form from the top lines, then parse it once."""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
+
+import pandas as pd
+import pyarrow as pa
+
+from glmcore.errors import InputError
+from glmcore.reading.bounds import check_shape
+from glmcore.reading.grid import read_grid
+from glmcore.reading.layout import PROFILE_ROWS, TOP_ROWS, Row, find_layout, is_comment
+from glmcore.reading.numbers import is_number
+from glmcore.reading.options import Job
+
+# A wider choice garbles short Western files.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+TOP_CHARACTERS = 1_000_000
+SPACES = " "
+
+
+def _decode(content: bytes, job: Job) -> str:
+    from charset_normalizer import from_bytes
+
+    encodings = [job.options.encoding] if job.options.encoding else ENCODINGS
+    # A table is not prose, so no amount of punctuation may rule an encoding out.
+    match = from_bytes(content, cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(
+            f"{job.name} is not text in {job.options.encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            "Set its encoding, or save it as UTF-8 CSV."
+        )
+    job.use(encoding=match.encoding)
+    return str(match)
+
+
+def _check_is_table(top: str, job: Job) -> None:
+    if len(re.findall(r"[\x00-\x08\x0e-\x19]", top[:4000])) > 1 + len(top[:4000]) / 20:
+        raise InputError(f"{job.name} is not plain text. Save it as CSV, or set its encoding (such as utf-16-le).")
+    if re.match(r'\s*(<[!?a-zA-Z][^\n]*>\s*(<|\n)|\[?\s*\{\s*"|%PDF|\{\\rtf)', top[:4000]):
+        raise InputError(f"{job.name} is a web page or a document (HTML, XML, JSON, PDF), not a table. Save it as CSV.")
+
+
+def _split(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:
+    """The rows, and how many lines come before each. A quoted cell may span lines."""
+    if delimiter == SPACES:
+        lines = [re.sub("^# +", "#", line.replace("\t", " ").strip()) + "\n" for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows, starts = [], [0]
+    try:
+        for row in reader:
+            rows.append(row)
+            starts.append(reader.line_num)
+    except csv.Error:  # a cell without end: another delimiter, or the full parse, will name the cause
+        pass
+    return rows, starts
+
+
+def _guess_delimiter(lines: list[str]) -> str:
+    if declared := re.fullmatch(r'"?sep=([,;|\t])"?\s*', lines[0]):
+        return declared[1]
+    lines = [line for line in lines if line.strip() and not is_comment([line])] or lines
+    scores = {}
+    for delimiter in "\t;,|" + SPACES:
+        rows = _split(lines, delimiter)[0] or [[]]
+        width, count = Counter(map(len, reversed(rows))).most_common(1)[0]
+        cells = [cell.strip() for row in rows[-PROFILE_ROWS:] for cell in row[:PROFILE_ROWS]]
+        digits = sum(len(cell) for cell in cells if is_number(cell))
+        if delimiter == SPACES:
+            phrases = width == 2 and '"' not in lines[0] and (len(rows[0]) == 1 or not digits)
+            if scores or phrases or (not digits and count < len(rows) - 1):
+                continue
+        elif delimiter == ",":
+            only_in_numbers = not any(re.search(r"(?<!\d),|,(?!\d)", line) for line in lines)
+            if only_in_numbers and len(rows[0]) == 1:
+                continue
+        if width > 1 or (delimiter != SPACES and len(rows[0]) > 1 and 3 * count < 2 * len(rows)):
+            scores[delimiter] = (count == len(rows), count < len(rows) and digits, count)
+    if scores:
+        return max(scores, key=scores.__getitem__)
+    # One column: any delimiter that leaves its cells whole.
+    return next((mark for mark in ",\t" if max(map(len, _split(lines, mark)[0]), default=0) < 2), ";")
+
+
+def _parse_regular(body: memoryview, delimiter: str, width: int, quoted: bool) -> pd.DataFrame | None:
+    from pyarrow import csv as arrow_csv
+
+    names = [str(place) for place in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(body)),
+            arrow_csv.ReadOptions(column_names=names, block_size=4_000_000),
+            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return table.to_pandas().set_axis(range(width), axis=1)
+
+
+def _parse_ragged(body: memoryview, delimiter: str, width: int, lines_above: int, job: Job) -> pd.DataFrame:
+    """Slower, but it fills short rows, splits on runs of spaces and can say where a file is broken."""
+    try:
+        return pd.read_csv(
+            io.BytesIO(body),
+            sep=r"\s+" if delimiter == SPACES else delimiter,
+            names=range(width),
+            dtype="str",
+            na_filter=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        if long_row := re.search(r"line (\d+), saw (\d+)", str(error)):
+            raise _too_many_cells(lines_above + int(long_row[1]), int(long_row[2]), width, job) from error
+        if open_quote := re.search(r"inside string starting at row (\d+)", str(error)):
+            line = lines_above + int(open_quote[1]) + 1
+            raise InputError(f"A quotation mark on line {line} of {job.name} is never closed. Remove it.") from error
+        raise
+
+
+def _too_many_cells(line: int, cells: int, width: int, job: Job) -> InputError:
+    return InputError(
+        f"Line {line} of {job.name} has {cells} cells where {width} are expected. "
+        "Put quotes around cells that contain the delimiter, or set delimiter or header_row."
+    )
+
+
+def read_delimited(content: bytes, job: Job) -> pd.DataFrame:
+    text = _decode(content, job)
+    top = text[:TOP_CHARACTERS]
+    _check_is_table(top, job)
+    if not top.strip():
+        raise InputError(f"{job.name} is empty.")
+    lines = list(islice(io.StringIO(top, newline=""), TOP_ROWS + (job.options.header_row or 0)))
+    if len(lines) > 1 and sum(map(len, lines)) == TOP_CHARACTERS:
+        lines.pop()  # cut short
+    delimiter = job.options.delimiter or _guess_delimiter(lines)
+    job.use(delimiter=delimiter)
+    rows, starts = _split(lines, delimiter)
+    check_shape(0, max(map(len, rows), default=0), job)
+    layout = find_layout(rows, job)
+
+    first = layout.first_data_row
+    width = max(len(layout.names), *map(len, rows[first:]), 1)
+    for row, start in zip(rows[first:], starts[first:], strict=False):
+        if layout.names and any(map(str.strip, row[len(layout.names) :])) and not is_comment(row):
+            raise _too_many_cells(start + 1, len(row), len(layout.names), job)
+
+    encoded = text.encode()
+    del text
+    offset = len("".join(lines[: starts[first]]).encode())
+    line_ends = max(encoded.count(end, offset) if end in encoded else 0 for end in (b"\n", b"\r"))
+    check_shape(line_ends, width, job, spare_rows=TOP_ROWS)
+    quotes = encoded.count(b'"', offset) if b'"' in encoded else 0
+    body = memoryview(encoded)[offset:]
+    # Arrow would swallow the rest of the file after an open quote, and keep quotes that follow a space.
+    regular = delimiter != SPACES and quotes % 2 == 0 and not (quotes and f'{delimiter} "'.encode() in encoded)
+    cells = _parse_regular(body, delimiter, width, quotes > 0) if regular else None
+    if cells is None:
+        cells = _parse_ragged(body, delimiter, width, starts[first], job)
+    return read_grid(cells, layout, job)

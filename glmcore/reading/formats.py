@@ -1,0 +1,45 @@
+"""Pick the reader from a file's first bytes, since names are often wrong."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import pandas as pd
+
+from glmcore.errors import InputError
+from glmcore.reading.delimited import read_delimited
+from glmcore.reading.labelled import read_labelled
+from glmcore.reading.options import Job
+from glmcore.reading.parquet import read_parquet
+from glmcore.reading.r_objects import read_r
+from glmcore.reading.spreadsheets import read_workbook
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    read: Callable[[bytes, Job], pd.DataFrame]
+    suffixes: tuple[str, ...]
+    starts: tuple[bytes, ...] = ()
+
+
+TEXT = Format("delimited text", read_delimited, (".csv", ".tsv", ".txt", ".tab", ".dat"))
+FORMATS = (
+    TEXT,
+    Format("a workbook", read_workbook, (".xlsx", ".xlsm", ".xls", ".ods"), (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")),
+    Format("an SPSS file", read_labelled, (".sav", ".zsav"), (b"$FL2", b"$FL3")),
+    Format("a Stata file", read_labelled, (".dta",), (b"<stata_dta>",)),
+    Format("an R file", read_r, (".rds", ".rdata", ".rda"), (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"RDX2\n", b"RDX3\n")),
+    Format("a Parquet file", read_parquet, (".parquet",), (b"PAR1\x15",)),
+)
+SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
+
+
+def find_format(content: bytes, name: str) -> Format:
+    if not content:
+        raise InputError(f"{name} is empty.")
+    suffix = PurePath(name).suffix.lower()
+    by_content = (known for known in FORMATS if content.startswith(known.starts))
+    # Many instruments and web sites export plain text under the name .xls.
+    by_name = (known for known in FORMATS if suffix in known.suffixes and suffix != ".xls")
+    return next(by_content, None) or next(by_name, TEXT)

@@ -1,0 +1,46 @@
+"""SPSS and Stata files, with their value labels."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from glmcore.errors import listing
+from glmcore.reading.bounds import check_shape, check_unpacked, unpacked_limit
+from glmcore.reading.options import Job
+from glmcore.reading.tidy import tidy_typed
+from glmcore.reading.words import clean_cell
+
+
+def with_labels(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
+    """A Categorical in the order of the codes, if every value has a label. Otherwise the column as it is."""
+    codes = sorted((code for code in labels if pd.notna(code)), key=lambda code: (isinstance(code, str), code))
+    if not (column.isin(codes) | column.isna() | column.isin([""])).all():
+        return column
+    names = {code: clean_cell(labels[code]) or str(code) for code in codes}
+    return column.map(names).astype(pd.CategoricalDtype(list(dict.fromkeys(names.values()))))
+
+
+def read_labelled(content: bytes, job: Job) -> pd.DataFrame:
+    import pyreadstat
+
+    read = pyreadstat.read_sav if content.startswith(b"$FL") else pyreadstat.read_dta
+    encoding = job.options.encoding or None
+    _, declared = read(io.BytesIO(content), metadataonly=True, encoding=encoding)
+    rows, columns = max(declared.number_rows or 0, 0), max(declared.number_columns or 0, 1)
+    row_bytes = max(sum(declared.variable_storage_width.values()), 1)
+    check_shape(rows, columns, job)
+    check_unpacked(rows * row_bytes, content, job)
+    # A file may leave its number of rows unsaid. One row past the limits is enough to refuse it.
+    most = min(job.limits.rows, job.limits.cells // columns, unpacked_limit(content, job) // row_bytes)
+    table, declared = read(io.BytesIO(content), encoding=encoding, row_limit=0 if rows else most + 1)
+    check_shape(*table.shape, job)
+    check_unpacked(len(table) * row_bytes, content, job)
+
+    for name, labels in declared.variable_value_labels.items():
+        table[name] = with_labels(table[name], labels)
+        if table[name].dtype != "category":
+            examples = listing((f"{str(code).removesuffix('.0')} is “{label}”" for code, label in labels.items()), 3)
+            job.notes.append(f"{name} keeps its codes, because only some have labels: {examples}.")
+    return tidy_typed(table, job)

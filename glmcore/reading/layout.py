@@ -1,0 +1,159 @@
+"""Find the header and the first row of data among the top rows of a sheet or a text file."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from glmcore.errors import InputError, counted, listing
+from glmcore.reading.numbers import is_number
+from glmcore.reading.options import Job
+from glmcore.reading.words import MISSING_AMONG_NUMBERS, clean_name
+
+TOP_ROWS = 200
+PROFILE_ROWS = 30
+UNIT = re.compile(
+    r"[(\[].*[)\]]|[%‰$€£]|°.?|.{1,6}/.{1,6}|[kcdmnµμu]?(g|m|l|L|s|mol|M|Pa|W|J|V|Hz)[23²³]?"
+    r"|(year|yr|month|week|day|hour|hr|min|sec|count|unit|lb)s?|h|ha|ft|ppm|ppb|mmHg|kcal|bpm|USD|EUR"
+)
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: Row  # "" for a column without a name
+    first_data_row: int  # counted from 0
+
+
+def filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+def is_comment(row: Row) -> bool:
+    first = next(filter(None, row), "")
+    return first.startswith(("#", "```")) and first not in MISSING_AMONG_NUMBERS
+
+
+def is_word(cell: str) -> bool:
+    return cell not in MISSING_AMONG_NUMBERS and not is_number(cell)
+
+
+class Profile:
+    """What the data look like, judged from the rows furthest from any title."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        rows = [row for row in rows if any(row) and not is_comment(row)] or rows
+        lower = rows[len(rows) // 2 :][-PROFILE_ROWS:]
+        columns = [list(filter(None, column)) for column in zip(*lower, strict=True)]
+        self.live = [place for place, cells in enumerate(columns) if 2 * len(cells) >= len(lower)]
+        self.numeric = [
+            place for place, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_word, cells))
+        ]
+        self.text = sorted(set(self.live) - set(self.numeric))
+
+    def has_only_words(self, row: Row) -> bool:
+        """Whether the row has words, and no number, where the data have numbers."""
+        cells = [row[place] for place in self.numeric]
+        return any(map(is_word, cells)) and not any(map(is_number, cells))
+
+
+def _guess_header(rows: list[Row], profile: Profile) -> int:
+    """The header's row number, or 0."""
+    candidates = [place for place, row in enumerate(rows) if any(row) and not is_comment(row)]
+    wide = [place for place in candidates if 2 * filled(rows[place]) > len(profile.live)]
+    # R leaves the row names' column unnamed, so above two columns a single name can be the header.
+    if candidates and len(profile.live) == 2 and profile.has_only_words(rows[candidates[0]]):
+        wide = candidates if not rows[candidates[0]][profile.live[0]] else wide
+    if not wide:
+        return candidates[0] + 1 if candidates else 1
+    header = wide[0]
+    fullest = filled(rows[header])
+    for place in wide[1:PROFILE_ROWS]:
+        row = rows[place]
+        names_every_column = all(rows[header][column] for column in profile.live[1:])
+        set_apart = not any(rows[place - 1]) or rows[header][0].endswith(":")
+        replaces = (filled(row) > fullest and not names_every_column) or (filled(row) >= fullest and set_apart)
+        if replaces and (profile.has_only_words(row) or (not profile.numeric and not names_every_column)):
+            header = place
+        fullest = max(fullest, filled(row))
+    if not _is_data(rows[header], rows[header + 1 :], profile):
+        return header + 1
+    commented_header = header and is_comment(rows[header - 1]) and filled(rows[header - 1]) >= len(profile.live)
+    return header if commented_header else 0
+
+
+def _is_data(row: Row, below: list[Row], profile: Profile) -> bool:
+    cells = [row[place] for place in profile.numeric]
+    if not any(map(is_number, cells)) or any(map(is_word, cells)):
+        return False
+    if len(cells) > 1 and cells == sorted(set(cells)) and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells):
+        return False
+    for place in profile.text:
+        levels = Counter(other[place] for other in below if any(other))
+        if row[place] not in levels and min(levels.values(), default=0) > 1:
+            return False
+    return not profile.live or bool(row[profile.live[0]])
+
+
+def _is_units(row: Row, below: list[Row], profile: Profile) -> bool:
+    labels = [(place, row[place]) for place in profile.text if row[place] not in ("", "-")]
+    if not below or any(is_number(cell) and cell != "1" for cell in row):
+        return False
+    if any(other[place] == label for place, label in labels for other in below):
+        return False
+    cells = {row[place] for place in profile.numeric} - {""}
+    words = set(filter(is_word, cells))
+    if any(map(UNIT.fullmatch, words)):
+        return True
+    return "1" not in row and (len(words) > 1 or (not labels and cells == {"-"} and len(profile.live) > 1))
+
+
+def _with_row_names(rows: list[Row]) -> list[Row]:
+    """R's write.table leaves its header one field short. Give that header an empty first name."""
+    places = [place for place, row in enumerate(rows) if any(row) and not is_comment(row)]
+    if len(places) < 2:
+        return rows
+    header, body = rows[places[0]], [rows[place] for place in places[1:]]
+    one_short = all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body)
+    # Under a short title, the next row is the real header.
+    if one_short and not Profile(body).has_only_words(body[0]) and len({row[0] for row in body}) == len(body):
+        return [["", *row] if row is header else row for row in rows]
+    return rows
+
+
+def find_layout(top: list[Row], job: Job) -> Layout:
+    ragged = _with_row_names([[clean_name(cell) for cell in row] for row in top])
+    width = max(map(len, ragged), default=0)
+    rows = [row + [""] * (width - len(row)) for row in ragged]
+    if not any(map(any, rows)):
+        raise InputError(f"{job.name} has no data{f' in the sheet {job.used.sheet}' if job.used.sheet else ''}.")
+    profile = Profile(rows)
+    header = _guess_header(rows, profile) if job.options.header_row is None else job.options.header_row
+    if header > len(rows):
+        raise InputError(f"header_row is {header}, but {job.name} has only {counted(len(rows), 'row')}.")
+
+    if header:
+        names, start = ragged[header - 1], header
+        if names and names[0] != "#" and job.used.delimiter == " ":
+            names = [names[0].removeprefix("#"), *names[1:]]
+        if header > 1 and filled(above := rows[header - 2]) > 1 and not is_comment(above) and names[1:]:
+            # A name merged over two rows is stored in the upper one.
+            names = [name or upper for name, upper in zip(names, above, strict=False)]
+    else:
+        names = []
+        start = next((place for place, row in enumerate(rows) if filled(row) >= min(2, len(profile.live))), 0)
+        start = next((place for place in range(start, len(rows)) if not is_comment(rows[place])), start)
+        job.notes.append("No row is read as a header, so the columns are called V1, V2 and so on.")
+    if skipped := [" ".join(filter(None, row)) for row in rows[: header - 1 if header else start] if any(row)]:
+        job.notes.append(f"Skipped {counted(len(skipped), 'row')} above the table, starting with “{skipped[0][:60]}”.")
+
+    units = job.options.units_row
+    if units is None:
+        units = bool(header) and start < len(rows) and _is_units(rows[start], rows[start + 1 :], profile)
+    if units and start < len(rows):
+        job.notes.append(f"Skipped row {start + 1} as a row of units: {listing(filter(None, rows[start]))}.")
+        names = [name or unit for name, unit in zip_longest(names, rows[start][: len(names)], fillvalue="")]
+        start += 1
+    job.use(header_row=header, units_row=units)
+    return Layout(names, start)

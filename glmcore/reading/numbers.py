@@ -1,0 +1,54 @@
+"""Numbers as people write them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+MOSTLY = 0.5
+PROBE_CELLS = 1_000
+
+
+def _digits(decimal: str, thousands: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # the second is India's
+    fraction = r"\.\d*" if decimal == "." else r",\d+"
+    return rf"(?:(?:\d+|{grouped})(?:{fraction})?|[{decimal}]\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity)"
+
+
+def _signed(digits: str) -> str:
+    return rf"(?:[+−–-]?(?:[$€£¥] ?)?|[$€£¥] ?[−-])(?:{digits})(?: ?[%$€£¥])?"
+
+
+SYMBOLS = "%$€£¥"
+WRITTEN_WITH = {".": _signed(_digits(".", ",")), ",": _signed(_digits(",", "."))}
+NUMBER = _signed(f"{_digits('.', ',')}|{_digits(',', '.')}")
+_NUMBER = re.compile(NUMBER, re.ASCII)
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def parse_numbers(cells: pd.Series, decimal: str) -> np.ndarray:
+    """The cells' values with this decimal mark, NaN where a cell is not a number written that way."""
+    valid = cells.where(cells.str.fullmatch(WRITTEN_WITH[decimal]))
+    thousands = "," if decimal == "." else "."
+    bare = valid.str.replace(f"[{thousands} '’{SYMBOLS}]", "", regex=True).str.replace("[−–]", "-", regex=True)
+    return bare.str.replace(",", ".").astype("float64[pyarrow]").to_numpy("float64", na_value=np.nan)
+
+
+def may_be_numbers(column: pd.Series) -> bool:
+    """A quick look at cells from all along a text column, which spares plain words a full scan."""
+    probe = column.iloc[:: max(1, len(column) // PROBE_CELLS)].dropna().astype("str")
+    return probe.empty or bool(probe.str.strip().str.fullmatch(NUMBER).mean() > MOSTLY / 5)
+
+
+def stray_words(column: pd.Series) -> pd.Series:
+    """The cells that are not numbers, by row label, in a text column that is mostly numbers. Otherwise empty."""
+    nothing = column.iloc[:0].astype("str")
+    if column.dtype.kind != "O" or not may_be_numbers(column):
+        return nothing
+    codes, distinct = pd.factorize(column)
+    is_word = ~pd.Series(distinct).astype("str").str.strip().str.fullmatch(NUMBER).to_numpy(bool)
+    stray = np.append(is_word, False)[codes]  # a missing cell has the code -1
+    return column[stray].astype("str") if stray.sum() < MOSTLY * (codes >= 0).sum() else nothing

@@ -1,0 +1,134 @@
+"""Data frames in R's rds and RData files."""
+
+import bz2
+import gzip
+import io
+import lzma
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.errors import InputError, listing
+from glmcore.reading.bounds import check_shape, check_unpacked
+from glmcore.reading.labelled import with_labels
+from glmcore.reading.options import Job
+from glmcore.reading.tidy import tidy_typed
+
+UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+R_STARTS = (b"RDX", b"RDA", b"RDB", b"X\n", b"A\n", b"A\r\n", b"B\n")
+CHUNK_BYTES = 8_000_000
+
+Attributes = Mapping[str, Any]
+
+
+@dataclass
+class Frame:
+    """A data frame as R stores it. Only the chosen one is made into a table."""
+
+    columns: Any
+    attributes: Attributes
+
+
+def _unpack(content: bytes, job: Job) -> bytes:
+    unpack = next((unpack for start, unpack in UNPACKERS.items() if content.startswith(start)), None)
+    if unpack is None:
+        return content
+    chunks: list[bytes] = []
+    with unpack(io.BytesIO(content)) as stream:
+        while chunk := stream.read(CHUNK_BYTES):
+            chunks.append(chunk)
+            check_unpacked(sum(map(len, chunks)), content, job)
+    return b"".join(chunks)
+
+
+def _as_series(vector: Any) -> pd.Series:
+    return pd.Series(vector if isinstance(vector, np.ma.MaskedArray | pd.Categorical | pd.Series) else np.ravel(vector))
+
+
+def _factor(codes: Any, attributes: Attributes) -> pd.Categorical:
+    levels = pd.Series(attributes["levels"], dtype="str")
+    positions, distinct = pd.factorize(levels)  # NA can be a level in R
+    codes = np.append(-1, positions)[_as_series(codes).fillna(0).to_numpy("int64")]
+    return pd.Categorical.from_codes(codes, distinct, ordered="ordered" in attributes["class"])
+
+
+def _time(unit: str, values: Any, attributes: Attributes) -> pd.Series:
+    times = pd.to_datetime(_as_series(values).astype("float64").dropna(), unit=unit, errors="coerce")
+    return times.reindex(range(len(values)))
+
+
+def _labelled(values: Any, attributes: Attributes) -> pd.Series:
+    labels = attributes.get("labels")
+    if not hasattr(labels, "dims"):
+        return _as_series(values)
+    names = labels[labels.dims[0]].to_numpy().tolist()
+    return with_labels(_as_series(values), dict(zip(labels.to_numpy().tolist(), names, strict=True)))
+
+
+def _parse(content: bytes, job: Job) -> Any:
+    import rdata
+
+    expanded = 0
+
+    def expand_sequence(expand: Callable[[Any], Any], state: Any) -> Any:
+        """R stores 1:n as its two ends, however long it is."""
+        nonlocal expanded
+        expanded += 8 * int(state.value[0])
+        check_shape(int(state.value[0]), 1, job)
+        check_unpacked(expanded, content, job)
+        return expand(state)
+
+    compact = dict(rdata.parser.DEFAULT_ALTREP_MAP)
+    for kind in (b"compact_intseq", b"compact_realseq"):
+        compact[kind] = partial(expand_sequence, compact[kind])
+    classes: dict[str | bytes, Any] = {
+        "data.frame": Frame,
+        "factor": _factor,
+        "Date": partial(_time, "D"),
+        "POSIXct": partial(_time, "s"),
+        "haven_labelled": _labelled,
+        "integer64": lambda values, attributes: pd.Series(values.view("int64")).replace(-(2**63), np.nan),
+    }
+    data = _unpack(content, job)
+    if not data.startswith(R_STARTS):
+        raise InputError(
+            f"{job.name} was not written by R's saveRDS() or save(). If it is compressed, unpack it first."
+        )
+    with warnings.catch_warnings(action="ignore"):  # about classes that do not matter to a table
+        parsed = rdata.parser.parse_data(data, altrep_constructor_dict=compact)
+        return rdata.conversion.convert(parsed, classes, default_encoding=job.options.encoding or "utf-8")
+
+
+def _as_table(frame: Frame, job: Job) -> pd.DataFrame:
+    row_names = frame.attributes["row.names"]
+    numbered = np.ma.is_masked(row_names)  # stored as NA and the count
+    rows = abs(int(row_names[1])) if numbered else len(row_names)
+    check_shape(rows, len(frame.columns), job)
+    if len(frame.attributes.get("names", ())) != len(frame.columns):
+        raise InputError(f"Some columns of {job.name} share a name. Apply make.unique() to the names in R.")
+    columns, nested = {}, []
+    for name, vector in dict(frame.columns).items():
+        if isinstance(vector, list | dict | Frame) or np.size(vector) != rows:
+            nested.append(name)
+        else:
+            columns[name] = _as_series(vector.ravel() if isinstance(vector, np.ndarray) else vector)
+    if nested:
+        job.notes.append(f"Skipped columns that hold lists or matrices: {listing(nested)}.")
+    table = tidy_typed(pd.DataFrame(columns), job)
+    return table if numbered or table.empty else table.set_axis(pd.Index(row_names.tolist()))
+
+
+def read_r(content: bytes, job: Job) -> pd.DataFrame:
+    saved = _parse(content, job)
+    if isinstance(saved, Frame):
+        return _as_table(saved, job)
+    objects = saved if isinstance(saved, dict) else {}
+    frames = {str(name): value for name, value in objects.items() if isinstance(value, Frame)}
+    if not frames:
+        raise InputError(f"{job.name} holds no data frame. In R, convert the data with as.data.frame() and save it.")
+    return _as_table(frames[job.choose_sheet(list(frames), next(iter(frames)))], job)

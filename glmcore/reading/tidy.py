@@ -1,0 +1,90 @@
+"""Give a table from any format the same plain names, index and types."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from glmcore.errors import InputError, counted, listing
+from glmcore.reading.bounds import check_shape
+from glmcore.reading.numbers import stray_words
+from glmcore.reading.options import Job
+from glmcore.reading.words import clean_cells, clean_name
+
+EXACT_INTEGERS = 2**53
+
+
+def unique_names(given: Iterable[object], job: Job) -> list[str]:
+    """R's names: V3 for a third column without one, and x.1 for a second x."""
+    wanted = [clean_name(name) or f"V{place}" for place, name in enumerate(given, 1)]
+    taken, repeats, names = set(wanted), dict.fromkeys(wanted, -1), []
+    for name in wanted:
+        repeats[name] += 1
+        while repeats[name] and f"{name}.{repeats[name]}" in taken:
+            repeats[name] += 1
+        names.append(f"{name}.{repeats[name]}" if repeats[name] else name)
+    if renamed := [name for name in names if name not in taken]:
+        job.notes.append(f"Numbered the column names that repeat: {listing(renamed)}.")
+    return names
+
+
+def _plain_column(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    kind = pd.api.types.infer_dtype(column) if column.dtype == object else column.dtype.kind
+    if kind in ("b", "boolean"):
+        return column.astype("boolean" if column.hasnans else "bool")
+    if kind in ("i", "u") and not column.hasnans and column.max() <= np.iinfo("int64").max:
+        return column.astype("int64")
+    if kind in ("i", "u", "f", "integer", "floating", "mixed-integer-float", "decimal", "empty"):
+        values = column.astype("float64")
+        return values.astype("int64") if _all_whole(values.iloc[:100]) and _all_whole(values) else values
+    return column.astype("str")
+
+
+def _all_whole(values: pd.Series) -> bool:
+    return bool(((values == np.trunc(values)) & (values.abs() < EXACT_INTEGERS)).all())
+
+
+def _without_codes(column: pd.Series, missing: Iterable[str]) -> pd.Series:
+    words = pd.Series(list(missing), dtype="str")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.remove_categories(column.cat.categories.intersection(words))
+    numbers = pd.to_numeric(words.str.replace(",", "."), errors="coerce").dropna()
+    return column.mask(column.isin(numbers if column.dtype.kind in "if" else words))
+
+
+def tidy_typed(table: pd.DataFrame, job: Job) -> pd.DataFrame:
+    """For formats that store their own types: text stays text, but loses its padding."""
+    table = table.set_axis(unique_names(table.columns, job), axis=1)
+    for name in table.columns:
+        column = table[name]
+        # R's NA is a signalling NaN, which makes numpy warn at every use.
+        column = _plain_column(column.mask(column.isna()) if column.dtype.kind == "f" else column)
+        if column.dtype == "str" or name in job.options.text_columns:
+            column = clean_cells(column.astype("str").reset_index(drop=True)).replace("", np.nan)
+        table[name] = column.array
+    return table
+
+
+def finish(table: pd.DataFrame, job: Job) -> pd.DataFrame:
+    if table.empty:
+        raise InputError(f"{job.name} holds a table with no {'columns' if len(table) else 'rows'}.")
+    check_shape(*table.shape, job)
+    if unknown := [name for name in job.options.text_columns if name not in table.columns]:
+        raise InputError(f"text_columns names {listing(unknown)}, but the columns are {listing(table.columns, 12)}.")
+    if not table.index.is_unique:
+        table = table.reset_index(drop=True)
+        job.notes.append("The row labels repeat, so the rows are numbered instead.")
+    columns = {}
+    for name, column in table.items():
+        columns[name] = _plain_column(_without_codes(column, job.options.missing) if job.options.missing else column)
+        if column.dtype == "str" and name not in job.options.text_columns and len(stray := stray_words(column)):
+            cells = listing(f"“{word[:40]}” (row {row})" for row, word in stray.iloc[:4].items())
+            job.notes.append(
+                f"{name} is mostly numbers but stays text because of {counted(len(stray), 'cell')}"
+                f"{', such as' if len(stray) > 4 else ':'} {cells}. Correct them, or list the words as missing."
+            )
+    if empty := [name for name, column in columns.items() if not column.count()]:
+        job.notes.append(f"There are no values in {listing(empty)}.")
+    return pd.DataFrame(columns, copy=False)

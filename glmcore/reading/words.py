@@ -1,0 +1,34 @@
+"""Text cells: their invisible differences, and the words that mean missing."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import pandas as pd
+
+SHEET_ERRORS = {"#N/A", "#NV", "#N/D", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
+MISSING = {"", "NA", "N/A", "n/a", "NaN", "<NA>", ".", "-", *SHEET_ERRORS}
+# Among words, each of these could be a level.
+MISSING_AMONG_NUMBERS = MISSING | {"na", "nan", "NAN", "n.a.", "NULL", "null", "?", "..", "...", "--", "---", "–", "—"}
+MISSING_AMONG_NUMBERS |= {"*" * length for length in range(1, 9)}
+
+_UNSEEN = {0: None, 0x1A: None, 0x200B: None, 0xFEFF: None, 0xA0: " ", 0x2009: " ", 0x202F: " "}
+
+
+def clean_cell(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell).translate(_UNSEEN).strip()
+
+
+def clean_name(name: object) -> str:
+    return re.sub(r"\s*[\r\n\t]\s*", " ", clean_cell(str(name)))
+
+
+def clean_cells(cells: pd.Series) -> pd.Series:
+    unusual = cells.str.contains("[^ -~]")
+    cleaned = cells.str.strip()
+    return cleaned.mask(unusual, cells[unusual].map(clean_cell)) if unusual.any() else cleaned
+
+
+def without_missing_words(cells: pd.Series, extra: Sequence[str]) -> pd.Series:
+    signs = {"-"} if cells.eq("+").any() else set()
+    return cells.mask(cells.isin([*(MISSING - signs), *extra]))
