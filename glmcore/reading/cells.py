@@ -1,5 +1,6 @@
 """Turn columns of text into numbers, truth values or words."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,13 +11,14 @@ import pyarrow.compute as pc
 from glmcore.errors import listing
 from glmcore.reading.numbers import SYMBOLS, may_be_numbers, parse_numbers
 from glmcore.reading.options import Job, Question
-from glmcore.reading.words import MISSING, MISSING_AMONG_NUMBERS, clean_cells, without_missing_words
+from glmcore.reading.words import MISSING, MISSING_AMONG_NUMBERS, clean_cells, lookalikes, without_missing_words
 
 HEAD_CELLS = 200
+THREADS = 4
 TRUTH = {"TRUE": True, "FALSE": False, "True": True, "False": False, "true": True, "false": False}
 TRUTH_LETTERS = {"T": True, "F": False}
 # Fractions that cannot be read as thousands.
-CLEAR_FRACTION = r"^-?(0?{mark}\d|\d+{mark}(\d\d?|\d{{4,}})($|[eE])|\d{{4,}}{mark}\d)"
+CLEAR_FRACTION = {mark: rf"^-?((0?|\d{{4,}})[{mark}]\d|\d+[{mark}](\d\d?|\d{{4,}})($|[eE]))" for mark in ".,"}
 
 
 @dataclass
@@ -34,26 +36,36 @@ def _missing_remarks(absent: pd.Series) -> list[str]:
     return [f"Read “{word}” as missing" for word in sorted(set(absent) - {"", "NA"})]
 
 
-def _plain_numbers(text: pd.Series, job: Job) -> Column | None:
+def _commas_to_points(cells: pa.Array) -> pa.Array:
+    """Swaps the two marks in the cells' shared buffer, which is much quicker than a replacement in each cell."""
+    validity, offsets, characters = cells.buffers()
+    swapped = pa.py_buffer(characters.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+    return pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, swapped], offset=cells.offset)
+
+
+def _without_blanks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(pc.is_in(cells, pa.array(["", "NA"], cells.type)), None, cells)
+
+
+def _plain_numbers(text: pd.Series) -> Column | None:
     """The quick way, for a column of bare numbers with one clear decimal mark."""
-    cells = pa.array(text)
-    absent = pc.is_in(cells, pa.array(["", "NA", *job.options.missing], cells.type))
-    if pc.any(absent).as_py():
-        cells = pc.if_else(absent, None, cells)
-    head = cells[:HEAD_CELLS]
+    cells = pa.table({"cells": text})["cells"]
+    head = _without_blanks(cells[:HEAD_CELLS])
     marks = {
-        mark for mark in ".," if pc.any(pc.match_substring_regex(head, CLEAR_FRACTION.format(mark=f"[{mark}]"))).as_py()
+        mark for mark, pattern in CLEAR_FRACTION.items() if pc.any(pc.match_substring_regex(head, pattern)).as_py()
     }
-    if "," in marks:
-        if pc.any(pc.match_substring(cells, ".")).as_py():
-            return None
-        cells = pc.replace_substring(cells, ",", ".")
     kind = pa.float64() if marks else pa.int64()
     try:
-        pc.cast(cells[:HEAD_CELLS], kind)  # failing on a few cells is far quicker than failing on all
-        return Column(pd.Series(pc.cast(cells, kind).to_numpy(zero_copy_only=False), copy=True), marks)
+        pc.cast(pc.replace_substring(head, ",", "."), kind)  # failing on a few cells is far quicker than on all
+        if "," in marks:
+            cells = pa.chunked_array(map(_commas_to_points, cells.chunks))
+        try:
+            values = pc.cast(_without_blanks(cells) if head.null_count else cells, kind)
+        except pa.ArrowInvalid:
+            values = pc.cast(_without_blanks(cells), kind)
     except pa.ArrowInvalid:
         return None
+    return Column(pd.Series(np.require(values.to_numpy(), requirements="W"), copy=False), marks)
 
 
 def _written_numbers(distinct: pd.Series, codes: np.ndarray, job: Job) -> Column | None:
@@ -87,7 +99,7 @@ def _read_column(text: pd.Series, stored: np.ndarray | None, as_text: bool, job:
             rest.with_comma = None if rest.with_comma is None else rest.with_comma.mask(is_stored, stored)
             return rest
         as_text = True
-    if not as_text and (plain := _plain_numbers(text, job)):
+    if not as_text and (plain := _plain_numbers(text)):
         return plain
     codes, found = pd.factorize(text)
     distinct = clean_cells(pd.Series(found))
@@ -99,7 +111,10 @@ def _read_column(text: pd.Series, stored: np.ndarray | None, as_text: bool, job:
     truth = TRUTH | (TRUTH_LETTERS if present.eq("T").any() else {})
     if not as_text and len(present) and present.isin(list(truth)).all():
         return Column(pd.Series(words.map(truth).astype("boolean").array.take(codes)))
-    return Column(pd.Series(words.array.take(codes)), remarks=_missing_remarks(distinct[words.isna()]))
+    remarks = _missing_remarks(distinct[words.isna()])
+    if len(present) <= job.limits.levels and (alike := lookalikes(present.drop_duplicates())):
+        remarks.append(f"Kept {listing(f'“{level}”' for level in alike)} as different levels")
+    return Column(pd.Series(words.array.take(codes)), remarks=remarks)
 
 
 def _decimal_mark(column: Column, in_file: set[str], job: Job) -> str | None:
@@ -116,12 +131,12 @@ def _decimal_mark(column: Column, in_file: set[str], job: Job) -> str | None:
 
 
 def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: Job) -> pd.DataFrame:
-    columns = {
-        name: _read_column(
-            cells, None if stored is None else stored[name].to_numpy(), name in job.options.text_columns, job
-        )
-        for name, cells in text.items()
-    }
+    def read(name: str, cells: pd.Series) -> Column:
+        numbers = None if stored is None else stored[name].to_numpy()
+        return _read_column(cells, numbers, name in job.options.text_columns, job)
+
+    with ThreadPoolExecutor(THREADS) as pool:  # Arrow works outside Python's lock
+        columns = dict(zip(text, pool.map(read, text, [text[name] for name in text]), strict=True))
     in_file = set().union(*(column.marks for column in columns.values()))
     remarks: dict[str, list[str]] = {}
     for name, column in columns.items():

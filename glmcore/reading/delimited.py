@@ -27,7 +27,9 @@ def _decode(content: bytes, job: Job) -> str:
 
     encodings = [job.options.encoding] if job.options.encoding else ENCODINGS
     # A table is not prose, so no amount of punctuation may rule an encoding out.
-    match = from_bytes(content, cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
+    matches = from_bytes(content, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
+    # Nearly any bytes are valid Windows-1252, so it ranks last among the encodings that fit.
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise InputError(
             f"{job.name} is not text in {job.options.encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
@@ -63,7 +65,7 @@ def _guess_delimiter(lines: list[str]) -> str:
     if declared := re.fullmatch(r'"?sep=([,;|\t])"?\s*', lines[0]):
         return declared[1]
     lines = [line for line in lines if line.strip() and not is_comment([line])] or lines
-    scores = {}
+    scores: dict[str, tuple[bool, int, int]] = {}
     for delimiter in "\t;,|" + SPACES:
         rows = _split(lines, delimiter)[0] or [[]]
         width, count = Counter(map(len, reversed(rows))).most_common(1)[0]

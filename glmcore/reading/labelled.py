@@ -35,7 +35,7 @@ def read_labelled(content: bytes, job: Job) -> pd.DataFrame:
     # A file may leave its number of rows unsaid. One row past the limits is enough to refuse it.
     most = min(job.limits.rows, job.limits.cells // columns, unpacked_limit(content, job) // row_bytes)
     table, declared = read(io.BytesIO(content), encoding=encoding, row_limit=0 if rows else most + 1)
-    check_shape(*table.shape, job)
+    check_shape(len(table), columns, job)
     check_unpacked(len(table) * row_bytes, content, job)
 
     for name, labels in declared.variable_value_labels.items():

@@ -5,7 +5,7 @@ import gzip
 import io
 import lzma
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -63,7 +63,7 @@ def _time(unit: str, values: Any, attributes: Attributes) -> pd.Series:
 
 
 def _labelled(values: Any, attributes: Attributes) -> pd.Series:
-    labels = attributes.get("labels")
+    labels: Any = attributes.get("labels")
     if not hasattr(labels, "dims"):
         return _as_series(values)
     names = labels[labels.dims[0]].to_numpy().tolist()
@@ -101,7 +101,21 @@ def _parse(content: bytes, job: Job) -> Any:
         )
     with warnings.catch_warnings(action="ignore"):  # about classes that do not matter to a table
         parsed = rdata.parser.parse_data(data, altrep_constructor_dict=compact)
-        return rdata.conversion.convert(parsed, classes, default_encoding=job.options.encoding or "utf-8")
+
+        def convert(node: Any) -> Any:
+            encoding = job.options.encoding or parsed.extra.encoding or "utf-8"
+            return rdata.conversion.convert(node, classes, default_encoding=encoding)
+
+        def members(pairs: Any) -> Iterator[tuple[str, Any]]:
+            while pairs is not None and pairs.info.type is rdata.parser.RObjectType.LIST:
+                yield convert(pairs.tag), pairs.value[0]
+                pairs = pairs.value[1]
+
+        if not data.startswith(b"RD"):
+            return convert(parsed.object)
+        # A workspace also holds functions and models, which the library cannot always convert.
+        saved = members(parsed.object)
+        return {name: convert(node) for name, node in saved if "row.names" in dict(members(node.attributes))}
 
 
 def _as_table(frame: Frame, job: Job) -> pd.DataFrame:

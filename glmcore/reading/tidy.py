@@ -70,7 +70,7 @@ def tidy_typed(table: pd.DataFrame, job: Job) -> pd.DataFrame:
 def finish(table: pd.DataFrame, job: Job) -> pd.DataFrame:
     if table.empty:
         raise InputError(f"{job.name} holds a table with no {'columns' if len(table) else 'rows'}.")
-    check_shape(*table.shape, job)
+    check_shape(len(table), len(table.columns), job)
     if unknown := [name for name in job.options.text_columns if name not in table.columns]:
         raise InputError(f"text_columns names {listing(unknown)}, but the columns are {listing(table.columns, 12)}.")
     if not table.index.is_unique:

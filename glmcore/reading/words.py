@@ -29,6 +29,13 @@ def clean_cells(cells: pd.Series) -> pd.Series:
     return cleaned.mask(unusual, cells[unusual].map(clean_cell)) if unusual.any() else cleaned
 
 
+def lookalikes(levels: pd.Series) -> list[str]:
+    """The first levels that differ only in case, character width or a closing full stop."""
+    keys = levels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    repeated = keys[keys.duplicated() & (keys.str.len() > 2)]  # Aa and aa are different genotypes
+    return levels[keys.isin(repeated.iloc[:1])].tolist()
+
+
 def without_missing_words(cells: pd.Series, extra: Sequence[str]) -> pd.Series:
     signs = {"-"} if cells.eq("+").any() else set()
     return cells.mask(cells.isin([*(MISSING - signs), *extra]))
