@@ -4,7 +4,7 @@ from glmcore.errors import InputError
 from glmcore.reading.options import Job
 
 # Real tables seldom shrink this much, and the cap lets a small file be refused without unpacking gigabytes.
-LARGEST_RATIO = 200
+LARGEST_RATIO = 100
 ANY_RATIO_BYTES = 100_000_000
 
 

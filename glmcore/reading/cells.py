@@ -84,6 +84,8 @@ def _written_numbers(distinct: pd.Series, codes: np.ndarray, job: Job) -> Column
         column.with_comma = pd.Series(np.where(no_comma, point, comma)[codes])
         column.doubtful_cell = cells[doubtful].iloc[0]
     column.remarks = [f"Dropped the {symbol} sign and kept the number as written" for symbol in symbols]
+    if "%" in symbols and not cells.dropna().str.endswith("%").all():
+        column.remarks.append("Only some cells have a % sign, so check that all share one scale")
     if len(column.marks) > 1:
         column.remarks.append("Read both points and commas as decimal marks")
     column.remarks += _missing_remarks(distinct[absent])
@@ -112,6 +114,8 @@ def _read_column(text: pd.Series, stored: np.ndarray | None, as_text: bool, job:
     if not as_text and len(present) and present.isin(list(truth)).all():
         return Column(pd.Series(words.map(truth).astype("boolean").array.take(codes)))
     remarks = _missing_remarks(distinct[words.isna()])
+    if job.used.delimiter and present.str.contains("\n", regex=False).any():
+        remarks.append("Some cells span several lines, so check for a stray quotation mark")
     if len(present) <= job.limits.levels and (alike := lookalikes(present.drop_duplicates())):
         remarks.append(f"Kept {listing(f'“{level}”' for level in alike)} as different levels")
     return Column(pd.Series(words.array.take(codes)), remarks=remarks)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from glmcore.errors import InputError, counted, listing
 from glmcore.reading.numbers import is_number
@@ -58,29 +58,32 @@ class Profile:
         return any(map(is_word, cells)) and not any(map(is_number, cells))
 
 
-def _guess_header(rows: list[Row], profile: Profile) -> int:
-    """The header's row number, or 0."""
+def _guess_header(rows: list[Row], profile: Profile, spaced: bool) -> int:
+    """The header's row number, or 0. In a `spaced` file the words of a title look like column names."""
     candidates = [place for place, row in enumerate(rows) if any(row) and not is_comment(row)]
     wide = [place for place in candidates if 2 * filled(rows[place]) > len(profile.live)]
-    # R leaves the row names' column unnamed, so above two columns a single name can be the header.
-    if candidates and len(profile.live) == 2 and profile.has_only_words(rows[candidates[0]]):
-        wide = candidates if not rows[candidates[0]][profile.live[0]] else wide
     if not wide:
         return candidates[0] + 1 if candidates else 1
     header = wide[0]
     fullest = filled(rows[header])
     for place in wide[1:PROFILE_ROWS]:
         row = rows[place]
-        names_every_column = all(rows[header][column] for column in profile.live[1:])
-        set_apart = not any(rows[place - 1]) or rows[header][0].endswith(":")
-        replaces = (filled(row) > fullest and not names_every_column) or (filled(row) >= fullest and set_apart)
-        if replaces and (profile.has_only_words(row) or (not profile.numeric and not names_every_column)):
+        complete = all(rows[header][column] for column in profile.live[1:]) and not rows[header][0].endswith(":")
+        if complete and profile.has_only_words(rows[header]) and any(map(is_number, row)):
+            break  # the data have begun
+        fuller = filled(row) > fullest and not complete
+        set_apart = filled(row) >= fullest and (not any(rows[place - 1]) or rows[header][0].endswith(":"))
+        under_title = spaced and filled(row) == len(profile.live) and not all(map(UNIT.fullmatch, filter(None, row)))
+        if (fuller and not profile.numeric) or (profile.has_only_words(row) and (fuller or set_apart or under_title)):
             header = place
         fullest = max(fullest, filled(row))
     if not _is_data(rows[header], rows[header + 1 :], profile):
         return header + 1
-    commented_header = header and is_comment(rows[header - 1]) and filled(rows[header - 1]) >= len(profile.live)
-    return header if commented_header else 0
+    # A header may start with #, or leave columns unnamed as R does for row names.
+    above = rows[header - 1] if header else []
+    if is_comment(above):
+        return header if filled(above) >= len(profile.live) else 0
+    return header if filled(above) > 1 or (any(above) and not above[profile.live[0]]) else 0
 
 
 def _is_data(row: Row, below: list[Row], profile: Profile) -> bool:
@@ -98,24 +101,30 @@ def _is_data(row: Row, below: list[Row], profile: Profile) -> bool:
 
 def _is_units(row: Row, below: list[Row], profile: Profile) -> bool:
     labels = [(place, row[place]) for place in profile.text if row[place] not in ("", "-")]
-    if not below or any(is_number(cell) and cell != "1" for cell in row):
+    if not below or any(is_number(cell) or re.match(r"[<>≤≥~] ?\d", cell) for cell in row):
         return False
     if any(other[place] == label for place, label in labels for other in below):
         return False
     cells = {row[place] for place in profile.numeric} - {""}
     words = set(filter(is_word, cells))
-    if any(map(UNIT.fullmatch, words)):
+    if len(words) > 1 or any(word.startswith(("(", "[")) for word in words):
         return True
-    return "1" not in row and (len(words) > 1 or (not labels and cells == {"-"} and len(profile.live) > 1))
+    # One word beside a label could as well be a first observation that failed.
+    if any(not UNIT.fullmatch(label) for _, label in labels):
+        return False
+    return any(map(UNIT.fullmatch, words)) or (cells == {"-"} and len(profile.live) > 1)
 
 
-def _with_row_names(rows: list[Row]) -> list[Row]:
+def _with_row_names(rows: list[Row], job: Job) -> list[Row]:
     """R's write.table leaves its header one field short. Give that header an empty first name."""
     places = [place for place, row in enumerate(rows) if any(row) and not is_comment(row)]
     if len(places) < 2:
         return rows
     header, body = rows[places[0]], [rows[place] for place in places[1:]]
     one_short = all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body)
+    if one_short and job.used.delimiter == "," and all(row[0].isdecimal() for row in body):
+        # Unless the labels count upwards, the extra cell is likelier to come from a decimal comma.
+        one_short = all(int(row[0]) < int(after[0]) for row, after in pairwise(body))
     # Under a short title, the next row is the real header.
     if one_short and not Profile(body).has_only_words(body[0]) and len({row[0] for row in body}) == len(body):
         return [["", *row] if row is header else row for row in rows]
@@ -123,21 +132,24 @@ def _with_row_names(rows: list[Row]) -> list[Row]:
 
 
 def find_layout(top: list[Row], job: Job) -> Layout:
-    ragged = _with_row_names([[clean_name(cell) for cell in row] for row in top])
+    ragged = _with_row_names([[clean_name(cell) for cell in row] for row in top], job)
     width = max(map(len, ragged), default=0)
     rows = [row + [""] * (width - len(row)) for row in ragged]
     if not any(map(any, rows)):
         raise InputError(f"{job.name} has no data{f' in the sheet {job.used.sheet}' if job.used.sheet else ''}.")
     profile = Profile(rows)
-    header = _guess_header(rows, profile) if job.options.header_row is None else job.options.header_row
+    spaced = job.used.delimiter == " "
+    header = _guess_header(rows, profile, spaced) if job.options.header_row is None else job.options.header_row
     if header > len(rows):
         raise InputError(f"header_row is {header}, but {job.name} has only {counted(len(rows), 'row')}.")
 
     if header:
         names, start = ragged[header - 1], header
-        if names and names[0] != "#" and job.used.delimiter == " ":
+        if names and names[0] != "#" and spaced:
             names = [names[0].removeprefix("#"), *names[1:]]
-        if header > 1 and filled(above := rows[header - 2]) > 1 and not is_comment(above) and names[1:]:
+        if job.options.header_row is None and any(map(is_number, names)):
+            job.notes.append(f"Row {header} is read as the header, although it holds numbers.")
+        if header > 1 and not spaced and filled(above := rows[header - 2]) > 1 and not is_comment(above):
             # A name merged over two rows is stored in the upper one.
             names = [name or upper for name, upper in zip(names, above, strict=False)]
     else:

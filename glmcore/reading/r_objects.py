@@ -14,14 +14,13 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.reading.bounds import check_shape, check_unpacked
+from glmcore.reading.bounds import check_shape, check_unpacked, unpacked_limit
 from glmcore.reading.labelled import with_labels
 from glmcore.reading.options import Job
 from glmcore.reading.tidy import tidy_typed
 
 UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 R_STARTS = (b"RDX", b"RDA", b"RDB", b"X\n", b"A\n", b"A\r\n", b"B\n")
-CHUNK_BYTES = 8_000_000
 
 Attributes = Mapping[str, Any]
 
@@ -38,12 +37,11 @@ def _unpack(content: bytes, job: Job) -> bytes:
     unpack = next((unpack for start, unpack in UNPACKERS.items() if content.startswith(start)), None)
     if unpack is None:
         return content
-    chunks: list[bytes] = []
     with unpack(io.BytesIO(content)) as stream:
-        while chunk := stream.read(CHUNK_BYTES):
-            chunks.append(chunk)
-            check_unpacked(sum(map(len, chunks)), content, job)
-    return b"".join(chunks)
+        # Seeking measures the content without holding it in memory.
+        check_unpacked(stream.seek(unpacked_limit(content, job) + 1), content, job)
+        stream.seek(0)
+        return stream.read()
 
 
 def _as_series(vector: Any) -> pd.Series:
