@@ -1,0 +1,33 @@
+# Rebuilds the CSV files. Run in this folder: Rscript make.R
+# Debian packages: r-recommended r-cran-{pscl,cardata,brglm2,lme4,ordinal}
+from <- function(name, package) get(data(list = name, package = package, envir = environment()))
+keep <- function(name, d, names = FALSE) write.csv(d, paste0(name, ".csv"), row.names = names, na = "")
+
+keep("beetles", data.frame(dose = c(1.6907, 1.7242, 1.7552, 1.7842, 1.8113, 1.8369, 1.8610, 1.8839),
+  total = c(59, 60, 62, 56, 63, 59, 62, 60), died = c(6, 13, 18, 28, 52, 53, 61, 60)))
+keep("airquality", airquality)
+fill <- function(x) replace(x, is.na(x), round(mean(x, na.rm = TRUE), 6))
+keep("airquality_filled", with(airquality,
+  data.frame(ozone = fill(Ozone), solar_r = fill(Solar.R), wind = Wind, temp = Temp, month = Month, day = Day)))
+u <- as.data.frame(UCBAdmissions); admitted <- u$Admit == "Admitted"
+keep("admissions", data.frame(u[admitted, c("Gender", "Dept")], Admitted = u$Freq[admitted],
+  Applied = u$Freq[admitted] + u$Freq[!admitted]))
+keep("sprays", InsectSprays)
+keep("stackloss", stackloss)
+keep("trees", trees)
+set.seed(1); diam <- sort(rlnorm(500, log(20), 0.5))
+keep("pines", data.frame(diam = round(diam, 6), survived = sapply(diam, function(d) rbinom(1, 1, min(d / 50, 1)))))
+keep("rust", data.frame(light = rep(c("shade", "sun"), each = 10), presence = rep(c("yes", "no", "yes", "no"), c(6, 4, 1, 9))))
+keep("ships", subset(MASS::ships, service > 0))
+keep("birthwt", MASS::birthwt)
+keep("quine", MASS::quine)
+keep("insurance", MASS::Insurance)
+keep("epilepsy", MASS::epil[c("y", "trt", "base", "age", "subject", "period")])
+keep("leukaemia", MASS::leuk)
+keep("articles", from("bioChemists", "pscl"))
+keep("prestige", from("Prestige", "carData")[c("prestige", "education", "income", "women", "type")], names = TRUE)
+keep("interlocks", from("Ornstein", "carData"))
+keep("endometrial", from("endometrial", "brglm2"))
+keep("cbpp", transform(from("cbpp", "lme4"), herd = sprintf("h%02d", as.integer(herd))))
+keep("vans", data.frame(killed = Seatbelts[, "VanKilled"], year = rep(1969:1984, each = 12), month = 1:12,
+  distance = Seatbelts[, "kms"], petrol = round(Seatbelts[, "PetrolPrice"], 4), law = c("before", "in force")[Seatbelts[, "law"] + 1]))

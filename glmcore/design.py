@@ -1,0 +1,245 @@
+"""From a frame to a design matrix, with R's treatment contrasts, column order and names."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from glmcore.arrays import Floats, Integers, Mask
+from glmcore.errors import InputError, counted, listing
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.functions import Learned
+from glmcore.formula.syntax import Node, plain, unparse
+from glmcore.formula.terms import Formula, Term, term_label
+from glmcore.formula.values import Columns, Factor, Variable, as_factor, is_missing, take
+from glmcore.frame import Frame
+from glmcore.limits import Limits
+from glmcore.matrix import Indicators, Matrix
+
+INTERCEPT = "(Intercept)"
+MOST_MERGED_CELLS = 1024
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    name: str
+    term: Term  # empty for the intercept
+    suffixes: tuple[str, ...]  # for each variable: its level, its basis column, or nothing
+
+
+@dataclass(frozen=True)
+class CodedTerm:
+    term: Term
+    suffixes: tuple[tuple[str, ...], ...]  # for each variable, the columns that it contributes
+    start: int
+
+    @property
+    def width(self) -> int:
+        return math.prod(map(len, self.suffixes))
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + self.width)
+
+
+@dataclass(frozen=True)
+class Design:
+    formula: Formula
+    levels: dict[Node, tuple[str, ...]]
+    learned: dict[Node, Learned]
+    terms: tuple[CodedTerm, ...]  # the intercept is the empty term
+
+    @property
+    def width(self) -> int:
+        return self.terms[-1].columns.stop
+
+    @cached_property
+    def coefficients(self) -> list[Coefficient]:
+        found = []
+        for coded in self.terms:
+            labels = [unparse(variable) for variable in coded.term]
+            for backwards in itertools.product(*reversed(coded.suffixes)):
+                suffixes = backwards[::-1]
+                name = ":".join(label + suffix for label, suffix in zip(labels, suffixes, strict=True))
+                found.append(Coefficient(name or INTERCEPT, coded.term, suffixes))
+        return found
+
+    def matrix(self, values: dict[Node, Variable], height: int) -> Matrix:
+        indexed = self._indexed_terms(height)
+        numeric = [coded for coded in self.terms if coded not in indexed]
+        dense = np.zeros((sum(coded.width for coded in numeric), height))
+        start = 0
+        for coded in numeric:
+            self._fill(dense[start : start + coded.width], coded, values)
+            start += coded.width
+        groups = tuple(self._indicators(group, values, height) for group in self._merged(indexed))
+        return Matrix(dense, _columns_of(numeric), groups)
+
+    def for_rows(self, rows: pd.DataFrame) -> tuple[Matrix, Floats, Mask]:
+        """The matrix and offset of those new rows that are complete, and which rows they are."""
+        evaluator = Evaluator(rows, self.learned)
+        complete = np.ones(len(rows), dtype=bool)
+        values = {}
+        for node in (*self.formula.variables, *self.formula.offsets):
+            value = values[node] = self._as_fitted(node, evaluator.variable(node))
+            if isinstance(value, Factor):
+                complete &= ~is_missing(value)
+            else:
+                complete &= np.isfinite(value.values).all(axis=0) if isinstance(value, Columns) else np.isfinite(value)
+        kept = np.flatnonzero(complete)
+        values = {node: take(value, kept) for node, value in values.items()}
+        offset = sum((np.asarray(values[node]) for node in self.formula.offsets), np.zeros(len(kept)))
+        return self.matrix(values, len(kept)), offset, complete
+
+    def _as_fitted(self, node: Node, value: Variable) -> Variable:
+        if isinstance(value, Columns):
+            return value
+        if node not in self.levels:
+            if not isinstance(value, Factor):
+                return value
+            if value.seen_levels():
+                raise InputError(f"{plain(node)} was numeric in the fit, but the new rows hold text in it.")
+            return np.full(len(value.codes), np.nan)
+        factor, known = as_factor(value), self.levels[node]
+        if unseen := [level for level in factor.seen_levels() if level not in known]:
+            raise InputError(f"The fit never saw {plain(node)} = {listing(unseen)}. It knows {listing(known, 8)}.")
+        return factor.recoded(known)
+
+    def _indexed_terms(self, height: int) -> list[CodedTerm]:
+        """The terms to hold by index. Below a certain size, plain columns are faster."""
+        terms = [coded for coded in self.terms if all(variable in self.levels for variable in coded.term)]
+        width = sum(coded.width for coded in terms)
+        return terms if width > 8 and height * width**2 > 1_000_000 else []
+
+    def _cell_count(self, terms: Sequence[CodedTerm]) -> int:
+        return math.prod(len(self.levels[factor]) for factor in _variables_of(terms))
+
+    def _merged(self, terms: Sequence[CodedTerm]) -> list[list[CodedTerm]]:
+        groups: list[list[CodedTerm]] = []
+        for coded in sorted(terms, key=lambda coded: -self._cell_count([coded])):
+            roomy = (g for g in groups if self._cell_count([*g, coded]) <= max(MOST_MERGED_CELLS, self._cell_count(g)))
+            if (group := next(roomy, None)) is None:
+                groups.append([coded])
+            else:
+                group.append(coded)
+        return groups
+
+    def _indicators(self, terms: Sequence[CodedTerm], values: dict[Node, Variable], height: int) -> Indicators:
+        factors = _variables_of(terms)
+        shape = [len(self.levels[factor]) for factor in factors]
+        cells = np.zeros(height, dtype=np.intp)
+        for factor, size in zip(factors, shape, strict=True):
+            cells *= size
+            cells += _codes(values[factor])
+        grid = np.indices(shape).reshape(len(shape), -1)
+        by_cell: dict[Node, Variable] = {f: Factor(c, self.levels[f]) for f, c in zip(factors, grid, strict=True)}
+        columns = _columns_of(terms)
+        table, start = np.zeros((len(columns), grid.shape[1])), 0
+        for coded in terms:
+            self._fill(table[start : start + coded.width], coded, by_cell)
+            start += coded.width
+        return Indicators(cells, scipy.sparse.csr_array(table.T) if table.size > 50_000 else table.T, columns)
+
+    def _fill(self, block: Floats, coded: CodedTerm, values: dict[Node, Variable]) -> None:
+        """Write a term's columns. Its first variable varies fastest, as in R."""
+        parts = []
+        for variable, suffixes in zip(coded.term, coded.suffixes, strict=True):
+            value = values[variable]
+            if isinstance(value, Factor):
+                parts.append(value.codes == np.arange(len(value.levels))[-len(suffixes) :, None])
+            else:
+                parts.append(value.values if isinstance(value, Columns) else value[None])
+        block[:] = reduce(lambda a, b: (b[:, None] * a).reshape(len(a) * len(b), -1), parts) if parts else 1
+
+
+def _codes(value: Variable) -> Integers:
+    assert isinstance(value, Factor)
+    return value.codes
+
+
+def _variables_of(terms: Sequence[CodedTerm]) -> list[Node]:
+    return list(dict.fromkeys(variable for coded in terms for variable in coded.term))
+
+
+def _columns_of(terms: Sequence[CodedTerm]) -> Integers:
+    return np.array([j for coded in terms for j in range(coded.start, coded.columns.stop)], dtype=np.intp)
+
+
+def plan_design(formula: Formula, frame: Frame, limits: Limits) -> Design:
+    """Decide the columns, and refuse a design that is too large before any of it is built."""
+    levels = {
+        node: _usable_levels(node, value, limits)
+        for node in formula.variables
+        if isinstance(value := frame.values[node], Factor)
+    }
+    terms = [CodedTerm((), (), 0)] if formula.intercept else []
+    earlier: dict[Node, list[set[Node]]] = {}
+    baseline_taken = formula.intercept
+    for term in formula.terms:
+        suffixes = []
+        for variable in term:
+            value = frame.values[variable]
+            if variable in levels:
+                # A factor drops its first level only where an earlier term already stands for that level.
+                rest = set(term) - {variable}
+                contrasted = not rest or any(rest <= other for other in earlier.get(next(iter(rest)), []))
+                if not baseline_taken:
+                    contrasted, baseline_taken = False, True
+                suffixes.append(levels[variable][contrasted:])
+            else:
+                suffixes.append(value.suffixes if isinstance(value, Columns) else ("",))
+        for variable in term:
+            earlier.setdefault(variable, []).append(set(term))
+        terms.append(CodedTerm(term, tuple(suffixes), terms[-1].columns.stop if terms else 0))
+    if not terms:
+        raise InputError("The formula leaves nothing to estimate. Add a predictor, or keep the intercept.")
+    design = Design(formula, levels, frame.learned, tuple(terms))
+    _refuse_oversize(design, len(frame.index), limits)
+    return design
+
+
+def _usable_levels(node: Node, factor: Factor, limits: Limits) -> tuple[str, ...]:
+    levels = factor.seen_levels()
+    if len(levels) < 2:
+        raise InputError(
+            f"{plain(node)} has only one level ('{levels[0]}') in the rows used, so there is nothing to compare. "
+            "Remove it from the predictors."
+        )
+    if len(levels) > limits.levels:
+        raise InputError(
+            f"{plain(node)} has {len(levels):,} levels, and the limit is {limits.levels:,}. "
+            "If it identifies rows, remove it from the predictors."
+        )
+    return levels
+
+
+def refuse_more_coefficients_than_rows(design: Design, height: int) -> None:
+    if design.width > height:
+        raise InputError(
+            f"The model has {design.width:,} coefficients but only {counted(height, 'row')} to estimate them from"
+            f"{_widest(design)}. Use fewer predictors or more rows."
+        )
+
+
+def _refuse_oversize(design: Design, height: int, limits: Limits) -> None:
+    if design.width > limits.coefficients:
+        refuse_more_coefficients_than_rows(design, height)
+        raise InputError(
+            f"The model has {design.width:,} coefficients{_widest(design)}, and the limit is {limits.coefficients:,}."
+        )
+    numeric = design.width - sum(coded.width for coded in design._indexed_terms(height))
+    if numeric * height > limits.design_cells:
+        raise InputError(
+            f"{height:,} rows by {numeric:,} numeric columns is over the limit of {limits.design_cells:,} values"
+            f"{_widest(design)}. Use fewer terms or fewer rows."
+        )
+
+
+def _widest(design: Design) -> str:
+    widest = max(design.terms, key=lambda coded: coded.width)
+    return f" ({term_label(widest.term)} alone needs {widest.width:,})" if widest.width > 1 else ""

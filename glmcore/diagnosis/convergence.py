@@ -1,0 +1,25 @@
+"""Did the iterations reach a maximum of the likelihood?"""
+
+from dataclasses import replace
+
+from glmcore.diagnosis.finding import Finding, Remedy
+from glmcore.model import Model
+from glmcore.spec import ModelSpec
+
+
+def check(model: Model) -> Finding:
+    outcome, family, link = model.estimate.outcome, model.family, model.link.name
+    if outcome == "converged":
+        return Finding("convergence", "ok", "The fit converged.")
+    is_share = family.mean_range == (0, 1)
+    safe = "logit" if is_share else "identity" if family.name == "gaussian" else "log"
+    remedies = (Remedy(f"Use the {safe} link", replace(ModelSpec.of(model), link=safe)),) if link != safe else ()
+    advice = f"Use the {safe} link, which always gives a valid mean." if remedies else "Fit a simpler model."
+    if outcome == "on_edge":
+        edge = "a probability of exactly 0 or 1" if is_share else "a mean of exactly 0"
+        cause = f"Under the {link} link the best fit gives some rows {edge}, where errors and intervals do not hold"
+    else:
+        cause = (
+            f"The fit did not converge: under the {link.replace('_', ' ')} link it finds no best set of coefficients"
+        )
+    return Finding("convergence", "serious", f"{cause}. No estimates are given.", advice, remedies)

@@ -1,0 +1,102 @@
+"""Successes out of trials: 0/1 rows, two levels of text, `cbind(successes, failures)`, or a share with weights."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from glmcore.arrays import Floats
+from glmcore.errors import InputError, listing
+from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
+from glmcore.formula.syntax import Call, Constant, Node, call, plain, unparse
+from glmcore.formula.values import LOGICAL, Columns, Factor
+from glmcore.frame import Frame
+
+
+class Binomial(Family):
+    name = "binomial"
+    title = "binomial"
+    links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
+    canonical_link = "logit"
+    mean_range = (0, 1)
+    fixed_dispersion = True
+    discrete = True
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu * (1 - mu)
+
+    def variance_slope(self, mu: Floats) -> Floats:
+        return 1 - 2 * mu
+
+    def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return 2 * (y_log_ratio(y, mu) + y_log_ratio(1 - y, 1 - mu))
+
+    def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
+        if response.trials is None:
+            return -deviance / 2
+        each = self.distribution(response, mu, 1).logpmf(self.outcomes(response))
+        return float(response.weights / response.trials @ each)
+
+    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+        return scipy.stats.binom(1 if response.trials is None else np.rint(response.trials).astype(int), mu)
+
+    def outcomes(self, response: Response) -> Floats:
+        return response.y if response.trials is None else np.rint(response.y * response.trials)
+
+    def starting_mean(self, response: Response) -> Floats:
+        return (response.weights * response.y + 0.5) / (response.weights + 1)
+
+    def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
+        value = frame.values[node]
+        if isinstance(value, Columns):
+            return self._grouped(frame, node, value.values, weights)
+        if isinstance(value, Factor) and value.levels != LOGICAL:
+            return _two_levels(node, value, weights)
+        y, name = frame.numbers(node, "response"), plain(node)
+        if (wrong := ((y < 0) | (y > 1)) & (weights > 0)).any():
+            raise InputError(
+                f"{name} {frame.where(wrong, y)}, but a {self.title} response lies between 0 and 1. For counts "
+                f"of successes, give the trials too. For a code, name the event: I({unparse(node)} == {y.max():g})."
+            )
+        if not (shares := is_fractional(y)).any():
+            return Response(y, weights)
+        if self.has_likelihood and (weights.max() <= 1 or is_fractional(weights).any()):
+            raise InputError(
+                f"{name} {frame.where(shares, y)}. A binomial share needs its whole number of trials as weights. "
+                "If there were no trials, use the quasi-binomial family."
+            )
+        return Response(y, weights, weights)
+
+    def _grouped(self, frame: Frame, node: Node, counts: Floats, weights: Floats) -> Response:
+        if not (isinstance(node, Call) and node.function == "cbind" and len(counts) == 2):
+            raise InputError(f"{unparse(node)} must be two columns: cbind(successes, failures).")
+        for part, count in zip(node.arguments, counts, strict=True):
+            if (wrong := count < 0).any():
+                advice = "Successes cannot be negative, nor more than the trials."
+                raise InputError(f"{plain(part)} {frame.where(wrong, count)}. {advice}")
+            if self.has_likelihood and (wrong := is_fractional(count)).any():
+                advice = "A binomial model needs whole numbers; the quasi-binomial family allows decimals."
+                raise InputError(f"{plain(part)} {frame.where(wrong, count)}. {advice}")
+        trials = counts.sum(axis=0)
+        shares = counts[0] / np.where(trials > 0, trials, 1)
+        return Response(shares, weights * trials, trials if trials.max() > 1 or is_fractional(shares).any() else None)
+
+
+def _two_levels(node: Node, factor: Factor, weights: Floats) -> Response:
+    levels = factor.seen_levels()
+    if len(levels) == 1:
+        raise InputError(f"{plain(node)} is '{levels[0]}' in every row used, so there is nothing to explain.")
+    if len(levels) > 2:
+        example = unparse(call("I", call("==", node, Constant(levels[-1]))))
+        raise InputError(
+            f"{plain(node)} has {len(levels):,} levels ({listing(levels)}), and a binomial response has two. "
+            f"Say which is the event, as in {example}."
+        )
+    return Response(factor.recoded(levels).codes.astype(float), weights, event=levels[1])
+
+
+class QuasiBinomial(Binomial):
+    name = "quasibinomial"
+    title = "quasi-binomial"
+    fixed_dispersion = False
+    has_likelihood = False

@@ -1,0 +1,45 @@
+"""Positive amounts whose spread is proportional to their mean."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from glmcore.arrays import Floats, Mask
+from glmcore.families.base import Family, Response
+
+
+class PositiveFamily(Family):
+    extra_parameters = 1
+
+    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
+        advice = "Leave such rows out, or use a Gaussian or quasi-Poisson model."
+        return [(y <= 0, f"The {self.title} family needs a response above zero. {advice}")]
+
+
+class Gamma(PositiveFamily):
+    name = "gamma"
+    title = "Gamma"
+    links = ("inverse", "log", "identity", "sqrt", "inverse_squared")
+    canonical_link = "inverse"
+    stabilising_link = "log"
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu * mu
+
+    def variance_slope(self, mu: Floats) -> Floats:
+        return 2 * mu
+
+    def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
+        ratio = y / mu
+        return 2 * (ratio - 1 - np.log(ratio))
+
+    def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
+        total = response.weights.sum()
+        shape = total / deviance
+        each = shape * (np.log(shape) - 1) - scipy.special.gammaln(shape) - 0.5
+        return float(total * each - response.weights @ np.log(response.y))
+
+    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+        shape = response.weights / dispersion
+        return scipy.stats.gamma(shape, scale=mu / shape)

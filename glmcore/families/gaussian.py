@@ -1,0 +1,34 @@
+"""Measurements with a constant variance."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from glmcore.arrays import Floats
+from glmcore.families.base import Family, Response
+
+
+class Gaussian(Family):
+    name = "gaussian"
+    title = "Gaussian"
+    links = ("identity", "log", "inverse", "sqrt")
+    canonical_link = stabilising_link = "identity"
+    mean_range = (-np.inf, np.inf)
+    extra_parameters = 1
+
+    def variance(self, mu: Floats) -> float:
+        return 1.0
+
+    def variance_slope(self, mu: Floats) -> float:
+        return 0.0
+
+    def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return (y - mu) ** 2
+
+    def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
+        n = len(mu)
+        return float(np.log(response.weights).sum() - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
+
+    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+        return scipy.stats.norm(mu, np.sqrt(dispersion / response.weights))

@@ -1,0 +1,36 @@
+"""Positive amounts with a longer right tail than the Gamma's."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from glmcore.arrays import Floats
+from glmcore.families.base import Response
+from glmcore.families.gamma import PositiveFamily
+
+
+class InverseGaussian(PositiveFamily):
+    name = "inverse_gaussian"
+    title = "inverse Gaussian"
+    links = ("inverse_squared", "log", "inverse", "identity", "sqrt")
+    canonical_link = "inverse_squared"
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu * mu * mu
+
+    def variance_slope(self, mu: Floats) -> Floats:
+        return 3 * mu * mu
+
+    def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return (y / mu - 1) ** 2 / y
+
+    def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
+        total = response.weights.sum()
+        return (
+            -float(total * (1 + np.log(2 * np.pi * deviance / total)) + 3 * response.weights @ np.log(response.y)) / 2
+        )
+
+    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+        shape = response.weights / dispersion
+        return scipy.stats.invgauss(mu / shape, scale=shape)

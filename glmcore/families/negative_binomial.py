@@ -1,0 +1,80 @@
+"""Counts with variance μ + μ²/θ. An infinite θ is the Poisson."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from glmcore.arrays import Floats
+from glmcore.families.base import Response, y_log_ratio
+from glmcore.families.poisson import Poisson
+from glmcore.roots import increasing_root
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    name = "negative_binomial"
+    title = "negative binomial"
+    canonical_link = stabilising_link = None
+    extra_parameters = 1
+
+    theta: float = np.inf
+    theta_std_error: float = np.nan
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu + mu * mu / self.theta
+
+    def variance_slope(self, mu: Floats) -> Floats:
+        return 1 + 2 * mu / self.theta
+
+    def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
+        if self.theta == np.inf:
+            return super().unit_deviance(y, mu)
+        return 2 * (y_log_ratio(y, mu) - (y + self.theta) * np.log1p((y - mu) / (mu + self.theta)))
+
+    def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
+        if self.theta == np.inf:
+            return super().log_likelihood(response, mu, deviance)
+        counts, totals = _tally(response)
+        saturated = self.distribution(response, counts, 1).logpmf(counts)
+        return float(totals @ saturated - deviance / 2)
+
+    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+        if self.theta == np.inf:
+            return super().distribution(response, mu, dispersion)
+        return scipy.stats.nbinom(self.theta, self.theta / (self.theta + mu))
+
+    def refitted(self, response: Response, mu: Floats) -> "NegativeBinomial":
+        """The family with the θ that is likeliest at these means."""
+        y, weights = response.y, response.weights
+        excess = weights @ ((y - mu) ** 2 - y)
+        # Past this θ the variance is the Poisson's to six digits, and the score is lost in rounding.
+        ceiling = np.log(1e6 * max(mu.mean(), 1))
+        if excess <= 0 and self.theta == np.inf:
+            return NegativeBinomial()
+        counts, totals = _tally(response)
+        information = np.nan
+
+        def falling_score(log_theta: float) -> tuple[float, float]:
+            nonlocal information
+            theta = np.exp(log_theta)
+            shortfall = (mu - y) / (theta + mu)
+            score = totals @ (scipy.special.digamma(theta + counts) - scipy.special.digamma(theta))
+            score += weights @ (shortfall - np.log1p(mu / theta))
+            information = totals @ (scipy.special.zeta(2, theta) - scipy.special.zeta(2, theta + counts))
+            information += weights @ ((shortfall - mu / theta) / (theta + mu))
+            return -score * theta, information * theta**2 - score * theta
+
+        start = np.log(self.theta if self.theta < np.inf else weights @ mu**2 / excess)
+        log_theta = increasing_root(falling_score, np.clip(start, -10, ceiling - 1), -25, ceiling, 1e-9, stride=2)
+        if log_theta > ceiling - 1e-6:
+            return NegativeBinomial()
+        return NegativeBinomial(float(np.exp(log_theta)), float(information**-0.5) if information > 0 else np.nan)
+
+
+def _tally(response: Response) -> tuple[Floats, Floats]:
+    """The distinct counts and their total weights, which spares a special function for each row."""
+    codes, counts = pd.factorize(np.rint(response.y))
+    return counts, np.bincount(codes, response.weights)

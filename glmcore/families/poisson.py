@@ -1,0 +1,54 @@
+"""Counts whose variance is their mean, or a multiple of it."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy
+
+from glmcore.arrays import Floats, Mask
+from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
+
+
+class Poisson(Family):
+    name = "poisson"
+    title = "Poisson"
+    links = ("log", "identity", "sqrt")
+    canonical_link: ClassVar[str | None] = "log"
+    stabilising_link: ClassVar[str | None] = "sqrt"
+    fixed_dispersion = True
+    discrete = True
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu
+
+    def variance_slope(self, mu: Floats) -> Any:
+        return 1.0
+
+    def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return 2 * (y_log_ratio(y, mu) - y + mu)
+
+    def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
+        y = response.y
+        return float(response.weights @ (y * np.log(y + 1e-300) - y - scipy.special.gammaln(y + 1)) - deviance / 2)
+
+    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+        return scipy.stats.poisson(mu)
+
+    def outcomes(self, response: Response) -> Floats:
+        return np.rint(response.y)
+
+    def starting_mean(self, response: Response) -> Floats:
+        return response.y + 0.1
+
+    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
+        negative = y < 0, f"A {self.title} response cannot be negative. Correct it, or use a Gaussian model."
+        advice = "For a rate, give the count with its exposure; otherwise use quasi-Poisson, which allows decimals."
+        whole = is_fractional(y), f"A {self.title} model needs whole-number counts. {advice}"
+        return [negative, whole] if self.has_likelihood else [negative]
+
+
+class QuasiPoisson(Poisson):
+    name = "quasipoisson"
+    title = "quasi-Poisson"
+    fixed_dispersion = False
+    has_likelihood = False

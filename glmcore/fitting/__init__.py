@@ -1,0 +1,1 @@
+"""Estimation on arrays. Nothing here knows about formulas, names or pages."""

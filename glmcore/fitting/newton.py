@@ -1,0 +1,99 @@
+"""Fisher scoring and Newton's method, with step halving."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmcore.arrays import Floats
+from glmcore.fitting.likelihood import Point, solve
+
+MOST_ITERATIONS = 200
+R_ITERATIONS, R_TOLERANCE = 25, 1e-8
+TOLERANCE = 1e-14
+
+
+@dataclass(frozen=True)
+class Optimum:
+    point: Point
+    step: Floats  # the next step, too small to be worth evaluating if the fit converged
+    iterations: int  # until R's `glm` would have stopped; the fit goes on to full precision
+    converged: bool
+
+
+def newton_step(point: Point, factor: Floats, held: Floats | None) -> Floats:
+    """The step to the quadratic's minimum that leaves `held @ coefficients` as it is."""
+    step = solve(factor, point.score)
+    if held is not None:
+        towards = solve(factor, held.T)
+        step = step - towards @ np.linalg.lstsq(held @ towards, held @ step)[0]
+    return step
+
+
+def minimise(point: Point, held: Floats | None = None, tolerance: float = TOLERANCE, like_r: bool = False) -> Optimum:
+    """With `like_r`, take R's own scoring steps for as long as R would, so that the iteration count is R's."""
+    likelihood, response = point.likelihood, point.likelihood.response
+    # A separated fit's deviance goes to zero, and then needs a scale of its own.
+    floor = (
+        0.1 * min(1.0, float(response.weights @ response.y) / len(response.y) + 1e-9)
+        if likelihood.family.discrete
+        else 0
+    )
+    ceiling = response.weights.sum() if likelihood.family.fixed_dispersion else np.inf
+    counted, last_gain, use_hessian = 0, np.inf, not like_r
+    step = np.zeros_like(point.coefficients)
+    for iteration in range(2, MOST_ITERATIONS):
+        factor = point.observed_factor if use_hessian else None
+        if factor is None and (factor := point.expected_factor) is None:
+            break
+        step = newton_step(point, factor, held)
+        gain, scale = float(step @ point.score), min(abs(point.objective), ceiling) + floor
+        rounding = 1e-28 * np.sum((point.coefficients @ factor) ** 2)
+        if gain <= tolerance * scale + rounding or last_gain <= gain <= 1e-10 * scale:
+            return Optimum(point, step, counted or iteration, True)
+        following = _descend(point, step, trusted=gain < 1e-6 * scale)
+        if following is None:
+            break
+        if not counted and abs(following.objective - point.objective) < R_TOLERANCE * (abs(following.objective) + 0.1):
+            counted = iteration
+        if counted or iteration >= R_ITERATIONS:
+            use_hessian = use_hessian or gain > 1e-3 * last_gain
+        point, last_gain = following, gain
+    return Optimum(point, step, iteration, False)
+
+
+def _descend(point: Point, step: Floats, trusted: bool) -> Point | None:
+    """A `trusted` step is so small that the objective's change may be lost in rounding."""
+    for _ in range(40):
+        trial = point.likelihood.at(point.coefficients + step)
+        if trial.objective < (np.inf if trusted else point.objective):
+            return trial
+        step = step / 2
+    return None
+
+
+def minimise_within_bounds(point: Point, held: Floats | None = None, like_r: bool = False) -> tuple[Optimum, bool]:
+    """Minimise, and say whether the minimum has a mean on the edge of its range.
+
+    Steps can jam against an edge that the link reaches, as a probability does at 1 under the log link. Moving the
+    responses that lie on that edge slightly inwards makes the deviance its own barrier, which is then let down.
+    """
+    likelihood = point.likelihood
+    optimum = minimise(point, held, like_r=like_r)
+    y = likelihood.response.y
+    if not np.isfinite(likelihood.eta_range).any() or not likelihood.family.discrete:
+        return optimum, False
+    on_edge = np.isfinite(likelihood.link.of_mean(y)) & np.isin(y, likelihood.family.mean_range)
+
+    def touches(reached: Optimum) -> bool:
+        return bool(np.any(np.abs(reached.point.mu - y)[on_edge] < 1e-7 * y.mean()))
+
+    if not on_edge.any() or (optimum.converged and not touches(optimum)):
+        return optimum, False
+    for margin in 10.0 ** np.arange(-1, -11, -1.5):
+        softened = replace(likelihood.response, y=np.where(on_edge, y + margin * (y.mean() - y), y))
+        barrier = minimise(replace(likelihood, response=softened).at(point.coefficients), held, tolerance=1e-11)
+        point = barrier.point
+    point = likelihood.at(point.coefficients)
+    if touches(barrier):
+        return replace(barrier, point=point, iterations=optimum.iterations), True
+    return minimise(point, held), False

@@ -1,0 +1,110 @@
+"""Profile likelihood limits, found as exact roots and not interpolated on a grid."""
+
+import numpy as np
+
+from glmcore.arrays import Floats
+from glmcore.fitting.firth import FirthPoint
+from glmcore.fitting.likelihood import Point, solve
+from glmcore.fitting.newton import minimise_within_bounds
+from glmcore.matrix import BLOCK
+from glmcore.roots import increasing_root
+
+FARTHEST = 1e4  # in Wald half-widths; a profile still flat out there has no limit
+
+
+@np.errstate(all="ignore")
+def profile_limits(best: Point, contrasts: Floats, rise: float) -> Floats:
+    """For each row of `contrasts`, its lowest and highest value at which the objective is within `rise` of the best."""
+    factor = best.expected_factor if best.observed_factor is None else best.observed_factor
+    assert factor is not None
+    signed = np.concatenate([-contrasts, contrasts])
+    highest = np.full(len(signed), np.nan) if isinstance(best, FirthPoint) else _together(best, factor, signed, rise)
+    for i in np.flatnonzero(np.isnan(highest)):
+        highest[i] = _alone(best, factor, signed[i], rise)
+    return highest.reshape(2, -1) * [[-1], [1]]
+
+
+def _ridges(factor: Floats, contrasts: Floats) -> Floats:
+    """Where the other coefficients go as each contrast rises by one standard error, were the deviance quadratic."""
+    towards = solve(factor, contrasts.T).T
+    return towards / np.sqrt(np.sum(towards * contrasts, axis=1, keepdims=True))
+
+
+def _together(best: Point, factor: Floats, contrasts: Floats, rise: float) -> Floats:
+    """Move every limit at once from its Wald value, under the Hessian at the best fit, which needs no X'WX.
+
+    A limit that does not settle is left as NaN.
+    """
+    ridges = _ridges(factor, contrasts)
+    positions = best.coefficients + np.sqrt(rise) * ridges
+    limits, active = np.full(len(contrasts), np.nan), np.arange(len(contrasts))
+    for _ in range(25):
+        deviances, scores = _evaluate(best, positions[active])
+        slopes = -np.sum(scores * ridges[active], axis=1)
+        across = solve(factor, scores.T).T + slopes[:, None] * ridges[active]
+        gains = np.sum(scores * across, axis=1)
+        # The root of the profile is nearly straight, so Newton's method works on that.
+        roots = np.sqrt(deviances - gains - best.deviance)
+        along = (np.sqrt(rise) - roots) * roots / slopes
+        positions[active] += across + along[:, None] * ridges[active]
+        settled = (slopes > 0) & (np.abs(along) < 1e-3 * np.sqrt(rise)) & (gains < 1e-6 * rise)
+        limits[active[settled]] = np.sum(positions * contrasts, axis=1)[active[settled]]
+        if not len(active := active[~settled & np.isfinite(along) & (slopes > 0)]):
+            break
+    return limits
+
+
+def _evaluate(best: Point, positions: Floats) -> tuple[Floats, Floats]:
+    likelihood = best.likelihood
+    deviances, scores = np.zeros(len(positions)), np.zeros_like(positions)
+    for start in range(0, len(positions), 16):
+        some = slice(start, start + 16)
+        # A quarter of a block, as the deviance needs several arrays of that size.
+        size = BLOCK // 4 // len(positions[some])
+        for first in range(0, likelihood.matrix.height, size):
+            point = likelihood.rows(slice(first, first + size)).at(positions[some])
+            deviances[some] += point.deviance
+            scores[some] += point.score
+    return deviances, scores
+
+
+def _alone(best: Point, factor: Floats, contrast: Floats, rise: float) -> float:
+    """Refit with the contrast held at one value after another. Slower, but sure of its footing."""
+    ridge = _ridges(factor, contrast[None])[0] * np.sqrt(rise)
+    centre, unit = contrast @ best.coefficients, contrast @ ridge
+    inside = best  # the farthest fit known to lie within the limit
+
+    def excess(distance: float) -> tuple[float, float]:
+        nonlocal inside
+        point = inside
+        # Where a mean would leave its range, approach in shorter moves and refit after each.
+        for _ in range(30):
+            move = _bent_ridge(point, contrast, ridge / unit) * (
+                centre + distance * unit - contrast @ point.coefficients
+            )
+            shares = (0.5**k for k in range(20))
+            share = next((s for s in shares if best.likelihood.at(point.coefficients + s * move).objective < np.inf), 0)
+            if not share:
+                break
+            point = minimise_within_bounds(best.likelihood.at(point.coefficients + share * move), contrast[None])[
+                0
+            ].point
+            root = np.sqrt(max(point.objective - best.objective, 1e-300) / rise)
+            if root < 1:
+                inside = point
+            if share == 1:
+                return root - 1, -(point.score @ _bent_ridge(point, contrast, ridge / unit)) * unit / (root * rise)
+            if root > 1:
+                break
+        return np.inf, np.nan
+
+    distance = increasing_root(excess, 1, 0, FARTHEST, 1e-6, stride=1)
+    return np.inf if distance > 0.999 * FARTHEST else centre + distance * unit
+
+
+def _bent_ridge(point: Point, contrast: Floats, straight: Floats) -> Floats:
+    """The change in the coefficients for a unit rise in the contrast, as seen from this point."""
+    if point.expected_factor is None:
+        return straight
+    towards = solve(point.expected_factor, contrast)
+    return towards / (contrast @ towards)

@@ -1,0 +1,223 @@
+"""The grammar of R expressions: text to a tree, and a tree back to the text that R would print."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NoReturn
+
+from glmcore.errors import InputError
+
+LONGEST_TEXT = 100_000
+DEEPEST_NESTING = 40
+
+
+@dataclass(frozen=True)
+class Name:
+    name: str
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float | str | bool
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function or an operator. A sum is one flat call, so a thousand terms do not nest."""
+
+    function: str
+    arguments: tuple["Node", ...] = ()
+    keywords: tuple[tuple[str, "Node"], ...] = ()
+
+
+Node = Name | Constant | Call
+DOT = Call(".")
+
+_PRECEDENCE = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, ":": 9, "^": 11}
+_PRECEDENCE |= dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 5)
+_PREFIX_PRECEDENCE = {"!": 4, "-": 10, "+": 10}
+OPERATORS = frozenset([*_PRECEDENCE, "!", "("])
+_RESERVED = re.compile(r"if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA|\.")
+_PLAIN_NAME = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
+_TOKEN = re.compile(
+    r"""\s*(?:
+      (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
+    | (?P<word>[\w.]+)
+    | (?P<column>`(?:[^`\\]|\\.)*`)
+    | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    | (?P<symbol>%in%|\*\*|[=!<>]=|\S)
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+
+
+def call(function: str, *arguments: Node, **keywords: Node) -> Call:
+    return Call(function, arguments, tuple(keywords.items()))
+
+
+def parse(text: str) -> Node:
+    if len(text) > LONGEST_TEXT:
+        raise InputError(f"The formula is longer than {LONGEST_TEXT:,} characters. Use . to stand for every column.")
+    parser = _Parser(text)
+    tree = parser.expression(0, 0)
+    if parser.kind != "end":
+        parser.fail()
+    return tree
+
+
+class _Parser:
+    """Precedence climbing, with one token of look-ahead."""
+
+    def __init__(self, text: str) -> None:
+        self.tokens = [(str(m.lastgroup), m.group().strip()) for m in _TOKEN.finditer(text.rstrip())]
+        self.tokens += [("end", "")] * 2
+        self.position = 0
+        self.kind, self.token = self.tokens[0]
+
+    def take(self) -> str:
+        taken = self.token
+        self.position += 1
+        self.kind, self.token = self.tokens[self.position]
+        return taken
+
+    def fail(self) -> NoReturn:
+        before = " ".join(token for _, token in self.tokens[max(0, self.position - 3) : self.position])
+        if self.kind == "end":
+            raise InputError(f"The formula ends too soon after '{before}'. A term or a closing bracket is missing.")
+        if self.token in "`\"'":
+            raise InputError(f"The formula opens a {self.token} that is never closed.")
+        raise InputError(
+            f"The formula has an unexpected '{self.token[:40]}' {f'after {before!r}' if before else 'at its start'}. "
+            "Join terms with +, and put a column name that has spaces or symbols between backticks."
+        )
+
+    def expression(self, floor: int, depth: int) -> Node:
+        left = self.operand(depth)
+        while (precedence := _PRECEDENCE.get(operator := self.token.replace("**", "^"), 0)) > floor:
+            depth = self.deeper(depth)
+            if operator in "+-":
+                parts = [left]
+                while self.token in ("+", "-"):
+                    sign, part = self.take(), self.expression(precedence, depth)
+                    parts.append(part if sign == "+" else call("-", part))
+                left = call("+", *parts)
+            else:
+                self.take()
+                left = call(operator, left, self.expression(precedence - (operator == "^"), depth))
+        return left
+
+    def deeper(self, depth: int) -> int:
+        if depth >= DEEPEST_NESTING:
+            raise InputError(f"The formula nests more than {DEEPEST_NESTING} operations. Write it more simply.")
+        return depth + 1
+
+    def operand(self, depth: int) -> Node:
+        if self.token in _PREFIX_PRECEDENCE:
+            operator = self.take()
+            operand = self.expression(_PREFIX_PRECEDENCE[operator], self.deeper(depth))
+            return operand if operator == "+" else call(operator, operand)
+        if self.token == "(":
+            self.take()
+            inner = self.expression(1, self.deeper(depth))
+            self.close()
+            return call("(", inner)
+        if self.kind == "number":
+            if not math.isfinite(number := float(self.take().rstrip("L"))):
+                raise InputError("The formula has a number that is too large to use.")
+            return Constant(number)
+        if self.kind == "text":
+            return Constant(_unquote(self.take()))
+        if self.kind == "column":
+            return Name(_unquote(self.take()))
+        if self.kind != "word":
+            self.fail()
+        word = self.take()
+        if self.token == "(":
+            return self.arguments(word, self.deeper(depth))
+        return DOT if word == "." else Constant(word == "TRUE") if word in ("TRUE", "FALSE") else Name(word)
+
+    def arguments(self, function: str, depth: int) -> Call:
+        arguments: list[Node] = []
+        keywords: list[tuple[str, Node]] = []
+        while not (arguments or keywords) or self.token == ",":
+            self.take()
+            if self.kind == "word" and self.tokens[self.position + 1][1] == "=":
+                keyword, _ = self.take(), self.take()
+                keywords.append((keyword, self.expression(1, depth)))
+            else:
+                arguments.append(self.expression(1, depth))
+        self.close()
+        return Call(function, tuple(arguments), tuple(keywords))
+
+    def close(self) -> None:
+        if self.token != ")":
+            self.fail()
+        self.take()
+
+
+def _unquote(token: str) -> str:
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1], flags=re.DOTALL)
+
+
+def _quote(text: str, mark: str) -> str:
+    text = text.replace("\\", "\\\\").replace(mark, "\\" + mark)
+    for letter, character in _ESCAPES.items():
+        text = text.replace(character, "\\" + letter)
+    return mark + text + mark
+
+
+def is_call(node: Node, *functions: str) -> bool:
+    return isinstance(node, Call) and node.function in functions
+
+
+def unparse(node: Node) -> str:
+    """The node as R prints it, which is also how R names a term."""
+    match node:
+        case Name(name):
+            return name if _PLAIN_NAME.fullmatch(name) and not _RESERVED.fullmatch(name) else _quote(name, "`")
+        case Constant(bool(value)):
+            return str(value).upper()
+        case Constant(str(value)):
+            return _quote(value, '"')
+        case Constant(value):
+            scientific = re.sub(r"\.?0*e", "e", f"{value:.14e}")
+            return min(f"{value:.15g}", scientific, key=len)
+        case Call(".", ()):
+            return "."
+        case Call("(", (inner,)):
+            return f"({unparse(inner)})"
+        case Call("-" | "!" as operator, (operand,)):
+            return operator + unparse(operand)
+        case Call("+", (first, *rest)):
+            signed = (f" - {unparse(part)[1:]}" if is_call(part, "-") else f" + {unparse(part)}" for part in rest)
+            return unparse(first) + "".join(signed)
+        case Call(operator, (left, right)) if operator in _PRECEDENCE:
+            space = "" if operator in ("/", ":", "^") else " "
+            return f"{unparse(left)}{space}{operator}{space}{unparse(right)}"
+    assert isinstance(node, Call)
+    written = [*map(unparse, node.arguments), *(f"{key} = {unparse(value)}" for key, value in node.keywords)]
+    return f"{node.function}({', '.join(written)})"
+
+
+def plain(node: Node) -> str:
+    """The node for a reader: a column without its backticks, an expression without its I()."""
+    match node:
+        case Name(name):
+            return name
+        case Call("I" | "(", (inner,)):
+            return plain(inner)
+    return unparse(node)
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    if isinstance(node, Call):
+        for child in (*node.arguments, *(value for _, value in node.keywords)):
+            yield from walk(child)
+
+
+def names_in(*nodes: Node) -> list[str]:
+    """The names that the nodes mention, in order and without repeats."""
+    return list(dict.fromkeys(part.name for node in nodes for part in walk(node) if isinstance(part, Name)))

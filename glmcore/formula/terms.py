@@ -1,0 +1,157 @@
+"""The algebra of a formula: which terms `a * b`, `a / b` and `(a + b)^2` stand for, in R's order."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from glmcore.errors import InputError
+from glmcore.formula.syntax import DOT, OPERATORS, Call, Constant, Name, Node, is_call, names_in, parse, unparse
+
+MOST_TERMS = 5_000
+MOST_PRODUCTS = 200_000
+
+Term = tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Formula:
+    response: Node
+    terms: tuple[Term, ...]
+    intercept: bool = True
+    offsets: tuple[Node, ...] = ()
+    # As in R, a variable that was subtracted still takes its incomplete rows with it.
+    removed: tuple[Node, ...] = ()
+
+    @cached_property
+    def variables(self) -> list[Node]:
+        return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+
+def term_label(term: Term) -> str:
+    return ":".join(map(unparse, term))
+
+
+def parse_formula(text: str, columns: Sequence[str]) -> Formula:
+    """`columns` are the table's names, which a dot stands for."""
+    if "~" not in text:
+        raise InputError("A formula has the response, then ~, then the predictors: y ~ x + z.")
+    match parse(text):
+        case Call("~", (response, right)) if not is_call(response, "~"):
+            pass
+        case _:
+            raise InputError("A formula has exactly one ~, between the response and the predictors.")
+    explained = set(names_in(response))
+    expander = _Expander([name for name in columns if name not in explained])
+    sets = sorted(expander.expand(right), key=int.bit_count)
+    variables = list(expander.bits)
+    terms = [tuple(variables[i] for i in _members(bits)) for bits in sets]
+    if any(response in term for term in terms):
+        raise InputError(f"{unparse(response)} is the response, so it cannot also be a predictor. Remove one of them.")
+    used = {variable for term in terms for variable in term}
+    removed = tuple(variable for variable in variables if variable not in used)
+    return Formula(response, tuple(terms), expander.intercept, tuple(expander.offsets), removed)
+
+
+def _members(bits: int) -> Iterable[int]:
+    while bits:
+        lowest = bits & -bits
+        yield lowest.bit_length() - 1
+        bits ^= lowest
+
+
+class _Expander:
+    """A term is a set of variables, held as the bits of an integer."""
+
+    def __init__(self, dot: Sequence[str]) -> None:
+        self.dot = dot
+        self.bits: dict[Node, int] = {}
+        self.offsets: dict[Node, None] = {}
+        self.intercept = True
+        self.work = 0
+
+    def expand(self, node: Node, adding: bool = True) -> list[int]:
+        match node:
+            case Constant(float(value)) if value in (0, 1):
+                self.intercept = (value == 1) == adding
+                return []
+            case Call("(", (inner,)):
+                return self.expand(inner, adding)
+            case Call("-", (_,)):
+                return self.sum([node], adding)
+            case Call("+", parts):
+                return self.sum(parts, adding)
+            case Call("^", (base, exponent)):
+                return self.power(self.expand(base, adding), exponent)
+            case Call("*" | ":" | "/" | "%in%" as operator, (left, right)):
+                return self.combine(operator, self.expand(left, adding), self.expand(right, adding))
+            case Call("offset", (inner,), ()):
+                if not adding:
+                    raise InputError(f"An offset cannot be subtracted. Write + offset(-{unparse(inner)}) instead.")
+                self.offsets[inner] = None
+                return []
+            case Call("|"):
+                raise InputError("This model has no second part and no random effects, so its formula takes no |.")
+            case Constant():
+                raise InputError(
+                    f"{unparse(node)} is not a term. Put arithmetic inside I(), and a column's name between backticks."
+                )
+            case Call(function) if function in OPERATORS:
+                raise InputError(f"Put a comparison among the predictors inside I(): I({unparse(node)}).")
+        variables = [Name(name) for name in self.dot] if node == DOT else [node]
+        self.spend(len(variables))
+        return [self.bits.setdefault(variable, 1 << len(self.bits)) for variable in variables]
+
+    def sum(self, parts: Sequence[Node], adding: bool) -> list[int]:
+        terms: dict[int, None] = {}
+        for part in parts:
+            if isinstance(part, Call) and part.function == "-":
+                for term in self.expand(part.arguments[0], not adding):
+                    terms.pop(term, None)
+            else:
+                terms.update(dict.fromkeys(self.expand(part, adding)))
+        return self.unique(terms)
+
+    def combine(self, operator: str, left: list[int], right: list[int]) -> list[int]:
+        if operator == "/":
+            return self.unique(left + self.product([_union(left)], right))
+        if operator == "%in%":
+            return self.product(left, [_union(right)])
+        return self.unique((left + right if operator == "*" else []) + self.product(left, right))
+
+    def power(self, base: list[int], exponent: Node) -> list[int]:
+        if (
+            not (isinstance(exponent, Constant) and isinstance(order := exponent.value, float))
+            or order < 1
+            or order % 1
+        ):
+            raise InputError("After ^ comes a whole number, the order of the interactions. For a power, write I(x^2).")
+        terms = base
+        for _ in range(min(int(order), len(base)) - 1):
+            terms = self.product(base, terms)
+        return terms
+
+    def product(self, left: list[int], right: list[int]) -> list[int]:
+        self.spend(len(left) * len(right))
+        return self.unique(a | b for a in left for b in right)
+
+    def spend(self, work: int) -> None:
+        self.work += work
+        if self.work > MOST_PRODUCTS:
+            raise _too_many_terms()
+
+    def unique(self, terms: Iterable[int]) -> list[int]:
+        distinct = list(dict.fromkeys(terms))
+        if len(distinct) > MOST_TERMS:
+            raise _too_many_terms()
+        return distinct
+
+
+def _union(terms: list[int]) -> int:
+    bits = 0
+    for term in terms:
+        bits |= term
+    return bits
+
+
+def _too_many_terms() -> InputError:
+    return InputError(f"The formula expands to too many terms (the limit is {MOST_TERMS:,}). Use fewer interactions.")

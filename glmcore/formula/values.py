@@ -1,0 +1,109 @@
+"""What an expression can stand for, and how a table's column becomes one of those."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats, Integers, Mask
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Row i is `levels[codes[i]]`, and a code of -1 is missing."""
+
+    codes: Integers
+    levels: tuple[str, ...]
+
+    def recoded(self, levels: tuple[str, ...]) -> "Factor":
+        """The same rows under another list of levels. A level that the list lacks becomes missing."""
+        if levels == self.levels:
+            return self
+        place = {level: code for code, level in enumerate(levels)}
+        return Factor(np.array([*(place.get(level, -1) for level in self.levels), -1])[self.codes], levels)
+
+    def seen_levels(self) -> tuple[str, ...]:
+        counts = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+        return tuple(level for level, count in zip(self.levels, counts.tolist(), strict=True) if count)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Several numeric columns that act as one variable, such as a spline's basis. One row of `values` each."""
+
+    values: Floats
+    suffixes: tuple[str, ...]
+
+
+Variable = Floats | Factor | Columns
+LOGICAL = ("FALSE", "TRUE")
+
+
+def logical(truth: Mask, unknown: Mask) -> Factor:
+    return Factor(np.where(unknown, -1, truth), LOGICAL)
+
+
+def level_name(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return LOGICAL[int(value)]
+    return f"{value + 0.0:.15g}" if isinstance(value, float | np.floating) else str(value)
+
+
+def alphabetical(level: str) -> tuple[str, str]:
+    letters = "".join(c for c in unicodedata.normalize("NFKD", level.casefold()) if not unicodedata.combining(c))
+    return letters, level.swapcase()
+
+
+def _factor(codes: Any, values: Any) -> Factor:
+    names = tuple(map(level_name, values))
+    factor = Factor(np.asarray(codes, dtype=np.intp), names)
+    # Distinct values can share a name, as 1 and "1" do.
+    return factor.recoded(tuple(dict.fromkeys(names)))
+
+
+def as_factor(value: Floats | Factor) -> Factor:
+    if isinstance(value, Factor):
+        return value
+    codes, numbers = pd.factorize(value, sort=True)
+    return _factor(codes, numbers.tolist())
+
+
+def from_column(column: pd.Series) -> Floats | Factor:
+    array: Any = column.array
+    if isinstance(array, pd.Categorical):
+        return _factor(array.codes, array.categories.tolist())
+    kind = column.dtype.kind
+    if kind in "iuf":
+        return (
+            np.asarray(array, dtype=float)
+            if isinstance(column.dtype, np.dtype)
+            else array.to_numpy(float, na_value=np.nan)
+        )
+    if kind == "b":
+        return logical(array.to_numpy(bool, na_value=False), np.asarray(array.isna()))
+    if kind in "mM":
+        # R counts dates in days from 1970.
+        elapsed = column - pd.Timestamp(0, tz=column.dt.tz) if kind == "M" else column
+        return from_column(elapsed / pd.Timedelta(days=1))
+    if column.dtype == object and pd.api.types.infer_dtype(column) in (
+        "integer",
+        "floating",
+        "mixed-integer-float",
+        "decimal",
+    ):
+        return from_column(pd.to_numeric(column))
+    codes, values = pd.factorize(array)
+    factor = _factor(codes, values.tolist())
+    return factor.recoded(tuple(sorted(factor.levels, key=alphabetical)))
+
+
+def is_missing(value: Floats | Factor) -> Mask:
+    return value.codes < 0 if isinstance(value, Factor) else np.isnan(value)
+
+
+def take(value: Variable, rows: Integers | slice) -> Variable:
+    if isinstance(value, Factor):
+        return Factor(value.codes[rows], value.levels)
+    return Columns(value.values[:, rows], value.suffixes) if isinstance(value, Columns) else value[rows]

@@ -1,0 +1,138 @@
+"""The model frame: a formula's variables on the rows that can be used, and an account of the rest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats, Integers, Mask
+from glmcore.errors import InputError, counted, listing
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.functions import Learned
+from glmcore.formula.syntax import Name, Node, is_call, names_in, plain, unparse, walk
+from glmcore.formula.terms import Formula
+from glmcore.formula.values import LOGICAL, Columns, Factor, Variable, is_missing, take
+from glmcore.reading import stray_words
+
+
+@dataclass(frozen=True)
+class Frame:
+    data: pd.DataFrame
+    rows: Integers | slice  # the positions in `data` that are used
+    values: dict[Node, Variable]
+    learned: dict[Node, Learned]
+    dropped: dict[str, int]  # rows left out, by reason
+
+    @property
+    def index(self) -> pd.Index:
+        return self.data.index[self.rows]
+
+    def without(self, unwanted: Mask, reason: str) -> "Frame":
+        if not unwanted.any():
+            return self
+        kept = np.flatnonzero(~unwanted)
+        if not len(kept):
+            raise InputError(f"No rows are left to fit: every one is {reason}.")
+        return replace(
+            self,
+            rows=kept if isinstance(self.rows, slice) else self.rows[kept],
+            values={node: take(value, kept) for node, value in self.values.items()},
+            dropped=self.dropped | {reason: len(unwanted) - len(kept)},
+        )
+
+    def where(self, wrong: Mask, values: Floats) -> str:
+        """'is 0 in row 7 (and 2 more rows)', for a message."""
+        first, count = int(np.argmax(wrong)), int(wrong.sum())
+        more = f" (and {counted(count - 1, 'more row')})" if count > 1 else ""
+        return f"is {_shown(values[first])} in row {self.index[first]}{more}"
+
+    def numbers(self, node: Node, role: str) -> Floats:
+        value = self.values[node]
+        if isinstance(value, Factor) and value.levels == LOGICAL:
+            return value.codes.astype(float)
+        if isinstance(value, Factor | Columns):
+            holds = f"text such as '{value.levels[0]}'" if isinstance(value, Factor) else "several columns"
+            raise InputError(f"The {role} must be one column of numbers, but {plain(node)} holds {holds}.")
+        return value
+
+
+def _shown(number: float) -> str:
+    return "undefined" if np.isnan(number) else "infinite" if np.isinf(number) else f"{number:.10g}"
+
+
+def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Frame:
+    if data.empty:
+        raise InputError("The table has no rows to fit.")
+    nodes = [formula.response, *formula.variables, *formula.offsets, *([] if weights is None else [Name(weights)])]
+    _refuse_stray_words(data, nodes)
+    evaluator = Evaluator(data)
+    values = {node: evaluator.variable(node) for node in nodes}
+    removed = {node: evaluator.variable(node) for node in formula.removed}
+    frame = Frame(data, slice(None), values, evaluator.learned, {})
+    suspects = {node: value for node, value in (values | removed).items() if not _is_complete(value)}
+    if suspects:
+        incomplete, names = missing_rows(suspects, evaluator)
+        frame = frame.without(incomplete, f"missing {listing(names, last='or')}")
+    for node in suspects:
+        if node in frame.values:
+            _refuse_undefined(frame, node, evaluator)
+    return frame
+
+
+def _is_complete(value: Variable) -> bool:
+    if isinstance(value, Factor):
+        return bool(value.codes.min() >= 0)
+    numbers = value.values.ravel("K") if isinstance(value, Columns) else value
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(numbers @ numbers))
+
+
+def missing_rows(values: dict[Node, Variable], evaluator: Evaluator) -> tuple[Mask, list[str]]:
+    """Rows where a variable is unknown because a cell is empty, and the columns at fault."""
+    incomplete = np.zeros(len(evaluator.data), dtype=bool)
+    blamed: dict[str, None] = {}
+    for node, value in values.items():
+        unknown = np.isnan(value.values).any(axis=0) if isinstance(value, Columns) else is_missing(value)
+        for name in names_in(node):
+            if name in evaluator.columns:
+                # A level left out of factor(levels = ) is missing too, but log(-1) is a mistake to report.
+                empty = unknown if isinstance(value, Factor) else unknown & is_missing(evaluator.columns[name])
+                if empty.any():
+                    incomplete |= empty
+                    blamed[name] = None
+    return incomplete, list(blamed)
+
+
+def _refuse_undefined(frame: Frame, node: Node, evaluator: Evaluator) -> None:
+    value = frame.values[node]
+    if isinstance(value, Factor):
+        return
+    with np.errstate(all="ignore"):
+        numbers = value.values.sum(axis=0) if isinstance(value, Columns) else value
+    if not (wrong := ~np.isfinite(numbers)).any():
+        if np.abs(numbers).max() > 1e150:
+            raise InputError(f"{plain(node)} has values too large to compute with. Rescale it.")
+        return
+    if isinstance(node, Name):
+        raise InputError(f"{node.name} {frame.where(wrong, numbers)}. Correct the value, or leave the cell empty.")
+    sources: dict[str, Any] = {name: evaluator.columns.get(name) for name in names_in(node)}
+    cells = [f"{n} is {_shown(v[frame.rows][wrong][0])}" for n, v in sources.items() if isinstance(v, np.ndarray)]
+    logged = any(is_call(part, "log", "log2", "log10") for part in walk(node))
+    raise InputError(
+        f"{unparse(node)} {frame.where(wrong, numbers)}, where {listing(cells) or 'it is worked out'}. "
+        f"{'A logarithm needs values above zero. ' if logged else ''}Leave such rows out, or change the term."
+    )
+
+
+def _refuse_stray_words(data: pd.DataFrame, nodes: Iterable[Node]) -> None:
+    """Numbers with a few words among them would become a factor with a level for each number."""
+    for node in nodes:
+        column = data.get(node.name) if isinstance(node, Name) else None
+        if isinstance(column, pd.Series) and column.dtype.kind == "O" and len(words := stray_words(column)):
+            cells = listing(f"'{word}' in row {row}" for row, word in words.items())
+            raise InputError(
+                f"{column.name} is numbers except for {cells}. Correct or empty those cells, "
+                f"or write factor({unparse(node)}) if its values are categories."
+            )

@@ -1,0 +1,125 @@
+"""A design matrix whose indicator columns are held as one small integer for each row.
+
+Factors are merged into groups. A row belongs to one cell of each group, and a small table gives that cell's
+indicators, so a factor with 500 levels costs no more per row than a single numeric column.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from glmcore.arrays import Floats, Integers, Mask
+
+# Values to work on at once, so that a block and its products stay in the processor's cache.
+BLOCK = 1 << 17
+
+
+@dataclass(frozen=True)
+class Indicators:
+    cells: Integers
+    table: Any  # cells by columns; a sparse array when large
+    columns: Integers
+
+    def totals(self, values: Floats | None, rows: slice = slice(None)) -> Floats:
+        return np.bincount(self.cells[rows], values, self.table.shape[0]).astype(float, copy=False)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Methods that take coefficients or row values also take a stack of them, one for each row of the argument."""
+
+    dense: Floats  # one row for each numeric column
+    dense_columns: Integers
+    groups: tuple[Indicators, ...] = ()
+
+    @classmethod
+    def of(cls, columns: Floats) -> "Matrix":
+        return cls(columns, np.arange(len(columns)))
+
+    @property
+    def height(self) -> int:
+        return self.dense.shape[1]
+
+    @property
+    def width(self) -> int:
+        return len(self.dense) + sum(len(group.columns) for group in self.groups)
+
+    def rows(self, rows: slice | Integers | Mask) -> "Matrix":
+        groups = tuple(Indicators(group.cells[rows], group.table, group.columns) for group in self.groups)
+        return Matrix(self.dense[:, rows], self.dense_columns, groups)
+
+    def keep(self, kept: Mask) -> "Matrix":
+        """Only the columns marked in `kept`, renumbered."""
+        if kept.all():
+            return self
+        place, dense = np.cumsum(kept) - 1, kept[self.dense_columns]
+        groups = tuple(
+            replace(g, table=g.table[:, np.flatnonzero(kept[g.columns])], columns=place[g.columns[kept[g.columns]]])
+            for g in self.groups
+        )
+        return Matrix(self.dense if dense.all() else self.dense[dense], place[self.dense_columns[dense]], groups)
+
+    def with_columns(self, values: Floats) -> "Matrix":
+        """With further numeric columns at the end, one for each row of `values`."""
+        added = self.width + np.arange(len(values))
+        return Matrix(np.vstack([self.dense, values]), np.concatenate([self.dense_columns, added]), self.groups)
+
+    def blocks(self, values_per_row: int) -> Iterator[slice]:
+        size = max(BLOCK // max(values_per_row, 1), 2048)
+        return (slice(start, start + size) for start in range(0, self.height, size))
+
+    def times(self, coefficients: Floats) -> Floats:
+        """X b"""
+        product = coefficients[..., self.dense_columns] @ self.dense
+        for group in self.groups:
+            product += (group.table @ coefficients[..., group.columns].T).T.take(group.cells, axis=-1)
+        return product
+
+    def cross(self, values: Floats) -> Floats:
+        """X' v"""
+        product = np.empty((*values.shape[:-1], self.width))
+        product[..., self.dense_columns] = values @ self.dense.T
+        for group in self.groups:
+            totals = group.totals(values) if values.ndim == 1 else np.array([group.totals(v) for v in values])
+            product[..., group.columns] = totals @ group.table
+        return product
+
+    def gram(self, weights: Floats | None = None) -> Floats:
+        """X' W X"""
+        count = len(self.dense)
+        square = np.zeros((count, count))
+        by_cell = [np.zeros((count, group.table.shape[0])) for group in self.groups]
+        for rows in self.blocks(count):
+            block = self.dense[:, rows]
+            weighted = block if weights is None else block * weights[rows]
+            square += weighted @ block.T
+            for group, totals in zip(self.groups, by_cell, strict=True):
+                for column, total in zip(weighted, totals, strict=True):
+                    total += group.totals(column, rows)
+        gram = np.empty((self.width, self.width))
+
+        def place(left: Integers, right: Integers, part: Any) -> None:
+            part = part if isinstance(part, np.ndarray) else part.toarray()
+            gram[left[:, None], right] = part
+            if left is not right:
+                gram[right[:, None], left] = part.T
+
+        place(self.dense_columns, self.dense_columns, square)
+        for i, (group, totals) in enumerate(zip(self.groups, by_cell, strict=True)):
+            place(self.dense_columns, group.columns, totals @ group.table)
+            place(group.columns, group.columns, (group.table.T * group.totals(weights)) @ group.table)
+            for other in self.groups[:i]:
+                shape = group.table.shape[0], other.table.shape[0]
+                pairs = np.bincount(group.cells * shape[1] + other.cells, weights, shape[0] * shape[1])
+                place(group.columns, other.columns, group.table.T @ pairs.reshape(shape) @ other.table)
+        return gram
+
+    def squared_norms(self, root: Floats) -> Floats:
+        """The diagonal of X R R' X': each row's variance, where R R' is the coefficients' covariance."""
+        norms = np.empty(self.height)
+        for rows in self.blocks(root.shape[1]):
+            product = self.rows(rows).times(root.T)
+            norms[rows] = np.einsum("ij,ij->j", product, product)
+        return norms

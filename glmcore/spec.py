@@ -1,0 +1,73 @@
+"""Everything that decides a fit, as one small frozen value: the cache key, the link's content, a remedy's result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from glmcore.errors import InputError, listing
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.syntax import names_in
+from glmcore.formula.terms import parse_formula
+from glmcore.limits import LOCAL, Limits
+from glmcore.model import Model, fit
+
+
+@dataclass(frozen=True, order=True)
+class Range:
+    """Keep the rows where `column` lies between the two ends, inclusive."""
+
+    column: str
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    formula: str
+    family: str = "gaussian"
+    link: str | None = None
+    weights: str | None = None
+    method: str | None = None
+    ranges: tuple[Range, ...] = ()
+    without: tuple[str, ...] = ()  # rows to leave out, by their labels as text
+
+    @classmethod
+    def of(cls, model: Model) -> "ModelSpec":
+        """The spec that gives this model again on the model's own table."""
+        return cls(model.formula, model.family.name, model.link.name, model.weights, model.method)
+
+    def fit(self, data: pd.DataFrame, limits: Limits = LOCAL) -> Model:
+        """Rows are restricted first, so knots and centres come from the rows that stay."""
+        rows = self.restrict(data)
+        return fit(self.formula, rows, self.family, self.link, self.weights, self.method, limits=limits)
+
+    def restrict(self, data: pd.DataFrame) -> pd.DataFrame:
+        if not self.ranges and not self.without:
+            return data
+        outside = np.zeros(len(data), dtype=bool)
+        evaluator = Evaluator(data)
+        for limit in self.ranges:
+            if not isinstance(values := evaluator.column(limit.column), np.ndarray):
+                raise InputError(f"{limit.column} is not numeric, so it has no range to restrict.")
+            # A missing value is not outside the range: the fit drops it, and says so.
+            outside |= (values < limit.low) | (values > limit.high)
+        if outside.all():
+            raise InputError(
+                f"No row lies within the chosen range of {listing(r.column for r in self.ranges)}. Widen it."
+            )
+        outside |= labelled_rows(data.index, self.without)
+        formula = parse_formula(self.formula, data.columns.tolist())
+        needed = names_in(formula.response, *formula.variables, *formula.offsets, *formula.removed)
+        # A misspelt name needs the whole table, for the message to suggest the right one.
+        known = all(name in data.columns for name in needed)
+        columns = data.loc[:, data.columns.isin([*needed, self.weights])] if known else data
+        return columns.take(np.flatnonzero(~outside))
+
+
+def labelled_rows(index: pd.Index, labels: tuple[str, ...]) -> np.ndarray:
+    if not labels:
+        return np.zeros(len(index), dtype=bool)
+    if index.dtype.kind in "iu":
+        return index.isin([int(label) for label in labels if label.removeprefix("-").isdecimal() and len(label) < 19])
+    return index.astype(str).isin(labels)
