@@ -1,5 +1,6 @@
 """Delimited text: guess its form from the top lines, then parse it once."""
 
+import codecs
 import csv
 import io
 import re
@@ -151,7 +152,7 @@ def read_delimited(content: bytes, job: Job) -> pd.DataFrame:
         if layout.names and any(map(str.strip, row[len(layout.names) :])) and not is_comment(row):
             raise _too_many_cells(start + 1, len(row), len(layout.names), job)
 
-    encoded = text.encode()
+    encoded = content.removeprefix(codecs.BOM_UTF8) if job.used.encoding == "utf_8" else text.encode()
     del text
     offset = len("".join(lines[: starts[first]]).encode())
     line_ends = max(encoded.count(end, offset) if end in encoded else 0 for end in (b"\n", b"\r"))
