@@ -1,5 +1,6 @@
-"""Short names for the array types used throughout."""
+"""Short names for the array types used throughout, and a faster way through long ones."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,3 +9,15 @@ from numpy.typing import NDArray
 Floats = NDArray[Any]  # NumPy's stubs lose track of float64 through most operations
 Integers = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+
+CHUNK = 12_000
+
+
+def in_chunks(function: Callable[..., Floats], *arrays: Floats) -> Floats:
+    """An elementwise function of long vectors, worked out in pieces whose temporaries stay in the cache."""
+    if arrays[0].ndim > 1 or len(arrays[0]) <= CHUNK:
+        return function(*arrays)
+    result = np.empty(len(arrays[0]))
+    for start in range(0, len(result), CHUNK):
+        result[start : start + CHUNK] = function(*(array[start : start + CHUNK] for array in arrays))
+    return result

@@ -1,6 +1,6 @@
 """The model frame: a formula's variables on the rows that can be used, and an account of the rest."""
 
-from collections.abc import Iterable
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,8 @@ from glmcore.formula.syntax import Name, Node, is_call, names_in, plain, unparse
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Columns, Factor, Variable, is_missing, take
 from glmcore.reading import stray_words
+
+_STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,9 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
     if data.empty:
         raise InputError("The table has no rows to fit.")
     nodes = [formula.response, *formula.variables, *formula.offsets, *([] if weights is None else [Name(weights)])]
-    _refuse_stray_words(data, nodes)
     evaluator = Evaluator(data)
     values = {node: evaluator.variable(node) for node in nodes}
+    _refuse_stray_words(data, values)
     removed = {node: evaluator.variable(node) for node in formula.removed}
     frame = Frame(data, slice(None), values, evaluator.learned, {})
     suspects = {node: value for node, value in (values | removed).items() if not _is_complete(value)}
@@ -126,13 +128,16 @@ def _refuse_undefined(frame: Frame, node: Node, evaluator: Evaluator) -> None:
     )
 
 
-def _refuse_stray_words(data: pd.DataFrame, nodes: Iterable[Node]) -> None:
+def _refuse_stray_words(data: pd.DataFrame, values: dict[Node, Variable]) -> None:
     """Numbers with a few words among them would become a factor with a level for each number."""
-    for node in nodes:
-        column = data.get(node.name) if isinstance(node, Name) else None
-        if isinstance(column, pd.Series) and column.dtype.kind == "O" and len(words := stray_words(column)):
+    for node, value in values.items():
+        if not (isinstance(node, Name) and isinstance(value, Factor)):
+            continue
+        # A handful of levels such as 0, 1, 2, 3+ is a real factor.
+        numeric_levels = sum(map(bool, map(_STARTS_AS_NUMBER.match, value.levels)))
+        if numeric_levels > 5 and len(words := stray_words(data[node.name])):
             cells = listing(f"'{word}' in row {row}" for row, word in words.items())
             raise InputError(
-                f"{column.name} is numbers except for {cells}. Correct or empty those cells, "
+                f"{node.name} is numbers except for {cells}. Correct or empty those cells, "
                 f"or write factor({unparse(node)}) if its values are categories."
             )

@@ -22,7 +22,7 @@ class Indicators:
     table: Any  # cells by columns; a sparse array when large
     columns: Integers
 
-    def totals(self, values: Floats | None, rows: slice = slice(None)) -> Floats:
+    def totals(self, values: Floats, rows: slice = slice(None)) -> Floats:
         return np.bincount(self.cells[rows], values, self.table.shape[0]).astype(float, copy=False)
 
 
@@ -86,18 +86,26 @@ class Matrix:
             product[..., group.columns] = totals @ group.table
         return product
 
-    def gram(self, weights: Floats | None = None) -> Floats:
+    def gram(self, weights: Floats) -> Floats:
         """X' W X"""
         count = len(self.dense)
         square = np.zeros((count, count))
+        # A product with its own transpose takes half the arithmetic, which pays on a wide table.
+        symmetric = count > 40 and weights.min(initial=0) >= 0
         by_cell = [np.zeros((count, group.table.shape[0])) for group in self.groups]
         for rows in self.blocks(count):
             block = self.dense[:, rows]
-            weighted = block if weights is None else block * weights[rows]
-            square += weighted @ block.T
+            weighted = block * weights[rows] if self.groups or not symmetric else block
+            if symmetric:
+                rooted = block * np.sqrt(weights[rows])
+                square += rooted @ rooted.T
+            else:
+                square += weighted @ block.T
             for group, totals in zip(self.groups, by_cell, strict=True):
                 for column, total in zip(weighted, totals, strict=True):
                     total += group.totals(column, rows)
+        if not self.groups:
+            return square
         gram = np.empty((self.width, self.width))
 
         def place(left: Integers, right: Integers, part: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from glmcore.arrays import Floats, Integers, Mask
+from glmcore.arrays import Floats, Integers, Mask, in_chunks
 from glmcore.errors import InputError
 from glmcore.formula.syntax import Node, plain
 from glmcore.frame import Frame
@@ -30,7 +30,6 @@ class Family(ABC):
     title: ClassVar[str]
     links: ClassVar[tuple[str, ...]]  # R's default stands first
     canonical_link: ClassVar[str | None] = None
-    stabilising_link: ClassVar[str | None] = None  # under which the working weights never change
     mean_range: ClassVar[tuple[float, float]] = (0, np.inf)
     fixed_dispersion: ClassVar[bool] = False
     has_likelihood: ClassVar[bool] = True
@@ -53,6 +52,9 @@ class Family(ABC):
     @abstractmethod
     def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
         """A frozen SciPy distribution of `outcomes(response)`."""
+
+    def deviance(self, response: Response, mu: Floats) -> Any:
+        return in_chunks(lambda mu, y: self.unit_deviance(y, mu), mu, response.y) @ response.weights
 
     def outcomes(self, response: Response) -> Floats:
         """The response on the scale of its distribution."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, in_chunks
 from glmcore.errors import InputError, listing
 from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
 from glmcore.formula.syntax import Call, Constant, Node, call, plain, unparse
@@ -30,6 +30,11 @@ class Binomial(Family):
 
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
         return 2 * (y_log_ratio(y, mu) + y_log_ratio(1 - y, 1 - mu))
+
+    def deviance(self, response: Response, mu: Floats) -> Any:
+        if response.trials is not None:
+            return super().deviance(response, mu)
+        return -2 * (in_chunks(lambda mu, y: np.log(np.abs(1 - y - mu)), mu, response.y) @ response.weights)
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         if response.trials is None:

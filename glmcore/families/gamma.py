@@ -22,7 +22,6 @@ class Gamma(PositiveFamily):
     title = "Gamma"
     links = ("inverse", "log", "identity", "sqrt", "inverse_squared")
     canonical_link = "inverse"
-    stabilising_link = "log"
 
     def variance(self, mu: Floats) -> Floats:
         return mu * mu

@@ -13,7 +13,7 @@ class Gaussian(Family):
     name = "gaussian"
     title = "Gaussian"
     links = ("identity", "log", "inverse", "sqrt")
-    canonical_link = stabilising_link = "identity"
+    canonical_link = "identity"
     mean_range = (-np.inf, np.inf)
     extra_parameters = 1
 

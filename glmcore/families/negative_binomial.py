@@ -17,7 +17,7 @@ from glmcore.roots import increasing_root
 class NegativeBinomial(Poisson):
     name = "negative_binomial"
     title = "negative binomial"
-    canonical_link = stabilising_link = None
+    canonical_link = None
     extra_parameters = 1
 
     theta: float = np.inf

@@ -14,7 +14,6 @@ class Poisson(Family):
     title = "Poisson"
     links = ("log", "identity", "sqrt")
     canonical_link: ClassVar[str | None] = "log"
-    stabilising_link: ClassVar[str | None] = "sqrt"
     fixed_dispersion = True
     discrete = True
 

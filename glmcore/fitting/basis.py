@@ -7,9 +7,10 @@ square of a calendar year) is replaced by its residual from them, and the coeffi
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
 from glmcore.arrays import Floats, Mask
+from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.matrix import Matrix
 
 # Shares of a column's length that the earlier columns leave unexplained.
@@ -30,8 +31,8 @@ def find_basis(matrix: Matrix, weights: Floats) -> Basis:
     gram = matrix.gram(weights)
     width = len(gram)
     lengths = np.sqrt(gram.diagonal())
-    factor, failed = lapack.dpotrf(gram, lower=True)
-    if not failed and np.all(factor.diagonal() > WELL_CONDITIONED * lengths):
+    factor = cholesky(gram)
+    if factor is not None and np.all(factor.diagonal() > WELL_CONDITIONED * lengths):
         return Basis(matrix, gram, np.eye(width), np.zeros(width, dtype=bool), np.empty((0, width)))
     return _sweep(matrix, weights, gram, lengths)
 
@@ -41,10 +42,10 @@ def _sweep(matrix: Matrix, weights: Floats, gram: Floats, lengths: Floats) -> Ba
     width = len(gram)
     recipes = list(np.eye(width))  # each column of the growing matrix, in terms of the design's
     kept: list[int] = []
-    factor = np.zeros((width, width), order="F")
+    factor = np.zeros((width, width))
     aliased, null_space = np.zeros(width, dtype=bool), []
     for j in range(width):
-        known = np.asfortranarray(factor[: len(kept), : len(kept)])
+        known = np.ascontiguousarray(factor[: len(kept), : len(kept)])
         column, row = j, solve_triangular(known, gram[kept, j], lower=True, check_finite=False)
         if gram[j, j] - row @ row <= (WELL_CONDITIONED * lengths[j]) ** 2:
             combination, residual = _residual(matrix, weights, j, kept, known, gram[kept, j])
@@ -75,7 +76,7 @@ def _residual(
     combination = np.zeros(matrix.width)
     combination[column] = 1
     if kept:
-        combination[kept] -= cho_solve((factor, True), products, check_finite=False)
+        combination[kept] -= solve(factor, products)
         left = matrix.cross(weights * matrix.times(combination))[kept]
-        combination[kept] -= cho_solve((factor, True), left, check_finite=False)
+        combination[kept] -= solve(factor, left)
     return combination, matrix.times(combination)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from glmcore.arrays import Floats
-from glmcore.fitting.likelihood import Likelihood, Point, cholesky, solve
+from glmcore.fitting.cholesky import cholesky, solve
+from glmcore.fitting.likelihood import Likelihood, Point
 
 
 class FirthLikelihood(Likelihood):

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
-from glmcore.arrays import Floats, Integers, Mask
+from glmcore.arrays import Floats, Integers, Mask, in_chunks
 from glmcore.families import Family, Response
+from glmcore.fitting.cholesky import cholesky, inverse_root
 from glmcore.links import Link
 from glmcore.matrix import Matrix
 
@@ -35,6 +35,10 @@ class Likelihood:
     def canonical(self) -> bool:
         return self.link.name == self.family.canonical_link
 
+    @property
+    def slope_is_variance(self) -> bool:
+        return self.canonical and self.family.discrete
+
     @cached_property
     def eta_range(self) -> tuple[float, float]:
         """The linear predictors that give a valid mean."""
@@ -46,12 +50,24 @@ class Likelihood:
         return ends[0], ends[1]
 
     def working_weights(self, eta: Floats, mu: Floats) -> Floats:
-        return self.response.weights * (self.link.slope(eta, mu) ** 2 / self.family.variance(mu))
+        return in_chunks(lambda w, eta, mu: w * self._precision(eta, mu), self.response.weights, eta, mu)
+
+    def _precision(self, eta: Floats, mu: Floats) -> Any:
+        slope = self.link.slope(eta, mu)
+        return slope if self.slope_is_variance else slope**2 / self.family.variance(mu)
+
+    def row_scores(self, eta: Floats, mu: Floats, y: Floats, weights: Floats) -> Floats:
+        scores = (y - mu) * weights
+        return scores if self.slope_is_variance else scores * self.link.slope(eta, mu) / self.family.variance(mu)
 
     def information(self, eta: Floats, mu: Floats) -> Floats:
-        if self.prior_gram is not None and self.link.name == self.family.stabilising_link:
-            return self.prior_gram * (self.link.slope(eta[0], mu[0]) ** 2 / self.family.variance(mu[0]))
-        return self.matrix.gram(self.working_weights(eta, mu))
+        weights, prior = self.working_weights(eta, mu), self.response.weights
+        # Some links, and R's start for 0/1 rows, weigh every row alike. The first and last rows rule out most others.
+        if self.prior_gram is not None:
+            ratio = weights[0] / prior[0]
+            if abs(weights[-1] / prior[-1] / ratio - 1) < 1e-14 and np.ptp(weights / prior) < 1e-14 * ratio:
+                return self.prior_gram * ratio
+        return self.matrix.gram(weights)
 
 
 class Point:
@@ -62,13 +78,13 @@ class Point:
         self.eta = likelihood.matrix.times(coefficients)
         if likelihood.offset is not None:
             self.eta += likelihood.offset
-        self.mu = likelihood.link.mean(self.eta)
+        self.mu = in_chunks(likelihood.link.mean, self.eta)
 
     @cached_property
     def deviance(self) -> Any:
         """Infinite where a mean is out of bounds."""
         likelihood, (low, high) = self.likelihood, self.likelihood.eta_range
-        deviance = likelihood.family.unit_deviance(likelihood.response.y, self.mu) @ likelihood.response.weights
+        deviance = likelihood.family.deviance(likelihood.response, self.mu)
         valid = np.isfinite(deviance)
         if low > -np.inf:
             valid &= self.eta.min(axis=-1) > low
@@ -83,12 +99,8 @@ class Point:
 
     @property
     def row_scores(self) -> Floats:
-        likelihood, response = self.likelihood, self.likelihood.response
-        scores = response.y - self.mu
-        scores *= response.weights
-        if not (likelihood.canonical and likelihood.family.discrete):  # where slope and variance cancel
-            scores *= likelihood.link.slope(self.eta, self.mu) / likelihood.family.variance(self.mu)
-        return scores
+        response = self.likelihood.response
+        return in_chunks(self.likelihood.row_scores, self.eta, self.mu, response.y, response.weights)
 
     @cached_property
     def score(self) -> Floats:
@@ -113,20 +125,11 @@ class Point:
     @cached_property
     def covariance_root(self) -> Floats:
         """R, where R R' is the inverse of the Fisher information."""
-        if self.expected_factor is None or not self.expected_factor.size:
+        if self.expected_factor is None:
             return np.full((len(self.coefficients),) * 2, np.nan)
-        return lapack.dtrtri(self.expected_factor, lower=True)[0].T
+        return inverse_root(self.expected_factor)
 
     @cached_property
     def leverage(self) -> Floats:
         likelihood = self.likelihood
         return likelihood.matrix.squared_norms(self.covariance_root) * likelihood.working_weights(self.eta, self.mu)
-
-
-def cholesky(matrix: Floats) -> Floats | None:
-    factor, failed = lapack.dpotrf(matrix, lower=True)
-    return None if failed or not np.isfinite(factor.trace()) else factor
-
-
-def solve(factor: Floats, right: Floats) -> Floats:
-    return lapack.dpotrs(factor, right, lower=True)[0] if factor.size else right

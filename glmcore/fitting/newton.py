@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glmcore.arrays import Floats
-from glmcore.fitting.likelihood import Point, solve
+from glmcore.families import Response
+from glmcore.fitting.cholesky import solve
+from glmcore.fitting.likelihood import Point
 
 MOST_ITERATIONS = 200
 R_ITERATIONS, R_TOLERANCE = 25, 1e-8
@@ -90,7 +92,8 @@ def minimise_within_bounds(point: Point, held: Floats | None = None, like_r: boo
     if not on_edge.any() or (optimum.converged and not touches(optimum)):
         return optimum, False
     for margin in 10.0 ** np.arange(-1, -11, -1.5):
-        softened = replace(likelihood.response, y=np.where(on_edge, y + margin * (y.mean() - y), y))
+        weights = likelihood.response.weights
+        softened = Response(np.where(on_edge, y + margin * (y.mean() - y), y), weights, trials=weights)
         barrier = minimise(replace(likelihood, response=softened).at(point.coefficients), held, tolerance=1e-11)
         point = barrier.point
     point = likelihood.at(point.coefficients)

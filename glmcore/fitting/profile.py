@@ -3,8 +3,9 @@
 import numpy as np
 
 from glmcore.arrays import Floats
+from glmcore.fitting.cholesky import solve
 from glmcore.fitting.firth import FirthPoint
-from glmcore.fitting.likelihood import Point, solve
+from glmcore.fitting.likelihood import Point
 from glmcore.fitting.newton import minimise_within_bounds
 from glmcore.matrix import BLOCK
 from glmcore.roots import increasing_root

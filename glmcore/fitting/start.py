@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from glmcore.arrays import Floats
-from glmcore.fitting.likelihood import Likelihood, Point, cholesky, solve
+from glmcore.fitting.cholesky import cholesky, solve
+from glmcore.fitting.likelihood import Likelihood, Point
 from glmcore.fitting.newton import minimise
 
-FEWEST_ROWS_TO_SAMPLE = 50_000
+FEWEST_ROWS_TO_SAMPLE = 20_000
 
 
 def starting_points(likelihood: Likelihood) -> Iterator[Point]:
@@ -22,9 +23,8 @@ def starting_points(likelihood: Likelihood) -> Iterator[Point]:
 
 def _from_sample(likelihood: Likelihood) -> Iterator[Floats]:
     height = likelihood.matrix.height
-    size = max(height // 25, 100 * likelihood.matrix.width)
-    one_step_suffices = likelihood.canonical and likelihood.link.name == likelihood.family.stabilising_link
-    if height < max(FEWEST_ROWS_TO_SAMPLE, 5 * size) or one_step_suffices:
+    size = max(height // 25, 100 * likelihood.matrix.width, 2_000)
+    if height < max(FEWEST_ROWS_TO_SAMPLE, 4 * size):
         return
     # Random, because every k-th row of a designed table can miss whole levels.
     sample = likelihood.rows(np.sort(np.random.default_rng(0).integers(height, size=size)))

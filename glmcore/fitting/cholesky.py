@@ -1,0 +1,41 @@
+"""Solving through a Cholesky factor.
+
+NumPy and SciPy each ship a BLAS with its own threads, and alternating between them makes each wait for the other's
+to stop spinning. So SciPy is only given work too small for it to thread.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from glmcore.arrays import Floats
+
+UNTHREADED = 48
+
+
+def cholesky(matrix: Floats) -> Floats | None:
+    """The lower factor, or None if the matrix is not positive definite."""
+    try:
+        factor = np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return None
+    return factor if np.isfinite(factor.trace()) else None
+
+
+def solve(factor: Floats, right: Floats) -> Floats:
+    if not right.size:
+        return right
+    if right.ndim == 1 or right.size <= 512:
+        return lapack.dpotrs(factor.T, right)[0]
+    root = inverse_root(factor)
+    return root @ (root.T @ right)
+
+
+def inverse_root(factor: Floats) -> Floats:
+    """The upper triangular R for which R R' is the inverse of the factored matrix."""
+    if len(factor) <= UNTHREADED:
+        return lapack.dtrtri(factor.T)[0] if factor.size else factor
+    half = len(factor) // 2
+    root = np.zeros_like(factor)
+    root[:half, :half], root[half:, half:] = inverse_root(factor[:half, :half]), inverse_root(factor[half:, half:])
+    root[:half, half:] = -root[:half, :half] @ factor[half:, :half].T @ root[half:, half:]
+    return root
