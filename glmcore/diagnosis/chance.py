@@ -6,9 +6,10 @@ import numpy as np
 from scipy import special
 
 from glmcore.arrays import Floats
-from glmcore.families.base import is_fractional
+from glmcore.families.base import Response, is_fractional
 from glmcore.families.binomial import Binomial
 from glmcore.families.poisson import Poisson
+from glmcore.fitting.likelihood import Point
 from glmcore.model import Model
 
 GRID = 2048
@@ -26,6 +27,10 @@ class Chance:
     rates: Floats
 
     @property
+    def expected(self) -> float:
+        return self.mean + float(self.rates @ self.jumps)
+
+    @property
     def _gamma(self) -> tuple[float, float, float]:
         shape = 4 / self.skewness**2
         scale = np.sqrt(self.variance / shape)
@@ -35,9 +40,25 @@ class Chance:
         shape, scale, start = self._gamma
         if not len(self.jumps):
             return start + scale * special.gammaincinv(shape, shares)
+        edges, below = self._on_grid(1 - shares.max())
+        return np.interp(shares, below, edges)
+
+    def tails(self, value: float) -> tuple[float, float]:
+        """The chances of less and of more. Below its start the gamma gives 0, so the normal takes over there."""
+        shape, scale, start = self._gamma
+        place = max(value - start, 0) / scale
+        less, more = special.gammainc(shape, place), special.gammaincc(shape, place)
+        if len(self.jumps):
+            less = np.interp(value, *self._on_grid(1e-3))
+            more = max(1 - less, more, self.rates[self.jumps > value - self.mean].sum())
+        floor = special.ndtr((value - self.mean) / np.sqrt(self.variance)) * np.exp(-self.rates.sum())
+        return float(max(less, floor if self.skewness > 0.7 else 0)), float(min(more, 1))
+
+    def _on_grid(self, tail: float) -> tuple[Floats, Floats]:
+        shape, scale, start = self._gamma
         # Jumps so rare that they all lie beyond the highest quantile need not stretch the grid.
         order = np.argsort(-self.jumps)
-        beyond = np.searchsorted(np.cumsum(self.rates[order]), (1 - shares.max()) / 2)
+        beyond = np.searchsorted(np.cumsum(self.rates[order]), tail / 2)
         reach = self.jumps[order[beyond]] if beyond < len(order) else 0
         jumps = np.minimum(self.jumps, 2 * reach + 10 * np.sqrt(self.variance))
         spread = np.sqrt(self.variance + self.rates @ jumps**2)
@@ -48,7 +69,7 @@ class Chance:
         cells, part = np.divmod(jumps / step, 1)
         rates = np.bincount(np.r_[cells, cells + 1].astype(int), np.r_[1 - part, part] * np.tile(self.rates, 2), GRID)
         mass = np.fft.irfft(np.fft.rfft(bulk) * np.exp(np.fft.rfft(rates) - rates.sum()))
-        return np.interp(shares, np.cumsum(np.maximum(mass, 0)), edges[1:])
+        return edges[1:], np.cumsum(np.maximum(mass, 0))
 
 
 def chance_range(model: Model, level: float = 0.95) -> tuple[float, float] | None:
@@ -59,41 +80,62 @@ def chance_range(model: Model, level: float = 0.95) -> tuple[float, float] | Non
     return max(float(low), 0.0), float(high)
 
 
+def repeats_of(point: Point) -> tuple[Floats, float]:
+    """How many independent draws each row stands for, and what scales the weights to their true worth.
+
+    Weights on counts are frequencies if rows share their predictors, as in a table of outcomes. Otherwise each row
+    is one draw that the weight makes more important, and the sample is worth Kish's effective size.
+    """
+    response, ones = point.likelihood.response, np.ones(len(point.mu))
+    if not isinstance(point.likelihood.family, Poisson | Binomial):
+        return ones, 1.0
+    copies = response.weights / _sizes(response)
+    if (copies == 1).all():
+        return ones, 1.0
+    if not is_fractional(copies).any() and len(np.unique(point.eta.round(10))) <= 0.75 * len(copies):
+        return (copies if point.likelihood.family.fixed_dispersion else ones), 1.0
+    return ones, float(copies.sum() / (copies @ copies)) if point.likelihood.family.fixed_dispersion else 1.0
+
+
+def _sizes(response: Response) -> Floats:
+    """A row's trials, or the exposure behind a rate."""
+    if response.trials is not None:
+        return response.trials
+    plain = (response.weights == 1).all() or not is_fractional(response.y).any()
+    return np.ones(len(response.y)) if plain else response.weights
+
+
 @np.errstate(all="ignore")
-def pearson_chance(model: Model) -> Chance | None:
-    """McCullagh's conditional cumulants: each squared residual, less the part that the coefficients absorb."""
-    family, point = getattr(model, "family", None), model.estimate.point
+def pearson_chance(model: Model, emphasis: Floats | float = 1.0) -> Chance | None:
+    """McCullagh's conditional cumulants: each squared residual, less the part that the coefficients absorb.
+
+    `emphasis` multiplies each row's square.
+    """
+    family, point = model.family, model.estimate.point
     if not isinstance(family, Poisson | Binomial) or model.is_binary or not model.converged or model.df_residual < 1:
         return None
     likelihood, mu = point.likelihood, point.mu
-    response = likelihood.response
-    if response.trials is not None:
-        size, bend = response.trials, -1 / response.trials
-    else:
-        # Weights on whole counts are frequencies; on rates they are exposures.
-        size = response.weights if is_fractional(response.y).any() else np.ones(len(mu))
-        bend = np.full(len(mu), 1 / getattr(family, "theta", np.inf))
-    copies = response.weights / size
-    total, rank = copies.sum(), len(point.coefficients)
-    if total <= rank or not len(mu):
+    response, rank = likelihood.response, len(point.coefficients)
+    size, repeats = _sizes(response), repeats_of(point)[0]
+    if (total := repeats.sum()) <= rank:
         return None
-    variance = family.variance(mu) * size
+    bend = -1 / size if response.trials is not None else 1 / getattr(family, "theta", np.inf)
+    copies, variance = response.weights / size, family.variance(mu) * size
     skew = family.variance_slope(mu) / np.sqrt(variance)
     root = np.sqrt(likelihood.working_weights(point.eta, mu) / copies)
-    inverse = point.covariance_root
-    absorbed = root * likelihood.matrix.times(inverse @ (likelihood.matrix.cross(copies * root * skew) @ inverse))
-    left, square = skew - absorbed, skew * skew
-    variances = left * left + 2 * (1 + bend)
-    thirds = left * left * left * skew + (1 + bend) * (4 * square + 6 * left * (2 * skew + left) + 8 * (1 + 2 * bend))
+    inverse, each = point.covariance_root, emphasis * copies / repeats
+    absorbed = likelihood.matrix.times(inverse @ (likelihood.matrix.cross(emphasis * copies * root * skew) @ inverse))
+    left = skew - absorbed * root / emphasis
+    seconds = left * left + 2 * (1 + bend)
+    thirds = left * left * left * skew + (1 + bend) * (4 * skew**2 + 6 * left * (2 * skew + left) + 8 + 16 * bend)
     # Working out each row's leverage costs more than it adds when every row has little.
-    leverage = point.leverage if total < 200 * rank and len(mu) * rank**2 < 1e7 else copies * (rank / total)
-    mean = total - leverage @ (1 + bend + left * skew / 2)
-    jumps, share = left * skew, 1 - rank / total
-    rare = (square > 1 / RARE) & (variance < RARE) & (jumps > np.sqrt(total / 2))
-    rates = copies[rare] * variance[rare]
-    copies = np.where(rare, 0, copies)
-    second = share * (copies @ variances)
-    if not (second > 1e-12 and np.isfinite(mean)):
+    leverage = point.leverage if total < 200 * rank and len(mu) * rank**2 < 1e7 else repeats * (rank / total)
+    mean = repeats @ each - (leverage * each) @ (1 + bend + left * skew / 2)
+    jumps, share = each * left * skew, 1 - rank / total
+    rare = (skew * skew > 1 / RARE) & (variance < RARE) & (jumps > np.sqrt(repeats @ each**2 / 2))
+    rates, squares = repeats[rare] * variance[rare], np.where(rare, 0, repeats * each * each)
+    second = share * (squares @ seconds)
+    if not (second > 1e-12 * mean**2 / total and np.isfinite(mean + second)):
         return None
-    skewness = np.clip(share * (copies @ thirds) / second**1.5, 1e-3, 4)
+    skewness = np.clip(share * (squares @ (each * thirds)) / second**1.5, 1e-3, 4)
     return Chance(float(mean - rates @ jumps[rare]), float(second), float(skewness), jumps[rare], rates)

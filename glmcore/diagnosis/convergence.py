@@ -10,7 +10,7 @@ from glmcore.spec import ModelSpec
 def check(model: Model) -> Finding:
     outcome, family, link = model.estimate.outcome, model.family, model.link.name
     if outcome == "converged":
-        return Finding("convergence", "ok", "The fit converged.")
+        return Finding("convergence", "ok", "The fit converged.", title="Fit converged")
     is_share = family.mean_range == (0, 1)
     safe = "logit" if is_share else "identity" if family.name == "gaussian" else "log"
     remedies = (Remedy(f"Use the {safe} link", replace(ModelSpec.of(model), link=safe)),) if link != safe else ()
@@ -22,4 +22,5 @@ def check(model: Model) -> Finding:
         cause = (
             f"The fit did not converge: under the {link.replace('_', ' ')} link it finds no best set of coefficients"
         )
-    return Finding("convergence", "serious", f"{cause}. No estimates are given.", advice, remedies)
+    title = "Fit at its limit" if outcome == "on_edge" else "No convergence"
+    return Finding("convergence", "serious", f"{cause}. No estimates are given.", advice, remedies, title=title)

@@ -1,9 +1,14 @@
 """What a check reports."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from glmcore.spec import ModelSpec
+
+STATUSES = ("ok", "remark", "warning", "serious")
 
 
 @dataclass(frozen=True)
@@ -20,8 +25,44 @@ class Remedy:
 @dataclass(frozen=True)
 class Finding:
     check: str
-    status: str  # "ok", "remark", "warning" or "serious"
+    status: str  # one of STATUSES
     message: str
     advice: str = ""
     remedies: tuple[Remedy, ...] = ()
-    p_value: float = math.nan
+    p_value: float = math.nan  # allows for the check's own search, but not for the other checks
+    title: str = ""
+    plot: str | None = None
+    columns: tuple[str, ...] = ()
+    rows: tuple[str, ...] = ()  # labels as text, as `ModelSpec.without` takes them
+    symptom: bool = False  # likely to go when the first finding is put right
+    evidence: float = 0.0  # twice the log-likelihood that the smallest cure gains, less the price of finding it
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A test awaiting its verdict. Describing a fault is the costly part, so it waits until there is one."""
+
+    p_value: float
+    clean: Finding
+    fault: Callable[[], Finding]
+
+
+def severity(size: float, noticeable: float, serious: float = math.inf) -> str:
+    return "serious" if size >= serious else "warning" if size >= noticeable else "remark"
+
+
+def interval_severity(factor: float) -> str:
+    """For intervals that should be `factor` times as wide. Too wide is wasteful, but never serious."""
+    return severity(factor, 1.1, 1.5) if factor > 1 else severity(1 / factor, 1.1)
+
+
+def interval_error(factor: float) -> str:
+    times, way = (factor, "narrow") if factor > 1 else (1 / factor, "wide")
+    return f"{rounded(times)} times too {way}" if times >= 1.45 else f"{max(times - 1, 0.01):.0%} too {way}"
+
+
+def rounded(number: float, digits: int = 2) -> str:
+    """For a sentence: a few digits, all of the whole ones, and no exponent."""
+    if not np.isfinite(number) or abs(number) >= 10 ** (digits - 1):
+        return f"{number:,.0f}".replace("-", "−")
+    return np.format_float_positional(number, digits, fractional=False, trim="-").replace("-", "−")

@@ -9,7 +9,7 @@ from glmcore.design import CodedTerm
 from glmcore.diagnosis.finding import Finding, Remedy
 from glmcore.errors import counted, listing
 from glmcore.fitting.separation import widest_direction
-from glmcore.formula.syntax import plain
+from glmcore.formula.syntax import names_in, plain
 from glmcore.formula.values import Factor
 from glmcore.model import FIRTH_LINKS, Model
 from glmcore.spec import ModelSpec
@@ -21,7 +21,7 @@ def check(model: Model) -> Finding | None:
     if not model.family.discrete:
         return None
     if (separation := model.estimate.separation) is None:
-        return Finding("separation", "ok", "Every coefficient has a finite estimate.")
+        return Finding("separation", "ok", "Every coefficient has a finite estimate.", title="Finite estimates")
     infinite, y = model.estimate.infinite, model.response.y
     involved = [coded for coded in model.design.terms if coded.term and infinite[coded.columns].any()]
     advice = "Merge levels or drop the predictor."
@@ -38,7 +38,8 @@ def check(model: Model) -> Finding | None:
     if model.link.name in FIRTH_LINKS.get(model.family.name, ()) and involved:
         remedies = (Remedy("Use Firth's method", replace(ModelSpec.of(model), method="firth")),)
         advice = "Firth's method gives finite estimates. Otherwise merge levels or drop the predictor."
-    return Finding("separation", "serious", message, advice, remedies)
+    columns = tuple(names_in(*(variable for coded in involved for variable in coded.term)))
+    return Finding("separation", "serious", message, advice, remedies, title="Perfect prediction", columns=columns)
 
 
 def _outcome(model: Model, rows: Mask) -> str:

@@ -1,0 +1,141 @@
+"""Do some predictors carry so nearly the same information that their effects cannot be told apart?"""
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats
+from glmcore.diagnosis.finding import Finding, Remedy, rounded
+from glmcore.diagnosis.remedies import other_formula
+from glmcore.diagnosis.study import Study
+from glmcore.errors import counted, listing
+from glmcore.formula.editing import with_terms
+from glmcore.formula.syntax import names_in, plain
+from glmcore.formula.terms import Term, term_label
+from glmcore.model import Model
+
+HIGH = 10  # the usual limit for a variance inflation factor
+ODDS_OF_A_FAULT = 14  # no likelihood speaks for collinearity, so it ranks just above a test that barely fails
+
+
+def variance_inflation(model: Model) -> pd.DataFrame:
+    """By term, as R's `car::vif`: `gvif`, `df`, and `widening`, which is GVIF^(1/(2 df)). Empty under two terms."""
+    groups, correlation = _correlation(model)
+    inflation = _log_inflation(correlation, list(groups.values())) if len(groups) > 1 else np.empty(0)
+    terms = list(groups)[: len(inflation)]
+    df = np.array([len(groups[term]) for term in terms], dtype=int)
+    with np.errstate(over="ignore"):
+        columns = {"gvif": np.exp(inflation), "df": df, "widening": np.exp(inflation / (2 * df))}
+    return pd.DataFrame(columns, pd.Index(map(term_label, terms), name="term"))
+
+
+@np.errstate(all="ignore")
+def _correlation(model: Model) -> tuple[dict[Term, list[int]], Floats]:
+    """The slopes' correlations, and each term's places among them."""
+    groups: dict[Term, list[int]] = {}
+    kept: list[int] = []
+    finite = model.finite
+    for coded in model.design.terms:
+        if coded.term and (columns := (coded.start + np.flatnonzero(finite[coded.columns])).tolist()):
+            groups[coded.term] = list(range(len(kept), len(kept) + len(columns)))
+            kept += columns
+    root = model.estimate.covariance_root[kept]
+    root = root / np.linalg.norm(root, axis=1, keepdims=True)
+    return (groups, root @ root.T) if np.isfinite(root).all() else ({}, np.empty((0, 0)))
+
+
+def _log_inflation(correlation: Floats, groups: list[list[int]]) -> Floats:
+    inverse = _inverse(correlation)
+    return np.array(
+        [
+            np.log(abs(inverse[group[0], group[0]]))
+            if len(group) == 1
+            else sum(np.linalg.slogdet(square[group][:, group])[1] for square in (correlation, inverse))
+            for group in groups
+        ]
+    )
+
+
+def _inverse(correlation: Floats) -> Floats:
+    return np.linalg.inv(correlation + 1e-14 * np.eye(len(correlation)))
+
+
+def check(study: Study) -> Finding | None:
+    model = study.model
+    if model.estimate.aliased.any():
+        return _aliased(study)
+    groups, correlation = _correlation(model)
+    # Powers and products overlap with their own columns by construction, which is harmless. So they count as one.
+    families: list[tuple[set[str], list[Term]]] = []
+    for term in groups:
+        names = set(names_in(*term))
+        joined = [family for family in families if family[0] & names]
+        families = [family for family in families if not family[0] & names]
+        families.append((names.union(*(f[0] for f in joined)), [*(t for f in joined for t in f[1]), term]))
+    if len(families) < 2:
+        return None
+    places = [[place for term in terms for place in groups[term]] for _, terms in families]
+    inflation = np.exp(_log_inflation(correlation, places) / [len(group) for group in places])
+    if not study.formula.intercept or not inflation.max() >= HIGH:
+        return Finding(
+            "collinearity", "ok", "The predictors can be told apart.", title="Distinct predictors", plot="vif"
+        )
+    worst = int(inflation.argmax())
+    overlap = np.array([np.abs(correlation[places[worst]][:, group]).max() for group in places])
+    overlap[worst] = 0
+    involved = sorted([worst, *(int(i) for i in np.argsort(-overlap)[:3] if overlap[i] > 0.6 * overlap.max())])
+    names = [names_in(*(node for term in families[i][1] for node in term)) for i in involved]
+    columns = tuple(name for group in names for name in group)
+    # The one that the fit would miss least goes first.
+    errors = np.linalg.norm(model.estimate.covariance_root, axis=1)
+    strength = {c.term: np.nanmax(np.abs(model.estimate.coefficients / errors)[c.columns]) for c in model.design.terms}
+    order = sorted(involved, key=lambda i: max(strength[term] for term in families[i][1]))
+    return Finding(
+        "collinearity",
+        "warning",
+        f"{listing(columns)} carry nearly the same information, so their intervals are up to "
+        f"{rounded(np.sqrt(inflation.max()))} times as wide as they would be. Predictions are not harmed.",
+        "Keep one of them, or combine them.",
+        tuple(_without(study, families[i][1]) for i in order[:2]),
+        title="Overlapping predictors",
+        plot="vif",
+        columns=columns,
+        evidence=ODDS_OF_A_FAULT + float(np.log(inflation.max())),
+    )
+
+
+def _without(study: Study, terms: list[Term]) -> Remedy:
+    kept = [term for term in study.formula.terms if term not in terms]
+    return other_formula(study, f"Drop {listing(map(_shown, terms))}", with_terms(study.formula, kept))
+
+
+def _shown(term: Term) -> str:
+    return ":".join(map(plain, term))
+
+
+def _aliased(study: Study) -> Finding:
+    estimate, terms = study.model.estimate, study.model.design.terms
+    lost = [coded for coded in terms if coded.term and estimate.aliased[coded.columns].any()]
+    whole = [coded.term for coded in lost if estimate.aliased[coded.columns].all()]
+    used = estimate.design_null_space.any(axis=0)
+    others = [coded.term for coded in terms if coded.term and coded not in lost and used[coded.columns].any()]
+    count, names = int(estimate.aliased.sum()), listing((_shown(coded.term) for coded in lost), 3)
+    has_gaps = not whole and all(len(coded.term) > 1 for coded in lost)
+    if has_gaps:
+        cause = f"Some combinations in {names} have too few rows"
+    elif others:
+        cause = f"{names} {'repeats' if len(lost) == 1 else 'repeat'} what is in {listing(map(_shown, others), 3)}"
+    else:
+        cause = f"{names} {'adds' if len(lost) == 1 else 'add'} nothing to the other terms"
+    return Finding(
+        "collinearity",
+        "remark" if has_gaps else "warning",
+        f"{cause}, so {counted(count, 'coefficient')} cannot be estimated. The fitted values are not harmed.",
+        "Merge levels, or drop the interaction." if has_gaps else "Drop the term that repeats the others.",
+        (_without(study, whole or [coded.term for coded in lost]),)
+        if lost and (study.formula.intercept or others)
+        else (),
+        title="Empty combinations" if has_gaps else "Redundant predictor",
+        plot="vif",
+        columns=tuple(names_in(*(node for term in (*(coded.term for coded in lost), *others) for node in term))),
+        evidence=0 if has_gaps else 2 * ODDS_OF_A_FAULT,
+    )

@@ -1,0 +1,94 @@
+"""Do neighbouring rows' residuals move together, as in a time series or in repeated measurements?"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmcore.arrays import Floats
+from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
+from glmcore.diagnosis.scoring import surprise
+from glmcore.diagnosis.study import Study
+from glmcore.formula.syntax import names_in
+
+MOST_COLUMNS_SEARCHED = 30
+
+
+def check(study: Study) -> Trial | Finding | None:
+    if study.df < 10:
+        return None
+    clean = Finding(
+        "dependence", "ok", "Neighbouring rows' residuals are unrelated.", title="Independent rows", plot="order"
+    )
+    if getattr(study.spec, "cluster", None) or getattr(study.spec, "covariance", None) == "HAC":
+        return replace(clean, message="The standard errors already allow for related rows.")
+    residuals = _tamed(study)
+    products, total = residuals[1:] * residuals[:-1], residuals @ residuals
+    if not total > 0:
+        return None
+    # Fitting makes neighbours with like predictors look opposed, by the hat matrix's entries between them.
+    firsts = np.arange(study.n - 1)[:: max(study.n // 300, 1)]
+    between = np.mean(np.sum(study.whitened(firsts) * study.whitened(firsts + 1), axis=0))
+    excess = products.sum() + between * (study.n - 1) * total / study.df
+    variance = max(total**2 / (study.df + 2), study.n * products.var())
+    p_value = min(special.ndtr(-excess / np.sqrt(variance)) / 0.7, special.ndtr(excess / np.sqrt(variance)) / 0.3, 1)
+    if p_value < 0.05 and not study.is_ordered:
+        return replace(clean, message="The rows are sorted or tabulated, so their order says nothing about dependence.")
+    return Trial(float(p_value), clean, lambda: _fault(study, clean, residuals, np.clip(excess / total, -0.98, 0.98)))
+
+
+def _tamed(study: Study) -> Floats:
+    """Centred residuals, with the furthest drawn in so that two of them side by side prove nothing."""
+    limit = 3 * np.sqrt(study.pearson / study.total)
+    residuals = np.clip(study.residuals, -limit, limit)
+    return residuals - residuals.mean()
+
+
+def _clusters(study: Study, residuals: Floats) -> str | None:
+    """A column that marks runs of rows, if the residuals are related inside the runs and not across their ends."""
+    frame, products = study.model.frame, residuals[1:] * residuals[:-1]
+    explained = names_in(study.formula.response)
+    best, found = 0.0, None
+    for name in frame.data.columns[:MOST_COLUMNS_SEARCHED] if frame.data.columns.is_unique else ():
+        head = frame.data[name].iloc[:100]
+        if not isinstance(name, str) or name in explained or head.nunique() > 0.6 * len(head):
+            continue
+        codes = pd.factorize(frame.data[name])[0][frame.rows][study.rows]
+        inside = codes[1:] == codes[:-1]
+        runs = study.n - inside.sum()
+        if codes.min() >= 0 and 10 <= runs == np.count_nonzero(np.bincount(codes)) and inside.any():
+            within, across = products[inside].mean(), products[~inside].mean()
+            if across < within / 2 and (gap := (within - across) * np.sqrt(runs)) > best:
+                best, found = gap, name
+    return found
+
+
+def _fault(study: Study, clean: Finding, residuals: Floats, correlation: float) -> Finding:
+    factor = np.sqrt((1 + correlation) / (1 - correlation))
+    cluster = _clusters(study, residuals) if correlation > 0 else None
+    shown = f"correlation {rounded(correlation)}"
+    remedies: list[Remedy] = []
+    if cluster:
+        cause = f"Rows with the same {cluster} have similar residuals ({shown}), so they are not independent."
+        effect, advice = "Intervals can be", f"Cluster the standard errors by {cluster}."
+    else:
+        cause = f"Each row's residual tends to {'follow' if correlation > 0 else 'oppose'} the one before ({shown})."
+        effect, advice = (
+            "If the rows are in order of time or place, intervals can be",
+            "Use errors that allow for serial correlation.",
+        )
+    if hasattr(study.spec, "cluster"):
+        if cluster:
+            remedies.append(study.remedy(f"Cluster errors by {cluster}", cluster=cluster, covariance=None))
+        remedies.append(study.remedy("Use Newey–West errors", covariance="HAC"))
+    return replace(
+        clean,
+        status=interval_severity(factor),
+        title="Clustered rows" if cluster else "Serial correlation",
+        message=f"{cause} {effect} {interval_error(factor)}.",
+        advice=advice,
+        remedies=tuple(remedies),
+        columns=(cluster,) if cluster else (),
+        evidence=surprise(-study.df * np.log1p(-(correlation**2)), 1),
+    )

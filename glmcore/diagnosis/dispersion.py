@@ -1,0 +1,93 @@
+"""Do counts vary more, or less, than the family allows?"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from glmcore.arrays import Floats
+from glmcore.diagnosis.chance import pearson_chance
+from glmcore.diagnosis.finding import Finding, Trial, interval_error, interval_severity, rounded
+from glmcore.diagnosis.remedies import other_family, robust_errors
+from glmcore.diagnosis.scoring import surprise
+from glmcore.diagnosis.study import SAMPLE, Study
+
+MULTIPLES = np.array([[0.3], [0.6], [1.0], [1.6]])  # of a moment estimate, among which to seek the likeliest
+
+
+def check(study: Study) -> Trial | Finding | None:
+    model, family = study.model, study.family
+    if not family.discrete or model.is_binary:
+        return None
+    clean = Finding("dispersion", "ok", "The counts vary as the model allows.", title="Spread fits", plot="variance")
+    if not family.fixed_dispersion or study.robust:
+        return replace(clean, message="The standard errors already allow for the spread that the counts show.")
+    if (chance := pearson_chance(model)) is None:
+        return None
+    squares = model.pearson_residuals[study.rows] ** 2
+    less, more = chance.tails(squares.sum())
+    ratio, p_value = squares.sum() / chance.expected, min(less / 0.3, more / 0.7)
+    # Dean's test stresses the large counts, where a negative binomial departs most.
+    if family.name == "poisson" and (stressed := pearson_chance(model, mu := study.point.mu)):
+        p_value = min(less / 0.3, more / 0.35, stressed.tails(squares @ mu)[1] / 0.35)
+        if p_value < min(less / 0.3, more / 0.35):
+            ratio = max(ratio, squares @ mu / stressed.expected)
+    if getattr(family, "theta", 0) == np.inf:
+        clean = replace(clean, message="The counts vary no more than Poisson counts do, so θ is infinite.")
+    return Trial(min(p_value, 1), clean, lambda: _fault(study, clean, max(ratio, 1e-6), p_value))
+
+
+def _fault(study: Study, clean: Finding, ratio: float, p_value: float) -> Finding:
+    family, is_share = study.family, study.response.trials is not None
+    remedies = [other_family(study, "quasibinomial" if is_share else "quasipoisson")]
+    gain = study.df * (ratio - 1 - np.log(ratio))
+    if ratio > 1 and family.name == "negative_binomial":
+        remedies, gain = [], min(gain, -2 * np.log(max(p_value, 1e-300))) / 2
+    elif ratio > 1 and is_share:
+        gain = _beta_binomial_gain(study, ratio)
+    elif ratio > 1:
+        quadratic, linear = negative_binomial_gains(study, ratio)
+        remedies.insert(int(linear > quadratic + 2), other_family(study, "negative_binomial"))
+        gain = max(quadratic, linear)
+    if study.total > study.n:
+        # A quasi family would take the frequencies for precisions.
+        remedies = [remedy for remedy in remedies if not remedy.spec.family.startswith("quasi")]
+    amount = f"{rounded(ratio, 2 + (ratio < 1.1))} times" if ratio > 1 else f"only {min(ratio, 0.99):.0%}"
+    return replace(
+        clean,
+        status=interval_severity(np.sqrt(ratio)),
+        title="Overdispersion" if ratio > 1 else "Underdispersion",
+        message=f"{study.response_name} varies {amount} as much as a {family.title} model expects, "
+        f"so intervals are about {interval_error(np.sqrt(ratio))}.",
+        advice="Use a model that estimates the spread from the data.",
+        remedies=(*remedies, *robust_errors(study)),
+        columns=(study.response_name,),
+        evidence=surprise(gain, 1),
+    )
+
+
+def negative_binomial_gains(study: Study, ratio: float) -> tuple[float, float]:
+    """Twice the log-likelihood gained over the Poisson by a variance that is quadratic, or linear, in the mean."""
+    rows = study.sample(SAMPLE // 2)
+    y, mu, repeats = study.response.y[rows], study.point.mu[rows], study.repeats[rows]
+
+    def gain(theta: Floats) -> float:
+        each = _rising(theta, y) - y * np.log(theta) - (theta + y) * np.log1p(mu / theta) + mu
+        return float(2 * np.max(each @ repeats) * study.total / repeats.sum())
+
+    excess = max(ratio - 1, 1e-3) * MULTIPLES
+    return gain(np.mean(mu) / excess), gain(mu / excess)
+
+
+def _beta_binomial_gain(study: Study, ratio: float) -> float:
+    rows = study.sample(SAMPLE // 2)
+    trials, mu, repeats = study.weights[rows], study.point.mu[rows], study.repeats[rows]
+    y = study.response.y[rows] * trials
+    size = 1 / np.clip((ratio - 1) / max(trials.mean() - 1, 0.1) * MULTIPLES, 1e-7, 0.95) - 1
+    each = _rising(size * mu, y) + _rising(size * (1 - mu), trials - y) - _rising(size, trials)
+    each -= y * np.log(mu) + (trials - y) * np.log1p(-mu)
+    return float(2 * np.max(each @ repeats) * study.total / repeats.sum())
+
+
+def _rising(start: Floats, count: Floats) -> Floats:
+    return special.gammaln(start + count) - special.gammaln(start)

@@ -1,0 +1,121 @@
+"""Do the residuals of a continuous response have the family's shape, or are they skewed or long-tailed?"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from glmcore.arrays import Floats
+from glmcore.diagnosis.finding import Finding, Trial
+from glmcore.diagnosis.remedies import robust_errors
+from glmcore.diagnosis.scoring import surprise
+from glmcore.diagnosis.study import SAMPLE, Study
+from glmcore.diagnosis.variance import better_families
+
+# Johnson's curves asinh((r − centre) / width), from strongly skewed through long-tailed to nearly normal.
+CENTRES = np.array([-2.5, -1.5, -1.0, -0.7, -0.3, 0, 0, 0, 0])
+WIDTHS = np.array([0.5, 0.3, 0.15, 0.5, 1.0, 0.3, 0.7, 1.3, 2.5])
+
+
+def check(study: Study) -> Trial | Finding | None:
+    family = study.family
+    if family.discrete or family.name == "tweedie" or study.df < 8:
+        return None
+    message = f"The residuals have the shape that a {family.title} model expects."
+    clean = Finding("distribution", "ok", message, title="Shape fits", plot="qq")
+    if study.robust:
+        return replace(clean, message="The robust errors do not rest on the residuals' shape.")
+    residuals = _normal_scores(study)
+    if len(residuals) < 8 or not (spread := residuals.std()) > 0:
+        return None
+    residuals = (residuals - residuals.mean()) / spread
+    squares = residuals * residuals
+    skew, tails = (
+        _skewness_z(np.mean(squares * residuals), len(squares)),
+        _kurtosis_z(np.mean(squares**2), len(squares)),
+    )
+    p_value = min(2 * special.ndtr(-abs(skew)) / 0.5, special.ndtr(-tails) / 0.4, special.ndtr(tails) / 0.1, 1)
+    return Trial(float(p_value), clean, lambda: _fault(study, clean, residuals, skew, tails))
+
+
+def _normal_scores(study: Study) -> Floats:
+    if study.family.name == "gaussian":
+        room = 1 - study.leverage
+        return (study.residuals / np.sqrt(room))[room > 0.01]
+    rows = study.sample(max(SAMPLE, study.n // 10))
+    response, dispersion = study.response.rows(rows), study.deviances.sum() / study.n
+    if study.family.name == "gamma":
+        # The likeliest dispersion, by Greenwood and Durand's first terms; Pearson's is too noisy to judge shape by.
+        half = study.deviances.sum() / study.response.weights.sum() / 2
+        dispersion *= 6 / (3 - half + np.sqrt((half - 3) ** 2 + 24 * half))
+    below = study.family.distribution(response, study.point.mu[rows], dispersion).cdf(response.y)
+    return special.ndtri(np.clip(below, 1e-16, 1 - 1e-16))[study.leverage[rows] < 0.99]
+
+
+def _skewness_z(skewness: float, n: int) -> float:
+    """D'Agostino's transformation. SciPy has it too, but takes longer over one call than the whole battery."""
+    y = skewness * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
+    kurtosis = 3 * (n * n + 27 * n - 70) / (n - 2) * (n + 1) / (n + 5) * (n + 3) / (n + 7) / (n + 9)
+    w2 = np.sqrt(2 * (kurtosis - 1)) - 1
+    return float(np.arcsinh(y * np.sqrt((w2 - 1) / 2)) / np.sqrt(np.log(w2) / 2))
+
+
+def _kurtosis_z(kurtosis: float, n: int) -> float:
+    """Anscombe and Glynn's transformation."""
+    x = (kurtosis - 3 * (n - 1) / (n + 1)) / np.sqrt(24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5)))
+    skewness = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9)) * np.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    a = 6 + 8 / skewness * (2 / skewness + np.sqrt(1 + 4 / skewness**2))
+    base = max(1 + x * np.sqrt(2 / (a - 4)), 0.01)
+    return float((1 - 2 / (9 * a) - np.cbrt((1 - 2 / a) / base)) / np.sqrt(2 / (9 * a)))
+
+
+def _gain(study: Study, residuals: Floats, side: float) -> tuple[float, bool]:
+    """What the best of Johnson's curves gains over the normal, and whether that curve is a skewed one."""
+    # The furthest rows decide the tails, so they all count, and the others by a sample.
+    ordered, step = np.sort(residuals * side), max(len(residuals) // 500, 1)
+    middle = ordered[50:-50][step // 2 :: step]
+    points = np.concatenate([ordered[:50], middle, ordered[-50:]]) if step > 1 else ordered
+    weights = np.ones(len(points))
+    if step > 1:
+        weights[50:-50] = (len(ordered) - 100) / len(middle)
+    low, median, high = ordered[[len(ordered) // 6, len(ordered) // 2, -1 - len(ordered) // 6]]
+    scale = max((high - low) / 2, 1e-6)
+    scaled = ((points - median) / scale - CENTRES[:, None]) / WIDTHS[:, None]
+    curved = np.arcsinh(scaled)
+    variances = curved**2 @ weights / len(ordered) - (curved @ weights / len(ordered)) ** 2
+    gains = -len(ordered) * np.log(variances * (scale * WIDTHS) ** 2) - np.log1p(scaled**2) @ weights
+    return float(gains.max() * study.n / len(ordered)), bool(CENTRES[gains.argmax()] < -0.5)
+
+
+def _fault(study: Study, clean: Finding, residuals: Floats, skew: float, tails: float) -> Finding:
+    gain, is_skewed = _gain(study, residuals, np.sign(skew) or 1)
+    if tails < 0 and -tails > abs(skew):
+        title, shape, gain = "Short tails", "have shorter tails than", max(gain, tails**2)
+    elif is_skewed or abs(skew) > tails + 1:
+        title, shape = "Skewed residuals", f"lean further to the {'right' if skew > 0 else 'left'} than"
+    else:
+        title, shape = "Long tails", "have longer tails than"
+    matters = gain / study.n > 0.05 and title != "Short tails"
+    effect = (
+        "The coefficients' intervals are only rough"
+        if study.n < 100
+        else "The coefficients hold up with this many rows"
+    )
+    families = better_families(study, gain)
+    return replace(
+        clean,
+        status="warning" if matters else "remark",
+        title=title,
+        message=f"The residuals of {study.response_name} {shape} a {study.family.title} model expects. "
+        + (
+            f"{effect}, {'and' if study.n < 100 else 'but'} intervals for single rows are wrong."
+            if matters
+            else "This hardly affects the coefficients."
+        ),
+        advice="Use a family with that shape."
+        if families
+        else "Use robust errors, and do not rely on intervals for single rows.",
+        remedies=(*families, *robust_errors(study)),
+        columns=(study.response_name,),
+        evidence=surprise(gain, 2),
+    )

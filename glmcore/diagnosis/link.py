@@ -1,0 +1,70 @@
+"""Do the predictors add up on another scale than the link's? Pregibon's test, on functions of the linear predictor."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glmcore.diagnosis.finding import Finding, Trial
+from glmcore.diagnosis.refitting import gains
+from glmcore.diagnosis.remedies import link_name
+from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
+from glmcore.diagnosis.study import Study
+from glmcore.model import FIRTH_LINKS
+
+
+def check(study: Study) -> Trial | None:
+    point, link = study.point, study.model.link.name
+    # An exposure has a meaning under the log link only.
+    if (study.formula.offsets and link == "log") or not point.eta.std() > 1e-9 * np.abs(point.eta).max():
+        return None
+    eta = (point.eta - point.eta.mean()) / point.eta.std()
+    square = eta * eta
+    if study.family.mean_range == (0, 1):
+        columns, shares = [square, square * eta], [0.8, 0.2]
+    elif link != "log" and point.mu.min() > 0:
+        columns, shares = [square, point.mu * np.log(point.mu) if link == "identity" else np.log(point.mu)], [0.6, 0.4]
+    else:
+        columns, shares = [square], [1.0]
+    addition = Addition(study, np.array(columns), [0])
+    shifts = [
+        shift
+        for j, share in enumerate(shares)
+        if (shift := addition.shift(range(j + 1) if share < 0.3 else [j], 1 / share))
+    ]
+    if not shifts:
+        return None
+    p_value, best = strongest(shifts)
+    plot = "binned" if study.model.is_binary else "residuals"
+    clean = Finding("link", "ok", f"Nothing speaks against the {link_name(link)} link.", title="Link fits", plot=plot)
+    return Trial(p_value, clean, lambda: _fault(study, clean, best))
+
+
+def _fault(study: Study, clean: Finding, shift: Shift) -> Finding:
+    name, link = study.family.name, study.model.link.name
+    links = FIRTH_LINKS[name] if study.model.method else study.family.links
+    found = gains(study, [(name, other) for other in links if other not in (link, "inverse_squared")])
+    best = max(found.values(), default=0)
+    better = [
+        other for (_, other), gain in found.items() if gain > max(shift.gain / 3, best - 4, 0.9 * best * (best > 40))
+    ][:2]
+    # A bend that no link takes away is more likely a curve or an interaction.
+    gain = np.clip(best, shift.gain / 2, shift.gain * 1.5)
+    if better:
+        cause = (
+            f"The {link_name(link)} link bends the fit the wrong way, and the {link_name(better[0])} link fits better."
+        )
+        advice = f"Use the {link_name(better[0])} link. The coefficients then have another meaning."
+    else:
+        cause = (
+            f"The residuals bend with the fitted values, so the effects do not add up under the {link_name(link)} link."
+        )
+        advice = "No other link fits much better. Try curves or interactions for the strongest predictors."
+    return replace(
+        clean,
+        status=shift.status,
+        title="Wrong link" if better else "Effects not additive",
+        message=f"{cause} {shift.consequence}",
+        advice=advice,
+        remedies=tuple(study.remedy(f"Use the {link_name(other)} link", link=other) for other in better),
+        evidence=surprise(gain, 1, shift.tries),
+    )

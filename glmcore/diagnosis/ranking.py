@@ -1,0 +1,61 @@
+"""From many tests to one verdict: which findings stand, which is the cause, and which are its symptoms."""
+
+from dataclasses import replace
+
+from glmcore.diagnosis.finding import STATUSES, Finding, Trial
+
+FALSE_ALARMS = 0.05
+DECISIVE = 1e-4
+
+BLOCKING = ("convergence", "separation")
+OF_THE_MEAN = ("linearity", "interaction", "link", "proportional_odds")
+OF_THE_SPREAD = ("dispersion", "zeros", "variance", "distribution", "outliers")
+SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, "dependence")) | {
+    "separation": ("collinearity", "convergence"),
+    "outliers": (*OF_THE_MEAN, *OF_THE_SPREAD),
+    "zeros": OF_THE_SPREAD,
+    "dispersion": OF_THE_SPREAD,
+    "variance": ("distribution", "outliers", "dispersion", "zeros"),
+    "distribution": ("outliers", "variance"),
+    "dependence": ("dispersion", "zeros"),
+}
+
+
+def ranked(results: list[Trial | Finding]) -> list[Finding]:
+    """The tests share the chance of a false alarm equally."""
+    level = FALSE_ALARMS / max(sum(isinstance(result, Trial) for result in results), 1)
+    found = [
+        replace(result.fault() if result.p_value < level else result.clean, p_value=result.p_value)
+        if isinstance(result, Trial)
+        else result
+        for result in results
+    ]
+    faults = sorted((f for f in found if f.status != "ok"), key=lambda f: (f.check not in BLOCKING, -f.evidence))
+    if not faults:
+        return found
+    first = _cause(faults)
+    rest = [replace(f, symptom=_explains(first, f)) for f in faults if f is not first]
+    # A cause answers for the harm that its symptoms do.
+    status = max([first.status, *(f.status for f in rest if f.symptom and f.check == "dispersion")], key=STATUSES.index)
+    rest.sort(key=lambda f: (f.symptom, f.status == "remark"))
+    return [replace(first, status=status), *rest, *(f for f in found if f.status == "ok")]
+
+
+def _cause(faults: list[Finding]) -> Finding:
+    first = faults[0]
+    if first.check in OF_THE_SPREAD:
+        # A looser variance soaks up any misfit of the mean, so it gains much even when it is not the cause. The
+        # tests of the mean allow for the spread, so one that still fails decisively is to be put right first.
+        deeper = [f for f in faults if f.check in (*OF_THE_MEAN, "dependence") and f.status != "remark"]
+        if any(f.p_value < DECISIVE for f in deeper):
+            first = deeper[0]
+    if first.status == "remark":
+        weightier = (f for f in faults if f.status != "remark" and not f.p_value > DECISIVE)
+        return next((f for f in weightier if not _explains(first, f)), first)
+    return first
+
+
+def _explains(cause: Finding, other: Finding) -> bool:
+    return other.check in SYMPTOMS.get(cause.check, ()) and (
+        cause.check in BLOCKING or cause.evidence > other.evidence / 2
+    )
