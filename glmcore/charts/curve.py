@@ -1,0 +1,195 @@
+"""The fitted curve and its band over the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from glmcore.arrays import Floats
+from glmcore.charts.base import GREY, Chart, Table, group_colour, layout, level_axis, table, text_column, x_axis, y_axis
+from glmcore.charts.points import point_table, points, thin
+from glmcore.charts.residuals import jittered
+from glmcore.errors import InputError
+from glmcore.explain.labels import mean_title
+from glmcore.explain.numbers import short
+from glmcore.formula.evaluation import Evaluator
+from glmcore.model import Model
+from glmcore.scenario import Inputs, Scenario
+from glmcore.tables.predictions import predict
+
+MOST_GROUPS = 8
+MOST_LEVELS = 60
+
+
+@dataclass(frozen=True)
+class CurveView:
+    column: str
+    group: str | None = None
+    scale: str = "response"
+    level: float = 0.95
+
+
+@layout
+def _layout(x_title: str, y_title: str, axis: tuple, by: str | None, groups: tuple[str, ...], stacked: bool) -> Any:
+    """`axis` holds the levels of a factor, or the two ends of a scale."""
+    y, colour, is_factor = y_axis(y_title), group_colour(by, groups), isinstance(axis[0], str)
+    x, names = level_axis(x_title, axis) if is_factor else (x_axis(x_title, domain=list(axis)), None)
+    fit, ghost = table("fit").encode(x, color=colour), table("ghost").encode(x, y, detail="group:N")
+    spread = y_axis(y_title, "low"), alt.Y2("high:Q")
+    if stacked:
+        size = {"width": max(4, 200 // len(axis))} if is_factor else {}
+        shares = fit.mark_bar(opacity=0.8, **size) if is_factor else fit.mark_area(opacity=0.8)
+        layers = [shares.encode(y_axis(y_title, "low", domain=[0, 1], padding=0), spread[1])]
+        layers += [] if is_factor else [ghost.mark_line(color="white", strokeDash=[4, 3], strokeWidth=1, opacity=0.7)]
+    elif is_factor:
+        layers = [ghost.mark_point(color=GREY, size=70, opacity=0.7), fit.mark_rule(strokeWidth=2.5).encode(*spread)]
+        layers.append(fit.mark_circle(size=90, opacity=1).encode(y))
+    else:
+        layers = [
+            fit.mark_area(opacity=0.18).encode(*spread),
+            ghost.mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1.5),
+        ]
+        layers.append(fit.mark_line(strokeWidth=2.5).encode(y))
+    what_if = table("what_if").mark_point(
+        shape="diamond", size=130, filled=True, opacity=1, color="#D55E00", stroke="white"
+    )
+    chart = alt.layer(points(x, y, x_title, y_title, colour), *layers, what_if.encode(x, y))
+    return chart if names is None else chart.add_params(names)
+
+
+def curve(
+    model: Model, inputs: Inputs, scenario: Scenario, view: CurveView, before: tuple[Model, Inputs] | None
+) -> Chart:
+    """Other predictors are held at `scenario`. The fit `before` is drawn as a ghost where it is comparable."""
+    levels, column = inputs.levels(view.column)[:MOST_LEVELS], inputs.columns[view.column]
+    values = _group_values(inputs, view.group)
+    groups = model.categories or tuple(v if isinstance(v, str) else short(v, 3) for v in values)
+    stacked = model.family.name == "ordinal"
+    fit = _predicted(model, inputs, scenario, view, levels, values, groups)
+    ghost = {name: fit[name][:0] for name in ("x", "y", "group")}
+    if before is not None and _comparable(model, before[0], view):
+        try:
+            held = before[1].scenario(scenario) | {
+                name: v for name, v in scenario.items() if name not in before[1].values
+            }
+            drawn = _predicted(before[0], inputs, held, view, levels, values, groups, before[1])
+            ghost = {name: drawn[name] for name in ghost}
+        except InputError:  # the earlier fit never saw one of these levels
+            pass
+    data = _data_points(model, inputs, scenario, view, levels, groups)
+    here = predict(model, inputs.rows(scenario), scale=view.scale)["estimate"].to_numpy()[
+        : 0 if model.categories else 1
+    ]
+    at = scenario[view.column]
+    position = float(levels.index(at)) if at in levels else np.nan if isinstance(at, str) else at
+    what_if = {"x": np.full(len(here), position), "y": here}
+    _keep_in_view([fit, ghost, what_if], np.concatenate([data["y"], fit["y"]]))
+    if levels and view.group and scenario[view.group] in values:
+        what_if["x"] += _dodge(np.array(values.index(scenario[view.group])), len(groups))
+    ends = (min(column.low, position), max(column.high, position)) if not levels else levels
+    title = (
+        "Probability" if model.categories else mean_title(model, view.scale, {e: scenario[e] for e in inputs.exposures})
+    )
+    by = inputs.columns[view.group].name if view.group and not model.categories else None
+    tables = {"points": data, "fit": fit, "ghost": ghost, "what_if": what_if}
+    for each in (fit, ghost):
+        each["group"] = text_column(each["group"])
+    return Chart(
+        _layout(view.column, title, ends, by, groups, stacked), tables, f"The fitted {title} against {view.column}."
+    )
+
+
+def _comparable(model: Model, before: Model, view: CurveView) -> bool:
+    same_scale = view.scale == "response" or before.link.name == model.link.name
+    same_response = before.design.formula.response == model.design.formula.response
+    return same_response and same_scale and before.categories == model.categories
+
+
+def _group_values(inputs: Inputs, group: str | None) -> list[Any]:
+    """A factor's levels, or a low, a middling and a high value of a scale."""
+    if group is None:
+        return [""]
+    if levels := inputs.levels(group):
+        return list(levels[:MOST_GROUPS])
+    return sorted({float(f"{v:.3g}") for v in np.nanquantile(inputs.values[group], [0.1, 0.5, 0.9])})
+
+
+def _dodge(group: Any, count: int) -> Floats:
+    return (group - (count - 1) / 2) * 0.7 / count
+
+
+def _predicted(
+    model: Model,
+    inputs: Inputs,
+    scenario: Scenario,
+    view: CurveView,
+    levels: tuple[str, ...],
+    values: list[Any],
+    groups: tuple[str, ...],
+    own: Inputs | None = None,
+) -> Table:
+    if levels:
+        grid, x = np.array(levels, dtype=object), np.arange(len(levels), dtype=float)
+    else:
+        source = own if own and view.column in own.values and not own.levels(view.column) else inputs
+        grid = x = np.linspace(*source.span(view.column), 60)
+    varied = {view.column: np.tile(grid, len(values))}
+    if view.group:
+        varied[view.group] = np.repeat(np.array(values, dtype=object), len(grid))
+    band = predict(model, inputs.rows(scenario | varied, len(grid) * len(values)), view.level, view.scale)
+    y, low, high = (band[name].to_numpy(copy=True) for name in ("estimate", "conf_low", "conf_high"))
+    if model.categories:
+        codes, x = np.tile(np.arange(len(groups)), len(grid)), np.repeat(x, len(groups))
+    else:
+        codes, x = np.repeat(np.arange(len(groups)), len(grid)), np.tile(x, len(values))
+    if model.family.name == "ordinal":
+        high = y.reshape(len(grid), -1).cumsum(axis=1).ravel()
+        y, low = high, high - y
+    elif levels:
+        x = x + _dodge(codes, len(groups))
+    return {"x": x, "y": y, "low": low, "high": high, "group": np.array(groups, dtype=object)[codes]}
+
+
+def _data_points(
+    model: Model, inputs: Inputs, scenario: Scenario, view: CurveView, levels: tuple[str, ...], groups: tuple[str, ...]
+) -> Table:
+    x, y = (
+        inputs.values[view.column],
+        np.full(model.n, np.nan) if model.categories else _observed(model, inputs, scenario, view),
+    )
+    codes = np.zeros(len(y), dtype=np.intp)
+    if view.group and inputs.levels(view.group):
+        codes = inputs.values[view.group].codes
+    elif view.group:
+        centres = np.array(_group_values(inputs, view.group))
+        codes = np.searchsorted((centres[1:] + centres[:-1]) / 2, inputs.values[view.group])
+    if levels:
+        shift = _dodge(codes, len(groups)) if view.group else 0
+        x = np.where(x.codes < len(levels), jittered(x.codes, 0.45 / len(groups)) + shift, np.nan)
+    y = np.where((codes >= 0) & (codes < len(groups)), y, np.nan)
+    rows, counts = thin(x, y, groups=np.clip(codes, 0, len(groups) - 1) if view.group else None)
+    shown = point_table(x[rows], y[rows], model.frame.index, rows, counts, None)
+    return shown | {"group": text_column(np.array(groups, dtype=object)[codes[rows]]), "weight": shown["weight"] * 0.75}
+
+
+@np.errstate(all="ignore")
+def _observed(model: Model, inputs: Inputs, scenario: Scenario, view: CurveView) -> Floats:
+    """The response, brought to the scenario's exposure so that it can be set beside the curve."""
+    y, offsets = model.response.y, model.design.formula.offsets
+    if offsets and inputs.exposures and model.link.name in ("log", "identity"):
+        evaluator = Evaluator(inputs.rows(scenario), model.design.learned)
+        shift = sum(np.asarray(evaluator.variable(node)) - np.asarray(model.frame.values[node]) for node in offsets)
+        y = y * np.exp(shift) if model.link.name == "log" else y + shift
+    return model.link.of_mean(y) if view.scale == "link" else y
+
+
+def _keep_in_view(tables: list[Table], anchors: Floats) -> None:
+    """A band that runs off to infinity is cut, so that it does not flatten everything else."""
+    anchors = anchors[np.isfinite(anchors)]
+    low, high = (anchors.min(), anchors.max()) if len(anchors) else (0.0, 1.0)
+    margin = (high - low) * 0.6 or abs(high) or 1
+    for each in tables:
+        for name in each.keys() & {"low", "high"}:
+            each[name] = np.clip(each[name], low - 2 * margin, high + margin)
+        each["y"] = np.where((each["y"] >= low - 2 * margin) & (each["y"] <= high + 2 * margin), each["y"], np.nan)

@@ -1,0 +1,59 @@
+"""The response's distribution at one what-if."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from glmcore.charts.base import BLUE, Chart, layout, level_axis, table, x_axis
+from glmcore.explain.labels import outcome_levels, outcome_title
+from glmcore.model import Model
+
+MOST_BARS = 60
+
+
+@layout
+def _layout(title: str, levels: tuple[str, ...], whole: bool) -> Any:
+    x, names = level_axis(title, levels) if levels else (x_axis(title, padding=2), None)
+    if whole and not levels:
+        x = x.axis(tickMinStep=1, format=",d")
+    y = alt.Y("y:Q", axis=None)
+    tips = [alt.Tooltip("y:Q", title="Probability", format=".1%")]
+    bars = table("bars").mark_rect(color=BLUE, opacity=0.75).encode(x, y, x2="x2:Q", y2=alt.datum(0), tooltip=tips)
+    area = table("density").mark_area(color=BLUE, opacity=0.4, line={"color": BLUE}).encode(x, y)
+    mean = table("mean").mark_rule(color="#D55E00", strokeWidth=2).encode(x)
+    chart = alt.layer(bars, area, mean)
+    return chart if names is None else chart.add_params(names)
+
+
+@np.errstate(all="ignore")
+def distribution(model: Model, row: pd.DataFrame, mean: float) -> Chart | None:
+    """None where the model has no distribution there."""
+    if not (model.categories or np.isfinite(mean)) or (law := model.distribution(row)) is None:
+        return None
+    levels = outcome_levels(model)
+    low, high = (0, len(levels) - 1) if levels else (float(np.ravel(law.ppf(q))[0]) for q in (0.002, 0.995))
+    if not np.isfinite(low + high):
+        return None
+    nothing = np.empty(0)
+    bars, density = {"x": nothing, "x2": nothing, "y": nothing}, {"x": nothing, "y": nothing}
+    if model.family.discrete:
+        low, high = (low, high) if levels else (max(low - 1, 0), high + 1)
+        width = np.ceil((high - low + 1) / MOST_BARS)
+        starts = np.arange(low, high + 1, width)
+        edges = np.ravel(law.cdf(np.append(starts, starts[-1] + width) - 1))
+        bars = {"x": starts - 0.5 + 0.08 * width, "x2": starts - 0.5 + 0.92 * width, "y": np.diff(edges)}
+    else:
+        grid = np.linspace(max(low, high / 200) if model.family.mean_range[0] == 0 else low, high, 70)
+        density = {"x": grid, "y": np.ravel(law.pdf(grid))}
+        if model.family.mean_range[0] == 0 and (zeros := float(np.ravel(law.cdf(0))[0])) > 0.002:
+            # Scaled so that the bar's height, against the whole plot, is the chance of a zero.
+            density["y"] = density["y"] / max(density["y"].max(), 1e-300) * (1 - zeros)
+            bars = {"x": np.array([-high / 30]), "x2": np.zeros(1), "y": np.array([zeros])}
+    trials = 1 if model.response.trials is None else np.rint(np.median(model.response.trials))
+    tables = {"bars": bars, "density": density, "mean": {"x": nothing if levels else np.array([mean * trials])}}
+    title = outcome_title(model)
+    return Chart(
+        _layout(title, levels, model.family.discrete), tables, f"The distribution of {title} at the what-if values."
+    )

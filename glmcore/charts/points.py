@@ -1,0 +1,127 @@
+"""Scatters that stay small however many rows there are."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats, Integers, Mask
+from glmcore.charts.base import BLUE, FIGURE, ORANGE, Table, table, text_column
+
+MOST_UNBINNED = 500
+GRID = (36, 24)
+
+
+def bin_of(values: Floats, bins: int) -> Integers:
+    low, span = values.min(), np.ptp(values)
+    return ((values - low) * ((bins - 1e-6) / span if span > 1e-300 else 0)).astype(np.intp)
+
+
+def thin(x: Floats, y: Floats, always: Mask | None = None, groups: Integers | None = None) -> tuple[Integers, Integers]:
+    """One real row for each occupied cell of a grid, and how many rows it stands for.
+
+    A row that is far from the rest has a cell to itself, so it stays visible.
+    """
+    rows = np.flatnonzero(np.isfinite(x + y))
+    if len(rows) <= MOST_UNBINNED:
+        return rows, np.ones(len(rows), dtype=np.intp)
+    if len(rows) < len(x):
+        x, y = x[rows], y[rows]
+    cells = bin_of(x, GRID[0]) * GRID[1] + bin_of(y, GRID[1])
+    if groups is not None:
+        cells = cells // (1 + groups.max() // 2) * (groups.max() + 1) + groups[rows]
+    counts = np.bincount(cells)
+    shown = np.zeros(len(counts), dtype=np.intp)
+    shown[cells] = np.arange(len(cells))
+    special = [x.argmin(), x.argmax(), y.argmin(), y.argmax()]
+    if always is not None:
+        special += np.flatnonzero(always[rows])[:MOST_UNBINNED].tolist()
+    shown[cells[special]] = special
+    return rows[shown[counts > 0]], counts[counts > 0]
+
+
+def point_table(x: Floats, y: Floats, index: pd.Index, rows: Integers, counts: Integers, marked: Mask | None) -> Table:
+    """`x` and `y` are already those of `rows`."""
+    crowd = np.log(counts) / max(np.log(counts.max(initial=1)), 1)
+    faint = 0.4 if counts.max(initial=1) > 1 else float(np.clip(6 / np.sqrt(len(rows) + 1), 0.4, 0.85))
+    chosen = np.zeros(len(rows), dtype=bool) if marked is None else marked[rows]
+    return {
+        "x": x,
+        "y": y,
+        "row": text_column(list(map(str, index[rows].tolist()))),
+        "rows": counts.astype(np.int32),
+        "weight": np.where(chosen, 1, faint + (0.9 - faint) * crowd),
+        "size": np.where(chosen, 80, 55 if len(rows) < 40 else 24).astype(np.int32),
+        "colour": text_column(np.where(chosen, ORANGE, BLUE)),
+    }
+
+
+def scatter_table(x: Floats, y: Floats, index: pd.Index, marked: Mask | None = None) -> Table:
+    rows, counts = thin(x, y, marked)
+    return point_table(x[rows], y[rows], index, rows, counts, marked)
+
+
+def points(x: alt.X, y: alt.Y, x_title: str, y_title: str, colour: Any = None) -> alt.Chart:
+    tips = [
+        alt.Tooltip("row:N", title="Row"),
+        alt.Tooltip("x:Q", title=_as_label(x_title), format=FIGURE),
+        alt.Tooltip("y:Q", title=_as_label(y_title), format=FIGURE),
+        alt.Tooltip("rows:Q", title="Rows at this spot", format=","),
+    ]
+    return (
+        table("points")
+        .mark_circle()
+        .encode(
+            x,
+            y,
+            color=alt.Color("colour:N", scale=None) if colour is None else colour,
+            opacity=alt.Opacity("weight:Q", scale=None),
+            size=alt.Size("size:Q", scale=None),
+            tooltip=tips,
+        )
+    )
+
+
+def _as_label(title: str) -> str:
+    """Vega pastes a tooltip's titles into an expression, and gives those called title and image a meaning."""
+    return "".join(c for c in title if c not in '\\"\n\r\u2028\u2029') + "\u2060"
+
+
+def pickable(chart: alt.Chart) -> alt.Chart:
+    return chart.add_params(alt.selection_point("pick", fields=["row"]))
+
+
+def trend(x: Floats, y: Floats, centre: float = 0) -> Table:
+    """A local linear smooth of binned values, and the band around `centre` that it would keep to by chance alone."""
+    known = np.isfinite(x + y)
+    x, y = (x, y) if known.all() else (x[known], y[known])
+    if len(x) < 12 or np.ptp(x) <= 1e-9 * np.abs(x).max():
+        return {name: np.empty(0) for name in ("x", "y", "y2", "trend")}
+    bins = bin_of(x, 200)
+    counts = np.bincount(bins).astype(float)
+    used = counts > 0
+    at, means, counts = (
+        np.bincount(bins, x)[used] / counts[used],
+        np.bincount(bins, y)[used] / counts[used],
+        counts[used],
+    )
+    grid = at if len(at) <= 8 else np.linspace(at[0], at[-1], 40)
+    gaps = (at - grid[:, None]) / np.ptp(at)
+    # Each window reaches over half the rows, as lowess's would, so that it widens where they are sparse.
+    order = np.argsort(np.abs(gaps), axis=1)
+    reach = np.argmax(np.cumsum(counts[order], axis=1) >= counts.sum() / 2, axis=1)
+    widths = np.abs(gaps)[np.arange(len(grid)), order[np.arange(len(grid)), reach]] * 1.2 + 0.05
+    kernel = np.maximum(1 - np.abs(gaps / widths[:, None]) ** 3, 0) ** 3 * counts
+    kernel /= kernel.sum(axis=1, keepdims=True)
+    middle = np.sum(kernel * gaps, axis=1, keepdims=True)
+    spread = np.sum(kernel * (gaps - middle) ** 2, axis=1, keepdims=True)
+    weights = kernel * (1 - middle * (gaps - middle) / (spread + 1e-4))
+    # 2.6 standard errors allows for looking along the whole curve.
+    half = 2.6 * y.std() * np.sqrt(np.sum(weights**2 / counts, axis=1))
+    half = np.minimum(half, np.ptp(y) / 2)
+    return {"x": grid, "y": centre - half, "y2": centre + half, "trend": np.clip(weights @ means, y.min(), y.max())}
+
+
+def trend_line(x: alt.X) -> alt.Chart:
+    return table("band").mark_line(color=ORANGE, strokeWidth=2, interpolate="monotone").encode(x, y="trend:Q")

@@ -1,0 +1,215 @@
+"""The four standard diagnostic plots, and residuals against a predictor."""
+
+import math
+from functools import cached_property
+
+import altair as alt
+import numpy as np
+from scipy import special
+
+from glmcore.arrays import Floats, Integers, Mask
+from glmcore.charts.base import GREY, Chart, band, heading, layout, level_axis, table, text_column, x_axis, y_axis
+from glmcore.charts.points import pickable, point_table, points, scatter_table, trend, trend_line
+from glmcore.explain.numbers import short
+from glmcore.formula.values import Factor, from_column
+from glmcore.model import Model
+from glmcore.tables.observations import COLUMNS
+
+KINDS = {
+    "quantile_residual": "Quantile",
+    "standardized_residual": "Standardised deviance",
+    "deviance_residual": "Deviance",
+    "pearson_residual": "Pearson",
+    "response_residual": "Response",
+}
+
+
+def available_kinds(model: Model) -> list[str]:
+    """The default stands first: the residual that is nearest to normal under a correct model."""
+    kinds = list(KINDS)
+    if model.categories:
+        return kinds[:1]
+    return kinds[1:] if not model.family.has_likelihood or model.family.name == "gaussian" else kinds
+
+
+class Residuals:
+    """What the plots of one model share, each piece worked out once."""
+
+    def __init__(self, model: Model, kind: str, marked: Mask | None = None) -> None:
+        self.model, self.kind, self.marked = model, kind, marked
+        self.index = model.frame.index
+        self.values = COLUMNS[kind](model)
+        self.title = "Std. residual" if kind == "standardized_residual" else f"{KINDS[kind]} residual"
+
+    @cached_property
+    def should_be_normal(self) -> bool:
+        return self.kind == "quantile_residual" or self.model.family.name == "gaussian"
+
+
+@layout
+def _trend_layout(title: str, hint: str, x_title: str, y_title: str, levels: tuple[str, ...] = ()) -> alt.LayerChart:
+    x, y = x_axis(x_title), y_axis(y_title)
+    if not levels:
+        return alt.layer(
+            band(x, y), pickable(points(x, y, x_title, y_title)), trend_line(x), title=heading(title, hint)
+        )
+    x, names = level_axis(x_title, levels)
+    boxes = (
+        table("band").mark_rule(color=GREY, opacity=0.3, strokeWidth=max(2, 120 // len(levels))).encode(x, y, y2="y2:Q")
+    )
+    means = (
+        table("band")
+        .mark_point(color="#E08A00", filled=True, opacity=1, size=70, shape="diamond")
+        .encode(x, y="trend:Q")
+    )
+    return alt.layer(boxes, pickable(points(x, y, "Position", y_title)), means, title=heading(title, hint)).add_params(
+        names
+    )
+
+
+def _with_trend(residuals: Residuals, x: Floats, y: Floats, titles: tuple[str, str, str, str], centre: float) -> Chart:
+    tables = {"points": scatter_table(x, y, residuals.index, residuals.marked), "band": trend(x, y, centre)}
+    return Chart(_trend_layout(*titles), tables, f"{titles[0]}: {titles[3]} against {titles[2]}. {titles[1]}.")
+
+
+def against_fitted(residuals: Residuals) -> Chart:
+    model = residuals.model
+    titles = "Residuals against fitted", "The line should stay in the band", model.position_title, residuals.title
+    return _with_trend(residuals, model.position, residuals.values, titles, _mean(residuals.values))
+
+
+def scale_location(residuals: Residuals) -> Chart:
+    model, spread = residuals.model, np.sqrt(np.abs(residuals.values))
+    titles = "Scale–location", "A slope means that the spread changes", model.position_title, "√|residual|"
+    return _with_trend(residuals, model.position, spread, titles, _mean(spread))
+
+
+def against_order(residuals: Residuals) -> Chart:
+    titles = "Residuals in row order", "Waves mean that neighbours are alike", "Position in the table", residuals.title
+    order = np.arange(1.0, len(residuals.values) + 1)
+    return _with_trend(residuals, order, residuals.values, titles, _mean(residuals.values))
+
+
+def against_column(residuals: Residuals, column: str) -> Chart:
+    frame, y = residuals.model.frame, residuals.values
+    values = from_column(frame.data[column])
+    if not isinstance(values, Factor):
+        titles = f"Residuals against {column}", "A bend means that a curve is missing", column, residuals.title
+        return _with_trend(residuals, values[frame.rows], y, titles, _mean(y))
+    factor = Factor(values.codes[frame.rows], values.levels)
+    codes = (factor := factor.recoded(factor.seen_levels())).codes
+    known = np.isfinite(y) & (codes >= 0)
+    counts = np.maximum(np.bincount(codes[known], minlength=len(factor.levels)), 1)
+    half = -special.ndtri(0.025 / len(counts)) * np.sqrt(_mean((y - _mean(y)) ** 2) / counts)
+    means = np.bincount(codes[known], y[known], len(counts)) / counts
+    tables = {
+        "points": scatter_table(jittered(codes), np.where(known, y, np.nan), residuals.index, residuals.marked),
+        "band": {"x": np.arange(len(counts), dtype=float), "y": _mean(y) - half, "y2": _mean(y) + half, "trend": means},
+    }
+    title, hint = f"Residuals against {column}", "Spreads should match; means stay in the bars"
+    return Chart(_trend_layout(title, hint, column, residuals.title, factor.levels), tables, f"{title}. {hint}.")
+
+
+def jittered(codes: Integers, width: float = 0.5) -> Floats:
+    """Spread evenly by the golden ratio, so that points hold still from one fit to the next."""
+    return codes + width * (np.arange(len(codes)) * 0.6180339887 % 1 - 0.5)
+
+
+def _mean(values: Floats) -> float:
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if len(known) else 0.0
+
+
+@layout
+def _qq_layout(y_title: str, hint: str) -> alt.LayerChart:
+    x, y = x_axis("Normal quantile"), y_axis(y_title)
+    line = table("band").mark_line(color=GREY, strokeDash=[3, 3], strokeWidth=1).encode(x, y="trend:Q")
+    return alt.layer(band(x, y), line, pickable(points(x, y, "Normal quantile", y_title)), title=heading("Q–Q", hint))
+
+
+def quantile_quantile(residuals: Residuals) -> Chart:
+    values = residuals.values
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    n = len(order)
+    ranks = np.arange(n) if n <= 300 else _spaced_ranks(n)
+    if residuals.marked is not None:
+        ranks = np.union1d(ranks, np.flatnonzero(residuals.marked[order])[:300])
+    offset = 0.375 if n <= 10 else 0.5  # R's ppoints
+    expected = special.ndtri((ranks + 1 - offset) / (n + 1 - 2 * offset))
+    rows, counts = order[ranks], np.diff(ranks, append=n)
+    standard = residuals.kind in ("quantile_residual", "standardized_residual")
+    centre, scale = (0, 1) if standard or not n else (_mean(values), values[order].std())
+    few = np.unique(np.linspace(0, len(ranks) - 1, min(len(ranks), 60)).astype(int))
+    limits = _order_statistic_band(ranks[few], n) if residuals.should_be_normal else (expected[few],) * 2
+    tables = {
+        "points": point_table(expected, values[rows], residuals.index, rows, counts, residuals.marked),
+        "band": {"x": expected[few]}
+        | {k: centre + scale * v for k, v in zip(("y", "y2", "trend"), (*limits, expected[few]), strict=True)},
+    }
+    hint = (
+        "Points should stay in the band" if residuals.should_be_normal else "These need not be normal; look for strays"
+    )
+    return Chart(_qq_layout(residuals.title, hint), tables, f"Normal Q–Q plot of the residuals. {hint}.")
+
+
+def _spaced_ranks(n: int) -> Integers:
+    """Evenly spaced along the plot, with every one of the most extreme rows."""
+    reach = -special.ndtri(0.5 / n)
+    spaced = (special.ndtr(np.linspace(-reach, reach, 160)) * n).astype(np.intp)
+    return np.unique(np.concatenate([np.arange(25), np.minimum(spaced, n - 1), n - 1 - np.arange(25)]))
+
+
+def _order_statistic_band(ranks: Integers, n: int) -> tuple[Floats, Floats]:
+    """Every point of a normal sample stays inside about 95% of the time: equal local levels, by their asymptote."""
+    size = max(n, 16)
+    tail = 0.05 / (2 * math.log(size) * math.log(math.log(size))) / 2 * 0.75
+    low, high = (special.ndtri(special.betaincinv(ranks + 1, n - ranks, p)) for p in (tail, 1 - tail))
+    return low, high
+
+
+@layout
+def _leverage_layout() -> alt.LayerChart:
+    x, y = x_axis("Leverage", zero=True), y_axis("Std. Pearson residual")
+    contours = table("contours").mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1).encode(x, y, detail="line:N")
+    labels = table("labels").mark_text(color=GREY, align="right", baseline="bottom", dy=-2, fontSize=10)
+    title = heading("Leverage", "Rows beyond the Cook's contours sway the fit")
+    return alt.layer(
+        contours, labels.encode(x, y, text="text:N"), pickable(points(x, y, "Leverage", "Residual")), title=title
+    )
+
+
+def leverage(residuals: Residuals) -> Chart:
+    model = residuals.model
+    hat, cook = COLUMNS["leverage"](model), COLUMNS["cooks_distance"](model)
+    # The residual that gives each row its own Cook's distance, so that the contours hold for every family.
+    with np.errstate(all="ignore"):
+        y = np.copysign(np.sqrt(cook * model.rank * (1 - hat) / hat), residuals.values)
+    shown = scatter_table(hat, y, residuals.index, residuals.marked)
+    largest = np.max(cook, where=np.isfinite(cook), initial=0)
+    # R's contours, 0.5 and 1, are out of sight in most healthy fits. Those get one just beyond their worst row.
+    nearby = (
+        min((d for m in (1, 2, 5, 10) if (d := m * 10 ** math.floor(math.log10(largest))) >= largest), default=1)
+        if largest > 0
+        else 1
+    )
+    levels = [0.5, 1.0] if nearby >= 0.5 else [nearby]
+    right, top = shown["x"].max(initial=1e-9) * 1.05, max(np.abs(shown["y"]).max(initial=0) * 1.1, 2.5)
+    lines: dict[str, list] = {"x": [], "y": [], "line": []}
+    labels: dict[str, list] = {"x": [], "y": [], "text": []}
+    for level in levels:
+        if (left := 1 / (1 + top**2 / (level * model.rank))) < min(right, 0.999):
+            grid = np.geomspace(left, min(right, 0.999), 16)
+            height = np.sqrt(level * model.rank * (1 - grid) / grid)
+            lines["x"] += [*grid, *grid]
+            lines["y"] += [*height, *-height]
+            lines["line"] += [f"{sign}{level}" for sign in "+-" for _ in grid]
+            for name, value in zip(labels, (grid[-1], height[-1], short(level)), strict=True):
+                labels[name].append(value)
+    tables = {
+        "points": shown,
+        "contours": {"x": np.array(lines["x"]), "y": np.array(lines["y"]), "line": text_column(lines["line"])},
+        "labels": {"x": np.array(labels["x"]), "y": np.array(labels["y"]), "text": text_column(labels["text"])},
+    }
+    return Chart(
+        _leverage_layout(), tables, "Standardised residuals against leverage, with contours of Cook's distance."
+    )

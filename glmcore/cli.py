@@ -1,0 +1,56 @@
+"""The `glm-explorer` command."""
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+from glmcore.datasets import APP_ROOT
+from glmcore.families import FAMILIES
+from glmcore.limits import LOCAL
+from glmcore.links import LINKS
+
+
+def parser() -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(prog="glm-explorer", description="Open GLM Explorer in your browser.")
+    options.add_argument("file", nargs="?", type=Path, help="a table to open: CSV, Excel, SPSS, Stata, R or Parquet")
+    options.add_argument("--formula", help="the model to open on, as R writes it: 'y ~ x + z'")
+    options.add_argument(
+        "--family", choices=list(FAMILIES), metavar="NAME", help="one of: %(choices)s (default: gaussian)"
+    )
+    options.add_argument("--link", choices=list(LINKS), metavar="NAME", help="one of: %(choices)s")
+    options.add_argument("--port", type=int, metavar="N", help="default: 8501, or the next that is free")
+    options.add_argument("--no-browser", action="store_true", help="only print the address")
+    return options
+
+
+def server_arguments(port: int | None, browser: bool) -> list[str]:
+    settings = {
+        "server.address": "127.0.0.1",
+        "server.headless": str(not browser).lower(),
+        "server.maxUploadSize": LOCAL.file_bytes // 10**6,
+        "browser.gatherUsageStats": "false",
+    } | ({} if port is None else {"server.port": port})
+    # Only these names are answered, so that a web page cannot reach the open file by pointing its own name here.
+    hosts = ["--server.allowedHosts=127.0.0.1", "--server.allowedHosts=localhost"]
+    return ["run", str(APP_ROOT / "app.py"), *(f"--{name}={value}" for name, value in settings.items()), *hosts]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    options = parser()
+    given = options.parse_args(arguments)
+    if (given.formula and not given.file) or ((given.family or given.link) and not given.formula):
+        options.error("--formula needs a FILE, and --family and --link need --formula")
+    if given.file and not given.file.expanduser().is_file():
+        options.error(f"there is no file at {given.file}")
+    if given.port is not None and not 0 < given.port < 65536:
+        options.error("--port takes a number from 1 to 65535")
+    os.environ["GLM_EXPLORER_LOCAL"] = "1"
+    if given.file:
+        request = {"file": str(given.file.expanduser().resolve()), "formula": given.formula}
+        os.environ["GLM_EXPLORER_OPEN"] = json.dumps(
+            request | {"family": given.family or "gaussian", "link": given.link}
+        )
+    from glmcore.ui.server import serve
+
+    serve(server_arguments(given.port, browser=not given.no_browser))

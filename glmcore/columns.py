@@ -1,0 +1,112 @@
+"""What each column of a table is like, as far as controls and suggestions need to know."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from glmcore.formula.values import Factor, as_factor, from_column
+
+FEW_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    is_text: bool
+    levels: tuple[str, ...]  # of text, or of numbers that take few values
+    typical: float | str  # the median, or the commonest level
+    known: int  # rows that are not missing
+    low: float = math.nan
+    high: float = math.nan
+    spread: float = math.nan
+    is_whole: bool = False
+    is_ordered: bool = False
+    counts_rows: bool = False
+
+    @property
+    def varies(self) -> bool:
+        return len(self.levels) > 1 if self.is_text else self.low < self.high
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.levels) == 2
+
+    @property
+    def is_scale(self) -> bool:
+        """Numbers with enough values for a slider or a curve."""
+        return not self.is_text and self.varies and not self.is_binary
+
+    @property
+    def is_count(self) -> bool:
+        return self.is_whole and self.low >= 0
+
+    @property
+    def is_share(self) -> bool:
+        return self.is_scale and self.low >= 0 and self.high <= 1
+
+    @property
+    def is_identifier(self) -> bool:
+        return self.counts_rows or (self.is_text and len(self.levels) > max(FEW_VALUES, self.known // 2))
+
+    @property
+    def unit(self) -> float:
+        """A round step that is small beside the column's spread: 0.01 for the beetles' dose."""
+        if not self.spread > 0:
+            return 1.0
+        return self._power_of_ten(self.spread)
+
+    @property
+    def tick(self) -> float:
+        """A round step that gives a slider at least 40 positions, where the values allow."""
+        return self._power_of_ten((self.high - self.low) / 40)
+
+    def _power_of_ten(self, most: float) -> float:
+        power = math.floor(math.log10(most))
+        return 10.0 ** (max(power, 0) if self.is_whole else power)
+
+
+def describe(column: pd.Series) -> Column:
+    name, values = str(column.name), from_column(column)
+    if isinstance(values, Factor):
+        counts = np.bincount(values.codes + 1, minlength=len(values.levels) + 1)[1:]
+        typical = values.levels[counts.argmax()] if counts.any() else ""
+        ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
+        return Column(name, True, values.seen_levels(), typical, int(counts.sum()), is_ordered=ordered)
+    numbers = values[np.abs(values) < 1e150]
+    if not len(numbers):
+        return Column(name, False, (), math.nan, 0)
+    # The first rows are usually enough to show that there are many values.
+    levels = as_factor(numbers).levels if len(np.unique(numbers[:500])) <= FEW_VALUES else ()
+    is_whole = bool(np.all(numbers == np.rint(numbers)))
+    return Column(
+        name,
+        False,
+        levels if len(levels) <= FEW_VALUES else (),
+        float(np.quantile(numbers[:: len(numbers) // 100_000 + 1], 0.5, method="lower")),
+        len(numbers),
+        float(numbers.min()),
+        float(numbers.max()),
+        float(numbers.std()),
+        is_whole,
+        counts_rows=is_whole
+        and len(numbers) > FEW_VALUES
+        and numbers[0] in (0, 1)
+        and bool(np.all(np.diff(numbers) == 1)),
+    )
+
+
+class Columns(dict[str, Column]):
+    """A table's columns by name, each described when it is first asked for."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table = table
+        self.names: list[str] = table.columns.tolist()
+
+    def __missing__(self, name: str) -> Column:
+        return self.setdefault(name, describe(self.table[name]))
+
+    def among(self, names: list[str] | None = None) -> list[Column]:
+        """Every column, or those of `names` that the table has."""
+        return [self[name] for name in (self.names if names is None else names) if name in self.table.columns]

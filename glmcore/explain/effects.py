@@ -1,0 +1,193 @@
+"""Each coefficient on the scale that people read it on: a ratio or a difference, for a step of readable size."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from glmcore.columns import Column, Columns
+from glmcore.design import Coefficient, Part
+from glmcore.explain.numbers import short
+from glmcore.formula.syntax import Call, Name, Node, is_call, names_in, plain
+from glmcore.model import Model
+
+_LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
+
+
+@dataclass(frozen=True)
+class Effect:
+    name: str  # R's
+    part: Part
+    coefficient: Coefficient
+    label: str
+    detail: str  # "per 10", "per doubling" or "vs bc"
+    # "single" has a reading of its own. The others are "baseline", "interaction", "curve", "aliased" and "infinite".
+    role: str
+    estimate: float
+    p_value: float
+    step: float  # the change in the term that `value` is for
+    value: float  # a ratio where the link gives one, else a difference; NaN where neither has a meaning
+    low: float
+    high: float
+
+
+def ratio_name(model: Model, part: Part) -> str | None:
+    if part.link == "log":
+        counts = model.family.discrete and model.family.mean_range[1] != 1
+        return "Rate ratio" if counts else "Risk ratio" if model.family.discrete else "Ratio of means"
+    return {"logit": "Odds ratio", "cloglog": "Hazard ratio"}.get(part.link)
+
+
+def measure_name(model: Model, part: Part) -> str:
+    return ratio_name(model, part) or ("Difference" if part.link == "identity" else "Shift")
+
+
+def is_logged(variable: Node) -> bool:
+    return (
+        isinstance(variable, Call)
+        and variable.function in _LOG_BASES
+        and not variable.keywords
+        and [type(a) for a in variable.arguments] == [Name]
+    )
+
+
+def stepped_variables(model: Model) -> dict[Node, str]:
+    """The variables whose step the user may choose, each with its column."""
+    found = {}
+    for part in model.parts:
+        for variable in part.design.formula.variables:
+            if variable not in part.design.levels and (isinstance(variable, Name) or is_logged(variable)):
+                found[variable] = names_in(variable)[0]
+    return found
+
+
+def default_step(variable: Node, column: Column) -> float:
+    """An amount to add to the column, or a factor to multiply it by where it is logged."""
+    if is_logged(variable):
+        return 2.0 if column.high >= 2 * column.low else 1.1
+    return column.unit
+
+
+def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) -> list[Effect]:
+    """`table` is `coefficients(model)`. `steps` overrides the default steps."""
+    chosen = {v: steps.get(v) or default_step(v, columns[name]) for v, name in stepped_variables(model).items()}
+    numbers = table[["estimate", "conf_low", "conf_high", "p_value"]].to_numpy()
+    found = []
+    for part in model.parts:
+        shared = _shared_columns(part)
+        for j in range(part.columns.start, part.columns.stop):
+            coefficient = model.coefficients[j]
+            if any(is_call(variable, "s") for variable in coefficient.term):
+                continue
+            readings = [
+                _reading(part, v, s, chosen) for v, s in zip(coefficient.term, coefficient.suffixes, strict=False)
+            ]
+            role = (
+                "aliased" if model.aliased[j] else "infinite" if model.infinite[j] else _role(part, coefficient, shared)
+            )
+            step = math.prod(reading.step for reading in readings)
+            values = numbers[j, :3] * (step if role in ("single", "interaction") else np.nan)
+            if ratio_name(model, part):
+                with np.errstate(over="ignore"):
+                    values = np.exp(values)
+            label = " × ".join(reading.label for reading in readings) or _baseline_label(coefficient)
+            detail = ", ".join(r.detail for r in readings if r.detail and (len(readings) == 1 or r.step != 1))
+            detail = detail if role in ("single", "interaction") else ""
+            value, low, high = values[0], *sorted(values[1:])
+            found.append(
+                Effect(
+                    coefficient.name,
+                    part,
+                    coefficient,
+                    label,
+                    detail,
+                    role,
+                    *numbers[j, [0, 3]],
+                    step,
+                    value,
+                    low,
+                    high,
+                )
+            )
+    return found
+
+
+def _baseline_label(coefficient: Coefficient) -> str:
+    return "Intercept" if coefficient.name.endswith("(Intercept)") else coefficient.name.replace("|", " | ")
+
+
+@dataclass(frozen=True)
+class _Reading:
+    label: str
+    detail: str
+    step: float = 1.0
+
+
+def variable_label(variable: Node) -> str:
+    """A factor or a curve goes by the name of its column."""
+    if (
+        isinstance(variable, Call)
+        and is_call(variable, "factor", "as.factor", "relevel", "poly", "ns", "bs")
+        and variable.arguments
+    ):
+        return variable_label(variable.arguments[0])
+    return plain(variable)
+
+
+def _reading(part: Part, variable: Node, suffix: str, steps: Mapping[Node, float]) -> _Reading:
+    label = variable_label(variable)
+    if variable in part.design.levels:
+        reference = reference_level(part, variable)
+        return _Reading(f"{label}: {suffix}", "" if reference is None else f"vs {reference}")
+    if is_call(variable, "poly", "ns", "bs"):
+        return _Reading(f"{label}, {'degree' if is_call(variable, 'poly') else 'spline'} {suffix or 1}", "")
+    if variable not in steps:
+        return _Reading(label + suffix, "per SD" if is_standardised(variable) else "per 1")
+    step = steps[variable]
+    if isinstance(variable, Call):
+        detail = "per doubling" if step == 2 else f"per ×{short(step)}"
+        return _Reading(label, detail, math.log(step, _LOG_BASES[variable.function]))
+    return _Reading(label, f"per {short(step)}", step)
+
+
+def is_standardised(variable: Node) -> bool:
+    return (
+        isinstance(variable, Call)
+        and variable.function == "scale"
+        and len(variable.arguments) == 1
+        and not variable.keywords
+    )
+
+
+def reference_level(part: Part, variable: Node) -> str | None:
+    """None where every level has a coefficient of its own."""
+    levels = part.design.levels[variable]
+    own = next((coded for coded in part.design.terms if coded.term == (variable,)), None)
+    return levels[0] if own is not None and own.width < len(levels) else None
+
+
+def _shared_columns(part: Part) -> dict[str, str]:
+    """The columns that stand in more than one place, so that no one coefficient tells their story."""
+    places: dict[str, list[int]] = {}
+    for term in part.design.formula.terms:
+        for name in names_in(*term):
+            places.setdefault(name, []).append(len(term))
+    return {
+        name: "curve" if orders.count(1) > 1 else "interaction" for name, orders in places.items() if len(orders) > 1
+    }
+
+
+def _role(part: Part, coefficient: Coefficient, shared: dict[str, str]) -> str:
+    term = coefficient.term
+    if not term or (len(term) == 1 and term[0] in part.design.levels and reference_level(part, term[0]) is None):
+        return "baseline"
+    in_basis = any(
+        v not in part.design.levels and (s or is_call(v, "poly", "ns", "bs"))
+        for v, s in zip(term, coefficient.suffixes, strict=True)
+    )
+    kinds = {shared.get(name) for name in names_in(*term)}
+    if in_basis or "curve" in kinds:
+        return "curve"
+    return "interaction" if len(term) > 1 or "interaction" in kinds else "single"

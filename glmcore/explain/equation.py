@@ -1,0 +1,96 @@
+"""The fitted equation in LaTeX. It is about the mean, so it has no error term."""
+
+import math
+
+import pandas as pd
+
+from glmcore.design import Part
+from glmcore.explain.effects import variable_label
+from glmcore.explain.labels import is_share, response_name
+from glmcore.formula.syntax import Node, is_call, plain
+from glmcore.model import Model
+
+MOST_TERMS = 24
+TERMS_PER_LINE = 3
+_LINKS = {
+    "identity": "#",
+    "log": r"\log #",
+    "sqrt": r"\sqrt{#}",
+    "inverse": r"\frac{1}{#}",
+    "inverse_squared": r"\frac{1}{#^2}",
+    "logit": r"\log\frac{#}{1-#}",
+    "probit": r"\Phi^{-1}(#)",
+    "cloglog": r"\log(-\log(1-#))",
+    "cauchit": r"\tan(\pi(#-\tfrac12))",
+}
+_SPECIAL = {c: "\\" + c for c in "{}%&#_"} | {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+}
+# A dollar sign would end the formula in Markdown, even when escaped.
+_SPECIAL |= {"$": r"\textdollar{}", "\n": " ", "\r": " "}
+
+
+def latex_text(text: str) -> str:
+    return "".join(_SPECIAL.get(character, character) for character in text)
+
+
+def _words(text: str) -> str:
+    return rf"\text{{{latex_text(text)}}}"
+
+
+def _figure(value: float) -> str:
+    mantissa, _, exponent = f"{abs(value):.5g}".partition("e")
+    return rf"{mantissa}\times 10^{{{int(exponent)}}}" if exponent else mantissa
+
+
+def _factor(part: Part, variable: Node, suffix: str) -> str:
+    if variable in part.design.levels:
+        return f"[{_words(variable_label(variable))}={_words(suffix)}]"
+    return _words(plain(variable)) + (f"_{{{suffix}}}" if suffix.isdecimal() else "")
+
+
+def equations(model: Model, table: pd.DataFrame) -> list[str]:
+    """One for each part of the model that has a formula. Empty if any estimate is not finite."""
+    if not model.converged or model.infinite.any():
+        return []
+    estimates = table["estimate"].to_numpy()
+    found = []
+    for part in model.parts:
+        pieces = []
+        for coefficient, value in zip(model.coefficients[part.columns], estimates[part.columns], strict=True):
+            if any(is_call(variable, "s") for variable in coefficient.term):
+                pieces.append(f"+ {_words(plain(coefficient.term[0]))}")
+            elif not math.isnan(value) and (coefficient.term or coefficient.name.endswith("(Intercept)")):
+                factors = [_factor(part, *pair) for pair in zip(coefficient.term, coefficient.suffixes, strict=False)]
+                pieces.append(("- " if value < 0 else "+ ") + r"\cdot ".join([_figure(value), *factors]))
+        if pieces := list(dict.fromkeys(pieces)):
+            pieces += [f"+ {_words(plain(offset))}" for offset in part.design.formula.offsets]
+            pieces = [*pieces[:MOST_TERMS], r"+ \cdots"] if len(pieces) > MOST_TERMS else pieces
+            lines = [" ".join(pieces[i : i + TERMS_PER_LINE]) for i in range(0, len(pieces), TERMS_PER_LINE)]
+            right = r" \\ &\quad ".join(lines).removeprefix("+ ")
+            found.append(rf"\begin{{aligned}} {_left(model, part)} &= {right} \end{{aligned}}")
+    return found
+
+
+def _left(model: Model, part: Part) -> str:
+    if len(model.parts) > 1:
+        return rf"\eta_{{{_words(part.name)}}}"
+    return _LINKS[part.link].replace("#", r"\hat p" if is_share(model) else r"\hat\mu")
+
+
+def legend(model: Model) -> str:
+    """What the equations' symbols stand for, as plain text."""
+    if len(model.parts) > 1:
+        scale = {"log": "the log of ", "logit": "the log of ", "cloglog": "the log of "}
+        named = [f"η for {p.name} sets {scale.get(p.link, '')}{p.subject}" for p in model.parts if p.subject]
+        meaning = "; ".join(named[:4]) + "."
+    else:
+        meaning = (
+            f"p is the probability of {response_name(model)}."
+            if is_share(model)
+            else f"μ is the mean of {response_name(model)}."
+        )
+    brackets = any(part.design.levels for part in model.parts)
+    return meaning + (" A bracket is 1 where it is true and 0 elsewhere." if brackets else "")

@@ -1,0 +1,103 @@
+"""The five figures that sum up a fit."""
+
+import math
+from dataclasses import dataclass
+
+from glmcore.diagnosis.chance import chance_range
+from glmcore.errors import listing
+from glmcore.explain.labels import is_share
+from glmcore.explain.numbers import MISSING, fixed, number, p_phrase
+from glmcore.model import Model
+from glmcore.tables.statistics import overall_test, statistics
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    value: str
+    note: str
+    alarming: bool = False
+
+
+def headline(model: Model, left_out: dict[str, int]) -> list[Figure]:
+    """`left_out` counts, by reason, the rows that were removed before the fit saw the table."""
+    figures = statistics(model)
+    return [
+        _rows(model, left_out),
+        _explained(model, figures),
+        _aic(model, figures),
+        _test(model),
+        _dispersion(model, figures),
+    ]
+
+
+def _rows(model: Model, left_out: dict[str, int]) -> Figure:
+    reasons = [f"{count:,} {why}" for why, count in (left_out | model.frame.dropped).items() if count]
+    cases = "" if model.cases == model.n else f"{number(model.cases)} cases; "
+    return Figure("Rows used", f"{model.n:,}", cases + (f"dropped {listing(reasons)}" if reasons else "none dropped"))
+
+
+def _explained(model: Model, figures: dict[str, float]) -> Figure:
+    null, deviance = figures["null_deviance"], figures["deviance"]
+    share = 1 - deviance / null if null > 1e-300 else math.nan
+    if math.isnan(share):
+        return Figure(
+            "R²" if model.is_linear else "Deviance explained", MISSING, "nothing to explain" if null == 0 else ""
+        )
+    if model.is_linear:
+        adjusted = 1 - (1 - share) * figures["df_null"] / figures["df_residual"] if figures["df_residual"] else math.nan
+        return Figure(
+            "R²", fixed(share + 1e-12, 3), f"adjusted {fixed(adjusted + 1e-12, 3)}" if figures["df_residual"] else ""
+        )
+    return Figure(
+        "Deviance explained", f"{fixed(100 * share + 1e-9)}%", f"{number(deviance, 4)} left of {number(null, 4)}"
+    )
+
+
+def _aic(model: Model, figures: dict[str, float]) -> Figure:
+    if not model.family.has_likelihood:
+        return Figure("AIC", MISSING, "a quasi model has no likelihood")
+    return Figure("AIC", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"BIC {fixed(figures['bic'])}")
+
+
+def _test(model: Model) -> Figure:
+    if (test := overall_test(model)) is None:
+        return Figure("Overall test", MISSING, "" if model.design.formula.terms else "no predictors to test")
+    df = f"{test.df:.3g}" if test.df < 100 else f"{test.df:,.0f}"
+    if test.kind == "F":
+        return Figure(
+            "Overall test",
+            p_phrase(test.p_value),
+            f"F = {number(test.statistic)} on {df} and {model.df_residual:,.0f} df",
+        )
+    name = {"Wald": "Wald χ²", "penalised likelihood ratio": "penalised χ²"}.get(test.kind, "χ²")
+    return Figure("Overall test", p_phrase(test.p_value), f"{name} = {number(test.statistic, 4)} on {df} df")
+
+
+def _dispersion(model: Model, figures: dict[str, float]) -> Figure:
+    family, ratio = model.family, figures["dispersion_ratio"]
+    if model.categories:
+        return Figure("Dispersion", MISSING, "a category's chance fixes its variance")
+    if is_share(model) and model.response.trials is None:
+        return Figure("Dispersion", MISSING, "for 0/1 rows the mean fixes the variance")
+    if math.isnan(ratio) or math.isnan(figures["dispersion"]):
+        return Figure("Dispersion", MISSING, "every row is fitted exactly" if model.converged else "")
+    if family.name == "gaussian":
+        return Figure("Residual SD", number(math.sqrt(figures["dispersion"])), f"on {model.df_residual:,.0f} df")
+    if not family.discrete:
+        middle = float(model.fitted.mean())
+        variation = math.sqrt(figures["dispersion"] * family.variance(model.fitted.mean(keepdims=True))[0]) / middle
+        at = "" if family.name == "gamma" else f" at a mean of {number(middle)}"
+        return Figure(
+            "Coefficient of variation",
+            number(variation),
+            f"dispersion {number(figures['dispersion'])}" if not at else at.strip(),
+        )
+    notes, alarming = [], False
+    if not math.isnan(figures["theta"]):
+        notes.append(f"θ = {number(figures['theta'])}")
+    if (allowed := chance_range(model)) is not None:
+        decimals = 2 if allowed[1] - allowed[0] > 0.05 else 3
+        notes.append(f"chance allows {fixed(allowed[0], decimals)} to {fixed(allowed[1], decimals)}")
+        alarming = family.fixed_dispersion and not allowed[0] <= ratio <= allowed[1]
+    return Figure("Dispersion ratio", fixed(ratio, 3 if abs(ratio - 1) < 0.025 else 2), "; ".join(notes), alarming)

@@ -1,0 +1,43 @@
+"""Names for a model's response, on each of its scales."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from glmcore.explain.numbers import short
+from glmcore.formula.syntax import Call, plain
+from glmcore.model import Model
+
+
+def link_title(link: str) -> str:
+    return {"cloglog": "complementary log-log", "sqrt": "square root"}.get(link, link.replace("_", " "))
+
+
+def is_share(model: Model) -> bool:
+    return model.family.mean_range == (0, 1) and not model.categories
+
+
+def response_name(model: Model) -> str:
+    node = model.design.formula.response
+    while isinstance(node, Call) and node.function in ("cbind", "factor", "relevel"):
+        node = node.arguments[0]
+    return plain(node) if model.response.event is None else f"{plain(node)} = {model.response.event}"
+
+
+def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, float | str] | None = None) -> str:
+    name = response_name(model)
+    at = ", ".join(f"{column} = {v if isinstance(v, str) else short(v)}" for column, v in (exposures or {}).items())
+    title = f"P({name})" if is_share(model) else name
+    if scale == "link" and model.link.name != "identity":
+        title = f"{link_title(model.link.name)} of {title}"
+    return f"{title} at {at}" if at else title
+
+
+def outcome_levels(model: Model) -> tuple[str, ...]:
+    """The values that one row can take, where they are names."""
+    return model.categories or (("no", "yes") if is_share(model) and model.response.trials is None else ())
+
+
+def outcome_title(model: Model) -> str:
+    trials = model.response.trials
+    return response_name(model) + ("" if trials is None else f", out of {short(np.rint(np.median(trials)))}")

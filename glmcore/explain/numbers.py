@@ -1,0 +1,52 @@
+"""Numbers as people read them."""
+
+import math
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+MISSING = "–"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """To `digits` significant figures, without rounding away a whole number's own digits."""
+    if math.isnan(value):
+        return MISSING
+    sign, size = "−" if value < 0 else "", abs(value)
+    if size in (0, math.inf):
+        return sign + ("∞" if size else "0")
+    mantissa, exponent = f"{size:.{digits - 1}e}".split("e")
+    power = int(exponent)
+    if -4 <= power < 7:
+        return f"{sign}{size:,.{max(digits - 1 - power, 0)}f}"
+    return f"{sign}{mantissa}×10{str(power).translate(_SUPERSCRIPTS)}"
+
+
+def short(value: float, digits: int = 6) -> str:
+    """A setting, such as a step, without trailing zeros."""
+    body, times, power = number(value, digits).partition("×")
+    return (body.rstrip("0").rstrip(".") if "." in body else body) + times + power
+
+
+def fixed(value: float, decimals: int = 1) -> str:
+    """For figures that are compared by their difference, as AICs are."""
+    return f"{value:,.{decimals}f}".replace("-", "−") if abs(value) < 1e9 else number(value, 4)
+
+
+def ratio(value: float) -> str:
+    """With enough digits to tell it from 1."""
+    gap = abs(value - 1)
+    return number(value, min(-math.floor(math.log10(gap)) + (value > 1), 6) if 0 < gap < 0.01 else 3)
+
+
+def p_value(value: float) -> str:
+    if math.isnan(value):
+        return MISSING
+    return "<0.001" if value < 0.001 else f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
+
+
+def p_phrase(value: float) -> str:
+    text = p_value(value)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def percent(share: float) -> str:
+    return f"{short(100 * share, 4)}%"

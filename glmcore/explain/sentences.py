@@ -1,0 +1,74 @@
+"""Each effect in one true sentence."""
+
+import math
+
+from glmcore.design import Part
+from glmcore.errors import listing
+from glmcore.explain.effects import Effect, is_logged, is_standardised, ratio_name, reference_level, variable_label
+from glmcore.explain.numbers import number, percent, ratio, short
+from glmcore.formula.syntax import Call, Name, names_in
+from glmcore.model import Model
+
+
+def sentences(model: Model, effects: list[Effect], level: float) -> list[tuple[Part, list[str]]]:
+    """For each part of the model, what its coefficients say. Terms that only make sense together share a sentence."""
+    told = []
+    for part in model.parts:
+        lines = [_sentence(model, effect, level) for effect in effects if effect.part is part]
+        if lines := [line for line in dict.fromkeys(lines) if line]:
+            told.append((part, lines))
+    return told
+
+
+def _sentence(model: Model, effect: Effect, level: float) -> str:
+    term = effect.coefficient.term
+    columns = names_in(*term)
+    if effect.role == "aliased":
+        return f"{effect.label} cannot be estimated: the terms before it already hold all that it could tell."
+    if effect.role == "infinite":
+        return f"{effect.label} has no finite estimate."
+    if effect.role == "curve" and len(term) == 1:
+        return f"The effect of {listing(columns)} is a curve, which no single number describes. Read it from the plot."
+    if len(term) > 1:
+        first, *others = map(variable_label, term)
+        return (
+            f"The effect of {first} depends on {listing(others)}, so neither has a single value. Plot one by the other."
+        )
+    if effect.role == "baseline" and term:
+        return f"Each level of {variable_label(term[0])} has its own baseline, which is not a comparison."
+    if effect.role != "single":
+        return ""
+    return f"{_change(effect)} goes with {_size(model, effect, level)}.{_doubling(effect)}"
+
+
+def _change(effect: Effect) -> str:
+    (variable,), (suffix,) = effect.coefficient.term, effect.coefficient.suffixes
+    label = variable_label(variable)
+    if variable in effect.part.design.levels:
+        return f"Having {label} = {suffix}, rather than {reference_level(effect.part, variable)},"
+    if is_logged(variable):
+        factor = effect.detail.removeprefix("per ×")
+        return f"Each {'doubling' if effect.detail == 'per doubling' else f'{factor}-fold rise'} of {names_in(variable)[0]}"
+    if is_standardised(variable) and isinstance(variable, Call):
+        return f"Each rise of one standard deviation in {variable_label(variable.arguments[0])}"
+    return f"Each rise of {short(effect.step)} in {label}"
+
+
+def _size(model: Model, effect: Effect, level: float) -> str:
+    subject, is_ratio = effect.part.subject, ratio_name(model, effect.part) is not None
+    write = ratio if is_ratio else number
+    interval = (
+        "" if math.isnan(effect.low) else f" ({percent(level)} interval {write(effect.low)} to {write(effect.high)})"
+    )
+    if is_ratio:
+        return f"{ratio(effect.value)} times {subject}{interval}"
+    return f"a change of {'+' if effect.value > 0 else ''}{number(effect.value)} in {subject}{interval}"
+
+
+def _doubling(effect: Effect) -> str:
+    (variable,) = effect.coefficient.term
+    is_line = isinstance(variable, Name) and variable not in effect.part.design.levels
+    if effect.part.link != "log" or not is_line or not abs(effect.estimate) > 1e-300:
+        return ""
+    change = "doubles" if effect.estimate > 0 else "halves"
+    return f" At that rate it {change} with every {number(math.log(2) / abs(effect.estimate))} of {effect.label}."

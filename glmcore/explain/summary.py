@@ -1,0 +1,57 @@
+"""The summary that an R user expects, for setting beside R's own."""
+
+import math
+
+from glmcore.explain.numbers import MISSING, number
+from glmcore.model import Model
+from glmcore.tables.coefficients import coefficients
+from glmcore.tables.statistics import statistics
+
+
+def summary(model: Model) -> str:
+    figures, table = statistics(model), coefficients(model, interval="wald")
+    method = ", Firth's bias reduction" if model.method == "firth" else ""
+    lines = [f"Formula: {model.formula}", f"Family:  {model.family.title}, {model.link.name} link{method}"]
+    lines += [f"Weights: {model.weights}"] if model.weights else []
+    if not model.converged:
+        return "\n".join([*lines, "", "The fit did not converge, so it has no estimates."])
+    letter = "z" if model.df_reference == math.inf else "t"
+    rows = [["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]]
+    for name, (estimate, error, statistic, p) in zip(table.index, table.to_numpy()[:, :4], strict=True):
+        rows.append(
+            [
+                name,
+                _figure(estimate, 5),
+                _figure(error, 5),
+                _figure(statistic, 4),
+                "<2×10⁻¹⁶" if p < 2e-16 else _figure(p, 3),
+            ]
+        )
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    lines += ["", "Coefficients (Wald tests):"]
+    lines += ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    lines.append("")
+    for label, key, df in _LINES:
+        if not math.isnan(figures.get(key, math.nan)):
+            extra = f" on {figures[df]:.6g} degrees of freedom" if df else ""
+            value = str(figures[key]) if key == "iterations" else _figure(figures[key], 6)
+            lines.append(f"{label + ':':>19} {value}{extra}")
+    lines += [f"({count:,} rows left out: {why})" for why, count in model.frame.dropped.items()]
+    return "\n".join(lines)
+
+
+_LINES = [
+    ("Dispersion", "dispersion", None),
+    ("Theta", "theta", None),
+    ("Theta's std. error", "theta_std_error", None),
+    ("Variance power", "power", None),
+    ("Null deviance", "null_deviance", "df_null"),
+    ("Residual deviance", "deviance", "df_residual"),
+    ("Log-likelihood", "log_likelihood", None),
+    ("AIC", "aic", None),
+    ("Iterations", "iterations", None),
+]
+
+
+def _figure(value: float, digits: int) -> str:
+    return number(value, digits).replace(MISSING, "NA").replace("−", "-").replace(",", "")

@@ -1,0 +1,104 @@
+"""A what-if: one value for each column that a model reads, and the rows to predict at around it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.columns import Columns
+from glmcore.formula.syntax import Call, Name, names_in, walk
+from glmcore.formula.terms import Formula
+from glmcore.formula.values import LOGICAL, Factor, as_factor, from_column
+from glmcore.model import Model
+
+Scenario = dict[str, float | str]
+MOST_ROWS_TO_COMPARE = 5_000
+
+
+def predictors_of(formula: Formula) -> list[str]:
+    return names_in(*formula.all_variables)
+
+
+def offset_columns(formula: Formula) -> list[str]:
+    return names_in(*(offset for side in formula.sides for offset in side.offsets))
+
+
+def factor_columns(formula: Formula) -> set[str]:
+    """The columns that the formula turns into factors, although they may hold numbers."""
+    nodes = (node for variable in formula.all_variables for node in walk(variable))
+    wrapped = (
+        node.arguments[0]
+        for node in nodes
+        if isinstance(node, Call) and node.function in ("factor", "as.factor", "relevel") and node.arguments
+    )
+    return {node.name for node in wrapped if isinstance(node, Name)}
+
+
+class Inputs:
+    """The columns that a model predicts from, as they stand in the rows that it was fitted to."""
+
+    def __init__(self, model: Model, columns: Columns) -> None:
+        formula, frame = model.design.formula, model.frame
+        self.columns = columns
+        self.predictors = [column.name for column in columns.among(predictors_of(formula))]
+        self.exposures = [c.name for c in columns.among(offset_columns(formula)) if c.name not in self.predictors]
+        self.values: dict[str, Any] = {}
+        as_factors = factor_columns(formula)
+        for name in self.predictors + self.exposures:
+            values = from_column(frame.data[name])
+            used = Factor(values.codes[frame.rows], values.levels) if isinstance(values, Factor) else values[frame.rows]
+            if isinstance(used, Factor) or name in as_factors or columns[name].is_binary:
+                used = (used := as_factor(used)).recoded(used.seen_levels())
+            self.values[name] = used
+
+    def levels(self, name: str) -> tuple[str, ...]:
+        """Empty for a column that is a scale."""
+        return values.levels if isinstance(values := self.values[name], Factor) else ()
+
+    def span(self, name: str) -> tuple[float, float]:
+        return float(np.nanmin(self.values[name])), float(np.nanmax(self.values[name]))
+
+    def scenario(self, chosen: Mapping[str, float | str]) -> Scenario:
+        """The chosen values where they still apply, and typical ones elsewhere."""
+        found: Scenario = {}
+        for name in self.values:
+            column, value = self.columns[name], chosen.get(name)
+            if levels := self.levels(name):
+                typical = column.typical if column.is_text else f"{column.typical:.15g}"
+                found[name] = next(level for level in (value, typical, levels[0]) if level in levels)  # type: ignore[assignment]
+            elif isinstance(value, float):
+                found[name] = value
+            else:
+                rounded = round(float(column.typical) / column.tick) * column.tick if column.varies else column.low
+                found[name] = float(f"{rounded:.12g}") if column.low <= rounded <= column.high else column.typical
+        return found
+
+    def rows(self, scenario: Mapping[str, Any], count: int = 1) -> pd.DataFrame:
+        """A table to predict at. A value may be one for all rows, or an array."""
+        table = {}
+        for name, value in scenario.items():
+            values, column = np.broadcast_to(value, count), self.columns[name]
+            if not column.is_text:
+                table[name] = values.astype(float)
+            elif self.columns.table[name].dtype.kind == "b":
+                table[name] = values == LOGICAL[1]
+            else:
+                table[name] = pd.Categorical(values, column.levels)  # type: ignore[assignment]
+        return pd.DataFrame(table, index=pd.RangeIndex(count))
+
+    def extrapolation(self, scenario: Scenario) -> str | None:
+        """Why the scenario lies outside the data, if it does."""
+        scales = [name for name in self.predictors if not self.levels(name)]
+        for name in scales:
+            low, high = self.span(name)
+            if not low <= float(scenario[name]) <= high:
+                return f"{name} is {'below' if float(scenario[name]) < low else 'above'} every row used"
+        if not 1 < len(scales) <= 30:
+            return None
+        rows = np.array([v[:: len(v) // MOST_ROWS_TO_COMPARE + 1] for v in map(self.values.__getitem__, scales)])
+        both = np.column_stack([rows[:, np.isfinite(rows).all(axis=0)], [float(scenario[name]) for name in scales]])
+        both -= both[:, :-1].mean(axis=1, keepdims=True)
+        both /= np.maximum(np.abs(both).max(axis=1, keepdims=True), 1e-300)
+        distances = np.sum(both * (np.linalg.pinv(both[:, :-1] @ both[:, :-1].T) @ both), axis=0)
+        return "no row is near this combination" if distances[-1] > 1.01 * distances[:-1].max() else None

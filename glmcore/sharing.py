@@ -1,0 +1,60 @@
+"""A model as the parameters of a link. Links are kept by people, so every version of them must stay readable."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from glmcore.errors import InputError
+from glmcore.spec import ModelSpec, Range
+
+VERSION = "1"
+Parameters = dict[str, list[str]]
+_WORDS = ("formula", "family", "link", "weights", "method", "covariance", "cluster", "smoothing")
+
+
+def to_parameters(spec: ModelSpec) -> Parameters:
+    found = {"v": [VERSION]} | {name: [value] for name in _WORDS if (value := getattr(spec, name)) is not None}
+    found["range"] = [f"{limit.column}:{_figure(limit.low)}:{_figure(limit.high)}" for limit in spec.ranges]
+    found["without"] = list(spec.without)
+    found["power"] = [] if spec.power is None else [_figure(spec.power)]
+    found["smoothness"] = [f"{label}:{_figure(value)}" for label, value in spec.smoothness]
+    return {name: values for name, values in found.items() if values}
+
+
+def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec) -> ModelSpec:
+    """A link without a formula or a family takes those of `default`."""
+    last = {name: values[-1] for name, values in parameters.items() if values}
+    if last.get("v", VERSION) != VERSION:
+        raise InputError("The link was made by a newer version of GLM Explorer. Update this copy to open it.")
+    words = {name: last[name] for name in _WORDS if name in last}
+    if "family" not in words:
+        words = {"family": default.family} | ({"link": default.link} if default.link else {}) | words
+    if "formula" not in words:
+        words = {"formula": default.formula} | ({"weights": default.weights} if default.weights else {}) | words
+    ranges = {
+        name: Range(name, *sorted(ends)) for name, ends in (_split(t, 2, "range") for t in parameters.get("range", ()))
+    }
+    return ModelSpec(
+        **words,  # type: ignore[arg-type]
+        ranges=tuple(sorted(ranges.values())),
+        without=tuple(parameters.get("without", ())),
+        power=_split(f":{last['power']}", 1, "power")[1][0] if "power" in last else None,
+        smoothness=tuple(
+            (name, value) for name, (value,) in (_split(t, 1, "smoothness") for t in parameters.get("smoothness", ()))
+        ),
+    )
+
+
+def _figure(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _split(text: str, count: int, parameter: str) -> tuple[str, list[float]]:
+    """'name:1:2' as a name, which may hold colons itself, and its numbers."""
+    name, *figures = text.rsplit(":", count)
+    try:
+        numbers = [float(figure) for figure in figures]
+    except ValueError:
+        numbers = []
+    if len(numbers) != count or not all(map(math.isfinite, numbers)):
+        raise InputError(f"The link's {parameter} is damaged: '{text[:60]}'. It may have been cut short when copied.")
+    return name, numbers

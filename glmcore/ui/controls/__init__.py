@@ -1,0 +1,1 @@
+"""The sidebar and the sliders: every control that changes the model."""

@@ -1,0 +1,197 @@
+"""The response, and what goes with it: event, trials, exposure, weights, family and link."""
+
+import streamlit as st
+
+from glmcore.columns import Column, Columns
+from glmcore.explain.labels import link_title
+from glmcore.families import FAMILIES
+from glmcore.formula import editing
+from glmcore.formula.syntax import Name, plain
+from glmcore.formula.terms import Formula
+from glmcore.model import FIRTH_LINKS
+from glmcore.spec import ModelSpec
+from glmcore.ui.arrival import with_response
+from glmcore.ui.state import Workspace
+from glmcore.ui.widgets import choice, control
+
+ERRORS = {
+    "HC0": "Robust, HC0",
+    "HC1": "Robust, HC1",
+    "HC2": "Robust, HC2",
+    "HC3": "Robust, HC3",
+    "HAC": "Robust to row order",
+}
+
+
+def response_control(work: Workspace, columns: Columns) -> None:
+    page, formula = work.model_page, work.formula
+    outcome = editing.outcome_of(formula) if formula else editing.Outcome(None)
+    typed = plain(formula.response) if formula and outcome.column is None else None
+
+    def choose(name: str | None) -> None:
+        if name in columns.names:
+            work.edit(with_response(work.formula or Formula(Name(name), ()), columns[name], page))
+
+    names = [column.name for column in sorted(columns.among(), key=lambda column: not page.suits(column))]
+    choice("Response", "response", outcome.column or typed, names, choose, placeholder="Choose a column")
+    if formula is None or work.spec is None or outcome.column not in columns.names:
+        return
+    column = columns[str(outcome.column)]
+    if work.spec.family in ("binomial", "quasibinomial"):
+        _event_or_trials(work, columns, column, outcome)
+    elif work.spec.family == "multinomial" and column.levels:
+        choice(
+            "Baseline category",
+            "baseline",
+            outcome.baseline or column.levels[0],
+            column.levels,
+            lambda level: _set(work, editing.Outcome(column.name, baseline=level)),
+        )
+    elif work.spec.family == "ordinal" and column.levels:
+        control(
+            st.multiselect,
+            "Order, lowest first",
+            "order",
+            [level for level in outcome.order or column.levels if level in column.levels],
+            lambda order: _set(work, editing.Outcome(column.name, order=tuple(order))),
+            options=column.levels,
+        )
+
+
+def _set(work: Workspace, outcome: editing.Outcome) -> None:
+    assert work.formula is not None
+    work.edit(editing.without_columns(editing.with_outcome(work.formula, outcome), [outcome.trials or ""]))
+
+
+def _event_or_trials(work: Workspace, columns: Columns, column: Column, outcome: editing.Outcome) -> None:
+    assert work.spec is not None
+    counts = [other.name for other in columns.among() if other.is_count and other is not column]
+    if column.is_share:
+        choice(
+            "Trials behind each share",
+            "share-trials",
+            work.spec.weights,
+            counts,
+            lambda name: work.change(weights=name),
+            none="None",
+        )
+    elif column.is_count and not (column.is_binary and outcome.trials is None) and outcome.event is None:
+        choice(
+            "Out of how many trials",
+            "trials",
+            outcome.trials,
+            counts,
+            lambda name: _set(work, editing.Outcome(column.name, trials=name)),
+            none="None",
+        )
+    if column.levels and outcome.trials is None and not column.is_share:
+        usual = column.levels[1] if column.is_binary and (column.is_text or column.levels == ("0", "1")) else None
+        event = (
+            usual
+            if outcome.event is None
+            else outcome.event
+            if isinstance(outcome.event, str)
+            else f"{outcome.event:.15g}"
+        )
+
+        def choose(level: str) -> None:
+            _set(
+                work,
+                editing.Outcome(column.name, None if level == usual else level if column.is_text else float(level)),
+            )
+
+        choice("Which is the event", "event", event, column.levels, choose, placeholder="Choose a value")
+
+
+def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
+    page, family = work.model_page, FAMILIES[spec.family]
+    link = spec.link or family.links[0]
+
+    def set_family(name: str, link: str) -> None:
+        link = (
+            link
+            if link in FAMILIES[name].links
+            else page.link
+            if page.link in FAMILIES[name].links
+            else FAMILIES[name].links[0]
+        )
+        method = work.spec.method if work.spec and link in FIRTH_LINKS.get(name, ()) else None
+        work.change(family=name, link=link, method=method)
+
+    if len(page.families) > 1:
+        choice(
+            "Family",
+            "family",
+            spec.family,
+            page.families,
+            lambda name: set_family(name, link if link != family.links[0] or page.link else ""),
+            lambda name: _capital(FAMILIES[name].title),
+        )
+    if len(family.links) > 1:
+        choice(
+            "Link",
+            "link",
+            link,
+            family.links,
+            lambda name: set_family(spec.family, name),
+            lambda name: _capital(link_title(name)),
+        )
+    if link in FIRTH_LINKS.get(spec.family, ()) and page.shape != "smooth":
+        control(
+            st.toggle,
+            "Firth's bias reduction",
+            "firth",
+            spec.method == "firth",
+            lambda on: work.change(method="firth" if on else None),
+        )
+    if page.shape == "smooth":
+        choice(
+            "Smoothness chosen by",
+            "smoothing",
+            spec.smoothing or "reml",
+            ["reml", "gcv"],
+            lambda name: work.change(smoothing=name, smoothness=()),
+            str.upper,
+        )
+
+
+def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
+    amounts = [column.name for column in columns.among() if not column.is_text and column.low >= 0]
+    exposure = editing.exposure_of(formula)
+
+    def set_exposure(name: str | None) -> None:
+        assert work.formula is not None
+        work.edit(editing.with_exposure(work.formula, name))
+
+    if exposure or (spec.link or FAMILIES[spec.family].links[0]) in ("log", "cloglog"):
+        choice(
+            "Exposure",
+            "exposure",
+            exposure,
+            amounts,
+            set_exposure,
+            none="None",
+            help="Time, area or number at risk. Its logarithm becomes the offset.",
+        )
+    choice("Weights", "weights", spec.weights, amounts, lambda name: work.change(weights=name), none="None")
+    choice(
+        "Standard errors",
+        "errors",
+        spec.covariance,
+        list(ERRORS),
+        lambda kind: work.change(covariance=kind, cluster=None),
+        lambda kind: ERRORS.get(kind, kind),
+        none="Clustered" if spec.cluster else "From the model",
+    )
+    choice(
+        "Clustered by",
+        "cluster",
+        spec.cluster,
+        columns.names,
+        lambda name: work.change(cluster=name, covariance=None),
+        none="None",
+    )
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]

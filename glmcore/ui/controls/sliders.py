@@ -1,0 +1,131 @@
+"""The sliders that refit: the range of rows, and the flexibility of each curve."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from glmcore.columns import Column
+from glmcore.formula.editing import Shape
+from glmcore.formula.terms import Formula
+from glmcore.model import Model
+from glmcore.scenario import factor_columns, predictors_of
+from glmcore.spec import ModelSpec, Range
+from glmcore.ui.controls.predictors import set_shape, shape_in
+from glmcore.ui.state import Workspace
+from glmcore.ui.widgets import column_key, control, slider_format
+
+IN_SIGHT = 4
+MOST_SLIDERS = 40
+SIZE_NAMES = {"polynomial": "Degree", "spline": "Spline df"}
+
+
+def refit_sliders(work: Workspace, spec: ModelSpec, formula: Formula, model: Model | None) -> None:
+    assert work.source is not None
+    columns = work.source.columns
+    factors = factor_columns(formula)
+    names = [name for name in predictors_of(formula)[:MOST_SLIDERS] if name not in factors]
+    scales = [column for column in columns.among(names) if column.is_scale]
+    restricted = [c for c in columns.among([limit.column for limit in spec.ranges]) if c not in scales and c.is_scale]
+    ranges: list[Callable[[], None]] = [partial(_range, work, spec, column) for column in scales + restricted]
+    shapes: list[Callable[[], None]] = [
+        partial(_size, work, column, shape)
+        for column in scales
+        if (shape := shape_in(formula, column)).kind in SIZE_NAMES
+    ]
+    if model is not None:
+        shapes += [
+            partial(_smoothness, work, i, smooth.label, smooth.log10_penalty) for i, smooth in enumerate(model.smooths)
+        ]
+        shapes += [partial(_power, work, model.family.power)] if hasattr(model.family, "power") else []
+    room = max(IN_SIGHT - len(shapes), 1)
+    sliders = ranges[:room] + shapes + ranges[room:]
+    if not sliders:
+        return
+    with st.container(horizontal=True, gap="medium", vertical_alignment="center", key="sliders"):
+        for slider in sliders[:IN_SIGHT]:
+            slider()
+        if len(sliders) > IN_SIGHT:
+            with st.popover(f"{len(sliders) - IN_SIGHT} more", type="tertiary"):
+                for slider in sliders[IN_SIGHT:]:
+                    slider()
+
+
+def rounded_ends(low: float, high: float, tick: float) -> tuple[float, float]:
+    """The nearest ticks that hold both."""
+    ends = math.floor(round(low / tick, 9)) * tick, math.ceil(round(high / tick, 9)) * tick
+    return float(f"{ends[0]:.14g}"), float(f"{ends[1]:.14g}")
+
+
+def _range(work: Workspace, spec: ModelSpec, column: Column) -> None:
+    low, high = rounded_ends(column.low, column.high, column.tick)
+    limit = next((limit for limit in spec.ranges if limit.column == column.name), Range(column.name, low, high))
+
+    def restrict(ends: tuple[float, float]) -> None:
+        assert work.spec is not None
+        others = [other for other in work.spec.ranges if other.column != column.name]
+        chosen = Range(column.name, *(float(f"{end:.14g}") for end in ends))
+        work.change(ranges=tuple(sorted(others + ([] if (chosen.low, chosen.high) == (low, high) else [chosen]))))
+
+    value = tuple(min(max(end, low), high) for end in (limit.low, limit.high))
+    key = column_key("range", column.name)
+    control(
+        partial(st.slider, value=(low, high)),
+        f"Range of {column.name}",
+        key,
+        value,
+        restrict,
+        min_value=low,
+        max_value=high,
+        step=column.tick,
+        format=slider_format(column),
+    )
+
+
+def _size(work: Workspace, column: Column, shape: Shape) -> None:
+    most = max(min(len(column.levels) - 1 if column.levels else 10, 10), shape.size, 2)
+    label, key = f"{SIZE_NAMES[shape.kind]} for {column.name}", column_key("size", column.name)
+    control(
+        st.slider,
+        label,
+        key,
+        shape.size,
+        lambda size: set_shape(work, column, replace(shape, size=size)),
+        min_value=1,
+        max_value=most,
+    )
+
+
+def _smoothness(work: Workspace, position: int, label: str, chosen: float) -> None:
+    def hold(value: float) -> None:
+        assert work.spec is not None
+        work.change(smoothness=tuple(sorted((dict(work.spec.smoothness) | {label: round(value, 1)}).items())))
+
+    value = min(max(round(chosen, 1), -8.0), 10.0)
+    control(
+        st.slider,
+        f"Smoothness of {label}",
+        f"smoothness-{position}",
+        value,
+        hold,
+        min_value=-8.0,
+        max_value=10.0,
+        step=0.1,
+        format="%.1f",
+    )
+
+
+def _power(work: Workspace, power: float) -> None:
+    value = min(max(round(power, 2), 1.02), 1.98)
+    control(
+        st.slider,
+        "Variance power",
+        "power",
+        value,
+        lambda value: work.change(power=round(value, 2)),
+        min_value=1.02,
+        max_value=1.98,
+        step=0.01,
+    )

@@ -1,0 +1,34 @@
+"""The last line of defence: whatever fails, the page says so in words and the visitor's work stays."""
+
+import logging
+import os
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
+
+import streamlit as st
+
+from glmcore.errors import InputError
+from glmcore.ui.text import markdown
+
+P = ParamSpec("P")
+
+
+def guarded(draw: Callable[P, None]) -> Callable[P, None]:
+    @wraps(draw)
+    def safely(*arguments: P.args, **keywords: P.kwargs) -> None:
+        try:
+            draw(*arguments, **keywords)
+        except InputError as error:
+            st.info(markdown(error))
+        except MemoryError:
+            st.error("There is not enough memory for this. Use fewer rows or a smaller model.")
+        except Exception:
+            if os.environ.get("GLM_EXPLORER_DEBUG"):
+                raise
+            logging.getLogger("glm-explorer").exception("A panel could not be drawn")
+            st.error(
+                "This part could not be drawn. That is a fault in GLM Explorer, not in your data, and your work is kept."
+            )
+
+    return safely

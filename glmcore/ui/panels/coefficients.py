@@ -1,0 +1,165 @@
+"""The coefficient table, with the forest plot in its rows so that the two always line up."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import streamlit as st
+
+from glmcore.explain.effects import Effect, effects, measure_name, ratio_name
+from glmcore.explain.numbers import number, p_value, percent, ratio, short
+from glmcore.model import Model
+from glmcore.ui.source import Result
+from glmcore.ui.state import View
+from glmcore.ui.text import Html, tag
+
+REMARKS = {
+    "baseline": "baseline",
+    "curve": "part of a curve",
+    "aliased": "repeats earlier terms",
+    "infinite": "no finite estimate",
+}
+
+
+def effects_of(result: Result, view: View) -> list[Effect]:
+    key = "effects", view.level, tuple(view.steps.items())
+    return result.kept(key, lambda: effects(result.model, result.coefficients(view.level), result.columns, view.steps))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Positions from 0 to 100, on the log scale for ratios."""
+
+    is_ratio: bool
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, is_ratio: bool, shown: Iterable[Effect]) -> "Axis":
+        bare = cls(is_ratio, 0, 1)
+        ends = [0, *(end for e in shown for v in (e.value, e.low, e.high) if math.isfinite(end := bare.scaled(v)))]
+        margin = 0.06 * (max(ends) - min(ends)) or 1
+        return cls(is_ratio, min(ends) - margin, max(ends) + margin)
+
+    def scaled(self, value: float) -> float:
+        return value if not self.is_ratio or math.isnan(value) else math.log(value) if value > 0 else -math.inf
+
+    def place(self, value: float) -> float:
+        return round(min(max(100 * (self.scaled(value) - self.low) / (self.high - self.low), 0), 100), 1)
+
+    def ticks(self) -> list[float]:
+        """No effect, and the farthest round value each way that has room for its label."""
+        null = 1.0 if self.is_ratio else 0.0
+        round_values = [m * 10.0**k for k in range(-12, 13) for m in (1, 2, 5)]
+        rises = (
+            sorted([1 + v for v in round_values if v < 1] + [v for v in round_values if v > 1])
+            if self.is_ratio
+            else round_values
+        )
+        falls = (
+            sorted([1 - v for v in round_values if v < 0.5] + [v for v in round_values if v <= 0.5])[::-1]
+            if self.is_ratio
+            else [-v for v in round_values]
+        )
+        found = [null]
+        for side in (falls, rises):
+            found += [v for v in side if 5 < self.place(v) < 95 and abs(self.place(v) - self.place(null)) > 24][-1:]
+        return found
+
+
+def coefficient_panel(result: Result, ghost: Result | None, view: View, height: int) -> None:
+    model, shown = result.model, effects_of(result, view)
+    before = {e.name: e for e in effects_of(ghost, view)} if ghost and _same_scale(model, ghost.model) else {}
+    groups = [(part, rows) for part in model.parts if (rows := [e for e in shown if e.part is part])]
+    first = model.parts[0]
+    profiled = model.has_profile
+    interval = tag("th.interval", f"{percent(view.level)} interval", title="Profile likelihood" if profiled else "Wald")
+    bodies = [_smooths(model)] if model.smooths else []
+    for part, rows in groups:
+        axis = Axis.around(ratio_name(model, part) is not None, rows)
+        drawn = any(e.role in ("single", "interaction") for e in rows)
+        ticks = tag(
+            "div.ticks", *(tag("span", short(t), style=f"left:{axis.place(t)}%") for t in axis.ticks() if drawn)
+        )
+        head = tag(
+            "tr.head",
+            tag("th.term", part.title if len(groups) > 1 else "Term"),
+            tag("th.estimate", "Estimate"),
+            tag("th", measure_name(model, part) if drawn or part is first else ""),
+            interval if drawn or part is first else tag("th"),
+            tag("th.forest", ticks),
+            tag("th", "Wald p"),
+        )
+        bodies.append(tag("tbody", head, *(_row(e, before.get(e.name), axis) for e in rows)))
+    method = "penalised profile likelihood" if profiled and model.method else "profile likelihood"
+    notes = [f"Intervals are {method}, so they can disagree with Wald p-values." if profiled else ""]
+    if not ratio_name(model, first) and first.link != "identity":
+        notes.append("This link gives no ratio: shifts are on its own scale.")
+    if any(e.role == "interaction" for e in shown):
+        notes.append("A hollow mark is in an interaction, and is not an overall effect.")
+    table = tag("div.scroll", tag("table.coefficients", *bodies), tabindex="0")
+    st.html(
+        tag(
+            "div.coefficient-panel",
+            tag("h2", "Coefficients"),
+            table,
+            tag("p.quiet.small", " ".join(notes)),
+            style=f"--height:{height}px",
+        )
+    )
+
+
+def _same_scale(model: Model, other: Model) -> bool:
+    return (model.link.name, model.design.formula.response) == (other.link.name, other.design.formula.response)
+
+
+def _smooths(model: Model) -> Html:
+    head = tag(
+        "tr.head",
+        tag("th.term", "Smooth"),
+        tag("th.estimate"),
+        tag("th", "Effective df"),
+        tag("th"),
+        tag("th.forest"),
+        tag("th", "Approx. p"),
+    )
+    rows = [
+        tag(
+            "tr",
+            tag("td.term", s.label),
+            tag("td.estimate"),
+            tag("td.measure", number(s.effective_df)),
+            tag("td.remark", "a straight line has 1", colspan=2),
+            tag("td", p_value(s.p_value)),
+        )
+        for s in model.smooths
+    ]
+    return tag("tbody", head, *rows)
+
+
+def _row(effect: Effect, before: Effect | None, axis: Axis) -> Html:
+    write = ratio if axis.is_ratio else number
+    term = tag("td.term", effect.label, " ", tag("span.quiet", effect.detail), title=effect.name)
+    estimate = tag("td.estimate", number(effect.estimate, 4) if math.isfinite(effect.estimate) else "")
+    if effect.role in REMARKS:
+        middle = [tag("td.remark", REMARKS[effect.role], colspan=2), tag("td.forest", _plot(effect, None, axis))]
+    else:
+        span = "" if math.isnan(effect.low) else f"{write(effect.low)} to {write(effect.high)}"
+        middle = [
+            tag("td.measure", write(effect.value)),
+            tag("td.interval", span),
+            tag("td.forest", _plot(effect, before, axis)),
+        ]
+    return tag("tr", term, estimate, *middle, tag("td", p_value(effect.p_value)))
+
+
+def _plot(effect: Effect, before: Effect | None, axis: Axis) -> Html:
+    marks = [tag("i.null", style=f"left:{axis.place(1 if axis.is_ratio else 0)}%")]
+    for each, kind in ((before, "ghost"), (effect, "hollow" if effect.role == "interaction" else "solid")):
+        if each is not None and not math.isnan(each.value):
+            if not math.isnan(each.low):
+                marks.append(
+                    tag(f"i.bar.{kind}", style=f"left:{axis.place(each.low)}%;right:{100 - axis.place(each.high):.1f}%")
+                )
+            marks.append(tag(f"i.dot.{kind}", style=f"left:{axis.place(each.value)}%"))
+    return tag("div.plot", *marks, aria_hidden="true")

@@ -1,0 +1,33 @@
+"""The R-style summary, and the data behind the fit."""
+
+import streamlit as st
+
+from glmcore.explain.summary import summary
+from glmcore.ui.source import Result
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import tag
+
+MOST_ROWS_SHOWN = 1_000
+
+
+def summary_panel(work: Workspace, result: Result) -> None:
+    st.html(tag("pre.summary", summary(result.model), tabindex="0"))
+
+
+def data_panel(work: Workspace, result: Result) -> None:
+    assert work.source is not None
+    table, example = work.source.table, work.source.example
+    left, right = st.columns([2, 1], gap="large") if example else (st.container(), None)
+    left.dataframe(table.iloc[:MOST_ROWS_SHOWN, :200], height=320)
+    if len(table) > MOST_ROWS_SHOWN:
+        left.caption(f"The first {MOST_ROWS_SHOWN:,} of {len(table):,} rows.")
+    if example and right:
+        meanings = [tag("li", tag("b", name), f": {meaning}") for name, meaning in example.columns.items()]
+        right.html(
+            tag(
+                "div.prose",
+                tag("p", example.about),
+                tag("ul", *meanings),
+                tag("p.quiet.small", f"Source: {example.source.replace('`', '')}"),
+            )
+        )

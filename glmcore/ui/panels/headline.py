@@ -1,0 +1,20 @@
+"""The row of five figures."""
+
+import streamlit as st
+
+from glmcore.explain.headline import headline
+from glmcore.ui.source import Result
+from glmcore.ui.text import tag
+
+
+def headline_panel(result: Result) -> None:
+    cells = [
+        tag(
+            "div.figure.alarming" if figure.alarming else "div.figure",
+            tag("dt", figure.label),
+            tag("dd.value", figure.value),
+            tag("dd.note", figure.note, title=figure.note),
+        )
+        for figure in result.kept("headline", lambda: headline(result.model, result.left_out))
+    ]
+    st.html(tag("dl.headline", *cells))

@@ -1,0 +1,163 @@
+"""The fitted curve, and beside it the what-if that moves along it. Neither refits."""
+
+import math
+from functools import partial
+
+import streamlit as st
+
+from glmcore.charts.curve import CurveView, curve
+from glmcore.charts.distribution import distribution
+from glmcore.errors import InputError
+from glmcore.explain.labels import mean_title
+from glmcore.explain.numbers import number, percent
+from glmcore.formula.syntax import names_in
+from glmcore.scenario import Inputs, Scenario
+from glmcore.tables.predictions import predict
+from glmcore.ui.controls.sliders import rounded_ends
+from glmcore.ui.guard import guarded
+from glmcore.ui.source import Result
+from glmcore.ui.state import View, Workspace
+from glmcore.ui.text import markdown, tag
+from glmcore.ui.widgets import choice, column_key, control, draw, slider_format
+
+IN_SIGHT = 2
+MOST_CONTROLS = 40
+
+
+@st.fragment
+@guarded
+def curve_and_what_if(work: Workspace, height: int) -> None:
+    if (result := work.shown) is None:
+        return
+    inputs, view = result.inputs, work.view
+    if not inputs.predictors:
+        st.html(tag("p.empty", "Add a predictor to see its fitted curve and to ask what-if questions."))
+        return
+    scenario = inputs.scenario(view.what_if)
+    shown = curve_view(result, view)
+    left, right = st.columns([1.62, 1], gap="medium")
+    with left:
+        with st.container(
+            horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="curve-head"
+        ):
+            st.html(tag("h2", "Fitted curve"), width="content")
+            with st.popover("Change", type="tertiary"):
+                _curve_controls(result, view, shown)
+        ghost = None if work.ghost is None else (work.ghost.model, work.ghost.inputs)
+        try:
+            draw(curve(result.model, inputs, scenario, shown, ghost), height - 28, "curve")
+        except InputError as error:
+            st.info(markdown(error))
+    with right, st.container(gap=None, key="what-if"):
+        names = sorted(scenario, key=lambda name: (name != shown.column, bool(inputs.levels(name))))[:MOST_CONTROLS]
+        with st.container(
+            horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="what-if-head"
+        ):
+            st.html(tag("h2", "What if"), width="content")
+            if len(names) > IN_SIGHT:
+                with st.popover(f"{len(names) - IN_SIGHT} more", type="tertiary"):
+                    for name in names[IN_SIGHT:]:
+                        _what_if_control(inputs, view, name, scenario[name])
+        for name in names[:IN_SIGHT]:
+            _what_if_control(inputs, view, name, scenario[name])
+        _prediction(result, scenario, view.level, height - 100 - 62 * min(len(names), IN_SIGHT))
+
+
+def curve_view(result: Result, view: View) -> CurveView:
+    """The visitor's choices where they still apply. At first, a scale, by whatever it interacts with."""
+    inputs, model = result.inputs, result.model
+    column = (
+        view.column
+        if view.column in inputs.predictors
+        else min(inputs.predictors, key=lambda n: bool(inputs.levels(n)))
+    )
+    group = view.group
+    if group is None:
+        from_terms = (
+            name for term in model.design.formula.terms if column in names_in(*term) for name in names_in(*term)
+        )
+        group = next((name for name in from_terms if name != column), None)
+    usable = group in inputs.predictors and group != column and not model.categories
+    return CurveView(
+        str(column), group if usable else None, view.scale if len(model.parts) == 1 else "response", view.level
+    )
+
+
+def _curve_controls(result: Result, view: View, shown: CurveView) -> None:
+    names = result.inputs.predictors
+    choice("Along", "curve-column", shown.column, names, partial(setattr, view, "column"))
+    if not result.model.categories:
+        others = [name for name in names if name != shown.column]
+        choice(
+            "One curve for each",
+            "curve-group",
+            shown.group,
+            others,
+            lambda name: setattr(view, "group", name or ""),
+            none="No grouping",
+        )
+    if len(result.model.parts) == 1:
+        control(
+            st.segmented_control,
+            "Scale",
+            "curve-scale",
+            shown.scale,
+            partial(setattr, view, "scale"),
+            options=["response", "link"],
+            format_func=str.capitalize,
+            required=True,
+        )
+    st.caption("Other predictors stand at their what-if values. The dashed line is the previous fit.")
+
+
+def _what_if_control(inputs: Inputs, view: View, name: str, value: float | str) -> None:
+    column, remember = inputs.columns[name], partial(view.what_if.__setitem__, name)
+    if levels := inputs.levels(name):
+        choice(name, column_key("if-level", name), value, levels, remember)
+    elif column.varies:
+        # A little beyond the data, so that extrapolation can be tried, but never across zero.
+        beyond = (column.high - column.low) / 5
+        low, high = rounded_ends(
+            max(column.low - beyond, column.low / 2 if column.low >= 0 else -math.inf),
+            column.high + beyond,
+            column.tick,
+        )
+        low = min(column.tick, column.low) if low <= 0 < column.low else low
+        control(
+            st.slider,
+            name,
+            column_key("if", name),
+            value,
+            remember,
+            min_value=low,
+            max_value=high,
+            step=column.tick,
+            format=slider_format(column),
+        )
+
+
+def _prediction(result: Result, scenario: Scenario, level: float, height: int) -> None:
+    model, row = result.model, result.inputs.rows(scenario)
+    try:
+        predicted = predict(model, row, level)
+    except InputError as error:
+        st.html(tag("p.quiet.small", error))
+        return
+    best = predicted.iloc[int(predicted["estimate"].fillna(0).argmax())]
+    title = f"Likeliest: {best['category']}" if model.categories else mean_title(model)
+    span = f"{percent(level)} interval {number(best.conf_low)} to {number(best.conf_high)}"
+    if math.isnan(best.conf_low):
+        span = "The model gives no valid mean here" if math.isnan(best.estimate) else "No interval here"
+    outside = result.inputs.extrapolation(scenario)
+    st.html(
+        tag(
+            "div.prediction",
+            tag("div.line", tag("span.name", title, title=title), tag("b", number(best.estimate))),
+            tag("div.quiet.small", span),
+            tag("div.outside.small", f"Extrapolation: {outside}" if outside else "", title=outside),
+        )
+    )
+    if (chart := distribution(model, row, best.estimate)) is not None:
+        draw(chart, height, "distribution")
+    elif not model.family.has_likelihood:
+        st.html(tag("p.quiet.small", "A quasi model has a mean and a variance, but no distribution to draw."))

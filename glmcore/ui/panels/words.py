@@ -1,0 +1,73 @@
+"""The model in sentences and as an equation, and the steps that its effects are given for."""
+
+from functools import partial
+
+import streamlit as st
+
+from glmcore.explain.effects import default_step, is_logged, stepped_variables
+from glmcore.explain.equation import equations, legend
+from glmcore.explain.sentences import sentences
+from glmcore.formula.syntax import Node
+from glmcore.ui.panels.coefficients import effects_of
+from glmcore.ui.source import Result
+from glmcore.ui.state import View, Workspace
+from glmcore.ui.text import tag
+from glmcore.ui.widgets import column_key, control
+
+MOST_SENTENCES = 40
+MOST_STEPS = 12
+
+
+def words_panel(work: Workspace, result: Result) -> None:
+    model, view = result.model, work.view
+    left, right = st.columns([1.15, 1], gap="large")
+    with left:
+        blocks = [tag("p", note) for note in model.notes]
+        for part, lines in sentences(model, effects_of(result, view), view.level):
+            blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
+            rest = [f"The table has {len(lines) - MOST_SENTENCES} more."] if len(lines) > MOST_SENTENCES else []
+            blocks.append(tag("ul", *(tag("li", line) for line in lines[:MOST_SENTENCES] + rest)))
+        blocks += [
+            tag("p", f"The effect of {s.column} is a smooth curve. Read it from its plot.") for s in model.smooths
+        ]
+        held = "Each holds the other predictors fixed. " if len(result.inputs.predictors) > 1 else ""
+        closing = f"{held}These are associations; whether they are causes depends on how the data arose."
+        st.html(
+            tag(
+                "div.prose",
+                *blocks,
+                tag("p.quiet.small", closing if result.inputs.predictors else "The model has no predictors."),
+            )
+        )
+        with st.container(horizontal=True, key="steps"):
+            for variable, name in list(stepped_variables(model).items())[:MOST_STEPS]:
+                if not result.columns[name].is_binary:
+                    _step_control(result, view, variable, name)
+    with right:
+        if typeset := equations(model, result.coefficients(view.level)):
+            for equation in typeset[:6]:
+                st.latex(equation)
+            st.html(tag("p.quiet.small", legend(model)))
+
+
+def _step_control(result: Result, view: View, variable: Node, name: str) -> None:
+    usual, logged = default_step(variable, result.columns[name]), is_logged(variable)
+    label, key = (
+        (f"Step of {name}, as a factor", column_key("factor", name))
+        if logged
+        else (f"Step of {name}", column_key("step", name))
+    )
+    widget = partial(
+        st.number_input,
+        min_value=1.001 if logged else usual / 1e4,
+        step=0.1 if logged else usual,
+        format="%.10g",
+        width=170,
+    )
+    control(
+        widget,
+        label,
+        f"{key}-{abs(hash(variable))}",
+        view.steps.get(variable, usual),
+        partial(view.steps.__setitem__, variable),
+    )

@@ -1,0 +1,79 @@
+"""What surrounds every page: the navigation, the style, and the file that the launcher was given."""
+
+import json
+import os
+from functools import cache, partial
+from pathlib import Path
+
+import streamlit as st
+from starlette.formparsers import MultiPartParser
+
+from glmcore.reading import read_table
+from glmcore.spec import ModelSpec
+from glmcore.ui import start, workbench
+from glmcore.ui.guard import guarded
+from glmcore.ui.opening import use
+from glmcore.ui.page import Page, model_pages, page_for, pages
+from glmcore.ui.source import Source, is_local
+from glmcore.ui.state import Workspace, workspace
+
+ASSETS = Path(__file__).parent / "assets"
+
+# Starlette spools an upload of over 1 MB to a temporary file, and no visitor's data may touch the disk.
+MultiPartParser.spool_max_size = 1 << 62
+
+
+def run() -> None:
+    st.set_page_config(page_icon=str(ASSETS / "icon.svg"), layout="wide", initial_sidebar_state=280)
+    st.logo(str(ASSETS / "logo.svg"), size="medium")
+    st.html(_style())
+    routes = {"": st.Page(partial(_draw, "", None), title="Start", icon=":material/home:", default=True)}
+    groups = {"": [routes[""]]}
+    for name, page in pages().items():
+        routes[name] = st.Page(
+            partial(_draw, name, page), title=page.title, icon=f":material/{page.icon}:", url_path=name
+        )
+        groups.setdefault(page.group, []).append(routes[name])
+    st.session_state["routes"] = routes
+    current = st.navigation(groups, position="top")
+    st.set_page_config(page_title=f"{current.title} · GLM Explorer" if current.url_path else "GLM Explorer")
+    is_new, work = "workspace" not in st.session_state, workspace()
+    if is_new and is_local() and "GLM_EXPLORER_OPEN" in os.environ and "data" not in st.query_params:
+        _open_launched(work, stay=bool(current.url_path))
+    if work.goto is not None and work.goto != current.url_path:
+        st.switch_page(routes[work.goto])
+    current.run()
+
+
+@guarded
+def _draw(name: str, page: Page | None) -> None:
+    if name in model_pages():
+        workbench.draw(name)
+        return
+    work = workspace()
+    work.showing, work.goto = name, None
+    (page.draw if page and page.draw else start.draw)()
+
+
+@cache
+def _style() -> str:
+    return f"<style>{(ASSETS / 'style.css').read_text('utf-8')}</style>"
+
+
+@cache
+def _launched_source(path: str) -> Source:
+    return Source(Path(path).name, read_table(path))
+
+
+@guarded
+def _open_launched(work: Workspace, stay: bool) -> None:
+    request = json.loads(os.environ["GLM_EXPLORER_OPEN"])
+    use(work, _launched_source(request["file"]))
+    if request["formula"] and work.source is not None:
+        name = page_for(ModelSpec(request["formula"], request["family"])) or "linear"
+        work.open(
+            work.source,
+            name,
+            ModelSpec(request["formula"], request["family"], request["link"] or model_pages()[name].link),
+        )
+        work.goto = None if stay else name

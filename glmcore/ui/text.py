@@ -1,0 +1,26 @@
+"""Keep users' text as text. Streamlit reads labels and alerts as Markdown, and `st.html` as HTML."""
+
+import html
+import re
+
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# Autolinks, :emoji: and arrows are found after escapes are removed, so an invisible joiner must break them up.
+_AUTOMATIC = re.compile(r"(?i)(:(?=\S)|@|www(?=\.)|[-<](?=[->])|[<>~](?==))")
+
+
+def markdown(text: object) -> str:
+    broken = _AUTOMATIC.sub("\\1\u2060", " ".join(str(text).split()))
+    return _PUNCTUATION.sub(r"\\\g<0>", broken)
+
+
+class Html(str):
+    """Markup that is safe to show as it is."""
+
+
+def tag(name: str, *children: object, **attributes: object) -> Html:
+    """`tag("td.quiet", text, title=tip)`. Whatever is not already `Html` is escaped."""
+    element, *classes = name.split(".")
+    pairs = ({"class": " ".join(classes)} if classes else {}) | attributes
+    written = "".join(f' {key.replace("_", "-")}="{html.escape(str(value))}"' for key, value in pairs.items() if value)
+    inner = "".join(child if isinstance(child, Html) else html.escape(str(child)) for child in children)
+    return Html(f"<{element}{written}>{inner}</{element}>")

@@ -1,0 +1,77 @@
+"""Widgets that show a value held elsewhere, and charts."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import streamlit as st
+
+from glmcore.charts.base import Chart
+from glmcore.columns import Column
+from glmcore.ui.state import workspace
+from glmcore.ui.text import markdown
+
+NOTHING = "\u2060none"  # an option that no column can be called, as the reader strips such characters
+
+
+def control(
+    widget: Callable[..., Any], label: str, key: str, value: Any, apply: Callable[[Any], object], **options: Any
+) -> None:
+    """Draw `widget` at `value`, and call `apply` with whatever the visitor changes it to."""
+    if st.session_state.get(key, ...) != value:
+        st.session_state[key] = value
+    widget(markdown(label), key=key, on_change=lambda: apply(st.session_state[key]), **options)
+
+
+def choice(
+    label: str,
+    key: str,
+    value: Any,
+    options: Sequence[Any],
+    apply: Callable[[Any], object],
+    titles: Callable[[Any], str] = str,
+    none: str | None = None,
+    **extra: Any,
+) -> None:
+    """A select box that always offers its present value. With `none`, that word stands for None."""
+    offered = list(dict.fromkeys([*([NOTHING] if none else []), *options, *([] if value is None else [value])]))
+    control(
+        st.selectbox,
+        label,
+        key,
+        NOTHING if value is None and none else value,
+        lambda chosen: apply(None if chosen == NOTHING else chosen),
+        options=offered,
+        format_func=lambda option: none if option == NOTHING else titles(option),
+        **extra,
+    )
+
+
+def column_key(role: str, name: str) -> str:
+    """A widget's key, which changes with the table so that no value is left over from another."""
+    source = workspace().source
+    assert source is not None
+    return f"{role}-{source.columns.names.index(name)}-{source.key}"
+
+
+def slider_format(column: Column) -> str:
+    decimals = len(f"{column.tick:.12f}".rstrip("0").partition(".")[2])
+    return f"%.{decimals}f"
+
+
+def draw(chart: Chart, height: int, key: str | None = None, pick: bool = False) -> None:
+    """With `pick`, the rows that the visitor clicks or sweeps are marked in every plot."""
+    options: dict[str, Any] = {}
+    if pick and key:
+        options["on_select"] = lambda: _mark(chart, st.session_state[key]["selection"])
+    spec = chart.layout | {"datasets": chart.arrow_tables()}
+    st.vega_lite_chart(spec, height=height, width="stretch", key=key, alt=chart.description, **options)
+
+
+def _mark(chart: Chart, selection: dict[str, Any]) -> None:
+    rows = [point["row"] for point in selection.get("pick") or [] if "row" in point]
+    if (box := selection.get("sweep")) and "x" in box and "y" in box:
+        shown = chart.tables["points"]
+        inside = (min(box["x"]) <= shown["x"]) & (shown["x"] <= max(box["x"]))
+        inside &= (min(box["y"]) <= shown["y"]) & (shown["y"] <= max(box["y"]))
+        rows += shown["row"].filter(inside).to_pylist()
+    workspace().view.marked = tuple(rows)

@@ -1,0 +1,133 @@
+"""The one screen that every model page draws."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import streamlit as st
+
+from glmcore.errors import InputError
+from glmcore.ui import arrival
+from glmcore.ui.controls.sidebar import sidebar
+from glmcore.ui.controls.sliders import refit_sliders
+from glmcore.ui.guard import guarded
+from glmcore.ui.opening import notices
+from glmcore.ui.panels.coefficients import coefficient_panel
+from glmcore.ui.panels.details import data_panel, summary_panel
+from glmcore.ui.panels.headline import headline_panel
+from glmcore.ui.panels.residuals import residual_panel
+from glmcore.ui.panels.verdict import verdict_panel
+from glmcore.ui.panels.what_if import curve_and_what_if
+from glmcore.ui.panels.words import words_panel
+from glmcore.ui.source import Result
+from glmcore.ui.state import Workspace, workspace
+from glmcore.ui.text import markdown, tag
+from glmcore.ui.widgets import control
+
+RESULTS_HEIGHT, DIAGNOSTICS_HEIGHT = 320, 210
+TABS: dict[str, Callable[[Workspace, Result], None]] = {
+    "In words": words_panel,
+    "Summary": summary_panel,
+    "Data": data_panel,
+}
+
+
+def draw(name: str) -> None:
+    work = workspace()
+    arrival.arrive(work, name)
+    work.showing = name
+    with st.sidebar:
+        sidebar(work)
+    st.session_state["in-sidebar"] = _what_the_sidebar_shows(work)
+    with st.container(key="notices"):
+        notices(work)
+    _bench(work)
+
+
+def _what_the_sidebar_shows(work: Workspace) -> object:
+    return work.page, work.goto, work.spec and replace(work.spec, ranges=(), power=None, smoothness=())
+
+
+@st.fragment
+@guarded
+def _bench(work: Workspace) -> None:
+    """A slider reruns only this."""
+    if _what_the_sidebar_shows(work) != st.session_state["in-sidebar"]:
+        st.rerun()
+    arrival.publish(work)
+    _title_bar(work)
+    if work.spec is None:
+        purpose = work.model_page.purpose
+        st.info(
+            f"No column of this table looks like a response for this page ({purpose[0].lower()}{purpose[1:]}). Choose one in the sidebar, or go to another page."
+        )
+        return
+    # Every part has its place before the fit starts, so the old results stay put until the new ones arrive.
+    verdict, headline, sliders, results = (
+        st.container(key=f"{name}-place") for name in ("verdict", "headline", "slider", "result")
+    )
+    with st.container(key="progress"), st.spinner("Fitting…", show_time=True):
+        with verdict:
+            result = _fit(work)
+        with sliders:
+            if work.formula is not None:
+                refit_sliders(work, work.spec, work.formula, None if result is None else result.model)
+        if result is None:
+            return
+        with headline:
+            headline_panel(result)
+        if result.model.converged:
+            with results:
+                _results(work, result)
+        with verdict:
+            verdict_panel(work, result)
+
+
+def _title_bar(work: Workspace) -> None:
+    def retype(text: str) -> None:
+        if (formula := work.read(text)) is None:
+            work.change(formula=text)
+        else:
+            work.edit(formula, formula=text)
+
+    with st.container(horizontal=True, vertical_alignment="center", key="title-bar"):
+        st.html(tag("h1", work.model_page.title, title=work.model_page.purpose), width="content")
+        text = "" if work.spec is None else work.spec.formula
+        control(
+            st.text_input,
+            "Formula",
+            "formula",
+            text,
+            retype,
+            label_visibility="collapsed",
+            placeholder="response ~ predictor + another",
+            autocomplete="off",
+        )
+        st.button(
+            "Undo", icon=":material/undo:", on_click=work.undo, disabled=not work.history, type="tertiary", key="undo"
+        )
+
+
+def _fit(work: Workspace) -> Result | None:
+    assert work.source is not None and work.spec is not None
+    try:
+        result = work.source.fit(work.spec)
+    except InputError as error:
+        st.error(markdown(error), icon=":material/error:")
+        return None
+    if work.shown is not None and work.shown.spec != result.spec and work.shown.model.converged:
+        work.ghost = work.shown
+    work.shown = result
+    return result
+
+
+def _results(work: Workspace, result: Result) -> None:
+    left, right = st.columns([1, 1.13], gap="medium")
+    with left:
+        coefficient_panel(result, work.ghost, work.view, RESULTS_HEIGHT)
+    with right:
+        curve_and_what_if(work, RESULTS_HEIGHT)
+    residual_panel(result, work.view, DIAGNOSTICS_HEIGHT)
+    for tab, panel in zip(st.tabs(list(TABS), key="tab", on_change="rerun"), TABS.values(), strict=True):
+        if tab.open:
+            with tab:
+                panel(work, result)

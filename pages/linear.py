@@ -1,0 +1,18 @@
+"""Least squares, and the Gaussian family under its other links."""
+
+from glmcore.ui import shell
+from glmcore.ui.page import ModelPage
+
+PAGE = ModelPage(
+    title="Linear",
+    icon="trending_up",
+    group="Measurements",
+    order=10,
+    purpose="Scatter that is even about the mean",
+    families=("gaussian",),
+    example="prestige",
+    suits=lambda column: column.is_scale,
+)
+
+if __name__ == "__main__":
+    shell.run()

@@ -1,0 +1,18 @@
+"""Yes-or-no responses, and successes out of trials."""
+
+from glmcore.ui import shell
+from glmcore.ui.page import ModelPage
+
+PAGE = ModelPage(
+    title="Logistic",
+    icon="toggle_on",
+    group="Yes or no",
+    order=20,
+    purpose="Odds ratios; also probit, risk ratios and Firth's method",
+    families=("binomial", "quasibinomial"),
+    example="beetles",
+    suits=lambda column: column.is_binary,
+)
+
+if __name__ == "__main__":
+    shell.run()

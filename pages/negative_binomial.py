@@ -1,0 +1,18 @@
+"""Counts whose variance grows faster than their mean."""
+
+from glmcore.ui import shell
+from glmcore.ui.page import ModelPage
+
+PAGE = ModelPage(
+    title="Negative binomial",
+    icon="scatter_plot",
+    group="Counts",
+    order=32,
+    purpose="Clumped counts with a long tail",
+    families=("negative_binomial",),
+    example="articles",
+    suits=lambda column: column.is_count and column.is_scale,
+)
+
+if __name__ == "__main__":
+    shell.run()

@@ -1,0 +1,18 @@
+"""Counts and rates."""
+
+from glmcore.ui import shell
+from glmcore.ui.page import ModelPage
+
+PAGE = ModelPage(
+    title="Poisson",
+    icon="tag",
+    group="Counts",
+    order=30,
+    purpose="Counts and rates: start here",
+    families=("poisson",),
+    example="vans",
+    suits=lambda column: column.is_count and column.is_scale,
+)
+
+if __name__ == "__main__":
+    shell.run()

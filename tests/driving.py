@@ -1,0 +1,114 @@
+"""Start the app and use it, through AppTest or in a browser."""
+
+import re
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from html import unescape
+from pathlib import Path
+
+from streamlit.testing.v1 import AppTest
+
+ROOT = Path(__file__).parent.parent
+STREAMLIT = [sys.executable, "-m", "streamlit", "run", "app.py", "--server.headless=true", "--server.address=127.0.0.1"]
+
+
+def app(page=None, **query):
+    """The app after its first run, on this page and with these URL parameters."""
+    test = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60)
+    if page:
+        test.switch_page(f"pages/{page}.py")
+    test.query_params.update(query)
+    return test.run()
+
+
+def text_of(test):
+    """The words of every block of HTML."""
+    bodies = (element.proto.body for element in test.get("html") if not element.proto.body.startswith("<style"))
+    return " ".join(unescape(re.sub(r"<[^>]+>", " ", " ".join(bodies))).split())
+
+
+def widget(test, kind, label):
+    return next(each for each in test.get(kind) if each.label.replace("\\", "") == label)
+
+
+@contextmanager
+def serve(command=STREAMLIT, port_option="--server.port", cwd=ROOT):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    process = subprocess.Popen([*command, port_option, str(port)], cwd=cwd, stdout=subprocess.DEVNULL)
+    address = f"http://127.0.0.1:{port}"
+    try:
+        for _ in range(600):
+            with suppress(OSError), urllib.request.urlopen(f"{address}/_stcore/health", timeout=2):
+                break
+            assert process.poll() is None, "The server stopped."
+            time.sleep(0.1)
+        yield address
+    finally:
+        process.kill()
+        process.wait()
+
+
+class Visitor:
+    def __init__(self, browser, url, **context):
+        self.page = browser.new_context(**({"viewport": {"width": 1440, "height": 900}} | context)).new_page()
+        self.page.set_default_timeout(60_000)
+        self.page.goto(url)
+        self.page.locator("h1").first.wait_for()
+        self.settle()
+
+    def settle(self):
+        for _ in range(2):
+            self.page.wait_for_timeout(200)
+            self.page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
+        assert not self.page.get_by_test_id("stException").count(), self.text()
+
+    def until(self, condition):
+        for _ in range(300):
+            if condition():
+                return self.settle()
+            self.page.wait_for_timeout(100)
+        raise AssertionError(f"The page never got there. It shows: {self.text()[:1500]}")
+
+    def text(self, selector=".stApp"):
+        return " ".join(" ".join(self.page.locator(selector).all_inner_texts()).split())
+
+    def shows(self, words, selector=".stApp"):
+        self.until(lambda: words in self.text(selector))
+
+    def picture(self, key):
+        """The pixels of the chart with this key."""
+        return self.page.locator(f".st-key-{key} canvas").first.evaluate("canvas => canvas.toDataURL()")
+
+    def drag(self, key_start, share):
+        """Drag the first handle of the slider whose key starts so, by a share of its track."""
+        slider = self.page.locator(f"[class*='st-key-{key_start}'] .stSlider").first
+        handle = slider.locator("input[type=range]").first.bounding_box()
+        x, y = handle["x"] + handle["width"] / 2, handle["y"] + handle["height"] / 2
+        self.page.mouse.move(x, y)
+        self.page.mouse.down()
+        self.page.mouse.move(x + share * slider.bounding_box()["width"], y, steps=3)
+        self.page.mouse.up()
+
+    def type_formula(self, formula):
+        box = self.page.locator(".st-key-formula input")
+        box.fill(formula)
+        box.press("Enter")
+        self.settle()
+
+    def formula(self):
+        return self.page.locator(".st-key-formula input").input_value()
+
+    def upload(self, name, content):
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+        self.page.locator("input[type=file]").first.set_input_files(file)
+
+    def go(self, group, title):
+        self.page.get_by_test_id("stTopNavSection").filter(has_text=group).first.click()
+        self.page.get_by_role("link", name=re.compile(rf"(^|\s){title}$")).last.click()
+        self.shows(title, "h1")

@@ -1,0 +1,129 @@
+"""The app as a visitor meets it, in Chromium."""
+
+import sys
+from urllib.parse import urlencode
+
+import numpy as np
+import pandas as pd
+import pytest
+from driving import ROOT, serve
+
+from glmcore.ui.page import model_pages
+
+TABLE = "table.coefficients"
+AWKWARD = "![](x) *a*"
+
+
+def counts_file(seed=0, name="x"):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 4, 80).round(2)
+    return pd.DataFrame({name: x, "y": rng.poisson(np.exp(0.5 + 0.4 * x))}).to_csv(index=False).encode()
+
+
+@pytest.mark.parametrize("page", model_pages())
+def test_a_slider_changes_the_table_and_the_charts(visit, page):
+    visitor = visit(page)
+    charts = ["curve", "against_fitted", "quantile_quantile", "scale_location", "leverage"]
+    numbers, pictures = visitor.text(TABLE), [visitor.picture(key) for key in charts]
+    for key in ("sliders", "curve", "leverage"):
+        box = visitor.page.locator(f".st-key-{key}").bounding_box()
+        assert box["y"] + box["height"] <= 900
+    visitor.drag("sliders", 0.3)
+    visitor.until(lambda: visitor.text(TABLE) != numbers)
+    visitor.until(lambda: all(visitor.picture(key) != before for key, before in zip(charts, pictures, strict=True)))
+
+
+def test_a_what_if_moves_the_prediction_and_not_the_fit(visit):
+    visitor = visit("logistic")
+    numbers, prediction, picture = visitor.text(TABLE), visitor.text(".prediction"), visitor.picture("distribution")
+    visitor.drag("if-", 0.6)
+    visitor.shows("Extrapolation: dose is above")
+    assert visitor.text(".prediction") != prediction
+    visitor.until(lambda: visitor.picture("distribution") != picture)
+    assert visitor.text(TABLE) == numbers
+
+
+def test_a_cold_link_reload_and_back_restore_the_model(visit):
+    link = {
+        "v": 1,
+        "data": "beetles",
+        "formula": "cbind(died, total - died) ~ dose",
+        "family": "binomial",
+        "link": "cloglog",
+    }
+    visitor = visit(f"logistic?{urlencode(link)}")
+    visitor.shows("3.446 left of 284.2")  # the deviances in Dobson's table
+    visitor.shows("Hazard ratio", TABLE)
+    visitor.drag("range-", 0.3)
+    visitor.shows("out of range")
+    restricted = visitor.text(TABLE)
+    assert "range=dose" in visitor.page.url
+    visitor.page.go_back()
+    visitor.shows("3.446 left of 284.2")
+    visitor.page.go_forward()
+    visitor.shows("out of range")
+    visitor.page.reload()
+    visitor.until(lambda: visitor.text(TABLE) == restricted)
+
+
+def test_back_returns_to_the_model_of_the_page_before(visit):
+    visitor = visit("poisson")
+    visitor.type_formula("killed ~ year")
+    visitor.go("Counts", "Negative binomial")
+    assert visitor.formula() == "killed ~ year"
+    visitor.type_formula("killed ~ law")
+    for _ in range(3):
+        if visitor.text("h1") != "Poisson":
+            visitor.page.go_back()
+            visitor.settle()
+    assert (visitor.text("h1"), visitor.formula()) == ("Poisson", "killed ~ year")
+
+
+def test_an_upload_fits_shows_its_names_as_typed_and_stays_out_of_the_url(visit):
+    visitor = visit("poisson?data=vans")
+    visitor.upload("mine.csv", counts_file(name=AWKWARD))
+    visitor.shows(AWKWARD, TABLE)
+    assert f"Range of {AWKWARD}" in visitor.text(".st-key-sliders")
+    assert AWKWARD in visitor.text(".st-key-what-if")
+    assert not visitor.page.locator("img[src$='x'], .stMain em").count()
+    visitor.drag("range-", 0.3)
+    visitor.shows("out of range")
+    assert "?" not in visitor.page.url
+    visitor.go("Counts", "Quasi-Poisson")
+    assert visitor.formula() == f"y ~ `{AWKWARD}`"
+
+
+def test_two_visitors_with_files_of_one_name_and_shape_see_only_their_own(visit):
+    visitors = [visit("poisson"), visit("poisson")]
+    for seed, visitor in enumerate(visitors):
+        visitor.upload("same.csv", counts_file(seed))
+        visitor.until(lambda visitor=visitor: visitor.formula() == "y ~ x")
+    assert visitors[0].text(TABLE) != visitors[1].text(TABLE)
+    assert "same.csv" not in visit("poisson").page.content()
+
+
+def test_code_in_a_formula_is_refused_and_can_be_undone(visit, tmp_path):
+    visitor = visit("linear")
+    before = visitor.text(TABLE)
+    visitor.type_formula('prestige ~ __import__("os")')
+    visitor.shows("__import__() is not a function that a formula may use")
+    assert not visitor.page.locator(TABLE).count()
+    visitor.page.get_by_role("button", name="Undo").click()
+    visitor.until(lambda: visitor.text(TABLE) == before)
+
+
+def test_nothing_overflows_a_phone(visit):
+    visitor = visit("gamma", viewport={"width": 390, "height": 844})
+    assert visitor.page.locator(".stMain").evaluate("main => main.scrollWidth") <= 390
+    assert visitor.page.locator(".coefficient-panel .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_the_command_opens_a_file_on_a_model(visit, tmp_path):
+    options = ["--formula", "count ~ spray", "--family", "quasipoisson", "--no-browser"]
+    start = f"import sys; sys.path.insert(0, {str(ROOT)!r}); from glmcore.cli import main; main()"
+    with serve(
+        [sys.executable, "-c", start, str(ROOT / "data" / "sprays.csv"), *options], "--port", tmp_path
+    ) as address:
+        visitor = visit(address=address)
+        visitor.shows("Quasi-Poisson", "h1")
+        visitor.shows("1.51")  # the dispersion, from R

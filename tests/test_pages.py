@@ -1,0 +1,110 @@
+"""Every page on every example, and the controls, through AppTest."""
+
+import pytest
+from driving import app, text_of, widget
+
+from glmcore.datasets import examples
+from glmcore.ui.page import model_pages
+
+
+def formula(test):
+    return test.text_input(key="formula").value
+
+
+def test_start_leads_to_every_model_page():
+    test = app()
+    assert not test.exception
+    assert {link.proto.page for link in test.get("page_link")} >= set(model_pages())
+
+
+@pytest.mark.parametrize("page", model_pages())
+def test_every_page_takes_every_example(page):
+    test = app(page)
+    assert model_pages()[page].example == test.selectbox(key="data").value
+    assert sum(page in example.models for example in examples().values()) >= 2
+    for name, example in examples().items():
+        test.selectbox(key="data").set_value(name).run()
+        assert not test.exception, (name, test.exception)
+        if page in example.models:
+            assert not test.error, (name, test.error[0].value)
+            assert formula(test) == example.models[page]["formula"]
+            assert "Coefficients" in text_of(test)
+        else:
+            assert "Rows used" in text_of(test) or test.error or test.info
+
+
+def test_the_beetles_odds_ratio_is_given_for_a_readable_step():
+    test = app("logistic")
+    assert "dose per 0.01 34.27 1.41" in text_of(test)
+    widget(test, "number_input", "Step of dose").set_value(1.0).run()
+    assert "dose per 1 34.27 7.65×10¹⁴" in text_of(test)
+
+
+def test_controls_write_the_formula():
+    test = app("poisson")
+    test.multiselect(key="predictors").set_value(["year", "law"]).run()
+    widget(test, "selectbox", "year").set_value("polynomial").run()
+    widget(test, "slider", "Degree for year").set_value(3).run()
+    widget(test, "selectbox", "Reference level of law").set_value("in force").run()
+    widget(test, "selectbox", "Exposure").set_value("distance").run()
+    assert formula(test) == 'killed ~ poly(year, 3) + relevel(factor(law), ref = "in force") + offset(log(distance))'
+    assert "law: before vs in force" in text_of(test)
+
+
+def test_the_formula_sets_the_controls():
+    test = app("poisson")
+    test.text_input(key="formula").set_value("killed ~ ns(petrol, df = 4) * law + offset(log(distance))").run()
+    assert test.multiselect(key="predictors").value == ["petrol", "law"]
+    assert test.multiselect(key="interactions").value == ["ns(petrol, df = 4):law"]
+    assert widget(test, "slider", "Spline df for petrol").value == 4
+    assert widget(test, "selectbox", "Exposure").value == "distance"
+
+
+def test_choosing_the_other_event_inverts_the_odds_ratio():
+    test = app("logistic", data="rust")
+    assert "0.0741" in text_of(test)  # (1/9) / (6/4)
+    test.selectbox(key="event").set_value("no").run()
+    assert "13.5" in text_of(test)
+
+
+def test_dropped_rows_are_counted_with_their_reason():
+    test = app("gamma")
+    assert "Rows used 111 dropped 42 missing Ozone or Solar.R" in text_of(test)
+    widget(test, "slider", "Range of Temp").set_value((70.0, 97.0)).run()
+    assert "32 out of range" in text_of(test)
+
+
+def test_figures_that_mean_nothing_are_not_shown():
+    assert "AIC – a quasi model has no likelihood" in text_of(app("quasi_poisson"))
+    separated = text_of(app("logistic", data="endometrial"))
+    assert "Dispersion – for 0/1 rows" in separated
+    assert "NV no finite estimate –" in separated
+
+
+def test_a_fit_that_fails_says_so_in_place_of_its_numbers():
+    shown = text_of(app("logistic", data="pines", link="identity"))
+    assert "No estimates are given" in shown
+    assert "Coefficients" not in shown
+
+
+def test_a_formula_that_cannot_be_read_stays_in_its_box():
+    test = app("linear")
+    test.text_input(key="formula").set_value("prestige ~ education +").run()
+    assert "ends too soon" in test.error[0].value
+    assert formula(test) == "prestige ~ education +"
+    assert test.multiselect(key="predictors").value == ["education", "income", "type"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"data": "../app"},
+        {"data": "vans", "range": "year:a"},
+        {"data": "vans", "v": "9"},
+        {"data": "vans", "family": "x"},
+    ],
+)
+def test_a_damaged_link_says_so(query):
+    test = app("poisson", **query)
+    assert "could not be opened" in test.warning[0].value
+    assert "Coefficients" in text_of(test)
