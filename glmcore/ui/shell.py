@@ -57,7 +57,7 @@ def _draw(name: str, page: Page | None) -> None:
 
 @cache
 def _style() -> str:
-    return f"<style>{(ASSETS / 'style.css').read_text('utf-8')}</style>"
+    return f"<style>{''.join(sheet.read_text('utf-8') for sheet in sorted(ASSETS.glob('*.css'), key=lambda p: p.stem != 'style'))}</style>"
 
 
 @cache

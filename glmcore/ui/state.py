@@ -41,6 +41,15 @@ class Moment:
     remedy: str | None = None
 
 
+@dataclass(frozen=True)
+class Pinned:
+    """A model kept for the Compare page."""
+
+    name: str
+    page: str
+    spec: ModelSpec
+
+
 @dataclass
 class Workspace:
     source: Source | None = None
@@ -51,6 +60,7 @@ class Workspace:
     touched: bool = False  # whether the visitor has made any choice yet
     view: View = field(default_factory=View)
     history: list[Moment] = field(default_factory=list)
+    pinned: list[Pinned] = field(default_factory=list)
     shown: Result | None = None
     ghost: Result | None = None
     showing: str = ""  # the page drawn last, of any kind
