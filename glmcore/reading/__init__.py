@@ -11,10 +11,10 @@ from glmcore.limits import LOCAL, Limits
 from glmcore.reading.bounds import check_file_size
 from glmcore.reading.formats import SUFFIXES, find_format
 from glmcore.reading.numbers import stray_words
-from glmcore.reading.options import Job, Question, Reading, ReadOptions
+from glmcore.reading.options import Job, Origin, Question, Reading, ReadOptions
 from glmcore.reading.tidy import finish
 
-__all__ = ["SUFFIXES", "Question", "ReadOptions", "Reading", "read_bytes", "read_table", "stray_words"]
+__all__ = ["SUFFIXES", "Origin", "Question", "ReadOptions", "Reading", "read_bytes", "read_table", "stray_words"]
 
 GUESS = ReadOptions()
 

@@ -37,6 +37,14 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Which file a table came from, and how it was read, guesses included."""
+
+    name: str
+    options: ReadOptions
+
+
+@dataclass(frozen=True)
 class Question:
     """Something the file leaves open, and the field of ReadOptions that settles it."""
 

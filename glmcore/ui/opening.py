@@ -6,7 +6,7 @@ import streamlit as st
 
 from glmcore.datasets import examples
 from glmcore.errors import InputError, counted
-from glmcore.reading import SUFFIXES, ReadOptions, read_bytes
+from glmcore.reading import SUFFIXES, Origin, ReadOptions, read_bytes
 from glmcore.ui.arrival import first_spec
 from glmcore.ui.source import Source, example_source, limits
 from glmcore.ui.state import Workspace
@@ -57,7 +57,7 @@ def _read(work: Workspace, name: str, content: bytes, options: ReadOptions) -> N
     if reading.questions:
         st.session_state["question"] = name, content, options, reading.questions[0].text
         return
-    use(work, Source(name, reading.table))
+    use(work, Source(name, reading.table, reading=Origin(name, reading.used)))
     size = f"{counted(len(reading.table), 'row')} and {counted(reading.table.shape[1], 'column')}"
     st.toast(markdown(" ".join([f"Read {size}.", *reading.notes])), duration="long" if reading.notes else "short")
 

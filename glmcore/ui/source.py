@@ -5,7 +5,8 @@ ever return another table's model.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from typing import Any, TypeVar
@@ -17,9 +18,11 @@ from glmcore.columns import Columns
 from glmcore.datasets import Example, examples, load_example
 from glmcore.diagnosis import findings
 from glmcore.diagnosis.finding import Finding
-from glmcore.formula.values import Factor, from_column
+from glmcore.errors import InputError
 from glmcore.limits import HOSTED, LOCAL, Limits
 from glmcore.model import Model
+from glmcore.preparation.steps import MOST_STEPS, Step, Steps, coded, prepare
+from glmcore.reading import Origin
 from glmcore.scenario import Inputs
 from glmcore.spec import ModelSpec, labelled_rows
 from glmcore.tables.coefficients import coefficients
@@ -73,10 +76,28 @@ class Result:
 
 
 class Source:
-    def __init__(self, title: str, table: pd.DataFrame, example_name: str | None = None) -> None:
-        self.title, self.example_name = title, example_name
-        self.key = example_name or uuid4().hex
-        self.table = _ready(table)
+    """`original` is the table as read, and `table` is what the steps make of it."""
+
+    def __init__(
+        self, title: str, table: pd.DataFrame, example_name: str | None = None, reading: Origin | None = None
+    ) -> None:
+        self.title, self.example_name, self.reading = title, example_name, reading
+        self.original = coded(table)
+        self._hold(self.original, (), example_name or uuid4().hex)
+
+    def with_steps(self, steps: Iterable[Step]) -> "Source":
+        """The same data under this whole list of steps. Raises InputError if one of them does not apply."""
+        if (steps := tuple(steps)) == self.steps:
+            return self
+        if len(steps) > MOST_STEPS:
+            raise InputError(f"An analysis may have {MOST_STEPS} steps. Download the prepared table, and open that.")
+        done = len(self.steps) if steps[: len(self.steps)] == self.steps else 0
+        changed = copy(self)
+        changed._hold(prepare(self.table if done else self.original, steps[done:], limits()), steps, uuid4().hex)
+        return changed
+
+    def _hold(self, table: pd.DataFrame, steps: Steps, key: str) -> None:
+        self.table, self.steps, self.key = table, steps, key
         self.columns = Columns(self.table)
         columns = self.columns
         self.fit: Callable[[ModelSpec], Result] = lru_cache(min(max(CELLS_TO_REMEMBER // max(table.size, 1), 1), 16))(
@@ -86,18 +107,6 @@ class Source:
     @property
     def example(self) -> Example | None:
         return examples()[self.example_name] if self.example_name else None
-
-
-def _ready(table: pd.DataFrame) -> pd.DataFrame:
-    """Rows are numbered from 1, as in R, and text is coded once and not at every fit."""
-    table = table.copy(deep=False)
-    if table.index.equals(pd.RangeIndex(len(table))):
-        table.index = pd.RangeIndex(1, len(table) + 1)
-    for name, dtype in table.dtypes.items():
-        is_text = dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype)
-        if is_text and isinstance(factor := from_column(table[name]), Factor):
-            table[name] = pd.Categorical.from_codes(factor.codes, pd.Index(factor.levels, dtype="str"))
-    return table
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Prepare a table for modelling, and keep the analysis."""

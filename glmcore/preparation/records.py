@@ -1,0 +1,52 @@
+"""Frozen dataclasses from JSON values that anyone may have written, checked against the fields' own types."""
+
+import json
+import sys
+from dataclasses import MISSING, fields, is_dataclass
+from types import NoneType, UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from glmcore.errors import InputError
+
+T = TypeVar("T")
+
+
+def parse_json(text: str | bytes, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError(f"{what} is damaged. It may have been cut short when copied.") from None
+
+
+def from_plain(kind: type[T], value: Any, what: str) -> T:
+    """The opposite of `dataclasses.asdict`. A field that has a default may be left out."""
+    try:
+        return _checked(kind, value)
+    except _MismatchError:
+        raise InputError(f"{what} is damaged, or was made by a newer version of GLM Explorer.") from None
+
+
+class _MismatchError(Exception):
+    pass
+
+
+def _checked(kind: Any, value: Any) -> Any:
+    inner = get_args(kind)
+    if isinstance(kind, UnionType):
+        return None if value is None and NoneType in inner else _checked(inner[0], value)
+    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
+        hints = get_type_hints(kind)
+        needed = {field.name for field in fields(kind) if field.default is MISSING}
+        if needed <= value.keys() <= {field.name for field in fields(kind)}:
+            return kind(**{name: _checked(hints[name], item) for name, item in value.items()})
+    elif inner and get_origin(kind) is not dict and isinstance(value, list | tuple):
+        kinds = inner if len(inner) > 1 and inner[1] is not ... else inner[:1] * len(value)
+        if len(kinds) == len(value):
+            return tuple(map(_checked, kinds, value))
+    elif kind is float and type(value) in (int, float) and abs(value) <= sys.float_info.max:
+        return float(value)
+    elif kind is str and isinstance(value, str):
+        return value.encode(errors="replace").decode()  # JSON can spell half a character
+    elif kind is not float and type(value) is (get_origin(kind) or kind):
+        return value
+    raise _MismatchError

@@ -1,0 +1,271 @@
+"""The steps that prepare a table. None changes the table it is given, and row labels survive them all.
+
+Levels are named as a formula names them (`level_name`): TRUE for a truth value, 2 for the number 2.0.
+"""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats
+from glmcore.errors import InputError, listing
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.syntax import parse
+from glmcore.formula.values import LOGICAL, Columns, Factor, as_factor, from_column, is_missing
+from glmcore.limits import LOCAL, Limits
+from glmcore.preparation.records import from_plain
+from glmcore.reading.numbers import parse_numbers
+from glmcore.reading.words import clean_name
+
+KINDS = ("continuous", "count", "binary", "ordinal", "nominal")
+MOST_STEPS = 200
+LONGEST_EXPRESSION = 5_000
+
+
+@dataclass(frozen=True)
+class Derive:
+    """A new column from an R expression, or new values for an old one. A comparison gives TRUE and FALSE."""
+
+    name: str
+    expression: str
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        if not self.name or self.name != clean_name(self.name) or len(self.name) > 200:
+            raise InputError("Give the new column a short name on one line, with no space at either end.")
+        values, evaluator = _evaluate(self.expression, table)
+        if isinstance(values, Factor):
+            truth = pd.arrays.BooleanArray(values.codes == 1, values.codes < 0)
+            return _with(table, self.name, truth if values.levels == LOGICAL else categorical(values))
+        undefined = ~np.isfinite(values)
+        for source in evaluator.columns.values():
+            undefined &= ~is_missing(source)
+        if undefined.any():
+            raise InputError(
+                f"{self.expression} is infinite or undefined in row {listing(table.index[undefined], 3)}, as the "
+                "logarithm of zero or a division by zero is. Filter those rows out first, or change the expression."
+            )
+        return _with(table, self.name, values)
+
+    def sentence(self) -> str:
+        return f"Derive {self.name} as {self.expression}"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Keep the rows where an R expression is TRUE. As with R's subset(), a row where it is unknown goes."""
+
+    expression: str
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        values, _ = _evaluate(self.expression, table)
+        if not (isinstance(values, Factor) and values.levels == LOGICAL):
+            raise InputError(f"{self.expression} is not true or false for each row. Write a condition: age >= 18.")
+        if not len(kept := np.flatnonzero(values.codes == 1)):
+            raise InputError(f"No row has {self.expression}. Widen the condition.")
+        return table.take(kept)
+
+    def sentence(self) -> str:
+        return f"Keep the rows where {self.expression}"
+
+
+@dataclass(frozen=True)
+class Recode:
+    """Rename levels all at once, by (old, new) pairs. Levels that end with one name merge, in the first one's place."""
+
+    column: str
+    changes: tuple[tuple[str, str], ...]
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        factor, new = _factor(table, self.column, dict(self.changes)), dict(self.changes)
+        if not new or not all(map(str.strip, new.values())):
+            raise InputError("Choose the levels to change, and give them a name.")
+        codes, levels = pd.factorize(np.array([new.get(level, level) for level in factor.levels], dtype=object))
+        merged = Factor(np.append(codes, -1)[factor.codes], tuple(levels))
+        return _with(table, self.column, categorical(merged, _is_ordered(table[self.column])))
+
+    def sentence(self) -> str:
+        changes = (f"“{old}” as “{new}”" for old, new in self.changes if old != new)
+        return f"In {self.column}, count {listing(changes)}"
+
+
+@dataclass(frozen=True)
+class Order:
+    """Make a column ordinal with these levels first, lowest first. Any others follow in their old order."""
+
+    column: str
+    levels: tuple[str, ...]
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        factor = _factor(table, self.column, self.levels)
+        ordered = factor.recoded(tuple(dict.fromkeys(self.levels + factor.levels)))
+        return _with(table, self.column, categorical(ordered, ordered=True))
+
+    def sentence(self) -> str:
+        return f"Order {self.column}: {' < '.join(self.levels[:8])}{' < …' * (len(self.levels) > 8)}"
+
+
+@dataclass(frozen=True)
+class Convert:
+    """Continuous and count give numbers, and a word among them becomes missing. The other kinds give a factor."""
+
+    column: str
+    kind: str
+    decimal: str = "."  # of numbers held as text
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.kind not in KINDS or self.decimal not in (".", ","):
+            raise InputError(f"A column's kind is {listing(KINDS, 5, 'or')}, and its decimal mark a point or a comma.")
+        values = Evaluator(table).column(self.column)
+        if self.kind in ("continuous", "count"):
+            return _with(table, self.column, self._numbers(values))
+        factor = as_factor(values)
+        if self.kind == "binary" and (count := len(factor.seen_levels())) != 2:
+            raise InputError(f"A binary column has two values, and {self.column} has {count:,}. Merge or split them.")
+        return _with(table, self.column, categorical(factor, self.kind == "ordinal"))
+
+    def _numbers(self, values: Floats | Factor) -> Floats:
+        if isinstance(values, Factor):
+            words = pd.Series(("0", "1") if values.levels == LOGICAL else values.levels, dtype="str")
+            values = np.append(parse_numbers(words, self.decimal), np.nan)[values.codes]
+        if not len(known := values[~np.isnan(values)]):
+            raise InputError(f"{self.column} holds no numbers. Rename its levels as numbers first.")
+        if self.kind == "count" and (wrong := (known < 0) | (known != np.rint(known))).any():
+            raise InputError(f"A count is a whole number from 0 up, but {self.column} has {known[wrong][0]:g}.")
+        return values
+
+    def sentence(self) -> str:
+        return f"Treat {self.column} as {'a count' if self.kind == 'count' else self.kind}"
+
+
+@dataclass(frozen=True)
+class SetMissing:
+    """Empty the cells that hold these levels, or these numbers written as text."""
+
+    column: str
+    values: tuple[str, ...]
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        values = Evaluator(table).column(self.column)
+        if isinstance(values, Factor):
+            unwanted = set(self.values)
+            kept = values.recoded(tuple(level for level in values.levels if level not in unwanted))
+            return _with(table, self.column, categorical(kept, _is_ordered(table[self.column])))
+        try:
+            codes = [float(value) for value in self.values]
+        except ValueError:
+            raise InputError(f"{self.column} holds numbers, so its codes for missing are numbers too.") from None
+        return _with(table, self.column, np.where(np.isin(values, codes), np.nan, values))
+
+    def sentence(self) -> str:
+        return f"In {self.column}, read {listing(f'“{value}”' for value in self.values)} as missing"
+
+
+@dataclass(frozen=True)
+class FillMean:
+    column: str
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        values = Evaluator(table).column(self.column)
+        with np.errstate(all="ignore"):
+            if isinstance(values, Factor) or not np.isfinite(mean := np.nansum(values) / np.sum(~np.isnan(values))):
+                raise InputError(f"{self.column} has no mean to fill with: that needs finite numbers.")
+        return _with(table, self.column, np.where(np.isnan(values), mean, values))
+
+    def sentence(self) -> str:
+        return f"Fill the missing values of {self.column} with its mean"
+
+
+@dataclass(frozen=True)
+class Drop:
+    columns: tuple[str, ...]
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        if unknown := [name for name in self.columns if name not in table.columns]:
+            raise InputError(f"The table has no column called {listing(unknown, last='or')}.")
+        if table.columns.isin(self.columns).all():
+            raise InputError("That would leave the table with no columns.")
+        return table.drop(columns=list(self.columns))
+
+    def sentence(self) -> str:
+        return f"Drop {listing(self.columns)}"
+
+
+Step = Derive | Filter | Recode | Order | Convert | SetMissing | FillMean | Drop
+Steps = tuple[Step, ...]
+# These names, and those of the fields, are in people's links and saved files.
+_BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Step)}
+
+
+def prepare(table: pd.DataFrame, steps: Iterable[Step], limits: Limits = LOCAL) -> pd.DataFrame:
+    for step in steps:
+        table = step.apply(table)
+        if table.shape[1] > limits.columns or table.size > limits.cells:
+            raise InputError(
+                f"A table may have {limits.columns:,} columns and {limits.cells:,} cells. Drop some columns first."
+            )
+    return table
+
+
+def steps_to_plain(steps: Iterable[Step]) -> list[dict[str, Any]]:
+    return [{"step": type(step).__name__.lower()} | asdict(step) for step in steps]
+
+
+def steps_from_plain(values: Any) -> Steps:
+    if not isinstance(values, list) or len(values) > MOST_STEPS:
+        raise InputError(f"The steps are not a list of at most {MOST_STEPS}.")
+    steps = []
+    for place, value in enumerate(values, 1):
+        entries = dict(value) if isinstance(value, dict) else {}
+        if (kind := _BY_NAME.get(str(entries.pop("step", None)))) is None:
+            raise InputError(f"Step {place} is damaged, or was made by a newer version of GLM Explorer.")
+        steps.append(from_plain(kind, entries, f"Step {place}"))
+    return tuple(steps)
+
+
+def categorical(factor: Factor, ordered: bool = False) -> pd.Categorical:
+    return pd.Categorical.from_codes(factor.codes, pd.Index(factor.levels, dtype="str"), ordered)
+
+
+def coded(table: pd.DataFrame) -> pd.DataFrame:
+    """The table that steps start from: rows are numbered from 1, as in R, and text is coded once, not at every fit."""
+    table = table.copy(deep=False)
+    if table.index.equals(pd.RangeIndex(len(table))):
+        table.index = pd.RangeIndex(1, len(table) + 1)
+    for name, dtype in table.dtypes.items():
+        is_text = dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype)
+        if is_text and isinstance(factor := from_column(table[name]), Factor):
+            table[name] = categorical(factor)
+    return table
+
+
+def _with(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
+    table = table.copy(deep=False)
+    table[name] = values
+    return table
+
+
+def _is_ordered(column: pd.Series) -> bool:
+    return bool(getattr(column.dtype, "ordered", False))
+
+
+def _factor(table: pd.DataFrame, column: str, named: Iterable[str]) -> Factor:
+    factor = as_factor(Evaluator(table).column(column))
+    if unknown := sorted(set(named).difference(factor.levels)):
+        raise InputError(f"{column} has no level called {unknown[0]}. Its levels are {listing(factor.levels, 8)}.")
+    return factor
+
+
+def _evaluate(expression: str, table: pd.DataFrame) -> tuple[Floats | Factor, Evaluator]:
+    if not expression.strip() or len(expression) > LONGEST_EXPRESSION:
+        raise InputError(f"Write an expression, of at most {LONGEST_EXPRESSION:,} characters.")
+    evaluator = Evaluator(table)
+    try:
+        values = evaluator.variable(parse(expression))
+    except InputError as error:
+        raise InputError(str(error).replace("he formula", "he expression", 1)) from None
+    if isinstance(values, Columns):
+        raise InputError(f"{expression} gives several columns. Write it in the model's formula instead.")
+    return values, evaluator
