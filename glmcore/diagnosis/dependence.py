@@ -21,7 +21,7 @@ def check(study: Study) -> Trial | Finding | None:
     clean = Finding(
         "dependence", "ok", "Neighbouring rows' residuals are unrelated.", title="Independent rows", plot="order"
     )
-    if getattr(study.spec, "cluster", None) or getattr(study.spec, "covariance", None) == "HAC":
+    if study.model.cluster or study.model.covariance == "HAC":
         return replace(clean, message="The standard errors already allow for related rows.")
     residuals = _tamed(study)
     products, total = residuals[1:] * residuals[:-1], residuals @ residuals
@@ -78,10 +78,9 @@ def _fault(study: Study, clean: Finding, residuals: Floats, correlation: float) 
             "If the rows are in order of time or place, intervals can be",
             "Use errors that allow for serial correlation.",
         )
-    if hasattr(study.spec, "cluster"):
-        if cluster:
-            remedies.append(study.remedy(f"Cluster errors by {cluster}", cluster=cluster, covariance=None))
-        remedies.append(study.remedy("Use Newey–West errors", covariance="HAC"))
+    if cluster:
+        remedies.append(study.remedy(f"Cluster errors by {cluster}", cluster=cluster, covariance=None))
+    remedies.append(study.remedy("Use Newey–West errors", covariance="HAC"))
     return replace(
         clean,
         status=interval_severity(factor),

@@ -20,7 +20,7 @@ def check(study: Study) -> Trial | Finding | None:
     if not family.discrete or model.is_binary:
         return None
     clean = Finding("dispersion", "ok", "The counts vary as the model allows.", title="Spread fits", plot="variance")
-    if not family.fixed_dispersion or study.robust:
+    if not family.fixed_dispersion or study.model.is_robust:
         return replace(clean, message="The standard errors already allow for the spread that the counts show.")
     if (chance := pearson_chance(model)) is None:
         return None
@@ -30,19 +30,20 @@ def check(study: Study) -> Trial | Finding | None:
     # Dean's test stresses the large counts, where a negative binomial departs most.
     if family.name == "poisson" and (stressed := pearson_chance(model, mu := study.point.mu)):
         p_value = min(less / 0.3, more / 0.35, stressed.tails(squares @ mu)[1] / 0.35)
-        if p_value < min(less / 0.3, more / 0.35):
+        if p_value < min(less / 0.3, more / 0.35) and more > 0.01:
             ratio = max(ratio, squares @ mu / stressed.expected)
     if getattr(family, "theta", 0) == np.inf:
         clean = replace(clean, message="The counts vary no more than Poisson counts do, so θ is infinite.")
-    return Trial(min(p_value, 1), clean, lambda: _fault(study, clean, max(ratio, 1e-6), p_value))
+    return Trial(min(p_value, 1), clean, lambda: _fault(study, clean, max(ratio, 1e-6)))
 
 
-def _fault(study: Study, clean: Finding, ratio: float, p_value: float) -> Finding:
+def _fault(study: Study, clean: Finding, ratio: float) -> Finding:
     family, is_share = study.family, study.response.trials is not None
     remedies = [other_family(study, "quasibinomial" if is_share else "quasipoisson")]
     gain = study.df * (ratio - 1 - np.log(ratio))
     if ratio > 1 and family.name == "negative_binomial":
-        remedies, gain = [], min(gain, -2 * np.log(max(p_value, 1e-300))) / 2
+        # θ has already taken up the spread, so what is left has some other cause.
+        remedies, gain = [], min(gain, 8)
     elif ratio > 1 and is_share:
         gain = _beta_binomial_gain(study, ratio)
     elif ratio > 1:

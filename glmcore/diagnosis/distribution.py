@@ -23,7 +23,7 @@ def check(study: Study) -> Trial | Finding | None:
         return None
     message = f"The residuals have the shape that a {family.title} model expects."
     clean = Finding("distribution", "ok", message, title="Shape fits", plot="qq")
-    if study.robust:
+    if study.model.is_robust:
         return replace(clean, message="The robust errors do not rest on the residuals' shape.")
     residuals = _normal_scores(study)
     if len(residuals) < 8 or not (spread := residuals.std()) > 0:

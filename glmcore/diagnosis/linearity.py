@@ -59,11 +59,11 @@ def _promise(study: Study, predictor: Predictor) -> float:
     return max(binned, surprise(scale * (square @ scores) ** 2 / spread if spread > 1e-9 * m4 else 0, 1))
 
 
-def _curves(study: Study, predictor: Predictor, tries: int) -> list[tuple[Shift, Curve]]:
+def _curves(study: Study, predictor: Predictor, tries: float, knots_added: int = 4) -> list[tuple[Shift, Curve]]:
     x, raw, width = predictor.values, predictor.raw, predictor.width
     ordered = np.sort(x[study.sample()])
     distinct = np.count_nonzero(np.diff(ordered)) + 1
-    size = min(width + 4, distinct - 1, int(study.df) // 5 + width, 16)
+    size = min(width + knots_added, distinct - 1, int(study.df) // 5 + width, 30)
     columns: list[Floats] = []
     shapes: dict[str, tuple[range, int]] = {}
     if width == 1:
@@ -110,9 +110,14 @@ def _fault(study: Study, clean: Finding, best: Shift, found: list[tuple[Shift, C
         form = "a straight line" if predictor.width == 1 and isinstance(predictor.node, Name) else "its present form"
         title, cause = "Missed curve", f"The effect of {name} follows a curve that {form} misses."
         advice = f"Give {name} a curve."
-    # The simplest shape stands first, unless the spline finds clearly more.
-    ranked = sorted(found, key=lambda pair: 2.5 * pair[0].df - pair[0].gain - 2 * (pair[1][1] == "log"))
-    remedies = tuple(_remedy(study, *curve) for shift, curve in ranked if shift.gain > best.gain / 2)
+    if shape != "exposure":
+        found = found + [pair for pair in _curves(study, predictor, 1, 9) if pair[1][1] == "spline"]
+        found = [(shift, _with_log(study, shift, curve)) for shift, curve in found]
+    # The simplest shape stands first, unless a richer one finds clearly more.
+    scale = 1 if study.is_table or not study.family.fixed_dispersion else best.dispersion
+    found = sorted(found, key=lambda pair: 2.5 * pair[0].df - pair[0].gain / scale - 2 * (pair[1][1] == "log"))
+    by_shape = {curve[1]: curve for shift, curve in found[::-1] if shift.gain >= best.gain / 2}
+    remedies = tuple(_remedy(study, *curve) for _, curve in found if by_shape.pop(curve[1], None))
     message = f"{cause} {best.consequence}"
     return replace(
         clean,
@@ -125,10 +130,19 @@ def _fault(study: Study, clean: Finding, best: Shift, found: list[tuple[Shift, C
     )
 
 
+def _with_log(study: Study, shift: Shift, curve: Curve) -> Curve:
+    """The log takes the line's place only if the line would have nothing left to add."""
+    predictor, shape, size = curve
+    places = [j for j, coefficient in enumerate(study.model.coefficients) if predictor.node in coefficient.term]
+    if shape != "log" or (len(places) == 1 and abs(shift.wald_after(places[0])) < 2):
+        return curve
+    return predictor, "added log", size
+
+
 def _remedy(study: Study, predictor: Predictor, shape: str, size: int) -> Remedy:
     formula, name = study.formula, predictor.name
     inner = predictor.node if predictor.width == 1 else Name(name)
-    if shape == "exposure":
+    if shape in ("exposure", "added log"):
         return other_formula(study, f"Add log({name})", with_terms(formula, [*formula.terms, (call("log", inner),)]))
     options: dict[str, tuple[str, Node]] = {
         "log": (f"Use log({name})", call("log", inner)),

@@ -9,6 +9,7 @@ from glmcore.diagnosis.refitting import gains
 from glmcore.diagnosis.remedies import link_name
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
 from glmcore.diagnosis.study import Study
+from glmcore.links import LINKS
 from glmcore.model import FIRTH_LINKS
 
 
@@ -39,20 +40,28 @@ def check(study: Study) -> Trial | None:
     return Trial(p_value, clean, lambda: _fault(study, clean, best))
 
 
+def _is_promising(study: Study, name: str) -> bool:
+    """Whether the link covers the fitted means, and bends the way that the residuals do."""
+    point, other = study.point, LINKS[name]
+    if name == "inverse_squared" or (name != "identity" and np.mean(point.mu <= 0) > 0.1):
+        return False
+    mu = point.mu if name == "identity" or point.mu.min() > 0 else np.maximum(point.mu, point.mu.max() / 50)
+    eta = other.of_mean(mu)
+    return bool((eta @ study.blocks[0].scores) * ((eta - eta.mean()) @ point.eta) < 0 or study.formula.offsets)
+
+
 def _fault(study: Study, clean: Finding, shift: Shift) -> Finding:
     name, link = study.family.name, study.model.link.name
     links = FIRTH_LINKS[name] if study.model.method else study.family.links
-    found = gains(study, [(name, other) for other in links if other not in (link, "inverse_squared")])
+    found = gains(study, [(name, other) for other in links if other != link and _is_promising(study, other)])
     best = max(found.values(), default=0)
     better = [
         other for (_, other), gain in found.items() if gain > max(shift.gain / 3, best - 4, 0.9 * best * (best > 40))
     ][:2]
     # A bend that no link takes away is more likely a curve or an interaction.
-    gain = np.clip(best, shift.gain / 2, shift.gain * 1.5)
+    gain = np.clip(best, shift.gain / 2, shift.gain * 1.5) + bool(better)  # a link costs no coefficient
     if better:
-        cause = (
-            f"The {link_name(link)} link bends the fit the wrong way, and the {link_name(better[0])} link fits better."
-        )
+        cause = f"The {link_name(link)} link misses a bend in the data that the {link_name(better[0])} link follows."
         advice = f"Use the {link_name(better[0])} link. The coefficients then have another meaning."
     else:
         cause = (

@@ -5,6 +5,7 @@ from dataclasses import replace
 from glmcore.diagnosis.finding import STATUSES, Finding, Trial
 
 FALSE_ALARMS = 0.05
+ONCE_FAULTY = 0.015  # a model that has failed one test is no longer presumed healthy
 DECISIVE = 1e-4
 
 BLOCKING = ("convergence", "separation")
@@ -24,12 +25,9 @@ SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, "dependence
 def ranked(results: list[Trial | Finding]) -> list[Finding]:
     """The tests share the chance of a false alarm equally."""
     level = FALSE_ALARMS / max(sum(isinstance(result, Trial) for result in results), 1)
-    found = [
-        replace(result.fault() if result.p_value < level else result.clean, p_value=result.p_value)
-        if isinstance(result, Trial)
-        else result
-        for result in results
-    ]
+    if any(isinstance(result, Trial) and result.p_value < level for result in results):
+        level = max(level, ONCE_FAULTY)
+    found = [_judged(result, level) if isinstance(result, Trial) else result for result in results]
     faults = sorted((f for f in found if f.status != "ok"), key=lambda f: (f.check not in BLOCKING, -f.evidence))
     if not faults:
         return found
@@ -41,13 +39,22 @@ def ranked(results: list[Trial | Finding]) -> list[Finding]:
     return [replace(first, status=status), *rest, *(f for f in found if f.status == "ok")]
 
 
+def _judged(trial: Trial, level: float) -> Finding:
+    finding = trial.fault() if trial.p_value < level else trial.clean
+    if level <= trial.p_value < FALSE_ALARMS:
+        finding = replace(finding, message="There is a hint of a fault, but among this many checks it may be chance.")
+    return replace(finding, p_value=trial.p_value)
+
+
 def _cause(faults: list[Finding]) -> Finding:
     first = faults[0]
     if first.check in OF_THE_SPREAD:
         # A looser variance soaks up any misfit of the mean, so it gains much even when it is not the cause. The
         # tests of the mean allow for the spread, so one that still fails decisively is to be put right first.
         deeper = [f for f in faults if f.check in (*OF_THE_MEAN, "dependence") and f.status != "remark"]
-        if any(f.p_value < DECISIVE for f in deeper):
+        # Not so the zeros' remedy, which gains from the zeros alone.
+        floor = first.evidence / 2 if first.check == "zeros" else 0
+        if any(f.p_value < DECISIVE and f.evidence > floor for f in deeper):
             first = deeper[0]
     if first.status == "remark":
         weightier = (f for f in faults if f.status != "remark" and not f.p_value > DECISIVE)

@@ -8,7 +8,7 @@ from glmcore.diagnosis.study import SAMPLE, Study
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES
 from glmcore.fitting.estimation import estimate
-from glmcore.fitting.likelihood import Likelihood
+from glmcore.fitting.likelihood import Likelihood, Point
 from glmcore.links import LINKS
 
 
@@ -19,7 +19,7 @@ def gains(study: Study, options: list[tuple[str, str]]) -> dict[tuple[str, str],
         study.sample(max(SAMPLE // 2, study.n // 20, 10 * study.rank))
     )
     y, scale = whole.response.y, study.n / sample.matrix.height * study.shrinkage
-    base, found = _loss(study, sample), {}
+    base, found = _loss(study, sample) if sample.matrix.height < study.n else _loss_at(study.point), {}
     for name, link in options:
         family = study.family if name == study.family.name else FAMILIES[name]
         if not any(wrong.any() for wrong, _ in family.objections(y)):
@@ -34,9 +34,11 @@ def _loss(study: Study, likelihood: Likelihood) -> float:
         fitted = estimate(likelihood, study.model.method == "firth", find_theta=False)
     except InputError:
         return np.inf
-    if fitted.outcome != "converged":
-        return np.inf
-    point, family = fitted.point, likelihood.family
+    return _loss_at(fitted.point) if fitted.outcome == "converged" else np.inf
+
+
+def _loss_at(point: Point) -> float:
+    family = point.likelihood.family
     if family.fixed_dispersion:
         return point.deviance
     if not family.has_likelihood or family.name == "tweedie":

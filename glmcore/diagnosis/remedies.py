@@ -19,10 +19,8 @@ def other_formula(study: Study, label: str, formula: Formula) -> Remedy:
 
 
 def robust_errors(study: Study) -> tuple[Remedy, ...]:
-    if not hasattr(study.spec, "covariance"):
-        return ()
-    return (study.remedy("Use robust errors", covariance="HC3"),)
+    return () if study.model.is_robust else (study.remedy("Use robust errors", covariance="HC3"),)
 
 
 def link_name(link: str) -> str:
-    return {"sqrt": "square root"}.get(link, link.replace("_", " "))
+    return {"sqrt": "square root", "cloglog": "complementary log-log"}.get(link, link.replace("_", " "))

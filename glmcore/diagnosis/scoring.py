@@ -81,6 +81,18 @@ class Shift:
         return left / df, df
 
     @property
+    def dispersion(self) -> float:
+        return self._left[0]
+
+    def wald_after(self, coefficient: int) -> float:
+        """A present coefficient's z once a single column is added."""
+        model = self.addition.study.model
+        root = model.information_root[coefficient]
+        change = root @ (self.steps @ self.addition.overlap)
+        variance = self.dispersion * (root @ root + change**2 / self.statistic)
+        return float((model.estimates[coefficient] - change) / np.sqrt(variance))
+
+    @property
     def gain(self) -> float:
         study = self.addition.study
         if study.family.fixed_dispersion:

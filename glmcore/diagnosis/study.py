@@ -160,6 +160,9 @@ class Study:
         if self.is_table or self.total > self.n:
             return False
         steps, expected = np.diff(self.response.y), np.diff(self.point.mu)
+        # Categories entered in batches change far less often than any likely dependence would have them.
+        if self.model.is_binary and np.count_nonzero(steps) < self.response.y.var() * self.n / 2:
+            return False
         for pairs in (slice(None), self.cells[1:] == self.cells[:-1]):
             way, fitted_way = np.sign(steps[pairs]), np.sign(expected[pairs])
             changes = np.count_nonzero(way)
@@ -174,10 +177,6 @@ class Study:
     def response_name(self) -> str:
         names = names_in(self.formula.response)
         return names[0] if names else plain(self.formula.response)
-
-    @property
-    def robust(self) -> bool:
-        return bool(getattr(self.spec, "covariance", None) or getattr(self.spec, "cluster", None))
 
     def remedy(self, label: str, **changes: Any) -> Remedy:
         return Remedy(label, replace(self.spec, **changes))

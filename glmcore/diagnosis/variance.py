@@ -35,7 +35,7 @@ def check(study: Study) -> Trial | Finding | None:
     if not is_free or family.mean_range == (0, 1) or study.df < 8 or study.total > study.n:
         return None
     clean = Finding("variance", "ok", "The spread changes only as the model allows.", title="Even spread", plot="scale")
-    if study.robust:
+    if study.model.is_robust:
         return replace(clean, message="The robust errors already allow for uneven spread.")
     room = np.where(study.leverage < 0.99, 1 - study.leverage, np.inf)
     if _has_zeros(study):
@@ -170,7 +170,7 @@ def _families(study: Study, gain: float) -> tuple[Remedy, ...]:
 def better_families(study: Study, gain: float) -> tuple[Remedy, ...]:
     """The continuous family, if any, that wins at least half of `gain`."""
     name, link = study.family.name, study.model.link.name
-    names = [other for other in ("gaussian", "gamma", "inverse_gaussian") if other != name]
+    names = ["gamma"] if name != "gamma" else ["gaussian", "inverse_gaussian"]
     if name == "tweedie" or study.response.y.min() <= 0:
         return ()
     found = gains(

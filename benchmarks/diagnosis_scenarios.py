@@ -1,0 +1,232 @@
+"""Simulated studies with a known truth: healthy ones, and ones with a single planted fault."""
+
+# ruff: noqa: E501
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from scipy.special import expit, ndtr, softmax
+
+USUAL = "y ~ a + b + c + g + h"
+MANY = USUAL + " + " + " + ".join(f"v{i}" for i in range(12))
+SMOOTH = "y ~ s(a) + b + c + g + h"
+
+
+class Draw:
+    """Predictors of several kinds, and a linear predictor `e` with a spread of about 0.7."""
+
+    def __init__(self, rng: np.random.Generator, n: int) -> None:
+        self.rng, self.n = rng, n
+        self.a, self.c = rng.uniform(-2, 2, n), rng.gamma(4, 0.5, n)
+        self.b = 0.3 * self.a + rng.normal(size=n)
+        self.g, self.h = rng.choice(list("pqrs"), n, p=[0.35, 0.3, 0.2, 0.15]), rng.choice(["no", "yes"], n)
+        self.t, self.w = rng.uniform(0.5, 6, n), rng.integers(1, 9, n)
+        self.yes, self.unit = self.h == "yes", np.arange(n) // 5
+        self.e = 0.35 * self.a + 0.3 * self.b - 0.25 * (self.c - 2) + 0.4 * (self.g == "q") - 0.3 * self.yes
+
+    def table(self, y: Any) -> pd.DataFrame:
+        noise = {f"v{i}": self.rng.normal(size=self.n) for i in range(12)}
+        return pd.DataFrame({name: getattr(self, name) for name in [*"abcghtw", "unit"]} | noise | {"y": y})
+
+    def normal(self, mean: Any, sd: Any = 1.0) -> Any:
+        return self.rng.normal(mean, sd, self.n)
+
+    def event(self, chance: Any, trials: Any = 1) -> Any:
+        return self.rng.binomial(trials, chance, self.n)
+
+    def count(self, eta: Any, theta: Any = None) -> Any:
+        return self.rng.poisson(np.exp(eta) if theta is None else self.amount(eta, theta))
+
+    def amount(self, eta: Any, shape: Any = 4.0) -> Any:
+        return self.rng.gamma(shape, np.exp(eta) / shape, self.n)
+
+    def above_zero(self, eta: Any, theta: Any = None) -> Any:
+        counts = self.count(eta, theta)
+        while (zero := counts == 0).any():
+            counts = np.where(zero, self.count(eta, theta), counts)
+        return counts
+
+    def tweedie(self, eta: Any, dispersion: Any = 1.5) -> Any:
+        """With a power of 1.5."""
+        root = np.exp(eta / 2)
+        return self.rng.gamma(self.rng.poisson(2 * root / dispersion), dispersion * root / 2)
+
+    def serial(self, rho: float) -> Any:
+        return lfilter([1], [1, -rho], self.normal(0))
+
+    def spiked(self, y: Any, far: Any, count: int = 1) -> Any:
+        return np.where(self.rng.permutation(self.n) < count, far, y)
+
+    def grade(self, latent: Any, cuts: Any = (-1.2, 0, 1.3)) -> Any:
+        return pd.Categorical.from_codes((latent[:, None] > cuts).sum(axis=1), list("ABCD"), ordered=True)
+
+    def choice(self, *etas: Any) -> Any:
+        chances = softmax(np.array([np.zeros(self.n), *etas]), axis=0)
+        return np.array(list("KLMN"))[(self.rng.random(self.n) > chances.cumsum(axis=0)[:-1]).sum(axis=0)]
+
+    def twin(self) -> Any:
+        self.b = 3 * self.a + self.normal(0, 0.5)
+        return 0.5 * self.a
+
+
+@dataclass(frozen=True)
+class Scenario:
+    family: str
+    fault: str | None
+    response: Callable[[Draw], Any]
+    formula: str = USUAL
+    sizes: tuple[int, ...] = (200, 500, 1200)
+    options: dict[str, Any] = field(default_factory=dict)
+    sort: tuple[str, ...] = ()
+
+    def study(self, seed: int) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """The table, and the other arguments of `fit`."""
+        draw = Draw(np.random.default_rng(seed), self.sizes[seed % len(self.sizes)])
+        table = draw.table(self.response(draw))
+        table = table.sort_values(list(self.sort), kind="stable") if self.sort else table
+        return table, {"formula": self.formula, "family": self.family} | self.options
+
+
+S, LOG, BY_W = Scenario, {"link": "log"}, {"weights": "w"}
+TINY, LARGE = (18, 25, 40), (1500, 3000)
+EXPOSED, GROUPED = USUAL + " + offset(log(t))", USUAL.replace("y", "cbind(y, 3 * w - y)", 1)
+ZIP, ZINB = "zero_inflated_poisson", "zero_inflated_negative_binomial"
+HURDLE, HURDLE_NB = "hurdle_poisson", "hurdle_negative_binomial"
+
+SCENARIOS = {
+    "gaussian": S("gaussian", None, lambda d: d.normal(d.e)),
+    "gaussian, few rows": S("gaussian", None, lambda d: d.normal(d.e), "y ~ a + b + h", TINY),
+    "gaussian, many predictors": S("gaussian", None, lambda d: d.normal(d.e), MANY, (80, 400)),
+    "gaussian, many rows": S("gaussian", None, lambda d: d.normal(d.e), sizes=(12_000,)),
+    "gaussian, weights": S("gaussian", None, lambda d: d.normal(d.e, d.w**-0.5), options=BY_W),
+    "gaussian, factors only": S("gaussian", None, lambda d: d.normal(d.yes), "y ~ g + h", (40, 200), sort=("g", "h")),
+    "gaussian, curve fitted": S("gaussian", None, lambda d: d.normal(d.c**2), "y ~ c + I(c^2) + a * h"),
+    "gaussian, sorted by response": S("gaussian", None, lambda d: d.normal(d.e), sort=("y",)),
+    "binary": S("binomial", None, lambda d: d.event(expit(d.e))),
+    "binary, rare": S("binomial", None, lambda d: d.event(expit(d.e - 3)), sizes=LARGE),
+    "binary, steep": S("binomial", None, lambda d: d.event(expit(4 * d.e))),
+    "binary, weights": S("binomial", None, lambda d: d.event(expit(d.e)), options=BY_W),
+    "binary, sorted in groups": S("binomial", None, lambda d: d.event(expit(d.e)), sort=("g", "y")),
+    "probit": S("binomial", None, lambda d: d.event(ndtr(d.e)), options={"link": "probit"}),
+    "grouped": S("binomial", None, lambda d: d.event(expit(d.e - 1), 3 * d.w), GROUPED, (40, 300)),
+    "quasi-binomial": S("quasibinomial", None, lambda d: d.event(d.rng.beta(8 * expit(d.e), 8 * expit(-d.e)), 15), USUAL.replace("y", "cbind(y, 15 - y)", 1)),
+    "poisson, exposure": S("poisson", None, lambda d: d.count(d.e + np.log(d.t)), EXPOSED),
+    "poisson, sparse": S("poisson", None, lambda d: d.count(2 * d.e - 2), sizes=(500, 1200)),
+    "poisson, large counts": S("poisson", None, lambda d: d.count(d.e + 6)),
+    "poisson, few rows": S("poisson", None, lambda d: d.count(1 + 0.4 * d.a), "y ~ a + b", TINY),
+    "poisson, weights": S("poisson", None, lambda d: d.count(d.e + 1), options=BY_W),
+    "poisson, sorted in groups": S("poisson", None, lambda d: d.count(d.e + 1), sort=("g", "y")),
+    "quasi-Poisson": S("quasipoisson", None, lambda d: d.count(d.e + 1, np.exp(d.e + 1) / 2)),
+    "negative binomial": S("negative_binomial", None, lambda d: d.count(d.e + 2, 3)),
+    "negative binomial, small θ": S("negative_binomial", None, lambda d: d.count(d.e + 1, 0.5)),
+    "negative binomial of Poisson": S("negative_binomial", None, lambda d: d.count(d.e + 1)),
+    "gamma": S("gamma", None, lambda d: d.amount(d.e), options=LOG),
+    "gamma, small shape": S("gamma", None, lambda d: d.amount(d.e, 0.8), options=LOG),
+    "gamma, weights": S("gamma", None, lambda d: d.amount(d.e, d.w), options=LOG | BY_W),
+    "gamma, inverse link": S("gamma", None, lambda d: d.amount(-np.log(4 + d.e))),
+    "inverse Gaussian": S("inverse_gaussian", None, lambda d: d.rng.wald(np.exp(d.e), 6), options=LOG),
+    "overdispersed, exposure": S("poisson", "dispersion", lambda d: d.count(d.e + np.log(d.t), 4), EXPOSED),
+    "overdispersed, linear": S("poisson", "dispersion", lambda d: d.count(d.e + 1, np.exp(d.e + 1))),
+    "overdispersed, strongly": S("poisson", "dispersion", lambda d: d.count(d.e + 2, 0.7)),
+    "overdispersed, sparse": S("poisson", "dispersion", lambda d: d.count(d.e - 0.5, 1), sizes=(500, 1200)),
+    "overdispersed, lognormal": S("poisson", "dispersion", lambda d: d.count(d.normal(d.e + 1.5, 0.5))),
+    "overdispersed, grouped": S("binomial", "dispersion", lambda d: d.event(expit(d.normal(d.e, 0.7)), 3 * d.w), GROUPED),
+    "underdispersed": S("poisson", "dispersion", lambda d: np.rint(np.abs(d.normal(m := np.exp(d.e + 2), (m / 3) ** 0.5)))),
+    "zeros, a tenth": S("poisson", "zeros", lambda d: d.count(d.e + 2) * d.event(0.9)),
+    "zeros, half": S("poisson", "zeros", lambda d: d.count(d.e + 1) * d.event(0.5)),
+    "zeros, exposure": S("poisson", "zeros", lambda d: d.count(d.e + np.log(d.t)) * d.event(0.7), EXPOSED),
+    "zeros, negative binomial": S("negative_binomial", "zeros", lambda d: d.count(d.e + 2.5, 3) * d.event(0.7)),
+    "zeros, none": S("poisson", "zeros", lambda d: d.above_zero(d.e + 0.3)),
+    "curve, wave": S("gaussian", "linearity", lambda d: d.normal(d.e + np.sin(2.5 * d.a))),
+    "curve, hinge": S("gaussian", "linearity", lambda d: d.normal(d.e + 1.6 * np.maximum(d.a, 0))),
+    "curve, step": S("gaussian", "linearity", lambda d: d.normal(d.e + 2 * (d.a > 0.7))),
+    "curve, log": S("poisson", "linearity", lambda d: d.count(d.e + 1 + 1.5 * np.log(d.c))),
+    "curve, wave in counts": S("poisson", "linearity", lambda d: d.count(d.e + 2 + 0.6 * np.sin(3 * d.a))),
+    "curve, cubic": S("binomial", "linearity", lambda d: d.event(expit(d.e + 0.9 * d.a**3 - 2.4 * d.a))),
+    "curve, negative binomial": S("negative_binomial", "linearity", lambda d: d.count(d.e + 2 - 0.35 * d.a**2, 3)),
+    "curve, one predictor": S("gaussian", "linearity", lambda d: d.normal(d.a + 0.5 * d.a**2), "y ~ a"),
+    "curve, many predictors": S("gaussian", "linearity", lambda d: d.normal(d.e + 0.45 * d.a**2), MANY),
+    "curve, sorted by it": S("gaussian", "linearity", lambda d: d.normal(d.e + 0.5 * d.a**2), sort=("a",)),
+    "interaction, factors": S("gaussian", "interaction", lambda d: d.normal(d.e + 2 * d.yes * (d.g == "q"))),
+    "interaction, factors in counts": S("poisson", "interaction", lambda d: d.count(d.e + 1.5 + d.yes * (d.g == "p"))),
+    "interaction, binary": S("binomial", "interaction", lambda d: d.event(expit(d.e + 1.6 * d.a * (d.yes - 0.5)))),
+    "interaction, gamma": S("gamma", "interaction", lambda d: d.amount(d.e + 0.25 * d.a * d.b), options=LOG),
+    "interaction, many predictors": S("gaussian", "interaction", lambda d: d.normal(d.e + d.b * (d.g == "p")), MANY),
+    "link, cloglog": S("binomial", "link", lambda d: d.event(1 - np.exp(-np.exp(1.5 * d.e)), 3 * d.w), GROUPED),
+    "link, cloglog in 0/1 rows": S("binomial", "link", lambda d: d.event(1 - np.exp(-np.exp(2 * d.e))), sizes=(6000,)),
+    "link, cauchit": S("binomial", "link", lambda d: d.event(0.5 + np.arctan(4 * d.e) / np.pi, 3 * d.w), GROUPED),
+    "link, identity in counts": S("poisson", "link", lambda d: d.count(np.log(np.maximum(40 + 16 * d.e, 1)))),
+    "link, log in gamma": S("gamma", "link", lambda d: d.amount(d.e, 10)),
+    "link, log in gaussian": S("gaussian", "link", lambda d: d.normal(np.exp(d.e + 1.5))),
+    "outliers, four": S("gaussian", "outliers", lambda d: d.spiked(d.normal(d.e), d.e + 7, 4)),
+    "outliers, both sides": S("gaussian", "outliers", lambda d: d.spiked(d.normal(d.e), d.e + 8 * (2 * d.yes - 1), 3)),
+    "outlier, misplaced point": S("gaussian", "outliers", lambda d: d.spiked(d.normal(d.e + 10), 1000)),
+    "outlier, few rows": S("gaussian", "outliers", lambda d: d.spiked(d.normal(d.a), d.a + 8), "y ~ a + b", TINY),
+    "outliers, counts": S("poisson", "outliers", lambda d: d.spiked(d.count(d.e + 1), 60, 3)),
+    "outlier, negative binomial": S("negative_binomial", "outliers", lambda d: d.spiked(d.count(d.e + 1, 3), 250)),
+    "outlier, gamma": S("gamma", "outliers", lambda d: d.spiked(d.amount(d.e), 15 * np.exp(d.e)), options=LOG),
+    "variance, by group": S("gaussian", "variance", lambda d: d.normal(d.e, 1 + 1.5 * (d.g == "r"))),
+    "variance, by predictor": S("gaussian", "variance", lambda d: d.normal(d.e, np.exp(0.35 * d.a))),
+    "variance, at both ends": S("gaussian", "variance", lambda d: d.normal(d.e, 0.4 + np.abs(d.a))),
+    "variance, with the mean": S("gaussian", "variance", lambda d: d.amount(np.log(np.maximum(6 + 3 * d.e, 0.5)), 12)),
+    "variance, constant in gamma": S("gamma", "variance", lambda d: np.abs(d.normal(np.exp(d.e + 3), 1.5)), options=LOG),
+    "variance, quadratic in quasi": S("quasipoisson", "variance", lambda d: d.count(1.5 * d.e + 2.5, 3), sizes=(500, 1200)),
+    "long tails": S("gaussian", "distribution", lambda d: d.e + d.rng.standard_t(3, d.n)),
+    "long tails, Laplace": S("gaussian", "distribution", lambda d: d.rng.laplace(d.e), sizes=(500, 1200)),
+    "skewed left": S("gaussian", "distribution", lambda d: d.e - d.amount(0, 3)),
+    "skewed, lognormal": S("gaussian", "distribution", lambda d: d.e + d.rng.lognormal(0, 0.8, d.n)),
+    "short tails": S("gaussian", "distribution", lambda d: d.e + d.rng.uniform(-2, 2, d.n)),
+    "serial": S("gaussian", "dependence", lambda d: d.e + d.serial(0.35)),
+    "serial, negative": S("gaussian", "dependence", lambda d: d.e + d.serial(-0.4)),
+    "serial, strong": S("gaussian", "dependence", lambda d: d.e + d.serial(0.85)),
+    "serial, counts": S("poisson", "dependence", lambda d: d.count(d.e + 2 + 0.3 * d.serial(0.7))),
+    "clusters": S("gaussian", "dependence", lambda d: d.normal(d.e + d.normal(0)[d.unit])),
+    "separation, level": S("poisson", "separation", lambda d: d.count(d.e) * (d.g != "s")),
+    "separation, complete": S("binomial", "separation", lambda d: (d.a + d.b > 0).astype(int)),
+    "twins, counts": S("poisson", "collinearity", lambda d: d.count(1 + d.twin())),
+    "twins, binary": S("binomial", "collinearity", lambda d: d.event(expit(d.twin()))),
+    "ordinal": S("ordinal", None, lambda d: d.grade(d.rng.logistic(d.e))),
+    "ordinal, probit": S("ordinal", None, lambda d: d.grade(d.normal(d.e)), options={"link": "probit"}),
+    "ordinal, few rows": S("ordinal", None, lambda d: d.grade(d.rng.logistic(d.a)), "y ~ a + b", (50, 80)),
+    "ordinal, unequal slopes": S("ordinal", "proportional_odds", lambda d: d.grade(d.rng.logistic(d.e), np.outer(1 + 0.35 * d.a, [-1.4, 0, 1.4]))),
+    "ordinal, unequal by group": S("ordinal", "proportional_odds", lambda d: d.grade(d.rng.logistic(d.e), np.outer(0.6 + 1.2 * d.yes, [-1, 0, 1]))),
+    "ordinal, curve": S("ordinal", "linearity", lambda d: d.grade(d.rng.logistic(d.e + 0.7 * d.a**2 - 1))),
+    "ordinal, interaction": S("ordinal", "interaction", lambda d: d.grade(d.rng.logistic(d.e + 1.5 * d.a * (d.yes - 0.5)))),
+    "ordinal, link": S("ordinal", "link", lambda d: d.grade(2 * d.e - d.rng.gumbel(size=d.n)), sizes=LARGE),
+    "ordinal, serial": S("ordinal", "dependence", lambda d: d.grade(d.e + 1.3 * d.serial(0.6))),
+    "ordinal, separation": S("ordinal", "separation", lambda d: d.grade(d.rng.logistic(d.e + 99 * (d.g == "s")))),
+    "ordinal, twins": S("ordinal", "collinearity", lambda d: d.grade(d.rng.logistic(d.twin()))),
+    "multinomial": S("multinomial", None, lambda d: d.choice(d.e, 0.4 * d.b)),
+    "multinomial, four": S("multinomial", None, lambda d: d.choice(d.e, 0.4 * d.b, -d.e), sizes=(400, 1200)),
+    "multinomial, curve": S("multinomial", "linearity", lambda d: d.choice(d.e, 0.9 * d.a**2 - 1.2)),
+    "multinomial, interaction": S("multinomial", "interaction", lambda d: d.choice(d.e, 2 * d.a * (d.yes - 0.5))),
+    "multinomial, separation": S("multinomial", "separation", lambda d: d.choice(d.e, -99.0 * (d.g == "s"))),
+    "hurdle": S(HURDLE, None, lambda d: d.above_zero(d.e + 1) * d.event(expit(0.5 + d.e))),
+    "hurdle, negative binomial": S(HURDLE_NB, None, lambda d: d.above_zero(d.e + 1.5, 2) * d.event(expit(0.5 + d.e))),
+    "hurdle, overdispersed": S(HURDLE, "dispersion", lambda d: d.above_zero(d.e + 1.5, 2) * d.event(0.7)),
+    "hurdle, curve in counts": S(HURDLE, "linearity", lambda d: d.above_zero(d.e + 2 - 0.3 * d.a**2) * d.event(0.7)),
+    "hurdle, curve in zeros": S(HURDLE, "linearity", lambda d: d.above_zero(d.e + 1) * d.event(expit(1.5 - d.a**2))),
+    "hurdle, outlier": S(HURDLE, "outliers", lambda d: d.spiked(d.above_zero(d.e + 1) * d.event(0.7), 60)),
+    "hurdle, separation": S(HURDLE, "separation", lambda d: d.above_zero(d.e + 1) * d.event(0.7 + 0.3 * (d.g == "s"))),
+    "zero-inflated": S(ZIP, None, lambda d: d.count(d.e + 1.5) * d.event(expit(0.7 + 0.4 * d.b)), USUAL + " | b"),
+    "zero-inflated, negative binomial": S(ZINB, None, lambda d: d.count(d.e + 2, 3) * d.event(0.7), USUAL + " | b"),
+    "zero-inflated, overdispersed": S(ZIP, "dispersion", lambda d: d.count(d.e + 2, 3) * d.event(0.7), USUAL + " | 1"),
+    "zero-inflated, curve": S(ZINB, "linearity", lambda d: d.count(d.e + 2.5 - 0.35 * d.a**2, 5) * d.event(0.7), USUAL + " | b"),
+    "zero-inflated, interaction": S(ZIP, "interaction", lambda d: d.count(d.e + 2 - 0.5 * d.a * d.yes) * d.event(0.7)),
+    "Tweedie": S("tweedie", None, lambda d: d.tweedie(d.e)),
+    "Tweedie, curve": S("tweedie", "linearity", lambda d: d.tweedie(d.e + 2 - 0.45 * d.a**2)),
+    "Tweedie, interaction": S("tweedie", "interaction", lambda d: d.tweedie(d.e + 1.5 - 0.9 * d.a * d.yes)),
+    "Tweedie, outlier": S("tweedie", "outliers", lambda d: d.spiked(d.tweedie(d.e), 60 * np.exp(d.e / 2))),
+    "Tweedie, wrong power": S("tweedie", "variance", lambda d: d.tweedie(2 * d.e + 3), sizes=LARGE, options={"power": 1.1}),
+    "smooth": S("gaussian", None, lambda d: d.normal(d.e + np.sin(2 * d.a)), SMOOTH),
+    "smooth, counts": S("poisson", None, lambda d: d.count(d.e + 1 + 0.5 * np.sin(2 * d.a)), SMOOTH),
+    "smooth, binary": S("binomial", None, lambda d: d.event(expit(d.e + np.sin(2 * d.a))), SMOOTH),
+    "smooth, too stiff": S("gaussian", "linearity", lambda d: d.normal(d.e + np.sin(4 * d.a)), SMOOTH.replace("(a)", "(a, k = 4)")),
+    "smooth, another curve": S("gaussian", "linearity", lambda d: d.normal(d.e + np.sin(2 * d.a) + 0.4 * d.b**2), SMOOTH),
+    "smooth, overdispersed": S("poisson", "dispersion", lambda d: d.count(d.e + 1.5 + 0.5 * np.sin(2 * d.a), 3), SMOOTH),
+    "smooth, variance": S("gaussian", "variance", lambda d: d.normal(d.e + np.sin(2 * d.a), np.exp(0.4 * d.a)), SMOOTH),
+}  # fmt: skip
