@@ -1,0 +1,1 @@
+"""Walkthroughs, quizzes, labs and the glossary, as data. The pages that show them are in `glmcore.ui.teaching`."""
