@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -14,8 +14,8 @@ from glmcore.arrays import Floats, Integers, Mask
 from glmcore.errors import InputError, counted, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.functions import Learned
-from glmcore.formula.syntax import Node, plain, unparse
-from glmcore.formula.terms import Formula, Term, term_label
+from glmcore.formula.syntax import Node, is_call, plain
+from glmcore.formula.terms import Formula, Term, term_label, variable_label
 from glmcore.formula.values import Columns, Factor, Variable, as_factor, is_missing, take
 from glmcore.frame import Frame
 from glmcore.limits import Limits
@@ -30,6 +30,12 @@ class Coefficient:
     name: str
     term: Term  # empty for the intercept
     suffixes: tuple[str, ...]  # for each variable: its level, its basis column, or nothing
+    part: str = ""
+
+    @property
+    def in_smooth(self) -> bool:
+        """A smooth's basis coefficient has no reading of its own, so a table may leave it out."""
+        return any(is_call(variable, "s") for variable in self.term)
 
 
 @dataclass(frozen=True)
@@ -56,13 +62,18 @@ class Design:
 
     @property
     def width(self) -> int:
-        return self.terms[-1].columns.stop
+        return self.terms[-1].columns.stop if self.terms else 0
+
+    def columns_of(self, terms: Sequence[Term]) -> Mask:
+        wanted = set(map(frozenset, terms))
+        chosen = np.array([frozenset(coded.term) in wanted for coded in self.terms], dtype=bool)
+        return chosen.repeat([coded.width for coded in self.terms])
 
     @cached_property
     def coefficients(self) -> list[Coefficient]:
         found = []
         for coded in self.terms:
-            labels = [unparse(variable) for variable in coded.term]
+            labels = [variable_label(variable) for variable in coded.term]
             for backwards in itertools.product(*reversed(coded.suffixes)):
                 suffixes = backwards[::-1]
                 name = ":".join(label + suffix for label, suffix in zip(labels, suffixes, strict=True))
@@ -155,6 +166,27 @@ class Design:
             else:
                 parts.append(value.values if isinstance(value, Columns) else value[None])
         block[:] = reduce(lambda a, b: (b[:, None] * a).reshape(len(a) * len(b), -1), parts) if parts else 1
+
+
+@dataclass(frozen=True)
+class Part:
+    """The coefficients that act on one thing. A GLM has one part, without a name."""
+
+    name: str
+    title: str
+    design: Design
+    columns: slice  # among the model's coefficients
+    link: str
+    subject: str  # what it acts on, such as "the odds of a count above zero"
+    prefix: str = ""  # of its coefficients' names
+    constants: tuple[str, ...] = ()  # the names of coefficients that belong to no term, as thresholds do
+
+    @property
+    def coefficients(self) -> list[Coefficient]:
+        if not self.name:
+            return self.design.coefficients
+        named = [replace(c, name=self.prefix + c.name, part=self.name) for c in self.design.coefficients]
+        return named + [Coefficient(name, (), (), self.name) for name in self.constants]
 
 
 def _codes(value: Variable) -> Integers:

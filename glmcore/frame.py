@@ -50,6 +50,11 @@ class Frame:
         more = f" (and {counted(count - 1, 'more row')})" if count > 1 else ""
         return f"is {_shown(values[first])} in row {self.index[first]}{more}"
 
+    def column(self, name: str) -> Floats | Factor:
+        """One of the table's own columns, on the rows used."""
+        values = Evaluator(self.data).column(name)
+        return Factor(values.codes[self.rows], values.levels) if isinstance(values, Factor) else values[self.rows]
+
     def numbers(self, node: Node, role: str) -> Floats:
         value = self.values[node]
         if isinstance(value, Factor) and value.levels == LOGICAL:
@@ -67,11 +72,16 @@ def _shown(number: float) -> str:
 def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Frame:
     if data.empty:
         raise InputError("The table has no rows to fit.")
-    nodes = [formula.response, *formula.variables, *formula.offsets, *([] if weights is None else [Name(weights)])]
+    nodes = [
+        formula.response,
+        *formula.all_variables,
+        *formula.all_offsets,
+        *([] if weights is None else [Name(weights)]),
+    ]
     evaluator = Evaluator(data)
     values = {node: evaluator.variable(node) for node in nodes}
     _refuse_stray_words(data, values)
-    removed = {node: evaluator.variable(node) for node in formula.removed}
+    removed = {node: evaluator.variable(node) for side in formula.sides for node in side.removed}
     frame = Frame(data, slice(None), values, evaluator.learned, {})
     suspects = {node: value for node, value in (values | removed).items() if not _is_complete(value)}
     if suspects:

@@ -21,6 +21,11 @@ class Link:
     bend: Callable[[Floats, Floats], Any]  # d log(slope)/dη
     lowest: float = -np.inf  # η must stay above this
 
+    @property
+    def acts_on(self) -> str:
+        """What a coefficient changes, where the mean is a probability."""
+        return "odds" if self.name == "logit" else "probability"
+
 
 def _probability(p: Floats) -> Floats:
     return np.clip(p, EPSILON, 1 - EPSILON)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
-from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import parse_formula
 from glmcore.limits import LOCAL, Limits
 from glmcore.model import Model, fit
@@ -31,16 +30,34 @@ class ModelSpec:
     method: str | None = None
     ranges: tuple[Range, ...] = ()
     without: tuple[str, ...] = ()  # rows to leave out, by their labels as text
+    power: float | None = None  # read by the Tweedie family only
+    smoothing: str | None = None
+    smoothness: tuple[tuple[str, float], ...] = ()  # log10 smoothing parameters to hold, by the smooth's label
+    covariance: str | None = None
+    cluster: str | None = None
 
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":
         """The spec that gives this model again on the model's own table."""
-        return cls(model.formula, model.family.name, model.link.name, model.weights, model.method)
+        chosen = vars(model.settings) | {"covariance": model.covariance, "cluster": model.cluster}
+        return cls(model.formula, model.family.name, model.link.name, model.weights, model.method, **chosen)
 
     def fit(self, data: pd.DataFrame, limits: Limits = LOCAL) -> Model:
         """Rows are restricted first, so knots and centres come from the rows that stay."""
         rows = self.restrict(data)
-        return fit(self.formula, rows, self.family, self.link, self.weights, self.method, limits=limits)
+        model = fit(
+            self.formula,
+            rows,
+            self.family,
+            self.link,
+            self.weights,
+            self.method,
+            limits,
+            power=self.power if self.family == "tweedie" else None,
+            smoothing=self.smoothing,
+            smoothness=self.smoothness,
+        )
+        return model.with_errors(self.covariance, self.cluster)
 
     def restrict(self, data: pd.DataFrame) -> pd.DataFrame:
         if not self.ranges and not self.without:
@@ -58,7 +75,7 @@ class ModelSpec:
             )
         outside |= labelled_rows(data.index, self.without)
         formula = parse_formula(self.formula, data.columns.tolist())
-        needed = names_in(formula.response, *formula.variables, *formula.offsets, *formula.removed)
+        needed = [*formula.names, *([] if self.cluster is None else [self.cluster])]
         # A misspelt name needs the whole table, for the message to suggest the right one.
         known = all(name in data.columns for name in needed)
         columns = data.loc[:, data.columns.isin([*needed, self.weights])] if known else data

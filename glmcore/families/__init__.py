@@ -1,6 +1,6 @@
 """The response distributions, by the names that `fit` takes."""
 
-from glmcore.families.base import Family, Response
+from glmcore.families.base import BaseFamily, Family, Response
 from glmcore.families.binomial import Binomial, QuasiBinomial
 from glmcore.families.gamma import Gamma
 from glmcore.families.gaussian import Gaussian
@@ -8,7 +8,7 @@ from glmcore.families.inverse_gaussian import InverseGaussian
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.families.poisson import Poisson, QuasiPoisson
 
-FAMILIES: dict[str, Family] = {
+FAMILIES: dict[str, BaseFamily] = {
     family.name: family
     for family in [
         Gaussian(),
@@ -22,4 +22,4 @@ FAMILIES: dict[str, Family] = {
     ]
 }
 
-__all__ = ["FAMILIES", "Family", "Response"]
+__all__ = ["FAMILIES", "BaseFamily", "Family", "Response"]

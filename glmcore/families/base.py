@@ -1,8 +1,8 @@
 """What a family must tell the rest of the package."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -18,23 +18,57 @@ class Response:
     weights: Floats  # prior weights, times the trials
     trials: Floats | None = None  # only for grouped binomial data
     event: str | None = None  # the level of a text response that counts as a success
+    categories: tuple[str, ...] = ()  # the levels that y numbers, for an ordinal or multinomial response
+    empty_categories: tuple[str, ...] = ()
 
     def rows(self, rows: slice | Integers | Mask) -> "Response":
-        return Response(
-            self.y[rows], self.weights[rows], None if self.trials is None else self.trials[rows], self.event
-        )
+        trials = None if self.trials is None else self.trials[rows]
+        return Response(self.y[rows], self.weights[rows], trials, self.event, self.categories, self.empty_categories)
+
+    def typical(self, count: int) -> "Response":
+        """New rows with the median weight and trials, and no outcome yet."""
+        trials = None if self.trials is None else np.full(count, np.ceil(np.median(self.trials)))
+        return replace(self, y=np.full(count, np.nan), weights=np.full(count, np.median(self.weights)), trials=trials)
 
 
-class Family(ABC):
+class BaseFamily:
+    """What a family says of itself, whether it has one linear predictor or several."""
+
     name: ClassVar[str]
     title: ClassVar[str]
     links: ClassVar[tuple[str, ...]]  # R's default stands first
-    canonical_link: ClassVar[str | None] = None
     mean_range: ClassVar[tuple[float, float]] = (0, np.inf)
     fixed_dispersion: ClassVar[bool] = False
     has_likelihood: ClassVar[bool] = True
     discrete: ClassVar[bool] = False
-    extra_parameters: ClassVar[int] = 0  # beyond the coefficients, as the AIC counts them
+    two_part: ClassVar[bool] = False  # whether its formula takes a |
+    extra_parameters: int = 0  # beyond the coefficients, as the AIC counts them
+
+    @property
+    def has_point_mass(self) -> bool:
+        """Whether a row can be fitted with certainty, which is what lets a coefficient be infinite."""
+        return self.discrete
+
+    def outcomes(self, response: Response) -> Floats:
+        """The response on the scale of its distribution."""
+        return response.y
+
+    def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
+        y = frame.numbers(node, f"response of a {self.title} model")
+        for wrong, advice in self.objections(y):
+            if (wrong := wrong & (weights > 0)).any():
+                raise InputError(f"{plain(node)} {frame.where(wrong, y)}. {advice}")
+        return Response(y, weights)
+
+    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
+        """Rows that this family cannot have produced, each kind with what to do about it."""
+        return []
+
+
+class Family(BaseFamily, ABC):
+    """A GLM's family."""
+
+    canonical_link: ClassVar[str | None] = None
 
     @abstractmethod
     def variance(self, mu: Floats) -> Any: ...
@@ -56,23 +90,31 @@ class Family(ABC):
     def deviance(self, response: Response, mu: Floats) -> Any:
         return in_chunks(lambda mu, y: self.unit_deviance(y, mu), mu, response.y) @ response.weights
 
-    def outcomes(self, response: Response) -> Floats:
-        """The response on the scale of its distribution."""
-        return response.y
-
     def starting_mean(self, response: Response) -> Floats:
         return response.y
 
-    def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
-        y = frame.numbers(node, f"response of a {self.title} model")
-        for wrong, advice in self.objections(y):
-            if (wrong := wrong & (weights > 0)).any():
-                raise InputError(f"{plain(node)} {frame.where(wrong, y)}. {advice}")
-        return Response(y, weights)
+    @property
+    def shape(self) -> dict[str, float]:
+        """The parameters of the variance function, by their names in `statistics`."""
+        return {}
 
-    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
-        """Rows that this family cannot have produced, each kind with what to do about it."""
-        return []
+    def refitted(self, response: Response, mu: Floats) -> Self:
+        """The family with the shape that is likeliest at these means."""
+        return self
+
+    def is_near(self, other: Self) -> bool:
+        """Whether another round of `refitted` would be wasted."""
+        return True
+
+    def notes(self) -> tuple[str, ...]:
+        return ()
+
+    def likeliest_dispersion(self, response: Response, deviance: float, spent: float = 0) -> float:
+        """By maximum likelihood, or by REML when `spent` coefficients are integrated out."""
+        return deviance / (len(response.y) - spent)
+
+    def dispersion_of_distribution(self, response: Response, deviance: float, pearson: float) -> float:
+        return pearson
 
 
 def y_log_ratio(y: Floats, mu: Floats) -> Floats:

@@ -12,6 +12,8 @@ from glmcore.families.base import Response, y_log_ratio
 from glmcore.families.poisson import Poisson
 from glmcore.roots import increasing_root
 
+INFINITE_THETA = "θ ran to infinity: the counts vary no more than Poisson counts do, so this is the Poisson fit."
+
 
 @dataclass(frozen=True)
 class NegativeBinomial(Poisson):
@@ -46,8 +48,18 @@ class NegativeBinomial(Poisson):
             return super().distribution(response, mu, dispersion)
         return scipy.stats.nbinom(self.theta, self.theta / (self.theta + mu))
 
-    def refitted(self, response: Response, mu: Floats) -> "NegativeBinomial":
-        """The family with the θ that is likeliest at these means."""
+    @property
+    def shape(self) -> dict[str, float]:
+        return {"theta": self.theta, "theta_std_error": self.theta_std_error}
+
+    def is_near(self, other: "NegativeBinomial") -> bool:
+        return bool(np.isclose(self.theta, other.theta, rtol=1e-8))
+
+    def notes(self) -> tuple[str, ...]:
+        return (INFINITE_THETA,) if self.theta == np.inf else ()
+
+    def refitted(self, response: Response, mu: Floats, pull: float = 0) -> "NegativeBinomial":
+        """`pull` is the slope in log θ of a further term in the likelihood, such as REML's."""
         y, weights = response.y, response.weights
         excess = weights @ ((y - mu) ** 2 - y)
         # Past this θ the variance is the Poisson's to six digits, and the score is lost in rounding.
@@ -65,7 +77,7 @@ class NegativeBinomial(Poisson):
             score += weights @ (shortfall - np.log1p(mu / theta))
             information = totals @ (scipy.special.zeta(2, theta) - scipy.special.zeta(2, theta + counts))
             information += weights @ ((shortfall - mu / theta) / (theta + mu))
-            return -score * theta, information * theta**2 - score * theta
+            return -score * theta - pull, information * theta**2 - score * theta
 
         start = np.log(self.theta if self.theta < np.inf else weights @ mu**2 / excess)
         log_theta = increasing_root(falling_score, np.clip(start, -10, ceiling - 1), -25, ceiling, 1e-9, stride=2)

@@ -8,7 +8,6 @@ import numpy as np
 
 from glmcore.arrays import Floats, Mask
 from glmcore.errors import InputError
-from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.fitting.basis import Basis, find_basis
 from glmcore.fitting.firth import FirthLikelihood
 from glmcore.fitting.likelihood import Likelihood, Point
@@ -40,6 +39,11 @@ class Estimate:
     def covariance_root(self) -> Floats:
         return self.basis.to_model @ self.point.covariance_root
 
+    @property
+    def deviance(self) -> float:
+        with np.errstate(all="ignore"):
+            return max(float(self.point.deviance), 0.0) if len(self.point.mu) else 0.0
+
     @cached_property
     def infinite(self) -> Mask:
         return np.asarray(self.basis.null_space[~self.aliased[self.basis.aliased]].any(axis=0))
@@ -66,8 +70,8 @@ def estimate(likelihood: Likelihood, firth: bool = False, find_theta: bool = Tru
                 separation,
             )
         optimum, outcome = _optimise(rest, basis, firth)
-    if find_theta and outcome == "converged" and isinstance(likelihood.family, NegativeBinomial):
-        optimum, outcome = _with_theta(optimum)
+    if find_theta and outcome == "converged" and likelihood.family.shape:
+        optimum, outcome = _with_shape(optimum)
     point = optimum.point
     if outcome == "converged":
         point, outcome = _last_step(optimum)
@@ -93,14 +97,13 @@ def _optimise(likelihood: Likelihood, basis: Basis, firth: bool) -> tuple[Optimu
     return optimum, "diverged"
 
 
-def _with_theta(optimum: Optimum) -> tuple[Optimum, Outcome]:
-    """Alternate between θ and the coefficients. They are orthogonal, so few rounds are needed."""
+def _with_shape(optimum: Optimum) -> tuple[Optimum, Outcome]:
+    """Alternate between the family's shape and the coefficients. They are orthogonal, so few rounds are needed."""
     for _ in range(100):
         likelihood = optimum.point.likelihood
         family = likelihood.family
-        assert isinstance(family, NegativeBinomial)
         refitted = family.refitted(likelihood.response, optimum.point.mu)
-        if np.isclose(refitted.theta, family.theta, rtol=1e-8):
+        if refitted.is_near(family):
             return optimum, "converged"
         start = replace(likelihood, family=refitted).at(optimum.point.coefficients + optimum.step)
         if start.deviance == np.inf:

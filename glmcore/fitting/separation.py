@@ -21,7 +21,7 @@ def find_separation(design: Matrix, basis: Basis, point: Point) -> Separation | 
     """Fitted values near 0 or 1 only raise the suspicion. The proof is a direction that moves no other row."""
     likelihood, y = point.likelihood, point.likelihood.response.y
     weights = likelihood.response.weights
-    if not likelihood.family.discrete:
+    if not likelihood.family.has_point_mass:
         return None
     closeness = 1e-5 * min(1.0, y.mean()) if y.any() else 1.0
     if not (suspects := np.abs(y - point.mu) < closeness).any():

@@ -1,7 +1,7 @@
 """The algebra of a formula: which terms `a * b`, `a / b` and `(a + b)^2` stand for, in R's order."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from glmcore.errors import InputError
@@ -21,10 +21,45 @@ class Formula:
     offsets: tuple[Node, ...] = ()
     # As in R, a variable that was subtracted still takes its incomplete rows with it.
     removed: tuple[Node, ...] = ()
+    second: "Formula | None" = None  # what follows |, under the same response
 
     @cached_property
     def variables(self) -> list[Node]:
+        """Those before any |."""
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @property
+    def sides(self) -> tuple["Formula", ...]:
+        return (self,) if self.second is None else (self, self.second)
+
+    @property
+    def all_variables(self) -> list[Node]:
+        return list(dict.fromkeys(variable for side in self.sides for variable in side.variables))
+
+    @property
+    def all_offsets(self) -> list[Node]:
+        return list(dict.fromkeys(offset for side in self.sides for offset in side.offsets))
+
+    @property
+    def all_terms(self) -> list[Term]:
+        """Of both sides, with a:b and b:a as one."""
+        distinct: dict[frozenset[Node], Term] = {}
+        for term in (term for side in self.sides for term in side.terms):
+            distinct.setdefault(frozenset(term), term)
+        return list(distinct.values())
+
+    @property
+    def names(self) -> list[str]:
+        """Every name that the formula mentions."""
+        removed = (node for side in self.sides for node in side.removed)
+        return names_in(self.response, *self.all_variables, *self.all_offsets, *removed)
+
+
+def variable_label(variable: Node) -> str:
+    """As in mgcv, a smooth's name leaves out its k."""
+    return unparse(
+        Call("s", variable.arguments[:1]) if isinstance(variable, Call) and is_call(variable, "s") else variable
+    )
 
 
 def term_label(term: Term) -> str:
@@ -40,6 +75,13 @@ def parse_formula(text: str, columns: Sequence[str]) -> Formula:
             pass
         case _:
             raise InputError("A formula has exactly one ~, between the response and the predictors.")
+    match right:
+        case Call("|", (first, second)):
+            return replace(_side(response, first, columns), second=_side(response, second, columns))
+    return _side(response, right, columns)
+
+
+def _side(response: Node, right: Node, columns: Sequence[str]) -> Formula:
     explained = set(names_in(response))
     expander = _Expander([name for name in columns if name not in explained])
     sets = sorted(expander.expand(right), key=int.bit_count)
@@ -90,7 +132,7 @@ class _Expander:
                 self.offsets[inner] = None
                 return []
             case Call("|"):
-                raise InputError("This model has no second part and no random effects, so its formula takes no |.")
+                raise InputError("There are no random effects. One | may stand between a count part and a zero part.")
             case Constant():
                 raise InputError(
                     f"{unparse(node)} is not a term. Put arithmetic inside I(), and a column's name between backticks."

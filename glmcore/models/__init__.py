@@ -1,0 +1,1 @@
+"""Fitted models. Everything downstream reads them through `base.Model`."""

@@ -1,0 +1,320 @@
+"""What every fitted model answers, whichever family made it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmcore.arrays import Floats, Mask
+from glmcore.design import Coefficient, Design, Part
+from glmcore.errors import InputError
+from glmcore.families import BaseFamily, Response
+from glmcore.fitting.sandwich import cluster_codes, refuse_unknown_errors, sandwich_root
+from glmcore.formula.terms import Term
+from glmcore.frame import Frame
+from glmcore.links import Link
+from glmcore.predictors import Gradients, Mean
+
+if TYPE_CHECKING:
+    from glmcore.models.smooth import Smooth
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `fit` that only some families read, as they were given."""
+
+    power: float | None = None
+    smoothing: str | None = None
+    smoothness: tuple[tuple[str, float], ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Model(ABC):
+    """Read it through `coefficients`, `statistics`, `observations` and `predict`.
+
+    Arrays by row have `n` entries, in the order of `frame.index`. Arrays by coefficient follow `coefficients`.
+    The parameters are what the fit moves: the coefficients of a GLM, and in other models perhaps more.
+    """
+
+    formula: str
+    weights: str | None
+    method: str | None
+    frame: Frame
+    design: Design  # of the first part; its formula holds the whole model's
+    settings: Settings = Settings()
+    covariance: str | None = None  # see `with_errors`
+    cluster: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<{self.family.title} model, {self.link.name} link, {self.n:,} rows: {self.formula}>"
+
+    # What was fitted
+
+    @property
+    @abstractmethod
+    def family(self) -> BaseFamily: ...
+
+    @property
+    @abstractmethod
+    def link(self) -> Link:
+        """The one that `fit` was given. In a two-part model it is the zero part's."""
+
+    @property
+    @abstractmethod
+    def response(self) -> Response:
+        """Categories are coded from 0."""
+
+    @property
+    @abstractmethod
+    def parts(self) -> tuple[Part, ...]: ...
+
+    @cached_property
+    def coefficients(self) -> list[Coefficient]:
+        return [coefficient for part in self.parts for coefficient in part.coefficients]
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return self.response.categories
+
+    @property
+    def smooths(self) -> tuple["Smooth", ...]:
+        return ()
+
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return len(self.response.y)
+
+    @property
+    def frequencies(self) -> Floats | None:
+        """How many cases each row stands for, where weights mean that."""
+        return self.response.weights if self.categories and self.weights is not None else None
+
+    @property
+    def cases(self) -> float:
+        total = self.n if self.frequencies is None else float(self.frequencies.sum())
+        return total if total % 1 else int(total)
+
+    @property
+    def is_linear(self) -> bool:
+        return self.family.name == "gaussian" and self.link.name == "identity"
+
+    @property
+    def is_binary(self) -> bool:
+        return self.family.mean_range == (0, 1) and self.response.trials is None and not self.categories
+
+    # How it went
+
+    @property
+    @abstractmethod
+    def outcome(self) -> str:
+        """One of converged, on_edge and diverged."""
+
+    @property
+    def converged(self) -> bool:
+        return self.outcome == "converged"
+
+    @property
+    @abstractmethod
+    def iterations(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def notes(self) -> tuple[str, ...]:
+        """Plain sentences on anything unusual about the fit."""
+
+    # By coefficient
+
+    @property
+    @abstractmethod
+    def estimates(self) -> Floats:
+        """Infinite under separation, and NaN where the data says nothing."""
+
+    @property
+    @abstractmethod
+    def aliased(self) -> Mask: ...
+
+    @property
+    @abstractmethod
+    def infinite(self) -> Mask: ...
+
+    @property
+    def finite(self) -> Mask:
+        return ~self.aliased & ~self.infinite & self.converged
+
+    @property
+    def has_profile(self) -> bool:
+        return not self.is_robust
+
+    @abstractmethod
+    def profile_limits(self, level: float) -> Floats:
+        """The lower and the upper limits of the finite coefficients."""
+
+    # Uncertainty
+
+    @property
+    @abstractmethod
+    def information_root(self) -> Floats:
+        """R, where R R' is the inverse of the parameters' information at a dispersion of 1."""
+
+    @property
+    @abstractmethod
+    def scores(self) -> Gradients:
+        """Of each row's log-likelihood, at a dispersion of 1."""
+
+    @property
+    def is_robust(self) -> bool:
+        return self.covariance is not None or self.cluster is not None
+
+    def with_errors(self, covariance: str | None = None, cluster: str | None = None) -> Self:
+        """The same fit, with sandwich errors in every interval, band and test."""
+        if (covariance, cluster) == (self.covariance, self.cluster):
+            return self
+        refuse_unknown_errors(covariance, cluster)
+        if cluster is not None:
+            cluster_codes(self.frame, cluster)
+        return replace(self, covariance=covariance, cluster=cluster)
+
+    @cached_property
+    def parameter_root(self) -> Floats:
+        """R, where R R' is the parameters' covariance under the chosen errors."""
+        if self.is_robust and self.converged and self.dispersion > 0:
+            return sandwich_root(self)
+        return self.information_root * np.sqrt(self.dispersion)
+
+    @property
+    def covariance_root(self) -> Floats:
+        """The same for the coefficients."""
+        return self.parameter_root
+
+    @property
+    def df_reference(self) -> float:
+        """The degrees of freedom of a Wald statistic. Infinite stands for the normal."""
+        return np.inf if self.family.fixed_dispersion else self.df_residual
+
+    def wald_quantile(self, level: float) -> float:
+        if not 0 < level < 1:
+            raise InputError(f"The level is {level}, but it must lie between 0 and 1, as 0.95 does.")
+        tail, df = (1 + level) / 2, self.df_reference
+        return float(special.ndtri(tail) if df == np.inf else special.stdtrit(df, tail))
+
+    # As a whole
+
+    @cached_property
+    def rank(self) -> int:
+        return int(np.sum(~self.aliased))
+
+    @property
+    def df_model(self) -> float:
+        """The rank, or with smooths the effective degrees of freedom."""
+        return self.rank
+
+    @property
+    def df_residual(self) -> float:
+        return self.cases - self.df_model
+
+    @property
+    @abstractmethod
+    def df_null(self) -> float: ...
+
+    @property
+    def parameter_count(self) -> float:
+        """As the AIC counts them."""
+        return self.df_model + self.family.extra_parameters
+
+    @property
+    @abstractmethod
+    def log_likelihood(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def deviance(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def null_deviance(self) -> float: ...
+
+    @property
+    def dispersion(self) -> float:
+        return 1.0
+
+    @property
+    def dispersion_ratio(self) -> float:
+        residuals = self.pearson_residuals
+        return float(residuals @ residuals / self.df_residual) if self.df_residual > 0 else np.nan
+
+    @property
+    @abstractmethod
+    def shape(self) -> dict[str, float]:
+        """The family's own parameters: theta and theta_std_error, or power."""
+
+    @abstractmethod
+    def against_null(self) -> tuple[str, float]:
+        """The kind and the size of the chi-squared statistic for all the predictors together."""
+
+    @abstractmethod
+    def without_terms(self, terms: list[Term]) -> tuple[float, int]:
+        """The rise in deviance and the fall in rank when these terms' columns are left out of every part."""
+
+    # By row
+
+    @property
+    @abstractmethod
+    def fitted(self) -> Floats:
+        """The mean, or the probability of the row's own category."""
+
+    @property
+    def response_residuals(self) -> Floats:
+        return self.response.y - self.fitted
+
+    @property
+    @abstractmethod
+    def pearson_residuals(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def deviance_residuals(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def leverage(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def cooks_distance(self) -> Floats: ...
+
+    @property
+    def position(self) -> Floats:
+        """What to plot residuals against. It never depends on the row's own response."""
+        return self.fitted
+
+    @property
+    def position_title(self) -> str:
+        return "Fitted mean"
+
+    @property
+    def outcomes(self) -> Floats:
+        """The response on the scale of `distribution`: successes, not shares."""
+        return self.family.outcomes(self.response)
+
+    # At any rows
+
+    @abstractmethod
+    def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:
+        """The response's distribution at the fitted rows or at new ones. None for a quasi family or a failed fit.
+
+        It has SciPy's vectorised pmf or pdf, cdf, sf, ppf and rvs. New rows take their trials and weights from
+        `response`, or else the median ones.
+        """
+
+    @abstractmethod
+    def means(self, rows: pd.DataFrame) -> tuple[list[Mean], Mask]:
+        """The mean, or each category's probability, at those rows that are complete; and which rows they are."""
+
+    @abstractmethod
+    def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
+        """Estimates, lower limits and upper limits. A row's categories stand together."""

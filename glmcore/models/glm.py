@@ -1,0 +1,253 @@
+"""A generalized linear model: one linear predictor, and a variance that follows the mean."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmcore.arrays import Floats, Mask
+from glmcore.design import Part
+from glmcore.families import Family, Response
+from glmcore.fitting import null
+from glmcore.fitting.estimation import Estimate
+from glmcore.fitting.likelihood import Likelihood
+from glmcore.fitting.profile import profile_limits
+from glmcore.fitting.separation import movements
+from glmcore.formula.syntax import plain
+from glmcore.formula.terms import Term
+from glmcore.links import Link
+from glmcore.matrix import Matrix
+from glmcore.models.base import Model
+from glmcore.predictors import Gradients, Mean, Predictor
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Glm(Model):
+    likelihood: Likelihood  # of every row used, on the design's own columns
+    estimate: Estimate
+
+    @property
+    def family(self) -> Family:
+        return self.estimate.point.likelihood.family
+
+    @property
+    def link(self) -> Link:
+        return self.likelihood.link
+
+    @property
+    def response(self) -> Response:
+        return self.likelihood.response
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        subject = f"the mean of {plain(self.design.formula.response)}"
+        if self.family.mean_range == (0, 1):
+            subject = f"the {self.link.acts_on} of {self.response.event or 'the event'}"
+        return (Part("", "", self.design, slice(0, self.design.width), self.link.name, subject),)
+
+    @property
+    def outcome(self) -> str:
+        return self.estimate.outcome
+
+    @property
+    def iterations(self) -> int:
+        return self.estimate.iterations
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.family.notes() if self.converged else ()
+
+    @cached_property
+    def estimates(self) -> Floats:
+        estimates = np.where(self.finite, self.estimate.coefficients, np.nan)
+        if self.converged and (separation := self.estimate.separation):
+            return np.where(self.infinite, np.copysign(np.inf, separation.direction), estimates)
+        return estimates
+
+    @property
+    def aliased(self) -> Mask:
+        return self.estimate.aliased
+
+    @property
+    def infinite(self) -> Mask:
+        return self.estimate.infinite
+
+    @property
+    def has_profile(self) -> bool:
+        """The linear model's t intervals are exact, and Firth's method has a likelihood only under a canonical link."""
+        penalised_or_plain = self.method is None or self.likelihood.canonical
+        return super().has_profile and not self.is_linear and penalised_or_plain and self.dispersion > 0
+
+    def profile_limits(self, level: float) -> Floats:
+        rise = special.ndtri((1 + level) / 2) ** 2 * self.dispersion
+        return profile_limits(self.estimate.point, self.estimate.basis.to_model[self.finite], rise)
+
+    @property
+    def information_root(self) -> Floats:
+        return self.estimate.covariance_root
+
+    @property
+    def scores(self) -> Gradients:
+        return _gradients(self.likelihood.matrix, self.by_row(self.estimate.point.row_scores, 0))
+
+    @property
+    def df_null(self) -> int:
+        return self.n - self.design.formula.intercept
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        if not (self.family.has_likelihood and self.converged and self.dispersion > 0):
+            return np.nan
+        return self.family.log_likelihood(self.response, self.fitted, self.deviance)
+
+    @cached_property
+    def deviance(self) -> float:
+        return self.estimate.deviance if self.converged else np.nan
+
+    @cached_property
+    def null(self) -> Likelihood:
+        """The likelihood of the model that has only the intercept and the offset."""
+        ones = np.ones((int(self.design.formula.intercept), self.n))
+        return replace(self.likelihood, matrix=Matrix.of(ones), family=self.family)
+
+    @cached_property
+    def null_deviance(self) -> float:
+        return null.deviance(self.null, firth=self.method == "firth")
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether the residuals are only rounding error."""
+        y = self.response.y
+        return self.converged and bool(np.abs(y - self.fitted).max() <= 1e-13 * max(y.max(), -y.min()))
+
+    @cached_property
+    def dispersion(self) -> float:
+        """NaN where it is to be estimated and an exact fit leaves nothing to estimate it from."""
+        return 1.0 if self.family.fixed_dispersion else np.nan if self.is_exact else self.dispersion_ratio
+
+    @property
+    def shape(self) -> dict[str, float]:
+        return self.family.shape if self.converged else {}
+
+    def against_null(self) -> tuple[str, float]:
+        if self.method == "firth":
+            return null.firth_statistic(self.null, self.estimate.point, self.estimate.basis.to_model[self.finite])
+        if "theta" in self.shape:
+            return "likelihood ratio", 2 * (self.log_likelihood - null.log_likelihood_with_own_theta(self.null))
+        return "likelihood ratio", self.null_deviance - self.deviance
+
+    def without_terms(self, terms: list[Term]) -> tuple[float, int]:
+        if not terms:
+            return 0.0, 0
+        matrix = self.likelihood.matrix.keep(~self.design.columns_of(terms))
+        if (smaller := null.refit(replace(self.likelihood, matrix=matrix, family=self.family))) is None:
+            return np.nan, int(np.sum(self.design.columns_of(terms) & ~self.aliased))
+        return smaller.deviance - self.deviance, self.rank - int(np.sum(~smaller.aliased))
+
+    def by_row(self, values: Floats, separated: Floats | float) -> Floats:
+        """Values for the rows of the limiting fit, spread over all rows. NaN if the fit failed."""
+        if not self.converged:
+            return np.full(self.n, np.nan)
+        if self.estimate.separation is None:
+            return values
+        spread = np.full(self.n, separated, dtype=float)
+        spread[~self.estimate.separation.rows] = values
+        return spread
+
+    @cached_property
+    def fitted(self) -> Floats:
+        return self.by_row(self.estimate.point.mu, self.response.y)
+
+    @cached_property
+    def pearson_residuals(self) -> Floats:
+        point = self.estimate.point
+        response = point.likelihood.response
+        with np.errstate(all="ignore"):
+            return self.by_row((response.y - point.mu) * np.sqrt(response.weights / self.family.variance(point.mu)), 0)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def deviance_residuals(self) -> Floats:
+        point = self.estimate.point
+        y, weights = point.likelihood.response.y, point.likelihood.response.weights
+        squares = np.maximum(self.family.unit_deviance(y, point.mu) * weights, 0)
+        return self.by_row(np.copysign(np.sqrt(squares), y - point.mu), 0)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def leverage(self) -> Floats:
+        values = self.by_row(self.estimate.point.leverage, np.nan)
+        return np.where(values > 1 - 1e-10, 1.0, values)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def cooks_distance(self) -> Floats:
+        room = np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+        return (self.pearson_residuals / room) ** 2 * self.leverage / (self.dispersion * self.df_model)
+
+    @np.errstate(all="ignore")
+    def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:
+        if not (self.family.has_likelihood and self.converged and self.dispersion > 0):
+            return None
+        if rows is None:
+            return self.family.distribution(self.response, self.fitted, self._spread)
+        mu = self.band(rows, 0.5, "response")[0]
+        return self.family.distribution(response or self.response.typical(len(rows)), mu, self._spread)
+
+    @cached_property
+    def _spread(self) -> float:
+        return self.family.dispersion_of_distribution(self.response, self.deviance, self.dispersion)
+
+    @np.errstate(all="ignore")
+    def means(self, rows: pd.DataFrame) -> tuple[list[Mean], Mask]:
+        matrix, offset, complete = self.design.for_rows(rows)
+        eta = self.linear_band(matrix, offset, None)[0]
+        mu = self.to_response(np.array([eta] * 3))[0]
+        slopes = np.where(np.isinf(eta), 0, self.link.slope(eta, mu))
+        return [Mean(mu, _gradients(matrix, slopes))], complete
+
+    def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
+        matrix, offset, complete = self.design.for_rows(rows)
+        band = np.full((3, len(rows)), np.nan)
+        band[:, complete] = self.linear_band(matrix, offset, level)
+        return band if scale == "link" else self.to_response(band)
+
+    def linear_band(self, matrix: Matrix, offset: Floats, level: float | None) -> Floats:
+        """The linear predictor, its lower limit and its upper limit. No level spares the work of the limits."""
+        estimate = self.estimate
+        if not self.converged:
+            return np.full((3, matrix.height), np.nan)
+        eta = matrix.times(estimate.coefficients) + offset
+        half = 0 if level is None else self.wald_quantile(level) * np.sqrt(matrix.squared_norms(self.covariance_root))
+        if len(null_space := estimate.basis.null_space):
+            loose = movements(matrix, null_space).any(axis=0)
+            limit = np.full(len(eta), np.nan)
+            if estimate.separation:
+                pull = movements(matrix, estimate.separation.direction)
+                observed = ~movements(matrix, estimate.design_null_space).any(axis=0)
+                limit = np.where(observed & (pull != 0), np.copysign(np.inf, pull), np.nan)
+            eta, half = np.where(loose, limit, eta), np.where(loose, np.nan, half)
+        return np.array([eta, eta - half, eta + half])
+
+    @np.errstate(all="ignore")
+    def to_response(self, band: Floats) -> Floats:
+        """Limits stop where the link does: a band that crosses zero under the inverse link is open above."""
+        eta, link = band[0], self.link
+        low, high = self.likelihood.eta_range
+        if link.name == "inverse" and low < 0:
+            ends = np.where(eta > 0, np.maximum(band[1:], 0.0), np.where(band[1:] >= 0, -0.0, band[1:]))
+        else:
+            ends = np.clip(band[1:], low, high)
+        means = link.mean(np.vstack([eta, ends]))
+        means[1:] = np.minimum(means[1], means[2]), np.maximum(means[1], means[2])
+        means[0] = np.where(np.isinf(eta), np.rint(means[0]), means[0])
+        # Beyond the link's range the model gives an impossible mean, such as a negative count.
+        means[:, (eta < low) | (eta > high)] = np.nan
+        return means
+
+
+def _gradients(matrix: Matrix, slopes: Floats) -> Gradients:
+    return Gradients([Predictor(matrix, slice(0, matrix.width))], [slopes], matrix.width)

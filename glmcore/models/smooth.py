@@ -1,0 +1,81 @@
+"""One smooth term of a fitted model."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmcore.arrays import Floats
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.syntax import Node, names_in
+from glmcore.formula.terms import variable_label
+from glmcore.formula.values import Columns
+
+if TYPE_CHECKING:
+    from glmcore.models.glm import Glm
+
+
+@dataclass(frozen=True)
+class Smooth:
+    model: "Glm" = field(repr=False)
+    node: Node
+    columns: slice  # among the coefficients; the last is the straight line
+    edf: float
+    reference_df: float  # of its test
+    smoothness: float  # log10 of the smoothing parameter in use, whether chosen or held
+    smoothness_range: tuple[float, float]  # from nearly unpenalised to nearly straight
+
+    @property
+    def label(self) -> str:
+        return variable_label(self.node)
+
+    @property
+    def column(self) -> str:
+        return names_in(self.node)[0]
+
+    @property
+    def k(self) -> int:
+        return self.columns.stop - self.columns.start + 1
+
+    def curve(self, values: Floats | None = None, level: float = 0.95) -> pd.DataFrame:
+        """The smooth on the link scale, centred on zero: `x`, `estimate`, `conf_low`, `conf_high`.
+
+        `values` are the column's, by default 100 across its range. Any other column in the term is at its median.
+        """
+        model = self.model
+        seen = {name: np.asarray(model.frame.column(name)) for name in names_in(self.node) if name in model.frame.data}
+        x = np.linspace(seen[self.column].min(), seen[self.column].max(), 100) if values is None else np.asarray(values)
+        rows = pd.DataFrame({name: np.median(column) for name, column in seen.items()} | {self.column: x})
+        basis = Evaluator(rows, model.design.learned).variable(self.node)
+        assert isinstance(basis, Columns)
+        estimate = self._coefficients @ basis.values
+        half = model.wald_quantile(level) * np.linalg.norm(model.covariance_root[self.columns].T @ basis.values, axis=0)
+        return pd.DataFrame({"x": x, "estimate": estimate, "conf_low": estimate - half, "conf_high": estimate + half})
+
+    @property
+    def _coefficients(self) -> Floats:
+        return np.where(self.model.aliased, 0, np.where(self.model.finite, self.model.estimates, np.nan))[self.columns]
+
+    @np.errstate(all="ignore")
+    def test(self) -> tuple[float, float]:
+        """Wood's (2013) Wald statistic for a flat smooth, as chi-squared or as F, and its approximate p-value."""
+        model, point, df = self.model, self.model.estimate.point, self.reference_df
+        if not (np.isfinite(self._coefficients).all() and model.dispersion > 0 and df > 0):
+            return np.nan, np.nan
+        own = np.zeros(model.design.width, dtype=bool)
+        own[self.columns] = True
+        weights = model.by_row(point.likelihood.working_weights(point.eta, point.mu), 0)
+        sizes, axes = np.linalg.eigh(model.likelihood.matrix.keep(own).gram(weights))
+        to_rows = (axes * np.sqrt(np.maximum(sizes, 0))).T
+        axes, spreads, _ = np.linalg.svd(to_rows @ model.covariance_root[self.columns], full_matrices=False)
+        z = np.append(axes.T @ to_rows @ self._coefficients / np.where(spreads > 0, spreads, np.inf), 0)
+        df = min(max(df, 1), len(spreads))
+        whole, share = int(df), df % 1
+        # The last direction counts in part. Its sign is arbitrary, so both signs are averaged.
+        mixed = np.sqrt(2 * share * (1 - share)) * z[whole - 1] * z[whole]
+        both = z[:whole] @ z[:whole] + share * z[whole] ** 2 + np.array([mixed, -mixed])
+        if model.family.fixed_dispersion:
+            return float(both.mean()), float(special.chdtrc(df, both).mean())
+        return float(both.mean() / df), float(special.fdtrc(df, model.df_residual, both / df).mean())

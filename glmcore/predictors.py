@@ -1,0 +1,62 @@
+"""Linear predictors, and quantities that depend on the parameters only through them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmcore.arrays import Floats, Integers, Mask
+from glmcore.matrix import Matrix
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A matrix times a slice of the parameters, plus an offset."""
+
+    matrix: Matrix
+    columns: slice
+    offset: Floats | None = None
+
+    def at(self, parameters: Floats) -> Floats:
+        eta = self.matrix.times(parameters[..., self.columns])
+        return eta if self.offset is None else eta + self.offset
+
+    def rows(self, rows: slice | Integers | Mask) -> "Predictor":
+        return replace(self, matrix=self.matrix.rows(rows), offset=None if self.offset is None else self.offset[rows])
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """Each row's gradient in the parameters, held as its derivative in each linear predictor."""
+
+    predictors: list[Predictor]
+    slopes: list[Floats]
+    width: int  # of the parameters
+
+    def total(self, weights: Floats | float = 1.0) -> Floats:
+        """The weighted sum over the rows. A stack of weights or of slopes gives a stack of sums."""
+        parts = [p.matrix.cross(slope * weights) for p, slope in zip(self.predictors, self.slopes, strict=True)]
+        total = np.zeros((*parts[0].shape[:-1], self.width))
+        for predictor, part in zip(self.predictors, parts, strict=True):
+            total[..., predictor.columns] += part
+        return total
+
+    def along(self, directions: Floats, rows: slice = slice(None)) -> Floats:
+        """Directions by rows: each row's derivative along each column of `directions`."""
+        pairs = zip(self.predictors, self.slopes, strict=True)
+        return np.sum([p.matrix.rows(rows).times(directions[p.columns].T) * slope[rows] for p, slope in pairs], axis=0)
+
+    def blocks(self, directions: Floats) -> Iterator[slice]:
+        return self.predictors[0].matrix.blocks(directions.shape[1])
+
+    def squared_norms(self, root: Floats) -> Floats:
+        """Each row's variance by the delta method, where R R' is the parameters' covariance."""
+        return np.concatenate([np.empty(0), *(np.sum(self.along(root, rows) ** 2, 0) for rows in self.blocks(root))])
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The mean response, or one category's probability, at some rows. NaN where the data does not determine it."""
+
+    values: Floats
+    gradients: Gradients
