@@ -16,6 +16,7 @@ from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.functions import Learned
 from glmcore.formula.syntax import Node, is_call, plain
 from glmcore.formula.terms import Formula, Term, term_label, variable_label
+from glmcore.formula.thin_plate import ThinPlate
 from glmcore.formula.values import Columns, Factor, Variable, as_factor, is_missing, take
 from glmcore.frame import Frame
 from glmcore.limits import Limits
@@ -63,6 +64,20 @@ class Design:
     @property
     def width(self) -> int:
         return self.terms[-1].columns.stop if self.terms else 0
+
+    @property
+    def smooths(self) -> list[CodedTerm]:
+        return [coded for coded in self.terms if coded.term and is_call(coded.term[0], "s")]
+
+    @cached_property
+    def penalties(self) -> Floats:
+        """For each smooth, the penalty on each squared coefficient of the design."""
+        penalties = np.zeros((len(self.smooths), self.width))
+        for row, coded in zip(penalties, self.smooths, strict=True):
+            spline = self.learned[coded.term[0]]
+            assert isinstance(spline, ThinPlate)
+            row[coded.columns] = spline.penalties
+        return penalties
 
     def columns_of(self, terms: Sequence[Term]) -> Mask:
         wanted = set(map(frozenset, terms))

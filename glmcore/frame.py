@@ -10,7 +10,7 @@ import pandas as pd
 from glmcore.arrays import Floats, Integers, Mask
 from glmcore.errors import InputError, counted, listing
 from glmcore.formula.evaluation import Evaluator
-from glmcore.formula.functions import Learned
+from glmcore.formula.functions import BadArgumentError, Learned, PendingSmooth
 from glmcore.formula.syntax import Name, Node, is_call, names_in, plain, unparse, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Columns, Factor, Variable, is_missing, take
@@ -90,6 +90,14 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
     for node in suspects:
         if node in frame.values:
             _refuse_undefined(frame, node, evaluator)
+    for node, pending in frame.learned.items():
+        if isinstance(pending, PendingSmooth) and node in frame.values:
+            x = frame.numbers(node, "column of a smooth")
+            try:
+                frame.learned[node] = pending.learn(x)
+            except BadArgumentError as error:
+                raise InputError(f"In the formula, {unparse(node)} {error}.") from None
+            frame.values[node] = frame.learned[node](x)
     return frame
 
 

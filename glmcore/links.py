@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -76,3 +76,40 @@ LINKS = {
         ),
     ]
 }
+
+
+class Tails(NamedTuple):
+    """A probability link as a distribution function, with each tail to full precision."""
+
+    below: Floats
+    above: Floats
+    density: Floats
+    bend: Floats  # d log(density)/dη
+
+
+def _logistic(eta: Floats) -> Tails:
+    odds = np.exp(np.clip(eta, -300, 300))
+    above = 1 / (1 + odds)
+    below = odds * above
+    return Tails(below, above, below * above, above - below)
+
+
+def _normal(eta: Floats) -> Tails:
+    eta = np.clip(eta, -25, 25)
+    small, high = special.ndtr(-np.abs(eta)), eta > 0
+    below, above = np.where(high, 1 - small, small), np.where(high, small, 1 - small)
+    return Tails(below, above, np.exp(-0.5 * eta**2) / np.sqrt(2 * np.pi), -eta)
+
+
+def _gumbel(eta: Floats) -> Tails:
+    hazard = np.exp(np.clip(eta, -300, 5.7))
+    above = np.exp(-hazard)
+    return Tails(-np.expm1(-hazard), above, hazard * above, 1 - hazard)
+
+
+def _cauchy(eta: Floats) -> Tails:
+    height = 1 / (1 + eta**2)
+    return Tails(np.arctan2(1, -eta) / np.pi, np.arctan2(1, eta) / np.pi, height / np.pi, -2 * eta * height)
+
+
+TAILS = {"logit": _logistic, "probit": _normal, "cloglog": _gumbel, "cauchit": _cauchy}

@@ -124,6 +124,28 @@ class Matrix:
                 place(group.columns, other.columns, group.table.T @ pairs.reshape(shape) @ other.table)
         return gram
 
+    def cross_gram(self, other: "Matrix", weights: Floats) -> Floats:
+        """X' W Z"""
+        if other is self:
+            return self.gram(weights)
+        if (other.width if other.groups else 0, other.width) > (self.width if self.groups else 0, self.width):
+            return other.cross_gram(self, weights).T
+        product = np.zeros((other.width, self.width))
+        for rows in self.blocks(other.width) if other.width else ():
+            product += self.rows(rows).cross(other.rows(rows).columns() * weights[rows])
+        return product.T
+
+    def columns(self) -> Floats:
+        """Written out in full, one row for each column."""
+        return self.times(np.eye(self.width)) if self.groups else self.dense
+
+    def paired_products(self, middle: Floats, other: "Matrix") -> Floats:
+        """The diagonal of X M Z'."""
+        products = np.zeros(self.height)
+        for rows in self.blocks(other.width):
+            products[rows] = np.einsum("ij,ij->j", self.rows(rows).times(middle.T), other.rows(rows).columns())
+        return products
+
     def squared_norms(self, root: Floats) -> Floats:
         """The diagonal of X R R' X': each row's variance, where R R' is the coefficients' covariance."""
         norms = np.empty(self.height)

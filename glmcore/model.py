@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,19 +10,26 @@ import pandas as pd
 from glmcore.arrays import Floats
 from glmcore.design import plan_design, refuse_more_coefficients_than_rows
 from glmcore.errors import InputError, listing
-from glmcore.families import FAMILIES, Family
+from glmcore.families import FAMILIES, BaseFamily, Family
+from glmcore.families.joint import JointFamily
+from glmcore.families.tweedie import Tweedie
 from glmcore.fitting.estimation import estimate
+from glmcore.fitting.joint import JointLikelihood
+from glmcore.fitting.joint_estimation import estimate_jointly
 from glmcore.fitting.likelihood import Likelihood
-from glmcore.formula.syntax import Name
-from glmcore.formula.terms import parse_formula
+from glmcore.fitting.smoothing import estimate_smooths
+from glmcore.formula.syntax import Name, is_call, unparse, walk
+from glmcore.formula.terms import Formula, parse_formula, variable_label
 from glmcore.formula.values import Factor
 from glmcore.frame import Frame, build_frame
 from glmcore.limits import LOCAL, Limits
 from glmcore.links import LINKS, Link
-from glmcore.models.base import Model
+from glmcore.models.base import Model, Settings
+from glmcore.models.gam import Gam
 from glmcore.models.glm import Glm
+from glmcore.models.joint import JointModel
 
-__all__ = ["FIRTH_LINKS", "Glm", "Model", "choose_family", "fit"]
+__all__ = ["FIRTH_LINKS", "Gam", "Glm", "JointModel", "Model", "choose_family", "fit"]
 
 FIRTH_LINKS = {"binomial": ("logit", "probit", "cloglog", "cauchit"), "poisson": ("log",)}
 
@@ -39,42 +47,107 @@ def fit(
     smoothing: str | None = None,
     smoothness: Mapping[str, float] | Iterable[tuple[str, float]] = (),
 ) -> Model:
-    """Fit a generalized linear model, as R's `glm` and `glm.nb` would."""
-    chosen_family, chosen_link = choose_family(family, link, method)
+    """Fit a model as R would: by `glm`, `glm.nb`, `gam`, `hurdle`, `zeroinfl`, `polr` or `multinom`.
+
+    `smoothness` holds some smooths' log10 smoothing parameters fixed, by label.
+    """
+    chosen_family, chosen_link = choose_family(family, link, method, power)
     if not isinstance(formula, str) or not isinstance(data, pd.DataFrame) or not isinstance(weights, str | None):
         raise InputError("fit takes a formula as text, then a pandas DataFrame; weights is the name of a column.")
+    settings = _settings(power, smoothing, smoothness)
     parsed = parse_formula(formula, [name for name in data.columns.tolist() if isinstance(name, str)])
+    _refuse_unsupported(parsed, chosen_family, method)
+    formulas = chosen_family.formulas(parsed) if isinstance(chosen_family, JointFamily) else [parsed]
     frame = build_frame(parsed, data, weights)
     response = chosen_family.read_response(frame, parsed.response, _prior_weights(frame, weights))
-    design = plan_design(parsed, frame, limits)
+    designs = [plan_design(side, frame, limits) for side in formulas]
     if not response.weights.all():
         weightless = response.weights == 0
         frame = frame.without(weightless, "without trials" if weights is None else "of weight zero")
         response = response.rows(~weightless)
-    refuse_more_coefficients_than_rows(design, len(response.y))
+    levels = {node: seen for design in designs for node, seen in design.levels.items()}
     values = {
-        node: value.recoded(design.levels[node]) if node in design.levels and isinstance(value, Factor) else value
+        node: value.recoded(levels[node]) if node in levels and isinstance(value, Factor) else value
         for node, value in frame.values.items()
     }
-    offsets = [frame.numbers(node, "offset") for node in parsed.offsets]
-    offset = np.sum(offsets, axis=0) if offsets else None
-    likelihood = Likelihood(design.matrix(values, len(response.y)), response, offset, chosen_family, chosen_link)
+    for design in designs:
+        refuse_more_coefficients_than_rows(design, len(response.y))
+    matrices = [design.matrix(values, len(response.y)) for design in designs]
+    offsets = [_offset(frame, side) for side in formulas]
     frame = replace(frame, data=data.copy(deep=False), values=values)
-    return Glm(
-        formula=formula,
-        weights=weights,
-        method=method,
-        frame=frame,
-        design=design,
-        likelihood=likelihood,
-        estimate=estimate(likelihood, firth=method == "firth"),
-    )
+    common: dict[str, Any] = {
+        "formula": formula,
+        "weights": weights,
+        "method": method,
+        "frame": frame,
+        "settings": settings,
+    }
+    if isinstance(chosen_family, JointFamily):
+        joint = JointLikelihood(matrices, offsets, response, chosen_family, chosen_link)
+        if joint.width > limits.coefficients:
+            raise InputError(
+                f"The model has {joint.width:,} coefficients over all its parts, and the limit is "
+                f"{limits.coefficients:,}. Use fewer predictors or categories."
+            )
+        design = replace(chosen_family.parts(designs, response, chosen_link)[0].design, levels=levels)
+        return JointModel(**common, design=design, designs=designs, likelihood=joint, estimate=estimate_jointly(joint))
+    assert isinstance(chosen_family, Family)
+    design, likelihood = designs[0], Likelihood(matrices[0], response, offsets[0], chosen_family, chosen_link)
+    if not design.smooths:
+        return Glm(**common, design=design, likelihood=likelihood, estimate=estimate(likelihood, method == "firth"))
+    held = np.array([dict(settings.smoothness).get(variable_label(coded.term[0]), np.nan) for coded in design.smooths])
+    fitted, chosen = estimate_smooths(likelihood, design.penalties, held * np.log(10), reml=smoothing != "gcv")
+    return Gam(**common, design=design, likelihood=likelihood, estimate=fitted, smoothing=chosen)
 
 
-def choose_family(family: str, link: str | None, method: str | None) -> tuple[Family, Link]:
+def _settings(power: float | None, smoothing: str | None, smoothness: Any) -> Settings:
+    if smoothing not in (None, "reml", "gcv"):
+        raise InputError(f"There is no way of smoothing called {smoothing}. Choose reml or gcv.")
+    try:
+        held = tuple((str(label), float(value)) for label, value in dict(smoothness or ()).items())
+    except (TypeError, ValueError):
+        raise InputError('smoothness gives a number for a smooth, as in {"s(age)": 2.5}.') from None
+    if wrong := [label for label, value in held if not abs(value) <= 100]:
+        raise InputError(f"The smoothness of {wrong[0]} is a power of ten, and must lie between -100 and 100.")
+    return Settings(power, smoothing, held)
+
+
+def _refuse_unsupported(formula: Formula, family: BaseFamily, method: str | None) -> None:
+    if formula.second and not family.two_part:
+        raise InputError(
+            f"The {family.title} family has no second part and no random effects, so its formula takes no |. "
+            "Only hurdle and zero-inflated models do."
+        )
+    alone = [term[0] for term in formula.all_terms if len(term) == 1 and is_call(term[0], "s")]
+    others = [node for term in formula.all_terms for node in term if len(term) > 1 or node not in alone]
+    inner = [part for smooth in alone for part in list(walk(smooth))[1:]]
+    for node in (formula.response, *formula.all_offsets, *others, *inner):
+        if any(is_call(part, "s") for part in walk(node)):
+            raise InputError(
+                f"A smooth is a term of its own, so {unparse(node)} cannot stand in an interaction or an expression. "
+                "Use ns(x, df = 4) there."
+            )
+    if alone and (method or isinstance(family, JointFamily)):
+        which = "Firth's method" if method else f"The {family.title} family"
+        raise InputError(f"{which} takes no s() terms. For a curve, use ns(x, df = 4).")
+    if len(set(labels := [variable_label(node) for node in alone])) < len(labels):
+        raise InputError(f"{max(labels, key=labels.count)} is in the formula twice. Keep one.")
+
+
+def _offset(frame: Frame, formula: Formula) -> Floats | None:
+    return np.sum([frame.numbers(node, "offset") for node in formula.offsets], axis=0) if formula.offsets else None
+
+
+def choose_family(
+    family: str, link: str | None, method: str | None, power: float | None = None
+) -> tuple[BaseFamily, Link]:
     if family not in FAMILIES:
         raise InputError(f"There is no family called {family}. Choose {listing(FAMILIES, 99, 'or')}.")
     chosen = FAMILIES[family]
+    if power is not None:
+        if not isinstance(chosen, Tweedie):
+            raise InputError(f"Only the Tweedie family has a power. Leave it out of a {chosen.title} model.")
+        chosen = Tweedie.with_power(power)
     link = link or chosen.links[0]
     if link not in chosen.links:
         raise InputError(f"The {chosen.title} family has no {link} link. Choose {listing(chosen.links, 9, 'or')}.")

@@ -4,9 +4,14 @@ from glmcore.families.base import BaseFamily, Family, Response
 from glmcore.families.binomial import Binomial, QuasiBinomial
 from glmcore.families.gamma import Gamma
 from glmcore.families.gaussian import Gaussian
+from glmcore.families.hurdle import HurdleNegativeBinomial, HurdlePoisson
 from glmcore.families.inverse_gaussian import InverseGaussian
+from glmcore.families.multinomial import Multinomial
 from glmcore.families.negative_binomial import NegativeBinomial
+from glmcore.families.ordinal import Ordinal
 from glmcore.families.poisson import Poisson, QuasiPoisson
+from glmcore.families.tweedie import Tweedie
+from glmcore.families.zero_inflated import ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
 
 FAMILIES: dict[str, BaseFamily] = {
     family.name: family
@@ -19,6 +24,13 @@ FAMILIES: dict[str, BaseFamily] = {
         NegativeBinomial(),
         Gamma(),
         InverseGaussian(),
+        Tweedie(),
+        HurdlePoisson(),
+        HurdleNegativeBinomial(),
+        ZeroInflatedPoisson(),
+        ZeroInflatedNegativeBinomial(),
+        Ordinal(),
+        Multinomial(),
     ]
 }
 

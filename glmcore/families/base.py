@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -98,11 +98,17 @@ class Family(BaseFamily, ABC):
         """The parameters of the variance function, by their names in `statistics`."""
         return {}
 
-    def refitted(self, response: Response, mu: Floats) -> Self:
-        """The family with the shape that is likeliest at these means."""
+    def refitted(self, response: Response, mu: Floats, pull: float = 0) -> "Family":
+        """The family with the shape that is likeliest at these means.
+
+        `pull` is the slope of a further term in the log-likelihood, such as REML's, on the scale of `nudged`.
+        """
         return self
 
-    def is_near(self, other: Self) -> bool:
+    def nudged(self, step: float) -> "Family":
+        return self
+
+    def is_near(self, other: Any) -> bool:
         """Whether another round of `refitted` would be wasted."""
         return True
 

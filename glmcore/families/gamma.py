@@ -39,6 +39,14 @@ class Gamma(PositiveFamily):
         each = shape * (np.log(shape) - 1) - scipy.special.gammaln(shape) - 0.5
         return float(total * each - response.weights @ np.log(response.y))
 
+    def likeliest_dispersion(self, response: Response, deviance: float, spent: float = 0) -> float:
+        weights, counts = np.unique(response.weights, return_counts=True)
+        dispersion = deviance / (len(response.y) - spent)
+        for _ in range(8):
+            shape = np.minimum(weights / dispersion, 1e6)
+            dispersion = deviance / (2 * counts @ (shape * (np.log(shape) - scipy.special.digamma(shape))) - spent)
+        return dispersion
+
     def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
         shape = response.weights / dispersion
         return scipy.stats.gamma(shape, scale=mu / shape)

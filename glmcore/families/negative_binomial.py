@@ -55,11 +55,13 @@ class NegativeBinomial(Poisson):
     def is_near(self, other: "NegativeBinomial") -> bool:
         return bool(np.isclose(self.theta, other.theta, rtol=1e-8))
 
+    def nudged(self, step: float) -> "NegativeBinomial":
+        return NegativeBinomial(self.theta * np.exp(step))
+
     def notes(self) -> tuple[str, ...]:
         return (INFINITE_THETA,) if self.theta == np.inf else ()
 
     def refitted(self, response: Response, mu: Floats, pull: float = 0) -> "NegativeBinomial":
-        """`pull` is the slope in log θ of a further term in the likelihood, such as REML's."""
         y, weights = response.y, response.weights
         excess = weights @ ((y - mu) ** 2 - y)
         # Past this θ the variance is the Poisson's to six digits, and the score is lost in rounding.

@@ -40,10 +40,13 @@ class Poisson(Family):
         return response.y + 0.1
 
     def objections(self, y: Floats) -> list[tuple[Mask, str]]:
-        negative = y < 0, f"A {self.title} response cannot be negative. Correct it, or use a Gaussian model."
-        advice = "For a rate, give the count with its exposure; otherwise use quasi-Poisson, which allows decimals."
-        whole = is_fractional(y), f"A {self.title} model needs whole-number counts. {advice}"
-        return [negative, whole] if self.has_likelihood else [negative]
+        return objections_to_counts(y, self.title)[: 1 + self.has_likelihood]
+
+
+def objections_to_counts(y: Floats, title: str) -> list[tuple[Mask, str]]:
+    negative = y < 0, f"A {title} response cannot be negative. Correct it, or use a Gaussian model."
+    advice = "For a rate, give the count with its exposure; otherwise use quasi-Poisson, which allows decimals."
+    return [negative, (is_fractional(y), f"A {title} model needs whole-number counts. {advice}")]
 
 
 class QuasiPoisson(Poisson):

@@ -53,7 +53,7 @@ class Estimate:
 def estimate(likelihood: Likelihood, firth: bool = False, find_theta: bool = True) -> Estimate:
     """`likelihood` holds the design as the formula gives it, which need not be of full rank."""
     basis = find_basis(likelihood.matrix, likelihood.response.weights)
-    optimum, outcome = _optimise(likelihood, basis, firth)
+    optimum, outcome = optimise(likelihood, basis, firth)
     whole, iterations = basis, optimum.iterations
     separation = None if firth else find_separation(likelihood.matrix, basis, optimum.point)
     if separation is not None:
@@ -69,16 +69,16 @@ def estimate(likelihood: Likelihood, firth: bool = False, find_theta: bool = Tru
                 "converged",
                 separation,
             )
-        optimum, outcome = _optimise(rest, basis, firth)
+        optimum, outcome = optimise(rest, basis, firth)
     if find_theta and outcome == "converged" and likelihood.family.shape:
         optimum, outcome = _with_shape(optimum)
     point = optimum.point
     if outcome == "converged":
-        point, outcome = _last_step(optimum)
+        point, outcome = last_step(optimum)
     return Estimate(point, basis, whole.aliased, whole.null_space, iterations, outcome, separation)
 
 
-def _optimise(likelihood: Likelihood, basis: Basis, firth: bool) -> tuple[Optimum, Outcome]:
+def optimise(likelihood: Likelihood, basis: Basis, firth: bool) -> tuple[Optimum, Outcome]:
     working = replace(likelihood, matrix=basis.matrix, prior_gram=basis.gram)
     optimum = None
     for start in starting_points(working):
@@ -114,7 +114,7 @@ def _with_shape(optimum: Optimum) -> tuple[Optimum, Outcome]:
     return optimum, "diverged"
 
 
-def _last_step(optimum: Optimum) -> tuple[Point, Outcome]:
+def last_step(optimum: Optimum) -> tuple[Point, Outcome]:
     """Take the step that is left. It is too small to change the information, unless the fit is drifting off."""
     before = optimum.point
     after = before.likelihood.at(before.coefficients + optimum.step)

@@ -60,6 +60,13 @@ class Likelihood:
         scores = (y - mu) * weights
         return scores if self.slope_is_variance else scores * self.link.slope(eta, mu) / self.family.variance(mu)
 
+    def observed_weights(self, eta: Floats, mu: Floats) -> Floats:
+        family, link, weights = self.family, self.link, self.working_weights(eta, mu)
+        if self.canonical:
+            return weights
+        drift = link.bend(eta, mu) - link.slope(eta, mu) * family.variance_slope(mu) / family.variance(mu)
+        return weights - in_chunks(self.row_scores, eta, mu, self.response.y, self.response.weights) * drift
+
     def information(self, eta: Floats, mu: Floats) -> Floats:
         weights, prior = self.working_weights(eta, mu), self.response.weights
         # Some links, and R's start for 0/1 rows, weigh every row alike. The first and last rows rule out most others.
@@ -70,8 +77,24 @@ class Likelihood:
         return self.matrix.gram(weights)
 
 
-class Point:
-    """The likelihood at one set of coefficients. The deviance and score also work on a stack of sets."""
+class BasePoint:
+    """What Newton's method and the profile need of a likelihood at one set of coefficients."""
+
+    likelihood: Any
+    coefficients: Floats
+    objective: Any  # what a fit minimises, on the scale of a deviance
+    score: Any  # minus half the objective's gradient
+    observed_factor: Any  # the Cholesky factor of half the objective's Hessian; None unless that is positive definite
+    expected_factor: Any  # the same of a matrix that can stand in for it
+
+    def shortened(self, step: Floats) -> Floats:
+        return step
+
+
+class Point(BasePoint):
+    """A GLM's. The deviance and score also work on a stack of sets of coefficients."""
+
+    likelihood: Likelihood
 
     def __init__(self, likelihood: Likelihood, coefficients: Floats) -> None:
         self.likelihood, self.coefficients = likelihood, coefficients
@@ -94,7 +117,6 @@ class Point:
 
     @property
     def objective(self) -> Any:
-        """What a fit minimises."""
         return self.deviance
 
     @property
@@ -104,7 +126,6 @@ class Point:
 
     @cached_property
     def score(self) -> Floats:
-        """Minus half the objective's gradient."""
         return self.likelihood.matrix.cross(self.row_scores)
 
     @cached_property
@@ -113,14 +134,12 @@ class Point:
         return cholesky(self.likelihood.information(self.eta, self.mu))
 
     @cached_property
+    def observed_information(self) -> Floats:
+        return self.likelihood.matrix.gram(self.likelihood.observed_weights(self.eta, self.mu))
+
+    @cached_property
     def observed_factor(self) -> Floats | None:
-        """The Cholesky factor of half the objective's Hessian, where that is positive definite."""
-        likelihood, eta, mu = self.likelihood, self.eta, self.mu
-        if likelihood.canonical:
-            return self.expected_factor
-        family, link = likelihood.family, likelihood.link
-        drift = link.bend(eta, mu) - link.slope(eta, mu) * family.variance_slope(mu) / family.variance(mu)
-        return cholesky(likelihood.matrix.gram(likelihood.working_weights(eta, mu) - self.row_scores * drift))
+        return self.expected_factor if self.likelihood.canonical else cholesky(self.observed_information)
 
     @cached_property
     def covariance_root(self) -> Floats:

@@ -1,28 +1,31 @@
 """Fisher scoring and Newton's method, with step halving."""
 
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from glmcore.arrays import Floats
 from glmcore.families import Response
 from glmcore.fitting.cholesky import solve
-from glmcore.fitting.likelihood import Point
+from glmcore.fitting.likelihood import BasePoint, Point
 
 MOST_ITERATIONS = 200
 R_ITERATIONS, R_TOLERANCE = 25, 1e-8
 TOLERANCE = 1e-14
 
+P = TypeVar("P", bound=BasePoint)
+
 
 @dataclass(frozen=True)
-class Optimum:
-    point: Point
+class Optimum(Generic[P]):
+    point: P
     step: Floats  # the next step, too small to be worth evaluating if the fit converged
     iterations: int  # until R's `glm` would have stopped; the fit goes on to full precision
     converged: bool
 
 
-def newton_step(point: Point, factor: Floats, held: Floats | None) -> Floats:
+def newton_step(point: BasePoint, factor: Floats, held: Floats | None) -> Floats:
     """The step to the quadratic's minimum that leaves `held @ coefficients` as it is."""
     step = solve(factor, point.score)
     if held is not None:
@@ -31,7 +34,7 @@ def newton_step(point: Point, factor: Floats, held: Floats | None) -> Floats:
     return step
 
 
-def minimise(point: Point, held: Floats | None = None, tolerance: float = TOLERANCE, like_r: bool = False) -> Optimum:
+def minimise(point: P, held: Floats | None = None, tolerance: float = TOLERANCE, like_r: bool = False) -> Optimum[P]:
     """With `like_r`, take R's own scoring steps for as long as R would, so that the iteration count is R's."""
     likelihood, response = point.likelihood, point.likelihood.response
     # A separated fit's deviance goes to zero, and then needs a scale of its own.
@@ -52,7 +55,7 @@ def minimise(point: Point, held: Floats | None = None, tolerance: float = TOLERA
         rounding = 1e-28 * np.sum((point.coefficients @ factor) ** 2)
         if gain <= tolerance * scale + rounding or last_gain <= gain <= 1e-10 * scale:
             return Optimum(point, step, counted or iteration, True)
-        following = _descend(point, step, trusted=gain < 1e-6 * scale)
+        following = _descend(point, point.shortened(step), trusted=gain < 1e-6 * scale)
         if following is None:
             break
         if not counted and abs(following.objective - point.objective) < R_TOLERANCE * (abs(following.objective) + 0.1):
@@ -63,7 +66,7 @@ def minimise(point: Point, held: Floats | None = None, tolerance: float = TOLERA
     return Optimum(point, step, iteration, False)
 
 
-def _descend(point: Point, step: Floats, trusted: bool) -> Point | None:
+def _descend(point: P, step: Floats, trusted: bool) -> P | None:
     """A `trusted` step is so small that the objective's change may be lost in rounding."""
     for _ in range(40):
         trial = point.likelihood.at(point.coefficients + step)

@@ -5,8 +5,8 @@ import numpy as np
 from glmcore.arrays import Floats
 from glmcore.fitting.cholesky import solve
 from glmcore.fitting.firth import FirthPoint
-from glmcore.fitting.likelihood import Point
-from glmcore.fitting.newton import minimise_within_bounds
+from glmcore.fitting.likelihood import BasePoint, Point
+from glmcore.fitting.newton import minimise, minimise_within_bounds
 from glmcore.matrix import BLOCK
 from glmcore.roots import increasing_root
 
@@ -14,7 +14,7 @@ FARTHEST = 1e4  # in Wald half-widths; a profile still flat out there has no lim
 
 
 @np.errstate(all="ignore")
-def profile_limits(best: Point, contrasts: Floats, rise: float) -> Floats:
+def profile_limits(best: BasePoint, contrasts: Floats, rise: float) -> Floats:
     """For each row of `contrasts`, its lowest and highest value at which the objective is within `rise` of the best."""
     factor = best.expected_factor if best.observed_factor is None else best.observed_factor
     assert factor is not None
@@ -31,7 +31,7 @@ def _ridges(factor: Floats, contrasts: Floats) -> Floats:
     return towards / np.sqrt(np.sum(towards * contrasts, axis=1, keepdims=True))
 
 
-def _together(best: Point, factor: Floats, contrasts: Floats, rise: float) -> Floats:
+def _together(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) -> Floats:
     """Move every limit at once from its Wald value, under the Hessian at the best fit, which needs no X'WX.
 
     A limit that does not settle is left as NaN.
@@ -45,7 +45,7 @@ def _together(best: Point, factor: Floats, contrasts: Floats, rise: float) -> Fl
         across = solve(factor, scores.T).T + slopes[:, None] * ridges[active]
         gains = np.sum(scores * across, axis=1)
         # The root of the profile is nearly straight, so Newton's method works on that.
-        roots = np.sqrt(deviances - gains - best.deviance)
+        roots = np.sqrt(deviances - gains - best.objective)
         along = (np.sqrt(rise) - roots) * roots / slopes
         positions[active] += across + along[:, None] * ridges[active]
         settled = (slopes > 0) & (np.abs(along) < 1e-3 * np.sqrt(rise)) & (gains < 1e-6 * rise)
@@ -55,21 +55,21 @@ def _together(best: Point, factor: Floats, contrasts: Floats, rise: float) -> Fl
     return limits
 
 
-def _evaluate(best: Point, positions: Floats) -> tuple[Floats, Floats]:
+def _evaluate(best: BasePoint, positions: Floats) -> tuple[Floats, Floats]:
     likelihood = best.likelihood
     deviances, scores = np.zeros(len(positions)), np.zeros_like(positions)
     for start in range(0, len(positions), 16):
         some = slice(start, start + 16)
         # A quarter of a block, as the deviance needs several arrays of that size.
         size = BLOCK // 4 // len(positions[some])
-        for first in range(0, likelihood.matrix.height, size):
+        for first in range(0, len(likelihood.response.y), size):
             point = likelihood.rows(slice(first, first + size)).at(positions[some])
-            deviances[some] += point.deviance
+            deviances[some] += point.objective
             scores[some] += point.score
     return deviances, scores
 
 
-def _alone(best: Point, factor: Floats, contrast: Floats, rise: float) -> float:
+def _alone(best: BasePoint, factor: Floats, contrast: Floats, rise: float) -> float:
     """Refit with the contrast held at one value after another. Slower, but sure of its footing."""
     ridge = _ridges(factor, contrast[None])[0] * np.sqrt(rise)
     centre, unit = contrast @ best.coefficients, contrast @ ridge
@@ -87,9 +87,11 @@ def _alone(best: Point, factor: Floats, contrast: Floats, rise: float) -> float:
             share = next((s for s in shares if best.likelihood.at(point.coefficients + s * move).objective < np.inf), 0)
             if not share:
                 break
-            point = minimise_within_bounds(best.likelihood.at(point.coefficients + share * move), contrast[None])[
-                0
-            ].point
+            point = best.likelihood.at(point.coefficients + share * move)
+            held = contrast[None]
+            point = (
+                minimise_within_bounds(point, held)[0] if isinstance(point, Point) else minimise(point, held, 1e-10)
+            ).point
             root = np.sqrt(max(point.objective - best.objective, 1e-300) / rise)
             if root < 1:
                 inside = point
@@ -103,7 +105,7 @@ def _alone(best: Point, factor: Floats, contrast: Floats, rise: float) -> float:
     return np.inf if distance > 0.999 * FARTHEST else centre + distance * unit
 
 
-def _bent_ridge(point: Point, contrast: Floats, straight: Floats) -> Floats:
+def _bent_ridge(point: BasePoint, contrast: Floats, straight: Floats) -> Floats:
     """The change in the coefficients for a unit rise in the contrast, as seen from this point."""
     if point.expected_factor is None:
         return straight

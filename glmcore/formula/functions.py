@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from glmcore.arrays import Floats
 from glmcore.errors import listing
 from glmcore.formula import bases
+from glmcore.formula.thin_plate import ThinPlate, thin_plate
 from glmcore.formula.values import LOGICAL, Columns, Factor, as_factor, is_missing, level_name, logical
 
 MOST_BASIS_COLUMNS = 50
@@ -206,6 +208,31 @@ def _bs(x: Any, df: Any = None, knots: Any = None, degree: Any = 3.0, boundary_k
     return _basis(bases.b_spline(*_knots(x, count, knots, boundary_knots), order))
 
 
+@dataclass(frozen=True)
+class PendingSmooth:
+    """As in mgcv, a smooth learns only from the rows used. Until those are known it stands for its column."""
+
+    k: int | None
+
+    def __call__(self, x: Any) -> Floats:
+        return _column(x)
+
+    def learn(self, x: Floats) -> ThinPlate:
+        distinct = len(np.unique(x[:1000]))
+        if distinct < MOST_BASIS_COLUMNS:
+            distinct = len(np.unique(x))
+        if distinct < (k := self.k or 3):
+            advice = "Lower k" if distinct >= 3 else "Enter the column without s()"
+            raise BadArgumentError(f"needs {k} different values, and the rows used have {distinct}. {advice}")
+        return thin_plate(x, self.k or min(distinct, 10))
+
+
+def _s(x: Any, *, k: Any = None, bs: Any = "tp") -> Learned:
+    if not isinstance(bs, str) or bs != "tp":
+        raise BadArgumentError('can only be a thin plate spline, bs = "tp"')
+    return PendingSmooth(None if k is None else _whole(k, "k", 3))
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "(": lambda x: x,
     "I": lambda x: x,
@@ -244,6 +271,7 @@ LEARNERS: dict[str, Callable[..., Learned]] = {
     "poly": _poly,
     "ns": _ns,
     "bs": _bs,
+    "s": _s,
     "mean": _summary(np.mean),
     "median": _summary(np.median),
     "min": _summary(np.min),

@@ -256,6 +256,11 @@ class Model(ABC):
     def against_null(self) -> tuple[str, float]:
         """The kind and the size of the chi-squared statistic for all the predictors together."""
 
+    @property
+    def has_nested_fits(self) -> bool:
+        """Whether a drop in deviance tests a term. If not, a Wald test must."""
+        return self.method is None and not self.is_robust
+
     @abstractmethod
     def without_terms(self, terms: list[Term]) -> tuple[float, int]:
         """The rise in deviance and the fall in rank when these terms' columns are left out of every part."""

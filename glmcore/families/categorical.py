@@ -1,0 +1,70 @@
+"""What ordinal and multinomial responses share."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from glmcore.arrays import Floats
+from glmcore.errors import InputError, listing
+from glmcore.families.base import Response
+from glmcore.families.distributions import Categories
+from glmcore.families.joint import JointFamily
+from glmcore.formula.syntax import Node, names_in, plain
+from glmcore.formula.values import Columns, as_factor
+from glmcore.frame import Frame
+from glmcore.predictors import Predictor
+
+if TYPE_CHECKING:
+    from glmcore.fitting.joint import JointPoint
+    from glmcore.models.joint import JointModel
+
+
+class CategoricalFamily(JointFamily):
+    mean_range = (0, 1)
+    mean_link = "logit"
+    most_categories: ClassVar[int]
+
+    def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
+        if isinstance(value := frame.values[node], Columns):
+            raise InputError(f"{plain(node)} must be one column of categories. Give any counts as weights.")
+        factor, name = as_factor(value), response_name(node)
+        totals = dict(zip(factor.levels, np.bincount(factor.codes, weights, len(factor.levels)), strict=True))
+        seen = tuple(level for level, total in totals.items() if total)
+        if len(seen) < 2:
+            raise InputError(f"{name} has fewer than two categories in the rows used, so there is nothing to explain.")
+        if len(seen) > self.most_categories:
+            raise InputError(
+                f"{name} has {len(seen):,} categories, and the {self.title} family takes at most "
+                f"{self.most_categories}. Merge some, or choose a family for numbers."
+            )
+        empty = tuple(level for level, total in totals.items() if not total)
+        return Response(factor.recoded(seen).codes.astype(float), weights, categories=seen, empty_categories=empty)
+
+    def means(self, point: "JointPoint") -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
+        """A category's probability is the likelihood that each row would have if it fell there."""
+        response = point.likelihood.response
+        for code in range(len(response.categories)):
+            there = replace(point.likelihood, response=replace(response, y=np.full(len(response.y), float(code))))
+            rows = there.at(point.coefficients).rows
+            probability = np.exp(rows.values)
+            yield probability, there.predictors, [probability * score for score in rows.scores]
+
+    def distribution(self, point: "JointPoint") -> Categories:
+        return Categories(np.array([probability for probability, _, _ in self.means(point)]))
+
+    def residuals(self, point: "JointPoint") -> tuple[Floats, Floats, Floats]:
+        own, others = np.exp(point.rows.values), np.abs(np.expm1(point.rows.values))
+        return own, others, own * others
+
+    def notes(self, model: "JointModel") -> Iterator[str]:
+        if empty := model.response.empty_categories:
+            which = "that category was" if len(empty) == 1 else "those categories were"
+            name = response_name(model.design.formula.response)
+            yield f"No row used has {name} = {listing(empty, last='or')}, so {which} left out."
+
+
+def response_name(node: Node) -> str:
+    """The column, without the factor() or relevel() that arranges its levels."""
+    return names[0] if len(names := names_in(node)) == 1 else plain(node)

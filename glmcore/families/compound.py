@@ -1,0 +1,152 @@
+"""The Tweedie distribution for a power between 1 and 2: a Poisson number of Gamma amounts, added up."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from glmcore.arrays import Floats, Integers, in_chunks
+from glmcore.families.distributions import Distribution
+
+SADDLEPOINT = 1e5  # with this many amounts in a sum, the saddlepoint density is good to six digits
+MOST_TERMS = 500
+
+
+def _terms(low: Floats, high: Floats, stride: Floats) -> tuple[Integers, Floats, Integers]:
+    """Every row's numbers of amounts, end to end: the row of each, the number, and where each row begins."""
+    low = np.maximum(np.floor(low), 1)
+    counts = ((high - low) // stride).astype(np.intp) + 1
+    rows, starts = np.repeat(np.arange(len(low)), counts), np.cumsum(counts) - counts
+    return rows, low[rows] + (np.arange(len(rows)) - starts[rows]) * stride[rows], starts
+
+
+def saturated_series(log_peak: Floats, power: float) -> Floats:
+    """log(y f(y)) where the mean is y itself, and two derivatives in `log_peak`, by Dunn and Smyth's (2005) series.
+
+    The peak is y^(2 - power) / ((2 - power) φ), the likeliest number of amounts. Where the terms form a wide bell,
+    every few of them give the sum to full precision.
+    """
+    shape = (2 - power) / (power - 1)
+    near = np.minimum(log_peak, np.log(SADDLEPOINT))
+    peak = np.exp(near)
+    spread = np.sqrt(peak / (1 + shape))
+    stride = np.maximum(spread // 1.5, 1)
+    rows, j, starts = _terms(peak - 8 * spread - 2, peak + 8 * spread + 8, stride)
+    logs = j * ((1 + shape) * near + shape * np.log(shape))[rows] - special.gammaln(j + 1) - special.gammaln(j * shape)
+    highest = np.maximum.reduceat(logs, starts)
+    shares, excess = np.exp(logs - highest[rows]), j - peak[rows]
+    total, first, second = (np.add.reduceat(shares * excess**k, starts) for k in range(3))
+    first, second = first / total, second / total
+    series = np.array(
+        [
+            highest + np.log(total * stride) - peak * (1 + shape),
+            (1 + shape) * first,
+            (1 + shape) * ((1 + shape) * (second - first**2) - peak),
+        ]
+    )
+    far = log_peak > near
+    series[0, far], series[1:, far] = (log_peak[far] + np.log((2 - power) / (2 * np.pi))) / 2, [[0.5], [0]]
+    return series
+
+
+def unit_deviance(y: Floats, mu: Floats, power: float) -> Floats:
+    a, b = 1 - power, 2 - power
+    return 2 * (y**b / (a * b) + mu**a * (mu / b - y / a))
+
+
+@dataclass(frozen=True)
+class CompoundPoisson(Distribution):
+    """`pmf` is the mass at zero, and `pdf` the density above it. `logpdf` is the log of whichever applies."""
+
+    mu: Floats
+    dispersion: Floats
+    power: float
+
+    def mean(self) -> Floats:
+        return self.mu
+
+    def var(self) -> Floats:
+        return self.dispersion * self.mu**self.power
+
+    @property
+    def _shape(self) -> float:
+        return (2 - self.power) / (self.power - 1)
+
+    def _amounts(self, size: Floats) -> Floats:
+        return size ** (2 - self.power) / ((2 - self.power) * self.dispersion)
+
+    @property
+    def _scale(self) -> Floats:
+        return self.dispersion * (self.power - 1) * self.mu ** (self.power - 1)
+
+    def pmf(self, y: Any) -> Floats:
+        return np.equal(y, 0) * np.exp(-self._amounts(self.mu))
+
+    def pdf(self, y: Any) -> Floats:
+        return np.greater(y, 0) * np.exp(self.logpdf(y))
+
+    @np.errstate(all="ignore")
+    def logpdf(self, y: Any) -> Floats:
+        y, mu = np.broadcast_arrays(np.asarray(y, dtype=float), self.mu)
+        inside = (y > 0) & (y < np.inf) & (mu > 0)
+        values = np.where(y == 0, -self._amounts(mu), np.where(np.isnan(y + mu), np.nan, -np.inf))
+        if inside.any():
+            series = in_chunks(lambda peak: saturated_series(np.log(peak), self.power)[0], self._amounts(y)[inside])
+            values[inside] = series - (np.log(y) + unit_deviance(y, mu, self.power) / (2 * self.dispersion))[inside]
+        return values
+
+    def cdf(self, y: Any) -> Floats:
+        return self._tail(y, upper=False)
+
+    def sf(self, y: Any) -> Floats:
+        return self._tail(y, upper=True)
+
+    @np.errstate(all="ignore")
+    def _tail(self, y: Any, upper: bool) -> Floats:
+        y, rate, scale = np.broadcast_arrays(np.asarray(y, dtype=float), self._amounts(self.mu), self._scale)
+        below = np.where(y < 0, 0, np.where(y == 0, np.exp(-rate), np.where(np.isnan(y + rate), np.nan, 1)))
+        values, inside = 1 - below if upper else below, (y > 0) & (y < np.inf) & (rate > 0)
+
+        def mixture(rate: Floats, peak: Floats, scaled: Floats) -> Floats:
+            # A far tail comes from sums with about as many amounts as y itself suggests.
+            low, high = (rate, np.clip(peak, rate, 2 * rate + 300)) if upper else (np.clip(peak, rate / 2, rate), rate)
+            low, high = low - 7 * np.sqrt(low), high + 7 * np.sqrt(high) + 8
+            stride = np.maximum(np.sqrt(rate / (1 + self._shape)) // 1.5, (high - low) // MOST_TERMS + 1)
+            rows, j, starts = _terms(low, high, stride)
+            chances = np.exp(j * np.log(rate)[rows] - rate[rows] - special.gammaln(j + 1))
+            tails = (special.gammaincc if upper else special.gammainc)(j * self._shape, scaled[rows])
+            return np.add.reduceat(chances * tails, starts) * stride + (0 if upper else np.exp(-rate))
+
+        if inside.any():
+            values[inside] = in_chunks(mixture, rate[inside], self._amounts(y)[inside], (y / scale)[inside])
+        return np.minimum(values, 1)
+
+    @np.errstate(all="ignore")
+    def ppf(self, q: Any) -> Floats:
+        """By Newton's method on log y, inside a bracket, from the Gamma that has the moments of the part above zero."""
+        q, mu, dispersion, zero = np.broadcast_arrays(q, self.mu, self.dispersion, self.pmf(0))
+        values = np.where(q <= zero, 0, np.where(q == 1, np.inf, np.nan))
+        inside = (q > zero) & (q < 1)
+        q, mu, dispersion, zero = q[inside], mu[inside], dispersion[inside], zero[inside]
+        mean = mu / (1 - zero)
+        scale = dispersion * mu ** (self.power - 1) + mu - mean
+        x = np.log(np.maximum(special.gammaincinv(mean / scale, (q - zero) / (1 - zero)) * scale, 1e-300))
+        low, high, active = np.full(len(x), -700.0), np.log(mu / (1 - q)), np.arange(len(x))
+        for _ in range(80):
+            some, y = CompoundPoisson(mu[active], dispersion[active], self.power), np.exp(x[active])
+            gap = some.cdf(y) - q[active]
+            low[active], high[active] = np.where(gap < 0, (x[active], high[active]), (low[active], x[active]))
+            trial = x[active] - np.clip(gap / (y * some.pdf(y)), -3, 3)
+            bracketed = (trial >= low[active]) & (trial <= high[active])
+            trial = np.where(bracketed, trial, (low[active] + high[active]) / 2)
+            moving, x[active] = np.abs(trial - x[active]) > 1e-6, trial
+            if not len(active := active[moving]):
+                break
+        values[inside] = np.exp(x)
+        return values
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Floats:
+        random = np.random.default_rng(random_state)
+        amounts = random.poisson(np.nan_to_num(self._amounts(self.mu)), size)
+        return random.gamma(amounts * self._shape) * self._scale

@@ -1,0 +1,76 @@
+"""Unordered categories: the log odds of each against the first, as in `nnet::multinom`."""
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from glmcore.arrays import Floats
+from glmcore.design import Design, Part
+from glmcore.errors import InputError
+from glmcore.families.base import Response
+from glmcore.families.categorical import CategoricalFamily
+from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.formula.terms import Formula
+from glmcore.links import Link
+
+if TYPE_CHECKING:
+    from glmcore.fitting.joint import JointLikelihood
+    from glmcore.models.joint import JointModel
+
+
+class Multinomial(CategoricalFamily):
+    name = "multinomial"
+    title = "multinomial"
+    links = ("logit",)
+    most_categories = 30
+
+    def formulas(self, formula: Formula) -> list[Formula]:
+        if formula.offsets:
+            raise InputError("A multinomial model takes no offset or exposure. Remove it, or make it a predictor.")
+        return [formula]
+
+    def sides(self, response: Response) -> list[int]:
+        return [0] * (len(response.categories) - 1)
+
+    def parts(self, designs: list[Design], response: Response, link: Link) -> tuple[Part, ...]:
+        (design,), (baseline, *others) = designs, response.categories
+        return tuple(
+            Part(
+                name,
+                f"{name} against {baseline}",
+                design,
+                slice(i * design.width, (i + 1) * design.width),
+                "logit",
+                f"the odds of {name} rather than {baseline}",
+                prefix=f"{name}:",
+            )
+            for i, name in enumerate(others)
+        )
+
+    def row_likelihood(self, y: Floats, etas: list[Floats], link: Link) -> RowLikelihood:
+        highest = reduce(np.maximum, etas, np.zeros(1))
+        shares = [np.exp(eta - highest) for eta in etas]
+        total = sum(shares, np.exp(-highest))
+        values, scores = -highest - np.log(total), []
+        for code, (eta, share) in enumerate(zip(etas, shares, strict=True), 1):
+            share /= total
+            here = (y == code).astype(float)
+            values += here * eta
+            scores.append(here - share)
+
+        def curvature() -> Curvature:
+            for i, share in enumerate(shares):
+                for j in range(i, len(shares)):
+                    yield i, j, share * ((i == j) - shares[j])
+
+        return RowLikelihood(values, scores, curvature)
+
+    def starts(self, likelihood: "JointLikelihood") -> Iterator[Floats]:
+        totals = np.bincount(likelihood.response.y.astype(int), likelihood.response.weights)
+        yield np.outer(np.log(totals[1:] / totals[0]), likelihood.nearest(0, 1.0)).ravel()
+
+    def position(self, model: "JointModel") -> tuple[str, Floats]:
+        first, _, _ = next(self.means(model.point))
+        return f"Fitted probability of {model.categories[0]}", first

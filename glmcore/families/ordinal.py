@@ -1,0 +1,109 @@
+"""Ordered categories: P(y <= j) = F(threshold j - x'b), as in `MASS::polr`.
+
+While fitting, the design keeps its intercept and the first threshold is held at zero. Aliased and nearly aliased
+columns are then found as in any other model.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from glmcore.arrays import Floats
+from glmcore.design import Design, Part
+from glmcore.errors import listing
+from glmcore.families.base import Response
+from glmcore.families.categorical import CategoricalFamily, response_name
+from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.formula.syntax import Name
+from glmcore.formula.terms import Formula
+from glmcore.links import TAILS, Link
+from glmcore.matrix import Indicators, Matrix
+from glmcore.predictors import Predictor
+
+if TYPE_CHECKING:
+    from glmcore.fitting.joint import JointLikelihood, JointPoint
+    from glmcore.models.joint import JointModel
+
+BEYOND = 1e30  # stands for the infinite thresholds at either end
+
+
+class Ordinal(CategoricalFamily):
+    name = "ordinal"
+    title = "ordinal"
+    links = ("logit", "probit", "cloglog", "cauchit")
+    most_categories = 100
+
+    def formulas(self, formula: Formula) -> list[Formula]:
+        return [replace(formula, intercept=True)]
+
+    def sides(self, response: Response) -> list[int]:
+        return [0]
+
+    def extra_predictors(self, response: Response, start: int) -> list[Predictor]:
+        """The threshold above each row's category, and the one below."""
+        count, codes = len(response.categories), response.y.astype(np.intp)
+        free, predictors = count - 2, []
+        for shift, end, beyond in ((-1, count - 1, BEYOND), (-2, 0, -BEYOND)):
+            table = np.eye(count, free, shift)
+            if free > 8:
+                matrix = Matrix(np.empty((0, len(codes))), np.arange(0), (Indicators(codes, table, np.arange(free)),))
+            else:
+                matrix = Matrix.of(table.T.take(codes, axis=1))
+            predictors.append(Predictor(matrix, slice(start, start + free), (codes == end) * beyond))
+        return predictors
+
+    def reported(self, response: Response, width: int) -> Floats:
+        slopes = width - len(response.categories) + 1
+        matrix = np.insert(np.eye(width)[1:], slopes, 0, axis=0)
+        matrix[slopes:, 0] = -1
+        return matrix
+
+    def parts(self, designs: list[Design], response: Response, link: Link) -> tuple[Part, ...]:
+        (design,), levels = designs, response.categories
+        slopes = replace(design, terms=tuple(replace(coded, start=coded.start - 1) for coded in design.terms[1:]))
+        name = response_name(design.formula.response)
+        cuts = tuple(f"{low}|{high}" for low, high in pairwise(levels))
+        higher, below = f"the {link.acts_on} of a higher {name}", f"the {link.acts_on} of {name} being at most a level"
+        columns = slice(slopes.width, slopes.width + len(cuts))
+        return (
+            Part("slopes", "Slopes", slopes, slice(0, slopes.width), link.name, higher),
+            Part("thresholds", "Thresholds", replace(design, terms=()), columns, link.name, below, constants=cuts),
+        )
+
+    def row_likelihood(self, y: Floats, etas: list[Floats], link: Link) -> RowLikelihood:
+        eta, upper, lower = etas
+        top, bottom = TAILS[link.name](upper - eta), TAILS[link.name](lower - eta)
+        # Take the difference in whichever tail keeps its digits.
+        probability = np.where(bottom.below > 0.5, bottom.above - top.above, top.below - bottom.below) + 1e-300
+        up, down = top.density / probability, bottom.density / probability
+
+        def curvature() -> Curvature:
+            tops, bottoms, mixed = up * (up - top.bend), down * (down + bottom.bend), -up * down
+            yield from ((1, 1, tops), (2, 2, bottoms), (1, 2, mixed), (0, 0, tops + bottoms + 2 * mixed))
+            yield from ((0, 1, -tops - mixed), (0, 2, -bottoms - mixed))
+
+        return RowLikelihood(np.log(probability), [down - up, up, -down], curvature)
+
+    def starts(self, likelihood: "JointLikelihood") -> Iterator[Floats]:
+        totals = np.bincount(likelihood.response.y.astype(int), likelihood.response.weights).cumsum()
+        cuts = likelihood.link.of_mean(totals[:-1] / totals[-1])
+        yield np.concatenate([likelihood.nearest(0, -cuts[0]), cuts[1:] - cuts[0]])
+
+    def residuals(self, point: "JointPoint") -> tuple[Floats, Floats, Floats]:
+        """A residual is positive where more of the row's probability lies below its category than above."""
+        own, others, variance = super().residuals(point)
+        (eta, upper, lower), tails = point.etas, TAILS[point.likelihood.link.name]
+        return own, np.copysign(others, tails(lower - eta).below - tails(upper - eta).above), variance
+
+    def position(self, model: "JointModel") -> tuple[str, Floats]:
+        return "Linear predictor", model.point.etas[0] - model.point.coefficients[0]
+
+    def notes(self, model: "JointModel") -> Iterator[str]:
+        yield from super().notes(model)
+        node = model.design.formula.response
+        column = model.frame.data[node.name] if isinstance(node, Name) else None
+        if column is not None and column.dtype.kind not in "biufmM" and column.dtype != "category":
+            yield f"The categories are taken in alphabetical order: {listing(model.categories, 8)}. Check that order."

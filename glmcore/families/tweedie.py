@@ -1,0 +1,143 @@
+"""Amounts that can be exactly zero, with variance φ μ^power for a power between 1 and 2."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmcore.arrays import Floats, Mask
+from glmcore.errors import InputError
+from glmcore.families.base import Family, Response
+from glmcore.families.compound import CompoundPoisson, saturated_series, unit_deviance
+from glmcore.formula.syntax import Node, plain
+from glmcore.frame import Frame
+from glmcore.roots import increasing_root
+
+LOWEST_POWER, HIGHEST_POWER = 1.01, 1.99
+
+
+@dataclass(frozen=True)
+class Tweedie(Family):
+    name = "tweedie"
+    title = "Tweedie"
+    links = ("log",)
+
+    power: float = 1.5
+    estimated: bool = True
+
+    @classmethod
+    def with_power(cls, power: float) -> "Tweedie":
+        if not (isinstance(power, int | float | np.floating) and LOWEST_POWER <= power <= HIGHEST_POWER):
+            raise InputError(
+                f"The Tweedie power is {power}, but it must lie between {LOWEST_POWER} and {HIGHEST_POWER}. "
+                "For 1 use quasi-Poisson, for 2 Gamma, and for 3 inverse Gaussian."
+            )
+        return cls(float(power), estimated=False)
+
+    @property
+    def extra_parameters(self) -> int:  # type: ignore[override]
+        return 1 + self.estimated
+
+    @property
+    def has_point_mass(self) -> bool:
+        return True
+
+    @property
+    def shape(self) -> dict[str, float]:
+        return {"power": self.power}
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu**self.power
+
+    def variance_slope(self, mu: Floats) -> Floats:
+        return self.power * mu ** (self.power - 1)
+
+    def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return unit_deviance(y, np.maximum(mu, 1e-300), self.power)
+
+    def starting_mean(self, response: Response) -> Floats:
+        return response.y + 0.1 * (response.y == 0)
+
+    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
+        return [(y < 0, "A Tweedie response cannot be negative. Correct it, or use a Gaussian model.")]
+
+    def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
+        response = super().read_response(frame, node, weights)
+        if weights.any() and not response.y[weights > 0].any():
+            raise InputError(f"{plain(node)} is 0 in every row used, so there is nothing to explain.")
+        return response
+
+    def distribution(self, response: Response, mu: Floats, dispersion: float) -> CompoundPoisson:
+        return CompoundPoisson(mu, dispersion / response.weights, self.power)
+
+    def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
+        """At the likeliest dispersion."""
+        return self._profiled(response, deviance)[1]
+
+    def likeliest_dispersion(self, response: Response, deviance: float, spent: float = 0) -> float:
+        return self._profiled(response, deviance, spent)[0]
+
+    def dispersion_of_distribution(self, response: Response, deviance: float, pearson: float) -> float:
+        """The chance of a zero hangs on the dispersion, and Pearson's estimate of it is too noisy for that."""
+        return self.likeliest_dispersion(response, deviance)
+
+    @np.errstate(all="ignore")
+    def _profiled(self, response: Response, deviance: float, spent: float = 0) -> tuple[float, float]:
+        """The likeliest dispersion, and the log-likelihood there."""
+        positive, power = response.y > 0, self.power
+        logs = np.log(response.y[positive])
+        if not deviance > 0:
+            return np.nan, np.nan
+        peaks, counts = _gridded((2 - power) * logs + np.log(response.weights[positive] / (2 - power)), power)
+        height = np.nan
+
+        def falling_score(log_dispersion: float) -> tuple[float, float]:
+            nonlocal height
+            value, slope, bend = saturated_series(peaks - log_dispersion, power) @ counts
+            misfit = deviance / 2 * np.exp(-log_dispersion)
+            height = value - misfit
+            return slope - misfit - spent / 2, misfit - bend
+
+        start = np.log(deviance / len(positive))
+        found = increasing_root(falling_score, start, start - 30, start + 30, 1e-6, stride=1)
+        return float(np.exp(found)), float(height - logs.sum())
+
+    def refitted(self, response: Response, mu: Floats, pull: float = 0) -> "Tweedie":
+        """The power is always the likeliest one, whatever REML would add."""
+        if not self.estimated:
+            return self
+
+        def falling_score(power: float) -> tuple[float, float]:
+            trials = (replace(self, power=power + shift) for shift in (-1e-3, 0, 1e-3))
+            low, middle, high = (trial.log_likelihood(response, mu, trial.deviance(response, mu)) for trial in trials)
+            slope = (low - high) / 2e-3
+            return (slope, (2 * middle - low - high) / 1e-6) if np.isfinite(slope) else (0, 1)
+
+        power = increasing_root(falling_score, self.power, LOWEST_POWER, HIGHEST_POWER, 3e-4, stride=0.15)
+        ends = [end for end in (LOWEST_POWER, HIGHEST_POWER) if abs(power - end) < 1e-3]
+        return replace(self, power=ends[0] if ends else float(power))
+
+    def is_near(self, other: "Tweedie") -> bool:
+        return abs(self.power - other.power) < 1e-5
+
+    def nudged(self, step: float) -> "Tweedie":
+        return replace(self, power=self.power + step)
+
+    def notes(self) -> tuple[str, ...]:
+        if not self.estimated or LOWEST_POWER < self.power < HIGHEST_POWER:
+            return ()
+        like = "counts, so try a family for counts" if self.power < 1.5 else "Gamma amounts, so try the Gamma family"
+        return (f"The power ran to {self.power}, the end of its range. The response behaves like {like}.",)
+
+
+def _gridded(values: Floats, power: float) -> tuple[Floats, Floats]:
+    """Points and weights that give the sum of a smooth function over `values`, by quadratic interpolation."""
+    step, low = 0.04 * (power - 1), values.min()
+    if (size := int(np.ptp(values) / step) + 4) > len(values) / 2:
+        return values, np.ones(len(values))
+    places = (values - low) / step + 1
+    nearest = np.rint(places).astype(np.intp)
+    t = places - nearest
+    shares = t * (t - 1) / 2, 1 - t * t, t * (t + 1) / 2
+    weights = np.sum([np.bincount(nearest + shift, share, size) for shift, share in enumerate(shares, -1)], axis=0)
+    used = np.flatnonzero(weights)
+    return low + step * (used - 1), weights[used]

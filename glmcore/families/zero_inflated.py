@@ -1,0 +1,99 @@
+"""Some rows can only be zero, and the rest are counts that may be, as in `pscl::zeroinfl`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from glmcore.arrays import Floats
+from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.families.two_part import COUNT, THETA, ZERO, TwoPartFamily
+from glmcore.formula.terms import Formula
+from glmcore.links import TAILS, Link
+
+if TYPE_CHECKING:
+    from glmcore.fitting.joint import JointLikelihood, JointPoint
+    from glmcore.models.joint import JointModel
+
+VAGUE = 3  # a typical standard error of the zero part's linear predictor, past which any share of zeros fits
+
+
+class ZeroInflatedPoisson(TwoPartFamily):
+    name = "zero_inflated_poisson"
+    title = "zero-inflated Poisson"
+    count_subject = "the mean count of rows that are not always zero"
+    zero_event = "being an extra zero"
+    has_local_optima = True
+
+    def formulas(self, formula: Formula) -> list[Formula]:
+        """More exposure cannot make an extra zero likelier, so the zero part does not inherit an offset."""
+        return [formula, formula.second or replace(formula, offsets=())]
+
+    def row_likelihood(self, y: Floats, etas: list[Floats], link: Link) -> RowLikelihood:
+        count, tails = self.counts(y, etas), TAILS[link.name](etas[ZERO])
+        is_zero = (y == 0).astype(float)
+        # For a row above zero the count's own probability is left out here, as it could underflow.
+        ordinary = tails.above * np.exp(count.values * is_zero) + 1e-300
+        chance = ordinary + tails.below * is_zero
+        counted = ordinary / chance  # the probability that the row came from the count part
+        leaving = tails.density / (tails.above + 1e-300)
+        slope = is_zero * tails.density / chance - counted * leaving
+        scores = [counted * score for score in count.scores]
+
+        def curvature() -> Curvature:
+            yield ZERO, ZERO, slope * (slope - tails.bend)
+            doubt = is_zero * tails.below / chance
+            for i, j, values in count.curvature():
+                yield i * THETA, j * THETA, counted * values - doubt * scores[i] * count.scores[j]
+            for i, score in enumerate(scores):
+                yield min(ZERO, i * THETA), max(ZERO, i * THETA), score * (slope + leaving)
+
+        return RowLikelihood(np.log(chance) + count.values * (1 - is_zero), [scores[0], slope, *scores[1:]], curvature)
+
+    def starts(self, likelihood: "JointLikelihood") -> Iterator[Floats]:
+        """Optima differ in which part explains the zeros, and in which rows the extra zeros lie."""
+        y, weights, shape = likelihood.response.y, likelihood.response.weights, np.zeros(self.extra_parameters)
+        above = likelihood.rough_fit(COUNT, "poisson", y, weights * np.where(y > 0, 1, 0.1))
+        zeros = likelihood.rough_fit(ZERO, "binomial", 1 - np.minimum(y, 1), weights)
+        yield np.concatenate([above, zeros, shape])
+        every = likelihood.rough_fit(COUNT, "poisson", y, weights)
+        rare = likelihood.nearest(ZERO, float(likelihood.link.of_mean(np.mean(y == 0) / 4)))
+        pattern = zeros - likelihood.nearest(ZERO, float(likelihood.link.of_mean(np.mean(y == 0))))
+        for count, steepness in ((every, 0), (every, -2), (above, 3)):
+            yield np.concatenate([count, rare + steepness * pattern, shape])
+
+    def shares(self, point: "JointPoint") -> tuple[Floats, Floats, list[Any]]:
+        tails = TAILS[point.likelihood.link.name](point.etas[ZERO])
+        zero = tails.below + tails.above * np.exp(self.counts(None, point.etas).values)
+        return zero, tails.above, [0, -tails.density / (tails.above + 1e-300), 0][: len(point.etas)]
+
+    def saturated(self, point: "JointPoint") -> Floats:
+        y = point.likelihood.response.y
+        return np.where(y > 0, self.counts(y, [np.log(y + 1e-300), *point.etas[ZERO:]]).values, 0)
+
+    def notes(self, model: "JointModel") -> Iterator[str]:
+        yield from super().notes(model)
+        zero, point = model.parts[ZERO], model.point
+        plain = "negative binomial" if self.extra_parameters else "Poisson"
+        if TAILS[zero.link](point.etas[ZERO]).below.max() < 1e-6:
+            yield f"The zero part is not identified: there are no extra zeros, so this is the plain {plain} fit."
+        elif model.infinite[zero.columns].any():
+            yield (
+                "The zero part is not identified: its best fit makes an extra zero impossible or certain in some rows. "
+                "Give it fewer predictors, or use a hurdle model."
+            )
+        elif (
+            point.likelihood.predictors[ZERO].matrix.squared_norms(model.information_root[zero.columns]).mean()
+            > VAGUE**2
+        ):
+            yield (
+                f"The zero part is barely identified: the data cannot tell extra zeros from {plain} ones. "
+                "Give it fewer predictors, or use a hurdle model."
+            )
+
+
+class ZeroInflatedNegativeBinomial(ZeroInflatedPoisson):
+    name = "zero_inflated_negative_binomial"
+    title = "zero-inflated negative binomial"
+    extra_parameters = 1

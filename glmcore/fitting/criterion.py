@@ -1,0 +1,115 @@
+"""REML, GCV and UBRE near one penalised fit, as functions of the log smoothing parameters ρ.
+
+The deviance is taken as quadratic about the fit, and the weights' effect on the criterion as linear in the
+coefficients. At the fit's own ρ the value and the gradient are exact, and elsewhere they cost nothing for each row.
+"""
+
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from glmcore.arrays import Floats, Mask
+from glmcore.fitting.cholesky import cholesky, inverse_root
+from glmcore.fitting.penalty import PenalisedPoint
+
+
+class Criterion:
+    """On the scale of a deviance. `penalties` is a stack of matrices, one for each smooth."""
+
+    def __init__(self, point: PenalisedPoint, penalties: Floats, ranks: Floats, reml: bool) -> None:
+        likelihood = point.likelihood
+        self.point, self.penalties, self.ranks, self.reml = point, penalties, ranks, reml
+        self.n, self.known_scale = len(point.mu), likelihood.family.fixed_dispersion
+        factor = point.expected_factor if point.observed_factor is None else point.observed_factor
+        assert factor is not None
+        self.root = inverse_root(factor)
+        self.information = factor @ factor.T - likelihood.penalty
+        self.score = point.score + likelihood.penalty @ point.coefficients
+        self.variances, self.drift = np.zeros(self.n), np.zeros(len(factor))
+        if (likelihood.family.name, likelihood.link.name) != ("gaussian", "identity"):
+            spread = self.root
+            if not reml:
+                sizes, axes = np.linalg.eigh(spread.T @ likelihood.penalty @ spread)
+                spread = spread @ (axes * np.sqrt(np.maximum(sizes, 0)))
+            self.variances = likelihood.matrix.squared_norms(spread)
+            self.drift = likelihood.matrix.cross(self.variances * self._weight_slopes())
+        self.df = np.nan  # what the scale is estimated from
+        if reml and not self.known_scale:
+            scale = likelihood.family.likeliest_dispersion(
+                likelihood.response, point.objective, len(factor) - ranks.sum()
+            )
+            self.df = point.objective / scale
+
+    def _weight_slopes(self) -> Floats:
+        point, likelihood = self.point, self.point.likelihood
+        step = 1e-6 * np.minimum(np.abs(point.mu / likelihood.link.slope(point.eta, point.mu)), 1 + np.abs(point.eta))
+        moved = likelihood.observed_weights(point.eta + step, likelihood.link.mean(point.eta + step))
+        return np.nan_to_num((moved - likelihood.observed_weights(point.eta, point.mu)) / step)
+
+    def pull_on_shape(self) -> float:
+        """The slope of REML's determinant term in the family's own parameter."""
+        point, likelihood = self.point, self.point.likelihood
+        nudged = replace(likelihood, family=likelihood.family.nudged(1e-5))
+        weights = nudged.observed_weights(point.eta, point.mu) - likelihood.observed_weights(point.eta, point.mu)
+        step = self.root @ (self.root.T @ (nudged.at(point.coefficients).score - point.score))
+        return -float(self.variances @ weights + self.drift @ step) / 2e-5
+
+    def at(self, rho: Floats) -> tuple[float, Floats, Floats]:
+        """The value, its gradient, and the coefficients there."""
+        parts = self.penalties * np.exp(rho)[:, None, None]
+        penalty, start = parts.sum(axis=0), self.point.coefficients
+        if (factor := cholesky(self.information + penalty)) is None:
+            return np.inf, np.zeros_like(rho), start
+        root = inverse_root(factor)
+        covariance = root @ root.T
+        step = covariance @ (self.score - penalty @ start)
+        coefficients = start + step
+        deviance = max(self.point.deviance + step @ (self.information @ step - 2 * self.score), 1e-300)
+        pulls = parts @ coefficients
+        moves, traces = -pulls @ covariance, parts.reshape(len(rho), -1) @ covariance.ravel()
+        if self.reml:
+            fit, slopes = deviance + coefficients @ penalty @ coefficients, pulls @ coefficients
+            if not self.known_scale:
+                fit, slopes = self.df * np.log(fit), self.df * slopes / fit
+            value = fit + 2 * np.log(factor.diagonal()).sum() + self.drift @ step - self.ranks @ rho
+            return value, slopes + traces + moves @ self.drift - self.ranks, coefficients
+        edf = len(start) - traces.sum() + self.drift @ step
+        edf_slopes = (
+            parts.reshape(len(rho), -1) @ (covariance @ penalty @ covariance).ravel() - traces + moves @ self.drift
+        )
+        slopes, left = -2 * moves @ pulls.sum(axis=0), self.n - edf
+        if self.known_scale:
+            return deviance + 2 * edf, slopes + 2 * edf_slopes, coefficients
+        value = self.n * np.log(deviance / left**2) if left > 0 else np.inf
+        return value, self.n * (slopes / deviance + 2 * edf_slopes / left), coefficients
+
+    def value_like(self, other: "Criterion", rho: Floats) -> float:
+        """The value with the scale profiled out as `other` does it, so that the two can be compared."""
+        twin = copy(self)
+        twin.df = other.df
+        return twin.at(rho)[0]
+
+    def hessian(self, rho: Floats, gradient: Floats, free: Mask) -> Floats:
+        rows = np.array([self.at(rho + 1e-4 * unit)[1] - gradient for unit in np.eye(len(rho))[free]])[:, free]
+        return np.nan_to_num(rows + rows.T) / 2e-4
+
+    def minimum(self, rho: Floats, free: Mask, low: Floats, high: Floats) -> Floats:
+        """By Newton's method, within bounds."""
+        value, gradient, _ = self.at(rho)
+        for _ in range(60):
+            moving = free & (np.abs(gradient) > 1e-5) & np.where(gradient > 0, rho > low, rho < high)
+            if not moving.any():
+                break
+            sizes, axes = np.linalg.eigh(self.hessian(rho, gradient, moving))
+            step = np.zeros_like(rho)
+            step[moving] = -axes @ (axes.T @ gradient[moving] / np.maximum(np.abs(sizes), 1e-7))
+            step /= max(np.abs(step).max() / 3, 1)
+            for share in 0.5 ** np.arange(10):
+                trial = np.where(free, np.clip(rho + share * step, low, high), rho)
+                if (found := self.at(trial))[0] < value:
+                    break
+            else:
+                break
+            rho, (value, gradient, _) = trial, found
+        return rho

@@ -1,0 +1,169 @@
+"""A likelihood with several linear predictors, and its derivatives in the parameters."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from glmcore.arrays import Floats, Integers, Mask
+from glmcore.families import Response
+from glmcore.families.binomial import QuasiBinomial
+from glmcore.families.joint import JointFamily, RowLikelihood
+from glmcore.families.poisson import Poisson
+from glmcore.fitting.cholesky import cholesky, inverse_root, solve
+from glmcore.fitting.likelihood import BasePoint, Likelihood
+from glmcore.fitting.newton import minimise
+from glmcore.fitting.start import starting_points
+from glmcore.links import LINKS, Link
+from glmcore.matrix import Matrix
+from glmcore.predictors import Gradients, Predictor
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The size of a change in the parameters: how far it moves a typical row's linear predictors."""
+
+    gram: Floats
+    blocks: list[slice]
+
+    @cached_property
+    def factor(self) -> Floats:
+        return np.linalg.cholesky(self.gram)
+
+    @cached_property
+    def whitening(self) -> Floats:
+        return inverse_root(self.factor)
+
+    def sizes(self, parameters: Floats) -> Floats:
+        whitened = parameters @ self.factor
+        return np.sqrt([whitened[block] @ whitened[block] for block in self.blocks])
+
+
+@dataclass(frozen=True)
+class JointLikelihood:
+    matrices: list[Matrix]
+    offsets: list[Floats | None]
+    response: Response
+    family: JointFamily
+    link: Link
+    metric: Metric | None = None  # needed only for fitting
+    # Where some parameters ran off to infinity, the others move along `axes` from `origin`.
+    origin: Floats | None = None
+    axes: Floats | None = None
+
+    def at(self, coefficients: Floats) -> "JointPoint":
+        return JointPoint(self, coefficients)
+
+    def rows(self, rows: slice | Integers | Mask) -> "JointLikelihood":
+        matrices, offsets = [m.rows(rows) for m in self.matrices], [o if o is None else o[rows] for o in self.offsets]
+        return replace(self, matrices=matrices, offsets=offsets, response=self.response.rows(rows))
+
+    def padded(self, places: Integers, known: Mask, height: int) -> "JointLikelihood":
+        """With the `known` rows at their `places` among `height`, and rows of NaN between them."""
+        if known.sum() == height:
+            return self
+        sources, gaps = np.zeros(height, dtype=np.intp), np.full(height, np.nan)
+        sources[places], gaps[places[known]] = np.arange(len(places)), 0
+        spread = self.rows(sources)
+        return replace(spread, offsets=[gaps if offset is None else gaps + offset for offset in spread.offsets])
+
+    @cached_property
+    def predictors(self) -> list[Predictor]:
+        predictors, start = [], 0
+        for side in self.family.sides(self.response):
+            matrix = self.matrices[side]
+            predictors.append(Predictor(matrix, slice(start, start := start + matrix.width), self.offsets[side]))
+        return predictors + self.family.extra_predictors(self.response, start)
+
+    @property
+    def width(self) -> int:
+        return self.predictors[-1].columns.stop
+
+    def nearest(self, side: int, eta: float) -> Floats:
+        """The coefficients that come nearest to giving every row this linear predictor."""
+        matrix, offset, weights = self.matrices[side], self.offsets[side], self.response.weights
+        factor = cholesky(matrix.gram(weights))
+        target = eta if offset is None else eta - offset
+        return np.zeros(matrix.width) if factor is None else solve(factor, matrix.cross(weights * target))
+
+    def rough_fit(self, side: int, family: str, y: Floats, weights: Floats) -> Floats:
+        """A Poisson or binomial GLM on one design, to start from."""
+        chosen, link = (Poisson(), LINKS["log"]) if family == "poisson" else (QuasiBinomial(), self.link)
+        glm = Likelihood(self.matrices[side], Response(y, weights), self.offsets[side], chosen, link)
+        if (start := next(starting_points(glm), None)) is None:
+            return np.zeros(glm.matrix.width)
+        optimum = minimise(start, tolerance=0.1)
+        return optimum.point.coefficients
+
+
+class JointPoint(BasePoint):
+    likelihood: JointLikelihood
+
+    def __init__(self, likelihood: JointLikelihood, coefficients: Floats, etas: list[Floats] | None = None) -> None:
+        self.likelihood, self.coefficients = likelihood, coefficients
+        self.parameters = (
+            coefficients if likelihood.axes is None else likelihood.origin + coefficients @ likelihood.axes.T
+        )
+        self.etas = etas or [predictor.at(self.parameters) for predictor in likelihood.predictors]
+
+    def with_predictors(self, etas: list[Floats]) -> "JointPoint":
+        return JointPoint(self.likelihood, self.coefficients, etas)
+
+    @cached_property
+    def rows(self) -> RowLikelihood:
+        likelihood = self.likelihood
+        return likelihood.family.row_likelihood(likelihood.response.y, self.etas, likelihood.link)
+
+    @cached_property
+    def objective(self) -> Any:
+        """Minus twice the log-likelihood."""
+        value = -2 * (self.rows.values @ self.likelihood.response.weights)
+        return np.where(np.isfinite(value), value, np.inf)[()]
+
+    @property
+    def row_scores(self) -> Gradients:
+        return Gradients(self.likelihood.predictors, self.rows.scores, self.likelihood.width)
+
+    @cached_property
+    def score(self) -> Floats:
+        score, axes = self.row_scores.total(self.likelihood.response.weights), self.likelihood.axes
+        return score if axes is None else score @ axes
+
+    @cached_property
+    def information(self) -> Floats:
+        likelihood = self.likelihood
+        information = np.zeros((likelihood.width,) * 2)
+        for i, j, values in self.rows.curvature():
+            left, right = likelihood.predictors[i], likelihood.predictors[j]
+            block = left.matrix.cross_gram(right.matrix, values * likelihood.response.weights)
+            information[left.columns, right.columns] += block
+            if i != j:
+                information[right.columns, left.columns] += block.T
+        return information if likelihood.axes is None else likelihood.axes.T @ information @ likelihood.axes
+
+    @cached_property
+    def observed_factor(self) -> Floats | None:
+        return cholesky(self.information)
+
+    @cached_property
+    def expected_factor(self) -> Floats | None:
+        """Where the likelihood is not concave, turning its curvatures positive still gives a step uphill."""
+        if self.observed_factor is not None or not np.isfinite(self.information).all():
+            return self.observed_factor
+        metric = self.likelihood.metric
+        assert metric is not None
+        factor = metric.factor if self.likelihood.axes is None else np.eye(len(self.coefficients))
+        whitening = inverse_root(factor)
+        sizes, axes = np.linalg.eigh(whitening.T @ self.information @ whitening)
+        floor = 1e-13 * np.abs(sizes).max() + 1e-200
+        # Through QR, since a product would lose the smallest curvatures to rounding.
+        upper = np.linalg.qr((axes * np.sqrt(np.abs(sizes) + floor)).T, mode="r")
+        return factor @ (upper.T * np.sign(upper.diagonal()))
+
+    def shortened(self, step: Floats) -> Floats:
+        """A long step can land on a plateau, where a probability is 0 or 1 and no slope leads back."""
+        metric, axes = self.likelihood.metric, self.likelihood.axes
+        assert metric is not None
+        reach = metric.sizes(step if axes is None else axes @ step) / (2 + metric.sizes(self.parameters) / 2)
+        return step / max(reach.max(), 1)

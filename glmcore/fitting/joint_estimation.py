@@ -1,0 +1,128 @@
+"""One fit of a joint likelihood, with the directions in which it has no finite optimum set aside."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from glmcore.arrays import Floats, Mask
+from glmcore.fitting.basis import find_basis
+from glmcore.fitting.cholesky import cholesky, inverse_root
+from glmcore.fitting.joint import JointLikelihood, JointPoint, Metric
+from glmcore.fitting.newton import Optimum, minimise
+
+# Curvatures for each case, along a direction that moves a typical linear predictor by 1.
+SUSPECT, NEGLIGIBLE = 1e-7, 1e-11
+SCOUTING_ROWS = 1_500
+# A mixture can always gain a little by pinning one odd zero. A finite optimum stands unless it is this much worse.
+WORTH_INFINITY = 3.84
+
+
+@dataclass(frozen=True)
+class JointEstimate:
+    """Vectors of parameters are on the design's own columns, except in `point`."""
+
+    point: JointPoint  # moves only in the directions that have a finite optimum
+    to_model: Floats  # the parameters' change for a change in the point's coefficients
+    parameters: Floats
+    aliased: Mask
+    null_space: Floats  # a column for each aliased parameter
+    flat: Floats  # a column for each direction without a finite optimum
+    runaway: Floats  # how far the fit ran off along those; zero if it is merely undetermined
+    iterations: int
+    outcome: str
+
+    @cached_property
+    def covariance_root(self) -> Floats:
+        factor = self.point.observed_factor if self.outcome == "converged" else None
+        return self.to_model * np.nan if factor is None else self.to_model @ inverse_root(factor)
+
+    def is_flat(self, contrasts: Floats) -> Mask:
+        """Which rows of `contrasts` have no finite estimate."""
+        return np.linalg.norm(contrasts @ self.flat, axis=1) > 1e-4 * np.linalg.norm(contrasts @ self.to_model, axis=1)
+
+
+@np.errstate(all="ignore")
+def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
+    family, response = likelihood.family, likelihood.response
+    bases = [find_basis(m, family.informative_weights(response, i)) for i, m in enumerate(likelihood.matrices)]
+    blocks = [bases[side] for side in family.sides(response)]
+    working = replace(likelihood, matrices=[basis.matrix for basis in bases])
+    extra = np.eye(working.width - sum(basis.matrix.width for basis in blocks))
+    gram = block_diag(*(basis.gram / response.weights.sum() for basis in blocks), extra)
+    metric = Metric(gram, [predictor.columns for predictor in working.predictors])
+    optimum = _best_optimum(replace(working, metric=metric))
+    point, converged = optimum.point, optimum.converged
+    flat, axes, runaway = _flat_directions(point)
+    if flat.size:
+        origin = point.coefficients
+        limit = minimise(replace(point.likelihood, origin=origin, axes=axes).at(np.zeros(axes.shape[1])))
+        # Along a flat direction the steps may never settle, though the likelihood has.
+        converged = limit.converged and (converged or point.objective - limit.point.objective < 1e-3)
+        optimum = replace(limit, iterations=optimum.iterations)
+    point = optimum.point
+    if converged and np.abs(point.shortened(optimum.step) - optimum.step).max(initial=0) == 0:
+        point = point.likelihood.at(point.coefficients + optimum.step)
+        point.observed_factor = optimum.point.observed_factor
+    to_model = block_diag(*(basis.to_model for basis in blocks), extra)
+    return JointEstimate(
+        point,
+        to_model @ axes if flat.size else to_model,
+        to_model @ point.parameters,
+        np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)]),
+        block_diag(*(basis.null_space.T for basis in blocks), extra[:, :0]),
+        to_model @ flat,
+        to_model @ runaway,
+        optimum.iterations,
+        "converged" if converged and point.observed_factor is not None else "diverged",
+    )
+
+
+def _best_optimum(likelihood: JointLikelihood) -> Optimum[JointPoint]:
+    """On a large table that pins its parameters down, the other starts are first tried on a sample."""
+    starts = likelihood.family.starts(likelihood)
+    best = minimise(likelihood.at(next(starts)))
+    if not likelihood.family.has_local_optima:
+        return best
+    scout, bar, height = likelihood, best.point.objective, len(likelihood.response.y)
+    size = max(SCOUTING_ROWS, 30 * likelihood.width)
+    if height > 2 * size and _curves_by(best.point, 4 / size):
+        scout = likelihood.rows(np.sort(np.random.default_rng(0).choice(height, size, replace=False)))
+        bar = minimise(scout.at(best.point.coefficients), tolerance=1e-6).point.objective
+    for start in starts:
+        found = minimise(scout.at(start), tolerance=1e-6)
+        if found.point.objective < (bar if scout is not likelihood else _merit(best)) - 0.01:
+            best = min(best, minimise(likelihood.at(found.point.coefficients)), key=_merit)
+    return best
+
+
+def _merit(optimum: Optimum[JointPoint]) -> float:
+    point = optimum.point
+    lost = _flat_directions(point)[0][: point.likelihood.width - point.likelihood.family.extra_parameters]
+    return point.objective + WORTH_INFINITY * (not optimum.converged or np.abs(lost).max(initial=0) > 1e-3)
+
+
+def _curves_by(point: JointPoint, least: float) -> bool:
+    metric, cases = point.likelihood.metric, point.likelihood.response.weights.sum()
+    assert metric is not None
+    return cholesky(point.information - least * cases * metric.gram) is not None
+
+
+def _flat_directions(point: JointPoint) -> tuple[Floats, Floats, Floats]:
+    """The directions without a finite optimum, the others, and how far the fit has run along the first.
+
+    A small curvature only raises the suspicion. The proof is that running twice as far again costs nothing.
+    """
+    likelihood, metric, position = point.likelihood, point.likelihood.metric, point.coefficients
+    assert metric is not None
+    if _curves_by(point, SUSPECT) or not np.isfinite(point.information).all():
+        return metric.gram[:, :0], metric.gram, np.zeros_like(position)
+    sizes, axes = np.linalg.eigh(metric.whitening.T @ point.information @ metric.whitening)
+    sizes, axes = np.abs(sizes) / likelihood.response.weights.sum(), metric.whitening @ axes
+    for bound in (SUSPECT, 1e-9, NEGLIGIBLE):
+        flat = axes[:, sizes < bound]
+        runaway = flat @ (flat.T @ metric.gram @ position)
+        if likelihood.at(position + runaway).objective < point.objective + 1e-2:
+            return flat, axes[:, sizes >= bound], runaway
+    return flat, axes[:, sizes >= NEGLIGIBLE], np.zeros_like(position)

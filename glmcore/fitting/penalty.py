@@ -1,0 +1,39 @@
+"""A GLM's deviance with a quadratic penalty on its coefficients."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from glmcore.arrays import Floats
+from glmcore.fitting.likelihood import Likelihood, Point
+
+
+@dataclass(frozen=True)
+class PenalisedLikelihood(Likelihood):
+    penalty: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+    def at(self, coefficients: Floats) -> "PenalisedPoint":
+        return PenalisedPoint(self, coefficients)
+
+    def information(self, eta: Floats, mu: Floats) -> Floats:
+        return super().information(eta, mu) + self.penalty
+
+
+class PenalisedPoint(Point):
+    """Its covariance is the Bayesian one, and its leverages add up to the effective degrees of freedom."""
+
+    likelihood: PenalisedLikelihood
+
+    @cached_property
+    def objective(self) -> Any:
+        return self.deviance + self.coefficients @ self.likelihood.penalty @ self.coefficients
+
+    @cached_property
+    def score(self) -> Floats:
+        return self.likelihood.matrix.cross(self.row_scores) - self.likelihood.penalty @ self.coefficients
+
+    @cached_property
+    def observed_information(self) -> Floats:
+        return super().observed_information + self.likelihood.penalty

@@ -1,0 +1,283 @@
+"""A model with several linear predictors: hurdle, zero-inflated, ordinal or multinomial."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmcore.arrays import Floats, Mask
+from glmcore.design import Design, Part
+from glmcore.errors import InputError
+from glmcore.families import Response
+from glmcore.families.joint import JointFamily
+from glmcore.fitting.joint import JointLikelihood, JointPoint
+from glmcore.fitting.joint_estimation import JointEstimate, estimate_jointly
+from glmcore.fitting.profile import profile_limits
+from glmcore.formula.terms import Term
+from glmcore.links import LINKS, Link
+from glmcore.models.base import Model
+from glmcore.predictors import Gradients, Mean
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class JointModel(Model):
+    """Where weights are frequencies, residuals and influence are those of one case in the row."""
+
+    designs: list[Design]
+    likelihood: JointLikelihood  # on the designs' own columns
+    estimate: JointEstimate
+
+    @property
+    def family(self) -> JointFamily:
+        return self.likelihood.family
+
+    @property
+    def link(self) -> Link:
+        return self.likelihood.link
+
+    @property
+    def response(self) -> Response:
+        return self.likelihood.response
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        return self.family.parts(self.designs, self.response, self.link)
+
+    @cached_property
+    def point(self) -> JointPoint:
+        return self.likelihood.at(self.estimate.parameters)
+
+    @property
+    def outcome(self) -> str:
+        return self.estimate.outcome
+
+    @property
+    def iterations(self) -> int:
+        return self.estimate.iterations
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self.family.notes(self)) if self.converged else ()
+
+    @cached_property
+    def _reported(self) -> Floats:
+        return self.family.reported(self.response, self.likelihood.width)
+
+    @cached_property
+    def estimates(self) -> Floats:
+        signs = np.sign(self._reported @ self.estimate.runaway)
+        for part, eta in zip(self.parts, self.point.etas, strict=False):
+            # Where a part is at the same limit in every row, its intercept has gone there and no slope matters.
+            lost = part.prefix and part.design.formula.intercept and self.infinite[part.columns].all()
+            if lost and not np.ptp(np.sign(eta)):
+                signs[part.columns], signs[part.columns.start] = 0, np.sign(eta[0])
+        limits = np.where(self.infinite & (signs != 0) & self.converged, np.copysign(np.inf, signs), np.nan)
+        return np.where(self.finite, self._reported @ self.estimate.parameters, limits)
+
+    @cached_property
+    def aliased(self) -> Mask:
+        return np.abs(self._reported) @ self.estimate.aliased > 0
+
+    @cached_property
+    def infinite(self) -> Mask:
+        return self.estimate.is_flat(self._reported) & ~self.aliased
+
+    def profile_limits(self, level: float) -> Floats:
+        contrasts, point = self._reported[self.finite], self.estimate.point
+        working = contrasts @ self.estimate.to_model
+        origin = contrasts @ self.estimate.parameters - working @ point.coefficients
+        return origin + profile_limits(point, working, special.ndtri((1 + level) / 2) ** 2)
+
+    @property
+    def information_root(self) -> Floats:
+        return self.estimate.covariance_root
+
+    @cached_property
+    def covariance_root(self) -> Floats:
+        return self._reported @ self.parameter_root
+
+    @property
+    @np.errstate(all="ignore")
+    def scores(self) -> Gradients:
+        scores = self.point.row_scores
+        return replace(scores, slopes=[slope * self.response.weights for slope in scores.slopes])
+
+    @property
+    def df_residual(self) -> float:
+        return self.cases - self.parameter_count
+
+    @property
+    def df_null(self) -> float:
+        return self.df_residual + sum(
+            bool(c.term) for c, lost in zip(self.coefficients, self.aliased, strict=True) if not lost
+        )
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def log_likelihood(self) -> float:
+        return -float(self.estimate.point.objective) / 2 if self.converged else np.nan
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _unit_deviances(self) -> Floats:
+        return self._if_converged(np.maximum(2 * (self.family.saturated(self.point) - self.point.rows.values), 0))
+
+    @property
+    def deviance(self) -> float:
+        return float(self._unit_deviances @ self.response.weights)
+
+    @cached_property
+    def null_deviance(self) -> float:
+        return self.deviance + self.without_terms(self.design.formula.all_terms)[0]
+
+    @property
+    def dispersion_ratio(self) -> float:
+        return np.nan if self.categories else super().dispersion_ratio
+
+    @cached_property
+    def shape(self) -> dict[str, float]:
+        return self.family.shape(self) if self.converged else {}
+
+    def against_null(self) -> tuple[str, float]:
+        return "likelihood ratio", self.null_deviance - self.deviance
+
+    @np.errstate(all="ignore")
+    def without_terms(self, terms: list[Term]) -> tuple[float, int]:
+        if not terms:
+            return 0.0, 0
+        pairs = zip(self.likelihood.matrices, self.designs, strict=True)
+        smaller = estimate_jointly(replace(self.likelihood, matrices=[m.keep(~d.columns_of(terms)) for m, d in pairs]))
+        rise = float(smaller.point.objective) + 2 * self.log_likelihood if smaller.outcome == "converged" else np.nan
+        return rise, int(np.sum(~self.estimate.aliased) - np.sum(~smaller.aliased))
+
+    def _if_converged(self, values: Floats) -> Floats:
+        return values if self.converged else np.full(values.shape, np.nan)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _residuals(self) -> Floats:
+        return self._if_converged(np.array(self.family.residuals(self.point)))
+
+    @property
+    def _precisions(self) -> Floats:
+        return self.response.weights if self.frequencies is None else np.ones(self.n)
+
+    @property
+    def fitted(self) -> Floats:
+        return self._residuals[0]
+
+    @property
+    def response_residuals(self) -> Floats:
+        return self._residuals[1]
+
+    @cached_property
+    def pearson_residuals(self) -> Floats:
+        _, departures, variances = self._residuals
+        return departures * np.sqrt(self._precisions) / np.sqrt(np.maximum(variances, 1e-14))
+
+    @cached_property
+    def deviance_residuals(self) -> Floats:
+        return np.copysign(np.sqrt(self._unit_deviances * self._precisions), self.response_residuals)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def leverage(self) -> Floats:
+        """The row's share of the observed information, averaged over the parts that have predictors."""
+        root, predictors, shares = self.information_root, self.likelihood.predictors, np.zeros(self.n)
+        for i, j, values in self.point.rows.curvature():
+            left, right = predictors[i], predictors[j]
+            covariance = root[left.columns] @ root[right.columns].T
+            shares += (1 + (i != j)) * values * left.matrix.paired_products(covariance, right.matrix)
+        shares *= self._precisions / len(self.family.sides(self.response))
+        return self._if_converged(np.where(shares > 1 - 1e-10, 1, np.maximum(shares, 0)))
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def cooks_distance(self) -> Floats:
+        """From one Newton step of the fit without the row."""
+        room = np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+        return (
+            self.point.row_scores.squared_norms(self.information_root)
+            * (self._precisions / room) ** 2
+            / max(self.rank, 1)
+        )
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _position(self) -> tuple[str, Floats]:
+        return self.family.position(self)
+
+    @property
+    def position(self) -> Floats:
+        return self._if_converged(self._position[1])
+
+    @property
+    def position_title(self) -> str:
+        return self._position[0]
+
+    def _at(self, rows: pd.DataFrame) -> tuple[JointPoint, Mask]:
+        built = [design.for_rows(rows) for design in self.designs]
+        complete = np.all([known for _, _, known in built], axis=0)
+        kept = [slice(None) if complete.all() else complete[known] for _, _, known in built]
+        likelihood = replace(
+            self.likelihood,
+            matrices=[matrix.rows(some) for (matrix, _, _), some in zip(built, kept, strict=True)],
+            offsets=[offset[some] for (_, offset, _), some in zip(built, kept, strict=True)],
+            response=replace(self.response, y=np.zeros(complete.sum()), weights=np.ones(complete.sum())),
+        )
+        return likelihood.at(self.estimate.parameters), complete
+
+    @np.errstate(all="ignore")
+    def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:
+        if not self.converged:
+            return None
+        if rows is None:
+            return self.family.distribution(self.point)
+        point, complete = self._at(rows)
+        known = np.all([~np.isnan(mean.values) for mean in self._means_at(point)], axis=0)
+        # A row that is incomplete or undetermined gets NaN throughout.
+        source = point.likelihood if complete.any() else self.likelihood
+        whole = source.padded(np.flatnonzero(complete), known, len(rows))
+        return self.family.distribution(whole.at(self.estimate.parameters))
+
+    @np.errstate(all="ignore")
+    def means(self, rows: pd.DataFrame) -> tuple[list[Mean], Mask]:
+        point, complete = self._at(rows)
+        return self._means_at(point), complete
+
+    def _means_at(self, point: JointPoint) -> list[Mean]:
+        means, typical = [], 1 if self.categories else self.response.y.mean()
+        for values, predictors, slopes in self.family.means(point):
+            gradients = Gradients(predictors, slopes, self.likelihood.width)
+            undetermined = self._drift(gradients) > 1e-4 * (values + typical)
+            means.append(Mean(np.where(undetermined | (not self.converged), np.nan, values), gradients))
+        return means
+
+    def _drift(self, gradients: Gradients) -> Floats | float:
+        """How fast each row's value moves in the directions that the data leaves open."""
+        loose = np.hstack([self.estimate.null_space, self.estimate.flat])
+        return np.sqrt(gradients.squared_norms(loose)) if loose.size else 0.0
+
+    @np.errstate(all="ignore")
+    def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
+        if scale == "link":
+            raise InputError(f"The {self.family.title} family has no single link scale. Predict on the response scale.")
+        means, complete = self.means(rows)
+        band = np.full((3, len(rows), len(means)), np.nan)
+        for i, mean in enumerate(means):
+            errors = np.sqrt(mean.gradients.squared_norms(self.parameter_root))
+            limits = self.limits_of_mean(mean.values, errors, level)
+            at_limit = self._drift(mean.gradients) > 1e-3 * LINKS[self.family.mean_link].slope(mean.values, mean.values)
+            band[:, complete, i] = np.vstack([mean.values, np.where(at_limit, np.nan, limits)])
+        return band.reshape(3, -1)
+
+    @np.errstate(all="ignore")
+    def limits_of_mean(self, values: Floats, errors: Floats, level: float) -> Floats:
+        """On the log or logit scale, so that they stay in range."""
+        link = LINKS[self.family.mean_link]
+        eta = link.of_mean(values)
+        return link.mean(eta + self.wald_quantile(level) * errors / link.slope(eta, values) * [[-1], [1]])
