@@ -1,9 +1,12 @@
 """A model as the parameters of a link. Links are kept by people, so every version of them must stay readable."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 
 from glmcore.errors import InputError
+from glmcore.preparation.records import parse_json
+from glmcore.preparation.steps import Steps, steps_from_plain, steps_to_plain
 from glmcore.spec import ModelSpec, Range
 
 VERSION = "1"
@@ -34,7 +37,7 @@ def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec)
         name: Range(name, *sorted(ends)) for name, ends in (_split(t, 2, "range") for t in parameters.get("range", ()))
     }
     return ModelSpec(
-        **words,  # type: ignore[arg-type]
+        **words,
         ranges=tuple(sorted(ranges.values())),
         without=tuple(parameters.get("without", ())),
         power=_split(f":{last['power']}", 1, "power")[1][0] if "power" in last else None,
@@ -42,6 +45,16 @@ def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec)
             (name, value) for name, (value,) in (_split(t, 1, "smoothness") for t in parameters.get("smoothness", ()))
         ),
     )
+
+
+def data_parameters(example: str, steps: Steps) -> Parameters:
+    """Only an example has these. Nothing about a visitor's own data goes into a link."""
+    written = [json.dumps(step, ensure_ascii=False, separators=(",", ":")) for step in steps_to_plain(steps)]
+    return {"data": [example]} | ({"step": written} if written else {})
+
+
+def steps_in(parameters: Mapping[str, Sequence[str]]) -> Steps:
+    return steps_from_plain([parse_json(text, "A step in the link") for text in parameters.get("step", ())])
 
 
 def _figure(value: float) -> str:

@@ -37,15 +37,18 @@ def read_bytes(content: bytes, name: str, options: ReadOptions = GUESS, limits: 
     return Reading(table, job.used, job.sheets, tuple(job.notes), tuple(job.questions))
 
 
-def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
-    """The table in a file. The options are the fields of ReadOptions; an ambiguous file raises InputError."""
+def file_content(path: str | PathLike[str]) -> bytes:
     file = Path(path).expanduser()
     try:
         check_file_size(file.stat().st_size, file.name, LOCAL.file_bytes)
-        content = file.read_bytes()
+        return file.read_bytes()
     except OSError as error:
         raise InputError(f"{file} cannot be opened: {error.strerror}.") from error
-    reading = read_bytes(content, file.name, ReadOptions(**options))
+
+
+def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
+    """The table in a file. The options are the fields of ReadOptions; an ambiguous file raises InputError."""
+    reading = read_bytes(file_content(path), Path(path).name, ReadOptions(**options))
     if reading.questions:
         question = reading.questions[0]
         raise InputError(f"{question.text} Set the option {question.option} to settle it.")

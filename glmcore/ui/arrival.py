@@ -10,10 +10,10 @@ from glmcore.errors import InputError
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, Node, is_call, names_in
 from glmcore.formula.terms import Formula
-from glmcore.sharing import Parameters, from_parameters, to_parameters
+from glmcore.sharing import Parameters, data_parameters, from_parameters, to_parameters
 from glmcore.spec import ModelSpec
 from glmcore.ui.page import ModelPage, example_spec, model_pages, page_for
-from glmcore.ui.source import Source, example_source
+from glmcore.ui.source import Source, example_source, linked_source
 from glmcore.ui.state import Workspace
 
 MOST_COLUMNS_TO_TRY = 200
@@ -50,14 +50,15 @@ def _link(work: Workspace) -> Parameters:
     source, page = work.source, work.model_page
     if source is None or source.example is None or work.spec is None:
         return {}
-    if source.example_name == page.example and work.spec == example_spec(source.example, work.page) and not work.url:
+    as_shipped = source.example_name == page.example and not source.steps
+    if as_shipped and work.spec == example_spec(source.example, work.page) and not work.url:
         return {}
-    return {"data": [str(source.example_name)]} | to_parameters(work.spec)
+    return data_parameters(str(source.example_name), source.steps) | to_parameters(work.spec)
 
 
 def _follow(work: Workspace, name: str, url: Parameters) -> None:
     try:
-        source = example_source(url["data"][-1])
+        source = linked_source(url, work.source)
         spec = from_parameters(url, first_spec(source, name) or model_pages()[name].spec(""))
         if (home := page_for(spec, name)) is None:
             raise InputError(f"The link asks for a family that no page has: {spec.family[:40]}.")

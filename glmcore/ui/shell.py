@@ -6,21 +6,18 @@ from functools import cache, partial
 from pathlib import Path
 
 import streamlit as st
-from starlette.formparsers import MultiPartParser
 
-from glmcore.reading import read_table
-from glmcore.spec import ModelSpec
 from glmcore.ui import start, workbench
+from glmcore.ui.data.privacy import protect_visitors
 from glmcore.ui.guard import guarded
-from glmcore.ui.opening import use
-from glmcore.ui.page import Page, model_pages, page_for, pages
-from glmcore.ui.source import Source, is_local
+from glmcore.ui.opening import open_launched
+from glmcore.ui.page import Page, model_pages, pages
+from glmcore.ui.source import is_local
 from glmcore.ui.state import Workspace, workspace
 
 ASSETS = Path(__file__).parent / "assets"
 
-# Starlette spools an upload of over 1 MB to a temporary file, and no visitor's data may touch the disk.
-MultiPartParser.spool_max_size = 1 << 62
+protect_visitors()
 
 
 def run() -> None:
@@ -60,20 +57,6 @@ def _style() -> str:
     return f"<style>{''.join(sheet.read_text('utf-8') for sheet in sorted(ASSETS.glob('*.css'), key=lambda p: p.stem != 'style'))}</style>"
 
 
-@cache
-def _launched_source(path: str) -> Source:
-    return Source(Path(path).name, read_table(path))
-
-
 @guarded
 def _open_launched(work: Workspace, stay: bool) -> None:
-    request = json.loads(os.environ["GLM_EXPLORER_OPEN"])
-    use(work, _launched_source(request["file"]))
-    if request["formula"] and work.source is not None:
-        name = page_for(ModelSpec(request["formula"], request["family"])) or "linear"
-        work.open(
-            work.source,
-            name,
-            ModelSpec(request["formula"], request["family"], request["link"] or model_pages()[name].link),
-        )
-        work.goto = None if stay else name
+    open_launched(work, json.loads(os.environ["GLM_EXPLORER_OPEN"]), stay)

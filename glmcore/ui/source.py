@@ -22,8 +22,9 @@ from glmcore.errors import InputError
 from glmcore.limits import HOSTED, LOCAL, Limits
 from glmcore.model import Model
 from glmcore.preparation.steps import MOST_STEPS, Step, Steps, coded, prepare
-from glmcore.reading import Origin
+from glmcore.reading import Origin, Reading, ReadOptions
 from glmcore.scenario import Inputs
+from glmcore.sharing import Parameters, steps_in
 from glmcore.spec import ModelSpec, labelled_rows
 from glmcore.tables.coefficients import coefficients
 
@@ -75,13 +76,28 @@ class Result:
         return {"by choice": by_choice, "out of range": len(table) - len(self.model.frame.data) - by_choice}
 
 
+@dataclass(frozen=True, eq=False)
+class File:
+    """An open file, kept so that it can be read in another way. The table in `reading` is only its first rows."""
+
+    name: str
+    content: bytes = field(repr=False)
+    options: ReadOptions  # those that the visitor set
+    reading: Reading | None = None
+
+
 class Source:
     """`original` is the table as read, and `table` is what the steps make of it."""
 
     def __init__(
-        self, title: str, table: pd.DataFrame, example_name: str | None = None, reading: Origin | None = None
+        self,
+        title: str,
+        table: pd.DataFrame,
+        example_name: str | None = None,
+        reading: Origin | None = None,
+        file: File | None = None,
     ) -> None:
-        self.title, self.example_name, self.reading = title, example_name, reading
+        self.title, self.example_name, self.reading, self.file = title, example_name, reading, file
         self.original = coded(table)
         self._hold(self.original, (), example_name or uuid4().hex)
 
@@ -99,14 +115,25 @@ class Source:
     def _hold(self, table: pd.DataFrame, steps: Steps, key: str) -> None:
         self.table, self.steps, self.key = table, steps, key
         self.columns = Columns(self.table)
+        self._kept: dict[Any, Any] = {}
         columns = self.columns
         self.fit: Callable[[ModelSpec], Result] = lru_cache(min(max(CELLS_TO_REMEMBER // max(table.size, 1), 1), 16))(
             lambda spec: Result(spec, spec.fit(columns.table, limits()), columns)
         )
 
+    def kept(self, key: Any, work: Callable[[], T]) -> T:
+        """For what depends on the table alone: an example's source serves every visitor."""
+        return self._kept[key] if key in self._kept else self._kept.setdefault(key, work())
+
     @property
     def example(self) -> Example | None:
         return examples()[self.example_name] if self.example_name else None
+
+
+def linked_source(url: Parameters, current: Source | None) -> Source:
+    """The example that a link names, under its steps."""
+    name = url["data"][-1]
+    return (current if current and current.example_name == name else example_source(name)).with_steps(steps_in(url))
 
 
 @cache

@@ -1,0 +1,99 @@
+"""A scatterplot matrix: points below the diagonal, a histogram on it, and correlations above it."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats
+from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, Table, layout, table, text_column
+from glmcore.charts.points import bin_of, thin
+from glmcore.explain.numbers import fixed, short
+from glmcore.formula.values import from_column
+
+MARGIN, BARS = 0.07, 14
+
+
+def correlation(x: Floats, y: Floats) -> float:
+    """Pearson's, on the rows that have both values."""
+    known = np.isfinite(x + y)
+    x, y = (x, y) if known.all() else (x[known], y[known])
+    if len(x) < 3 or not np.ptp(x) or not np.ptp(y):
+        return np.nan
+    x, y = x - x.mean(), y - y.mean()
+    return float(x @ y / np.sqrt((x @ x) * (y @ y)))
+
+
+def scatter_matrix(data: pd.DataFrame, names: list[str]) -> Chart:
+    """One plot with a unit square for each pair, so that it stretches with the page. The columns are numeric."""
+    raw = [np.asarray(from_column(data[name])) for name in names]
+    raw = [np.where(np.abs(values) < 1e150, values, np.nan) for values in raw]
+    ends = [(np.nanmin(values), np.nanmax(values)) for values in raw]
+    units = [(values - low) / (high - low or 1) for values, (low, high) in zip(raw, ends, strict=True)]
+    points, bars, figures = [], [], []
+    for i, (y, (low, high)) in enumerate(zip(units, ends, strict=True)):
+        counts, edges = np.bincount(bin_of(y[~np.isnan(y)], BARS), minlength=BARS), np.linspace(0, 1, BARS + 1)
+        bars.append(
+            {"x": _inside(i, edges[:-1]), "x2": _inside(i, edges[1:] - 0.008)}
+            | {"y": _inside(i, 1 - 0.75 * counts / counts.max()), "y2": _inside(i, np.ones(BARS))}
+        )
+        figures.append(_figure(i + 0.5, i + 0.13, f"{short(low, 3)} to {short(high, 3)}", 10.5, GREY))
+        for j, x in enumerate(units[:i]):
+            rows, crowd = thin(x, y)
+            weight = 0.55 if crowd.max(initial=1) == 1 else 0.15 + 0.75 * np.log(crowd) / np.log(crowd.max())
+            points.append(
+                {"x": _inside(j, x[rows]), "y": _inside(i, 1 - y[rows]), "weight": np.full(len(rows), weight)}
+            )
+            r = correlation(x, y)
+            size, colour = 12 + 10 * abs(np.nan_to_num(r)), BLUE if r >= 0.3 else ORANGE if r <= -0.3 else GREY
+            figures.append(_figure(i + 0.5, j + 0.5, fixed(round(r, 2) + 0, 2), size, colour))
+    tables = {"points": _stacked(points), "bars": _stacked(bars), "figures": _stacked(figures)}
+    return Chart(_matrix(tuple(names)), tables, "Scatterplots, histograms and correlations of the chosen columns")
+
+
+def _inside(square: int, shares: Floats) -> Floats:
+    return square + MARGIN + (1 - 2 * MARGIN) * shares
+
+
+def _figure(x: float, y: float, text: str, size: float, colour: str) -> Table:
+    return {"x": [x], "y": [y], "text": [text], "size": [float(size)], "colour": [colour]}
+
+
+def _stacked(parts: list[Table]) -> Table:
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {name: text_column(values) if values.dtype.kind == "U" else values for name, values in columns.items()}
+
+
+@layout
+def _matrix(names: tuple[str, ...]) -> Any:
+    count = len(names)
+    labels: dict[str, Any] = {
+        "values": [place + 0.5 for place in range(count)],
+        "labelExpr": "names[floor(datum.value)]",
+    }
+    labels |= {"grid": False, "ticks": False, "domain": False, "labelFontSize": 12, "labelOverlap": False}
+    scale: dict[str, Any] = {"domain": [0, count], "nice": False}
+    x = alt.X("x:Q", title=None, scale=alt.Scale(**scale)).axis(
+        orient="top", labelLimit={"expr": f"width / {count} - 6"}, **labels
+    )
+    y = alt.Y("y:Q", title=None, scale=alt.Scale(reverse=True, **scale)).axis(
+        labelAngle=-90,
+        labelAlign="center",
+        labelBaseline="bottom",
+        labelLimit={"expr": f"height / {count} - 6"},
+        **labels,
+    )
+    squares = [
+        {"x": j + 0.015, "x2": j + 0.985, "y": i + 0.02, "y2": i + 0.98} for i in range(count) for j in range(count)
+    ]
+    return alt.layer(
+        alt.Chart(alt.InlineData(squares))
+        .mark_rect(color=GREY, opacity=0.09, cornerRadius=3)
+        .encode(x, y, x2="x2:Q", y2="y2:Q"),
+        table("bars").mark_rect(color=BLUE, opacity=0.6).encode(x, y, x2="x2:Q", y2="y2:Q"),
+        table("points").mark_circle(color=BLUE, size=14).encode(x, y, opacity=alt.Opacity("weight:Q", scale=None)),
+        table("figures")
+        .mark_text(limit={"expr": f"width / {count} - 4"})
+        .encode(x, y, text="text:N", size=alt.Size("size:Q", scale=None), color=alt.Color("colour:N", scale=None)),
+    ).add_params(alt.param("names", list(names)))

@@ -1,0 +1,92 @@
+"""What the names of levels give away: their order, and which of them are one level spelt in several ways."""
+
+import re
+
+from glmcore.formula.values import alphabetical
+
+# Lowest first. Words joined by | share a place.
+_SCALES = """
+none|absent|no|control|placebo, very low|lowest, low|lo, medium|med|mid|middle|moderate|intermediate|normal|average,
+    high|hi, very high|highest;
+none|absent|no|normal, minimal|trace, slight|mild|minor|light|some, moderate|medium, marked|major|heavy, severe,
+    very severe|extreme|critical;
+strongly disagree|disagree strongly, disagree, somewhat disagree, slightly disagree,
+    neutral|undecided|neither|neither agree nor disagree|neither disagree nor agree,
+    slightly agree, somewhat agree, agree, strongly agree|agree strongly;
+extremely dissatisfied, very dissatisfied|very unsatisfied, dissatisfied|unsatisfied, somewhat dissatisfied,
+    neutral|neither satisfied nor dissatisfied, somewhat satisfied, satisfied, very satisfied, extremely satisfied;
+very unlikely, unlikely, somewhat unlikely, neutral, somewhat likely, likely, very likely;
+never, almost never|very rarely, rarely|seldom, occasionally, sometimes, often|frequently, usually|very often,
+    almost always, always;
+never, yearly, monthly, weekly, daily;
+not at all, a little|slightly, somewhat|moderately, quite a bit|very|a lot, very much|extremely;
+terrible|very poor|very bad, poor|bad, fair|average|ok|neutral, good, very good, excellent;
+much worse, worse, same|no change|unchanged, better|improved, much better|much improved;
+very small|xs, small|s, medium|m, large|l|big, very large|extra large|xl;
+none, primary, secondary|high school, college|tertiary|bachelor|university, master, doctorate|phd;
+i, ii, iii, iv, v, vi;
+first, second, third, fourth, fifth;
+monday|mon, tuesday|tue, wednesday|wed, thursday|thu, friday|fri, saturday|sat, sunday|sun;
+january|jan, february|feb, march|mar, april|apr, may, june|jun, july|jul, august|aug, september|sep, october|oct,
+    november|nov, december|dec
+"""
+_PLACES = [
+    {word.strip(): place for place, words in enumerate(scale.split(",")) for word in words.split("|")}
+    for scale in _SCALES.split(";")
+]
+_BAND = re.compile(r"(<=?|≤|under|below|less than|up to)?(?:>=?|≥|over|above|more than)? ?[(\[]?(-?\d+(?:\.\d+)?)(.*)")
+
+
+def _spelling(level: str) -> str:
+    """Without case, accents, a closing full stop or the marks that join words. A+ and A- stay apart."""
+    return re.sub(r"\s+|(?<=[a-z])[-_.](?=[a-z])", " ", alphabetical(level)[0]).strip().removesuffix(".")
+
+
+def natural_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Lowest first, if the levels are of a usual scale or are bands of numbers such as <18, 18-65 and >65."""
+    words = {level: _spelling(level) for level in levels}
+    for places in _PLACES:
+        if set(words.values()) <= places.keys() and len({places[word] for word in words.values()}) > 1:
+            return tuple(sorted(levels, key=lambda level: places[words[level]]))
+    bands = {level: band for level, word in words.items() if (band := _BAND.fullmatch(word))}
+    starts = {level: (float(band[2]), not band[1], not band[0][0].isdigit()) for level, band in bands.items()}
+    if len(set(starts.values())) == len(levels) > 1 and any(band[0] != band[2] for band in bands.values()):
+        # 2 days and 1 week cannot be ordered by their numbers, but the labels of a coded scale can.
+        units = {re.sub(r"[^a-z]|\b(to|and|or|over|more|above|older)\b|s\b", "", band[3]) for band in bands.values()}
+        is_coded = all(re.match(r" ?[-=:.)] ?[a-z]", band[3]) for band in bands.values())
+        if len(units - {""}) < 2 or is_coded:
+            return tuple(sorted(levels, key=starts.__getitem__))
+    return None
+
+
+def misspellings(counts: dict[str, int]) -> dict[str, str]:
+    """For each level that looks like another spelling of a commoner one, that commoner one."""
+    usual: dict[str, str] = {}
+    found = {}
+    for level in sorted(counts, key=lambda level: -counts[level]):
+        spelling = _spelling(level)
+        if re.fullmatch(r"(?:([a-z])\1){1,3}", spelling):  # AA, Aa and aa are different genotypes
+            continue
+        typos = (
+            other for word, other in usual.items() if 5 * counts[level] <= counts[other] and _is_typo(spelling, word)
+        )
+        if meant := usual.get(spelling) or next(typos, None):
+            found[level] = meant
+        else:
+            usual[spelling] = level
+    return found
+
+
+def _is_typo(typed: str, meant: str) -> bool:
+    """One letter is wrong, missing, extra or swapped, in a word too long for that to be what tells levels apart."""
+    if abs(len(typed) - len(meant)) > 1 or re.findall(r"\d+", typed) != re.findall(r"\d+", meant):
+        return False
+    at = next((i for i, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), min(len(typed), len(meant)))
+    before, a, b = meant[:at], typed[at:], meant[at:]
+    if len(before.rpartition(" ")[2] + b.partition(" ")[0]) < 4 or not (a[:1] + b[:1]).replace(" ", "").isalpha():
+        return typed.replace(" ", "") == meant.replace(" ", "")
+    if at == 0 and "a" + typed == meant or typed == "a" + meant:  # typical and atypical
+        return False
+    if a[1:] == b[1:]:
+        return len(a) > 1 or len(b) != 1  # siteA and siteB differ on purpose
+    return a[1:] == b or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])

@@ -1,0 +1,139 @@
+"""Things in a table that are probably mistakes, each with the step that would put it right."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from glmcore.columns import FEW_VALUES, Column, Columns
+from glmcore.errors import counted, listing
+from glmcore.formula.values import Factor, as_factor, from_column, level_name
+from glmcore.preparation.levels import misspellings, natural_order
+from glmcore.preparation.steps import Convert, Drop, Order, Recode, SetMissing, Step
+from glmcore.reading.numbers import parse_numbers, stray_words
+
+MOST_LEVELS_TO_COMPARE = 200
+_CODES = np.array(
+    [-1, -9, -88, -98, -888, -998, 99, 888, 998, *(s * (10**n - 1) for n in range(3, 9) for s in (1, -1)), -99]
+)
+_CODES_AMONG_WORDS = {"?", "-9", "-99", "-999", "-9999", "999", "9999", "missing", "null", "n.a.", "nan", "--"}
+_IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|id[ _.].*)|.*[a-z]I[Dd]")
+_TIME = re.compile(r"(?i)(.*[ _.])?(t|x|time|trend|(second|minute|hour|day|week|month|quarter|year)s?|period|age|dose)")
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    text: str
+    action: str
+    step: Step
+
+
+def suggestions(columns: Columns, names: list[str], decimal: str = ".") -> list[Suggestion]:
+    """For these columns, with what would spoil a model ahead of what would only tidy it."""
+    described, table = columns.among(names), columns.table
+    found = []
+    for column in described:
+        look = (
+            _in_text(column, table[column.name], decimal) if column.is_text else _in_numbers(column, table[column.name])
+        )
+        if suggestion := next(look, None):
+            found.append(suggestion)
+    found += _duplicates(described, table)
+    if 0 < len(constant := tuple(column.name for column in described if not column.varies)) < table.shape[1]:
+        verb, it = ("varies", "it") if len(constant) == 1 else ("vary", "them")
+        found.append(
+            Suggestion(f"{listing(constant)} never {verb}, so no model can use {it}.", f"Drop {it}", Drop(constant))
+        )
+    return sorted(found, key=lambda suggestion: isinstance(suggestion.step, Order))
+
+
+def identifiers(columns: Columns, predictors: list[str]) -> list[Suggestion]:
+    return [
+        Suggestion(
+            f"{column.name} is a predictor in your model, but it looks like a label for the rows.",
+            "Drop it",
+            Drop((column.name,)),
+        )
+        for column in columns.among(predictors)
+        if (column.is_identifier and not _TIME.fullmatch(column.name) and stray_words(columns.table[column.name]).empty)
+        or (column.is_whole and _IDENTIFIER.fullmatch(column.name) and columns.table[column.name].is_unique)
+    ]
+
+
+def to_numbers(column: Column, kind: str, decimal: str = ".") -> Convert:
+    """With the decimal mark under which most of its cells are numbers. The file's own mark settles a tie."""
+    cells = pd.Series(column.levels, dtype="str")
+    marks = sorted(".,", key=lambda mark: (np.isnan(parse_numbers(cells, mark)).sum(), mark != decimal))
+    return Convert(column.name, kind, marks[0] if column.is_text else ".")
+
+
+def level_counts(cells: pd.Series) -> dict[str, int]:
+    factor = as_factor(from_column(cells))
+    counts = np.bincount(factor.codes + 1, minlength=len(factor.levels) + 1)[1:].tolist()
+    return {level: count for level, count in zip(factor.levels, counts, strict=True) if count}
+
+
+def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggestion]:
+    """Only the first is shown, as each changes what the next would see."""
+    name = column.name
+    # A handful of levels such as 0, 1, 2, 3+ is a real factor.
+    if len(column.levels) > 6 and len(words := stray_words(cells)):
+        shown = listing(f"“{word[:30]}” (row {row})" for row, word in words.iloc[:3].items())
+        text = f"{name} is numbers except for {counted(len(words), 'cell')}{', such as' if len(words) > 3 else ':'} {shown}."
+        yield Suggestion(text, "Read as missing", to_numbers(column, "continuous", decimal))
+    if len(column.levels) > MOST_LEVELS_TO_COMPARE:
+        return
+    counts = level_counts(cells)
+    if codes := tuple(level for level in counts if level.casefold() in _CODES_AMONG_WORDS):
+        yield _coded(name, codes, sum(counts[code] for code in codes), "which looks like a code for missing")
+    if changes := misspellings(counts):
+        pairs = listing((f"“{old}” for “{new}”" for old, new in changes.items()), 3)
+        yield Suggestion(f"{name} seems to have {pairs}.", "Merge them", Recode(name, tuple(changes.items())))
+    order = natural_order(column.levels) if 2 < len(counts) <= FEW_VALUES and not column.is_ordered else None
+    if order:
+        yield Suggestion(f"{name} looks like a scale: {' < '.join(order)}.", "Use this order", Order(name, order))
+
+
+def _in_numbers(column: Column, cells: pd.Series) -> Iterator[Suggestion]:
+    if column.low not in _CODES and column.high not in _CODES:
+        return
+    values = from_column(cells)
+    assert not isinstance(values, Factor)
+    suspect = np.isin(values, _CODES)
+    if not len(rest := values[~suspect & (np.abs(values) < 1e150)]) or (low := rest.min()) == (high := rest.max()):
+        return
+    # A code stands further from the other values than they spread, or is well below zero where they never are.
+    span = high - low
+    codes = [c for c in np.unique(values[suspect]) if c < low - span or c > high + span or c <= -9 < 0 <= low]
+    if codes:
+        why = f"while its other values run from {low:,.6g} to {high:,.6g}".replace(" -", " −")
+        yield _coded(column.name, tuple(map(level_name, codes)), int(np.isin(values, codes).sum()), why)
+
+
+def _coded(name: str, codes: tuple[str, ...], rows: int, why: str) -> Suggestion:
+    shown = listing((re.sub(r"^-(?=\d)", "−", code) for code in codes), last="or")
+    return Suggestion(
+        f"{name} is {shown} in {counted(rows, 'row')}, {why}.", "Read as missing", SetMissing(name, codes)
+    )
+
+
+def _duplicates(described: list[Column], table: pd.DataFrame) -> Iterator[Suggestion]:
+    """Only columns whose summaries agree are compared cell by cell."""
+    alike: dict[object, list[str]] = {}
+    for column in described:
+        if column.varies:
+            summary = column.levels, column.typical, column.known, None if column.is_text else column.spread
+            earlier = alike.setdefault(summary, [])
+            if twin := next((name for name in earlier if _same(table[name], table[column.name])), None):
+                yield Suggestion(f"{column.name} is a copy of {twin}.", "Drop the copy", Drop((column.name,)))
+            else:
+                earlier.append(column.name)
+
+
+def _same(first: pd.Series, second: pd.Series) -> bool:
+    a, b = from_column(first), from_column(second)
+    if isinstance(a, Factor) and isinstance(b, Factor):
+        return np.array_equal(a.codes, b.recoded(a.levels).codes)
+    return np.array_equal(np.asarray(a), np.asarray(b), equal_nan=True)

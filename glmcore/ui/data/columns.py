@@ -1,0 +1,185 @@
+"""Every column at a glance, and the changes that can be made to one."""
+
+from functools import partial
+
+import numpy as np
+import streamlit as st
+
+from glmcore.charts.points import bin_of
+from glmcore.columns import Column
+from glmcore.errors import counted, listing
+from glmcore.explain.numbers import MISSING, short
+from glmcore.formula.values import from_column
+from glmcore.preparation.kinds import kind_of
+from glmcore.preparation.levels import natural_order
+from glmcore.preparation.steps import KINDS, Convert, Drop, FillMean, Order, Recode, SetMissing
+from glmcore.preparation.tidying import level_counts, to_numbers
+from glmcore.ui.data.steps import add_step, decimal_mark
+from glmcore.ui.source import Source
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import Html, tag
+from glmcore.ui.widgets import choice, column_key
+
+COLUMNS_AT_ONCE, BARS, MOST_LEVELS_TO_EDIT = 50, 20, 500
+
+
+def columns_tab(work: Workspace, source: Source) -> None:
+    names = source.columns.names
+    name = st.session_state.get("column-in-hand")
+    name = name if name in names else names[0]
+    left, right = st.columns([2.3, 1], gap="medium")
+    with right, st.container(border=True, key="column-editor"):
+        choice("Change a column", "column", name, names, partial(st.session_state.__setitem__, "column-in-hand"))
+        _editor(work, source, source.columns[name])
+    start = names.index(name) // COLUMNS_AT_ONCE * COLUMNS_AT_ONCE
+    shown = names[start : start + COLUMNS_AT_ONCE]
+    head = tag(
+        "tr",
+        tag("th", "Column"),
+        tag("th", "Kind"),
+        tag("th", "Distribution"),
+        tag("th.values", "Values"),
+        tag("th.missing", "Missing"),
+    )
+    rows = (
+        tag("tr.chosen" if each == name else "tr", *source.kept(("overview", each), partial(_cells, source, each)))
+        for each in shown
+    )
+    left.html(tag("table.overview", tag("thead", head), tag("tbody", *rows)))
+    if len(shown) < len(names):
+        left.caption(
+            f"Columns {start + 1:,} to {start + len(shown):,} of {len(names):,}. Choose another to see those around it."
+        )
+
+
+def _cells(source: Source, name: str) -> list[Html]:
+    column, cells = source.columns[name], source.table[name]
+    if column.levels:
+        counts = list(level_counts(cells).items())[:BARS]
+    elif column.known:
+        values = np.asarray(from_column(cells))
+        bins = int(min(BARS, column.high - column.low + 1)) if column.is_whole else BARS
+        heights = np.bincount(bin_of(values[np.abs(values) < 1e150], bins), minlength=bins).tolist()
+        counts = [
+            (f"from {short(column.low + (column.high - column.low) * i / bins, 3)}", n) for i, n in enumerate(heights)
+        ]
+    else:
+        counts = []
+    most = max((count for _, count in counts), default=1)
+    bars = (
+        tag("i", style=f"height:{count and max(100 * count / most, 6):.0f}%", title=f"{label}: {counted(count, 'row')}")
+        for label, count in counts
+    )
+    missing = int(cells.isna().sum())
+    return [
+        tag("td.name", name, title=source.example and source.example.columns.get(name)),
+        tag("td", kind_of(column, source.steps).capitalize() if column.known else "Empty"),
+        tag("td", tag("div.bars.apart" if column.is_text else "div.bars", *bars)),
+        tag("td.values.quiet", _values(column)),
+        tag("td.missing", f"{missing:,}", tag("span.quiet", f" {_share(missing, len(cells))}"))
+        if missing
+        else tag("td.missing.quiet", MISSING),
+    ]
+
+
+def _share(part: int, whole: int) -> str:
+    return f"({part / whole:.0%})" if 200 * part > whole else "(<1%)"
+
+
+def _values(column: Column) -> str:
+    if not column.is_text and not column.is_binary and column.varies:
+        return f"{_figure(column.low)} to {_figure(column.high)}, median {_figure(float(column.typical))}"
+    levels = [level if len(level) <= 24 else f"{level[:23]}…" for level in column.levels]
+    return (
+        " < ".join(levels) if column.is_ordered and len(levels) <= 7 else listing(levels, 5 if len(levels) == 5 else 4)
+    )
+
+
+def _figure(value: float) -> str:
+    """Years read as years."""
+    return short(value, 4).replace(",", "") if abs(value) < 10_000 else short(value, 4)
+
+
+def _editor(work: Workspace, source: Source, column: Column) -> None:
+    def convert(kind: str) -> None:
+        if kind in ("continuous", "count"):
+            add_step(work, to_numbers(column, kind, decimal_mark(source)))
+        elif (
+            kind == "ordinal"
+            and column.is_text
+            and len(column.levels) <= MOST_LEVELS_TO_EDIT
+            and (order := natural_order(column.levels))
+        ):
+            add_step(work, Order(column.name, order))
+        else:
+            add_step(work, Convert(column.name, kind))
+
+    choice("Kind", column_key("kind", column.name), kind_of(column, source.steps), KINDS, convert, str.capitalize)
+    if column.is_text and 1 < len(column.levels) <= MOST_LEVELS_TO_EDIT:
+        with st.expander("Order the levels"):
+            _order(work, column)
+    if (column.is_text or column.is_binary) and 0 < len(column.levels) <= MOST_LEVELS_TO_EDIT:
+        with st.expander("Merge or rename levels"):
+            _merge(work, column)
+    with st.expander("Missing values"):
+        _missing(work, source, column)
+    st.button(
+        "Drop this column",
+        icon=":material/delete:",
+        type="tertiary",
+        on_click=add_step,
+        args=(work, Drop((column.name,))),
+    )
+
+
+def _order(work: Workspace, column: Column) -> None:
+    key = column_key("order", column.name)
+    proposed = None if column.is_ordered else natural_order(column.levels)
+    levels = st.multiselect(
+        "Pick them from lowest to highest", column.levels, proposed, key=key, placeholder="The lowest first"
+    )
+    st.html(tag("p.quiet.small", "The first is the baseline in a model. Any that you leave out come last."))
+    st.button(
+        "Set the order",
+        disabled=not levels,
+        on_click=lambda: add_step(work, Order(column.name, tuple(st.session_state[key]))),
+    )
+
+
+def _merge(work: Workspace, column: Column) -> None:
+    def merge() -> None:
+        name = st.session_state[name_key].strip() or " or ".join(levels)
+        add_step(work, Recode(column.name, tuple((level, name) for level in levels)))
+
+    name_key = column_key("merged-name", column.name)
+    levels = st.multiselect("Levels", column.levels, key=column_key("merge", column.name), placeholder="One or more")
+    st.text_input("New name", key=name_key, placeholder=" or ".join(levels), autocomplete="off")
+    st.button("Rename" if len(levels) == 1 else "Merge", disabled=not levels, on_click=merge)
+
+
+def _missing(work: Workspace, source: Source, column: Column) -> None:
+    def empty() -> None:
+        if code := st.session_state[key]:
+            add_step(work, SetMissing(column.name, (code if column.is_text else code.replace("−", "-").strip(),)))
+
+    key, label = column_key("code", column.name), "Read this value as missing"
+    if column.is_text:
+        st.selectbox(
+            label, column.levels[:MOST_LEVELS_TO_EDIT], None, key=key, on_change=empty, placeholder="Choose a level"
+        )
+    else:
+        st.text_input(label, key=key, on_change=empty, placeholder="-999", autocomplete="off")
+    rows = len(source.table)
+    if not (missing := int(source.table[column.name].isna().sum())):
+        return
+    left_out = f"A model that uses {column.name} leaves out {counted(missing, 'row')}."
+    if column.is_text or column.known < 2:
+        st.html(tag("p.quiet.small", left_out))
+        return
+    shrinkage = 1 - np.sqrt((column.known - 1) / (rows - 1))
+    cost = (
+        f"Filling with the mean keeps them, but passes guesses off as data: the spread shrinks by {short(100 * shrinkage, 2)}%, "
+        "correlations weaken, other coefficients can be biased, and intervals ignore the guessing. Never fill a response."
+    )
+    st.html(tag("p.quiet.small", f"{left_out} {cost}"))
+    st.button("Fill with the mean", on_click=add_step, args=(work, FillMean(column.name)))

@@ -1,0 +1,145 @@
+"""Derive a column, or filter the rows. Each form writes an R expression, and shows what it would give."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from glmcore.errors import InputError, counted, listing
+from glmcore.explain.numbers import short
+from glmcore.formula.syntax import Constant, Name, Node, call, unparse
+from glmcore.preparation.steps import Derive, Filter
+from glmcore.ui.data.columns import MOST_LEVELS_TO_EDIT
+from glmcore.ui.data.steps import change_source
+from glmcore.ui.source import Source
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import tag
+from glmcore.ui.widgets import column_key
+
+TYPED, THRESHOLD = "An expression", "Above a threshold (1 or 0)"
+COMPARISONS = {">=": "at least", ">": "above", "<=": "at most", "<": "below", "==": "equal to", "!=": "not equal to"}
+SYNTAX = "As in R. Put a column name that has spaces between backticks, and a level between quotes."
+
+
+def _above(column: Node, threshold: Node) -> Node:
+    return call("as.numeric", call(">", column, threshold))
+
+
+# By title: the ending of the new column's name, and its expression from a column and a threshold.
+RECIPES: dict[str, tuple[str, Callable[[Node, Node], Node]]] = {
+    "Logarithm": ("log", lambda x, _: call("log", x)),
+    "Centred on its mean": ("centred", lambda x, _: call("+", x, call("-", call("mean", x)))),
+    "Centred and scaled": ("scaled", lambda x, _: call("scale", x)),
+    THRESHOLD: ("high", _above),
+    "Above its mean (1 or 0)": ("high", lambda x, _: _above(x, call("mean", x))),
+    "Above its median (1 or 0)": ("high", lambda x, _: _above(x, call("median", x))),
+    "Presence, from a count (1 or 0)": ("present", lambda x, _: _above(x, Constant(0.0))),
+}
+
+
+def expressions_tab(work: Workspace, source: Source) -> None:
+    left, right = st.columns(2, gap="medium", border=True)
+    with left:
+        st.html(tag("h2", "Derive a column"))
+        _offer(work, source, _derive_form(source), "Add the column")
+    with right:
+        st.html(tag("h2", "Filter the rows"))
+        _offer(work, source, _filter_form(source), "Keep these rows")
+
+
+def _derive_form(source: Source) -> Derive | None:
+    numeric = [name for name, dtype in source.table.dtypes.items() if dtype.kind in "iuf"]
+    recipe = st.selectbox(
+        "As",
+        [*(RECIPES if numeric else []), TYPED],
+        key="recipe",
+        format_func=lambda title: f"{title}, such as a ratio" if title == TYPED else title,
+    )
+    if recipe == TYPED:
+        expression = st.text_input(
+            "Expression",
+            key=f"derive-expression-{source.key}",
+            placeholder="weight / height^2",
+            help=SYNTAX,
+            autocomplete="off",
+        )
+        proposed = "derived"
+    else:
+        ending, build = RECIPES[recipe]
+        with st.container(horizontal=True):
+            column = st.selectbox("Of", numeric, None, key=f"derive-column-{source.key}", placeholder="Choose a column")
+            threshold = _number(source, str(column), "Threshold") if recipe == THRESHOLD and column else 0.0
+        expression = unparse(build(Name(str(column)), Constant(threshold))) if column else ""
+        proposed = f"{column}_{ending}" if column else ""
+    name = (
+        st.text_input("Name", key=f"derive-name-{source.key}", placeholder=proposed, autocomplete="off").strip()
+        or proposed
+    )
+    return Derive(name, expression.strip()) if expression.strip() else None
+
+
+def _number(source: Source, name: str, label: str) -> float:
+    column = source.columns[name]
+    start, step = (float(column.typical), column.unit) if column.known else (0.0, 1.0)
+    return st.number_input(label, value=start, step=step, format="%.10g", key=column_key(label, name))
+
+
+def _filter_form(source: Source) -> Filter | None:
+    if st.selectbox("By", ["The values of one column", TYPED], key="filter-by") == TYPED:
+        text = st.text_input(
+            "Condition",
+            key=f"filter-expression-{source.key}",
+            placeholder='age >= 18 & site != "north"',
+            help=SYNTAX,
+            autocomplete="off",
+        )
+        return Filter(text.strip()) if text.strip() else None
+    if (
+        name := st.selectbox(
+            "Column", source.columns.names, None, key=f"filter-column-{source.key}", placeholder="Choose a column"
+        )
+    ) is None:
+        return None
+    column = source.columns[name]
+    with st.container(horizontal=True):
+        if not column.is_text:
+            comparison = st.selectbox("Is", list(COMPARISONS), format_func=COMPARISONS.__getitem__, key="comparison")
+            return Filter(unparse(call(comparison, Name(name), Constant(_number(source, name, "Value")))))
+        keep = st.selectbox("Is", ["one of", "none of"], key="membership") == "one of"
+        levels = st.multiselect(
+            "Levels",
+            column.levels[:MOST_LEVELS_TO_EDIT],
+            key=column_key("filter-levels", name),
+            placeholder="Choose",
+            accept_new_options=len(column.levels) > MOST_LEVELS_TO_EDIT,
+        )
+    tests = [call("==" if keep else "!=", Name(name), Constant(level)) for level in levels]
+    if len(tests) < 2:
+        return Filter(unparse(tests[0])) if tests else None
+    among = call("%in%", Name(name), call("c", *map(Constant, levels)))
+    return Filter(unparse(among if keep else call("!", call("(", among))))
+
+
+def _offer(work: Workspace, source: Source, step: Derive | Filter | None, action: str) -> None:
+    changed, outcome = None, tag("p.small.outcome")
+    if step is not None:
+        try:
+            changed = source.with_steps((*source.steps, step))
+            outcome = tag("p.small.outcome", tag("code", step.expression), " ", _effect(source, changed, step))
+        except InputError as error:
+            outcome = tag("p.small.outcome.refused", error)
+    st.html(outcome)
+    # Not a callback, which would act on the form as it stood before its last edit.
+    if st.button(action, type="primary" if changed else "secondary", key=f"offer-{action}") and changed:
+        change_source(work, changed)
+        st.rerun()
+
+
+def _effect(before: Source, after: Source, step: Derive | Filter) -> str:
+    if isinstance(step, Filter):
+        return f"keeps {len(after.table):,} of {counted(len(before.table), 'row')}."
+    column = after.columns[step.name]
+    if column.levels == ("0", "1"):
+        gives = f"is 1 in {after.table[step.name].astype(float).sum():,.0f} of {counted(column.known, 'row')}."
+    else:
+        gives = f"gives {listing(column.levels) if column.is_text else f'{short(column.low, 4)} to {short(column.high, 4)}'}."
+    return gives + (f" It replaces the present {step.name}." if step.name in before.columns.names else "")

@@ -1,0 +1,117 @@
+"""Pasted cells, and every guess that was made about a file, each open to correction."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from glmcore.reading import ReadOptions
+from glmcore.reading.formats import TEXT, find_format
+from glmcore.ui.opening import DECIMAL_MARKS, open_file, read_again
+from glmcore.ui.source import File
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import tag
+from glmcore.ui.widgets import choice, control
+
+MOST_COLUMNS_SHOWN = 200
+ENCODINGS = {
+    "utf_8": "UTF-8",
+    "utf_16": "UTF-16",
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "mac_roman": "Mac Roman",
+    "gb18030": "Simplified Chinese",
+    "big5": "Traditional Chinese",
+    "cp932": "Japanese",
+    "cp949": "Korean",
+    "utf_16_le": "UTF-16 without a mark",
+}
+DELIMITERS = {",": "Commas", ";": "Semicolons", "\t": "Tabs", "|": "Bars", " ": "Spaces"}
+HEADERS = {0: "No header"} | {row: f"Row {row}" for row in range(1, 101)}
+
+
+def paste_box(work: Workspace) -> None:
+    def pasted() -> None:
+        open_file(work, "Pasted cells.txt", st.session_state["pasted"].encode(errors="replace"))
+
+    with st.form("paste", clear_on_submit=True, border=False):
+        hint = "Copy cells from a spreadsheet, with their header, and paste them here"
+        st.text_area("Cells", key="pasted", placeholder=hint, label_visibility="collapsed", height=120)
+        st.form_submit_button("Read the cells", on_click=pasted)
+
+
+def reading_options(work: Workspace, file: File) -> None:
+    def override(option: str, value: Any) -> None:
+        # Another sheet is another table, so what was set for this one is forgotten.
+        read_again(work, file, replace(ReadOptions() if option == "sheet" else file.options, **{option: value}))
+
+    def guess(label: str, option: str, titles: dict[Any, str]) -> None:
+        value = getattr(used, option)
+        choice(
+            label,
+            f"read-{option}",
+            value,
+            list(titles),
+            partial(override, option),
+            lambda v: titles.get(v, str(v)),
+            placeholder="Not known",
+        )
+
+    reading = file.reading
+    used = reading.used if reading else file.options
+    is_text = find_format(file.content or b" ", file.name) is TEXT
+    with st.container(horizontal=True, key="guesses"):
+        if reading and len(reading.sheets) > 1:
+            guess("Sheet", "sheet", {sheet: sheet for sheet in reading.sheets})
+        if is_text:
+            guess("Encoding", "encoding", ENCODINGS)
+            guess("Cells are separated by", "delimiter", DELIMITERS)
+        if is_text or used.header_row is not None:
+            guess("Column names are in", "header_row", HEADERS)
+            guess("The row under them holds", "units_row", {False: "Data", True: "Units"})
+            guess("Numbers have", "decimal", DECIMAL_MARKS)
+    names = [] if reading is None else reading.table.columns.tolist()
+    with st.container(horizontal=True, vertical_alignment="bottom", key="more-guesses"):
+        for label, option, offered, hint in (
+            ("Also read as missing", "missing", ["-999", "-99", "999"], "Type a word or a code"),
+            ("Keep as text", "text_columns", names, "Such as postal codes"),
+        ):
+            chosen = list(getattr(used, option))
+            extra = {"options": list(dict.fromkeys([*offered, *chosen])), "accept_new_options": option == "missing"}
+            control(
+                st.multiselect, label, f"read-{option}", chosen, partial(override, option), placeholder=hint, **extra
+            )
+        st.button(
+            "Guess again",
+            type="tertiary",
+            disabled=file.options == ReadOptions(),
+            on_click=read_again,
+            args=(work, file, ReadOptions()),
+        )
+    if reading and reading.notes:
+        st.html(tag("div.prose.small", tag("ul", *(tag("li", note) for note in reading.notes))))
+    left, right = st.columns(2, gap="medium") if is_text and reading else (st.container(),) * 2
+    if is_text:
+        left.html(tag("h2", "The top of the file"))
+        left.html(tag("pre.raw", _top_lines(file, used.encoding), tabindex="0"))
+    if reading:
+        right.html(tag("h2", "As it is read"))
+        with right:
+            show_rows(reading.table, 260)
+
+
+def _top_lines(file: File, encoding: str | None) -> str:
+    lines = file.content[:20_000].decode(encoding or "utf_8", errors="replace").splitlines()[:40]
+    return "\n".join(f"{number:>2}  {line[:300]}" for number, line in enumerate(lines, 1))
+
+
+def show_rows(table: pd.DataFrame, height: int) -> None:
+    """A missing cell is blank, as None could be a level. Levels that no shown row has are not sent."""
+    table = table.iloc[:, :MOST_COLUMNS_SHOWN]
+    text = {name: "str" for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
+    st.dataframe(table.astype(text), height=min(height, 35 * len(table) + 38), placeholder="")

@@ -1,0 +1,96 @@
+"""From a response to the page that suits it."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from glmcore.columns import Column
+from glmcore.errors import InputError
+from glmcore.formula import editing
+from glmcore.formula.syntax import Name, names_in
+from glmcore.formula.terms import Formula
+from glmcore.preparation.kinds import kind_of, suggest_model
+from glmcore.ui.arrival import for_page, with_response
+from glmcore.ui.page import model_pages
+from glmcore.ui.source import Source
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import tag
+from glmcore.ui.widgets import choice
+
+FIRST_PREDICTORS, MOST_LEVELS = 3, 12
+
+
+def response_bar(work: Workspace, source: Source) -> None:
+    modelled = names_in(work.formula.response)[:1] if work.formula else []
+    chosen = [st.session_state.get("response-in-hand"), *modelled]
+    name = next((name for name in chosen if name in source.columns.names), None)
+    with st.container(horizontal=True, vertical_alignment="center", key="response-bar"):
+        hold = partial(st.session_state.__setitem__, "response-in-hand")
+        choice(
+            "Response",
+            "data-response",
+            name,
+            source.columns.names,
+            hold,
+            placeholder="Choose a response",
+            label_visibility="collapsed",
+            width=220,
+        )
+        if name is None:
+            st.html(
+                tag("p.fix.quiet", "Which column do you want to explain? Choose it to see the model that suits it.")
+            )
+        elif [name] == modelled and work.spec is not None:
+            st.html(tag("p.fix", tag("b", f"Your model: {work.model_page.title}. "), tag("code", work.spec.formula)))
+            st.button(
+                "Back to the model",
+                type="primary",
+                icon=":material/arrow_forward:",
+                icon_position="right",
+                on_click=setattr,
+                args=(work, "goto", work.page),
+            )
+        else:
+            _suggestion(work, source, source.columns[name])
+
+
+def _suggestion(work: Workspace, source: Source, column: Column) -> None:
+    kind = kind_of(column, source.steps)
+    page, reason = source.kept(("model", column.name), lambda: suggest_model(source.table, column, kind))
+    if page is None or page not in model_pages():
+        st.html(tag("p.fix", reason))
+        return
+    st.html(tag("p.fix", tag("b", f"{model_pages()[page].title}. "), reason))
+    st.button(
+        "Fit this model",
+        type="primary",
+        icon=":material/arrow_forward:",
+        icon_position="right",
+        on_click=_start,
+        args=(work, source, column, page),
+    )
+
+
+def _start(work: Workspace, source: Source, response: Column, name: str) -> None:
+    """With the predictors of the visitor's last model, or else the first few that are plain."""
+    page = model_pages()[name]
+    plain = [
+        (Name(column.name),)
+        for column in source.columns.among(source.columns.names[:50])
+        if column.name != response.name and column.varies and not column.is_identifier
+        if 2 * column.known > len(source.table) and (not column.is_text or len(column.levels) <= MOST_LEVELS)
+    ]
+    guess = Formula(Name(response.name), tuple(plain if name == "log_linear" else plain[:FIRST_PREDICTORS]))
+    earlier = (
+        [replace(for_page(work.formula, source, page), offsets=())] if work.formula and name != "log_linear" else []
+    )
+    for formula in (*earlier, guess, replace(guess, terms=())):
+        spec = page.spec(editing.write(with_response(formula, response, page)))
+        with suppress(InputError):
+            source.fit(spec)
+            break
+    work.open(source, name, spec)
+    work.touched, work.goto = True, name
+    del st.session_state["response-in-hand"]
