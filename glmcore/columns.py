@@ -47,6 +47,16 @@ class Column:
         return self.is_scale and self.low >= 0 and self.high <= 1
 
     @property
+    def is_stretched(self) -> bool:
+        """So skewed that an even scale would leave half the rows in its first twentieth."""
+        return (
+            self.is_scale
+            and self.low > 0
+            and float(self.typical) - self.low < (self.high - self.low) / 20
+            and self.high > 50 * self.low
+        )
+
+    @property
     def is_identifier(self) -> bool:
         return self.counts_rows or (self.is_text and len(self.levels) > max(FEW_VALUES, self.known // 2))
 

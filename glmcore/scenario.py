@@ -9,7 +9,7 @@ import pandas as pd
 from glmcore.columns import Columns
 from glmcore.formula.syntax import Call, Name, names_in, walk
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import LOGICAL, Factor, as_factor, from_column
+from glmcore.formula.values import LOGICAL, Factor, as_factor
 from glmcore.model import Model
 
 Scenario = dict[str, float | str]
@@ -46,8 +46,7 @@ class Inputs:
         self.values: dict[str, Any] = {}
         as_factors = factor_columns(formula)
         for name in self.predictors + self.exposures:
-            values = from_column(frame.data[name])
-            used = Factor(values.codes[frame.rows], values.levels) if isinstance(values, Factor) else values[frame.rows]
+            used = frame.column(name)
             if isinstance(used, Factor) or name in as_factors or columns[name].is_binary:
                 used = (used := as_factor(used)).recoded(used.seen_levels())
             self.values[name] = used
@@ -66,7 +65,7 @@ class Inputs:
             column, value = self.columns[name], chosen.get(name)
             if levels := self.levels(name):
                 typical = column.typical if column.is_text else f"{column.typical:.15g}"
-                found[name] = next(level for level in (value, typical, levels[0]) if level in levels)  # type: ignore[assignment]
+                found[name] = next(level for level in (value, typical, levels[0]) if level in levels)
             elif isinstance(value, float):
                 found[name] = value
             else:
@@ -84,7 +83,7 @@ class Inputs:
             elif self.columns.table[name].dtype.kind == "b":
                 table[name] = values == LOGICAL[1]
             else:
-                table[name] = pd.Categorical(values, column.levels)  # type: ignore[assignment]
+                table[name] = pd.Categorical(values, column.levels)
         return pd.DataFrame(table, index=pd.RangeIndex(count))
 
     def extrapolation(self, scenario: Scenario) -> str | None:

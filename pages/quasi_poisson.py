@@ -10,7 +10,7 @@ PAGE = ModelPage(
     order=31,
     purpose="More variable than Poisson, by a constant factor",
     families=("quasipoisson",),
-    example="interlocks",
+    example="epilepsy",
     suits=lambda column: column.is_scale and column.low >= 0,
 )
 

@@ -57,7 +57,7 @@ def serve(command=STREAMLIT, port_option="--server.port", cwd=ROOT):
 class Visitor:
     def __init__(self, browser, url, **context):
         self.page = browser.new_context(**({"viewport": {"width": 1440, "height": 900}} | context)).new_page()
-        self.page.set_default_timeout(60_000)
+        self.page.set_default_timeout(30_000)
         self.page.goto(url)
         self.page.locator("h1").first.wait_for()
         self.settle()
@@ -69,7 +69,7 @@ class Visitor:
         assert not self.page.get_by_test_id("stException").count(), self.text()
 
     def until(self, condition):
-        for _ in range(300):
+        for _ in range(200):
             if condition():
                 return self.settle()
             self.page.wait_for_timeout(100)
@@ -88,7 +88,7 @@ class Visitor:
     def drag(self, key_start, share):
         """Drag the first handle of the slider whose key starts so, by a share of its track."""
         slider = self.page.locator(f"[class*='st-key-{key_start}'] .stSlider").first
-        handle = slider.locator("input[type=range]").first.bounding_box()
+        handle = slider.get_by_test_id("stSliderThumbValue").first.locator("..").bounding_box()
         x, y = handle["x"] + handle["width"] / 2, handle["y"] + handle["height"] / 2
         self.page.mouse.move(x, y)
         self.page.mouse.down()
@@ -110,5 +110,5 @@ class Visitor:
 
     def go(self, group, title):
         self.page.get_by_test_id("stTopNavSection").filter(has_text=group).first.click()
-        self.page.get_by_role("link", name=re.compile(rf"(^|\s){title}$")).last.click()
+        self.page.get_by_role("menuitem", name=title, exact=True).click()
         self.shows(title, "h1")

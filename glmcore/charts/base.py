@@ -11,10 +11,12 @@ import pyarrow as pa
 
 # Okabe and Ito's colour-blind safe hues, adjusted to read on both a light and a dark page.
 BLUE, ORANGE, GREEN, PINK, GREY = "#2F86C9", "#E08A00", "#0FA37F", "#CC79A7", "#8A93A0"
-PALETTE = [BLUE, ORANGE, GREEN, PINK, "#D55E00", "#6CC0F0", "#B5A800", GREY]
+RED = "#D55E00"
+PALETTE = [BLUE, ORANGE, GREEN, PINK, RED, "#6CC0F0", "#B5A800", GREY]
 FIGURE = ",.4~r"
 
 Table = dict[str, Any]
+Layers = alt.LayerChart | alt.FacetChart
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def layout(build: Callable[..., Any]) -> Callable[..., dict[str, Any]]:
     return built
 
 
+_TIGHT: dict[str, Any] = {"zero": False, "nice": False, "padding": 7}
 # Four digits go without a separator, so that years read as years.
 _YEARS = "abs(datum.value) < 10000 ? replace(datum.label, ',', '') : datum.label"
 _CONFIG = {
@@ -72,11 +75,11 @@ def table(name: str) -> alt.Chart:
 
 
 def x_axis(title: str | None, field: str = "x", **scale: Any) -> alt.X:
-    return alt.X(f"{field}:Q", title=title, scale=alt.Scale(**({"zero": False, "nice": False, "padding": 8} | scale)))
+    return alt.X(f"{field}:Q", title=title, scale=_TIGHT | scale)
 
 
 def y_axis(title: str | None, field: str = "y", **scale: Any) -> alt.Y:
-    return alt.Y(f"{field}:Q", title=title, scale=alt.Scale(**({"zero": False, "nice": False, "padding": 6} | scale)))
+    return alt.Y(f"{field}:Q", title=title, scale=_TIGHT | scale)
 
 
 def level_axis(title: str | None, levels: tuple[str, ...]) -> tuple[alt.X, alt.Parameter]:

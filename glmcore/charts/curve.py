@@ -7,7 +7,19 @@ import altair as alt
 import numpy as np
 
 from glmcore.arrays import Floats
-from glmcore.charts.base import GREY, Chart, Table, group_colour, layout, level_axis, table, text_column, x_axis, y_axis
+from glmcore.charts.base import (
+    GREY,
+    RED,
+    Chart,
+    Table,
+    group_colour,
+    layout,
+    level_axis,
+    table,
+    text_column,
+    x_axis,
+    y_axis,
+)
 from glmcore.charts.points import point_table, points, thin
 from glmcore.charts.residuals import jittered
 from glmcore.errors import InputError
@@ -31,15 +43,20 @@ class CurveView:
 
 
 @layout
-def _layout(x_title: str, y_title: str, axis: tuple, by: str | None, groups: tuple[str, ...], stacked: bool) -> Any:
+def _layout(
+    x_title: str, y_title: str, axis: tuple, by: str | None, groups: tuple[str, ...], stacked: bool, log_x: bool
+) -> Any:
     """`axis` holds the levels of a factor, or the two ends of a scale."""
     y, colour, is_factor = y_axis(y_title), group_colour(by, groups), isinstance(axis[0], str)
-    x, names = level_axis(x_title, axis) if is_factor else (x_axis(x_title, domain=list(axis)), None)
+    x, names = (
+        level_axis(x_title, axis)
+        if is_factor
+        else (x_axis(x_title, domain=list(axis), type="log" if log_x else "linear"), None)
+    )
     fit, ghost = table("fit").encode(x, color=colour), table("ghost").encode(x, y, detail="group:N")
     spread = y_axis(y_title, "low"), alt.Y2("high:Q")
     if stacked:
-        size = {"width": max(4, 200 // len(axis))} if is_factor else {}
-        shares = fit.mark_bar(opacity=0.8, **size) if is_factor else fit.mark_area(opacity=0.8)
+        shares = fit.mark_bar(opacity=0.8, width=max(4, 180 // len(axis))) if is_factor else fit.mark_area(opacity=0.8)
         layers = [shares.encode(y_axis(y_title, "low", domain=[0, 1], padding=0), spread[1])]
         layers += [] if is_factor else [ghost.mark_line(color="white", strokeDash=[4, 3], strokeWidth=1, opacity=0.7)]
     elif is_factor:
@@ -51,9 +68,7 @@ def _layout(x_title: str, y_title: str, axis: tuple, by: str | None, groups: tup
             ghost.mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1.5),
         ]
         layers.append(fit.mark_line(strokeWidth=2.5).encode(y))
-    what_if = table("what_if").mark_point(
-        shape="diamond", size=130, filled=True, opacity=1, color="#D55E00", stroke="white"
-    )
+    what_if = table("what_if").mark_point(shape="diamond", size=130, filled=True, opacity=1, color=RED, stroke="white")
     chart = alt.layer(points(x, y, x_title, y_title, colour), *layers, what_if.encode(x, y))
     return chart if names is None else chart.add_params(names)
 
@@ -87,7 +102,7 @@ def curve(
     _keep_in_view([fit, ghost, what_if], np.concatenate([data["y"], fit["y"]]))
     if levels and view.group and scenario[view.group] in values:
         what_if["x"] += _dodge(np.array(values.index(scenario[view.group])), len(groups))
-    ends = (min(column.low, position), max(column.high, position)) if not levels else levels
+    ends = levels or (min(column.low, position), max(column.high, position))
     title = (
         "Probability" if model.categories else mean_title(model, view.scale, {e: scenario[e] for e in inputs.exposures})
     )
@@ -96,7 +111,9 @@ def curve(
     for each in (fit, ghost):
         each["group"] = text_column(each["group"])
     return Chart(
-        _layout(view.column, title, ends, by, groups, stacked), tables, f"The fitted {title} against {view.column}."
+        _layout(view.column, title, ends, by, groups, stacked, column.is_stretched),
+        tables,
+        f"The fitted {title} against {view.column}.",
     )
 
 
@@ -133,7 +150,8 @@ def _predicted(
         grid, x = np.array(levels, dtype=object), np.arange(len(levels), dtype=float)
     else:
         source = own if own and view.column in own.values and not own.levels(view.column) else inputs
-        grid = x = np.linspace(*source.span(view.column), 60)
+        spaced = np.geomspace if inputs.columns[view.column].is_stretched else np.linspace
+        grid = x = spaced(*source.span(view.column), 60)
     varied = {view.column: np.tile(grid, len(values))}
     if view.group:
         varied[view.group] = np.repeat(np.array(values, dtype=object), len(grid))
@@ -168,7 +186,8 @@ def _data_points(
         shift = _dodge(codes, len(groups)) if view.group else 0
         x = np.where(x.codes < len(levels), jittered(x.codes, 0.45 / len(groups)) + shift, np.nan)
     y = np.where((codes >= 0) & (codes < len(groups)), y, np.nan)
-    rows, counts = thin(x, y, groups=np.clip(codes, 0, len(groups) - 1) if view.group else None)
+    even = np.log(x) if inputs.columns[view.column].is_stretched and not levels else x
+    rows, counts = thin(even, y, groups=np.clip(codes, 0, len(groups) - 1) if view.group else None)
     shown = point_table(x[rows], y[rows], model.frame.index, rows, counts, None)
     return shown | {"group": text_column(np.array(groups, dtype=object)[codes[rows]]), "weight": shown["weight"] * 0.75}
 

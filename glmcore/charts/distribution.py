@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import BLUE, Chart, layout, level_axis, table, x_axis
+from glmcore.charts.base import BLUE, RED, Chart, layout, level_axis, table, x_axis
 from glmcore.explain.labels import outcome_levels, outcome_title
 from glmcore.model import Model
 
@@ -22,7 +22,7 @@ def _layout(title: str, levels: tuple[str, ...], whole: bool) -> Any:
     tips = [alt.Tooltip("y:Q", title="Probability", format=".1%")]
     bars = table("bars").mark_rect(color=BLUE, opacity=0.75).encode(x, y, x2="x2:Q", y2=alt.datum(0), tooltip=tips)
     area = table("density").mark_area(color=BLUE, opacity=0.4, line={"color": BLUE}).encode(x, y)
-    mean = table("mean").mark_rule(color="#D55E00", strokeWidth=2).encode(x)
+    mean = table("mean").mark_rule(color=RED, strokeWidth=2).encode(x)
     chart = alt.layer(bars, area, mean)
     return chart if names is None else chart.add_params(names)
 

@@ -8,7 +8,20 @@ import numpy as np
 from scipy import special
 
 from glmcore.arrays import Floats, Integers, Mask
-from glmcore.charts.base import GREY, Chart, band, heading, layout, level_axis, table, text_column, x_axis, y_axis
+from glmcore.charts.base import (
+    GREY,
+    ORANGE,
+    Chart,
+    Layers,
+    band,
+    heading,
+    layout,
+    level_axis,
+    table,
+    text_column,
+    x_axis,
+    y_axis,
+)
 from glmcore.charts.points import pickable, point_table, points, scatter_table, trend, trend_line
 from glmcore.explain.numbers import short
 from glmcore.formula.values import Factor, from_column
@@ -47,7 +60,7 @@ class Residuals:
 
 
 @layout
-def _trend_layout(title: str, hint: str, x_title: str, y_title: str, levels: tuple[str, ...] = ()) -> alt.LayerChart:
+def _trend_layout(title: str, hint: str, x_title: str, y_title: str, levels: tuple[str, ...] = ()) -> Layers:
     x, y = x_axis(x_title), y_axis(y_title)
     if not levels:
         return alt.layer(
@@ -58,9 +71,7 @@ def _trend_layout(title: str, hint: str, x_title: str, y_title: str, levels: tup
         table("band").mark_rule(color=GREY, opacity=0.3, strokeWidth=max(2, 120 // len(levels))).encode(x, y, y2="y2:Q")
     )
     means = (
-        table("band")
-        .mark_point(color="#E08A00", filled=True, opacity=1, size=70, shape="diamond")
-        .encode(x, y="trend:Q")
+        table("band").mark_point(color=ORANGE, filled=True, opacity=1, size=70, shape="diamond").encode(x, y="trend:Q")
     )
     return alt.layer(boxes, pickable(points(x, y, "Position", y_title)), means, title=heading(title, hint)).add_params(
         names
@@ -121,7 +132,7 @@ def _mean(values: Floats) -> float:
 
 
 @layout
-def _qq_layout(y_title: str, hint: str) -> alt.LayerChart:
+def _qq_layout(y_title: str, hint: str) -> Layers:
     x, y = x_axis("Normal quantile"), y_axis(y_title)
     line = table("band").mark_line(color=GREY, strokeDash=[3, 3], strokeWidth=1).encode(x, y="trend:Q")
     return alt.layer(band(x, y), line, pickable(points(x, y, "Normal quantile", y_title)), title=heading("Q–Q", hint))
@@ -168,7 +179,7 @@ def _order_statistic_band(ranks: Integers, n: int) -> tuple[Floats, Floats]:
 
 
 @layout
-def _leverage_layout() -> alt.LayerChart:
+def _leverage_layout() -> Layers:
     x, y = x_axis("Leverage", zero=True), y_axis("Std. Pearson residual")
     contours = table("contours").mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1).encode(x, y, detail="line:N")
     labels = table("labels").mark_text(color=GREY, align="right", baseline="bottom", dy=-2, fontSize=10)

@@ -88,6 +88,7 @@ def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[
                 "aliased" if model.aliased[j] else "infinite" if model.infinite[j] else _role(part, coefficient, shared)
             )
             step = math.prod(reading.step for reading in readings)
+            estimate, p_value = numbers[j, [0, 3]]
             values = numbers[j, :3] * (step if role in ("single", "interaction") else np.nan)
             if ratio_name(model, part):
                 with np.errstate(over="ignore"):
@@ -104,7 +105,8 @@ def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[
                     label,
                     detail,
                     role,
-                    *numbers[j, [0, 3]],
+                    estimate,
+                    p_value,
                     step,
                     value,
                     low,

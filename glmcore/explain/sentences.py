@@ -28,12 +28,10 @@ def _sentence(model: Model, effect: Effect, level: float) -> str:
     if effect.role == "infinite":
         return f"{effect.label} has no finite estimate."
     if effect.role == "curve" and len(term) == 1:
-        return f"The effect of {listing(columns)} is a curve, which no single number describes. Read it from the plot."
+        return f"The effect of {listing(columns)} is a curve, which no one number describes. See its plot."
     if len(term) > 1:
         first, *others = map(variable_label, term)
-        return (
-            f"The effect of {first} depends on {listing(others)}, so neither has a single value. Plot one by the other."
-        )
+        return f"The effect of {first} depends on {listing(others)}, so no one number describes it."
     if effect.role == "baseline" and term:
         return f"Each level of {variable_label(term[0])} has its own baseline, which is not a comparison."
     if effect.role != "single":

@@ -27,8 +27,6 @@ def guarded(draw: Callable[P, None]) -> Callable[P, None]:
             if os.environ.get("GLM_EXPLORER_DEBUG"):
                 raise
             logging.getLogger("glm-explorer").exception("A panel could not be drawn")
-            st.error(
-                "This part could not be drawn. That is a fault in GLM Explorer, not in your data, and your work is kept."
-            )
+            st.error("This part could not be drawn. The fault is ours, not your data's. Your work is kept.")
 
     return safely

@@ -54,7 +54,8 @@ def _draw(name: str, page: Page | None) -> None:
 
 @cache
 def _style() -> str:
-    return f"<style>{''.join(sheet.read_text('utf-8') for sheet in sorted(ASSETS.glob('*.css'), key=lambda p: p.stem != 'style'))}</style>"
+    sheets = sorted(ASSETS.glob("*.css"), key=lambda sheet: sheet.stem != "style")
+    return f"<style>{''.join(sheet.read_text('utf-8') for sheet in sheets)}</style>"
 
 
 @guarded

@@ -8,6 +8,10 @@ from glmcore.ui.page import model_pages
 from glmcore.ui.state import Workspace, workspace
 from glmcore.ui.text import tag
 
+PITCH = (
+    "Generalized linear models with the same numbers as R. Move a slider and the coefficients, intervals and "
+    "diagnostic plots follow. A plain verdict names the likeliest fault and offers the cure."
+)
 KINDS = {
     "Measurements": ("A measurement", "Height, a score, a cost, a waiting time"),
     "Yes or no": ("Yes or no", "Died, passed, or so many out of so many"),
@@ -26,7 +30,7 @@ def draw() -> None:
                 tag("h1", "Fit a model, and see what is wrong with it"),
                 tag(
                     "p",
-                    "Generalized linear models with the same numbers as R. Move a slider and the coefficients, intervals and diagnostic plots follow. A plain verdict names the likeliest fault and offers the cure.",
+                    PITCH,
                 ),
             )
         )

@@ -87,11 +87,11 @@ class Workspace:
         self.touched = True
         self._adopt(spec)
 
-    def edit(self, formula: Formula, **changes: Any) -> None:
+    def edit(self, formula: Formula, typed: str | None = None) -> None:
         """A predictor that leaves the model takes its range with it."""
         gone = set(predictors_of(self.formula) if self.formula else ()) - set(predictors_of(formula))
         ranges = tuple(limit for limit in (self.spec.ranges if self.spec else ()) if limit.column not in gone)
-        self.change(**({"formula": write(formula), "ranges": ranges, "smoothness": ()} | changes))
+        self.change(formula=typed or write(formula), ranges=ranges, smoothness=())
 
     def undo(self) -> None:
         if self.history:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Container, Iterable, Sequence
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Autolinks, :emoji: and arrows are found after escapes are removed, so an invisible joiner must break them up.
@@ -24,3 +25,14 @@ def tag(name: str, *children: object, **attributes: object) -> Html:
     written = "".join(f' {key.replace("_", "-")}="{html.escape(str(value))}"' for key, value in pairs.items() if value)
     inner = "".join(child if isinstance(child, Html) else html.escape(str(child)) for child in children)
     return Html(f"<{element}{written}>{inner}</{element}>")
+
+
+def plain_table(header: Sequence[object], rows: Iterable[Sequence[object]], words: Container[int] = ()) -> Html:
+    """Figures are set to the right; the first column, and those numbered in `words`, to the left."""
+
+    def row(kind: str, cells: Sequence[object]) -> Html:
+        return tag("tr", *(tag(f"{kind}.words" if i in words else kind, cell) for i, cell in enumerate(cells)))
+
+    return tag(
+        "div.plain-scroll", tag("table.plain", row("th", header), *(row("td", cells) for cells in rows)), tabindex="0"
+    )

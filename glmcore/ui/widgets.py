@@ -62,9 +62,11 @@ def draw(chart: Chart, height: int, key: str | None = None, pick: bool = False) 
     """With `pick`, the rows that the visitor clicks or sweeps are marked in every plot."""
     options: dict[str, Any] = {}
     if pick and key:
-        options["on_select"] = lambda: _mark(chart, st.session_state[key]["selection"])
+        options = {"key": key, "on_select": lambda: _mark(chart, st.session_state[key]["selection"])}
+    # Streamlit gives a chart its key's CSS class only if the chart takes selections.
+    place: Any = st.container(key=key) if key and not pick else st
     spec = chart.layout | {"datasets": chart.arrow_tables()}
-    st.vega_lite_chart(spec, height=height, width="stretch", key=key, alt=chart.description, **options)
+    place.vega_lite_chart(spec, height=height, width="stretch", alt=chart.description, **options)
 
 
 def _mark(chart: Chart, selection: dict[str, Any]) -> None:

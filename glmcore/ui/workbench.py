@@ -58,7 +58,8 @@ def _bench(work: Workspace) -> None:
     if work.spec is None:
         purpose = work.model_page.purpose
         st.info(
-            f"No column of this table looks like a response for this page ({purpose[0].lower()}{purpose[1:]}). Choose one in the sidebar, or go to another page."
+            f"No column of this table looks like a response for this page ({purpose[0].lower()}{purpose[1:]}). "
+            "Choose one in the sidebar, or go to another page."
         )
         return
     # Every part has its place before the fit starts, so the old results stay put until the new ones arrive.
@@ -87,7 +88,7 @@ def _title_bar(work: Workspace) -> None:
         if (formula := work.read(text)) is None:
             work.change(formula=text)
         else:
-            work.edit(formula, formula=text)
+            work.edit(formula, text)
 
     with st.container(horizontal=True, vertical_alignment="center", key="title-bar"):
         st.html(tag("h1", work.model_page.title, title=work.model_page.purpose), width="content")
@@ -112,7 +113,8 @@ def _fit(work: Workspace) -> Result | None:
     try:
         result = work.source.fit(work.spec)
     except InputError as error:
-        st.error(markdown(error), icon=":material/error:")
+        hint = " The sliders restrict the rows; a wider range may be all it needs." if work.spec.ranges else ""
+        st.error(markdown(f"{error}{hint}"), icon=":material/error:")
         return None
     if work.shown is not None and work.shown.spec != result.spec and work.shown.model.converged:
         work.ghost = work.shown

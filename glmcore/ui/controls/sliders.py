@@ -1,6 +1,7 @@
 """The sliders that refit: the range of rows, and the flexibility of each curve."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,9 +9,11 @@ from functools import partial
 import streamlit as st
 
 from glmcore.columns import Column
+from glmcore.explain.numbers import short
 from glmcore.formula.editing import Shape
 from glmcore.formula.terms import Formula
 from glmcore.model import Model
+from glmcore.models.smooth import Smooth
 from glmcore.scenario import factor_columns, predictors_of
 from glmcore.spec import ModelSpec, Range
 from glmcore.ui.controls.predictors import set_shape, shape_in
@@ -36,10 +39,8 @@ def refit_sliders(work: Workspace, spec: ModelSpec, formula: Formula, model: Mod
         if (shape := shape_in(formula, column)).kind in SIZE_NAMES
     ]
     if model is not None:
-        shapes += [
-            partial(_smoothness, work, i, smooth.label, smooth.log10_penalty) for i, smooth in enumerate(model.smooths)
-        ]
-        shapes += [partial(_power, work, model.family.power)] if hasattr(model.family, "power") else []
+        shapes += [partial(_smoothness, work, i, smooth) for i, smooth in enumerate(model.smooths)]
+        shapes += [partial(_power, work, model.shape["power"])] if "power" in model.shape else []
     room = max(IN_SIGHT - len(shapes), 1)
     sliders = ranges[:room] + shapes + ranges[room:]
     if not sliders:
@@ -59,8 +60,16 @@ def rounded_ends(low: float, high: float, tick: float) -> tuple[float, float]:
     return float(f"{ends[0]:.14g}"), float(f"{ends[1]:.14g}")
 
 
+def log_stops(low: float, high: float) -> list[float]:
+    """Round values, about evenly spaced on a log scale, from at most `low` to at least `high`."""
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    stops = [float(f"{m}e{k}") for k in powers for m in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)]
+    return stops[bisect_right(stops, low) - 1 : bisect_left(stops, high) + 1]
+
+
 def _range(work: Workspace, spec: ModelSpec, column: Column) -> None:
-    low, high = rounded_ends(column.low, column.high, column.tick)
+    stops = log_stops(column.low, column.high) if column.is_stretched else []
+    low, high = (stops[0], stops[-1]) if stops else rounded_ends(column.low, column.high, column.tick)
     limit = next((limit for limit in spec.ranges if limit.column == column.name), Range(column.name, low, high))
 
     def restrict(ends: tuple[float, float]) -> None:
@@ -71,6 +80,10 @@ def _range(work: Workspace, spec: ModelSpec, column: Column) -> None:
 
     value = tuple(min(max(end, low), high) for end in (limit.low, limit.high))
     key = column_key("range", column.name)
+    if stops:
+        widget = partial(st.select_slider, value=(low, high), options=sorted({*stops, *value}), format_func=short)
+        control(widget, f"Range of {column.name}", key, value, restrict)
+        return
     control(
         partial(st.slider, value=(low, high)),
         f"Range of {column.name}",
@@ -98,22 +111,15 @@ def _size(work: Workspace, column: Column, shape: Shape) -> None:
     )
 
 
-def _smoothness(work: Workspace, position: int, label: str, chosen: float) -> None:
+def _smoothness(work: Workspace, position: int, smooth: Smooth) -> None:
     def hold(value: float) -> None:
         assert work.spec is not None
-        work.change(smoothness=tuple(sorted((dict(work.spec.smoothness) | {label: round(value, 1)}).items())))
+        work.change(smoothness=tuple(sorted((dict(work.spec.smoothness) | {smooth.label: round(value, 1)}).items())))
 
-    value = min(max(round(chosen, 1), -8.0), 10.0)
+    low, high = rounded_ends(*smooth.smoothness_range, 1)
+    value, label = min(max(round(smooth.smoothness, 1), low), high), f"Smoothness of {smooth.column}"
     control(
-        st.slider,
-        f"Smoothness of {label}",
-        f"smoothness-{position}",
-        value,
-        hold,
-        min_value=-8.0,
-        max_value=10.0,
-        step=0.1,
-        format="%.1f",
+        st.slider, label, f"smoothness-{position}", value, hold, min_value=low, max_value=high, step=0.1, format="%.1f"
     )
 
 

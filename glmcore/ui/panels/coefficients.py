@@ -128,9 +128,9 @@ def _smooths(model: Model) -> Html:
             "tr",
             tag("td.term", s.label),
             tag("td.estimate"),
-            tag("td.measure", number(s.effective_df)),
+            tag("td.measure", number(s.edf)),
             tag("td.remark", "a straight line has 1", colspan=2),
-            tag("td", p_value(s.p_value)),
+            tag("td", p_value(s.test()[1])),
         )
         for s in model.smooths
     ]

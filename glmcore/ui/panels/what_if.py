@@ -9,11 +9,11 @@ from glmcore.charts.curve import CurveView, curve
 from glmcore.charts.distribution import distribution
 from glmcore.errors import InputError
 from glmcore.explain.labels import mean_title
-from glmcore.explain.numbers import number, percent
+from glmcore.explain.numbers import number, percent, short
 from glmcore.formula.syntax import names_in
 from glmcore.scenario import Inputs, Scenario
 from glmcore.tables.predictions import predict
-from glmcore.ui.controls.sliders import rounded_ends
+from glmcore.ui.controls.sliders import log_stops, rounded_ends
 from glmcore.ui.guard import guarded
 from glmcore.ui.source import Result
 from glmcore.ui.state import View, Workspace
@@ -114,6 +114,9 @@ def _what_if_control(inputs: Inputs, view: View, name: str, value: float | str) 
     column, remember = inputs.columns[name], partial(view.what_if.__setitem__, name)
     if levels := inputs.levels(name):
         choice(name, column_key("if-level", name), value, levels, remember)
+    elif column.is_stretched:
+        stops = sorted({*log_stops(column.low / 2, column.high * 2), float(value)})
+        control(st.select_slider, name, column_key("if", name), value, remember, options=stops, format_func=short)
     elif column.varies:
         # A little beyond the data, so that extrapolation can be tried, but never across zero.
         beyond = (column.high - column.low) / 5

@@ -1,0 +1,53 @@
+"""A binomial fit judged as a classifier. A grouped row counts as its trials."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from glmcore.arrays import Floats
+from glmcore.model import Model
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The distinct fitted probabilities from the highest down, with the events and non-events at each."""
+
+    probabilities: Floats
+    events: Floats
+    others: Floats
+
+    @classmethod
+    def of(cls, model: Model) -> "Ranking":
+        # Rounded, so that rows with the same predictors tie however their sums were ordered.
+        negated, codes = np.unique(-model.fitted.round(12), return_inverse=True)
+        y, weights = model.response.y, model.response.weights
+        return cls(-negated, np.bincount(codes, weights * y), np.bincount(codes, weights * (1 - y)))
+
+    @cached_property
+    def roc(self) -> tuple[Floats, Floats]:
+        """The false and the true positive rate as the threshold falls."""
+        false, true = (
+            np.append(0, counts.cumsum()) / max(counts.sum(), 1e-300) for counts in (self.others, self.events)
+        )
+        return false, true
+
+    @property
+    def area(self) -> float:
+        return float(np.trapezoid(self.roc[1], self.roc[0])) if self.events.any() and self.others.any() else np.nan
+
+    def confusion(self, threshold: float) -> Floats:
+        """Rows are predicted yes and no; columns are observed yes and no."""
+        called = self.probabilities >= threshold
+        return np.array([[self.events[side].sum(), self.others[side].sum()] for side in (called, ~called)])
+
+    def bins(self, count: int) -> tuple[Floats, Floats, Floats]:
+        """For groups of about equal size: the mean fitted probability, the observed share, and its standard error."""
+        totals = self.events + self.others
+        group = ((totals.cumsum() - totals / 2) / totals.sum() * count).astype(np.intp)
+        sizes = np.bincount(group, totals)
+        p = self.probabilities
+        expected, observed, variance = (
+            np.bincount(group, v)[sizes > 0] / sizes[sizes > 0] for v in (totals * p, self.events, totals * p * (1 - p))
+        )
+        return expected, observed, np.sqrt(variance / sizes[sizes > 0])

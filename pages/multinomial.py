@@ -1,0 +1,18 @@
+"""Categories without an order."""
+
+from glmcore.ui import shell
+from glmcore.ui.page import ModelPage
+
+PAGE = ModelPage(
+    title="Multinomial",
+    icon="category",
+    group="Categories",
+    order=41,
+    purpose="Three or more choices, in no order",
+    families=("multinomial",),
+    example="women",
+    suits=lambda column: column.is_text and 3 <= len(column.levels) <= 12,
+)
+
+if __name__ == "__main__":
+    shell.run()

@@ -1,0 +1,18 @@
+"""Ordered categories."""
+
+from glmcore.ui import shell
+from glmcore.ui.page import ModelPage
+
+PAGE = ModelPage(
+    title="Ordinal",
+    icon="sort",
+    group="Categories",
+    order=40,
+    purpose="Ratings and grades that have an order",
+    families=("ordinal",),
+    example="wine",
+    suits=lambda column: 3 <= len(column.levels) <= 12,
+)
+
+if __name__ == "__main__":
+    shell.run()

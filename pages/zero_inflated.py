@@ -1,0 +1,19 @@
+"""Counts among which some rows can only be zero."""
+
+from glmcore.ui import shell
+from glmcore.ui.page import ModelPage
+
+PAGE = ModelPage(
+    title="Zero-inflated",
+    icon="exposure_zero",
+    group="Counts",
+    order=34,
+    purpose="Some rows can only ever be zero",
+    families=("zero_inflated_poisson", "zero_inflated_negative_binomial"),
+    example="articles",
+    suits=lambda column: column.is_count and column.is_scale and column.low == 0,
+    two_parts=True,
+)
+
+if __name__ == "__main__":
+    shell.run()
