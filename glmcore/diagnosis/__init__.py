@@ -13,33 +13,75 @@ from glmcore.diagnosis import (
     linearity,
     link,
     outliers,
+    proportional_odds,
     separation,
     variance,
     zeros,
 )
+from glmcore.diagnosis.chance import chance_range
+from glmcore.diagnosis.collinearity import variance_inflation
+from glmcore.diagnosis.dependence import autocorrelation
 from glmcore.diagnosis.finding import Finding, Remedy, Trial
+from glmcore.diagnosis.linearity import partial_residuals
+from glmcore.diagnosis.outliers import dfbetas
+from glmcore.diagnosis.proportional_odds import slopes_by_cut
 from glmcore.diagnosis.ranking import ranked
+from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study
+from glmcore.diagnosis.zeros import rootogram
 from glmcore.errors import counted
 from glmcore.model import Model
 
-__all__ = ["Finding", "Remedy", "checks", "clean_verdict", "findings"]
+__all__ = [
+    "Finding",
+    "Remedy",
+    "autocorrelation",
+    "chance_range",
+    "checks",
+    "clean_verdict",
+    "dfbetas",
+    "findings",
+    "partial_residuals",
+    "rootogram",
+    "slopes_by_cut",
+    "variance_inflation",
+]
 
-OF_RESIDUALS = (dispersion, zeros, linearity, interaction, link, outliers, variance, distribution, dependence)
+OF_RESIDUALS = (
+    dispersion.check,
+    zeros.check,
+    linearity.check,
+    interaction.check,
+    link.check,
+    proportional_odds.check,
+    outliers.check,
+    variance.check,
+    distribution.check,
+    dependence.check,
+)
+MOST_INFORMATION = 60_000_000  # values by row and pair of linear predictors
 # The χ² that a test of one degree of freedom needs, to fail four times in five at the battery's level.
 DETECTABLE = 14
+FEW_EVENTS = 30
 
 
 @np.errstate(all="ignore")
 def findings(model: Model) -> list[Finding]:
     """Every check that applies, with the likeliest cause of trouble first."""
     results: list[Trial | Finding | None] = [separation.check(model), convergence.check(model)]
-    if model.converged:
-        study = Study(model)
-        if study.n and study.df >= 1 and not model.is_exact and 0 < study.pearson < np.inf:
-            results += [module.check(study) for module in OF_RESIDUALS]
+    if model.converged and (study := study_of(model)).n:
+        if _has_scatter(study) and study.n * len(study.blocks) ** 2 <= max(MOST_INFORMATION, 9 * study.n):
+            results += [check(study) for check in OF_RESIDUALS]
         results.append(collinearity.check(study))
     return ranked([result for result in results if result])
+
+
+def _has_scatter(study: Study) -> bool:
+    return (
+        study.df >= 1
+        and not getattr(study.model, "is_exact", False)
+        and 1e-10 * study.family.fixed_dispersion < study.pearson < np.inf
+    )
 
 
 def checks(model: Model) -> pd.DataFrame:
@@ -53,13 +95,12 @@ def checks(model: Model) -> pd.DataFrame:
 @np.errstate(all="ignore")
 def clean_verdict(model: Model, found: list[Finding]) -> str:
     """What to say when every finding is "ok", with how little could have been seen in few rows."""
-    study = Study(model)
-    if study.df < 1 or model.is_exact:
-        return "The model fits every row exactly, so nothing is left to check it against."
+    if not model.converged or not (study := study_of(model)).n or not _has_scatter(study):
+        return "The model leaves no scatter about its fit, so there is nothing to check it against."
     passed = f"No fault found in {counted(len(found), 'check')}."
-    rows, share = counted(round(study.total), "row"), DETECTABLE / (DETECTABLE + study.df)
-    if model.is_binary and (rarer := min(events := study.repeats @ study.response.y, study.total - events)) < 50:
-        return f"{passed} With {rows}, and the rarer outcome in {rarer:,.0f} of them, only a large fault could have been seen."
-    if share < 0.15:
+    rows = counted(round(study.total), "case" if study.total > study.n else "row")
+    if study.is_categorical and (rarest := np.bincount(study.response.y.astype(int), study.repeats).min()) < FEW_EVENTS:
+        return f"{passed} With the rarest outcome in {rarest:,.0f} of {rows}, only a large fault could be seen."
+    if (share := DETECTABLE / (DETECTABLE + study.df)) < 0.15:
         return passed
-    return f"{passed} With only {rows}, a fault would have to explain about {5 * round(20 * share)}% of the scatter to be seen."
+    return f"{passed} With only {rows}, a fault must explain about {5 * round(20 * share)}% of the scatter to be seen."

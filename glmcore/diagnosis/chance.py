@@ -1,6 +1,6 @@
 """How far chance alone moves the Pearson statistic of counts, given the fitted coefficients."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import special
@@ -10,7 +10,7 @@ from glmcore.families.base import Response, is_fractional
 from glmcore.families.binomial import Binomial
 from glmcore.families.poisson import Poisson
 from glmcore.fitting.likelihood import Point
-from glmcore.model import Model
+from glmcore.model import Glm, Model
 
 GRID = 2048
 RARE = 0.05  # below this expected count, a row nearly always holds 0 or 1
@@ -23,8 +23,8 @@ class Chance:
     mean: float
     variance: float
     skewness: float
-    jumps: Floats
-    rates: Floats
+    jumps: Floats = field(default_factory=lambda: np.empty(0))
+    rates: Floats = field(default_factory=lambda: np.empty(0))
 
     @property
     def expected(self) -> float:
@@ -80,21 +80,22 @@ def chance_range(model: Model, level: float = 0.95) -> tuple[float, float] | Non
     return max(float(low), 0.0), float(high)
 
 
-def repeats_of(point: Point) -> tuple[Floats, float]:
+def independent_draws(copies: Floats, eta: Floats) -> tuple[Floats, float]:
     """How many independent draws each row stands for, and what scales the weights to their true worth.
 
     Weights on counts are frequencies if rows share their predictors, as in a table of outcomes. Otherwise each row
-    is one draw that the weight makes more important, and the sample is worth Kish's effective size.
+    is one draw that its weight makes more important, and the sample is worth Kish's effective size.
     """
-    response, ones = point.likelihood.response, np.ones(len(point.mu))
-    if not isinstance(point.likelihood.family, Poisson | Binomial):
-        return ones, 1.0
-    copies = response.weights / _sizes(response)
-    if (copies == 1).all():
-        return ones, 1.0
-    if not is_fractional(copies).any() and len(np.unique(point.eta.round(10))) <= 0.75 * len(copies):
-        return (copies if point.likelihood.family.fixed_dispersion else ones), 1.0
-    return ones, float(copies.sum() / (copies @ copies)) if point.likelihood.family.fixed_dispersion else 1.0
+    if (copies == 1).all() or (not is_fractional(copies).any() and len(np.unique(eta.round(10))) <= 0.75 * len(eta)):
+        return copies, 1.0
+    return np.ones(len(eta)), float(copies.sum() / (copies @ copies))
+
+
+def repeats_of(point: Point) -> tuple[Floats, float]:
+    """Where the dispersion is estimated, weights are precisions."""
+    if not point.likelihood.family.fixed_dispersion:
+        return np.ones(len(point.mu)), 1.0
+    return independent_draws(point.likelihood.response.weights / _sizes(point.likelihood.response), point.eta)
 
 
 def _sizes(response: Response) -> Floats:
@@ -111,11 +112,13 @@ def pearson_chance(model: Model, emphasis: Floats | float = 1.0) -> Chance | Non
 
     `emphasis` multiplies each row's square.
     """
-    family, point = model.family, model.estimate.point
-    if not isinstance(family, Poisson | Binomial) or model.is_binary or not model.converged or model.df_residual < 1:
+    if not isinstance(model, Glm) or not isinstance(family := model.family, Poisson | Binomial):
         return None
+    if model.is_binary or not model.converged or model.df_residual < 1:
+        return None
+    point = model.estimate.point
     likelihood, mu = point.likelihood, point.mu
-    response, rank = likelihood.response, len(point.coefficients)
+    response, rank = likelihood.response, len(point.coefficients) - (model.rank - model.df_model)
     size, repeats = _sizes(response), repeats_of(point)[0]
     if (total := repeats.sum()) <= rank:
         return None

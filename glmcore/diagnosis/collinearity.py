@@ -4,22 +4,22 @@ import numpy as np
 import pandas as pd
 
 from glmcore.arrays import Floats
-from glmcore.diagnosis.finding import Finding, Remedy, rounded
-from glmcore.diagnosis.remedies import other_formula
-from glmcore.diagnosis.study import Study
+from glmcore.design import Part
+from glmcore.diagnosis.finding import Finding, rounded
+from glmcore.diagnosis.remedies import term_name, without_terms
+from glmcore.diagnosis.study import Side, Study, coefficient_root
 from glmcore.errors import counted, listing
-from glmcore.formula.editing import with_terms
-from glmcore.formula.syntax import names_in, plain
+from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Term, term_label
-from glmcore.model import Model
+from glmcore.model import Glm, Model
 
 HIGH = 10  # the usual limit for a variance inflation factor
 ODDS_OF_A_FAULT = 14  # no likelihood speaks for collinearity, so it ranks just above a test that barely fails
 
 
-def variance_inflation(model: Model) -> pd.DataFrame:
+def variance_inflation(model: Model, part: int = 0) -> pd.DataFrame:
     """By term, as R's `car::vif`: `gvif`, `df`, and `widening`, which is GVIF^(1/(2 df)). Empty under two terms."""
-    groups, correlation = _correlation(model)
+    groups, correlation = _correlation(model, model.parts[part])
     inflation = _log_inflation(correlation, list(groups.values())) if len(groups) > 1 else np.empty(0)
     terms = list(groups)[: len(inflation)]
     df = np.array([len(groups[term]) for term in terms], dtype=int)
@@ -29,16 +29,16 @@ def variance_inflation(model: Model) -> pd.DataFrame:
 
 
 @np.errstate(all="ignore")
-def _correlation(model: Model) -> tuple[dict[Term, list[int]], Floats]:
+def _correlation(model: Model, part: Part) -> tuple[dict[Term, list[int]], Floats]:
     """The slopes' correlations, and each term's places among them."""
     groups: dict[Term, list[int]] = {}
     kept: list[int] = []
-    finite = model.finite
-    for coded in model.design.terms:
+    finite = model.finite[part.columns]
+    for coded in part.design.terms:
         if coded.term and (columns := (coded.start + np.flatnonzero(finite[coded.columns])).tolist()):
             groups[coded.term] = list(range(len(kept), len(kept) + len(columns)))
             kept += columns
-    root = model.estimate.covariance_root[kept]
+    root = coefficient_root(model)[part.columns][kept]
     root = root / np.linalg.norm(root, axis=1, keepdims=True)
     return (groups, root @ root.T) if np.isfinite(root).all() else ({}, np.empty((0, 0)))
 
@@ -60,10 +60,16 @@ def _inverse(correlation: Floats) -> Floats:
 
 
 def check(study: Study) -> Finding | None:
+    """A multinomial model's parts share one design, so its first stands for all."""
+    found = [_of_part(study, side, part) for side, part in zip(study.sides, study.model.parts, strict=False)]
+    return max(filter(None, found), key=lambda finding: (finding.status != "ok", finding.evidence), default=None)
+
+
+def _of_part(study: Study, side: Side, part: Part) -> Finding | None:
     model = study.model
-    if model.estimate.aliased.any():
-        return _aliased(study)
-    groups, correlation = _correlation(model)
+    if model.aliased[part.columns].any():
+        return _aliased(study, side, part)
+    groups, correlation = _correlation(model, part)
     # Powers and products overlap with their own columns by construction, which is harmless. So they count as one.
     families: list[tuple[set[str], list[Term]]] = []
     for term in groups:
@@ -75,7 +81,7 @@ def check(study: Study) -> Finding | None:
         return None
     places = [[place for term in terms for place in groups[term]] for _, terms in families]
     inflation = np.exp(_log_inflation(correlation, places) / [len(group) for group in places])
-    if not study.formula.intercept or not inflation.max() >= HIGH:
+    if not side.formula.intercept or not inflation.max() >= HIGH:
         return Finding(
             "collinearity", "ok", "The predictors can be told apart.", title="Distinct predictors", plot="vif"
         )
@@ -83,11 +89,10 @@ def check(study: Study) -> Finding | None:
     overlap = np.array([np.abs(correlation[places[worst]][:, group]).max() for group in places])
     overlap[worst] = 0
     involved = sorted([worst, *(int(i) for i in np.argsort(-overlap)[:3] if overlap[i] > 0.6 * overlap.max())])
-    names = [names_in(*(node for term in families[i][1] for node in term)) for i in involved]
-    columns = tuple(name for group in names for name in group)
+    columns = tuple(names_in(*(node for i in involved for term in families[i][1] for node in term)))
     # The one that the fit would miss least goes first.
-    errors = np.linalg.norm(model.estimate.covariance_root, axis=1)
-    strength = {c.term: np.nanmax(np.abs(model.estimate.coefficients / errors)[c.columns]) for c in model.design.terms}
+    z = np.nan_to_num(np.abs(model.estimates / np.linalg.norm(coefficient_root(model), axis=1)))[part.columns]
+    strength = {coded.term: z[coded.columns].max() for coded in part.design.terms}
     order = sorted(involved, key=lambda i: max(strength[term] for term in families[i][1]))
     return Finding(
         "collinearity",
@@ -95,7 +100,7 @@ def check(study: Study) -> Finding | None:
         f"{listing(columns)} carry nearly the same information, so their intervals are up to "
         f"{rounded(np.sqrt(inflation.max()))} times as wide as they would be. Predictions are not harmed.",
         "Keep one of them, or combine them.",
-        tuple(_without(study, families[i][1]) for i in order[:2]),
+        tuple(without_terms(study, families[i][1], side) for i in order[:2]),
         title="Overlapping predictors",
         plot="vif",
         columns=columns,
@@ -103,36 +108,30 @@ def check(study: Study) -> Finding | None:
     )
 
 
-def _without(study: Study, terms: list[Term]) -> Remedy:
-    kept = [term for term in study.formula.terms if term not in terms]
-    return other_formula(study, f"Drop {listing(map(_shown, terms))}", with_terms(study.formula, kept))
-
-
-def _shown(term: Term) -> str:
-    return ":".join(map(plain, term))
-
-
-def _aliased(study: Study) -> Finding:
-    estimate, terms = study.model.estimate, study.model.design.terms
-    lost = [coded for coded in terms if coded.term and estimate.aliased[coded.columns].any()]
-    whole = [coded.term for coded in lost if estimate.aliased[coded.columns].all()]
-    used = estimate.design_null_space.any(axis=0)
-    others = [coded.term for coded in terms if coded.term and coded not in lost and used[coded.columns].any()]
-    count, names = int(estimate.aliased.sum()), listing((_shown(coded.term) for coded in lost), 3)
-    has_gaps = not whole and all(len(coded.term) > 1 for coded in lost)
+def _aliased(study: Study, side: Side, part: Part) -> Finding:
+    model, terms = study.model, [coded for coded in part.design.terms if coded.term]
+    aliased = model.aliased[part.columns]
+    lost = [coded for coded in terms if aliased[coded.columns].any()]
+    whole = [coded.term for coded in lost if aliased[coded.columns].all()]
+    used = (
+        np.asarray(model.estimate.design_null_space.any(axis=0)) if isinstance(model, Glm) else np.zeros_like(aliased)
+    )
+    others = [coded.term for coded in terms if coded not in lost and used[coded.columns].any()]
+    count, names = int(aliased.sum()), listing((term_name(coded.term) for coded in lost), 3) or "The intercept"
+    has_gaps = bool(lost) and not whole and all(len(coded.term) > 1 for coded in lost)
     if has_gaps:
         cause = f"Some combinations in {names} have too few rows"
     elif others:
-        cause = f"{names} {'repeats' if len(lost) == 1 else 'repeat'} what is in {listing(map(_shown, others), 3)}"
+        cause = f"{names} {'repeats' if len(lost) == 1 else 'repeat'} what is in {listing(map(term_name, others), 3)}"
     else:
-        cause = f"{names} {'adds' if len(lost) == 1 else 'add'} nothing to the other terms"
+        cause = f"{names} {'adds' if len(lost) < 2 else 'add'} nothing to the other terms{side.where}"
     return Finding(
         "collinearity",
         "remark" if has_gaps else "warning",
         f"{cause}, so {counted(count, 'coefficient')} cannot be estimated. The fitted values are not harmed.",
         "Merge levels, or drop the interaction." if has_gaps else "Drop the term that repeats the others.",
-        (_without(study, whole or [coded.term for coded in lost]),)
-        if lost and (study.formula.intercept or others)
+        (without_terms(study, whole or [coded.term for coded in lost], side),)
+        if lost and (side.formula.intercept or others)
         else (),
         title="Empty combinations" if has_gaps else "Redundant predictor",
         plot="vif",

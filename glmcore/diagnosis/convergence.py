@@ -8,11 +8,11 @@ from glmcore.spec import ModelSpec
 
 
 def check(model: Model) -> Finding:
-    outcome, family, link = model.estimate.outcome, model.family, model.link.name
+    outcome, family, link = model.outcome, model.family, model.link.name
     if outcome == "converged":
         return Finding("convergence", "ok", "The fit converged.", title="Fit converged")
     is_share = family.mean_range == (0, 1)
-    safe = "logit" if is_share else "identity" if family.name == "gaussian" else "log"
+    safe = "logit" if is_share or family.two_part else "identity" if family.name == "gaussian" else "log"
     remedies = (Remedy(f"Use the {safe} link", replace(ModelSpec.of(model), link=safe)),) if link != safe else ()
     advice = f"Use the {safe} link, which always gives a valid mean." if remedies else "Fit a simpler model."
     if outcome == "on_edge":

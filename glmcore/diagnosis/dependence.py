@@ -9,8 +9,10 @@ from scipy import special
 from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
 from glmcore.diagnosis.scoring import surprise
+from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study
 from glmcore.formula.syntax import names_in
+from glmcore.model import Model
 
 MOST_COLUMNS_SEARCHED = 30
 
@@ -23,31 +25,46 @@ def check(study: Study) -> Trial | Finding | None:
     )
     if study.model.cluster or study.model.covariance == "HAC":
         return replace(clean, message="The standard errors already allow for related rows.")
-    residuals = _tamed(study)
-    products, total = residuals[1:] * residuals[:-1], residuals @ residuals
+    residuals = _tamed(study.series)
+    products, moments = np.sum(residuals[:, 1:] * residuals[:, :-1], axis=0), residuals @ residuals.T
+    total = moments.trace()
     if not total > 0:
         return None
     # Fitting makes neighbours with like predictors look opposed, by the hat matrix's entries between them.
     firsts = np.arange(study.n - 1)[:: max(study.n // 300, 1)]
     between = np.mean(np.sum(study.whitened(firsts) * study.whitened(firsts + 1), axis=0))
     excess = products.sum() + between * (study.n - 1) * total / study.df
-    variance = max(total**2 / (study.df + 2), study.n * products.var())
+    variance = max(np.sum(moments**2) / (study.df + 2), study.n * products.var())
     p_value = min(special.ndtr(-excess / np.sqrt(variance)) / 0.7, special.ndtr(excess / np.sqrt(variance)) / 0.3, 1)
     if p_value < 0.05 and not study.is_ordered:
         return replace(clean, message="The rows are sorted or tabulated, so their order says nothing about dependence.")
-    return Trial(float(p_value), clean, lambda: _fault(study, clean, residuals, np.clip(excess / total, -0.98, 0.98)))
+    return Trial(float(p_value), clean, lambda: _fault(study, clean, products, np.clip(excess / total, -0.98, 0.98)))
 
 
-def _tamed(study: Study) -> Floats:
+def _tamed(series: Floats) -> Floats:
     """Centred residuals, with the furthest drawn in so that two of them side by side prove nothing."""
-    limit = 3 * np.sqrt(study.pearson / study.total)
-    residuals = np.clip(study.residuals, -limit, limit)
-    return residuals - residuals.mean()
+    limit = 3 * np.sqrt(np.mean(series**2, axis=1, keepdims=True))
+    residuals = np.clip(series, -limit, limit)
+    return residuals - residuals.mean(axis=1, keepdims=True)
 
 
-def _clusters(study: Study, residuals: Floats) -> str | None:
+@np.errstate(all="ignore")
+def autocorrelation(model: Model, lags: int = 20, level: float = 0.95) -> pd.DataFrame:
+    """By lag: the Pearson residuals' `correlation`, and the band from `low` to `high` that independence allows."""
+    series = study_of(model).series if model.converged else np.empty((1, 0))
+    count = series.shape[1]
+    steps = np.arange(1, min(lags, count // 3) + 1)
+    series = series - series.sum(axis=1, keepdims=True) / count
+    products = np.array([np.vdot(series[:, step:], series[:, :-step]) for step in steps])
+    half = np.full(len(steps), special.ndtri((1 + level) / 2) / np.sqrt(count))
+    return pd.DataFrame(
+        {"correlation": products / np.sum(series**2), "low": -half, "high": half}, pd.Index(steps, name="lag")
+    )
+
+
+def _clusters(study: Study, products: Floats) -> str | None:
     """A column that marks runs of rows, if the residuals are related inside the runs and not across their ends."""
-    frame, products = study.model.frame, residuals[1:] * residuals[:-1]
+    frame = study.model.frame
     explained = names_in(study.formula.response)
     best, found = 0.0, None
     for name in frame.data.columns[:MOST_COLUMNS_SEARCHED] if frame.data.columns.is_unique else ():
@@ -64,9 +81,9 @@ def _clusters(study: Study, residuals: Floats) -> str | None:
     return found
 
 
-def _fault(study: Study, clean: Finding, residuals: Floats, correlation: float) -> Finding:
+def _fault(study: Study, clean: Finding, products: Floats, correlation: float) -> Finding:
     factor = np.sqrt((1 + correlation) / (1 - correlation))
-    cluster = _clusters(study, residuals) if correlation > 0 else None
+    cluster = _clusters(study, products) if correlation > 0 else None
     shown = f"correlation {rounded(correlation)}"
     remedies: list[Remedy] = []
     if cluster:

@@ -6,48 +6,78 @@ import numpy as np
 from scipy import special
 
 from glmcore.arrays import Floats
-from glmcore.diagnosis.chance import pearson_chance
+from glmcore.diagnosis.chance import Chance, pearson_chance
 from glmcore.diagnosis.finding import Finding, Trial, interval_error, interval_severity, rounded
 from glmcore.diagnosis.remedies import other_family, robust_errors
 from glmcore.diagnosis.scoring import surprise
+from glmcore.diagnosis.studies import TwoPartStudy
 from glmcore.diagnosis.study import SAMPLE, Study
+from glmcore.families.negative_binomial import NegativeBinomial
 
 MULTIPLES = np.array([[0.3], [0.6], [1.0], [1.6]])  # of a moment estimate, among which to seek the likeliest
 
 
 def check(study: Study) -> Trial | Finding | None:
     model, family = study.model, study.family
-    if not family.discrete or model.is_binary:
+    if not family.discrete or study.is_categorical:
         return None
     clean = Finding("dispersion", "ok", "The counts vary as the model allows.", title="Spread fits", plot="variance")
     if not family.fixed_dispersion or study.model.is_robust:
         return replace(clean, message="The standard errors already allow for the spread that the counts show.")
+    if getattr(study.kernel, "theta", 0) == np.inf:
+        clean = replace(clean, message="The counts vary no more than Poisson counts do, so θ is infinite.")
+    if isinstance(study, TwoPartStudy):
+        return _above_zero(study, clean)
     if (chance := pearson_chance(model)) is None:
         return None
     squares = model.pearson_residuals[study.rows] ** 2
     less, more = chance.tails(squares.sum())
     ratio, p_value = squares.sum() / chance.expected, min(less / 0.3, more / 0.7)
     # Dean's test stresses the large counts, where a negative binomial departs most.
-    if family.name == "poisson" and (stressed := pearson_chance(model, mu := study.point.mu)):
+    if family.name == "poisson" and (stressed := pearson_chance(model, mu := study.mu)):
         p_value = min(less / 0.3, more / 0.35, stressed.tails(squares @ mu)[1] / 0.35)
         if p_value < min(less / 0.3, more / 0.35) and more > 0.01:
             ratio = max(ratio, squares @ mu / stressed.expected)
-    if getattr(family, "theta", 0) == np.inf:
-        clean = replace(clean, message="The counts vary no more than Poisson counts do, so θ is infinite.")
     return Trial(min(p_value, 1), clean, lambda: _fault(study, clean, max(ratio, 1e-6)))
+
+
+def _above_zero(study: TwoPartStudy, clean: Finding) -> Trial | Finding | None:
+    """Each square less its mean and its regression on the count, so that the coefficients absorb none of it."""
+    if isinstance(study.kernel, NegativeBinomial):
+        return replace(clean, message="θ allows for the spread of the counts above zero.")
+    mu, above, repeats = (values[study.above] for values in (study.mu, study.selection, study.repeats))
+    m1, m2, m3, m4 = (
+        (whole - np.exp(-mu) * (-mu) ** k) / above for k, whole in enumerate((0, mu, mu, mu * (1 + 3 * mu)), 1)
+    )
+    variance, gap = np.maximum(m2 - m1 * m1, 1e-12), study.response.y[study.above] - mu
+    slope, emphasis = (m3 - m1 * m2) / variance, 1 / (1 + mu)
+    spread = np.maximum(m4 - m2 * m2 - slope * slope * variance, 0) * emphasis**2
+    spent = study.blocks[0].matrix.width / repeats.sum()
+    excess = repeats @ (emphasis * (gap * gap - m2 - slope * (gap - m1) + spent * variance))
+    if not ((whole := repeats @ spread * (1 - spent)) > 0.5):
+        return None
+    skewness = repeats @ (spread * emphasis * (4 * mu + 2)) * (1 - spent) / whole**1.5
+    less, more = Chance(0, whole, min(skewness, 4)).tails(excess)
+    ratio = study.pearson / study.df
+    ratio = max(ratio, 1.01) if more < less else np.clip(ratio, 1e-6, 0.99)
+    return Trial(min(less / 0.3, more / 0.7, 1), clean, lambda: _fault(study, clean, ratio))
 
 
 def _fault(study: Study, clean: Finding, ratio: float) -> Finding:
     family, is_share = study.family, study.response.trials is not None
     remedies = [other_family(study, "quasibinomial" if is_share else "quasipoisson")]
     gain = study.df * (ratio - 1 - np.log(ratio))
-    if ratio > 1 and family.name == "negative_binomial":
+    if family.two_part:
+        spread = family.name.replace("poisson", "negative_binomial")
+        remedies = [other_family(study, spread)] if ratio > 1 else []
+        gain = max(_negative_binomial_gains(study, ratio)) if ratio > 1 else gain
+    elif ratio > 1 and family.name == "negative_binomial":
         # θ has already taken up the spread, so what is left has some other cause.
         remedies, gain = [], min(gain, 8)
     elif ratio > 1 and is_share:
         gain = _beta_binomial_gain(study, ratio)
     elif ratio > 1:
-        quadratic, linear = negative_binomial_gains(study, ratio)
+        quadratic, linear = _negative_binomial_gains(study, ratio)
         remedies.insert(int(linear > quadratic + 2), other_family(study, "negative_binomial"))
         gain = max(quadratic, linear)
     if study.total > study.n:
@@ -67,14 +97,17 @@ def _fault(study: Study, clean: Finding, ratio: float) -> Finding:
     )
 
 
-def negative_binomial_gains(study: Study, ratio: float) -> tuple[float, float]:
+def _negative_binomial_gains(study: Study, ratio: float) -> tuple[float, float]:
     """Twice the log-likelihood gained over the Poisson by a variance that is quadratic, or linear, in the mean."""
     rows = study.sample(SAMPLE // 2)
-    y, mu, repeats = study.response.y[rows], study.point.mu[rows], study.repeats[rows]
+    y, mu, repeats = study.response.y[rows], study.mu[rows], study.repeats[rows]
+    counted = repeats * (y > 0) if study.family.two_part else repeats
 
     def gain(theta: Floats) -> float:
         each = _rising(theta, y) - y * np.log(theta) - (theta + y) * np.log1p(mu / theta) + mu
-        return float(2 * np.max(each @ repeats) * study.total / repeats.sum())
+        if study.family.two_part:
+            each += np.log(np.expm1(-mu) / np.expm1(-theta * np.log1p(mu / theta)))
+        return float(2 * np.max(each @ counted) * study.total / repeats.sum())
 
     excess = max(ratio - 1, 1e-3) * MULTIPLES
     return gain(np.mean(mu) / excess), gain(mu / excess)
@@ -82,7 +115,7 @@ def negative_binomial_gains(study: Study, ratio: float) -> tuple[float, float]:
 
 def _beta_binomial_gain(study: Study, ratio: float) -> float:
     rows = study.sample(SAMPLE // 2)
-    trials, mu, repeats = study.weights[rows], study.point.mu[rows], study.repeats[rows]
+    trials, mu, repeats = study.weights[rows], study.mu[rows], study.repeats[rows]
     y = study.response.y[rows] * trials
     size = 1 / np.clip((ratio - 1) / max(trials.mean() - 1, 0.1) * MULTIPLES, 1e-7, 0.95) - 1
     each = _rising(size * mu, y) + _rising(size * (1 - mu), trials - y) - _rising(size, trials)

@@ -9,7 +9,8 @@ from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.remedies import robust_errors
 from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.study import SAMPLE, Study
+from glmcore.diagnosis.studies import GlmStudy
+from glmcore.diagnosis.study import SAMPLE, Study, evenly_spread
 from glmcore.diagnosis.variance import better_families
 
 # Johnson's curves asinh((r − centre) / width), from strongly skewed through long-tailed to nearly normal.
@@ -19,7 +20,7 @@ WIDTHS = np.array([0.5, 0.3, 0.15, 0.5, 1.0, 0.3, 0.7, 1.3, 2.5])
 
 def check(study: Study) -> Trial | Finding | None:
     family = study.family
-    if family.discrete or family.name == "tweedie" or study.df < 8:
+    if not isinstance(study, GlmStudy) or family.discrete or study.df < 8:
         return None
     message = f"The residuals have the shape that a {family.title} model expects."
     clean = Finding("distribution", "ok", message, title="Shape fits", plot="qq")
@@ -38,17 +39,18 @@ def check(study: Study) -> Trial | Finding | None:
     return Trial(float(p_value), clean, lambda: _fault(study, clean, residuals, skew, tails))
 
 
-def _normal_scores(study: Study) -> Floats:
+def _normal_scores(study: GlmStudy) -> Floats:
     if study.family.name == "gaussian":
         room = 1 - study.leverage
         return (study.residuals / np.sqrt(room))[room > 0.01]
     rows = study.sample(max(SAMPLE, study.n // 10))
-    response, dispersion = study.response.rows(rows), study.deviances.sum() / study.n
-    if study.family.name == "gamma":
-        # The likeliest dispersion, by Greenwood and Durand's first terms; Pearson's is too noisy to judge shape by.
-        half = study.deviances.sum() / study.response.weights.sum() / 2
-        dispersion *= 6 / (3 - half + np.sqrt((half - 3) ** 2 + 24 * half))
-    below = study.family.distribution(response, study.point.mu[rows], dispersion).cdf(response.y)
+    response, family = study.response.rows(rows), study.family
+    # Pearson's dispersion is too noisy to judge a shape by.
+    distribution = family.distribution(
+        response, study.mu[rows], family.likeliest_dispersion(response, study.deviances[rows].sum())
+    )
+    below = distribution.cdf(response.y)
+    below = np.where(response.y == 0, below * evenly_spread(len(below)), below)
     return special.ndtri(np.clip(below, 1e-16, 1 - 1e-16))[study.leverage[rows] < 0.99]
 
 

@@ -5,22 +5,23 @@ direction, on the degrees of freedom of the whole interaction, so that no wide b
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import Finding, Trial
-from glmcore.diagnosis.remedies import other_formula
+from glmcore.diagnosis.remedies import as_splines, other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
-from glmcore.diagnosis.study import Predictor, Study
+from glmcore.diagnosis.study import Predictor, Side, Study
 from glmcore.formula.editing import with_terms
 from glmcore.formula.syntax import names_in
 
 MOST_TESTED = 3
 MOST_WITH_FACTORS = 60
 MOST_CELLS = 2500
+MOST_COUNTED = 200  # past this many open pairs, all are taken to be open
 
 
 @dataclass(frozen=True)
@@ -33,28 +34,22 @@ class Pair:
 
 
 def check(study: Study) -> Trial | None:
-    present = {frozenset(pair) for term in study.formula.terms for pair in itertools.combinations(names_in(*term), 2)}
-
-    def is_open(first: Predictor, second: Predictor) -> bool:
-        return not any(a == b or frozenset((a, b)) in present for a in first.columns for b in second.columns)
-
-    # A factor with two levels is a number here.
-    numbers = [p for p in study.predictors if len(p.levels) <= 2]
-    factors = sorted((p for p in study.predictors if len(p.levels) > 2), key=lambda p: len(p.levels))
-    pairs, tries = _of_numbers(study, numbers, is_open)
-    mixed = ((other, f) for i, f in enumerate(factors) for other in (*factors[:i], *numbers) if is_open(other, f))
-    with_factors = list(_with_factors(study, itertools.islice(mixed, MOST_WITH_FACTORS)))
-    pairs, tries = pairs + with_factors, tries + len(with_factors)
-    scale = study.df / study.pearson if not study.is_table else 1
-    pairs = sorted(pairs, key=lambda pair: -surprise(pair.statistic * scale, pair.df))[:MOST_TESTED]
-    if not pairs:
-        return None
-    addition = Addition(study, np.array([pair.direction() for pair in pairs]), [0])
-    found = [(shift, pair) for j, pair in enumerate(pairs) if (shift := addition.shift([j], tries, pair.df))]
+    looks = [(side, *_look(study, side, block)) for side in study.sides for block in side.blocks]
+    tries = sum(count / len(side.blocks) for side, _, count in looks)
+    ranked = sorted(
+        ((side, pair) for side, pairs, _ in looks for pair in pairs),
+        key=lambda found: -surprise(found[1].statistic / study.scale, found[1].df),
+    )[:MOST_TESTED]
+    found = []
+    for side in study.sides:
+        if pairs := [pair for owner, pair in ranked if owner is side]:
+            addition = Addition(study, np.array([pair.direction() for pair in pairs]), side.blocks)
+            shifts = (addition.shift([j], tries, pair.df * len(side.blocks)) for j, pair in enumerate(pairs))
+            found += [(shift, side, pair) for shift, pair in zip(shifts, pairs, strict=True) if shift]
     if not found:
         return None
-    p_value, best = strongest([shift for shift, _ in found])
-    pair = next(pair for shift, pair in found if shift is best)
+    p_value, best = strongest([shift for shift, _, _ in found])
+    _, side, pair = next(each for each in found if each[0] is best)
     clean = Finding(
         "interaction",
         "ok",
@@ -63,16 +58,36 @@ def check(study: Study) -> Trial | None:
         plot="interaction",
         columns=(*pair.first.columns, *pair.second.columns),
     )
-    return Trial(p_value, clean, lambda: _fault(study, clean, best, pair))
+    return Trial(p_value, clean, lambda: _fault(study, clean, best, side, pair))
+
+
+def _look(study: Study, side: Side, block: int) -> tuple[list[Pair], int]:
+    """The pairs worth ranking, and how many there were to choose from."""
+    present = {frozenset(pair) for term in side.formula.terms for pair in itertools.combinations(names_in(*term), 2)}
+
+    def is_open(first: Predictor, second: Predictor) -> bool:
+        return not any(a == b or frozenset((a, b)) in present for a in first.columns for b in second.columns)
+
+    weights, scores = study.precision(block), study.blocks[block].scores
+    # A factor with two levels is a number here.
+    numbers = [p for p in side.predictors if len(p.levels) <= 2]
+    factors = sorted((p for p in side.predictors if len(p.levels) > 2), key=lambda p: len(p.levels))
+    pairs, count = _of_numbers(weights, scores, numbers, is_open)
+    mixed = ((other, f) for i, f in enumerate(factors) for other in (*factors[:i], *numbers) if is_open(other, f))
+    for other, factor in itertools.islice(mixed, MOST_WITH_FACTORS):
+        if len(factor.levels) * max(len(other.levels), 1) <= MOST_CELLS:
+            pair = (_of_factors if other.levels else _of_slopes)(weights, scores, other, factor)
+            if pair.df > 0 and np.isfinite(pair.statistic):
+                pairs, count = [*pairs, pair], count + 1
+    return pairs, count
 
 
 def _of_numbers(
-    study: Study, numbers: list[Predictor], is_open: Callable[[Predictor, Predictor], bool]
+    weights: Floats, scores: Floats, numbers: list[Predictor], is_open: Callable[[Predictor, Predictor], bool]
 ) -> tuple[list[Pair], int]:
-    """The most promising products, and how many there were to choose from."""
+    """Only the most promising products."""
     if len(numbers) < 2:
         return [], 0
-    weights, scores = study.information[0, 0], study.blocks[0].scores
     values = np.array([predictor.values for predictor in numbers], dtype=float)
     values -= (values @ weights / weights.sum())[:, None]
     squares, weighted = values * values, values * weights
@@ -82,58 +97,55 @@ def _of_numbers(
     firsts, seconds = np.triu_indices(len(numbers), 1)
     order = np.argsort(-statistics[firsts, seconds])
     ranked = ((i, j) for i, j in zip(firsts[order], seconds[order], strict=True) if is_open(numbers[i], numbers[j]))
-    chosen = list(itertools.islice(ranked, 200))
+    chosen = list(itertools.islice(ranked, MOST_COUNTED))
 
     def pair(i: int, j: int) -> Pair:
         return Pair(numbers[i], numbers[j], statistics[i, j], 1, lambda: values[i] * values[j])
 
-    return [pair(i, j) for i, j in chosen[:MOST_TESTED]], len(chosen) if len(chosen) < 200 else len(order)
+    return [pair(i, j) for i, j in chosen[:MOST_TESTED]], len(chosen) if len(chosen) < MOST_COUNTED else len(order)
 
 
-def _with_factors(study: Study, candidates: Iterator[tuple[Predictor, Predictor]]) -> Iterator[Pair]:
-    for other, factor in candidates:
-        if len(factor.levels) * max(len(other.levels), 1) <= MOST_CELLS:
-            pair = (_of_factors if other.levels else _of_slopes)(study, other, factor)
-            if pair.df > 0:
-                yield pair
-
-
-def _of_factors(study: Study, first: Predictor, second: Predictor) -> Pair:
+def _of_factors(weights: Floats, scores: Floats, first: Predictor, second: Predictor) -> Pair:
     shape = len(first.levels), len(second.levels)
     cells = first.values * shape[1] + second.values
-    totals = np.bincount(cells, study.blocks[0].scores, shape[0] * shape[1])
-    sizes = np.bincount(cells, study.information[0, 0], len(totals))
+    totals = np.bincount(cells, scores, shape[0] * shape[1])
+    sizes = np.bincount(cells, weights, len(totals))
     filled = (sizes > 0).reshape(shape)
     steps = totals / np.where(sizes > 0, sizes, np.inf)
     df = filled.sum() - filled.any(axis=0).sum() - filled.any(axis=1).sum() + 1
-    return Pair(first, second, steps @ totals, int(df), lambda: steps[cells])
+    return Pair(first, second, float(steps @ totals), int(df), lambda: steps[cells])
 
 
-def _of_slopes(study: Study, number: Predictor, factor: Predictor) -> Pair:
-    x, codes, weights = number.values, factor.values, study.information[0, 0]
+def _of_slopes(weights: Floats, scores: Floats, number: Predictor, factor: Predictor) -> Pair:
+    x, codes = number.values, factor.values
     weighted = x * weights
     sizes, sums, squares = (np.bincount(codes, values) for values in (weights, weighted, weighted * x))
     means = sums / np.where(sizes > 0, sizes, np.inf)
-    spreads, totals = squares - sums * means, np.bincount(codes, x * study.blocks[0].scores)
+    spreads, totals = squares - sums * means, np.bincount(codes, x * scores)
     varies = spreads > 1e-9 * np.abs(squares)
     slopes = totals / np.where(varies, spreads, np.inf)
-    return Pair(number, factor, slopes @ totals, int(varies.sum()) - 1, lambda: slopes[codes] * (x - means[codes]))
+    return Pair(
+        number, factor, float(slopes @ totals), int(varies.sum()) - 1, lambda: slopes[codes] * (x - means[codes])
+    )
 
 
-def _fault(study: Study, clean: Finding, shift: Shift, pair: Pair) -> Finding:
+def _fault(study: Study, clean: Finding, shift: Shift, side: Side, pair: Pair) -> Finding:
     first, second = sorted((pair.first, pair.second), key=lambda predictor: len(predictor.levels))
     where = ""
     if len(second.levels) > 2:
-        misfit = np.bincount(second.values, shift.moves[0] * study.blocks[0].scores)
+        misfit = np.bincount(
+            second.values, sum(shift.moves[block] * study.blocks[block].scores for block in side.blocks)
+        )
         where = f", and stands out most where it is {second.levels[int(misfit.argmax())]}"
-    formula = with_terms(study.formula, [*study.formula.terms, (first.node, second.node)])
+    term = first.node, second.node
+    formula = replaced(with_terms(side.formula, [*side.formula.terms, term]), as_splines(study, term))
     return replace(
         clean,
         status=shift.status,
         title="Missed interaction",
-        message=f"The effect of {first.name} depends on {second.name}{where}. {shift.consequence}",
+        message=f"The effect of {first.name}{side.where} depends on {second.name}{where}. {shift.consequence}",
         advice=f"Add the interaction, and read the effect of {first.name} at each value of {second.name}.",
-        remedies=(other_formula(study, f"Add {first.name} × {second.name}", formula),),
+        remedies=(other_formula(study, f"Add {first.name} × {second.name}", formula, side),),
         columns=(*first.columns, *second.columns),
         evidence=shift.evidence,
     )

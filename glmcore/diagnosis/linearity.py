@@ -1,69 +1,82 @@
 """Does a numeric predictor act along a curve that the model lacks?"""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import Finding, Remedy, Trial
-from glmcore.diagnosis.remedies import other_formula
+from glmcore.diagnosis.remedies import other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
-from glmcore.diagnosis.study import Predictor, Study
+from glmcore.diagnosis.studies import JointStudy, study_of
+from glmcore.diagnosis.study import Predictor, Side, Study
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
-from glmcore.formula.syntax import Constant, Name, Node, call
+from glmcore.formula.syntax import Call, Constant, Name, Node, call, is_call, names_in
+from glmcore.formula.values import Factor
+from glmcore.model import Glm, Model
 
 MOST_TESTED = 2
 BINS = 12
 # Each shape's share of a predictor's chance of a false alarm.
 SHARES = {"quadratic": 0.55, "spline": 0.35, "log": 0.1}
+PRICE_OF_A_COLUMN = 2.5  # when choosing among shapes
 
-Curve = tuple[Predictor, str, int]  # with its shape, and the columns that it would have in all
+
+@dataclass(frozen=True)
+class Curve:
+    shift: Shift
+    side: Side
+    predictor: Predictor
+    shape: str  # one of SHARES, or "exposure"
+    size: int = 1  # the columns that a spline would have in all
 
 
 def check(study: Study) -> Trial | None:
-    numbers = [p for p in study.predictors if not p.levels and _has_three_values(p.values)]
-    exposure = exposure_of(study.formula)
+    numbers = [(s, p) for s in study.sides for p in s.predictors if not p.levels and _has_three_values(p.values)]
+    exposure = exposure_of(study.formula) if study.kernel else None
     tries = len(numbers) + (exposure is not None)
     if len(numbers) > MOST_TESTED:
-        numbers = sorted(numbers, key=lambda predictor: -_promise(study, predictor))[:MOST_TESTED]
-    found = [pair for predictor in numbers for pair in _curves(study, predictor, tries)]
-    if exposure is not None:
-        logs = np.log(study.column(exposure))
-        if shift := Addition(study, (logs - logs.mean())[None], [0]).shift([0], tries):
-            found.append((shift, (Predictor(Name(exposure), logs), "exposure", 1)))
-    if not found:
+        numbers = sorted(numbers, key=lambda pair: -_promise(study, *pair))[:MOST_TESTED]
+    curves = [curve for side, predictor in numbers for curve in _curves(study, side, predictor, tries)]
+    if exposure is not None and isinstance(amounts := study.column(exposure), np.ndarray):
+        logs = np.log(amounts)
+        if np.ptp(logs) and (shift := Addition(study, (logs - logs.mean())[None], [0]).shift([0], tries)):
+            curves.append(Curve(shift, study.sides[0], Predictor(Name(exposure), logs), "exposure"))
+    if not curves:
         return None
-    p_value, best = strongest([shift for shift, _ in found])
-    predictor = next(curve[0] for shift, curve in found if shift is best)
-    clean = Finding("linearity", "ok", "No predictor shows a missed curve.", title="No missed curve", plot="partial")
-    clean = replace(clean, columns=predictor.columns)
-    return Trial(
-        p_value, clean, lambda: _fault(study, clean, best, [pair for pair in found if pair[1][0] is predictor])
-    )
+    p_value, shift = strongest([curve.shift for curve in curves])
+    best = next(curve for curve in curves if curve.shift is shift)
+    message, columns = "No predictor shows a missed curve.", best.predictor.columns
+    clean = Finding("linearity", "ok", message, title="No missed curve", plot="partial", columns=columns)
+    rivals = [curve for curve in curves if curve.predictor is best.predictor]
+    return Trial(p_value, clean, lambda: _fault(study, clean, best, rivals))
 
 
 def _has_three_values(x: Floats) -> bool:
     return len(set(x[:20].tolist())) > 2 or bool(np.any((x > x.min()) & (x < x.max())))
 
 
-def _promise(study: Study, predictor: Predictor) -> float:
+def _promise(study: Study, side: Side, predictor: Predictor) -> float:
     """A quick look, by the scores in bins and against the square, that picks the predictors worth a test."""
-    x, weights, scores = predictor.values, study.information[0, 0], study.blocks[0].scores
-    bins = ((np.clip(x, -2.49, 2.49) + 2.5) * (BINS / 5)).astype(np.intp)
-    totals, sizes = np.bincount(bins, scores), np.bincount(bins, weights)
-    square, weighted = x * x, x * weights
-    m0, m1, m2, m3, m4 = sizes.sum(), weighted.sum(), weighted @ x, weighted @ square, square * weights @ square
-    spread = m4 - m2**2 / m0 - (m3 - m1 * m2 / m0) ** 2 / (m2 - m1**2 / m0)
-    scale, filled = study.df / study.pearson, sizes > 0
-    binned = surprise(scale * np.sum(totals[filled] ** 2 / sizes[filled]), max(filled.sum() - 2, 1))
-    return max(binned, surprise(scale * (square @ scores) ** 2 / spread if spread > 1e-9 * m4 else 0, 1))
+    x = predictor.values
+    bins, square, best = ((np.clip(x, -2.49, 2.49) + 2.5) * (BINS / 5)).astype(np.intp), x * x, 0.0
+    for block in side.blocks:
+        weights, scores = study.precision(block), study.blocks[block].scores
+        totals, sizes, weighted = np.bincount(bins, scores), np.bincount(bins, weights), square * weights
+        m0, m1, m2, m3, m4 = sizes.sum(), x @ weights, weights @ square, weighted @ x, weighted @ square
+        spread, filled = m4 - m2**2 / m0 - (m3 - m1 * m2 / m0) ** 2 / (m2 - m1**2 / m0), sizes > 0
+        binned = surprise(np.sum(totals[filled] ** 2 / sizes[filled]) / study.scale, max(filled.sum() - 2, 1))
+        has_square = predictor.width > 1 or not spread > 1e-9 * m4
+        best = max(best, binned, 0 if has_square else surprise((square @ scores) ** 2 / spread / study.scale, 1))
+    return best
 
 
-def _curves(study: Study, predictor: Predictor, tries: float, knots_added: int = 4) -> list[tuple[Shift, Curve]]:
+def _curves(study: Study, side: Side, predictor: Predictor, tries: float, knots_added: int = 4) -> list[Curve]:
     x, raw, width = predictor.values, predictor.raw, predictor.width
     ordered = np.sort(x[study.sample()])
-    distinct = np.count_nonzero(np.diff(ordered)) + 1
-    size = min(width + knots_added, distinct - 1, int(study.df) // 5 + width, 30)
+    distinct = int(np.count_nonzero(np.diff(ordered))) + 1
+    size = min(width + knots_added, distinct - 1, int(study.df) // 5 + width, 48)
     columns: list[Floats] = []
     shapes: dict[str, tuple[range, int]] = {}
     if width == 1:
@@ -80,9 +93,9 @@ def _curves(study: Study, predictor: Predictor, tries: float, knots_added: int =
             columns.extend(_bends(x, knots))
     if not columns:
         return []
-    addition, total = Addition(study, np.array(columns), [0]), sum(SHARES[shape] for shape in shapes)
+    addition, total = Addition(study, np.array(columns), side.blocks), sum(SHARES[shape] for shape in shapes)
     return [
-        (shift, (predictor, shape, count))
+        Curve(shift, side, predictor, shape, count)
         for shape, (chosen, count) in shapes.items()
         if (shift := addition.shift(chosen, tries * total / SHARES[shape]))
     ]
@@ -97,60 +110,87 @@ def _bends(x: Floats, knots: Floats) -> Floats:
     return cubes[:-1] - cubes[-1]
 
 
-def _fault(study: Study, clean: Finding, best: Shift, found: list[tuple[Shift, Curve]]) -> Finding:
-    predictor, shape, _ = found[0][1]
-    name = predictor.name
-    if shape == "exposure":
-        title, cause = (
-            "Exposure not proportional",
-            f"{study.response_name} does not grow in proportion to {name}, as the offset assumes.",
-        )
-        advice = f"Let the data decide the power of {name}."
+def _fault(study: Study, clean: Finding, best: Curve, curves: list[Curve]) -> Finding:
+    predictor, name, shift = best.predictor, best.predictor.name, best.shift
+    if best.shape == "exposure":
+        title, advice = "Exposure not proportional", f"Let the data decide the power of {name}."
+        cause = f"{study.response_name} does not grow in proportion to {name}, as the offset assumes."
     else:
+        title, advice = "Missed curve", f"Give {name} a {'curve' if predictor.width == 1 else 'more supple curve'}."
         form = "a straight line" if predictor.width == 1 and isinstance(predictor.node, Name) else "its present form"
-        title, cause = "Missed curve", f"The effect of {name} follows a curve that {form} misses."
-        advice = f"Give {name} a curve."
-    if shape != "exposure":
-        found = found + [pair for pair in _curves(study, predictor, 1, 9) if pair[1][1] == "spline"]
-        found = [(shift, _with_log(study, shift, curve)) for shift, curve in found]
-    # The simplest shape stands first, unless a richer one finds clearly more.
-    scale = 1 if study.is_table or not study.family.fixed_dispersion else best.dispersion
-    found = sorted(found, key=lambda pair: 2.5 * pair[0].df - pair[0].gain / scale - 2 * (pair[1][1] == "log"))
-    by_shape = {curve[1]: curve for shift, curve in found[::-1] if shift.gain >= best.gain / 2}
-    remedies = tuple(_remedy(study, *curve) for _, curve in found if by_shape.pop(curve[1], None))
-    message = f"{cause} {best.consequence}"
+        cause = f"The effect of {name}{best.side.where} follows a curve that {form} misses."
+        curves = curves + [c for c in _curves(study, best.side, predictor, 1, 9) if c.shape == "spline"]
+    scale = shift.dispersion if study.family.fixed_dispersion else 1
+    # The simplest shape stands first, unless a richer one finds clearly more. A log may cost no column at all.
+    curves = sorted(curves, key=lambda c: PRICE_OF_A_COLUMN * (c.shift.df - (c.shape == "log")) - c.shift.gain / scale)
+    remedies: dict[str, Remedy] = {}
+    for curve in curves:
+        if curve.shape not in remedies and curve.shift.gain >= shift.gain / 2:
+            remedies[curve.shape] = _remedy(study, curve)
     return replace(
         clean,
-        status=best.status,
-        message=message,
-        advice=advice,
-        remedies=remedies,
+        status=shift.status,
         title=title,
-        evidence=best.evidence,
+        message=f"{cause} {shift.consequence}",
+        advice=advice,
+        remedies=tuple(remedies.values()),
+        evidence=shift.evidence,
     )
 
 
-def _with_log(study: Study, shift: Shift, curve: Curve) -> Curve:
-    """The log takes the line's place only if the line would have nothing left to add."""
-    predictor, shape, size = curve
-    places = [j for j, coefficient in enumerate(study.model.coefficients) if predictor.node in coefficient.term]
-    if shape != "log" or (len(places) == 1 and abs(shift.wald_after(places[0])) < 2):
-        return curve
-    return predictor, "added log", size
+def _line_is_spare(study: Study, curve: Curve) -> bool:
+    """Whether the line would have nothing left to add once the log is there."""
+    own = (
+        j
+        for j, c in enumerate(study.model.coefficients)
+        if curve.side.part in ("", c.part) and curve.predictor.node in c.term
+    )
+    return len(places := list(own)) == 1 and abs(curve.shift.wald_after(places[0])) < 2
 
 
-def _remedy(study: Study, predictor: Predictor, shape: str, size: int) -> Remedy:
-    formula, name = study.formula, predictor.name
+def _remedy(study: Study, curve: Curve) -> Remedy:
+    side, predictor, name, formula = curve.side, curve.predictor, curve.predictor.name, curve.side.formula
     inner = predictor.node if predictor.width == 1 else Name(name)
-    if shape in ("exposure", "added log"):
-        return other_formula(study, f"Add log({name})", with_terms(formula, [*formula.terms, (call("log", inner),)]))
+    if curve.shape == "exposure" or (curve.shape == "log" and not _line_is_spare(study, curve)):
+        return other_formula(
+            study, f"Add log({name})", with_terms(formula, [*formula.terms, (call("log", inner),)]), side
+        )
     options: dict[str, tuple[str, Node]] = {
         "log": (f"Use log({name})", call("log", inner)),
         "quadratic": (f"Add a quadratic in {name}", call("poly", inner, Constant(2.0))),
-        "spline": (f"Use a spline for {name}", call("ns", inner, df=Constant(float(size)))),
+        "spline": (f"Use a spline for {name}", call("ns", inner, df=Constant(float(curve.size)))),
     }
-    label, node = options[shape]
-    if predictor.width > 1:
-        return other_formula(study, label, with_variable(formula, name, node))
-    terms = [tuple(node if part == inner else part for part in term) for term in formula.terms]
-    return other_formula(study, label, with_terms(formula, terms))
+    label, node = options[curve.shape]
+    if isinstance(smooth := predictor.node, Call) and is_call(smooth, "s"):
+        label, node = f"Let s({name}) bend more", call("s", smooth.arguments[0], k=Constant(curve.size + 1.0))
+    changed = with_variable(formula, name, node) if predictor.width > 1 else replaced(formula, {inner: node})
+    return other_formula(study, label, changed, side)
+
+
+@np.errstate(all="ignore")
+def partial_residuals(model: Model, column: str, part: int = 0) -> pd.DataFrame:
+    """By row, on the link's scale: the column's `x`, its centred `component`, and that plus the working `residual`.
+
+    `weight` is the residual's precision, to smooth by. Interactions are not part of the component.
+    """
+    if not model.converged or not (study := study_of(model)).n:
+        return pd.DataFrame(columns=["x", "component", "residual", "weight"], dtype=float)
+    if isinstance(study, JointStudy):
+        predictor = study.model.likelihood.predictors[part]
+        design = study.model.designs[study.model.family.sides(study.response)[part]]
+        matrix, coefficients = predictor.matrix, study.point.parameters[predictor.columns]
+    else:
+        assert isinstance(model, Glm)
+        matrix, coefficients = model.likelihood.matrix.rows(study.rows), model.estimate.coefficients
+        design = model.design
+    own = design.columns_of([term for term in design.formula.terms if names_in(*term) == [column]])
+    component, weights, x = matrix.times(coefficients * own), study.precision(part), study.column(column)
+    component -= component.mean()
+    working = study.blocks[part].scores / np.where(weights > 0, weights, np.nan)
+    columns = {
+        "x": pd.Categorical.from_codes(x.codes, x.levels) if isinstance(x, Factor) else x,
+        "component": component,
+        "residual": component + working,
+        "weight": weights / model.dispersion,
+    }
+    return pd.DataFrame(columns, model.frame.index[study.rows])

@@ -4,34 +4,37 @@ from dataclasses import replace
 
 import numpy as np
 
+from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import Finding, Trial
+from glmcore.diagnosis.proportional_odds import CUTS
 from glmcore.diagnosis.refitting import gains
 from glmcore.diagnosis.remedies import link_name
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
+from glmcore.diagnosis.studies import JointStudy
 from glmcore.diagnosis.study import Study
+from glmcore.families.two_part import ZERO
 from glmcore.links import LINKS
 from glmcore.model import FIRTH_LINKS
 
 
 def check(study: Study) -> Trial | None:
-    point, link = study.point, study.model.link.name
+    link = study.model.link.name
     # An exposure has a meaning under the log link only.
-    if (study.formula.offsets and link == "log") or not point.eta.std() > 1e-9 * np.abs(point.eta).max():
+    if len(study.family.links) < 2 or (study.formula.offsets and link == "log"):
         return None
-    eta = (point.eta - point.eta.mean()) / point.eta.std()
+    eta, targets = _linked(study)
+    if not (np.ptp(study.eta) and (spread := eta.std(axis=-1).max()) > 1e-9 * np.abs(eta).max()):
+        return None
+    eta = (eta - eta.mean()) / spread
     square = eta * eta
-    if study.family.mean_range == (0, 1):
-        columns, shares = [square, square * eta], [0.8, 0.2]
-    elif link != "log" and point.mu.min() > 0:
-        columns, shares = [square, point.mu * np.log(point.mu) if link == "identity" else np.log(point.mu)], [0.6, 0.4]
+    if "cauchit" in study.family.links:
+        second, tests = square * eta, {(0,): 0.8, (0, 1): 0.2}
+    elif link != "log" and study.mu.min() > 0:
+        second, tests = np.log(study.mu) * (study.mu if link == "identity" else 1), {(0,): 0.6, (1,): 0.4}
     else:
-        columns, shares = [square], [1.0]
-    addition = Addition(study, np.array(columns), [0])
-    shifts = [
-        shift
-        for j, share in enumerate(shares)
-        if (shift := addition.shift(range(j + 1) if share < 0.3 else [j], 1 / share))
-    ]
+        second, tests = square, {(0,): 1.0}
+    addition = Addition(study, np.stack([square, second][: len(tests)], axis=-2), targets)
+    shifts = [shift for chosen, share in tests.items() if (shift := addition.shift(chosen, 1 / share))]
     if not shifts:
         return None
     p_value, best = strongest(shifts)
@@ -40,14 +43,26 @@ def check(study: Study) -> Trial | None:
     return Trial(p_value, clean, lambda: _fault(study, clean, best))
 
 
+def _linked(study: Study) -> tuple[Floats, list[int]]:
+    """The linear predictors that the link acts on, and their blocks."""
+    if not isinstance(study, JointStudy):
+        return study.eta, [0]
+    if study.family.two_part:
+        return np.clip(study.point.etas[ZERO], -10, 10), [ZERO]
+    cuts = np.array(study.point.etas)[CUTS] - study.eta
+    return np.where(np.abs(cuts) < 1e20, cuts, 0), CUTS
+
+
 def _is_promising(study: Study, name: str) -> bool:
     """Whether the link covers the fitted means, and bends the way that the residuals do."""
-    point, other = study.point, LINKS[name]
-    if name == "inverse_squared" or (name != "identity" and np.mean(point.mu <= 0) > 0.1):
+    if isinstance(study, JointStudy):
+        return True
+    other = LINKS[name]
+    if name == "inverse_squared" or (name != "identity" and np.mean(study.mu <= 0) > 0.1):
         return False
-    mu = point.mu if name == "identity" or point.mu.min() > 0 else np.maximum(point.mu, point.mu.max() / 50)
+    mu = study.mu if name == "identity" or study.mu.min() > 0 else np.maximum(study.mu, study.mu.max() / 50)
     eta = other.of_mean(mu)
-    return bool((eta @ study.blocks[0].scores) * ((eta - eta.mean()) @ point.eta) < 0 or study.formula.offsets)
+    return bool((eta @ study.blocks[0].scores) * ((eta - eta.mean()) @ study.eta) < 0 or study.formula.offsets)
 
 
 def _fault(study: Study, clean: Finding, shift: Shift) -> Finding:

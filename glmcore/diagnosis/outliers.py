@@ -3,14 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from glmcore.arrays import Floats, Integers
-from glmcore.diagnosis.finding import Finding, Trial, interval_error, rounded, severity
-from glmcore.diagnosis.study import Study
+from glmcore.diagnosis.finding import STATUSES, Finding, Trial, interval_error, rounded, severity
+from glmcore.diagnosis.studies import GlmStudy
+from glmcore.diagnosis.study import Study, coefficient_root
 from glmcore.errors import listing
 from glmcore.families import Response
 from glmcore.families.negative_binomial import NegativeBinomial
+from glmcore.model import Model
+from glmcore.predictors import Gradients
 
 MOST_ROWS = 20
 FIRST_SHARE = 0.8  # of the chance of a false alarm; the rest is for rows that hide each other
@@ -23,10 +27,11 @@ def check(study: Study) -> Trial | None:
     squares = study.deviances / np.maximum(1 - study.leverage, 1e-9)
     rows = np.argpartition(-squares, most - 1)[:most] if most < study.n else np.arange(study.n)
     room = 1 - np.sum(study.whitened(rows) ** 2, axis=0)
+    room = room if isinstance(study, GlmStudy) else np.maximum(room, 0.3)
     squares = np.where(room > 1e-8, study.deviances[rows] / room, 0)
     order = np.argsort(-squares)
     rows, squares, room = rows[order], squares[order], np.maximum(room[order], 1e-8)
-    tails = _binary_tails(study, rows) if study.model.is_binary else _tails(study, rows, squares, room)
+    tails = _rare_outcomes(study, rows) if study.is_categorical else _tails(study, rows, squares, room)
     # Row k is judged with the k − 1 before it set aside, as in Rosner's test.
     shares = np.where(np.arange(len(rows)) == 0, FIRST_SHARE if most > 1 else 1, 1 - FIRST_SHARE)
     p_values = np.minimum(np.nan_to_num(tails, nan=1) / shares, 1)
@@ -41,29 +46,34 @@ def check(study: Study) -> Trial | None:
     return Trial(float(p_values.min()), clean, fault)
 
 
-def _binary_tails(study: Study, rows: Integers) -> Floats:
+def _rare_outcomes(study: Study, rows: Integers) -> Floats:
     """How many outcomes as unlikely as each of these the model expects, in the whole table."""
-    rarer, chances = np.minimum(study.point.mu, 1 - study.point.mu), np.exp(-study.deviances[rows] / 2)
-    tails = np.minimum(chances * study.total, 1)
-    tails[0] = (study.repeats * rarer) @ (rarer <= chances[0] * 1.000001) + chances[0] * (study.rank + 1)
-    return np.where(chances < 0.01, tails, 1)
+    own = np.exp(-study.deviances[rows] / 2)
+    tails = np.where(own < 0.01, own * study.total * max(len(study.model.categories) - 1, 1), 1)
+    if own[0] * (study.rank + 1) < 0.05:
+        as_rare = np.sum(study.chances * (study.chances <= own[0] * 1.000001), axis=0)
+        tails[0] = as_rare @ study.repeats + own[0] * (study.rank + 1)
+    return tails
 
 
 def _tails(study: Study, rows: Integers, squares: Floats, room: Floats) -> Floats:
     """Bonferroni's bound for each row's deviance residual, on the scale that the nearer rows give."""
-    family, gone = study.family, np.cumsum(study.repeats[rows])
+    family, gone = study.kernel, np.cumsum(study.repeats[rows])
+    assert family is not None
     df = np.maximum(study.df - gone, 1)
+    own = study.residuals[rows] ** 2 * study.repeats[rows] * study.pearson / (study.residuals**2 @ study.repeats)
+    ratio = np.maximum((study.pearson - np.cumsum(own) - own * (1 / room - 1)) / df, 1e-14 * study.pearson)
     if not family.discrete:
         total = study.deviances.sum()
         left = np.maximum(total - np.cumsum(study.deviances[rows]) - (squares - study.deviances[rows]), 1e-14 * total)
-        return 2 * special.stdtr(df, -np.sqrt(squares * df / left)) * study.total
-    own = study.residuals[rows] ** 2 * study.repeats[rows]
-    ratio = np.maximum((study.pearson - np.cumsum(own) - own * (1 / room - 1)) / df, 1e-9)
+        # Exact zeros keep the mean deviance below the dispersion.
+        scale = np.maximum(left / df, ratio * family.has_point_mass)
+        return 2 * special.stdtr(df, -np.sqrt(squares / scale)) * study.total
     ratio = np.maximum(ratio, 1) if family.fixed_dispersion else ratio
-    y, mu, size = study.response.y[rows], study.point.mu[rows], study.weights[rows]
-    if isinstance(family, NegativeBinomial) and family.theta < np.inf and squares[0] > 2 * np.log(study.total) + 2:
+    y, mu, size = study.response.y[rows], study.mu[rows], study.weights[rows]
+    if family.name == study.family.name == "negative_binomial" and squares[0] > 2 * np.log(study.total) + 2:
         family = _without(study, rows[squares > 2 * np.log(study.total)])
-        ratio = np.ones(len(rows))
+        ratio = ratio if family.theta == np.inf else np.ones(len(rows))
     # Half a step towards the mean makes a continuous tail stand for a discrete one.
     y = y - np.clip(y - mu, -0.5 / size, 0.5 / size) * (y > 0) * (y < family.mean_range[1])
     squares = size * family.unit_deviance(y, mu) / ratio
@@ -75,67 +85,91 @@ def _tails(study: Study, rows: Integers, squares: Floats, room: Floats) -> Float
         longer = 2 * (special.xlogy(count, count / mean) - (count + theta) * np.log1p((count - mean) / (mean + theta)))
         squares = np.where(ratio > 1.01, np.minimum(squares, longer), squares)
     sure = family.fixed_dispersion & (ratio <= 1 + 2 * np.sqrt(2 / df))
-    return 2 * special.stdtr(np.where(sure, 1e9, df), -np.sqrt(np.maximum(squares, 0) / room)) * study.total
+    tails = 2 * special.stdtr(np.where(sure, 1e9, df), -np.sqrt(np.maximum(squares, 0) / room))
+    return np.where(study.deviances[rows] > 0, tails * study.total / study.selection[rows], 1)
 
 
 def _without(study: Study, rows: Integers) -> NegativeBinomial:
     """An outlier lowers θ, and would hide behind it."""
-    assert isinstance(study.family, NegativeBinomial)
+    assert isinstance(study.kernel, NegativeBinomial)
     weights, kept = study.response.weights.copy(), study.sample()
     weights[rows] = 0
-    return study.family.refitted(Response(study.response.y[kept], weights[kept]), study.point.mu[kept])
+    return study.kernel.refitted(Response(study.response.y[kept], weights[kept]), study.mu[kept])
+
+
+def _influence(study: Study, rows: Integers) -> tuple[float, float]:
+    """The most that these rows move an estimate, in its standard errors, and by what factor they widen those."""
+    whitened, residuals = study.whitened(rows), study.residuals[rows]
+    pulls = sum(block.matrix.rows(rows).times(block.root.T) * block.scores[rows] for block in study.blocks)
+    left = 1.0
+    if isinstance(study, GlmStudy):
+        deleted = np.linalg.lstsq(np.eye(len(rows)) - whitened.T @ whitened, residuals)[0]
+        pulls = pulls * np.nan_to_num(deleted / residuals)
+        if not study.family.fixed_dispersion:
+            left = max(study.pearson - residuals @ deleted, 1e-12 * study.pearson) / max(study.df - len(rows), 1)
+    root = coefficient_root(study.model)[study.model.finite]
+    moves = root @ np.sum(pulls, axis=1) / np.linalg.norm(root, axis=1) / np.sqrt(left)
+    widening = 1.0 if study.family.fixed_dispersion else np.sqrt(study.pearson / study.df / left)
+    return float(np.abs(np.nan_to_num(moves)).max(initial=0)), float(widening)
+
+
+def _evidence(study: Study, rows: Integers, squares: Floats) -> float:
+    """What a free mean for each row gains, less the price of choosing the rows and the means."""
+    count, total = len(rows), study.total
+    if study.family.fixed_dispersion:
+        gain = squares @ study.repeats[rows]
+    else:
+        left = 1 - (study.deviances[rows].sum() if count > 1 else squares[0]) / study.deviances.sum()
+        gain = -study.df * np.log(max(left, 1e-12))
+    ways = special.gammaln(total + 1) - special.gammaln(total + 1 - count) - special.gammaln(count + 1)
+    return float(gain - 2 * ways - 2 * count)
 
 
 def _fault(study: Study, clean: Finding, rows: Integers, squares: Floats) -> Finding:
-    count, fixed, repeats = len(rows), study.family.fixed_dispersion, study.repeats[rows]
-    whitened, residuals = study.whitened(rows), study.residuals[rows]
-    hat = whitened.T @ whitened
-    deleted = np.linalg.lstsq(np.eye(count) - hat, residuals)[0]
-    df = max(study.df - count, 1)
-    left = max(study.pearson - residuals @ deleted, 1e-12 * study.pearson) / df
-    moved = np.abs(_standard_moves(study, whitened @ deleted)).max(initial=0) / np.sqrt(1 if fixed else left)
-    widening = np.sqrt(study.pearson / study.df / left)
-    total = study.deviances @ study.repeats
-    gain = (
-        squares @ repeats if fixed else -study.df * np.log(max(1 - squares.sum() / total, 1e-3 if count > 1 else 1e-12))
-    )
-    price = 2 * (
-        special.gammaln(study.total + 1) - special.gammaln(study.total + 1 - count) - special.gammaln(count + 1)
-    )
-    labels, one = study.labels(rows), count == 1
-    if one and study.model.is_binary:
-        cause = f"Row {labels[0]} has an outcome that the model all but rules out."
-    elif one:
-        size = study.weights[rows[0]] if study.response.trials is not None else 1
-        seen, expected = study.response.y[rows[0]] * size, study.point.mu[rows[0]] * size
-        cause = f"Row {labels[0]} is an outlier: its response is {rounded(seen, 3)} where the model expects {rounded(expected, 3)}."
-    else:
+    labels, (moved, widening) = study.labels(rows), _influence(study, rows)
+    it, them, s = ("It", "it", "s") if len(rows) == 1 else ("They", "them", "")
+    if len(rows) > 1:
         cause = f"Rows {listing(labels)} lie far from what the model expects."
-    status = max(
-        severity(moved, 0.5, 2),
-        "remark" if fixed else severity(widening, 1.1, 2),
-        key=["remark", "warning", "serious"].index,
-    )
-    if status == "remark":
-        effect = f"{'It moves' if one else 'They move'} no estimate by as much as half its standard error."
-    elif moved >= 0.5:
-        effect = f"{'It moves' if one else 'They move'} an estimate by {rounded(moved)} standard errors."
+    elif study.is_categorical:
+        cause = f"Row {labels[0]} has an outcome that the model all but rules out."
     else:
-        effect = f"{'It makes' if one else 'They make'} intervals about {interval_error(1 / widening)}."
-    label = f"Fit without row {labels[0]}" if one else f"Fit without these {count} rows"
+        size = study.weights[rows[0]] if study.response.trials is not None else 1
+        seen, expected = (rounded(y[rows[0]] * size, 3) for y in (study.response.y, study.model.fitted[study.rows]))
+        cause = f"Row {labels[0]} is an outlier: its response is {seen} where the model expects {expected}."
+    status = max(severity(moved, 0.5, 2), severity(widening, 1.1, 2), key=STATUSES.index)
+    if status == "remark":
+        effect = f"{it} move{s} no estimate by as much as half its standard error."
+    elif moved >= 0.5:
+        effect = f"{it} move{s} an estimate by {rounded(moved) if moved < 100 else 'over 100'} standard errors."
+    else:
+        effect = f"{it} make{s} intervals about {interval_error(1 / widening)}."
+    label = f"Fit without row {labels[0]}" if len(rows) == 1 else f"Fit without these {len(rows)} rows"
     return replace(
         clean,
         status=status,
-        title="Outlying row" if one else "Outlying rows",
+        title="Outlying row" if len(rows) == 1 else "Outlying rows",
         message=f"{cause} {effect}",
-        advice=f"Check {'it' if one else 'them'} for a recording error, and compare the fit without {'it' if one else 'them'}.",
+        advice=f"Check {them} for a recording error, and compare the fit without {them}.",
         remedies=(study.remedy(label, without=labels),) if study.model.frame.data.index.is_unique else (),
         rows=labels,
-        evidence=float(gain - price - 2 * count),
+        evidence=_evidence(study, rows, squares),
     )
 
 
-def _standard_moves(study: Study, whitened: Floats) -> Floats:
-    """From whitened changes to changes in the coefficients, in standard errors at a dispersion of 1."""
-    root = study.model.estimate.covariance_root[study.model.finite]
-    return root / np.linalg.norm(root, axis=1, keepdims=True) @ whitened
+@np.errstate(all="ignore")
+def dfbetas(model: Model, rows: Integers | slice = slice(None)) -> pd.DataFrame:
+    """Rows by coefficients: how many standard errors each estimate falls without the row, or one case of it.
+
+    Exact for the linear model, as R's `dfbetas`, and one scoring step otherwise. `rows` are positions.
+    """
+    scores, root = model.scores, coefficient_root(model)
+    chosen = Gradients([p.rows(rows) for p in scores.predictors], [s[rows] for s in scores.slopes], scores.width)
+    room = np.where(model.leverage < 1, 1 - model.leverage, np.nan)[rows]
+    scale = room if model.frequencies is None else room * model.frequencies[rows]
+    if not model.family.fixed_dispersion:
+        squares = model.pearson_residuals**2
+        left = (squares.sum() - squares[rows] / room) / (model.df_residual - 1) * (model.dispersion > 0)
+        scale = scale * np.sqrt(np.where((left > 0) & (model.df_residual > 1), left, np.nan))
+    moves = chosen.along(model.information_root @ (root.T / np.linalg.norm(root, axis=1))) / scale
+    names = [coefficient.name for coefficient in model.coefficients]
+    return pd.DataFrame(np.where(model.finite, moves.T, np.nan), model.frame.index[rows], names)

@@ -4,54 +4,65 @@ from dataclasses import replace
 
 import numpy as np
 
+from glmcore.diagnosis.studies import GlmStudy, JointStudy
 from glmcore.diagnosis.study import SAMPLE, Study
 from glmcore.errors import InputError
-from glmcore.families import FAMILIES
+from glmcore.families import FAMILIES, Family
 from glmcore.fitting.estimation import estimate
+from glmcore.fitting.joint_estimation import estimate_jointly
 from glmcore.fitting.likelihood import Likelihood, Point
 from glmcore.links import LINKS
 
+Option = tuple[str, str]  # a family and a link
 
-def gains(study: Study, options: list[tuple[str, str]]) -> dict[tuple[str, str], float]:
-    """Twice the log-likelihood that each family and link gains, best first. Those that do not fit are left out."""
-    whole = study.point.likelihood
-    sample = Likelihood(whole.matrix, whole.response, whole.offset, whole.family, whole.link).rows(
-        study.sample(max(SAMPLE // 2, study.n // 20, 10 * study.rank))
-    )
-    y, scale = whole.response.y, study.n / sample.matrix.height * study.shrinkage
-    base, found = _loss(study, sample) if sample.matrix.height < study.n else _loss_at(study.point), {}
-    for name, link in options:
-        family = study.family if name == study.family.name else FAMILIES[name]
-        if not any(wrong.any() for wrong, _ in family.objections(y)):
-            gain = (base - _loss(study, replace(sample, family=family, link=LINKS[link]))) * scale
-            if np.isfinite(gain) and (scale == 1 or _is_safe(study, name, link)):
-                found[name, link] = gain
+
+def gains(study: Study, options: list[Option]) -> dict[Option, float]:
+    """Twice the log-likelihood that each option gains, best first. Those that do not fit are left out."""
+    if not options:
+        return {}
+    rows = study.sample(max(SAMPLE // 2, study.n // 20, int(10 * study.rank)))
+    is_whole = isinstance(rows, slice)
+    scale = study.n / len(study.repeats[rows]) * study.shrinkage
+
+    def loss(name: str, link: str) -> float:
+        if isinstance(study, JointStudy):
+            fitted = estimate_jointly(replace(study.model.likelihood.rows(rows), link=LINKS[link]))
+            return fitted.point.objective if fitted.outcome == "converged" else np.inf
+        assert isinstance(study, GlmStudy)
+        whole, family = study.point.likelihood, study.family if name == study.family.name else FAMILIES[name]
+        assert isinstance(family, Family)
+        if any(wrong.any() for wrong, _ in family.objections(whole.response.y)):
+            return np.inf
+        if not is_whole and _may_reach_an_edge(study, link):
+            return np.inf
+        likelihood = Likelihood(whole.matrix, whole.response, whole.offset, family, LINKS[link]).rows(rows)
+        try:
+            found = estimate(likelihood, study.model.method == "firth", find_theta=False)
+        except InputError:
+            return np.inf
+        return _loss_at(found.point) if found.outcome == "converged" else np.inf
+
+    if is_whole and isinstance(study, GlmStudy) and not study.model.smooths:
+        base = _loss_at(study.point)
+    else:
+        base = loss(study.family.name, study.model.link.name)
+    found = {option: gain for option in options if np.isfinite(gain := (base - loss(*option)) * scale)}
     return dict(sorted(found.items(), key=lambda item: -item[1]))
-
-
-def _loss(study: Study, likelihood: Likelihood) -> float:
-    try:
-        fitted = estimate(likelihood, study.model.method == "firth", find_theta=False)
-    except InputError:
-        return np.inf
-    return _loss_at(fitted.point) if fitted.outcome == "converged" else np.inf
 
 
 def _loss_at(point: Point) -> float:
     family = point.likelihood.family
     if family.fixed_dispersion:
         return point.deviance
-    if not family.has_likelihood or family.name == "tweedie":
+    if not family.has_likelihood:
         return len(point.mu) * np.log(point.deviance)
     return -2 * family.log_likelihood(point.likelihood.response, point.mu, point.deviance)
 
 
-def _is_safe(study: Study, name: str, link: str) -> bool:
+def _may_reach_an_edge(study: Study, link: str) -> bool:
     """A fit to a sample cannot promise that no other row puts a discrete mean on the edge of its range."""
-    family = FAMILIES[name]
-    return (
-        not family.discrete
-        or bool(np.isinf(LINKS[link].of_mean(np.array(family.mean_range, dtype=float))).all())
-        or study.response.y.min() > 0
-        or np.quantile(study.point.mu, 0.01) > 1
-    )
+    if not study.family.discrete or link == study.model.link.name:
+        return False
+    ends = np.array(study.family.mean_range, dtype=float)
+    reached = ends[np.isfinite(LINKS[link].of_mean(ends))]
+    return any(np.any(np.abs(study.mu[study.response.y == end] - end) < 1) for end in reached)

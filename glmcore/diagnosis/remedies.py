@@ -1,21 +1,56 @@
 """Remedies that several checks offer."""
 
+from collections.abc import Collection
+from dataclasses import replace
+
 from glmcore.diagnosis.finding import Remedy
-from glmcore.diagnosis.study import Study
-from glmcore.families import FAMILIES
-from glmcore.formula.editing import write
-from glmcore.formula.terms import Formula
+from glmcore.diagnosis.study import Side, Study
+from glmcore.errors import listing
+from glmcore.families import FAMILIES, Family
+from glmcore.formula.editing import with_terms, write
+from glmcore.formula.syntax import Call, Constant, Node, call, plain
+from glmcore.formula.terms import Formula, Term
 
 
 def other_family(study: Study, name: str, link: str | None = None) -> Remedy:
-    family = FAMILIES[name]
+    family, formula = FAMILIES[name], study.formula
     kept = study.spec.link if study.spec.link in family.links else family.links[0]
     label = f"Use the {family.title} model" + (f" with the {link_name(link)} link" if link and link != kept else "")
-    return study.remedy(label, family=name, link=link or kept, method=None)
+    if not family.two_part:
+        formula = replace(formula, second=None)
+    if not isinstance(family, Family):
+        formula = replaced(formula, as_splines(study, formula.variables))
+    text = study.spec.formula if formula == study.formula else write(formula)
+    return study.remedy(label, formula=text, family=name, link=link or kept, method=None, smoothness=())
 
 
-def other_formula(study: Study, label: str, formula: Formula) -> Remedy:
-    return study.remedy(label, formula=write(formula))
+def other_formula(study: Study, label: str, formula: Formula, side: Side | None = None) -> Remedy:
+    """`formula` takes the place of one side of a two-part model, or else of the whole."""
+    if side is not None and side.part:
+        count, zero = (formula if each is side else each.formula for each in study.sides)
+        formula = replace(count, second=replace(zero, second=None))
+    kept = {smooth.label for smooth in study.model.smooths if smooth.node in formula.variables}
+    held = tuple(pair for pair in study.spec.smoothness if pair[0] in kept)
+    return study.remedy(label, formula=write(formula), smoothness=held)
+
+
+def without_terms(study: Study, terms: Collection[Term], side: Side) -> Remedy:
+    kept = [term for term in side.formula.terms if not any(set(gone) <= set(term) for gone in terms)]
+    label = f"Drop {listing(map(term_name, terms), 3)}{side.where}"
+    return other_formula(study, label, with_terms(side.formula, kept), side)
+
+
+def replaced(formula: Formula, nodes: dict[Node, Node]) -> Formula:
+    return with_terms(formula, (tuple(nodes.get(n, n) for n in term) for term in formula.terms)) if nodes else formula
+
+
+def as_splines(study: Study, nodes: Collection[Node]) -> dict[Node, Node]:
+    """For those of the nodes that are smooths, a spline as supple, which can stand where a smooth cannot."""
+    return {
+        node: call("ns", node.arguments[0], df=Constant(float(max(round(smooth.edf), 1))))
+        for smooth in study.model.smooths
+        if isinstance(node := smooth.node, Call) and node in nodes
+    }
 
 
 def robust_errors(study: Study) -> tuple[Remedy, ...]:
@@ -24,3 +59,7 @@ def robust_errors(study: Study) -> tuple[Remedy, ...]:
 
 def link_name(link: str) -> str:
     return {"sqrt": "square root", "cloglog": "complementary log-log"}.get(link, link.replace("_", " "))
+
+
+def term_name(term: Term) -> str:
+    return ":".join(map(plain, term))

@@ -9,7 +9,8 @@ from scipy import special
 
 from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import rounded, severity
-from glmcore.diagnosis.study import Study
+from glmcore.diagnosis.study import Study, coefficient_root
+from glmcore.model import Glm
 
 
 def surprise(statistic: float, df: float, tries: float = 1) -> float:
@@ -20,22 +21,33 @@ def surprise(statistic: float, df: float, tries: float = 1) -> float:
 
 
 class Addition:
-    """Candidate columns, each added to every one of the `targets` among the study's blocks."""
+    """Candidate columns for the `targets` among the study's blocks.
+
+    Each target gets its own coefficient for each column. If `columns` is a stack with one entry for each target,
+    they share one instead.
+    """
 
     def __init__(self, study: Study, columns: Floats, targets: Sequence[int]) -> None:
-        self.study, self.columns, self.targets = study, columns, targets
-        weighted = [[columns * weights for weights in study.information[target]] for target in targets]
-        self.overlap = np.vstack(
-            [sum(b.matrix.cross(part) @ b.root for b, part in zip(study.blocks, row, strict=True)) for row in weighted]
-        )
-        gram = np.vstack([np.hstack([row[other] @ columns.T for other in targets]) for row in weighted])
+        self.study, self.columns, self.targets, self.tied = study, columns, list(targets), columns.ndim == 3
+        own = columns if self.tied else [columns] * len(targets)
+        size, count = columns.shape[-2], 1 if self.tied else len(targets)
+        self.overlap, self.scores = np.zeros((count * size, study.blocks[0].root.shape[1])), np.zeros(count * size)
+        gram = np.zeros((count * size, count * size))
+        places = {t: slice(i % count * size, (i % count + 1) * size) for i, t in enumerate(targets)}
+        for (target, place), values in zip(places.items(), own, strict=True):
+            self.scores[place] += values @ study.blocks[target].scores
+            for index, block in enumerate(study.blocks):
+                weighted = values * study.information[target, index]
+                self.overlap[place] += block.matrix.cross(weighted) @ block.root
+                if index in places:
+                    gram[place, places[index]] += weighted @ own[self.targets.index(index)].T
         self.lengths = np.sqrt(np.maximum(np.abs(gram.diagonal()), 1e-300))
         self.information = (gram - self.overlap @ self.overlap.T) / np.outer(self.lengths, self.lengths)
-        self.scores = np.concatenate([columns @ study.blocks[target].scores for target in targets]) / self.lengths
+        self.scores /= self.lengths
 
     def shift(self, chosen: Sequence[int], tries: float = 1, df: int | None = None) -> "Shift | None":
         """The test of some of the columns. `df` is for a column that was itself picked from a wider space."""
-        places = [target * len(self.columns) + j for target in range(len(self.targets)) for j in chosen]
+        places = [start + j for start in range(0, len(self.scores), self.columns.shape[-2]) for j in chosen]
         information = self.information[places][:, places]
         if not np.isfinite(information.sum() + self.scores.sum()):
             return None
@@ -66,7 +78,8 @@ class Shift:
         addition = self.addition
         absorbed = self.steps @ addition.overlap
         moves = -np.array([block.matrix.times(block.root @ absorbed) for block in addition.study.blocks])
-        moves[addition.targets] += self.steps.reshape(len(addition.targets), -1) @ addition.columns
+        steps = self.steps if addition.tied else self.steps.reshape(len(addition.targets), -1)
+        moves[addition.targets] += steps @ addition.columns
         return moves
 
     @cached_property
@@ -76,7 +89,7 @@ class Shift:
         left, df = max(study.pearson - self.statistic, 1e-12 * study.pearson), study.df - self.df
         if not study.family.fixed_dispersion:
             return left / df, df
-        if study.model.is_binary or study.is_table or df < 1 or special.chdtrc(df, left) > 0.05:
+        if not study.shows_dispersion or df < 1 or special.chdtrc(df, left) > 0.05:
             return 1.0, np.inf
         return left / df, df
 
@@ -87,7 +100,7 @@ class Shift:
     def wald_after(self, coefficient: int) -> float:
         """A present coefficient's z once a single column is added."""
         model = self.addition.study.model
-        root = model.information_root[coefficient]
+        root = coefficient_root(model)[coefficient]
         change = root @ (self.steps @ self.addition.overlap)
         variance = self.dispersion * (root @ root + change**2 / self.statistic)
         return float((model.estimates[coefficient] - change) / np.sqrt(variance))
@@ -109,20 +122,23 @@ class Shift:
         dispersion, df = self._left
         if (p_value := self._tail(dispersion, df)) > 0.1 or self.addition.study.is_table:
             return p_value
-        return self._tail(max(dispersion, self._sandwich(dispersion)), df)
+        return self._tail(max(dispersion, self._sandwich()), df)
 
     def _tail(self, dispersion: float, df: float) -> float:
         ratio = self.statistic / dispersion
         tail = special.chdtrc(self.df, ratio) if df == np.inf else special.fdtrc(self.df, df, ratio / self.df)
         return min(float(tail) * self.tries, 1.0)
 
-    def _sandwich(self, dispersion: float) -> float:
+    def _sandwich(self) -> float:
         """The dispersion that the rows show along the step, once it is taken."""
         study, moves = self.addition.study, self.moves
         shares = np.einsum("ai,abi,bi->i", moves, study.information, moves)
-        left = sum(move * block.scores for move, block in zip(moves, study.blocks, strict=True)) - shares
+        before = sum(move * block.scores for move, block in zip(moves, study.blocks, strict=True))
+        left = before - shares
         leverage = np.clip(study.leverage + shares / (self.statistic * study.repeats), 0, 0.99)
-        variance = left**2 @ (1 / (study.repeats * (1 - leverage))) + dispersion * (leverage @ shares)
+        scale = 1 / (study.repeats * (1 - leverage))
+        # A long step overshoots, and then leaves larger scores than it found.
+        variance = min(left**2 @ scale, before**2 @ scale)
         serial = min(left[1:] @ left[:-1] / max(left @ left, 1e-300), 0.9)
         if serial > 2 / np.sqrt(study.n) and study.is_ordered:
             variance *= (1 + serial) / (1 - serial)
@@ -138,16 +154,24 @@ class Shift:
         study = self.addition.study
         if self.status == "remark":
             return "It moves the fitted values too little to matter."
-        point, link = study.point, study.model.link
-        rows = study.sample()
-        moves, is_share = self.moves[0][rows], study.family.mean_range == (0, 1)
+        rows, targets, link = study.sample(), self.addition.targets, study.model.link
+        moves, is_share = np.abs(self.moves[targets][:, rows]).max(axis=0), study.family.mean_range == (0, 1)
+        if not isinstance(study.model, Glm):
+            if study.family.two_part and targets == [0]:
+                return f"One expected count in ten is off by {_factor(moves)} or more."
+            if link.name != "logit" or self.addition.tied:
+                return "It distorts the fitted probabilities."
+            return f"In one row in ten, the odds are off by {_factor(moves)} or more."
         if link.name == "log" and not is_share:
-            factor = np.exp(min(np.quantile(np.abs(moves), 0.9), 7))
-            amount = f"{factor - 1:.0%}" if factor < 2 else f"a factor of {rounded(factor)}"
-        else:
-            change = np.quantile(np.abs(moves * link.slope(point.eta[rows], point.mu[rows])), 0.9)
-            amount = f"{rounded(100 * min(change, 1))} percentage points" if is_share else rounded(change)
+            return f"One fitted value in ten is off by {_factor(moves)} or more."
+        change = np.quantile(moves * np.abs(link.slope(study.eta[rows], study.mu[rows])), 0.9)
+        amount = f"{rounded(100 * min(change, 1))} percentage points" if is_share else rounded(change)
         return f"One fitted value in ten is off by {amount} or more."
+
+
+def _factor(log_moves: Floats) -> str:
+    factor = np.exp(min(np.quantile(log_moves, 0.9), 7))
+    return f"{max(factor - 1, 0.01):.0%}" if factor < 2 else f"a factor of {rounded(factor)}"
 
 
 def strongest(shifts: Sequence[Shift], level: float = 0.02) -> tuple[float, Shift]:

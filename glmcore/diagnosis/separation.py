@@ -7,21 +7,27 @@ import numpy as np
 from glmcore.arrays import Mask
 from glmcore.design import CodedTerm
 from glmcore.diagnosis.finding import Finding, Remedy
+from glmcore.diagnosis.remedies import other_family, term_name, without_terms
+from glmcore.diagnosis.studies import study_of
 from glmcore.errors import counted, listing
 from glmcore.fitting.separation import widest_direction
 from glmcore.formula.syntax import names_in, plain
 from glmcore.formula.values import Factor
-from glmcore.model import FIRTH_LINKS, Model
+from glmcore.model import FIRTH_LINKS, Glm, JointModel, Model
 from glmcore.spec import ModelSpec
 
 MOST_TERMS_TO_TRY = 12
 
 
 def check(model: Model) -> Finding | None:
-    if not model.family.discrete:
+    if not model.family.has_point_mass:
         return None
+    clean = Finding("separation", "ok", "Every coefficient has a finite estimate.", title="Finite estimates")
+    if isinstance(model, JointModel):
+        return None if not model.converged else _of_parts(model) if model.infinite.any() else clean
+    assert isinstance(model, Glm)
     if (separation := model.estimate.separation) is None:
-        return Finding("separation", "ok", "Every coefficient has a finite estimate.", title="Finite estimates")
+        return clean
     infinite, y = model.estimate.infinite, model.response.y
     involved = [coded for coded in model.design.terms if coded.term and infinite[coded.columns].any()]
     advice = "Merge levels or drop the predictor."
@@ -32,20 +38,77 @@ def check(model: Model) -> Finding | None:
         )
     else:
         cause = _whole_levels(model, involved, separation.rows) or _by_terms(model, involved, separation.rows)
-    count = int(infinite.sum())
-    message = f"{cause}, so {counted(count, 'coefficient')} {'has' if count == 1 else 'have'} no finite estimate."
     remedies: tuple[Remedy, ...] = ()
-    if model.link.name in FIRTH_LINKS.get(model.family.name, ()) and involved:
+    if model.link.name in FIRTH_LINKS.get(model.family.name, ()) and involved and not model.smooths:
         remedies = (Remedy("Use Firth's method", replace(ModelSpec.of(model), method="firth")),)
         advice = "Firth's method gives finite estimates. Otherwise merge levels or drop the predictor."
+    return _finding(model, cause, advice, remedies or _dropping(model, involved, 0), involved)
+
+
+def _finding(model: Model, cause: str, advice: str, remedies: tuple[Remedy, ...], involved: list[CodedTerm]) -> Finding:
+    count = int(model.infinite.sum())
+    message = f"{cause}, so {counted(count, 'coefficient')} {'has' if count == 1 else 'have'} no finite estimate."
     columns = tuple(names_in(*(variable for coded in involved for variable in coded.term)))
     return Finding("separation", "serious", message, advice, remedies, title="Perfect prediction", columns=columns)
+
+
+def _dropping(model: Model, involved: list[CodedTerm], side: int) -> tuple[Remedy, ...]:
+    if not involved or not model.converged or not model.design.formula.intercept or np.ptp(model.response.y) == 0:
+        return ()
+    study = study_of(model)
+    return (without_terms(study, [coded.term for coded in involved], study.sides[side]),) if study.n else ()
+
+
+def _of_parts(model: JointModel) -> Finding:
+    """With several linear predictors, the usual cause is a level in which some outcome never occurs."""
+    infinite, is_two_part = model.infinite, model.family.two_part
+    parts = [part for part in model.parts if infinite[part.columns].any()]
+    part, side = parts[0], model.parts.index(parts[0]) if is_two_part else 0
+    involved = [coded for coded in part.design.terms if coded.term and infinite[part.columns][coded.columns].any()]
+    advice, remedies = "Merge levels or categories, or drop the predictor.", _dropping(model, involved, side)
+    is_mixture = model.family.name.startswith("zero_inflated") and part.name == "zero"
+    if is_mixture:
+        study, plain_name = study_of(model), model.family.name.removeprefix("zero_inflated_")
+        hurdle, ordinary = (other_family(study, name) for name in (f"hurdle_{plain_name}", plain_name))
+        is_empty = model.point.etas[side].max() < -10
+        cause = "The data shows no extra zeros" if is_empty else "An extra zero is impossible or certain in some rows"
+        advice = "Use the model without a zero part." if is_empty else "Use a hurdle model, or a simpler zero part."
+        found = _finding(model, cause, advice, (ordinary, hurdle) if is_empty else (hurdle, *remedies), involved)
+        return replace(found, title="Zero part unidentified")
+    for coded in involved:
+        if gap := _missing_outcome(model, coded, part.name):
+            return _finding(model, gap, advice, _dropping(model, [coded], side), [coded])
+    if involved:
+        cause = (
+            f"The outcome of some rows follows with certainty from {listing((term_name(c.term) for c in involved), 5)}"
+        )
+    else:
+        cause, advice = "The counts above zero fit no such distribution", "Use another family for the counts."
+    return _finding(model, cause, advice, remedies, involved)
+
+
+def _missing_outcome(model: Model, coded: CodedTerm, part: str) -> str | None:
+    factor = model.frame.values[coded.term[0]]
+    if len(coded.term) > 1 or not isinstance(factor, Factor):
+        return None
+    name, y = listing(names_in(model.design.formula.response)), model.response.y.astype(np.intp)
+    if model.family.two_part:
+        outcomes = {"never zero": y == 0, "always zero": y > 0} if part == "zero" else {"never above 1": y > 1}
+    elif model.family.name == "ordinal":
+        outcomes = {f"always {model.categories[end]}": y != end for end in (0, len(model.categories) - 1)}
+    else:
+        outcomes = {f"never {category}": y == code for code, category in enumerate(model.categories)}
+    for phrase, exceptions in outcomes.items():
+        if len(empty := np.flatnonzero(np.bincount(factor.codes, exceptions, len(factor.levels)) == 0)):
+            levels = listing((factor.levels[code] for code in empty), last="or")
+            return f"{name} is {phrase} where {term_name(coded.term)} is {levels}"
+    return None
 
 
 def _outcome(model: Model, rows: Mask) -> str:
     y = model.response.y[rows]
     if model.family.mean_range[1] != 1:
-        return "Every count is zero"
+        return "Every count is zero" if model.family.discrete else "Every amount is zero"
     return "The outcome never varies" if np.ptp(y) else "The event always occurs" if y[0] else "The event never occurs"
 
 
@@ -64,19 +127,19 @@ def _whole_levels(model: Model, involved: list[CodedTerm], rows: Mask) -> str | 
                 ":".join(factor.levels[code] for factor, code in zip(factors, codes, strict=True))
                 for codes in zip(*np.unravel_index(found, shape), strict=True)
             ]
-            return f"{_outcome(model, rows)} where {':'.join(map(plain, coded.term))} is {listing(names, last='or')}"
+            return f"{_outcome(model, rows)} where {term_name(coded.term)} is {listing(names, last='or')}"
     return None
 
 
-def _by_terms(model: Model, involved: list[CodedTerm], rows: Mask) -> str:
+def _by_terms(model: Glm, involved: list[CodedTerm], rows: Mask) -> str:
     alone = next((coded for coded in involved[:MOST_TERMS_TO_TRY] if _suffices(model, coded, rows)), None)
-    names = [":".join(map(plain, coded.term)) for coded in ([alone] if alone else involved)]
+    names = [term_name(coded.term) for coded in ([alone] if alone else involved)]
     which = "every row" if rows.all() else counted(int(rows.sum()), "row")
     subject = f"{names[0]} predicts" if len(names) == 1 else f"Together, {listing(names, 8)} predict"
     return f"{subject} the outcome of {which} perfectly"
 
 
-def _suffices(model: Model, coded: CodedTerm, rows: Mask) -> bool:
+def _suffices(model: Glm, coded: CodedTerm, rows: Mask) -> bool:
     """Whether this term and the intercept separate the same rows, judged on a sample of a large table."""
     if coded.width > 20:
         return False

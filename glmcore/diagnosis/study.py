@@ -1,5 +1,6 @@
 """A fitted model as the checks see it: scores and information by row, whatever the family."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from glmcore.arrays import Floats, Integers
-from glmcore.diagnosis.chance import repeats_of
 from glmcore.diagnosis.finding import Remedy
-from glmcore.fitting.likelihood import Point
-from glmcore.formula.evaluation import Evaluator
+from glmcore.families import Family, Response
 from glmcore.formula.syntax import Node, names_in, plain
+from glmcore.formula.terms import Formula
 from glmcore.formula.values import Columns, Factor, take
 from glmcore.matrix import Matrix
-from glmcore.model import Model
+from glmcore.model import Glm, Model
 from glmcore.spec import ModelSpec
 
 SAMPLE = 2000
@@ -47,19 +47,75 @@ class Predictor:
         return self.columns[0] if len(self.columns) == 1 else plain(self.node)
 
 
-class Study:
-    """Under separation it covers the rows of the limiting fit. Rows' values are for one repeat of the row."""
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The terms on one side of any |, and the blocks that a further term would enter."""
+
+    formula: Formula
+    predictors: list[Predictor]
+    blocks: list[int]
+    part: str = ""  # "count" or "zero" in a two-part model
+
+    @property
+    def where(self) -> str:
+        return f" in the {self.part} part" if self.part else ""
+
+
+class Study(ABC):
+    """Scores and information include the weights. Other values by row are for one repeat of the row."""
+
+    rows: Integers | slice  # of the model's; under separation, those of the limiting fit
+    response: Response
+    rank: float
+    repeats: Floats  # how many independent draws each row stands for
+    shrinkage: float  # scales importance weights to their worth
+    eta: Floats
+    # The distribution of a count or an amount. A two-part model has one for the rows above zero.
+    kernel: Family | None
+    mu: Floats
 
     def __init__(self, model: Model) -> None:
         self.model, self.spec, self.formula = model, ModelSpec.of(model), model.design.formula
-        separation = model.estimate.separation
-        self.rows: Integers | slice = slice(None) if separation is None else np.flatnonzero(~separation.rows)
-        self.point: Point = model.estimate.point
-        self.family, self.response = model.family, self.point.likelihood.response
-        self.n, self.rank = len(self.point.mu), len(self.point.coefficients)
-        self.repeats, self.shrinkage = repeats_of(self.point)
-        self.total = float(self.repeats.sum())
+        self.family = model.family
+        self.n, self.total = len(self.repeats), float(self.repeats.sum())
         self.df = self.total - self.rank
+
+    @cached_property
+    @abstractmethod
+    def blocks(self) -> list[Block]: ...
+
+    @cached_property
+    @abstractmethod
+    def information(self) -> Floats:
+        """Blocks by blocks by rows."""
+
+    @cached_property
+    @abstractmethod
+    def sides(self) -> list[Side]: ...
+
+    @cached_property
+    @abstractmethod
+    def residuals(self) -> Floats:
+        """Pearson's, under the kernel if there is one."""
+
+    @cached_property
+    @abstractmethod
+    def deviances(self) -> Floats: ...
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Outcomes by rows, where `is_categorical`."""
+        return np.array([1 - self.mu, self.mu])
+
+    @property
+    def series(self) -> Floats:
+        """One or more rows of residuals in which to seek dependence."""
+        return self.residuals[None]
+
+    @property
+    def selection(self) -> Floats:
+        """The kernel's chance of giving a count that the model would take from it."""
+        return np.ones(self.n)
 
     @cached_property
     def weights(self) -> Floats:
@@ -69,81 +125,75 @@ class Study:
         return np.ones(self.n) if self.response.trials is None else self.response.trials
 
     @cached_property
-    def blocks(self) -> list[Block]:
-        point = self.point
-        scores = point.row_scores
-        if self.model.method == "firth":
-            scores = scores + point.leverage * self.model.link.bend(point.eta, point.mu) / 2
-        root = point.covariance_root / np.sqrt(self.shrinkage)
-        return [Block(point.likelihood.matrix, root, scores * self.shrinkage)]
-
-    @cached_property
-    def information(self) -> Floats:
-        """Blocks by blocks by rows."""
-        return self.point.likelihood.working_weights(self.point.eta, self.point.mu)[None, None] * self.shrinkage
-
-    @cached_property
-    def residuals(self) -> Floats:
-        """Pearson's."""
-        mu = self.point.mu
-        return (self.response.y - mu) * np.sqrt(self.weights / self.family.variance(mu))
-
-    @cached_property
     def pearson(self) -> float:
         return float(self.residuals**2 @ self.repeats)
 
+    @property
+    def is_categorical(self) -> bool:
+        return self.model.is_binary or bool(self.model.categories)
+
     @cached_property
-    def deviances(self) -> Floats:
-        return np.maximum(self.family.unit_deviance(self.response.y, self.point.mu) * self.weights, 0)
+    def shows_dispersion(self) -> bool:
+        """Whether the Pearson statistic measures the spread about the whole fit."""
+        fixed_by_nature = self.family.fixed_dispersion and (self.is_categorical or self.is_table)
+        return not (fixed_by_nature or self.family.two_part)
+
+    @property
+    def scale(self) -> float:
+        return self.pearson / self.df if self.shows_dispersion else 1.0
 
     @cached_property
     def leverage(self) -> Floats:
-        """In a large table, where each row has little, the mean stands for all."""
-        if self.n * self.rank > CHEAP and self.n > 20 * self.rank:
-            return np.full(self.n, self.rank / self.total)
-        return np.minimum(self.point.leverage / self.repeats, 1)
+        """The mean, which stands for every row where each has little."""
+        return np.full(self.n, min(self.rank / self.total, 0.9))
 
-    def whitened(self, rows: Integers | slice) -> Floats:
-        """A column for each row, whose products are the entries of the hat matrix."""
+    def precision(self, block: int) -> Floats:
+        """Under the cauchit link a row's observed information can be negative."""
+        return np.maximum(self.information[block, block], 0)
+
+    def whitened(self, rows: Integers) -> Floats:
+        """A column for each row, whose products are the entries of the first block's hat matrix."""
         block = self.blocks[0]
-        return block.matrix.rows(rows).times(block.root.T) * np.sqrt((self.information[0, 0] / self.repeats)[rows])
+        return block.matrix.rows(rows).times(block.root.T) * np.sqrt(
+            np.abs(self.information[0, 0, rows]) / self.repeats[rows]
+        )
 
     def sample(self, size: int = SAMPLE) -> Integers | slice:
         """Rows spread evenly by the golden ratio, which falls in step with no layout."""
         if self.n <= 1.5 * size:
             return slice(None)
-        return ((np.arange(size) + np.arange(size) * 0.6180339887 % 1) * (self.n / size)).astype(np.intp)
+        return ((np.arange(size) + evenly_spread(size)) * (self.n / size)).astype(np.intp)
 
     def labels(self, rows: Integers) -> tuple[str, ...]:
         return tuple(map(str, self.model.frame.index[self.rows][rows]))
 
     def column(self, name: str) -> Any:
-        frame = self.model.frame
-        return take(take(Evaluator(frame.data).column(name), frame.rows), self.rows)
+        return take(self.model.frame.column(name), self.rows)
 
-    @cached_property
-    def predictors(self) -> list[Predictor]:
+    def predictors_of(self, formula: Formula) -> list[Predictor]:
         """A column that enters in several forms, as in x + I(x^2), counts once."""
         found: dict[Any, Predictor] = {}
-        for node in self.formula.variables:
-            value, names = take(self.model.frame.values[node], self.rows), names_in(node)
+        for node in formula.variables:
+            value: Any = take(self.model.frame.values[node], self.rows)
             if isinstance(value, Factor):
                 found[node] = Predictor(node, value.codes, value.levels)
                 continue
-            key, width = names[0] if len(names) == 1 else node, 1
+            key, width = names[0] if len(names := names_in(node)) == 1 else node, 1
             if isinstance(value, Columns) or key in found:
                 width = len(value.values) if isinstance(value, Columns) else 1
                 node, width = (found[key].node, found[key].width + width) if key in found else (node, width)
                 value = self.column(key) if isinstance(key, str) else None
-            if isinstance(value, np.ndarray) and np.isfinite(spread := value.std()) and spread > 0:
-                found[key] = Predictor(node, (value - value.mean()) / spread, raw=value, width=width)
+            if isinstance(value, np.ndarray):
+                centred = value - value.mean()
+                if 1e-14 * abs(value[0]) < (spread := np.sqrt(centred @ centred / self.n)) < np.inf:
+                    found[key] = Predictor(node, np.divide(centred, spread, out=centred), raw=value, width=width)
         return list(found.values())
 
     @cached_property
     def cells(self) -> Integers:
         """A number for each combination of the factors' levels."""
         cells = np.zeros(self.n, dtype=np.intp)
-        for predictor in self.predictors:
+        for predictor in self.sides[0].predictors:
             if predictor.levels:
                 cells = cells * len(predictor.levels) + predictor.values
         return cells
@@ -151,7 +201,7 @@ class Study:
     @cached_property
     def is_table(self) -> bool:
         """One count for each cell. What is left over is then interaction, with no replicates to say otherwise."""
-        factors = self.family.fixed_dispersion and all(predictor.levels for predictor in self.predictors)
+        factors = self.family.fixed_dispersion and all(predictor.levels for predictor in self.sides[0].predictors)
         return factors and self.n <= CHEAP and len(np.unique(self.cells)) == self.n
 
     @cached_property
@@ -159,24 +209,39 @@ class Study:
         """Whether the order of the rows could mean anything. Not if they were sorted by the response."""
         if self.is_table or self.total > self.n:
             return False
-        steps, expected = np.diff(self.response.y), np.diff(self.point.mu)
-        # Categories entered in batches change far less often than any likely dependence would have them.
-        if self.model.is_binary and np.count_nonzero(steps) < self.response.y.var() * self.n / 2:
-            return False
+        y = self.response.y
+        steps, expected = np.diff(y), np.diff(self.mu)
+        if self.is_categorical:
+            # Categories entered in batches change far less often than any likely dependence would have them.
+            shares = np.bincount(y.astype(np.intp)) / self.n
+            if np.count_nonzero(steps) < (1 - shares @ shares) * self.n / 4:
+                return False
         for pairs in (slice(None), self.cells[1:] == self.cells[:-1]):
             way, fitted_way = np.sign(steps[pairs]), np.sign(expected[pairs])
+            if len(way) <= self.n / 4:
+                continue
             changes = np.count_nonzero(way)
             drift = abs(way.sum()) / max(changes, 1)
             # A rising series is not sorted if the fitted values rise with it.
             explained = changes > 5 and way @ fitted_way > 0.9 * drift * changes and abs(fitted_way.mean()) > 0.5
-            if len(way) > self.n / 4 and not explained and (changes < 3 or drift > 0.4 + changes**-0.5 or drift == 1):
+            if not explained and (changes < 3 or drift > 0.4 + changes**-0.5 or drift == 1):
                 return False
         return True
 
     @property
     def response_name(self) -> str:
         names = names_in(self.formula.response)
-        return names[0] if names else plain(self.formula.response)
+        return names[0] if self.response.trials is not None or len(names) == 1 else plain(self.formula.response)
 
     def remedy(self, label: str, **changes: Any) -> Remedy:
         return Remedy(label, replace(self.spec, **changes))
+
+
+def evenly_spread(count: int) -> Floats:
+    """Numbers between 0 and 1 that serve as random ones, and never change."""
+    return (np.arange(count) * 0.6180339887 + 0.5) % 1
+
+
+def coefficient_root(model: Model) -> Floats:
+    """The root of the coefficients' own covariance at a dispersion of 1, whatever errors were chosen."""
+    return model.information_root if isinstance(model, Glm) else model.with_errors().covariance_root

@@ -10,6 +10,7 @@ from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, in
 from glmcore.diagnosis.refitting import gains
 from glmcore.diagnosis.remedies import other_family, robust_errors
 from glmcore.diagnosis.scoring import surprise
+from glmcore.diagnosis.studies import GlmStudy
 from glmcore.diagnosis.study import Predictor, Study
 
 FITTED_SHARE = 0.4  # of the chance of a false alarm; the predictors share the rest
@@ -32,13 +33,19 @@ class Trend:
 def check(study: Study) -> Trial | Finding | None:
     family = study.family
     is_free = not family.fixed_dispersion or np.isfinite(getattr(family, "theta", np.inf))
-    if not is_free or family.mean_range == (0, 1) or study.df < 8 or study.total > study.n:
+    if (
+        not isinstance(study, GlmStudy)
+        or not is_free
+        or family.mean_range == (0, 1)
+        or study.df < 8
+        or study.total > study.n
+    ):
         return None
     clean = Finding("variance", "ok", "The spread changes only as the model allows.", title="Even spread", plot="scale")
     if study.model.is_robust:
         return replace(clean, message="The robust errors already allow for uneven spread.")
     room = np.where(study.leverage < 0.99, 1 - study.leverage, np.inf)
-    if _has_zeros(study):
+    if study.family.has_point_mass:
         # The squares have the same mean in every row, though not the same shape.
         squares = study.residuals**2 / room
         sizes = squares.copy()
@@ -63,10 +70,6 @@ def check(study: Study) -> Trial | Finding | None:
     return Trial(float(p_value), clean, lambda: _fault(study, clean, best, trends[0], squares))
 
 
-def _has_zeros(study: Study) -> bool:
-    return study.family.discrete or study.family.name == "tweedie"
-
-
 def _trends(study: Study, sizes: Floats) -> list[Trend]:
     scale, trends = sizes @ sizes / study.n, []
 
@@ -75,7 +78,7 @@ def _trends(study: Study, sizes: Floats) -> list[Trend]:
         if (length := values @ values) > 1e-12 * study.n:
             trends.append(Trend(predictor, values, (values @ sizes) ** 2 / (length * scale), 1, tries, bent))
 
-    predictors, eta = [] if _has_zeros(study) else study.predictors, study.point.eta
+    predictors, eta = [] if study.family.has_point_mass else study.sides[0].predictors, study.eta
     if (spread := eta.std()) > 1e-9 * np.abs(eta).max():
         along(None, eta / spread, 1 / FITTED_SHARE if predictors else 1)
     tries = len(predictors) / (1 - FITTED_SHARE)
@@ -110,21 +113,26 @@ def _variances(trend: Trend, squares: Floats) -> Floats:
 def _fault(study: Study, clean: Finding, trend: Trend, by_fit: Trend, squares: Floats) -> Finding:
     variances, predictor = _variances(trend, squares), trend.predictor
     gain = -float(np.log(variances).sum())
-    if _has_zeros(study):
+    if study.family.has_point_mass:
         gain = min(gain, 2 * trend.statistic)
     if predictor and trend.is_factor:
         most, least = (predictor.levels[trend.values[row]] for row in (variances.argmax(), variances.argmin()))
         times = np.sqrt(variances.max() / variances.min())
-        amount = f"{rounded(times)} times as much" if times < 100 else "far more"
+        amount = f"{rounded(times)} times as much" if times < 100 else "over 100 times as much"
         cause = f"The residuals spread {amount} where {predictor.name} is {most} as where it is {least}."
     else:
         low, high = np.quantile(variances[study.sample()], [0.05, 0.95])
-        along = study.point.mu if predictor is None else trend.values
+        along = study.mu if predictor is None else trend.values
         rising = np.log(variances) @ (along - along.mean()) > 0
         ends = ("extreme", "middling") if trend.bent else ("high", "low")
         name = f"values of {predictor.name}" if predictor else "fitted values"
         wide, narrow = ends if rising else ends[::-1]
-        cause = f"The residuals spread about {rounded(np.sqrt(high / low))} times as much at {wide} {name} as at {narrow} ones."
+        amount = (
+            f"about {rounded(times)} times as much"
+            if (times := np.sqrt(high / low)) < 100
+            else "over 100 times as much"
+        )
+        cause = f"The residuals spread {amount} at {wide} {name} as at {narrow} ones."
     factor = _worst_interval(study, variances)
     families = _families(study, gain) if by_fit.predictor is None and by_fit.statistic > trend.statistic / 2 else ()
     # Even where the coefficients' errors happen to hold, a row's own interval is wrong.
@@ -151,16 +159,22 @@ def _fault(study: Study, clean: Finding, trend: Trend, by_fit: Trend, squares: F
 
 def _worst_interval(study: Study, variances: Floats) -> float:
     """The true standard error over the reported one, for the coefficient where they differ most."""
-    block, model = study.blocks[0], study.model
-    directions = block.root @ (model.estimate.covariance_root[model.finite]).T
-    meat = block.matrix.gram(study.information[0, 0] * variances / variances.mean())
-    plain = np.sum(model.estimate.covariance_root[model.finite] ** 2, axis=1)
+    block, root = study.blocks[0], study.model.information_root[study.model.finite]
+    directions, weights = block.root @ root.T, study.information[0, 0]
+    meat = block.matrix.gram(weights * variances / variances.mean())
+    plain = (
+        np.sum(directions * (block.matrix.gram(weights) @ directions), axis=0)
+        if study.model.smooths
+        else np.sum(root**2, axis=1)
+    )
     factors = np.sqrt(np.sum(directions * (meat @ directions), axis=0) / plain)
     return float(factors[np.abs(np.log(factors)).argmax()]) if len(factors) else 1.0
 
 
 def _families(study: Study, gain: float) -> tuple[Remedy, ...]:
     name, y = study.family.name, study.response.y
+    if name == "tweedie":
+        return () if study.spec.power is None else (study.remedy("Estimate the power", power=None),)
     if study.family.discrete:
         other = "quasipoisson" if name == "negative_binomial" else "negative_binomial"
         return () if other == "negative_binomial" and np.any(y % 1) else (other_family(study, other),)

@@ -3,29 +3,38 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import scipy
 from scipy import special
 
 from glmcore.arrays import Floats, Integers
-from glmcore.diagnosis.chance import Chance
+from glmcore.diagnosis.chance import Chance, independent_draws
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, severity
-from glmcore.diagnosis.remedies import other_family
-from glmcore.diagnosis.scoring import surprise
+from glmcore.diagnosis.remedies import other_family, other_formula
+from glmcore.diagnosis.scoring import Addition, strongest, surprise
+from glmcore.diagnosis.studies import GlmStudy, TwoPartStudy
 from glmcore.diagnosis.study import SAMPLE, Study
-from glmcore.families import FAMILIES
+from glmcore.formula.editing import with_terms
+from glmcore.model import Model
 
 INFLATION = 0.15  # the share of extra zeros against which the test is most powerful
+MOST_PREDICTORS, WIDEST_FACTOR = 12, 12
 
 
 def check(study: Study) -> Trial | None:
-    family, point = study.family, study.point
-    if not (family.discrete and family.has_likelihood) or study.model.is_binary:
+    if isinstance(study, TwoPartStudy):
+        return _zero_part(study)
+    if (
+        not (isinstance(study, GlmStudy) and study.family.discrete and study.family.has_likelihood)
+        or study.is_categorical
+    ):
         return None
-    mu, each = point.mu, study.response.weights / study.weights * study.shrinkage
+    family, mu, each = study.family, study.mu, study.response.weights / study.weights * study.shrinkage
     chances, is_zero = _chances(study, mu), study.response.y == 0
     emphasis = each / (chances + INFLATION * (1 - chances)) * INFLATION
     excess, spread = emphasis @ (is_zero - chances), chances * (1 - chances) / study.repeats
     # What the coefficients, and θ, have already taken up.
-    slopes = emphasis * chances * study.weights * mu / family.variance(mu) * study.model.link.slope(point.eta, mu)
+    slopes = emphasis * chances * study.weights * mu / family.variance(mu) * study.model.link.slope(study.eta, mu)
     block = study.blocks[0]
     absorbed = block.matrix.cross(slopes) @ block.root
     whole = emphasis**2 @ spread
@@ -37,14 +46,50 @@ def check(study: Study) -> Trial | None:
     if not variance > 1e-6 * whole:
         return None if whole > 1e-12 else _when_none_expected(study, is_zero)
     third = (emphasis**2 * emphasis / study.repeats) @ (spread * (1 - 2 * chances))
-    chance = Chance(0, variance, float(np.clip(third / whole**1.5, 1e-3, 4)), np.empty(0), np.empty(0))
+    chance = Chance(0, variance, float(np.clip(third / whole**1.5, 1e-3, 4)))
     step = variance / whole * (emphasis**2 @ spread) / (emphasis @ (spread * study.repeats)) / 2  # for continuity
     p_value = min(chance.tails(excess + step)[0] / 0.25, chance.tails(excess - step)[1] / 0.75, 1)
-    observed, expected = study.repeats @ is_zero, study.repeats @ chances
+    observed, expected = float(study.repeats @ is_zero), float(study.repeats @ chances)
     if expected < 1:
         p_value = max(p_value, special.gammainc(observed, expected) if observed else 1)
     clean = _clean(observed, expected)
     return Trial(p_value, clean, lambda: _fault(study, clean, observed, expected, excess > 0, excess**2 / variance))
+
+
+def _zero_part(study: TwoPartStudy) -> Trial | None:
+    """The zero part gives the right number of zeros, but it may lack a predictor that puts them in the right rows."""
+    count, zero = study.sides
+    known = {name for predictor in zero.predictors for name in predictor.columns}
+    missing = [p for p in count.predictors if known.isdisjoint(p.columns) and len(p.levels) <= WIDEST_FACTOR]
+    found = []
+    for predictor in missing[:MOST_PREDICTORS]:
+        levels = np.arange(1, len(predictor.levels))[:, None]
+        columns = (predictor.values == levels).astype(float) if predictor.levels else predictor.values[None]
+        if shift := Addition(study, columns, zero.blocks).shift(
+            range(len(columns)), min(len(missing), MOST_PREDICTORS)
+        ):
+            found.append((shift, predictor))
+    if not found:
+        return None
+    p_value, best = strongest([shift for shift, _ in found])
+    predictor = next(predictor for shift, predictor in found if shift is best)
+    clean = Finding("zeros", "ok", "The zero part lacks none of the predictors.", title="Zeros fit", plot="rootogram")
+
+    def fault() -> Finding:
+        name, formula = predictor.name, with_terms(zero.formula, [*zero.formula.terms, (predictor.node,)])
+        return replace(
+            clean,
+            status=best.status,
+            title="Zero part incomplete",
+            message=f"The chance of a zero depends on {name}, which the zero part lacks. {best.consequence}",
+            advice=f"Add {name} to the zero part.",
+            remedies=(other_formula(study, f"Add {name} to the zero part", formula, zero),),
+            plot="residuals_by",
+            columns=predictor.columns,
+            evidence=best.evidence,
+        )
+
+    return Trial(p_value, clean, fault)
 
 
 def _clean(observed: float, expected: float) -> Finding:
@@ -52,8 +97,8 @@ def _clean(observed: float, expected: float) -> Finding:
     return Finding("zeros", "ok", message, title="Zeros fit", plot="rootogram")
 
 
-def _when_none_expected(study: Study, is_zero: Floats) -> Trial:
-    observed = study.repeats @ is_zero
+def _when_none_expected(study: GlmStudy, is_zero: Floats) -> Trial:
+    observed = float(study.repeats @ is_zero)
     clean = _clean(observed, 0)
     return Trial(float(observed == 0), clean, lambda: _fault(study, clean, observed, 0, True, np.inf))
 
@@ -62,15 +107,15 @@ def _about(count: float) -> str:
     return "almost none" if count < 0.5 else f"about {count:,.0f}"
 
 
-def _chances(study: Study, mu: Floats, rows: Integers | slice = slice(None)) -> Floats:
+def _chances(study: GlmStudy, mu: Floats, rows: Integers | slice = slice(None)) -> Floats:
     """A zero is certain under the saturated model, so its deviance is −2 log of its chance."""
     return np.exp(-0.5 * study.weights[rows] * study.family.unit_deviance(np.zeros(1), mu))
 
 
-def _gain(study: Study) -> tuple[float, float]:
+def _gain(study: GlmStudy) -> tuple[float, float]:
     """What a free share of zeros gains, and the dispersion ratio of the counts above zero in that model."""
     rows, family = study.sample(SAMPLE), study.family
-    y, mu, weights, repeats = (v[rows] for v in (study.response.y, study.point.mu, study.weights, study.repeats))
+    y, mu, weights, repeats = (v[rows] for v in (study.response.y, study.mu, study.weights, study.repeats))
     above, moved = y > 0, mu
     if not above.any():
         return 0.0, 1.0
@@ -89,7 +134,7 @@ def _gain(study: Study) -> tuple[float, float]:
     return float(gain * study.total / total), float(ratio)
 
 
-def _fault(study: Study, clean: Finding, observed: float, expected: float, extra: bool, score: float) -> Finding:
+def _fault(study: GlmStudy, clean: Finding, observed: float, expected: float, extra: bool, score: float) -> Finding:
     gain, ratio = _gain(study)
     has_theta = np.isfinite(getattr(study.family, "theta", np.inf))
     gain = max(gain, min(score, study.total)) if has_theta else gain
@@ -110,8 +155,8 @@ def _fault(study: Study, clean: Finding, observed: float, expected: float, extra
         title="Too many zeros" if extra else "Too few zeros",
         message=f"{cause} {effect if status != 'remark' else 'The gap is too small to change the conclusions.'}",
         advice="Model the zeros apart from the other counts."
-        if study.response.trials is None
-        else "Allow for the extra spread.",
+        if study.response.trials is None and observed
+        else "Use a quasi family, which needs only the mean and the variance to be right.",
         remedies=_remedies(
             study, extra, observed > 0, has_theta or ratio > 1 + 3 * np.sqrt(2 / max(study.total - observed, 1))
         ),
@@ -125,5 +170,36 @@ def _remedies(study: Study, extra: bool, any_zero: bool, is_spread: bool) -> tup
         return (other_family(study, "quasibinomial"),)
     counts = "negative_binomial" if is_spread else "poisson"
     names = [f"{kind}_{counts}" for kind in (["zero_inflated", "hurdle"] if extra else ["hurdle"] * bool(any_zero))]
-    offered = tuple(other_family(study, name) for name in names if name in FAMILIES)
-    return offered or (other_family(study, "quasipoisson"),)
+    return tuple(other_family(study, name) for name in names or ["quasipoisson"])
+
+
+@np.errstate(all="ignore")
+def rootogram(model: Model, level: float = 0.95, most_bars: int = 40) -> pd.DataFrame | None:
+    """For the counts from `first` to `last`: the rows `observed` and `expected`, and chance's `low` and `high`.
+
+    Zero has a bar to itself, and the last bar is open. None where the model gives no distribution of counts.
+    """
+    family = model.family
+    if not (family.discrete and family.has_likelihood and model.converged) or model.is_binary or model.categories:
+        return None
+    y, response = model.outcomes, model.response
+    copies = response.weights / (1 if response.trials is None else response.trials)
+    repeats = shares = independent_draws(copies, model.fitted)[0]
+    if model.n > 2 * SAMPLE:
+        # Rows taken evenly along the fitted means give the expected counts to a few digits.
+        order, step = np.argsort(model.fitted * response.weights / copies), repeats.sum() / SAMPLE
+        rows = order[np.searchsorted(repeats[order].cumsum(), (np.arange(SAMPLE) + 0.5) * step)]
+        shares = np.full(SAMPLE, step)
+        distribution = model.distribution(model.frame.data.iloc[model.frame.rows].iloc[rows], response.rows(rows))
+    else:
+        distribution = model.distribution()
+    top = max(np.quantile(y, 0.995, method="lower"), 2)
+    firsts = np.concatenate([[0], np.arange(1, top + 1, np.ceil(top / most_bars))])
+    chances = np.diff(distribution.cdf(firsts[1:, None] - 1), axis=0, prepend=0, append=1).clip(0, 1)
+    expected = chances @ shares
+    # A bar's height is close to the binomial with the same mean and variance.
+    trials = np.ceil(expected / np.clip(chances**2 @ shares / expected, 1e-6, 1))
+    low, high = np.nan_to_num(scipy.stats.binom.ppf([[(1 - level) / 2], [(1 + level) / 2]], trials, expected / trials))
+    observed = np.bincount(np.searchsorted(firsts, y, "right") - 1, repeats, len(firsts))
+    ends = {"first": firsts, "last": np.append(firsts[1:] - 1, np.inf)}
+    return pd.DataFrame(ends | {"observed": observed, "expected": expected, "low": low, "high": high})

@@ -1,0 +1,102 @@
+"""Does each predictor have the same slope at every cut between an ordinal response's categories?"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats
+from glmcore.design import CodedTerm
+from glmcore.diagnosis.finding import Finding, Trial
+from glmcore.diagnosis.remedies import other_family, term_name
+from glmcore.diagnosis.scoring import Addition, Shift, strongest
+from glmcore.diagnosis.studies import JointStudy
+from glmcore.diagnosis.study import Study
+from glmcore.errors import InputError
+from glmcore.families import Response
+from glmcore.families.binomial import Binomial
+from glmcore.families.multinomial import Multinomial
+from glmcore.fitting.estimation import estimate
+from glmcore.fitting.likelihood import Likelihood
+from glmcore.formula.syntax import names_in
+from glmcore.model import JointModel, Model
+
+CUTS = [1, 2]  # the blocks for the cut above each row's category, and the one below
+MOST_CONTRASTS, WIDEST_TERM, MOST_TERMS = 3, 12, 30
+TREND_SHARE = 0.6  # of a term's chance of a false alarm, for a slope that changes steadily from cut to cut
+
+
+def check(study: Study) -> Trial | None:
+    if not (isinstance(study, JointStudy) and study.family.name == "ordinal" and len(study.model.categories) > 2):
+        return None
+    model, matrix = study.model, study.blocks[0].matrix
+    count, codes = len(model.categories) - 1, study.response.y.astype(np.intp)
+    powers = np.linspace(-1, 1, count) ** np.arange(1, min(count - 1, MOST_CONTRASTS) + 1)[:, None]
+    contrasts = np.pad(powers, ((0, 0), (1, 1)))
+    by_row = np.array([contrasts[:, codes + 1], contrasts[:, codes]])
+    terms, found = [coded for coded in model.designs[0].terms if coded.term][:MOST_TERMS], []
+    for coded in terms:
+        # A wide term is tested along its fitted effect.
+        picks = np.zeros((coded.width if coded.width <= WIDEST_TERM else 1, matrix.width))
+        picks[:, coded.columns] = (
+            np.eye(coded.width) if len(picks) == coded.width else study.point.parameters[coded.columns]
+        )
+        columns = matrix.times(picks)
+        columns -= columns.mean(axis=1, keepdims=True)
+        addition = Addition(study, (by_row[:, :, None] * columns).reshape(2, -1, study.n), CUTS)
+        tests = [(len(picks), TREND_SHARE), (len(picks) * len(powers), 1 - TREND_SHARE)]
+        for size, share in tests if len(powers) > 1 else [(len(picks), 1)]:
+            if shift := addition.shift(range(size), len(terms) / share):
+                found.append((shift, coded))
+    if not found:
+        return None
+    p_value, best = strongest([shift for shift, _ in found])
+    coded = next(coded for shift, coded in found if shift is best)
+    clean = Finding(
+        "proportional_odds",
+        "ok",
+        "Each predictor has the same slope at every cut between categories.",
+        title="Slopes agree",
+        plot="proportional_odds",
+        columns=tuple(names_in(*coded.term)),
+    )
+    return Trial(p_value, clean, lambda: _fault(study, clean, best, coded))
+
+
+def _fault(study: Study, clean: Finding, shift: Shift, coded: CodedTerm) -> Finding:
+    name = term_name(coded.term)
+    allowed = not study.formula.offsets and len(study.model.categories) <= Multinomial.most_categories
+    effect = (
+        "The difference is too small to matter." if shift.status == "remark" else "Its one slope is only an average."
+    )
+    return replace(
+        clean,
+        status=shift.status,
+        title="Unequal slopes",
+        message=f"The effect of {name} is not the same at every step up in {study.response_name}. {effect}",
+        advice="Use the multinomial model, which gives each category its own slopes.",
+        remedies=(other_family(study, "multinomial"),) if allowed else (),
+        evidence=shift.evidence,
+    )
+
+
+@np.errstate(all="ignore")
+def slopes_by_cut(model: Model, level: float = 0.95) -> pd.DataFrame:
+    """Each slope from a binary fit at each cut, as in Brant's test. NaN where that fit has no finite estimate.
+
+    Columns: `term`, `cut`, `estimate`, `conf_low`, `conf_high`, and the ordinal model's `common` slope.
+    """
+    if not (isinstance(model, JointModel) and model.family.name == "ordinal"):
+        raise InputError("Only an ordinal model has cuts between its categories.")
+    (matrix,), (offset,), response = model.likelihood.matrices, model.likelihood.offsets, model.response
+    slopes, thresholds = model.parts
+    names, tables = [coefficient.name for coefficient in slopes.coefficients], []
+    for code, cut in enumerate(thresholds.constants):
+        at_most = Response((response.y <= code).astype(float), response.weights)
+        fitted = estimate(Likelihood(matrix, at_most, None if offset is None else -offset, Binomial(), model.link))
+        finite = ~fitted.aliased & ~fitted.infinite & (fitted.outcome == "converged")
+        estimates: Floats = np.where(finite, -fitted.coefficients, np.nan)[1:]
+        half = model.wald_quantile(level) * np.linalg.norm(fitted.covariance_root, axis=1)[1:]
+        limits = {"estimate": estimates, "conf_low": estimates - half, "conf_high": estimates + half}
+        tables.append(pd.DataFrame({"term": names, "cut": cut} | limits | {"common": model.estimates[slopes.columns]}))
+    return pd.concat(tables, ignore_index=True)

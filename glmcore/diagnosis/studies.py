@@ -1,0 +1,192 @@
+"""How each kind of model fills in a `Study`."""
+
+import itertools
+from functools import cached_property
+
+import numpy as np
+
+from glmcore.arrays import Floats
+from glmcore.diagnosis.chance import independent_draws, repeats_of
+from glmcore.diagnosis.study import CHEAP, Block, Side, Study
+from glmcore.families import Family
+from glmcore.families.joint import RowLikelihood
+from glmcore.families.negative_binomial import NegativeBinomial
+from glmcore.families.poisson import Poisson
+from glmcore.families.two_part import THETA
+from glmcore.model import Glm, JointModel, Model
+
+
+def study_of(model: Model) -> Study:
+    if isinstance(model, Glm):
+        return GlmStudy(model)
+    assert isinstance(model, JointModel)
+    return TwoPartStudy(model) if model.family.two_part else CategoricalStudy(model)
+
+
+class GlmStudy(Study):
+    model: Glm
+    kernel: Family
+    family: Family
+
+    def __init__(self, model: Glm) -> None:
+        separation, self.point = model.estimate.separation, model.estimate.point
+        self.rows = slice(None) if separation is None else np.flatnonzero(~separation.rows)
+        self.response, self.kernel = self.point.likelihood.response, model.family
+        self.eta, self.mu = self.point.eta, self.point.mu
+        self.rank = len(self.point.coefficients) - (model.rank - model.df_model)
+        self.repeats, self.shrinkage = repeats_of(self.point)
+        super().__init__(model)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        scores = self.point.row_scores
+        if self.model.method == "firth":
+            scores = scores + self.point.leverage * self.model.link.bend(self.eta, self.mu) / 2
+        root = self.point.covariance_root / np.sqrt(self.shrinkage)
+        return [Block(self.point.likelihood.matrix, root, scores * self.shrinkage)]
+
+    @cached_property
+    def information(self) -> Floats:
+        return self.point.likelihood.working_weights(self.eta, self.mu)[None, None] * self.shrinkage
+
+    @cached_property
+    def sides(self) -> list[Side]:
+        return [Side(self.formula, self.predictors_of(self.formula), [0])]
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return (self.response.y - self.mu) * np.sqrt(self.weights / self.family.variance(self.mu))
+
+    @cached_property
+    def deviances(self) -> Floats:
+        return np.maximum(self.family.unit_deviance(self.response.y, self.mu) * self.weights, 0)
+
+    @cached_property
+    def leverage(self) -> Floats:
+        if self.n * self.rank > CHEAP and self.n > 20 * self.rank:
+            return super().leverage
+        return np.minimum(self.point.leverage / self.repeats, 1)
+
+
+class JointStudy(Study):
+    model: JointModel
+
+    def __init__(self, model: JointModel) -> None:
+        self.rows, self.response, self.point = slice(None), model.response, model.point
+        self.eta, self.rank = self.point.etas[0], model.information_root.shape[1]
+        self.repeats, self.shrinkage = independent_draws(self.response.weights, self.eta)
+        super().__init__(model)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        root, weights = self._root(), self.response.weights * self.shrinkage
+        pairs = zip(self.model.likelihood.predictors, self.point.rows.scores, strict=True)
+        return [Block(predictor.matrix, root[predictor.columns], scores * weights) for predictor, scores in pairs]
+
+    def _root(self) -> Floats:
+        return self.model.information_root / np.sqrt(self.shrinkage)
+
+    @cached_property
+    def information(self) -> Floats:
+        return self._curvature(self.point.rows)
+
+    def _curvature(self, rows: RowLikelihood) -> Floats:
+        information = np.zeros((len(rows.scores), len(rows.scores), self.n))
+        for i, j, values in rows.curvature():
+            information[i, j] = information[j, i] = values * self.response.weights * self.shrinkage
+        return information
+
+    @cached_property
+    def sides(self) -> list[Side]:
+        model, owners = self.model, self.model.family.sides(self.response)
+        return [
+            Side(
+                design.formula,
+                self.predictors_of(design.formula),
+                [block for block, owner in enumerate(owners) if owner == side],
+                model.parts[side].name if self.family.two_part else "",
+            )
+            for side, design in enumerate(model.designs)
+        ]
+
+
+class CategoricalStudy(JointStudy):
+    def __init__(self, model: JointModel) -> None:
+        super().__init__(model)
+        self.kernel, self.mu = None, self.eta
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.model.pearson_residuals
+
+    @cached_property
+    def deviances(self) -> Floats:
+        return -2 * self.point.rows.values
+
+    @cached_property
+    def chances(self) -> Floats:
+        return self.model.distribution().probabilities
+
+    @property
+    def series(self) -> Floats:
+        return np.array([self.point.rows.scores[block] for block in self.sides[0].blocks])
+
+
+class TwoPartStudy(JointStudy):
+    """Above zero, hurdle and zero-inflated counts both follow the kernel without its zeros."""
+
+    kernel: Family
+
+    def __init__(self, model: JointModel) -> None:
+        super().__init__(model)
+        theta = model.shape.get("theta", np.inf)
+        self.kernel = NegativeBinomial(max(theta, 1e-8)) if theta < np.inf else Poisson()
+        self.mu, self.above = np.exp(np.clip(self.eta, -18, 300)), self.response.y > 0
+
+    @cached_property
+    def information(self) -> Floats:
+        """The expected one, as a mixture's observed one can be negative. Only θ's own is not linear in the count."""
+        family, point = self.model.family, self.point
+        at_zero, above = (
+            self._curvature(family.row_likelihood(y, point.etas, self.model.link))
+            for y in (np.zeros(self.n), np.maximum(self.mu / self.selection, 1))
+        )
+        information = above + family.shares(point)[0] * (at_zero - above)  # type: ignore[attr-defined]
+        if family.extra_parameters:
+            information[THETA, THETA] = self._curvature(point.rows)[THETA, THETA]
+        return information
+
+    def _root(self) -> Floats:
+        root, predictors = super()._root(), self.model.likelihood.predictors
+        whitened = np.zeros((root.shape[1],) * 2)
+        for (i, left), (j, right) in itertools.combinations_with_replacement(enumerate(predictors), 2):
+            gram = left.matrix.cross_gram(right.matrix, self.information[i, j])
+            part = root[left.columns].T @ gram @ root[right.columns]
+            whitened += part if i == j else part + part.T
+        sizes, axes = np.linalg.eigh(np.nan_to_num(whitened))
+        return root @ (axes / np.sqrt(np.maximum(sizes, 1e-3))) @ axes.T
+
+    @cached_property
+    def selection(self) -> Floats:
+        return -np.expm1(-self.kernel.unit_deviance(np.zeros(1), self.mu) / 2)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        mean = self.mu / self.selection
+        variance = self.kernel.variance(self.mu) / self.selection - mean * (mean - self.mu)
+        return (self.response.y - mean) * self.above / np.sqrt(np.maximum(variance, 1e-7))
+
+    @cached_property
+    def pearson(self) -> float:
+        """As if every row were above zero, so that it goes with `df`."""
+        return super().pearson * self.df / max(self.repeats @ self.above - self.blocks[0].matrix.width, 1)
+
+    @cached_property
+    def deviances(self) -> Floats:
+        return self.above * np.maximum(
+            self.kernel.unit_deviance(self.response.y, self.mu) + 2 * np.log(self.selection), 0
+        )
+
+    @property
+    def series(self) -> Floats:
+        return self.model.pearson_residuals[None]
