@@ -24,10 +24,11 @@ from glmcore.charts.base import (
 )
 from glmcore.charts.points import pickable, point_table, points, scatter_table, trend, trend_line
 from glmcore.explain.numbers import short
-from glmcore.formula.values import Factor, from_column
+from glmcore.formula.values import Factor, take
 from glmcore.model import Model
 from glmcore.tables.observations import COLUMNS
 
+MOST_CASES = 100_000
 KINDS = {
     "quantile_residual": "Quantile",
     "standardized_residual": "Standardised deviance",
@@ -49,14 +50,25 @@ class Residuals:
     """What the plots of one model share, each piece worked out once."""
 
     def __init__(self, model: Model, kind: str, marked: Mask | None = None) -> None:
-        self.model, self.kind, self.marked = model, kind, marked
-        self.index = model.frame.index
-        self.values = COLUMNS[kind](model)
+        self.model, self.kind, self.marked_rows = model, kind, marked
+        self.cases, self.values = (slice(None), COLUMNS[kind](model)) if model.frequencies is None else _by_case(model)
+        self.index, self.position = model.frame.index[self.cases], model.position[self.cases]
+        self.marked = None if marked is None else marked[self.cases]
         self.title = "Std. residual" if kind == "standardized_residual" else f"{KINDS[kind]} residual"
 
     @cached_property
     def should_be_normal(self) -> bool:
         return self.kind == "quantile_residual" or self.model.family.name == "gaussian"
+
+
+def _by_case(model: Model) -> tuple[Integers, Floats]:
+    """A quantile residual for each case behind a table of frequencies, or for a fair sample of very many."""
+    rng, counts = np.random.default_rng(0), model.response.weights
+    counts = counts * min(1, MOST_CASES / counts.sum())
+    cases = np.repeat(np.arange(model.n), np.floor(counts + rng.random(model.n)).astype(np.intp))
+    law = model.distribution()
+    below = law.cdf(model.outcomes)[cases] - law.pmf(model.outcomes)[cases] * rng.random(len(cases))
+    return cases, special.ndtri(np.clip(below, 1e-15, 1 - 1e-15))
 
 
 @layout
@@ -86,13 +98,13 @@ def _with_trend(residuals: Residuals, x: Floats, y: Floats, titles: tuple[str, s
 def against_fitted(residuals: Residuals) -> Chart:
     model = residuals.model
     titles = "Residuals against fitted", "The line should stay in the band", model.position_title, residuals.title
-    return _with_trend(residuals, model.position, residuals.values, titles, _mean(residuals.values))
+    return _with_trend(residuals, residuals.position, residuals.values, titles, _mean(residuals.values))
 
 
 def scale_location(residuals: Residuals) -> Chart:
     model, spread = residuals.model, np.sqrt(np.abs(residuals.values))
     titles = "Scale–location", "A slope means that the spread changes", model.position_title, "√|residual|"
-    return _with_trend(residuals, model.position, spread, titles, _mean(spread))
+    return _with_trend(residuals, residuals.position, spread, titles, _mean(spread))
 
 
 def against_order(residuals: Residuals) -> Chart:
@@ -103,12 +115,11 @@ def against_order(residuals: Residuals) -> Chart:
 
 def against_column(residuals: Residuals, column: str) -> Chart:
     frame, y = residuals.model.frame, residuals.values
-    values = from_column(frame.data[column])
+    values = take(frame.column(column), residuals.cases)
     if not isinstance(values, Factor):
         titles = f"Residuals against {column}", "A bend means that a curve is missing", column, residuals.title
-        return _with_trend(residuals, values[frame.rows], y, titles, _mean(y))
-    factor = Factor(values.codes[frame.rows], values.levels)
-    codes = (factor := factor.recoded(factor.seen_levels())).codes
+        return _with_trend(residuals, np.asarray(values), y, titles, _mean(y))
+    codes = (factor := values.recoded(values.seen_levels())).codes
     known = np.isfinite(y) & (codes >= 0)
     counts = np.maximum(np.bincount(codes[known], minlength=len(factor.levels)), 1)
     half = -special.ndtri(0.025 / len(counts)) * np.sqrt(_mean((y - _mean(y)) ** 2) / counts)
@@ -192,10 +203,11 @@ def _leverage_layout() -> Layers:
 def leverage(residuals: Residuals) -> Chart:
     model = residuals.model
     hat, cook = COLUMNS["leverage"](model), COLUMNS["cooks_distance"](model)
+    signs = residuals.values if model.frequencies is None else COLUMNS["quantile_residual"](model)
     # The residual that gives each row its own Cook's distance, so that the contours hold for every family.
     with np.errstate(all="ignore"):
-        y = np.copysign(np.sqrt(cook * model.rank * (1 - hat) / hat), residuals.values)
-    shown = scatter_table(hat, y, residuals.index, residuals.marked)
+        y = np.copysign(np.sqrt(cook * model.rank * (1 - hat) / hat), signs)
+    shown = scatter_table(hat, y, model.frame.index, residuals.marked_rows)
     largest = np.max(cook, where=np.isfinite(cook), initial=0)
     # R's contours, 0.5 and 1, are out of sight in most healthy fits. Those get one just beyond their worst row.
     nearby = (

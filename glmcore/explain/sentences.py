@@ -46,7 +46,8 @@ def _change(effect: Effect) -> str:
         return f"Having {label} = {suffix}, rather than {reference_level(effect.part, variable)},"
     if is_logged(variable):
         factor = effect.detail.removeprefix("per ×")
-        return f"Each {'doubling' if effect.detail == 'per doubling' else f'{factor}-fold rise'} of {names_in(variable)[0]}"
+        rise = "doubling" if effect.detail == "per doubling" else f"{factor}-fold rise"
+        return f"Each {rise} of {names_in(variable)[0]}"
     if is_standardised(variable) and isinstance(variable, Call):
         return f"Each rise of one standard deviation in {variable_label(variable.arguments[0])}"
     return f"Each rise of {short(effect.step)} in {label}"

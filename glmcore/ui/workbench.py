@@ -128,7 +128,7 @@ def _results(work: Workspace, result: Result) -> None:
         coefficient_panel(result, work.ghost, work.view, RESULTS_HEIGHT)
     with right:
         curve_and_what_if(work, RESULTS_HEIGHT)
-    residual_panel(result, work.view, DIAGNOSTICS_HEIGHT)
+    residual_panel(work, result, DIAGNOSTICS_HEIGHT)
     for tab, panel in zip(st.tabs(list(TABS), key="tab", on_change="rerun"), TABS.values(), strict=True):
         if tab.open:
             with tab:

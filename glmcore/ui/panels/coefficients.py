@@ -8,6 +8,7 @@ import streamlit as st
 
 from glmcore.explain.effects import Effect, effects, measure_name, ratio_name
 from glmcore.explain.numbers import number, p_value, percent, ratio, short
+from glmcore.lessons.glossary import meaning
 from glmcore.model import Model
 from glmcore.ui.source import Result
 from glmcore.ui.state import View
@@ -73,7 +74,11 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     groups = [(part, rows) for part in model.parts if (rows := [e for e in shown if e.part is part])]
     first = model.parts[0]
     profiled = model.has_profile
-    interval = tag("th.interval", f"{percent(view.level)} interval", title="Profile likelihood" if profiled else "Wald")
+    interval = tag(
+        "th.interval",
+        f"{percent(view.level)} interval",
+        title=meaning("profile likelihood" if profiled else "confidence interval"),
+    )
     bodies = [_smooths(model)] if model.smooths else []
     for part, rows in groups:
         axis = Axis.around(ratio_name(model, part) is not None, rows)
@@ -84,11 +89,11 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
         head = tag(
             "tr.head",
             tag("th.term", part.title if len(groups) > 1 else "Term"),
-            tag("th.estimate", "Estimate"),
-            tag("th", measure_name(model, part) if drawn or part is first else ""),
+            _heading("th.estimate", "Estimate"),
+            _heading("th", measure_name(model, part) if drawn or part is first else ""),
             interval if drawn or part is first else tag("th"),
             tag("th.forest", ticks),
-            tag("th", "Wald p"),
+            _heading("th", "Wald p"),
         )
         bodies.append(tag("tbody", head, *(_row(e, before.get(e.name), axis) for e in rows)))
     method = "penalised profile likelihood" if profiled and model.method else "profile likelihood"
@@ -107,6 +112,10 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
             style=f"--height:{height}px",
         )
     )
+
+
+def _heading(cell: str, term: str) -> Html:
+    return tag(cell, term, title=meaning(term))
 
 
 def _same_scale(model: Model, other: Model) -> bool:

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from glmcore.explain.headline import headline
+from glmcore.lessons.glossary import meaning
 from glmcore.ui.source import Result
 from glmcore.ui.text import tag
 
@@ -11,7 +12,7 @@ def headline_panel(result: Result) -> None:
     cells = [
         tag(
             "div.figure.alarming" if figure.alarming else "div.figure",
-            tag("dt", figure.label),
+            tag("dt", figure.label, title=meaning(figure.label)),
             tag("dd.value", figure.value),
             tag("dd.note", figure.note, title=figure.note),
         )

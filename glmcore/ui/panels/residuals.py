@@ -1,12 +1,23 @@
-"""The four standard diagnostic plots."""
+"""The four standard diagnostic plots, and the rows that the visitor has marked in them."""
 
+from dataclasses import replace
+
+import numpy as np
 import streamlit as st
 
+from glmcore.arrays import Integers
 from glmcore.charts import residuals as plots
-from glmcore.spec import labelled_rows
+from glmcore.diagnosis import Remedy
+from glmcore.errors import counted
+from glmcore.explain.numbers import number, short
+from glmcore.spec import ModelSpec, labelled_rows
+from glmcore.ui.panels.verdict import apply_remedy
 from glmcore.ui.source import Result
-from glmcore.ui.state import View
+from glmcore.ui.state import View, Workspace
+from glmcore.ui.text import plain_table, tag
 from glmcore.ui.widgets import draw
+
+MOST_LISTED = 50
 
 
 def residuals_of(result: Result, view: View) -> plots.Residuals:
@@ -16,8 +27,41 @@ def residuals_of(result: Result, view: View) -> plots.Residuals:
     return result.kept(("residuals", kind, view.marked), lambda: plots.Residuals(model, str(kind), marked))
 
 
-def residual_panel(result: Result, view: View, height: int) -> None:
-    residuals = residuals_of(result, view)
+def residual_panel(work: Workspace, result: Result, height: int) -> None:
+    residuals = residuals_of(result, work.view)
     with st.container(horizontal=True, key="diagnostics"):
         for plot in (plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage):
             draw(plot(residuals), height, plot.__name__, pick=True)
+    if residuals.marked_rows is not None and residuals.marked_rows.any():
+        _marked_rows(work, result, np.flatnonzero(residuals.marked_rows))
+
+
+def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
+    model, listed = result.model, rows[:MOST_LISTED]
+    labels = tuple(map(str, model.frame.index[rows]))
+    names = [name for name in model.design.formula.names if name in model.frame.data][:8]
+    cells = model.frame.data.iloc[model.frame.rows].iloc[listed][names].to_numpy(dtype=object)
+    figures = np.column_stack([model.fitted[listed], model.leverage[listed], model.cooks_distance[listed]])
+    lines = [
+        [label, *(short(v) if isinstance(v, float) else v for v in values), *map(number, numbers)]
+        for label, values, numbers in zip(labels, cells, figures, strict=False)
+    ]
+
+    def leave_out() -> None:
+        work.view.marked = ()
+        apply_remedy(
+            work, result, Remedy(f"Without {counted(len(rows), 'row')}", replace(ModelSpec.of(model), without=labels))
+        )
+
+    with st.container(border=True, key="marked"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.html(
+                tag(
+                    "p",
+                    tag("b", f"{counted(len(rows), 'row')} marked. "),
+                    tag("span.quiet", "Shift-click to add more."),
+                )
+            )
+            st.button(f"Refit without {'it' if len(rows) == 1 else 'them'}", on_click=leave_out, type="primary")
+            st.button("Clear", on_click=setattr, args=(work.view, "marked", ()), type="tertiary")
+        st.html(plain_table(["Row", *names, "Fitted", "Leverage", "Cook's distance"], lines))

@@ -1,0 +1,98 @@
+"""Which rows, and which overlaps between predictors or neighbours, the estimates lean on."""
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats
+from glmcore.charts.base import (
+    BLUE,
+    FIGURE,
+    GREY,
+    Chart,
+    Layers,
+    band,
+    heading,
+    layout,
+    table,
+    text_column,
+    x_axis,
+    y_axis,
+)
+from glmcore.charts.points import pickable, points, scatter_table
+from glmcore.charts.residuals import Residuals
+
+MOST_BARS = 20
+
+
+@layout
+def _by_row_layout(title: str, hint: str, y_title: str) -> Layers:
+    x, y = x_axis("Position in the table"), y_axis(y_title)
+    sweepable = pickable(points(x, y, "Position", y_title)).add_params(alt.selection_interval("sweep"))
+    return alt.layer(band(x, y), sweepable, title=heading(title, hint))
+
+
+def _by_row(residuals: Residuals, values: Floats, usual: tuple[float, float], titles: tuple[str, str, str]) -> Chart:
+    n = len(values)
+    tables = {
+        "points": scatter_table(np.arange(1.0, n + 1), values, residuals.model.frame.index, residuals.marked_rows),
+        "band": {"x": np.array([1.0, n]), "y": np.full(2, float(usual[0])), "y2": np.full(2, float(usual[1]))},
+    }
+    return Chart(_by_row_layout(*titles), tables, f"{titles[0]} for each row. {titles[1]}.")
+
+
+def cooks_distances(residuals: Residuals) -> Chart:
+    titles = "Cook's distance", "19 rows in 20 stay in the band; drag to select", "Cook's distance"
+    return _by_row(residuals, residuals.model.cooks_distance, (0, 4 / residuals.model.n), titles)
+
+
+def coefficient_shifts(residuals: Residuals, shifts: Floats, name: str) -> Chart:
+    """`shifts` is one coefficient's DFBETAS."""
+    usual = 2 / np.sqrt(len(shifts))
+    titles = f"DFBETAS for {name}", "How far each row pulls the estimate; drag to select", "Standard errors"
+    return _by_row(residuals, shifts, (-usual, usual), titles)
+
+
+@layout
+def _inflation_layout() -> Layers:
+    x = x_axis("Times wider than with unrelated predictors", domainMin=1, padding=0)
+    tips = [alt.Tooltip("x:Q", title="Widening", format=FIGURE), alt.Tooltip("gvif:Q", title="GVIF", format=FIGURE)]
+    y = alt.Y("term:N", title=None, sort=None, axis=alt.Axis(labelLimit=120))
+    return alt.layer(
+        table("band").mark_rect(color=GREY, opacity=0.2).encode(x, x2="x2:Q"),
+        table("terms")
+        .mark_bar(color=BLUE, height=alt.RelativeBandSize(0.5))
+        .encode(x, y, x2=alt.datum(1), tooltip=tips),
+        title=heading("Variance inflation", "Beyond the band, a VIF of 5, predictors overlap much"),
+    )
+
+
+def inflation(by_term: pd.DataFrame) -> Chart | None:
+    """From `variance_inflation(model)`."""
+    if (shown := by_term[np.isfinite(by_term["gvif"])].nlargest(MOST_BARS, "widening")).empty:
+        return None
+    tables = {
+        "terms": {
+            "term": text_column(shown.index),
+            "x": shown["widening"].to_numpy(),
+            "gvif": shown["gvif"].to_numpy(),
+        },
+        "band": {"x": np.ones(1), "x2": np.sqrt([5.0])},
+    }
+    return Chart(_inflation_layout(), tables, "How much collinearity widens each term's intervals.")
+
+
+@layout
+def _lag_layout() -> Layers:
+    x, y = x_axis("Rows apart").axis(tickMinStep=1), y_axis("Correlation")
+    spikes = table("band").mark_rule(color=BLUE, strokeWidth=4).encode(x, y="correlation:Q", y2=alt.datum(0))
+    return alt.layer(band(x, y), spikes, title=heading("Autocorrelation", "19 spikes in 20 should stay in the band"))
+
+
+def correlogram(by_lag: pd.DataFrame) -> Chart | None:
+    """From `autocorrelation(model)`."""
+    if len(by_lag) < 2:
+        return None
+    columns = {"x": by_lag.index, "y": by_lag["low"], "y2": by_lag["high"], "correlation": by_lag["correlation"]}
+    tables = {"band": {name: np.asarray(values, dtype=float) for name, values in columns.items()}}
+    return Chart(_lag_layout(), tables, "The correlation between residuals that are so many rows apart.")

@@ -1,0 +1,118 @@
+"""Does the response scatter as the family says? Variance against mean, and the data beside simulated data."""
+
+import altair as alt
+import numpy as np
+from scipy import special
+
+from glmcore.arrays import Floats
+from glmcore.charts.base import (
+    BLUE,
+    FIGURE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    Chart,
+    Layers,
+    band,
+    heading,
+    layout,
+    table,
+    text_column,
+    x_axis,
+    y_axis,
+)
+from glmcore.explain.labels import is_share, outcome_levels, outcome_title
+from glmcore.model import Model
+
+SIMULATIONS = 19
+MOST_ROWS_TO_SIMULATE = 20_000
+
+
+@layout
+def _variance_layout(names: tuple[str, ...]) -> Layers:
+    x, y = x_axis("Fitted mean"), y_axis("Variance", zero=True)
+    colour = alt.Color("name:N", title=None, scale=alt.Scale(domain=list(names), range=[ORANGE, GREEN, PINK]))
+    dash = alt.StrokeDash("name:N", title=None, scale=alt.Scale(domain=list(names), range=[[1, 0], [6, 3], [2, 2]]))
+    tips = [alt.Tooltip("x:Q", title="Mean", format=FIGURE), alt.Tooltip("y:Q", title="Variance", format=FIGURE)]
+    return alt.layer(
+        band(x, y),
+        table("curves").mark_line(strokeWidth=2).encode(x, y, color=colour, strokeDash=dash),
+        table("bins").mark_circle(color=BLUE, size=55, opacity=0.95).encode(x, y, tooltip=tips),
+        title=heading("Variance against mean", "The right family's curve runs through the points"),
+    )
+
+
+@np.errstate(all="ignore")
+def variance_against_mean(model: Model) -> Chart:
+    """Rows are grouped by their fitted mean. The band is where the fitted model would keep each group's variance."""
+    mu, weights = model.fitted, model.response.weights
+    squares = weights * model.response_residuals**2 * model.n / max(model.df_residual, 1)
+    # Every family gives its variance through its Pearson residuals, two-part models included.
+    own = (
+        np.nan_to_num(weights * (model.response_residuals / model.pearson_residuals) ** 2, posinf=0) * model.dispersion
+    )
+    count = int(np.clip(np.sqrt(model.n) / 1.2, 2, 14))
+    group = np.searchsorted(np.quantile(mu[:: model.n // 20_000 + 1], np.linspace(0, 1, count + 1)[1:-1]), mu)
+    sizes = np.bincount(group)
+
+    def averaged(values: Floats) -> Floats:
+        return np.bincount(group, values)[sizes > 0] / sizes[sizes > 0]
+
+    x, expected = averaged(mu), averaged(own)
+    curves = {"This model": expected}
+    if model.family.discrete and not is_share(model) and len(model.parts) == 1:
+        excess = np.sum(squares - mu) / np.sum(mu**2)
+        alpha = 1 / model.shape["theta"] if "theta" in model.shape else max(excess, 0)
+        ratio = np.sum(squares / np.maximum(mu, 1e-300)) / model.n
+        curves = {"Poisson": x, "Quasi": ratio * x, "Negative binomial": x + alpha * averaged(mu**2)}
+    # A group's variance is about chi-squared, on fewer degrees of freedom the heavier the residuals' tails are.
+    standard = (squares / own)[own > 0]
+    shape = sizes[sizes > 0] / max(np.var(standard / standard.mean()) if len(standard) else 2, 1)
+    low, high = (expected * special.gammaincinv(shape, p) / shape for p in (0.025, 0.975))
+    tables = {
+        "bins": {"x": x, "y": averaged(squares)},
+        "band": {"x": x, "y": low, "y2": high},
+        "curves": {
+            "x": np.tile(x, len(curves)),
+            "y": np.concatenate(list(curves.values())),
+            "name": text_column(np.repeat(list(curves), len(x))),
+        },
+    }
+    return Chart(_variance_layout(tuple(curves)), tables, "The variance of groups of rows against their fitted mean.")
+
+
+@layout
+def _simulated_layout(title: str) -> Layers:
+    x, y = x_axis(title), y_axis("Share of rows", zero=True)
+    return alt.layer(
+        table("simulated").mark_line(color=GREY, opacity=0.4, strokeWidth=1).encode(x, y, detail="draw:N"),
+        table("data").mark_line(color=BLUE, strokeWidth=2.5).encode(x, y),
+        title=heading("Data against simulations", "Blue, the data, should pass for one of the grey lines"),
+    )
+
+
+def against_simulations(model: Model) -> Chart | None:
+    """None for a quasi family, which cannot be simulated, and for categories, whose totals are fitted anyway."""
+    if outcome_levels(model) or (law := model.distribution()) is None:
+        return None
+    rng, every = np.random.default_rng(0), model.n // MOST_ROWS_TO_SIMULATE + 1
+    count = SIMULATIONS if every < 5 else 5
+    observed, draws = model.outcomes[::every], [law.rvs(size=model.n, random_state=rng)[::every] for _ in range(count)]
+    low, high = np.quantile(np.concatenate([*draws, *[observed] * count]), [0.001, 0.995])
+    if model.family.discrete:
+        width = np.ceil((high - low + 1) / 30)
+        edges = np.arange(np.floor(low), high + 2 * width, width) - 0.5
+    else:
+        edges = np.linspace(low, high, int(np.clip(np.sqrt(len(observed)), 6, 30)) + 1)
+    x = (edges[1:] + edges[:-1]) / 2
+    shares = [np.histogram(values, edges)[0] / len(values) for values in (observed, *draws)]
+    tables = {
+        "data": {"x": x, "y": shares[0]},
+        "simulated": {
+            "x": np.tile(x, count),
+            "y": np.concatenate(shares[1:]),
+            "draw": np.repeat(np.arange(count, dtype=np.int32), len(x)),
+        },
+    }
+    return Chart(_simulated_layout(outcome_title(model)), tables, "The data's distribution beside simulated ones.")
