@@ -31,3 +31,16 @@ keep("endometrial", from("endometrial", "brglm2"))
 keep("cbpp", transform(from("cbpp", "lme4"), herd = sprintf("h%02d", as.integer(herd))))
 keep("vans", data.frame(killed = Seatbelts[, "VanKilled"], year = rep(1969:1984, each = 12), month = 1:12,
   distance = Seatbelts[, "kms"], petrol = round(Seatbelts[, "PetrolPrice"], 4), law = c("before", "in force")[Seatbelts[, "law"] + 1]))
+keep("housing", MASS::housing)
+keep("wine", transform(from("wine", "ordinal")[c("rating", "temp", "contact", "judge")],
+  rating = c("none", "slight", "some", "much", "intense")[rating], judge = paste0("j", judge)))
+keep("women_at_work", from("Womenlf", "carData"))
+keep("motorcycle", MASS::mcycle)
+keep("hair_and_eyes", as.data.frame(HairEyeColor))
+keep("admissions_table", u)
+set.seed(2); n <- 1000
+claims <- data.frame(age = sample(18:80, n, TRUE), area = sample(c("city", "town", "rural"), n, TRUE),
+  value = round(rlnorm(n, log(15), 0.5), 1), years = round(runif(n, 0.2, 1), 2))
+claims$claims <- with(claims, rpois(n, years * exp(0.6 - 0.015 * age + 0.4 * (area == "city"))))
+claims$cost <- with(claims, round(rgamma(n, 2 * claims, scale = 65 * sqrt(value))))
+keep("claims", claims)

@@ -1,22 +1,50 @@
 """Generalized linear models with the numbers that R gives."""
 
+from glmcore.comparison.alternatives import alternatives, effect_by_model
+from glmcore.comparison.compare import compare
+from glmcore.comparison.selection import add_one, drop_one, stepwise
+from glmcore.contingency import cross_tabulate, log_linear_models
 from glmcore.diagnosis import checks
+from glmcore.effects.average import marginal_effects, risks, slopes
+from glmcore.effects.dose import effective_dose
+from glmcore.effects.means import contrasts, marginal_means
 from glmcore.errors import InputError
 from glmcore.model import Model, fit
 from glmcore.reading import read_table
+from glmcore.spec import ModelSpec
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.observations import observations
-from glmcore.tables.predictions import predict
+from glmcore.tables.power import power_profile
+from glmcore.tables.predictions import predict, prediction_intervals
 from glmcore.tables.statistics import statistics
+from glmcore.tables.terms import term_tests
 
 __all__ = [
     "InputError",
     "Model",
+    "ModelSpec",
+    "add_one",
+    "alternatives",
     "checks",
     "coefficients",
+    "compare",
+    "contrasts",
+    "cross_tabulate",
+    "drop_one",
+    "effect_by_model",
+    "effective_dose",
     "fit",
+    "log_linear_models",
+    "marginal_effects",
+    "marginal_means",
     "observations",
+    "power_profile",
     "predict",
+    "prediction_intervals",
     "read_table",
+    "risks",
+    "slopes",
     "statistics",
+    "stepwise",
+    "term_tests",
 ]

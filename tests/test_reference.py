@@ -7,8 +7,7 @@ import pytest
 from reference.check import first_fault
 
 FOLDER = Path(__file__).parent / "reference"
-TOPICS = {"core", "hard"}
-CASES = [case for path in sorted(FOLDER.glob("*.json")) for case in json.loads(path.read_text()) if case["topic"] in TOPICS]
+CASES = [case for path in sorted(FOLDER.glob("*.json")) for case in json.loads(path.read_text())]
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["id"] for case in CASES])

@@ -86,7 +86,7 @@ class TwoPartFamily(JointFamily):
     def distribution(self, point: "JointPoint") -> ZeroModified:
         """Parameters that ran off to a limit are brought back to where SciPy's functions keep their digits."""
         eta, other, *shape = point.etas
-        if shape and np.all(shape[0] < 18):
+        if shape and not np.any(shape[0] > 18):
             lift = np.maximum(-18 - shape[0], 0)
             shape = [shape[0] + lift]
             eta = np.maximum(eta + lift, shape[0] - 23 - np.clip(shape[0] - 5, 0, 7))

@@ -26,9 +26,14 @@ class Criterion:
         self.root = inverse_root(factor)
         self.information = factor @ factor.T - likelihood.penalty
         self.score = point.score + likelihood.penalty @ point.coefficients
+        # As in mgcv, REML's determinant takes the observed weights, and the degrees of freedom the expected ones.
+        self.weights = likelihood.observed_weights if reml else likelihood.working_weights
+        self.fisher = None
+        if not (reml or likelihood.canonical or point.expected_factor is None):
+            self.fisher = point.expected_factor @ point.expected_factor.T - likelihood.penalty
         self.variances, self.drift = np.zeros(self.n), np.zeros(len(factor))
         if (likelihood.family.name, likelihood.link.name) != ("gaussian", "identity"):
-            spread = self.root
+            spread = self.root if reml else point.covariance_root
             if not reml:
                 sizes, axes = np.linalg.eigh(spread.T @ likelihood.penalty @ spread)
                 spread = spread @ (axes * np.sqrt(np.maximum(sizes, 0)))
@@ -44,8 +49,8 @@ class Criterion:
     def _weight_slopes(self) -> Floats:
         point, likelihood = self.point, self.point.likelihood
         step = 1e-6 * np.minimum(np.abs(point.mu / likelihood.link.slope(point.eta, point.mu)), 1 + np.abs(point.eta))
-        moved = likelihood.observed_weights(point.eta + step, likelihood.link.mean(point.eta + step))
-        return np.nan_to_num((moved - likelihood.observed_weights(point.eta, point.mu)) / step)
+        moved = self.weights(point.eta + step, likelihood.link.mean(point.eta + step))
+        return np.nan_to_num((moved - self.weights(point.eta, point.mu)) / step)
 
     def pull_on_shape(self) -> float:
         """The slope of REML's determinant term in the family's own parameter."""
@@ -74,6 +79,10 @@ class Criterion:
                 fit, slopes = self.df * np.log(fit), self.df * slopes / fit
             value = fit + 2 * np.log(factor.diagonal()).sum() + self.drift @ step - self.ranks @ rho
             return value, slopes + traces + moves @ self.drift - self.ranks, coefficients
+        if self.fisher is not None and (factor := cholesky(self.fisher + penalty)) is not None:
+            root = inverse_root(factor)
+            covariance = root @ root.T
+            traces = parts.reshape(len(rho), -1) @ covariance.ravel()
         edf = len(start) - traces.sum() + self.drift @ step
         edf_slopes = (
             parts.reshape(len(rho), -1) @ (covariance @ penalty @ covariance).ravel() - traces + moves @ self.drift

@@ -25,6 +25,18 @@ def with_terms(formula: Formula, terms: Iterable[Term]) -> Formula:
     return replace(formula, terms=tuple(sorted(distinct.values(), key=len)), removed=())
 
 
+def with_term(formula: Formula, term: Term) -> Formula:
+    """In both parts, if there are two."""
+    return with_terms(
+        replace(formula, second=formula.second and with_term(formula.second, term)), [*formula.terms, term]
+    )
+
+
+def without_term(formula: Formula, term: Term) -> Formula:
+    formula = replace(formula, second=formula.second and without_term(formula.second, term))
+    return with_terms(formula, (other for other in formula.terms if set(other) != set(term)))
+
+
 def without_columns(formula: Formula, columns: Iterable[str]) -> Formula:
     unwanted = set(columns)
     formula = replace(formula, second=formula.second and without_columns(formula.second, unwanted))

@@ -317,8 +317,21 @@ class Model(ABC):
         """
 
     @abstractmethod
-    def means(self, rows: pd.DataFrame) -> tuple[list[Mean], Mask]:
+    def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
         """The mean, or each category's probability, at those rows that are complete; and which rows they are."""
+
+    @property
+    @abstractmethod
+    def averaging_scale(self) -> str:
+        """Where `marginal_means` averages: on the link scale, or else on the response scale."""
+
+    @abstractmethod
+    def band_around(self, values: Floats, errors: Floats, level: float) -> Floats:
+        """Means with their lower and upper limits, from values and errors on the averaging scale."""
+
+    @abstractmethod
+    def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
+        """Weights and distributions whose mixture allows for the error in the parameters."""
 
     @abstractmethod
     def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:

@@ -91,7 +91,9 @@ class Glm(Model):
 
     @property
     def scores(self) -> Gradients:
-        return _gradients(self.likelihood.matrix, self.by_row(self.estimate.point.row_scores, 0))
+        return _gradients(
+            self.likelihood.matrix, self.by_row(self.estimate.point.row_scores, 0), self.likelihood.offset
+        )
 
     @property
     def df_null(self) -> int:
@@ -202,12 +204,33 @@ class Glm(Model):
         return self.family.dispersion_of_distribution(self.response, self.deviance, self.dispersion)
 
     @np.errstate(all="ignore")
-    def means(self, rows: pd.DataFrame) -> tuple[list[Mean], Mask]:
+    def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
         matrix, offset, complete = self.design.for_rows(rows)
         eta = self.linear_band(matrix, offset, None)[0]
+        if scale == "link":
+            return [Mean(eta, _gradients(matrix, np.ones(len(eta))))], complete
         mu = self.to_response(np.array([eta] * 3))[0]
         slopes = np.where(np.isinf(eta), 0, self.link.slope(eta, mu))
         return [Mean(mu, _gradients(matrix, slopes))], complete
+
+    @property
+    def averaging_scale(self) -> str:
+        return "link"
+
+    def band_around(self, values: Floats, errors: Floats, level: float) -> Floats:
+        return self.to_response(np.vstack([values, values + self.wald_quantile(level) * errors * [[-1], [1]]]))
+
+    @np.errstate(all="ignore")
+    def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
+        eta, _, upper = self.band(rows, 0.5, "link")
+        errors, response = np.nan_to_num(upper - eta) / self.wald_quantile(0.5), self.response.typical(len(rows))
+        low, high = np.array(self.likelihood.eta_range) + np.array([1e-12, -1e-12])
+        nodes, weights = special.roots_hermitenorm(11)
+        means = (self.link.mean(np.clip(eta + node * errors, low, high)) for node in nodes)
+        return [
+            (w, self.family.distribution(response, mu, self._spread))
+            for w, mu in zip(weights / weights.sum(), means, strict=True)
+        ]
 
     def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
         matrix, offset, complete = self.design.for_rows(rows)
@@ -249,5 +272,5 @@ class Glm(Model):
         return means
 
 
-def _gradients(matrix: Matrix, slopes: Floats) -> Gradients:
-    return Gradients([Predictor(matrix, slice(0, matrix.width))], [slopes], matrix.width)
+def _gradients(matrix: Matrix, slopes: Floats, offset: Floats | None = None) -> Gradients:
+    return Gradients([Predictor(matrix, slice(0, matrix.width), offset)], [slopes], matrix.width)

@@ -235,17 +235,32 @@ class JointModel(Model):
     def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:
         if not self.converged:
             return None
-        if rows is None:
-            return self.family.distribution(self.point)
+        return self.family.distribution(self.point if rows is None else self._padded(rows).at(self.estimate.parameters))
+
+    def _padded(self, rows: pd.DataFrame) -> JointLikelihood:
+        """A row that is incomplete or undetermined gets NaN throughout."""
         point, complete = self._at(rows)
         known = np.all([~np.isnan(mean.values) for mean in self._means_at(point)], axis=0)
-        # A row that is incomplete or undetermined gets NaN throughout.
-        source = point.likelihood if complete.any() else self.likelihood
-        whole = source.padded(np.flatnonzero(complete), known, len(rows))
-        return self.family.distribution(whole.at(self.estimate.parameters))
+        return (point.likelihood if complete.any() else self.likelihood).padded(
+            np.flatnonzero(complete), known, len(rows)
+        )
 
     @np.errstate(all="ignore")
-    def means(self, rows: pd.DataFrame) -> tuple[list[Mean], Mask]:
+    def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
+        likelihood, root = self._padded(rows), self.parameter_root
+        # Orthogonal draws and their mirror images have exactly the right mean, and with few parameters the covariance.
+        count = 24
+        left, _, right = np.linalg.svd(
+            np.random.default_rng(0).normal(size=(count, root.shape[1])), full_matrices=False
+        )
+        draws = left @ right * np.sqrt(max(count, root.shape[1])) @ root.T
+        points = (likelihood.at(self.estimate.parameters + draw) for draw in (*draws, *-draws))
+        return [(0.5 / count, self.family.distribution(point)) for point in points]
+
+    @np.errstate(all="ignore")
+    def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
+        if scale == "link":
+            raise InputError(f"The {self.family.title} family has no single link scale. Use the response scale.")
         point, complete = self._at(rows)
         return self._means_at(point), complete
 
@@ -264,20 +279,23 @@ class JointModel(Model):
 
     @np.errstate(all="ignore")
     def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
-        if scale == "link":
-            raise InputError(f"The {self.family.title} family has no single link scale. Predict on the response scale.")
-        means, complete = self.means(rows)
+        means, complete = self.means(rows, scale)
         band = np.full((3, len(rows), len(means)), np.nan)
         for i, mean in enumerate(means):
             errors = np.sqrt(mean.gradients.squared_norms(self.parameter_root))
-            limits = self.limits_of_mean(mean.values, errors, level)
             at_limit = self._drift(mean.gradients) > 1e-3 * LINKS[self.family.mean_link].slope(mean.values, mean.values)
-            band[:, complete, i] = np.vstack([mean.values, np.where(at_limit, np.nan, limits)])
+            band[:, complete, i] = self.band_around(mean.values, np.where(at_limit, np.nan, errors), level)
         return band.reshape(3, -1)
 
+    @property
+    def averaging_scale(self) -> str:
+        return "response"
+
     @np.errstate(all="ignore")
-    def limits_of_mean(self, values: Floats, errors: Floats, level: float) -> Floats:
-        """On the log or logit scale, so that they stay in range."""
+    def band_around(self, values: Floats, errors: Floats, level: float) -> Floats:
+        """Made on the log or logit scale, so that the limits stay in range."""
         link = LINKS[self.family.mean_link]
         eta = link.of_mean(values)
-        return link.mean(eta + self.wald_quantile(level) * errors / link.slope(eta, values) * [[-1], [1]])
+        return np.vstack(
+            [values, link.mean(eta + self.wald_quantile(level) * errors / link.slope(eta, values) * [[-1], [1]])]
+        )

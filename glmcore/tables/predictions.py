@@ -1,7 +1,12 @@
 """The mean response at new rows."""
 
-import pandas as pd
+from typing import Any
 
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmcore.arrays import Floats
 from glmcore.errors import InputError
 from glmcore.model import Model
 
@@ -26,3 +31,52 @@ def by_category(model: Model, table: pd.DataFrame, index: pd.Index) -> pd.DataFr
     if model.categories:
         table.insert(0, "category", list(model.categories) * len(index))
     return table
+
+
+@np.errstate(all="ignore")
+def prediction_intervals(model: Model, rows: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
+    """Where one new observation should fall: `estimate`, `pred_low`, `pred_high`.
+
+    New rows have the median weight, and for a share the median number of trials.
+    """
+    if not model.family.has_likelihood:
+        raise InputError(f"A {model.family.title} model has no distribution, so it has no prediction interval.")
+    if model.categories or model.is_binary:
+        raise InputError("One new case falls in a category, not in an interval. predict gives each one's probability.")
+    table = predict(model, rows, level)
+    mean, quantile = table["estimate"].to_numpy(), model.wald_quantile(level)
+    limits = np.full((2, len(rows)), np.nan)
+    if (central := model.distribution(rows)) is not None and model.is_linear:
+        limits = mean + np.hypot(table["conf_high"].to_numpy() - mean, quantile * central.std()) * [[-1], [1]]
+    elif central is not None:
+        # Going as far out as t does allows for an estimated dispersion.
+        tails = special.ndtr([[-quantile], [quantile]])
+        limits = _mixture_quantiles(model, model.plausible_distributions(rows), central, tails)
+        if (trials := model.response.typical(1).trials) is not None:
+            limits /= trials
+    low, high = np.where(np.isnan(mean), np.nan, limits)
+    return pd.DataFrame({"estimate": mean, "pred_low": low, "pred_high": high}, rows.index)
+
+
+def _mixture_quantiles(model: Model, mixture: list[tuple[float, Any]], central: Any, tails: Floats) -> Floats:
+    def reached(y: Floats) -> Any:
+        at = np.floor(y) if model.family.discrete else y
+        return sum(weight * np.nan_to_num(part.cdf(at), nan=1) for weight, part in mixture) >= tails
+
+    spread = np.maximum(np.nan_to_num(central.std()), model.family.discrete)
+    middle = np.tile(np.nan_to_num(central.mean()), (2, 1))
+    low, high = middle - 3 * spread, middle + 3 * spread
+    for _ in range(8):
+        too_high, too_low = reached(low) & (spread > 0), ~reached(high)
+        if not (too_high | too_low).any():
+            break
+        low, high = low - 3 * too_high * (high - low), high + 3 * too_low * (high - low)
+    while np.any(
+        (high - low > (0.9 if model.family.discrete else 1e-5 * spread)) & (high - low > 1e-12 * np.abs(high))
+    ):
+        above = reached(middle := (low + high) / 2)
+        low, high = np.where(above, (low, middle), (middle, high))
+    high = np.where(too_low, np.inf, high)
+    if model.family.discrete:
+        return np.floor(high)
+    return np.where((low <= 0) & model.family.has_point_mass, 0, high)

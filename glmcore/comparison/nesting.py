@@ -1,0 +1,63 @@
+"""Whether one model is a special case of another, and the test between them."""
+
+import numpy as np
+from scipy import special
+
+from glmcore.fitting.basis import find_basis
+from glmcore.fitting.cholesky import inverse_root, solve
+from glmcore.model import Model
+from glmcore.predictors import Predictor
+from glmcore.tables.statistics import OverallTest, chi_squared_test, wald_test
+
+
+def is_nested(small: Model, large: Model) -> bool:
+    """Judged from the columns themselves, so that x is found inside poly(x, 3) and inside s(x)."""
+    same_family = small.family.name == large.family.name or _adds_theta(small, large)
+    same_power = large.settings.power in (None, small.settings.power)
+    if not (same_family and same_power and (small.link, small.categories) == (large.link, large.categories)):
+        return False
+    return all(
+        _spans(outer, inner) for inner, outer in zip(small.scores.predictors, large.scores.predictors, strict=False)
+    )
+
+
+def _adds_theta(small: Model, large: Model) -> bool:
+    return (
+        "negative_binomial" in large.family.name
+        and large.family.name.replace("negative_binomial", "poisson") == small.family.name
+    )
+
+
+def _spans(outer: Predictor, inner: Predictor) -> bool:
+    """A random mix of the inner columns lies among the outer ones only if every one of them does."""
+    ones = np.ones(outer.matrix.height)
+    wide, narrow = find_basis(outer.matrix, ones), find_basis(inner.matrix, ones)
+    mix = inverse_root(np.linalg.cholesky(narrow.gram)) @ np.random.default_rng(0).normal(size=len(narrow.gram))
+    offsets = [0 * ones if predictor.offset is None else predictor.offset for predictor in (inner, outer)]
+    factor = np.linalg.cholesky(wide.gram)
+    return all(
+        np.linalg.norm(v - wide.matrix.times(solve(factor, wide.matrix.cross(v)))) <= 1e-6 * np.linalg.norm(v)
+        for v in (narrow.matrix.times(mix), offsets[0] - offsets[1])
+    )
+
+
+@np.errstate(all="ignore")
+def nested_test(small: Model, large: Model) -> OverallTest:
+    df = large.parameter_count - small.parameter_count
+    if large.is_robust or large.method or small.method:
+        # The likelihood ratio assumes what robust errors doubt, and Firth's penalty differs between the two.
+        kept = {coefficient.name for coefficient in small.coefficients}
+        added = np.array([coefficient.name not in kept for coefficient in large.coefficients])
+        if np.sum(added & ~large.aliased) != df or large.smooths:
+            return OverallTest("Wald", np.nan, df, np.nan)
+        return wald_test(large, added, np.zeros_like(added))
+    statistic = float(np.maximum(2 * (large.log_likelihood - small.log_likelihood), 0))
+    if _adds_theta(small, large):
+        # The Poisson lies on the edge of the negative binomial, and half the time the estimate lands on that edge.
+        tails = special.chdtrc(df, statistic), special.chdtrc(df - 1, statistic) if df > 1 else statistic < 1e-6
+        return OverallTest("likelihood ratio, on a boundary", statistic, df, float(np.mean(tails)))
+    if df < 0.01:
+        return OverallTest("likelihood ratio", np.nan, df, np.nan)
+    if large.family.fixed_dispersion or (large.family.name == "tweedie" and large.settings.power is None):
+        return OverallTest("likelihood ratio", statistic, df, float(special.chdtrc(df, statistic)))
+    return chi_squared_test(large, "F", small.deviance - large.deviance, df)

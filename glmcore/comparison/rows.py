@@ -1,0 +1,61 @@
+"""Which models describe the same observations, and refits that make them do so."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Mask
+from glmcore.formula.syntax import names_in
+from glmcore.model import Model
+from glmcore.spec import ModelSpec
+
+
+def used_rows(model: Model) -> Mask:
+    """Among the rows of the model's table."""
+    used = np.zeros(len(model.frame.data), dtype=bool)
+    used[model.frame.rows] = True
+    return used
+
+
+def only(model: Model, data: pd.DataFrame, kept: Mask) -> pd.DataFrame:
+    """The table with the response blanked in the other rows, so that knots and centres stay as they were."""
+    if kept.all():
+        return data
+    name = next(name for name in names_in(model.design.formula.response) if name in data)
+    blanked = data.copy(deep=False)
+    blanked[name] = data[name].astype("boolean" if data[name].dtype == bool else data[name].dtype).where(kept)
+    return blanked
+
+
+def on_common_rows(models: Sequence[Model]) -> list[Model]:
+    """Each model, refitted if it used rows that another did not. Rows are matched by their labels."""
+    labels = [m.frame.data.index if m.frame.data.index.is_unique else pd.RangeIndex(len(m.frame.data)) for m in models]
+    common = reduce(pd.Index.intersection, (index[m.frame.rows] for index, m in zip(labels, models, strict=True)))
+    return [
+        m if len(common) in (0, m.n) else ModelSpec.of(m).fit(only(m, m.frame.data, index.isin(common)))
+        for index, m in zip(labels, models, strict=True)
+    ]
+
+
+def why_incomparable(model: Model, other: Model) -> str:
+    """Why the two models' likelihoods are not of the same thing; empty if they are."""
+    if model.n != other.n:
+        return "it is fitted to other rows"
+    first, second = (
+        np.array(m.categories)[m.outcomes.astype(int)] if m.categories else m.outcomes for m in (model, other)
+    )
+    if first.dtype.kind != second.dtype.kind or not np.array_equal(first, second):
+        return "its response is different or transformed"
+    if _measure(model) != _measure(other):
+        return f"its likelihood is {_measure(model)} and the other's is {_measure(other)}"
+    if not np.array_equal(model.response.weights, other.response.weights):
+        return "its weights or trials are different"
+    return ""
+
+
+def _measure(model: Model) -> str:
+    if model.family.discrete:
+        return "discrete"
+    return "part discrete" if model.family.has_point_mass and not model.outcomes.all() else "continuous"

@@ -1,0 +1,146 @@
+"""Add or drop one term at a time. An interaction never stands without the terms inside it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from glmcore.comparison.compare import NO_TEST
+from glmcore.comparison.nesting import nested_test
+from glmcore.comparison.rows import only, used_rows
+from glmcore.errors import InputError
+from glmcore.formula.editing import with_term, without_term, write
+from glmcore.formula.syntax import Name, is_call, unparse
+from glmcore.formula.terms import Formula, Term, parse_formula, term_label
+from glmcore.frame import build_frame
+from glmcore.limits import LOCAL, Limits
+from glmcore.model import Model
+from glmcore.spec import ModelSpec
+from glmcore.tables.statistics import information_criterion
+
+
+def drop_one(model: Model) -> pd.DataFrame:
+    """The model as it is, then without each term that no other contains, all on the same rows."""
+    search = _Search(model, (), None, LOCAL)
+    return search.table(search.drops(search.start.design.formula))
+
+
+def add_one(
+    model: Model, scope: Iterable[str] | None = None, data: pd.DataFrame | None = None, limits: Limits = LOCAL
+) -> pd.DataFrame:
+    """The model as it is, then with each term of `scope`, on the rows that are complete for all of them.
+
+    `scope` holds column names or terms such as "a:b"; by default, the interactions of every two predictors. `data` is
+    needed only for columns that the model's own table lacks.
+    """
+    search = _Search(model, scope, data, limits)
+    return search.table(search.additions(search.start.design.formula))
+
+
+def stepwise(
+    model: Model,
+    scope: Iterable[str] | None = (),
+    criterion: str = "aic",
+    direction: str = "both",
+    data: pd.DataFrame | None = None,
+    limits: Limits = LOCAL,
+) -> pd.DataFrame:
+    """The path of R's `step`: one row for each step, whose last `formula` is the model chosen.
+
+    The model's own terms may leave and come back, and those of `scope` may enter, as in `add_one`. P-values from the
+    chosen model are too small, because they do not allow for the search.
+    """
+    if criterion not in ("aic", "bic") or direction not in ("both", "forward", "backward"):
+        raise InputError("The criterion is aic or bic, and the direction is both, forward or backward.")
+    search = _Search(model, scope, data, limits)
+    current, path = search.start, [{"action": "start", "term": ""} | _figures(search.start)]
+    if not np.isfinite(current.log_likelihood):
+        raise InputError(f"This {model.family.title} model has no AIC or BIC to select by. Use the drop-one tests.")
+    while True:
+        formula, best = current.design.formula, None
+        lowest = information_criterion(current, criterion) - 1e-7
+        moves = search.drops(formula) * (direction != "forward") + search.additions(formula) * (direction != "backward")
+        for action, term, changed in moves:
+            if (fitted := search.fit(changed)) and (value := information_criterion(fitted, criterion)) < lowest:
+                best, lowest = (action, term, fitted), value
+        if best is None:
+            return pd.DataFrame(path).rename_axis("step")
+        action, term, current = best
+        path.append({"action": action, "term": term_label(term)} | _figures(current))
+
+
+def _figures(model: Model) -> dict[str, object]:
+    criteria = {name: information_criterion(model, name) for name in ("aic", "bic")}
+    return {"formula": model.formula, "n": model.cases, "deviance": model.deviance, **criteria}
+
+
+Move = tuple[str, Term, Formula]
+
+
+class _Search:
+    def __init__(self, model: Model, scope: Iterable[str] | None, data: pd.DataFrame | None, limits: Limits) -> None:
+        own, formula = model.frame.data, model.design.formula
+        table = own if data is None else data if data.index.equals(own.index) else _matching(data, own.index)
+        if scope is None:
+            single = [term[0] for term in formula.all_terms if len(term) == 1 and not is_call(term[0], "s")]
+            extra: list[Term] = list(combinations(single, 2))
+        else:
+            extra = [
+                term for text in ([scope] if isinstance(scope, str) else scope) for term in _terms(text, formula, table)
+            ]
+        self.scope = list({frozenset(term): term for term in [*formula.all_terms, *extra]}.values())
+        self.spec, self.limits, self.data = ModelSpec.of(model), limits, only(model, table, used_rows(model))
+        frame = build_frame(replace(formula, terms=tuple(self.scope)), self.data, model.weights)
+        self.start = model
+        if len(frame.index) < model.n:
+            self.data = only(model, table, np.isin(np.arange(len(table)), frame.rows))
+            self.start = self.spec.fit(self.data, limits)
+
+    def fit(self, formula: Formula) -> Model | None:
+        """None for a model that cannot be fitted, such as one with more coefficients than rows."""
+        try:
+            return replace(self.spec, formula=write(formula)).fit(self.data, self.limits)
+        except InputError:
+            return None
+
+    def drops(self, formula: Formula) -> list[Move]:
+        terms = formula.all_terms
+        return [("drop", t, without_term(formula, t)) for t in terms if not any(set(t) < set(other) for other in terms)]
+
+    def additions(self, formula: Formula) -> list[Move]:
+        def is_ready(term: Term, side: Formula) -> bool:
+            present = set(map(frozenset, side.terms))
+            return len(term) == 1 or all(frozenset(lower) in present for lower in combinations(term, len(term) - 1))
+
+        absent = [term for term in self.scope if set(term) not in map(set, formula.all_terms)]
+        moves = []
+        for term in absent:
+            first, *second = (with_term(side, term) if is_ready(term, side) else side for side in formula.sides)
+            if (changed := replace(first, second=second[0] if second else None)) != formula:
+                moves.append(("add", term, changed))
+        return moves
+
+    def table(self, moves: list[Move]) -> pd.DataFrame:
+        rows = []
+        for action, _, formula in [("", (), None), *moves]:
+            model, test = self.start if formula is None else self.fit(formula), NO_TEST
+            if model and action:
+                test = nested_test(self.start, model) if action == "add" else nested_test(model, self.start)
+            figures = _figures(model) if model else {}
+            rows.append(
+                figures | {"test": test.kind, "df": test.df, "statistic": test.statistic, "p_value": test.p_value}
+            )
+        return pd.DataFrame(rows, pd.Index(["(none)", *(term_label(term) for _, term, _ in moves)], name="term"))
+
+
+def _terms(text: str, formula: Formula, data: pd.DataFrame) -> tuple[Term, ...]:
+    right = unparse(Name(text)) if text in data else text
+    return parse_formula(f"{unparse(formula.response)} ~ {right}", [c for c in data if isinstance(c, str)]).terms
+
+
+def _matching(data: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
+    if not (data.index.is_unique and index.isin(data.index).all()):
+        raise InputError("data must hold the model's rows, under the same labels and without repeats.")
+    return data.loc[index]

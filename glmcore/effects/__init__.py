@@ -1,0 +1,1 @@
+"""What a model says about its predictors, on the scale of the response."""

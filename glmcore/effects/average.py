@@ -1,0 +1,105 @@
+"""Effects averaged over the rows that the model was fitted to, with errors by the delta method."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats
+from glmcore.effects.inputs import Inputs, standard_errors, total
+from glmcore.errors import InputError
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.values import Factor
+from glmcore.model import Model
+from glmcore.tables.coefficients import COLUMNS, wald_columns
+from glmcore.tables.predictions import by_category
+
+
+def marginal_effects(model: Model, columns: Iterable[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+    """The average slope of each number, and the average change from the reference to each other level.
+
+    They are in units of the response, or of each `category`'s probability. `level` is empty for a number.
+    """
+    inputs = Inputs(model)
+    names = inputs.predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    return _table(inputs, [(name, *effect) for name in names for effect in _effects(inputs, name, inputs.rows)], level)
+
+
+def slopes(
+    model: Model, of: str, by: str, at: Any = None, scale: str = "response", level: float = 0.95
+) -> pd.DataFrame:
+    """The average effect of one predictor with another held `at` each of its levels, or at its quartiles."""
+    if of == by or scale not in ("response", "link"):
+        raise InputError("Slopes take two different predictors, and a scale of response or link.")
+    inputs = Inputs(model)
+    effects, held = [], []
+    for label, value in inputs.settings(by, at).items():
+        found = _effects(inputs, of, inputs.with_value(by, value), scale)
+        effects += [(of, *effect) for effect in found]
+        held += [label] * len(found) * max(len(model.categories), 1)
+    table = _table(inputs, effects, level)
+    table.insert(0, "at", held)
+    return table
+
+
+@np.errstate(all="ignore")
+def _effects(inputs: Inputs, name: str, rows: pd.DataFrame, scale: str = "response") -> list[tuple[str, Floats]]:
+    model, column = inputs.model, inputs[name]
+    weights = np.ones(model.n) if model.frequencies is None else model.frequencies
+    if column.levels:
+        shares = weights / weights.sum()
+        totals = [total(model, inputs.with_value(name, value, rows), shares, scale) for value in column.levels.values()]
+        return [(label, at - totals[0]) for label, at in zip(column.levels, totals, strict=True)][1:]
+    x = np.asarray(column.values)
+    spread = x.std() or 1.0
+    # A step must not cross zero, in case the column is logged.
+    steps = 1e-5 * (np.clip(x, 1e-6 * spread, spread) if x.min() > 0 else spread)
+    above, below = inputs.with_value(name, x + steps, rows), inputs.with_value(name, x - steps, rows)
+    for node in column.steps:  # a row that sits on a jump has no slope
+        first, second = (Evaluator(side, model.design.learned).variable(node) for side in (above, below))
+        if isinstance(first, Factor) and isinstance(second, Factor):
+            weights = weights * (first.codes == second.recoded(first.levels).codes)
+    shares = weights / weights.sum() / ((x + steps) - (x - steps))
+    return [("", total(model, above, shares, scale) - total(model, below, shares, scale))]
+
+
+def _table(inputs: Inputs, effects: list[tuple[str, str, Floats]], level: float) -> pd.DataFrame:
+    model = inputs.model
+    totals = np.vstack([np.empty((0, 1 + len(model.parameter_root))), *(totals for _, _, totals in effects)])
+    names, labels = (np.repeat([effect[i] for effect in effects], max(len(model.categories), 1)) for i in (0, 1))
+    unsure = [name for name in set(names) if inputs.involves_infinity(name)]
+    errors = np.where(np.isin(names, unsure), np.nan, standard_errors(model, totals))
+    table = pd.DataFrame(wald_columns(model, totals[:, 0], errors, level).T, columns=COLUMNS.copy())
+    table.insert(0, "level", labels)
+    table.insert(0, "column", names)
+    return by_category(model, table, pd.Index([name + label for name, label, _ in effects], name="term"))
+
+
+@np.errstate(all="ignore")
+def risks(model: Model, columns: Iterable[str] | None = None, step: float = 1, level: float = 0.95) -> pd.DataFrame:
+    """Risk differences and risk ratios, standardised to the fitted cases.
+
+    Each level is set against the reference, and a number raised by `step` against its values as they are. The ratio's
+    interval and `std_error` are made on the log scale.
+    """
+    if model.family.mean_range != (0, 1) or model.categories:
+        raise InputError(f"Risks come from a binomial model, and this one is {model.family.title}.")
+    inputs, shares = Inputs(model), model.response.weights / model.response.weights.sum()
+    names = inputs.predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    effects, pairs = [], []
+    for name in names:
+        x = inputs[name].values
+        settings = inputs[name].levels or {"as they are": x, "": np.asarray(x) + step}
+        reference, *others = (total(model, inputs.with_value(name, value), shares) for value in settings.values())
+        for label, other in zip(list(settings)[1:], others, strict=True):
+            log_ratio = other / other[0, 0] - reference / reference[0, 0]
+            log_ratio[0, 0] = np.log(other[0, 0] / reference[0, 0])
+            effects += [(name, label, other - reference), (name, label, log_ratio)]
+            pairs += [(other[0, 0], reference[0, 0])] * 2
+    table = _table(inputs, effects, level)
+    table.insert(2, "measure", ["difference", "ratio"] * (len(table) // 2))
+    table["risk"], table["reference_risk"] = np.reshape(pairs, (-1, 2)).T
+    for name in ("estimate", "conf_low", "conf_high"):
+        table[name] = np.where(table["measure"] == "ratio", np.exp(table[name]), table[name])
+    return table

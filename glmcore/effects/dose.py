@@ -1,0 +1,80 @@
+"""The value of a predictor that gives a chosen probability, such as the LD50."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats
+from glmcore.effects.inputs import Inputs
+from glmcore.errors import InputError
+from glmcore.model import Model
+
+
+@np.errstate(all="ignore")
+def effective_dose(
+    model: Model,
+    column: str,
+    probabilities: float | Iterable[float] = 0.5,
+    at: dict[str, Any] | None = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """By probability: `estimate`, `std_error`, Fieller's `conf_low` and `conf_high`, and whether it is `extrapolated`.
+
+    Doses are in the column's own units, however the formula transforms it. Other predictors are at their mean or their
+    reference level unless `at` says otherwise. A limit is infinite where the data cannot rule out a flat curve.
+    """
+    if model.family.mean_range != (0, 1) or model.categories:
+        raise InputError(f"An effective dose comes from a binomial model, and this one is {model.family.title}.")
+    inputs, wanted = Inputs(model), np.array(probabilities if np.isscalar(probabilities) else [*probabilities], ndmin=1)  # type: ignore[misc]
+    if inputs[column].levels:
+        raise InputError(f"{column} enters the model as a factor, and a dose must be a number.")
+    if wanted.dtype.kind != "f" or not np.all((wanted > 0) & (wanted < 1)):
+        raise InputError("A probability must lie between 0 and 1, as 0.5 does for the LD50.")
+    held = {name: next(iter(c.levels.values())) if c.levels else inputs.mean(name) for name, c in inputs.all.items()}
+    held |= {name: next(iter(inputs.settings(name, value).values())) for name, value in (at or {}).items()}
+
+    def band(doses: Floats) -> Floats:
+        rows = {name: inputs.all[name].filled(value, len(doses)) for name, value in (held | {column: doses}).items()}
+        return model.band(pd.DataFrame(rows), level, "link")
+
+    x = np.asarray(inputs[column].values)
+    far = np.ptp(x) * np.geomspace(1e-2, 1e6, 100)
+    near_zero = x.min() * np.geomspace(1e-12, 1, 100) if x.min() > 0 else np.empty(0)
+    grid = np.unique([*np.linspace(x.min(), x.max(), 100), *(x.min() - far), *(x.max() + far), *near_zero])
+    rows = [
+        _dose(band, grid, target, np.median(x), model.wald_quantile(level)) for target in model.link.of_mean(wanted)
+    ]
+    table = pd.DataFrame(rows, pd.Index(wanted, name="probability"), ["estimate", "std_error", "conf_low", "conf_high"])
+    return table.assign(extrapolated=(table["estimate"] < x.min()) | (table["estimate"] > x.max()))
+
+
+def _dose(band: Callable[[Floats], Floats], grid: Floats, target: float, centre: float, quantile: float) -> list[float]:
+    dose = _crossing(lambda doses: band(doses)[0] - target, grid, centre)
+    if np.isnan(dose):
+        return [np.nan] * 4
+    step = 1e-4 * np.abs(np.diff(grid))[np.searchsorted(grid, dose) - 1]
+    eta, _, upper = band(dose + step * np.arange(-1, 2))
+    error = (upper[1] - eta[1]) / quantile / abs(eta[2] - eta[0]) * 2 * step
+
+    def outside(doses: Floats) -> Floats:
+        eta, _, upper = band(doses)
+        return np.abs(eta - target) - (upper - eta)
+
+    low, high = (_crossing(outside, np.sort([dose, *side]), dose) for side in (grid[grid < dose], grid[grid > dose]))
+    if np.isnan(error):
+        return [dose, *[np.nan] * 3]
+    return [dose, error, -np.inf if np.isnan(low) else low, np.inf if np.isnan(high) else high]
+
+
+def _crossing(function: Callable[[Floats], Floats], grid: Floats, near: float) -> float:
+    """The root nearest to `near`, found on finer and finer grids. NaN if the function never changes sign."""
+    for _ in range(3):
+        values = function(grid)
+        if not len(changes := np.flatnonzero((values[:-1] * values[1:] <= 0) & np.isfinite(np.diff(values)))):
+            return np.nan
+        i = changes[np.argmin(np.abs(grid[changes] - near))]
+        root = grid[i] - values[i] * (grid[i + 1] - grid[i]) / (values[i + 1] - values[i])
+        grid = np.linspace(grid[i], grid[i + 1], 100)
+    return float(root)

@@ -1,0 +1,102 @@
+"""The table's columns as the things that a model's predictions depend on, and rows in which to vary them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats
+from glmcore.errors import InputError, listing
+from glmcore.formula.syntax import Node, names_in
+from glmcore.formula.values import Factor, level_name
+from glmcore.model import Model
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    values: Floats | pd.Categorical  # on the rows used
+    levels: dict[str, Any]  # a value for each level, the reference first; empty for a number
+    steps: list[Node]  # the variables that turn it into levels
+
+    def filled(self, value: Any, count: int) -> Floats | pd.Categorical:
+        """One value, or one for each row, as a column of the right type."""
+        if isinstance(self.values, pd.Categorical):
+            codes = self.values.categories.get_indexer(pd.Index(np.atleast_1d(value)))
+            return pd.Categorical.from_codes(np.broadcast_to(codes, count), dtype=self.values.dtype)
+        return np.full(count, value, dtype=float)
+
+
+class Inputs:
+    def __init__(self, model: Model) -> None:
+        self.model, formula = model, model.design.formula
+        in_terms = names_in(*formula.all_variables)
+        names = [name for name in names_in(*formula.all_variables, *formula.all_offsets) if name in model.frame.data]
+        self.all = {name: self._input(name) for name in names}
+        self.predictors = [name for name in names if name in in_terms]
+        self.rows = pd.DataFrame({name: self.all[name].values for name in names}, pd.RangeIndex(model.n), copy=False)
+
+    def __getitem__(self, name: str) -> Input:
+        if name not in self.predictors:
+            known = f"Choose {listing(self.predictors, 12, 'or')}." if self.predictors else "The model has none."
+            raise InputError(f"{name} is not one of the model's predictors. {known}")
+        return self.all[name]
+
+    def _input(self, name: str) -> Input:
+        frame, column = self.model.frame, self.model.frame.column(name)
+        variables = [node for node in self.model.design.formula.all_variables if name in names_in(node)]
+        factors = {node: value for node in variables if isinstance(value := frame.values[node], Factor)}
+        own = next((factor for node, factor in factors.items() if names_in(node) == [name]), None)
+        if isinstance(column, Factor):
+            seen = column.seen_levels()
+            order = own.levels if own and set(own.levels) == set(seen) else seen
+            values = pd.Categorical.from_codes(column.codes, pd.Index(column.levels))
+            return Input(name, values, {level: level for level in order}, list(factors))
+        if own is None or len(factors) < len(variables):
+            return Input(name, column, {}, list(factors))
+        # Numbers that enter only as levels, through factor(x) or I(x > 3): one of its own stands for each level.
+        middles = pd.Series(column).groupby(own.codes).quantile(0.5, interpolation="lower")
+        return Input(name, column, {level_name(value): value for value in middles}, list(factors))
+
+    def with_value(self, name: str, value: Any, rows: pd.DataFrame | None = None) -> pd.DataFrame:
+        changed = (self.rows if rows is None else rows).copy(deep=False)
+        changed[name] = self.all[name].filled(value, len(changed))
+        return changed
+
+    def mean(self, name: str) -> float:
+        return float(np.average(np.asarray(self.all[name].values), weights=self.model.frequencies))
+
+    def settings(self, name: str, values: Any = None) -> dict[str, Any]:
+        """The values at which to hold a predictor, by label: those given, its levels, or else its quartiles."""
+        column = self[name]
+        if column.levels:
+            labels = column.levels if values is None else [level_name(value) for value in np.atleast_1d(values)]
+            if unknown := [label for label in labels if label not in column.levels]:
+                raise InputError(f"{name} has no level {unknown[0]}. It has {listing(column.levels, 8)}.")
+            return {label: column.levels[label] for label in labels}
+        if values is None:
+            numbers = np.unique(column.values)
+            if len(numbers) > 2:
+                numbers = np.quantile(np.asarray(column.values), [0.25, 0.5, 0.75])
+        elif not np.isfinite(numbers := pd.to_numeric(np.atleast_1d(values), errors="coerce")).all():
+            raise InputError(f"{name} is numeric, so it can only be held at numbers.")
+        return {f"{number:.10g}": number for number in numbers}
+
+    def involves_infinity(self, name: str) -> bool:
+        """Whether one of its coefficients is infinite, so that the delta method does not hold."""
+        pairs = zip(self.model.coefficients, self.model.estimates, strict=True)
+        return any(np.isinf(estimate) and name in names_in(*coefficient.term) for coefficient, estimate in pairs)
+
+
+@np.errstate(all="ignore")
+def total(model: Model, rows: pd.DataFrame, weights: Floats, scale: str = "response") -> Floats:
+    """The weighted sum of the rows' means, then its gradient in the parameters. One row for each category."""
+    means, complete = model.means(rows, scale)
+    kept, lost = weights[complete], np.nan if weights[~complete].any() else 0
+    return np.array([[mean.values @ kept + lost, *mean.gradients.total(kept)] for mean in means])
+
+
+def standard_errors(model: Model, totals: Floats) -> Floats:
+    errors = np.linalg.norm(totals[:, 1:] @ model.parameter_root, axis=1)
+    return np.where(np.isfinite(totals[:, 0]) & (errors > 0), errors, np.nan)

@@ -1,0 +1,101 @@
+"""Estimated marginal means and their pairwise contrasts, as in R's emmeans."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Floats
+from glmcore.effects.inputs import Inputs, standard_errors, total
+from glmcore.effects.multiplicity import holm, tukey, tukey_quantile
+from glmcore.errors import InputError
+from glmcore.model import Model
+from glmcore.tables import predictions
+from glmcore.tables.coefficients import COLUMNS, wald_columns
+
+MOST_GRID_ROWS, MOST_MEANS, MOST_COMPARED = 500_000, 2_000, 60
+
+
+def marginal_means(
+    model: Model, by: str | Sequence[str], at: dict[str, Any] | None = None, level: float = 0.95
+) -> pd.DataFrame:
+    """The mean at each level of `by`, with the other factors' levels weighted equally and numbers at their means.
+
+    `at` gives other values for any predictors. A number in `by` is taken at its quartiles.
+    """
+    index, totals = _means(model, by, at or {}, MOST_MEANS)
+    flat = totals.reshape(-1, totals.shape[-1])
+    band = model.band_around(flat[:, 0], standard_errors(model, flat), level)
+    return predictions.by_category(model, pd.DataFrame(band.T, columns=predictions.COLUMNS.copy()), index)
+
+
+@np.errstate(all="ignore")
+def contrasts(
+    model: Model, by: str | Sequence[str], adjust: str = "tukey", at: dict[str, Any] | None = None, level: float = 0.95
+) -> pd.DataFrame:
+    """Every pair of marginal means, `first` minus `second`, on the model's `averaging_scale`.
+
+    Under a log or logit link, `ratio`, `ratio_low` and `ratio_high` give the same as ratios of means or odds. Holm's
+    p-values come with Bonferroni's intervals. Each category is adjusted on its own.
+    """
+    if adjust not in ("tukey", "holm", "none"):
+        raise InputError(f"There is no adjustment called {adjust}. Choose tukey, holm or none.")
+    index, totals = _means(model, by, at or {}, MOST_COMPARED)
+    if len(index) < 2:
+        raise InputError("Contrasts need at least two levels or values to compare.")
+    labels = [label if isinstance(label, str) else ", ".join(label) for label in index]
+    first, second = np.array(list(combinations(range(len(index)), 2))).T
+    differences = (totals[first] - totals[second]).reshape(-1, totals.shape[-1])
+    errors, pairs, df = standard_errors(model, differences), len(first), model.df_reference
+    if model.averaging_scale == "response" and any(map(Inputs(model).involves_infinity, map(str, index.names))):
+        errors *= np.nan
+    values = wald_columns(model, differences[:, 0], errors, level)
+    if adjust == "holm":
+        values = wald_columns(model, differences[:, 0], errors, 1 - (1 - level) / pairs)
+        values[3] = np.apply_along_axis(holm, 0, values[3].reshape(pairs, -1)).ravel()
+    elif adjust == "tukey" and pairs > 1 and np.isfinite(errors).any():
+        values[3] = [tukey(statistic, len(index), df) for statistic in values[2]]
+        values[4:] = values[0] + tukey_quantile(level, len(index), df) * errors * [[-1], [1]]
+    table = pd.DataFrame(values.T, columns=COLUMNS.copy())
+    for name, places in (("second", second), ("first", first)):
+        table.insert(0, name, np.repeat(np.array(labels)[places], totals.shape[1]))
+    if model.averaging_scale == "link" and model.link.name in ("log", "logit"):
+        table["ratio"], table["ratio_low"], table["ratio_high"] = np.exp(values[[0, 4, 5]])
+    names = [f"{labels[i]} - {labels[j]}" for i, j in zip(first, second, strict=True)]
+    return predictions.by_category(model, table, pd.Index(names, name="contrast"))
+
+
+def _means(model: Model, by: str | Sequence[str], at: dict[str, Any], most: int) -> tuple[pd.Index, Floats]:
+    """The labels, and for each the `total` over its share of the reference grid."""
+    inputs, names = Inputs(model), [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
+    if not names:
+        raise InputError("Say which predictor to give the means by.")
+    shown = [inputs.settings(name, at.get(name)) for name in names]
+    others = {name: list(inputs.settings(name, at[name]).values()) for name in at if name not in names}
+    for name, column in inputs.all.items():
+        if name not in names and name not in at:
+            # As in emmeans, a number with only two values counts as a factor.
+            levels = list(column.levels.values()) or np.unique(column.values).tolist()
+            others[name] = levels if column.levels or len(levels) == 2 else [inputs.mean(name)]
+    count, size = math.prod(map(len, shown)), math.prod(map(len, others.values()))
+    if count > most:
+        raise InputError(f"That is {count:,} means, and the limit is {most:,}. Choose some levels with at.")
+    if count * size > MOST_GRID_ROWS:
+        raise InputError(
+            f"The factors have more than {MOST_GRID_ROWS:,} combinations to average over. "
+            "Hold some at one level with at, or use marginal_effects."
+        )
+    grid, repeats = pd.DataFrame(index=pd.RangeIndex(size)), 1
+    for name, values in others.items():
+        grid[name] = inputs.all[name].filled(np.array(values)[np.arange(size) // repeats % len(values)], size)
+        repeats *= len(values)
+    totals = []
+    for cell in product(*(settings.values() for settings in shown)):
+        for name, value in zip(names, cell, strict=True):
+            grid = inputs.with_value(name, value, grid)
+        totals.append(total(model, grid, np.full(size, 1 / size), model.averaging_scale))
+    index = pd.MultiIndex.from_product([list(settings) for settings in shown], names=names)
+    return index if len(names) > 1 else index.get_level_values(0), np.array(totals)

@@ -1,0 +1,34 @@
+"""How well each Tweedie power fits."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmcore.errors import InputError
+from glmcore.families.tweedie import Tweedie
+from glmcore.fitting.newton import minimise
+from glmcore.model import Glm, Model
+
+
+@np.errstate(all="ignore")
+def power_profile(model: Model, powers: Iterable[float] | None = None, level: float = 0.95) -> pd.DataFrame:
+    """By power: the `log_likelihood` with the coefficients and the dispersion refitted, and whether it is `plausible`.
+
+    The model's own power is among the default ones. Any smoothing parameters are held as they are.
+    """
+    if not (isinstance(model, Glm) and isinstance(model.family, Tweedie)):
+        raise InputError(f"Only a Tweedie model has a power to profile, and this one is {model.family.title}.")
+    model.wald_quantile(level)
+    grid = sorted({*np.linspace(1.05, 1.95, 19).round(2), model.family.power} if powers is None else set(powers))
+    point, heights = model.estimate.point, []
+    for family in map(Tweedie.with_power, grid):
+        optimum = minimise(replace(point.likelihood, family=family).at(point.coefficients), tolerance=1e-9)
+        fitted = optimum.converged and model.converged
+        point = optimum.point if fitted else point
+        heights.append(family.log_likelihood(point.likelihood.response, point.mu, point.deviance) if fitted else np.nan)
+    table = pd.DataFrame({"log_likelihood": heights}, pd.Index(grid, name="power"))
+    shortfall = table["log_likelihood"].max() - table["log_likelihood"]
+    return table.assign(plausible=shortfall <= special.chdtri(1, 1 - level) / 2)

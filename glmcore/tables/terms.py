@@ -1,0 +1,43 @@
+"""One test for each term."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from glmcore.arrays import Mask
+from glmcore.formula.syntax import is_call
+from glmcore.formula.terms import Term, variable_label
+from glmcore.model import Model
+from glmcore.tables.statistics import OverallTest, chi_squared_test, wald_test
+
+
+@np.errstate(all="ignore")
+def term_tests(model: Model) -> pd.DataFrame:
+    """Type II: each term given all the others that do not contain it, over every part that it is in.
+
+    By term: `df`, `statistic`, `p_value`, and the kind of `test`. That is a likelihood ratio, or F where the dispersion
+    is estimated. Robust errors, Firth's method and smooths bring Wald tests.
+    """
+    terms, smooths = model.design.formula.all_terms, {smooth.node: smooth for smooth in model.smooths}
+    without = cache(lambda left_out: model.without_terms(list(left_out)))
+    tests = []
+    for term in terms:
+        higher = tuple(other for other in terms if set(term) < set(other))
+        if is_call(term[0], "s"):
+            statistic, p_value = smooths[term[0]].test()
+            kind = "Wald" if model.family.fixed_dispersion else "F"
+            tests.append(OverallTest(kind, statistic, smooths[term[0]].reference_df, p_value))
+        elif model.has_nested_fits:
+            rise, df = np.subtract(without(frozenset([term, *higher])), without(frozenset(higher)))
+            tests.append(chi_squared_test(model, "likelihood ratio", rise, int(df)))
+        else:
+            tests.append(wald_test(model, _coefficients_of(model, (term,)), _coefficients_of(model, higher)))
+    labels = pd.Index([":".join(map(variable_label, term)) for term in terms], name="term")
+    rows = [(test.df, test.statistic, test.p_value, test.kind) for test in tests]
+    return pd.DataFrame(rows, labels, ["df", "statistic", "p_value", "test"])
+
+
+def _coefficients_of(model: Model, terms: tuple[Term, ...]) -> Mask:
+    wanted = set(map(frozenset, terms))
+    return np.array([frozenset(coefficient.term) in wanted for coefficient in model.coefficients])
