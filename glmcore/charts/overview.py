@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, Integers
 from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, Table, layout, table, text_column
 from glmcore.charts.points import bin_of, thin
 from glmcore.explain.numbers import fixed, short
@@ -25,6 +25,15 @@ def correlation(x: Floats, y: Floats) -> float:
     return float(x @ y / np.sqrt((x @ x) * (y @ y)))
 
 
+def histogram(values: Floats, most: int) -> tuple[Integers, float]:
+    """Counts from the lowest value up, and the bars' width. Each bar spans equally many whole numbers, if they are."""
+    low, span = values.min(), float(np.ptp(values))
+    if span < 1e6 and np.all(values == np.rint(values)):
+        width = span // most + 1
+        return np.bincount(((values - low) / width).astype(np.intp)), width
+    return np.bincount(bin_of(values, most)), span / most
+
+
 def scatter_matrix(data: pd.DataFrame, names: list[str]) -> Chart:
     """One plot with a unit square for each pair, so that it stretches with the page. The columns are numeric."""
     raw = [np.asarray(from_column(data[name])) for name in names]
@@ -33,10 +42,11 @@ def scatter_matrix(data: pd.DataFrame, names: list[str]) -> Chart:
     units = [(values - low) / (high - low or 1) for values, (low, high) in zip(raw, ends, strict=True)]
     points, bars, figures = [], [], []
     for i, (y, (low, high)) in enumerate(zip(units, ends, strict=True)):
-        counts, edges = np.bincount(bin_of(y[~np.isnan(y)], BARS), minlength=BARS), np.linspace(0, 1, BARS + 1)
+        counts, _ = histogram(raw[i][~np.isnan(y)], BARS)
+        edges = np.linspace(0, 1, len(counts) + 1)
         bars.append(
             {"x": _inside(i, edges[:-1]), "x2": _inside(i, edges[1:] - 0.008)}
-            | {"y": _inside(i, 1 - 0.75 * counts / counts.max()), "y2": _inside(i, np.ones(BARS))}
+            | {"y": _inside(i, 1 - 0.75 * counts / counts.max()), "y2": _inside(i, np.ones(len(counts)))}
         )
         figures.append(_figure(i + 0.5, i + 0.13, f"{short(low, 3)} to {short(high, 3)}", 10.5, GREY))
         for j, x in enumerate(units[:i]):
@@ -49,6 +59,8 @@ def scatter_matrix(data: pd.DataFrame, names: list[str]) -> Chart:
             size, colour = 12 + 10 * abs(np.nan_to_num(r)), BLUE if r >= 0.3 else ORANGE if r <= -0.3 else GREY
             figures.append(_figure(i + 0.5, j + 0.5, fixed(round(r, 2) + 0, 2), size, colour))
     tables = {"points": _stacked(points), "bars": _stacked(bars), "figures": _stacked(figures)}
+    down, across = np.divmod(np.arange(len(names) ** 2), len(names))
+    tables["squares"] = {"x": across + 0.015, "x2": across + 0.985, "y": down + 0.02, "y2": down + 0.98}
     return Chart(_matrix(tuple(names)), tables, "Scatterplots, histograms and correlations of the chosen columns")
 
 
@@ -72,7 +84,7 @@ def _matrix(names: tuple[str, ...]) -> Any:
         "values": [place + 0.5 for place in range(count)],
         "labelExpr": "names[floor(datum.value)]",
     }
-    labels |= {"grid": False, "ticks": False, "domain": False, "labelFontSize": 12, "labelOverlap": False}
+    labels |= {"grid": False, "ticks": False, "domain": False, "labelFontSize": 12, "labelSeparation": -1000}
     scale: dict[str, Any] = {"domain": [0, count], "nice": False}
     x = alt.X("x:Q", title=None, scale=alt.Scale(**scale)).axis(
         orient="top", labelLimit={"expr": f"width / {count} - 6"}, **labels
@@ -84,13 +96,8 @@ def _matrix(names: tuple[str, ...]) -> Any:
         labelLimit={"expr": f"height / {count} - 6"},
         **labels,
     )
-    squares = [
-        {"x": j + 0.015, "x2": j + 0.985, "y": i + 0.02, "y2": i + 0.98} for i in range(count) for j in range(count)
-    ]
     return alt.layer(
-        alt.Chart(alt.InlineData(squares))
-        .mark_rect(color=GREY, opacity=0.09, cornerRadius=3)
-        .encode(x, y, x2="x2:Q", y2="y2:Q"),
+        table("squares").mark_rect(color=GREY, opacity=0.09, cornerRadius=3).encode(x, y, x2="x2:Q", y2="y2:Q"),
         table("bars").mark_rect(color=BLUE, opacity=0.6).encode(x, y, x2="x2:Q", y2="y2:Q"),
         table("points").mark_circle(color=BLUE, size=14).encode(x, y, opacity=alt.Opacity("weight:Q", scale=None)),
         table("figures")

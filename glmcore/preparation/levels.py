@@ -85,7 +85,7 @@ def _is_typo(typed: str, meant: str) -> bool:
     before, a, b = meant[:at], typed[at:], meant[at:]
     if len(before.rpartition(" ")[2] + b.partition(" ")[0]) < 4 or not (a[:1] + b[:1]).replace(" ", "").isalpha():
         return typed.replace(" ", "") == meant.replace(" ", "")
-    if at == 0 and "a" + typed == meant or typed == "a" + meant:  # typical and atypical
+    if "a" + typed == meant or typed == "a" + meant:  # typical and atypical
         return False
     if a[1:] == b[1:]:
         return len(a) > 1 or len(b) != 1  # siteA and siteB differ on purpose

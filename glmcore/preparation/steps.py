@@ -121,7 +121,7 @@ class Convert:
         values = Evaluator(table).column(self.column)
         if self.kind in ("continuous", "count"):
             return _with(table, self.column, self._numbers(values))
-        factor = as_factor(values)
+        factor = _factor(table, self.column, ())
         if self.kind == "binary" and (count := len(factor.seen_levels())) != 2:
             raise InputError(f"A binary column has two values, and {self.column} has {count:,}. Merge or split them.")
         return _with(table, self.column, categorical(factor, self.kind == "ordinal"))
@@ -252,7 +252,10 @@ def _is_ordered(column: pd.Series) -> bool:
 
 
 def _factor(table: pd.DataFrame, column: str, named: Iterable[str]) -> Factor:
-    factor = as_factor(Evaluator(table).column(column))
+    values = Evaluator(table).column(column)
+    if not isinstance(values, Factor) and (count := len(pd.unique(values))) > LOCAL.levels:
+        raise InputError(f"{column} takes {count:,} values, too many for levels. Derive a threshold from it instead.")
+    factor = as_factor(values)
     if unknown := sorted(set(named).difference(factor.levels)):
         raise InputError(f"{column} has no level called {unknown[0]}. Its levels are {listing(factor.levels, 8)}.")
     return factor

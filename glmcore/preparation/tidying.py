@@ -15,9 +15,7 @@ from glmcore.preparation.steps import Convert, Drop, Order, Recode, SetMissing, 
 from glmcore.reading.numbers import parse_numbers, stray_words
 
 MOST_LEVELS_TO_COMPARE = 200
-_CODES = np.array(
-    [-1, -9, -88, -98, -888, -998, 99, 888, 998, *(s * (10**n - 1) for n in range(3, 9) for s in (1, -1)), -99]
-)
+_CODES = np.array([-1, -9, -88, -98, -888, -998, 888, 998, *(s * (10**n - 1) for n in range(2, 9) for s in (1, -1))])
 _CODES_AMONG_WORDS = {"?", "-9", "-99", "-999", "-9999", "999", "9999", "missing", "null", "n.a.", "nan", "--"}
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|id[ _.].*)|.*[a-z]I[Dd]")
 _TIME = re.compile(r"(?i)(.*[ _.])?(t|x|time|trend|(second|minute|hour|day|week|month|quarter|year)s?|period|age|dose)")
@@ -33,14 +31,12 @@ class Suggestion:
 def suggestions(columns: Columns, names: list[str], decimal: str = ".") -> list[Suggestion]:
     """For these columns, with what would spoil a model ahead of what would only tidy it."""
     described, table = columns.among(names), columns.table
-    found = []
+    found = list(_duplicates(described, table))
     for column in described:
-        look = (
-            _in_text(column, table[column.name], decimal) if column.is_text else _in_numbers(column, table[column.name])
-        )
+        cells = table[column.name]
+        look = _in_text(column, cells, decimal) if column.is_text else _in_numbers(column, cells)
         if suggestion := next(look, None):
             found.append(suggestion)
-    found += _duplicates(described, table)
     if 0 < len(constant := tuple(column.name for column in described if not column.varies)) < table.shape[1]:
         verb, it = ("varies", "it") if len(constant) == 1 else ("vary", "them")
         found.append(
@@ -81,7 +77,8 @@ def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggest
     # A handful of levels such as 0, 1, 2, 3+ is a real factor.
     if len(column.levels) > 6 and len(words := stray_words(cells)):
         shown = listing(f"“{word[:30]}” (row {row})" for row, word in words.iloc[:3].items())
-        text = f"{name} is numbers except for {counted(len(words), 'cell')}{', such as' if len(words) > 3 else ':'} {shown}."
+        lead = ", such as" if len(words) > 3 else ":"
+        text = f"{name} is numbers except for {counted(len(words), 'cell')}{lead} {shown}."
         yield Suggestion(text, "Read as missing", to_numbers(column, "continuous", decimal))
     if len(column.levels) > MOST_LEVELS_TO_COMPARE:
         return

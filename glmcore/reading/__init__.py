@@ -19,13 +19,15 @@ __all__ = ["SUFFIXES", "Origin", "Question", "ReadOptions", "Reading", "read_byt
 GUESS = ReadOptions()
 
 
-def read_bytes(content: bytes, name: str, options: ReadOptions = GUESS, limits: Limits = LOCAL) -> Reading:
+def read_bytes(
+    content: bytes, name: str, options: ReadOptions = GUESS, limits: Limits = LOCAL, first_row: int = 0
+) -> Reading:
     """Read a file's content in memory. While the result has questions, its table is only a preview."""
     check_file_size(len(content), name, limits.file_bytes)
     kind = find_format(content, name)
     job = Job(name, options, limits, used=options)
     try:
-        table = finish(kind.read(content, job), job)
+        table = finish(kind.read(content, job), job, first_row)
     except (InputError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # each library fails in its own way, and a panic in Rust is not an Exception

@@ -13,7 +13,7 @@ from glmcore.reading.bounds import check_shape, check_unpacked
 from glmcore.reading.layout import TOP_ROWS
 from glmcore.reading.options import Job
 
-CHUNK_BYTES = 2_000_000
+CHUNK_BYTES, GLANCE_BYTES = 2_000_000, 20_000
 FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]+)(\d+)["'][^>/]*>(?!</)""")
 ROW_NUMBER = re.compile(rb"""row r=["'](\d+)""")
 CELL_TAG = re.compile(rb"<(?:\w+:)?c[ >/]")
@@ -81,6 +81,11 @@ def check_archive(content: bytes, job: Job) -> None:
             raise InputError(
                 f"{job.name} is a zip archive, not an xlsx or ods workbook. Unpack it, or save it as xlsx."
             )
+        # The end of each piece is enough to refuse a sheet that is simply too long, and is far quicker to scan.
+        for member in (member for member in members if "worksheets/" in member.filename.lower()):
+            ends = (piece[-GLANCE_BYTES:] for piece in _pieces(archive, member, b"row>"))
+            for rows, columns, _ in _measure_xlsx(ends, []):
+                check_shape(rows, columns, job, spare_rows=TOP_ROWS)
         text_sizes: list[int] = []
         for member in members:
             if "sharedstrings" in member.filename.lower():

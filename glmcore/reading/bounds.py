@@ -29,13 +29,13 @@ def check_unpacked(size: int, packed: bytes, job: Job) -> None:
         )
 
 
-def check_shape(rows: int, columns: int, job: Job, spare_rows: int = 0) -> None:
+def check_shape(rows: int, columns: int, job: Job, spare_rows: int = 0, other_cells: int = 0) -> None:
     """`spare_rows` may be titles and headers, in a count made before those are known."""
     rows -= spare_rows
     for count, most, what in (
         (columns, job.limits.columns, "columns"),
         (rows, job.limits.rows, "rows"),
-        (rows * columns, job.limits.cells, "cells"),
+        (rows * columns + other_cells, job.limits.cells, "cells"),
     ):
         if count > most:
             raise InputError(f"{job.name} has more than {most:,} {what}, which is the limit. Save a part of the data.")

@@ -15,6 +15,7 @@ from glmcore.reading.words import MISSING, MISSING_AMONG_NUMBERS, clean_cells, l
 
 HEAD_CELLS = 200
 THREADS = 4
+BLANKS = ["", "NA"]
 TRUTH = {"TRUE": True, "FALSE": False, "True": True, "False": False, "true": True, "false": False}
 TRUTH_LETTERS = {"T": True, "F": False}
 # Fractions that cannot be read as thousands.
@@ -44,28 +45,37 @@ def _commas_to_points(cells: pa.Array) -> pa.Array:
 
 
 def _without_blanks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(pc.is_in(cells, pa.array(["", "NA"], cells.type)), None, cells)
+    return pc.if_else(pc.is_in(cells, pa.array(BLANKS, cells.type)), None, cells)
+
+
+def plain_mark(cells: pa.ChunkedArray) -> str | None:
+    """The one clear decimal mark of a column that starts with bare numbers: "" if they are whole, None if not bare."""
+    head = _without_blanks(cells[:HEAD_CELLS])
+    marks = {
+        mark for mark, pattern in CLEAR_FRACTION.items() if pc.any(pc.match_substring_regex(head, pattern)).as_py()
+    }
+    try:  # failing on a few cells is far quicker than on all
+        pc.cast(pc.replace_substring(head, ",", ".") if marks else head, pa.float64() if marks else pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    return "".join(marks) if len(marks) < 2 else None
+
+
+def _as_column(numbers: pa.ChunkedArray, mark: str) -> Column:
+    return Column(pd.Series(np.require(numbers.to_numpy(), requirements="W"), copy=False), set(mark))
 
 
 def _plain_numbers(text: pd.Series) -> Column | None:
     """The quick way, for a column of bare numbers with one clear decimal mark."""
     cells = pa.table({"cells": text})["cells"]
-    head = _without_blanks(cells[:HEAD_CELLS])
-    marks = {
-        mark for mark, pattern in CLEAR_FRACTION.items() if pc.any(pc.match_substring_regex(head, pattern)).as_py()
-    }
-    kind = pa.float64() if marks else pa.int64()
+    if (mark := plain_mark(cells)) is None:
+        return None
+    kind = pa.float64() if mark else pa.int64()
+    cells = pa.chunked_array(map(_commas_to_points, cells.chunks)) if mark == "," else cells
     try:
-        pc.cast(pc.replace_substring(head, ",", "."), kind)  # failing on a few cells is far quicker than on all
-        if "," in marks:
-            cells = pa.chunked_array(map(_commas_to_points, cells.chunks))
-        try:
-            values = pc.cast(_without_blanks(cells) if head.null_count else cells, kind)
-        except pa.ArrowInvalid:
-            values = pc.cast(_without_blanks(cells), kind)
+        return _as_column(pc.cast(_without_blanks(cells), kind), mark)
     except pa.ArrowInvalid:
         return None
-    return Column(pd.Series(np.require(values.to_numpy(), requirements="W"), copy=False), marks)
 
 
 def _written_numbers(distinct: pd.Series, codes: np.ndarray, job: Job) -> Column | None:
@@ -134,8 +144,12 @@ def _decimal_mark(column: Column, in_file: set[str], job: Job) -> str | None:
     return next(iter(in_file)) if len(in_file) == 1 else None
 
 
-def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: Job) -> pd.DataFrame:
+def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: Job, parsed_with: str = "") -> pd.DataFrame:
+    """Some columns may be numbers already, parsed with this decimal mark."""
+
     def read(name: str, cells: pd.Series) -> Column:
+        if cells.dtype.kind in "if":
+            return _as_column(pa.table({"cells": cells})["cells"], parsed_with if cells.dtype.kind == "f" else "")
         numbers = None if stored is None else stored[name].to_numpy()
         return _read_column(cells, numbers, name in job.options.text_columns, job)
 

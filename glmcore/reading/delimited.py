@@ -6,21 +6,26 @@ import io
 import re
 from collections import Counter
 from itertools import islice
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from glmcore.errors import InputError
 from glmcore.reading.bounds import check_shape
-from glmcore.reading.grid import read_grid
+from glmcore.reading.cells import BLANKS, plain_mark
+from glmcore.reading.grid import SUMMARY, read_grid
 from glmcore.reading.layout import PROFILE_ROWS, TOP_ROWS, Row, find_layout, is_comment
 from glmcore.reading.numbers import is_number
 from glmcore.reading.options import Job
+from glmcore.reading.words import clean_cell
 
 # A wider choice garbles short Western files.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 TOP_CHARACTERS = 1_000_000
 SPACES = " "
+TEXT = pa.large_string()
 
 
 def _decode(content: bytes, job: Job) -> str:
@@ -88,20 +93,40 @@ def _guess_delimiter(lines: list[str]) -> str:
     return next((mark for mark in ",\t" if max(map(len, _split(lines, mark)[0]), default=0) < 2), ";")
 
 
-def _parse_regular(body: memoryview, delimiter: str, width: int, quoted: bool) -> pd.DataFrame | None:
+def _parse_regular(
+    body: memoryview, delimiter: str, quoted: bool, kinds: list[Any], mark: str = "."
+) -> pd.DataFrame | None:
     from pyarrow import csv as arrow_csv
 
-    names = [str(place) for place in range(width)]
+    types = {str(place): kind for place, kind in enumerate(kinds)}
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(body)),
-            arrow_csv.ReadOptions(column_names=names, block_size=4_000_000),
+            arrow_csv.ReadOptions(column_names=list(types), block_size=2_000_000),
             arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+            arrow_csv.ConvertOptions(column_types=types, check_utf8=False, null_values=BLANKS, decimal_point=mark),
         )
     except pa.ArrowInvalid:
         return None
-    return table.to_pandas().set_axis(range(width), axis=1)
+    numbers = {kind: pd.ArrowDtype(kind) for kind in (pa.float64(), pa.int64())}
+    return table.to_pandas(types_mapper=numbers.get).set_axis(range(len(kinds)), axis=1)
+
+
+def _parse_numbers(body: memoryview, delimiter: str, quoted: bool, top: list[Row]) -> tuple[pd.DataFrame, str] | None:
+    """The quickest way: columns that start as bare numbers are never held as text. Any surprise gives None."""
+    marks = [plain_mark(pa.chunked_array([cells])) if any(cells) else None for cells in zip(*top, strict=False)]
+    mark = "," if "," in marks else "."
+    kinds = [{mark: pa.float64(), "": pa.int64()}.get(str(found), TEXT) for found in marks]
+    if set(kinds) <= {TEXT} or (cells := _parse_regular(body, delimiter, quoted, kinds, mark)) is None:
+        return None
+    # A row without a number may be empty or a footnote, and a total must be compared with the cells above it.
+    unsure = np.ones(len(cells), dtype=bool)
+    for place, kind in enumerate(kinds):
+        if kind != TEXT and unsure.any():
+            unsure &= cells[place].isna().to_numpy()
+    if cells.empty or unsure.any() or any(SUMMARY.fullmatch(clean_cell(str(cell))) for cell in cells.iloc[-1]):
+        return None
+    return cells, mark
 
 
 def _parse_ragged(body: memoryview, delimiter: str, width: int, lines_above: int, job: Job) -> pd.DataFrame:
@@ -132,7 +157,9 @@ def _too_many_cells(line: int, cells: int, width: int, job: Job) -> InputError:
 
 
 def read_delimited(content: bytes, job: Job) -> pd.DataFrame:
-    text = _decode(content, job)
+    # ASCII is valid UTF-8, so the top of such a file tells all, and its bytes are parsed as they are.
+    is_plain = not job.options.encoding and content.isascii() and b"\0" not in content
+    text = _decode(content[:TOP_CHARACTERS] if is_plain else content, job)
     top = text[:TOP_CHARACTERS]
     _check_is_table(top, job)
     if not top.strip():
@@ -152,7 +179,7 @@ def read_delimited(content: bytes, job: Job) -> pd.DataFrame:
         if layout.names and any(map(str.strip, row[len(layout.names) :])) and not is_comment(row):
             raise _too_many_cells(start + 1, len(row), len(layout.names), job)
 
-    encoded = content.removeprefix(codecs.BOM_UTF8) if job.used.encoding == "utf_8" else text.encode()
+    encoded = content.removeprefix(codecs.BOM_UTF8) if is_plain or job.used.encoding == "utf_8" else text.encode()
     del text
     offset = len("".join(lines[: starts[first]]).encode())
     line_ends = max(encoded.count(end, offset) if end in encoded else 0 for end in (b"\n", b"\r"))
@@ -161,7 +188,10 @@ def read_delimited(content: bytes, job: Job) -> pd.DataFrame:
     body = memoryview(encoded)[offset:]
     # Arrow would swallow the rest of the file after an open quote, and keep quotes that follow a space.
     regular = delimiter != SPACES and quotes % 2 == 0 and not (quotes and f'{delimiter} "'.encode() in encoded)
-    cells = _parse_regular(body, delimiter, width, quotes > 0) if regular else None
+    top_rows = [row for row in rows[first:] if len(row) == width]
+    if regular and not job.options.text_columns and (parsed := _parse_numbers(body, delimiter, quotes > 0, top_rows)):
+        return read_grid(parsed[0], layout, job, parsed_with=parsed[1])
+    cells = _parse_regular(body, delimiter, quotes > 0, [TEXT] * width) if regular else None
     if cells is None:
         cells = _parse_ragged(body, delimiter, width, starts[first], job)
     return read_grid(cells, layout, job)

@@ -57,22 +57,35 @@ def _without_footer(text: pd.DataFrame, job: Job) -> pd.DataFrame:
     return text
 
 
-def read_grid(text: pd.DataFrame, layout: Layout, job: Job, stored: pd.DataFrame | None = None) -> pd.DataFrame:
-    """`text` has "" for an empty cell, and its columns are numbered from 0."""
+def _data_rows(text: pd.DataFrame, job: Job) -> pd.DataFrame:
     if (blank := _blank_rows(text)).any():
         text = text[~blank]
         job.notes.append(f"Skipped {counted(int(blank.sum()), 'empty row')}.")
     if text.empty:
         raise InputError(f"{job.name} has no rows of data below its header. Check the header row and the delimiter.")
-    text = _without_footer(text, job)
+    return _without_footer(text, job)
+
+
+def read_grid(
+    text: pd.DataFrame, layout: Layout, job: Job, stored: pd.DataFrame | None = None, parsed_with: str = ""
+) -> pd.DataFrame:
+    """`text` has "" for an empty cell, and its columns are numbered from 0.
+
+    With `parsed_with`, a decimal mark, every row is known to be data and some columns are numbers already.
+    """
+    text = text if parsed_with else _data_rows(text, job)
     header = layout.names + [""] * (text.shape[1] - len(layout.names))
-    kept = [place for place in text.columns if header[place] or not _blank_rows(text[[place]]).all()]
+    kept = [
+        place
+        for place in text.columns
+        if header[place] or text[place].dtype.kind in "if" or not _blank_rows(text[[place]]).all()
+    ]
     if len(kept) < text.shape[1]:
         job.notes.append(f"Skipped {counted(text.shape[1] - len(kept), 'empty column')}.")
     names = unique_names([header[place] for place in kept], job)
     if stored is not None:
         stored = stored.loc[text.index, kept].set_axis(names, axis=1)
-    table = read_columns(text[kept].set_axis(names, axis=1).reset_index(drop=True), stored, job)
+    table = read_columns(text[kept].set_axis(names, axis=1).reset_index(drop=True), stored, job, parsed_with)
 
     first = table[names[0]]
     if job.used.header_row and len(kept) > 1 and header[kept[0]] in ("", "Unnamed: 0") and _labels_rows(first):

@@ -4,8 +4,11 @@ import bz2
 import gzip
 import io
 import lzma
+import re
+import struct
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,6 +24,14 @@ from glmcore.reading.tidy import tidy_typed
 
 UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 R_STARTS = (b"RDX", b"RDA", b"RDB", b"X\n", b"A\n", b"A\r\n", b"B\n")
+# A list with a class, its length, and the length of its first vector, which may be 1:n stored as its ends.
+FIRST_FRAME = re.compile(
+    rb"\0\0\x03\x13(.{4})(?:\0\0[\0-\3][\n\r\x0e\x10](.{4})|\0\0\0\xee.{12}compact_intseq.{0,60}?\x0e\0\0\0\x03(.{8}))",
+    re.DOTALL,
+)
+# How a text starts (ASCII, UTF-8, Latin-1, NA), and about what the library's objects for each one take.
+TEXT_STARTS = (b"\0\4\0\t", b"\0\0\x80\t", b"\0\0\x40\t", b"\0\0\0\t\xff\xff\xff\xff")
+BYTES_PER_TEXT = 150
 
 Attributes = Mapping[str, Any]
 
@@ -34,14 +45,22 @@ class Frame:
 
 
 def _unpack(content: bytes, job: Job) -> bytes:
-    unpack = next((unpack for start, unpack in UNPACKERS.items() if content.startswith(start)), None)
-    if unpack is None:
-        return content
+    unpack = next((unpack for start, unpack in UNPACKERS.items() if content.startswith(start)), nullcontext)
     with unpack(io.BytesIO(content)) as stream:
+        if first := FIRST_FRAME.search(stream.read(1000)):
+            rows = int.from_bytes(first[2]) if first[2] else int(struct.unpack(">d", first[3])[0])
+            check_shape(rows, int.from_bytes(first[1]), job)
         # Seeking measures the content without holding it in memory.
-        check_unpacked(stream.seek(unpacked_limit(content, job) + 1), content, job)
+        if unpack is not nullcontext:
+            check_unpacked(stream.seek(unpacked_limit(content, job) + 1), content, job)
         stream.seek(0)
-        return stream.read()
+        data = stream.read()
+    if sum(map(data.count, TEXT_STARTS)) > (most := job.limits.unpacked_bytes // BYTES_PER_TEXT):
+        raise InputError(
+            f"{job.name} has more than {most:,} cells of text, which is the limit for an R file. "
+            "Make factors of them, or save it as CSV."
+        )
+    return data
 
 
 def _as_series(vector: Any) -> pd.Series:

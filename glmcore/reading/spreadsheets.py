@@ -14,6 +14,7 @@ from glmcore.reading.grid import read_grid
 from glmcore.reading.layout import TOP_ROWS, find_layout
 from glmcore.reading.numbers import is_number
 from glmcore.reading.options import Job
+from glmcore.reading.xls import check_xls
 
 
 def _as_text(cell: object) -> str:
@@ -61,6 +62,8 @@ def _open_sheet(content: bytes, job: Job) -> Any:
 def read_workbook(content: bytes, job: Job) -> pd.DataFrame:
     if content.startswith(b"PK"):
         check_archive(content, job)
+    elif content.startswith(b"\xd0\xcf"):
+        check_xls(content, job)
     sheet = _open_sheet(content, job)
     rows = sheet.to_python(skip_empty_area=False)
     top = rows[: (sheet.start or (0, 0))[0] + TOP_ROWS + (job.options.header_row or 0)]

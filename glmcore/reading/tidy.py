@@ -67,7 +67,7 @@ def tidy_typed(table: pd.DataFrame, job: Job) -> pd.DataFrame:
     return table
 
 
-def finish(table: pd.DataFrame, job: Job) -> pd.DataFrame:
+def finish(table: pd.DataFrame, job: Job, first_row: int) -> pd.DataFrame:
     if table.empty:
         raise InputError(f"{job.name} holds a table with no {'columns' if len(table) else 'rows'}.")
     check_shape(len(table), len(table.columns), job)
@@ -76,6 +76,8 @@ def finish(table: pd.DataFrame, job: Job) -> pd.DataFrame:
     if not table.index.is_unique:
         table = table.reset_index(drop=True)
         job.notes.append("The row labels repeat, so the rows are numbered instead.")
+    if table.index.equals(pd.RangeIndex(len(table))):
+        table.index = pd.RangeIndex(first_row, first_row + len(table))
     columns = {}
     for name, column in table.items():
         columns[name] = _plain_column(_without_codes(column, job.options.missing) if job.options.missing else column)

@@ -137,6 +137,8 @@ def _adopt(work: Workspace, loaded: Loaded) -> None:
     work.pinned = [
         Pinned(kept.name, page, kept.spec) for kept in analysis.pinned if (page := page_for(kept.spec, kept.page))
     ]
+    if work.showing == "data" and work.goto is None:  # that page says it all itself
+        return
     notes = loaded.file.reading.notes if loaded.file and loaded.file.reading else ()
     size = f"{counted(len(source.table), 'row')} and {counted(source.table.shape[1], 'column')}"
     st.toast(markdown(" ".join([f"Read {size}.", *notes])), duration="long" if notes else "short")

@@ -106,7 +106,7 @@ class Source:
         if (steps := tuple(steps)) == self.steps:
             return self
         if len(steps) > MOST_STEPS:
-            raise InputError(f"An analysis may have {MOST_STEPS} steps. Download the prepared table, and open that.")
+            raise InputError(f"An analysis may have {MOST_STEPS} steps. Remove some, or join several into one.")
         done = len(self.steps) if steps[: len(self.steps)] == self.steps else 0
         changed = copy(self)
         changed._hold(prepare(self.table if done else self.original, steps[done:], limits()), steps, uuid4().hex)

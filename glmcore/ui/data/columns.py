@@ -1,11 +1,12 @@
 """Every column at a glance, and the changes that can be made to one."""
 
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import streamlit as st
 
-from glmcore.charts.points import bin_of
+from glmcore.charts.overview import histogram
 from glmcore.columns import Column
 from glmcore.errors import counted, listing
 from glmcore.explain.numbers import MISSING, short
@@ -46,6 +47,8 @@ def columns_tab(work: Workspace, source: Source) -> None:
         for each in shown
     )
     left.html(tag("table.overview", tag("thead", head), tag("tbody", *rows)))
+    if source.file and source.file.reading and (notes := source.file.reading.notes):
+        left.html(tag("p.quiet.small", "On reading the file: ", " ".join(notes)))
     if len(shown) < len(names):
         left.caption(
             f"Columns {start + 1:,} to {start + len(shown):,} of {len(names):,}. Choose another to see those around it."
@@ -54,15 +57,12 @@ def columns_tab(work: Workspace, source: Source) -> None:
 
 def _cells(source: Source, name: str) -> list[Html]:
     column, cells = source.columns[name], source.table[name]
-    if column.levels:
-        counts = list(level_counts(cells).items())[:BARS]
+    if column.is_text or len(column.levels) in (1, 2):
+        counts = list(islice(level_counts(cells).items(), BARS))
     elif column.known:
         values = np.asarray(from_column(cells))
-        bins = int(min(BARS, column.high - column.low + 1)) if column.is_whole else BARS
-        heights = np.bincount(bin_of(values[np.abs(values) < 1e150], bins), minlength=bins).tolist()
-        counts = [
-            (f"from {short(column.low + (column.high - column.low) * i / bins, 3)}", n) for i, n in enumerate(heights)
-        ]
+        heights, width = histogram(values[np.abs(values) < 1e150], BARS)
+        counts = [(f"from {short(column.low + width * i, 3)}", n) for i, n in enumerate(heights.tolist())]
     else:
         counts = []
     most = max((count for _, count in counts), default=1)
@@ -89,7 +89,9 @@ def _share(part: int, whole: int) -> str:
 def _values(column: Column) -> str:
     if not column.is_text and not column.is_binary and column.varies:
         return f"{_figure(column.low)} to {_figure(column.high)}, median {_figure(float(column.typical))}"
-    levels = [level if len(level) <= 24 else f"{level[:23]}…" for level in column.levels]
+    levels = [level if len(level) <= 24 else f"{level[:23]}…" for level in column.levels[:8]]
+    if len(levels) < len(column.levels):
+        return f"{len(column.levels):,} levels, such as {levels[0]}"
     return (
         " < ".join(levels) if column.is_ordered and len(levels) <= 7 else listing(levels, 5 if len(levels) == 5 else 4)
     )
@@ -178,8 +180,9 @@ def _missing(work: Workspace, source: Source, column: Column) -> None:
         return
     shrinkage = 1 - np.sqrt((column.known - 1) / (rows - 1))
     cost = (
-        f"Filling with the mean keeps them, but passes guesses off as data: the spread shrinks by {short(100 * shrinkage, 2)}%, "
-        "correlations weaken, other coefficients can be biased, and intervals ignore the guessing. Never fill a response."
+        "Filling with the mean keeps them, but passes guesses off as data: the spread shrinks by "
+        f"{short(100 * shrinkage, 2)}%, correlations weaken, other coefficients can be biased, and intervals ignore "
+        "the guessing. Never fill a response."
     )
     st.html(tag("p.quiet.small", f"{left_out} {cost}"))
     st.button("Fill with the mean", on_click=add_step, args=(work, FillMean(column.name)))

@@ -140,6 +140,8 @@ def _effect(before: Source, after: Source, step: Derive | Filter) -> str:
     column = after.columns[step.name]
     if column.levels == ("0", "1"):
         gives = f"is 1 in {after.table[step.name].astype(float).sum():,.0f} of {counted(column.known, 'row')}."
+    elif column.is_text:
+        gives = f"gives {listing(column.levels)}."
     else:
-        gives = f"gives {listing(column.levels) if column.is_text else f'{short(column.low, 4)} to {short(column.high, 4)}'}."
+        gives = f"gives {short(column.low, 4)} to {short(column.high, 4)}."
     return gives + (f" It replaces the present {step.name}." if step.name in before.columns.names else "")

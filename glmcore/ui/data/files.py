@@ -29,7 +29,7 @@ def load(name: str, content: bytes, options: ReadOptions = GUESS) -> Loaded:
     try:
         if file is None:
             return _reopened(name, content)
-        reading = read_bytes(content, name, options, limits())
+        reading = read_bytes(content, name, options, limits(), first_row=1)
     except InputError as error:
         return Loaded(file if len(content) <= limits().file_bytes else None, error=str(error))
     file = replace(file, reading=replace(reading, table=reading.table.iloc[:PREVIEW_ROWS].copy()))

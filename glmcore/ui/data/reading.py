@@ -94,7 +94,7 @@ def reading_options(work: Workspace, file: File) -> None:
             args=(work, file, ReadOptions()),
         )
     if reading and reading.notes:
-        st.html(tag("div.prose.small", tag("ul", *(tag("li", note) for note in reading.notes))))
+        st.html(tag("div.prose.quiet", tag("ul", *(tag("li", note) for note in reading.notes))))
     left, right = st.columns(2, gap="medium") if is_text and reading else (st.container(),) * 2
     if is_text:
         left.html(tag("h2", "The top of the file"))

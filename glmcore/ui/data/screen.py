@@ -71,11 +71,11 @@ def _keep_address(work: Workspace) -> None:
 def _welcome(work: Workspace) -> None:
     most = limits()
     where = (
-        "It never leaves this computer."
+        "Your data never leaves this computer."
         if is_local()
-        else "It is held in memory for your visit only, and nobody else sees it."
+        else "Your data is kept in memory only, and no other visitor can see it."
     )
-    with st.container(key="start"):
+    with st.container(key="start"), st.container(key="welcome"):
         st.html(
             tag(
                 "div.hero",
