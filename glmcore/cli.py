@@ -6,8 +6,10 @@ import os
 from pathlib import Path
 
 from glmcore.datasets import APP_ROOT
+from glmcore.errors import InputError
 from glmcore.families import FAMILIES
-from glmcore.limits import LOCAL
+from glmcore.lessons.network import classroom_address, own_addresses
+from glmcore.limits import HOSTED, LOCAL
 from glmcore.links import LINKS
 
 
@@ -21,18 +23,20 @@ def parser() -> argparse.ArgumentParser:
     options.add_argument("--link", choices=list(LINKS), metavar="NAME", help="one of: %(choices)s")
     options.add_argument("--port", type=int, metavar="N", help="default: 8501, or the next that is free")
     options.add_argument("--no-browser", action="store_true", help="only print the address")
+    options.add_argument("--share", action="store_true", help="let others on the local network join, as if hosted")
+    options.add_argument("--address", metavar="IP", help="with --share: which of this computer's addresses to serve")
     return options
 
 
-def server_arguments(port: int | None, browser: bool) -> list[str]:
+def server_arguments(port: int | None, browser: bool, shared: str | None = None) -> list[str]:
     settings = {
-        "server.address": "127.0.0.1",
+        "server.address": shared or "127.0.0.1",
         "server.headless": str(not browser).lower(),
-        "server.maxUploadSize": LOCAL.file_bytes // 10**6,
+        "server.maxUploadSize": (HOSTED if shared else LOCAL).file_bytes // 10**6,
         "browser.gatherUsageStats": "false",
     } | ({} if port is None else {"server.port": port})
     # Only these names are answered, so that a web page cannot reach the open file by pointing its own name here.
-    hosts = ["--server.allowedHosts=127.0.0.1", "--server.allowedHosts=localhost"]
+    hosts = [f"--server.allowedHosts={host}" for host in ([shared] if shared else ["127.0.0.1", "localhost"])]
     return ["run", str(APP_ROOT / "app.py"), *(f"--{name}={value}" for name, value in settings.items()), *hosts]
 
 
@@ -45,7 +49,18 @@ def main(arguments: list[str] | None = None) -> None:
         options.error(f"there is no file at {given.file}")
     if given.port is not None and not 0 < given.port < 65536:
         options.error("--port takes a number from 1 to 65535")
-    os.environ["GLM_EXPLORER_LOCAL"] = "1"
+    if (given.share and given.file) or (given.address and not given.share):
+        options.error("--address needs --share, and --share opens no FILE, as everyone who joined could read it")
+    shared = None
+    if given.share:
+        try:
+            shared = classroom_address(own_addresses(), given.address)
+        except InputError as error:
+            options.error(str(error))
+        for name in ("GLM_EXPLORER_LOCAL", "GLM_EXPLORER_OPEN"):
+            os.environ.pop(name, None)
+    else:
+        os.environ["GLM_EXPLORER_LOCAL"] = "1"
     if given.file:
         request = {"file": str(given.file.expanduser().resolve()), "formula": given.formula}
         os.environ["GLM_EXPLORER_OPEN"] = json.dumps(
@@ -53,4 +68,4 @@ def main(arguments: list[str] | None = None) -> None:
         )
     from glmcore.ui.server import serve
 
-    serve(server_arguments(given.port, browser=not given.no_browser))
+    serve(server_arguments(given.port, browser=not given.no_browser, shared=shared))
