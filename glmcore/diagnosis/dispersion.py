@@ -1,5 +1,7 @@
 """Do counts vary more, or less, than the family allows?"""
 
+import itertools
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,12 +9,13 @@ from scipy import special
 
 from glmcore.arrays import Floats
 from glmcore.diagnosis.chance import Chance, pearson_chance
-from glmcore.diagnosis.finding import Finding, Trial, interval_error, interval_severity, rounded
-from glmcore.diagnosis.remedies import other_family, robust_errors
+from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
+from glmcore.diagnosis.remedies import other_family, other_formula, robust_errors
 from glmcore.diagnosis.scoring import surprise
 from glmcore.diagnosis.studies import TwoPartStudy
 from glmcore.diagnosis.study import SAMPLE, Study
 from glmcore.families.negative_binomial import NegativeBinomial
+from glmcore.formula.editing import with_terms
 
 MULTIPLES = np.array([[0.3], [0.6], [1.0], [1.6]])  # of a moment estimate, among which to seek the likeliest
 
@@ -63,6 +66,18 @@ def _above_zero(study: TwoPartStudy, clean: Finding) -> Trial | Finding | None:
     return Trial(min(less / 0.3, more / 0.7, 1), clean, lambda: _fault(study, clean, ratio))
 
 
+def _higher_order(study: Study) -> tuple[Remedy, ...]:
+    """In a complete table, what looks like extra spread is the next order of interaction."""
+    side = study.sides[0]
+    order = max(map(len, side.formula.terms), default=0) + 1
+    is_complete = study.is_table and math.prod(len(p.levels) for p in side.predictors) == study.model.n
+    if not (is_complete and 2 <= order <= len(side.predictors)):
+        return ()
+    nodes = [predictor.node for predictor in side.predictors]
+    terms = (term for size in range(1, order + 1) for term in itertools.combinations(nodes, size))
+    return (other_formula(study, f"Add the {order}-way interactions", with_terms(side.formula, terms), side),)
+
+
 def _fault(study: Study, clean: Finding, ratio: float) -> Finding:
     family, is_share = study.family, study.response.trials is not None
     remedies = [other_family(study, "quasibinomial" if is_share else "quasipoisson")]
@@ -83,15 +98,18 @@ def _fault(study: Study, clean: Finding, ratio: float) -> Finding:
     if study.total > study.n:
         # A quasi family would take the frequencies for precisions.
         remedies = [remedy for remedy in remedies if not remedy.spec.family.startswith("quasi")]
+    richer = _higher_order(study) if ratio > 1 else ()
     amount = f"{rounded(ratio, 2 + (ratio < 1.1))} times" if ratio > 1 else f"only {min(ratio, 0.99):.0%}"
     return replace(
         clean,
         status=interval_severity(np.sqrt(ratio)),
-        title="Overdispersion" if ratio > 1 else "Underdispersion",
+        title="Overdispersed counts" if ratio > 1 else "Underdispersed counts",
         message=f"{study.response_name} varies {amount} as much as a {family.title} model expects, "
-        f"so intervals are about {interval_error(np.sqrt(ratio))}.",
-        advice="Use a model that estimates the spread from the data.",
-        remedies=(*remedies, *robust_errors(study)),
+        f"so intervals are about {interval_error(np.sqrt(ratio))}."
+        + " In a table, that usually means a missing interaction."
+        * len(richer),
+        advice="Add interactions, or allow for the spread." if richer else "Use a model that estimates the spread.",
+        remedies=(*richer, *remedies, *robust_errors(study)),
         columns=(study.response_name,),
         evidence=surprise(gain, 1),
     )

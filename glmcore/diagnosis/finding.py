@@ -58,7 +58,7 @@ def interval_severity(factor: float) -> str:
 
 def interval_error(factor: float) -> str:
     times, way = (factor, "narrow") if factor > 1 else (1 / factor, "wide")
-    return f"{rounded(times)} times too {way}" if times >= 1.45 else f"{max(times - 1, 0.01):.0%} too {way}"
+    return f"{rounded(times, 2 + (times < 1.1)) if times < 100 else 'over 100'} times too {way}"
 
 
 def rounded(number: float, digits: int = 2) -> str:

@@ -5,6 +5,7 @@ direction, on the degrees of freedom of the whole interaction, so that no wide b
 """
 
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -139,13 +140,15 @@ def _fault(study: Study, clean: Finding, shift: Shift, side: Side, pair: Pair) -
         where = f", and stands out most where it is {second.levels[int(misfit.argmax())]}"
     term = first.node, second.node
     formula = replaced(with_terms(side.formula, [*side.formula.terms, term]), as_splines(study, term))
+    added = math.prod(max(len(p.levels) - 1, p.width) for p in (first, second))
+    fits = max(part.design.width for part in study.model.parts) + added <= study.model.n
     return replace(
         clean,
         status=shift.status,
         title="Missed interaction",
         message=f"The effect of {first.name}{side.where} depends on {second.name}{where}. {shift.consequence}",
         advice=f"Add the interaction, and read the effect of {first.name} at each value of {second.name}.",
-        remedies=(other_formula(study, f"Add {first.name} × {second.name}", formula, side),),
+        remedies=(other_formula(study, f"Add {first.name} × {second.name}", formula, side),) if fits else (),
         columns=(*first.columns, *second.columns),
         evidence=shift.evidence,
     )

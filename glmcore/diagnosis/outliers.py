@@ -130,11 +130,15 @@ def _fault(study: Study, clean: Finding, rows: Integers, squares: Floats) -> Fin
     it, them, s = ("It", "it", "s") if len(rows) == 1 else ("They", "them", "")
     if len(rows) > 1:
         cause = f"Rows {listing(labels)} lie far from what the model expects."
-    elif study.is_categorical:
+    elif (
+        study.is_categorical
+        or not 1e-6 < abs(study.model.fitted[study.rows][rows[0]]) + abs(study.response.y[rows[0]]) < 1e12
+    ):
         cause = f"Row {labels[0]} has an outcome that the model all but rules out."
     else:
         size = study.weights[rows[0]] if study.response.trials is not None else 1
-        seen, expected = (rounded(y[rows[0]] * size, 3) for y in (study.response.y, study.model.fitted[study.rows]))
+        values = (round(y[rows[0]] * size, 9) for y in (study.response.y, study.model.fitted[study.rows]))
+        seen, expected = (rounded(value, 3) for value in values)
         cause = f"Row {labels[0]} is an outlier: its response is {seen} where the model expects {expected}."
     status = max(severity(moved, 0.5, 2), severity(widening, 1.1, 2), key=STATUSES.index)
     if status == "remark":

@@ -25,10 +25,11 @@ SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, "dependence
 def ranked(results: list[Trial | Finding]) -> list[Finding]:
     """The tests share the chance of a false alarm equally."""
     level = FALSE_ALARMS / max(sum(isinstance(result, Trial) for result in results), 1)
-    if any(isinstance(result, Trial) and result.p_value < level for result in results):
-        level = max(level, ONCE_FAULTY)
-    found = [_judged(result, level) if isinstance(result, Trial) else result for result in results]
-    faults = sorted((f for f in found if f.status != "ok"), key=lambda f: (f.check not in BLOCKING, -f.evidence))
+    is_faulty = any(isinstance(result, Trial) and result.p_value < level for result in results)
+    shown = max(level, ONCE_FAULTY) if is_faulty else level
+    found = [_judged(result, shown) if isinstance(result, Trial) else result for result in results]
+    faults = [finding for finding in found if finding.status != "ok"]
+    faults.sort(key=lambda f: (f.check not in BLOCKING, f.p_value >= level, -f.evidence))
     if not faults:
         return found
     first = _cause(faults)
@@ -55,7 +56,7 @@ def _cause(faults: list[Finding]) -> Finding:
         # Not so the zeros' remedy, which gains from the zeros alone.
         floor = first.evidence / 2 if first.check == "zeros" else 0
         if any(f.p_value < DECISIVE and f.evidence > floor for f in deeper):
-            first = deeper[0]
+            first = next(f for f in deeper if f.p_value < 10 * DECISIVE)
     if first.status == "remark":
         weightier = (f for f in faults if f.status != "remark" and not f.p_value > DECISIVE)
         return next((f for f in weightier if not _explains(first, f)), first)

@@ -166,6 +166,8 @@ def _fault(study: GlmStudy, clean: Finding, observed: float, expected: float, ex
 
 
 def _remedies(study: Study, extra: bool, any_zero: bool, is_spread: bool) -> tuple[Remedy, ...]:
+    if not study.response.y.any():
+        return ()
     if study.response.trials is not None:
         return (other_family(study, "quasibinomial"),)
     counts = "negative_binomial" if is_spread else "poisson"
