@@ -1,0 +1,68 @@
+"""Several models' curves over one scatter, and the fitted curve stripped or rescaled to make a point."""
+
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pyarrow as pa
+
+from glmcore.arrays import Floats
+from glmcore.charts.base import GREEN, GREY, ORANGE, PINK, Chart, layout, table, text_column, x_axis, y_axis
+from glmcore.charts.points import points
+
+COLOURS = ["#D55E00", GREEN, PINK, ORANGE, "#6CC0F0", "#B5A800", GREY]
+DASHES = [[1, 0], [8, 4], [2, 3], [12, 3, 2, 3], [1, 0], [8, 4], [2, 3]]
+
+
+@layout
+def _layout(x_title: str, y_title: str, names: tuple[str, ...]) -> Any:
+    x, y = x_axis(x_title), y_axis(y_title)
+    legend = alt.Legend(columns=3, labelLimit=200, symbolType="stroke", symbolSize=500) if len(names) > 1 else None
+    colour = alt.Color("group:N", title=None, legend=legend, scale=alt.Scale(domain=list(names), range=COLOURS))
+    dash = alt.StrokeDash("group:N", title=None, legend=legend, scale=alt.Scale(domain=list(names), range=DASHES))
+    return alt.layer(
+        table("levels").mark_rule(color=GREY, strokeDash=[3, 3]).encode(y),
+        points(x, y, x_title, y_title),
+        table("fit").mark_line(strokeWidth=2.5).encode(x, y, color=colour, strokeDash=dash),
+        table("what_if").mark_point(shape="diamond", size=130, filled=True, opacity=1, color=COLOURS[0]).encode(x, y),
+    ).resolve_scale(color="independent", strokeDash="independent")
+
+
+def overlay(
+    base: Chart,
+    titles: tuple[str, str],
+    grid: Floats,
+    curves: dict[str, Floats],
+    levels: tuple[float, ...],
+    marked: bool,
+) -> Chart:
+    """`base` is the first model's own `curve`, which lends its points and its what-if."""
+    fit = {
+        "x": np.tile(grid, len(curves)),
+        "y": np.concatenate(list(curves.values())),
+        "group": text_column(np.repeat(list(curves), len(grid))),
+    }
+    tables = {"points": base.tables["points"], "fit": fit, "levels": {"y": np.array(levels, dtype=float)}}
+    tables["what_if"] = {name: values[: int(marked)] for name, values in base.tables["what_if"].items()}
+    description = f"{titles[1]} against {titles[0]}, with a curve for each of: {', '.join(curves)}."
+    return Chart(_layout(*titles, tuple(curves)), tables, description)
+
+
+def without(chart: Chart, *names: str) -> Chart:
+    emptied = {name: {column: values[:0] for column, values in chart.tables[name].items()} for name in names}
+    return replace(chart, tables=chart.tables | emptied)
+
+
+def on_log_axis(chart: Chart) -> Chart:
+    """Zeros have no place on it, and are left out."""
+    spec, tables = deepcopy(chart.layout), {}
+    for layer in spec["layer"]:
+        layer["encoding"]["y"]["scale"] = {"type": "log", "nice": False, "padding": 6}
+    for name, columns in chart.tables.items():
+        keep = np.asarray(columns.get("low", columns["y"])) > 0
+        tables[name] = {
+            key: v.filter(pa.array(keep)) if isinstance(v, pa.Array) else v[keep] for key, v in columns.items()
+        }
+    return Chart(spec, tables, f"{chart.description} The vertical axis is logarithmic.")

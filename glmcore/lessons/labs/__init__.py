@@ -1,0 +1,77 @@
+"""The six labs. Each has one or more views, and a view is a function that returns a scene."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from glmcore.lessons.labs import by_hand, distributions, eye, irls, likelihood, truth
+from glmcore.lessons.labs.scene import Json
+
+
+@dataclass(frozen=True)
+class View:
+    title: str
+    build: Callable[..., Json]
+    has_rounds: bool = False  # whether `build` takes a seed
+
+
+@dataclass(frozen=True)
+class Lab:
+    title: str
+    about: str
+    views: dict[str, View]
+
+
+LABS = {
+    "by-hand": Lab(
+        "Fit by hand",
+        "Steer a line or a logistic curve through the data, and watch your point slide down to the best fit.",
+        {"line": View("A line", by_hand.line), "logistic": View("A logistic curve", by_hand.logistic)},
+    ),
+    "likelihood": Lab(
+        "Likelihood and deviance",
+        "Ten counts, from each one's probability to the log-likelihood, the saturated model and AIC.",
+        {"likelihood": View("Ten counts", likelihood.counts)},
+    ),
+    "distributions": Lab(
+        "Distributions and links",
+        "How each family's shape and variance follow its mean, and how links and odds carry a number back.",
+        {
+            "poisson": View("Poisson", distributions.poisson),
+            "scatter": View("Poisson scatter", distributions.poisson_scatter),
+            "negative-binomial": View("Negative binomial", distributions.negative_binomial),
+            "binomial": View("Binomial", distributions.binomial),
+            "gamma": View("Gamma", distributions.gamma),
+            "inverse-gaussian": View("Inverse Gaussian", distributions.inverse_gaussian),
+            "zero-inflated": View("Zero-inflated", distributions.zero_inflated),
+            "links": View("Links", distributions.links),
+            "odds": View("Odds", distributions.odds),
+        },
+    ),
+    "irls": Lab(
+        "IRLS, one step at a time",
+        "The fitting algorithm in slow motion: working responses, their weights, and the next line.",
+        {"irls": View("Beetles", irls.steps)},
+    ),
+    "truth": Lab(
+        "You set the truth",
+        "Plant faults in simulated counts. See what the diagnostics catch, and which intervals keep their promise.",
+        {"truth": View("Counts", truth.counts)},
+    ),
+    "eye": Lab(
+        "Train your eye",
+        "Pick the real residual plot out of a line-up, name the planted fault, and guess the correlation.",
+        {
+            "line-up": View("Line-up", eye.line_up, has_rounds=True),
+            "fault": View("Name the fault", eye.name_the_fault, has_rounds=True),
+            "correlation": View("Guess the correlation", eye.correlation, has_rounds=True),
+        },
+    ),
+}
+VIEWS = {name: view for lab in LABS.values() for name, view in lab.views.items()}
+
+
+@lru_cache(maxsize=64)
+def scene_of(name: str, seed: int = 0) -> Json:
+    view = VIEWS[name]
+    return view.build(seed) if view.has_rounds else view.build()

@@ -1,0 +1,89 @@
+"""What a lab hands to the browser: plots, controls and figures, worked out beforehand for every slider position.
+
+The browser only picks and draws, so it answers within a frame and holds no statistics of its own.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmcore.explain.numbers import short
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Control:
+    name: str
+    label: str
+    values: Sequence[Any]
+    start: int = 0
+    kind: str = "slider"  # or "choice", or "hidden" where only buttons and plots set it
+    write: Callable[[Any], str] = lambda value: value if isinstance(value, str) else short(value, 4)
+
+
+def slider(name: str, label: str, low: float, high: float, step: float, start: float, **options: Any) -> Control:
+    values = np.round(np.arange(low, high + step / 2, step), 10).tolist()
+    return Control(name, label, values, round((start - low) / step), **options)
+
+
+def varying(work: Callable[..., Any], *controls: Control) -> Json:
+    """Stands for any part of a scene, which then follows these controls."""
+
+    def nested(chosen: tuple[Any, ...]) -> Any:
+        if len(chosen) == len(controls):
+            return work(*chosen)
+        return [nested((*chosen, value)) for value in controls[len(chosen)].values]
+
+    return {"by": [control.name for control in controls], "values": nested(())}
+
+
+def mark(kind: str, colour: str, x: Any = None, y: Any = None, **more: Any) -> Json:
+    """dots, rings, line, dashes, area, patch, bars, segments, level or upright. A `label` puts it in the legend."""
+    return {"kind": kind, "colour": colour} | {k: v for k, v in ({"x": x, "y": y} | more).items() if v is not None}
+
+
+def plot(title: Any, x: tuple, y: tuple, *marks: Json, **more: Any) -> Json:
+    """An axis is its title and its two ends. Without a title it has no ticks."""
+    return {"title": title, "x": x, "y": y, "marks": marks} | more
+
+
+def extent(*arrays: Any, margin: float = 0.06) -> tuple[float, float]:
+    values = np.concatenate([np.ravel(array) for array in arrays])
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    room = margin * (high - low) or 1
+    return low - room, high + room
+
+
+def scene(plots: Any, controls: Sequence[Control], figures: Json, note: Any, **more: Any) -> Json:
+    """`buttons` maps a label to the positions that it sets, or adds to where the position is text."""
+    described = [
+        {"name": c.name, "label": c.label, "kind": c.kind, "start": c.start, "labels": list(map(c.write, c.values))}
+        for c in controls
+    ]
+    return _plain({"plots": plots, "controls": described, "figures": list(figures.items()), "note": note} | more)
+
+
+def _plain(node: Any) -> Any:
+    """As JSON takes it, with no more digits than a screen can show."""
+    if isinstance(node, dict):
+        return {key: _plain(value) for key, value in node.items()}
+    if isinstance(node, list | tuple):
+        return [_plain(item) for item in node]
+    if isinstance(node, np.ndarray | np.floating | float):
+        return np.round(np.clip(np.nan_to_num(node, nan=1e6), -1e6, 1e6), 4).tolist()
+    return node
+
+
+def resolved(node: Any, positions: dict[str, int]) -> Any:
+    """The scene as the browser shows it at these positions."""
+    if isinstance(node, dict) and "by" in node:
+        value = node["values"]
+        for name in node["by"]:
+            value = value[positions[name]]
+        return resolved(value, positions)
+    if isinstance(node, dict):
+        return {key: resolved(value, positions) for key, value in node.items()}
+    return [resolved(item, positions) for item in node] if isinstance(node, list) else node

@@ -1,0 +1,1 @@
+"""The Learn pages: walkthroughs, labs, quizzes and the glossary."""

@@ -1,0 +1,70 @@
+"""The Walkthroughs and Quizzes pages: a shelf of lessons, and a way to open one's own."""
+
+import streamlit as st
+
+from glmcore.errors import InputError, counted
+from glmcore.lessons.glossary import FOLDER
+from glmcore.lessons.parser import read_lesson
+from glmcore.ui.opening import notices, uploader
+from glmcore.ui.state import workspace
+from glmcore.ui.teaching import hall
+from glmcore.ui.teaching.deck import Deck, shipped_decks
+from glmcore.ui.teaching.player import play
+from glmcore.ui.text import tag
+
+OWN = "own"
+
+
+def draw(kind: str, unit: str, about: str) -> None:
+    own = st.session_state.get(f"own-{kind}")
+    decks = shipped_decks(kind) | ({OWN: own} if own else {})
+    name = st.query_params.get("lesson")
+    if name in decks:
+        play(decks[name], kind.capitalize(), shareable=name != OWN)
+        return
+    hall.heading(kind.capitalize(), about)
+    if name is not None:
+        st.info("That link's lesson is not here. A lesson from a file has to be opened again in each visit.")
+    hall.shelf(
+        [
+            (f"{i}. {lesson.title}", lesson.about, counted(len(lesson.steps), unit), {"lesson": key, "step": "1"})
+            for i, (key, lesson) in enumerate(((key, deck.lesson) for key, deck in decks.items()), 1)
+        ]
+    )
+    _own_file(kind)
+
+
+def _own_file(kind: str) -> None:
+    work = workspace()
+
+    def opened() -> None:
+        if (file := st.session_state["lesson-file"]) is None:
+            return
+        try:
+            st.session_state[f"own-{kind}"] = Deck(read_lesson(file.getvalue()))
+        except InputError as error:
+            work.notice = f"{file.name} could not be opened. {error}"
+        else:
+            hall.go(lesson=OWN, step=1)
+
+    st.html(tag("h2.question", "Write your own"))
+    notices(work)
+    words, lesson, data = st.columns(3, gap="medium")
+    with words:
+        st.html(
+            tag(
+                "p.quiet",
+                "A lesson is a plain text file, and needs no Python. Start from this one, which explains itself.",
+            )
+        )
+        st.download_button(
+            "Template",
+            (FOLDER / "template.md").read_bytes(),
+            "lesson.md",
+            "text/markdown",
+            icon=":material/download:",
+            on_click="ignore",
+        )
+    lesson.file_uploader("Open a lesson", ["md", "txt"], key="lesson-file", on_change=opened, max_upload_size=1)
+    with data:
+        uploader(work, "Its data, if it says data = own")

@@ -1,0 +1,152 @@
+"""The picture of a step. Nearly all are the workbench's own charts and panels."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from glmcore.charts import residuals as plots
+from glmcore.charts.base import Chart
+from glmcore.charts.binary import binned_residuals, calibration
+from glmcore.charts.counts import hanging_rootogram
+from glmcore.charts.curve import CurveView, curve
+from glmcore.charts.distribution import distribution
+from glmcore.charts.lesson_curves import on_log_axis, overlay, without
+from glmcore.charts.lesson_scale import enlarged
+from glmcore.charts.overview import scatter_matrix
+from glmcore.charts.spread import variance_against_mean
+from glmcore.classification import Ranking
+from glmcore.diagnosis.zeros import rootogram
+from glmcore.errors import InputError, listing
+from glmcore.explain.labels import is_share, mean_title, outcome_title
+from glmcore.formula.syntax import names_in, parse
+from glmcore.lessons.lesson import at_line
+from glmcore.lessons.tables import calculated
+from glmcore.tables.predictions import predict
+from glmcore.ui.panels.residuals import residuals_of
+from glmcore.ui.panels.what_if import curve_view
+from glmcore.ui.source import Result
+from glmcore.ui.state import View
+from glmcore.ui.teaching.deck import Slide
+from glmcore.ui.teaching.hall import is_presenting
+from glmcore.ui.teaching.labs import lab_panel
+from glmcore.ui.teaching.text_pictures import TEXT_PICTURES
+from glmcore.ui.widgets import draw
+
+MOST_IN_MATRIX = 6
+
+
+def show(slide: Slide, name: str, height: int) -> None:
+    with at_line(slide.step.where.get("show", slide.step.line)):
+        if name.startswith("lab "):
+            lab_panel(name.removeprefix("lab "))
+        elif name in TEXT_PICTURES:
+            with st.container(key="text-picture"):
+                TEXT_PICTURES[name](slide, height)
+        elif name == "diagnostics":
+            residuals = residuals_of(_converged(slide), View())
+            with st.container(key="four-plots"):
+                for plot in (plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage):
+                    draw(enlarged(plot(residuals), 1.15 if is_presenting() else 1), height // 2 - 4, plot.__name__)
+        elif (chart := CHARTS[name](slide, _converged(slide))) is None:
+            raise InputError(f"This model has no {name} picture.")
+        else:
+            draw(enlarged(chart, 1.6 if is_presenting() else 1.2), height, "step-chart")
+
+
+def _converged(slide: Slide) -> Result:
+    if not (result := slide.fit(slide.model)).model.converged:
+        raise InputError("The fit did not converge, so there is nothing to draw.")
+    return result
+
+
+def _view(slide: Slide, result: Result, scale: str = "response") -> CurveView:
+    step, names = slide.step, result.inputs.predictors
+    if not names:
+        raise InputError("A curve needs a model with a predictor.")
+    for setting, name in (("along", step.along), ("by", step.by)):
+        if name is not None and name not in names:
+            with at_line(step.where[setting]):
+                raise InputError(f"{name} is not a predictor of this model. Choose {listing(names, 12, 'or')}.")
+    return curve_view(result, View(column=step.along, group=step.by, scale=scale))
+
+
+def _curve(slide: Slide, result: Result, scale: str = "response") -> Chart:
+    chart = curve(result.model, result.inputs, slide.values.scenario(result), _view(slide, result, scale), None)
+    return chart if slide.step.slide else without(chart, "what_if")
+
+
+def _scatter(slide: Slide, result: Result) -> Chart:
+    chart = without(_curve(slide, result), "fit", "what_if")
+    return replace(chart, description=f"{mean_title(result.model)} against {_view(slide, result).column}.")
+
+
+def _curves(slide: Slide, result: Result) -> Chart:
+    step, column = slide.step, _view(slide, result).column
+    if result.inputs.levels(column) or result.model.categories:
+        raise InputError("curves needs a numeric predictor and response. Use curve for a factor.")
+    slid = [end for d in step.slide if d.name == column for end in (d.low, d.high) if end is not None]
+    ends = [*result.inputs.span(column), *slid]
+    grid, curves = np.linspace(min(ends), max(ends), 120), {}
+    for name in step.models:
+        each = slide.fit(name)
+        scenario = slide.values.scenario(each) | ({column: grid} if column in each.inputs.values else {})
+        predicted = predict(each.model, each.inputs.rows(scenario, len(grid)))
+        curves[slide.label(name)] = predicted["estimate"].to_numpy()[: len(grid)]
+    if step.truth:
+        with at_line(step.where["truth"]):
+            curves["Truth"] = calculated(parse(step.truth), pd.DataFrame({column: grid}))
+    return overlay(
+        _curve(slide, result), (column, mean_title(result.model)), grid, curves, step.lines, bool(step.slide)
+    )
+
+
+def _distribution(slide: Slide, result: Result) -> Chart | None:
+    row = result.inputs.rows(slide.values.scenario(result))
+    return distribution(result.model, row, predict(result.model, row)["estimate"].iloc[0])
+
+
+def _of_residuals(
+    plot: Callable[[plots.Residuals], Chart], kind: str | None = None
+) -> Callable[[Slide, Result], Chart]:
+    return lambda _, result: plot(residuals_of(result, View(residual=kind)))
+
+
+def _matrix(slide: Slide, result: Result) -> Chart:
+    names = names_in(*result.model.design.formula.variables, result.model.design.formula.response)
+    numeric = [column.name for column in result.columns.among(names) if not column.is_text and column.varies]
+    if len(numeric) < 2:
+        raise InputError("A scatterplot matrix needs a model with at least two numeric columns.")
+    return scatter_matrix(result.columns.table, numeric[-MOST_IN_MATRIX:])
+
+
+def _rootogram(slide: Slide, result: Result) -> Chart | None:
+    bars = rootogram(result.model)
+    return None if bars is None else hanging_rootogram(bars, outcome_title(result.model))
+
+
+def _of_shares(plot: Callable[[Ranking, float], Chart]) -> Callable[[Slide, Result], Chart | None]:
+    return lambda _, r: plot(Ranking.of(r.model), r.model.dispersion) if is_share(r.model) else None
+
+
+CHARTS: dict[str, Callable[[Slide, Result], Chart | None]] = {
+    "scatter": _scatter,
+    "curve": _curve,
+    "link curve": lambda slide, result: _curve(slide, result, "link"),
+    "log curve": lambda slide, result: on_log_axis(_curve(slide, result)),
+    "curves": _curves,
+    "distribution": _distribution,
+    "residuals": _of_residuals(plots.against_fitted),
+    "response residuals": _of_residuals(plots.against_fitted, "response_residual"),
+    "pearson residuals": _of_residuals(plots.against_fitted, "pearson_residual"),
+    "deviance residuals": _of_residuals(plots.against_fitted, "deviance_residual"),
+    "rootogram": _rootogram,
+    "matrix": _matrix,
+    "variance": lambda _, result: None if result.model.categories else variance_against_mean(result.model),
+    "calibration": _of_shares(calibration),
+    "binned residuals": _of_shares(binned_residuals),
+    "order": _of_residuals(plots.against_order),
+    "qq": _of_residuals(plots.quantile_quantile),
+}

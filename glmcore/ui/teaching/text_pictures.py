@@ -1,0 +1,78 @@
+"""The pictures of a step that are tables or words."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+
+from glmcore.comparison.compare import compare
+from glmcore.explain.numbers import MISSING, fixed, number, short
+from glmcore.explain.sentences import sentences
+from glmcore.explain.summary import summary
+from glmcore.ui.panels.coefficients import coefficient_panel, effects_of
+from glmcore.ui.state import View
+from glmcore.ui.teaching.deck import Slide
+from glmcore.ui.text import tag
+
+MOST_LINES = 12
+
+
+def _table(rows: Sequence[Sequence[str]], kind: str) -> None:
+    head = tag("thead", tag("tr", *(tag("th", cell) for cell in rows[0])))
+    body = tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows[1:]))
+    st.html(tag(f"table.lesson.{kind}", head, body))
+
+
+def _own_table(slide: Slide, height: int) -> None:
+    _table([[slide.html(cell) for cell in row] for row in slide.step.table], "worded")
+
+
+def _estimates(slide: Slide, height: int) -> None:
+    tables = [slide.fit(name).coefficients(0.95) for name in slide.step.models]
+
+    def cell(estimate: float, error: float) -> str:
+        return tag(
+            "span", number(estimate, 4), " ", tag("span.quiet", "" if math.isnan(error) else f"({number(error)})")
+        )
+
+    rows = [
+        [term, *(cell(*t.loc[term, ["estimate", "std_error"]]) if term in t.index else MISSING for t in tables)]
+        for term in list(dict.fromkeys(term for table in tables for term in table.index))[:MOST_LINES]
+    ]
+    _table([["Estimate (standard error)", *map(slide.label, slide.step.models)], *rows], "figures")
+
+
+def _compare(slide: Slide, height: int) -> None:
+    """Deviances of different families are on different scales, so they show only within one."""
+    models = [slide.fit(name).model for name in slide.step.models]
+    alike = len({(model.family.name, model.n, *model.shape.values()) for model in models}) == 1
+    rows = [["Model", "Parameters", *["Deviance"] * alike, "AIC", "Above the best"]]
+    for name, model, scores in zip(
+        slide.step.models, models, compare(*models)[["aic", "delta_aic"]].to_numpy(), strict=True
+    ):
+        written = [fixed(score) if math.isfinite(score) else MISSING for score in scores]
+        rows.append([slide.label(name), short(model.parameter_count, 3), *[fixed(model.deviance, 2)] * alike, *written])
+    _table(rows, "figures")
+
+
+def _words(slide: Slide, height: int) -> None:
+    result = slide.fit(slide.model)
+    told = sentences(result.model, effects_of(result, View()), 0.95)
+    st.html(tag("ul.said", *[tag("li", line) for _, lines in told for line in lines][:MOST_LINES]))
+
+
+def _verdict(slide: Slide, height: int) -> None:
+    found = [f for f in slide.fit(slide.model).findings if f.status != "ok"][:2]
+    lines = [tag("li", tag("b", finding.message), " ", finding.advice) for finding in found]
+    st.html(tag("ul.said", *(lines or [tag("li", "The checks find no fault.")])))
+
+
+TEXT_PICTURES: dict[str, Callable[[Slide, int], object]] = {
+    "table": _own_table,
+    "estimates": _estimates,
+    "compare": _compare,
+    "words": _words,
+    "verdict": _verdict,
+    "summary": lambda slide, _: st.html(tag("pre.summary", summary(slide.fit(slide.model).model), tabindex="0")),
+    "coefficients": lambda slide, height: coefficient_panel(slide.fit(slide.model), None, View(), height),
+}

@@ -1,0 +1,10 @@
+"""Experiments with sliders."""
+
+from glmcore.ui import shell
+from glmcore.ui.page import Page
+from glmcore.ui.teaching import labs
+
+PAGE = Page(title="Labs", icon="science", group="Learn", order=81, draw=labs.draw)
+
+if __name__ == "__main__":
+    shell.run()

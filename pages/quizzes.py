@@ -1,0 +1,15 @@
+"""Questions and worked exercises for each lecture."""
+
+from functools import partial
+
+from glmcore.ui import shell
+from glmcore.ui.page import Page
+from glmcore.ui.teaching import library
+
+ABOUT = "Questions and exercises for each lecture. Every answer is worked through, and the sums can be drawn afresh."
+PAGE = Page(
+    title="Quizzes", icon="quiz", group="Learn", order=82, draw=partial(library.draw, "quizzes", "question", ABOUT)
+)
+
+if __name__ == "__main__":
+    shell.run()

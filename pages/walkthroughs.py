@@ -1,0 +1,19 @@
+"""Five lectures, one step at a time."""
+
+from functools import partial
+
+from glmcore.ui import shell
+from glmcore.ui.page import Page
+from glmcore.ui.teaching import library
+
+ABOUT = "Five lectures, one idea at a time. Every number comes from a live fit, and every step can go on a projector."
+PAGE = Page(
+    title="Walkthroughs",
+    icon="school",
+    group="Learn",
+    order=80,
+    draw=partial(library.draw, "walkthroughs", "step", ABOUT),
+)
+
+if __name__ == "__main__":
+    shell.run()
