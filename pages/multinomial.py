@@ -10,7 +10,7 @@ PAGE = ModelPage(
     order=41,
     purpose="Three or more choices, in no order",
     families=("multinomial",),
-    example="women",
+    example="women_at_work",
     suits=lambda column: column.is_text and 3 <= len(column.levels) <= 12,
 )
 

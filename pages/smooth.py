@@ -19,7 +19,7 @@ PAGE = ModelPage(
         "gamma",
         "inverse_gaussian",
     ),
-    example="mcycle",
+    example="motorcycle",
     suits=lambda column: column.is_scale,
     shape="smooth",
 )

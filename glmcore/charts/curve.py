@@ -57,7 +57,7 @@ def _layout(
     spread = y_axis(y_title, "low"), alt.Y2("high:Q")
     if stacked:
         shares = fit.mark_bar(opacity=0.8, width=max(4, 180 // len(axis))) if is_factor else fit.mark_area(opacity=0.8)
-        layers = [shares.encode(y_axis(y_title, "low", domain=[0, 1], padding=0), spread[1])]
+        layers = [shares.encode(y_axis(y_title, "low", domain=[0, 1]), spread[1])]
         layers += [] if is_factor else [ghost.mark_line(color="white", strokeDash=[4, 3], strokeWidth=1, opacity=0.7)]
     elif is_factor:
         layers = [ghost.mark_point(color=GREY, size=70, opacity=0.7), fit.mark_rule(strokeWidth=2.5).encode(*spread)]
@@ -81,27 +81,27 @@ def curve(
     values = _group_values(inputs, view.group)
     groups = model.categories or tuple(v if isinstance(v, str) else short(v, 3) for v in values)
     stacked = model.family.name == "ordinal"
-    fit = _predicted(model, inputs, scenario, view, levels, values, groups)
+    fit = predicted(model, inputs, scenario, view, levels, values, groups)
     ghost = {name: fit[name][:0] for name in ("x", "y", "group")}
     if before is not None and _comparable(model, before[0], view):
         try:
             held = before[1].scenario(scenario) | {
                 name: v for name, v in scenario.items() if name not in before[1].values
             }
-            drawn = _predicted(before[0], inputs, held, view, levels, values, groups, before[1])
+            drawn = predicted(before[0], inputs, held, view, levels, values, groups, before[1])
             ghost = {name: drawn[name] for name in ghost}
         except InputError:  # the earlier fit never saw one of these levels
             pass
-    data = _data_points(model, inputs, scenario, view, levels, groups)
+    data = data_points(model, inputs, scenario, view, levels, groups)
     here = predict(model, inputs.rows(scenario), scale=view.scale)["estimate"].to_numpy()[
         : 0 if model.categories else 1
     ]
     at = scenario[view.column]
     position = float(levels.index(at)) if at in levels else np.nan if isinstance(at, str) else at
     what_if = {"x": np.full(len(here), position), "y": here}
-    _keep_in_view([fit, ghost, what_if], np.concatenate([data["y"], fit["y"]]))
+    keep_in_view([fit, ghost, what_if], np.concatenate([data["y"], fit["y"]]))
     if levels and view.group and scenario[view.group] in values:
-        what_if["x"] += _dodge(np.array(values.index(scenario[view.group])), len(groups))
+        what_if["x"] += dodge(np.array(values.index(scenario[view.group])), len(groups))
     ends = levels or (min(column.low, position), max(column.high, position))
     title = (
         "Probability" if model.categories else mean_title(model, view.scale, {e: scenario[e] for e in inputs.exposures})
@@ -132,11 +132,11 @@ def _group_values(inputs: Inputs, group: str | None) -> list[Any]:
     return sorted({float(f"{v:.3g}") for v in np.nanquantile(inputs.values[group], [0.1, 0.5, 0.9])})
 
 
-def _dodge(group: Any, count: int) -> Floats:
+def dodge(group: Any, count: int) -> Floats:
     return (group - (count - 1) / 2) * 0.7 / count
 
 
-def _predicted(
+def predicted(
     model: Model,
     inputs: Inputs,
     scenario: Scenario,
@@ -145,6 +145,7 @@ def _predicted(
     values: list[Any],
     groups: tuple[str, ...],
     own: Inputs | None = None,
+    stack: bool = True,
 ) -> Table:
     if levels:
         grid, x = np.array(levels, dtype=object), np.arange(len(levels), dtype=float)
@@ -161,15 +162,15 @@ def _predicted(
         codes, x = np.tile(np.arange(len(groups)), len(grid)), np.repeat(x, len(groups))
     else:
         codes, x = np.repeat(np.arange(len(groups)), len(grid)), np.tile(x, len(values))
-    if model.family.name == "ordinal":
+    if stack and model.family.name == "ordinal":
         high = y.reshape(len(grid), -1).cumsum(axis=1).ravel()
         y, low = high, high - y
     elif levels:
-        x = x + _dodge(codes, len(groups))
+        x = x + dodge(codes, len(groups))
     return {"x": x, "y": y, "low": low, "high": high, "group": np.array(groups, dtype=object)[codes]}
 
 
-def _data_points(
+def data_points(
     model: Model, inputs: Inputs, scenario: Scenario, view: CurveView, levels: tuple[str, ...], groups: tuple[str, ...]
 ) -> Table:
     x, y = (
@@ -183,7 +184,7 @@ def _data_points(
         centres = np.array(_group_values(inputs, view.group))
         codes = np.searchsorted((centres[1:] + centres[:-1]) / 2, inputs.values[view.group])
     if levels:
-        shift = _dodge(codes, len(groups)) if view.group else 0
+        shift = dodge(codes, len(groups)) if view.group else 0
         x = np.where(x.codes < len(levels), jittered(x.codes, 0.45 / len(groups)) + shift, np.nan)
     y = np.where((codes >= 0) & (codes < len(groups)), y, np.nan)
     even = np.log(x) if inputs.columns[view.column].is_stretched and not levels else x
@@ -203,7 +204,7 @@ def _observed(model: Model, inputs: Inputs, scenario: Scenario, view: CurveView)
     return model.link.of_mean(y) if view.scale == "link" else y
 
 
-def _keep_in_view(tables: list[Table], anchors: Floats) -> None:
+def keep_in_view(tables: list[Table], anchors: Floats) -> None:
     """A band that runs off to infinity is cut, so that it does not flatten everything else."""
     anchors = anchors[np.isfinite(anchors)]
     low, high = (anchors.min(), anchors.max()) if len(anchors) else (0.0, 1.0)

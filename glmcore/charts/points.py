@@ -92,20 +92,18 @@ def pickable(chart: alt.Chart) -> alt.Chart:
     return chart.add_params(alt.selection_point("pick", fields=["row"]))
 
 
-def trend(x: Floats, y: Floats, centre: float = 0) -> Table:
+def trend(x: Floats, y: Floats, centre: float = 0, weights: Floats | None = None) -> Table:
     """A local linear smooth of binned values, and the band around `centre` that it would keep to by chance alone."""
     known = np.isfinite(x + y)
-    x, y = (x, y) if known.all() else (x[known], y[known])
+    if not known.all():
+        x, y, weights = x[known], y[known], None if weights is None else weights[known]
     if len(x) < 12 or np.ptp(x) <= 1e-9 * np.abs(x).max():
         return {name: np.empty(0) for name in ("x", "y", "y2", "trend")}
     bins = bin_of(x, 200)
-    counts = np.bincount(bins).astype(float)
+    counts = np.bincount(bins, weights).astype(float)
     used = counts > 0
-    at, means, counts = (
-        np.bincount(bins, x)[used] / counts[used],
-        np.bincount(bins, y)[used] / counts[used],
-        counts[used],
-    )
+    at, means = (np.bincount(bins, v if weights is None else v * weights)[used] / counts[used] for v in (x, y))
+    counts, noise = counts[used], y.std() if weights is None else np.sqrt(np.mean(weights * y**2))
     grid = at if len(at) <= 8 else np.linspace(at[0], at[-1], 40)
     gaps = (at - grid[:, None]) / np.ptp(at)
     # Each window reaches over half the rows, as lowess's would, so that it widens where they are sparse.
@@ -116,11 +114,11 @@ def trend(x: Floats, y: Floats, centre: float = 0) -> Table:
     kernel /= kernel.sum(axis=1, keepdims=True)
     middle = np.sum(kernel * gaps, axis=1, keepdims=True)
     spread = np.sum(kernel * (gaps - middle) ** 2, axis=1, keepdims=True)
-    weights = kernel * (1 - middle * (gaps - middle) / (spread + 1e-4))
+    smoother = kernel * (1 - middle * (gaps - middle) / (spread + 1e-4))
     # 2.6 standard errors allows for looking along the whole curve.
-    half = 2.6 * y.std() * np.sqrt(np.sum(weights**2 / counts, axis=1))
+    half = 2.6 * noise * np.sqrt(np.sum(smoother**2 / counts, axis=1))
     half = np.minimum(half, np.ptp(y) / 2)
-    return {"x": grid, "y": centre - half, "y2": centre + half, "trend": np.clip(weights @ means, y.min(), y.max())}
+    return {"x": grid, "y": centre - half, "y2": centre + half, "trend": np.clip(smoother @ means, y.min(), y.max())}
 
 
 def trend_line(x: alt.X) -> alt.Chart:

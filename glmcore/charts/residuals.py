@@ -51,6 +51,7 @@ class Residuals:
 
     def __init__(self, model: Model, kind: str, marked: Mask | None = None) -> None:
         self.model, self.kind, self.marked_rows = model, kind, marked
+        self.cases: slice | Integers
         self.cases, self.values = (slice(None), COLUMNS[kind](model)) if model.frequencies is None else _by_case(model)
         self.index, self.position = model.frame.index[self.cases], model.position[self.cases]
         self.marked = None if marked is None else marked[self.cases]
@@ -190,11 +191,11 @@ def _order_statistic_band(ranks: Integers, n: int) -> tuple[Floats, Floats]:
 
 
 @layout
-def _leverage_layout() -> Layers:
-    x, y = x_axis("Leverage", zero=True), y_axis("Std. Pearson residual")
+def _leverage_layout(y_title: str) -> Layers:
+    x, y = x_axis("Leverage", zero=True).axis(tickCount=3), y_axis(y_title)
     contours = table("contours").mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1).encode(x, y, detail="line:N")
     labels = table("labels").mark_text(color=GREY, align="right", baseline="bottom", dy=-2, fontSize=10)
-    title = heading("Leverage", "Rows beyond the Cook's contours sway the fit")
+    title = heading("Leverage", "Dashed: Cook's distance. Over 0.5 is large")
     return alt.layer(
         contours, labels.encode(x, y, text="text:N"), pickable(points(x, y, "Leverage", "Residual")), title=title
     )
@@ -228,11 +229,12 @@ def leverage(residuals: Residuals) -> Chart:
             lines["line"] += [f"{sign}{level}" for sign in "+-" for _ in grid]
             for name, value in zip(labels, (grid[-1], height[-1], short(level)), strict=True):
                 labels[name].append(value)
+    y_title = "Std. Pearson residual" if len(model.parts) == 1 else "Generalised residual"
     tables = {
         "points": shown,
         "contours": {"x": np.array(lines["x"]), "y": np.array(lines["y"]), "line": text_column(lines["line"])},
         "labels": {"x": np.array(labels["x"]), "y": np.array(labels["y"]), "text": text_column(labels["text"])},
     }
     return Chart(
-        _leverage_layout(), tables, "Standardised residuals against leverage, with contours of Cook's distance."
+        _leverage_layout(y_title), tables, "Standardised residuals against leverage, with contours of Cook's distance."
     )

@@ -11,7 +11,6 @@ from glmcore.formula.syntax import Node, is_call, plain
 from glmcore.model import Model
 
 MOST_TERMS = 24
-TERMS_PER_LINE = 3
 _LINKS = {
     "identity": "#",
     "log": r"\log #",
@@ -64,17 +63,20 @@ def equations(model: Model, table: pd.DataFrame) -> list[str]:
                 pieces.append(f"+ {_words(plain(coefficient.term[0]))}")
             elif not math.isnan(value) and (coefficient.term or coefficient.name.endswith("(Intercept)")):
                 factors = [_factor(part, *pair) for pair in zip(coefficient.term, coefficient.suffixes, strict=False)]
-                pieces.append(("- " if value < 0 else "+ ") + r"\cdot ".join([_figure(value), *factors]))
+                pieces.append(("- {" if value < 0 else "+ {") + r"\cdot ".join([_figure(value), *factors]) + "}")
         if pieces := list(dict.fromkeys(pieces)):
             pieces += [f"+ {_words(plain(offset))}" for offset in part.design.formula.offsets]
             pieces = [*pieces[:MOST_TERMS], r"+ \cdots"] if len(pieces) > MOST_TERMS else pieces
-            lines = [" ".join(pieces[i : i + TERMS_PER_LINE]) for i in range(0, len(pieces), TERMS_PER_LINE)]
-            right = r" \\ &\quad ".join(lines).removeprefix("+ ")
-            found.append(rf"\begin{{aligned}} {_left(model, part)} &= {right} \end{{aligned}}")
+            found.append(f"{_left(model, part)} = {' '.join(pieces).removeprefix('+ ')}")
+    if model.family.name == "ordinal":
+        at_most = _LINKS[model.link.name].replace("#", "p_j")
+        found.insert(0, rf"{at_most} = \theta_j - \eta")
     return found
 
 
 def _left(model: Model, part: Part) -> str:
+    if model.family.name == "ordinal":
+        return r"\eta"
     if len(model.parts) > 1:
         return rf"\eta_{{{_words(part.name)}}}"
     return _LINKS[part.link].replace("#", r"\hat p" if is_share(model) else r"\hat\mu")
@@ -82,7 +84,9 @@ def _left(model: Model, part: Part) -> str:
 
 def legend(model: Model) -> str:
     """What the equations' symbols stand for, as plain text."""
-    if len(model.parts) > 1:
+    if model.family.name == "ordinal":
+        meaning = f"pⱼ is the chance that {response_name(model)} is at most its j-th level, and θⱼ is that threshold."
+    elif len(model.parts) > 1:
         scale = {"log": "the log of ", "logit": "the log of ", "cloglog": "the log of "}
         named = [f"η for {p.name} sets {scale.get(p.link, '')}{p.subject}" for p in model.parts if p.subject]
         meaning = "; ".join(named[:4]) + "."

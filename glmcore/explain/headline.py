@@ -7,6 +7,7 @@ from glmcore.diagnosis.chance import chance_range
 from glmcore.errors import listing
 from glmcore.explain.labels import is_share
 from glmcore.explain.numbers import MISSING, fixed, number, p_phrase
+from glmcore.families import Family
 from glmcore.model import Model
 from glmcore.tables.statistics import overall_test, statistics
 
@@ -84,7 +85,7 @@ def _dispersion(model: Model, figures: dict[str, float]) -> Figure:
         return Figure("Dispersion", MISSING, "every row is fitted exactly" if model.converged else "")
     if family.name == "gaussian":
         return Figure("Residual SD", number(math.sqrt(figures["dispersion"])), f"on {model.df_residual:,.0f} df")
-    if not family.discrete:
+    if not family.discrete and isinstance(family, Family):
         middle = float(model.fitted.mean())
         variation = math.sqrt(figures["dispersion"] * family.variance(model.fitted.mean(keepdims=True))[0]) / middle
         at = "" if family.name == "gamma" else f" at a mean of {number(middle)}"

@@ -5,12 +5,31 @@ from collections.abc import Mapping
 import numpy as np
 
 from glmcore.explain.numbers import short
+from glmcore.families import FAMILIES
 from glmcore.formula.syntax import Call, plain
 from glmcore.model import Model
+from glmcore.spec import ModelSpec
 
 
 def link_title(link: str) -> str:
     return {"cloglog": "complementary log-log", "sqrt": "square root"}.get(link, link.replace("_", " "))
+
+
+def model_title(spec: ModelSpec) -> str:
+    """'Gamma, log link'. The link is named only where there is a choice to tell apart."""
+    family = FAMILIES[spec.family]
+    link = spec.link or family.links[0]
+    extras = (
+        []
+        if family.two_part or len(family.links) == 1 or (link == "log" and family.discrete and link == family.links[0])
+        else [f"{link_title(link)} link"]
+    )
+    extras += ["Firth"] * (spec.method == "firth") + ["robust errors"] * bool(spec.covariance or spec.cluster)
+    return ", ".join([capital(family.title), *extras])
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def is_share(model: Model) -> bool:

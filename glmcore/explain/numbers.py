@@ -1,6 +1,7 @@
 """Numbers as people read them."""
 
 import math
+from collections.abc import Callable
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 MISSING = "–"
@@ -34,7 +35,8 @@ def fixed(value: float, decimals: int = 1) -> str:
 def ratio(value: float) -> str:
     """With enough digits to tell it from 1."""
     gap = abs(value - 1)
-    return number(value, min(-math.floor(math.log10(gap)) + (value > 1), 6) if 0 < gap < 0.01 else 3)
+    decimals = min(max(-math.floor(math.log10(gap)), 3), 6) if 0 < gap < 0.1 else 0
+    return f"{value:.{decimals}f}" if decimals else number(value)
 
 
 def p_value(value: float) -> str:
@@ -50,3 +52,7 @@ def p_phrase(value: float) -> str:
 
 def percent(share: float) -> str:
     return f"{short(100 * share, 4)}%"
+
+
+def interval(low: float, high: float, write: Callable[[float], str] = number) -> str:
+    return "" if math.isnan(low) or math.isnan(high) else f"{write(low)} to {write(high)}"

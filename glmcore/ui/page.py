@@ -1,5 +1,6 @@
 """What a file in `pages/` declares, and the list of them."""
 
+import re
 import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ class ModelPage(Page):
     shape: str = "line"  # of a numeric predictor when it is added
     two_parts: bool = False
     controls: Callable[[], None] | None = None  # in place of the usual response and predictors
+    slider: Callable[[], None] | None = None  # beside the usual ones
+    picture: Callable[[int], None] | None = None  # in place of the fitted curve, at this height
 
     def spec(self, formula: str, weights: str | None = None) -> ModelSpec:
         return ModelSpec(formula, self.families[0], self.link, weights)
@@ -47,9 +50,14 @@ def model_pages() -> dict[str, ModelPage]:
 
 
 def page_for(spec: ModelSpec, current: str | None = None) -> str | None:
-    """The page that fits this model: the current one if it can, or else the first."""
-    able = [name for name, page in model_pages().items() if spec.family in page.families]
-    return current if current in able else next(iter(able), None)
+    """The page that fits this model: the current one if it can, or else the one made for its family."""
+    able = {name: page for name, page in model_pages().items() if spec.family in page.families}
+    has_smooth = re.search(r"(?<![\w.])s\(", spec.formula) is not None
+    return (
+        current
+        if current in able
+        else min(able, key=lambda name: (able[name].shape == "smooth") != has_smooth, default=None)
+    )
 
 
 def example_spec(example: Example, name: str) -> ModelSpec | None:

@@ -16,6 +16,7 @@ from glmcore.ui.page import ModelPage, model_pages
 from glmcore.ui.source import Result, Source
 
 MOST_UNDOS = 50
+PIN_NAMES = "ABCDEFGH"
 
 
 @dataclass
@@ -61,6 +62,7 @@ class Workspace:
     view: View = field(default_factory=View)
     history: list[Moment] = field(default_factory=list)
     pinned: list[Pinned] = field(default_factory=list)
+    shelved: dict[str, list[Pinned]] = field(default_factory=dict)  # the pins of tables that are not open
     shown: Result | None = None
     ghost: Result | None = None
     showing: str = ""  # the page drawn last, of any kind
@@ -77,6 +79,9 @@ class Workspace:
         if source is not self.source:
             self.view, self.history, self.shown, self.ghost = View(level=self.view.level), [], None, None
             self.formula = None
+            if self.source is not None and source.original is not self.source.original:
+                self.shelved[self.source.title] = self.pinned
+                self.pinned = self.shelved.pop(source.title, [])
         self.source, self.page = source, page
         self._adopt(spec)
 
@@ -92,6 +97,19 @@ class Workspace:
         gone = set(predictors_of(self.formula) if self.formula else ()) - set(predictors_of(formula))
         ranges = tuple(limit for limit in (self.spec.ranges if self.spec else ()) if limit.column not in gone)
         self.change(formula=typed or write(formula), ranges=ranges, smoothness=())
+
+    @property
+    def is_pinned(self) -> bool:
+        return any(pin.spec == self.spec for pin in self.pinned)
+
+    @property
+    def can_pin(self) -> bool:
+        return self.spec is not None and len(self.pinned) < len(PIN_NAMES)
+
+    def pin(self) -> None:
+        if self.spec is not None and self.can_pin and not self.is_pinned:
+            name = next(name for name in PIN_NAMES if name not in [pin.name for pin in self.pinned])
+            self.pinned.append(Pinned(name, self.page, self.spec))
 
     def undo(self) -> None:
         if self.history:

@@ -77,3 +77,11 @@ def _mark(chart: Chart, selection: dict[str, Any]) -> None:
         inside &= (min(box["y"]) <= shown["y"]) & (shown["y"] <= max(box["y"]))
         rows += shown["row"].filter(inside).to_pylist()
     workspace().view.marked = tuple(rows)
+
+
+def pick_one(label: str, key: str, options: Sequence[str], usual: str, widget: Callable[..., Any]) -> str:
+    """A choice that matters only to the panel that asks. It falls back to `usual` when it is no longer on offer."""
+    if st.session_state.get(key) not in options:
+        st.session_state[key] = usual
+    pills = {"required": True, "label_visibility": "collapsed"} if widget == st.pills else {}
+    return str(widget(label, options, key=key, **pills))

@@ -11,10 +11,13 @@ from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
 from glmcore.ui.guard import guarded
 from glmcore.ui.opening import notices
+from glmcore.ui.panels.checks import checks_panel
 from glmcore.ui.panels.coefficients import coefficient_panel
 from glmcore.ui.panels.details import data_panel, summary_panel
+from glmcore.ui.panels.effects import effects_panel
 from glmcore.ui.panels.headline import headline_panel
 from glmcore.ui.panels.residuals import residual_panel
+from glmcore.ui.panels.shapes import power_panel, smooths_panel
 from glmcore.ui.panels.verdict import verdict_panel
 from glmcore.ui.panels.what_if import curve_and_what_if
 from glmcore.ui.panels.words import words_panel
@@ -26,6 +29,8 @@ from glmcore.ui.widgets import control
 RESULTS_HEIGHT, DIAGNOSTICS_HEIGHT = 320, 210
 TABS: dict[str, Callable[[Workspace, Result], None]] = {
     "In words": words_panel,
+    "Checks": checks_panel,
+    "Effects": effects_panel,
     "Summary": summary_panel,
     "Data": data_panel,
 }
@@ -103,6 +108,8 @@ def _title_bar(work: Workspace) -> None:
             placeholder="response ~ predictor + another",
             autocomplete="off",
         )
+        label, full = "Pinned" if work.is_pinned else "Pin", work.is_pinned or not work.can_pin
+        st.button(label, icon=":material/keep:", on_click=work.pin, disabled=full, type="tertiary", key="pin", width=75)
         st.button(
             "Undo", icon=":material/undo:", on_click=work.undo, disabled=not work.history, type="tertiary", key="undo"
         )
@@ -129,7 +136,9 @@ def _results(work: Workspace, result: Result) -> None:
     with right:
         curve_and_what_if(work, RESULTS_HEIGHT)
     residual_panel(work, result, DIAGNOSTICS_HEIGHT)
-    for tab, panel in zip(st.tabs(list(TABS), key="tab", on_change="rerun"), TABS.values(), strict=True):
+    own = {"Smooths": smooths_panel} if result.model.smooths else {}
+    panels = own | ({"Power": power_panel} if "power" in result.model.shape else {}) | TABS
+    for tab, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):
         if tab.open:
             with tab:
-                panel(work, result)
+                guarded(panel)(work, result)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from glmcore.columns import Column, Columns
-from glmcore.explain.labels import link_title
+from glmcore.explain.labels import capital, link_title
 from glmcore.families import FAMILIES
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, plain
@@ -125,7 +125,7 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
             spec.family,
             page.families,
             lambda name: set_family(name, link if link != family.links[0] or page.link else ""),
-            lambda name: _capital(FAMILIES[name].title),
+            lambda name: capital(FAMILIES[name].title),
         )
     if len(family.links) > 1:
         choice(
@@ -134,7 +134,7 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
             link,
             family.links,
             lambda name: set_family(spec.family, name),
-            lambda name: _capital(link_title(name)),
+            lambda name: capital(link_title(name)),
         )
     if link in FIRTH_LINKS.get(spec.family, ()) and page.shape != "smooth":
         control(
@@ -191,7 +191,3 @@ def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Col
         lambda name: work.change(cluster=name, covariance=None),
         none="None",
     )
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]

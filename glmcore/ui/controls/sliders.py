@@ -41,6 +41,7 @@ def refit_sliders(work: Workspace, spec: ModelSpec, formula: Formula, model: Mod
     if model is not None:
         shapes += [partial(_smoothness, work, i, smooth) for i, smooth in enumerate(model.smooths)]
         shapes += [partial(_power, work, model.shape["power"])] if "power" in model.shape else []
+    shapes += [work.model_page.slider] if work.model_page.slider else []
     room = max(IN_SIGHT - len(shapes), 1)
     sliders = ranges[:room] + shapes + ranges[room:]
     if not sliders:

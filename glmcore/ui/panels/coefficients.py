@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import streamlit as st
 
 from glmcore.explain.effects import Effect, effects, measure_name, ratio_name
-from glmcore.explain.numbers import number, p_value, percent, ratio, short
+from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
 from glmcore.lessons.glossary import meaning
 from glmcore.model import Model
+from glmcore.ui.panels.effects import average_effects
 from glmcore.ui.source import Result
 from glmcore.ui.state import View
 from glmcore.ui.text import Html, tag
 
+MOST_ROWS, ROWS_IN_SIGHT = 300, 10
 REMARKS = {
     "baseline": "baseline",
     "curve": "part of a curve",
@@ -64,7 +66,7 @@ class Axis:
         )
         found = [null]
         for side in (falls, rises):
-            found += [v for v in side if 5 < self.place(v) < 95 and abs(self.place(v) - self.place(null)) > 24][-1:]
+            found += [v for v in side if 5 < self.place(v) < 95 and abs(self.place(v) - self.place(null)) > 19][-1:]
         return found
 
 
@@ -74,34 +76,24 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     groups = [(part, rows) for part in model.parts if (rows := [e for e in shown if e.part is part])]
     first = model.parts[0]
     profiled = model.has_profile
-    interval = tag(
+    limits = tag(
         "th.interval",
         f"{percent(view.level)} interval",
         title=meaning("profile likelihood" if profiled else "confidence interval"),
     )
     bodies = [_smooths(model)] if model.smooths else []
+    if model.family.two_part and result.inputs.predictors:
+        bodies.append(_overall(result, view.level, limits))
     for part, rows in groups:
-        axis = Axis.around(ratio_name(model, part) is not None, rows)
-        drawn = any(e.role in ("single", "interaction") for e in rows)
-        ticks = tag(
-            "div.ticks", *(tag("span", short(t), style=f"left:{axis.place(t)}%") for t in axis.ticks() if drawn)
-        )
-        head = tag(
-            "tr.head",
-            tag("th.term", part.title if len(groups) > 1 else "Term"),
-            _heading("th.estimate", "Estimate"),
-            _heading("th", measure_name(model, part) if drawn or part is first else ""),
-            interval if drawn or part is first else tag("th"),
-            tag("th.forest", ticks),
-            _heading("th", "Wald p"),
-        )
-        bodies.append(tag("tbody", head, *(_row(e, before.get(e.name), axis) for e in rows)))
+        title, is_ratio = part.title if len(groups) > 1 else "Term", ratio_name(model, part) is not None
+        bodies.append(_section(title, measure_name(model, part), limits, rows, before, is_ratio))
     method = "penalised profile likelihood" if profiled and model.method else "profile likelihood"
-    notes = [f"Intervals are {method}, so they can disagree with Wald p-values." if profiled else ""]
+    notes = [f"Intervals are by {method}, and can disagree with the Wald p." if profiled else ""]
     if not ratio_name(model, first) and first.link != "identity":
         notes.append("This link gives no ratio: shifts are on its own scale.")
     if any(e.role == "interaction" for e in shown):
         notes.append("A hollow mark is in an interaction, and is not an overall effect.")
+    notes += ["Scroll for more."] * (sum(body.count("<tr") for body in bodies) > ROWS_IN_SIGHT)
     table = tag("div.scroll", tag("table.coefficients", *bodies), tabindex="0")
     st.html(
         tag(
@@ -114,12 +106,54 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     )
 
 
+def _section(
+    title: str, measure: str, limits: Html, rows: list[Effect], before: dict[str, Effect], is_ratio: bool
+) -> Html:
+    axis, drawn = Axis.around(is_ratio, rows), any(e.role in ("single", "interaction") for e in rows)
+    ticks = tag("div.ticks", *(tag("span", short(t), style=f"left:{axis.place(t)}%") for t in axis.ticks() if drawn))
+    head = tag(
+        "tr.head",
+        tag("th.term", title),
+        _heading("th.estimate", "Estimate" if any(math.isfinite(e.estimate) for e in rows) else ""),
+        _heading("th", measure if drawn else ""),
+        limits if drawn else tag("th"),
+        tag("th.forest", ticks),
+        _heading("th", "Wald p"),
+    )
+    shown = [_row(e, before.get(e.name), axis) for e in rows[:MOST_ROWS]]
+    more = [tag("tr", tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6))]
+    return tag("tbody", head, *shown, *(more if len(rows) > MOST_ROWS else []))
+
+
 def _heading(cell: str, term: str) -> Html:
     return tag(cell, term, title=meaning(term))
 
 
 def _same_scale(model: Model, other: Model) -> bool:
     return (model.link.name, model.design.formula.response) == (other.link.name, other.design.formula.response)
+
+
+def _overall(result: Result, level: float, limits: Html) -> Html:
+    """Neither part alone says what a predictor does to the mean, so this comes first."""
+    table = average_effects(result, level)
+    shown = [
+        Effect(
+            row.Index,
+            result.model.parts[0],
+            result.model.coefficients[0],
+            row.label,
+            "",
+            "single",
+            math.nan,
+            row.p_value,
+            1,
+            row.estimate,
+            row.conf_low,
+            row.conf_high,
+        )
+        for row in table.itertuples()
+    ]
+    return _section("Overall, on the mean", "Change", limits, shown, {}, is_ratio=False)
 
 
 def _smooths(model: Model) -> Html:
@@ -153,7 +187,7 @@ def _row(effect: Effect, before: Effect | None, axis: Axis) -> Html:
     if effect.role in REMARKS:
         middle = [tag("td.remark", REMARKS[effect.role], colspan=2), tag("td.forest", _plot(effect, None, axis))]
     else:
-        span = "" if math.isnan(effect.low) else f"{write(effect.low)} to {write(effect.high)}"
+        span = interval(effect.low, effect.high, write)
         middle = [
             tag("td.measure", write(effect.value)),
             tag("td.interval", span),

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -37,14 +38,18 @@ def apply_remedy(work: Workspace, result: Result, remedy: Remedy) -> None:
 
 def remedy_buttons(work: Workspace, result: Result, remedies: tuple[Remedy, ...], key: str, lead: bool = False) -> None:
     for i, remedy in enumerate(remedies):
-        kind = "primary" if lead and i == 0 else "secondary"
+        kind: Any = "primary" if lead and i == 0 else "secondary"
         st.button(
             markdown(remedy.label), key=f"{key}-{i}", on_click=apply_remedy, args=(work, result, remedy), type=kind
-        )  # type: ignore[arg-type]
+        )
 
 
 def faults_of(result: Result) -> list[Finding]:
     return [finding for finding in result.findings if finding.status != "ok"]
+
+
+def verdict_title(result: Result) -> str:
+    return faults[0].title if (faults := faults_of(result)) else "No fault found"
 
 
 def verdict_panel(work: Workspace, result: Result) -> None:
@@ -87,8 +92,7 @@ def verdict_panel(work: Workspace, result: Result) -> None:
 
 def _changes(before: Result, after: Result) -> list[tuple[str, str]]:
     old, new = before.model, after.model
-    titles = [(faults[0].title if (faults := faults_of(result)) else "No fault found") for result in (before, after)]
-    found = [("verdict", " → ".join(titles))]
+    found = [("verdict", f"{verdict_title(before)} → {verdict_title(after)}")]
     aics = [statistics(model)["aic"] for model in (old, new)]
     same_data = old.n == new.n and old.design.formula.response == new.design.formula.response
     if (

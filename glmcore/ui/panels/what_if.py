@@ -37,30 +37,43 @@ def curve_and_what_if(work: Workspace, height: int) -> None:
     shown = curve_view(result, view)
     left, right = st.columns([1.62, 1], gap="medium")
     with left:
-        with st.container(
-            horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="curve-head"
-        ):
-            st.html(tag("h2", "Fitted curve"), width="content")
-            with st.popover("Change", type="tertiary"):
-                _curve_controls(result, view, shown)
-        ghost = None if work.ghost is None else (work.ghost.model, work.ghost.inputs)
-        try:
-            draw(curve(result.model, inputs, scenario, shown, ghost), height - 28, "curve")
-        except InputError as error:
-            st.info(markdown(error))
+        if work.model_page.picture is not None:
+            work.model_page.picture(height)
+        else:
+            _curve(work, result, scenario, shown, height)
     with right, st.container(gap=None, key="what-if"):
-        names = sorted(scenario, key=lambda name: (name != shown.column, bool(inputs.levels(name))))[:MOST_CONTROLS]
-        with st.container(
-            horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="what-if-head"
-        ):
-            st.html(tag("h2", "What if"), width="content")
-            if len(names) > IN_SIGHT:
-                with st.popover(f"{len(names) - IN_SIGHT} more", type="tertiary"):
-                    for name in names[IN_SIGHT:]:
-                        _what_if_control(inputs, view, name, scenario[name])
-        for name in names[:IN_SIGHT]:
-            _what_if_control(inputs, view, name, scenario[name])
-        _prediction(result, scenario, view.level, height - 100 - 62 * min(len(names), IN_SIGHT))
+        _what_if(result, view, scenario, shown.column, height)
+
+
+def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView, height: int) -> None:
+    inputs, view = result.inputs, work.view
+    with st.container(
+        horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="curve-head"
+    ):
+        st.html(tag("h2", "Fitted curve"), width="content")
+        with st.popover("Change", type="tertiary"):
+            _curve_controls(result, view, shown)
+    ghost = None if work.ghost is None else (work.ghost.model, work.ghost.inputs)
+    try:
+        draw(curve(result.model, inputs, scenario, shown, ghost), height - 28, "curve")
+    except InputError as error:
+        st.info(markdown(error))
+
+
+def _what_if(result: Result, view: View, scenario: Scenario, first: str, height: int) -> None:
+    inputs = result.inputs
+    names = sorted(scenario, key=lambda name: (name != first, bool(inputs.levels(name))))[:MOST_CONTROLS]
+    with st.container(
+        horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="what-if-head"
+    ):
+        st.html(tag("h2", "What if"), width="content")
+        if len(names) > IN_SIGHT:
+            with st.popover(f"{len(names) - IN_SIGHT} more", type="tertiary"):
+                for name in names[IN_SIGHT:]:
+                    _what_if_control(inputs, view, name, scenario[name])
+    for name in names[:IN_SIGHT]:
+        _what_if_control(inputs, view, name, scenario[name])
+    _prediction(result, scenario, view.level, height - 100 - 62 * min(len(names), IN_SIGHT))
 
 
 def curve_view(result: Result, view: View) -> CurveView:

@@ -6,9 +6,12 @@ import streamlit as st
 
 from glmcore.explain.effects import default_step, is_logged, stepped_variables
 from glmcore.explain.equation import equations, legend
+from glmcore.explain.labels import response_name
+from glmcore.explain.numbers import interval, number, percent
 from glmcore.explain.sentences import sentences
 from glmcore.formula.syntax import Node
 from glmcore.ui.panels.coefficients import effects_of
+from glmcore.ui.panels.effects import average_effects
 from glmcore.ui.source import Result
 from glmcore.ui.state import View, Workspace
 from glmcore.ui.text import tag
@@ -23,6 +26,8 @@ def words_panel(work: Workspace, result: Result) -> None:
     left, right = st.columns([1.15, 1], gap="large")
     with left:
         blocks = [tag("p", note) for note in model.notes]
+        if model.family.two_part and result.inputs.predictors:
+            blocks += [tag("h3", "Overall"), tag("ul", *(tag("li", line) for line in _overall(result, view.level)))]
         for part, lines in sentences(model, effects_of(result, view), view.level):
             blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
             rest = [f"The table has {len(lines) - MOST_SENTENCES} more."] if len(lines) > MOST_SENTENCES else []
@@ -39,15 +44,23 @@ def words_panel(work: Workspace, result: Result) -> None:
                 tag("p.quiet.small", closing if result.inputs.predictors else "The model has no predictors."),
             )
         )
-        with st.container(horizontal=True, key="steps"):
-            for variable, name in list(stepped_variables(model).items())[:MOST_STEPS]:
-                if not result.columns[name].is_binary:
-                    _step_control(result, view, variable, name)
-    with right:
+    with right, st.container(key="equations"):
         if typeset := equations(model, result.coefficients(view.level)):
             for equation in typeset[:6]:
                 st.latex(equation)
             st.html(tag("p.quiet.small", legend(model)))
+        with st.container(horizontal=True, key="steps"):
+            for variable, name in list(stepped_variables(model).items())[:MOST_STEPS]:
+                if not result.columns[name].is_binary:
+                    _step_control(result, view, variable, name)
+
+
+def _overall(result: Result, level: float) -> list[str]:
+    return [
+        f"{row.label}: through both parts, the mean of {response_name(result.model)} changes by {number(row.estimate)} "
+        f"on average ({percent(level)} interval {interval(row.conf_low, row.conf_high) or 'unknown'})."
+        for row in average_effects(result, level).iloc[:MOST_SENTENCES].itertuples()
+    ]
 
 
 def _step_control(result: Result, view: View, variable: Node, name: str) -> None:

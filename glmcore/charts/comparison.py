@@ -1,0 +1,121 @@
+"""Several estimates, or several models' curves, on one scale."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from glmcore.charts.base import (
+    BLUE,
+    FIGURE,
+    GREY,
+    Chart,
+    Layers,
+    Table,
+    group_colour,
+    heading,
+    layout,
+    level_axis,
+    table,
+    text_column,
+    x_axis,
+    y_axis,
+)
+from glmcore.charts.curve import CurveView, data_points, dodge, keep_in_view, predicted
+from glmcore.charts.points import points
+from glmcore.explain.labels import mean_title
+from glmcore.model import Model
+from glmcore.scenario import Inputs, Scenario
+
+MOST_ROWS = 40
+
+
+@layout
+def _intervals_layout(title: str, hint: str, x_title: str) -> Layers:
+    x, y = x_axis(x_title), alt.Y("label:N", title=None, sort=None, axis=alt.Axis(labelLimit=190, labelOverlap=False))
+    tips = [
+        alt.Tooltip(f"{field}:Q", title=name, format=FIGURE)
+        for field, name in (("x", "Estimate"), ("low", "From"), ("high", "To"))
+    ]
+    rows = table("rows")
+    return alt.layer(
+        table("null").mark_rule(color=GREY).encode(x),
+        rows.mark_rule(color=BLUE, strokeWidth=2).encode(x_axis(x_title, "low"), y, x2="high:Q"),
+        rows.mark_circle(color=BLUE, size=70, opacity=1).encode(x, y, tooltip=tips),
+        rows.mark_tick(color=GREY, thickness=2, size=22).encode(x_axis(x_title, "mark"), y),
+        title=heading(title, hint),
+    )
+
+
+def intervals(
+    labels: Sequence[str],
+    estimates: pd.DataFrame,
+    titles: tuple[str, str, str],
+    null: float | None = 0,
+    marks: Any = np.nan,
+) -> Chart:
+    """`estimates` has estimate, conf_low and conf_high. `marks` are drawn as a grey tick in each row."""
+    columns = {
+        "x": estimates["estimate"],
+        "low": estimates["conf_low"],
+        "high": estimates["conf_high"],
+        "mark": np.broadcast_to(marks, len(labels)),
+    }
+    rows = {name: np.where(np.isfinite(values), values, np.nan)[:MOST_ROWS] for name, values in columns.items()}
+    tables = {
+        "rows": rows | {"label": text_column(labels[:MOST_ROWS])},
+        "null": {"x": np.array([] if null is None else [float(null)])},
+    }
+    return Chart(_intervals_layout(*titles), tables, f"{titles[0]}, with intervals. {titles[1]}.")
+
+
+def intervals_height(count: int) -> int:
+    return 85 + 26 * min(count, MOST_ROWS)
+
+
+@layout
+def _curves_layout(column: str, y_title: str, levels: tuple[str, ...], names: tuple[str, ...]) -> Any:
+    x, parameter = level_axis(column, levels) if levels else (x_axis(column), None)
+    y, fits = y_axis(y_title), table("fits").encode(x, color=group_colour(None, names))
+    spread = y_axis(y_title, "low"), alt.Y2("high:Q")
+    marks = [fits.mark_rule(strokeWidth=2).encode(*spread), fits.mark_circle(size=70, opacity=1).encode(y)]
+    if not levels:
+        marks = [fits.mark_area(opacity=0.1).encode(*spread), fits.mark_line(strokeWidth=2).encode(y)]
+    chart = alt.layer(
+        points(x, y, column, y_title, alt.value(GREY)),
+        *marks,
+        title=heading("Fitted curves", "Other predictors are at typical values"),
+    )
+    return chart if parameter is None else chart.add_params(parameter)
+
+
+def overlaid_curves(
+    models: dict[str, tuple[Model, Inputs]], lead: str, scenario: Scenario, view: CurveView, category: str | None = None
+) -> Chart:
+    """The models share a response, and the one named `lead` has `view.column` among its predictors."""
+    model, inputs = models[lead]
+    levels, pieces = inputs.levels(view.column), []
+    for i, (name, (each, own)) in enumerate(models.items()):
+        fit = predicted(
+            each, inputs, scenario | own.scenario(scenario), view, levels, [""], each.categories or (name,), stack=False
+        )
+        chosen = fit["group"] == (category or name)
+        x = np.rint(fit["x"]) + dodge(i, len(models)) if levels else fit["x"]
+        pieces.append(
+            {
+                key: values[chosen]
+                for key, values in (fit | {"x": x, "group": np.full(len(x), name, dtype=object)}).items()
+            }
+        )
+    fits: Table = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
+    data = data_points(model, inputs, scenario, view, levels, ("",))
+    keep_in_view([fits], np.concatenate([data["y"], fits["y"]]))
+    title = mean_title(model) if category is None else f"P({category})"
+    tables = {"points": data, "fits": fits | {"group": text_column(fits["group"])}}
+    return Chart(
+        _curves_layout(view.column, title, levels, tuple(models)),
+        tables,
+        f"Each model's {title} against {view.column}.",
+    )

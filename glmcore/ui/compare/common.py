@@ -1,0 +1,41 @@
+"""What the tabs of the Compare page share."""
+
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from glmcore.explain.labels import model_title
+from glmcore.export.files import TABLE_FORMATS, table_file
+from glmcore.spec import ModelSpec
+from glmcore.ui.page import page_for
+from glmcore.ui.source import Result
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import tag
+
+
+def current(work: Workspace) -> Result:
+    """The model that the visitor last worked on, which is named as it is returned."""
+    assert work.source is not None and work.spec is not None
+    result = work.shown if work.shown and work.shown.spec == work.spec else work.source.fit(work.spec)
+    st.html(tag("p", tag("span.quiet", f"{model_title(work.spec)}: "), tag("code.formula", work.spec.formula)))
+    return result
+
+
+def open_in_workbench(work: Workspace, spec: ModelSpec, page: str | None = None) -> None:
+    work.change(**vars(spec))
+    work.page = work.goto = page or page_for(spec, work.page) or work.page
+
+
+def download(table: pd.DataFrame, name: str) -> None:
+    with st.popover("Download", icon=":material/download:", type="tertiary"):
+        for kind, title in TABLE_FORMATS.items():
+            file = f"{name.lower()}.{kind}"
+            st.download_button(
+                title,
+                partial(table_file, table, kind, name),
+                file,
+                on_click="ignore",
+                type="tertiary",
+                key=file,
+            )

@@ -1,0 +1,93 @@
+"""Add one term, drop one term, or search step by step."""
+
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from glmcore.comparison.selection import add_one, drop_one, stepwise
+from glmcore.explain.numbers import fixed, number, p_value, short
+from glmcore.formula.syntax import Name, unparse
+from glmcore.ui.compare.common import current, open_in_workbench
+from glmcore.ui.guard import guarded
+from glmcore.ui.source import Result, limits
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import plain_table, tag
+from glmcore.ui.widgets import pick_one
+
+MOST_CANDIDATES = 12
+
+
+def selection_panel(work: Workspace) -> None:
+    result = current(work)
+    model, columns = result.model, result.columns
+    unused = [
+        c
+        for c in columns.among(columns.names[:200])
+        if c.name not in (*model.design.formula.names, model.weights) and c.varies
+    ]
+    usual = [c.name for c in unused if not c.is_identifier and len(c.levels) <= 12][:MOST_CANDIDATES]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chosen = st.multiselect("Columns that may enter", [c.name for c in unused], usual, placeholder="None")
+        pairs = st.toggle("Interactions of the present predictors too")
+    singles = [unparse(term[0]) for term in model.design.formula.terms if len(term) == 1][:MOST_CANDIDATES]
+    scope = [unparse(Name(name)) for name in chosen]
+    scope += [f"{a}:{b}" for i, a in enumerate(singles) for b in singles[i + 1 :]] if pairs else []
+    # Rows that the sliders have put out of range stay out, but every column is needed.
+    data = columns.table.loc[model.frame.data.index] if len(model.frame.data) < len(columns.table) else columns.table
+    left, right = st.columns(2, gap="large")
+    with left:
+        _changes("Drop one", result.kept("drop one", lambda: drop_one(model)))
+    with right:
+        if scope:
+            _changes("Add one", result.kept(("add one", *scope), lambda: add_one(model, scope, data, limits())))
+    guarded(_stepwise)(work, result, scope, data)
+
+
+def _changes(title: str, table: pd.DataFrame) -> None:
+    rows = [
+        [
+            "As it is" if i == 0 else row.Index,
+            "" if i == 0 else short(row.df, 3),
+            number(row.deviance, 5),
+            fixed(row.aic),
+            fixed(row.bic),
+            "" if i == 0 else p_value(row.p_value),
+        ]
+        for i, row in enumerate(table.itertuples())
+    ]
+    note = f"All on the same {number(table['n'].iloc[0])} rows. A term stays while an interaction contains it."
+    st.html(
+        tag(
+            "div",
+            tag("h2", title),
+            plain_table(["Term", "df", "Deviance", "AIC", "BIC", "p"], rows),
+            tag("p.quiet.small.after", note),
+        )
+    )
+
+
+def _stepwise(work: Workspace, result: Result, scope: list[str], data: pd.DataFrame) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.html(tag("h2", "Stepwise selection by"), width="content")
+        name = pick_one("Criterion", "criterion", ["AIC", "BIC"], "AIC", st.pills)
+    search = partial(stepwise, result.model, scope, name.lower(), data=data, limits=limits())
+    path = result.kept(("stepwise", name, *scope), search)
+    rows = [
+        [f"{row.action.capitalize()} {row.term}", tag("code.formula", row.formula), fixed(getattr(row, name.lower()))]
+        for row in path.itertuples()
+    ]
+    warning = (
+        "P-values from a model chosen this way are too small, and its intervals too narrow: they ignore the search."
+    )
+    st.html(
+        tag(
+            "div",
+            plain_table(["Step", "Model", name], rows, words={1}),
+            tag("p.after", warning if len(path) > 1 else f"No step lowers the {name}."),
+        )
+    )
+    if len(path) > 1:
+        chosen = replace(result.spec, formula=path["formula"].iloc[-1], smoothness=())
+        st.button("Open the chosen model", on_click=open_in_workbench, args=(work, chosen))

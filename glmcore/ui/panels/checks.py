@@ -1,0 +1,193 @@
+"""Every check's finding with its remedies, beside the plots that show it."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from glmcore.charts import binary, influence, residuals, spread
+from glmcore.charts.base import Chart
+from glmcore.charts.comparison import intervals, intervals_height
+from glmcore.charts.counts import hanging_rootogram
+from glmcore.charts.curve import CurveView, curve
+from glmcore.charts.shapes import partial_residual_plot
+from glmcore.classification import Ranking
+from glmcore.diagnosis import Finding
+from glmcore.diagnosis.collinearity import variance_inflation
+from glmcore.diagnosis.dependence import autocorrelation
+from glmcore.diagnosis.linearity import partial_residuals
+from glmcore.diagnosis.outliers import dfbetas
+from glmcore.diagnosis.proportional_odds import slopes_by_cut
+from glmcore.diagnosis.zeros import rootogram
+from glmcore.explain.labels import is_share, outcome_title
+from glmcore.explain.numbers import number, percent
+from glmcore.formula.syntax import names_in
+from glmcore.ui.panels.residuals import residuals_of
+from glmcore.ui.panels.verdict import faults_of, remedy_buttons
+from glmcore.ui.source import Result
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import plain_table, tag
+from glmcore.ui.widgets import draw, pick_one
+
+HEIGHT = 250
+Plots = Callable[[Workspace, Result, Finding | None], None]
+
+
+def checks_panel(work: Workspace, result: Result) -> None:
+    faults = faults_of(result)
+    left, right = st.columns([1, 1.9], gap="large")
+    with left:
+        for finding in faults:
+            kind = "Likely a symptom" if finding.symptom else finding.status.capitalize()
+            heading = tag("p", tag("b", finding.title), " ", tag("span.quiet.small", kind))
+            st.html(tag(f"div.finding.{finding.status}", heading, tag("p", finding.message, " ", finding.advice)))
+            if finding.remedies:
+                with st.container(horizontal=True, key=f"cures-{finding.check}"):
+                    remedy_buttons(work, result, finding.remedies, f"cure-{finding.check}")
+        passed = [tag("li", finding.message) for finding in result.findings if finding.status == "ok"]
+        st.html(tag("div.finding.ok", tag("b", "Passed"), tag("ul", *passed)))
+    with right:
+        offered, first = _offered(result), next(iter(faults), None)
+        usual = next((name for name in offered if first and first.plot in SHOWN_BY.get(name, ())), next(iter(offered)))
+        chosen = pick_one("Plots", f"plots-{usual}", list(offered), usual, st.pills)
+        offered[chosen](work, result, first)
+
+
+def _offered(result: Result) -> dict[str, Plots]:
+    model, has_predictors = result.model, bool(result.inputs.predictors)
+    return {
+        name: plots
+        for name, plots, applies in (
+            ("Proportional odds", _by_cut, model.family.name == "ordinal" and has_predictors),
+            ("Calibration", _calibration, is_share(model)),
+            ("Distribution", _distribution, not model.categories and not model.is_binary),
+            ("Each predictor", _by_predictor, has_predictors),
+            ("Influence", _influence, True),
+            ("Row order", _row_order, True),
+            ("Collinearity", _collinearity, len(model.design.formula.terms) > 1),
+            ("Classification", _classification, is_share(model)),
+        )
+        if applies
+    }
+
+
+SHOWN_BY = {
+    "Proportional odds": ("proportional_odds",),
+    "Calibration": ("binned", "residuals"),
+    "Distribution": ("variance", "rootogram", "qq", "scale"),
+    "Each predictor": ("partial", "residuals_by", "interaction"),
+    "Influence": ("influence",),
+    "Row order": ("order",),
+    "Collinearity": ("vif",),
+}
+
+
+def _grid(charts: dict[str, Chart | None], pick: tuple[str, ...] = ()) -> None:
+    with st.container(horizontal=True, key="plot-grid"):
+        for key, chart in charts.items():
+            if chart is not None:
+                draw(chart, HEIGHT, key, pick=key in pick)
+
+
+def _distribution(work: Workspace, result: Result, fault: Finding | None) -> None:
+    model = result.model
+
+    def charts() -> dict[str, Chart | None]:
+        bars = rootogram(model)
+        return {
+            "variance": spread.variance_against_mean(model),
+            "rootogram": None if bars is None else hanging_rootogram(bars, outcome_title(model)),
+            "simulations": spread.against_simulations(model),
+        }
+
+    _grid(result.kept("distribution", charts))
+
+
+def _by_predictor(work: Workspace, result: Result, fault: Finding | None) -> None:
+    model, inputs = result.model, result.inputs
+    blamed = [name for name in (fault.columns if fault else ()) if name in inputs.predictors]
+    usual = (blamed or inputs.predictors)[0]
+    name = pick_one(
+        "Predictor",
+        f"checked-predictor-{inputs.predictors.index(usual)}",
+        inputs.predictors,
+        usual,
+        partial(st.selectbox, width=260),
+    )
+    charts: dict[str, Chart | None] = {"by-predictor": residuals.against_column(residuals_of(result, work.view), name)}
+    if not inputs.levels(name):
+        part = 0 if name in names_in(*model.design.formula.variables) else 1
+        charts["partial"] = partial_residual_plot(partial_residuals(model, name, part), name)
+    if fault and fault.plot == "interaction" and len(blamed) == 2 and name in blamed and not model.categories:
+        view = CurveView(name, blamed[1 - blamed.index(name)], level=work.view.level)
+        charts["by-group"] = curve(model, inputs, inputs.scenario(work.view.what_if), view, None)
+    _grid(charts, pick=("by-predictor",))
+
+
+def _influence(work: Workspace, result: Result, fault: Finding | None) -> None:
+    model, shown = result.model, residuals_of(result, work.view)
+    names = [c.name for c, finite in zip(model.coefficients, model.finite, strict=True) if finite]
+    charts: dict[str, Chart | None] = {"cook": influence.cooks_distances(shown)}
+    if names:
+        name = pick_one(
+            "Coefficient", "dfbetas-of", names, names[min(1, len(names) - 1)], partial(st.selectbox, width=260)
+        )
+        shifts = result.kept(("dfbetas", name), lambda: dfbetas(model).loc[:, [name]].iloc[:, 0].to_numpy(copy=True))
+        charts["dfbetas"] = influence.coefficient_shifts(shown, shifts, name)
+    _grid(charts, pick=("cook", "dfbetas"))
+
+
+def _row_order(work: Workspace, result: Result, fault: Finding | None) -> None:
+    in_order = residuals.against_order(residuals_of(result, work.view))
+    _grid({"in-order": in_order, "lags": influence.correlogram(autocorrelation(result.model))}, pick=("in-order",))
+
+
+def _collinearity(work: Workspace, result: Result, fault: Finding | None) -> None:
+    _grid({"vif": influence.inflation(variance_inflation(result.model))})
+
+
+def _by_cut(work: Workspace, result: Result, fault: Finding | None) -> None:
+    slopes = result.kept(("cuts", work.view.level), lambda: slopes_by_cut(result.model, work.view.level))
+    slopes = slopes.sort_values("term", kind="stable", key=lambda terms: terms.factorize()[0])
+    titles = "Each slope, at each cut", "Every interval should cover the grey tick, the model's one slope", "Slope"
+    labels = [f"{term} at {cut}" for term, cut in zip(slopes["term"], slopes["cut"], strict=True)]
+    draw(intervals(labels, slopes, titles, marks=slopes["common"]), intervals_height(len(labels)), "by-cut")
+
+
+def _ranking(result: Result) -> Ranking:
+    return result.kept("ranking", lambda: Ranking.of(result.model))
+
+
+def _calibration(work: Workspace, result: Result, fault: Finding | None) -> None:
+    ranking, dispersion = _ranking(result), result.model.dispersion
+    _grid(
+        {"binned": binary.binned_residuals(ranking, dispersion), "calibration": binary.calibration(ranking, dispersion)}
+    )
+
+
+def _classification(work: Workspace, result: Result, fault: Finding | None) -> None:
+    ranking = _ranking(result)
+    left, right = st.columns(2, gap="large")
+    with right:
+        threshold = st.slider("Predict the event from a probability of", 0.0, 1.0, 0.5, 0.01, key="threshold")
+        cells = ranking.confusion(threshold)
+        rows = [
+            [name, *(f"{count:,.0f}" for count in row)]
+            for name, row in zip(("Predicted yes", "Predicted no"), cells, strict=True)
+        ]
+        rates = [
+            f"{name} {percent(round(cells[i, i] / total, 3))}"
+            for i, name in enumerate(("Sensitivity", "specificity"))
+            if (total := cells[:, i].sum())
+        ]
+        summary = f"{', '.join(rates)}. Area under the curve {number(ranking.area)}."
+        st.html(
+            tag(
+                "div.prose",
+                plain_table(["", "Was yes", "Was no"], rows),
+                tag("p.after", summary),
+                tag("p.quiet.small", "These are the fitted rows, so new ones would fare a little worse."),
+            )
+        )
+    with left:
+        draw(binary.roc(ranking, threshold), HEIGHT + 20, "roc")

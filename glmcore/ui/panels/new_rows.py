@@ -1,0 +1,71 @@
+"""Predictions for a table of new rows, or for the what-if until there is one."""
+
+import pandas as pd
+import streamlit as st
+
+from glmcore.errors import InputError, listing
+from glmcore.explain.numbers import number, percent, short
+from glmcore.export.files import table_file
+from glmcore.reading import SUFFIXES, read_bytes
+from glmcore.tables.predictions import predict, prediction_intervals
+from glmcore.ui.source import Result, limits
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import markdown, plain_table, tag
+
+MOST_SHOWN = 100
+TITLES = {
+    "estimate": "Mean",
+    "conf_low": "Mean from",
+    "conf_high": "Mean to",
+    "pred_low": "One row from",
+    "pred_high": "One row to",
+}
+
+
+def new_rows_panel(work: Workspace, result: Result) -> None:
+    model, inputs, level = result.model, result.inputs, work.view.level
+    needed = [*inputs.predictors, *inputs.exposures]
+    left, right = st.columns([1, 2], gap="large")
+    label = f"A table of new rows, with {listing(needed, 8)}" if needed else "A table of new rows"
+    endings = [suffix.removeprefix(".") for suffix in SUFFIXES]
+    file = left.file_uploader(markdown(label), endings, key="new-rows", max_upload_size=limits().file_bytes // 10**6)
+    rows = inputs.rows(inputs.scenario(work.view.what_if))
+    if file is not None:
+        reading = read_bytes(file.getvalue(), file.name, limits=limits())
+        if reading.questions:
+            raise InputError(f"{reading.questions[0].text} Save the file without thousands separators.")
+        rows = reading.table
+    predicted = predict(model, rows, level)
+    for_one_row = model.family.has_likelihood and not model.categories and not model.is_binary
+    if for_one_row:
+        predicted = predicted.join(prediction_intervals(model, rows, level)[["pred_low", "pred_high"]])
+    table = pd.concat(
+        [rows.loc[predicted.index], predicted.rename(columns=lambda n: f"{n}_" if n in rows else n)], axis=1
+    )
+    known = [name for name in needed if name in rows][:6]
+    cells = pd.concat([rows.loc[predicted.index[:MOST_SHOWN], known], predicted.iloc[:MOST_SHOWN]], axis=1).to_numpy(
+        dtype=object
+    )
+    lines = [
+        [(short if i < len(known) else number)(v) if isinstance(v, float) else v for i, v in enumerate(line)]
+        for line in cells
+    ]
+    titles = TITLES | (
+        {"estimate": "Probability", "conf_low": "From", "conf_high": "To", "category": "Category"}
+        if not for_one_row and model.family.has_likelihood
+        else {}
+    )
+    notes = [f"{percent(level)} intervals.", "This is the what-if row." if file is None else ""]
+    notes += [f"The first {MOST_SHOWN} rows are shown." if len(predicted) > MOST_SHOWN else ""]
+    notes += ["" if model.family.has_likelihood else "A quasi model gives no interval for a single row."]
+    right.html(
+        tag(
+            "div",
+            plain_table([*known, *(titles[name] for name in predicted)], lines),
+            tag("p.quiet.small.after", " ".join(notes)),
+        )
+    )
+    if file is not None:
+        left.download_button(
+            "Download the predictions", lambda: table_file(table, "csv"), "predictions.csv", on_click="ignore"
+        )
