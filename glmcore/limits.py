@@ -26,14 +26,16 @@ LOCAL = Limits(
     design_cells=1_000_000_000,
 )
 
-# Sized so that several visitors share a server with 1 GB of memory.
+# Sized for a server with 1 GB of memory. docs/hosting.md has the measurements.
 HOSTED = Limits(
     file_bytes=50_000_000,
-    unpacked_bytes=100_000_000,
+    unpacked_bytes=60_000_000,
     rows=1_000_000,
     columns=2_000,
-    cells=8_000_000,
+    cells=3_000_000,
     levels=500,
     coefficients=600,
-    design_cells=15_000_000,
+    design_cells=6_000_000,
 )
+# In all visitors' tables together.
+HOSTED_CELLS_IN_ALL = 6_000_000

@@ -87,6 +87,6 @@ def _is_typo(typed: str, meant: str) -> bool:
         return typed.replace(" ", "") == meant.replace(" ", "")
     if "a" + typed == meant or typed == "a" + meant:  # typical and atypical
         return False
-    if a[1:] == b[1:]:
-        return len(a) > 1 or len(b) != 1  # siteA and siteB differ on purpose
+    if len(a) == len(b) and a[1:] == b[1:]:
+        return len(a) > 1  # siteA and siteB differ on purpose
     return a[1:] == b or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])

@@ -9,6 +9,8 @@ from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from glmcore.arrays import Floats
 from glmcore.errors import InputError, listing
@@ -236,9 +238,19 @@ def coded(table: pd.DataFrame) -> pd.DataFrame:
         table.index = pd.RangeIndex(1, len(table) + 1)
     for name, dtype in table.dtypes.items():
         is_text = dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype)
-        if is_text and isinstance(factor := from_column(table[name]), Factor):
+        if dtype == "str" and table[name].str.isascii().all():
+            table[name] = _coded_ascii(table[name])
+        elif is_text and isinstance(factor := from_column(table[name]), Factor):
             table[name] = categorical(factor)
     return table
+
+
+def _coded_ascii(cells: pd.Series) -> pd.Categorical:
+    """In the order of `alphabetical`, which would take seconds over a column of identifiers."""
+    codes, levels = pd.factorize(cells)
+    keys = pa.table({"letters": levels.str.lower(), "case": levels.str.swapcase()})
+    order = pc.sort_indices(keys, [("letters", "ascending"), ("case", "ascending")]).to_numpy().astype(np.intp)
+    return pd.Categorical.from_codes(np.append(np.argsort(order), -1)[codes], levels.take(order))
 
 
 def _with(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:

@@ -26,7 +26,7 @@ UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz
 R_STARTS = (b"RDX", b"RDA", b"RDB", b"X\n", b"A\n", b"A\r\n", b"B\n")
 # A list with a class, its length, and the length of its first vector, which may be 1:n stored as its ends.
 FIRST_FRAME = re.compile(
-    rb"\0\0\x03\x13(.{4})(?:\0\0[\0-\3][\n\r\x0e\x10](.{4})|\0\0\0\xee.{12}compact_intseq.{0,60}?\x0e\0\0\0\x03(.{8}))",
+    rb"\0\0\x03\x13(.{4})(?:\0\0[\0-\3][\n\r\x0e\x10](.{4})|\0\0\0\xee.{16}compact_intseq.{0,60}?\x0e\0\0\0\x03(.{8}))",
     re.DOTALL,
 )
 # How a text starts (ASCII, UTF-8, Latin-1, NA), and about what the library's objects for each one take.

@@ -1,0 +1,97 @@
+"""What a server that strangers share must hold to."""
+
+import asyncio
+import json
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from driving import ROOT, app, text_of
+from starlette.requests import Request
+from streamlit.runtime.media_file_storage import MediaFileKind
+from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
+
+import glmcore.ui.shell  # noqa: F401  (importing it is what changes the server's defaults)
+from glmcore.errors import InputError
+from glmcore.limits import HOSTED
+from glmcore.preparation.saved import Analysis, save_analysis
+from glmcore.reading import read_bytes
+from glmcore.ui.data import files
+from glmcore.ui.source import example_source
+
+FILES = Path(__file__).parent / "files"
+
+
+@pytest.fixture(autouse=True)
+def hosted(monkeypatch):
+    monkeypatch.delenv("GLM_EXPLORER_LOCAL", raising=False)
+
+
+def test_a_large_upload_is_never_spooled_to_disk(monkeypatch):
+    content = b"1,2\n" * 2_000_000
+    body = b'--b\r\nContent-Disposition: form-data; name="f"; filename="f.csv"\r\n\r\n%b\r\n--b--\r\n' % content
+
+    async def receive():
+        return {"type": "http.request", "body": body}
+
+    async def upload():
+        scope = {"type": "http", "headers": [(b"content-type", b"multipart/form-data; boundary=b")]}
+        async with Request(scope, receive).form() as form:
+            return await form["f"].read()
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda *_, **__: pytest.fail("A temporary file was made."))
+    with ThreadPoolExecutor() as pool:  # Playwright may hold this thread's event loop
+        assert pool.submit(asyncio.run, upload()).result() == content
+
+
+def test_downloads_that_differ_in_one_byte_are_kept_apart():
+    storage, mine = MemoryMediaFileStorage("/media"), bytes(3_000_000)
+    yours = mine[:500_000] + b"1" + mine[500_001:]
+    names = [storage.load_and_get_id(data, "text/csv", MediaFileKind.DOWNLOADABLE, "a.csv") for data in (mine, yours)]
+    assert [storage.get_file(name).content == data for name, data in zip(names, (mine, yours), strict=True)] == [
+        True
+    ] * 2
+
+
+def test_no_path_is_opened(monkeypatch):
+    path = ROOT / "data" / "sprays.csv"
+    with pytest.raises(InputError, match="uploads only"):
+        files.load_path(str(path))
+    monkeypatch.setenv("GLM_EXPLORER_OPEN", json.dumps({"file": str(path), "formula": None}))
+    for name in (str(path), "../data/sprays"):
+        test = app("data", data=name)
+        assert "no example called" in test.warning[0].value
+        assert "Open your data" in text_of(test)
+
+
+def test_a_saved_file_cannot_pass_its_own_data_off_as_an_example():
+    table = example_source("sprays").original
+    sources = [files.load("a.glmx", save_analysis(Analysis("t", "sprays"), t)).source for t in (table, table.iloc[1:])]
+    assert [source.example_name for source in sources] == ["sprays", None]
+
+
+def test_a_full_server_refuses_until_a_visitor_leaves(monkeypatch):
+    monkeypatch.setattr(files, "HOSTED_CELLS_IN_ALL", 100)
+    monkeypatch.setattr(files, "_HELD", {})
+    content = b"x,y\n" + b"1,2\n" * 30
+    first = files.load("a.csv", content)
+    assert first.source and "no room" in files.load("b.csv", content).error
+    del first
+    assert files.load("b.csv", content).source
+
+
+def test_xls_and_r_files_are_refused_before_their_library_sees_them(monkeypatch):
+    assert read_bytes((FILES / "long_texts.xls").read_bytes(), "a.xls").table.shape == (20, 2)
+    monkeypatch.setattr("python_calamine.CalamineWorkbook", None)
+    monkeypatch.setattr("rdata.parser.parse_data", None)
+    for name, limits, cause in [
+        ("far_corner.xls", HOSTED, "cells, which is the limit"),
+        # Ten cells of 9,000 characters, ten of 5,000, and five in the header.
+        ("long_texts.xls", replace(HOSTED, unpacked_bytes=140_004), "unpacks to more"),
+        ("long_texts.xls", replace(HOSTED, unpacked_bytes=140_005), "cannot be read as a workbook"),
+        ("sequence.rds", replace(HOSTED, cells=99), "more than 99 cells"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read_bytes((FILES / name).read_bytes(), name, limits=limits)
