@@ -42,7 +42,7 @@ def _by_row(residuals: Residuals, values: Floats, usual: tuple[float, float], ti
 
 
 def cooks_distances(residuals: Residuals) -> Chart:
-    titles = "Cook's distance", "19 rows in 20 stay in the band; drag to select", "Cook's distance"
+    titles = "Cook's distance", "Most rows should stay in the band; drag to select", "Cook's distance"
     return _by_row(residuals, residuals.model.cooks_distance, (0, 4 / residuals.model.n), titles)
 
 
@@ -63,7 +63,7 @@ def _inflation_layout() -> Layers:
         table("terms")
         .mark_bar(color=BLUE, height=alt.RelativeBandSize(0.5))
         .encode(x, y, x2=alt.datum(1), tooltip=tips),
-        title=heading("Variance inflation", "Beyond the band, a VIF of 5, predictors overlap much"),
+        title=heading("Variance inflation", "Past the band, a VIF of 5, predictors overlap heavily"),
     )
 
 

@@ -46,25 +46,15 @@ def selection_panel(work: Workspace) -> None:
 
 
 def _changes(title: str, table: pd.DataFrame) -> None:
+    scores = {"AIC": "aic", "BIC": "bic"} if table["aic"].notna().any() else {"Deviance": "deviance"}
     rows = [
-        [
-            "As it is" if i == 0 else row.Index,
-            "" if i == 0 else short(row.df, 3),
-            number(row.deviance, 5),
-            fixed(row.aic),
-            fixed(row.bic),
-            "" if i == 0 else p_value(row.p_value),
-        ]
-        for i, row in enumerate(table.itertuples())
+        [row.Index, short(row.df, 3), *(fixed(getattr(row, name)) for name in scores.values()), p_value(row.p_value)]
+        for row in table.itertuples()
     ]
+    rows[0] = ["As it is", "", *rows[0][2:-1], ""]
     note = f"All on the same {number(table['n'].iloc[0])} rows. A term stays while an interaction contains it."
     st.html(
-        tag(
-            "div",
-            tag("h2", title),
-            plain_table(["Term", "df", "Deviance", "AIC", "BIC", "p"], rows),
-            tag("p.quiet.small.after", note),
-        )
+        tag("div", tag("h2", title), plain_table(["Term", "df", *scores, "p"], rows), tag("p.quiet.small.after", note))
     )
 
 
