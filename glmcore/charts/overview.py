@@ -61,7 +61,9 @@ def scatter_matrix(data: pd.DataFrame, names: list[str]) -> Chart:
     tables = {"points": _stacked(points), "bars": _stacked(bars), "figures": _stacked(figures)}
     down, across = np.divmod(np.arange(len(names) ** 2), len(names))
     tables["squares"] = {"x": across + 0.015, "x2": across + 0.985, "y": down + 0.02, "y2": down + 0.98}
-    return Chart(_matrix(tuple(names)), tables, "Scatterplots, histograms and correlations of the chosen columns")
+    middles = np.arange(len(names)) + 0.5
+    tables["names"] = {"x": middles, "y": middles, "text": text_column(names)}
+    return Chart(_matrix(len(names)), tables, "Scatterplots, histograms and correlations of the chosen columns")
 
 
 def _inside(square: int, shares: Floats) -> Floats:
@@ -78,29 +80,18 @@ def _stacked(parts: list[Table]) -> Table:
 
 
 @layout
-def _matrix(names: tuple[str, ...]) -> Any:
-    count = len(names)
-    labels: dict[str, Any] = {
-        "values": [place + 0.5 for place in range(count)],
-        "labelExpr": "names[floor(datum.value)]",
-    }
-    labels |= {"grid": False, "ticks": False, "domain": False, "labelFontSize": 12, "labelSeparation": -1000}
-    scale: dict[str, Any] = {"domain": [0, count], "nice": False}
-    x = alt.X("x:Q", title=None, scale=alt.Scale(**scale)).axis(
-        orient="top", labelLimit={"expr": f"width / {count} - 6"}, **labels
-    )
-    y = alt.Y("y:Q", title=None, scale=alt.Scale(reverse=True, **scale)).axis(
-        labelAngle=-90,
-        labelAlign="center",
-        labelBaseline="bottom",
-        labelLimit={"expr": f"height / {count} - 6"},
-        **labels,
-    )
+def _matrix(count: int) -> Any:
+    x = alt.X("x:Q", axis=None, scale=alt.Scale(domain=[0, count], nice=False))
+    y = alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[0, count], nice=False, reverse=True))
+    wide, high = ({"expr": f"{side} / {count} - 4"} for side in ("width", "height"))
+    name: dict[str, Any] = {"color": GREY, "fontSize": 12.5, "fontWeight": 600, "dy": -8}
     return alt.layer(
         table("squares").mark_rect(color=GREY, opacity=0.09, cornerRadius=3).encode(x, y, x2="x2:Q", y2="y2:Q"),
         table("bars").mark_rect(color=BLUE, opacity=0.6).encode(x, y, x2="x2:Q", y2="y2:Q"),
         table("points").mark_circle(color=BLUE, size=14).encode(x, y, opacity=alt.Opacity("weight:Q", scale=None)),
         table("figures")
-        .mark_text(limit={"expr": f"width / {count} - 4"})
+        .mark_text(limit=wide)
         .encode(x, y, text="text:N", size=alt.Size("size:Q", scale=None), color=alt.Color("colour:N", scale=None)),
-    ).add_params(alt.param("names", list(names)))
+        table("names").mark_text(limit=wide, **name).encode(x, y=alt.value(0), text="text:N"),
+        table("names").mark_text(limit=high, angle=270, **name).encode(y, x=alt.value(0), text="text:N"),
+    )

@@ -1,0 +1,151 @@
+"""The Data page, through AppTest and in a browser."""
+
+import io
+import re
+import sys
+from pathlib import Path
+
+import pandas as pd
+from driving import ROOT, app, serve, text_of, widget
+
+from glmcore.preparation.steps import Derive, Drop, Filter
+from glmcore.sharing import data_parameters, steps_in
+
+KEPT = Path(__file__).parent / "kept"
+TABLE = "table.coefficients"
+AMBIGUOUS = b"x;y\n1,234;1\n2,345;2\n3,111;4\n"
+
+
+def uploaded(name, content, page="data"):
+    return app(page).file_uploader[0].set_value((name, content, "application/octet-stream")).run()
+
+
+def work(test):
+    assert not test.exception
+    return test.session_state["workspace"]
+
+
+def on_tab(test, title):
+    """AppTest does not send a tab back as a browser does."""
+    test.session_state["data-tab"] = title
+    return test.run()
+
+
+def test_every_tab_draws_an_awkward_table():
+    rows = [f"{i},{'inf' if i == 3 else i % 4},,<b>{i % 3},{i % 2 == 0},1e300,7" for i in range(12)]
+    test = uploaded("odd.csv", "\n".join(["*a*,b.c,empty,<i>,truth,huge,same", *rows]).encode())
+    for name in work(test).source.columns.names:
+        widget(test, "selectbox", "Change a column").set_value(name).run()
+        widget(test, "selectbox", "Response").set_value(name).run()
+        assert not test.exception
+    assert "<b>0, <b>1 and <b>2" in text_of(test)
+    for title, words in {
+        "Rows": "odd.csv",
+        "Derive and filter": "Derive a",
+        "Scatterplots": "Pearson",
+        "How it was read": "top of",
+    }.items():
+        assert words in text_of(on_tab(test, title)) and not test.exception
+
+
+def test_pasted_cells_that_are_ambiguous_wait_for_an_answer():
+    test = app("data")
+    test.text_area[0].set_value(AMBIGUOUS.decode().replace(";", "\t"))
+    widget(test, "button", "Read the cells").click().run()
+    assert work(test).source is None
+    widget(test, "button", "Decimal commas: 1.234,5").click().run()
+    assert work(test).source.table["x"].tolist() == [1.234, 2.345, 3.111]
+
+
+def test_another_sheet_can_be_chosen():
+    file = io.BytesIO()
+    with pd.ExcelWriter(file) as book:
+        for name in "ab":
+            pd.DataFrame({name: [1, 2, 4], "y": [3, 5, 4]}).to_excel(book, sheet_name=name, index=False)
+    test = on_tab(uploaded("two.xlsx", file.getvalue()), "How it was read")
+    widget(test, "selectbox", "Sheet").set_value("b").run()
+    assert (work(test).source.columns.names, work(test).source.reading.options.sheet) == (["b", "y"], "b")
+
+
+def test_a_file_that_is_refused_can_be_read_in_another_way():
+    test = uploaded("cyrillic.csv", "x,имя\n1,Ђа\n2,Ѓб\n".encode("cp1251"))
+    assert "is not text in" in test.warning[0].value
+    widget(test, "selectbox", "Encoding").set_value("cp1251").run()
+    assert work(test).source.columns.names == ["x", "имя"]
+
+
+def test_steps_on_an_example_are_in_the_address_and_leave_the_example_alone():
+    steps = (Filter("Days > 5"), Derive("z", "Days^2"), Drop(("Sex",)))
+    test = app("data", **data_parameters("quine", steps))
+    assert work(test).source.steps == steps
+    widget(test, "button", "Undo").click().run()
+    assert steps_in(test.query_params) == steps[:2]
+    assert work(app("data", data="quine")).source.table.shape == (146, 5)
+    assert "damaged" in app("poisson", data="quine", step='{"step":"fil').warning[0].value
+
+
+def test_a_saved_file_brings_back_its_models():
+    reopened = work(uploaded("kept.glmx", (KEPT / "version1.glmx").read_bytes()))
+    assert (reopened.showing, len(reopened.source.steps), reopened.pinned[0].page) == ("linear", 8, "quasi_poisson")
+
+
+def pick(visitor, label, option):
+    visitor.page.get_by_role("combobox", name=re.compile(rf"(^|\. ){label}$")).click()
+    visitor.page.get_by_role("option", name=option, exact=True).click()
+    visitor.settle()
+
+
+def press(visitor, name):
+    visitor.page.get_by_role("button", name=name).first.click()
+    visitor.settle()
+
+
+def test_from_a_semicolon_file_to_a_model_that_is_saved_and_reopened(visit):
+    rows = [f"{x / 4:.2f};{x * 7 % 5 + x // 6}".replace(".", ",") for x in range(30)]
+    visitor = visit("data")
+    visitor.upload("trial.csv", "\r\n".join(["Séance 3", "dose;seeds", *rows, "-999;2"]).encode("cp1252"))
+    visitor.shows("dose is −999 in 1 row")
+    press(visitor, "Read as missing")
+    pick(visitor, "Response", "seeds")
+    press(visitor, "Fit this model")
+    visitor.shows("0.1787", TABLE)  # R's glm gives 0.17865935
+    fitted = visitor.text(TABLE)
+
+    visitor.page.get_by_role("link", name=re.compile(r"Data$")).first.click()
+    visitor.shows("Your model: Poisson")
+    press(visitor, "Drop this column")
+    visitor.shows("seeds ~ 1")
+    press(visitor, "Undo")
+    visitor.shows("seeds ~ dose")
+    with visitor.page.expect_download() as download:
+        press(visitor, "Save analysis")
+    assert (download.value.suggested_filename, "?" in visitor.page.url) == ("trial.glmx", False)
+
+    colleague = visit()
+    colleague.upload("trial.glmx", download.value.path().read_bytes())
+    colleague.until(lambda: colleague.text(TABLE) == fitted)
+    assert (colleague.text("h1"), "?" in colleague.page.url) == ("Poisson", False)
+
+
+def test_a_link_with_steps_opens_cold_and_gains_more(visit):
+    visitor = visit((KEPT / "version1.link").read_text().strip())
+    visitor.shows("−0.653", TABLE)  # from R
+    visitor.page.get_by_role("link", name=re.compile(r"Data$")).first.click()
+    visitor.page.get_by_role("tab", name="Derive and filter").click()
+    pick(visitor, "As", "Presence, from a count (1 or 0)")
+    pick(visitor, "Of", "Days")
+    visitor.page.get_by_role("textbox", name="Name").fill("ever")
+    press(visitor, "Add the column")
+    visitor.shows("Derive ever as as.numeric(Days > 0)")
+    press(visitor, "Back to the model")
+    visitor.until(lambda: "linear" in visitor.page.url and visitor.page.url.count("step=") == 9)
+
+
+def test_the_launcher_asks_about_an_ambiguous_file_and_then_fits_it(visit, tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(AMBIGUOUS)
+    launcher = [sys.executable, "-c", "from glmcore.cli import main; main()"]
+    with serve([*launcher, str(path), "--formula", "y ~ x", "--no-browser"], "--port", ROOT) as address:
+        visitor = visit(address=address)
+        visitor.shows("could be 1234 or 1.234")
+        press(visitor, "Decimal commas")
+        visitor.shows("1.548", TABLE)  # the least-squares slope is 2.758 / 1.781
