@@ -36,8 +36,11 @@ def test_a_slider_changes_the_table_and_the_charts(visit, page):
 def test_a_what_if_moves_the_prediction_and_not_the_fit(visit):
     visitor = visit("logistic")
     numbers, prediction, picture = visitor.text(TABLE), visitor.text(".prediction"), visitor.picture("distribution")
-    visitor.drag("if-", 0.6)
-    visitor.shows("Extrapolation: dose is above")
+    track = visitor.page.locator(".live-slider input").bounding_box()
+    visitor.page.mouse.move(track["x"] + track["width"] / 2, track["y"] + track["height"] / 2)
+    visitor.page.mouse.down()
+    visitor.page.mouse.move(track["x"] + track["width"] - 2, track["y"] + track["height"] / 2, steps=12)
+    visitor.shows("Extrapolation: dose is above")  # with the button still held down
     assert visitor.text(".prediction") != prediction
     visitor.until(lambda: visitor.picture("distribution") != picture)
     assert visitor.text(TABLE) == numbers

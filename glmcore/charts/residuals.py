@@ -93,6 +93,8 @@ def _trend_layout(title: str, hint: str, x_title: str, y_title: str, levels: tup
 
 def _with_trend(residuals: Residuals, x: Floats, y: Floats, titles: tuple[str, str, str, str], centre: float) -> Chart:
     tables = {"points": scatter_table(x, y, residuals.index, residuals.marked), "band": trend(x, y, centre)}
+    if not len(tables["band"]["x"]):
+        titles = titles[0], "Too few values for a trend; look for a pattern", *titles[2:]
     return Chart(_trend_layout(*titles), tables, f"{titles[0]}: {titles[3]} against {titles[2]}. {titles[1]}.")
 
 

@@ -1,12 +1,15 @@
 """Widgets that show a value held elsewhere, and charts."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
 from glmcore.charts.base import Chart
 from glmcore.columns import Column
+from glmcore.explain.numbers import short
 from glmcore.ui.state import workspace
 from glmcore.ui.text import markdown
 
@@ -44,6 +47,34 @@ def choice(
         format_func=lambda option: none if option == NOTHING else titles(option),
         **extra,
     )
+
+
+def live_slider(label: str, key: str, value: float, stops: list[float], apply: Callable[[float], object]) -> None:
+    """Streamlit's own slider reports only on release. This one follows the drag."""
+
+    def moved() -> None:
+        report = st.session_state[key].get("moved")
+        if isinstance(report, dict) and (chosen := report.get("value")) in stops:
+            apply(float(chosen))
+
+    stops = sorted({*stops, value})
+    data = {
+        "label": label,
+        "value": value,
+        "stops": stops,
+        "labels": [short(stop, 12) if abs(stop) >= 1e4 else short(stop, 12).replace(",", "") for stop in stops],
+    }
+    component("live_slider")(key=key, data=data, on_moved_change=moved, height=46)
+
+
+@cache
+def _script(name: str) -> str:
+    return (Path(__file__).parent / "assets" / f"{name}.js").read_text("utf-8")
+
+
+def component(name: str) -> Callable[..., Any]:
+    """Registered on use, as a registration belongs to one server and not to the process."""
+    return st.components.v2.component(f"glm_{name}", js=_script(name), isolate_styles=False)
 
 
 def column_key(role: str, name: str) -> str:

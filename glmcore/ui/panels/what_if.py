@@ -2,14 +2,16 @@
 
 import math
 from functools import partial
+from itertools import accumulate
 
 import streamlit as st
 
 from glmcore.charts.curve import CurveView, curve
 from glmcore.charts.distribution import distribution
+from glmcore.columns import Column
 from glmcore.errors import InputError
-from glmcore.explain.labels import mean_title
-from glmcore.explain.numbers import number, percent, short
+from glmcore.explain.labels import is_share, mean_title
+from glmcore.explain.numbers import number, percent
 from glmcore.formula.syntax import names_in
 from glmcore.scenario import Inputs, Scenario
 from glmcore.tables.predictions import predict
@@ -18,9 +20,9 @@ from glmcore.ui.guard import guarded
 from glmcore.ui.source import Result
 from glmcore.ui.state import View, Workspace
 from glmcore.ui.text import markdown, tag
-from glmcore.ui.widgets import choice, column_key, control, draw, slider_format
+from glmcore.ui.widgets import choice, column_key, control, draw, live_slider
 
-IN_SIGHT = 2
+SLIDER_HEIGHT, LEVEL_HEIGHT, ROOM = 46, 64, 140
 MOST_CONTROLS = 40
 
 
@@ -63,17 +65,20 @@ def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView
 def _what_if(result: Result, view: View, scenario: Scenario, first: str, height: int) -> None:
     inputs = result.inputs
     names = sorted(scenario, key=lambda name: (name != first, bool(inputs.levels(name))))[:MOST_CONTROLS]
+    heights = list(accumulate(LEVEL_HEIGHT if inputs.levels(name) else SLIDER_HEIGHT for name in names))
+    in_sight = sum(total <= ROOM for total in heights)
+    used = heights[in_sight - 1]
     with st.container(
         horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="what-if-head"
     ):
         st.html(tag("h2", "What if"), width="content")
-        if len(names) > IN_SIGHT:
-            with st.popover(f"{len(names) - IN_SIGHT} more", type="tertiary"):
-                for name in names[IN_SIGHT:]:
+        if len(names) > in_sight:
+            with st.popover(f"{len(names) - in_sight} more", type="tertiary"):
+                for name in names[in_sight:]:
                     _what_if_control(inputs, view, name, scenario[name])
-    for name in names[:IN_SIGHT]:
+    for name in names[:in_sight]:
         _what_if_control(inputs, view, name, scenario[name])
-    _prediction(result, scenario, view.level, height - 100 - 62 * min(len(names), IN_SIGHT))
+    _prediction(result, scenario, view.level, height - 92 - used)
 
 
 def curve_view(result: Result, view: View) -> CurveView:
@@ -127,29 +132,20 @@ def _what_if_control(inputs: Inputs, view: View, name: str, value: float | str) 
     column, remember = inputs.columns[name], partial(view.what_if.__setitem__, name)
     if levels := inputs.levels(name):
         choice(name, column_key("if-level", name), value, levels, remember)
-    elif column.is_stretched:
-        stops = sorted({*log_stops(column.low / 2, column.high * 2), float(value)})
-        control(st.select_slider, name, column_key("if", name), value, remember, options=stops, format_func=short)
     elif column.varies:
-        # A little beyond the data, so that extrapolation can be tried, but never across zero.
-        beyond = (column.high - column.low) / 5
-        low, high = rounded_ends(
-            max(column.low - beyond, column.low / 2 if column.low >= 0 else -math.inf),
-            column.high + beyond,
-            column.tick,
-        )
-        low = min(column.tick, column.low) if low <= 0 < column.low else low
-        control(
-            st.slider,
-            name,
-            column_key("if", name),
-            value,
-            remember,
-            min_value=low,
-            max_value=high,
-            step=column.tick,
-            format=slider_format(column),
-        )
+        live_slider(name, column_key("if", name), float(value), _stops(column), remember)
+
+
+def _stops(column: Column) -> list[float]:
+    """A little beyond the data, so that extrapolation can be tried, but never across zero."""
+    if column.is_stretched:
+        return log_stops(column.low / 2, column.high * 2)
+    beyond, tick = (column.high - column.low) / 5, column.tick
+    low, high = rounded_ends(
+        max(column.low - beyond, column.low / 2 if column.low >= 0 else -math.inf), column.high + beyond, tick
+    )
+    stops = [float(f"{(round(low / tick) + i) * tick:.14g}") for i in range(round((high - low) / tick) + 1)]
+    return [stop for stop in stops if stop > 0 or column.low <= 0]
 
 
 def _prediction(result: Result, scenario: Scenario, level: float, height: int) -> None:
@@ -160,7 +156,11 @@ def _prediction(result: Result, scenario: Scenario, level: float, height: int) -
         st.html(tag("p.quiet.small", error))
         return
     best = predicted.iloc[int(predicted["estimate"].fillna(0).argmax())]
-    title = f"Likeliest: {best['category']}" if model.categories else mean_title(model)
+    title = (
+        f"Likeliest: {best['category']}"
+        if model.categories
+        else ("" if is_share(model) else "Mean ") + mean_title(model)
+    )
     span = f"{percent(level)} interval {number(best.conf_low)} to {number(best.conf_high)}"
     if math.isnan(best.conf_low):
         span = "The model gives no valid mean here" if math.isnan(best.estimate) else "No interval here"
