@@ -1,0 +1,66 @@
+"""From a model straight to a chart, for notebooks and reports."""
+
+from glmcore.charts import residuals
+from glmcore.charts.base import Chart
+from glmcore.charts.curve import CurveView, curve
+from glmcore.charts.forest import forest
+from glmcore.columns import Columns
+from glmcore.errors import InputError, listing
+from glmcore.explain.effects import effects
+from glmcore.formula.syntax import names_in
+from glmcore.model import Model
+from glmcore.scenario import Inputs
+from glmcore.tables.coefficients import coefficients
+
+
+def plot_curve(model: Model, column: str | None = None, by: str | None = None, level: float = 0.95) -> Chart:
+    """The fit against one predictor, by whatever that interacts with. The others stay at typical values."""
+    inputs = Inputs(_converged(model), Columns(model.frame.data))
+    if not inputs.predictors:
+        raise InputError("The model has no predictors, so it has no curve. Add one.")
+    column = column or min(inputs.predictors, key=lambda name: bool(inputs.levels(name)))
+    if unknown := [name for name in (column, by) if name is not None and name not in inputs.predictors]:
+        raise InputError(f"{unknown[0]} is not a predictor. Choose {listing(inputs.predictors, 12, 'or')}.")
+    partners = (name for term in model.design.formula.terms if column in names_in(*term) for name in names_in(*term))
+    by = by or next((name for name in partners if name != column and name in inputs.predictors), None)
+    view = CurveView(column, None if model.categories or by == column else by, level=level)
+    chart = curve(model, inputs, inputs.scenario({}), view, None)
+    no_what_if = {name: values[:0] for name, values in chart.tables["what_if"].items()}
+    return Chart(chart.layout, chart.tables | {"what_if": no_what_if}, chart.description)
+
+
+def plot_effects(model: Model, part: str | None = None, level: float = 0.95) -> Chart:
+    """A forest plot. `part` is count, zero or a multinomial category; the default is the first."""
+    parts = {each.name: each for each in _converged(model).parts}
+    if part is not None and part not in parts:
+        raise InputError(f"The model has no part called {part}. Leave it out, or choose {listing(parts, 12, 'or')}.")
+    found = effects(model, coefficients(model, level=level), Columns(model.frame.data), {})
+    if (chart := forest(model, found, model.parts[0] if part is None else parts[part], level)) is None:
+        raise InputError("No coefficient here has a reading of its own. Use plot_curve.")
+    return chart
+
+
+def plot_residuals(model: Model) -> Chart:
+    return residuals.against_fitted(_residuals(model))
+
+
+def plot_qq(model: Model) -> Chart:
+    return residuals.quantile_quantile(_residuals(model))
+
+
+def plot_scale_location(model: Model) -> Chart:
+    return residuals.scale_location(_residuals(model))
+
+
+def plot_leverage(model: Model) -> Chart:
+    return residuals.leverage(_residuals(model))
+
+
+def _residuals(model: Model) -> residuals.Residuals:
+    return residuals.Residuals(_converged(model), residuals.available_kinds(model)[0])
+
+
+def _converged(model: Model) -> Model:
+    if not model.converged:
+        raise InputError("The fit did not converge, so there is nothing to plot. glmcore.checks says why.")
+    return model

@@ -1,0 +1,79 @@
+"""What an export is made from."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
+
+from glmcore.columns import Columns
+from glmcore.datasets import APP_ROOT, Example, examples
+from glmcore.diagnosis import Finding, findings
+from glmcore.explain.effects import Effect, effects
+from glmcore.formula.syntax import Node
+from glmcore.model import Model
+from glmcore.preparation.steps import Steps, prepare
+from glmcore.reading import Origin, ReadOptions
+from glmcore.spec import ModelSpec, labelled_rows
+from glmcore.tables.coefficients import coefficients
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """A table as it was read, and where from. A reopened analysis has an origin but no content."""
+
+    title: str
+    original: pd.DataFrame  # as `preparation.steps.coded` gives it
+    origin: Origin | None = None
+    content: bytes | None = field(default=None, repr=False)
+    example: Example | None = None
+
+    @classmethod
+    def of_example(cls, name: str, original: pd.DataFrame) -> "Data":
+        origin = Origin(f"{name}.csv", ReadOptions(encoding="utf_8", delimiter=",", header_row=1, decimal="."))
+        example = examples()[name]
+        return cls(example.title, original, origin, (APP_ROOT / "data" / origin.name).read_bytes(), example)
+
+    @property
+    def stem(self) -> str:
+        """A start for the names of files, safe on any system."""
+        name = self.origin.name.rpartition(".")[0] if self.origin else self.title
+        return re.sub(r"[^A-Za-z0-9]+", "-", name)[:40].strip("-") or "data"
+
+
+@dataclass(frozen=True, eq=False)
+class FittedAnalysis:
+    """`model` is what `spec` gives on the data after `steps`."""
+
+    data: Data
+    steps: Steps
+    spec: ModelSpec
+    model: Model
+    level: float = 0.95
+    effect_steps: Mapping[Node, float] = field(default_factory=dict)
+
+    @classmethod
+    def fit(cls, data: Data, spec: ModelSpec, steps: Steps = ()) -> "FittedAnalysis":
+        return cls(data, steps, spec, spec.fit(prepare(data.original, steps)))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return prepare(self.data.original, self.steps)
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        return coefficients(self.model, level=self.level)
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        return effects(self.model, self.coefficients, Columns(self.table), self.effect_steps)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return findings(self.model)
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        by_choice = int(labelled_rows(self.table.index, self.spec.without).sum())
+        return {"by choice": by_choice, "out of range": len(self.table) - len(self.model.frame.data) - by_choice}

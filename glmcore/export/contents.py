@@ -1,0 +1,91 @@
+"""The tables and charts of an analysis by title, each made only when it is asked for."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import glmcore
+from glmcore.charts import plots
+from glmcore.charts.base import Chart
+from glmcore.charts.forest import forest
+from glmcore.explain.effects import ratio_name
+from glmcore.export.analysis import FittedAnalysis
+from glmcore.model import Model
+from glmcore.scenario import predictors_of
+
+MOST_CURVES = 30
+_FIGURES = {
+    "n": "Observations",
+    "df_residual": "Residual degrees of freedom",
+    "df_null": "Null degrees of freedom",
+    "log_likelihood": "Log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "theta_std_error": "Std. error of theta",
+    "power": "Variance power",
+}
+DIAGNOSTICS = {
+    "Residuals against fitted": plots.plot_residuals,
+    "Q–Q": plots.plot_qq,
+    "Scale–location": plots.plot_scale_location,
+    "Leverage": plots.plot_leverage,
+}
+
+
+def tables(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFrame]]:
+    model = analysis.model
+    found: dict[str, Callable[[], pd.DataFrame]] = {
+        "Coefficients": partial(coefficient_table, analysis),
+        "Fit statistics": partial(statistics_table, model),
+    }
+    if model.design.formula.all_terms:
+        found["Term tests"] = partial(glmcore.term_tests, model)
+        found["Marginal effects"] = partial(glmcore.marginal_effects, model, level=analysis.level)
+    found["Checks"] = partial(glmcore.checks, model)
+    found["Observations"] = lambda: glmcore.observations(model).rename_axis("row")
+    return found
+
+
+def coefficient_table(analysis: FittedAnalysis) -> pd.DataFrame:
+    """With the page's ratios, each for the step that `ratio_for` names. A smooth's basis is left out."""
+    model = analysis.model
+    table = analysis.coefficients[[not coefficient.in_smooth for coefficient in model.coefficients]]
+    ratios = [
+        (e.value, e.low, e.high, e.detail) if ratio_name(model, e.part) else (np.nan, np.nan, np.nan, "")
+        for e in analysis.effects
+    ]
+    extra = pd.DataFrame(ratios, table.index, ["ratio", "ratio_low", "ratio_high", "ratio_for"])
+    return pd.concat([table, extra], axis=1) if extra["ratio"].notna().any() else table
+
+
+def statistics_table(model: Model) -> pd.DataFrame:
+    figures = glmcore.statistics(model)
+    if model.is_binary or model.categories:  # the mean fixes the variance, so the ratio tells nothing
+        figures["dispersion_ratio"] = np.nan
+    shown = {name: value for name, value in figures.items() if "theta" not in name or "theta" in model.shape}
+    titles = [_FIGURES.get(name, name.replace("_", " ").capitalize()) for name in shown]
+    return pd.DataFrame({"figure": titles, "value": np.array(list(shown.values()), dtype=float)})
+
+
+def forests(analysis: FittedAnalysis) -> dict[str, Chart]:
+    model = analysis.model
+    return {
+        f"Effects: {part.title}" if len(model.parts) > 1 else "Effects": chart
+        for part in model.parts
+        if (chart := forest(model, analysis.effects, part, analysis.level))
+    }
+
+
+def curves(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
+    model = analysis.model
+    names = [name for name in predictors_of(model.design.formula) if name in model.frame.data.columns]
+    draw = partial(plots.plot_curve, model, level=analysis.level)
+    return {f"Fit against {name}": partial(draw, name) for name in names[:MOST_CURVES]}
+
+
+def charts(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
+    drawn = forests(analysis)
+    diagnostics = {title: partial(plot, analysis.model) for title, plot in DIAGNOSTICS.items()}
+    return {**{title: partial(drawn.__getitem__, title) for title in drawn}, **curves(analysis), **diagnostics}

@@ -1,0 +1,123 @@
+"""A document's content, apart from its format. All of its strings are plain text."""
+
+import math
+import re
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import pandas as pd
+
+from glmcore.charts.base import Chart
+from glmcore.explain.numbers import number, p_value
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 1
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    lead: str = ""  # in bold, before the text
+    style: str = "body"  # or "note", or "code"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: list[str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    figures: list[bool]  # for each column, whether it is set to the right
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, caption: str) -> "Grid":
+        """Rounded for reading. A number that does not exist is blank."""
+        table = flat(table)
+        names = [str(name) for name in table.columns]
+        columns = [_cells(table.iloc[:, j], name) for j, name in enumerate(names)]
+        figures = [dtype.kind in "iuf" for dtype in table.dtypes]
+        return cls(caption, [_title(name) for name in names], list(map(list, zip(*columns, strict=True))), figures)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One chart across the page, or several in two columns."""
+
+    charts: list[Chart]
+    caption: str
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return (620, 280) if len(self.charts) == 1 else (305, 220)
+
+
+Block = Heading | Paragraph | Bullets | Grid | Figure
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    blocks: list[Block]
+
+
+def printable(text: object) -> str:
+    """On one line, without the characters that XML forbids."""
+    return _UNPRINTABLE.sub(" ", str(text))
+
+
+def flat(table: pd.DataFrame) -> pd.DataFrame:
+    """The index as leading columns, unless it only counts the rows from 0."""
+    if table.index.name is None and table.index.equals(pd.RangeIndex(len(table))):
+        return table
+    return table.reset_index(names=[name or "row" for name in table.index.names], allow_duplicates=True)
+
+
+# Only the package's own column names are retitled. A user's stay as they are.
+_TITLES = {
+    "std_error": "Std. error",
+    "p_value": "p",
+    "conf_low": "Lower",
+    "conf_high": "Upper",
+    "ratio_low": "Ratio, lower",
+    "ratio_high": "Ratio, upper",
+    "cooks_distance": "Cook's distance",
+    "aic": "AIC",
+    "bic": "BIC",
+} | {
+    name: name.replace("_", " ").capitalize()
+    for name in (
+        *("term", "estimate", "statistic", "ratio", "ratio_for", "check", "status", "message", "remedy", "figure"),
+        *("value", "row", "fitted", "leverage", "category", "test", "contrast", "model"),
+        *(f"{kind}_residual" for kind in ("response", "pearson", "deviance", "standardized", "quantile")),
+    )
+}
+
+
+def _title(name: str) -> str:
+    return _TITLES.get(name, name)
+
+
+def _cells(column: pd.Series, name: str) -> list[str]:
+    def cell(value: object) -> str:
+        if pd.isna(value) is True:
+            return ""
+        if isinstance(value, bool | Integral) or not isinstance(value, Real):
+            return str(value)
+        size = float(value)
+        if name == "p_value":
+            return p_value(size)
+        if math.isfinite(size) and size == round(size) and abs(size) < 1e7:
+            return str(int(size)).replace("-", "−")
+        return number(size, 6 if name in ("value", "aic", "bic") else 4)
+
+    return [cell(value) for value in column.tolist()]

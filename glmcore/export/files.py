@@ -1,0 +1,82 @@
+"""Any table or chart as the bytes of a file."""
+
+import csv
+import io
+import math
+import re
+from typing import Any
+
+import pandas as pd
+
+from glmcore.charts.base import Chart
+from glmcore.errors import InputError, listing
+from glmcore.export.document import Document, Grid, flat, printable
+from glmcore.export.latex import latex_table
+from glmcore.export.pictures import CHART_FORMATS, picture
+from glmcore.export.word import word_file
+
+TABLE_FORMATS = {"csv": "CSV", "xlsx": "Excel", "docx": "Word", "tex": "LaTeX"}
+MOST_ROWS = {"csv": math.inf, "xlsx": 200_000, "docx": 2_000, "tex": 2_000}
+MIME_TYPES = {
+    "csv": "text/csv",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    "tex": "application/x-tex",
+    "html": "text/html",
+    "svg": "image/svg+xml",
+    "pdf": "application/pdf",
+    "png": "image/png",
+}
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+
+
+def table_file(table: pd.DataFrame, kind: str, title: str = "Table") -> bytes:
+    """`kind` is a key of TABLE_FORMATS. CSV and Excel keep every digit; Word and LaTeX are rounded for reading."""
+    if kind not in TABLE_FORMATS:
+        raise InputError(f"A table is saved as {listing(TABLE_FORMATS, last='or')}, not as {kind}.")
+    if len(table) > MOST_ROWS[kind]:
+        raise InputError(f"The table has {len(table):,} rows, too many for {TABLE_FORMATS[kind]}. Save it as CSV.")
+    if kind == "csv":
+        return _csv(flat(table))
+    if kind == "xlsx":
+        return _workbook(flat(table), title)
+    grid = Grid.of(table, title)
+    return word_file(Document("", "", [grid])) if kind == "docx" else latex_table(grid).encode()
+
+
+def chart_file(chart: Chart, kind: str, width: int = 620, height: int = 340) -> bytes:
+    """`kind` is a key of CHART_FORMATS."""
+    if kind not in CHART_FORMATS:
+        raise InputError(f"A chart is saved as {listing(CHART_FORMATS, last='or')}, not as {kind}.")
+    return picture(chart, kind, width, height)
+
+
+def inert(value: Any) -> Any:
+    """A spreadsheet runs a CSV cell that starts like a formula, unless an apostrophe comes first."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    columns = [column.astype(object).map(inert) if column.dtype.kind == "O" else column for _, column in table.items()]
+    safe = pd.concat(columns, axis=1).set_axis([inert(str(name)) for name in table.columns], axis=1)
+    # All text is quoted, so that a spreadsheet set to semicolons finds no cell within it. Excel needs the BOM.
+    return safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode("utf-8-sig")
+
+
+def _workbook(table: pd.DataFrame, title: str) -> bytes:
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True}) as book:
+        sheet = book.add_worksheet(re.sub(r"[\[\]:*?/\\']", " ", printable(title))[:31].strip() or "Table")
+        bold = book.add_format({"bold": True, "bottom": 1})
+        for j, (name, column) in enumerate(table.items()):
+            sheet.write_string(0, j, str(name), bold)
+            for i, (value, missing) in enumerate(zip(column.tolist(), column.isna().tolist(), strict=True), 1):
+                if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+                    sheet.write_number(i, j, value)
+                elif not missing:
+                    sheet.write_string(i, j, str(value))
+            widest = max(len(str(value)) for value in [name, *column.iloc[:200]]) if column.dtype.kind == "O" else 11
+            sheet.set_column(j, j, min(max(widest, len(str(name))) + 2, 70))
+        sheet.freeze_panes(1, 0)
+    return file.getvalue()

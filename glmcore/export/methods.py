@@ -1,0 +1,93 @@
+"""A methods paragraph: what was fitted and how, in the past tense."""
+
+from glmcore.errors import counted, listing
+from glmcore.explain.labels import link_title, response_name
+from glmcore.explain.numbers import number, percent, short
+from glmcore.export.analysis import FittedAnalysis
+from glmcore.fitting.sandwich import cluster_codes, newey_west_lags
+from glmcore.formula.syntax import plain
+from glmcore.formula.terms import Formula
+from glmcore.model import Model
+
+
+def model_name(model: Model) -> str:
+    if model.is_linear and not model.smooths:
+        return "linear model"
+    if model.family.two_part or model.categories:
+        return f"{model.family.title} model"
+    return f"{model.family.title} generalized {'additive' if model.smooths else 'linear'} model"
+
+
+def methods(analysis: FittedAnalysis) -> str:
+    model = analysis.model
+    checked = f"The fit was put through {counted(len(analysis.findings), 'diagnostic check')}."
+    unadjusted = "P-values and intervals are not adjusted for multiple comparisons or for the choice of model."
+    told = [*_model(model), *_estimation(model), *_uncertainty(model, analysis.level), unadjusted, checked]
+    return " ".join([*told, "The analysis was made with GLM Explorer."])
+
+
+def _terms(formula: Formula) -> str:
+    named = [" × ".join(map(plain, term)) for term in formula.terms]
+    offsets = f", with {listing(map(plain, formula.offsets))} as an offset" if formula.offsets else ""
+    return (
+        (listing(named, 20) or "a constant alone") + offsets + ("" if formula.intercept else ", without an intercept")
+    )
+
+
+def _model(model: Model) -> list[str]:
+    formula, name, link = model.design.formula, model_name(model), f"the {link_title(model.link.name)} link"
+    start = f"We fitted {'an' if name[0] in 'aeiou' else 'a'} {name}"
+    rows = f"{response_name(model)} in {counted(model.n, 'row')}"
+    if model.family.two_part:
+        told = [
+            f"{start} to {rows}. The count part had the log link and depended on {_terms(formula)}.",
+            f"The zero part, for {model.parts[1].subject}, had {link} and depended on {_terms(formula.sides[-1])}.",
+        ]
+    else:
+        told = [f"{start}{'' if model.is_linear else f' with {link}'} to {rows}, as a function of {_terms(formula)}."]
+    if model.family.name == "ordinal":
+        told.append(f"Cumulative probabilities shared their slopes, in the order {' < '.join(model.categories)}.")
+    elif model.categories:
+        told.append(f"Each category was compared with {model.categories[0]}.")
+    if model.response.trials is not None:
+        told.append("Each row was a number of successes out of its own number of trials.")
+    if model.weights is not None and model.response.trials is not model.response.weights:
+        told.append(f"Rows were weighted by {model.weights}{', as frequencies' if model.categories else ''}.")
+    if references := [f"{levels[0]} for {plain(node)}" for node, levels in model.design.levels.items()]:
+        told.append(f"Factors had treatment contrasts, with the first level {listing(references, 12)}.")
+    return told
+
+
+def _estimation(model: Model) -> list[str]:
+    if model.smooths:
+        criterion = "generalized cross-validation" if model.settings.smoothing == "gcv" else "REML"
+        held = dict(model.settings.smoothness)
+        chosen = f"chosen by {criterion}" + (f" unless set by hand, as for {listing(held)}" if held else "")
+        told = [f"Smooths were penalised thin plate regression splines, with their smoothness {chosen}."]
+    elif model.method == "firth":
+        told = ["Coefficients were estimated with Firth's bias reduction."]
+    else:
+        way = "least squares" if model.is_linear else "maximum likelihood"
+        told = [f"Coefficients were estimated by {way if model.family.has_likelihood else 'quasi-likelihood'}."]
+    if "theta" in model.shape:
+        told.append(f"The variance of a count was μ + μ²/θ, with θ estimated as {number(model.shape['theta'])}.")
+    if "power" in model.shape:
+        how = "estimated as" if model.settings.power is None else "fixed at"
+        told.append(f"The variance power was {how} {short(model.shape['power'], 3)}.")
+    if not (model.family.fixed_dispersion or model.is_linear) and model.dispersion > 0:
+        told.append(f"The dispersion, estimated from the Pearson residuals, was {number(model.dispersion)}.")
+    return told
+
+
+def _uncertainty(model: Model, level: float) -> list[str]:
+    told = []
+    if model.cluster is not None:
+        count = cluster_codes(model.frame, model.cluster).max() + 1
+        told.append(f"Standard errors were clustered by {model.cluster} ({count:,} clusters).")
+    elif model.covariance == "HAC":
+        told.append(f"Standard errors were Newey and West's, with {counted(newey_west_lags(model.n), 'lag')}.")
+    elif model.covariance is not None:
+        told.append(f"Standard errors were heteroscedasticity-consistent ({model.covariance}).")
+    test = "Wald z" if model.family.fixed_dispersion else "t"
+    kind = f"{'penalised ' * bool(model.method)}profile-likelihood" if model.has_profile else test.removesuffix(" z")
+    return [*told, f"We report {percent(level)} {kind} intervals and two-sided {test} tests."]

@@ -1,0 +1,154 @@
+"""What a report says. `web` and `word` set it."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+
+from glmcore.diagnosis import clean_verdict
+from glmcore.errors import InputError, counted, listing
+from glmcore.explain.effects import Effect, measure_name, ratio_name
+from glmcore.explain.headline import headline
+from glmcore.explain.labels import response_name
+from glmcore.explain.numbers import MISSING, number, p_value, percent, ratio, short
+from glmcore.explain.sentences import sentences
+from glmcore.export.analysis import FittedAnalysis
+from glmcore.export.contents import DIAGNOSTICS, curves, forests
+from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph
+from glmcore.export.methods import methods, model_name
+from glmcore.export.web import html_file
+from glmcore.export.word import word_file
+
+REPORT_FORMATS = {"html": "HTML", "docx": "Word"}
+MOST_SENTENCES, MOST_COEFFICIENTS, MOST_CURVES, MOST_FORESTS = 40, 300, 6, 6
+_REMARKS = {"aliased": "repeats earlier terms", "infinite": "no finite estimate"}
+
+
+def report_file(analysis: FittedAnalysis, kind: str) -> bytes:
+    """`kind` is a key of REPORT_FORMATS."""
+    if kind not in REPORT_FORMATS:
+        raise InputError(f"A report is saved as {listing(REPORT_FORMATS, last='or')}, not as {kind}.")
+    return (html_file if kind == "html" else word_file)(report(analysis))
+
+
+def report(analysis: FittedAnalysis) -> Document:
+    model = analysis.model
+    if not model.converged:
+        raise InputError(f"The fit did not converge, so there is nothing to report. {analysis.findings[0].advice}")
+    blocks = [
+        *_data(analysis),
+        Heading("Methods"),
+        Paragraph(methods(analysis)),
+        Paragraph(model.formula, style="code"),
+        *_results(analysis),
+        *_verdict(analysis),
+    ]
+    numbers = {Grid: (f"Table {i}" for i in count(1)), Figure: (f"Figure {i}" for i in count(1))}
+    blocks = [
+        replace(b, caption=f"{next(numbers[type(b)])}. {b.caption}") if isinstance(b, Grid | Figure) else b
+        for b in blocks
+    ]
+    name = model_name(model)
+    return Document(analysis.data.title, f"{name[0].upper()}{name[1:]} of {response_name(model)}", blocks)
+
+
+def _data(analysis: FittedAnalysis) -> Iterator[Block]:
+    data, spec, model = analysis.data, analysis.spec, analysis.model
+    yield Heading("Data")
+    if data.example:
+        yield Paragraph(data.example.about)
+    sheet = f" (sheet {data.origin.options.sheet})" if data.origin and data.origin.options.sheet else ""
+    rows, columns = data.original.shape
+    reasons = {"filtered out": rows - len(analysis.table)} | analysis.left_out | model.frame.dropped
+    dropped = listing((f"{number:,} {why}" for why, number in reasons.items() if number), 9)
+    used = f"The model used {model.n:,} of the rows, after dropping {dropped}." if dropped else "Every row was used."
+    name = data.origin.name if data.origin else "The table"
+    yield Paragraph(f"{name}{sheet} has {counted(rows, 'row')} and {counted(columns, 'column')}. {used}")
+    if data.example:
+        meanings = data.example.columns
+        yield Bullets([f"{name}: {meanings[name]}" for name in model.design.formula.names if name in meanings])
+        yield Paragraph(f"Source: {data.example.source.replace('`', '')}", style="note")
+    steps = [step.sentence() for step in analysis.steps]
+    steps += [f"Keep the rows where {r.column} is from {short(r.low)} to {short(r.high)}" for r in spec.ranges]
+    steps += [f"Leave out row{'s' * (len(spec.without) > 1)} {listing(spec.without, 100)}"] * bool(spec.without)
+    if steps:
+        yield from (Heading("Steps", 2), Bullets(steps))
+
+
+def _results(analysis: FittedAnalysis) -> Iterator[Block]:
+    model, level = analysis.model, analysis.level
+    yield Heading("Results")
+    figures = [[f.label, f.value, f.note] for f in headline(model, analysis.left_out) if f.value != MISSING]
+    yield Grid("The fit as a whole", ["Figure", "Value", "Note"], figures, [False] * 3)
+    yield from _coefficients(analysis)
+    if told := sentences(model, analysis.effects, level):
+        yield Heading("In words", 2)
+        for part, lines in told:
+            yield from [Paragraph("", f"{part.title}.")] * (len(model.parts) > 1)
+            yield Bullets(lines[:MOST_SENTENCES])
+        caution = "These are associations; whether they are causes depends on how the data arose."
+        yield Paragraph(f"Each holds any other predictors fixed. {caution}", style="note")
+    yield from map(Paragraph, model.notes)
+    yield from (Figure([chart], chart.description) for chart in list(forests(analysis).values())[:MOST_FORESTS])
+    drawn = []
+    for draw in list(curves(analysis).values())[:MOST_CURVES]:
+        with suppress(InputError):  # a derived factor can have levels between the observed values
+            drawn.append(draw())
+    if drawn:
+        bands = "" if model.family.name == "ordinal" else f", with {percent(level)} intervals"
+        held = " Predictors that are not shown are held at their median or commonest level." * (len(drawn) > 1)
+        yield Figure(drawn, f"The fitted {'probabilities' if model.categories else 'mean'}{bands}.{held}")
+
+
+def _coefficients(analysis: FittedAnalysis) -> Iterator[Block]:
+    model = analysis.model
+    errors = dict(zip(map(id, model.coefficients), analysis.coefficients["std_error"], strict=True))
+    for part in model.parts:
+        if not (shown := [effect for effect in analysis.effects if effect.part is part]):
+            continue
+        is_ratio = ratio_name(model, part) is not None
+        header = [
+            "Term",
+            "Estimate",
+            "Std. error",
+            measure_name(model, part),
+            f"{percent(analysis.level)} interval",
+            "p",
+        ]
+        rows = [_row(effect, errors[id(effect.coefficient)], is_ratio) for effect in shown[:MOST_COEFFICIENTS]]
+        kept = [j for j in range(len(header)) if any(row[j] for row in rows)]
+        caption = f"Coefficients: {part.title}" if len(model.parts) > 1 else "Coefficients"
+        caption += f" (the first {len(rows)} of {len(shown):,})" * (len(shown) > len(rows))
+        yield Grid(caption, [header[j] for j in kept], [[row[j] for j in kept] for row in rows], [j > 0 for j in kept])
+    if model.smooths:
+        rows = [[smooth.label, number(smooth.edf), p_value(smooth.test()[1])] for smooth in model.smooths]
+        yield Grid("Smooths", ["Term", "Effective df", "Approximate p"], rows, [False, True, True])
+    scale = "Estimates are for one unit, on the scale of the link."
+    yield Paragraph(f"{scale} Ratios, differences and their intervals are for the step beside each term.", style="note")
+
+
+def _row(effect: Effect, error: float, is_ratio: bool) -> list[str]:
+    write, detail = ratio if is_ratio else number, _REMARKS.get(effect.role, effect.detail)
+    cells = [
+        number(effect.estimate, 4) if math.isfinite(effect.estimate) else "",
+        number(error),
+        write(effect.value),
+        "" if math.isnan(effect.low) else f"{write(effect.low)} to {write(effect.high)}",
+        p_value(effect.p_value),
+    ]
+    return [f"{effect.label} ({detail})" if detail else effect.label, *("" if c == MISSING else c for c in cells)]
+
+
+def _verdict(analysis: FittedAnalysis) -> Iterator[Block]:
+    model, found = analysis.model, analysis.findings
+    yield Heading("Verdict")
+    faults = [finding for finding in found if finding.status != "ok"]
+    for fault in faults:
+        advice = "This is likely to be a symptom of the first fault." if fault.symptom else fault.advice
+        yield Paragraph(f"{fault.message} {advice}", f"{fault.title}.")
+    if not faults:
+        yield Paragraph(clean_verdict(model, found))
+    if passed := [[f.check.replace("_", " ").capitalize(), f.message] for f in found if f.status == "ok"]:
+        yield Grid("Checks that found no fault", ["Check", "Result"], passed, [False, False])
+    yield Figure([plot(model) for plot in DIAGNOSTICS.values()], "Diagnostic plots.")

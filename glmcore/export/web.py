@@ -1,0 +1,55 @@
+"""A document as one HTML file, which loads nothing and runs nothing."""
+
+import base64
+import html
+from pathlib import Path
+
+from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph, printable
+from glmcore.export.pictures import picture
+
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+def html_file(document: Document) -> bytes:
+    style = Path(__file__).with_name("report.css").read_text("utf-8")
+    lines = [
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
+        f"<title>{_text(document.title)}</title>\n<style>\n{style}</style>\n<main>",
+        f'<h1>{_text(document.title)}</h1>\n<p class="subtitle">{_text(document.subtitle)}</p>',
+        *map(_block, document.blocks),
+        "</main>\n</html>\n",
+    ]
+    return "\n".join(lines).encode()
+
+
+def _text(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text, level):
+            return f"<h{level + 1}>{_text(text)}</h{level + 1}>"
+        case Paragraph(text, lead, style):
+            return f'<p class="{style}">{f"<b>{_text(lead)}</b> " if lead else ""}{_text(text)}</p>'
+        case Bullets(items):
+            return f"<ul>{''.join(f'<li>{_text(item)}</li>' for item in items)}</ul>"
+        case Grid(caption, header, rows, figures):
+            body = "\n".join(_row("td", cells, figures) for cells in rows)
+            head = f"<caption>{_text(caption)}</caption><thead>{_row('th', header, figures)}</thead>"
+            return f'<div class="scroll"><table>{head}<tbody>\n{body}</tbody></table></div>'
+        case Figure(charts, caption):
+            drawn = (base64.b64encode(picture(chart, "svg", *block.size)).decode() for chart in charts)
+            images = "".join(
+                f'<img alt="{_text(chart.description)}" src="data:image/svg+xml;base64,{svg}">'
+                for chart, svg in zip(charts, drawn, strict=True)
+            )
+            return f"<figure><div>{images}</div><figcaption>{_text(caption)}</figcaption></figure>"
+
+
+def _row(kind: str, cells: list[str], figures: list[bool]) -> str:
+    openings = (f'<{kind} class="figure">' if figure else f"<{kind}>" for figure in figures)
+    written = (f"{opening}{_text(cell)}</{kind}>" for opening, cell in zip(openings, cells, strict=True))
+    return f"<tr>{''.join(written)}</tr>"

@@ -1,0 +1,122 @@
+"""A document as a Word file, in named styles that its owner can change."""
+
+import io
+from typing import Any
+
+from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph, printable
+from glmcore.export.pictures import picture
+
+POINT = 12_700  # Word's lengths are in English Metric Units
+PAGE_WIDTH, PAGE_HEIGHT, MARGIN = 595 * POINT, 842 * POINT, 62 * POINT
+TEXT_WIDTH = PAGE_WIDTH - 2 * MARGIN
+INK, ACCENT, QUIET = "1D232B", "1F4E79", "59626E"
+# Size, colour, and the space before and after, in points.
+_STYLES = {
+    "Normal": (10.5, INK, 0, 7),
+    "Title": (22, INK, 0, 4),
+    "Subtitle": (12, QUIET, 0, 10),
+    "Heading 1": (14, ACCENT, 16, 5),
+    "Heading 2": (11.5, ACCENT, 11, 3),
+    "Caption": (9.5, INK, 9, 4),
+    "Cell": (9, INK, 2, 2),
+    "Note": (9, QUIET, 5, 9),
+    "Code": (9.5, INK, 2, 9),
+}
+
+
+def word_file(document: Document) -> bytes:
+    file = _blank()
+    file.core_properties.title = printable(document.title)[:250]
+    for text, style in ((document.title, "Title"), (document.subtitle, "Subtitle")):
+        if text:
+            file.add_paragraph(printable(text), style)
+    for block in document.blocks:
+        _add(file, block)
+    file.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def _blank() -> Any:
+    import docx
+    from docx.enum.style import WD_STYLE_TYPE
+    from docx.shared import Pt, RGBColor
+
+    file: Any = docx.Document()
+    file.core_properties.author = file.core_properties.comments = ""
+    page = file.sections[0]
+    page.page_width, page.page_height = PAGE_WIDTH, PAGE_HEIGHT
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = MARGIN
+    for name, (size, colour, before, after) in _STYLES.items():
+        style = file.styles[name] if name in file.styles else file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+        style.font.name = "Consolas" if name == "Code" else "Calibri"
+        style.font.size, style.font.color.rgb, style.font.italic = Pt(size), RGBColor.from_string(colour), False
+        spacing = style.paragraph_format
+        spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(before), Pt(after), 1.08
+    footer = page.footer.paragraphs[0]
+    footer.alignment = 1
+    footer._p.append(_element('<w:fldSimple {} w:instr="PAGE"><w:r><w:t>1</w:t></w:r></w:fldSimple>'))
+    return file
+
+
+def _element(template: str) -> Any:
+    from docx.oxml import parse_xml
+    from docx.oxml.ns import nsdecls
+
+    return parse_xml(template.format(nsdecls("w")))
+
+
+def _add(file: Any, block: Block) -> None:
+    match block:
+        case Heading(text, level):
+            file.add_heading(printable(text), level)
+        case Paragraph(text, lead, style):
+            paragraph = file.add_paragraph(style="Normal" if style == "body" else style.capitalize())
+            if lead:
+                paragraph.add_run(printable(lead) + " ").bold = True
+            paragraph.add_run(printable(text))
+        case Bullets(items):
+            for item in items:
+                file.add_paragraph(printable(item), "List Bullet")
+        case Grid():
+            _add_table(file, block)
+        case Figure(charts, caption):
+            width = TEXT_WIDTH if len(charts) == 1 else TEXT_WIDTH // 2 - 2 * POINT
+            for start in range(0, len(charts), 2):
+                paragraph = file.add_paragraph()
+                paragraph.paragraph_format.keep_with_next = True
+                for chart in charts[start : start + 2]:
+                    shape = paragraph.add_run().add_picture(io.BytesIO(picture(chart, "png", *block.size)), width)
+                    shape._inline.docPr.set("descr", printable(chart.description))
+            file.add_paragraph(printable(caption), "Note")
+
+
+def _add_table(file: Any, grid: Grid) -> None:
+    """Three rules and no others, as journals print them."""
+    file.add_paragraph(printable(grid.caption), "Caption").paragraph_format.keep_with_next = True
+    table = file.add_table(0, len(grid.header))
+    table.autofit = False
+    needs = [
+        min(max(*(len(row[j]) for row in grid.rows), *map(len, title.split()), 3, 0), 60) + 3
+        for j, title in enumerate(grid.header)
+    ]
+    # Figures must not wrap, so text gives way first.
+    fixed = sum(need for need, figure in zip(needs, grid.figures, strict=True) if figure or need < 20)
+    squeeze = min(max(100 - fixed, 20) / max(sum(needs) - fixed, 1), 1)
+    shares = [need if figure or need < 20 else need * squeeze for need, figure in zip(needs, grid.figures, strict=True)]
+    for column, share in zip(table.columns, shares, strict=True):
+        column.width = int(TEXT_WIDTH * share / sum(shares))
+    style = file.styles["Cell"].style_id
+    for i, texts in enumerate([grid.header, *grid.rows]):
+        row = table.add_row()
+        row._tr.get_or_add_trPr().append(_element("<w:cantSplit {}/>"))
+        if i == 0:
+            row._tr.trPr.append(_element("<w:tblHeader {}/>"))
+        sides = ("top", "bottom") if i == 0 else ("bottom",) if i == len(grid.rows) else ()
+        rules = "".join(f'<w:{side} w:val="single" w:sz="6" w:color="{INK}"/>' for side in sides)
+        for cell, text, figure in zip(row.cells, texts, grid.figures, strict=True):
+            paragraph = cell.paragraphs[0]
+            paragraph._p.style, paragraph.alignment = style, 2 if figure else 0
+            paragraph.paragraph_format.keep_with_next = i < len(grid.rows) <= 15
+            paragraph.add_run(printable(text)).bold = i == 0 or None
+            if rules:
+                cell._tc.get_or_add_tcPr().append(_element(f"<w:tcBorders {{}}>{rules}</w:tcBorders>"))
