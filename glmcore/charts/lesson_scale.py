@@ -12,15 +12,16 @@ _LENGTHS = ("fontsize", "strokewidth", "minextent", "titlelimit", "labellimit")
 def enlarged(chart: Chart, factor: float) -> Chart:
     def scaled(node: Any, key: str = "") -> Any:
         if isinstance(node, dict):
-            return {name: scaled(value, name.lower()) for name, value in node.items()}
+            # An axis of levels must name them all, however few ticks the others get.
+            every_tick = {"tickCount": len(node["values"])} if key == "axis" and "values" in node else {}
+            return {name: scaled(value, name.lower()) for name, value in node.items()} | every_tick
         if isinstance(node, list):
             return [scaled(item) for item in node]
         if isinstance(node, int | float) and (key == "size" or key.endswith(_LENGTHS)):
             return node * factor ** (1 + (key == "size"))
         return node
 
-    tables = {
-        name: columns | ({"size": np.asarray(columns["size"]) * factor**2} if "size" in columns else {})
-        for name, columns in chart.tables.items()
-    }
+    tables = dict(chart.tables)
+    if {"size", "weight"} <= (dots := tables.get("points", {})).keys():
+        tables["points"] = dots | {"size": dots["size"] * factor**2, "weight": np.minimum(dots["weight"] * factor, 1)}
     return Chart(scaled(chart.layout), tables, chart.description)

@@ -23,6 +23,7 @@ PANELS = {
     "words": "In words",
     "summary": "Summary",
     "estimates": "Estimates",
+    "intervals": "Intervals",
     "compare": "Comparison",
     "diagnostics": "Four plots",
     "residuals": "Residuals",
@@ -38,7 +39,8 @@ PANELS = {
     "verdict": "Checks",
     "table": "Table",
 }
-OF_ALL_MODELS = ("curves", "estimates", "compare")
+OF_ALL_MODELS = ("curves", "estimates", "intervals", "compare")
+OF_TEXT = ("coefficients", "words", "summary", "estimates", "compare", "verdict", "table")
 
 
 class LineError(InputError):
@@ -107,6 +109,7 @@ class Step:
     models: list[str] = field(default_factory=list)
     show: list[str] = field(default_factory=list)
     before: str | None = None  # the picture until the answer shows
+    under: str | None = None  # a chart below the first picture, where that is a short table
     along: str | None = None
     by: str | None = None
     at: dict[str, str] = field(default_factory=dict)

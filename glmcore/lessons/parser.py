@@ -10,6 +10,7 @@ from glmcore.errors import InputError, listing
 from glmcore.lessons.glossary import FOLDER
 from glmcore.lessons.labs import VIEWS
 from glmcore.lessons.lesson import (
+    OF_TEXT,
     OWN_DATA,
     PANELS,
     Declared,
@@ -27,9 +28,10 @@ from glmcore.lessons.values import NAMES
 from glmcore.model import choose_family
 from glmcore.spec import ModelSpec
 
-MOST_BYTES, MOST_LINE, MOST_STEPS, MOST_TABLES, MOST_AT_ONCE = 200_000, 2_000, 100, 20, 6
+MOST_BYTES, MOST_LINE, MOST_STEPS, MOST_TABLES, MOST_MODELS = 200_000, 2_000, 100, 20, 100
+MOST_AT_ONCE, MOST_NUMBERS = 6, 100  # in one step
 MODEL_OPTIONS = ("data", "family", "link", "weights", "method", "smoothing", "covariance", "cluster", "label")
-SETTINGS = ("use", "show", "before", "along", "by", "at", "slide", "draw", "lines", "truth", "expect")
+SETTINGS = ("use", "show", "before", "under", "along", "by", "at", "slide", "draw", "lines", "truth", "expect")
 PARTS = {"Predict": "question", "Answer": "answer", "Try": "task"}
 
 _MODEL = re.compile(r"model (\w+):(.*)")
@@ -120,6 +122,8 @@ class _Reader:
             _known(option, MODEL_OPTIONS, "option")
         if name in lesson.models:
             raise InputError(f"Line {lesson.models[name].line} already has a model called {name}.")
+        if len(lesson.models) == MOST_MODELS:
+            raise InputError(f"A lesson has at most {MOST_MODELS} models.")
         if not (data := options.pop("data", self.data)):
             raise InputError("Say which table this model uses, as in '; data = beetles'.")
         self.data = _known(data, [OWN_DATA, *lesson.tables, *examples()], "table")
@@ -190,6 +194,8 @@ def _set(step: Step, number: int, key: str, text: str) -> None:
             step.show = [_known(item, pictures, "picture") for item in dict.fromkeys(items)]
         case "before":
             step.before = _known(text, pictures, "picture")
+        case "under":
+            step.under = _known(text, [name for name in PANELS if name not in OF_TEXT], "chart")
         case "at":
             step.at = _pairs(items)
         case "slide" | "draw":
@@ -238,8 +244,8 @@ def _check(step: Step, lesson: Lesson) -> None:
     with at_line(step.where.get("use", step.line)):
         for name in step.models:
             _known(name, list(lesson.models), "model")
-        if len(step.models) > MOST_AT_ONCE:
-            raise InputError(f"A step uses at most {MOST_AT_ONCE} models.")
+        if len(step.models) > MOST_AT_ONCE or len(step.placeholders) > MOST_NUMBERS:
+            raise InputError(f"A step has at most {MOST_AT_ONCE} models and {MOST_NUMBERS} numbers. Split it.")
     for place in step.placeholders:
         with at_line(place.line):
             if place.model is not None:
@@ -247,7 +253,7 @@ def _check(step: Step, lesson: Lesson) -> None:
             elif not step.models and place.name != "value":
                 raise InputError(f"{{{place.name}}} needs a model. Name one with 'use:' in this step.")
     step.show = step.show or (["table"] if step.table else [])
-    pictures = [*step.show, *filter(None, [step.before])]
+    pictures = [*step.show, *filter(None, [step.before, step.under])]
     with at_line(step.where.get("show", step.line)):
         if not step.models and (step.slide or any(p in PANELS and p != "table" for p in pictures)):
             raise InputError("This step's picture needs a model. Name one with 'use:'.")
@@ -259,5 +265,7 @@ def _check(step: Step, lesson: Lesson) -> None:
     with at_line(step.line):
         if (step.question or step.choices or step.expect) and not step.answer:
             raise InputError("This step asks a question, so it needs a paragraph that starts with 'Answer: '.")
+        if step.choices and step.expect:
+            raise InputError("A question has either choices or 'expect:', and not both.")
         if step.choices and sum(right for right, _ in step.choices) != 1:
             raise InputError("Mark exactly one choice as right, with '- [x]'.")

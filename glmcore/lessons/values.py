@@ -179,7 +179,7 @@ _STATISTICS = (
     "theta",
 )
 LOOKUPS: dict[str, Callable[[_Query], Any]] = {
-    **{name: lambda q, name=name: statistics(q.model)[name] for name in _STATISTICS},  # type: ignore[misc]
+    **{name: lambda q, name=name: statistics(q.model)[name] for name in _STATISTICS},
     "explained": lambda q: 1 - np.divide(q.model.deviance, q.model.null_deviance),
     "scaled_deviance": lambda q: np.divide(q.model.deviance, q.model.dispersion),
     "sigma": lambda q: np.sqrt(q.model.dispersion),
@@ -219,7 +219,7 @@ LOOKUPS: dict[str, Callable[[_Query], Any]] = {
     "sum_of_squares": lambda q: q.least_squares()[1],
     "residual_variance": lambda q: np.divide(q.least_squares()[1], q.model.df_residual),
     "observed": lambda q: q.model.response.y[q.position()],
-    **{name: lambda q, name=name: COLUMNS[name](q.model)[q.position()] for name in COLUMNS},  # type: ignore[misc]
+    **{name: lambda q, name=name: COLUMNS[name](q.model)[q.position()] for name in COLUMNS},
 }
 NAMES = ("value", *LOOKUPS)
 _WRITERS: dict[str, Callable[[float], str]] = {

@@ -74,7 +74,7 @@ def _by_hand(model: Glm, x: Floats, steps: tuple[float, float], titles: tuple[st
         "The least possible": fixed(model.deviance, 2),
         "Your intercept at 0": varying(lambda a, b: fixed(a - b * centre, 2), height, slope),
     }
-    note = f"The red point is your fit. The lower the {loss_name.lower()}, the higher the likelihood."
+    note = f"The point on the map is your fit. The lower the {loss_name.lower()}, the higher the likelihood."
     at_best = int(np.flatnonzero(STEPS == 0)[0])
     buttons = {"Go to the best fit": {"height": at_best, "slope": at_best}}
     return scene([data, surface], [height, slope], figures, note, buttons=buttons)

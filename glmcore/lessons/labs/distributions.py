@@ -1,6 +1,7 @@
 """Each family's shape and variance, the links, and the three scales of a chance."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,15 +30,14 @@ def _family(law: Callable[..., Any], controls: list[Control], x: Any, tops: tupl
     def moments(*values: Any) -> Any:
         return [np.ravel(moment) for moment in law(*values).stats()]
 
+    @cache
     def at_controls(*values: Any) -> Json:
         frozen = law(*values)
         mean, variance = (float(np.ravel(moment)[0]) for moment in frozen.stats())
         return {"y": frozen.pmf(x) if discrete else frozen.pdf(x), "mean": mean, "variance": variance}
 
-    known: dict[tuple, Json] = {}
-
     def follow(pick: Callable[[Json], Any]) -> Json:
-        return varying(lambda *v: pick(known.get(v) or known.setdefault(v, at_controls(*v))), *controls)
+        return varying(lambda *values: pick(at_controls(*values)), *controls)
 
     mean = follow(lambda found: [found["mean"]])
     shape = plot(
@@ -116,12 +116,15 @@ def zero_inflated() -> Json:
 def poisson_scatter() -> Json:
     controls = [
         slider("start", "Mean at x = 0", 1, 8, 0.5, 2),
-        slider("ratio", "Rate ratio per unit", 0.7, 1.3, 0.02, 1.24),
+        slider("ratio", "Rate ratio per unit", 0.72, 1.28, 0.04, 1.24),
     ]
     x, luck = np.linspace(0, 10, 70), np.random.default_rng(3).uniform(size=70)
 
     def follow(work: Callable[[Any], Any]) -> Json:
         return varying(lambda start, ratio: work(start * ratio**x), *controls)
+
+    def top(mu: Any) -> float:
+        return max(30, 1.3 * mu.max())
 
     def quantile(share: Any) -> Json:
         return follow(lambda mu: scipy.stats.poisson.ppf(share, mu))
@@ -129,7 +132,7 @@ def poisson_scatter() -> Json:
     picture = plot(
         "Poisson counts around a log-linear mean",
         ("x", -0.2, 10.2),
-        ("Count", *(follow(lambda mu, side=side: side * max(30, 1.3 * mu.max())) for side in (-0.03, 1))),
+        ("Count", follow(lambda mu: -0.03 * top(mu)), follow(top)),
         mark("area", "blue", x, quantile(0.05), y2=quantile(0.95), label="5th to 95th percentile"),
         mark("line", "red", x, follow(lambda mu: mu), label="Mean"),
         mark("dots", "blue", x, quantile(luck), size=0.8),

@@ -1,6 +1,6 @@
 """Three games for reading plots. Each round comes from a seed."""
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,8 @@ def _residuals(x: Floats, y: Floats, seed: int) -> charts.Residuals:
 def _planted(fault: str, strength: str, seed: int) -> charts.Residuals:
     setting, most, _ = FAULTS[fault]
     size = most * (STRENGTH.values.index(strength) + 1) / len(STRENGTH.values)
-    truth = replace(Truth(), **{setting: round(size) if setting == "outlier" else size})
+    change: dict[str, Any] = {setting: round(size) if setting == "outlier" else size}
+    truth = Truth(**change)
     return _residuals(truth.x, truth.samples(1, seed)[0], seed)
 
 
@@ -51,11 +52,12 @@ def line_up(seed: int = 0) -> Json:
         real, rng = _planted(fault, strength, seed), np.random.default_rng([seed, 2])
         shown = [_residuals(Truth().x, rng.poisson(real.model.fitted), seed + i + 1) for i in range(count)]
         shown[place] = real
+        reach = 1.08 * max(np.abs(each.values).max() for each in shown)
         return [
             plot(
                 varying(lambda p, i=i: f"{i + 1}: the real one" if p >= 0 and i == place else str(i + 1), pick),
                 (None, *extent(each.model.fitted)),
-                (None, -6, 6),
+                (None, -reach, reach),
                 mark("level", "grey", y=[0]),
                 mark(
                     "dots",
@@ -63,7 +65,7 @@ def line_up(seed: int = 0) -> Json:
                     each.model.fitted,
                     each.values,
                     size=0.5,
-                ),  # type: ignore[arg-type]
+                ),
                 sets={"pick": i + 1},
             )
             for i, each in enumerate(shown)

@@ -40,7 +40,7 @@ def varying(work: Callable[..., Any], *controls: Control) -> Json:
     return {"by": [control.name for control in controls], "values": nested(())}
 
 
-def mark(kind: str, colour: str, x: Any = None, y: Any = None, **more: Any) -> Json:
+def mark(kind: str, colour: Any, x: Any = None, y: Any = None, **more: Any) -> Json:
     """dots, rings, line, dashes, area, patch, bars, segments, level or upright. A `label` puts it in the legend."""
     return {"kind": kind, "colour": colour} | {k: v for k, v in ({"x": x, "y": y} | more).items() if v is not None}
 

@@ -24,8 +24,6 @@ class Deck:
         self.sources = {name: LessonTable(f"From a lesson: {name}", table) for name, table in lesson.tables.items()}
 
     def source(self, name: str, own: Source | None) -> Source:
-        if name not in self.lesson.models:
-            raise InputError(f"There is no model called '{name[:40]}'.")
         if (data := self.lesson.models[name].data) != OWN_DATA:
             return self.sources.get(data) or example_source(data)
         if own is None or isinstance(own, LessonTable):
@@ -66,10 +64,17 @@ class Slide:
     def is_waiting(self) -> bool:
         return bool(self.step.answer) and not self.revealed
 
+    @property
+    def expected(self) -> float:
+        assert self.step.expect is not None
+        with at_line(self.step.expect.line):
+            return self.values.figure(str(self.values.value(self.step.expect)))
+
     def fit(self, name: str) -> Result:
-        declared = self.deck.lesson.models.get(name)
-        with at_line(declared.line if declared else self.step.line):
-            return self.deck.source(name, self.own).fit(self.deck.lesson.models[name].spec)
+        if (declared := self.deck.lesson.models.get(name)) is None:
+            raise InputError(f"There is no model called '{name[:40]}'.")
+        with at_line(declared.line):
+            return self.deck.source(name, self.own).fit(declared.spec)
 
     def label(self, name: str) -> str:
         return self.deck.lesson.models[name].label
@@ -84,11 +89,8 @@ class Slide:
             if not isinstance(span.content, str):
                 inner: list[str] = [tag("span.computed", self.values.text(span.content))]
             else:
-                inner = (
-                    [span.content]
-                    if explained is None or span.style == "code"
-                    else _with_terms(span.content, explained)
-                )
+                words = span.content.replace(" = ", "\u00a0=\u00a0")
+                inner = [span.content] if explained is None or span.style == "code" else _with_terms(words, explained)
             pieces.append(tag(span.style or "span", *inner))
         return tag("span", *pieces)
 

@@ -40,6 +40,8 @@ def _own_file(kind: str) -> None:
     def opened() -> None:
         if (file := st.session_state["lesson-file"]) is None:
             return
+        if (earlier := st.session_state.get(f"own-{kind}")) is not None:
+            st.session_state.pop(f"slides-{earlier.key}", None)
         try:
             st.session_state[f"own-{kind}"] = Deck(read_lesson(file.getvalue()))
         except InputError as error:

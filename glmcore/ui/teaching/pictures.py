@@ -10,10 +10,11 @@ import streamlit as st
 from glmcore.charts import residuals as plots
 from glmcore.charts.base import Chart
 from glmcore.charts.binary import binned_residuals, calibration
+from glmcore.charts.comparison import intervals
 from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, curve
 from glmcore.charts.distribution import distribution
-from glmcore.charts.lesson_curves import on_log_axis, overlay, without
+from glmcore.charts.lesson_curves import on_log_axis, overlay, spanning, without
 from glmcore.charts.lesson_scale import enlarged
 from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.spread import variance_against_mean
@@ -36,6 +37,7 @@ from glmcore.ui.teaching.text_pictures import TEXT_PICTURES
 from glmcore.ui.widgets import draw
 
 MOST_IN_MATRIX = 6
+ROOM_FOR_TABLE = 215
 
 
 def show(slide: Slide, name: str, height: int) -> None:
@@ -45,6 +47,8 @@ def show(slide: Slide, name: str, height: int) -> None:
         elif name in TEXT_PICTURES:
             with st.container(key="text-picture"):
                 TEXT_PICTURES[name](slide, height)
+            if slide.step.under and [name] == slide.step.show[:1]:
+                show(slide, slide.step.under, height - ROOM_FOR_TABLE)
         elif name == "diagnostics":
             residuals = residuals_of(_converged(slide), View())
             with st.container(key="four-plots"):
@@ -94,10 +98,10 @@ def _curves(slide: Slide, result: Result) -> Chart:
         each = slide.fit(name)
         scenario = slide.values.scenario(each) | ({column: grid} if column in each.inputs.values else {})
         predicted = predict(each.model, each.inputs.rows(scenario, len(grid)))
-        curves[slide.label(name)] = predicted["estimate"].to_numpy()[: len(grid)]
+        curves[slide.label(name)] = predicted[["estimate", "conf_low", "conf_high"]].to_numpy()[: len(grid)].T
     if step.truth:
         with at_line(step.where["truth"]):
-            curves["Truth"] = calculated(parse(step.truth), pd.DataFrame({column: grid}))
+            curves["Truth"] = calculated(parse(step.truth), pd.DataFrame({column: grid}))[None]
     return overlay(
         _curve(slide, result), (column, mean_title(result.model)), grid, curves, step.lines, bool(step.slide)
     )
@@ -105,7 +109,16 @@ def _curves(slide: Slide, result: Result) -> Chart:
 
 def _distribution(slide: Slide, result: Result) -> Chart | None:
     row = result.inputs.rows(slide.values.scenario(result))
-    return distribution(result.model, row, predict(result.model, row)["estimate"].iloc[0])
+    chart = distribution(result.model, row, predict(result.model, row)["estimate"].iloc[0])
+    return chart and spanning(chart, result.model.outcomes.min(), result.model.outcomes.max())
+
+
+def _intervals(slide: Slide, result: Result) -> Chart:
+    """Of the first model's last coefficient, in each model that has it."""
+    tables = {slide.label(name): slide.fit(name).coefficients(0.95) for name in slide.step.models}
+    term = next(iter(tables.values())).index[-1]
+    rows = {label: table.loc[term] for label, table in tables.items() if term in table.index}
+    return intervals(list(rows), pd.DataFrame(rows).T, (f"95% intervals for {term}", "", "Coefficient"))
 
 
 def _of_residuals(
@@ -119,7 +132,8 @@ def _matrix(slide: Slide, result: Result) -> Chart:
     numeric = [column.name for column in result.columns.among(names) if not column.is_text and column.varies]
     if len(numeric) < 2:
         raise InputError("A scatterplot matrix needs a model with at least two numeric columns.")
-    return scatter_matrix(result.columns.table, numeric[-MOST_IN_MATRIX:])
+    chart = scatter_matrix(result.columns.table, numeric[-MOST_IN_MATRIX:])
+    return without(chart, "figures") if slide.is_waiting else chart
 
 
 def _rootogram(slide: Slide, result: Result) -> Chart | None:
@@ -143,6 +157,7 @@ CHARTS: dict[str, Callable[[Slide, Result], Chart | None]] = {
     "pearson residuals": _of_residuals(plots.against_fitted, "pearson_residual"),
     "deviance residuals": _of_residuals(plots.against_fitted, "deviance_residual"),
     "rootogram": _rootogram,
+    "intervals": _intervals,
     "matrix": _matrix,
     "variance": lambda _, result: None if result.model.categories else variance_against_mean(result.model),
     "calibration": _of_shares(calibration),

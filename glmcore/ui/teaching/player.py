@@ -52,7 +52,7 @@ def _words(slide: Slide) -> None:
         st.html(tag("div.lesson-text", *paragraphs))
     question_panel(slide, explained)
     if step.task and not slide.is_waiting:
-        st.html(tag("p.lesson-text.task", tag("b", "Try "), slide.html(step.task, explained)))
+        st.html(tag("p.lesson-text.task", tag("b", "Try: "), slide.html(step.task, explained)))
 
 
 @guarded
@@ -62,7 +62,7 @@ def _picture(slide: Slide) -> None:
     name = step.before if covered else slide.picture
     if not name:
         return
-    of_one = name not in OF_ALL_MODELS and (name in PANELS or len(step.show) > 1)
+    of_one = any(p in PANELS and p not in OF_ALL_MODELS for p in (name, step.under))
     switches = []
     if len(step.show) > 1 and not covered:
         switches.append(("picture", step.show, lambda p: PANELS.get(p) or VIEWS[p.removeprefix("lab ")].title))

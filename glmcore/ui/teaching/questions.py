@@ -16,7 +16,7 @@ def is_right(slide: Slide) -> bool | None:
         return slide.step.choices[slide.response][0]
     if slide.response is None or slide.step.expect is None:
         return None
-    return is_close(slide.response, slide.values.value(slide.step.expect))
+    return is_close(slide.response, slide.expected)
 
 
 def respond(slide: Slide, response: str | int | None) -> None:
@@ -26,7 +26,7 @@ def respond(slide: Slide, response: str | int | None) -> None:
 def question_panel(slide: Slide, explained: set[str]) -> None:
     step = slide.step
     if step.question:
-        st.html(tag("p.lesson-text.asked", tag("b", "Predict "), slide.html(step.question, explained)))
+        st.html(tag("p.lesson-text.asked", tag("b", "Predict: "), slide.html(step.question, explained)))
     if step.choices:
         _choices(slide)
     elif step.expect:
@@ -62,7 +62,7 @@ def _number(slide: Slide) -> None:
 
     def check() -> None:
         try:
-            is_close(st.session_state[key], 0)
+            is_close(st.session_state[key], slide.expected)
         except InputError as error:
             st.toast(markdown(error))
         else:

@@ -1,0 +1,112 @@
+"""What the labs show, against published figures and the mathematics."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+from glmcore.lessons.labs import LABS, VIEWS, scene_of, truth
+from glmcore.lessons.labs.scene import resolved
+
+
+def shown(view, press=None, seed=0, **labels):
+    """The scene with controls set by their labels, and then a button pressed."""
+    scene = scene_of(view, seed)
+    at = {
+        c["name"]: c["labels"].index(labels[c["name"]]) if c["name"] in labels else c["start"]
+        for c in scene["controls"]
+    }
+    now = resolved(scene, at | (scene["buttons"][press] if press else {}))
+    return now | {"figures": dict(now["figures"])}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_scene_is_json_at_both_ends_of_every_control(view):
+    scene = scene_of(view)
+    assert len(LABS) == 6 and len(json.dumps(scene, allow_nan=False)) < 600_000
+    for end in (0, -1):
+        for plot in resolved(scene["plots"], {control["name"]: end for control in scene["controls"]}):
+            assert plot["x"][1] < plot["x"][2] and plot["y"][1] < plot["y"][2]
+
+
+def test_the_best_fit_by_hand_is_the_published_one():
+    assert list(shown("logistic", "Go to the best fit")["figures"].values()) == ["11.23", "11.23", "−60.72"]
+    assert list(shown("line", "Go to the best fit")["figures"].values()) == ["22.18", "22.18", "0.32"]
+    losses = np.array(scene_of("logistic")["figures"][0][1]["values"])
+    assert min(float(loss.replace(",", "")) for loss in losses.ravel()) == 11.23
+
+
+def test_ten_counts():
+    figures = shown("likelihood", "Go to the peak")["figures"]
+    assert list(figures.values())[1:] == ["−17.03", "10.43", "36.07"]
+    assert shown("likelihood", model="Saturated")["figures"]["Deviance"] == "0.00"
+
+
+@pytest.mark.parametrize("start", ["A flat line", "The wrong slope"])
+def test_irls_reaches_the_published_fit(start):
+    assert list(shown("irls", step="7", start=start)["figures"].values()) == ["−60.717", "34.270", "11.232"]
+
+
+@pytest.mark.parametrize(
+    ("view", "settings", "mean", "variance"),
+    [
+        ("poisson", {"mean": "3"}, 3, 3),
+        ("negative-binomial", {"mean": "2", "theta": "4"}, 2, 3),
+        ("binomial", {"p": "0.25", "trials": "8"}, 2, 1.5),
+        ("gamma", {"mean": "3", "phi": "0.2"}, 3, 1.8),
+        ("inverse-gaussian", {"mean": "2", "phi": "0.1"}, 2, 0.8),
+        ("zero-inflated", {"mean": "4", "zeros": "0.5"}, 2, 6),
+    ],
+)
+def test_a_drawn_distribution_has_the_stated_moments(view, settings, mean, variance):
+    now = shown(view, **settings)
+    assert (float(now["figures"]["Mean"]), float(now["figures"]["Variance"])) == (mean, variance)
+    drawn = now["plots"][0]["marks"][0]
+    x, mass = np.array(drawn["x"]), drawn["y"] * np.gradient(drawn["x"])
+    assert [mass.sum(), mass @ x, mass @ (x - mean) ** 2] == pytest.approx([1, mean, variance], rel=0.02)
+
+
+def test_odds():
+    assert shown("odds", p="0.5", ratio="2")["figures"]["Probability"] == "0.500 → 0.667"
+
+
+def test_the_batch_of_fits_agrees_with_statsmodels():
+    setting = truth.Truth(clumping=0.5, curvature=-0.5)
+    samples = setting.samples(3)
+    found = truth.slope_intervals(samples)
+    line, curve = (np.vander(setting.x, size, increasing=True) for size in (2, 3))
+    for i, y in enumerate(samples):
+        poisson = sm.GLM(y, line, sm.families.Poisson())
+        fits = [poisson.fit(), poisson.fit(scale="X2", use_t=True)]
+        for design in (line, curve):
+            alpha = sm.NegativeBinomial(y, design).fit(disp=0).params[-1]
+            fits.append(sm.GLM(y, design, sm.families.NegativeBinomial(alpha=alpha)).fit())
+        for (slope, half), fit in zip(found.values(), fits, strict=True):
+            assert [slope[i] - half[i], slope[i] + half[i]] == pytest.approx(fit.conf_int()[1], abs=2e-3)
+
+
+def test_coverage_is_what_theory_says():
+    assert list(truth.coverage(truth.Truth()).values()) == pytest.approx([0.95] * 4, abs=0.025)
+    # With a mean of 5 and θ = 2 the variance is 3.5 times the Poisson's, so P(|z| < 1.96 / √3.5) = 0.705.
+    clumped = truth.coverage(truth.Truth(effect=0, clumping=0.5))
+    assert list(clumped.values()) == pytest.approx([0.705, 0.95, 0.95, 0.95], abs=0.05)
+
+
+def test_the_truth_lab_works_in_its_corners():
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        scene = truth.counts(*(int(rng.choice([0, len(c.values) - 1])) for c in truth.CONTROLS))
+        assert all(0 <= float(share[:-1]) <= 100 for _, share in scene["figures"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_game_has_one_true_answer(seed):
+    assert sum(shown("line-up", seed=seed, pick=str(i))["note"].startswith("Yes") for i in range(8)) == 1
+    faults = scene_of("fault", seed)["controls"][1]["labels"]
+    assert sum(shown("fault", seed=seed, guess=fault)["note"].startswith("Yes") for fault in faults) == 1
+    now = shown("correlation", "Check", seed)
+    dots = now["plots"][0]["marks"][0]
+    stated = float(now["figures"]["The correlation"].replace("−", "-"))
+    assert pd.Series(dots["x"]).corr(pd.Series(dots["y"])) == pytest.approx(stated, abs=1e-3)

@@ -1,0 +1,116 @@
+"""The Learn pages in Chromium."""
+
+import pytest
+
+from glmcore.lessons.glossary import FOLDER, meaning
+from glmcore.lessons.labs import VIEWS
+from glmcore.lessons.parser import shipped
+
+PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
+OVERFLOW = "main => Math.max(main.scrollHeight - main.clientHeight, main.scrollWidth - main.clientWidth)"
+PICTURE = ".st-key-step-picture :is(canvas, .lab svg, table, pre)"
+
+
+def at_rest(page):
+    page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
+    assert not page.locator("[data-testid=stException], .stAlert").count(), page.locator(".stApp").inner_text()
+
+
+@pytest.mark.parametrize("name", shipped("walkthroughs"))
+def test_a_clicker_walks_every_step_with_nothing_to_scroll(visit, name):
+    page = visit(f"walkthroughs?lesson={name}&present=1", **PROJECTOR).page
+    steps = shipped("walkthroughs")[name].steps
+    for number, step in enumerate(steps, 1):
+        page.get_by_text(f"{number} of {len(steps)}", exact=True).wait_for()
+        at_rest(page)
+        assert page.locator("h1").inner_text() == step.title
+        if step.answer:
+            assert not page.locator(".answer").count()
+            page.keyboard.press("PageDown")
+            page.locator(".answer").wait_for()
+            at_rest(page)
+        page.locator(PICTURE).first.wait_for()
+        assert page.get_by_test_id("stMain").evaluate(OVERFLOW) <= 0, step.title
+        page.keyboard.press("ArrowRight")
+    assert f"step={len(steps)}" in page.url
+
+
+def test_a_step_has_a_link_a_live_number_a_glossary_and_a_way_to_the_workbench(visit):
+    visitor = visit("walkthroughs?lesson=ozone&step=5")
+    page, before = visitor.page, visitor.picture("step-chart")
+    assert "probability is 0.157" in visitor.text()
+    page.locator(".defined").first.focus()
+    assert meaning("odds") in page.locator(".defined").first.evaluate("e => getComputedStyle(e, '::after').content")
+    visitor.drag("slide-0", 0.2)
+    visitor.until(lambda: "probability is 0.157" not in visitor.text() and visitor.picture("step-chart") != before)
+    page.keyboard.press("PageUp")
+    visitor.shows("4 of 15")
+    page.go_back()
+    visitor.shows("5 of 15")
+    page.get_by_role("button", name="QR code").click()
+    visitor.shows("glm-explorer --share", "[role=dialog]")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Open in the workbench").click()
+    visitor.shows("Logistic", "h1")
+    assert visitor.formula() == "I(ozone > 42.13) ~ wind + solar_r + temp"
+
+
+def test_the_qr_code_shows_under_any_name_but_loopback(visit, server):
+    # Chromium itself sends every name under .localhost to this computer.
+    address = server.replace("127.0.0.1", "hall.localhost")
+    visitor = visit("labs?lab=odds&present=1", address, **PROJECTOR)
+    visitor.page.get_by_role("button", name="QR code").click()
+    visitor.shows(f"{address}/labs?lab=odds", ".qr")
+    assert visitor.page.locator(".qr img").evaluate("image => image.naturalWidth") > 200
+
+
+def test_every_lab_redraws_while_its_slider_is_still_held(visit):
+    visitor = visit("labs?lab=odds&present=1", **PROJECTOR)
+    page, elsewhere = visitor.page, []
+    page.on("request", lambda request: elsewhere.append(request.url) if "127.0.0.1" not in request.url else None)
+    for view in VIEWS:
+        page.evaluate(
+            "url => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')) }",
+            f"labs?lab={view}&present=1",
+        )
+        lab = page.locator(f".st-key-lab-{view} .lab")
+        lab.locator("svg").first.wait_for()
+        at_rest(page)
+        marks = lab.locator(".lab-plots").inner_html
+        before, track = marks(), lab.locator("input").first.bounding_box()
+        page.mouse.move(track["x"] + track["width"] / 2, track["y"] + track["height"] / 2)
+        page.mouse.down()
+        page.mouse.move(track["x"] + track["width"] - 2, track["y"] + track["height"] / 2, steps=3)
+        if view == "truth":
+            visitor.until(lambda lab=lab: lab.locator("circle").count() > 900)
+        assert marks() != before and "NaN" not in marks(), view
+        page.mouse.up()
+        assert page.get_by_test_id("stMain").evaluate(OVERFLOW) <= 0, view
+    assert [url for url in elsewhere if url.startswith("http")] == []
+
+
+def test_a_lecturer_opens_a_file_and_a_student_answers_it(visit):
+    visitor = visit("walkthroughs")
+    page, template = visitor.page, (FOLDER / "template.md").read_bytes()
+    visitor.upload("mine.md", template.replace(b"show: curves", b"show: curls"))
+    visitor.shows("Line 31: There is no picture called 'curls'")
+    visitor.upload("mended.md", template)
+    visitor.shows("Each step has one idea", "h1")
+    for _ in range(3):
+        page.keyboard.press("ArrowRight")
+        visitor.settle()
+    page.get_by_role("button", name="It adds that number").click()
+    visitor.shows("Not quite. Under a log link")
+    page.get_by_role("button", name="Next").click()
+    visitor.shows("fresh numbers", "h1")
+    asked = visitor.text(".lesson-text")
+    units = int(asked.split()[-2])
+    # R's glm gives these means.
+    page.get_by_label("Your answer").fill(str([None, 3.40, 5.10, 7.64, 11.4, 17.1][units]))
+    page.keyboard.press("Enter")
+    visitor.shows("1 of 2 right")
+    page.get_by_role("button", name="New numbers").click()
+    visitor.until(lambda: visitor.text(".lesson-text") != asked and "Right." not in visitor.text())
+    page.get_by_role("button", name="Open in the workbench").click()
+    visitor.shows("Poisson", "h1")
+    assert visitor.formula() == "weeds ~ fertiliser"
