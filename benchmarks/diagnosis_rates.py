@@ -50,9 +50,7 @@ def main() -> None:
     if alarms:
         print(f"{len(alarms)} healthy: false alarms {np.mean(alarms):.1%} (worst {max(alarms):.0%})")
     if named:
-        print(
-            f"{len(named)} faulty: named first {np.mean(named):.1%} (worst {min(named):.0%}), cured {np.mean(cured):.1%}"
-        )
+        print(f"{len(named)} faulty: first {np.mean(named):.1%} (worst {min(named):.0%}), cured {np.mean(cured):.1%}")
 
 
 if __name__ == "__main__":

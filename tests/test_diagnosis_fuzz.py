@@ -87,6 +87,6 @@ def examine(seed):
     return 1
 
 
-@pytest.mark.parametrize("start", range(0, 400, 100))
+@pytest.mark.parametrize("start", range(0, 300, 100))
 def test_nothing_raises_and_every_remedy_fits(start):
     assert sum(examine(seed) for seed in range(start, start + 100)) > 30

@@ -65,4 +65,4 @@ def rounded(number: float, digits: int = 2) -> str:
     """For a sentence: a few digits, all of the whole ones, and no exponent."""
     if not np.isfinite(number) or abs(number) >= 10 ** (digits - 1):
         return f"{number:,.0f}".replace("-", "−")
-    return np.format_float_positional(number, digits, fractional=False, trim="-").replace("-", "−")
+    return np.format_float_positional(round(number, 12), digits, fractional=False, trim="-").replace("-", "−")

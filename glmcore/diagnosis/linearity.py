@@ -124,8 +124,11 @@ def _fault(study: Study, clean: Finding, best: Curve, curves: list[Curve]) -> Fi
     # The simplest shape stands first, unless a richer one finds clearly more. A log may cost no column at all.
     curves = sorted(curves, key=lambda c: PRICE_OF_A_COLUMN * (c.shift.df - (c.shape == "log")) - c.shift.gain / scale)
     remedies: dict[str, Remedy] = {}
+    uses = sum(predictor.node in coefficient.term for coefficient in study.model.coefficients) / predictor.width
+    room = study.model.n - len(study.model.coefficients)
     for curve in curves:
-        if curve.shape not in remedies and curve.shift.gain >= shift.gain / 2:
+        fits = uses * (curve.size - predictor.width) <= room
+        if fits and curve.shape not in remedies and curve.shift.gain >= shift.gain / 2:
             remedies[curve.shape] = _remedy(study, curve)
     return replace(
         clean,

@@ -17,6 +17,7 @@ from glmcore.model import Model
 from glmcore.predictors import Gradients
 
 MOST_ROWS = 20
+PRICE_OF_A_MEAN = 2.5  # as for any added coefficient
 FIRST_SHARE = 0.8  # of the chance of a false alarm; the rest is for rows that hide each other
 
 
@@ -122,7 +123,7 @@ def _evidence(study: Study, rows: Integers, squares: Floats) -> float:
         left = 1 - (study.deviances[rows].sum() if count > 1 else squares[0]) / study.deviances.sum()
         gain = -study.df * np.log(max(left, 1e-12))
     ways = special.gammaln(total + 1) - special.gammaln(total + 1 - count) - special.gammaln(count + 1)
-    return float(gain - 2 * ways - 2 * count)
+    return float(gain - 2 * ways - PRICE_OF_A_MEAN * count)
 
 
 def _fault(study: Study, clean: Finding, rows: Integers, squares: Floats) -> Finding:
@@ -137,8 +138,7 @@ def _fault(study: Study, clean: Finding, rows: Integers, squares: Floats) -> Fin
         cause = f"Row {labels[0]} has an outcome that the model all but rules out."
     else:
         size = study.weights[rows[0]] if study.response.trials is not None else 1
-        values = (round(y[rows[0]] * size, 9) for y in (study.response.y, study.model.fitted[study.rows]))
-        seen, expected = (rounded(value, 3) for value in values)
+        seen, expected = (rounded(y[rows[0]] * size, 3) for y in (study.response.y, study.model.fitted[study.rows]))
         cause = f"Row {labels[0]} is an outlier: its response is {seen} where the model expects {expected}."
     status = max(severity(moved, 0.5, 2), severity(widening, 1.1, 2), key=STATUSES.index)
     if status == "remark":
@@ -147,6 +147,7 @@ def _fault(study: Study, clean: Finding, rows: Integers, squares: Floats) -> Fin
         effect = f"{it} move{s} an estimate by {rounded(moved) if moved < 100 else 'over 100'} standard errors."
     else:
         effect = f"{it} make{s} intervals about {interval_error(1 / widening)}."
+    can_drop = study.model.frame.data.index.is_unique and np.ptp(np.delete(study.response.y, rows)) > 0
     label = f"Fit without row {labels[0]}" if len(rows) == 1 else f"Fit without these {len(rows)} rows"
     return replace(
         clean,
@@ -154,7 +155,7 @@ def _fault(study: Study, clean: Finding, rows: Integers, squares: Floats) -> Fin
         title="Outlying row" if len(rows) == 1 else "Outlying rows",
         message=f"{cause} {effect}",
         advice=f"Check {them} for a recording error, and compare the fit without {them}.",
-        remedies=(study.remedy(label, without=labels),) if study.model.frame.data.index.is_unique else (),
+        remedies=(study.remedy(label, without=labels),) if can_drop else (),
         rows=labels,
         evidence=_evidence(study, rows, squares),
     )

@@ -13,14 +13,21 @@ from glmcore.fitting.joint_estimation import estimate_jointly
 from glmcore.fitting.likelihood import Likelihood, Point
 from glmcore.links import LINKS
 
+CLEAR_GAIN = 80
+
 Option = tuple[str, str]  # a family and a link
 
 
-def gains(study: Study, options: list[Option]) -> dict[Option, float]:
-    """Twice the log-likelihood that each option gains, best first. Those that do not fit are left out."""
+def gains(study: Study, options: list[Option], enough: float) -> dict[Option, float]:
+    """Twice the log-likelihood that each option gains, best first. Those that do not fit are left out.
+
+    The search stops at an option that gains `enough`.
+    """
     if not options:
         return {}
-    rows = study.sample(max(SAMPLE // 2, study.n // 20, int(10 * study.rank)))
+    # A faint gain needs more rows to show.
+    needed = min(study.n * CLEAR_GAIN / max(enough, 1), max(study.n / 4, 2 * SAMPLE))
+    rows = study.sample(int(max(SAMPLE / 2, needed, 10 * study.rank)))
     is_whole = isinstance(rows, slice)
     scale = study.n / len(study.repeats[rows]) * study.shrinkage
 
@@ -46,7 +53,12 @@ def gains(study: Study, options: list[Option]) -> dict[Option, float]:
         base = _loss_at(study.point)
     else:
         base = loss(study.family.name, study.model.link.name)
-    found = {option: gain for option in options if np.isfinite(gain := (base - loss(*option)) * scale)}
+    found = {}
+    for option in options:
+        if np.isfinite(gain := (base - loss(*option)) * scale):
+            found[option] = gain
+            if gain >= enough:
+                break
     return dict(sorted(found.items(), key=lambda item: -item[1]))
 
 

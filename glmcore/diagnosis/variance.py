@@ -188,6 +188,8 @@ def better_families(study: Study, gain: float) -> tuple[Remedy, ...]:
     if name == "tweedie" or study.response.y.min() <= 0:
         return ()
     found = gains(
-        study, [(other, each) for other in names for each in dict.fromkeys([link, "log"]) if each != "inverse_squared"]
+        study,
+        [(other, each) for other in names for each in dict.fromkeys([link, "log"]) if each != "inverse_squared"],
+        enough=0.9 * gain,
     )
     return tuple(other_family(study, *option) for option, won in list(found.items())[:1] if won > gain / 2)
