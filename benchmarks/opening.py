@@ -44,6 +44,7 @@ def in_browser(browser: Browser, path: Path) -> float:
         [*launcher, str(path), "--formula", FORMULA, "--family", "poisson", "--no-browser"], "--port"
     ) as address:
         page = Visitor(browser, f"{address}/poisson?data=vans").page
+        page.set_default_timeout(300_000)
         page.goto("about:blank")
         start = time.perf_counter()
         page.goto(address, wait_until="commit")

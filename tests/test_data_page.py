@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from driving import ROOT, app, serve, text_of, widget
 
 from glmcore.preparation.steps import Derive, Drop, Filter
@@ -149,3 +150,16 @@ def test_the_launcher_asks_about_an_ambiguous_file_and_then_fits_it(visit, tmp_p
         visitor.shows("could be 1234 or 1.234")
         press(visitor, "Decimal commas")
         visitor.shows("1.548", TABLE)  # the least-squares slope is 2.758 / 1.781
+
+
+@pytest.mark.parametrize(
+    ("example", "response", "page"),
+    [("housing", "Sat", "ordinal"), ("quine", "Age", "multinomial")],
+)
+def test_a_suggested_model_opens_fitted(example, response, page):
+    test = uploaded("a.csv", (ROOT / "tests/reference/data" / f"{example}.csv").read_bytes())
+    if page == "ordinal":
+        widget(test, "button", "Use this order").click().run()
+    widget(test, "selectbox", "Response").set_value(response).run()
+    widget(test, "button", "Fit this model").click().run()
+    assert work(test).showing == page and work(test).shown.model.converged

@@ -1,5 +1,6 @@
 """Delimited text in the forms that people save it in."""
 
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -179,3 +180,27 @@ def test_refusals_name_the_cause(text, cause):
 def test_a_path_that_is_not_there(tmp_path):
     with pytest.raises(InputError, match="cannot be opened"):
         read_table(tmp_path / "gone.csv")
+
+
+def test_parsing_numbers_from_the_bytes_changes_no_reading(monkeypatch):
+    draw = random.Random(5)
+    usual = [["1", "20", "-3"], ["1.5", "0.25", "7"], ["1,5", "0,25", "7"], ["a", "b", "c d"], ["1.234", "2.500"]]
+    odd = ["", "NA", " 4", "+5", "1e3", "1,234", "1.234", "nan", "-", "Total", "5%", '"6"', "007", "0x1F", "Inf"]
+
+    def outcome(content):
+        try:
+            reading = read_bytes(content, "a.csv")
+        except InputError as error:
+            return str(error)
+        return reading.table.to_csv(), list(reading.table.dtypes), reading.notes, reading.questions, reading.used
+
+    for _ in range(60):
+        columns = draw.choices(usual, k=3)
+        rows = [[draw.choice(pool) for pool in columns] for _ in range(draw.choice([5, 250]))]
+        for _ in range(draw.randint(0, 2)):
+            rows[draw.choice([-1, draw.randrange(len(rows))])][draw.randrange(3)] = draw.choice(odd)
+        content = "\n".join(map(";".join, [["p", "q", "r"], *rows])).encode()
+        quick = outcome(content)
+        with monkeypatch.context() as patch:
+            patch.setattr("glmcore.reading.delimited._parse_numbers", lambda *_: None)
+            assert outcome(content) == quick

@@ -31,7 +31,7 @@ def use(work: Workspace, source: Source) -> None:
 
 
 def revise(work: Workspace, source: Source) -> None:
-    """The same data, prepared or read in another way. The models stay as far as they still apply."""
+    """The same data, prepared or read in another way. The model stays as far as it still applies."""
     assert work.source is not None
     spec, pinned = work.spec and adapted(work.spec, work.source.columns, source.columns), work.pinned
     _take(work, source, work.page if spec else "", spec)
@@ -134,9 +134,9 @@ def _adopt(work: Workspace, loaded: Loaded) -> None:
         work.goto = page
     else:
         use(work, source)
-    work.pinned = [
-        Pinned(kept.name, page, kept.spec) for kept in analysis.pinned if (page := page_for(kept.spec, kept.page))
-    ]
+    if loaded.analysis:
+        homes = ((kept, page_for(kept.spec, kept.page)) for kept in analysis.pinned)
+        work.pinned = [Pinned(kept.name, home, kept.spec) for kept, home in homes if home]
     if work.showing == "data" and work.goto is None:  # that page says it all itself
         return
     notes = loaded.file.reading.notes if loaded.file and loaded.file.reading else ()

@@ -114,4 +114,4 @@ def show_rows(table: pd.DataFrame, height: int) -> None:
     """A missing cell is blank, as None could be a level. Levels that no shown row has are not sent."""
     table = table.iloc[:, :MOST_COLUMNS_SHOWN]
     text = {name: "str" for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
-    st.dataframe(table.astype(text), height=min(height, 35 * len(table) + 38), placeholder="")
+    st.dataframe(table.astype(text), height=height if 32 * (len(table) + 1) > height else "content", placeholder="")
