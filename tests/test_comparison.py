@@ -1,0 +1,120 @@
+"""Comparing and selecting models, against R's step, drop1 and add1, and the mathematics."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from recorded import R, close
+from scipy import stats
+
+import glmcore
+from glmcore import InputError, ModelSpec, compare, fit, statistics
+from glmcore.datasets import load_example
+
+FULL = "low ~ age + lwt + factor(race) + smoke + ptl + ht + ui + ftv"
+
+
+def test_stepwise_takes_the_path_of_step():
+    model = fit(FULL, load_example("birthwt"), "binomial")
+    paths = glmcore.stepwise(model, ["age:ftv", "smoke:ui", "lwt:ht"]), glmcore.stepwise(model, criterion="bic")
+    for path, expected in zip(paths, (R["step_aic"], R["step_bic"]), strict=True):
+        assert (path.action.map({"add": "+ ", "drop": "- "}) + path.term)[1:].tolist() == expected["steps"]
+        close(path.aic.iloc[-1], expected["aic"])
+
+
+def test_drop_one_and_add_one_agree_with_r():
+    dropped = glmcore.drop_one(fit("Days ~ Eth * Age + Sex", load_example("quine"), "poisson"))
+    assert dropped.index.tolist() == ["(none)", "Sex", "Eth:Age"]
+    close(dropped[["aic", "statistic"]][1:], R["drop_one"])
+    model = fit("low ~ lwt + factor(race) + smoke", load_example("birthwt"), "binomial")
+    close(glmcore.add_one(model, ["age", "ht", "age:ht"])[["aic", "statistic"]][1:], R["add_one"])
+
+
+def test_selection_keeps_to_one_set_of_rows():
+    air = load_example("airquality")
+    assert set(glmcore.drop_one(fit("Ozone ~ Temp + Solar.R", air)).n) == {111}
+    assert set(glmcore.add_one(fit("Ozone ~ Temp", air[["Ozone", "Temp"]]), ["Wind", "Solar.R"], air).n) == {111}
+
+
+def test_a_term_leaves_both_parts():
+    table = glmcore.drop_one(fit("art ~ fem + ment | ment", load_example("articles"), "hurdle_poisson"))
+    assert table.formula["ment"] == "art ~ fem | 1" and table.df[1:].tolist() == [1, 2]
+
+
+def test_models_are_refitted_on_common_rows():
+    air = load_example("airquality")
+    table = compare(fit("Ozone ~ Temp", air), fit("Ozone ~ Temp + Solar.R", air))
+    close(table.aic[0], statistics(fit("Ozone ~ Temp", air.dropna()))["aic"])
+    close(table.aic_weight[0] / table.aic_weight[1], np.exp((table.aic[1] - table.aic[0]) / 2))
+    assert "111 rows" in table.note[0] and table.test[1] == "F"
+
+
+def test_poisson_against_negative_binomial_is_a_boundary_test():
+    models = [fit("count ~ spray", load_example("sprays"), family) for family in ("poisson", "negative_binomial")]
+    close(compare(*models).loc[1, ["statistic", "p_value"]], R["boundary"], 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "words"),
+    [
+        ("count ~ spray", "quasipoisson", "quasi"),
+        ("count ~ spray", "gaussian", "continuous"),
+        ("I(count + 1) ~ spray", "poisson", "transformed"),
+    ],
+)
+def test_what_cannot_be_compared_is_blank_with_a_reason(formula, family, words):
+    sprays = load_example("sprays")
+    row = compare(fit("count ~ 1", sprays, "poisson"), fit(formula, sprays, family), folds=3).loc[1]
+    assert row[["aic", "bic", "aic_weight", "log_score", "p_value"]].isna().all() and words in row.note
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "nested"),
+    [
+        ("Girth", "poly(Girth, 3)", True),
+        ("Girth * Height", "Girth", True),
+        ("Girth", "s(Girth)", True),
+        ("offset(Girth)", "Girth", True),
+        ("Height", "poly(Girth, 2)", False),
+        ("Girth + offset(Height)", "poly(Girth, 2)", False),
+    ],
+)
+def test_nesting_is_judged_from_the_columns(first, second, nested):
+    models = [fit(f"Volume ~ {right}", load_example("trees")) for right in (first, second)]
+    assert np.isfinite(compare(*models).p_value[1]) == nested
+
+
+def test_leave_one_out_log_score():
+    sprays = load_example("sprays")
+    others = (sprays.groupby("spray")["count"].transform("sum") - sprays["count"]) / 11
+    score = compare(fit("count ~ spray", sprays, "poisson"), folds=72).log_score[0]
+    close(score, stats.poisson(others).logpmf(sprays["count"]).mean())
+
+
+def test_a_table_of_frequencies_is_cross_validated_by_case():
+    models = [fit("Sat ~ Infl + Type", load_example("housing"), f, weights="Freq") for f in ("ordinal", "multinomial")]
+    table = compare(*models, folds=10)
+    close(table.log_score, -table.aic / 2 / 1681, 3e-3)
+
+
+def test_stepwise_refuses_a_quasi_family():
+    with pytest.raises(InputError, match="no AIC"):
+        glmcore.stepwise(fit("count ~ spray", load_example("sprays"), "quasipoisson"))
+
+
+def test_one_effect_under_every_defensible_family():
+    articles = load_example("articles")
+    fits = glmcore.alternatives(ModelSpec("art ~ fem", "poisson"), articles)
+    table = glmcore.effect_by_model(list(fits.values()), "fem").set_index("family")
+    assert len(table) == 7 and np.isnan(table.aic["quasipoisson"])
+    # With one factor, every one of these families reproduces the two group means.
+    close(table.estimate, articles.groupby("fem").art.mean().diff().iloc[1], 2e-2)
+    exposed = glmcore.alternatives(ModelSpec("cost ~ age + offset(log(years))", "tweedie"), load_example("claims"))
+    assert {model.parts[0].link for model in exposed.values()} == {"log"}
+
+
+def test_the_api_page_runs_and_names_everything():
+    text = (Path(__file__).parent.parent / "docs" / "api.md").read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    assert [name for name in glmcore.__all__ if name not in text] == []
