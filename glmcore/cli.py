@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import sys
 from pathlib import Path
 
 from glmcore.datasets import APP_ROOT
@@ -15,6 +16,7 @@ from glmcore.links import LINKS
 
 def parser() -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(prog="glm-explorer", description="Open GLM Explorer in your browser.")
+    options.epilog = "For a report without a browser, see: glm-explorer report --help"
     options.add_argument("file", nargs="?", type=Path, help="a table to open: CSV, Excel, SPSS, Stata, R or Parquet")
     options.add_argument("--formula", help="the model to open on, as R writes it: 'y ~ x + z'")
     options.add_argument(
@@ -41,6 +43,11 @@ def server_arguments(port: int | None, browser: bool, shared: str | None = None)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments[:1] == ["report"]:
+        from glmcore.export import command
+
+        return command.main(arguments[1:])
     options = parser()
     given = options.parse_args(arguments)
     if (given.formula and not given.file) or ((given.family or given.link) and not given.formula):

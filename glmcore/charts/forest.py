@@ -21,6 +21,7 @@ def _layout(title: str, labels: tuple[str, ...], is_ratio: bool) -> Any:
     x = x_axis(title, type="log" if is_ratio else "linear", padding=12).axis(format="~g")
     # The labels travel as a parameter's value, never inside an expression.
     names = alt.Axis(values=list(range(len(labels))), labelExpr="labels[datum.value]", labelLimit=260, ticks=False)
+    names.tickCount, names.labelOverlap = len(labels) * 2, False
     y = alt.Y("y:Q", title=None, axis=names, scale=alt.Scale(domain=[len(labels) - 0.5, -0.5], nice=False))
     return alt.layer(
         table("null").mark_rule(color=GREY, strokeDash=[3, 3]).encode(x),

@@ -4,17 +4,20 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from glmcore.columns import Columns
 from glmcore.datasets import APP_ROOT, Example, examples
 from glmcore.diagnosis import Finding, findings
+from glmcore.errors import InputError
 from glmcore.explain.effects import Effect, effects
 from glmcore.formula.syntax import Node
 from glmcore.model import Model
-from glmcore.preparation.steps import Steps, prepare
-from glmcore.reading import Origin, ReadOptions
+from glmcore.preparation.steps import Steps, coded, prepare
+from glmcore.reading import Origin, ReadOptions, file_content, read_bytes
 from glmcore.spec import ModelSpec, labelled_rows
 from glmcore.tables.coefficients import coefficients
 
@@ -35,11 +38,23 @@ class Data:
         example = examples()[name]
         return cls(example.title, original, origin, (APP_ROOT / "data" / origin.name).read_bytes(), example)
 
+    @classmethod
+    def of_file(cls, path: str | Path, **options: Any) -> "Data":
+        """The options are those of `read_table`."""
+        name, content = Path(path).name, file_content(path)
+        reading = read_bytes(content, name, ReadOptions(**options))
+        for question in reading.questions:
+            raise InputError(f"{question.text} Set the option {question.option} to settle it.")
+        return cls(name, coded(reading.table), Origin(name, reading.used), content)
+
     @property
     def stem(self) -> str:
-        """A start for the names of files, safe on any system."""
-        name = self.origin.name.rpartition(".")[0] if self.origin else self.title
-        return re.sub(r"[^A-Za-z0-9]+", "-", name)[:40].strip("-") or "data"
+        return file_stem(self.origin.name.rpartition(".")[0] if self.origin else self.title)
+
+
+def file_stem(title: str) -> str:
+    """A name that is safe on any system."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", title)[:40].strip("-") or "data"
 
 
 @dataclass(frozen=True, eq=False)

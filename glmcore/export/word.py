@@ -86,6 +86,7 @@ def _add(file: Any, block: Block) -> None:
                 paragraph.paragraph_format.keep_with_next = True
                 for chart in charts[start : start + 2]:
                     shape = paragraph.add_run().add_picture(io.BytesIO(picture(chart, "png", *block.size)), width)
+                    shape._inline.attrib.update({"distL": "0", "distR": "0"})  # or LibreOffice adds margins
                     shape._inline.docPr.set("descr", printable(chart.description))
             file.add_paragraph(printable(caption), "Note")
 

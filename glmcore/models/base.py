@@ -52,6 +52,15 @@ class Model(ABC):
     def __repr__(self) -> str:
         return f"<{self.family.title} model, {self.link.name} link, {self.n:,} rows: {self.formula}>"
 
+    def __str__(self) -> str:
+        from glmcore.explain.summary import summary
+
+        return summary(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What a notebook shows."""
+        printer.text(str(self))
+
     # What was fitted
 
     @property

@@ -15,6 +15,7 @@ from glmcore.ui.panels.checks import checks_panel
 from glmcore.ui.panels.coefficients import coefficient_panel
 from glmcore.ui.panels.details import data_panel, summary_panel
 from glmcore.ui.panels.effects import effects_panel
+from glmcore.ui.panels.export import export_panel
 from glmcore.ui.panels.headline import headline_panel
 from glmcore.ui.panels.residuals import residual_panel
 from glmcore.ui.panels.shapes import power_panel, smooths_panel
@@ -33,6 +34,7 @@ TABS: dict[str, Callable[[Workspace, Result], None]] = {
     "Effects": effects_panel,
     "Summary": summary_panel,
     "Data": data_panel,
+    "Export": export_panel,
 }
 
 

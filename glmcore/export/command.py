@@ -1,0 +1,46 @@
+"""`glm-explorer report`, which needs no browser."""
+
+import argparse
+from pathlib import Path
+
+from glmcore.errors import InputError
+from glmcore.export.analysis import Data, FittedAnalysis
+from glmcore.export.report import REPORT_FORMATS, report_file
+from glmcore.families import FAMILIES
+from glmcore.fitting.sandwich import COVARIANCES
+from glmcore.links import LINKS
+from glmcore.spec import ModelSpec
+
+
+def parser() -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(prog="glm-explorer report", description="Fit a model and write its report.")
+    add = options.add_argument
+    add("file", type=Path, help="a table: CSV, Excel, SPSS, Stata, R or Parquet")
+    add("--formula", required=True, help="the model, as R writes it: 'y ~ x + z'")
+    add("--family", choices=list(FAMILIES), default="gaussian", metavar="NAME", help="one of: %(choices)s")
+    add("--link", choices=list(LINKS), metavar="NAME", help="one of: %(choices)s")
+    add("--weights", metavar="COLUMN")
+    add("--method", choices=["firth"])
+    add("--covariance", choices=COVARIANCES, help="robust errors")
+    add("--cluster", metavar="COLUMN", help="clustered errors")
+    add("--sheet", metavar="NAME", help="of a workbook")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="where the file leaves it open")
+    add("-o", "--output", type=Path, default=Path("report.html"), help="an .html or .docx file (default: report.html)")
+    return options
+
+
+def main(arguments: list[str]) -> None:
+    options = parser()
+    given = options.parse_args(arguments)
+    output = given.output.expanduser()
+    if (kind := output.suffix[1:].lower()) not in REPORT_FORMATS:
+        options.error("the output's name must end in .html or .docx")
+    chosen = {name: getattr(given, name) for name in ("family", "link", "weights", "method", "covariance", "cluster")}
+    try:
+        data = Data.of_file(given.file, sheet=given.sheet, decimal=given.decimal)
+        output.write_bytes(report_file(FittedAnalysis.fit(data, ModelSpec(given.formula, **chosen)), kind))
+    except InputError as error:
+        options.exit(1, f"glm-explorer: {' '.join(str(error).split())}\n")
+    except OSError as error:
+        options.exit(1, f"glm-explorer: {output} cannot be written: {error.strerror}.\n")
+    print(f"Wrote {output}")

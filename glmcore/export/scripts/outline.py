@@ -1,0 +1,143 @@
+"""What the scripts of both languages need to know, and how their text is laid out."""
+
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from glmcore.errors import listing
+from glmcore.export.analysis import FittedAnalysis
+from glmcore.export.methods import model_name
+from glmcore.export.scripts.source import Plan, plan_reading
+from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, walk
+from glmcore.model import Model
+from glmcore.preparation.steps import Derive, Drop, Filter, Step
+from glmcore.spec import labelled_rows
+
+WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Script:
+    text: str
+    reads: str  # the name of the file that it expects beside it
+    reads_copy: bool  # whether that is `source.plain_copy`, and not the user's own file
+
+
+@dataclass(frozen=True)
+class Outline:
+    analysis: FittedAnalysis
+    in_r: bool
+
+    @cached_property
+    def formula(self) -> Node:
+        """With a dot spelled out, since the script's table holds other columns."""
+        tree, response = parse(self.analysis.model.formula), names_in(self.analysis.model.design.formula.response)
+        others = [Name(name) for name in self.analysis.table.columns if name not in response]
+        return rewritten(tree, lambda node: call("(", call("+", *others)) if node == DOT else node)
+
+    @cached_property
+    def expressions(self) -> list[Node]:
+        written = (step.expression for step in self.analysis.steps if isinstance(step, Derive | Filter))
+        return [self.formula, *map(parse, written)]
+
+    @cached_property
+    def functions(self) -> set[str]:
+        return {node.function for tree in self.expressions for node in walk(tree) if isinstance(node, Call)}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns that the script touches, whether read or derived."""
+        analysis, model = self.analysis, self.analysis.model
+        derived = [step.name for step in analysis.steps if isinstance(step, Derive)]
+        used = {*names_in(*self.expressions), model.weights, model.cluster, *derived}
+        used |= {getattr(each, "column", None) for each in (*analysis.steps, *analysis.spec.ranges)}
+        return [name for name in dict.fromkeys([*analysis.data.original.columns, *derived]) if name in used]
+
+    @cached_property
+    def plan(self) -> Plan:
+        data = self.analysis.data
+        return plan_reading(data, [name for name in self.names if name in data.original.columns], self.in_r)
+
+    def steps(self) -> Iterator[tuple[Step, pd.DataFrame, pd.DataFrame]]:
+        """Each with the table before and after it. Only the columns in use are read, so none needs dropping."""
+        table = self.analysis.data.original
+        for step in self.analysis.steps:
+            before, table = table, step.apply(table)
+            if not isinstance(step, Drop):
+                yield step, before, table
+
+    @property
+    def left_out(self) -> list[int]:
+        """Positions in the table as read, counted from 1."""
+        return (
+            np.flatnonzero(labelled_rows(self.analysis.data.original.index, self.analysis.spec.without)) + 1
+        ).tolist()
+
+    @property
+    def left_out_remark(self) -> str:
+        return f"Leave out row {listing(self.analysis.spec.without, 12)}, by position below the header"
+
+    def opening(self, needs: Iterable[str]) -> list[str]:
+        name, because = model_name(self.analysis.model), self.plan.copy_because
+        copy = f" That is the table as GLM Explorer read it (it is on the Export tab), because {because}."
+        return [
+            *remark(f"{self.analysis.data.title}: {name}. Written by GLM Explorer."),
+            *remark(f"Run it in the folder that holds {self.plan.file}.{copy if because else ''}"),
+            *remark(f"It needs {listed}." if (listed := listing(needs, 9)) else ""),
+        ]
+
+    def script(self, *sections: Iterable[str]) -> Script:
+        text = "\n\n".join(filter(None, ("\n".join(section) for section in sections))) + "\n"
+        return Script(text, self.plan.file, bool(self.plan.copy_because))
+
+
+def rewritten(node: Node, change: Callable[[Node], Node]) -> Node:
+    """With `change` applied to every node, innermost first."""
+    if isinstance(node, Call):
+        arguments = tuple(rewritten(argument, change) for argument in node.arguments)
+        node = Call(node.function, arguments, tuple((key, rewritten(value, change)) for key, value in node.keywords))
+    return change(node)
+
+
+def remark(text: str) -> list[str]:
+    """A comment that no text can break out of. Python reads `coding:` in a comment as the file's encoding."""
+    safe = re.sub(r"coding(?=[:=])", "coding ", "".join(c if c.isprintable() else " " for c in text))
+    return [f"# {line}" for line in textwrap.wrap(safe, WIDTH - 2, break_long_words=False, break_on_hyphens=False)]
+
+
+def figure(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def invoked(start: str, arguments: Iterable[str], end: str = ")") -> str:
+    """A call on one line if it fits, and otherwise on as few as will do."""
+    arguments = list(arguments)
+    if len(line := f"{start}{', '.join(arguments)}{end}") <= WIDTH:
+        return line
+    lines = [""]
+    for argument in arguments:
+        if lines[-1] and len(lines[-1]) + len(argument) > WIDTH - 6:
+            lines.append("")
+        lines[-1] += f" {argument},"
+    return "\n".join([start, *(f"   {line}" for line in lines)]).removesuffix(",") + f"\n{end}"
+
+
+def cautions(model: Model) -> list[str]:
+    """Where another program will print something else than the page does."""
+    infinite = [c.name for c, is_infinite in zip(model.coefficients, model.infinite, strict=True) if is_infinite]
+    told = [
+        f"No finite estimate exists for {listing(infinite)}: what is printed there is only where the search stopped."
+    ]
+    return [line for note in (*told[: len(infinite)], *model.notes) for line in remark(note)]
+
+
+def needs_start(model: Model) -> bool:
+    """Whether the link can step outside the range of the mean, so that a default start may fail."""
+    if model.link.name == "log":
+        return model.family.mean_range != (0, np.inf)
+    return not model.is_linear and model.link.name not in ("logit", "probit", "cloglog", "cauchit")

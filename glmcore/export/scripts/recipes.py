@@ -1,0 +1,157 @@
+"""Functions that an exported Python script carries with it, word for word. The cross-check calls the same ones.
+
+They use nothing of this package. A fit is its estimates, their covariance, each row's score and the log-likelihood.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from scipy import interpolate, linalg, optimize, stats
+from statsmodels.discrete.truncated_model import TruncatedLFNegativeBinomialP, TruncatedLFPoisson
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.tools.numdiff import approx_fprime
+
+
+def as_text(x: pd.Series) -> pd.Series:
+    """Numbers as the names of levels."""
+    return x.astype(object).map("{:.15g}".format, na_action="ignore").astype("string[python]")
+
+
+def numbered(values: Any, x: pd.Series) -> pd.DataFrame:
+    """The columns of a basis, under R's names."""
+    names = [str(j + 1) for j in range(values.shape[1])] if values.shape[1] > 1 else [""]
+    return pd.DataFrame(values, x.dropna().index, names).reindex(x.index)
+
+
+def scale(x: pd.Series, center: Any = True, scale: Any = True) -> pd.Series:
+    """R's scale()."""
+    x = x - (x.mean() if center is True else center)
+    return x / (np.sqrt((x**2).sum() / (x.count() - 1)) if scale is True else scale or 1)
+
+
+def poly(x: pd.Series, degree: int = 1, raw: bool = False) -> pd.DataFrame:
+    """R's poly(): orthonormal polynomials, or plain powers."""
+    known = x.dropna().to_numpy(float)
+    if raw:
+        return numbered(np.vander(known, degree + 1, increasing=True)[:, 1:], x)
+    q, r = np.linalg.qr(np.vander((known - known.mean()) / known.std(), degree + 1, increasing=True))
+    return numbered((q * np.sign(r.diagonal()))[:, 1:], x)
+
+
+def b_splines(known: Any, count: int, knots: Any, ends: Any, degree: int) -> Any:
+    """All but the first. Knots that are not given stand at quantiles."""
+    low, high = min(ends or known), max(ends or known)
+    if knots is None:
+        knots = np.quantile(known[(known >= low) & (known <= high)], np.linspace(0, 1, count + 2)[1:-1])
+    padded = np.sort(np.r_[[low, high] * (degree + 1), knots])
+    basis = np.eye(len(padded) - degree - 1)[:, 1:]
+    first, last = np.sum(padded == low) - degree - 1, np.sum(padded == high) - degree - 1  # knots tied with an end
+    return interpolate.BSpline(padded[first : len(padded) - last], basis[first : len(basis) - last], degree)
+
+
+def bs(x: pd.Series, df: int = 0, knots: Any = None, degree: int = 3, boundary_knots: Any = None) -> pd.DataFrame:
+    """R's bs(): B-splines."""
+    known = x.dropna().to_numpy(float)
+    return numbered(b_splines(known, max(df - degree, 0), knots, boundary_knots, degree)(known), x)
+
+
+def ns(x: pd.Series, df: int = 1, knots: Any = None, boundary_knots: Any = None) -> pd.DataFrame:
+    """R's ns(): cubic splines that go straight beyond the boundary knots."""
+    known = x.dropna().to_numpy(float)
+    spline = b_splines(known, df - 1, knots, boundary_knots, 3)
+    ends = spline.t[[0, -1]]
+    inside = np.clip(known, *ends)
+    values = spline(inside) + (known - inside)[:, None] * spline(inside, nu=1)
+    return numbered(values @ np.linalg.qr(spline(ends, nu=2).T, mode="complete")[0][:, 2:], x)
+
+
+def estimate_theta(y: Any, X: Any, link: Any, start: Any = None, **options: Any) -> float:
+    """The negative binomial's theta, by maximum likelihood."""
+
+    def misfit(log_theta: float) -> float:
+        family = sm.families.NegativeBinomial(link, alpha=np.exp(-log_theta))
+        return -sm.GLM(y, X, family, **options).fit(start, tol=1e-10).llf
+
+    return np.exp(optimize.minimize_scalar(misfit, bounds=(-8, 14), options={"xatol": 1e-7}).x)
+
+
+def profile_limits(fit: Any, offset: Any, level: float) -> Any:
+    """Profile-likelihood intervals, as R's confint() gives: the deviance rises by a chi-squared quantile."""
+    y, X, family, weights = fit.model.endog, fit.model.exog, fit.family, fit.model.var_weights
+    target = fit.deviance + fit.scale * stats.chi2.ppf(level, 1)
+    b, V = np.asarray(fit.params), np.asarray(fit.cov_params())
+
+    def excess(value: float, j: int) -> float:
+        held, start = offset + X[:, j] * value, np.delete(b + V[j] / V[j, j] * (value - b[j]), j)
+        if X.shape[1] == 1:
+            return family.deviance(y, family.fitted(held), weights) - target
+        others = sm.GLM(y, np.delete(X, j, axis=1), family, offset=held, var_weights=weights)
+        return others.fit(start, tol=1e-10).deviance - target
+
+    def limit(j: int, side: int) -> float:
+        error = np.sqrt(V[j, j])
+        wald = b[j] + side * error * stats.norm.ppf((1 + level) / 2)
+        try:
+            return optimize.newton(excess, wald, args=(j,), x1=wald - side * error / 10, tol=error * 1e-6)
+        except (RuntimeError, ValueError):  # the limit lies beyond the range of the link
+            return np.nan
+
+    return np.array([[limit(j, -1), limit(j, 1)] for j in range(len(b))])
+
+
+def maximize(model: Any, start: Any = None) -> tuple:
+    """statsmodels's search, then Newton's steps for the last digits."""
+    found = np.asarray(model.fit(start, method="bfgs", maxiter=5000, disp=False, skip_hessian=True).params)
+    found = found.ravel("F")
+    for _ in range(4):
+        covariance = np.linalg.inv(-approx_fprime(found, model.score, centered=True).reshape(len(found), -1))
+        if model.loglike(better := found + covariance @ model.score(found)) > model.loglike(found) - 1e-9:
+            found = better
+    return found, covariance, model.score_obs(found), model.loglike(found)
+
+
+def fit_hurdle(y: Any, X: Any, Z: Any, link: Any, has_theta: bool, offset: Any, zero_offset: Any) -> tuple:
+    """Whether a count is above zero, and how large it is if so: two separate fits."""
+    above = y > 0
+    zero = sm.GLM(above * 1.0, Z, sm.families.Binomial(link), offset=zero_offset).fit(tol=1e-12)
+    truncated = TruncatedLFNegativeBinomialP if has_theta else TruncatedLFPoisson
+    start = sm.GLM(y[above], X[above], sm.families.Poisson(), offset=offset[above]).fit().params
+    b, V, count_scores, log_likelihood = maximize(
+        truncated(y[above], X[above], offset=offset[above]), np.r_[start, [0.5] * has_theta]
+    )
+    scores = np.zeros((len(y), len(b)))
+    scores[above] = count_scores
+    order = np.r_[: X.shape[1], len(b) : len(b) + Z.shape[1], X.shape[1] : len(b)]  # 1 / theta goes last
+    V = linalg.block_diag(V, np.linalg.inv(-zero.model.hessian(zero.params, scale=1)))[np.ix_(order, order)]
+    scores = np.c_[scores, zero.model.score_obs(zero.params, scale=1)][:, order]
+    return np.r_[b, zero.params][order], V, scores, log_likelihood + zero.llf
+
+
+def fit_zero_inflated(y: Any, X: Any, Z: Any, link: str, has_theta: bool, offset: Any) -> tuple:
+    """A mixture of certain zeros and counts."""
+    mixture = sm.ZeroInflatedNegativeBinomialP if has_theta else sm.ZeroInflatedPoisson
+    counts = sm.GLM(y, X, sm.families.Poisson(), offset=offset).fit().params
+    model = mixture(y, X, Z, offset=offset, inflation=link)
+    # Its own derivatives are wrong for some of these models, so they are taken numerically.
+    model.score_obs = lambda b: approx_fprime(b, model.loglikeobs, 1e-5, centered=True)
+    model.score = lambda b: model.score_obs(b).sum(axis=0)
+    b, V, scores, log_likelihood = maximize(model, np.r_[np.zeros(Z.shape[1]), counts, [0.5] * has_theta])
+    both = X.shape[1] + Z.shape[1]
+    order = np.r_[Z.shape[1] : both, : Z.shape[1], both : len(b)]  # counts, zeros, then 1 / theta
+    return b[order], V[np.ix_(order, order)], scores[:, order], log_likelihood
+
+
+def fit_ordinal(y: Any, X: Any, link: str, offset: Any) -> tuple:
+    """Slopes, then thresholds. statsmodels moves the logs of the thresholds' gaps, so those are turned back."""
+    errors = {"logit": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l, "cauchit": stats.cauchy}
+    model = OrderedModel(y, X if X.shape[1] else None, offset=offset, distr=errors[link], hasconst=False)
+    model.score = lambda b: model.score_obs(b).sum(axis=0)
+    b, V, scores, log_likelihood = maximize(model)
+
+    def reported(b: Any) -> Any:
+        return np.r_[b[: X.shape[1]], model.transform_threshold_params(b)[1:-1]]
+
+    J = approx_fprime(b, reported, centered=True).reshape(len(b), -1)
+    return reported(b), J @ V @ J.T, scores @ np.linalg.inv(J), log_likelihood
