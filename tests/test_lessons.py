@@ -147,6 +147,11 @@ def test_markup_in_a_lesson_stays_text():
     assert f'data-meaning="{glossary.meaning("odds ratio")}"' in html
 
 
+def test_bold_runs_over_a_line_break():
+    spans = read_lesson((HEAD + "**one\ntwo** three").encode()).steps[0].paragraphs[0]
+    assert [(s.style, s.content) for s in spans if s.content] == [("b", "one"), ("b", " two"), ("", " three")]
+
+
 def test_fresh_numbers_differ_and_stay_in_range():
     steps = [step for lesson in shipped("quizzes").values() for step in lesson.steps if step.draw]
     assert len(steps) >= 8

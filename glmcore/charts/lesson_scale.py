@@ -24,4 +24,7 @@ def enlarged(chart: Chart, factor: float) -> Chart:
     tables = dict(chart.tables)
     if {"size", "weight"} <= (dots := tables.get("points", {})).keys():
         tables["points"] = dots | {"size": dots["size"] * factor**2, "weight": np.minimum(dots["weight"] * factor, 1)}
+    for name, columns in tables.items():
+        if {"size", "text"} <= columns.keys():
+            tables[name] = columns | {"size": columns["size"] * factor}
     return Chart(scaled(chart.layout), tables, chart.description)

@@ -152,14 +152,15 @@ def _prose(step: Step, number: int, line: str, continued: Text | None) -> Text |
     if line.startswith("- "):
         step.bullets.add(len(step.paragraphs))
     elif continued is not None:
-        continued += _text(number, f" {line}")
+        continued += _text(number, f" {line}", continued[-1].style)
         return continued
     step.paragraphs.append(_text(number, line.removeprefix("- ")))
     return step.paragraphs[-1]
 
 
-def _text(number: int, line: str) -> Text:
-    spans, style = [], ""
+def _text(number: int, line: str, style: str = "") -> Text:
+    """The last span is plain text, perhaps empty, in the style that a further line would go on with."""
+    spans = []
     for position, piece in enumerate(_MARKS.split(line)):
         if position % 2 == 0:
             if "{" in piece or "}" in piece:
@@ -171,7 +172,7 @@ def _text(number: int, line: str) -> Text:
             spans.append(Span("code", piece[1:-1]))
         else:
             spans.append(Span(style, _placeholder(number, piece) if piece[0] == "{" else piece[1]))
-    return [span for span in spans if span.content]
+    return spans
 
 
 def _placeholder(number: int, text: str) -> Placeholder:

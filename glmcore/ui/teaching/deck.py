@@ -1,5 +1,6 @@
 """A lesson with its tables open, and one of its steps as the reader has set it."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cache
 from uuid import uuid4
@@ -12,6 +13,9 @@ from glmcore.lessons.values import Values
 from glmcore.scenario import Scenario
 from glmcore.ui.source import Result, Source, example_source
 from glmcore.ui.text import Html, tag
+
+# Spaces at which a line should not break: those in a short sum, and before a unit.
+_UNBROKEN = re.compile(r" (?=[=×/°])|(?<=[=/]) ")
 
 
 class LessonTable(Source):
@@ -85,11 +89,11 @@ class Slide:
     def html(self, text: Text, explained: set[str] | None = None) -> Html:
         """With `explained`, each glossary term gets its meaning the first time that it appears."""
         pieces: list[Html] = []
-        for span in text:
+        for span in (span for span in text if span.content):
             if not isinstance(span.content, str):
                 inner: list[str] = [tag("span.computed", self.values.text(span.content))]
             else:
-                words = span.content.replace(" = ", "\u00a0=\u00a0")
+                words = _UNBROKEN.sub("\u00a0", span.content)
                 inner = [span.content] if explained is None or span.style == "code" else _with_terms(words, explained)
             pieces.append(tag(span.style or "span", *inner))
         return tag("span", *pieces)

@@ -83,7 +83,7 @@ def _picture(slide: Slide) -> None:
             )
     height = PICTURE_HEIGHT + 60 * hall.is_presenting() - SWITCH_HEIGHT * bool(switches)
     pictures.show(slide, name, height - SLIDER_HEIGHT * bool(step.slide))
-    if step.slide and not covered:
+    if step.slide and not covered and name in PANELS:
         with st.container(horizontal=True, gap="medium", key="step-sliders"):
             for dial in step.slide:
                 with at_line(dial.line):
