@@ -67,6 +67,7 @@ class FittedAnalysis:
     model: Model
     level: float = 0.95
     effect_steps: Mapping[Node, float] = field(default_factory=dict)
+    known_coefficients: pd.DataFrame | None = None  # at `level`, where a page has them already
 
     @classmethod
     def fit(cls, data: Data, spec: ModelSpec, steps: Steps = ()) -> "FittedAnalysis":
@@ -78,7 +79,8 @@ class FittedAnalysis:
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
-        return coefficients(self.model, level=self.level)
+        known = self.known_coefficients
+        return coefficients(self.model, level=self.level) if known is None else known
 
     @cached_property
     def effects(self) -> list[Effect]:

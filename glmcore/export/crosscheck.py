@@ -47,7 +47,8 @@ def cross_check(model: Model) -> CrossCheck:
     sentence = (
         f"statsmodels {'agrees' if agrees else 'differs'}. The largest difference in an estimate is "
         f"{number(gaps.iloc[worst], 2)}, for {table.index[worst]}: {number(shifts.max(), 2)} of its standard error. "
-        f"The {'ordinary ' * model.is_robust}standard errors differ by at most {number(stretches.max(), 2)} of their size."
+        f"The {'ordinary ' * model.is_robust}standard errors differ by at most "
+        f"{number(stretches.max(), 2)} of their size."
     )
     if "power" in model.shape:
         sentence += " It was given the variance power."

@@ -93,7 +93,8 @@ def _by_glmcore(outline: Outline) -> Iterator[str]:
     yield f"results = glmcore.coefficients(model, level={figure(analysis.level)}{''.join(errors)})"
     if model.smooths:
         yield "results = results[[not coefficient.in_smooth for coefficient in model.coefficients]]"
-        yield 'for smooth in model.smooths:\n    print(smooth.label, "effective df:", smooth.edf, "p:", smooth.test()[1])'
+        yield "for smooth in model.smooths:"
+        yield '    print(smooth.label, "effective df:", smooth.edf, "p:", smooth.test()[1])'
     yield 'print(results.to_string(float_format="{:.4g}".format))'
     yield 'print("Deviance:", glmcore.statistics(model)["deviance"])'
     if math.isfinite(model.log_likelihood):

@@ -26,6 +26,16 @@ from glmcore.formula.values import as_factor
 from glmcore.model import Glm, Model
 
 _FAMILIES = {"gamma": "Gamma", "inverse_gaussian": "inverse.gaussian", "negative_binomial": "poisson"}
+_AS_SP = """\
+# A smoothness set by hand is the log10 penalty on the gentlest curve. mgcv has another scale.
+as_sp <- function(i, smoothness) {
+  smooth <- fit$smooth[[i]]
+  axes <- eigen(smooth$S[[1]], symmetric = TRUE)
+  X <- model.matrix(fit)[, smooth$first.para:smooth$last.para] %*% axes$vectors
+  line <- ncol(X)
+  curves <- t(residuals(lm(X[, -line] ~ X[, line]))) / sqrt(axes$values[-line])
+  10^smoothness * svd(curves)$d[1]^2 / nrow(X)
+}"""
 _TIGHT = "control = list(epsilon = 1e-12, maxit = 200)"
 
 
@@ -70,13 +80,11 @@ def _family(model: Model) -> str:
 def _formula(outline: Outline) -> Node:
     model = outline.analysis.model
     smooths = {smooth.node: smooth for smooth in model.smooths}
-    held = dict(model.settings.smoothness)
 
     def spelled_out(node: Node) -> Node:
         if not isinstance(node, Call) or (smooth := smooths.get(node)) is None:
             return node
-        fixed = (("sp", Constant(10 ** held[smooth.label])),) if smooth.label in held else ()
-        return replace(node, keywords=(("k", Constant(float(smooth.k))), *fixed))
+        return replace(node, keywords=(("k", Constant(float(smooth.k))),))
 
     tree = rewritten(outline.formula, spelled_out)
     assert isinstance(tree, Call)
@@ -120,6 +128,12 @@ def _fit(outline: Outline, names: Names) -> Iterator[str]:
         firth = ["method = brglm2::brglmFit", 'type = "AS_mean"', "epsilon = 1e-10", "maxit = 1000"]
         function, arguments = "glm", [*arguments, f"family = {_family(model)}", *(firth if model.method else [_TIGHT])]
     yield invoked(f"fit <- {function}(", arguments)
+    held = dict(model.settings.smoothness)
+    if any(smooth.label in held for smooth in model.smooths):
+        each = (
+            f"as_sp({i}, {figure(held[s.label])})" if s.label in held else "-1" for i, s in enumerate(model.smooths, 1)
+        )
+        yield from (_AS_SP, f"fit <- update(fit, sp = {vector(each)})")
 
 
 def _covariance(model: Model, names: Names) -> Iterator[str]:

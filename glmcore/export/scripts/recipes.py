@@ -105,8 +105,9 @@ def maximize(model: Any, start: Any = None) -> tuple:
     """statsmodels's search, then Newton's steps for the last digits."""
     found = np.asarray(model.fit(start, method="bfgs", maxiter=5000, disp=False, skip_hessian=True).params)
     found = found.ravel("F")
+    steps = 0.01 / np.linalg.norm(model.score_obs(found), axis=0)  # small beside each parameter's error
     for _ in range(4):
-        covariance = np.linalg.inv(-approx_fprime(found, model.score, centered=True).reshape(len(found), -1))
+        covariance = np.linalg.inv(-approx_fprime(found, model.score, steps, centered=True).reshape(len(found), -1))
         if model.loglike(better := found + covariance @ model.score(found)) > model.loglike(found) - 1e-9:
             found = better
     return found, covariance, model.score_obs(found), model.loglike(found)
@@ -135,7 +136,7 @@ def fit_zero_inflated(y: Any, X: Any, Z: Any, link: str, has_theta: bool, offset
     counts = sm.GLM(y, X, sm.families.Poisson(), offset=offset).fit().params
     model = mixture(y, X, Z, offset=offset, inflation=link)
     # Its own derivatives are wrong for some of these models, so they are taken numerically.
-    model.score_obs = lambda b: approx_fprime(b, model.loglikeobs, 1e-5, centered=True)
+    model.score_obs = lambda b: approx_fprime(b, model.loglikeobs, centered=True)
     model.score = lambda b: model.score_obs(b).sum(axis=0)
     b, V, scores, log_likelihood = maximize(model, np.r_[np.zeros(Z.shape[1]), counts, [0.5] * has_theta])
     both = X.shape[1] + Z.shape[1]

@@ -23,13 +23,15 @@ from glmcore.ui.source import Result, Source
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
 
-MOST_CELLS_TO_TRY = 200_000
+MOST_BYTES_TO_TRY = 500_000
 
 
 def export_panel(work: Workspace, result: Result) -> None:
-    assert work.source is not None
-    data = _data(work.source)
-    _panel(FittedAnalysis(data, work.source.steps, result.spec, result.model, work.view.level, dict(work.view.steps)))
+    source, view = work.source, work.view
+    assert source is not None
+    known = result.coefficients(view.level)
+    analysis = FittedAnalysis(_data(source), source.steps, result.spec, result.model, view.level, {**view.steps}, known)
+    _panel(analysis, _read_copy(source, analysis))
 
 
 def table_downloads(table: Callable[[], pd.DataFrame], title: str, key: str, rows: int = 0) -> None:
@@ -65,7 +67,7 @@ def _heading(title: str, about: str) -> None:
 
 @st.fragment
 @guarded
-def _panel(analysis: FittedAnalysis) -> None:
+def _panel(analysis: FittedAnalysis, read_copy: bool | None) -> None:
     with st.container(horizontal=True, gap="large", key="export"):
         with st.container():
             _heading("Report", "Data, steps, methods, results, verdict and plots, in one file that works offline.")
@@ -73,7 +75,7 @@ def _panel(analysis: FittedAnalysis) -> None:
                 for kind, label in REPORT_FORMATS.items():
                     name = f"{analysis.data.stem}-report.{kind}"
                     _download(f"{label} report", partial(report_file, analysis, kind), name, "report")
-            _scripts(analysis)
+            _scripts(analysis, read_copy)
         with st.container():
             _heading("Tables", "CSV and Excel keep every digit. Word and LaTeX are rounded.")
             tables = contents.tables(analysis)
@@ -93,22 +95,28 @@ def _panel(analysis: FittedAnalysis) -> None:
         st.html(tag("div.prose.cross-check", tag("p", told), role="status"))
 
 
-def _scripts(analysis: FittedAnalysis) -> None:
+def _read_copy(source: Source, analysis: FittedAnalysis) -> bool | None:
+    """Whether the scripts read a plain copy of the table. None where they differ, or finding out would take long."""
+    if source.example_name or source.file is None:
+        return not source.example_name
+    if len(source.file.content) > MOST_BYTES_TO_TRY:
+        return None
+    outlines = [Outline(analysis, in_r) for in_r in (True, False)]
+    found = source.kept(("copies", *outlines[0].names), lambda: {bool(each.plan.copy_because) for each in outlines})
+    return None if len(found) > 1 else True in found
+
+
+def _scripts(analysis: FittedAnalysis, read_copy: bool | None) -> None:
     data = analysis.data
-    # Learning which file a script needs means reading it again, which a large table makes too slow here.
-    is_small = data.original.size <= MOST_CELLS_TO_TRY
-    copies = [Outline(analysis, in_r).plan.copy_because for in_r in (True, False)] if is_small else ["", ""]
-    if data.example or all(copies):
-        beside = "the data file"
-    else:
-        beside = "your file" + ("" if is_small and not any(copies) else ", or beside the data file if they say so")
+    unsure = ", or beside the data file if their first lines say so" * (read_copy is None)
+    beside = "the data file" if read_copy or data.example else f"your file{unsure}"
     reason = why_not(analysis.model) or why_not_errors(analysis.model)
     python = f" The Python one uses glmcore: {reason}." if reason else ""
     _heading("Scripts", f"They repeat the analysis, steps included. Run them beside {beside}.{python}")
     with st.container(horizontal=True):
         _download("R script", lambda: r_script(analysis).text, f"{data.stem}.R", "script")
         _download("Python script", lambda: python_script(analysis).text, f"{data.stem}_analysis.py", "script")
-        if any(copies) or not is_small:
+        if read_copy is not False:
             _download("Data file", lambda: plain_copy(data)[1], copy_name(data), "data")
         elif data.example and data.origin:
             _download("Data file", lambda: data.content or b"", data.origin.name, "data")

@@ -1,0 +1,241 @@
+"""The exported scripts are run, in R and on statsmodels, and must print the page's numbers."""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from driving import ROOT
+from studies import LEVELS, SITE, read, study, written
+
+from glmcore import InputError, statistics
+from glmcore.datasets import load_example
+from glmcore.export.analysis import Data, FittedAnalysis
+from glmcore.export.contents import coefficient_table
+from glmcore.export.crosscheck import cross_check
+from glmcore.export.scripts.python import python_script
+from glmcore.export.scripts.r import r_script
+from glmcore.export.scripts.source import plain_copy
+from glmcore.families import FAMILIES
+from glmcore.model import Glm
+from glmcore.preparation.steps import Convert, Derive, Drop, FillMean, Filter, Order, Recode, SetMissing, coded
+from glmcore.spec import ModelSpec, Range
+
+STEPS = (
+    Filter(written("DOSE > 1.2 &\n !(clinic %in% c(3, 4))")),
+    Derive("log dose", written("log(DOSE)")),
+    Order("grade", ("low", "mid", "high")),
+)
+RIGHT = "`log dose` + SITE + age"
+EXPOSED = f"{RIGHT} + offset(log(years))"
+
+
+def spec(formula, family="gaussian", link=None, **more):
+    return ModelSpec(written(formula), family, link, ranges=(Range("age", 19, 68),), without=("2", "11"), **more)
+
+
+SPECS = {
+    "linear": spec(f"height ~ {RIGHT}"),
+    "weighted": spec(
+        "height ~ SITE * `if` * age + poly(age, 2) + ns(DOSE, df = 3):`if`", weights="w", covariance="HC3"
+    ),
+    "functions": spec(
+        "height ~ 0 + relevel(factor(w), ref = 2) + bs(DOSE, knots = c(4, 6)) + scale(age) + I(age > mean(age))"
+        " + ifelse(`cured?` == 'yes', pmin(years, 1.5)^2, -1) + log(trials, 2) + I(-hits^2 - (count - 1) / 2)",
+        covariance="HAC",
+    ),
+    "gaussian log": spec(f"`2nd cost` ~ {RIGHT}", "gaussian", "log"),
+    "text outcome": spec(f"`cured?` ~ {RIGHT}", "binomial"),
+    "comparison": spec(f"I(height > 0.5) ~ {RIGHT}", "binomial", "probit", cluster="clinic"),
+    "cbind": spec(f"cbind(hits, trials - hits) ~ {RIGHT}", "binomial", "cloglog"),
+    "share": spec(f"share ~ {RIGHT}", "binomial", weights="trials", covariance="HC2"),
+    "risk ratio": spec("`if` ~ age", "binomial", "log"),
+    "quasibinomial": spec(f"cbind(hits, trials - hits) ~ {RIGHT}", "quasibinomial"),
+    "firth": spec(f"`cured?` ~ {RIGHT}", "binomial", method="firth"),
+    "poisson": spec(f"count ~ {EXPOSED}", "poisson", covariance="HC1", cluster="clinic"),
+    "no predictors": spec("count ~ 1", "poisson"),
+    "quasipoisson": spec(f"count ~ {EXPOSED}", "quasipoisson"),
+    "negative binomial": spec(f"count ~ {EXPOSED}", "negative_binomial", weights="w"),
+    "infinite theta": spec("trials ~ age", "negative_binomial"),
+    "gamma": spec(f"`2nd cost` ~ {RIGHT}", "gamma", weights="w"),
+    "inverse gaussian": spec(f"`2nd cost` ~ {RIGHT}", "inverse_gaussian", "log"),
+    "tweedie": spec(f"claim ~ {RIGHT}", "tweedie"),
+    "hurdle": spec(f"visits ~ {EXPOSED} | `log dose`", "hurdle_poisson", "probit", cluster="clinic"),
+    "hurdle nb": spec(f"visits ~ {EXPOSED} | SITE", "hurdle_negative_binomial"),
+    "inflated": spec(f"visits ~ {EXPOSED} | `log dose`", "zero_inflated_poisson", weights="w"),
+    "inflated nb": spec(f"visits ~ {EXPOSED} | `if`", "zero_inflated_negative_binomial", "probit"),
+    "inflated cloglog": spec("visits ~ `log dose`", "zero_inflated_poisson", "cloglog"),
+    "ordinal": spec(f"grade ~ {RIGHT}", "ordinal"),
+    "ordinal robust": spec("w ~ `log dose`", "ordinal", "cloglog", weights="trials", covariance="HC0"),
+    "multinomial": spec("SITE ~ `log dose` + `if`", "multinomial", weights="w", cluster="clinic"),
+    "smooth": spec("height ~ s(DOSE) + SITE"),
+    "held smooth": spec(
+        "count ~ s(DOSE, k = 5) + age", "poisson", smoothness=((written("s(DOSE)"), 0.5),), covariance="HC3"
+    ),
+    "smooth nb": spec("count ~ s(age, k = 4) + `log dose`", "negative_binomial"),
+}
+WITH_GLMCORE = {"firth", "inflated cloglog", "smooth", "held smooth", "smooth nb"}
+TIDYING = (
+    SetMissing("clinic", ("7",)),
+    FillMean("age"),
+    Convert("w", "nominal"),
+    Recode("w", (("0", "few"), ("1", "few"))),
+    Recode(SITE, ((LEVELS[0], "z\nquit()"),)),
+    Recode("grade", (("low", "1"), ("mid", "2,5"), ("high", "n/a 3"))),
+    Convert("grade", "continuous", ","),
+    Convert("if", "binary"),
+    Derive("old", "age >= 50 | clinic == 2"),
+    Drop(("years", "2nd cost", "claim", "cured?", "hits", "trials", "share", "count", "visits")),
+)
+
+
+def files():
+    """The study as people save it, and which languages can read each file itself."""
+    table = study()
+    european = table.fillna(-999).to_csv(sep=";", decimal=",", index=False).splitlines()
+    messy = ["Trial 7, coding: latin-1", "", european[0], *european[1:9], ";" * 16, *european[9:], "Source: the lab"]
+    yield "messy", read("coding: x.csv", "\r\n".join(messy).encode("cp1252"), missing=["-999"]), "r py"
+    labelled = table.set_axis([f"p{i}" for i in range(len(table))])
+    yield "tabs", read("tabs.txt", labelled.to_csv(sep="\t").encode("utf-16")), "r py"
+    table.to_excel(book := io.BytesIO(), sheet_name="Year 2", startrow=2, startcol=1, index=False)
+    yield "workbook", read("book.xlsx", book.getvalue()), "r py"
+    yield "parquet", read("t.parquet", table.to_parquet()), "py"
+    yield "reopened", replace(read("gone.csv", table.to_csv(index=False).encode()), content=None), ""
+    signs = table.assign(height=table["height"].astype(str).str.replace("-", "−"))
+    yield "minus signs", read("signs.csv", signs.to_csv(index=False).encode()), ""
+
+
+@cache
+def analyses(folder):
+    data = read("my study.csv", study().to_csv(index=False).encode())
+    found = {name: (FittedAnalysis.fit(data, each, STEPS), "r py") for name, each in SPECS.items()}
+    found["steps"] = FittedAnalysis.fit(data, ModelSpec("height ~ . - clinic"), TIDYING), "r py"
+    for name, other, readers in files():
+        each = replace(spec(f"height ~ {RIGHT} + `if`"), without=("p4", "6"))
+        found[name] = FittedAnalysis.fit(other, each, STEPS), readers
+    small = study()[["height", "age"]].assign(arm=np.arange(260) % 3 + 1.0)
+    labels = {"arm": {1: "placebo", 2: "low", 3: "high"}}
+    pyreadstat.write_sav(small, folder / "t.sav", variable_value_labels=labels)
+    pyreadstat.write_dta(small.astype({"arm": int}), folder / "t.dta", variable_value_labels=labels)
+    for name in ("t.sav", "t.dta"):
+        found[name] = FittedAnalysis.fit(read(name, (folder / name).read_bytes()), ModelSpec("height ~ .")), "r py"
+    example = Data.of_example("insurance", coded(load_example("insurance")))
+    found["example"] = FittedAnalysis.fit(example, ModelSpec("Claims ~ Age + offset(log(Holders))", "poisson")), "r py"
+    return found
+
+
+CASES = [
+    *SPECS,
+    "steps",
+    "messy",
+    "tabs",
+    "workbook",
+    "parquet",
+    "reopened",
+    "minus signs",
+    "t.sav",
+    "t.dta",
+    "example",
+]
+RUN_R = """
+for (path in list.files(pattern = "^script.*[.]R$")) {
+  own <- new.env()
+  printed <- tryCatch(capture.output(source(path, own)), error = function(e) paste("Failed:", conditionMessage(e)))
+  writeLines(printed, paste0(path, ".txt"))
+  if (!is.null(own$results)) write.csv(own$results, paste0(path, ".csv"))
+}
+"""
+RUN_PYTHON = """
+import contextlib, pathlib, runpy, sys, traceback
+for path in sorted(pathlib.Path().glob("script*.py"), key=lambda path: "import glmcore" in path.read_text()):
+    if "import glmcore" in path.read_text():
+        sys.path.append(sys.argv[1])
+    with open(f"{path}.txt", "w") as file, contextlib.redirect_stdout(file):
+        try:
+            runpy.run_path(str(path))["results"].to_csv(f"{path}.csv")
+        except Exception:
+            print("Failed:", traceback.format_exc())
+"""
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    """Runs every script, in one process for each language, in a folder that holds only the data."""
+    folder, scripts = tmp_path_factory.mktemp("scripts"), {}
+    for i, name in enumerate(CASES):
+        analysis = analyses(folder)[name][0]
+        for ending, write in (("R", r_script), ("py", python_script)):
+            script = scripts[name, ending] = write(analysis)
+            (folder / f"script{i}.{ending}").write_text(script.text, "utf-8")
+            content = plain_copy(analysis.data)[1] if script.reads_copy else analysis.data.content
+            (folder / script.reads).write_bytes(content)
+    commands = [
+        [sys.executable, "-c", RUN_PYTHON, str(ROOT)],
+        *[["Rscript", "-e", RUN_R]] * bool(shutil.which("Rscript")),
+    ]
+    settings = os.environ | {"LC_ALL": "C.UTF-8", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": ""}
+    for process in [subprocess.Popen(command, cwd=folder, env=settings) for command in commands]:
+        assert process.wait(300) == 0
+    return folder, scripts
+
+
+@pytest.mark.parametrize("ending", ["R", "py"])
+@pytest.mark.parametrize("name", CASES)
+def test_a_script_prints_the_numbers_of_the_page(ran, name, ending):
+    if ending == "R" and not shutil.which("Rscript"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no Rscript on PATH.")
+    folder, scripts = ran
+    (analysis, readers), script = analyses(folder)[name], scripts[name, ending]
+    path = folder / f"script{CASES.index(name)}.{ending}"
+    printed = path.with_name(f"{path.name}.txt").read_text("utf-8")
+    assert "Failed:" not in printed, printed
+    assert script.reads_copy == (ending.lower() not in readers.split())
+    assert ("import glmcore" in script.text) == (ending == "py" and name in WITH_GLMCORE)
+    model, theirs = analysis.model, pd.read_csv(f"{path}.csv", index_col=0)
+    ours = coefficient_table(analysis).dropna(subset="estimate")[theirs.columns]
+    if ending == "py":
+        assert theirs.index.tolist() == ours.index.tolist()
+    elif model.family.name == "ordinal":  # clm puts the thresholds first
+        theirs = theirs.iloc[np.roll(np.arange(len(theirs)), 1 - len(model.categories))]
+    # Searches and numerical derivatives leave fewer digits than IRLS does.
+    tolerance = 1e-4 if isinstance(model, Glm) and not model.smooths else 5e-3 if ending == "R" else 1e-3
+    gaps = (theirs.to_numpy() - ours).div(ours["std_error"], axis=0).abs().max(skipna=False)
+    assert gaps[["estimate", "std_error"]].max(skipna=False) < tolerance
+    assert theirs["p_value"].to_numpy() == pytest.approx(ours["p_value"].to_numpy(), abs=tolerance)
+    if "# Wald intervals" not in script.text:  # R interpolates a profile
+        assert gaps[["conf_low", "conf_high"]].max(skipna=False) < (1e-2 if ending == "R" else tolerance)
+    figures = re.findall(r"^(Deviance|AIC|Theta): (\S+)", printed, re.MULTILINE)
+    assert figures
+    for label, value in figures:
+        assert float(value) == pytest.approx(statistics(model)[label.lower()], rel=tolerance), label
+
+
+def test_every_family_has_a_case():
+    assert {each.family for each in SPECS.values()} == set(FAMILIES)
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_the_cross_check_agrees_or_says_why_it_cannot_be_made(name):
+    data = read("s.csv", study().to_csv(index=False).encode())
+    model = FittedAnalysis.fit(data, SPECS[name], STEPS).model
+    if name in WITH_GLMCORE:
+        with pytest.raises(InputError, match="statsmodels has"):
+            cross_check(model)
+    else:
+        assert (found := cross_check(model)).agrees, found.sentence
+
+
+def test_the_cross_check_sees_a_wrong_estimate():
+    model = ModelSpec("count ~ age", "poisson").fit(study())
+    vars(model)["estimates"] = model.estimates + np.array([0, 0.001])
+    found = cross_check(model)
+    assert not found.agrees
+    assert "differs. The largest difference in an estimate is 0.0010, for age" in found.sentence
