@@ -41,7 +41,7 @@ def test_a_step_has_a_link_a_live_number_a_glossary_and_a_way_to_the_workbench(v
     assert "probability is 0.157" in visitor.text()
     page.locator(".defined").first.focus()
     assert meaning("odds") in page.locator(".defined").first.evaluate("e => getComputedStyle(e, '::after').content")
-    visitor.drag("slide-0", 0.2)
+    page.get_by_role("slider", name="temp").press("ArrowRight")
     visitor.until(lambda: "probability is 0.157" not in visitor.text() and visitor.picture("step-chart") != before)
     page.keyboard.press("PageUp")
     visitor.shows("4 of 15")
@@ -50,9 +50,11 @@ def test_a_step_has_a_link_a_live_number_a_glossary_and_a_way_to_the_workbench(v
     page.get_by_role("button", name="QR code").click()
     visitor.shows("glm-explorer --share", "[role=dialog]")
     page.keyboard.press("Escape")
-    page.get_by_role("button", name="Open in the workbench").click()
+    page.get_by_role("link", name="Open in the workbench").click()
     visitor.shows("Logistic", "h1")
-    assert visitor.formula() == "I(ozone > 42.13) ~ wind + solar_r + temp"
+    visitor.until(lambda: visitor.formula() == "I(ozone > 42.13) ~ wind + solar_r + temp")
+    page.go_back()
+    visitor.shows("5 of 15")
 
 
 def test_the_qr_code_shows_under_any_name_but_loopback(visit, server):
@@ -113,4 +115,4 @@ def test_a_lecturer_opens_a_file_and_a_student_answers_it(visit):
     visitor.until(lambda: visitor.text(".lesson-text") != asked and "Right." not in visitor.text())
     page.get_by_role("button", name="Open in the workbench").click()
     visitor.shows("Poisson", "h1")
-    assert visitor.formula() == "weeds ~ fertiliser"
+    visitor.until(lambda: visitor.formula() == "weeds ~ fertiliser")

@@ -1,8 +1,5 @@
 """What the teaching pages share: their place in the URL, presenting mode, the keys and the QR code."""
 
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -10,19 +7,9 @@ import segno
 import streamlit as st
 
 from glmcore.ui.text import tag
+from glmcore.ui.widgets import component
 
-ASSETS = Path(__file__).parent.parent / "assets"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-
-
-@cache
-def _script(name: str) -> str:
-    return (ASSETS / f"{name}.js").read_text("utf-8")
-
-
-def component(name: str) -> Callable[..., Any]:
-    """Registered on use, as a registration belongs to one server and not to the process."""
-    return st.components.v2.component(f"glm_{name}", js=_script(name), isolate_styles=False)
 
 
 def is_presenting() -> bool:

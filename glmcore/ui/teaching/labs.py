@@ -8,7 +8,7 @@ from glmcore.lessons.labs import LABS, VIEWS, scene_of
 from glmcore.ui.guard import guarded
 from glmcore.ui.teaching import hall
 from glmcore.ui.text import tag
-from glmcore.ui.widgets import control
+from glmcore.ui.widgets import component, control
 
 
 def draw() -> None:
@@ -47,7 +47,7 @@ def lab_panel(name: str) -> None:
     if scene.get("live"):
         at = _positions(scene, (state.get(key) or {}).get("at"))
         scene = view.build(*at.values()) | {"at": at}
-    hall.component("lab")(key=key, data=scene | {"name": f"{name}-{seed}"}, on_at_change=lambda: None)
+    component("lab")(key=key, data=scene | {"name": f"{name}-{seed}"}, on_at_change=lambda: None)
     if view.has_rounds:
         st.button(
             "Another round",

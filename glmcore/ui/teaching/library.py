@@ -25,13 +25,15 @@ def draw(kind: str, unit: str, about: str) -> None:
     hall.heading(kind.capitalize(), about)
     if name is not None:
         st.info("That link's lesson is not here. A lesson from a file has to be opened again in each visit.")
-    hall.shelf(
-        [
-            (f"{i}. {lesson.title}", lesson.about, counted(len(lesson.steps), unit), {"lesson": key, "step": "1"})
-            for i, (key, lesson) in enumerate(((key, deck.lesson) for key, deck in decks.items()), 1)
-        ]
-    )
+    hall.shelf([_card(number, key, deck, unit) for number, (key, deck) in enumerate(decks.items(), 1)])
     _own_file(kind)
+
+
+def _card(number: int, key: str, deck: Deck, unit: str) -> tuple[str, str, str, dict[str, str]]:
+    lesson, reached = deck.lesson, st.session_state.get(f"reached-{deck.key}", 1)
+    resumes = 1 < reached < len(lesson.steps)
+    label = f"Go on from {unit} {reached}" if resumes else counted(len(lesson.steps), unit)
+    return f"{number}. {lesson.title}", lesson.about, label, {"lesson": key, "step": str(reached if resumes else 1)}
 
 
 def _own_file(kind: str) -> None:

@@ -57,7 +57,7 @@ def show(slide: Slide, name: str, height: int) -> None:
         elif (chart := CHARTS[name](slide, _converged(slide))) is None:
             raise InputError(f"This model has no {name} picture.")
         else:
-            draw(enlarged(chart, 1.6 if is_presenting() else 1.2), height, "step-chart")
+            draw(enlarged(chart, 1.6 if is_presenting() else 1.1), height, "step-chart")
 
 
 def _converged(slide: Slide) -> Result:

@@ -8,17 +8,21 @@ from glmcore.errors import InputError, listing
 from glmcore.lessons.labs import VIEWS
 from glmcore.lessons.lesson import OF_ALL_MODELS, PANELS, Dial, at_line
 from glmcore.lessons.quiz import drawn
+from glmcore.sharing import to_parameters
+from glmcore.spec import ModelSpec
 from glmcore.ui.controls.sliders import rounded_ends
 from glmcore.ui.guard import guarded
 from glmcore.ui.page import page_for
+from glmcore.ui.source import Source
 from glmcore.ui.state import workspace
 from glmcore.ui.teaching import hall, pictures
 from glmcore.ui.teaching.deck import Deck, LessonTable, Slide
 from glmcore.ui.teaching.questions import is_right, question_panel
 from glmcore.ui.text import markdown, tag
-from glmcore.ui.widgets import control
+from glmcore.ui.widgets import control, live_slider
 
-PICTURE_HEIGHT, SWITCH_HEIGHT, SLIDER_HEIGHT = 480, 48, 76
+PICTURE_HEIGHT, SWITCH_HEIGHT, SLIDER_HEIGHT = 480, 48, 64
+MOST_STOPS = 400
 
 
 def play(deck: Deck, home: str, shareable: bool) -> None:
@@ -28,6 +32,7 @@ def play(deck: Deck, home: str, shareable: bool) -> None:
     if index not in slides:
         slides[index] = Slide(deck, steps[index], settings=drawn(steps[index], 0))
     slide = slides[index]
+    st.session_state[f"reached-{deck.key}"] = index + 1
     slide.own = workspace().upload
     with hall.stage():
         hall.top_bar(home, deck.lesson.title, shareable)
@@ -107,11 +112,9 @@ def _slider(slide: Slide, dial: Dial) -> None:
     low, high = (
         rounded_ends(*inputs.span(dial.name), size) if dial.low is None or dial.high is None else (dial.low, dial.high)
     )
-    remember(value := min(max(slide.values.figure(str(value)), low), high))
-    decimals = len(f"{size:.12f}".rstrip("0").partition(".")[2])
-    control(
-        st.slider, dial.name, key, value, remember, min_value=low, max_value=high, step=size, format=f"%.{decimals}f"
-    )
+    count = min(round((high - low) / size), MOST_STOPS)
+    stops = [float(f"{min(low + i * max(size, (high - low) / MOST_STOPS), high):.12g}") for i in range(count + 1)]
+    live_slider(dial.name, key, slide.values.figure(str(value)), stops, remember)
 
 
 def _way_on(slide: Slide, index: int, slides: dict[int, Slide]) -> None:
@@ -136,9 +139,7 @@ def _way_on(slide: Slide, index: int, slides: dict[int, Slide]) -> None:
             )
         )
         if slide.model:
-            st.button(
-                "Open in the workbench", key="hall-open", type="tertiary", on_click=_open_in_workbench, args=(slide,)
-            )
+            _workbench_link(slide)
         st.button(
             "Reveal" if slide.is_waiting else "Next",
             key="hall-next",
@@ -162,17 +163,29 @@ def _move(deck: Deck, by: int) -> None:
         hall.go(step=min(max(index + by, 0), count - 1) + 1)
 
 
-def _open_in_workbench(slide: Slide) -> None:
-    work, spec = workspace(), slide.deck.lesson.models[slide.model].spec
+def _workbench_link(slide: Slide) -> None:
+    """An example's model is a plain link, so that the browser's Back button returns to the step."""
     try:
-        source, model = slide.deck.source(slide.model, slide.own), slide.fit(slide.model).model
-    except InputError as error:
-        st.toast(markdown(error))
+        result, source = slide.fit(slide.model), slide.deck.source(slide.model, slide.own)
+    except InputError:  # the step itself says why
         return
-    if (page := page_for(spec, "smooth" if model.smooths else None)) is None:
+    if (page := page_for(result.spec, "smooth" if result.model.smooths else None)) is None:
         return
+    label = "Open in the workbench"
+    with st.container(key="hall-open", width="content"):
+        if source.example_name is None:
+            st.button(
+                label, type="tertiary", icon=":material/tune:", on_click=_open_table, args=(source, page, result.spec)
+            )
+        else:
+            link = {"data": [source.example_name]} | to_parameters(result.spec)
+            st.page_link(st.session_state["routes"][page], label=label, icon=":material/tune:", query_params=link)
+
+
+def _open_table(source: Source, page: str, spec: ModelSpec) -> None:
+    work = workspace()
     # The workbench offers one table beside the examples. A visitor's own file keeps that place.
-    if isinstance(source, LessonTable) and (work.upload is None or isinstance(work.upload, LessonTable)):
+    if work.upload is None or isinstance(work.upload, LessonTable):
         work.upload = source
     work.open(source, page, spec)
     work.touched, work.goto = True, page
