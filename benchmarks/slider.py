@@ -72,6 +72,5 @@ if __name__ == "__main__":
                 "poisson",
             ]
             answer, opening = measure(browser, [sys.executable, "-c", *ours, "--no-browser"], "--port", HERE.parent)
-            print(
-                f"{rows:>9,} rows, against the peer at {peer_rows:,}: slider {peer[0] / answer:.2f}x, start {peer[1] / opening:.2f}x"
-            )
+            ratios = f"slider {peer[0] / answer:.2f}x, start {peer[1] / opening:.2f}x"
+            print(f"{rows:>9,} rows, against the peer at {peer_rows:,}: {ratios}", flush=True)

@@ -25,6 +25,12 @@ def app(page=None, **query):
     return test.run()
 
 
+def go(test, page):
+    """As the navigation does, which leaves the URL's parameters behind."""
+    test.query_params.clear()
+    return test.switch_page(f"pages/{page}.py").run()
+
+
 def text_of(test):
     """The words of every block of HTML."""
     bodies = (element.proto.body for element in test.get("html") if not element.proto.body.startswith("<style"))

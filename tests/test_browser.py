@@ -115,6 +115,34 @@ def test_code_in_a_formula_is_refused_and_can_be_undone(visit, tmp_path):
     visitor.until(lambda: visitor.text(TABLE) == before)
 
 
+def test_one_click_mends_overdispersion_on_another_page(visit):
+    visitor = visit("poisson?data=quine")
+    visitor.page.get_by_role("button", name="Use the negative binomial model").click()
+    visitor.shows("Negative binomial", "h1")
+    visitor.shows("2,299.2 → 1,109.2")  # the two AICs, from R
+    visitor.page.get_by_role("button", name="Undo this").click()
+    visitor.until(lambda: visitor.text("h1") == "Poisson")
+
+
+def test_swept_rows_are_marked_listed_and_left_out_on_request(visit):
+    visitor = visit("linear?data=stackloss", viewport={"width": 1440, "height": 1500})
+    before = visitor.picture("against_fitted")
+    visitor.page.get_by_role("tab", name="Checks").click()
+    visitor.page.get_by_text("Influence", exact=True).click()
+    visitor.page.locator(".st-key-cook canvas").wait_for()
+    visitor.settle()
+    plot = visitor.page.locator(".st-key-cook canvas").bounding_box()
+    visitor.page.mouse.move(plot["x"] + plot["width"] / 2, plot["y"] + plot["height"] / 2)
+    visitor.page.mouse.down()
+    visitor.page.mouse.move(plot["x"] + plot["width"], plot["y"], steps=5)
+    visitor.page.mouse.up()
+    visitor.shows("1 row marked")
+    visitor.until(lambda: visitor.picture("against_fitted") != before)
+    visitor.page.get_by_role("button", name="Refit without it").click()
+    visitor.shows("Fitted without row 21")
+    visitor.shows("0.8891", TABLE)  # Air.Flow without day 21, from R
+
+
 def test_nothing_overflows_a_phone(visit):
     visitor = visit("gamma", viewport={"width": 390, "height": 844})
     assert visitor.page.locator(".stMain").evaluate("main => main.scrollWidth") <= 390

@@ -1,9 +1,11 @@
 """Every page on every example, and the controls, through AppTest."""
 
 import pytest
-from driving import app, text_of, widget
+from driving import app, go, text_of, widget
+from scipy import stats
 
 from glmcore.datasets import examples
+from glmcore.explain.numbers import number
 from glmcore.ui.page import model_pages
 
 
@@ -31,6 +33,43 @@ def test_every_page_takes_every_example(page):
             assert "Coefficients" in text_of(test)
         else:
             assert "Rows used" in text_of(test) or test.error or test.info
+
+
+def test_raw_rows_are_counted_into_a_table_and_come_back_as_rows():
+    test = app("log_linear", data="hair_and_eyes")
+    test.selectbox(key="data").set_value("quine").run()
+    test.multiselect(key="factors").set_value(["Eth", "Sex"]).run()
+    assert formula(test) == "Freq ~ Eth + Sex"
+    expected = stats.chi2_contingency([[38, 31], [42, 35]], correction=False, lambda_="log-likelihood").statistic
+    assert f"G² = {number(expected)} on 1 df" in text_of(test)
+    widget(test, "slider", "From independence to saturated").set_value(2).run()
+    assert "Saturated" in text_of(test)
+    assert "Rows used 146" in text_of(go(test, "poisson"))
+
+
+def test_a_remedy_shows_before_and_after_and_can_be_undone():
+    test = app("linear", data="airquality", formula="Ozone ~ Wind", range="Wind:2:20")
+    test.session_state["tab"] = "Checks"
+    test.run().button(key="cure-linearity-0").click().run()
+    assert formula(test) != "Ozone ~ Wind"
+    assert "AIC" in text_of(test) and "→" in text_of(test)
+    assert widget(test, "slider", "Range of Wind").value == (2, 20)
+    widget(test, "button", "Undo this").click().run()
+    assert formula(test) == "Ozone ~ Wind"
+
+
+def test_compare_gives_pscls_aics():
+    test = app("poisson", data="articles", formula="art ~ .")
+    test.button(key="pin").click().run()
+    go(test, "negative_binomial").button(key="pin").click().run()
+    go(test, "compare")
+    assert "3,314.1" in text_of(test) and "3,135.9" in text_of(test) and "boundary" in text_of(test)
+    for tab, words in (
+        ("Does my conclusion depend on the model?", "Hurdle Poisson"),
+        ("Add and drop terms", "Drop phd"),
+    ):
+        test.session_state["compare-tab"] = tab
+        assert words in text_of(test.run())
 
 
 def test_the_beetles_odds_ratio_is_given_for_a_readable_step():

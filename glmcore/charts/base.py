@@ -33,7 +33,7 @@ class Chart:
     def to_dict(self) -> dict[str, Any]:
         """A complete Vega-Lite specification."""
         datasets = {name: table.to_pylist() for name, table in self.arrow_tables().items()}
-        return self.layout | {"datasets": datasets, "description": self.description}
+        return self.layout | {"datasets": self.layout.get("datasets", {}) | datasets, "description": self.description}
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         return alt.Chart.from_dict(self.to_dict(), validate=False)._repr_mimebundle_()
@@ -106,10 +106,6 @@ def group_colour(title: str | None, levels: tuple[str, ...], **legend: Any) -> a
 def band(x: alt.X, y: alt.Y, name: str = "band") -> alt.Chart:
     """Where a correct model would stay. Its table has x, y and y2."""
     return table(name).mark_area(color=GREY, opacity=0.2).encode(x, y, y2="y2:Q")
-
-
-def reference_line(y: float = 0) -> alt.Chart:
-    return alt.Chart(alt.InlineData([{"y": y}])).mark_rule(color=GREY, strokeDash=[3, 3]).encode(y="y:Q")
 
 
 def text_column(values: Any) -> pa.Array:

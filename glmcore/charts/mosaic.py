@@ -29,7 +29,7 @@ def _layout(across: str, down: str) -> Layers:
     ]
     labels = [
         table(name)
-        .mark_text(color=GREY, fontSize=11, limit=alt.ExprRef(f"datum.room * {side}"), angle=angle)
+        .mark_text(color=GREY, fontSize=11, limit=alt.ExprRef(f"datum.room * {side}"), angle=angle, ellipsis="\u200b")
         .encode(x, y, text="text:N")
         for name, side, angle in (("across", "width", 0), ("down", "height", 270))
     ]

@@ -1,4 +1,4 @@
-"""The steps that prepare a table. None changes the table it is given, and row labels survive them all.
+"""The steps that prepare a table. None changes the table it is given, and row labels survive all but Tabulate.
 
 Levels are named as a formula names them (`level_name`): TRUE for a truth value, 2 for the number 2.0.
 """
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmcore.arrays import Floats
+from glmcore.contingency import cross_tabulate
 from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import parse
@@ -195,7 +196,21 @@ class Drop:
         return f"Drop {listing(self.columns)}"
 
 
-Step = Derive | Filter | Recode | Order | Convert | SetMissing | FillMean | Drop
+@dataclass(frozen=True)
+class Tabulate:
+    """One row for each combination of the factors' levels. This step alone makes new rows, with new labels."""
+
+    factors: tuple[str, ...]
+    count: str | None = None  # a column to add up; otherwise the rows are counted
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        return coded(cross_tabulate(table, self.factors, self.count))
+
+    def sentence(self) -> str:
+        return f"{f'Add up {self.count}' if self.count else 'Count the rows'} by {listing(self.factors)}"
+
+
+Step = Derive | Filter | Recode | Order | Convert | SetMissing | FillMean | Drop | Tabulate
 Steps = tuple[Step, ...]
 # These names, and those of the fields, are in people's links and saved files.
 _BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Step)}

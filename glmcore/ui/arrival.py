@@ -5,18 +5,15 @@ from dataclasses import replace
 
 import streamlit as st
 
-from glmcore.columns import Column
 from glmcore.errors import InputError
 from glmcore.formula import editing
-from glmcore.formula.syntax import Name, Node, is_call, names_in
-from glmcore.formula.terms import Formula
+from glmcore.formula.syntax import Name
 from glmcore.sharing import Parameters, data_parameters, from_parameters, to_parameters
 from glmcore.spec import ModelSpec
+from glmcore.ui.first_model import first_model, first_spec, for_page
 from glmcore.ui.page import ModelPage, example_spec, model_pages, page_for
-from glmcore.ui.source import Source, example_source, linked_source
+from glmcore.ui.source import example_source, linked_source
 from glmcore.ui.state import Workspace
-
-MOST_COLUMNS_TO_TRY = 200
 
 
 def arrive(work: Workspace, name: str) -> None:
@@ -77,7 +74,11 @@ def _carry_over(work: Workspace, name: str) -> None:
     page, source = model_pages()[name], work.source
     # Someone who is only looking round gets each page's own example, unless theirs is made for this page too.
     if source is not None and (work.touched or (source.example and name in source.example.models)):
-        spec = _same_model(work, page) or first_spec(source, name, work.formula)
+        rows = source.untabulated()
+        if page.adapt is None and rows is source and (same := _same_model(work, page)):
+            spec: ModelSpec | None = same
+        else:
+            source, spec = first_model(rows, name, work.formula if rows is source else None)
         if spec is not None or source.example is None:
             work.open(source, name, spec)
             return
@@ -98,60 +99,3 @@ def _same_model(work: Workspace, page: ModelPage) -> ModelSpec | None:
             work.source.fit(spec)
             return spec
     return None
-
-
-def for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
-    """Without what only another page can fit: a second part, or smooths. The smooth page gains them."""
-    formula = formula if page.two_parts else replace(formula, second=None)
-    for column in source.columns.among(names_in(*formula.variables)):
-        variables = editing.variables_of(formula, column.name)
-        if page.shape != "smooth" and any(is_call(variable, "s") for variable in variables):
-            formula = editing.with_variable(formula, column.name, Name(column.name))
-        elif page.shape == "smooth" and [(v,) for v in variables] == [
-            t for t in formula.terms if column.name in names_in(*t)
-        ]:
-            formula = (
-                editing.with_variable(formula, column.name, new_variable(column, page))
-                if not column.levels
-                else formula
-            )
-    return formula
-
-
-def new_variable(column: Column, page: ModelPage) -> Node:
-    smooth = page.shape == "smooth" and column.is_scale and not column.levels
-    return editing.shaped(column.name, editing.Shape("smooth" if smooth else "line"))
-
-
-def with_response(formula: Formula, column: Column, page: ModelPage) -> Formula:
-    """A response with two values other than 0 and 1 has its second as the event, where the page needs one."""
-    needs_event = (
-        page.families[0] == "binomial" and not column.is_text and column.is_binary and column.levels != ("0", "1")
-    )
-    return editing.with_outcome(formula, editing.Outcome(column.name, column.high if needs_event else None))
-
-
-def first_spec(source: Source, name: str, earlier: Formula | None = None) -> ModelSpec | None:
-    """An example's own model for this page, or else a plain one on the last column that suits."""
-    page = model_pages()[name]
-    if source.example and (spec := example_spec(source.example, name)):
-        return spec
-    names = source.columns.names
-    usable = [c for c in source.columns.among(names[:MOST_COLUMNS_TO_TRY]) if c.varies and not c.is_identifier]
-    taken = names_in(*earlier.variables) if earlier else []
-    if (
-        response := max(reversed([c for c in usable if page.suits(c)]), key=lambda c: c.name not in taken, default=None)
-    ) is None:
-        return None
-    plain = [
-        c
-        for c in usable
-        if c is not response and (not c.is_text or len(c.levels) <= 12) and 2 * c.known > len(source.table)
-    ]
-    guess = Formula(Name(response.name), tuple((new_variable(c, page),) for c in plain[:3]))
-    for formula in ([for_page(earlier, source, page)] if earlier else []) + [guess, replace(guess, terms=())]:
-        spec = page.spec(editing.write(with_response(formula, response, page)))
-        with suppress(InputError):
-            source.fit(spec)
-            break
-    return spec

@@ -13,8 +13,8 @@ from glmcore.preparation.models import adapted
 from glmcore.preparation.saved import SUFFIX, Analysis, SavedModel
 from glmcore.reading import SUFFIXES, ReadOptions
 from glmcore.spec import ModelSpec
-from glmcore.ui.arrival import first_spec
 from glmcore.ui.data.files import Loaded, load, load_path, saved
+from glmcore.ui.first_model import first_model
 from glmcore.ui.page import model_pages, page_for
 from glmcore.ui.source import File, Source, example_source, limits
 from glmcore.ui.state import Pinned, Workspace
@@ -27,7 +27,8 @@ DECIMAL_MARKS = {".": "Decimal points: 1,234.5", ",": "Decimal commas: 1.234,5"}
 def use(work: Workspace, source: Source) -> None:
     """Make this the table that every page works on."""
     on_model_page = work.page != "" and work.showing == work.page
-    _take(work, source, work.page if on_model_page else "", first_spec(source, work.page) if on_model_page else None)
+    source, spec = first_model(source.untabulated(), work.page) if on_model_page else (source, None)
+    _take(work, source, work.page if on_model_page else "", spec)
 
 
 def revise(work: Workspace, source: Source) -> None:

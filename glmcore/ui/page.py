@@ -9,6 +9,7 @@ from functools import cache
 from glmcore.columns import Column
 from glmcore.datasets import APP_ROOT, Example
 from glmcore.spec import ModelSpec
+from glmcore.ui.source import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,7 @@ class ModelPage(Page):
     link: str | None = None  # where R's default is not the one to open with
     shape: str = "line"  # of a numeric predictor when it is added
     two_parts: bool = False
+    adapt: Callable[[Source], tuple[Source, ModelSpec | None]] | None = None  # gives any table the shape it needs
     controls: Callable[[], None] | None = None  # in place of the usual response and predictors
     slider: Callable[[], None] | None = None  # beside the usual ones
     picture: Callable[[int], None] | None = None  # in place of the fitted curve, at this height

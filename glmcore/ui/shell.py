@@ -2,11 +2,13 @@
 
 import json
 import os
+from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
 
 import streamlit as st
 
+from glmcore.datasets import APP_ROOT
 from glmcore.ui import start, workbench
 from glmcore.ui.data.privacy import protect_visitors
 from glmcore.ui.guard import guarded
@@ -16,11 +18,16 @@ from glmcore.ui.source import is_local
 from glmcore.ui.state import Workspace, workspace
 
 ASSETS = Path(__file__).parent / "assets"
+_chosen: ContextVar[str | None] = ContextVar("page", default=None)
 
 protect_visitors()
 
 
 def run() -> None:
+    """Every page's file ends by calling this, whether Streamlit starts from that file or the navigation runs it."""
+    if (name := _chosen.get()) is not None:
+        _draw(name, pages()[name])
+        return
     st.set_page_config(page_icon=str(ASSETS / "icon.svg"), layout="wide", initial_sidebar_state=280)
     st.logo(str(ASSETS / "logo.svg"), size="medium")
     st.html(_style())
@@ -28,7 +35,7 @@ def run() -> None:
     groups = {"": [routes[""]]}
     for name, page in pages().items():
         routes[name] = st.Page(
-            partial(_draw, name, page), title=page.title, icon=f":material/{page.icon}:", url_path=name
+            APP_ROOT / "pages" / f"{name}.py", title=page.title, icon=f":material/{page.icon}:", url_path=name
         )
         groups.setdefault(page.group, []).append(routes[name])
     st.session_state["routes"] = routes
@@ -39,7 +46,11 @@ def run() -> None:
         _open_launched(work, stay=bool(current.url_path))
     if work.goto is not None and work.goto != current.url_path:
         st.switch_page(routes[work.goto])
-    current.run()
+    token = _chosen.set(current.url_path)
+    try:
+        current.run()
+    finally:
+        _chosen.reset(token)
 
 
 @guarded

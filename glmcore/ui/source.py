@@ -21,7 +21,7 @@ from glmcore.diagnosis.finding import Finding
 from glmcore.errors import InputError
 from glmcore.limits import HOSTED, LOCAL, Limits
 from glmcore.model import Model
-from glmcore.preparation.steps import MOST_STEPS, Step, Steps, coded, prepare
+from glmcore.preparation.steps import MOST_STEPS, Step, Steps, Tabulate, coded, prepare
 from glmcore.reading import Origin, Reading, ReadOptions
 from glmcore.scenario import Inputs
 from glmcore.sharing import Parameters, steps_in
@@ -111,6 +111,12 @@ class Source:
         changed = copy(self)
         changed._hold(prepare(self.table if done else self.original, steps[done:], limits()), steps, uuid4().hex)
         return changed
+
+    def untabulated(self) -> "Source":
+        """The rows behind a contingency table that the Log-linear page made."""
+        if self.steps and isinstance(self.steps[-1], Tabulate):
+            return self.kept("untabulated", lambda: self.with_steps(self.steps[:-1]))
+        return self
 
     def _hold(self, table: pd.DataFrame, steps: Steps, key: str) -> None:
         self.table, self.steps, self.key = table, steps, key

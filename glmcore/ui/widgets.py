@@ -22,6 +22,11 @@ def control(
     """Draw `widget` at `value`, and call `apply` with whatever the visitor changes it to."""
     if st.session_state.get(key, ...) != value:
         st.session_state[key] = value
+    # The browser falls back on the default when it draws a widget afresh, as it does on every new page.
+    if widget == st.selectbox:
+        options["index"] = None if value is None else options["options"].index(value)
+    else:
+        options["default" if widget in (st.multiselect, st.segmented_control) else "value"] = value
     widget(markdown(label), key=key, on_change=lambda: apply(st.session_state[key]), **options)
 
 
@@ -96,7 +101,7 @@ def draw(chart: Chart, height: int, key: str | None = None, pick: bool = False) 
         options = {"key": key, "on_select": lambda: _mark(chart, st.session_state[key]["selection"])}
     # Streamlit gives a chart its key's CSS class only if the chart takes selections.
     place: Any = st.container(key=key) if key and not pick else st
-    spec = chart.layout | {"datasets": chart.arrow_tables()}
+    spec = chart.layout | {"datasets": chart.layout.get("datasets", {}) | chart.arrow_tables()}
     place.vega_lite_chart(spec, height=height, width="stretch", alt=chart.description, **options)
 
 

@@ -13,7 +13,7 @@ from glmcore.formula import editing
 from glmcore.formula.editing import Shape
 from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Formula, term_label
-from glmcore.ui.arrival import new_variable
+from glmcore.ui.first_model import new_variable
 from glmcore.ui.state import Workspace
 from glmcore.ui.widgets import choice, column_key, control
 

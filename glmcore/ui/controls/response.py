@@ -10,7 +10,7 @@ from glmcore.formula.syntax import Name, plain
 from glmcore.formula.terms import Formula
 from glmcore.model import FIRTH_LINKS
 from glmcore.spec import ModelSpec
-from glmcore.ui.arrival import with_response
+from glmcore.ui.first_model import with_response
 from glmcore.ui.state import Workspace
 from glmcore.ui.widgets import choice, control
 

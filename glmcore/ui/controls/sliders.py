@@ -82,11 +82,11 @@ def _range(work: Workspace, spec: ModelSpec, column: Column) -> None:
     value = tuple(min(max(end, low), high) for end in (limit.low, limit.high))
     key = column_key("range", column.name)
     if stops:
-        widget = partial(st.select_slider, value=(low, high), options=sorted({*stops, *value}), format_func=short)
+        widget = partial(st.select_slider, options=sorted({*stops, *value}), format_func=short)
         control(widget, f"Range of {column.name}", key, value, restrict)
         return
     control(
-        partial(st.slider, value=(low, high)),
+        st.slider,
         f"Range of {column.name}",
         key,
         value,

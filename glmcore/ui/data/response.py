@@ -1,25 +1,18 @@
 """From a response to the page that suits it."""
 
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
 from glmcore.columns import Column
-from glmcore.errors import InputError
-from glmcore.formula import editing
-from glmcore.formula.syntax import Name, names_in
-from glmcore.formula.terms import Formula
+from glmcore.formula.syntax import names_in
 from glmcore.preparation.kinds import kind_of, suggest_model
-from glmcore.ui.arrival import for_page, with_response
+from glmcore.ui.first_model import plain_spec
 from glmcore.ui.page import model_pages
 from glmcore.ui.source import Source
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
 from glmcore.ui.widgets import choice
-
-FIRST_PREDICTORS, MOST_LEVELS = 3, 12
 
 
 def response_bar(work: Workspace, source: Source) -> None:
@@ -74,23 +67,8 @@ def _suggestion(work: Workspace, source: Source, column: Column) -> None:
 
 
 def _start(work: Workspace, source: Source, response: Column, name: str) -> None:
-    """With the predictors of the visitor's last model, or else the first few that are plain."""
     page = model_pages()[name]
-    plain = [
-        (Name(column.name),)
-        for column in source.columns.among(source.columns.names[:50])
-        if column.name != response.name and column.varies and not column.is_identifier
-        if 2 * column.known > len(source.table) and (not column.is_text or len(column.levels) <= MOST_LEVELS)
-    ]
-    guess = Formula(Name(response.name), tuple(plain if name == "log_linear" else plain[:FIRST_PREDICTORS]))
-    earlier = (
-        [replace(for_page(work.formula, source, page), offsets=())] if work.formula and name != "log_linear" else []
-    )
-    for formula in (*earlier, guess, replace(guess, terms=())):
-        spec = page.spec(editing.write(with_response(formula, response, page)))
-        with suppress(InputError):
-            source.fit(spec)
-            break
-    work.open(source, name, spec)
+    table, spec = page.adapt(source) if page.adapt else (source, plain_spec(source, page, response, work.formula))
+    work.open(table, name, spec)
     work.touched, work.goto = True, name
     del st.session_state["response-in-hand"]

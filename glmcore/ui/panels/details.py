@@ -3,6 +3,7 @@
 import streamlit as st
 
 from glmcore.explain.summary import summary
+from glmcore.ui.opening import save_button
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
@@ -21,6 +22,8 @@ def data_panel(work: Workspace, result: Result) -> None:
     left.dataframe(table.iloc[:MOST_ROWS_SHOWN, :200], height=320)
     if len(table) > MOST_ROWS_SHOWN:
         left.caption(f"The first {MOST_ROWS_SHOWN:,} of {len(table):,} rows.")
+    with left:
+        save_button(work)
     if example and right:
         meanings = [tag("li", tag("b", name), f": {meaning}") for name, meaning in example.columns.items()]
         right.html(

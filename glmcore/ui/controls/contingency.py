@@ -1,0 +1,142 @@
+"""The Log-linear page's own controls and picture: which factors make the table, and how they are associated."""
+
+from functools import partial
+
+import numpy as np
+import streamlit as st
+from scipy import special
+
+from glmcore.charts.mosaic import mosaic
+from glmcore.contingency import LogLinear, log_linear_models
+from glmcore.errors import InputError
+from glmcore.explain.numbers import number, p_phrase
+from glmcore.formula.syntax import names_in
+from glmcore.formula.values import as_factor
+from glmcore.preparation.steps import Tabulate
+from glmcore.spec import ModelSpec
+from glmcore.ui.first_model import MOST_COLUMNS_TO_TRY
+from glmcore.ui.source import Source
+from glmcore.ui.state import Workspace, workspace
+from glmcore.ui.text import tag
+from glmcore.ui.widgets import choice, control, draw
+
+
+def _tabulation(source: Source) -> Tabulate | None:
+    """The step that made the table; or, for data that came as a table, the step that would change nothing."""
+    if source.steps and isinstance(source.steps[-1], Tabulate):
+        return source.steps[-1]
+    *factors, count = source.columns.among(source.columns.names[:6])
+    is_table = 2 <= len(factors) <= 4 and all(column.is_text for column in factors) and count.is_count
+    return (
+        Tabulate(tuple(column.name for column in factors), count.name)
+        if is_table and not source.table.duplicated([c.name for c in factors]).any()
+        else None
+    )
+
+
+def _independence(source: Source) -> ModelSpec:
+    *factors, count = source.columns.names
+    return ModelSpec(log_linear_models(factors, count)[0].formula, "poisson")
+
+
+def as_table(source: Source) -> tuple[Source, ModelSpec | None]:
+    """Any data as a contingency table of its first few factors, with the model of independence."""
+    if _tabulation(source) is None:
+        columns = source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY])
+        if (
+            len(
+                factors := [c.name for c in sorted(columns, key=lambda c: not c.is_text) if 2 <= len(c.levels) <= 8][:3]
+            )
+            < 2
+        ):
+            return source, None
+        count = next(
+            (
+                c.name
+                for c in columns
+                if c.is_count and c.name.lower() in ("freq", "count", "n") and c.name not in factors
+            ),
+            None,
+        )
+        source = source.with_steps([*source.steps, Tabulate(tuple(factors), count)])
+    return source, _independence(source)
+
+
+def controls() -> None:
+    work = workspace()
+    assert work.source is not None
+    rows, step = work.source.untabulated(), _tabulation(work.source) or Tabulate((), None)
+    columns = rows.columns.among()
+
+    def tabulate(factors: list[str], count: str | None) -> None:
+        try:
+            source = rows.with_steps([*rows.steps, Tabulate(tuple(factors), count)])
+        except InputError as error:
+            work.notice = str(error)
+            return
+        work.open(source, work.page, _independence(source))
+        work.touched = True
+
+    factors = [column.name for column in columns if len(column.levels) > 1 and column.name != step.count]
+    control(
+        st.multiselect,
+        "Factors, two to four",
+        "factors",
+        list(step.factors),
+        partial(tabulate, count=step.count),
+        options=list(dict.fromkeys([*step.factors, *factors])),
+        max_selections=4,
+        wrap=True,
+    )
+    counts = [column.name for column in columns if column.is_count and column.name not in step.factors]
+    choice("Counts", "counts", step.count, counts, partial(tabulate, list(step.factors)), none="One for each row")
+
+
+def _models(work: Workspace) -> tuple[list[LogLinear], LogLinear | None]:
+    """Every hierarchical model of the table, and the one that the formula stands for, if it is among them."""
+    assert work.source is not None
+    if work.formula is None or _tabulation(work.source) is None:
+        return [], None
+    *factors, count = work.source.columns.names
+    models = work.source.kept("log-linear", lambda: log_linear_models(factors, count))
+    terms = {frozenset(names_in(*term)) for term in work.formula.terms}
+    margins = {term for term in terms if not any(term < other for other in terms)}
+    return models, next((model for model in models if set(map(frozenset, model.margins)) == margins), None)
+
+
+def association_slider() -> None:
+    work = workspace()
+    models, present = _models(work)
+    if models:
+        position = models.index(present) + 1 if present else 1
+        control(
+            st.slider,
+            "From independence to saturated",
+            f"association-{len(models)}",
+            position,
+            lambda i: work.change(formula=models[i - 1].formula),
+            min_value=1,
+            max_value=len(models),
+        )
+        said = [tag("b", f"{present.kind.capitalize()}. "), present.sentence] if present else ["The model is as typed."]
+        st.html(tag("p.small.said", *said, " ", _lack_of_fit(work)))
+
+
+def _lack_of_fit(work: Workspace) -> str:
+    if work.shown is None or work.shown.spec != work.spec or not (model := work.shown.model).df_residual > 0:
+        return ""
+    p = special.chdtrc(model.df_residual, model.deviance)
+    sparse = ", which is rough with such small counts" if np.mean(model.fitted < 5) > 0.2 else ""
+    return f"Lack of fit: G² = {number(model.deviance)} on {model.df_residual} df, {p_phrase(p)}{sparse}."
+
+
+def picture(height: int) -> None:
+    result = workspace().shown
+    assert result is not None
+    factors = {
+        name: as_factor(result.model.frame.column(name))
+        for name in result.columns.names
+        if name in result.inputs.predictors
+    }
+    st.html(tag("h2", "Mosaic ", tag("span.quiet.small", "Blue is more than expected, orange fewer")))
+    draw(mosaic(result.model, factors), height - 38, "curve")

@@ -1,0 +1,87 @@
+"""A sensible first model for a page, on a table that it has not seen."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from glmcore.columns import Column
+from glmcore.errors import InputError
+from glmcore.formula import editing
+from glmcore.formula.syntax import Name, Node, is_call, names_in
+from glmcore.formula.terms import Formula
+from glmcore.spec import ModelSpec
+from glmcore.ui.page import ModelPage, example_spec, model_pages
+from glmcore.ui.source import Source
+
+MOST_COLUMNS_TO_TRY, MOST_LEVELS_TO_GUESS, FIRST_PREDICTORS = 200, 12, 3
+
+
+def for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
+    """Without what only another page can fit: a second part, or smooths. The smooth page gains them."""
+    formula = formula if page.two_parts else replace(formula, second=None)
+    for column in source.columns.among(names_in(*formula.variables)):
+        variables = editing.variables_of(formula, column.name)
+        if page.shape != "smooth" and any(is_call(variable, "s") for variable in variables):
+            formula = editing.with_variable(formula, column.name, Name(column.name))
+        elif page.shape == "smooth" and [(v,) for v in variables] == [
+            t for t in formula.terms if column.name in names_in(*t)
+        ]:
+            formula = (
+                editing.with_variable(formula, column.name, new_variable(column, page))
+                if not column.levels
+                else formula
+            )
+    return formula
+
+
+def new_variable(column: Column, page: ModelPage) -> Node:
+    smooth = page.shape == "smooth" and column.is_scale and not column.levels
+    return editing.shaped(column.name, editing.Shape("smooth" if smooth else "line"))
+
+
+def with_response(formula: Formula, column: Column, page: ModelPage) -> Formula:
+    """A response with two values other than 0 and 1 has its second as the event, where the page needs one."""
+    needs_event = (
+        page.families[0] == "binomial" and not column.is_text and column.is_binary and column.levels != ("0", "1")
+    )
+    return editing.with_outcome(formula, editing.Outcome(column.name, column.high if needs_event else None))
+
+
+def first_model(source: Source, name: str, earlier: Formula | None = None) -> tuple[Source, ModelSpec | None]:
+    adapt = model_pages()[name].adapt
+    if adapt is None or (source.example and name in source.example.models and not source.steps):
+        return source, first_spec(source, name, earlier)
+    return adapt(source)
+
+
+def first_spec(source: Source, name: str, earlier: Formula | None = None) -> ModelSpec | None:
+    """An example's own model for this page, or else a plain one on the last column that suits."""
+    page = model_pages()[name]
+    if source.example and (spec := example_spec(source.example, name)):
+        return spec
+    taken = names_in(*earlier.variables) if earlier else []
+    suitable = [column for column in reversed(_usable(source)) if page.suits(column)]
+    response = max(suitable, key=lambda column: column.name not in taken, default=None)
+    return response and plain_spec(source, page, response, earlier)
+
+
+def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formula | None) -> ModelSpec:
+    """The first that fits of: the earlier predictors, the first few plain columns, and none."""
+    plain = [
+        (new_variable(column, page),)
+        for column in _usable(source)
+        if column is not response and 2 * column.known > len(source.table)
+        if not column.is_text or len(column.levels) <= MOST_LEVELS_TO_GUESS
+    ]
+    guess = Formula(Name(response.name), tuple(plain[:FIRST_PREDICTORS]))
+    kept = [replace(for_page(earlier, source, page), offsets=())] if earlier else []
+    for formula in (*kept, guess, replace(guess, terms=())):
+        spec = page.spec(editing.write(with_response(formula, response, page)))
+        with suppress(InputError):
+            source.fit(spec)
+            break
+    return spec
+
+
+def _usable(source: Source) -> list[Column]:
+    columns = source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY])
+    return [column for column in columns if column.varies and not column.is_identifier]
