@@ -95,17 +95,22 @@ def _describe(factors: Sequence[str], margins: tuple[Margin, ...]) -> tuple[str,
     linked = [margin for margin in margins if margin not in alone]
     tied = [name for name in factors if any(name in margin for margin in linked)]
     apart = [pair for pair in combinations(tied, 2) if not any(set(pair) <= set(margin) for margin in linked)]
-    clauses = [
-        f"{listing(margin)} {'is' if len(margin) == 1 else 'are associated, and together'} independent of the rest"
-        for margin in alone
-    ]
+    clauses = [f"{listing(margin)} are associated" for margin in alone if len(margin) > 1]
+    # The last of several separate groups is independent of the rest because all the others are.
+    for margin in alone if linked else alone[:-1]:
+        rest = listing(name for name in factors if name not in margin)
+        clauses.append(f"{listing(margin)} {'is' if len(margin) == 1 else 'are together'} independent of {rest}")
     clauses += [f"{a} and {b} are independent given {listing(n for n in tied if n not in (a, b))}" for a, b in apart]
     for margin in linked:
         first, second, *others = margin
         if others:
             clauses.append(f"the association of {first} and {second} varies with {listing(others)}")
     if pairs := [" with ".join(margin) for margin in linked if len(margin) == 2]:
-        clauses.append(f"each of these associations is the same at every level of the rest: {', '.join(pairs)}")
+        clauses.append(
+            f"the associations of {listing(pairs, 6)} do not vary with any other factor"
+            if len(pairs) > 1
+            else f"the association of {pairs[0]} does not vary with any other factor"
+        )
     kind = "conditional independence" if apart else "homogeneous association" if linked else "joint independence"
     sentence = "; ".join(clauses)
     return kind, f"{sentence if alone or apart else sentence[0].upper() + sentence[1:]}."

@@ -31,6 +31,13 @@ class Frame:
     def index(self) -> pd.Index:
         return self.data.index[self.rows]
 
+    @property
+    def used(self) -> Mask:
+        """Among the rows of `data`."""
+        used = np.zeros(len(self.data), dtype=bool)
+        used[self.rows] = True
+        return used
+
     def without(self, unwanted: Mask, reason: str) -> "Frame":
         if not unwanted.any():
             return self

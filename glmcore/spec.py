@@ -1,6 +1,7 @@
 """Everything that decides a fit, as one small frozen value: the cache key, the link's content, a remedy's result."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ class ModelSpec:
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":
         """The spec that gives this model again on the model's own table."""
-        chosen = vars(model.settings) | {"covariance": model.covariance, "cluster": model.cluster}
+        chosen: dict[str, Any] = vars(model.settings) | {"covariance": model.covariance, "cluster": model.cluster}
         return cls(model.formula, model.family.name, model.link.name, model.weights, model.method, **chosen)
 
     def fit(self, data: pd.DataFrame, limits: Limits = LOCAL) -> Model:

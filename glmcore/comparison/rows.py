@@ -12,13 +12,6 @@ from glmcore.model import Model
 from glmcore.spec import ModelSpec
 
 
-def used_rows(model: Model) -> Mask:
-    """Among the rows of the model's table."""
-    used = np.zeros(len(model.frame.data), dtype=bool)
-    used[model.frame.rows] = True
-    return used
-
-
 def only(model: Model, data: pd.DataFrame, kept: Mask) -> pd.DataFrame:
     """The table with the response blanked in the other rows, so that knots and centres stay as they were."""
     if kept.all():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmcore.comparison.compare import NO_TEST
 from glmcore.comparison.nesting import nested_test
-from glmcore.comparison.rows import only, used_rows
+from glmcore.comparison.rows import only
 from glmcore.errors import InputError
 from glmcore.formula.editing import with_term, without_term, write
 from glmcore.formula.syntax import Name, is_call, unparse
@@ -91,11 +91,11 @@ class _Search:
                 term for text in ([scope] if isinstance(scope, str) else scope) for term in _terms(text, formula, table)
             ]
         self.scope = list({frozenset(term): term for term in [*formula.all_terms, *extra]}.values())
-        self.spec, self.limits, self.data = ModelSpec.of(model), limits, only(model, table, used_rows(model))
+        self.spec, self.limits, self.data = ModelSpec.of(model), limits, only(model, table, model.frame.used)
         frame = build_frame(replace(formula, terms=tuple(self.scope)), self.data, model.weights)
         self.start = model
         if len(frame.index) < model.n:
-            self.data = only(model, table, np.isin(np.arange(len(table)), frame.rows))
+            self.data = only(model, table, frame.used)
             self.start = self.spec.fit(self.data, limits)
 
     def fit(self, formula: Formula) -> Model | None:

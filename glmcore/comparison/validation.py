@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from glmcore.arrays import Floats, Integers
-from glmcore.comparison.rows import only, used_rows
+from glmcore.comparison.rows import only
 from glmcore.errors import InputError
 from glmcore.fitting.sandwich import cluster_codes
 from glmcore.model import Model
@@ -30,7 +30,7 @@ def groups_of(models: list[Model]) -> Integers | None:
 def log_score(model: Model, shares: Floats) -> float:
     """The mean log probability or density of a held-out case. Higher is better."""
     spec, data = replace(ModelSpec.of(model), covariance=None, cluster=None), model.frame.data
-    positions, response = np.flatnonzero(used_rows(model)), model.response
+    positions, response = np.flatnonzero(model.frame.used), model.response
     # A discrete family's weight repeats a row, where a continuous family's narrows its distribution.
     repeats = (
         response.weights / (1 if response.trials is None else response.trials)

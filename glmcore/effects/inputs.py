@@ -97,6 +97,7 @@ def total(model: Model, rows: pd.DataFrame, weights: Floats, scale: str = "respo
     return np.array([[mean.values @ kept + lost, *mean.gradients.total(kept)] for mean in means])
 
 
+@np.errstate(all="ignore")
 def standard_errors(model: Model, totals: Floats) -> Floats:
     errors = np.linalg.norm(totals[:, 1:] @ model.parameter_root, axis=1)
     return np.where(np.isfinite(totals[:, 0]) & (errors > 0), errors, np.nan)

@@ -20,7 +20,7 @@ def count_likelihood(y: Floats | None, eta: Floats, log_theta: Floats | None = N
     growth, share = np.log1p(ratio), ratio / (1 + ratio)
     size = theta if y is None else theta + y
     expected, values = size * share, -size * growth
-    scores, bend = [-expected, expected - theta * growth], 0.0
+    scores, bend = [-expected, expected - theta * growth], np.zeros(1)
     if y is not None:
         counts, places = _distinct(y)
         rising, slope, bend = (table[..., places] for table in _rising_factorial(counts, theta))

@@ -68,8 +68,13 @@ class Multinomial(CategoricalFamily):
         return RowLikelihood(values, scores, curvature)
 
     def starts(self, likelihood: "JointLikelihood") -> Iterator[Floats]:
-        totals = np.bincount(likelihood.response.y.astype(int), likelihood.response.weights)
-        yield np.outer(np.log(totals[1:] / totals[0]), likelihood.nearest(0, 1.0)).ravel()
+        """One Newton step from constant shares, where the information needs only one X'WX."""
+        y, weights = likelihood.response.y, likelihood.response.weights
+        shares = np.bincount(y.astype(int), weights) / weights.sum()
+        ratios = (y == np.arange(len(shares))[:, None]) / shares[:, None]
+        # The step overshoots for a rare category, so it is damped there.
+        damping = np.minimum(10 * np.minimum(shares[1:], shares[0]), 1)[:, None]
+        yield likelihood.nearest(0, np.log(shares[1:, None] / shares[0]) + damping * (ratios[1:] - ratios[0])).ravel()
 
     def position(self, model: "JointModel") -> tuple[str, Floats]:
         first, _, _ = next(self.means(model.point))

@@ -1,6 +1,7 @@
 """Amounts that can be exactly zero, with variance φ μ^power for a power between 1 and 2."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -106,15 +107,19 @@ class Tweedie(Family):
         if not self.estimated:
             return self
 
-        def falling_score(power: float) -> tuple[float, float]:
-            trials = (replace(self, power=power + shift) for shift in (-1e-3, 0, 1e-3))
-            low, middle, high = (trial.log_likelihood(response, mu, trial.deviance(response, mu)) for trial in trials)
-            slope = (low - high) / 2e-3
-            return (slope, (2 * middle - low - high) / 1e-6) if np.isfinite(slope) else (0, 1)
+        @cache
+        def height(power: float) -> float:
+            trial = replace(self, power=power)
+            return trial.log_likelihood(response, mu, trial.deviance(response, mu))
 
-        power = increasing_root(falling_score, self.power, LOWEST_POWER, HIGHEST_POWER, 3e-4, stride=0.15)
-        ends = [end for end in (LOWEST_POWER, HIGHEST_POWER) if abs(power - end) < 1e-3]
-        return replace(self, power=ends[0] if ends else float(power))
+        def falling_score(power: float) -> tuple[float, float]:
+            low, middle, high = (height(power + shift) for shift in (-1e-3, 0, 1e-3))
+            return ((low - high) / 2e-3, (2 * middle - low - high) / 1e-6) if np.isfinite(low - high) else (0, 1)
+
+        power = float(increasing_root(falling_score, self.power, LOWEST_POWER, HIGHEST_POWER, 3e-4, stride=0.15))
+        power = next((end for end in (LOWEST_POWER, HIGHEST_POWER) if abs(power - end) < 1e-3), power)
+        # Near 1 the likelihood of rounded data is jagged, and only a search that never goes down is sure to end.
+        return replace(self, power=power) if height(power) > height(self.power) + 1e-8 else self
 
     def is_near(self, other: "Tweedie") -> bool:
         return abs(self.power - other.power) < 1e-5
@@ -123,10 +128,10 @@ class Tweedie(Family):
         return replace(self, power=self.power + step)
 
     def notes(self) -> tuple[str, ...]:
-        if not self.estimated or LOWEST_POWER < self.power < HIGHEST_POWER:
+        if not self.estimated or LOWEST_POWER + 0.02 < self.power < HIGHEST_POWER:
             return ()
         like = "counts, so try a family for counts" if self.power < 1.5 else "Gamma amounts, so try the Gamma family"
-        return (f"The power ran to {self.power}, the end of its range. The response behaves like {like}.",)
+        return (f"The power ran to {self.power:.2f}, at the end of its range. The response behaves like {like}.",)
 
 
 def _gridded(values: Floats, power: float) -> tuple[Floats, Floats]:

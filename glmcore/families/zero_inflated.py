@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from glmcore.fitting.joint import JointLikelihood, JointPoint
     from glmcore.models.joint import JointModel
 
-VAGUE = 3  # a typical standard error of the zero part's linear predictor, past which any share of zeros fits
+VAGUE = 0.75  # a typical row's interval for its chance of being an extra zero says nothing once it is this wide
 
 
 class ZeroInflatedPoisson(TwoPartFamily):
@@ -76,17 +76,16 @@ class ZeroInflatedPoisson(TwoPartFamily):
         yield from super().notes(model)
         zero, point = model.parts[ZERO], model.point
         plain = "negative binomial" if self.extra_parameters else "Poisson"
-        if TAILS[zero.link](point.etas[ZERO]).below.max() < 1e-6:
+        eta, matrix, below = point.etas[ZERO], point.likelihood.matrices[ZERO], model.link.mean
+        errors = np.sqrt(matrix.squared_norms(model.information_root[zero.columns]))
+        if below(eta).max() < 1e-6:
             yield f"The zero part is not identified: there are no extra zeros, so this is the plain {plain} fit."
         elif model.infinite[zero.columns].any():
             yield (
                 "The zero part is not identified: its best fit makes an extra zero impossible or certain in some rows. "
                 "Give it fewer predictors, or use a hurdle model."
             )
-        elif (
-            point.likelihood.predictors[ZERO].matrix.squared_norms(model.information_root[zero.columns]).mean()
-            > VAGUE**2
-        ):
+        elif np.median(below(eta + 2 * errors) - below(eta - 2 * errors)) > VAGUE:
             yield (
                 f"The zero part is barely identified: the data cannot tell extra zeros from {plain} ones. "
                 "Give it fewer predictors, or use a hurdle model."

@@ -80,12 +80,12 @@ class JointLikelihood:
     def width(self) -> int:
         return self.predictors[-1].columns.stop
 
-    def nearest(self, side: int, eta: float) -> Floats:
-        """The coefficients that come nearest to giving every row this linear predictor."""
+    def nearest(self, side: int, eta: Floats | float) -> Floats:
+        """The coefficients that come nearest to giving every row this linear predictor, or each of a stack."""
         matrix, offset, weights = self.matrices[side], self.offsets[side], self.response.weights
         factor = cholesky(matrix.gram(weights))
-        target = eta if offset is None else eta - offset
-        return np.zeros(matrix.width) if factor is None else solve(factor, matrix.cross(weights * target))
+        products = matrix.cross(weights * (eta if offset is None else eta - offset))
+        return products * 0 if factor is None else solve(factor, products.T).T
 
     def rough_fit(self, side: int, family: str, y: Floats, weights: Floats) -> Floats:
         """A Poisson or binomial GLM on one design, to start from."""
@@ -158,7 +158,7 @@ class JointPoint(BasePoint):
         sizes, axes = np.linalg.eigh(whitening.T @ self.information @ whitening)
         floor = 1e-13 * np.abs(sizes).max() + 1e-200
         # Through QR, since a product would lose the smallest curvatures to rounding.
-        upper = np.linalg.qr((axes * np.sqrt(np.abs(sizes) + floor)).T, mode="r")
+        upper: Any = np.linalg.qr((axes * np.sqrt(np.abs(sizes) + floor)).T, mode="r")
         return factor @ (upper.T * np.sign(upper.diagonal()))
 
     def shortened(self, step: Floats) -> Floats:

@@ -90,7 +90,7 @@ def minimise_within_bounds(point: Point, held: Floats | None = None, like_r: boo
     on_edge = np.isfinite(likelihood.link.of_mean(y)) & np.isin(y, likelihood.family.mean_range)
 
     def touches(reached: Optimum) -> bool:
-        return bool(np.any(np.abs(reached.point.mu - y)[on_edge] < 1e-7 * y.mean()))
+        return bool(np.any(np.abs(reached.point.mu - y)[on_edge] < 1e-7 * (y.mean() or 1)))
 
     if not on_edge.any() or (optimum.converged and not touches(optimum)):
         return optimum, False

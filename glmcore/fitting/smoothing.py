@@ -29,7 +29,7 @@ class Smoothing:
 def estimate_smooths(likelihood: Likelihood, penalties: Floats, held: Floats, reml: bool) -> tuple[Estimate, Smoothing]:
     """Each row of `penalties` is one smooth's, on the squared coefficients. `held` is NaN where ρ is to be chosen."""
     whole = basis = find_basis(likelihood.matrix, likelihood.response.weights)
-    if separation := _separation(likelihood, ~penalties.any(axis=0)):
+    if separation := _separation(likelihood, penalties.sum(axis=0) == 0):
         likelihood = likelihood.rows(~separation.rows)
         basis = find_basis(likelihood.matrix, likelihood.response.weights)
     outcome: Outcome = "converged"
@@ -56,20 +56,23 @@ def _separation(likelihood: Likelihood, unpenalised: Mask) -> Separation | None:
     return Separation(straight.separation.rows, direction)
 
 
-def _ranges(likelihood: Likelihood, diagonals: Floats) -> Floats:
-    """A smooth's columns have variance 1, so each is halved where its penalty equals the rows' total weight."""
+def _halving(likelihood: Likelihood) -> float:
+    """The log of the penalty that halves a coefficient. Columns have variance 1, so it is the rows' total weight."""
     response = likelihood.response
     mu = np.full(len(response.y), np.average(likelihood.family.starting_mean(response), weights=response.weights))
-    total = np.nan_to_num(np.log(likelihood.working_weights(likelihood.link.of_mean(mu), mu).sum()), posinf=0, neginf=0)
-    return np.array([total - np.log(diagonals.max(axis=1)) - 4, np.full(len(diagonals), total + 5)])
+    total = likelihood.working_weights(likelihood.link.of_mean(mu), mu).sum()
+    return float(np.log(total)) if 0 < total < np.inf else 0.0
 
 
 def _search(
     plain: Likelihood, basis: Basis, diagonals: Floats, held: Floats, reml: bool
 ) -> tuple[Optimum, Outcome, Smoothing]:
     penalties = (basis.to_model.T * diagonals[:, None]) @ basis.to_model
-    ranks, free, ranges = (diagonals[:, ~basis.aliased] > 0).sum(axis=1), np.isnan(held), _ranges(plain, diagonals)
-    rho = np.where(free, ranges.mean(axis=0), held)
+    ranks, free, halving = (diagonals[:, ~basis.aliased] > 0).sum(axis=1), np.isnan(held), _halving(plain)
+    ranges = halving + np.array([-np.log(diagonals.max(axis=1)) - 4, np.full(len(diagonals), 5)])
+    # The criterion can have several minima. From a fairly smooth start the search nearly always ends at mgcv's.
+    gentle = [np.quantile(diagonal[diagonal > 0], 0.2, method="nearest") for diagonal in diagonals]
+    rho = np.where(free, halving - np.log(gentle), held)
 
     def penalised(rho: Floats) -> PenalisedLikelihood:
         penalty = np.tensordot(np.exp(rho), penalties, 1)
@@ -89,7 +92,7 @@ def _search(
     if outcome != "converged":
         return optimum, outcome, Smoothing(rho, ranges)
     criterion = judge(optimum)
-    for round_ in range(50):
+    for rounds in range(1, 51):  # noqa: B007
         point, settled = optimum.point, True
         if family.shape:
             refitted = family.refitted(plain.response, point.mu, criterion.pull_on_shape() if reml else 0)
@@ -99,11 +102,7 @@ def _search(
                 if found is None:
                     return optimum, "diverged", Smoothing(rho, ranges)
                 criterion = found
-        value, start = criterion.at(rho)[0], rho
-        if round_ == 0:  # the criterion can have several minima
-            grid = [np.where(free, trial, held) for trial in np.linspace(*ranges, 12)]
-            start = min(grid, key=lambda trial: criterion.at(trial)[0])
-        target = criterion.minimum(start, free, ranges[0] - 12, ranges[1] + 12)
+        value, target = criterion.at(rho)[0], criterion.minimum(rho, free, ranges[0] - 12, ranges[1] + 12)
         for share in 0.5 ** np.arange(6 if value - criterion.at(target)[0] > 1e-7 else 0):
             trial = rho + share * (target - rho)
             following, found = refit(trial, [criterion.at(trial)[2], optimum.point.coefficients])
@@ -112,7 +111,7 @@ def _search(
                 break
         if settled:
             break
-    return replace(optimum, iterations=round_ + 1), "converged", Smoothing(rho, ranges, criterion, free)
+    return replace(optimum, iterations=rounds), "converged", Smoothing(rho, ranges, criterion, free)
 
 
 @np.errstate(all="ignore")

@@ -70,7 +70,7 @@ def thin_plate(x: Floats, k: int) -> ThinPlate:
     cubics = np.pad(_cubics(knots, (vectors @ allowed @ (axes / np.sqrt(roughness))).T), ((0, 0), (2, 0), (0, 0)))
     cubics[:2, :, [0, -1]] = 0
     cubics[3, 0], cubics[2, 1] = 1, 1
-    upper = np.linalg.qr((_evaluate(knots, cubics, distinct) * np.sqrt(counts / len(x))).T, mode="r")
+    upper: Any = np.linalg.qr((_evaluate(knots, cubics, distinct) * np.sqrt(counts / len(x))).T, mode="r")
     _, spreads, axes = np.linalg.svd(upper[2:, 2:])
     spreads = np.maximum(spreads, 1e-9 * spreads[0])
     recipes = np.zeros((k, k - 1))

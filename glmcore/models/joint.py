@@ -152,7 +152,7 @@ class JointModel(Model):
         pairs = zip(self.likelihood.matrices, self.designs, strict=True)
         smaller = estimate_jointly(replace(self.likelihood, matrices=[m.keep(~d.columns_of(terms)) for m, d in pairs]))
         rise = float(smaller.point.objective) + 2 * self.log_likelihood if smaller.outcome == "converged" else np.nan
-        return rise, int(np.sum(~self.estimate.aliased) - np.sum(~smaller.aliased))
+        return rise, int(np.sum(~self.estimate.aliased)) - int(np.sum(~smaller.aliased))
 
     def _if_converged(self, values: Floats) -> Floats:
         return values if self.converged else np.full(values.shape, np.nan)
