@@ -37,8 +37,7 @@ def test_no_layer_imports_one_above_it():
         for above in (LAYERS[: LAYERS.index(layer(path))] if layer(path) in LAYERS else LAYERS[:5])
         if f"{name}.".startswith(f"glmcore.{above}.")
     ]
-    # A model prints its summary, which it imports only then.
-    assert upward == [("base.py", "glmcore.explain.summary.summary")]
+    assert upward == []
 
 
 def test_importing_glmcore_loads_no_heavy_library():

@@ -233,6 +233,12 @@ def test_the_cross_check_agrees_or_says_why_it_cannot_be_made(name):
         assert (found := cross_check(model)).agrees, found.sentence
 
 
+@pytest.mark.parametrize("family", ["hurdle_negative_binomial", "zero_inflated_negative_binomial"])
+def test_the_cross_check_finds_the_peak_whatever_the_units(family):
+    articles = load_example("articles").assign(ment=lambda table: table["ment"] * 1000)
+    assert cross_check(ModelSpec("art ~ fem + kid5 + ment | ment", family).fit(articles)).agrees
+
+
 def test_the_cross_check_sees_a_wrong_estimate():
     model = ModelSpec("count ~ age", "poisson").fit(study())
     vars(model)["estimates"] = model.estimates + np.array([0, 0.001])

@@ -109,4 +109,4 @@ def _joint(model: Model) -> tuple[Any, Any]:
         return recipes.fit_zero_inflated(y, designs[0], designs[1], link, has_theta(model), offsets[0])[:2]
     if name == "ordinal":
         return recipes.fit_ordinal(y, designs[0], link, offsets[0])[:2]
-    return recipes.maximize(recipes.sm.MNLogit(y, designs[0]))[:2]
+    return recipes.fit_multinomial(y, designs[0])[:2]

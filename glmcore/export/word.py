@@ -83,7 +83,8 @@ def _add(file: Any, block: Block) -> None:
             width = TEXT_WIDTH if len(charts) == 1 else TEXT_WIDTH // 2 - 2 * POINT
             for start in range(0, len(charts), 2):
                 paragraph = file.add_paragraph()
-                paragraph.paragraph_format.keep_with_next = True
+                spacing = paragraph.paragraph_format
+                spacing.keep_with_next, spacing.space_before, spacing.space_after = True, 10 * POINT, 0
                 for chart in charts[start : start + 2]:
                     shape = paragraph.add_run().add_picture(io.BytesIO(picture(chart, "png", *block.size)), width)
                     shape._inline.attrib.update({"distL": "0", "distR": "0"})  # or LibreOffice adds margins
@@ -97,7 +98,7 @@ def _add_table(file: Any, grid: Grid) -> None:
     table = file.add_table(0, len(grid.header))
     table.autofit = False
     needs = [
-        min(max(*(len(row[j]) for row in grid.rows), *map(len, title.split()), 3, 0), 60) + 3
+        min(max(*(len(row[j]) for row in grid.rows), min(len(title), 12), *map(len, title.split()), 3), 60) + 3
         for j, title in enumerate(grid.header)
     ]
     # Figures must not wrap, so text gives way first.

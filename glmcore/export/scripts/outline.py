@@ -80,7 +80,8 @@ class Outline:
 
     @property
     def left_out_remark(self) -> str:
-        return f"Leave out row {listing(self.analysis.spec.without, 12)}, by position below the header"
+        rows = self.analysis.spec.without
+        return f"Leave out row{'s' * (len(rows) > 1)} {listing(rows, 12)}, by position below the header"
 
     def opening(self, needs: Iterable[str]) -> list[str]:
         name, because = model_name(self.analysis.model), self.plan.copy_because

@@ -168,7 +168,8 @@ def _term(matrix: str, coded: CodedTerm, design: Design) -> Iterator[str]:
     if not coded.term:
         yield f"{matrix}[{quoted(INTERCEPT)}] = 1"
         return
-    loops, name, factors = [], "", []
+    loops: list[str] = []
+    name, factors = "", []
     for i, (node, suffixes) in enumerate(zip(coded.term, coded.suffixes, strict=True)):
         label, is_factor = ":" * bool(i) + unparse(node), node in design.levels
         if len(suffixes) == 1:
@@ -204,7 +205,7 @@ def _fit(model: Model) -> Iterator[str]:
     elif name == "ordinal":
         yield f"{start}fit_ordinal(y, X, {quoted(model.link.name)}, offset)"
     else:
-        yield f"{start}maximize(sm.MNLogit(y, X))"
+        yield f"{start}fit_multinomial(y, X)"
     if model.family.two_part:
         yield 'names = [*("count_" + X.columns), *("zero_" + Z.columns)]'
     elif name == "ordinal":

@@ -101,16 +101,19 @@ def profile_limits(fit: Any, offset: Any, level: float) -> Any:
     return np.array([[limit(j, -1), limit(j, 1)] for j in range(len(b))])
 
 
-def maximize(model: Any, start: Any = None) -> tuple:
-    """statsmodels's search, then Newton's steps for the last digits."""
-    found = np.asarray(model.fit(start, method="bfgs", maxiter=5000, disp=False, skip_hessian=True).params)
-    found = found.ravel("F")
-    steps = 0.01 / np.linalg.norm(model.score_obs(found), axis=0)  # small beside each parameter's error
-    for _ in range(4):
-        covariance = np.linalg.inv(-approx_fprime(found, model.score, steps, centered=True).reshape(len(found), -1))
-        if model.loglike(better := found + covariance @ model.score(found)) > model.loglike(found) - 1e-9:
-            found = better
-    return found, covariance, model.score_obs(found), model.loglike(found)
+def maximize(model: Any, start: Any) -> tuple:
+    """A statsmodels likelihood, searched in units of its own errors. Its fit() can stop far from the peak."""
+    found = np.asarray(start, dtype=float)
+    for _ in range(2):
+        axes = np.linalg.inv(np.linalg.qr(model.score_obs(found), mode="r"))
+
+        def misfit(move: Any, origin: Any = found, axes: Any = axes) -> tuple:
+            b = origin + axes @ move
+            return np.nan_to_num(-model.loglike(b), nan=np.inf), -model.score_obs(b).sum(axis=0) @ axes
+
+        found = found + axes @ optimize.minimize(misfit, np.zeros(len(found)), jac=True, tol=1e-5).x
+    bend = np.array([misfit(move, found)[1] - misfit(-move, found)[1] for move in np.eye(len(found)) / 200]) * 100
+    return found, axes @ np.linalg.inv((bend + bend.T) / 2) @ axes.T, model.score_obs(found), model.loglike(found)
 
 
 def fit_hurdle(y: Any, X: Any, Z: Any, link: Any, has_theta: bool, offset: Any, zero_offset: Any) -> tuple:
@@ -135,21 +138,27 @@ def fit_zero_inflated(y: Any, X: Any, Z: Any, link: str, has_theta: bool, offset
     mixture = sm.ZeroInflatedNegativeBinomialP if has_theta else sm.ZeroInflatedPoisson
     counts = sm.GLM(y, X, sm.families.Poisson(), offset=offset).fit().params
     model = mixture(y, X, Z, offset=offset, inflation=link)
-    # Its own derivatives are wrong for some of these models, so they are taken numerically.
-    model.score_obs = lambda b: approx_fprime(b, model.loglikeobs, centered=True)
-    model.score = lambda b: model.score_obs(b).sum(axis=0)
+    # Numerical scores, in steps that suit each column's units.
+    steps = np.r_[1e-5 / np.abs(np.c_[Z, X]).max(axis=0), [1e-5] * has_theta]
+    model.score_obs = lambda b: approx_fprime(b, model.loglikeobs, steps, centered=True)
     b, V, scores, log_likelihood = maximize(model, np.r_[np.zeros(Z.shape[1]), counts, [0.5] * has_theta])
     both = X.shape[1] + Z.shape[1]
     order = np.r_[Z.shape[1] : both, : Z.shape[1], both : len(b)]  # counts, zeros, then 1 / theta
     return b[order], V[np.ix_(order, order)], scores[:, order], log_likelihood
 
 
+def fit_multinomial(y: Any, X: Any) -> tuple:
+    """Each category against the first."""
+    fit = sm.MNLogit(y, np.asarray(X)).fit(maxiter=200, disp=False)
+    b = fit.params.ravel("F")
+    return b, fit.cov_params(), fit.model.score_obs(b), fit.llf
+
+
 def fit_ordinal(y: Any, X: Any, link: str, offset: Any) -> tuple:
     """Slopes, then thresholds. statsmodels moves the logs of the thresholds' gaps, so those are turned back."""
     errors = {"logit": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l, "cauchit": stats.cauchy}
     model = OrderedModel(y, X if X.shape[1] else None, offset=offset, distr=errors[link], hasconst=False)
-    model.score = lambda b: model.score_obs(b).sum(axis=0)
-    b, V, scores, log_likelihood = maximize(model)
+    b, V, scores, log_likelihood = maximize(model, model.start_params)
 
     def reported(b: Any) -> Any:
         return np.r_[b[: X.shape[1]], model.transform_threshold_params(b)[1:-1]]

@@ -151,7 +151,7 @@ def _cells(plan: Plan, content: bytes) -> pd.DataFrame:
     if plan.format in ("rds", "rdata"):
         import rdata
 
-        return rdata.read_rds(file) if plan.format == "rds" else rdata.read_rda(file)[plan.options.sheet]
+        return rdata.read_rds(file) if plan.format == "rds" else rdata.read_rda(file)[plan.options.sheet or ""]
     if plan.format == "spss":
         import pyreadstat
 
