@@ -61,6 +61,7 @@ SPECS = {
     "quasibinomial": spec(f"cbind(hits, trials - hits) ~ {RIGHT}", "quasibinomial"),
     "firth": spec(f"`cured?` ~ {RIGHT}", "binomial", method="firth"),
     "poisson": spec(f"count ~ {EXPOSED}", "poisson", covariance="HC1", cluster="clinic"),
+    "billions": spec("count ~ I(age * 1e9) + I((age * 1e9)^2)", "poisson", "sqrt"),
     "no predictors": spec("count ~ 1", "poisson"),
     "quasipoisson": spec(f"count ~ {EXPOSED}", "quasipoisson"),
     "negative binomial": spec(f"count ~ {EXPOSED}", "negative_binomial", weights="w"),

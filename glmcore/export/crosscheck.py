@@ -82,13 +82,15 @@ def _glm(model: Glm) -> tuple[Any, Any]:
     y, design = model.response.y, _dense(model.likelihood.matrix)[:, ~model.aliased]
     options = {"offset": _or_zeros(model.likelihood.offset, model.n), "var_weights": model.response.weights}
     link = getattr(sm.families.links, LINKS[model.link.name])()
-    start = model.estimates[~model.aliased] if needs_start(model) else None
+    # statsmodels silently drops a column that is tiny beside another.
+    design = design / (units := np.abs(design).max(axis=0))
+    start = model.estimates[~model.aliased] * units if needs_start(model) else None
     shape = {"var_power": model.shape["power"]} if "power" in model.shape else {}
     if has_theta(model):
         shape["alpha"] = 1 / estimate_theta(y, design, link, start, **options)
     family, scale = getattr(sm.families, family_class(model))(link, **shape), model.family.fixed_dispersion
     fit = sm.GLM(y, design, family, **options).fit(start, scale=1.0 if scale else "X2", tol=1e-11)
-    return fit.params, fit.cov_params()
+    return fit.params / units, fit.cov_params() / np.outer(units, units)
 
 
 def _joint(model: Model) -> tuple[Any, Any]:

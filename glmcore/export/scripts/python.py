@@ -215,12 +215,20 @@ def _fit(model: Model) -> Iterator[str]:
         yield f'names = [f"{{category}}:{{term}}" for category in [{others}] for term in X.columns]'
 
 
+def _needs_units(model: Model) -> bool:
+    errors = np.linalg.norm(model.covariance_root, axis=1)[model.finite]
+    return isinstance(model, Glm) and len(errors) > 0 and bool(errors.max() > 1e6 * errors.min())
+
+
 def _glm(model: Glm, link: str) -> Iterator[str]:
     options, start = "offset=offset, var_weights=weights", []
     if needs_start(model) and not model.infinite.any():
         yield "# This link can leave the range of the mean, so the search starts from GLM Explorer's estimates."
         yield invoked("start = [", (f"{value:.10g}" for value in model.estimates[~model.aliased]), "]")
-        start = ["start"]
+        start = ["start * units.to_numpy()" if _needs_units(model) else "start"]
+    if _needs_units(model):
+        yield "# statsmodels silently drops a column that is tiny beside another, so all get the same size."
+        yield from ("units = X.abs().max()", "X = X / units")
     yield f"link = {link}"
     shape = ""
     if has_theta(model):
@@ -276,6 +284,8 @@ def _results(model: Model, level: float) -> Iterator[str]:
         yield from remark("Wald intervals. The page profiles the likelihood." * model.has_profile)
         for name, sign in zip(("conf_low", "conf_high"), "-+", strict=True):
             yield f'results["{name}"] = results.estimate {sign} reference.ppf((1 + level) / 2) * results.std_error'
+    if _needs_units(model):
+        yield 'for name in ["estimate", "std_error", "conf_low", "conf_high"]:\n    results[name] /= units'
     yield 'print(results.to_string(float_format="{:.4g}".format))'
     yield from ['print("Deviance:", fit.deviance)'] * is_glm
     if math.isfinite(model.log_likelihood) and model.family.name != "tweedie":
