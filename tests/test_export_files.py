@@ -146,7 +146,9 @@ def test_both_reports_say_the_same_show_names_as_typed_and_load_nothing():
     for source in page.sources:
         svg = ElementTree.fromstring(base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"), validate=True))
         assert not [node for node in svg.iter() if node.tag.endswith(("}i", "}script", "}image"))]
-    assert len(page.sources) == sum("media/" in name for name in zipfile.ZipFile(io.BytesIO(word)).namelist()) == 1 + 3 + 4
+    assert (
+        len(page.sources) == sum("media/" in name for name in zipfile.ZipFile(io.BytesIO(word)).namelist()) == 1 + 3 + 4
+    )
 
 
 @pytest.mark.parametrize("ending", ["html", "docx"])
