@@ -161,6 +161,19 @@ def test_fresh_numbers_differ_and_stay_in_range():
         assert all(dial.low <= each[dial.name] <= dial.high for dial in step.draw for each in draws)
 
 
+def test_exercises_open_on_the_lectures_own_numbers_and_then_change():
+    decks = shipped_decks("quizzes")
+    for name, title, first in [
+        ("lines", "Find the slope", 3.78999),
+        ("lines", "Predict from the line", 19.27185),
+        ("ozone", "A predicted probability", 0.6876),
+        ("counts", "AIC by hand", 36.06584),
+    ]:
+        step = next(step for step in decks[name].lesson.steps if step.title == title)
+        answers = [Slide(decks[name], step, settings=drawn(step, attempt)).expected for attempt in range(2)]
+        assert answers[0] == pytest.approx(first, rel=1e-4) and answers[1] != answers[0]
+
+
 def test_the_right_choice_moves_about():
     steps = [step for lesson in shipped("quizzes").values() for step in lesson.steps if step.choices]
     assert {shuffled(step).index(0) for step in steps} == {0, 1, 2, 3}

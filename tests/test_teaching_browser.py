@@ -8,7 +8,7 @@ from glmcore.lessons.parser import shipped
 
 PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
 OVERFLOW = "main => Math.max(main.scrollHeight - main.clientHeight, main.scrollWidth - main.clientWidth)"
-PICTURE = ".st-key-step-picture :is(canvas, .lab svg, table, pre)"
+PICTURE = ".st-key-step-picture :is(svg.marks, .lab svg, table, pre)"
 
 
 def at_rest(page):
@@ -37,12 +37,13 @@ def test_a_clicker_walks_every_step_with_nothing_to_scroll(visit, name):
 
 def test_a_step_has_a_link_a_live_number_a_glossary_and_a_way_to_the_workbench(visit):
     visitor = visit("walkthroughs?lesson=ozone&step=5")
-    page, before = visitor.page, visitor.picture("step-chart")
+    page, picture = visitor.page, visitor.page.locator(PICTURE).inner_html
+    before = picture()
     assert "probability is 0.157" in visitor.text()
     page.locator(".defined").first.focus()
     assert meaning("odds") in page.locator(".defined").first.evaluate("e => getComputedStyle(e, '::after').content")
     page.get_by_role("slider", name="temp").press("ArrowRight")
-    visitor.until(lambda: "probability is 0.157" not in visitor.text() and visitor.picture("step-chart") != before)
+    visitor.until(lambda: "probability is 0.157" not in visitor.text() and picture() != before)
     page.keyboard.press("PageUp")
     visitor.shows("4 of 15")
     page.go_back()
@@ -55,6 +56,13 @@ def test_a_step_has_a_link_a_live_number_a_glossary_and_a_way_to_the_workbench(v
     visitor.until(lambda: visitor.formula() == "I(ozone > 42.13) ~ wind + solar_r + temp")
     page.go_back()
     visitor.shows("5 of 15")
+
+
+def test_a_chart_fits_its_place_on_a_larger_screen(visit):
+    page = visit("walkthroughs?lesson=ozone&step=5&present=1", viewport={"width": 1920, "height": 1080}).page
+    chart, place = (page.locator(selector).bounding_box() for selector in (PICTURE, ".st-key-step-chart"))
+    assert chart == pytest.approx(place, abs=12) and place["width"] > 1000
+    assert page.get_by_test_id("stMain").evaluate(OVERFLOW) <= 0
 
 
 def test_the_qr_code_shows_under_any_name_but_loopback(visit, server):

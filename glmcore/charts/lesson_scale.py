@@ -27,4 +27,6 @@ def enlarged(chart: Chart, factor: float) -> Chart:
     for name, columns in tables.items():
         if {"size", "text"} <= columns.keys():
             tables[name] = columns | {"size": columns["size"] * factor}
-    return Chart(scaled(chart.layout), tables, chart.description)
+    # A slide may be zoomed to fill the screen, which would blur a canvas.
+    drawing = {"usermeta": {"embedOptions": {"renderer": "svg"}}}
+    return Chart(scaled(chart.layout) | drawing, tables, chart.description)

@@ -18,6 +18,8 @@ def drawn(step: Step, attempt: int) -> Scenario:
         assert dial.low is not None and dial.high is not None
         size = dial.step or 1.0
         order = rng.permutation(min(math.floor((dial.high - dial.low) / size + 1e-9) + 1, 10_000))
+        if dial.start is not None:
+            order = np.roll(order, -int(np.abs(order - (dial.start - dial.low) / size).argmin()))
         found[dial.name] = round(dial.low + size * int(order[attempt % len(order)]), 12)
     return dict(found)
 

@@ -108,7 +108,7 @@ def name_the_fault(seed: int = 0) -> Json:
 
 def correlation(seed: int = 0) -> Json:
     rng = np.random.default_rng([seed, 3])
-    true = float(rng.choice(np.arange(-19, 20))) / 20
+    true = float(rng.choice([1, -1]) * rng.integers(4, 20)) / 20
     guess = slider("guess", "Your guess", -1, 1, 0.05, 0, write=lambda r: fixed(r + 1e-12, 2))
     shown = Control("shown", "Answer", [False, True], kind="hidden", write=str)
     # Centred and orthogonal columns, so that a sample's correlation is exactly the one asked for.

@@ -1,7 +1,7 @@
 """A lesson with its tables open, and one of its steps as the reader has set it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from uuid import uuid4
 
@@ -77,8 +77,10 @@ class Slide:
     def fit(self, name: str) -> Result:
         if (declared := self.deck.lesson.models.get(name)) is None:
             raise InputError(f"There is no model called '{name[:40]}'.")
+        row = self.settings.get("without")
+        spec = replace(declared.spec, without=(f"{row:.0f}",)) if isinstance(row, float) and row else declared.spec
         with at_line(declared.line):
-            return self.deck.source(name, self.own).fit(declared.spec)
+            return self.deck.source(name, self.own).fit(spec)
 
     def label(self, name: str) -> str:
         return self.deck.lesson.models[name].label
