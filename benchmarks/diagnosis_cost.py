@@ -1,6 +1,6 @@
 """What all the checks together cost, in plain fits of the same model, and beside DHARMa's tests.
 
-python -m benchmarks.diagnosis_cost [--rows 200 10000 100000] [--match REGEX]
+OPENBLAS_NUM_THREADS=1 python -m benchmarks.diagnosis_cost [--rows 200 10000 100000] [--match REGEX]
 
 Set DHARMA_RSCRIPT to an Rscript that has DHARMa to time it on the same tables.
 """
@@ -36,19 +36,19 @@ battery <- function() {{
   for (test in c(testUniformity, testDispersion, testOutliers, testQuantiles{more})) test(residuals, plot = FALSE)
 }}
 invisible(suppressMessages(battery()))
-cat(system.time(suppressMessages(battery()))[["elapsed"]])
+cat(sum(system.time(suppressMessages(battery()))[1:2]))
 """
 
 
 def seconds(table: pd.DataFrame, arguments: dict) -> tuple[float, float]:
-    """The median time of a fit, and of the checks on a model that has cached nothing yet."""
+    """The median CPU time of a fit, and of the checks on a model that has cached nothing yet."""
     fits, checks = [], []
     for _ in range(15 if len(table) <= 10_000 else 3):
-        start = time.perf_counter()
+        start = time.process_time()
         model = glmcore.fit(data=table, **arguments)
-        fits.append((fitted := time.perf_counter()) - start)
+        fits.append((fitted := time.process_time()) - start)
         glmcore.checks(model)
-        checks.append(time.perf_counter() - fitted)
+        checks.append(time.process_time() - fitted)
     return statistics.median(fits), statistics.median(checks)
 
 

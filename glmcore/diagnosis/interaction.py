@@ -18,6 +18,7 @@ from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
 from glmcore.diagnosis.study import Predictor, Side, Study
 from glmcore.formula.editing import with_terms
 from glmcore.formula.syntax import names_in
+from glmcore.matrix import BLOCK
 
 MOST_TESTED = 3
 MOST_WITH_FACTORS = 60
@@ -89,19 +90,25 @@ def _of_numbers(
     """Only the most promising products."""
     if len(numbers) < 2:
         return [], 0
-    values = np.array([predictor.values for predictor in numbers], dtype=float)
-    values -= (values @ weights / weights.sum())[:, None]
-    squares, weighted = values * values, values * weights
-    spreads = (squares * weights) @ squares.T
-    spreads -= (1 - 1e-9) * (weighted @ values.T) ** 2 / weights.sum()
-    statistics = np.nan_to_num(((values * scores) @ values.T) ** 2 / spreads, posinf=0)
+    means = np.array([predictor.values @ weights for predictor in numbers]) / weights.sum()
+    totals, sums, spreads = np.zeros((3, len(numbers), len(numbers)))
+    size = max(BLOCK // len(numbers), 2048)
+    for rows in (slice(start, start + size) for start in range(0, len(weights), size)):
+        values = np.array([predictor.values[rows] for predictor in numbers]) - means[:, None]
+        totals += (values * scores[rows]) @ values.T
+        rooted = values * np.sqrt(weights[rows])
+        sums += rooted @ rooted.T
+        rooted *= values
+        spreads += rooted @ rooted.T
+    statistics = np.nan_to_num(totals**2 / (spreads - (1 - 1e-9) * sums**2 / weights.sum()), posinf=0)
     firsts, seconds = np.triu_indices(len(numbers), 1)
     order = np.argsort(-statistics[firsts, seconds])
     ranked = ((i, j) for i, j in zip(firsts[order], seconds[order], strict=True) if is_open(numbers[i], numbers[j]))
     chosen = list(itertools.islice(ranked, MOST_COUNTED))
 
     def pair(i: int, j: int) -> Pair:
-        return Pair(numbers[i], numbers[j], statistics[i, j], 1, lambda: values[i] * values[j])
+        first, second = numbers[i], numbers[j]
+        return Pair(first, second, statistics[i, j], 1, lambda: (first.values - means[i]) * (second.values - means[j]))
 
     return [pair(i, j) for i, j in chosen[:MOST_TESTED]], len(chosen) if len(chosen) < MOST_COUNTED else len(order)
 

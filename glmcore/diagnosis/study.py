@@ -149,7 +149,8 @@ class Study(ABC):
 
     def precision(self, block: int) -> Floats:
         """Under the cauchit link a row's observed information can be negative."""
-        return np.maximum(self.information[block, block], 0)
+        own = self.information[block, block]
+        return own if own.min(initial=0) == 0 else np.maximum(own, 0)
 
     def whitened(self, rows: Integers) -> Floats:
         """A column for each row, whose products are the entries of the first block's hat matrix."""
