@@ -147,7 +147,8 @@ def _fault(study: Study, clean: Finding, rows: Integers, squares: Floats) -> Fin
         effect = f"{it} move{s} an estimate by {rounded(moved) if moved < 100 else 'over 100'} standard errors."
     else:
         effect = f"{it} make{s} intervals about {interval_error(1 / widening)}."
-    can_drop = study.model.frame.data.index.is_unique and np.ptp(np.delete(study.response.y, rows)) > 0
+    rest = np.delete(study.response.y, rows)
+    can_drop = study.model.frame.data.index.is_unique and len(rest) >= study.model.design.width and np.ptp(rest) > 0
     label = f"Fit without row {labels[0]}" if len(rows) == 1 else f"Fit without these {len(rows)} rows"
     return replace(
         clean,
