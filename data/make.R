@@ -34,6 +34,7 @@ keep("vans", data.frame(killed = Seatbelts[, "VanKilled"], year = rep(1969:1984,
 keep("housing", MASS::housing)
 keep("wine", transform(from("wine", "ordinal")[c("rating", "temp", "contact", "judge")],
   rating = c("none", "slight", "some", "much", "intense")[rating], judge = paste0("j", judge)))
+keep("poverty_views", subset(from("WVS", "carData"), country == "Australia", -country))
 keep("women_at_work", from("Womenlf", "carData"))
 keep("motorcycle", MASS::mcycle)
 keep("hair_and_eyes", as.data.frame(HairEyeColor))

@@ -17,7 +17,7 @@ from glmcore.links import LINKS
 def parser() -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(prog="glm-explorer", description="Open GLM Explorer in your browser.")
     options.epilog = "For a report without a browser, see: glm-explorer report --help"
-    options.add_argument("file", nargs="?", type=Path, help="a table to open: CSV, Excel, SPSS, Stata, R or Parquet")
+    options.add_argument("file", nargs="?", type=Path, help="a data file, or a saved .glmx analysis")
     options.add_argument("--formula", help="the model to open on, as R writes it: 'y ~ x + z'")
     options.add_argument(
         "--family", choices=list(FAMILIES), metavar="NAME", help="one of: %(choices)s (default: gaussian)"

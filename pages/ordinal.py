@@ -10,7 +10,7 @@ PAGE = ModelPage(
     order=40,
     purpose="Ratings and grades that have an order",
     families=("ordinal",),
-    example="housing",
+    example="poverty_views",
     suits=lambda column: 3 <= len(column.levels) <= 12,
 )
 

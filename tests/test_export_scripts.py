@@ -26,7 +26,18 @@ from glmcore.export.scripts.r import r_script
 from glmcore.export.scripts.source import plain_copy
 from glmcore.families import FAMILIES
 from glmcore.model import Glm
-from glmcore.preparation.steps import Convert, Derive, Drop, FillMean, Filter, Order, Recode, SetMissing, coded
+from glmcore.preparation.steps import (
+    Convert,
+    Derive,
+    Drop,
+    FillMean,
+    Filter,
+    Order,
+    Recode,
+    SetMissing,
+    Tabulate,
+    coded,
+)
 from glmcore.spec import ModelSpec, Range
 
 STEPS = (
@@ -119,6 +130,10 @@ def analyses(folder):
     data = read("my study.csv", study().to_csv(index=False).encode())
     found = {name: (FittedAnalysis.fit(data, each, STEPS), "r py") for name, each in SPECS.items()}
     found["steps"] = FittedAnalysis.fit(data, ModelSpec("height ~ . - clinic"), TIDYING), "r py"
+    for name, count in (("counted", None), ("added up", "visits")):
+        table = (*STEPS, Tabulate((SITE, "if", "clinic"), count))
+        each = ModelSpec(written(f"{count or 'Freq'} ~ SITE * `if` + clinic"), "poisson", without=("2", "11"))
+        found[name] = FittedAnalysis.fit(data, each, table), "r py"
     for name, other, readers in files():
         each = replace(spec(f"height ~ {RIGHT} + `if`"), without=("p4", "6"))
         found[name] = FittedAnalysis.fit(other, each, STEPS), readers
@@ -136,6 +151,8 @@ def analyses(folder):
 CASES = [
     *SPECS,
     "steps",
+    "counted",
+    "added up",
     "messy",
     "tabs",
     "workbook",

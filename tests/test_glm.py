@@ -208,3 +208,20 @@ def test_refusals_name_the_cause(formula, options, mentions):
     data = study(600).assign(typed=lambda d: d.x.astype(str).where(d.index != 3, "n.d."))
     with pytest.raises(glmcore.InputError, match=mentions):
         glmcore.fit(formula, data, **options)
+
+
+def test_a_profile_limit_can_lie_on_the_edge_of_the_link():
+    data = pd.DataFrame({"x": [0, 0, 1, 1, 2, 2], "y": [0, 0, 3, 4, 2, 1]})
+    model = glmcore.fit("y ~ x", data, "poisson", "sqrt")
+    limits = glmcore.coefficients(model).loc["x", ["conf_low", "conf_high"]]
+
+    def deviance(slope):
+        def loss(lowest):
+            mu = (lowest + slope * data.x - min(0, 2 * slope)) ** 2
+            return 2 * np.sum(special.xlogy(data.y, data.y / mu) - data.y + mu)
+
+        return optimize.minimize_scalar(loss, bounds=(1e-12, 5), options={"xatol": 1e-11}).fun
+
+    for limit in limits:
+        assert deviance(limit) - model.deviance == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)
+    assert glmcore.coefficients(model).loc["(Intercept)", "conf_low"] >= 0

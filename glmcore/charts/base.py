@@ -36,7 +36,8 @@ class Chart:
         return self.layout | {"datasets": self.layout.get("datasets", {}) | datasets, "description": self.description}
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        return alt.Chart.from_dict(self.to_dict(), validate=False)._repr_mimebundle_()
+        render = alt.renderers.get()
+        return render and render({"width": 480, "height": 280} | self.to_dict())
 
 
 def layout(build: Callable[..., Any]) -> Callable[..., dict[str, Any]]:
@@ -84,7 +85,9 @@ def y_axis(title: str | None, field: str = "y", **scale: Any) -> alt.Y:
 
 def level_axis(title: str | None, levels: tuple[str, ...]) -> tuple[alt.X, alt.Parameter]:
     """Levels at 0, 1, 2 and so on. Their names travel as a parameter's value, never inside an expression."""
-    axis = alt.Axis(values=list(range(len(levels))), labelExpr="levels[datum.value]", labelLimit=80)
+    axis = alt.Axis(
+        values=list(range(len(levels))), tickCount=len(levels), labelExpr="levels[datum.value]", labelLimit=80
+    )
     return x_axis(title, domain=[-0.5, len(levels) - 0.5], padding=0).axis(axis), alt.param("levels", list(levels))
 
 

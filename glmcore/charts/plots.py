@@ -1,8 +1,6 @@
 """From a model straight to a chart, for notebooks and reports."""
 
-from typing import Any
 
-import altair as alt
 
 from glmcore.charts import residuals
 from glmcore.charts.base import Chart
@@ -15,14 +13,6 @@ from glmcore.formula.syntax import names_in
 from glmcore.model import Model
 from glmcore.scenario import Inputs
 from glmcore.tables.coefficients import coefficients
-
-
-class Plot(Chart):
-    """A chart that a notebook shows, by whichever renderer Altair is set to."""
-
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        render = alt.renderers.get()
-        return render and render({"width": 480, "height": 280} | self.to_dict())
 
 
 def plot_curve(model: Model, column: str | None = None, by: str | None = None, level: float = 0.95) -> Chart:
@@ -38,7 +28,7 @@ def plot_curve(model: Model, column: str | None = None, by: str | None = None, l
     view = CurveView(column, None if model.categories or by == column else by, level=level)
     chart = curve(model, inputs, inputs.scenario({}), view, None)
     no_what_if = {name: values[:0] for name, values in chart.tables["what_if"].items()}
-    return Plot(chart.layout, chart.tables | {"what_if": no_what_if}, chart.description)
+    return Chart(chart.layout, chart.tables | {"what_if": no_what_if}, chart.description)
 
 
 def plot_effects(model: Model, part: str | None = None, level: float = 0.95) -> Chart:
@@ -49,23 +39,23 @@ def plot_effects(model: Model, part: str | None = None, level: float = 0.95) -> 
     found = effects(model, coefficients(model, level=level), Columns(model.frame.data), {})
     if (chart := forest(model, found, model.parts[0] if part is None else parts[part], level)) is None:
         raise InputError("No coefficient here has a reading of its own. Use plot_curve.")
-    return Plot(**vars(chart))
+    return chart
 
 
 def plot_residuals(model: Model) -> Chart:
-    return Plot(**vars(residuals.against_fitted(_residuals(model))))
+    return residuals.against_fitted(_residuals(model))
 
 
 def plot_qq(model: Model) -> Chart:
-    return Plot(**vars(residuals.quantile_quantile(_residuals(model))))
+    return residuals.quantile_quantile(_residuals(model))
 
 
 def plot_scale_location(model: Model) -> Chart:
-    return Plot(**vars(residuals.scale_location(_residuals(model))))
+    return residuals.scale_location(_residuals(model))
 
 
 def plot_leverage(model: Model) -> Chart:
-    return Plot(**vars(residuals.leverage(_residuals(model))))
+    return residuals.leverage(_residuals(model))
 
 
 def _residuals(model: Model) -> residuals.Residuals:

@@ -88,7 +88,10 @@ def _against(before: Model, model: Model) -> tuple[OverallTest, str]:
     if why := why_incomparable(model, before):
         return NO_TEST, f"No test against the model before: {why}."
     if not is_nested(small, large):
-        return NO_TEST, "No test against the model before: neither is a special case of the other."
+        return (
+            NO_TEST,
+            "No test against the model before: they are not nested in a way that a likelihood ratio can test.",
+        )
     if np.isnan((test := nested_test(small, large)).statistic):
         same = test.df < 0.01
         return (

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.arrays import Floats
-from glmcore.effects.inputs import Inputs, standard_errors, total
+from glmcore.effects.inputs import Counterfactuals, standard_errors, total
 from glmcore.errors import InputError
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.values import Factor
@@ -21,7 +21,7 @@ def marginal_effects(model: Model, columns: Iterable[str] | None = None, level: 
 
     They are in units of the response, or of each `category`'s probability. `level` is empty for a number.
     """
-    inputs = Inputs(model)
+    inputs = Counterfactuals(model)
     names = inputs.predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
     return _table(inputs, [(name, *effect) for name in names for effect in _effects(inputs, name, inputs.rows)], level)
 
@@ -32,7 +32,7 @@ def slopes(
     """The average effect of one predictor with another held `at` each of its levels, or at its quartiles."""
     if of == by or scale not in ("response", "link"):
         raise InputError("Slopes take two different predictors, and a scale of response or link.")
-    inputs = Inputs(model)
+    inputs = Counterfactuals(model)
     effects, held = [], []
     for label, value in inputs.settings(by, at).items():
         found = _effects(inputs, of, inputs.with_value(by, value), scale)
@@ -44,7 +44,9 @@ def slopes(
 
 
 @np.errstate(all="ignore")
-def _effects(inputs: Inputs, name: str, rows: pd.DataFrame, scale: str = "response") -> list[tuple[str, Floats]]:
+def _effects(
+    inputs: Counterfactuals, name: str, rows: pd.DataFrame, scale: str = "response"
+) -> list[tuple[str, Floats]]:
     model, column = inputs.model, inputs[name]
     weights = np.ones(model.n) if model.frequencies is None else model.frequencies
     if column.levels:
@@ -64,7 +66,7 @@ def _effects(inputs: Inputs, name: str, rows: pd.DataFrame, scale: str = "respon
     return [("", total(model, above, shares, scale) - total(model, below, shares, scale))]
 
 
-def _table(inputs: Inputs, effects: list[tuple[str, str, Floats]], level: float) -> pd.DataFrame:
+def _table(inputs: Counterfactuals, effects: list[tuple[str, str, Floats]], level: float) -> pd.DataFrame:
     model = inputs.model
     totals = np.vstack([np.empty((0, 1 + len(model.parameter_root))), *(totals for _, _, totals in effects)])
     names, labels = (np.repeat([effect[i] for effect in effects], max(len(model.categories), 1)) for i in (0, 1))
@@ -80,17 +82,19 @@ def _table(inputs: Inputs, effects: list[tuple[str, str, Floats]], level: float)
 def risks(model: Model, columns: Iterable[str] | None = None, step: float = 1, level: float = 0.95) -> pd.DataFrame:
     """Risk differences and risk ratios, standardised to the fitted cases.
 
-    Each level is set against the reference, and a number raised by `step` against its values as they are. The ratio's
-    interval and `std_error` are made on the log scale.
+    Each level is set against the reference, the higher of two numbers against the lower, and any other number raised
+    by `step` against its values as they are. The ratio's interval and `std_error` are made on the log scale.
     """
     if model.family.mean_range != (0, 1) or model.categories:
         raise InputError(f"Risks come from a binomial model, and this one is {model.family.title}.")
-    inputs, shares = Inputs(model), model.response.weights / model.response.weights.sum()
+    inputs, shares = Counterfactuals(model), model.response.weights / model.response.weights.sum()
     names = inputs.predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
     effects, pairs = [], []
     for name in names:
         x = inputs[name].values
-        settings = inputs[name].levels or {"as they are": x, "": np.asarray(x) + step}
+        settings = inputs[name].levels or (
+            inputs.settings(name) if len(pd.unique(x)) == 2 else {"as they are": x, "": np.asarray(x) + step}
+        )
         reference, *others = (total(model, inputs.with_value(name, value), shares) for value in settings.values())
         for label, other in zip(list(settings)[1:], others, strict=True):
             log_ratio = other / other[0, 0] - reference / reference[0, 0]

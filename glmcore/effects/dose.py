@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.arrays import Floats
-from glmcore.effects.inputs import Inputs
+from glmcore.effects.inputs import Counterfactuals
 from glmcore.errors import InputError
 from glmcore.model import Model
 
@@ -27,7 +27,10 @@ def effective_dose(
     """
     if model.family.mean_range != (0, 1) or model.categories:
         raise InputError(f"An effective dose comes from a binomial model, and this one is {model.family.title}.")
-    inputs, wanted = Inputs(model), np.array(probabilities if np.isscalar(probabilities) else [*probabilities], ndmin=1)  # type: ignore[misc]
+    inputs, wanted = (
+        Counterfactuals(model),
+        np.array(probabilities if np.isscalar(probabilities) else [*probabilities], ndmin=1),
+    )  # type: ignore[misc]
     if inputs[column].levels:
         raise InputError(f"{column} enters the model as a factor, and a dose must be a number.")
     if wanted.dtype.kind != "f" or not np.all((wanted > 0) & (wanted < 1)):

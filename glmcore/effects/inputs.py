@@ -28,7 +28,7 @@ class Input:
         return np.full(count, value, dtype=float)
 
 
-class Inputs:
+class Counterfactuals:
     def __init__(self, model: Model) -> None:
         self.model, formula = model, model.design.formula
         in_terms = names_in(*formula.all_variables)

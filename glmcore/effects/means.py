@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.arrays import Floats
-from glmcore.effects.inputs import Inputs, standard_errors, total
+from glmcore.effects.inputs import Counterfactuals, standard_errors, total
 from glmcore.effects.multiplicity import holm, tukey, tukey_quantile
 from glmcore.errors import InputError
 from glmcore.model import Model
@@ -50,7 +50,9 @@ def contrasts(
     first, second = np.array(list(combinations(range(len(index)), 2))).T
     differences = (totals[first] - totals[second]).reshape(-1, totals.shape[-1])
     errors, pairs, df = standard_errors(model, differences), len(first), model.df_reference
-    if model.averaging_scale == "response" and any(map(Inputs(model).involves_infinity, map(str, index.names))):
+    if model.averaging_scale == "response" and any(
+        map(Counterfactuals(model).involves_infinity, map(str, index.names))
+    ):
         errors *= np.nan
     values = wald_columns(model, differences[:, 0], errors, level)
     if adjust == "holm":
@@ -70,7 +72,7 @@ def contrasts(
 
 def _means(model: Model, by: str | Sequence[str], at: dict[str, Any], most: int) -> tuple[pd.Index, Floats]:
     """The labels, and for each the `total` over its share of the reference grid."""
-    inputs, names = Inputs(model), [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
+    inputs, names = Counterfactuals(model), [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
     if not names:
         raise InputError("Say which predictor to give the means by.")
     shown = [inputs.settings(name, at.get(name)) for name in names]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from glmcore.design import Part
 from glmcore.explain.effects import variable_label
-from glmcore.explain.labels import is_share, response_name
+from glmcore.explain.labels import is_share
 from glmcore.formula.syntax import Node, is_call, plain
 from glmcore.model import Model
 
@@ -85,16 +85,16 @@ def _left(model: Model, part: Part) -> str:
 def legend(model: Model) -> str:
     """What the equations' symbols stand for, as plain text."""
     if model.family.name == "ordinal":
-        meaning = f"pⱼ is the chance that {response_name(model)} is at most its j-th level, and θⱼ is that threshold."
+        meaning = f"pⱼ is the chance that {model.response_name} is at most its j-th level, and θⱼ is that threshold."
     elif len(model.parts) > 1:
         scale = {"log": "the log of ", "logit": "the log of ", "cloglog": "the log of "}
         named = [f"η for {p.name} sets {scale.get(p.link, '')}{p.subject}" for p in model.parts if p.subject]
         meaning = "; ".join(named[:4]) + "."
     else:
         meaning = (
-            f"p is the probability of {response_name(model)}."
+            f"p is the probability of {model.response_name}."
             if is_share(model)
-            else f"μ is the mean of {response_name(model)}."
+            else f"μ is the mean of {model.response_name}."
         )
     brackets = any(part.design.levels for part in model.parts)
     return meaning + (" A bracket is 1 where it is true and 0 elsewhere." if brackets else "")

@@ -6,7 +6,6 @@ import numpy as np
 
 from glmcore.explain.numbers import short
 from glmcore.families import FAMILIES
-from glmcore.formula.syntax import Call, plain
 from glmcore.model import Model
 from glmcore.spec import ModelSpec
 
@@ -36,15 +35,8 @@ def is_share(model: Model) -> bool:
     return model.family.mean_range == (0, 1) and not model.categories
 
 
-def response_name(model: Model) -> str:
-    node = model.design.formula.response
-    while isinstance(node, Call) and node.function in ("cbind", "factor", "relevel"):
-        node = node.arguments[0]
-    return plain(node) if model.response.event is None else f"{plain(node)} = {model.response.event}"
-
-
 def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, float | str] | None = None) -> str:
-    name = response_name(model)
+    name = model.response_name
     at = ", ".join(f"{column} = {v if isinstance(v, str) else short(v)}" for column, v in (exposures or {}).items())
     title = f"P({name})" if is_share(model) else name
     if scale == "link" and model.link.name != "identity":
@@ -59,4 +51,4 @@ def outcome_levels(model: Model) -> tuple[str, ...]:
 
 def outcome_title(model: Model) -> str:
     trials = model.response.trials
-    return response_name(model) + ("" if trials is None else f", out of {short(np.rint(np.median(trials)))}")
+    return model.response_name + ("" if trials is None else f", out of {short(np.rint(np.median(trials)))}")

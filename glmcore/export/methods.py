@@ -1,7 +1,7 @@
 """A methods paragraph: what was fitted and how, in the past tense."""
 
 from glmcore.errors import counted, listing
-from glmcore.explain.labels import link_title, response_name
+from glmcore.explain.labels import link_title
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.fitting.sandwich import cluster_codes, newey_west_lags
@@ -37,7 +37,7 @@ def _terms(formula: Formula) -> str:
 def _model(model: Model) -> list[str]:
     formula, name, link = model.design.formula, model_name(model), f"the {link_title(model.link.name)} link"
     start = f"We fitted {'an' if name[0] in 'aeiou' else 'a'} {name}"
-    rows = f"{response_name(model)} in {counted(model.n, 'row')}"
+    rows = f"{model.response_name} in {counted(model.n, 'row')}"
     if model.family.two_part:
         told = [
             f"{start} to {rows}. The count part had the log link and depended on {_terms(formula)}.",

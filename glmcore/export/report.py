@@ -10,7 +10,6 @@ from glmcore.diagnosis import clean_verdict
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.effects import Effect, measure_name, ratio_name
 from glmcore.explain.headline import headline
-from glmcore.explain.labels import response_name
 from glmcore.explain.numbers import MISSING, number, p_value, percent, ratio, short
 from glmcore.explain.sentences import sentences
 from glmcore.export.analysis import FittedAnalysis
@@ -50,7 +49,7 @@ def report(analysis: FittedAnalysis) -> Document:
         for b in blocks
     ]
     name = model_name(model)
-    return Document(analysis.data.title, f"{name[0].upper()}{name[1:]} of {response_name(model)}", blocks)
+    return Document(analysis.data.title, f"{name[0].upper()}{name[1:]} of {model.response_name}", blocks)
 
 
 def _data(analysis: FittedAnalysis) -> Iterator[Block]:

@@ -1,15 +1,17 @@
 """Profile likelihood limits, found as exact roots and not interpolated on a grid."""
 
 import numpy as np
+import scipy
 
 from glmcore.arrays import Floats
-from glmcore.fitting.cholesky import solve
+from glmcore.fitting.cholesky import inverse_root, solve
 from glmcore.fitting.firth import FirthPoint
 from glmcore.fitting.likelihood import BasePoint, Point
-from glmcore.fitting.newton import minimise, minimise_within_bounds
+from glmcore.fitting.newton import minimise
 from glmcore.matrix import BLOCK
 from glmcore.roots import increasing_root
 
+MOST_EDGES = 400
 FARTHEST = 1e4  # in Wald half-widths; a profile still flat out there has no limit
 
 
@@ -21,7 +23,10 @@ def profile_limits(best: BasePoint, contrasts: Floats, rise: float) -> Floats:
     signed = np.concatenate([-contrasts, contrasts])
     highest = np.full(len(signed), np.nan) if isinstance(best, FirthPoint) else _together(best, factor, signed, rise)
     for i in np.flatnonzero(np.isnan(highest)):
-        highest[i] = _alone(best, factor, signed[i], rise)
+        if isinstance(best, Point) and best.likelihood.family.discrete and np.isfinite(best.likelihood.eta_range).any():
+            highest[i] = _against_edges(best, factor, signed[i], rise)
+        else:
+            highest[i] = _alone(best, factor, signed[i], rise)
     return highest.reshape(2, -1) * [[-1], [1]]
 
 
@@ -88,10 +93,7 @@ def _alone(best: BasePoint, factor: Floats, contrast: Floats, rise: float) -> fl
             if not share:
                 break
             point = best.likelihood.at(point.coefficients + share * move)
-            held = contrast[None]
-            point = (
-                minimise_within_bounds(point, held)[0] if isinstance(point, Point) else minimise(point, held, 1e-10)
-            ).point
+            point = minimise(point, contrast[None], 1e-12).point
             root = np.sqrt(max(point.objective - best.objective, 1e-300) / rise)
             if root < 1:
                 inside = point
@@ -103,6 +105,43 @@ def _alone(best: BasePoint, factor: Floats, contrast: Floats, rise: float) -> fl
 
     distance = increasing_root(excess, 1, 0, FARTHEST, 1e-6, stride=1)
     return np.inf if distance > 0.999 * FARTHEST else centre + distance * unit
+
+
+def _against_edges(best: Point, factor: Floats, contrast: Floats, rise: float) -> float:
+    """Under a link that can reach a mean of 0 or 1, the limit may hold some rows on that edge.
+
+    That makes it a constrained problem: the highest contrast with the deviance at its cut-off and every mean valid.
+    """
+    likelihood, root = best.likelihood, inverse_root(factor) * np.sqrt(rise)
+    low, high = likelihood.eta_range
+    goal, scale = contrast @ root, np.sqrt(likelihood.matrix.squared_norms(root)) + 1e-300
+    rooms = np.concatenate([best.eta - low, high - best.eta]) / np.tile(scale, 2)
+    nearest = np.argsort(rooms)[:MOST_EDGES]
+    nearest = nearest[np.isfinite(rooms[nearest])]
+    rows, signs = nearest % len(scale), np.where(nearest < len(scale), 1, -1)
+    normals = (likelihood.matrix.rows(rows).times(root.T) * signs / scale[rows]).T
+
+    def distance(position: Floats) -> tuple[float, Floats]:
+        """The root of the rise in deviance, which is nearly a cone, and its gradient."""
+        point = likelihood.at(best.coefficients + root @ position)
+        if (size := np.sqrt(max(point.deviance - best.deviance, 1e-20) / rise)) == np.inf:
+            return 1e3 * float(np.linalg.norm(position)), 1e3 * position / np.linalg.norm(position)
+        return size, -point.score @ root / (rise * size)
+
+    unit = goal / np.linalg.norm(goal)
+    constraints = [
+        {"type": "ineq", "fun": lambda u: 1 - distance(u)[0], "jac": lambda u: -distance(u)[1]},
+        {"type": "ineq", "fun": lambda u: rooms[nearest] * (1 - 1e-8) + normals @ u, "jac": lambda u: normals},
+    ]
+    start = unit * min(0.5, rooms.min() / 2)
+    # The search's first step is as long as its gradient. A gentler pull keeps it clear of a nearby wall.
+    for pull in (unit, unit / 30, unit / 1000):
+        found = scipy.optimize.minimize(
+            lambda u, pull: (-pull @ u, -pull), start, (pull,), "SLSQP", True, constraints=constraints, tol=1e-11
+        )
+        if found.status in (0, 8) and distance(found.x)[0] < 1 + 1e-5:
+            return contrast @ best.coefficients + goal @ found.x
+    return np.nan
 
 
 def _bent_ridge(point: BasePoint, contrast: Floats, straight: Floats) -> Floats:

@@ -14,6 +14,7 @@ from glmcore.design import Coefficient, Design, Part
 from glmcore.errors import InputError
 from glmcore.families import BaseFamily, Response
 from glmcore.fitting.sandwich import cluster_codes, refuse_unknown_errors, sandwich_root
+from glmcore.formula.syntax import Call, plain
 from glmcore.formula.terms import Term
 from glmcore.frame import Frame
 from glmcore.links import Link
@@ -84,6 +85,14 @@ class Model(ABC):
     @cached_property
     def coefficients(self) -> list[Coefficient]:
         return [coefficient for part in self.parts for coefficient in part.coefficients]
+
+    @property
+    def response_name(self) -> str:
+        """For a reader: 'died' of cbind(died, total - died), or 'status = dead' where that level is the event."""
+        node = self.design.formula.response
+        while isinstance(node, Call) and node.function in ("cbind", "factor", "relevel"):
+            node = node.arguments[0]
+        return plain(node) if self.response.event is None else f"{plain(node)} = {self.response.event}"
 
     @property
     def categories(self) -> tuple[str, ...]:

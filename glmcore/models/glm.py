@@ -45,7 +45,7 @@ class Glm(Model):
     def parts(self) -> tuple[Part, ...]:
         subject = f"the mean of {plain(self.design.formula.response)}"
         if self.family.mean_range == (0, 1):
-            subject = f"the {self.link.acts_on} of {self.response.event or 'the event'}"
+            subject = f"the {self.link.acts_on} of {self.response_name}"
         return (Part("", "", self.design, slice(0, self.design.width), self.link.name, subject),)
 
     @property

@@ -42,11 +42,3 @@ def wald_columns(model: Model, estimates: Floats, errors: Floats, level: float) 
     p_values = 2 * (special.ndtr(-np.abs(statistics)) if df == np.inf else special.stdtr(df, -np.abs(statistics)))
     limits = estimates + model.wald_quantile(level) * errors * [[-1], [1]]
     return np.vstack([estimates, errors, statistics, p_values, limits])
-
-
-def has_profile(model: Model) -> bool:
-    return model.has_profile
-
-
-def wald_quantile(model: Model, level: float) -> float:
-    return model.wald_quantile(level)

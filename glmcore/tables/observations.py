@@ -15,18 +15,6 @@ def observations(model: Model) -> pd.DataFrame:
     return pd.DataFrame({name: column(model) for name, column in COLUMNS.items()}, index=model.frame.index)
 
 
-def deviance_residuals(model: Model) -> Floats:
-    return model.deviance_residuals
-
-
-def leverage(model: Model) -> Floats:
-    return model.leverage
-
-
-def cooks_distance(model: Model) -> Floats:
-    return model.cooks_distance
-
-
 def standardize(model: Model, residuals: Floats) -> Floats:
     """A row with leverage 1 is fitted exactly whatever it holds, so it has no such residual."""
     room = 1 - model.leverage
@@ -62,9 +50,9 @@ COLUMNS: dict[str, Callable[[Model], Floats]] = {
     "fitted": lambda model: model.fitted,
     "response_residual": lambda model: model.response_residuals,
     "pearson_residual": lambda model: model.pearson_residuals,
-    "deviance_residual": deviance_residuals,
-    "standardized_residual": lambda model: standardize(model, deviance_residuals(model)),
+    "deviance_residual": lambda model: model.deviance_residuals,
+    "standardized_residual": lambda model: standardize(model, model.deviance_residuals),
     "quantile_residual": quantile_residuals,
-    "leverage": leverage,
-    "cooks_distance": cooks_distance,
+    "leverage": lambda model: model.leverage,
+    "cooks_distance": lambda model: model.cooks_distance,
 }

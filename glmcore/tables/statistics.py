@@ -32,10 +32,6 @@ def information_criterion(model: Model, name: str) -> float:
     return (2 if name == "aic" else float(np.log(model.cases))) * model.parameter_count - 2 * model.log_likelihood
 
 
-def null_deviance(model: Model) -> float:
-    return model.null_deviance
-
-
 @dataclass(frozen=True)
 class OverallTest:
     """Some coefficients together, against the model without them."""

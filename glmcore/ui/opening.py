@@ -49,12 +49,13 @@ def _take(work: Workspace, source: Source, page: str, spec: ModelSpec | None) ->
 
 def data_chooser(work: Workspace) -> None:
     """The page's own examples stand first."""
-    own = {} if work.upload is None else {work.upload.key: work.upload}
+    own = {s.title: s for s in (work.upload, work.source) if s is not None and s.example is None}
+    own = {source.key: source for source in own.values()}
     names = sorted(examples(), key=lambda name: work.page not in examples()[name].models)
     choice(
         "Data",
         "data",
-        None if work.source is None else work.source.example_name or next(iter(own)),
+        None if work.source is None else work.source.example_name or work.source.key,
         [*own, *names],
         lambda key: use(work, own.get(key) or example_source(key)),
         lambda key: own[key].title if key in own else examples()[key].title,

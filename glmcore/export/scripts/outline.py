@@ -15,7 +15,7 @@ from glmcore.export.methods import model_name
 from glmcore.export.scripts.source import Plan, plan_reading
 from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, walk
 from glmcore.model import Model
-from glmcore.preparation.steps import Derive, Drop, Filter, Step
+from glmcore.preparation.steps import Derive, Drop, Filter, Step, Tabulate
 from glmcore.spec import labelled_rows
 
 WIDTH = 100
@@ -56,6 +56,8 @@ class Outline:
         derived = [step.name for step in analysis.steps if isinstance(step, Derive)]
         used = {*names_in(*self.expressions), model.weights, model.cluster, *derived}
         used |= {getattr(each, "column", None) for each in (*analysis.steps, *analysis.spec.ranges)}
+        used |= {name for step in analysis.steps if isinstance(step, Tabulate) for name in (*step.factors, step.count)}
+        derived += [after.columns[-1] for step, _, after in self.steps() if isinstance(step, Tabulate)]
         return [name for name in dict.fromkeys([*analysis.data.original.columns, *derived]) if name in used]
 
     @cached_property
@@ -73,10 +75,12 @@ class Outline:
 
     @property
     def left_out(self) -> list[int]:
-        """Positions in the table as read, counted from 1."""
-        return (
-            np.flatnonzero(labelled_rows(self.analysis.data.original.index, self.analysis.spec.without)) + 1
-        ).tolist()
+        """Positions in the table as read, or in the contingency table made from it, counted from 1."""
+        tables = [
+            self.analysis.data.original,
+            *(after for step, _, after in self.steps() if isinstance(step, Tabulate)),
+        ]
+        return (np.flatnonzero(labelled_rows(tables[-1].index, self.analysis.spec.without)) + 1).tolist()
 
     @property
     def left_out_remark(self) -> str:

@@ -8,7 +8,7 @@ from glmcore.export.scripts.outline import Outline, figure, invoked, remark
 from glmcore.export.scripts.python_expressions import Code, column, expression, quoted
 from glmcore.export.scripts.source import NOT_IN_A_NUMBER, NUMBER, READERS, TEXT, TRUTH, Field, Plan, kind_of
 from glmcore.formula.syntax import parse
-from glmcore.preparation.steps import Convert, Derive, FillMean, Filter, Order, Recode, SetMissing, Step
+from glmcore.preparation.steps import Convert, Derive, FillMean, Filter, Order, Recode, SetMissing, Step, Tabulate
 
 PACKAGES = {"workbook": "python-calamine", "spss": "pyreadstat", "parquet": "pyarrow", "rds": "rdata", "rdata": "rdata"}
 
@@ -84,6 +84,19 @@ def _step(step: Step, before: pd.DataFrame, after: pd.DataFrame) -> Iterator[str
         code = expression(tree, before).to(kind_of(after[step.name]))
         is_basis = code.text.startswith(("poly(", "ns(", "bs(")) and not code.is_loose
         yield f"d[{quoted(step.name)}] = {code.text}" + '[""].astype("Float64")' * is_basis
+        return
+    if isinstance(step, Tabulate):
+        factors, count = ", ".join(map(quoted, step.factors)), quoted(after.columns[-1])
+        yield from (
+            f"d[{quoted(name)}] = {column(name, before).to(TEXT).text}"
+            for name in step.factors
+            if kind_of(before[name]) != TEXT
+        )
+        yield from [f"d[{count}] = 1"] * (step.count is None)
+        levels = (f"[{', '.join(map(quoted, after[name].cat.categories))}]" for name in step.factors)
+        yield invoked("every = pd.MultiIndex.from_product([", levels, f"], names=[{factors}])")
+        yield f"d = d.groupby([{factors}])[{count}].sum().reindex(every, fill_value=0).reset_index()"
+        yield "d.index = range(1, len(d) + 1)"
         return
     assert isinstance(step, Recode | Order | Convert | SetMissing | FillMean)
     old, kind = column(step.column, before), kind_of(after[step.column])

@@ -9,7 +9,7 @@ import pandas as pd
 from glmcore.export.scripts.outline import Outline, figure, invoked, remark, rewritten
 from glmcore.export.scripts.source import NOT_IN_A_NUMBER, NUMBER, TEXT, TRUTH, Field, Plan, kind_of
 from glmcore.formula.syntax import Call, Constant, Name, Node, call, parse, unparse
-from glmcore.preparation.steps import Convert, Derive, FillMean, Filter, Order, Recode, SetMissing, Step
+from glmcore.preparation.steps import Convert, Derive, FillMean, Filter, Order, Recode, SetMissing, Step, Tabulate
 
 PACKAGES = {"workbook": "readxl", "spss": "haven", "stata": "haven"}
 MOST_LISTED_LEVELS = 30
@@ -152,6 +152,15 @@ def _step(step: Step, before: pd.DataFrame, after: pd.DataFrame, names: Names) -
     if isinstance(step, Derive):
         value = f"with(d, {names.code(parse(step.expression))})"
         yield f"d${names[step.name]} <- {f'as.vector({value})' if kind_of(after[step.name]) == NUMBER else value}"
+        return
+    if isinstance(step, Tabulate):
+        for name in step.factors:
+            text = f'sprintf("%.15g", d${names[name]})' if kind_of(before[name]) == NUMBER else f"d${names[name]}"
+            yield invoked(f"d${names[name]} <- factor({text}, c(", map(quoted, after[name].cat.categories), "))")
+        # Reversed, because R varies the first factor fastest and the rows must come in the page's order.
+        margins = " + ".join(names[name] for name in reversed(step.factors))
+        table = f"xtabs({names[step.count] if step.count else ''} ~ {margins}, d, na.action = na.omit)"
+        yield f"d <- as.data.frame({table}, responseName = {quoted(names[after.columns[-1]])})"
         return
     assert isinstance(step, Recode | Order | Convert | SetMissing | FillMean)
     column, was, now = f"d${names[step.column]}", kind_of(before[step.column]), kind_of(after[step.column])

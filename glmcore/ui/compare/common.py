@@ -1,14 +1,13 @@
 """What the tabs of the Compare page share."""
 
-from functools import partial
 
 import pandas as pd
 import streamlit as st
 
 from glmcore.explain.labels import model_title
-from glmcore.export.files import TABLE_FORMATS, table_file
 from glmcore.spec import ModelSpec
 from glmcore.ui.page import page_for
+from glmcore.ui.panels.export import table_downloads
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
@@ -29,13 +28,4 @@ def open_in_workbench(work: Workspace, spec: ModelSpec, page: str | None = None)
 
 def download(table: pd.DataFrame, name: str) -> None:
     with st.popover("Download", icon=":material/download:", type="tertiary"):
-        for kind, title in TABLE_FORMATS.items():
-            file = f"{name.lower()}.{kind}"
-            st.download_button(
-                title,
-                partial(table_file, table, kind, name),
-                file,
-                on_click="ignore",
-                type="tertiary",
-                key=file,
-            )
+        table_downloads(lambda: table, name, name)

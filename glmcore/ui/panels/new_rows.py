@@ -5,9 +5,9 @@ import streamlit as st
 
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import number, percent, short
-from glmcore.export.files import table_file
 from glmcore.reading import SUFFIXES, read_bytes
 from glmcore.tables.predictions import predict, prediction_intervals
+from glmcore.ui.panels.export import table_downloads
 from glmcore.ui.source import Result, limits
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import markdown, plain_table, tag
@@ -66,6 +66,5 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
         )
     )
     if file is not None:
-        left.download_button(
-            "Download the predictions", lambda: table_file(table, "csv"), "predictions.csv", on_click="ignore"
-        )
+        with left:
+            table_downloads(lambda: table, "Predictions", "predictions", len(table))

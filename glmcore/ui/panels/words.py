@@ -6,7 +6,6 @@ import streamlit as st
 
 from glmcore.explain.effects import default_step, is_logged, stepped_variables
 from glmcore.explain.equation import equations, legend
-from glmcore.explain.labels import response_name
 from glmcore.explain.numbers import interval, number, percent
 from glmcore.explain.sentences import sentences
 from glmcore.formula.syntax import Node
@@ -57,7 +56,7 @@ def words_panel(work: Workspace, result: Result) -> None:
 
 def _overall(result: Result, level: float) -> list[str]:
     return [
-        f"{row.label}: through both parts, the mean of {response_name(result.model)} changes by {number(row.estimate)} "
+        f"{row.label}: through both parts, the mean of {result.model.response_name} changes by {number(row.estimate)} "
         f"on average ({percent(level)} interval {interval(row.conf_low, row.conf_high) or 'unknown'})."
         for row in average_effects(result, level).iloc[:MOST_SENTENCES].itertuples()
     ]

@@ -16,7 +16,7 @@ from glmcore.ui.page import page_for
 from glmcore.ui.source import Source
 from glmcore.ui.state import workspace
 from glmcore.ui.teaching import hall, pictures
-from glmcore.ui.teaching.deck import Deck, LessonTable, Slide
+from glmcore.ui.teaching.deck import Deck, Slide
 from glmcore.ui.teaching.questions import is_right, question_panel
 from glmcore.ui.text import markdown, tag
 from glmcore.ui.widgets import control, live_slider
@@ -184,8 +184,5 @@ def _workbench_link(slide: Slide) -> None:
 
 def _open_table(source: Source, page: str, spec: ModelSpec) -> None:
     work = workspace()
-    # The workbench offers one table beside the examples. A visitor's own file keeps that place.
-    if work.upload is None or isinstance(work.upload, LessonTable):
-        work.upload = source
     work.open(source, page, spec)
     work.touched, work.goto = True, page
