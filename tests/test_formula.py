@@ -88,7 +88,8 @@ def test_a_thousand_terms_do_not_nest():
 
 
 def test_random_text_gives_a_fit_or_a_message():
-    words = ["age", "lwt", "race", "old", ".", "+", "-", "*", ":", "/", "^", "(", ")", "(", ")", ",", "0", "1", "2", "I(", "log(", "poly(", "ns(", "bs(", "factor(", "c(", "scale(", "offset(", "cbind(", "relevel(", "mean(", "s("]
+    functions = ["I", "log", "poly", "ns", "bs", "factor", "c", "scale", "offset", "cbind", "relevel", "mean", "s"]
+    words = ["age", "lwt", "race", "old", *".+-*:/^()(),012", *(f"{name}(" for name in functions)]
     words += ["df =", "ref =", '"a"', "TRUE", "==", ">", "%in%", "!", "&", "|", "`", "1e300"]
     rng, fitted = random.Random(0), 0
     for _ in range(4000):

@@ -12,9 +12,7 @@ _LENGTHS = ("fontsize", "strokewidth", "minextent", "titlelimit", "labellimit")
 def enlarged(chart: Chart, factor: float) -> Chart:
     def scaled(node: Any, key: str = "") -> Any:
         if isinstance(node, dict):
-            # An axis of levels must name them all, however few ticks the others get.
-            every_tick = {"tickCount": len(node["values"])} if key == "axis" and "values" in node else {}
-            return {name: scaled(value, name.lower()) for name, value in node.items()} | every_tick
+            return {name: scaled(value, name.lower()) for name, value in node.items()}
         if isinstance(node, list):
             return [scaled(item) for item in node]
         if isinstance(node, int | float) and (key == "size" or key.endswith(_LENGTHS)):

@@ -1,7 +1,5 @@
 """From a model straight to a chart, for notebooks and reports."""
 
-
-
 from glmcore.charts import residuals
 from glmcore.charts.base import Chart
 from glmcore.charts.curve import CurveView, curve

@@ -27,10 +27,8 @@ def effective_dose(
     """
     if model.family.mean_range != (0, 1) or model.categories:
         raise InputError(f"An effective dose comes from a binomial model, and this one is {model.family.title}.")
-    inputs, wanted = (
-        Counterfactuals(model),
-        np.array(probabilities if np.isscalar(probabilities) else [*probabilities], ndmin=1),
-    )  # type: ignore[misc]
+    inputs = Counterfactuals(model)
+    wanted = np.array([*probabilities] if isinstance(probabilities, Iterable) else [probabilities])
     if inputs[column].levels:
         raise InputError(f"{column} enters the model as a factor, and a dose must be a number.")
     if wanted.dtype.kind != "f" or not np.all((wanted > 0) & (wanted < 1)):

@@ -61,7 +61,7 @@ def first_spec(source: Source, name: str, earlier: Formula | None = None) -> Mod
     taken = names_in(*earlier.variables) if earlier else []
     suitable = [column for column in reversed(_usable(source)) if page.suits(column)]
     response = max(suitable, key=lambda column: column.name not in taken, default=None)
-    return response and plain_spec(source, page, response, earlier)
+    return None if response is None else plain_spec(source, page, response, earlier)
 
 
 def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formula | None) -> ModelSpec:

@@ -1,6 +1,5 @@
 """What the tabs of the Compare page share."""
 
-
 import pandas as pd
 import streamlit as st
 
