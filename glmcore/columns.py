@@ -65,7 +65,7 @@ class Column:
         """A round step that is small beside the column's spread: 0.01 for the beetles' dose."""
         if not self.spread > 0:
             return 1.0
-        return self._power_of_ten(self.spread)
+        return self._power_of_ten(1.25 * self.spread)  # so that standardised columns all get 1
 
     @property
     def tick(self) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 MISSING = "–"
@@ -55,4 +56,9 @@ def percent(share: float) -> str:
 
 
 def interval(low: float, high: float, write: Callable[[float], str] = number) -> str:
-    return "" if math.isnan(low) or math.isnan(high) else f"{write(low)} to {write(high)}"
+    """With more digits where the usual ones would make both ends the same."""
+    if math.isnan(low) or math.isnan(high):
+        return ""
+    writers = [write, *(partial(number, digits=digits) for digits in range(4, 9))]
+    write = next((each for each in writers if each(low) != each(high) and len(each(low)) >= len(write(low))), write)
+    return f"{write(low)} to {write(high)}"

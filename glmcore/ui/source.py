@@ -55,7 +55,7 @@ class Result:
         if key in (store := self._kept):
             return store[key]
         value = work()
-        self._kept = dict([*store.items(), (key, value)][-MOST_KEPT_VALUES:])
+        self._kept = dict([*self._kept.items(), (key, value)][-MOST_KEPT_VALUES:])
         return value
 
     def coefficients(self, level: float) -> pd.DataFrame:

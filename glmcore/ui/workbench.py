@@ -7,6 +7,7 @@ import streamlit as st
 
 from glmcore.errors import InputError
 from glmcore.ui import arrival
+from glmcore.ui.batching import sent_together
 from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
 from glmcore.ui.guard import guarded
@@ -55,6 +56,7 @@ def _what_the_sidebar_shows(work: Workspace) -> object:
 
 
 @st.fragment
+@sent_together()
 @guarded
 def _bench(work: Workspace) -> None:
     """A slider reruns only this."""

@@ -15,6 +15,7 @@ from glmcore.explain.numbers import number, percent
 from glmcore.formula.syntax import names_in
 from glmcore.scenario import Inputs, Scenario
 from glmcore.tables.predictions import predict
+from glmcore.ui.batching import sent_together
 from glmcore.ui.controls.sliders import log_stops, rounded_ends
 from glmcore.ui.guard import guarded
 from glmcore.ui.source import Result
@@ -27,6 +28,7 @@ MOST_CONTROLS = 40
 
 
 @st.fragment
+@sent_together()
 @guarded
 def curve_and_what_if(work: Workspace, height: int) -> None:
     if (result := work.shown) is None:
