@@ -84,21 +84,23 @@ def describe(column: pd.Series) -> Column:
         typical = values.levels[counts.argmax()] if counts.any() else ""
         ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
         return Column(name, True, values.seen_levels(), typical, int(counts.sum()), is_ordered=ordered)
-    numbers = values[np.abs(values) < 1e150]
+    is_clean = len(values) and values.min() > -1e150 and values.max() < 1e150
+    numbers = values if is_clean else values[np.abs(values) < 1e150]
     if not len(numbers):
         return Column(name, False, (), math.nan, 0)
     # The first rows are usually enough to show that there are many values.
     levels = as_factor(numbers).levels if len(np.unique(numbers[:500])) <= FEW_VALUES else ()
-    is_whole = bool(np.all(numbers == np.rint(numbers)))
+    is_whole = all(np.array_equal(some, np.rint(some)) for some in (numbers[:500], numbers))
+    sample = numbers[:: len(numbers) // 50_000 + 1]
     return Column(
         name,
         False,
         levels if len(levels) <= FEW_VALUES else (),
-        float(np.quantile(numbers[:: len(numbers) // 100_000 + 1], 0.5, method="lower")),
+        float(np.quantile(sample, 0.5, method="lower")),
         len(numbers),
         float(numbers.min()),
         float(numbers.max()),
-        float(numbers.std()),
+        float(sample.std() or numbers.std()),
         is_whole,
         counts_rows=is_whole
         and len(numbers) > FEW_VALUES

@@ -225,3 +225,12 @@ def test_a_profile_limit_can_lie_on_the_edge_of_the_link():
     for limit in limits:
         assert deviance(limit) - model.deviance == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)
     assert glmcore.coefficients(model).loc["(Intercept)", "conf_low"] >= 0
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+def test_profile_limits_of_a_large_table_are_where_the_deviance_has_risen_enough(family):
+    data = study(200_000)
+    model = fit(family, data, "x + h")
+    for limit in glmcore.coefficients(model).loc["x", ["conf_low", "conf_high"]]:
+        held = fit(family, data.assign(held=limit * data.x), "h + offset(held)")
+        assert (held.deviance - model.deviance) / model.dispersion == pytest.approx(stats.chi2.ppf(0.95, 1), rel=5e-5)

@@ -64,7 +64,7 @@ def test_the_shipped_lessons_are_whole():
         assert all(step.show and step.task for step in deck.lesson.steps)
     for deck in quizzes.values():
         assert len(deck.lesson.steps) >= 8
-        assert all(step.answer and (step.choices or step.expect) for step in deck.lesson.steps)
+        assert all(step.answer and (step.choices or (step.expect and step.draw)) for step in deck.lesson.steps)
     for deck in [*walkthroughs.values(), *quizzes.values(), Deck(read_lesson(TEMPLATE))]:
         assert not re.search(r"(?<!\w)–(?!\w)|\bnan\b|\de-\d|[{}*]", words(deck))
 

@@ -1,11 +1,12 @@
 """Does a numeric predictor act along a curve that the model lacks?"""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, in_chunks
 from glmcore.diagnosis.finding import Finding, Remedy, Trial
 from glmcore.diagnosis.remedies import other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
@@ -101,13 +102,15 @@ def _curves(study: Study, side: Side, predictor: Predictor, tries: float, knots_
     ]
 
 
-def _bends(x: Floats, knots: Floats) -> Floats:
+def _bends(x: Floats, knots: Floats) -> list[Floats]:
     """What a natural spline adds to a line. Truncated powers are several times cheaper than B-splines."""
-    beyond = np.maximum(x - knots[:-1, None], 0)
-    cubes = beyond * beyond
-    cubes *= beyond
-    cubes /= (knots[-1] - knots[:-1])[:, None]
-    return cubes[:-1] - cubes[-1]
+
+    def cube(values: Floats, knot: float) -> Floats:
+        beyond = np.maximum(values - knot, 0)
+        return beyond * beyond * beyond / (knots[-1] - knot)
+
+    last = cube(x, knots[-2])
+    return [in_chunks(partial(cube, knot=knot), x) - last for knot in knots[:-2]]
 
 
 def _fault(study: Study, clean: Finding, best: Curve, curves: list[Curve]) -> Finding:

@@ -11,6 +11,7 @@ from glmcore.fitting.newton import minimise
 from glmcore.matrix import BLOCK
 from glmcore.roots import increasing_root
 
+MANY_ROWS = 100_000
 MOST_EDGES = 400
 FARTHEST = 1e4  # in Wald half-widths; a profile still flat out there has no limit
 
@@ -21,7 +22,9 @@ def profile_limits(best: BasePoint, contrasts: Floats, rise: float) -> Floats:
     factor = best.expected_factor if best.observed_factor is None else best.observed_factor
     assert factor is not None
     signed = np.concatenate([-contrasts, contrasts])
-    highest = np.full(len(signed), np.nan) if isinstance(best, FirthPoint) else _together(best, factor, signed, rise)
+    highest = _by_series(best, factor, contrasts, rise)
+    if (unknown := np.isnan(highest)).any() and not isinstance(best, FirthPoint):
+        highest[unknown] = _together(best, factor, signed[unknown], rise)
     for i in np.flatnonzero(np.isnan(highest)):
         if isinstance(best, Point) and best.likelihood.family.discrete and np.isfinite(best.likelihood.eta_range).any():
             highest[i] = _against_edges(best, factor, signed[i], rise)
@@ -34,6 +37,25 @@ def _ridges(factor: Floats, contrasts: Floats) -> Floats:
     """Where the other coefficients go as each contrast rises by one standard error, were the deviance quadratic."""
     towards = solve(factor, contrasts.T).T
     return towards / np.sqrt(np.sum(towards * contrasts, axis=1, keepdims=True))
+
+
+def _by_series(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) -> Floats:
+    """Where very many rows inform a contrast, its profile is a cubic to five digits. Other limits are left as NaN."""
+    limits = np.full((2, len(contrasts)), np.nan)
+    if type(best) is not Point or best.likelihood.link.name not in ("log", "logit") or len(best.eta) < MANY_ROWS:
+        return limits.ravel()
+    likelihood, ridges = best.likelihood, _ridges(factor, contrasts)
+    above, below = (
+        likelihood.observed_weights(eta := best.eta + shift, likelihood.link.mean(eta)) for shift in (1e-3, -1e-3)
+    )
+    weights, slopes = np.abs(above + below) / 2, (above - below) / 2e-3
+    for j, (contrast, ridge) in enumerate(zip(contrasts, ridges, strict=True)):
+        moves = likelihood.matrix.times(ridge)
+        squares = moves * moves
+        if rise * ((weights * squares) @ squares) < 1e-4:  # the size of the next term
+            steps = np.array([-1, 1]) * np.sqrt(rise) - (slopes * squares) @ moves * rise / 6
+            limits[:, j] = contrast @ best.coefficients + steps * (contrast @ ridge)
+    return (limits * [[-1], [1]]).ravel()
 
 
 def _together(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) -> Floats:

@@ -49,6 +49,10 @@ def draw() -> None:
         for column, group in zip(st.columns(len(groups), border=True), groups, strict=True):
             with column:
                 _card(work, group)
+        with st.container(horizontal=True, gap="large", key="way-on"):
+            routes = st.session_state["routes"]
+            st.page_link(routes["data"], label="Not sure? The Data page suggests a model for your response")
+            st.page_link(routes["walkthroughs"], label="New to these models? Take a walkthrough")
 
 
 def _card(work: Workspace, group: str) -> None:

@@ -77,10 +77,11 @@ class Slide:
     def fit(self, name: str) -> Result:
         if (declared := self.deck.lesson.models.get(name)) is None:
             raise InputError(f"There is no model called '{name[:40]}'.")
-        row = self.settings.get("without")
-        spec = replace(declared.spec, without=(f"{row:.0f}",)) if isinstance(row, float) and row else declared.spec
+        row, skipped = (int(v) if isinstance(v := self.settings.get(key), float) else 0 for key in ("without", "skip"))
         with at_line(declared.line):
-            return self.deck.source(name, self.own).fit(spec)
+            source = self.deck.source(name, self.own)
+            without = (*map(str, source.table.index[: max(skipped, 0)]), *([str(row)] if row else []))
+            return source.fit(replace(declared.spec, without=without) if without else declared.spec)
 
     def label(self, name: str) -> str:
         return self.deck.lesson.models[name].label

@@ -92,7 +92,7 @@ def shelf(cards: list[tuple[str, str, str, dict[str, str]]]) -> None:
     """Each card has a title, a description, its button's label and the link's parameters."""
     with st.container(key="shelf"):
         for i, (title, about, label, parameters) in enumerate(cards):
-            with st.container(border=True, key=f"card-{i}"):
+            with st.container(border=True, key=f"card-{i}", height="stretch"):
                 st.html(tag("div.card", tag("h2", title), tag("p.quiet", about)))
                 st.button(
                     label,
