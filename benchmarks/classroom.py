@@ -40,7 +40,7 @@ class Student:
             element = message.delta.new_element
             assert not element.HasField("exception") and not element.HasField("alert"), element
             has_table |= '<table class="coefficients"' in element.html.body
-            if element.HasField("slider") and self.slider is None:
+            if element.slider.label == "Range of Temp":
                 self.slider, self.fragment = element.slider, message.delta.fragment_id
             if message.HasField("page_info_changed"):
                 self.link = message.page_info_changed.query_string

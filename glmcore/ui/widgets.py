@@ -1,7 +1,7 @@
 """Widgets that show a value held elsewhere, and charts."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -63,13 +63,14 @@ def live_slider(label: str, key: str, value: float, stops: list[float], apply: C
             apply(float(chosen))
 
     stops = sorted({*stops, value})
-    data = {
-        "label": label,
-        "value": value,
-        "stops": stops,
-        "labels": [short(stop, 12) if abs(stop) >= 1e4 else short(stop, 12).replace(",", "") for stop in stops],
-    }
+    data = {"label": label, "value": value, "stops": stops, "labels": list(map(_stop_label, stops))}
     component("live_slider")(key=key, data=data, on_moved_change=moved, height=46)
+
+
+@lru_cache(maxsize=20_000)
+def _stop_label(stop: float) -> str:
+    """Four digits go without a separator, so that years read as years."""
+    return short(stop, 12) if abs(stop) >= 1e4 else short(stop, 12).replace(",", "")
 
 
 @cache

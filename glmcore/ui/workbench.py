@@ -83,11 +83,19 @@ def _bench(work: Workspace) -> None:
                 refit_sliders(work, work.spec, work.formula, None if result is None else result.model)
         if result is None:
             return
+        # The table comes first and the verdict last, which on a large table is the order of their cost.
+        if result.model.converged:
+            left, right = results.columns([1, 1.13], gap="medium")
+            with left:
+                coefficient_panel(result, work.ghost, work.view, RESULTS_HEIGHT)
         with headline:
             headline_panel(result)
         if result.model.converged:
+            with right:
+                curve_and_what_if(work, RESULTS_HEIGHT)
             with results:
-                _results(work, result)
+                residual_panel(work, result, DIAGNOSTICS_HEIGHT)
+                _tabs(work, result)
         with verdict:
             verdict_panel(work, result)
 
@@ -133,13 +141,7 @@ def _fit(work: Workspace) -> Result | None:
     return result
 
 
-def _results(work: Workspace, result: Result) -> None:
-    left, right = st.columns([1, 1.13], gap="medium")
-    with left:
-        coefficient_panel(result, work.ghost, work.view, RESULTS_HEIGHT)
-    with right:
-        curve_and_what_if(work, RESULTS_HEIGHT)
-    residual_panel(work, result, DIAGNOSTICS_HEIGHT)
+def _tabs(work: Workspace, result: Result) -> None:
     own = {"Smooths": smooths_panel} if result.model.smooths else {}
     panels = own | ({"Power": power_panel} if "power" in result.model.shape else {}) | TABS
     for tab, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):
