@@ -72,6 +72,20 @@ def test_compare_gives_pscls_aics():
         assert words in text_of(test.run())
 
 
+def test_an_upload_keeps_its_model_while_an_example_is_open():
+    test = app("poisson")
+    test.file_uploader(key="upload").set_value(("mine.csv", b"a,b,y\n1,5,0\n2,3,2\n4,4,3\n6,9,7\n", "text/csv")).run()
+    test.text_input(key="formula").set_value("y ~ log(a)").run()
+    mine = test.selectbox(key="data").value
+    test.selectbox(key="data").set_value("sprays").run()
+    assert formula(test.selectbox(key="data").set_value(mine).run()) == "y ~ log(a)"
+
+
+def test_the_smooth_page_keeps_the_family_and_bends_the_predictors():
+    test = go(app("logistic", data="birthwt", formula="low ~ lwt + smoke"), "smooth")
+    assert (formula(test), test.selectbox(key="family").value) == ("low ~ s(lwt) + smoke", "binomial")
+
+
 def test_the_beetles_odds_ratio_is_given_for_a_readable_step():
     test = app("logistic")
     assert "dose per 0.01 34.27 1.41" in text_of(test)

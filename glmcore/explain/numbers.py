@@ -59,6 +59,6 @@ def interval(low: float, high: float, write: Callable[[float], str] = number) ->
     """With more digits where the usual ones would make both ends the same."""
     if math.isnan(low) or math.isnan(high):
         return ""
-    writers = [write, *(partial(number, digits=digits) for digits in range(4, 9))]
+    writers: list[Callable[[float], str]] = [write, *(partial(number, digits=digits) for digits in range(4, 9))]
     write = next((each for each in writers if each(low) != each(high) and len(each(low)) >= len(write(low))), write)
     return f"{write(low)} to {write(high)}"

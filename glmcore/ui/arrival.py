@@ -92,10 +92,13 @@ def _same_model(work: Workspace, page: ModelPage) -> ModelSpec | None:
         return None
     old, formula = work.spec, for_page(work.formula, work.source, page)
     text = old.formula if formula == work.formula else editing.write(formula)
-    spec = replace(page.spec(text, old.weights), ranges=old.ranges, without=old.without)
+    kept = {name: getattr(old, name) for name in ("ranges", "without", "covariance", "cluster")}
+    spec = replace(page.spec(text, old.weights), **kept)
+    if same_family := old.family in page.families:
+        spec = replace(spec, family=old.family, link=old.link)
     bare = isinstance(formula.response, Name) and work.source.columns.among([formula.response.name])
     with suppress(InputError):
-        if not bare or page.suits(bare[0]) or old.weights:
+        if not bare or page.suits(bare[0]) or old.weights or same_family:
             work.source.fit(spec)
             return spec
     return None

@@ -26,6 +26,11 @@ DECIMAL_MARKS = {".": "Decimal points: 1,234.5", ",": "Decimal commas: 1.234,5"}
 
 def use(work: Workspace, source: Source) -> None:
     """Make this the table that every page works on."""
+    if work.upload_model is not None and work.upload_model[0] == source.key:
+        left = work.upload_model[1]
+        _take(work, source, left.page, left.spec)
+        work.goto = left.page if work.showing in model_pages() else None
+        return
     on_model_page = work.page != "" and work.showing == work.page
     source, spec = first_model(source.untabulated(), work.page) if on_model_page else (source, None)
     _take(work, source, work.page if on_model_page else "", spec)

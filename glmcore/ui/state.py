@@ -63,6 +63,7 @@ class Workspace:
     history: list[Moment] = field(default_factory=list)
     pinned: list[Pinned] = field(default_factory=list)
     shelved: dict[str, list[Pinned]] = field(default_factory=dict)  # the pins of tables that are not open
+    upload_model: tuple[str, Moment] | None = None  # by the upload's key, while an example is open
     shown: Result | None = None
     ghost: Result | None = None
     showing: str = ""  # the page drawn last, of any kind
@@ -82,6 +83,8 @@ class Workspace:
             if self.source is not None and source.original is not self.source.original:
                 self.shelved[self.source.title] = self.pinned
                 self.pinned = self.shelved.pop(source.title, [])
+                if self.source.example is None and self.spec is not None:
+                    self.upload_model = self.source.key, Moment(self.page, self.spec)
         self.source, self.page = source, page
         self._adopt(spec)
 

@@ -14,6 +14,18 @@ from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
 from glmcore.ui.widgets import choice
 
+# What the response alone cannot decide between.
+ALTERNATIVES = {
+    "linear": ("smooth",),
+    "gamma": ("linear", "smooth"),
+    "tweedie": ("quasi_poisson",),
+    "poisson": ("quasi_poisson", "negative_binomial"),
+    "negative_binomial": ("quasi_poisson", "poisson"),
+    "hurdle": ("zero_inflated", "negative_binomial"),
+    "ordinal": ("multinomial",),
+    "multinomial": ("ordinal", "log_linear"),
+}
+
 
 def response_bar(work: Workspace, source: Source) -> None:
     modelled = names_in(work.formula.response)[:1] if work.formula else []
@@ -64,6 +76,11 @@ def _suggestion(work: Workspace, source: Source, column: Column) -> None:
         on_click=_start,
         args=(work, source, column, page),
     )
+    if others := ALTERNATIVES.get(page):
+        with st.popover("Or another", type="tertiary"):
+            for name in others:
+                label = f"**{model_pages()[name].title}.** {model_pages()[name].purpose}"
+                st.button(label, on_click=_start, args=(work, source, column, name), type="tertiary")
 
 
 def _start(work: Workspace, source: Source, response: Column, name: str) -> None:
