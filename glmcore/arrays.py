@@ -1,6 +1,6 @@
 """Short names for the array types used throughout, and a faster way through long ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,15 @@ Mask = NDArray[np.bool_]
 CHUNK = 12_000
 
 
+def chunks(length: int, size: int = CHUNK) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, length, size))
+
+
 def in_chunks(function: Callable[..., Floats], *arrays: Floats) -> Floats:
     """An elementwise function of long vectors, worked out in pieces whose temporaries stay in the cache."""
     if arrays[0].ndim > 1 or len(arrays[0]) <= CHUNK:
         return function(*arrays)
     result = np.empty(len(arrays[0]))
-    for start in range(0, len(result), CHUNK):
-        result[start : start + CHUNK] = function(*(array[start : start + CHUNK] for array in arrays))
+    for rows in chunks(len(result)):
+        result[rows] = function(*(array[rows] for array in arrays))
     return result

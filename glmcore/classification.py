@@ -1,11 +1,11 @@
 """A binomial fit judged as a classifier. A grouped row counts as its trials."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from glmcore.arrays import Floats
+from glmcore.lazy import cached_property
 from glmcore.model import Model
 
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from glmcore.formula.terms import Formula, Term, term_label, variable_label
 from glmcore.formula.thin_plate import ThinPlate
 from glmcore.formula.values import Columns, Factor, Variable, as_factor, is_missing, take
 from glmcore.frame import Frame
+from glmcore.lazy import cached_property
 from glmcore.limits import Limits
 from glmcore.matrix import Indicators, Matrix
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats, Integers, Mask
+from glmcore.arrays import Floats, Integers, Mask, chunks
+from glmcore.interruption import checkpoint
 
 # Values to work on at once, so that a block and its products stay in the processor's cache.
 BLOCK = 1 << 17
@@ -67,8 +68,9 @@ class Matrix:
         return Matrix(np.vstack([self.dense, values]), np.concatenate([self.dense_columns, added]), self.groups)
 
     def blocks(self, values_per_row: int) -> Iterator[slice]:
-        size = max(BLOCK // max(values_per_row, 1), 2048)
-        return (slice(start, start + size) for start in range(0, self.height, size))
+        for rows in chunks(self.height, max(BLOCK // max(values_per_row, 1), 2048)):
+            checkpoint()
+            yield rows
 
     def times(self, coefficients: Floats) -> Floats:
         """X b"""

@@ -31,6 +31,13 @@ def go(test, page):
     return test.switch_page(f"pages/{page}.py").run()
 
 
+def unfold(test):
+    """Open every expander and popover of a model page, at the next run."""
+    for name in ("shapes", "family", "rows", "view", "sliders", "curve", "what-if", "steps"):
+        test.session_state[f"fold-{name}"] = True
+    return test
+
+
 def text_of(test):
     """The words of every block of HTML."""
     bodies = (element.proto.body for element in test.get("html") if not element.proto.body.startswith("<style"))
@@ -38,6 +45,7 @@ def text_of(test):
 
 
 def widget(test, kind, label):
+    unfold(unfold(test).run())
     return next(each for each in test.get(kind) if each.label.replace("\\", "") == label)
 
 

@@ -83,7 +83,7 @@ def test_an_upload_keeps_its_model_while_an_example_is_open():
 
 def test_the_smooth_page_keeps_the_family_and_bends_the_predictors():
     test = go(app("logistic", data="birthwt", formula="low ~ lwt + smoke"), "smooth")
-    assert (formula(test), test.selectbox(key="family").value) == ("low ~ s(lwt) + smoke", "binomial")
+    assert (formula(test), widget(test, "selectbox", "Family").value) == ("low ~ s(lwt) + smoke", "binomial")
 
 
 def test_the_beetles_odds_ratio_is_given_for_a_readable_step():
@@ -108,7 +108,7 @@ def test_the_formula_sets_the_controls():
     test = app("poisson")
     test.text_input(key="formula").set_value("killed ~ ns(petrol, df = 4) * law + offset(log(distance))").run()
     assert test.multiselect(key="predictors").value == ["petrol", "law"]
-    assert test.multiselect(key="interactions").value == ["ns(petrol, df = 4):law"]
+    assert widget(test, "multiselect", "Interactions").value == ["ns(petrol, df = 4):law"]
     assert widget(test, "slider", "Spline df for petrol").value == 4
     assert widget(test, "selectbox", "Exposure").value == "distance"
 

@@ -9,7 +9,7 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from driving import app
+from driving import app, unfold
 
 from glmcore.ui.page import model_pages
 from glmcore.ui.workbench import TABS
@@ -64,7 +64,7 @@ def walk(test, seed, steps):
     rng, path = random.Random(seed), []
     for _ in range(steps):
         path.append(take_a_step(test, rng))
-        work = test.run().session_state["workspace"]
+        work = unfold(test).run().session_state["workspace"]
         assert not test.exception, (path[-3:], work.spec, test.exception[0].message, test.exception[0].stack_trace[-3:])
         # Whatever is on show was fitted to the model that the controls now describe.
         if any("headline" in element.proto.body for element in test.get("html") if "<style" not in element.proto.body):

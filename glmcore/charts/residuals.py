@@ -1,7 +1,6 @@
 """The four standard diagnostic plots, and residuals against a predictor."""
 
 import math
-from functools import cached_property
 
 import altair as alt
 import numpy as np
@@ -25,6 +24,7 @@ from glmcore.charts.base import (
 from glmcore.charts.points import pickable, point_table, points, scatter_table, trend, trend_line
 from glmcore.explain.numbers import short
 from glmcore.formula.values import Factor, take
+from glmcore.lazy import cached_property
 from glmcore.model import Model
 from glmcore.tables.observations import COLUMNS
 

@@ -1,11 +1,12 @@
 """How far chance alone moves the Pearson statistic of counts, given the fitted coefficients."""
 
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, chunks
 from glmcore.families.base import Response, is_fractional
 from glmcore.families.binomial import Binomial
 from glmcore.families.poisson import Poisson
@@ -72,6 +73,9 @@ class Chance:
         return edges[1:], np.cumsum(np.maximum(mass, 0))
 
 
+_CHANCES: WeakKeyDictionary[Model, Chance | None] = WeakKeyDictionary()
+
+
 def chance_range(model: Model, level: float = 0.95) -> tuple[float, float] | None:
     """The dispersion ratios that the fitted model would give. A quasi family is held to its parent's variance."""
     if (chance := pearson_chance(model)) is None:
@@ -106,8 +110,15 @@ def _sizes(response: Response) -> Floats:
     return np.ones(len(response.y)) if plain else response.weights
 
 
+def pearson_chance(model: Model) -> Chance | None:
+    """Worked out once for a model, as both its headline and its checks ask."""
+    if model not in _CHANCES:
+        _CHANCES[model] = stressed_chance(model, np.ones(1))
+    return _CHANCES[model]
+
+
 @np.errstate(all="ignore")
-def pearson_chance(model: Model, emphasis: Floats | float = 1.0) -> Chance | None:
+def stressed_chance(model: Model, emphasis: Floats) -> Chance | None:
     """McCullagh's conditional cumulants: each squared residual, less the part that the coefficients absorb.
 
     `emphasis` multiplies each row's square.
@@ -122,23 +133,35 @@ def pearson_chance(model: Model, emphasis: Floats | float = 1.0) -> Chance | Non
     size, repeats = _sizes(response), repeats_of(point)[0]
     if (total := repeats.sum()) <= rank:
         return None
-    bend = -1 / size if response.trials is not None else 1 / getattr(family, "theta", np.inf)
-    copies, variance = response.weights / size, family.variance(mu) * size
-    skew = family.variance_slope(mu) / np.sqrt(variance)
-    root = np.sqrt(likelihood.working_weights(point.eta, mu) / copies)
-    inverse, each = point.covariance_root, emphasis * copies / repeats
-    absorbed = likelihood.matrix.times(inverse @ (likelihood.matrix.cross(emphasis * copies * root * skew) @ inverse))
-    left = skew - absorbed * root / emphasis
-    seconds = left * left + 2 * (1 + bend)
-    thirds = left * left * left * skew + (1 + bend) * (4 * skew**2 + 6 * left * (2 * skew + left) + 8 + 16 * bend)
     # Working out each row's leverage costs more than it adds when every row has little.
     leverage = point.leverage if total < 200 * rank and len(mu) * rank**2 < 1e7 else repeats * (rank / total)
-    mean = repeats @ each - (leverage * each) @ (1 + bend + left * skew / 2)
-    jumps, share = each * left * skew, 1 - rank / total
-    rare = (skew * skew > 1 / RARE) & (variance < RARE) & (jumps > np.sqrt(repeats @ each**2 / 2))
-    rates, squares = repeats[rare] * variance[rare], np.where(rare, 0, repeats * each * each)
-    second = share * (squares @ seconds)
+    stress = emphasis * response.weights / size
+    slopes = likelihood.link.slope(point.eta, mu) / family.variance(mu)
+    inverse, typical = point.covariance_root, np.sqrt(stress @ (stress / repeats) / 2)
+    shift = inverse @ (likelihood.matrix.cross(stress * slopes * family.variance_slope(mu)) @ inverse)
+    emphasis = np.broadcast_to(emphasis, len(mu))
+
+    def cumulants(rows: slice) -> tuple[float, float, float, Floats, Floats]:
+        bend = -1 / size[rows] if response.trials is not None else 1 / getattr(family, "theta", np.inf)
+        variance, each = family.variance(mu[rows]) * size[rows], stress[rows] / repeats[rows]
+        spread = np.sqrt(variance)
+        skew = family.variance_slope(mu[rows]) / spread
+        left = skew - likelihood.matrix.rows(rows).times(shift) * slopes[rows] * spread / emphasis[rows]
+        both, square = left * skew, left * left
+        thirds = square * both + (1 + bend) * (4 * skew * skew + 12 * both + 6 * square + (8 + 16 * bend))
+        mean = stress[rows].sum() - (leverage[rows] * each) @ (1 + bend + both / 2)
+        jumps, squares = each * both, stress[rows] * each
+        rare = np.flatnonzero(variance < RARE)
+        rare = rare[(skew[rare] ** 2 > 1 / RARE) & (jumps[rare] > typical)]
+        squares[rare] = 0
+        second, third = squares @ (square + 2 * (1 + bend)), squares @ (each * thirds)
+        return mean, second, third, jumps[rare], repeats[rows][rare] * variance[rare]
+
+    pieces = list(zip(*map(cumulants, chunks(len(mu))), strict=True))
+    (mean, second, third), (jumps, rates) = map(sum, pieces[:3]), map(np.concatenate, pieces[3:])
+    second, third = (1 - rank / total) * np.array([second, third])
     if not (second > 1e-12 * mean**2 / total and np.isfinite(mean + second)):
         return None
-    skewness = np.clip(share * (squares @ (each * thirds)) / second**1.5, 1e-3, 4)
-    return Chance(float(mean - rates @ jumps[rare]), float(second), float(skewness), jumps[rare], rates)
+    return Chance(
+        float(mean - rates @ jumps), float(second), float(np.clip(third / second**1.5, 1e-3, 4)), jumps, rates
+    )

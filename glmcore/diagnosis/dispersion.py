@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from glmcore.arrays import Floats
-from glmcore.diagnosis.chance import Chance, pearson_chance
+from glmcore.diagnosis.chance import Chance, pearson_chance, stressed_chance
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
 from glmcore.diagnosis.remedies import other_family, other_formula, robust_errors
 from glmcore.diagnosis.scoring import surprise
@@ -37,7 +37,7 @@ def check(study: Study) -> Trial | Finding | None:
     less, more = chance.tails(squares.sum())
     ratio, p_value = squares.sum() / chance.expected, min(less / 0.3, more / 0.7)
     # Dean's test stresses the large counts, where a negative binomial departs most.
-    if family.name == "poisson" and (stressed := pearson_chance(model, mu := study.mu)):
+    if family.name == "poisson" and (stressed := stressed_chance(model, mu := study.mu)):
         p_value = min(less / 0.3, more / 0.35, stressed.tails(squares @ mu)[1] / 0.35)
         if p_value < min(less / 0.3, more / 0.35) and more > 0.01:
             ratio = max(ratio, squares @ mu / stressed.expected)

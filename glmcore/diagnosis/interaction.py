@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, chunks
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.remedies import as_splines, other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
@@ -92,8 +92,7 @@ def _of_numbers(
         return [], 0
     means = np.array([predictor.values @ weights for predictor in numbers]) / weights.sum()
     totals, sums, spreads = np.zeros((3, len(numbers), len(numbers)))
-    size = max(BLOCK // len(numbers), 2048)
-    for rows in (slice(start, start + size) for start in range(0, len(weights), size)):
+    for rows in chunks(len(weights), max(BLOCK // 2 // len(numbers), 2048)):
         values = np.array([predictor.values[rows] for predictor in numbers]) - means[:, None]
         totals += (values * scores[rows]) @ values.T
         rooted = values * np.sqrt(weights[rows])
@@ -141,9 +140,8 @@ def _fault(study: Study, clean: Finding, shift: Shift, side: Side, pair: Pair) -
     first, second = sorted((pair.first, pair.second), key=lambda predictor: len(predictor.levels))
     where = ""
     if len(second.levels) > 2:
-        misfit = np.bincount(
-            second.values, sum(shift.moves[block] * study.blocks[block].scores for block in side.blocks)
-        )
+        moves = shift.moves()
+        misfit = np.bincount(second.values, sum(moves[block] * study.blocks[block].scores for block in side.blocks))
         where = f", and stands out most where it is {second.levels[int(misfit.argmax())]}"
     term = first.node, second.node
     formula = replaced(with_terms(side.formula, [*side.formula.terms, term]), as_splines(study, term))

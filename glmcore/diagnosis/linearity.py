@@ -1,12 +1,11 @@
 """Does a numeric predictor act along a curve that the model lacks?"""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats, in_chunks
+from glmcore.arrays import Floats, chunks
 from glmcore.diagnosis.finding import Finding, Remedy, Trial
 from glmcore.diagnosis.remedies import other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
@@ -91,10 +90,15 @@ def _curves(study: Study, side: Side, predictor: Predictor, tries: float, knots_
         knots = np.unique([x.min(), *inner, x.max()])
         if len(knots) > 2:
             shapes["spline"] = range(len(columns), len(columns) + len(knots) - 2), size
-            columns.extend(_bends(x, knots))
-    if not columns:
+    if not shapes:
         return []
-    addition, total = Addition(study, np.array(columns), side.blocks), sum(SHARES[shape] for shape in shapes)
+    stack = np.empty((max(chosen.stop for chosen, _ in shapes.values()), study.n))
+    for row, column in zip(stack, columns, strict=False):
+        row[:] = column
+    if "spline" in shapes:
+        for rows in chunks(study.n):
+            stack[len(columns) :, rows] = _bends(x[rows], knots)
+    addition, total = Addition(study, stack, side.blocks), sum(SHARES[shape] for shape in shapes)
     return [
         Curve(shift, side, predictor, shape, count)
         for shape, (chosen, count) in shapes.items()
@@ -102,15 +106,13 @@ def _curves(study: Study, side: Side, predictor: Predictor, tries: float, knots_
     ]
 
 
-def _bends(x: Floats, knots: Floats) -> list[Floats]:
+def _bends(x: Floats, knots: Floats) -> Floats:
     """What a natural spline adds to a line. Truncated powers are several times cheaper than B-splines."""
-
-    def cube(values: Floats, knot: float) -> Floats:
-        beyond = np.maximum(values - knot, 0)
-        return beyond * beyond * beyond / (knots[-1] - knot)
-
-    last = cube(x, knots[-2])
-    return [in_chunks(partial(cube, knot=knot), x) - last for knot in knots[:-2]]
+    beyond = np.maximum(x - knots[:-1, None], 0)
+    cubes = beyond * beyond
+    cubes *= beyond
+    cubes *= 1 / (knots[-1] - knots[:-1, None])
+    return cubes[:-1] - cubes[-1]
 
 
 def _fault(study: Study, clean: Finding, best: Curve, curves: list[Curve]) -> Finding:
@@ -122,7 +124,8 @@ def _fault(study: Study, clean: Finding, best: Curve, curves: list[Curve]) -> Fi
         title, advice = "Missed curve", f"Give {name} a {'curve' if predictor.width == 1 else 'more supple curve'}."
         form = "a straight line" if predictor.width == 1 and isinstance(predictor.node, Name) else "its present form"
         cause = f"The effect of {name}{best.side.where} follows a curve that {form} misses."
-        curves = curves + [c for c in _curves(study, best.side, predictor, 1, 9) if c.shape == "spline"]
+        if shift.status != "remark":
+            curves = curves + [c for c in _curves(study, best.side, predictor, 1, 9) if c.shape == "spline"]
     scale = shift.dispersion if study.family.fixed_dispersion else 1
     # The simplest shape stands first, unless a richer one finds clearly more. A log may cost no column at all.
     curves = sorted(curves, key=lambda c: PRICE_OF_A_COLUMN * (c.shift.df - (c.shape == "log")) - c.shift.gain / scale)

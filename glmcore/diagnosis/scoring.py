@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, Integers, chunks
 from glmcore.diagnosis.finding import rounded, severity
 from glmcore.diagnosis.study import Study, coefficient_root
+from glmcore.lazy import cached_property
 from glmcore.model import Glm
 
 
@@ -37,10 +37,13 @@ class Addition:
         for (target, place), values in zip(places.items(), own, strict=True):
             self.scores[place] += values @ study.blocks[target].scores
             for index, block in enumerate(study.blocks):
-                weighted = values * study.information[target, index]
-                self.overlap[place] += block.matrix.cross(weighted) @ block.root
-                if index in places:
-                    gram[place, places[index]] += weighted @ own[self.targets.index(index)].T
+                products = np.zeros((size, block.matrix.width))
+                for rows in block.matrix.blocks(2 * size):
+                    weighted = values[:, rows] * study.information[target, index, rows]
+                    products += block.matrix.rows(rows).cross(weighted)
+                    if index in places:
+                        gram[place, places[index]] += weighted @ own[self.targets.index(index)][:, rows].T
+                self.overlap[place] += products @ block.root
         self.lengths = np.sqrt(np.maximum(np.abs(gram.diagonal()), 1e-300))
         self.information = (gram - self.overlap @ self.overlap.T) / np.outer(self.lengths, self.lengths)
         self.scores /= self.lengths
@@ -72,14 +75,13 @@ class Shift:
     df: int
     tries: float
 
-    @cached_property
-    def moves(self) -> Floats:
+    def moves(self, rows: slice | Integers = slice(None)) -> Floats:
         """The change in each block's linear predictor."""
         addition = self.addition
-        absorbed = self.steps @ addition.overlap
-        moves = -np.array([block.matrix.times(block.root @ absorbed) for block in addition.study.blocks])
+        absorbed = -self.steps @ addition.overlap
+        moves = np.array([block.matrix.rows(rows).times(block.root @ absorbed) for block in addition.study.blocks])
         steps = self.steps if addition.tied else self.steps.reshape(len(addition.targets), -1)
-        moves[addition.targets] += steps @ addition.columns
+        moves[addition.targets] += steps @ addition.columns[..., rows]
         return moves
 
     @cached_property
@@ -131,15 +133,17 @@ class Shift:
 
     def _sandwich(self) -> float:
         """The dispersion that the rows show along the step, once it is taken."""
-        study, moves = self.addition.study, self.moves
-        shares = np.einsum("ai,abi,bi->i", moves, study.information, moves)
-        before = sum(move * block.scores for move, block in zip(moves, study.blocks, strict=True))
-        left = before - shares
-        leverage = np.clip(study.leverage + shares / (self.statistic * study.repeats), 0, 0.99)
-        scale = 1 / (study.repeats * (1 - leverage))
+        study, sums = self.addition.study, np.zeros(4)
+        for rows in chunks(study.n):
+            moves, repeats = self.moves(rows), study.repeats[rows]
+            shares = np.einsum("ai,abi,bi->i", moves, study.information[..., rows], moves)
+            before = sum(move * block.scores[rows] for move, block in zip(moves, study.blocks, strict=True))
+            left = before - shares
+            leverage = np.clip(study.leverage[rows] + shares / (self.statistic * repeats), 0, 0.99)
+            scale = 1 / (repeats * (1 - leverage))
+            sums += left**2 @ scale, before**2 @ scale, left[1:] @ left[:-1], left @ left
         # A long step overshoots, and then leaves larger scores than it found.
-        variance = min(left**2 @ scale, before**2 @ scale)
-        serial = min(left[1:] @ left[:-1] / max(left @ left, 1e-300), 0.9)
+        variance, serial = min(sums[:2]), min(sums[2] / max(sums[3], 1e-300), 0.9)
         if serial > 2 / np.sqrt(study.n) and study.is_ordered:
             variance *= (1 + serial) / (1 - serial)
         return float(variance / self.statistic)
@@ -155,7 +159,7 @@ class Shift:
         if self.status == "remark":
             return "It moves the fitted values too little to matter."
         rows, targets, link = study.sample(), self.addition.targets, study.model.link
-        moves, is_share = np.abs(self.moves[targets][:, rows]).max(axis=0), study.family.mean_range == (0, 1)
+        moves, is_share = np.abs(self.moves(rows)[targets]).max(axis=0), study.family.mean_range == (0, 1)
         if not isinstance(study.model, Glm):
             if study.family.two_part and targets == [0]:
                 return f"One expected count in ten is off by {_factor(moves)} or more."

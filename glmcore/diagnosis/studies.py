@@ -1,7 +1,6 @@
 """How each kind of model fills in a `Study`."""
 
 import itertools
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from glmcore.families.joint import RowLikelihood
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.families.poisson import Poisson
 from glmcore.families.two_part import THETA
+from glmcore.lazy import cached_property
 from glmcore.model import Glm, JointModel, Model
 
 

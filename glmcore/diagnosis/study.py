@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from glmcore.families import Family, Response
 from glmcore.formula.syntax import Node, names_in, plain
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Columns, Factor, take
+from glmcore.lazy import cached_property
 from glmcore.matrix import Matrix
 from glmcore.model import Glm, Model
 from glmcore.spec import ModelSpec

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from glmcore.diagnosis import Finding, findings
 from glmcore.errors import InputError
 from glmcore.explain.effects import Effect, effects
 from glmcore.formula.syntax import Node
+from glmcore.lazy import cached_property
 from glmcore.model import Model
 from glmcore.preparation.steps import Steps, coded, prepare
 from glmcore.reading import Origin, ReadOptions, file_content, read_bytes

@@ -85,7 +85,7 @@ class Family(BaseFamily, ABC):
 
     @abstractmethod
     def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
-        """A frozen SciPy distribution of `outcomes(response)`."""
+        """The distribution of `outcomes(response)`."""
 
     def deviance(self, response: Response, mu: Floats) -> Any:
         return in_chunks(lambda mu, y: self.unit_deviance(y, mu), mu, response.y) @ response.weights

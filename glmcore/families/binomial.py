@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-import scipy
 
 from glmcore.arrays import Floats, in_chunks
 from glmcore.errors import InputError, listing
 from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
+from glmcore.families.distributions import Named
 from glmcore.formula.syntax import Call, Constant, Node, call, plain, unparse
 from glmcore.formula.values import LOGICAL, Columns, Factor
 from glmcore.frame import Frame
@@ -43,7 +43,7 @@ class Binomial(Family):
         return float(response.weights / response.trials @ each)
 
     def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
-        return scipy.stats.binom(1 if response.trials is None else np.rint(response.trials).astype(int), mu)
+        return Named("binom", 1 if response.trials is None else np.rint(response.trials).astype(int), mu)
 
     def outcomes(self, response: Response) -> Floats:
         return response.y if response.trials is None else np.rint(response.y * response.trials)

@@ -1,12 +1,56 @@
-"""Distributions that SciPy lacks, with the methods of its frozen ones. Parameters have one entry for each row."""
+"""Distributions with the methods of SciPy's frozen ones. Parameters have one entry for each row."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, chunks
+
+FEWEST_TO_RECUR, LARGEST_TO_RECUR = 2_000, 60
+
+
+class Named:
+    """One of SciPy's, by name. SciPy's own way of binding the parameters takes a millisecond."""
+
+    def __init__(self, name: str, *parameters: Any) -> None:
+        self.name, self.parameters = name, parameters
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        method = getattr(getattr(scipy.stats, self.name), name)
+        return lambda *values, **options: method(*values, *self.parameters, **options)
+
+    @np.errstate(all="ignore")
+    def cdf_and_pmf(self, y: Floats) -> tuple[Floats, Floats]:
+        """Of many counts. Small ones are summed from zero, which is several times faster than SciPy's cdf."""
+        if len(y) < FEWEST_TO_RECUR:
+            return self.cdf(y), self.pmf(y)
+        parameters, (cdf, pmf) = np.broadcast_arrays(y, *self.parameters)[1:], np.empty((2, len(y)))
+        for rows in chunks(len(y), 30_000):
+            counts = np.minimum(y[rows], LARGEST_TO_RECUR + 1).astype(np.uint8)
+            order = np.argsort(counts, kind="stable")
+            mass, a, b = _PANJER[self.name](*(values[rows].take(order) for values in parameters))
+            total = mass.copy()
+            for k, start in enumerate(np.cumsum(np.bincount(counts))[:-1].tolist(), 1):
+                mass[start:] *= a[start:] + b[start:] / k
+                total[start:] += mass[start:]
+            cdf[rows][order], pmf[rows][order] = total, mass
+        rest = np.flatnonzero((y > LARGEST_TO_RECUR) | ~(pmf > 1e-200))
+        others = Named(self.name, *(values[rest] for values in parameters))
+        cdf[rest], pmf[rest] = others.cdf(y[rest]), others.pmf(y[rest])
+        return cdf, pmf
+
+
+# The chance of a zero, and a and b such that P(k) = (a + b / k) P(k - 1).
+_PANJER: dict[str, Any] = {
+    "poisson": lambda mu: (np.exp(-mu), np.zeros_like(mu), mu),
+    "nbinom": lambda size, p: (p**size, 1 - p, (size - 1) * (1 - p)),
+    "binom": lambda size, p: ((1 - p) ** size, p / (p - 1), (size + 1) * p / (1 - p)),
+}
 
 
 class Distribution(ABC):
@@ -27,6 +71,9 @@ class Distribution(ABC):
 
     @abstractmethod
     def var(self) -> Floats: ...
+
+    def cdf_and_pmf(self, y: Floats) -> tuple[Floats, Floats]:
+        return self.cdf(y), self.pmf(y)
 
     def std(self) -> Floats:
         return np.sqrt(self.var())
@@ -56,6 +103,13 @@ class ZeroModified(Distribution):
 
     def cdf(self, y: Any) -> Floats:
         return np.where(np.less(y, 0), 0, np.maximum(1 - self.sf(y), self.zero))
+
+    def cdf_and_pmf(self, y: Floats) -> tuple[Floats, Floats]:
+        # A large scale would magnify the rounding in 1 - cdf.
+        if not self.scale.max(initial=0) < 100:
+            return super().cdf_and_pmf(y)
+        cdf, pmf = self.base.cdf_and_pmf(y)
+        return np.where(y == 0, self.zero, (np.maximum(1 - self.scale * (1 - cdf), self.zero), self.scale * pmf))
 
     def sf(self, y: Any) -> Floats:
         return np.where(np.less(y, 0), 1, np.minimum(self.scale * self.base.sf(y), 1))

@@ -7,6 +7,7 @@ import scipy
 
 from glmcore.arrays import Floats, Mask
 from glmcore.families.base import Family, Response
+from glmcore.families.distributions import Named
 
 
 class PositiveFamily(Family):
@@ -49,4 +50,4 @@ class Gamma(PositiveFamily):
 
     def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
         shape = response.weights / dispersion
-        return scipy.stats.gamma(shape, scale=mu / shape)
+        return Named("gamma", shape, 0, mu / shape)

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import scipy
 
 from glmcore.arrays import Floats
 from glmcore.families.base import Family, Response
+from glmcore.families.distributions import Named
 
 
 class Gaussian(Family):
@@ -31,4 +31,4 @@ class Gaussian(Family):
         return float(np.log(response.weights).sum() - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
 
     def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
-        return scipy.stats.norm(mu, np.sqrt(dispersion / response.weights))
+        return Named("norm", mu, np.sqrt(dispersion / response.weights))

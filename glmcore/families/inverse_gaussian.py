@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import scipy
 
 from glmcore.arrays import Floats
 from glmcore.families.base import Response
+from glmcore.families.distributions import Named
 from glmcore.families.gamma import PositiveFamily
 
 
@@ -33,4 +33,4 @@ class InverseGaussian(PositiveFamily):
 
     def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
         shape = response.weights / dispersion
-        return scipy.stats.invgauss(mu / shape, scale=shape)
+        return Named("invgauss", mu / shape, 0, shape)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy
 
 from glmcore.arrays import Floats
 from glmcore.families.base import Response, y_log_ratio
-from glmcore.families.poisson import Poisson
+from glmcore.families.distributions import Named
+from glmcore.families.poisson import Poisson, tally
 from glmcore.roots import increasing_root
 
 INFINITE_THETA = "θ ran to infinity: the counts vary no more than Poisson counts do, so this is the Poisson fit."
@@ -39,14 +39,14 @@ class NegativeBinomial(Poisson):
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         if self.theta == np.inf:
             return super().log_likelihood(response, mu, deviance)
-        counts, totals = _tally(response)
+        counts, totals = tally(response)
         saturated = self.distribution(response, counts, 1).logpmf(counts)
         return float(totals @ saturated - deviance / 2)
 
     def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
         if self.theta == np.inf:
             return super().distribution(response, mu, dispersion)
-        return scipy.stats.nbinom(self.theta, self.theta / (self.theta + mu))
+        return Named("nbinom", self.theta, self.theta / (self.theta + mu))
 
     @property
     def shape(self) -> dict[str, float]:
@@ -68,7 +68,7 @@ class NegativeBinomial(Poisson):
         ceiling = np.log(1e6 * max(mu.mean(), 1))
         if excess <= 0 and self.theta == np.inf:
             return NegativeBinomial()
-        counts, totals = _tally(response)
+        counts, totals = tally(response)
         information = np.nan
 
         def falling_score(log_theta: float) -> tuple[float, float]:
@@ -86,9 +86,3 @@ class NegativeBinomial(Poisson):
         if log_theta > ceiling - 1e-6:
             return NegativeBinomial()
         return NegativeBinomial(float(np.exp(log_theta)), float(information**-0.5) if information > 0 else np.nan)
-
-
-def _tally(response: Response) -> tuple[Floats, Floats]:
-    """The distinct counts and their total weights, which spares a special function for each row."""
-    codes, counts = pd.factorize(np.rint(response.y))
-    return counts, np.bincount(codes, response.weights)

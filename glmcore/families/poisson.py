@@ -3,10 +3,12 @@
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from glmcore.arrays import Floats, Mask
 from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
+from glmcore.families.distributions import Named
 
 
 class Poisson(Family):
@@ -27,11 +29,11 @@ class Poisson(Family):
         return 2 * (y_log_ratio(y, mu) - y + mu)
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
-        y = response.y
-        return float(response.weights @ (y * np.log(y + 1e-300) - y - scipy.special.gammaln(y + 1)) - deviance / 2)
+        y, totals = tally(response)
+        return float(totals @ (y * np.log(y + 1e-300) - y - scipy.special.gammaln(y + 1)) - deviance / 2)
 
     def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
-        return scipy.stats.poisson(mu)
+        return Named("poisson", mu)
 
     def outcomes(self, response: Response) -> Floats:
         return np.rint(response.y)
@@ -41,6 +43,15 @@ class Poisson(Family):
 
     def objections(self, y: Floats) -> list[tuple[Mask, str]]:
         return objections_to_counts(y, self.title)[: 1 + self.has_likelihood]
+
+
+def tally(response: Response) -> tuple[Floats, Floats]:
+    """Counts, each with its total weight, which spares a special function for each row."""
+    whole = np.rint(response.y)
+    if (top := whole.max(initial=0)) < len(whole):
+        return np.arange(top + 1), np.bincount(whole.astype(np.intp), response.weights)
+    codes, counts = pd.factorize(whole)
+    return counts, np.bincount(codes, response.weights)
 
 
 def objections_to_counts(y: Floats, title: str) -> list[tuple[Mask, str]]:

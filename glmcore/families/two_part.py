@@ -12,7 +12,7 @@ from glmcore.design import Design, Part
 from glmcore.errors import InputError
 from glmcore.families.base import Response
 from glmcore.families.counts import count_likelihood
-from glmcore.families.distributions import ZeroModified
+from glmcore.families.distributions import Named, ZeroModified
 from glmcore.families.joint import JointFamily, RowLikelihood
 from glmcore.families.negative_binomial import INFINITE_THETA
 from glmcore.families.poisson import objections_to_counts
@@ -90,10 +90,10 @@ class TwoPartFamily(JointFamily):
             lift = np.maximum(-18 - shape[0], 0)
             shape = [shape[0] + lift]
             eta = np.maximum(eta + lift, shape[0] - 23 - np.clip(shape[0] - 5, 0, 7))
-            base = scipy.stats.nbinom(np.exp(shape[0]), scipy.special.expit(shape[0] - eta))
+            base = Named("nbinom", np.exp(shape[0]), scipy.special.expit(shape[0] - eta))
         else:
             eta, shape = np.maximum(eta, -20), []
-            base = scipy.stats.poisson(np.exp(eta))
+            base = Named("poisson", np.exp(eta))
         zero, scale, _ = self.shares(point.with_predictors([eta, other, *shape]))
         return ZeroModified(base, zero, scale)
 

@@ -1,7 +1,6 @@
 """One fit, from a design matrix to estimates and an account of how it went."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -14,6 +13,7 @@ from glmcore.fitting.likelihood import Likelihood, Point
 from glmcore.fitting.newton import Optimum, minimise_within_bounds
 from glmcore.fitting.separation import Separation, find_separation
 from glmcore.fitting.start import starting_points
+from glmcore.lazy import cached_property
 
 Outcome = Literal["converged", "on_edge", "diverged"]
 

@@ -1,6 +1,5 @@
 """Firth's bias reduction, whose estimates are finite even under separation."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from glmcore.arrays import Floats
 from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.fitting.likelihood import Likelihood, Point
+from glmcore.lazy import cached_property
 
 
 class FirthLikelihood(Likelihood):

@@ -1,7 +1,6 @@
 """A likelihood with several linear predictors, and its derivatives in the parameters."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from glmcore.fitting.cholesky import cholesky, inverse_root, solve
 from glmcore.fitting.likelihood import BasePoint, Likelihood
 from glmcore.fitting.newton import minimise
 from glmcore.fitting.start import starting_points
+from glmcore.lazy import cached_property
 from glmcore.links import LINKS, Link
 from glmcore.matrix import Matrix
 from glmcore.predictors import Gradients, Predictor

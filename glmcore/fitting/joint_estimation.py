@@ -1,7 +1,6 @@
 """One fit of a joint likelihood, with the directions in which it has no finite optimum set aside."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -11,6 +10,7 @@ from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import cholesky, inverse_root
 from glmcore.fitting.joint import JointLikelihood, JointPoint, Metric
 from glmcore.fitting.newton import Optimum, minimise
+from glmcore.lazy import cached_property
 
 # Curvatures for each case, along a direction that moves a typical linear predictor by 1.
 SUSPECT, NEGLIGIBLE = 1e-7, 1e-11

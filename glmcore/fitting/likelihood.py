@@ -1,7 +1,6 @@
 """A GLM's deviance and its derivatives, as functions of the coefficients."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from glmcore.arrays import Floats, Integers, Mask, in_chunks
 from glmcore.families import Family, Response
 from glmcore.fitting.cholesky import cholesky, inverse_root
+from glmcore.lazy import cached_property
 from glmcore.links import Link
 from glmcore.matrix import Matrix
 

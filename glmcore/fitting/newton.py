@@ -9,6 +9,7 @@ from glmcore.arrays import Floats
 from glmcore.families import Response
 from glmcore.fitting.cholesky import solve
 from glmcore.fitting.likelihood import BasePoint, Point
+from glmcore.interruption import checkpoint
 
 MOST_ITERATIONS = 200
 R_ITERATIONS, R_TOLERANCE = 25, 1e-8
@@ -47,6 +48,7 @@ def minimise(point: P, held: Floats | None = None, tolerance: float = TOLERANCE,
     counted, last_gain, use_hessian = 0, np.inf, not like_r
     step = np.zeros_like(point.coefficients)
     for iteration in range(2, MOST_ITERATIONS):
+        checkpoint()
         factor = point.observed_factor if use_hessian else None
         if factor is None and (factor := point.expected_factor) is None:
             break

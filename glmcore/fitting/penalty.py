@@ -1,13 +1,13 @@
 """A GLM's deviance with a quadratic penalty on its coefficients."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from glmcore.arrays import Floats
 from glmcore.fitting.likelihood import Likelihood, Point
+from glmcore.lazy import cached_property
 
 
 @dataclass(frozen=True)

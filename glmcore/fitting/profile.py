@@ -3,11 +3,12 @@
 import numpy as np
 import scipy
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, chunks
 from glmcore.fitting.cholesky import inverse_root, solve
 from glmcore.fitting.firth import FirthPoint
 from glmcore.fitting.likelihood import BasePoint, Point
 from glmcore.fitting.newton import minimise
+from glmcore.interruption import checkpoint
 from glmcore.matrix import BLOCK
 from glmcore.roots import increasing_root
 
@@ -41,21 +42,20 @@ def _ridges(factor: Floats, contrasts: Floats) -> Floats:
 
 def _by_series(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) -> Floats:
     """Where very many rows inform a contrast, its profile is a cubic to five digits. Other limits are left as NaN."""
-    limits = np.full((2, len(contrasts)), np.nan)
     if type(best) is not Point or best.likelihood.link.name not in ("log", "logit") or len(best.eta) < MANY_ROWS:
-        return limits.ravel()
+        return np.full(2 * len(contrasts), np.nan)
     likelihood, ridges = best.likelihood, _ridges(factor, contrasts)
-    above, below = (
-        likelihood.observed_weights(eta := best.eta + shift, likelihood.link.mean(eta)) for shift in (1e-3, -1e-3)
-    )
-    weights, slopes = np.abs(above + below) / 2, (above - below) / 2e-3
-    for j, (contrast, ridge) in enumerate(zip(contrasts, ridges, strict=True)):
-        moves = likelihood.matrix.times(ridge)
+    cubic, quartic = np.zeros((2, len(ridges)))
+    for rows in likelihood.matrix.blocks(2 * len(ridges)):
+        some = likelihood.rows(rows)
+        above, below = (some.observed_weights(eta := best.eta[rows] + h, some.link.mean(eta)) for h in (1e-3, -1e-3))
+        moves = some.matrix.times(ridges)
         squares = moves * moves
-        if rise * ((weights * squares) @ squares) < 1e-4:  # the size of the next term
-            steps = np.array([-1, 1]) * np.sqrt(rise) - (slopes * squares) @ moves * rise / 6
-            limits[:, j] = contrast @ best.coefficients + steps * (contrast @ ridge)
-    return (limits * [[-1], [1]]).ravel()
+        cubic += np.multiply(moves, squares, out=moves) @ (above - below) / 2e-3
+        quartic += np.square(squares, out=squares) @ np.abs(above + below) / 2
+    steps = np.array([[-1], [1]]) * np.sqrt(rise) - cubic * rise / 6
+    limits = contrasts @ best.coefficients + steps * np.sum(contrasts * ridges, axis=1)
+    return np.where(rise * quartic < 1e-4, limits * [[-1], [1]], np.nan).ravel()
 
 
 def _together(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) -> Floats:
@@ -86,11 +86,11 @@ def _evaluate(best: BasePoint, positions: Floats) -> tuple[Floats, Floats]:
     likelihood = best.likelihood
     deviances, scores = np.zeros(len(positions)), np.zeros_like(positions)
     for start in range(0, len(positions), 16):
+        checkpoint()
         some = slice(start, start + 16)
         # A quarter of a block, as the deviance needs several arrays of that size.
-        size = BLOCK // 4 // len(positions[some])
-        for first in range(0, len(likelihood.response.y), size):
-            point = likelihood.rows(slice(first, first + size)).at(positions[some])
+        for rows in chunks(len(likelihood.response.y), BLOCK // 4 // len(positions[some])):
+            point = likelihood.rows(rows).at(positions[some])
             deviances[some] += point.objective
             scores[some] += point.score
     return deviances, scores

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from glmcore.fitting.sandwich import cluster_codes, refuse_unknown_errors, sandw
 from glmcore.formula.syntax import Call, plain
 from glmcore.formula.terms import Term
 from glmcore.frame import Frame
+from glmcore.lazy import cached_property
 from glmcore.links import Link
 from glmcore.predictors import Gradients, Mean
 

@@ -1,13 +1,13 @@
 """A GLM with penalised smooths, as in `mgcv::gam`."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from glmcore.arrays import Floats
 from glmcore.fitting.penalty import PenalisedPoint
 from glmcore.fitting.smoothing import Smoothing, uncertainty_df
+from glmcore.lazy import cached_property
 from glmcore.models.glm import Glm
 from glmcore.models.smooth import Smooth
 

@@ -1,7 +1,6 @@
 """A generalized linear model: one linear predictor, and a variance that follows the mean."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from glmcore.fitting.profile import profile_limits
 from glmcore.fitting.separation import movements
 from glmcore.formula.syntax import plain
 from glmcore.formula.terms import Term
+from glmcore.lazy import cached_property
 from glmcore.links import Link
 from glmcore.matrix import Matrix
 from glmcore.models.base import Model

@@ -1,7 +1,6 @@
 """A model with several linear predictors: hurdle, zero-inflated, ordinal or multinomial."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from glmcore.fitting.joint import JointLikelihood, JointPoint
 from glmcore.fitting.joint_estimation import JointEstimate, estimate_jointly
 from glmcore.fitting.profile import profile_limits
 from glmcore.formula.terms import Term
+from glmcore.lazy import cached_property
 from glmcore.links import LINKS, Link
 from glmcore.models.base import Model
 from glmcore.predictors import Gradients, Mean

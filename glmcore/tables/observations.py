@@ -29,8 +29,12 @@ def quantile_residuals(model: Model) -> Floats:
     if (distribution := model.distribution()) is None:
         return np.full(model.n, np.nan)
     outcomes = model.outcomes
-    spare = distribution.pmf(outcomes) * _row_uniforms(model.frame.index) if model.family.has_point_mass else 0
-    below = distribution.cdf(outcomes) - spare
+    if model.family.has_point_mass:
+        below, mass = distribution.cdf_and_pmf(outcomes)
+        spare = mass * _row_uniforms(model.frame.index)
+    else:
+        below, spare = distribution.cdf(outcomes), 0
+    below = below - spare
     residuals = special.ndtri(np.clip(below, 1e-300, 1))
     # Near 1 the probability has no digits left, so far rows are measured from the other tail.
     if (far := below > 1 - 1e-8).any():

@@ -13,14 +13,17 @@ from glmcore.ui import start, workbench
 from glmcore.ui.data.privacy import protect_visitors
 from glmcore.ui.guard import guarded
 from glmcore.ui.opening import open_launched
+from glmcore.ui.pacing import turn
 from glmcore.ui.page import Page, model_pages, pages
 from glmcore.ui.source import is_local
 from glmcore.ui.state import Workspace, workspace
+from glmcore.ui.tuning import tune_process
 
 ASSETS = Path(__file__).parent / "assets"
 _chosen: ContextVar[str | None] = ContextVar("page", default=None)
 
 protect_visitors()
+tune_process(is_local())
 
 
 def run() -> None:
@@ -48,7 +51,8 @@ def run() -> None:
         st.switch_page(routes[work.goto])
     token = _chosen.set(current.url_path)
     try:
-        current.run()
+        with turn():
+            current.run()
     finally:
         _chosen.reset(token)
 

@@ -6,9 +6,10 @@ ever return another table's model.
 
 import os
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -19,6 +20,7 @@ from glmcore.datasets import Example, examples, load_example
 from glmcore.diagnosis import findings
 from glmcore.diagnosis.finding import Finding
 from glmcore.errors import InputError
+from glmcore.lazy import cached_property
 from glmcore.limits import HOSTED, LOCAL, Limits
 from glmcore.model import Model
 from glmcore.preparation.steps import MOST_STEPS, Step, Steps, Tabulate, coded, prepare
@@ -31,6 +33,7 @@ from glmcore.tables.coefficients import coefficients
 T = TypeVar("T")
 CELLS_TO_REMEMBER = 200_000
 MOST_KEPT_VALUES = 24
+MANY_ROWS = 100_000
 
 
 def is_local() -> bool:
@@ -50,6 +53,7 @@ class Result:
     model: Model
     columns: Columns
     _kept: dict[Any, Any] = field(default_factory=dict)
+    _checks: Future[list[Finding]] | None = None
 
     def kept(self, key: Any, work: Callable[[], T]) -> T:
         if key in (store := self._kept):
@@ -65,9 +69,16 @@ class Result:
     def inputs(self) -> Inputs:
         return Inputs(self.model, self.columns)
 
+    def start_checks(self) -> None:
+        """On a large table they take as long as all the plots, so they get a core of their own."""
+        if self._checks is None and self.model.n >= MANY_ROWS:
+            pool = ThreadPoolExecutor(1)
+            self._checks = pool.submit(findings, self.model)
+            pool.shutdown(wait=False)
+
     @cached_property
     def findings(self) -> list[Finding]:
-        return findings(self.model)
+        return findings(self.model) if self._checks is None else self._checks.result()
 
     @cached_property
     def left_out(self) -> dict[str, int]:

@@ -54,6 +54,14 @@ def choice(
     )
 
 
+def fold(kind: Callable[..., Any], label: str, key: str, *contents: Callable[[], object]) -> None:
+    """An expander or popover that is filled only while it is open, as hidden controls slow every rerun too."""
+    options = {"type": "tertiary"} if kind == st.popover else {}
+    with (box := kind(label, key=f"fold-{key}", on_change="rerun", **options)):
+        for fill in contents if box.open else ():
+            fill()
+
+
 def live_slider(label: str, key: str, value: float, stops: list[float], apply: Callable[[float], object]) -> None:
     """Streamlit's own slider reports only on release. This one follows the drag."""
 

@@ -7,11 +7,11 @@ import streamlit as st
 
 from glmcore.errors import InputError
 from glmcore.ui import arrival
-from glmcore.ui.batching import sent_together
 from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
 from glmcore.ui.guard import guarded
 from glmcore.ui.opening import notices
+from glmcore.ui.pacing import paced
 from glmcore.ui.panels.checks import checks_panel
 from glmcore.ui.panels.coefficients import coefficient_panel
 from glmcore.ui.panels.details import data_panel, summary_panel
@@ -56,7 +56,7 @@ def _what_the_sidebar_shows(work: Workspace) -> object:
 
 
 @st.fragment
-@sent_together()
+@paced()
 @guarded
 def _bench(work: Workspace) -> None:
     """A slider reruns only this."""
@@ -83,6 +83,7 @@ def _bench(work: Workspace) -> None:
                 refit_sliders(work, work.spec, work.formula, None if result is None else result.model)
         if result is None:
             return
+        result.start_checks()
         # The table comes first and the verdict last, which on a large table is the order of their cost.
         if result.model.converged:
             left, right = results.columns([1, 1.13], gap="medium")
@@ -129,15 +130,17 @@ def _title_bar(work: Workspace) -> None:
 
 def _fit(work: Workspace) -> Result | None:
     assert work.source is not None and work.spec is not None
+    if work.shown is not None and work.shown.spec != work.spec and work.shown.model.converged:
+        work.ghost = work.shown  # before the fit, which can then use the last ghost's memory
     try:
         result = work.source.fit(work.spec)
     except InputError as error:
         hint = " The sliders restrict the rows; a wider range may be all it needs." if work.spec.ranges else ""
         st.error(markdown(f"{error}{hint}"), icon=":material/error:")
         return None
-    if work.shown is not None and work.shown.spec != result.spec and work.shown.model.converged:
-        work.ghost = work.shown
     work.shown = result
+    if work.ghost is result:
+        work.ghost = None
     return result
 
 

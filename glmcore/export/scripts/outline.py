@@ -4,7 +4,6 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.methods import model_name
 from glmcore.export.scripts.source import Plan, plan_reading
 from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, walk
+from glmcore.lazy import cached_property
 from glmcore.model import Model
 from glmcore.preparation.steps import Derive, Drop, Filter, Step, Tabulate
 from glmcore.spec import labelled_rows

@@ -1,5 +1,7 @@
 """The sidebar: what is needed for every model in sight, and the rest folded away."""
 
+from functools import partial
+
 import streamlit as st
 
 from glmcore.charts.residuals import KINDS
@@ -8,9 +10,9 @@ from glmcore.scenario import predictors_of
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
 from glmcore.ui.controls.response import model_options, response_control, row_options
 from glmcore.ui.opening import data_chooser, uploader
-from glmcore.ui.state import Workspace
+from glmcore.ui.state import View, Workspace
 from glmcore.ui.text import tag
-from glmcore.ui.widgets import choice, control
+from glmcore.ui.widgets import choice, control, fold
 
 LEVELS = [0.5, 0.8, 0.9, 0.95, 0.99, 0.999]
 
@@ -27,35 +29,35 @@ def sidebar(work: Workspace) -> None:
         work.model_page.controls()
     else:
         response_control(work, columns)
-    if work.spec is None or work.formula is None:
+    spec, formula = work.spec, work.formula
+    if spec is None or formula is None:
         return
     if work.model_page.controls is None:
-        predictor_control(work, work.formula, columns)
-        if predictors := columns.among(predictors_of(work.formula)):
-            with st.expander("Shapes and interactions"):
-                shape_controls(work, work.formula, predictors)
-                interaction_control(work, work.formula)
-        with st.expander("Family and link"):
-            model_options(work, work.spec, columns)
-        with st.expander("Exposure, weights and errors"):
-            row_options(work, work.spec, work.formula, columns)
-    with st.expander("Intervals and residuals"):
-        view = work.view
-        control(
-            st.select_slider,
-            "Confidence level",
-            "level",
-            view.level,
-            lambda level: setattr(view, "level", level),
-            options=LEVELS,
-            format_func=percent,
-        )
-        choice(
-            "Residuals to plot",
-            "residual",
-            view.residual,
-            list(KINDS),
-            lambda kind: setattr(view, "residual", kind),
-            KINDS.__getitem__,
-            none="Best for the family",
-        )
+        predictor_control(work, formula, columns)
+        if predictors := columns.among(predictors_of(formula)):
+            shapes = partial(shape_controls, work, formula, predictors), partial(interaction_control, work, formula)
+            fold(st.expander, "Shapes and interactions", "shapes", *shapes)
+        fold(st.expander, "Family and link", "family", partial(model_options, work, spec, columns))
+        fold(st.expander, "Exposure, weights and errors", "rows", partial(row_options, work, spec, formula, columns))
+    fold(st.expander, "Intervals and residuals", "view", partial(_view_options, work.view))
+
+
+def _view_options(view: View) -> None:
+    control(
+        st.select_slider,
+        "Confidence level",
+        "level",
+        view.level,
+        lambda level: setattr(view, "level", level),
+        options=LEVELS,
+        format_func=percent,
+    )
+    choice(
+        "Residuals to plot",
+        "residual",
+        view.residual,
+        list(KINDS),
+        lambda kind: setattr(view, "residual", kind),
+        KINDS.__getitem__,
+        none="Best for the family",
+    )

@@ -18,7 +18,7 @@ from glmcore.scenario import factor_columns, predictors_of
 from glmcore.spec import ModelSpec, Range
 from glmcore.ui.controls.predictors import set_shape, shape_in
 from glmcore.ui.state import Workspace
-from glmcore.ui.widgets import column_key, control, slider_format
+from glmcore.ui.widgets import column_key, control, fold, slider_format
 
 IN_SIGHT = 4
 MOST_SLIDERS = 40
@@ -50,9 +50,7 @@ def refit_sliders(work: Workspace, spec: ModelSpec, formula: Formula, model: Mod
         for slider in sliders[:IN_SIGHT]:
             slider()
         if len(sliders) > IN_SIGHT:
-            with st.popover(f"{len(sliders) - IN_SIGHT} more", type="tertiary"):
-                for slider in sliders[IN_SIGHT:]:
-                    slider()
+            fold(st.popover, f"{len(sliders) - IN_SIGHT} more", "sliders", *sliders[IN_SIGHT:])
 
 
 def rounded_ends(low: float, high: float, tick: float) -> tuple[float, float]:

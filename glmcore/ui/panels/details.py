@@ -1,17 +1,23 @@
-"""The R-style summary, and the data behind the fit."""
+"""The fitted equation, the R-style summary, and the data behind the fit."""
 
 import streamlit as st
 
+from glmcore.explain.equation import equations, legend
 from glmcore.explain.summary import summary
 from glmcore.ui.opening import save_button
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
 
-MOST_ROWS_SHOWN = 1_000
+MOST_ROWS_SHOWN, MOST_EQUATIONS = 1_000, 6
 
 
 def summary_panel(work: Workspace, result: Result) -> None:
+    if typeset := equations(result.model, result.coefficients(work.view.level)):
+        with st.container(key="equations"):
+            for equation in typeset[:MOST_EQUATIONS]:
+                st.latex(equation)
+            st.html(tag("p.quiet.small", legend(result.model)))
     st.html(tag("pre.summary", summary(result.model), tabindex="0"))
 
 

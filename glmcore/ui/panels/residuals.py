@@ -29,9 +29,11 @@ def residuals_of(result: Result, view: View) -> plots.Residuals:
 
 def residual_panel(work: Workspace, result: Result, height: int) -> None:
     residuals = residuals_of(result, work.view)
+    four = plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage
+    charts = result.kept(("plots", residuals.kind, work.view.marked), lambda: [plot(residuals) for plot in four])
     with st.container(horizontal=True, key="diagnostics"):
-        for plot in (plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage):
-            draw(plot(residuals), height, plot.__name__, pick=True)
+        for plot, chart in zip(four, charts, strict=True):
+            draw(chart, height, plot.__name__, pick=True)
     if residuals.marked_rows is not None and residuals.marked_rows.any():
         _marked_rows(work, result, np.flatnonzero(residuals.marked_rows))
 

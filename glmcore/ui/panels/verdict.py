@@ -75,7 +75,7 @@ def verdict_panel(work: Workspace, result: Result) -> None:
                 )
             )
             room = 2 if sum(len(remedy.label) for remedy in first.remedies[:2]) <= BUTTON_ROOM else 1
-            remedy_buttons(work, result, first.remedies[:room], "remedy", lead=True)
+            remedy_buttons(work, result, first.remedies[:room], "remedy", lead=first.status != "remark")
     if work.history and (moment := work.history[-1]).remedy and work.source is not None:
         with suppress(InputError):
             earlier = work.ghost if work.ghost and work.ghost.spec == moment.spec else work.source.fit(moment.spec)

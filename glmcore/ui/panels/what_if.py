@@ -15,20 +15,20 @@ from glmcore.explain.numbers import number, percent
 from glmcore.formula.syntax import names_in
 from glmcore.scenario import Inputs, Scenario
 from glmcore.tables.predictions import predict
-from glmcore.ui.batching import sent_together
 from glmcore.ui.controls.sliders import log_stops, rounded_ends
 from glmcore.ui.guard import guarded
+from glmcore.ui.pacing import paced
 from glmcore.ui.source import Result
 from glmcore.ui.state import View, Workspace
 from glmcore.ui.text import markdown, tag
-from glmcore.ui.widgets import choice, column_key, control, draw, live_slider
+from glmcore.ui.widgets import choice, column_key, control, draw, fold, live_slider
 
 SLIDER_HEIGHT, LEVEL_HEIGHT, ROOM = 46, 64, 140
 MOST_CONTROLS = 40
 
 
 @st.fragment
-@sent_together()
+@paced()
 @guarded
 def curve_and_what_if(work: Workspace, height: int) -> None:
     if (result := work.shown) is None:
@@ -55,8 +55,7 @@ def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView
         horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="curve-head"
     ):
         st.html(tag("h2", "Fitted curve"), width="content")
-        with st.popover("Change", type="tertiary"):
-            _curve_controls(result, view, shown)
+        fold(st.popover, "Change", "curve", partial(_curve_controls, result, view, shown))
     ghost = None if work.ghost is None else (work.ghost.model, work.ghost.inputs)
     try:
         draw(curve(result.model, inputs, scenario, shown, ghost), height - 28, "curve")
@@ -70,16 +69,15 @@ def _what_if(result: Result, view: View, scenario: Scenario, first: str, height:
     heights = list(accumulate(LEVEL_HEIGHT if inputs.levels(name) else SLIDER_HEIGHT for name in names))
     in_sight = sum(total <= ROOM for total in heights)
     used = heights[in_sight - 1]
+    controls = [partial(_what_if_control, inputs, view, name, scenario[name]) for name in names]
     with st.container(
         horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="what-if-head"
     ):
         st.html(tag("h2", "What if"), width="content")
         if len(names) > in_sight:
-            with st.popover(f"{len(names) - in_sight} more", type="tertiary"):
-                for name in names[in_sight:]:
-                    _what_if_control(inputs, view, name, scenario[name])
-    for name in names[:in_sight]:
-        _what_if_control(inputs, view, name, scenario[name])
+            fold(st.popover, f"{len(names) - in_sight} more", "what-if", *controls[in_sight:])
+    for draw_control in controls[:in_sight]:
+        draw_control()
     _prediction(result, scenario, view.level, height - 92 - used)
 
 

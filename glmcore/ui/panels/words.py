@@ -1,11 +1,10 @@
-"""The model in sentences and as an equation, and the steps that its effects are given for."""
+"""The model in sentences, and the steps that its effects are given for."""
 
 from functools import partial
 
 import streamlit as st
 
 from glmcore.explain.effects import default_step, is_logged, stepped_variables
-from glmcore.explain.equation import equations, legend
 from glmcore.explain.numbers import interval, number, percent
 from glmcore.explain.sentences import sentences
 from glmcore.formula.syntax import Node
@@ -14,7 +13,7 @@ from glmcore.ui.panels.effects import average_effects
 from glmcore.ui.source import Result
 from glmcore.ui.state import View, Workspace
 from glmcore.ui.text import tag
-from glmcore.ui.widgets import column_key, control
+from glmcore.ui.widgets import column_key, control, fold
 
 MOST_SENTENCES = 40
 MOST_STEPS = 12
@@ -22,36 +21,26 @@ MOST_STEPS = 12
 
 def words_panel(work: Workspace, result: Result) -> None:
     model, view = result.model, work.view
-    left, right = st.columns([1.15, 1], gap="large")
-    with left:
-        blocks = [tag("p", note) for note in model.notes]
-        if model.family.two_part and result.inputs.predictors:
-            blocks += [tag("h3", "Overall"), tag("ul", *(tag("li", line) for line in _overall(result, view.level)))]
-        for part, lines in sentences(model, effects_of(result, view), view.level):
-            blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
-            rest = [f"The table has {len(lines) - MOST_SENTENCES} more."] if len(lines) > MOST_SENTENCES else []
-            blocks.append(tag("ul", *(tag("li", line) for line in lines[:MOST_SENTENCES] + rest)))
-        blocks += [
-            tag("p", f"The effect of {s.column} is a smooth curve. Read it from its plot.") for s in model.smooths
-        ]
-        held = "Each holds the other predictors fixed. " if len(result.inputs.predictors) > 1 else ""
-        closing = f"{held}These are associations; whether they are causes depends on how the data arose."
-        st.html(
-            tag(
-                "div.prose",
-                *blocks,
-                tag("p.quiet.small", closing if result.inputs.predictors else "The model has no predictors."),
-            )
+    blocks = [tag("p", note) for note in model.notes]
+    if model.family.two_part and result.inputs.predictors:
+        blocks += [tag("h3", "Overall"), tag("ul", *(tag("li", line) for line in _overall(result, view.level)))]
+    for part, lines in sentences(model, effects_of(result, view), view.level):
+        blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
+        rest = [f"The table has {len(lines) - MOST_SENTENCES} more."] if len(lines) > MOST_SENTENCES else []
+        blocks.append(tag("ul", *(tag("li", line) for line in lines[:MOST_SENTENCES] + rest)))
+    blocks += [tag("p", f"The effect of {s.column} is a smooth curve. Read it from its plot.") for s in model.smooths]
+    held = "Each holds the other predictors fixed. " if len(result.inputs.predictors) > 1 else ""
+    closing = f"{held}These are associations; whether they are causes depends on how the data arose."
+    st.html(
+        tag(
+            "div.prose",
+            *blocks,
+            tag("p.quiet.small", closing if result.inputs.predictors else "The model has no predictors."),
         )
-    with right, st.container(key="equations"):
-        if typeset := equations(model, result.coefficients(view.level)):
-            for equation in typeset[:6]:
-                st.latex(equation)
-            st.html(tag("p.quiet.small", legend(model)))
-        with st.container(horizontal=True, key="steps"):
-            for variable, name in list(stepped_variables(model).items())[:MOST_STEPS]:
-                if not result.columns[name].is_binary:
-                    _step_control(result, view, variable, name)
+    )
+    stepped = [pair for pair in stepped_variables(model).items() if not result.columns[pair[1]].is_binary]
+    if controls := [partial(_step_control, result, view, *pair) for pair in stepped[:MOST_STEPS]]:
+        fold(st.popover, "Change the steps", "steps", *controls)
 
 
 def _overall(result: Result, level: float) -> list[str]:

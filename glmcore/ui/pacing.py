@@ -1,0 +1,94 @@
+"""When a rerun starts, when its elements leave for the browser, and when it gives up.
+
+The last two read private attributes of Streamlit. Without those the page is the same, only slower.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from threading import Event, Lock, get_ident
+from typing import Any
+
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from glmcore.interruption import interruptible
+
+PATIENCE = 0.15  # seconds; a rerun that takes longer is a heavy one
+
+
+class Turns:
+    """Quick reruns go one at a time, as many threads that fight over the interpreter do less work than one.
+
+    A heavy one carries on beside those that follow it.
+    """
+
+    def __init__(self) -> None:
+        self._queue, self._over = Lock(), Event()
+        self._holder: int | None = None
+        self._ends = 0.0
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        if self._holder == get_ident() and not self._over.is_set():
+            yield
+            return
+        with self._queue:
+            self._over.wait(self._ends - time.monotonic())
+            self._holder, self._ends = get_ident(), time.monotonic() + PATIENCE
+            self._over = over = Event()
+        try:
+            yield
+        finally:
+            over.set()
+
+
+turn = Turns().take
+
+
+@contextmanager
+def paced() -> Iterator[None]:
+    """For the body of a fragment that answers a slider."""
+    context = get_script_run_ctx()
+    with turn():
+        deadline = time.monotonic() + PATIENCE
+        with _sent_together(context, deadline), interruptible(lambda: _give_way(context, deadline)):
+            yield
+
+
+@contextmanager
+def _sent_together(context: Any, deadline: float) -> Iterator[None]:
+    """The browser lays the page out again for every few elements that arrive. Given them at once, it does so once."""
+    if (send := getattr(context, "_enqueue", None)) is None:
+        yield
+        return
+    held: list[Any] = []
+
+    def release() -> None:
+        while held:
+            send(held.pop(0))
+
+    def hold(message: Any) -> None:
+        held.append(message)
+        if time.monotonic() > deadline:
+            release()
+
+    context._enqueue = hold
+    try:
+        yield
+    finally:
+        context._enqueue = send
+        release()
+
+
+def _give_way(context: Any, deadline: float) -> None:
+    """Streamlit would finish a fragment although its slider has moved again."""
+    if context is None or time.monotonic() < deadline:
+        return
+    context.yield_check()
+    requests, running = context.script_requests, context.fragment_ids_this_run or ()
+    is_asked = getattr(getattr(requests, "_state", None), "name", "") == "RERUN"
+    waiting = getattr(getattr(requests, "_rerun_data", None), "fragment_id_queue", ())
+    if is_asked and len(running) == 1 and running[0] in waiting:
+        context.script_requests.request_rerun(replace(requests._rerun_data, is_fragment_scoped_rerun=True))
+        context.yield_check()

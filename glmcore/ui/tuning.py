@@ -1,0 +1,22 @@
+"""Settings of the server's process that suit many short computations on large arrays."""
+
+import ctypes
+import os
+import platform
+
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+
+
+def tune_process(local: bool) -> None:
+    """It works best before any thread has started."""
+    # Idle BLAS threads spin, on cores that the checks, the browser and other visitors need.
+    threadpool_limits(max((os.cpu_count() or 1) // 2, 1), "blas")
+    if platform.libc_ver()[0] == "glibc":
+        # One heap for every thread and for Arrow, or each rerun would fetch its arrays' pages from the kernel afresh.
+        pa.set_memory_pool(pa.system_memory_pool())
+        settings = {M_ARENA_MAX: 1} | ({M_MMAP_THRESHOLD: 1 << 25, M_TRIM_THRESHOLD: 1 << 30} if local else {})
+        for setting, value in settings.items():
+            ctypes.CDLL(None).mallopt(setting, value)
