@@ -45,8 +45,12 @@ def text_of(test):
 
 
 def widget(test, kind, label):
-    unfold(unfold(test).run())
-    return next(each for each in test.get(kind) if each.label.replace("\\", "") == label)
+    def find():
+        return next((each for each in test.get(kind) if each.label.replace("\\", "") == label), None)
+
+    if find() is None:
+        unfold(unfold(test).run())
+    return find()
 
 
 @contextmanager

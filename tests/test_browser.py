@@ -143,6 +143,50 @@ def test_swept_rows_are_marked_listed_and_left_out_on_request(visit):
     visitor.shows("0.8891", TABLE)  # Air.Flow without day 21, from R
 
 
+SLOW_SERVER = """
+import time
+from glmcore.cli import main
+from glmcore.interruption import checkpoint
+from glmcore.spec import ModelSpec
+
+def fit(spec, *arguments, fit=ModelSpec.fit):
+    while [limit.column for limit in spec.ranges] == ["Temp"]:  # never ends, unless it is abandoned
+        checkpoint()
+        time.sleep(0.01)
+    return fit(spec, *arguments)
+
+ModelSpec.fit = fit
+main()
+"""
+
+
+def test_an_endless_fit_holds_up_nobody_and_gives_way_to_the_next_slider(visit):
+    with serve([sys.executable, "-c", SLOW_SERVER, "--no-browser"], "--port") as address:
+        link = f"linear?{urlencode({'data': 'airquality', 'formula': 'Ozone ~ Temp + Wind'})}"
+        stuck = visit(link, address)
+        stuck.drag("range-", 0.3)
+        stuck.page.get_by_text("Fitting…").wait_for()
+        assert "Temp" in visit(link, address).text(TABLE)
+        stuck.page.locator(".st-key-sliders [role=slider], .st-key-sliders input").nth(2).press("ArrowRight")
+        stuck.shows("out of range")
+        assert "range=Temp" in stuck.page.url and "range=Wind" in stuck.page.url
+
+
+def test_folded_controls_open_and_stay_open(visit):
+    visitor = visit("logistic")
+    visitor.page.get_by_text("Family and link").click()
+    visitor.shows("Firth")
+    visitor.page.locator(".st-key-link input").click()
+    visitor.page.get_by_role("option", name="log-log").click()
+    visitor.shows("Hazard ratio", TABLE)
+    assert visitor.page.locator(".st-key-link").is_visible()
+    visitor.page.get_by_role("button", name="Change the steps").click()
+    step = visitor.page.get_by_role("spinbutton", name="Step of dose")
+    step.fill("0.1")
+    step.press("Enter")
+    visitor.shows("per 0.1 ", TABLE)
+
+
 def test_nothing_overflows_a_phone(visit):
     visitor = visit("gamma", viewport={"width": 390, "height": 844})
     assert visitor.page.locator(".stMain").evaluate("main => main.scrollWidth") <= 390

@@ -74,7 +74,7 @@ def test_compare_gives_pscls_aics():
 
 def test_an_upload_keeps_its_model_while_an_example_is_open():
     test = app("poisson")
-    test.file_uploader(key="upload").set_value(("mine.csv", b"a,b,y\n1,5,0\n2,3,2\n4,4,3\n6,9,7\n", "text/csv")).run()
+    test.file_uploader[0].set_value(("mine.csv", b"a,b,y\n1,5,0\n2,3,2\n4,4,3\n6,9,7\n", "text/csv")).run()
     test.text_input(key="formula").set_value("y ~ log(a)").run()
     mine = test.selectbox(key="data").value
     test.selectbox(key="data").set_value("sprays").run()

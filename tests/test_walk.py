@@ -80,8 +80,6 @@ def test_walk_from_the_example(page):
 def test_walk_on_an_awkward_table(name):
     for page in random.Random(f"{name}{STEPS}").sample(list(model_pages()), min(STEPS // 12, len(model_pages()))):
         test = app(page)
-        test.file_uploader(key="upload").set_value(
-            ("awkward.csv", AWKWARD[name].to_csv(index=False).encode(), "text/csv")
-        ).run()
+        test.file_uploader[0].set_value(("awkward.csv", AWKWARD[name].to_csv(index=False).encode(), "text/csv")).run()
         assert not test.exception, test.exception
         walk(test, f"{name}{page}{STEPS}", STEPS // 5)

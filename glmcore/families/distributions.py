@@ -109,7 +109,8 @@ class ZeroModified(Distribution):
         if not self.scale.max(initial=0) < 100:
             return super().cdf_and_pmf(y)
         cdf, pmf = self.base.cdf_and_pmf(y)
-        return np.where(y == 0, self.zero, (np.maximum(1 - self.scale * (1 - cdf), self.zero), self.scale * pmf))
+        cdf, pmf = np.where(y == 0, self.zero, (np.maximum(1 - self.scale * (1 - cdf), self.zero), self.scale * pmf))
+        return cdf, pmf
 
     def sf(self, y: Any) -> Floats:
         return np.where(np.less(y, 0), 1, np.minimum(self.scale * self.base.sf(y), 1))

@@ -253,16 +253,15 @@ def coded(table: pd.DataFrame) -> pd.DataFrame:
         table.index = pd.RangeIndex(1, len(table) + 1)
     for name, dtype in table.dtypes.items():
         is_text = dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype)
-        if dtype == "str" and table[name].str.isascii().all():
-            table[name] = _coded_ascii(table[name])
+        if dtype == "str" and (found := pd.factorize(table[name]))[1].str.isascii().all():
+            table[name] = _coded_ascii(*found)
         elif is_text and isinstance(factor := from_column(table[name]), Factor):
             table[name] = categorical(factor)
     return table
 
 
-def _coded_ascii(cells: pd.Series) -> pd.Categorical:
+def _coded_ascii(codes: Any, levels: pd.Index) -> pd.Categorical:
     """In the order of `alphabetical`, which would take seconds over a column of identifiers."""
-    codes, levels = pd.factorize(cells)
     keys = pa.table({"letters": levels.str.lower(), "case": levels.str.swapcase()})
     order = pc.sort_indices(keys, [("letters", "ascending"), ("case", "ascending")]).to_numpy().astype(np.intp)
     return pd.Categorical.from_codes(np.append(np.argsort(order), -1)[codes], levels.take(order))

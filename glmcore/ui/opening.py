@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from glmcore.datasets import examples
 from glmcore.errors import InputError, counted
@@ -69,12 +70,20 @@ def data_chooser(work: Workspace) -> None:
 
 
 def uploader(work: Workspace, label: str = "Open your own file") -> None:
+    """Each file gets a new widget, as Streamlit copies a widget's file at every rerun."""
+    key = f"upload-{work.uploads}"
+
     def opened() -> None:
-        if (file := st.session_state["upload"]) is not None:
+        if (file := st.session_state[key]) is not None:
+            work.uploads += 1
+            if (context := get_script_run_ctx()) and (
+                remove := getattr(context.uploaded_file_mgr, "remove_file", None)
+            ):
+                remove(context.session_id, file.file_id)
             open_file(work, file.name, file.getvalue())
 
     endings = [suffix.removeprefix(".") for suffix in (*SUFFIXES, SUFFIX)]
-    st.file_uploader(label, endings, key="upload", on_change=opened, max_upload_size=limits().file_bytes // 10**6)
+    st.file_uploader(label, endings, key=key, on_change=opened, max_upload_size=limits().file_bytes // 10**6)
 
 
 def save_button(work: Workspace) -> None:

@@ -4,10 +4,10 @@ The last two read private attributes of Streamlit. Without those the page is the
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from threading import Event, Lock, get_ident
+from threading import Event, Lock, Timer, get_ident
 from typing import Any
 
 from streamlit.runtime.scriptrunner import get_script_run_ctx
@@ -52,33 +52,47 @@ def paced() -> Iterator[None]:
     context = get_script_run_ctx()
     with turn():
         deadline = time.monotonic() + PATIENCE
-        with _sent_together(context, deadline), interruptible(lambda: _give_way(context, deadline)):
+        with _sent_together(context), interruptible(lambda: _give_way(context, deadline)):
             yield
 
 
-@contextmanager
-def _sent_together(context: Any, deadline: float) -> Iterator[None]:
+class _Batch:
     """The browser lays the page out again for every few elements that arrive. Given them at once, it does so once."""
-    if (send := getattr(context, "_enqueue", None)) is None:
+
+    def __init__(self, send: Callable[[Any], None]) -> None:
+        self.send, self._lock = send, Lock()
+        self._held: list[Any] | None = []
+
+    def __call__(self, message: Any) -> None:
+        with self._lock:
+            (self.send if self._held is None else self._held.append)(message)
+
+    def release(self) -> None:
+        with self._lock:
+            held, self._held = self._held or [], None
+            for message in held:
+                self.send(message)
+
+
+@contextmanager
+def _sent_together(context: Any) -> Iterator[None]:
+    if isinstance(send := getattr(context, "_enqueue", None), _Batch) or send is None:
         yield
         return
-    held: list[Any] = []
-
-    def release() -> None:
-        while held:
-            send(held.pop(0))
-
-    def hold(message: Any) -> None:
-        held.append(message)
-        if time.monotonic() > deadline:
-            release()
-
-    context._enqueue = hold
+    context._enqueue = batch = _Batch(send)
+    (timer := Timer(PATIENCE, batch.release)).start()
     try:
         yield
     finally:
+        timer.cancel()
         context._enqueue = send
-        release()
+        batch.release()
+
+
+def hurry() -> None:
+    """Send what is drawn so far, ahead of work that is known to be slow."""
+    if isinstance(batch := getattr(get_script_run_ctx(), "_enqueue", None), _Batch):
+        batch.release()
 
 
 def _give_way(context: Any, deadline: float) -> None:
@@ -86,7 +100,7 @@ def _give_way(context: Any, deadline: float) -> None:
     if context is None or time.monotonic() < deadline:
         return
     context.yield_check()
-    requests, running = context.script_requests, context.fragment_ids_this_run or ()
+    requests, running = context.script_requests, context.fragment_ids_this_run or []
     is_asked = getattr(getattr(requests, "_state", None), "name", "") == "RERUN"
     waiting = getattr(getattr(requests, "_rerun_data", None), "fragment_id_queue", ())
     if is_asked and len(running) == 1 and running[0] in waiting:

@@ -33,7 +33,6 @@ from glmcore.tables.coefficients import coefficients
 T = TypeVar("T")
 CELLS_TO_REMEMBER = 200_000
 MOST_KEPT_VALUES = 24
-MANY_ROWS = 100_000
 
 
 def is_local() -> bool:
@@ -71,7 +70,7 @@ class Result:
 
     def start_checks(self) -> None:
         """On a large table they take as long as all the plots, so they get a core of their own."""
-        if self._checks is None and self.model.n >= MANY_ROWS:
+        if self._checks is None:
             pool = ThreadPoolExecutor(1)
             self._checks = pool.submit(findings, self.model)
             pool.shutdown(wait=False)

@@ -55,6 +55,7 @@ class Pinned:
 class Workspace:
     source: Source | None = None
     upload: Source | None = None  # stays on offer while an example is open
+    uploads: int = 0
     page: str = ""  # the model page that `spec` belongs to
     spec: ModelSpec | None = None
     formula: Formula | None = None  # the last one that could be read, which the controls show

@@ -11,7 +11,7 @@ from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
 from glmcore.ui.guard import guarded
 from glmcore.ui.opening import notices
-from glmcore.ui.pacing import paced
+from glmcore.ui.pacing import hurry, paced
 from glmcore.ui.panels.checks import checks_panel
 from glmcore.ui.panels.coefficients import coefficient_panel
 from glmcore.ui.panels.details import data_panel, summary_panel
@@ -29,6 +29,7 @@ from glmcore.ui.text import markdown, tag
 from glmcore.ui.widgets import control
 
 RESULTS_HEIGHT, DIAGNOSTICS_HEIGHT = 320, 210
+MANY_ROWS = 100_000
 TABS: dict[str, Callable[[Workspace, Result], None]] = {
     "In words": words_panel,
     "Checks": checks_panel,
@@ -83,12 +84,14 @@ def _bench(work: Workspace) -> None:
                 refit_sliders(work, work.spec, work.formula, None if result is None else result.model)
         if result is None:
             return
-        result.start_checks()
         # The table comes first and the verdict last, which on a large table is the order of their cost.
         if result.model.converged:
             left, right = results.columns([1, 1.13], gap="medium")
             with left:
                 coefficient_panel(result, work.ghost, work.view, RESULTS_HEIGHT)
+        if result.model.n >= MANY_ROWS:
+            hurry()
+            result.start_checks()
         with headline:
             headline_panel(result)
         if result.model.converged:

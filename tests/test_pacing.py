@@ -1,0 +1,66 @@
+"""Turns among visitors, and fits that are stopped part way."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import glmcore
+from glmcore.interruption import interruptible
+from glmcore.lazy import cached_property
+from glmcore.ui import pacing
+
+
+def test_quick_reruns_do_not_overlap(monkeypatch):
+    monkeypatch.setattr(pacing, "PATIENCE", 60)
+    turns, inside, seen = pacing.Turns(), [], []
+
+    def rerun(visitor):
+        with turns.take(), turns.take():
+            inside.append(visitor)
+            threading.Event().wait(0.002)
+            seen.append(len(inside))
+            inside.remove(visitor)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(rerun, range(40)))
+    assert seen == [1] * 40
+
+
+def test_a_heavy_rerun_lets_the_next_one_through():
+    turns, served = pacing.Turns(), threading.Event()
+
+    def light():
+        with turns.take():
+            served.set()
+
+    with turns.take():
+        threading.Thread(target=light).start()
+        assert served.wait(30)
+
+
+def test_one_visitors_lazy_value_does_not_wait_for_anothers():
+    both_inside = threading.Barrier(2)
+
+    class Slow:
+        @cached_property
+        def value(self):
+            return both_inside.wait(30)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert set(pool.map(lambda slow: slow.value, [Slow(), Slow()])) == {0, 1}
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "hurdle_poisson", "ordinal"])
+def test_a_fit_can_be_abandoned(family):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=99), "y": rng.poisson(1, 99)})
+
+    def stop():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), interruptible(stop):
+        glmcore.fit("y ~ x", data, family)
+    assert glmcore.fit("y ~ x", data, family).converged
