@@ -1,15 +1,13 @@
 """A class opens one link within ten seconds, then each student moves a slider every five seconds.
 
 The server is started here, on loopback, and each student is a client of its WebSocket.
-Run: python benchmarks/classroom.py [--students 100] [--seconds 600]
+Run: python -m benchmarks.classroom [--students 100] [--seconds 600]
 """
 
 import argparse
 import asyncio
 import random
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -17,8 +15,7 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import connect
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from driving import serve
+from tests.driving import serve
 
 PAGE, LINK, PAUSE = "gamma", "data=airquality", 5
 

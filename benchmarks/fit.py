@@ -1,6 +1,6 @@
 """Formula to coefficient table beside glum and statsmodels, and profile intervals beside R's confint.
 
-python benchmarks/fit.py
+Run: python -m benchmarks.fit
 """
 
 import shutil
@@ -14,9 +14,9 @@ import numpy as np
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from glum import GeneralizedLinearRegressor
-from workload import study
 
 import glmcore
+from benchmarks.workload import study
 
 FAMILIES = {
     "binomial": ("event", "logit", sm.families.Binomial()),

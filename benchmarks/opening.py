@@ -1,6 +1,6 @@
 """Time a large CSV in the browser, from the end of its upload to its coefficient table, beside pandas.read_csv.
 
-    python benchmarks/opening.py [--rows 1000000] [--repeats 3]
+Run: python -m benchmarks.opening [--rows 1000000] [--repeats 3]
 
 Each repeat starts a new server with the Poisson page open on its example, so the file itself is read cold.
 """
@@ -8,7 +8,6 @@ Each repeat starts a new server with the Poisson page open on its example, so th
 import argparse
 import shutil
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,8 +16,7 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import Browser, sync_playwright
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from driving import Visitor, serve
+from tests.driving import LAUNCHER, Visitor, serve
 
 
 def write_table(path: Path, rows: int) -> None:
@@ -36,7 +34,7 @@ def in_pandas(path: Path) -> float:
 
 
 def in_browser(browser: Browser, path: Path) -> float:
-    with serve([sys.executable, "-c", "from glmcore.cli import main; main()", "--no-browser"], "--port") as address:
+    with serve(LAUNCHER, "--port") as address:
         page = Visitor(browser, f"{address}/poisson").page
         page.set_default_timeout(300_000)
         with page.expect_response(lambda response: "upload_file" in response.url):

@@ -1,6 +1,7 @@
 """A what-if: one value for each column that a model reads, and the rows to predict at around it."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,15 @@ def factor_columns(formula: Formula) -> set[str]:
         if isinstance(node, Call) and node.function in ("factor", "as.factor", "relevel") and node.arguments
     )
     return {node.name for node in wrapped if isinstance(node, Name)}
+
+
+_dtype_of = lru_cache(64)(pd.CategoricalDtype)
+
+
+def _categorical(values: Any, levels: tuple[str, ...]) -> pd.Categorical:
+    """Several times faster than the constructor, and a page predicts four times."""
+    codes = {level: code for code, level in enumerate(levels)}
+    return pd.Categorical.from_codes([codes.get(value, -1) for value in values], dtype=_dtype_of(levels))
 
 
 class Inputs:
@@ -83,7 +93,7 @@ class Inputs:
             elif self.columns.table[name].dtype.kind == "b":
                 table[name] = values == LOGICAL[1]
             else:
-                table[name] = pd.Categorical(values, column.levels)
+                table[name] = _categorical(values, column.levels)
         return pd.DataFrame(table, index=pd.RangeIndex(count))
 
     def extrapolation(self, scenario: Scenario) -> str | None:

@@ -14,6 +14,7 @@ from streamlit.testing.v1 import AppTest
 
 ROOT = Path(__file__).parent.parent
 STREAMLIT = [sys.executable, "-m", "streamlit", "run", "app.py", "--server.headless=true", "--server.address=127.0.0.1"]
+LAUNCHER = [sys.executable, "-c", "from glmcore.cli import main; main()", "--no-browser"]
 
 
 def app(page=None, **query):
@@ -61,11 +62,11 @@ def serve(command=STREAMLIT, port_option="--server.port", cwd=ROOT):
     process = subprocess.Popen([*command, port_option, str(port)], cwd=cwd, stdout=subprocess.DEVNULL)
     address = f"http://127.0.0.1:{port}"
     try:
-        for _ in range(600):
-            with suppress(OSError), urllib.request.urlopen(f"{address}/_stcore/health", timeout=2):
+        for _ in range(1200):
+            with suppress(OSError), urllib.request.urlopen(address, timeout=2):
                 break
             assert process.poll() is None, "The server stopped."
-            time.sleep(0.1)
+            time.sleep(0.05)
         yield address
     finally:
         process.kill()

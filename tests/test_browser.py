@@ -143,6 +143,17 @@ def test_swept_rows_are_marked_listed_and_left_out_on_request(visit):
     visitor.shows("0.8891", TABLE)  # Air.Flow without day 21, from R
 
 
+def test_hovering_names_the_row_as_typed(visit):
+    visitor = visit("linear")
+    visitor.upload("named.csv", b",x,y\n<b>a</b>,0,1\nb,1,2\nc,2,1\nd,3,4\n")
+    visitor.until(lambda: visitor.formula() == "y ~ x")
+    plot = visitor.page.locator(".st-key-curve canvas").bounding_box()
+    spots = [(plot["x"] + x, plot["y"] + y) for x in (46, 52, 58) for y in range(40, int(plot["height"]), 5)]
+    assert any(
+        visitor.page.mouse.move(*spot) or visitor.text("#vg-tooltip-element") == "Row <b>a</b>" for spot in spots
+    )
+
+
 SLOW_SERVER = """
 import time
 from glmcore.cli import main

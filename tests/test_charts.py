@@ -31,7 +31,9 @@ def test_a_large_table_is_binned_and_keeps_its_outlier(plot):
     chart = plot(residuals_of(data))
     shown = chart.tables["points"]
     assert len(shown["x"]) < 900
-    assert shown["rows"].sum() == len(data)
+    assert sum(
+        1 + int("0" + tip.partition(" and ")[2][:-5].replace(",", "")) for tip in shown["tip"].to_pylist()
+    ) == len(data)
     assert "31337" in shown["row"].to_pylist()
     alt.LayerChart.validate(chart.layout)
 

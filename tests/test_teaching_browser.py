@@ -92,7 +92,7 @@ def test_every_lab_redraws_while_its_slider_is_still_held(visit):
         page.mouse.down()
         page.mouse.move(track["x"] + track["width"] - 2, track["y"] + track["height"] / 2, steps=3)
         if view == "truth":
-            visitor.until(lambda lab=lab: lab.locator("circle").count() > 900)
+            visitor.until(lambda lab=lab: lab.locator("circle").count() > 700)
         assert marks() != before and "NaN" not in marks(), view
         page.mouse.up()
         assert page.get_by_test_id("stMain").evaluate(OVERFLOW) <= 0, view

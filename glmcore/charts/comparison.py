@@ -84,7 +84,7 @@ def _curves_layout(column: str, y_title: str, levels: tuple[str, ...], names: tu
     if not levels:
         marks = [fits.mark_area(opacity=0.1).encode(*spread), fits.mark_line(strokeWidth=2).encode(y)]
     chart = alt.layer(
-        points(x, y, column, y_title, alt.value(GREY)),
+        points(x, y, alt.value(GREY)),
         *marks,
         title=heading("Fitted curves", "Other predictors are at typical values"),
     )

@@ -55,21 +55,27 @@ def _layout(
     )
     fit, ghost = table("fit").encode(x, color=colour), table("ghost").encode(x, y, detail="group:N")
     spread = y_axis(y_title, "low"), alt.Y2("high:Q")
+    dots = points(x, y, colour)
     if stacked:
         shares = fit.mark_bar(opacity=0.8, width=max(4, 180 // len(axis))) if is_factor else fit.mark_area(opacity=0.8)
-        layers = [shares.encode(y_axis(y_title, "low", domain=[0, 1]), spread[1])]
+        layers = [dots, shares.encode(y_axis(y_title, "low", domain=[0, 1]), spread[1])]
         layers += [] if is_factor else [ghost.mark_line(color="white", strokeDash=[4, 3], strokeWidth=1, opacity=0.7)]
     elif is_factor:
-        layers = [ghost.mark_point(color=GREY, size=70, opacity=0.7), fit.mark_rule(strokeWidth=2.5).encode(*spread)]
+        layers = [
+            dots,
+            ghost.mark_point(color=GREY, size=70, opacity=0.7),
+            fit.mark_rule(strokeWidth=2.5).encode(*spread),
+        ]
         layers.append(fit.mark_circle(size=90, opacity=1).encode(y))
     else:
         layers = [
             fit.mark_area(opacity=0.18).encode(*spread),
+            dots,  # above the band, which would otherwise take the pointer
             ghost.mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1.5),
         ]
         layers.append(fit.mark_line(strokeWidth=2.5).encode(y))
     what_if = table("what_if").mark_point(shape="diamond", size=130, filled=True, opacity=1, color=RED, stroke="white")
-    chart = alt.layer(points(x, y, x_title, y_title, colour), *layers, what_if.encode(x, y))
+    chart = alt.layer(*layers, what_if.encode(x, y))
     return chart if names is None else chart.add_params(names)
 
 

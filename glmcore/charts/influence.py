@@ -28,7 +28,7 @@ MOST_BARS = 20
 @layout
 def _by_row_layout(title: str, hint: str, y_title: str) -> Layers:
     x, y = x_axis("Position in the table"), y_axis(y_title)
-    sweepable = pickable(points(x, y, "Position", y_title)).add_params(alt.selection_interval("sweep"))
+    sweepable = pickable(points(x, y)).add_params(alt.selection_interval("sweep"))
     return alt.layer(band(x, y), sweepable, title=heading(title, hint))
 
 

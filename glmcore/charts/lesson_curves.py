@@ -25,7 +25,7 @@ def _layout(x_title: str, y_title: str, names: tuple[str, ...]) -> Any:
     return alt.layer(
         table("levels").mark_rule(color=GREY, strokeWidth=1.5).encode(y),
         table("band").mark_area(color=COLOURS[0], opacity=0.13).encode(x, y, y2="y2:Q"),
-        points(x, y, x_title, y_title),
+        points(x, y),
         table("fit").mark_line(strokeWidth=2.5).encode(x, y, color=colour, strokeDash=dash),
         table("what_if").mark_point(shape="diamond", size=130, filled=True, opacity=1, color=COLOURS[0]).encode(x, y),
     ).resolve_scale(color="independent", strokeDash="independent")

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from glmcore.arrays import Floats, Integers, Mask
-from glmcore.charts.base import BLUE, FIGURE, ORANGE, Table, table, text_column
+from glmcore.charts.base import BLUE, ORANGE, Table, table, text_column
 
 MOST_UNBINNED = 500
-GRID = (36, 24)
+GRID = (30, 20)
 
 
 def bin_of(values: Floats, bins: int) -> Integers:
@@ -46,13 +46,18 @@ def point_table(x: Floats, y: Floats, index: pd.Index, rows: Integers, counts: I
     crowd = np.log(counts) / max(np.log(counts.max(initial=1)), 1)
     faint = 0.4 if counts.max(initial=1) > 1 else float(np.clip(6 / np.sqrt(len(rows) + 1), 0.4, 0.85))
     chosen = np.zeros(len(rows), dtype=bool) if marked is None else marked[rows]
+    labels = list(map(str, index[rows].tolist()))
+    # The browser would work out a tooltip of several fields for every point, at every move of a slider.
+    tips = [
+        f"Row {a}, and {n - 1:,} more" if n > 1 else f"Row {a}" for a, n in zip(labels, counts.tolist(), strict=True)
+    ]
     return {
         "x": x,
         "y": y,
-        "row": text_column(list(map(str, index[rows].tolist()))),
-        "rows": counts.astype(np.int32),
+        "row": text_column(labels),
+        "tip": text_column(tips),
         "weight": np.where(chosen, 1, faint + (0.9 - faint) * crowd),
-        "size": np.where(chosen, 80, 55 if len(rows) < 40 else 24).astype(np.int32),
+        "size": np.where(chosen, 80, 55 if len(rows) < 40 else 30 if counts.max() > 1 else 24).astype(np.int32),
         "colour": text_column(np.where(chosen, ORANGE, BLUE)),
     }
 
@@ -62,13 +67,7 @@ def scatter_table(x: Floats, y: Floats, index: pd.Index, marked: Mask | None = N
     return point_table(x[rows], y[rows], index, rows, counts, marked)
 
 
-def points(x: alt.X, y: alt.Y, x_title: str, y_title: str, colour: Any = None) -> alt.Chart:
-    tips = [
-        alt.Tooltip("row:N", title="Row"),
-        alt.Tooltip("x:Q", title=_as_label(x_title), format=FIGURE),
-        alt.Tooltip("y:Q", title=_as_label(y_title), format=FIGURE),
-        alt.Tooltip("rows:Q", title="Rows at this spot", format=","),
-    ]
+def points(x: alt.X, y: alt.Y, colour: Any = None) -> alt.Chart:
     return (
         table("points")
         .mark_circle()
@@ -78,14 +77,9 @@ def points(x: alt.X, y: alt.Y, x_title: str, y_title: str, colour: Any = None) -
             color=alt.Color("colour:N", scale=None) if colour is None else colour,
             opacity=alt.Opacity("weight:Q", scale=None),
             size=alt.Size("size:Q", scale=None),
-            tooltip=tips,
+            tooltip="tip:N",
         )
     )
-
-
-def _as_label(title: str) -> str:
-    """Vega pastes a tooltip's titles into an expression, and gives those called title and image a meaning."""
-    return "".join(c for c in title if c not in '\\"\n\r\u2028\u2029') + "\u2060"
 
 
 def pickable(chart: alt.Chart) -> alt.Chart:

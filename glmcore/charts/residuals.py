@@ -76,9 +76,7 @@ def _by_case(model: Model) -> tuple[Integers, Floats]:
 def _trend_layout(title: str, hint: str, x_title: str, y_title: str, levels: tuple[str, ...] = ()) -> Layers:
     x, y = x_axis(x_title), y_axis(y_title)
     if not levels:
-        return alt.layer(
-            band(x, y), pickable(points(x, y, x_title, y_title)), trend_line(x), title=heading(title, hint)
-        )
+        return alt.layer(band(x, y), pickable(points(x, y)), trend_line(x), title=heading(title, hint))
     x, names = level_axis(x_title, levels)
     boxes = (
         table("band").mark_rule(color=GREY, opacity=0.3, strokeWidth=max(2, 120 // len(levels))).encode(x, y, y2="y2:Q")
@@ -86,9 +84,7 @@ def _trend_layout(title: str, hint: str, x_title: str, y_title: str, levels: tup
     means = (
         table("band").mark_point(color=ORANGE, filled=True, opacity=1, size=70, shape="diamond").encode(x, y="trend:Q")
     )
-    return alt.layer(boxes, pickable(points(x, y, "Position", y_title)), means, title=heading(title, hint)).add_params(
-        names
-    )
+    return alt.layer(boxes, pickable(points(x, y)), means, title=heading(title, hint)).add_params(names)
 
 
 def _with_trend(residuals: Residuals, x: Floats, y: Floats, titles: tuple[str, str, str, str], centre: float) -> Chart:
@@ -149,7 +145,7 @@ def _mean(values: Floats) -> float:
 def _qq_layout(y_title: str, hint: str) -> Layers:
     x, y = x_axis("Normal quantile"), y_axis(y_title)
     line = table("band").mark_line(color=GREY, strokeDash=[3, 3], strokeWidth=1).encode(x, y="trend:Q")
-    return alt.layer(band(x, y), line, pickable(points(x, y, "Normal quantile", y_title)), title=heading("Q–Q", hint))
+    return alt.layer(band(x, y), line, pickable(points(x, y)), title=heading("Q–Q", hint))
 
 
 def quantile_quantile(residuals: Residuals) -> Chart:
@@ -180,7 +176,7 @@ def quantile_quantile(residuals: Residuals) -> Chart:
 def _spaced_ranks(n: int) -> Integers:
     """Evenly spaced along the plot, with every one of the most extreme rows."""
     reach = -special.ndtri(0.5 / n)
-    spaced = (special.ndtr(np.linspace(-reach, reach, 160)) * n).astype(np.intp)
+    spaced = (special.ndtr(np.linspace(-reach, reach, 100)) * n).astype(np.intp)
     return np.unique(np.concatenate([np.arange(25), np.minimum(spaced, n - 1), n - 1 - np.arange(25)]))
 
 
@@ -198,9 +194,7 @@ def _leverage_layout(y_title: str) -> Layers:
     contours = table("contours").mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1).encode(x, y, detail="line:N")
     labels = table("labels").mark_text(color=GREY, align="right", baseline="bottom", dy=-2, fontSize=10)
     title = heading("Leverage", "Dashed: Cook's distance. Over 0.5 is large")
-    return alt.layer(
-        contours, labels.encode(x, y, text="text:N"), pickable(points(x, y, "Leverage", "Residual")), title=title
-    )
+    return alt.layer(contours, labels.encode(x, y, text="text:N"), pickable(points(x, y)), title=title)
 
 
 def leverage(residuals: Residuals) -> Chart:
@@ -229,7 +223,8 @@ def leverage(residuals: Residuals) -> Chart:
             lines["x"] += [*grid, *grid]
             lines["y"] += [*height, *-height]
             lines["line"] += [f"{sign}{level}" for sign in "+-" for _ in grid]
-            for name, value in zip(labels, (grid[-1], height[-1], short(level)), strict=True):
+            side = -1 if level < levels[-1] else 1  # two labels on one side would touch
+            for name, value in zip(labels, (grid[-1], side * height[-1], short(level)), strict=True):
                 labels[name].append(value)
     y_title = "Std. Pearson residual" if len(model.parts) == 1 else "Generalised residual"
     tables = {

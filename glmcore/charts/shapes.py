@@ -15,7 +15,7 @@ def _partial_layout(column: str) -> Layers:
     x, y = x_axis(column), y_axis("Partial residual")
     fitted = table("band").mark_line(color=GREY, strokeDash=[4, 3]).encode(x, y="fitted:Q")
     title = heading(f"Partial residuals for {column}", "The smooth should stay in the band round the fitted shape")
-    return alt.layer(band(x, y), fitted, points(x, y, column, "Partial residual"), trend_line(x), title=title)
+    return alt.layer(band(x, y), fitted, points(x, y), trend_line(x), title=title)
 
 
 def partial_residual_plot(partial: pd.DataFrame, column: str) -> Chart:

@@ -1,12 +1,14 @@
 """Any table or chart as the bytes of a file."""
 
-import csv
+import codecs
 import io
 import math
 import re
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow.csv import write_csv
 
 from glmcore.charts.base import Chart
 from glmcore.errors import InputError, listing
@@ -57,10 +59,18 @@ def inert(value: Any) -> Any:
 
 
 def _csv(table: pd.DataFrame) -> bytes:
-    columns = [column.astype(object).map(inert) if column.dtype.kind == "O" else column for _, column in table.items()]
-    safe = pd.concat(columns, axis=1).set_axis([inert(str(name)) for name in table.columns], axis=1)
-    # All text is quoted, so that a spreadsheet set to semicolons finds no cell within it. Excel needs the BOM.
-    return safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode("utf-8-sig")
+    safe = pa.table([_cells(column) for _, column in table.items()], [inert(str(name)) for name in table.columns])
+    # Arrow quotes all text, so a spreadsheet set to semicolons finds no cell within it. Excel needs the BOM.
+    (file := io.BytesIO()).write(codecs.BOM_UTF8)
+    write_csv(safe, file)
+    return file.getvalue()
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    if column.dtype.kind in "iuf":
+        return pa.array(column, from_pandas=True)
+    codes, values = pd.factorize(column)
+    return pa.array([str(inert(value)) for value in values], pa.large_string()).take(pa.array(codes, mask=codes < 0))
 
 
 def _workbook(table: pd.DataFrame, title: str) -> bytes:

@@ -90,5 +90,9 @@ class JointFamily(BaseFamily, ABC):
     def shape(self, model: "JointModel") -> dict[str, float]:
         return {}
 
+    def is_vague(self, model: "JointModel") -> bool:
+        """Whether some part is so loosely held that each profile limit would take dozens of refits."""
+        return False
+
     def notes(self, model: "JointModel") -> Iterator[str]:
         yield from ()

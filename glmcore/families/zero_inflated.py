@@ -72,12 +72,14 @@ class ZeroInflatedPoisson(TwoPartFamily):
         y = point.likelihood.response.y
         return np.where(y > 0, self.counts(y, [np.log(y + 1e-300), *point.etas[ZERO:]]).values, 0)
 
+    def is_vague(self, model: "JointModel") -> bool:
+        return bool(model.infinite[model.parts[ZERO].columns].any() or np.median(_zero_errors(model)) > 1)
+
     def notes(self, model: "JointModel") -> Iterator[str]:
         yield from super().notes(model)
         zero, point = model.parts[ZERO], model.point
         plain = "negative binomial" if self.extra_parameters else "Poisson"
-        eta, matrix, below = point.etas[ZERO], point.likelihood.matrices[ZERO], model.link.mean
-        errors = np.sqrt(matrix.squared_norms(model.information_root[zero.columns]))
+        eta, errors, below = point.etas[ZERO], _zero_errors(model), model.link.mean
         if below(eta).max() < 1e-6:
             yield f"The zero part is not identified: there are no extra zeros, so this is the plain {plain} fit."
         elif model.infinite[zero.columns].any():
@@ -90,6 +92,11 @@ class ZeroInflatedPoisson(TwoPartFamily):
                 f"The zero part is barely identified: the data cannot tell extra zeros from {plain} ones. "
                 "Give it fewer predictors, or use a hurdle model."
             )
+
+
+def _zero_errors(model: "JointModel") -> Floats:
+    """Of each row's linear predictor."""
+    return np.sqrt(model.likelihood.matrices[ZERO].squared_norms(model.information_root[model.parts[ZERO].columns]))
 
 
 class ZeroInflatedNegativeBinomial(ZeroInflatedPoisson):

@@ -118,9 +118,10 @@ def last_step(optimum: Optimum) -> tuple[Point, Outcome]:
     """Take the step that is left. It is too small to change the information, unless the fit is drifting off."""
     before = optimum.point
     after = before.likelihood.at(before.coefficients + optimum.step)
-    moved = after.eta - before.eta
+    moved = before.likelihood.matrix.times(optimum.step)
     drifting = max(moved.max(), -moved.min()) > 1e-3 * max(1, before.eta.max(), -before.eta.min())
     if drifting or before.expected_factor is None:
         return before, "diverged"
     after.expected_factor = before.expected_factor
+    before.forget_rows()
     return after, "converged"

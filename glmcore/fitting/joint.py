@@ -105,7 +105,12 @@ class JointPoint(BasePoint):
         self.parameters = (
             coefficients if likelihood.axes is None else likelihood.origin + coefficients @ likelihood.axes.T
         )
-        self.etas = etas or [predictor.at(self.parameters) for predictor in likelihood.predictors]
+        if etas is not None:
+            self.etas = etas
+
+    @cached_property
+    def etas(self) -> list[Floats]:
+        return [predictor.at(self.parameters) for predictor in self.likelihood.predictors]
 
     def with_predictors(self, etas: list[Floats]) -> "JointPoint":
         return JointPoint(self.likelihood, self.coefficients, etas)

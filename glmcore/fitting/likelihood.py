@@ -90,6 +90,11 @@ class BasePoint:
     def shortened(self, step: Floats) -> Floats:
         return step
 
+    def forget_rows(self) -> None:
+        """Free the arrays by row. They are worked out again if they are asked for."""
+        for name in ("eta", "mu", "etas", "rows"):
+            vars(self).pop(name, None)
+
 
 class Point(BasePoint):
     """A GLM's. The deviance and score also work on a stack of sets of coefficients."""
@@ -98,10 +103,15 @@ class Point(BasePoint):
 
     def __init__(self, likelihood: Likelihood, coefficients: Floats) -> None:
         self.likelihood, self.coefficients = likelihood, coefficients
-        self.eta = likelihood.matrix.times(coefficients)
-        if likelihood.offset is not None:
-            self.eta += likelihood.offset
-        self.mu = in_chunks(likelihood.link.mean, self.eta)
+
+    @cached_property
+    def eta(self) -> Floats:
+        eta, offset = self.likelihood.matrix.times(self.coefficients), self.likelihood.offset
+        return eta if offset is None else np.add(eta, offset, out=eta)
+
+    @cached_property
+    def mu(self) -> Floats:
+        return in_chunks(self.likelihood.link.mean, self.eta)
 
     @cached_property
     def deviance(self) -> Any:

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from glmcore.arrays import Floats
+from glmcore.arrays import CHUNK, Floats
 from glmcore.families import Response
 from glmcore.fitting.cholesky import solve
 from glmcore.fitting.likelihood import BasePoint, Point
@@ -57,6 +57,8 @@ def minimise(point: P, held: Floats | None = None, tolerance: float = TOLERANCE,
         rounding = 1e-28 * np.sum((point.coefficients @ factor) ** 2)
         if gain <= tolerance * scale + rounding or last_gain <= gain <= 1e-10 * scale:
             return Optimum(point, step, counted or iteration, True)
+        if len(response.y) > CHUNK:
+            point.forget_rows()
         following = _descend(point, point.shortened(step), trusted=gain < 1e-6 * scale)
         if following is None:
             break

@@ -23,6 +23,9 @@ def deviance(null: Likelihood, firth: bool) -> float:
     if null.offset is None and null.matrix.width and not firth:
         mean = np.average(y, weights=weights, keepdims=True)
         return 0.0 if np.ptp(y) == 0 else float(null.family.unit_deviance(y, mean) @ weights)
+    if not null.matrix.width and null.link.name == "sqrt":  # no fit may go to zero or below, but the means are valid
+        value = float(null.family.deviance(null.response, null.at(np.empty(0)).mu))
+        return value if np.isfinite(value) else np.nan
     fitted = refit(null, firth)
     return np.nan if fitted is None else fitted.deviance
 

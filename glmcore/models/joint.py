@@ -21,6 +21,8 @@ from glmcore.links import LINKS, Link
 from glmcore.models.base import Model
 from glmcore.predictors import Gradients, Mean
 
+MOST_ROWS_IF_VAGUE = 20_000
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class JointModel(Model):
@@ -85,6 +87,10 @@ class JointModel(Model):
     @cached_property
     def infinite(self) -> Mask:
         return self.estimate.is_flat(self._reported) & ~self.aliased
+
+    @cached_property
+    def has_profile(self) -> bool:
+        return super().has_profile and not (self.n > MOST_ROWS_IF_VAGUE and self.family.is_vague(self))
 
     def profile_limits(self, level: float) -> Floats:
         contrasts, point = self._reported[self.finite], self.estimate.point

@@ -48,7 +48,7 @@ turn = Turns().take
 
 @contextmanager
 def paced() -> Iterator[None]:
-    """For the body of a fragment that answers a slider."""
+    """For a part of a page that fits a model."""
     context = get_script_run_ctx()
     with turn():
         deadline = time.monotonic() + PATIENCE

@@ -84,10 +84,17 @@ def plan_reading(data: Data, names: list[str], in_r: bool) -> Plan:
         because = "R has no plain reader for the original file"
     else:
         return plan
-    name, content = plain_copy(data)
-    plan = _tried(content, Origin(name, ReadOptions(delimiter=",", header_row=1)), data.original, names, tidy=False)
+    few = replace(data, original=_each_kind_of_cell(data.original, names))
+    name, content = plain_copy(few)
+    plan = _tried(content, Origin(name, ReadOptions(delimiter=",", header_row=1)), few.original, names, tidy=False)
     assert plan is not None
     return replace(plan, copy_because=because)
+
+
+def _each_kind_of_cell(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Enough rows to plan the reading of our own copy: one for each level, and for a gap."""
+    kinds = (v.codes if isinstance(v := from_column(table[name]), Factor) else np.isnan(v) for name in names)
+    return table.iloc[np.unique(np.concatenate([[0], *(np.unique(each, return_index=True)[1] for each in kinds)]))]
 
 
 def plain_copy(data: Data) -> tuple[str, bytes]:

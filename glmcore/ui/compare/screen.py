@@ -6,6 +6,7 @@ from glmcore.ui.compare.families import families_panel
 from glmcore.ui.compare.pinned import pinned_panel
 from glmcore.ui.compare.selection import selection_panel
 from glmcore.ui.guard import guarded
+from glmcore.ui.pacing import paced
 from glmcore.ui.page import example_spec
 from glmcore.ui.source import example_source
 from glmcore.ui.state import Workspace, workspace
@@ -29,7 +30,7 @@ def draw() -> None:
         return
     for tab, panel in zip(st.tabs(list(TABS), key="compare-tab", on_change="rerun"), TABS.values(), strict=True):
         if tab.open:
-            with tab, st.container(key="progress"), st.spinner("Fitting…", show_time=True), tab:
+            with paced(), tab, st.container(key="progress"), st.spinner("Fitting…", show_time=True), tab:
                 guarded(panel)(work)
 
 

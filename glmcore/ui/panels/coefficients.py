@@ -89,6 +89,7 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
         bodies.append(_section(title, measure_name(model, part), limits, rows, before, is_ratio))
     method = "penalised profile likelihood" if profiled and model.method else "profile likelihood"
     notes = [f"Intervals are by {method}, and can disagree with the Wald p." if profiled else ""]
+    notes += ["Intervals are Wald's."] * (not profiled and not model.is_linear)
     if not ratio_name(model, first) and first.link != "identity":
         notes.append("This link gives no ratio: shifts are on its own scale.")
     if any(e.role == "interaction" for e in shown):
