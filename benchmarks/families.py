@@ -122,12 +122,16 @@ def ours(case: Case, data: pd.DataFrame, repeats: int) -> float:
 
 
 def in_statsmodels(case: Case, data: pd.DataFrame) -> float:
-    """It is handed a finished design matrix, which the other two have to build."""
+    """Its design matrix comes from pandas, which is quicker than its formulas."""
     if (fit := case.statsmodels) is None:
         return np.nan
-    design = sm.add_constant(pd.get_dummies(data[TERMS.split(" + ")], drop_first=True, dtype=float))
+
+    def run() -> Any:
+        design = sm.add_constant(pd.get_dummies(data[TERMS.split(" + ")], drop_first=True, dtype=float))
+        return fit(data[case.formula.split()[0]], design).bse
+
     with warnings.catch_warnings(action="ignore"):
-        return best_time(lambda: fit(data[case.formula.split()[0]], design).bse, 3)
+        return best_time(run, 7)
 
 
 def in_r(case: Case, csv: Path) -> float:

@@ -95,7 +95,8 @@ class Matrix:
         # A product with its own transpose takes half the arithmetic, which pays on a wide table.
         symmetric = count > 40 and weights.min(initial=0) >= 0
         by_cell = [np.zeros((count, group.table.shape[0])) for group in self.groups]
-        for rows in self.blocks(count):
+        # OpenBLAS has a faster kernel for a product of under a million multiplications.
+        for rows in self.blocks(count if count > 22 else max(count, count**2 // 7)):
             block = self.dense[:, rows]
             weighted = block * weights[rows] if self.groups or not symmetric else block
             if symmetric:

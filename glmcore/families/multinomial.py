@@ -62,8 +62,9 @@ class Multinomial(CategoricalFamily):
 
         def curvature() -> Curvature:
             for i, share in enumerate(shares):
-                for j in range(i, len(shares)):
-                    yield i, j, share * ((i == j) - shares[j])
+                yield i, i, share * (1 - share)
+                opposite = -share
+                yield from ((i, j, opposite * shares[j]) for j in range(i + 1, len(shares)))
 
         return RowLikelihood(values, scores, curvature)
 

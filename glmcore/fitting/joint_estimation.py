@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from glmcore.arrays import Floats, Mask
 from glmcore.fitting.basis import find_basis
@@ -50,7 +49,7 @@ def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
     blocks = [bases[side] for side in family.sides(response)]
     working = replace(likelihood, matrices=[basis.matrix for basis in bases])
     extra = np.eye(working.width - sum(basis.matrix.width for basis in blocks))
-    gram = block_diag(*(basis.gram / response.weights.sum() for basis in blocks), extra)
+    gram = _diagonal(*(basis.gram / response.weights.sum() for basis in blocks), extra)
     metric = Metric(gram, [predictor.columns for predictor in working.predictors])
     optimum = _best_optimum(replace(working, metric=metric))
     point, converged = optimum.point, optimum.converged
@@ -65,18 +64,27 @@ def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
     if converged and np.abs(point.shortened(optimum.step) - optimum.step).max(initial=0) == 0:
         point = point.likelihood.at(point.coefficients + optimum.step)
         point.observed_factor = optimum.point.observed_factor
-    to_model = block_diag(*(basis.to_model for basis in blocks), extra)
+    to_model = _diagonal(*(basis.to_model for basis in blocks), extra)
+    aliased = np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)])
     return JointEstimate(
         point,
         to_model @ axes if flat.size else to_model,
         to_model @ point.parameters,
-        np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)]),
-        block_diag(*(basis.null_space.T for basis in blocks), extra[:, :0]),
+        aliased,
+        _diagonal(*(basis.null_space.T for basis in blocks), extra[:, :0]),
         to_model @ flat,
         to_model @ runaway,
         optimum.iterations,
         "converged" if converged and point.observed_factor is not None else "diverged",
     )
+
+
+def _diagonal(*blocks: Floats) -> Floats:
+    """SciPy's `block_diag`, whose checks would be a tenth of a small fit."""
+    whole, top, left = np.zeros([sum(block.shape[axis] for block in blocks) for axis in (0, 1)]), 0, 0
+    for block in blocks:
+        whole[top : (top := top + block.shape[0]), left : (left := left + block.shape[1])] = block
+    return whole
 
 
 def _best_optimum(likelihood: JointLikelihood) -> Optimum[JointPoint]:

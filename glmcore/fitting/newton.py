@@ -46,10 +46,12 @@ def minimise(point: P, held: Floats | None = None, tolerance: float = TOLERANCE,
     )
     ceiling = response.weights.sum() if likelihood.family.fixed_dispersion else np.inf
     counted, last_gain, use_hessian = 0, np.inf, not like_r
-    step = np.zeros_like(point.coefficients)
+    step, reuse = np.zeros_like(point.coefficients), False
+    factor: Floats | None = None
     for iteration in range(2, MOST_ITERATIONS):
         checkpoint()
-        factor = point.observed_factor if use_hessian else None
+        if not reuse:
+            factor = point.observed_factor if use_hessian else None
         if factor is None and (factor := point.expected_factor) is None:
             break
         step = newton_step(point, factor, held)
@@ -66,6 +68,8 @@ def minimise(point: P, held: Floats | None = None, tolerance: float = TOLERANCE,
             counted = iteration
         if counted or iteration >= R_ITERATIONS:
             use_hessian = use_hessian or gain > 1e-3 * last_gain
+        # This near the end, the old factor finishes the job, and only the last point needs its own.
+        reuse = not reuse and 3e-8 * scale < gain < min(1e-5 * scale, 1e-2 * last_gain) and last_gain < np.inf
         point, last_gain = following, gain
     return Optimum(point, step, iteration, False)
 
