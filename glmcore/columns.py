@@ -1,14 +1,17 @@
 """What each column of a table is like, as far as controls and suggestions need to know."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from glmcore.arrays import Floats
 from glmcore.formula.values import Factor, as_factor, from_column
 
 FEW_VALUES = 20
+_NAMED_AS_IDENTIFIER = re.compile(r"((^|[\W_])(?i:id|no|nr|key)|[a-z](I[Dd]|No|Nr))\.?$")
 
 
 @dataclass(frozen=True)
@@ -102,11 +105,15 @@ def describe(column: pd.Series) -> Column:
         float(numbers.max()),
         float(sample.std() or numbers.std()),
         is_whole,
-        counts_rows=is_whole
-        and len(numbers) > FEW_VALUES
-        and numbers[0] in (0, 1)
-        and bool(np.all(np.diff(numbers) == 1)),
+        counts_rows=is_whole and len(numbers) > FEW_VALUES and _counts_rows(name, numbers),
     )
+
+
+def _counts_rows(name: str, numbers: Floats) -> bool:
+    """Years can run one by one too, so a series that starts elsewhere must be named like an identifier."""
+    if _NAMED_AS_IDENTIFIER.search(name):
+        return bool(np.diff(np.sort(numbers)).all())
+    return numbers[0] in (0, 1) and bool(np.all(np.diff(numbers) == 1))
 
 
 class Columns(dict[str, Column]):

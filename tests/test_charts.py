@@ -8,6 +8,7 @@ import pytest
 import glmcore
 from glmcore.charts import residuals as plots
 from glmcore.charts.curve import CurveView, curve
+from glmcore.charts.plots import plot_curve
 from glmcore.columns import Columns
 from glmcore.datasets import load_example
 from glmcore.scenario import Inputs
@@ -74,3 +75,12 @@ def test_the_curve_is_the_prediction_and_the_ghost_is_the_earlier_one():
     np.testing.assert_allclose(fit["y"], glmcore.predict(now, rows)["estimate"])
     np.testing.assert_allclose(np.diff(ghost["y"][:60]) / np.diff(ghost["x"][:60]), earlier.estimates[1])
     alt.LayerChart.validate(chart.layout)
+
+
+def test_rare_events_are_shown_as_rates():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": rng.choice(["a", "b"], 4000), "t": rng.choice([0.1, 1.0, 1.0], 4000)})
+    data["y"] = rng.poisson(0.1 * data["t"])
+    chart = plot_curve(glmcore.fit("y ~ g + offset(log(t))", data, "poisson"), "g")
+    totals = data.groupby("g").sum()
+    np.testing.assert_allclose(chart.tables["points"]["y"], totals["y"] / totals["t"])

@@ -169,3 +169,11 @@ def test_a_clean_verdict_admits_few_rows():
     many = glmcore.fit("bwt ~ lwt + smoke", load_example("birthwt"))
     assert "only 21 rows" in clean_verdict(few, findings(few))
     assert "rows" not in clean_verdict(many, findings(many))
+
+
+def test_a_missed_curve_in_a_rare_rate_is_no_mere_remark():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.integers(18, 90, 60_000)})
+    data["claims"] = rng.poisson(0.04 * np.exp(np.exp((18 - data["age"]) / 7)))
+    first = findings(glmcore.fit("claims ~ age", data, "poisson"))[0]
+    assert first.check in ("linearity", "link") and first.status == "warning"

@@ -56,6 +56,8 @@ def test_a_remedy_shows_before_and_after_and_can_be_undone():
     assert widget(test, "slider", "Range of Wind").value == (2, 20)
     widget(test, "button", "Undo this").click().run()
     assert formula(test) == "Ozone ~ Wind"
+    assert "→" in text_of(test.button(key="remedy-0").click().run())
+    assert "→" not in text_of(go(test, "gamma"))
 
 
 def test_compare_gives_pscls_aics():
@@ -102,6 +104,12 @@ def test_controls_write_the_formula():
     widget(test, "selectbox", "Exposure").set_value("distance").run()
     assert formula(test) == 'killed ~ poly(year, 3) + relevel(factor(law), ref = "in force") + offset(log(distance))'
     assert "law: before vs in force" in text_of(test)
+
+
+@pytest.mark.parametrize("page", ["poisson", "hurdle", "zero_inflated", "tweedie"])
+def test_a_predictor_can_be_made_the_exposure(page):
+    test = app(page, data="insurance", formula="Claims ~ Age + Holders")
+    assert formula(test.selectbox(key="exposure").set_value("Holders").run()) == "Claims ~ Age + offset(log(Holders))"
 
 
 def test_the_formula_sets_the_controls():

@@ -272,3 +272,10 @@ def test_the_matrix_stays_small_and_uses_every_row():
     chart = scatter_matrix(table, list(table))
     assert len(chart.tables["points"]["x"]) < 1000
     assert f"{table['x'].corr(table['y']):.2f}" in chart.tables["figures"]["text"].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("PolicyNo", True), ("patient_id", True), ("year", False), ("acid", False)]
+)
+def test_an_identifier_is_known_by_its_name(name, expected):
+    assert Columns(pd.DataFrame({name: range(1990, 1960, -1)}))[name].is_identifier == expected

@@ -20,7 +20,7 @@ from glmcore.charts.base import (
     x_axis,
     y_axis,
 )
-from glmcore.charts.points import point_table, points, thin
+from glmcore.charts.points import MOST_UNBINNED, mean_table, point_table, points, thin
 from glmcore.charts.residuals import jittered
 from glmcore.errors import InputError
 from glmcore.explain.labels import mean_title
@@ -179,35 +179,45 @@ def predicted(
 def data_points(
     model: Model, inputs: Inputs, scenario: Scenario, view: CurveView, levels: tuple[str, ...], groups: tuple[str, ...]
 ) -> Table:
-    x, y = (
-        inputs.values[view.column],
-        np.full(model.n, np.nan) if model.categories else _observed(model, inputs, scenario, view),
-    )
+    x = inputs.values[view.column]
+    y, exposures = (np.full(model.n, np.nan), 1.0) if model.categories else _observed(model, inputs, scenario, view)
     codes = np.zeros(len(y), dtype=np.intp)
     if view.group and inputs.levels(view.group):
         codes = inputs.values[view.group].codes
     elif view.group:
         centres = np.array(_group_values(inputs, view.group))
         codes = np.searchsorted((centres[1:] + centres[:-1]) / 2, inputs.values[view.group])
+    y, averaged = np.where((codes >= 0) & (codes < len(groups)), y, np.nan), shows_means(model, view)
     if levels:
         shift = dodge(codes, len(groups)) if view.group else 0
-        x = np.where(x.codes < len(levels), jittered(x.codes, 0.45 / len(groups)) + shift, np.nan)
-    y = np.where((codes >= 0) & (codes < len(groups)), y, np.nan)
+        x = np.where(
+            x.codes < len(levels), (x.codes if averaged else jittered(x.codes, 0.45 / len(groups))) + shift, np.nan
+        )
+    if averaged:
+        shown, codes = mean_table(x, y, model.response.weights * exposures, codes, bool(levels))
+        return shown | {"group": text_column(np.array(groups, dtype=object)[codes])}
     even = np.log(x) if inputs.columns[view.column].is_stretched and not levels else x
     rows, counts = thin(even, y, groups=np.clip(codes, 0, len(groups) - 1) if view.group else None)
     shown = point_table(x[rows], y[rows], model.frame.index, rows, counts, None)
     return shown | {"group": text_column(np.array(groups, dtype=object)[codes[rows]]), "weight": shown["weight"] * 0.75}
 
 
+def shows_means(model: Model, view: CurveView) -> bool:
+    """Many rows of 0 and 1, or of mostly 0, show nothing one by one, and would flatten the curve."""
+    if model.n <= MOST_UNBINNED or model.categories or view.scale != "response" or not model.family.has_point_mass:
+        return False
+    return model.is_binary or bool(np.count_nonzero(model.response.y) < model.n / 4)
+
+
 @np.errstate(all="ignore")
-def _observed(model: Model, inputs: Inputs, scenario: Scenario, view: CurveView) -> Floats:
-    """The response, brought to the scenario's exposure so that it can be set beside the curve."""
-    y, offsets = model.response.y, model.design.formula.offsets
-    if offsets and inputs.exposures and model.link.name in ("log", "identity"):
+def _observed(model: Model, inputs: Inputs, scenario: Scenario, view: CurveView) -> tuple[Floats, Any]:
+    """The response brought to the scenario's exposure, to set beside the curve; and each row's share of that."""
+    y, offsets, link, shares = model.response.y, model.design.formula.offsets, model.parts[0].link, 1.0
+    if offsets and inputs.exposures and link in ("log", "identity"):
         evaluator = Evaluator(inputs.rows(scenario), model.design.learned)
         shift = sum(np.asarray(evaluator.variable(node)) - np.asarray(model.frame.values[node]) for node in offsets)
-        y = y * np.exp(shift) if model.link.name == "log" else y + shift
-    return model.link.of_mean(y) if view.scale == "link" else y
+        y, shares = (y * np.exp(shift), np.exp(-shift)) if link == "log" else (y + shift, 1.0)
+    return model.link.of_mean(y) if view.scale == "link" else y, shares
 
 
 def keep_in_view(tables: list[Table], anchors: Floats) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from glmcore.arrays import Floats, Integers, Mask
 from glmcore.charts.base import BLUE, ORANGE, Table, table, text_column
+from glmcore.errors import counted
 
 MOST_UNBINNED = 500
 GRID = (30, 20)
@@ -60,6 +61,21 @@ def point_table(x: Floats, y: Floats, index: pd.Index, rows: Integers, counts: I
         "size": np.where(chosen, 80, 55 if len(rows) < 40 else 30 if counts.max() > 1 else 24).astype(np.int32),
         "colour": text_column(np.where(chosen, ORANGE, BLUE)),
     }
+
+
+def mean_table(x: Floats, y: Floats, weights: Floats, groups: Integers, is_factor: bool) -> tuple[Table, Integers]:
+    """The mean of y at each level, or in bins of x that hold as many rows each; and the group of each mean."""
+    known = np.flatnonzero(np.isfinite(x + y))
+    x, y, weights, groups = (values.take(known) for values in (x, y, weights, groups))
+    sample, count = np.sort(x[:: len(x) // 5_000 + 1]), groups.max(initial=0) + 1
+    bins = int(np.clip(np.count_nonzero(y) // (25 * count), 4, 24))
+    edges = np.unique(x) if is_factor else np.unique(sample[np.arange(1, bins * bool(len(x))) * len(sample) // bins])
+    cells = np.searchsorted(edges, x, "right") * count + groups
+    used = np.flatnonzero(rows := np.bincount(cells))
+    totals, x, y = (np.bincount(cells, values)[used] for values in (weights, x * weights, y * weights))
+    tips = text_column([f"The mean of {counted(n, 'row')}" for n in rows[used].tolist()])
+    look = {"weight": np.full(len(used), 0.6), "size": np.full(len(used), 45), "tip": tips}
+    return {"x": x / totals, "y": y / totals} | look, used % count
 
 
 def scatter_table(x: Floats, y: Floats, index: pd.Index, marked: Mask | None = None) -> Table:

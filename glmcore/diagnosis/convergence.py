@@ -23,4 +23,7 @@ def check(model: Model) -> Finding:
             f"The fit did not converge: under the {link.replace('_', ' ')} link it finds no best set of coefficients"
         )
     title = "Fit at its limit" if outcome == "on_edge" else "No convergence"
-    return Finding("convergence", "serious", f"{cause}. No estimates are given.", advice, remedies, title=title)
+    way_round = " With the logit link, the Effects tab still gives risk ratios." * (is_share and link == "log")
+    return Finding(
+        "convergence", "serious", f"{cause}. No estimates are given.{way_round}", advice, remedies, title=title
+    )

@@ -12,6 +12,8 @@ from glmcore.diagnosis.study import Study, coefficient_root
 from glmcore.lazy import cached_property
 from glmcore.model import Glm
 
+MULTIPLYING = ("log", "logit", "cloglog", "probit")  # links under which a shift multiplies a small mean
+
 
 def surprise(statistic: float, df: float, tries: float = 1) -> float:
     """−2 log of a χ² tail, less the price of `tries` looks. It stays finite where the tail underflows."""
@@ -150,8 +152,15 @@ class Shift:
 
     @property
     def status(self) -> str:
-        """By how far fitted values move, in units of the scatter about them."""
-        return severity(np.sqrt(self.statistic / self._left[0] / self.addition.study.total), 0.07, 0.7)
+        """By how far fitted values move, in units of the scatter about them.
+
+        Rare events have so much scatter that a doubled rate would pass, so there the events count and not the rows.
+        """
+        study, dispersion = self.addition.study, self._left[0]
+        size = study.total
+        if isinstance(study.model, Glm) and study.family.has_point_mass and study.model.link.name in MULTIPLYING:
+            size = min(size, 4 * study.information.sum() / dispersion)
+        return severity(np.sqrt(self.statistic / dispersion / size), 0.07, 0.7)
 
     @property
     def consequence(self) -> str:

@@ -86,6 +86,8 @@ class Workspace:
                 self.pinned = self.shelved.pop(source.title, [])
                 if self.source.example is None and self.spec is not None:
                     self.upload_model = self.source.key, Moment(self.page, self.spec)
+        if self.history and spec != self.spec:  # what follows is no longer that remedy's doing
+            self.history[-1] = replace(self.history[-1], remedy=None)
         self.source, self.page = source, page
         self._adopt(spec)
 

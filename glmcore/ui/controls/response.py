@@ -6,7 +6,7 @@ from glmcore.columns import Column, Columns
 from glmcore.explain.labels import capital, link_title
 from glmcore.families import FAMILIES
 from glmcore.formula import editing
-from glmcore.formula.syntax import Name, plain
+from glmcore.formula.syntax import Name, names_in, plain
 from glmcore.formula.terms import Formula
 from glmcore.model import FIRTH_LINKS
 from glmcore.spec import ModelSpec
@@ -155,25 +155,33 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
         )
 
 
-def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
-    amounts = [column.name for column in columns.among() if not column.is_text and column.low >= 0]
-    exposure = editing.exposure_of(formula)
+def _amounts(columns: Columns) -> list[str]:
+    return [column.name for column in columns.among() if not column.is_text and column.low >= 0]
 
-    def set_exposure(name: str | None) -> None:
+
+def is_about_rates(spec: ModelSpec) -> bool:
+    """Whether an exposure is usual enough to be in sight."""
+    family = FAMILIES[spec.family]
+    return family.has_point_mass and family.mean_range[1] > 1
+
+
+def exposure_control(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
+    family, exposure = FAMILIES[spec.family], editing.exposure_of(formula)
+
+    def choose(name: str | None) -> None:
         assert work.formula is not None
-        work.edit(editing.with_exposure(work.formula, name))
+        work.edit(editing.with_exposure(editing.without_columns(work.formula, [name or ""]), name))
 
-    if exposure or (spec.link or FAMILIES[spec.family].links[0]) in ("log", "cloglog"):
-        choice(
-            "Exposure",
-            "exposure",
-            exposure,
-            amounts,
-            set_exposure,
-            none="None",
-            help="Time, area or number at risk. Its logarithm becomes the offset.",
-        )
-    choice("Weights", "weights", spec.weights, amounts, lambda name: work.change(weights=name), none="None")
+    if exposure or family.two_part or (spec.link or family.links[0]) in ("log", "cloglog"):
+        names = [name for name in _amounts(columns) if name not in names_in(formula.response)]
+        about = "Time, area or number at risk. Its logarithm becomes the offset."
+        choice("Exposure", "exposure", exposure, names, choose, none="None", help=about)
+
+
+def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
+    if not is_about_rates(spec):
+        exposure_control(work, spec, formula, columns)
+    choice("Weights", "weights", spec.weights, _amounts(columns), lambda name: work.change(weights=name), none="None")
     choice(
         "Standard errors",
         "errors",

@@ -88,7 +88,8 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
         title, is_ratio = part.title if len(groups) > 1 else "Term", ratio_name(model, part) is not None
         bodies.append(_section(title, measure_name(model, part), limits, rows, before, is_ratio))
     method = "penalised profile likelihood" if profiled and model.method else "profile likelihood"
-    notes = [f"Intervals are by {method}, and can disagree with the Wald p." if profiled else ""]
+    whose = "The parts' intervals" if model.family.two_part else "Intervals"
+    notes = [f"{whose} are by {method}, and can disagree with the Wald p." if profiled else ""]
     notes += ["Intervals are Wald's."] * (not profiled and not model.is_linear)
     if not ratio_name(model, first) and first.link != "identity":
         notes.append("This link gives no ratio: shifts are on its own scale.")

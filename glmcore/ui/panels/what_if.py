@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import streamlit as st
 
-from glmcore.charts.curve import CurveView, curve
+from glmcore.charts.curve import CurveView, curve, shows_means
 from glmcore.charts.distribution import distribution
 from glmcore.columns import Column
 from glmcore.errors import InputError
@@ -54,7 +54,10 @@ def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView
     with st.container(
         horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="curve-head"
     ):
-        st.html(tag("h2", "Fitted curve"), width="content")
+        st.html(
+            tag("h2", "Fitted curve", tag("span.quiet", " and binned means" * shows_means(result.model, shown))),
+            width="content",
+        )
         fold(st.popover, "Change", "curve", partial(_curve_controls, result, view, shown))
     ghost = None if work.ghost is None else (work.ghost.model, work.ghost.inputs)
     try:
