@@ -13,6 +13,11 @@ Mask = NDArray[np.bool_]
 CHUNK = 12_000
 
 
+def spaced(values: Floats, most: int) -> Floats:
+    """Every so many, where a sample will do."""
+    return values[:: len(values) // most + 1]
+
+
 def chunks(length: int, size: int = CHUNK) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, length, size))
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, spaced
 from glmcore.formula.values import Factor, as_factor, from_column
 
 FEW_VALUES = 20
-_NAMED_AS_IDENTIFIER = re.compile(r"((^|[\W_])(?i:id|no|nr|key)|[a-z](I[Dd]|No|Nr))\.?$")
+NAMED_AS_IDENTIFIER = re.compile(r"^(?i:id[ _.])|((^|[\W_])(?i:id|no|nr|key)|[a-z](I[Dd]|No|Nr))\.?$")
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Column:
 def describe(column: pd.Series) -> Column:
     name, values = str(column.name), from_column(column)
     if isinstance(values, Factor):
-        counts = np.bincount(values.codes + 1, minlength=len(values.levels) + 1)[1:]
+        counts = values.counts()
         typical = values.levels[counts.argmax()] if counts.any() else ""
         ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
         return Column(name, True, values.seen_levels(), typical, int(counts.sum()), is_ordered=ordered)
@@ -94,7 +94,7 @@ def describe(column: pd.Series) -> Column:
     # The first rows are usually enough to show that there are many values.
     levels = as_factor(numbers).levels if len(np.unique(numbers[:500])) <= FEW_VALUES else ()
     is_whole = all(np.array_equal(some, np.rint(some)) for some in (numbers[:500], numbers))
-    sample = numbers[:: len(numbers) // 50_000 + 1]
+    sample = spaced(numbers, 50_000)
     return Column(
         name,
         False,
@@ -111,7 +111,7 @@ def describe(column: pd.Series) -> Column:
 
 def _counts_rows(name: str, numbers: Floats) -> bool:
     """Years can run one by one too, so a series that starts elsewhere must be named like an identifier."""
-    if _NAMED_AS_IDENTIFIER.search(name):
+    if NAMED_AS_IDENTIFIER.search(name):
         return bool(np.diff(np.sort(numbers)).all())
     return numbers[0] in (0, 1) and bool(np.all(np.diff(numbers) == 1))
 

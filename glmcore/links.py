@@ -27,6 +27,10 @@ class Link:
         return "odds" if self.name == "logit" else "probability"
 
 
+def link_title(link: str) -> str:
+    return {"cloglog": "complementary log-log", "sqrt": "square root"}.get(link, link.replace("_", " "))
+
+
 def _probability(p: Floats) -> Floats:
     return np.clip(p, EPSILON, 1 - EPSILON)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmcore.arrays import spaced
 from glmcore.columns import Columns
 from glmcore.formula.syntax import Call, Name, names_in, walk
 from glmcore.formula.terms import Formula
@@ -105,7 +106,7 @@ class Inputs:
                 return f"{name} is {'below' if float(scenario[name]) < low else 'above'} every row used"
         if not 1 < len(scales) <= 30:
             return None
-        rows = np.array([v[:: len(v) // MOST_ROWS_TO_COMPARE + 1] for v in map(self.values.__getitem__, scales)])
+        rows = np.array([spaced(v, MOST_ROWS_TO_COMPARE) for v in map(self.values.__getitem__, scales)])
         both = np.column_stack([rows[:, np.isfinite(rows).all(axis=0)], [float(scenario[name]) for name in scales]])
         both -= both[:, :-1].mean(axis=1, keepdims=True)
         both /= np.maximum(np.abs(both).max(axis=1, keepdims=True), 1e-300)

@@ -60,6 +60,11 @@ class ModelSpec:
         )
         return model.with_errors(self.covariance, self.cluster)
 
+    def left_out(self, table: pd.DataFrame, model: Model) -> dict[str, int]:
+        """By reason, the rows of the table that this spec's fit never saw."""
+        by_choice = int(labelled_rows(table.index, self.without).sum())
+        return {"by choice": by_choice, "out of range": len(table) - len(model.frame.data) - by_choice}
+
     def restrict(self, data: pd.DataFrame) -> pd.DataFrame:
         if not self.ranges and not self.without:
             return data

@@ -14,6 +14,7 @@ from glmcore.datasets import examples, load_example
 from glmcore.families import FAMILIES
 from glmcore.families.compound import CompoundPoisson
 from glmcore.families.counts import count_likelihood
+from glmcore.families.distributions import Named
 from glmcore.formula import editing
 from glmcore.formula.terms import parse_formula
 
@@ -301,3 +302,15 @@ def test_each_page_has_examples_that_fit_cleanly(page):
     for name, entry in entries.items():
         model = fit(data=load_example(name), **{"family": PAGE_FAMILIES.get(page)} | entry)
         assert model.finite.all() and not model.notes, name
+
+
+@pytest.mark.parametrize(
+    "law", [("poisson", [0.01, 3, 55, 900]), ("nbinom", [0.3, 2, 40, 5], 0.2), ("binom", 70, [0, 0.02, 0.8, 1])]
+)
+def test_summed_probabilities_are_scipys(law):
+    name, *parameters = law
+    parameters = [np.resize(values, 4000) for values in parameters]
+    frozen = getattr(stats, name)(*parameters)
+    y = frozen.rvs(random_state=0).astype(float)
+    y[:8] = 0, 0, 0, 0, 59, 60, 61, 70
+    np.testing.assert_allclose(Named(name, *parameters).cdf_and_pmf(y), [frozen.cdf(y), frozen.pmf(y)], rtol=1e-10)

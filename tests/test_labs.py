@@ -8,7 +8,18 @@ import pytest
 import statsmodels.api as sm
 
 from glmcore.lessons.labs import LABS, VIEWS, scene_of, truth
-from glmcore.lessons.labs.scene import resolved
+
+
+def resolved(node, positions):
+    """The scene as the browser shows it at these positions."""
+    if isinstance(node, dict) and "by" in node:
+        value = node["values"]
+        for name in node["by"]:
+            value = value[positions[name]]
+        return resolved(value, positions)
+    if isinstance(node, dict):
+        return {key: resolved(value, positions) for key, value in node.items()}
+    return [resolved(item, positions) for item in node] if isinstance(node, list) else node
 
 
 def shown(view, press=None, seed=0, **labels):

@@ -13,6 +13,8 @@ import pyreadstat
 import pytest
 import rdata
 
+import glmcore
+from glmcore.datasets import load_example
 from glmcore.errors import InputError
 from glmcore.limits import HOSTED
 from glmcore.reading import ReadOptions, read_bytes, read_table
@@ -158,3 +160,19 @@ def test_small_files_that_unpack_to_a_lot(tmp_path):
     for name, content in large.items():
         with pytest.raises(InputError, match="limit"):
             read_bytes(content, name, limits=HOSTED)
+
+
+@pytest.mark.parametrize("form", ["plain.csv", "french.csv", "unicode.txt", "plain.xlsx", "titled.xlsx"])
+def test_one_model_has_the_same_coefficients_in_every_form(form, tmp_path):
+    table = load_example("stackloss").reset_index(drop=True).div(8).assign(côté=["né", "None", "ça"] * 7)
+    path = tmp_path / form
+    {
+        "plain.csv": lambda: table.to_csv(path, index=False),
+        "french.csv": lambda: table.to_csv(path, sep=";", decimal=",", encoding="cp1252"),
+        "unicode.txt": lambda: table.to_csv(path, sep="\t", encoding="utf-16", lineterminator="\r\n", index=False),
+        "plain.xlsx": lambda: table.to_excel(path, index=False),
+        "titled.xlsx": lambda: table.to_excel(path, index=False, startrow=3, startcol=1),
+    }[form]()
+    formula = f"{table.columns[3]} ~ {table.columns[0]} + côté"
+    ours, clean = (glmcore.coefficients(glmcore.fit(formula, each)) for each in (glmcore.read_table(path), table))
+    pd.testing.assert_frame_equal(ours, clean)

@@ -1,7 +1,7 @@
 """What every chart shares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -26,6 +26,10 @@ class Chart:
     layout: dict[str, Any]
     tables: dict[str, Table]
     description: str
+
+    def without(self, *names: str) -> "Chart":
+        emptied = {name: {column: values[:0] for column, values in self.tables[name].items()} for name in names}
+        return replace(self, tables=self.tables | emptied)
 
     def arrow_tables(self) -> dict[str, pa.Table]:
         return {name: pa.table(table) for name, table in self.tables.items()}

@@ -1,7 +1,7 @@
 """The fitted curve and its band over the data."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import altair as alt
 import numpy as np
@@ -26,6 +26,7 @@ from glmcore.errors import InputError
 from glmcore.explain.labels import mean_title
 from glmcore.explain.numbers import short
 from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.syntax import names_in
 from glmcore.model import Model
 from glmcore.scenario import Inputs, Scenario
 from glmcore.tables.predictions import predict
@@ -40,6 +41,17 @@ class CurveView:
     group: str | None = None
     scale: str = "response"
     level: float = 0.95
+
+    @classmethod
+    def of(cls, model: Model, inputs: Inputs, column: str | None, group: str | None, scale: str, level: float) -> Self:
+        """These choices where they apply. Without them, a scale, by whatever it interacts with."""
+        if column is None or column not in inputs.predictors:
+            column = min(inputs.predictors, key=lambda name: bool(inputs.levels(name)))
+        if group is None:
+            terms = (names_in(*term) for term in model.design.formula.terms)
+            group = next((name for names in terms if column in names for name in names if name != column), None)
+        usable = group in inputs.predictors and group != column and not model.categories
+        return cls(column, group if usable else None, scale if len(model.parts) == 1 else "response", level)
 
 
 @layout

@@ -56,11 +56,6 @@ def overlay(
     return Chart(_layout(*titles, tuple(curves)), tables, description)
 
 
-def without(chart: Chart, *names: str) -> Chart:
-    emptied = {name: {column: values[:0] for column, values in chart.tables[name].items()} for name in names}
-    return replace(chart, tables=chart.tables | emptied)
-
-
 def on_log_axis(chart: Chart) -> Chart:
     """Zeros have no place on it, and are left out."""
     spec, tables = deepcopy(chart.layout), {}

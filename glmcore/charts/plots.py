@@ -7,7 +7,6 @@ from glmcore.charts.forest import forest
 from glmcore.columns import Columns
 from glmcore.errors import InputError, listing
 from glmcore.explain.effects import effects
-from glmcore.formula.syntax import names_in
 from glmcore.model import Model
 from glmcore.scenario import Inputs
 from glmcore.tables.coefficients import coefficients
@@ -18,15 +17,10 @@ def plot_curve(model: Model, column: str | None = None, by: str | None = None, l
     inputs = Inputs(_converged(model), Columns(model.frame.data))
     if not inputs.predictors:
         raise InputError("The model has no predictors, so it has no curve. Add one.")
-    column = column or min(inputs.predictors, key=lambda name: bool(inputs.levels(name)))
     if unknown := [name for name in (column, by) if name is not None and name not in inputs.predictors]:
         raise InputError(f"{unknown[0]} is not a predictor. Choose {listing(inputs.predictors, 12, 'or')}.")
-    partners = (name for term in model.design.formula.terms if column in names_in(*term) for name in names_in(*term))
-    by = by or next((name for name in partners if name != column and name in inputs.predictors), None)
-    view = CurveView(column, None if model.categories or by == column else by, level=level)
-    chart = curve(model, inputs, inputs.scenario({}), view, None)
-    no_what_if = {name: values[:0] for name, values in chart.tables["what_if"].items()}
-    return Chart(chart.layout, chart.tables | {"what_if": no_what_if}, chart.description)
+    view = CurveView.of(model, inputs, column, by, "response", level)
+    return curve(model, inputs, inputs.scenario({}), view, None).without("what_if")
 
 
 def plot_effects(model: Model, part: str | None = None, level: float = 0.95) -> Chart:

@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, spaced
 from glmcore.charts.base import BLUE, GREY, ORANGE, RED, Chart, Layers, band, heading, layout, table, x_axis, y_axis
 from glmcore.charts.points import points, scatter_table, trend, trend_line
 from glmcore.models.smooth import Smooth
@@ -24,12 +24,9 @@ def partial_residual_plot(partial: pd.DataFrame, column: str) -> Chart:
         partial[name].to_numpy(float) for name in ("x", "component", "residual", "weight")
     )
     smooth = trend(x, residual - component, weights=weight)
-    order = np.argsort(x[:: len(x) // 5_000 + 1])
-    fitted = (
-        np.interp(smooth["x"], x[:: len(x) // 5_000 + 1][order], component[:: len(x) // 5_000 + 1][order])
-        if len(x)
-        else x
-    )
+    along, heights = spaced(x, 5_000), spaced(component, 5_000)
+    order = np.argsort(along)
+    fitted = np.interp(smooth["x"], along[order], heights[order]) if len(x) else x
     shifted = {name: smooth[name] + fitted for name in ("y", "y2", "trend")}
     tables = {"points": scatter_table(x, residual, partial.index), "band": smooth | shifted | {"fitted": fitted}}
     return Chart(_partial_layout(column), tables, f"Partial residuals against {column}.")

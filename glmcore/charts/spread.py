@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, spaced
 from glmcore.charts.base import (
     BLUE,
     FIGURE,
@@ -22,7 +22,7 @@ from glmcore.charts.base import (
     x_axis,
     y_axis,
 )
-from glmcore.explain.labels import is_share, outcome_levels, outcome_title
+from glmcore.explain.labels import outcome_levels, outcome_title
 from glmcore.model import Model
 
 SIMULATIONS = 19
@@ -53,7 +53,7 @@ def variance_against_mean(model: Model) -> Chart:
         np.nan_to_num(weights * (model.response_residuals / model.pearson_residuals) ** 2, posinf=0) * model.dispersion
     )
     count = int(np.clip(np.sqrt(model.n) / 1.2, 2, 14))
-    group = np.searchsorted(np.quantile(mu[:: model.n // 20_000 + 1], np.linspace(0, 1, count + 1)[1:-1]), mu)
+    group = np.searchsorted(np.quantile(spaced(mu, 20_000), np.linspace(0, 1, count + 1)[1:-1]), mu)
     sizes = np.bincount(group)
 
     def averaged(values: Floats) -> Floats:
@@ -61,7 +61,7 @@ def variance_against_mean(model: Model) -> Chart:
 
     x, expected = averaged(mu), averaged(own)
     curves = {"This model": expected}
-    if model.family.discrete and not is_share(model) and len(model.parts) == 1:
+    if model.family.discrete and not model.is_share and len(model.parts) == 1:
         excess = np.sum(squares - mu) / np.sum(mu**2)
         alpha = 1 / model.shape["theta"] if "theta" in model.shape else max(excess, 0)
         ratio = np.sum(squares / np.maximum(mu, 1e-300)) / model.n

@@ -8,12 +8,11 @@ from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.proportional_odds import CUTS
 from glmcore.diagnosis.refitting import gains
-from glmcore.diagnosis.remedies import link_name
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
 from glmcore.diagnosis.studies import JointStudy
 from glmcore.diagnosis.study import Study
 from glmcore.families.two_part import ZERO
-from glmcore.links import LINKS
+from glmcore.links import LINKS, link_title
 from glmcore.model import FIRTH_LINKS
 
 
@@ -39,7 +38,7 @@ def check(study: Study) -> Trial | None:
         return None
     p_value, best = strongest(shifts)
     plot = "binned" if study.model.is_binary else "residuals"
-    clean = Finding("link", "ok", f"Nothing speaks against the {link_name(link)} link.", title="Link fits", plot=plot)
+    clean = Finding("link", "ok", f"Nothing speaks against the {link_title(link)} link.", title="Link fits", plot=plot)
     return Trial(p_value, clean, lambda: _fault(study, clean, best))
 
 
@@ -78,11 +77,11 @@ def _fault(study: Study, clean: Finding, shift: Shift) -> Finding:
     # A bend that no link takes away is more likely a curve or an interaction.
     gain = np.clip(best, shift.gain / 2, shift.gain * 1.5) + bool(better)  # a link costs no coefficient
     if better:
-        cause = f"The {link_name(link)} link misses a bend in the data that the {link_name(better[0])} link follows."
-        advice = f"Use the {link_name(better[0])} link. The coefficients then have another meaning."
+        cause = f"The {link_title(link)} link misses a bend in the data that the {link_title(better[0])} link follows."
+        advice = f"Use the {link_title(better[0])} link. The coefficients then have another meaning."
     else:
         cause = (
-            f"The residuals bend with the fitted values, so the effects do not add up under the {link_name(link)} link."
+            f"The residuals bend with the fitted values, so effects do not add up under the {link_title(link)} link."
         )
         advice = "No other link fits much better. Try curves or interactions for the strongest predictors."
     return replace(
@@ -91,6 +90,6 @@ def _fault(study: Study, clean: Finding, shift: Shift) -> Finding:
         title="Wrong link" if better else "Effects not additive",
         message=f"{cause} {shift.consequence}",
         advice=advice,
-        remedies=tuple(study.remedy(f"Use the {link_name(other)} link", link=other) for other in better),
+        remedies=tuple(study.remedy(f"Use the {link_title(other)} link", link=other) for other in better),
         evidence=surprise(gain, 1, shift.tries),
     )

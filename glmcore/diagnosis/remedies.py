@@ -10,12 +10,13 @@ from glmcore.families import FAMILIES, Family
 from glmcore.formula.editing import with_terms, write
 from glmcore.formula.syntax import Call, Constant, Node, call, plain
 from glmcore.formula.terms import Formula, Term
+from glmcore.links import link_title
 
 
 def other_family(study: Study, name: str, link: str | None = None) -> Remedy:
     family, formula = FAMILIES[name], study.formula
     kept = study.spec.link if study.spec.link in family.links else family.links[0]
-    label = f"Use the {family.title} model" + (f" with the {link_name(link)} link" if link and link != kept else "")
+    label = f"Use the {family.title} model" + (f" with the {link_title(link)} link" if link and link != kept else "")
     if not family.two_part:
         formula = replace(formula, second=None)
     if not isinstance(family, Family):
@@ -55,10 +56,6 @@ def as_splines(study: Study, nodes: Collection[Node]) -> dict[Node, Node]:
 
 def robust_errors(study: Study) -> tuple[Remedy, ...]:
     return () if study.model.is_robust else (study.remedy("Use robust errors", covariance="HC3"),)
-
-
-def link_name(link: str) -> str:
-    return {"sqrt": "square root", "cloglog": "complementary log-log"}.get(link, link.replace("_", " "))
 
 
 def term_name(term: Term) -> str:

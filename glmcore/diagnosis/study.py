@@ -9,7 +9,7 @@ import numpy as np
 from glmcore.arrays import Floats, Integers
 from glmcore.diagnosis.finding import Remedy
 from glmcore.families import Family, Response
-from glmcore.formula.syntax import Node, names_in, plain
+from glmcore.formula.syntax import Node, column_name, names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Columns, Factor, take
 from glmcore.lazy import cached_property
@@ -44,7 +44,7 @@ class Predictor:
 
     @property
     def name(self) -> str:
-        return self.columns[0] if len(self.columns) == 1 else plain(self.node)
+        return column_name(self.node)
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,8 +231,8 @@ class Study(ABC):
 
     @property
     def response_name(self) -> str:
-        names = names_in(self.formula.response)
-        return names[0] if self.response.trials is not None or len(names) == 1 else plain(self.formula.response)
+        node = self.formula.response
+        return column_name(node) if self.response.trials is None else names_in(node)[0]
 
     def remedy(self, label: str, **changes: Any) -> Remedy:
         return Remedy(label, replace(self.spec, **changes))

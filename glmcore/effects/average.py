@@ -85,7 +85,7 @@ def risks(model: Model, columns: Iterable[str] | None = None, step: float = 1, l
     Each level is set against the reference, the higher of two numbers against the lower, and any other number raised
     by `step` against its values as they are. The ratio's interval and `std_error` are made on the log scale.
     """
-    if model.family.mean_range != (0, 1) or model.categories:
+    if not model.is_share:
         raise InputError(f"Risks come from a binomial model, and this one is {model.family.title}.")
     inputs, shares = Counterfactuals(model), model.response.weights / model.response.weights.sum()
     names = inputs.predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)

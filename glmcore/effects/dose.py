@@ -25,7 +25,7 @@ def effective_dose(
     Doses are in the column's own units, however the formula transforms it. Other predictors are at their mean or their
     reference level unless `at` says otherwise. A limit is infinite where the data cannot rule out a flat curve.
     """
-    if model.family.mean_range != (0, 1) or model.categories:
+    if not model.is_share:
         raise InputError(f"An effective dose comes from a binomial model, and this one is {model.family.title}.")
     inputs = Counterfactuals(model)
     wanted = np.array([*probabilities] if isinstance(probabilities, Iterable) else [probabilities])

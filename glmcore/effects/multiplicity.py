@@ -8,6 +8,7 @@ from glmcore.arrays import Floats
 
 
 def holm(p_values: Floats) -> Floats:
+    """statsmodels' version runs a full garbage collection."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * (np.isfinite(p_values).sum() - np.arange(len(order))))

@@ -79,7 +79,7 @@ def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[
         shared = _shared_columns(part)
         for j in range(part.columns.start, part.columns.stop):
             coefficient = model.coefficients[j]
-            if any(is_call(variable, "s") for variable in coefficient.term):
+            if coefficient.in_smooth:
                 continue
             readings = [
                 _reading(part, v, s, chosen) for v, s in zip(coefficient.term, coefficient.suffixes, strict=False)
@@ -127,19 +127,19 @@ class _Reading:
     step: float = 1.0
 
 
-def variable_label(variable: Node) -> str:
+def variable_title(variable: Node) -> str:
     """A factor or a curve goes by the name of its column."""
     if (
         isinstance(variable, Call)
         and is_call(variable, "factor", "as.factor", "relevel", "poly", "ns", "bs")
         and variable.arguments
     ):
-        return variable_label(variable.arguments[0])
+        return variable_title(variable.arguments[0])
     return plain(variable)
 
 
 def _reading(part: Part, variable: Node, suffix: str, steps: Mapping[Node, float]) -> _Reading:
-    label = variable_label(variable)
+    label = variable_title(variable)
     if variable in part.design.levels:
         reference = reference_level(part, variable)
         return _Reading(f"{label}: {suffix}", "" if reference is None else f"vs {reference}")

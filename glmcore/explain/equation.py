@@ -5,9 +5,8 @@ import math
 import pandas as pd
 
 from glmcore.design import Part
-from glmcore.explain.effects import variable_label
-from glmcore.explain.labels import is_share
-from glmcore.formula.syntax import Node, is_call, plain
+from glmcore.explain.effects import variable_title
+from glmcore.formula.syntax import Node, plain
 from glmcore.model import Model
 
 MOST_TERMS = 24
@@ -46,7 +45,7 @@ def _figure(value: float) -> str:
 
 def _factor(part: Part, variable: Node, suffix: str) -> str:
     if variable in part.design.levels:
-        return f"[{_words(variable_label(variable))}={_words(suffix)}]"
+        return f"[{_words(variable_title(variable))}={_words(suffix)}]"
     return _words(plain(variable)) + (f"_{{{suffix}}}" if suffix.isdecimal() else "")
 
 
@@ -59,7 +58,7 @@ def equations(model: Model, table: pd.DataFrame) -> list[str]:
     for part in model.parts:
         pieces = []
         for coefficient, value in zip(model.coefficients[part.columns], estimates[part.columns], strict=True):
-            if any(is_call(variable, "s") for variable in coefficient.term):
+            if coefficient.in_smooth:
                 pieces.append(f"+ {_words(plain(coefficient.term[0]))}")
             elif not math.isnan(value) and (coefficient.term or coefficient.name.endswith("(Intercept)")):
                 factors = [_factor(part, *pair) for pair in zip(coefficient.term, coefficient.suffixes, strict=False)]
@@ -79,7 +78,7 @@ def _left(model: Model, part: Part) -> str:
         return r"\eta"
     if len(model.parts) > 1:
         return rf"\eta_{{{_words(part.name)}}}"
-    return _LINKS[part.link].replace("#", r"\hat p" if is_share(model) else r"\hat\mu")
+    return _LINKS[part.link].replace("#", r"\hat p" if model.is_share else r"\hat\mu")
 
 
 def legend(model: Model) -> str:
@@ -93,7 +92,7 @@ def legend(model: Model) -> str:
     else:
         meaning = (
             f"p is the probability of {model.response_name}."
-            if is_share(model)
+            if model.is_share
             else f"μ is the mean of {model.response_name}."
         )
     brackets = any(part.design.levels for part in model.parts)

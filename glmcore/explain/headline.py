@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from glmcore.diagnosis.chance import chance_range
 from glmcore.errors import listing
-from glmcore.explain.labels import is_share
 from glmcore.explain.numbers import MISSING, fixed, number, p_phrase
 from glmcore.families import Family
 from glmcore.model import Model
@@ -79,7 +78,7 @@ def _dispersion(model: Model, figures: dict[str, float]) -> Figure:
     family, ratio = model.family, figures["dispersion_ratio"]
     if model.categories:
         return Figure("Dispersion", MISSING, "a category's chance fixes its variance")
-    if is_share(model) and model.response.trials is None:
+    if model.is_binary:
         return Figure("Dispersion", MISSING, "for 0/1 rows the mean fixes the variance")
     if math.isnan(ratio) or math.isnan(figures["dispersion"]):
         return Figure("Dispersion", MISSING, "every row is fitted exactly" if model.converged else "")

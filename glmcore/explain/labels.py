@@ -6,12 +6,9 @@ import numpy as np
 
 from glmcore.explain.numbers import short
 from glmcore.families import FAMILIES
+from glmcore.links import link_title
 from glmcore.model import Model
 from glmcore.spec import ModelSpec
-
-
-def link_title(link: str) -> str:
-    return {"cloglog": "complementary log-log", "sqrt": "square root"}.get(link, link.replace("_", " "))
 
 
 def model_title(spec: ModelSpec) -> str:
@@ -31,14 +28,10 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def is_share(model: Model) -> bool:
-    return model.family.mean_range == (0, 1) and not model.categories
-
-
 def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, float | str] | None = None) -> str:
     name = model.response_name
     at = ", ".join(f"{column} = {v if isinstance(v, str) else short(v)}" for column, v in (exposures or {}).items())
-    title = f"P({name})" if is_share(model) else name
+    title = f"P({name})" if model.is_share else name
     if scale == "link" and model.link.name != "identity":
         title = f"{link_title(model.link.name)} of {title}"
     return f"{title} at {at}" if at else title
@@ -46,7 +39,7 @@ def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, fl
 
 def outcome_levels(model: Model) -> tuple[str, ...]:
     """The values that one row can take, where they are names."""
-    return model.categories or (("no", "yes") if is_share(model) and model.response.trials is None else ())
+    return model.categories or (("no", "yes") if model.is_binary else ())
 
 
 def outcome_title(model: Model) -> str:

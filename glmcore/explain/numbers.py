@@ -28,6 +28,11 @@ def short(value: float, digits: int = 6) -> str:
     return (body.rstrip("0").rstrip(".") if "." in body else body) + times + power
 
 
+def cell_value(value: float, digits: int = 6) -> str:
+    """One of a column's values. Four digits go without a separator, so that years read as years."""
+    return short(value, digits).replace(",", "" if abs(value) < 10_000 else ",")
+
+
 def fixed(value: float, decimals: int = 1) -> str:
     """For figures that are compared by their difference, as AICs are."""
     return f"{value:,.{decimals}f}".replace("-", "−") if abs(value) < 1e9 else number(value, 4)

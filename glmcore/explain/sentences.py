@@ -4,8 +4,8 @@ import math
 
 from glmcore.design import Part
 from glmcore.errors import listing
-from glmcore.explain.effects import Effect, is_logged, is_standardised, ratio_name, reference_level, variable_label
-from glmcore.explain.numbers import number, percent, ratio, short
+from glmcore.explain.effects import Effect, is_logged, is_standardised, ratio_name, reference_level, variable_title
+from glmcore.explain.numbers import interval, number, percent, ratio, short
 from glmcore.formula.syntax import Call, Name, names_in
 from glmcore.model import Model
 
@@ -30,10 +30,10 @@ def _sentence(model: Model, effect: Effect, level: float) -> str:
     if effect.role == "curve" and len(term) == 1:
         return f"The effect of {listing(columns)} is a curve, which no one number describes. See its plot."
     if len(term) > 1:
-        first, *others = map(variable_label, term)
+        first, *others = map(variable_title, term)
         return f"The effect of {first} depends on {listing(others)}, so no one number describes it."
     if effect.role == "baseline" and term:
-        return f"Each level of {variable_label(term[0])} has its own baseline, which is not a comparison."
+        return f"Each level of {variable_title(term[0])} has its own baseline, which is not a comparison."
     if effect.role != "single":
         return ""
     return f"{_change(effect)} goes with {_size(model, effect, level)}.{_doubling(effect)}"
@@ -41,7 +41,7 @@ def _sentence(model: Model, effect: Effect, level: float) -> str:
 
 def _change(effect: Effect) -> str:
     (variable,), (suffix,) = effect.coefficient.term, effect.coefficient.suffixes
-    label = variable_label(variable)
+    label = variable_title(variable)
     if variable in effect.part.design.levels:
         return f"Having {label} = {suffix}, rather than {reference_level(effect.part, variable)},"
     if is_logged(variable):
@@ -49,19 +49,17 @@ def _change(effect: Effect) -> str:
         rise = "doubling" if effect.detail == "per doubling" else f"{factor}-fold rise"
         return f"Each {rise} of {names_in(variable)[0]}"
     if is_standardised(variable) and isinstance(variable, Call):
-        return f"Each rise of one standard deviation in {variable_label(variable.arguments[0])}"
+        return f"Each rise of one standard deviation in {variable_title(variable.arguments[0])}"
     return f"Each rise of {short(effect.step)} in {label}"
 
 
 def _size(model: Model, effect: Effect, level: float) -> str:
     subject, is_ratio = effect.part.subject, ratio_name(model, effect.part) is not None
     write = ratio if is_ratio else number
-    interval = (
-        "" if math.isnan(effect.low) else f" ({percent(level)} interval {write(effect.low)} to {write(effect.high)})"
-    )
+    span = f" ({percent(level)} interval {ends})" if (ends := interval(effect.low, effect.high, write)) else ""
     if is_ratio:
-        return f"{ratio(effect.value)} times {subject}{interval}"
-    return f"a change of {'+' if effect.value > 0 else ''}{number(effect.value)} in {subject}{interval}"
+        return f"{ratio(effect.value)} times {subject}{span}"
+    return f"a change of {'+' if effect.value > 0 else ''}{number(effect.value)} in {subject}{span}"
 
 
 def _doubling(effect: Effect) -> str:

@@ -11,14 +11,13 @@ import pandas as pd
 from glmcore.columns import Columns
 from glmcore.datasets import APP_ROOT, Example, examples
 from glmcore.diagnosis import Finding, findings
-from glmcore.errors import InputError
 from glmcore.explain.effects import Effect, effects
 from glmcore.formula.syntax import Node
 from glmcore.lazy import cached_property
 from glmcore.model import Model
 from glmcore.preparation.steps import Steps, coded, prepare
-from glmcore.reading import Origin, ReadOptions, file_content, read_bytes
-from glmcore.spec import ModelSpec, labelled_rows
+from glmcore.reading import Origin, ReadOptions, file_content, read_bytes, settled
+from glmcore.spec import ModelSpec
 from glmcore.tables.coefficients import coefficients
 
 
@@ -42,9 +41,7 @@ class Data:
     def of_file(cls, path: str | Path, **options: Any) -> "Data":
         """The options are those of `read_table`."""
         name, content = Path(path).name, file_content(path)
-        reading = read_bytes(content, name, ReadOptions(**options))
-        for question in reading.questions:
-            raise InputError(f"{question.text} Set the option {question.option} to settle it.")
+        reading = settled(read_bytes(content, name, ReadOptions(**options)))
         return cls(name, coded(reading.table), Origin(name, reading.used), content)
 
     @property
@@ -92,5 +89,4 @@ class FittedAnalysis:
 
     @property
     def left_out(self) -> dict[str, int]:
-        by_choice = int(labelled_rows(self.table.index, self.spec.without).sum())
-        return {"by choice": by_choice, "out of range": len(self.table) - len(self.model.frame.data) - by_choice}
+        return self.spec.left_out(self.table, self.model)

@@ -11,7 +11,6 @@ from glmcore.errors import InputError
 from glmcore.explain.numbers import number
 from glmcore.export.scripts.outline import needs_start
 from glmcore.export.scripts.statsmodels_support import LINKS, family_class, has_theta, why_not
-from glmcore.matrix import Matrix
 from glmcore.model import Glm, JointModel, Model
 from glmcore.tables.coefficients import coefficients
 
@@ -68,10 +67,6 @@ def _too_hard(model: Model) -> str | None:
     return None
 
 
-def _dense(matrix: Matrix) -> Any:
-    return np.column_stack([matrix.times(unit) for unit in np.eye(matrix.width)])
-
-
 def _or_zeros(offset: Any, n: int) -> Any:
     return np.zeros(n) if offset is None else np.broadcast_to(offset, n)
 
@@ -79,7 +74,7 @@ def _or_zeros(offset: Any, n: int) -> Any:
 def _glm(model: Glm) -> tuple[Any, Any]:
     from glmcore.export.scripts.recipes import estimate_theta, sm
 
-    y, design = model.response.y, _dense(model.likelihood.matrix)[:, ~model.aliased]
+    y, design = model.response.y, model.likelihood.matrix.columns().T[:, ~model.aliased]
     options = {"offset": _or_zeros(model.likelihood.offset, model.n), "var_weights": model.response.weights}
     link = getattr(sm.families.links, LINKS[model.link.name])()
     # statsmodels silently drops a column that is tiny beside another.
@@ -102,7 +97,7 @@ def _joint(model: Model) -> tuple[Any, Any]:
     designs, offsets = [], []
     for part, matrix, offset in zip(model.parts, model.likelihood.matrices, model.likelihood.offsets, strict=False):
         # An ordinal model's intercept is among its thresholds.
-        designs.append(_dense(matrix)[rows, int(name == "ordinal") :][:, ~model.aliased[part.columns]])
+        designs.append(matrix.columns().T[rows, int(name == "ordinal") :][:, ~model.aliased[part.columns]])
         offsets.append(_or_zeros(offset, model.n)[rows])
     if name.startswith("hurdle"):
         zero_link = getattr(recipes.sm.families.links, LINKS[link])()

@@ -1,12 +1,12 @@
 """A methods paragraph: what was fitted and how, in the past tense."""
 
 from glmcore.errors import counted, listing
-from glmcore.explain.labels import link_title
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.fitting.sandwich import cluster_codes, newey_west_lags
 from glmcore.formula.syntax import plain
 from glmcore.formula.terms import Formula
+from glmcore.links import link_title
 from glmcore.model import Model
 
 

@@ -10,7 +10,8 @@ from glmcore.diagnosis import clean_verdict
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.effects import Effect, measure_name, ratio_name
 from glmcore.explain.headline import headline
-from glmcore.explain.numbers import MISSING, number, p_value, percent, ratio, short
+from glmcore.explain.labels import capital
+from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio, short
 from glmcore.explain.sentences import sentences
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import DIAGNOSTICS, curves, forests
@@ -49,7 +50,7 @@ def report(analysis: FittedAnalysis) -> Document:
         for b in blocks
     ]
     name = model_name(model)
-    return Document(analysis.data.title, f"{name[0].upper()}{name[1:]} of {model.response_name}", blocks)
+    return Document(analysis.data.title, f"{capital(name)} of {model.response_name}", blocks)
 
 
 def _data(analysis: FittedAnalysis) -> Iterator[Block]:
@@ -133,7 +134,7 @@ def _row(effect: Effect, error: float, is_ratio: bool) -> list[str]:
         number(effect.estimate, 4) if math.isfinite(effect.estimate) else "",
         number(error),
         write(effect.value),
-        "" if math.isnan(effect.low) else f"{write(effect.low)} to {write(effect.high)}",
+        interval(effect.low, effect.high, write),
         p_value(effect.p_value),
     ]
     return [f"{effect.label} ({detail})" if detail else effect.label, *("" if c == MISSING else c for c in cells)]

@@ -11,7 +11,7 @@ from glmcore.errors import InputError, listing
 from glmcore.families.base import Response
 from glmcore.families.distributions import Categories
 from glmcore.families.joint import JointFamily
-from glmcore.formula.syntax import Node, names_in, plain
+from glmcore.formula.syntax import Node, column_name, plain
 from glmcore.formula.values import Columns, as_factor
 from glmcore.frame import Frame
 from glmcore.predictors import Predictor
@@ -29,7 +29,7 @@ class CategoricalFamily(JointFamily):
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         if isinstance(value := frame.values[node], Columns):
             raise InputError(f"{plain(node)} must be one column of categories. Give any counts as weights.")
-        factor, name = as_factor(value), response_name(node)
+        factor, name = as_factor(value), column_name(node)
         totals = dict(zip(factor.levels, np.bincount(factor.codes, weights, len(factor.levels)), strict=True))
         seen = tuple(level for level, total in totals.items() if total)
         if len(seen) < 2:
@@ -61,10 +61,5 @@ class CategoricalFamily(JointFamily):
     def notes(self, model: "JointModel") -> Iterator[str]:
         if empty := model.response.empty_categories:
             which = "that category was" if len(empty) == 1 else "those categories were"
-            name = response_name(model.design.formula.response)
+            name = column_name(model.design.formula.response)
             yield f"No row used has {name} = {listing(empty, last='or')}, so {which} left out."
-
-
-def response_name(node: Node) -> str:
-    """The column, without the factor() or relevel() that arranges its levels."""
-    return names[0] if len(names := names_in(node)) == 1 else plain(node)

@@ -15,9 +15,9 @@ from glmcore.arrays import Floats
 from glmcore.design import Design, Part
 from glmcore.errors import listing
 from glmcore.families.base import Response
-from glmcore.families.categorical import CategoricalFamily, response_name
+from glmcore.families.categorical import CategoricalFamily
 from glmcore.families.joint import Curvature, RowLikelihood
-from glmcore.formula.syntax import Name
+from glmcore.formula.syntax import Name, column_name
 from glmcore.formula.terms import Formula
 from glmcore.links import TAILS, Link
 from glmcore.matrix import Indicators, Matrix
@@ -64,7 +64,7 @@ class Ordinal(CategoricalFamily):
     def parts(self, designs: list[Design], response: Response, link: Link) -> tuple[Part, ...]:
         (design,), levels = designs, response.categories
         slopes = replace(design, terms=tuple(replace(coded, start=coded.start - 1) for coded in design.terms[1:]))
-        name = response_name(design.formula.response)
+        name = column_name(design.formula.response)
         cuts = tuple(f"{low}|{high}" for low, high in pairwise(levels))
         higher, below = f"the {link.acts_on} of a higher {name}", f"the {link.acts_on} of {name} being at most a level"
         columns = slice(slopes.width, slopes.width + len(cuts))

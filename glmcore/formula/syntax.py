@@ -211,6 +211,11 @@ def plain(node: Node) -> str:
     return unparse(node)
 
 
+def column_name(node: Node) -> str:
+    """The column, without a factor() or the like around it; or the whole expression, where it has several."""
+    return names[0] if len(names := names_in(node)) == 1 else plain(node)
+
+
 def walk(node: Node) -> Iterator[Node]:
     yield node
     if isinstance(node, Call):

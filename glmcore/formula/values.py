@@ -24,9 +24,11 @@ class Factor:
         place = {level: code for code, level in enumerate(levels)}
         return Factor(np.array([*(place.get(level, -1) for level in self.levels), -1])[self.codes], levels)
 
+    def counts(self) -> Integers:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
     def seen_levels(self) -> tuple[str, ...]:
-        counts = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
-        return tuple(level for level, count in zip(self.levels, counts.tolist(), strict=True) if count)
+        return tuple(level for level, count in zip(self.levels, self.counts().tolist(), strict=True) if count)
 
 
 @dataclass(frozen=True)

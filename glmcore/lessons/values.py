@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmcore.comparison.compare import compare
 from glmcore.errors import InputError, listing
-from glmcore.explain.numbers import MISSING, fixed, number, p_phrase, ratio, short
+from glmcore.explain.numbers import MISSING, cell_value, fixed, number, p_phrase, ratio, short
 from glmcore.lessons.lesson import Placeholder, at_line
 from glmcore.model import Model
 from glmcore.scenario import Inputs, Scenario
@@ -224,8 +224,7 @@ LOOKUPS: dict[str, Callable[[_Query], Any]] = {
 NAMES = ("value", *LOOKUPS)
 _WRITERS: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(("n", "iterations", "zeros", "min", "max", "observed"), short),
-    # Four digits go without a separator, so that years read as years.
-    "value": lambda value: short(value).replace(",", "" if abs(value) < 10_000 else ","),
+    "value": cell_value,
     **dict.fromkeys(("df_residual", "df_null", "df_model", "test_df"), lambda value: short(value, 3)),
     **dict.fromkeys(("deviance", "null_deviance", "log_likelihood", "test", "correlation"), lambda v: fixed(v, 2)),
     **dict.fromkeys(("aic", "bic", "scaled_deviance"), fixed),

@@ -122,8 +122,12 @@ class Model(ABC):
         return self.family.name == "gaussian" and self.link.name == "identity"
 
     @property
+    def is_share(self) -> bool:
+        return self.family.mean_range == (0, 1) and not self.categories
+
+    @property
     def is_binary(self) -> bool:
-        return self.family.mean_range == (0, 1) and self.response.trials is None and not self.categories
+        return self.is_share and self.response.trials is None
 
     # How it went
 

@@ -10,7 +10,7 @@ from glmcore.columns import Column
 from glmcore.formula.values import from_column
 from glmcore.preparation.steps import Convert, Derive, Steps
 
-_FREQUENCY = re.compile(r"freq(uency)?|n|counts?", re.IGNORECASE)
+FREQUENCY = re.compile(r"freq(uency)?|n|counts?", re.IGNORECASE)
 
 
 def kind_of(column: Column, steps: Steps = ()) -> str:
@@ -26,7 +26,7 @@ def kind_of(column: Column, steps: Steps = ()) -> str:
         return "binary"
     # Ages, years and weights in grams are whole numbers too, but they stay well away from zero.
     reaches_zero = column.low <= min(max(column.spread, 1), 10)
-    is_count = column.is_count and not column.counts_rows and (reaches_zero or _FREQUENCY.fullmatch(column.name))
+    is_count = column.is_count and not column.counts_rows and (reaches_zero or FREQUENCY.fullmatch(column.name))
     return "count" if is_count else "continuous"
 
 
@@ -48,7 +48,7 @@ def suggest_model(table: pd.DataFrame, column: Column, kind: str) -> tuple[str |
         return _for_measurements(values, column)
     factors = table.drop(columns=column.name)
     is_table = factors.shape[1] > 1 and all(dtype.kind in "Ob" for dtype in factors.dtypes)
-    if is_table and _FREQUENCY.fullmatch(column.name) and not factors.duplicated().any():
+    if is_table and FREQUENCY.fullmatch(column.name) and not factors.duplicated().any():
         return "log_linear", "It holds one count for each cell of a table of categories."
     return _for_counts(values)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from glmcore.columns import FEW_VALUES, Column, Columns
+from glmcore.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
 from glmcore.errors import counted, listing
 from glmcore.formula.values import Factor, as_factor, from_column, level_name
 from glmcore.preparation.levels import misspellings, natural_order
@@ -17,7 +17,6 @@ from glmcore.reading.numbers import parse_numbers, stray_words
 MOST_LEVELS_TO_COMPARE = 200
 _CODES = np.array([-1, -9, -88, -98, -888, -998, 888, 998, *(s * (10**n - 1) for n in range(2, 9) for s in (1, -1))])
 _CODES_AMONG_WORDS = {"?", "-9", "-99", "-999", "-9999", "999", "9999", "missing", "null", "n.a.", "nan", "--"}
-_IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|id[ _.].*)|.*[a-z]I[Dd]")
 _TIME = re.compile(r"(?i)(.*[ _.])?(t|x|time|trend|(second|minute|hour|day|week|month|quarter|year)s?|period|age|dose)")
 
 
@@ -54,7 +53,7 @@ def identifiers(columns: Columns, predictors: list[str]) -> list[Suggestion]:
         )
         for column in columns.among(predictors)
         if (column.is_identifier and not _TIME.fullmatch(column.name) and stray_words(columns.table[column.name]).empty)
-        or (column.is_whole and _IDENTIFIER.fullmatch(column.name) and columns.table[column.name].is_unique)
+        or (column.is_whole and NAMED_AS_IDENTIFIER.search(column.name) and columns.table[column.name].is_unique)
     ]
 
 
@@ -67,8 +66,7 @@ def to_numbers(column: Column, kind: str, decimal: str = ".") -> Convert:
 
 def level_counts(cells: pd.Series) -> dict[str, int]:
     factor = as_factor(from_column(cells))
-    counts = np.bincount(factor.codes + 1, minlength=len(factor.levels) + 1)[1:].tolist()
-    return {level: count for level, count in zip(factor.levels, counts, strict=True) if count}
+    return {level: count for level, count in zip(factor.levels, factor.counts().tolist(), strict=True) if count}
 
 
 def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggestion]:

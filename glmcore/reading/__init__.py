@@ -50,8 +50,10 @@ def file_content(path: str | PathLike[str]) -> bytes:
 
 def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     """The table in a file. The options are the fields of ReadOptions; an ambiguous file raises InputError."""
-    reading = read_bytes(file_content(path), Path(path).name, ReadOptions(**options))
-    if reading.questions:
-        question = reading.questions[0]
+    return settled(read_bytes(file_content(path), Path(path).name, ReadOptions(**options))).table
+
+
+def settled(reading: Reading) -> Reading:
+    for question in reading.questions:
         raise InputError(f"{question.text} Set the option {question.option} to settle it.")
-    return reading.table
+    return reading

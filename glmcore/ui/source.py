@@ -27,7 +27,7 @@ from glmcore.preparation.steps import MOST_STEPS, Step, Steps, Tabulate, coded, 
 from glmcore.reading import Origin, Reading, ReadOptions
 from glmcore.scenario import Inputs
 from glmcore.sharing import Parameters, steps_in
-from glmcore.spec import ModelSpec, labelled_rows
+from glmcore.spec import ModelSpec
 from glmcore.tables.coefficients import coefficients
 
 T = TypeVar("T")
@@ -81,9 +81,7 @@ class Result:
 
     @cached_property
     def left_out(self) -> dict[str, int]:
-        table = self.columns.table
-        by_choice = int(labelled_rows(table.index, self.spec.without).sum())
-        return {"by choice": by_choice, "out of range": len(table) - len(self.model.frame.data) - by_choice}
+        return self.spec.left_out(self.columns.table, self.model)
 
 
 @dataclass(frozen=True, eq=False)

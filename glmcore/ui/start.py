@@ -36,7 +36,7 @@ def draw() -> None:
         )
         with right:
             uploader(work, "Open your own file, or choose a model below to start on an example")
-            if work.upload is not None:
+            if work.upload is not None and work.source is work.upload:
                 st.html(
                     tag(
                         "p.quiet.small",

@@ -84,7 +84,7 @@ class Workspace:
             if self.source is not None and source.original is not self.source.original:
                 self.shelved[self.source.title] = self.pinned
                 self.pinned = self.shelved.pop(source.title, [])
-                if self.source.example is None and self.spec is not None:
+                if self.source is self.upload and self.spec is not None:
                     self.upload_model = self.source.key, Moment(self.page, self.spec)
         if self.history and spec != self.spec:  # what follows is no longer that remedy's doing
             self.history[-1] = replace(self.history[-1], remedy=None)

@@ -1,7 +1,7 @@
 """Widgets that show a value held elsewhere, and charts."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,12 @@ import streamlit as st
 
 from glmcore.charts.base import Chart
 from glmcore.columns import Column
-from glmcore.explain.numbers import short
+from glmcore.explain.numbers import cell_value
 from glmcore.ui.state import workspace
 from glmcore.ui.text import markdown
 
 NOTHING = "\u2060none"  # an option that no column can be called, as the reader strips such characters
+_stop_label = lru_cache(20_000)(partial(cell_value, digits=12))
 
 
 def control(
@@ -73,12 +74,6 @@ def live_slider(label: str, key: str, value: float, stops: list[float], apply: C
     stops = sorted({*stops, value})
     data = {"label": label, "value": value, "stops": stops, "labels": list(map(_stop_label, stops))}
     component("live_slider")(key=key, data=data, on_moved_change=moved, height=46)
-
-
-@lru_cache(maxsize=20_000)
-def _stop_label(stop: float) -> str:
-    """Four digits go without a separator, so that years read as years."""
-    return short(stop, 12) if abs(stop) >= 1e4 else short(stop, 12).replace(",", "")
 
 
 @cache

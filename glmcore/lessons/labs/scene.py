@@ -75,15 +75,3 @@ def _plain(node: Any) -> Any:
     if isinstance(node, np.ndarray | np.floating | float):
         return np.round(np.clip(np.nan_to_num(node, nan=1e6), -1e6, 1e6), 4).tolist()
     return node
-
-
-def resolved(node: Any, positions: dict[str, int]) -> Any:
-    """The scene as the browser shows it at these positions."""
-    if isinstance(node, dict) and "by" in node:
-        value = node["values"]
-        for name in node["by"]:
-            value = value[positions[name]]
-        return resolved(value, positions)
-    if isinstance(node, dict):
-        return {key: resolved(value, positions) for key, value in node.items()}
-    return [resolved(item, positions) for item in node] if isinstance(node, list) else node

@@ -12,6 +12,7 @@ from glmcore.errors import InputError
 from glmcore.explain.numbers import number, p_phrase
 from glmcore.formula.syntax import names_in
 from glmcore.formula.values import as_factor
+from glmcore.preparation.kinds import FREQUENCY
 from glmcore.preparation.steps import Tabulate
 from glmcore.spec import ModelSpec
 from glmcore.ui.first_model import MOST_COLUMNS_TO_TRY
@@ -43,21 +44,11 @@ def as_table(source: Source) -> tuple[Source, ModelSpec | None]:
     """Any data as a contingency table of its first few factors, with the model of independence."""
     if _tabulation(source) is None:
         columns = source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY])
-        if (
-            len(
-                factors := [c.name for c in sorted(columns, key=lambda c: not c.is_text) if 2 <= len(c.levels) <= 8][:3]
-            )
-            < 2
-        ):
+        factors = [c.name for c in sorted(columns, key=lambda c: not c.is_text) if 2 <= len(c.levels) <= 8][:3]
+        if len(factors) < 2:
             return source, None
-        count = next(
-            (
-                c.name
-                for c in columns
-                if c.is_count and c.name.lower() in ("freq", "count", "n") and c.name not in factors
-            ),
-            None,
-        )
+        counts = (c.name for c in columns if c.is_count and FREQUENCY.fullmatch(c.name) and c.name not in factors)
+        count = next(counts, None)
         source = source.with_steps([*source.steps, Tabulate(tuple(factors), count)])
     return source, _independence(source)
 

@@ -8,7 +8,7 @@ from functools import partial
 import streamlit as st
 
 from glmcore.columns import Column, Columns
-from glmcore.explain.effects import variable_label
+from glmcore.explain.effects import variable_title
 from glmcore.formula import editing
 from glmcore.formula.editing import Shape
 from glmcore.formula.syntax import names_in
@@ -137,7 +137,7 @@ def interaction_control(work: Workspace, formula: Formula) -> None:
         if set(pair) not in map(set, present) and names_in(pair[0]) != names_in(pair[1])
     ]
     terms = {term_label(term): term for term in (*present, *pairs)}
-    titles = {label: " × ".join(map(variable_label, term)) for label, term in terms.items()}
+    titles = {label: " × ".join(map(variable_title, term)) for label, term in terms.items()}
     distinct = len(set(titles.values())) == len(titles)
 
     def change(labels: list[str]) -> None:

@@ -9,7 +9,7 @@ import streamlit as st
 from glmcore.charts.overview import histogram
 from glmcore.columns import Column
 from glmcore.errors import counted, listing
-from glmcore.explain.numbers import MISSING, short
+from glmcore.explain.numbers import MISSING, cell_value, short
 from glmcore.formula.values import from_column
 from glmcore.preparation.kinds import kind_of
 from glmcore.preparation.levels import natural_order
@@ -88,18 +88,14 @@ def _share(part: int, whole: int) -> str:
 
 def _values(column: Column) -> str:
     if not column.is_text and not column.is_binary and column.varies:
-        return f"{_figure(column.low)} to {_figure(column.high)}, median {_figure(float(column.typical))}"
+        low, high, median = (cell_value(float(value), 4) for value in (column.low, column.high, column.typical))
+        return f"{low} to {high}, median {median}"
     levels = [level if len(level) <= 24 else f"{level[:23]}…" for level in column.levels[:8]]
     if len(levels) < len(column.levels):
         return f"{len(column.levels):,} levels, such as {levels[0]}"
     return (
         " < ".join(levels) if column.is_ordered and len(levels) <= 7 else listing(levels, 5 if len(levels) == 5 else 4)
     )
-
-
-def _figure(value: float) -> str:
-    """Years read as years."""
-    return short(value, 4).replace(",", "") if abs(value) < 10_000 else short(value, 4)
 
 
 def _editor(work: Workspace, source: Source, column: Column) -> None:

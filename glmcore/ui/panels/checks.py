@@ -19,7 +19,7 @@ from glmcore.diagnosis.linearity import partial_residuals
 from glmcore.diagnosis.outliers import dfbetas
 from glmcore.diagnosis.proportional_odds import slopes_by_cut
 from glmcore.diagnosis.zeros import rootogram
-from glmcore.explain.labels import is_share, outcome_title
+from glmcore.explain.labels import outcome_title
 from glmcore.explain.numbers import number, percent
 from glmcore.formula.syntax import names_in
 from glmcore.ui.panels.residuals import residuals_of
@@ -59,13 +59,13 @@ def _offered(result: Result) -> dict[str, Plots]:
         name: plots
         for name, plots, applies in (
             ("Proportional odds", _by_cut, model.family.name == "ordinal" and has_predictors),
-            ("Calibration", _calibration, is_share(model)),
+            ("Calibration", _calibration, model.is_share),
             ("Distribution", _distribution, not model.categories and not model.is_binary),
             ("Each predictor", _by_predictor, has_predictors),
             ("Influence", _influence, True),
             ("Row order", _row_order, True),
             ("Collinearity", _collinearity, len(model.design.formula.terms) > 1),
-            ("Classification", _classification, is_share(model)),
+            ("Classification", _classification, model.is_share),
         )
         if applies
     }

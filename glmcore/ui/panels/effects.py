@@ -9,7 +9,7 @@ import streamlit as st
 import glmcore
 from glmcore.charts.comparison import MOST_ROWS, intervals, intervals_height
 from glmcore.charts.curve import CurveView, curve
-from glmcore.explain.labels import is_share, mean_title
+from glmcore.explain.labels import mean_title
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
 from glmcore.ui.guard import guarded
 from glmcore.ui.panels.new_rows import new_rows_panel
@@ -30,8 +30,8 @@ def effects_panel(work: Workspace, result: Result) -> None:
         "Tests of terms": (_terms, inputs.predictors),
         "Means and contrasts": (_means, factors),
         "Slopes by level": (_slopes, len(inputs.predictors) > 1),
-        "Risks": (_risks, is_share(model) and inputs.predictors),
-        "Dose for a response": (_doses, is_share(model) and len(factors) < len(inputs.predictors)),
+        "Risks": (_risks, model.is_share and inputs.predictors),
+        "Dose for a response": (_doses, model.is_share and len(factors) < len(inputs.predictors)),
         "Predict": (new_rows_panel, True),
     }
     offered = [name for name, (_, applies) in views.items() if applies]
@@ -134,9 +134,7 @@ def _means(work: Workspace, result: Result) -> None:
     if is_ratio:
         pairs = pairs.assign(estimate=pairs["ratio"], conf_low=pairs["ratio_low"], conf_high=pairs["ratio_high"])
     labels = [f"{a} {'/' if is_ratio else '−'} {b}" for a, b in zip(pairs["first"], pairs["second"], strict=True)]
-    measure = (
-        ("Odds ratio" if model.link.name == "logit" and is_share(model) else "Ratio") if is_ratio else "Difference"
-    )
+    measure = ("Odds ratio" if model.link.name == "logit" and model.is_share else "Ratio") if is_ratio else "Difference"
     scale = (
         ""
         if is_ratio or model.categories or len(model.parts) > 1 or model.link.name == "identity"

@@ -10,9 +10,8 @@ from glmcore.charts.curve import CurveView, curve, shows_means
 from glmcore.charts.distribution import distribution
 from glmcore.columns import Column
 from glmcore.errors import InputError
-from glmcore.explain.labels import is_share, mean_title
+from glmcore.explain.labels import mean_title
 from glmcore.explain.numbers import number, percent
-from glmcore.formula.syntax import names_in
 from glmcore.scenario import Inputs, Scenario
 from glmcore.tables.predictions import predict
 from glmcore.ui.controls.sliders import log_stops, rounded_ends
@@ -85,23 +84,7 @@ def _what_if(result: Result, view: View, scenario: Scenario, first: str, height:
 
 
 def curve_view(result: Result, view: View) -> CurveView:
-    """The visitor's choices where they still apply. At first, a scale, by whatever it interacts with."""
-    inputs, model = result.inputs, result.model
-    column = (
-        view.column
-        if view.column in inputs.predictors
-        else min(inputs.predictors, key=lambda n: bool(inputs.levels(n)))
-    )
-    group = view.group
-    if group is None:
-        from_terms = (
-            name for term in model.design.formula.terms if column in names_in(*term) for name in names_in(*term)
-        )
-        group = next((name for name in from_terms if name != column), None)
-    usable = group in inputs.predictors and group != column and not model.categories
-    return CurveView(
-        str(column), group if usable else None, view.scale if len(model.parts) == 1 else "response", view.level
-    )
+    return CurveView.of(result.model, result.inputs, view.column, view.group, view.scale, view.level)
 
 
 def _curve_controls(result: Result, view: View, shown: CurveView) -> None:
@@ -162,7 +145,7 @@ def _prediction(result: Result, scenario: Scenario, level: float, height: int) -
     title = (
         f"Likeliest: {best['category']}"
         if model.categories
-        else ("" if is_share(model) else "Mean ") + mean_title(model)
+        else ("" if model.is_share else "Mean ") + mean_title(model)
     )
     span = f"{percent(level)} interval {number(best.conf_low)} to {number(best.conf_high)}"
     if math.isnan(best.conf_low):

@@ -14,14 +14,14 @@ from glmcore.charts.comparison import intervals
 from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, curve
 from glmcore.charts.distribution import distribution
-from glmcore.charts.lesson_curves import on_log_axis, overlay, spanning, without
+from glmcore.charts.lesson_curves import on_log_axis, overlay, spanning
 from glmcore.charts.lesson_scale import enlarged
 from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.spread import variance_against_mean
 from glmcore.classification import Ranking
 from glmcore.diagnosis.zeros import rootogram
 from glmcore.errors import InputError, listing
-from glmcore.explain.labels import is_share, mean_title, outcome_title
+from glmcore.explain.labels import mean_title, outcome_title
 from glmcore.formula.syntax import names_in, parse
 from glmcore.lessons.lesson import at_line
 from glmcore.lessons.tables import calculated
@@ -79,11 +79,11 @@ def _view(slide: Slide, result: Result, scale: str = "response") -> CurveView:
 
 def _curve(slide: Slide, result: Result, scale: str = "response") -> Chart:
     chart = curve(result.model, result.inputs, slide.values.scenario(result), _view(slide, result, scale), None)
-    return chart if slide.step.slide else without(chart, "what_if")
+    return chart if slide.step.slide else chart.without("what_if")
 
 
 def _scatter(slide: Slide, result: Result) -> Chart:
-    chart = without(_curve(slide, result), "fit", "what_if")
+    chart = _curve(slide, result).without("fit", "what_if")
     return replace(chart, description=f"{mean_title(result.model)} against {_view(slide, result).column}.")
 
 
@@ -133,7 +133,7 @@ def _matrix(slide: Slide, result: Result) -> Chart:
     if len(numeric) < 2:
         raise InputError("A scatterplot matrix needs a model with at least two numeric columns.")
     chart = scatter_matrix(result.columns.table, numeric[-MOST_IN_MATRIX:])
-    return without(chart, "figures") if slide.is_waiting else chart
+    return chart.without("figures") if slide.is_waiting else chart
 
 
 def _rootogram(slide: Slide, result: Result) -> Chart | None:
@@ -142,7 +142,7 @@ def _rootogram(slide: Slide, result: Result) -> Chart | None:
 
 
 def _of_shares(plot: Callable[[Ranking, float], Chart]) -> Callable[[Slide, Result], Chart | None]:
-    return lambda _, r: plot(Ranking.of(r.model), r.model.dispersion) if is_share(r.model) else None
+    return lambda _, r: plot(Ranking.of(r.model), r.model.dispersion) if r.model.is_share else None
 
 
 CHARTS: dict[str, Callable[[Slide, Result], Chart | None]] = {
