@@ -64,3 +64,23 @@ def test_a_fit_can_be_abandoned(family):
     with pytest.raises(KeyboardInterrupt), interruptible(stop):
         glmcore.fit("y ~ x", data, family)
     assert glmcore.fit("y ~ x", data, family).converged
+
+
+def test_elements_leave_together_and_in_order(monkeypatch):
+    monkeypatch.setattr(pacing, "PATIENCE", 60)
+    batch = pacing._Batch((sent := []).append)
+    for group in ("ab", "cd"):
+        before = list(sent)
+        for element in group:
+            batch(element)
+        assert sent == before
+        batch.release()
+    assert sent == list("abcd")
+
+
+def test_no_element_waits_for_slow_work_after_it():
+    sent = threading.Semaphore(0)
+    batch = pacing._Batch(lambda element: sent.release())
+    for element in "ab":
+        batch(element)
+        assert sent.acquire(timeout=30)

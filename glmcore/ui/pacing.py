@@ -57,19 +57,25 @@ def paced() -> Iterator[None]:
 
 
 class _Batch:
-    """The browser lays the page out again for every few elements that arrive. Given them at once, it does so once."""
+    """The browser lays the page out again for every few elements that arrive, so each waits a little for the next."""
 
     def __init__(self, send: Callable[[Any], None]) -> None:
         self.send, self._lock = send, Lock()
-        self._held: list[Any] | None = []
+        self._held: list[Any] = []
+        self._timer: Timer | None = None
 
     def __call__(self, message: Any) -> None:
         with self._lock:
-            (self.send if self._held is None else self._held.append)(message)
+            if not self._held:
+                self._timer = Timer(PATIENCE, self.release)
+                self._timer.start()
+            self._held.append(message)
 
     def release(self) -> None:
         with self._lock:
-            held, self._held = self._held or [], None
+            if self._timer is not None:
+                self._timer.cancel()
+            held, self._held = self._held, []
             for message in held:
                 self.send(message)
 
@@ -80,11 +86,9 @@ def _sent_together(context: Any) -> Iterator[None]:
         yield
         return
     context._enqueue = batch = _Batch(send)
-    (timer := Timer(PATIENCE, batch.release)).start()
     try:
         yield
     finally:
-        timer.cancel()
         context._enqueue = send
         batch.release()
 
