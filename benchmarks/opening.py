@@ -1,6 +1,6 @@
 """Time a large CSV in the browser, from the end of its upload to its coefficient table, beside pandas.read_csv.
 
-Run: python -m benchmarks.opening [--rows 1000000] [--repeats 3]
+Run: python -m benchmarks.opening [--rows 1000000] [--repeats 5]
 
 Each repeat starts a new server with the Poisson page open on its example, so the file itself is read cold.
 """
@@ -28,6 +28,7 @@ def write_table(path: Path, rows: int) -> None:
 
 
 def in_pandas(path: Path) -> float:
+    """From version 3.1, pandas reads a large file on every core."""
     start = time.perf_counter()
     pd.read_csv(path)
     return time.perf_counter() - start
@@ -49,14 +50,16 @@ def in_browser(browser: Browser, path: Path) -> float:
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     options.add_argument("--rows", type=int, default=1_000_000)
-    options.add_argument("--repeats", type=int, default=3)
+    options.add_argument("--repeats", type=int, default=5)
     given = options.parse_args()
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         write_table(path := Path(folder, "large.csv"), given.rows)
+        write_table(small := Path(folder, "small.csv"), 200)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        runs = [(in_pandas(path), in_browser(browser, path)) for _ in range(given.repeats)]
-    pandas, ours = map(statistics.median, zip(*runs, strict=True))
+        runs = [(in_pandas(path), in_browser(browser, path), in_browser(browser, small)) for _ in range(given.repeats)]
+    pandas, ours, floor = map(statistics.median, zip(*runs, strict=True))
     print(f"{given.rows:,} rows by 10 columns: {ours / pandas:.1f} times pandas ({ours:.2f} s against {pandas:.2f} s)")
+    print(f"A file of 200 rows takes {floor:.2f} s, so the rows add {(ours - floor) / pandas:.1f} times pandas")
 
 
 if __name__ == "__main__":

@@ -164,6 +164,12 @@ def test_powers_and_products_are_not_collinearity():
     assert (first.columns, first.remedies[0].spec.formula) == (("twice", "x"), "y ~ x + z")
 
 
+def test_a_clean_verdict_owns_up_to_a_dispersion_ratio_that_is_marked():
+    # R gives a Pearson statistic of 99.5 on 66 df, where 97.5% of the χ² lies below 90.3.
+    model = glmcore.fit("count ~ spray", load_example("sprays"), "poisson")
+    assert "ratio is borderline" in clean_verdict(model, findings(model))
+
+
 def test_a_clean_verdict_admits_few_rows():
     few = glmcore.fit("stack.loss ~ Air.Flow + Water.Temp", load_example("stackloss"))
     many = glmcore.fit("bwt ~ lwt + smoke", load_example("birthwt"))

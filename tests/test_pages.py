@@ -112,6 +112,26 @@ def test_a_predictor_can_be_made_the_exposure(page):
     assert formula(test.selectbox(key="exposure").set_value("Holders").run()) == "Claims ~ Age + offset(log(Holders))"
 
 
+def test_the_zero_part_has_the_exposure_that_suits_its_family_in_any_order_of_edits():
+    def without_zero_predictors(test):
+        return test.multiselect(key="zero-predictors").set_value([]).run()
+
+    def with_exposure(test, column="Holders"):
+        return test.selectbox(key="exposure").set_value(column).run()
+
+    def start():
+        return app("hurdle", data="insurance", formula="Claims ~ Age")
+
+    in_both = "Claims ~ Age + offset(log(Holders)) | 1 + offset(log(Holders))"
+    assert formula(with_exposure(without_zero_predictors(start()))) == in_both
+    test = without_zero_predictors(with_exposure(start()))
+    assert formula(test) == in_both
+    go(test, "zero_inflated")
+    assert formula(test) == "Claims ~ Age + offset(log(Holders)) | 1"
+    go(test, "hurdle")
+    assert formula(test) == in_both
+
+
 def test_the_formula_sets_the_controls():
     test = app("poisson")
     test.text_input(key="formula").set_value("killed ~ ns(petrol, df = 4) * law + offset(log(distance))").run()

@@ -26,7 +26,7 @@ def alternatives(spec: ModelSpec, data: pd.DataFrame, limits: Limits = LOCAL) ->
     for family, link in _defensible(model):
         if (family, link) == (model.family.name, model.link.name):
             continue
-        text = spec.formula if FAMILIES[family].two_part or not formula.second else write(replace(formula, second=None))
+        text = spec.formula if (adopted := FAMILIES[family].adopt(formula, model.family)) == formula else write(adopted)
         method = spec.method if link in FIRTH_LINKS.get(family, ()) else None
         other = replace(spec, formula=text, family=family, link=link, method=method, smoothness=())
         with suppress(InputError):  # a family that refuses this response or formula is not a defensible one

@@ -98,6 +98,8 @@ def clean_verdict(model: Model, found: list[Finding]) -> str:
     if not model.converged or not (study := study_of(model)).n or not _has_scatter(study):
         return "The model leaves no scatter about its fit, so there is nothing to check it against."
     passed = f"No fault found in {counted(len(found), 'check')}."
+    if any(finding.title == dispersion.BORDERLINE for finding in found):
+        return f"{passed} {dispersion.DOUBT}"
     rows = counted(round(study.total), "case" if study.total > study.n else "row")
     if study.is_categorical and (rarest := np.bincount(study.response.y.astype(int), study.repeats).min()) < FEW_EVENTS:
         return f"{passed} With the rarest outcome in {rarest:,.0f} of {rows}, only a large fault could be seen."

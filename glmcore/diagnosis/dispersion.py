@@ -17,6 +17,8 @@ from glmcore.diagnosis.study import SAMPLE, Study
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.formula.editing import with_terms
 
+BORDERLINE = "Borderline spread"
+DOUBT = "The dispersion ratio is borderline, but among this many checks that may be chance."
 MULTIPLES = np.array([[0.3], [0.6], [1.0], [1.6]])  # of a moment estimate, among which to seek the likeliest
 
 
@@ -35,6 +37,8 @@ def check(study: Study) -> Trial | Finding | None:
         return None
     squares = model.pearson_residuals[study.rows] ** 2
     less, more = chance.tails(squares.sum())
+    if min(less, more) < 0.025:  # outside `chance_range`, so the page marks the ratio
+        clean = replace(clean, title=BORDERLINE, message=DOUBT)
     ratio, p_value = squares.sum() / chance.expected, min(less / 0.3, more / 0.7)
     # Dean's test stresses the large counts, where a negative binomial departs most.
     if family.name == "poisson" and (stressed := stressed_chance(model, mu := study.mu)):

@@ -14,11 +14,10 @@ from glmcore.links import link_title
 
 
 def other_family(study: Study, name: str, link: str | None = None) -> Remedy:
-    family, formula = FAMILIES[name], study.formula
+    family = FAMILIES[name]
+    formula = family.adopt(study.formula, study.model.family)
     kept = study.spec.link if study.spec.link in family.links else family.links[0]
     label = f"Use the {family.title} model" + (f" with the {link_title(link)} link" if link and link != kept else "")
-    if not family.two_part:
-        formula = replace(formula, second=None)
     if not isinstance(family, Family):
         formula = replaced(formula, as_splines(study, formula.variables))
     text = study.spec.formula if formula == study.formula else write(formula)

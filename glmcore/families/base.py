@@ -9,6 +9,7 @@ import numpy as np
 from glmcore.arrays import Floats, Integers, Mask, in_chunks
 from glmcore.errors import InputError
 from glmcore.formula.syntax import Node, plain
+from glmcore.formula.terms import Formula
 from glmcore.frame import Frame
 
 
@@ -42,12 +43,28 @@ class BaseFamily:
     has_likelihood: ClassVar[bool] = True
     discrete: ClassVar[bool] = False
     two_part: ClassVar[bool] = False  # whether its formula takes a |
+    shares_offsets: ClassVar[bool] = False  # whether a zero part has the count's, unless the formula says otherwise
     extra_parameters: int = 0  # beyond the coefficients, as the AIC counts them
 
     @property
     def has_point_mass(self) -> bool:
         """Whether a row can be fitted with certainty, which is what lets a coefficient be infinite."""
         return self.discrete
+
+    def zero_part(self, formula: Formula) -> Formula:
+        return formula.second or replace(formula, offsets=formula.offsets if self.shares_offsets else ())
+
+    def adopt(self, formula: Formula, old: "BaseFamily", before: Formula | None = None) -> Formula:
+        """A formula from a model of the `old` family, or one that was `before` until its offsets changed.
+
+        A zero part whose offsets were the usual ones keeps to the usual ones.
+        """
+        if formula.second is None or not self.two_part:
+            return replace(formula, second=None)
+        if formula.second.offsets != old.zero_part(replace(before or formula, second=None)).offsets:
+            return formula
+        usual = self.zero_part(replace(formula, second=None)).offsets
+        return replace(formula, second=replace(formula.second, offsets=usual))
 
     def outcomes(self, response: Response) -> Floats:
         """The response on the scale of its distribution."""

@@ -35,6 +35,7 @@ class TwoPartFamily(JointFamily):
 
     links = ("logit", "probit", "cloglog", "cauchit")
     two_part = True
+    shares_offsets = True
     mean_link = "log"
     count_subject: ClassVar[str]
     zero_event: ClassVar[str]
@@ -58,7 +59,7 @@ class TwoPartFamily(JointFamily):
         return Response(y, weights)
 
     def formulas(self, formula: Formula) -> list[Formula]:
-        return [formula, formula.second or formula]
+        return [formula, self.zero_part(formula)]
 
     def sides(self, response: Response) -> list[int]:
         return [COUNT, ZERO]

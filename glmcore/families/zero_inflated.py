@@ -1,7 +1,6 @@
 """Some rows can only be zero, and the rest are counts that may be, as in `pscl::zeroinfl`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from glmcore.arrays import Floats
 from glmcore.families.joint import Curvature, RowLikelihood
 from glmcore.families.two_part import COUNT, THETA, ZERO, TwoPartFamily
-from glmcore.formula.terms import Formula
 from glmcore.links import TAILS, Link
 
 if TYPE_CHECKING:
@@ -25,10 +23,7 @@ class ZeroInflatedPoisson(TwoPartFamily):
     count_subject = "the mean count of rows that are not always zero"
     zero_event = "being an extra zero"
     has_local_optima = True
-
-    def formulas(self, formula: Formula) -> list[Formula]:
-        """More exposure cannot make an extra zero likelier, so the zero part does not inherit an offset."""
-        return [formula, formula.second or replace(formula, offsets=())]
+    shares_offsets = False  # more exposure cannot make an extra zero likelier
 
     def row_likelihood(self, y: Floats, etas: list[Floats], link: Link) -> RowLikelihood:
         count, tails = self.counts(y, etas), TAILS[link.name](etas[ZERO])

@@ -6,6 +6,7 @@ from dataclasses import replace
 import streamlit as st
 
 from glmcore.errors import InputError
+from glmcore.families import FAMILIES
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name
 from glmcore.sharing import Parameters, data_parameters, from_parameters, to_parameters
@@ -90,7 +91,8 @@ def _carry_over(work: Workspace, name: str) -> None:
 def _same_model(work: Workspace, page: ModelPage) -> ModelSpec | None:
     if work.spec is None or work.formula is None or work.source is None:
         return None
-    old, formula = work.spec, for_page(work.formula, work.source, page)
+    old = work.spec
+    formula = for_page(FAMILIES[page.families[0]].adopt(work.formula, FAMILIES[old.family]), work.source, page)
     text = old.formula if formula == work.formula else editing.write(formula)
     kept = {name: getattr(old, name) for name in ("ranges", "without", "covariance", "cluster")}
     spec = replace(page.spec(text, old.weights), **kept)

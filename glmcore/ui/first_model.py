@@ -16,8 +16,7 @@ MOST_COLUMNS_TO_TRY, MOST_LEVELS_TO_GUESS, FIRST_PREDICTORS = 200, 12, 3
 
 
 def for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
-    """Without what only another page can fit: a second part, or smooths. The smooth page gains them."""
-    formula = formula if page.two_parts else replace(formula, second=None)
+    """The smooth page gains smooths, and any other page loses them."""
     for column in source.columns.among(names_in(*formula.variables)):
         variables = editing.variables_of(formula, column.name)
         if page.shape != "smooth" and any(is_call(variable, "s") for variable in variables):
@@ -73,13 +72,18 @@ def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formu
         if not column.is_text or len(column.levels) <= MOST_LEVELS_TO_GUESS
     ]
     guess = Formula(Name(response.name), tuple(plain[:FIRST_PREDICTORS]))
-    kept = [replace(for_page(earlier, source, page), offsets=())] if earlier else []
+    kept = [_without_offsets(for_page(earlier, source, page), page)] if earlier else []
     for formula in (*kept, guess, replace(guess, terms=())):
         spec = page.spec(editing.write(with_response(formula, response, page)))
         with suppress(InputError):
             source.fit(spec)
             break
     return spec
+
+
+def _without_offsets(formula: Formula, page: ModelPage) -> Formula:
+    second = formula.second if page.two_parts else None
+    return replace(formula, offsets=(), second=second and replace(second, offsets=()))
 
 
 def _usable(source: Source) -> list[Column]:

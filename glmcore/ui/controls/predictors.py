@@ -9,6 +9,7 @@ import streamlit as st
 
 from glmcore.columns import Column, Columns
 from glmcore.explain.effects import variable_title
+from glmcore.families import FAMILIES
 from glmcore.formula import editing
 from glmcore.formula.editing import Shape
 from glmcore.formula.syntax import names_in
@@ -61,22 +62,19 @@ def predictor_control(work: Workspace, formula: Formula, columns: Columns) -> No
     if not work.model_page.two_parts:
         picker("Predictors", "predictors", formula, with_predictors)
         return
+    zero_part = FAMILIES[work.model_page.families[0]].zero_part
     picker(
         "Predictors of the count",
         "predictors",
         formula,
-        lambda f, names: replace(with_predictors(f, names), second=_zero_part(f)),
+        lambda f, names: replace(with_predictors(f, names), second=zero_part(f)),
     )
     picker(
         "Predictors of a zero",
         "zero-predictors",
-        _zero_part(formula),
-        lambda f, names: replace(f, second=with_predictors(_zero_part(f), names)),
+        zero_part(formula),
+        lambda f, names: replace(f, second=with_predictors(zero_part(f), names)),
     )
-
-
-def _zero_part(formula: Formula) -> Formula:
-    return formula.second or replace(formula, offsets=())
 
 
 def set_shape(work: Workspace, column: Column, shape: Shape) -> None:

@@ -171,7 +171,8 @@ def exposure_control(work: Workspace, spec: ModelSpec, formula: Formula, columns
 
     def choose(name: str | None) -> None:
         assert work.formula is not None
-        work.edit(editing.with_exposure(editing.without_columns(work.formula, [name or ""]), name))
+        changed = editing.with_exposure(editing.without_columns(work.formula, [name or ""]), name)
+        work.edit(family.adopt(changed, family, work.formula) if family.two_part else changed)
 
     if exposure or family.two_part or (spec.link or family.links[0]) in ("log", "cloglog"):
         names = [name for name in _amounts(columns) if name not in names_in(formula.response)]
