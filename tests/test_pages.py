@@ -189,3 +189,16 @@ def test_a_damaged_link_says_so(query):
     test = app("poisson", **query)
     assert "could not be opened" in test.warning[0].value
     assert "Coefficients" in text_of(test)
+
+
+def test_a_smooth_of_completely_separated_rows_has_no_smoothness_to_set():
+    test = app("smooth", data="trees", formula="I(Girth > 12) ~ s(Girth)", family="binomial")
+    assert not test.exception
+    assert "no finite estimate" in text_of(test)
+    assert [slider.label for slider in test.slider] == ["Range of Girth"]
+
+
+def test_alternatives_that_differ_only_in_the_link_of_a_zero_part_are_told_apart():
+    test = go(app("hurdle", data="articles", formula="art ~ ment", link="probit"), "compare")
+    test.session_state["compare-tab"] = "Does my conclusion depend on the model?"
+    assert {"Hurdle Poisson", "Hurdle Poisson, probit zero part"} <= {button.label for button in test.run().button}

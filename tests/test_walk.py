@@ -1,4 +1,4 @@
-"""A seeded random walk over every control of every model page, on examples and on awkward tables.
+"""A seeded random walk over every control of every page, on examples and on awkward tables.
 
 Set GLM_EXPLORER_WALK to a number of steps for a longer one.
 """
@@ -9,12 +9,13 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from driving import app, unfold
+from driving import app, go, unfold
 
-from glmcore.ui.page import model_pages
-from glmcore.ui.workbench import TABS
+from glmcore.datasets import examples
+from glmcore.ui.page import model_pages, pages
 
 STEPS = int(os.environ.get("GLM_EXPLORER_WALK", 25))
+TYPED = ["", " ", "0", "-1", "1e999", "x", "`", "1 / 0", "log(-1)", "y ~", "~ 1", "*a* <b>"]
 RNG = np.random.default_rng(0)
 AWKWARD = {
     "one row": pd.DataFrame({"x": [1.5], "g": ["a"], "y": [2]}),
@@ -39,9 +40,12 @@ AWKWARD = {
 
 def take_a_step(test, rng):
     kinds = ["selectbox", "multiselect", "slider", "select_slider", "toggle", "button", "button_group"]
+    kinds += ["number_input", "text_input"]
     widgets = [
         w for kind in kinds for w in test.get(kind) if not w.disabled and (w.key != "data" or rng.random() < 0.2)
     ]
+    if not widgets:
+        return "nothing"
     each = rng.choice(widgets)
     if each.type == "selectbox" and each.options:
         each.select_index(rng.randrange(len(each.options)))
@@ -56,18 +60,27 @@ def take_a_step(test, rng):
         each.click()
     elif each.type == "button_group" and each.key != "curve-scale":
         each.set_value(rng.choice(each.options))
-    test.session_state["tab"] = rng.choice(list(TABS))
+    elif each.type == "number_input":
+        each.set_value(float(np.clip(rng.choice([-1e9, -1, 0, 0.5, 3, 1e9]), each.min, each.max)))
+    elif each.type == "text_input" and (each.key != "formula" or rng.random() < 0.1):
+        each.set_value(rng.choice(TYPED))
+    if test.tabs:
+        showing = test.session_state["workspace"].showing
+        test.session_state["tab" if showing in model_pages() else f"{showing}-tab"] = rng.choice(test.tabs).label
     return f"{each.type} {each.label}"
 
 
-def walk(test, seed, steps):
+def walk(test, seed, steps, roaming=0):
     rng, path = random.Random(seed), []
     for _ in range(steps):
+        if rng.random() < roaming:
+            path.append(rng.choice([*pages(), *["data", "compare"] * 5]))
+            assert not go(test, path[-1]).exception, (path[-3:], test.exception[0].stack_trace[-3:])
         path.append(take_a_step(test, rng))
         work = unfold(test).run().session_state["workspace"]
         assert not test.exception, (path[-3:], work.spec, test.exception[0].message, test.exception[0].stack_trace[-3:])
         # Whatever is on show was fitted to the model that the controls now describe.
-        if any("headline" in element.proto.body for element in test.get("html") if "<style" not in element.proto.body):
+        if work.showing in model_pages() and any('<dl class="headline"' in e.proto.body for e in test.get("html")):
             assert work.shown.spec == work.spec, path
 
 
@@ -76,10 +89,16 @@ def test_walk_from_the_example(page):
     walk(app(page), f"{page}{STEPS}", STEPS)
 
 
+@pytest.mark.parametrize("name", examples())
+def test_walk_across_the_pages(name):
+    test = app(next(iter(examples()[name].models)), data=name)
+    walk(test.button(key="pin").click().run(), f"{name}{STEPS}", STEPS // 3, roaming=0.2)
+
+
 @pytest.mark.parametrize("name", AWKWARD)
 def test_walk_on_an_awkward_table(name):
     for page in random.Random(f"{name}{STEPS}").sample(list(model_pages()), min(STEPS // 12, len(model_pages()))):
         test = app(page)
         test.file_uploader[0].set_value(("awkward.csv", AWKWARD[name].to_csv(index=False).encode(), "text/csv")).run()
         assert not test.exception, test.exception
-        walk(test, f"{name}{page}{STEPS}", STEPS // 5)
+        walk(test, f"{name}{page}{STEPS}", STEPS // 5, roaming=0.1)

@@ -15,11 +15,10 @@ def model_title(spec: ModelSpec) -> str:
     """'Gamma, log link'. The link is named only where there is a choice to tell apart."""
     family = FAMILIES[spec.family]
     link = spec.link or family.links[0]
-    extras = (
-        []
-        if family.two_part or len(family.links) == 1 or (link == "log" and family.discrete and link == family.links[0])
-        else [f"{link_title(link)} link"]
+    is_usual = link == family.links[0] and (
+        family.two_part or len(family.links) == 1 or (link == "log" and family.discrete)
     )
+    extras = [] if is_usual else [f"{link_title(link)} {'zero part' if family.two_part else 'link'}"]
     extras += ["Firth"] * (spec.method == "firth") + ["robust errors"] * bool(spec.covariance or spec.cluster)
     return ", ".join([capital(family.title), *extras])
 

@@ -39,7 +39,8 @@ def refit_sliders(work: Workspace, spec: ModelSpec, formula: Formula, model: Mod
         if (shape := shape_in(formula, column)).kind in SIZE_NAMES
     ]
     if model is not None:
-        shapes += [partial(_smoothness, work, i, smooth) for i, smooth in enumerate(model.smooths)]
+        # Complete separation leaves no row to smooth.
+        shapes += [partial(_smoothness, work, i, s) for i, s in enumerate(model.smooths) if math.isfinite(s.smoothness)]
         shapes += [partial(_power, work, model.shape["power"])] if "power" in model.shape else []
     shapes += [work.model_page.slider] if work.model_page.slider else []
     room = max(IN_SIGHT - len(shapes), 1)
