@@ -32,6 +32,24 @@ def test_the_battery_holds_five_per_cent_false_alarms():
     assert np.mean(alarms) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / len(alarms))
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["ordinal, very few rows", "ordinal, rare first grade", "multinomial, rare baseline", "quasi-Poisson, sparse"],
+)
+def test_sparse_outcomes_are_no_fault(name):
+    # At 5%, more than 9 alarms in 100 has a chance of 3%.
+    assert sum(outcome(SCENARIOS[name], seed)[0] not in ("ok", "separation") for seed in range(100)) <= 9
+
+
+def test_another_link_is_tried_on_a_sample_although_a_category_is_rare():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=30_000)
+    grade = np.digitize(1.5 * x - rng.gumbel(size=len(x)), [-1, 0, 1])
+    grade[x.argmax()] = 4
+    first = faults("y ~ x", pd.DataFrame({"x": x, "y": grade}), "ordinal")[0]
+    assert (first.check, first.remedies[0].spec.link) == ("link", "cloglog")
+
+
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_planted_fault_stands_first_and_its_first_remedy_clears_it(name):
     results = [outcome(SCENARIOS[name], seed) for seed in range(5)]

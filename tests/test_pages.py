@@ -199,6 +199,6 @@ def test_a_smooth_of_completely_separated_rows_has_no_smoothness_to_set():
 
 
 def test_alternatives_that_differ_only_in_the_link_of_a_zero_part_are_told_apart():
-    test = go(app("hurdle", data="articles", formula="art ~ ment", link="probit"), "compare")
+    test = go(app("hurdle", data="articles", formula="art ~ ment", family="hurdle_poisson", link="probit"), "compare")
     test.session_state["compare-tab"] = "Does my conclusion depend on the model?"
     assert {"Hurdle Poisson", "Hurdle Poisson, probit zero part"} <= {button.label for button in test.run().button}

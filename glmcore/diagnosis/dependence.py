@@ -32,8 +32,7 @@ def check(study: Study) -> Trial | Finding | None:
         return None
     # Fitting makes neighbours with like predictors look opposed, by the hat matrix's entries between them.
     firsts = np.arange(study.n - 1)[:: max(study.n // 300, 1)]
-    between = np.mean(np.sum(study.whitened(firsts) * study.whitened(firsts + 1), axis=0))
-    excess = products.sum() + between * (study.n - 1) * total / study.df
+    excess = products.sum() + study.hat_between(firsts, firsts + 1) * (study.n - 1) * total / study.df
     variance = max(np.sum(moments**2) / (study.df + 2), study.n * products.var())
     p_value = min(special.ndtr(-excess / np.sqrt(variance)) / 0.7, special.ndtr(excess / np.sqrt(variance)) / 0.3, 1)
     if p_value < 0.05 and not study.is_ordered:

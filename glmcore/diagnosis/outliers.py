@@ -24,7 +24,7 @@ FIRST_SHARE = 0.8  # of the chance of a false alarm; the rest is for rows that h
 def check(study: Study) -> Trial | None:
     if study.df < 3 or study.is_table:
         return None
-    most = int(np.clip(study.df // 10, 1, MOST_ROWS))
+    most = int(np.clip(_informative(study) // 10, 1, MOST_ROWS))
     squares = study.deviances / np.maximum(1 - study.leverage, 1e-9)
     rows = np.argpartition(-squares, most - 1)[:most] if most < study.n else np.arange(study.n)
     room = 1 - np.sum(study.whitened(rows) ** 2, axis=0)
@@ -45,6 +45,13 @@ def check(study: Study) -> Trial | None:
         return _fault(study, clean, rows[:count], squares[:count])
 
     return Trial(float(p_values.min()), clean, fault)
+
+
+def _informative(study: Study) -> float:
+    """The degrees of freedom of the spread. In sparse counts, a quasi family learns it from the rows above zero."""
+    if study.family.fixed_dispersion or not study.family.discrete or study.is_categorical:
+        return study.df
+    return min(study.df, float(np.count_nonzero(study.response.y)))
 
 
 def _rare_outcomes(study: Study, rows: Integers) -> Floats:
@@ -86,7 +93,9 @@ def _tails(study: Study, rows: Integers, squares: Floats, room: Floats) -> Float
         longer = 2 * (special.xlogy(count, count / mean) - (count + theta) * np.log1p((count - mean) / (mean + theta)))
         squares = np.where(ratio > 1.01, np.minimum(squares, longer), squares)
     sure = family.fixed_dispersion & (ratio <= 1 + 2 * np.sqrt(2 / df))
-    tails = 2 * special.stdtr(np.where(sure, 1e9, df), -np.sqrt(np.maximum(squares, 0) / room))
+    tails = 2 * special.stdtr(
+        np.where(sure, 1e9, np.minimum(df, max(_informative(study) - 1, 1))), -np.sqrt(np.maximum(squares, 0) / room)
+    )
     return np.where(study.deviances[rows] > 0, tails * study.total / study.selection[rows], 1)
 
 

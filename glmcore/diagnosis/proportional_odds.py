@@ -23,6 +23,7 @@ from glmcore.model import JointModel, Model
 
 CUTS = [1, 2]  # the blocks for the cut above each row's category, and the one below
 MOST_CONTRASTS, WIDEST_TERM, MOST_TERMS = 3, 12, 30
+FEW_CASES = 100
 TREND_SHARE = 0.6  # of a term's chance of a false alarm, for a slope that changes steadily from cut to cut
 
 
@@ -47,6 +48,10 @@ def check(study: Study) -> Trial | None:
         tests = [(len(picks), TREND_SHARE), (len(picks) * len(powers), 1 - TREND_SHARE)]
         for size, share in tests if len(powers) > 1 else [(len(picks), 1)]:
             if shift := addition.shift(range(size), len(terms) / share):
+                if study.total <= FEW_CASES and shift.p_value < 0.05:
+                    expected = _with_expected_information(study, columns, contrasts[: size // len(picks)])
+                    kept = min(expected / shift.statistic, 1)
+                    shift = replace(shift, steps=kept * shift.steps, statistic=kept * shift.statistic)
                 found.append((shift, coded))
     if not found:
         return None
@@ -61,6 +66,21 @@ def check(study: Study) -> Trial | None:
         columns=tuple(names_in(*coded.term)),
     )
     return Trial(p_value, clean, lambda: _fault(study, clean, best, coded))
+
+
+def _with_expected_information(study: JointStudy, columns: Floats, contrasts: Floats) -> float:
+    """The score statistic again. In few rows the observed information can be near zero by chance, which inflates it."""
+    information, score, weights = 0.0, 0.0, study.repeats
+    for code, (chance, predictors, slopes) in enumerate(study.model.family.means(study.point)):
+        parts = zip(predictors, study.blocks, slopes, strict=True)
+        present = sum(predictor.matrix.times(block.root.T) * slope for predictor, block, slope in parts)
+        cuts = np.outer(contrasts[:, code + 1], slopes[CUTS[0]]) + np.outer(contrasts[:, code], slopes[CUTS[1]])
+        scores = np.vstack([present, *(cuts[:, None] * columns)]) / chance
+        information += (scores * chance * weights) @ scores.T
+        score += scores @ (weights * (study.response.y == code))
+    lengths = np.sqrt(np.diagonal(information)) + 1e-150
+    scaled = np.nan_to_num(information / np.outer(lengths, lengths))
+    return float(score / lengths @ np.linalg.lstsq(scaled, score / lengths, rcond=1e-9)[0])
 
 
 def _fault(study: Study, clean: Finding, shift: Shift, coded: CodedTerm) -> Finding:

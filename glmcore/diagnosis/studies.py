@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from glmcore.arrays import Floats
+from glmcore.arrays import Floats, Integers
 from glmcore.diagnosis.chance import independent_draws, repeats_of
 from glmcore.diagnosis.study import CHEAP, Block, Side, Study
 from glmcore.families import Family
@@ -130,6 +130,18 @@ class CategoricalStudy(JointStudy):
     @property
     def series(self) -> Floats:
         return np.array([self.point.rows.scores[block] for block in self.sides[0].blocks])
+
+    def hat_between(self, firsts: Integers, seconds: Integers) -> float:
+        """Over every block: a rare first category makes each one uncertain, but not their differences."""
+        own = self.sides[0].blocks
+
+        def moves(rows: Integers) -> tuple[Floats, float]:
+            information = self.information[..., rows][own] / self.repeats[rows]
+            etas = np.array([block.matrix.rows(rows).times(block.root.T) for block in self.blocks])
+            return information.transpose(2, 0, 1) @ etas.transpose(2, 0, 1), np.abs(information[own, own]).sum()
+
+        (left, total), (right, _) = moves(firsts), moves(seconds)
+        return float(np.vdot(left, right) / total)
 
 
 class TwoPartStudy(JointStudy):

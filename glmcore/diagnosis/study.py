@@ -152,6 +152,10 @@ class Study(ABC):
         own = self.information[block, block]
         return own if own.min(initial=0) == 0 else np.maximum(own, 0)
 
+    def hat_between(self, firsts: Integers, seconds: Integers) -> float:
+        """The mean entry of the hat matrix of `series` between these pairs of rows."""
+        return float(np.mean(np.sum(self.whitened(firsts) * self.whitened(seconds), axis=0)))
+
     def whitened(self, rows: Integers) -> Floats:
         """A column for each row, whose products are the entries of the first block's hat matrix."""
         block = self.blocks[0]
