@@ -27,6 +27,7 @@ FORMS = {
     "thousands commas": CLEAN.replace("1500", '"1,500"'),
     "thousands points": SEMICOLONS.replace("1500", "1.500"),
     "thousands spaces": SEMICOLONS.replace("1500", "1\u202f500"),
+    "full-width digits": CLEAN.replace("1500", "１５００").replace("1.5", "１.５"),
     "percent": CLEAN.replace("1.5,", "1.5%,").replace("25,", "25%,").replace("4,", "4%,"),
     "real minus": CLEAN.replace("-", "−"),
     "separate accent": CLEAN.replace("é", "e\u0301", 1),

@@ -34,7 +34,8 @@ MOST_ROWS = 40
 
 @layout
 def _intervals_layout(title: str, hint: str, x_title: str) -> Layers:
-    x, y = x_axis(x_title), alt.Y("label:N", title=None, sort=None, axis=alt.Axis(labelLimit=190, labelOverlap=False))
+    x, names = x_axis(x_title), alt.Axis(labelLimit=190, labelOverlap=False, labelFlush=False)
+    y = alt.Y("label:N", title=None, sort=None, axis=names)
     tips = [
         alt.Tooltip(f"{field}:Q", title=name, format=FIGURE)
         for field, name in (("x", "Estimate"), ("low", "From"), ("high", "To"))
@@ -42,8 +43,9 @@ def _intervals_layout(title: str, hint: str, x_title: str) -> Layers:
     rows = table("rows")
     return alt.layer(
         table("null").mark_rule(color=GREY).encode(x),
-        rows.mark_rule(color=BLUE, strokeWidth=2).encode(x_axis(x_title, "low"), y, x2="high:Q"),
+        # The first layer sets the order of the rows, and some may have no interval.
         rows.mark_circle(color=BLUE, size=70, opacity=1).encode(x, y, tooltip=tips),
+        rows.mark_rule(color=BLUE, strokeWidth=2).encode(x_axis(x_title, "low"), y, x2="high:Q"),
         rows.mark_tick(color=GREY, thickness=2, size=22).encode(x_axis(x_title, "mark"), y),
         title=heading(title, hint),
     )

@@ -57,7 +57,7 @@ def coefficient_shifts(residuals: Residuals, shifts: Floats, name: str) -> Chart
 def _inflation_layout() -> Layers:
     x = x_axis("Times wider than with unrelated predictors", domainMin=1, padding=0)
     tips = [alt.Tooltip("x:Q", title="Widening", format=FIGURE), alt.Tooltip("gvif:Q", title="GVIF", format=FIGURE)]
-    y = alt.Y("term:N", title=None, sort=None, axis=alt.Axis(labelLimit=120))
+    y = alt.Y("term:N", title=None, sort=None, axis=alt.Axis(labelLimit=120, labelFlush=False))
     return alt.layer(
         table("band").mark_rect(color=GREY, opacity=0.2).encode(x, x2="x2:Q"),
         table("terms")

@@ -34,6 +34,8 @@ def parse_numbers(cells: pd.Series, decimal: str) -> np.ndarray:
     valid = cells.where(cells.str.fullmatch(WRITTEN_WITH[decimal]))
     thousands = "," if decimal == "." else "."
     bare = valid.str.replace(f"[{thousands} '’{SYMBOLS}]", "", regex=True).str.replace("[−–]", "-", regex=True)
+    if (other_script := bare.str.contains("[^ -~]")).any():  # full-width or Arabic digits
+        bare = bare.mask(other_script, bare[other_script].str.replace(r"\d", lambda d: str(int(d[0])), regex=True))
     return bare.str.replace(",", ".").astype("float64[pyarrow]").to_numpy("float64", na_value=np.nan)
 
 

@@ -49,7 +49,7 @@ def _listed(work: Workspace) -> dict[str, Result]:
     earlier, results = st.session_state.get("pinned-fits", {}), {}
     with st.container(key="pins"):
         for pin in work.pinned:
-            with st.container(horizontal=True, vertical_alignment="center"):
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 restricted = " on restricted rows" if pin.spec.ranges or pin.spec.without else ""
                 st.html(
                     tag(

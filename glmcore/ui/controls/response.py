@@ -130,7 +130,7 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
         )
     if len(family.links) > 1:
         choice(
-            "Link",
+            "Link of the zero part" if family.two_part else "Link",
             "link",
             link,
             family.links,
