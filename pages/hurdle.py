@@ -12,7 +12,6 @@ PAGE = ModelPage(
     families=("hurdle_negative_binomial", "hurdle_poisson"),
     example="articles",
     suits=lambda column: column.is_count and column.is_scale and column.low == 0,
-    two_parts=True,
 )
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ PAGE = ModelPage(
     families=("zero_inflated_poisson", "zero_inflated_negative_binomial"),
     example="articles",
     suits=lambda column: column.is_count and column.is_scale and column.low == 0,
-    two_parts=True,
 )
 
 if __name__ == "__main__":

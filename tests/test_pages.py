@@ -116,8 +116,8 @@ def test_the_zero_part_has_the_exposure_that_suits_its_family_in_any_order_of_ed
     def without_zero_predictors(test):
         return test.multiselect(key="zero-predictors").set_value([]).run()
 
-    def with_exposure(test, column="Holders"):
-        return test.selectbox(key="exposure").set_value(column).run()
+    def with_exposure(test):
+        return test.selectbox(key="exposure").set_value("Holders").run()
 
     def start():
         return app("hurdle", data="insurance", formula="Claims ~ Age")

@@ -1,9 +1,6 @@
 """The Learn pages in Chromium."""
 
-from contextlib import suppress
-
 import pytest
-from playwright.sync_api import TimeoutError
 
 from glmcore.lessons.glossary import FOLDER, meaning
 from glmcore.lessons.labs import VIEWS
@@ -33,8 +30,6 @@ def test_a_clicker_walks_every_step_with_nothing_to_scroll(visit, name):
             page.locator(".answer").wait_for()
             at_rest(page)
         page.locator(PICTURE).first.wait_for()
-        with suppress(TimeoutError):  # the last step's elements leave a moment after the script ends
-            page.wait_for_function(f"({OVERFLOW})(document.querySelector('.stMain')) <= 0", timeout=3000)
         assert page.get_by_test_id("stMain").evaluate(OVERFLOW) <= 0, step.title
         page.keyboard.press("ArrowRight")
     assert f"step={len(steps)}" in page.url

@@ -48,11 +48,7 @@ def check(study: Study) -> Trial | None:
         tests = [(len(picks), TREND_SHARE), (len(picks) * len(powers), 1 - TREND_SHARE)]
         for size, share in tests if len(powers) > 1 else [(len(picks), 1)]:
             if shift := addition.shift(range(size), len(terms) / share):
-                if study.total <= FEW_CASES and shift.p_value < 0.05:
-                    expected = _with_expected_information(study, columns, contrasts[: size // len(picks)])
-                    kept = min(expected / shift.statistic, 1)
-                    shift = replace(shift, steps=kept * shift.steps, statistic=kept * shift.statistic)
-                found.append((shift, coded))
+                found.append((_tempered(study, shift, columns, contrasts[: size // len(picks)]), coded))
     if not found:
         return None
     p_value, best = strongest([shift for shift, _ in found])
@@ -68,8 +64,15 @@ def check(study: Study) -> Trial | None:
     return Trial(p_value, clean, lambda: _fault(study, clean, best, coded))
 
 
+def _tempered(study: JointStudy, shift: Shift, columns: Floats, contrasts: Floats) -> Shift:
+    """In few rows the observed information can be near zero by chance, which inflates the score statistic."""
+    if not (study.total <= FEW_CASES and shift.p_value < 0.05):
+        return shift
+    kept = min(_with_expected_information(study, columns, contrasts) / shift.statistic, 1)
+    return replace(shift, steps=kept * shift.steps, statistic=kept * shift.statistic)
+
+
 def _with_expected_information(study: JointStudy, columns: Floats, contrasts: Floats) -> float:
-    """The score statistic again. In few rows the observed information can be near zero by chance, which inflates it."""
     information, score, weights = 0.0, 0.0, study.repeats
     for code, (chance, predictors, slopes) in enumerate(study.model.family.means(study.point)):
         parts = zip(predictors, study.blocks, slopes, strict=True)

@@ -28,9 +28,9 @@ def gains(study: Study, options: list[Option], enough: float) -> dict[Option, fl
     # A faint gain needs more rows to show.
     needed = min(study.n * CLEAR_GAIN / max(enough, 1), max(study.n / 4, 2 * SAMPLE))
     rows = study.sample(int(max(SAMPLE / 2, needed, 10 * study.rank)))
+    if not isinstance(rows, slice) and study.model.categories:  # a fit needs every category, however rare
+        rows = np.union1d(rows, np.unique(study.response.y, return_index=True)[1])
     is_whole = isinstance(rows, slice)
-    if not is_whole and study.model.categories:  # a fit needs every category, however rare
-        rows = np.union1d(np.arange(study.n)[rows], np.unique(study.response.y, return_index=True)[1])
     scale = study.n / len(study.repeats[rows]) * study.shrinkage
 
     def loss(name: str, link: str) -> float:

@@ -150,7 +150,7 @@ class Shift:
             variance *= (1 + serial) / (1 - serial)
         return float(variance / self.statistic)
 
-    @property
+    @cached_property
     def status(self) -> str:
         """By how far fitted values move, in units of the scatter about them.
 

@@ -51,8 +51,11 @@ class BaseFamily:
         """Whether a row can be fitted with certainty, which is what lets a coefficient be infinite."""
         return self.discrete
 
+    def usual_zero_offsets(self, formula: Formula) -> tuple[Node, ...]:
+        return formula.offsets if self.shares_offsets else ()
+
     def zero_part(self, formula: Formula) -> Formula:
-        return formula.second or replace(formula, offsets=formula.offsets if self.shares_offsets else ())
+        return formula.second or replace(formula, offsets=self.usual_zero_offsets(formula))
 
     def adopt(self, formula: Formula, old: "BaseFamily", before: Formula | None = None) -> Formula:
         """A formula from a model of the `old` family, or one that was `before` until its offsets changed.
@@ -61,10 +64,9 @@ class BaseFamily:
         """
         if formula.second is None or not self.two_part:
             return replace(formula, second=None)
-        if formula.second.offsets != old.zero_part(replace(before or formula, second=None)).offsets:
+        if formula.second.offsets != old.usual_zero_offsets(before or formula):
             return formula
-        usual = self.zero_part(replace(formula, second=None)).offsets
-        return replace(formula, second=replace(formula.second, offsets=usual))
+        return replace(formula, second=replace(formula.second, offsets=self.usual_zero_offsets(formula)))
 
     def outcomes(self, response: Response) -> Floats:
         """The response on the scale of its distribution."""

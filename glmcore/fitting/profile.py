@@ -85,9 +85,8 @@ def _together(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) -
 def _evaluate(best: BasePoint, positions: Floats) -> tuple[Floats, Floats]:
     likelihood = best.likelihood
     deviances, scores = np.zeros(len(positions)), np.zeros_like(positions)
-    for start in range(0, len(positions), 16):
+    for some in chunks(len(positions), 16):
         checkpoint()
-        some = slice(start, start + 16)
         # A quarter of a block, as the deviance needs several arrays of that size.
         for rows in chunks(len(likelihood.response.y), BLOCK // 4 // len(positions[some])):
             point = likelihood.rows(rows).at(positions[some])

@@ -92,7 +92,7 @@ def _same_model(work: Workspace, page: ModelPage) -> ModelSpec | None:
     if work.spec is None or work.formula is None or work.source is None:
         return None
     old = work.spec
-    formula = for_page(FAMILIES[page.families[0]].adopt(work.formula, FAMILIES[old.family]), work.source, page)
+    formula = for_page(page.family.adopt(work.formula, FAMILIES[old.family]), work.source, page)
     text = old.formula if formula == work.formula else editing.write(formula)
     kept = {name: getattr(old, name) for name in ("ranges", "without", "covariance", "cluster")}
     spec = replace(page.spec(text, old.weights), **kept)

@@ -82,7 +82,7 @@ def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formu
 
 
 def _without_offsets(formula: Formula, page: ModelPage) -> Formula:
-    second = formula.second if page.two_parts else None
+    second = formula.second if page.family.two_part else None
     return replace(formula, offsets=(), second=second and replace(second, offsets=()))
 
 

@@ -8,6 +8,7 @@ from functools import cache
 
 from glmcore.columns import Column
 from glmcore.datasets import APP_ROOT, Example
+from glmcore.families import FAMILIES, BaseFamily
 from glmcore.spec import ModelSpec
 from glmcore.ui.source import Source
 
@@ -29,11 +30,14 @@ class ModelPage(Page):
     suits: Callable[[Column], bool]  # as the response
     link: str | None = None  # where R's default is not the one to open with
     shape: str = "line"  # of a numeric predictor when it is added
-    two_parts: bool = False
     adapt: Callable[[Source], tuple[Source, ModelSpec | None]] | None = None  # gives any table the shape it needs
     controls: Callable[[], None] | None = None  # in place of the usual response and predictors
     slider: Callable[[], None] | None = None  # beside the usual ones
     picture: Callable[[int], None] | None = None  # in place of the fitted curve, at this height
+
+    @property
+    def family(self) -> BaseFamily:
+        return FAMILIES[self.families[0]]
 
     def spec(self, formula: str, weights: str | None = None) -> ModelSpec:
         return ModelSpec(formula, self.families[0], self.link, weights)

@@ -9,7 +9,6 @@ import streamlit as st
 
 from glmcore.columns import Column, Columns
 from glmcore.explain.effects import variable_title
-from glmcore.families import FAMILIES
 from glmcore.formula import editing
 from glmcore.formula.editing import Shape
 from glmcore.formula.syntax import names_in
@@ -59,10 +58,10 @@ def predictor_control(work: Workspace, formula: Formula, columns: Columns) -> No
             wrap=True,
         )
 
-    if not work.model_page.two_parts:
+    if not work.model_page.family.two_part:
         picker("Predictors", "predictors", formula, with_predictors)
         return
-    zero_part = FAMILIES[work.model_page.families[0]].zero_part
+    zero_part = work.model_page.family.zero_part
     picker(
         "Predictors of the count",
         "predictors",
