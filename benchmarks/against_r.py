@@ -15,7 +15,7 @@ import pandas as pd
 
 import glmcore
 from glmcore.families import FAMILIES, Family
-from glmcore.links import LINKS
+from glmcore.families.links import LINKS
 
 GLMS = [name for name, family in FAMILIES.items() if isinstance(family, Family) and name != "tweedie"]
 SIDES = ["x", "x + g", "x * g", "x + z + g", "poly(x, 2) + g", "log(t) + x:z", "0 + g + x", "x + z + I(x + z)", "g * h"]

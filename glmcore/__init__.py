@@ -3,15 +3,16 @@
 from glmcore.comparison.alternatives import alternatives, effect_by_model
 from glmcore.comparison.compare import compare
 from glmcore.comparison.selection import add_one, drop_one, stepwise
-from glmcore.contingency import cross_tabulate, log_linear_models
 from glmcore.diagnosis import checks
 from glmcore.effects.average import marginal_effects, risks, slopes
 from glmcore.effects.dose import effective_dose
 from glmcore.effects.means import contrasts, marginal_means
 from glmcore.errors import InputError
-from glmcore.model import Model, fit
+from glmcore.models.base import Model
+from glmcore.models.fit import fit
+from glmcore.models.spec import ModelSpec
+from glmcore.preparation.contingency import cross_tabulate, log_linear_models
 from glmcore.reading import read_table
-from glmcore.spec import ModelSpec
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.observations import observations
 from glmcore.tables.power import power_profile

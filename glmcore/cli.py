@@ -9,9 +9,9 @@ from pathlib import Path
 from glmcore.datasets import APP_ROOT
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES
+from glmcore.families.links import LINKS
 from glmcore.lessons.network import classroom_address, own_addresses
 from glmcore.limits import HOSTED, LOCAL
-from glmcore.links import LINKS
 
 
 def parser() -> argparse.ArgumentParser:

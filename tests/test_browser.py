@@ -157,8 +157,8 @@ def test_hovering_names_the_row_as_typed(visit):
 SLOW_SERVER = """
 import time
 from glmcore.cli import main
-from glmcore.interruption import checkpoint
-from glmcore.spec import ModelSpec
+from glmcore.support.interruption import checkpoint
+from glmcore.models.spec import ModelSpec
 
 def fit(spec, *arguments, fit=ModelSpec.fit):
     while [limit.column for limit in spec.ranges] == ["Temp"]:  # never ends, unless it is abandoned

@@ -9,9 +9,9 @@ import glmcore
 from glmcore.charts import residuals as plots
 from glmcore.charts.curve import CurveView, curve
 from glmcore.charts.plots import plot_curve
-from glmcore.columns import Columns
 from glmcore.datasets import load_example
-from glmcore.scenario import Inputs
+from glmcore.effects.scenario import Inputs
+from glmcore.preparation.columns import Columns
 
 FOUR = [plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage]
 

@@ -10,7 +10,7 @@ import pytest
 from driving import ROOT, app, serve, text_of, widget
 
 from glmcore.preparation.steps import Derive, Drop, Filter
-from glmcore.sharing import data_parameters, steps_in
+from glmcore.saving.links import data_parameters, steps_in
 
 KEPT = Path(__file__).parent / "kept"
 TABLE = "table.coefficients"

@@ -8,16 +8,16 @@ import pytest
 from scipy import stats
 
 import glmcore
-from glmcore.classification import Ranking
-from glmcore.columns import Columns
 from glmcore.datasets import load_example
+from glmcore.effects.scenario import Inputs
 from glmcore.explain import numbers
 from glmcore.explain.effects import effects, measure_name
 from glmcore.explain.equation import equations
 from glmcore.explain.headline import headline
 from glmcore.explain.sentences import sentences
 from glmcore.explain.summary import summary
-from glmcore.scenario import Inputs
+from glmcore.preparation.columns import Columns
+from glmcore.tables.classification import Ranking
 from glmcore.ui.text import markdown, tag
 
 

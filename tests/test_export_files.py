@@ -25,7 +25,7 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.document import Figure, Grid, Heading
 from glmcore.export.files import TABLE_FORMATS, chart_file, table_file
 from glmcore.export.report import report, report_file
-from glmcore.spec import ModelSpec
+from glmcore.models.spec import ModelSpec
 
 TEXTS = [
     "=1+1",

@@ -25,7 +25,8 @@ from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.export.scripts.source import plain_copy
 from glmcore.families import FAMILIES
-from glmcore.model import Glm
+from glmcore.models.glm import Glm
+from glmcore.models.spec import ModelSpec, Range
 from glmcore.preparation.steps import (
     Convert,
     Derive,
@@ -38,7 +39,6 @@ from glmcore.preparation.steps import (
     Tabulate,
     coded,
 )
-from glmcore.spec import ModelSpec, Range
 
 STEPS = (
     Filter(written("DOSE > 1.2 &\n !(clinic %in% c(3, 4))")),

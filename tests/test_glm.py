@@ -9,7 +9,7 @@ from scipy import optimize, special, stats
 
 import glmcore
 from glmcore.limits import HOSTED
-from glmcore.spec import ModelSpec, Range
+from glmcore.models.spec import ModelSpec, Range
 from glmcore.tables.statistics import overall_test
 
 links = sm.families.links

@@ -16,8 +16,8 @@ from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 import glmcore.ui.shell  # noqa: F401  (importing it is what changes the server's defaults)
 from glmcore.errors import InputError
 from glmcore.limits import HOSTED
-from glmcore.preparation.saved import Analysis, save_analysis
 from glmcore.reading import read_bytes
+from glmcore.saving.analyses import Analysis, save_analysis
 from glmcore.ui.data import files
 from glmcore.ui.source import example_source
 

@@ -2,8 +2,8 @@
 
 from urllib.parse import parse_qs, urlencode
 
-from glmcore.sharing import from_parameters, to_parameters
-from glmcore.spec import ModelSpec, Range
+from glmcore.models.spec import ModelSpec, Range
+from glmcore.saving.links import from_parameters, to_parameters
 
 DEFAULT = ModelSpec("a ~ b", "gamma", "log", "w")
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import glmcore
-from glmcore.interruption import interruptible
-from glmcore.lazy import cached_property
+from glmcore.support.interruption import interruptible
+from glmcore.support.lazy import cached_property
 from glmcore.ui import pacing
 
 

@@ -14,19 +14,19 @@ import pandas as pd
 import pytest
 
 from glmcore.charts.overview import correlation, scatter_matrix
-from glmcore.columns import Columns
 from glmcore.datasets import examples, load_example
 from glmcore.errors import InputError
 from glmcore.formula.values import from_column
 from glmcore.limits import HOSTED
+from glmcore.models.spec import ModelSpec, Range
+from glmcore.preparation.columns import Columns
 from glmcore.preparation.kinds import kind_of, suggest_model
 from glmcore.preparation.levels import misspellings, natural_order
-from glmcore.preparation.models import adapted
-from glmcore.preparation.saved import Analysis, open_analysis, save_analysis
 from glmcore.preparation.steps import Convert, Derive, Drop, FillMean, Filter, Order, Recode, SetMissing, coded, prepare
 from glmcore.preparation.tidying import identifiers, suggestions
-from glmcore.sharing import data_parameters, from_parameters, steps_in
-from glmcore.spec import ModelSpec, Range
+from glmcore.saving.analyses import Analysis, open_analysis, save_analysis
+from glmcore.saving.links import data_parameters, from_parameters, steps_in
+from glmcore.saving.replay import adapted
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 KEPT = Path(__file__).parent / "kept"

@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 
 from glmcore.charts.base import BLUE, FIGURE, GREY, RED, Chart, Layers, band, heading, layout, table, x_axis, y_axis
-from glmcore.classification import Ranking
+from glmcore.tables.classification import Ranking
 
 
 @layout

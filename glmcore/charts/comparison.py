@@ -25,9 +25,9 @@ from glmcore.charts.base import (
 )
 from glmcore.charts.curve import CurveView, data_points, dodge, keep_in_view, predicted
 from glmcore.charts.points import points
+from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.explain.labels import mean_title
-from glmcore.model import Model
-from glmcore.scenario import Inputs, Scenario
+from glmcore.models.base import Model
 
 MOST_ROWS = 40
 

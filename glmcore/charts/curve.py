@@ -6,7 +6,6 @@ from typing import Any, Self
 import altair as alt
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.charts.base import (
     GREY,
     RED,
@@ -22,13 +21,14 @@ from glmcore.charts.base import (
 )
 from glmcore.charts.points import MOST_UNBINNED, mean_table, point_table, points, thin
 from glmcore.charts.residuals import jittered
+from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.errors import InputError
 from glmcore.explain.labels import mean_title
 from glmcore.explain.numbers import short
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import names_in
-from glmcore.model import Model
-from glmcore.scenario import Inputs, Scenario
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
 from glmcore.tables.predictions import predict
 
 MOST_GROUPS = 8

@@ -7,10 +7,10 @@ import altair as alt
 import numpy as np
 
 from glmcore.charts.base import BLUE, GREY, Chart, layout, table, text_column, x_axis
-from glmcore.design import Part
+from glmcore.design.coding import Part
 from glmcore.explain.effects import Effect, measure_name, ratio_name
 from glmcore.explain.numbers import percent
-from glmcore.model import Model
+from glmcore.models.base import Model
 
 MOST_EFFECTS = 40
 ROW_HEIGHT = 24

@@ -4,7 +4,6 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
 from glmcore.charts.base import (
     BLUE,
     FIGURE,
@@ -21,6 +20,7 @@ from glmcore.charts.base import (
 )
 from glmcore.charts.points import pickable, points, scatter_table
 from glmcore.charts.residuals import Residuals
+from glmcore.support.arrays import Floats
 
 MOST_BARS = 20
 

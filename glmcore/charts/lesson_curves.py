@@ -8,9 +8,9 @@ import altair as alt
 import numpy as np
 import pyarrow as pa
 
-from glmcore.arrays import Floats
 from glmcore.charts.base import GREEN, GREY, ORANGE, PINK, Chart, layout, table, text_column, x_axis, y_axis
 from glmcore.charts.points import points
+from glmcore.support.arrays import Floats
 
 COLOURS = ["#D55E00", GREEN, PINK, ORANGE, "#6CC0F0", "#B5A800", GREY]
 DASHES = [[1, 0], [8, 4], [4, 2], [14, 4], [1, 0], [8, 4], [4, 2]]

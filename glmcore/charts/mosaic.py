@@ -3,10 +3,10 @@
 import altair as alt
 import numpy as np
 
-from glmcore.arrays import Integers
 from glmcore.charts.base import BLUE, FIGURE, GREY, RED, Chart, Layers, layout, table, text_column
 from glmcore.formula.values import Factor
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Integers
 
 MOST_TILES = 2_000
 GAPS = (0.025, 0.025, 0.008, 0.008)  # between the levels of each factor in turn

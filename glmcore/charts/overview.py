@@ -6,11 +6,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats, Integers
 from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, Table, layout, table, text_column
 from glmcore.charts.points import bin_of, thin
 from glmcore.explain.numbers import fixed, short
 from glmcore.formula.values import from_column
+from glmcore.support.arrays import Floats, Integers
 
 MARGIN, BARS = 0.07, 14
 

@@ -4,11 +4,11 @@ from glmcore.charts import residuals
 from glmcore.charts.base import Chart
 from glmcore.charts.curve import CurveView, curve
 from glmcore.charts.forest import forest
-from glmcore.columns import Columns
+from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError, listing
 from glmcore.explain.effects import effects
-from glmcore.model import Model
-from glmcore.scenario import Inputs
+from glmcore.models.base import Model
+from glmcore.preparation.columns import Columns
 from glmcore.tables.coefficients import coefficients
 
 

@@ -6,9 +6,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats, Integers, Mask, spaced
 from glmcore.charts.base import BLUE, ORANGE, Table, table, text_column
 from glmcore.errors import counted
+from glmcore.support.arrays import Floats, Integers, Mask, spaced
 
 MOST_UNBINNED = 500
 GRID = (30, 20)

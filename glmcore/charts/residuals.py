@@ -6,7 +6,6 @@ import altair as alt
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats, Integers, Mask
 from glmcore.charts.base import (
     GREY,
     ORANGE,
@@ -24,8 +23,9 @@ from glmcore.charts.base import (
 from glmcore.charts.points import pickable, point_table, points, scatter_table, trend, trend_line
 from glmcore.explain.numbers import short
 from glmcore.formula.values import Factor, take
-from glmcore.lazy import cached_property
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats, Integers, Mask
+from glmcore.support.lazy import cached_property
 from glmcore.tables.observations import COLUMNS
 
 MOST_CASES = 100_000

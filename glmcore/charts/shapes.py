@@ -4,10 +4,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats, spaced
 from glmcore.charts.base import BLUE, GREY, ORANGE, RED, Chart, Layers, band, heading, layout, table, x_axis, y_axis
 from glmcore.charts.points import points, scatter_table, trend, trend_line
 from glmcore.models.smooth import Smooth
+from glmcore.support.arrays import Floats, spaced
 
 
 @layout

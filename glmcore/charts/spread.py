@@ -4,7 +4,6 @@ import altair as alt
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats, spaced
 from glmcore.charts.base import (
     BLUE,
     FIGURE,
@@ -23,7 +22,8 @@ from glmcore.charts.base import (
     y_axis,
 )
 from glmcore.explain.labels import outcome_levels, outcome_title
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats, spaced
 
 SIMULATIONS = 19
 MOST_ROWS_TO_SIMULATE = 20_000

@@ -14,8 +14,9 @@ from glmcore.families import FAMILIES
 from glmcore.families.base import is_fractional
 from glmcore.formula.editing import write
 from glmcore.limits import LOCAL, Limits
-from glmcore.model import FIRTH_LINKS, Model
-from glmcore.spec import ModelSpec
+from glmcore.models.base import Model
+from glmcore.models.fit import FIRTH_LINKS
+from glmcore.models.spec import ModelSpec
 from glmcore.tables.statistics import information_criterion
 
 

@@ -9,7 +9,7 @@ from glmcore.comparison.nesting import is_nested, nested_test
 from glmcore.comparison.rows import on_common_rows, why_incomparable
 from glmcore.comparison.validation import groups_of, held_out, log_score
 from glmcore.errors import InputError, counted
-from glmcore.model import Model
+from glmcore.models.base import Model
 from glmcore.tables.statistics import OverallTest, information_criterion
 
 NO_TEST = OverallTest("", np.nan, np.nan, np.nan)

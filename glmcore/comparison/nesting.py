@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import special
 
+from glmcore.design.predictors import Predictor
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import inverse_root, solve
-from glmcore.model import Model
-from glmcore.predictors import Predictor
+from glmcore.models.base import Model
 from glmcore.tables.statistics import OverallTest, chi_squared_test, wald_test
 
 

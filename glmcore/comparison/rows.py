@@ -6,10 +6,10 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Mask
 from glmcore.formula.syntax import names_in
-from glmcore.model import Model
-from glmcore.spec import ModelSpec
+from glmcore.models.base import Model
+from glmcore.models.spec import ModelSpec
+from glmcore.support.arrays import Mask
 
 
 def only(model: Model, data: pd.DataFrame, kept: Mask) -> pd.DataFrame:

@@ -10,14 +10,14 @@ import pandas as pd
 from glmcore.comparison.compare import NO_TEST
 from glmcore.comparison.nesting import nested_test
 from glmcore.comparison.rows import only
+from glmcore.design.frame import build_frame
 from glmcore.errors import InputError
 from glmcore.formula.editing import with_term, without_term, write
 from glmcore.formula.syntax import Name, is_call, unparse
 from glmcore.formula.terms import Formula, Term, parse_formula, term_label
-from glmcore.frame import build_frame
 from glmcore.limits import LOCAL, Limits
-from glmcore.model import Model
-from glmcore.spec import ModelSpec
+from glmcore.models.base import Model
+from glmcore.models.spec import ModelSpec
 from glmcore.tables.statistics import information_criterion
 
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from glmcore.arrays import Floats, Integers
 from glmcore.comparison.rows import only
 from glmcore.errors import InputError
-from glmcore.fitting.sandwich import cluster_codes
-from glmcore.model import Model
-from glmcore.spec import ModelSpec
+from glmcore.inference.sandwich import cluster_codes
+from glmcore.models.base import Model
+from glmcore.models.spec import ModelSpec
+from glmcore.support.arrays import Floats, Integers
 
 
 def held_out(model: Model, folds: int, groups: Integers | None = None) -> Floats:

@@ -30,7 +30,7 @@ from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study
 from glmcore.diagnosis.zeros import rootogram
 from glmcore.errors import counted
-from glmcore.model import Model
+from glmcore.models.base import Model
 
 __all__ = [
     "Finding",

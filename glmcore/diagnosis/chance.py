@@ -6,12 +6,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats, chunks
 from glmcore.families.base import Response, is_fractional
 from glmcore.families.binomial import Binomial
 from glmcore.families.poisson import Poisson
 from glmcore.fitting.likelihood import Point
-from glmcore.model import Glm, Model
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
+from glmcore.support.arrays import Floats, chunks
 
 GRID = 2048
 RARE = 0.05  # below this expected count, a row nearly always holds 0 or 1

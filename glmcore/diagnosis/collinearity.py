@@ -3,15 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
-from glmcore.design import Part
+from glmcore.design.coding import Part
 from glmcore.diagnosis.finding import Finding, rounded
 from glmcore.diagnosis.remedies import term_name, without_terms
 from glmcore.diagnosis.study import Side, Study, coefficient_root
 from glmcore.errors import counted, listing
 from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Term, term_label
-from glmcore.model import Glm, Model
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
+from glmcore.support.arrays import Floats
 
 HIGH = 10  # the usual limit for a variance inflation factor
 ODDS_OF_A_FAULT = 14  # no likelihood speaks for collinearity, so it ranks just above a test that barely fails

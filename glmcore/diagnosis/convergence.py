@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from glmcore.diagnosis.finding import Finding, Remedy
-from glmcore.model import Model
-from glmcore.spec import ModelSpec
+from glmcore.models.base import Model
+from glmcore.models.spec import ModelSpec
 
 
 def check(model: Model) -> Finding:

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
 from glmcore.diagnosis.scoring import surprise
 from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study
 from glmcore.formula.syntax import names_in
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
 
 MOST_COLUMNS_SEARCHED = 30
 

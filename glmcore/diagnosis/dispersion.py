@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats
 from glmcore.diagnosis.chance import Chance, pearson_chance, stressed_chance
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
 from glmcore.diagnosis.remedies import other_family, other_formula, robust_errors
@@ -16,6 +15,7 @@ from glmcore.diagnosis.studies import TwoPartStudy
 from glmcore.diagnosis.study import SAMPLE, Study
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.formula.editing import with_terms
+from glmcore.support.arrays import Floats
 
 BORDERLINE = "Borderline spread"
 DOUBT = "The dispersion ratio is borderline, but among this many checks that may be chance."

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.remedies import robust_errors
 from glmcore.diagnosis.scoring import surprise
 from glmcore.diagnosis.studies import GlmStudy
 from glmcore.diagnosis.study import SAMPLE, Study, evenly_spread
 from glmcore.diagnosis.variance import better_families
+from glmcore.support.arrays import Floats
 
 # Johnson's curves asinh((r − centre) / width), from strongly skewed through long-tailed to nearly normal.
 CENTRES = np.array([-2.5, -1.5, -1.0, -0.7, -0.3, 0, 0, 0, 0])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmcore.spec import ModelSpec
+from glmcore.models.spec import ModelSpec
 
 STATUSES = ("ok", "remark", "warning", "serious")
 

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmcore.arrays import Floats, chunks
+from glmcore.design.matrix import BLOCK
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.remedies import as_splines, other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
 from glmcore.diagnosis.study import Predictor, Side, Study
 from glmcore.formula.editing import with_terms
 from glmcore.formula.syntax import names_in
-from glmcore.matrix import BLOCK
+from glmcore.support.arrays import Floats, chunks
 
 MOST_TESTED = 3
 MOST_WITH_FACTORS = 60

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats, chunks
 from glmcore.diagnosis.finding import Finding, Remedy, Trial
 from glmcore.diagnosis.remedies import other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
@@ -14,7 +13,9 @@ from glmcore.diagnosis.study import Predictor, Side, Study
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
 from glmcore.formula.syntax import Call, Constant, Name, Node, call, is_call, names_in
 from glmcore.formula.values import Factor
-from glmcore.model import Glm, Model
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
+from glmcore.support.arrays import Floats, chunks
 
 MOST_TESTED = 2
 BINS = 12

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.proportional_odds import CUTS
 from glmcore.diagnosis.refitting import gains
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
 from glmcore.diagnosis.studies import JointStudy
 from glmcore.diagnosis.study import Study
+from glmcore.families.links import LINKS, link_title
 from glmcore.families.two_part import ZERO
-from glmcore.links import LINKS, link_title
-from glmcore.model import FIRTH_LINKS
+from glmcore.models.fit import FIRTH_LINKS
+from glmcore.support.arrays import Floats
 
 
 def check(study: Study) -> Trial | None:

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.arrays import Floats, Integers
+from glmcore.design.predictors import Gradients
 from glmcore.diagnosis.finding import STATUSES, Finding, Trial, interval_error, rounded, severity
 from glmcore.diagnosis.studies import GlmStudy
 from glmcore.diagnosis.study import Study, coefficient_root
 from glmcore.errors import listing
 from glmcore.families import Response
 from glmcore.families.negative_binomial import NegativeBinomial
-from glmcore.model import Model
-from glmcore.predictors import Gradients
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats, Integers
 
 MOST_ROWS = 20
 PRICE_OF_A_MEAN = 2.5  # as for any added coefficient

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
-from glmcore.design import CodedTerm
+from glmcore.design.coding import CodedTerm
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.remedies import other_family, term_name
 from glmcore.diagnosis.scoring import Addition, Shift, strongest
@@ -19,7 +18,9 @@ from glmcore.families.multinomial import Multinomial
 from glmcore.fitting.estimation import estimate
 from glmcore.fitting.likelihood import Likelihood
 from glmcore.formula.syntax import names_in
-from glmcore.model import JointModel, Model
+from glmcore.models.base import Model
+from glmcore.models.joint import JointModel
+from glmcore.support.arrays import Floats
 
 CUTS = [1, 2]  # the blocks for the cut above each row's category, and the one below
 MOST_CONTRASTS, WIDEST_TERM, MOST_TERMS = 3, 12, 30

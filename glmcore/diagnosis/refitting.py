@@ -8,10 +8,10 @@ from glmcore.diagnosis.studies import GlmStudy, JointStudy
 from glmcore.diagnosis.study import SAMPLE, Study
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES, Family
+from glmcore.families.links import LINKS
 from glmcore.fitting.estimation import estimate
 from glmcore.fitting.joint_estimation import estimate_jointly
 from glmcore.fitting.likelihood import Likelihood, Point
-from glmcore.links import LINKS
 
 CLEAR_GAIN = 80
 

@@ -7,10 +7,10 @@ from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.study import Side, Study
 from glmcore.errors import listing
 from glmcore.families import FAMILIES, Family
+from glmcore.families.links import link_title
 from glmcore.formula.editing import with_terms, write
 from glmcore.formula.syntax import Call, Constant, Node, call, plain
 from glmcore.formula.terms import Formula, Term
-from glmcore.links import link_title
 
 
 def other_family(study: Study, name: str, link: str | None = None) -> Remedy:

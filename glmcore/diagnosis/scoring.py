@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats, Integers, chunks
 from glmcore.diagnosis.finding import rounded, severity
 from glmcore.diagnosis.study import Study, coefficient_root
-from glmcore.lazy import cached_property
-from glmcore.model import Glm
+from glmcore.models.glm import Glm
+from glmcore.support.arrays import Floats, Integers, chunks
+from glmcore.support.lazy import cached_property
 
 MULTIPLYING = ("log", "logit", "cloglog", "probit")  # links under which a shift multiplies a small mean
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from glmcore.arrays import Mask
-from glmcore.design import CodedTerm
+from glmcore.design.coding import CodedTerm
 from glmcore.diagnosis.finding import Finding, Remedy
 from glmcore.diagnosis.remedies import other_family, term_name, without_terms
 from glmcore.diagnosis.studies import study_of
@@ -13,8 +12,12 @@ from glmcore.errors import counted, listing
 from glmcore.fitting.separation import widest_direction
 from glmcore.formula.syntax import names_in, plain
 from glmcore.formula.values import Factor
-from glmcore.model import FIRTH_LINKS, Glm, JointModel, Model
-from glmcore.spec import ModelSpec
+from glmcore.models.base import Model
+from glmcore.models.fit import FIRTH_LINKS
+from glmcore.models.glm import Glm
+from glmcore.models.joint import JointModel
+from glmcore.models.spec import ModelSpec
+from glmcore.support.arrays import Mask
 
 MOST_TERMS_TO_TRY = 12
 

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 
-from glmcore.arrays import Floats, Integers
 from glmcore.diagnosis.chance import independent_draws, repeats_of
 from glmcore.diagnosis.study import CHEAP, Block, Side, Study
 from glmcore.families import Family
@@ -12,8 +11,11 @@ from glmcore.families.joint import RowLikelihood
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.families.poisson import Poisson
 from glmcore.families.two_part import THETA
-from glmcore.lazy import cached_property
-from glmcore.model import Glm, JointModel, Model
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
+from glmcore.models.joint import JointModel
+from glmcore.support.arrays import Floats, Integers
+from glmcore.support.lazy import cached_property
 
 
 def study_of(model: Model) -> Study:

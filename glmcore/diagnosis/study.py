@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats, Integers
+from glmcore.design.matrix import Matrix
 from glmcore.diagnosis.finding import Remedy
 from glmcore.families import Family, Response
 from glmcore.formula.syntax import Node, column_name, names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Columns, Factor, take
-from glmcore.lazy import cached_property
-from glmcore.matrix import Matrix
-from glmcore.model import Glm, Model
-from glmcore.spec import ModelSpec
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
+from glmcore.models.spec import ModelSpec
+from glmcore.support.arrays import Floats, Integers
+from glmcore.support.lazy import cached_property
 
 SAMPLE = 2000
 CHEAP = 100_000  # values in a design that is small enough to treat row by row

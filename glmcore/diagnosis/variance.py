@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
 from glmcore.diagnosis.refitting import gains
 from glmcore.diagnosis.remedies import other_family, robust_errors
 from glmcore.diagnosis.scoring import surprise
 from glmcore.diagnosis.studies import GlmStudy
 from glmcore.diagnosis.study import Predictor, Study
+from glmcore.support.arrays import Floats
 
 FITTED_SHARE = 0.4  # of the chance of a false alarm; the predictors share the rest
 

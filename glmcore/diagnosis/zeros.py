@@ -7,7 +7,6 @@ import pandas as pd
 import scipy
 from scipy import special
 
-from glmcore.arrays import Floats, Integers
 from glmcore.diagnosis.chance import Chance, independent_draws
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, severity
 from glmcore.diagnosis.remedies import other_family, other_formula
@@ -15,7 +14,8 @@ from glmcore.diagnosis.scoring import Addition, strongest, surprise
 from glmcore.diagnosis.studies import GlmStudy, TwoPartStudy
 from glmcore.diagnosis.study import SAMPLE, Study
 from glmcore.formula.editing import with_terms
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats, Integers
 
 INFLATION = 0.15  # the share of extra zeros against which the test is most powerful
 MOST_PREDICTORS, WIDEST_FACTOR = 12, 12

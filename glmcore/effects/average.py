@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
 from glmcore.effects.inputs import Counterfactuals, standard_errors, total
 from glmcore.errors import InputError
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.values import Factor
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
 from glmcore.tables.coefficients import COLUMNS, wald_columns
 from glmcore.tables.predictions import by_category
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
 from glmcore.effects.inputs import Counterfactuals
 from glmcore.errors import InputError
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
 
 
 @np.errstate(all="ignore")

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
 from glmcore.errors import InputError, listing
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.values import Factor, level_name
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
 from glmcore.effects.inputs import Counterfactuals, standard_errors, total
 from glmcore.effects.multiplicity import holm, tukey, tukey_quantile
 from glmcore.errors import InputError
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
 from glmcore.tables import predictions
 from glmcore.tables.coefficients import COLUMNS, wald_columns
 

@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 from scipy import special
 
-from glmcore.arrays import Floats
+from glmcore.support.arrays import Floats
 
 
 def holm(p_values: Floats) -> Floats:

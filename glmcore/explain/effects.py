@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from glmcore.columns import Column, Columns
-from glmcore.design import Coefficient, Part
+from glmcore.design.coding import Coefficient, Part
 from glmcore.explain.numbers import short
 from glmcore.formula.syntax import Call, Name, Node, is_call, names_in, plain
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.preparation.columns import Column, Columns
 
 _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 

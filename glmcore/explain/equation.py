@@ -4,10 +4,10 @@ import math
 
 import pandas as pd
 
-from glmcore.design import Part
+from glmcore.design.coding import Part
 from glmcore.explain.effects import variable_title
 from glmcore.formula.syntax import Node, plain
-from glmcore.model import Model
+from glmcore.models.base import Model
 
 MOST_TERMS = 24
 _LINKS = {

@@ -7,7 +7,7 @@ from glmcore.diagnosis.chance import chance_range
 from glmcore.errors import listing
 from glmcore.explain.numbers import MISSING, fixed, number, p_phrase
 from glmcore.families import Family
-from glmcore.model import Model
+from glmcore.models.base import Model
 from glmcore.tables.statistics import overall_test, statistics
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from glmcore.explain.numbers import short
 from glmcore.families import FAMILIES
-from glmcore.links import link_title
-from glmcore.model import Model
-from glmcore.spec import ModelSpec
+from glmcore.families.links import link_title
+from glmcore.models.base import Model
+from glmcore.models.spec import ModelSpec
 
 
 def model_title(spec: ModelSpec) -> str:

@@ -2,12 +2,12 @@
 
 import math
 
-from glmcore.design import Part
+from glmcore.design.coding import Part
 from glmcore.errors import listing
 from glmcore.explain.effects import Effect, is_logged, is_standardised, ratio_name, reference_level, variable_title
 from glmcore.explain.numbers import interval, number, percent, ratio, short
 from glmcore.formula.syntax import Call, Name, names_in
-from glmcore.model import Model
+from glmcore.models.base import Model
 
 
 def sentences(model: Model, effects: list[Effect], level: float) -> list[tuple[Part, list[str]]]:

@@ -3,7 +3,7 @@
 import math
 
 from glmcore.explain.numbers import MISSING, number
-from glmcore.model import Model
+from glmcore.models.base import Model
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.statistics import statistics
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import pandas as pd
 
-from glmcore.columns import Columns
 from glmcore.datasets import APP_ROOT, Example, examples
 from glmcore.diagnosis import Finding, findings
 from glmcore.explain.effects import Effect, effects
 from glmcore.formula.syntax import Node
-from glmcore.lazy import cached_property
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.models.spec import ModelSpec
+from glmcore.preparation.columns import Columns
 from glmcore.preparation.steps import Steps, coded, prepare
 from glmcore.reading import Origin, ReadOptions, file_content, read_bytes, settled
-from glmcore.spec import ModelSpec
+from glmcore.support.lazy import cached_property
 from glmcore.tables.coefficients import coefficients
 
 

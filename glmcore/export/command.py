@@ -7,9 +7,9 @@ from glmcore.errors import InputError
 from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.report import REPORT_FORMATS, report_file
 from glmcore.families import FAMILIES
-from glmcore.fitting.sandwich import COVARIANCES
-from glmcore.links import LINKS
-from glmcore.spec import ModelSpec
+from glmcore.families.links import LINKS
+from glmcore.inference.sandwich import COVARIANCES
+from glmcore.models.spec import ModelSpec
 
 
 def parser() -> argparse.ArgumentParser:

@@ -10,10 +10,10 @@ import glmcore
 from glmcore.charts import plots
 from glmcore.charts.base import Chart
 from glmcore.charts.forest import forest
+from glmcore.effects.scenario import predictors_of
 from glmcore.explain.effects import ratio_name
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.model import Model
-from glmcore.scenario import predictors_of
+from glmcore.models.base import Model
 
 MOST_CURVES = 30
 _FIGURES = {

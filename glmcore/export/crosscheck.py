@@ -11,7 +11,9 @@ from glmcore.errors import InputError
 from glmcore.explain.numbers import number
 from glmcore.export.scripts.outline import needs_start
 from glmcore.export.scripts.statsmodels_support import LINKS, family_class, has_theta, why_not
-from glmcore.model import Glm, JointModel, Model
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
+from glmcore.models.joint import JointModel
 from glmcore.tables.coefficients import coefficients
 
 MOST_CELLS = 5_000_000

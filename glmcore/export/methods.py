@@ -3,11 +3,11 @@
 from glmcore.errors import counted, listing
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.fitting.sandwich import cluster_codes, newey_west_lags
+from glmcore.families.links import link_title
 from glmcore.formula.syntax import plain
 from glmcore.formula.terms import Formula
-from glmcore.links import link_title
-from glmcore.model import Model
+from glmcore.inference.sandwich import cluster_codes, newey_west_lags
+from glmcore.models.base import Model
 
 
 def model_name(model: Model) -> str:

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from glmcore.arrays import Floats, Integers, Mask, in_chunks
+from glmcore.design.frame import Frame
 from glmcore.errors import InputError
 from glmcore.formula.syntax import Node, plain
 from glmcore.formula.terms import Formula
-from glmcore.frame import Frame
+from glmcore.support.arrays import Floats, Integers, Mask, in_chunks
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats, in_chunks
+from glmcore.design.frame import Frame
 from glmcore.errors import InputError, listing
 from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
 from glmcore.families.distributions import Named
 from glmcore.formula.syntax import Call, Constant, Node, call, plain, unparse
 from glmcore.formula.values import LOGICAL, Columns, Factor
-from glmcore.frame import Frame
+from glmcore.support.arrays import Floats, in_chunks
 
 
 class Binomial(Family):

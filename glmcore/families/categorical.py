@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from glmcore.arrays import Floats
+from glmcore.design.frame import Frame
+from glmcore.design.predictors import Predictor
 from glmcore.errors import InputError, listing
 from glmcore.families.base import Response
 from glmcore.families.distributions import Categories
 from glmcore.families.joint import JointFamily
 from glmcore.formula.syntax import Node, column_name, plain
 from glmcore.formula.values import Columns, as_factor
-from glmcore.frame import Frame
-from glmcore.predictors import Predictor
+from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
     from glmcore.fitting.joint import JointPoint

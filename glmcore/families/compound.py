@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats, Integers, in_chunks
 from glmcore.families.distributions import Distribution
+from glmcore.support.arrays import Floats, Integers, in_chunks
 
 SADDLEPOINT = 1e5  # with this many amounts in a sum, the saddlepoint density is good to six digits
 MOST_TERMS = 500

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats
 from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.support.arrays import Floats
 
 
 def count_likelihood(y: Floats | None, eta: Floats, log_theta: Floats | None = None) -> RowLikelihood:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from glmcore.arrays import Floats, chunks
+from glmcore.support.arrays import Floats, chunks
 
 FEWEST_TO_RECUR, LARGEST_TO_RECUR = 2_000, 60
 

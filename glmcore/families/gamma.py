@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy
 
-from glmcore.arrays import Floats, Mask
 from glmcore.families.base import Family, Response
 from glmcore.families.distributions import Named
+from glmcore.support.arrays import Floats, Mask
 
 
 class PositiveFamily(Family):

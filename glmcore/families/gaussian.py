@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.families.base import Family, Response
 from glmcore.families.distributions import Named
+from glmcore.support.arrays import Floats
 
 
 class Gaussian(Family):

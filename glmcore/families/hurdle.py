@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.families.base import Response
 from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.families.links import TAILS, Link
 from glmcore.families.two_part import COUNT, THETA, ZERO, TwoPartFamily
-from glmcore.links import TAILS, Link
+from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
     from glmcore.fitting.joint import JointLikelihood, JointPoint

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.families.base import Response
 from glmcore.families.distributions import Named
 from glmcore.families.gamma import PositiveFamily
+from glmcore.support.arrays import Floats
 
 
 class InverseGaussian(PositiveFamily):

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from glmcore.arrays import Floats
-from glmcore.design import Design, Part
+from glmcore.design.coding import Design, Part
+from glmcore.design.predictors import Predictor
 from glmcore.families.base import BaseFamily, Response
+from glmcore.families.links import Link
 from glmcore.formula.terms import Formula
-from glmcore.links import Link
-from glmcore.predictors import Predictor
+from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
     from glmcore.fitting.joint import JointLikelihood, JointPoint

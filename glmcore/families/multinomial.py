@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from glmcore.arrays import Floats
-from glmcore.design import Design, Part
+from glmcore.design.coding import Design, Part
 from glmcore.errors import InputError
 from glmcore.families.base import Response
 from glmcore.families.categorical import CategoricalFamily
 from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.families.links import Link
 from glmcore.formula.terms import Formula
-from glmcore.links import Link
+from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
     from glmcore.fitting.joint import JointLikelihood

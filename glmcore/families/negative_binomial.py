@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import scipy
 
-from glmcore.arrays import Floats
 from glmcore.families.base import Response, y_log_ratio
 from glmcore.families.distributions import Named
 from glmcore.families.poisson import Poisson, tally
-from glmcore.roots import increasing_root
+from glmcore.support.arrays import Floats
+from glmcore.support.roots import increasing_root
 
 INFINITE_THETA = "θ ran to infinity: the counts vary no more than Poisson counts do, so this is the Poisson fit."
 

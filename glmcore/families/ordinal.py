@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from glmcore.arrays import Floats
-from glmcore.design import Design, Part
+from glmcore.design.coding import Design, Part
+from glmcore.design.matrix import Indicators, Matrix
+from glmcore.design.predictors import Predictor
 from glmcore.errors import listing
 from glmcore.families.base import Response
 from glmcore.families.categorical import CategoricalFamily
 from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.families.links import TAILS, Link
 from glmcore.formula.syntax import Name, column_name
 from glmcore.formula.terms import Formula
-from glmcore.links import TAILS, Link
-from glmcore.matrix import Indicators, Matrix
-from glmcore.predictors import Predictor
+from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
     from glmcore.fitting.joint import JointLikelihood, JointPoint

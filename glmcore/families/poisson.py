@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from glmcore.arrays import Floats, Mask
 from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
 from glmcore.families.distributions import Named
+from glmcore.support.arrays import Floats, Mask
 
 
 class Poisson(Family):

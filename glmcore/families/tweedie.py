@@ -5,13 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from glmcore.arrays import Floats, Mask
+from glmcore.design.frame import Frame
 from glmcore.errors import InputError
 from glmcore.families.base import Family, Response
 from glmcore.families.compound import CompoundPoisson, saturated_series, unit_deviance
 from glmcore.formula.syntax import Node, plain
-from glmcore.frame import Frame
-from glmcore.roots import increasing_root
+from glmcore.support.arrays import Floats, Mask
+from glmcore.support.roots import increasing_root
 
 LOWEST_POWER, HIGHEST_POWER = 1.01, 1.99
 

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import scipy
 
-from glmcore.arrays import Floats, Mask
-from glmcore.design import Design, Part
+from glmcore.design.coding import Design, Part
+from glmcore.design.frame import Frame
+from glmcore.design.matrix import Matrix
+from glmcore.design.predictors import Predictor
 from glmcore.errors import InputError
 from glmcore.families.base import Response
 from glmcore.families.counts import count_likelihood
 from glmcore.families.distributions import Named, ZeroModified
 from glmcore.families.joint import JointFamily, RowLikelihood
+from glmcore.families.links import Link
 from glmcore.families.negative_binomial import INFINITE_THETA
 from glmcore.families.poisson import objections_to_counts
 from glmcore.formula.syntax import Node, plain
 from glmcore.formula.terms import Formula
-from glmcore.frame import Frame
-from glmcore.links import Link
-from glmcore.matrix import Matrix
-from glmcore.predictors import Predictor
+from glmcore.support.arrays import Floats, Mask
 
 if TYPE_CHECKING:
     from glmcore.fitting.joint import JointPoint

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from glmcore.arrays import Floats, Mask
+from glmcore.design.matrix import Matrix
 from glmcore.fitting.cholesky import cholesky, solve
-from glmcore.matrix import Matrix
+from glmcore.support.arrays import Floats, Mask
 
 # Shares of a column's length that the earlier columns leave unexplained.
 WELL_CONDITIONED = 1e-3

@@ -7,7 +7,7 @@ to stop spinning. So SciPy is only given work too small for it to thread.
 import numpy as np
 from scipy.linalg import lapack
 
-from glmcore.arrays import Floats
+from glmcore.support.arrays import Floats
 
 UNTHREADED = 48
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from glmcore.arrays import Floats, Mask
 from glmcore.fitting.cholesky import cholesky, inverse_root
 from glmcore.fitting.penalty import PenalisedPoint
+from glmcore.support.arrays import Floats, Mask
 
 
 class Criterion:

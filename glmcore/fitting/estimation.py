@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 
-from glmcore.arrays import Floats, Mask
 from glmcore.errors import InputError
 from glmcore.fitting.basis import Basis, find_basis
 from glmcore.fitting.firth import FirthLikelihood
@@ -13,7 +12,8 @@ from glmcore.fitting.likelihood import Likelihood, Point
 from glmcore.fitting.newton import Optimum, minimise_within_bounds
 from glmcore.fitting.separation import Separation, find_separation
 from glmcore.fitting.start import starting_points
-from glmcore.lazy import cached_property
+from glmcore.support.arrays import Floats, Mask
+from glmcore.support.lazy import cached_property
 
 Outcome = Literal["converged", "on_edge", "diverged"]
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.fitting.likelihood import Likelihood, Point
-from glmcore.lazy import cached_property
+from glmcore.support.arrays import Floats
+from glmcore.support.lazy import cached_property
 
 
 class FirthLikelihood(Likelihood):

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats, Integers, Mask
+from glmcore.design.matrix import Matrix
+from glmcore.design.predictors import Gradients, Predictor
 from glmcore.families import Response
 from glmcore.families.binomial import QuasiBinomial
 from glmcore.families.joint import JointFamily, RowLikelihood
+from glmcore.families.links import LINKS, Link
 from glmcore.families.poisson import Poisson
 from glmcore.fitting.cholesky import cholesky, inverse_root, solve
 from glmcore.fitting.likelihood import BasePoint, Likelihood
 from glmcore.fitting.newton import minimise
 from glmcore.fitting.start import starting_points
-from glmcore.lazy import cached_property
-from glmcore.links import LINKS, Link
-from glmcore.matrix import Matrix
-from glmcore.predictors import Gradients, Predictor
+from glmcore.support.arrays import Floats, Integers, Mask
+from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmcore.arrays import Floats, Mask
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import cholesky, inverse_root
 from glmcore.fitting.joint import JointLikelihood, JointPoint, Metric
 from glmcore.fitting.newton import Optimum, minimise
-from glmcore.lazy import cached_property
+from glmcore.support.arrays import Floats, Mask
+from glmcore.support.lazy import cached_property
 
 # Curvatures for each case, along a direction that moves a typical linear predictor by 1.
 SUSPECT, NEGLIGIBLE = 1e-7, 1e-11

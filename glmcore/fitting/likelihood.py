@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats, Integers, Mask, in_chunks
+from glmcore.design.matrix import Matrix
 from glmcore.families import Family, Response
+from glmcore.families.links import Link
 from glmcore.fitting.cholesky import cholesky, inverse_root
-from glmcore.lazy import cached_property
-from glmcore.links import Link
-from glmcore.matrix import Matrix
+from glmcore.support.arrays import Floats, Integers, Mask, in_chunks
+from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from glmcore.arrays import CHUNK, Floats
 from glmcore.families import Response
 from glmcore.fitting.cholesky import solve
 from glmcore.fitting.likelihood import BasePoint, Point
-from glmcore.interruption import checkpoint
+from glmcore.support.arrays import CHUNK, Floats
+from glmcore.support.interruption import checkpoint
 
 MOST_ITERATIONS = 200
 R_ITERATIONS, R_TOLERANCE = 25, 1e-8

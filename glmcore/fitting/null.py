@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.errors import InputError
 from glmcore.fitting.estimation import Estimate, estimate
 from glmcore.fitting.likelihood import Likelihood, Point
 from glmcore.fitting.newton import minimise
+from glmcore.support.arrays import Floats
 
 
 def refit(likelihood: Likelihood, firth: bool = False, find_theta: bool = False) -> Estimate | None:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.fitting.likelihood import Likelihood, Point
-from glmcore.lazy import cached_property
+from glmcore.support.arrays import Floats
+from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from glmcore.arrays import Floats, Mask
+from glmcore.design.matrix import Matrix
 from glmcore.fitting.basis import Basis, find_basis
 from glmcore.fitting.likelihood import Point
-from glmcore.matrix import Matrix
+from glmcore.support.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmcore.arrays import Floats, Mask
 from glmcore.fitting.basis import Basis, find_basis
 from glmcore.fitting.cholesky import cholesky, inverse_root
 from glmcore.fitting.criterion import Criterion
@@ -13,6 +12,7 @@ from glmcore.fitting.likelihood import Likelihood
 from glmcore.fitting.newton import Optimum, minimise_within_bounds
 from glmcore.fitting.penalty import PenalisedLikelihood, PenalisedPoint
 from glmcore.fitting.separation import Separation
+from glmcore.support.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)

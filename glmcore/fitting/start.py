@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.fitting.likelihood import Likelihood, Point
 from glmcore.fitting.newton import minimise
+from glmcore.support.arrays import Floats
 
 FEWEST_ROWS_TO_SAMPLE = 20_000
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
-from glmcore.arrays import Floats
+from glmcore.support.arrays import Floats
 
 Expansion = Callable[[Floats], Floats]
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
 from glmcore.errors import InputError, listing
 from glmcore.formula.functions import FUNCTIONS, LEARNERS, BadArgumentError, Learned
 from glmcore.formula.syntax import OPERATORS, Call, Constant, Name, Node, unparse
 from glmcore.formula.values import Columns, Factor, Variable, from_column
+from glmcore.support.arrays import Floats
 
 # R's predefined names, which a column of the same name hides.
 _PREDEFINED: dict[str, float | bool] = {"pi": np.pi, "T": True, "F": False}

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.errors import listing
 from glmcore.formula import bases
 from glmcore.formula.thin_plate import ThinPlate, thin_plate
 from glmcore.formula.values import LOGICAL, Columns, Factor, as_factor, is_missing, level_name, logical
+from glmcore.support.arrays import Floats
 
 MOST_BASIS_COLUMNS = 50
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from glmcore.errors import InputError
 from glmcore.formula.syntax import DOT, OPERATORS, Call, Constant, Name, Node, is_call, names_in, parse, unparse
-from glmcore.lazy import cached_property
+from glmcore.support.lazy import cached_property
 
 MOST_TERMS = 5_000
 MOST_PRODUCTS = 200_000

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.errors import InputError
 from glmcore.formula.values import Columns, Factor
+from glmcore.support.arrays import Floats
 
 MOST_KNOTS, SAMPLED_KNOTS = 2_000, 300  # mgcv too uses every distinct value up to 2,000, and a sample beyond
 

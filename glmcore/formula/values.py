@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats, Integers, Mask
+from glmcore.support.arrays import Floats, Integers, Mask
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,8 @@ from glmcore.lessons.lesson import (
 )
 from glmcore.lessons.tables import Lines, simulated_table, typed_table
 from glmcore.lessons.values import NAMES
-from glmcore.model import choose_family
-from glmcore.spec import ModelSpec
+from glmcore.models.fit import choose_family
+from glmcore.models.spec import ModelSpec
 
 MOST_BYTES, MOST_LINE, MOST_STEPS, MOST_TABLES, MOST_MODELS = 200_000, 2_000, 100, 20, 100
 MOST_AT_ONCE, MOST_NUMBERS = 6, 100  # in one step

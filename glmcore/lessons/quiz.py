@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError
 from glmcore.lessons.lesson import Step
-from glmcore.scenario import Scenario
 
 TOLERANCE = 0.02
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
 from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Call, Name, Node, call, parse
 from glmcore.lessons.lesson import LineError, at_line
 from glmcore.limits import HOSTED
 from glmcore.reading import ReadOptions, read_bytes
+from glmcore.support.arrays import Floats
 
 MOST_ROWS, MOST_COLUMNS = 5_000, 20
 Lines = list[tuple[int, str]]

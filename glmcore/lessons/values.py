@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from glmcore.comparison.compare import compare
+from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import MISSING, cell_value, fixed, number, p_phrase, ratio, short
 from glmcore.lessons.lesson import Placeholder, at_line
-from glmcore.model import Model
-from glmcore.scenario import Inputs, Scenario
+from glmcore.models.base import Model
 from glmcore.tables.observations import COLUMNS
 from glmcore.tables.predictions import predict
 from glmcore.tables.statistics import OverallTest, overall_test, statistics

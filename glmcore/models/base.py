@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.arrays import Floats, Mask
-from glmcore.design import Coefficient, Design, Part
+from glmcore.design.coding import Coefficient, Design, Part
+from glmcore.design.frame import Frame
+from glmcore.design.predictors import Gradients, Mean
 from glmcore.errors import InputError
 from glmcore.families import BaseFamily, Response
-from glmcore.fitting.sandwich import cluster_codes, refuse_unknown_errors, sandwich_root
+from glmcore.families.links import Link
 from glmcore.formula.syntax import Call, plain
 from glmcore.formula.terms import Term
-from glmcore.frame import Frame
-from glmcore.lazy import cached_property
-from glmcore.links import Link
-from glmcore.predictors import Gradients, Mean
+from glmcore.inference.sandwich import cluster_codes, refuse_unknown_errors, sandwich_root
+from glmcore.support.arrays import Floats, Mask
+from glmcore.support.lazy import cached_property
 
 if TYPE_CHECKING:
     from glmcore.models.smooth import Smooth

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.fitting.penalty import PenalisedPoint
 from glmcore.fitting.smoothing import Smoothing, uncertainty_df
-from glmcore.lazy import cached_property
 from glmcore.models.glm import Glm
 from glmcore.models.smooth import Smooth
+from glmcore.support.arrays import Floats
+from glmcore.support.lazy import cached_property
 
 LOG_10 = float(np.log(10))
 

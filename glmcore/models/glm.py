@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.arrays import Floats, Mask
-from glmcore.design import Part
+from glmcore.design.coding import Part
+from glmcore.design.matrix import Matrix
+from glmcore.design.predictors import Gradients, Mean, Predictor
 from glmcore.families import Family, Response
+from glmcore.families.links import Link
 from glmcore.fitting import null
 from glmcore.fitting.estimation import Estimate
 from glmcore.fitting.likelihood import Likelihood
-from glmcore.fitting.profile import profile_limits
 from glmcore.fitting.separation import movements
 from glmcore.formula.syntax import plain
 from glmcore.formula.terms import Term
-from glmcore.lazy import cached_property
-from glmcore.links import Link
-from glmcore.matrix import Matrix
+from glmcore.inference.profile import profile_limits
 from glmcore.models.base import Model
-from glmcore.predictors import Gradients, Mean, Predictor
+from glmcore.support.arrays import Floats, Mask
+from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.arrays import Floats, Mask
-from glmcore.design import Design, Part
+from glmcore.design.coding import Design, Part
+from glmcore.design.predictors import Gradients, Mean
 from glmcore.errors import InputError
 from glmcore.families import Response
 from glmcore.families.joint import JointFamily
+from glmcore.families.links import LINKS, Link
 from glmcore.fitting.joint import JointLikelihood, JointPoint
 from glmcore.fitting.joint_estimation import JointEstimate, estimate_jointly
-from glmcore.fitting.profile import profile_limits
 from glmcore.formula.terms import Term
-from glmcore.lazy import cached_property
-from glmcore.links import LINKS, Link
+from glmcore.inference.profile import profile_limits
 from glmcore.models.base import Model
-from glmcore.predictors import Gradients, Mean
+from glmcore.support.arrays import Floats, Mask
+from glmcore.support.lazy import cached_property
 
 MOST_ROWS_IF_VAGUE = 20_000
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.arrays import Floats
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.terms import variable_label
 from glmcore.formula.values import Columns
+from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
     from glmcore.models.glm import Glm

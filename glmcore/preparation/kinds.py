@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
-from glmcore.columns import Column
 from glmcore.formula.values import from_column
+from glmcore.preparation.columns import Column
 from glmcore.preparation.steps import Convert, Derive, Steps
+from glmcore.support.arrays import Floats
 
 FREQUENCY = re.compile(r"freq(uency)?|n|counts?", re.IGNORECASE)
 

@@ -12,16 +12,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glmcore.arrays import Floats
-from glmcore.contingency import cross_tabulate
 from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import parse
 from glmcore.formula.values import LOGICAL, Columns, Factor, as_factor, from_column, is_missing
 from glmcore.limits import LOCAL, Limits
+from glmcore.preparation.contingency import cross_tabulate
 from glmcore.preparation.records import from_plain
 from glmcore.reading.numbers import parse_numbers
 from glmcore.reading.words import clean_name
+from glmcore.support.arrays import Floats
 
 KINDS = ("continuous", "count", "binary", "ordinal", "nominal")
 MOST_STEPS = 200

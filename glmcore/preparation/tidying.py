@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from glmcore.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
 from glmcore.errors import counted, listing
 from glmcore.formula.values import Factor, as_factor, from_column, level_name
+from glmcore.preparation.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
 from glmcore.preparation.levels import misspellings, natural_order
 from glmcore.preparation.steps import Convert, Drop, Order, Recode, SetMissing, Step
 from glmcore.reading.numbers import parse_numbers, stray_words

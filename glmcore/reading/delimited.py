@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from glmcore.arrays import chunks
 from glmcore.errors import InputError
 from glmcore.reading.bounds import check_shape
 from glmcore.reading.cells import BLANKS, plain_mark
@@ -21,6 +20,7 @@ from glmcore.reading.layout import PROFILE_ROWS, TOP_ROWS, Row, find_layout, is_
 from glmcore.reading.numbers import is_number
 from glmcore.reading.options import Job
 from glmcore.reading.words import clean_cell
+from glmcore.support.arrays import chunks
 
 # A wider choice garbles short Western files.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]

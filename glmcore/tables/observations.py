@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.arrays import Floats
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
 
 
 def observations(model: Model) -> pd.DataFrame:

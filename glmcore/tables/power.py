@@ -10,7 +10,8 @@ from scipy import special
 from glmcore.errors import InputError
 from glmcore.families.tweedie import Tweedie
 from glmcore.fitting.newton import minimise
-from glmcore.model import Glm, Model
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
 
 
 @np.errstate(all="ignore")

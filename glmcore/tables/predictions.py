@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.arrays import Floats
 from glmcore.errors import InputError
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
 
 COLUMNS = pd.Index(["estimate", "conf_low", "conf_high"])
 

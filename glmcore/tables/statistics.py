@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Mask
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Mask
 
 
 def statistics(model: Model) -> dict[str, float]:

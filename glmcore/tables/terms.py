@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Mask
 from glmcore.formula.syntax import is_call
 from glmcore.formula.terms import Term, variable_label
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Mask
 from glmcore.tables.statistics import OverallTest, chi_squared_test, wald_test
 
 

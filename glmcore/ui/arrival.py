@@ -9,8 +9,8 @@ from glmcore.errors import InputError
 from glmcore.families import FAMILIES
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name
-from glmcore.sharing import Parameters, data_parameters, from_parameters, to_parameters
-from glmcore.spec import ModelSpec
+from glmcore.models.spec import ModelSpec
+from glmcore.saving.links import Parameters, data_parameters, from_parameters, to_parameters
 from glmcore.ui.first_model import first_model, first_spec, for_page
 from glmcore.ui.page import ModelPage, example_spec, model_pages, page_for
 from glmcore.ui.source import example_source, linked_source

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from glmcore.columns import Column
 from glmcore.errors import InputError
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, Node, is_call, names_in
 from glmcore.formula.terms import Formula
-from glmcore.spec import ModelSpec
+from glmcore.models.spec import ModelSpec
+from glmcore.preparation.columns import Column
 from glmcore.ui.page import ModelPage, example_spec, model_pages
 from glmcore.ui.source import Source
 

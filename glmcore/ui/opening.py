@@ -10,10 +10,10 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from glmcore.datasets import examples
 from glmcore.errors import InputError, counted
-from glmcore.preparation.models import adapted
-from glmcore.preparation.saved import SUFFIX, Analysis, SavedModel
+from glmcore.models.spec import ModelSpec
 from glmcore.reading import SUFFIXES, ReadOptions
-from glmcore.spec import ModelSpec
+from glmcore.saving.analyses import SUFFIX, Analysis, SavedModel
+from glmcore.saving.replay import adapted
 from glmcore.ui.data.files import Loaded, load, load_path, saved
 from glmcore.ui.first_model import first_model
 from glmcore.ui.page import model_pages, page_for

@@ -12,7 +12,7 @@ from typing import Any
 
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from glmcore.interruption import interruptible
+from glmcore.support.interruption import interruptible
 
 PATIENCE = 0.15  # seconds; a rerun that takes longer is a heavy one
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from glmcore.columns import Column
 from glmcore.datasets import APP_ROOT, Example
 from glmcore.families import FAMILIES, BaseFamily
-from glmcore.spec import ModelSpec
+from glmcore.models.spec import ModelSpec
+from glmcore.preparation.columns import Column
 from glmcore.ui.source import Source
 
 

@@ -15,19 +15,19 @@ from uuid import uuid4
 
 import pandas as pd
 
-from glmcore.columns import Columns
 from glmcore.datasets import Example, examples, load_example
 from glmcore.diagnosis import findings
 from glmcore.diagnosis.finding import Finding
+from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError
-from glmcore.lazy import cached_property
 from glmcore.limits import HOSTED, LOCAL, Limits
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.models.spec import ModelSpec
+from glmcore.preparation.columns import Columns
 from glmcore.preparation.steps import MOST_STEPS, Step, Steps, Tabulate, coded, prepare
 from glmcore.reading import Origin, Reading, ReadOptions
-from glmcore.scenario import Inputs
-from glmcore.sharing import Parameters, steps_in
-from glmcore.spec import ModelSpec
+from glmcore.saving.links import Parameters, steps_in
+from glmcore.support.lazy import cached_property
 from glmcore.tables.coefficients import coefficients
 
 T = TypeVar("T")

@@ -5,13 +5,13 @@ from typing import Any
 
 import streamlit as st
 
+from glmcore.effects.scenario import Scenario, predictors_of
 from glmcore.errors import InputError
 from glmcore.formula.editing import write
 from glmcore.formula.syntax import Node
 from glmcore.formula.terms import Formula, parse_formula
-from glmcore.scenario import Scenario, predictors_of
-from glmcore.sharing import Parameters
-from glmcore.spec import ModelSpec
+from glmcore.models.spec import ModelSpec
+from glmcore.saving.links import Parameters
 from glmcore.ui.page import ModelPage, model_pages
 from glmcore.ui.source import Result, Source
 

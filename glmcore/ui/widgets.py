@@ -8,8 +8,8 @@ from typing import Any
 import streamlit as st
 
 from glmcore.charts.base import Chart
-from glmcore.columns import Column
 from glmcore.explain.numbers import cell_value
+from glmcore.preparation.columns import Column
 from glmcore.ui.state import workspace
 from glmcore.ui.text import markdown
 

@@ -13,10 +13,10 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.methods import model_name
 from glmcore.export.scripts.source import Plan, plan_reading
 from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, walk
-from glmcore.lazy import cached_property
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.models.spec import labelled_rows
 from glmcore.preparation.steps import Derive, Drop, Filter, Step, Tabulate
-from glmcore.spec import labelled_rows
+from glmcore.support.lazy import cached_property
 
 WIDTH = 100
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glmcore.design import INTERCEPT, CodedTerm, Design
+from glmcore.design.coding import INTERCEPT, CodedTerm, Design
 from glmcore.errors import listing
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.scripts.outline import Outline, Script, cautions, figure, invoked, needs_start, remark
@@ -16,11 +16,12 @@ from glmcore.export.scripts.python_data import PACKAGES, preparing, reading
 from glmcore.export.scripts.python_expressions import BASES, expression, quoted
 from glmcore.export.scripts.source import NUMBER, TEXT, kind_of
 from glmcore.export.scripts.statsmodels_support import LINKS, family_class, has_theta, why_not, why_not_errors
-from glmcore.fitting.sandwich import newey_west_lags
 from glmcore.formula.syntax import Name, Node, is_call, unparse
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor, from_column
-from glmcore.model import Glm, Model
+from glmcore.inference.sandwich import newey_west_lags
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
 
 # Each line of imports, and the names that it may bring.
 _IMPORTS = {

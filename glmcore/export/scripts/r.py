@@ -20,10 +20,11 @@ from glmcore.export.scripts.outline import (
 )
 from glmcore.export.scripts.r_data import PACKAGES, Names, preparing, reading, vector
 from glmcore.export.scripts.statsmodels_support import has_theta
-from glmcore.fitting.sandwich import newey_west_lags
 from glmcore.formula.syntax import Call, Constant, Node, call
 from glmcore.formula.values import as_factor
-from glmcore.model import Glm, Model
+from glmcore.inference.sandwich import newey_west_lags
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
 
 _FAMILIES = {"gamma": "Gamma", "inverse_gaussian": "inverse.gaussian", "negative_binomial": "poisson"}
 _AS_SP = """\

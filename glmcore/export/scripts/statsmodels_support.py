@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from glmcore.model import Glm, Model
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
 
 MOST_REPEATED_ROWS = 200_000
 LINKS = {"logit": "Logit", "probit": "Probit", "cloglog": "CLogLog", "cauchit": "Cauchy", "log": "Log"}

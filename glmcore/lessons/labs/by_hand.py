@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
 from glmcore.datasets import load_example
 from glmcore.explain.numbers import fixed, number
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, varying
-from glmcore.model import Glm, fit
+from glmcore.models.fit import fit
+from glmcore.models.glm import Glm
+from glmcore.support.arrays import Floats
 
 POINTS = pd.DataFrame({"x": [-1, 0, 1, 2, 2.5, 3, 4, 6], "y": [-2.8, -1.1, 7.2, 8.0, 8.9, 9.2, 14.8, 24.7]})
 STEPS = np.arange(-22, 19)  # the best fit is among them, but not in the middle

@@ -9,9 +9,9 @@ import scipy
 
 from glmcore.explain.numbers import fixed, number, short
 from glmcore.families import FAMILIES, Family, Response
+from glmcore.families.links import LINKS
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.lessons.labs.scene import Control, Json, mark, plot, scene, slider, varying
-from glmcore.links import LINKS
 
 COUNTS = np.arange(31)
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
 from glmcore.charts import residuals as charts
 from glmcore.explain.numbers import fixed
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider, varying
 from glmcore.lessons.labs.truth import Truth, residual_marks
-from glmcore.model import fit
+from glmcore.models.fit import fit
+from glmcore.support.arrays import Floats
 
 STRENGTH = Control("strength", "Size of the fault", ["faint", "mild", "clear", "strong", "glaring"], 2)
 # The setting that plants each fault, its value when glaring, and how it shows.

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats
 from glmcore.explain.numbers import fixed
+from glmcore.families.links import Link
 from glmcore.lessons.labs.by_hand import beetles
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider, varying
-from glmcore.links import Link
+from glmcore.support.arrays import Floats
 
 LAST = 7
 

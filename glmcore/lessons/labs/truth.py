@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from glmcore.arrays import Floats
 from glmcore.charts import residuals as charts
 from glmcore.diagnosis import findings
 from glmcore.explain.numbers import fixed, percent
+from glmcore.families.links import LINKS
 from glmcore.lessons.labs.irls import information, irls_step
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider
-from glmcore.links import LINKS
-from glmcore.model import fit
+from glmcore.models.fit import fit
+from glmcore.support.arrays import Floats
 from glmcore.tables.predictions import predict
 
 SAMPLES, BASE_MEAN = 500, 5.0

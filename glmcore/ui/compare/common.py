@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from glmcore.explain.labels import model_title
-from glmcore.spec import ModelSpec
+from glmcore.models.spec import ModelSpec
 from glmcore.ui.page import page_for
 from glmcore.ui.panels.export import table_downloads
 from glmcore.ui.source import Result

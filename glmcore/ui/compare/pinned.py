@@ -12,11 +12,11 @@ from glmcore.charts.curve import CurveView
 from glmcore.comparison.compare import compare
 from glmcore.comparison.rows import on_common_rows
 from glmcore.diagnosis.zeros import rootogram
+from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError
 from glmcore.explain.labels import model_title, outcome_title
 from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, short
-from glmcore.model import Model
-from glmcore.scenario import Inputs
+from glmcore.models.base import Model
 from glmcore.tables.coefficients import coefficients
 from glmcore.ui.compare.common import download, open_in_workbench
 from glmcore.ui.panels.verdict import verdict_title

@@ -7,14 +7,14 @@ import streamlit as st
 from scipy import special
 
 from glmcore.charts.mosaic import mosaic
-from glmcore.contingency import LogLinear, log_linear_models
 from glmcore.errors import InputError
 from glmcore.explain.numbers import number, p_phrase
 from glmcore.formula.syntax import names_in
 from glmcore.formula.values import as_factor
+from glmcore.models.spec import ModelSpec
+from glmcore.preparation.contingency import LogLinear, log_linear_models
 from glmcore.preparation.kinds import FREQUENCY
 from glmcore.preparation.steps import Tabulate
-from glmcore.spec import ModelSpec
 from glmcore.ui.first_model import MOST_COLUMNS_TO_TRY
 from glmcore.ui.source import Source
 from glmcore.ui.state import Workspace, workspace

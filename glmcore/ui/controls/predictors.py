@@ -7,12 +7,12 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.columns import Column, Columns
 from glmcore.explain.effects import variable_title
 from glmcore.formula import editing
 from glmcore.formula.editing import Shape
 from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Formula, term_label
+from glmcore.preparation.columns import Column, Columns
 from glmcore.ui.first_model import new_variable
 from glmcore.ui.state import Workspace
 from glmcore.ui.widgets import choice, column_key, control

@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from glmcore.columns import Column, Columns
 from glmcore.explain.labels import capital
 from glmcore.families import FAMILIES
+from glmcore.families.links import link_title
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, names_in, plain
 from glmcore.formula.terms import Formula
-from glmcore.links import link_title
-from glmcore.model import FIRTH_LINKS
-from glmcore.spec import ModelSpec
+from glmcore.models.fit import FIRTH_LINKS
+from glmcore.models.spec import ModelSpec
+from glmcore.preparation.columns import Column, Columns
 from glmcore.ui.first_model import with_response
 from glmcore.ui.state import Workspace
 from glmcore.ui.widgets import choice, control

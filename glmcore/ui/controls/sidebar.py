@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from glmcore.charts.residuals import KINDS
+from glmcore.effects.scenario import predictors_of
 from glmcore.explain.numbers import percent
-from glmcore.scenario import predictors_of
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
 from glmcore.ui.controls.response import exposure_control, is_about_rates, model_options, response_control, row_options
 from glmcore.ui.opening import data_chooser, uploader

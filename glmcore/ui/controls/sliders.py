@@ -8,14 +8,14 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.columns import Column
+from glmcore.effects.scenario import factor_columns, predictors_of
 from glmcore.explain.numbers import short
 from glmcore.formula.editing import Shape
 from glmcore.formula.terms import Formula
-from glmcore.model import Model
+from glmcore.models.base import Model
 from glmcore.models.smooth import Smooth
-from glmcore.scenario import factor_columns, predictors_of
-from glmcore.spec import ModelSpec, Range
+from glmcore.models.spec import ModelSpec, Range
+from glmcore.preparation.columns import Column
 from glmcore.ui.controls.predictors import set_shape, shape_in
 from glmcore.ui.state import Workspace
 from glmcore.ui.widgets import column_key, control, fold, slider_format

@@ -7,10 +7,10 @@ import numpy as np
 import streamlit as st
 
 from glmcore.charts.overview import histogram
-from glmcore.columns import Column
 from glmcore.errors import counted, listing
 from glmcore.explain.numbers import MISSING, cell_value, short
 from glmcore.formula.values import from_column
+from glmcore.preparation.columns import Column
 from glmcore.preparation.kinds import kind_of
 from glmcore.preparation.levels import natural_order
 from glmcore.preparation.steps import KINDS, Convert, Drop, FillMean, Order, Recode, SetMissing

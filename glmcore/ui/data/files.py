@@ -13,8 +13,8 @@ import pyarrow as pa
 from glmcore.datasets import examples
 from glmcore.errors import InputError
 from glmcore.limits import HOSTED_CELLS_IN_ALL
-from glmcore.preparation.saved import Analysis, SavedModel, is_analysis, open_analysis, save_analysis
 from glmcore.reading import GUESS, Origin, ReadOptions, file_content, read_bytes
+from glmcore.saving.analyses import Analysis, SavedModel, is_analysis, open_analysis, save_analysis
 from glmcore.ui.source import File, Source, example_source, is_local, limits
 from glmcore.ui.state import Workspace
 

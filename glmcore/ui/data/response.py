@@ -4,8 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.columns import Column
 from glmcore.formula.syntax import names_in
+from glmcore.preparation.columns import Column
 from glmcore.preparation.kinds import kind_of, suggest_model
 from glmcore.ui.first_model import plain_spec
 from glmcore.ui.page import model_pages

@@ -6,7 +6,7 @@ from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.points import MOST_UNBINNED
 from glmcore.errors import InputError, counted
 from glmcore.reading.bounds import megabytes
-from glmcore.sharing import data_parameters
+from glmcore.saving.links import data_parameters
 from glmcore.ui import widgets
 from glmcore.ui.data.columns import columns_tab
 from glmcore.ui.data.expressions import expressions_tab

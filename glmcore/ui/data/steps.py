@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import streamlit as st
 
+from glmcore.effects.scenario import predictors_of
 from glmcore.errors import InputError
 from glmcore.preparation.steps import Step
 from glmcore.preparation.tidying import Suggestion, identifiers, suggestions
-from glmcore.scenario import predictors_of
 from glmcore.ui.opening import revise
 from glmcore.ui.source import Source
 from glmcore.ui.state import Workspace

@@ -11,7 +11,6 @@ from glmcore.charts.comparison import intervals, intervals_height
 from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, curve
 from glmcore.charts.shapes import partial_residual_plot
-from glmcore.classification import Ranking
 from glmcore.diagnosis import Finding
 from glmcore.diagnosis.collinearity import variance_inflation
 from glmcore.diagnosis.dependence import autocorrelation
@@ -22,6 +21,7 @@ from glmcore.diagnosis.zeros import rootogram
 from glmcore.explain.labels import outcome_title
 from glmcore.explain.numbers import number, percent
 from glmcore.formula.syntax import names_in
+from glmcore.tables.classification import Ranking
 from glmcore.ui.panels.residuals import residuals_of
 from glmcore.ui.panels.verdict import faults_of, remedy_buttons
 from glmcore.ui.source import Result

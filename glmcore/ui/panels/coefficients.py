@@ -9,7 +9,7 @@ import streamlit as st
 from glmcore.explain.effects import Effect, effects, measure_name, ratio_name
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
 from glmcore.lessons.glossary import meaning
-from glmcore.model import Model
+from glmcore.models.base import Model
 from glmcore.ui.panels.effects import average_effects
 from glmcore.ui.source import Result
 from glmcore.ui.state import View

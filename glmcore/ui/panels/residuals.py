@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import streamlit as st
 
-from glmcore.arrays import Integers
 from glmcore.charts import residuals as plots
 from glmcore.diagnosis import Remedy
 from glmcore.errors import counted
 from glmcore.explain.numbers import number, short
-from glmcore.spec import ModelSpec, labelled_rows
+from glmcore.models.spec import ModelSpec, labelled_rows
+from glmcore.support.arrays import Integers
 from glmcore.ui.panels.verdict import apply_remedy
 from glmcore.ui.source import Result
 from glmcore.ui.state import View, Workspace

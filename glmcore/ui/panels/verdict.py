@@ -11,7 +11,7 @@ import streamlit as st
 from glmcore.diagnosis import Finding, Remedy, clean_verdict
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import fixed, number
-from glmcore.spec import ModelSpec
+from glmcore.models.spec import ModelSpec
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.statistics import statistics
 from glmcore.ui.page import page_for

@@ -8,11 +8,11 @@ import streamlit as st
 
 from glmcore.charts.curve import CurveView, curve, shows_means
 from glmcore.charts.distribution import distribution
-from glmcore.columns import Column
+from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.errors import InputError
 from glmcore.explain.labels import mean_title
 from glmcore.explain.numbers import number, percent
-from glmcore.scenario import Inputs, Scenario
+from glmcore.preparation.columns import Column
 from glmcore.tables.predictions import predict
 from glmcore.ui.controls.sliders import log_stops, rounded_ends
 from glmcore.ui.guard import guarded

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from uuid import uuid4
 
+from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError
 from glmcore.lessons import glossary
 from glmcore.lessons.lesson import OWN_DATA, Lesson, Step, Text, at_line
 from glmcore.lessons.parser import shipped
 from glmcore.lessons.values import Values
-from glmcore.scenario import Scenario
 from glmcore.ui.source import Result, Source, example_source
 from glmcore.ui.text import Html, tag
 

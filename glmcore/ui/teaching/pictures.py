@@ -18,13 +18,13 @@ from glmcore.charts.lesson_curves import on_log_axis, overlay, spanning
 from glmcore.charts.lesson_scale import enlarged
 from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.spread import variance_against_mean
-from glmcore.classification import Ranking
 from glmcore.diagnosis.zeros import rootogram
 from glmcore.errors import InputError, listing
 from glmcore.explain.labels import mean_title, outcome_title
 from glmcore.formula.syntax import names_in, parse
 from glmcore.lessons.lesson import at_line
 from glmcore.lessons.tables import calculated
+from glmcore.tables.classification import Ranking
 from glmcore.tables.predictions import predict
 from glmcore.ui.panels.residuals import residuals_of
 from glmcore.ui.panels.what_if import curve_view

@@ -8,8 +8,8 @@ from glmcore.errors import InputError, listing
 from glmcore.lessons.labs import VIEWS
 from glmcore.lessons.lesson import OF_ALL_MODELS, PANELS, Dial, at_line
 from glmcore.lessons.quiz import drawn
-from glmcore.sharing import to_parameters
-from glmcore.spec import ModelSpec
+from glmcore.models.spec import ModelSpec
+from glmcore.saving.links import to_parameters
 from glmcore.ui.controls.sliders import rounded_ends
 from glmcore.ui.guard import guarded
 from glmcore.ui.page import page_for

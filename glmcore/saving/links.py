@@ -5,9 +5,9 @@ import math
 from collections.abc import Mapping, Sequence
 
 from glmcore.errors import InputError
+from glmcore.models.spec import ModelSpec, Range
 from glmcore.preparation.records import parse_json
 from glmcore.preparation.steps import Steps, steps_from_plain, steps_to_plain
-from glmcore.spec import ModelSpec, Range
 
 VERSION = "1"
 Parameters = dict[str, list[str]]

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats, Integers
+from glmcore.design.frame import Frame
 from glmcore.errors import InputError, listing
 from glmcore.formula.values import as_factor
-from glmcore.frame import Frame
+from glmcore.support.arrays import Floats, Integers
 
 if TYPE_CHECKING:
     from glmcore.models.base import Model

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from glmcore.columns import Columns
 from glmcore.errors import InputError
 from glmcore.formula import editing
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.terms import Formula, parse_formula
-from glmcore.spec import ModelSpec
+from glmcore.models.spec import ModelSpec
+from glmcore.preparation.columns import Columns
 
 
 def adapted(spec: ModelSpec, before: Columns, after: Columns) -> ModelSpec | None:

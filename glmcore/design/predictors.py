@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmcore.arrays import Floats, Integers, Mask
-from glmcore.matrix import Matrix
+from glmcore.design.matrix import Matrix
+from glmcore.support.arrays import Floats, Integers, Mask
 
 
 @dataclass(frozen=True)

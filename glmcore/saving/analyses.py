@@ -12,11 +12,11 @@ import pandas as pd
 
 from glmcore.errors import InputError
 from glmcore.limits import LOCAL, Limits
+from glmcore.models.spec import ModelSpec
 from glmcore.preparation.records import from_plain, parse_json
 from glmcore.preparation.steps import Steps, coded, steps_from_plain, steps_to_plain
 from glmcore.reading import Origin, read_bytes
 from glmcore.reading.bounds import check_file_size
-from glmcore.spec import ModelSpec
 
 SUFFIX = ".glmx"
 VERSION = 1

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from glmcore.arrays import Floats, Integers, Mask
+from glmcore.design.frame import Frame
+from glmcore.design.matrix import Indicators, Matrix
 from glmcore.errors import InputError, counted, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.functions import Learned
@@ -18,10 +19,9 @@ from glmcore.formula.syntax import Node, is_call, plain
 from glmcore.formula.terms import Formula, Term, term_label, variable_label
 from glmcore.formula.thin_plate import ThinPlate
 from glmcore.formula.values import Columns, Factor, Variable, as_factor, is_missing, take
-from glmcore.frame import Frame
-from glmcore.lazy import cached_property
 from glmcore.limits import Limits
-from glmcore.matrix import Indicators, Matrix
+from glmcore.support.arrays import Floats, Integers, Mask
+from glmcore.support.lazy import cached_property
 
 INTERCEPT = "(Intercept)"
 MOST_MERGED_CELLS = 1024

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats, Integers, Mask
 from glmcore.errors import InputError, counted, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.functions import BadArgumentError, Learned, PendingSmooth
@@ -15,6 +14,7 @@ from glmcore.formula.syntax import Name, Node, is_call, names_in, plain, unparse
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Columns, Factor, Variable, is_missing, take
 from glmcore.reading import stray_words
+from glmcore.support.arrays import Floats, Integers, Mask
 
 _STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
 

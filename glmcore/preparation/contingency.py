@@ -8,12 +8,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from glmcore.design.frame import build_frame
 from glmcore.errors import InputError, listing
 from glmcore.formula.editing import write
 from glmcore.formula.syntax import Name
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import as_factor
-from glmcore.frame import build_frame
 
 MOST_CELLS = 100_000
 Margin = tuple[str, ...]

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats
-from glmcore.design import plan_design, refuse_more_coefficients_than_rows
+from glmcore.design.coding import plan_design, refuse_more_coefficients_than_rows
+from glmcore.design.frame import Frame, build_frame
 from glmcore.errors import InputError, listing
 from glmcore.families import FAMILIES, BaseFamily, Family
 from glmcore.families.joint import JointFamily
+from glmcore.families.links import LINKS, Link
 from glmcore.families.tweedie import Tweedie
 from glmcore.fitting.estimation import estimate
 from glmcore.fitting.joint import JointLikelihood
@@ -21,15 +22,12 @@ from glmcore.fitting.smoothing import estimate_smooths
 from glmcore.formula.syntax import Name, is_call, unparse, walk
 from glmcore.formula.terms import Formula, parse_formula, variable_label
 from glmcore.formula.values import Factor
-from glmcore.frame import Frame, build_frame
 from glmcore.limits import LOCAL, Limits
-from glmcore.links import LINKS, Link
 from glmcore.models.base import Model, Settings
 from glmcore.models.gam import Gam
 from glmcore.models.glm import Glm
 from glmcore.models.joint import JointModel
-
-__all__ = ["FIRTH_LINKS", "Gam", "Glm", "JointModel", "Model", "choose_family", "fit"]
+from glmcore.support.arrays import Floats
 
 FIRTH_LINKS = {"binomial": ("logit", "probit", "cloglog", "cauchit"), "poisson": ("log",)}
 

@@ -10,7 +10,8 @@ from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.terms import parse_formula
 from glmcore.limits import LOCAL, Limits
-from glmcore.model import Model, fit
+from glmcore.models.base import Model
+from glmcore.models.fit import fit
 
 
 @dataclass(frozen=True, order=True)

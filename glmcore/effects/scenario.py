@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import spaced
-from glmcore.columns import Columns
 from glmcore.formula.syntax import Call, Name, names_in, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor, as_factor
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.preparation.columns import Columns
+from glmcore.support.arrays import spaced
 
 Scenario = dict[str, float | str]
 MOST_ROWS_TO_COMPARE = 5_000

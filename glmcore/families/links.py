@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from glmcore.arrays import Floats
+from glmcore.support.arrays import Floats
 
 EPSILON = float(np.finfo(float).eps)
 

@@ -3,14 +3,14 @@
 import numpy as np
 import scipy
 
-from glmcore.arrays import Floats, chunks
+from glmcore.design.matrix import BLOCK
 from glmcore.fitting.cholesky import inverse_root, solve
 from glmcore.fitting.firth import FirthPoint
 from glmcore.fitting.likelihood import BasePoint, Point
 from glmcore.fitting.newton import minimise
-from glmcore.interruption import checkpoint
-from glmcore.matrix import BLOCK
-from glmcore.roots import increasing_root
+from glmcore.support.arrays import Floats, chunks
+from glmcore.support.interruption import checkpoint
+from glmcore.support.roots import increasing_root
 
 MANY_ROWS = 100_000
 MOST_EDGES = 400

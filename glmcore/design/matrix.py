@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.arrays import Floats, Integers, Mask, chunks
-from glmcore.interruption import checkpoint
+from glmcore.support.arrays import Floats, Integers, Mask, chunks
+from glmcore.support.interruption import checkpoint
 
 # Values to work on at once, so that a block and its products stay in the processor's cache.
 BLOCK = 1 << 17

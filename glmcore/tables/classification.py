@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmcore.arrays import Floats
-from glmcore.lazy import cached_property
-from glmcore.model import Model
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
+from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from glmcore.arrays import Floats, spaced
 from glmcore.formula.values import Factor, as_factor, from_column
+from glmcore.support.arrays import Floats, spaced
 
 FEW_VALUES = 20
 NAMED_AS_IDENTIFIER = re.compile(r"^(?i:id[ _.])|((^|[\W_])(?i:id|no|nr|key)|[a-z](I[Dd]|No|Nr))\.?$")

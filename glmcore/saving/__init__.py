@@ -1,0 +1,1 @@
+"""Links and saved analyses, which must stay readable in every later release."""
