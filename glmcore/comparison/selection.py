@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -13,8 +14,8 @@ from glmcore.comparison.rows import only
 from glmcore.design.frame import build_frame
 from glmcore.errors import InputError
 from glmcore.formula.editing import with_term, without_term, write
-from glmcore.formula.syntax import Name, is_call, unparse
-from glmcore.formula.terms import Formula, Term, parse_formula, term_label
+from glmcore.formula.syntax import Name, unparse
+from glmcore.formula.terms import MEAN, ZERO, Formula, Term, parse_formula, term_label
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.base import Model
 from glmcore.models.spec import ModelSpec
@@ -84,7 +85,7 @@ class _Search:
         own, formula = model.frame.data, model.design.formula
         table = own if data is None else data if data.index.equals(own.index) else _matching(data, own.index)
         if scope is None:
-            single = [term[0] for term in formula.all_terms if len(term) == 1 and not is_call(term[0], "s")]
+            single = [term[0] for term in formula.all_terms if len(term) == 1 and term[0] not in formula.all_smooths]
             extra: list[Term] = list(combinations(single, 2))
         else:
             extra = [
@@ -110,15 +111,15 @@ class _Search:
         return [("drop", t, without_term(formula, t)) for t in terms if not any(set(t) < set(other) for other in terms)]
 
     def additions(self, formula: Formula) -> list[Move]:
-        def is_ready(term: Term, side: Formula) -> bool:
+        def added(term: Term, side: Formula) -> Formula:
             present = set(map(frozenset, side.terms))
-            return len(term) == 1 or all(frozenset(lower) in present for lower in combinations(term, len(term) - 1))
+            is_ready = len(term) == 1 or all(frozenset(lower) in present for lower in combinations(term, len(term) - 1))
+            return with_term(side, term) if is_ready else side
 
         absent = [term for term in self.scope if set(term) not in map(set, formula.all_terms)]
         moves = []
         for term in absent:
-            first, *second = (with_term(side, term) if is_ready(term, side) else side for side in formula.sides)
-            if (changed := replace(first, second=second[0] if second else None)) != formula:
+            if (changed := formula.with_each_part(partial(added, term), MEAN, ZERO)) != formula:
                 moves.append(("add", term, changed))
         return moves
 

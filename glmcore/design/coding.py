@@ -15,9 +15,9 @@ from glmcore.design.matrix import Indicators, Matrix
 from glmcore.errors import InputError, counted, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.functions import Learned
-from glmcore.formula.syntax import Node, is_call, plain
+from glmcore.formula.smooths import SmoothBasis, smooth_of
+from glmcore.formula.syntax import Node, plain
 from glmcore.formula.terms import Formula, Term, term_label, variable_label
-from glmcore.formula.thin_plate import ThinPlate
 from glmcore.formula.values import Columns, Factor, Variable, as_factor, is_missing, take
 from glmcore.limits import Limits
 from glmcore.support.arrays import Floats, Integers, Mask
@@ -37,7 +37,7 @@ class Coefficient:
     @property
     def in_smooth(self) -> bool:
         """A smooth's basis coefficient has no reading of its own, so a table may leave it out."""
-        return any(is_call(variable, "s") for variable in self.term)
+        return any(map(smooth_of, self.term))
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,20 @@ class CodedTerm:
 
 
 @dataclass(frozen=True)
+class CodedSmooth:
+    """One curve, with a smoothing parameter of its own."""
+
+    node: Node
+    level: str  # of its `by`, where that is a factor
+    columns: slice
+    penalties: Floats  # on each squared coefficient
+
+    @property
+    def label(self) -> str:
+        return variable_label(self.node) + self.level
+
+
+@dataclass(frozen=True)
 class Design:
     formula: Formula
     levels: dict[Node, tuple[str, ...]]
@@ -66,18 +80,22 @@ class Design:
     def width(self) -> int:
         return self.terms[-1].columns.stop if self.terms else 0
 
-    @property
-    def smooths(self) -> list[CodedTerm]:
-        return [coded for coded in self.terms if coded.term and is_call(coded.term[0], "s")]
+    @cached_property
+    def smooths(self) -> list[CodedSmooth]:
+        found = []
+        for coded in self.terms:
+            if coded.term and isinstance(basis := self.learned.get(coded.term[0]), SmoothBasis):
+                size = len(basis.penalties)
+                for start, level in zip(range(coded.start, coded.columns.stop, size), basis.levels, strict=True):
+                    found.append(CodedSmooth(coded.term[0], level, slice(start, start + size), basis.penalties))
+        return found
 
     @cached_property
     def penalties(self) -> Floats:
         """For each smooth, the penalty on each squared coefficient of the design."""
         penalties = np.zeros((len(self.smooths), self.width))
-        for row, coded in zip(penalties, self.smooths, strict=True):
-            spline = self.learned[coded.term[0]]
-            assert isinstance(spline, ThinPlate)
-            row[coded.columns] = spline.penalties
+        for row, smooth in zip(penalties, self.smooths, strict=True):
+            row[smooth.columns] = smooth.penalties
         return penalties
 
     def columns_of(self, terms: Sequence[Term]) -> Mask:

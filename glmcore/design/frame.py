@@ -83,12 +83,13 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
         formula.response,
         *formula.all_variables,
         *formula.all_offsets,
+        *(smooth.by for smooth in formula.all_smooths.values() if smooth.by),
         *([] if weights is None else [Name(weights)]),
     ]
     evaluator = Evaluator(data)
     values = {node: evaluator.variable(node) for node in nodes}
     _refuse_stray_words(data, values)
-    removed = {node: evaluator.variable(node) for side in formula.sides for node in side.removed}
+    removed = {node: evaluator.variable(node) for node in formula.all_removed}
     frame = Frame(data, slice(None), values, evaluator.learned, {})
     suspects = {node: value for node, value in (values | removed).items() if not _is_complete(value)}
     if suspects:
@@ -97,14 +98,14 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
     for node in suspects:
         if node in frame.values:
             _refuse_undefined(frame, node, evaluator)
-    for node, pending in frame.learned.items():
-        if isinstance(pending, PendingSmooth) and node in frame.values:
-            x = frame.numbers(node, "column of a smooth")
+    for node, smooth in formula.all_smooths.items():
+        if isinstance(pending := frame.learned[node], PendingSmooth):
+            x, by = frame.numbers(node, "column of a smooth"), smooth.by and frame.values[smooth.by]
             try:
-                frame.learned[node] = pending.learn(x)
+                frame.learned[node] = pending.learn(x, by)
             except BadArgumentError as error:
                 raise InputError(f"In the formula, {unparse(node)} {error}.") from None
-            frame.values[node] = frame.learned[node](x)
+            frame.values[node] = frame.learned[node](x, by)
     return frame
 
 

@@ -11,7 +11,8 @@ from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
 from glmcore.diagnosis.studies import JointStudy, study_of
 from glmcore.diagnosis.study import Predictor, Side, Study
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
-from glmcore.formula.syntax import Call, Constant, Name, Node, call, is_call, names_in
+from glmcore.formula.smooths import SmoothTerm
+from glmcore.formula.syntax import Constant, Name, Node, call, names_in
 from glmcore.formula.values import Factor
 from glmcore.models.base import Model
 from glmcore.models.glm import Glm
@@ -171,8 +172,8 @@ def _remedy(study: Study, curve: Curve) -> Remedy:
         "spline": (f"Use a spline for {name}", call("ns", inner, df=Constant(float(curve.size)))),
     }
     label, node = options[curve.shape]
-    if isinstance(smooth := predictor.node, Call) and is_call(smooth, "s"):
-        label, node = f"Let s({name}) bend more", call("s", smooth.arguments[0], k=Constant(curve.size + 1.0))
+    if smooth := formula.smooths.get(predictor.node):
+        label, node = f"Let s({name}) bend more", SmoothTerm.sized(smooth.x, curve.size + 1).node
     changed = with_variable(formula, name, node) if predictor.width > 1 else replaced(formula, {inner: node})
     return other_formula(study, label, changed, side)
 

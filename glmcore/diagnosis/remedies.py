@@ -1,7 +1,6 @@
 """Remedies that several checks offer."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.study import Side, Study
@@ -9,8 +8,8 @@ from glmcore.errors import listing
 from glmcore.families import FAMILIES, Family
 from glmcore.families.links import link_title
 from glmcore.formula.editing import with_terms, write
-from glmcore.formula.syntax import Call, Constant, Node, call, plain
-from glmcore.formula.terms import Formula, Term
+from glmcore.formula.syntax import Constant, Node, call, plain
+from glmcore.formula.terms import ZERO, Formula, Term
 
 
 def other_family(study: Study, name: str, link: str | None = None) -> Remedy:
@@ -28,7 +27,7 @@ def other_formula(study: Study, label: str, formula: Formula, side: Side | None 
     """`formula` takes the place of one side of a two-part model, or else of the whole."""
     if side is not None and side.part:
         count, zero = (formula if each is side else each.formula for each in study.sides)
-        formula = replace(count, second=replace(zero, second=None))
+        formula = count.with_part(ZERO, zero)
     kept = {smooth.label for smooth in study.model.smooths if smooth.node in formula.variables}
     held = tuple(pair for pair in study.spec.smoothness if pair[0] in kept)
     return study.remedy(label, formula=write(formula), smoothness=held)
@@ -47,9 +46,9 @@ def replaced(formula: Formula, nodes: dict[Node, Node]) -> Formula:
 def as_splines(study: Study, nodes: Collection[Node]) -> dict[Node, Node]:
     """For those of the nodes that are smooths, a spline as supple, which can stand where a smooth cannot."""
     return {
-        node: call("ns", node.arguments[0], df=Constant(float(max(round(smooth.edf), 1))))
+        smooth.node: call("ns", term.x, df=Constant(float(max(round(smooth.edf), 1))))
         for smooth in study.model.smooths
-        if isinstance(node := smooth.node, Call) and node in nodes
+        if smooth.node in nodes and (term := study.formula.all_smooths[smooth.node]).by is None
     }
 
 

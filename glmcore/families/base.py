@@ -55,18 +55,18 @@ class BaseFamily:
         return formula.offsets if self.shares_offsets else ()
 
     def zero_part(self, formula: Formula) -> Formula:
-        return formula.second or replace(formula, offsets=self.usual_zero_offsets(formula))
+        return formula.zero or replace(formula, offsets=self.usual_zero_offsets(formula))
 
     def adopt(self, formula: Formula, old: "BaseFamily", before: Formula | None = None) -> Formula:
         """A formula from a model of the `old` family, or one that was `before` until its offsets changed.
 
         A zero part whose offsets were the usual ones keeps to the usual ones.
         """
-        if formula.second is None or not self.two_part:
-            return replace(formula, second=None)
-        if formula.second.offsets != old.usual_zero_offsets(before or formula):
+        if formula.zero is None or not self.two_part:
+            return replace(formula, zero=None)
+        if formula.zero.offsets != old.usual_zero_offsets(before or formula):
             return formula
-        return replace(formula, second=replace(formula.second, offsets=self.usual_zero_offsets(formula)))
+        return replace(formula, zero=replace(formula.zero, offsets=self.usual_zero_offsets(formula)))
 
     def outcomes(self, response: Response) -> Floats:
         """The response on the scale of its distribution."""

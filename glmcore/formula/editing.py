@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from glmcore.formula.smooths import SmoothTerm, smooth_of
 from glmcore.formula.syntax import Call, Constant, Name, Node, call, names_in, unparse
-from glmcore.formula.terms import Formula, Term, term_label
+from glmcore.formula.terms import MEAN, ZERO, Formula, Term, term_label
 from glmcore.formula.values import level_name
 
 
 def write(formula: Formula) -> str:
+    """Without the dispersion's part, which is written apart."""
     return f"{unparse(formula.response)} ~ {' | '.join(map(_write_side, formula.sides))}"
 
 
@@ -26,21 +28,21 @@ def with_terms(formula: Formula, terms: Iterable[Term]) -> Formula:
 
 
 def with_term(formula: Formula, term: Term) -> Formula:
-    """In both parts, if there are two."""
-    return with_terms(
-        replace(formula, second=formula.second and with_term(formula.second, term)), [*formula.terms, term]
-    )
+    """On both sides, if there are two."""
+    return formula.with_each_part(lambda side: with_terms(side, [*side.terms, term]), MEAN, ZERO)
 
 
 def without_term(formula: Formula, term: Term) -> Formula:
-    formula = replace(formula, second=formula.second and without_term(formula.second, term))
-    return with_terms(formula, (other for other in formula.terms if set(other) != set(term)))
+    return formula.with_each_part(
+        lambda side: with_terms(side, (other for other in side.terms if set(other) != set(term))), MEAN, ZERO
+    )
 
 
 def without_columns(formula: Formula, columns: Iterable[str]) -> Formula:
     unwanted = set(columns)
-    formula = replace(formula, second=formula.second and without_columns(formula.second, unwanted))
-    return with_terms(formula, (term for term in formula.terms if unwanted.isdisjoint(names_in(*term))))
+    return formula.with_each_part(
+        lambda part: with_terms(part, (term for term in part.terms if unwanted.isdisjoint(names_in(*term))))
+    )
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,13 @@ class Shape:
     kind: str  # "line", "log", "polynomial", "spline", "smooth", "factor", or "typed" for anything else
     size: int = 0  # a polynomial's degree, a spline's df, or a smooth's k (0 for the default)
     reference: str | None = None
+    by: str | None = None  # the column whose levels each have their own smooth
 
 
 def variables_of(formula: Formula, column: str) -> list[Node]:
-    return [variable for variable in formula.all_variables if names_in(variable) == [column]]
+    """The forms that the column takes on either side. A smooth belongs to its x, and not to its `by`."""
+    variables = dict.fromkeys(variable for side in formula.sides for variable in side.variables)
+    return [node for node in variables if names_in(smooth.x if (smooth := smooth_of(node)) else node) == [column]]
 
 
 def shape_of(formula: Formula, column: str, is_text: bool) -> Shape:
@@ -71,10 +76,10 @@ def shape_of(formula: Formula, column: str, is_text: bool) -> Shape:
             | Call("poly" | "ns" as name, (Name(),), (("degree" | "df", Constant(float(size))),))
         ] if size in range(1, 51):
             return Shape("polynomial" if name == "poly" else "spline", int(size))
-        case [Call("s", (Name(),), ())]:
-            return Shape("smooth")
-        case [Call("s", (Name(),), (("k", Constant(float(size))),))] if size in range(3, 51):
-            return Shape("smooth", int(size))
+        case [node] if (smooth := smooth_of(node)) and isinstance(smooth.by, Name | None):
+            match smooth.x, smooth.k or Constant(0.0):
+                case Name(), Constant(float(size)) if size in (0, *range(3, 51)):
+                    return Shape("smooth", int(size), by=smooth.by.name if smooth.by else None)
     return Shape("typed")
 
 
@@ -88,7 +93,7 @@ def shaped(column: str, shape: Shape, is_text: bool = False) -> Node:
         case "spline":
             return call("ns", name, df=Constant(float(shape.size)))
         case "smooth":
-            return call("s", name, k=Constant(float(shape.size))) if shape.size else call("s", name)
+            return SmoothTerm.sized(name, shape.size, None if shape.by is None else Name(shape.by)).node
         case "factor" if shape.reference is not None:
             return call("relevel", call("factor", name), ref=Constant(shape.reference))
         case "factor" if not is_text:
@@ -97,10 +102,10 @@ def shaped(column: str, shape: Shape, is_text: bool = False) -> Node:
 
 
 def with_variable(formula: Formula, column: str, variable: Node) -> Formula:
-    """The column takes this form wherever it stands, interactions and a second part included."""
+    """The column takes this form wherever it stands, interactions and a zero part included."""
     old = variables_of(formula, column)
-    if formula.second and variables_of(formula.second, column):
-        formula = replace(formula, second=with_variable(formula.second, column, variable))
+    if formula.zero and variables_of(formula.zero, column):
+        formula = replace(formula, zero=with_variable(formula.zero, column, variable))
     terms = [tuple(variable if part in old else part for part in term) for term in formula.terms]
     return with_terms(formula, terms if old else [*terms, (variable,)])
 
@@ -145,8 +150,7 @@ def with_outcome(formula: Formula, outcome: Outcome) -> Formula:
         response = call("factor", response, levels=call("c", *map(Constant, outcome.order)))
     elif outcome.baseline is not None:
         response = call("relevel", call("factor", response), ref=Constant(outcome.baseline))
-    second = formula.second and replace(formula.second, response=response)
-    return without_columns(replace(formula, response=response, second=second), [outcome.column])
+    return without_columns(formula.with_each_part(lambda part: replace(part, response=response)), [outcome.column])
 
 
 def exposure_of(formula: Formula) -> str | None:

@@ -75,7 +75,7 @@ class Evaluator:
             return FUNCTIONS[node.function](*arguments, **keywords)
         if node not in self.learned:
             self.learned[node] = LEARNERS[node.function](*arguments, **keywords)
-        return self.learned[node](bound.arguments["x"])
+        return self.learned[node](*(bound.arguments[name] for name in ("x", "by") if name in bound.arguments))
 
 
 def _not_allowed(node: Call) -> InputError:

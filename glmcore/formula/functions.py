@@ -10,11 +10,13 @@ import numpy as np
 
 from glmcore.errors import listing
 from glmcore.formula import bases
-from glmcore.formula.thin_plate import ThinPlate, thin_plate
+from glmcore.formula.smooths import SMOOTH, SmoothBasis
+from glmcore.formula.thin_plate import thin_plate
 from glmcore.formula.values import LOGICAL, Columns, Factor, as_factor, is_missing, level_name, logical
 from glmcore.support.arrays import Floats
 
 MOST_BASIS_COLUMNS = 50
+MOST_CURVES = 20
 
 
 class BadArgumentError(Exception):
@@ -139,7 +141,7 @@ def _bind(*columns: Any) -> Columns:
 
 
 # The functions below learn from the data that the model is fitted to. Each returns what to apply to any rows.
-Learned = Callable[[Any], Any]
+Learned = Callable[..., Any]
 
 
 def _relevel(x: Any, ref: Any) -> Learned:
@@ -214,20 +216,27 @@ class PendingSmooth:
 
     k: int | None
 
-    def __call__(self, x: Any) -> Floats:
+    def __call__(self, x: Any, by: Any = None) -> Floats:
         return _column(x)
 
-    def learn(self, x: Floats) -> ThinPlate:
+    def learn(self, x: Floats, by: Any) -> SmoothBasis:
         distinct = len(np.unique(x[:1000]))
         if distinct < MOST_BASIS_COLUMNS:
             distinct = len(np.unique(x))
         if distinct < (k := self.k or 3):
             advice = "Lower k" if distinct >= 3 else "Enter the column without s()"
             raise BadArgumentError(f"needs {k} different values, and the rows used have {distinct}. {advice}")
-        return thin_plate(x, self.k or min(distinct, 10))
+        spline = thin_plate(x, self.k or min(distinct, 10))
+        if isinstance(by, Columns):
+            raise BadArgumentError("needs one column for its by")
+        if not isinstance(by, Factor):
+            return SmoothBasis(spline, is_centred=by is None)
+        if len(levels := by.seen_levels()) > MOST_CURVES:
+            raise BadArgumentError(f"would have {len(levels):,} curves, and the limit is {MOST_CURVES}. Merge levels")
+        return SmoothBasis(spline, levels)
 
 
-def _s(x: Any, *, k: Any = None, bs: Any = "tp") -> Learned:
+def _s(x: Any, *, k: Any = None, by: Any = None, bs: Any = "tp") -> Learned:
     if not isinstance(bs, str) or bs != "tp":
         raise BadArgumentError('can only be a thin plate spline, bs = "tp"')
     return PendingSmooth(None if k is None else _whole(k, "k", 3))
@@ -271,7 +280,7 @@ LEARNERS: dict[str, Callable[..., Learned]] = {
     "poly": _poly,
     "ns": _ns,
     "bs": _bs,
-    "s": _s,
+    SMOOTH: _s,
     "mean": _summary(np.mean),
     "median": _summary(np.median),
     "min": _summary(np.min),

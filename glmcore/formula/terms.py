@@ -1,10 +1,12 @@
 """The algebra of a formula: which terms `a * b`, `a / b` and `(a + b)^2` stand for, in R's order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 from glmcore.errors import InputError
-from glmcore.formula.syntax import DOT, OPERATORS, Call, Constant, Name, Node, is_call, names_in, parse, unparse
+from glmcore.formula.smooths import SmoothTerm, smooth_of
+from glmcore.formula.syntax import DOT, OPERATORS, Call, Constant, Name, Node, is_call, names_in, parse, unparse, walk
 from glmcore.support.lazy import cached_property
 
 MOST_TERMS = 5_000
@@ -13,36 +15,74 @@ MOST_PRODUCTS = 200_000
 Term = tuple[Node, ...]
 
 
+MEAN, ZERO, DISPERSION = "mean", "zero", "dispersion"
+
+
 @dataclass(frozen=True)
 class Formula:
+    """Its own terms are those of the mean. Each further part is a formula too, under the same response."""
+
     response: Node
-    terms: tuple[Term, ...]
+    terms: tuple[Term, ...]  # fixed and smooth, in R's order
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
     # As in R, a variable that was subtracted still takes its incomplete rows with it.
     removed: tuple[Node, ...] = ()
-    second: "Formula | None" = None  # what follows |, under the same response
+    zero: "Formula | None" = None  # what follows |
+    dispersion: "Formula | None" = None  # written apart, as ~ x
 
-    @cached_property
-    def variables(self) -> list[Node]:
-        """Those before any |."""
-        return list(dict.fromkeys(variable for term in self.terms for variable in term))
+    @property
+    def parts(self) -> dict[str, "Formula"]:
+        """By name, those that there are. The mean's is without the others."""
+        parts = {MEAN: replace(self, zero=None, dispersion=None), ZERO: self.zero, DISPERSION: self.dispersion}
+        return {name: part for name, part in parts.items() if part is not None}
 
     @property
     def sides(self) -> tuple["Formula", ...]:
-        return (self,) if self.second is None else (self, self.second)
+        """The parts on either side of any |, which between them decide the mean."""
+        return tuple(part for name, part in self.parts.items() if name != DISPERSION)
+
+    def with_part(self, name: str, part: "Formula | None") -> "Formula":
+        parts = self.parts | {name: part and part.parts[MEAN]}
+        return replace(parts[MEAN] or self, zero=parts.get(ZERO), dispersion=parts.get(DISPERSION))
+
+    def with_each_part(self, change: Callable[["Formula"], "Formula"], *names: str) -> "Formula":
+        """With the change made to each of the named parts that there is, or to every part."""
+        changed = self
+        for name, part in self.parts.items():
+            if name in names or not names:
+                changed = changed.with_part(name, change(part))
+        return changed
+
+    @cached_property
+    def variables(self) -> list[Node]:
+        """Of this part alone."""
+        return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @cached_property
+    def smooths(self) -> dict[Node, SmoothTerm]:
+        """Of this part alone."""
+        return {node: smooth for node in self.variables if (smooth := smooth_of(node))}
 
     @property
     def all_variables(self) -> list[Node]:
-        return list(dict.fromkeys(variable for side in self.sides for variable in side.variables))
+        return list(dict.fromkeys(variable for part in self.parts.values() for variable in part.variables))
+
+    @property
+    def all_smooths(self) -> dict[Node, SmoothTerm]:
+        return {node: smooth for part in self.parts.values() for node, smooth in part.smooths.items()}
 
     @property
     def all_offsets(self) -> list[Node]:
-        return list(dict.fromkeys(offset for side in self.sides for offset in side.offsets))
+        return list(dict.fromkeys(offset for part in self.parts.values() for offset in part.offsets))
+
+    @property
+    def all_removed(self) -> list[Node]:
+        return [node for part in self.parts.values() for node in part.removed]
 
     @property
     def all_terms(self) -> list[Term]:
-        """Of both sides, with a:b and b:a as one."""
+        """Of both sides, with a:b and b:a as one. The dispersion's are not among them."""
         distinct: dict[frozenset[Node], Term] = {}
         for term in (term for side in self.sides for term in side.terms):
             distinct.setdefault(frozenset(term), term)
@@ -51,23 +91,19 @@ class Formula:
     @property
     def names(self) -> list[str]:
         """Every name that the formula mentions."""
-        removed = (node for side in self.sides for node in side.removed)
-        return names_in(self.response, *self.all_variables, *self.all_offsets, *removed)
+        return names_in(self.response, *self.all_variables, *self.all_offsets, *self.all_removed)
 
 
 def variable_label(variable: Node) -> str:
-    """As in mgcv, a smooth's name leaves out its k."""
-    return unparse(
-        Call("s", variable.arguments[:1]) if isinstance(variable, Call) and is_call(variable, "s") else variable
-    )
+    return smooth.label if (smooth := smooth_of(variable)) else unparse(variable)
 
 
 def term_label(term: Term) -> str:
     return ":".join(map(unparse, term))
 
 
-def parse_formula(text: str, columns: Sequence[str]) -> Formula:
-    """`columns` are the table's names, which a dot stands for."""
+def parse_formula(text: str, columns: Sequence[str], dispersion: str | None = None) -> Formula:
+    """`columns` are the table's names, which a dot stands for. `dispersion` is a formula without a response."""
     if "~" not in text:
         raise InputError("A formula has the response, then ~, then the predictors: y ~ x + z.")
     match parse(text):
@@ -76,9 +112,31 @@ def parse_formula(text: str, columns: Sequence[str]) -> Formula:
         case _:
             raise InputError("A formula has exactly one ~, between the response and the predictors.")
     match right:
-        case Call("|", (first, second)):
-            return replace(_side(response, first, columns), second=_side(response, second, columns))
-    return _side(response, right, columns)
+        case Call("|", (count, zero)):
+            formula = replace(_side(response, count, columns), zero=_side(response, zero, columns))
+        case _:
+            formula = _side(response, right, columns)
+    if dispersion is None:
+        return formula
+    before, _, after = dispersion.partition("~")
+    if before.strip() or not after.strip() or is_call(spread := parse(after), "~", "|"):
+        raise InputError('A dispersion formula is ~ and then the predictors of the spread, as in "~ x + z".')
+    return replace(formula, dispersion=_side(response, spread, columns))
+
+
+def refuse_misplaced_smooths(formula: Formula) -> None:
+    for part in formula.parts.values():
+        others = [node for term in part.terms for node in term if len(term) > 1 or node not in part.smooths]
+        inner = [inside for node in part.smooths for inside in list(walk(node))[1:]]
+        for node in (part.response, *part.offsets, *others, *inner):
+            if any(map(smooth_of, walk(node))):
+                raise InputError(
+                    f"A smooth is a term of its own, so {unparse(node)} cannot stand in an interaction or an "
+                    "expression. Use ns(x, df = 4) there, or s(x, by = g) for a curve in each group."
+                )
+        for first, second in combinations(part.smooths.values(), 2):
+            if first.label == second.label:
+                raise InputError(f"{first.label} is in the formula twice. Keep one.")
 
 
 def _side(response: Node, right: Node, columns: Sequence[str]) -> Formula:

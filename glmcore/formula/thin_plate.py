@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.errors import InputError
-from glmcore.formula.values import Columns, Factor
 from glmcore.support.arrays import Floats
 
 MOST_KNOTS, SAMPLED_KNOTS = 2_000, 300  # mgcv too uses every distinct value up to 2,000, and a sample beyond
@@ -49,11 +47,8 @@ class ThinPlate:
     cubics: Floats
     penalties: Floats  # on each column's squared coefficient: 1 for the gentlest curve, 0 for the line
 
-    def __call__(self, x: Any) -> Columns:
-        if isinstance(x, Factor):
-            raise InputError("A smooth's column was numeric in the fit, but the new rows hold text in it.")
-        values = _evaluate(self.knots, self.cubics, (np.asarray(x, dtype=float) - self.centre) / self.half_range)
-        return Columns(values, tuple(f".{i + 1}" for i in range(len(values))))
+    def __call__(self, x: Floats) -> Floats:
+        return _evaluate(self.knots, self.cubics, (np.asarray(x, dtype=float) - self.centre) / self.half_range)
 
 
 def thin_plate(x: Floats, k: int) -> ThinPlate:

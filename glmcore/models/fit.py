@@ -19,8 +19,8 @@ from glmcore.fitting.joint import JointLikelihood
 from glmcore.fitting.joint_estimation import estimate_jointly
 from glmcore.fitting.likelihood import Likelihood
 from glmcore.fitting.smoothing import estimate_smooths
-from glmcore.formula.syntax import Name, is_call, unparse, walk
-from glmcore.formula.terms import Formula, parse_formula, variable_label
+from glmcore.formula.syntax import Name
+from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
 from glmcore.formula.values import Factor
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.base import Model, Settings
@@ -93,7 +93,7 @@ def fit(
     design, likelihood = designs[0], Likelihood(matrices[0], response, offsets[0], chosen_family, chosen_link)
     if not design.smooths:
         return Glm(**common, design=design, likelihood=likelihood, estimate=estimate(likelihood, method == "firth"))
-    held = np.array([dict(settings.smoothness).get(variable_label(coded.term[0]), np.nan) for coded in design.smooths])
+    held = np.array([dict(settings.smoothness).get(coded.label, np.nan) for coded in design.smooths])
     fitted, chosen = estimate_smooths(likelihood, design.penalties, held * np.log(10), reml=smoothing != "gcv")
     return Gam(**common, design=design, likelihood=likelihood, estimate=fitted, smoothing=chosen)
 
@@ -111,25 +111,15 @@ def _settings(power: float | None, smoothing: str | None, smoothness: Any) -> Se
 
 
 def _refuse_unsupported(formula: Formula, family: BaseFamily, method: str | None) -> None:
-    if formula.second and not family.two_part:
+    if formula.zero and not family.two_part:
         raise InputError(
             f"The {family.title} family has no second part and no random effects, so its formula takes no |. "
             "Only hurdle and zero-inflated models do."
         )
-    alone = [term[0] for term in formula.all_terms if len(term) == 1 and is_call(term[0], "s")]
-    others = [node for term in formula.all_terms for node in term if len(term) > 1 or node not in alone]
-    inner = [part for smooth in alone for part in list(walk(smooth))[1:]]
-    for node in (formula.response, *formula.all_offsets, *others, *inner):
-        if any(is_call(part, "s") for part in walk(node)):
-            raise InputError(
-                f"A smooth is a term of its own, so {unparse(node)} cannot stand in an interaction or an expression. "
-                "Use ns(x, df = 4) there."
-            )
-    if alone and (method or isinstance(family, JointFamily)):
+    refuse_misplaced_smooths(formula)
+    if formula.all_smooths and (method or isinstance(family, JointFamily)):
         which = "Firth's method" if method else f"The {family.title} family"
         raise InputError(f"{which} takes no s() terms. For a curve, use ns(x, df = 4).")
-    if len(set(labels := [variable_label(node) for node in alone])) < len(labels):
-        raise InputError(f"{max(labels, key=labels.count)} is in the formula twice. Keep one.")
 
 
 def _offset(frame: Frame, formula: Formula) -> Floats | None:

@@ -42,7 +42,8 @@ class Gam(Glm):
         return tuple(
             Smooth(
                 self,
-                coded.term[0],
+                coded.node,
+                coded.level,
                 coded.columns,
                 float(self._edf[coded.columns].sum()) if self.converged else np.nan,
                 float(self._reference_df[coded.columns].sum()) if self.converged else np.nan,

@@ -1,6 +1,6 @@
 """One smooth term of a fitted model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import special
 
 from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.smooths import SmoothBasis
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.terms import variable_label
-from glmcore.formula.values import Columns
 from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 class Smooth:
     model: "Glm" = field(repr=False)
     node: Node
+    level: str  # of its `by`, where that is a factor
     columns: slice  # among the coefficients; the last is the straight line
     edf: float
     reference_df: float  # of its test
@@ -29,7 +30,7 @@ class Smooth:
 
     @property
     def label(self) -> str:
-        return variable_label(self.node)
+        return variable_label(self.node) + self.level
 
     @property
     def column(self) -> str:
@@ -45,11 +46,13 @@ class Smooth:
         `values` are the column's, by default 100 across its range. Any other column in the term is at its median.
         """
         model = self.model
-        seen = {name: np.asarray(model.frame.column(name)) for name in names_in(self.node) if name in model.frame.data}
+        smooth, learned = model.design.formula.all_smooths[self.node], model.design.learned
+        seen = {name: np.asarray(model.frame.column(name)) for name in names_in(smooth.x) if name in model.frame.data}
         x = np.linspace(seen[self.column].min(), seen[self.column].max(), 100) if values is None else np.asarray(values)
         rows = pd.DataFrame({name: np.median(column) for name, column in seen.items()} | {self.column: x})
-        basis = Evaluator(rows, model.design.learned).variable(self.node)
-        assert isinstance(basis, Columns)
+        whole, inner = learned[self.node], Evaluator(rows, learned).variable(smooth.x)
+        assert isinstance(whole, SmoothBasis)
+        basis = replace(whole, levels=("",))(inner, None if whole.is_centred else 1)
         estimate = self._coefficients @ basis.values
         half = model.wald_quantile(level) * np.linalg.norm(model.covariance_root[self.columns].T @ basis.values, axis=0)
         return pd.DataFrame({"x": x, "estimate": estimate, "conf_low": estimate - half, "conf_high": estimate + half})

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from glmcore.errors import InputError
 from glmcore.formula import editing
-from glmcore.formula.syntax import Node, names_in
+from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Formula, parse_formula
 from glmcore.models.spec import ModelSpec
 from glmcore.preparation.columns import Columns
@@ -33,5 +33,6 @@ def adapted(spec: ModelSpec, before: Columns, after: Columns) -> ModelSpec | Non
 
 
 def _without_offsets(formula: Formula, gone: set[str]) -> Formula:
-    kept: tuple[Node, ...] = tuple(offset for offset in formula.offsets if gone.isdisjoint(names_in(offset)))
-    return replace(formula, offsets=kept, second=formula.second and _without_offsets(formula.second, gone))
+    return formula.with_each_part(
+        lambda part: replace(part, offsets=tuple(node for node in part.offsets if gone.isdisjoint(names_in(node))))
+    )

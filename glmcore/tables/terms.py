@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from glmcore.formula.syntax import is_call
 from glmcore.formula.terms import Term, variable_label
 from glmcore.models.base import Model
 from glmcore.support.arrays import Mask
@@ -19,23 +18,23 @@ def term_tests(model: Model) -> pd.DataFrame:
     By term: `df`, `statistic`, `p_value`, and the kind of `test`. That is a likelihood ratio, or F where the dispersion
     is estimated. Robust errors, Firth's method and smooths bring Wald tests.
     """
-    terms, smooths = model.design.formula.all_terms, {smooth.node: smooth for smooth in model.smooths}
+    terms = model.design.formula.all_terms
     without = cache(lambda left_out: model.without_terms(list(left_out)))
-    tests = []
+    tests: dict[str, OverallTest] = {}
     for term in terms:
-        higher = tuple(other for other in terms if set(term) < set(other))
-        if is_call(term[0], "s"):
-            statistic, p_value = smooths[term[0]].test()
+        higher, label = tuple(other for other in terms if set(term) < set(other)), ":".join(map(variable_label, term))
+        if smooths := [smooth for smooth in model.smooths if smooth.node == term[0]]:
             kind = "Wald" if model.family.fixed_dispersion else "F"
-            tests.append(OverallTest(kind, statistic, smooths[term[0]].reference_df, p_value))
+            for smooth in smooths:
+                statistic, p_value = smooth.test()
+                tests[smooth.label] = OverallTest(kind, statistic, smooth.reference_df, p_value)
         elif model.has_nested_fits:
             rise, df = np.subtract(without(frozenset([term, *higher])), without(frozenset(higher)))
-            tests.append(chi_squared_test(model, "likelihood ratio", rise, int(df)))
+            tests[label] = chi_squared_test(model, "likelihood ratio", rise, int(df))
         else:
-            tests.append(wald_test(model, _coefficients_of(model, (term,)), _coefficients_of(model, higher)))
-    labels = pd.Index([":".join(map(variable_label, term)) for term in terms], name="term")
-    rows = [(test.df, test.statistic, test.p_value, test.kind) for test in tests]
-    return pd.DataFrame(rows, labels, ["df", "statistic", "p_value", "test"])
+            tests[label] = wald_test(model, _coefficients_of(model, (term,)), _coefficients_of(model, higher))
+    rows = [(test.df, test.statistic, test.p_value, test.kind) for test in tests.values()]
+    return pd.DataFrame(rows, pd.Index(list(tests), name="term"), ["df", "statistic", "p_value", "test"])
 
 
 def _coefficients_of(model: Model, terms: tuple[Term, ...]) -> Mask:

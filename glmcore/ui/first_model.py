@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from glmcore.errors import InputError
 from glmcore.formula import editing
-from glmcore.formula.syntax import Name, Node, is_call, names_in
+from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.terms import Formula
 from glmcore.models.spec import ModelSpec
 from glmcore.preparation.columns import Column
@@ -19,7 +19,7 @@ def for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
     """The smooth page gains smooths, and any other page loses them."""
     for column in source.columns.among(names_in(*formula.variables)):
         variables = editing.variables_of(formula, column.name)
-        if page.shape != "smooth" and any(is_call(variable, "s") for variable in variables):
+        if page.shape != "smooth" and any(variable in formula.all_smooths for variable in variables):
             formula = editing.with_variable(formula, column.name, Name(column.name))
         elif page.shape == "smooth" and [(v,) for v in variables] == [
             t for t in formula.terms if column.name in names_in(*t)
@@ -82,8 +82,8 @@ def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formu
 
 
 def _without_offsets(formula: Formula, page: ModelPage) -> Formula:
-    second = formula.second if page.family.two_part else None
-    return replace(formula, offsets=(), second=second and replace(second, offsets=()))
+    kept = formula if page.family.two_part else replace(formula, zero=None)
+    return kept.with_each_part(lambda part: replace(part, offsets=()))
 
 
 def _usable(source: Source) -> list[Column]:

@@ -1,6 +1,5 @@
 """What a file in `pages/` declares, and the list of them."""
 
-import re
 import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from functools import cache
 
 from glmcore.datasets import APP_ROOT, Example
 from glmcore.families import FAMILIES, BaseFamily
+from glmcore.formula.smooths import mentions_smooth
 from glmcore.models.spec import ModelSpec
 from glmcore.preparation.columns import Column
 from glmcore.ui.source import Source
@@ -58,7 +58,7 @@ def model_pages() -> dict[str, ModelPage]:
 def page_for(spec: ModelSpec, current: str | None = None) -> str | None:
     """The page that fits this model: the current one if it can, or else the one made for its family."""
     able = {name: page for name, page in model_pages().items() if spec.family in page.families}
-    has_smooth = re.search(r"(?<![\w.])s\(", spec.formula) is not None
+    has_smooth = mentions_smooth(spec.formula)
     return (
         current
         if current in able

@@ -66,13 +66,13 @@ def predictor_control(work: Workspace, formula: Formula, columns: Columns) -> No
         "Predictors of the count",
         "predictors",
         formula,
-        lambda f, names: replace(with_predictors(f, names), second=zero_part(f)),
+        lambda f, names: replace(with_predictors(f, names), zero=zero_part(f)),
     )
     picker(
         "Predictors of a zero",
         "zero-predictors",
         zero_part(formula),
-        lambda f, names: replace(f, second=with_predictors(zero_part(f), names)),
+        lambda f, names: replace(f, zero=with_predictors(zero_part(f), names)),
     )
 
 

@@ -1,0 +1,82 @@
+"""The `s()` term: how a formula writes it, and the columns that it stands for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmcore.errors import InputError, listing
+from glmcore.formula.syntax import Call, Constant, Node, call, parse, unparse, walk
+from glmcore.formula.thin_plate import ThinPlate
+from glmcore.formula.values import Columns, Factor, as_factor
+from glmcore.support.arrays import Floats
+
+SMOOTH = "s"
+
+
+@dataclass(frozen=True)
+class SmoothTerm:
+    x: Node
+    k: Node | None = None
+    by: Node | None = None
+
+    @classmethod
+    def sized(cls, x: Node, k: int, by: Node | None = None) -> "SmoothTerm":
+        """A `k` of 0 stands for the default."""
+        return cls(x, Constant(float(k)) if k else None, by)
+
+    @property
+    def node(self) -> Node:
+        return call(SMOOTH, self.x, **{key: value for key, value in (("by", self.by), ("k", self.k)) if value})
+
+    @property
+    def label(self) -> str:
+        """As in mgcv, it leaves out k. Each level's curve adds the level."""
+        return unparse(call(SMOOTH, self.x)) + ("" if self.by is None else f":{unparse(self.by)}")
+
+
+def smooth_of(node: Node) -> SmoothTerm | None:
+    if not (isinstance(node, Call) and node.function == SMOOTH):
+        return None
+    keywords = {key.lower(): value for key, value in node.keywords}
+    x = node.arguments[0] if node.arguments else keywords.get("x", Constant(0.0))
+    return SmoothTerm(x, keywords.get("k"), keywords.get("by"))
+
+
+def mentions_smooth(text: str) -> bool:
+    """Of a formula as typed, which need not be a valid one."""
+    try:
+        return any(map(smooth_of, walk(parse(text))))
+    except InputError:
+        return False
+
+
+@dataclass(frozen=True)
+class SmoothBasis:
+    """One curve; or one for each level of `by`; or one that multiplies a numeric `by`, and so is not centred."""
+
+    spline: ThinPlate
+    levels: tuple[str, ...] = ("",)
+    is_centred: bool = True
+
+    @property
+    def penalties(self) -> Floats:
+        """On the squared coefficients of one curve."""
+        return self.spline.penalties if self.is_centred else np.append(self.spline.penalties, 0)
+
+    def __call__(self, x: Any, by: Any = None) -> Columns:
+        if isinstance(x, Factor) or (isinstance(by, Factor) and not self.is_centred):
+            raise InputError("A smooth's column was numeric in the fit, but the new rows hold text in it.")
+        values = self.spline(x)
+        if not self.is_centred:
+            values = np.vstack([values, np.ones(values.shape[1])]) * by
+        elif by is not None:
+            values = (self._members(as_factor(by))[:, None] * values).reshape(len(self.levels) * len(values), -1)
+        return Columns(values, tuple(f"{level}.{i + 1}" for level in self.levels for i in range(len(self.penalties))))
+
+    def _members(self, factor: Factor) -> Floats:
+        """Levels by rows, and NaN in a row whose level is missing."""
+        if unseen := [level for level in factor.seen_levels() if level not in self.levels]:
+            raise InputError(f"The fit has no curve for {listing(unseen)}. It knows {listing(self.levels, 8)}.")
+        codes = factor.recoded(self.levels).codes
+        return np.where(codes < 0, np.nan, codes == np.arange(len(self.levels))[:, None])
