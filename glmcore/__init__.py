@@ -9,8 +9,7 @@ from glmcore.effects.dose import effective_dose
 from glmcore.effects.means import contrasts, marginal_means
 from glmcore.errors import InputError
 from glmcore.models.base import Model
-from glmcore.models.fit import fit
-from glmcore.models.spec import ModelSpec
+from glmcore.models.spec import ModelSpec, fit
 from glmcore.preparation.contingency import cross_tabulate, log_linear_models
 from glmcore.reading import read_table
 from glmcore.tables.coefficients import coefficients

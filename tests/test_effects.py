@@ -53,7 +53,7 @@ def test_categorical_tests_and_means_agree_with_r():
     close(marginal_effects(nominal).groupby("term").estimate.sum(), 0)
     ordinal = fit("rating ~ temp + contact", load_example("wine"), "ordinal")
     close(term_tests(ordinal).statistic, R["ordinal_terms"])
-    close(coefficients(ordinal, cluster="judge").std_error[:2], R["ordinal_cluster"], 1e-4)
+    close(coefficients(ordinal, covariance="HC0", cluster="judge").std_error[:2], R["ordinal_cluster"], 1e-4)
 
 
 def test_two_part_effects_and_errors_agree_with_r():
@@ -90,7 +90,7 @@ def test_errors_carry_through_to_tests_and_intervals(linear, logistic):
 
 
 def test_too_few_clusters_give_no_joint_test(logistic):
-    assert np.isnan(term_tests(logistic.with_errors(cluster="ui")).p_value["factor(race)"])
+    assert np.isnan(term_tests(logistic.with_errors("HC0", "ui")).p_value["factor(race)"])
 
 
 def test_risks():

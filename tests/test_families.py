@@ -17,6 +17,7 @@ from glmcore.families.counts import count_likelihood
 from glmcore.families.distributions import Named
 from glmcore.formula import editing
 from glmcore.formula.terms import parse_formula
+from glmcore.inference.base import wald_quantile
 
 TWO_PART = [name for name, family in FAMILIES.items() if family.two_part]
 JOINT = [*TWO_PART, "ordinal", "multinomial"]
@@ -244,7 +245,7 @@ def test_smooths_agree_with_mgcv(name, spec):
     close([smooth.edf for smooth in model.smooths], expected["edf"], 2e-3)
     close(model.dispersion, expected["scale"], 1e-3)
     close(curve.estimate, expected["curve"], 1e-3)
-    close((curve.conf_high - curve.estimate) / model.wald_quantile(0.95), expected["se"], 1e-3)
+    close((curve.conf_high - curve.estimate) / wald_quantile(0.95, model.inference.df), expected["se"], 1e-3)
     np.testing.assert_allclose([smooth.test()[1] for smooth in model.smooths], expected["p"], atol=0.02)
 
 

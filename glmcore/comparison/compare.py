@@ -9,10 +9,11 @@ from glmcore.comparison.nesting import is_nested, nested_test
 from glmcore.comparison.rows import on_common_rows, why_incomparable
 from glmcore.comparison.validation import groups_of, held_out, log_score
 from glmcore.errors import InputError, counted
+from glmcore.inference.base import JointTest
 from glmcore.models.base import Model
-from glmcore.tables.statistics import OverallTest, information_criterion
+from glmcore.tables.statistics import information_criterion
 
-NO_TEST = OverallTest("", np.nan, np.nan, np.nan)
+NO_TEST = JointTest("", np.nan, np.nan, np.nan)
 
 
 def compare(*models: Model, folds: int | None = None) -> pd.DataFrame:
@@ -71,7 +72,9 @@ def why_no_likelihood(models: Sequence[Model]) -> list[str]:
     anchor = max(alive, key=lambda model: sum(not why_incomparable(other, model) for other in alive), default=models[0])
 
     def reason(model: Model) -> str:
-        if not model.family.has_likelihood:
+        if model.spec.weighting == "sampling":
+            return "Sampling weights give no likelihood, so it has no AIC, BIC or log score."
+        if not model.has_likelihood:
             return "A quasi family has no likelihood, so it has no AIC, BIC or log score."
         if model not in alive:
             return "It fits exactly, so it has no likelihood." if model.converged else "The fit did not converge."
@@ -81,7 +84,7 @@ def why_no_likelihood(models: Sequence[Model]) -> list[str]:
     return [reason(model) for model in models]
 
 
-def _against(before: Model, model: Model) -> tuple[OverallTest, str]:
+def _against(before: Model, model: Model) -> tuple[JointTest, str]:
     small, large = sorted([before, model], key=lambda each: each.parameter_count)
     if not (small.converged and large.converged):
         return NO_TEST, ""

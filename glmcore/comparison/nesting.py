@@ -6,14 +6,15 @@ from scipy import special
 from glmcore.design.predictors import Predictor
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import inverse_root, solve
+from glmcore.inference.base import JointTest
 from glmcore.models.base import Model
-from glmcore.tables.statistics import OverallTest, chi_squared_test, wald_test
+from glmcore.tables.statistics import chi_squared_test, wald_test
 
 
 def is_nested(small: Model, large: Model) -> bool:
     """Judged from the columns themselves, so that x is found inside poly(x, 3) and inside s(x)."""
     same_family = small.family.name == large.family.name or _adds_theta(small, large)
-    same_power = large.settings.power in (None, small.settings.power)
+    same_power = large.spec.power in (None, small.spec.power)
     if not (same_family and same_power and (small.link, small.categories) == (large.link, large.categories)):
         return False
     return all(
@@ -42,22 +43,22 @@ def _spans(outer: Predictor, inner: Predictor) -> bool:
 
 
 @np.errstate(all="ignore")
-def nested_test(small: Model, large: Model) -> OverallTest:
+def nested_test(small: Model, large: Model) -> JointTest:
     df = large.parameter_count - small.parameter_count
-    if large.is_robust or large.method or small.method:
+    if large.is_robust or large.spec.method or small.spec.method:
         # The likelihood ratio assumes what robust errors doubt, and Firth's penalty differs between the two.
         kept = {coefficient.name for coefficient in small.coefficients}
         added = np.array([coefficient.name not in kept for coefficient in large.coefficients])
         if np.sum(added & ~large.aliased) != df or large.smooths:
-            return OverallTest("Wald", np.nan, df, np.nan)
+            return JointTest("Wald", np.nan, df, np.nan)
         return wald_test(large, added, np.zeros_like(added))
     statistic = float(np.maximum(2 * (large.log_likelihood - small.log_likelihood), 0))
     if _adds_theta(small, large):
         # The Poisson lies on the edge of the negative binomial, and half the time the estimate lands on that edge.
         tails = special.chdtrc(df, statistic), special.chdtrc(df - 1, statistic) if df > 1 else statistic < 1e-6
-        return OverallTest("likelihood ratio, on a boundary", statistic, df, float(np.mean(tails)))
+        return JointTest("likelihood ratio, on a boundary", statistic, df, float(np.mean(tails)))
     if df < 0.01:
-        return OverallTest("likelihood ratio", np.nan, df, np.nan)
-    if large.family.fixed_dispersion or (large.family.name == "tweedie" and large.settings.power is None):
-        return OverallTest("likelihood ratio", statistic, df, float(special.chdtrc(df, statistic)))
+        return JointTest("likelihood ratio", np.nan, df, np.nan)
+    if large.family.fixed_dispersion or (large.family.name == "tweedie" and large.spec.power is None):
+        return JointTest("likelihood ratio", statistic, df, float(special.chdtrc(df, statistic)))
     return chi_squared_test(large, "F", small.deviance - large.deviance, df)

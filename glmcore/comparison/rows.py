@@ -8,7 +8,6 @@ import pandas as pd
 
 from glmcore.formula.syntax import names_in
 from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
 from glmcore.support.arrays import Mask
 
 
@@ -24,10 +23,10 @@ def only(model: Model, data: pd.DataFrame, kept: Mask) -> pd.DataFrame:
 
 def on_common_rows(models: Sequence[Model]) -> list[Model]:
     """Each model, refitted if it used rows that another did not. Rows are matched by their labels."""
-    labels = [m.frame.data.index if m.frame.data.index.is_unique else pd.RangeIndex(len(m.frame.data)) for m in models]
-    common = reduce(pd.Index.intersection, (index[m.frame.rows] for index, m in zip(labels, models, strict=True)))
+    labels = [m.table.index if m.table.index.is_unique else pd.RangeIndex(len(m.table)) for m in models]
+    common = reduce(pd.Index.intersection, (index[m.used] for index, m in zip(labels, models, strict=True)))
     return [
-        m if len(common) in (0, m.n) else ModelSpec.of(m).fit(only(m, m.frame.data, index.isin(common)))
+        m if len(common) in (0, m.n) else m.refit(only(m, m.table, index.isin(common)))
         for index, m in zip(labels, models, strict=True)
     ]
 

@@ -13,12 +13,11 @@ from glmcore.comparison.nesting import nested_test
 from glmcore.comparison.rows import only
 from glmcore.design.frame import build_frame
 from glmcore.errors import InputError
-from glmcore.formula.editing import with_term, without_term, write
+from glmcore.formula.editing import with_term, without_term
 from glmcore.formula.syntax import Name, unparse
 from glmcore.formula.terms import MEAN, ZERO, Formula, Term, parse_formula, term_label
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
 from glmcore.tables.statistics import information_criterion
 
 
@@ -82,7 +81,7 @@ Move = tuple[str, Term, Formula]
 
 class _Search:
     def __init__(self, model: Model, scope: Iterable[str] | None, data: pd.DataFrame | None, limits: Limits) -> None:
-        own, formula = model.frame.data, model.design.formula
+        own, formula = model.table, model.design.formula
         table = own if data is None else data if data.index.equals(own.index) else _matching(data, own.index)
         if scope is None:
             single = [term[0] for term in formula.all_terms if len(term) == 1 and term[0] not in formula.all_smooths]
@@ -92,8 +91,8 @@ class _Search:
                 term for text in ([scope] if isinstance(scope, str) else scope) for term in _terms(text, formula, table)
             ]
         self.scope = list({frozenset(term): term for term in [*formula.all_terms, *extra]}.values())
-        self.spec, self.limits, self.data = ModelSpec.of(model), limits, only(model, table, model.frame.used)
-        frame = build_frame(replace(formula, terms=tuple(self.scope)), self.data, model.weights)
+        self.spec, self.limits, self.data = model.spec, limits, only(model, table, model.used)
+        frame = build_frame(replace(formula, terms=tuple(self.scope)), self.data, model.spec.weights)
         self.start = model
         if len(frame.index) < model.n:
             self.data = only(model, table, frame.used)
@@ -102,7 +101,7 @@ class _Search:
     def fit(self, formula: Formula) -> Model | None:
         """None for a model that cannot be fitted, such as one with more coefficients than rows."""
         try:
-            return replace(self.spec, formula=write(formula)).fit(self.data, self.limits)
+            return self.spec.with_formula(formula).fit(self.data, self.limits)
         except InputError:
             return None
 

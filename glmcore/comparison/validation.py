@@ -6,9 +6,7 @@ import numpy as np
 
 from glmcore.comparison.rows import only
 from glmcore.errors import InputError
-from glmcore.inference.sandwich import cluster_codes
 from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
 from glmcore.support.arrays import Floats, Integers
 
 
@@ -23,19 +21,19 @@ def held_out(model: Model, folds: int, groups: Integers | None = None) -> Floats
 
 def groups_of(models: list[Model]) -> Integers | None:
     """Clusters are held out whole."""
-    return next((cluster_codes(model.frame, model.cluster) for model in models if model.cluster is not None), None)
+    return next((model.errors.clusters for model in models if model.errors.clusters is not None), None)
 
 
 @np.errstate(all="ignore")
 def log_score(model: Model, shares: Floats) -> float:
     """The mean log probability or density of a held-out case. Higher is better."""
-    spec, data = replace(ModelSpec.of(model), covariance=None, cluster=None), model.frame.data
+    spec, data = replace(model.spec, covariance=None, cluster=None, ranges=(), without=()), model.frame.data
     positions, response = np.flatnonzero(model.frame.used), model.response
     # A discrete family's weight repeats a row, where a continuous family's narrows its distribution.
     repeats = (
         response.weights / (1 if response.trials is None else response.trials)
         if model.family.discrete
-        else np.ones(model.n)
+        else response.counts
     )
     total = 0.0
     for share in shares[shares.any(axis=1)]:
@@ -43,11 +41,11 @@ def log_score(model: Model, shares: Floats) -> float:
         left[positions] = 1.0 - share
         training = only(model, data, left > 0).copy(deep=False)
         if model.frequencies is not None:
-            training[model.weights] = data[model.weights] * left
+            training[model.spec.weights] = data[model.spec.weights] * left
         trained = spec.fit(training)
         if trained.categories != model.categories:
             raise InputError("A category is too rare to be in every fold.")
-        if (distribution := trained.distribution(data.iloc[positions[tested]], response.rows(tested))) is None:
+        if (distribution := trained.distribution(data.iloc[positions[tested]], response.single.rows(tested))) is None:
             raise InputError("The fit failed on one of the folds.")
         density = distribution.logpmf if model.family.discrete else distribution.logpdf
         total += density(model.outcomes[tested]) @ (repeats * share)[tested]

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from glmcore.diagnosis.finding import Finding, Remedy
 from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
 
 
 def check(model: Model) -> Finding:
@@ -13,7 +12,7 @@ def check(model: Model) -> Finding:
         return Finding("convergence", "ok", "The fit converged.", title="Fit converged")
     is_share = family.mean_range == (0, 1)
     safe = "logit" if is_share or family.two_part else "identity" if family.name == "gaussian" else "log"
-    remedies = (Remedy(f"Use the {safe} link", replace(ModelSpec.of(model), link=safe)),) if link != safe else ()
+    remedies = (Remedy(f"Use the {safe} link", replace(model.spec, link=safe)),) if link != safe else ()
     advice = f"Use the {safe} link, which always gives a valid mean." if remedies else "Fit a simpler model."
     if outcome == "on_edge":
         edge = "a probability of exactly 0 or 1" if is_share else "a mean of exactly 0"

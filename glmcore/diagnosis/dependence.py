@@ -23,7 +23,7 @@ def check(study: Study) -> Trial | Finding | None:
     clean = Finding(
         "dependence", "ok", "Neighbouring rows' residuals are unrelated.", title="Independent rows", plot="order"
     )
-    if study.model.cluster or study.model.covariance == "HAC":
+    if study.model.spec.cluster or study.model.spec.covariance == "HAC":
         return replace(clean, message="The standard errors already allow for related rows.")
     residuals = _tamed(study.series)
     products, moments = np.sum(residuals[:, 1:] * residuals[:, :-1], axis=0), residuals @ residuals.T

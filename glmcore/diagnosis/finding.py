@@ -15,7 +15,7 @@ STATUSES = ("ok", "remark", "warning", "serious")
 class Remedy:
     """A button's label, and the model that pressing it gives.
 
-    `spec` is `ModelSpec.of(model)` with changes. A page adds the rows that it had already restricted.
+    `spec` is the model's own with changes, so it keeps the same ranges and leaves the same rows out.
     """
 
     label: str

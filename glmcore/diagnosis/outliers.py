@@ -165,7 +165,7 @@ def _fault(study: Study, clean: Finding, rows: Integers, squares: Floats) -> Fin
         title="Outlying row" if len(rows) == 1 else "Outlying rows",
         message=f"{cause} {effect}",
         advice=f"Check {them} for a recording error, and compare the fit without {them}.",
-        remedies=(study.remedy(label, without=labels),) if can_drop else (),
+        remedies=(study.remedy(label, without=study.spec.without + labels),) if can_drop else (),
         rows=labels,
         evidence=_evidence(study, rows, squares),
     )

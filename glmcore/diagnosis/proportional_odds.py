@@ -18,6 +18,7 @@ from glmcore.families.multinomial import Multinomial
 from glmcore.fitting.estimation import estimate
 from glmcore.fitting.likelihood import Likelihood
 from glmcore.formula.syntax import names_in
+from glmcore.inference.base import wald_quantile
 from glmcore.models.base import Model
 from glmcore.models.joint import JointModel
 from glmcore.support.arrays import Floats
@@ -120,7 +121,7 @@ def slopes_by_cut(model: Model, level: float = 0.95) -> pd.DataFrame:
         fitted = estimate(Likelihood(matrix, at_most, None if offset is None else -offset, Binomial(), model.link))
         finite = ~fitted.aliased & ~fitted.infinite & (fitted.outcome == "converged")
         estimates: Floats = np.where(finite, -fitted.coefficients, np.nan)[1:]
-        half = model.wald_quantile(level) * np.linalg.norm(fitted.covariance_root, axis=1)[1:]
+        half = wald_quantile(level) * np.linalg.norm(fitted.covariance_root, axis=1)[1:]
         limits = {"estimate": estimates, "conf_low": estimates - half, "conf_high": estimates + half}
         tables.append(pd.DataFrame({"term": names, "cut": cut} | limits | {"common": model.estimates[slopes.columns]}))
     return pd.concat(tables, ignore_index=True)

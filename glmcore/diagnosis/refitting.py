@@ -46,7 +46,7 @@ def gains(study: Study, options: list[Option], enough: float) -> dict[Option, fl
             return np.inf
         likelihood = Likelihood(whole.matrix, whole.response, whole.offset, family, LINKS[link]).rows(rows)
         try:
-            found = estimate(likelihood, study.model.method == "firth", find_theta=False)
+            found = estimate(likelihood, study.model.spec.method == "firth", find_theta=False)
         except InputError:
             return np.inf
         return _loss_at(found.point) if found.outcome == "converged" else np.inf

@@ -16,7 +16,6 @@ from glmcore.models.base import Model
 from glmcore.models.fit import FIRTH_LINKS
 from glmcore.models.glm import Glm
 from glmcore.models.joint import JointModel
-from glmcore.models.spec import ModelSpec
 from glmcore.support.arrays import Mask
 
 MOST_TERMS_TO_TRY = 12
@@ -43,7 +42,7 @@ def check(model: Model) -> Finding | None:
         cause = _whole_levels(model, involved, separation.rows) or _by_terms(model, involved, separation.rows)
     remedies: tuple[Remedy, ...] = ()
     if model.link.name in FIRTH_LINKS.get(model.family.name, ()) and involved and not model.smooths:
-        remedies = (Remedy("Use Firth's method", replace(ModelSpec.of(model), method="firth")),)
+        remedies = (Remedy("Use Firth's method", replace(model.spec, method="firth")),)
         advice = "Firth's method gives finite estimates. Otherwise merge levels or drop the predictor."
     return _finding(model, cause, advice, remedies or _dropping(model, involved, 0), involved)
 

@@ -42,7 +42,7 @@ class GlmStudy(Study):
     @cached_property
     def blocks(self) -> list[Block]:
         scores = self.point.row_scores
-        if self.model.method == "firth":
+        if self.model.spec.method == "firth":
             scores = scores + self.point.leverage * self.model.link.bend(self.eta, self.mu) / 2
         root = self.point.covariance_root / np.sqrt(self.shrinkage)
         return [Block(self.point.likelihood.matrix, root, scores * self.shrinkage)]

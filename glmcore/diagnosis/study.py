@@ -13,8 +13,6 @@ from glmcore.formula.syntax import Node, column_name, names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Columns, Factor, take
 from glmcore.models.base import Model
-from glmcore.models.glm import Glm
-from glmcore.models.spec import ModelSpec
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
 
@@ -76,7 +74,7 @@ class Study(ABC):
     mu: Floats
 
     def __init__(self, model: Model) -> None:
-        self.model, self.spec, self.formula = model, ModelSpec.of(model), model.design.formula
+        self.model, self.spec, self.formula = model, model.spec, model.design.formula
         self.family = model.family
         self.n, self.total = len(self.repeats), float(self.repeats.sum())
         self.df = self.total - self.rank
@@ -250,4 +248,4 @@ def evenly_spread(count: int) -> Floats:
 
 def coefficient_root(model: Model) -> Floats:
     """The root of the coefficients' own covariance at a dispersion of 1, whatever errors were chosen."""
-    return model.information_root if isinstance(model, Glm) else model.with_errors().covariance_root
+    return model.reported @ model.information_root

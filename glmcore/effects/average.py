@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.effects.inputs import Counterfactuals, standard_errors, total
+from glmcore.effects.inputs import Counterfactuals, total, uncertainty_of
 from glmcore.errors import InputError
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.values import Factor
@@ -48,7 +48,7 @@ def _effects(
     inputs: Counterfactuals, name: str, rows: pd.DataFrame, scale: str = "response"
 ) -> list[tuple[str, Floats]]:
     model, column = inputs.model, inputs[name]
-    weights = np.ones(model.n) if model.frequencies is None else model.frequencies
+    weights = model.response.counts
     if column.levels:
         shares = weights / weights.sum()
         totals = [total(model, inputs.with_value(name, value, rows), shares, scale) for value in column.levels.values()]
@@ -68,11 +68,11 @@ def _effects(
 
 def _table(inputs: Counterfactuals, effects: list[tuple[str, str, Floats]], level: float) -> pd.DataFrame:
     model = inputs.model
-    totals = np.vstack([np.empty((0, 1 + len(model.parameter_root))), *(totals for _, _, totals in effects)])
+    totals = np.vstack([np.empty((0, 1 + len(model.information_root))), *(totals for _, _, totals in effects)])
     names, labels = (np.repeat([effect[i] for effect in effects], max(len(model.categories), 1)) for i in (0, 1))
     unsure = [name for name in set(names) if inputs.involves_infinity(name)]
-    errors = np.where(np.isin(names, unsure), np.nan, standard_errors(model, totals))
-    table = pd.DataFrame(wald_columns(model, totals[:, 0], errors, level).T, columns=COLUMNS.copy())
+    uncertainty = uncertainty_of(model, totals).only(~np.isin(names, unsure))
+    table = pd.DataFrame(wald_columns(totals[:, 0], uncertainty, level).T, columns=COLUMNS.copy())
     table.insert(0, "level", labels)
     table.insert(0, "column", names)
     return by_category(model, table, pd.Index([name + label for name, label, _ in effects], name="term"))

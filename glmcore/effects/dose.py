@@ -36,28 +36,35 @@ def effective_dose(
     held = {name: next(iter(c.levels.values())) if c.levels else inputs.mean(name) for name, c in inputs.all.items()}
     held |= {name: next(iter(inputs.settings(name, value).values())) for name, value in (at or {}).items()}
 
+    def rows_at(doses: Floats) -> pd.DataFrame:
+        return pd.DataFrame(
+            {name: inputs.all[name].filled(v, len(doses)) for name, v in (held | {column: doses}).items()}
+        )
+
     def band(doses: Floats) -> Floats:
-        rows = {name: inputs.all[name].filled(value, len(doses)) for name, value in (held | {column: doses}).items()}
-        return model.band(pd.DataFrame(rows), level, "link")
+        return model.band(rows_at(doses), level, "link")
+
+    def error(dose: float) -> float:
+        return float(model.inference.of_rows(model.means(rows_at(np.array([dose])), "link")[0][0].gradients).errors[0])
 
     x = np.asarray(inputs[column].values)
     far = np.ptp(x) * np.geomspace(1e-2, 1e6, 100)
     near_zero = x.min() * np.geomspace(1e-12, 1, 100) if x.min() > 0 else np.empty(0)
     grid = np.unique([*np.linspace(x.min(), x.max(), 100), *(x.min() - far), *(x.max() + far), *near_zero])
-    rows = [
-        _dose(band, grid, target, np.median(x), model.wald_quantile(level)) for target in model.link.of_mean(wanted)
-    ]
+    rows = [_dose(band, error, grid, target, np.median(x)) for target in model.link.of_mean(wanted)]
     table = pd.DataFrame(rows, pd.Index(wanted, name="probability"), ["estimate", "std_error", "conf_low", "conf_high"])
     return table.assign(extrapolated=(table["estimate"] < x.min()) | (table["estimate"] > x.max()))
 
 
-def _dose(band: Callable[[Floats], Floats], grid: Floats, target: float, centre: float, quantile: float) -> list[float]:
+def _dose(
+    band: Callable[[Floats], Floats], eta_error: Callable[[float], float], grid: Floats, target: float, centre: float
+) -> list[float]:
     dose = _crossing(lambda doses: band(doses)[0] - target, grid, centre)
     if np.isnan(dose):
         return [np.nan] * 4
     step = 1e-4 * np.abs(np.diff(grid))[np.searchsorted(grid, dose) - 1]
     eta, _, upper = band(dose + step * np.arange(-1, 2))
-    error = (upper[1] - eta[1]) / quantile / abs(eta[2] - eta[0]) * 2 * step
+    error = eta_error(dose) / abs(eta[2] - eta[0]) * 2 * step if np.isfinite(upper[1]) else np.nan
 
     def outside(doses: Floats) -> Floats:
         eta, _, upper = band(doses)

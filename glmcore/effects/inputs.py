@@ -9,6 +9,7 @@ import pandas as pd
 from glmcore.errors import InputError, listing
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.values import Factor, level_name
+from glmcore.inference.base import Uncertainty
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats
 
@@ -65,7 +66,7 @@ class Counterfactuals:
         return changed
 
     def mean(self, name: str) -> float:
-        return float(np.average(np.asarray(self.all[name].values), weights=self.model.frequencies))
+        return float(np.average(np.asarray(self.all[name].values), weights=self.model.response.repeats))
 
     def settings(self, name: str, values: Any = None) -> dict[str, Any]:
         """The values at which to hold a predictor, by label: those given, its levels, or else its quartiles."""
@@ -98,6 +99,6 @@ def total(model: Model, rows: pd.DataFrame, weights: Floats, scale: str = "respo
 
 
 @np.errstate(all="ignore")
-def standard_errors(model: Model, totals: Floats) -> Floats:
-    errors = np.linalg.norm(totals[:, 1:] @ model.parameter_root, axis=1)
-    return np.where(np.isfinite(totals[:, 0]) & (errors > 0), errors, np.nan)
+def uncertainty_of(model: Model, totals: Floats) -> Uncertainty:
+    found = model.inference.of(totals[:, 1:])
+    return found.only(np.isfinite(totals[:, 0]) & (found.errors > 0))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache, partial
 from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmcore.effects.inputs import Counterfactuals, standard_errors, total
+from glmcore.effects.inputs import Counterfactuals, total, uncertainty_of
 from glmcore.effects.multiplicity import holm, tukey, tukey_quantile
 from glmcore.errors import InputError
 from glmcore.models.base import Model
@@ -28,7 +29,7 @@ def marginal_means(
     """
     index, totals = _means(model, by, at or {}, MOST_MEANS)
     flat = totals.reshape(-1, totals.shape[-1])
-    band = model.band_around(flat[:, 0], standard_errors(model, flat), level)
+    band = model.band_around(flat[:, 0], uncertainty_of(model, flat), level)
     return predictions.by_category(model, pd.DataFrame(band.T, columns=predictions.COLUMNS.copy()), index)
 
 
@@ -49,18 +50,23 @@ def contrasts(
     labels = [label if isinstance(label, str) else ", ".join(label) for label in index]
     first, second = np.array(list(combinations(range(len(index)), 2))).T
     differences = (totals[first] - totals[second]).reshape(-1, totals.shape[-1])
-    errors, pairs, df = standard_errors(model, differences), len(first), model.df_reference
+    uncertainty, pairs = uncertainty_of(model, differences), len(first)
     if model.averaging_scale == "response" and any(
         map(Counterfactuals(model).involves_infinity, map(str, index.names))
     ):
-        errors *= np.nan
-    values = wald_columns(model, differences[:, 0], errors, level)
+        uncertainty = uncertainty.only(np.zeros(len(differences), dtype=bool))
+    values = wald_columns(differences[:, 0], uncertainty, level)
     if adjust == "holm":
-        values = wald_columns(model, differences[:, 0], errors, 1 - (1 - level) / pairs)
+        values = wald_columns(differences[:, 0], uncertainty, 1 - (1 - level) / pairs)
         values[3] = np.apply_along_axis(holm, 0, values[3].reshape(pairs, -1)).ravel()
-    elif adjust == "tukey" and pairs > 1 and np.isfinite(errors).any():
-        values[3] = [tukey(statistic, len(index), df) for statistic in values[2]]
-        values[4:] = values[0] + tukey_quantile(level, len(index), df) * errors * [[-1], [1]]
+    elif adjust == "tukey" and pairs > 1:
+        dfs, quantile = (
+            np.broadcast_to(uncertainty.df, len(differences)),
+            cache(partial(tukey_quantile, level, len(index))),
+        )
+        for i in np.flatnonzero(np.isfinite(values[3])):
+            values[3, i] = tukey(values[2, i], len(index), dfs[i])
+            values[4:, i] = values[0, i] + quantile(round(dfs[i], 2)) * values[1, i] * np.array([-1, 1])
     table = pd.DataFrame(values.T, columns=COLUMNS.copy())
     for name, places in (("second", second), ("first", first)):
         table.insert(0, name, np.repeat(np.array(labels)[places], totals.shape[1]))

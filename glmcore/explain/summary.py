@@ -10,12 +10,12 @@ from glmcore.tables.statistics import statistics
 
 def summary(model: Model) -> str:
     figures, table = statistics(model), coefficients(model, interval="wald")
-    method = ", Firth's bias reduction" if model.method == "firth" else ""
+    method = ", Firth's bias reduction" if model.spec.method == "firth" else ""
     lines = [f"Formula: {model.formula}", f"Family:  {model.family.title}, {model.link.name} link{method}"]
-    lines += [f"Weights: {model.weights}"] if model.weights else []
+    lines += [f"Weights: {model.spec.weights}"] if model.spec.weights else []
     if not model.converged:
         return "\n".join([*lines, "", "The fit did not converge, so it has no estimates."])
-    letter = "z" if model.df_reference == math.inf else "t"
+    letter = "z" if model.inference.df == math.inf else "t"
     rows = [["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]]
     for name, (estimate, error, statistic, p) in zip(table.index, table.to_numpy()[:, :4], strict=True):
         rows.append(

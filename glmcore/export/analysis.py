@@ -13,7 +13,7 @@ from glmcore.diagnosis import Finding, findings
 from glmcore.explain.effects import Effect, effects
 from glmcore.formula.syntax import Node
 from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
+from glmcore.models.spec import ModelSpec, left_out
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.steps import Steps, coded, prepare
 from glmcore.reading import Origin, ReadOptions, file_content, read_bytes, settled
@@ -89,4 +89,4 @@ class FittedAnalysis:
 
     @property
     def left_out(self) -> dict[str, int]:
-        return self.spec.left_out(self.table, self.model)
+        return left_out(self.model)

@@ -8,7 +8,7 @@ from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.report import REPORT_FORMATS, report_file
 from glmcore.families import FAMILIES
 from glmcore.families.links import LINKS
-from glmcore.inference.sandwich import COVARIANCES
+from glmcore.inference.choice import COVARIANCES
 from glmcore.models.spec import ModelSpec
 
 

@@ -6,7 +6,6 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.families.links import link_title
 from glmcore.formula.syntax import plain
 from glmcore.formula.terms import Formula
-from glmcore.inference.sandwich import cluster_codes, newey_west_lags
 from glmcore.models.base import Model
 
 
@@ -51,8 +50,8 @@ def _model(model: Model) -> list[str]:
         told.append(f"Each category was compared with {model.categories[0]}.")
     if model.response.trials is not None:
         told.append("Each row was a number of successes out of its own number of trials.")
-    if model.weights is not None and model.response.trials is not model.response.weights:
-        told.append(f"Rows were weighted by {model.weights}{', as frequencies' if model.categories else ''}.")
+    if model.spec.weights is not None and model.response.trials is not model.response.weights:
+        told.append(f"Rows were weighted by {model.spec.weights}{', as frequencies' if model.categories else ''}.")
     if references := [f"{levels[0]} for {plain(node)}" for node, levels in model.design.levels.items()]:
         told.append(f"Factors had treatment contrasts, with the first level {listing(references, 12)}.")
     return told
@@ -60,11 +59,11 @@ def _model(model: Model) -> list[str]:
 
 def _estimation(model: Model) -> list[str]:
     if model.smooths:
-        criterion = "generalized cross-validation" if model.settings.smoothing == "gcv" else "REML"
-        held = dict(model.settings.smoothness)
+        criterion = "generalized cross-validation" if model.spec.smoothing == "gcv" else "REML"
+        held = dict(model.spec.smoothness)
         chosen = f"chosen by {criterion}" + (f" unless set by hand, as for {listing(held)}" if held else "")
         told = [f"Smooths were penalised thin plate regression splines, with their smoothness {chosen}."]
-    elif model.method == "firth":
+    elif model.spec.method == "firth":
         told = ["Coefficients were estimated with Firth's bias reduction."]
     else:
         way = "least squares" if model.is_linear else "maximum likelihood"
@@ -72,7 +71,7 @@ def _estimation(model: Model) -> list[str]:
     if "theta" in model.shape:
         told.append(f"The variance of a count was μ + μ²/θ, with θ estimated as {number(model.shape['theta'])}.")
     if "power" in model.shape:
-        how = "estimated as" if model.settings.power is None else "fixed at"
+        how = "estimated as" if model.spec.power is None else "fixed at"
         told.append(f"The variance power was {how} {short(model.shape['power'], 3)}.")
     if not (model.family.fixed_dispersion or model.is_linear) and model.dispersion > 0:
         told.append(f"The dispersion, estimated from the Pearson residuals, was {number(model.dispersion)}.")
@@ -81,13 +80,9 @@ def _estimation(model: Model) -> list[str]:
 
 def _uncertainty(model: Model, level: float) -> list[str]:
     told = []
-    if model.cluster is not None:
-        count = cluster_codes(model.frame, model.cluster).max() + 1
-        told.append(f"Standard errors were clustered by {model.cluster} ({count:,} clusters).")
-    elif model.covariance == "HAC":
-        told.append(f"Standard errors were Newey and West's, with {counted(newey_west_lags(model.n), 'lag')}.")
-    elif model.covariance is not None:
-        told.append(f"Standard errors were heteroscedasticity-consistent ({model.covariance}).")
+    told += [model.inference.about] * model.is_robust
     test = "Wald z" if model.family.fixed_dispersion else "t"
-    kind = f"{'penalised ' * bool(model.method)}profile-likelihood" if model.has_profile else test.removesuffix(" z")
+    kind = (
+        f"{'penalised ' * bool(model.spec.method)}profile-likelihood" if model.has_profile else test.removesuffix(" z")
+    )
     return [*told, f"We report {percent(level)} {kind} intervals and two-sided {test} tests."]

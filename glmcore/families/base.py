@@ -21,15 +21,31 @@ class Response:
     event: str | None = None  # the level of a text response that counts as a success
     categories: tuple[str, ...] = ()  # the levels that y numbers, for an ordinal or multinomial response
     empty_categories: tuple[str, ...] = ()
+    order_is_known: bool = True  # false for categories that stand in alphabetical order for want of any other
+    repeats: Floats | None = None  # the factor in `weights` that counts cases, and makes no row more precise
 
     def rows(self, rows: slice | Integers | Mask) -> "Response":
-        trials = None if self.trials is None else self.trials[rows]
-        return Response(self.y[rows], self.weights[rows], trials, self.event, self.categories, self.empty_categories)
+        trials, repeats = (None if values is None else values[rows] for values in (self.trials, self.repeats))
+        return replace(self, y=self.y[rows], weights=self.weights[rows], trials=trials, repeats=repeats)
+
+    @property
+    def counts(self) -> Floats:
+        return np.ones(len(self.y)) if self.repeats is None else self.repeats
+
+    @property
+    def cases(self) -> float:
+        return len(self.y) if self.repeats is None else float(self.repeats.sum())
+
+    @property
+    def single(self) -> "Response":
+        """One case of each row."""
+        return self if self.repeats is None else replace(self, weights=self.weights / self.repeats, repeats=None)
 
     def typical(self, count: int) -> "Response":
-        """New rows with the median weight and trials, and no outcome yet."""
+        """New rows with the median precision and trials, and no outcome yet."""
         trials = None if self.trials is None else np.full(count, np.ceil(np.median(self.trials)))
-        return replace(self, y=np.full(count, np.nan), weights=np.full(count, np.median(self.weights)), trials=trials)
+        weights = np.full(count, np.median(self.single.weights))
+        return replace(self, y=np.full(count, np.nan), weights=weights, trials=trials, repeats=None)
 
 
 class BaseFamily:
@@ -136,7 +152,7 @@ class Family(BaseFamily, ABC):
 
     def likeliest_dispersion(self, response: Response, deviance: float, spent: float = 0) -> float:
         """By maximum likelihood, or by REML when `spent` coefficients are integrated out."""
-        return deviance / (len(response.y) - spent)
+        return deviance / (response.cases - spent)
 
     def dispersion_of_distribution(self, response: Response, deviance: float, pearson: float) -> float:
         return pearson

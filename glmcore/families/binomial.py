@@ -10,7 +10,7 @@ from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
 from glmcore.families.distributions import Named
 from glmcore.formula.syntax import Call, Constant, Node, call, plain, unparse
 from glmcore.formula.values import LOGICAL, Columns, Factor
-from glmcore.support.arrays import Floats, in_chunks
+from glmcore.support.arrays import Floats, Mask, in_chunks
 
 
 class Binomial(Family):
@@ -63,7 +63,7 @@ class Binomial(Family):
                 f"{name} {frame.where(wrong, y)}, but a {self.title} response lies between 0 and 1. For counts "
                 f"of successes, give the trials too. For a code, name the event: I({unparse(node)} == {y.max():g})."
             )
-        if not (shares := is_fractional(y)).any():
+        if not (shares := _is_between(y, weights)).any():
             return Response(y, weights)
         if self.has_likelihood and (weights.max() <= 1 or is_fractional(weights).any()):
             raise InputError(
@@ -84,7 +84,14 @@ class Binomial(Family):
                 raise InputError(f"{plain(part)} {frame.where(wrong, count)}. {advice}")
         trials = counts.sum(axis=0)
         shares = counts[0] / np.where(trials > 0, trials, 1)
-        return Response(shares, weights * trials, trials if trials.max() > 1 or is_fractional(shares).any() else None)
+        return Response(
+            shares, weights * trials, trials if trials.max() > 1 or _is_between(shares, trials).any() else None
+        )
+
+
+def _is_between(shares: Floats, trials: Floats) -> Mask:
+    """Three in a billion is no rounding error."""
+    return np.minimum(shares, 1 - shares) * np.maximum(trials, 1) > 1e-7
 
 
 def _two_levels(node: Node, factor: Factor, weights: Floats) -> Response:

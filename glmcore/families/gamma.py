@@ -41,8 +41,8 @@ class Gamma(PositiveFamily):
         return float(total * each - response.weights @ np.log(response.y))
 
     def likeliest_dispersion(self, response: Response, deviance: float, spent: float = 0) -> float:
-        weights, counts = np.unique(response.weights, return_counts=True)
-        dispersion = deviance / (len(response.y) - spent)
+        weights, places = np.unique(response.single.weights, return_inverse=True)
+        counts, dispersion = np.bincount(places, response.counts), deviance / (response.cases - spent)
         for _ in range(8):
             shape = np.minimum(weights / dispersion, 1e6)
             dispersion = deviance / (2 * counts @ (shape * (np.log(shape) - scipy.special.digamma(shape))) - spent)

@@ -27,8 +27,8 @@ class Gaussian(Family):
         return (y - mu) ** 2
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
-        n = len(mu)
-        return float(np.log(response.weights).sum() - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
+        n = response.cases
+        return float(np.log(response.single.weights) @ response.counts - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
 
     def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
         return Named("norm", mu, np.sqrt(dispersion / response.weights))

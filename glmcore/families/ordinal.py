@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from glmcore.design.coding import Design, Part
+from glmcore.design.frame import Frame
 from glmcore.design.matrix import Indicators, Matrix
 from glmcore.design.predictors import Predictor
 from glmcore.errors import listing
@@ -19,8 +20,10 @@ from glmcore.families.base import Response
 from glmcore.families.categorical import CategoricalFamily
 from glmcore.families.joint import Curvature, RowLikelihood
 from glmcore.families.links import TAILS, Link
-from glmcore.formula.syntax import Name, column_name
+from glmcore.formula.syntax import Call, Node, column_name, names_in, walk
 from glmcore.formula.terms import Formula
+from glmcore.formula.values import Factor, alphabetical
+from glmcore.preparation.levels import natural_order
 from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -38,6 +41,15 @@ class Ordinal(CategoricalFamily):
 
     def formulas(self, formula: Formula) -> list[Formula]:
         return [replace(formula, intercept=True)]
+
+    def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
+        response = super().read_response(frame, node, weights)
+        if _has_chosen_order(frame, node, response.categories):
+            return response
+        if (order := natural_order(response.categories)) is None:
+            return replace(response, order_is_known=all(map(str.isdecimal, response.categories)))
+        codes = Factor(response.y.astype(np.intp), response.categories).recoded(order).codes
+        return replace(response, y=codes.astype(float), categories=order)
 
     def sides(self, response: Response) -> list[int]:
         return [0]
@@ -103,7 +115,15 @@ class Ordinal(CategoricalFamily):
 
     def notes(self, model: "JointModel") -> Iterator[str]:
         yield from super().notes(model)
-        node = model.design.formula.response
-        column = model.frame.data[node.name] if isinstance(node, Name) else None
-        if column is not None and column.dtype.kind not in "biufmM" and column.dtype != "category":
+        if not model.response.order_is_known:
             yield f"The categories are taken in alphabetical order: {listing(model.categories, 8)}. Check that order."
+
+
+def _has_chosen_order(frame: Frame, node: Node, levels: tuple[str, ...]) -> bool:
+    """Text is sorted alphabetically when nobody has said anything of its order."""
+    if not isinstance(frame.values[node], Factor) or levels != tuple(sorted(levels, key=alphabetical)):
+        return True
+    if any(isinstance(part, Call) and (part.keywords or len(part.arguments) > 1) for part in walk(node)):
+        return True
+    columns = (frame.data[name] for name in names_in(node) if name in frame.data)
+    return not any(column.dtype.kind == "O" and not getattr(column.dtype, "ordered", False) for column in columns)

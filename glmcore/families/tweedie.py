@@ -88,7 +88,8 @@ class Tweedie(Family):
         logs = np.log(response.y[positive])
         if not deviance > 0:
             return np.nan, np.nan
-        peaks, counts = _gridded((2 - power) * logs + np.log(response.weights[positive] / (2 - power)), power)
+        precisions, cases = response.single.weights[positive], response.counts[positive]
+        peaks, counts = _gridded((2 - power) * logs + np.log(precisions / (2 - power)), cases, power)
         height = np.nan
 
         def falling_score(log_dispersion: float) -> tuple[float, float]:
@@ -98,9 +99,9 @@ class Tweedie(Family):
             height = value - misfit
             return slope - misfit - spent / 2, misfit - bend
 
-        start = np.log(deviance / len(positive))
+        start = np.log(deviance / response.cases)
         found = increasing_root(falling_score, start, start - 30, start + 30, 1e-6, stride=1)
-        return float(np.exp(found)), float(height - logs.sum())
+        return float(np.exp(found)), float(height - logs @ cases)
 
     def refitted(self, response: Response, mu: Floats, pull: float = 0) -> "Tweedie":
         """The power is always the likeliest one, whatever REML would add."""
@@ -134,15 +135,17 @@ class Tweedie(Family):
         return (f"The power ran to {self.power:.2f}, at the end of its range. The response behaves like {like}.",)
 
 
-def _gridded(values: Floats, power: float) -> tuple[Floats, Floats]:
+def _gridded(values: Floats, cases: Floats, power: float) -> tuple[Floats, Floats]:
     """Points and weights that give the sum of a smooth function over `values`, by quadratic interpolation."""
     step, low = 0.04 * (power - 1), values.min()
     if (size := int(np.ptp(values) / step) + 4) > len(values) / 2:
-        return values, np.ones(len(values))
+        return values, cases
     places = (values - low) / step + 1
     nearest = np.rint(places).astype(np.intp)
     t = places - nearest
     shares = t * (t - 1) / 2, 1 - t * t, t * (t + 1) / 2
-    weights = np.sum([np.bincount(nearest + shift, share, size) for shift, share in enumerate(shares, -1)], axis=0)
+    weights = np.sum(
+        [np.bincount(nearest + shift, share * cases, size) for shift, share in enumerate(shares, -1)], axis=0
+    )
     used = np.flatnonzero(weights)
     return low + step * (used - 1), weights[used]

@@ -111,7 +111,7 @@ class TwoPartFamily(JointFamily):
         if model.estimate.is_flat(np.eye(len(model.point.coefficients))[-1:])[0]:
             return {"theta": np.inf if log_theta > 10 else 0.0 if log_theta < -10 else np.nan}
         theta = float(np.exp(log_theta))
-        return {"theta": theta, "theta_std_error": theta * float(np.linalg.norm(model.parameter_root[-1]))}
+        return {"theta": theta, "theta_std_error": theta * float(np.linalg.norm(model.inference.root[-1]))}
 
     def notes(self, model: "JointModel") -> Iterator[str]:
         if (theta := model.shape.get("theta", 1)) == np.inf:

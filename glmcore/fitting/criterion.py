@@ -20,7 +20,7 @@ class Criterion:
     def __init__(self, point: PenalisedPoint, penalties: Floats, ranks: Floats, reml: bool) -> None:
         likelihood = point.likelihood
         self.point, self.penalties, self.ranks, self.reml = point, penalties, ranks, reml
-        self.n, self.known_scale = len(point.mu), likelihood.family.fixed_dispersion
+        self.n, self.known_scale = likelihood.response.cases, likelihood.family.fixed_dispersion
         factor = point.expected_factor if point.observed_factor is None else point.observed_factor
         assert factor is not None
         self.root = inverse_root(factor)
@@ -31,7 +31,7 @@ class Criterion:
         self.fisher = None
         if not (reml or likelihood.canonical or point.expected_factor is None):
             self.fisher = point.expected_factor @ point.expected_factor.T - likelihood.penalty
-        self.variances, self.drift = np.zeros(self.n), np.zeros(len(factor))
+        self.variances, self.drift = np.zeros(len(point.mu)), np.zeros(len(factor))
         if (likelihood.family.name, likelihood.link.name) != ("gaussian", "identity"):
             spread = self.root if reml else point.covariance_root
             if not reml:

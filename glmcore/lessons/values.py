@@ -12,11 +12,12 @@ from glmcore.comparison.compare import compare
 from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import MISSING, cell_value, fixed, number, p_phrase, ratio, short
+from glmcore.inference.base import JointTest, wald_quantile
 from glmcore.lessons.lesson import Placeholder, at_line
 from glmcore.models.base import Model
 from glmcore.tables.observations import COLUMNS
 from glmcore.tables.predictions import predict
-from glmcore.tables.statistics import OverallTest, overall_test, statistics
+from glmcore.tables.statistics import overall_test, statistics
 
 FORMATS = ("digits", "decimals", "percent", "size", "per")
 
@@ -104,7 +105,7 @@ class _Query:
         return self.term(column) * self.values.figure(self.options.get("per", "1"))
 
     def wald(self, side: int) -> Any:
-        return self.term("estimate") + side * self.model.wald_quantile(0.95) * self.term("std_error")
+        return self.term("estimate") + side * wald_quantile(0.95, self.model.own_inference.df) * self.term("std_error")
 
     def row(self, **changes: str) -> pd.DataFrame:
         given = {name: value for name, value in self.options.items() if name not in FORMATS}
@@ -150,14 +151,14 @@ class _Query:
         label = self.values.settings.get(self.subject, self.subject)
         return labels.index(_among(label if isinstance(label, str) else f"{label:.15g}", labels, "row"))
 
-    def test(self) -> OverallTest:
+    def test(self) -> JointTest:
         """Against the smaller model that is named, or against none of the predictors."""
         if self.subject:
             row = compare(self.values.fit(self.subject).model, self.model).iloc[1]
             if math.isnan(row["statistic"]):
                 raise InputError(f"These two models cannot be tested against each other. {row['note']}")
-            return OverallTest(row["test"], row["statistic"], row["df"], row["p_value"])
-        return overall_test(self.model) or OverallTest("", math.nan, math.nan, math.nan)
+            return JointTest(row["test"], row["statistic"], row["df"], row["p_value"])
+        return overall_test(self.model) or JointTest("", math.nan, math.nan, math.nan)
 
     def zeros_expected(self) -> Any:
         law = self.model.distribution()

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glmcore.design.coding import Coefficient, Design, Part
 from glmcore.design.frame import Frame
@@ -16,21 +15,28 @@ from glmcore.families import BaseFamily, Response
 from glmcore.families.links import Link
 from glmcore.formula.syntax import Call, plain
 from glmcore.formula.terms import Term
-from glmcore.inference.sandwich import cluster_codes, refuse_unknown_errors, sandwich_root
-from glmcore.support.arrays import Floats, Mask
+from glmcore.inference.base import Inference, Uncertainty
+from glmcore.inference.choice import Errors
+from glmcore.inference.clustered import Regression
+from glmcore.limits import Limits
+from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
 
 if TYPE_CHECKING:
     from glmcore.models.smooth import Smooth
+    from glmcore.models.spec import ModelSpec
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The arguments of `fit` that only some families read, as they were given."""
-
-    power: float | None = None
-    smoothing: str | None = None
-    smoothness: tuple[tuple[str, float], ...] = ()
+def chosen_errors(
+    spec: "ModelSpec", table: pd.DataFrame, kept: Integers | None, frame: Frame, width: int, limits: Limits
+) -> Errors:
+    sampling_weights = spec.weights if spec.weighting == "sampling" else None
+    if (spec.covariance, spec.cluster, spec.strata, sampling_weights) == (None,) * 4:
+        return Errors()
+    used = (np.arange(len(table)) if kept is None else kept)[frame.rows]
+    errors = Errors.of(spec.covariance, spec.cluster, spec.strata, sampling_weights, table, used)
+    errors.refuse_oversize(width, limits)
+    return errors
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,14 +47,35 @@ class Model(ABC):
     The parameters are what the fit moves: the coefficients of a GLM, and in other models perhaps more.
     """
 
-    formula: str
-    weights: str | None
-    method: str | None
+    spec: "ModelSpec"  # with the link and the kind of weights spelt out
+    table: pd.DataFrame  # whole, as it was given
+    kept: Integers | None  # the rows of it that the spec lets through, which are `frame.data`
+    limits: Limits
     frame: Frame
     design: Design  # of the first part; its formula holds the whole model's
-    settings: Settings = Settings()
-    covariance: str | None = None  # see `with_errors`
-    cluster: str | None = None
+    errors: Errors
+
+    @property
+    def formula(self) -> str:
+        return self.spec.formula
+
+    @property
+    def used(self) -> Mask:
+        """Among the rows of `table`."""
+        used = np.zeros(len(self.table), dtype=bool)
+        used[self.frame.rows if self.kept is None else self.kept[self.frame.rows]] = True
+        return used
+
+    def refit(self, data: pd.DataFrame | None = None, **changes: Any) -> "Model":
+        """With some fields of the spec changed, or on another table."""
+        return replace(self.spec, **changes).fit(self.table if data is None else data, self.limits)
+
+    def simulate(self, count: int = 1, seed: int | np.random.Generator = 0) -> Floats:
+        """Draws by rows: new `outcomes` that the fitted model might have given."""
+        if (distribution := self.distribution()) is None:
+            raise InputError("A quasi model, or a fit that failed or is exact, has no distribution to simulate from.")
+        random = np.random.default_rng(seed)
+        return np.array([distribution.rvs(size=self.n, random_state=random) for _ in range(count)])
 
     def __repr__(self) -> str:
         return f"<{self.family.title} model, {self.link.name} link, {self.n:,} rows: {self.formula}>"
@@ -110,12 +137,17 @@ class Model(ABC):
     @property
     def frequencies(self) -> Floats | None:
         """How many cases each row stands for, where weights mean that."""
-        return self.response.weights if self.categories and self.weights is not None else None
+        return self.response.repeats if self.spec.weighting == "frequency" else None
 
     @property
     def cases(self) -> float:
         total = self.n if self.frequencies is None else float(self.frequencies.sum())
         return total if total % 1 else int(total)
+
+    @property
+    def has_likelihood(self) -> bool:
+        """Sampling weights make a likelihood of the population, which these rows do not have."""
+        return self.family.has_likelihood and self.spec.weighting != "sampling"
 
     @property
     def is_linear(self) -> bool:
@@ -188,41 +220,42 @@ class Model(ABC):
     def scores(self) -> Gradients:
         """Of each row's log-likelihood, at a dispersion of 1."""
 
+    def as_regression(self) -> Regression:
+        repeats = np.ones(self.n) if self.frequencies is None else self.frequencies
+        return Regression.on_scores(self.information_root, self.scores, repeats)
+
     @property
     def is_robust(self) -> bool:
-        return self.covariance is not None or self.cluster is not None
+        return self.errors.are_robust
 
-    def with_errors(self, covariance: str | None = None, cluster: str | None = None) -> Self:
-        """The same fit, with sandwich errors in every interval, band and test."""
-        if (covariance, cluster) == (self.covariance, self.cluster):
+    def with_errors(self, covariance: str | None = None, cluster: str | None = None, strata: str | None = None) -> Self:
+        """The same fit, with these errors in every interval, band and test."""
+        spec = replace(self.spec, covariance=covariance, cluster=cluster, strata=strata)
+        if spec == self.spec:
             return self
-        refuse_unknown_errors(covariance, cluster)
-        if cluster is not None:
-            cluster_codes(self.frame, cluster)
-        return replace(self, covariance=covariance, cluster=cluster)
+        errors = chosen_errors(spec, self.table, self.kept, self.frame, len(self.coefficients), self.limits)
+        return replace(self, spec=spec, errors=errors)
 
     @cached_property
-    def parameter_root(self) -> Floats:
-        """R, where R R' is the parameters' covariance under the chosen errors."""
-        if self.is_robust and self.converged and self.dispersion > 0:
-            return sandwich_root(self)
-        return self.information_root * np.sqrt(self.dispersion)
+    def own_inference(self) -> Inference:
+        """What the model itself assumes."""
+        df = np.inf if self.family.fixed_dispersion else self.df_residual
+        return Inference(self.information_root * np.sqrt(self.dispersion), df)
 
-    @property
+    @cached_property
+    def inference(self) -> Inference:
+        """Under the chosen errors."""
+        return self.errors.inference(self, self.own_inference) if self.converged else self.own_inference
+
+    @cached_property
+    def reported(self) -> Floats:
+        """The coefficients as contrasts of the parameters."""
+        return np.eye(len(self.information_root))
+
+    @cached_property
     def covariance_root(self) -> Floats:
-        """The same for the coefficients."""
-        return self.parameter_root
-
-    @property
-    def df_reference(self) -> float:
-        """The degrees of freedom of a Wald statistic. Infinite stands for the normal."""
-        return np.inf if self.family.fixed_dispersion else self.df_residual
-
-    def wald_quantile(self, level: float) -> float:
-        if not 0 < level < 1:
-            raise InputError(f"The level is {level}, but it must lie between 0 and 1, as 0.95 does.")
-        tail, df = (1 + level) / 2, self.df_reference
-        return float(special.ndtri(tail) if df == np.inf else special.stdtrit(df, tail))
+        """R, where R R' is the coefficients' covariance under the chosen errors."""
+        return self.reported @ self.inference.root
 
     # As a whole
 
@@ -267,7 +300,7 @@ class Model(ABC):
     @property
     def dispersion_ratio(self) -> float:
         residuals = self.pearson_residuals
-        return float(residuals @ residuals / self.df_residual) if self.df_residual > 0 else np.nan
+        return float(residuals**2 @ self.response.counts / self.df_residual) if self.df_residual > 0 else np.nan
 
     @property
     @abstractmethod
@@ -281,7 +314,7 @@ class Model(ABC):
     @property
     def has_nested_fits(self) -> bool:
         """Whether a drop in deviance tests a term. If not, a Wald test must."""
-        return self.method is None and not self.is_robust
+        return self.spec.method is None and not self.is_robust
 
     @abstractmethod
     def without_terms(self, terms: list[Term]) -> tuple[float, int]:
@@ -348,8 +381,8 @@ class Model(ABC):
         """Where `marginal_means` averages: on the link scale, or else on the response scale."""
 
     @abstractmethod
-    def band_around(self, values: Floats, errors: Floats, level: float) -> Floats:
-        """Means with their lower and upper limits, from values and errors on the averaging scale."""
+    def band_around(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
+        """Means with their lower and upper limits, from values on the averaging scale."""
 
     @abstractmethod
     def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:

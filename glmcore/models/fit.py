@@ -1,8 +1,7 @@
 """From a formula and a table to a fitted model."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,46 +18,36 @@ from glmcore.fitting.joint import JointLikelihood
 from glmcore.fitting.joint_estimation import estimate_jointly
 from glmcore.fitting.likelihood import Likelihood
 from glmcore.fitting.smoothing import estimate_smooths
-from glmcore.formula.syntax import Name
 from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
 from glmcore.formula.values import Factor
-from glmcore.limits import LOCAL, Limits
-from glmcore.models.base import Model, Settings
+from glmcore.limits import Limits
+from glmcore.models.base import Model, chosen_errors
 from glmcore.models.gam import Gam
 from glmcore.models.glm import Glm
 from glmcore.models.joint import JointModel
-from glmcore.support.arrays import Floats
+from glmcore.models.weighting import weighted_response
+from glmcore.support.arrays import Floats, Integers
+
+if TYPE_CHECKING:
+    from glmcore.models.spec import ModelSpec
 
 FIRTH_LINKS = {"binomial": ("logit", "probit", "cloglog", "cauchit"), "poisson": ("log",)}
 
 
-def fit(
-    formula: str,
-    data: pd.DataFrame,
-    family: str = "gaussian",
-    link: str | None = None,
-    weights: str | None = None,
-    method: str | None = None,
-    limits: Limits = LOCAL,
-    *,
-    power: float | None = None,
-    smoothing: str | None = None,
-    smoothness: Mapping[str, float] | Iterable[tuple[str, float]] = (),
+def fit_spec(
+    spec: "ModelSpec", data: pd.DataFrame, table: pd.DataFrame, kept: Integers | None, limits: Limits
 ) -> Model:
-    """Fit a model as R would: by `glm`, `glm.nb`, `gam`, `hurdle`, `zeroinfl`, `polr` or `multinom`.
-
-    `smoothness` holds some smooths' log10 smoothing parameters fixed, by label.
-    """
-    chosen_family, chosen_link = choose_family(family, link, method, power)
-    if not isinstance(formula, str) or not isinstance(data, pd.DataFrame) or not isinstance(weights, str | None):
-        raise InputError("fit takes a formula as text, then a pandas DataFrame; weights is the name of a column.")
-    settings = _settings(power, smoothing, smoothness)
-    parsed = parse_formula(formula, [name for name in data.columns.tolist() if isinstance(name, str)])
+    """`data` is the `kept` rows of the whole `table`."""
+    weights, method = spec.weights, spec.method
+    power = spec.power if isinstance(FAMILIES.get(spec.family), Tweedie) else None
+    chosen_family, chosen_link = choose_family(spec.family, spec.link, method, power)
+    parsed = parse_formula(spec.formula, [name for name in data.columns.tolist() if isinstance(name, str)])
     _refuse_unsupported(parsed, chosen_family, method)
     formulas = chosen_family.formulas(parsed) if isinstance(chosen_family, JointFamily) else [parsed]
     frame = build_frame(parsed, data, weights)
-    response = chosen_family.read_response(frame, parsed.response, _prior_weights(frame, weights))
+    response, weighting = weighted_response(chosen_family, frame, parsed.response, weights, spec.weighting)
     designs = [plan_design(side, frame, limits) for side in formulas]
+    _refuse_unknown_smoothing(spec, [coded.label for design in designs for coded in design.smooths])
     if not response.weights.all():
         weightless = response.weights == 0
         frame = frame.without(weightless, "without trials" if weights is None else "of weight zero")
@@ -72,13 +61,16 @@ def fit(
         refuse_more_coefficients_than_rows(design, len(response.y))
     matrices = [design.matrix(values, len(response.y)) for design in designs]
     offsets = [_offset(frame, side) for side in formulas]
-    frame = replace(frame, data=data.copy(deep=False), values=values)
+    frame = replace(frame, values=values)
+    spec = replace(spec, link=chosen_link.name, weighting=weighting, power=power)
+    errors = chosen_errors(spec, table, kept, frame, sum(design.width for design in designs), limits)
     common: dict[str, Any] = {
-        "formula": formula,
-        "weights": weights,
-        "method": method,
+        "spec": spec,
+        "table": table,
+        "kept": kept,
+        "limits": limits,
         "frame": frame,
-        "settings": settings,
+        "errors": errors,
     }
     if isinstance(chosen_family, JointFamily):
         joint = JointLikelihood(matrices, offsets, response, chosen_family, chosen_link)
@@ -93,21 +85,20 @@ def fit(
     design, likelihood = designs[0], Likelihood(matrices[0], response, offsets[0], chosen_family, chosen_link)
     if not design.smooths:
         return Glm(**common, design=design, likelihood=likelihood, estimate=estimate(likelihood, method == "firth"))
-    held = np.array([dict(settings.smoothness).get(coded.label, np.nan) for coded in design.smooths])
-    fitted, chosen = estimate_smooths(likelihood, design.penalties, held * np.log(10), reml=smoothing != "gcv")
+    held = np.array([dict(spec.smoothness).get(coded.label, np.nan) for coded in design.smooths])
+    fitted, chosen = estimate_smooths(likelihood, design.penalties, held * np.log(10), reml=spec.smoothing != "gcv")
     return Gam(**common, design=design, likelihood=likelihood, estimate=fitted, smoothing=chosen)
 
 
-def _settings(power: float | None, smoothing: str | None, smoothness: Any) -> Settings:
-    if smoothing not in (None, "reml", "gcv"):
-        raise InputError(f"There is no way of smoothing called {smoothing}. Choose reml or gcv.")
-    try:
-        held = tuple((str(label), float(value)) for label, value in dict(smoothness or ()).items())
-    except (TypeError, ValueError):
-        raise InputError('smoothness gives a number for a smooth, as in {"s(age)": 2.5}.') from None
-    if wrong := [label for label, value in held if not abs(value) <= 100]:
-        raise InputError(f"The smoothness of {wrong[0]} is a power of ten, and must lie between -100 and 100.")
-    return Settings(power, smoothing, held)
+def _refuse_unknown_smoothing(spec: "ModelSpec", labels: list[str]) -> None:
+    if spec.smoothing not in (None, "reml", "gcv"):
+        raise InputError(f"There is no way of smoothing called {spec.smoothing}. Choose reml or gcv.")
+    for label, value in spec.smoothness:
+        if label not in labels:
+            known = f"It has {listing(labels, 8)}." if labels else "It has no s() term."
+            raise InputError(f"smoothness names {label[:60]}, which is not a smooth of the formula. {known}")
+        if not abs(value) <= 100:
+            raise InputError(f"The smoothness of {label} is a power of ten, and must lie between -100 and 100.")
 
 
 def _refuse_unsupported(formula: Formula, family: BaseFamily, method: str | None) -> None:
@@ -145,12 +136,3 @@ def choose_family(
         offered = [f"{name} models ({listing(links, last='or')} link)" for name, links in FIRTH_LINKS.items()]
         raise InputError(f"Firth's method is for {listing(offered)}.")
     return chosen, LINKS[link]
-
-
-def _prior_weights(frame: Frame, name: str | None) -> Floats:
-    if name is None:
-        return np.ones(len(frame.index))
-    weights = frame.numbers(Name(name), "weights")
-    if (wrong := weights < 0).any():
-        raise InputError(f"{name} {frame.where(wrong, weights)}, and a weight cannot be negative.")
-    return weights

@@ -73,7 +73,16 @@ class Gam(Glm):
             return pearson
         mu, y = point.mu, point.likelihood.response.y
         return pearson / (
-            1 + max(float(np.mean(self.family.variance_slope(mu) * (y - mu) / self.family.variance(mu))), -0.9)
+            1
+            + max(
+                float(
+                    np.average(
+                        self.family.variance_slope(mu) * (y - mu) / self.family.variance(mu),
+                        weights=point.likelihood.response.counts,
+                    )
+                ),
+                -0.9,
+            )
         )
 
     @property
@@ -89,6 +98,6 @@ class Gam(Glm):
         tight = (
             f"{smooth.label} uses nearly all of its {smooth.k - 1} degrees of freedom. Try a larger k."
             for smooth in self.smooths
-            if smooth.k > 4 and smooth.edf > 0.9 * (smooth.k - 1) and smooth.label not in dict(self.settings.smoothness)
+            if smooth.k > 4 and smooth.edf > 0.9 * (smooth.k - 1) and smooth.label not in dict(self.spec.smoothness)
         )
         return (*super().notes, *tight)

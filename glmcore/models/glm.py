@@ -18,6 +18,8 @@ from glmcore.fitting.likelihood import Likelihood
 from glmcore.fitting.separation import movements
 from glmcore.formula.syntax import plain
 from glmcore.formula.terms import Term
+from glmcore.inference.base import Uncertainty
+from glmcore.inference.clustered import Regression
 from glmcore.inference.profile import profile_limits
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats, Mask
@@ -78,7 +80,7 @@ class Glm(Model):
     @property
     def has_profile(self) -> bool:
         """The linear model's t intervals are exact, and Firth's method has a likelihood only under a canonical link."""
-        penalised_or_plain = self.method is None or self.likelihood.canonical
+        penalised_or_plain = self.spec.method is None or self.likelihood.canonical
         return super().has_profile and not self.is_linear and penalised_or_plain and self.dispersion > 0
 
     def profile_limits(self, level: float) -> Floats:
@@ -95,13 +97,22 @@ class Glm(Model):
             self.likelihood.matrix, self.by_row(self.estimate.point.row_scores, 0), self.likelihood.offset
         )
 
+    @np.errstate(all="ignore")
+    def as_regression(self) -> Regression:
+        point = self.estimate.point
+        weights = self.by_row(point.likelihood.working_weights(point.eta, point.mu), 0)
+        design = self.likelihood.matrix.times(self.information_root.T).T * np.sqrt(weights)[:, None]
+        residuals = np.where(weights > 0, self.scores.slopes[0] / np.sqrt(weights), 0)
+        variances = self.by_row(self.family.variance(point.mu) / point.likelihood.response.single.weights, 1e-300)
+        return Regression(self.information_root, design, residuals, variances)
+
     @property
-    def df_null(self) -> int:
-        return self.n - self.design.formula.intercept
+    def df_null(self) -> float:
+        return self.cases - self.design.formula.intercept
 
     @cached_property
     def log_likelihood(self) -> float:
-        if not (self.family.has_likelihood and self.converged and self.dispersion > 0):
+        if not (self.has_likelihood and self.converged and self.dispersion > 0):
             return np.nan
         return self.family.log_likelihood(self.response, self.fitted, self.deviance)
 
@@ -117,7 +128,7 @@ class Glm(Model):
 
     @cached_property
     def null_deviance(self) -> float:
-        return null.deviance(self.null, firth=self.method == "firth")
+        return null.deviance(self.null, firth=self.spec.method == "firth")
 
     @cached_property
     def is_exact(self) -> bool:
@@ -135,7 +146,7 @@ class Glm(Model):
         return self.family.shape if self.converged else {}
 
     def against_null(self) -> tuple[str, float]:
-        if self.method == "firth":
+        if self.spec.method == "firth":
             return null.firth_statistic(self.null, self.estimate.point, self.estimate.basis.to_model[self.finite])
         if "theta" in self.shape:
             return "likelihood ratio", 2 * (self.log_likelihood - null.log_likelihood_with_own_theta(self.null))
@@ -166,7 +177,7 @@ class Glm(Model):
     @cached_property
     def pearson_residuals(self) -> Floats:
         point = self.estimate.point
-        response = point.likelihood.response
+        response = point.likelihood.response.single
         with np.errstate(all="ignore"):
             return self.by_row((response.y - point.mu) * np.sqrt(response.weights / self.family.variance(point.mu)), 0)
 
@@ -174,29 +185,34 @@ class Glm(Model):
     @np.errstate(all="ignore")
     def deviance_residuals(self) -> Floats:
         point = self.estimate.point
-        y, weights = point.likelihood.response.y, point.likelihood.response.weights
+        y, weights = point.likelihood.response.y, point.likelihood.response.single.weights
         squares = np.maximum(self.family.unit_deviance(y, point.mu) * weights, 0)
         return self.by_row(np.copysign(np.sqrt(squares), y - point.mu), 0)
 
     @cached_property
     @np.errstate(all="ignore")
     def leverage(self) -> Floats:
-        values = self.by_row(self.estimate.point.leverage, np.nan)
+        values = self.by_row(self.estimate.point.leverage, np.nan) / (
+            1 if self.frequencies is None else self.frequencies
+        )
         return np.where(values > 1 - 1e-10, 1.0, values)
 
     @cached_property
     @np.errstate(all="ignore")
     def cooks_distance(self) -> Floats:
         room = np.where(self.leverage < 1, 1 - self.leverage, np.nan)
-        return (self.pearson_residuals / room) ** 2 * self.leverage / (self.dispersion * self.df_model)
+        weights = self.response.counts if self.frequencies is None else 1
+        return (self.pearson_residuals / room) ** 2 * weights * self.leverage / (self.dispersion * self.df_model)
 
     @np.errstate(all="ignore")
     def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:
         if not (self.family.has_likelihood and self.converged and self.dispersion > 0):
             return None
         if rows is None:
-            return self.family.distribution(self.response, self.fitted, self._spread)
-        mu = self.band(rows, 0.5, "response")[0]
+            return self.family.distribution(self.response.single, self.fitted, self._spread)
+        (mean,), complete = self.means(rows)
+        mu = np.full(len(rows), np.nan)
+        mu[complete] = mean.values
         return self.family.distribution(response or self.response.typical(len(rows)), mu, self._spread)
 
     @cached_property
@@ -217,13 +233,15 @@ class Glm(Model):
     def averaging_scale(self) -> str:
         return "link"
 
-    def band_around(self, values: Floats, errors: Floats, level: float) -> Floats:
-        return self.to_response(np.vstack([values, values + self.wald_quantile(level) * errors * [[-1], [1]]]))
+    def band_around(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
+        return self.to_response(np.vstack([values, uncertainty.limits(values, level)]))
 
     @np.errstate(all="ignore")
     def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
-        eta, _, upper = self.band(rows, 0.5, "link")
-        errors, response = np.nan_to_num(upper - eta) / self.wald_quantile(0.5), self.response.typical(len(rows))
+        (mean,), complete = self.means(rows, "link")
+        eta, errors, response = np.full(len(rows), np.nan), np.zeros(len(rows)), self.response.typical(len(rows))
+        eta[complete], errors[complete] = mean.values, np.nan_to_num(self.inference.of_rows(mean.gradients).errors)
+        errors[np.isinf(eta)] = 0
         low, high = np.array(self.likelihood.eta_range) + np.array([1e-12, -1e-12])
         nodes, weights = special.roots_hermitenorm(11)
         means = (self.link.mean(np.clip(eta + node * errors, low, high)) for node in nodes)
@@ -244,7 +262,9 @@ class Glm(Model):
         if not self.converged:
             return np.full((3, matrix.height), np.nan)
         eta = matrix.times(estimate.coefficients) + offset
-        half = 0 if level is None else self.wald_quantile(level) * np.sqrt(matrix.squared_norms(self.covariance_root))
+        half: Floats | float = 0
+        if level is not None:
+            half = self.inference.of_rows(_gradients(matrix, np.ones(len(eta)))).half_widths(level)
         if len(null_space := estimate.basis.null_space):
             loose = movements(matrix, null_space).any(axis=0)
             limit = np.full(len(eta), np.nan)

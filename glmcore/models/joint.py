@@ -16,6 +16,7 @@ from glmcore.families.links import LINKS, Link
 from glmcore.fitting.joint import JointLikelihood, JointPoint
 from glmcore.fitting.joint_estimation import JointEstimate, estimate_jointly
 from glmcore.formula.terms import Term
+from glmcore.inference.base import Uncertainty
 from glmcore.inference.profile import profile_limits
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats, Mask
@@ -66,34 +67,34 @@ class JointModel(Model):
         return tuple(self.family.notes(self)) if self.converged else ()
 
     @cached_property
-    def _reported(self) -> Floats:
+    def reported(self) -> Floats:
         return self.family.reported(self.response, self.likelihood.width)
 
     @cached_property
     def estimates(self) -> Floats:
-        signs = np.sign(self._reported @ self.estimate.runaway)
+        signs = np.sign(self.reported @ self.estimate.runaway)
         for part, eta in zip(self.parts, self.point.etas, strict=False):
             # Where a part is at the same limit in every row, its intercept has gone there and no slope matters.
             lost = part.prefix and part.design.formula.intercept and self.infinite[part.columns].all()
             if lost and not np.ptp(np.sign(eta)):
                 signs[part.columns], signs[part.columns.start] = 0, np.sign(eta[0])
         limits = np.where(self.infinite & (signs != 0) & self.converged, np.copysign(np.inf, signs), np.nan)
-        return np.where(self.finite, self._reported @ self.estimate.parameters, limits)
+        return np.where(self.finite, self.reported @ self.estimate.parameters, limits)
 
     @cached_property
     def aliased(self) -> Mask:
-        return np.abs(self._reported) @ self.estimate.aliased > 0
+        return np.abs(self.reported) @ self.estimate.aliased > 0
 
     @cached_property
     def infinite(self) -> Mask:
-        return self.estimate.is_flat(self._reported) & ~self.aliased
+        return self.estimate.is_flat(self.reported) & ~self.aliased
 
     @cached_property
     def has_profile(self) -> bool:
         return super().has_profile and not (self.n > MOST_ROWS_IF_VAGUE and self.family.is_vague(self))
 
     def profile_limits(self, level: float) -> Floats:
-        contrasts, point = self._reported[self.finite], self.estimate.point
+        contrasts, point = self.reported[self.finite], self.estimate.point
         working = contrasts @ self.estimate.to_model
         origin = contrasts @ self.estimate.parameters - working @ point.coefficients
         return origin + profile_limits(point, working, special.ndtri((1 + level) / 2) ** 2)
@@ -101,10 +102,6 @@ class JointModel(Model):
     @property
     def information_root(self) -> Floats:
         return self.estimate.covariance_root
-
-    @cached_property
-    def covariance_root(self) -> Floats:
-        return self._reported @ self.parameter_root
 
     @property
     @np.errstate(all="ignore")
@@ -125,7 +122,7 @@ class JointModel(Model):
     @cached_property
     @np.errstate(all="ignore")
     def log_likelihood(self) -> float:
-        return -float(self.estimate.point.objective) / 2 if self.converged else np.nan
+        return -float(self.estimate.point.objective) / 2 if self.converged and self.has_likelihood else np.nan
 
     @cached_property
     @np.errstate(all="ignore")
@@ -157,7 +154,8 @@ class JointModel(Model):
             return 0.0, 0
         pairs = zip(self.likelihood.matrices, self.designs, strict=True)
         smaller = estimate_jointly(replace(self.likelihood, matrices=[m.keep(~d.columns_of(terms)) for m, d in pairs]))
-        rise = float(smaller.point.objective) + 2 * self.log_likelihood if smaller.outcome == "converged" else np.nan
+        fitted = self.converged and smaller.outcome == "converged"
+        rise = float(smaller.point.objective - self.estimate.point.objective) if fitted else np.nan
         return rise, int(np.sum(~self.estimate.aliased)) - int(np.sum(~smaller.aliased))
 
     def _if_converged(self, values: Floats) -> Floats:
@@ -170,7 +168,7 @@ class JointModel(Model):
 
     @property
     def _precisions(self) -> Floats:
-        return self.response.weights if self.frequencies is None else np.ones(self.n)
+        return self.response.weights if self.frequencies is None else self.response.single.weights
 
     @property
     def fitted(self) -> Floats:
@@ -183,11 +181,11 @@ class JointModel(Model):
     @cached_property
     def pearson_residuals(self) -> Floats:
         _, departures, variances = self._residuals
-        return departures * np.sqrt(self._precisions) / np.sqrt(np.maximum(variances, 1e-14))
+        return departures * np.sqrt(self.response.single.weights) / np.sqrt(np.maximum(variances, 1e-14))
 
     @cached_property
     def deviance_residuals(self) -> Floats:
-        return np.copysign(np.sqrt(self._unit_deviances * self._precisions), self.response_residuals)
+        return np.copysign(np.sqrt(self._unit_deviances * self.response.single.weights), self.response_residuals)
 
     @cached_property
     @np.errstate(all="ignore")
@@ -233,7 +231,7 @@ class JointModel(Model):
             self.likelihood,
             matrices=[matrix.rows(some) for (matrix, _, _), some in zip(built, kept, strict=True)],
             offsets=[offset[some] for (_, offset, _), some in zip(built, kept, strict=True)],
-            response=replace(self.response, y=np.zeros(complete.sum()), weights=np.ones(complete.sum())),
+            response=replace(self.response, y=np.zeros(complete.sum()), weights=np.ones(complete.sum()), repeats=None),
         )
         return likelihood.at(self.estimate.parameters), complete
 
@@ -253,7 +251,7 @@ class JointModel(Model):
 
     @np.errstate(all="ignore")
     def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
-        likelihood, root = self._padded(rows), self.parameter_root
+        likelihood, root = self._padded(rows), self.inference.root
         # Orthogonal draws and their mirror images have exactly the right mean, and with few parameters the covariance.
         count = 24
         left, _, right = np.linalg.svd(
@@ -288,9 +286,9 @@ class JointModel(Model):
         means, complete = self.means(rows, scale)
         band = np.full((3, len(rows), len(means)), np.nan)
         for i, mean in enumerate(means):
-            errors = np.sqrt(mean.gradients.squared_norms(self.parameter_root))
+            uncertainty = self.inference.of_rows(mean.gradients)
             at_limit = self._drift(mean.gradients) > 1e-3 * LINKS[self.family.mean_link].slope(mean.values, mean.values)
-            band[:, complete, i] = self.band_around(mean.values, np.where(at_limit, np.nan, errors), level)
+            band[:, complete, i] = self.band_around(mean.values, uncertainty.only(~at_limit), level)
         return band.reshape(3, -1)
 
     @property
@@ -298,10 +296,10 @@ class JointModel(Model):
         return "response"
 
     @np.errstate(all="ignore")
-    def band_around(self, values: Floats, errors: Floats, level: float) -> Floats:
+    def band_around(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
         """Made on the log or logit scale, so that the limits stay in range."""
         link = LINKS[self.family.mean_link]
         eta = link.of_mean(values)
         return np.vstack(
-            [values, link.mean(eta + self.wald_quantile(level) * errors / link.slope(eta, values) * [[-1], [1]])]
+            [values, link.mean(eta + uncertainty.half_widths(level) / link.slope(eta, values) * [[-1], [1]])]
         )

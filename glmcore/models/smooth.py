@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.terms import variable_label
+from glmcore.inference.base import JointTest
 from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Smooth:
         assert isinstance(whole, SmoothBasis)
         basis = replace(whole, levels=("",))(inner, None if whole.is_centred else 1)
         estimate = self._coefficients @ basis.values
-        half = model.wald_quantile(level) * np.linalg.norm(model.covariance_root[self.columns].T @ basis.values, axis=0)
+        half = model.inference.of(basis.values.T @ model.reported[self.columns]).half_widths(level)
         return pd.DataFrame({"x": x, "estimate": estimate, "conf_low": estimate - half, "conf_high": estimate + half})
 
     @property
@@ -79,6 +79,7 @@ class Smooth:
         # The last direction counts in part. Its sign is arbitrary, so both signs are averaged.
         mixed = np.sqrt(2 * share * (1 - share)) * z[whole - 1] * z[whole]
         both = z[:whole] @ z[:whole] + share * z[whole] ** 2 + np.array([mixed, -mixed])
-        if model.family.fixed_dispersion:
-            return float(both.mean()), float(special.chdtrc(df, both).mean())
-        return float(both.mean() / df), float(special.fdtrc(df, model.df_residual, both / df).mean())
+        leading = (axes.T @ to_rows @ model.reported[self.columns])[: int(np.ceil(df))]
+        scale, denominator = model.inference.joint_df(leading)
+        tests = [JointTest.of("Wald", scale * statistic, df, denominator) for statistic in both]
+        return float(np.mean([t.statistic for t in tests])), float(np.mean([t.p_value for t in tests]))

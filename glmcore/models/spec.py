@@ -1,17 +1,20 @@
 """Everything that decides a fit, as one small frozen value: the cache key, the link's content, a remedy's result."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
+from glmcore.formula.editing import write
 from glmcore.formula.evaluation import Evaluator
-from glmcore.formula.terms import parse_formula
+from glmcore.formula.terms import Formula, parse_formula, variable_label
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.base import Model
-from glmcore.models.fit import fit
+from glmcore.models.fit import choose_family, fit_spec
+from glmcore.support.arrays import Integers
 
 
 @dataclass(frozen=True, order=True)
@@ -25,6 +28,8 @@ class Range:
 
 @dataclass(frozen=True)
 class ModelSpec:
+    """Each option is declared here alone: `fit`, links and saved analyses read these fields."""
+
     formula: str
     family: str = "gaussian"
     link: str | None = None
@@ -37,38 +42,41 @@ class ModelSpec:
     smoothness: tuple[tuple[str, float], ...] = ()  # log10 smoothing parameters to hold, by the smooth's label
     covariance: str | None = None
     cluster: str | None = None
+    weighting: str | None = None  # what the weights are: precision, frequency or sampling
+    strata: str | None = None
 
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":
-        """The spec that gives this model again on the model's own table."""
-        chosen: dict[str, Any] = vars(model.settings) | {"covariance": model.covariance, "cluster": model.cluster}
-        return cls(model.formula, model.family.name, model.link.name, model.weights, model.method, **chosen)
+        """The spec that gives this model again on the table that it was fitted to."""
+        return model.spec
+
+    def with_formula(self, formula: Formula) -> "ModelSpec":
+        """A smooth that leaves the formula takes its held smoothness with it."""
+        labels = tuple(map(variable_label, formula.all_smooths))
+        held = tuple(pair for pair in self.smoothness if pair[0].startswith(labels))
+        return replace(self, formula=write(formula), smoothness=held)
 
     def fit(self, data: pd.DataFrame, limits: Limits = LOCAL) -> Model:
         """Rows are restricted first, so knots and centres come from the rows that stay."""
-        rows = self.restrict(data)
-        model = fit(
-            self.formula,
-            rows,
-            self.family,
-            self.link,
-            self.weights,
-            self.method,
-            limits,
-            power=self.power if self.family == "tweedie" else None,
-            smoothing=self.smoothing,
-            smoothness=self.smoothness,
-        )
-        return model.with_errors(self.covariance, self.cluster)
+        words = (getattr(self, field.name) for field in fields(self) if field.type in (str, str | None))
+        if (
+            not isinstance(data, pd.DataFrame)
+            or not isinstance(self.formula, str)
+            or not all(isinstance(word, str | None) for word in words)
+        ):
+            raise InputError("fit takes a formula as text, then a pandas DataFrame; weights is the name of a column.")
+        table = data.copy(deep=False)
+        if (kept := self._kept_rows(table)) is None:
+            return fit_spec(self, table, table, None, limits)
+        needed = parse_formula(self.formula, table.columns.tolist()).names
+        # A misspelt name needs the whole table, for the message to suggest the right one.
+        known = all(name in table.columns for name in needed)
+        columns = table.loc[:, table.columns.isin([*needed, self.weights])] if known else table
+        return fit_spec(self, columns.take(kept), table, kept, limits)
 
-    def left_out(self, table: pd.DataFrame, model: Model) -> dict[str, int]:
-        """By reason, the rows of the table that this spec's fit never saw."""
-        by_choice = int(labelled_rows(table.index, self.without).sum())
-        return {"by choice": by_choice, "out of range": len(table) - len(model.frame.data) - by_choice}
-
-    def restrict(self, data: pd.DataFrame) -> pd.DataFrame:
+    def _kept_rows(self, data: pd.DataFrame) -> Integers | None:
         if not self.ranges and not self.without:
-            return data
+            return None
         outside = np.zeros(len(data), dtype=bool)
         evaluator = Evaluator(data)
         for limit in self.ranges:
@@ -80,13 +88,42 @@ class ModelSpec:
             raise InputError(
                 f"No row lies within the chosen range of {listing(r.column for r in self.ranges)}. Widen it."
             )
-        outside |= labelled_rows(data.index, self.without)
-        formula = parse_formula(self.formula, data.columns.tolist())
-        needed = [*formula.names, *([] if self.cluster is None else [self.cluster])]
-        # A misspelt name needs the whole table, for the message to suggest the right one.
-        known = all(name in data.columns for name in needed)
-        columns = data.loc[:, data.columns.isin([*needed, self.weights])] if known else data
-        return columns.take(np.flatnonzero(~outside))
+        return np.flatnonzero(~(outside | labelled_rows(data.index, self.without)))
+
+
+def fit(
+    formula: str,
+    data: pd.DataFrame,
+    family: str = "gaussian",
+    link: str | None = None,
+    weights: str | None = None,
+    method: str | None = None,
+    limits: Limits = LOCAL,
+    **options: Any,
+) -> Model:
+    """Fit a model as R would: by `glm`, `glm.nb`, `gam`, `hurdle`, `zeroinfl`, `polr` or `multinom`.
+
+    `options` are the other fields of `ModelSpec`. `smoothness` may be a mapping, as in {"s(age)": 2.5}.
+    """
+    known = [field.name for field in fields(ModelSpec)]
+    if unknown := [name for name in options if name not in known]:
+        raise InputError(f"fit has no option called {unknown[0]}. It has {listing(known[1:], 99)}.")
+    choose_family(family, link, method, options.get("power"))
+    options["smoothness"] = _held(options.get("smoothness"))
+    return ModelSpec(formula, family, link, weights, method, **options).fit(data, limits)
+
+
+def _held(smoothness: Mapping[str, float] | None) -> tuple[tuple[str, float], ...]:
+    try:
+        return tuple((str(label), float(value)) for label, value in dict(smoothness or ()).items())
+    except (TypeError, ValueError):
+        raise InputError('smoothness gives a number for a smooth, as in {"s(age)": 2.5}.') from None
+
+
+def left_out(model: Model) -> dict[str, int]:
+    """By reason, the rows of the table that the spec kept from the fit."""
+    by_choice = int(labelled_rows(model.table.index, model.spec.without).sum())
+    return {"by choice": by_choice, "out of range": len(model.table) - len(model.frame.data) - by_choice}
 
 
 def labelled_rows(index: pd.Index, labels: tuple[str, ...]) -> np.ndarray:

@@ -3,22 +3,25 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
 
 from glmcore.errors import InputError
 from glmcore.models.spec import ModelSpec, Range
 from glmcore.preparation.records import parse_json
 from glmcore.preparation.steps import Steps, steps_from_plain, steps_to_plain
 
-VERSION = "1"
+VERSION = "2"
 Parameters = dict[str, list[str]]
-_WORDS = ("formula", "family", "link", "weights", "method", "covariance", "cluster", "smoothing")
+_WORDS = [field.name for field in fields(ModelSpec) if field.type in (str, str | None)]
+_NUMBERS = {field.name: kind for field in fields(ModelSpec) for kind in (int, float) if field.type == kind | None}
 
 
 def to_parameters(spec: ModelSpec) -> Parameters:
     found = {"v": [VERSION]} | {name: [value] for name in _WORDS if (value := getattr(spec, name)) is not None}
     found["range"] = [f"{limit.column}:{_figure(limit.low)}:{_figure(limit.high)}" for limit in spec.ranges]
     found["without"] = list(spec.without)
-    found["power"] = [] if spec.power is None else [_figure(spec.power)]
+    found |= {name: [_figure(value)] for name in _NUMBERS if (value := getattr(spec, name)) is not None}
     found["smoothness"] = [f"{label}:{_figure(value)}" for label, value in spec.smoothness]
     return {name: values for name, values in found.items() if values}
 
@@ -26,21 +29,24 @@ def to_parameters(spec: ModelSpec) -> Parameters:
 def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec) -> ModelSpec:
     """A link without a formula or a family takes those of `default`."""
     last = {name: values[-1] for name, values in parameters.items() if values}
-    if last.get("v", VERSION) != VERSION:
+    if last.get("v", VERSION) not in ("1", VERSION):
         raise InputError("The link was made by a newer version of GLM Explorer. Update this copy to open it.")
     words = {name: last[name] for name in _WORDS if name in last}
+    if last.get("v") == "1" and "cluster" in words:
+        words.setdefault("covariance", "HC0")
     if "family" not in words:
         words = {"family": default.family} | ({"link": default.link} if default.link else {}) | words
     if "formula" not in words:
         words = {"formula": default.formula} | ({"weights": default.weights} if default.weights else {}) | words
+    numbers = {name: kind(_split(f":{last[name]}", 1, name)[1][0]) for name, kind in _NUMBERS.items() if name in last}
+    options: dict[str, Any] = words | numbers
     ranges = {
         name: Range(name, *sorted(ends)) for name, ends in (_split(t, 2, "range") for t in parameters.get("range", ()))
     }
     return ModelSpec(
-        **words,
+        **options,
         ranges=tuple(sorted(ranges.values())),
         without=tuple(parameters.get("without", ())),
-        power=_split(f":{last['power']}", 1, "power")[1][0] if "power" in last else None,
         smoothness=tuple(
             (name, value) for name, (value,) in (_split(t, 1, "smoothness") for t in parameters.get("smoothness", ()))
         ),

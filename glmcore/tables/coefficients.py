@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glmcore.errors import InputError
+from glmcore.inference.base import Uncertainty
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats
 
@@ -17,28 +17,32 @@ def coefficients(
     level: float = 0.95,
     covariance: str | None = None,
     cluster: str | None = None,
+    strata: str | None = None,
 ) -> pd.DataFrame:
     """Estimates with Wald tests and intervals. Robust errors come with Wald intervals.
 
-    An aliased coefficient is NaN. A separated one is infinite, and has no error, test or interval.
+    An aliased coefficient is NaN. A separated one is infinite, and has no error, test or interval. Where
+    clusters or a survey's design set the degrees of freedom, they stand in a `df` column.
     """
     if interval not in ("profile", "wald"):
         raise InputError(f"There is no interval called {interval}. Choose profile or wald.")
-    if covariance is not None or cluster is not None:
-        model = model.with_errors(covariance, cluster)
+    if (covariance, cluster, strata) != (None, None, None):
+        model = model.with_errors(covariance, cluster, strata)
     finite = model.finite
-    errors = np.where(finite, np.linalg.norm(model.covariance_root, axis=1), np.nan)
-    values = wald_columns(model, model.estimates, errors, level)
+    uncertainty = model.inference.of(model.reported).only(finite)
+    values = wald_columns(model.estimates, uncertainty, level)
     if interval == "profile" and model.has_profile and finite.any():
         values[4:, finite] = model.profile_limits(level)
     names = pd.Index([coefficient.name for coefficient in model.coefficients], name="term")
-    return pd.DataFrame(values.T, names, COLUMNS.copy())
+    table = pd.DataFrame(values.T, names, COLUMNS.copy())
+    if model.inference.df != model.own_inference.df or np.isnan(model.inference.df):
+        table["df"] = np.where(np.isnan(uncertainty.errors), np.nan, uncertainty.df)
+    return table
 
 
 @np.errstate(all="ignore")
-def wald_columns(model: Model, estimates: Floats, errors: Floats, level: float) -> Floats:
+def wald_columns(estimates: Floats, uncertainty: Uncertainty, level: float) -> Floats:
     """One row for each of `COLUMNS`."""
-    statistics, df = estimates / errors, model.df_reference
-    p_values = 2 * (special.ndtr(-np.abs(statistics)) if df == np.inf else special.stdtr(df, -np.abs(statistics)))
-    limits = estimates + model.wald_quantile(level) * errors * [[-1], [1]]
-    return np.vstack([estimates, errors, statistics, p_values, limits])
+    statistics = estimates / uncertainty.errors
+    p_values, limits = uncertainty.p_values(statistics), uncertainty.limits(estimates, level)
+    return np.vstack([estimates, uncertainty.errors, statistics, p_values, limits])

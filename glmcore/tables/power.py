@@ -10,6 +10,7 @@ from scipy import special
 from glmcore.errors import InputError
 from glmcore.families.tweedie import Tweedie
 from glmcore.fitting.newton import minimise
+from glmcore.inference.base import refuse_unless_level
 from glmcore.models.base import Model
 from glmcore.models.glm import Glm
 
@@ -22,7 +23,7 @@ def power_profile(model: Model, powers: Iterable[float] | None = None, level: fl
     """
     if not (isinstance(model, Glm) and isinstance(model.family, Tweedie)):
         raise InputError(f"Only a Tweedie model has a power to profile, and this one is {model.family.title}.")
-    model.wald_quantile(level)
+    refuse_unless_level(level)
     grid = sorted({*np.linspace(1.05, 1.95, 19).round(2), model.family.power} if powers is None else set(powers))
     point, heights = model.estimate.point, []
     for family in map(Tweedie.with_power, grid):

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import special
 
 from glmcore.errors import InputError
+from glmcore.inference.base import wald_quantile
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats
 
@@ -44,7 +45,7 @@ def prediction_intervals(model: Model, rows: pd.DataFrame, level: float = 0.95) 
     if model.categories or model.is_binary:
         raise InputError("One new case falls in a category, not in an interval. predict gives each one's probability.")
     table = predict(model, rows, level)
-    mean, quantile = table["estimate"].to_numpy(), model.wald_quantile(level)
+    mean, quantile = table["estimate"].to_numpy(), wald_quantile(level, model.own_inference.df)
     limits = np.full((2, len(rows)), np.nan)
     if (central := model.distribution(rows)) is not None and model.is_linear:
         limits = mean + np.hypot(table["conf_high"].to_numpy() - mean, quantile * central.std()) * [[-1], [1]]

@@ -1,10 +1,8 @@
 """Figures that describe the whole model."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy import special
 
+from glmcore.inference.base import JointTest
 from glmcore.models.base import Model
 from glmcore.support.arrays import Mask
 
@@ -32,18 +30,8 @@ def information_criterion(model: Model, name: str) -> float:
     return (2 if name == "aic" else float(np.log(model.cases))) * model.parameter_count - 2 * model.log_likelihood
 
 
-@dataclass(frozen=True)
-class OverallTest:
-    """Some coefficients together, against the model without them."""
-
-    kind: str  # "likelihood ratio", "penalised likelihood ratio", "Wald" or "F"
-    statistic: float
-    df: float
-    p_value: float
-
-
 @np.errstate(all="ignore")
-def overall_test(model: Model) -> OverallTest | None:
+def overall_test(model: Model) -> JointTest | None:
     """The predictors together."""
     df = round(model.df_null - model.df_residual, 9)
     if df <= 0 or not model.converged:
@@ -57,31 +45,20 @@ def overall_test(model: Model) -> OverallTest | None:
 
 
 @np.errstate(all="ignore")
-def chi_squared_test(model: Model, kind: str, statistic: float, df: float) -> OverallTest:
+def chi_squared_test(model: Model, kind: str, statistic: float, df: float) -> JointTest:
     """Where the dispersion is estimated, this becomes an F test."""
-    if df <= 0:
-        return OverallTest(kind, np.nan, df, np.nan)
-    statistic = float(np.maximum(statistic, 0.0))
-    if model.family.fixed_dispersion:
-        return OverallTest(kind, statistic, df, float(special.chdtrc(df, statistic)))
-    ratio = float(np.divide(statistic / df, model.dispersion))
-    return OverallTest("F", ratio, df, float(special.fdtrc(df, model.df_residual, ratio)))
+    return JointTest.of(kind, float(np.divide(statistic, model.dispersion)), df, model.own_inference.df)
 
 
-def wald_test(model: Model, tested: Mask, given: Mask) -> OverallTest:
+@np.errstate(all="ignore")
+def wald_test(model: Model, tested: Mask, given: Mask) -> JointTest:
     """That the `tested` coefficients are zero, supposing that the `given` ones are."""
-    both, given = (tested | given) & ~model.aliased, given & ~model.aliased
-    statistic = _wald_statistic(model, both) - _wald_statistic(model, given)
-    return chi_squared_test(model, "Wald", statistic * model.dispersion, int(both.sum() - given.sum()))
-
-
-def _wald_statistic(model: Model, chosen: Mask) -> float:
-    if not chosen.any():
-        return 0.0
-    root = model.covariance_root[chosen]
-    errors = np.linalg.norm(root, axis=1)
-    if not (model.finite[chosen].all() and np.all(errors > 0)):
-        return np.nan
-    whitened, _, rank, _ = np.linalg.lstsq(root / errors[:, None], model.estimates[chosen] / errors, rcond=1e-7)
-    # Fewer clusters than coefficients leave some combinations without any error.
-    return float(whitened @ whitened) if rank == len(root) else np.nan
+    tested, given = tested & ~given & ~model.aliased, given & ~model.aliased
+    weights = np.eye(len(tested))[tested]
+    root = model.covariance_root
+    if not (model.finite[tested | given].all() and np.isfinite(root[tested | given]).all()):
+        return model.inference.test(weights @ model.reported, np.full(len(weights), np.nan))
+    if given.any():
+        lengths = np.linalg.norm(root[given], axis=1) + 1e-300
+        weights[:, given] = -np.linalg.lstsq((root[given] / lengths[:, None]).T, root[tested].T, 1e-7)[0].T / lengths
+    return model.inference.test(weights @ model.reported, weights @ np.where(model.finite, model.estimates, 0))

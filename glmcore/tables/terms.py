@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from glmcore.formula.terms import Term, variable_label
+from glmcore.inference.base import JointTest
 from glmcore.models.base import Model
 from glmcore.support.arrays import Mask
-from glmcore.tables.statistics import OverallTest, chi_squared_test, wald_test
+from glmcore.tables.statistics import chi_squared_test, wald_test
 
 
 @np.errstate(all="ignore")
@@ -20,14 +21,14 @@ def term_tests(model: Model) -> pd.DataFrame:
     """
     terms = model.design.formula.all_terms
     without = cache(lambda left_out: model.without_terms(list(left_out)))
-    tests: dict[str, OverallTest] = {}
+    tests: dict[str, JointTest] = {}
     for term in terms:
         higher, label = tuple(other for other in terms if set(term) < set(other)), ":".join(map(variable_label, term))
         if smooths := [smooth for smooth in model.smooths if smooth.node == term[0]]:
-            kind = "Wald" if model.family.fixed_dispersion else "F"
+            kind = "Wald" if model.inference.df == np.inf else "F"
             for smooth in smooths:
                 statistic, p_value = smooth.test()
-                tests[smooth.label] = OverallTest(kind, statistic, smooth.reference_df, p_value)
+                tests[smooth.label] = JointTest(kind, statistic, smooth.reference_df, p_value)
         elif model.has_nested_fits:
             rise, df = np.subtract(without(frozenset([term, *higher])), without(frozenset(higher)))
             tests[label] = chi_squared_test(model, "likelihood ratio", rise, int(df))

@@ -22,7 +22,7 @@ from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError
 from glmcore.limits import HOSTED, LOCAL, Limits
 from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
+from glmcore.models.spec import ModelSpec, left_out
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.steps import MOST_STEPS, Step, Steps, Tabulate, coded, prepare
 from glmcore.reading import Origin, Reading, ReadOptions
@@ -81,7 +81,7 @@ class Result:
 
     @cached_property
     def left_out(self) -> dict[str, int]:
-        return self.spec.left_out(self.columns.table, self.model)
+        return left_out(self.model)
 
 
 @dataclass(frozen=True, eq=False)

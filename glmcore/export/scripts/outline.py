@@ -54,7 +54,7 @@ class Outline:
         """The columns that the script touches, whether read or derived."""
         analysis, model = self.analysis, self.analysis.model
         derived = [step.name for step in analysis.steps if isinstance(step, Derive)]
-        used = {*names_in(*self.expressions), model.weights, model.cluster, *derived}
+        used = {*names_in(*self.expressions), model.spec.weights, model.spec.cluster, *derived}
         used |= {getattr(each, "column", None) for each in (*analysis.steps, *analysis.spec.ranges)}
         used |= {name for step in analysis.steps if isinstance(step, Tabulate) for name in (*step.factors, step.count)}
         derived += [after.columns[-1] for step, _, after in self.steps() if isinstance(step, Tabulate)]

@@ -83,14 +83,23 @@ def _by_glmcore(outline: Outline) -> Iterator[str]:
             values, target = from_column(analysis.table[name]), f"d[{quoted(name)}]"
             assert isinstance(values, Factor)
             yield invoked(f"{target} = pd.Categorical({target}, [", map(quoted, values.levels), "])")
-    words = {"family": model.family.name, "link": model.link.name, "weights": model.weights, "method": model.method}
-    words["smoothing"] = model.settings.smoothing
+    words = {
+        "family": model.family.name,
+        "link": model.link.name,
+        "weights": model.spec.weights,
+        "method": model.spec.method,
+    }
+    words["smoothing"] = model.spec.smoothing
     arguments = [quoted(unparse(outline.formula)), "d", *(f"{key}={quoted(v)}" for key, v in words.items() if v)]
-    arguments += [f"power={model.settings.power}"] * (model.settings.power is not None)
-    if held := model.settings.smoothness:
+    arguments += [f"power={model.spec.power}"] * (model.spec.power is not None)
+    if held := model.spec.smoothness:
         arguments.append(f"smoothness={{{', '.join(f'{quoted(label)}: {value!r}' for label, value in held)}}}")
     yield invoked("model = glmcore.fit(", arguments)
-    errors = (f", {key}={quoted(v)}" for key, v in (("covariance", model.covariance), ("cluster", model.cluster)) if v)
+    errors = (
+        f", {key}={quoted(v)}"
+        for key, v in (("covariance", model.spec.covariance), ("cluster", model.spec.cluster))
+        if v
+    )
     yield f"results = glmcore.coefficients(model, level={figure(analysis.level)}{''.join(errors)})"
     if model.smooths:
         yield "results = results[[not coefficient.in_smooth for coefficient in model.coefficients]]"
@@ -109,7 +118,7 @@ def _held(node: Node, suffix: str = "") -> str:
 def _frame(analysis: FittedAnalysis) -> Iterator[str]:
     model, formula = analysis.model, analysis.model.design.formula
     removed = (node for side in formula.sides for node in side.removed)
-    extra = [Name(name) for name in (model.weights, model.cluster) if name is not None]
+    extra = [Name(name) for name in (model.spec.weights, model.spec.cluster) if name is not None]
     textual = {node for part in model.parts for node in part.design.levels}
     textual |= {formula.response} if model.categories or model.response.event is not None else set()
     yield "# The model's variables, on the rows where all are known"
@@ -124,16 +133,16 @@ def _frame(analysis: FittedAnalysis) -> Iterator[str]:
     yield "v = v.dropna()"
     if is_call(formula.response, "cbind") and model.frame.dropped.keys() & {"without trials", "of weight zero"}:
         yield f"v = v[{_held(formula.response, '1')} + {_held(formula.response, '2')} > 0]"
-    if model.weights is not None and not isinstance(model, Glm):
-        yield f"v = v.loc[v.index.repeat({_held(Name(model.weights))}.astype(int))].reset_index()  # weights count rows"
-    elif model.weights is not None and "of weight zero" in model.frame.dropped:
-        yield f"v = v[{_held(Name(model.weights))} > 0]"
+    if model.spec.weights is not None and not isinstance(model, Glm):
+        yield f"v = v.loc[v.index.repeat({_held(Name(model.spec.weights))}.astype(int))].reset_index()"
+    elif model.spec.weights is not None and "of weight zero" in model.frame.dropped:
+        yield f"v = v[{_held(Name(model.spec.weights))} > 0]"
 
 
 def _arrays(model: Model) -> Iterator[str]:
     response, numbers = model.design.formula.response, ".to_numpy(float)"
     yield "# The response and the design"
-    weights = [] if model.weights is None else [_held(Name(model.weights)) + numbers]
+    weights = [] if model.spec.weights is None else [_held(Name(model.spec.weights)) + numbers]
     if is_call(response, "cbind"):
         yield f"trials = ({_held(response, '1')} + {_held(response, '2')}){numbers}"
         yield f"y = {_held(response, '1')}{numbers} / trials"
@@ -236,9 +245,7 @@ def _glm(model: Glm, link: str) -> Iterator[str]:
         yield f"theta = estimate_theta({', '.join(['y, X, link', *start, options])})"
         shape = ", alpha=1 / theta"
     elif "power" in model.shape:
-        yield from remark(
-            "The variance power is GLM Explorer's maximum-likelihood estimate." * (not model.settings.power)
-        )
+        yield from remark("The variance power is GLM Explorer's maximum-likelihood estimate." * (not model.spec.power))
         shape = f", var_power={figure(model.shape['power'])}"
     yield f"family = sm.families.{family_class(model)}(link{shape})"
     scale = "scale=1.0" if model.family.fixed_dispersion else 'scale="X2"'
@@ -252,25 +259,26 @@ def _sandwich(model: Model) -> Iterator[str]:
     yield "# Robust errors as R's sandwich package gives them, from each row's contribution to the score"
     if isinstance(model, Glm):
         yield "scores = fit.model.score_obs(estimate, scale=fit.scale)"
-    if model.cluster is not None:
-        yield f"scores = pd.DataFrame(scores).groupby({_held(Name(model.cluster))}.to_numpy()).sum().to_numpy()"
+    if model.spec.cluster is not None:
+        yield f"scores = pd.DataFrame(scores).groupby({_held(Name(model.spec.cluster))}.to_numpy()).sum().to_numpy()"
         yield "meat = scores.T @ scores / (1 - 1 / len(scores))"
-    elif model.covariance == "HAC":
+    elif model.spec.covariance == "HAC":
         yield f"meat = sm.stats.sandwich_covariance.S_hac_simple(scores, nlags={newey_west_lags(model.n)})"
     else:
-        if model.covariance in ("HC2", "HC3"):
+        if model.spec.covariance in ("HC2", "HC3"):
             yield "room = 1 - fit.get_hat_matrix_diag(observed=False)"
-            yield f"scores = scores / np.maximum(room, 1e-10)[:, None] ** {0.5 if model.covariance == 'HC2' else 1}"
+            power = 0.5 if model.spec.covariance == "HC2" else 1
+            yield f"scores = scores / np.maximum(room, 1e-10)[:, None] ** {power}"
         yield "meat = scores.T @ scores"
-    if model.covariance == "HC1":
-        yield f"meat *= {'(len(y) - 1)' if model.cluster else 'len(y)'} / {model.df_residual:.10g}"
+    if model.spec.covariance == "HC1":
+        yield f"meat *= {'(len(y) - 1)' if model.spec.cluster else 'len(y)'} / {model.df_residual:.10g}"
     yield "V = V @ meat @ V"
 
 
 def _results(model: Model, level: float) -> Iterator[str]:
     is_glm = isinstance(model, Glm)
     yield f"level = {figure(level)}"
-    yield f"reference = {'stats.norm' if model.df_reference == np.inf else 'stats.t(fit.df_resid)'}"
+    yield f"reference = {'stats.norm' if model.inference.df == np.inf else 'stats.t(fit.df_resid)'}"
     columns = '{"estimate": estimate, "std_error": np.sqrt(np.diag(V))}'
     if has_theta(model) and not is_glm:
         yield f"results = pd.DataFrame({columns})[:-1].set_axis(names)"

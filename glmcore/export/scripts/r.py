@@ -48,7 +48,7 @@ def r_script(analysis: FittedAnalysis) -> Script:
     # Every package that a fit needs is named at the start of a call, where no user's text can stand.
     called = re.findall(r"^(?:fit|V) <- (\w+)::", "\n".join([*fitting, *results[0]]), re.MULTILINE)
     needs = [*called, *["statmod"] * (model.family.name == "tweedie" and not model.smooths)]
-    needs += ["brglm2"] * bool(model.method) + ["sandwich"] * (model.is_robust and not model.smooths)
+    needs += ["brglm2"] * bool(model.spec.method) + ["sandwich"] * (model.is_robust and not model.smooths)
     needs += filter(None, [PACKAGES.get(outline.plan.format)])
     opening = outline.opening(dict.fromkeys(needs))
     return outline.script(
@@ -102,13 +102,13 @@ def _fit(outline: Outline, names: Names) -> Iterator[str]:
     model = outline.analysis.model
     name, link = model.family.name, f'link = "{model.link.name}"'
     arguments = [names.code(_formula(outline)), "data = d"]
-    if model.weights is not None:
-        arguments.append(f"weights = {names[model.weights]}")
-        arguments += [f"subset = {names[model.weights]} > 0"] * ("of weight zero" in model.frame.dropped)
+    if model.spec.weights is not None:
+        arguments.append(f"weights = {names[model.spec.weights]}")
+        arguments += [f"subset = {names[model.spec.weights]} > 0"] * ("of weight zero" in model.frame.dropped)
     if isinstance(model, Glm) and needs_start(model) and not model.smooths and not model.infinite.any():
         yield "# This link can leave the range of the mean, so the search starts from GLM Explorer's estimates."
         arguments.append(f"start = {vector(f'{value:.10g}' for value in np.nan_to_num(model.estimates))}")
-    if name == "tweedie" and model.settings.power is None:
+    if name == "tweedie" and model.spec.power is None:
         yield "# The variance power is GLM Explorer's maximum-likelihood estimate."
     if model.family.two_part:
         function = "pscl::hurdle" if name.startswith("hurdle") else "pscl::zeroinfl"
@@ -119,7 +119,7 @@ def _fit(outline: Outline, names: Names) -> Iterator[str]:
         function = "nnet::multinom"
         arguments += ["Hess = TRUE", "reltol = 1e-15", "maxit = 5000", "MaxNWts = 100000", "trace = FALSE"]
     elif model.smooths:
-        method = "GCV.Cp" if model.settings.smoothing == "gcv" else "REML"
+        method = "GCV.Cp" if model.spec.smoothing == "gcv" else "REML"
         function, arguments = "mgcv::gam", [*arguments, f"family = {_family(model)}", f'method = "{method}"']
     elif model.is_linear:
         function = "lm"
@@ -127,9 +127,12 @@ def _fit(outline: Outline, names: Names) -> Iterator[str]:
         function, arguments = "MASS::glm.nb", [*arguments, link, "control = glm.control(1e-11, 200)"]
     else:
         firth = ["method = brglm2::brglmFit", 'type = "AS_mean"', "epsilon = 1e-10", "maxit = 1000"]
-        function, arguments = "glm", [*arguments, f"family = {_family(model)}", *(firth if model.method else [_TIGHT])]
+        function, arguments = (
+            "glm",
+            [*arguments, f"family = {_family(model)}", *(firth if model.spec.method else [_TIGHT])],
+        )
     yield invoked(f"fit <- {function}(", arguments)
-    held = dict(model.settings.smoothness)
+    held = dict(model.spec.smoothness)
     if any(smooth.label in held for smooth in model.smooths):
         each = (
             f"as_sp({i}, {figure(held[s.label])})" if s.label in held else "-1" for i, s in enumerate(model.smooths, 1)
@@ -145,15 +148,15 @@ def _covariance(model: Model, names: Names) -> Iterator[str]:
         yield "V <- vcov(fit)" + "[names(estimate), names(estimate)]" * bool(model.aliased.any())
     if not model.is_robust:
         return
-    cluster = None if model.cluster is None else f'd[rownames(model.frame(fit)), "{names[model.cluster]}"]'
+    cluster = None if model.spec.cluster is None else f'd[rownames(model.frame(fit)), "{names[model.spec.cluster]}"]'
     if not isinstance(model, Glm) or model.smooths:
         yield from _sandwich(model, cluster)
     elif cluster:
-        yield f'V <- sandwich::vcovCL(fit, {cluster}, type = "{model.covariance or "HC0"}")'
-    elif model.covariance == "HAC":
+        yield f'V <- sandwich::vcovCL(fit, {cluster}, type = "{model.spec.covariance or "HC0"}")'
+    elif model.spec.covariance == "HAC":
         yield f"V <- sandwich::NeweyWest(fit, lag = {newey_west_lags(model.n)}, prewhite = FALSE)"
     else:
-        yield f'V <- sandwich::vcovHC(fit, type = "{model.covariance}")'
+        yield f'V <- sandwich::vcovHC(fit, type = "{model.spec.covariance}")'
 
 
 def _sandwich(model: Model, cluster: str | None) -> Iterator[str]:
@@ -172,30 +175,30 @@ def _sandwich(model: Model, cluster: str | None) -> Iterator[str]:
         yield "scores <- sandwich::estfun(fit)"
     if cluster:
         yield from (f"scores <- rowsum(scores, {cluster})", "meat <- crossprod(scores) / (1 - 1 / nrow(scores))")
-    elif model.covariance == "HAC":
+    elif model.spec.covariance == "HAC":
         yield f"lags <- {newey_west_lags(model.n)}"
         yield 'sums <- apply(scores, 2, convolve, rep(1, lags + 1), type = "open")'
         yield "meat <- crossprod(sums) / (lags + 1)"
     else:
         if model.frequencies is not None:
             yield "scores <- scores / sqrt(model.weights(model.frame(fit)))  # weights are frequencies"
-        if model.covariance in ("HC2", "HC3") and model.smooths:
-            yield f"scores <- scores / (1 - fit$hat)^{0.5 if model.covariance == 'HC2' else 1}"
-        elif model.covariance in ("HC2", "HC3"):
-            yield f"# R has no leverage for this model, so these are HC0: a little below the page's {model.covariance}."
+        if model.spec.covariance in ("HC2", "HC3") and model.smooths:
+            yield f"scores <- scores / (1 - fit$hat)^{0.5 if model.spec.covariance == 'HC2' else 1}"
+        elif model.spec.covariance in ("HC2", "HC3"):
+            yield "# R has no leverage for this model, so these are HC0: a little below the page's."
         yield "meat <- crossprod(scores)"
-    if model.covariance == "HC1":
+    if model.spec.covariance == "HC1":
         yield f"meat <- meat * {figure(model.cases - bool(cluster))} / {model.df_residual:.10g}"
     yield "V <- V %*% meat %*% V"
 
 
 def _results(model: Model, level: float) -> Iterator[str]:
     yield f"level <- {figure(level)}"
-    yield f"df <- {'Inf  # the dispersion is known' if model.df_reference == math.inf else 'df.residual(fit)'}"
+    yield f"df <- {'Inf  # the dispersion is known' if model.inference.df == math.inf else 'df.residual(fit)'}"
     yield "std_error <- sqrt(diag(V))"
     yield "statistic <- estimate / std_error"
     yield "results <- data.frame(estimate, std_error, statistic, p_value = 2 * pt(-abs(statistic), df))"
-    can_profile = isinstance(model, Glm) and not (model.method or model.infinite.any() or needs_start(model))
+    can_profile = isinstance(model, Glm) and not (model.spec.method or model.infinite.any() or needs_start(model))
     if model.has_profile and can_profile:
         limits = "suppressMessages(confint(fit, names(estimate), level))"
         yield "# Profile-likelihood intervals"

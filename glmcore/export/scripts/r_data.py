@@ -81,7 +81,7 @@ def reading(outline: Outline, names: Names) -> Iterator[str]:
     for field in plan.fields:
         column = f"d${names[field.name]}"
         yield from remark(field.name) if names[field.name] != field.name else ()
-        yield _typed(f"{column} <- ", field, plan, field.name == outline.analysis.model.cluster)
+        yield _typed(f"{column} <- ", field, plan, field.name == outline.analysis.model.spec.cluster)
         if field.codes:
             yield f"{column}[{column} %in% {vector(map(figure, field.codes))}] <- NA"
 

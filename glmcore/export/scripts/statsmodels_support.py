@@ -26,14 +26,14 @@ def family_class(model: Model) -> str:
 
 def why_not(model: Model) -> str | None:
     """Why statsmodels cannot give the model's estimates, if it cannot."""
-    if model.method == "firth":
+    if model.spec.method == "firth":
         return "statsmodels has no Firth's bias reduction"
     if model.smooths:
         return "statsmodels has no thin plate splines, and does not choose smoothness as mgcv does"
     if isinstance(model, Glm):
         return None
     weights, title = model.response.weights, model.family.title
-    if np.any(weights % 1) or (model.weights is not None and weights.sum() > MOST_REPEATED_ROWS):
+    if np.any(weights % 1) or (model.spec.weights is not None and weights.sum() > MOST_REPEATED_ROWS):
         return f"statsmodels takes no weights in its {title} model, and these cannot be replaced by repeating rows"
     if model.family.name.startswith("zero_inflated"):
         if model.link.name not in ("logit", "probit"):
@@ -49,8 +49,8 @@ def why_not_errors(model: Model) -> str | None:
     """The same for the chosen errors."""
     if isinstance(model, Glm) or not model.is_robust:
         return None
-    if model.covariance in ("HC2", "HC3"):
-        return f"statsmodels has no leverage for this model, which {model.covariance} errors need"
-    if model.weights is not None and (model.covariance == "HAC" or model.family.two_part):
+    if model.spec.covariance in ("HC2", "HC3"):
+        return f"statsmodels has no leverage for this model, which {model.spec.covariance} errors need"
+    if model.spec.weights is not None and (model.spec.covariance == "HAC" or model.family.two_part):
         return "statsmodels has no robust errors for this model under weights"
     return None

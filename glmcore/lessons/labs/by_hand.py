@@ -6,8 +6,8 @@ import pandas as pd
 from glmcore.datasets import load_example
 from glmcore.explain.numbers import fixed, number
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, varying
-from glmcore.models.fit import fit
 from glmcore.models.glm import Glm
+from glmcore.models.spec import fit
 from glmcore.support.arrays import Floats
 
 POINTS = pd.DataFrame({"x": [-1, 0, 1, 2, 2.5, 3, 4, 6], "y": [-2.8, -1.1, 7.2, 8.0, 8.9, 9.2, 14.8, 24.7]})

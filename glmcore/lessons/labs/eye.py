@@ -9,7 +9,7 @@ from glmcore.charts import residuals as charts
 from glmcore.explain.numbers import fixed
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider, varying
 from glmcore.lessons.labs.truth import Truth, residual_marks
-from glmcore.models.fit import fit
+from glmcore.models.spec import fit
 from glmcore.support.arrays import Floats
 
 STRENGTH = Control("strength", "Size of the fault", ["faint", "mild", "clear", "strong", "glaring"], 2)

@@ -14,7 +14,7 @@ from glmcore.explain.numbers import fixed, percent
 from glmcore.families.links import LINKS
 from glmcore.lessons.labs.irls import information, irls_step
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider
-from glmcore.models.fit import fit
+from glmcore.models.spec import fit
 from glmcore.support.arrays import Floats
 from glmcore.tables.predictions import predict
 

@@ -25,7 +25,7 @@ def selection_panel(work: Workspace) -> None:
     unused = [
         c
         for c in columns.among(columns.names[:200])
-        if c.name not in (*model.design.formula.names, model.weights) and c.varies
+        if c.name not in (*model.design.formula.names, model.spec.weights) and c.varies
     ]
     usual = [c.name for c in unused if not c.is_identifier and len(c.levels) <= 12][:MOST_CANDIDATES]
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -87,7 +87,7 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     for part, rows in groups:
         title, is_ratio = part.title if len(groups) > 1 else "Term", ratio_name(model, part) is not None
         bodies.append(_section(title, measure_name(model, part), limits, rows, before, is_ratio))
-    method = "penalised profile likelihood" if profiled and model.method else "profile likelihood"
+    method = "penalised profile likelihood" if profiled and model.spec.method else "profile likelihood"
     whose = "The parts' intervals" if model.family.two_part else "Intervals"
     notes = [f"{whose} are by {method}, and can disagree with the Wald p." if profiled else ""]
     notes += ["Intervals are Wald's."] * (not profiled and not model.is_linear)

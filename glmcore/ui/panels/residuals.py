@@ -9,7 +9,7 @@ from glmcore.charts import residuals as plots
 from glmcore.diagnosis import Remedy
 from glmcore.errors import counted
 from glmcore.explain.numbers import number, short
-from glmcore.models.spec import ModelSpec, labelled_rows
+from glmcore.models.spec import labelled_rows
 from glmcore.support.arrays import Integers
 from glmcore.ui.panels.verdict import apply_remedy
 from glmcore.ui.source import Result
@@ -51,9 +51,7 @@ def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
 
     def leave_out() -> None:
         work.view.marked = ()
-        apply_remedy(
-            work, result, Remedy(f"Without {counted(len(rows), 'row')}", replace(ModelSpec.of(model), without=labels))
-        )
+        apply_remedy(work, result, Remedy(f"Without {counted(len(rows), 'row')}", replace(model.spec, without=labels)))
 
     with st.container(border=True, key="marked"):
         with st.container(horizontal=True, vertical_alignment="center"):

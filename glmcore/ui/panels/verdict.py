@@ -24,7 +24,7 @@ BUTTON_ROOM = 52  # characters, for the labels of the buttons beside the verdict
 
 def apply_remedy(work: Workspace, result: Result, remedy: Remedy) -> None:
     """Take only what the remedy changes, so that the visitor's ranges and other choices stay."""
-    fitted = ModelSpec.of(result.model)
+    fitted = result.model.spec
     changes = {
         f.name: new for f in fields(ModelSpec) if (new := getattr(remedy.spec, f.name)) != getattr(fitted, f.name)
     }
