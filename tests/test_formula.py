@@ -52,6 +52,19 @@ def test_a_rewritten_formula_is_the_same_model(case):
         ("bwt ~ poly(age, 1e9)", "from 1 to 50"),
         ("bwt ~ ns(age, bends = 2)", "wrong arguments"),
         ('bwt ~ relevel(race, ref = "z")', "names the level 'z'"),
+        ("bwt ~ relevel(race, ref = 4)", "from 1 to 3"),
+        ("bwt ~ relevel(ftv, ref = 2)", 'ref = "2" is a level'),
+        ("bwt ~ I(age - mean(age, TRUE))", "share to trim"),
+        ("d$bwt ~ d$age", "Drop the d$ and write bwt"),
+        ("bwt ~ os::system(age)", "the package os"),
+        ("bwt ~ cut(ftv, quantile(ftv))", "a break twice"),
+        ("bwt ~ factor(ftv, labels = 1:2)", "4 levels to label"),
+        ("bwt ~ as.numeric(race)", "putting factor() around it"),
+        ("bwt ~ as.numeric(as.character(race))", "'a', which is not a number"),
+        ("bwt ~ I(age:lwt)", "no interaction"),
+        ("bwt ~ I(age + 1:2)", "one column of numbers"),
+        ("bwt ~ I(age %in% 1:1e9)", "at most 10,000"),
+        ("bwt ~ (ftv %in% c(1, 2))", "write I(ftv %in% c(1, 2))"),
         ("bwt ~ I(3)", "one value for each row"),
         ("race ~ age", "text such as 'a'"),
         ("bwt ~ 0", "nothing to estimate"),
@@ -64,6 +77,15 @@ def test_refusals_name_the_cause(formula, mentions):
     with pytest.raises(glmcore.InputError) as refusal:
         glmcore.fit(formula, DATA)
     assert mentions in str(refusal.value)
+
+
+def test_an_ordered_factor_has_treatment_contrasts():
+    np.testing.assert_allclose(*(glmcore.fit(f"bwt ~ {f}(ftv)", DATA).estimates for f in ("ordered", "factor")))
+
+
+def test_rows_that_a_formula_makes_missing_are_left_out():
+    assert glmcore.fit("bwt ~ ifelse(old, NA, lwt)", DATA).n == (~DATA["old"]).sum()
+    assert glmcore.fit("bwt ~ cut(age, c(15, 20, 30))", DATA).n == DATA["age"].between(16, 30).sum()
 
 
 def test_a_formula_runs_nothing(tmp_path):
@@ -89,10 +111,22 @@ def test_a_thousand_terms_do_not_nest():
 
 def test_random_text_gives_a_fit_or_a_message():
     functions = ["I", "log", "poly", "ns", "bs", "factor", "c", "scale", "offset", "cbind", "relevel", "mean", "s"]
+    functions += [
+        "cut",
+        "interaction",
+        "ifelse",
+        "is.na",
+        "round",
+        "as.integer",
+        "as.character",
+        "quantile",
+        "max",
+        "seq",
+    ]
     words = ["age", "lwt", "race", "old", *".+-*:/^()(),012", *(f"{name}(" for name in functions)]
-    words += ["df =", "ref =", '"a"', "TRUE", "==", ">", "%in%", "!", "&", "|", "`", "1e300"]
+    words += ["df =", "ref =", '"a"', "TRUE", "==", ">", "%in%", "!", "&", "|", "`", "1e300", "NA", "Inf", "%%", "$"]
     rng, fitted = random.Random(0), 0
-    for _ in range(4000):
+    for _ in range(6000):
         side = " ".join(rng.choices(words, k=rng.randint(1, 6)))
         side += ")" * (side.count("(") - side.count(")"))
         try:

@@ -13,8 +13,8 @@ import scipy
 from glmcore.design.frame import Frame
 from glmcore.design.matrix import Indicators, Matrix
 from glmcore.errors import InputError, counted, listing
+from glmcore.formula.arguments import Learned
 from glmcore.formula.evaluation import Evaluator
-from glmcore.formula.functions import Learned
 from glmcore.formula.smooths import SmoothBasis, smooth_of
 from glmcore.formula.syntax import Node, plain
 from glmcore.formula.terms import Formula, Term, term_label, variable_label

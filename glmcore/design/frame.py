@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, counted, listing
-from glmcore.formula.evaluation import Evaluator
-from glmcore.formula.functions import BadArgumentError, Learned, PendingSmooth
+from glmcore.formula.arguments import BadArgumentError, Learned
+from glmcore.formula.evaluation import Evaluator, leaves_gaps
+from glmcore.formula.functions import PendingSmooth
 from glmcore.formula.syntax import Name, Node, is_call, names_in, plain, unparse, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Columns, Factor, Variable, is_missing, take
@@ -125,8 +126,7 @@ def missing_rows(values: dict[Node, Variable], evaluator: Evaluator) -> tuple[Ma
         unknown = np.isnan(value.values).any(axis=0) if isinstance(value, Columns) else is_missing(value)
         for name in names_in(node):
             if name in evaluator.columns:
-                # A level left out of factor(levels = ) is missing too, but log(-1) is a mistake to report.
-                empty = unknown if isinstance(value, Factor) else unknown & is_missing(evaluator.columns[name])
+                empty = unknown if leaves_gaps(node, value) else unknown & is_missing(evaluator.columns[name])
                 if empty.any():
                     incomplete |= empty
                     blamed[name] = None

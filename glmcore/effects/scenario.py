@@ -16,6 +16,7 @@ from glmcore.support.arrays import spaced
 
 Scenario = dict[str, float | str]
 MOST_ROWS_TO_COMPARE = 5_000
+_MAKE_LEVELS = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "relevel", "interaction")
 
 
 def predictors_of(formula: Formula) -> list[str]:
@@ -30,9 +31,10 @@ def factor_columns(formula: Formula) -> set[str]:
     """The columns that the formula turns into factors, although they may hold numbers."""
     nodes = (node for variable in formula.all_variables for node in walk(variable))
     wrapped = (
-        node.arguments[0]
+        argument
         for node in nodes
-        if isinstance(node, Call) and node.function in ("factor", "as.factor", "relevel") and node.arguments
+        if isinstance(node, Call) and node.function in _MAKE_LEVELS
+        for argument in node.arguments
     )
     return {node.name for node in wrapped if isinstance(node, Name)}
 

@@ -131,8 +131,8 @@ def outcome_of(formula: Formula) -> Outcome:
             return Outcome(column, trials=trials)
         case Call("factor", (Name(column),), ()):
             return Outcome(column)
-        case Call("relevel", (Call("factor", (Name(column),), ()) | Name(column),), (("ref", Constant(baseline)),)):
-            return Outcome(column, baseline=level_name(baseline))
+        case Call("relevel", (Call("factor", (Name(column),), ()) | Name(column),), (("ref", Constant(str(level))),)):
+            return Outcome(column, baseline=level)
         case Call("factor", (Name(column),), (("levels", Call("c", levels)),)):
             if len(order := [level_name(v.value) for v in levels if isinstance(v, Constant)]) == len(levels):
                 return Outcome(column, order=tuple(order))

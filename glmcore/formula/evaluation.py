@@ -2,14 +2,16 @@
 
 import difflib
 import inspect
+import keyword
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.formula.functions import FUNCTIONS, LEARNERS, BadArgumentError, Learned
-from glmcore.formula.syntax import OPERATORS, Call, Constant, Name, Node, unparse
+from glmcore.formula.arguments import BadArgumentError, Learned, is_column
+from glmcore.formula.functions import FUNCTIONS, LEARNERS
+from glmcore.formula.syntax import OPERATORS, Call, Constant, Name, Node, is_call, unparse, walk
 from glmcore.formula.values import Columns, Factor, Variable, from_column
 from glmcore.support.arrays import Floats
 
@@ -27,12 +29,14 @@ class Evaluator:
         self.columns: dict[str, Floats | Factor] = {}
 
     def variable(self, node: Node) -> Variable:
-        with np.errstate(all="ignore"):
-            value = self._value(node)
-        per_row = value.codes if isinstance(value, Factor) else value
-        if not isinstance(value, Columns) and not (isinstance(per_row, np.ndarray) and per_row.ndim):
+        if not isinstance(value := self.value(node), Columns) and not is_column(value):
             raise InputError(f"{unparse(node)} does not give one value for each row. Use a column of the table.")
         return value
+
+    def value(self, node: Node) -> Any:
+        """A variable, one value, or a tuple of values."""
+        with np.errstate(all="ignore"):
+            return self._value(node)
 
     def column(self, name: str) -> Floats | Factor:
         if name not in self.columns:
@@ -61,27 +65,52 @@ class Evaluator:
             raise InputError(f"In the formula, {unparse(node)} {error}.") from None
 
     def _call(self, node: Call) -> Any:
-        if node.function not in _SIGNATURES:
-            raise _not_allowed(node)
-        arguments = [self._value(argument) for argument in node.arguments]
-        keywords = {key.lower().replace(".", "_"): self._value(value) for key, value in node.keywords}
-        signature = _SIGNATURES[node.function]
-        try:
-            bound = signature.bind(*arguments, **keywords)
-        except TypeError:
-            names = [name.replace("_", ".").replace("boundary", "Boundary") for name in signature.parameters]
-            raise BadArgumentError(f"has the wrong arguments. It takes {listing(names, 6)}") from None
+        given = bound(node)
+        given.arguments = {
+            name: tuple(map(self._value, nodes)) if isinstance(nodes, tuple) else self._value(nodes)
+            for name, nodes in given.arguments.items()
+        }
         if node.function in FUNCTIONS:
-            return FUNCTIONS[node.function](*arguments, **keywords)
+            return FUNCTIONS[node.function](*given.args, **given.kwargs)
         if node not in self.learned:
-            self.learned[node] = LEARNERS[node.function](*arguments, **keywords)
-        return self.learned[node](*(bound.arguments[name] for name in ("x", "by") if name in bound.arguments))
+            self.learned[node] = LEARNERS[node.function](*given.args, **given.kwargs)
+        return self.learned[node](*(given.arguments[name] for name in ("x", "by") if name in given.arguments))
+
+
+def leaves_gaps(node: Node, value: Variable) -> bool:
+    """Whether its missing values are meant, as with a level left out of factor(). log(-1) is a mistake to report."""
+    return isinstance(value, Factor) or any(is_call(part, "NA", "cut", "factor") for part in walk(node))
+
+
+def r_name(parameter: str) -> str:
+    return parameter.rstrip("_").replace("_", ".").replace("boundary", "Boundary").replace(".result", "_result")
+
+
+def bound(node: Call) -> inspect.BoundArguments:
+    """The call's arguments by parameter, matched as in R: names first, which may be shortened, then places."""
+    if node.function not in _SIGNATURES:
+        raise _not_allowed(node)
+    signature = _SIGNATURES[node.function]
+    names = list(signature.parameters)
+    keywords = {}
+    for key, value in node.keywords:
+        name = key.lower().replace(".", "_") + "_" * keyword.iskeyword(key)
+        longer = [other for other in names if other.startswith(name)]
+        keywords[longer[0] if len(longer) == 1 else name] = value
+    arguments = list(node.arguments)
+    for place, parameter in enumerate(signature.parameters.values()):
+        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD and parameter.name in keywords and place < len(arguments):
+            arguments.insert(place, keywords.pop(parameter.name))
+    try:
+        return signature.bind(*arguments, **keywords)
+    except TypeError:
+        raise BadArgumentError(f"has the wrong arguments. It takes {listing(map(r_name, names), 7)}") from None
 
 
 def _not_allowed(node: Call) -> InputError:
     if node.function == "offset":
         return InputError("An offset is a term of its own with one argument: y ~ x + offset(log(years)).")
-    if node.function in (".", ":"):
+    if node.function == ".":
         return InputError(f"'{node.function}' has a meaning among the predictors only, and not inside a function.")
-    allowed = sorted({*_SIGNATURES, "offset"} - OPERATORS, key=str.lower)
+    allowed = sorted({*_SIGNATURES, "offset"} - OPERATORS - {"NA"}, key=str.lower)
     return InputError(f"{node.function}() is not a function that a formula may use. These are: {listing(allowed, 99)}.")

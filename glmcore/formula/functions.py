@@ -7,99 +7,89 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import scipy
 
-from glmcore.errors import listing
-from glmcore.formula import bases
+from glmcore.formula import bases, factors
+from glmcore.formula.arguments import (
+    LONGEST_VECTOR,
+    BadArgumentError,
+    Learned,
+    as_vector,
+    categories,
+    column,
+    is_column,
+    is_na,
+    is_text,
+    known,
+    level_names,
+    numbers,
+    scalar,
+    several,
+    vector,
+    whole,
+)
 from glmcore.formula.smooths import SMOOTH, SmoothBasis
 from glmcore.formula.thin_plate import thin_plate
-from glmcore.formula.values import LOGICAL, Columns, Factor, as_factor, is_missing, level_name, logical
+from glmcore.formula.values import WORDS, Columns, Factor, is_missing, logical
 from glmcore.support.arrays import Floats
 
 MOST_BASIS_COLUMNS = 50
 MOST_CURVES = 20
-
-
-class BadArgumentError(Exception):
-    """Says what is wrong; the evaluator adds which part of the formula it is wrong in."""
-
-
-def numbers(value: Any) -> Floats:
-    if isinstance(value, Factor) and value.levels == LOGICAL:
-        return np.where(value.codes < 0, np.nan, value.codes)
-    if isinstance(value, Factor):
-        raise BadArgumentError(f"needs numbers, but is given text such as '{listing(value.levels[:1])}'")
-    if isinstance(value, str | tuple | Columns):
-        raise BadArgumentError("needs one column of numbers")
-    return np.asarray(value, dtype=float)
-
-
-def _categories(value: Any) -> Factor:
-    return value if isinstance(value, Factor) else as_factor(_column(value))
-
-
-def _column(value: Any) -> Floats:
-    if (column := numbers(value)).ndim == 0:
-        raise BadArgumentError("needs a column, not a single number")
-    return column
-
-
-def _known(value: Any) -> Floats:
-    """The values that a basis or a summary learns from."""
-    column = _column(value)
-    if np.isinf(column).any():
-        raise BadArgumentError("is given an infinite value")
-    if not len(known := column[~np.isnan(column)]):
-        raise BadArgumentError("is given only missing values")
-    return known
-
-
-def _scalar(value: Any, name: str) -> float:
-    if (number := numbers(value)).ndim:
-        raise BadArgumentError(f"needs a single number for its {name}")
-    return float(number)
+# By R's name, with NumPy's.
+ELEMENTWISE = {name: name for name in ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign")}
+ELEMENTWISE |= {"floor": "floor", "ceiling": "ceil", "trunc": "trunc", "sin": "sin", "cos": "cos", "tan": "tan"}
+ELEMENTWISE |= {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+# By R's name, with that in scipy.special.
+DISTRIBUTIONS = {"qlogis": "logit", "plogis": "expit", "qnorm": "ndtri", "pnorm": "ndtr"}
+SUMMARIES = ("mean", "median", "min", "max", "sd", "range", "quantile")
 
 
 def _whole(value: Any, name: str, least: int = 1) -> int:
-    if not least <= (number := _scalar(value, name)) <= MOST_BASIS_COLUMNS or number % 1:
-        raise BadArgumentError(f"needs a whole number from {least} to {MOST_BASIS_COLUMNS} for its {name}")
-    return int(number)
+    return whole(value, name, least, MOST_BASIS_COLUMNS)
 
 
-def _several(value: Any) -> tuple[Any, ...]:
-    return value if isinstance(value, tuple) else (value,)
+def _arithmetic(function: Callable[..., Any], *values: Any) -> Any:
+    """On columns, or on vectors such as 0:4 / 4. R would recycle a vector down a column, which nobody means."""
+    if (lengths := {len(value) for value in values if isinstance(value, tuple)}) and not any(map(is_column, values)):
+        if len(lengths) > 1:
+            raise BadArgumentError("is given lists of different lengths")
+        return as_vector(function(*(vector(value, "values") for value in values)))
+    return function(*map(numbers, values))[()]
 
 
-def _level_names(value: Any) -> tuple[str, ...]:
-    return tuple(
-        v if isinstance(v, str) else level_name(v if isinstance(v, bool) else _scalar(v, "levels"))
-        for v in _several(value)
-    )
+def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x: _arithmetic(function, x)
 
 
-def _require_levels(factor: Factor, levels: tuple[str, ...]) -> None:
-    if unknown := [level for level in levels if level not in factor.levels]:
-        raise BadArgumentError(f"names the level '{unknown[0]}', but the levels are {listing(factor.levels, 8)}")
+def _special(name: str) -> Callable[..., Any]:
+    return lambda x: _arithmetic(getattr(scipy.special, name), x)  # SciPy loads it at its first use
 
 
-def _elementwise(function: Callable[..., Any]) -> Callable[..., Floats]:
-    return lambda x: function(numbers(x))
+def _folded(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda first, *rest: _arithmetic(lambda *values: reduce(function, values), first, *rest)
 
 
-def _folded(function: Callable[..., Any]) -> Callable[..., Floats]:
-    return lambda first, *rest: reduce(function, map(numbers, rest), numbers(first))
+def _log(x: Any, base: Any = np.e) -> Any:
+    return _arithmetic(lambda x, base: np.log(x) / np.log(base), x, base)
 
 
-def _log(x: Any, base: Any = np.e) -> Floats:
-    return np.log(numbers(x)) / np.log(numbers(base))
+def _round(x: Any, digits: Any = 0.0) -> Any:
+    """As in R 4: the nearer of the two candidates as they are stored, and the even one in a tie."""
+    unit = 10.0 ** whole(digits, "digits", -15, 15)
+
+    def nearer(x: Floats) -> Floats:
+        below = np.floor(x * unit)
+        low, high = below / unit, np.ceil(x * unit) / unit
+        return np.where((x - low < high - x) | ((x - low == high - x) & (below % 2 == 0)), low, high)
+
+    return _arithmetic(nearer, x)
 
 
 def _comparison(compare: Callable[..., Any]) -> Callable[[Any, Any], Factor]:
     def compared(left: Any, right: Any) -> Factor:
-        textual = any(isinstance(v, str) or (isinstance(v, Factor) and v.levels != LOGICAL) for v in (left, right))
-        if textual and compare in (operator.eq, operator.ne):
-            column, level = (right, left) if isinstance(left, str) else (left, right)
-            among = _among(column, level)
-            return among if compare is operator.eq else _not(among)
+        if (is_text(left) or is_text(right)) and compare in (operator.eq, operator.ne):
+            first, second = factors.side_by_side(left, right)
+            return logical(compare(first.codes, second.codes), is_missing(first) | is_missing(second))
         a, b = numbers(left), numbers(right)
         return logical(compare(a, b), np.isnan(a) | np.isnan(b))
 
@@ -107,8 +97,11 @@ def _comparison(compare: Callable[..., Any]) -> Callable[[Any, Any], Factor]:
 
 
 def _among(x: Any, table: Any) -> Factor:
-    factor = _categories(x)
-    return logical(factor.recoded(_level_names(table)).codes >= 0, is_missing(factor))
+    factor = categories(x)
+    is_truth = factor.is_logical and not factor.origin
+    wanted = tuple(bool(v) if is_truth and isinstance(v, float) and v in (0, 1) else v for v in several(table))
+    found = factor.recoded(level_names(wanted)).codes >= 0
+    return logical(found | is_missing(factor) if any(map(is_na, wanted)) else found)
 
 
 def _not(x: Any) -> Factor:
@@ -121,49 +114,77 @@ def _and(left: Any, right: Any) -> Factor:
     return logical(~false, ~false & (np.isnan(a) | np.isnan(b)))
 
 
-def _if_else(test: Any, yes: Any, no: Any) -> Floats:
-    condition = numbers(test)
-    return np.where(np.isnan(condition), np.nan, np.where(condition != 0, numbers(yes), numbers(no)))
+def _if_else(test: Any, yes: Any, no: Any) -> Floats | Factor:
+    condition = column(test)
+    if is_text(yes) or is_text(no):
+        a, b = factors.side_by_side(yes, no)
+        return Factor(np.where(np.isnan(condition), -1, np.where(condition != 0, a.codes, b.codes)), a.levels, WORDS)
+    chosen = np.where(np.isnan(condition), np.nan, np.where(condition != 0, numbers(yes), numbers(no)))
+    is_truth = all(isinstance(side, bool | Factor) or is_na(side) for side in (yes, no))
+    return logical(chosen == 1, np.isnan(chosen)) if is_truth else chosen
 
 
-def _as_numeric(x: Any) -> Floats:
-    if isinstance(x, Factor) and x.levels != LOGICAL:
-        raise BadArgumentError("would number the levels of text. Make a numeric column in the data instead")
-    return numbers(x)
+def _combine(*values: Any) -> Any:
+    if any(is_column(value) or isinstance(value, Columns) for value in values):
+        raise BadArgumentError("lists single values, but is given a column. To put columns side by side, use cbind()")
+    if len(flat := tuple(each for value in values for each in several(value))) > LONGEST_VECTOR:
+        raise BadArgumentError(f"has more than {LONGEST_VECTOR:,} values")
+    return flat if len(flat) > 1 else flat[0]
 
 
-def _factor(x: Any, levels: Any = None) -> Factor:
-    return _categories(x) if levels is None else _categories(x).recoded(tuple(dict.fromkeys(_level_names(levels))))
+def _sequence(from_: Any, to: Any, by: Any = None, length_out: Any = None) -> Any:
+    if is_column(from_) or is_column(to):
+        raise BadArgumentError("needs single numbers. Inside a function, a:b counts from a to b and is no interaction")
+    first, last = scalar(from_, "start"), scalar(to, "end")
+    if length_out is not None and by is None:
+        return as_vector(np.linspace(first, last, whole(length_out, "length.out", 1, LONGEST_VECTOR)))
+    step = scalar(by, "by") if by is not None else 1.0 if last >= first else -1.0
+    if length_out is not None or not step or not 0 <= (count := (last - first) / step + 1e-10) < LONGEST_VECTOR:
+        raise BadArgumentError(f"needs one step that reaches its end in at most {LONGEST_VECTOR:,} values")
+    return as_vector(np.clip(first + np.arange(int(count) + 1) * step, *sorted((first, last))))
 
 
 def _bind(*columns: Any) -> Columns:
-    return Columns(np.array([_column(c) for c in columns]), tuple(str(i + 1) for i in range(len(columns))))
+    return Columns(np.array([column(c) for c in columns]), tuple(str(i + 1) for i in range(len(columns))))
 
 
 # The functions below learn from the data that the model is fitted to. Each returns what to apply to any rows.
-Learned = Callable[..., Any]
-
-
-def _relevel(x: Any, ref: Any) -> Learned:
-    first = _level_names(ref)[:1]
-    _require_levels(_categories(x), first)
-    return lambda rows: _categories(rows).recoded(tuple(dict.fromkeys(first + _categories(rows).levels)))
+# A summary skips missing values whatever its na.rm says, where R would give no value in any row.
+def _fixed(value: Any) -> Learned:
+    return lambda rows: value
 
 
 def _summary(function: Callable[[Floats], Any]) -> Callable[..., Learned]:
-    def learn(x: Any, na_rm: Any = True) -> Learned:
-        value = function(_known(x))
-        return lambda rows: value
+    return lambda x, na_rm=True: _fixed(function(known(x)))
+
+
+def _extreme(function: Callable[[Floats], Any]) -> Callable[..., Learned]:
+    def learn(x: Any, *more: Any, na_rm: Any = True) -> Learned:
+        return _fixed(function(np.concatenate([known(v) if is_column(v) else vector(v, "values") for v in (x, *more)])))
 
     return learn
 
 
+def _mean(x: Any, trim: Any = 0.0, na_rm: Any = True) -> Learned:
+    if isinstance(trim, bool) or not 0 <= (share := scalar(trim, "trim")) <= 0.5:
+        raise BadArgumentError("takes as its second argument the share to trim from each end, from 0 to 0.5")
+    values = known(x)
+    ends = min(int(len(values) * share), (len(values) - 1) // 2)
+    return _fixed((np.sort(values)[ends:-ends] if ends else values).mean())
+
+
+def _quantile(x: Any, probs: Any = (0.0, 0.25, 0.5, 0.75, 1.0), na_rm: Any = True, names: Any = True) -> Learned:
+    if not (((shares := vector(probs, "probs")) >= 0) & (shares <= 1)).all():
+        raise BadArgumentError("needs shares from 0 to 1")
+    return _fixed(as_vector(np.quantile(known(x), shares)))
+
+
 def _scale(x: Any, center: Any = True, scale: Any = True) -> Learned:
-    known = _known(x)
-    middle = known.mean() if center is True else _scalar(center, "center")
-    spread = np.sqrt(np.sum((known - middle) ** 2) / max(len(known) - 1, 1))
+    present = known(x)
+    middle = present.mean() if center is True else scalar(center, "center")
+    spread = np.sqrt(np.sum((present - middle) ** 2) / max(len(present) - 1, 1))
     if scale is not True:
-        spread = 1.0 if scale is False else _scalar(scale, "scale")
+        spread = 1.0 if scale is False else scalar(scale, "scale")
     if spread == 0:
         raise BadArgumentError("is given a column that never varies")
     return lambda rows: (numbers(rows) - middle) / spread
@@ -171,30 +192,30 @@ def _scale(x: Any, center: Any = True, scale: Any = True) -> Learned:
 
 def _basis(expand: bases.Expansion) -> Learned:
     def apply(rows: Any) -> Floats | Columns:
-        values = expand(_column(rows))
+        values = expand(column(rows))
         return Columns(values, tuple(str(i + 1) for i in range(len(values)))) if len(values) > 1 else values[0]
 
     return apply
 
 
 def _poly(x: Any, degree: Any = 1.0, raw: Any = False) -> Learned:
-    order, known = _whole(degree, "degree"), _known(x)
-    if _scalar(raw, "raw"):
+    order, present = _whole(degree, "degree"), known(x)
+    if scalar(raw, "raw"):
         return _basis(lambda values: values ** np.arange(1, order + 1)[:, None])
-    if len(np.unique(known[:1000])) <= order and (distinct := len(np.unique(known))) <= order:
+    if len(np.unique(present[:1000])) <= order and (distinct := len(np.unique(present))) <= order:
         raise BadArgumentError(f"needs {order + 1} different values, and the column has {distinct}. Lower the degree")
-    return _basis(bases.orthogonal_polynomial(known, order))
+    return _basis(bases.orthogonal_polynomial(present, order))
 
 
 def _knots(x: Any, count: int, knots: Any, boundary: Any) -> tuple[Floats, Floats]:
-    known = _known(x)
-    given = [_scalar(b, "Boundary.knots") for b in _several(boundary)] if boundary is not None else known
+    present = known(x)
+    given = vector(boundary, "Boundary.knots") if boundary is not None else present
     ends = np.array([np.min(given), np.max(given)])
     if not (np.isfinite(ends).all() and ends[0] < ends[1]):
         raise BadArgumentError("needs a column, and boundary knots, with more than one value")
     if knots is None:
-        return bases.quantile_knots(known, count, ends), ends
-    inner = np.array([_scalar(knot, "knots") for knot in _several(knots)])
+        return bases.quantile_knots(present, count, ends), ends
+    inner = vector(knots, "knots")
     if len(inner) > MOST_BASIS_COLUMNS or not np.all((inner > ends[0]) & (inner < ends[1])):
         raise BadArgumentError(f"needs at most {MOST_BASIS_COLUMNS} knots, all between {ends[0]:g} and {ends[1]:g}")
     return inner, ends
@@ -212,12 +233,12 @@ def _bs(x: Any, df: Any = None, knots: Any = None, degree: Any = 3.0, boundary_k
 
 @dataclass(frozen=True)
 class PendingSmooth:
-    """As in mgcv, a smooth learns only from the rows used. Until those are known it stands for its column."""
+    """As in mgcv, a smooth learns only from the rows used. Until those are present it stands for its column."""
 
     k: int | None
 
     def __call__(self, x: Any, by: Any = None) -> Floats:
-        return _column(x)
+        return column(x)
 
     def learn(self, x: Floats, by: Any) -> SmoothBasis:
         distinct = len(np.unique(x[:1000]))
@@ -245,11 +266,14 @@ def _s(x: Any, *, k: Any = None, by: Any = None, bs: Any = "tp") -> Learned:
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "(": lambda x: x,
     "I": lambda x: x,
+    "NA": lambda: np.nan,
     "+": _folded(np.add),
     "-": _elementwise(np.negative),
     "*": _folded(np.multiply),
     "/": _folded(np.divide),
     "^": _folded(np.power),
+    "%%": _folded(np.mod),
+    "%/%": _folded(np.floor_divide),
     "==": _comparison(operator.eq),
     "!=": _comparison(operator.ne),
     "<": _comparison(operator.lt),
@@ -260,30 +284,41 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "!": _not,
     "&": _and,
     "|": lambda left, right: _not(_and(_not(left), _not(right))),
+    "is.na": lambda x: logical(is_missing(x if isinstance(x, Factor) else column(x))),
     "log": _log,
-    **{
-        name: _elementwise(getattr(np, name)) for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-    },
+    "round": _round,
+    **{name: _elementwise(getattr(np, theirs)) for name, theirs in ELEMENTWISE.items()},
+    **{name: _special(theirs) for name, theirs in DISTRIBUTIONS.items()},
     "pmin": _folded(np.minimum),
     "pmax": _folded(np.maximum),
     "ifelse": _if_else,
-    "as.numeric": _as_numeric,
-    "factor": _factor,
-    "as.factor": _categories,
-    "c": lambda *values: values,
+    "as.factor": factors.as_factor,
+    "as.ordered": factors.as_factor,
+    "as.character": lambda x: factors.as_words(categories(x)),
+    "interaction": factors.interaction,
+    "c": _combine,
+    ":": _sequence,
+    "seq": _sequence,
     "cbind": _bind,
 }
 
 LEARNERS: dict[str, Callable[..., Learned]] = {
-    "relevel": _relevel,
+    "factor": factors.factor,
+    "ordered": factors.factor,
+    "relevel": factors.relevel,
+    "cut": factors.cut,
+    "as.numeric": factors.as_numeric,
+    "as.integer": factors.as_integer,
     "scale": _scale,
     "poly": _poly,
     "ns": _ns,
     "bs": _bs,
     SMOOTH: _s,
-    "mean": _summary(np.mean),
+    "mean": _mean,
     "median": _summary(np.median),
-    "min": _summary(np.min),
-    "max": _summary(np.max),
     "sd": _summary(lambda x: np.std(x, ddof=1) if len(x) > 1 else np.nan),
+    "min": _extreme(np.min),
+    "max": _extreme(np.max),
+    "range": _extreme(lambda x: (x.min(), x.max())),
+    "quantile": _quantile,
 }

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from glmcore.errors import InputError
@@ -29,13 +29,16 @@ class Call:
     function: str
     arguments: tuple["Node", ...] = ()
     keywords: tuple[tuple[str, "Node"], ...] = ()
+    package: str = ""  # of splines::ns(x), which R keeps in the term's name
 
 
 Node = Name | Constant | Call
-DOT = Call(".")
+DOT, NA = Call("."), Call("NA")
 
-_PRECEDENCE = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, ":": 9, "^": 11}
-_PRECEDENCE |= dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 5)
+_PRECEDENCE = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, ":": 9, "^": 11}
+_PRECEDENCE |= dict.fromkeys(["%in%", "%%", "%/%"], 8)
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_PRECEDENCE |= dict.fromkeys(COMPARISONS, 5)
 _PREFIX_PRECEDENCE = {"!": 4, "-": 10, "+": 10}
 OPERATORS = frozenset([*_PRECEDENCE, "!", "("])
 _RESERVED = re.compile(r"if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA|\.")
@@ -46,10 +49,18 @@ _TOKEN = re.compile(
     | (?P<word>[\w.]+)
     | (?P<column>`(?:[^`\\]|\\.)*`)
     | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    | (?P<symbol>%in%|\*\*|[=!<>]=|\S)
+    | (?P<symbol>%(?:in|/)?%|::|\*\*|[=!<>]=|\S)
     )""",
     re.VERBOSE | re.DOTALL,
 )
+_WORDS: dict[str, Node] = {
+    ".": DOT,
+    "NA": NA,
+    "TRUE": Constant(True),
+    "FALSE": Constant(False),
+    "Inf": Constant(math.inf),
+}
+_PACKAGES = ("base", "stats", "splines", "mgcv")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
@@ -86,6 +97,9 @@ class _Parser:
         before = " ".join(token for _, token in self.tokens[max(0, self.position - 3) : self.position])
         if self.kind == "end":
             raise InputError(f"The formula ends too soon after '{before}'. A term or a closing bracket is missing.")
+        if self.token == "$" and self.tokens[self.position + 1][0] in ("word", "column"):
+            table, name = self.tokens[self.position - 1][1][:40], self.tokens[self.position + 1][1][:40]
+            raise InputError(f"Drop the {table}$ and write {name} alone: a formula names the columns of its own table.")
         if self.token in "`\"'":
             raise InputError(f"The formula opens a {self.token} that is never closed.")
         raise InputError(
@@ -134,9 +148,18 @@ class _Parser:
         if self.kind != "word":
             self.fail()
         word = self.take()
+        if self.token == "::" and self.tokens[self.position + 1][0] == "word":
+            _, function = self.take(), self.take()
+            if self.token != "(":
+                self.fail()
+            if word not in _PACKAGES:
+                raise InputError(
+                    f"A formula cannot use functions of the package {word[:40]}, such as {function[:40]}()."
+                )
+            return replace(self.arguments(function, self.deeper(depth)), package=word)
         if self.token == "(":
             return self.arguments(word, self.deeper(depth))
-        return DOT if word == "." else Constant(word == "TRUE") if word in ("TRUE", "FALSE") else Name(word)
+        return _WORDS.get(word, Name(word))
 
     def arguments(self, function: str, depth: int) -> Call:
         arguments: list[Node] = []
@@ -181,11 +204,13 @@ def unparse(node: Node) -> str:
             return str(value).upper()
         case Constant(str(value)):
             return _quote(value, '"')
+        case Constant(math.inf):
+            return "Inf"
         case Constant(value):
             scientific = re.sub(r"\.?0*e", "e", f"{value:.14e}")
             return min(f"{value:.15g}", scientific, key=len)
-        case Call(".", ()):
-            return "."
+        case Call("." | "NA" as word, (), ()):
+            return word
         case Call("(", (inner,)):
             return f"({unparse(inner)})"
         case Call("-" | "!" as operator, (operand,)):
@@ -194,11 +219,11 @@ def unparse(node: Node) -> str:
             signed = (f" - {unparse(part)[1:]}" if is_call(part, "-") else f" + {unparse(part)}" for part in rest)
             return unparse(first) + "".join(signed)
         case Call(operator, (left, right)) if operator in _PRECEDENCE:
-            space = "" if operator in ("/", ":", "^") else " "
+            space = "" if operator in ("/", ":", "^", "%%", "%/%") else " "
             return f"{unparse(left)}{space}{operator}{space}{unparse(right)}"
     assert isinstance(node, Call)
     written = [*map(unparse, node.arguments), *(f"{key} = {unparse(value)}" for key, value in node.keywords)]
-    return f"{node.function}({', '.join(written)})"
+    return f"{node.package}{'::' * bool(node.package)}{node.function}({', '.join(written)})"
 
 
 def plain(node: Node) -> str:
@@ -221,6 +246,14 @@ def walk(node: Node) -> Iterator[Node]:
     if isinstance(node, Call):
         for child in (*node.arguments, *(value for _, value in node.keywords)):
             yield from walk(child)
+
+
+def rewritten(node: Node, change: Callable[[Node], Node]) -> Node:
+    """With `change` applied to every node, innermost first."""
+    if isinstance(node, Call):
+        arguments = tuple(rewritten(argument, change) for argument in node.arguments)
+        node = replace(node, arguments=arguments, keywords=tuple((k, rewritten(v, change)) for k, v in node.keywords))
+    return change(node)
 
 
 def names_in(*nodes: Node) -> list[str]:

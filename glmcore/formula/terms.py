@@ -6,11 +6,27 @@ from itertools import combinations
 
 from glmcore.errors import InputError
 from glmcore.formula.smooths import SmoothTerm, smooth_of
-from glmcore.formula.syntax import DOT, OPERATORS, Call, Constant, Name, Node, is_call, names_in, parse, unparse, walk
+from glmcore.formula.syntax import (
+    COMPARISONS,
+    DOT,
+    OPERATORS,
+    Call,
+    Constant,
+    Name,
+    Node,
+    call,
+    is_call,
+    names_in,
+    parse,
+    unparse,
+    walk,
+)
 from glmcore.support.lazy import cached_property
 
 MOST_TERMS = 5_000
 MOST_PRODUCTS = 200_000
+# These mean nothing among terms, so in brackets they make a variable.
+_IN_BRACKETS = (*COMPARISONS, "&", "!", "%%", "%/%")
 
 Term = tuple[Node, ...]
 
@@ -95,6 +111,9 @@ class Formula:
 
 
 def variable_label(variable: Node) -> str:
+    """As in R, a comparison's name leaves out its brackets."""
+    if isinstance(variable, Call) and variable.function == "(":
+        return unparse(variable.arguments[0])
     return smooth.label if (smooth := smooth_of(variable)) else unparse(variable)
 
 
@@ -174,6 +193,16 @@ class _Expander:
             case Constant(float(value)) if value in (0, 1):
                 self.intercept = (value == 1) == adding
                 return []
+            case Call("(", (Call(function),)) if function in _IN_BRACKETS:
+                pass
+            case Call("%%" | "%/%"):
+                return self.expand(call("(", node), adding)
+            case Call("!", (operand,)) if is_call(operand, "(") or not is_call(operand, *OPERATORS):
+                return self.expand(call("(", node), adding)
+            case Call("%in%", (_, Call("c") | Constant())):
+                raise InputError(
+                    f"Among terms, %in% nests one in another. To test for values, write I({unparse(node)})."
+                )
             case Call("(", (inner,)):
                 return self.expand(inner, adding)
             case Call("-", (_,)):

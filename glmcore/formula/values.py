@@ -1,13 +1,17 @@
 """What an expression can stand for, and how a table's column becomes one of those."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmcore.support.arrays import Floats, Integers, Mask
+
+LOGICAL = ("FALSE", "TRUE")
+# What R would call a factor, and a character vector. A table's own text could be either, unless it is ordered.
+DECLARED, WORDS = "declared", "words"
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,11 @@ class Factor:
 
     codes: Integers
     levels: tuple[str, ...]
+    origin: str = ""  # DECLARED or WORDS, where that is known
+
+    @property
+    def is_logical(self) -> bool:
+        return self.levels == LOGICAL
 
     def recoded(self, levels: tuple[str, ...]) -> "Factor":
         """The same rows under another list of levels. A level that the list lacks becomes missing."""
@@ -40,10 +49,9 @@ class Columns:
 
 
 Variable = Floats | Factor | Columns
-LOGICAL = ("FALSE", "TRUE")
 
 
-def logical(truth: Mask, unknown: Mask) -> Factor:
+def logical(truth: Mask, unknown: Mask | bool = False) -> Factor:
     return Factor(np.where(unknown, -1, truth), LOGICAL)
 
 
@@ -58,7 +66,7 @@ def alphabetical(level: str) -> tuple[str, str]:
     return letters, level.swapcase()
 
 
-def _factor(codes: Any, values: Any) -> Factor:
+def named_codes(codes: Any, values: Any) -> Factor:
     names = tuple(map(level_name, values))
     factor = Factor(np.asarray(codes, dtype=np.intp), names)
     # Distinct values can share a name, as 1 and "1" do.
@@ -69,13 +77,13 @@ def as_factor(value: Floats | Factor) -> Factor:
     if isinstance(value, Factor):
         return value
     codes, numbers = pd.factorize(value, sort=True)
-    return _factor(codes, numbers.tolist())
+    return named_codes(codes, numbers.tolist())
 
 
 def from_column(column: pd.Series) -> Floats | Factor:
     array: Any = column.array
     if isinstance(array, pd.Categorical):
-        return _factor(array.codes, array.categories.tolist())
+        return replace(named_codes(array.codes, array.categories.tolist()), origin=DECLARED if array.ordered else "")
     kind = column.dtype.kind
     if kind in "iuf":
         return (
@@ -97,7 +105,7 @@ def from_column(column: pd.Series) -> Floats | Factor:
     ):
         return from_column(pd.to_numeric(column))
     codes, values = pd.factorize(array)
-    factor = _factor(codes, values.tolist())
+    factor = named_codes(codes, values.tolist())
     return factor.recoded(tuple(sorted(factor.levels, key=alphabetical)))
 
 

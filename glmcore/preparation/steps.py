@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmcore.errors import InputError, listing
-from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.evaluation import Evaluator, leaves_gaps
 from glmcore.formula.syntax import parse
 from glmcore.formula.values import LOGICAL, Columns, Factor, as_factor, from_column, is_missing
 from glmcore.limits import LOCAL, Limits
@@ -42,7 +42,7 @@ class Derive:
         if isinstance(values, Factor):
             truth = pd.arrays.BooleanArray(values.codes == 1, values.codes < 0)
             return _with(table, self.name, truth if values.levels == LOGICAL else categorical(values))
-        undefined = ~np.isfinite(values)
+        undefined = np.isinf(values) if leaves_gaps(parse(self.expression), values) else ~np.isfinite(values)
         for source in evaluator.columns.values():
             undefined &= ~is_missing(source)
         if undefined.any():

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from glmcore.errors import listing
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.methods import model_name
 from glmcore.export.scripts.source import Plan, plan_reading
-from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, walk
+from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, rewritten, walk
 from glmcore.models.base import Model
 from glmcore.models.spec import labelled_rows
 from glmcore.preparation.steps import Derive, Drop, Filter, Step, Tabulate
@@ -99,14 +99,6 @@ class Outline:
     def script(self, *sections: Iterable[str]) -> Script:
         text = "\n\n".join(filter(None, ("\n".join(section) for section in sections))) + "\n"
         return Script(text, self.plan.file, bool(self.plan.copy_because))
-
-
-def rewritten(node: Node, change: Callable[[Node], Node]) -> Node:
-    """With `change` applied to every node, innermost first."""
-    if isinstance(node, Call):
-        arguments = tuple(rewritten(argument, change) for argument in node.arguments)
-        node = Call(node.function, arguments, tuple((key, rewritten(value, change)) for key, value in node.keywords))
-    return change(node)
 
 
 def remark(text: str) -> list[str]:

@@ -17,7 +17,7 @@ from glmcore.export.scripts.python_expressions import BASES, expression, quoted
 from glmcore.export.scripts.source import NUMBER, TEXT, kind_of
 from glmcore.export.scripts.statsmodels_support import LINKS, family_class, has_theta, why_not, why_not_errors
 from glmcore.formula.syntax import Name, Node, is_call, unparse
-from glmcore.formula.terms import Formula
+from glmcore.formula.terms import Formula, variable_label
 from glmcore.formula.values import Factor, from_column
 from glmcore.inference.sandwich import newey_west_lags
 from glmcore.models.base import Model
@@ -30,7 +30,7 @@ _IMPORTS = {
     "import numpy as {}": ("np",),
     "import pandas as {}": ("pd",),
     "import statsmodels.api as {}": ("sm",),
-    "from scipy import {}": ("interpolate", "linalg", "optimize", "stats"),
+    "from scipy import {}": ("interpolate", "linalg", "optimize", "special", "stats"),
     "from statsmodels.discrete.truncated_model import {}": ("TruncatedLFNegativeBinomialP", "TruncatedLFPoisson"),
     "from statsmodels.miscmodels.ordinal_model import {}": ("OrderedModel",),
     "from statsmodels.tools.numdiff import {}": ("approx_fprime",),
@@ -124,7 +124,7 @@ def _frame(analysis: FittedAnalysis) -> Iterator[str]:
     yield "# The model's variables, on the rows where all are known"
     yield "v = pd.DataFrame(index=d.index)"
     for node in dict.fromkeys([formula.response, *formula.all_variables, *formula.all_offsets, *removed, *extra]):
-        code = expression(node, analysis.table)
+        code = expression(node, model.frame.data)
         if is_call(node, "cbind", *BASES):
             yield f"v = v.join({code.text}.add_prefix({quoted(unparse(node))}))"
         else:
@@ -181,7 +181,7 @@ def _term(matrix: str, coded: CodedTerm, design: Design) -> Iterator[str]:
     loops: list[str] = []
     name, factors = "", []
     for i, (node, suffixes) in enumerate(zip(coded.term, coded.suffixes, strict=True)):
-        label, is_factor = ":" * bool(i) + unparse(node), node in design.levels
+        label, is_factor = ":" * bool(i) + variable_label(node), node in design.levels
         if len(suffixes) == 1:
             name += _braced(label + suffixes[0])
             factors.append(f"({_held(node)} == {quoted(suffixes[0])})" if is_factor else _held(node, suffixes[0]))

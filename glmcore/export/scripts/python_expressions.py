@@ -1,22 +1,22 @@
 """R expressions as pandas code, on a table `d` of nullable columns, where a missing value stays unknown."""
 
 import json
-import re
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
 from glmcore.export.scripts.outline import figure
 from glmcore.export.scripts.source import NUMBER, TEXT, TRUTH, kind_of
-from glmcore.formula.syntax import Call, Constant, Name, Node, names_in
-from glmcore.formula.values import level_name
+from glmcore.formula.arguments import is_column, is_na, level_names, several
+from glmcore.formula.evaluation import Evaluator, bound
+from glmcore.formula.functions import DISTRIBUTIONS, ELEMENTWISE
+from glmcore.formula.syntax import COMPARISONS, Call, Name, Node, call, is_call, names_in
+from glmcore.formula.values import WORDS, Columns, Factor
 
 BASES = ("poly", "ns", "bs")
-_CONSTANTS = {"pi": "np.pi", "T": "True", "F": "False"}
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-_ELEMENTWISE = ("log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-_SUMMARIES = {"mean": "mean", "median": "median", "min": "min", "max": "max", "sd": "std"}
-_PARAMETERS = {"log": ("x", "base"), "ifelse": ("test", "yes", "no"), "factor": ("x", "levels")}
+_ARITHMETIC = {"*": "*", "/": "/", "^": "**", "%%": "%", "%/%": "//"}
 
 
 def quoted(text: str) -> str:
@@ -54,102 +54,165 @@ def column(name: str, table: pd.DataFrame) -> Code:
 
 
 def expression(node: Node, table: pd.DataFrame) -> Code:
-    match node:
-        case Name(name):
-            return column(name, table) if name in table.columns else Code(_CONSTANTS[name], is_column=False)
-        case Constant(str(text)):
-            return Code(quoted(text), TEXT, is_column=False)
-        case Constant(value):
-            return Code(str(value) if isinstance(value, bool) else figure(float(value)), is_column=False)
-    assert isinstance(node, Call)
-    keywords = {re.sub(r"\W", "_", key.lower()): value for key, value in node.keywords}
-    nodes = list(node.arguments)
-    nodes += [keywords.pop(key) for key in _PARAMETERS.get(node.function, ("x",))[len(nodes) :] if key in keywords]
-    code = _call(node.function, nodes, keywords, table)
-    varies = _varies(node, table)
-    return Code(code.text, code.kind, code.is_loose, varies)
+    return _Translator(table).code(node)
 
 
-def _varies(node: Node, table: pd.DataFrame) -> bool:
-    if not isinstance(node, Call):
-        return any(name in table.columns for name in names_in(node))
-    parts = (*node.arguments, *(value for _, value in node.keywords))
-    return node.function not in _SUMMARIES and any(_varies(part, table) for part in parts)
+def _literal(value: Any) -> Code:
+    if isinstance(value, tuple):
+        return Code(f"np.array([{', '.join(_literal(each).text for each in value)}])", is_column=False)
+    if isinstance(value, str):
+        return Code(quoted(value), TEXT, is_column=False)
+    if isinstance(value, bool | Factor):
+        return Code(str(bool(getattr(value, "codes", value))), TRUTH, is_column=False)
+    text = figure(value) if math.isfinite(value) else figure(value).replace("inf", "np.inf").replace("nan", "np.nan")
+    return Code(text, is_loose=value < 0, is_column=False)
 
 
-def _call(function: str, nodes: list[Node], keywords: dict[str, Node], table: pd.DataFrame) -> Code:
-    codes = [expression(node, table) for node in nodes]
-    first, numbers = codes[0], [code.to(NUMBER) for code in codes]
-    match function:
-        case "(" | "I":
-            return first
-        case "as.numeric":
-            return numbers[0]
-        case "+":
-            signed = (
-                f" - {n.text[1:]}" if _is_negated(node) else f" + {n.tight}"
-                for node, n in zip(nodes[1:], numbers[1:], strict=True)
-            )
-            return Code(numbers[0].tight + "".join(signed), is_loose=True)
-        case "-":
-            return Code(f"-{numbers[0].tight}", is_loose=True)
-        case "*" | "/" | "^":
-            return Code(f" {function.replace('^', '**')} ".join(n.tight for n in numbers), is_loose=True)
-        case "!":
-            return Code(f"~{first.to(TRUTH).tight}" if first.is_column else f"not {first.tight}", TRUTH, True)
-        case "&" | "|":
-            sides = (code.to(TRUTH).tight if code.is_column else f"bool({code.text})" for code in codes)
-            return Code(f" {function} ".join(sides), TRUTH, True)
-        case "==" | "!=" if TEXT in (first.kind, codes[1].kind):
-            subject, level = (first, nodes[1]) if first.is_column else (codes[1], nodes[0])
-            return Code(f"{subject.to(TEXT).tight} {function} {_levels(level, table)[0]}", TRUTH, True)
-        case _ if function in _COMPARISONS:
-            return Code(f"{numbers[0].tight} {function} {numbers[1].tight}", TRUTH, True)
-        case "%in%":
-            among = f"{first.to(TEXT).tight}.isin([{', '.join(_levels(nodes[1], table))}])"
-            return Code(f'{among}.astype("boolean").mask({first.tight}.isna())', TRUTH)
-        case "log":
-            base = f" / np.log({numbers[1].text})" if codes[1:] else ""
-            return Code(f"np.log({numbers[0].text}){base}", is_loose=bool(base))
-        case _ if function in _ELEMENTWISE:
-            return Code(f"np.{function}({numbers[0].text})")
-        case "pmin" | "pmax":
-            folded = numbers[0].text
-            for other in numbers[1:]:
-                folded = f"np.{function[1:]}imum({folded}, {other.text})"
-            return Code(folded)
-        case "ifelse":
-            test = first.to(TRUTH).tight
-            if not first.is_column:
-                return Code(f"{numbers[1].tight} if {test} else {numbers[2].tight}", is_loose=True)
-            chosen = f"np.where({test}.fillna(False), {numbers[1].text}, {numbers[2].text})"
-            return Code(f'pd.Series({chosen}, d.index, "Float64").mask({test}.isna())')
-        case "factor" if codes[1:]:
-            text = first.to(TEXT).tight
-            return Code(f"{text}.where({text}.isin([{', '.join(_levels(nodes[1], table))}]))", TEXT)
-        case "factor" | "as.factor" | "relevel":
-            return first.to(TEXT)  # the order of the levels comes in with the design
-        case "c":
-            return Code(f"[{', '.join(n.text for n in numbers)}]")
-        case "cbind":
-            sides = (f'"{j}": {n.text}' for j, n in enumerate(numbers, 1))
-            return Code(f"pd.DataFrame({{{', '.join(sides)}}})")
-        case _ if function in _SUMMARIES:
-            return Code(f"{numbers[0].tight}.{_SUMMARIES[function]}()")
-    assert function in (*BASES, "scale")
-    named = (f"{key}={expression(value, table).text}" for key, value in keywords.items())
-    return Code(f"{function}({', '.join([*(n.text for n in numbers), *named])})")
+def _listed(levels: tuple[str, ...]) -> str:
+    return f"[{', '.join(map(quoted, levels))}]"
 
 
-def _is_negated(node: Node) -> bool:
-    return isinstance(node, Call) and node.function == "-"
+class _Translator:
+    """The names of levels come from the page's own evaluation. Their order comes in with the design."""
 
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table, self.value = table, Evaluator(table).value
 
-def _levels(node: Node, table: pd.DataFrame) -> list[str]:
-    if isinstance(node, Call) and node.function in ("c", "("):
-        return [level for part in node.arguments for level in _levels(part, table)]
-    if isinstance(node, Constant):
-        return [quoted(level_name(node.value))]
-    if isinstance(node, Name):
-        return [quoted({"T": "TRUE", "F": "FALSE"}.get(node.name, node.name))]
-    return [f'format({expression(node, table).text}, ".15g")']
+    def code(self, node: Node) -> Code:
+        if not any(name in self.table.columns for name in names_in(node)):
+            return _literal(self.value(node))
+        if isinstance(node, Name):
+            return column(node.name, self.table)
+        assert isinstance(node, Call)
+        given = bound(node)
+        code = self._on_levels(node, given.arguments) or self._on_numbers(node, given.args, given.arguments)
+        return replace(code, is_column=is_column(value := self.value(node)) or isinstance(value, Columns))
+
+    def text(self, node: Node) -> str:
+        if (code := self.code(node)).is_column:
+            return code.to(TEXT).tight
+        if names_in(node) and code.kind == NUMBER:
+            return f'format({code.text}, ".15g")'
+        return "pd.NA" if is_na(value := self.value(node)) else quoted(level_names(value)[0])
+
+    def _on_levels(self, node: Call, named: dict[str, Any]) -> Code | None:
+        x = named.get("x", node.arguments[0] if node.arguments else None)
+        match node.function:
+            case "(" | "I":
+                return self.code(x)
+            case "==" | "!=" if TEXT in (self.code(side).kind for side in node.arguments):
+                return Code(f" {node.function} ".join(map(self.text, node.arguments)), TRUTH, True)
+            case "%in%":
+                wanted = several(self.value(named["table"]))
+                names = level_names(wanted)
+                if self.code(x).kind == TRUTH:
+                    names = tuple({"0": "FALSE", "1": "TRUE"}.get(name, name) for name in names)
+                among = f'{self.text(x)}.isin({_listed(names)}).astype("boolean")'
+                gaps = any(map(is_na, wanted))
+                return Code(among + f" | {self.text(x)}.isna()" * gaps, TRUTH, gaps)
+            case "is.na":
+                return Code(f'{self.code(x).tight}.isna().astype("boolean")', TRUTH)
+            case "ifelse":
+                return self._if_else(node, named["test"], named["yes"], named["no"])
+            case "factor" | "ordered" if {"levels", "labels"} & named.keys():
+                old = self.value(call("factor", x, **{key: named[key] for key in named.keys() & {"levels"}}))
+                new, text = self.value(node), self.text(x)
+                if "labels" not in named:
+                    return Code(f"{text}.where({text}.isin({_listed(old.levels)}))", TEXT)
+                pairs = sorted({(a, b) for a, b in zip(old.codes.tolist(), new.codes.tolist(), strict=True) if a >= 0})
+                labels = ", ".join(f"{quoted(old.levels[a])}: {quoted(new.levels[b])}" for a, b in pairs)
+                return Code(f'{text}.map({{{labels}}}).astype("string[python]")', TEXT)
+            case "factor" | "ordered" | "as.factor" | "as.ordered" | "as.character" | "relevel":
+                return self.code(x).to(TEXT)
+            case "interaction":
+                joint = f" + {self.text(named['sep']) if 'sep' in named else quoted('.')} + "
+                return Code(joint.join(map(self.text, (named["first"], *named.get("rest", ())))), TEXT, True)
+            case "cut":
+                return self._cut(node, named)
+            case "as.numeric" | "as.integer":
+                if not isinstance(value := self.value(x), Factor) or (value.is_logical and not value.origin):
+                    numbers = self.code(x).to(NUMBER)
+                elif value.origin == WORDS:
+                    numbers = Code(f'pd.to_numeric({self.text(x)}).astype("Float64")')
+                else:
+                    places = ", ".join(f"{quoted(level)}: {place}" for place, level in enumerate(value.levels, 1))
+                    numbers = Code(f'{self.text(x)}.map({{{places}}}).astype("Float64")')
+                return Code(f"np.trunc({numbers.text})") if node.function == "as.integer" else numbers
+        return None
+
+    def _if_else(self, node: Call, test: Node, yes: Node, no: Node) -> Code:
+        value, condition = self.value(node), self.code(test).to(TRUTH).text
+        if isinstance(value, Factor) and value.origin == WORDS:
+            return Code(f'if_else({condition}, {self.text(yes)}, {self.text(no)}, "string[python]")', TEXT)
+        sides = ", ".join(self.code(side).to(NUMBER).text for side in (yes, no))
+        chosen = Code(f'if_else({condition}, {sides}, "Float64")')
+        return chosen.to(TRUTH) if isinstance(value, Factor) else chosen
+
+    def _cut(self, node: Call, named: dict[str, Any]) -> Code:
+        arguments = [self.code(named[key]).to(NUMBER).text for key in ("x", "breaks")]
+        arguments += [f"{key}={self.code(named[key]).text}" for key in ("include_lowest", "right") if key in named]
+        places = f"cut({', '.join(arguments)})"
+        if not isinstance(value := self.value(node), Factor):
+            return Code(places)
+        names = level_names(self.value(named["labels"])) if "labels" in named else value.levels
+        return Code(f'{places}.map(dict(enumerate({_listed(names)}, 1))).astype("string[python]")', TEXT)
+
+    def _on_numbers(self, node: Call, nodes: tuple[Node, ...], named: dict[str, Any]) -> Code:
+        function, codes = node.function, [self.code(each) for each in nodes]
+        first, numbers = codes[0], [code.to(NUMBER) for code in codes]
+        x = numbers[0]
+        match function:
+            case "+":
+                signed = (
+                    f" - {n.text[1:]}" if is_call(each, "-") and n.text[0] == "-" else f" + {n.tight}"
+                    for each, n in zip(nodes[1:], numbers[1:], strict=True)
+                )
+                return Code(x.tight + "".join(signed), is_loose=True)
+            case "-":
+                return Code(f"-{x.tight}", is_loose=True)
+            case _ if function in _ARITHMETIC:
+                return Code(f" {_ARITHMETIC[function]} ".join(n.tight for n in numbers), is_loose=True)
+            case "!":
+                return Code(f"~{first.to(TRUTH).tight}" if first.is_column else f"not {first.tight}", TRUTH, True)
+            case "&" | "|":
+                sides = (code.to(TRUTH).tight if code.is_column else f"bool({code.text})" for code in codes)
+                return Code(f" {function} ".join(sides), TRUTH, True)
+            case _ if function in COMPARISONS:
+                return Code(f"{x.tight} {function} {numbers[1].tight}", TRUTH, True)
+            case "log":
+                base = f" / np.log({numbers[1].text})" if codes[1:] else ""
+                return Code(f"np.log({x.text}){base}", is_loose=bool(base))
+            case _ if function in ELEMENTWISE:
+                return Code(f"np.{ELEMENTWISE[function]}({x.text})")
+            case _ if function in DISTRIBUTIONS:
+                return Code(f"special.{DISTRIBUTIONS[function]}({x.text})")
+            case "round":
+                return Code(f"rounded({', '.join(n.text for n in numbers)})")
+            case "pmin" | "pmax":
+                folded = x.text
+                for other in numbers[1:]:
+                    folded = f"np.{function[1:]}imum({folded}, {other.text})"
+                return Code(folded)
+            case "c":
+                return Code(f"np.r_[{', '.join(n.text for n in numbers)}]")
+            case ":" | "seq":  # between ends that come from the data
+                return _literal(self.value(node))
+            case "cbind":
+                sides = (f'"{j}": {n.text}' for j, n in enumerate(numbers, 1))
+                return Code(f"pd.DataFrame({{{', '.join(sides)}}})")
+            case "mean" if "trim" in named:
+                if (share := self.value(named["trim"])) == 0.5:
+                    return Code(f"{x.tight}.median()")
+                return Code(f"stats.trim_mean({x.tight}.dropna(), {figure(share)})")
+            case "mean" | "median" | "sd":
+                return Code(f"{x.tight}.{function.replace('sd', 'std')}()")
+            case "min" | "max" | "range":
+                known = ", ".join(f"{n.tight}.dropna()" if n.is_column else n.text for n in numbers)
+                ends = [f"np.r_[{known}].{end}()" for end in ("min", "max") if function in (end, "range")]
+                return Code(f"np.r_[{', '.join(ends)}]" if ends[1:] else ends[0])
+            case "quantile":
+                shares = self.code(named["probs"]).text if "probs" in named else "np.linspace(0, 1, 5)"
+                return Code(f"np.quantile({x.tight}.dropna(), {shares})")
+        assert function in (*BASES, "scale")
+        options = (f"{key}={self.code(value).text}" for key, value in named.items() if key != "x")
+        return Code(f"{function}({', '.join([x.text, *options])})")

@@ -16,11 +16,11 @@ from glmcore.export.scripts.outline import (
     invoked,
     needs_start,
     remark,
-    rewritten,
 )
-from glmcore.export.scripts.r_data import PACKAGES, Names, preparing, reading, vector
+from glmcore.export.scripts.r_data import PACKAGES, preparing, reading
+from glmcore.export.scripts.r_expressions import Names, vector
 from glmcore.export.scripts.statsmodels_support import has_theta
-from glmcore.formula.syntax import Call, Constant, Node, call
+from glmcore.formula.syntax import Call, Constant, Node, call, rewritten
 from glmcore.formula.values import as_factor
 from glmcore.inference.sandwich import newey_west_lags
 from glmcore.models.base import Model
@@ -63,9 +63,6 @@ def _setup(outline: Outline) -> Iterator[str]:
     if "poly" in outline.functions and has_gaps:
         yield "# R's own poly() refuses missing values."
         yield "poly <- function(x, ...) predict(stats::poly(x[!is.na(x)], ...), x)"
-    if "%in%" in outline.functions and has_gaps:
-        yield "# A missing value stays unknown, as it does under ==."
-        yield "`%in%` <- function(x, values) ifelse(is.na(x), NA, is.element(x, values))"
 
 
 def _family(model: Model) -> str:
@@ -101,7 +98,7 @@ def _formula(outline: Outline) -> Node:
 def _fit(outline: Outline, names: Names) -> Iterator[str]:
     model = outline.analysis.model
     name, link = model.family.name, f'link = "{model.link.name}"'
-    arguments = [names.code(_formula(outline)), "data = d"]
+    arguments = [names.formula(_formula(outline), model), "data = d"]
     if model.spec.weights is not None:
         arguments.append(f"weights = {names[model.spec.weights]}")
         arguments += [f"subset = {names[model.spec.weights]} > 0"] * ("of weight zero" in model.frame.dropped)

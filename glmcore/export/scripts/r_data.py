@@ -1,72 +1,18 @@
 """R code that reads and prepares the table."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import pandas as pd
 
-from glmcore.export.scripts.outline import Outline, figure, invoked, remark, rewritten
+from glmcore.export.scripts.outline import Outline, figure, invoked, remark
+from glmcore.export.scripts.r_expressions import Names, quoted, vector
 from glmcore.export.scripts.source import NOT_IN_A_NUMBER, NUMBER, TEXT, TRUTH, Field, Plan, kind_of
-from glmcore.formula.syntax import Call, Constant, Name, Node, call, parse, unparse
+from glmcore.formula.syntax import parse
 from glmcore.preparation.steps import Convert, Derive, FillMean, Filter, Order, Recode, SetMissing, Step, Tabulate
 
 PACKAGES = {"workbook": "readxl", "spss": "haven", "stata": "haven"}
 MOST_LISTED_LEVELS = 30
-_TAKEN = re.compile(r"NA_(integer|real|character|complex)_|T|F|pi")
-
-
-def quoted(text: str) -> str:
-    return _ascii(unparse(Constant(text)))
-
-
-def _ascii(code: str) -> str:
-    """Escapes mean the same in every locale. Only strings can hold such characters, as names are made plain."""
-    return re.sub(r"[^ -~]", lambda found: f"\\U{{{ord(found[0]):x}}}", code)
-
-
-def vector(values: Iterable[str]) -> str:
-    return f"c({', '.join(values)})"
-
-
-class Names(dict[str, str]):
-    """A plain R name for each column. mgcv and others cannot take one in backticks."""
-
-    def __init__(self, columns: list[str]) -> None:
-        self.update({name: name for name in columns if self._is_plain(name)})
-        for name in columns:
-            letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-            stem = re.sub(r"[^A-Za-z0-9]+", "_", letters)[:40].strip("_")
-            new, count = stem if self._is_plain(stem) else f"x{stem}", 1
-            stem = new
-            while name not in self and new in self.values():
-                new, count = f"{stem}_{count + 1}", count + 1
-            self.setdefault(name, new)
-
-    @staticmethod
-    def _is_plain(name: str) -> bool:
-        is_word = bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9._]*", name))
-        return is_word and unparse(Name(name)) == name and not _TAKEN.fullmatch(name)
-
-    def code(self, tree: Node) -> str:
-        return _ascii(unparse(rewritten(tree, self._in_r)))
-
-    def _in_r(self, node: Node) -> Node:
-        if not isinstance(node, Call):
-            return Name(self.get(node.name, node.name)) if isinstance(node, Name) else node
-        keywords = {
-            key.lower().replace("_", ".").replace("boundary", "Boundary"): value for key, value in node.keywords
-        }
-        arguments = (*([keywords.pop("x")] if "x" in keywords else []), *node.arguments)
-        if node.function in ("mean", "median", "min", "max", "sd"):
-            return Call(node.function, arguments[:1], (("na.rm", Constant(True)),))
-        if node.function == "relevel":
-            # A number names a level here, and a position in R.
-            level = keywords.get("ref") or arguments[1]
-            named = level if isinstance(level, Constant) and isinstance(level.value, str) else call("paste", level)
-            is_factor = isinstance(arguments[0], Call) and arguments[0].function == "factor"
-            return call("relevel", arguments[0] if is_factor else call("factor", arguments[0]), ref=named)
-        return Call(node.function, arguments, tuple(keywords.items()))
 
 
 def reading(outline: Outline, names: Names) -> Iterator[str]:
@@ -147,11 +93,15 @@ def preparing(outline: Outline, names: Names) -> Iterator[str]:
 
 def _step(step: Step, before: pd.DataFrame, after: pd.DataFrame, names: Names) -> Iterator[str]:
     if isinstance(step, Filter):
-        yield f"d <- subset(d, {names.code(parse(step.expression))})"
+        yield f"d <- subset(d, {names.code(parse(step.expression), before)})"
         return
     if isinstance(step, Derive):
-        value = f"with(d, {names.code(parse(step.expression))})"
-        yield f"d${names[step.name]} <- {f'as.vector({value})' if kind_of(after[step.name]) == NUMBER else value}"
+        value = f"with(d, {names.code(parse(step.expression), before)})"
+        target, kind = f"d${names[step.name]} <- ", kind_of(after[step.name])
+        if kind == TEXT:
+            yield invoked(f"{target}factor({value}, c(", map(quoted, after[step.name].cat.categories), "))")
+        else:
+            yield target + (f"as.vector({value})" if kind == NUMBER else value)
         return
     if isinstance(step, Tabulate):
         for name in step.factors:

@@ -19,6 +19,30 @@ def as_text(x: pd.Series) -> pd.Series:
     return x.astype(object).map("{:.15g}".format, na_action="ignore").astype("string[python]")
 
 
+def if_else(test: pd.Series, yes: Any, no: Any, dtype: str) -> pd.Series:
+    """R's ifelse()."""
+    yes, no = (pd.Series(side, test.index).astype(dtype) for side in (yes, no))
+    return yes.where(test.fillna(False), no).mask(test.isna())
+
+
+def rounded(x: Any, digits: int = 0) -> Any:
+    """R's round(): to the nearer candidate, and to the even one in a tie."""
+    below = np.floor(x * 10.0**digits)
+    low, high = below / 10.0**digits, np.ceil(x * 10.0**digits) / 10.0**digits
+    goes_down = (x - low < high - x) | ((x - low == high - x) & (below % 2 == 0))
+    return low * goes_down + high * (1 - goes_down)
+
+
+def cut(x: pd.Series, breaks: Any, include_lowest: bool = False, right: bool = True) -> pd.Series:
+    """R's cut(): the number of each value's band, from 1."""
+    if np.ndim(breaks) == 0:
+        breaks = np.r_[-np.inf, np.linspace(x.min(), x.max(), int(breaks) + 1)[1:-1], np.inf]
+    breaks = np.sort(breaks)
+    bands = pd.cut(x.astype(float), breaks, right=bool(right), labels=False).astype("Float64") + 1
+    end, band = (breaks[0], 1) if right else (breaks[-1], len(breaks) - 1)
+    return bands.mask((x == end).fillna(False), band) if include_lowest else bands
+
+
 def numbered(values: Any, x: pd.Series) -> pd.DataFrame:
     """The columns of a basis, under R's names."""
     names = [str(j + 1) for j in range(values.shape[1])] if values.shape[1] > 1 else [""]
@@ -42,7 +66,7 @@ def poly(x: pd.Series, degree: int = 1, raw: bool = False) -> pd.DataFrame:
 
 def b_splines(known: Any, count: int, knots: Any, ends: Any, degree: int) -> Any:
     """All but the first. Knots that are not given stand at quantiles."""
-    low, high = min(ends or known), max(ends or known)
+    low, high = np.sort(known if ends is None else ends)[[0, -1]]
     if knots is None:
         knots = np.quantile(known[(known >= low) & (known <= high)], np.linspace(0, 1, count + 2)[1:-1])
     padded = np.sort(np.r_[[low, high] * (degree + 1), knots])

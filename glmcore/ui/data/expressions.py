@@ -116,7 +116,9 @@ def _filter_form(source: Source) -> Filter | None:
     if len(tests) < 2:
         return Filter(unparse(tests[0])) if tests else None
     among = call("%in%", Name(name), call("c", *map(Constant, levels)))
-    return Filter(unparse(among if keep else call("!", call("(", among))))
+    known = call("!", call("is.na", Name(name)))  # a missing value is not known to be none of them
+    others = call("!", call("(", among))
+    return Filter(unparse(among if keep else others if column.known == len(source.table) else call("&", others, known)))
 
 
 def _offer(work: Workspace, source: Source, step: Derive | Filter | None, action: str) -> None:

@@ -1,0 +1,119 @@
+"""A formula or an expression as R code, on a table whose text is held as factors."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import pandas as pd
+
+from glmcore.export.scripts.source import TEXT, kind_of
+from glmcore.formula.evaluation import Evaluator, bound, r_name
+from glmcore.formula.functions import FUNCTIONS, LEARNERS, SUMMARIES
+from glmcore.formula.syntax import NA, OPERATORS, Call, Constant, Name, Node, call, is_call, rewritten, unparse, walk
+from glmcore.formula.values import Factor, from_column
+from glmcore.models.base import Model
+
+_TAKEN = re.compile(r"NA_(integer|real|character|complex)_|T|F|pi")
+
+
+def quoted(text: str) -> str:
+    return _ascii(unparse(Constant(text)))
+
+
+def _ascii(code: str) -> str:
+    """Escapes mean the same in every locale. Only strings can hold such characters, as names are made plain."""
+    return re.sub(r"[^ -~]", lambda found: f"\\U{{{ord(found[0]):x}}}", code)
+
+
+def vector(values: Iterable[str]) -> str:
+    return f"c({', '.join(values)})"
+
+
+class Names(dict[str, str]):
+    """A plain R name for each column. mgcv and others cannot take one in backticks."""
+
+    def __init__(self, columns: list[str]) -> None:
+        self.update({name: name for name in columns if self._is_plain(name)})
+        for name in columns:
+            letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+            stem = re.sub(r"[^A-Za-z0-9]+", "_", letters)[:40].strip("_")
+            new, count = stem if self._is_plain(stem) else f"x{stem}", 1
+            stem = new
+            while name not in self and new in self.values():
+                new, count = f"{stem}_{count + 1}", count + 1
+            self.setdefault(name, new)
+
+    @staticmethod
+    def _is_plain(name: str) -> bool:
+        is_word = bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9._]*", name))
+        return is_word and unparse(Name(name)) == name and not _TAKEN.fullmatch(name)
+
+    def code(self, tree: Node, table: pd.DataFrame) -> str:
+        in_r = rewritten(tree, lambda node: _in_r(node, table))
+        return _ascii(unparse(rewritten(in_r, lambda n: Name(self.get(n.name, n.name)) if isinstance(n, Name) else n)))
+
+    def formula(self, tree: Node, model: Model) -> str:
+        """R sorts text by its locale, so levels that some locale would sort in another way are listed."""
+
+        def with_levels(node: Node) -> Node:
+            value = model.frame.values.get(node)
+            is_sorted = any(is_call(part, "ifelse", "as.character") for part in walk(node))
+            if is_sorted and isinstance(value, Factor) and not _sorts_alike(value.levels):
+                return call("factor", node, levels=_listed(value.levels))
+            return node
+
+        return self.code(rewritten(tree, with_levels), model.frame.data)
+
+
+def _sorts_alike(levels: tuple[str, ...]) -> bool:
+    return levels == tuple(sorted(levels)) and all(level.isalnum() and level.isascii() for level in levels)
+
+
+def _listed(levels: tuple[str, ...]) -> Node:
+    return call("c", *map(Constant, levels))
+
+
+def _as_words(node: Node, table: pd.DataFrame) -> Node:
+    """R would take a factor's codes, or refuse to compare two factors."""
+    is_text = isinstance(node, Name) and node.name in table and kind_of(table[node.name]) == TEXT
+    is_band = is_call(node, "cut") and ("labels", Constant(False)) not in getattr(node, "keywords", ())
+    is_factor = is_call(node, "factor", "as.factor", "relevel", "interaction") or is_band
+    return call("as.character", node) if is_text or is_factor else node
+
+
+def _levels(node: Node, table: pd.DataFrame) -> tuple[str, ...]:
+    """Of a column itself. They may include some that no row has, which the script's factor lacks."""
+    values = from_column(table[node.name]) if isinstance(node, Name) and node.name in table else None
+    return values.levels if isinstance(values, Factor) and not values.is_logical else ()
+
+
+def _in_r(node: Node, table: pd.DataFrame) -> Node:
+    match node:
+        case Call("==" | "!=" as operator, sides) if not any(isinstance(side, Constant) for side in sides):
+            return call(operator, *(_as_words(side, table) for side in sides))
+        case Call(function) if function in FUNCTIONS | LEARNERS and function not in OPERATORS and node != NA:
+            return _function(node, table)
+    return node
+
+
+def _function(node: Call, table: pd.DataFrame) -> Node:
+    given = bound(node)
+    x, named = given.arguments.get("x", NA), given.arguments
+    # Contrasts are always treatment contrasts, which R gives only to factors without an order.
+    function = node.function.replace("ordered", "factor")
+    for unwanted in ("ordered", "ordered_result", "na_rm"):
+        named.pop(unwanted, None)
+    match function, named.get("ref"):
+        case "ifelse", _:
+            return call(function, named["test"], *(_as_words(named[side], table) for side in ("yes", "no")))
+        case "as.numeric" | "as.integer", _ if levels := _levels(x, table):
+            return call("match", x, _listed(levels))
+        case "relevel", ref:
+            if (levels := _levels(x, table)) and not isinstance(place := Evaluator(table).value(ref), str):
+                ref = Constant(levels[int(place) - 1])
+            ref = call("paste", ref) if isinstance(ref, Constant) and isinstance(ref.value, bool) else ref
+            return call(function, x if is_call(x, "factor") else call("as.factor", x), ref=ref)
+    leading = 1 if node.keywords and not any(isinstance(v, tuple) for v in named.values()) else len(given.args)
+    keywords = {r_name(name): value for name, value in list(named.items())[leading:] if not isinstance(value, tuple)}
+    keywords |= {"na.rm": Constant(True)} if function in SUMMARIES else {}
+    return Call(function, given.args[:leading], tuple(keywords.items()))

@@ -1,0 +1,91 @@
+"""What a function in a formula is given: a column, one value, or a tuple of values such as c(1, 2)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from glmcore.errors import listing
+from glmcore.formula.values import Columns, Factor, as_factor, level_name
+from glmcore.support.arrays import Floats
+
+LONGEST_VECTOR = 10_000
+# What a function has learned from the data that a model is fitted to, ready to apply to any rows.
+Learned = Callable[..., Any]
+
+
+class BadArgumentError(Exception):
+    """Says what is wrong; the evaluator adds which part of the formula it is wrong in."""
+
+
+def is_text(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, Factor) and not value.is_logical)
+
+
+def is_column(value: Any) -> bool:
+    return bool(np.ndim(value.codes)) if isinstance(value, Factor) else isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def is_na(value: Any) -> bool:
+    """Of one value."""
+    return isinstance(value, float) and np.isnan(value)
+
+
+def numbers(value: Any) -> Floats:
+    if isinstance(value, Factor):
+        if not value.is_logical:
+            raise BadArgumentError(f"needs numbers, but is given text such as '{listing(value.levels[:1])}'")
+        return np.where(value.codes < 0, np.nan, value.codes)
+    if isinstance(value, str | tuple | Columns):
+        raise BadArgumentError("needs one column of numbers")
+    return np.asarray(value, dtype=float)
+
+
+def column(value: Any) -> Floats:
+    if (values := numbers(value)).ndim == 0:
+        raise BadArgumentError("needs a column, not a single number")
+    return values
+
+
+def categories(value: Any) -> Factor:
+    return value if isinstance(value, Factor) and is_column(value) else as_factor(column(value))
+
+
+def known(value: Any) -> Floats:
+    """The values that a basis or a summary learns from."""
+    values = column(value)
+    if np.isinf(values).any():
+        raise BadArgumentError("is given an infinite value")
+    if not len(present := values[~np.isnan(values)]):
+        raise BadArgumentError("is given only missing values")
+    return present
+
+
+def scalar(value: Any, name: str) -> float:
+    if isinstance(value, str | tuple) or (number := numbers(value)).ndim or np.isnan(number):
+        raise BadArgumentError(f"needs a single number for its {name}")
+    return float(number)
+
+
+def whole(value: Any, name: str, least: int, most: int) -> int:
+    if not least <= (number := scalar(value, name)) <= most or number % 1:
+        raise BadArgumentError(f"needs a whole number from {least} to {most:,} for its {name}")
+    return int(number)
+
+
+def several(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def vector(value: Any, name: str) -> Floats:
+    return np.array([scalar(each, name) for each in several(value)])
+
+
+def as_vector(values: Floats) -> Any:
+    return tuple(values.tolist()) if len(values) > 1 else float(values[0])
+
+
+def level_names(value: Any) -> tuple[str, ...]:
+    """Without NA, which is no level."""
+    given = (each for each in several(value) if not is_na(each))
+    return tuple(level_name(each if isinstance(each, str | bool) else scalar(each, "levels")) for each in given)
