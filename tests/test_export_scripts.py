@@ -63,6 +63,16 @@ SPECS = {
         " + ifelse(`cured?` == 'yes', pmin(years, 1.5)^2, -1) + log(trials, 2) + I(-hits^2 - (count - 1) / 2)",
         covariance="HAC",
     ),
+    "levels": spec(
+        "height ~ cut(age, quantile(age, 0:3/3), include.lowest = TRUE) + interaction(`if`, `cured?`) + (count > 2)"
+        " + factor(w, labels = c('a', 'b', 'c', 'b')) + ifelse(trials > 9, 'Many', ifelse(hits > 2, SITE, 'few'))"
+        " + ordered(clinic %% 3) + as.integer(grade) + cut(years, 3, right = FALSE) + as.character(hits %/% 4 * 5)"
+    ),
+    "idioms": spec(
+        "qlogis((hits + 0.5)/(trials + 1)) ~ is.na(age) + I(age %in% 30:50) + round(years, 1) + asin(sqrt(count/99))"
+        " + I(height/max(height, 10)) + pmax(count, mean(count, 0.2)) + relevel(grade, 2) + floor(`2nd cost`)"
+        " + splines::ns(DOSE, knots = quantile(DOSE, c(0.3, 0.6)), Boundary.knots = range(DOSE) + c(-1, 1))"
+    ),
     "gaussian log": spec(f"`2nd cost` ~ {RIGHT}", "gaussian", "log"),
     "text outcome": spec(f"`cured?` ~ {RIGHT}", "binomial"),
     "comparison": spec(f"I(height > 0.5) ~ {RIGHT}", "binomial", "probit", covariance="HC0", cluster="clinic"),

@@ -2,8 +2,12 @@
 
 from urllib.parse import parse_qs, urlencode
 
+import pandas as pd
+import pytest
+
 from glmcore.models.spec import ModelSpec, Range
-from glmcore.saving.links import from_parameters, to_parameters
+from glmcore.preparation.steps import prepare
+from glmcore.saving.links import from_parameters, steps_in, to_parameters
 
 DEFAULT = ModelSpec("a ~ b", "gamma", "log", "w")
 
@@ -26,6 +30,17 @@ def test_a_version_1_link_opens_whole():
         covariance="HC3",
         cluster="id",
     )
+
+
+def test_version_1_formulas_and_steps_mean_what_they_meant():
+    table = pd.DataFrame({"y": [3, 1, 4, 1, 5, 9, 2.0], "g": [0, 2, 5, 0, 2, 5, 5], "f": [*"abcdd", None, "c"]})
+    step = '{"step":"filter","expression":"!(f %in% c(\\"a\\", \\"z\\"))"}'
+    link = {"v": ["1"], "formula": ["I(y / max(y, 100)) ~ relevel(factor(g), ref = 5)"], "family": ["gaussian"]}
+    rows = prepare(table, steps_in(link | {"step": [step]}))
+    assert rows.index.tolist() == [1, 2, 3, 4, 6]
+    assert from_parameters(link, DEFAULT).fit(rows).estimates[0] == pytest.approx((4 + 2) / 2 / 5)
+    assert prepare(table, steps_in({"v": ["2"], "step": [step]})).index.tolist() == [1, 2, 3, 4, 5, 6]
+    assert from_parameters(link | {"formula": ["y~f%in%g"]}, DEFAULT).formula == "y~f%in%g"
 
 
 def test_a_spec_survives_its_link_and_takes_nothing_from_the_default():

@@ -141,7 +141,7 @@ def _sequence(from_: Any, to: Any, by: Any = None, length_out: Any = None) -> An
     step = scalar(by, "by") if by is not None else 1.0 if last >= first else -1.0
     if length_out is not None or not step or not 0 <= (count := (last - first) / step + 1e-10) < LONGEST_VECTOR:
         raise BadArgumentError(f"needs one step that reaches its end in at most {LONGEST_VECTOR:,} values")
-    return as_vector(np.clip(first + np.arange(int(count) + 1) * step, *sorted((first, last))))
+    return as_vector(np.clip(first + np.arange(int(count) + 1) * step, min(first, last), max(first, last)))
 
 
 def _bind(*columns: Any) -> Columns:

@@ -153,9 +153,7 @@ class _Parser:
             if self.token != "(":
                 self.fail()
             if word not in _PACKAGES:
-                raise InputError(
-                    f"A formula cannot use functions of the package {word[:40]}, such as {function[:40]}()."
-                )
+                raise InputError(f"A formula cannot use {function[:40]}() of the package {word[:40]}.")
             return replace(self.arguments(function, self.deeper(depth)), package=word)
         if self.token == "(":
             return self.arguments(word, self.deeper(depth))

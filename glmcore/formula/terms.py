@@ -200,9 +200,7 @@ class _Expander:
             case Call("!", (operand,)) if is_call(operand, "(") or not is_call(operand, *OPERATORS):
                 return self.expand(call("(", node), adding)
             case Call("%in%", (_, Call("c") | Constant())):
-                raise InputError(
-                    f"Among terms, %in% nests one in another. To test for values, write I({unparse(node)})."
-                )
+                raise InputError(f"Among terms, %in% means nesting. To test for values, write I({unparse(node)}).")
             case Call("(", (inner,)):
                 return self.expand(inner, adding)
             case Call("-", (_,)):

@@ -17,9 +17,10 @@ from glmcore.preparation.records import from_plain, parse_json
 from glmcore.preparation.steps import Steps, coded, steps_from_plain, steps_to_plain
 from glmcore.reading import Origin, read_bytes
 from glmcore.reading.bounds import check_file_size
+from glmcore.saving import version1
 
 SUFFIX = ".glmx"
-VERSION = 1
+VERSION = 2
 _DESCRIPTION, _TABLE = "analysis.json", "table.parquet"
 _LONGEST_DESCRIPTION = 2_000_000
 
@@ -58,15 +59,24 @@ def open_analysis(content: bytes, name: str, limits: Limits = LOCAL) -> tuple[An
     """The analysis, and the table that its steps start from."""
     check_file_size(len(content), name, limits.file_bytes)
     entries = parse_json(_member(content, name, _DESCRIPTION, _LONGEST_DESCRIPTION), name)
-    if not isinstance(entries, dict) or entries.pop("version", None) != VERSION:
+    if not isinstance(entries, dict) or (version := entries.pop("version", None)) not in (1, VERSION):
         raise InputError(f"{name} was saved by a newer version of GLM Explorer. Update this copy to open it.")
     steps = steps_from_plain(entries.pop("steps", []))
     analysis = replace(from_plain(Analysis, entries, name), steps=steps)
+    analysis = _from_version_1(analysis) if version == 1 else analysis
     # Parquet is compressed already, so a table that is much larger than its archive was not written here.
     table = _member(content, name, _TABLE, min(limits.file_bytes, 10 * len(content)))
     if not table.startswith(b"PAR1\x15"):
         raise _damaged(name)
     return analysis, coded(read_bytes(table, name, limits=limits).table)
+
+
+def _from_version_1(analysis: Analysis) -> Analysis:
+    def reworded(saved: SavedModel) -> SavedModel:
+        return replace(saved, spec=replace(saved.spec, formula=version1.expression(saved.spec.formula)))
+
+    model, pinned = analysis.model and reworded(analysis.model), tuple(map(reworded, analysis.pinned))
+    return replace(analysis, steps=version1.steps(analysis.steps), model=model, pinned=pinned)
 
 
 def _member(content: bytes, name: str, member: str, most: int) -> bytes:

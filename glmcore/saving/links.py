@@ -10,6 +10,7 @@ from glmcore.errors import InputError
 from glmcore.models.spec import ModelSpec, Range
 from glmcore.preparation.records import parse_json
 from glmcore.preparation.steps import Steps, steps_from_plain, steps_to_plain
+from glmcore.saving import version1
 
 VERSION = "2"
 Parameters = dict[str, list[str]]
@@ -34,6 +35,8 @@ def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec)
     words = {name: last[name] for name in _WORDS if name in last}
     if last.get("v") == "1" and "cluster" in words:
         words.setdefault("covariance", "HC0")
+    if last.get("v") == "1" and "formula" in words:
+        words["formula"] = version1.expression(words["formula"])
     if "family" not in words:
         words = {"family": default.family} | ({"link": default.link} if default.link else {}) | words
     if "formula" not in words:
@@ -60,7 +63,8 @@ def data_parameters(example: str, steps: Steps) -> Parameters:
 
 
 def steps_in(parameters: Mapping[str, Sequence[str]]) -> Steps:
-    return steps_from_plain([parse_json(text, "A step in the link") for text in parameters.get("step", ())])
+    steps = steps_from_plain([parse_json(text, "A step in the link") for text in parameters.get("step", ())])
+    return version1.steps(steps) if list(parameters.get("v", ()))[-1:] == ["1"] else steps
 
 
 def _figure(value: float) -> str:

@@ -124,7 +124,7 @@ def _frame(analysis: FittedAnalysis) -> Iterator[str]:
     yield "# The model's variables, on the rows where all are known"
     yield "v = pd.DataFrame(index=d.index)"
     for node in dict.fromkeys([formula.response, *formula.all_variables, *formula.all_offsets, *removed, *extra]):
-        code = expression(node, model.frame.data)
+        code = expression(node, analysis.table if node in extra else model.frame.data)
         if is_call(node, "cbind", *BASES):
             yield f"v = v.join({code.text}.add_prefix({quoted(unparse(node))}))"
         else:

@@ -96,7 +96,7 @@ class _Translator:
         return "pd.NA" if is_na(value := self.value(node)) else quoted(level_names(value)[0])
 
     def _on_levels(self, node: Call, named: dict[str, Any]) -> Code | None:
-        x = named.get("x", node.arguments[0] if node.arguments else None)
+        x: Any = named.get("x")
         match node.function:
             case "(" | "I":
                 return self.code(x)

@@ -103,7 +103,7 @@ def _function(node: Call, table: pd.DataFrame) -> Node:
     function = node.function.replace("ordered", "factor")
     for unwanted in ("ordered", "ordered_result", "na_rm"):
         named.pop(unwanted, None)
-    match function, named.get("ref"):
+    match function, named.get("ref", NA):
         case "ifelse", _:
             return call(function, named["test"], *(_as_words(named[side], table) for side in ("yes", "no")))
         case "as.numeric" | "as.integer", _ if levels := _levels(x, table):
