@@ -11,6 +11,7 @@ from glmcore.errors import InputError, counted, listing
 from glmcore.formula.arguments import BadArgumentError, Learned
 from glmcore.formula.evaluation import Evaluator, leaves_gaps
 from glmcore.formula.functions import PendingSmooth
+from glmcore.formula.random_terms import labels_of
 from glmcore.formula.syntax import Name, Node, is_call, names_in, plain, unparse, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Columns, Factor, Variable, is_missing, take
@@ -90,6 +91,7 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
     evaluator = Evaluator(data)
     values = {node: evaluator.variable(node) for node in nodes}
     _refuse_stray_words(data, values)
+    values |= {labels_of(node): evaluator.labels(node) for node in formula.group_variables}
     removed = {node: evaluator.variable(node) for node in formula.all_removed}
     frame = Frame(data, slice(None), values, evaluator.learned, {})
     suspects = {node: value for node, value in (values | removed).items() if not _is_complete(value)}
@@ -125,8 +127,8 @@ def missing_rows(values: dict[Node, Variable], evaluator: Evaluator) -> tuple[Ma
     for node, value in values.items():
         unknown = np.isnan(value.values).any(axis=0) if isinstance(value, Columns) else is_missing(value)
         for name in names_in(node):
-            if name in evaluator.columns:
-                empty = unknown if leaves_gaps(node, value) else unknown & is_missing(evaluator.columns[name])
+            if name in evaluator.data.columns:
+                empty = unknown if leaves_gaps(node, value) else unknown & is_missing(evaluator.column(name))
                 if empty.any():
                     incomplete |= empty
                     blamed[name] = None

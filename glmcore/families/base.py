@@ -71,7 +71,7 @@ class BaseFamily:
         return formula.offsets if self.shares_offsets else ()
 
     def zero_part(self, formula: Formula) -> Formula:
-        return formula.zero or replace(formula, offsets=self.usual_zero_offsets(formula))
+        return formula.zero or replace(formula, offsets=self.usual_zero_offsets(formula), random=())
 
     def adopt(self, formula: Formula, old: "BaseFamily", before: Formula | None = None) -> Formula:
         """A formula from a model of the `old` family, or one that was `before` until its offsets changed.

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.smooths import SmoothTerm, smooth_of
-from glmcore.formula.syntax import Call, Constant, Name, Node, call, names_in, unparse
+from glmcore.formula.syntax import Call, Constant, Name, Node, call, is_call, names_in, unparse
 from glmcore.formula.terms import MEAN, ZERO, Formula, Term, term_label
 from glmcore.formula.values import level_name
 
@@ -17,7 +18,7 @@ def write(formula: Formula) -> str:
 def _write_side(formula: Formula) -> str:
     parts = [*map(term_label, formula.terms), *(f"offset({unparse(offset)})" for offset in formula.offsets)]
     start = [] if formula.intercept and formula.terms else [str(int(formula.intercept))]
-    return " + ".join(start + parts)
+    return " + ".join([*start, *parts, *map(str, formula.random)])
 
 
 def with_terms(formula: Formula, terms: Iterable[Term]) -> Formula:
@@ -39,10 +40,18 @@ def without_term(formula: Formula, term: Term) -> Formula:
 
 
 def without_columns(formula: Formula, columns: Iterable[str]) -> Formula:
+    """Their slopes stop varying too. A column that names groups goes on doing so."""
     unwanted = set(columns)
-    return formula.with_each_part(
-        lambda part: with_terms(part, (term for term in part.terms if unwanted.isdisjoint(names_in(*term))))
-    )
+
+    def kept(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+        return tuple(term for term in terms if unwanted.isdisjoint(names_in(*term)))
+
+    formula = with_random(formula, (term.with_slopes(kept(term.slopes)) for term in formula.random))
+    return formula.with_each_part(lambda part: with_terms(part, kept(part.terms)))
+
+
+def with_random(formula: Formula, terms: Iterable[RandomTerm | None]) -> Formula:
+    return replace(formula, random=tuple(dict.fromkeys(filter(None, terms))))
 
 
 @dataclass(frozen=True)
@@ -106,8 +115,14 @@ def with_variable(formula: Formula, column: str, variable: Node) -> Formula:
     old = variables_of(formula, column)
     if formula.zero and variables_of(formula.zero, column):
         formula = replace(formula, zero=with_variable(formula.zero, column, variable))
-    terms = [tuple(variable if part in old else part for part in term) for term in formula.terms]
-    return with_terms(formula, terms if old else [*terms, (variable,)])
+
+    def changed(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+        return tuple(dict.fromkeys(tuple(variable if part in old else part for part in term) for term in terms))
+
+    # A curve that varied by group would need many variances, so there the groups keep the slope that they had.
+    if isinstance(variable, Name) or is_call(variable, "log"):
+        formula = with_random(formula, (term.with_slopes(changed(term.slopes)) for term in formula.random))
+    return with_terms(formula, changed(formula.terms) if old else [*formula.terms, (variable,)])
 
 
 @dataclass(frozen=True)
@@ -150,6 +165,7 @@ def with_outcome(formula: Formula, outcome: Outcome) -> Formula:
         response = call("factor", response, levels=call("c", *map(Constant, outcome.order)))
     elif outcome.baseline is not None:
         response = call("relevel", call("factor", response), ref=Constant(outcome.baseline))
+    formula = with_random(formula, (term for term in formula.random if outcome.column not in names_in(*term.group)))
     return without_columns(formula.with_each_part(lambda part: replace(part, response=response)), [outcome.column])
 
 

@@ -12,7 +12,7 @@ from glmcore.errors import InputError, listing
 from glmcore.formula.arguments import BadArgumentError, Learned, is_column
 from glmcore.formula.functions import FUNCTIONS, LEARNERS
 from glmcore.formula.syntax import OPERATORS, Call, Constant, Name, Node, is_call, unparse, walk
-from glmcore.formula.values import Columns, Factor, Variable, from_column
+from glmcore.formula.values import Columns, Factor, Variable, as_factor, from_column
 from glmcore.support.arrays import Floats
 
 # R's predefined names, which a column of the same name hides.
@@ -46,6 +46,17 @@ class Evaluator:
                 raise InputError(f"The table has more than one column called {name}. Rename one of them.")
             self.columns[name] = from_column(column)
         return self.columns[name]
+
+    def labels(self, node: Node) -> Factor:
+        """A variable as the names of groups. Sorting a great many would take longer than a fit, so they are not."""
+        column = self.data.get(node.name) if isinstance(node, Name) else None
+        if isinstance(column, pd.Series) and (column.dtype.kind in "iu" or isinstance(column.dtype, pd.StringDtype)):
+            codes, values = pd.factorize(column.array)
+            names = values.tolist() if column.dtype.kind in "iu" else np.asarray(values).tolist()
+            return Factor(codes, tuple(map(str, names)))
+        if isinstance(value := self.variable(node), Columns):
+            raise InputError(f"{unparse(node)} has several columns, so it cannot name the groups.")
+        return as_factor(value)
 
     def _no_such_column(self, name: str) -> InputError:
         names = {str(column).casefold(): unparse(Name(str(column))) for column in self.data.columns}
@@ -110,6 +121,8 @@ def bound(node: Call) -> inspect.BoundArguments:
 def _not_allowed(node: Call) -> InputError:
     if node.function == "offset":
         return InputError("An offset is a term of its own with one argument: y ~ x + offset(log(years)).")
+    if node.function == "||":
+        return InputError("|| belongs in a random term such as (x || group). For 'or', write a single |.")
     if node.function == ".":
         return InputError(f"'{node.function}' has a meaning among the predictors only, and not inside a function.")
     allowed = sorted({*_SIGNATURES, "offset"} - OPERATORS - {"NA"}, key=str.lower)

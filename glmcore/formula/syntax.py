@@ -35,7 +35,7 @@ class Call:
 Node = Name | Constant | Call
 DOT, NA = Call("."), Call("NA")
 
-_PRECEDENCE = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, ":": 9, "^": 11}
+_PRECEDENCE = {"~": 1, "|": 2, "||": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, ":": 9, "^": 11}
 _PRECEDENCE |= dict.fromkeys(["%in%", "%%", "%/%"], 8)
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _PRECEDENCE |= dict.fromkeys(COMPARISONS, 5)
@@ -49,7 +49,7 @@ _TOKEN = re.compile(
     | (?P<word>[\w.]+)
     | (?P<column>`(?:[^`\\]|\\.)*`)
     | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    | (?P<symbol>%(?:in|/)?%|::|\*\*|[=!<>]=|\S)
+    | (?P<symbol>%(?:in|/)?%|::|\|\||\*\*|[=!<>]=|\S)
     )""",
     re.VERBOSE | re.DOTALL,
 )

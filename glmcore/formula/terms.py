@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from glmcore.errors import InputError
+from glmcore.formula.random_terms import RandomTerm, groups_in, refuse_repeated_effects
 from glmcore.formula.smooths import SmoothTerm, smooth_of
 from glmcore.formula.syntax import (
     COMPARISONS,
@@ -46,6 +47,7 @@ class Formula:
     removed: tuple[Node, ...] = ()
     zero: "Formula | None" = None  # what follows |
     dispersion: "Formula | None" = None  # written apart, as ~ x
+    random: tuple[RandomTerm, ...] = ()
 
     @property
     def parts(self) -> dict[str, "Formula"]:
@@ -82,7 +84,13 @@ class Formula:
 
     @property
     def all_variables(self) -> list[Node]:
-        return list(dict.fromkeys(variable for part in self.parts.values() for variable in part.variables))
+        """With those whose slopes vary, but not the groups'."""
+        owners: list[Formula | RandomTerm] = [*self.parts.values(), *self.random]
+        return list(dict.fromkeys(variable for owner in owners for variable in owner.variables))
+
+    @property
+    def group_variables(self) -> list[Node]:
+        return list(dict.fromkeys(variable for term in self.random for variable in term.group))
 
     @property
     def all_smooths(self) -> dict[Node, SmoothTerm]:
@@ -107,7 +115,7 @@ class Formula:
     @property
     def names(self) -> list[str]:
         """Every name that the formula mentions."""
-        return names_in(self.response, *self.all_variables, *self.all_offsets, *self.all_removed)
+        return names_in(self.response, *self.all_variables, *self.all_offsets, *self.all_removed, *self.group_variables)
 
 
 def variable_label(variable: Node) -> str:
@@ -159,16 +167,42 @@ def refuse_misplaced_smooths(formula: Formula) -> None:
 
 
 def _side(response: Node, right: Node, columns: Sequence[str]) -> Formula:
-    explained = set(names_in(response))
+    parts = right.arguments if isinstance(right, Call) and right.function == "+" else (right,)
+    bars = [bar for part in parts if (bar := _bar_in(part))]
+    random = tuple(dict.fromkeys(term for bar in bars for term in _random_terms(response, bar)))
+    refuse_repeated_effects(random)
+    explained = set(names_in(response, *(variable for term in random for variable in term.group)))
     expander = _Expander([name for name in columns if name not in explained])
-    sets = sorted(expander.expand(right), key=int.bit_count)
+    sets = sorted(expander.sum([part for part in parts if not _bar_in(part)], True), key=int.bit_count)
     variables = list(expander.bits)
     terms = [tuple(variables[i] for i in _members(bits)) for bits in sets]
     if any(response in term for term in terms):
         raise InputError(f"{unparse(response)} is the response, so it cannot also be a predictor. Remove one of them.")
     used = {variable for term in terms for variable in term}
     removed = tuple(variable for variable in variables if variable not in used)
-    return Formula(response, tuple(terms), expander.intercept, tuple(expander.offsets), removed)
+    return Formula(response, tuple(terms), expander.intercept, tuple(expander.offsets), removed, random=random)
+
+
+def _bar_in(node: Node) -> Call | None:
+    match node:
+        case Call("(", (Call("|" | "||", (_, _)) as bar,)):
+            return bar
+        case Call("(", (inner,)):
+            return _bar_in(inner)
+    return None
+
+
+def _random_terms(response: Node, bar: Call) -> list[RandomTerm]:
+    left, right = bar.arguments
+    if any(part == DOT or is_call(part, "offset", "|", "||") or smooth_of(part) for part in walk(left)):
+        raise InputError(f"In ({unparse(bar)}), only 1 and the predictors whose slopes vary may stand before the bar.")
+    varying, groups = _side(response, left, ()), groups_in(right)
+    if not (varying.intercept or varying.terms):
+        raise InputError(f"({unparse(bar)}) leaves nothing to vary. Write (1 | {unparse(right)}) for the intercept.")
+    if any(response in group for group in groups):
+        raise InputError(f"{unparse(response)} is the response, so it cannot also name the groups.")
+    correlated = bar.function == "|" or len(varying.terms) + varying.intercept == 1
+    return [RandomTerm(group, varying.terms, varying.intercept, correlated) for group in groups]
 
 
 def _members(bits: int) -> Iterable[int]:
@@ -216,8 +250,11 @@ class _Expander:
                     raise InputError(f"An offset cannot be subtracted. Write + offset(-{unparse(inner)}) instead.")
                 self.offsets[inner] = None
                 return []
-            case Call("|"):
-                raise InputError("There are no random effects. One | may stand between a count part and a zero part.")
+            case Call("|" | "||"):
+                raise InputError(
+                    "A random term stands in its own brackets and is added to the rest: y ~ x + (1 | group). "
+                    "Outside brackets, one | may stand between a count part and a zero part."
+                )
             case Constant():
                 raise InputError(
                     f"{unparse(node)} is not a term. Put arithmetic inside I(), and a column's name between backticks."

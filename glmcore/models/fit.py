@@ -102,6 +102,8 @@ def _refuse_unknown_smoothing(spec: "ModelSpec", labels: list[str]) -> None:
 
 
 def _refuse_unsupported(formula: Formula, family: BaseFamily, method: str | None) -> None:
+    if any(part.random for part in formula.parts.values()):
+        raise InputError("There are no random effects. For rows that belong together, cluster the errors.")
     if formula.zero and not family.two_part:
         raise InputError(
             f"The {family.title} family has no second part and no random effects, so its formula takes no |. "
