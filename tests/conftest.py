@@ -40,3 +40,4 @@ def visit(browser, server):
     yield open_path
     for visitor in visitors:
         visitor.page.context.close()
+    assert not {error for visitor in visitors for error in visitor.errors}, "The browser's console shows errors."

@@ -77,9 +77,17 @@ class Visitor:
     def __init__(self, browser, url, **context):
         self.page = browser.new_context(**({"viewport": {"width": 1440, "height": 900}} | context)).new_page()
         self.page.set_default_timeout(30_000)
+        self.errors = []
+        self.page.on("console", lambda message: message.type == "error" and self._note(message.text, message.location))
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.goto(url)
         self.page.locator("h1").first.wait_for()
         self.settle()
+
+    def _note(self, text, location):
+        # On a deep link Streamlit asks under the page's path first, and then at the root.
+        if not ("404" in text and "/_stcore/" in location.get("url", "")):
+            self.errors.append(text)
 
     def settle(self):
         for _ in range(2):

@@ -75,7 +75,7 @@ def test_effects_are_named_for_the_link(family, link, name):
 def test_a_log_link_gives_a_halving_distance():
     _, found, text = read("airquality_filled", "ozone ~ wind", "gamma", "log")
     assert found["wind"].value == pytest.approx(math.exp(-0.0934), abs=1e-4)  # as published
-    assert "halves with every 7.42 of wind" in text
+    assert "It halves with every 7.42 of wind" in text
     assert math.isnan(found["(Intercept)"].value)
 
 

@@ -32,7 +32,7 @@ def test_every_page_takes_every_example(page):
             assert formula(test) == example.models[page]["formula"]
             assert "Coefficients" in text_of(test)
         else:
-            assert "Rows used" in text_of(test) or test.error or test.info
+            assert any(words in text_of(test) for words in ("Rows used", "In what order")) or test.error or test.info
 
 
 def test_raw_rows_are_counted_into_a_table_and_come_back_as_rows():
@@ -90,7 +90,7 @@ def test_the_smooth_page_keeps_the_family_and_bends_the_predictors():
 
 def test_the_beetles_odds_ratio_is_given_for_a_readable_step():
     test = app("logistic")
-    assert "dose per 0.01 34.27 1.41" in text_of(test)
+    assert "dose per 0.01 1.41" in text_of(test)
     widget(test, "number_input", "Step of dose").set_value(1.0).run()
     assert "dose per 1 34.27 7.65×10¹⁴" in text_of(test)
 

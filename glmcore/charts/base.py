@@ -49,12 +49,26 @@ def layout(build: Callable[..., Any]) -> Callable[..., dict[str, Any]]:
 
     @lru_cache(maxsize=64)
     def built(*arguments: Any) -> dict[str, Any]:
-        chart = build(*arguments).to_dict(validate=False)
+        chart = _with_plain_titles(build(*arguments).to_dict(validate=False))
         chart["config"], chart["padding"] = _CONFIG, {"left": 2, "right": 8, "top": 4, "bottom": 2}
         chart["usermeta"] = {"embedOptions": {"renderer": "canvas"}}
         return chart
 
     return built
+
+
+def _with_plain_titles(node: Any) -> Any:
+    """Vega reads a title such as `if` or `constructor` as code, even in quotes. A closing space keeps it text."""
+    if isinstance(node, list):
+        return [_with_plain_titles(each) for each in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: f"{value} "
+        if key in ("title", "text") and isinstance(value, str) and value.isidentifier()
+        else _with_plain_titles(value)
+        for key, value in node.items()
+    }
 
 
 _TIGHT: dict[str, Any] = {"zero": False, "nice": False, "padding": 7}
@@ -105,8 +119,15 @@ def group_colour(title: str | None, levels: tuple[str, ...], **legend: Any) -> a
         if len(levels) <= len(PALETTE)
         else alt.Scale(domain=list(levels), scheme="viridis")
     )
+    # The legend has to fit a chart of about 300 pixels, so long names take fewer columns and their title goes above.
+    longest = max(map(len, levels), default=0)
+    crowded = min(len(levels), 4) * (longest + 4) + min(len(title or ""), 15) > 44
+    columns = min(max(44 // (longest + 4), 2), 4)
+    options: dict[str, Any] = {"columns": columns, "labelLimit": 125} | (
+        {"titleOrient": "top", "titleLimit": 260} if crowded else {}
+    )
     return alt.Color(
-        "group:N", title=title, scale=scale, legend=alt.Legend(columns=4, **legend) if len(levels) > 1 else None
+        "group:N", title=title, scale=scale, legend=alt.Legend(**options | legend) if len(levels) > 1 else None
     )
 
 

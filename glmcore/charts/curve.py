@@ -56,7 +56,14 @@ class CurveView:
 
 @layout
 def _layout(
-    x_title: str, y_title: str, axis: tuple, by: str | None, groups: tuple[str, ...], stacked: bool, log_x: bool
+    x_title: str,
+    y_title: str,
+    axis: tuple,
+    by: str | None,
+    groups: tuple[str, ...],
+    stacked: bool,
+    log_x: bool,
+    omitted: str,
 ) -> Any:
     """`axis` holds the levels of a factor, or the two ends of a scale."""
     y, colour, is_factor = y_axis(y_title), group_colour(by, groups), isinstance(axis[0], str)
@@ -71,7 +78,12 @@ def _layout(
     if stacked:
         shares = fit.mark_bar(opacity=0.8, width=max(4, 180 // len(axis))) if is_factor else fit.mark_area(opacity=0.8)
         layers = [dots, shares.encode(y_axis(y_title, "low", domain=[0, 1]), spread[1])]
-        layers += [] if is_factor else [ghost.mark_line(color="white", strokeDash=[4, 3], strokeWidth=1, opacity=0.7)]
+        earlier = (
+            ghost.mark_tick(color="white", opacity=0.7)
+            if is_factor
+            else ghost.mark_line(color="white", strokeDash=[4, 3], strokeWidth=1, opacity=0.7)
+        )
+        layers.append(earlier)
     elif is_factor:
         layers = [
             dots,
@@ -88,6 +100,10 @@ def _layout(
         layers.append(fit.mark_line(strokeWidth=2.5).encode(y))
     what_if = table("what_if").mark_point(shape="diamond", size=130, filled=True, opacity=1, color=RED, stroke="white")
     chart = alt.layer(*layers, what_if.encode(x, y))
+    if omitted:
+        chart = chart.properties(
+            title=alt.Title(omitted, fontSize=11, fontWeight="normal", color=GREY, orient="bottom")
+        )
     return chart if names is None else chart.add_params(names)
 
 
@@ -96,7 +112,7 @@ def curve(
 ) -> Chart:
     """Other predictors are held at `scenario`. The fit `before` is drawn as a ghost where it is comparable."""
     levels, column = inputs.levels(view.column)[:MOST_LEVELS], inputs.columns[view.column]
-    values = _group_values(inputs, view.group)
+    values = _group_values(inputs, view.group, scenario)
     groups = model.categories or tuple(v if isinstance(v, str) else short(v, 3) for v in values)
     stacked = model.family.name == "ordinal"
     fit = predicted(model, inputs, scenario, view, levels, values, groups)
@@ -125,13 +141,18 @@ def curve(
         "Probability" if model.categories else mean_title(model, view.scale, {e: scenario[e] for e in inputs.exposures})
     )
     by = inputs.columns[view.group].name if view.group and not model.categories else None
+    omitted = " ".join(
+        f"Only {len(shown)} of the {len(inputs.levels(name)):,} levels of {name} are drawn."
+        for name, shown in ((view.column, levels), (view.group, values))
+        if name is not None and len(inputs.levels(name)) > len(shown)
+    )
     tables = {"points": data, "fit": fit, "ghost": ghost, "what_if": what_if}
     for each in (fit, ghost):
         each["group"] = text_column(each["group"])
     return Chart(
-        _layout(view.column, title, ends, by, groups, stacked, column.is_stretched),
+        _layout(view.column, title, ends, by, groups, stacked, column.is_stretched, omitted),
         tables,
-        f"The fitted {title} against {view.column}.",
+        f"The fitted {title} against {view.column}. {omitted}".strip(),
     )
 
 
@@ -141,12 +162,13 @@ def _comparable(model: Model, before: Model, view: CurveView) -> bool:
     return same_response and same_scale and before.categories == model.categories
 
 
-def _group_values(inputs: Inputs, group: str | None) -> list[Any]:
-    """A factor's levels, or a low, a middling and a high value of a scale."""
+def _group_values(inputs: Inputs, group: str | None, scenario: Scenario) -> list[Any]:
+    """A factor's first levels with the what-if's, or a low, a middling and a high value of a scale."""
     if group is None:
         return [""]
     if levels := inputs.levels(group):
-        return list(levels[:MOST_GROUPS])
+        first = list(levels[:MOST_GROUPS])
+        return first if scenario[group] in first else [*first[:-1], scenario[group]]
     return sorted({float(f"{v:.3g}") for v in np.nanquantile(inputs.values[group], [0.1, 0.5, 0.9])})
 
 
@@ -195,9 +217,9 @@ def data_points(
     y, exposures = (np.full(model.n, np.nan), 1.0) if model.categories else _observed(model, inputs, scenario, view)
     codes = np.zeros(len(y), dtype=np.intp)
     if view.group and inputs.levels(view.group):
-        codes = inputs.values[view.group].codes
+        codes = inputs.values[view.group].recoded(groups).codes
     elif view.group:
-        centres = np.array(_group_values(inputs, view.group))
+        centres = np.array(_group_values(inputs, view.group, scenario))
         codes = np.searchsorted((centres[1:] + centres[:-1]) / 2, inputs.values[view.group])
     y, averaged = np.where((codes >= 0) & (codes < len(groups)), y, np.nan), shows_means(model, view)
     if levels:

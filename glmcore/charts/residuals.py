@@ -52,7 +52,9 @@ class Residuals:
     def __init__(self, model: Model, kind: str, marked: Mask | None = None) -> None:
         self.model, self.kind, self.marked_rows = model, kind, marked
         self.cases: slice | Integers
-        self.cases, self.values = (slice(None), COLUMNS[kind](model)) if model.frequencies is None else _by_case(model)
+        self.cases, self.values = (
+            (slice(None), COLUMNS[kind](model)) if model.frequencies is None else _by_case(model, kind)
+        )
         self.index, self.position = model.frame.index[self.cases], model.position[self.cases]
         self.marked = None if marked is None else marked[self.cases]
         self.title = "Std. residual" if kind == "standardized_residual" else f"{KINDS[kind]} residual"
@@ -62,12 +64,13 @@ class Residuals:
         return self.kind == "quantile_residual" or self.model.family.name == "gaussian"
 
 
-def _by_case(model: Model) -> tuple[Integers, Floats]:
-    """A quantile residual for each case behind a table of frequencies, or for a fair sample of very many."""
-    rng, counts = np.random.default_rng(0), model.response.weights
+def _by_case(model: Model, kind: str) -> tuple[Integers, Floats]:
+    """A residual for each case behind a table of frequencies, or for a fair sample of very many."""
+    rng, counts = np.random.default_rng(0), model.response.counts
     counts = counts * min(1, MOST_CASES / counts.sum())
     cases = np.repeat(np.arange(model.n), np.floor(counts + rng.random(model.n)).astype(np.intp))
-    law = model.distribution()
+    if kind != "quantile_residual" or not model.family.has_point_mass or (law := model.distribution()) is None:
+        return cases, COLUMNS[kind](model)[cases]
     below = law.cdf(model.outcomes)[cases] - law.pmf(model.outcomes)[cases] * rng.random(len(cases))
     return cases, special.ndtri(np.clip(below, 1e-15, 1 - 1e-15))
 
@@ -90,7 +93,7 @@ def _trend_layout(title: str, hint: str, x_title: str, y_title: str, levels: tup
 def _with_trend(residuals: Residuals, x: Floats, y: Floats, titles: tuple[str, str, str, str], centre: float) -> Chart:
     tables = {"points": scatter_table(x, y, residuals.index, residuals.marked), "band": trend(x, y, centre)}
     if not len(tables["band"]["x"]):
-        titles = titles[0], "Too few values for a trend; look for a pattern", *titles[2:]
+        titles = titles[0], "Too few for a trend; seek a pattern", *titles[2:]
     return Chart(_trend_layout(*titles), tables, f"{titles[0]}: {titles[3]} against {titles[2]}. {titles[1]}.")
 
 
@@ -102,7 +105,7 @@ def against_fitted(residuals: Residuals) -> Chart:
 
 def scale_location(residuals: Residuals) -> Chart:
     model, spread = residuals.model, np.sqrt(np.abs(residuals.values))
-    titles = "Scale–location", "A slope means that the spread changes", model.position_title, "√|residual|"
+    titles = "Scale–location", "A slope means uneven spread", model.position_title, "√|residual|"
     return _with_trend(residuals, residuals.position, spread, titles, _mean(spread))
 
 
@@ -167,9 +170,7 @@ def quantile_quantile(residuals: Residuals) -> Chart:
         "band": {"x": expected[few]}
         | {k: centre + scale * v for k, v in zip(("y", "y2", "trend"), (*limits, expected[few]), strict=True)},
     }
-    hint = (
-        "Points should stay in the band" if residuals.should_be_normal else "These need not be normal; look for strays"
-    )
+    hint = "Points should stay in the band" if residuals.should_be_normal else "Need not be normal; seek strays"
     return Chart(_qq_layout(residuals.title, hint), tables, f"Normal Q–Q plot of the residuals. {hint}.")
 
 
@@ -193,7 +194,7 @@ def _leverage_layout(y_title: str) -> Layers:
     x, y = x_axis("Leverage", zero=True).axis(tickCount=3), y_axis(y_title)
     contours = table("contours").mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1).encode(x, y, detail="line:N")
     labels = table("labels").mark_text(color=GREY, align="right", baseline="bottom", dy=-2, fontSize=10)
-    title = heading("Leverage", "Dashed: Cook's distance. Over 0.5 is large")
+    title = heading("Leverage", "Cook's distance over 0.5 is large")
     return alt.layer(contours, labels.encode(x, y, text="text:N"), pickable(points(x, y)), title=title)
 
 

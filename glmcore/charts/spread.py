@@ -46,25 +46,25 @@ def _variance_layout(names: tuple[str, ...]) -> Layers:
 @np.errstate(all="ignore")
 def variance_against_mean(model: Model) -> Chart:
     """Rows are grouped by their fitted mean. The band is where the fitted model would keep each group's variance."""
-    mu, weights = model.fitted, model.response.weights
-    squares = weights * model.response_residuals**2 * model.n / max(model.df_residual, 1)
+    mu, weights, counts = model.fitted, model.response.single.weights, model.response.counts
+    squares = weights * model.response_residuals**2 * model.cases / max(model.df_residual, 1)
     # Every family gives its variance through its Pearson residuals, two-part models included.
     own = (
         np.nan_to_num(weights * (model.response_residuals / model.pearson_residuals) ** 2, posinf=0) * model.dispersion
     )
     count = int(np.clip(np.sqrt(model.n) / 1.2, 2, 14))
     group = np.searchsorted(np.quantile(spaced(mu, 20_000), np.linspace(0, 1, count + 1)[1:-1]), mu)
-    sizes = np.bincount(group)
+    sizes = np.bincount(group, counts)
 
     def averaged(values: Floats) -> Floats:
-        return np.bincount(group, values)[sizes > 0] / sizes[sizes > 0]
+        return np.bincount(group, values * counts)[sizes > 0] / sizes[sizes > 0]
 
     x, expected = averaged(mu), averaged(own)
     curves = {"This model": expected}
     if model.family.discrete and not model.is_share and len(model.parts) == 1:
-        excess = np.sum(squares - mu) / np.sum(mu**2)
+        excess = (squares - mu) @ counts / (mu**2 @ counts)
         alpha = 1 / model.shape["theta"] if "theta" in model.shape else max(excess, 0)
-        ratio = np.sum(squares / np.maximum(mu, 1e-300)) / model.n
+        ratio = squares / np.maximum(mu, 1e-300) @ counts / model.cases
         curves = {"Poisson": x, "Quasi": ratio * x, "Negative binomial": x + alpha * averaged(mu**2)}
     # A group's variance is about chi-squared, on fewer degrees of freedom the heavier the residuals' tails are.
     standard = (squares / own)[own > 0]
@@ -94,11 +94,11 @@ def _simulated_layout(title: str) -> Layers:
 
 def against_simulations(model: Model) -> Chart | None:
     """None for a quasi family, which cannot be simulated, and for categories, whose totals are fitted anyway."""
-    if outcome_levels(model) or (law := model.distribution()) is None:
+    if outcome_levels(model) or model.distribution() is None:
         return None
-    rng, every = np.random.default_rng(0), model.n // MOST_ROWS_TO_SIMULATE + 1
+    every = model.n // MOST_ROWS_TO_SIMULATE + 1
     count = SIMULATIONS if every < 5 else 5
-    observed, draws = model.outcomes[::every], [law.rvs(size=model.n, random_state=rng)[::every] for _ in range(count)]
+    observed, draws = model.outcomes[::every], model.simulate(count)[:, ::every]
     low, high = np.quantile(np.concatenate([*draws, *[observed] * count]), [0.001, 0.995])
     if model.family.discrete:
         width = np.ceil((high - low + 1) / 30)
@@ -106,7 +106,8 @@ def against_simulations(model: Model) -> Chart | None:
     else:
         edges = np.linspace(low, high, int(np.clip(np.sqrt(len(observed)), 6, 30)) + 1)
     x = (edges[1:] + edges[:-1]) / 2
-    shares = [np.histogram(values, edges)[0] / len(values) for values in (observed, *draws)]
+    counts = model.response.counts[::every]
+    shares = [np.histogram(values, edges, weights=counts)[0] / counts.sum() for values in (observed, *draws)]
     tables = {
         "data": {"x": x, "y": shares[0]},
         "simulated": {

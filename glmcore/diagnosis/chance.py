@@ -85,29 +85,35 @@ def chance_range(model: Model, level: float = 0.95) -> tuple[float, float] | Non
     return max(float(low), 0.0), float(high)
 
 
-def independent_draws(copies: Floats, eta: Floats) -> tuple[Floats, float]:
+def independent_draws(response: Response, eta: Floats) -> tuple[Floats, float]:
     """How many independent draws each row stands for, and what scales the weights to their true worth.
 
-    Weights on counts are frequencies if rows share their predictors, as in a table of outcomes. Otherwise each row
-    is one draw that its weight makes more important, and the sample is worth Kish's effective size.
+    Where nobody has said what they are, weights on counts are frequencies if rows share their predictors, as in a table
+    of outcomes. Otherwise each row is one draw that its weight makes more important, and the sample is worth Kish's
+    effective size.
     """
-    if (copies == 1).all() or (not is_fractional(copies).any() and len(np.unique(eta.round(10))) <= 0.75 * len(eta)):
+    is_declared = response.repeats is not None
+    copies = response.counts if is_declared else response.weights / _sizes(response)
+    if (copies == 1).all() or (
+        not is_fractional(copies).any() and (is_declared or len(np.unique(eta.round(10))) <= 0.75 * len(eta))
+    ):
         return copies, 1.0
     return np.ones(len(eta)), float(copies.sum() / (copies @ copies))
 
 
 def repeats_of(point: Point) -> tuple[Floats, float]:
     """Where the dispersion is estimated, weights are precisions."""
-    if not point.likelihood.family.fixed_dispersion:
+    response = point.likelihood.response
+    if response.repeats is None and not point.likelihood.family.fixed_dispersion:
         return np.ones(len(point.mu)), 1.0
-    return independent_draws(point.likelihood.response.weights / _sizes(point.likelihood.response), point.eta)
+    return independent_draws(response, point.eta)
 
 
 def _sizes(response: Response) -> Floats:
     """A row's trials, or the exposure behind a rate."""
     if response.trials is not None:
         return response.trials
-    plain = (response.weights == 1).all() or not is_fractional(response.y).any()
+    plain = (response.single.weights == 1).all() or not is_fractional(response.y).any()
     return np.ones(len(response.y)) if plain else response.weights
 
 

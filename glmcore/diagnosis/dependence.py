@@ -96,7 +96,8 @@ def _fault(study: Study, clean: Finding, products: Floats, correlation: float) -
         )
     if cluster:
         remedies.append(study.remedy(f"Cluster errors by {cluster}", cluster=cluster, covariance=None))
-    remedies.append(study.remedy("Use Newey–West errors", covariance="HAC"))
+    if study.spec.weighting != "sampling":
+        remedies.append(study.remedy("Use Newey–West errors", covariance="HAC"))
     return replace(
         clean,
         status=interval_severity(factor),

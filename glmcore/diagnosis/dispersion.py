@@ -35,7 +35,7 @@ def check(study: Study) -> Trial | Finding | None:
         return _above_zero(study, clean)
     if (chance := pearson_chance(model)) is None:
         return None
-    squares = model.pearson_residuals[study.rows] ** 2
+    squares = model.pearson_residuals[study.rows] ** 2 * study.response.counts
     less, more = chance.tails(squares.sum())
     if min(less, more) < 0.025:  # outside `chance_range`, so the page marks the ratio
         clean = replace(clean, title=BORDERLINE, message=DOUBT)

@@ -183,7 +183,9 @@ def dfbetas(model: Model, rows: Integers | slice = slice(None)) -> pd.DataFrame:
     scale = room if model.frequencies is None else room * model.frequencies[rows]
     if not model.family.fixed_dispersion:
         squares = model.pearson_residuals**2
-        left = (squares.sum() - squares[rows] / room) / (model.df_residual - 1) * (model.dispersion > 0)
+        left = (
+            (squares @ model.response.counts - squares[rows] / room) / (model.df_residual - 1) * (model.dispersion > 0)
+        )
         scale = scale * np.sqrt(np.where((left > 0) & (model.df_residual > 1), left, np.nan))
     moves = chosen.along(model.information_root @ (root.T / np.linalg.norm(root, axis=1))) / scale
     names = [coefficient.name for coefficient in model.coefficients]

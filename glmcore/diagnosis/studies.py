@@ -76,7 +76,7 @@ class JointStudy(Study):
     def __init__(self, model: JointModel) -> None:
         self.rows, self.response, self.point = slice(None), model.response, model.point
         self.eta, self.rank = self.point.etas[0], model.information_root.shape[1]
-        self.repeats, self.shrinkage = independent_draws(self.response.weights, self.eta)
+        self.repeats, self.shrinkage = independent_draws(self.response, self.eta)
         super().__init__(model)
 
     @cached_property

@@ -120,7 +120,7 @@ class Study(ABC):
     def weights(self) -> Floats:
         """The precision of one repeat."""
         if not self.family.fixed_dispersion:
-            return self.response.weights
+            return self.response.single.weights
         return np.ones(self.n) if self.response.trials is None else self.response.trials
 
     @cached_property

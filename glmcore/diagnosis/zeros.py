@@ -186,7 +186,7 @@ def rootogram(model: Model, level: float = 0.95, most_bars: int = 40) -> pd.Data
         return None
     y, response = model.outcomes, model.response
     copies = response.weights / (1 if response.trials is None else response.trials)
-    repeats = shares = independent_draws(copies, model.fitted)[0]
+    repeats = shares = independent_draws(response, model.fitted)[0]
     if model.n > 2 * SAMPLE:
         # Rows taken evenly along the fitted means give the expected counts to a few digits.
         order, step = np.argsort(model.fitted * response.weights / copies), repeats.sum() / SAMPLE

@@ -19,7 +19,8 @@ from glmcore.tables.predictions import by_category
 def marginal_effects(model: Model, columns: Iterable[str] | None = None, level: float = 0.95) -> pd.DataFrame:
     """The average slope of each number, and the average change from the reference to each other level.
 
-    They are in units of the response, or of each `category`'s probability. `level` is empty for a number.
+    They are in units of the response, or of each `category`'s probability. A number with only two values counts
+    as two levels, and for any other `level` is empty.
     """
     inputs = Counterfactuals(model)
     names = inputs.predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
@@ -49,24 +50,27 @@ def _effects(
 ) -> list[tuple[str, Floats]]:
     model, column = inputs.model, inputs[name]
     weights = model.response.counts
-    if column.levels:
+    if levels := column.contrasted:
         shares = weights / weights.sum()
-        totals = [total(model, inputs.with_value(name, value, rows), shares, scale) for value in column.levels.values()]
-        return [(label, at - totals[0]) for label, at in zip(column.levels, totals, strict=True)][1:]
+        totals = [total(model, inputs.with_value(name, value, rows), shares, scale) for value in levels.values()]
+        return [(label, at - totals[0]) for label, at in zip(levels, totals, strict=True)][1:]
     x = np.asarray(column.values)
-    spread = x.std() or 1.0
+    spread, known = np.nanstd(x) or 1.0, ~np.isnan(x)  # a row can be used without its value, as under is.na(x)
     # A step must not cross zero, in case the column is logged.
-    steps = 1e-5 * (np.clip(x, 1e-6 * spread, spread) if x.min() > 0 else spread)
+    steps = 1e-5 * (np.clip(x, 1e-6 * spread, spread) if np.nanmin(x) > 0 else spread)
     above, below = inputs.with_value(name, x + steps, rows), inputs.with_value(name, x - steps, rows)
     for node in column.steps:  # a row that sits on a jump has no slope
         first, second = (Evaluator(side, model.design.learned).variable(node) for side in (above, below))
         if isinstance(first, Factor) and isinstance(second, Factor):
             weights = weights * (first.codes == second.recoded(first.levels).codes)
-    shares = weights / weights.sum() / ((x + steps) - (x - steps))
+    shares = np.where(known, weights / (weights @ known) / ((x + steps) - (x - steps)), 0)
     return [("", total(model, above, shares, scale) - total(model, below, shares, scale))]
 
 
-def _table(inputs: Counterfactuals, effects: list[tuple[str, str, Floats]], level: float) -> pd.DataFrame:
+def _table(
+    inputs: Counterfactuals, effects: list[tuple[str, str, Floats]], level: float, name_pairs: bool = False
+) -> pd.DataFrame:
+    """A number with two values goes by its own name, as its coefficient does, unless `name_pairs`."""
     model = inputs.model
     totals = np.vstack([np.empty((0, 1 + len(model.information_root))), *(totals for _, _, totals in effects)])
     names, labels = (np.repeat([effect[i] for effect in effects], max(len(model.categories), 1)) for i in (0, 1))
@@ -75,7 +79,8 @@ def _table(inputs: Counterfactuals, effects: list[tuple[str, str, Floats]], leve
     table = pd.DataFrame(wald_columns(totals[:, 0], uncertainty, level).T, columns=COLUMNS.copy())
     table.insert(0, "level", labels)
     table.insert(0, "column", names)
-    return by_category(model, table, pd.Index([name + label for name, label, _ in effects], name="term"))
+    terms = [name + label * bool(inputs[name].levels or name_pairs) for name, label, _ in effects]
+    return by_category(model, table, pd.Index(terms, name="term"))
 
 
 @np.errstate(all="ignore")
@@ -92,16 +97,14 @@ def risks(model: Model, columns: Iterable[str] | None = None, step: float = 1, l
     effects, pairs = [], []
     for name in names:
         x = inputs[name].values
-        settings = inputs[name].levels or (
-            inputs.settings(name) if len(pd.unique(x)) == 2 else {"as they are": x, "": np.asarray(x) + step}
-        )
+        settings = inputs[name].contrasted or {"as they are": x, "": np.asarray(x) + step}
         reference, *others = (total(model, inputs.with_value(name, value), shares) for value in settings.values())
         for label, other in zip(list(settings)[1:], others, strict=True):
             log_ratio = other / other[0, 0] - reference / reference[0, 0]
             log_ratio[0, 0] = np.log(other[0, 0] / reference[0, 0])
             effects += [(name, label, other - reference), (name, label, log_ratio)]
             pairs += [(other[0, 0], reference[0, 0])] * 2
-    table = _table(inputs, effects, level)
+    table = _table(inputs, effects, level, name_pairs=True)
     table.insert(2, "measure", ["difference", "ratio"] * (len(table) // 2))
     table["risk"], table["reference_risk"] = np.reshape(pairs, (-1, 2)).T
     for name in ("estimate", "conf_low", "conf_high"):

@@ -23,7 +23,8 @@ def effective_dose(
     """By probability: `estimate`, `std_error`, Fieller's `conf_low` and `conf_high`, and whether it is `extrapolated`.
 
     Doses are in the column's own units, however the formula transforms it. Other predictors are at their mean or their
-    reference level unless `at` says otherwise. A limit is infinite where the data cannot rule out a flat curve.
+    reference level unless `at` says otherwise, and a column `at_NAME` says where each stands. A limit is infinite where
+    the data cannot rule out a flat curve.
     """
     if not model.is_share:
         raise InputError(f"An effective dose comes from a binomial model, and this one is {model.family.title}.")
@@ -33,8 +34,12 @@ def effective_dose(
         raise InputError(f"{column} enters the model as a factor, and a dose must be a number.")
     if wanted.dtype.kind != "f" or not np.all((wanted > 0) & (wanted < 1)):
         raise InputError("A probability must lie between 0 and 1, as 0.5 does for the LD50.")
-    held = {name: next(iter(c.levels.values())) if c.levels else inputs.mean(name) for name, c in inputs.all.items()}
-    held |= {name: next(iter(inputs.settings(name, value).values())) for name, value in (at or {}).items()}
+    held = {
+        name: next(iter(c.contrasted.values())) if c.contrasted else inputs.mean(name) for name, c in inputs.all.items()
+    }
+    for name, value in (at or {}).items():
+        is_number = isinstance(value, float) and name in held and isinstance(inputs.all[name].values, np.ndarray)
+        held[name] = value if is_number else next(iter(inputs.settings(name, value).values()))
 
     def rows_at(doses: Floats) -> pd.DataFrame:
         return pd.DataFrame(
@@ -48,12 +53,14 @@ def effective_dose(
         return float(model.inference.of_rows(model.means(rows_at(np.array([dose])), "link")[0][0].gradients).errors[0])
 
     x = np.asarray(inputs[column].values)
+    x = x[~np.isnan(x)]
     far = np.ptp(x) * np.geomspace(1e-2, 1e6, 100)
     near_zero = x.min() * np.geomspace(1e-12, 1, 100) if x.min() > 0 else np.empty(0)
     grid = np.unique([*np.linspace(x.min(), x.max(), 100), *(x.min() - far), *(x.max() + far), *near_zero])
     rows = [_dose(band, error, grid, target, np.median(x)) for target in model.link.of_mean(wanted)]
     table = pd.DataFrame(rows, pd.Index(wanted, name="probability"), ["estimate", "std_error", "conf_low", "conf_high"])
-    return table.assign(extrapolated=(table["estimate"] < x.min()) | (table["estimate"] > x.max()))
+    table["extrapolated"] = (table["estimate"] < x.min()) | (table["estimate"] > x.max())
+    return table.assign(**{f"at_{name}": value for name, value in held.items() if name != column})
 
 
 def _dose(

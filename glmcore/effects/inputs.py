@@ -12,6 +12,7 @@ from glmcore.formula.values import Factor, level_name
 from glmcore.inference.base import Uncertainty
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats
+from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,18 @@ class Input:
     values: Floats | pd.Categorical  # on the rows used
     levels: dict[str, Any]  # a value for each level, the reference first; empty for a number
     steps: list[Node]  # the variables that turn it into levels
+
+    @cached_property
+    def contrasted(self) -> dict[str, Any]:
+        """Its levels, or the two values of a number such as 0 and 1, which has nothing between them."""
+        if (
+            self.levels
+            or len(pd.unique(self.values[:100])) > 2
+            or len(pair := np.unique(self.values)) != 2
+            or np.isnan(pair).any()
+        ):
+            return self.levels
+        return {level_name(value): value for value in pair}
 
     def filled(self, value: Any, count: int) -> Floats | pd.Categorical:
         """One value, or one for each row, as a column of the right type."""
@@ -65,12 +78,20 @@ class Counterfactuals:
         changed[name] = self.all[name].filled(value, len(changed))
         return changed
 
-    def mean(self, name: str) -> float:
-        return float(np.average(np.asarray(self.all[name].values), weights=self.model.response.repeats))
+    def mean(self, name: str) -> Any:
+        """Text, which an offset may look up, has its first level."""
+        if levels := self.all[name].levels:
+            return next(iter(levels.values()))
+        values = np.asarray(self.all[name].values)
+        return float(np.average(np.nan_to_num(values), weights=self.model.response.counts * ~np.isnan(values)))
+
+    @property
+    def exposures(self) -> list[str]:
+        return [name for name in self.all if name not in self.predictors]
 
     def settings(self, name: str, values: Any = None) -> dict[str, Any]:
         """The values at which to hold a predictor, by label: those given, its levels, or else its quartiles."""
-        column = self[name]
+        column = self.all[name] if name in self.all else self[name]
         if column.levels:
             labels = column.levels if values is None else [level_name(value) for value in np.atleast_1d(values)]
             if unknown := [label for label in labels if label not in column.levels]:
@@ -79,7 +100,7 @@ class Counterfactuals:
         if values is None:
             numbers = np.unique(column.values)
             if len(numbers) > 2:
-                numbers = np.quantile(np.asarray(column.values), [0.25, 0.5, 0.75])
+                numbers = np.nanquantile(np.asarray(column.values), [0.25, 0.5, 0.75])
         elif not np.isfinite(numbers := pd.to_numeric(np.atleast_1d(values), errors="coerce")).all():
             raise InputError(f"{name} is numeric, so it can only be held at numbers.")
         return {f"{number:.10g}": number for number in numbers}

@@ -25,12 +25,26 @@ def marginal_means(
 ) -> pd.DataFrame:
     """The mean at each level of `by`, with the other factors' levels weighted equally and numbers at their means.
 
-    `at` gives other values for any predictors. A number in `by` is taken at its quartiles.
+    `at` gives other values for any predictors. A number in `by` is taken at its quartiles. An exposure is at its
+    mean unless `at` names it, and a column `at_NAME` says where.
     """
     index, totals = _means(model, by, at or {}, MOST_MEANS)
     flat = totals.reshape(-1, totals.shape[-1])
     band = model.band_around(flat[:, 0], uncertainty_of(model, flat), level)
-    return predictions.by_category(model, pd.DataFrame(band.T, columns=predictions.COLUMNS.copy()), index)
+    table = pd.DataFrame(band.T, columns=predictions.COLUMNS.copy())
+    for name, value in _exposures(Counterfactuals(model), at or {}).items():
+        table[f"at_{name}"] = value
+    return predictions.by_category(model, table, index)
+
+
+def _exposures(inputs: Counterfactuals, at: dict[str, Any]) -> dict[str, Any]:
+    found = {
+        name: [*inputs.settings(name, at[name]).values()] if name in at else [inputs.mean(name)]
+        for name in inputs.exposures
+    }
+    if several := [name for name, values in found.items() if len(values) != 1]:
+        raise InputError(f"{several[0]} is an exposure, so the means stand at one value of it.")
+    return {name: value for name, (value,) in found.items()}
 
 
 @np.errstate(all="ignore")
@@ -81,13 +95,13 @@ def _means(model: Model, by: str | Sequence[str], at: dict[str, Any], most: int)
     inputs, names = Counterfactuals(model), [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
     if not names:
         raise InputError("Say which predictor to give the means by.")
-    shown = [inputs.settings(name, at.get(name)) for name in names]
+    shown = [inputs.settings(inputs[name].name, at.get(name)) for name in names]
     others = {name: list(inputs.settings(name, at[name]).values()) for name in at if name not in names}
+    others |= {name: [value] for name, value in _exposures(inputs, at).items()}
     for name, column in inputs.all.items():
-        if name not in names and name not in at:
+        if name not in names and name not in others:
             # As in emmeans, a number with only two values counts as a factor.
-            levels = list(column.levels.values()) or np.unique(column.values).tolist()
-            others[name] = levels if column.levels or len(levels) == 2 else [inputs.mean(name)]
+            others[name] = list(column.contrasted.values()) or [inputs.mean(name)]
     count, size = math.prod(map(len, shown)), math.prod(map(len, others.values()))
     if count > most:
         raise InputError(f"That is {count:,} means, and the limit is {most:,}. Choose some levels with at.")

@@ -23,7 +23,8 @@ class Effect:
     coefficient: Coefficient
     label: str
     detail: str  # "per 10", "per doubling" or "vs bc"
-    # "single" has a reading of its own. The others are "baseline", "interaction", "curve", "aliased" and "infinite".
+    # "single" has a reading of its own. The others are "baseline", "interaction", "curve", "aliased",
+    # "infinite", and "offset" for a column that is in the offset too.
     role: str
     estimate: float
     p_value: float
@@ -31,13 +32,41 @@ class Effect:
     value: float  # a ratio where the link gives one, else a difference; NaN where neither has a meaning
     low: float
     high: float
+    move: "Move | None" = None  # the change in its column, for a term that is a number made from one
+
+
+@dataclass(frozen=True)
+class Move:
+    """An amount added to a column, or a factor on it; or, with a `start`, from one of its two values to the other."""
+
+    size: float
+    is_factor: bool = False
+    start: float | None = None
+
+
+def exposure_of(part: Part) -> Node | None:
+    """What the part's mean is proportional to, so that its ratios are ratios of rates."""
+    match part.design.formula.offsets:
+        case (Call("log", (amount,), ()),) if part.link in ("log", "cloglog"):
+            return amount
+    return None
 
 
 def ratio_name(model: Model, part: Part) -> str | None:
     if part.link == "log":
-        counts = model.family.discrete and model.family.mean_range[1] != 1
-        return "Rate ratio" if counts else "Risk ratio" if model.family.discrete else "Ratio of means"
-    return {"logit": "Odds ratio", "cloglog": "Hazard ratio"}.get(part.link)
+        if model.is_share:
+            return "Risk ratio" if model.family.discrete else "Ratio of means"
+        is_first = part is model.parts[0]
+        return (
+            "Rate ratio"
+            if is_first and (model.family.discrete or exposure_of(part))
+            else "Ratio of means"
+            if is_first
+            else "Ratio"
+        )
+    if part.link == "cloglog":  # of an ordinal response or a zero part, nobody reads a hazard
+        return "Hazard ratio" if model.is_share and model.family.discrete else None
+    return "Odds ratio" if part.link == "logit" else None
 
 
 def measure_name(model: Model, part: Part) -> str:
@@ -67,12 +96,22 @@ def default_step(variable: Node, column: Column) -> float:
     """An amount to add to the column, or a factor to multiply it by where it is logged."""
     if is_logged(variable):
         return 2.0 if column.high >= 2 * column.low else 1.1
-    return column.unit
+    return column.high - column.low if column.is_binary and not column.is_text else column.unit
+
+
+def chosen_steps(model: Model, columns: Columns, steps: Mapping[Node, float]) -> dict[Node, float]:
+    return {
+        variable: (not columns[name].is_binary and steps.get(variable)) or default_step(variable, columns[name])
+        for variable, name in stepped_variables(model).items()
+    }
 
 
 def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) -> list[Effect]:
     """`table` is `coefficients(model)`. `steps` overrides the default steps."""
-    chosen = {v: steps.get(v) or default_step(v, columns[name]) for v, name in stepped_variables(model).items()}
+    chosen = chosen_steps(model, columns, steps)
+    pairs: dict[Node, Column] = {
+        v: columns[v.name] for v in chosen if isinstance(v, Name) and columns[v.name].is_binary
+    }
     numbers = table[["estimate", "conf_low", "conf_high", "p_value"]].to_numpy()
     found = []
     for part in model.parts:
@@ -82,7 +121,8 @@ def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[
             if coefficient.in_smooth:
                 continue
             readings = [
-                _reading(part, v, s, chosen) for v, s in zip(coefficient.term, coefficient.suffixes, strict=False)
+                _reading(part, v, s, chosen, pairs.get(v))
+                for v, s in zip(coefficient.term, coefficient.suffixes, strict=False)
             ]
             role = (
                 "aliased" if model.aliased[j] else "infinite" if model.infinite[j] else _role(part, coefficient, shared)
@@ -111,9 +151,19 @@ def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[
                     value,
                     low,
                     high,
+                    _move(part, coefficient.term, chosen, columns) if role in ("single", "offset") else None,
                 )
             )
     return found
+
+
+def _move(part: Part, term: tuple[Node, ...], steps: Mapping[Node, float], columns: Columns) -> Move | None:
+    (variable,), found = term, columns.among(names_in(*term))
+    if variable in part.design.levels or len(found) != 1 or found[0].is_text:
+        return None
+    if (column := found[0]).is_binary and not is_logged(variable):
+        return Move(column.high - column.low, start=column.low)
+    return Move(steps.get(variable, column.unit), is_logged(variable))
 
 
 def _baseline_label(coefficient: Coefficient) -> str:
@@ -138,7 +188,7 @@ def variable_title(variable: Node) -> str:
     return plain(variable)
 
 
-def _reading(part: Part, variable: Node, suffix: str, steps: Mapping[Node, float]) -> _Reading:
+def _reading(part: Part, variable: Node, suffix: str, steps: Mapping[Node, float], pair: Column | None) -> _Reading:
     label = variable_title(variable)
     if variable in part.design.levels:
         reference = reference_level(part, variable)
@@ -151,7 +201,7 @@ def _reading(part: Part, variable: Node, suffix: str, steps: Mapping[Node, float
     if isinstance(variable, Call):
         detail = "per doubling" if step == 2 else f"per ×{short(step)}"
         return _Reading(label, detail, math.log(step, _LOG_BASES[variable.function]))
-    return _Reading(label, f"per {short(step)}", step)
+    return _Reading(label, f"{short(pair.high)} vs {short(pair.low)}" if pair else f"per {short(step)}", step)
 
 
 def is_standardised(variable: Node) -> bool:
@@ -192,4 +242,7 @@ def _role(part: Part, coefficient: Coefficient, shared: dict[str, str]) -> str:
     kinds = {shared.get(name) for name in names_in(*term)}
     if in_basis or "curve" in kinds:
         return "curve"
-    return "interaction" if len(term) > 1 or "interaction" in kinds else "single"
+    if len(term) > 1 or "interaction" in kinds:
+        return "interaction"
+    in_offset = set(names_in(*term)) & set(names_in(*part.design.formula.offsets))
+    return "offset" if in_offset and exposure_of(part) is None else "single"

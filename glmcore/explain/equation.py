@@ -86,7 +86,7 @@ def legend(model: Model) -> str:
     if model.family.name == "ordinal":
         meaning = f"pⱼ is the chance that {model.response_name} is at most its j-th level, and θⱼ is that threshold."
     elif len(model.parts) > 1:
-        scale = {"log": "the log of ", "logit": "the log of ", "cloglog": "the log of "}
+        scale = {"log": "the log of ", "logit": "the log of "}
         named = [f"η for {p.name} sets {scale.get(p.link, '')}{p.subject}" for p in model.parts if p.subject]
         meaning = "; ".join(named[:4]) + "."
     else:

@@ -55,20 +55,23 @@ def _explained(model: Model, figures: dict[str, float]) -> Figure:
 
 
 def _aic(model: Model, figures: dict[str, float]) -> Figure:
-    if not model.family.has_likelihood:
+    if model.spec.weighting == "sampling":
+        return Figure("AIC", MISSING, "sampling weights give no likelihood")
+    if not model.has_likelihood:
         return Figure("AIC", MISSING, "a quasi model has no likelihood")
     return Figure("AIC", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"BIC {fixed(figures['bic'])}")
 
 
 def _test(model: Model) -> Figure:
     if (test := overall_test(model)) is None:
-        return Figure("Overall test", MISSING, "" if model.design.formula.terms else "no predictors to test")
-    df = f"{test.df:.3g}" if test.df < 100 else f"{test.df:,.0f}"
+        why = "too few clusters" * (model.spec.cluster is not None and bool(model.finite.all()))
+        return Figure("Overall test", MISSING, why if model.design.formula.terms else "no predictors to test")
+    df, denominator = (f"{each:.3g}" if each < 100 else f"{each:,.0f}" for each in (test.df, test.df_denominator))
     if test.kind == "F":
         return Figure(
             "Overall test",
             p_phrase(test.p_value),
-            f"F = {number(test.statistic)} on {df} and {model.df_residual:,.0f} df",
+            f"F = {number(test.statistic)} on {df} and {denominator} df",
         )
     name = {"Wald": "Wald χ²", "penalised likelihood ratio": "penalised χ²"}.get(test.kind, "χ²")
     return Figure("Overall test", p_phrase(test.p_value), f"{name} = {number(test.statistic, 4)} on {df} df")

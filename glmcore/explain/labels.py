@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from glmcore.errors import listing
 from glmcore.explain.numbers import short
 from glmcore.families import FAMILIES
 from glmcore.families.links import link_title
@@ -19,8 +20,31 @@ def model_title(spec: ModelSpec) -> str:
         family.two_part or len(family.links) == 1 or (link == "log" and family.discrete)
     )
     extras = [] if is_usual else [f"{link_title(link)} {'zero part' if family.two_part else 'link'}"]
-    extras += ["Firth"] * (spec.method == "firth") + ["robust errors"] * bool(spec.covariance or spec.cluster)
+    errors = "survey" if spec.weighting == "sampling" else "robust" if spec.covariance or spec.cluster else ""
+    extras += ["Firth"] * (spec.method == "firth") + [f"{errors} errors"] * bool(errors)
     return ", ".join([capital(family.title), *extras])
+
+
+def fitted_as(model: Model) -> str:
+    """'Binomial, probit link, Firth's method, HC3 robust errors': all that the formula does not say."""
+    spec, family = model.spec, model.family
+    link = f"{link_title(model.link.name)} {'zero part' if family.two_part else 'link'}"
+    told = [capital(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
+    return ", ".join(filter(None, [*told, model.inference.title or "the model's own errors"]))
+
+
+def weights_title(model: Model) -> str:
+    if (name := model.spec.weights) is None:
+        return ""
+    if model.response.trials is model.response.weights:
+        return f"trials {name}"
+    return f"{model.spec.weighting or 'prior'} weights {name}"
+
+
+def row_choices(spec: ModelSpec) -> list[str]:
+    """The rows that the spec keeps, as phrases that follow 'the rows'."""
+    told = [f"where {r.column} is from {short(r.low)} to {short(r.high)}" for r in spec.ranges]
+    return told + [f"other than {listing(spec.without, 100)}"] * bool(spec.without)
 
 
 def capital(text: str) -> str:
@@ -29,7 +53,7 @@ def capital(text: str) -> str:
 
 def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, float | str] | None = None) -> str:
     name = model.response_name
-    at = ", ".join(f"{column} = {v if isinstance(v, str) else short(v)}" for column, v in (exposures or {}).items())
+    at = ", ".join(f"{column} = {v if isinstance(v, str) else short(v, 4)}" for column, v in (exposures or {}).items())
     title = f"P({name})" if model.is_share else name
     if scale == "link" and model.link.name != "identity":
         title = f"{link_title(model.link.name)} of {title}"

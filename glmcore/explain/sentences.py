@@ -1,71 +1,185 @@
 """Each effect in one true sentence."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from glmcore.design.coding import Part
-from glmcore.errors import listing
-from glmcore.explain.effects import Effect, is_logged, is_standardised, ratio_name, reference_level, variable_title
+from glmcore.effects.change import average_change
+from glmcore.effects.inputs import Counterfactuals
+from glmcore.errors import InputError, listing
+from glmcore.explain.effects import (
+    Effect,
+    Move,
+    exposure_of,
+    is_logged,
+    is_standardised,
+    ratio_name,
+    reference_level,
+    variable_title,
+)
 from glmcore.explain.numbers import interval, number, percent, ratio, short
-from glmcore.formula.syntax import Call, Name, names_in
+from glmcore.families.links import link_title
+from glmcore.formula.syntax import Call, Name, names_in, plain
+from glmcore.formula.values import Factor
 from glmcore.models.base import Model
+from glmcore.support.lazy import cached_property
+
+MOST_SENTENCES = 40  # for each part
 
 
 def sentences(model: Model, effects: list[Effect], level: float) -> list[tuple[Part, list[str]]]:
     """For each part of the model, what its coefficients say. Terms that only make sense together share a sentence."""
-    told = []
+    teller, told = _Teller(model, level), []
     for part in model.parts:
-        lines = [_sentence(model, effect, level) for effect in effects if effect.part is part]
-        if lines := [line for line in dict.fromkeys(lines) if line]:
-            told.append((part, lines))
+        own, lines = [effect for effect in effects if effect.part is part], dict[str, None]()
+        for count, effect in enumerate(own):
+            if len(lines) == MOST_SENTENCES:
+                lines[f"The table has {len(own) - count:,} more."] = None
+                break
+            if line := teller.sentence(effect):
+                lines[line] = None
+        if lines:
+            told.append((part, list(lines)))
     return told
 
 
-def _sentence(model: Model, effect: Effect, level: float) -> str:
-    term = effect.coefficient.term
-    columns = names_in(*term)
-    if effect.role == "aliased":
-        return f"{effect.label} cannot be estimated: the terms before it already hold all that it could tell."
-    if effect.role == "infinite":
-        return f"{effect.label} has no finite estimate."
-    if effect.role == "curve" and len(term) == 1:
-        return f"The effect of {listing(columns)} is a curve, which no one number describes. See its plot."
-    if len(term) > 1:
-        first, *others = map(variable_title, term)
-        return f"The effect of {first} depends on {listing(others)}, so no one number describes it."
-    if effect.role == "baseline" and term:
-        return f"Each level of {variable_title(term[0])} has its own baseline, which is not a comparison."
-    if effect.role != "single":
-        return ""
-    return f"{_change(effect)} goes with {_size(model, effect, level)}.{_doubling(effect)}"
+def overall_sentences(model: Model, averages: pd.DataFrame, level: float) -> list[str]:
+    """What two parts do together. `averages` is the `stepped` table of marginal effects."""
+    told = []
+    for row in averages.dropna(subset="estimate").iloc[:MOST_SENTENCES].itertuples():
+        what = "changes on average by" if row.level else "has an average slope of"
+        size = f"{_signed(row.estimate)}{_span(row.conf_low, row.conf_high, level)}"
+        told.append(f"{row.label}: through both parts, the mean of {model.response_name} {what} {size}.")
+    return told
+
+
+def _signed(value: float) -> str:
+    return "+" * bool(value > 0) + number(value)
+
+
+def _span(low: float, high: float, level: float, write: Callable[[float], str] = number) -> str:
+    return f" ({percent(level)} interval {ends})" if (ends := interval(low, high, write)) else ""
+
+
+class _Teller:
+    def __init__(self, model: Model, level: float) -> None:
+        self.model, self.level = model, level
+
+    @cached_property
+    def inputs(self) -> Counterfactuals:
+        return Counterfactuals(self.model)
+
+    def sentence(self, effect: Effect) -> str:
+        term = effect.coefficient.term
+        if effect.role == "aliased":
+            return f"{effect.label} cannot be estimated: the terms before it already hold all that it could tell."
+        if effect.role == "infinite":
+            return f"{effect.label} has no finite estimate."
+        if effect.role == "curve" and len(term) == 1:
+            return f"The effect of {listing(names_in(*term))} is a curve, which no one number describes. See its plot."
+        if len(term) > 1:
+            first, *others = map(variable_title, term)
+            return f"The effect of {first} depends on {listing(others)}, so no one number describes it."
+        if effect.role == "baseline" and term:
+            return f"Each level of {variable_title(term[0])} has its own baseline, which is not a comparison."
+        if effect.role == "offset":
+            return self._on_average(effect) or f"{effect.label} is in the offset too, so see its plot."
+        if effect.role != "single":
+            return ""
+        if ratio_name(self.model, effect.part):
+            size = f"{ratio(effect.value)} times {self._subject(effect.part)}"
+            return f"{_change(effect)} goes with {size}{self._span(effect, ratio)}.{self._sequel(effect)}"
+        size = f"{_change(effect)} goes with a change of {_signed(effect.value)}"
+        if effect.part.link == "identity":
+            return f"{size} in {self._subject(effect.part)}{self._span(effect)}."
+        return self._on_average(effect) or f"{size} on the {link_title(effect.part.link)} scale{self._span(effect)}."
+
+    def _span(self, effect: Effect, write: Callable[[float], str] = number) -> str:
+        return _span(effect.low, effect.high, self.level, write)
+
+    def _subject(self, part: Part) -> str:
+        model, exposure = self.model, exposure_of(part)
+        subject = f"the hazard of {model.response_name}" if part.link == "cloglog" else part.subject
+        if exposure is not None:
+            is_mean = len(model.parts) == 1 and subject.startswith("the mean of")
+            return f"{f'the rate of {model.response_name}' if is_mean else f'{subject},'} per unit of {plain(exposure)}"
+        same = listing(names_in(*part.design.formula.offsets))
+        return f"{subject}, at the same {same}" if same else subject
+
+    def _sequel(self, effect: Effect) -> str:
+        (variable,), move, part = effect.coefficient.term, effect.move, effect.part
+        if part.link != "log" or move is None:
+            return ""
+        if move.is_factor and exposure_of(part) == Name(name := names_in(variable)[0]):
+            whole, low, high = (move.size * value for value in (effect.value, effect.low, effect.high))
+            size = f"{ratio(whole)} times {part.subject}{_span(low, high, self.level, ratio)}"
+            return f" As {name} is also the exposure, that makes {size}."
+        # A probability cannot go on doubling, and an interval that holds 1 allows any distance, either way.
+        is_sure = effect.low > 1 or effect.high < 1
+        if not (isinstance(variable, Name) and move.start is None and is_sure) or self.model.is_share:
+            return ""
+        change = "doubles" if effect.estimate > 0 else "halves"
+        return f" It {change} with every {number(math.log(2) / abs(effect.estimate))} of {effect.label}."
+
+    def _on_average(self, effect: Effect) -> str:
+        """Where a coefficient gives no ratio, what its change does to the response depends on the row."""
+        if (told := self._average(effect)) or (move := effect.move) is None or move.start is not None:
+            return told
+        # A rise can carry some rows past the end of an inverse link, and then a fall cannot.
+        return self._average(replace(effect, move=replace(move, size=1 / move.size if move.is_factor else -move.size)))
+
+    def _average(self, effect: Effect) -> str:
+        model, part, names = self.model, effect.part, names_in(*effect.coefficient.term)
+        if len(names) != 1 or (ends := self._ends(effect, names[0])) is None:
+            return ""
+        try:
+            value, low, high = average_change(self.inputs, part, names[0], *ends, self.level)
+        except InputError:  # the change makes a level of another term that the fit never saw
+            return ""
+        if not math.isfinite(value):
+            return ""
+        subject = part.subject.replace("the odds of", "the probability of", 1)
+        if model.categories:
+            subject = f"the probability of the highest {model.response_name}, {model.categories[-1]}"
+        change = _change(effect) if effect.move is None else _moved(names[0], effect.move)
+        return f"{change} goes with an average change of {_signed(value)} in {subject}{_span(low, high, self.level)}."
+
+    def _ends(self, effect: Effect, name: str) -> tuple[Any, Any] | None:
+        (variable,), (suffix,), move = effect.coefficient.term, effect.coefficient.suffixes, effect.move
+        values, coded = self.inputs[name].values, self.model.frame.values[variable]
+        if isinstance(coded, Factor):
+            rows = [coded.codes == coded.levels.index(level) for level in (coded.levels[0], suffix)]
+            return (values[rows[0].argmax()], values[rows[1].argmax()]) if all(map(np.any, rows)) else None
+        if move is None:
+            return None
+        if move.start is not None:
+            return move.start, move.start + move.size
+        return values, np.asarray(values) * move.size if move.is_factor else np.asarray(values) + move.size
+
+
+def _moved(name: str, move: Move) -> str:
+    if move.start is not None:
+        return f"Having {name} = {short(move.start + move.size)}, rather than {short(move.start)},"
+    if move.is_factor:
+        usual = {2: "doubling", 0.5: "halving"}.get(move.size)
+        fold = f"{short(max(move.size, 1 / move.size))}-fold {'rise' if move.size > 1 else 'fall'}"
+        return f"Each {usual or fold} of {name}"
+    return f"Each {'rise' if move.size > 0 else 'fall'} of {short(abs(move.size))} in {name}"
 
 
 def _change(effect: Effect) -> str:
+    """The change that the coefficient's own figure is for."""
     (variable,), (suffix,) = effect.coefficient.term, effect.coefficient.suffixes
     label = variable_title(variable)
     if variable in effect.part.design.levels:
         return f"Having {label} = {suffix}, rather than {reference_level(effect.part, variable)},"
-    if is_logged(variable):
-        factor = effect.detail.removeprefix("per ×")
-        rise = "doubling" if effect.detail == "per doubling" else f"{factor}-fold rise"
-        return f"Each {rise} of {names_in(variable)[0]}"
+    if effect.move is not None and (isinstance(variable, Name) or is_logged(variable)):
+        return _moved(names_in(variable)[0], effect.move)
     if is_standardised(variable) and isinstance(variable, Call):
         return f"Each rise of one standard deviation in {variable_title(variable.arguments[0])}"
     return f"Each rise of {short(effect.step)} in {label}"
-
-
-def _size(model: Model, effect: Effect, level: float) -> str:
-    subject, is_ratio = effect.part.subject, ratio_name(model, effect.part) is not None
-    write = ratio if is_ratio else number
-    span = f" ({percent(level)} interval {ends})" if (ends := interval(effect.low, effect.high, write)) else ""
-    if is_ratio:
-        return f"{ratio(effect.value)} times {subject}{span}"
-    return f"a change of {'+' if effect.value > 0 else ''}{number(effect.value)} in {subject}{span}"
-
-
-def _doubling(effect: Effect) -> str:
-    (variable,) = effect.coefficient.term
-    is_line = isinstance(variable, Name) and variable not in effect.part.design.levels
-    if effect.part.link != "log" or not is_line or not abs(effect.estimate) > 1e-300:
-        return ""
-    change = "doubles" if effect.estimate > 0 else "halves"
-    return f" At that rate it {change} with every {number(math.log(2) / abs(effect.estimate))} of {effect.label}."

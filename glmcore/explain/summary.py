@@ -2,8 +2,10 @@
 
 import math
 
+from glmcore.explain.labels import row_choices, weights_title
 from glmcore.explain.numbers import MISSING, number
 from glmcore.models.base import Model
+from glmcore.models.spec import left_out
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.statistics import statistics
 
@@ -12,7 +14,9 @@ def summary(model: Model) -> str:
     figures, table = statistics(model), coefficients(model, interval="wald")
     method = ", Firth's bias reduction" if model.spec.method == "firth" else ""
     lines = [f"Formula: {model.formula}", f"Family:  {model.family.title}, {model.link.name} link{method}"]
-    lines += [f"Weights: {model.spec.weights}"] if model.spec.weights else []
+    lines += [f"Weights: {weights_title(model)}"] if model.spec.weights else []
+    lines.append(f"Errors:  {model.inference.title or 'from the model'}")
+    lines += [f"Rows:    {choice}" for choice in row_choices(model.spec)]
     if not model.converged:
         return "\n".join([*lines, "", "The fit did not converge, so it has no estimates."])
     letter = "z" if model.inference.df == math.inf else "t"
@@ -27,6 +31,9 @@ def summary(model: Model) -> str:
                 "<2×10⁻¹⁶" if p < 2e-16 else _figure(p, 3),
             ]
         )
+    if "df" in table:
+        for row, cell in zip(rows, ["df", *(_figure(df, 3) for df in table["df"])], strict=True):
+            row.insert(3, cell)
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     lines += ["", "Coefficients (Wald tests):"]
     lines += ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
@@ -36,7 +43,9 @@ def summary(model: Model) -> str:
             extra = f" on {figures[df]:.6g} degrees of freedom" if df else ""
             value = str(figures[key]) if key == "iterations" else _figure(figures[key], 6)
             lines.append(f"{label + ':':>19} {value}{extra}")
-    lines += [f"({count:,} rows left out: {why})" for why, count in model.frame.dropped.items()]
+    lines += [
+        f"({count:,} rows left out: {why})" for why, count in (left_out(model) | model.frame.dropped).items() if count
+    ]
     return "\n".join(lines)
 
 

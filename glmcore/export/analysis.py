@@ -10,6 +10,8 @@ import pandas as pd
 
 from glmcore.datasets import APP_ROOT, Example, examples
 from glmcore.diagnosis import Finding, findings
+from glmcore.effects.average import marginal_effects
+from glmcore.explain.averages import stepped
 from glmcore.explain.effects import Effect, effects
 from glmcore.formula.syntax import Node
 from glmcore.models.base import Model
@@ -81,7 +83,15 @@ class FittedAnalysis:
 
     @cached_property
     def effects(self) -> list[Effect]:
-        return effects(self.model, self.coefficients, Columns(self.table), self.effect_steps)
+        return effects(self.model, self.coefficients, self.columns, self.effect_steps)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(self.table)
+
+    @cached_property
+    def average_effects(self) -> pd.DataFrame:
+        return stepped(marginal_effects(self.model, level=self.level), self.columns, self.effect_steps)
 
     @cached_property
     def findings(self) -> list[Finding]:

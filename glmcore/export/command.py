@@ -1,6 +1,7 @@
 """`glm-explorer report`, which needs no browser."""
 
 import argparse
+from dataclasses import fields
 from pathlib import Path
 
 from glmcore.errors import InputError
@@ -10,6 +11,7 @@ from glmcore.families import FAMILIES
 from glmcore.families.links import LINKS
 from glmcore.inference.choice import COVARIANCES
 from glmcore.models.spec import ModelSpec
+from glmcore.models.weighting import WEIGHTINGS
 
 
 def parser() -> argparse.ArgumentParser:
@@ -20,6 +22,8 @@ def parser() -> argparse.ArgumentParser:
     add("--family", choices=list(FAMILIES), default="gaussian", metavar="NAME", help="one of: %(choices)s")
     add("--link", choices=list(LINKS), metavar="NAME", help="one of: %(choices)s")
     add("--weights", metavar="COLUMN")
+    add("--weighting", choices=WEIGHTINGS, help="what the weights are")
+    add("--strata", metavar="COLUMN", help="of a survey")
     add("--method", choices=["firth"])
     add("--covariance", choices=COVARIANCES, help="robust errors")
     add("--cluster", metavar="COLUMN", help="clustered errors")
@@ -35,10 +39,10 @@ def main(arguments: list[str]) -> None:
     output = given.output.expanduser()
     if (kind := output.suffix[1:].lower()) not in REPORT_FORMATS:
         options.error("the output's name must end in .html or .docx")
-    chosen = {name: getattr(given, name) for name in ("family", "link", "weights", "method", "covariance", "cluster")}
+    chosen = {field.name: getattr(given, field.name) for field in fields(ModelSpec) if field.name in given}
     try:
         data = Data.of_file(given.file, sheet=given.sheet, decimal=given.decimal)
-        output.write_bytes(report_file(FittedAnalysis.fit(data, ModelSpec(given.formula, **chosen)), kind))
+        output.write_bytes(report_file(FittedAnalysis.fit(data, ModelSpec(**chosen)), kind))
     except InputError as error:
         options.exit(1, f"glm-explorer: {' '.join(str(error).split())}\n")
     except OSError as error:

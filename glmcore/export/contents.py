@@ -42,7 +42,7 @@ def tables(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFrame]]:
     }
     if model.design.formula.all_terms:
         found["Term tests"] = partial(glmcore.term_tests, model)
-        found["Marginal effects"] = partial(glmcore.marginal_effects, model, level=analysis.level)
+        found["Marginal effects"] = lambda: analysis.average_effects.drop(columns="label")
     found["Checks"] = partial(glmcore.checks, model)
     found["Observations"] = lambda: glmcore.observations(model).rename_axis("row")
     return found

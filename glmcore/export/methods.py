@@ -1,6 +1,9 @@
 """A methods paragraph: what was fitted and how, in the past tense."""
 
+import math
+
 from glmcore.errors import counted, listing
+from glmcore.explain.labels import row_choices
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.families.links import link_title
@@ -51,7 +54,13 @@ def _model(model: Model) -> list[str]:
     if model.response.trials is not None:
         told.append("Each row was a number of successes out of its own number of trials.")
     if model.spec.weights is not None and model.response.trials is not model.response.weights:
-        told.append(f"Rows were weighted by {model.spec.weights}{', as frequencies' if model.categories else ''}.")
+        kind = {"frequency": ", as frequencies", "sampling": ", as sampling weights"}.get(
+            model.spec.weighting or "", ""
+        )
+        told.append(f"Rows were weighted by {model.spec.weights}{kind}.")
+    told += [f"We used only the rows {listing(choices, 20)}."] if (choices := row_choices(model.spec)) else []
+    if dropped := [f"{counted(count, 'row')} {why}" for why, count in model.frame.dropped.items()]:
+        told.append(f"We left out {listing(dropped)}.")
     if references := [f"{levels[0]} for {plain(node)}" for node, levels in model.design.levels.items()]:
         told.append(f"Factors had treatment contrasts, with the first level {listing(references, 12)}.")
     return told
@@ -67,6 +76,11 @@ def _estimation(model: Model) -> list[str]:
         told = ["Coefficients were estimated with Firth's bias reduction."]
     else:
         way = "least squares" if model.is_linear else "maximum likelihood"
+        way = (
+            f"weighted {'least squares' if model.is_linear else 'pseudo-likelihood'}"
+            if model.spec.weighting == "sampling"
+            else way
+        )
         told = [f"Coefficients were estimated by {way if model.family.has_likelihood else 'quasi-likelihood'}."]
     if "theta" in model.shape:
         told.append(f"The variance of a count was μ + μ²/θ, with θ estimated as {number(model.shape['theta'])}.")
@@ -79,9 +93,8 @@ def _estimation(model: Model) -> list[str]:
 
 
 def _uncertainty(model: Model, level: float) -> list[str]:
-    told = []
-    told += [model.inference.about] * model.is_robust
-    test = "Wald z" if model.family.fixed_dispersion else "t"
+    told = [model.inference.about or "Standard errors came from the model."]
+    test = "Wald z" if model.inference.df == math.inf else "t"
     kind = (
         f"{'penalised ' * bool(model.spec.method)}profile-likelihood" if model.has_profile else test.removesuffix(" z")
     )

@@ -12,7 +12,7 @@ from glmcore.explain.effects import Effect, measure_name, ratio_name
 from glmcore.explain.headline import headline
 from glmcore.explain.labels import capital
 from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio, short
-from glmcore.explain.sentences import sentences
+from glmcore.explain.sentences import overall_sentences, sentences
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import DIAGNOSTICS, curves, forests
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph
@@ -21,8 +21,8 @@ from glmcore.export.web import html_file
 from glmcore.export.word import word_file
 
 REPORT_FORMATS = {"html": "HTML", "docx": "Word"}
-MOST_SENTENCES, MOST_COEFFICIENTS, MOST_CURVES, MOST_FORESTS = 40, 300, 6, 6
-_REMARKS = {"aliased": "repeats earlier terms", "infinite": "no finite estimate"}
+MOST_COEFFICIENTS, MOST_CURVES, MOST_FORESTS = 300, 6, 6
+_REMARKS = {"aliased": "repeats earlier terms", "infinite": "no finite estimate", "offset": "also in the offset"}
 
 
 def report_file(analysis: FittedAnalysis, kind: str) -> bytes:
@@ -84,9 +84,11 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
     yield from _coefficients(analysis)
     if told := sentences(model, analysis.effects, level):
         yield Heading("In words", 2)
+        if model.family.two_part:
+            yield from (Paragraph("", "Overall."), Bullets(overall_sentences(model, analysis.average_effects, level)))
         for part, lines in told:
             yield from [Paragraph("", f"{part.title}.")] * (len(model.parts) > 1)
-            yield Bullets(lines[:MOST_SENTENCES])
+            yield Bullets(lines)
         caution = "These are associations; whether they are causes depends on how the data arose."
         yield Paragraph(f"Each holds any other predictors fixed. {caution}", style="note")
     yield from map(Paragraph, model.notes)
@@ -110,7 +112,7 @@ def _coefficients(analysis: FittedAnalysis) -> Iterator[Block]:
         is_ratio = ratio_name(model, part) is not None
         header = [
             "Term",
-            "Estimate",
+            "Estimate per 1",
             "Std. error",
             measure_name(model, part),
             f"{percent(analysis.level)} interval",
@@ -124,7 +126,7 @@ def _coefficients(analysis: FittedAnalysis) -> Iterator[Block]:
     if model.smooths:
         rows = [[smooth.label, number(smooth.edf), p_value(smooth.test()[1])] for smooth in model.smooths]
         yield Grid("Smooths", ["Term", "Effective df", "Approximate p"], rows, [False, True, True])
-    scale = "Estimates are for one unit, on the scale of the link."
+    scale = "Estimates and their errors are for one unit, on the scale of the link."
     yield Paragraph(f"{scale} Ratios, differences and their intervals are for the step beside each term.", style="note")
 
 

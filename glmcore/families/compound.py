@@ -107,6 +107,10 @@ class CompoundPoisson(Distribution):
         y, rate, scale = np.broadcast_arrays(np.asarray(y, dtype=float), self._amounts(self.mu), self._scale)
         below = np.where(y < 0, 0, np.where(y == 0, np.exp(-rate), np.where(np.isnan(y + rate), np.nan, 1)))
         values, inside = 1 - below if upper else below, (y > 0) & (y < np.inf) & (rate > 0)
+        # So many amounts add up to a normal one, and their series would have no digits left.
+        if (many := inside & (rate > 1e10)).any():
+            z = (y / scale / self._shape / rate - 1) * np.sqrt(rate / (1 + 1 / self._shape))
+            values[many], inside = special.ndtr(-z if upper else z)[many], inside & ~many
 
         def mixture(rate: Floats, peak: Floats, scaled: Floats) -> Floats:
             # A far tail comes from sums with about as many amounts as y itself suggests.

@@ -22,8 +22,8 @@ from glmcore.families.joint import Curvature, RowLikelihood
 from glmcore.families.links import TAILS, Link
 from glmcore.formula.syntax import Call, Node, column_name, names_in, walk
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import Factor, alphabetical
-from glmcore.preparation.levels import natural_order
+from glmcore.formula.values import Factor
+from glmcore.preparation.levels import is_alphabetical, natural_order
 from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -120,8 +120,7 @@ class Ordinal(CategoricalFamily):
 
 
 def _has_chosen_order(frame: Frame, node: Node, levels: tuple[str, ...]) -> bool:
-    """Text is sorted alphabetically when nobody has said anything of its order."""
-    if not isinstance(frame.values[node], Factor) or levels != tuple(sorted(levels, key=alphabetical)):
+    if not isinstance(frame.values[node], Factor) or not is_alphabetical(levels):
         return True
     if any(isinstance(part, Call) and (part.keywords or len(part.arguments) > 1) for part in walk(node)):
         return True

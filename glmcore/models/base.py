@@ -10,7 +10,7 @@ import pandas as pd
 from glmcore.design.coding import Coefficient, Design, Part
 from glmcore.design.frame import Frame
 from glmcore.design.predictors import Gradients, Mean
-from glmcore.errors import InputError
+from glmcore.errors import InputError, listing
 from glmcore.families import BaseFamily, Response
 from glmcore.families.links import Link
 from glmcore.formula.syntax import Call, plain
@@ -177,9 +177,16 @@ class Model(ABC):
     def iterations(self) -> int: ...
 
     @property
-    @abstractmethod
     def notes(self) -> tuple[str, ...]:
         """Plain sentences on anything unusual about the fit."""
+        if self.errors.clusters is None and self.errors.survey is None:
+            return ()
+        found = self.uncertainty
+        blank = self.finite & np.isnan(found.errors + found.df) & (self.dispersion > 0)
+        names = [coefficient.name for coefficient, is_blank in zip(self.coefficients, blank, strict=True) if is_blank]
+        units = "sampled rows" if self.spec.cluster is None else f"clusters of {self.spec.cluster}"
+        told = f"The {units} are too few to show how sure {listing(names)} can be, so no interval or p-value is given."
+        return (told,) if names else ()
 
     # By coefficient
 
@@ -251,6 +258,11 @@ class Model(ABC):
     def reported(self) -> Floats:
         """The coefficients as contrasts of the parameters."""
         return np.eye(len(self.information_root))
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        """Of the coefficients."""
+        return self.inference.of(self.reported).only(self.finite)
 
     @cached_property
     def covariance_root(self) -> Floats:

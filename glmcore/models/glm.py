@@ -60,7 +60,7 @@ class Glm(Model):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.family.notes() if self.converged else ()
+        return (*self.family.notes(), *super().notes) if self.converged else ()
 
     @cached_property
     def estimates(self) -> Floats:

@@ -64,7 +64,7 @@ class JointModel(Model):
     @cached_property
     @np.errstate(all="ignore")
     def notes(self) -> tuple[str, ...]:
-        return tuple(self.family.notes(self)) if self.converged else ()
+        return (*self.family.notes(self), *super().notes) if self.converged else ()
 
     @cached_property
     def reported(self) -> Floats:

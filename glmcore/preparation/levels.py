@@ -42,6 +42,11 @@ def _spelling(level: str) -> str:
     return re.sub(r"\s+|(?<=[a-z])[-_.](?=[a-z])", " ", alphabetical(level)[0]).strip().removesuffix(".")
 
 
+def is_alphabetical(levels: tuple[str, ...]) -> bool:
+    """As text is when nobody has said anything of its order."""
+    return levels == tuple(sorted(levels, key=alphabetical))
+
+
 def natural_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
     """Lowest first, if the levels are of a usual scale or are bands of numbers such as <18, 18-65 and >65."""
     words = {level: _spelling(level) for level in levels}

@@ -28,14 +28,13 @@ def coefficients(
         raise InputError(f"There is no interval called {interval}. Choose profile or wald.")
     if (covariance, cluster, strata) != (None, None, None):
         model = model.with_errors(covariance, cluster, strata)
-    finite = model.finite
-    uncertainty = model.inference.of(model.reported).only(finite)
+    finite, uncertainty = model.finite, model.uncertainty
     values = wald_columns(model.estimates, uncertainty, level)
     if interval == "profile" and model.has_profile and finite.any():
         values[4:, finite] = model.profile_limits(level)
     names = pd.Index([coefficient.name for coefficient in model.coefficients], name="term")
     table = pd.DataFrame(values.T, names, COLUMNS.copy())
-    if model.inference.df != model.own_inference.df or np.isnan(model.inference.df):
+    if model.inference.df != model.own_inference.df or model.errors.survey:
         table["df"] = np.where(np.isnan(uncertainty.errors), np.nan, uncertainty.df)
     return table
 

@@ -55,8 +55,12 @@ def prediction_intervals(model: Model, rows: pd.DataFrame, level: float = 0.95) 
         limits = _mixture_quantiles(model, model.plausible_distributions(rows), central, tails)
         if (trials := model.response.typical(1).trials) is not None:
             limits /= trials
-    low, high = np.where(np.isnan(mean), np.nan, limits)
+    low, high = np.where(np.abs(mean) < 1e100, limits, np.nan)
     return pd.DataFrame({"estimate": mean, "pred_low": low, "pred_high": high}, rows.index)
+
+
+def _tamed(values: Any) -> Floats:
+    return np.clip(np.nan_to_num(values), -1e140, 1e140)
 
 
 def _mixture_quantiles(model: Model, mixture: list[tuple[float, Any]], central: Any, tails: Floats) -> Floats:
@@ -64,9 +68,11 @@ def _mixture_quantiles(model: Model, mixture: list[tuple[float, Any]], central: 
         at = np.floor(y) if model.family.discrete else y
         return sum(weight * np.nan_to_num(part.cdf(at), nan=1) for weight, part in mixture) >= tails
 
-    spread = np.maximum(np.nan_to_num(central.std()), model.family.discrete)
-    middle = np.tile(np.nan_to_num(central.mean()), (2, 1))
-    low, high = middle - 3 * spread, middle + 3 * spread
+    spread = np.maximum(_tamed(central.std()), model.family.discrete)
+    middle = np.tile(_tamed(central.mean()), (2, 1))
+    # Far from the data, the error in the mean dwarfs the spread about it.
+    means = _tamed([part.mean() for _, part in mixture])
+    low, high = np.minimum(middle, means.min(axis=0)) - 3 * spread, np.maximum(middle, means.max(axis=0)) + 3 * spread
     for _ in range(8):
         too_high, too_low = reached(low) & (spread > 0), ~reached(high)
         if not (too_high | too_low).any():
@@ -75,7 +81,9 @@ def _mixture_quantiles(model: Model, mixture: list[tuple[float, Any]], central: 
     while np.any(
         (high - low > (0.9 if model.family.discrete else 1e-5 * spread)) & (high - low > 1e-12 * np.abs(high))
     ):
-        above = reached(middle := (low + high) / 2)
+        above = reached(
+            middle := np.where(high > 1e3 * (base := abs(low) + spread), np.sqrt(high * base), (low + high) / 2)
+        )
         low, high = np.where(above, (low, middle), (middle, high))
     high = np.where(too_low, np.inf, high)
     if model.family.discrete:

@@ -7,6 +7,7 @@ import streamlit as st
 
 from glmcore.errors import InputError
 from glmcore.ui import arrival
+from glmcore.ui.controls.response import order_question
 from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
 from glmcore.ui.guard import guarded
@@ -83,6 +84,10 @@ def _bench(work: Workspace) -> None:
             if work.formula is not None:
                 refit_sliders(work, work.spec, work.formula, None if result is None else result.model)
         if result is None:
+            return
+        if not result.model.response.order_is_known:
+            with results:
+                order_question(work, result.model)
             return
         # The table comes first and the verdict last, which on a large table is the order of their cost.
         if result.model.converged:

@@ -6,10 +6,11 @@ import streamlit as st
 
 from glmcore.charts.comparison import intervals, intervals_height
 from glmcore.comparison.alternatives import alternatives, effect_by_model
+from glmcore.explain.averages import stepped
 from glmcore.explain.labels import mean_title, model_title
 from glmcore.explain.numbers import fixed, interval, number, percent
 from glmcore.ui.compare.common import current, download, open_in_workbench
-from glmcore.ui.panels.effects import labelled, with_category
+from glmcore.ui.panels.effects import with_category
 from glmcore.ui.panels.verdict import faults_of, verdict_title
 from glmcore.ui.source import Result, limits
 from glmcore.ui.state import Workspace
@@ -31,7 +32,7 @@ def families_panel(work: Workspace) -> None:
     results: list[Result] = st.session_state["alternatives"][1]
     with st.container(horizontal=True):
         column = pick_one("The effect of", "sensitive-column", names, names[0], _select)
-        table = labelled(effect_by_model([each.model for each in results], column, level), result)
+        table = stepped(effect_by_model([each.model for each in results], column, level), result.columns, {})
         table["label"] = with_category(table["label"].tolist(), table)
         options = list(dict.fromkeys(table["label"]))
         label = pick_one("Which", "sensitive-effect", options, options[0], _select) if len(options) > 1 else options[0]

@@ -8,11 +8,14 @@ from glmcore.families.links import link_title
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, names_in, plain
 from glmcore.formula.terms import Formula
+from glmcore.models.base import Model
 from glmcore.models.fit import FIRTH_LINKS
 from glmcore.models.spec import ModelSpec
 from glmcore.preparation.columns import Column, Columns
+from glmcore.preparation.levels import is_alphabetical, natural_order
 from glmcore.ui.first_model import with_response
 from glmcore.ui.state import Workspace
+from glmcore.ui.text import tag
 from glmcore.ui.widgets import choice, control
 
 ERRORS = {
@@ -22,6 +25,16 @@ ERRORS = {
     "HC3": "Robust, HC3",
     "HAC": "Robust to row order",
 }
+WEIGHTINGS = {
+    "frequency": "Counts of identical rows",
+    "sampling": "Survey weights",
+    "precision": "Precisions, or trials",
+}
+ABOUT_WEIGHTS = (
+    "**Counts:** the row occurred this many times. **Survey weights:** the row stands for this many people who were "
+    "not sampled. **Precisions:** the row is a mean of this many, or a share of this many trials. Until you choose, "
+    "they are taken as the line above the coefficients says."
+)
 
 
 def response_control(work: Workspace, columns: Columns) -> None:
@@ -53,10 +66,31 @@ def response_control(work: Workspace, columns: Columns) -> None:
             st.multiselect,
             "Order, lowest first",
             "order",
-            [level for level in outcome.order or column.levels if level in column.levels],
+            [level for level in outcome.order or _evident_order(column) if level in column.levels],
             lambda order: _set(work, editing.Outcome(column.name, order=tuple(order))),
             options=column.levels,
         )
+
+
+def _evident_order(column: Column) -> tuple[str, ...]:
+    is_unsorted = column.is_text and not column.is_ordered and is_alphabetical(column.levels)
+    return (natural_order(column.levels) if is_unsorted else None) or column.levels
+
+
+def order_question(work: Workspace, model: Model) -> None:
+    """In place of the results: every effect of an ordinal model hangs on the order, and these levels do not show it."""
+    name, levels = names_in(model.design.formula.response)[0], model.categories
+    with st.container(border=True, key="order-question"):
+        st.html(tag("p", tag("b", f"In what order do the levels of {name} run? "), "Their names do not say."))
+        order = st.multiselect("Choose each in turn, lowest first", levels, key="asked-order", wrap=True)
+        if len(order) == len(levels) - 1:
+            order += [level for level in levels if level not in order]
+        with st.container(horizontal=True):
+            chosen = editing.Outcome(name, order=tuple(order))
+            st.button(
+                "Use this order", type="primary", disabled=len(order) < len(levels), on_click=_set, args=(work, chosen)
+            )
+        st.html(tag("p.quiet.small", "If they have no order, use the Multinomial page."))
 
 
 def _set(work: Workspace, outcome: editing.Outcome) -> None:
@@ -73,7 +107,7 @@ def _event_or_trials(work: Workspace, columns: Columns, column: Column, outcome:
             "share-trials",
             work.spec.weights,
             counts,
-            lambda name: work.change(weights=name),
+            lambda name: work.change(weights=name, weighting=None, strata=None),
             none="None",
         )
     elif column.is_count and not (column.is_binary and outcome.trials is None) and outcome.event is None:
@@ -183,16 +217,35 @@ def exposure_control(work: Workspace, spec: ModelSpec, formula: Formula, columns
 def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
     if not is_about_rates(spec):
         exposure_control(work, spec, formula, columns)
-    choice("Weights", "weights", spec.weights, _amounts(columns), lambda name: work.change(weights=name), none="None")
+    amounts = _amounts(columns)
     choice(
-        "Standard errors",
-        "errors",
-        spec.covariance,
-        list(ERRORS),
-        lambda kind: work.change(covariance=kind, cluster=None),
-        lambda kind: ERRORS.get(kind, kind),
-        none="Clustered" if spec.cluster else "From the model",
+        "Weights",
+        "weights",
+        spec.weights,
+        amounts,
+        lambda name: work.change(weights=name, weighting=None, strata=None),
+        none="None",
     )
+    if spec.weights is not None:
+        choice(
+            "What are these weights?",
+            "weighting",
+            spec.weighting,
+            list(WEIGHTINGS),
+            lambda kind: work.change(weighting=kind, strata=None, covariance=None),
+            WEIGHTINGS.__getitem__,
+            placeholder="Choose one",
+            help=ABOUT_WEIGHTS,
+        )
+    if is_survey := spec.weighting == "sampling":
+        choice(
+            "Strata",
+            "strata",
+            spec.strata,
+            columns.names,
+            lambda name: work.change(strata=name, covariance=None),
+            none="None",
+        )
     choice(
         "Clustered by",
         "cluster",
@@ -200,4 +253,13 @@ def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Col
         columns.names,
         lambda name: work.change(cluster=name, covariance=None),
         none="None",
+    )
+    choice(
+        "Standard errors",
+        "errors",
+        spec.covariance,
+        [] if is_survey else ["HC0", "HC1"] if spec.cluster else list(ERRORS),
+        lambda kind: work.change(covariance=kind),
+        lambda kind: f"Clustered, {kind}" if spec.cluster else ERRORS.get(kind, kind),
+        none="From the survey's design" if is_survey else "Clustered, CR2" if spec.cluster else "From the model",
     )

@@ -1,12 +1,16 @@
 """The coefficient table, with the forest plot in its rows so that the two always line up."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
 
 import streamlit as st
 
 from glmcore.explain.effects import Effect, effects, measure_name, ratio_name
+from glmcore.explain.labels import fitted_as
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
 from glmcore.lessons.glossary import meaning
 from glmcore.models.base import Model
@@ -15,12 +19,15 @@ from glmcore.ui.source import Result
 from glmcore.ui.state import View
 from glmcore.ui.text import Html, tag
 
-MOST_ROWS, ROWS_IN_SIGHT = 300, 10
+MOST_ROWS = 300
+# About what a row, and each further line of text, take on a laptop: pixels, then letters.
+ROW, LINE, TERM_LETTERS, LINE_LETTERS = 26, 17, 19, 75
 REMARKS = {
     "baseline": "baseline",
     "curve": "part of a curve",
     "aliased": "repeats earlier terms",
     "infinite": "no finite estimate",
+    "offset": "also in the offset",
 }
 
 
@@ -81,12 +88,12 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
         f"{percent(view.level)} interval",
         title=meaning("profile likelihood" if profiled else "confidence interval"),
     )
-    bodies = [_smooths(model)] if model.smooths else []
+    sections = [_smooths(model)] if model.smooths else []
     if model.family.two_part and result.inputs.predictors:
-        bodies.append(_overall(result, view.level, limits))
+        sections.append(_overall(result, view, limits))
     for part, rows in groups:
         title, is_ratio = part.title if len(groups) > 1 else "Term", ratio_name(model, part) is not None
-        bodies.append(_section(title, measure_name(model, part), limits, rows, before, is_ratio))
+        sections.append(_section(title, measure_name(model, part), limits, rows, before, is_ratio))
     method = "penalised profile likelihood" if profiled and model.spec.method else "profile likelihood"
     whose = "The parts' intervals" if model.family.two_part else "Intervals"
     notes = [f"{whose} are by {method}, and can disagree with the Wald p." if profiled else ""]
@@ -95,36 +102,51 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
         notes.append("This link gives no ratio: shifts are on its own scale.")
     if any(e.role == "interaction" for e in shown):
         notes.append("A hollow mark is in an interaction, and is not an overall effect.")
-    notes += ["Scroll for more."] * (sum(body.count("<tr") for body in bodies) > ROWS_IN_SIGHT)
-    table = tag("div.scroll", tag("table.coefficients", *bodies), tabindex="0")
-    st.html(
-        tag(
-            "div.coefficient-panel",
-            tag("h2", "Coefficients"),
-            table,
-            tag("p.quiet.small", " ".join(notes)),
-            style=f"--height:{height}px",
-        )
-    )
+    if model.is_robust and any(math.isnan(e.p_value) and math.isfinite(e.estimate) for e in shown):
+        notes.append("A blank is where the clusters are too few to tell." * (model.spec.cluster is not None))
+    about, note = fitted_as(model), " ".join(notes)
+    room = height - 28 - LINE * (math.ceil(len(about) / LINE_LETTERS) + math.ceil(len(note) / LINE_LETTERS))
+    heading = tag("h2", "Coefficients"), tag("p.quiet.small.fitted-as", about)
+    st.html(tag("div.coefficient-panel", *heading, *_table(sections, room), tag("p.quiet.small", note)))
+
+
+class Row(NamedTuple):
+    cells: list[Html]
+    height: int  # about, in pixels
+    is_head: bool = False
+
+
+def _table(sections: list[list[Row]], room: int) -> list[Html]:
+    """The whole rows that there is room for, and a switch for the rest."""
+    rows = [row for section in sections for row in section]
+    ends = list(accumulate(row.height for row in rows))
+    count = len(rows) if not rows or ends[-1] <= room + ROW else max(bisect_right(ends, room - LINE), 3)
+    count -= count < len(rows) and rows[count - 1].is_head
+    lines = (tag(f"tr{'.head' * row.is_head}{'.more' * (i >= count)}", *row.cells) for i, row in enumerate(rows))
+    table = tag("div.scroll", tag("table.coefficients", *lines), tabindex="0")
+    more = sum(not row.is_head for row in rows[count:])
+    return [table, *[tag("details", tag("summary.small", f"{more:,} more"))] * bool(more)]
 
 
 def _section(
     title: str, measure: str, limits: Html, rows: list[Effect], before: dict[str, Effect], is_ratio: bool
-) -> Html:
+) -> list[Row]:
     axis, drawn = Axis.around(is_ratio, rows), any(e.role in ("single", "interaction") for e in rows)
     ticks = tag("div.ticks", *(tag("span", short(t), style=f"left:{axis.place(t)}%") for t in axis.ticks() if drawn))
-    head = tag(
-        "tr.head",
+    estimate = _heading("th.estimate", "Estimate" if any(math.isfinite(e.estimate) for e in rows) else "")
+    if any(e.step != 1 and math.isfinite(e.estimate + e.value) for e in rows):
+        estimate = tag("th.estimate", "Estimate per\u00a01", title=meaning("Estimate"))
+    head = [
         tag("th.term", title),
-        _heading("th.estimate", "Estimate" if any(math.isfinite(e.estimate) for e in rows) else ""),
         _heading("th", measure if drawn else ""),
         limits if drawn else tag("th"),
         tag("th.forest", ticks),
+        estimate,
         _heading("th", "Wald p"),
-    )
+    ]
     shown = [_row(e, before.get(e.name), axis) for e in rows[:MOST_ROWS]]
-    more = [tag("tr", tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6))]
-    return tag("tbody", head, *shown, *(more if len(rows) > MOST_ROWS else []))
+    more = [Row([tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6)], ROW)]
+    return [Row(head, ROW + LINE, True), *shown, *(more if len(rows) > MOST_ROWS else [])]
 
 
 def _heading(cell: str, term: str) -> Html:
@@ -135,9 +157,9 @@ def _same_scale(model: Model, other: Model) -> bool:
     return (model.link.name, model.design.formula.response) == (other.link.name, other.design.formula.response)
 
 
-def _overall(result: Result, level: float, limits: Html) -> Html:
+def _overall(result: Result, view: View, limits: Html) -> list[Row]:
     """Neither part alone says what a predictor does to the mean, so this comes first."""
-    table = average_effects(result, level)
+    table = average_effects(result, view.level, dict(view.steps))
     shown = [
         Effect(
             row.Index,
@@ -158,31 +180,28 @@ def _overall(result: Result, level: float, limits: Html) -> Html:
     return _section("Overall, on the mean", "Change", limits, shown, {}, is_ratio=False)
 
 
-def _smooths(model: Model) -> Html:
-    head = tag(
-        "tr.head",
+def _smooths(model: Model) -> list[Row]:
+    head = [
         tag("th.term", "Smooth"),
-        tag("th.estimate"),
         tag("th", "Effective df"),
-        tag("th"),
-        tag("th.forest"),
+        tag("th", colspan=2),
+        tag("th.estimate"),
         tag("th", "Approx. p"),
-    )
+    ]
     rows = [
-        tag(
-            "tr",
+        [
             tag("td.term", s.label),
-            tag("td.estimate"),
             tag("td.measure", number(s.edf)),
             tag("td.remark", "a straight line has 1", colspan=2),
+            tag("td.estimate"),
             tag("td", p_value(s.test()[1])),
-        )
+        ]
         for s in model.smooths
     ]
-    return tag("tbody", head, *rows)
+    return [Row(head, ROW + LINE, True), *(Row(cells, ROW) for cells in rows)]
 
 
-def _row(effect: Effect, before: Effect | None, axis: Axis) -> Html:
+def _row(effect: Effect, before: Effect | None, axis: Axis) -> Row:
     write = ratio if axis.is_ratio else number
     term = tag("td.term", effect.label, " ", tag("span.quiet", effect.detail), title=effect.name)
     estimate = tag("td.estimate", number(effect.estimate, 4) if math.isfinite(effect.estimate) else "")
@@ -195,7 +214,8 @@ def _row(effect: Effect, before: Effect | None, axis: Axis) -> Html:
             tag("td.interval", span),
             tag("td.forest", _plot(effect, before, axis)),
         ]
-    return tag("tr", term, estimate, *middle, tag("td", p_value(effect.p_value)))
+    lines = math.ceil((len(effect.label) + len(effect.detail)) / TERM_LETTERS)
+    return Row([term, *middle, estimate, tag("td", p_value(effect.p_value))], ROW + LINE * (lines - 1))
 
 
 def _plot(effect: Effect, before: Effect | None, axis: Axis) -> Html:

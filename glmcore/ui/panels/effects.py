@@ -1,6 +1,6 @@
 """From coefficients to findings: average effects, tests of terms, means, slopes, risks and doses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import pandas as pd
@@ -9,8 +9,11 @@ import streamlit as st
 import glmcore
 from glmcore.charts.comparison import MOST_ROWS, intervals, intervals_height
 from glmcore.charts.curve import CurveView, curve
+from glmcore.errors import listing
+from glmcore.explain.averages import effect_label, held_at, step_of, stepped
 from glmcore.explain.labels import mean_title
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
+from glmcore.formula.syntax import Node
 from glmcore.ui.guard import guarded
 from glmcore.ui.panels.new_rows import new_rows_panel
 from glmcore.ui.source import Result
@@ -38,23 +41,9 @@ def effects_panel(work: Workspace, result: Result) -> None:
     guarded(views[pick_one("Show", "effects-view", offered, offered[0], st.pills)][0])(work, result)
 
 
-def average_effects(result: Result, level: float) -> pd.DataFrame:
-    """Each number's slope is for its readable step. `label` and `detail` say which."""
-    return result.kept(
-        ("average", level), lambda: labelled(glmcore.marginal_effects(result.model, level=level), result)
-    )
-
-
-def labelled(table: pd.DataFrame, result: Result) -> pd.DataFrame:
-    steps = [
-        1.0 if level else result.columns[name].unit for name, level in zip(table["column"], table["level"], strict=True)
-    ]
-    scaled = {name: table[name].to_numpy() * steps for name in ("estimate", "conf_low", "conf_high")}
-    labels = [
-        f"{name}: {level}" if level else f"{name}, per {short(step)}"
-        for name, level, step in zip(table["column"], table["level"], steps, strict=True)
-    ]
-    return table.assign(**scaled, label=labels)
+def average_effects(result: Result, level: float, steps: Mapping[Node, float]) -> pd.DataFrame:
+    per_one = result.kept(("average", level), lambda: glmcore.marginal_effects(result.model, level=level))
+    return stepped(per_one, result.columns, steps)
 
 
 def with_category(labels: list[str], table: pd.DataFrame) -> list[str]:
@@ -85,15 +74,21 @@ def _table_and_plot(
         draw(intervals(labels, table, titles, null), intervals_height(len(labels)))
 
 
-def _unit(result: Result) -> str:
-    return "probability" if result.model.categories else mean_title(result.model)
+def _unit(result: Result, exposures: Mapping[str, float | str] | None = None) -> str:
+    return "probability" if result.model.categories else mean_title(result.model, exposures=exposures)
+
+
+def _values(held: Mapping[str, float | str]) -> str:
+    return listing((f"{name} = {v if isinstance(v, str) else short(v, 4)}" for name, v in held.items()), 12)
 
 
 def _average(work: Workspace, result: Result) -> None:
-    table = average_effects(result, work.view.level)
+    table = average_effects(result, work.view.level, dict(work.view.steps))
     titles = (
         "Average marginal effects",
-        "Averaged over the rows; a level is set against its reference",
+        "Averaged over the rows, each at its own exposure"
+        if result.inputs.exposures
+        else "Averaged over the rows; a level is set against its reference",
         f"Change in {_unit(result)}",
     )
     _table_and_plot(work, table["label"].tolist(), table, titles)
@@ -124,8 +119,17 @@ def _means(work: Workspace, result: Result) -> None:
             "Adjust for many pairs", "adjust", list(ADJUSTMENTS), "tukey", partial(_select, format_func=ADJUSTMENTS.get)
         )
     means = glmcore.marginal_means(model, by, level=level)
-    titles = "Marginal means", "Other factors' levels weigh equally; numbers are at their means", _unit(result)
+    exposures = held_at(means)
+    titles = (
+        "Marginal means",
+        "Other factors' levels weigh equally; numbers are at their means",
+        _unit(result, exposures),
+    )
     _table_and_plot(work, list(map(str, means.index)), means, titles, null=None)
+    if exposures:
+        st.html(
+            tag("p.quiet.small", f"The means, and any differences, are at the mean exposure: {_values(exposures)}.")
+        )
     if len(result.inputs.levels(by)) > MOST_ROWS:
         st.caption(f"Pairs are listed for factors of up to {MOST_ROWS} levels.")
         return
@@ -154,7 +158,7 @@ def _slopes(work: Workspace, result: Result) -> None:
         of = pick_one("The effect of", "slope-of", inputs.predictors, inputs.predictors[0], _select)
         others = [name for name in inputs.predictors if name != of]
         by = pick_one("At each level of", "slope-by", others, others[-1], _select)
-    table = labelled(glmcore.slopes(model, of, by, level=level), result)
+    table = stepped(glmcore.slopes(model, of, by, level=level), result.columns, dict(work.view.steps))
     labels = [
         f"{label}, at {by} = {at if isinstance(at, str) else short(at, 4)}"
         for label, at in zip(table["label"], table["at"], strict=True)
@@ -174,10 +178,10 @@ def _slopes(work: Workspace, result: Result) -> None:
 def _risks(work: Workspace, result: Result) -> None:
     level, rows = work.view.level, []
     for name in result.inputs.predictors[:MOST_ROWS]:
-        step = result.columns[name].unit
-        table = result.kept(("risks", name, level), partial(glmcore.risks, result.model, [name], step, level))
+        step = step_of(name, result.columns, dict(work.view.steps))
+        table = result.kept(("risks", name, step, level), partial(glmcore.risks, result.model, [name], step, level))
         differences, ratios = (table[table["measure"] == measure] for measure in ("difference", "ratio"))
-        labels = [f"{name}: {each}" if each else f"{name}, per {short(step)}" for each in differences["level"]]
+        labels = [effect_label(name, each, step, result.columns) for each in differences["level"]]
         rows += [a[:3] + b[1:3] for a, b in zip(_rows(labels, differences), _rows(labels, ratios, ratio), strict=True)]
     span = f"{percent(level)} interval"
     note = "Every row's risk is predicted both ways, and averaged. Not valid for a case-control sample."
@@ -195,11 +199,13 @@ def _doses(work: Workspace, result: Result) -> None:
     with st.container(horizontal=True, gap="large"):
         name = pick_one("Dose", "dose-of", scales, scales[0], _select)
         chosen = st.slider("Probability of the event", 0.01, 0.99, 0.5, 0.01, key="dose-probability", width=300)
-    table = glmcore.effective_dose(result.model, name, sorted({0.1, 0.5, 0.9, chosen}), level=work.view.level)
+    others = {other: value for other, value in result.inputs.scenario(work.view.what_if).items() if other != name}
+    table = glmcore.effective_dose(result.model, name, sorted({0.1, 0.5, 0.9, chosen}), others, work.view.level)
     rows = _rows([percent(p) for p in table.index], table, partial(number, digits=4))
     rows = [
         [*row, "outside the data" if outside else ""] for row, outside in zip(rows, table["extrapolated"], strict=True)
     ]
-    note = "The 50% dose is the LD50. Intervals are Fieller's. Other predictors are at their mean or reference level."
+    note = "The 50% dose is the LD50. Intervals are Fieller's."
+    note += f" The doses are at {_values(held_at(table))}, which What if can change." * bool(others)
     header = ["Probability", name, f"{percent(work.view.level)} interval", ""]
     st.columns([1.5, 1])[0].html(tag("div", plain_table(header, rows), tag("p.quiet.small.after", note)))

@@ -5,8 +5,7 @@ from functools import partial
 import streamlit as st
 
 from glmcore.explain.effects import default_step, is_logged, stepped_variables
-from glmcore.explain.numbers import interval, number, percent
-from glmcore.explain.sentences import sentences
+from glmcore.explain.sentences import overall_sentences, sentences
 from glmcore.formula.syntax import Node
 from glmcore.ui.panels.coefficients import effects_of
 from glmcore.ui.panels.effects import average_effects
@@ -15,7 +14,6 @@ from glmcore.ui.state import View, Workspace
 from glmcore.ui.text import tag
 from glmcore.ui.widgets import column_key, control, fold
 
-MOST_SENTENCES = 40
 MOST_STEPS = 12
 
 
@@ -23,13 +21,15 @@ def words_panel(work: Workspace, result: Result) -> None:
     model, view = result.model, work.view
     blocks = [tag("p", note) for note in model.notes]
     if model.family.two_part and result.inputs.predictors:
-        blocks += [tag("h3", "Overall"), tag("ul", *(tag("li", line) for line in _overall(result, view.level)))]
+        overall = overall_sentences(model, average_effects(result, view.level, dict(view.steps)), view.level)
+        blocks += [tag("h3", "Overall"), tag("ul", *(tag("li", line) for line in overall))]
     for part, lines in sentences(model, effects_of(result, view), view.level):
         blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
-        rest = [f"The table has {len(lines) - MOST_SENTENCES} more."] if len(lines) > MOST_SENTENCES else []
-        blocks.append(tag("ul", *(tag("li", line) for line in lines[:MOST_SENTENCES] + rest)))
+        blocks.append(tag("ul", *(tag("li", line) for line in lines)))
     blocks += [tag("p", f"The effect of {s.column} is a smooth curve. Read it from its plot.") for s in model.smooths]
     held = "Each holds the other predictors fixed. " if len(result.inputs.predictors) > 1 else ""
+    if any("an average change" in block for block in blocks):
+        held += "Under this link a change differs from row to row, so it is averaged over the rows used. "
     closing = f"{held}These are associations; whether they are causes depends on how the data arose."
     st.html(
         tag(
@@ -41,14 +41,6 @@ def words_panel(work: Workspace, result: Result) -> None:
     stepped = [pair for pair in stepped_variables(model).items() if not result.columns[pair[1]].is_binary]
     if controls := [partial(_step_control, result, view, *pair) for pair in stepped[:MOST_STEPS]]:
         fold(st.popover, "Change the steps", "steps", *controls)
-
-
-def _overall(result: Result, level: float) -> list[str]:
-    return [
-        f"{row.label}: through both parts, the mean of {result.model.response_name} changes by {number(row.estimate)} "
-        f"on average ({percent(level)} interval {interval(row.conf_low, row.conf_high) or 'unknown'})."
-        for row in average_effects(result, level).iloc[:MOST_SENTENCES].itertuples()
-    ]
 
 
 def _step_control(result: Result, view: View, variable: Node, name: str) -> None:
