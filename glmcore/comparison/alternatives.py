@@ -15,7 +15,6 @@ from glmcore.families.base import is_fractional
 from glmcore.formula.editing import write
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.base import Model
-from glmcore.models.fit import FIRTH_LINKS
 from glmcore.models.spec import ModelSpec
 from glmcore.tables.statistics import information_criterion
 
@@ -28,7 +27,7 @@ def alternatives(spec: ModelSpec, data: pd.DataFrame, limits: Limits = LOCAL) ->
         if (family, link) == (model.family.name, model.link.name):
             continue
         text = spec.formula if (adopted := FAMILIES[family].adopt(formula, model.family)) == formula else write(adopted)
-        method = spec.method if link in FIRTH_LINKS.get(family, ()) else None
+        method = spec.method if link in FAMILIES[family].firth_links else None
         other = replace(spec, formula=text, family=family, link=link, method=method, smoothness=())
         with suppress(InputError):  # a family that refuses this response or formula is not a defensible one
             fits[other] = other.fit(data, limits)

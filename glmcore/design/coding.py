@@ -17,7 +17,7 @@ from glmcore.formula.arguments import Learned
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis, smooth_of
 from glmcore.formula.syntax import Node, plain
-from glmcore.formula.terms import Formula, Term, term_label, variable_label
+from glmcore.formula.terms import DISPERSION, Formula, Term, term_label, variable_label
 from glmcore.formula.values import Columns, Factor, Variable, as_factor, is_missing, take
 from glmcore.limits import Limits
 from glmcore.support.arrays import Floats, Integers, Mask
@@ -33,6 +33,11 @@ class Coefficient:
     term: Term  # empty for the intercept
     suffixes: tuple[str, ...]  # for each variable: its level, its basis column, or nothing
     part: str = ""
+
+    @property
+    def moves_the_mean(self) -> bool:
+        """Whether it is among those that the overall test is of."""
+        return bool(self.term) and self.part != DISPERSION
 
     @property
     def in_smooth(self) -> bool:

@@ -12,7 +12,6 @@ from glmcore.diagnosis.studies import JointStudy
 from glmcore.diagnosis.study import Study
 from glmcore.families.links import LINKS, link_title
 from glmcore.families.two_part import ZERO
-from glmcore.models.fit import FIRTH_LINKS
 from glmcore.support.arrays import Floats
 
 
@@ -66,7 +65,7 @@ def _is_promising(study: Study, name: str) -> bool:
 
 def _fault(study: Study, clean: Finding, shift: Shift) -> Finding:
     name, link = study.family.name, study.model.link.name
-    links = FIRTH_LINKS[name] if study.model.spec.method else study.family.links
+    links = study.family.firth_links if study.model.spec.method else study.family.links
     # The inverse link is the slowest to fit, and the least often right.
     others = sorted((other for other in links if other != link and _is_promising(study, other)), key="inverse".__eq__)
     found = gains(study, [(name, other) for other in others], enough=0.95 * shift.gain)

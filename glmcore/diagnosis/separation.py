@@ -13,7 +13,6 @@ from glmcore.fitting.separation import widest_direction
 from glmcore.formula.syntax import names_in, plain
 from glmcore.formula.values import Factor
 from glmcore.models.base import Model
-from glmcore.models.fit import FIRTH_LINKS
 from glmcore.models.glm import Glm
 from glmcore.models.joint import JointModel
 from glmcore.support.arrays import Mask
@@ -41,7 +40,7 @@ def check(model: Model) -> Finding | None:
     else:
         cause = _whole_levels(model, involved, separation.rows) or _by_terms(model, involved, separation.rows)
     remedies: tuple[Remedy, ...] = ()
-    if model.link.name in FIRTH_LINKS.get(model.family.name, ()) and involved and not model.smooths:
+    if model.link.name in model.family.firth_links and involved and not model.smooths:
         remedies = (Remedy("Use Firth's method", replace(model.spec, method="firth")),)
         advice = "Firth's method gives finite estimates. Otherwise merge levels or drop the predictor."
     return _finding(model, cause, advice, remedies or _dropping(model, involved, 0), involved)

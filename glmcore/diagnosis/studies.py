@@ -1,16 +1,17 @@
 """How each kind of model fills in a `Study`."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
 from glmcore.diagnosis.chance import independent_draws, repeats_of
 from glmcore.diagnosis.study import CHEAP, Block, Side, Study
 from glmcore.families import Family
-from glmcore.families.joint import RowLikelihood
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.families.poisson import Poisson
-from glmcore.families.two_part import THETA
+from glmcore.families.rows import RowLikelihood
+from glmcore.families.two_part import SHAPE
 from glmcore.models.base import Model
 from glmcore.models.glm import Glm
 from glmcore.models.joint import JointModel
@@ -162,12 +163,12 @@ class TwoPartStudy(JointStudy):
         """The expected one, as a mixture's observed one can be negative. Only θ's own is not linear in the count."""
         family, point = self.model.family, self.point
         at_zero, above = (
-            self._curvature(family.row_likelihood(y, point.etas, self.model.link))
+            self._curvature(family.row_likelihood(replace(self.response, y=y), point.etas, self.model.link))
             for y in (np.zeros(self.n), np.maximum(self.mu / self.selection, 1))
         )
-        information = above + family.shares(point)[0] * (at_zero - above)  # type: ignore[attr-defined]
+        information = above + family.shares(point.etas, self.model.link)[0] * (at_zero - above)  # type: ignore[attr-defined]
         if family.extra_parameters:
-            information[THETA, THETA] = self._curvature(point.rows)[THETA, THETA]
+            information[SHAPE, SHAPE] = self._curvature(point.rows)[SHAPE, SHAPE]
         return information
 
     def _root(self) -> Floats:

@@ -10,6 +10,7 @@ from glmcore.families.multinomial import Multinomial
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.families.ordinal import Ordinal
 from glmcore.families.poisson import Poisson, QuasiPoisson
+from glmcore.families.traits import Kind, Trait
 from glmcore.families.tweedie import Tweedie
 from glmcore.families.zero_inflated import ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
 
@@ -34,4 +35,10 @@ FAMILIES: dict[str, BaseFamily] = {
     ]
 }
 
-__all__ = ["FAMILIES", "BaseFamily", "Family", "Response"]
+
+def relative(family: BaseFamily, traits: Trait) -> BaseFamily | None:
+    """The one of its kin that has just these traits, if there is one."""
+    return next((other for other in FAMILIES.values() if (other.kin, other.traits) == (family.kin, traits)), None)
+
+
+__all__ = ["FAMILIES", "BaseFamily", "Family", "Kind", "Response", "Trait", "relative"]

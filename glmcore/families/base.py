@@ -2,15 +2,21 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from glmcore.design.frame import Frame
 from glmcore.errors import InputError
-from glmcore.formula.syntax import Node, plain
+from glmcore.families.links import Link
+from glmcore.families.rows import Curvature, RowLikelihood, collapsed
+from glmcore.families.traits import Auxiliary, Kind, Trait
+from glmcore.formula.syntax import Call, Node, plain
 from glmcore.formula.terms import Formula
 from glmcore.support.arrays import Floats, Integers, Mask, in_chunks
+
+_DISCRETE = frozenset([Kind.COUNT, Kind.TRIALS, Kind.ORDERED, Kind.NOMINAL])
+_UP_TO_ONE = frozenset([Kind.TRIALS, Kind.PROPORTION, Kind.ORDERED, Kind.NOMINAL])
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,12 @@ class Response:
         """One case of each row."""
         return self if self.repeats is None else replace(self, weights=self.weights / self.repeats, repeats=None)
 
+    def name(self, node: Node) -> str:
+        """For a reader: 'died' of cbind(died, total - died), or 'status = dead' where that level is the event."""
+        while isinstance(node, Call) and node.function in ("cbind", "factor", "relevel"):
+            node = node.arguments[0]
+        return plain(node) if self.event is None else f"{plain(node)} = {self.event}"
+
     def typical(self, count: int) -> "Response":
         """New rows with the median precision and trials, and no outcome yet."""
         trials = None if self.trials is None else np.full(count, np.ceil(np.median(self.trials)))
@@ -48,24 +60,84 @@ class Response:
         return replace(self, y=np.full(count, np.nan), weights=weights, trials=trials, repeats=None)
 
 
-class BaseFamily:
+class BaseFamily(ABC):
     """What a family says of itself, whether it has one linear predictor or several."""
 
-    name: ClassVar[str]
-    title: ClassVar[str]
-    links: ClassVar[tuple[str, ...]]  # R's default stands first
-    mean_range: ClassVar[tuple[float, float]] = (0, np.inf)
-    fixed_dispersion: ClassVar[bool] = False
-    has_likelihood: ClassVar[bool] = True
-    discrete: ClassVar[bool] = False
-    two_part: ClassVar[bool] = False  # whether its formula takes a |
-    shares_offsets: ClassVar[bool] = False  # whether a zero part has the count's, unless the formula says otherwise
-    extra_parameters: int = 0  # beyond the coefficients, as the AIC counts them
+    name: str
+    title: str
+    kind: Kind
+    kin: str  # the plainest of its relatives, which differ from that one only by their `traits`
+    traits = Trait.NONE
+    links: tuple[str, ...]  # R's default stands first
+    firth_links: tuple[str, ...] = ()
+    auxiliaries: tuple[Auxiliary, ...] = ()
+    takes_dispersion_formula = False  # for the first of those
+    takes_power = False
+    fixed_dispersion = False  # whether the likelihood leaves no dispersion to estimate afterwards
+    weights_are_precisions = False  # or else a weight multiplies the row's log-likelihood
+    is_normal = False  # whether Pearson's residuals are themselves normal, with one variance
+    shares_offsets = False  # whether a zero part has the count's, unless the formula says otherwise
+    why_no_maximum = ""  # where a fit can fail for a reason other than its link
+
+    @property
+    def mean_range(self) -> tuple[float, float]:
+        return (-np.inf, np.inf) if self.kind is Kind.CONTINUOUS else (0, 1 if self.kind in _UP_TO_ONE else np.inf)
+
+    @property
+    def discrete(self) -> bool:
+        return self.kind in _DISCRETE
 
     @property
     def has_point_mass(self) -> bool:
         """Whether a row can be fitted with certainty, which is what lets a coefficient be infinite."""
-        return self.discrete
+        return self.discrete or self.kind is Kind.AMOUNT
+
+    @property
+    def has_likelihood(self) -> bool:
+        return Trait.QUASI not in self.traits
+
+    @property
+    def two_part(self) -> bool:
+        """Whether its formula takes a |."""
+        return bool(self.traits & Trait.TWO_PART)
+
+    @property
+    def safe_link(self) -> str:
+        """The one that always gives a valid mean."""
+        return "logit" if "logit" in self.links else "identity" if self.kind is Kind.CONTINUOUS else "log"
+
+    @property
+    def constants(self) -> tuple[Auxiliary, ...]:
+        """The auxiliaries that are the same in every row, and so are no coefficients."""
+        return self.auxiliaries
+
+    @property
+    def extra_parameters(self) -> int:
+        """Beyond the coefficients, as the AIC counts them."""
+        return len(self.constants)
+
+    def is_limit_of(self, other: "BaseFamily") -> bool:
+        """As the Poisson is of the negative binomial."""
+        return self.kin == other.kin and self.traits != other.traits and self.traits == other.traits & ~Trait.LOOSER
+
+    def with_power(self, power: float) -> "BaseFamily":
+        raise InputError(f"Only the Tweedie family has a power. Leave it out of a {self.title} model.")
+
+    @abstractmethod
+    def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
+        """Each linear predictor may be a stack, with the rows along its last axis."""
+
+    def copies(self, response: Response) -> Floats:
+        """What each row's log-likelihood is multiplied by."""
+        if self.weights_are_precisions:
+            return response.counts
+        return response.weights if response.trials is None else response.weights / response.trials
+
+    def subject(self, node: Node, response: Response, link: Link) -> str:
+        """What a coefficient of the mean acts on."""
+        if self.kind is Kind.TRIALS:
+            return f"the {link.acts_on} of {response.name(node)}"
+        return f"the mean of {plain(node)}"
 
     def usual_zero_offsets(self, formula: Formula) -> tuple[Node, ...]:
         return formula.offsets if self.shares_offsets else ()
@@ -100,10 +172,10 @@ class BaseFamily:
         return []
 
 
-class Family(BaseFamily, ABC):
-    """A GLM's family."""
+class Family(BaseFamily):
+    """A GLM's family. Its variance and deviance give IRLS, which is faster than Newton's method on the rows."""
 
-    canonical_link: ClassVar[str | None] = None
+    canonical_link: str | None = None
 
     @abstractmethod
     def variance(self, mu: Floats) -> Any: ...
@@ -119,8 +191,36 @@ class Family(BaseFamily, ABC):
         """As R's `logLik` has it."""
 
     @abstractmethod
-    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+    def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         """The distribution of `outcomes(response)`."""
+
+    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+        """Each row's log-likelihood were its mean its own response, and two derivatives in the log precision."""
+        return 0, 0, 0
+
+    def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
+        (eta, *logs), y = etas, response.y
+        power = self.auxiliaries[0].power if logs else 0
+        log_precision = collapsed(np.log(response.weights / self.copies(response)) - (power * logs[0] if logs else 0))
+        mu, precision = link.valid_mean(eta), np.exp(log_precision)
+        height, rise, bend = self.saturated(response, log_precision)
+        misfit, slope, variance = precision * self.unit_deviance(y, mu) / 2, link.slope(eta, mu), self.variance(mu)
+        gearing = precision * slope / variance
+        score = gearing * (y - mu)
+
+        def curvature() -> Curvature:
+            yield 0, 0, gearing * slope - score * (link.bend(eta, mu) - slope * self.variance_slope(mu) / variance)
+            if logs:
+                yield from ((0, 1, power * score), (1, 1, power**2 * (misfit - bend)))
+
+        return RowLikelihood(height - misfit, [score, power * (misfit - rise)] if logs else [score], curvature)
+
+    def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
+        return self.distribution(response, mu, np.exp(self.auxiliaries[0].power * logs[0]) if logs else 1)
+
+    def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
+        dispersion = max(self.deviance(response, mu) / response.cases, 1e-300)
+        return [dispersion ** (1 / auxiliary.power) for auxiliary in self.auxiliaries]
 
     def deviance(self, response: Response, mu: Floats) -> Any:
         return in_chunks(lambda mu, y: self.unit_deviance(y, mu), mu, response.y) @ response.weights

@@ -3,24 +3,26 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from glmcore.design.frame import Frame
 from glmcore.errors import InputError, listing
 from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
 from glmcore.families.distributions import Named
+from glmcore.families.traits import Kind, Trait
 from glmcore.formula.syntax import Call, Constant, Node, call, plain, unparse
 from glmcore.formula.values import LOGICAL, Columns, Factor
 from glmcore.support.arrays import Floats, Mask, in_chunks
 
 
 class Binomial(Family):
-    name = "binomial"
+    name = kin = "binomial"
     title = "binomial"
     links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
     canonical_link = "logit"
-    mean_range = (0, 1)
+    kind = Kind.TRIALS
+    firth_links: tuple[str, ...] = links[:4]
     fixed_dispersion = True
-    discrete = True
 
     def variance(self, mu: Floats) -> Floats:
         return mu * (1 - mu)
@@ -36,13 +38,20 @@ class Binomial(Family):
             return super().deviance(response, mu)
         return -2 * (in_chunks(lambda mu, y: np.log(np.abs(1 - y - mu)), mu, response.y) @ response.weights)
 
+    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+        if (trials := response.trials) is None:
+            return 0, 0, 0
+        counts = np.array([trials, successes := self.outcomes(response), trials - successes])
+        whole, first, second = special.gammaln(counts + 1) - special.xlogy(counts, counts)
+        return whole - first - second, 0, 0
+
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         if response.trials is None:
             return -deviance / 2
         each = self.distribution(response, mu, 1).logpmf(self.outcomes(response))
         return float(response.weights / response.trials @ each)
 
-    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+    def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         return Named("binom", 1 if response.trials is None else np.rint(response.trials).astype(int), mu)
 
     def outcomes(self, response: Response) -> Floats:
@@ -111,4 +120,5 @@ class QuasiBinomial(Binomial):
     name = "quasibinomial"
     title = "quasi-binomial"
     fixed_dispersion = False
-    has_likelihood = False
+    traits = Trait.QUASI
+    firth_links = ()

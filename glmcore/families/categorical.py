@@ -1,8 +1,6 @@
 """What ordinal and multinomial responses share."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -11,20 +9,14 @@ from glmcore.design.predictors import Predictor
 from glmcore.errors import InputError, listing
 from glmcore.families.base import Response
 from glmcore.families.distributions import Categories
-from glmcore.families.joint import JointFamily
+from glmcore.families.joint import Evaluation, Fit, JointFamily
 from glmcore.formula.syntax import Node, column_name, plain
 from glmcore.formula.values import Columns, as_factor
 from glmcore.support.arrays import Floats
 
-if TYPE_CHECKING:
-    from glmcore.fitting.joint import JointPoint
-    from glmcore.models.joint import JointModel
-
 
 class CategoricalFamily(JointFamily):
-    mean_range = (0, 1)
-    mean_link = "logit"
-    most_categories: ClassVar[int]
+    most_categories: int
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         if isinstance(value := frame.values[node], Columns):
@@ -42,24 +34,22 @@ class CategoricalFamily(JointFamily):
         empty = tuple(level for level, total in totals.items() if not total)
         return Response(factor.recoded(seen).codes.astype(float), weights, categories=seen, empty_categories=empty)
 
-    def means(self, point: "JointPoint") -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
+    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
         """A category's probability is the likelihood that each row would have if it fell there."""
-        response = point.likelihood.response
-        for code in range(len(response.categories)):
-            there = replace(point.likelihood, response=replace(response, y=np.full(len(response.y), float(code))))
-            rows = there.at(point.coefficients).rows
-            probability = np.exp(rows.values)
-            yield probability, there.predictors, [probability * score for score in rows.scores]
+        for code in range(len(point.likelihood.response.categories)):
+            there = point.with_outcome(code)
+            probability = np.exp(there.rows.values)
+            yield probability, there.likelihood.predictors, [probability * score for score in there.rows.scores]
 
-    def distribution(self, point: "JointPoint") -> Categories:
+    def distribution(self, point: Evaluation) -> Categories:
         return Categories(np.array([probability for probability, _, _ in self.means(point)]))
 
-    def residuals(self, point: "JointPoint") -> tuple[Floats, Floats, Floats]:
+    def residuals(self, point: Evaluation) -> tuple[Floats, Floats, Floats]:
         own, others = np.exp(point.rows.values), np.abs(np.expm1(point.rows.values))
         return own, others, own * others
 
-    def notes(self, model: "JointModel") -> Iterator[str]:
-        if empty := model.response.empty_categories:
+    def notes(self, fit: Fit) -> Iterator[str]:
+        if empty := fit.point.likelihood.response.empty_categories:
             which = "that category was" if len(empty) == 1 else "those categories were"
-            name = column_name(model.design.formula.response)
+            name = column_name(fit.parts[0].design.formula.response)
             yield f"No row used has {name} = {listing(empty, last='or')}, so {which} left out."

@@ -1,29 +1,42 @@
-"""The Poisson and negative binomial log-likelihoods in log μ and log θ, accurate however large θ grows."""
+"""The Poisson and negative binomial likelihoods by row, in log μ and log θ, with their zeros or without."""
 
 import numpy as np
 from scipy import special
 
-from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.families.distributions import Named
+from glmcore.families.rows import Curvature, RowLikelihood, collapsed
+from glmcore.families.stirling import rising_factorial
+from glmcore.families.traits import Auxiliary
 from glmcore.support.arrays import Floats
+
+THETA = Auxiliary(
+    "theta",
+    "θ",
+    -1,
+    at_infinity="θ ran to infinity: the counts vary no more than Poisson counts do, so this is the Poisson fit.",
+    at_zero="θ ran to zero: the counts above zero have a longer tail than any negative binomial's. Their "
+    "intercept is then not finite, but the ratios and the predictions hold.",
+    undetermined="The counts are too few or too alike to estimate θ. Use the Poisson version of this model.",
+)
 
 
 def count_likelihood(y: Floats | None, eta: Floats, log_theta: Floats | None = None) -> RowLikelihood:
-    """Of a zero in every row where `y` is None. Without θ, the Poisson's. θ is the same in every row."""
+    """Of a zero in every row where `y` is None. Without θ, the Poisson's."""
     mu = np.exp(np.clip(eta, -300, 300))
     if log_theta is None:
         if y is None:
             return RowLikelihood(-mu, [-mu], lambda: [(0, 0, mu)])
         counts, places = _distinct(y)
         return RowLikelihood(y * eta - mu - special.gammaln(counts + 1)[places], [y - mu], lambda: [(0, 0, mu)])
-    theta = np.exp(np.clip(log_theta[..., :1], -200, 200))
+    theta = np.exp(np.clip(collapsed(log_theta), -200, 200))
     ratio = mu / theta
     growth, share = np.log1p(ratio), ratio / (1 + ratio)
     size = theta if y is None else theta + y
     expected, values = size * share, -size * growth
     scores, bend = [-expected, expected - theta * growth], np.zeros(1)
     if y is not None:
-        counts, places = _distinct(y)
-        rising, slope, bend = (table[..., places] for table in _rising_factorial(counts, theta))
+        counts, places = _distinct(y) if theta.shape[-1] == 1 else (y, slice(None))
+        rising, slope, bend = (table[..., places] for table in rising_factorial(counts, theta))
         values, scores = values + y * eta + rising, [scores[0] + y, scores[1] + slope]
 
     def curvature() -> Curvature:
@@ -39,29 +52,51 @@ def _distinct(y: Floats) -> tuple[Floats, Floats | slice]:
     return (np.arange(top + 1), y.astype(np.intp)) if top < len(y) else (y, slice(None))
 
 
-def _rising_factorial(y: Floats, theta: Floats) -> tuple[Floats, Floats, Floats]:
-    """log(Γ(y + θ) / (Γ(θ) θ^y y!)) and two derivatives in log θ, with Stirling's leading terms cancelled by hand."""
-    size, growth = y + theta, np.log1p(y / theta)
-    errors = _stirling_error(size) - _stirling_error(theta)
-    slope = theta * growth - y + y / (2 * size) + theta * errors[1]
-    bend = slope + y * y / size - y * (size + theta) / (2 * size**2) + theta**2 * errors[2]
-    return (size - 0.5) * growth - y + errors[0] - special.gammaln(y + 1), slope, bend
+def above_zero(eta: Floats, *log_theta: Floats) -> tuple[Floats, list[Floats]]:
+    """The chance of a count above zero, and the derivatives of minus its log."""
+    zero = count_likelihood(None, eta, *log_theta)
+    above = -np.expm1(zero.values)
+    return above, [score * (1 - above) / above for score in zero.scores]
 
 
-def _stirling_error(x: Floats) -> Floats:
-    """log Γ(x) less Stirling's formula, and its first two derivatives."""
-    r = 1 / x
-    s = r * r
-    series = [
-        r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s / 1680))),
-        -s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s / 240))),
-        r * s * (1 / 6 - s * (1 / 30 - s * (1 / 42 - s / 30))),
-    ]
-    errors, small = np.array(series), x < 20
-    x, r = x[small], r[small]
-    errors[:, small] = (
-        special.gammaln(x) - (x - 0.5) * np.log(x) + x - 0.5 * np.log(2 * np.pi),
-        special.digamma(x) - np.log(x) + r / 2,
-        special.zeta(2, x) - r - r * r / 2,
-    )
-    return errors
+def truncated_likelihood(y: Floats, eta: Floats, *log_theta: Floats) -> RowLikelihood:
+    """Of the count, given that it is above zero."""
+    count, zero = count_likelihood(y, eta, *log_theta), count_likelihood(None, eta, *log_theta)
+    above = -np.expm1(zero.values)
+    odds = (1 - above) / above
+    pulls = [odds * score for score in zero.scores]
+
+    def curvature() -> Curvature:
+        for (i, j, own), (_, _, of_zero) in zip(count.curvature(), zero.curvature(), strict=True):
+            yield i, j, own + odds * of_zero - pulls[i] * zero.scores[j] / above
+
+    scores = [score + pull for score, pull in zip(count.scores, pulls, strict=True)]
+    return RowLikelihood(count.values - np.log(above), scores, curvature)
+
+
+def truncated_saturated(y: Floats, *log_theta: Floats) -> Floats:
+    """The highest that likelihood can be, by bisection for the μ whose truncated mean is the count."""
+    shape = [collapsed(eta) for eta in log_theta]
+    counts, places = np.unique(y, return_inverse=True) if np.size(shape) <= 1 else (y, slice(None))
+    low, high = np.full(len(counts), np.min(shape, initial=0) - 30.0), np.log(counts + 1)
+    for _ in range(26):
+        eta = (low + high) / 2
+        is_short = np.exp(eta) / above_zero(eta, *shape)[0] < counts
+        low, high = np.where(is_short, (eta, high), (low, eta))
+    return np.where(counts > 1, truncated_likelihood(counts, eta, *shape).values, 0)[places]
+
+
+def count_distribution(eta: Floats, *log_theta: Floats) -> tuple[Named, list[Floats]]:
+    """Parameters that ran off to a limit are brought back to where SciPy keeps its digits, and returned too."""
+    if not log_theta or np.all(~(log_theta[0] <= 18)):
+        eta = np.maximum(eta, -20)
+        return Named("poisson", np.exp(eta)), [eta]
+    lift = np.maximum(-18 - log_theta[0], 0)
+    shape = np.minimum(log_theta[0] + lift, 18)
+    eta = np.maximum(eta + lift, shape - 23 - np.clip(shape - 5, 0, 7))
+    return Named("nbinom", np.exp(shape), special.expit(shape - eta)), [eta, shape]
+
+
+def count_variance(mean: Floats, eta: Floats, *log_theta: Floats) -> Floats:
+    """Of counts whose zeros have been added to or taken from, so that their mean is `mean`."""
+    return mean * (1 + np.exp(eta) + (np.exp(eta - log_theta[0]) if log_theta else 0)) - mean**2

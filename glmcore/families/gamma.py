@@ -7,11 +7,15 @@ import scipy
 
 from glmcore.families.base import Family, Response
 from glmcore.families.distributions import Named
+from glmcore.families.stirling import stirling_error
+from glmcore.families.traits import Auxiliary, Kind
 from glmcore.support.arrays import Floats, Mask
 
 
 class PositiveFamily(Family):
-    extra_parameters = 1
+    kind = Kind.POSITIVE
+    auxiliaries = (Auxiliary("shape", "the shape", -1),)
+    weights_are_precisions = True
 
     def objections(self, y: Floats) -> list[tuple[Mask, str]]:
         advice = "Leave such rows out, or use a Gaussian or quasi-Poisson model."
@@ -19,10 +23,11 @@ class PositiveFamily(Family):
 
 
 class Gamma(PositiveFamily):
-    name = "gamma"
+    name = kin = "gamma"
     title = "Gamma"
     links = ("inverse", "log", "identity", "sqrt", "inverse_squared")
     canonical_link = "inverse"
+    takes_dispersion_formula = True
 
     def variance(self, mu: Floats) -> Floats:
         return mu * mu
@@ -33,6 +38,12 @@ class Gamma(PositiveFamily):
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
         ratio = y / mu
         return 2 * (ratio - 1 - np.log(ratio))
+
+    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+        shape = np.exp(log_precision)
+        error, slope, bend = stirling_error(shape)
+        height = (log_precision - np.log(2 * np.pi)) / 2 - error - np.log(response.y)
+        return height, 0.5 - shape * slope, -shape * (slope + shape * bend)
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         total = response.weights.sum()
@@ -48,6 +59,6 @@ class Gamma(PositiveFamily):
             dispersion = deviance / (2 * counts @ (shape * (np.log(shape) - scipy.special.digamma(shape))) - spent)
         return dispersion
 
-    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+    def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         shape = response.weights / dispersion
         return Named("gamma", shape, 0, mu / shape)

@@ -6,16 +6,18 @@ import numpy as np
 
 from glmcore.families.base import Family, Response
 from glmcore.families.distributions import Named
+from glmcore.families.traits import Auxiliary, Kind
 from glmcore.support.arrays import Floats
 
 
 class Gaussian(Family):
     name = "gaussian"
     title = "Gaussian"
+    kind, kin = Kind.CONTINUOUS, "gaussian"
     links = ("identity", "log", "inverse", "sqrt")
     canonical_link = "identity"
-    mean_range = (-np.inf, np.inf)
-    extra_parameters = 1
+    auxiliaries = (Auxiliary("sigma", "the residual SD", 2),)
+    takes_dispersion_formula = weights_are_precisions = is_normal = True
 
     def variance(self, mu: Floats) -> float:
         return 1.0
@@ -26,9 +28,12 @@ class Gaussian(Family):
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
         return (y - mu) ** 2
 
+    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+        return (log_precision - np.log(2 * np.pi)) / 2, 0.5, 0
+
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         n = response.cases
         return float(np.log(response.single.weights) @ response.counts - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
 
-    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+    def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         return Named("norm", mu, np.sqrt(dispersion / response.weights))

@@ -11,7 +11,7 @@ from glmcore.support.arrays import Floats
 
 
 class InverseGaussian(PositiveFamily):
-    name = "inverse_gaussian"
+    name = kin = "inverse_gaussian"
     title = "inverse Gaussian"
     links = ("inverse_squared", "log", "inverse", "identity", "sqrt")
     canonical_link = "inverse_squared"
@@ -25,12 +25,15 @@ class InverseGaussian(PositiveFamily):
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
         return (y / mu - 1) ** 2 / y
 
+    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+        return (log_precision - np.log(2 * np.pi * response.y**3)) / 2, 0.5, 0
+
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         total = response.weights.sum()
         return (
             -float(total * (1 + np.log(2 * np.pi * deviance / total)) + 3 * response.weights @ np.log(response.y)) / 2
         )
 
-    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+    def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         shape = response.weights / dispersion
         return Named("invgauss", mu / shape, 0, shape)

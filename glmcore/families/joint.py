@@ -1,43 +1,65 @@
-"""What a family with several linear predictors must supply."""
+"""What a family must supply to be fitted over its row likelihood, with one linear predictor or several."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterator
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from glmcore.design.coding import Design, Part
+from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Predictor
-from glmcore.families.base import BaseFamily, Response
-from glmcore.families.links import Link
+from glmcore.families.base import BaseFamily, Family, Response
+from glmcore.families.links import LINKS, Link
+from glmcore.families.rows import RowLikelihood
 from glmcore.formula.terms import Formula
-from glmcore.support.arrays import Floats
-
-if TYPE_CHECKING:
-    from glmcore.fitting.joint import JointLikelihood, JointPoint
-    from glmcore.models.joint import JointModel
-
-# Minus the second derivative in linear predictors i and j, as (i, j, values) with i <= j. A pair left out is zero.
-Curvature = Iterable[tuple[int, int, Floats]]
+from glmcore.support.arrays import Floats, Mask
 
 
-@dataclass(frozen=True)
-class RowLikelihood:
-    """Each row's log-likelihood, and its derivatives in the linear predictors, before any weights."""
+class Problem(Protocol):
+    """The rows to be fitted, and two quick fits from which a family makes its start."""
 
-    values: Floats
-    scores: list[Floats]
-    curvature: Callable[[], Curvature]
+    @property
+    def response(self) -> Response: ...
+    @property
+    def link(self) -> Link: ...
+    @property
+    def predictors(self) -> list[Predictor]: ...
+    def nearest(self, side: int, eta: Floats | float) -> Floats: ...
+    def rough_fit(self, side: int, family: Family, link: Link, response: Response) -> Floats: ...
+
+
+class Evaluation(Protocol):
+    """A problem at one set of parameters."""
+
+    @property
+    def likelihood(self) -> Problem: ...
+    @property
+    def parameters(self) -> Floats: ...
+    @property
+    def etas(self) -> list[Floats]: ...
+    @property
+    def rows(self) -> RowLikelihood: ...
+    def with_outcome(self, y: float) -> Self: ...
+
+
+class Fit(Protocol):
+    """What a family may look at, to say how its fit went."""
+
+    @property
+    def point(self) -> Evaluation: ...
+    @property
+    def parts(self) -> tuple[Part, ...]: ...
+    @property
+    def infinite(self) -> Mask: ...
+    def predictor_errors(self, block: int) -> Floats: ...
 
 
 class JointFamily(BaseFamily, ABC):
     """The parameters are one block for each entry of `sides`, then any extra ones."""
 
     fixed_dispersion = True
-    discrete = True
-    mean_link: ClassVar[str]  # the scale on which a predicted mean's interval is made
-    has_local_optima: ClassVar[bool] = False
+    has_local_optima = False
 
     @abstractmethod
     def formulas(self, formula: Formula) -> list[Formula]:
@@ -49,10 +71,15 @@ class JointFamily(BaseFamily, ABC):
 
     def informative_weights(self, response: Response, side: int) -> Floats:
         """Zero for a row that says nothing about this design's coefficients."""
-        return response.weights
+        return self.copies(response)
+
+    def unit(self, response: Response, link: Link) -> float:
+        """A large change in the first linear predictor. Only one in the response's own units needs to say."""
+        return 1.0
 
     def extra_predictors(self, response: Response, start: int) -> list[Predictor]:
-        return []
+        ones = Matrix.of(np.ones((1, len(response.y))))
+        return [Predictor(ones, slice(place, place + 1)) for place in range(start, start + self.extra_parameters)]
 
     def reported(self, response: Response, width: int) -> Floats:
         """The coefficients are this matrix times the parameters."""
@@ -62,37 +89,35 @@ class JointFamily(BaseFamily, ABC):
     def parts(self, designs: list[Design], response: Response, link: Link) -> tuple[Part, ...]: ...
 
     @abstractmethod
-    def row_likelihood(self, y: Floats, etas: list[Floats], link: Link) -> RowLikelihood:
-        """Each linear predictor may be a stack, with the rows along its last axis."""
-
-    @abstractmethod
-    def starts(self, likelihood: "JointLikelihood") -> Iterator[Floats]:
+    def starts(self, problem: Problem) -> Iterator[Floats]:
         """The usual start, then any others that may lead to another optimum."""
 
     @abstractmethod
-    def means(self, point: "JointPoint") -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
+    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
         """The mean, or each category's probability, with its derivative in each linear predictor."""
 
-    @abstractmethod
-    def distribution(self, point: "JointPoint") -> Any: ...
+    def band_link(self, link: Link) -> Link:
+        """The scale on which a predicted mean's interval is made."""
+        return LINKS["logit" if self.mean_range[1] == 1 else "log"]
 
     @abstractmethod
-    def residuals(self, point: "JointPoint") -> tuple[Floats, Floats, Floats]:
+    def distribution(self, point: Evaluation) -> Any: ...
+
+    @abstractmethod
+    def residuals(self, point: Evaluation) -> tuple[Floats, Floats, Floats]:
         """Each row's fitted value, the response's departure from it, and its variance."""
 
-    def saturated(self, point: "JointPoint") -> Floats | float:
+    def saturated(self, point: Evaluation) -> Floats | float:
         """The highest log-likelihood that each row could have on its own."""
         return 0.0
 
-    def position(self, model: "JointModel") -> tuple[str, Floats]:
-        return "Fitted mean", model.fitted
+    def position(self, point: Evaluation) -> tuple[str, Floats]:
+        """What to plot residuals against, and its title."""
+        return "Fitted mean", next(self.means(point))[0]
 
-    def shape(self, model: "JointModel") -> dict[str, float]:
-        return {}
-
-    def is_vague(self, model: "JointModel") -> bool:
+    def is_vague(self, fit: Fit) -> bool:
         """Whether some part is so loosely held that each profile limit would take dozens of refits."""
         return False
 
-    def notes(self, model: "JointModel") -> Iterator[str]:
+    def notes(self, fit: Fit) -> Iterator[str]:
         yield from ()

@@ -21,6 +21,10 @@ class Link:
     bend: Callable[[Floats, Floats], Any]  # d log(slope)/dη
     lowest: float = -np.inf  # η must stay above this
 
+    def valid_mean(self, eta: Floats) -> Floats:
+        """NaN below the link's range."""
+        return self.mean(eta if self.lowest == -np.inf else np.where(eta > self.lowest, eta, np.nan))
+
     @property
     def acts_on(self) -> str:
         """What a coefficient changes, where the mean is a probability."""

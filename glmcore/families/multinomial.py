@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,18 +9,17 @@ from glmcore.design.coding import Design, Part
 from glmcore.errors import InputError
 from glmcore.families.base import Response
 from glmcore.families.categorical import CategoricalFamily
-from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.families.joint import Evaluation, Problem
 from glmcore.families.links import Link
+from glmcore.families.rows import Curvature, RowLikelihood
+from glmcore.families.traits import Kind
 from glmcore.formula.terms import Formula
 from glmcore.support.arrays import Floats
 
-if TYPE_CHECKING:
-    from glmcore.fitting.joint import JointLikelihood
-    from glmcore.models.joint import JointModel
-
 
 class Multinomial(CategoricalFamily):
-    name = "multinomial"
+    name = kin = "multinomial"
+    kind = Kind.NOMINAL
     title = "multinomial"
     links = ("logit",)
     most_categories = 30
@@ -49,14 +47,14 @@ class Multinomial(CategoricalFamily):
             for i, name in enumerate(others)
         )
 
-    def row_likelihood(self, y: Floats, etas: list[Floats], link: Link) -> RowLikelihood:
+    def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
         highest = reduce(np.maximum, etas, np.zeros(1))
         shares = [np.exp(eta - highest) for eta in etas]
         total = sum(shares, np.exp(-highest))
         values, scores = -highest - np.log(total), []
         for code, (eta, share) in enumerate(zip(etas, shares, strict=True), 1):
             share /= total
-            here = (y == code).astype(float)
+            here = (response.y == code).astype(float)
             values += here * eta
             scores.append(here - share)
 
@@ -68,15 +66,14 @@ class Multinomial(CategoricalFamily):
 
         return RowLikelihood(values, scores, curvature)
 
-    def starts(self, likelihood: "JointLikelihood") -> Iterator[Floats]:
+    def starts(self, problem: Problem) -> Iterator[Floats]:
         """One Newton step from constant shares, where the information needs only one X'WX."""
-        y, weights = likelihood.response.y, likelihood.response.weights
+        y, weights = problem.response.y, problem.response.weights
         shares = np.bincount(y.astype(int), weights) / weights.sum()
         ratios = (y == np.arange(len(shares))[:, None]) / shares[:, None]
         # The step overshoots for a rare category, so it is damped there.
         damping = np.minimum(10 * np.minimum(shares[1:], shares[0]), 1)[:, None]
-        yield likelihood.nearest(0, np.log(shares[1:, None] / shares[0]) + damping * (ratios[1:] - ratios[0])).ravel()
+        yield problem.nearest(0, np.log(shares[1:, None] / shares[0]) + damping * (ratios[1:] - ratios[0])).ravel()
 
-    def position(self, model: "JointModel") -> tuple[str, Floats]:
-        first, _, _ = next(self.means(model.point))
-        return f"Fitted probability of {model.categories[0]}", first
+    def position(self, point: Evaluation) -> tuple[str, Floats]:
+        return f"Fitted probability of {point.likelihood.response.categories[0]}", next(self.means(point))[0]

@@ -7,12 +7,12 @@ import numpy as np
 import scipy
 
 from glmcore.families.base import Response, y_log_ratio
+from glmcore.families.counts import THETA, count_distribution
 from glmcore.families.distributions import Named
 from glmcore.families.poisson import Poisson, tally
+from glmcore.families.traits import Trait
 from glmcore.support.arrays import Floats
 from glmcore.support.roots import increasing_root
-
-INFINITE_THETA = "θ ran to infinity: the counts vary no more than Poisson counts do, so this is the Poisson fit."
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,10 @@ class NegativeBinomial(Poisson):
     name = "negative_binomial"
     title = "negative binomial"
     canonical_link = None
-    extra_parameters = 1
+    traits = Trait.OVERDISPERSED
+    firth_links = ()
+    auxiliaries = (THETA,)
+    takes_dispersion_formula = True
 
     theta: float = np.inf
     theta_std_error: float = np.nan
@@ -43,10 +46,16 @@ class NegativeBinomial(Poisson):
         saturated = self.distribution(response, counts, 1).logpmf(counts)
         return float(totals @ saturated - deviance / 2)
 
-    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+    def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         if self.theta == np.inf:
             return super().distribution(response, mu, dispersion)
         return Named("nbinom", self.theta, self.theta / (self.theta + mu))
+
+    def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
+        return count_distribution(np.log(mu), *logs)[0]
+
+    def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
+        return [min(self.refitted(response, mu).theta, 20 * max(mu.mean(), 1))]
 
     @property
     def shape(self) -> dict[str, float]:
@@ -59,7 +68,7 @@ class NegativeBinomial(Poisson):
         return NegativeBinomial(self.theta * np.exp(step))
 
     def notes(self) -> tuple[str, ...]:
-        return (INFINITE_THETA,) if self.theta == np.inf else ()
+        return (THETA.at_infinity,) if self.theta == np.inf else ()
 
     def refitted(self, response: Response, mu: Floats, pull: float = 0) -> "NegativeBinomial":
         y, weights = response.y, response.weights

@@ -7,7 +7,6 @@ columns are then found as in any other model.
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,23 +17,22 @@ from glmcore.design.predictors import Predictor
 from glmcore.errors import listing
 from glmcore.families.base import Response
 from glmcore.families.categorical import CategoricalFamily
-from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.families.joint import Evaluation, Fit, Problem
 from glmcore.families.links import TAILS, Link
+from glmcore.families.rows import Curvature, RowLikelihood
+from glmcore.families.traits import Kind
 from glmcore.formula.syntax import Call, Node, column_name, names_in, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor
 from glmcore.preparation.levels import is_alphabetical, natural_order
 from glmcore.support.arrays import Floats
 
-if TYPE_CHECKING:
-    from glmcore.fitting.joint import JointLikelihood, JointPoint
-    from glmcore.models.joint import JointModel
-
 BEYOND = 1e30  # stands for the infinite thresholds at either end
 
 
 class Ordinal(CategoricalFamily):
-    name = "ordinal"
+    name = kin = "ordinal"
+    kind = Kind.ORDERED
     title = "ordinal"
     links = ("logit", "probit", "cloglog", "cauchit")
     most_categories = 100
@@ -85,7 +83,7 @@ class Ordinal(CategoricalFamily):
             Part("thresholds", "Thresholds", replace(design, terms=()), columns, link.name, below, constants=cuts),
         )
 
-    def row_likelihood(self, y: Floats, etas: list[Floats], link: Link) -> RowLikelihood:
+    def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
         eta, upper, lower = etas
         top, bottom = TAILS[link.name](upper - eta), TAILS[link.name](lower - eta)
         # Take the difference in whichever tail keeps its digits.
@@ -99,24 +97,25 @@ class Ordinal(CategoricalFamily):
 
         return RowLikelihood(np.log(probability), [down - up, up, -down], curvature)
 
-    def starts(self, likelihood: "JointLikelihood") -> Iterator[Floats]:
-        totals = np.bincount(likelihood.response.y.astype(int), likelihood.response.weights).cumsum()
-        cuts = likelihood.link.of_mean(totals[:-1] / totals[-1])
-        yield np.concatenate([likelihood.nearest(0, -cuts[0]), cuts[1:] - cuts[0]])
+    def starts(self, problem: Problem) -> Iterator[Floats]:
+        totals = np.bincount(problem.response.y.astype(int), problem.response.weights).cumsum()
+        cuts = problem.link.of_mean(totals[:-1] / totals[-1])
+        yield np.concatenate([problem.nearest(0, -cuts[0]), cuts[1:] - cuts[0]])
 
-    def residuals(self, point: "JointPoint") -> tuple[Floats, Floats, Floats]:
+    def residuals(self, point: Evaluation) -> tuple[Floats, Floats, Floats]:
         """A residual is positive where more of the row's probability lies below its category than above."""
         own, others, variance = super().residuals(point)
         (eta, upper, lower), tails = point.etas, TAILS[point.likelihood.link.name]
         return own, np.copysign(others, tails(lower - eta).below - tails(upper - eta).above), variance
 
-    def position(self, model: "JointModel") -> tuple[str, Floats]:
-        return "Linear predictor", model.point.etas[0] - model.point.coefficients[0]
+    def position(self, point: Evaluation) -> tuple[str, Floats]:
+        return "Linear predictor", point.etas[0] - point.parameters[0]
 
-    def notes(self, model: "JointModel") -> Iterator[str]:
-        yield from super().notes(model)
-        if not model.response.order_is_known:
-            yield f"The categories are taken in alphabetical order: {listing(model.categories, 8)}. Check that order."
+    def notes(self, fit: Fit) -> Iterator[str]:
+        yield from super().notes(fit)
+        if not (response := fit.point.likelihood.response).order_is_known:
+            levels = listing(response.categories, 8)
+            yield f"The categories are taken in alphabetical order: {levels}. Check that order."
 
 
 def _has_chosen_order(frame: Frame, node: Node, levels: tuple[str, ...]) -> bool:

@@ -1,23 +1,28 @@
 """Counts whose variance is their mean, or a multiple of it."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
 from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
+from glmcore.families.counts import count_likelihood
 from glmcore.families.distributions import Named
+from glmcore.families.links import Link
+from glmcore.families.rows import RowLikelihood
+from glmcore.families.traits import Kind, Trait
 from glmcore.support.arrays import Floats, Mask
 
 
 class Poisson(Family):
-    name = "poisson"
+    name = kin = "poisson"
     title = "Poisson"
     links = ("log", "identity", "sqrt")
-    canonical_link: ClassVar[str | None] = "log"
+    canonical_link: str | None = "log"
+    kind = Kind.COUNT
+    firth_links: tuple[str, ...] = ("log",)
     fixed_dispersion = True
-    discrete = True
 
     def variance(self, mu: Floats) -> Floats:
         return mu
@@ -28,11 +33,19 @@ class Poisson(Family):
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
         return 2 * (y_log_ratio(y, mu) - y + mu)
 
+    def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
+        (eta, *log_theta), y = etas, self.outcomes(response)
+        if link.name == "log":
+            return count_likelihood(y, eta, *log_theta)
+        mu = link.valid_mean(eta)
+        slope = link.slope(eta, mu) / mu
+        return count_likelihood(y, np.log(mu), *log_theta).through(slope, link.bend(eta, mu) - slope)
+
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         y, totals = tally(response)
         return float(totals @ (y * np.log(y + 1e-300) - y - scipy.special.gammaln(y + 1)) - deviance / 2)
 
-    def distribution(self, response: Response, mu: Floats, dispersion: float) -> Any:
+    def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         return Named("poisson", mu)
 
     def outcomes(self, response: Response) -> Floats:
@@ -64,4 +77,5 @@ class QuasiPoisson(Poisson):
     name = "quasipoisson"
     title = "quasi-Poisson"
     fixed_dispersion = False
-    has_likelihood = False
+    traits = Trait.QUASI
+    firth_links = ()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from glmcore.design.frame import Frame
 from glmcore.errors import InputError
 from glmcore.families.base import Family, Response
 from glmcore.families.compound import CompoundPoisson, saturated_series, unit_deviance
+from glmcore.families.traits import Auxiliary, Kind
 from glmcore.formula.syntax import Node, plain
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.roots import increasing_root
@@ -18,29 +20,27 @@ LOWEST_POWER, HIGHEST_POWER = 1.01, 1.99
 
 @dataclass(frozen=True)
 class Tweedie(Family):
-    name = "tweedie"
+    name = kin = "tweedie"
     title = "Tweedie"
+    kind = Kind.AMOUNT
     links = ("log",)
+    auxiliaries = (Auxiliary("phi", "the dispersion", 1),)
+    takes_power = weights_are_precisions = True
 
     power: float = 1.5
     estimated: bool = True
 
-    @classmethod
-    def with_power(cls, power: float) -> "Tweedie":
+    def with_power(self, power: float) -> "Tweedie":
         if not (isinstance(power, int | float | np.floating) and LOWEST_POWER <= power <= HIGHEST_POWER):
             raise InputError(
                 f"The Tweedie power is {power}, but it must lie between {LOWEST_POWER} and {HIGHEST_POWER}. "
                 "For 1 use quasi-Poisson, for 2 Gamma, and for 3 inverse Gaussian."
             )
-        return cls(float(power), estimated=False)
+        return Tweedie(float(power), estimated=False)
 
     @property
-    def extra_parameters(self) -> int:  # type: ignore[override]
+    def extra_parameters(self) -> int:
         return 1 + self.estimated
-
-    @property
-    def has_point_mass(self) -> bool:
-        return True
 
     @property
     def shape(self) -> dict[str, float]:
@@ -55,6 +55,13 @@ class Tweedie(Family):
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
         return unit_deviance(y, np.maximum(mu, 1e-300), self.power)
 
+    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+        positive = response.y > 0
+        logs = np.log(np.where(positive, response.y, 1))
+        peaks = (2 - self.power) * logs + log_precision - np.log(2 - self.power)
+        height, rise, bend = saturated_series(peaks.ravel(), self.power).reshape(3, *peaks.shape) * positive
+        return height - logs, rise, bend
+
     def starting_mean(self, response: Response) -> Floats:
         return response.y + 0.1 * (response.y == 0)
 
@@ -67,7 +74,7 @@ class Tweedie(Family):
             raise InputError(f"{plain(node)} is 0 in every row used, so there is nothing to explain.")
         return response
 
-    def distribution(self, response: Response, mu: Floats, dispersion: float) -> CompoundPoisson:
+    def distribution(self, response: Response, mu: Floats, dispersion: Any) -> CompoundPoisson:
         return CompoundPoisson(mu, dispersion / response.weights, self.power)
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:

@@ -1,18 +1,18 @@
 """Some rows can only be zero, and the rest are counts that may be, as in `pscl::zeroinfl`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from glmcore.families.joint import Curvature, RowLikelihood
+from glmcore.families.base import Response
+from glmcore.families.counts import THETA
+from glmcore.families.joint import Evaluation, Fit, Problem
 from glmcore.families.links import TAILS, Link
-from glmcore.families.two_part import COUNT, THETA, ZERO, TwoPartFamily
+from glmcore.families.rows import Curvature, RowLikelihood
+from glmcore.families.traits import Trait
+from glmcore.families.two_part import SHAPE, ZERO, TwoPartFamily
 from glmcore.support.arrays import Floats
-
-if TYPE_CHECKING:
-    from glmcore.fitting.joint import JointLikelihood, JointPoint
-    from glmcore.models.joint import JointModel
 
 VAGUE = 0.75  # a typical row's interval for its chance of being an extra zero says nothing once it is this wide
 
@@ -20,14 +20,15 @@ VAGUE = 0.75  # a typical row's interval for its chance of being an extra zero s
 class ZeroInflatedPoisson(TwoPartFamily):
     name = "zero_inflated_poisson"
     title = "zero-inflated Poisson"
+    traits = Trait.INFLATED
     count_subject = "the mean count of rows that are not always zero"
     zero_event = "being an extra zero"
     has_local_optima = True
     shares_offsets = False  # more exposure cannot make an extra zero likelier
 
-    def row_likelihood(self, y: Floats, etas: list[Floats], link: Link) -> RowLikelihood:
-        count, tails = self.counts(y, etas), TAILS[link.name](etas[ZERO])
-        is_zero = (y == 0).astype(float)
+    def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
+        count, tails = self.counts(response.y, etas), TAILS[link.name](etas[ZERO])
+        is_zero = (response.y == 0).astype(float)
         # For a row above zero the count's own probability is left out here, as it could underflow.
         ordinary = tails.above * np.exp(count.values * is_zero) + 1e-300
         chance = ordinary + tails.below * is_zero
@@ -40,44 +41,42 @@ class ZeroInflatedPoisson(TwoPartFamily):
             yield ZERO, ZERO, slope * (slope - tails.bend)
             doubt = is_zero * tails.below / chance
             for i, j, values in count.curvature():
-                yield i * THETA, j * THETA, counted * values - doubt * scores[i] * count.scores[j]
+                yield i * SHAPE, j * SHAPE, counted * values - doubt * scores[i] * count.scores[j]
             for i, score in enumerate(scores):
-                yield min(ZERO, i * THETA), max(ZERO, i * THETA), score * (slope + leaving)
+                yield min(ZERO, i * SHAPE), max(ZERO, i * SHAPE), score * (slope + leaving)
 
         return RowLikelihood(np.log(chance) + count.values * (1 - is_zero), [scores[0], slope, *scores[1:]], curvature)
 
-    def starts(self, likelihood: "JointLikelihood") -> Iterator[Floats]:
+    def starts(self, problem: Problem) -> Iterator[Floats]:
         """Optima differ in which part explains the zeros, and in which rows the extra zeros lie."""
-        y, weights, shape = likelihood.response.y, likelihood.response.weights, np.zeros(self.extra_parameters)
-        above = likelihood.rough_fit(COUNT, "poisson", y, weights * np.where(y > 0, 1, 0.1))
-        zeros = likelihood.rough_fit(ZERO, "binomial", 1 - np.minimum(y, 1), weights)
+        y, shape = problem.response.y, np.zeros(self.extra_parameters)
+        above, zeros = self.rough_counts(problem, np.where(y > 0, 1, 0.1)), self.rough_zeros(problem, y == 0)
         yield np.concatenate([above, zeros, shape])
-        every = likelihood.rough_fit(COUNT, "poisson", y, weights)
-        rare = likelihood.nearest(ZERO, float(likelihood.link.of_mean(np.mean(y == 0) / 4)))
-        pattern = zeros - likelihood.nearest(ZERO, float(likelihood.link.of_mean(np.mean(y == 0))))
+        every = self.rough_counts(problem, 1)
+        rare = problem.nearest(ZERO, float(problem.link.of_mean(np.mean(y == 0) / 4)))
+        pattern = zeros - problem.nearest(ZERO, float(problem.link.of_mean(np.mean(y == 0))))
         for count, steepness in ((every, 0), (every, -2), (above, 3)):
             yield np.concatenate([count, rare + steepness * pattern, shape])
 
-    def shares(self, point: "JointPoint") -> tuple[Floats, Floats, list[Any]]:
-        tails = TAILS[point.likelihood.link.name](point.etas[ZERO])
-        zero = tails.below + tails.above * np.exp(self.counts(None, point.etas).values)
-        return zero, tails.above, [0, -tails.density / (tails.above + 1e-300), 0][: len(point.etas)]
+    def shares(self, etas: list[Floats], link: Link) -> tuple[Floats, Floats, list[Any]]:
+        tails = TAILS[link.name](etas[ZERO])
+        zero = tails.below + tails.above * np.exp(self.counts(None, etas).values)
+        return zero, tails.above, [0, -tails.density / (tails.above + 1e-300), 0][: len(etas)]
 
-    def saturated(self, point: "JointPoint") -> Floats:
+    def saturated(self, point: Evaluation) -> Floats:
         y = point.likelihood.response.y
         return np.where(y > 0, self.counts(y, [np.log(y + 1e-300), *point.etas[ZERO:]]).values, 0)
 
-    def is_vague(self, model: "JointModel") -> bool:
-        return bool(model.infinite[model.parts[ZERO].columns].any() or np.median(_zero_errors(model)) > 1)
+    def is_vague(self, fit: Fit) -> bool:
+        return bool(fit.infinite[fit.parts[ZERO].columns].any() or np.median(fit.predictor_errors(ZERO)) > 1)
 
-    def notes(self, model: "JointModel") -> Iterator[str]:
-        yield from super().notes(model)
-        zero, point = model.parts[ZERO], model.point
+    def notes(self, fit: Fit) -> Iterator[str]:
+        zero, point = fit.parts[ZERO], fit.point
         plain = "negative binomial" if self.extra_parameters else "Poisson"
-        eta, errors, below = point.etas[ZERO], _zero_errors(model), model.link.mean
+        eta, errors, below = point.etas[ZERO], fit.predictor_errors(ZERO), point.likelihood.link.mean
         if below(eta).max() < 1e-6:
             yield f"The zero part is not identified: there are no extra zeros, so this is the plain {plain} fit."
-        elif model.infinite[zero.columns].any():
+        elif fit.infinite[zero.columns].any():
             yield (
                 "The zero part is not identified: its best fit makes an extra zero impossible or certain in some rows. "
                 "Give it fewer predictors, or use a hurdle model."
@@ -89,12 +88,8 @@ class ZeroInflatedPoisson(TwoPartFamily):
             )
 
 
-def _zero_errors(model: "JointModel") -> Floats:
-    """Of each row's linear predictor."""
-    return np.sqrt(model.likelihood.matrices[ZERO].squared_norms(model.information_root[model.parts[ZERO].columns]))
-
-
 class ZeroInflatedNegativeBinomial(ZeroInflatedPoisson):
     name = "zero_inflated_negative_binomial"
     title = "zero-inflated negative binomial"
-    extra_parameters = 1
+    traits = Trait.INFLATED | Trait.OVERDISPERSED
+    auxiliaries = (THETA,)

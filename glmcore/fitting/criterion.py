@@ -32,7 +32,7 @@ class Criterion:
         if not (reml or likelihood.canonical or point.expected_factor is None):
             self.fisher = point.expected_factor @ point.expected_factor.T - likelihood.penalty
         self.variances, self.drift = np.zeros(len(point.mu)), np.zeros(len(factor))
-        if (likelihood.family.name, likelihood.link.name) != ("gaussian", "identity"):
+        if not (likelihood.family.is_normal and likelihood.canonical):
             spread = self.root if reml else point.covariance_root
             if not reml:
                 sizes, axes = np.linalg.eigh(spread.T @ likelihood.penalty @ spread)

@@ -7,11 +7,10 @@ import numpy as np
 
 from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Gradients, Predictor
-from glmcore.families import Response
-from glmcore.families.binomial import QuasiBinomial
-from glmcore.families.joint import JointFamily, RowLikelihood
-from glmcore.families.links import LINKS, Link
-from glmcore.families.poisson import Poisson
+from glmcore.families import Family, Response
+from glmcore.families.joint import JointFamily
+from glmcore.families.links import Link
+from glmcore.families.rows import RowLikelihood
 from glmcore.fitting.cholesky import cholesky, inverse_root, solve
 from glmcore.fitting.likelihood import BasePoint, Likelihood
 from glmcore.fitting.newton import minimise
@@ -76,21 +75,24 @@ class JointLikelihood:
             predictors.append(Predictor(matrix, slice(start, start := start + matrix.width), self.offsets[side]))
         return predictors + self.family.extra_predictors(self.response, start)
 
+    @cached_property
+    def copies(self) -> Floats:
+        return self.family.copies(self.response)
+
     @property
     def width(self) -> int:
         return self.predictors[-1].columns.stop
 
     def nearest(self, side: int, eta: Floats | float) -> Floats:
         """The coefficients that come nearest to giving every row this linear predictor, or each of a stack."""
-        matrix, offset, weights = self.matrices[side], self.offsets[side], self.response.weights
+        matrix, offset, weights = self.matrices[side], self.offsets[side], self.copies
         factor = cholesky(matrix.gram(weights))
         products = matrix.cross(weights * (eta if offset is None else eta - offset))
         return products * 0 if factor is None else solve(factor, products.T).T
 
-    def rough_fit(self, side: int, family: str, y: Floats, weights: Floats) -> Floats:
-        """A Poisson or binomial GLM on one design, to start from."""
-        chosen, link = (Poisson(), LINKS["log"]) if family == "poisson" else (QuasiBinomial(), self.link)
-        glm = Likelihood(self.matrices[side], Response(y, weights), self.offsets[side], chosen, link)
+    def rough_fit(self, side: int, family: Family, link: Link, response: Response) -> Floats:
+        """A GLM on one design, to start from."""
+        glm = Likelihood(self.matrices[side], response, self.offsets[side], family, link)
         if (start := next(starting_points(glm), None)) is None:
             return np.zeros(glm.matrix.width)
         optimum = minimise(start, tolerance=0.1)
@@ -100,30 +102,30 @@ class JointLikelihood:
 class JointPoint(BasePoint):
     likelihood: JointLikelihood
 
-    def __init__(self, likelihood: JointLikelihood, coefficients: Floats, etas: list[Floats] | None = None) -> None:
+    def __init__(self, likelihood: JointLikelihood, coefficients: Floats) -> None:
         self.likelihood, self.coefficients = likelihood, coefficients
         self.parameters = (
             coefficients if likelihood.axes is None else likelihood.origin + coefficients @ likelihood.axes.T
         )
-        if etas is not None:
-            self.etas = etas
 
     @cached_property
     def etas(self) -> list[Floats]:
         return [predictor.at(self.parameters) for predictor in self.likelihood.predictors]
 
-    def with_predictors(self, etas: list[Floats]) -> "JointPoint":
-        return JointPoint(self.likelihood, self.coefficients, etas)
+    def with_outcome(self, y: float) -> "JointPoint":
+        response = self.likelihood.response
+        there = replace(self.likelihood, response=replace(response, y=np.full(len(response.y), float(y))))
+        return there.at(self.coefficients)
 
     @cached_property
     def rows(self) -> RowLikelihood:
         likelihood = self.likelihood
-        return likelihood.family.row_likelihood(likelihood.response.y, self.etas, likelihood.link)
+        return likelihood.family.row_likelihood(likelihood.response, self.etas, likelihood.link)
 
     @cached_property
     def objective(self) -> Any:
         """Minus twice the log-likelihood."""
-        value = -2 * (self.rows.values @ self.likelihood.response.weights)
+        value = -2 * (self.rows.values @ self.likelihood.copies)
         return np.where(np.isfinite(value), value, np.inf)[()]
 
     @property
@@ -132,7 +134,7 @@ class JointPoint(BasePoint):
 
     @cached_property
     def score(self) -> Floats:
-        score, axes = self.row_scores.total(self.likelihood.response.weights), self.likelihood.axes
+        score, axes = self.row_scores.total(self.likelihood.copies), self.likelihood.axes
         return score if axes is None else score @ axes
 
     @cached_property
@@ -141,7 +143,7 @@ class JointPoint(BasePoint):
         information = np.zeros((likelihood.width,) * 2)
         for i, j, values in self.rows.curvature():
             left, right = likelihood.predictors[i], likelihood.predictors[j]
-            block = left.matrix.cross_gram(right.matrix, values * likelihood.response.weights)
+            block = left.matrix.cross_gram(right.matrix, values * likelihood.copies)
             information[left.columns, right.columns] += block
             if i != j:
                 information[right.columns, left.columns] += block.T

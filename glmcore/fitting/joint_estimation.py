@@ -34,8 +34,17 @@ class JointEstimate:
 
     @cached_property
     def covariance_root(self) -> Floats:
+        return self.to_model @ self._root
+
+    @cached_property
+    def working_root(self) -> Floats:
+        """The same on the columns of `point`."""
+        return self._root if (axes := self.point.likelihood.axes) is None else axes @ self._root
+
+    @cached_property
+    def _root(self) -> Floats:
         factor = self.point.observed_factor if self.outcome == "converged" else None
-        return self.to_model * np.nan if factor is None else self.to_model @ inverse_root(factor)
+        return np.nan * np.eye(len(self.point.coefficients)) if factor is None else inverse_root(factor)
 
     def is_flat(self, contrasts: Floats) -> Mask:
         """Which rows of `contrasts` have no finite estimate."""
@@ -49,7 +58,8 @@ def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
     blocks = [bases[side] for side in family.sides(response)]
     working = replace(likelihood, matrices=[basis.matrix for basis in bases])
     extra = np.eye(working.width - sum(basis.matrix.width for basis in blocks))
-    gram = _diagonal(*(basis.gram / response.weights.sum() for basis in blocks), extra)
+    grams = [basis.gram / working.copies.sum() for basis in blocks]
+    gram = _diagonal(grams[0] / family.unit(response, likelihood.link) ** 2, *grams[1:], extra)
     metric = Metric(gram, [predictor.columns for predictor in working.predictors])
     optimum = _best_optimum(replace(working, metric=metric))
     point, converged = optimum.point, optimum.converged
@@ -112,7 +122,7 @@ def _merit(optimum: Optimum[JointPoint]) -> float:
 
 
 def _curves_by(point: JointPoint, least: float) -> bool:
-    metric, cases = point.likelihood.metric, point.likelihood.response.weights.sum()
+    metric, cases = point.likelihood.metric, point.likelihood.copies.sum()
     assert metric is not None
     return cholesky(point.information - least * cases * metric.gram) is not None
 
@@ -127,7 +137,7 @@ def _flat_directions(point: JointPoint) -> tuple[Floats, Floats, Floats]:
     if _curves_by(point, SUSPECT) or not np.isfinite(point.information).all():
         return metric.gram[:, :0], metric.gram, np.zeros_like(position)
     sizes, axes = np.linalg.eigh(metric.whitening.T @ point.information @ metric.whitening)
-    sizes, axes = np.abs(sizes) / likelihood.response.weights.sum(), metric.whitening @ axes
+    sizes, axes = np.abs(sizes) / likelihood.copies.sum(), metric.whitening @ axes
     for bound in (SUSPECT, 1e-9, NEGLIGIBLE):
         flat = axes[:, sizes < bound]
         runaway = flat @ (flat.T @ metric.gram @ position)

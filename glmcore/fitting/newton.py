@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from glmcore.families import Response
+from glmcore.families import BaseFamily, Response
 from glmcore.fitting.cholesky import solve
 from glmcore.fitting.likelihood import BasePoint, Point
 from glmcore.support.arrays import CHUNK, Floats
@@ -37,14 +37,8 @@ def newton_step(point: BasePoint, factor: Floats, held: Floats | None) -> Floats
 
 def minimise(point: P, held: Floats | None = None, tolerance: float = TOLERANCE, like_r: bool = False) -> Optimum[P]:
     """With `like_r`, take R's own scoring steps for as long as R would, so that the iteration count is R's."""
-    likelihood, response = point.likelihood, point.likelihood.response
-    # A separated fit's deviance goes to zero, and then needs a scale of its own.
-    floor = (
-        0.1 * min(1.0, float(response.weights @ response.y) / len(response.y) + 1e-9)
-        if likelihood.family.discrete
-        else 0
-    )
-    ceiling = response.weights.sum() if likelihood.family.fixed_dispersion else np.inf
+    response = point.likelihood.response
+    floor, ceiling = _objective_sizes(point.likelihood.family, response)
     counted, last_gain, use_hessian = 0, np.inf, not like_r
     step, reuse = np.zeros_like(point.coefficients), False
     factor: Floats | None = None
@@ -72,6 +66,16 @@ def minimise(point: P, held: Floats | None = None, tolerance: float = TOLERANCE,
         reuse = not reuse and 3e-8 * scale < gain < min(1e-5 * scale, 1e-2 * last_gain) and last_gain < np.inf
         point, last_gain = following, gain
     return Optimum(point, step, iteration, False)
+
+
+def _objective_sizes(family: BaseFamily, response: Response) -> tuple[float, float]:
+    """What to add to the objective's size, and the most that it counts for, when judging a gain."""
+    if family.discrete:
+        # A separated fit's deviance goes to zero, and then needs a scale of its own.
+        floor = 0.1 * min(1.0, float(response.weights @ response.y) / len(response.y) + 1e-9)
+        return floor, response.weights.sum() if family.fixed_dispersion else np.inf
+    # A density's log is of any size or sign, according to the response's units.
+    return (family.copies(response).sum(), 0) if family.fixed_dispersion else (0, np.inf)
 
 
 def _descend(point: P, step: Floats, trusted: bool) -> P | None:

@@ -11,9 +11,8 @@ from glmcore.design.coding import Coefficient, Design, Part
 from glmcore.design.frame import Frame
 from glmcore.design.predictors import Gradients, Mean
 from glmcore.errors import InputError, listing
-from glmcore.families import BaseFamily, Response
+from glmcore.families import BaseFamily, Kind, Response
 from glmcore.families.links import Link
-from glmcore.formula.syntax import Call, plain
 from glmcore.formula.terms import Term
 from glmcore.inference.base import Inference, Uncertainty
 from glmcore.inference.choice import Errors
@@ -115,11 +114,7 @@ class Model(ABC):
 
     @property
     def response_name(self) -> str:
-        """For a reader: 'died' of cbind(died, total - died), or 'status = dead' where that level is the event."""
-        node = self.design.formula.response
-        while isinstance(node, Call) and node.function in ("cbind", "factor", "relevel"):
-            node = node.arguments[0]
-        return plain(node) if self.response.event is None else f"{plain(node)} = {self.response.event}"
+        return self.response.name(self.design.formula.response)
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -151,7 +146,7 @@ class Model(ABC):
 
     @property
     def is_linear(self) -> bool:
-        return self.family.name == "gaussian" and self.link.name == "identity"
+        return self.family.is_normal and self.link.name == "identity"
 
     @property
     def is_share(self) -> bool:
@@ -159,7 +154,7 @@ class Model(ABC):
 
     @property
     def is_binary(self) -> bool:
-        return self.is_share and self.response.trials is None
+        return self.family.kind is Kind.TRIALS and self.response.trials is None
 
     # How it went
 

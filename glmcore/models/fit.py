@@ -12,7 +12,6 @@ from glmcore.errors import InputError, listing
 from glmcore.families import FAMILIES, BaseFamily, Family
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import LINKS, Link
-from glmcore.families.tweedie import Tweedie
 from glmcore.fitting.estimation import estimate
 from glmcore.fitting.joint import JointLikelihood
 from glmcore.fitting.joint_estimation import estimate_jointly
@@ -31,15 +30,13 @@ from glmcore.support.arrays import Floats, Integers
 if TYPE_CHECKING:
     from glmcore.models.spec import ModelSpec
 
-FIRTH_LINKS = {"binomial": ("logit", "probit", "cloglog", "cauchit"), "poisson": ("log",)}
-
 
 def fit_spec(
     spec: "ModelSpec", data: pd.DataFrame, table: pd.DataFrame, kept: Integers | None, limits: Limits
 ) -> Model:
     """`data` is the `kept` rows of the whole `table`."""
     weights, method = spec.weights, spec.method
-    power = spec.power if isinstance(FAMILIES.get(spec.family), Tweedie) else None
+    power = spec.power if spec.family in FAMILIES and FAMILIES[spec.family].takes_power else None
     chosen_family, chosen_link = choose_family(spec.family, spec.link, method, power)
     parsed = parse_formula(spec.formula, [name for name in data.columns.tolist() if isinstance(name, str)])
     _refuse_unsupported(parsed, chosen_family, method)
@@ -124,17 +121,14 @@ def choose_family(
 ) -> tuple[BaseFamily, Link]:
     if family not in FAMILIES:
         raise InputError(f"There is no family called {family}. Choose {listing(FAMILIES, 99, 'or')}.")
-    chosen = FAMILIES[family]
-    if power is not None:
-        if not isinstance(chosen, Tweedie):
-            raise InputError(f"Only the Tweedie family has a power. Leave it out of a {chosen.title} model.")
-        chosen = Tweedie.with_power(power)
+    chosen = FAMILIES[family] if power is None else FAMILIES[family].with_power(power)
     link = link or chosen.links[0]
     if link not in chosen.links:
         raise InputError(f"The {chosen.title} family has no {link} link. Choose {listing(chosen.links, 9, 'or')}.")
     if method not in (None, "firth"):
         raise InputError(f"There is no method called {method}. Leave it out, or choose firth.")
-    if method and link not in FIRTH_LINKS.get(family, ()):
-        offered = [f"{name} models ({listing(links, last='or')} link)" for name, links in FIRTH_LINKS.items()]
+    if method and link not in chosen.firth_links:
+        able = [other for other in FAMILIES.values() if other.firth_links]
+        offered = [f"{other.name} models ({listing(other.firth_links, last='or')} link)" for other in able]
         raise InputError(f"Firth's method is for {listing(offered)}.")
     return chosen, LINKS[link]

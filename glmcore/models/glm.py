@@ -16,7 +16,6 @@ from glmcore.fitting import null
 from glmcore.fitting.estimation import Estimate
 from glmcore.fitting.likelihood import Likelihood
 from glmcore.fitting.separation import movements
-from glmcore.formula.syntax import plain
 from glmcore.formula.terms import Term
 from glmcore.inference.base import Uncertainty
 from glmcore.inference.clustered import Regression
@@ -45,9 +44,7 @@ class Glm(Model):
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        subject = f"the mean of {plain(self.design.formula.response)}"
-        if self.family.mean_range == (0, 1):
-            subject = f"the {self.link.acts_on} of {self.response_name}"
+        subject = self.family.subject(self.design.formula.response, self.response, self.link)
         return (Part("", "", self.design, slice(0, self.design.width), self.link.name, subject),)
 
     @property

@@ -1,4 +1,4 @@
-"""A model with several linear predictors: hurdle, zero-inflated, ordinal or multinomial."""
+"""A model with a row likelihood of several linear predictors, such as a hurdle or an ordinal one."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +12,7 @@ from glmcore.design.predictors import Gradients, Mean
 from glmcore.errors import InputError
 from glmcore.families import Response
 from glmcore.families.joint import JointFamily
-from glmcore.families.links import LINKS, Link
+from glmcore.families.links import Link
 from glmcore.fitting.joint import JointLikelihood, JointPoint
 from glmcore.fitting.joint_estimation import JointEstimate, estimate_jointly
 from glmcore.formula.terms import Term
@@ -64,7 +64,15 @@ class JointModel(Model):
     @cached_property
     @np.errstate(all="ignore")
     def notes(self) -> tuple[str, ...]:
-        return (*self.family.notes(self), *super().notes) if self.converged else ()
+        if not self.converged:
+            return ()
+        lost = [(auxiliary, self.shape[auxiliary.name]) for auxiliary in self.family.constants]
+        limits = (
+            {np.inf: auxiliary.at_infinity, 0: auxiliary.at_zero}.get(value, auxiliary.undetermined)
+            for auxiliary, value in lost
+            if not 0 < value < np.inf
+        )
+        return tuple(filter(None, (*limits, *self.family.notes(self), *super().notes)))
 
     @cached_property
     def reported(self) -> Floats:
@@ -107,7 +115,7 @@ class JointModel(Model):
     @np.errstate(all="ignore")
     def scores(self) -> Gradients:
         scores = self.point.row_scores
-        return replace(scores, slopes=[slope * self.response.weights for slope in scores.slopes])
+        return replace(scores, slopes=[slope * self.likelihood.copies for slope in scores.slopes])
 
     @property
     def df_residual(self) -> float:
@@ -116,7 +124,7 @@ class JointModel(Model):
     @property
     def df_null(self) -> float:
         return self.df_residual + sum(
-            bool(c.term) for c, lost in zip(self.coefficients, self.aliased, strict=True) if not lost
+            c.moves_the_mean for c, lost in zip(self.coefficients, self.aliased, strict=True) if not lost
         )
 
     @cached_property
@@ -131,7 +139,7 @@ class JointModel(Model):
 
     @property
     def deviance(self) -> float:
-        return float(self._unit_deviances @ self.response.weights)
+        return float(self._unit_deviances @ self.likelihood.copies)
 
     @cached_property
     def null_deviance(self) -> float:
@@ -143,7 +151,20 @@ class JointModel(Model):
 
     @cached_property
     def shape(self) -> dict[str, float]:
-        return self.family.shape(self) if self.converged else {}
+        shape, constants = {}, self.family.constants if self.converged else ()
+        for place, auxiliary in enumerate(constants, -len(constants)):
+            log = self.point.parameters[place]
+            if self.estimate.is_flat(np.eye(self.likelihood.width)[[place]])[0]:
+                shape[auxiliary.name] = np.inf if log > 10 else 0.0 if log < -10 else np.nan
+            else:
+                shape[auxiliary.name] = float(np.exp(log))
+                shape[f"{auxiliary.name}_std_error"] = float(np.exp(log) * np.linalg.norm(self.inference.root[place]))
+        return shape
+
+    def predictor_errors(self, block: int) -> Floats:
+        """Of each row's value of one linear predictor, under the model's own errors."""
+        predictor = self.likelihood.predictors[block]
+        return np.sqrt(predictor.matrix.squared_norms(self.information_root[predictor.columns]))
 
     def against_null(self) -> tuple[str, float]:
         return "likelihood ratio", self.null_deviance - self.deviance
@@ -152,8 +173,11 @@ class JointModel(Model):
     def without_terms(self, terms: list[Term]) -> tuple[float, int]:
         if not terms:
             return 0.0, 0
-        pairs = zip(self.likelihood.matrices, self.designs, strict=True)
-        smaller = estimate_jointly(replace(self.likelihood, matrices=[m.keep(~d.columns_of(terms)) for m, d in pairs]))
+        matrices = [
+            matrix if design.formula is self.design.formula.dispersion else matrix.keep(~design.columns_of(terms))
+            for matrix, design in zip(self.likelihood.matrices, self.designs, strict=True)
+        ]
+        smaller = estimate_jointly(replace(self.likelihood, matrices=matrices))
         fitted = self.converged and smaller.outcome == "converged"
         rise = float(smaller.point.objective - self.estimate.point.objective) if fitted else np.nan
         return rise, int(np.sum(~self.estimate.aliased)) - int(np.sum(~smaller.aliased))
@@ -167,8 +191,13 @@ class JointModel(Model):
         return self._if_converged(np.array(self.family.residuals(self.point)))
 
     @property
-    def _precisions(self) -> Floats:
-        return self.response.weights if self.frequencies is None else self.response.single.weights
+    def _emphasis(self) -> Floats:
+        """The weight of one case."""
+        return self.likelihood.copies / (1 if self.frequencies is None else self.frequencies)
+
+    @property
+    def _single_copies(self) -> Floats:
+        return self.likelihood.copies / self.response.counts
 
     @property
     def fitted(self) -> Floats:
@@ -181,22 +210,24 @@ class JointModel(Model):
     @cached_property
     def pearson_residuals(self) -> Floats:
         _, departures, variances = self._residuals
-        return departures * np.sqrt(self.response.single.weights) / np.sqrt(np.maximum(variances, 1e-14))
+        return departures * np.sqrt(self._single_copies / np.maximum(variances, 1e-14 * self.family.discrete))
 
     @cached_property
     def deviance_residuals(self) -> Floats:
-        return np.copysign(np.sqrt(self._unit_deviances * self.response.single.weights), self.response_residuals)
+        return np.copysign(np.sqrt(self._unit_deviances * self._single_copies), self.response_residuals)
 
     @cached_property
     @np.errstate(all="ignore")
     def leverage(self) -> Floats:
         """The row's share of the observed information, averaged over the parts that have predictors."""
-        root, predictors, shares = self.information_root, self.likelihood.predictors, np.zeros(self.n)
-        for i, j, values in self.point.rows.curvature():
+        # On the straightened columns, since a covariance of the design's own loses twice the digits that they do.
+        point, root, shares = self.estimate.point, self.estimate.working_root, np.zeros(self.n)
+        predictors = point.likelihood.predictors
+        for i, j, values in point.rows.curvature():
             left, right = predictors[i], predictors[j]
             covariance = root[left.columns] @ root[right.columns].T
             shares += (1 + (i != j)) * values * left.matrix.paired_products(covariance, right.matrix)
-        shares *= self._precisions / len(self.family.sides(self.response))
+        shares *= self._emphasis / len(self.family.sides(self.response))
         return self._if_converged(np.where(shares > 1 - 1e-10, 1, np.maximum(shares, 0)))
 
     @cached_property
@@ -206,14 +237,14 @@ class JointModel(Model):
         room = np.where(self.leverage < 1, 1 - self.leverage, np.nan)
         return (
             self.point.row_scores.squared_norms(self.information_root)
-            * (self._precisions / room) ** 2
+            * (self._emphasis / room) ** 2
             / max(self.rank, 1)
         )
 
     @cached_property
     @np.errstate(all="ignore")
     def _position(self) -> tuple[str, Floats]:
-        return self.family.position(self)
+        return self.family.position(self.point)
 
     @property
     def position(self) -> Floats:
@@ -231,7 +262,7 @@ class JointModel(Model):
             self.likelihood,
             matrices=[matrix.rows(some) for (matrix, _, _), some in zip(built, kept, strict=True)],
             offsets=[offset[some] for (_, offset, _), some in zip(built, kept, strict=True)],
-            response=replace(self.response, y=np.zeros(complete.sum()), weights=np.ones(complete.sum()), repeats=None),
+            response=replace(self.response.typical(complete.sum()), y=np.zeros(complete.sum())),
         )
         return likelihood.at(self.estimate.parameters), complete
 
@@ -239,7 +270,12 @@ class JointModel(Model):
     def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:
         if not self.converged:
             return None
-        return self.family.distribution(self.point if rows is None else self._padded(rows).at(self.estimate.parameters))
+        if rows is None:
+            return self.family.distribution(self.point)
+        likelihood = self._padded(rows)
+        if response is not None:
+            likelihood = replace(likelihood, response=replace(response, y=likelihood.response.y))
+        return self.family.distribution(likelihood.at(self.estimate.parameters))
 
     def _padded(self, rows: pd.DataFrame) -> JointLikelihood:
         """A row that is incomplete or undetermined gets NaN throughout."""
@@ -269,10 +305,10 @@ class JointModel(Model):
         return self._means_at(point), complete
 
     def _means_at(self, point: JointPoint) -> list[Mean]:
-        means, typical = [], 1 if self.categories else self.response.y.mean()
+        means, typical = [], 1 if self.categories else np.abs(self.response.y).mean()
         for values, predictors, slopes in self.family.means(point):
             gradients = Gradients(predictors, slopes, self.likelihood.width)
-            undetermined = self._drift(gradients) > 1e-4 * (values + typical)
+            undetermined = self._drift(gradients) > 1e-4 * (np.abs(values) + typical)
             means.append(Mean(np.where(undetermined | (not self.converged), np.nan, values), gradients))
         return means
 
@@ -284,10 +320,10 @@ class JointModel(Model):
     @np.errstate(all="ignore")
     def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
         means, complete = self.means(rows, scale)
-        band = np.full((3, len(rows), len(means)), np.nan)
+        band, link = np.full((3, len(rows), len(means)), np.nan), self.family.band_link(self.link)
         for i, mean in enumerate(means):
             uncertainty = self.inference.of_rows(mean.gradients)
-            at_limit = self._drift(mean.gradients) > 1e-3 * LINKS[self.family.mean_link].slope(mean.values, mean.values)
+            at_limit = self._drift(mean.gradients) > 1e-3 * link.slope(link.of_mean(mean.values), mean.values)
             band[:, complete, i] = self.band_around(mean.values, uncertainty.only(~at_limit), level)
         return band.reshape(3, -1)
 
@@ -298,7 +334,7 @@ class JointModel(Model):
     @np.errstate(all="ignore")
     def band_around(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
         """Made on the log or logit scale, so that the limits stay in range."""
-        link = LINKS[self.family.mean_link]
+        link = self.family.band_link(self.link)
         eta = link.of_mean(values)
         return np.vstack(
             [values, link.mean(eta + uncertainty.half_widths(level) / link.slope(eta, values) * [[-1], [1]])]

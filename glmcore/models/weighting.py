@@ -7,6 +7,7 @@ import numpy as np
 from glmcore.design.frame import Frame
 from glmcore.errors import InputError, listing
 from glmcore.families.base import BaseFamily, Response, is_fractional
+from glmcore.families.traits import Kind
 from glmcore.formula.syntax import Name, Node
 
 WEIGHTINGS = ("precision", "frequency", "sampling")
@@ -27,9 +28,7 @@ def weighted_response(
         raise InputError(f"{name} {frame.where(wrong, weights)}, and a weight cannot be negative.")
     if weighting in (None, "precision"):
         response = family.read_response(frame, node, weights)
-        is_outcome = bool(response.categories) or (
-            family.mean_range == (0, 1) and family.discrete and response.trials is None
-        )
+        is_outcome = bool(response.categories) or (family.kind is Kind.TRIALS and response.trials is None)
         # One outcome cannot be more precise than another, nor occur 2.4 times.
         if weighting is None and is_outcome and is_fractional(weights).any():
             weighting = "sampling"

@@ -26,7 +26,7 @@ def power_profile(model: Model, powers: Iterable[float] | None = None, level: fl
     refuse_unless_level(level)
     grid = sorted({*np.linspace(1.05, 1.95, 19).round(2), model.family.power} if powers is None else set(powers))
     point, heights = model.estimate.point, []
-    for family in map(Tweedie.with_power, grid):
+    for family in map(model.family.with_power, grid):
         optimum = minimise(replace(point.likelihood, family=family).at(point.coefficients), tolerance=1e-9)
         fitted = optimum.converged and model.converged
         point = optimum.point if fitted else point

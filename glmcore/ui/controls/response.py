@@ -9,7 +9,6 @@ from glmcore.formula import editing
 from glmcore.formula.syntax import Name, names_in, plain
 from glmcore.formula.terms import Formula
 from glmcore.models.base import Model
-from glmcore.models.fit import FIRTH_LINKS
 from glmcore.models.spec import ModelSpec
 from glmcore.preparation.columns import Column, Columns
 from glmcore.preparation.levels import is_alphabetical, natural_order
@@ -150,7 +149,7 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
             if page.link in FAMILIES[name].links
             else FAMILIES[name].links[0]
         )
-        method = work.spec.method if work.spec and link in FIRTH_LINKS.get(name, ()) else None
+        method = work.spec.method if work.spec and link in FAMILIES[name].firth_links else None
         work.change(family=name, link=link, method=method)
 
     if len(page.families) > 1:
@@ -171,7 +170,7 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
             lambda name: set_family(spec.family, name),
             lambda name: capital(link_title(name)),
         )
-    if link in FIRTH_LINKS.get(spec.family, ()) and page.shape != "smooth":
+    if link in FAMILIES[spec.family].firth_links and page.shape != "smooth":
         control(
             st.toggle,
             "Firth's bias reduction",

@@ -1,0 +1,132 @@
+"""A family with a formula for its mean, and further parameters of which the first may have a formula too."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from glmcore.design.coding import Design, Part
+from glmcore.design.predictors import Predictor
+from glmcore.families.base import BaseFamily, Family, Response
+from glmcore.families.joint import Evaluation, JointFamily, Problem
+from glmcore.families.links import LINKS, Link
+from glmcore.families.rows import RowLikelihood
+from glmcore.families.traits import Auxiliary, Kind
+from glmcore.formula.terms import DISPERSION, Formula
+from glmcore.support.arrays import Floats
+
+
+class DistributionalFamily(JointFamily):
+    """Its linear predictors are the mean's, and then the log of each of its `auxiliaries`."""
+
+    pilot: Family  # the GLM that it starts from
+    mean_follows_link = True  # whether the link gives the response's own mean
+    spread_is_modelled = False
+
+    def with_modelled_spread(self) -> Self:
+        twin = copy(self)
+        twin.spread_is_modelled = True
+        return twin
+
+    @property
+    def constants(self) -> tuple[Auxiliary, ...]:
+        return self.auxiliaries[self.spread_is_modelled :]
+
+    def formulas(self, formula: Formula) -> list[Formula]:
+        return [formula] if formula.dispersion is None else [formula, formula.dispersion]
+
+    def sides(self, response: Response) -> list[int]:
+        return [0, 1] if self.spread_is_modelled else [0]
+
+    def unit(self, response: Response, link: Link) -> float:
+        if self.kind not in (Kind.CONTINUOUS, Kind.POSITIVE):
+            return 1.0
+        y = response.y
+        size, gaps = np.abs(y).mean(keepdims=True), np.abs(y - np.median(y))
+        return float((np.median(gaps) or gaps.mean() or 1) / np.abs(link.slope(link.of_mean(size), size)).max())
+
+    def parts(self, designs: list[Design], response: Response, link: Link) -> tuple[Part, ...]:
+        mean, *spread = designs
+        subject = self.subject(mean.formula.response, response, link)
+        columns = slice(mean.width, sum(design.width for design in designs))
+        return (
+            Part("", "Mean" if spread else "", mean, slice(0, mean.width), link.name, subject),
+            *(Part(DISPERSION, "Spread", d, columns, "log", self.auxiliaries[0].title, "dispersion_") for d in spread),
+        )
+
+    def starts(self, problem: Problem) -> Iterator[Floats]:
+        mean = self.starting_coefficients(problem)
+        logs = np.log(self.starting_auxiliaries(problem.response, problem.link.mean(problem.predictors[0].at(mean))))
+        spread = problem.nearest(1, logs[0]) if self.spread_is_modelled else logs[:1]
+        yield np.concatenate([mean, spread, logs[1:]])
+
+    def starting_coefficients(self, problem: Problem) -> Floats:
+        return problem.rough_fit(0, self.pilot, problem.link, problem.response)
+
+    @abstractmethod
+    def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
+        """At the means that the link gives, and these logs of the auxiliaries."""
+
+    @abstractmethod
+    def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]: ...
+
+    def linked_means(self, point: Evaluation) -> Floats:
+        """NaN beyond the link's range, where the model gives an impossible mean such as a negative amount."""
+        mu, (low, high) = point.likelihood.link.valid_mean(point.etas[0]), self.mean_range
+        return np.where((mu < low) | (mu > high), np.nan, mu)
+
+    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
+        mu = self.linked_means(point)
+        yield mu, point.likelihood.predictors[:1], [point.likelihood.link.slope(point.etas[0], mu) * np.ones_like(mu)]
+
+    def band_link(self, link: Link) -> Link:
+        return link
+
+    def distribution(self, point: Evaluation) -> Any:
+        return self.distribution_at(point.likelihood.response.single, self.linked_means(point), point.etas[1:])
+
+    def residuals(self, point: Evaluation) -> tuple[Floats, Floats, Floats]:
+        response, (mean, _, _) = point.likelihood.response, next(self.means(point))
+        return mean, response.y - mean, self.variances(point, mean)
+
+    def variances(self, point: Evaluation, mean: Floats) -> Floats:
+        """On the scale of the response, which for trials is a share."""
+        response = point.likelihood.response
+        return self.distribution(point).var() / (1 if response.trials is None else response.trials**2)
+
+    def saturated(self, point: Evaluation) -> Floats:
+        """With the auxiliaries held, as a GLM's deviance holds its dispersion."""
+        response, link = point.likelihood.response, LINKS[self.safe_link]
+        inside = np.clip(response.y, self.mean_range[0] + 1e-300, self.mean_range[1] - 1e-16)
+        return self.row_likelihood(response, [link.of_mean(inside), *point.etas[1:]], link).values
+
+
+class ByRow(DistributionalFamily):
+    """A GLM's family, with its dispersion or θ as one more linear predictor."""
+
+    def __init__(self, family: Family) -> None:
+        self.pilot = family
+        for declared in ("name", "title", "kind", "kin", "traits", "links", "auxiliaries", "weights_are_precisions"):
+            setattr(self, declared, getattr(family, declared))
+        self.takes_dispersion_formula = family.takes_dispersion_formula
+
+    def outcomes(self, response: Response) -> Floats:
+        return self.pilot.outcomes(response)
+
+    def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
+        return self.pilot.row_likelihood(response, etas, link)
+
+    def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
+        return self.pilot.distribution_at(response, mu, logs)
+
+    def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
+        return self.pilot.starting_auxiliaries(response, mu)
+
+
+def by_row(family: BaseFamily, spread: bool = False) -> JointFamily:
+    """Any family with a likelihood, as `JointLikelihood` takes it. With `spread`, it has a dispersion formula."""
+    joint = ByRow(family) if isinstance(family, Family) else family
+    assert isinstance(joint, JointFamily) and family.has_likelihood
+    return joint.with_modelled_spread() if spread and isinstance(joint, DistributionalFamily) else joint

@@ -1,0 +1,45 @@
+"""The words in which a family describes itself, so that nothing else need know it by name."""
+
+from dataclasses import dataclass
+from enum import Flag, StrEnum, auto
+
+
+class Kind(StrEnum):
+    """Of response."""
+
+    CONTINUOUS = auto()
+    POSITIVE = auto()
+    AMOUNT = auto()  # positive, or exactly zero
+    COUNT = auto()
+    TRIALS = auto()  # 0/1 rows, or successes out of trials
+    PROPORTION = auto()  # strictly between 0 and 1, with no trials behind it
+    ORDERED = auto()
+    NOMINAL = auto()
+
+
+class Trait(Flag):
+    """How a family departs from the plainest of its kin."""
+
+    NONE = 0
+    QUASI = auto()  # a mean and a variance, but no likelihood
+    OVERDISPERSED = auto()
+    LONG_TAILED = auto()
+    HURDLE = auto()
+    INFLATED = auto()
+    TRUNCATED = auto()
+
+    LOOSER = OVERDISPERSED | LONG_TAILED  # by a parameter whose limit gives the plainer family again
+    TWO_PART = HURDLE | INFLATED
+    ZEROS = TWO_PART | TRUNCATED
+
+
+@dataclass(frozen=True)
+class Auxiliary:
+    """A positive parameter beside the mean. It is fitted as a log."""
+
+    name: str  # in `statistics`
+    title: str
+    power: float  # to which the dispersion rises with it: 2 for a standard deviation, and −1 for a precision
+    at_infinity: str = ""  # what to tell the reader where it has no finite estimate
+    at_zero: str = ""
+    undetermined: str = ""
