@@ -25,6 +25,14 @@ class Link:
         """NaN below the link's range."""
         return self.mean(eta if self.lowest == -np.inf else np.where(eta > self.lowest, eta, np.nan))
 
+    def range_for(self, means: tuple[float, float]) -> tuple[float, float]:
+        """The linear predictors that give a mean within these bounds."""
+        if means[0] == -np.inf:
+            return self.lowest, np.inf
+        with np.errstate(divide="ignore"):
+            low, high = sorted(self.of_mean(np.array(means, dtype=float)))
+        return low, high
+
     @property
     def acts_on(self) -> str:
         """What a coefficient changes, where the mean is a probability."""

@@ -51,8 +51,18 @@ class JointEstimate:
         return np.linalg.norm(contrasts @ self.flat, axis=1) > 1e-4 * np.linalg.norm(contrasts @ self.to_model, axis=1)
 
 
-@np.errstate(all="ignore")
-def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
+@dataclass(frozen=True)
+class Straightened:
+    """A likelihood on columns that are fit to solve, and the way back to the designs' own."""
+
+    likelihood: JointLikelihood
+    metric: Metric
+    to_model: Floats
+    aliased: Mask
+    null_space: Floats
+
+
+def straightened(likelihood: JointLikelihood) -> Straightened:
     family, response = likelihood.family, likelihood.response
     bases = [find_basis(m, family.informative_weights(response, i)) for i, m in enumerate(likelihood.matrices)]
     blocks = [bases[side] for side in family.sides(response)]
@@ -61,7 +71,19 @@ def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
     grams = [basis.gram / working.copies.sum() for basis in blocks]
     gram = _diagonal(grams[0] / family.unit(response, likelihood.link) ** 2, *grams[1:], extra)
     metric = Metric(gram, [predictor.columns for predictor in working.predictors])
-    optimum = _best_optimum(replace(working, metric=metric))
+    return Straightened(
+        replace(working, metric=metric),
+        metric,
+        _diagonal(*(basis.to_model for basis in blocks), extra),
+        np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)]),
+        _diagonal(*(basis.null_space.T for basis in blocks), extra[:, :0]),
+    )
+
+
+@np.errstate(all="ignore")
+def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
+    straight = straightened(likelihood)
+    optimum, to_model = _best_optimum(straight.likelihood), straight.to_model
     point, converged = optimum.point, optimum.converged
     flat, axes, runaway = _flat_directions(point)
     if flat.size:
@@ -74,14 +96,12 @@ def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
     if converged and np.abs(point.shortened(optimum.step) - optimum.step).max(initial=0) == 0:
         point = point.likelihood.at(point.coefficients + optimum.step)
         point.observed_factor = optimum.point.observed_factor
-    to_model = _diagonal(*(basis.to_model for basis in blocks), extra)
-    aliased = np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)])
     return JointEstimate(
         point,
         to_model @ axes if flat.size else to_model,
         to_model @ point.parameters,
-        aliased,
-        _diagonal(*(basis.null_space.T for basis in blocks), extra[:, :0]),
+        straight.aliased,
+        straight.null_space,
         to_model @ flat,
         to_model @ runaway,
         optimum.iterations,

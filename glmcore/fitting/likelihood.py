@@ -41,13 +41,7 @@ class Likelihood:
 
     @cached_property
     def eta_range(self) -> tuple[float, float]:
-        """The linear predictors that give a valid mean."""
-        low, high = self.family.mean_range
-        if low == -np.inf:
-            return self.link.lowest, np.inf
-        with np.errstate(divide="ignore"):
-            ends = sorted(self.link.of_mean(np.array([low, high], dtype=float)))
-        return ends[0], ends[1]
+        return self.link.range_for(self.family.mean_range)
 
     def working_weights(self, eta: Floats, mu: Floats) -> Floats:
         return in_chunks(lambda w, eta, mu: w * self._precision(eta, mu), self.response.weights, eta, mu)

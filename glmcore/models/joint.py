@@ -152,9 +152,9 @@ class JointModel(Model):
     @cached_property
     def shape(self) -> dict[str, float]:
         shape, constants = {}, self.family.constants if self.converged else ()
-        for place, auxiliary in enumerate(constants, -len(constants)):
+        for place, auxiliary in enumerate(constants, self.likelihood.width - len(constants)):
             log = self.point.parameters[place]
-            if self.estimate.is_flat(np.eye(self.likelihood.width)[[place]])[0]:
+            if self.estimate.is_flat(np.eye(len(self.point.parameters))[[place]])[0]:
                 shape[auxiliary.name] = np.inf if log > 10 else 0.0 if log < -10 else np.nan
             else:
                 shape[auxiliary.name] = float(np.exp(log))
@@ -307,7 +307,7 @@ class JointModel(Model):
     def _means_at(self, point: JointPoint) -> list[Mean]:
         means, typical = [], 1 if self.categories else np.abs(self.response.y).mean()
         for values, predictors, slopes in self.family.means(point):
-            gradients = Gradients(predictors, slopes, self.likelihood.width)
+            gradients = Gradients(predictors, slopes, len(point.parameters))
             undetermined = self._drift(gradients) > 1e-4 * (np.abs(values) + typical)
             means.append(Mean(np.where(undetermined | (not self.converged), np.nan, values), gradients))
         return means
