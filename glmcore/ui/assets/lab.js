@@ -58,7 +58,8 @@ function drawPlot(holder, plot) {
   legend.replaceChildren(...plot.marks.filter((m) => m.label).map((m) => element("span", {}, element(`i.${m.colour}.${m.kind}`), m.label)))
   const { clientWidth: width, clientHeight: height } = canvas, em = parseFloat(getComputedStyle(canvas).fontSize)
   const box = { left: plot.y[0] ? 3.7 * em : 1, right: width - (plot.x[0] ? 0.7 * em : 1), top: em / 2, bottom: height - (plot.x[0] ? 2.7 * em : 1) }
-  if (box.right <= box.left || box.bottom <= box.top) return
+  // Until the lab is on the page it has no size, and `em` is NaN. The observer draws it then.
+  if (!(box.right > box.left && box.bottom > box.top)) return
   const scale = ([, low, high], from, to) => (v) => Math.round(10 * (from + ((v - low) / (high - low)) * (to - from))) / 10
   const X = scale(plot.x, box.left, box.right), Y = scale(plot.y, box.bottom, box.top)
   const text = (words, attributes) => `<text ${attributes}>${escaped(words ?? "")}</text>`
