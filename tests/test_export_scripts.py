@@ -53,6 +53,8 @@ def spec(formula, family="gaussian", link=None, **more):
     return ModelSpec(written(formula), family, link, ranges=(Range("age", 19, 68),), without=("2", "11"), **more)
 
 
+FREQUENCIES = {"weights": "w", "weighting": "frequency"}
+SURVEY = {"weights": "years", "weighting": "sampling", "strata": "if", "cluster": "clinic"}
 SPECS = {
     "linear": spec(f"height ~ {RIGHT}"),
     "weighted": spec(
@@ -75,7 +77,7 @@ SPECS = {
     ),
     "gaussian log": spec(f"`2nd cost` ~ {RIGHT}", "gaussian", "log"),
     "text outcome": spec(f"`cured?` ~ {RIGHT}", "binomial"),
-    "comparison": spec(f"I(height > 0.5) ~ {RIGHT}", "binomial", "probit", covariance="HC0", cluster="clinic"),
+    "comparison": spec(f"I(height > 0.5) ~ {RIGHT}", "binomial", "probit", cluster="clinic"),
     "cbind": spec(f"cbind(hits, trials - hits) ~ {RIGHT}", "binomial", "cloglog"),
     "share": spec(f"share ~ {RIGHT}", "binomial", weights="trials", covariance="HC2"),
     "risk ratio": spec("`if` ~ age", "binomial", "log"),
@@ -98,13 +100,31 @@ SPECS = {
     "ordinal": spec(f"grade ~ {RIGHT}", "ordinal"),
     "ordinal robust": spec("w ~ `log dose`", "ordinal", "cloglog", weights="trials", covariance="HC0"),
     "multinomial": spec("SITE ~ `log dose` + `if`", "multinomial", weights="w", covariance="HC0", cluster="clinic"),
+    "multinomial robust": spec("SITE ~ `log dose`", "multinomial", weights="w", covariance="HC1"),
+    "multinomial cr2": spec("SITE ~ `log dose`", "multinomial", weights="w", cluster="clinic"),
+    "ordinal text": spec("ifelse(w > 1, 'High', ifelse(w > 0, 'Medium', 'Low')) ~ age", "ordinal", covariance="HC3"),
+    "hurdle nb cr2": spec(f"visits ~ {EXPOSED} | SITE", "hurdle_negative_binomial", cluster="clinic"),
+    "inflated nb weighted": spec("visits ~ age | 1", "zero_inflated_negative_binomial", weights="w", covariance="HC2"),
+    "weighted cr2": spec(f"height ~ {RIGHT}", weights="years", cluster="clinic"),
+    "frequencies": spec("height ~ poly(age, 2)", **FREQUENCIES),
+    "frequencies robust": spec("`2nd cost` ~ age", "gamma", "log", covariance="HC3", **FREQUENCIES),
+    "frequencies cr2": spec(f"count ~ {EXPOSED}", "negative_binomial", cluster="clinic", **FREQUENCIES),
+    "survey": spec("`cured?` ~ `log dose` + age", "binomial", **SURVEY),
+    "survey weights alone": spec("`cured?` ~ age", "binomial", weights="years"),
+    "survey nb": spec("count ~ age", "negative_binomial", **SURVEY),
+    "survey ordinal": spec("grade ~ age", "ordinal", **SURVEY),
+    "survey smooth": spec("count ~ s(DOSE, k = 5) + age", "poisson", **SURVEY),
+    "smooth cr2": spec("height ~ s(DOSE) + age", cluster="clinic"),
+    "smooth by": spec("height ~ SITE + s(DOSE, by = SITE, k = 5)"),
     "smooth": spec("height ~ s(DOSE) + SITE"),
     "held smooth": spec(
         "count ~ s(DOSE, k = 5) + age", "poisson", smoothness=((written("s(DOSE)"), 0.5),), covariance="HC3"
     ),
     "smooth nb": spec("count ~ s(age, k = 4) + `log dose`", "negative_binomial"),
 }
-WITH_GLMCORE = {"firth", "inflated cloglog", "smooth", "held smooth", "smooth nb"}
+NO_SECOND_OPINION = {"firth", "inflated cloglog", "survey ordinal", *(name for name in SPECS if "smooth" in name)}
+WITH_GLMCORE = NO_SECOND_OPINION | {"comparison", "ordinal text", "inflated nb weighted"}
+WITH_GLMCORE |= {name for name in SPECS if "cr2" in name or "survey" in name}
 TIDYING = (
     SetMissing("clinic", ("7",)),
     FillMean("age"),
@@ -231,7 +251,7 @@ def test_a_script_prints_the_numbers_of_the_page(ran, name, ending):
     ours = coefficient_table(analysis).dropna(subset="estimate")[theirs.columns]
     if ending == "py":
         assert theirs.index.tolist() == ours.index.tolist()
-    elif model.family.name == "ordinal":  # clm puts the thresholds first
+    elif "ordinal::clm" in script.text:  # clm puts the thresholds first
         theirs = theirs.iloc[np.roll(np.arange(len(theirs)), 1 - len(model.categories))]
     # Searches and numerical derivatives leave fewer digits than IRLS does.
     tolerance = 1e-4 if isinstance(model, Glm) and not model.smooths else 5e-3 if ending == "R" else 1e-3
@@ -241,7 +261,7 @@ def test_a_script_prints_the_numbers_of_the_page(ran, name, ending):
     if "# Wald intervals" not in script.text:  # R interpolates a profile
         assert gaps[["conf_low", "conf_high"]].max(skipna=False) < (1e-2 if ending == "R" else tolerance)
     figures = re.findall(r"^(Deviance|AIC|Theta): (\S+)", printed, re.MULTILINE)
-    assert figures
+    assert figures or model.spec.weighting == "sampling"
     for label, value in figures:
         assert float(value) == pytest.approx(statistics(model)[label.lower()], rel=tolerance), label
 
@@ -254,7 +274,7 @@ def test_every_family_has_a_case():
 def test_the_cross_check_agrees_or_says_why_it_cannot_be_made(name):
     data = read("s.csv", study().to_csv(index=False).encode())
     model = FittedAnalysis.fit(data, SPECS[name], STEPS).model
-    if name in WITH_GLMCORE:
+    if name in NO_SECOND_OPINION:
         with pytest.raises(InputError, match="statsmodels has"):
             cross_check(model)
     else:

@@ -23,8 +23,8 @@ from glmcore.families.rows import Curvature, RowLikelihood
 from glmcore.families.traits import Kind
 from glmcore.formula.syntax import Call, Node, column_name, names_in, walk
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import Factor
-from glmcore.preparation.levels import is_alphabetical, natural_order
+from glmcore.formula.values import LOGICAL, Factor
+from glmcore.preparation.levels import evident_order, is_alphabetical
 from glmcore.support.arrays import Floats
 
 BEYOND = 1e30  # stands for the infinite thresholds at either end
@@ -44,8 +44,8 @@ class Ordinal(CategoricalFamily):
         response = super().read_response(frame, node, weights)
         if _has_chosen_order(frame, node, response.categories):
             return response
-        if (order := natural_order(response.categories)) is None:
-            return replace(response, order_is_known=all(map(str.isdecimal, response.categories)))
+        if (order := evident_order(response.categories)) is None:
+            return replace(response, order_is_known=False)
         codes = Factor(response.y.astype(np.intp), response.categories).recoded(order).codes
         return replace(response, y=codes.astype(float), categories=order)
 
@@ -121,7 +121,7 @@ class Ordinal(CategoricalFamily):
 def _has_chosen_order(frame: Frame, node: Node, levels: tuple[str, ...]) -> bool:
     if not isinstance(frame.values[node], Factor) or not is_alphabetical(levels):
         return True
-    if any(isinstance(part, Call) and (part.keywords or len(part.arguments) > 1) for part in walk(node)):
+    makers = (part for part in walk(node) if isinstance(part, Call) and part.function in ("factor", "ordered", "cut"))
+    if levels == LOGICAL or any(maker.keywords or len(maker.arguments) > 1 for maker in makers):
         return True
-    columns = (frame.data[name] for name in names_in(node) if name in frame.data)
-    return not any(column.dtype.kind == "O" and not getattr(column.dtype, "ordered", False) for column in columns)
+    return any(getattr(frame.data[name].dtype, "ordered", False) for name in names_in(node) if name in frame.data)

@@ -47,6 +47,14 @@ def is_alphabetical(levels: tuple[str, ...]) -> bool:
     return levels == tuple(sorted(levels, key=alphabetical))
 
 
+def evident_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The natural order, or that of levels which are all plain numbers."""
+    try:
+        return tuple(sorted(levels, key=float))
+    except ValueError:
+        return natural_order(levels)
+
+
 def natural_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
     """Lowest first, if the levels are of a usual scale or are bands of numbers such as <18, 18-65 and >65."""
     words = {level: _spelling(level) for level in levels}

@@ -43,7 +43,8 @@ class Outline:
     @cached_property
     def expressions(self) -> list[Node]:
         written = (step.expression for step in self.analysis.steps if isinstance(step, Derive | Filter))
-        return [self.formula, *map(parse, written)]
+        spread = self.analysis.model.design.formula.dispersion
+        return [self.formula, *([] if spread is None else [*spread.variables, *spread.offsets]), *map(parse, written)]
 
     @cached_property
     def functions(self) -> set[str]:
@@ -54,7 +55,7 @@ class Outline:
         """The columns that the script touches, whether read or derived."""
         analysis, model = self.analysis, self.analysis.model
         derived = [step.name for step in analysis.steps if isinstance(step, Derive)]
-        used = {*names_in(*self.expressions), model.spec.weights, model.spec.cluster, *derived}
+        used = {*names_in(*self.expressions), model.spec.weights, model.spec.cluster, model.spec.strata, *derived}
         used |= {getattr(each, "column", None) for each in (*analysis.steps, *analysis.spec.ranges)}
         used |= {name for step in analysis.steps if isinstance(step, Tabulate) for name in (*step.factors, step.count)}
         derived += [after.columns[-1] for step, _, after in self.steps() if isinstance(step, Tabulate)]
@@ -72,6 +73,11 @@ class Outline:
             before, table = table, step.apply(table)
             if not isinstance(step, Drop):
                 yield step, before, table
+
+    @property
+    def mean_weight(self) -> float:
+        model = self.analysis.model
+        return float(np.mean(np.asarray(model.frame.values[Name(str(model.spec.weights))])))
 
     @property
     def left_out(self) -> list[int]:
@@ -131,10 +137,3 @@ def cautions(model: Model) -> list[str]:
         f"No finite estimate exists for {listing(infinite)}: what is printed there is only where the search stopped."
     ]
     return [line for note in (*told[: len(infinite)], *model.notes) for line in remark(note)]
-
-
-def needs_start(model: Model) -> bool:
-    """Whether the link can step outside the range of the mean, so that a default start may fail."""
-    if model.link.name == "log":
-        return model.family.mean_range != (0, np.inf)
-    return not model.is_linear and model.link.name not in ("logit", "probit", "cloglog", "cauchit")

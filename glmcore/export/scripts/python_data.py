@@ -65,6 +65,8 @@ def preparing(outline: Outline) -> Iterator[str]:
     for step, before, after in outline.steps():
         if lines := list(_step(step, before, after)):
             yield from (*remark(step.sentence()), *lines)
+    if outline.analysis.model.errors.survey is not None:
+        yield "whole = d"
     if ranges := outline.analysis.spec.ranges:
         yield "# The ranges set by the sliders"
     for limit in ranges:

@@ -79,6 +79,8 @@ def preparing(outline: Outline, names: Names) -> Iterator[str]:
     for step, before, after in outline.steps():
         yield from remark(step.sentence())
         yield from _step(step, before, after, names)
+    if outline.analysis.model.errors.survey is not None:
+        yield "whole <- d"
     if ranges := outline.analysis.spec.ranges:
         yield "# The ranges set by the sliders"
     for limit in ranges:

@@ -140,10 +140,12 @@ def maximize(model: Any, start: Any) -> tuple:
     return found, axes @ np.linalg.inv((bend + bend.T) / 2) @ axes.T, model.score_obs(found), model.loglike(found)
 
 
-def fit_hurdle(y: Any, X: Any, Z: Any, link: Any, has_theta: bool, offset: Any, zero_offset: Any) -> tuple:
+def fit_hurdle(y: Any, X: Any, Z: Any, link: str, has_theta: bool, offset: Any, zero_offset: Any) -> tuple:
     """Whether a count is above zero, and how large it is if so: two separate fits."""
     above = y > 0
-    zero = sm.GLM(above * 1.0, Z, sm.families.Binomial(link), offset=zero_offset).fit(tol=1e-12)
+    zero = sm.GLM(above * 1.0, Z, sm.families.Binomial(getattr(sm.families.links, link)()), offset=zero_offset).fit(
+        tol=1e-12
+    )
     truncated = TruncatedLFNegativeBinomialP if has_theta else TruncatedLFPoisson
     start = sm.GLM(y[above], X[above], sm.families.Poisson(), offset=offset[above]).fit().params
     b, V, count_scores, log_likelihood = maximize(

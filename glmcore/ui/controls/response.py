@@ -11,7 +11,7 @@ from glmcore.formula.terms import Formula
 from glmcore.models.base import Model
 from glmcore.models.spec import ModelSpec
 from glmcore.preparation.columns import Column, Columns
-from glmcore.preparation.levels import is_alphabetical, natural_order
+from glmcore.preparation.levels import evident_order, is_alphabetical
 from glmcore.ui.first_model import with_response
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
@@ -65,15 +65,15 @@ def response_control(work: Workspace, columns: Columns) -> None:
             st.multiselect,
             "Order, lowest first",
             "order",
-            [level for level in outcome.order or _evident_order(column) if level in column.levels],
+            [level for level in outcome.order or _usual_order(column) if level in column.levels],
             lambda order: _set(work, editing.Outcome(column.name, order=tuple(order))),
             options=column.levels,
         )
 
 
-def _evident_order(column: Column) -> tuple[str, ...]:
+def _usual_order(column: Column) -> tuple[str, ...]:
     is_unsorted = column.is_text and not column.is_ordered and is_alphabetical(column.levels)
-    return (natural_order(column.levels) if is_unsorted else None) or column.levels
+    return (evident_order(column.levels) if is_unsorted else None) or column.levels
 
 
 def order_question(work: Workspace, model: Model) -> None:

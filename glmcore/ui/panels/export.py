@@ -12,12 +12,13 @@ from glmcore.export import contents
 from glmcore.export.analysis import Data, FittedAnalysis, file_stem
 from glmcore.export.crosscheck import cross_check
 from glmcore.export.files import CHART_FORMATS, MIME_TYPES, MOST_ROWS, TABLE_FORMATS, chart_file, table_file
+from glmcore.export.outside.python import script_adapter
+from glmcore.export.outside.r import r_adapter
 from glmcore.export.report import REPORT_FORMATS, report_file
 from glmcore.export.scripts.outline import Outline
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.export.scripts.source import copy_name, plain_copy
-from glmcore.export.scripts.statsmodels_support import why_not, why_not_errors
 from glmcore.ui.guard import guarded
 from glmcore.ui.source import Result, Source
 from glmcore.ui.state import Workspace
@@ -110,11 +111,15 @@ def _scripts(analysis: FittedAnalysis, read_copy: bool | None) -> None:
     data = analysis.data
     unsure = ", or beside the data file if their first lines say so" * (read_copy is None)
     beside = "the data file" if read_copy or data.example else f"your file{unsure}"
-    reason = why_not(analysis.model) or why_not_errors(analysis.model)
-    python = f" The Python one uses glmcore: {reason}." if reason else ""
-    _heading("Scripts", f"They repeat the analysis, steps included. Run them beside {beside}.{python}")
+    adapter, no_r = script_adapter(analysis.model), ""
+    python = f" The Python one uses glmcore: {adapter}." if isinstance(adapter, str) else ""
+    try:
+        r_adapter(analysis.model)
+    except InputError as error:
+        no_r = f" {error}"
+    _heading("Scripts", f"They repeat the analysis, steps included. Run them beside {beside}.{python}{no_r}")
     with st.container(horizontal=True):
-        _download("R script", lambda: r_script(analysis).text, f"{data.stem}.R", "script")
+        _download("R script", lambda: r_script(analysis).text, f"{data.stem}.R", "script", bool(no_r))
         _download("Python script", lambda: python_script(analysis).text, f"{data.stem}_analysis.py", "script")
         if read_copy is not False:
             _download("Data file", lambda: plain_copy(data)[1], copy_name(data), "data")

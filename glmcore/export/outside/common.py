@@ -1,0 +1,20 @@
+"""What adapters in either language ask of a model."""
+
+import math
+
+from glmcore.models.base import Model
+
+START_REMARK = "# This link can leave the range of the mean, so the search starts from GLM Explorer's estimates."
+POWER_REMARK = "# The variance power is GLM Explorer's maximum-likelihood estimate."
+
+
+def has_theta(model: Model) -> bool:
+    """An infinite θ makes it a Poisson model."""
+    return model.shape.get("theta", math.inf) < math.inf
+
+
+def needs_start(model: Model) -> bool:
+    """Whether the link can step outside the range of the mean, so that a default start may fail."""
+    if model.link.name == "log":
+        return model.family.mean_range != (0, math.inf)
+    return not model.is_linear and model.link.name not in ("logit", "probit", "cloglog", "cauchit")

@@ -1,0 +1,19 @@
+"""R's models. The first that takes a fit writes its script."""
+
+from glmcore.errors import InputError
+from glmcore.export.outside.r.base import RModel
+from glmcore.export.outside.r.by_hand import ByHand
+from glmcore.export.outside.r.categories import Clm, Multinom
+from glmcore.export.outside.r.glm import Gam, StatsGlm, Svyglm
+from glmcore.export.outside.r.pscl import Pscl
+from glmcore.export.outside.r.tmb import GlmmTmb
+from glmcore.models.base import Model
+
+ADAPTERS: tuple[type[RModel], ...] = (Svyglm, StatsGlm, Gam, Pscl, Clm, Multinom, GlmmTmb, ByHand)
+
+
+def r_adapter(model: Model) -> type[RModel]:
+    for adapter in ADAPTERS:
+        if model.family.name in adapter.families and adapter.takes(model):
+            return adapter
+    raise InputError(f"R has no function that fits this {model.family.title} model as the page does.")

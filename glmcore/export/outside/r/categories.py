@@ -1,0 +1,48 @@
+"""`ordinal::clm` and `nnet::multinom`."""
+
+from collections.abc import Iterator
+
+from glmcore.export.outside.r.base import RModel, is_plain
+from glmcore.models.base import Model
+
+
+class Clm(RModel):
+    families = ("ordinal",)
+
+    @classmethod
+    def takes(cls, model: Model) -> bool:
+        return is_plain(model)
+
+    def fit(self) -> Iterator[str]:
+        yield self.call("ordinal::clm", f'link = "{self.model.link.name}"')
+
+    def scores(self) -> Iterator[str]:
+        yield "scores <- sandwich::estfun(fit)[, names(estimate), drop = FALSE]"
+
+    def limits(self) -> Iterator[str]:
+        yield from super().limits()
+        if self.model.has_profile and self.model.parts[0].design.terms and self.model.finite.all():
+            yield "# It can profile the slopes."
+            yield 'results[names(fit$beta), c("conf_low", "conf_high")] <- confint(fit, level = level)'
+
+
+class Multinom(RModel):
+    families = ("multinomial",)
+    rows = "rownames(fitted(fit))"
+
+    @classmethod
+    def takes(cls, model: Model) -> bool:
+        """It fits aliased columns as if they were not."""
+        return is_plain(model) and not model.aliased.any()
+
+    def fit(self) -> Iterator[str]:
+        limits = "reltol = 1e-15", "maxit = 5000", "MaxNWts = 100000"
+        yield self.call("nnet::multinom", "Hess = TRUE", "model = TRUE", *limits, "trace = FALSE")
+
+    def estimates(self) -> Iterator[str]:
+        yield from ("V <- vcov(fit)", "estimate <- setNames(as.vector(t(coef(fit))), rownames(V))")
+
+    def scores(self) -> Iterator[str]:
+        yield "gaps <- residuals(fit) * as.vector(fit$weights)"
+        columns = "gaps" if len(self.model.categories) == 2 else "gaps[, -1]"
+        yield f"scores <- do.call(cbind, lapply(data.frame({columns}), `*`, model.matrix(fit$terms, fit$model)))"

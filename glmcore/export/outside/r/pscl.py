@@ -1,0 +1,24 @@
+"""`pscl::hurdle` and `pscl::zeroinfl`."""
+
+from collections.abc import Iterator
+
+from glmcore.export.outside.common import has_theta
+from glmcore.export.outside.r.base import RModel, is_plain
+from glmcore.models.base import Model
+
+FUNCTIONS = {"hurdle_poisson": "hurdle", "hurdle_negative_binomial": "hurdle"}
+FUNCTIONS |= {"zero_inflated_poisson": "zeroinfl", "zero_inflated_negative_binomial": "zeroinfl"}
+
+
+class Pscl(RModel):
+    families = FUNCTIONS
+
+    @classmethod
+    def takes(cls, model: Model) -> bool:
+        """Its scores leave θ out, and so does its gradient for θ the weights."""
+        misses_theta = has_theta(model) and (model.is_robust or model.spec.weights is not None)
+        return is_plain(model) and not misses_theta and not model.aliased.any()
+
+    def fit(self) -> Iterator[str]:
+        options = f'dist = "{"negbin" if has_theta(self.model) else "poisson"}"', f'link = "{self.model.link.name}"'
+        yield self.call(f"pscl::{FUNCTIONS[self.model.family.name]}", *options, "reltol = 1e-15")
