@@ -189,7 +189,7 @@ def partial_residuals(model: Model, column: str, part: int = 0) -> pd.DataFrame:
     if isinstance(study, JointStudy):
         predictor = study.model.likelihood.predictors[part]
         design = study.model.designs[study.model.family.sides(study.response)[part]]
-        matrix, coefficients = predictor.matrix, study.point.parameters[predictor.columns]
+        matrix, coefficients = predictor.matrix, study.model.point.parameters[predictor.columns]
     else:
         assert isinstance(model, Glm)
         matrix, coefficients = model.likelihood.matrix.rows(study.rows), model.estimate.coefficients

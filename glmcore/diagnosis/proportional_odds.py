@@ -32,7 +32,7 @@ TREND_SHARE = 0.6  # of a term's chance of a false alarm, for a slope that chang
 def check(study: Study) -> Trial | None:
     if not (isinstance(study, JointStudy) and study.family.name == "ordinal" and len(study.model.categories) > 2):
         return None
-    model, matrix = study.model, study.blocks[0].matrix
+    model, matrix = study.model, study.model.likelihood.matrices[0]
     count, codes = len(model.categories) - 1, study.response.y.astype(np.intp)
     powers = np.linspace(-1, 1, count) ** np.arange(1, min(count - 1, MOST_CONTRASTS) + 1)[:, None]
     contrasts = np.pad(powers, ((0, 0), (1, 1)))
@@ -42,7 +42,7 @@ def check(study: Study) -> Trial | None:
         # A wide term is tested along its fitted effect.
         picks = np.zeros((coded.width if coded.width <= WIDEST_TERM else 1, matrix.width))
         picks[:, coded.columns] = (
-            np.eye(coded.width) if len(picks) == coded.width else study.point.parameters[coded.columns]
+            np.eye(coded.width) if len(picks) == coded.width else model.point.parameters[coded.columns]
         )
         columns = matrix.times(picks)
         columns -= columns.mean(axis=1, keepdims=True)

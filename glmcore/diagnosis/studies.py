@@ -72,10 +72,12 @@ class GlmStudy(Study):
 
 
 class JointStudy(Study):
+    """On the straightened columns, so that a predictor far from zero costs no digits."""
+
     model: JointModel
 
     def __init__(self, model: JointModel) -> None:
-        self.rows, self.response, self.point = slice(None), model.response, model.point
+        self.rows, self.response, self.point = slice(None), model.response, model.estimate.point
         self.eta, self.rank = self.point.etas[0], model.information_root.shape[1]
         self.repeats, self.shrinkage = independent_draws(self.response, self.eta)
         super().__init__(model)
@@ -83,11 +85,11 @@ class JointStudy(Study):
     @cached_property
     def blocks(self) -> list[Block]:
         root, weights = self._root(), self.response.weights * self.shrinkage
-        pairs = zip(self.model.likelihood.predictors, self.point.rows.scores, strict=True)
+        pairs = zip(self.point.likelihood.predictors, self.point.rows.scores, strict=True)
         return [Block(predictor.matrix, root[predictor.columns], scores * weights) for predictor, scores in pairs]
 
     def _root(self) -> Floats:
-        return self.model.information_root / np.sqrt(self.shrinkage)
+        return self.model.estimate.working_root / np.sqrt(self.shrinkage)
 
     @cached_property
     def information(self) -> Floats:
@@ -172,7 +174,7 @@ class TwoPartStudy(JointStudy):
         return information
 
     def _root(self) -> Floats:
-        root, predictors = super()._root(), self.model.likelihood.predictors
+        root, predictors = super()._root(), self.point.likelihood.predictors
         whitened = np.zeros((root.shape[1],) * 2)
         for (i, left), (j, right) in itertools.combinations_with_replacement(enumerate(predictors), 2):
             gram = left.matrix.cross_gram(right.matrix, self.information[i, j])

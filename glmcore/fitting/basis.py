@@ -10,12 +10,19 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from glmcore.design.matrix import Matrix
-from glmcore.fitting.cholesky import cholesky, solve
+from glmcore.fitting.cholesky import cholesky, inverse_root, solve
 from glmcore.support.arrays import Floats, Mask
 
 # Shares of a column's length that the earlier columns leave unexplained.
 WELL_CONDITIONED = 1e-3
-ALIASED = 1e-11
+ALIASED = 1e-12  # R's is 1e-11, but it measures loosely, and keeps columns of a few times this
+# The same, against the lengths that cancel to explain it. Products of polynomials can pass the first test one by one,
+# and together be singular.
+WELL_SEPARATED = 1e-4
+FRAGILE = (
+    "Some columns so nearly repeat the others that rounding shows in these results, as it does in R's. Centre the "
+    "predictors, or use poly() without raw = TRUE."
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,12 @@ class Basis:
     to_model: Floats  # the design's coefficients are this times the working ones
     aliased: Mask
     null_space: Floats  # a row for each aliased column: the change in coefficients that moves no fitted value
+    cancellation: float = 1.0  # how many times longer than a working column are the design's that make it up
+
+    @property
+    def is_fragile(self) -> bool:
+        """Whether rounding in the design's own columns shows in the fourth digit of the results."""
+        return self.cancellation > 1e12
 
 
 def find_basis(matrix: Matrix, weights: Floats) -> Basis:
@@ -32,12 +45,22 @@ def find_basis(matrix: Matrix, weights: Floats) -> Basis:
     width = len(gram)
     lengths = np.sqrt(gram.diagonal())
     factor = cholesky(gram)
-    if factor is not None and np.all(factor.diagonal() > WELL_CONDITIONED * lengths):
+    if factor is not None and _is_well_conditioned(factor, lengths):
         return Basis(matrix, gram, np.eye(width), np.zeros(width, dtype=bool), np.empty((0, width)))
-    return _sweep(matrix, weights, gram, lengths)
+    basis = _sweep(matrix, weights, gram, lengths, WELL_CONDITIONED)
+    # A column's rounding error grows with each nearly aliased one that it is taken from, so none may be left so.
+    return _sweep(matrix, weights, gram, lengths, 0.5) if basis.cancellation > 1e9 else basis
 
 
-def _sweep(matrix: Matrix, weights: Floats, gram: Floats, lengths: Floats) -> Basis:
+def _is_well_conditioned(factor: Floats, lengths: Floats) -> bool:
+    shares = factor.diagonal() / lengths
+    if shares.prod() > WELL_CONDITIONED:  # the determinant bounds both tests, and spares the inverse
+        return True
+    cancelled = np.linalg.norm(inverse_root(factor) * lengths[:, None], axis=0)
+    return bool(shares.min() > WELL_CONDITIONED and WELL_SEPARATED * cancelled.max() < 1)
+
+
+def _sweep(matrix: Matrix, weights: Floats, gram: Floats, lengths: Floats, least_share: float) -> Basis:
     """A Cholesky factorisation, one column at a time, that goes back to the rows wherever a pivot is in doubt."""
     width = len(gram)
     recipes = list(np.eye(width))  # each column of the growing matrix, in terms of the design's
@@ -47,10 +70,11 @@ def _sweep(matrix: Matrix, weights: Floats, gram: Floats, lengths: Floats) -> Ba
     for j in range(width):
         known = np.ascontiguousarray(factor[: len(kept), : len(kept)])
         column, row = j, solve_triangular(known, gram[kept, j], lower=True, check_finite=False)
-        if gram[j, j] - row @ row <= (WELL_CONDITIONED * lengths[j]) ** 2:
+        cancelled = np.sqrt(solve_triangular(known.T, row, check_finite=False) ** 2 @ gram.diagonal()[kept])
+        if gram[j, j] - row @ row <= max(least_share * lengths[j], WELL_SEPARATED * cancelled) ** 2:
             combination, residual = _residual(matrix, weights, j, kept, known, gram[kept, j])
             recipe = combination @ np.array(recipes)
-            if np.sqrt(weights @ residual**2) <= ALIASED * lengths[j]:
+            if np.sqrt(weights @ residual**2) <= ALIASED * lengths[j] + 1e-15 * cancelled:
                 aliased[j] = True
                 recipe[np.abs(recipe) * lengths < 1e-9 * lengths[j]] = 0
                 null_space.append(recipe)
@@ -64,19 +88,18 @@ def _sweep(matrix: Matrix, weights: Floats, gram: Floats, lengths: Floats) -> Ba
         kept.append(column)
     chosen = np.isin(np.arange(matrix.width), kept)
     working = gram[np.ix_(chosen, chosen)]
-    return Basis(
-        matrix.keep(chosen), working, np.array(recipes)[chosen].T, aliased, np.reshape(null_space, (-1, width))
-    )
+    to_model = np.array(recipes)[chosen].T
+    cancellation = float(np.max(lengths @ np.abs(to_model) / np.sqrt(working.diagonal()), initial=1))
+    return Basis(matrix.keep(chosen), working, to_model, aliased, np.reshape(null_space, (-1, width)), cancellation)
 
 
 def _residual(
     matrix: Matrix, weights: Floats, column: int, kept: list[int], factor: Floats, products: Floats
 ) -> tuple[Floats, Floats]:
-    """What the kept columns leave of this one, refined once to win back the digits that X'WX loses."""
-    combination = np.zeros(matrix.width)
+    """What the kept columns leave of this one. Projecting again wins back the digits that X'WX loses."""
+    combination, correction = np.zeros((2, matrix.width))
     combination[column] = 1
-    if kept:
-        combination[kept] -= solve(factor, products)
-        left = matrix.cross(weights * matrix.times(combination))[kept]
-        combination[kept] -= solve(factor, left)
-    return combination, matrix.times(combination)
+    combination[kept] -= solve(factor, products)
+    residual = matrix.times(combination)
+    correction[kept] = solve(factor, matrix.cross(weights * residual)[kept])
+    return combination - correction, residual - matrix.times(correction)

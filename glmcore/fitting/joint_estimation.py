@@ -31,6 +31,7 @@ class JointEstimate:
     runaway: Floats  # how far the fit ran off along those; zero if it is merely undetermined
     iterations: int
     outcome: str
+    is_fragile: bool
 
     @cached_property
     def covariance_root(self) -> Floats:
@@ -60,6 +61,7 @@ class Straightened:
     to_model: Floats
     aliased: Mask
     null_space: Floats
+    is_fragile: bool
 
 
 def straightened(likelihood: JointLikelihood) -> Straightened:
@@ -77,6 +79,7 @@ def straightened(likelihood: JointLikelihood) -> Straightened:
         _diagonal(*(basis.to_model for basis in blocks), extra),
         np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)]),
         _diagonal(*(basis.null_space.T for basis in blocks), extra[:, :0]),
+        any(basis.is_fragile for basis in bases),
     )
 
 
@@ -106,6 +109,7 @@ def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
         to_model @ runaway,
         optimum.iterations,
         "converged" if converged and point.observed_factor is not None else "diverged",
+        straight.is_fragile,
     )
 
 

@@ -29,7 +29,7 @@ def profile_limits(best: BasePoint, contrasts: Floats, rise: float) -> Floats:
     for i in np.flatnonzero(np.isnan(highest)):
         if isinstance(best, Point) and best.likelihood.family.discrete and np.isfinite(best.likelihood.eta_range).any():
             highest[i] = _against_edges(best, factor, signed[i], rise)
-        else:
+        if np.isnan(highest[i]):
             highest[i] = _alone(best, factor, signed[i], rise)
     return highest.reshape(2, -1) * [[-1], [1]]
 
@@ -75,7 +75,8 @@ def _together(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) -
         roots = np.sqrt(deviances - gains - best.objective)
         along = (np.sqrt(rise) - roots) * roots / slopes
         positions[active] += across + along[:, None] * ridges[active]
-        settled = (slopes > 0) & (np.abs(along) < 1e-3 * np.sqrt(rise)) & (gains < 1e-6 * rise)
+        beyond = np.sum((positions - best.coefficients) * contrasts, axis=1)[active] > 0
+        settled = beyond & (slopes > 0) & (np.abs(along) < 1e-3 * np.sqrt(rise)) & (gains < 1e-6 * rise)
         limits[active[settled]] = np.sum(positions * contrasts, axis=1)[active[settled]]
         if not len(active := active[~settled & np.isfinite(along) & (slopes > 0)]):
             break
@@ -118,6 +119,8 @@ def _alone(best: BasePoint, factor: Floats, contrast: Floats, rise: float) -> fl
             root = np.sqrt(max(point.objective - best.objective, 1e-300) / rise)
             if root < 1:
                 inside = point
+            if share == 1 and point.objective <= best.objective:  # a second peak, which the limit lies beyond
+                return -1, 0
             if share == 1:
                 return root - 1, -(point.score @ _bent_ridge(point, contrast, ridge / unit)) * unit / (root * rise)
             if root > 1:
@@ -147,7 +150,13 @@ def _against_edges(best: Point, factor: Floats, contrast: Floats, rise: float) -
         point = likelihood.at(best.coefficients + root @ position)
         if (size := np.sqrt(max(point.deviance - best.deviance, 1e-20) / rise)) == np.inf:
             return 1e3 * float(np.linalg.norm(position)), 1e3 * position / np.linalg.norm(position)
-        return size, -point.score @ root / (rise * size)
+        return size, -point.score @ root / (rise * size) * (point.deviance > best.deviance)
+
+    def is_top(position: Floats) -> bool:
+        """Whether the walls that the position touches hold it against the pull."""
+        size, gradient = distance(position)
+        walls = np.vstack([-normals[rooms[nearest] + normals @ position < 1e-3], gradient * (size > 0.999)])
+        return bool(scipy.optimize.nnls(walls.T, unit)[1] < 0.05)
 
     unit = goal / np.linalg.norm(goal)
     constraints = [
@@ -160,7 +169,9 @@ def _against_edges(best: Point, factor: Floats, contrast: Floats, rise: float) -
         found = scipy.optimize.minimize(
             lambda u, pull: (-pull @ u, -pull), start, (pull,), "SLSQP", True, constraints=constraints, tol=1e-11
         )
-        if found.status in (0, 8) and distance(found.x)[0] < 1 + 1e-5:
+        # Status 8 is a search that stalled, which it often does at the limit, and sometimes far from it.
+        reach = distance(found.x)[0]
+        if reach < 1 + 1e-5 and goal @ found.x > 0 and (found.status == 0 or (found.status == 8 and is_top(found.x))):
             return contrast @ best.coefficients + goal @ found.x
     return np.nan
 

@@ -13,6 +13,7 @@ from glmcore.design.predictors import Gradients, Mean, Predictor
 from glmcore.families import Family, Response
 from glmcore.families.links import Link
 from glmcore.fitting import null
+from glmcore.fitting.basis import FRAGILE
 from glmcore.fitting.estimation import Estimate
 from glmcore.fitting.likelihood import Likelihood
 from glmcore.fitting.separation import movements
@@ -57,7 +58,8 @@ class Glm(Model):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self.family.notes(), *super().notes) if self.converged else ()
+        fragile = [FRAGILE] * self.estimate.basis.is_fragile
+        return (*self.family.notes(), *fragile, *super().notes) if self.converged else ()
 
     @cached_property
     def estimates(self) -> Floats:

@@ -13,6 +13,7 @@ from glmcore.errors import InputError
 from glmcore.families import Response
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import Link
+from glmcore.fitting.basis import FRAGILE
 from glmcore.fitting.joint import JointLikelihood, JointPoint
 from glmcore.fitting.joint_estimation import JointEstimate, estimate_jointly
 from glmcore.formula.terms import Term
@@ -72,7 +73,9 @@ class JointModel(Model):
             for auxiliary, value in lost
             if not 0 < value < np.inf
         )
-        return tuple(filter(None, (*limits, *self.family.notes(self), *super().notes)))
+        return tuple(
+            filter(None, (*limits, *self.family.notes(self), FRAGILE * self.estimate.is_fragile, *super().notes))
+        )
 
     @cached_property
     def reported(self) -> Floats:

@@ -81,5 +81,18 @@ R$add_one <- as.matrix(add1(logistic, ~ . + age + ht, test = "LRT")[-1, 3:4])
 ratio <- 2 * c(logLik(glm.nb(count ~ spray, sprays)) - logLik(counts))
 R$boundary <- c(ratio, pchisq(ratio, 1, lower.tail = FALSE) / 2)
 
+motorcycle <- example("motorcycle"); huge <- read.csv("../files/one_huge_count.csv")
+shown <- function(m) c(deviance(m), m$rank)
+R$polynomial_products <- shown(glm(prestige ~ poly(income, 7) * poly(education, 7), data = prestige))
+R$polynomial_products_counts <- shown(glm(art ~ poly(phd, 10) * poly(ment, 10), poisson, articles, control = tight))
+R$polynomial_products_hurdle <- c(logLik(pscl::hurdle(art ~ poly(phd, 4) * poly(ment, 4), articles, reltol = 1e-14)))
+R$raw_polynomial <- shown(glm(accel ~ poly(times, 20, raw = TRUE), data = motorcycle))
+R$logistic_leverage <- hatvalues(glm(low ~ lwt + smoke, binomial, births, control = tight))[1:8]
+# glm.nb finds no start here, so the likelihood is climbed directly. The intercept's limits hold θ, as confint does.
+loss <- function(a, b, theta) if (min(a + b * huge$x) <= 0) 1e10 else -2 * sum(dnbinom(huge$y, theta, mu = (a + b * huge$x)^2, log = TRUE))
+top <- optim(c(0, 100, -2), function(p) loss(p[1], p[2], exp(p[3])), control = list(reltol = 1e-15, maxit = 1e4))
+rise <- function(a) optimize(function(b) loss(a, b, exp(top$par[3])), max(-a / huge$x) + c(0, 400), tol = 1e-10)$objective - top$value - qchisq(0.95, 1)
+R$huge_count <- c(top$par[1], uniroot(rise, top$par[1] - c(60, 0), tol = 1e-9)$root, uniroot(rise, top$par[1] + c(1500, 2e4), tol = 1e-9)$root)
+
 lines <- sapply(R, jsonlite::toJSON, auto_unbox = TRUE, digits = I(9))
 writeLines(c("{", paste0('"', names(R), '": ', lines, c(rep(",", length(R) - 1), "")), "}"), "values.json")
