@@ -202,3 +202,13 @@ def test_alternatives_that_differ_only_in_the_link_of_a_zero_part_are_told_apart
     test = go(app("hurdle", data="articles", formula="art ~ ment", family="hurdle_poisson", link="probit"), "compare")
     test.session_state["compare-tab"] = "Does my conclusion depend on the model?"
     assert {"Hurdle Poisson", "Hurdle Poisson, probit zero part"} <= {button.label for button in test.run().button}
+
+
+def test_the_weights_control_asks_what_they_are_and_a_survey_has_no_aic():
+    test = app("logistic", data="birthwt", formula="low ~ smoke", weights="lwt")
+    assert "prior weights lwt" in text_of(test)
+    widget(test, "selectbox", "What are these weights?").set_value("sampling").run()
+    widget(test, "selectbox", "Strata").set_value("race").run()
+    assert "survey errors (strata race)" in text_of(test) and "sampling weights give no likelihood" in text_of(test)
+    widget(test, "selectbox", "Weights").select_index(0).run()
+    assert not test.error and "the model's own errors" in text_of(test)

@@ -77,6 +77,8 @@ _YEARS = "abs(datum.value) < 10000 ? replace(datum.label, ',', '') : datum.label
 _CONFIG = {
     "background": "transparent",
     "aria": False,
+    # Streamlit would give every mark a tooltip of its raw fields.
+    "mark": {"tooltip": None},
     "view": {"stroke": None},
     "title": {"anchor": "start", "frame": "bounds", "fontSize": 13, "fontWeight": 600, "offset": 6}
     | {"subtitleFontSize": 11.5, "subtitleColor": GREY, "subtitlePadding": 2},

@@ -21,7 +21,7 @@ from glmcore.ui.text import Html, tag
 
 MOST_ROWS = 300
 # About what a row, and each further line of text, take on a laptop: pixels, then letters.
-ROW, LINE, TERM_LETTERS, LINE_LETTERS = 26, 17, 19, 75
+ROW, LINE, TERM_LETTERS, LINE_LETTERS = 26, 16, 22, 80
 REMARKS = {
     "baseline": "baseline",
     "curve": "part of a curve",
@@ -73,8 +73,12 @@ class Axis:
         )
         found = [null]
         for side in (falls, rises):
-            found += [v for v in side if 5 < self.place(v) < 95 and abs(self.place(v) - self.place(null)) > 19][-1:]
+            found += [v for v in side if self._has_room(v, null)][-1:]
         return found
+
+    def _has_room(self, value: float, null: float) -> bool:
+        half = 4 * len(short(value))
+        return half - 10 < self.place(value) < 110 - half and abs(self.place(value) - self.place(null)) > 12 + half
 
 
 def coefficient_panel(result: Result, ghost: Result | None, view: View, height: int) -> None:
@@ -133,8 +137,9 @@ def _section(
 ) -> list[Row]:
     axis, drawn = Axis.around(is_ratio, rows), any(e.role in ("single", "interaction") for e in rows)
     ticks = tag("div.ticks", *(tag("span", short(t), style=f"left:{axis.place(t)}%") for t in axis.ticks() if drawn))
+    is_stepped = any(e.step != 1 and math.isfinite(e.estimate + e.value) for e in rows)
     estimate = _heading("th.estimate", "Estimate" if any(math.isfinite(e.estimate) for e in rows) else "")
-    if any(e.step != 1 and math.isfinite(e.estimate + e.value) for e in rows):
+    if is_stepped:
         estimate = tag("th.estimate", "Estimate per\u00a01", title=meaning("Estimate"))
     head = [
         tag("th.term", title),
@@ -146,7 +151,7 @@ def _section(
     ]
     shown = [_row(e, before.get(e.name), axis) for e in rows[:MOST_ROWS]]
     more = [Row([tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6)], ROW)]
-    return [Row(head, ROW + LINE, True), *shown, *(more if len(rows) > MOST_ROWS else [])]
+    return [Row(head, ROW + LINE * is_stepped, True), *shown, *(more if len(rows) > MOST_ROWS else [])]
 
 
 def _heading(cell: str, term: str) -> Html:
@@ -198,7 +203,7 @@ def _smooths(model: Model) -> list[Row]:
         ]
         for s in model.smooths
     ]
-    return [Row(head, ROW + LINE, True), *(Row(cells, ROW) for cells in rows)]
+    return [Row(head, ROW, True), *(Row(cells, ROW) for cells in rows)]
 
 
 def _row(effect: Effect, before: Effect | None, axis: Axis) -> Row:
