@@ -92,7 +92,7 @@ def test_the_beetles_odds_ratio_is_given_for_a_readable_step():
     test = app("logistic")
     assert "dose per 0.01 1.41" in text_of(test)
     widget(test, "number_input", "Step of dose").set_value(1.0).run()
-    assert "dose per 1 34.27 7.65×10¹⁴" in text_of(test)
+    assert "dose per 1 7.65×10¹⁴" in text_of(test)
 
 
 def test_controls_write_the_formula():

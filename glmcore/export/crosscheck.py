@@ -1,6 +1,5 @@
 """A second opinion: the same design, fitted again by statsmodels."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +30,7 @@ def cross_check(model: Model) -> CrossCheck:
     figures = {"estimate": model.estimates, "std_error": model.own_inference.of(model.reported).errors}
     ours = pd.DataFrame(figures, pd.Index([c.name for c in model.coefficients], name="term"))[~model.aliased]
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             estimates, covariance = adapter.second_opinion()
             errors = np.sqrt(np.diag(covariance))[: len(ours)]
     except (ValueError, ArithmeticError, np.linalg.LinAlgError) as error:
