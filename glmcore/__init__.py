@@ -13,6 +13,7 @@ from glmcore.models.spec import ModelSpec, fit
 from glmcore.preparation.contingency import cross_tabulate, log_linear_models
 from glmcore.reading import read_table
 from glmcore.tables.coefficients import coefficients
+from glmcore.tables.groups import group_effects, variance_components
 from glmcore.tables.observations import observations
 from glmcore.tables.power import power_profile
 from glmcore.tables.predictions import predict, prediction_intervals
@@ -34,6 +35,7 @@ __all__ = [
     "effect_by_model",
     "effective_dose",
     "fit",
+    "group_effects",
     "log_linear_models",
     "marginal_effects",
     "marginal_means",
@@ -47,4 +49,5 @@ __all__ = [
     "statistics",
     "stepwise",
     "term_tests",
+    "variance_components",
 ]

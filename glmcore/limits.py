@@ -13,6 +13,9 @@ class Limits:
     levels: int
     coefficients: int
     design_cells: int
+    groups: int  # levels of a grouping factor
+    crossed_effects: int  # beside the largest grouping's, that depend on each other
+    mixed_cells: int
 
 
 LOCAL = Limits(
@@ -24,6 +27,9 @@ LOCAL = Limits(
     levels=2_000,
     coefficients=3_000,
     design_cells=1_000_000_000,
+    groups=2_000_000,
+    crossed_effects=6_000,
+    mixed_cells=250_000_000,
 )
 
 # Sized for a server with 1 GB of memory. docs/hosting.md has the measurements.
@@ -36,6 +42,9 @@ HOSTED = Limits(
     levels=500,
     coefficients=600,
     design_cells=6_000_000,
+    groups=50_000,
+    crossed_effects=700,
+    mixed_cells=3_000_000,
 )
 # In all visitors' tables together.
 HOSTED_CELLS_IN_ALL = 6_000_000

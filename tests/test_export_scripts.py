@@ -56,6 +56,12 @@ def spec(formula, family="gaussian", link=None, **more):
 FREQUENCIES = {"weights": "w", "weighting": "frequency"}
 SURVEY = {"weights": "years", "weighting": "sampling", "strata": "if", "cluster": "clinic"}
 SPECS = {
+    "mixed": spec(f"height ~ {RIGHT} + (`log dose` || clinic) + (1 | `if`:SITE)", weights="w"),
+    "mixed repeated": spec(f"height ~ {RIGHT} + (1 | clinic)", method="ml", **FREQUENCIES),
+    "mixed quadrature": spec("cbind(hits, trials - hits) ~ age + (1 | SITE:`if`)", "binomial"),
+    "mixed laplace": spec(f"count ~ {EXPOSED} + (1 | clinic)", "poisson", quadrature=1),
+    "mixed ordinal": spec("grade ~ age + (1 | hits)", "ordinal"),
+    "mixed hurdle": spec(f"visits ~ {EXPOSED} + (1 | count)", "hurdle_poisson", quadrature=1),
     "linear": spec(f"height ~ {RIGHT}"),
     "weighted": spec(
         "height ~ SITE * `if` * age + poly(age, 2) + ns(DOSE, df = 3):`if`", weights="w", covariance="HC3"
@@ -122,7 +128,12 @@ SPECS = {
     ),
     "smooth nb": spec("count ~ s(age, k = 4) + `log dose`", "negative_binomial"),
 }
-NO_SECOND_OPINION = {"firth", "inflated cloglog", "survey ordinal", *(name for name in SPECS if "smooth" in name)}
+NO_SECOND_OPINION = {
+    "firth",
+    "inflated cloglog",
+    "survey ordinal",
+    *(name for name in SPECS if "smooth" in name or "mixed" in name),
+}
 WITH_GLMCORE = NO_SECOND_OPINION | {"comparison", "ordinal text", "inflated nb weighted"}
 WITH_GLMCORE |= {name for name in SPECS if "cr2" in name or "survey" in name}
 TIDYING = (

@@ -41,7 +41,8 @@ KINDS = {
 def available_kinds(model: Model) -> list[str]:
     """The default stands first: the residual that is nearest to normal under a correct model."""
     kinds = list(KINDS)
-    if model.categories:
+    # A mixed model's other residuals are shrunken, and rise with its fitted values, even where it is right.
+    if model.categories or model.is_mixed:
         return kinds[:1]
     return kinds[1:] if not model.family.has_likelihood or model.family.name == "gaussian" else kinds
 
@@ -204,7 +205,7 @@ def leverage(residuals: Residuals) -> Chart:
     signs = residuals.values if model.frequencies is None else COLUMNS["quantile_residual"](model)
     # The residual that gives each row its own Cook's distance, so that the contours hold for every family.
     with np.errstate(all="ignore"):
-        y = np.copysign(np.sqrt(cook * model.rank * (1 - hat) / hat), signs)
+        y = np.copysign(np.sqrt(cook * model.effective_rank * (1 - hat) / hat), signs)
     shown = scatter_table(hat, y, model.frame.index, residuals.marked_rows)
     largest = np.max(cook, where=np.isfinite(cook), initial=0)
     # R's contours, 0.5 and 1, are out of sight in most healthy fits. Those get one just beyond their worst row.
@@ -218,9 +219,9 @@ def leverage(residuals: Residuals) -> Chart:
     lines: dict[str, list] = {"x": [], "y": [], "line": []}
     labels: dict[str, list] = {"x": [], "y": [], "text": []}
     for level in levels:
-        if (left := 1 / (1 + top**2 / (level * model.rank))) < min(right, 0.999):
+        if (left := 1 / (1 + top**2 / (level * model.effective_rank))) < min(right, 0.999):
             grid = np.geomspace(left, min(right, 0.999), 16)
-            height = np.sqrt(level * model.rank * (1 - grid) / grid)
+            height = np.sqrt(level * model.effective_rank * (1 - grid) / grid)
             lines["x"] += [*grid, *grid]
             lines["y"] += [*height, *-height]
             lines["line"] += [f"{sign}{level}" for sign in "+-" for _ in grid]

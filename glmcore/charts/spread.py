@@ -43,15 +43,19 @@ def _variance_layout(names: tuple[str, ...]) -> Layers:
     )
 
 
+def _variances(model: Model) -> Floats:
+    if model.is_mixed:
+        return model.distribution().var() / (1 if model.response.trials is None else model.response.trials**2)
+    # Every family gives its variance through its Pearson residuals, two-part models included.
+    return np.nan_to_num((model.response_residuals / model.pearson_residuals) ** 2, posinf=0) * model.dispersion
+
+
 @np.errstate(all="ignore")
 def variance_against_mean(model: Model) -> Chart:
     """Rows are grouped by their fitted mean. The band is where the fitted model would keep each group's variance."""
-    mu, weights, counts = model.fitted, model.response.single.weights, model.response.counts
-    squares = weights * model.response_residuals**2 * model.cases / max(model.df_residual, 1)
-    # Every family gives its variance through its Pearson residuals, two-part models included.
-    own = (
-        np.nan_to_num(weights * (model.response_residuals / model.pearson_residuals) ** 2, posinf=0) * model.dispersion
-    )
+    mu, weights, counts = model.expected, model.response.single.weights, model.response.counts
+    squares = weights * (model.response.y - mu) ** 2 * model.cases / max(model.df_residual, 1)
+    own = weights * _variances(model)
     count = int(np.clip(np.sqrt(model.n) / 1.2, 2, 14))
     group = np.searchsorted(np.quantile(spaced(mu, 20_000), np.linspace(0, 1, count + 1)[1:-1]), mu)
     sizes = np.bincount(group, counts)
@@ -61,7 +65,7 @@ def variance_against_mean(model: Model) -> Chart:
 
     x, expected = averaged(mu), averaged(own)
     curves = {"This model": expected}
-    if model.family.discrete and not model.is_share and len(model.parts) == 1:
+    if model.family.discrete and not model.is_share and len(model.parts) == 1 and not model.is_mixed:
         excess = (squares - mu) @ counts / (mu**2 @ counts)
         alpha = 1 / model.shape["theta"] if "theta" in model.shape else max(excess, 0)
         ratio = squares / np.maximum(mu, 1e-300) @ counts / model.cases

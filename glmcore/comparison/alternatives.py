@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.comparison.compare import why_no_likelihood
+from glmcore.comparison.groups import fitted_alike
 from glmcore.effects.average import marginal_effects
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES
@@ -67,10 +68,10 @@ def effect_by_model(models: Sequence[Model], column: str, level: float = 0.95) -
     """
     if not (models := list(models)):
         raise InputError("effect_by_model needs at least one fitted model.")
-    tables = []
-    for i, (model, obstacle) in enumerate(zip(models, why_no_likelihood(models), strict=True)):
+    tables, alike = [], [model for model, _ in fitted_alike(models)]
+    for i, (model, obstacle) in enumerate(zip(models, why_no_likelihood(alike), strict=True)):
         table = marginal_effects(model, column, level).reset_index()
-        aic = np.nan if obstacle else information_criterion(model, "aic")
+        aic = np.nan if obstacle else information_criterion(alike[i], "aic")
         named = pd.DataFrame({"model": i, "family": model.family.name, "link": model.link.name}, table.index)
         tables.append(named.join(table).assign(aic=aic, note=" ".join([obstacle, *model.notes]).strip()))
     return pd.concat(tables, ignore_index=True)

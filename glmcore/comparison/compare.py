@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from glmcore.comparison.groups import fitted_alike
 from glmcore.comparison.nesting import is_nested, nested_test
 from glmcore.comparison.rows import on_common_rows, why_incomparable
 from glmcore.comparison.validation import groups_of, held_out, log_score
@@ -26,15 +27,16 @@ def compare(*models: Model, folds: int | None = None) -> pd.DataFrame:
         raise InputError("compare takes fitted models, one after another: compare(first, second).")
     if folds is not None and not (isinstance(folds, int | np.integer) and 2 <= folds <= 100):
         raise InputError(f"folds is {folds}, but it must be a whole number from 2 to 100.")
-    fitted = on_common_rows(models)
+    common = on_common_rows(models)
+    fitted, refits = zip(*fitted_alike(common), strict=True)
     obstacles = why_no_likelihood(fitted)
     usable = [model for model, obstacle in zip(fitted, obstacles, strict=True) if not obstacle]
     shares = held_out(usable[0], folds, groups_of(usable)) if folds and usable else None
     rows = []
     for i, (given, model, obstacle) in enumerate(zip(models, fitted, obstacles, strict=True)):
-        notes = [] if model is given else [f"Refitted on the {counted(model.n, 'row')} that all the models share."]
+        notes = [] if common[i] is given else [f"Refitted on the {counted(model.n, 'row')} that all the models share."]
         test, remark = _against(fitted[i - 1], model) if i else (NO_TEST, "")
-        notes += [obstacle, remark]
+        notes += [refits[i], obstacle, remark]
         score, blank = np.nan, np.nan if obstacle else 0
         if shares is not None and not obstacle:
             try:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from glmcore.comparison.groups import adds_a_variance, has_groups_of
 from glmcore.design.predictors import Predictor
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import inverse_root, solve
@@ -17,7 +18,7 @@ def is_nested(small: Model, large: Model) -> bool:
     same_power = large.spec.power in (None, small.spec.power)
     if not (same_family and same_power and (small.link, small.categories) == (large.link, large.categories)):
         return False
-    return all(
+    return has_groups_of(large, small) and all(
         _spans(outer, inner) for inner, outer in zip(small.scores.predictors, large.scores.predictors, strict=False)
     )
 
@@ -45,7 +46,7 @@ def _spans(outer: Predictor, inner: Predictor) -> bool:
 @np.errstate(all="ignore")
 def nested_test(small: Model, large: Model) -> JointTest:
     df = large.parameter_count - small.parameter_count
-    if large.is_robust or large.spec.method or small.spec.method:
+    if large.is_robust or "firth" in (large.spec.method, small.spec.method):
         # The likelihood ratio assumes what robust errors doubt, and Firth's penalty differs between the two.
         kept = {coefficient.name for coefficient in small.coefficients}
         added = np.array([coefficient.name not in kept for coefficient in large.coefficients])
@@ -53,8 +54,9 @@ def nested_test(small: Model, large: Model) -> JointTest:
             return JointTest("Wald", np.nan, df, np.nan)
         return wald_test(large, added, np.zeros_like(added))
     statistic = float(np.maximum(2 * (large.log_likelihood - small.log_likelihood), 0))
-    if _adds_theta(small, large):
-        # The Poisson lies on the edge of the negative binomial, and half the time the estimate lands on that edge.
+    if _adds_theta(small, large) or adds_a_variance(small, large):
+        # A variance of zero lies on the edge, as the Poisson does of the negative binomial, and half the time the
+        # estimate lands there.
         tails = special.chdtrc(df, statistic), special.chdtrc(df - 1, statistic) if df > 1 else statistic < 1e-6
         return JointTest("likelihood ratio, on a boundary", statistic, df, float(np.mean(tails)))
     if df < 0.01:

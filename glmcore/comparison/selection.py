@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.comparison.compare import NO_TEST
+from glmcore.comparison.groups import by_maximum_likelihood
 from glmcore.comparison.nesting import nested_test
 from glmcore.comparison.rows import only
 from glmcore.design.frame import build_frame
@@ -81,6 +82,7 @@ Move = tuple[str, Term, Formula]
 
 class _Search:
     def __init__(self, model: Model, scope: Iterable[str] | None, data: pd.DataFrame | None, limits: Limits) -> None:
+        model = by_maximum_likelihood(model)
         own, formula = model.table, model.design.formula
         table = own if data is None else data if data.index.equals(own.index) else _matching(data, own.index)
         if scope is None:

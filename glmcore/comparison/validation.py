@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from glmcore.comparison.groups import groups_to_hold_out
 from glmcore.comparison.rows import only
 from glmcore.errors import InputError
 from glmcore.models.base import Model
@@ -20,8 +21,9 @@ def held_out(model: Model, folds: int, groups: Integers | None = None) -> Floats
 
 
 def groups_of(models: list[Model]) -> Integers | None:
-    """Clusters are held out whole."""
-    return next((model.errors.clusters for model in models if model.errors.clusters is not None), None)
+    """Groups and clusters are held out whole."""
+    found = (*map(groups_to_hold_out, models), *(model.errors.clusters for model in models))
+    return next((codes for codes in found if codes is not None), None)
 
 
 @np.errstate(all="ignore")

@@ -12,6 +12,7 @@ from glmcore.diagnosis import (
     interaction,
     linearity,
     link,
+    mixed,
     outliers,
     proportional_odds,
     separation,
@@ -31,6 +32,7 @@ from glmcore.diagnosis.study import Study
 from glmcore.diagnosis.zeros import rootogram
 from glmcore.errors import counted
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 
 __all__ = [
     "Finding",
@@ -68,6 +70,8 @@ FEW_EVENTS = 30
 @np.errstate(all="ignore")
 def findings(model: Model) -> list[Finding]:
     """Every check that applies, with the likeliest cause of trouble first."""
+    if isinstance(model, MixedModel):
+        return mixed.findings(model)
     results: list[Trial | Finding | None] = [separation.check(model), convergence.check(model)]
     if model.converged and (study := study_of(model)).n:
         if _has_scatter(study) and study.n * len(study.blocks) ** 2 <= max(MOST_INFORMATION, 9 * study.n):
@@ -95,6 +99,8 @@ def checks(model: Model) -> pd.DataFrame:
 @np.errstate(all="ignore")
 def clean_verdict(model: Model, found: list[Finding]) -> str:
     """What to say when every finding is "ok", with how little could have been seen in few rows."""
+    if model.is_mixed:
+        return mixed.NOT_CHECKED
     if not model.converged or not (study := study_of(model)).n or not _has_scatter(study):
         return "The model leaves no scatter about its fit, so there is nothing to check it against."
     passed = f"No fault found in {counted(len(found), 'check')}."

@@ -14,6 +14,7 @@ from glmcore.errors import listing
 from glmcore.families import Response
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Integers
 
 MOST_ROWS = 20
@@ -177,6 +178,11 @@ def dfbetas(model: Model, rows: Integers | slice = slice(None)) -> pd.DataFrame:
 
     Exact for the linear model, as R's `dfbetas`, and one scoring step otherwise. `rows` are positions.
     """
+    names = [coefficient.name for coefficient in model.coefficients]
+    if isinstance(model, MixedModel):
+        return pd.DataFrame(
+            model.coefficient_shifts().T[rows] / model.uncertainty.errors, model.frame.index[rows], names
+        )
     scores, root = model.scores, coefficient_root(model)
     chosen = Gradients([p.rows(rows) for p in scores.predictors], [s[rows] for s in scores.slopes], scores.width)
     room = np.where(model.leverage < 1, 1 - model.leverage, np.nan)[rows]
@@ -188,5 +194,4 @@ def dfbetas(model: Model, rows: Integers | slice = slice(None)) -> pd.DataFrame:
         )
         scale = scale * np.sqrt(np.where((left > 0) & (model.df_residual > 1), left, np.nan))
     moves = chosen.along(model.information_root @ (root.T / np.linalg.norm(root, axis=1))) / scale
-    names = [coefficient.name for coefficient in model.coefficients]
     return pd.DataFrame(np.where(model.finite, moves.T, np.nan), model.frame.index[rows], names)

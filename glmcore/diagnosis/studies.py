@@ -7,6 +7,7 @@ import numpy as np
 
 from glmcore.diagnosis.chance import independent_draws, repeats_of
 from glmcore.diagnosis.study import CHEAP, Block, Side, Study
+from glmcore.errors import InputError
 from glmcore.families import Family
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.families.poisson import Poisson
@@ -20,6 +21,10 @@ from glmcore.support.lazy import cached_property
 
 
 def study_of(model: Model) -> Study:
+    if model.is_mixed:
+        raise InputError(
+            "That takes the rows to be independent, so it is not for a mixed model. Use its residual plots."
+        )
     if isinstance(model, Glm):
         return GlmStudy(model)
     assert isinstance(model, JointModel)

@@ -22,7 +22,7 @@ def marginal_effects(model: Model, columns: Iterable[str] | None = None, level: 
     They are in units of the response, or of each `category`'s probability. A number with only two values counts
     as two levels, and for any other `level` is empty.
     """
-    inputs = Counterfactuals(model)
+    inputs = Counterfactuals(model.averaged)
     names = inputs.predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
     return _table(inputs, [(name, *effect) for name in names for effect in _effects(inputs, name, inputs.rows)], level)
 
@@ -33,7 +33,7 @@ def slopes(
     """The average effect of one predictor with another held `at` each of its levels, or at its quartiles."""
     if of == by or scale not in ("response", "link"):
         raise InputError("Slopes take two different predictors, and a scale of response or link.")
-    inputs = Counterfactuals(model)
+    inputs = Counterfactuals(model.averaged)
     effects, held = [], []
     for label, value in inputs.settings(by, at).items():
         found = _effects(inputs, of, inputs.with_value(by, value), scale)
@@ -92,13 +92,15 @@ def risks(model: Model, columns: Iterable[str] | None = None, step: float = 1, l
     """
     if not model.is_share:
         raise InputError(f"Risks come from a binomial model, and this one is {model.family.title}.")
-    inputs, shares = Counterfactuals(model), model.response.weights / model.response.weights.sum()
+    inputs, shares = Counterfactuals(model.averaged), model.response.weights / model.response.weights.sum()
     names = inputs.predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
     effects, pairs = [], []
     for name in names:
         x = inputs[name].values
         settings = inputs[name].contrasted or {"as they are": x, "": np.asarray(x) + step}
-        reference, *others = (total(model, inputs.with_value(name, value), shares) for value in settings.values())
+        reference, *others = (
+            total(inputs.model, inputs.with_value(name, value), shares) for value in settings.values()
+        )
         for label, other in zip(list(settings)[1:], others, strict=True):
             log_ratio = other / other[0, 0] - reference / reference[0, 0]
             log_ratio[0, 0] = np.log(other[0, 0] / reference[0, 0])

@@ -28,6 +28,7 @@ def effective_dose(
     """
     if not model.is_share:
         raise InputError(f"An effective dose comes from a binomial model, and this one is {model.family.title}.")
+    model = model.for_groups("typical")
     inputs = Counterfactuals(model)
     wanted = np.array([*probabilities] if isinstance(probabilities, Iterable) else [probabilities])
     if inputs[column].levels:

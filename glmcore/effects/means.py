@@ -92,6 +92,7 @@ def contrasts(
 
 def _means(model: Model, by: str | Sequence[str], at: dict[str, Any], most: int) -> tuple[pd.Index, Floats]:
     """The labels, and for each the `total` over its share of the reference grid."""
+    model = model.for_groups("typical")
     inputs, names = Counterfactuals(model), [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
     if not names:
         raise InputError("Say which predictor to give the means by.")

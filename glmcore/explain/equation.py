@@ -1,6 +1,7 @@
 """The fitted equation in LaTeX. It is about the mean, so it has no error term."""
 
 import math
+from dataclasses import replace
 
 import pandas as pd
 
@@ -8,6 +9,7 @@ from glmcore.design.coding import Part
 from glmcore.explain.effects import variable_title
 from glmcore.formula.syntax import Node, plain
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 
 MOST_TERMS = 24
 _LINKS = {
@@ -65,12 +67,24 @@ def equations(model: Model, table: pd.DataFrame) -> list[str]:
                 pieces.append(("- {" if value < 0 else "+ {") + r"\cdot ".join([_figure(value), *factors]) + "}")
         if pieces := list(dict.fromkeys(pieces)):
             pieces += [f"+ {_words(plain(offset))}" for offset in part.design.formula.offsets]
+            pieces += _group_effects(model) if part is model.parts[0] else []
             pieces = [*pieces[:MOST_TERMS], r"+ \cdots"] if len(pieces) > MOST_TERMS else pieces
             found.append(f"{_left(model, part)} = {' '.join(pieces).removeprefix('+ ')}")
     if model.family.name == "ordinal":
         at_most = _LINKS[model.link.name].replace("#", "p_j")
         found.insert(0, rf"{at_most} = \theta_j - \eta")
     return found
+
+
+def _group_effects(model: Model) -> list[str]:
+    pieces = []
+    for each in model.varying if isinstance(model, MixedModel) else ():
+        part = replace(model.parts[0], design=each.design)
+        for coefficient in each.design.coefficients:
+            factors = [_factor(part, *pair) for pair in zip(coefficient.term, coefficient.suffixes, strict=True)]
+            effect = f"b_{{{_words(', '.join([each.groups.name, *[coefficient.name] * bool(factors)]))}}}"
+            pieces.append("+ {" + r"\cdot ".join([effect, *factors]) + "}")
+    return pieces
 
 
 def _left(model: Model, part: Part) -> str:
@@ -96,4 +110,5 @@ def legend(model: Model) -> str:
             else f"μ is the mean of {model.response_name}."
         )
     brackets = any(part.design.levels for part in model.parts)
+    meaning += " Each b is the row's own group's effect, which is normal with a mean of zero." * model.is_mixed
     return meaning + (" A bracket is 1 where it is true and 0 elsewhere." if brackets else "")

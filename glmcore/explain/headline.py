@@ -3,11 +3,15 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from glmcore.diagnosis.chance import chance_range
 from glmcore.errors import listing
 from glmcore.explain.numbers import MISSING, fixed, number, p_phrase
 from glmcore.families import Family
+from glmcore.families.traits import Kind
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.tables.statistics import overall_test, statistics
 
 
@@ -38,6 +42,11 @@ def _rows(model: Model, left_out: dict[str, int]) -> Figure:
 
 
 def _explained(model: Model, figures: dict[str, float]) -> Figure:
+    if model.is_mixed:
+        marginal, conditional = figures["r2_marginal"], figures["r2_conditional"]
+        if math.isnan(marginal):
+            return Figure("Marginal R²", MISSING, "not defined for this model" * model.converged)
+        return Figure("Marginal R²", fixed(marginal + 1e-12, 3), f"conditional {fixed(conditional + 1e-12, 3)}")
     null, deviance = figures["null_deviance"], figures["deviance"]
     share = 1 - deviance / null if null > 1e-300 else math.nan
     if math.isnan(share):
@@ -59,7 +68,10 @@ def _aic(model: Model, figures: dict[str, float]) -> Figure:
         return Figure("AIC", MISSING, "sampling weights give no likelihood")
     if not model.has_likelihood:
         return Figure("AIC", MISSING, "a quasi model has no likelihood")
-    return Figure("AIC", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"BIC {fixed(figures['bic'])}")
+    reml = ", both by REML" * (isinstance(model, MixedModel) and model.is_reml)
+    return Figure(
+        "AIC", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"BIC {fixed(figures['bic'])}{reml}"
+    )
 
 
 def _test(model: Model) -> Figure:
@@ -77,6 +89,14 @@ def _test(model: Model) -> Figure:
     return Figure("Overall test", p_phrase(test.p_value), f"{name} = {number(test.statistic, 4)} on {df} df")
 
 
+def _spread_within_groups(model: MixedModel) -> Figure:
+    if model.family.kind is Kind.POSITIVE:
+        variation = float(np.mean(np.sqrt(model.family.residuals(model.point)[2]) / model.fitted))
+        return Figure("Coefficient of variation", number(variation), "within a group")
+    spread = model.shape.get("sigma") or math.sqrt(np.mean(model.family.residuals(model.point)[2]))
+    return Figure("Residual SD", number(spread), "within a group")
+
+
 def _dispersion(model: Model, figures: dict[str, float]) -> Figure:
     family, ratio = model.family, figures["dispersion_ratio"]
     if model.categories:
@@ -85,6 +105,8 @@ def _dispersion(model: Model, figures: dict[str, float]) -> Figure:
         return Figure("Dispersion", MISSING, "for 0/1 rows the mean fixes the variance")
     if math.isnan(ratio) or math.isnan(figures["dispersion"]):
         return Figure("Dispersion", MISSING, "every row is fitted exactly" if model.converged else "")
+    if isinstance(model, MixedModel) and not family.discrete:
+        return _spread_within_groups(model)
     if family.name == "gaussian":
         return Figure("Residual SD", number(math.sqrt(figures["dispersion"])), f"on {model.df_residual:,.0f} df")
     if not family.discrete and isinstance(family, Family):

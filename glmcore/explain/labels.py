@@ -8,7 +8,9 @@ from glmcore.errors import listing
 from glmcore.explain.numbers import short
 from glmcore.families import FAMILIES
 from glmcore.families.links import link_title
+from glmcore.formula.terms import mentions_groups
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.models.spec import ModelSpec
 
 
@@ -22,6 +24,7 @@ def model_title(spec: ModelSpec) -> str:
     extras = [] if is_usual else [f"{link_title(link)} {'zero part' if family.two_part else 'link'}"]
     errors = "survey" if spec.weighting == "sampling" else "robust" if spec.covariance or spec.cluster else ""
     extras += ["Firth"] * (spec.method == "firth") + [f"{errors} errors"] * bool(errors)
+    extras += ["mixed"] * mentions_groups(spec.formula)
     return ", ".join([capital(family.title), *extras])
 
 
@@ -30,6 +33,8 @@ def fitted_as(model: Model) -> str:
     spec, family = model.spec, model.family
     link = f"{link_title(model.link.name)} {'zero part' if family.two_part else 'link'}"
     told = [capital(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
+    if isinstance(model, MixedModel):
+        return ", ".join(filter(None, [*told, f"mixed model by {model.method_title}"]))
     return ", ".join(filter(None, [*told, model.inference.title or "the model's own errors"]))
 
 

@@ -27,6 +27,7 @@ from glmcore.families.links import link_title
 from glmcore.formula.syntax import Call, Name, names_in, plain
 from glmcore.formula.values import Factor
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.support.lazy import cached_property
 
 MOST_SENTENCES = 40  # for each part
@@ -72,7 +73,7 @@ class _Teller:
 
     @cached_property
     def inputs(self) -> Counterfactuals:
-        return Counterfactuals(self.model)
+        return Counterfactuals(self.model.for_groups("typical"))
 
     def sentence(self, effect: Effect) -> str:
         term = effect.coefficient.term
@@ -92,12 +93,29 @@ class _Teller:
         if effect.role != "single":
             return ""
         if ratio_name(self.model, effect.part):
-            size = f"{ratio(effect.value)} times {self._subject(effect.part)}"
+            size = f"{ratio(effect.value)} times {self._subject(effect.part)}{self._within(effect)}"
             return f"{_change(effect)} goes with {size}{self._span(effect, ratio)}.{self._sequel(effect)}"
         size = f"{_change(effect)} goes with a change of {_signed(effect.value)}"
         if effect.part.link == "identity":
-            return f"{size} in {self._subject(effect.part)}{self._span(effect)}."
+            return f"{size} in {self._subject(effect.part)}{self._within(effect)}{self._span(effect)}."
         return self._on_average(effect) or f"{size} on the {link_title(effect.part.link)} scale{self._span(effect)}."
+
+    def _within(self, effect: Effect) -> str:
+        """In a mixed model, whom a figure is for. A difference or a ratio of means holds for the population too."""
+        if not isinstance(self.model, MixedModel) or (effect.part is not self.model.parts[0]):
+            return ""
+        names, varying = set(names_in(*effect.coefficient.term)), self.model.varying
+        if sloped := [each.groups.name for each in varying if names & set(names_in(*each.term.variables))]:
+            return f", in a typical {listing(dict.fromkeys(sloped))}"
+        if effect.part.link in ("identity", "log"):
+            return ""
+        if not ratio_name(self.model, effect.part):
+            return f", in a typical {listing(groups.name for groups in self.model.groupings)}"
+        values = self.model.frame.values[effect.coefficient.term[0]]
+        values = values.codes if isinstance(values, Factor) else np.asarray(values)
+        if within := [groups.name for groups in self.model.groupings if not groups.is_constant(values)]:
+            return f", within the same {listing(within)}"
+        return f", between levels of {self.model.groupings[0].name} that are otherwise alike"
 
     def _span(self, effect: Effect, write: Callable[[float], str] = number) -> str:
         return _span(effect.low, effect.high, self.level, write)
@@ -147,6 +165,7 @@ class _Teller:
         if model.categories:
             subject = f"the probability of the highest {model.response_name}, {model.categories[-1]}"
         change = _change(effect) if effect.move is None else _moved(names[0], effect.move)
+        subject += self._within(effect)
         return f"{change} goes with an average change of {_signed(value)} in {subject}{_span(low, high, self.level)}."
 
     def _ends(self, effect: Effect, name: str) -> tuple[Any, Any] | None:

@@ -5,8 +5,10 @@ import math
 from glmcore.explain.labels import row_choices, weights_title
 from glmcore.explain.numbers import MISSING, number
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.models.spec import left_out
 from glmcore.tables.coefficients import coefficients
+from glmcore.tables.groups import variance_components
 from glmcore.tables.statistics import statistics
 
 
@@ -34,10 +36,11 @@ def summary(model: Model) -> str:
     if "df" in table:
         for row, cell in zip(rows, ["df", *(_figure(df, 3) for df in table["df"])], strict=True):
             row.insert(3, cell)
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    lines += ["", "Coefficients (Wald tests):"]
-    lines += ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-    lines.append("")
+    if isinstance(model, MixedModel):
+        lines += ["", f"Random effects, by {model.method_title}:", *_aligned(_random_effects(model))]
+        lines.append("Groups: " + "; ".join(f"{groups.name}, {groups.count}" for groups in model.groupings))
+        figures["deviance"] = math.nan
+    lines += ["", "Coefficients (Wald tests):", *_aligned(rows), ""]
     for label, key, df in _LINES:
         if not math.isnan(figures.get(key, math.nan)):
             extra = f" on {figures[df]:.6g} degrees of freedom" if df else ""
@@ -47,6 +50,16 @@ def summary(model: Model) -> str:
         f"({count:,} rows left out: {why})" for why, count in (left_out(model) | model.frame.dropped).items() if count
     ]
     return "\n".join(lines)
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+
+
+def _random_effects(model: MixedModel) -> list[list[str]]:
+    estimates = variance_components(model, interval=None)["estimate"]
+    return [["", "Estimate"], *([str(name), _figure(value, 5)] for name, value in estimates.items())]
 
 
 _LINES = [

@@ -25,6 +25,9 @@ _FIGURES = {
     "bic": "BIC",
     "theta_std_error": "Std. error of theta",
     "power": "Variance power",
+    "icc": "ICC",
+    "r2_marginal": "Marginal R²",
+    "r2_conditional": "Conditional R²",
 }
 DIAGNOSTICS = {
     "Residuals against fitted": plots.plot_residuals,
@@ -43,6 +46,9 @@ def tables(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFrame]]:
     if model.design.formula.all_terms:
         found["Term tests"] = partial(glmcore.term_tests, model)
         found["Marginal effects"] = lambda: analysis.average_effects.drop(columns="label")
+    if model.is_mixed:
+        found["Variance components"] = partial(glmcore.variance_components, model, analysis.level)
+        found["Group effects"] = partial(glmcore.group_effects, model)
     found["Checks"] = partial(glmcore.checks, model)
     found["Observations"] = lambda: glmcore.observations(model).rename_axis("row")
     return found
@@ -64,6 +70,8 @@ def statistics_table(model: Model) -> pd.DataFrame:
     figures = glmcore.statistics(model)
     if model.is_binary or model.categories:  # the mean fixes the variance, so the ratio tells nothing
         figures["dispersion_ratio"] = np.nan
+    if model.is_mixed:
+        del figures["null_deviance"], figures["df_null"]
     shown = {name: value for name, value in figures.items() if "theta" not in name or "theta" in model.shape}
     titles = [_FIGURES.get(name, name.replace("_", " ").capitalize()) for name in shown]
     return pd.DataFrame({"figure": titles, "value": np.array(list(shown.values()), dtype=float)})

@@ -2,17 +2,22 @@
 
 import math
 
+from glmcore.design.groups import Varying
 from glmcore.errors import counted, listing
-from glmcore.explain.labels import row_choices
+from glmcore.explain.labels import capital, row_choices
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.families.links import link_title
 from glmcore.formula.syntax import plain
 from glmcore.formula.terms import Formula
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 
 
 def model_name(model: Model) -> str:
+    if model.is_mixed:
+        kind = "linear" if model.is_linear else model.family.title
+        return f"{kind}{' additive' * bool(model.smooths)} mixed model"
     if model.is_linear and not model.smooths:
         return "linear model"
     if model.family.two_part or model.categories:
@@ -23,6 +28,7 @@ def model_name(model: Model) -> str:
 def methods(analysis: FittedAnalysis) -> str:
     model = analysis.model
     checked = f"The fit was put through {counted(len(analysis.findings), 'diagnostic check')}."
+    checked = "The model's assumptions were not put to formal tests." if model.is_mixed else checked
     unadjusted = "P-values and intervals are not adjusted for multiple comparisons or for the choice of model."
     told = [*_model(model), *_estimation(model), *_uncertainty(model, analysis.level), unadjusted, checked]
     return " ".join([*told, "The analysis was made with GLM Explorer."])
@@ -51,6 +57,7 @@ def _model(model: Model) -> list[str]:
         told.append(f"Cumulative probabilities shared their slopes, in the order {' < '.join(model.categories)}.")
     elif model.categories:
         told.append(f"Each category was compared with {model.categories[0]}.")
+    told += [_groups(each) for each in model.varying] if isinstance(model, MixedModel) else []
     if model.response.trials is not None:
         told.append("Each row was a number of successes out of its own number of trials.")
     if model.spec.weights is not None and model.response.trials is not model.response.weights:
@@ -66,8 +73,26 @@ def _model(model: Model) -> list[str]:
     return told
 
 
+def _groups(varying: Varying) -> str:
+    term, groups = varying.term, varying.groups
+    effects = ["the intercept"] * term.intercept + [f"the slope of {' × '.join(map(plain, s))}" for s in term.slopes]
+    how = "as correlated normal effects" if len(varying.columns) > 1 else "as a normal effect"
+    return f"{capital(listing(effects, 20))} varied between the {groups.count:,} levels of {groups.name}, {how}."
+
+
+def _of_mixed(model: MixedModel) -> str:
+    if model.is_linear:
+        return f"The model was fitted by {'restricted ' * model.is_reml}maximum likelihood."
+    way = (
+        "Laplace's approximation" if model.nodes == 1 else f"adaptive Gauss–Hermite quadrature with {model.nodes} nodes"
+    )
+    return f"The model was fitted by maximum likelihood, with the group effects integrated out by {way}."
+
+
 def _estimation(model: Model) -> list[str]:
-    if model.smooths:
+    if isinstance(model, MixedModel):
+        told = [_of_mixed(model)]
+    elif model.smooths:
         criterion = "generalized cross-validation" if model.spec.smoothing == "gcv" else "REML"
         held = dict(model.spec.smoothness)
         chosen = f"chosen by {criterion}" + (f" unless set by hand, as for {listing(held)}" if held else "")
@@ -98,4 +123,8 @@ def _uncertainty(model: Model, level: float) -> list[str]:
     kind = (
         f"{'penalised ' * bool(model.spec.method)}profile-likelihood" if model.has_profile else test.removesuffix(" z")
     )
-    return [*told, f"We report {percent(level)} {kind} intervals and two-sided {test} tests."]
+    told.append(f"We report {percent(level)} {kind} intervals and two-sided {test} tests.")
+    if model.is_mixed:
+        told += ["Degrees of freedom were Satterthwaite's."] * model.is_linear
+        told.append("The intervals of group SDs and correlations are by profile likelihood.")
+    return told

@@ -8,12 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from glmcore.design.coding import Design, Part
+from glmcore.design.frame import Frame
 from glmcore.design.predictors import Predictor
 from glmcore.families.base import BaseFamily, Family, Response
 from glmcore.families.joint import Evaluation, JointFamily, Problem
 from glmcore.families.links import LINKS, Link
 from glmcore.families.rows import RowLikelihood
 from glmcore.families.traits import Auxiliary, Kind
+from glmcore.formula.syntax import Node
 from glmcore.formula.terms import DISPERSION, Formula
 from glmcore.support.arrays import Floats
 
@@ -27,7 +29,7 @@ class DistributionalFamily(JointFamily):
 
     def with_modelled_spread(self) -> Self:
         twin = copy(self)
-        twin.spread_is_modelled = True
+        twin.spread_is_modelled, twin.is_normal = True, False
         return twin
 
     @property
@@ -110,7 +112,10 @@ class ByRow(DistributionalFamily):
         self.pilot = family
         for declared in ("name", "title", "kind", "kin", "traits", "links", "auxiliaries", "weights_are_precisions"):
             setattr(self, declared, getattr(family, declared))
-        self.takes_dispersion_formula = family.takes_dispersion_formula
+        self.takes_dispersion_formula, self.is_normal = family.takes_dispersion_formula, family.is_normal
+
+    def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
+        return self.pilot.read_response(frame, node, weights)
 
     def outcomes(self, response: Response) -> Floats:
         return self.pilot.outcomes(response)

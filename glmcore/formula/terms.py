@@ -183,6 +183,14 @@ def _side(response: Node, right: Node, columns: Sequence[str]) -> Formula:
     return Formula(response, tuple(terms), expander.intercept, tuple(expander.offsets), removed, random=random)
 
 
+def mentions_groups(text: str) -> bool:
+    """Whether a formula has a random term, told without its table."""
+    try:
+        return "|" in text and bool(parse_formula(text, ()).random)
+    except InputError:
+        return False
+
+
 def _bar_in(node: Node) -> Call | None:
     match node:
         case Call("(", (Call("|" | "||", (_, _)) as bar,)):

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from glmcore.models.smooth import Smooth
     from glmcore.models.spec import ModelSpec
 
+# A row's own group where that is known; one whose effects are zero; one not yet seen; or the average over all.
+GROUPS = ("own", "typical", "new", "average")
+
 
 def chosen_errors(
     spec: "ModelSpec", table: pd.DataFrame, kept: Integers | None, frame: Frame, width: int, limits: Limits
@@ -143,6 +146,21 @@ class Model(ABC):
     def has_likelihood(self) -> bool:
         """Sampling weights make a likelihood of the population, which these rows do not have."""
         return self.family.has_likelihood and self.spec.weighting != "sampling"
+
+    @property
+    def is_mixed(self) -> bool:
+        return False
+
+    def for_groups(self, groups: str) -> Self:
+        """The same fit, with new rows standing for one of `GROUPS`. Without random terms those are all alike."""
+        if groups not in GROUPS:
+            raise InputError(f"There are no groups called {groups}. Choose {listing(GROUPS, last='or')}.")
+        return self
+
+    @property
+    def averaged(self) -> Self:
+        """The same fit, as it describes the whole population."""
+        return self
 
     @property
     def is_linear(self) -> bool:
@@ -276,6 +294,11 @@ class Model(ABC):
         return self.rank
 
     @property
+    def effective_rank(self) -> float:
+        """What Cook's distance is divided by."""
+        return self.rank
+
+    @property
     def df_residual(self) -> float:
         return self.cases - self.df_model
 
@@ -333,6 +356,11 @@ class Model(ABC):
     @abstractmethod
     def fitted(self) -> Floats:
         """The mean, or the probability of the row's own category."""
+
+    @property
+    def expected(self) -> Floats:
+        """What to check each row's response against: `fitted`, unless the row pulls that far towards itself."""
+        return self.fitted
 
     @property
     def response_residuals(self) -> Floats:

@@ -10,6 +10,7 @@ from glmcore.design.coding import plan_design, refuse_more_coefficients_than_row
 from glmcore.design.frame import Frame, build_frame
 from glmcore.errors import InputError, listing
 from glmcore.families import FAMILIES, BaseFamily, Family
+from glmcore.families.distributional import by_row
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import LINKS, Link
 from glmcore.fitting.estimation import estimate
@@ -24,6 +25,7 @@ from glmcore.models.base import Model, chosen_errors
 from glmcore.models.gam import Gam
 from glmcore.models.glm import Glm
 from glmcore.models.joint import JointModel
+from glmcore.models.mixed.build import fit_mixed, refuse_unless_groups_fit, without_idle_options
 from glmcore.models.weighting import weighted_response
 from glmcore.support.arrays import Floats, Integers
 
@@ -40,6 +42,9 @@ def fit_spec(
     chosen_family, chosen_link = choose_family(spec.family, spec.link, method, power)
     parsed = parse_formula(spec.formula, [name for name in data.columns.tolist() if isinstance(name, str)])
     _refuse_unsupported(parsed, chosen_family, method)
+    refuse_unless_groups_fit(parsed, chosen_family, spec)
+    if parsed.random:
+        chosen_family = by_row(chosen_family)
     formulas = chosen_family.formulas(parsed) if isinstance(chosen_family, JointFamily) else [parsed]
     frame = build_frame(parsed, data, weights)
     response, weighting = weighted_response(chosen_family, frame, parsed.response, weights, spec.weighting)
@@ -60,6 +65,7 @@ def fit_spec(
     offsets = [_offset(frame, side) for side in formulas]
     frame = replace(frame, values=values)
     spec = replace(spec, link=chosen_link.name, weighting=weighting, power=power)
+    spec = without_idle_options(spec, parsed, chosen_family)
     errors = chosen_errors(spec, table, kept, frame, sum(design.width for design in designs), limits)
     common: dict[str, Any] = {
         "spec": spec,
@@ -77,6 +83,8 @@ def fit_spec(
                 f"{limits.coefficients:,}. Use fewer predictors or categories."
             )
         design = replace(chosen_family.parts(designs, response, chosen_link)[0].design, levels=levels)
+        if parsed.random:
+            return fit_mixed(joint, parsed, **common, design=design, designs=designs)
         return JointModel(**common, design=design, designs=designs, likelihood=joint, estimate=estimate_jointly(joint))
     assert isinstance(chosen_family, Family)
     design, likelihood = designs[0], Likelihood(matrices[0], response, offsets[0], chosen_family, chosen_link)
@@ -99,15 +107,13 @@ def _refuse_unknown_smoothing(spec: "ModelSpec", labels: list[str]) -> None:
 
 
 def _refuse_unsupported(formula: Formula, family: BaseFamily, method: str | None) -> None:
-    if any(part.random for part in formula.parts.values()):
-        raise InputError("There are no random effects. For rows that belong together, cluster the errors.")
     if formula.zero and not family.two_part:
         raise InputError(
-            f"The {family.title} family has no second part and no random effects, so its formula takes no |. "
-            "Only hurdle and zero-inflated models do."
+            f"The {family.title} family has no zero part, so its formula takes no | outside brackets. "
+            "For groups, write the random term in brackets: + (1 | group)."
         )
     refuse_misplaced_smooths(formula)
-    if formula.all_smooths and (method or isinstance(family, JointFamily)):
+    if formula.all_smooths and (method == "firth" or formula.random or isinstance(family, JointFamily)):
         which = "Firth's method" if method else f"The {family.title} family"
         raise InputError(f"{which} takes no s() terms. For a curve, use ns(x, df = 4).")
 
@@ -125,9 +131,9 @@ def choose_family(
     link = link or chosen.links[0]
     if link not in chosen.links:
         raise InputError(f"The {chosen.title} family has no {link} link. Choose {listing(chosen.links, 9, 'or')}.")
-    if method not in (None, "firth"):
-        raise InputError(f"There is no method called {method}. Leave it out, or choose firth.")
-    if method and link not in chosen.firth_links:
+    if method not in (None, "firth", "ml"):
+        raise InputError(f"There is no method called {method}. Leave it out, or choose firth or ml.")
+    if method == "firth" and link not in chosen.firth_links:
         able = [other for other in FAMILIES.values() if other.firth_links]
         offered = [f"{other.name} models ({listing(other.firth_links, last='or')} link)" for other in able]
         raise InputError(f"Firth's method is for {listing(offered)}.")

@@ -176,14 +176,17 @@ class JointModel(Model):
     def without_terms(self, terms: list[Term]) -> tuple[float, int]:
         if not terms:
             return 0.0, 0
+        smaller = estimate_jointly(self._likelihood_without(terms))
+        fitted = self.converged and smaller.outcome == "converged"
+        rise = float(smaller.point.objective - self.estimate.point.objective) if fitted else np.nan
+        return rise, int(np.sum(~self.estimate.aliased)) - int(np.sum(~smaller.aliased))
+
+    def _likelihood_without(self, terms: list[Term]) -> JointLikelihood:
         matrices = [
             matrix if design.formula is self.design.formula.dispersion else matrix.keep(~design.columns_of(terms))
             for matrix, design in zip(self.likelihood.matrices, self.designs, strict=True)
         ]
-        smaller = estimate_jointly(replace(self.likelihood, matrices=matrices))
-        fitted = self.converged and smaller.outcome == "converged"
-        rise = float(smaller.point.objective - self.estimate.point.objective) if fitted else np.nan
-        return rise, int(np.sum(~self.estimate.aliased)) - int(np.sum(~smaller.aliased))
+        return replace(self.likelihood, matrices=matrices)
 
     def _if_converged(self, values: Floats) -> Floats:
         return values if self.converged else np.full(values.shape, np.nan)
@@ -308,12 +311,13 @@ class JointModel(Model):
         return self._means_at(point), complete
 
     def _means_at(self, point: JointPoint) -> list[Mean]:
-        means, typical = [], 1 if self.categories else np.abs(self.response.y).mean()
-        for values, predictors, slopes in self.family.means(point):
-            gradients = Gradients(predictors, slopes, len(point.parameters))
-            undetermined = self._drift(gradients) > 1e-4 * (np.abs(values) + typical)
-            means.append(Mean(np.where(undetermined | (not self.converged), np.nan, values), gradients))
-        return means
+        found, width = self.family.means(point), len(point.parameters)
+        return [self._if_determined(Mean(values, Gradients(each, slopes, width))) for values, each, slopes in found]
+
+    def _if_determined(self, mean: Mean) -> Mean:
+        typical = 1 if self.categories else np.abs(self.response.y).mean()
+        undetermined = self._drift(mean.gradients) > 1e-4 * (np.abs(mean.values) + typical)
+        return replace(mean, values=np.where(undetermined | (not self.converged), np.nan, mean.values))
 
     def _drift(self, gradients: Gradients) -> Floats | float:
         """How fast each row's value moves in the directions that the data leaves open."""

@@ -44,6 +44,7 @@ class ModelSpec:
     cluster: str | None = None
     weighting: str | None = None  # what the weights are: precision, frequency or sampling
     strata: str | None = None
+    quadrature: int | None = None  # nodes for a mixed model; 1 is Laplace's approximation
 
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":

@@ -30,3 +30,12 @@ def in_chunks(function: Callable[..., Floats], *arrays: Floats) -> Floats:
     for rows in chunks(len(result)):
         result[rows] = function(*(array[rows] for array in arrays))
     return result
+
+
+def distinct(keys: Integers, bound: int) -> tuple[Integers, Integers]:
+    """The keys below `bound` that occur, in order, and where each stands among them."""
+    if bound > 8 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    seen = np.zeros(bound, dtype=bool)
+    seen[keys] = True
+    return np.flatnonzero(seen), keys if seen.all() else (np.cumsum(seen) - 1)[keys]

@@ -20,7 +20,7 @@ class Ranking:
     @classmethod
     def of(cls, model: Model) -> "Ranking":
         # Rounded, so that rows with the same predictors tie however their sums were ordered.
-        negated, codes = np.unique(-model.fitted.round(12), return_inverse=True)
+        negated, codes = np.unique(-model.expected.round(12), return_inverse=True)
         y, weights = model.response.y, model.response.weights
         return cls(-negated, np.bincount(codes, weights * y), np.bincount(codes, weights * (1 - y)))
 

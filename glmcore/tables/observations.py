@@ -24,7 +24,7 @@ def standardize(model: Model, residuals: Floats) -> Floats:
 @np.errstate(all="ignore")
 def quantile_residuals(model: Model) -> Floats:
     """Dunn and Smyth's residuals, which are standard normal under a correct model."""
-    if model.family.name == "gaussian":
+    if model.family.is_normal and not model.is_mixed:
         return model.pearson_residuals / np.sqrt(model.dispersion)
     if (distribution := model.distribution()) is None:
         return np.full(model.n, np.nan)

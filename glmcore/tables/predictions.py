@@ -9,21 +9,27 @@ from scipy import special
 from glmcore.errors import InputError
 from glmcore.inference.base import wald_quantile
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats
 
 COLUMNS = pd.Index(["estimate", "conf_low", "conf_high"])
 
 
-def predict(model: Model, rows: pd.DataFrame, level: float = 0.95, scale: str = "response") -> pd.DataFrame:
+def predict(
+    model: Model, rows: pd.DataFrame, level: float = 0.95, scale: str = "response", groups: str = "own"
+) -> pd.DataFrame:
     """The mean and its Wald interval, made on the link scale. A categorical response has a row for each category.
 
     NaN for a row that is incomplete, or whose mean the data does not determine (a cell that was never observed).
+    In a mixed model, `groups` is each row's "own" where that is known, a "typical" or a "new" one, or the "average".
     """
     if scale not in ("response", "link"):
         raise InputError(f"There is no scale called {scale}. Choose response or link.")
     if not isinstance(rows, pd.DataFrame):
         raise InputError("predict takes the new rows as a pandas DataFrame.")
-    return by_category(model, pd.DataFrame(model.band(rows, level, scale).T, columns=COLUMNS.copy()), rows.index)
+    return by_category(
+        model, pd.DataFrame(model.for_groups(groups).band(rows, level, scale).T, columns=COLUMNS.copy()), rows.index
+    )
 
 
 def by_category(model: Model, table: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
@@ -35,19 +41,22 @@ def by_category(model: Model, table: pd.DataFrame, index: pd.Index) -> pd.DataFr
 
 
 @np.errstate(all="ignore")
-def prediction_intervals(model: Model, rows: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
+def prediction_intervals(model: Model, rows: pd.DataFrame, level: float = 0.95, groups: str = "own") -> pd.DataFrame:
     """Where one new observation should fall: `estimate`, `pred_low`, `pred_high`.
 
-    New rows have the median weight, and for a share the median number of trials.
+    New rows have the median weight, and for a share the median number of trials. In a mixed model, a row whose
+    own group is not known is taken to be in a new one.
     """
     if not model.family.has_likelihood:
         raise InputError(f"A {model.family.title} model has no distribution, so it has no prediction interval.")
     if model.categories or model.is_binary:
         raise InputError("One new case falls in a category, not in an interval. predict gives each one's probability.")
-    table = predict(model, rows, level)
+    model, table = model.for_groups(groups), predict(model, rows, level, groups=groups)
     mean, quantile = table["estimate"].to_numpy(), wald_quantile(level, model.own_inference.df)
     limits = np.full((2, len(rows)), np.nan)
-    if (central := model.distribution(rows)) is not None and model.is_linear:
+    if isinstance(model, MixedModel) and model.is_linear:
+        limits = model.error_of_new_observations(rows).limits(mean, level)
+    elif (central := model.distribution(rows)) is not None and model.is_linear:
         limits = mean + np.hypot(table["conf_high"].to_numpy() - mean, quantile * central.std()) * [[-1], [1]]
     elif central is not None:
         # Going as far out as t does allows for an estimated dispersion.

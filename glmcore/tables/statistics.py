@@ -4,26 +4,32 @@ import numpy as np
 
 from glmcore.inference.base import JointTest
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Mask
+from glmcore.tables.groups import variance_shares
 
 
 def statistics(model: Model) -> dict[str, float]:
     """A figure that does not exist for this model, such as a quasi family's AIC, is NaN."""
-    return {
-        "n": model.cases,
-        "df_residual": model.df_residual,
-        "df_null": model.df_null,
-        "deviance": model.deviance,
-        "null_deviance": model.null_deviance,
-        "dispersion": model.dispersion,
-        "dispersion_ratio": model.dispersion_ratio,
-        "iterations": model.iterations,
-        "log_likelihood": model.log_likelihood,
-        "aic": information_criterion(model, "aic"),
-        "bic": information_criterion(model, "bic"),
-        "theta": np.nan,
-        "theta_std_error": np.nan,
-    } | model.shape
+    return (
+        {
+            "n": model.cases,
+            "df_residual": model.df_residual,
+            "df_null": model.df_null,
+            "deviance": model.deviance,
+            "null_deviance": model.null_deviance,
+            "dispersion": model.dispersion,
+            "dispersion_ratio": model.dispersion_ratio,
+            "iterations": model.iterations,
+            "log_likelihood": model.log_likelihood,
+            "aic": information_criterion(model, "aic"),
+            "bic": information_criterion(model, "bic"),
+            "theta": np.nan,
+            "theta_std_error": np.nan,
+        }
+        | model.shape
+        | (variance_shares(model) if isinstance(model, MixedModel) else {})
+    )
 
 
 def information_criterion(model: Model, name: str) -> float:
@@ -36,7 +42,7 @@ def overall_test(model: Model) -> JointTest | None:
     df = round(model.df_null - model.df_residual, 9)
     if df <= 0 or not model.converged:
         return None
-    if model.is_robust:
+    if model.is_robust or model.is_mixed:
         slopes = np.array([bool(coefficient.term) for coefficient in model.coefficients])
         test = wald_test(model, slopes, np.zeros_like(slopes))
     else:
@@ -47,6 +53,8 @@ def overall_test(model: Model) -> JointTest | None:
 @np.errstate(all="ignore")
 def chi_squared_test(model: Model, kind: str, statistic: float, df: float) -> JointTest:
     """Where the dispersion is estimated, this becomes an F test."""
+    if model.is_mixed:  # its likelihood has the dispersion in it
+        return JointTest.of(kind, statistic, df, np.inf)
     return JointTest.of(kind, float(np.divide(statistic, model.dispersion)), df, model.own_inference.df)
 
 

@@ -8,7 +8,9 @@ import pandas as pd
 from glmcore.formula.terms import Term, variable_label
 from glmcore.inference.base import JointTest
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Mask
+from glmcore.tables.groups import as_mixed
 from glmcore.tables.statistics import chi_squared_test, wald_test
 
 
@@ -17,7 +19,8 @@ def term_tests(model: Model) -> pd.DataFrame:
     """Type II: each term given all the others that do not contain it, over every part that it is in.
 
     By term: `df`, `statistic`, `p_value`, and the kind of `test`. That is a likelihood ratio, or F where the dispersion
-    is estimated. Robust errors, Firth's method and smooths bring Wald tests.
+    is estimated. Robust errors, Firth's method and smooths bring Wald tests, and a linear mixed model F tests
+    with Satterthwaite's `df_denominator`.
     """
     terms = model.design.formula.all_terms
     without = cache(lambda left_out: model.without_terms(list(left_out)))
@@ -32,10 +35,31 @@ def term_tests(model: Model) -> pd.DataFrame:
         elif model.has_nested_fits:
             rise, df = np.subtract(without(frozenset([term, *higher])), without(frozenset(higher)))
             tests[label] = chi_squared_test(model, "likelihood ratio", rise, int(df))
+        elif model.is_mixed:
+            tests[label] = _as_in_lmer_test(as_mixed(model), term, higher)
         else:
             tests[label] = wald_test(model, _coefficients_of(model, (term,)), _coefficients_of(model, higher))
-    rows = [(test.df, test.statistic, test.p_value, test.kind) for test in tests.values()]
-    return pd.DataFrame(rows, pd.Index(list(tests), name="term"), ["df", "statistic", "p_value", "test"])
+    rows = [(test.df, test.statistic, test.p_value, test.kind, test.df_denominator) for test in tests.values()]
+    table = pd.DataFrame(
+        rows, pd.Index(list(tests), name="term"), ["df", "statistic", "p_value", "test", "df_denominator"]
+    )
+    return table if model.is_mixed and model.is_linear else table.drop(columns="df_denominator")
+
+
+def _as_in_lmer_test(model: MixedModel, term: Term, higher: tuple[Term, ...]) -> JointTest:
+    """SAS's type II hypotheses, which the design alone decides. A term contains another only by adding factors."""
+    added = ((other, set(other) - set(term)) for other in higher)
+    containing = tuple(
+        other for other, nodes in added if not any(isinstance(model.frame.values[n], np.ndarray) for n in nodes)
+    )
+    tested, after = (_coefficients_of(model, terms) & ~model.aliased for terms in ((term,), containing))
+    order = np.concatenate([np.flatnonzero(chosen) for chosen in (~model.aliased & ~tested & ~after, tested, after)])
+    upper, matrix = np.empty((0, len(order))), model.likelihood.matrices[0]
+    for rows in matrix.blocks(matrix.width):
+        upper = np.asarray(np.linalg.qr(np.vstack([upper, matrix.rows(rows).columns()[order].T]), mode="r"))
+    contrasts = np.zeros((tested.sum(), len(tested)))
+    contrasts[:, order] = (upper / upper.diagonal()[:, None])[tested[order]]
+    return model.inference.test(contrasts @ model.reported, contrasts @ np.where(model.aliased, 0, model.estimates))
 
 
 def _coefficients_of(model: Model, terms: tuple[Term, ...]) -> Mask:

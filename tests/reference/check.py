@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Hold glmcore against R's answers. Run from the project's root, in its environment.
 
-    python tests/reference/check.py [--topic core|hard|families|inference] [--only TEXT] [--cases DIR]
+    python tests/reference/check.py [--topic NAME] [--only TEXT] [--cases DIR]
 """
 
 import argparse
@@ -41,10 +41,13 @@ def call(expectation, model, data, options):
         return table.reset_index(drop=True)
     if name == "predict":
         rows = sorted({int(label.split("/")[0]) for label in expectation["index"]})
-        table = glmcore.predict(model, data.loc[rows])
+        table = glmcore.predict(model, data.loc[rows], **args)
         if "category" in table:
             table.index = [f"{i}/{c}" for i, c in zip(table.index, table["category"])]
         return table
+    if name == "group_effects":
+        table = glmcore.group_effects(model)
+        return table.set_axis([f"{row.group}/{row.level}/{row.term}" for row in table.itertuples()])
     return getattr(glmcore, name)(model, **args)
 
 
@@ -118,7 +121,7 @@ def first_fault(case, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--topic", choices=["core", "hard", "families", "inference"])
+    parser.add_argument("--topic")
     parser.add_argument("--only", default="", help="cases whose id holds this text")
     parser.add_argument("--cases", type=Path, default=Path(__file__).parent)
     options = parser.parse_args()

@@ -36,8 +36,9 @@ class Outline:
     @cached_property
     def formula(self) -> Node:
         """With a dot spelled out, since the script's table holds other columns."""
-        tree, response = parse(self.analysis.model.formula), names_in(self.analysis.model.design.formula.response)
-        others = [Name(name) for name in self.analysis.table.columns if name not in response]
+        tree, formula = parse(self.analysis.model.formula), self.analysis.model.design.formula
+        taken = names_in(formula.response, *formula.group_variables)
+        others = [Name(name) for name in self.analysis.table.columns if name not in taken]
         return rewritten(tree, lambda node: call("(", call("+", *others)) if node == DOT else node)
 
     @cached_property

@@ -105,7 +105,10 @@ def _by_glmcore(outline: Outline) -> Iterator[str]:
         yield "for smooth in model.smooths:"
         yield '    print(smooth.label, "effective df:", smooth.edf, "p:", smooth.test()[1])'
     yield 'print(results.to_string(float_format="{:.4g}".format))'
-    yield 'print("Deviance:", glmcore.statistics(model)["deviance"])'
+    if model.is_mixed:
+        yield f"print(glmcore.variance_components(model, level={figure(analysis.level)}).iloc[:, 3:])"
+    else:
+        yield 'print("Deviance:", glmcore.statistics(model)["deviance"])'
     if math.isfinite(model.log_likelihood):
         yield 'print("AIC:", glmcore.statistics(model)["aic"])'
 

@@ -58,12 +58,12 @@ def _offered(result: Result) -> dict[str, Plots]:
     return {
         name: plots
         for name, plots, applies in (
-            ("Proportional odds", _by_cut, model.family.name == "ordinal" and has_predictors),
+            ("Proportional odds", _by_cut, model.family.name == "ordinal" and has_predictors and not model.is_mixed),
             ("Calibration", _calibration, model.is_share),
             ("Distribution", _distribution, not model.categories and not model.is_binary),
             ("Each predictor", _by_predictor, has_predictors),
             ("Influence", _influence, True),
-            ("Row order", _row_order, True),
+            ("Row order", _row_order, not model.is_mixed),
             ("Collinearity", _collinearity, len(model.design.formula.terms) > 1),
             ("Classification", _classification, model.is_share),
         )
@@ -115,7 +115,7 @@ def _by_predictor(work: Workspace, result: Result, fault: Finding | None) -> Non
         partial(st.selectbox, width=260),
     )
     charts: dict[str, Chart | None] = {"by-predictor": residuals.against_column(residuals_of(result, work.view), name)}
-    if not inputs.levels(name):
+    if not (inputs.levels(name) or model.is_mixed):
         part = 0 if name in names_in(*model.design.formula.variables) else 1
         charts["partial"] = partial_residual_plot(partial_residuals(model, name, part), name)
     if fault and fault.plot == "interaction" and len(blamed) == 2 and name in blamed and not model.categories:

@@ -5,15 +5,17 @@ from glmcore.export.outside.r.base import RModel
 from glmcore.export.outside.r.by_hand import ByHand
 from glmcore.export.outside.r.categories import Clm, Multinom
 from glmcore.export.outside.r.glm import Gam, StatsGlm, Svyglm
+from glmcore.export.outside.r.mixed import Clmm, Glmer, Lmer, MixedTmb
 from glmcore.export.outside.r.pscl import Pscl
 from glmcore.export.outside.r.tmb import GlmmTmb
 from glmcore.models.base import Model
 
 ADAPTERS: tuple[type[RModel], ...] = (Svyglm, StatsGlm, Gam, Pscl, Clm, Multinom, GlmmTmb, ByHand)
+MIXED: tuple[type[RModel], ...] = (Lmer, Glmer, Clmm, MixedTmb)
 
 
 def r_adapter(model: Model) -> type[RModel]:
-    for adapter in ADAPTERS:
+    for adapter in MIXED if model.is_mixed else ADAPTERS:
         if model.family.name in adapter.families and adapter.takes(model):
             return adapter
     raise InputError(f"R has no function that fits this {model.family.title} model as the page does.")

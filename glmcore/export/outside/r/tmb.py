@@ -31,18 +31,22 @@ class GlmmTmb(RModel):
         yield self.call("glmmTMB::glmmTMB", family, *options)
 
     def estimates(self) -> Iterator[str]:
-        yield "estimate <- glmmTMB::fixef(fit)$cond"
-        if self.model.design.formula.dispersion is None:
-            yield "V <- vcov(fit)$cond"
-            return
-        yield "spread <- glmmTMB::fixef(fit)$disp"
-        yield 'estimate <- c(estimate, setNames(spread, paste0("dispersion_", names(spread))))'
-        yield "V <- vcov(fit, full = TRUE)"
-        if self.model.family.name == "gaussian":
-            yield "# Before version 1.1.10, glmmTMB modelled the log of the variance and not of the SD."
-            yield 'is_old <- packageVersion("glmmTMB") < "1.1.10"'
-            yield 'half <- ifelse(startsWith(names(estimate), "dispersion_") & is_old, 0.5, 1)'
-            yield from ("estimate <- estimate * half", "V <- V * half %o% half")
+        return estimates(self.model)
 
     def theta(self) -> str:
         return "sigma(fit)"
+
+
+def estimates(model: Model) -> Iterator[str]:
+    yield "estimate <- glmmTMB::fixef(fit)$cond"
+    if model.design.formula.dispersion is None:
+        yield "V <- vcov(fit)$cond"
+        return
+    yield "spread <- glmmTMB::fixef(fit)$disp"
+    yield 'estimate <- c(estimate, setNames(spread, paste0("dispersion_", names(spread))))'
+    yield "V <- vcov(fit, full = TRUE)[seq_along(estimate), seq_along(estimate)]"
+    if model.family.name == "gaussian":
+        yield "# Before version 1.1.10, glmmTMB modelled the log of the variance and not of the SD."
+        yield 'is_old <- packageVersion("glmmTMB") < "1.1.10"'
+        yield 'half <- ifelse(startsWith(names(estimate), "dispersion_") & is_old, 0.5, 1)'
+        yield from ("estimate <- estimate * half", "V <- V * half %o% half")

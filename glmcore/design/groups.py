@@ -1,0 +1,142 @@
+"""From random terms and a frame to each row's groups, and to the columns whose effects vary between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from glmcore.design.coding import Design, plan_design
+from glmcore.design.frame import Frame
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.random_terms import RandomTerm, labels_of
+from glmcore.formula.syntax import Node, names_in, plain
+from glmcore.formula.terms import Formula
+from glmcore.formula.values import Factor, alphabetical
+from glmcore.limits import Limits
+from glmcore.support.arrays import Floats, Integers, distinct
+from glmcore.support.lazy import cached_property
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """A grouping factor on the rows used. Its levels stand in no particular order."""
+
+    variables: tuple[Node, ...]
+    codes: Integers
+    parts: tuple[Factor, ...]  # each variable's label at each level
+
+    @classmethod
+    def of(cls, variables: tuple[Node, ...], frame: Frame) -> "Groups":
+        codes, parts = None, list[Factor]()
+        for variable in variables:
+            factor = frame.values[labels_of(variable)]
+            assert isinstance(factor, Factor)
+            size = len(factor.levels)
+            bound = size * (len(parts[0].codes) if parts else 1)
+            keys, codes = distinct(factor.codes if codes is None else codes * size + factor.codes, bound)
+            parts = [
+                *(Factor(part.codes[keys // size], part.levels) for part in parts),
+                Factor(keys % size, factor.levels),
+            ]
+        assert codes is not None
+        return cls(variables, codes, tuple(parts))
+
+    @property
+    def name(self) -> str:
+        return ":".join(map(plain, self.variables))
+
+    @property
+    def columns(self) -> list[str]:
+        return names_in(*self.variables)
+
+    @property
+    def count(self) -> int:
+        return len(self.parts[0].codes)
+
+    @cached_property
+    def sizes(self) -> Integers:
+        return np.bincount(self.codes)
+
+    @cached_property
+    def members(self) -> Integers:
+        """One row of each level."""
+        members = np.empty(self.count, dtype=np.intp)
+        members[self.codes] = np.arange(len(self.codes))
+        return members
+
+    @cached_property
+    def labels(self) -> list[str]:
+        each = [[part.levels[code] for code in part.codes.tolist()] for part in self.parts]
+        return [":".join(labels) for labels in zip(*each, strict=True)]
+
+    @cached_property
+    def order(self) -> Integers:
+        """The levels as R lists them."""
+        return np.lexsort([_ranks(part.levels)[part.codes] for part in reversed(self.parts)])
+
+    def is_constant(self, values: Floats) -> bool:
+        """Within every level."""
+        return all(
+            np.array_equal(values[rows], values[self.members[self.codes[rows]]]) for rows in (slice(50), slice(None))
+        )
+
+    def codes_for(self, rows: pd.DataFrame) -> Integers | None:
+        """-1 for a group that the fit never saw. None if the rows do not say."""
+        if not all(column in rows for column in self.columns):
+            return None
+        evaluator = Evaluator(rows)
+        pairs = zip(self.variables, self.parts, strict=True)
+        given = [evaluator.labels(variable).recoded(part.levels).codes for variable, part in pairs]
+        return self._index.get_indexer(pd.MultiIndex.from_arrays(given) if len(given) > 1 else pd.Index(given[0]))
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        codes = [part.codes for part in self.parts]
+        return pd.MultiIndex.from_arrays(codes) if len(codes) > 1 else pd.Index(codes[0])
+
+
+def _ranks(labels: Sequence[str]) -> Floats:
+    numbers = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(float)
+    if not np.isnan(numbers).any():
+        return numbers
+    return np.argsort(sorted(range(len(labels)), key=lambda i: alphabetical(labels[i])))
+
+
+@dataclass(frozen=True, eq=False)
+class Varying:
+    """Effects that vary between the same groups, and are correlated with each other."""
+
+    term: RandomTerm
+    groups: Groups
+    design: Design
+    columns: Floats  # one row for each effect
+
+    @property
+    def names(self) -> list[str]:
+        return [coefficient.name for coefficient in self.design.coefficients]
+
+    def columns_for(self, rows: pd.DataFrame) -> Floats:
+        """NaN in a row that is incomplete."""
+        columns = np.ones((len(self.columns), len(rows)))
+        if self.term.slopes:
+            matrix, _, complete = self.design.for_rows(rows)
+            columns[:, complete], columns[:, ~complete] = matrix.columns(), np.nan
+        return columns
+
+
+def plan_varying(formula: Formula, frame: Frame, limits: Limits) -> list[Varying]:
+    """In lme4's order: the grouping with the most levels first."""
+    groupings: dict[frozenset[Node], Groups] = {}
+    found = []
+    for term in (block for typed in formula.random for block in typed.blocks):
+        if (key := frozenset(term.group)) not in groupings:
+            groupings[key] = Groups.of(term.group, frame)
+        design = plan_design(Formula(formula.response, term.slopes, term.intercept), frame, limits)
+        values = {
+            node: value.recoded(design.levels[node]) if isinstance(value := frame.values[node], Factor) else value
+            for node in term.variables
+        }
+        columns = design.matrix(values, len(groupings[key].codes)).columns()
+        found.append(Varying(term, groupings[key], design, columns))
+    return sorted(found, key=lambda varying: -varying.groups.count)

@@ -1,0 +1,174 @@
+"""Mixed models: `lmer` with lmerTest's degrees of freedom, `glmer`, `clmm` and `glmmTMB`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from glmcore.export.outside.r import tmb
+from glmcore.export.outside.r.base import RModel
+from glmcore.export.scripts.outline import remark
+from glmcore.families.traits import Trait
+from glmcore.formula.editing import write
+from glmcore.formula.syntax import Call, call, parse
+from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
+
+MOST_NODES = 25  # that glmer takes
+BOBYQA = 'optimizer = "bobyqa", optCtrl = list(rhoend = 1e-9, maxfun = 1e5)'
+
+
+class Mixed(RModel):
+    model: MixedModel
+
+    @classmethod
+    def takes(cls, model: Model) -> bool:
+        return isinstance(model, MixedModel) and not model.smooths and cls.takes_mixed(model)
+
+    @classmethod
+    def takes_mixed(cls, model: MixedModel) -> bool:
+        return True
+
+    def formula(self) -> str:
+        """The mean's, with each || spelled out: glmmTMB reads one otherwise than lme4 does, and clmm not at all."""
+        mean = self.model.design.formula.sides[0]
+        tree = parse(write(replace(mean, random=tuple(block for term in mean.random for block in term.blocks))))
+        assert isinstance(tree, Call)
+        return self.code(call("~", self.response(tree.arguments[0]), tree.arguments[1]))
+
+    def estimates(self) -> Iterator[str]:
+        yield from ("estimate <- lme4::fixef(fit)", "V <- as.matrix(vcov(fit))")
+
+    def variances(self) -> str:
+        return "lme4::VarCorr(fit)"
+
+    def closing(self) -> Iterator[str]:
+        yield from super().closing()
+        yield f"print({self.variances()})"
+
+    def nodes(self) -> Iterator[str]:
+        if self.model.nodes > 1:
+            yield from remark(
+                "nAGQ asks for adaptive quadrature, as on the page. Without it R uses Laplace's approximation, "
+                "which is biased where groups are small."
+            )
+
+    @property
+    def node_count(self) -> int:
+        return self.model.spec.quadrature or (1 if self.model.nodes == 1 else MOST_NODES)
+
+
+class Lmer(Mixed):
+    families = ("gaussian",)
+
+    @classmethod
+    def takes_mixed(cls, model: MixedModel) -> bool:
+        """Frequencies are met by repeating rows, which would move a spline's knots or a scale's centre."""
+        repeats = model.frequencies
+        return model.is_linear and (repeats is None or not (np.any(repeats % 1) or model.frame.learned))
+
+    def weights(self) -> list[str]:
+        return super().weights() if self.model.frequencies is None else []
+
+    def fit(self) -> Iterator[str]:
+        if self.model.frequencies is not None:
+            counts = f"d${self.names[str(self.model.spec.weights)]}"
+            yield f"d <- d[rep(seq_len(nrow(d)), ifelse(is.na({counts}), 0, {counts})), ]"
+        yield self.call(
+            "lmerTest::lmer", f"REML = {str(self.model.is_reml).upper()}", f"control = lme4::lmerControl({BOBYQA})"
+        )
+
+    def inference(self) -> Iterator[str]:
+        yield """df <- coef(summary(fit))[, "df"]  # Satterthwaite's"""
+
+
+class Glmer(Mixed):
+    families = ("binomial", "poisson")
+
+    @classmethod
+    def takes_mixed(cls, model: MixedModel) -> bool:
+        """Its Laplace fit stops short of the exact curvature, so that one is left to glmmTMB where it can be."""
+        return model.nodes > 1 or not MixedTmb.takes_mixed(model)
+
+    def fit(self) -> Iterator[str]:
+        yield from self.nodes()
+        family = f'family = {self.model.family.name}(link = "{self.model.link.name}")'
+        control = f"control = lme4::glmerControl({BOBYQA}, tolPwrss = 1e-12)"
+        yield self.call("lme4::glmer", family, f"nAGQ = {self.node_count}", control)
+
+    def aic(self) -> str | None:
+        """Under quadrature, glmer leaves the saturated model's likelihood out of its own."""
+        model, y = self.model, 'lme4::getME(fit, "y")'
+        if model.is_binary or model.nodes == 1:
+            return super().aic()
+        if not model.is_share:
+            return f"AIC(fit) - 2 * sum(weights(fit) * dpois({y}, {y}, log = TRUE))"
+        saturated = f"sum(dbinom(round({y} * weights(fit)), weights(fit), {y}, log = TRUE))"
+        return f"AIC(fit) - 2 * {saturated}" if np.all(model.likelihood.copies == 1) else None
+
+
+class Clmm(Mixed):
+    families = ("ordinal",)
+
+    @classmethod
+    def takes_mixed(cls, model: MixedModel) -> bool:
+        """It has no errors where a variance is zero."""
+        return all(rank == len(each.columns) for rank, each in zip(model.effects.ranks, model.varying, strict=True))
+
+    def fit(self) -> Iterator[str]:
+        yield from self.nodes()
+        yield self.call("ordinal::clmm", f'link = "{self.model.link.name}"', f"nAGQ = {self.node_count}")
+
+    def estimates(self) -> Iterator[str]:
+        yield from ("estimate <- coef(fit)", "V <- vcov(fit)[names(estimate), names(estimate)]")
+
+    def variances(self) -> str:
+        return "ordinal::VarCorr(fit)"
+
+
+class MixedTmb(Mixed):
+    families = tmb.FAMILIES | {"binomial": "binomial", "poisson": "poisson", "student_t": "glmmTMB::t_family"}
+    families |= {"zero_inflated_poisson": "poisson", "zero_inflated_negative_binomial": "glmmTMB::nbinom2"}
+    families |= {f"hurdle_{name}": tmb.FAMILIES[f"truncated_{name}"] for name in ("poisson", "negative_binomial")}
+
+    @classmethod
+    def takes_mixed(cls, model: MixedModel) -> bool:
+        """Its weights multiply the log-likelihood, and its zero part is always a logit."""
+        family, weighs = model.family, model.spec.weights is not None and model.frequencies is None
+        links = ("logit",) if family.two_part else (*tmb.LINKS, "inverse", "sqrt")
+        return model.link.name in links and not (weighs and family.weights_are_precisions) and not model.aliased.any()
+
+    def fit(self) -> Iterator[str]:
+        model, formula = self.model, self.model.design.formula
+        if model.nodes > 1:
+            yield from remark(
+                "glmmTMB has only Laplace's approximation, so its figures differ a little from the page's, which are "
+                "by adaptive quadrature. Choose Laplace on the page, or quadrature=1 in glmcore, to get the same."
+            )
+        options = [f'family = {self.families[model.family.name]}(link = "{model.parts[0].link}")']
+        if model.family.two_part:
+            zero = model.family.zero_part(formula)
+            if Trait.HURDLE in model.family.traits:  # its zero part is for a zero, so an offset acts the other way
+                zero = replace(zero, offsets=tuple(call("-", call("(", offset)) for offset in zero.offsets))
+            options.append(f"ziformula = ~{self.right_side(zero)}")
+        options += [] if formula.dispersion is None else [f"dispformula = ~{self.right_side(formula.dispersion)}"]
+        yield self.call("glmmTMB::glmmTMB", *options)
+
+    def estimates(self) -> Iterator[str]:
+        if self.model.family.two_part:
+            sign = "-" * (Trait.HURDLE in self.model.family.traits)
+            yield from remark("The page's zero part is for a count above zero, so its signs are reversed." * bool(sign))
+            yield f"parts <- list(count = glmmTMB::fixef(fit)$cond, zero = {sign}glmmTMB::fixef(fit)$zi)"
+            yield 'estimate <- setNames(unlist(parts), sub(".", "_", names(unlist(parts)), fixed = TRUE))'
+            yield "V <- vcov(fit, full = TRUE)[seq_along(estimate), seq_along(estimate)]"
+        else:
+            yield from tmb.estimates(self.model)
+
+    def aic(self) -> str:
+        return "AIC(fit)"
+
+    def theta(self) -> str:
+        return "sigma(fit)"
+
+    def variances(self) -> str:
+        return "glmmTMB::VarCorr(fit)"

@@ -1,0 +1,202 @@
+"""One fit of a mixed model, from its designs to estimates and an account of how it went."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glmcore.errors import InputError
+from glmcore.families.distributional import DistributionalFamily
+from glmcore.families.links import link_title
+from glmcore.fitting.joint import JointLikelihood
+from glmcore.fitting.joint_estimation import WORTH_INFINITY, JointEstimate, Straightened, straightened
+from glmcore.fitting.mixed.effects import Effects
+from glmcore.fitting.mixed.laplace import LaplacePoint, MarginalLikelihood
+from glmcore.fitting.mixed.linear import CrossProducts, LinearLikelihood, LinearPoint
+from glmcore.fitting.mixed.quadrature import QuadraturePoint, with_enough_nodes
+from glmcore.fitting.mixed.rows import Rows
+from glmcore.fitting.mixed.scales import Scales
+from glmcore.fitting.mixed.search import Peak, climb, on_boundary, rescaled
+from glmcore.support.arrays import Floats
+from glmcore.support.lazy import cached_property
+
+FLAT = 1e-6  # a curvature that leaves a typical row's linear predictor free to move by a thousand units
+STARTING_SCALE = 0.7
+
+
+@dataclass(frozen=True)
+class MixedEstimate(JointEstimate):
+    """The parameters are the row likelihood's, and then θ."""
+
+    point: Any
+    root: Floats  # R, where R R' is their covariance
+    effects: Effects
+
+    @cached_property
+    def covariance_root(self) -> Floats:
+        return self.root if self.outcome == "converged" else self.root * np.nan
+
+    def from_model(self, count: int) -> Floats:
+        """The change in the first `count` working parameters for a change in each of `parameters`."""
+        own = self.to_model[:, :count]
+        moving, inverse = np.flatnonzero(~self.aliased)[:count], np.zeros(own.T.shape)
+        inverse[:, moving] = np.linalg.inv(own[moving])
+        return inverse
+
+
+def is_linear(likelihood: JointLikelihood) -> bool:
+    return likelihood.family.is_normal and likelihood.link.name == "identity"
+
+
+@np.errstate(all="ignore")
+def estimate_linear(likelihood: JointLikelihood, scales: Scales, reml: bool) -> MixedEstimate:
+    straight, response, offset = straightened(likelihood), likelihood.response, likelihood.offsets[0]
+    (matrix,) = straight.likelihood.matrices
+    y = response.y if offset is None else response.y - offset
+    products = CrossProducts(scales.structure, matrix, replace(response, y=y))
+    start = LinearPoint(LinearLikelihood(products, scales, reml), _starting_theta(scales))
+    peak = climb(rescaled(start, 3))
+    if peak.point.value == np.inf:
+        raise InputError("The predictors fit the response exactly, so nothing is left for groups to explain.")
+    point, width = on_boundary(peak.point), matrix.width
+    own = straight.to_model[:, :width]
+    below = np.zeros((scales.count, width))
+    root = np.vstack([own @ point.information_root * point.sigma, below])
+    to_model = np.vstack([own @ products.whitening, below])
+    parameters = np.concatenate([straight.to_model @ [*point.coefficients, np.log(point.sigma)], point.parameters])
+    none = root[:, :0]
+    return _estimate(
+        straight, replace(peak, point=point), parameters, to_model, root, none, 0 * parameters, point.sigma
+    )
+
+
+def _starting_theta(scales: Scales) -> Floats:
+    sizes = np.concatenate(
+        [np.full(s.width, STARTING_SCALE / s.width**0.5) for s in sorted(scales.spreads, key=lambda s: s.span.start)]
+    )
+    return scales.theta_of(np.diag(sizes))
+
+
+@np.errstate(all="ignore")
+def estimate_marginally(likelihood: JointLikelihood, scales: Scales, nodes: int | None) -> MixedEstimate:
+    """Without a number of nodes, it takes as many as full accuracy needs."""
+    straight = straightened(likelihood)
+    working, metric = straight.likelihood, straight.metric
+    marginal = MarginalLikelihood(_rows(working, metric.whitening), scales)
+    starts = working.family.starts(working)
+    peak = _climbed(marginal, next(starts) @ metric.factor, nodes)
+    for start in starts if working.family.has_local_optima else ():
+        peak = min(peak, _climbed(marginal, start @ metric.factor, nodes), key=_merit)
+    if peak.point.value == np.inf:
+        raise InputError(
+            f"Under the {link_title(likelihood.link.name)} link, no group effects give every row a valid mean. "
+            f"Use the {likelihood.family.safe_link} link."
+        )
+    point, width = on_boundary(peak.point), working.width
+    to_model = np.zeros((len(straight.to_model) + scales.count, width + scales.count))
+    to_model[: -scales.count, :width], to_model[-scales.count :, width:] = (
+        straight.to_model @ metric.whitening,
+        np.eye(scales.count),
+    )
+    root, flat = _root_and_flat(point.hessian, width)
+    runaway = flat @ (point.parameters @ flat)
+    return _estimate(
+        straight,
+        replace(peak, point=point, converged=peak.converged and bool(np.isfinite(root).all())),
+        to_model @ point.parameters,
+        to_model,
+        to_model @ root,
+        to_model @ flat,
+        to_model @ runaway,
+        1.0,
+    )
+
+
+def _rows(likelihood: JointLikelihood, whitening: Floats) -> Rows:
+    family, response, link, predictors = likelihood.family, likelihood.response, likelihood.link, likelihood.predictors
+    return Rows(
+        [np.dot(whitening[p.columns, p.columns].T, p.matrix.columns()) for p in predictors],
+        [p.columns for p in predictors],
+        [p.offset for p in predictors],
+        None if np.all(likelihood.copies == 1) else likelihood.copies,
+        partial(family.row_likelihood, response, link=link),
+        family.unit(response, link),
+        eta_range(likelihood),
+    )
+
+
+def eta_range(likelihood: JointLikelihood) -> tuple[float, float]:
+    family = likelihood.family
+    return (
+        likelihood.link.range_for(family.mean_range) if isinstance(family, DistributionalFamily) else (-np.inf, np.inf)
+    )
+
+
+def _climbed(likelihood: MarginalLikelihood, start: Floats, nodes: int | None) -> Peak[LaplacePoint]:
+    for shrinking in (1, 0.1, 0.001):
+        point = LaplacePoint(likelihood, np.concatenate([start, _starting_theta(likelihood.scales) * shrinking]))
+        if point.value < np.inf:
+            break
+    else:
+        return Peak(point, 0, False)
+    point = rescaled(point, 2)
+    if nodes == 1:
+        return climb(point)
+    rough = climb(point, tolerance=1.0)
+    if nodes is not None:
+        peak = climb(QuadraturePoint(replace(likelihood, nodes=nodes), rough.point.parameters, rough.point))
+    else:
+        peak = climb(with_enough_nodes(rough.point))
+        while peak.point.value < np.inf and (finer := with_enough_nodes(peak.point)) is not peak.point:
+            peak = climb(finer)
+    return Peak(peak.point, rough.iterations + peak.iterations, peak.converged)
+
+
+def _merit(peak: Peak[LaplacePoint]) -> float:
+    """A second optimum must be plainly better than the first, and the more so if it lies at infinity."""
+    if not peak.converged:
+        return np.inf
+    rows = peak.point.rows
+    lost = _root_and_flat(peak.point.hessian, rows.width)[1][: rows.columns[1].stop]
+    return round(peak.point.value, 3) + WORTH_INFINITY / 2 * (np.abs(lost).max(initial=0) > 1e-3)
+
+
+def _root_and_flat(hessian: Floats, width: int) -> tuple[Floats, Floats]:
+    """The covariance's root, and the directions of the first `width` parameters that have no finite optimum."""
+    if not np.isfinite(hessian).all():
+        return hessian * np.nan, hessian[:, :0]
+    sizes, axes = np.linalg.eigh(hessian)
+    if sizes[0] > FLAT:
+        return axes / np.sqrt(sizes), axes[:, :0]
+    own_sizes, own_axes = np.linalg.eigh(hessian[:width, :width])
+    flat = np.pad(own_axes[:, own_sizes < FLAT], [(0, len(hessian) - width), (0, 0)])
+    known = sizes > FLAT
+    return axes[:, known] / np.sqrt(sizes[known]), flat
+
+
+def _estimate(
+    straight: Straightened,
+    peak: Peak,
+    parameters: Floats,
+    to_model: Floats,
+    root: Floats,
+    flat: Floats,
+    runaway: Floats,
+    sigma: float,
+) -> MixedEstimate:
+    count = len(parameters) - len(straight.aliased)
+    return MixedEstimate(
+        point=peak.point,
+        to_model=to_model,
+        parameters=parameters,
+        aliased=np.append(straight.aliased, np.zeros(count, dtype=bool)),
+        null_space=np.vstack([straight.null_space, np.zeros((count, straight.null_space.shape[1]))]),
+        flat=flat,
+        runaway=runaway,
+        iterations=peak.iterations,
+        outcome="converged" if peak.converged else "diverged",
+        is_fragile=straight.is_fragile,
+        root=root,
+        effects=Effects(peak.point, sigma),
+    )

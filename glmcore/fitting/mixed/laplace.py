@@ -1,0 +1,209 @@
+"""Laplace's approximation with the exact curvature, and its exact gradient and Hessian.
+
+Minus the log-likelihood is −Σl + u'u/2 + log|H|/2 at the modes u. The modes move with the parameters. One solve, for
+the adjoint, says what that does to the log determinant, whichever parameter moves them.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from glmcore.fitting.mixed.elimination import Symmetric
+from glmcore.fitting.mixed.pattern import Incidence
+from glmcore.fitting.mixed.rows import Rows, RowTerms, paired_gram, with_first
+from glmcore.fitting.mixed.scales import Scales
+from glmcore.fitting.mixed.search import Position
+from glmcore.support.arrays import Floats
+from glmcore.support.interruption import checkpoint
+from glmcore.support.lazy import cached_property
+
+MOST_STEPS = 60
+SETTLED = 1e-9  # the most that a row's linear predictor may still move, in units
+
+
+@dataclass(frozen=True)
+class MarginalLikelihood:
+    rows: Rows
+    scales: Scales
+    nodes: int = 1
+    accurate: bool = False  # whether more nodes would change nothing
+
+    @cached_property
+    def by_level(self) -> list[Incidence | None]:
+        """For each linear predictor, what sums its columns within the levels of the only grouping."""
+        (grouping,) = self.scales.structure.groupings
+        slots = grouping.codes + np.arange(max(map(len, self.rows.designs)))[:, None] * grouping.levels
+        return [
+            Incidence(slots[: len(design)], design, len(design) * grouping.levels) if len(design) else None
+            for design in self.rows.designs
+        ]
+
+
+class LaplacePoint(Position):
+    """The parameters are those of the rows, then θ."""
+
+    def __init__(self, likelihood: MarginalLikelihood, parameters: Floats, near: "LaplacePoint | None" = None) -> None:
+        self.likelihood, self.parameters, self.value = likelihood, parameters, np.inf
+        self.rows, self.structure = likelihood.rows, likelihood.scales.structure
+        self.scale = likelihood.scales.at(parameters[self.rows.width :])
+        self.fixed = self.rows.predictors(parameters)
+        if near is None or not self._find_modes(self._modes_from(near)):
+            self._find_modes(np.zeros(self.structure.size))
+
+    def at(self, parameters: Floats) -> Self:
+        return type(self)(self.likelihood, parameters, self if self.value < np.inf else None)
+
+    def under(self, scales: Scales, theta: Floats) -> Self:
+        parameters = np.concatenate([self.parameters[: self.rows.width], theta])
+        return type(self)(replace(self.likelihood, scales=scales), parameters, self)
+
+    @property
+    def standard_modes(self) -> Floats:
+        return self.modes
+
+    def _modes_from(self, near: "LaplacePoint") -> Floats:
+        """The modes if each row's log-likelihood were the parabola that it is at `near`."""
+        shifts = [
+            near.terms.etas[0] - self.fixed[0],
+            *(a - b for a, b in zip(near.fixed[1:], self.fixed[1:], strict=True)),
+        ]
+        scores = sum(
+            (values * shifts[j] for j, values in with_first(near.terms.curvature).items()), near.terms.scores[0]
+        )
+        elimination = self.scale.eliminate(near.gram)
+        if not elimination.exists:
+            return near.modes
+        return elimination.solve(self.scale.back(self.structure.design.totals(scores)))
+
+    def _terms_at(self, shift: Floats) -> RowTerms:
+        return RowTerms(self.rows, [self.fixed[0] + shift, *self.fixed[1:]])
+
+    def _find_modes(self, modes: Floats) -> bool:
+        design, squares, scale = self.structure.design, self.structure.squares, self.scale
+        shift = design.times(scale.times(modes))
+        terms, last = self._terms_at(shift), np.inf
+        if (penalised := modes @ modes / 2 - terms.log_likelihood) == np.inf:
+            return False
+        for _ in range(MOST_STEPS):
+            checkpoint()
+            gram = squares.totals(terms.curvature[0, 0])
+            elimination = stand_in = scale.eliminate(gram)
+            if not elimination.exists:
+                stand_in = scale.eliminate(squares.totals(np.abs(terms.curvature[0, 0])))
+                if not stand_in.exists:
+                    return False
+            sums = design.totals(terms.scores[0])
+            step = stand_in.solve(scale.back(sums) - modes)
+            move = design.times(scale.times(step))
+            size = max(move.max(), -move.min()) / self.rows.unit
+            if size < SETTLED or last <= size < 1e-6:
+                if elimination.exists:
+                    self.modes, self.terms, self.gram, self.sums = modes, terms, gram, sums
+                    self.elimination, self.penalised = elimination, penalised
+                    self.value = penalised + elimination.log_determinant / 2
+                return elimination.exists
+            last, share = size, min(1, 5 / size)
+            for _ in range(30):
+                trial, moved = modes + share * step, shift + share * move
+                terms = self._terms_at(moved)
+                following = trial @ trial / 2 - terms.log_likelihood
+                if following < (np.inf if size < 1e-3 else penalised):
+                    break
+                share /= 2
+            else:
+                return False
+            modes, shift, penalised = trial, moved, following
+        return False
+
+    @cached_property
+    def pull(self) -> "Pull":
+        return Pull(self, self.elimination.inverse)
+
+    @cached_property
+    def effect_slopes(self) -> Floats:
+        """Of b, in each of θ, with u held."""
+        return self.structure.scaled(self.likelihood.scales.basis, self.modes)
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return self.pull.gradient - np.concatenate([self.rows.total(self.terms.scores), self.effect_slopes @ self.sums])
+
+    def _moved_totals(self, totals: Floats, weights: dict[int, Floats], summing: Incidence) -> Floats:
+        """Add how the later linear predictors' own parameters move these totals."""
+        for j, values in weights.items():
+            if j and len(self.rows.designs[j]):
+                totals[self.rows.columns[j]] += summing.totals(self.rows.designs[j] * values)
+        return totals
+
+    @cached_property
+    def _direct(self) -> Floats:
+        """How each parameter moves the first linear predictor, with u held."""
+        rows = self.rows
+        direct = np.zeros((len(self.parameters), len(self.fixed[0])))
+        direct[rows.columns[0]] = rows.designs[0]
+        direct[rows.width :] = self.structure.design.times(self.effect_slopes)
+        return direct
+
+    @cached_property
+    def _mode_slopes(self) -> tuple[Floats, Floats]:
+        """How each parameter moves u; and how it moves minus Z' times the scores, with u held."""
+        design, curvature = self.structure.design, with_first(self.terms.curvature)
+        pressed = self._moved_totals(design.totals(self._direct * curvature[0]), curvature, design)
+        pulls = -self.scale.back(pressed)
+        pulls[self.rows.width :] += self.structure.scaled(self.likelihood.scales.basis.mT, self.sums)
+        return self.elimination.solve(pulls), pressed
+
+    @property
+    def shift_slopes(self) -> Floats:
+        return self.scale.times(self._mode_slopes[0][: self.rows.width])
+
+    @cached_property
+    def hessian(self) -> Floats:
+        rows, structure, scale, pull, terms = self.rows, self.structure, self.scale, self.pull, self.terms
+        count, theta, basis = len(self.parameters), slice(rows.width, None), self.likelihood.scales.basis
+        (slopes, bends), inverse = terms.higher, self.elimination.inverse
+        mode_slopes, pressed = self._mode_slopes
+        effect_slopes = scale.times(mode_slopes)
+        moves = self._direct + structure.design.times(effect_slopes)
+        del self._direct
+        weights = {
+            pair: values + pull.half_leverage * bends[pair] - pull.adjoint_rows * slopes[pair]
+            for pair, values in terms.curvature.items()
+        }
+        hessian = paired_gram([moves, *rows.designs[1:]], [slice(None), *rows.columns[1:]], weights, count)
+        hessian += mode_slopes @ mode_slopes.T
+        third = with_first(slopes)
+        grams = self._moved_totals(structure.squares.totals(moves * third[0]), third, structure.squares)
+        pressed = pressed + Symmetric(structure, self.gram).times(effect_slopes)
+        half = np.zeros((count, count))
+        half[theta] = structure.scaled(basis.mT, pull.sums - self.sums) @ mode_slopes.T
+        half[theta] += scale.trace_slopes(inverse, grams) / 2 - pull.adjoint_slopes @ pressed.T
+        changes = structure.transformed(scale.pairings, grams)
+        changes[theta] += scale.changes(self.gram)
+        hessian += half + half.T - self.elimination.traces(changes) / 2
+        hessian[theta, theta] += scale.trace_bends(inverse, self.gram) / 2
+        return hessian
+
+
+class Pull:
+    """The gradient of tr(KH)/2 − p'u as the modes u move with the parameters, for a constant K and p.
+
+    Where K is H⁻¹ and p is 0, that is the gradient of half the log determinant.
+    """
+
+    def __init__(self, point: LaplacePoint, inverse: Floats, push: Floats | float = 0.0) -> None:
+        structure, scale, terms, design = point.structure, point.scale, point.terms, point.structure.design
+        self.half_leverage = structure.squares.times(scale.covariances(inverse) * structure.copies / 2)
+        direct = {j: self.half_leverage * values for j, values in with_first(terms.higher[0]).items()}
+        adjoint = point.elimination.solve(scale.back(design.totals(direct[0])) - push)
+        self.adjoint_rows = design.times(scale.times(adjoint))
+        self.adjoint_slopes = structure.scaled(scale.scales.basis, adjoint)
+        by_predictor = [np.zeros_like(self.adjoint_rows)] * len(terms.etas)
+        for j, values in with_first(terms.curvature).items():
+            by_predictor[j] = direct[j] - self.adjoint_rows * values
+        self.sums = design.totals(by_predictor[0])
+        theta = point.effect_slopes @ self.sums + self.adjoint_slopes @ point.sums
+        self.gradient = np.concatenate(
+            [point.rows.total(by_predictor), theta + scale.trace_slopes(inverse, point.gram) / 2]
+        )

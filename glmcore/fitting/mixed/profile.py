@@ -1,0 +1,119 @@
+"""Profile likelihood limits for each group SD and correlation.
+
+Under a triangular basis that puts the effect first, an SD is one entry of Λ and a correlation is an angle. Holding
+either is then a linear constraint, and the usual search does the rest.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmcore.fitting.mixed.scales import Scales
+from glmcore.fitting.mixed.search import Position, climb
+from glmcore.support.arrays import Floats
+
+FARTHEST = 1e6
+
+
+@dataclass(frozen=True)
+class Path:
+    """A figure that can be held at any value between two bounds."""
+
+    best: Position
+    estimate: float
+    slope: Floats  # of the figure, in the parameters
+    bounds: tuple[float, float]
+    # From a value and nearby parameters to: parameters that hold it, the axes that keep it, and the way it moves them.
+    hold: Callable[[float, Floats], tuple[Floats, Floats, Callable[[Floats], Floats]]]
+
+    def limits(self, quantile: float) -> Floats:
+        sizes, axes = np.linalg.eigh(self.best.hessian)
+        drift = axes @ (self.slope @ axes / np.maximum(sizes, 1e-2 / (1 + np.abs(self.best.parameters).max() ** 2)))
+        error = float(np.sqrt(drift @ self.slope))
+        return np.array([self._limit(side, quantile, error, drift / error**2) for side in (-1, 1)])
+
+    def _limit(self, side: int, quantile: float, error: float, drift: Floats) -> float:
+        """Newton's method on the root of the deviance, which is nearly straight."""
+        room = abs(self.bounds[side > 0] - self.estimate)
+        inside, outside, point = 0.0, np.inf, self.best
+        distance = min(quantile * error, 1 + abs(self.estimate))
+        near = point.parameters + drift * side * min(distance, room / 2)
+        for _ in range(50 if room > 1e-9 else 0):
+            distance = min(distance, room)
+            parameters, axes, moving = self.hold(self.estimate + side * distance, near)
+            found = climb(point.at(parameters), axes, 1e-6).point
+            root, slope = np.sqrt(2 * max(found.value - self.best.value, 0)), 0.0
+            if found.value < np.inf:
+                point, slope = found, side * float(found.gradient @ moving(found.parameters)) / max(root, 1e-9)
+            near = point.parameters
+            if root < quantile and (distance == room or distance > FARTHEST):
+                break
+            inside, outside = (distance, outside) if root < quantile else (inside, distance)
+            following = distance + (quantile - root) / slope if slope > 1e-12 else np.inf
+            if abs(root - quantile) < 3e-3 and inside <= following <= min(outside, room):
+                return self.estimate + side * following
+            if outside - inside < 1e-4 * inside:
+                return self.estimate + side * inside
+            distance = (
+                min(following, 3 * distance)
+                if inside < following < outside
+                else min((inside + outside) / 2, 3 * distance)
+            )
+        else:
+            return self.bounds[side > 0] if room <= 1e-9 else np.nan
+        return self.bounds[side > 0]
+
+
+def coordinate_limits(best: Position, index: int, quantile: float, lowest: float = -np.inf) -> Floats:
+    every = np.eye(len(best.parameters))
+
+    def hold(value: float, near: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
+        return near + every[index] * (value - near[index]), np.delete(every, index, 1), lambda _: every[index]
+
+    return Path(best, best.parameters[index], every[index], (lowest, np.inf), hold).limits(quantile)
+
+
+def _with_first(best: Position, term: int, effects: Sequence[int]) -> tuple[Position, int, Floats]:
+    """Under a triangular basis for the term, with these effects first; where its entries start; and each effect's
+    weights on Λ's rows."""
+    scales = best.scale.scales
+    spread, matrix = scales.spreads[term], best.scale.matrix.copy()
+    axes, weights = _positive_qr(spread.to_model[[*effects, *np.setdiff1d(range(spread.width), effects)]].T)
+    matrix[spread.span, spread.span] = axes @ _positive_qr((axes.T @ matrix[spread.span, spread.span]).T)[1].T
+    unit = np.eye(spread.width)
+    basis = np.array([np.outer(axes[:, i], unit[j]) for i in range(spread.width) for j in range(i + 1)])
+    other = Scales(scales.structure, scales.spreads, [*scales.bases[:term], basis, *scales.bases[term + 1 :]])
+    start = len(best.parameters) - other.count + other.places[term].start
+    return best.under(other, other.theta_of(matrix)), start, weights
+
+
+def _positive_qr(matrix: Floats) -> tuple[Floats, Floats]:
+    axes, upper = np.linalg.qr(matrix)
+    signs = np.where(upper.diagonal() < 0, -1, 1)
+    return axes * signs, upper * signs[:, None]
+
+
+def sd_limits(best: Position, term: int, effect: int, quantile: float) -> Floats:
+    point, start, weights = _with_first(best, term, [effect])
+    return coordinate_limits(point, start, quantile, lowest=0) * weights[0, 0]
+
+
+def correlation_limits(best: Position, term: int, first: int, second: int, quantile: float) -> Floats:
+    """For two effects whose SDs are both surely above zero."""
+    point, start, weights = _with_first(best, term, [first, second])
+    every, own = np.eye(len(point.parameters)), slice(start, start + 3)
+    # The second effect's parts along the first and across it, as contrasts of the parameters.
+    parts = np.array([[weights[0, 1] / weights[1, 1], 1, 0], [0, 0, 1]]) @ every[own]
+    lift, others = every[:, start + 1 : start + 3], np.delete(every, own, 1)
+    first_alone = every[start] - lift @ parts[:, start]
+
+    def hold(angle: float, near: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
+        along, across = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
+        held = near + lift @ (np.hypot(*parts @ near) * along - parts @ near)
+        axes = np.linalg.qr(np.column_stack([first_alone, lift @ along, others]))[0]
+        return held, axes, lambda found: lift @ across * (along @ parts @ found)
+
+    x, y = parts @ point.parameters
+    slope = np.array([-y, x]) @ parts / (x * x + y * y)
+    return np.cos(Path(point, np.arctan2(y, x), slope, (0, np.pi), hold).limits(quantile))[::-1]

@@ -1,0 +1,152 @@
+"""Newton's method for a marginal likelihood, which need not be concave and often peaks where a variance is zero."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from glmcore.fitting.cholesky import cholesky, solve
+from glmcore.fitting.mixed.elimination import Elimination
+from glmcore.fitting.mixed.scales import Scale, Scales, Spread
+from glmcore.support.arrays import Floats
+from glmcore.support.interruption import checkpoint
+
+MOST_ITERATIONS = 100
+TOLERANCE = 1e-10  # a step's squared length in standard errors
+NEGLIGIBLE_SCALE = 1e-3
+
+
+class Position:
+    """A marginal likelihood at one set of parameters. They are all of about unit size, and θ stands last."""
+
+    parameters: Floats
+    scale: Scale
+    elimination: Elimination
+    value: float  # minus the log-likelihood; infinite where there is none
+    gradient: Any
+    hessian: Any
+    standard_modes: Any  # u, in units of its own SD
+    shift_slopes: Any  # of the modes of b, in each working coefficient
+
+    def at(self, parameters: Floats) -> Self:
+        raise NotImplementedError
+
+    def under(self, scales: Scales, theta: Floats) -> Self:
+        """With θ in another basis."""
+        raise NotImplementedError
+
+    @property
+    def fixed_modes(self) -> Floats:
+        """Under REML, a stack whose squares say how much of each effect the coefficients account for."""
+        return np.empty((0, self.scale.structure.size))
+
+    def with_scale(self, matrix: Floats) -> Self:
+        theta = self.scale.scales.theta_of(matrix)
+        return self.at(np.concatenate([self.parameters[: -len(theta)], theta]))
+
+
+P = TypeVar("P", bound=Position)
+
+
+@dataclass(frozen=True)
+class Peak(Generic[P]):
+    point: P
+    iterations: int
+    converged: bool
+
+
+def climb(point: P, axes: Floats | None = None, tolerance: float = TOLERANCE) -> Peak[P]:
+    """With `axes`, the parameters move only along its columns."""
+    axes = np.eye(len(point.parameters)) if axes is None else axes
+    if not axes.size or point.value == np.inf:
+        return Peak(point, 0, point.value < np.inf)
+    last_gain = np.inf
+    for iteration in range(1, MOST_ITERATIONS):
+        checkpoint()
+        gradient, hessian = point.gradient @ axes, axes.T @ point.hessian @ axes
+        if not np.isfinite(hessian.sum() + gradient.sum()):
+            break
+        step, gain = _step(gradient, hessian)
+        if gain < tolerance or 0.9 * last_gain < gain < 1e-6:
+            return Peak(point, iteration, True)
+        step = axes @ step
+        step /= max(1, np.max(np.abs(step) / (1.5 + np.abs(point.parameters))))
+        # A gain this small may be lost in the rounding of the likelihood itself.
+        slack = 1e-12 * abs(point.value) + 1e-7 if gain < 1e-6 else 0
+        trials = (point.at(point.parameters + step * 0.4**cuts) for cuts in range(3 if gain < 1e-4 else 16))
+        following = next((trial for trial in trials if trial.value < point.value + slack), None)
+        if following is None:
+            return Peak(point, iteration, gain < 1e-3)
+        point, last_gain = following, gain
+    return Peak(point, iteration, False)
+
+
+def _step(gradient: Floats, hessian: Floats) -> tuple[Floats, float]:
+    if (factor := cholesky(hessian)) is not None:
+        step = -solve(factor, gradient)
+        return step, float(-step @ gradient)
+    sizes, axes = np.linalg.eigh(hessian)
+    slopes, floor = gradient @ axes, 1e-10 * np.abs(sizes).max() + 1e-200
+    lengths = np.abs(slopes) / (np.abs(sizes) + floor)
+    # A variance near zero that ought to grow has no slope to follow, only a curvature of the wrong sign.
+    escaping = sizes < -1e3 * floor - 1e-7
+    lengths = np.where(escaping, np.maximum(lengths, np.minimum(0.3, (np.abs(sizes) + floor) ** -0.5)), lengths)
+    return axes @ -np.copysign(lengths, slopes), float(lengths @ np.abs(slopes) - lengths**2 @ (sizes * escaping))
+
+
+def rescaled(point: P, rounds: int) -> P:
+    """Fellner and Schall's steps, which find a variance's order of magnitude where Newton's would creep."""
+    for _ in range(rounds if point.value < np.inf else 0):
+        checkpoint()
+        matrix, largest = point.scale.matrix.copy(), 0.0
+        for spread, seen, expected in _moments(point):
+            whitening = _power(expected, -0.5)
+            sizes, axes = np.linalg.eigh(whitening @ seen @ whitening)
+            sizes = np.clip(sizes, 0.02, 1e4)
+            own = matrix[spread.span, spread.span] @ axes
+            matrix[spread.span, spread.span] = _power((own * sizes) @ own.T, 0.5)
+            largest = max(largest, np.abs(np.log(sizes)).max())
+        if not (following := point.with_scale(matrix)).value < point.value:
+            break
+        point = following
+        if largest < 1:
+            break
+    return point
+
+
+def _moments(point: Position) -> Iterator[tuple[Spread, Floats, Floats]]:
+    """For each term, the modes' sums of squares, and what those would be if Λ were right."""
+    structure = point.scale.structure
+    modes, fixed = structure.by_grouping(point.standard_modes), structure.by_grouping(point.fixed_modes)
+    own_blocks = [block for block in structure.blocks if block.copies == 1]
+    for spread in point.scale.scales.spreads:
+        index, block, own = spread.grouping, own_blocks[spread.grouping], spread.own
+        unknown = block.of(point.elimination.inverse).sum(axis=1).reshape(block.shape[:2])[own, own]
+        taken = (fixed[index][:, own] @ fixed[index][:, own].mT).sum(axis=0)
+        seen, expected = (
+            modes[index][own] @ modes[index][own].T,
+            block.shape[2] * np.eye(spread.width) - unknown - taken,
+        )
+        yield spread, seen, expected
+
+
+def _power(symmetric: Floats, exponent: float) -> Floats:
+    if len(symmetric) == 1:
+        return np.maximum(symmetric, 1e-12) ** exponent
+    sizes, axes = np.linalg.eigh(symmetric)
+    return (axes * np.maximum(sizes, 1e-12) ** exponent) @ axes.T
+
+
+def on_boundary(point: P) -> P:
+    """Newton's steps come ever closer to a variance of zero. This takes the last one."""
+    matrix = point.scale.matrix.copy()
+    for spread in point.scale.scales.spreads:
+        own = matrix[spread.span, spread.span]
+        sizes, axes = np.linalg.eigh(own) if spread.width > 1 else (own[0], np.ones((1, 1)))
+        if (small := np.abs(sizes) < NEGLIGIBLE_SCALE).any():
+            own[:] = (axes * np.where(small, 0, sizes)) @ axes.T
+    if np.array_equal(matrix, point.scale.matrix):
+        return point
+    edge = point.with_scale(matrix)
+    return edge if edge.value < point.value + 1e-8 + 1e-13 * abs(point.value) else point

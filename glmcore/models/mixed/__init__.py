@@ -1,0 +1,1 @@
+"""Models whose intercepts or slopes vary between groups."""

@@ -1,0 +1,192 @@
+"""From designs and random terms to a fitted mixed model, or to the reason why there is none."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from glmcore.design.frame import Frame
+from glmcore.design.groups import Varying, plan_varying
+from glmcore.design.matrix import Matrix
+from glmcore.errors import InputError, counted, listing
+from glmcore.families import BaseFamily
+from glmcore.families.traits import Kind
+from glmcore.fitting.basis import find_basis
+from glmcore.fitting.joint import JointLikelihood
+from glmcore.fitting.mixed.elimination import Structure
+from glmcore.fitting.mixed.estimation import estimate_linear, estimate_marginally, is_linear
+from glmcore.fitting.mixed.layout import lay_out
+from glmcore.fitting.mixed.pattern import Grouping
+from glmcore.formula.syntax import names_in, plain
+from glmcore.formula.terms import Formula
+from glmcore.formula.values import Factor
+from glmcore.limits import Limits
+from glmcore.models.mixed.model import MixedModel, refuse_other_errors
+
+if TYPE_CHECKING:
+    from glmcore.models.spec import ModelSpec
+
+MOST_NODES = 101
+MOST_EFFECTS_IN_A_ROW = 16
+
+
+def why_no_groups(family: BaseFamily) -> str:
+    """Empty for a family that takes random terms."""
+    if not family.has_likelihood:
+        other = "beta-binomial" if family.kind is Kind.TRIALS else "negative binomial"
+        return (
+            f"A {family.title} model has no likelihood, so it takes no random terms. "
+            f"Use the {other} family, or cluster the errors."
+        )
+    if family.kind is Kind.NOMINAL:
+        return (
+            f"A {family.title} model takes no random terms. "
+            "Cluster the errors, or use an ordinal model if the categories have an order."
+        )
+    if family.takes_power:
+        return f"A {family.title} model takes no random terms. Cluster the errors, or use a Gamma or hurdle model."
+    return ""
+
+
+def refuse_unless_groups_fit(formula: Formula, family: BaseFamily, spec: "ModelSpec") -> None:
+    """What can be told before the rows are read."""
+    if any(part.random for part in (formula.zero, formula.dispersion) if part):
+        where = "count part, before the |" if family.two_part else "formula of the mean"
+        raise InputError(f"Random terms can stand only in the {where}.")
+    nodes = spec.quadrature
+    if nodes is not None and (
+        type(nodes) is bool or not isinstance(nodes, int | np.integer) or not 1 <= nodes <= MOST_NODES
+    ):
+        raise InputError(
+            f"quadrature is a whole number of nodes from 1, which is Laplace's approximation, to {MOST_NODES}."
+        )
+    if not formula.random:
+        return
+    if why := why_no_groups(family):
+        raise InputError(why)
+    refuse_other_errors(spec.covariance, spec.cluster, spec.strata)
+    if spec.method == "firth":
+        raise InputError("Firth's method takes no random terms. Leave out one or the other.")
+
+
+def without_idle_options(spec: "ModelSpec", formula: Formula, family: BaseFamily) -> "ModelSpec":
+    """Only a linear mixed model can be fitted other than by maximum likelihood, and only the rest need an integral."""
+    linear = family.is_normal and spec.link == "identity"
+    method = None if spec.method == "ml" and not (formula.random and linear) else spec.method
+    return replace(spec, method=method, quadrature=spec.quadrature if formula.random and not linear else None)
+
+
+def fit_mixed(likelihood: JointLikelihood, formula: Formula, **common: Any) -> MixedModel:
+    spec, frame, limits = common["spec"], common["frame"], common["limits"]
+    if spec.weighting == "sampling":
+        raise InputError(
+            "Sampling weights give no likelihood, so they take no random terms. Cluster the errors by the groups."
+        )
+    varying, linear = plan_varying(formula, frame, limits), is_linear(likelihood)
+    for each in varying:
+        _refuse_hopeless(each, likelihood, formula, frame)
+    _refuse_twins(varying)
+    unit = 1.0 if linear else likelihood.family.unit(likelihood.response, likelihood.link)
+    _refuse_too_many(varying, likelihood, limits)
+    scales = lay_out([Grouping(v.groups.codes, v.groups.count, v.columns) for v in varying], unit)
+    _refuse_too_entangled(scales.structure, varying, limits)
+    if linear:
+        estimate = estimate_linear(likelihood, scales, reml=spec.method != "ml")
+    elif scales.count == 1:
+        estimate = estimate_marginally(likelihood, scales, spec.quadrature)
+    elif spec.quadrature in (None, 1):
+        estimate = estimate_marginally(likelihood, scales, 1)
+    else:
+        raise InputError("Quadrature needs a single effect for each group. Leave it out, for Laplace's approximation.")
+    return MixedModel(**common, likelihood=likelihood, estimate=estimate, varying=tuple(varying))
+
+
+def _refuse_hopeless(varying: Varying, likelihood: JointLikelihood, formula: Formula, frame: Frame) -> None:
+    groups, term, family, response = varying.groups, varying.term, likelihood.family, likelihood.response
+    name, width = groups.name, len(varying.columns)
+    if groups.count < 2:
+        raise InputError(
+            f"{name} has only one level ('{groups.labels[0]}') in the rows used: too few groups to tell how "
+            "groups differ. Choose another column, or leave out the random term."
+        )
+    # A count's or a share's own variance is known, so an effect for each row can be told from it.
+    own_variance_is_known = not family.auxiliaries and (family.kind is Kind.COUNT or response.trials is not None)
+    if groups.count == response.cases and not own_variance_is_known:
+        raise InputError(
+            f"{name} has one row for each group, so differences between groups cannot be told from those between rows. "
+            "Choose a column whose values repeat, or leave out the random term."
+        )
+    for slope in term.slopes:
+        if all(map(groups.is_constant, varying.columns[varying.design.columns_of([slope])])):
+            label = ":".join(map(plain, slope))
+            raise InputError(
+                f"{label} never varies within a level of {name}, so a group has no slope of its own for it. "
+                f"Keep {label} as a predictor, and take it out of {term}."
+            )
+    if groups.count * width > response.cases - (not own_variance_is_known):
+        raise InputError(
+            f"{term} asks for {counted(groups.count * width, 'random effect')} ({width} for each of "
+            f"{groups.count:,} groups) from only {response.cases:,.0f} rows. Let fewer slopes vary."
+        )
+    if width > 1 and (lost := find_basis(Matrix.of(varying.columns), np.ones(len(groups.codes))).aliased).any():
+        raise InputError(
+            f"In {term}, {listing(np.array(varying.names)[lost])} only repeats the other effects. Take it out."
+        )
+    is_factor = all(isinstance(frame.values.get(variable), Factor) for variable in term.group)
+    if term.intercept and is_factor and any(set(term.group) == set(fixed) for fixed in formula.terms):
+        raise InputError(
+            f"{name} is both a predictor and the groups, and the predictor leaves the groups nothing to explain. "
+            "Keep one of the two."
+        )
+    if (
+        term.intercept
+        and groups.count < len(groups.codes)
+        and not own_variance_is_known
+        and groups.is_constant(response.y)
+    ):
+        raise InputError(
+            f"{listing(names_in(formula.response))} never varies within a level of {name}, so each group is really one "
+            "observation. Keep one row of each, and leave out the random term."
+        )
+
+
+def _refuse_twins(varying: list[Varying]) -> None:
+    intercepts = [each.groups for each in varying if each.term.intercept]
+    for first, second in pairwise(intercepts):
+        if first.count == second.count and first.is_constant(second.codes):
+            raise InputError(f"{first.name} and {second.name} put the rows into the same groups. Keep one of them.")
+
+
+def _refuse_too_many(varying: list[Varying], likelihood: JointLikelihood, limits: Limits) -> None:
+    height, width = len(likelihood.response.y), sum(len(each.columns) for each in varying)
+    if width > MOST_EFFECTS_IN_A_ROW:
+        raise InputError(
+            f"The random terms give each row {width} effects, and the limit is {MOST_EFFECTS_IN_A_ROW}. "
+            "Let fewer slopes vary."
+        )
+    if (most := varying[0].groups).count > limits.groups:
+        raise InputError(f"{most.name} has {most.count:,} groups, and the limit is {limits.groups:,}.")
+    variances = sum(len(each.columns) * (len(each.columns) + 1) // 2 for each in varying)
+    effects = sum(len(each.columns) * each.groups.count for each in varying)
+    if is_linear(likelihood):
+        cells = effects * likelihood.width * variances + height * width**2
+    else:
+        cells = height * (likelihood.width + variances + width**2)
+    if cells > limits.mixed_cells:
+        raise InputError(
+            f"{height:,} rows with {likelihood.width:,} coefficients and {effects:,} group effects are too many to fit "
+            "together. Use fewer terms or fewer rows."
+        )
+
+
+def _refuse_too_entangled(structure: Structure, varying: list[Varying], limits: Limits) -> None:
+    if not (coupling := structure.coupling):
+        return
+    work = coupling.levels * coupling.size if coupling.dense else coupling.pair_count
+    if coupling.area > limits.crossed_effects**2 or work > limits.mixed_cells:
+        names = listing(dict.fromkeys(each.groups.name for each in varying))
+        raise InputError(
+            f"{names} cross in too many ways: beside the largest grouping, {coupling.largest:,} effects depend on each "
+            f"other, and the limit is {limits.crossed_effects:,}. Use fewer groups, or nest one in the other."
+        )

@@ -1,0 +1,77 @@
+"""What is unusual about the group variances, in plain words, and the simpler model that says the same."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmcore.design.groups import Varying
+from glmcore.fitting.mixed.effects import Effects
+from glmcore.formula.editing import with_random
+from glmcore.formula.random_terms import RandomTerm
+from glmcore.formula.syntax import plain
+from glmcore.formula.terms import Formula, Term
+from glmcore.support.arrays import Floats
+
+FEW_GROUPS = 5
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """A variance of zero, or a correlation of ±1."""
+
+    sentence: str
+    label: str  # of the way to the simpler model
+    term: RandomTerm
+    simpler: RandomTerm | None
+
+    def simplified(self, formula: Formula) -> Formula:
+        blocks = (block for term in formula.random for block in (term.blocks if self.term in term.blocks else [term]))
+        return with_random(formula, (self.simpler if block == self.term else block for block in blocks))
+
+
+def _name(slope: Term) -> str:
+    return ":".join(map(plain, slope))
+
+
+def boundaries(varying: Sequence[Varying], effects: Effects) -> Iterator[Boundary]:
+    for each, factor, rank in zip(varying, effects.factors, effects.ranks, strict=True):
+        if rank < len(factor):
+            yield _boundary(each, factor, rank)
+
+
+def _boundary(varying: Varying, factor: Floats, rank: int) -> Boundary:
+    term, name = varying.term, varying.groups.name
+    if not rank:
+        what = "" if not term.slopes else "slopes of " + " and ".join(map(_name, term.slopes))
+        how = "" if not what else f" in their {'intercepts and ' * term.intercept}{what}"
+        sentence = (
+            f"The levels of {name} differ no more{how} than chance alone would make them, so the best estimate of "
+            f"{'that SD' if len(factor) == 1 else 'those SDs'} is zero. The fit is the same without {term}."
+        )
+        return Boundary(sentence, f"Leave out {term}", term, None)
+    # The slope that moves the rows least is the one to give up.
+    reach = np.linalg.norm(factor, axis=1) * varying.columns.std(axis=1)
+    least = min(term.slopes, key=lambda slope: reach[varying.design.columns_of([slope])].max())
+    simpler = term.with_slopes(tuple(slope for slope in term.slopes if slope != least)) or RandomTerm(term.group)
+    if len(factor) == 2:
+        first, second = ("intercept" if each == "(Intercept)" else f"slope of {each}" for each in varying.names)
+        sign = "+1" if factor[0] @ factor[1] > 0 else "−1"
+        found = f"the {first} and the {second} have a correlation of {sign}"
+    else:
+        found = f"the {len(factor)} effects vary in only {'one way' if rank == 1 else f'{rank} ways'}"
+    sentence = (
+        f"Among the levels of {name}, {found}: the data cannot tell those differences apart. "
+        "The coefficients hold, and a simpler model may do as well."
+    )
+    return Boundary(sentence, f"Give every {name} the same slope of {_name(least)}", term, simpler)
+
+
+def notes_on_groups(varying: Sequence[Varying], effects: Effects) -> Iterator[str]:
+    yield from (boundary.sentence for boundary in boundaries(varying, effects))
+    for groups in dict.fromkeys(each.groups for each in varying):
+        if groups.count < FEW_GROUPS:
+            yield (
+                f"{groups.name} has only {groups.count} levels: too few groups to tell well how much groups differ. "
+                "It may do better as a predictor."
+            )

@@ -1,0 +1,111 @@
+"""Rows in their groups: their means, those means' gradients, and their distribution."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glmcore.design.matrix import Matrix
+from glmcore.design.predictors import Gradients, Mean, Predictor
+from glmcore.families.distributions import Named
+from glmcore.families.mixture import Mixture, normal_nodes
+from glmcore.fitting.joint import JointLikelihood, JointPoint
+from glmcore.fitting.mixed.effects import Placement
+from glmcore.fitting.mixed.estimation import MixedEstimate, eta_range
+from glmcore.support.arrays import Floats
+from glmcore.support.interruption import checkpoint
+from glmcore.support.lazy import cached_property
+
+
+def shifted(likelihood: JointLikelihood, shift: Floats) -> JointLikelihood:
+    first, *others = likelihood.offsets
+    return replace(likelihood, offsets=[shift if first is None else first + shift, *others])
+
+
+def _moved(point: JointPoint, shift: Floats) -> JointPoint:
+    """Kept where the link gives a valid mean."""
+    low, high = eta_range(point.likelihood)
+    if np.isfinite([low, high]).any():
+        margin = 1e-9 * np.abs(point.etas[0])
+        shift = np.clip(point.etas[0] + shift, low + margin, high - margin) - point.etas[0]
+    return shifted(point.likelihood, shift).at(point.coefficients)
+
+
+def _distribution_at(point: JointPoint, sizes: Floats, node: Any) -> Any:
+    return point.likelihood.family.distribution(_moved(point, node * sizes))
+
+
+def spread_around(point: JointPoint, variances: Floats) -> Any:
+    """The response's distribution where the first linear predictor is normal about the point's."""
+    family, link = point.likelihood.family, point.likelihood.link
+    own, sizes = _distribution_at(point, np.zeros(1), 0), np.sqrt(variances)
+    if not np.any(variances > 0):
+        return own
+    if family.is_normal and link.name == "identity":
+        return Named("norm", own.mean(), np.sqrt(own.var() + variances))
+    # How far one SD of the effects moves the mean, against the spread about that mean.
+    reach = (_distribution_at(point, sizes, 1).mean() - own.mean()) ** 2 / own.var()
+    sharpness = np.nanquantile(np.fmax(reach, variances * family.discrete / 2), 0.95, method="higher")
+    return Mixture(partial(_distribution_at, point, sizes), float(sharpness), family.discrete)
+
+
+@dataclass(frozen=True)
+class GroupedRows:
+    estimate: MixedEstimate
+    likelihood: JointLikelihood  # without any group effects
+    placements: list[Placement]
+
+    @cached_property
+    def _has_known_groups(self) -> bool:
+        return any((place.codes >= 0).any() for place in self.placements)
+
+    @cached_property
+    def point(self) -> JointPoint:
+        effects, likelihood = self.estimate.effects, self.likelihood
+        if self._has_known_groups:
+            likelihood = shifted(likelihood, effects.totals(effects.modes, self.placements))
+        return likelihood.at(self.estimate.parameters)
+
+    @cached_property
+    def variances(self) -> tuple[Floats, Floats]:
+        """Of the effects of each row's known groups, and of its other groups."""
+        effects = self.estimate.effects
+        return effects.known_variances(self.placements), effects.new_variances(self.placements)
+
+    @cached_property
+    def _following(self) -> list[Predictor]:
+        """A known group's modes make up for part of any change in the parameters."""
+        if not self._has_known_groups:
+            return []
+        effects, width = self.estimate.effects, self.likelihood.width
+        slopes = effects.totals(effects.mode_slopes, self.placements)
+        return [Predictor(Matrix.of(self.estimate.from_model(len(slopes))[:, :width].T @ slopes), slice(0, width))]
+
+    def _gradients(self, predictors: list[Predictor], slopes: list[Floats]) -> Gradients:
+        following = self._following
+        return Gradients([*predictors, *following], [*slopes, *slopes[: len(following)]], len(self.estimate.parameters))
+
+    def link_gradients(self) -> Gradients:
+        return self._gradients(self.likelihood.predictors[:1], [np.ones(len(self.likelihood.response.y))])
+
+    def means(self) -> list[Mean]:
+        found = self.likelihood.family.means(self.point)
+        return [Mean(values, self._gradients(predictors, slopes)) for values, predictors, slopes in found]
+
+    def averages(self) -> list[Mean]:
+        """Over the groups that are not known. The gradient allows for the error in how much groups differ."""
+        family, likelihood, variances = self.likelihood.family, self.likelihood, self.variances[1]
+        if likelihood.link.name == "identity" or not np.any(variances > 0):
+            return self.means()
+        sizes, totals = np.sqrt(variances), np.zeros(())
+        for node, weight in zip(*normal_nodes(float(variances.max()) + 0.1), strict=True):
+            checkpoint()
+            found = list(family.means(_moved(self.point, node * sizes)))
+            totals = totals + weight * np.array([[values, *slopes, node * slopes[0]] for values, _, slopes in found])
+        growth = self.estimate.effects.new_variance_slopes(self.placements) / (2 * np.where(sizes > 0, sizes, np.inf))
+        spreading = Predictor(Matrix.of(growth), slice(likelihood.width, len(self.estimate.parameters)))
+        return [
+            Mean(values, self._gradients([*predictors, spreading], slopes))
+            for (values, *slopes), (_, predictors, _) in zip(totals, found, strict=True)
+        ]

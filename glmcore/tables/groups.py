@@ -1,0 +1,141 @@
+"""How much groups differ, and how each one does."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from glmcore.design.groups import Varying
+from glmcore.errors import InputError
+from glmcore.families.distributional import DistributionalFamily
+from glmcore.fitting.mixed.effects import Placement
+from glmcore.fitting.mixed.profile import coordinate_limits, correlation_limits, sd_limits
+from glmcore.fitting.mixed.search import Position, climb
+from glmcore.inference.base import wald_quantile
+from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
+from glmcore.models.mixed.rows import shifted
+from glmcore.support.arrays import Floats
+
+# Of the hidden variable whose crossing of a threshold gives the outcome.
+LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
+
+
+def as_mixed(model: Model) -> MixedModel:
+    if not isinstance(model, MixedModel):
+        raise InputError("The model has no groups. Add a random term to its formula, such as + (1 | subject).")
+    return model
+
+
+def _components(model: MixedModel) -> Iterator[tuple[int, Varying, int, int]]:
+    """A term's place, the term, and two of its effects. An SD is that of an effect paired with itself."""
+    for place, each in enumerate(model.varying):
+        for first in range(len(each.columns)):
+            yield from ((place, each, first, second) for second in range(first, len(each.columns)))
+
+
+@np.errstate(all="ignore")
+def variance_components(model: Model, level: float = 0.95, interval: str | None = "profile") -> pd.DataFrame:
+    """Each group SD and correlation, and a linear model's `sigma`, under lme4's names.
+
+    `group`, `term` and `other` say the same as the name. `interval=None` leaves out the limits and their cost.
+    """
+    if interval not in ("profile", None):
+        raise InputError(f"There is no interval called {interval}. Choose profile or None.")
+    model, rows = as_mixed(model), {}
+    for place, each, first, second in _components(model):
+        factor, names, group = model.effects.factors[place], each.names, each.term.group_name
+        sizes = np.linalg.norm(factor, axis=1)
+        if first == second:
+            rows[f"sd_{names[first]}|{group}"] = each.groups.name, names[first], "", sizes[first]
+        else:
+            correlation = np.clip(factor[first] @ factor[second] / (sizes[first] * sizes[second]), -1, 1)
+            rows[f"cor_{names[second]}.{names[first]}|{group}"] = (
+                each.groups.name,
+                names[first],
+                names[second],
+                correlation,
+            )
+    if model.is_linear:
+        rows["sigma"] = "", "", "", model.effects.sigma
+    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="name"), ["group", "term", "other", "estimate"])
+    if not model.converged:
+        table["estimate"] = np.nan
+    if interval:
+        table["conf_low"], table["conf_high"] = _limits(model, table["estimate"].to_numpy(), wald_quantile(level))
+    return table
+
+
+def _limits(model: MixedModel, estimates: Floats, quantile: float) -> Floats:
+    if not model.converged:
+        return np.full((2, len(estimates)), np.nan)
+    point = model.estimate.point
+    if not model.is_linear:
+        return _profiled(model, point, quantile)
+    # As in lme4 the likelihood is the full one, unless its bias would put a REML estimate outside its own interval.
+    for reml in (False, True):
+        limits = _profiled(model, climb(point.with_sigma(reml)).point, quantile)
+        if not np.any((estimates < limits[0] - 1e-9) | (estimates > limits[1] + 1e-9)):
+            break
+    return limits
+
+
+def _profiled(model: MixedModel, best: Position, quantile: float) -> Floats:
+    sigma, found = model.effects.sigma, dict[tuple[int, int, int], Floats]()
+    for place, each in enumerate(model.varying):
+        effects = range(len(each.columns))
+        found |= {(place, i, i): sd_limits(best, place, i, quantile) * sigma for i in effects}
+        for i, j in combinations(effects, 2):
+            is_open = not (found[place, i, i][0] > 0 and found[place, j, j][0] > 0)
+            found[place, i, j] = np.array([-1.0, 1.0]) if is_open else correlation_limits(best, place, i, j, quantile)
+    limits = [found[place, first, second] for place, _, first, second in _components(model)]
+    if model.is_linear:
+        limits.append(np.exp(coordinate_limits(best, 0, quantile)) * sigma)
+    return np.transpose(limits)
+
+
+def group_effects(model: Model) -> pd.DataFrame:
+    """How each level departs from the typical group: its conditional mode, and that one's error."""
+    model, tables = as_mixed(model), []
+    lost = 0 if model.converged else np.nan
+    for each, modes, errors in zip(model.varying, model.effects.modes, model.effects.errors, strict=True):
+        order = each.groups.order
+        labels = np.array(each.groups.labels, dtype=object)[order]
+        for name, estimates, spread in zip(each.names, modes[:, order] + lost, errors[:, order] + lost, strict=True):
+            named = {"group": each.groups.name, "level": labels, "term": name}
+            tables.append(pd.DataFrame(named | {"estimate": estimates, "std_error": spread}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def group_variance(model: MixedModel) -> float:
+    """Of the group effects' sum, on the link scale and on average over the cases."""
+    new = [Placement(np.full(1, -1), each.columns) for each in model.varying]
+    return float(np.average(model.effects.new_variances(new), weights=model.response.counts))
+
+
+@np.errstate(all="ignore")
+def variance_shares(model: MixedModel) -> dict[str, float]:
+    """The ICC, and marginal and conditional R², on the link scale (Nakagawa, Johnson and Schielzeth, 2017)."""
+    predictor, weights = model.likelihood.predictors[0], model.response.counts
+    eta = predictor.matrix.times(model.estimate.parameters[predictor.columns])
+    fixed = float(np.cov(eta, aweights=weights)) if np.ptp(eta) else 0.0
+    groups = group_variance(model)
+    left = _variance_within(model) if model.converged and not model.infinite.any() else np.nan
+    total = fixed + groups + left
+    return {"icc": groups / (groups + left), "r2_marginal": fixed / total, "r2_conditional": (fixed + groups) / total}
+
+
+def _variance_within(model: MixedModel) -> float:
+    family, link, response = model.family, model.link, model.response
+    if family.discrete and family.mean_range[1] == 1:
+        return LATENT_VARIANCES.get(link.name, np.nan) if not family.auxiliaries else np.nan
+    if not (isinstance(family, DistributionalFamily) and family.mean_follows_link):
+        return np.nan
+    # At the mean response, where a log link's variance is the lognormal's and any other's is by the delta method.
+    mean = np.average(response.y, weights=response.weights, keepdims=True)
+    eta, typical = link.of_mean(mean), model.likelihood.at(model.estimate.parameters)
+    there = shifted(model.likelihood, eta - typical.etas[0]).at(model.estimate.parameters)
+    variance = float(np.average(family.residuals(there)[2], weights=response.counts))
+    relative = variance / float(np.ravel(link.slope(eta, mean))[0]) ** 2
+    return float(np.log1p(relative)) if link.name == "log" else relative
