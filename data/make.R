@@ -31,6 +31,7 @@ keep("endometrial", from("endometrial", "brglm2"))
 keep("cbpp", transform(from("cbpp", "lme4"), herd = sprintf("h%02d", as.integer(herd))))
 keep("vans", data.frame(killed = Seatbelts[, "VanKilled"], year = rep(1969:1984, each = 12), month = 1:12,
   distance = Seatbelts[, "kms"], petrol = round(Seatbelts[, "PetrolPrice"], 4), law = c("before", "in force")[Seatbelts[, "law"] + 1]))
+keep("sleepstudy", transform(from("sleepstudy", "lme4"), Subject = as.integer(as.character(Subject))))
 keep("housing", MASS::housing)
 keep("wine", transform(from("wine", "ordinal")[c("rating", "temp", "contact", "judge")],
   rating = c("none", "slight", "some", "much", "intense")[rating], judge = paste0("j", judge)))
