@@ -62,8 +62,12 @@ def percent(share: float) -> str:
 
 def interval(low: float, high: float, write: Callable[[float], str] = number) -> str:
     """With more digits where the usual ones would make both ends the same."""
-    if math.isnan(low) or math.isnan(high):
-        return ""
+    if math.isnan(low) or math.isnan(high):  # one alone is a limit that the search did not find
+        return (
+            ""
+            if math.isnan(low) == math.isnan(high)
+            else " to ".join("?" if math.isnan(v) else write(v) for v in (low, high))
+        )
     writers: list[Callable[[float], str]] = [write, *(partial(number, digits=digits) for digits in range(4, 9))]
     write = next((each for each in writers if each(low) != each(high) and len(each(low)) >= len(write(low))), write)
     return f"{write(low)} to {write(high)}"

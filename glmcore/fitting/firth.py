@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from glmcore.families import Response
 from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.fitting.likelihood import Likelihood, Point
 from glmcore.support.arrays import Floats
@@ -14,12 +15,21 @@ class FirthLikelihood(Likelihood):
     def at(self, coefficients: Floats) -> "FirthPoint":
         return FirthPoint(self, coefficients)
 
+    def with_leverage_as_data(self, leverage: Floats) -> Likelihood:
+        """A plain likelihood with the same score for as long as the leverages stay as they are."""
+        y, weights = self.response.y, self.response.weights
+        total = weights + leverage * (self.family.mean_range[1] == 1)
+        response = Response((y * weights + leverage / 2) / total, total, total)
+        return Likelihood(self.matrix, response, self.offset, self.family, self.link)
+
 
 class FirthPoint(Point):
     """Under a canonical link the adjusted score is the gradient of a penalised likelihood.
 
     Under the others it is the gradient of nothing, so the objective is the score's own size.
     """
+
+    likelihood: FirthLikelihood
 
     @cached_property
     def objective(self) -> Any:

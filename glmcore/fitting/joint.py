@@ -149,6 +149,10 @@ class JointPoint(BasePoint):
                 information[right.columns, left.columns] += block.T
         return information if likelihood.axes is None else likelihood.axes.T @ information @ likelihood.axes
 
+    @property
+    def observed_information(self) -> Floats:  # type: ignore[override]
+        return self.information
+
     @cached_property
     def observed_factor(self) -> Floats | None:
         return cholesky(self.information)

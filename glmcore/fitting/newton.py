@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from glmcore.families import BaseFamily, Response
-from glmcore.fitting.cholesky import solve
+from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.fitting.likelihood import BasePoint, Point
 from glmcore.support.arrays import CHUNK, Floats
 from glmcore.support.interruption import checkpoint
@@ -24,6 +24,7 @@ class Optimum(Generic[P]):
     step: Floats  # the next step, too small to be worth evaluating if the fit converged
     iterations: int  # until R's `glm` would have stopped; the fit goes on to full precision
     converged: bool
+    steps: int = 0  # that were really taken
 
 
 def newton_step(point: BasePoint, factor: Floats, held: Floats | None) -> Floats:
@@ -35,24 +36,32 @@ def newton_step(point: BasePoint, factor: Floats, held: Floats | None) -> Floats
     return step
 
 
-def minimise(point: P, held: Floats | None = None, tolerance: float = TOLERANCE, like_r: bool = False) -> Optimum[P]:
+def minimise(
+    point: P,
+    held: Floats | None = None,
+    tolerance: float = TOLERANCE,
+    like_r: bool = False,
+    most: int = MOST_ITERATIONS,
+) -> Optimum[P]:
     """With `like_r`, take R's own scoring steps for as long as R would, so that the iteration count is R's."""
     response = point.likelihood.response
     floor, ceiling = _objective_sizes(point.likelihood.family, response)
     counted, last_gain, use_hessian = 0, np.inf, not like_r
     step, reuse = np.zeros_like(point.coefficients), False
     factor: Floats | None = None
-    for iteration in range(2, MOST_ITERATIONS):
+    for iteration in range(2, most):
         checkpoint()
         if not reuse:
             factor = point.observed_factor if use_hessian else None
+            if factor is None and use_hessian and held is not None:
+                factor = _stiffened(point, held)
         if factor is None and (factor := point.expected_factor) is None:
             break
         step = newton_step(point, factor, held)
         gain, scale = float(step @ point.score), min(abs(point.objective), ceiling) + floor
         rounding = 1e-28 * np.sum((point.coefficients @ factor) ** 2)
         if gain <= tolerance * scale + rounding or last_gain <= gain <= 1e-10 * scale:
-            return Optimum(point, step, counted or iteration, True)
+            return Optimum(point, step, counted or iteration, True, iteration - 1)
         if len(response.y) > CHUNK:
             point.forget_rows()
         following = _descend(point, point.shortened(step), trusted=gain < 1e-6 * scale)
@@ -65,7 +74,16 @@ def minimise(point: P, held: Floats | None = None, tolerance: float = TOLERANCE,
         # This near the end, the old factor finishes the job, and only the last point needs its own.
         reuse = not reuse and 3e-8 * scale < gain < min(1e-5 * scale, 1e-2 * last_gain) and last_gain < np.inf
         point, last_gain = following, gain
-    return Optimum(point, step, iteration, False)
+    return Optimum(point, step, iteration, False, iteration - 1)
+
+
+def _stiffened(point: BasePoint, held: Floats) -> Floats | None:
+    """The objective need not be convex in the directions that are held, so any curvature will do there."""
+    if (hessian := point.observed_information) is None:
+        return None
+    units = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
+    springs = held / np.linalg.norm(held / units, axis=1, keepdims=True)
+    return cholesky(hessian + 1e3 * springs.T @ springs)
 
 
 def _objective_sizes(family: BaseFamily, response: Response) -> tuple[float, float]:

@@ -8,24 +8,35 @@ from glmcore.fitting.cholesky import inverse_root, solve
 from glmcore.fitting.firth import FirthPoint
 from glmcore.fitting.likelihood import BasePoint, Point
 from glmcore.fitting.newton import minimise
-from glmcore.support.arrays import Floats, chunks
+from glmcore.support.arrays import Floats, Mask, chunks
 from glmcore.support.interruption import checkpoint
 from glmcore.support.roots import increasing_root
 
 MANY_ROWS = 100_000
 MOST_EDGES = 400
+MOST_STEPS = 500  # of Newton's method, for one limit
 FARTHEST = 1e4  # in Wald half-widths; a profile still flat out there has no limit
+
+
+class _UnfinishedError(Exception):
+    pass
 
 
 @np.errstate(all="ignore")
 def profile_limits(best: BasePoint, contrasts: Floats, rise: float) -> Floats:
-    """For each row of `contrasts`, its lowest and highest value at which the objective is within `rise` of the best."""
+    """For each row of `contrasts`, its lowest and highest value at which the objective is within `rise` of the best.
+
+    A limit is infinite where the profile never rises so far, and NaN where none was found in a bounded search.
+    """
     factor = best.expected_factor if best.observed_factor is None else best.observed_factor
     assert factor is not None
     signed = np.concatenate([-contrasts, contrasts])
     highest = _by_series(best, factor, contrasts, rise)
-    if (unknown := np.isnan(highest)).any() and not isinstance(best, FirthPoint):
-        highest[unknown] = _together(best, factor, signed[unknown], rise)
+    unknown = np.flatnonzero(np.isnan(highest))
+    if isinstance(best, FirthPoint):
+        highest = _penalised(best, factor, signed, rise)
+    elif len(unknown):
+        highest[unknown] = _together(best, factor, signed[unknown], rise)[0]
     for i in np.flatnonzero(np.isnan(highest)):
         if isinstance(best, Point) and best.likelihood.family.discrete and np.isfinite(best.likelihood.eta_range).any():
             highest[i] = _against_edges(best, factor, signed[i], rise)
@@ -58,28 +69,64 @@ def _by_series(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) 
     return np.where(rise * quartic < 1e-4, limits * [[-1], [1]], np.nan).ravel()
 
 
-def _together(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) -> Floats:
+def _together(
+    best: BasePoint, factor: Floats, contrasts: Floats, rise: float, rounds: int = 25
+) -> tuple[Floats, Floats]:
     """Move every limit at once from its Wald value, under the Hessian at the best fit, which needs no X'WX.
 
-    A limit that does not settle is left as NaN.
+    Gives the limits, with NaN for one that does not settle, and the coefficients that each had reached.
     """
     ridges = _ridges(factor, contrasts)
     positions = best.coefficients + np.sqrt(rise) * ridges
     limits, active = np.full(len(contrasts), np.nan), np.arange(len(contrasts))
-    for _ in range(25):
+    for _ in range(rounds):
         deviances, scores = _evaluate(best, positions[active])
-        slopes = -np.sum(scores * ridges[active], axis=1)
-        across = solve(factor, scores.T).T + slopes[:, None] * ridges[active]
-        gains = np.sum(scores * across, axis=1)
-        # The root of the profile is nearly straight, so Newton's method works on that.
-        roots = np.sqrt(deviances - gains - best.objective)
-        along = (np.sqrt(rise) - roots) * roots / slopes
-        positions[active] += across + along[:, None] * ridges[active]
-        beyond = np.sum((positions - best.coefficients) * contrasts, axis=1)[active] > 0
-        settled = beyond & (slopes > 0) & (np.abs(along) < 1e-3 * np.sqrt(rise)) & (gains < 1e-6 * rise)
+        moves, settled, sound = _moves(factor, ridges[active], deviances - best.objective, scores, rise)
+        positions[active[sound]] += moves[sound]
+        settled &= np.sum((positions - best.coefficients) * contrasts, axis=1)[active] > 0
         limits[active[settled]] = np.sum(positions * contrasts, axis=1)[active[settled]]
-        if not len(active := active[~settled & np.isfinite(along) & (slopes > 0)]):
+        if not len(active := active[~settled & sound]):
             break
+    return limits, positions
+
+
+def _moves(factor: Floats, ridges: Floats, risen: Floats, scores: Floats, rise: float) -> tuple[Floats, Mask, Mask]:
+    """Each position's step onto its ridge and along it to the limit; whether that ends it; and whether it is sound."""
+    slopes = -np.sum(scores * ridges, axis=1)
+    across = solve(factor, scores.T).T + slopes[:, None] * ridges
+    gains = np.sum(scores * across, axis=1)
+    # The root of the profile is nearly straight, so Newton's method works on that.
+    roots = np.sqrt(risen - gains)
+    along = (np.sqrt(rise) - roots) * roots / slopes
+    sound = np.isfinite(along) & (slopes > 0)
+    settled = sound & (np.abs(along) < 1e-3 * np.sqrt(rise)) & (gains < 1e-6 * rise)
+    return across + along[:, None] * ridges, settled, sound
+
+
+def _penalised(best: FirthPoint, factor: Floats, contrasts: Floats, rise: float) -> Floats:
+    """Firth's penalty costs an X'WX at every point, so each limit starts from where it would be at fixed leverages."""
+    plain = best.likelihood.with_leverage_as_data(best.leverage).at(best.coefficients)
+    limits = np.full(len(contrasts), np.nan)
+    for i, position in enumerate(_together(plain, factor, contrasts, rise, rounds=8)[1]):
+        contrast, own = contrasts[i : i + 1], None
+        for attempt in range(12):
+            checkpoint()
+            point = best.likelihood.at(position)
+            if point.objective == np.inf:
+                break
+            # The Hessian at the best fit serves for the first step, which is often the last.
+            own = factor if attempt == 0 else point.observed_factor if attempt % 3 == 1 else own
+            if own is None:
+                break
+            moves, settled, sound = _moves(
+                own, _ridges(own, contrast), point.objective - best.objective, point.score[None], rise
+            )
+            position = position + moves[0] if sound[0] else position
+            if settled[0] and contrast[0] @ (position - best.coefficients) > 0:
+                limits[i] = contrast[0] @ position
+                break
+            if attempt and not sound[0]:
+                break
     return limits
 
 
@@ -100,10 +147,10 @@ def _alone(best: BasePoint, factor: Floats, contrast: Floats, rise: float) -> fl
     """Refit with the contrast held at one value after another. Slower, but sure of its footing."""
     ridge = _ridges(factor, contrast[None])[0] * np.sqrt(rise)
     centre, unit = contrast @ best.coefficients, contrast @ ridge
-    inside = best  # the farthest fit known to lie within the limit
+    inside, steps = best, 0  # the farthest fit known to lie within the limit
 
     def excess(distance: float) -> tuple[float, float]:
-        nonlocal inside
+        nonlocal inside, steps
         point = inside
         # Where a mean would leave its range, approach in shorter moves and refit after each.
         for _ in range(30):
@@ -115,7 +162,10 @@ def _alone(best: BasePoint, factor: Floats, contrast: Floats, rise: float) -> fl
             if not share:
                 break
             point = best.likelihood.at(point.coefficients + share * move)
-            point = minimise(point, contrast[None], 1e-12).point
+            optimum = minimise(point, contrast[None], 1e-12, most=100)
+            point, steps = optimum.point, steps + optimum.steps
+            if steps > MOST_STEPS:
+                raise _UnfinishedError
             root = np.sqrt(max(point.objective - best.objective, 1e-300) / rise)
             if root < 1:
                 inside = point
@@ -127,7 +177,10 @@ def _alone(best: BasePoint, factor: Floats, contrast: Floats, rise: float) -> fl
                 break
         return np.inf, np.nan
 
-    distance = increasing_root(excess, 1, 0, FARTHEST, 1e-6, stride=1)
+    try:
+        distance = increasing_root(excess, 1, 0, FARTHEST, 1e-6, stride=1)
+    except _UnfinishedError:
+        return np.nan
     return np.inf if distance > 0.999 * FARTHEST else centre + distance * unit
 
 

@@ -108,6 +108,9 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
         notes.append("A hollow mark is in an interaction, and is not an overall effect.")
     if model.is_robust and any(math.isnan(e.p_value) and math.isfinite(e.estimate) for e in shown):
         notes.append("A blank is where the clusters are too few to tell." * (model.spec.cluster is not None))
+    notes += ["At a ?, the profile is so flat that no limit was found."] * any(
+        math.isnan(e.low) != math.isnan(e.high) for e in shown
+    )
     about, note = fitted_as(model), " ".join(notes)
     room = height - 28 - LINE * (math.ceil(len(about) / LINE_LETTERS) + math.ceil(len(note) / LINE_LETTERS))
     heading = tag("h2", "Coefficients"), tag("p.quiet.small.fitted-as", about)
@@ -227,7 +230,7 @@ def _plot(effect: Effect, before: Effect | None, axis: Axis) -> Html:
     marks = [tag("i.null", style=f"left:{axis.place(1 if axis.is_ratio else 0)}%")]
     for each, kind in ((before, "ghost"), (effect, "hollow" if effect.role == "interaction" else "solid")):
         if each is not None and not math.isnan(each.value):
-            if not math.isnan(each.low):
+            if not (math.isnan(each.low) or math.isnan(each.high)):
                 marks.append(
                     tag(f"i.bar.{kind}", style=f"left:{axis.place(each.low)}%;right:{100 - axis.place(each.high):.1f}%")
                 )
