@@ -8,6 +8,7 @@ from glmcore.effects.average import marginal_effects, risks, slopes
 from glmcore.effects.dose import effective_dose
 from glmcore.effects.means import contrasts, marginal_means
 from glmcore.errors import InputError
+from glmcore.explain.summary import summary
 from glmcore.models.base import Model
 from glmcore.models.spec import ModelSpec, fit
 from glmcore.preparation.contingency import cross_tabulate, log_linear_models
@@ -19,6 +20,8 @@ from glmcore.tables.power import power_profile
 from glmcore.tables.predictions import predict, prediction_intervals
 from glmcore.tables.statistics import statistics
 from glmcore.tables.terms import term_tests
+
+Model.summarise = summary
 
 __all__ = [
     "InputError",

@@ -1,5 +1,7 @@
 """The classical families, against statsmodels, closed forms, and what must not change a fit."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import statsmodels.formula.api as smf
 from scipy import optimize, special, stats
 
 import glmcore
+from glmcore.datasets import load_example
 from glmcore.limits import HOSTED
 from glmcore.models.spec import ModelSpec, Range
 from glmcore.tables.statistics import overall_test
@@ -234,3 +237,14 @@ def test_profile_limits_of_a_large_table_are_where_the_deviance_has_risen_enough
     for limit in glmcore.coefficients(model).loc["x", ["conf_low", "conf_high"]]:
         held = fit(family, data.assign(held=limit * data.x), "h + offset(held)")
         assert (held.deviance - model.deviance) / model.dispersion == pytest.approx(stats.chi2.ppf(0.95, 1), rel=5e-5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [("low ~ poly(age, 2) + ns(lwt, 3)", "binomial"), ("bwt ~ s(age)", "gamma"), ("ftv ~ age", "hurdle_poisson")],
+)
+def test_a_model_can_be_pickled(formula, family):
+    births = load_example("birthwt")
+    model = glmcore.fit(formula, births, family, cluster="ptl", without=("3",))
+    again = pickle.loads(pickle.dumps(model))
+    assert again.spec == model.spec and glmcore.predict(again, births).equals(glmcore.predict(model, births))

@@ -150,7 +150,7 @@ class JointPoint(BasePoint):
         return information if likelihood.axes is None else likelihood.axes.T @ information @ likelihood.axes
 
     @property
-    def observed_information(self) -> Floats:  # type: ignore[override]
+    def observed_information(self) -> Floats:
         return self.information
 
     @cached_property

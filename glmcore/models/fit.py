@@ -21,7 +21,8 @@ from glmcore.fitting.smoothing import estimate_smooths
 from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
 from glmcore.formula.values import Factor
 from glmcore.limits import Limits
-from glmcore.models.base import Model, chosen_errors
+from glmcore.models.base import Model
+from glmcore.models.capabilities.errors import chosen_errors
 from glmcore.models.gam import Gam
 from glmcore.models.glm import Glm
 from glmcore.models.joint import JointModel
