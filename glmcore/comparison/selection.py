@@ -1,6 +1,6 @@
 """Add or drop one term at a time. An interaction never stands without the terms inside it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -12,13 +12,17 @@ from glmcore.comparison.compare import NO_TEST
 from glmcore.comparison.groups import by_maximum_likelihood
 from glmcore.comparison.nesting import nested_test
 from glmcore.comparison.rows import only
+from glmcore.comparison.screening import can_screen, hopes
 from glmcore.design.frame import build_frame
 from glmcore.errors import InputError
-from glmcore.formula.editing import with_term, without_term
+from glmcore.formula.editing import with_term, with_terms, without_term
 from glmcore.formula.syntax import Name, unparse
 from glmcore.formula.terms import MEAN, ZERO, Formula, Term, parse_formula, term_label
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.base import Model
+from glmcore.models.glm import Glm
+from glmcore.support.arrays import Floats
+from glmcore.support.lazy import cached_property
 from glmcore.tables.statistics import information_criterion
 
 
@@ -47,11 +51,12 @@ def stepwise(
     direction: str = "both",
     data: pd.DataFrame | None = None,
     limits: Limits = LOCAL,
+    progress: Callable[[pd.DataFrame], object] | None = None,
 ) -> pd.DataFrame:
     """The path of R's `step`: one row for each step, whose last `formula` is the model chosen.
 
     The model's own terms may leave and come back, and those of `scope` may enter, as in `add_one`. P-values from the
-    chosen model are too small, because they do not allow for the search.
+    chosen model are too small, because they do not allow for the search. `progress` is given the path so far.
     """
     if criterion not in ("aic", "bic") or direction not in ("both", "forward", "backward"):
         raise InputError("The criterion is aic or bic, and the direction is both, forward or backward.")
@@ -61,15 +66,23 @@ def stepwise(
         raise InputError(f"This {model.family.title} model has no AIC or BIC to select by. Use the drop-one tests.")
     while True:
         formula, best = current.design.formula, None
-        lowest = information_criterion(current, criterion) - 1e-7
         moves = search.drops(formula) * (direction != "forward") + search.additions(formula) * (direction != "backward")
-        for action, term, changed in moves:
-            if (fitted := search.fit(changed)) and (value := information_criterion(fitted, criterion)) < lowest:
-                best, lowest = (action, term, fitted), value
+        here = information_criterion(current, criterion)
+        lowest, floors = (here - 1e-7, -1), here + search.floors(current, moves, criterion)
+        for i in np.argsort(floors, kind="stable").tolist():
+            if floors[i] > lowest[0]:
+                break
+            # As in R, the earlier of two equal moves is taken.
+            if (fitted := search.fit(moves[i][2])) and (
+                value := (information_criterion(fitted, criterion), i)
+            ) < lowest:
+                best, lowest = fitted, value
         if best is None:
             return pd.DataFrame(path).rename_axis("step")
-        action, term, current = best
+        (action, term, _), current = moves[lowest[1]], best
         path.append({"action": action, "term": term_label(term)} | _figures(current))
+        if progress is not None:
+            progress(pd.DataFrame(path).rename_axis("step"))
 
 
 def _figures(model: Model) -> dict[str, object]:
@@ -106,6 +119,19 @@ class _Search:
             return self.spec.with_formula(formula).fit(self.data, self.limits)
         except InputError:
             return None
+
+    @cached_property
+    def largest(self) -> Model | None:
+        formula = self.start.design.formula
+        return self.start if len(self.scope) == len(formula.terms) else self.fit(with_terms(formula, self.scope))
+
+    def floors(self, current: Model, moves: list[Move], criterion: str) -> Floats:
+        """The least that each move could add to the criterion."""
+        if moves and can_screen(current) and (largest := self.largest) is not None and can_screen(largest):
+            assert isinstance(current, Glm) and isinstance(largest, Glm)
+            if (found := hopes(current, largest, [move[:2] for move in moves])) is not None:
+                return np.array(found) @ [1, 2 if criterion == "aic" else np.log(current.cases)]
+        return np.full(len(moves), -np.inf)
 
     def drops(self, formula: Formula) -> list[Move]:
         terms = formula.all_terms

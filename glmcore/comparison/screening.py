@@ -1,0 +1,69 @@
+"""How good a move of a stepwise search could at best be, so that hopeless ones need no fit."""
+
+import numpy as np
+
+from glmcore.fitting.cholesky import cholesky, solve
+from glmcore.formula.terms import Term
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
+from glmcore.support.arrays import Floats, Mask, spaced
+
+# Under these links a row's information changes by about e^m at most, as its linear predictor moves by m.
+GENTLE_LINKS = ("logit", "probit", "cloglog", "log")
+SLACK = 1.25  # for the expected information in place of the observed, and for θ or a power that is estimated again
+ROWS_TO_MEASURE = 20_000
+
+
+def can_screen(model: Model) -> bool:
+    is_plain = type(model) is Glm and model.spec.method is None and model.design.formula.intercept
+    return is_plain and bool(model.finite.all()) and (model.is_linear or model.link.name in GENTLE_LINKS)
+
+
+def hopes(current: Glm, largest: Glm, moves: list[tuple[str, Term]]) -> list[tuple[float, int]] | None:
+    """For each term to add or drop, a floor under the change in -2 log-likelihood, and the change in coefficients.
+
+    `largest` has every term in the search, so one X'WX of its design gives each move's Wald or score statistic.
+    """
+    keys = [frozenset(zip(c.term, c.suffixes, strict=True)) for c in largest.coefficients]
+    places = {key: i for i, key in enumerate(keys)}
+    own = [places.get(frozenset(zip(c.term, c.suffixes, strict=True)), -1) for c in current.coefficients]
+    if -1 in own or largest.n != current.n:
+        return None
+    present, estimates, point = np.zeros(len(keys), dtype=bool), np.zeros(len(keys)), current.estimate.point
+    present[own], estimates[own] = True, current.estimates
+    matrix = largest.likelihood.matrix
+    gram = matrix.gram(point.likelihood.working_weights(point.eta, point.mu))
+    score, inverse = matrix.cross(point.row_scores), np.zeros_like(gram)
+    inverse[np.ix_(own, own)] = current.information_root @ current.information_root.T
+    columns = [largest.design.columns_of([term]) for _, term in moves]
+    steps = [
+        _adding(gram, inverse, score, chosen) if action == "add" else _dropping(inverse, estimates, chosen)
+        for (action, _), chosen in zip(moves, columns, strict=True)
+    ]
+    sample = matrix.rows(spaced(np.arange(current.n), ROWS_TO_MEASURE))
+    reaches = np.abs(sample.times(np.array(steps))).max(axis=1) * (not current.is_linear)
+    found = []
+    for (action, _), chosen, step, reach in zip(moves, columns, steps, reaches, strict=True):
+        size, doubt = step @ gram @ step, SLACK * np.exp(min(reach, 50))
+        rise, count = (-size * doubt, chosen.sum()) if action == "add" else (size / doubt, -chosen.sum())
+        if not current.family.fixed_dispersion:
+            rise = current.cases * np.log(max(1 + rise / current.deviance, 1e-300))
+        found.append((-np.inf if np.isnan(rise) else float(rise), int(count)))
+    return found
+
+
+def _adding(gram: Floats, inverse: Floats, score: Floats, chosen: Mask) -> Floats:
+    """Newton's first step."""
+    through = inverse @ gram[:, chosen]
+    if (factor := cholesky(gram[np.ix_(chosen, chosen)] - gram[chosen] @ through)) is None:
+        return score * np.nan
+    own = solve(factor, score[chosen])
+    step = -through @ own
+    step[chosen] = own
+    return step
+
+
+def _dropping(inverse: Floats, estimates: Floats, chosen: Mask) -> Floats:
+    if (factor := cholesky(inverse[np.ix_(chosen, chosen)])) is None:
+        return estimates * np.nan
+    return -inverse[:, chosen] @ solve(factor, estimates[chosen])
