@@ -23,7 +23,10 @@ from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.lessons.labs import VIEWS
 from glmcore.reading import Origin, read_bytes
+from glmcore.saving.choices import PageModel
+from glmcore.ui.analysis import Analysis
 from glmcore.ui.compare.screen import TABS as COMPARE_TABS
+from glmcore.ui.history import Kind
 from glmcore.ui.page import model_pages
 from glmcore.ui.source import Source
 from glmcore.ui.tuning import tune_process
@@ -52,8 +55,9 @@ def shown(test, **state):
 def opened(source, page, formula):
     test = app(page)
     work = test.session_state["workspace"]
-    work.open(source, page, model_pages()[page].spec(formula))
-    work.touched = True
+    work.commit(
+        Analysis(source.title, source, models=(PageModel(page, model_pages()[page].spec(formula)),)), Kind.OPENING
+    )
     return test
 
 

@@ -55,10 +55,10 @@ def widget(test, kind, label):
 
 
 @contextmanager
-def serve(command=STREAMLIT, port_option="--server.port", cwd=ROOT):
+def serve(command=STREAMLIT, port_option="--server.port", cwd=ROOT, port=None):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        port = port or probe.getsockname()[1]
     process = subprocess.Popen([*command, port_option, str(port)], cwd=cwd, stdout=subprocess.DEVNULL)
     address = f"http://127.0.0.1:{port}"
     try:
@@ -134,6 +134,20 @@ class Visitor:
     def upload(self, name, content):
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
         self.page.locator("input[type=file]").first.set_input_files(file)
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name).first.click()
+        self.settle()
+
+    def pick(self, label, option):
+        self.page.get_by_role("combobox", name=re.compile(rf"(^|\. ){label}$")).click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+        self.settle()
+
+    def open(self, title):
+        """A page that is in no group."""
+        self.page.get_by_role("link", name=re.compile(f"{title}$")).first.click()
+        self.shows(title, "h1")
 
     def go(self, group, title):
         self.page.get_by_test_id("stTopNavSection").filter(has_text=group).first.click()

@@ -1,7 +1,6 @@
 """The Data page, through AppTest and in a browser."""
 
 import io
-import re
 import sys
 from pathlib import Path
 
@@ -87,18 +86,11 @@ def test_steps_on_an_example_are_in_the_address_and_leave_the_example_alone():
 
 def test_a_saved_file_brings_back_its_models():
     reopened = work(uploaded("kept.glmx", (KEPT / "version1.glmx").read_bytes()))
-    assert (reopened.showing, len(reopened.source.steps), reopened.pinned[0].page) == ("linear", 8, "quasi_poisson")
-
-
-def pick(visitor, label, option):
-    visitor.page.get_by_role("combobox", name=re.compile(rf"(^|\. ){label}$")).click()
-    visitor.page.get_by_role("option", name=option, exact=True).click()
-    visitor.settle()
-
-
-def press(visitor, name):
-    visitor.page.get_by_role("button", name=name).first.click()
-    visitor.settle()
+    assert (reopened.showing, len(reopened.source.steps), reopened.analysis.pins[0].model.page) == (
+        "linear",
+        8,
+        "quasi_poisson",
+    )
 
 
 def test_from_a_semicolon_file_to_a_model_that_is_saved_and_reopened(visit):
@@ -106,20 +98,20 @@ def test_from_a_semicolon_file_to_a_model_that_is_saved_and_reopened(visit):
     visitor = visit("data")
     visitor.upload("trial.csv", "\r\n".join(["Séance 3", "dose;seeds", *rows, "-999;2"]).encode("cp1252"))
     visitor.shows("dose is −999 in 1 row")
-    press(visitor, "Read as missing")
-    pick(visitor, "Response", "seeds")
-    press(visitor, "Fit this model")
+    visitor.press("Read as missing")
+    visitor.pick("Response", "seeds")
+    visitor.press("Fit this model")
     visitor.shows("0.1787", TABLE)  # R's glm gives 0.17865935
     fitted = visitor.text(TABLE)
 
-    visitor.page.get_by_role("link", name=re.compile(r"Data$")).first.click()
+    visitor.open("Data")
     visitor.shows("Your model: Poisson")
-    press(visitor, "Drop this column")
+    visitor.press("Drop this column")
     visitor.shows("seeds ~ 1")
-    press(visitor, "Undo")
+    visitor.press("Undo")
     visitor.shows("seeds ~ dose")
     with visitor.page.expect_download() as download:
-        press(visitor, "Save analysis")
+        visitor.press("Save analysis")
     assert (download.value.suggested_filename, "?" in visitor.page.url) == ("trial.glmx", False)
 
     colleague = visit()
@@ -131,14 +123,14 @@ def test_from_a_semicolon_file_to_a_model_that_is_saved_and_reopened(visit):
 def test_a_link_with_steps_opens_cold_and_gains_more(visit):
     visitor = visit((KEPT / "version1.link").read_text().strip())
     visitor.shows("−0.653", TABLE)  # from R
-    visitor.page.get_by_role("link", name=re.compile(r"Data$")).first.click()
+    visitor.open("Data")
     visitor.page.get_by_role("tab", name="Derive and filter").click()
-    pick(visitor, "As", "Presence, from a count (1 or 0)")
-    pick(visitor, "Of", "Days")
+    visitor.pick("As", "Presence, from a count (1 or 0)")
+    visitor.pick("Of", "Days")
     visitor.page.get_by_role("textbox", name="Name").fill("ever")
-    press(visitor, "Add the column")
+    visitor.press("Add the column")
     visitor.shows("Derive ever as as.numeric(Days > 0)")
-    press(visitor, "Back to the model")
+    visitor.press("Back to the model")
     visitor.until(lambda: "linear" in visitor.page.url and visitor.page.url.count("step=") == 9)
 
 
@@ -148,7 +140,7 @@ def test_the_launcher_asks_about_an_ambiguous_file_and_then_fits_it(visit, tmp_p
     with serve([*launcher, str(path), "--formula", "y ~ x", "--no-browser"], "--port", ROOT) as address:
         visitor = visit(address=address)
         visitor.shows("could be 1234 or 1.234")
-        press(visitor, "Decimal commas")
+        visitor.press("Decimal commas")
         visitor.shows("1.548", TABLE)  # the least-squares slope is 2.758 / 1.781
 
 

@@ -17,7 +17,7 @@ import glmcore.ui.shell  # noqa: F401  (importing it is what changes the server'
 from glmcore.errors import InputError
 from glmcore.limits import HOSTED
 from glmcore.reading import read_bytes
-from glmcore.saving.analyses import Analysis, save_analysis
+from glmcore.saving.analyses import SavedAnalysis, save_analysis
 from glmcore.ui.data import files
 from glmcore.ui.source import example_source
 
@@ -57,9 +57,8 @@ def test_downloads_that_differ_in_one_byte_are_kept_apart():
 
 def test_no_path_is_opened(monkeypatch):
     path = ROOT / "data" / "sprays.csv"
-    with pytest.raises(InputError, match="uploads only"):
-        files.load_path(str(path))
     monkeypatch.setenv("GLM_EXPLORER_OPEN", json.dumps({"file": str(path), "formula": None}))
+    assert "Open your data" in text_of(app("data"))
     for name in (str(path), "../data/sprays"):
         test = app("data", data=name)
         assert "no example called" in test.warning[0].value
@@ -68,7 +67,9 @@ def test_no_path_is_opened(monkeypatch):
 
 def test_a_saved_file_cannot_pass_its_own_data_off_as_an_example():
     table = example_source("sprays").original
-    sources = [files.load("a.glmx", save_analysis(Analysis("t", "sprays"), t)).source for t in (table, table.iloc[1:])]
+    sources = [
+        files.load("a.glmx", save_analysis(SavedAnalysis("t", "sprays"), t)).source for t in (table, table.iloc[1:])
+    ]
     assert [source.example_name for source in sources] == ["sprays", None]
 
 

@@ -24,7 +24,7 @@ from glmcore.preparation.kinds import kind_of, suggest_model
 from glmcore.preparation.levels import misspellings, natural_order
 from glmcore.preparation.steps import Convert, Derive, Drop, FillMean, Filter, Order, Recode, SetMissing, coded, prepare
 from glmcore.preparation.tidying import identifiers, suggestions
-from glmcore.saving.analyses import Analysis, open_analysis, save_analysis
+from glmcore.saving.analyses import SavedAnalysis, open_analysis, save_analysis
 from glmcore.saving.links import data_parameters, from_parameters, steps_in
 from glmcore.saving.replay import adapted
 
@@ -95,10 +95,10 @@ def test_text_is_coded_in_the_order_that_a_formula_gives_it():
 def test_a_link_and_a_file_of_version_1_give_the_numbers_of_r():
     analysis, table = open_analysis(SAVED, "version1.glmx")
     linked = coded(load_example(LINK["data"][0])), steps_in(LINK), from_parameters(LINK, ModelSpec(""))
-    for original, steps, spec in (linked, (table, analysis.steps, analysis.model.spec)):
+    for original, steps, spec in (linked, (table, analysis.steps, analysis.models[0].spec)):
         assert spec.fit(prepare(original, steps)).estimates == pytest.approx(FROM_R)
     assert (analysis.reading.options.delimiter, analysis.reading.options.header_row) == (";", 2)
-    assert analysis.pinned[0].spec.ranges == (Range("Days", 0, 60),)
+    assert analysis.pins[0].model.spec.ranges == (Range("Days", 0, 60),)
     assert steps_in(data_parameters("quine", analysis.steps)) == analysis.steps
 
 
@@ -106,7 +106,7 @@ def test_every_table_comes_back_from_a_saved_file_as_it_was():
     odd = {"a.b `c`": [0.1, np.inf, np.nan], "t": pd.array([True, None, False]), "g": ["None", "NA", "é"]}
     odd |= {"index": pd.Categorical(["lo", "hi", "lo"], ["lo", "mid", "hi"], ordered=True), "empty": np.nan}
     for table in map(coded, [pd.DataFrame(odd, index=["r", "s", "t"]), *map(load_example, examples())]):
-        pd.testing.assert_frame_equal(open_analysis(save_analysis(Analysis("t"), table), "t")[1], table)
+        pd.testing.assert_frame_equal(open_analysis(save_analysis(SavedAnalysis("t"), table), "t")[1], table)
 
 
 def repacked(description, method=zipfile.ZIP_STORED):
@@ -260,7 +260,7 @@ def test_a_model_loses_only_what_its_table_has_lost():
     spec = ModelSpec("y ~ a*b + offset(log(t))", weights="w", ranges=(Range("b", 0, 1),))
 
     def without(*names):
-        return adapted(spec, before, Columns(before.table.drop(columns=list(names))))
+        return adapted(spec, before, Columns(before.table.drop(columns=list(names))))[0]
 
     assert (without(), without("y"), without("b", "t", "w")) == (spec, None, ModelSpec("y ~ a"))
 

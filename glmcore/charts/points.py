@@ -99,7 +99,10 @@ def points(x: alt.X, y: alt.Y, colour: Any = None) -> alt.Chart:
 
 
 def pickable(chart: alt.Chart) -> alt.Chart:
-    return chart.add_params(alt.selection_point("pick", fields=["row"]))
+    """A click and a shift-click are two selections, as only the page knows which rows are marked already."""
+    clicks = {"pick": "click[!event.shiftKey]", "toggle": "click[event.shiftKey]"}
+    picks = (alt.selection_point(name, fields=["row"], on=on, toggle=False) for name, on in clicks.items())
+    return chart.add_params(*picks)
 
 
 def trend(x: Floats, y: Floats, centre: float = 0, weights: Floats | None = None) -> Table:

@@ -16,7 +16,7 @@ from glmcore.formula.values import Columns, Factor, Variable, as_factor, from_co
 from glmcore.support.arrays import Floats
 
 # R's predefined names, which a column of the same name hides.
-_PREDEFINED: dict[str, float | bool] = {"pi": np.pi, "T": True, "F": False}
+PREDEFINED: dict[str, float | bool] = {"pi": np.pi, "T": True, "F": False}
 _SIGNATURES = {name: inspect.signature(function) for name, function in (FUNCTIONS | LEARNERS).items()}
 
 
@@ -68,8 +68,8 @@ class Evaluator:
         if isinstance(node, Constant):
             return node.value
         if isinstance(node, Name):
-            predefined = node.name in _PREDEFINED and node.name not in self.data.columns
-            return _PREDEFINED[node.name] if predefined else self.column(node.name)
+            predefined = node.name in PREDEFINED and node.name not in self.data.columns
+            return PREDEFINED[node.name] if predefined else self.column(node.name)
         try:
             return self._call(node)
         except BadArgumentError as error:

@@ -6,11 +6,27 @@ import numpy as np
 import pandas as pd
 
 from glmcore.formula.values import from_column
-from glmcore.preparation.columns import Column
+from glmcore.preparation.columns import Column, Columns
 from glmcore.preparation.steps import Convert, Derive, Steps
 from glmcore.support.arrays import Floats
 
 FREQUENCY = re.compile(r"freq(uency)?|n|counts?", re.IGNORECASE)
+
+
+def frequency_column(columns: Columns) -> str | None:
+    """The counts of a table that has one row for each combination of its other columns' levels."""
+    named = columns.among([name for name in columns.names if FREQUENCY.fullmatch(name)])
+    if len(named) != 1 or not (counts := named[0]).is_count or not counts.high > 1:
+        return None
+    others = [name for name in columns.names if name != counts.name]
+    # Beside a column of numbers, n is likelier to be the trials; and a lone column's count is likelier a response.
+    name = counts.name.lower()
+    if len(others) < (1 if name.startswith("freq") else 2) or not all(
+        column.levels and not column.is_identifier and (name != "n" or column.is_text or column.is_binary)
+        for column in map(columns.__getitem__, others)
+    ):
+        return None
+    return None if columns.table.duplicated(others).any() else counts.name
 
 
 def kind_of(column: Column, steps: Steps = ()) -> str:

@@ -2,8 +2,9 @@
 
 import json
 import sys
+from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from glmcore.errors import InputError
@@ -33,8 +34,10 @@ class _MismatchError(Exception):
 def _checked(kind: Any, value: Any) -> Any:
     inner = get_args(kind)
     if isinstance(kind, UnionType):
-        return None if value is None and NoneType in inner else _checked(inner[0], value)
-    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
+        for member in inner:
+            with suppress(_MismatchError):
+                return _checked(member, value)
+    elif isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
         hints = get_type_hints(kind)
         needed = {field.name for field in fields(kind) if field.default is MISSING}
         if needed <= value.keys() <= {field.name for field in fields(kind)}:

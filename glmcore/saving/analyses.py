@@ -7,6 +7,7 @@ import io
 import json
 import zipfile
 from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -18,6 +19,7 @@ from glmcore.preparation.steps import Steps, coded, steps_from_plain, steps_to_p
 from glmcore.reading import Origin, read_bytes
 from glmcore.reading.bounds import check_file_size
 from glmcore.saving import version1
+from glmcore.saving.choices import PIN_NAMES, PageModel, Pin, View, split_tabulation
 
 SUFFIX = ".glmx"
 VERSION = 2
@@ -26,24 +28,22 @@ _LONGEST_DESCRIPTION = 2_000_000
 
 
 @dataclass(frozen=True)
-class SavedModel:
-    name: str
-    page: str
-    spec: ModelSpec
-
-
-@dataclass(frozen=True)
-class Analysis:
+class SavedAnalysis:
     title: str
     example: str | None = None
     reading: Origin | None = None
     steps: Steps = ()
-    model: SavedModel | None = None
-    pinned: tuple[SavedModel, ...] = ()
+    models: tuple[PageModel, ...] = ()  # one for each page that was worked on, and the latest last
+    pins: tuple[Pin, ...] = ()
+    view: View = View()  # noqa: RUF009  (it is frozen)
 
 
-def save_analysis(analysis: Analysis, original: pd.DataFrame) -> bytes:
-    description = {"version": VERSION} | asdict(analysis) | {"steps": steps_to_plain(analysis.steps)}
+Prepared = TypeVar("Prepared", SavedAnalysis, Pin)
+
+
+def save_analysis(analysis: SavedAnalysis, original: pd.DataFrame) -> bytes:
+    pins = [asdict(pin) | {"steps": steps_to_plain(pin.steps)} for pin in analysis.pins]
+    description = {"version": VERSION} | asdict(analysis) | {"steps": steps_to_plain(analysis.steps), "pins": pins}
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_DESCRIPTION, json.dumps(description, indent=1))
@@ -55,15 +55,15 @@ def is_analysis(content: bytes, name: str) -> bool:
     return name.lower().endswith(SUFFIX) or (content[:2] == b"PK" and content.startswith(_DESCRIPTION.encode(), 30))
 
 
-def open_analysis(content: bytes, name: str, limits: Limits = LOCAL) -> tuple[Analysis, pd.DataFrame]:
+def open_analysis(content: bytes, name: str, limits: Limits = LOCAL) -> tuple[SavedAnalysis, pd.DataFrame]:
     """The analysis, and the table that its steps start from."""
     check_file_size(len(content), name, limits.file_bytes)
     entries = parse_json(_member(content, name, _DESCRIPTION, _LONGEST_DESCRIPTION), name)
     if not isinstance(entries, dict) or (version := entries.pop("version", None)) not in (1, VERSION):
         raise InputError(f"{name} was saved by a newer version of GLM Explorer. Update this copy to open it.")
-    steps = steps_from_plain(entries.pop("steps", []))
-    analysis = replace(from_plain(Analysis, entries, name), steps=steps)
-    analysis = _from_version_1(analysis) if version == 1 else analysis
+    analysis = _from_version_1(entries, name) if version == 1 else _from_entries(entries, name)
+    if not _is_sound(analysis):
+        raise _damaged(name)
     # Parquet is compressed already, so a table that is much larger than its archive was not written here.
     table = _member(content, name, _TABLE, min(limits.file_bytes, 10 * len(content)))
     if not table.startswith(b"PAR1\x15"):
@@ -71,12 +71,59 @@ def open_analysis(content: bytes, name: str, limits: Limits = LOCAL) -> tuple[An
     return analysis, coded(read_bytes(table, name, limits=limits).table)
 
 
-def _from_version_1(analysis: Analysis) -> Analysis:
-    def reworded(saved: SavedModel) -> SavedModel:
-        return replace(saved, spec=replace(saved.spec, formula=version1.expression(saved.spec.formula)))
+def _with_steps(kind: type[Prepared], entries: Any, name: str) -> Prepared:
+    if not isinstance(entries, dict):
+        raise _damaged(name)
+    return replace(from_plain(kind, entries | {"steps": []}, name), steps=steps_from_plain(entries.get("steps", [])))
 
-    model, pinned = analysis.model and reworded(analysis.model), tuple(map(reworded, analysis.pinned))
-    return replace(analysis, steps=version1.steps(analysis.steps), model=model, pinned=pinned)
+
+def _from_entries(entries: dict[str, Any], name: str) -> SavedAnalysis:
+    if not isinstance(pins := entries.pop("pins", []), list):
+        raise _damaged(name)
+    return replace(_with_steps(SavedAnalysis, entries, name), pins=tuple(_with_steps(Pin, pin, name) for pin in pins))
+
+
+@dataclass(frozen=True)
+class _ModelOfVersion1:
+    name: str
+    page: str
+    spec: ModelSpec
+
+
+@dataclass(frozen=True)
+class _ModelsOfVersion1:
+    model: _ModelOfVersion1 | None = None
+    pinned: tuple[_ModelOfVersion1, ...] = ()
+
+
+def _from_version_1(entries: dict[str, Any], name: str) -> SavedAnalysis:
+    """It had one model, no view, one list of steps for every pin, and HC0 as the default for clusters."""
+    old = from_plain(_ModelsOfVersion1, {key: entries.pop(key) for key in ("model", "pinned") if key in entries}, name)
+    analysis = _from_entries(entries, name)
+    analysis = replace(analysis, steps=version1.steps(analysis.steps))
+
+    def upgraded(saved: _ModelOfVersion1) -> tuple[Steps, PageModel]:
+        spec = replace(saved.spec, formula=version1.expression(saved.spec.formula))
+        spec = replace(spec, covariance=spec.covariance or "HC0") if spec.cluster else spec
+        steps, model = split_tabulation(saved.page, spec, analysis.steps)
+        # Only the Log-linear page tabulated, so a pin from any other was made on the rows.
+        return steps, model if saved is old.model or saved.page == "log_linear" else replace(model, tabulation=None)
+
+    pins = tuple(Pin(saved.name, model, steps) for saved in old.pinned for steps, model in [upgraded(saved)])
+    if old.model is None:
+        return replace(analysis, pins=pins)
+    steps, model = upgraded(old.model)
+    return replace(analysis, steps=steps, models=(model,), pins=pins)
+
+
+def _is_sound(analysis: SavedAnalysis) -> bool:
+    view, pins = analysis.view, analysis.pins
+    return (
+        0 < view.level < 1
+        and view.scale in ("response", "link")
+        and all(size > 0 for size in view.steps.values())
+        and len({pin.name for pin in pins}) == len(pins) <= len(PIN_NAMES)
+    )
 
 
 def _member(content: bytes, name: str, member: str, most: int) -> bytes:

@@ -1,106 +1,104 @@
-"""Which model a page shows when the visitor comes to it, and keeping the URL in step with that model."""
+"""Follow the address that the visitor comes to, and keep it in step with what the page shows."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import streamlit as st
 
-from glmcore.errors import InputError
-from glmcore.families import FAMILIES
-from glmcore.formula import editing
-from glmcore.formula.syntax import Name
-from glmcore.models.spec import ModelSpec
-from glmcore.saving.links import Parameters, data_parameters, from_parameters, to_parameters
-from glmcore.ui.first_model import first_model, first_spec, for_page
-from glmcore.ui.page import ModelPage, example_spec, model_pages, page_for
-from glmcore.ui.source import example_source, linked_source
+from glmcore.errors import InputError, listing
+from glmcore.models.spec import ModelSpec, labelled_rows
+from glmcore.saving.choices import split_tabulation
+from glmcore.saving.links import Parameters, data_parameters, from_parameters, steps_in, to_parameters
+from glmcore.ui.analysis import Analysis
+from glmcore.ui.first_model import first_spec
+from glmcore.ui.history import Kind, Moment
+from glmcore.ui.page import model_pages, page_for
+from glmcore.ui.proposals import example_analysis, visit
+from glmcore.ui.revision import set_steps, with_table
+from glmcore.ui.source import Source
 from glmcore.ui.state import Workspace
 
 
-def arrive(work: Workspace, name: str) -> None:
+def arrive(work: Workspace, name: str, is_restored: bool) -> None:
+    """`is_restored` says that Back, Forward or a reload has already put the work as it was at this address."""
     url = {key: st.query_params.get_all(key) for key in st.query_params}
-    if work.showing == name and url == work.url:
+    stays = work.showing == name and "published-at" in st.session_state
+    # A control that fires before the browser has the latest address still sends the one before.
+    is_edited = stays and st.session_state["published-at"] != work.history.present
+    if (is_restored and work.showing == name) or is_edited or (stays and url == work.url):
+        if url != work.url:
+            work.url, work.published = url, _link(work) if "data" in url and is_restored else None
         return
-    if "data" in url and work.goto is None:
-        _follow(work, name, url)
-    elif work.showing == name and name in work.bare:  # the Back button
-        work.open(work.bare[name][0], name, work.bare[name][1])
-    elif work.page != name:
-        _carry_over(work, name)
-    if "data" not in url and work.source is not None:
-        work.bare = {name: (work.source, work.spec)}
-    went_back = work.showing == name
-    work.url, work.goto = url, None
-    # Rewriting the URL that Back has just restored would trap the visitor on this page.
-    st.session_state["published"] = _link(work) if went_back or "data" in url else None
+    work.url, work.published = url, None
+    if "data" in url and (name == "data" or name in model_pages()):
+        if not (work.showing == name and url == _link(work)):
+            _follow(work, name, url)
+    elif work.showing != name:
+        visit(work, name)
 
 
 def publish(work: Workspace) -> None:
-    link = _link(work)
-    if link != st.session_state.get("published") and link != work.url:
-        st.query_params.from_dict(link)
-        work.url = link
-    st.session_state["published"] = link
+    """Rewriting an address that means the same would add an entry to the browser's history."""
+    st.session_state["published-at"] = work.history.present
+    if work.showing == "data" or work.showing in model_pages():
+        link = _link(work)
+        if link not in (work.published, work.url):
+            st.query_params.from_dict(link)
+            work.url = link
+        work.published = link
 
 
 def _link(work: Workspace) -> Parameters:
     """Empty for a visitor's own data, as even its column names are private, and for a page as it first opens."""
-    source, page = work.source, work.model_page
-    if source is None or source.example is None or work.spec is None:
+    analysis, model = work.analysis, work.model
+    if analysis is None or analysis.is_own:
         return {}
-    as_shipped = source.example_name == page.example and not source.steps
-    if as_shipped and work.spec == example_spec(source.example, work.page) and not work.url:
+    if work.showing == "data":
+        return data_parameters(analysis.name, analysis.steps) if work.settled else {}
+    if model is None or (work.settled is None and analysis.name == work.model_page.example):
         return {}
-    return data_parameters(str(source.example_name), source.steps) | to_parameters(work.spec)
+    return data_parameters(analysis.name, model.after(analysis.steps)) | to_parameters(model.spec)
 
 
 def _follow(work: Workspace, name: str, url: Parameters) -> None:
+    is_first = work.history.present == Moment()
     try:
-        source = linked_source(url, work.source)
-        spec = from_parameters(url, first_spec(source, name) or model_pages()[name].spec(""))
-        if (home := page_for(spec, name)) is None:
-            raise InputError(f"The link asks for a family that no page has: {spec.family[:40]}.")
-    except InputError as error:
-        _carry_over(work, name)
-        work.notice = f"This link could not be opened. {error}"
-        return
-    work.open(source, name, spec)
-    work.touched = True
-    if home != name:
-        work.page = home
-        st.switch_page(st.session_state["routes"][home])
-
-
-def _carry_over(work: Workspace, name: str) -> None:
-    page, source = model_pages()[name], work.source
-    # Someone who is only looking round gets each page's own example, unless theirs is made for this page too.
-    if source is not None and (work.touched or (source.example and name in source.example.models)):
-        rows = source.untabulated()
-        if page.adapt is None and rows is source and (same := _same_model(work, page)):
-            spec: ModelSpec | None = same
+        fresh = example_analysis(url["data"][-1], work.view.level)
+        source = work.prepared(fresh.base, steps_in(url))
+        analysis = work.shelf.get(fresh.name, fresh)
+        if name == "data":
+            _follow_steps(work, analysis, source)
         else:
-            source, spec = first_model(rows, name, work.formula if rows is source else None)
-        if spec is not None or source.example is None:
-            work.open(source, name, spec)
-            return
-        work.notice = f"No column of “{source.title}” suits this model, so the page shows an example of its own."
-    source = example_source(page.example)
-    work.open(source, name, first_spec(source, name))
+            _follow_model(work, analysis, source, name, url)
+    except InputError as error:
+        visit(work, name)
+        work.say(f"This link could not be opened. {error}")
+        return
+    if is_first:  # there is nothing before it to go back to
+        del work.history.done[0]
+    work.must_move = work.showing != name
+    work.published = None if work.must_move else _link(work)
 
 
-def _same_model(work: Workspace, page: ModelPage) -> ModelSpec | None:
-    if work.spec is None or work.formula is None or work.source is None:
-        return None
-    old = work.spec
-    formula = for_page(page.family.adopt(work.formula, FAMILIES[old.family]), work.source, page)
-    text = old.formula if formula == work.formula else editing.write(formula)
-    kept = {name: getattr(old, name) for name in ("ranges", "without", "covariance", "cluster")}
-    spec = replace(page.spec(text, old.weights), **kept)
-    if same_family := old.family in page.families:
-        spec = replace(spec, family=old.family, link=old.link)
-    bare = isinstance(formula.response, Name) and work.source.columns.among([formula.response.name])
-    with suppress(InputError):
-        if not bare or page.suits(bare[0]) or old.weights or same_family:
-            work.source.fit(spec)
-            return spec
-    return None
+def _follow_steps(work: Workspace, analysis: Analysis, source: Source) -> None:
+    work.commit(analysis, Kind.OPENING, "data")
+    # On a table without steps they are taken one by one, as Undo will take them back.
+    for count in range(len(source.steps) if analysis.steps else 1, len(source.steps) + 1):
+        set_steps(work, source.steps[:count])
+
+
+def _follow_model(work: Workspace, analysis: Analysis, source: Source, name: str, url: Parameters) -> None:
+    spec = from_parameters(url, first_spec(source, name) or model_pages()[name].spec(""))
+    if (home := page_for(spec, name)) is None:
+        raise InputError(f"The link asks for a family that no page has: {spec.family[:40]}.")
+    spec, note = _without_unknown_rows(spec, source)
+    steps, model = split_tabulation(home, spec, source.steps)
+    work.commit(with_table(work, analysis, analysis.base, steps)[0].with_model(model), Kind.OPENING, home)
+    work.say(note)
+
+
+def _without_unknown_rows(spec: ModelSpec, source: Source) -> tuple[ModelSpec, str]:
+    indexes = source.table.index, source.original.index
+    known = {str(label) for index in indexes for label in index[labelled_rows(index, spec.without)]}
+    unknown = [label[:40] for label in spec.without if label not in known]
+    note = f"The link leaves out row {listing(unknown)}, which the table does not have." if unknown else ""
+    return replace(spec, without=tuple(label for label in spec.without if label in known)), note

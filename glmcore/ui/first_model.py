@@ -9,6 +9,8 @@ from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.terms import Formula
 from glmcore.models.spec import ModelSpec
 from glmcore.preparation.columns import Column
+from glmcore.saving.choices import PageModel
+from glmcore.ui.consequences import with_frequencies
 from glmcore.ui.page import ModelPage, example_spec, model_pages
 from glmcore.ui.source import Source
 
@@ -45,21 +47,25 @@ def with_response(formula: Formula, column: Column, page: ModelPage) -> Formula:
     return editing.with_outcome(formula, editing.Outcome(column.name, column.high if needs_event else None))
 
 
-def first_model(source: Source, name: str, earlier: Formula | None = None) -> tuple[Source, ModelSpec | None]:
+def first_model(source: Source, name: str, earlier: Formula | None = None) -> PageModel | None:
     adapt = model_pages()[name].adapt
     if adapt is None or (source.example and name in source.example.models and not source.steps):
-        return source, first_spec(source, name, earlier)
+        return PageModel(name, spec) if (spec := first_spec(source, name, earlier)) else None
     return adapt(source)
 
 
 def first_spec(source: Source, name: str, earlier: Formula | None = None) -> ModelSpec | None:
     """An example's own model for this page, or else a plain one on the last column that suits."""
     page = model_pages()[name]
-    if source.example and (spec := example_spec(source.example, name)):
+    if source.example and (spec := example_spec(source.example, name)) and source.read(spec.formula):
         return spec
     taken = names_in(*earlier.variables) if earlier else []
     suitable = [column for column in reversed(_usable(source)) if page.suits(column)]
     response = max(suitable, key=lambda column: column.name not in taken, default=None)
+    if source.frequencies:  # R writes such a table with its response first, and its counts last
+        lone = len(source.columns.names) == 2
+        outcomes = [c for c in suitable if c.name != source.frequencies and (lone or c.is_text or c.is_binary)]
+        response = outcomes[-1] if outcomes else response
     return None if response is None else plain_spec(source, page, response, earlier)
 
 
@@ -68,13 +74,13 @@ def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formu
     plain = [
         (new_variable(column, page),)
         for column in _usable(source)
-        if column is not response and 2 * column.known > len(source.table)
+        if column is not response and column.name != source.frequencies and 2 * column.known > len(source.table)
         if not column.is_text or len(column.levels) <= MOST_LEVELS_TO_GUESS
     ]
     guess = Formula(Name(response.name), tuple(plain[:FIRST_PREDICTORS]))
     kept = [_without_offsets(for_page(earlier, source, page), page)] if earlier else []
     for formula in (*kept, guess, replace(guess, terms=())):
-        spec = page.spec(editing.write(with_response(formula, response, page)))
+        spec = with_frequencies(page.spec(editing.write(with_response(formula, response, page))), source)
         with suppress(InputError):
             source.fit(spec)
             break

@@ -1,176 +1,196 @@
-"""Choose an example, open a file or a saved analysis, and save one."""
+"""Open an example, a file or a saved analysis, and tell a corrected file from a new one."""
 
-import re
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from glmcore.datasets import examples
-from glmcore.errors import InputError, counted
-from glmcore.models.spec import ModelSpec
-from glmcore.reading import SUFFIXES, ReadOptions
-from glmcore.saving.analyses import SUFFIX, Analysis, SavedModel
-from glmcore.saving.replay import adapted
-from glmcore.ui.data.files import Loaded, load, load_path, saved
-from glmcore.ui.first_model import first_model
+from glmcore.errors import counted, listing
+from glmcore.reading import GUESS, ReadOptions
+from glmcore.saving.analyses import SavedAnalysis
+from glmcore.saving.choices import PageModel, View
+from glmcore.ui import keeping
+from glmcore.ui.analysis import Analysis
+from glmcore.ui.consequences import with_frequencies
+from glmcore.ui.data.files import Loaded, load
+from glmcore.ui.history import Kind
 from glmcore.ui.page import model_pages, page_for
-from glmcore.ui.source import File, Source, example_source, limits
-from glmcore.ui.state import Pinned, Workspace
+from glmcore.ui.proposals import example_analysis, proposal
+from glmcore.ui.revision import on_other_file
+from glmcore.ui.source import File, Source
+from glmcore.ui.state import Notice, Workspace
 from glmcore.ui.text import markdown
-from glmcore.ui.widgets import choice
 
-DECIMAL_MARKS = {".": "Decimal points: 1,234.5", ",": "Decimal commas: 1.234,5"}
-
-
-def use(work: Workspace, source: Source) -> None:
-    """Make this the table that every page works on."""
-    if work.upload_model is not None and work.upload_model[0] == source.key:
-        left = work.upload_model[1]
-        _take(work, source, left.page, left.spec)
-        work.goto = left.page if work.showing in model_pages() else None
-        return
-    on_model_page = work.page != "" and work.showing == work.page
-    source, spec = first_model(source.untabulated(), work.page) if on_model_page else (source, None)
-    _take(work, source, work.page if on_model_page else "", spec)
+PASTED = "Pasted cells.txt"
+# The share of a table's columns that a file must have to be taken for a corrected copy of it.
+ALIKE_UNDER_ITS_NAME, ALIKE_UNDER_ANOTHER = 0.5, 0.75
 
 
-def revise(work: Workspace, source: Source) -> None:
-    """The same data, prepared or read in another way. The model stays as far as it still applies."""
-    assert work.source is not None
-    spec, pinned = work.spec and adapted(work.spec, work.source.columns, source.columns), work.pinned
-    _take(work, source, work.page if spec else "", spec)
-    work.pinned = pinned
+def choose(work: Workspace, name: str) -> None:
+    """From the Data box. A table that was worked on comes back as it was left."""
+    analysis = work.shelf.get(name) or example_analysis(name, work.view.level)
+    returns = analysis.is_own and work.showing in model_pages()
+    _open(work, analysis, analysis.model.page if returns and analysis.model else None)
 
 
-def _take(work: Workspace, source: Source, page: str, spec: ModelSpec | None) -> None:
-    st.session_state.pop("unsettled", None)
-    work.open(source, page, spec)
-    work.touched = True
-    if source.example is None:
-        work.upload = source
-
-
-def data_chooser(work: Workspace) -> None:
-    """The page's own examples stand first."""
-    own = {s.title: s for s in (work.upload, work.source) if s is not None and s.example is None}
-    own = {source.key: source for source in own.values()}
-    names = sorted(examples(), key=lambda name: work.page not in examples()[name].models)
-    choice(
-        "Data",
-        "data",
-        None if work.source is None else work.source.example_name or work.source.key,
-        [*own, *names],
-        lambda key: use(work, own.get(key) or example_source(key)),
-        lambda key: own[key].title if key in own else examples()[key].title,
-        placeholder="Choose an example",
-    )
-
-
-def uploader(work: Workspace, label: str = "Open your own file") -> None:
-    """Each file gets a new widget, as Streamlit copies a widget's file at every rerun."""
-    key = f"upload-{work.uploads}"
-
-    def opened() -> None:
-        if (file := st.session_state[key]) is not None:
-            work.uploads += 1
-            if (context := get_script_run_ctx()) and (
-                remove := getattr(context.uploaded_file_mgr, "remove_file", None)
-            ):
-                remove(context.session_id, file.file_id)
-            open_file(work, file.name, file.getvalue())
-
-    endings = [suffix.removeprefix(".") for suffix in (*SUFFIXES, SUFFIX)]
-    st.file_uploader(label, endings, key=key, on_change=opened, max_upload_size=limits().file_bytes // 10**6)
-
-
-def save_button(work: Workspace) -> None:
-    assert work.source is not None
-    stem = work.source.example_name or re.sub(r"\.\w+$|[^\w -]", "", work.source.title)[:80]
-    st.download_button(
-        "Save analysis",
-        partial(saved, work),
-        f"{stem or 'analysis'}{SUFFIX}",
-        "application/octet-stream",
-        icon=":material/save:",
-        help="The data, the steps and the models in one file. Open it again as you would any other.",
-        on_click="ignore",
-        key="save",
-    )
+def open_model(work: Workspace, source: Source, model: PageModel) -> None:
+    known = next((each for each in work.shelf.values() if each.base is source.base), None)
+    _open(work, (known or _fresh(work, source)).with_model(model), model.page)
 
 
 def open_file(work: Workspace, name: str, content: bytes) -> None:
-    st.session_state.pop("launched-model", None)
-    _adopt(work, load(name, content))
+    work.launched_model = None
+    adopt(work, reloaded(work, name, partial(read, work, name, content)))
 
 
-def open_launched(work: Workspace, request: dict[str, str], stay: bool) -> None:
-    """The file and the model on the command line. The model waits for the answer to any question about the file."""
-    if request["formula"]:
-        name = page_for(ModelSpec(request["formula"], request["family"])) or "linear"
-        spec = ModelSpec(request["formula"], request["family"], request["link"] or model_pages()[name].link)
-        st.session_state["launched-model"] = SavedModel("", name, spec)
-    _adopt(work, load_path(request["file"]))
-    if stay:
-        work.goto = None
+def read(work: Workspace, name: str, content: bytes, options: ReadOptions = GUESS, like: File | None = None) -> Loaded:
+    """On a full server idle work makes room first, and then this visitor's own earlier tables."""
+
+    def make_room(cells: int) -> bool:
+        if keeping.evict_one():
+            return True
+        spare = work.own_tables() - {work.settled.base if work.settled else None}
+        if sum(base.table.size for base in spare) < cells:
+            return False
+        work.keep_only_the_present()
+        st.toast("To make room for this file, your other tables and the history of Undo were let go.", duration="long")
+        return True
+
+    return load(name, content, options, make_room, like.path if like else None)
+
+
+def reloaded(work: Workspace, name: str, reading: Callable[[ReadOptions], Loaded]) -> Loaded:
+    """A file of a known name is read as its earlier copy was, if that gives the same kind of table."""
+    earlier = _namesake(work, name)
+    if earlier and earlier.base.file and (options := earlier.base.file.options) != GUESS:
+        loaded = reading(options)
+        if loaded.source and _likeness(earlier, loaded.source) >= ALIKE_UNDER_ITS_NAME:
+            return loaded
+    return reading(GUESS)
 
 
 def read_again(work: Workspace, file: File, options: ReadOptions) -> None:
-    loaded, old = load(file.name, file.content, options), work.source
-    if loaded.source is None or old is None or old.file is None or old.file.content is not file.content:
-        _adopt(work, loaded)
+    present = work.analysis
+    is_open = present is not None and _is_of(present, file)
+    sheets = {_sheet(each.base): each for each in work.shelf.values() if _is_of(each, file)}
+    if present and is_open and options.sheet != _sheet(present.base) and options.sheet and options.sheet in sheets:
+        _open(work, sheets[options.sheet])
         return
-    source = loaded.source
-    for step in old.steps:
-        with suppress(InputError):
-            source = source.with_steps((*source.steps, step))
-    revise(work, source)
-    if lost := [step.sentence() for step in old.steps if step not in source.steps]:
-        work.notice = f"These steps no longer apply, and were removed. {'. '.join(lost)}."
-
-
-def unsettled() -> Loaded | None:
-    """The last file, if it could not be read or leaves a question open."""
-    return st.session_state.get("unsettled")
-
-
-def _adopt(work: Workspace, loaded: Loaded) -> None:
-    st.session_state.pop("unsettled", None)
-    if (source := loaded.source) is None:
-        if loaded.file is not None:
-            st.session_state["unsettled"] = loaded
-        work.notice = loaded.error
-        return
-    analysis = loaded.analysis or Analysis(source.title)
-    model = st.session_state.pop("launched-model", None) or analysis.model
-    if model and (page := page_for(model.spec, model.page)):
-        _take(work, source, page, model.spec)
-        work.goto = page
+    loaded = read(work, file.name, file.content, options, like=file)
+    if present and is_open and loaded.source and _sheet(loaded.source) == _sheet(present.base):
+        work.say(" ".join(_replay(work, present, loaded.source)))
     else:
-        use(work, source)
-    if loaded.analysis:
-        homes = ((kept, page_for(kept.spec, kept.page)) for kept in analysis.pinned)
-        work.pinned = [Pinned(kept.name, home, kept.spec) for kept, home in homes if home]
-    if work.showing == "data" and work.goto is None:  # that page says it all itself
+        adopt(work, loaded)
+
+
+def adopt(work: Workspace, loaded: Loaded, news: str = "") -> None:
+    """A file that cannot be opened changes nothing, and waits if there may be another way to read it."""
+    if (source := loaded.source) is None:
+        work.waiting = loaded if loaded.file else None
+        work.notice = Notice(loaded.error) if loaded.error and not loaded.file else None
         return
-    notes = loaded.file.reading.notes if loaded.file and loaded.file.reading else ()
-    size = f"{counted(len(source.table), 'row')} and {counted(source.table.shape[1], 'column')}"
-    st.toast(markdown(" ".join([f"Read {size}.", *notes])), duration="long" if notes else "short")
+    model, work.launched_model = work.launched_model, None
+    if model or loaded.analysis:
+        analysis = _reopened(work, source, loaded.analysis) if loaded.analysis else _fresh(work, source)
+        analysis = analysis.with_model(model and replace(model, spec=with_frequencies(model.spec, source)))
+        _open(work, analysis, analysis.model.page if analysis.model else None)
+        work.say(news and f"{news}.", is_warning=False)
+    elif earlier := _corrected_by(work, source):
+        _correct(work, earlier, source, news)
+    else:
+        _open(work, _fresh(work, source))
+        work.say(news and f"{news}. Its columns are others, so the earlier analysis is under Data.")
+    if work.showing != "data":  # that page says it all itself
+        notes = loaded.file.reading.notes if loaded.file and loaded.file.reading else ()
+        size = f"{counted(len(source.table), 'row')} and {counted(source.table.shape[1], 'column')}"
+        st.toast(markdown(" ".join([f"Read {size}.", *notes])), duration="long" if notes else "short")
 
 
-def notices(work: Workspace) -> None:
-    """What went wrong with the last file or link, or what the file leaves open."""
-    waiting = unsettled()
-    if work.notice:
-        st.warning(markdown(work.notice), icon=":material/info:")
-        if waiting and waiting.error == work.notice:
-            st.page_link(st.session_state["routes"]["data"], label="Choose how to read it", icon=":material/tune:")
-        work.notice = None
-    if waiting and (file := waiting.file) and file.reading:
-        with st.container(border=True):
-            st.markdown(markdown(f"{file.name}: {file.reading.questions[0].text}"))
-            with st.container(horizontal=True):
-                for mark, label in DECIMAL_MARKS.items():
-                    st.button(label, on_click=read_again, args=(work, file, replace(file.options, decimal=mark)))
+def _open(work: Workspace, analysis: Analysis, page: str | None = None, kind: Kind = Kind.OPENING) -> None:
+    if page is None and work.showing in model_pages():
+        analysis = proposal(work, analysis, work.showing)[0]
+    work.waiting = None
+    work.commit(analysis, kind, page)
+
+
+def _fresh(work: Workspace, source: Source) -> Analysis:
+    return Analysis(
+        source.example_name or _free_name(work, source), source.base, source.steps, view=View(work.view.level)
+    )
+
+
+def _free_name(work: Workspace, source: Source) -> str:
+    has_sheets = source.file and source.file.reading and len(source.file.reading.sheets) > 1
+    title = f"{source.title} · {_sheet(source)}" if has_sheets else source.title
+    names = (title if number == 1 else f"{title} ({number})" for number in count(1))
+    return next(name for name in names if name not in work.shelf and name not in examples())
+
+
+def _reopened(work: Workspace, source: Source, saved: SavedAnalysis) -> Analysis:
+    def housed(model: PageModel) -> PageModel | None:
+        return replace(model, page=page) if (page := page_for(model.spec, model.page)) else None
+
+    pins = tuple(replace(pin, model=model) for pin in saved.pins if (model := housed(pin.model)))
+    analysis = replace(_fresh(work, source), pins=pins, view=saved.view)
+    for each in saved.models:
+        analysis = analysis.with_model(housed(each))
+    return analysis
+
+
+def _sheet(source: Source) -> str | None:
+    return source.reading.options.sheet if source.reading else None
+
+
+def _is_of(analysis: Analysis, file: File) -> bool:
+    return analysis.base.file is not None and analysis.base.file.content is file.content
+
+
+def _likeness(analysis: Analysis, source: Source) -> float:
+    names = set(analysis.base.columns.names)
+    return len(names.intersection(source.columns.names)) / len(names)
+
+
+def _namesake(work: Workspace, name: str) -> Analysis | None:
+    own = (each for each in (work.settled, *reversed(work.shelf.values())) if each and each.is_own)
+    return next((each for each in own if each.base.title == name != PASTED), None)
+
+
+def _corrected_by(work: Workspace, source: Source) -> Analysis | None:
+    """One paste is never taken for another."""
+    if (earlier := _namesake(work, source.title)) and _likeness(earlier, source) >= ALIKE_UNDER_ITS_NAME:
+        return earlier
+    present = work.settled
+    if present is None or not present.is_own or source.title == PASTED or not (present.steps or present.models):
+        return None
+    return present if _likeness(present, source) >= ALIKE_UNDER_ANOTHER else None
+
+
+def _correct(work: Workspace, earlier: Analysis, source: Source, news: str) -> None:
+    """Under its old name a file takes the earlier copy's place. Under another, both stay open."""
+    kept = listing(word for word, has in (("steps", earlier.steps), ("model", earlier.models)) if has)
+    if (source.title, _sheet(source)) == (earlier.base.title, _sheet(earlier.base)):
+        notes = _replay(work, earlier, source)
+        said = (news or f"{source.title} has replaced its earlier copy") + (f", with your {kept}." if kept else ".")
+    else:
+        analysis, notes = on_other_file(work, replace(earlier, name=_free_name(work, source), pins=()), source)
+        _open(work, analysis)
+        said = f"{analysis.name} has the columns of {earlier.name}, so it has taken over your {kept}." if kept else ""
+    if said:
+        work.notice = Notice(" ".join([said, *notes]), bool(notes), ("Start afresh", _start_afresh) if kept else None)
+
+
+def _replay(work: Workspace, earlier: Analysis, source: Source) -> list[str]:
+    """From before any other reading that was only tried, so that what it lost comes back."""
+    is_present = work.analysis is not None and work.analysis.name == earlier.name
+    origin = work.history.before_run_of(Kind.READING) if is_present else None
+    analysis, notes = on_other_file(work, origin or earlier, source)
+    _open(work, analysis, kind=Kind.READING if is_present else Kind.OPENING)
+    return notes
+
+
+def _start_afresh(work: Workspace) -> None:
+    assert work.analysis is not None
+    _open(work, Analysis(work.analysis.name, work.analysis.base, view=View(work.view.level)))

@@ -1,18 +1,13 @@
-"""When a rerun starts, when its elements leave for the browser, and when it gives up.
-
-The last two read private attributes of Streamlit. Without those the page is the same, only slower.
-"""
+"""When a rerun starts, when its elements leave for the browser, and when it gives up."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from threading import Event, Lock, Timer, get_ident
 from typing import Any
 
-from streamlit.runtime.scriptrunner import get_script_run_ctx
-
 from glmcore.support.interruption import interruptible
+from glmcore.ui import internals
 
 PATIENCE = 0.15  # seconds; a rerun that takes longer is a heavy one
 
@@ -49,10 +44,9 @@ turn = Turns().take
 @contextmanager
 def paced() -> Iterator[None]:
     """For a part of a page that fits a model."""
-    context = get_script_run_ctx()
     with turn():
         deadline = time.monotonic() + PATIENCE
-        with _sent_together(context), interruptible(lambda: _give_way(context, deadline)):
+        with _sent_together(), interruptible(lambda: _give_way(deadline)):
             yield
 
 
@@ -81,32 +75,24 @@ class _Batch:
 
 
 @contextmanager
-def _sent_together(context: Any) -> Iterator[None]:
-    if isinstance(send := getattr(context, "_enqueue", None), _Batch) or send is None:
+def _sent_together() -> Iterator[None]:
+    if isinstance(send := internals.sender(), _Batch) or send is None:
         yield
         return
-    context._enqueue = batch = _Batch(send)
+    internals.send_through(batch := _Batch(send))
     try:
         yield
     finally:
-        context._enqueue = send
+        internals.send_through(send)
         batch.release()
 
 
 def hurry() -> None:
     """Send what is drawn so far, ahead of work that is known to be slow."""
-    if isinstance(batch := getattr(get_script_run_ctx(), "_enqueue", None), _Batch):
+    if isinstance(batch := internals.sender(), _Batch):
         batch.release()
 
 
-def _give_way(context: Any, deadline: float) -> None:
-    """Streamlit would finish a fragment although its slider has moved again."""
-    if context is None or time.monotonic() < deadline:
-        return
-    context.yield_check()
-    requests, running = context.script_requests, context.fragment_ids_this_run or []
-    is_asked = getattr(getattr(requests, "_state", None), "name", "") == "RERUN"
-    waiting = getattr(getattr(requests, "_rerun_data", None), "fragment_id_queue", ())
-    if is_asked and len(running) == 1 and running[0] in waiting:
-        context.script_requests.request_rerun(replace(requests._rerun_data, is_fragment_scoped_rerun=True))
-        context.yield_check()
+def _give_way(deadline: float) -> None:
+    if time.monotonic() >= deadline:
+        internals.stop_if_outdated()

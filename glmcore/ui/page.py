@@ -10,6 +10,7 @@ from glmcore.families import FAMILIES, BaseFamily
 from glmcore.formula.smooths import mentions_smooth
 from glmcore.models.spec import ModelSpec
 from glmcore.preparation.columns import Column
+from glmcore.saving.choices import PageModel
 from glmcore.ui.source import Source
 
 
@@ -30,7 +31,7 @@ class ModelPage(Page):
     suits: Callable[[Column], bool]  # as the response
     link: str | None = None  # where R's default is not the one to open with
     shape: str = "line"  # of a numeric predictor when it is added
-    adapt: Callable[[Source], tuple[Source, ModelSpec | None]] | None = None  # gives any table the shape it needs
+    adapt: Callable[[Source], PageModel | None] | None = None  # a first model that reshapes the table as it needs
     controls: Callable[[], None] | None = None  # in place of the usual response and predictors
     slider: Callable[[], None] | None = None  # beside the usual ones
     picture: Callable[[int], None] | None = None  # in place of the fitted curve, at this height

@@ -1,7 +1,6 @@
 """What surrounds every page: the navigation, the style, and the file that the launcher was given."""
 
-import json
-import os
+import logging
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
@@ -9,10 +8,10 @@ from pathlib import Path
 import streamlit as st
 
 from glmcore.datasets import APP_ROOT
-from glmcore.ui import start, workbench
-from glmcore.ui.data.privacy import protect_visitors
+from glmcore.ui import arrival, launch, start, tab, workbench
 from glmcore.ui.guard import guarded
-from glmcore.ui.opening import open_launched
+from glmcore.ui.history import Moment
+from glmcore.ui.internals import protect_visitors, visitors_are_protected
 from glmcore.ui.pacing import turn
 from glmcore.ui.page import Page, model_pages, pages
 from glmcore.ui.source import is_local
@@ -23,6 +22,10 @@ ASSETS = Path(__file__).parent / "assets"
 _chosen: ContextVar[str | None] = ContextVar("page", default=None)
 
 protect_visitors()
+if not is_local() and not visitors_are_protected():
+    logging.getLogger("glm-explorer").error(
+        "Uploads are refused, as this Streamlit or Starlette would not keep them private"
+    )
 tune_process(is_local())
 
 
@@ -44,26 +47,43 @@ def run() -> None:
     st.session_state["routes"] = routes
     current = st.navigation(groups, position="top")
     st.set_page_config(page_title=f"{current.title} · GLM Explorer" if current.url_path else "GLM Explorer")
-    is_new, work = "workspace" not in st.session_state, workspace()
-    if is_new and is_local() and "GLM_EXPLORER_OPEN" in os.environ and "data" not in st.query_params:
-        _open_launched(work, stay=bool(current.url_path))
-    if work.goto is not None and work.goto != current.url_path:
-        st.switch_page(routes[work.goto])
+    tab.await_bookmark(current.url_path)
     token = _chosen.set(current.url_path)
     try:
         with turn():
+            work = tab.meet()
+            _arrive(work, current.url_path)
+            if work.must_move:
+                work.must_move = False
+                if work.showing != current.url_path:
+                    st.switch_page(routes[work.showing])
+            tab.admit_loss(work)
             current.run()
     finally:
         _chosen.reset(token)
 
 
 @guarded
+def _arrive(work: Workspace, name: str) -> None:
+    is_restored = tab.restore(work, name)
+    if (
+        work.history.present == Moment()
+        and not work.has_edits
+        and work.launched is None
+        and "data" not in st.query_params
+    ):
+        launch.open_launched(work, name)
+    if not work.must_move:
+        arrival.arrive(work, name, is_restored)
+    launch.follow_changes(work)
+
+
+@guarded
 def _draw(name: str, page: Page | None) -> None:
     if name in model_pages():
-        workbench.draw(name)
+        workbench.draw()
         return
-    work = workspace()
-    work.showing, work.goto = name, None
+    arrival.publish(workspace())
     (page.draw if page and page.draw else start.draw)()
 
 
@@ -71,8 +91,3 @@ def _draw(name: str, page: Page | None) -> None:
 def _style() -> str:
     sheets = sorted(ASSETS.glob("*.css"), key=lambda sheet: sheet.stem != "style")
     return f"<style>{''.join(sheet.read_text('utf-8') for sheet in sheets)}</style>"
-
-
-@guarded
-def _open_launched(work: Workspace, stay: bool) -> None:
-    open_launched(work, json.loads(os.environ["GLM_EXPLORER_OPEN"]), stay)

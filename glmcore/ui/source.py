@@ -6,10 +6,12 @@ ever return another table's model.
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from threading import Event
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -20,13 +22,16 @@ from glmcore.diagnosis import findings
 from glmcore.diagnosis.finding import Finding
 from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError
+from glmcore.formula.evaluation import PREDEFINED
+from glmcore.formula.terms import Formula, parse_formula
 from glmcore.limits import HOSTED, LOCAL, Limits
 from glmcore.models.base import Model
 from glmcore.models.spec import ModelSpec, left_out
 from glmcore.preparation.columns import Columns
-from glmcore.preparation.steps import MOST_STEPS, Step, Steps, Tabulate, coded, prepare
+from glmcore.preparation.kinds import frequency_column
+from glmcore.preparation.steps import MOST_STEPS, Step, Steps, coded, prepare
 from glmcore.reading import Origin, Reading, ReadOptions
-from glmcore.saving.links import Parameters, steps_in
+from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
 from glmcore.tables.coefficients import coefficients
 
@@ -51,8 +56,9 @@ class Result:
     spec: ModelSpec
     model: Model
     columns: Columns
+    identity: object = field(default_factory=object)  # for a key that must not keep the fit alive
     _kept: dict[Any, Any] = field(default_factory=dict)
-    _checks: Future[list[Finding]] | None = None
+    _checks: tuple[Future[list[Finding]], Event] | None = None
 
     def kept(self, key: Any, work: Callable[[], T]) -> T:
         if key in (store := self._kept):
@@ -70,14 +76,35 @@ class Result:
 
     def start_checks(self) -> None:
         """On a large table they take as long as all the plots, so they get a core of their own."""
-        if self._checks is None:
-            pool = ThreadPoolExecutor(1)
-            self._checks = pool.submit(findings, self.model)
-            pool.shutdown(wait=False)
+        if self._checks is not None:
+            return
+
+        def stop_if_unwanted() -> None:
+            if unwanted.is_set():
+                raise CancelledError
+
+        def check() -> list[Finding]:
+            with interruptible(stop_if_unwanted):
+                return findings(self.model)
+
+        pool, unwanted = ThreadPoolExecutor(1), Event()
+        self._checks = pool.submit(check), unwanted
+        pool.shutdown(wait=False)
+
+    def stop_checks(self) -> None:
+        """For when another model has taken this one's place."""
+        if (checks := self._checks) is not None and not checks[0].done():
+            self._checks = None
+            checks[1].set()
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return findings(self.model) if self._checks is None else self._checks.result()
+        if (checks := self._checks) is not None:
+            while wait([checks[0]], timeout=0.05).not_done:
+                checkpoint()
+            if not isinstance(checks[0].exception(), CancelledError):
+                return checks[0].result()
+        return findings(self.model)
 
     @cached_property
     def left_out(self) -> dict[str, int]:
@@ -92,6 +119,7 @@ class File:
     content: bytes = field(repr=False)
     options: ReadOptions  # those that the visitor set
     reading: Reading | None = None
+    path: Path | None = None  # of the launcher's file
 
 
 class Source:
@@ -106,8 +134,15 @@ class Source:
         file: File | None = None,
     ) -> None:
         self.title, self.example_name, self.reading, self.file = title, example_name, reading, file
+        self.path = file.path if file else None
         self.original = coded(table)
+        self._base: Source | None = None
         self._hold(self.original, (), example_name or uuid4().hex)
+
+    @property
+    def base(self) -> "Source":
+        """Without any step."""
+        return self._base or self
 
     def with_steps(self, steps: Iterable[Step]) -> "Source":
         """The same data under this whole list of steps. Raises InputError if one of them does not apply."""
@@ -117,14 +152,9 @@ class Source:
             raise InputError(f"An analysis may have {MOST_STEPS} steps. Remove some, or join several into one.")
         done = len(self.steps) if steps[: len(self.steps)] == self.steps else 0
         changed = copy(self)
-        changed._hold(prepare(self.table if done else self.original, steps[done:], limits()), steps, uuid4().hex)
+        changed._base, key = self.base, f"{self.base.key}{abs(hash(steps)):x}"
+        changed._hold(prepare(self.table if done else self.original, steps[done:], limits()), steps, key)
         return changed
-
-    def untabulated(self) -> "Source":
-        """The rows behind a contingency table that the Log-linear page made."""
-        if self.steps and isinstance(self.steps[-1], Tabulate):
-            return self.kept("untabulated", lambda: self.with_steps(self.steps[:-1]))
-        return self
 
     def _hold(self, table: pd.DataFrame, steps: Steps, key: str) -> None:
         self.table, self.steps, self.key = table, steps, key
@@ -134,6 +164,12 @@ class Source:
         self.fit: Callable[[ModelSpec], Result] = lru_cache(min(max(CELLS_TO_REMEMBER // max(table.size, 1), 1), 16))(
             lambda spec: Result(spec, spec.fit(columns.table, limits()), columns)
         )
+        self.read: Callable[[str], Formula | None] = lru_cache(16)(partial(_readable, names=columns.names))
+
+    @property
+    def frequencies(self) -> str | None:
+        """The column of counts, if this is a frequency table."""
+        return self.kept("frequencies", lambda: frequency_column(self.columns))
 
     def kept(self, key: Any, work: Callable[[], T]) -> T:
         """For what depends on the table alone: an example's source serves every visitor."""
@@ -144,10 +180,13 @@ class Source:
         return examples()[self.example_name] if self.example_name else None
 
 
-def linked_source(url: Parameters, current: Source | None) -> Source:
-    """The example that a link names, under its steps."""
-    name = url["data"][-1]
-    return (current if current and current.example_name == name else example_source(name)).with_steps(steps_in(url))
+def _readable(text: str, names: list[str]) -> Formula | None:
+    """None for a formula with a typo, in its grammar or in a name."""
+    try:
+        formula = parse_formula(text, names)
+    except InputError:
+        return None
+    return formula if set(formula.names) <= {*names, *PREDEFINED} else None
 
 
 @cache

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from glmcore.errors import listing
-from glmcore.ui.opening import notices, uploader
+from glmcore.ui.controls.files import uploader
+from glmcore.ui.controls.history import notices
 from glmcore.ui.page import model_pages
 from glmcore.ui.state import Workspace, workspace
 from glmcore.ui.text import tag
@@ -36,7 +37,7 @@ def draw() -> None:
         )
         with right:
             uploader(work, "Open your own file, or choose a model below to start on an example")
-            if work.upload is not None and work.source is work.upload:
+            if work.upload is not None and work.rows is work.upload:
                 st.html(
                     tag(
                         "p.quiet.small",
@@ -58,7 +59,7 @@ def draw() -> None:
 def _card(work: Workspace, group: str) -> None:
     title, instances = KINDS[group]
     members = {name: page for name, page in model_pages().items() if page.group == group}
-    if work.upload is not None and work.source is work.upload:
+    if work.upload is not None and work.rows is work.upload:
         suits = next(iter(members.values())).suits
         names = [
             c.name

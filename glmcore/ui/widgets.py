@@ -10,6 +10,7 @@ import streamlit as st
 from glmcore.charts.base import Chart
 from glmcore.explain.numbers import cell_value
 from glmcore.preparation.columns import Column
+from glmcore.ui.internals import is_back_or_forward
 from glmcore.ui.state import workspace
 from glmcore.ui.text import markdown
 
@@ -28,7 +29,12 @@ def control(
         options["index"] = None if value is None else options["options"].index(value)
     else:
         options["default" if widget in (st.multiselect, st.segmented_control) else "value"] = value
-    widget(markdown(label), key=key, on_change=lambda: apply(st.session_state[key]), **options)
+    widget(markdown(label), key=key, on_change=lambda: _is_echo() or apply(st.session_state[key]), **options)
+
+
+def _is_echo() -> bool:
+    """A second Undo or Back in quick succession brings the values that the first has just replaced."""
+    return is_back_or_forward() or bool(st.session_state.get("undo") or st.session_state.get("redo"))
 
 
 def choice(
@@ -88,9 +94,9 @@ def component(name: str) -> Callable[..., Any]:
 
 def column_key(role: str, name: str) -> str:
     """A widget's key, which changes with the table so that no value is left over from another."""
-    source = workspace().source
-    assert source is not None
-    return f"{role}-{source.columns.names.index(name)}-{source.key}"
+    rows = workspace().rows
+    assert rows is not None
+    return f"{role}-{abs(hash(name)):x}-{rows.key}"
 
 
 def slider_format(column: Column) -> str:
@@ -100,23 +106,31 @@ def slider_format(column: Column) -> str:
 
 def draw(chart: Chart, height: int, key: str | None = None, pick: bool = False) -> None:
     """With `pick`, the rows that the visitor clicks or sweeps are marked in every plot."""
+    spec = chart.layout | {"datasets": chart.layout.get("datasets", {}) | chart.arrow_tables()}
     options: dict[str, Any] = {}
     if pick and key:
-        options = {"key": key, "on_select": lambda: _mark(chart, st.session_state[key]["selection"])}
+        # The marks are in the view. Under new names a chart's own selections start empty, so none lingers unseen.
+        ending = f"_{st.session_state.get(f'picks-{key}', 0)}"
+        spec["params"] = [p | {"name": p["name"] + ending} if "select" in p else p for p in spec["params"]]
+        options = {"key": key, "on_select": partial(_mark, chart, key)}
     # Streamlit gives a chart its key's CSS class only if the chart takes selections.
     place: Any = st.container(key=key) if key and not pick else st
-    spec = chart.layout | {"datasets": chart.layout.get("datasets", {}) | chart.arrow_tables()}
     place.vega_lite_chart(spec, height=height, width="stretch", alt=chart.description, **options)
 
 
-def _mark(chart: Chart, selection: dict[str, Any]) -> None:
-    rows = [point["row"] for point in selection.get("pick") or [] if "row" in point]
+def _mark(chart: Chart, key: str) -> None:
+    """A click marks one row, a shift-click adds or removes one, and a sweep adds several."""
+    selection = {name.rpartition("_")[0]: value for name, value in st.session_state[key]["selection"].items()}
+    picked, toggled = ([p["row"] for p in selection.get(name) or [] if "row" in p] for name in ("pick", "toggle"))
+    work = workspace()
+    rows = picked or [row for row in (*work.view.marked, *toggled) if (row in work.view.marked) != (row in toggled)]
     if (box := selection.get("sweep")) and "x" in box and "y" in box:
         shown = chart.tables["points"]
         inside = (min(box["x"]) <= shown["x"]) & (shown["x"] <= max(box["x"]))
         inside &= (min(box["y"]) <= shown["y"]) & (shown["y"] <= max(box["y"]))
         rows += shown["row"].filter(inside).to_pylist()
-    workspace().view.marked = tuple(rows)
+    st.session_state[f"picks-{key}"] = st.session_state.get(f"picks-{key}", 0) + 1
+    work.adjust(marked=tuple(dict.fromkeys(rows)))
 
 
 def pick_one(label: str, key: str, options: Sequence[str], usual: str, widget: Callable[..., Any]) -> str:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import streamlit as st
 
 from glmcore.errors import InputError
-from glmcore.ui import arrival
+from glmcore.ui import arrival, launch, tab
+from glmcore.ui.controls.history import notices, undo_buttons
 from glmcore.ui.controls.response import order_question
 from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
 from glmcore.ui.guard import guarded
-from glmcore.ui.opening import notices
 from glmcore.ui.pacing import hurry, paced
 from glmcore.ui.panels.checks import checks_panel
 from glmcore.ui.panels.coefficients import coefficient_panel
@@ -26,7 +26,7 @@ from glmcore.ui.panels.what_if import curve_and_what_if
 from glmcore.ui.panels.words import words_panel
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace, workspace
-from glmcore.ui.text import markdown, tag
+from glmcore.ui.text import markdown
 from glmcore.ui.widgets import control
 
 RESULTS_HEIGHT, DIAGNOSTICS_HEIGHT = 320, 210
@@ -41,20 +41,19 @@ TABS: dict[str, Callable[[Workspace, Result], None]] = {
 }
 
 
-def draw(name: str) -> None:
+def draw() -> None:
     work = workspace()
-    arrival.arrive(work, name)
-    work.showing = name
     with st.sidebar:
         sidebar(work)
-    st.session_state["in-sidebar"] = _what_the_sidebar_shows(work)
+    st.session_state["around-bench"] = _what_the_sidebar_shows(work), work.notice
     with st.container(key="notices"):
         notices(work)
     _bench(work)
 
 
 def _what_the_sidebar_shows(work: Workspace) -> object:
-    return work.page, work.goto, work.spec and replace(work.spec, ranges=(), power=None, smoothness=())
+    spec = work.spec and replace(work.spec, ranges=(), power=None, smoothness=())
+    return work.showing, work.source and work.source.key, spec, work.view.level, work.view.residual
 
 
 @st.fragment
@@ -62,7 +61,8 @@ def _what_the_sidebar_shows(work: Workspace) -> object:
 @guarded
 def _bench(work: Workspace) -> None:
     """A slider reruns only this."""
-    if _what_the_sidebar_shows(work) != st.session_state["in-sidebar"]:
+    in_sidebar, notice = st.session_state["around-bench"]
+    if _what_the_sidebar_shows(work) != in_sidebar or work.notice not in (notice, None) or launch.has_changed(work):
         st.rerun()
     arrival.publish(work)
     _title_bar(work)
@@ -110,36 +110,33 @@ def _bench(work: Workspace) -> None:
 
 
 def _title_bar(work: Workspace) -> None:
-    def retype(text: str) -> None:
-        if (formula := work.read(text)) is None:
-            work.change(formula=text)
-        else:
-            work.edit(formula, text)
-
+    assert work.analysis is not None
     with st.container(horizontal=True, vertical_alignment="center", key="title-bar"):
-        st.html(tag("h1", work.model_page.title, title=work.model_page.purpose), width="content")
+        st.html(tab.heading(work, work.model_page.title, work.model_page.purpose), width="content")
         text = "" if work.spec is None else work.spec.formula
         control(
             st.text_input,
             "Formula",
             "formula",
             text,
-            retype,
+            lambda text: work.change(formula=text),
             label_visibility="collapsed",
             placeholder="response ~ predictor + another",
             autocomplete="off",
         )
-        label, full = "Pinned" if work.is_pinned else "Pin", work.is_pinned or not work.can_pin
+        label, full = "Pinned" if work.analysis.is_pinned else "Pin", work.spec is None or not work.analysis.can_pin
         st.button(label, icon=":material/keep:", on_click=work.pin, disabled=full, type="tertiary", key="pin", width=75)
-        st.button(
-            "Undo", icon=":material/undo:", on_click=work.undo, disabled=not work.history, type="tertiary", key="undo"
-        )
+        undo_buttons(work)
 
 
 def _fit(work: Workspace) -> Result | None:
     assert work.source is not None and work.spec is not None
-    if work.shown is not None and work.shown.spec != work.spec and work.shown.model.converged:
-        work.ghost = work.shown  # before the fit, which can then use the last ghost's memory
+    if (earlier := work.shown) is not None and earlier is not work.result:
+        earlier.stop_checks()
+        if earlier.columns is not work.source.columns:
+            work.shown = work.ghost = None
+        elif earlier.model.converged:
+            work.ghost = earlier  # before the fit, which can then use the last ghost's memory
     try:
         result = work.source.fit(work.spec)
     except InputError as error:
@@ -155,7 +152,7 @@ def _fit(work: Workspace) -> Result | None:
 def _tabs(work: Workspace, result: Result) -> None:
     own = {"Smooths": smooths_panel} if result.model.smooths else {}
     panels = own | ({"Power": power_panel} if "power" in result.model.shape else {}) | TABS
-    for tab, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):
-        if tab.open:
-            with tab:
+    for place, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):
+        if place.open:
+            with place:
                 guarded(panel)(work, result)

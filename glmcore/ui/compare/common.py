@@ -3,9 +3,9 @@
 import pandas as pd
 import streamlit as st
 
+from glmcore.errors import InputError
 from glmcore.explain.labels import model_title
 from glmcore.models.spec import ModelSpec
-from glmcore.ui.page import page_for
 from glmcore.ui.panels.export import table_downloads
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
@@ -14,15 +14,15 @@ from glmcore.ui.text import tag
 
 def current(work: Workspace) -> Result:
     """The model that the visitor last worked on, which is named as it is returned."""
-    assert work.source is not None and work.spec is not None
-    result = work.shown if work.shown and work.shown.spec == work.spec else work.source.fit(work.spec)
+    if work.source is None or work.spec is None:
+        raise InputError("Fit a model on one of the model pages first.")
+    result = work.result or work.source.fit(work.spec)
     st.html(tag("p", tag("span.quiet", f"{model_title(work.spec)}: "), tag("code.formula", work.spec.formula)))
     return result
 
 
-def open_in_workbench(work: Workspace, spec: ModelSpec, page: str | None = None) -> None:
+def open_in_workbench(work: Workspace, spec: ModelSpec) -> None:
     work.change(**vars(spec))
-    work.page = work.goto = page or page_for(spec, work.page) or work.page
 
 
 def download(table: pd.DataFrame, name: str) -> None:

@@ -25,11 +25,11 @@ def families_panel(work: Workspace) -> None:
     if not (names := result.inputs.predictors):
         st.html(tag("p.empty", "The model has no predictors, so it has no effect to compare."))
         return
-    # In the session and not in the result, which visitors share: these are many whole models.
-    if st.session_state.get("alternatives", [None])[0] is not result:
+    # In the workspace and not in the result, which visitors share: these are many whole models.
+    if work.fits.get("alternatives", [None])[0] is not result:
         fits = alternatives(result.spec, result.columns.table, limits())
-        st.session_state["alternatives"] = result, [Result(spec, model, result.columns) for spec, model in fits.items()]
-    results: list[Result] = st.session_state["alternatives"][1]
+        work.fits["alternatives"] = result, [Result(spec, model, result.columns) for spec, model in fits.items()]
+    results: list[Result] = work.fits["alternatives"][1]
     with st.container(horizontal=True):
         column = pick_one("The effect of", "sensitive-column", names, names[0], _select)
         table = stepped(effect_by_model([each.model for each in results], column, level), result.columns, {})

@@ -13,13 +13,16 @@ from glmcore.comparison.compare import compare
 from glmcore.comparison.rows import on_common_rows
 from glmcore.diagnosis.zeros import rootogram
 from glmcore.effects.scenario import Inputs
-from glmcore.errors import InputError
+from glmcore.errors import InputError, listing
 from glmcore.explain.labels import model_title, outcome_title
 from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, short
 from glmcore.models.base import Model
+from glmcore.preparation.steps import Steps
+from glmcore.saving.choices import Pin
 from glmcore.tables.coefficients import coefficients
-from glmcore.ui.compare.common import download, open_in_workbench
+from glmcore.ui.compare.common import download
 from glmcore.ui.panels.verdict import verdict_title
+from glmcore.ui.revision import open_pin
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import markdown, plain_table, tag
@@ -45,46 +48,60 @@ def pinned_panel(work: Workspace) -> None:
 
 
 def _listed(work: Workspace) -> dict[str, Result]:
-    assert work.source is not None and work.spec is not None
-    earlier, results = st.session_state.get("pinned-fits", {}), {}
+    analysis = work.analysis
+    assert analysis is not None
+    earlier, results, fits = work.fits.get("pins", {}), {}, {}
     with st.container(key="pins"):
-        for pin in work.pinned:
+        for pin in analysis.pins:
+            spec, steps = pin.model.spec, pin.model.after(pin.steps)
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                restricted = " on restricted rows" if pin.spec.ranges or pin.spec.without else ""
+                restricted = " on restricted rows" if spec.ranges or spec.without else ""
                 st.html(
                     tag(
                         "p",
                         tag("b", f"{pin.name} "),
-                        model_title(pin.spec),
+                        model_title(spec),
                         restricted,
                         " ",
-                        tag("code.formula", pin.spec.formula),
+                        tag("code.formula", spec.formula),
+                        tag("span.quiet.small", _other_steps(pin, analysis.steps)),
                     )
                 )
-                st.button(
-                    "Open",
-                    key=f"open-{pin.name}",
-                    on_click=open_in_workbench,
-                    args=(work, pin.spec, pin.page),
-                    type="tertiary",
-                )
-                st.button("Unpin", key=f"unpin-{pin.name}", on_click=work.pinned.remove, args=(pin,), type="tertiary")
-            try:
-                results[pin.name] = earlier.get((work.source.key, pin.spec)) or work.source.fit(pin.spec)
-            except InputError as error:
-                st.warning(markdown(f"{pin.name} no longer fits. {error}"))
-    st.session_state["pinned-fits"] = {(work.source.key, result.spec): result for result in results.values()}
-    if not work.is_pinned and work.can_pin:
+                refusal, key = None, (analysis.base, steps, spec)
+                try:
+                    fits[key] = results[pin.name] = earlier.get(key) or work.prepared(analysis.base, steps).fit(spec)
+                except InputError as error:
+                    refusal = error
+                st.button("Open", key=f"open-{pin.name}", on_click=_open, args=(work, pin), type="tertiary")
+                st.button("Unpin", key=f"unpin-{pin.name}", on_click=work.unpin, args=(pin.name,), type="tertiary")
+            if refusal:
+                st.warning(markdown(f"{pin.name} no longer fits. {refusal}"))
+    work.fits["pins"] = fits
+    if work.spec is not None and analysis.can_pin:
         st.button(
             markdown(f"Pin the current model, {work.spec.formula[:80]}"), icon=":material/keep:", on_click=work.pin
         )
     return results
 
 
+def _other_steps(pin: Pin, present: Steps) -> str:
+    more = [f"“{step.sentence()}”" for step in pin.steps if step not in present]
+    fewer = [f"“{step.sentence()}”" for step in present if step not in pin.steps]
+    ways = [f"{word} {listing(steps, 2)}" for word, steps in (("with", more), ("without", fewer)) if steps]
+    return f" · pinned {' and '.join(ways)}" if ways else ""
+
+
+def _open(work: Workspace, pin: Pin) -> None:
+    try:
+        open_pin(work, pin)
+    except InputError as error:
+        work.say(f"{pin.name} cannot be opened. {error}")
+
+
 def _scores(results: dict[str, Result], models: dict[str, Model]) -> None:
     first = next(iter(results.values()))
     validate = first.model.n <= MOST_ROWS_TO_VALIDATE_UNASKED or st.toggle("Cross-validate", key="validate")
-    key = "comparison", tuple(result.spec for result in results.values()), validate
+    key = "comparison", tuple(result.identity for result in results.values()), validate
     table = first.kept(key, lambda: compare(*(r.model for r in results.values()), folds=FOLDS if validate else None))
     rows = []
     for (name, result), row in zip(results.items(), table.itertuples(), strict=True):

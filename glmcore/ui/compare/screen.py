@@ -5,11 +5,11 @@ import streamlit as st
 from glmcore.ui.compare.families import families_panel
 from glmcore.ui.compare.pinned import pinned_panel
 from glmcore.ui.compare.selection import selection_panel
+from glmcore.ui.controls.history import notices, undo_buttons
 from glmcore.ui.guard import guarded
 from glmcore.ui.pacing import paced
-from glmcore.ui.page import example_spec
-from glmcore.ui.source import example_source
-from glmcore.ui.state import Workspace, workspace
+from glmcore.ui.state import workspace
+from glmcore.ui.tab import heading
 from glmcore.ui.text import tag
 
 TABS = {
@@ -21,22 +21,21 @@ TABS = {
 
 def draw() -> None:
     work = workspace()
-    if work.source is None:
-        _open_example(work)
-    assert work.source is not None
-    st.html(tag("div.page-title", tag("h1", "Compare"), tag("span.quiet", work.source.title)))
-    if work.spec is None:
+    analysis = work.analysis
+    assert analysis is not None
+    with st.container(horizontal=True, vertical_alignment="center", key="compare-bar"):
+        title = analysis.name if analysis.is_own else analysis.base.title
+        st.html(tag("div.page-title", heading(work, "Compare"), tag("span.quiet", title)))
+        undo_buttons(work)
+    notices(work)
+    if work.settled is None and analysis.pins:
+        st.info(
+            "These three pins are a demonstration, on an example. To compare models of your own, pin each on its page."
+        )
+    if work.spec is None and not analysis.pins:
         st.info("Fit a model on one of the model pages first. Its Pin button keeps it for this page.")
         return
     for tab, panel in zip(st.tabs(list(TABS), key="compare-tab", on_change="rerun"), TABS.values(), strict=True):
         if tab.open:
             with paced(), tab, st.container(key="progress"), st.spinner("Fitting…", show_time=True), tab:
                 guarded(panel)(work)
-
-
-def _open_example(work: Workspace) -> None:
-    source = example_source("articles")
-    assert source.example is not None
-    for page in ("poisson", "negative_binomial", "zero_inflated"):
-        work.open(source, page, example_spec(source.example, page))
-        work.pin()

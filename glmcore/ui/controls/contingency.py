@@ -15,6 +15,7 @@ from glmcore.models.spec import ModelSpec
 from glmcore.preparation.contingency import LogLinear, log_linear_models
 from glmcore.preparation.kinds import FREQUENCY
 from glmcore.preparation.steps import Tabulate
+from glmcore.saving.choices import PageModel
 from glmcore.ui.first_model import MOST_COLUMNS_TO_TRY
 from glmcore.ui.source import Source
 from glmcore.ui.state import Workspace, workspace
@@ -35,38 +36,38 @@ def _tabulation(source: Source) -> Tabulate | None:
     )
 
 
-def _independence(source: Source) -> ModelSpec:
-    *factors, count = source.columns.names
-    return ModelSpec(log_linear_models(factors, count)[0].formula, "poisson")
+def _independence(rows: Source, tabulation: Tabulate | None) -> PageModel:
+    """Raises InputError if the table cannot be made."""
+    steps = rows.steps if tabulation is None else (*rows.steps, tabulation)
+    *factors, count = workspace().prepared(rows.base, steps).columns.names
+    return PageModel("log_linear", ModelSpec(log_linear_models(factors, count)[0].formula, "poisson"), tabulation)
 
 
-def as_table(source: Source) -> tuple[Source, ModelSpec | None]:
-    """Any data as a contingency table of its first few factors, with the model of independence."""
-    if _tabulation(source) is None:
-        columns = source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY])
-        factors = [c.name for c in sorted(columns, key=lambda c: not c.is_text) if 2 <= len(c.levels) <= 8][:3]
-        if len(factors) < 2:
-            return source, None
-        counts = (c.name for c in columns if c.is_count and FREQUENCY.fullmatch(c.name) and c.name not in factors)
-        count = next(counts, None)
-        source = source.with_steps([*source.steps, Tabulate(tuple(factors), count)])
-    return source, _independence(source)
+def as_table(rows: Source) -> PageModel | None:
+    """The model of independence, in a contingency table of the first few factors."""
+    if _tabulation(rows) is not None:
+        return _independence(rows, None)
+    columns = rows.columns.among(rows.columns.names[:MOST_COLUMNS_TO_TRY])
+    count = next((c.name for c in columns if c.is_count and FREQUENCY.fullmatch(c.name)), None)
+    few = [c for c in columns if 2 <= len(c.levels) <= 8 and c.name != count]
+    factors = tuple(c.name for c in sorted(few, key=lambda c: not c.is_text))[:3]
+    try:
+        return _independence(rows, Tabulate(factors, count))
+    except InputError:
+        return None
 
 
 def controls() -> None:
     work = workspace()
-    assert work.source is not None
-    rows, step = work.source.untabulated(), _tabulation(work.source) or Tabulate((), None)
-    columns = rows.columns.among()
+    rows = work.rows
+    assert work.source is not None and rows is not None
+    step, columns = _tabulation(work.source) or Tabulate((), None), rows.columns.among()
 
     def tabulate(factors: list[str], count: str | None) -> None:
         try:
-            source = rows.with_steps([*rows.steps, Tabulate(tuple(factors), count)])
+            work.set_model(_independence(rows, Tabulate(tuple(factors), count)))
         except InputError as error:
-            work.notice = str(error)
-            return
-        work.open(source, work.page, _independence(source))
-        work.touched = True
+            work.say(str(error))
 
     factors = [column.name for column in columns if len(column.levels) > 1 and column.name != step.count]
     control(
@@ -114,7 +115,7 @@ def association_slider() -> None:
 
 
 def _lack_of_fit(work: Workspace) -> str:
-    if work.shown is None or work.shown.spec != work.spec or not (model := work.shown.model).df_residual > 0:
+    if work.result is None or not (model := work.result.model).df_residual > 0:
         return ""
     p = special.chdtrc(model.df_residual, model.deviance)
     sparse = ", which is rough with such small counts" if np.mean(model.fitted < 5) > 0.2 else ""

@@ -7,10 +7,10 @@ import streamlit as st
 from glmcore.charts.residuals import KINDS
 from glmcore.effects.scenario import predictors_of
 from glmcore.explain.numbers import percent
+from glmcore.ui.controls.files import data_chooser, uploader
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
 from glmcore.ui.controls.response import exposure_control, is_about_rates, model_options, response_control, row_options
-from glmcore.ui.opening import data_chooser, uploader
-from glmcore.ui.state import View, Workspace
+from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
 from glmcore.ui.widgets import choice, control, fold
 
@@ -42,17 +42,18 @@ def sidebar(work: Workspace) -> None:
         fold(st.expander, "Family and link", "family", partial(model_options, work, spec, columns))
         title = "Weights and errors" if is_about_rates(spec) else "Exposure, weights and errors"
         fold(st.expander, title, "rows", partial(row_options, work, spec, formula, columns))
-    fold(st.expander, "Intervals and residuals", "view", partial(_view_options, work.view))
+    fold(st.expander, "Intervals and residuals", "view", partial(_view_options, work))
 
 
-def _view_options(view: View) -> None:
+def _view_options(work: Workspace) -> None:
+    view = work.view
     control(
         st.select_slider,
         "Confidence level",
         "level",
         view.level,
-        lambda level: setattr(view, "level", level),
-        options=LEVELS,
+        lambda level: work.adjust(level=level),
+        options=sorted({*LEVELS, view.level}),
         format_func=percent,
     )
     choice(
@@ -60,7 +61,7 @@ def _view_options(view: View) -> None:
         "residual",
         view.residual,
         list(KINDS),
-        lambda kind: setattr(view, "residual", kind),
+        lambda kind: work.adjust(residual=kind),
         KINDS.__getitem__,
         none="Best for the family",
     )

@@ -9,7 +9,7 @@ from glmcore.explain.numbers import short
 from glmcore.formula.syntax import Constant, Name, Node, call, unparse
 from glmcore.preparation.steps import Derive, Filter
 from glmcore.ui.data.columns import MOST_LEVELS_TO_EDIT
-from glmcore.ui.data.steps import change_source
+from glmcore.ui.data.steps import add_step
 from glmcore.ui.source import Source
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
@@ -125,14 +125,14 @@ def _offer(work: Workspace, source: Source, step: Derive | Filter | None, action
     changed, outcome = None, tag("p.small.outcome")
     if step is not None:
         try:
-            changed = source.with_steps((*source.steps, step))
+            changed = work.prepared(source.base, (*source.steps, step))
             outcome = tag("p.small.outcome", tag("code", step.expression), " ", _effect(source, changed, step))
         except InputError as error:
             outcome = tag("p.small.outcome.refused", error)
     st.html(outcome)
     # Not a callback, which would act on the form as it stood before its last edit.
-    if st.button(action, type="primary" if changed else "secondary", key=f"offer-{action}") and changed:
-        change_source(work, changed)
+    if st.button(action, type="primary" if changed else "secondary", key=f"offer-{action}") and changed and step:
+        add_step(work, step)
         st.rerun()
 
 

@@ -9,7 +9,8 @@ import streamlit as st
 
 from glmcore.reading import ReadOptions
 from glmcore.reading.formats import TEXT, find_format
-from glmcore.ui.opening import DECIMAL_MARKS, open_file, read_again
+from glmcore.ui.controls.history import DECIMAL_MARKS
+from glmcore.ui.opening import PASTED, open_file, read_again
 from glmcore.ui.source import File
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
@@ -37,7 +38,10 @@ HEADERS = {0: "No header"} | {row: f"Row {row}" for row in range(1, 101)}
 
 def paste_box(work: Workspace) -> None:
     def pasted() -> None:
-        open_file(work, "Pasted cells.txt", st.session_state["pasted"].encode(errors="replace"))
+        if (cells := st.session_state["pasted"]).strip():
+            open_file(work, PASTED, cells.encode(errors="replace"))
+        else:
+            work.say("There is nothing in the box. Paste some cells into it first.")
 
     with st.form("paste", clear_on_submit=True, border=False):
         hint = "Copy cells from a spreadsheet, with their header, and paste them here"

@@ -7,6 +7,7 @@ import streamlit as st
 from glmcore.formula.syntax import names_in
 from glmcore.preparation.columns import Column
 from glmcore.preparation.kinds import kind_of, suggest_model
+from glmcore.saving.choices import PageModel
 from glmcore.ui.first_model import plain_spec
 from glmcore.ui.page import model_pages
 from glmcore.ui.source import Source
@@ -30,7 +31,7 @@ ALTERNATIVES = {
 def response_bar(work: Workspace, source: Source) -> None:
     modelled = names_in(work.formula.response)[:1] if work.formula else []
     chosen = [st.session_state.get("response-in-hand"), *modelled]
-    name = next((name for name in chosen if name in source.columns.names), None)
+    name = next((name for name in chosen if name in source.columns.names or [name] == modelled), None)
     with st.container(horizontal=True, vertical_alignment="center", key="response-bar"):
         hold = partial(st.session_state.__setitem__, "response-in-hand")
         choice(
@@ -54,8 +55,8 @@ def response_bar(work: Workspace, source: Source) -> None:
                 type="primary",
                 icon=":material/arrow_forward:",
                 icon_position="right",
-                on_click=setattr,
-                args=(work, "goto", work.page),
+                on_click=work.go_to,
+                args=(work.page,),
             )
         else:
             _suggestion(work, source, source.columns[name])
@@ -85,7 +86,9 @@ def _suggestion(work: Workspace, source: Source, column: Column) -> None:
 
 def _start(work: Workspace, source: Source, response: Column, name: str) -> None:
     page = model_pages()[name]
-    table, spec = page.adapt(source) if page.adapt else (source, plain_spec(source, page, response, work.formula))
-    work.open(table, name, spec)
-    work.touched, work.goto = True, name
-    del st.session_state["response-in-hand"]
+    model = page.adapt(source) if page.adapt else PageModel(name, plain_spec(source, page, response, work.formula))
+    if model is None:
+        work.say("A table needs two or more columns with few levels.")
+        return
+    work.set_model(model)
+    st.session_state.pop("response-in-hand", None)

@@ -1,21 +1,22 @@
-"""The Data page's layout, and its address."""
+"""The Data page's layout."""
 
 import streamlit as st
 
 from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.points import MOST_UNBINNED
-from glmcore.errors import InputError, counted
+from glmcore.errors import counted
 from glmcore.reading.bounds import megabytes
-from glmcore.saving.links import data_parameters
 from glmcore.ui import widgets
+from glmcore.ui.controls.files import data_chooser, save_button, uploader
+from glmcore.ui.controls.history import notices, undo_buttons
 from glmcore.ui.data.columns import columns_tab
 from glmcore.ui.data.expressions import expressions_tab
 from glmcore.ui.data.reading import paste_box, reading_options, show_rows
 from glmcore.ui.data.response import response_bar
-from glmcore.ui.data.steps import change_source, fixes, set_steps, step_list
-from glmcore.ui.opening import data_chooser, notices, save_button, unsettled, uploader, use
-from glmcore.ui.source import Source, is_local, limits, linked_source
+from glmcore.ui.data.steps import fixes, step_list
+from glmcore.ui.source import Source, is_local, limits
 from glmcore.ui.state import Workspace, workspace
+from glmcore.ui.tab import heading
 from glmcore.ui.text import markdown, tag
 
 MOST_ROWS_SHOWN, MOST_IN_MATRIX = 1_000, 8
@@ -23,9 +24,7 @@ MOST_ROWS_SHOWN, MOST_IN_MATRIX = 1_000, 8
 
 def draw() -> None:
     work = workspace()
-    _keep_address(work)
-    waiting, source = unsettled(), work.source
-    if source is None and waiting is None:
+    if (source := work.rows) is None and work.waiting is None:
         _welcome(work)
         return
     with st.sidebar:
@@ -34,38 +33,29 @@ def draw() -> None:
             uploader(work)
         with st.expander("Paste cells"):
             paste_box(work)
-        if source is not None and waiting is None:
+        if source is not None:
             step_list(work, source)
-    if waiting is not None and waiting.file is not None:
-        with st.container(horizontal=True, vertical_alignment="center", key="data-bar"):
-            st.html(tag("h1", "Data"), width="content")
-            st.html(tag("p.quiet", f"{waiting.file.name} is not open yet"))
-            st.button("Cancel", type="tertiary", on_click=st.session_state.pop, args=("unsettled", None))
-        if waiting.error:
-            work.notice = None
-            st.warning(markdown(waiting.error), icon=":material/info:")
+    _bar(work, source)
+    with st.container(key="notices"):
         notices(work)
-        reading_options(work, waiting.file)
-    elif source is not None:
+        if work.waiting and (file := work.waiting.file):
+            with st.expander(markdown(f"Read {file.name} in another way"), expanded=True):
+                reading_options(work, file)
+    if source is not None:
         _table(work, source)
 
 
-def _keep_address(work: Workspace) -> None:
-    """An example's steps are in the address. As on a model page, one that Back has restored is left alone."""
-    url = {key: st.query_params.get_all(key) for key in st.query_params}
-    # Streamlit forgets a widget that was not drawn, so the tabs tell whether the visitor was here already.
-    seen, published = st.session_state.get("data-address", ({}, {})) if "data-tab" in st.session_state else ({}, {})
-    if "data" in url and url != seen:
-        try:
-            source = linked_source(url, work.source)
-            (change_source if work.source and source.original is work.source.original else use)(work, source)
-        except InputError as error:
-            work.notice = f"This link could not be opened. {error}"
-    now = work.source
-    link = data_parameters(now.example_name, now.steps) if now and now.example_name and (now.steps or url) else {}
-    if link not in (published, url) or (url and not link):
-        st.query_params.from_dict(url := link)
-    st.session_state["data-address"] = url, link
+def _bar(work: Workspace, source: Source | None) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", key="data-bar"):
+        st.html(heading(work, "Data"), width="content")
+        if source is None or work.analysis is None:
+            st.html(tag("p.quiet", "No table is open yet"))
+            return
+        rows, read, width = len(source.table), len(source.original), source.table.shape[1]
+        size = f"{f'{rows:,} of ' if rows < read else ''}{counted(read, 'row')}, {counted(width, 'column')}"
+        st.html(tag("p", work.analysis.name if work.analysis.is_own else source.title, tag("span.quiet", f" · {size}")))
+        undo_buttons(work)
+        save_button(work)
 
 
 def _welcome(work: Workspace) -> None:
@@ -79,10 +69,13 @@ def _welcome(work: Workspace) -> None:
         st.html(
             tag(
                 "div.hero",
-                tag("h1", "Open your data"),
+                heading(work, "Open your data"),
                 tag("p", f"Titles above the header, decimal commas and odd encodings are all understood. {where}"),
             )
         )
+        if work.history.undone:
+            with st.container(horizontal=True):
+                undo_buttons(work)
         notices(work)
         file, cells, example = st.columns(3, border=True)
         with file:
@@ -98,23 +91,6 @@ def _welcome(work: Workspace) -> None:
 
 
 def _table(work: Workspace, source: Source) -> None:
-    rows, read = len(source.table), len(source.original)
-    size = f"{f'{rows:,} of ' if rows < read else ''}{counted(read, 'row')}, {counted(source.table.shape[1], 'column')}"
-    with st.container(horizontal=True, vertical_alignment="center", key="data-bar"):
-        st.html(tag("h1", "Data"), width="content")
-        st.html(tag("p", source.title, tag("span.quiet", f" · {size}")))
-        st.button(
-            "Undo",
-            icon=":material/undo:",
-            type="tertiary",
-            disabled=not source.steps,
-            on_click=set_steps,
-            args=(work, source.steps[:-1]),
-            key="undo-step",
-        )
-        save_button(work)
-    with st.container(key="notices"):
-        notices(work)
     response_bar(work, source)
     with st.container(key="fixes"):
         fixes(work, source)
@@ -124,7 +100,7 @@ def _table(work: Workspace, source: Source) -> None:
         "Derive and filter": expressions_tab,
         "Scatterplots": _matrix_tab,
     }
-    if source.file is not None:
+    if source.file is not None and work.waiting is None:  # a file that waits has these controls
         tabs["How it was read"] = _reading_tab
     for tab, panel in zip(st.tabs(list(tabs), key="data-tab", on_change="rerun"), tabs.values(), strict=True):
         if tab.open:

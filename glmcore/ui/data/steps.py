@@ -1,6 +1,7 @@
 """The list of steps, and the fixes that add to it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
@@ -8,7 +9,7 @@ from glmcore.effects.scenario import predictors_of
 from glmcore.errors import InputError
 from glmcore.preparation.steps import Step
 from glmcore.preparation.tidying import Suggestion, identifiers, suggestions
-from glmcore.ui.opening import revise
+from glmcore.ui import revision
 from glmcore.ui.source import Source
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import markdown, tag
@@ -17,31 +18,15 @@ MOST_COLUMNS_TO_CHECK = 300
 FIXES_IN_SIGHT, MOST_FIXES = 3, 30
 
 
-def add_step(work: Workspace, step: Step) -> None:
-    assert work.source is not None
-    set_steps(work, (*work.source.steps, step))
-
-
-def set_steps(work: Workspace, steps: Iterable[Step], refusal: str = "") -> None:
-    assert work.source is not None
+def _attempt(change: Callable[[], None]) -> None:
     try:
-        change_source(work, work.source.with_steps(steps))
+        change()
     except InputError as error:
-        st.toast(markdown(f"{refusal}{error}"), icon=":material/error:", duration="long")
+        st.toast(markdown(error), icon=":material/error:", duration="long")
 
 
-def change_source(work: Workspace, source: Source) -> None:
-    """Undoing a step also brings back what it took from the model, unless the model has changed since."""
-    assert work.source is not None
-    before, model = work.source, (work.page, work.spec)
-    revise(work, source)
-    table, losses = st.session_state.get("model-losses", (None, {}))
-    losses = losses if table == id(source.original) else {}
-    page, spec = losses.pop((before.steps, source.steps, model), (work.page, work.spec))
-    if len(source.steps) > len(before.steps) and spec != model[1]:
-        losses[source.steps, before.steps, (page, spec)] = model
-    work.open(source, page, spec)
-    st.session_state["model-losses"] = id(source.original), losses
+def add_step(work: Workspace, step: Step) -> None:
+    _attempt(partial(revision.add_step, work, step))
 
 
 def step_list(work: Workspace, source: Source) -> None:
@@ -55,9 +40,9 @@ def step_list(work: Workspace, source: Source) -> None:
                 "Remove",
                 icon=":material/close:",
                 type="tertiary",
-                key=f"remove-step-{place}",
-                on_click=set_steps,
-                args=(work, source.steps[:place] + source.steps[place + 1 :], "A later step needs this one. "),
+                key=f"remove-step-{place}-{source.key}",
+                on_click=_attempt,
+                args=(partial(revision.remove_step, work, place),),
             )
 
 
@@ -69,8 +54,7 @@ def fixes(work: Workspace, source: Source) -> None:
     names = source.columns.names[:MOST_COLUMNS_TO_CHECK]
     found = identifiers(source.columns, predictors_of(work.formula) if work.formula else [])
     found += source.kept("suggestions", lambda: suggestions(source.columns, names, decimal_mark(source)))
-    ignored = st.session_state.setdefault("ignored-fixes", set())
-    found = [fix for fix in found if (source.title, fix.step) not in ignored]
+    found = [fix for fix in found if fix.step.sentence() not in work.view.ignored]
     for place, fix in enumerate(found[:FIXES_IN_SIGHT]):
         _fix(work, source, fix, place)
     if rest := found[FIXES_IN_SIGHT:MOST_FIXES]:
@@ -84,5 +68,5 @@ def _fix(work: Workspace, source: Source, fix: Suggestion, place: int) -> None:
         st.html(tag("p.fix", fix.text))
         # The table is in the key, so that a double click cannot land on the fix that moves up into this place.
         st.button(fix.action, on_click=add_step, args=(work, fix.step), key=f"accept-{place}-{source.key}")
-        ignore = st.session_state["ignored-fixes"].add
-        st.button("Ignore", type="tertiary", on_click=ignore, args=((source.title, fix.step),), key=f"ignore-{place}")
+        ignore = partial(work.adjust, ignored=(*work.view.ignored, fix.step.sentence()))
+        st.button("Ignore", type="tertiary", on_click=ignore, key=f"ignore-{place}")

@@ -4,7 +4,7 @@ import streamlit as st
 
 from glmcore.explain.equation import equations, legend
 from glmcore.explain.summary import summary
-from glmcore.ui.opening import save_button
+from glmcore.ui.controls.files import save_button
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag

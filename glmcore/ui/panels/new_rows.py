@@ -3,14 +3,16 @@
 import pandas as pd
 import streamlit as st
 
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError, counted, listing
 from glmcore.explain.numbers import number, percent, short
-from glmcore.reading import SUFFIXES, read_bytes
+from glmcore.reading import SUFFIXES
 from glmcore.tables.predictions import predict, prediction_intervals
+from glmcore.ui.controls.files import file_box
+from glmcore.ui.opening import read
 from glmcore.ui.panels.export import table_downloads
-from glmcore.ui.source import Result, limits
+from glmcore.ui.source import Result, Source
 from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown, plain_table, tag
+from glmcore.ui.text import plain_table, tag
 
 MOST_SHOWN = 100
 TITLES = {
@@ -22,19 +24,35 @@ TITLES = {
 }
 
 
+def _new_rows(work: Workspace, label: str) -> Source | None:
+    """The file stays with the analysis, whichever page or tab is open."""
+    assert work.analysis is not None
+    name = work.analysis.name
+
+    def take(title: str, content: bytes) -> None:
+        work.new_rows[name] = read(work, title, content)
+
+    file_box(label, "new-rows", SUFFIXES, take)
+    if (loaded := work.new_rows.get(name)) is None:
+        return None
+    if (source := loaded.source) is None:
+        del work.new_rows[name]
+        asked = loaded.file.reading.questions[0].text if loaded.file and loaded.file.reading else ""
+        raise InputError(loaded.error or f"{asked} Save the file without thousands separators.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.html(tag("p.small", source.title, tag("span.quiet", f" · {counted(len(source.table), 'row')}")))
+        st.button("Remove", type="tertiary", on_click=work.new_rows.__delitem__, args=(name,), key="remove-new-rows")
+    return source
+
+
 def new_rows_panel(work: Workspace, result: Result) -> None:
     model, inputs, level = result.model, result.inputs, work.view.level
     needed = [*inputs.predictors, *inputs.exposures]
     left, right = st.columns([1, 2], gap="large")
     label = f"A table of new rows, with {listing(needed, 8)}" if needed else "A table of new rows"
-    endings = [suffix.removeprefix(".") for suffix in SUFFIXES]
-    file = left.file_uploader(markdown(label), endings, key="new-rows", max_upload_size=limits().file_bytes // 10**6)
-    rows = inputs.rows(inputs.scenario(work.view.what_if))
-    if file is not None:
-        reading = read_bytes(file.getvalue(), file.name, limits=limits())
-        if reading.questions:
-            raise InputError(f"{reading.questions[0].text} Save the file without thousands separators.")
-        rows = reading.table
+    with left:
+        file = _new_rows(work, label)
+    rows = inputs.rows(inputs.scenario(work.view.what_if)) if file is None else file.table
     predicted = predict(model, rows, level)
     for_one_row = model.family.has_likelihood and not model.categories and not model.is_binary
     if for_one_row:

@@ -10,14 +10,16 @@ from glmcore.diagnosis import Remedy
 from glmcore.errors import counted
 from glmcore.explain.numbers import number, short
 from glmcore.models.spec import labelled_rows
+from glmcore.saving.choices import View
 from glmcore.support.arrays import Integers
 from glmcore.ui.panels.verdict import apply_remedy
 from glmcore.ui.source import Result
-from glmcore.ui.state import View, Workspace
+from glmcore.ui.state import Workspace
 from glmcore.ui.text import plain_table, tag
 from glmcore.ui.widgets import draw
 
 MOST_LISTED = 50
+HINT = tag("p.quiet.small.hint", "Click a point to mark its row in every plot, see its values, or refit without it.")
 
 
 def residuals_of(result: Result, view: View) -> plots.Residuals:
@@ -36,6 +38,8 @@ def residual_panel(work: Workspace, result: Result, height: int) -> None:
             draw(chart, height, plot.__name__, pick=True)
     if residuals.marked_rows is not None and residuals.marked_rows.any():
         _marked_rows(work, result, np.flatnonzero(residuals.marked_rows))
+    else:
+        st.html(HINT)
 
 
 def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
@@ -50,7 +54,6 @@ def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
     ]
 
     def leave_out() -> None:
-        work.view.marked = ()
         apply_remedy(work, result, Remedy(f"Without {counted(len(rows), 'row')}", replace(model.spec, without=labels)))
 
     with st.container(border=True, key="marked"):
@@ -63,5 +66,5 @@ def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
                 )
             )
             st.button(f"Refit without {'it' if len(rows) == 1 else 'them'}", on_click=leave_out, type="primary")
-            st.button("Clear", on_click=setattr, args=(work.view, "marked", ()), type="tertiary")
+            st.button("Clear", on_click=lambda: work.adjust(marked=()), type="tertiary")
         st.html(plain_table(["Row", *names, "Fitted", "Leverage", "Cook's distance"], lines))

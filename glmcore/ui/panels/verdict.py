@@ -11,10 +11,9 @@ import streamlit as st
 from glmcore.diagnosis import Finding, Remedy, clean_verdict
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import fixed, number
-from glmcore.models.spec import ModelSpec
+from glmcore.models.spec import ModelSpec, labelled_rows
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.statistics import statistics
-from glmcore.ui.page import page_for
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import markdown, tag
@@ -33,7 +32,6 @@ def apply_remedy(work: Workspace, result: Result, remedy: Remedy) -> None:
     if "family" in changes:
         changes["link"] = remedy.spec.link
     work.change(remedy.label, **changes)
-    work.move_to(page_for(remedy.spec, work.page) or work.page)
 
 
 def remedy_buttons(work: Workspace, result: Result, remedies: tuple[Remedy, ...], key: str, lead: bool = False) -> None:
@@ -76,16 +74,17 @@ def verdict_panel(work: Workspace, result: Result) -> None:
             )
             room = 2 if sum(len(remedy.label) for remedy in first.remedies[:2]) <= BUTTON_ROOM else 1
             remedy_buttons(work, result, first.remedies[:room], "remedy", lead=first.status != "remark")
-    if work.history and (moment := work.history[-1]).remedy and work.source is not None:
+    if (edit := work.remedy) and (seen := edit.before.seen) and seen.model and work.source is not None:
         with suppress(InputError):
-            earlier = work.ghost if work.ghost and work.ghost.spec == moment.spec else work.source.fit(moment.spec)
+            spec = seen.model.spec
+            earlier = work.ghost if work.ghost and work.ghost.spec == spec else work.source.fit(spec)
             changes = (tag("span", tag("span.quiet", f"{name} "), text) for name, text in _changes(earlier, result))
             with st.container(horizontal=True, vertical_alignment="center", key="before-after"):
-                st.html(tag("div.before-after", tag("b", f"{moment.remedy}:"), *changes))
-                st.button("Undo this", icon=":material/undo:", on_click=work.undo, type="tertiary")
-    if result.spec.without:
+                st.html(tag("div.before-after", tag("b", f"{edit.remedy}:"), *changes))
+                st.button("Undo this", icon=":material/undo:", on_click=work.take_back, args=(edit,), type="tertiary")
+    index = result.columns.table.index
+    if result.spec.without and (rows := index[labelled_rows(index, result.spec.without)].tolist()):
         with st.container(horizontal=True, vertical_alignment="center", key="left-out"):
-            rows = result.spec.without
             st.html(tag("div.before-after", f"Fitted without row{'s' * (len(rows) > 1)} {listing(rows, 12)}."))
             st.button("Put back", on_click=lambda: work.change(without=()), type="tertiary")
 

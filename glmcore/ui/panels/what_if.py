@@ -13,12 +13,14 @@ from glmcore.errors import InputError
 from glmcore.explain.labels import mean_title
 from glmcore.explain.numbers import number, percent
 from glmcore.preparation.columns import Column
+from glmcore.saving.choices import View
 from glmcore.tables.predictions import predict
+from glmcore.ui.controls.history import undo_buttons_are_stale
 from glmcore.ui.controls.sliders import log_stops, rounded_ends
 from glmcore.ui.guard import guarded
 from glmcore.ui.pacing import paced
 from glmcore.ui.source import Result
-from glmcore.ui.state import View, Workspace
+from glmcore.ui.state import Workspace
 from glmcore.ui.text import markdown, tag
 from glmcore.ui.widgets import choice, column_key, control, draw, fold, live_slider
 
@@ -30,8 +32,8 @@ MOST_CONTROLS = 40
 @paced()
 @guarded
 def curve_and_what_if(work: Workspace, height: int) -> None:
-    if (result := work.shown) is None:
-        return
+    if (result := work.result) is None or undo_buttons_are_stale(work):
+        st.rerun()
     inputs, view = result.inputs, work.view
     if not inputs.predictors:
         st.html(tag("p.empty", "Add a predictor to see its fitted curve and to ask what-if questions."))
@@ -45,11 +47,11 @@ def curve_and_what_if(work: Workspace, height: int) -> None:
         else:
             _curve(work, result, scenario, shown, height)
     with right, st.container(gap=None, key="what-if"):
-        _what_if(result, view, scenario, shown.column, height)
+        _what_if(work, result, scenario, shown.column, height)
 
 
 def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView, height: int) -> None:
-    inputs, view = result.inputs, work.view
+    inputs = result.inputs
     with st.container(
         horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="curve-head"
     ):
@@ -57,7 +59,7 @@ def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView
             tag("h2", "Fitted curve", tag("span.quiet", " and binned means" * shows_means(result.model, shown))),
             width="content",
         )
-        fold(st.popover, "Change", "curve", partial(_curve_controls, result, view, shown))
+        fold(st.popover, "Change", "curve", partial(_curve_controls, work, result, shown))
     ghost = None if work.ghost is None else (work.ghost.model, work.ghost.inputs)
     try:
         draw(curve(result.model, inputs, scenario, shown, ghost), height - 28, "curve")
@@ -65,13 +67,13 @@ def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView
         st.info(markdown(error))
 
 
-def _what_if(result: Result, view: View, scenario: Scenario, first: str, height: int) -> None:
+def _what_if(work: Workspace, result: Result, scenario: Scenario, first: str, height: int) -> None:
     inputs = result.inputs
     names = sorted(scenario, key=lambda name: (name != first, bool(inputs.levels(name))))[:MOST_CONTROLS]
     heights = list(accumulate(LEVEL_HEIGHT if inputs.levels(name) else SLIDER_HEIGHT for name in names))
     in_sight = sum(total <= ROOM for total in heights)
     used = heights[in_sight - 1]
-    controls = [partial(_what_if_control, inputs, view, name, scenario[name]) for name in names]
+    controls = [partial(_what_if_control, work, inputs, name, scenario[name]) for name in names]
     with st.container(
         horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="what-if-head"
     ):
@@ -80,16 +82,16 @@ def _what_if(result: Result, view: View, scenario: Scenario, first: str, height:
             fold(st.popover, f"{len(names) - in_sight} more", "what-if", *controls[in_sight:])
     for draw_control in controls[:in_sight]:
         draw_control()
-    _prediction(result, scenario, view.level, height - 92 - used)
+    _prediction(result, scenario, work.view.level, height - 92 - used)
 
 
 def curve_view(result: Result, view: View) -> CurveView:
     return CurveView.of(result.model, result.inputs, view.column, view.group, view.scale, view.level)
 
 
-def _curve_controls(result: Result, view: View, shown: CurveView) -> None:
+def _curve_controls(work: Workspace, result: Result, shown: CurveView) -> None:
     names = result.inputs.predictors
-    choice("Along", "curve-column", shown.column, names, partial(setattr, view, "column"))
+    choice("Along", "curve-column", shown.column, names, lambda name: work.adjust(column=name))
     if not result.model.categories:
         others = [name for name in names if name != shown.column]
         choice(
@@ -97,7 +99,7 @@ def _curve_controls(result: Result, view: View, shown: CurveView) -> None:
             "curve-group",
             shown.group,
             others,
-            lambda name: setattr(view, "group", name or ""),
+            lambda name: work.adjust(group=name or ""),
             none="No grouping",
         )
     if len(result.model.parts) == 1:
@@ -106,7 +108,7 @@ def _curve_controls(result: Result, view: View, shown: CurveView) -> None:
             "Scale",
             "curve-scale",
             shown.scale,
-            partial(setattr, view, "scale"),
+            lambda scale: work.adjust(scale=scale),
             options=["response", "link"],
             format_func=str.capitalize,
             required=True,
@@ -114,8 +116,11 @@ def _curve_controls(result: Result, view: View, shown: CurveView) -> None:
     st.caption("Other predictors stand at their what-if values. The dashed line is the previous fit.")
 
 
-def _what_if_control(inputs: Inputs, view: View, name: str, value: float | str) -> None:
-    column, remember = inputs.columns[name], partial(view.what_if.__setitem__, name)
+def _what_if_control(work: Workspace, inputs: Inputs, name: str, value: float | str) -> None:
+    def remember(chosen: float | str) -> None:
+        work.set_view(work.view.with_what_if(name, chosen), gesture=f"what if {name}")
+
+    column = inputs.columns[name]
     if levels := inputs.levels(name):
         choice(name, column_key("if-level", name), value, levels, remember)
     elif column.varies:

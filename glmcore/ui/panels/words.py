@@ -10,7 +10,7 @@ from glmcore.formula.syntax import Node
 from glmcore.ui.panels.coefficients import effects_of
 from glmcore.ui.panels.effects import average_effects
 from glmcore.ui.source import Result
-from glmcore.ui.state import View, Workspace
+from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
 from glmcore.ui.widgets import column_key, control, fold
 
@@ -39,11 +39,11 @@ def words_panel(work: Workspace, result: Result) -> None:
         )
     )
     stepped = [pair for pair in stepped_variables(model).items() if not result.columns[pair[1]].is_binary]
-    if controls := [partial(_step_control, result, view, *pair) for pair in stepped[:MOST_STEPS]]:
+    if controls := [partial(_step_control, work, result, *pair) for pair in stepped[:MOST_STEPS]]:
         fold(st.popover, "Change the steps", "steps", *controls)
 
 
-def _step_control(result: Result, view: View, variable: Node, name: str) -> None:
+def _step_control(work: Workspace, result: Result, variable: Node, name: str) -> None:
     usual, logged = default_step(variable, result.columns[name]), is_logged(variable)
     label, key = (
         (f"Step of {name}, as a factor", column_key("factor", name))
@@ -61,6 +61,6 @@ def _step_control(result: Result, view: View, variable: Node, name: str) -> None
         widget,
         label,
         f"{key}-{abs(hash(variable))}",
-        view.steps.get(variable, usual),
-        partial(view.steps.__setitem__, variable),
+        work.view.steps.get(variable, usual),
+        lambda size: work.set_view(work.view.with_step(variable, size)),
     )

@@ -5,7 +5,8 @@ import streamlit as st
 from glmcore.errors import InputError, counted
 from glmcore.lessons.glossary import FOLDER
 from glmcore.lessons.parser import read_lesson
-from glmcore.ui.opening import notices, uploader
+from glmcore.ui.controls.files import file_box, uploader
+from glmcore.ui.controls.history import notices
 from glmcore.ui.state import workspace
 from glmcore.ui.teaching import hall
 from glmcore.ui.teaching.deck import Deck, shipped_decks
@@ -39,16 +40,15 @@ def _card(number: int, key: str, deck: Deck, unit: str) -> tuple[str, str, str, 
 def _own_file(kind: str) -> None:
     work = workspace()
 
-    def opened() -> None:
-        if (file := st.session_state["lesson-file"]) is None:
-            return
+    def opened(name: str, content: bytes) -> None:
         if (earlier := st.session_state.get(f"own-{kind}")) is not None:
             st.session_state.pop(f"slides-{earlier.key}", None)
         try:
-            st.session_state[f"own-{kind}"] = Deck(read_lesson(file.getvalue()))
+            st.session_state[f"own-{kind}"] = Deck(read_lesson(content))
         except InputError as error:
-            work.notice = f"{file.name} could not be opened. {error}"
+            work.say(f"{name} could not be opened. {error}")
         else:
+            work.notice = None
             hall.go(lesson=OWN, step=1)
 
     st.html(tag("h2.question", "Write your own"))
@@ -69,6 +69,7 @@ def _own_file(kind: str) -> None:
             icon=":material/download:",
             on_click="ignore",
         )
-    lesson.file_uploader("Open a lesson", ["md", "txt"], key="lesson-file", on_change=opened, max_upload_size=1)
+    with lesson:
+        file_box("Open a lesson", "lesson-file", ["md", "txt"], opened, megabytes=1)
     with data:
         uploader(work, "Its data, if it says data = own")

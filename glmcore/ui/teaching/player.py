@@ -9,9 +9,11 @@ from glmcore.lessons.labs import VIEWS
 from glmcore.lessons.lesson import OF_ALL_MODELS, PANELS, Dial, at_line
 from glmcore.lessons.quiz import drawn
 from glmcore.models.spec import ModelSpec
+from glmcore.saving.choices import PageModel
 from glmcore.saving.links import to_parameters
 from glmcore.ui.controls.sliders import rounded_ends
 from glmcore.ui.guard import guarded
+from glmcore.ui.opening import open_model
 from glmcore.ui.page import page_for
 from glmcore.ui.source import Source
 from glmcore.ui.state import workspace
@@ -183,6 +185,4 @@ def _workbench_link(slide: Slide) -> None:
 
 
 def _open_table(source: Source, page: str, spec: ModelSpec) -> None:
-    work = workspace()
-    work.open(source, page, spec)
-    work.touched, work.goto = True, page
+    open_model(workspace(), source, PageModel(page, spec))

@@ -1,0 +1,70 @@
+"""What an analysis holds beside its table: models, pins and settings of the view. These names are in people's files."""
+
+from dataclasses import dataclass, replace
+
+from glmcore.effects.scenario import Scenario
+from glmcore.formula.syntax import Node, parse, unparse
+from glmcore.models.spec import ModelSpec
+from glmcore.preparation.steps import Steps, Tabulate
+from glmcore.support.lazy import cached_property
+
+PIN_NAMES = "ABCDEFGH"
+
+
+@dataclass(frozen=True)
+class PageModel:
+    """A model as its page shows it."""
+
+    page: str
+    spec: ModelSpec
+    tabulation: Tabulate | None = None  # of the prepared rows, for this model alone
+    readable: str = ""  # while the spec's formula has a typo, the last one without, which the controls show
+
+    def after(self, steps: Steps) -> Steps:
+        """Every step between the table as read and this model."""
+        return steps if self.tabulation is None else (*steps, self.tabulation)
+
+
+def split_tabulation(page: str, spec: ModelSpec, steps: Steps) -> tuple[Steps, PageModel]:
+    """Links and files of version 1 list a model's tabulation as the last of the steps."""
+    if steps and isinstance(last := steps[-1], Tabulate):
+        return steps[:-1], PageModel(page, spec, last)
+    return steps, PageModel(page, spec)
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A model kept for the Compare page, with the steps that it was fitted under."""
+
+    name: str
+    model: PageModel
+    steps: Steps = ()
+
+
+@dataclass(frozen=True)
+class View:
+    """Choices that change what is shown, and never the fit."""
+
+    level: float = 0.95
+    residual: str | None = None
+    step_sizes: tuple[tuple[str, float], ...] = ()  # that effects are given for, by the variable as it is written
+    what_if_values: tuple[tuple[str, float | str], ...] = ()
+    column: str | None = None
+    group: str | None = None
+    scale: str = "response"
+    marked: tuple[str, ...] = ()  # the labels of rows
+    ignored: tuple[str, ...] = ()  # fixes on offer, by the sentence of their step
+
+    @cached_property
+    def steps(self) -> dict[Node, float]:
+        return {parse(variable): size for variable, size in self.step_sizes}
+
+    @property
+    def what_if(self) -> Scenario:
+        return dict(self.what_if_values)
+
+    def with_step(self, variable: Node, size: float) -> "View":
+        return replace(self, step_sizes=tuple((dict(self.step_sizes) | {unparse(variable): size}).items()))
+
+    def with_what_if(self, column: str, value: float | str) -> "View":
+        return replace(self, what_if_values=tuple((self.what_if | {column: value}).items()))

@@ -1,0 +1,81 @@
+"""Keep the levels that an expression names in step with a table whose levels have changed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glmcore.formula.syntax import Call, Constant, Name, Node, call, is_call, rewritten, walk
+from glmcore.formula.values import as_factor, from_column, level_name
+from glmcore.preparation.columns import Columns
+
+
+def _mention(node: Node) -> tuple[str, tuple[Node, ...]] | None:
+    """The column and the levels that this very node names."""
+    match node:
+        case Call("==" | "!=", (Name(column), Constant() as level) | (Constant() as level, Name(column))):
+            return column, (level,)
+        case Call("%in%", (Name(column), listed)) | Call("factor", (Name(column),), (("levels", listed), *_)):
+            return column, listed.arguments if isinstance(listed, Call) and is_call(listed, "c") else (listed,)
+        case Call("relevel", (Call("factor", (Name(column),)) | Name(column),), (("ref", level),)):
+            return column, (level,)
+    return None
+
+
+def lost_levels(tree: Node, before: Columns, after: Columns) -> list[tuple[str, str]]:
+    """By column, the levels that the expression names and that only the earlier table has."""
+    mentions = (mention for node in walk(tree) if (mention := _mention(node)))
+    named = (
+        (column, level_name(each.value)) for column, nodes in mentions for each in nodes if isinstance(each, Constant)
+    )
+    return [(column, level) for column, level in dict.fromkeys(named) if _is_lost(column, level, before, after)]
+
+
+def _is_lost(column: str, level: str, before: Columns, after: Columns) -> bool:
+    if column not in before.table.columns or column not in after.table.columns:
+        return False
+    return level in before[column].levels and bool(after[column].levels) and level not in after[column].levels
+
+
+def successors(column: str, level: str, before: Columns, after: Columns) -> tuple[str, ...]:
+    """What the rows that had a level have now: its new name, or the levels that were merged into it."""
+    if not (before.table.index.is_unique and after.table.index.is_unique):
+        return ()
+    old, new = (as_factor(from_column(columns.table[column])) for columns in (before, after))
+    places = before.table.index.get_indexer(after.table.index)
+    had = (places >= 0) & (old.codes[places] == old.levels.index(level))
+    found = np.unique(new.codes[had & (new.codes >= 0)])
+    if len(found) > 1 and np.isin(new.codes[~had & (places >= 0)], found).any():
+        return ()
+    return tuple(new.levels[code] for code in found)
+
+
+def with_levels_followed(tree: Node, before: Columns, after: Columns) -> Node:
+    """A lost level gives way to its successors. Without any, it leaves a list, and stays in a comparison."""
+    heirs = {pair: successors(*pair, before, after) for pair in lost_levels(tree, before, after)}
+
+    def renamed(column: str, node: Node) -> list[Node]:
+        if not isinstance(node, Constant) or (pair := (column, level_name(node.value))) not in heirs:
+            return [node]
+        return [Constant(level if after[column].is_text else float(level)) for level in heirs[pair]]
+
+    def followed(node: Node) -> Node:
+        if not isinstance(node, Call) or (mention := _mention(node)) is None:
+            return node
+        column, named = mention
+        levels = tuple(dict.fromkeys(new for old in named for new in renamed(column, old)))
+        return node if levels == named else _naming(node, Name(column), levels)
+
+    return rewritten(tree, followed) if heirs else tree
+
+
+def _naming(node: Call, column: Name, levels: tuple[Node, ...]) -> Node:
+    if node.function == "relevel":
+        return replace(node, keywords=(("ref", levels[0]),)) if levels else node.arguments[0]
+    if not levels:
+        return node
+    if node.function == "factor":
+        return replace(node, keywords=(("levels", call("c", *levels)), *node.keywords[1:]))
+    if len(levels) == 1 and node.function != "%in%":
+        return call(node.function, column, levels[0])
+    among = call("%in%", column, call("c", *levels))
+    return call("!", call("(", among)) if node.function == "!=" else among

@@ -1,0 +1,57 @@
+"""What else must change when one part of a model does, whichever control or page changed it."""
+
+from dataclasses import replace
+
+from glmcore.effects.scenario import predictors_of
+from glmcore.families import FAMILIES
+from glmcore.families.links import link_title
+from glmcore.formula import editing
+from glmcore.formula.syntax import names_in
+from glmcore.formula.terms import Formula
+from glmcore.models.spec import ModelSpec
+from glmcore.ui.source import Source
+
+# The links under which the logarithm of an exposure multiplies a rate or a hazard.
+EXPOSURE_LINKS = ("log", "cloglog")
+
+
+def with_consequences(old: ModelSpec, spec: ModelSpec, before: Formula | None, source: Source) -> tuple[ModelSpec, str]:
+    """`before` is the old model's last formula without a typo. A sentence names any change that may surprise."""
+    if (formula := source.read(spec.formula)) is None:
+        return spec, ""
+    if formula != before:
+        gone = set(predictors_of(before) if before else ()) - set(predictors_of(formula))
+        spec = replace(spec, ranges=tuple(limit for limit in spec.ranges if limit.column not in gone))
+        spec = replace(spec.with_formula(formula), formula=spec.formula)
+        if before is None or names_in(formula.response) != names_in(before.response):
+            spec = with_frequencies(spec, source)
+    if before is None or not formula.offsets or before.offsets != formula.offsets:
+        return spec, ""
+    return without_stray_offsets(old, spec, formula)
+
+
+def with_frequencies(spec: ModelSpec, source: Source) -> ModelSpec:
+    """A frequency table's counts are its weights, unless the formula has another use for them."""
+    if (counts := source.frequencies) is None or (formula := source.read(spec.formula)) is None:
+        return spec
+    if counts in formula.names:
+        return replace(spec, weights=None, weighting=None, strata=None) if spec.weights == counts else spec
+    return spec if spec.weights else replace(spec, weights=counts, weighting="frequency")
+
+
+def without_stray_offsets(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
+    """An offset is on the scale of its link, so it means nothing under another."""
+    links = _mean_link(old), _mean_link(spec)
+    if not formula.offsets or links[0] == links[1] or all(link in EXPOSURE_LINKS for link in links):
+        return spec, ""
+    if (exposure := editing.exposure_of(formula)) and links[1] in EXPOSURE_LINKS:
+        return spec, ""
+    what = f"The exposure, {exposure}," if exposure else "The offset"
+    note = f"{what} is left out of this model, as it means nothing under the {link_title(links[1])} link."
+    return spec.with_formula(formula.with_each_part(lambda part: replace(part, offsets=()))), note
+
+
+def _mean_link(spec: ModelSpec) -> str:
+    """A two-part model's own link is that of its zero part."""
+    family = FAMILIES[spec.family]
+    return "log" if family.two_part else spec.link or family.links[0]

@@ -1,0 +1,77 @@
+"""The Data box, the upload box and Save."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import streamlit as st
+
+from glmcore.datasets import examples
+from glmcore.reading import SUFFIXES
+from glmcore.saving.analyses import SUFFIX, save_analysis
+from glmcore.ui import internals
+from glmcore.ui.data.files import UNPROTECTED, takes_uploads
+from glmcore.ui.opening import choose, open_file
+from glmcore.ui.source import limits
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import markdown
+from glmcore.ui.widgets import choice
+
+
+def data_chooser(work: Workspace) -> None:
+    """The visitor's own tables stand first, and then the page's own examples."""
+    own = [name for name, analysis in reversed(work.shelf.items()) if analysis.is_own]
+    names = sorted(examples(), key=lambda name: work.page not in examples()[name].models)
+    choice(
+        "Data",
+        "data",
+        work.analysis and work.analysis.name,
+        [*own, *names],
+        partial(choose, work),
+        lambda name: examples()[name].title if name in examples() else name,
+        placeholder="Choose an example",
+    )
+
+
+def file_box(
+    label: str, key: str, suffixes: Sequence[str], take: Callable[[str, bytes], None], megabytes: int | None = None
+) -> None:
+    """Each file gets a new widget, as Streamlit copies a widget's file at every rerun."""
+    if not takes_uploads():
+        st.error(UNPROTECTED)
+        return
+    taken = st.session_state.get("files-taken", 0)
+
+    def opened() -> None:
+        if (file := st.session_state[f"{key}-{taken}"]) is not None:
+            st.session_state["files-taken"] = taken + 1
+            internals.forget_upload(file.file_id)
+            take(file.name, file.getvalue())
+
+    endings, most = [suffix.removeprefix(".") for suffix in suffixes], megabytes or limits().file_bytes // 10**6
+    st.file_uploader(markdown(label), endings, key=f"{key}-{taken}", on_change=opened, max_upload_size=most)
+
+
+def uploader(work: Workspace, label: str = "Open your own file") -> None:
+    file_box(label, "upload", (*SUFFIXES, SUFFIX), partial(open_file, work))
+
+
+def saved(work: Workspace) -> bytes:
+    assert work.analysis is not None
+    return save_analysis(work.analysis.saved(), work.analysis.base.table)
+
+
+def save_button(work: Workspace) -> None:
+    assert work.analysis is not None
+    base = work.analysis.base
+    stem = base.example_name or re.sub(r"\.\w+$|[^\w -]", "", base.title)[:80]
+    st.download_button(
+        "Save analysis",
+        partial(saved, work),
+        f"{stem or 'analysis'}{SUFFIX}",
+        "application/octet-stream",
+        icon=":material/save:",
+        help="The data, the steps and the models in one file. Open it again as you would any other.",
+        on_click="ignore",
+        key="save",
+    )

@@ -1,0 +1,48 @@
+"""Undo and Redo, and the notices that say what an edit, a file or a link has done."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from glmcore.ui.opening import read_again
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import markdown
+
+DECIMAL_MARKS = {".": "Decimal points: 1,234.5", ",": "Decimal commas: 1.234,5"}
+
+
+def undo_buttons(work: Workspace) -> None:
+    """Redo is drawn only while it can be pressed, which is never after a slider."""
+    st.session_state["drawn-undo"] = can_undo, can_redo = _abilities(work)
+    st.button("Undo", icon=":material/undo:", on_click=work.undo, disabled=not can_undo, type="tertiary", key="undo")
+    if can_redo:
+        st.button("Redo", icon=":material/redo:", on_click=work.redo, type="tertiary", key="redo")
+
+
+def undo_buttons_are_stale(work: Workspace) -> bool:
+    return st.session_state.get("drawn-undo") != _abilities(work)
+
+
+def _abilities(work: Workspace) -> tuple[bool, bool]:
+    return bool(work.history.done), bool(work.history.undone)
+
+
+def notices(work: Workspace) -> None:
+    if notice := work.notice:
+        with st.container(horizontal=True, key="notice"):
+            (st.warning if notice.is_warning else st.info)(markdown(notice.text), icon=":material/info:")
+            if notice.button:
+                st.button(notice.button[0], on_click=notice.button[1], args=(work,), key="notice-button")
+    if (waiting := work.waiting) is None or (file := waiting.file) is None:
+        return
+    with st.container(border=True, key="waiting"):
+        if waiting.error:
+            st.warning(markdown(waiting.error), icon=":material/info:")
+        elif file.reading:
+            st.markdown(markdown(f"{file.name}: {file.reading.questions[0].text}"))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            for mark, label in DECIMAL_MARKS.items() if file.reading else ():
+                st.button(label, on_click=read_again, args=(work, file, replace(file.options, decimal=mark)))
+            if work.showing != "data":
+                st.page_link(st.session_state["routes"]["data"], label="Choose how to read it", icon=":material/tune:")
+            st.button("Cancel", type="tertiary", on_click=setattr, args=(work, "waiting", None))

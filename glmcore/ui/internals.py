@@ -1,0 +1,122 @@
+"""Every use of the private parts of Streamlit and Starlette. requirements.txt pins the versions that have them.
+
+Without these parts the app is slower and holds memory for longer. Privacy alone needs them, so that is checked.
+"""
+
+import asyncio
+import hmac
+import secrets
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from starlette.datastructures import Headers
+from starlette.formparsers import MultiPartParser
+from streamlit import runtime
+from streamlit.runtime import memory_media_file_storage
+from streamlit.runtime.media_file_storage import MediaFileKind
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.web import cli
+
+_KEY = secrets.token_bytes(32)
+Sender = Callable[[Any], None]
+
+
+def run_streamlit(arguments: list[str]) -> None:
+    cli.main(arguments, prog_name="glm-explorer")
+
+
+def protect_visitors() -> None:
+    """Change two defaults of the web server that would not keep one visitor's data to that visitor."""
+    # Starlette spools an upload of over 1 MB to a temporary file.
+    MultiPartParser.spool_max_size = 1 << 62
+    # Streamlit shares downloads among all sessions under a hash of three samples of their bytes. Two visitors whose
+    # files differ only elsewhere would get the same file, and anyone who could guess a file could work out its address.
+    memory_media_file_storage._calculate_file_id = _file_id
+
+
+def _file_id(data: bytes, mimetype: str, filename: str | None = None) -> str:
+    digest = hmac.new(_KEY, repr((mimetype, filename)).encode(), "sha256")
+    digest.update(data)
+    return digest.hexdigest()
+
+
+@cache
+def visitors_are_protected() -> bool:
+    """By the effect of each change, as an assignment to a name that has moved would fail in silence."""
+    with suppress(Exception), ThreadPoolExecutor(1) as pool:  # this thread may have an event loop already
+        return _downloads_stay_apart() and pool.submit(asyncio.run, _uploads_stay_in_memory()).result()
+    return False
+
+
+def _downloads_stay_apart() -> bool:
+    content, storage = bytes(3_000_000), memory_media_file_storage.MemoryMediaFileStorage("/media")
+    name = storage.load_and_get_id(content, "text/csv", MediaFileKind.DOWNLOADABLE, "a.csv")
+    return name == _file_id(content, "text/csv", "a.csv")
+
+
+async def _uploads_stay_in_memory() -> bool:
+    async def body() -> AsyncGenerator[bytes, None]:
+        yield b'--b\r\nContent-Disposition: form-data; name="f"; filename="f"\r\n\r\n%b\r\n--b--\r\n' % bytes(3_000_000)
+
+    form = await MultiPartParser(Headers({"content-type": "multipart/form-data; boundary=b"}), body()).parse()
+    upload: Any = form["f"]
+    with upload.file as spooled:
+        return spooled.name is None  # it has a name or a descriptor only once it is on disk
+
+
+def forget_upload(file_id: str) -> None:
+    """Streamlit would hold the bytes until the session ends."""
+    if (context := get_script_run_ctx()) and (remove := getattr(context.uploaded_file_mgr, "remove_file", None)):
+        remove(context.session_id, file_id)
+
+
+def session_id() -> str:
+    return context.session_id if (context := get_script_run_ctx()) else ""
+
+
+def is_back_or_forward() -> bool:
+    return getattr(get_script_run_ctx(), "is_history_navigation", False)
+
+
+def is_connected(session: str) -> bool:
+    return runtime.exists() and runtime.get_instance().is_active_session(session)
+
+
+def close_session(session: str) -> None:
+    """Streamlit would keep a departed visitor's widgets, and every table that they refer to."""
+
+    async def close() -> None:
+        if not is_connected(session):
+            runtime.get_instance().close_session(session)
+
+    with suppress(Exception):
+        loop = runtime.get_instance()._get_async_objs().eventloop
+        asyncio.run_coroutine_threadsafe(close(), loop).result(timeout=5)
+
+
+def sender() -> Sender | None:
+    """What takes this rerun's elements to the browser."""
+    return getattr(get_script_run_ctx(), "_enqueue", None)
+
+
+def send_through(send: Sender) -> None:
+    if context := get_script_run_ctx():
+        context._enqueue = send
+
+
+def stop_if_outdated() -> None:
+    """Streamlit would finish a fragment although its slider has moved again."""
+    context: Any = get_script_run_ctx(suppress_warning=True)
+    if context is None:
+        return
+    context.yield_check()
+    requests, running = context.script_requests, context.fragment_ids_this_run or []
+    is_asked = getattr(getattr(requests, "_state", None), "name", "") == "RERUN"
+    waiting = getattr(getattr(requests, "_rerun_data", None), "fragment_id_queue", ())
+    if is_asked and len(running) == 1 and running[0] in waiting:
+        requests.request_rerun(replace(requests._rerun_data, is_fragment_scoped_rerun=True))
+        context.yield_check()
