@@ -9,6 +9,8 @@ from glmcore.design.frame import Frame
 from glmcore.errors import InputError, listing
 from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
 from glmcore.families.distributions import Named
+from glmcore.families.links import Link
+from glmcore.families.rows import RowLikelihood
 from glmcore.families.traits import Kind, Trait
 from glmcore.formula.syntax import Call, Constant, Node, call, plain, unparse
 from glmcore.formula.values import LOGICAL, Columns, Factor
@@ -37,6 +39,19 @@ class Binomial(Family):
         if response.trials is not None:
             return super().deviance(response, mu)
         return -2 * (in_chunks(lambda mu, y: np.log(np.abs(1 - y - mu)), mu, response.y) @ response.weights)
+
+    def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
+        """The logit's takes a third of the passes that the general one does."""
+        if link.name != self.canonical_link:
+            return super().row_likelihood(response, etas, link)
+        eta, y, trials = np.clip(etas[0], -300, 300), response.y, response.trials
+        total = 1 + (odds := np.exp(eta))
+        chance = odds / total
+        if trials is None:
+            return RowLikelihood(y * eta - np.log(total), [y - chance], lambda: [(0, 0, chance / total)])
+        ways = self.saturated(response, eta)[0] + trials * (special.entr(y) + special.entr(1 - y))
+        values = ways + trials * (y * eta - np.log(total))
+        return RowLikelihood(values, [trials * (y - chance)], lambda: [(0, 0, trials * chance / total)])
 
     def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
         if (trials := response.trials) is None:

@@ -14,6 +14,8 @@ from glmcore.support.arrays import Floats, chunks
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
 
+COSTLY = 150  # effects that depend on each other
+
 
 class Structure(Pattern):
     """A pattern, with what its elimination needs."""
@@ -136,8 +138,16 @@ class Elimination:
                 norms[some] += (left[some] * (left[some] @ inverse)).sum(axis=1)
         return norms
 
-    def traces(self, changes: Floats) -> Floats:
-        """tr(H⁻¹ Ḣ H⁻¹ Ḣ) for each pair in a stack of changes in H."""
+    @cached_property
+    def can_be_rough(self) -> bool:
+        """Whether S is both large, so that exact traces are costly, and near enough to diagonal to do without them."""
+        if (coupling := self.structure.coupling) is None or coupling.largest <= COSTLY:
+            return False
+        diagonal = self.rest_inverse[coupling.row_starts + coupling.ranks]
+        return bool(self.rest_inverse @ self.rest_inverse < 1.5 * diagonal @ diagonal)
+
+    def traces(self, changes: Floats, rough: bool = False) -> Floats:
+        """tr(H⁻¹ Ḣ H⁻¹ Ḣ) for each pair in a stack of changes in H. If `rough`, S is taken to be diagonal."""
         count, own = len(changes), self.structure.own(changes)
         relative = own * self.own_inverse if own.shape[1] == 1 else np.einsum("abm,pbcm->pacm", self.own_inverse, own)
         traces = relative.reshape(count, -1) @ relative.swapaxes(1, 2).reshape(count, -1).T
@@ -146,8 +156,16 @@ class Elimination:
         links = changes[:, coupling.link_entries]
         moved = np.einsum("pabn,bn->pan", own.take(coupling.owners, axis=-1), self.reach)
         left = links - moved
-        spread = np.array([coupling.onto_links(each, self.rest_inverse) for each in left])
+        diagonal = self.rest_inverse[coupling.row_starts + coupling.ranks]
+        if rough:
+            spread = left * diagonal[coupling.others]
+        else:
+            spread = np.array([coupling.onto_links(each, self.rest_inverse) for each in left])
         traces += 2 * by_level(self._inverse_by_link, left).reshape(count, -1) @ spread.reshape(count, -1).T
+        if rough:
+            taken = [np.bincount(coupling.others, np.sum(both * self.reach, axis=0)) for both in links + left]
+            relative = (changes[:, self.structure.diagonal[-coupling.size :]] - taken) * diagonal
+            return traces + relative @ relative.T
         halves = np.array(
             [coupling.rest(h) - coupling.gram(both, self.reach) for h, both in zip(changes, links + left, strict=True)]
         )

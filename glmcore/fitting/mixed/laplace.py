@@ -160,6 +160,13 @@ class LaplacePoint(Position):
 
     @cached_property
     def hessian(self) -> Floats:
+        return self._hessian(rough=False)
+
+    @property
+    def steering(self) -> Floats:
+        return self._hessian(rough=True) if self.elimination.can_be_rough else self.hessian
+
+    def _hessian(self, rough: bool) -> Floats:
         rows, structure, scale, pull, terms = self.rows, self.structure, self.scale, self.pull, self.terms
         count, theta, basis = len(self.parameters), slice(rows.width, None), self.likelihood.scales.basis
         (slopes, bends), inverse = terms.higher, self.elimination.inverse
@@ -181,7 +188,7 @@ class LaplacePoint(Position):
         half[theta] += scale.trace_slopes(inverse, grams) / 2 - pull.adjoint_slopes @ pressed.T
         changes = structure.transformed(scale.pairings, grams)
         changes[theta] += scale.changes(self.gram)
-        hessian += half + half.T - self.elimination.traces(changes) / 2
+        hessian += half + half.T - self.elimination.traces(changes, rough) / 2
         hessian[theta, theta] += scale.trace_bends(inverse, self.gram) / 2
         return hessian
 

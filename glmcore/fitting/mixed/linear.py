@@ -153,6 +153,13 @@ class LinearPoint(Position):
     @cached_property
     def bends(self) -> tuple[Floats, Floats]:
         """The second derivatives of the same two."""
+        return self._bends(rough=False)
+
+    def inherit_curvature(self, near: Self) -> None:
+        if "bends" in vars(near):
+            self.bends = near.bends
+
+    def _bends(self, rough: bool) -> tuple[Floats, Floats]:
         likelihood, scale, elimination = self.likelihood, self.scale, self.elimination
         gram, count = likelihood.products.gram, likelihood.scales.count
         needed = slice(0 if likelihood.reml else -1, None)
@@ -162,7 +169,7 @@ class LinearPoint(Position):
         pulls -= scale.back(pressed)
         by_column = moved.swapaxes(0, 1) @ pressed.transpose(1, 2, 0)
         by_column -= pulls.swapaxes(0, 1) @ elimination.solve(pulls).transpose(1, 2, 0)
-        bend = scale.trace_bends(elimination.inverse, gram) - elimination.traces(scale.changes(gram))
+        bend = scale.trace_bends(elimination.inverse, gram) - elimination.traces(scale.changes(gram), rough)
         if likelihood.reml:
             fixed = self.changes[:, :-1, :-1].reshape(count, -1)
             bend += 2 * by_column[:-1].sum(axis=0) - fixed @ fixed.T
@@ -175,8 +182,15 @@ class LinearPoint(Position):
 
     @cached_property
     def hessian(self) -> Floats:
+        return self._profiled(self.bends)
+
+    @property
+    def steering(self) -> Floats:
+        return self._profiled(self._bends(rough=True)) if self.elimination.can_be_rough else self.hessian
+
+    def _profiled(self, bends: tuple[Floats, Floats]) -> Floats:
         slope = self.slopes[1]
-        return (self.bends[0] + self.likelihood.df * (self.bends[1] - slope[:, None] * slope)) / 2
+        return (bends[0] + self.likelihood.df * (bends[1] - slope[:, None] * slope)) / 2
 
     def in_sigma_and_theta(self, excess: float = 1) -> tuple[Floats, Floats]:
         """The gradient and Hessian with log σ as a first parameter, where the best σ² is `excess` times σ²."""

@@ -37,6 +37,16 @@ class Position:
         raise NotImplementedError
 
     @property
+    def steering(self) -> Floats:
+        """The Hessian, or something near it where that is costly."""
+        return self.hessian
+
+    def inherit_curvature(self, near: Self) -> None:
+        """From a point so near that it would be the same."""
+        if "hessian" in vars(near):
+            self.hessian = near.hessian
+
+    @property
     def fixed_modes(self) -> Floats:
         """Under REML, a stack whose squares say how much of each effect the coefficients account for."""
         return np.empty((0, self.scale.structure.size))
@@ -64,7 +74,7 @@ def climb(point: P, axes: Floats | None = None, tolerance: float = TOLERANCE) ->
     last_gain = np.inf
     for iteration in range(1, MOST_ITERATIONS):
         checkpoint()
-        gradient, hessian = point.gradient @ axes, axes.T @ point.hessian @ axes
+        gradient, hessian = point.gradient @ axes, axes.T @ point.steering @ axes
         if not np.isfinite(hessian.sum() + gradient.sum()):
             break
         step, gain = _step(gradient, hessian)
@@ -78,6 +88,10 @@ def climb(point: P, axes: Floats | None = None, tolerance: float = TOLERANCE) ->
         following = next((trial for trial in trials if trial.value < point.value + slack), None)
         if following is None:
             return Peak(point, iteration, gain < 1e-3)
+        # Each step squares the gain, so the next would be lost below the tolerance.
+        if max(gain, np.abs(step).max()) < min(10 * tolerance**0.5, 0.01) and gain < 1e-3 * last_gain:
+            following.inherit_curvature(point)
+            return Peak(following, iteration + 1, True)
         point, last_gain = following, gain
     return Peak(point, iteration, False)
 
