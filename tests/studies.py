@@ -41,7 +41,7 @@ def study(n=260):
 
 
 def read(name, content, **options):
-    reading = read_bytes(content, name, ReadOptions(**options))
+    reading = read_bytes(content, name, ReadOptions(**options), first_row=1)
     return Data(name, coded(reading.table), Origin(name, reading.used), content)
 
 

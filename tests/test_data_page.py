@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from driving import ROOT, app, serve, text_of, widget
+from driving import ROOT, app, go, serve, text_of, widget
 
 from glmcore.preparation.steps import Derive, Drop, Filter
 from glmcore.saving.links import data_parameters, steps_in
+from glmcore.ui.first_model import plain_spec
+from glmcore.ui.page import model_pages
+from glmcore.ui.source import Source
 
 KEPT = Path(__file__).parent / "kept"
 TABLE = "table.coefficients"
@@ -68,8 +71,8 @@ def test_another_sheet_can_be_chosen():
 
 
 def test_a_file_that_is_refused_can_be_read_in_another_way():
-    test = uploaded("cyrillic.csv", "x,имя\n1,Ђа\n2,Ѓб\n".encode("cp1251"))
-    assert "is not text in" in test.warning[0].value
+    test = uploaded("cyrillic.csv", "x,имя\n1,Ђа\n2,Ѓб\n\0\0\0".encode("cp1251"))
+    assert "is not plain text" in test.warning[0].value
     widget(test, "selectbox", "Encoding").set_value("cp1251").run()
     assert work(test).source.columns.names == ["x", "имя"]
 
@@ -155,3 +158,36 @@ def test_a_suggested_model_opens_fitted(example, response, page):
     widget(test, "selectbox", "Response").set_value(response).run()
     widget(test, "button", "Fit this model").click().run()
     assert work(test).showing == page and work(test).shown.model.converged
+
+
+def test_day_and_month_wait_for_an_answer_and_a_date_gives_its_parts():
+    test = uploaded("a.csv", b"day,n\n03/04/2024,1\n01/05/2024,2\n02/06/2024,4\n")
+    assert work(test).source is None
+    widget(test, "button", "Month first").click().run()
+    assert "5 Jan 2024 to 4 Mar 2024" in text_of(test)
+    widget(test, "button", "Weekday").click().run()
+    assert work(test).source.table["weekday"].tolist() == ["Mon", "Fri", "Tue"]
+
+
+def test_a_fix_brings_the_suggestion_and_the_notes_up_to_date():
+    answers = ["Yes", "No", "Y", "N", "yes", "No", "Yes", "No"] * 4
+    test = uploaded("a.csv", "\n".join(["x,cured", *(f"{i * 7 % 11}.5,{a}" for i, a in enumerate(answers))]).encode())
+    widget(test, "selectbox", "Response").set_value("cured").run()
+    assert "Multinomial." in text_of(test) and "as different levels" in text_of(test)
+    widget(test, "button", "Fit this model").click().run()
+    widget(go(test, "data"), "button", "Merge them").click().run()
+    assert work(test).rows.columns["cured"].levels == ("No", "Yes")
+    assert "Logistic." in text_of(test) and "as different levels" not in text_of(test)
+
+
+def test_a_first_model_has_no_derived_column_beside_its_source():
+    table = pd.DataFrame({"x": [1, 5, 2, 8, 3, 9, 4.5], "z": [2, 1, 7, 3, 9, 4, 4.5], "y": [3, 1, 4, 1, 5, 9, 2.5]})
+    source = Source("a", table).with_steps([Derive("x_log", "log(x)"), Derive("y_log", "log(y)")])
+    assert plain_spec(source, model_pages()["linear"], source.columns["y_log"], None).formula == "y_log ~ z + x_log"
+
+
+def test_wide_to_long():
+    test = on_tab(uploaded("a.csv", b"id,bp_0,bp_4\n1,120,118\n2,135,129\n"), "Wide to long")
+    widget(test, "multiselect", "Columns to stack, earliest first").set_value(["bp_0", "bp_4"])
+    widget(on_tab(test, "Wide to long"), "button", "Stack them").click()
+    assert work(on_tab(test, "Wide to long")).source.table.to_numpy().tolist()[1] == [1, 4, 118]

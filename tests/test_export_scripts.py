@@ -4,16 +4,13 @@ import io
 import os
 import re
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import pandas as pd
 import pyreadstat
 import pytest
-from driving import ROOT
+from scripts import run_scripts
 from studies import LEVELS, SITE, read, study, written
 
 from glmcore import InputError, statistics
@@ -21,9 +18,6 @@ from glmcore.datasets import load_example
 from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.contents import coefficient_table
 from glmcore.export.crosscheck import cross_check
-from glmcore.export.scripts.python import python_script
-from glmcore.export.scripts.r import r_script
-from glmcore.export.scripts.source import plain_copy
 from glmcore.families import FAMILIES
 from glmcore.models.glm import Glm
 from glmcore.models.spec import ModelSpec, Range
@@ -204,46 +198,12 @@ CASES = [
     "t.dta",
     "example",
 ]
-RUN_R = """
-for (path in list.files(pattern = "^script.*[.]R$")) {
-  own <- new.env()
-  printed <- tryCatch(capture.output(source(path, own)), error = function(e) paste("Failed:", conditionMessage(e)))
-  writeLines(printed, paste0(path, ".txt"))
-  if (!is.null(own$results)) write.csv(own$results, paste0(path, ".csv"))
-}
-"""
-RUN_PYTHON = """
-import contextlib, pathlib, runpy, sys, traceback
-for path in sorted(pathlib.Path().glob("script*.py"), key=lambda path: "import glmcore" in path.read_text()):
-    if "import glmcore" in path.read_text():
-        sys.path.append(sys.argv[1])
-    with open(f"{path}.txt", "w") as file, contextlib.redirect_stdout(file):
-        try:
-            runpy.run_path(str(path))["results"].to_csv(f"{path}.csv")
-        except Exception:
-            print("Failed:", traceback.format_exc())
-"""
 
 
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
-    """Runs every script, in one process for each language, in a folder that holds only the data."""
-    folder, scripts = tmp_path_factory.mktemp("scripts"), {}
-    for i, name in enumerate(CASES):
-        analysis = analyses(folder)[name][0]
-        for ending, write in (("R", r_script), ("py", python_script)):
-            script = scripts[name, ending] = write(analysis)
-            (folder / f"script{i}.{ending}").write_text(script.text, "utf-8")
-            content = plain_copy(analysis.data)[1] if script.reads_copy else analysis.data.content
-            (folder / script.reads).write_bytes(content)
-    commands = [
-        [sys.executable, "-c", RUN_PYTHON, str(ROOT)],
-        *[["Rscript", "-e", RUN_R]] * bool(shutil.which("Rscript")),
-    ]
-    settings = os.environ | {"LC_ALL": "C.UTF-8", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": ""}
-    for process in [subprocess.Popen(command, cwd=folder, env=settings) for command in commands]:
-        assert process.wait(300) == 0
-    return folder, scripts
+    folder = tmp_path_factory.mktemp("scripts")
+    return folder, run_scripts({name: analyses(folder)[name][0] for name in CASES}, folder)
 
 
 @pytest.mark.parametrize("ending", ["R", "py"])
@@ -252,13 +212,11 @@ def test_a_script_prints_the_numbers_of_the_page(ran, name, ending):
     if ending == "R" and not shutil.which("Rscript"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no Rscript on PATH.")
     folder, scripts = ran
-    (analysis, readers), script = analyses(folder)[name], scripts[name, ending]
-    path = folder / f"script{CASES.index(name)}.{ending}"
-    printed = path.with_name(f"{path.name}.txt").read_text("utf-8")
+    (analysis, readers), (script, printed, theirs) = analyses(folder)[name], scripts[name, ending]
     assert "Failed:" not in printed, printed
     assert script.reads_copy == (ending.lower() not in readers.split())
     assert ("import glmcore" in script.text) == (ending == "py" and name in WITH_GLMCORE)
-    model, theirs = analysis.model, pd.read_csv(f"{path}.csv", index_col=0)
+    model = analysis.model
     ours = coefficient_table(analysis).dropna(subset="estimate")[theirs.columns]
     if ending == "py":
         assert theirs.index.tolist() == ours.index.tolist()

@@ -5,6 +5,7 @@ import gzip
 import io
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -12,6 +13,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 import rdata
+import xlwt
 
 import glmcore
 from glmcore.datasets import load_example
@@ -19,6 +21,7 @@ from glmcore.errors import InputError
 from glmcore.limits import HOSTED
 from glmcore.reading import ReadOptions, read_bytes, read_table
 
+FILES = Path(__file__).with_name("files")
 TABLE = pd.DataFrame({"site": ["a", "b", "a"], "dose": [1.234, np.nan, 4.0], "count": [3, 0, 12]})
 ODS_CELL = '<table:table-cell {} office:value-type="float" office:value="2.5"/>'
 
@@ -39,7 +42,8 @@ def ods(rows: str) -> bytes:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest/>")
         table = f'<table:table table:name="S">{rows}</table:table>'
-        archive.writestr("content.xml", f"<office:document-content>{table}</office:document-content>")
+        spaces = " ".join(f'xmlns:{each}="urn:{each}"' for each in ("office", "table", "text"))
+        archive.writestr("content.xml", f"<office:document-content {spaces}>{table}</office:document-content>")
     return buffer.getvalue()
 
 
@@ -54,6 +58,7 @@ WRITERS = {
     "sav": pyreadstat.write_sav,
     "zsav": lambda table, path: pyreadstat.write_sav(table, path, compress=True),
     "dta": pyreadstat.write_dta,
+    "xpt": pyreadstat.write_xport,
     "rds": lambda table, path: rdata.write_rds(path, for_r(table)),
     "RData": lambda table, path: rdata.write_rda(path, {"trial": for_r(table)}, compression="xz"),
 }
@@ -104,7 +109,12 @@ def test_a_colleagues_workbook():
     ]
     content = workbook(Notes=[["Ask Ann"]], Data=rows, Other=[["z"], [1]])
     reading = read_bytes(content, "trial.xlsx")
-    expected = {"day": ["2024-01-02", "2024-01-03"], "dose": [1.234, 2.5], "count": [3, np.nan], "won": [True, False]}
+    expected = {
+        "day": pd.date_range("2024-01-02", periods=2),
+        "dose": [1.234, 2.5],
+        "count": [3, np.nan],
+        "won": [True, False],
+    }
     pd.testing.assert_frame_equal(reading.table, pd.DataFrame(expected))
     assert reading.sheets == ("Notes", "Data", "Other")
     assert reading.used == ReadOptions(sheet="Data", header_row=3, units_row=True, decimal=",")
@@ -118,6 +128,64 @@ def test_ods_padding_is_not_counted():
     padding = '<table:table-cell table:number-columns-repeated="16000"/>'
     content = ods(ods_row(header + padding) + ods_row(ODS_CELL.format(""), 2) + ods_row(padding, 1_048_000))
     assert read_bytes(content, "a.ods", limits=HOSTED).table.to_dict("list") == {"x": [2.5, 2.5]}
+
+
+def test_merged_cells_fill_their_rows_and_hidden_ones_are_noted():
+    book = openpyxl.load_workbook(
+        io.BytesIO(workbook(S=[["site", "x", "y"], *(["ab"[i // 3], i, 1] for i in range(6))]))
+    )
+    sheet = book["S"]
+    sheet.merge_cells("A2:A4")
+    sheet.merge_cells("A5:A7")
+    sheet.row_dimensions[3].hidden = sheet.column_dimensions["C"].hidden = True
+    book.save(xlsx := io.BytesIO())
+    old = (book := xlwt.Workbook()).add_sheet("S")
+    for row, cells in enumerate([["site", "x", "y"], *([None, i, 1] for i in range(6))]):
+        for place, cell in list(enumerate(cells))[bool(row) :]:
+            old.write(row, place, cell)
+    old.write_merge(1, 3, 0, 0, "a")
+    old.write_merge(4, 6, 0, 0, "b")
+    old.row(2).hidden = old.col(2).hidden = True
+    book.save(xls := io.BytesIO())
+    word = '<table:table-cell {} office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = ['<table:table-column table:number-columns-repeated="2"/><table:table-column table:visibility="collapse"/>']
+    rows += [ods_row("".join(word.format("", name) for name in ("site", "x", "y")))]
+    for i in range(6):
+        first = "<table:covered-table-cell/>" if i % 3 else word.format('table:number-rows-spanned="3"', "ab"[i // 3])
+        row = ods_row(first + word.format("", i) + word.format("", 1))
+        rows.append(row.replace("<table:table-row", '<table:table-row table:visibility="filter"') if i == 1 else row)
+    for name, content in {"a.xlsx": xlsx.getvalue(), "a.xls": xls.getvalue(), "a.ods": ods("".join(rows))}.items():
+        reading = read_bytes(content, name)
+        assert reading.table.to_dict("list") == {"site": [*"aaabbb"], "x": [*range(6)], "y": [1] * 6}, name
+        assert reading.notes[1:] == (
+            "Read 1 row that the sheet hides or filters out, on line 3 of the sheet.",
+            "Read columns that the sheet hides: y.",
+        ), name
+
+
+def test_a_workbook_without_an_xl_folder():
+    usual = zipfile.ZipFile(io.BytesIO(workbook(S=[["x", "y"], [1, 2]])))
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as flat:
+        for name in usual.namelist():
+            flat.writestr(name.removeprefix("xl/"), usual.read(name).replace(b'"/xl/', b'"/').replace(b'"xl/', b'"'))
+    assert read_bytes(file.getvalue(), "a.xlsx").table.to_dict("list") == {"x": [1], "y": [2]}
+
+
+@pytest.mark.parametrize("suffix", ["rds", "sav"])
+def test_missing_codes_labels_and_times_from_haven(suffix):
+    table = read_table(FILES / f"labelled.{suffix}").astype(object).fillna("-")
+    assert table["age"].tolist() == [31, "-", 45, "-"]
+    assert table["pain"].tolist() == ["low", "high", "-", "low"]
+    assert table["sex"].tolist() == ["Male", "Female", "-", "Male"]
+    assert table["code"].tolist() == ["a", "-", "b", "-"]
+    assert table["took"].tolist() == [3600, 25 * 3600, "-", 49.5 * 3600]
+    assert table["day"][0] == pd.Timestamp("2024-03-05")
+    assert str(table["at"][1]) == "2024-03-31 03:30:00" + "+02:00" * (suffix == "rds")
+
+
+def test_a_workbooks_durations_are_seconds():
+    rows = [["g", "took"], ["a", datetime.timedelta(hours=1)], ["b", datetime.timedelta(hours=49.5)]]
+    assert read_bytes(workbook(S=rows), "a.xlsx").table["took"].tolist() == [3600, 49.5 * 3600]
 
 
 def test_text_named_xls():
@@ -154,6 +222,7 @@ def test_small_files_that_unpack_to_a_lot(tmp_path):
     large = {
         "corners.xlsx": workbook(S=[{"A": 1}, *[[]] * 9_000, {"ALL": 1}]),
         "repeats.ods": ods(ods_row(ODS_CELL.format('table:number-columns-repeated="1000"'), 900_000)),
+        "far_corner.xlsx": workbook(S=[{"A": 1}, *[[]] * 90_000, {"XFD": 1}]),
         "zeros.rds": gzip.compress(bytes(10_000_000)) * 500,
         "repeats.parquet": repeated.to_parquet(),
     }

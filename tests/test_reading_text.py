@@ -13,6 +13,7 @@ from glmcore.reading import Reading, ReadOptions, read_bytes, read_table, stray_
 CLEAN = "site,dose,count\nCafé,1.5,3\nNone,-2.25,1500\nCafé,4,12\n"
 TABLE = pd.DataFrame({"site": ["Café", "None", "Café"], "dose": [1.5, -2.25, 4.0], "count": [3, 1500, 12]})
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+KEYS = ",".join(f'"{{""ImportId"":""QID{i}""}}"' for i in range(3)) + "\n"
 FORMS = {
     "clean": CLEAN,
     "decimal commas": SEMICOLONS,
@@ -45,6 +46,19 @@ FORMS = {
     "trailing delimiter on the data": CLEAN.replace("\n", ",\n").replace("count,", "count"),
     "totals": CLEAN + "Total,3.25,1515\n",
     "footnote": CLEAN + "\nSource: field notes\n",
+    "a total by another name": CLEAN + "All sites,3.25,1515\n",
+    "a total that was never worked out": CLEAN + "\nTotal,,\n",
+    "a total on top": CLEAN.replace("count\n", "count\nTotal,3.25,1515\n"),
+    "several summaries": CLEAN + "\nMean,1.08,505\nSD,3.15,861.7\nn,3,3\n",
+    "summaries and notes": CLEAN + "Sum,,1515\nMax,4,1500\n\nchecked twice\nExported:,2024-03-05\n",
+    "a sentence below": CLEAN + "All plots were weeded in May\n",
+    "scattered notes": CLEAN + "Some,,\n,words,\n,,below\n",
+    "whole lines in quotes": "".join(f'"{line}"\r\n' for line in SEMICOLONS.splitlines()),
+    "one line in quotes": CLEAN.replace("None,-2.25,1500", '"None,-2.25,""1,500"""'),
+    "a survey's questions": CLEAN.replace("count\n", 'count\nWhere?,"How much, in mg?",How many?\n' + KEYS),
+    "two rows of labels": CLEAN.replace("count\n", "count\nPlace,Dose given,Aphids\n,(mg),(n)\n"),
+    "a loss in brackets": CLEAN.replace("-2.25", "($2.25)"),
+    "full-width signs": CLEAN.replace("-2.25", "－２．２５"),
 }
 
 
@@ -66,6 +80,28 @@ def test_encodings(encoding, tmp_path):
     pd.testing.assert_frame_equal(read_table(tmp_path / "a.CSV"), TABLE)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1250", "miasto wysokość Łódź Kraków Gdańsk"),
+        ("cp1251", "город высота Омск Тверь Уфа"),
+        ("cp1253", "πόλη ύψος Αθήνα Πάτρα Βόλος"),
+        ("cp1252", "région hauteur Isère Rhône Hérault"),
+        ("gbk", "地点 高度 北部 南部 东部"),
+    ],
+)
+def test_a_guessed_encoding_is_shown(encoding, words):
+    place, height, *places = words.split()
+    table = pd.DataFrame({place: places * 4, height: range(12)})
+    reading = read_bytes(table.to_csv(sep=";", index=False).encode(encoding), "a.csv")
+    pd.testing.assert_frame_equal(reading.table, table)
+    assert reading.notes[0].startswith("Guessed the encoding as")
+
+
+def test_an_accent_far_below_the_top_is_seen():
+    assert read("g,x\n" + "abc,1.5\n" * 150_000 + "Café,2\n").table["g"].iloc[-1] == "Café"
+
+
 def test_a_named_encoding_is_used():
     reading = read_bytes("город,n\nОмск,1\n".encode("cp1251"), "a.csv", ReadOptions(encoding="windows-1251"))
     assert reading.table["город"].tolist() == ["Омск"]
@@ -73,8 +109,8 @@ def test_a_named_encoding_is_used():
 
 def test_guesses_are_reported_and_can_be_overridden():
     reading = read("Trial\n" + SEMICOLONS)
-    assert reading.used == ReadOptions(encoding="utf_8", delimiter=";", header_row=2, units_row=False, decimal=",")
-    assert reading.notes == ("Skipped 1 row above the table, starting with “Trial”.",)
+    assert reading.used == ReadOptions(encoding="utf-8", delimiter=";", header_row=2, units_row=False, decimal=",")
+    assert reading.notes == ("Skipped 1 line above the table, starting with “Trial”.",)
     table = read_bytes(f"Trial\n{SEMICOLONS}".encode(), "a.csv", replace(reading.used, units_row=True)).table
     assert table["count"].tolist() == [1500, 12]
 
@@ -121,6 +157,15 @@ def test_an_ambiguous_number_is_asked_about(text, point, comma, tmp_path):
         ("land,1990,1991\nA,1,2\nB,3,4\n", {"land": ["A", "B"], "1990": [1, 3], "1991": [2, 4]}),
         ("x,x,\n1,2,3\n", {"x": [1], "x.1": [2], "V3": [3]}),
         ('"a\nb",c\n"1\n2",3\n', {"a b": ["1\n2"], "c": [3]}),
+        ('name\n"Smith, Ann"\n"Jones, Bo"\n', {"name": ["Smith, Ann", "Jones, Bo"]}),
+        (
+            "comment\nIt was a good day out.\nI would go there again.\n",
+            {"comment": ["It was a good day out.", "I would go there again."]},
+        ),
+        ("step,x\n(1),1\n(2),2\n", {"step": ["(1)", "(2)"], "x": [1, 2]}),
+        ('pets,x\n"1,2",0.5\n3,1.5\n', {"pets": ["1,2", "3"], "x": [0.5, 1.5]}),
+        ('w,x\n"2,2",0.5\n"0,5",1.5\n', {"w": [2.2, 0.5], "x": [0.5, 1.5]}),
+        ("w;x\n1,2;1\n3;2\n", {"w": [1.2, 3], "x": [1, 2]}),
         ("g,x\na;b,1\nc;d,2\n", {"g": ["a;b", "c;d"], "x": [1, 2]}),
     ],
 )
@@ -131,6 +176,60 @@ def test_unusual_shapes(text, expected):
 @pytest.mark.parametrize("text", ['"","x","y"\n"7",1,2\n"9",3,4\n', '"x" "y"\n"7" 1 2\n"9" 3 4\n', "x,y\n7,1,2\n9,3,4"])
 def test_row_names_become_the_index(text):
     assert read(text).table.to_dict() == {"x": {7: 1, 9: 3}, "y": {7: 2, 9: 4}}
+
+
+def test_answers_that_could_be_decimals_are_asked_about():
+    text = 'pets,n\n"1,2",4\n3,5\n'
+    assert [question.option for question in read(text).questions] == ["decimal"]
+    assert read(text, decimal=".").table["pets"].tolist() == ["1,2", "3"]
+    assert read(text, decimal=",").table["pets"].tolist() == [1.2, 3]
+
+
+@pytest.mark.parametrize("below", ["Whole farm,157.5,54", ",157.5,54", "Total,,54", "Mean,26.3,9"])
+def test_a_summary_that_skips_missing_codes_is_no_row(below):
+    rows = "".join(f"p{i},{25 + i / 2},{4 + 2 * i}\n" for i in range(6))
+    assert read(f"plot,height,n\n{rows}p7,-999,-999\n{below}\n").table["plot"].iloc[-1] == "p7"
+
+
+def test_subtotals_are_no_rows():
+    reading = read("site,n\nA,1\nA,5\nA Total,6\nB,2\nB,7\nB Total,9\nGrand Total,15\n")
+    assert reading.table.to_dict("list") == {"site": [*"AABB"], "n": [1, 5, 2, 7]}
+    assert reading.notes == ("Skipped 3 summary rows: “A Total”, “B Total” and “Grand Total”.",)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "state,n\nND,2\nNE,4\nNY,6\nSD,2\n",  # whose standard deviation is 2
+        "name,age\nAnn,30\nBo,41\nMax,41\n",
+        "rating,n\nPoor,2\nGood,4\nAverage,3\n",
+        "g,dose\na,10\nb,10\nc,20\nd,40\ne,80\nf,160\n",
+        "run,x,y\na,-1,-1\nb,1,-1\nc,-1,1\nd,1,1\ncentre,0,0\n",
+        "g,x,y\na,1,2\nb,2,5\nc,4,1\nd,,\n",
+        "g,x,y\na,1,2\nb,2,5\na,4,1\n\nb,,\n",
+        "part,n\nknee,1\nTotal,5\nhip,2\nTotal,8\n",
+    ],
+)
+def test_a_last_row_that_only_resembles_a_summary_stays(text):
+    assert len(read(text).table) == len(text.split()) - 1
+
+
+def test_a_clean_file_keeps_every_row():
+    draw = np.random.default_rng(3)
+    for _ in range(150):
+        n = draw.integers(3, 25)
+        columns = {
+            "label": [f"p{i}" for i in range(n)],
+            "group": draw.choice(["N", "SD", "All", "Max", "low"], n),
+            "count": draw.poisson(draw.choice([0.3, 2, 30]), n),
+            "skewed": np.sort(draw.lognormal(1, 2, n).round(1)),
+            "yes": draw.integers(0, 2, n),
+            "gappy": np.where(draw.random(n) < 0.3, np.nan, draw.integers(1, 9, n)),
+        }
+        table = pd.DataFrame(columns)[
+            sorted(draw.choice(list(columns), draw.integers(2, 5), False), key=[*columns].index)
+        ]
+        assert len(read(table.to_csv(index=False)).table) == n, table
 
 
 def test_stray_words_are_named_and_can_be_declared_missing():
@@ -169,6 +268,9 @@ def test_text_columns_keep_their_zeros():
         ("x,y\n1,5,2,5\n3,4,5,5\n", "Line 2 .* 4 cells"),
         ("x,y\n1,2\n1,2,5\n3,4\n", "Line 3 .* 3 cells"),
         ('x,y\n1,a\n2,"b\n3,c\n', "line 3 .* never closed"),
+        ("Dear Ann,\n\nThe counts are in the other file.\nI will send it tomorrow.\n\nBest wishes\n", "prose"),
+        ("Hi Bo, here are the 3 files we spoke of.\nSadly, one is late.\nAs ever, it rained on us all day.\n", "prose"),
+        ("Minutes of the meeting\nWe met at 10 and left at 12.\n", "prose"),
         ("<html>\n<table>", "web page"),
         ("\x00\x01\x02\x03" * 9, "not plain text"),
     ],

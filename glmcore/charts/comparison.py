@@ -24,6 +24,7 @@ from glmcore.charts.base import (
     y_axis,
 )
 from glmcore.charts.curve import CurveView, data_points, dodge, keep_in_view, predicted
+from glmcore.charts.dates import along
 from glmcore.charts.points import points
 from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.explain.labels import mean_title
@@ -116,8 +117,9 @@ def overlaid_curves(
     keep_in_view([fits], np.concatenate([data["y"], fits["y"]]))
     title = mean_title(model) if category is None else f"P({category})"
     tables = {"points": data, "fits": fits | {"group": text_column(fits["group"])}}
-    return Chart(
+    chart = Chart(
         _curves_layout(view.column, title, levels, tuple(models)),
         tables,
         f"Each model's {title} against {view.column}.",
     )
+    return along(chart, inputs.values[view.column])

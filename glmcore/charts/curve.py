@@ -19,12 +19,14 @@ from glmcore.charts.base import (
     x_axis,
     y_axis,
 )
+from glmcore.charts.dates import along
 from glmcore.charts.points import MOST_UNBINNED, mean_table, point_table, points, thin
 from glmcore.charts.residuals import jittered
 from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.errors import InputError
 from glmcore.explain.labels import mean_title
-from glmcore.explain.numbers import short
+from glmcore.explain.numbers import value_of
+from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import names_in
 from glmcore.models.base import Model
@@ -113,7 +115,7 @@ def curve(
     """Other predictors are held at `scenario`. The fit `before` is drawn as a ghost where it is comparable."""
     levels, column = inputs.levels(view.column)[:MOST_LEVELS], inputs.columns[view.column]
     values = _group_values(inputs, view.group, scenario)
-    groups = model.categories or tuple(v if isinstance(v, str) else short(v, 3) for v in values)
+    groups = model.categories or tuple(value_of(v, calendar_of(inputs.values.get(view.group or "")), 3) for v in values)
     stacked = model.family.name == "ordinal"
     fit = predicted(model, inputs, scenario, view, levels, values, groups)
     ghost = {name: fit[name][:0] for name in ("x", "y", "group")}
@@ -149,11 +151,12 @@ def curve(
     tables = {"points": data, "fit": fit, "ghost": ghost, "what_if": what_if}
     for each in (fit, ghost):
         each["group"] = text_column(each["group"])
-    return Chart(
+    chart = Chart(
         _layout(view.column, title, ends, by, groups, stacked, column.is_stretched, omitted),
         tables,
         f"The fitted {title} against {view.column}. {omitted}".strip(),
     )
+    return along(chart, column.calendar(ends)) if column.calendar and not levels else chart
 
 
 def _comparable(model: Model, before: Model, view: CurveView) -> bool:
@@ -169,7 +172,9 @@ def _group_values(inputs: Inputs, group: str | None, scenario: Scenario) -> list
     if levels := inputs.levels(group):
         first = list(levels[:MOST_GROUPS])
         return first if scenario[group] in first else [*first[:-1], scenario[group]]
-    return sorted({float(f"{v:.3g}") for v in np.nanquantile(inputs.values[group], [0.1, 0.5, 0.9])})
+    if calendar_of(values := inputs.values[group]):
+        return sorted(set(np.nanquantile(np.asarray(values), [0.1, 0.5, 0.9], method="lower").tolist()))
+    return sorted({float(f"{v:.3g}") for v in np.nanquantile(values, [0.1, 0.5, 0.9])})
 
 
 def dodge(group: Any, count: int) -> Floats:

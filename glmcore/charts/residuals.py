@@ -20,6 +20,7 @@ from glmcore.charts.base import (
     x_axis,
     y_axis,
 )
+from glmcore.charts.dates import along
 from glmcore.charts.points import pickable, point_table, points, scatter_table, trend, trend_line
 from glmcore.explain.numbers import short
 from glmcore.formula.values import Factor, take
@@ -121,7 +122,7 @@ def against_column(residuals: Residuals, column: str) -> Chart:
     values = take(frame.column(column), residuals.cases)
     if not isinstance(values, Factor):
         titles = f"Residuals against {column}", "A bend means that a curve is missing", column, residuals.title
-        return _with_trend(residuals, np.asarray(values), y, titles, _mean(y))
+        return along(_with_trend(residuals, np.asarray(values), y, titles, _mean(y)), values)
     codes = (factor := values.recoded(values.seen_levels())).codes
     known = np.isfinite(y) & (codes >= 0)
     counts = np.maximum(np.bincount(codes[known], minlength=len(factor.levels)), 1)

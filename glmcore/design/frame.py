@@ -16,6 +16,7 @@ from glmcore.formula.syntax import Name, Node, is_call, names_in, plain, unparse
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Columns, Factor, Variable, is_missing, take
 from glmcore.reading import stray_words
+from glmcore.reading.dates import DateCells
 from glmcore.support.arrays import Floats, Integers, Mask
 
 _STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
@@ -157,15 +158,21 @@ def _refuse_undefined(frame: Frame, node: Node, evaluator: Evaluator) -> None:
 
 
 def _refuse_stray_words(data: pd.DataFrame, values: dict[Node, Variable]) -> None:
-    """Numbers with a few words among them would become a factor with a level for each number."""
+    """Numbers or dates with a few words among them would become a factor with a level for each value."""
     for node, value in values.items():
         if not (isinstance(node, Name) and isinstance(value, Factor)):
             continue
         # A handful of levels such as 0, 1, 2, 3+ is a real factor.
         numeric_levels = sum(map(bool, map(_STARTS_AS_NUMBER.match, value.levels)))
-        if numeric_levels > 5 and len(words := stray_words(data[node.name])):
+        if numeric_levels <= 5:
+            continue
+        kind, words = "numbers", stray_words(column := data[node.name])
+        # Dates that are held as a factor are meant as one, as in analyses that were saved with them.
+        if column.dtype == "str" and (dates := DateCells.of(column)):
+            kind, words = "dates", dates.strays(dates.orders[0])
+        if len(words):
             cells = listing(f"'{word}' in row {row}" for row, word in words.items())
             raise InputError(
-                f"{node.name} is numbers except for {cells}. Correct or empty those cells, "
+                f"{node.name} is {kind} except for {cells}. Correct or empty those cells, "
                 f"or write factor({unparse(node)}) if its values are categories."
             )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
+from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.values import Factor, level_name
 from glmcore.inference.base import Uncertainty
@@ -27,6 +28,7 @@ class Input:
         """Its levels, or the two values of a number such as 0 and 1, which has nothing between them."""
         if (
             self.levels
+            or calendar_of(self.values)
             or len(pd.unique(self.values[:100])) > 2
             or len(pair := np.unique(self.values)) != 2
             or np.isnan(pair).any()
@@ -71,7 +73,8 @@ class Counterfactuals:
             return Input(name, column, {}, list(factors))
         # Numbers that enter only as levels, through factor(x) or I(x > 3): one of its own stands for each level.
         middles = pd.Series(column).groupby(own.codes).quantile(0.5, interpolation="lower")
-        return Input(name, column, {level_name(value): value for value in middles}, list(factors))
+        labels = calendar.names(middles) if (calendar := calendar_of(column)) else map(level_name, middles)
+        return Input(name, column, dict(zip(labels, middles, strict=True)), list(factors))
 
     def with_value(self, name: str, value: Any, rows: pd.DataFrame | None = None) -> pd.DataFrame:
         changed = (self.rows if rows is None else rows).copy(deep=False)
@@ -97,6 +100,12 @@ class Counterfactuals:
             if unknown := [label for label in labels if label not in column.levels]:
                 raise InputError(f"{name} has no level {unknown[0]}. It has {listing(column.levels, 8)}.")
             return {label: column.levels[label] for label in labels}
+        if calendar := calendar_of(column.values):
+            if values is None:
+                days = np.nanquantile(np.asarray(column.values), [0.25, 0.5, 0.75], method="lower").tolist()
+            elif np.isnan(days := [calendar.days(str(value)) for value in np.atleast_1d(values)]).any():
+                raise InputError(f"{name} is a date, so it can only be held at dates, such as 2024-03-05.")
+            return dict(zip(calendar.names(days), days, strict=True))
         if values is None:
             numbers = np.unique(column.values)
             if len(numbers) > 2:

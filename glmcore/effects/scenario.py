@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmcore.formula.factors import MAKE_LEVELS
 from glmcore.formula.syntax import Call, Name, names_in, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor, as_factor
@@ -16,7 +17,6 @@ from glmcore.support.arrays import spaced
 
 Scenario = dict[str, float | str]
 MOST_ROWS_TO_COMPARE = 5_000
-_MAKE_LEVELS = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "relevel", "interaction")
 
 
 def predictors_of(formula: Formula) -> list[str]:
@@ -33,7 +33,7 @@ def factor_columns(formula: Formula) -> set[str]:
     wrapped = (
         argument
         for node in nodes
-        if isinstance(node, Call) and node.function in _MAKE_LEVELS
+        if isinstance(node, Call) and node.function in MAKE_LEVELS
         for argument in node.arguments
     )
     return {node.name for node in wrapped if isinstance(node, Name)}
@@ -78,9 +78,10 @@ class Inputs:
             column, value = self.columns[name], chosen.get(name)
             if levels := self.levels(name):
                 typical = column.typical if column.is_text else f"{column.typical:.15g}"
+                typical = column.calendar.names(column.typical)[0] if column.calendar else typical
                 found[name] = next(level for level in (value, typical, levels[0]) if level in levels)
-            elif isinstance(value, float):
-                found[name] = value
+            elif isinstance(value, float) or column.calendar:
+                found[name] = value if isinstance(value, float) else column.typical
             else:
                 rounded = round(float(column.typical) / column.tick) * column.tick if column.varies else column.low
                 found[name] = float(f"{rounded:.12g}") if column.low <= rounded <= column.high else column.typical
@@ -91,7 +92,10 @@ class Inputs:
         table = {}
         for name, value in scenario.items():
             values, column = np.broadcast_to(value, count), self.columns[name]
-            if not column.is_text:
+            if column.calendar:
+                is_named = count > 0 and isinstance(values[0], str)
+                table[name] = column.calendar.column([*map(column.calendar.days, values)] if is_named else values)
+            elif not column.is_text:
                 table[name] = values.astype(float)
             elif self.columns.table[name].dtype.kind == "b":
                 table[name] = values == LOGICAL[1]
@@ -105,7 +109,8 @@ class Inputs:
         for name in scales:
             low, high = self.span(name)
             if not low <= float(scenario[name]) <= high:
-                return f"{name} is {'below' if float(scenario[name]) < low else 'above'} every row used"
+                sides = ("before", "after") if self.columns[name].calendar else ("below", "above")
+                return f"{name} is {sides[float(scenario[name]) > high]} every row used"
         if not 1 < len(scales) <= 30:
             return None
         rows = np.array([spaced(v, MOST_ROWS_TO_COMPARE) for v in map(self.values.__getitem__, scales)])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from glmcore.explain.numbers import short
+from glmcore.explain.numbers import step_size
 from glmcore.formula.syntax import Name, Node
 from glmcore.preparation.columns import Columns
 
@@ -16,7 +16,7 @@ def step_of(name: str, columns: Columns, steps: Mapping[Node, float]) -> float:
 def effect_label(name: str, level: str, step: float, columns: Columns) -> str:
     if level and not columns[name].is_text and columns[name].is_binary:
         return f"{name}: {level} vs {next(other for other in columns[name].levels if other != level)}"
-    return f"{name}: {level}" if level else f"{name}, per {short(step)}"
+    return f"{name}: {level}" if level else f"{name}, per {step_size(step, columns[name].calendar)}"
 
 
 def stepped(table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) -> pd.DataFrame:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.coding import Coefficient, Part
-from glmcore.explain.numbers import short
+from glmcore.explain.numbers import short, step_size
+from glmcore.formula.dates import Calendar
 from glmcore.formula.syntax import Call, Name, Node, is_call, names_in, plain
 from glmcore.models.base import Model
 from glmcore.preparation.columns import Column, Columns
@@ -42,6 +43,7 @@ class Move:
     size: float
     is_factor: bool = False
     start: float | None = None
+    calendar: Calendar | None = None  # of a date, whose size is in days
 
 
 def exposure_of(part: Part) -> Node | None:
@@ -109,9 +111,7 @@ def chosen_steps(model: Model, columns: Columns, steps: Mapping[Node, float]) ->
 def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) -> list[Effect]:
     """`table` is `coefficients(model)`. `steps` overrides the default steps."""
     chosen = chosen_steps(model, columns, steps)
-    pairs: dict[Node, Column] = {
-        v: columns[v.name] for v in chosen if isinstance(v, Name) and columns[v.name].is_binary
-    }
+    bare: dict[Node, Column] = {v: columns[v.name] for v in chosen if isinstance(v, Name)}
     numbers = table[["estimate", "conf_low", "conf_high", "p_value"]].to_numpy()
     found = []
     for part in model.parts:
@@ -121,7 +121,7 @@ def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[
             if coefficient.in_smooth:
                 continue
             readings = [
-                _reading(part, v, s, chosen, pairs.get(v))
+                _reading(part, v, s, chosen, bare.get(v))
                 for v, s in zip(coefficient.term, coefficient.suffixes, strict=False)
             ]
             role = (
@@ -163,7 +163,7 @@ def _move(part: Part, term: tuple[Node, ...], steps: Mapping[Node, float], colum
         return None
     if (column := found[0]).is_binary and not is_logged(variable):
         return Move(column.high - column.low, start=column.low)
-    return Move(steps.get(variable, column.unit), is_logged(variable))
+    return Move(steps.get(variable, column.unit), is_logged(variable), calendar=column.calendar)
 
 
 def _baseline_label(coefficient: Coefficient) -> str:
@@ -188,7 +188,7 @@ def variable_title(variable: Node) -> str:
     return plain(variable)
 
 
-def _reading(part: Part, variable: Node, suffix: str, steps: Mapping[Node, float], pair: Column | None) -> _Reading:
+def _reading(part: Part, variable: Node, suffix: str, steps: Mapping[Node, float], column: Column | None) -> _Reading:
     label = variable_title(variable)
     if variable in part.design.levels:
         reference = reference_level(part, variable)
@@ -201,7 +201,9 @@ def _reading(part: Part, variable: Node, suffix: str, steps: Mapping[Node, float
     if isinstance(variable, Call):
         detail = "per doubling" if step == 2 else f"per ×{short(step)}"
         return _Reading(label, detail, math.log(step, _LOG_BASES[variable.function]))
-    return _Reading(label, f"{short(pair.high)} vs {short(pair.low)}" if pair else f"per {short(step)}", step)
+    assert column is not None
+    pair = f"{short(column.high)} vs {short(column.low)}"
+    return _Reading(label, pair if column.is_binary else f"per {step_size(step, column.calendar)}", step)
 
 
 def is_standardised(variable: Node) -> bool:

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from glmcore.errors import listing
-from glmcore.explain.numbers import short
+from glmcore.explain.numbers import short, value_of
 from glmcore.families import FAMILIES
 from glmcore.families.links import link_title
+from glmcore.formula.dates import calendar_of
 from glmcore.formula.terms import mentions_groups
+from glmcore.formula.values import from_column
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
-from glmcore.models.spec import ModelSpec
+from glmcore.models.spec import ModelSpec, Range
 
 
 def model_title(spec: ModelSpec) -> str:
@@ -46,10 +48,18 @@ def weights_title(model: Model) -> str:
     return f"{model.spec.weighting or 'prior'} weights {name}"
 
 
-def row_choices(spec: ModelSpec) -> list[str]:
+def range_choices(model: Model) -> list[str]:
+    def ends(limit: Range) -> str:
+        calendar = calendar_of(from_column(model.table[limit.column]))
+        return f"{value_of(limit.low, calendar)} to {value_of(limit.high, calendar)}"
+
+    return [f"where {limit.column} is from {ends(limit)}" for limit in model.spec.ranges]
+
+
+def row_choices(model: Model) -> list[str]:
     """The rows that the spec keeps, as phrases that follow 'the rows'."""
-    told = [f"where {r.column} is from {short(r.low)} to {short(r.high)}" for r in spec.ranges]
-    return told + [f"other than {listing(spec.without, 100)}"] * bool(spec.without)
+    without = model.spec.without
+    return range_choices(model) + [f"other than {listing(without, 100)}"] * bool(without)
 
 
 def capital(text: str) -> str:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+from glmcore.formula.dates import PERIODS, Calendar, period_name
+
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 MISSING = "–"
 
@@ -31,6 +33,24 @@ def short(value: float, digits: int = 6) -> str:
 def cell_value(value: float, digits: int = 6) -> str:
     """One of a column's values. Four digits go without a separator, so that years read as years."""
     return short(value, digits).replace(",", "" if abs(value) < 10_000 else ",")
+
+
+def value_of(value: float | str, calendar: Calendar | None, digits: int = 6) -> str:
+    """A level, a date or a number at which a column stands."""
+    return value if isinstance(value, str) else calendar.text(value) if calendar else short(value, digits)
+
+
+def duration(days: float) -> str:
+    """'3.25 weeks', in the longest period that it holds twice."""
+    name = max(
+        (name for name, length in PERIODS.items() if 2 * length <= days), key=PERIODS.__getitem__, default="minute"
+    )
+    return f"{short(days / PERIODS[name], 3)} {name}s"
+
+
+def step_size(step: float, calendar: Calendar | None) -> str:
+    """What follows 'per': 10, or for a date a period such as 'week'."""
+    return period_name(step) or duration(step) if calendar else short(step)
 
 
 def fixed(value: float, decimals: int = 1) -> str:

@@ -22,7 +22,7 @@ from glmcore.explain.effects import (
     reference_level,
     variable_title,
 )
-from glmcore.explain.numbers import interval, number, percent, ratio, short
+from glmcore.explain.numbers import duration, interval, number, percent, ratio, short, step_size
 from glmcore.families.links import link_title
 from glmcore.formula.syntax import Call, Name, names_in, plain
 from glmcore.formula.values import Factor
@@ -142,7 +142,10 @@ class _Teller:
         if not (isinstance(variable, Name) and move.start is None and is_sure) or self.model.is_share:
             return ""
         change = "doubles" if effect.estimate > 0 else "halves"
-        return f" It {change} with every {number(math.log(2) / abs(effect.estimate))} of {effect.label}."
+        distance = math.log(2) / abs(effect.estimate)
+        if move.calendar:
+            return f" It {change} every {duration(distance)}."
+        return f" It {change} with every {number(distance)} of {effect.label}."
 
     def _on_average(self, effect: Effect) -> str:
         """Where a coefficient gives no ratio, what its change does to the response depends on the row."""
@@ -188,6 +191,8 @@ def _moved(name: str, move: Move) -> str:
         usual = {2: "doubling", 0.5: "halving"}.get(move.size)
         fold = f"{short(max(move.size, 1 / move.size))}-fold {'rise' if move.size > 1 else 'fall'}"
         return f"Each {usual or fold} of {name}"
+    if move.calendar:
+        return f"Each {step_size(abs(move.size), move.calendar)} {'later' if move.size > 0 else 'earlier'} in {name}"
     return f"Each {'rise' if move.size > 0 else 'fall'} of {short(abs(move.size))} in {name}"
 
 

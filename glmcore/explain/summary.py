@@ -18,7 +18,7 @@ def summary(model: Model) -> str:
     lines = [f"Formula: {model.formula}", f"Family:  {model.family.title}, {model.link.name} link{method}"]
     lines += [f"Weights: {weights_title(model)}"] if model.spec.weights else []
     lines.append(f"Errors:  {model.inference.title or 'from the model'}")
-    lines += [f"Rows:    {choice}" for choice in row_choices(model.spec)]
+    lines += [f"Rows:    {choice}" for choice in row_choices(model)]
     if not model.converged:
         return "\n".join([*lines, "", "The fit did not converge, so it has no estimates."])
     letter = "z" if model.inference.df == math.inf else "t"

@@ -43,7 +43,7 @@ class Data:
     def of_file(cls, path: str | Path, **options: Any) -> "Data":
         """The options are those of `read_table`."""
         name, content = Path(path).name, file_content(path)
-        reading = settled(read_bytes(content, name, ReadOptions(**options)))
+        reading = settled(read_bytes(content, name, ReadOptions(**options), first_row=1))
         return cls(name, coded(reading.table), Origin(name, reading.used), content)
 
     @property

@@ -12,6 +12,7 @@ from glmcore.families.links import LINKS
 from glmcore.inference.choice import COVARIANCES
 from glmcore.models.spec import ModelSpec
 from glmcore.models.weighting import WEIGHTINGS
+from glmcore.reading.options import AS_TEXT, DATE_ORDERS
 
 
 def parser() -> argparse.ArgumentParser:
@@ -29,6 +30,7 @@ def parser() -> argparse.ArgumentParser:
     add("--cluster", metavar="COLUMN", help="clustered errors")
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--decimal", choices=[".", ","], metavar="MARK", help="where the file leaves it open")
+    add("--dates", choices=[*DATE_ORDERS, AS_TEXT], metavar="ORDER", help="dmy, mdy or ymd for 03/04/24, or text")
     add("-o", "--output", type=Path, default=Path("report.html"), help="an .html or .docx file (default: report.html)")
     return options
 
@@ -41,7 +43,7 @@ def main(arguments: list[str]) -> None:
         options.error("the output's name must end in .html or .docx")
     chosen = {field.name: getattr(given, field.name) for field in fields(ModelSpec) if field.name in given}
     try:
-        data = Data.of_file(given.file, sheet=given.sheet, decimal=given.decimal)
+        data = Data.of_file(given.file, sheet=given.sheet, decimal=given.decimal, dates=given.dates)
         output.write_bytes(report_file(FittedAnalysis.fit(data, ModelSpec(**chosen)), kind))
     except InputError as error:
         options.exit(1, f"glm-explorer: {' '.join(str(error).split())}\n")

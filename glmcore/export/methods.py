@@ -65,7 +65,7 @@ def _model(model: Model) -> list[str]:
             model.spec.weighting or "", ""
         )
         told.append(f"Rows were weighted by {model.spec.weights}{kind}.")
-    told += [f"We used only the rows {listing(choices, 20)}."] if (choices := row_choices(model.spec)) else []
+    told += [f"We used only the rows {listing(choices, 20)}."] if (choices := row_choices(model)) else []
     if dropped := [f"{counted(count, 'row')} {why}" for why, count in model.frame.dropped.items()]:
         told.append(f"We left out {listing(dropped)}.")
     if references := [f"{levels[0]} for {plain(node)}" for node, levels in model.design.levels.items()]:

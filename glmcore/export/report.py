@@ -10,8 +10,8 @@ from glmcore.diagnosis import clean_verdict
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.effects import Effect, measure_name, ratio_name
 from glmcore.explain.headline import headline
-from glmcore.explain.labels import capital
-from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio, short
+from glmcore.explain.labels import capital, range_choices
+from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio
 from glmcore.explain.sentences import overall_sentences, sentences
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import DIAGNOSTICS, curves, forests
@@ -70,7 +70,7 @@ def _data(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Bullets([f"{name}: {meanings[name]}" for name in model.design.formula.names if name in meanings])
         yield Paragraph(f"Source: {data.example.source.replace('`', '')}", style="note")
     steps = [step.sentence() for step in analysis.steps]
-    steps += [f"Keep the rows where {r.column} is from {short(r.low)} to {short(r.high)}" for r in spec.ranges]
+    steps += [f"Keep the rows {choice}" for choice in range_choices(model)]
     steps += [f"Leave out row{'s' * (len(spec.without) > 1)} {listing(spec.without, 100)}"] * bool(spec.without)
     if steps:
         yield from (Heading("Steps", 2), Bullets(steps))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from glmcore.errors import listing
+from glmcore.formula.dates import Calendar, Days
 from glmcore.formula.values import Columns, Factor, as_factor, level_name
 from glmcore.support.arrays import Floats
 
@@ -48,7 +49,16 @@ def column(value: Any) -> Floats:
 
 
 def categories(value: Any) -> Factor:
-    return value if isinstance(value, Factor) and is_column(value) else as_factor(column(value))
+    return as_factor(value if isinstance(value, Factor | Days) and is_column(value) else column(value))
+
+
+def days(value: Any, calendar: Calendar) -> Any:
+    """Text as the number of days that it stands for, and anything else as it is."""
+    if isinstance(value, Factor) and is_text(value):
+        return np.array([*(days(level, calendar) for level in value.levels), np.nan])[value.codes]
+    if isinstance(value, str) and np.isnan(value := calendar.days(text := value)):
+        raise BadArgumentError(f"needs a date with its year first, such as \"2024-03-05\", and is given '{text[:40]}'")
+    return tuple(days(each, calendar) for each in value) if isinstance(value, tuple) else value
 
 
 def known(value: Any) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.formula.arguments import BadArgumentError, Learned, is_column
+from glmcore.formula.arguments import BadArgumentError, Learned, days, is_column, numbers
+from glmcore.formula.dates import Calendar, Days, days_of
 from glmcore.formula.functions import FUNCTIONS, LEARNERS
 from glmcore.formula.syntax import OPERATORS, Call, Constant, Name, Node, is_call, unparse, walk
 from glmcore.formula.values import Columns, Factor, Variable, as_factor, from_column
@@ -44,8 +45,21 @@ class Evaluator:
                 raise self._no_such_column(name)
             if isinstance(column := self.data[name], pd.DataFrame):
                 raise InputError(f"The table has more than one column called {name}. Rename one of them.")
-            self.columns[name] = from_column(column)
+            self.columns[name] = self._as_learned(name, from_column(column))
         return self.columns[name]
+
+    def _as_learned(self, name: str, values: Floats | Factor) -> Floats | Factor:
+        """New rows may give a date as text, as days, or without the zone that it had in the fit."""
+        if not isinstance(calendar := self.learned.get(Name(name)), Calendar):
+            if isinstance(values, Days):
+                self.learned[Name(name)] = values.calendar
+            return values
+        if isinstance(values, Days) and values.calendar.zone is None and calendar.zone is not None:
+            return calendar(days_of(calendar.in_zone(values.calendar.column(values).dt)))
+        try:
+            return calendar(numbers(days(values, calendar)))
+        except BadArgumentError as error:
+            raise InputError(f"{name} was a date in the fit, so it {error}.") from None
 
     def labels(self, node: Node) -> Factor:
         """A variable as the names of groups. Sorting a great many would take longer than a fit, so they are not."""

@@ -27,6 +27,8 @@ from glmcore.formula.values import DECLARED, WORDS, Factor, alphabetical, level_
 from glmcore.support.arrays import Floats
 
 MOST_COMBINATIONS = 100_000
+# These make a level of each value that they are given.
+MAKE_LEVELS = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "relevel", "interaction")
 
 
 def _declared(factor: Factor) -> Factor:

@@ -17,6 +17,7 @@ from glmcore.formula.arguments import (
     as_vector,
     categories,
     column,
+    days,
     is_column,
     is_na,
     is_text,
@@ -28,6 +29,7 @@ from glmcore.formula.arguments import (
     vector,
     whole,
 )
+from glmcore.formula.dates import Calendar, Days, calendar_of
 from glmcore.formula.smooths import SMOOTH, SmoothBasis
 from glmcore.formula.thin_plate import thin_plate
 from glmcore.formula.values import WORDS, Columns, Factor, is_missing, logical
@@ -87,6 +89,8 @@ def _round(x: Any, digits: Any = 0.0) -> Any:
 
 def _comparison(compare: Callable[..., Any]) -> Callable[[Any, Any], Factor]:
     def compared(left: Any, right: Any) -> Factor:
+        if calendar := calendar_of(left) or calendar_of(right):
+            left, right = days(left, calendar), days(right, calendar)
         if (is_text(left) or is_text(right)) and compare in (operator.eq, operator.ne):
             first, second = factors.side_by_side(left, right)
             return logical(compare(first.codes, second.codes), is_missing(first) | is_missing(second))
@@ -97,6 +101,8 @@ def _comparison(compare: Callable[..., Any]) -> Callable[[Any, Any], Factor]:
 
 
 def _among(x: Any, table: Any) -> Factor:
+    if calendar := calendar_of(x):
+        x, table = np.asarray(x), days(table, calendar)
     factor = categories(x)
     is_truth = factor.is_logical and not factor.origin
     wanted = tuple(bool(v) if is_truth and isinstance(v, float) and v in (0, 1) else v for v in several(table))
@@ -122,6 +128,14 @@ def _if_else(test: Any, yes: Any, no: Any) -> Floats | Factor:
     chosen = np.where(np.isnan(condition), np.nan, np.where(condition != 0, numbers(yes), numbers(no)))
     is_truth = all(isinstance(side, bool | Factor) or is_na(side) for side in (yes, no))
     return logical(chosen == 1, np.isnan(chosen)) if is_truth else chosen
+
+
+def _as_date(x: Any) -> Any:
+    """As in R, a time is cut to its day in UTC."""
+    if not (isinstance(x, Days | tuple) or is_text(x)):
+        raise BadArgumentError('needs a date, or text such as "2024-03-05"')
+    found = _arithmetic(np.floor, days(x, Calendar()))
+    return Calendar()(found) if is_column(found) else found
 
 
 def _combine(*values: Any) -> Any:
@@ -295,6 +309,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "as.factor": factors.as_factor,
     "as.ordered": factors.as_factor,
     "as.character": lambda x: factors.as_words(categories(x)),
+    "as.Date": _as_date,
     "interaction": factors.interaction,
     "c": _combine,
     ":": _sequence,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmcore.formula.dates import Days, days_of
 from glmcore.support.arrays import Floats, Integers, Mask
 
 LOGICAL = ("FALSE", "TRUE")
@@ -76,8 +77,12 @@ def named_codes(codes: Any, values: Any) -> Factor:
 def as_factor(value: Floats | Factor) -> Factor:
     if isinstance(value, Factor):
         return value
-    codes, numbers = pd.factorize(value, sort=True)
-    return named_codes(codes, numbers.tolist())
+    codes, numbers = pd.factorize(np.asarray(value), sort=True)
+    return named_codes(codes, value.calendar.names(numbers) if isinstance(value, Days) else numbers.tolist())
+
+
+def categorical(factor: Factor, ordered: bool = False) -> pd.Categorical:
+    return pd.Categorical.from_codes(factor.codes, pd.Index(factor.levels, dtype="str"), ordered)
 
 
 def from_column(column: pd.Series) -> Floats | Factor:
@@ -94,16 +99,12 @@ def from_column(column: pd.Series) -> Floats | Factor:
     if kind == "b":
         return logical(array.to_numpy(bool, na_value=False), np.asarray(array.isna()))
     if kind in "mM":
-        # R counts dates in days from 1970.
-        elapsed = column - pd.Timestamp(0, tz=column.dt.tz) if kind == "M" else column
-        return from_column(elapsed / pd.Timedelta(days=1))
-    if column.dtype == object and pd.api.types.infer_dtype(column) in (
-        "integer",
-        "floating",
-        "mixed-integer-float",
-        "decimal",
-    ):
+        return days_of(column) if kind == "M" else from_column(column / pd.Timedelta(days=1))
+    held = pd.api.types.infer_dtype(column) if column.dtype == object else ""
+    if held in ("integer", "floating", "mixed-integer-float", "decimal"):
         return from_column(pd.to_numeric(column))
+    if held == "date":
+        return days_of(pd.to_datetime(column))
     codes, values = pd.factorize(array)
     factor = named_codes(codes, values.tolist())
     return factor.recoded(tuple(sorted(factor.levels, key=alphabetical)))

@@ -31,7 +31,7 @@ def typed_table(lines: Lines) -> pd.DataFrame:
         if '"' not in text + lines[0][1] and text.count(",") != lines[0][1].count(","):
             raise LineError(number, "This row and the table's first line differ in their number of commas.")
     content = "\n".join(text for _, text in lines).encode()
-    return read_bytes(content, "table.csv", ReadOptions(decimal="."), HOSTED).table
+    return read_bytes(content, "table.csv", ReadOptions(decimal=".", dates="text"), HOSTED).table
 
 
 def simulated_table(lines: Lines, rows: int, seed: int) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from glmcore.formula.dates import PERIODS, Calendar, calendar_of, usual_period
 from glmcore.formula.values import Factor, as_factor, from_column
 from glmcore.support.arrays import Floats, spaced
 
@@ -27,6 +28,7 @@ class Column:
     is_whole: bool = False
     is_ordered: bool = False
     counts_rows: bool = False
+    calendar: Calendar | None = None  # of a date, whose figures here are in days from 1970
 
     @property
     def varies(self) -> bool:
@@ -47,13 +49,14 @@ class Column:
 
     @property
     def is_share(self) -> bool:
-        return self.is_scale and self.low >= 0 and self.high <= 1
+        return self.is_scale and self.calendar is None and self.low >= 0 and self.high <= 1
 
     @property
     def is_stretched(self) -> bool:
         """So skewed that an even scale would leave half the rows in its first twentieth."""
         return (
             self.is_scale
+            and self.calendar is None
             and self.low > 0
             and float(self.typical) - self.low < (self.high - self.low) / 20
             and self.high > 50 * self.low
@@ -68,11 +71,16 @@ class Column:
         """A round step that is small beside the column's spread: 0.01 for the beetles' dose."""
         if not self.spread > 0:
             return 1.0
+        if self.calendar:
+            return usual_period(self.high - self.low, self.calendar.has_times)
         return self._power_of_ten(1.25 * self.spread)  # so that standardised columns all get 1
 
     @property
     def tick(self) -> float:
         """A round step that gives a slider at least 40 positions, where the values allow."""
+        if self.calendar:
+            fine = (length for length in (1, PERIODS["hour"]) if 40 * length <= self.high - self.low)
+            return next(fine, PERIODS["minute"]) if self.calendar.has_times else 1
         return self._power_of_ten((self.high - self.low) / 40)
 
     def _power_of_ten(self, most: float) -> float:
@@ -91,6 +99,14 @@ def describe(column: pd.Series) -> Column:
     numbers = values if is_clean else values[np.abs(values) < 1e150]
     if not len(numbers):
         return Column(name, False, (), math.nan, 0)
+    if calendar := calendar_of(values):
+        days = np.asarray(numbers)
+        figures = np.quantile(spaced(days, 50_000), 0.5, method="lower"), days.min(), days.max(), days.std()
+        middle, low, high, spread = map(float, figures)
+        few = as_factor(numbers).levels if 2 < len(np.unique(days[:500])) <= FEW_VALUES else ()
+        return Column(
+            name, False, few * (len(few) <= FEW_VALUES), middle, len(days), low, high, spread, calendar=calendar
+        )
     # The first rows are usually enough to show that there are many values.
     levels = as_factor(numbers).levels if len(np.unique(numbers[:500])) <= FEW_VALUES else ()
     is_whole = all(np.array_equal(some, np.rint(some)) for some in (numbers[:500], numbers))

@@ -10,6 +10,7 @@ from glmcore.preparation.columns import Column, Columns
 from glmcore.preparation.steps import Convert, Derive, Steps
 from glmcore.support.arrays import Floats
 
+DATE = "date"
 FREQUENCY = re.compile(r"freq(uency)?|n|counts?", re.IGNORECASE)
 
 
@@ -31,6 +32,8 @@ def frequency_column(columns: Columns) -> str | None:
 
 def kind_of(column: Column, steps: Steps = ()) -> str:
     """Values cannot always tell a count from a rounded measurement, so there the user's word stands."""
+    if column.calendar:
+        return DATE
     if column.is_text:
         return "ordinal" if column.is_ordered else "binary" if column.is_binary else "nominal"
     for step in reversed(steps):
@@ -50,6 +53,8 @@ def suggest_model(table: pd.DataFrame, column: Column, kind: str) -> tuple[str |
     """A page and the reason for it. This looks at the response alone; the verdict on the fit has the last word."""
     if not column.varies:
         return None, "It never varies, so there is nothing to explain."
+    if kind == DATE:
+        return None, "It is a date. To explain a length of time, derive the days between two dates."
     if column.is_binary and kind not in ("continuous", "count"):
         return "logistic", f"It takes two values, {column.levels[0]} and {column.levels[1]}."
     if kind == "ordinal":

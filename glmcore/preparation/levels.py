@@ -34,6 +34,11 @@ _PLACES = [
     {word.strip(): place for place, words in enumerate(scale.split(",")) for word in words.split("|")}
     for scale in _SCALES.split(";")
 ]
+_ANSWERS = (
+    ("yes y true t 1 ja j oui si sim", "no n false f 0 nein nee non nao"),
+    ("male m man", "female f fem woman w"),
+    ("positive pos p +", "negative neg n -"),
+)
 _BAND = re.compile(r"(<=?|≤|under|below|less than|up to)?(?:>=?|≥|over|above|more than)? ?[(\[]?(-?\d+(?:\.\d+)?)(.*)")
 
 
@@ -75,8 +80,8 @@ def natural_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
 def misspellings(counts: dict[str, int]) -> dict[str, str]:
     """For each level that looks like another spelling of a commoner one, that commoner one."""
     usual: dict[str, str] = {}
-    found = {}
-    for level in sorted(counts, key=lambda level: -counts[level]):
+    found = _synonyms(counts)
+    for level in sorted((level for level in counts if level not in found), key=lambda level: -counts[level]):
         spelling = _spelling(level)
         if re.fullmatch(r"(?:([a-z])\1){1,3}", spelling):  # AA, Aa and aa are different genotypes
             continue
@@ -88,6 +93,18 @@ def misspellings(counts: dict[str, int]) -> dict[str, str]:
         else:
             usual[spelling] = level
     return found
+
+
+def _synonyms(counts: dict[str, int]) -> dict[str, str]:
+    """Y for Yes and N for No, where the column has both answers and little else. N could also be North."""
+    for answers in _ANSWERS:
+        sides = [[level for level in counts if _spelling(level) in words.split()] for words in answers]
+        others = [_spelling(level) for level in counts if not any(level in side for side in sides)]
+        is_spelled = any(len(_spelling(level)) > 1 for side in sides for level in side)
+        if all(sides) and is_spelled and not any(len(other) < 2 and other.isalnum() for other in others):
+            usual = [max(side, key=lambda level: (len(_spelling(level)) > 1, counts[level])) for side in sides]
+            return {level: one for side, one in zip(sides, usual, strict=True) for level in side if level != one}
+    return {}
 
 
 def _is_typo(typed: str, meant: str) -> bool:

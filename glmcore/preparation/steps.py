@@ -1,4 +1,4 @@
-"""The steps that prepare a table. None changes the table it is given, and row labels survive all but Tabulate.
+"""The steps that prepare a table. None changes the table it is given, and row labels survive unless it makes new rows.
 
 Levels are named as a formula names them (`level_name`): TRUE for a truth value, 2 for the number 2.0.
 """
@@ -13,17 +13,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmcore.errors import InputError, listing
+from glmcore.formula.dates import Days, calendar_of
 from glmcore.formula.evaluation import Evaluator, leaves_gaps
-from glmcore.formula.syntax import parse
-from glmcore.formula.values import LOGICAL, Columns, Factor, as_factor, from_column, is_missing
+from glmcore.formula.syntax import names_in, parse
+from glmcore.formula.values import LOGICAL, Columns, Factor, as_factor, categorical, from_column, is_missing
 from glmcore.limits import LOCAL, Limits
 from glmcore.preparation.contingency import cross_tabulate
 from glmcore.preparation.records import from_plain
+from glmcore.preparation.reshaping import Lengthen
+from glmcore.reading.dates import DateCells, numbered_dates
 from glmcore.reading.numbers import parse_numbers
-from glmcore.reading.words import clean_name
+from glmcore.reading.options import DATE_ORDERS
+from glmcore.reading.words import check_name
 from glmcore.support.arrays import Floats
 
 KINDS = ("continuous", "count", "binary", "ordinal", "nominal")
+DATE_PARTS = ("year", "month", "weekday")
 MOST_STEPS = 200
 LONGEST_EXPRESSION = 5_000
 
@@ -36,8 +41,7 @@ class Derive:
     expression: str
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        if not self.name or self.name != clean_name(self.name) or len(self.name) > 200:
-            raise InputError("Give the new column a short name on one line, with no space at either end.")
+        check_name(self.name)
         values, evaluator = _evaluate(self.expression, table)
         if isinstance(values, Factor):
             truth = pd.arrays.BooleanArray(values.codes == 1, values.codes < 0)
@@ -137,10 +141,61 @@ class Convert:
             raise InputError(f"{self.column} holds no numbers. Rename its levels as numbers first.")
         if self.kind == "count" and (wrong := (known < 0) | (known != np.rint(known))).any():
             raise InputError(f"A count is a whole number from 0 up, but {self.column} has {known[wrong][0]:g}.")
-        return values
+        return np.asarray(values)
 
     def sentence(self) -> str:
         return f"Treat {self.column} as {'a count' if self.kind == 'count' else self.kind}"
+
+
+@dataclass(frozen=True)
+class ToDate:
+    """Text, or numbers such as 20240305, as dates. Any other word among the text becomes missing."""
+
+    column: str
+    order: str = "dmy"  # of a cell such as 03/04/24
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.order not in DATE_ORDERS:
+            raise InputError(f"The order of a date is {listing(DATE_ORDERS, last='or')}.")
+        if isinstance(values := Evaluator(table).column(self.column), Days):
+            return table
+        dates = (
+            DateCells(table[self.column]).dates(self.order) if isinstance(values, Factor) else numbered_dates(values)
+        )
+        if dates is None or not dates.count():
+            raise InputError(f"{self.column} holds no dates, such as 2024-03-05, 5 Mar 2024 or 20240305.")
+        return _with(table, self.column, dates.array)
+
+    def sentence(self) -> str:
+        return f"Read {self.column} as dates" + f", {DATE_ORDERS.get(self.order)} first" * (self.order != "dmy")
+
+
+@dataclass(frozen=True)
+class DatePart:
+    """The year as a number, or the month or weekday as levels in the calendar's order, in the column's own zone."""
+
+    name: str
+    column: str
+    part: str
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        check_name(self.name)
+        if not isinstance(days := Evaluator(table).column(self.column), Days) or self.part not in DATE_PARTS:
+            raise InputError(f"Only a date has a {listing(DATE_PARTS, last='or')}. Make {self.column} a date first.")
+        dates = days.calendar.column(days).dt
+        if self.part == "year":
+            return _with(table, self.name, dates.year.to_numpy(float, na_value=np.nan))
+        places = dates.month - 1 if self.part == "month" else dates.day_of_week
+        factor = Factor(places.fillna(-1).to_numpy(np.intp), self.levels)
+        return _with(table, self.name, categorical(factor.recoded(factor.seen_levels()), ordered=True))
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        months = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
+        return tuple({"month": months, "weekday": "Mon Tue Wed Thu Fri Sat Sun"}.get(self.part, "").split())
+
+    def sentence(self) -> str:
+        return f"Derive {self.name} as the {self.part} of {self.column}"
 
 
 @dataclass(frozen=True)
@@ -156,11 +211,20 @@ class SetMissing:
             unwanted = set(self.values)
             kept = values.recoded(tuple(level for level in values.levels if level not in unwanted))
             return _with(table, self.column, categorical(kept, _is_ordered(table[self.column])))
+        emptied = values.copy()
+        emptied[np.isin(values, self.numbers(table))] = np.nan
+        return _with(table, self.column, emptied)
+
+    def numbers(self, table: pd.DataFrame) -> list[float]:
+        """The values, in a column of numbers or dates."""
+        if calendar := calendar_of(Evaluator(table).column(self.column)):
+            if np.isnan(days := list(map(calendar.days, self.values))).any():
+                raise InputError(f"{self.column} holds dates, so write its code for missing as one: 1900-01-01.")
+            return days
         try:
-            codes = [float(value) for value in self.values]
+            return [float(value) for value in self.values]
         except ValueError:
             raise InputError(f"{self.column} holds numbers, so its codes for missing are numbers too.") from None
-        return _with(table, self.column, np.where(np.isin(values, codes), np.nan, values))
 
     def sentence(self) -> str:
         return f"In {self.column}, read {listing(f'“{value}”' for value in self.values)} as missing"
@@ -173,7 +237,9 @@ class FillMean:
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         values = Evaluator(table).column(self.column)
         with np.errstate(all="ignore"):
-            if isinstance(values, Factor) or not np.isfinite(mean := np.nansum(values) / np.sum(~np.isnan(values))):
+            if isinstance(values, Factor | Days) or not np.isfinite(
+                mean := np.nansum(values) / np.sum(~np.isnan(values))
+            ):
                 raise InputError(f"{self.column} has no mean to fill with: that needs finite numbers.")
         return _with(table, self.column, np.where(np.isnan(values), mean, values))
 
@@ -198,7 +264,7 @@ class Drop:
 
 @dataclass(frozen=True)
 class Tabulate:
-    """One row for each combination of the factors' levels. This step alone makes new rows, with new labels."""
+    """One row for each combination of the factors' levels. The rows are numbered afresh."""
 
     factors: tuple[str, ...]
     count: str | None = None  # a column to add up; otherwise the rows are counted
@@ -210,7 +276,9 @@ class Tabulate:
         return f"{f'Add up {self.count}' if self.count else 'Count the rows'} by {listing(self.factors)}"
 
 
-Step = Derive | Filter | Recode | Order | Convert | SetMissing | FillMean | Drop | Tabulate
+Step = (
+    Derive | Filter | Recode | Order | Convert | SetMissing | FillMean | Drop | Tabulate | ToDate | DatePart | Lengthen
+)
 Steps = tuple[Step, ...]
 # These names, and those of the fields, are in people's links and saved files.
 _BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Step)}
@@ -218,12 +286,24 @@ _BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Step)}
 
 def prepare(table: pd.DataFrame, steps: Iterable[Step], limits: Limits = LOCAL) -> pd.DataFrame:
     for step in steps:
+        if isinstance(step, Lengthen):
+            step.check_size(table, limits)
         table = step.apply(table)
         if table.shape[1] > limits.columns or table.size > limits.cells:
             raise InputError(
                 f"A table may have {limits.columns:,} columns and {limits.cells:,} cells. Drop some columns first."
             )
     return table
+
+
+def sources_of(steps: Steps) -> dict[str, set[str]]:
+    """For each derived column, the others that it was made from, at any remove."""
+    found: dict[str, set[str]] = {}
+    for step in steps:
+        if isinstance(step, Derive | DatePart):
+            names = [step.column] if isinstance(step, DatePart) else names_in(parse(step.expression))
+            found[step.name] = {*names, *(source for name in names for source in found.get(name, ()))} - {step.name}
+    return found
 
 
 def steps_to_plain(steps: Iterable[Step]) -> list[dict[str, Any]]:
@@ -240,10 +320,6 @@ def steps_from_plain(values: Any) -> Steps:
             raise InputError(f"Step {place} is damaged, or was made by a newer version of GLM Explorer.")
         steps.append(from_plain(kind, entries, f"Step {place}"))
     return tuple(steps)
-
-
-def categorical(factor: Factor, ordered: bool = False) -> pd.Categorical:
-    return pd.Categorical.from_codes(factor.codes, pd.Index(factor.levels, dtype="str"), ordered)
 
 
 def coded(table: pd.DataFrame) -> pd.DataFrame:
@@ -269,7 +345,7 @@ def _coded_ascii(codes: Any, levels: pd.Index) -> pd.Categorical:
 
 def _with(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
     table = table.copy(deep=False)
-    table[name] = values
+    table[name] = values.calendar.column(values).array if isinstance(values, Days) else values
     return table
 
 
@@ -279,7 +355,7 @@ def _is_ordered(column: pd.Series) -> bool:
 
 def _factor(table: pd.DataFrame, column: str, named: Iterable[str]) -> Factor:
     values = Evaluator(table).column(column)
-    if not isinstance(values, Factor) and (count := len(pd.unique(values))) > LOCAL.levels:
+    if not isinstance(values, Factor) and (count := len(pd.unique(np.asarray(values)))) > LOCAL.levels:
         raise InputError(f"{column} takes {count:,} values, too many for levels. Derive a threshold from it instead.")
     factor = as_factor(values)
     if unknown := sorted(set(named).difference(factor.levels)):

@@ -11,11 +11,13 @@ from glmcore.errors import counted, listing
 from glmcore.formula.values import Factor, as_factor, from_column, level_name
 from glmcore.preparation.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
 from glmcore.preparation.levels import misspellings, natural_order
-from glmcore.preparation.steps import Convert, Drop, Order, Recode, SetMissing, Step
-from glmcore.reading.numbers import parse_numbers, stray_words
+from glmcore.preparation.steps import Convert, Drop, Order, Recode, SetMissing, Step, ToDate
+from glmcore.reading.dates import DateCells
+from glmcore.reading.numbers import MISSING_CODES, parse_numbers, stray_words
+from glmcore.reading.options import DATE_ORDERS
 
 MOST_LEVELS_TO_COMPARE = 200
-_CODES = np.array([-1, -9, -88, -98, -888, -998, 888, 998, *(s * (10**n - 1) for n in range(2, 9) for s in (1, -1))])
+_CODES = np.array(MISSING_CODES)
 _CODES_AMONG_WORDS = {"?", "-9", "-99", "-999", "-9999", "999", "9999", "missing", "null", "n.a.", "nan", "--"}
 _TIME = re.compile(r"(?i)(.*[ _.])?(t|x|time|trend|(second|minute|hour|day|week|month|quarter|year)s?|period|age|dose)")
 
@@ -34,7 +36,9 @@ def suggestions(columns: Columns, names: list[str], decimal: str = ".") -> list[
     for column in described:
         cells = table[column.name]
         look = _in_text(column, cells, decimal) if column.is_text else _in_numbers(column, cells)
-        if suggestion := next(look, None):
+        if column.is_text and not column.is_ordered and (dates := DateCells.of(cells)):
+            found += _as_dates(column.name, dates)
+        elif suggestion := next(look, None):
             found.append(suggestion)
     if 0 < len(constant := tuple(column.name for column in described if not column.varies)) < table.shape[1]:
         verb, it = ("varies", "it") if len(constant) == 1 else ("vary", "them")
@@ -74,9 +78,7 @@ def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggest
     name = column.name
     # A handful of levels such as 0, 1, 2, 3+ is a real factor.
     if len(column.levels) > 6 and len(words := stray_words(cells)):
-        shown = listing(f"“{word[:30]}” (row {row})" for row, word in words.iloc[:3].items())
-        lead = ", such as" if len(words) > 3 else ":"
-        text = f"{name} is numbers except for {counted(len(words), 'cell')}{lead} {shown}."
+        text = f"{name} is numbers except for {counted(len(words), 'cell')}{_examples(words)}."
         yield Suggestion(text, "Read as missing", to_numbers(column, "continuous", decimal))
     if len(column.levels) > MOST_LEVELS_TO_COMPARE:
         return
@@ -91,8 +93,24 @@ def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggest
         yield Suggestion(f"{name} looks like a scale: {' < '.join(order)}.", "Use this order", Order(name, order))
 
 
+def _as_dates(name: str, dates: DateCells) -> Iterator[Suggestion]:
+    """One for each order of day and month that the cells allow."""
+    doubt = dates.doubt()
+    for order in dates.orders if doubt else dates.orders[:1]:
+        strays = dates.strays(order)
+        but = f" except for {counted(len(strays), 'cell')}{_examples(strays)}" if len(strays) else ", held as text"
+        text = f"{name} is dates{but}." + f" {doubt}." * bool(doubt)
+        action = f"Read with the {DATE_ORDERS[order]} first" if doubt else "Read as dates"
+        yield Suggestion(text, action, ToDate(name, order))
+
+
+def _examples(cells: pd.Series) -> str:
+    shown = listing(f"“{word[:30]}” (row {row})" for row, word in cells.iloc[:3].items())
+    return f"{', such as' if len(cells) > 3 else ':'} {shown}"
+
+
 def _in_numbers(column: Column, cells: pd.Series) -> Iterator[Suggestion]:
-    if column.low not in _CODES and column.high not in _CODES:
+    if column.calendar or (column.low not in _CODES and column.high not in _CODES):
         return
     values = from_column(cells)
     assert not isinstance(values, Factor)

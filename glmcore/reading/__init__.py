@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from glmcore.errors import InputError
+from glmcore.errors import InputError, listing
 from glmcore.limits import LOCAL, Limits
 from glmcore.reading.bounds import check_file_size
 from glmcore.reading.formats import SUFFIXES, find_format
@@ -36,7 +36,7 @@ def read_bytes(
             f"{name} cannot be read as {kind.title}: it is damaged, or another kind of file ({cause}). "
             "Save it again, or export it as CSV."
         ) from error
-    return Reading(table, job.used, job.sheets, tuple(job.notes), tuple(job.questions))
+    return Reading(table, job.used, job.sheets, tuple(job.notes), tuple(job.questions), job.faults)
 
 
 def file_content(path: str | PathLike[str]) -> bytes:
@@ -55,5 +55,6 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
 
 def settled(reading: Reading) -> Reading:
     for question in reading.questions:
-        raise InputError(f"{question.text} Set the option {question.option} to settle it.")
+        answers = listing((f'"{answer}"' for answer in question.answers), last="or")
+        raise InputError(f"{question.text} Set the option {question.option} to {answers}.")
     return reading

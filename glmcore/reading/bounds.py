@@ -22,20 +22,24 @@ def unpacked_limit(packed: bytes, job: Job) -> int:
 
 
 def check_unpacked(size: int, packed: bytes, job: Job) -> None:
-    if size > (most := unpacked_limit(packed, job)):
-        raise InputError(
-            f"{job.name} unpacks to more than {megabytes(most)}, the limit for this file. "
-            "Save a part of the data, or save it as CSV."
-        )
+    if size > unpacked_limit(packed, job):
+        raise too_large(packed, job)
 
 
-def check_shape(rows: int, columns: int, job: Job, spare_rows: int = 0, other_cells: int = 0) -> None:
+def too_large(packed: bytes, job: Job) -> InputError:
+    return InputError(
+        f"{job.name} unpacks to more than {megabytes(unpacked_limit(packed, job))}, the limit for this file. "
+        "Save a part of the data, or save it as CSV."
+    )
+
+
+def check_shape(rows: int, columns: int, job: Job, spare_rows: int = 0) -> None:
     """`spare_rows` may be titles and headers, in a count made before those are known."""
     rows -= spare_rows
     for count, most, what in (
         (columns, job.limits.columns, "columns"),
         (rows, job.limits.rows, "rows"),
-        (rows * columns + other_cells, job.limits.cells, "cells"),
+        (rows * columns, job.limits.cells, "cells"),
     ):
         if count > most:
             raise InputError(f"{job.name} has more than {most:,} {what}, which is the limit. Save a part of the data.")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmcore.errors import listing
-from glmcore.reading.numbers import SYMBOLS, may_be_numbers, parse_numbers
+from glmcore.reading.numbers import SYMBOLS, could_be_choices, in_plain_signs, may_be_numbers, parse_numbers
 from glmcore.reading.options import Job, Question
 from glmcore.reading.words import MISSING, MISSING_AMONG_NUMBERS, clean_cells, lookalikes, without_missing_words
 
@@ -31,6 +31,7 @@ class Column:
     with_comma: pd.Series | None = None  # only where the two readings differ
     doubtful_cell: str = ""
     remarks: list[str] = field(default_factory=list)
+    alike: list[str] = field(default_factory=list)  # levels that may be one
 
 
 def _missing_remarks(absent: pd.Series) -> list[str]:
@@ -80,7 +81,7 @@ def _plain_numbers(text: pd.Series) -> Column | None:
 
 def _written_numbers(distinct: pd.Series, codes: np.ndarray, job: Job) -> Column | None:
     absent = distinct.isin([*MISSING_AMONG_NUMBERS, *job.options.missing]).to_numpy()
-    cells = distinct.mask(absent)
+    cells = in_plain_signs(distinct.mask(absent))
     if not may_be_numbers(cells):
         return None
     point, comma = parse_numbers(cells, "."), parse_numbers(cells, ",")
@@ -96,6 +97,8 @@ def _written_numbers(distinct: pd.Series, codes: np.ndarray, job: Job) -> Column
     column.remarks = [f"Dropped the {symbol} sign and kept the number as written" for symbol in symbols]
     if "%" in symbols and not cells.dropna().str.endswith("%").all():
         column.remarks.append("Only some cells have a % sign, so check that all share one scale")
+    if distinct.str.contains("(", regex=False).any():
+        column.remarks.append("Read numbers in brackets as negative")
     if len(column.marks) > 1:
         column.remarks.append("Read both points and commas as decimal marks")
     column.remarks += _missing_remarks(distinct[absent])
@@ -126,9 +129,8 @@ def _read_column(text: pd.Series, stored: np.ndarray | None, as_text: bool, job:
     remarks = _missing_remarks(distinct[words.isna()])
     if job.used.delimiter and present.str.contains("\n", regex=False).any():
         remarks.append("Some cells span several lines, so check for a stray quotation mark")
-    if len(present) <= job.limits.levels and (alike := lookalikes(present.drop_duplicates())):
-        remarks.append(f"Kept {listing(f'“{level}”' for level in alike)} as different levels")
-    return Column(pd.Series(words.array.take(codes)), remarks=remarks)
+    alike = lookalikes(present.drop_duplicates()) if len(present) <= job.limits.levels else []
+    return Column(pd.Series(words.array.take(codes)), remarks=remarks, alike=alike)
 
 
 def _decimal_mark(column: Column, in_file: set[str], job: Job) -> str | None:
@@ -144,6 +146,22 @@ def _decimal_mark(column: Column, in_file: set[str], job: Job) -> str | None:
     return next(iter(in_file)) if len(in_file) == 1 else None
 
 
+def _keep_choices(columns: dict[str, Column], text: pd.DataFrame, job: Job) -> None:
+    """1,2 is two ticked answers, not 1.2, in a file whose decimal mark is a point."""
+    with_commas = [name for name, column in columns.items() if column.marks == {","} and text[name].dtype == "str"]
+    cells = {name: text[name].unique() for name in with_commas if could_be_choices(text[name].iloc[:HEAD_CELLS])}
+    doubtful = [name for name, distinct in cells.items() if could_be_choices(distinct)]
+    elsewhere = {mark for name, column in columns.items() if name not in doubtful for mark in column.marks}
+    for name in doubtful:
+        pair = next(cell.strip() for cell in cells[name] if "," in cell)
+        if job.options.decimal == "." or (not job.options.decimal and elsewhere == {"."}):
+            columns[name] = _read_column(text[name], None, True, job)
+            columns[name].remarks.append(f"Kept cells such as “{pair}” as lists of answers, not as decimals,")
+        elif not job.options.decimal and not elsewhere and job.used.delimiter == ",":
+            question = f"In {name}, “{pair}” could be {pair.replace(',', '.')} or a list of answers."
+            job.questions.append(Question(f"{question} Is the decimal mark a point or a comma?", "decimal"))
+
+
 def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: Job, parsed_with: str = "") -> pd.DataFrame:
     """Some columns may be numbers already, parsed with this decimal mark."""
 
@@ -155,6 +173,7 @@ def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: Job, pars
 
     with ThreadPoolExecutor(THREADS) as pool:  # Arrow works outside Python's lock
         columns = dict(zip(text, pool.map(read, text, [text[name] for name in text]), strict=True))
+    _keep_choices(columns, text, job)
     in_file = set().union(*(column.marks for column in columns.values()))
     remarks: dict[str, list[str]] = {}
     for name, column in columns.items():
@@ -170,6 +189,9 @@ def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: Job, pars
                 column.remarks.append("Read points as decimal marks, not as thousands separators,")
             if mark == ",":
                 column.values = column.with_comma
+        if column.alike:
+            levels = listing(f"“{level}”" for level in column.alike)
+            job.note_fault(name, f"Kept {levels} as different levels in {name}.")
         for remark in column.remarks:
             remarks.setdefault(remark, []).append(name)
     job.notes += [f"{remark} in {listing(names)}." for remark, names in remarks.items()]

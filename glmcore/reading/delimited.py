@@ -15,42 +15,18 @@ import pyarrow as pa
 from glmcore.errors import InputError
 from glmcore.reading.bounds import check_shape
 from glmcore.reading.cells import BLANKS, plain_mark
-from glmcore.reading.grid import SUMMARY, read_grid
+from glmcore.reading.footer import FOOTER_ROWS
+from glmcore.reading.grid import read_grid
 from glmcore.reading.layout import PROFILE_ROWS, TOP_ROWS, Row, find_layout, is_comment
-from glmcore.reading.numbers import is_number
+from glmcore.reading.numbers import could_be_choices, is_number
 from glmcore.reading.options import Job
-from glmcore.reading.words import clean_cell
+from glmcore.reading.text import decoded, refuse_documents, refuse_prose
 from glmcore.support.arrays import chunks
 
-# A wider choice garbles short Western files.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 TOP_CHARACTERS = 1_000_000
 SPACES = " "
 TEXT = pa.large_string()
-
-
-def _decode(content: bytes, job: Job) -> str:
-    from charset_normalizer import from_bytes
-
-    encodings = [job.options.encoding] if job.options.encoding else ENCODINGS
-    # A table is not prose, so no amount of punctuation may rule an encoding out.
-    matches = from_bytes(content, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
-    # Nearly any bytes are valid Windows-1252, so it ranks last among the encodings that fit.
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is None:
-        raise InputError(
-            f"{job.name} is not text in {job.options.encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "Set its encoding, or save it as UTF-8 CSV."
-        )
-    job.use(encoding=match.encoding)
-    return str(match)
-
-
-def _check_is_table(top: str, job: Job) -> None:
-    if len(re.findall(r"[\x00-\x08\x0e-\x19]", top[:4000])) > 1 + len(top[:4000]) / 20:
-        raise InputError(f"{job.name} is not plain text. Save it as CSV, or set its encoding (such as utf-16-le).")
-    if re.match(r'\s*(<[!?a-zA-Z][^\n]*>\s*(<|\n)|\[?\s*\{\s*"|%PDF|\{\\rtf)', top[:4000]):
-        raise InputError(f"{job.name} is a web page or a document (HTML, XML, JSON, PDF), not a table. Save it as CSV.")
+_WRAPPED = re.compile(r'(?<![^\r\n])"((?:[^"\r\n]|"")*+)"(?![^\r\n])')
 
 
 def _split(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:
@@ -115,17 +91,21 @@ def _parse_regular(
 
 def _parse_numbers(body: memoryview, delimiter: str, quoted: bool, top: list[Row]) -> tuple[pd.DataFrame, str] | None:
     """The quickest way: columns that start as bare numbers are never held as text. Any surprise gives None."""
-    marks = [plain_mark(pa.chunked_array([cells])) if any(cells) else None for cells in zip(*top, strict=False)]
+    columns = list(zip(*top, strict=False))
+    marks = [plain_mark(pa.chunked_array([cells])) if any(cells) else None for cells in columns]
+    marks = [
+        None if mark == "," and could_be_choices(cells) else mark for mark, cells in zip(marks, columns, strict=True)
+    ]
     mark = "," if "," in marks else "."
     kinds = [{mark: pa.float64(), "": pa.int64()}.get(str(found), TEXT) for found in marks]
     if set(kinds) <= {TEXT} or (cells := _parse_regular(body, delimiter, quoted, kinds, mark)) is None:
         return None
-    # A row without a number may be empty or a footnote, and a total must be compared with the cells above it.
+    # A row without a number may be empty or a footnote.
     unsure = np.ones(len(cells), dtype=bool)
     for place, kind in enumerate(kinds):
         if kind != TEXT and unsure.any():
             unsure &= cells[place].isna().to_numpy()
-    if cells.empty or unsure.any() or any(SUMMARY.fullmatch(clean_cell(str(cell))) for cell in cells.iloc[-1]):
+    if cells.empty or unsure.any():
         return None
     return cells, mark
 
@@ -163,20 +143,50 @@ def _count(content: bytes, character: str, start: int) -> int:
     return sum(int(np.count_nonzero(codes[some] == ord(character))) for some in chunks(len(codes), 1 << 18))
 
 
+def _top_lines(text: str, job: Job) -> list[str]:
+    lines = list(islice(io.StringIO(text[:TOP_CHARACTERS], newline=""), TOP_ROWS + (job.options.header_row or 0)))
+    return lines[:-1] if len(lines) > 1 and sum(map(len, lines)) == TOP_CHARACTERS else lines  # the last is cut short
+
+
+def _unwrapped(text: str) -> str:
+    return _WRAPPED.sub(lambda line: line[1].replace('""', '"'), text)
+
+
+def _is_wrapped(lines: list[str]) -> bool:
+    """Whether whole lines are in quotes, as when a spreadsheet took a file for one column and saved it again."""
+    lines = [line for line in lines if line.strip()]
+    if not (wrapped := [line for line in lines[1:] if _WRAPPED.match(line)]):
+        return False
+    opened = [_unwrapped(line) for line in lines]
+    delimiter = _guess_delimiter(opened)
+    widths = [len(row) for row in _split(opened, delimiter)[0]] or [0]
+    width = Counter(widths).most_common(1)[0][0]
+    whole = [line for line in wrapped if [*map(len, _split([_unwrapped(line)], delimiter)[0])] == [width]]
+    is_usual = 2 * len(whole) >= len(lines) or (whole == wrapped and all('""' in line for line in whole))
+    # One column of names such as "Smith, Ann" has a header without the comma.
+    return delimiter != SPACES and width > 1 and is_usual and (widths[0] == width or width > 3)
+
+
+def _last_blocks(text: str, delimiter: str) -> list[int]:
+    """How many rows follow each of the last empty lines. None count in a file that is double-spaced."""
+    lines = text[-20_000:].rstrip().splitlines()[-FOOTER_ROWS:][::-1]
+    filled = np.cumsum([bool(line.strip(f' \t"{delimiter}')) for line in lines]).tolist()
+    blocks = [rows for rows, line in zip(filled, lines, strict=True) if not line.strip()]
+    return blocks if 3 * len(set(blocks)) < len(lines) else []
+
+
 def read_delimited(content: bytes, job: Job) -> pd.DataFrame:
-    # ASCII is valid UTF-8, so the top of such a file tells all, and its bytes are parsed as they are.
-    is_plain = not job.options.encoding and content.isascii() and b"\0" not in content
-    text = _decode(content[:TOP_CHARACTERS] if is_plain else content, job)
-    top = text[:TOP_CHARACTERS]
-    _check_is_table(top, job)
-    if not top.strip():
-        raise InputError(f"{job.name} is empty.")
-    lines = list(islice(io.StringIO(top, newline=""), TOP_ROWS + (job.options.header_row or 0)))
-    if len(lines) > 1 and sum(map(len, lines)) == TOP_CHARACTERS:
-        lines.pop()  # cut short
+    text = decoded(content, job)
+    refuse_documents(text[:TOP_CHARACTERS], job)
+    if is_wrapped := _is_wrapped(_top_lines(text, job)):
+        text = _unwrapped(text)
+        job.notes.append("Took off the quotation marks around whole lines.")
+    lines = _top_lines(text, job)
     delimiter = job.options.delimiter or _guess_delimiter(lines)
     job.use(delimiter=delimiter)
     rows, starts = _split(lines, delimiter)
+    if not job.options.delimiter:
+        refuse_prose(lines, rows, job)
     check_shape(0, max(map(len, rows), default=0), job)
     layout = find_layout(rows, job)
 
@@ -186,7 +196,9 @@ def read_delimited(content: bytes, job: Job) -> pd.DataFrame:
         if layout.names and any(map(str.strip, row[len(layout.names) :])) and not is_comment(row):
             raise _too_many_cells(start + 1, len(row), len(layout.names), job)
 
-    encoded = content.removeprefix(codecs.BOM_UTF8) if is_plain or job.used.encoding == "utf_8" else text.encode()
+    is_utf8 = job.used.encoding in ("ascii", "utf-8", "utf-8-sig") and not is_wrapped
+    encoded = content.removeprefix(codecs.BOM_UTF8) if is_utf8 else text.encode()
+    blocks = _last_blocks(text, delimiter)
     del text
     offset = len("".join(lines[: starts[first]]).encode())
     check_shape(max(_count(encoded, end, offset) for end in "\n\r"), width, job, spare_rows=TOP_ROWS)
@@ -196,8 +208,8 @@ def read_delimited(content: bytes, job: Job) -> pd.DataFrame:
     regular = delimiter != SPACES and quotes % 2 == 0 and not (quotes and f'{delimiter} "'.encode() in encoded)
     top_rows = [row for row in rows[first:] if len(row) == width]
     if regular and not job.options.text_columns and (parsed := _parse_numbers(body, delimiter, quotes > 0, top_rows)):
-        return read_grid(parsed[0], layout, job, parsed_with=parsed[1])
+        return read_grid(parsed[0], layout, job, parsed_with=parsed[1], last_blocks=blocks)
     cells = _parse_regular(body, delimiter, quotes > 0, [TEXT] * width) if regular else None
     if cells is None:
         cells = _parse_ragged(body, delimiter, width, starts[first], job)
-    return read_grid(cells, layout, job)
+    return read_grid(cells, layout, job, last_blocks=blocks)

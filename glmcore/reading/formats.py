@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePath
 
 import pandas as pd
@@ -27,8 +28,10 @@ TEXT = Format("delimited text", read_delimited, (".csv", ".tsv", ".txt", ".tab",
 FORMATS = (
     TEXT,
     Format("a workbook", read_workbook, (".xlsx", ".xlsm", ".xls", ".ods"), (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")),
-    Format("an SPSS file", read_labelled, (".sav", ".zsav"), (b"$FL2", b"$FL3")),
-    Format("a Stata file", read_labelled, (".dta",), (b"<stata_dta>",)),
+    Format("an SPSS file", partial(read_labelled, "read_sav"), (".sav", ".zsav"), (b"$FL2", b"$FL3")),
+    Format("a Stata file", partial(read_labelled, "read_dta"), (".dta",), (b"<stata_dta>",)),
+    Format("a SAS file", partial(read_labelled, "read_sas7bdat"), (".sas7bdat",), (bytes(12) + b"\xc2\xea\x81\x60",)),
+    Format("a SAS transport file", partial(read_labelled, "read_xport"), (".xpt",), (b"HEADER RECORD*******LIB",)),
     Format("an R file", read_r, (".rds", ".rdata", ".rda"), (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"RDX2\n", b"RDX3\n")),
     Format("a Parquet file", read_parquet, (".parquet",), (b"PAR1\x15",)),
 )

@@ -1,21 +1,16 @@
 """From the cells under a header, in a sheet or a text file, to a table."""
 
-import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, counted
 from glmcore.reading.cells import read_columns
-from glmcore.reading.layout import Layout, is_word
-from glmcore.reading.numbers import is_number, parse_numbers
+from glmcore.reading.footer import without_footer
+from glmcore.reading.layout import Layout
 from glmcore.reading.options import Job
 from glmcore.reading.tidy import unique_names
-from glmcore.reading.words import clean_cell, clean_cells
-
-FOOTER_ROWS = 20
-FOOTNOTE = re.compile(r"```|[#*©]+ ?\w|(data )?(source|note|quelle|fuente|fonte)s? ?:", re.IGNORECASE)
-SUMMARY = re.compile(r"((grand )?totals?|totale|totaal|sum|summe|gesamt|mean|average|moyenne):?", re.IGNORECASE)
 
 
 def _blank_rows(text: pd.DataFrame) -> np.ndarray:
@@ -27,53 +22,31 @@ def _blank_rows(text: pd.DataFrame) -> np.ndarray:
     return blank
 
 
-def _summarizes(text: pd.DataFrame) -> bool:
-    """Whether the last row holds the sum or the mean of some column above it."""
-    for _, cells in text.items():
-        for decimal in ".," if is_number(clean_cell(cells.iloc[-1])) else "":
-            values = parse_numbers(clean_cells(cells), decimal)
-            above = values[:-1][np.isfinite(values[:-1])]
-            if len(above) > 1 and above.any() and np.isclose([above.sum(), above.mean()], values[-1], 1e-3, 0).any():
-                return True
-    return False
-
-
-def _without_footer(text: pd.DataFrame, job: Job) -> pd.DataFrame:
-    for _ in range(min(FOOTER_ROWS, len(text) - 1)):
-        last = [clean_cell(cell) for cell in text.iloc[-1]]
-        label = next(filter(None, last), "")
-        first_column = text.iloc[:FOOTER_ROWS, 0].iloc[:-1]
-        if label and last[1:] and not any(last[1:]):
-            under_numbers = is_word(label) and all(is_number(cell.strip()) for cell in first_column)
-            if not (under_numbers or FOOTNOTE.match(label)):
-                break
-        elif not SUMMARY.fullmatch(label) or text.iloc[:-1, last.index(label)].str.strip().eq(label).any():
-            break
-        elif not _summarizes(text):
-            job.notes.append(f"The last row is labelled “{label}”. It is kept: filter it out if it is a summary.")
-            break
-        job.notes.append(f"Skipped the row “{label[:60]}” below the data.")
-        text = text.iloc[:-1]
-    return text
-
-
-def _data_rows(text: pd.DataFrame, job: Job) -> pd.DataFrame:
-    if (blank := _blank_rows(text)).any():
+def _data_rows(text: pd.DataFrame, job: Job, has_no_blanks: bool, last_blocks: Collection[int]) -> pd.DataFrame:
+    blank = np.zeros(len(text), dtype=bool) if has_no_blanks else _blank_rows(text)
+    gaps = np.cumsum(~blank)[blank].tolist() if blank.any() else []
+    if gaps:
         text = text[~blank]
-        job.notes.append(f"Skipped {counted(int(blank.sum()), 'empty row')}.")
+        job.notes.append(f"Skipped {counted(len(gaps), 'empty row')}.")
     if text.empty:
         raise InputError(f"{job.name} has no rows of data below its header. Check the header row and the delimiter.")
-    return _without_footer(text, job)
+    return without_footer(text, {*gaps, *(len(text) - rows for rows in last_blocks)}, job)
 
 
 def read_grid(
-    text: pd.DataFrame, layout: Layout, job: Job, stored: pd.DataFrame | None = None, parsed_with: str = ""
+    text: pd.DataFrame,
+    layout: Layout,
+    job: Job,
+    stored: pd.DataFrame | None = None,
+    parsed_with: str = "",
+    last_blocks: Collection[int] = (),
 ) -> pd.DataFrame:
     """`text` has "" for an empty cell, and its columns are numbered from 0.
 
-    With `parsed_with`, a decimal mark, every row is known to be data and some columns are numbers already.
+    With `parsed_with`, a decimal mark, every row has a number and some columns are numbers already. `last_blocks` says
+    how many rows follow each of the last empty lines, which the parsers of text leave out.
     """
-    text = text if parsed_with else _data_rows(text, job)
+    text = _data_rows(text, job, bool(parsed_with), last_blocks)
     header = layout.names + [""] * (text.shape[1] - len(layout.names))
     kept = [
         place

@@ -1,4 +1,4 @@
-"""SPSS and Stata files, with their value labels."""
+"""SPSS, Stata and SAS files, with their value labels."""
 
 import io
 from collections.abc import Mapping
@@ -22,10 +22,10 @@ def with_labels(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     return column.map(names).astype(pd.CategoricalDtype(list(dict.fromkeys(names.values()))))
 
 
-def read_labelled(content: bytes, job: Job) -> pd.DataFrame:
+def read_labelled(reader: str, content: bytes, job: Job) -> pd.DataFrame:
     import pyreadstat
 
-    read = pyreadstat.read_sav if content.startswith(b"$FL") else pyreadstat.read_dta
+    read = getattr(pyreadstat, reader)
     encoding = job.options.encoding or None
     _, declared = read(io.BytesIO(content), metadataonly=True, encoding=encoding)
     rows, columns = max(declared.number_rows or 0, 0), max(declared.number_columns or 0, 1)
@@ -38,9 +38,14 @@ def read_labelled(content: bytes, job: Job) -> pd.DataFrame:
     check_shape(len(table), columns, job)
     check_unpacked(len(table) * row_bytes, content, job)
 
+    if times := [name for name in table if pd.api.types.infer_dtype(table[name]) == "time"]:
+        # The library makes a time of day of each, which wraps a duration at 24 hours.
+        plain, _ = read(io.BytesIO(content), encoding=encoding, usecols=times, disable_datetime_conversion=True)
+        table[times] = plain[times] / (1000 if reader == "read_dta" else 1)
+        job.notes.append(f"Read the times in {listing(times)} as seconds.")
     for name, labels in declared.variable_value_labels.items():
         table[name] = with_labels(table[name], labels)
-        if table[name].dtype != "category":
+        if table[name].dtype != "category" and table[name].isin(labels).any():
             examples = listing((f"{str(code).removesuffix('.0')} is “{label}”" for code, label in labels.items()), 3)
             job.notes.append(f"{name} keeps its codes, because only some have labels: {examples}.")
     return tidy_typed(table, job)

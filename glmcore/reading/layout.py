@@ -12,6 +12,7 @@ from glmcore.reading.words import MISSING_AMONG_NUMBERS, clean_name
 
 TOP_ROWS = 200
 PROFILE_ROWS = 30
+MOST_LABEL_ROWS = 3
 UNIT = re.compile(
     r"[(\[].*[)\]]|[%‰$€£]|°.?|.{1,6}/.{1,6}|[kcdmnµμu]?(g|m|l|L|s|mol|M|Pa|W|J|V|Hz)[23²³]?"
     r"|(year|yr|month|week|day|hour|hr|min|sec|count|unit|lb)s?|h|ha|ft|ppm|ppb|mmHg|kcal|bpm|USD|EUR"
@@ -101,7 +102,7 @@ def _is_data(row: Row, below: list[Row], profile: Profile) -> bool:
 
 def _is_units(row: Row, below: list[Row], profile: Profile) -> bool:
     labels = [(place, row[place]) for place in profile.text if row[place] not in ("", "-")]
-    if not below or any(is_number(cell) or re.match(r"[<>≤≥~] ?\d", cell) for cell in row):
+    if not below or any(is_number(cell) or re.match(r"[<>≤≥~] ?\d|\d+[-/.]\d+[-/.]\d", cell) for cell in row):
         return False
     if any(other[place] == label for place, label in labels for other in below):
         return False
@@ -113,6 +114,20 @@ def _is_units(row: Row, below: list[Row], profile: Profile) -> bool:
     if any(not UNIT.fullmatch(label) for _, label in labels):
         return False
     return any(map(UNIT.fullmatch, words)) or (cells == {"-"} and len(profile.live) > 1)
+
+
+def _label_rows(rows: list[Row], profile: Profile) -> int:
+    """How many rows under the header describe the columns. A survey's export has its questions, then their keys."""
+    for count, row in enumerate(rows[: min(MOST_LABEL_ROWS, len(rows) - 1)], 1):
+        if any(row) and all(re.match(r"""\{ ?["']ImportId""", cell) for cell in filter(None, row)):
+            return count
+    count = 0
+    while count < min(MOST_LABEL_ROWS, len(rows)) and _is_units(rows[count], rows[count + 1 :], profile):
+        # A second such row must be whole, or it could as well be a first observation that failed.
+        if count and not all(is_word(rows[count][place]) for place in profile.numeric):
+            break
+        count += 1
+    return count
 
 
 def _with_row_names(rows: list[Row], job: Job) -> list[Row]:
@@ -148,7 +163,7 @@ def find_layout(top: list[Row], job: Job) -> Layout:
         if names and names[0] != "#" and spaced:
             names = [names[0].removeprefix("#"), *names[1:]]
         if job.options.header_row is None and any(map(is_number, names)):
-            job.notes.append(f"Row {header} is read as the header, although it holds numbers.")
+            job.notes.append(f"Line {header} is read as the header, although it holds numbers.")
         if header > 1 and not spaced and filled(above := rows[header - 2]) > 1 and not is_comment(above):
             # A name merged over two rows is stored in the upper one.
             names = [name or upper for name, upper in zip(names, above, strict=False)]
@@ -156,16 +171,18 @@ def find_layout(top: list[Row], job: Job) -> Layout:
         names = []
         start = next((place for place, row in enumerate(rows) if filled(row) >= min(2, len(profile.live))), 0)
         start = next((place for place in range(start, len(rows)) if not is_comment(rows[place])), start)
-        job.notes.append("No row is read as a header, so the columns are called V1, V2 and so on.")
+        job.notes.append("No line is read as a header, so the columns are called V1, V2 and so on.")
     if skipped := [" ".join(filter(None, row)) for row in rows[: header - 1 if header else start] if any(row)]:
-        job.notes.append(f"Skipped {counted(len(skipped), 'row')} above the table, starting with “{skipped[0][:60]}”.")
+        job.notes.append(f"Skipped {counted(len(skipped), 'line')} above the table, starting with “{skipped[0][:60]}”.")
 
     units = job.options.units_row
-    if units is None:
-        units = bool(header) and start < len(rows) and _is_units(rows[start], rows[start + 1 :], profile)
+    labels = _label_rows(rows[start:], profile) if header and units is not False else 0
+    units = bool(labels) if units is None else units
     if units and start < len(rows):
-        job.notes.append(f"Skipped row {start + 1} as a row of units: {listing(filter(None, rows[start]))}.")
+        lines = f"lines {start + 1} to {start + labels}" if labels > 1 else f"line {start + 1}"
+        shown = listing(cell[:40] for cell in rows[start] if cell)
+        job.notes.append(f"Skipped {lines} as units or labels under the header: {shown}.")
         names = [name or unit for name, unit in zip_longest(names, rows[start][: len(names)], fillvalue="")]
-        start += 1
+        start += max(labels, 1)
     job.use(header_row=header, units_row=units)
     return Layout(names, start)

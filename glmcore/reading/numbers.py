@@ -1,12 +1,16 @@
 """Numbers as people write them."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 MOSTLY = 0.5
 PROBE_CELLS = 1_000
+# Numbers that often stand for a missing value.
+MISSING_CODES = (-1, -9, -88, -98, -888, -998, 888, 998, *(s * (10**n - 1) for n in range(2, 9) for s in (1, -1)))
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20, 0xFFE5: 0xA5, 0x66B: 0x2E}
 
 
 def _digits(decimal: str, thousands: str) -> str:
@@ -37,6 +41,27 @@ def parse_numbers(cells: pd.Series, decimal: str) -> np.ndarray:
     if (other_script := bare.str.contains("[^ -~]")).any():  # full-width or Arabic digits
         bare = bare.mask(other_script, bare[other_script].str.replace(r"\d", lambda d: str(int(d[0])), regex=True))
     return bare.str.replace(",", ".").astype("float64[pyarrow]").to_numpy("float64", na_value=np.nan)
+
+
+def in_plain_signs(cells: pd.Series) -> pd.Series:
+    """Full-width signs as plain ones, and an accountant's (3.50) as -3.50. A column of (1), (2), (3) is labels."""
+    if (wide := cells.str.contains("[\uff01-\uffe5\u066b]")).any():
+        cells = cells.mask(wide, cells[wide].str.translate(_FULL_WIDTH))
+    bracketed = cells.str.fullmatch(r"[$€£¥]? ?\(.*\d.*\) ?[%€]?")
+    if not bracketed.any() or cells.str.match(r"[−–-] ?[$€£¥]?\d").any():
+        return cells
+    are_labels = bracketed.sum() == cells.count() and cells.dropna().str.fullmatch(r"\(\d+\)").all()
+    return cells if are_labels else cells.mask(bracketed, "-" + cells[bracketed].str.replace(r"[()]", "", regex=True))
+
+
+def could_be_choices(cells: Iterable[str]) -> bool:
+    """Whether cells such as 1, 3 and 1,2 could all be the ticked answers to one question. 0,5 and 2,2 could not."""
+    for cell in cells:
+        if (cell := cell.strip()) and is_number(cell):
+            ticked = cell.split(",")
+            if len(set(ticked)) < len(ticked) or not all(re.fullmatch(r"1?[1-9]|10|20", code) for code in ticked):
+                return False
+    return True
 
 
 def may_be_numbers(column: pd.Series) -> bool:

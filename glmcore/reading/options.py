@@ -9,6 +9,10 @@ import pandas as pd
 from glmcore.errors import InputError, listing
 from glmcore.limits import Limits
 
+# What comes first in a date such as 03/04/24.
+DATE_ORDERS = {"dmy": "day", "mdy": "month", "ymd": "year"}
+AS_TEXT = "text"
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -22,6 +26,7 @@ class ReadOptions:
     decimal: str | None = None
     missing: Sequence[str] = ()
     text_columns: Sequence[str] = ()
+    dates: str | None = None  # one of DATE_ORDERS, or AS_TEXT
 
     def __post_init__(self) -> None:
         for name in ("missing", "text_columns"):
@@ -30,6 +35,8 @@ class ReadOptions:
             object.__setattr__(self, name, tuple(str(word).strip() for word in words))
         if self.decimal and self.decimal not in (".", ","):
             raise InputError(f'decimal must be "." or ",", not {self.decimal!r}.')
+        if self.dates and self.dates not in (*DATE_ORDERS, AS_TEXT):
+            raise InputError(f'dates must be "dmy", "mdy", "ymd" or "text", not {self.dates!r}.')
         if self.delimiter and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):
             raise InputError(f'delimiter must be one character such as "," or ";", not {self.delimiter!r}.')
         if self.header_row is not None and not (isinstance(self.header_row, int) and self.header_row >= 0):
@@ -50,6 +57,7 @@ class Question:
 
     text: str
     option: str
+    answers: tuple[str, ...] = (".", ",")  # the values that the option could take
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,7 @@ class Reading:
     sheets: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     questions: tuple[Question, ...] = ()
+    faults: dict[str, str] = field(default_factory=dict)  # the notes that a step can put right, with their columns
 
 
 @dataclass
@@ -72,6 +81,11 @@ class Job:
     sheets: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
+    faults: dict[str, str] = field(default_factory=dict)
+
+    def note_fault(self, column: str, note: str) -> None:
+        self.notes.append(note)
+        self.faults[note] = column
 
     def use(self, **guesses: Any) -> None:
         self.used = replace(self.used, **guesses)

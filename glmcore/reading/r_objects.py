@@ -7,6 +7,7 @@ import lzma
 import re
 import struct
 import warnings
+import zoneinfo
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ TEXT_STARTS = (b"\0\4\0\t", b"\0\0\x80\t", b"\0\0\x40\t", b"\0\0\0\t\xff\xff\xff
 BYTES_PER_TEXT = 150
 
 Attributes = Mapping[str, Any]
+# The library warns of each class that it does not know, none of which matters to a table.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"rdata\.")
 
 
 @dataclass
@@ -74,23 +77,41 @@ def _factor(codes: Any, attributes: Attributes) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, distinct, ordered="ordered" in attributes["class"])
 
 
-def _time(unit: str, values: Any, attributes: Attributes) -> pd.Series:
-    times = pd.to_datetime(_as_series(values).astype("float64").dropna(), unit=unit, errors="coerce")
-    return times.reindex(range(len(values)))
+def _time(seconds_each: int, values: Any, attributes: Attributes) -> pd.Series:
+    seconds = _as_series(values).to_numpy("float64", na_value=np.nan)
+    is_known = np.isfinite(seconds) & (np.abs(seconds) < 2e11 / seconds_each)
+    micros = np.rint(np.where(is_known, seconds, 0) * seconds_each * 1e6).astype("int64")
+    times = pd.Series(micros.astype("M8[us]")).where(is_known)
+    if seconds_each > 1:
+        return times
+    # Without a zone, R shows the zone of whoever opens the file.
+    zone = str(np.ravel(attributes.get("tzone", ""))[0])
+    return times.dt.tz_localize("UTC").dt.tz_convert(zone if zone in zoneinfo.available_timezones() else "UTC")
 
 
 def _labelled(values: Any, attributes: Attributes) -> pd.Series:
+    column = _as_series(values)
+    codes = np.ravel(attributes.get("na_values", ())).tolist()
+    low, high = np.ravel(attributes.get("na_range", (np.inf, -np.inf)))
+
+    def is_missing(cells: pd.Series) -> pd.Series:
+        return cells.isin(codes) | (cells.between(low, high) if low <= high else False)
+
+    column = column.mask(is_missing(column))
     labels: Any = attributes.get("labels")
-    if not hasattr(labels, "dims"):
-        return _as_series(values)
-    names = labels[labels.dims[0]].to_numpy().tolist()
-    return with_labels(_as_series(values), dict(zip(labels.to_numpy().tolist(), names, strict=True)))
+    if isinstance(labels, dict):
+        named = pd.Series(labels)
+    elif hasattr(labels, "dims"):
+        named = pd.Series(labels.to_numpy().tolist(), labels[labels.dims[0]].to_numpy().tolist())
+    else:
+        return column
+    return with_labels(column, {code: name for name, code in named[~is_missing(named)].items()})
 
 
 def _parse(content: bytes, job: Job) -> Any:
     import rdata
 
-    expanded = 0
+    expanded, kinds = 0, rdata.parser.RObjectType
 
     def expand_sequence(expand: Callable[[Any], Any], state: Any) -> Any:
         """R stores 1:n as its two ends, however long it is."""
@@ -106,8 +127,8 @@ def _parse(content: bytes, job: Job) -> Any:
     classes: dict[str | bytes, Any] = {
         "data.frame": Frame,
         "factor": _factor,
-        "Date": partial(_time, "D"),
-        "POSIXct": partial(_time, "s"),
+        "Date": partial(_time, 86_400),
+        "POSIXct": partial(_time, 1),
         "haven_labelled": _labelled,
         "integer64": lambda values, attributes: pd.Series(values.view("int64")).replace(-(2**63), np.nan),
     }
@@ -116,23 +137,30 @@ def _parse(content: bytes, job: Job) -> Any:
         raise InputError(
             f"{job.name} was not written by R's saveRDS() or save(). If it is compressed, unpack it first."
         )
-    with warnings.catch_warnings(action="ignore"):  # about classes that do not matter to a table
-        parsed = rdata.parser.parse_data(data, altrep_constructor_dict=compact)
+    parsed = rdata.parser.parse_data(data, altrep_constructor_dict=compact)
 
-        def convert(node: Any) -> Any:
-            encoding = job.options.encoding or parsed.extra.encoding or "utf-8"
-            return rdata.conversion.convert(node, classes, default_encoding=encoding)
+    def convert(node: Any) -> Any:
+        encoding = job.options.encoding or parsed.extra.encoding or "utf-8"
+        return rdata.conversion.convert(node, classes, default_encoding=encoding)
 
-        def members(pairs: Any) -> Iterator[tuple[str, Any]]:
-            while pairs is not None and pairs.info.type is rdata.parser.RObjectType.LIST:
-                yield convert(pairs.tag), pairs.value[0]
-                pairs = pairs.value[1]
+    def members(pairs: Any) -> Iterator[tuple[str, Any]]:
+        while pairs is not None and pairs.info.type is kinds.LIST:
+            yield convert(pairs.tag), pairs.value[0]
+            pairs = pairs.value[1]
 
-        if not data.startswith(b"RD"):
-            return convert(parsed.object)
-        # A workspace also holds functions and models, which the library cannot always convert.
-        saved = members(parsed.object)
-        return {name: convert(node) for name, node in saved if "row.names" in dict(members(node.attributes))}
+    def with_text_labels(frame: Any) -> Any:
+        """The library drops the names of a vector of text, and keeps those of a list."""
+        for column in frame.value if frame.info.type is kinds.VEC else ():
+            labels = dict(members(column.attributes)).get("labels")
+            if labels is not None and labels.info.type is kinds.STR:
+                labels.info.type = kinds.VEC
+        return convert(frame)
+
+    if not data.startswith(b"RD"):
+        return with_text_labels(parsed.object)
+    # A workspace also holds functions and models, which the library cannot always convert.
+    saved = members(parsed.object)
+    return {name: with_text_labels(node) for name, node in saved if "row.names" in dict(members(node.attributes))}
 
 
 def _as_table(frame: Frame, job: Job) -> pd.DataFrame:

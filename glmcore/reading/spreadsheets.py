@@ -2,19 +2,40 @@
 
 import datetime
 import io
+import pickle
+import subprocess
+import sys
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmcore.errors import InputError
-from glmcore.reading.archives import check_archive
-from glmcore.reading.bounds import check_shape
+from glmcore.errors import InputError, counted, listing
+from glmcore.reading.bounds import check_shape, check_unpacked, too_large, unpacked_limit
 from glmcore.reading.grid import read_grid
-from glmcore.reading.layout import TOP_ROWS, find_layout
-from glmcore.reading.numbers import is_number
+from glmcore.reading.layout import TOP_ROWS, Layout, find_layout
 from glmcore.reading.options import Job
-from glmcore.reading.xls import check_xls
+
+# What the library may take for each byte that a file may unpack to, and for itself.
+MEMORY_PER_BYTE, MEMORY_TO_START = 7, 60_000_000
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What workbook_worker.py answers. Places are counted from 0, and spans include both ends."""
+
+    names: list[str] = field(default_factory=list)
+    name: str = ""
+    shape: tuple[int, int] = (0, 0)
+    top: int = 0  # the first row with a cell
+    rows: list[list[Any]] = field(default_factory=list)
+    merged: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
+    hidden: tuple[list[tuple[int, int]], list[tuple[int, int]]] = ([], [])  # rows, then columns
+    error: str = ""
+    message: str = ""
 
 
 def _as_text(cell: object) -> str:
@@ -27,49 +48,93 @@ def _as_text(cell: object) -> str:
     return str(cell)
 
 
-def _holds_data(sheet: Any) -> bool:
-    """A sheet of notes, or a list of variables, has few rows with numbers."""
-    rows = sheet.to_python(nrows=TOP_ROWS)
-    with_numbers = sum(any(is_number(_as_text(cell)) for cell in row) for row in rows)
-    return sheet.width > 1 and with_numbers > 1 and 3 * with_numbers >= sum(any(row) for row in rows)
-
-
-def _open_sheet(content: bytes, job: Job) -> Any:
-    import python_calamine as calamine
-
-    try:
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-    except calamine.PasswordError as error:
-        raise InputError(f"{job.name} is protected by a password. Save a copy without one.") from error
-    worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in worksheets]
-    visible = [sheet.name for sheet in worksheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
-    best = None
-    for name in [job.choose_sheet(names, "")] if job.options.sheet else visible or names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        check_shape(sheet.total_height, sheet.total_width, job, spare_rows=TOP_ROWS)
-        if _holds_data(sheet):
-            best = sheet
-            break
-        if best is None or sheet.height * sheet.width > best.height * best.width:
-            best = sheet
-    if best is None:
+def _open_sheet(content: bytes, job: Job) -> Sheet:
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            check_unpacked(sum(member.file_size for member in archive.infolist()), content, job)
+            if not any(name.lower().endswith((".rels", "content.xml")) for name in archive.namelist()):
+                raise InputError(f"{job.name} is a zip archive, not a workbook. Unpack it, or save it as xlsx.")
+    limits, memory = job.limits, MEMORY_TO_START + MEMORY_PER_BYTE * unpacked_limit(content, job)
+    request = pickle.dumps((memory, content, job.options.sheet, limits.rows, limits.columns, limits.cells))
+    # -P keeps this folder, whose numbers.py would hide Python's own, off the path.
+    command = [sys.executable, "-P", str(Path(__file__).with_name("workbook_worker.py"))]
+    done = subprocess.run(command, input=request, capture_output=True, check=False)
+    if done.returncode:
+        if done.returncode < 0 or b"memory" in done.stderr.lower():
+            raise too_large(content, job)
+        raise RuntimeError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+    check_unpacked(len(done.stdout), content, job)
+    sheet = Sheet(**pickle.loads(done.stdout))
+    if sheet.error == "PasswordError":
+        raise InputError(f"{job.name} is protected by a password. Save a copy without one.")
+    if sheet.error and b"opendocument" in content[:200]:  # the library gives no cause for these
+        raise InputError(f"{job.name} is damaged, or its cells are past the limit. Save it again, or export it as CSV.")
+    if sheet.error:
+        raise ValueError(sheet.message)
+    if not sheet.names:
         raise InputError(f"{job.name} has no worksheets.")
-    job.choose_sheet(names, best.name)
-    return best
+    job.choose_sheet(sheet.names, sheet.name)
+    check_shape(*sheet.shape, job, spare_rows=TOP_ROWS)
+    return sheet
+
+
+def _column_names(places: Any, layout: Layout) -> str:
+    return listing(name for place, name in enumerate(layout.names) if name and place in places)
+
+
+def _fill_merged(sheet: Sheet, layout: Layout, job: Job) -> None:
+    """A cell merged down a group is stored in the group's first row only."""
+    reached: dict[int, int] = {}
+    for (first, column), (last, right) in sorted(sheet.merged):
+        is_data = max(layout.first_data_row, reached.get(column, 0)) <= first < len(sheet.rows)
+        if is_data and first < last and column == right < len(sheet.rows[first]):
+            for row in sheet.rows[first + 1 : last + 1]:
+                if row[column] == "" and row.count("") < len(row):
+                    row[column] = sheet.rows[first][column]
+            reached[column] = last + 1
+    if names := _column_names(reached, layout):
+        job.notes.append(f"Gave each merged cell's value to all of its rows in {names}.")
+
+
+def _note_hidden(sheet: Sheet, layout: Layout, job: Job) -> None:
+    rows, columns = np.zeros(len(sheet.rows), dtype=bool), np.zeros(len(layout.names), dtype=bool)
+    for hidden, spans in zip((rows, columns), sheet.hidden, strict=True):
+        for first, last in spans:
+            hidden[first : last + 1] = True
+    lines = [at + 1 for at in np.flatnonzero(rows) if at >= layout.first_data_row and set(sheet.rows[at]) != {""}]
+    if lines:
+        job.notes.append(
+            f"Read {counted(len(lines), 'row')} that the sheet hides or filters out, "
+            f"on line{'s' * (len(lines) > 1)} {listing(lines, 6)} of the sheet."
+        )
+    if names := _column_names(np.flatnonzero(columns), layout):
+        job.notes.append(f"Read columns that the sheet hides: {names}.")
+
+
+def _in_seconds(cells: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The library gives a duration under a day as a time of day."""
+
+    def seconds(cell: Any) -> Any:
+        if isinstance(cell, datetime.time):
+            cell = datetime.datetime.combine(datetime.date.min, cell) - datetime.datetime.min
+        return cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell
+
+    return tuple(map(seconds, cells))
 
 
 def read_workbook(content: bytes, job: Job) -> pd.DataFrame:
-    if content.startswith(b"PK"):
-        check_archive(content, job)
-    elif content.startswith(b"\xd0\xcf"):
-        check_xls(content, job)
     sheet = _open_sheet(content, job)
-    rows = sheet.to_python(skip_empty_area=False)
-    top = rows[: (sheet.start or (0, 0))[0] + TOP_ROWS + (job.options.header_row or 0)]
+    top = sheet.rows[: sheet.top + TOP_ROWS + (job.options.header_row or 0)]
     layout = find_layout([[_as_text(cell) for cell in row] for row in top], job)
-    text, stored = {}, {}
-    for place, cells in enumerate(zip(*rows[layout.first_data_row :], strict=True)):
+    _fill_merged(sheet, layout, job)
+    _note_hidden(sheet, layout, job)
+    text, stored, durations = {}, {}, []
+    for place, cells in enumerate(zip(*sheet.rows[layout.first_data_row :], strict=True)):
+        if datetime.timedelta in set(map(type, cells)):
+            cells = _in_seconds(cells)
+            durations.append(place)
         text[place] = pd.Series([_as_text(cell) for cell in cells], dtype="str")
         stored[place] = np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], dtype="float64")
+    if names := _column_names(durations, layout):
+        job.notes.append(f"Read the durations in {names} as seconds.")
     return read_grid(pd.DataFrame(text), layout, job, pd.DataFrame(stored))

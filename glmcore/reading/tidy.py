@@ -1,14 +1,16 @@
 """Give a table from any format the same plain names, index and types."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmcore.errors import InputError, counted, listing
+from glmcore.errors import InputError, listing
 from glmcore.reading.bounds import check_shape
+from glmcore.reading.dates import note_strays, read_dates, read_numbered_dates
 from glmcore.reading.numbers import stray_words
-from glmcore.reading.options import Job
+from glmcore.reading.options import AS_TEXT, Job
 from glmcore.reading.words import clean_cells, clean_name
 
 EXACT_INTEGERS = 2**53
@@ -32,6 +34,8 @@ def _plain_column(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column
     kind = pd.api.types.infer_dtype(column) if column.dtype == object else column.dtype.kind
+    if kind in ("M", "date", "datetime", "datetime64"):
+        return pd.to_datetime(column, errors="coerce").dt.as_unit("us")
     if kind in ("b", "boolean"):
         return column.astype("boolean" if column.hasnans else "bool")
     if kind in ("i", "u") and not column.hasnans and column.max() <= np.iinfo("int64").max:
@@ -50,6 +54,8 @@ def _without_codes(column: pd.Series, missing: Iterable[str]) -> pd.Series:
     words = pd.Series(list(missing), dtype="str")
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories(column.cat.categories.intersection(words))
+    if column.dtype.kind == "M":
+        return column.mask(column.astype("str").isin(words))
     numbers = pd.to_numeric(words.str.replace(",", "."), errors="coerce").dropna()
     return column.mask(column.isin(numbers if column.dtype.kind in "if" else words))
 
@@ -59,9 +65,13 @@ def tidy_typed(table: pd.DataFrame, job: Job) -> pd.DataFrame:
     table = table.set_axis(unique_names(table.columns, job), axis=1)
     for name in table.columns:
         column = table[name]
+        if column.dtype.kind == "m":
+            column = column.dt.total_seconds()
+            job.notes.append(f"Read the durations in {name} as seconds.")
         # R's NA is a signalling NaN, which makes numpy warn at every use.
         column = _plain_column(column.mask(column.isna()) if column.dtype.kind == "f" else column)
-        if column.dtype == "str" or name in job.options.text_columns:
+        as_text = name in job.options.text_columns or (column.dtype.kind == "M" and job.options.dates == AS_TEXT)
+        if column.dtype == "str" or as_text:
             column = clean_cells(column.astype("str").reset_index(drop=True)).replace("", np.nan)
         table[name] = column.array
     return table
@@ -78,15 +88,14 @@ def finish(table: pd.DataFrame, job: Job, first_row: int) -> pd.DataFrame:
         job.notes.append("The row labels repeat, so the rows are numbered instead.")
     if table.index.equals(pd.RangeIndex(len(table))):
         table.index = pd.RangeIndex(first_row, first_row + len(table))
-    columns = {}
+    columns: dict[Any, pd.Series] = {}
     for name, column in table.items():
         columns[name] = _plain_column(_without_codes(column, job.options.missing) if job.options.missing else column)
         if column.dtype == "str" and name not in job.options.text_columns and len(stray := stray_words(column)):
-            cells = listing(f"“{word[:40]}” (row {row})" for row, word in stray.iloc[:4].items())
-            job.notes.append(
-                f"{name} is mostly numbers but stays text because of {counted(len(stray), 'cell')}"
-                f"{', such as' if len(stray) > 4 else ':'} {cells}. Correct them, or list the words as missing."
-            )
+            note_strays(str(name), "numbers", stray, job)
+    if job.options.dates != AS_TEXT:
+        has_no_types = job.used.header_row is not None
+        columns |= read_dates(columns, job) | (read_numbered_dates(columns, job) if has_no_types else {})
     if empty := [name for name, column in columns.items() if not column.count()]:
         job.notes.append(f"There are no values in {listing(empty)}.")
     return pd.DataFrame(columns, copy=False)

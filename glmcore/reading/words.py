@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from glmcore.errors import InputError
+
 SHEET_ERRORS = {"#N/A", "#NV", "#N/D", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
 MISSING = {"", "NA", "N/A", "n/a", "NaN", "<NA>", ".", "-", *SHEET_ERRORS}
 # Among words, each of these could be a level.
@@ -21,6 +23,11 @@ def clean_cell(cell: str) -> str:
 
 def clean_name(name: object) -> str:
     return re.sub(r"\s*[\r\n\t]\s*", " ", clean_cell(str(name)))
+
+
+def check_name(name: str) -> None:
+    if not name or name != clean_name(name) or len(name) > 200:
+        raise InputError("Give the new column a short name on one line, with no space at either end.")
 
 
 def clean_cells(cells: pd.Series) -> pd.Series:

@@ -9,6 +9,7 @@ from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.terms import Formula
 from glmcore.models.spec import ModelSpec
 from glmcore.preparation.columns import Column
+from glmcore.preparation.steps import sources_of
 from glmcore.saving.choices import PageModel
 from glmcore.ui.consequences import with_frequencies
 from glmcore.ui.page import ModelPage, example_spec, model_pages
@@ -60,7 +61,7 @@ def first_spec(source: Source, name: str, earlier: Formula | None = None) -> Mod
     if source.example and (spec := example_spec(source.example, name)) and source.read(spec.formula):
         return spec
     taken = names_in(*earlier.variables) if earlier else []
-    suitable = [column for column in reversed(_usable(source)) if page.suits(column)]
+    suitable = [column for column in reversed(_usable(source)) if page.suits(column) and not column.calendar]
     response = max(suitable, key=lambda column: column.name not in taken, default=None)
     if source.frequencies:  # R writes such a table with its response first, and its counts last
         lone = len(source.columns.names) == 2
@@ -73,8 +74,8 @@ def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formu
     """The first that fits of: the earlier predictors, the first few plain columns, and none."""
     plain = [
         (new_variable(column, page),)
-        for column in _usable(source)
-        if column is not response and column.name != source.frequencies and 2 * column.known > len(source.table)
+        for column in _unrelated(_usable(source), response, source)
+        if column.name != source.frequencies and 2 * column.known > len(source.table)
         if not column.is_text or len(column.levels) <= MOST_LEVELS_TO_GUESS
     ]
     guess = Formula(Name(response.name), tuple(plain[:FIRST_PREDICTORS]))
@@ -90,6 +91,18 @@ def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formu
 def _without_offsets(formula: Formula, page: ModelPage) -> Formula:
     kept = formula if page.family.two_part else replace(formula, zero=None)
     return kept.with_each_part(lambda part: replace(part, offsets=()))
+
+
+def _unrelated(columns: list[Column], response: Column, source: Source) -> list[Column]:
+    """A derived column goes in place of its sources, and nothing that shares a source with the response goes at all."""
+    sources = sources_of(source.steps)
+    kin = {response.name, *sources.get(response.name, ())}
+    kept = set()
+    for column in sorted(columns, key=lambda column: column.name not in sources):
+        if kin.isdisjoint(family := {column.name, *sources.get(column.name, ())}):
+            kept.add(column.name)
+            kin |= family
+    return [column for column in columns if column.name in kept]
 
 
 def _usable(source: Source) -> list[Column]:

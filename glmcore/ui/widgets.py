@@ -9,6 +9,7 @@ import streamlit as st
 
 from glmcore.charts.base import Chart
 from glmcore.explain.numbers import cell_value
+from glmcore.formula.dates import Calendar
 from glmcore.preparation.columns import Column
 from glmcore.ui.internals import is_back_or_forward
 from glmcore.ui.state import workspace
@@ -69,7 +70,14 @@ def fold(kind: Callable[..., Any], label: str, key: str, *contents: Callable[[],
             fill()
 
 
-def live_slider(label: str, key: str, value: float, stops: list[float], apply: Callable[[float], object]) -> None:
+def live_slider(
+    label: str,
+    key: str,
+    value: float,
+    stops: list[float],
+    apply: Callable[[float], object],
+    calendar: Calendar | None = None,
+) -> None:
     """Streamlit's own slider reports only on release. This one follows the drag."""
 
     def moved() -> None:
@@ -78,7 +86,8 @@ def live_slider(label: str, key: str, value: float, stops: list[float], apply: C
             apply(float(chosen))
 
     stops = sorted({*stops, value})
-    data = {"label": label, "value": value, "stops": stops, "labels": list(map(_stop_label, stops))}
+    labels = calendar.texts(stops) if calendar else list(map(_stop_label, stops))
+    data = {"label": label, "value": value, "stops": stops, "labels": labels}
     component("live_slider")(key=key, data=data, on_moved_change=moved, height=46)
 
 

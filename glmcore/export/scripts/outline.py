@@ -15,7 +15,8 @@ from glmcore.export.scripts.source import Plan, plan_reading
 from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, rewritten, walk
 from glmcore.models.base import Model
 from glmcore.models.spec import labelled_rows
-from glmcore.preparation.steps import Derive, Drop, Filter, Step, Tabulate
+from glmcore.preparation.reshaping import Lengthen
+from glmcore.preparation.steps import DatePart, Derive, Drop, Filter, Step, Tabulate
 from glmcore.support.lazy import cached_property
 
 WIDTH = 100
@@ -55,10 +56,13 @@ class Outline:
     def names(self) -> list[str]:
         """The columns that the script touches, whether read or derived."""
         analysis, model = self.analysis, self.analysis.model
-        derived = [step.name for step in analysis.steps if isinstance(step, Derive)]
+        derived = [step.name for step in analysis.steps if isinstance(step, Derive | DatePart)]
+        stacks = [step for step in analysis.steps if isinstance(step, Lengthen)]
+        derived += [name for step in stacks for name in step.made]
         used = {*names_in(*self.expressions), model.spec.weights, model.spec.cluster, model.spec.strata, *derived}
         used |= {getattr(each, "column", None) for each in (*analysis.steps, *analysis.spec.ranges)}
         used |= {name for step in analysis.steps if isinstance(step, Tabulate) for name in (*step.factors, step.count)}
+        used |= {name for step in stacks for name in step.sources}
         derived += [after.columns[-1] for step, _, after in self.steps() if isinstance(step, Tabulate)]
         return [name for name in dict.fromkeys([*analysis.data.original.columns, *derived]) if name in used]
 
@@ -75,6 +79,12 @@ class Outline:
             if not isinstance(step, Drop):
                 yield step, before, table
 
+    def row_names(self, table: pd.DataFrame) -> list[str] | None:
+        """Of a table on the way, unless they are the numbers that the script has for its rows too."""
+        original = self.analysis.data.original
+        are_positions = table.index.dtype.kind == "i" and original.index.equals(pd.RangeIndex(1, len(original) + 1))
+        return None if are_positions else table.index.astype(str).tolist()
+
     @property
     def mean_weight(self) -> float:
         model = self.analysis.model
@@ -82,17 +92,17 @@ class Outline:
 
     @property
     def left_out(self) -> list[int]:
-        """Positions in the table as read, or in the contingency table made from it, counted from 1."""
+        """Positions in the table as read, or in the last that a step gave new rows, counted from 1."""
         tables = [
             self.analysis.data.original,
-            *(after for step, _, after in self.steps() if isinstance(step, Tabulate)),
+            *(after for step, _, after in self.steps() if isinstance(step, Tabulate | Lengthen)),
         ]
         return (np.flatnonzero(labelled_rows(tables[-1].index, self.analysis.spec.without)) + 1).tolist()
 
     @property
     def left_out_remark(self) -> str:
         rows = self.analysis.spec.without
-        return f"Leave out row{'s' * (len(rows) > 1)} {listing(rows, 12)}, by position below the header"
+        return f"Leave out row{'s' * (len(rows) > 1)} {listing(rows, 12)}, by position in the table"
 
     def opening(self, needs: Iterable[str]) -> list[str]:
         name, because = model_name(self.analysis.model), self.plan.copy_because

@@ -25,7 +25,7 @@ from glmcore.models.glm import Glm
 # Each line of imports, and the names that it may bring.
 _IMPORTS = {
     "from typing import {}": ("Any",),
-    "import {}": ("glmcore", "rdata"),
+    "import {}": ("glmcore", "pyreadstat", "rdata"),
     "import numpy as {}": ("np",),
     "import pandas as {}": ("pd",),
     "import statsmodels.api as {}": ("sm",),

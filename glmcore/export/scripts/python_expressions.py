@@ -7,13 +7,15 @@ from typing import Any
 
 import pandas as pd
 
+from glmcore.export.scripts.dates import local_seconds, with_days
 from glmcore.export.scripts.outline import figure
 from glmcore.export.scripts.source import NUMBER, TEXT, TRUTH, kind_of
 from glmcore.formula.arguments import is_column, is_na, level_names, several
+from glmcore.formula.dates import Calendar, calendar_of
 from glmcore.formula.evaluation import Evaluator, bound
 from glmcore.formula.functions import DISTRIBUTIONS, ELEMENTWISE
 from glmcore.formula.syntax import COMPARISONS, Call, Name, Node, call, is_call, names_in
-from glmcore.formula.values import WORDS, Columns, Factor
+from glmcore.formula.values import WORDS, Columns, Factor, from_column
 
 BASES = ("poly", "ns", "bs")
 _ARITHMETIC = {"*": "*", "/": "/", "^": "**", "%%": "%", "%/%": "//"}
@@ -30,6 +32,12 @@ class Code:
     kind: str = NUMBER
     is_loose: bool = False  # whether it needs brackets to be an operand
     is_column: bool = True
+    calendar: Calendar | None = None  # of a date
+
+    @property
+    def clock(self) -> str:
+        seconds, zone = local_seconds(self.tight, self.calendar or Calendar())
+        return f"clock({seconds}, {quoted(zone)})"
 
     @property
     def tight(self) -> str:
@@ -38,6 +46,8 @@ class Code:
     def to(self, kind: str) -> "Code":
         if kind == self.kind or not self.is_column:
             return self
+        if self.calendar and kind == TEXT:
+            return Code(f'{self.clock}.strftime({quoted(self.calendar.pattern)}).astype("string[python]")', TEXT)
         conversions = {
             (TRUTH, NUMBER): f'{self.tight}.astype("Float64")',
             (TRUTH, TEXT): f'{self.tight}.astype("string[python]").str.upper()',
@@ -50,7 +60,7 @@ class Code:
 
 
 def column(name: str, table: pd.DataFrame) -> Code:
-    return Code(f"d[{quoted(name)}]", kind_of(table[name]))
+    return Code(f"d[{quoted(name)}]", kind_of(table[name]), calendar=calendar_of(from_column(table[name])))
 
 
 def expression(node: Node, table: pd.DataFrame) -> Code:
@@ -84,9 +94,10 @@ class _Translator:
         if isinstance(node, Name):
             return column(node.name, self.table)
         assert isinstance(node, Call)
-        given = bound(node)
+        given = bound(node := with_days(node, self.value))
         code = self._on_levels(node, given.arguments) or self._on_numbers(node, given.args, given.arguments)
-        return replace(code, is_column=is_column(value := self.value(node)) or isinstance(value, Columns))
+        value = self.value(node)
+        return replace(code, is_column=is_column(value) or isinstance(value, Columns), calendar=calendar_of(value))
 
     def text(self, node: Node) -> str:
         if (code := self.code(node)).is_column:
@@ -105,11 +116,16 @@ class _Translator:
             case "%in%":
                 wanted = several(self.value(named["table"]))
                 names = level_names(wanted)
+                if calendar := self.code(x).calendar:
+                    names = tuple(calendar.names([day for day in wanted if not is_na(day)]))
                 if self.code(x).kind == TRUTH:
                     names = tuple({"0": "FALSE", "1": "TRUE"}.get(name, name) for name in names)
                 among = f'{self.text(x)}.isin({_listed(names)}).astype("boolean")'
                 gaps = any(map(is_na, wanted))
                 return Code(among + f" | {self.text(x)}.isna()" * gaps, TRUTH, gaps)
+            case "as.Date":
+                is_text = self.code(x).kind == TEXT
+                return Code(f'np.floor(days({self.text(x)}, "mixed"))' if is_text else f"np.floor({self.code(x).text})")
             case "is.na":
                 return Code(f'{self.code(x).tight}.isna().astype("boolean")', TRUTH)
             case "ifelse":

@@ -2,14 +2,33 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
+from glmcore.export.scripts.dates import local_seconds, with_days
 from glmcore.export.scripts.source import TEXT, kind_of
+from glmcore.formula.dates import Calendar, calendar_of
 from glmcore.formula.evaluation import Evaluator, bound, r_name
+from glmcore.formula.factors import MAKE_LEVELS
 from glmcore.formula.functions import FUNCTIONS, LEARNERS, SUMMARIES
-from glmcore.formula.syntax import NA, OPERATORS, Call, Constant, Name, Node, call, is_call, rewritten, unparse, walk
+from glmcore.formula.syntax import (
+    NA,
+    OPERATORS,
+    Call,
+    Constant,
+    Name,
+    Node,
+    call,
+    is_call,
+    names_in,
+    parse,
+    rewritten,
+    unparse,
+    walk,
+)
 from glmcore.formula.values import Factor, from_column
 from glmcore.models.base import Model
 
@@ -49,7 +68,11 @@ class Names(dict[str, str]):
         return is_word and unparse(Name(name)) == name and not _TAKEN.fullmatch(name)
 
     def code(self, tree: Node, table: pd.DataFrame) -> str:
-        in_r = rewritten(tree, lambda node: _in_r(node, table))
+        value = Evaluator(table).value
+        dated = (
+            _with_dates(tree, value, is_call(tree, "~")) if any(dtype.kind == "M" for dtype in table.dtypes) else tree
+        )
+        in_r = rewritten(dated, lambda node: _in_r(node, table))
         return _ascii(unparse(rewritten(in_r, lambda n: Name(self.get(n.name, n.name)) if isinstance(n, Name) else n)))
 
     def formula(self, tree: Node, model: Model) -> str:
@@ -87,6 +110,31 @@ def _levels(node: Node, table: pd.DataFrame) -> tuple[str, ...]:
     return values.levels if isinstance(values, Factor) and not values.is_logical else ()
 
 
+def clock(days: str, calendar: Calendar) -> str:
+    seconds, zone = local_seconds(days, calendar)
+    return f"as.POSIXlt(.POSIXct(round({seconds}), {quoted(zone)}))"
+
+
+def date_names(days: str, calendar: Calendar) -> str:
+    return f"format({clock(days, calendar)}, {quoted(calendar.pattern)})"
+
+
+def _with_dates(node: Node, value: Callable[[Node], Any], is_term: bool) -> Node:
+    """From the outside in, while each part can still be worked out. Among terms, %in% is no comparison."""
+    if not isinstance(node, Call):
+        return node
+    is_term = is_term and node.function in OPERATORS
+    node = node if is_term and node.function == "%in%" else with_days(node, value)
+
+    def part(child: Node) -> Node:
+        calendar = calendar_of(value(child)) if node.function in MAKE_LEVELS else None
+        written = _with_dates(child, value, is_term)
+        return parse(date_names(unparse(written), calendar)) if calendar else written
+
+    keywords = tuple((key, part(child)) for key, child in node.keywords)
+    return replace(node, arguments=tuple(map(part, node.arguments)), keywords=keywords)
+
+
 def _in_r(node: Node, table: pd.DataFrame) -> Node:
     match node:
         case Call("==" | "!=" as operator, sides) if not any(isinstance(side, Constant) for side in sides):
@@ -106,6 +154,9 @@ def _function(node: Call, table: pd.DataFrame) -> Node:
     match function, named.get("ref", NA):
         case "ifelse", _:
             return call(function, named["test"], *(_as_words(named[side], table) for side in ("yes", "no")))
+        case "as.Date", _:
+            is_text = not names_in(x) or _levels(x, table)
+            return call("as.numeric", call(function, x)) if is_text else call("floor", x)
         case "as.numeric" | "as.integer", _ if levels := _levels(x, table):
             return call("match", x, _listed(levels))
         case "relevel", ref:

@@ -19,6 +19,17 @@ def as_text(x: pd.Series) -> pd.Series:
     return x.astype(object).map("{:.15g}".format, na_action="ignore").astype("string[python]")
 
 
+def days(text: pd.Series, pattern: str) -> pd.Series:
+    """Dates as R counts them: in days from 1970."""
+    dates = pd.to_datetime(text, format=pattern, errors="coerce", utc=True)
+    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).astype("Float64")
+
+
+def clock(seconds: pd.Series, zone: str) -> Any:
+    """The calendar's fields, for seconds from 1970."""
+    return pd.to_datetime(seconds.astype(float).round(), unit="s", utc=True).dt.tz_convert(zone).dt
+
+
 def if_else(test: pd.Series, yes: Any, no: Any, dtype: str) -> pd.Series:
     """R's ifelse()."""
     yes, no = (pd.Series(side, test.index).astype(dtype) for side in (yes, no))

@@ -8,7 +8,6 @@ import codecs
 import csv
 import io
 import re
-import warnings
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -18,16 +17,24 @@ import pandas as pd
 
 from glmcore.export.analysis import Data
 from glmcore.export.files import table_file
+from glmcore.export.scripts.dates import are_same_days, as_written, pattern_for
+from glmcore.formula.dates import SECONDS_A_DAY, Days
 from glmcore.formula.values import LOGICAL, Factor, from_column, is_missing
 from glmcore.reading import Origin, ReadOptions
+from glmcore.reading.layout import MOST_LABEL_ROWS
 
 NUMBER, TRUTH, TEXT = "number", "truth", "text"
+MOST_CODES = 20
 NOT_IN_A_NUMBER = {".": "[^0-9eE.+-]", ",": "[^0-9eE,+-]"}
 _STARTS = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"$FL": "spss", b"PAR1": "parquet"}
+_STARTS |= {b"HEADER RECORD*": "xport", bytes(12): "sas7bdat"}
 _SUFFIXES = {"dta": "stata", "rds": "rds", "rdata": "rdata", "rda": "rdata"}
 # Those of pandas.
 READERS = {"text": "read_csv", "workbook": "read_excel", "spss": "read_spss", "stata": "read_stata"}
 READERS |= {"parquet": "read_parquet"}
+SAS_FORMATS, R_FORMATS = ("sas7bdat", "xport"), ("rds", "rdata")
+_OF_COPY = ReadOptions(delimiter=",", header_row=1)
+_STORED = "%Y-%m-%d %H:%M:%S"  # as pandas gives a workbook's dates
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,11 @@ class Field:
     codes: tuple[float, ...] = ()  # numbers that mean missing
     levels: tuple[tuple[str, str], ...] = ()  # as written and as meant, in the levels' order
     has_gaps: bool = False
+    is_coded: bool = False  # levels that an R file holds as numbers with labels
+    is_date: bool = False
+    pattern: str | None = None  # strptime's, for dates that the reader gives as text
+    per_day: int = 1  # for dates that it gives as numbers
+    is_stored: bool = False  # dates that the file holds as dates
 
 
 @dataclass(frozen=True)
@@ -67,7 +79,8 @@ class Plan:
 
     @property
     def encoding(self) -> str:
-        return codecs.lookup(self.options.encoding or "utf-8").name
+        name = codecs.lookup(self.options.encoding or "utf-8").name
+        return "utf-8" if name in ("ascii", "utf-8-sig") else name
 
 
 def kind_of(column: pd.Series) -> str:
@@ -84,22 +97,28 @@ def plan_reading(data: Data, names: list[str], in_r: bool) -> Plan:
         because = "R has no plain reader for the original file"
     else:
         return plan
-    few = replace(data, original=_each_kind_of_cell(data.original, names))
-    name, content = plain_copy(few)
-    plan = _tried(content, Origin(name, ReadOptions(delimiter=",", header_row=1)), few.original, names, tidy=False)
+    rows, origin = _each_kind_of_cell(data.original, names), Origin(copy_name(data), _OF_COPY)
+    plan = _tried(_as_csv(data.original, rows), origin, data.original.iloc[rows], names, tidy=False)
     assert plan is not None
     return replace(plan, copy_because=because)
 
 
-def _each_kind_of_cell(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+def _each_kind_of_cell(table: pd.DataFrame, names: list[str]) -> np.ndarray:
     """Enough rows to plan the reading of our own copy: one for each level, and for a gap."""
     kinds = (v.codes if isinstance(v := from_column(table[name]), Factor) else np.isnan(v) for name in names)
-    return table.iloc[np.unique(np.concatenate([[0], *(np.unique(each, return_index=True)[1] for each in kinds)]))]
+    return np.unique(np.concatenate([[0], *(np.unique(each, return_index=True)[1] for each in kinds)]))
 
 
 def plain_copy(data: Data) -> tuple[str, bytes]:
     """The table as it was read, under its row labels."""
-    return copy_name(data), table_file(data.original.rename_axis("row"), "csv")
+    return copy_name(data), _as_csv(data.original, slice(None))
+
+
+def _as_csv(table: pd.DataFrame, rows: np.ndarray | slice) -> bytes:
+    table = table.rename_axis("row")
+    for name in table.select_dtypes(["datetime", "datetimetz"]):
+        table[name] = as_written(table[name])
+    return table_file(table.iloc[rows], "csv")
 
 
 def copy_name(data: Data) -> str:
@@ -109,19 +128,25 @@ def copy_name(data: Data) -> str:
 def _suits_r(plan: Plan, content: bytes) -> bool:
     if plan.format != "workbook":
         return plan.format != "parquet"
-    # readxl gives a date as its serial number.
+    # readxl gives a time as a fraction of a day, and a date among text as its serial number.
     dates = (re.match(r"\d{4}-\d\d-\d\d|\d\d:\d\d", cell) for field in plan.fields for cell, _ in field.levels)
-    return b"opendocument" not in content[:200] and not any(dates)
+    is_mixed = any(field.is_date and not field.is_stored and field.pattern == _STORED for field in plan.fields)
+    return b"opendocument" not in content[:200] and not any(dates) and not is_mixed
 
 
 def _tried(content: bytes, origin: Origin, table: pd.DataFrame, names: list[str], tidy: bool = True) -> Plan | None:
     options, suffix = origin.options, origin.name.rpartition(".")[2].lower()
     by_content = next((kind for start, kind in _STARTS.items() if content.startswith(start)), None)
     kind = by_content or _SUFFIXES.get(suffix, "text")
-    plan = Plan(origin.name, kind, options, (options.header_row or 0) + bool(options.units_row))
+    under_header = range(1, MOST_LABEL_ROWS + 1) if options.units_row else [0]
+    plans = (Plan(origin.name, kind, options, (options.header_row or 0) + rows) for rows in under_header)
+    return next(filter(None, (_with_fields(plan, content, table, names, tidy) for plan in plans)), None)
+
+
+def _with_fields(plan: Plan, content: bytes, table: pd.DataFrame, names: list[str], tidy: bool) -> Plan | None:
+    kind = plan.format
     try:
-        with warnings.catch_warnings(action="ignore"):
-            cells = _cells(plan, content)
+        cells = _cells(plan, content)
     except Exception:  # each reader fails in its own way, and the copy is the answer to all of them
         return None
     if kind == "text":
@@ -141,11 +166,16 @@ def _tried(content: bytes, origin: Origin, table: pd.DataFrame, names: list[str]
         # Row labels and empty columns can stand before it.
         first, spare = table.columns.get_loc(name), cells.shape[1] - table.shape[1]
         places = range(first + spare, first - 1, -1)
-        tries = (_field(table[name], cells.iloc[:, place], place, options) for place in places)
+        tries = (_field(table[name], cells.iloc[:, place], place, plan) for place in places)
         found = [field for field in tries if field is not None]
         if not found:
             return None
         fields.append(min(found, key=lambda field: sum(cell != level for cell, level in field.levels)))
+    if kind == "workbook" and any(field.pattern == _STORED for field in fields):
+        held = pd.read_excel(io.BytesIO(content), **plan.arguments | {"dtype": object}).loc[cells.index]
+        for at, field in enumerate(fields):
+            dates = held.iloc[:, field.place][table[field.name].notna().to_numpy()]
+            fields[at] = replace(field, is_stored=field.is_date and str not in set(map(type, dates)))
     return replace(plan, fields=tuple(fields))
 
 
@@ -155,30 +185,35 @@ def _dialect(plan: Plan) -> dict[str, Any]:
 
 def _cells(plan: Plan, content: bytes) -> pd.DataFrame:
     file = io.BytesIO(content)
-    if plan.format in ("rds", "rdata"):
+    if plan.format in R_FORMATS:
         import rdata
 
         return rdata.read_rds(file) if plan.format == "rds" else rdata.read_rda(file)[plan.options.sheet or ""]
-    if plan.format == "spss":
+    if plan.format in ("spss", *SAS_FORMATS):
         import pyreadstat
 
+        if plan.format != "spss":
+            return getattr(pyreadstat, f"read_{plan.format}")(file)[0]
         return pyreadstat.read_sav(file, apply_value_formats=True)[0]  # what read_spss does with a path
     return getattr(pd, READERS[plan.format])(file, **plan.arguments)
 
 
-def _field(column: pd.Series, cells: pd.Series, place: int, options: ReadOptions) -> Field | None:
+def _field(column: pd.Series, cells: pd.Series, place: int, plan: Plan) -> Field | None:
     """How these cells give this column, if they do."""
     values, field = from_column(column), Field(str(column.name), place, kind_of(column))
     missing, text = is_missing(values), cells.astype("string").str.strip()
     field = replace(field, has_gaps=bool(missing.any()))
+    if isinstance(values, Days):
+        return _date_field(replace(field, is_date=True), values, cells, plan)
     if not isinstance(values, Factor):
+        most_codes = MOST_CODES if plan.format in R_FORMATS else len(plan.options.missing)
         for decimal in (None, ".", ","):
             bare = text if decimal is None else text.str.replace(NOT_IN_A_NUMBER[decimal], "", regex=True)
             bare = bare.str.replace(",", ".") if decimal == "," else bare
             numbers = pd.to_numeric(bare, errors="coerce").to_numpy(float, na_value=np.nan)
             codes = np.unique(numbers[missing & ~np.isnan(numbers)])
             same = np.allclose(numbers[~missing], values[~missing], rtol=1e-12, atol=0)
-            if same and len(codes) <= len(options.missing) and not np.isin(values, codes).any():
+            if same and len(codes) <= most_codes and not np.isin(values, codes).any():
                 return replace(field, decimal=decimal, codes=tuple(codes.tolist()))
         return None
     if field.kind == TRUTH:
@@ -188,4 +223,15 @@ def _field(column: pd.Series, cells: pd.Series, place: int, options: ReadOptions
     known = pairs[pairs["code"] >= 0]
     if not pairs["cell"].is_unique or known["cell"].isna().any() or len(known) > 2 * len(values.levels):
         return None
-    return replace(field, levels=tuple((cell, values.levels[code]) for cell, code in known.itertuples(index=False)))
+    levels = tuple((cell, values.levels[code]) for cell, code in known.itertuples(index=False))
+    return replace(field, levels=levels, is_coded=plan.format in R_FORMATS and cells.dtype.kind in "iuf")
+
+
+def _date_field(field: Field, days: Days, cells: pd.Series, plan: Plan) -> Field | None:
+    if plan.format in R_FORMATS and cells.dtype.kind in "iuf":
+        numbers = cells.mask(cells.isna()).to_numpy(float, na_value=np.nan)  # R's NA makes NumPy warn
+        units = (unit for unit in (1, SECONDS_A_DAY) if are_same_days(numbers / unit, days))
+        return next((replace(field, per_day=unit, is_stored=True) for unit in units), None)
+    pattern = pattern_for(cells.astype("string").str.strip(), days)
+    is_stored = pd.api.types.infer_dtype(cells) in ("date", "datetime", "datetime64")
+    return None if pattern is None else replace(field, pattern=pattern, is_stored=is_stored)

@@ -1,14 +1,17 @@
 """Undo and Redo, and the notices that say what an edit, a file or a link has done."""
 
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
+from glmcore.reading.options import AS_TEXT, DATE_ORDERS
 from glmcore.ui.opening import read_again
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import markdown
 
 DECIMAL_MARKS = {".": "Decimal points: 1,234.5", ",": "Decimal commas: 1.234,5"}
+DATE_FORMS = {order: f"{first.capitalize()} first" for order, first in DATE_ORDERS.items()} | {AS_TEXT: "Keep as text"}
 
 
 def undo_buttons(work: Workspace) -> None:
@@ -41,8 +44,11 @@ def notices(work: Workspace) -> None:
         elif file.reading:
             st.markdown(markdown(f"{file.name}: {file.reading.questions[0].text}"))
         with st.container(horizontal=True, vertical_alignment="center"):
-            for mark, label in DECIMAL_MARKS.items() if file.reading else ():
-                st.button(label, on_click=read_again, args=(work, file, replace(file.options, decimal=mark)))
+            for question in file.reading.questions[:1] if file.reading else ():
+                for answer in question.answers:
+                    chosen: dict[str, Any] = {question.option: answer}
+                    label = (DECIMAL_MARKS | DATE_FORMS)[answer]
+                    st.button(label, on_click=read_again, args=(work, file, replace(file.options, **chosen)))
             if work.showing != "data":
                 st.page_link(st.session_state["routes"]["data"], label="Choose how to read it", icon=":material/tune:")
             st.button("Cancel", type="tertiary", on_click=setattr, args=(work, "waiting", None))

@@ -92,7 +92,7 @@ def shape_controls(work: Workspace, formula: Formula, predictors: list[Column]) 
         if not column.is_text:
             kinds = [
                 "line",
-                *(["log"] if column.low > 0 else []),
+                *(["log"] if column.low > 0 and not column.calendar else []),
                 *(["polynomial", "spline"] if column.is_scale else []),
             ]
             kinds += ["smooth"] if work.model_page.shape == "smooth" and column.is_scale else []

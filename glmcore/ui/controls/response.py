@@ -190,7 +190,7 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
 
 
 def _amounts(columns: Columns) -> list[str]:
-    return [column.name for column in columns.among() if not column.is_text and column.low >= 0]
+    return [column.name for column in columns.among() if not (column.is_text or column.calendar) and column.low >= 0]
 
 
 def is_about_rates(spec: ModelSpec) -> bool:

@@ -21,7 +21,7 @@ from glmcore.ui.state import Workspace
 from glmcore.ui.widgets import column_key, control, fold, slider_format
 
 IN_SIGHT = 4
-MOST_SLIDERS = 40
+MOST_SLIDERS, MOST_DATES = 40, 400
 SIZE_NAMES = {"polynomial": "Degree", "spline": "Spline df"}
 
 
@@ -69,19 +69,23 @@ def log_stops(low: float, high: float) -> list[float]:
 
 def _range(work: Workspace, spec: ModelSpec, column: Column) -> None:
     stops = log_stops(column.low, column.high) if column.is_stretched else []
+    if calendar := column.calendar:
+        stops = sorted({column.low, *calendar.stops(column.low, column.high, MOST_DATES), column.high})
     low, high = (stops[0], stops[-1]) if stops else rounded_ends(column.low, column.high, column.tick)
     limit = next((limit for limit in spec.ranges if limit.column == column.name), Range(column.name, low, high))
 
     def restrict(ends: tuple[float, float]) -> None:
         assert work.spec is not None
         others = [other for other in work.spec.ranges if other.column != column.name]
-        chosen = Range(column.name, *(float(f"{end:.14g}") for end in ends))
+        chosen = Range(column.name, *(end if calendar else float(f"{end:.14g}") for end in ends))
         work.change(ranges=tuple(sorted(others + ([] if (chosen.low, chosen.high) == (low, high) else [chosen]))))
 
     value = tuple(min(max(end, low), high) for end in (limit.low, limit.high))
     key = column_key("range", column.name)
     if stops:
-        widget = partial(st.select_slider, options=sorted({*stops, *value}), format_func=short)
+        stops = sorted({*stops, *value})
+        labels = dict(zip(stops, calendar.texts(stops, exact=True) if calendar else map(short, stops), strict=True))
+        widget = partial(st.select_slider, options=stops, format_func=labels.get)
         control(widget, f"Range of {column.name}", key, value, restrict)
         return
     control(

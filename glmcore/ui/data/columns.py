@@ -8,13 +8,25 @@ import streamlit as st
 
 from glmcore.charts.overview import histogram
 from glmcore.errors import counted, listing
-from glmcore.explain.numbers import MISSING, cell_value, short
+from glmcore.explain.numbers import MISSING, cell_value, short, value_of
 from glmcore.formula.values import from_column
 from glmcore.preparation.columns import Column
-from glmcore.preparation.kinds import kind_of
+from glmcore.preparation.kinds import DATE, kind_of
 from glmcore.preparation.levels import natural_order
-from glmcore.preparation.steps import KINDS, Convert, Drop, FillMean, Order, Recode, SetMissing
+from glmcore.preparation.steps import (
+    DATE_PARTS,
+    KINDS,
+    Convert,
+    DatePart,
+    Drop,
+    FillMean,
+    Order,
+    Recode,
+    SetMissing,
+    ToDate,
+)
 from glmcore.preparation.tidying import level_counts, to_numbers
+from glmcore.reading.dates import DateCells
 from glmcore.ui.data.steps import add_step, decimal_mark
 from glmcore.ui.source import Source
 from glmcore.ui.state import Workspace
@@ -47,12 +59,21 @@ def columns_tab(work: Workspace, source: Source) -> None:
         for each in shown
     )
     left.html(tag("table.overview", tag("thead", head), tag("tbody", *rows)))
-    if source.file and source.file.reading and (notes := source.file.reading.notes):
+    if notes := _standing_notes(source):
         left.html(tag("p.quiet.small", "On reading the file: ", " ".join(notes)))
     if len(shown) < len(names):
         left.caption(
             f"Columns {start + 1:,} to {start + len(shown):,} of {len(names):,}. Choose another to see those around it."
         )
+
+
+def _standing_notes(source: Source) -> list[str]:
+    """A note about a column's cells goes once a step has changed that column."""
+    if not (source.file and (reading := source.file.reading)):
+        return []
+    changed = {step.column for step in source.steps if isinstance(step, Recode | Convert | SetMissing | ToDate)}
+    settled = changed | ({*reading.faults.values()} - {*source.columns.names})
+    return [note for note in reading.notes if reading.faults.get(note) not in settled]
 
 
 def _cells(source: Source, name: str) -> list[Html]:
@@ -62,7 +83,9 @@ def _cells(source: Source, name: str) -> list[Html]:
     elif column.known:
         values = np.asarray(from_column(cells))
         heights, width = histogram(values[np.abs(values) < 1e150], BARS)
-        counts = [(f"from {short(column.low + width * i, 3)}", n) for i, n in enumerate(heights.tolist())]
+        counts = [
+            (f"from {value_of(column.low + width * i, column.calendar, 3)}", n) for i, n in enumerate(heights.tolist())
+        ]
     else:
         counts = []
     most = max((count for _, count in counts), default=1)
@@ -87,6 +110,9 @@ def _share(part: int, whole: int) -> str:
 
 
 def _values(column: Column) -> str:
+    if calendar := column.calendar:
+        zone = f" ({calendar.zone})" if calendar.zone else ""
+        return " to ".join(dict.fromkeys(calendar.texts([column.low, column.high]))) + zone
     if not column.is_text and not column.is_binary and column.varies:
         low, high, median = (cell_value(float(value), 4) for value in (column.low, column.high, column.typical))
         return f"{low} to {high}, median {median}"
@@ -100,7 +126,9 @@ def _values(column: Column) -> str:
 
 def _editor(work: Workspace, source: Source, column: Column) -> None:
     def convert(kind: str) -> None:
-        if kind in ("continuous", "count"):
+        if kind == DATE:
+            _to_dates(work, source, column)
+        elif kind in ("continuous", "count"):
             add_step(work, to_numbers(column, kind, decimal_mark(source)))
         elif (
             kind == "ordinal"
@@ -112,7 +140,11 @@ def _editor(work: Workspace, source: Source, column: Column) -> None:
         else:
             add_step(work, Convert(column.name, kind))
 
-    choice("Kind", column_key("kind", column.name), kind_of(column, source.steps), KINDS, convert, str.capitalize)
+    choice(
+        "Kind", column_key("kind", column.name), kind_of(column, source.steps), (*KINDS, DATE), convert, str.capitalize
+    )
+    if column.calendar:
+        _date_parts(work, source, column)
     if column.is_text and 1 < len(column.levels) <= MOST_LEVELS_TO_EDIT:
         with st.expander("Order the levels"):
             _order(work, column)
@@ -128,6 +160,29 @@ def _editor(work: Workspace, source: Source, column: Column) -> None:
         on_click=add_step,
         args=(work, Drop((column.name,))),
     )
+
+
+def _to_dates(work: Workspace, source: Source, column: Column) -> None:
+    cells = DateCells(source.table[column.name]) if column.is_text else None
+    if cells and (doubt := cells.doubt()):
+        work.say(f"In {column.name}, {doubt}. Choose the order with the buttons above the table.")
+        work.adjust(
+            ignored=tuple(step for step in work.view.ignored if not step.startswith(ToDate(column.name).sentence()))
+        )
+    else:
+        add_step(work, ToDate(column.name, cells.orders[0] if cells else "dmy"))
+
+
+def _date_parts(work: Workspace, source: Source, column: Column) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        st.html(tag("p.small", "Derive"), width="content")
+        for part in DATE_PARTS:
+            name = f"{column.name}_{part}" if part in source.columns.names else part
+            done = any(isinstance(s, DatePart) and (s.column, s.part) == (column.name, part) for s in source.steps)
+            taken = done or name in source.columns.names
+            st.button(
+                part.capitalize(), on_click=add_step, args=(work, DatePart(name, column.name, part)), disabled=taken
+            )
 
 
 def _order(work: Workspace, column: Column) -> None:
@@ -166,12 +221,14 @@ def _missing(work: Workspace, source: Source, column: Column) -> None:
             label, column.levels[:MOST_LEVELS_TO_EDIT], None, key=key, on_change=empty, placeholder="Choose a level"
         )
     else:
-        st.text_input(label, key=key, on_change=empty, placeholder="-999", autocomplete="off")
+        st.text_input(
+            label, key=key, on_change=empty, placeholder="1900-01-01" if column.calendar else "-999", autocomplete="off"
+        )
     rows = len(source.table)
     if not (missing := int(source.table[column.name].isna().sum())):
         return
     left_out = f"A model that uses {column.name} leaves out {counted(missing, 'row')}."
-    if column.is_text or column.known < 2:
+    if column.is_text or column.calendar or column.known < 2:
         st.html(tag("p.quiet.small", left_out))
         return
     shrinkage = 1 - np.sqrt((column.known - 1) / (rows - 1))

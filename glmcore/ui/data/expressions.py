@@ -5,8 +5,10 @@ from collections.abc import Callable
 import streamlit as st
 
 from glmcore.errors import InputError, counted, listing
-from glmcore.explain.numbers import short
+from glmcore.explain.numbers import value_of
+from glmcore.formula.dates import Calendar
 from glmcore.formula.syntax import Constant, Name, Node, call, unparse
+from glmcore.preparation.columns import Column
 from glmcore.preparation.steps import Derive, Filter
 from glmcore.ui.data.columns import MOST_LEVELS_TO_EDIT
 from glmcore.ui.data.steps import add_step
@@ -17,6 +19,7 @@ from glmcore.ui.widgets import column_key
 
 TYPED, THRESHOLD = "An expression", "Above a threshold (1 or 0)"
 COMPARISONS = {">=": "at least", ">": "above", "<=": "at most", "<": "below", "==": "equal to", "!=": "not equal to"}
+DATE_COMPARISONS = {">=": "on or after", "<": "before"}
 SYNTAX = "As in R. Put a column name that has spaces between backticks, and a level between quotes."
 
 
@@ -101,6 +104,8 @@ def _filter_form(source: Source) -> Filter | None:
         return None
     column = source.columns[name]
     with st.container(horizontal=True):
+        if column.calendar and column.known:
+            return _date_filter(column, column.calendar)
         if not column.is_text:
             comparison = st.selectbox("Is", list(COMPARISONS), format_func=COMPARISONS.__getitem__, key="comparison")
             return Filter(unparse(call(comparison, Name(name), Constant(_number(source, name, "Value")))))
@@ -119,6 +124,13 @@ def _filter_form(source: Source) -> Filter | None:
     known = call("!", call("is.na", Name(name)))  # a missing value is not known to be none of them
     others = call("!", call("(", among))
     return Filter(unparse(among if keep else others if column.known == len(source.table) else call("&", others, known)))
+
+
+def _date_filter(column: Column, calendar: Calendar) -> Filter | None:
+    comparison = st.selectbox("Is", list(DATE_COMPARISONS), format_func=DATE_COMPARISONS.__getitem__, key="when")
+    first, usual, last = calendar.column([column.low, column.typical, column.high]).dt.date
+    day = st.date_input("Date", usual, first, last, key=column_key("date", column.name), format="YYYY-MM-DD")
+    return Filter(unparse(call(comparison, Name(column.name), Constant(str(day))))) if day else None
 
 
 def _offer(work: Workspace, source: Source, step: Derive | Filter | None, action: str) -> None:
@@ -145,5 +157,5 @@ def _effect(before: Source, after: Source, step: Derive | Filter) -> str:
     elif column.is_text:
         gives = f"gives {listing(column.levels)}."
     else:
-        gives = f"gives {short(column.low, 4)} to {short(column.high, 4)}."
+        gives = f"gives {value_of(column.low, column.calendar, 4)} to {value_of(column.high, column.calendar, 4)}."
     return gives + (f" It replaces the present {step.name}." if step.name in before.columns.names else "")

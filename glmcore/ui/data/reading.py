@@ -7,9 +7,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from glmcore.formula.dates import with_dates_named
 from glmcore.reading import ReadOptions
 from glmcore.reading.formats import TEXT, find_format
-from glmcore.ui.controls.history import DECIMAL_MARKS
+from glmcore.reading.text import ENCODINGS
+from glmcore.ui.controls.history import DATE_FORMS, DECIMAL_MARKS
 from glmcore.ui.opening import PASTED, open_file, read_again
 from glmcore.ui.source import File
 from glmcore.ui.state import Workspace
@@ -17,23 +19,8 @@ from glmcore.ui.text import tag
 from glmcore.ui.widgets import choice, control
 
 MOST_COLUMNS_SHOWN = 200
-ENCODINGS = {
-    "utf_8": "UTF-8",
-    "utf_16": "UTF-16",
-    "cp1252": "Western European",
-    "cp1250": "Central European",
-    "cp1251": "Cyrillic",
-    "cp1253": "Greek",
-    "cp1254": "Turkish",
-    "mac_roman": "Mac Roman",
-    "gb18030": "Simplified Chinese",
-    "big5": "Traditional Chinese",
-    "cp932": "Japanese",
-    "cp949": "Korean",
-    "utf_16_le": "UTF-16 without a mark",
-}
 DELIMITERS = {",": "Commas", ";": "Semicolons", "\t": "Tabs", "|": "Bars", " ": "Spaces"}
-HEADERS = {0: "No header"} | {row: f"Row {row}" for row in range(1, 101)}
+HEADERS = {0: "No header"} | {row: f"Line {row}" for row in range(1, 101)}
 
 
 def paste_box(work: Workspace) -> None:
@@ -76,9 +63,11 @@ def reading_options(work: Workspace, file: File) -> None:
             guess("Encoding", "encoding", ENCODINGS)
             guess("Cells are separated by", "delimiter", DELIMITERS)
         if is_text or used.header_row is not None:
-            guess("Column names are in", "header_row", HEADERS)
-            guess("The row under them holds", "units_row", {False: "Data", True: "Units"})
+            guess("Column names are on", "header_row", HEADERS)
+            guess("Under them come", "units_row", {False: "Data", True: "Units or labels"})
             guess("Numbers have", "decimal", DECIMAL_MARKS)
+        if reading and (used.dates or any(question.option == "dates" for question in reading.questions)):
+            guess("Dates", "dates", DATE_FORMS)
     names = [] if reading is None else reading.table.columns.tolist()
     with st.container(horizontal=True, vertical_alignment="bottom", key="more-guesses"):
         for label, option, offered, hint in (
@@ -116,6 +105,6 @@ def _top_lines(file: File, encoding: str | None) -> str:
 
 def show_rows(table: pd.DataFrame, height: int) -> None:
     """A missing cell is blank, as None could be a level. Levels that no shown row has are not sent."""
-    table = table.iloc[:, :MOST_COLUMNS_SHOWN]
+    table = with_dates_named(table.iloc[:, :MOST_COLUMNS_SHOWN])
     text = {name: "str" for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
     st.dataframe(table.astype(text), height=height if 32 * (len(table) + 1) > height else "content", placeholder="")

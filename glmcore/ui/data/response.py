@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from glmcore.formula.syntax import names_in
-from glmcore.preparation.columns import Column
+from glmcore.preparation.columns import Column, describe
 from glmcore.preparation.kinds import kind_of, suggest_model
 from glmcore.saving.choices import PageModel
 from glmcore.ui.first_model import plain_spec
@@ -48,7 +48,7 @@ def response_bar(work: Workspace, source: Source) -> None:
             st.html(
                 tag("p.fix.quiet", "Which column do you want to explain? Choose it to see the model that suits it.")
             )
-        elif [name] == modelled and work.spec is not None:
+        elif [name] == modelled and work.spec is not None and not _has_changed_kind(work, source, name):
             st.html(tag("p.fix", tag("b", f"Your model: {work.model_page.title}. "), tag("code", work.spec.formula)))
             st.button(
                 "Back to the model",
@@ -62,9 +62,24 @@ def response_bar(work: Workspace, source: Source) -> None:
             _suggestion(work, source, source.columns[name])
 
 
-def _suggestion(work: Workspace, source: Source, column: Column) -> None:
+def _has_changed_kind(work: Workspace, source: Source, name: str) -> bool:
+    """Whether a step has made the response into one for another page, as merging Y with Yes does."""
+    if name not in source.columns.names or not any(getattr(step, "column", None) == name for step in source.steps):
+        return False
+    page = _suggested(source, source.columns[name])[0]
+    if page is None or work.page in (page, *ALTERNATIVES.get(page, ())) or name not in source.original:
+        return False
+    as_read = describe(source.original[name])
+    return as_read.is_text and page != suggest_model(source.original, as_read, kind_of(as_read))[0]
+
+
+def _suggested(source: Source, column: Column) -> tuple[str | None, str]:
     kind = kind_of(column, source.steps)
-    page, reason = source.kept(("model", column.name), lambda: suggest_model(source.table, column, kind))
+    return source.kept(("model", column.name), lambda: suggest_model(source.table, column, kind))
+
+
+def _suggestion(work: Workspace, source: Source, column: Column) -> None:
+    page, reason = _suggested(source, column)
     if page is None or page not in model_pages():
         st.html(tag("p.fix", reason))
         return

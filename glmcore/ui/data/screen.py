@@ -5,6 +5,7 @@ import streamlit as st
 from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.points import MOST_UNBINNED
 from glmcore.errors import counted
+from glmcore.preparation.reshaping import Lengthen
 from glmcore.reading.bounds import megabytes
 from glmcore.ui import widgets
 from glmcore.ui.controls.files import data_chooser, save_button, uploader
@@ -12,6 +13,7 @@ from glmcore.ui.controls.history import notices, undo_buttons
 from glmcore.ui.data.columns import columns_tab
 from glmcore.ui.data.expressions import expressions_tab
 from glmcore.ui.data.reading import paste_box, reading_options, show_rows
+from glmcore.ui.data.reshape import reshape_tab
 from glmcore.ui.data.response import response_bar
 from glmcore.ui.data.steps import fixes, step_list
 from glmcore.ui.source import Source, is_local, limits
@@ -51,7 +53,8 @@ def _bar(work: Workspace, source: Source | None) -> None:
         if source is None or work.analysis is None:
             st.html(tag("p.quiet", "No table is open yet"))
             return
-        rows, read, width = len(source.table), len(source.original), source.table.shape[1]
+        rows, width = source.table.shape
+        read = rows if any(isinstance(step, Lengthen) for step in source.steps) else len(source.original)
         size = f"{f'{rows:,} of ' if rows < read else ''}{counted(read, 'row')}, {counted(width, 'column')}"
         st.html(tag("p", work.analysis.name if work.analysis.is_own else source.title, tag("span.quiet", f" · {size}")))
         undo_buttons(work)
@@ -70,7 +73,7 @@ def _welcome(work: Workspace) -> None:
             tag(
                 "div.hero",
                 heading(work, "Open your data"),
-                tag("p", f"Titles above the header, decimal commas and odd encodings are all understood. {where}"),
+                tag("p", f"Titles, totals, dates and decimal commas are understood, and every guess is shown. {where}"),
             )
         )
         if work.history.undone:
@@ -98,6 +101,7 @@ def _table(work: Workspace, source: Source) -> None:
         "Columns": columns_tab,
         "Rows": _rows_tab,
         "Derive and filter": expressions_tab,
+        "Wide to long": reshape_tab,
         "Scatterplots": _matrix_tab,
     }
     if source.file is not None and work.waiting is None:  # a file that waits has these controls

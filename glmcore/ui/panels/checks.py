@@ -10,6 +10,7 @@ from glmcore.charts.base import Chart
 from glmcore.charts.comparison import intervals, intervals_height
 from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, curve
+from glmcore.charts.dates import along
 from glmcore.charts.shapes import partial_residual_plot
 from glmcore.diagnosis import Finding
 from glmcore.diagnosis.collinearity import variance_inflation
@@ -117,7 +118,9 @@ def _by_predictor(work: Workspace, result: Result, fault: Finding | None) -> Non
     charts: dict[str, Chart | None] = {"by-predictor": residuals.against_column(residuals_of(result, work.view), name)}
     if not (inputs.levels(name) or model.is_mixed):
         part = 0 if name in names_in(*model.design.formula.variables) else 1
-        charts["partial"] = partial_residual_plot(partial_residuals(model, name, part), name)
+        charts["partial"] = along(
+            partial_residual_plot(partial_residuals(model, name, part), name), inputs.values[name]
+        )
     if fault and fault.plot == "interaction" and len(blamed) == 2 and name in blamed and not model.categories:
         view = CurveView(name, blamed[1 - blamed.index(name)], level=work.view.level)
         charts["by-group"] = curve(model, inputs, inputs.scenario(work.view.what_if), view, None)

@@ -5,6 +5,7 @@ import streamlit as st
 
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.numbers import number, percent, short
+from glmcore.formula.dates import with_dates_named
 from glmcore.reading import SUFFIXES
 from glmcore.tables.predictions import predict, prediction_intervals
 from glmcore.ui.controls.files import file_box
@@ -15,6 +16,7 @@ from glmcore.ui.state import Workspace
 from glmcore.ui.text import plain_table, tag
 
 MOST_SHOWN = 100
+PLAINER = {"decimal": "without thousands separators", "dates": "with the year first, as in 2024-03-05"}
 TITLES = {
     "estimate": "Mean",
     "conf_low": "Mean from",
@@ -37,8 +39,9 @@ def _new_rows(work: Workspace, label: str) -> Source | None:
         return None
     if (source := loaded.source) is None:
         del work.new_rows[name]
-        asked = loaded.file.reading.questions[0].text if loaded.file and loaded.file.reading else ""
-        raise InputError(loaded.error or f"{asked} Save the file without thousands separators.")
+        for question in loaded.file.reading.questions if loaded.file and loaded.file.reading else ():
+            raise InputError(f"{question.text} Save the file {PLAINER[question.option]}.")
+        raise InputError(loaded.error)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.html(tag("p.small", source.title, tag("span.quiet", f" · {counted(len(source.table), 'row')}")))
         st.button("Remove", type="tertiary", on_click=work.new_rows.__delitem__, args=(name,), key="remove-new-rows")
@@ -61,9 +64,9 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
         [rows.loc[predicted.index], predicted.rename(columns=lambda n: f"{n}_" if n in rows else n)], axis=1
     )
     known = [name for name in needed if name in rows][:6]
-    cells = pd.concat([rows.loc[predicted.index[:MOST_SHOWN], known], predicted.iloc[:MOST_SHOWN]], axis=1).to_numpy(
-        dtype=object
-    )
+    cells = pd.concat(
+        [with_dates_named(rows.loc[predicted.index[:MOST_SHOWN], known]), predicted.iloc[:MOST_SHOWN]], axis=1
+    ).to_numpy(dtype=object)
     lines = [
         [(short if i < len(known) else number)(v) if isinstance(v, float) else v for i, v in enumerate(line)]
         for line in cells

@@ -9,6 +9,7 @@ from glmcore.charts import residuals as plots
 from glmcore.diagnosis import Remedy
 from glmcore.errors import counted
 from glmcore.explain.numbers import number, short
+from glmcore.formula.dates import with_dates_named
 from glmcore.models.spec import labelled_rows
 from glmcore.saving.choices import View
 from glmcore.support.arrays import Integers
@@ -46,7 +47,7 @@ def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
     model, listed = result.model, rows[:MOST_LISTED]
     labels = tuple(map(str, model.frame.index[rows]))
     names = [name for name in model.design.formula.names if name in model.frame.data][:8]
-    cells = model.frame.data.iloc[model.frame.rows].iloc[listed][names].to_numpy(dtype=object)
+    cells = with_dates_named(model.frame.data.iloc[model.frame.rows].iloc[listed][names]).to_numpy(dtype=object)
     figures = np.column_stack([model.fitted[listed], model.leverage[listed], model.cooks_distance[listed]])
     lines = [
         [label, *(short(v) if isinstance(v, float) else v for v in values), *map(number, numbers)]

@@ -7,6 +7,7 @@ import numpy as np
 import streamlit as st
 from scipy import special
 
+from glmcore.charts.dates import along
 from glmcore.charts.shapes import power_plot, smooth_plot
 from glmcore.explain.numbers import fixed, number
 from glmcore.formula import editing
@@ -47,8 +48,8 @@ def smooths_panel(work: Workspace, result: Result) -> None:
         for i, smooth in enumerate(model.smooths):
             line = lines[smooth.node]
             slope = slopes.get(unparse(line), np.nan) if Name(smooth.column) == line else np.nan
-            centre = float(np.mean(np.asarray(model.frame.column(smooth.column))))
-            draw(smooth_plot(smooth, work.view.level, slope, centre), 260, f"smooth-{i}")
+            centre = float(np.mean(np.asarray(values := model.frame.column(smooth.column))))
+            draw(along(smooth_plot(smooth, work.view.level, slope, centre), values), 260, f"smooth-{i}")
     if result.spec.smoothness:
         st.button("Let the data choose the smoothness again", on_click=lambda: work.change(smoothness=()))
 

@@ -16,7 +16,7 @@ from glmcore.preparation.columns import Column
 from glmcore.saving.choices import View
 from glmcore.tables.predictions import predict
 from glmcore.ui.controls.history import undo_buttons_are_stale
-from glmcore.ui.controls.sliders import log_stops, rounded_ends
+from glmcore.ui.controls.sliders import MOST_DATES, log_stops, rounded_ends
 from glmcore.ui.guard import guarded
 from glmcore.ui.pacing import paced
 from glmcore.ui.source import Result
@@ -124,14 +124,17 @@ def _what_if_control(work: Workspace, inputs: Inputs, name: str, value: float | 
     if levels := inputs.levels(name):
         choice(name, column_key("if-level", name), value, levels, remember)
     elif column.varies:
-        live_slider(name, column_key("if", name), float(value), _stops(column), remember)
+        live_slider(name, column_key("if", name), float(value), _stops(column), remember, column.calendar)
 
 
 def _stops(column: Column) -> list[float]:
     """A little beyond the data, so that extrapolation can be tried, but never across zero."""
     if column.is_stretched:
         return log_stops(column.low / 2, column.high * 2)
-    beyond, tick = (column.high - column.low) / 5, column.tick
+    beyond = (column.high - column.low) / 5
+    if column.calendar:
+        return column.calendar.stops(column.low - beyond, column.high + beyond, MOST_DATES)
+    tick = column.tick
     low, high = rounded_ends(
         max(column.low - beyond, column.low / 2 if column.low >= 0 else -math.inf), column.high + beyond, tick
     )

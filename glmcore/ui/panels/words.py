@@ -5,14 +5,16 @@ from functools import partial
 import streamlit as st
 
 from glmcore.explain.effects import default_step, is_logged, stepped_variables
+from glmcore.explain.numbers import step_size
 from glmcore.explain.sentences import overall_sentences, sentences
+from glmcore.formula.dates import PERIODS
 from glmcore.formula.syntax import Node
 from glmcore.ui.panels.coefficients import effects_of
 from glmcore.ui.panels.effects import average_effects
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
-from glmcore.ui.widgets import column_key, control, fold
+from glmcore.ui.widgets import choice, column_key, control, fold
 
 MOST_STEPS = 12
 
@@ -45,6 +47,17 @@ def words_panel(work: Workspace, result: Result) -> None:
 
 def _step_control(work: Workspace, result: Result, variable: Node, name: str) -> None:
     usual, logged = default_step(variable, result.columns[name]), is_logged(variable)
+    value = work.view.steps.get(variable, usual)
+
+    def choose(size: float) -> None:
+        work.set_view(work.view.with_step(variable, size))
+
+    if (calendar := result.columns[name].calendar) and not logged:
+        periods = [length for length in PERIODS.values() if length >= min(usual, 1)]
+        choice(
+            f"Step of {name}", column_key("period", name), value, periods, choose, partial(step_size, calendar=calendar)
+        )
+        return
     label, key = (
         (f"Step of {name}, as a factor", column_key("factor", name))
         if logged
@@ -57,10 +70,4 @@ def _step_control(work: Workspace, result: Result, variable: Node, name: str) ->
         format="%.10g",
         width=170,
     )
-    control(
-        widget,
-        label,
-        f"{key}-{abs(hash(variable))}",
-        work.view.steps.get(variable, usual),
-        lambda size: work.set_view(work.view.with_step(variable, size)),
-    )
+    control(widget, label, f"{key}-{abs(hash(variable))}", value, choose)

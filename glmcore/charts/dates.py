@@ -1,0 +1,37 @@
+"""Dates along a chart's horizontal axis. Its tables hold days from 1970, and only the labels are dates."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from glmcore.charts.base import Chart
+from glmcore.formula.dates import PERIODS, calendar_of
+
+MOST_TICKS = 6
+
+
+def along(chart: Chart, values: Any) -> Chart:
+    """With dates for labels, if these values on its axis are dates."""
+    if (calendar := calendar_of(values)) is None or np.isnan(values).all():
+        return chart
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    ticks = calendar.stops(low, high, MOST_TICKS) or [low]
+    gap = min(np.diff(ticks), default=0)
+    patterns = {360: "%Y", 28: "%b %Y", 0.9: "%d %b %Y" if high - low > PERIODS["year"] / 2 else "%d %b"}
+    pattern = next((each for least, each in patterns.items() if gap >= least), "%d %b %H:%M" if gap else "%d %b %Y")
+    labels = [moment.strftime(pattern).removeprefix("0") for moment in calendar.column(ticks)]
+    if "%Y" not in pattern and gap >= 0.9:
+        labels[0] = calendar.text(ticks[0])
+    expression = f"{json.dumps(labels)}[indexof({json.dumps(ticks)}, datum.value)]"
+    axis = {"values": ticks, "tickCount": len(ticks), "labelExpr": expression}
+    return replace(chart, layout=_with_axis(chart.layout, axis))
+
+
+def _with_axis(layout: dict[str, Any], axis: dict[str, Any]) -> dict[str, Any]:
+    changed = {"layer": [_with_axis(layer, axis) for layer in layout["layer"]]} if "layer" in layout else {}
+    encoding = layout.get("encoding", {})
+    return (
+        layout | changed | ({"encoding": encoding | {"x": encoding["x"] | {"axis": axis}}} if "x" in encoding else {})
+    )

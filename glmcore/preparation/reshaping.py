@@ -1,0 +1,133 @@
+"""From a column for each visit to a row for each visit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from glmcore.errors import InputError, listing
+from glmcore.formula.values import Factor, alphabetical, as_factor, categorical, from_column
+from glmcore.limits import Limits
+from glmcore.preparation.levels import natural_order
+from glmcore.reading.words import check_name
+
+_NUMBER = re.compile(r"\d+(\.\d+)?")
+_NAMED_AS_OCCASION = re.compile(r"(?i)t|v|time|day|week|month|year|visit|wave|trial")
+_NAMED_AS_KEY = re.compile(r"(?i)(^|[\W_])(id|name|subject|patient|participant)$|^id[\W_]")
+# A name as its measure and its occasion: bp_1, t1_bp, bp_before, before_bp.
+_SPLITS = (
+    r"(?P<measure>.+?)[ _.-]*(?P<occasion>\d+)",
+    r"(?P<occasion>[^ _.-]*\d)[ _.-](?P<measure>.+)",
+    r"(?P<measure>.+)[ _.-](?P<occasion>[^ _.-]+)",
+    r"(?P<occasion>[^ _.-]+)[ _.-](?P<measure>.+)",
+)
+
+
+@dataclass(frozen=True)
+class Lengthen:
+    """Each row becomes one for each occasion. As in R's reshape(), row 3 on occasion 2 is then called 3.2."""
+
+    measures: tuple[tuple[str, tuple[str, ...]], ...]  # a new column, and the old ones that fill it, by occasion
+    name: str  # of the column of occasions
+    occasions: tuple[str, ...]  # numbers if all of them are, and otherwise levels in this order
+    subject: str | None = None  # a new column that tells which rows were one
+
+    @property
+    def sources(self) -> list[str]:
+        return [column for _, columns in self.measures for column in columns]
+
+    @property
+    def made(self) -> list[str]:
+        return [*filter(None, [self.subject]), self.name, *(measure for measure, _ in self.measures)]
+
+    @property
+    def has_numbers(self) -> bool:
+        return all(map(_NUMBER.fullmatch, self.occasions))
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        self._check(table)
+        count, labels = len(self.occasions), table.index.astype(str)
+        rows, places = np.repeat(np.arange(len(table)), count), np.tile(np.arange(count), len(table))
+        long = table.drop(columns=self.sources).take(rows)
+        if self.subject:
+            long.insert(0, self.subject, categorical(Factor(rows, tuple(labels))))
+        numbers = np.array(self.occasions, dtype=float)[places] if self.has_numbers else None
+        long[self.name] = categorical(Factor(places, self.occasions)) if numbers is None else numbers
+        for measure, columns in self.measures:
+            long[measure] = _stacked(table, columns).array.take(places * len(table) + rows)
+        return long.set_axis(labels.take(rows) + pd.Index([f".{each}" for each in self.occasions]).take(places))
+
+    def _check(self, table: pd.DataFrame) -> None:
+        if unknown := [name for name in self.sources if name not in table.columns]:
+            raise InputError(f"The table has no column called {listing(unknown, last='or')}.")
+        counts = {len(columns) for _, columns in self.measures} | {len(self.occasions), len({*self.occasions})}
+        if len(counts) > 1 or len(self.sources) != len({*self.sources}) or min(len(self.sources), *counts) < 2:
+            raise InputError("Choose two or more columns: one for each occasion, and as many for every measure.")
+        for place, name in enumerate(self.made):
+            check_name(name)
+            if name in self.made[:place] or (name in table.columns and name not in self.sources):
+                raise InputError(f"The table would have two columns called {name}. Choose another name.")
+
+    def check_size(self, table: pd.DataFrame, limits: Limits) -> None:
+        rows = len(table) * len(self.occasions)
+        if rows > limits.rows or rows * (table.shape[1] - len(self.sources) + len(self.made)) > limits.cells:
+            raise InputError(
+                f"The long table would have {rows:,} rows, and the limits are {limits.rows:,} rows and "
+                f"{limits.cells:,} cells. Drop some columns or filter the rows first."
+            )
+
+    def sentence(self) -> str:
+        stacks = (f"{listing(columns, 3)} as {measure}" for measure, columns in self.measures)
+        return f"Stack {'; '.join(stacks)}, with a row for each {self.name}"
+
+
+def _stacked(table: pd.DataFrame, columns: tuple[str, ...]) -> pd.Series:
+    """One after another. A column without a value goes with any kind."""
+    parts = [table[name] for name in columns]
+    filled = [part for part in parts if part.count()] or parts
+    kinds = {{"i": "f", "u": "f"}.get(part.dtype.kind, part.dtype.kind): part.name for part in filled}
+    if len(kinds) > 1 or len({getattr(part.dtype, "tz", None) for part in filled}) > 1:
+        differing = listing(list(kinds.values())[:2] if len(kinds) > 1 else columns)
+        raise InputError(f"{differing} hold different kinds of value. Give them one kind before stacking them.")
+    if "O" not in kinds:
+        gaps = filled[0].iloc[:0].astype("boolean" if "b" in kinds else filled[0].dtype).reindex(table.index)
+        return pd.concat([part if part.count() else gaps for part in parts], ignore_index=True)
+    factors = [as_factor(from_column(part)) for part in parts]
+    levels = tuple(dict.fromkeys(level for factor in factors for level in factor.levels))
+    is_ordered = all(getattr(part.dtype, "ordered", False) for part in filled)
+    if any(factor.levels not in (levels, ()) for factor in factors):
+        order = natural_order(levels) if is_ordered else None
+        levels, is_ordered = order or tuple(sorted(levels, key=alphabetical)), bool(order)
+    codes = np.concatenate([factor.recoded(levels).codes for factor in factors])
+    return pd.Series(categorical(Factor(codes, levels), is_ordered))
+
+
+def lengthening(table: pd.DataFrame, columns: Sequence[str]) -> Lengthen:
+    """The step for these columns, with measures and occasions read from their names."""
+    measures, occasions = _by_name(columns)
+    rest = [name for name in table.columns if name not in columns]
+
+    def free(name: str) -> str:
+        return free(f"{name}_") if name in rest else name
+
+    name = "occasion"
+    if len(measures) == 1 and _NAMED_AS_OCCASION.fullmatch(measures[0][0]):
+        name, measures = measures[0][0], [("value", measures[0][1])]
+    has_key = any(_NAMED_AS_KEY.search(other) and table[other].is_unique for other in rest)
+    named = tuple((free(measure), sources) for measure, sources in measures)
+    return Lengthen(named, free(name), occasions, None if has_key else free("subject"))
+
+
+def _by_name(columns: Sequence[str]) -> tuple[list[tuple[str, tuple[str, ...]]], tuple[str, ...]]:
+    for split in _SPLITS:
+        found: dict[str, dict[str, str]] = {}
+        for name in columns:
+            if parts := re.fullmatch(split, name):
+                found.setdefault(parts["measure"], {})[parts["occasion"]] = name
+        occasions = tuple(next(iter(found.values()), ()))
+        is_whole = len(found) * len(occasions) == len(columns) and all({*of} == {*occasions} for of in found.values())
+        if is_whole and len(occasions) > 1 and not any(measure.isdecimal() for measure in found):
+            return [(measure, tuple(of[each] for each in occasions)) for measure, of in found.items()], occasions
+    return [("value", tuple(columns))], tuple(columns)

@@ -1,0 +1,263 @@
+"""Dates as people write them."""
+
+import datetime
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glmcore.errors import counted, listing
+from glmcore.reading.numbers import MOSTLY
+from glmcore.reading.options import AS_TEXT, DATE_ORDERS, Job, Question
+from glmcore.reading.words import MISSING_AMONG_NUMBERS
+from glmcore.support.arrays import Floats, Mask
+
+PROBE_CELLS = 50
+FIRST_SHORT_YEAR = 1930  # as in Excel
+# English, German, French, Spanish, Portuguese, Italian and Dutch. The first three letters or more are enough.
+_MONTHS = """
+january januar jänner janvier enero janeiro gennaio januari, february februar février fevrier febrero fevereiro febbraio
+februari, march märz mrz mars marzo março maart mrt, april avril abril aprile, may mai mayo maio maggio mei,
+june juni juin junio junho giugno, july juli juillet julio julho luglio, august août aout agosto augustus,
+september septembre septiembre setembro settembre, october oktober octobre octubre outubro ottobre,
+november novembre noviembre novembro, december dezember décembre decembre diciembre dezembro dicembre
+"""
+_NUMBER_OF = {
+    name[:length]: number
+    for number, names in enumerate(_MONTHS.split(","), 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+}
+_NAME = "[a-zäéûç]{3,10}"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_GAP = r"(?:[-/]|\.?,? (?:of |de )?|\.)?"
+_TIME = (
+    r"(?:(?:t|,? +|:| at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))? ?(?P<half>[ap]\.?m\.?)?"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
+)
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+# In the two with `first` and `second`, the cell does not say which is the day. 1.2.10 is likelier a code than a date.
+_SPELLINGS = [
+    rf"^{_WEEKDAY}{date}{_TIME}$"
+    for date in (
+        rf"(?P<year>\d{{4}})(?:[-/.年년] ?)(?P<month>\d\d?|{_NAME})(?:[-/.月월] ?)(?P<day>\d\d?)[.日일]?",
+        r"(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?(?P<year>\d{4})\.?",
+        r"(?P<first>\d\d?)/(?P<second>\d\d?)/(?P<year>\d\d)",
+        r"(?P<first>\d\d)[-.](?P<second>\d\d)[-.](?P<year>\d\d)",
+        rf"(?P<day>\d\d?)(?:st|nd|rd|th|er)?{_GAP}(?P<month>{_NAME}){_GAP}{_YEAR}",
+        rf"(?P<month>{_NAME}){_GAP}(?P<day>\d\d?)(?:st|nd|rd|th)?(?:[-/]|,? |,){_YEAR}",
+        rf"(?P<month>{_NAME}){_GAP}(?P<year>\d{{4}})",
+        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+    )
+]
+_SHEET_ORIGIN = pd.Timestamp("1899-12-30")
+_NAMED_AS_DATE = re.compile(r"(?:^|[\W_])(?i:date|datum|fecha|dob|timestamp)(?:$|[\W_\dA-Z])|[a-z]Date|^(?i:day)$")
+_FIELDS = ("year", "month", "day", "first", "second", "hour", "minute", "seconds", "hours", "minutes")
+
+
+@dataclass(frozen=True)
+class Written:
+    """What some cells say, before the order of day and month is settled. NaN where a cell does not say it."""
+
+    year: Floats
+    month: Floats
+    day: Floats
+    first: Floats
+    second: Floats
+    time: Floats  # in seconds
+    offset: Floats  # from UTC, in seconds
+
+    @property
+    def is_open(self) -> Mask:
+        return ~np.isnan(self.first)
+
+    def local(self, order: str) -> np.ndarray:
+        """As the cells' own clocks show them. NaT where there is no such date."""
+        given = dict(zip(order, (self.first, self.second, self.year), strict=True))
+        year, month, day = (
+            np.where(self.is_open, given[letter], fixed)
+            for letter, fixed in zip("ymd", (self.year, self.month, self.day), strict=True)
+        )
+        year = np.where(year < 100, FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100, year)
+        valid = (year >= 1500) & (year < 2300) & (month >= 1) & (month <= 12) & (day >= 1) & ~np.isnan(self.time)
+        months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype("int64").astype("M8[M]")
+        days = months.astype("M8[D]") + np.where(valid, day - 1, 0).astype("int64")
+        moments = days + np.rint(np.where(valid, self.time, 0) * 1e6).astype("int64").astype("m8[us]")
+        return np.where(valid & (days.astype("M8[M]") == months), moments, np.datetime64("NaT", "us"))
+
+    def orders(self) -> list[str]:
+        """Those that make dates of the most cells. The year comes first only where that brings the dates closer."""
+        read = {order: self.local(order)[self.is_open] for order in DATE_ORDERS}
+        valid = {order: dates[~np.isnat(dates)] for order, dates in read.items()}
+        best = [order for order in DATE_ORDERS if len(valid[order]) == max(map(len, valid.values()))]
+        spans = {order: np.ptp(valid[order]) if len(valid[order]) else 0 for order in best}
+        if best[-1] == "ymd" and any(spans[order] <= spans["ymd"] for order in best[:-1]):
+            best.pop()
+        return best
+
+    def dates(self, order: str) -> pd.Series:
+        """A column has one zone, so cells with another offset are given in the commonest."""
+        local = pd.Series(self.local(order))
+        if not len(offsets := self.offset[~np.isnan(self.offset)]):
+            return local
+        usual = Counter(offsets.tolist()).most_common(1)[0][0]
+        moved = local + pd.to_timedelta(np.nan_to_num(usual - self.offset).astype("int64"), "s")
+        return moved.dt.tz_localize(datetime.timezone(datetime.timedelta(seconds=usual)))
+
+
+def _numbers(cells: pa.Array, is_month: bool) -> Floats:
+    """Each distinct text is read once: a field has few."""
+    found = pc.dictionary_encode(cells)
+    words = found.dictionary.to_pylist()
+    values = [float(w) if w[:1].isdigit() else _NUMBER_OF.get(w, np.nan) if is_month else np.nan for w in words]
+    return np.array(values, dtype=float)[found.indices.to_numpy()]
+
+
+def written_dates(cells: pd.Series) -> Written:
+    text = pc.utf8_lower(pa.chunked_array(pa.table({"cells": cells.fillna("")})["cells"]).combine_chunks())
+    fields = {name: np.full(len(text), np.nan) for name in (*_FIELDS, "half", "sign")}
+    left = np.arange(len(text))
+    for spelling in _SPELLINGS:
+        found = pc.extract_regex(text.take(left), spelling)
+        matches = found.is_valid().to_numpy(zero_copy_only=False)
+        if not matches.any():
+            continue
+        rows, left, found = left[matches], left[~matches], found.drop_null()
+        part = {field.name: found.field(field.name) for field in found.type}
+        for name in part.keys() & _FIELDS:
+            fields[name][rows] = _numbers(part[name], name == "month")
+        if not part.keys() & {"day", "first"}:
+            is_season = (fields["year"][rows] + 1) % 100 == fields["month"][rows]  # 2010-11, 2011-12
+            fields["day"][rows] = np.nan if is_season.all() and spelling == _SPELLINGS[-1] else 1
+        half, sign = (pc.utf8_slice_codeunits(part[name], 0, 1).to_numpy(False) for name in ("half", "sign"))
+        fields["half"][rows] = np.select([half == "a", half == "p"], [0, 12], np.nan)
+        is_utc = pc.not_equal(part["utc"], "").to_numpy(False)
+        fields["sign"][rows] = np.select([sign == "+", sign == "-", is_utc], [1, -1, 0], np.nan)
+    hour, minute, seconds, hours, minutes = (np.nan_to_num(fields[name]) for name in _FIELDS[5:])
+    is_time = (hour <= 24) & (minute < 60) & (seconds < 61) & (hours < 15)
+    hour = np.where(np.isnan(fields["half"]), hour, hour % 12 + fields["half"])
+    time = np.where(is_time, 3600 * hour + 60 * minute + seconds, np.nan)
+    offset = np.where(is_time, fields["sign"] * (3600 * hours + 60 * minutes), np.nan)
+    year, month, day, first, second = (fields[name] for name in _FIELDS[:5])
+    return Written(year, month, day, first, second, time, offset)
+
+
+def are_dates(cells: pd.Series) -> Mask:
+    """In any order of day and month."""
+    written = written_dates(cells)
+    return np.any([~np.isnat(written.local(order)) for order in DATE_ORDERS], axis=0)
+
+
+class DateCells:
+    """A column of text that is mostly dates."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.column = column
+        self.codes, distinct = pd.factorize(column)
+        self.cells = pd.Series(distinct).astype("str").str.strip()
+        self.written = written_dates(self.cells)
+        self.orders = self.written.orders()
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "DateCells | None":
+        if column.dtype.kind != "O":
+            return None
+        present = column.dropna()
+        probe = present.iloc[:: max(1, len(present) // PROBE_CELLS)].astype("str").str.strip()
+        probe = probe[~probe.isin(MISSING_AMONG_NUMBERS)]
+        has_digits = len(probe) and probe.str.contains(r"\d\d").mean() > MOSTLY
+        return cls(column) if has_digits and are_dates(probe).mean() > MOSTLY else None
+
+    def dates(self, order: str) -> pd.Series:
+        return pd.Series(self.written.dates(order).array.take(self.codes, allow_fill=True), self.column.index)
+
+    def strays(self, order: str) -> pd.Series:
+        """The cells that are not dates, by row label."""
+        is_stray = np.isnat(self.written.local(order)) & ~self.cells.isin(MISSING_AMONG_NUMBERS).to_numpy()
+        return self.column[np.append(is_stray, False)[self.codes]].astype("str")
+
+    def doubt(self) -> str | None:
+        """'“03/04/2024” could be 3 April 2024 or 4 March 2024', if the order matters and the cells leave it open."""
+        readings = np.array([self.written.local(order) for order in self.orders])
+        differs = (readings != readings[0]).any(axis=0) & ~np.isnat(readings).any(axis=0)
+        if not differs.any():
+            return None
+        dates = dict.fromkeys(_in_words(pd.Timestamp(date)) for date in readings[:, differs][:, 0])
+        return f"“{self.cells[differs.argmax()]}” could be {listing(dates, last='or')}"
+
+
+def numbered_dates(numbers: Floats, first_year: int = 1900) -> pd.Series | None:
+    """If all are dates written as 20240305, or all are a spreadsheet's count of days, as 45356 is."""
+    if not len(known := numbers[~np.isnan(numbers)]) or not np.isfinite(known).all():
+        return None
+    if known.min() > 19e6 and known.max() < 21e6 and not (known % 1).any():
+        nothing = np.full(len(numbers), np.nan)
+        parts = numbers // 10_000, numbers // 100 % 100, numbers % 100
+        dates = pd.Series(Written(*parts, nothing, nothing, np.zeros(len(numbers)), nothing).local("dmy"))
+        return dates if dates.count() == len(known) else None
+    first, last = ((pd.Timestamp(year, 3, 1) - _SHEET_ORIGIN).days for year in (first_year, 2050))
+    if first <= known.min() and known.max() <= last:
+        return pd.Series(_SHEET_ORIGIN + pd.to_timedelta(np.rint(numbers * 86_400), "s")).dt.as_unit("us")
+    return None
+
+
+def read_numbered_dates(columns: dict[str, pd.Series], job: Job) -> dict[str, pd.Series]:
+    """Only where the name says so too. R, SAS and Stata count days from other origins, and stay below 1970's."""
+    found = {}
+    for name, column in columns.items():
+        is_candidate = column.dtype.kind in "if" and _NAMED_AS_DATE.search(name)
+        if is_candidate and (dates := numbered_dates(column.to_numpy(float), first_year=1970)) is not None:
+            found[name] = dates.set_axis(column.index)
+            number, date = column.dropna().iloc[0], dates.dropna().iloc[0]
+            job.notes.append(f"Read the numbers in {name} as dates: {number:.10g} is {_in_words(date)}.")
+    return found
+
+
+def _in_words(date: pd.Timestamp) -> str:
+    return f"{date.day} {date.month_name()} {date.year}"
+
+
+def read_dates(columns: dict[str, pd.Series], job: Job) -> dict[str, pd.Series]:
+    """The order of day and month comes from the column, then the user, then the file's other columns."""
+    texts = {name: c for name, c in columns.items() if c.dtype == "str" and name not in job.options.text_columns}
+    found = {name: cells for name, column in texts.items() if (cells := DateCells.of(column))}
+    proven = {cells.orders[0] for cells in found.values() if len(cells.orders) == 1 and cells.written.is_open.any()}
+    dates = {}
+    for name, cells in found.items():
+        known = [order for order in cells.orders if order == job.options.dates]
+        known = known or [order for order in cells.orders if proven == {order}]
+        if job.options.dates == "ymd" and cells.strays("ymd").empty:
+            known = ["ymd"]
+        order = (known or cells.orders)[0]
+        if len(strays := cells.strays(order)):
+            note_strays(name, "dates", strays, job)
+        elif not known and (doubt := cells.doubt()):
+            job.questions.append(Question(f"In {name}, {doubt}. Which comes first?", "dates", (*cells.orders, AS_TEXT)))
+        else:
+            dates[name] = cells.dates(order)
+            job.notes += _remarks(name, cells.written, order)
+            if cells.written.is_open.any() and not job.used.dates:
+                job.use(dates=order)
+    return dates
+
+
+def _remarks(name: str, written: Written, order: str) -> list[str]:
+    remarks = [f"Read the dates in {name} with the {DATE_ORDERS[order]} first."] if written.is_open.any() else []
+    if (written.year < 100).any():
+        remarks.append(f"Read the two-digit years in {name} as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}.")
+    if len(np.unique(written.offset[~np.isnan(written.year)])) > 1:
+        remarks.append(f"The times in {name} have several offsets from UTC. All are shown in the commonest.")
+    return remarks
+
+
+def note_strays(name: str, kind: str, strays: pd.Series, job: Job) -> None:
+    cells = listing(f"“{word[:40]}” (row {row})" for row, word in strays.iloc[:4].items())
+    job.note_fault(
+        name,
+        f"{name} is mostly {kind} but stays text because of {counted(len(strays), 'cell')}"
+        f"{', such as' if len(strays) > 4 else ':'} {cells}. Correct them, or list the words as missing.",
+    )

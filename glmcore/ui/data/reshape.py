@@ -1,0 +1,57 @@
+"""Wide to long: from a column for each visit to a row for each visit."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from glmcore.errors import InputError, counted
+from glmcore.preparation.reshaping import Lengthen, lengthening
+from glmcore.ui.data.reading import show_rows
+from glmcore.ui.data.steps import add_step
+from glmcore.ui.source import Source
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import tag
+
+PREVIEW_ROWS = 6
+HINT = (
+    "Repeated measures often have a column for each visit, and a model needs a row for each. Choose those columns, "
+    "such as bp_0, bp_4 and bp_12. Several measures can go at once if their names end alike."
+)
+
+
+def reshape_tab(work: Workspace, source: Source) -> None:
+    st.html(tag("p.quiet", HINT))
+    columns = st.multiselect(
+        "Columns to stack, earliest first", source.columns.names, key=f"stack-{source.key}", placeholder="Two or more"
+    )
+    if len(columns) < 2:
+        return
+    step = _named(lengthening(source.table, columns), source)
+    try:
+        long = source.with_steps((*source.steps, step)).table
+    except InputError as error:
+        st.html(tag("p.small.outcome.refused", error))
+        return
+    show_rows(long[[*step.made, *long.columns.drop(step.made)]].iloc[:PREVIEW_ROWS], 400)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        # Not a callback, which would act on the form as it stood before its last edit.
+        if st.button("Stack them", type="primary", key="offer-stack"):
+            add_step(work, step)
+            st.rerun()
+        outcome = f"{counted(len(source.table), 'row')} become {len(long):,}."
+        st.html(tag("p.small.quiet", outcome, " Rows that were one are related, so group them in your model."))
+
+
+def _named(step: Lengthen, source: Source) -> Lengthen:
+    def ask(label: str, key: str, proposed: str) -> str:
+        typed = st.text_input(
+            label, key=f"stack-{key}-{source.key}", placeholder=proposed, autocomplete="off", width=240
+        )
+        return typed.strip() or proposed
+
+    with st.container(horizontal=True):
+        step = replace(step, name=ask("Name of the occasions", "name", step.name))
+        if len(step.measures) == 1:
+            ((measure, columns),) = step.measures
+            step = replace(step, measures=((ask("Name of the values", "measure", measure), columns),))
+    return step
