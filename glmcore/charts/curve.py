@@ -23,14 +23,14 @@ from glmcore.charts.dates import along
 from glmcore.charts.points import MOST_UNBINNED, mean_table, point_table, points, thin
 from glmcore.charts.residuals import jittered
 from glmcore.effects.scenario import Inputs, Scenario
-from glmcore.errors import InputError
+from glmcore.errors import InputError, counted, listing
 from glmcore.explain.labels import mean_title
-from glmcore.explain.numbers import value_of
+from glmcore.explain.numbers import short, value_of
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import names_in
 from glmcore.models.base import Model
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, Mask
 from glmcore.tables.predictions import predict
 
 MOST_GROUPS = 8
@@ -54,6 +54,10 @@ class CurveView:
             group = next((name for names in terms if column in names for name in names if name != column), None)
         usable = group in inputs.predictors and group != column and not model.categories
         return cls(column, group if usable else None, scale if len(model.parts) == 1 else "response", level)
+
+
+def footnote(text: str) -> alt.Title:
+    return alt.Title(text, fontSize=11, fontWeight="normal", color=GREY, orient="bottom")
 
 
 @layout
@@ -103,9 +107,7 @@ def _layout(
     what_if = table("what_if").mark_point(shape="diamond", size=130, filled=True, opacity=1, color=RED, stroke="white")
     chart = alt.layer(*layers, what_if.encode(x, y))
     if omitted:
-        chart = chart.properties(
-            title=alt.Title(omitted, fontSize=11, fontWeight="normal", color=GREY, orient="bottom")
-        )
+        chart = chart.properties(title=footnote(omitted))
     return chart if names is None else chart.add_params(names)
 
 
@@ -148,6 +150,8 @@ def curve(
         for name, shown in ((view.column, levels), (view.group, values))
         if name is not None and len(inputs.levels(name)) > len(shown)
     )
+    if view.scale == "link" and not model.categories:
+        omitted = f"{omitted} {off_the_scale(model, ~np.isfinite(_observed(model, inputs, scenario, view)[0]))}".strip()
     tables = {"points": data, "fit": fit, "ghost": ghost, "what_if": what_if}
     for each in (fit, ghost):
         each["group"] = text_column(each["group"])
@@ -157,6 +161,15 @@ def curve(
         f"The fitted {title} against {view.column}. {omitted}".strip(),
     )
     return along(chart, column.calendar(ends)) if column.calendar and not levels else chart
+
+
+def off_the_scale(model: Model, is_off: Mask) -> str:
+    """Says which rows a transformed axis has no place for."""
+    if not is_off.any():
+        return ""
+    values = np.unique(model.response.y[is_off])
+    where = listing(map(short, values), last="or") if len(values) <= 2 else f"{short(values[-1])} or below"
+    return f"Not drawn: {counted(int(is_off.sum()), 'row')} at {where}, off this scale."
 
 
 def _comparable(model: Model, before: Model, view: CurveView) -> bool:
