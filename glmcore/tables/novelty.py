@@ -1,0 +1,75 @@
+"""How new rows differ from those that a model was fitted to."""
+
+import numpy as np
+import pandas as pd
+
+from glmcore.errors import InputError
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.syntax import column_name, names_in
+from glmcore.formula.values import Columns, Factor, as_factor
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats, Mask, chunks
+
+MOST_SCALES = 100
+
+
+def novelty(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
+    """By row, in words: its `unseen` levels, which have no prediction, and any `extrapolation`. Empty for neither."""
+    if not isinstance(rows, pd.DataFrame):
+        raise InputError("novelty takes the new rows as a pandas DataFrame.")
+    variables, evaluator = model.design.formula.all_variables, Evaluator(rows)
+    in_scales = names_in(*(node for node in variables if not isinstance(model.frame.values[node], Factor)))
+    fitted, given = {}, {}
+    for name in in_scales:
+        if name in model.frame.data and not isinstance(own := model.frame.column(name), Factor):
+            new = evaluator.column(name)
+            fitted[name], given[name] = own, np.full(len(rows), np.nan) if isinstance(new, Factor) else new
+    found = {"unseen": unseen_levels(model, rows), "extrapolation": extrapolation(fitted, given, len(rows))}
+    return pd.DataFrame(found, rows.index)
+
+
+def unseen_levels(model: Model, rows: pd.DataFrame) -> Floats:
+    """For each row, words such as 'region = East'."""
+    evaluator, found = Evaluator(rows, model.frame.learned), np.full(len(rows), "", dtype=object)
+    for node, known in {node: seen for part in model.parts for node, seen in part.design.levels.items()}.items():
+        if not isinstance(value := evaluator.variable(node), Columns):
+            add_unseen(found, column_name(node), as_factor(value), known)
+    return found
+
+
+def add_unseen(found: Floats, name: str, factor: Factor, known: tuple[str, ...]) -> None:
+    if (strange := (factor.codes >= 0) & (factor.recoded(known).codes < 0)).any():
+        _add(found, strange, np.array([f"{name} = {level}" for level in factor.levels], object)[factor.codes[strange]])
+
+
+def extrapolation(fitted: dict[str, Floats], given: dict[str, Floats], count: int) -> Floats:
+    """For each of `count` rows, why its numbers lie outside the fitted ones, if they do."""
+    found = np.full(count, "", dtype=object)
+    for name, values in fitted.items():
+        _add(found, given[name] < np.nanmin(values), f"{name} is below every row used")
+        _add(found, given[name] > np.nanmax(values), f"{name} is above every row used")
+    scales = [name for name, values in fitted.items() if len(pd.unique(values[:1000])) > 2]
+    if 1 < len(scales) <= MOST_SCALES:
+        remote = _is_remote(*(np.array([side[name] for name in scales]) for side in (fitted, given)))
+        found[remote & (found == "")] = "no row is near this combination"
+    return found
+
+
+def _add(found: Floats, rows: Mask, words: Floats | str) -> None:
+    found[rows] = np.where(found[rows] == "", "", found[rows] + "; ") + words
+
+
+@np.errstate(all="ignore")
+def _is_remote(fitted: Floats, given: Floats) -> Mask:
+    """Further from the centre than any fitted row, by Mahalanobis' distance."""
+    if not (fitted := fitted[:, np.isfinite(fitted).all(axis=0)]).size:
+        return np.zeros(given.shape[1], dtype=bool)
+    centre, spread = fitted.mean(axis=1, keepdims=True), np.maximum(np.ptp(fitted, axis=1, keepdims=True), 1e-300)
+    fitted, given = (fitted - centre) / spread, (given - centre) / spread
+    inverse = np.linalg.pinv(fitted @ fitted.T)
+
+    def distances(rows: Floats) -> Floats:
+        blocks = (rows[:, some] for some in chunks(rows.shape[1]))
+        return np.concatenate([np.empty(0), *(np.sum(block * (inverse @ block), axis=0) for block in blocks)])
+
+    return distances(given) > 1.01 * distances(fitted).max()

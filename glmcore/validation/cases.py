@@ -1,0 +1,131 @@
+"""Rows whose outcomes are known, against which a model's forecasts are judged."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from glmcore.design.frame import Frame
+from glmcore.errors import InputError, counted, listing
+from glmcore.families import FAMILIES, Response
+from glmcore.families.base import is_fractional
+from glmcore.families.traits import Kind, Trait
+from glmcore.formula.editing import write
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.syntax import Name, Node, column_name, plain
+from glmcore.formula.values import Columns, Factor, as_factor
+from glmcore.models.base import Model
+from glmcore.models.weighting import weighted_response
+from glmcore.support.arrays import Floats, Integers, Mask
+from glmcore.tables.novelty import add_unseen, unseen_levels
+
+
+@dataclass(frozen=True)
+class Cases:
+    table: pd.DataFrame
+    response: Response
+    groups: Integers | None  # rows that belong together
+
+    @classmethod
+    def of(cls, model: Model, grouping: str | None) -> "Cases":
+        columns = model.table.columns.isin([*model.design.formula.names, model.spec.weights, grouping])
+        table = model.table.loc[model.used, columns]
+        if grouping is not None and grouping not in table:
+            Evaluator(model.table).column(grouping)
+        return cls(table, model.response, _groups(table, grouping))
+
+    def rows(self, rows: Integers) -> "Cases":
+        groups = None if self.groups is None else self.groups[rows]
+        return Cases(self.table.iloc[rows], self.response.rows(rows), groups)
+
+
+def grouping_of(model: Model) -> str | None:
+    """The column whose groups the model knows to belong together."""
+    return model.spec.cluster
+
+
+def _groups(table: pd.DataFrame, name: str | None) -> Integers | None:
+    if name is None:
+        return None
+    codes = Evaluator(table).labels(Name(name)).codes
+    if (unknown := codes < 0).any():
+        raise InputError(f"{name} is empty in row {table.index[np.argmax(unknown)]}, and every row needs a group.")
+    return pd.factorize(codes)[0]
+
+
+def counts_events(model: Model) -> bool:
+    """Whether the response is whole successes out of whole trials, so that each trial can be ranked."""
+    y, trials = model.response.y, model.response.trials
+    return model.family.kind is Kind.TRIALS and (trials is None or not is_fractional(y * trials).any())
+
+
+def has_independent_trials(model: Model) -> bool:
+    """Whether a binomial row is only a tally of separate cases."""
+    is_plain = model.family.kind is Kind.TRIALS and model.family.traits == Trait.NONE
+    return is_plain and model.spec.weighting != "sampling" and not is_fractional(model.response.weights).any()
+
+
+def by_trial(model: Model) -> Model:
+    """The same binomial fit as 0/1 rows with frequencies, so that a resample draws trials and not their tallies."""
+    if model.response.trials is None and (model.frequencies is not None or model.spec.weights is None):
+        return model
+    table, (y, weights) = Cases.of(model, None).table, (model.response.y, model.response.weights)
+    unused = "_" * max(map(len, table.columns))
+    event, count = f"event{unused}", f"count{unused}"
+    columns = {event: np.repeat([1.0, 0.0], len(y)), count: np.rint(np.r_[y * weights, (1 - y) * weights])}
+    doubled = pd.concat([table, table]).assign(**columns)
+    formula = write(replace(model.design.formula, response=Name(event)))
+    return refitted(model, doubled, formula=formula, weights=count, weighting="frequency")
+
+
+def refitted(model: Model, table: pd.DataFrame, **changes: str) -> Model:
+    """On rows that have already passed the spec's filters. Forecasts do not depend on the choice of errors."""
+    return model.refit(table, ranges=(), without=(), covariance=None, cluster=None, strata=None, **changes)
+
+
+def read_cases(model: Model, rows: pd.DataFrame, grouping: str | None) -> tuple[Cases, list[str]]:
+    """Those of some new rows that have an outcome and known levels, and a sentence on each kind that has not."""
+    node, weights = model.design.formula.response, model.spec.weights
+    needed = [name for name in [*model.design.formula.names, weights] if name in model.table]
+    optional = {column_name(variable) for variable in model.design.formula.group_variables}
+    if lacking := [name for name in needed if name not in rows and name not in optional]:
+        raise InputError(f"The rows to score need {listing(lacking, 8)}, as the model does. Add or rename the column.")
+    if rows.empty:
+        raise InputError("There are no rows to score.")
+    evaluator, unseen = Evaluator(rows, model.frame.learned), unseen_levels(model, rows)
+    outcome = evaluator.variable(node)
+    if (levels := _outcome_levels(model, node)) and not isinstance(outcome, Columns):
+        add_unseen(unseen, column_name(node), as_factor(outcome), levels)
+        codes = as_factor(outcome).recoded(levels).codes
+        outcome = np.where(codes < 0, np.nan, codes)
+    values = {node: outcome} | ({} if weights is None else {Name(weights): evaluator.column(weights)})
+    frame, strange = Frame(rows, slice(None), values, {}, {}), unseen != ""
+    blank = ~strange & np.any([_is_unknown(value) for value in values.values()], axis=0)
+    notes = []
+    if strange.any():
+        named = listing(dict.fromkeys(level for words in pd.unique(unseen[strange]) for level in words.split("; ")))
+        notes.append(f"Left out: {counted(strange.sum(), 'row')} with a level that the fit never saw ({named}).")
+    if blank.any():
+        without = listing(map(plain, values), last="or")
+        notes.append(f"Left out: {counted(blank.sum(), 'row')} with no usable {without}.")
+    if (strange | blank).all():
+        raise InputError(" ".join(["No row can be scored.", *notes]))
+    frame = frame.without(strange | blank, "left out")
+    # Levels are already numbered as in the fit, and the new rows need not show them all.
+    reader = FAMILIES["gaussian"] if levels else model.family
+    response = weighted_response(reader, frame, node, weights, model.spec.weighting)[0]
+    response = replace(response, categories=model.categories, event=model.response.event)
+    table = rows.iloc[frame.rows]
+    cases = Cases(table, response, _groups(table, grouping if grouping in table else None))
+    return cases.rows(np.flatnonzero(response.weights > 0)), notes
+
+
+def _outcome_levels(model: Model, node: Node) -> tuple[str, ...]:
+    fitted = model.frame.values[node]
+    return model.categories or (fitted.seen_levels() if model.response.event and isinstance(fitted, Factor) else ())
+
+
+def _is_unknown(value: Floats | Factor | Columns) -> Mask:
+    if isinstance(value, Factor):
+        return value.codes < 0
+    return ~np.isfinite(value.values).all(axis=0) if isinstance(value, Columns) else ~np.isfinite(value)

@@ -1,0 +1,140 @@
+"""What a model says of rows before it sees their outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmcore.families import Family, Response
+from glmcore.families.links import EPSILON
+from glmcore.formula.evaluation import Evaluator
+from glmcore.inference.base import wald_quantile
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats, Integers, Mask, spaced
+from glmcore.support.lazy import cached_property
+from glmcore.tables.novelty import unseen_levels
+from glmcore.validation.cases import Cases
+
+MOST_ROWS_TO_COVER = 2_000
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """Rows run along the last axis. `means`, `log_scores` and `times` may be stacks that broadcast together."""
+
+    y: Floats
+    prior: Floats  # each row's whole weight
+    copies: Floats  # what its log score is multiplied by
+    counts: Floats  # how many independent cases it is
+    groups: Integers | None
+    means: Floats  # or the likeliest category. NaN where the fit does not determine it.
+    times: Floats  # how much of the row is scored
+    log_scores: Floats | None = None
+    covered: Floats | None = None  # 1 within the prediction interval, 0 outside it, and NaN where not tried
+    exposures: Floats | None = None
+
+    @classmethod
+    def of(cls, model: Model, cases: Cases, means: Floats) -> "Forecasts":
+        response = cases.response
+        counts = response.counts if model.spec.weighting == "frequency" else np.ones(len(response.y))
+        copies, whole = model.family.copies(response), np.ones(len(counts))
+        return cls(response.y, response.weights, copies, counts, cases.groups, means, whole)
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Forecasts"]) -> "Forecasts":
+        columns = ([getattr(piece, field.name) for piece in pieces] for field in fields(cls))
+        return cls(*(None if column[0] is None else np.concatenate(column) for column in columns))  # type: ignore[arg-type]
+
+    def rows(self, rows: Integers | Mask) -> "Forecasts":
+        columns = (getattr(self, field.name) for field in fields(self))
+        return Forecasts(*(None if column is None else column[..., rows] for column in columns))  # type: ignore[arg-type]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.prior * self.times
+
+    @cached_property
+    def logits(self) -> Floats:
+        probabilities = np.clip(self.means, EPSILON, 1 - EPSILON)
+        return np.log(probabilities / (1 - probabilities))
+
+    def known(self) -> "Forecasts":
+        """With no weight on a row that has no forecast."""
+        if not (unknown := np.isnan(self.means)).any():
+            return self
+        if self.means.ndim == self.times.ndim == 1:
+            return self.rows(~unknown)
+        scores = None if self.log_scores is None else np.where(unknown, 0, self.log_scores)
+        return replace(
+            self, means=np.where(unknown, self.y.mean(), self.means), times=self.times * ~unknown, log_scores=scores
+        )
+
+    def as_trials(self, independent: bool) -> "Forecasts":
+        """Each row as its events and its other trials. Unless those are independent, they remain one group."""
+        events, others = np.flatnonzero(self.y > 0), np.flatnonzero(self.y < 1)
+        if len(events) + len(others) == len(self.y):
+            return replace(self, counts=self.prior) if independent else self
+        split = self.rows(source := np.r_[events, others])
+        y = (np.arange(len(source)) < len(events)).astype(float)
+        prior = split.prior * np.abs(1 - y - split.y)
+        if independent:
+            return replace(split, y=y, prior=prior, counts=prior)
+        return replace(split, y=y, prior=prior, groups=source if self.groups is None else split.groups)
+
+
+def is_scored_by_likelihood(model: Model) -> bool:
+    """A GLM's deviance needs only the means. Other models are judged by the probability that they gave."""
+    return not isinstance(model.family, Family)
+
+
+@np.errstate(all="ignore")
+def forecast(model: Model, cases: Cases, log_scores: bool, level: float | None = None) -> Forecasts:
+    """With a `level`, it also tries the prediction intervals."""
+    every, seen = len(cases.table), np.flatnonzero(unseen_levels(model, cases.table) == "")
+    rows, response = cases.table.iloc[seen], cases.response.single.rows(seen)
+    found, complete = model.means(rows)
+    values, outcomes = np.array([mean.values for mean in found]), model.family.outcomes(response)
+    if model.categories:
+        # A category that the fit never met has no code, and so no probability.
+        codes = np.array([response.categories.index(category) for category in model.categories])
+        outcomes = np.where(np.isin(outcomes, codes), np.argmax(outcomes[:, None] == codes, axis=1), -1)
+        values = np.where(np.isnan(values[:1]), np.nan, codes[values.argmax(axis=0)])
+    made = Forecasts.of(model, cases, _spread(values[0], seen[complete], every))
+    if log_scores and (distribution := model.distribution(rows, response)) is not None:
+        density = distribution.logpmf if model.family.discrete else distribution.logpdf
+        made = replace(made, log_scores=_spread(density(outcomes), seen, every))
+    elif log_scores:
+        made = replace(made, log_scores=np.full(every, np.nan))
+    if level is None:
+        return made
+    if model.family.has_likelihood and model.dispersion > 0:
+        some = spaced(np.arange(len(seen)), MOST_ROWS_TO_COVER)
+        covered = _is_covered(model, rows.iloc[some], response.rows(some), level)
+        made = replace(made, covered=_spread(covered, seen[some], every))
+    return replace(made, exposures=_exposures(model, cases))
+
+
+def _is_covered(model: Model, rows: pd.DataFrame, response: Response, level: float) -> Floats:
+    """Whether each outcome lies within the interval that `prediction_intervals` gives."""
+    y, tail = model.family.outcomes(response), special.ndtr(-wald_quantile(level, model.own_inference.df))
+    mixture = model.plausible_distributions(rows)
+    up_to = sum(weight * part.cdf(y) for weight, part in mixture)
+    below = sum(weight * part.cdf(y - 1) for weight, part in mixture) if model.family.discrete else up_to
+    below = np.where((y == 0) & model.family.has_point_mass, 0, below)
+    return np.where(np.isnan(up_to), np.nan, (up_to >= tail) & (below < 1 - tail))
+
+
+def _exposures(model: Model, cases: Cases) -> Floats | None:
+    """What a log offset multiplies the mean by."""
+    if not (offsets := model.design.formula.offsets) or model.parts[0].link != "log":
+        return None
+    evaluator = Evaluator(cases.table, model.frame.learned)
+    return np.exp(sum(evaluator.value(node) for node in offsets))
+
+
+def _spread(values: Floats, places: Integers, count: int) -> Floats:
+    spread = np.full(count, np.nan)
+    spread[places] = values
+    return spread

@@ -1,0 +1,211 @@
+"""Figures that say how good some forecasts are, each with what its standard error needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glmcore.families import Family
+from glmcore.families.traits import Kind
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
+from glmcore.validation.cases import counts_events
+from glmcore.validation.forecasts import Forecasts, is_scored_by_likelihood
+
+
+@dataclass(frozen=True)
+class Reading:
+    value: Any  # one for each member of a stack
+    influence: Callable[[], Floats]  # each row's share of the estimate's error
+    usual_variance: Callable[[], float] | None = None  # the textbook's, where the cases are independent
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    read: Callable[[Forecasts], Reading]
+    low: float = -np.inf
+    high: float = np.inf
+    survives_separation: bool = True  # whether it stays finite when a forecast is certain and wrong
+    held_out_only: bool = False
+
+    @np.errstate(all="ignore")
+    def with_error(self, forecasts: Forecasts) -> tuple[float, float]:
+        reading, counts = self.read(forecasts), forecasts.counts * forecasts.times
+        if not np.isfinite(value := float(reading.value)):
+            return value, np.nan
+        if forecasts.groups is not None:
+            if (count := len(np.unique(forecasts.groups))) < 2:
+                return value, np.nan
+            variance = np.sum(np.bincount(forecasts.groups, reading.influence()) ** 2) * count / (count - 1)
+        elif reading.usual_variance and np.array_equal(forecasts.prior, forecasts.counts):
+            variance = reading.usual_variance()
+        else:
+            variance = np.sum(reading.influence() ** 2 / counts) * counts.sum() / (counts.sum() - 1)
+        return value, float(np.sqrt(variance)) if variance > 0 else np.nan
+
+
+def measures_for(model: Model) -> list[Measure]:
+    family = model.family
+    log_score = Measure("log_score", _log_score, high=0 if family.discrete else np.inf, survives_separation=False)
+    if model.categories:
+        return [log_score, Measure("accuracy", lambda f: _average(f.means == f.y, f.weights), 0, 1)]
+    if counts_events(model):
+        return [
+            Measure("auc", _auc, 0, 1),
+            Measure("brier", lambda f: _average((f.y - f.means) ** 2, f.weights), 0, 1),
+            Measure("calibration_slope", partial(_calibration, with_slope=True)),
+            Measure("calibration_intercept", partial(_calibration, with_slope=False), survives_separation=False),
+        ]
+    found = [log_score] if is_scored_by_likelihood(model) else []
+    if isinstance(family, Family) and not family.is_normal:
+        found.append(Measure("deviance", partial(_deviance, family), 0, survives_separation=False))
+    found += [
+        Measure("rmse", _root_mean_square, 0),
+        Measure("mae", lambda f: _average(np.abs(f.y - f.means), f.weights), 0),
+        Measure("r_squared", _r_squared, high=1),
+    ]
+    if family.kind is not Kind.CONTINUOUS:
+        found.append(Measure("observed_to_predicted", lambda f: _ratio(f.y, f.means, f.weights), 0))
+    if family.has_likelihood:
+        found.append(Measure("coverage", _coverage, 0, 1, held_out_only=True))
+    return found
+
+
+def _total(left: Floats, right: Floats) -> Any:
+    return np.einsum("...i,...i->...", left, right)
+
+
+def _average(values: Floats, weights: Floats) -> Reading:
+    mean = _total(values, weights) / weights.sum(axis=-1)
+    return Reading(mean, lambda: (values - mean) * weights / weights.sum())
+
+
+def _ratio(above: Floats, below: Floats, weights: Floats) -> Reading:
+    ratio = _total(above, weights) / (base := _total(below, weights))
+    return Reading(ratio, lambda: (above - ratio * below) * weights / base)
+
+
+def _log_score(forecasts: Forecasts) -> Reading:
+    assert forecasts.log_scores is not None
+    weights = forecasts.copies * forecasts.times
+    return _average(np.where(weights > 0, forecasts.log_scores, 0), weights)
+
+
+def _deviance(family: Family, forecasts: Forecasts) -> Reading:
+    exact = (forecasts.means == forecasts.y) | (forecasts.weights == 0)
+    return _average(np.where(exact, 0, family.unit_deviance(forecasts.y, forecasts.means)), forecasts.weights)
+
+
+def _root_mean_square(forecasts: Forecasts) -> Reading:
+    square = _average((forecasts.y - forecasts.means) ** 2, forecasts.weights)
+    return Reading(np.sqrt(square.value), lambda: square.influence() / (2 * np.sqrt(square.value)))
+
+
+def _r_squared(forecasts: Forecasts) -> Reading:
+    y, weights = forecasts.y, forecasts.weights
+    left = _ratio((y - forecasts.means) ** 2, (y - _average(y, weights).value[..., None]) ** 2, weights)
+    return Reading((1 - left.value) * (1 if np.ptp(y) else np.nan), lambda: -left.influence())
+
+
+def _coverage(forecasts: Forecasts) -> Reading:
+    covered = np.full(len(forecasts.y), np.nan) if forecasts.covered is None else forecasts.covered
+    return _average(np.nan_to_num(covered), forecasts.copies * forecasts.times * ~np.isnan(covered))
+
+
+def _auc(forecasts: Forecasts) -> Reading:
+    """The chance that an event has a higher forecast than another case, with DeLong's variance."""
+    # Rounded, so that rows with the same predictors tie however their sums were ordered.
+    keys = forecasts.logits.round(9)
+    order = keys.argsort(axis=-1)
+    flat = order + np.arange(0, keys.size, keys.shape[-1]).reshape(*keys.shape[:-1], 1)
+    ranked, y = keys.take(flat), forecasts.y.take(order)
+    stacked = np.broadcast_to(forecasts.weights, np.broadcast_shapes(forecasts.weights.shape, keys.shape))
+    weights = stacked.reshape(*stacked.shape[: stacked.ndim - keys.ndim], -1).take(flat, axis=-1)
+    events = weights * y
+    others, is_first = weights - events, np.ones(keys.shape, dtype=bool)
+    is_first[..., 1:] = ranked[..., 1:] != ranked[..., :-1]
+
+    def below(amounts: Floats) -> Floats:
+        """The total that ranks lower, and half of what ties."""
+        totals = amounts.cumsum(axis=-1)
+        if is_first.all():
+            return totals - amounts / 2
+        starts = np.flatnonzero(is_first)
+        runs = is_first.cumsum().reshape(keys.shape) - 1
+        ends, shape = np.append(starts[1:], keys.size) - 1, (*amounts.shape[: amounts.ndim - keys.ndim], -1)
+        before, after = (totals - amounts).reshape(shape).take(starts, -1), totals.reshape(shape).take(ends, -1)
+        return ((before + after) / 2).take(runs, -1)
+
+    beaten, event_total, other_total = below(others), events.sum(axis=-1), others.sum(axis=-1)
+    area = _total(events, beaten) / (event_total * other_total)
+
+    def departures() -> Floats:
+        return np.where(y > 0, beaten / other_total, 1 - below(events) / event_total) - area
+
+    def influence() -> Floats:
+        return (departures() * weights / np.where(y > 0, event_total, other_total))[order.argsort()]
+
+    def delong() -> float:
+        sizes = np.where(y > 0, event_total, other_total)
+        return float(departures() ** 2 @ (weights / (sizes * (sizes - 1))))
+
+    return Reading(area, influence, delong)
+
+
+def _calibration(forecasts: Forecasts, with_slope: bool) -> Reading:
+    """The logistic regression of the outcomes on the forecasts' logits: its slope, or its intercept at a slope of 1."""
+    shape = np.broadcast_shapes(forecasts.weights.shape, forecasts.logits.shape)
+    x, weights = (np.broadcast_to(each, shape).reshape(-1, shape[-1]) for each in (forecasts.logits, forecasts.weights))
+    intercept, slope = _recalibrate(forecasts.y, x, weights, with_slope)
+
+    def terms() -> tuple[Floats, Floats, float]:
+        p = _expit(intercept[0] + slope[0] * x[0])
+        precision = weights[0] * p * (1 - p)
+        column = x[0] - np.average(x[0], weights=precision) if with_slope else np.ones(len(p))
+        return column, weights[0] * (forecasts.y - p), 1 / (column**2 @ precision)
+
+    def influence() -> Floats:
+        column, residuals, variance = terms()
+        return column * residuals * variance
+
+    return Reading((slope if with_slope else intercept).reshape(shape[:-1]), influence, lambda: terms()[2])
+
+
+def _expit(eta: Floats) -> Floats:
+    return 1 / (1 + np.exp(-eta))
+
+
+def _recalibrate(y: Floats, x: Floats, weights: Floats, with_slope: bool) -> Floats:
+    """Intercepts and slopes for each row of `x` and `weights`. NaN where there is no finite estimate."""
+    found, places = np.full((2, len(x)), np.nan), np.arange(len(x))
+    at, step, last = np.array([np.zeros(len(x)), np.ones(len(x))]), np.zeros((2, len(x))), np.full(len(x), np.inf)
+    # A forecast that is nearly certain and wrong pulls hard but adds no curvature, so a first step would overshoot.
+    if with_slope:
+        at[1] = np.where(_total(np.abs(x), weights) > 3 * weights.sum(axis=1), 0, 1)
+    for _ in range(100):
+        p = _expit(at[0, :, None] + at[1, :, None] * x)
+        residuals, precision = weights * (y - p), weights * p * (1 - p)
+        rise, flat = residuals.sum(axis=1), precision.sum(axis=1)
+        tilt, centre, curve = 0 * rise, 0 * rise, np.ones(len(rise))
+        if with_slope:
+            centre = (precision := precision * x).sum(axis=1) / flat
+            curve, tilt = (whole := _total(precision, x)) - centre**2 * flat, _total(residuals, x) - centre * rise
+            curve = np.where(curve > 1e-10 * whole, curve, np.nan)
+        # Where the last step went so far past the top that it is now steeper, half of it is taken back.
+        along = step[0] * rise + step[1] * (tilt + centre * rise)
+        overshot = -along > 0.5 * last
+        newton = np.array([rise / flat - centre * tilt / curve, tilt / curve])
+        newton /= np.maximum(np.abs(newton[0]) / 2, 1)
+        done = ~overshot & (np.abs(newton).max(axis=0) < 1e-3)
+        found[:, places[done]] = (at + newton)[:, done]
+        last = np.where(overshot, last / 2, newton[0] * rise + newton[1] * (tilt + centre * rise))
+        at, step = at + np.where(overshot, -step / 2, newton), np.where(overshot, step / 2, newton)
+        if not (going := ~done & np.isfinite(at).all(axis=0) & (np.abs(at[1]) < 1e3)).all():
+            places, x, weights, last = places[going], x[going], weights[going], last[going]
+            at, step = at[:, going], step[:, going]
+        if not len(places):
+            break
+    return found

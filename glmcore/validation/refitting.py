@@ -1,0 +1,93 @@
+"""A model fitted again to some of its rows, and its forecasts for the others."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmcore.errors import InputError
+from glmcore.fitting.stacked import Stack
+from glmcore.models.base import Model
+from glmcore.models.glm import Glm
+from glmcore.support.arrays import Floats, Mask
+from glmcore.support.interruption import checkpoint
+from glmcore.support.lazy import cached_property
+from glmcore.validation.cases import Cases, refitted
+from glmcore.validation.forecasts import Forecasts, forecast
+
+# Values to work on at once, so that a block of refits stays in the processor's cache.
+BLOCK = 40_000
+
+
+@dataclass(frozen=True)
+class Refitter:
+    model: Model
+    cases: Cases
+    log_scores: bool
+    advance: Callable[[int], None] = lambda count: None  # told of each refit that is done
+
+    @property
+    def block(self) -> int:
+        """How many refits to ask for at once."""
+        return max(BLOCK // max(self.model.n, len(self.model.coefficients) ** 2 // 4), 1) if self._stack else 1
+
+    def trained(self, times: Floats) -> Model:
+        """Through the whole of `fit`, so that θ, smoothness and variances are chosen afresh."""
+        checkpoint()
+        model, table = self.model, self.cases.table
+        if model.frequencies is None:
+            table = table.iloc[np.repeat(np.arange(len(times)), times.astype(np.intp))]
+        else:
+            table = table.copy(deep=False)
+            table[model.spec.weights] = (model.frequencies * times).round(9)
+            table = table[times > 0]
+        if not (trained := refitted(model, table)).converged:
+            raise InputError("The fit did not converge.")
+        return trained
+
+    def for_every_row(self, times: Floats) -> tuple[Forecasts, Mask]:
+        """A stack of forecasts, NaN where a refit failed; and which of the refits are separated."""
+        means, scores = np.full(times.shape, np.nan), np.full(times.shape, np.nan) if self.log_scores else None
+        fitted, separated = np.zeros((2, len(times)), dtype=bool)
+        if self._stack is not None:
+            fits = self._stack.fit(times)
+            means, fitted, separated = fits.means, fits.fitted, fits.separated
+        for i in np.flatnonzero(~fitted):
+            try:
+                made = forecast(trained := self.trained(times[i]), self.cases, self.log_scores)
+            except InputError:
+                means[i] = np.nan
+                continue
+            means[i], separated[i] = made.means, trained.infinite.any()
+            if scores is not None:
+                scores[i] = made.log_scores
+        self.advance(len(times))
+        return replace(Forecasts.of(self.model, self.cases, means), log_scores=scores), separated
+
+    def held_out(self, shares: Floats, level: float | None = None) -> tuple[Forecasts, bool]:
+        """Each row's forecast by the fit that left it out, and whether any of those fits is separated."""
+        pieces, separated = zip(*self._by_fold(shares[shares.any(axis=1)], level), strict=True)
+        return Forecasts.joined(pieces), any(separated)
+
+    def _by_fold(self, shares: Floats, level: float | None) -> Iterator[tuple[Forecasts, bool]]:
+        if self._stack is not None and level is None:
+            for start in range(0, len(shares), self.block):
+                some = shares[start : start + self.block].astype(float)
+                stacked, separated = self.for_every_row(1 - some)
+                for share, means, is_separated in zip(some, stacked.means, separated, strict=True):
+                    yield replace(stacked, means=means, times=share).rows(share > 0), is_separated
+            return
+        for share in shares:
+            trained, tested = self.trained(1.0 - share), np.flatnonzero(share)
+            made = forecast(trained, self.cases.rows(tested), self.log_scores, level)
+            self.advance(1)
+            yield replace(made, times=share[tested].astype(float)), bool(trained.infinite.any())
+
+    @cached_property
+    def _stack(self) -> Stack | None:
+        """For a plain GLM, whose design is built once and whose refits start from its own estimates."""
+        model = self.model
+        if not isinstance(model, Glm) or model.smooths or model.shape or model.spec.method or self.log_scores:
+            return None
+        usable = model.estimate.separation is None and model.dispersion > 0 and model.rank > 0
+        return Stack(model.estimate.point, model.dispersion) if usable else None

@@ -1,0 +1,253 @@
+"""The ways to judge a model on rows that it has not seen: new ones, a held-out part, or resamples of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.errors import InputError, counted, listing
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.values import Factor, is_missing, level_name
+from glmcore.inference.base import refuse_unless_level, wald_quantile
+from glmcore.models.base import Model
+from glmcore.support.arrays import Floats
+from glmcore.tables.novelty import novelty
+from glmcore.validation.cases import Cases, by_trial, counts_events, grouping_of, has_independent_trials, read_cases
+from glmcore.validation.forecasts import Forecasts, forecast, is_scored_by_likelihood
+from glmcore.validation.measures import measures_for
+from glmcore.validation.refitting import Refitter
+from glmcore.validation.resampling import Units
+
+METHODS = BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT = "bootstrap", "cross-validation", "hold-out"
+FEWEST_UNITS = 4
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """How to set a model's own rows aside. What is left out is chosen to suit the model."""
+
+    method: str | None = None
+    resamples: int | None = None  # of the bootstrap
+    folds: int = 10
+    repeats: int | None = None  # of the cross-validation
+    share: float = 0.25  # to hold out
+    period: str | None = None  # the column whose latest values are held out
+    groups: str | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.method not in (None, *METHODS):
+            raise InputError(f"There is no method called {self.method}. Choose {listing(METHODS, last='or')}.")
+        ranges = {"resamples": (10, 10_000), "folds": (2, 1_000), "repeats": (1, 100), "seed": (0, 2**32)}
+        for name, (low, high) in ranges.items():
+            value = getattr(self, name)
+            is_optional = value is None and name in ("resamples", "repeats")
+            if not is_optional and not (isinstance(value, Integral) and low <= int(value) <= high):
+                raise InputError(f"{name} is {value}, but it must be a whole number from {low} to {high:,}.")
+        if not (isinstance(self.share, Real) and 0 < self.share < 1):
+            raise InputError(f"share is {self.share}, but it must lie between 0 and 1, as 0.25 does.")
+        if not all(isinstance(name, str | None) for name in (self.period, self.groups)):
+            raise InputError("period and groups are each the name of a column.")
+        if self.period is not None and self.method not in (None, HOLD_OUT):
+            raise InputError(f"A period is held out once, so it cannot go with the {self.method} method.")
+
+    def for_model(self, model: Model) -> "Scheme":
+        """The more rows, the less one resample differs from the next, and the fewer are needed."""
+        groups = self.groups or grouping_of(model)
+        # A smooth takes a resample's repeated rows for a pattern, and a few groups are too coarse to resample.
+        suits_bootstrap = has_independent_trials(model) and not model.smooths and groups is None
+        return replace(
+            self,
+            method=self.method or (HOLD_OUT if self.period else BOOTSTRAP if suits_bootstrap else CROSS_VALIDATION),
+            resamples=self.resamples or int(np.clip(2_000_000 // model.n, 20, 200)),
+            repeats=self.repeats or int(np.clip(10_000 // model.n, 1, 5)),
+            groups=groups,
+        )
+
+
+@dataclass(frozen=True)
+class Validation:
+    table: pd.DataFrame  # by measure: apparent, estimate, conf_low, conf_high
+    forecasts: Forecasts  # of rows that their fit had not seen
+    scheme: Scheme | None  # with nothing left out; None for new rows
+    level: float
+    notes: tuple[str, ...]
+    boundary: str = ""  # the first value of a held-out period
+
+
+def validate(model: Model, rows: pd.DataFrame | None = None, level: float = 0.95, **options: Any) -> pd.DataFrame:
+    """By measure: the `apparent` figure on the fitted rows, and the `estimate` for new ones, with its interval.
+
+    It scores `rows`, or without them resamples the model's own. `options` are the fields of `Scheme`. Sentences on
+    any rows or resamples that were left out are in the table's `attrs["notes"]`.
+    """
+    if not isinstance(model, Model) or not isinstance(rows, pd.DataFrame | None):
+        raise InputError("validate takes a fitted model, then any rows to score as a pandas DataFrame.")
+    if unknown := [name for name in options if name not in Scheme.__dataclass_fields__]:
+        raise InputError(f"validate has no option {unknown[0]}. It has {listing(Scheme.__dataclass_fields__, 9)}.")
+    if rows is not None and (idle := [name for name in options if name != "groups"]):
+        raise InputError(f"{idle[0]} is for resampling the model's own rows. Leave it out, or leave out the rows.")
+    found = validation(model, rows, Scheme(**options), level)
+    found.table.attrs["notes"] = list(found.notes)
+    return found.table
+
+
+def validation(
+    model: Model,
+    rows: pd.DataFrame | None,
+    scheme: Scheme,
+    level: float = 0.95,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Validation:
+    refuse_unless_level(level)
+    if not model.converged:
+        raise InputError("The fit did not converge, so it has no predictions to judge. glmcore.checks says why.")
+    scheme = scheme.for_model(model)
+    if rows is not None:
+        return _Judge(model, replace(scheme, groups=None), level, progress).on_new_rows(rows, scheme.groups)
+    if has_independent_trials(model) and scheme.groups is None and scheme.period is None:
+        model = by_trial(model)
+    judge = _Judge(model, scheme, level, progress)
+    if scheme.period is None:
+        judge.units.refuse_fewer_than(FEWEST_UNITS, "row" if scheme.groups is None else f"{scheme.groups} group")
+    if scheme.method == HOLD_OUT:
+        return judge.on_held_out()
+    return judge.by_bootstrap() if scheme.method == BOOTSTRAP else judge.by_folds()
+
+
+class _Judge:
+    def __init__(self, model: Model, scheme: Scheme, level: float, progress: Callable[[float], None]) -> None:
+        self.model, self.scheme, self.level, self.progress = model, scheme, level, progress
+        self.measures, self.notes = measures_for(model), list[str]()
+        self.ranks_trials, self.independent = counts_events(model), has_independent_trials(model)
+        # Only numbers have prediction intervals and a lift.
+        self.interval_level = None if model.categories or self.ranks_trials else level
+        self.log_scores = is_scored_by_likelihood(model) and not self.ranks_trials
+        self.cases = Cases.of(model, scheme.groups)
+        self.refitter = Refitter(model, self.cases, self.log_scores, self._advance)
+        self.units, self.random = Units.of(model, self.cases), np.random.default_rng(scheme.seed)
+        self.refits_done, self.refits_due = 0, 1
+
+    def on_new_rows(self, rows: pd.DataFrame, groups: str | None) -> Validation:
+        cases, self.notes = read_cases(self.model, rows, groups)
+        made = forecast(self.model, cases, self.log_scores, self.interval_level)
+        held = self._scored(made, "a gap, or a combination of levels that the fit never saw")
+        if outside := int((novelty(self.model, cases.table)["extrapolation"] != "").sum()):
+            self.notes.append(f"Outside the range of the fitted rows, but scored: {counted(outside, 'row')}.")
+        return replace(self._result(self._apparent(), held), scheme=None)
+
+    def on_held_out(self) -> Validation:
+        share, boundary = self._latest() if self.scheme.period else (self.units.share(self.scheme.share, self.random), "")
+        if share.min() == 1 or share.max() == 0:
+            raise InputError("That share leaves no rows on one side. Choose one nearer a half.")
+        try:
+            trained = self.refitter.trained(1 - share)
+        except InputError as error:
+            raise InputError(f"The model cannot be fitted without the held-out rows. {error}") from None
+        made = forecast(trained, self.cases.rows(np.flatnonzero(share)), self.log_scores, self.interval_level)
+        apparent = self._values(replace(forecast(trained, self.cases, self.log_scores), times=1 - share))
+        return replace(self._result(apparent, self._scored(replace(made, times=share[share > 0]))), boundary=boundary)
+
+    def by_folds(self) -> Validation:
+        repeats = self.scheme.repeats or 1
+        self.refits_due = repeats * min(self.scheme.folds, self.units.count)
+        rounds = [self._round(self.interval_level), *(self._round(None) for _ in range(repeats - 1))]
+        values = np.array([self._values(made) for made, _ in rounds])
+        estimates = self._averaged(values, np.array([separated for _, separated in rounds]), "rounds")
+        return self._result(self._apparent(), self._scored(rounds[0][0]), estimates)
+
+    def by_bootstrap(self) -> Validation:
+        """Efron's optimism: how much better each refit does on its own resample than on the rows as they are."""
+        count, gaps, separations = self.scheme.resamples or 0, [], []
+        self.refits_due = count + min(self.scheme.folds, self.units.count)
+        held = self._scored(self._round(self.interval_level)[0])
+        for start in range(0, count, self.refitter.block):
+            times = self.units.bootstrap(min(self.refitter.block, count - start), self.random)
+            made, separated = self.refitter.for_every_row(times)
+            own, original = self._values(replace(made, times=np.array([times, np.ones(times.shape)])))
+            gaps.append(own - original)
+            separations.append(separated)
+        optimism, apparent = self._averaged(np.vstack(gaps), np.concatenate(separations), "resamples"), self._apparent()
+        return self._result(apparent, held, apparent - optimism)
+
+    def _round(self, level: float | None) -> tuple[Forecasts, bool]:
+        try:
+            return self.refitter.held_out(self.units.folds(self.scheme.folds, self.random), level)
+        except InputError as error:
+            raise InputError(f"The model cannot be fitted without one of the folds. {error}") from None
+
+    def _latest(self) -> tuple[Floats, str]:
+        """The last rows by the period's column, in whole periods that come nearest to the share."""
+        name, used = str(self.scheme.period), self.model.used
+        column = Evaluator(self.model.table).column(name)
+        if (blank := is_missing(column)[used]).any():
+            raise InputError(f"{name} is empty in row {self.cases.table.index[blank][0]}, so it cannot order the rows.")
+        if isinstance(column, Factor) and not column.origin:
+            raise InputError(f"{name} is text in no known order. Choose a column of dates, numbers or ordered levels.")
+        values = (column.codes if isinstance(column, Factor) else column)[used]
+        periods, first, codes = np.unique(values, return_index=True, return_inverse=True)
+        if len(periods) < 2:
+            raise InputError(f"{name} is the same in every row used, so there is no later period to hold out.")
+        sizes = np.bincount(codes, self.cases.response.counts)
+        cut = 1 + int(np.abs(1 - sizes.cumsum()[:-1] / sizes.sum() - self.scheme.share).argmin())
+        boundary = level_name(self.model.table[name][used].iloc[first[cut]]).removesuffix(" 00:00:00")
+        return (codes >= cut).astype(float), boundary
+
+    def _advance(self, count: int) -> None:
+        self.refits_done += count
+        self.progress(min(self.refits_done / self.refits_due, 1))
+
+    def _ready(self, made: Forecasts) -> Forecasts:
+        return made.known().as_trials(self.independent) if self.ranks_trials else made.known()
+
+    def _scored(self, made: Forecasts, why: str = "a level too rare to predict from the other rows") -> Forecasts:
+        if (unknown := np.isnan(made.means)).all():
+            raise InputError("No row can be predicted: each has a gap, or a level that its fit never saw.")
+        if unknown.any():
+            self.notes.append(f"Left out: {counted(int(unknown.sum()), 'row')} with {why}.")
+        return self._ready(made)
+
+    @np.errstate(all="ignore")
+    def _values(self, made: Forecasts) -> Floats:
+        """The measures run along the last axis."""
+        made = self._ready(made)
+        blank = np.full(np.broadcast_shapes(made.times.shape, made.means.shape)[:-1], np.nan)
+        usable = made.means.shape[-1] > 0
+        return np.stack([m.read(made).value if usable and not m.held_out_only else blank for m in self.measures], -1)
+
+    def _apparent(self) -> Floats:
+        model = self.model
+        if self.log_scores:
+            return self._values(forecast(model, self.cases, log_scores=True))
+        return self._values(Forecasts.of(model, self.cases, model.fitted))
+
+    @np.errstate(all="ignore")
+    def _averaged(self, values: Floats, separated: Floats, noun: str) -> Floats:
+        """Over the refits that gave a figure, if most did."""
+        fragile = np.array([not measure.survives_separation for measure in self.measures])
+        usable = np.isfinite(values) & ~(separated[:, None] & fragile & (not self.model.infinite.any()))
+        if separated.any() and not self.model.infinite.any():
+            self.notes.append(
+                f"Some estimates were infinite in {separated.sum():,} of the {len(values):,} {noun}, which are left "
+                "out of any figure that this makes infinite too."
+            )
+        if failed := int(np.isnan(values).all(axis=1).sum()):
+            self.notes.append(f"The fit failed in {failed:,} of the {len(values):,} {noun}.")
+        return np.where(usable.mean(axis=0) >= 0.5, np.where(usable, values, 0).sum(0) / usable.sum(0), np.nan)
+
+    def _result(self, apparent: Floats, held: Forecasts, estimates: Floats | None = None) -> Validation:
+        """An interval is as wide as the held-out rows make it."""
+        scored, errors = np.array([measure.with_error(held) for measure in self.measures]).T
+        if estimates is not None:
+            once = [measure.held_out_only for measure in self.measures]
+            scored = np.where(once, scored, np.where(np.isnan(apparent), np.nan, estimates))
+        df = np.inf if held.groups is None else max(len(np.unique(held.groups)) - 1, 1)
+        low, high = np.array([(measure.low, measure.high) for measure in self.measures]).T
+        scored = np.clip(scored, low, high)
+        limits = np.clip(scored + wald_quantile(self.level, df) * errors * [[-1], [1]], low, high)
+        columns = {"apparent": apparent, "estimate": scored, "conf_low": limits[0], "conf_high": limits[1]}
+        names = pd.Index([measure.name for measure in self.measures], name="measure")
+        return Validation(pd.DataFrame(columns, names), held, self.scheme, self.level, tuple(self.notes))
