@@ -37,15 +37,41 @@ class Grid:
     header: list[str]
     rows: list[list[str]]
     figures: list[bool]  # for each column, whether it is set to the right
+    keys: int = 1  # how many leading columns name a row
 
     @classmethod
     def of(cls, table: pd.DataFrame, caption: str) -> "Grid":
         """Rounded for reading. A number that does not exist is blank."""
-        table = flat(table)
+        keys, table = table.index.nlevels + ("category" in table), flat(table)
         names = [str(name) for name in table.columns]
         columns = [_cells(table.iloc[:, j], name) for j, name in enumerate(names)]
         figures = [dtype.kind in "iuf" for dtype in table.dtypes]
-        return cls(caption, [_title(name) for name in names], list(map(list, zip(*columns, strict=True))), figures)
+        rows = list(map(list, zip(*columns, strict=True)))
+        return cls(caption, [_title(name) for name in names], rows, figures, keys)
+
+    def widths(self) -> list[int]:
+        """In characters. A title may break between its words."""
+        longest = [max(map(len, cells)) for cells in zip(*self.rows, strict=True)] or [0] * len(self.header)
+        return [max(cell, *map(len, title.split()), 2) for cell, title in zip(longest, self.header, strict=True)]
+
+    def pieces(self, widest: int, widest_cell: int) -> list["Grid"]:
+        """Tables that each fit a page of `widest` characters, and each repeat the columns that name the rows."""
+        widths = [min(width, widest_cell) + 2 for width in self.widths()]
+        keys = next(count for count in range(self.keys, -1, -1) if sum(widths[:count]) <= widest / 2)
+        groups = [list(range(min(keys, len(widths))))]
+        for j in range(keys, len(widths)):
+            if sum(widths[k] for k in groups[-1]) + widths[j] > widest:
+                groups.append(list(range(keys)))
+            groups[-1].append(j)
+        return [
+            Grid(
+                self.caption + " (continued)" * bool(i),
+                [self.header[j] for j in group],
+                [[row[j] for j in group] for row in self.rows],
+                [self.figures[j] for j in group],
+            )
+            for i, group in enumerate(groups)
+        ]
 
 
 @dataclass(frozen=True)
@@ -98,6 +124,7 @@ _TITLES = {
     for name in (
         *("term", "estimate", "statistic", "ratio", "ratio_for", "check", "status", "message", "remedy", "figure"),
         *("value", "row", "fitted", "leverage", "category", "test", "contrast", "model"),
+        *("column", "level", "per", "measure", "apparent", "first", "second", "note", "formula", "family", "link"),
         *(f"{kind}_residual" for kind in ("response", "pearson", "deviance", "standardized", "quantile")),
     )
 }

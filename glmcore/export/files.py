@@ -19,6 +19,7 @@ from glmcore.export.word import word_file
 
 TABLE_FORMATS = {"csv": "CSV", "xlsx": "Excel", "docx": "Word", "tex": "LaTeX"}
 MOST_ROWS = {"csv": math.inf, "xlsx": 200_000, "docx": 2_000, "tex": 2_000}
+MOST_CELLS = {"csv": math.inf, "xlsx": 5_000_000, "docx": 40_000, "tex": 40_000}
 MIME_TYPES = {
     "csv": "text/csv",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -36,14 +37,19 @@ def table_file(table: pd.DataFrame, kind: str, title: str = "Table") -> bytes:
     """`kind` is a key of TABLE_FORMATS. CSV and Excel keep every digit; Word and LaTeX are rounded for reading."""
     if kind not in TABLE_FORMATS:
         raise InputError(f"A table is saved as {listing(TABLE_FORMATS, last='or')}, not as {kind}.")
-    if len(table) > MOST_ROWS[kind]:
-        raise InputError(f"The table has {len(table):,} rows, too many for {TABLE_FORMATS[kind]}. Save it as CSV.")
+    if not fits(table.shape, kind):
+        size = f"{len(table):,} rows by {table.shape[1]:,} columns"
+        raise InputError(f"The table has {size}, too many for {TABLE_FORMATS[kind]}. Save it as CSV.")
     if kind == "csv":
         return _csv(flat(table))
     if kind == "xlsx":
         return _workbook(flat(table), title)
     grid = Grid.of(table, title)
     return word_file(Document("", "", [grid])) if kind == "docx" else latex_table(grid).encode()
+
+
+def fits(shape: tuple[int, int], kind: str) -> bool:
+    return shape[0] <= MOST_ROWS[kind] and math.prod(shape) <= MOST_CELLS[kind]
 
 
 def chart_file(chart: Chart, kind: str, width: int = 620, height: int = 340) -> bytes:

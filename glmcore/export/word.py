@@ -9,6 +9,7 @@ from glmcore.export.pictures import picture
 POINT = 12_700  # Word's lengths are in English Metric Units
 PAGE_WIDTH, PAGE_HEIGHT, MARGIN = 595 * POINT, 842 * POINT, 62 * POINT
 TEXT_WIDTH = PAGE_WIDTH - 2 * MARGIN
+WIDEST_TABLE, WIDEST_CELL = 108, 24  # in characters. Word also refuses a table of more than 63 columns.
 INK, ACCENT, QUIET = "1D232B", "1F4E79", "59626E"
 # Size, colour, and the space before and after, in points.
 _STYLES = {
@@ -78,7 +79,8 @@ def _add(file: Any, block: Block) -> None:
             for item in items:
                 file.add_paragraph(printable(item), "List Bullet")
         case Grid():
-            _add_table(file, block)
+            for piece in block.pieces(WIDEST_TABLE, WIDEST_CELL):
+                _add_table(file, piece)
         case Figure(charts, caption):
             width = TEXT_WIDTH if len(charts) == 1 else TEXT_WIDTH // 2 - 2 * POINT
             for start in range(0, len(charts), 2):
@@ -97,14 +99,17 @@ def _add_table(file: Any, grid: Grid) -> None:
     file.add_paragraph(printable(grid.caption), "Caption").paragraph_format.keep_with_next = True
     table = file.add_table(0, len(grid.header))
     table.autofit = False
+    margins = '<w:tblCellMar {}><w:left w:w="50" w:type="dxa"/><w:right w:w="50" w:type="dxa"/></w:tblCellMar>'
+    table._tbl.tblPr.insert_element_before(_element(margins), "w:tblLook")
     needs = [
-        min(max(*(len(row[j]) for row in grid.rows), min(len(title), 12), *map(len, title.split()), 3), 60) + 3
-        for j, title in enumerate(grid.header)
+        min(max(width, min(len(title), 16 * (len(grid.header) < 7))), 60) + 2
+        for width, title in zip(grid.widths(), grid.header, strict=True)
     ]
-    # Figures must not wrap, so text gives way first.
-    fixed = sum(need for need, figure in zip(needs, grid.figures, strict=True) if figure or need < 20)
-    squeeze = min(max(100 - fixed, 20) / max(sum(needs) - fixed, 1), 1)
-    shares = [need if figure or need < 20 else need * squeeze for need, figure in zip(needs, grid.figures, strict=True)]
+    # Figures must not wrap, so long text gives way first.
+    wraps = [need > WIDEST_CELL + 2 and not figure for need, figure in zip(needs, grid.figures, strict=True)]
+    fixed = sum(need for need, wrapped in zip(needs, wraps, strict=True) if not wrapped)
+    squeeze = min(max(WIDEST_TABLE - fixed, WIDEST_CELL) / max(sum(needs) - fixed, 1), 1)
+    shares = [need * squeeze if wrapped else need for need, wrapped in zip(needs, wraps, strict=True)]
     for column, share in zip(table.columns, shares, strict=True):
         column.width = int(TEXT_WIDTH * share / sum(shares))
     style = file.styles["Cell"].style_id

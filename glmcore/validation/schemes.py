@@ -140,7 +140,9 @@ class _Judge:
         return replace(self._result(self._apparent(), held), scheme=None)
 
     def on_held_out(self) -> Validation:
-        share, boundary = self._latest() if self.scheme.period else (self.units.share(self.scheme.share, self.random), "")
+        share, boundary = (
+            self._latest() if self.scheme.period else (self.units.share(self.scheme.share, self.random), "")
+        )
         if share.min() == 1 or share.max() == 0:
             raise InputError("That share leaves no rows on one side. Choose one nearer a half.")
         try:
