@@ -8,6 +8,7 @@ from glmcore.effects.average import marginal_effects, risks, slopes
 from glmcore.effects.dose import effective_dose
 from glmcore.effects.means import contrasts, marginal_means
 from glmcore.errors import InputError
+from glmcore.explain.comparison import conclusion
 from glmcore.explain.summary import summary
 from glmcore.models.base import Model
 from glmcore.models.spec import ModelSpec, fit
@@ -15,11 +16,13 @@ from glmcore.preparation.contingency import cross_tabulate, log_linear_models
 from glmcore.reading import read_table
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.groups import group_effects, variance_components
+from glmcore.tables.novelty import novelty
 from glmcore.tables.observations import observations
 from glmcore.tables.power import power_profile
 from glmcore.tables.predictions import predict, prediction_intervals
 from glmcore.tables.statistics import statistics
 from glmcore.tables.terms import term_tests
+from glmcore.validation.schemes import validate
 
 Model.summarise = summary
 
@@ -32,6 +35,7 @@ __all__ = [
     "checks",
     "coefficients",
     "compare",
+    "conclusion",
     "contrasts",
     "cross_tabulate",
     "drop_one",
@@ -42,6 +46,7 @@ __all__ = [
     "log_linear_models",
     "marginal_effects",
     "marginal_means",
+    "novelty",
     "observations",
     "power_profile",
     "predict",
@@ -52,5 +57,6 @@ __all__ = [
     "statistics",
     "stepwise",
     "term_tests",
+    "validate",
     "variance_components",
 ]

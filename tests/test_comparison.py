@@ -9,9 +9,12 @@ from recorded import R, close
 from scipy import stats
 
 import glmcore
-from glmcore import InputError, ModelSpec, compare, fit, statistics
+from glmcore import InputError, ModelSpec, compare, conclusion, fit, statistics
 from glmcore.datasets import load_example
+from glmcore.explain.comparison import distinct_titles, sensitivity, side_by_side
+from glmcore.models.spec import Range
 
+TREES = load_example("trees")
 FULL = "low ~ age + lwt + factor(race) + smoke + ptl + ht + ui + ftv"
 
 
@@ -118,3 +121,87 @@ def test_the_api_page_runs_and_names_everything():
     text = (Path(__file__).parent.parent / "docs" / "api.md").read_text("utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     assert [name for name in glmcore.__all__ if name not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("response", "density"),
+    [
+        ("log(Volume)", lambda y, mu, sd: stats.lognorm(sd, scale=np.exp(mu)).logpdf(y)),
+        ("log10(Volume)", lambda y, mu, sd: stats.lognorm(sd * np.log(10), scale=10**mu).logpdf(y)),
+        ("I(1 / Volume)", lambda y, mu, sd: stats.norm(mu, sd).logpdf(1 / y) - 2 * np.log(y)),
+        ("I(Volume / Height)", lambda y, mu, sd: stats.norm(mu * TREES.Height, sd * TREES.Height).logpdf(y)),
+    ],
+)
+def test_a_transformed_response_is_compared_on_its_own_scale(response, density):
+    model, plain = fit(f"{response} ~ log(Girth)", TREES), fit("Volume ~ log(Girth)", TREES, "gamma", "log")
+    table = compare(plain, model)
+    wanted = density(TREES.Volume, model.fitted, np.sqrt(model.deviance / 31)).sum()
+    close(table.aic, [statistics(plain)["aic"], 6 - 2 * wanted])
+    assert "scale of Volume" in table.note[1] and np.isnan(table.p_value[1])
+
+
+def test_a_change_of_units_changes_no_score():
+    table = compare(fit("Volume ~ Girth", TREES), fit("scale(Volume) ~ Girth", TREES), folds=31)
+    close(*table[["aic", "bic"]].to_numpy())
+    close(*table.log_score)
+
+
+@pytest.mark.parametrize("response", ["round(Volume)", "I((Volume - 30)^2)", "pmin(Volume, 50)", "log(Height)"])
+def test_a_response_that_loses_the_values_is_not_compared(response):
+    table = compare(fit("Volume ~ Girth", TREES), fit(f"{response} ~ Girth", TREES), names="AB")
+    assert np.isnan(table.aic["B"]) and "that of A" in table.note["B"] and not table.best.any()
+    assert conclusion(table).startswith("No figure can rank")
+
+
+def test_models_that_differ_only_in_their_rows_keep_them():
+    narrow = ModelSpec("Volume ~ Girth", ranges=(Range("Girth", 8, 14),)).fit(TREES)
+    models = fit("Volume ~ Girth", TREES), narrow, fit("Volume ~ Girth + Height", TREES)
+    table = compare(*models, names="ABC")
+    assert table.n.tolist() == [31, 21, 31] and "only in its rows" in table.note["B"] and np.isnan(table.aic["B"])
+    assert conclusion(table).endswith("B cannot be ranked with them.")
+    assert distinct_titles(models)[1].endswith("where Girth is from 8 to 14")
+
+
+@pytest.mark.parametrize(
+    ("rights", "family", "words"),
+    [
+        (["lwt", "lwt + ht"], "binomial", "clearly prefers B: its AIC is 5.5 below that of A. BIC agrees."),
+        (
+            ["lwt + ht", "lwt + ht + ftv"],
+            "binomial",
+            "does not separate A and B: their AICs are within 2. A is the simpler.",
+        ),
+        (
+            ["ht + lwt", "ht + lwt + ui + ptl + age"],
+            "binomial",
+            "BIC prefers A, because it charges 5.2 for each parameter",
+        ),
+        (["lwt", "lwt + ht"], "quasibinomial", "B fits better than A (p = 0.00"),
+    ],
+)
+def test_a_comparison_ends_in_a_sentence(rights, family, words):
+    table = compare(*(fit(f"low ~ {right}", load_example("birthwt"), family) for right in rights), names="AB")
+    assert words in conclusion(table)
+    assert table.best.tolist() == (table.aic == table.aic.min()).tolist()
+
+
+def test_titles_tell_models_apart():
+    crash, claims = load_example("motorcycle"), load_example("claims")
+    smooths = [fit("accel ~ s(times)", crash, smoothness=held) for held in (None, {"s(times)": -2}, {"s(times)": 2})]
+    powers = [fit("cost ~ age", claims, "tweedie", power=power) for power in (1.3, 1.7)]
+    assert len(set(distinct_titles(smooths))) == 3
+    assert [title.rpartition(", ")[2] for title in distinct_titles(powers)] == ["power 1.3", "power 1.7"]
+
+
+def test_zero_parts_of_opposite_meaning_do_not_share_a_row():
+    families = {"A": "poisson", "B": "hurdle_poisson", "C": "zero_inflated_poisson"}
+    table, notes = side_by_side({name: fit("art ~ ment", load_example("articles"), f) for name, f in families.items()})
+    known = table.xs("estimate", axis=1, level=1).notna()
+    assert known.loc["ment"].all() and known.loc[["any_ment", "extra_zero_ment"]].sum(axis=1).tolist() == [1, 1]
+    assert "opposite signs" in notes[0]
+
+
+def test_one_model_cannot_show_that_a_conclusion_is_robust():
+    assert sensitivity([1], [2], [True]).startswith("There is no telling")
+    assert sensitivity([1, 1, np.nan], [2, 2, np.nan], [True] * 3).startswith("No. Under all 2 models")
+    assert "only one model passes" in sensitivity([1, -1], [2, 2], [True, False])

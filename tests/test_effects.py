@@ -161,3 +161,10 @@ def test_refusals(linear, logistic):
     ]:
         with pytest.raises(InputError, match=words):
             call()
+
+
+def test_means_say_when_they_average_over_an_interaction():
+    model = glmcore.fit("Days ~ Eth * Age + Sex", load_example("quine"), "poisson")
+    assert "average over Age" in glmcore.marginal_means(model, "Eth").attrs["notes"][0]
+    for by, at in [("Sex", None), (["Age", "Eth"], None), ("Eth", {"Age": "F1"})]:
+        assert glmcore.marginal_means(model, by, at).attrs["notes"] == []

@@ -193,3 +193,17 @@ def test_in_a_notebook_a_model_prints_its_summary_and_its_charts_display():
         assert "vegaEmbed" in getattr(charts, name)(model)._repr_mimebundle_()["text/html"]
     with pytest.raises(InputError, match="total is not a predictor"):
         charts.plot_curve(model, "total")
+
+
+def test_latex_sets_greek_letters_and_says_when_it_cannot_set_a_script():
+    latex = table_file(pd.DataFrame({"term": ["TNF-α", "CO₂"]}), "tex").decode()
+    assert latex.isascii() and r"TNF-$\alpha$" in latex and "CO$_{2}$" in latex
+    assert "LuaLaTeX" in table_file(pd.DataFrame({"term": ["血圧"]}), "tex").decode()
+
+
+def test_a_wide_table_goes_on_in_tables_that_word_can_open():
+    wide = pd.DataFrame(np.ones((2, 150)), pd.Index(["a", "b"], name="term")).add_prefix("g")
+    tables = docx.Document(io.BytesIO(table_file(wide, "docx"))).tables
+    headers = [[cell.text for cell in table.rows[0].cells] for table in tables]
+    assert max(map(len, headers)) <= 63 and {header[0] for header in headers} == {"Term"}
+    assert [name for header in headers for name in header[1:]] == list(wide.columns)

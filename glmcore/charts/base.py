@@ -27,6 +27,11 @@ class Chart:
     tables: dict[str, Table]
     description: str
 
+    @property
+    def title(self) -> str:
+        heading = self.layout.get("title")
+        return heading["text"].strip() if isinstance(heading, dict) else self.description.partition(". ")[0].rstrip(".")
+
     def without(self, *names: str) -> "Chart":
         emptied = {name: {column: values[:0] for column, values in self.tables[name].items()} for name in names}
         return replace(self, tables=self.tables | emptied)

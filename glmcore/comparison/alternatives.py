@@ -1,6 +1,6 @@
 """Does a conclusion depend on the family and the link?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmcore.comparison.compare import why_no_likelihood
 from glmcore.comparison.groups import fitted_alike
+from glmcore.comparison.scales import jacobian, transformed_column
 from glmcore.effects.average import marginal_effects
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES
@@ -23,16 +24,20 @@ from glmcore.tables.statistics import information_criterion
 def alternatives(spec: ModelSpec, data: pd.DataFrame, limits: Limits = LOCAL) -> dict[ModelSpec, Model]:
     """The spec's own model, then the same predictors under every other family and link that suits its response."""
     fits = {spec: (model := spec.fit(data, limits))}
+    for other in rivals(spec, model):
+        with suppress(InputError):  # a family that refuses this response or formula is not a defensible one
+            fits[other] = other.fit(data, limits)
+    return fits
+
+
+def rivals(spec: ModelSpec, model: Model) -> Iterator[ModelSpec]:
     formula = model.design.formula
     for family, link in _defensible(model):
         if (family, link) == (model.family.name, model.link.name):
             continue
         text = spec.formula if (adopted := FAMILIES[family].adopt(formula, model.family)) == formula else write(adopted)
         method = spec.method if link in FAMILIES[family].firth_links else None
-        other = replace(spec, formula=text, family=family, link=link, method=method, smoothness=())
-        with suppress(InputError):  # a family that refuses this response or formula is not a defensible one
-            fits[other] = other.fit(data, limits)
-    return fits
+        yield replace(spec, formula=text, family=family, link=link, method=method, smoothness=())
 
 
 def _defensible(model: Model) -> list[tuple[str, str]]:
@@ -68,10 +73,20 @@ def effect_by_model(models: Sequence[Model], column: str, level: float = 0.95) -
     """
     if not (models := list(models)):
         raise InputError("effect_by_model needs at least one fitted model.")
-    tables, alike = [], [model for model, _ in fitted_alike(models)]
-    for i, (model, obstacle) in enumerate(zip(models, why_no_likelihood(alike), strict=True)):
+    tables = []
+    for i, (model, (aic, obstacle)) in enumerate(zip(models, comparable_aics(models), strict=True)):
         table = marginal_effects(model, column, level).reset_index()
-        aic = np.nan if obstacle else information_criterion(alike[i], "aic")
         named = pd.DataFrame({"model": i, "family": model.family.name, "link": model.link.name}, table.index)
         tables.append(named.join(table).assign(aic=aic, note=" ".join([obstacle, *model.notes]).strip()))
     return pd.concat(tables, ignore_index=True)
+
+
+def comparable_aics(models: Sequence[Model]) -> list[tuple[float, str]]:
+    """Each model's AIC, or NaN and the reason that it has none to set beside the others'."""
+    alike = [model for model, _ in fitted_alike(models)]
+    obstacles = why_no_likelihood(alike, [f"the {model.family.title} model" for model in models])
+    scale = transformed_column([model for model, obstacle in zip(alike, obstacles, strict=True) if not obstacle])
+    return [
+        (np.nan if obstacle else information_criterion(model, "aic") - 2 * jacobian(model, scale), obstacle)
+        for model, obstacle in zip(alike, obstacles, strict=True)
+    ]

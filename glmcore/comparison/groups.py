@@ -5,9 +5,6 @@ from collections.abc import Sequence
 from glmcore.design.groups import Varying
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
-from glmcore.support.arrays import Integers
-
-FEWEST_TO_HOLD_OUT = 5
 
 
 def _varying(model: Model) -> tuple[Varying, ...]:
@@ -54,10 +51,3 @@ def has_groups_of(large: Model, small: Model) -> bool:
 
 def adds_a_variance(small: Model, large: Model) -> bool:
     return sum(len(each.columns) for each in _varying(large)) > sum(len(each.columns) for each in _varying(small))
-
-
-def groups_to_hold_out(model: Model) -> Integers | None:
-    """The widest groups of which there are enough, so that any nested within them go whole too."""
-    groupings = [each.groups for each in _varying(model)]
-    enough = [groups for groups in groupings if groups.count >= FEWEST_TO_HOLD_OUT] or groupings[:1]
-    return enough[-1].codes if enough else None

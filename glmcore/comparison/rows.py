@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
+from glmcore.comparison.scales import stretch
 from glmcore.formula.syntax import names_in
 from glmcore.models.base import Model
 from glmcore.support.arrays import Mask
@@ -31,15 +32,29 @@ def on_common_rows(models: Sequence[Model]) -> list[Model]:
     ]
 
 
-def why_incomparable(model: Model, other: Model) -> str:
-    """Why the two models' likelihoods are not of the same thing; empty if they are."""
+def is_same_fit(model: Model, other: Model) -> bool:
+    alike = (model.family.name, model.n) == (other.family.name, other.n)
+    if not (
+        alike and np.isclose(model.parameter_count, other.parameter_count) and model.shape.keys() == other.shape.keys()
+    ):
+        return False
+    first, second = (np.append(each.fitted, each.deviance) for each in (model, other))
+    return np.allclose(first, second, rtol=1e-7, atol=0)
+
+
+def why_incomparable(model: Model, other: Model, column: str | None = None) -> str:
+    """Why the two models' likelihoods are not of the same thing; empty if they are, or are on the scale of `column`."""
     if model.n != other.n:
         return "it is fitted to other rows"
-    first, second = (
-        np.array(m.categories)[m.outcomes.astype(int)] if m.categories else m.outcomes for m in (model, other)
-    )
+    if all(stretch(each, column) is not None for each in (model, other)):
+        first, second = (np.asarray(each.frame.column(str(column))) for each in (model, other))
+    else:
+        first, second = (
+            np.array(m.categories)[m.outcomes.astype(int)] if m.categories else m.outcomes for m in (model, other)
+        )
     if first.dtype.kind != second.dtype.kind or not np.array_equal(first, second):
-        return "its response is different or transformed"
+        same_rows = model.frame.index.equals(other.frame.index)
+        return "its response is different or transformed" if same_rows else "it is fitted to other rows"
     if _measure(model) != _measure(other):
         return f"its likelihood is {_measure(model)} and the other's is {_measure(other)}"
     if not np.array_equal(model.response.weights, other.response.weights):

@@ -11,7 +11,8 @@ import pandas as pd
 
 from glmcore.effects.inputs import Counterfactuals, total, uncertainty_of
 from glmcore.effects.multiplicity import holm, tukey, tukey_quantile
-from glmcore.errors import InputError
+from glmcore.errors import InputError, listing
+from glmcore.formula.syntax import names_in
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats
 from glmcore.tables import predictions
@@ -26,7 +27,8 @@ def marginal_means(
     """The mean at each level of `by`, with the other factors' levels weighted equally and numbers at their means.
 
     `at` gives other values for any predictors. A number in `by` is taken at its quartiles. An exposure is at its
-    mean unless `at` names it, and a column `at_NAME` says where.
+    mean unless `at` names it, and a column `at_NAME` says where. `attrs["notes"]` names any interaction that the
+    means leave out of sight.
     """
     index, totals = _means(model, by, at or {}, MOST_MEANS)
     flat = totals.reshape(-1, totals.shape[-1])
@@ -34,7 +36,26 @@ def marginal_means(
     table = pd.DataFrame(band.T, columns=predictions.COLUMNS.copy())
     for name, value in _exposures(Counterfactuals(model), at or {}).items():
         table[f"at_{name}"] = value
-    return predictions.by_category(model, table, index)
+    table = predictions.by_category(model, table, index)
+    table.attrs["notes"] = _interaction_notes(model, list(map(str, index.names)), at or {})
+    return table
+
+
+def _interaction_notes(model: Model, by: list[str], at: dict[str, Any]) -> list[str]:
+    """As emmeans warns. The differences between such means are not those at any one level of the other predictor."""
+    inputs, notes = Counterfactuals(model), []
+    terms = [names_in(*term) for term in model.design.formula.all_terms if len(term) > 1]
+    for name in by:
+        met = {other for term in terms if name in term for other in term}
+        others = [
+            each for each in inputs.predictors if each in met and each not in by and np.size(at.get(each, [])) != 1
+        ]
+        factors = [other for other in others if inputs[other].contrasted]
+        if factors:
+            notes.append(f"These means average over {listing(factors)}, though the effect of {name} depends on it.")
+        if numbers := [other for other in others if other not in factors]:
+            notes.append(f"The effect of {name} depends on {listing(numbers)}, so these hold only at its mean.")
+    return notes
 
 
 def _exposures(inputs: Counterfactuals, at: dict[str, Any]) -> dict[str, Any]:

@@ -58,9 +58,8 @@ def _explained(model: Model, figures: dict[str, float]) -> Figure:
         return Figure(
             "R²", fixed(share + 1e-12, 3), f"adjusted {fixed(adjusted + 1e-12, 3)}" if figures["df_residual"] else ""
         )
-    return Figure(
-        "Deviance explained", f"{fixed(100 * share + 1e-9)}%", f"{number(deviance, 4)} left of {number(null, 4)}"
-    )
+    left = number(deviance, 4) if deviance > 1e-9 * null else "none"
+    return Figure("Deviance explained", f"{fixed(100 * share + 1e-9)}%", f"{left} left of {number(null, 4)}")
 
 
 def _aic(model: Model, figures: dict[str, float]) -> Figure:

@@ -80,10 +80,11 @@ class Figure:
 
     charts: list[Chart]
     caption: str
+    height: int = 280  # of a single chart
 
     @property
     def size(self) -> tuple[int, int]:
-        return (620, 280) if len(self.charts) == 1 else (305, 220)
+        return (620, self.height) if len(self.charts) == 1 else (305, 220)
 
 
 Block = Heading | Paragraph | Bullets | Grid | Figure

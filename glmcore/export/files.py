@@ -44,7 +44,10 @@ def table_file(table: pd.DataFrame, kind: str, title: str = "Table") -> bytes:
         return _csv(flat(table))
     if kind == "xlsx":
         return _workbook(flat(table), title)
-    grid = Grid.of(table, title)
+    return grid_file(Grid.of(table, title), kind)
+
+
+def grid_file(grid: Grid, kind: str) -> bytes:
     return word_file(Document("", "", [grid])) if kind == "docx" else latex_table(grid).encode()
 
 

@@ -34,8 +34,9 @@ class Stack:
         likelihood, count = self.start.likelihood, len(times)
         (low, high), response = likelihood.eta_range, likelihood.response
         fits = StackedFits(np.empty(times.shape), np.zeros(count, dtype=bool), np.zeros(count, dtype=bool))
-        places, eta, mu = np.arange(count), self.start.eta, self.start.mu
-        step, rise = np.zeros((count, len(self._factor))), np.zeros(count)
+        places: Floats = np.arange(count)
+        step: Floats = np.zeros((count, len(self._factor)))
+        eta, mu, rise = self.start.eta, self.start.mu, step[:, 0]
         for iteration in range(MOST_ITERATIONS):
             checkpoint()
             score = likelihood.matrix.cross(times * likelihood.row_scores(eta, mu, response.y, response.weights))

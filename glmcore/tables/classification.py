@@ -19,9 +19,12 @@ class Ranking:
 
     @classmethod
     def of(cls, model: Model) -> "Ranking":
+        return cls.tallied(model.expected, model.response.y, model.response.weights)
+
+    @classmethod
+    def tallied(cls, probabilities: Floats, y: Floats, weights: Floats) -> "Ranking":
         # Rounded, so that rows with the same predictors tie however their sums were ordered.
-        negated, codes = np.unique(-model.expected.round(12), return_inverse=True)
-        y, weights = model.response.y, model.response.weights
+        negated, codes = np.unique(-probabilities.round(12), return_inverse=True)
         return cls(-negated, np.bincount(codes, weights * y), np.bincount(codes, weights * (1 - y)))
 
     @cached_property

@@ -1,11 +1,13 @@
 """Rows whose outcomes are known, against which a model's forecasts are judged."""
 
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from glmcore.design.frame import Frame
+from glmcore.design.groups import Groups
 from glmcore.errors import InputError, counted, listing
 from glmcore.families import FAMILIES, Response
 from glmcore.families.base import is_fractional
@@ -15,9 +17,12 @@ from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Name, Node, column_name, plain
 from glmcore.formula.values import Columns, Factor, as_factor
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.models.weighting import weighted_response
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.tables.novelty import add_unseen, unseen_levels
+
+FEWEST_TO_HOLD_OUT = 5
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,12 @@ class Cases:
 
     @classmethod
     def of(cls, model: Model, grouping: str | None) -> "Cases":
+        """`grouping` names a column, or one of a mixed model's groupings."""
         columns = model.table.columns.isin([*model.design.formula.names, model.spec.weights, grouping])
-        table = model.table.loc[model.used, columns]
-        if grouping is not None and grouping not in table:
-            Evaluator(model.table).column(grouping)
-        return cls(table, model.response, _groups(table, grouping))
+        table, own = model.table.loc[model.used, columns], {groups.name: groups for groups in _groupings(model)}
+        if grouping in own:
+            return cls(table, model.response, own[grouping].codes)
+        return cls(table, model.response, _groups(table if grouping in table else model.table, grouping))
 
     def rows(self, rows: Integers) -> "Cases":
         groups = None if self.groups is None else self.groups[rows]
@@ -40,8 +46,14 @@ class Cases:
 
 
 def grouping_of(model: Model) -> str | None:
-    """The column whose groups the model knows to belong together."""
-    return model.spec.cluster
+    """Its clusters, or its widest groups of which there are enough, so that any nested within them go whole too."""
+    groupings = _groupings(model)
+    enough = [groups for groups in groupings if groups.count >= FEWEST_TO_HOLD_OUT] or groupings[:1]
+    return enough[-1].name if enough else model.spec.cluster
+
+
+def _groupings(model: Model) -> list[Groups]:
+    return model.groupings if isinstance(model, MixedModel) else []
 
 
 def _groups(table: pd.DataFrame, name: str | None) -> Integers | None:
@@ -70,12 +82,19 @@ def by_trial(model: Model) -> Model:
     if model.response.trials is None and (model.frequencies is not None or model.spec.weights is None):
         return model
     table, (y, weights) = Cases.of(model, None).table, (model.response.y, model.response.weights)
-    unused = "_" * max(map(len, table.columns))
-    event, count = f"event{unused}", f"count{unused}"
-    columns = {event: np.repeat([1.0, 0.0], len(y)), count: np.rint(np.r_[y * weights, (1 - y) * weights])}
-    doubled = pd.concat([table, table]).assign(**columns)
-    formula = write(replace(model.design.formula, response=Name(event)))
+    doubled, formula = with_response(model, pd.concat([table, table]), np.repeat([1.0, 0.0], len(y)))
+    doubled[count := _unused_name(doubled)] = np.rint(np.r_[y * weights, (1 - y) * weights])
     return refitted(model, doubled, formula=formula, weights=count, weighting="frequency")
+
+
+def with_response(model: Model, table: pd.DataFrame, values: Floats | pd.Categorical) -> tuple[pd.DataFrame, str]:
+    """The table with one more column, and the model's formula with that for its response."""
+    name = _unused_name(table)
+    return table.assign(**{name: values}), write(replace(model.design.formula, response=Name(name)))
+
+
+def _unused_name(table: pd.DataFrame) -> str:
+    return next(name for i in itertools.count() if (name := f"response{i or ''}") not in table)
 
 
 def refitted(model: Model, table: pd.DataFrame, **changes: str) -> Model:
@@ -128,4 +147,4 @@ def _outcome_levels(model: Model, node: Node) -> tuple[str, ...]:
 def _is_unknown(value: Floats | Factor | Columns) -> Mask:
     if isinstance(value, Factor):
         return value.codes < 0
-    return ~np.isfinite(value.values).all(axis=0) if isinstance(value, Columns) else ~np.isfinite(value)
+    return ~np.isfinite(value.values.sum(axis=0) if isinstance(value, Columns) else value)

@@ -15,6 +15,7 @@ from glmcore.models.base import Model
 from glmcore.support.arrays import Floats, Integers, Mask, spaced
 from glmcore.support.lazy import cached_property
 from glmcore.tables.novelty import unseen_levels
+from glmcore.tables.predictions import prediction_intervals
 from glmcore.validation.cases import Cases
 
 MOST_ROWS_TO_COVER = 2_000
@@ -94,32 +95,45 @@ def forecast(model: Model, cases: Cases, log_scores: bool, level: float | None =
     """With a `level`, it also tries the prediction intervals."""
     every, seen = len(cases.table), np.flatnonzero(unseen_levels(model, cases.table) == "")
     rows, response = cases.table.iloc[seen], cases.response.single.rows(seen)
-    found, complete = model.means(rows)
-    values, outcomes = np.array([mean.values for mean in found]), model.family.outcomes(response)
+    means, scores, covered = np.full((3, every), np.nan)
+    if len(seen):
+        values, outcomes = _means(model, rows, response), model.family.outcomes(response)
+        if model.categories:
+            # A category that the fit never met has no code, and so no probability.
+            codes = np.array([response.categories.index(category) for category in model.categories])
+            outcomes = np.where(np.isin(outcomes, codes), np.argmax(outcomes[:, None] == codes, axis=1), -1)
+            values = np.where(np.isnan(values[:1]), np.nan, codes[values.argmax(axis=0)])
+        means[seen] = values[0]
+        if log_scores and (distribution := model.distribution(rows, response)) is not None:
+            scores[seen] = (distribution.logpmf if model.family.discrete else distribution.logpdf)(outcomes)
+        if level is not None and model.family.has_likelihood and model.dispersion > 0:
+            some = spaced(np.arange(len(seen)), MOST_ROWS_TO_COVER)
+            covered[seen[some]] = _is_covered(model, rows.iloc[some], response.rows(some), level)
+    made = replace(Forecasts.of(model, cases, means), log_scores=scores if log_scores else None)
+    return made if level is None else replace(made, covered=covered, exposures=_exposures(model, cases))
+
+
+def _means(model: Model, rows: pd.DataFrame, response: Response) -> Floats:
+    """By row, the mean or each category's probability. A group that the fit never saw may be any group."""
+    if not model.is_mixed:
+        found, complete = model.means(rows)
+        return np.array([_spread(mean.values, np.flatnonzero(complete), len(rows)) for mean in found])
+    distribution = model.distribution(rows, response)
     if model.categories:
-        # A category that the fit never met has no code, and so no probability.
-        codes = np.array([response.categories.index(category) for category in model.categories])
-        outcomes = np.where(np.isin(outcomes, codes), np.argmax(outcomes[:, None] == codes, axis=1), -1)
-        values = np.where(np.isnan(values[:1]), np.nan, codes[values.argmax(axis=0)])
-    made = Forecasts.of(model, cases, _spread(values[0], seen[complete], every))
-    if log_scores and (distribution := model.distribution(rows, response)) is not None:
-        density = distribution.logpmf if model.family.discrete else distribution.logpdf
-        made = replace(made, log_scores=_spread(density(outcomes), seen, every))
-    elif log_scores:
-        made = replace(made, log_scores=np.full(every, np.nan))
-    if level is None:
-        return made
-    if model.family.has_likelihood and model.dispersion > 0:
-        some = spaced(np.arange(len(seen)), MOST_ROWS_TO_COVER)
-        covered = _is_covered(model, rows.iloc[some], response.rows(some), level)
-        made = replace(made, covered=_spread(covered, seen[some], every))
-    return replace(made, exposures=_exposures(model, cases))
+        return np.array([distribution.pmf(np.full(len(rows), code)) for code in range(len(model.categories))])
+    return np.array([distribution.mean() / (1 if response.trials is None else response.trials)])
 
 
 def _is_covered(model: Model, rows: pd.DataFrame, response: Response, level: float) -> Floats:
     """Whether each outcome lies within the interval that `prediction_intervals` gives."""
-    y, tail = model.family.outcomes(response), special.ndtr(-wald_quantile(level, model.own_inference.df))
-    mixture = model.plausible_distributions(rows)
+    y, df = model.family.outcomes(response), model.own_inference.df
+    # A row with a precision of its own has an interval of its own, for which the estimates are taken as known.
+    is_typical = np.array_equal(response.weights, model.response.typical(len(rows)).weights)
+    if is_typical and model.is_linear:
+        low, high = prediction_intervals(model, rows, level)[["pred_low", "pred_high"]].to_numpy().T
+        return np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
+    tail = special.ndtr(-wald_quantile(level, np.inf if np.isnan(df) else df))
+    mixture = model.plausible_distributions(rows) if is_typical else [(1.0, model.distribution(rows, response))]
     up_to = sum(weight * part.cdf(y) for weight, part in mixture)
     below = sum(weight * part.cdf(y - 1) for weight, part in mixture) if model.family.discrete else up_to
     below = np.where((y == 0) & model.family.has_point_mass, 0, below)

@@ -39,7 +39,7 @@ class Measure:
         if forecasts.groups is not None:
             if (count := len(np.unique(forecasts.groups))) < 2:
                 return value, np.nan
-            variance = np.sum(np.bincount(forecasts.groups, reading.influence()) ** 2) * count / (count - 1)
+            variance = float(np.sum(np.bincount(forecasts.groups, reading.influence()) ** 2)) * count / (count - 1)
         elif reading.usual_variance and np.array_equal(forecasts.prior, forecasts.counts):
             variance = reading.usual_variance()
         else:

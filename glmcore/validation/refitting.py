@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from glmcore.errors import InputError
 from glmcore.fitting.stacked import Stack
+from glmcore.formula.syntax import walk
 from glmcore.models.base import Model
 from glmcore.models.glm import Glm
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
-from glmcore.validation.cases import Cases, refitted
+from glmcore.validation.cases import Cases, refitted, with_response
 from glmcore.validation.forecasts import Forecasts, forecast
 
 # Values to work on at once, so that a block of refits stays in the processor's cache.
@@ -34,14 +36,14 @@ class Refitter:
     def trained(self, times: Floats) -> Model:
         """Through the whole of `fit`, so that θ, smoothness and variances are chosen afresh."""
         checkpoint()
-        model, table = self.model, self.cases.table
+        model, (table, formula) = self.model, self._as_fitted
         if model.frequencies is None:
             table = table.iloc[np.repeat(np.arange(len(times)), times.astype(np.intp))]
         else:
             table = table.copy(deep=False)
             table[model.spec.weights] = (model.frequencies * times).round(9)
             table = table[times > 0]
-        if not (trained := refitted(model, table)).converged:
+        if not (trained := refitted(model, table, formula=formula)).converged:
             raise InputError("The fit did not converge.")
         return trained
 
@@ -58,7 +60,7 @@ class Refitter:
             except InputError:
                 means[i] = np.nan
                 continue
-            means[i], separated[i] = made.means, trained.infinite.any()
+            means[i], separated[i] = made.means, self._is_separated(trained)
             if scores is not None:
                 scores[i] = made.log_scores
         self.advance(len(times))
@@ -81,7 +83,21 @@ class Refitter:
             trained, tested = self.trained(1.0 - share), np.flatnonzero(share)
             made = forecast(trained, self.cases.rows(tested), self.log_scores, level)
             self.advance(1)
-            yield replace(made, times=share[tested].astype(float)), bool(trained.infinite.any())
+            yield replace(made, times=share[tested].astype(float)), self._is_separated(trained)
+
+    def _is_separated(self, trained: Model) -> bool:
+        """One part of a larger model can run off and leave no forecast certain. Its log score shows which."""
+        return not self.log_scores and bool(trained.infinite.any())
+
+    @cached_property
+    def _as_fitted(self) -> tuple[pd.DataFrame, str]:
+        """A table and formula whose response keeps its meaning in any resample, as scale(y) would not."""
+        model, node = self.model, self.model.design.formula.response
+        if model.response.trials is not None or not any(part in model.frame.learned for part in walk(node)):
+            return self.cases.table, model.formula
+        y, levels = model.response.y, pd.Index(model.categories)
+        values = pd.Categorical.from_codes(y.astype(int), levels, ordered=True) if model.categories else y
+        return with_response(model, self.cases.table, values)
 
     @cached_property
     def _stack(self) -> Stack | None:

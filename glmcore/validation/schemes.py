@@ -74,6 +74,7 @@ class Validation:
     forecasts: Forecasts  # of rows that their fit had not seen
     scheme: Scheme | None  # with nothing left out; None for new rows
     level: float
+    rows: int  # how many were scored
     notes: tuple[str, ...]
     boundary: str = ""  # the first value of a held-out period
 
@@ -108,6 +109,11 @@ def validation(
     scheme = scheme.for_model(model)
     if rows is not None:
         return _Judge(model, replace(scheme, groups=None), level, progress).on_new_rows(rows, scheme.groups)
+    if model.is_mixed and scheme.method == BOOTSTRAP:
+        raise InputError(
+            "A bootstrap would test a mixed model on groups whose effects it has already learnt. "
+            "Use cross-validation, which holds whole groups out."
+        )
     if has_independent_trials(model) and scheme.groups is None and scheme.period is None:
         model = by_trial(model)
     judge = _Judge(model, scheme, level, progress)
@@ -129,7 +135,7 @@ class _Judge:
         self.cases = Cases.of(model, scheme.groups)
         self.refitter = Refitter(model, self.cases, self.log_scores, self._advance)
         self.units, self.random = Units.of(model, self.cases), np.random.default_rng(scheme.seed)
-        self.refits_done, self.refits_due = 0, 1
+        self.refits_done, self.refits_due, self.scored = 0, 1, 0
 
     def on_new_rows(self, rows: pd.DataFrame, groups: str | None) -> Validation:
         cases, self.notes = read_cases(self.model, rows, groups)
@@ -210,6 +216,7 @@ class _Judge:
             raise InputError("No row can be predicted: each has a gap, or a level that its fit never saw.")
         if unknown.any():
             self.notes.append(f"Left out: {counted(int(unknown.sum()), 'row')} with {why}.")
+        self.scored = int(np.sum(~unknown))
         return self._ready(made)
 
     @np.errstate(all="ignore")
@@ -252,4 +259,4 @@ class _Judge:
         limits = np.clip(scored + wald_quantile(self.level, df) * errors * [[-1], [1]], low, high)
         columns = {"apparent": apparent, "estimate": scored, "conf_low": limits[0], "conf_high": limits[1]}
         names = pd.Index([measure.name for measure in self.measures], name="measure")
-        return Validation(pd.DataFrame(columns, names), held, self.scheme, self.level, tuple(self.notes))
+        return Validation(pd.DataFrame(columns, names), held, self.scheme, self.level, self.scored, tuple(self.notes))
