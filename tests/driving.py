@@ -45,6 +45,24 @@ def text_of(test):
     return " ".join(unescape(re.sub(r"<[^>]+>", " ", " ".join(bodies))).split())
 
 
+def said(test):
+    """The words of every notice."""
+    boxes = (*test.warning, *test.info, *test.toast)
+    return " ".join(box.value for box in boxes).replace("\\", "").replace("\u2060", "")
+
+
+def work_of(test):
+    assert not test.exception, (test.exception[0].message, test.exception[0].stack_trace[-3:])
+    return test.session_state["workspace"]
+
+
+def upload(test, name, content):
+    """Bytes, or a table as CSV."""
+    content = content if isinstance(content, bytes) else content.to_csv(index=False).encode()
+    box = next(box for box in test.file_uploader if box.key.startswith("upload"))
+    return box.set_value((name, content, "application/octet-stream")).run()
+
+
 def widget(test, kind, label):
     def find():
         return next((each for each in test.get(kind) if each.label.replace("\\", "") == label), None)

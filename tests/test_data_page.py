@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from driving import ROOT, app, go, serve, text_of, widget
+from driving import ROOT, app, go, serve, text_of, upload, widget, work_of
 
 from glmcore.preparation.steps import Derive, Drop, Filter
 from glmcore.saving.links import data_parameters, steps_in
@@ -20,12 +20,7 @@ AMBIGUOUS = b"x;y\n1,234;1\n2,345;2\n3,111;4\n"
 
 
 def uploaded(name, content, page="data"):
-    return app(page).file_uploader[0].set_value((name, content, "application/octet-stream")).run()
-
-
-def work(test):
-    assert not test.exception
-    return test.session_state["workspace"]
+    return upload(app(page), name, content)
 
 
 def on_tab(test, title):
@@ -37,7 +32,7 @@ def on_tab(test, title):
 def test_every_tab_draws_an_awkward_table():
     rows = [f"{i},{'inf' if i == 3 else i % 4},,<b>{i % 3},{i % 2 == 0},1e300,7" for i in range(12)]
     test = uploaded("odd.csv", "\n".join(["*a*,b.c,empty,<i>,truth,huge,same", *rows]).encode())
-    for name in work(test).source.columns.names:
+    for name in work_of(test).source.columns.names:
         widget(test, "selectbox", "Change a column").set_value(name).run()
         widget(test, "selectbox", "Response").set_value(name).run()
         assert not test.exception
@@ -55,9 +50,9 @@ def test_pasted_cells_that_are_ambiguous_wait_for_an_answer():
     test = app("data")
     test.text_area[0].set_value(AMBIGUOUS.decode().replace(";", "\t"))
     widget(test, "button", "Read the cells").click().run()
-    assert work(test).source is None
+    assert work_of(test).source is None
     widget(test, "button", "Decimal commas: 1.234,5").click().run()
-    assert work(test).source.table["x"].tolist() == [1.234, 2.345, 3.111]
+    assert work_of(test).source.table["x"].tolist() == [1.234, 2.345, 3.111]
 
 
 def test_another_sheet_can_be_chosen():
@@ -67,28 +62,28 @@ def test_another_sheet_can_be_chosen():
             pd.DataFrame({name: [1, 2, 4], "y": [3, 5, 4]}).to_excel(book, sheet_name=name, index=False)
     test = on_tab(uploaded("two.xlsx", file.getvalue()), "How it was read")
     widget(test, "selectbox", "Sheet").set_value("b").run()
-    assert (work(test).source.columns.names, work(test).source.reading.options.sheet) == (["b", "y"], "b")
+    assert (work_of(test).source.columns.names, work_of(test).source.reading.options.sheet) == (["b", "y"], "b")
 
 
 def test_a_file_that_is_refused_can_be_read_in_another_way():
     test = uploaded("cyrillic.csv", "x,имя\n1,Ђа\n2,Ѓб\n\0\0\0".encode("cp1251"))
     assert "is not plain text" in test.warning[0].value
     widget(test, "selectbox", "Encoding").set_value("cp1251").run()
-    assert work(test).source.columns.names == ["x", "имя"]
+    assert work_of(test).source.columns.names == ["x", "имя"]
 
 
 def test_steps_on_an_example_are_in_the_address_and_leave_the_example_alone():
     steps = (Filter("Days > 5"), Derive("z", "Days^2"), Drop(("Sex",)))
     test = app("data", **data_parameters("quine", steps))
-    assert work(test).source.steps == steps
+    assert work_of(test).source.steps == steps
     widget(test, "button", "Undo").click().run()
     assert steps_in(test.query_params) == steps[:2]
-    assert work(app("data", data="quine")).source.table.shape == (146, 5)
+    assert work_of(app("data", data="quine")).source.table.shape == (146, 5)
     assert "damaged" in app("poisson", data="quine", step='{"step":"fil').warning[0].value
 
 
 def test_a_saved_file_brings_back_its_models():
-    reopened = work(uploaded("kept.glmx", (KEPT / "version1.glmx").read_bytes()))
+    reopened = work_of(uploaded("kept.glmx", (KEPT / "version1.glmx").read_bytes()))
     assert (reopened.showing, len(reopened.source.steps), reopened.analysis.pins[0].model.page) == (
         "linear",
         8,
@@ -157,16 +152,16 @@ def test_a_suggested_model_opens_fitted(example, response, page):
         widget(test, "button", "Use this order").click().run()
     widget(test, "selectbox", "Response").set_value(response).run()
     widget(test, "button", "Fit this model").click().run()
-    assert work(test).showing == page and work(test).shown.model.converged
+    assert work_of(test).showing == page and work_of(test).shown.model.converged
 
 
 def test_day_and_month_wait_for_an_answer_and_a_date_gives_its_parts():
     test = uploaded("a.csv", b"day,n\n03/04/2024,1\n01/05/2024,2\n02/06/2024,4\n")
-    assert work(test).source is None
+    assert work_of(test).source is None
     widget(test, "button", "Month first").click().run()
     assert "5 Jan 2024 to 4 Mar 2024" in text_of(test)
     widget(test, "button", "Weekday").click().run()
-    assert work(test).source.table["weekday"].tolist() == ["Mon", "Fri", "Tue"]
+    assert work_of(test).source.table["weekday"].tolist() == ["Mon", "Fri", "Tue"]
 
 
 def test_a_fix_brings_the_suggestion_and_the_notes_up_to_date():
@@ -176,7 +171,7 @@ def test_a_fix_brings_the_suggestion_and_the_notes_up_to_date():
     assert "Multinomial." in text_of(test) and "as different levels" in text_of(test)
     widget(test, "button", "Fit this model").click().run()
     widget(go(test, "data"), "button", "Merge them").click().run()
-    assert work(test).rows.columns["cured"].levels == ("No", "Yes")
+    assert work_of(test).rows.columns["cured"].levels == ("No", "Yes")
     assert "Logistic." in text_of(test) and "as different levels" not in text_of(test)
 
 
@@ -190,4 +185,5 @@ def test_wide_to_long():
     test = on_tab(uploaded("a.csv", b"id,bp_0,bp_4\n1,120,118\n2,135,129\n"), "Wide to long")
     widget(test, "multiselect", "Columns to stack, earliest first").set_value(["bp_0", "bp_4"])
     widget(on_tab(test, "Wide to long"), "button", "Stack them").click()
-    assert work(on_tab(test, "Wide to long")).source.table.to_numpy().tolist()[1] == [1, 4, 118]
+    assert work_of(on_tab(test, "Wide to long")).source.table.to_numpy().tolist()[1] == [1, 4, 118]
+    assert work_of(test).showing == page and work_of(test).shown.model.converged
