@@ -40,6 +40,12 @@ def test_no_layer_imports_one_above_it():
     assert upward == []
 
 
+def test_one_module_reaches_into_the_web_server():
+    private = ("starlette", "streamlit.runtime", "streamlit.web")
+    users = {path.name for path in PACKAGE.rglob("*.py") if any(name.startswith(private) for name in imports(path))}
+    assert users == {"internals.py"}
+
+
 def test_importing_glmcore_loads_no_heavy_library():
     code = "import glmcore, sys; print([m for m in ('streamlit', 'altair', 'statsmodels') if m in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True).stdout.strip() == "[]"

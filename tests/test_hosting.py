@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from driving import ROOT, app, text_of
+from driving import ROOT, app, serve, text_of, upload, work_of
+from starlette.formparsers import MultiPartParser
 from starlette.requests import Request
+from streamlit.runtime import memory_media_file_storage
 from streamlit.runtime.media_file_storage import MediaFileKind
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 
@@ -18,6 +21,7 @@ from glmcore.errors import InputError
 from glmcore.limits import HOSTED
 from glmcore.reading import read_bytes
 from glmcore.saving.analyses import SavedAnalysis, save_analysis
+from glmcore.ui import internals, keeping
 from glmcore.ui.data import files
 from glmcore.ui.source import example_source
 
@@ -36,14 +40,14 @@ def test_a_large_upload_is_never_spooled_to_disk(monkeypatch):
     async def receive():
         return {"type": "http.request", "body": body}
 
-    async def upload():
+    async def send():
         scope = {"type": "http", "headers": [(b"content-type", b"multipart/form-data; boundary=b")]}
         async with Request(scope, receive).form() as form:
             return await form["f"].read()
 
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda *_, **__: pytest.fail("A temporary file was made."))
     with ThreadPoolExecutor() as pool:  # Playwright may hold this thread's event loop
-        assert pool.submit(asyncio.run, upload()).result() == content
+        assert pool.submit(asyncio.run, send()).result() == content
 
 
 def test_downloads_that_differ_in_one_byte_are_kept_apart():
@@ -81,6 +85,68 @@ def test_a_full_server_refuses_until_a_visitor_leaves(monkeypatch):
     assert first.source and "no room" in files.load("b.csv", content).error
     del first
     assert files.load("b.csv", content).source
+
+
+@pytest.mark.parametrize(
+    "undone",
+    [(MultiPartParser, "spool_max_size", 1 << 20), (memory_media_file_storage, "_calculate_file_id", lambda *_: "a")],
+)
+def test_uploads_are_refused_where_a_change_for_privacy_has_no_effect(monkeypatch, request, undone):
+    assert internals.visitors_are_protected()
+    monkeypatch.setattr(*undone)
+    internals.visitors_are_protected.cache_clear()
+    request.addfinalizer(internals.visitors_are_protected.cache_clear)
+    test = app("poisson")
+    assert "opens no files" in test.error[0].value and not test.file_uploader and "Coefficients" in text_of(test)
+    assert "opens no files" in files.load("a.csv", b"x,y\n1,2\n").error
+
+
+def test_idle_work_lasts_for_the_stated_time_and_locally_for_good(monkeypatch):
+    monkeypatch.setattr(keeping, "_KEPT", {})
+    monkeypatch.setattr(internals, "is_connected", lambda session: session == "here")
+    work = work_of(upload(app("data"), "a.csv", b"x,y\n1,2\n3,5\n"))
+    for session, hours in (("here", 9), ("dozing", keeping.HOSTED_HOURS - 0.1), ("gone", keeping.HOSTED_HOURS + 0.1)):
+        keeping.keep(session, work, session)
+        keeping._KEPT[session].seen -= 3600 * hours
+    for local, left in (("1", ["here", "dozing", "gone"]), ("", ["here", "dozing"])):
+        monkeypatch.setenv("GLM_EXPLORER_LOCAL", local)
+        keeping.sweep()
+        assert list(keeping._KEPT) == left
+    assert (keeping.claim("gone", "new"), keeping.claim("dozing", "new")) == (None, ("dozing", work))
+
+
+SMALL_SERVER = """
+import sys
+from glmcore.ui.data import files
+from glmcore.ui.server import serve
+
+files.HOSTED_CELLS_IN_ALL = 150
+serve(["run", "app.py", "--server.headless=true", "--server.address=127.0.0.1", *sys.argv[1:]])
+"""
+
+
+def test_on_a_full_server_idle_work_makes_room_and_then_a_visitors_own(visit):
+    def opens(visitor, name, words):
+        visitor.upload(f"{name}.csv", f"{name},{name}2\n".encode() + b"1,2\n3,5\n4,3\n" * 10)
+        visitor.shows(words)
+
+    with serve([sys.executable, "-c", SMALL_SERVER]) as address:
+        away, staying, late = (visit(page, address) for page in ("linear", "linear", "data"))
+        opens(away, "first", "Range of first")
+        opens(staying, "second", "Range of second")
+        opens(late, "third", "no room")
+        away.page.goto("about:blank")
+        opens(late, "third", "third.csv · 30 rows")
+        away.page.goto(f"{address}/data")
+        away.shows("Your earlier work in this tab is gone")
+        staying.page.reload()
+        staying.shows("Range of second")
+        late.page.goto("about:blank")
+        opens(staying, "fourth", "Range of fourth")
+        opens(staying, "fifth", "your other tables")
+        staying.shows("Range of fifth")
+        for visitor in (away, staying):
+            visitor.page.close()
 
 
 def test_small_xls_and_r_files_that_hold_a_lot_are_refused(monkeypatch):

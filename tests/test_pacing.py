@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import glmcore
-from glmcore.support.interruption import interruptible
+from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
-from glmcore.ui import pacing
+from glmcore.ui import pacing, source
 
 
 def test_quick_reruns_do_not_overlap(monkeypatch):
@@ -64,6 +64,32 @@ def test_a_fit_can_be_abandoned(family):
     with pytest.raises(KeyboardInterrupt), interruptible(stop):
         glmcore.fit("y ~ x", data, family)
     assert glmcore.fit("y ~ x", data, family).converged
+
+
+def test_background_checks_stop_when_another_model_takes_over(monkeypatch):
+    started, stopped = threading.Event(), threading.Event()
+
+    def endless(model):
+        started.set()
+        try:
+            while not stopped.wait(0.001):
+                checkpoint()
+        finally:
+            stopped.set()
+
+    def stop():
+        raise KeyboardInterrupt
+
+    result = source.Source("t", pd.DataFrame({"x": range(9), "y": [1, 3, 2] * 3})).fit(glmcore.ModelSpec("y ~ x"))
+    with monkeypatch.context() as patch:
+        patch.setattr(source, "findings", endless)
+        result.start_checks()
+        assert started.wait(30)
+        with pytest.raises(KeyboardInterrupt), interruptible(stop):  # the page stops waiting
+            _ = result.findings
+        result.stop_checks()
+        assert stopped.wait(30)
+    assert result.findings
 
 
 def test_elements_leave_together_and_in_order(monkeypatch):

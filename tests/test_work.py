@@ -255,8 +255,9 @@ def test_counts_are_weights_only_while_they_are_not_the_response():
     test = upload(app("poisson"), "kicks.csv", b"deaths,Freq\n0,109\n1,65\n2,22\n3,3\n4,1\n")
     assert work_of(test).shown.model.fitted == pytest.approx(0.61)  # von Bortkiewicz's mean
     assert work_of(typed(test, "Freq ~ deaths")).spec.weights is None
-    trials = upload(app("linear"), "doses.csv", b"dose,dead,n\n1,0,10\n2,3,12\n3,8,11\n4,9,9\n")
-    assert work_of(trials).source.frequencies is None
+    for other in (b"dose,dead,n", b"area,height,count", b"volts,amps,frequency"):
+        test = upload(app("linear"), "a.csv", other + b"\n1,0,10\n2,3,12\n3,8,11\n4,9,9\n")
+        assert work_of(test).source.frequencies is None
 
 
 def test_an_exposure_goes_only_where_the_link_gives_it_a_meaning():

@@ -1,5 +1,6 @@
 """What kind of variable a column is, and which model suits it as a response."""
 
+import math
 import re
 
 import numpy as np
@@ -19,15 +20,26 @@ def frequency_column(columns: Columns) -> str | None:
     named = columns.among([name for name in columns.names if FREQUENCY.fullmatch(name)])
     if len(named) != 1 or not (counts := named[0]).is_count or not counts.high > 1:
         return None
-    others = [name for name in columns.names if name != counts.name]
-    # Beside a column of numbers, n is likelier to be the trials; and a lone column's count is likelier a response.
-    name = counts.name.lower()
-    if len(others) < (1 if name.startswith("freq") else 2) or not all(
-        column.levels and not column.is_identifier and (name != "n" or column.is_text or column.is_binary)
-        for column in map(columns.__getitem__, others)
-    ):
+    names, rows, called = (
+        [name for name in columns.names if name != counts.name],
+        len(columns.table),
+        counts.name.lower(),
+    )
+    # Beside a column of numbers, n is likelier to be the trials.
+    if not all(columns[name].levels and (called != "n" or _is_category(columns[name])) for name in names):
         return None
-    return None if columns.table.duplicated(others).any() else counts.name
+    others = columns.among(names)
+    if len(others) == 1:  # a tally. Under another name, the counts are likelier to be a response.
+        is_tally = others[0].is_text or (others[0].is_count and others[0].high < 2 * rows)
+        is_table = called.startswith("freq") and is_tally
+    else:  # empty cells may be left out, but measurements would leave nearly all of them empty
+        sizes = [len(column.levels) for column in others]
+        is_table = bool(sizes) and 2 * max(sizes) <= rows and math.prod(sizes) <= 4 * rows
+    return counts.name if is_table and not columns.table.duplicated(names).any() else None
+
+
+def _is_category(column: Column) -> bool:
+    return column.is_text or column.is_binary
 
 
 def kind_of(column: Column, steps: Steps = ()) -> str:

@@ -56,7 +56,7 @@ def read(work: Workspace, name: str, content: bytes, options: ReadOptions = GUES
         if sum(base.table.size for base in spare) < cells:
             return False
         work.keep_only_the_present()
-        st.toast("To make room for this file, your other tables and the history of Undo were let go.", duration="long")
+        work.loss = "The server is full, so your other tables and the history of Undo were let go to make room."
         return True
 
     return load(name, content, options, make_room, like.path if like else None)

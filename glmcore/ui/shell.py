@@ -57,7 +57,7 @@ def run() -> None:
                 work.must_move = False
                 if work.showing != current.url_path:
                     st.switch_page(routes[work.showing])
-            tab.admit_loss(work)
+            work.admit_loss()
             current.run()
     finally:
         _chosen.reset(token)

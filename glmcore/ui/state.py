@@ -38,6 +38,7 @@ class Workspace:
     history: History = field(default_factory=History)
     shelf: dict[str, Analysis] = field(default_factory=dict)  # the latest of each table that was worked on, by name
     notice: Notice | None = None
+    loss: str = ""  # of work, to be admitted ahead of the next notice
     must_move: bool = False  # whether the browser has yet to be sent to the present page
     waiting: Loaded | None = None  # a file that was refused, or that leaves a question open
     new_rows: dict[str, Loaded] = field(default_factory=dict)  # to predict for, by the name of the analysis
@@ -226,6 +227,11 @@ class Workspace:
     def say(self, text: str, is_warning: bool = True) -> None:
         if text:
             self.notice = Notice(text, is_warning)
+
+    def admit_loss(self) -> None:
+        if self.loss:
+            notice = self.notice or Notice("")
+            self.notice, self.loss = Notice(f"{self.loss} {notice.text}".strip(), True, notice.button), ""
 
     def rest(self) -> None:
         """Let go of all that can be worked out again."""

@@ -22,7 +22,6 @@ class _Tab:
     heard: str | None = None  # the token that the tab last said it held
     report: object = None
     bookmark: str = ""  # to return to
-    has_lost_work: bool = False
 
 
 def _tab() -> _Tab:
@@ -49,10 +48,17 @@ def meet() -> Workspace:
 
 
 def _hear(tab: _Tab, token: str, had_edits: bool) -> None:
-    tab.heard, tab.has_lost_work = token, had_edits
+    tab.heard = token
     if found := keeping.claim(token, internals.session_id()):
-        (tab.token, st.session_state["workspace"]), tab.has_lost_work = found, False
+        tab.token, st.session_state["workspace"] = found
         st.session_state.pop("published-at", None)
+    elif had_edits:
+        away = f", the tab was away for over {keeping.HOSTED_HOURS} hours, or the server needed the room"
+        held = " What the address holds has been opened again." if "data" in st.query_params else ""
+        workspace().loss = (
+            f"Your earlier work in this tab is gone: the app was restarted{'' if is_local() else away}.{held} "
+            "To keep work for good, use Save analysis on the Data page."
+        )
 
 
 def await_bookmark(page: str) -> None:
@@ -68,18 +74,6 @@ def restore(work: Workspace, page: str) -> bool:
     tab = _tab()
     bookmark, tab.bookmark = st.query_params.pop(BOOKMARK, tab.bookmark), ""
     return shows_an_analysis(page) and work.return_to(bookmark)
-
-
-def admit_loss(work: Workspace) -> None:
-    if not (tab := _tab()).has_lost_work:
-        return
-    tab.has_lost_work = False
-    away = f", this tab was away for over {keeping.HOSTED_HOURS} hours, or the server needed the room"
-    held = " What the address holds has been opened again." if "data" in work.url else ""
-    work.say(
-        f"Your earlier work in this tab is gone, as the app was restarted{'' if is_local() else away}.{held} "
-        "To keep work for good, use Save analysis on the Data page."
-    )
 
 
 def heading(work: Workspace, title: str, tip: str = "") -> Html:

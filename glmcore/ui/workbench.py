@@ -62,7 +62,8 @@ def _what_the_sidebar_shows(work: Workspace) -> object:
 def _bench(work: Workspace) -> None:
     """A slider reruns only this."""
     in_sidebar, notice = st.session_state["around-bench"]
-    if _what_the_sidebar_shows(work) != in_sidebar or work.notice not in (notice, None) or launch.has_changed(work):
+    has_news = work.loss or work.notice not in (notice, None) or launch.has_changed(work)
+    if has_news or _what_the_sidebar_shows(work) != in_sidebar:
         st.rerun()
     arrival.publish(work)
     _title_bar(work)
