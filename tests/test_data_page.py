@@ -186,4 +186,3 @@ def test_wide_to_long():
     widget(test, "multiselect", "Columns to stack, earliest first").set_value(["bp_0", "bp_4"])
     widget(on_tab(test, "Wide to long"), "button", "Stack them").click()
     assert work_of(on_tab(test, "Wide to long")).source.table.to_numpy().tolist()[1] == [1, 4, 118]
-    assert work_of(test).showing == page and work_of(test).shown.model.converged

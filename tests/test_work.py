@@ -78,6 +78,12 @@ def test_a_page_shows_what_was_left_on_it_and_offers_the_latest_model():
     assert formula(press(test, "Use that one here")) == "Days ~ Age"
 
 
+def test_an_edit_to_a_borrowed_example_leaves_the_work_in_the_data_box():
+    test = typed(go(app("poisson", data="quine", formula="Days ~ Eth * Age"), "gamma"), "Ozone ~ Wind")
+    assert "is in the Data box" in said(test)
+    assert formula(go(test, "poisson").selectbox(key="data").set_value("quine").run()) == "Days ~ Eth * Age"
+
+
 def test_a_pin_keeps_its_steps():
     test = press(own_model("Days ~ Eth"), "Pin")
     press(go(stepped(test, Filter("Days > 5")), "poisson"), "Pin")
@@ -111,7 +117,7 @@ def test_a_corrected_file_replays_the_work_and_names_what_no_longer_fits():
     work.change(without=("1", "2"))
     upload(press(test.run(), "Pin"), "a.csv", QUINE.drop(columns="Lrn"))
     assert (work.analysis.steps, formula(test), work.spec.without) == ((Filter("Days < 60"),), "Days ~ Eth", ("2",))
-    for words in ("count “n” as “A”” was removed", "has lost Lrn", "Row 1 has changed"):
+    for words in ("count “n” as “A”” was removed", "has lost Lrn", "Row 1 has changed", "Pin A no longer fits"):
         assert words in said(test)
     assert formula(upload(test, "a.csv", QUINE)) == "Days ~ Eth + Lrn"
     assert len(work.analysis.pins) == 1 and list(work.shelf) == ["a.csv"]

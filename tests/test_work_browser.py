@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qs, urlsplit
 
-from driving import LAUNCHER, ROOT, serve
+from driving import LAUNCHER, ROOT, STREAMLIT, serve
 
 TABLE = "table.coefficients"
 QUINE = (ROOT / "tests/reference/data/quine.csv").read_bytes()
@@ -62,12 +62,25 @@ def test_a_duplicated_tab_starts_from_the_work_and_goes_its_own_way(visit):
         visitor.until(lambda formula=formula: visitor.formula() == formula)
 
 
-def test_a_restart_is_admitted_and_leaves_nothing_stale(visit):
-    with serve() as address:
+SOCKETS = "window.WebSocket = class extends WebSocket { constructor(...a) { super(...a); window.socket = this } }"
+
+
+def test_work_outlasts_its_session_and_a_restart_is_admitted(visit):
+    def rerun_it_all():  # after which Streamlit does not ask for another when it reconnects
+        visitor.page.get_by_text("Family and link").click()
+        visitor.settle()
+
+    with serve([*STREAMLIT, "--server.disconnectedSessionTTL=0"]) as address:
         visitor = with_own_model(visit, address=address)
-        visitor.press("Pin")
-        visitor.page.get_by_text("Family and link").click()  # a whole rerun, after which Streamlit would not ask again
-        visitor.shows("Link")
+        visitor.page.add_init_script(SOCKETS)
+        visitor.page.reload()
+        visitor.shows("Eth", TABLE)
+        rerun_it_all()
+        visitor.page.evaluate("(window.dropped = socket).close()")
+        visitor.until(lambda: visitor.page.evaluate("socket !== dropped && socket.readyState === 1"))
+        visitor.type_formula("Days ~ Eth + Lrn")
+        visitor.shows("Lrn", TABLE)
+        rerun_it_all()
     with serve(port=urlsplit(address).port):
         visitor.shows("Your earlier work in this tab is gone")
         visitor.type_formula("killed ~ law")

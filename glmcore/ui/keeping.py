@@ -13,6 +13,7 @@ from glmcore.ui.state import Workspace
 HOSTED_HOURS = 2  # after the tab was last connected
 MOST_IDLE = 500  # on a hosted server
 SWEEP_SECONDS = 60
+GRACE_SECONDS = 180  # in which a tab that reconnects finds even its open folds and its place in a quiz
 
 
 @dataclass
@@ -60,11 +61,13 @@ def sweep() -> None:
     idle, now = _idle(), time.monotonic()
     for place, (token, kept) in enumerate(idle):
         is_due = now - kept.seen > 3600 * HOSTED_HOURS or place < len(idle) - MOST_IDLE
-        if (is_due and not is_local()) or not kept.work.has_edits:
+        if is_due and not is_local():
             _drop(token)
-        elif now - kept.seen > SWEEP_SECONDS:
+        elif now - kept.seen > GRACE_SECONDS:
             kept.work.rest()
             internals.close_session(kept.session)
+            if not kept.work.has_edits:
+                _drop(token)
 
 
 def _idle() -> list[tuple[str, _Kept]]:

@@ -73,8 +73,21 @@ def on_other_file(work: Workspace, old: Analysis, base: Source) -> tuple[Analysi
     revised, losses = with_table(work, old, base, steps)
     models = tuple(map(put_back, revised.models))
     pins = tuple(Pin(pin.name, put_back(pin.model), replays[pin.steps][0]) for pin in old.pins)
+    for was, pin in zip(old.pins, pins, strict=True):
+        notes += [f"Pin {pin.name}: {note}" for note in replays[was.steps][1] if note not in notes]
+        if not _still_fits(work, was, pin, old.base, base):
+            notes.append(f"Pin {pin.name} no longer fits.")
     view = replace(revised.view, marked=())
     return replace(revised, models=models, pins=pins, view=view), list(dict.fromkeys(notes + losses))
+
+
+def _still_fits(work: Workspace, was: Pin, pin: Pin, before: Source, after: Source) -> bool:
+    """A pin is never reworded, as it would then be another model under the old letter."""
+    try:
+        old, new = work.prepared(before, was.model.after(was.steps)), work.prepared(after, pin.model.after(pin.steps))
+    except InputError:
+        return False
+    return adapted(pin.model.spec, old.columns, new.columns)[0] == pin.model.spec
 
 
 def with_table(work: Workspace, old: Analysis, base: Source, steps: Steps) -> tuple[Analysis, list[str]]:

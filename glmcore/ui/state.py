@@ -151,6 +151,18 @@ class Workspace:
                 self.shelf.pop(analysis.name, None)
                 self.shelf[analysis.name] = analysis
         self._moved_from(left)
+        if (
+            kind is not Kind.OPENING
+            and (earlier := left.settled)
+            and self.settled
+            and earlier.name != self.settled.name
+        ):
+            # The edit was to an example that the page had borrowed.
+            self.shelf[earlier.name] = earlier
+            self.say(
+                f"You are now working on this example. “{earlier.base.title}” is in the Data box, as you left it.",
+                False,
+            )
         if kind in (Kind.OPENING, Kind.READING):
             self._trim()
 

@@ -38,17 +38,14 @@ def notices(work: Workspace) -> None:
                 st.button(notice.button[0], on_click=notice.button[1], args=(work,), key="notice-button")
     if (waiting := work.waiting) is None or (file := waiting.file) is None:
         return
-    with st.container(border=True, key="waiting"):
-        if waiting.error:
-            st.warning(markdown(waiting.error), icon=":material/info:")
-        elif file.reading:
-            st.markdown(markdown(f"{file.name}: {file.reading.questions[0].text}"))
-        with st.container(horizontal=True, vertical_alignment="center"):
-            for question in file.reading.questions[:1] if file.reading else ():
-                for answer in question.answers:
-                    chosen: dict[str, Any] = {question.option: answer}
-                    label = (DECIMAL_MARKS | DATE_FORMS)[answer]
-                    st.button(label, on_click=read_again, args=(work, file, replace(file.options, **chosen)))
-            if work.showing != "data":
-                st.page_link(st.session_state["routes"]["data"], label="Choose how to read it", icon=":material/tune:")
-            st.button("Cancel", type="tertiary", on_click=setattr, args=(work, "waiting", None))
+    question = file.reading.questions[0] if file.reading else None
+    with st.container(horizontal=True, key="waiting"):
+        st.warning(markdown(f"{file.name}: {question.text}" if question else waiting.error), icon=":material/info:")
+        if question is not None:
+            for answer in question.answers:
+                chosen: dict[str, Any] = {question.option: answer}
+                label = (DECIMAL_MARKS | DATE_FORMS)[answer]
+                st.button(label, on_click=read_again, args=(work, file, replace(file.options, **chosen)))
+        if work.showing != "data":
+            st.page_link(st.session_state["routes"]["data"], label="Choose how to read it", icon=":material/tune:")
+        st.button("Cancel", type="tertiary", on_click=setattr, args=(work, "waiting", None))
