@@ -1,5 +1,5 @@
 # Rebuilds the CSV files. Run in this folder: Rscript make.R
-# Debian packages: r-recommended r-cran-{pscl,cardata,brglm2,lme4,ordinal}
+# Debian packages: r-recommended r-cran-{pscl,cardata,brglm2,lme4,ordinal,geepack}
 from <- function(name, package) get(data(list = name, package = package, envir = environment()))
 keep <- function(name, d, names = FALSE) write.csv(d, paste0(name, ".csv"), row.names = names, na = "")
 
@@ -32,6 +32,7 @@ keep("cbpp", transform(from("cbpp", "lme4"), herd = sprintf("h%02d", as.integer(
 keep("vans", data.frame(killed = Seatbelts[, "VanKilled"], year = rep(1969:1984, each = 12), month = 1:12,
   distance = Seatbelts[, "kms"], petrol = round(Seatbelts[, "PetrolPrice"], 4), law = c("before", "in force")[Seatbelts[, "law"] + 1]))
 keep("sleepstudy", transform(from("sleepstudy", "lme4"), Subject = as.integer(as.character(Subject))))
+keep("wheeze", with(from("ohio", "geepack"), data.frame(child = id + 1, age = age + 9, smoke, wheeze = resp)))
 keep("housing", MASS::housing)
 keep("wine", transform(from("wine", "ordinal")[c("rating", "temp", "contact", "judge")],
   rating = c("none", "slight", "some", "much", "intense")[rating], judge = paste0("j", judge)))

@@ -65,10 +65,8 @@ class Groups:
         members[self.codes] = np.arange(len(self.codes))
         return members
 
-    @cached_property
-    def labels(self) -> list[str]:
-        each = [[part.levels[code] for code in part.codes.tolist()] for part in self.parts]
-        return [":".join(labels) for labels in zip(*each, strict=True)]
+    def label(self, level: int) -> str:
+        return ":".join(part.levels[part.codes[level]] for part in self.parts)
 
     @cached_property
     def order(self) -> Integers:

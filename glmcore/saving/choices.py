@@ -52,6 +52,7 @@ class View:
     column: str | None = None
     group: str | None = None
     scale: str = "response"
+    whose: str = "typical"  # in a mixed model, whom the what-if is for: one of `GROUPS`, or a grouping's level
     marked: tuple[str, ...] = ()  # the labels of rows
     ignored: tuple[str, ...] = ()  # fixes on offer, by the sentence of their step
 

@@ -49,6 +49,7 @@ def adapted(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelSpec
 
 
 def _without(formula: Formula, gone: set[str]) -> Formula:
+    formula = editing.with_random(formula, (term for term in formula.random if gone.isdisjoint(names_in(*term.group))))
     return editing.without_columns(formula, gone).with_each_part(
         lambda part: replace(part, offsets=tuple(node for node in part.offsets if gone.isdisjoint(names_in(node))))
     )

@@ -101,7 +101,7 @@ def group_effects(model: Model) -> pd.DataFrame:
     lost = 0 if model.converged else np.nan
     for each, modes, errors in zip(model.varying, model.effects.modes, model.effects.errors, strict=True):
         order = each.groups.order
-        labels = np.array(each.groups.labels, dtype=object)[order]
+        labels = list(map(each.groups.label, order.tolist()))
         for name, estimates, spread in zip(each.names, modes[:, order] + lost, errors[:, order] + lost, strict=True):
             named = {"group": each.groups.name, "level": labels, "term": name}
             tables.append(pd.DataFrame(named | {"estimate": estimates, "std_error": spread}))

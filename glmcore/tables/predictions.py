@@ -16,20 +16,24 @@ COLUMNS = pd.Index(["estimate", "conf_low", "conf_high"])
 
 
 def predict(
-    model: Model, rows: pd.DataFrame, level: float = 0.95, scale: str = "response", groups: str = "own"
+    model: Model, rows: pd.DataFrame, level: float = 0.95, scale: str = "response", groups: str | None = None
 ) -> pd.DataFrame:
     """The mean and its Wald interval, made on the link scale. A categorical response has a row for each category.
 
     NaN for a row that is incomplete, or whose mean the data does not determine (a cell that was never observed).
-    In a mixed model, `groups` is each row's "own" where that is known, a "typical" or a "new" one, or the "average".
+    In a mixed model, `groups` is each row's "own" (the default), a "typical" or a "new" one, or the "average".
     """
     if scale not in ("response", "link"):
         raise InputError(f"There is no scale called {scale}. Choose response or link.")
     if not isinstance(rows, pd.DataFrame):
         raise InputError("predict takes the new rows as a pandas DataFrame.")
     return by_category(
-        model, pd.DataFrame(model.for_groups(groups).band(rows, level, scale).T, columns=COLUMNS.copy()), rows.index
+        model, pd.DataFrame(_for(model, groups).band(rows, level, scale).T, columns=COLUMNS.copy()), rows.index
     )
+
+
+def _for(model: Model, groups: str | None) -> Model:
+    return model if groups is None else model.for_groups(groups)
 
 
 def by_category(model: Model, table: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
@@ -41,7 +45,9 @@ def by_category(model: Model, table: pd.DataFrame, index: pd.Index) -> pd.DataFr
 
 
 @np.errstate(all="ignore")
-def prediction_intervals(model: Model, rows: pd.DataFrame, level: float = 0.95, groups: str = "own") -> pd.DataFrame:
+def prediction_intervals(
+    model: Model, rows: pd.DataFrame, level: float = 0.95, groups: str | None = None
+) -> pd.DataFrame:
     """Where one new observation should fall: `estimate`, `pred_low`, `pred_high`.
 
     New rows have the median weight, and for a share the median number of trials. In a mixed model, a row whose
@@ -51,7 +57,7 @@ def prediction_intervals(model: Model, rows: pd.DataFrame, level: float = 0.95, 
         raise InputError(f"A {model.family.title} model has no distribution, so it has no prediction interval.")
     if model.categories or model.is_binary:
         raise InputError("One new case falls in a category, not in an interval. predict gives each one's probability.")
-    model, table = model.for_groups(groups), predict(model, rows, level, groups=groups)
+    model, table = _for(model, groups), predict(model, rows, level, groups=groups)
     mean, quantile = table["estimate"].to_numpy(), wald_quantile(level, model.own_inference.df)
     limits = np.full((2, len(rows)), np.nan)
     if isinstance(model, MixedModel) and model.is_linear:

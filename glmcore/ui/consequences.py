@@ -25,9 +25,27 @@ def with_consequences(old: ModelSpec, spec: ModelSpec, before: Formula | None, s
         spec = replace(spec.with_formula(formula), formula=spec.formula)
         if before is None or names_in(formula.response) != names_in(before.response):
             spec = with_frequencies(spec, source)
+    if formula.random and (plain := with_errors_of_groups(spec)) != spec:
+        if spec.method == "firth":
+            return plain, "Firth's method is switched off, as it takes no groups."
+        return plain, "The errors are now the model's own, which allow for its groups."
     if before is None or not formula.offsets or before.offsets != formula.offsets:
         return spec, ""
     return without_stray_offsets(old, spec, formula)
+
+
+def with_errors_of_groups(spec: ModelSpec) -> ModelSpec:
+    """A survey's design is kept, and the fit then says that it takes no groups."""
+    if spec.weighting == "sampling":
+        return spec
+    return replace(spec, covariance=None, cluster=None, method=None if spec.method == "firth" else spec.method)
+
+
+def clustered_instead(spec: ModelSpec, formula: Formula) -> ModelSpec:
+    """Without the random terms, and with errors clustered by the first one's column where it has just one."""
+    columns = names_in(*formula.random[0].group)
+    plain = spec.with_formula(editing.with_random(formula, ()))
+    return replace(plain, cluster=columns[0] if len(columns) == 1 else None)
 
 
 def with_frequencies(spec: ModelSpec, source: Source) -> ModelSpec:

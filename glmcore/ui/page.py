@@ -30,6 +30,7 @@ class ModelPage(Page):
     example: str
     suits: Callable[[Column], bool]  # as the response
     link: str | None = None  # where R's default is not the one to open with
+    has_groups: bool = False  # whether it looks for a column of groups to open with
     shape: str = "line"  # of a numeric predictor when it is added
     adapt: Callable[[Source], PageModel | None] | None = None  # a first model that reshapes the table as it needs
     controls: Callable[[], None] | None = None  # in place of the usual response and predictors
@@ -63,7 +64,9 @@ def page_for(spec: ModelSpec, current: str | None = None) -> str | None:
     return (
         current
         if current in able
-        else min(able, key=lambda name: (able[name].shape == "smooth") != has_smooth, default=None)
+        else min(
+            able, key=lambda name: ((able[name].shape == "smooth") != has_smooth, able[name].has_groups), default=None
+        )
     )
 
 

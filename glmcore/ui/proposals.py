@@ -10,10 +10,11 @@ from glmcore.families import FAMILIES
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name
 from glmcore.formula.terms import Formula
+from glmcore.models.mixed.build import why_no_groups
 from glmcore.models.spec import ModelSpec
 from glmcore.saving.choices import PageModel, View
 from glmcore.ui.analysis import Analysis
-from glmcore.ui.consequences import without_stray_offsets
+from glmcore.ui.consequences import clustered_instead, with_errors_of_groups, without_stray_offsets
 from glmcore.ui.first_model import first_model, for_page
 from glmcore.ui.page import ModelPage, model_pages
 from glmcore.ui.source import Source, example_source
@@ -124,4 +125,10 @@ def _candidates(old: ModelSpec, before: Formula, rows: Source, page: ModelPage) 
     whole = old if formula == before else old.with_formula(formula)
     plain = replace(page.spec(whole.formula), **{name: getattr(old, name) for name in ABOUT_THE_ROWS})
     for spec in (whole, replace(plain, family=old.family, link=old.link)) if same_family else (plain,):
-        yield without_stray_offsets(old, spec, formula)
+        yield without_stray_offsets(old, with_errors_of_groups(spec) if formula.random else spec, formula)
+    if before.random and why_no_groups(page.family):
+        spec = without_stray_offsets(old, clustered_instead(plain, formula), editing.with_random(formula, ()))[0]
+        instead = (
+            f", so its errors are clustered by {spec.cluster} instead" if spec.cluster else ", so they are left out"
+        )
+        yield spec, f"A {page.family.title} model takes no groups{instead}."

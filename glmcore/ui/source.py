@@ -60,6 +60,9 @@ class Result:
     _kept: dict[Any, Any] = field(default_factory=dict)
     _checks: tuple[Future[list[Finding]], Event] | None = None
 
+    def has(self, key: Any) -> bool:
+        return key in self._kept
+
     def kept(self, key: Any, work: Callable[[], T]) -> T:
         if key in (store := self._kept):
             return store[key]

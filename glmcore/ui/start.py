@@ -52,6 +52,7 @@ def draw() -> None:
                 _card(work, group)
         with st.container(horizontal=True, gap="large", key="way-on"):
             routes = st.session_state["routes"]
+            st.page_link(routes["mixed"], label="Do rows belong together, as one patient's visits do? Add groups")
             st.page_link(routes["data"], label="Not sure? The Data page suggests a model for your response")
             st.page_link(routes["walkthroughs"], label="New to these models? Take a walkthrough")
 

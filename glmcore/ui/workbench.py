@@ -7,6 +7,7 @@ import streamlit as st
 
 from glmcore.errors import InputError
 from glmcore.ui import arrival, launch, tab
+from glmcore.ui.controls.groups import offers_without_groups
 from glmcore.ui.controls.history import notices, undo_buttons
 from glmcore.ui.controls.response import order_question
 from glmcore.ui.controls.sidebar import sidebar
@@ -18,6 +19,7 @@ from glmcore.ui.panels.coefficients import coefficient_panel
 from glmcore.ui.panels.details import data_panel, summary_panel
 from glmcore.ui.panels.effects import effects_panel
 from glmcore.ui.panels.export import export_panel
+from glmcore.ui.panels.groups import GroupsPanel, group_effects_panel
 from glmcore.ui.panels.headline import headline_panel
 from glmcore.ui.panels.residuals import residual_panel
 from glmcore.ui.panels.shapes import power_panel, smooths_panel
@@ -30,6 +32,7 @@ from glmcore.ui.text import markdown
 from glmcore.ui.widgets import control
 
 RESULTS_HEIGHT, DIAGNOSTICS_HEIGHT = 320, 210
+LEAST_FOR_COEFFICIENTS = 230
 MANY_ROWS = 100_000
 TABS: dict[str, Callable[[Workspace, Result], None]] = {
     "In words": words_panel,
@@ -91,10 +94,14 @@ def _bench(work: Workspace) -> None:
                 order_question(work, result.model)
             return
         # The table comes first and the verdict last, which on a large table is the order of their cost.
+        groups = GroupsPanel(work, result) if result.model.is_mixed and result.model.converged else None
         if result.model.converged:
             left, right = results.columns([1, 1.13], gap="medium")
             with left:
-                coefficient_panel(result, work.ghost, work.view, RESULTS_HEIGHT)
+                room = max(RESULTS_HEIGHT - groups.height, LEAST_FOR_COEFFICIENTS) if groups else RESULTS_HEIGHT
+                coefficient_panel(result, work.ghost, work.view, room)
+                if groups:
+                    groups.draw()
         if result.model.n >= MANY_ROWS:
             hurry()
             result.start_checks()
@@ -108,6 +115,8 @@ def _bench(work: Workspace) -> None:
                 _tabs(work, result)
         with verdict:
             verdict_panel(work, result)
+    if groups:
+        groups.add_intervals()
 
 
 def _title_bar(work: Workspace) -> None:
@@ -143,6 +152,7 @@ def _fit(work: Workspace) -> Result | None:
     except InputError as error:
         hint = " The sliders restrict the rows; a wider range may be all it needs." if work.spec.ranges else ""
         st.error(markdown(f"{error}{hint}"), icon=":material/error:")
+        offers_without_groups(work)
         return None
     work.shown = result
     if work.ghost is result:
@@ -153,6 +163,9 @@ def _fit(work: Workspace) -> Result | None:
 def _tabs(work: Workspace, result: Result) -> None:
     own = {"Smooths": smooths_panel} if result.model.smooths else {}
     panels = own | ({"Power": power_panel} if "power" in result.model.shape else {}) | TABS
+    if result.model.is_mixed:  # its three charts wait to be asked for, so it does not stand first
+        first, *others = panels.items()
+        panels = dict([first, ("Groups", group_effects_panel), *others])
     for place, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):
         if place.open:
             with place:

@@ -14,7 +14,7 @@ from glmcore.support.arrays import Floats, chunks
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
 
-COSTLY = 150  # effects that depend on each other
+COSTLY = 100  # effects that depend on each other
 
 
 class Structure(Pattern):
@@ -141,7 +141,8 @@ class Elimination:
     @cached_property
     def can_be_rough(self) -> bool:
         """Whether S is both large, so that exact traces are costly, and near enough to diagonal to do without them."""
-        if (coupling := self.structure.coupling) is None or coupling.largest <= COSTLY:
+        coupling, fewest = self.structure.coupling, min(grouping.levels for grouping in self.structure.groupings)
+        if coupling is None or min(coupling.largest, fewest) <= COSTLY:
             return False
         diagonal = self.rest_inverse[coupling.row_starts + coupling.ranks]
         return bool(self.rest_inverse @ self.rest_inverse < 1.5 * diagonal @ diagonal)

@@ -22,6 +22,7 @@ from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 
 FLAT = 1e-6  # a curvature that leaves a typical row's linear predictor free to move by a thousand units
+EXACT = 2e5  # group SDs, in residual SDs, beyond which the residuals are lost in rounding
 STARTING_SCALE = 0.7
 
 
@@ -57,8 +58,13 @@ def estimate_linear(likelihood: JointLikelihood, scales: Scales, reml: bool) -> 
     products = CrossProducts(scales.structure, matrix, replace(response, y=y))
     start = LinearPoint(LinearLikelihood(products, scales, reml), _starting_theta(scales))
     peak = climb(rescaled(start, 3))
-    if peak.point.value == np.inf:
+    if products.length <= 1e-13 * np.sqrt(y**2 @ response.weights) or peak.point.value == np.inf:
         raise InputError("The predictors fit the response exactly, so nothing is left for groups to explain.")
+    if np.abs(peak.point.parameters).max() > EXACT:
+        raise InputError(
+            "The predictors and the groups fit the response exactly, so no scatter is left within a group. "
+            "Check that the response was not worked out from them."
+        )
     point, width = on_boundary(peak.point), matrix.width
     own = straight.to_model[:, :width]
     below = np.zeros((scales.count, width))
@@ -143,7 +149,9 @@ def _climbed(likelihood: MarginalLikelihood, start: Floats, nodes: int | None) -
     point = rescaled(point, 2)
     if nodes == 1:
         return climb(point)
-    rough = climb(point, tolerance=1.0)
+    # Where the rows' likelihood is not concave, Laplace's can run off to a curvature of zero.
+    if not (rough := climb(point, tolerance=1.0)).converged or rough.point.elimination.inverse.max() > 2:
+        rough = replace(rough, point=point)
     if nodes is not None:
         peak = climb(QuadraturePoint(replace(likelihood, nodes=nodes), rough.point.parameters, rough.point))
     else:

@@ -71,14 +71,14 @@ def climb(point: P, axes: Floats | None = None, tolerance: float = TOLERANCE) ->
     axes = np.eye(len(point.parameters)) if axes is None else axes
     if not axes.size or point.value == np.inf:
         return Peak(point, 0, point.value < np.inf)
-    last_gain = np.inf
+    last_gain, is_slow = np.inf, False
     for iteration in range(1, MOST_ITERATIONS):
         checkpoint()
-        gradient, hessian = point.gradient @ axes, axes.T @ point.steering @ axes
+        gradient, hessian = point.gradient @ axes, axes.T @ (point.hessian if is_slow else point.steering) @ axes
         if not np.isfinite(hessian.sum() + gradient.sum()):
             break
         step, gain = _step(gradient, hessian)
-        if gain < tolerance or 0.9 * last_gain < gain < 1e-6:
+        if gain < tolerance or (is_slow and 0.9 * last_gain < gain < 1e-6):
             return Peak(point, iteration, True)
         step = axes @ step
         step /= max(1, np.max(np.abs(step) / (1.5 + np.abs(point.parameters))))
@@ -92,7 +92,7 @@ def climb(point: P, axes: Floats | None = None, tolerance: float = TOLERANCE) ->
         if max(gain, np.abs(step).max()) < min(10 * tolerance**0.5, 0.01) and gain < 1e-3 * last_gain:
             following.inherit_curvature(point)
             return Peak(following, iteration + 1, True)
-        point, last_gain = following, gain
+        point, last_gain, is_slow = following, gain, is_slow or 0.03 * last_gain < gain < 1
     return Peak(point, iteration, False)
 
 

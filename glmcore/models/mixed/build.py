@@ -22,7 +22,8 @@ from glmcore.formula.syntax import names_in, plain
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor
 from glmcore.limits import Limits
-from glmcore.models.mixed.model import MixedModel, refuse_other_errors
+from glmcore.models.mixed.fitted import refuse_other_errors
+from glmcore.models.mixed.model import MixedModel
 
 if TYPE_CHECKING:
     from glmcore.models.spec import ModelSpec
@@ -107,7 +108,7 @@ def _refuse_hopeless(varying: Varying, likelihood: JointLikelihood, formula: For
     name, width = groups.name, len(varying.columns)
     if groups.count < 2:
         raise InputError(
-            f"{name} has only one level ('{groups.labels[0]}') in the rows used: too few groups to tell how "
+            f"{name} has only one level ('{groups.label(0)}') in the rows used: too few groups to tell how "
             "groups differ. Choose another column, or leave out the random term."
         )
     # A count's or a share's own variance is known, so an effect for each row can be told from it.

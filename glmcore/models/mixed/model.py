@@ -1,4 +1,4 @@
-"""A fitted mixed model."""
+"""A fitted mixed model, and what it predicts for a known, typical, new or average group."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -6,73 +6,34 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from glmcore.design.groups import Groups, Varying
-from glmcore.design.predictors import Gradients, Mean
+from glmcore.design.groups import Groups
+from glmcore.design.predictors import Mean
 from glmcore.errors import InputError
 from glmcore.families.distributional import DistributionalFamily
-from glmcore.fitting.joint import JointPoint
-from glmcore.fitting.mixed.effects import Effects, Placement
-from glmcore.fitting.mixed.estimation import MixedEstimate, estimate_marginally, is_linear
-from glmcore.formula.terms import Term
-from glmcore.inference.base import Inference, Uncertainty
-from glmcore.inference.satterthwaite import Satterthwaite
-from glmcore.models.joint import JointModel
-from glmcore.models.mixed.notes import notes_on_groups
-from glmcore.models.mixed.rows import GroupedRows, shifted, spread_around
-from glmcore.support.arrays import Floats, Mask
+from glmcore.fitting.mixed.effects import Placement
+from glmcore.inference.base import Uncertainty
+from glmcore.models.mixed.fitted import GroupedFit
+from glmcore.models.mixed.rows import GroupedRows, spread_around
+from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MixedModel(JointModel):
-    """`likelihood` is a typical group's. Fitted values and residuals have each row's own group effects in them."""
-
-    estimate: MixedEstimate
-    varying: tuple[Varying, ...]
-    groups: str = "own"  # whom new rows stand for: see `for_groups`
-
-    # What was fitted
-
-    @property
-    def is_mixed(self) -> bool:
-        return True
-
-    @property
-    def is_linear(self) -> bool:
-        return is_linear(self.likelihood)
-
-    @property
-    def is_reml(self) -> bool:
-        return self.is_linear and self.spec.method is None
-
-    @property
-    def nodes(self) -> int:
-        """Of the quadrature. 1 is Laplace's approximation, which for a linear model is exact."""
-        return 1 if self.is_linear else self.estimate.point.likelihood.nodes
-
-    @property
-    def method_title(self) -> str:
-        if self.is_linear:
-            return "REML" if self.is_reml else "maximum likelihood"
-        return "Laplace's approximation" if self.nodes == 1 else "adaptive quadrature"
-
-    @property
-    def effects(self) -> Effects:
-        return self.estimate.effects
-
-    @cached_property
-    def groupings(self) -> list[Groups]:
-        return list(dict.fromkeys(each.groups for each in self.varying))
-
-    @cached_property
-    def placements(self) -> list[Placement]:
-        return [Placement(each.groups.codes, each.columns) for each in self.varying]
+class MixedModel(GroupedFit):
+    groups: str = "own"  # whom new rows stand for: one of `GROUPS`
+    chosen: tuple[Groups, Integers] | None = None  # their own levels, where the rows are not to name them
 
     def for_groups(self, groups: str) -> Self:
         super().for_groups(groups)
         if groups == "average" and not self.has_average:
             raise InputError("Under an inverse link the average over groups is not finite. Use the log link.")
-        return self if groups == self.groups else self._views.setdefault(groups, replace(self, groups=groups))
+        return (
+            self if groups == self.groups else self._views.setdefault(groups, replace(self, groups=groups, chosen=None))
+        )
+
+    def in_levels(self, groups: Groups, levels: Integers) -> Self:
+        """With new rows in one level, or each in its own; and in whichever wider groups those lie within."""
+        return replace(self, groups="own", chosen=(groups, levels))
 
     @cached_property
     def _views(self) -> dict[str, Self]:
@@ -86,214 +47,29 @@ class MixedModel(JointModel):
     def averaged(self) -> Self:
         return self.for_groups("average" if self.has_average else "typical")
 
-    def with_errors(self, covariance: str | None = None, cluster: str | None = None, strata: str | None = None) -> Self:
-        refuse_other_errors(covariance, cluster, strata)
-        return self
-
-    @cached_property
-    def notes(self) -> tuple[str, ...]:
-        return (*super().notes, *notes_on_groups(self.varying, self.effects)) if self.converged else ()
-
-    # By coefficient
-
-    @cached_property
-    def reported(self) -> Floats:
-        own = self.family.reported(self.response, self.likelihood.width)
-        return np.hstack([own, np.zeros((len(own), len(self.estimate.parameters) - own.shape[1]))])
-
-    @cached_property
-    def estimates(self) -> Floats:
-        if self.finite.all():
-            return self.reported @ self.estimate.parameters
-        return super().estimates
-
-    @cached_property
-    def has_profile(self) -> bool:
-        return False
-
-    @property
-    def information_root(self) -> Floats:
-        return self.estimate.covariance_root / np.sqrt(self.dispersion)
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def own_inference(self) -> Inference:
-        root = self.estimate.covariance_root
-        if not (self.is_linear and self.converged):
-            return Inference(root, np.inf)
-        return Satterthwaite(root, np.nan, covariance_errors=self.estimate.point.covariance_errors)
-
-    @property
-    def has_nested_fits(self) -> bool:
-        return not self.is_linear
-
-    @np.errstate(all="ignore")
-    def without_terms(self, terms: list[Term]) -> tuple[float, int]:
-        if not terms:
-            return 0.0, 0
-        point = self.estimate.point
-        nodes = None if point.likelihood.accurate else self.nodes
-        smaller = estimate_marginally(self._likelihood_without(terms), point.scale.scales, nodes)
-        rise = 2 * (smaller.point.value - point.value) if self.converged and smaller.outcome == "converged" else np.nan
-        return rise, int(np.sum(~self.estimate.aliased)) - int(np.sum(~smaller.aliased))
-
-    # As a whole
-
-    @property
-    def parameter_count(self) -> float:
-        return super().parameter_count + self.estimate.point.scale.scales.count
-
-    @cached_property
-    def log_likelihood(self) -> float:
-        """With the group effects integrated out, and under REML the coefficients too."""
-        return -float(self.estimate.point.value) if self.converged else np.nan
-
-    @property
-    def deviance(self) -> float:
-        return -2 * self.log_likelihood
-
-    @cached_property
-    def null_deviance(self) -> float:
-        return np.nan
-
-    @cached_property
-    def dispersion(self) -> float:
-        """As a GLM has it: σ², or one over a Gamma's shape."""
-        pilot = getattr(self.family, "pilot", None)
-        if pilot is None or pilot.name != self.family.name or pilot.fixed_dispersion or not self.family.constants:
-            return 1.0
-        return float(np.exp(self.family.constants[0].power * self.estimate.parameters[self.likelihood.width - 1]))
-
-    @property
-    def dispersion_ratio(self) -> float:
-        """The groups take up degrees of freedom too, as many as their leverage comes to."""
-        if self.categories:
-            return np.nan
-        counts = self.response.counts
-        return float(self.pearson_residuals**2 @ counts / ((1 - self.leverage) @ counts))
-
-    @cached_property
-    def shape(self) -> dict[str, float]:
-        return {"sigma": self.effects.sigma} if self.is_linear and self.converged else super().shape
-
-    # By row
-
-    @cached_property
-    def point(self) -> JointPoint:
-        shift = self.effects.totals(self.effects.modes, self.placements)
-        return shifted(self.likelihood, shift).at(self.estimate.parameters)
-
-    @cached_property
-    def pearson_residuals(self) -> Floats:
-        return super().pearson_residuals * np.sqrt(self.dispersion)
-
-    @cached_property
-    def deviance_residuals(self) -> Floats:
-        return super().deviance_residuals * np.sqrt(self.dispersion)
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def _own_terms(self) -> tuple[Floats, Floats]:
-        """One case's score and curvature in the linear predictor that the groups move."""
-        rows = self.point.rows
-        curvature = next(values for i, j, values in rows.curvature() if i == j == 0)
-        return rows.scores[0] * self._emphasis, curvature * self._emphasis
-
-    @cached_property
-    def _coefficient_variances(self) -> Floats:
-        """What the error in the parameters does to each row's linear predictor, once its groups have made up for it."""
-        gradients = self._rows(self.likelihood, self.placements).link_gradients()
-        return gradients.squared_norms(self.estimate.covariance_root)
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def leverage(self) -> Floats:
-        shares = self._own_terms[1] * (self.effects.fitted_variances + self._coefficient_variances)
-        return self._if_converged(np.where(shares > 1 - 1e-8, 1, np.maximum(shares, 0)))
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def cooks_distance(self) -> Floats:
-        """How far the coefficients and group effects move without the row, for each of their degrees of freedom."""
-        variances = self.effects.fitted_variances + self._coefficient_variances
-        return self._pulls**2 * variances / self.effective_rank
-
-    @property
-    def effective_rank(self) -> float:
-        return max(float(self.leverage @ self.response.counts), 1)
-
-    @property
-    def _pulls(self) -> Floats:
-        return self._own_terms[0] / np.where(self.leverage < 1, 1 - self.leverage, np.nan)
-
-    @np.errstate(all="ignore")
-    def coefficient_shifts(self) -> Floats:
-        """Coefficients by rows: how far each row moves each estimate, with the variances held."""
-        root, gradients = self.estimate.covariance_root, self._rows(self.likelihood, self.placements).link_gradients()
-        return gradients.along(root @ (self.reported @ root).T) * self._pulls
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def _from_the_others(self) -> tuple[JointPoint, Floats]:
-        """Each row's linear predictors as its groups' other rows give them, and the variance that is left."""
-        (scores, curvature), variances = self._own_terms, self.effects.fitted_variances
-        left = variances / np.maximum(1 - variances * curvature, 1e-9)
-        return shifted(self.point.likelihood, -left * scores).at(self.estimate.parameters), left
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def _position(self) -> tuple[str, Floats]:
-        title, values = self.family.position(self._from_the_others[0])
-        return f"{title} without the row", values
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def _predictive(self) -> Any:
-        return spread_around(*self._from_the_others)
-
-    @cached_property
-    def expected(self) -> Floats:
-        if self.categories or not self.converged:
-            return self.fitted
-        return self._predictive.mean() / (1 if self.response.trials is None else self.response.trials)
-
-    @property
-    def scores(self) -> Gradients:
-        """Given the group effects."""
-        return replace(super().scores, predictors=self.likelihood.predictors)
-
-    def simulate(self, count: int = 1, seed: int | np.random.Generator = 0) -> Floats:
-        """Each draw has new group effects."""
-        if not self.converged:
-            return super().simulate(count, seed)
-        random, draws = np.random.default_rng(seed), []
-        for _ in range(count):
-            pairs = zip(self.effects.factors, self.varying, strict=True)
-            effects = [factor @ random.normal(size=(len(factor), each.groups.count)) for factor, each in pairs]
-            point = shifted(self.likelihood, self.effects.totals(effects, self.placements)).at(self.estimate.parameters)
-            draws.append(spread_around(point, np.zeros(1)).rvs(size=self.n, random_state=random))
-        return np.array(draws)
-
-    # At any rows
-
-    def _rows(self, likelihood: Any, placements: list[Placement]) -> GroupedRows:
-        return GroupedRows(self.estimate, likelihood, placements)
+    def _codes_for(self, groups: Groups, rows: pd.DataFrame) -> Integers | None:
+        if self.chosen is None:
+            return groups.codes_for(rows)
+        inner, levels = self.chosen
+        is_within = groups is inner or inner.is_constant(groups.codes)
+        return np.broadcast_to(groups.codes[inner.members[levels]], len(rows)) if is_within else None
 
     def _placed(self, rows: pd.DataFrame, unsaid_is_new: bool) -> tuple[list[Placement], Mask]:
         """Rows that do not name their groups stand for a typical group, or else for a new one."""
         placements, unknown = [], np.full(len(rows), -1)
         for each in self.varying:
-            codes = each.groups.codes_for(rows) if self.groups == "own" else None
+            codes = self._codes_for(each.groups, rows) if self.groups == "own" else None
             is_typical = self.groups == "typical" or (self.groups == "own" and codes is None and not unsaid_is_new)
             columns = np.zeros((len(each.columns), len(rows))) if is_typical else each.columns_for(rows)
             placements.append(Placement(unknown if codes is None else codes, columns))
         return placements, np.all([np.isfinite(place.columns).all(axis=0) for place in placements], axis=0)
 
-    def _grouped(self, rows: pd.DataFrame) -> tuple[GroupedRows, Mask]:
+    def grouped_rows(self, rows: pd.DataFrame) -> tuple[GroupedRows, Mask]:
+        """Those that are complete, and which they are."""
         (point, complete), (placements, usable) = self._at(rows), self._placed(rows, unsaid_is_new=False)
         likelihood = point.likelihood if usable.all() else point.likelihood.rows(usable[complete])
         complete = complete & usable
-        return self._rows(likelihood, [place.rows(complete) for place in placements]), complete
+        return GroupedRows(self.estimate, likelihood, [place.rows(complete) for place in placements]), complete
 
     @property
     def averaging_scale(self) -> str:
@@ -302,7 +78,7 @@ class MixedModel(JointModel):
 
     @np.errstate(all="ignore")
     def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
-        grouped, complete = self._grouped(rows)
+        grouped, complete = self.grouped_rows(rows)
         return self._means_of(grouped, scale), complete
 
     def _means_of(self, grouped: GroupedRows, scale: str) -> list[Mean]:
@@ -317,7 +93,7 @@ class MixedModel(JointModel):
     @np.errstate(all="ignore")
     def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
         """A known group's band allows for the error in its effects, and a new group's for how groups differ."""
-        grouped, complete = self._grouped(rows)
+        grouped, complete = self.grouped_rows(rows)
         means = self._means_of(grouped, scale)
         band, link = np.full((3, len(rows), len(means)), np.nan), self.family.band_link(self.link)
         known, new = (0.0, 0.0) if self.groups == "average" else grouped.variances
@@ -366,7 +142,7 @@ class MixedModel(JointModel):
         likelihood = self._padded(rows)
         if response is not None:
             likelihood = replace(likelihood, response=replace(response, y=likelihood.response.y))
-        return self._rows(likelihood, self._placed(rows, unsaid_is_new=True)[0])
+        return GroupedRows(self.estimate, likelihood, self._placed(rows, unsaid_is_new=True)[0])
 
     @np.errstate(all="ignore")
     def distribution(self, rows: pd.DataFrame | None = None, response: Any = None) -> Any:
@@ -390,11 +166,3 @@ class MixedModel(JointModel):
         grouped = self._for_observing(rows)
         (known, new), own = grouped.variances, self.family.distribution(grouped.point).var()
         return self._widened(self.inference.of_rows(grouped.link_gradients()), known + own, new)
-
-
-def refuse_other_errors(covariance: str | None, cluster: str | None, strata: str | None) -> None:
-    if (covariance, cluster, strata) != (None, None, None):
-        raise InputError(
-            "A mixed model's errors already allow for its groups, and it takes no robust or clustered ones. "
-            "Leave those out, or leave out the random terms."
-        )

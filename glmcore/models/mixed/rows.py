@@ -23,7 +23,7 @@ def shifted(likelihood: JointLikelihood, shift: Floats) -> JointLikelihood:
     return replace(likelihood, offsets=[shift if first is None else first + shift, *others])
 
 
-def _moved(point: JointPoint, shift: Floats) -> JointPoint:
+def moved(point: JointPoint, shift: Floats) -> JointPoint:
     """Kept where the link gives a valid mean."""
     low, high = eta_range(point.likelihood)
     if np.isfinite([low, high]).any():
@@ -33,7 +33,7 @@ def _moved(point: JointPoint, shift: Floats) -> JointPoint:
 
 
 def _distribution_at(point: JointPoint, sizes: Floats, node: Any) -> Any:
-    return point.likelihood.family.distribution(_moved(point, node * sizes))
+    return point.likelihood.family.distribution(moved(point, node * sizes))
 
 
 def spread_around(point: JointPoint, variances: Floats) -> Any:
@@ -101,7 +101,7 @@ class GroupedRows:
         sizes, totals = np.sqrt(variances), np.zeros(())
         for node, weight in zip(*normal_nodes(float(variances.max()) + 0.1), strict=True):
             checkpoint()
-            found = list(family.means(_moved(self.point, node * sizes)))
+            found = list(family.means(moved(self.point, node * sizes)))
             totals = totals + weight * np.array([[values, *slopes, node * slopes[0]] for values, _, slopes in found])
         growth = self.estimate.effects.new_variance_slopes(self.placements) / (2 * np.where(sizes > 0, sizes, np.inf))
         spreading = Predictor(Matrix.of(growth), slice(likelihood.width, len(self.estimate.parameters)))

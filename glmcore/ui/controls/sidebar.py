@@ -8,6 +8,7 @@ from glmcore.charts.residuals import KINDS
 from glmcore.effects.scenario import predictors_of
 from glmcore.explain.numbers import percent
 from glmcore.ui.controls.files import data_chooser, uploader
+from glmcore.ui.controls.groups import group_options, groups_control
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
 from glmcore.ui.controls.response import exposure_control, is_about_rates, model_options, response_control, row_options
 from glmcore.ui.state import Workspace
@@ -34,12 +35,17 @@ def sidebar(work: Workspace) -> None:
         return
     if work.model_page.controls is None:
         predictor_control(work, formula, columns)
+        groups_control(work, spec, formula, work.source)
         if is_about_rates(spec):
             exposure_control(work, spec, formula, columns)
         if predictors := columns.among(predictors_of(formula)):
             shapes = partial(shape_controls, work, formula, predictors), partial(interaction_control, work, formula)
             fold(st.expander, "Shapes and interactions", "shapes", *shapes)
-        fold(st.expander, "Family and link", "family", partial(model_options, work, spec, columns))
+        options = [
+            partial(model_options, work, spec, columns),
+            *[partial(group_options, work, spec, formula)] * bool(formula.random),
+        ]
+        fold(st.expander, "Family, link and method" if formula.random else "Family and link", "family", *options)
         title = "Weights and errors" if is_about_rates(spec) else "Exposure, weights and errors"
         fold(st.expander, title, "rows", partial(row_options, work, spec, formula, columns))
     fold(st.expander, "Intervals and residuals", "view", partial(_view_options, work))

@@ -1,0 +1,177 @@
+"""Each group's effect: ranked, against the normal, and beside the estimate from its own rows."""
+
+from dataclasses import dataclass
+
+import altair as alt
+import numpy as np
+from scipy import special
+
+from glmcore.charts.base import (
+    BLUE,
+    GREY,
+    Chart,
+    Layers,
+    band,
+    heading,
+    layout,
+    level_axis,
+    table,
+    text_column,
+    x_axis,
+    y_axis,
+)
+from glmcore.charts.residuals import _order_statistic_band, _spaced_ranks
+from glmcore.design.groups import Groups
+from glmcore.effects.groups import own_estimates
+from glmcore.errors import counted
+from glmcore.explain.groups import effect_name
+from glmcore.explain.numbers import number
+from glmcore.inference.base import wald_quantile
+from glmcore.models.mixed.model import MixedModel
+from glmcore.support.arrays import Floats, Integers
+from glmcore.support.lazy import cached_property
+
+MOST_RANKED, MOST_PAIRS = 150, 50
+
+
+@dataclass(frozen=True)
+class GroupEffect:
+    """One of a random term's effects, in every level."""
+
+    model: MixedModel
+    term: int
+    effect: int
+
+    @property
+    def groups(self) -> Groups:
+        return self.model.varying[self.term].groups
+
+    @property
+    def name(self) -> str:
+        return effect_name(self.model.varying[self.term].names[self.effect])
+
+    @property
+    def title(self) -> str:
+        return f"{self.groups.name}: {self.name}"
+
+    @property
+    def axis_title(self) -> str:
+        link = self.model.parts[0].link
+        return "Departure from typical" + f", {link.replace('_', ' ')} scale" * (link != "identity")
+
+    @property
+    def modes(self) -> Floats:
+        return self.model.effects.modes[self.term][self.effect]
+
+    @property
+    def errors(self) -> Floats:
+        return self.model.effects.errors[self.term][self.effect]
+
+    @property
+    def spread(self) -> float:
+        return float(np.linalg.norm(self.model.effects.factors[self.term][self.effect]))
+
+    @cached_property
+    def order(self) -> Integers:
+        return np.argsort(self.modes, kind="stable")
+
+    def tips(self, levels: Integers) -> list[str]:
+        sizes = self.groups.sizes
+        return [f"{self.groups.label(i)}: {number(self.modes[i])}, from {counted(sizes[i], 'row')}" for i in levels]
+
+
+def group_effects_of(model: MixedModel) -> dict[str, GroupEffect]:
+    """By title, those that vary at all."""
+    found = (GroupEffect(model, i, j) for i, each in enumerate(model.varying) for j in range(len(each.columns)))
+    return {effect.title: effect for effect in found if effect.spread > 0}
+
+
+def evenly(count: int, most: int) -> Integers:
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.intp))
+
+
+@layout
+def _caterpillar_layout(x_title: str, y_title: str, hint: str) -> Layers:
+    x, y = x_axis(x_title).axis(tickMinStep=1), y_axis(y_title)
+    levels = table("levels").encode(x, tooltip="tip:N")
+    return alt.layer(
+        table("zero").mark_rule(color=GREY, strokeDash=[3, 3]).encode(y),
+        levels.mark_rule(color=BLUE, opacity=0.5, strokeWidth=1.5).encode(y_axis(y_title, "low"), y2="high:Q"),
+        levels.mark_circle(color=BLUE, size=28, opacity=1).encode(y),
+        title=heading("Each group's effect", hint),
+    )
+
+
+def caterpillar(effect: GroupEffect, level: float) -> Chart:
+    ranks = evenly(count := effect.groups.count, MOST_RANKED)
+    levels = effect.order[ranks]
+    y, half = effect.modes[levels], wald_quantile(level) * effect.errors[levels]
+    shown = {"x": ranks + 1.0, "y": y, "low": y - half, "high": y + half, "tip": text_column(effect.tips(levels))}
+    hint = "Point at one for its name" if len(ranks) == count else f"{len(ranks)} of {count:,}, evenly by rank"
+    return Chart(
+        _caterpillar_layout(f"Rank of {effect.groups.name}", effect.axis_title, hint),
+        {"levels": shown, "zero": {"y": np.zeros(1)}},
+        f"The {effect.name} of each {effect.groups.name} with its interval, in order.",
+    )
+
+
+@layout
+def _qq_layout(hint: str) -> Layers:
+    x, y = x_axis("Normal quantile"), y_axis("Standardised effect")
+    return alt.layer(
+        band(x, y),
+        table("levels")
+        .mark_line(color=GREY, strokeDash=[3, 3], strokeWidth=1)
+        .encode(x, y_axis("Standardised effect", "x")),
+        table("levels").mark_circle(color=BLUE, size=32, opacity=0.85).encode(x, y, tooltip="tip:N"),
+        title=heading("Q–Q of the group effects", hint),
+    )
+
+
+def quantile_quantile(effect: GroupEffect) -> Chart:
+    """A mode varies less than the effect that it estimates, by its own error."""
+    variances = effect.spread**2 - effect.errors**2
+    informed = np.flatnonzero(variances > 1e-6 * effect.spread**2)
+    values = effect.modes[informed] / np.sqrt(variances[informed])
+    order, count = np.argsort(values), len(values)
+    ranks = np.arange(count) if count <= MOST_RANKED else _spaced_ranks(count)
+    x, tips = special.ndtri((ranks + 0.5) / count), effect.tips(informed[order[ranks]])
+    # The modes of groups that hold few events are lumpy, however normal the effects are.
+    is_normal = not effect.model.family.discrete or np.median(variances) > 0.8 * effect.spread**2
+    low, high = _order_statistic_band(ranks, count) if is_normal else (x, x)
+    hint = "Points should stay in the band" if is_normal else "Small groups bend this; seek strays"
+    tables = {
+        "levels": {"x": x, "y": values[order[ranks]], "tip": text_column(tips)},
+        "band": {"x": x, "y": low, "y2": high},
+    }
+    return Chart(_qq_layout(hint), tables, f"Normal Q–Q plot of the {effect.name} by {effect.groups.name}. {hint}.")
+
+
+@layout
+def _shrinkage_layout(y_title: str, hint: str) -> Layers:
+    x, names = level_axis(None, ("Its own rows", "The model"))
+    pairs = table("pairs").encode(x, y_axis(y_title), tooltip="tip:N")
+    return alt.layer(
+        pairs.mark_line(color=BLUE, opacity=0.45, strokeWidth=1.2).encode(detail="level:N"),
+        pairs.mark_circle(color=BLUE, size=28, opacity=0.9),
+        title=heading("Shrinkage", hint),
+    ).add_params(names)
+
+
+def shrinkage(effect: GroupEffect) -> Chart:
+    levels = effect.order[evenly(effect.groups.count, MOST_PAIRS)]
+    own = own_estimates(effect.model, effect.term, levels)[effect.effect]
+    lacking = int(np.isnan(own).sum())
+    hint = (
+        f"{lacking} of these {len(levels)} give no estimate alone"
+        if lacking
+        else "Groups that say less are pulled in more"
+    )
+    pairs = {
+        "x": np.repeat([0.0, 1.0], len(levels)),
+        "y": np.concatenate([own, effect.modes[levels]]),
+        "level": np.tile(levels.astype(np.int32), 2),
+        "tip": text_column(effect.tips(levels) * 2),
+    }
+    description = f"The {effect.name} of each {effect.groups.name} from its own rows, beside the model's shrunken one."
+    return Chart(_shrinkage_layout(effect.axis_title, hint), {"pairs": pairs}, description)

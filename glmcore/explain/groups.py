@@ -1,0 +1,118 @@
+"""How much groups differ, in a small table and in sentences."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from glmcore.design.coding import INTERCEPT
+from glmcore.effects.groups import population_coefficients, range_of_means
+from glmcore.effects.scenario import Inputs
+from glmcore.errors import listing
+from glmcore.explain.effects import Effect, ratio_name
+from glmcore.explain.numbers import cell_value, fixed, interval, number, percent, ratio
+from glmcore.inference.base import wald_quantile
+from glmcore.models.mixed.model import MixedModel
+
+MOST_HELD_TO_NAME = 2
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One row of `variance_components`, for a reader."""
+
+    label: str
+    detail: str
+    value: str
+    interval: str  # empty until the limits are known
+
+
+def effect_name(name: str) -> str:
+    return "intercept" if name == INTERCEPT else f"slope of {name}"
+
+
+def spreads(table: pd.DataFrame) -> list[Spread]:
+    """SDs stand before the correlations between them."""
+    found, pairs = [], (table["other"] != "").groupby(table["group"]).sum()
+    order = {group: i for i, group in enumerate(dict.fromkeys(table["group"]))}
+    for row in sorted(table.to_dict("records"), key=lambda row: (order[row["group"]], bool(row["other"]))):
+        low, high = row.get("conf_low", math.nan), row.get("conf_high", math.nan)
+        if row["other"]:
+            both = f" of {effect_name(row['term'])} and {effect_name(row['other'])}" * bool(pairs[row["group"]] > 1)
+            if not math.isnan(row["estimate"]):
+                found.append(
+                    Spread(row["group"], f"correlation{both}", _two(row["estimate"]), interval(low, high, _two))
+                )
+        else:
+            detail = f"SD of the {effect_name(row['term'])}" if row["group"] else "SD"
+            found.append(Spread(row["group"] or "Residual", detail, number(row["estimate"]), interval(low, high)))
+    return found
+
+
+def _two(value: float) -> str:
+    return fixed(round(value, 2) + 0.0, 2)
+
+
+def _subject(model: MixedModel) -> str:
+    name = model.response_name
+    if model.categories:
+        return f"the probability of {name} = {model.categories[-1]}"
+    return f"the {'probability' if model.is_share and model.family.discrete else 'mean'} of {name}"
+
+
+def how_groups_differ(model: MixedModel, inputs: Inputs, level: float) -> str:
+    """One sentence, in the response's units. Empty if no groups differ."""
+    scenario = inputs.scenario({})
+    row, ranges = inputs.rows(scenario), []
+    for groups in model.groupings:
+        low, high = range_of_means(model, groups, row, level)
+        if high > low:
+            ranges.append(f"{interval(low, high)} for {percent(level)} of the levels of {groups.name}")
+    if not ranges:
+        return ""
+    held = [f"{name} = {value if isinstance(value, str) else cell_value(value, 4)}" for name, value in scenario.items()]
+    at = f"At {listing(held)}, " if len(held) <= MOST_HELD_TO_NAME else "At typical values, "
+    told = f"{at * bool(held)}{_subject(model)} is {', and '.join(ranges)}."
+    return told[0].upper() + told[1:]
+
+
+def likeness(model: MixedModel, shares: Mapping[str, float]) -> str:
+    """The ICC in words."""
+    if math.isnan(icc := shares["icc"]):
+        return ""
+    scale = "" if model.link.name == "identity" else f", on the {model.link.name} scale"
+    return f"ICC {fixed(icc, 2)}: groups hold {icc:.0%} of the variation that the predictors leave{scale}."
+
+
+def sentences_on_groups(model: MixedModel, effects: list[Effect], level: float) -> list[str]:
+    single = {e.name.removeprefix(e.part.prefix): e for e in effects if e.role == "single" and e.part is model.parts[0]}
+    return [*_on_slopes(model, single, level), *_on_the_population(model, single, level)]
+
+
+def _on_slopes(model: MixedModel, single: dict[str, Effect], level: float) -> Iterator[str]:
+    measure = ratio_name(model, model.parts[0])
+    for each, factor in zip(model.varying, model.effects.factors, strict=True):
+        for name, size in zip(each.names, np.linalg.norm(factor, axis=1), strict=True):
+            if (effect := single.get(name)) and size > 0 and (measure or model.link.name == "identity"):
+                ends = (effect.estimate + wald_quantile(level) * size * np.array([-1, 1])) * effect.step
+                low, high = np.exp(ends) if measure else ends
+                yield (
+                    f"{effect.label} acts differently from one {each.groups.name} to another: in {percent(level)} of "
+                    f"them its {(measure or 'effect').lower()} ({effect.detail}) lies from "
+                    f"{interval(low, high, ratio if measure else number)}."
+                )
+
+
+def _on_the_population(model: MixedModel, single: dict[str, Effect], level: float) -> Iterator[str]:
+    if model.parts[0].link != "logit" or not single or not any(model.effects.ranks):
+        return
+    table = population_coefficients(model, level)[["estimate", "conf_low", "conf_high"]]
+    for name, effect in single.items():
+        value, low, high = np.exp(table.loc[name].to_numpy() * effect.step)
+        if math.isfinite(value):
+            yield (
+                f"{effect.label} ({effect.detail}): averaged over the whole population, the odds ratio is "
+                f"{ratio(value)} ({percent(level)} interval {interval(low, high, ratio)})."
+            )

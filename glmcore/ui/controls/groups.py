@@ -1,0 +1,165 @@
+"""Which rows belong together, which slopes vary between the groups, and how such a model is fitted."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import streamlit as st
+
+from glmcore.explain.effects import variable_title
+from glmcore.families import FAMILIES, relative
+from glmcore.families.traits import Trait
+from glmcore.formula import editing
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.random_terms import RandomTerm
+from glmcore.formula.syntax import Name, is_call, names_in
+from glmcore.formula.terms import Formula, Term
+from glmcore.formula.values import as_factor
+from glmcore.models.mixed.build import why_no_groups
+from glmcore.models.spec import ModelSpec
+from glmcore.ui.consequences import clustered_instead
+from glmcore.ui.grouping import group_candidates, with_groups
+from glmcore.ui.source import Source
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import markdown
+from glmcore.ui.widgets import choice, control
+
+MOST_TERMS_TO_LIST = 4
+ABOUT_GROUPS = (
+    "A column that says which rows belong together: the patient, site or class. Each group then has its own "
+    "intercept, and the errors allow for that."
+)
+ABOUT_INTEGRALS = (
+    "Quadrature is exact, and in R needs `glmer(..., nAGQ = 25)`. Laplace's approximation is what `glmer` and "
+    "`glmmTMB` use by default. It is biased where groups are small and the response is 0/1."
+)
+
+
+def _revise(work: Workspace, change: Callable[[Formula], Formula]) -> None:
+    assert work.formula is not None
+    work.edit(change(work.formula))
+
+
+def groups_control(work: Workspace, spec: ModelSpec, formula: Formula, source: Source) -> None:
+    if why_no_groups(FAMILIES[spec.family]) and not formula.random:
+        return
+    chosen = names_in(*formula.group_variables)
+    offered = [
+        name for name in (*group_candidates(source), *source.columns.names) if name not in names_in(formula.response)
+    ]
+    control(
+        st.multiselect,
+        "Groups",
+        "groups",
+        chosen,
+        lambda names: _revise(work, partial(with_groups, columns=names)),
+        options=list(dict.fromkeys([*offered, *chosen])),
+        placeholder="None: rows are independent",
+        help=ABOUT_GROUPS,
+        wrap=True,
+    )
+    for i, term in enumerate(formula.random[:MOST_TERMS_TO_LIST]):
+        _slopes_control(work, formula, source, i, term)
+
+
+def _varies_within(source: Source, column: str, group: list[str]) -> bool:
+    def look() -> bool:
+        evaluator = Evaluator(source.table.iloc[:20_000])
+        codes = [as_factor(evaluator.column(name)).codes for name in (*group, column)]
+        return np.unique(codes, axis=1).shape[1] > np.unique(codes[:-1], axis=1).shape[1]
+
+    return source.kept(("varies", column, *group), look)
+
+
+def _slopes_control(work: Workspace, formula: Formula, source: Source, place: int, term: RandomTerm) -> None:
+    group = [name for name in names_in(*term.group) if name in source.columns.names]
+    taken = {
+        slope for other in formula.random if other is not term and other.group == term.group for slope in other.slopes
+    }
+    slopes: list[Term] = list(term.slopes)
+    for variable in formula.variables:
+        if len(names := source.columns.among(names_in(variable))) == 1 and _varies_within(source, names[0].name, group):
+            # A curve's many coefficients could not each vary, so a group departs from it by a straight line.
+            slopes.append((Name(names[0].name) if is_call(variable, "s", "poly", "ns", "bs") else variable,))
+    titled = {" × ".join(map(variable_title, slope)): slope for slope in reversed(slopes) if slope not in taken}
+
+    def choose(titles: list[str]) -> None:
+        changed = term.with_slopes(tuple(titled[title] for title in titles))
+        _revise(work, lambda f: editing.with_random(f, (changed if each == term else each for each in f.random)))
+
+    if titled:
+        control(
+            st.multiselect,
+            f"Slopes that vary by {':'.join(group)}",
+            f"slopes-{place}",
+            [title for title, slope in titled.items() if slope in term.slopes][::-1],
+            choose,
+            options=list(titled)[::-1],
+            placeholder="None",
+            wrap=True,
+        )
+
+
+def group_options(work: Workspace, spec: ModelSpec, formula: Formula) -> None:
+    family, terms = FAMILIES[spec.family], formula.random
+    if family.is_normal and (spec.link or family.links[0]) == "identity" and formula.dispersion is None:
+        choice(
+            "Fitted by",
+            "likelihood",
+            spec.method,
+            ["ml"],
+            lambda method: work.change(method=method),
+            lambda _: "Maximum likelihood",
+            none="REML",
+        )
+    elif len(terms) == 1 and len(terms[0].slopes) + terms[0].intercept == 1:
+        choice(
+            "Fitted by",
+            "quadrature",
+            spec.quadrature,
+            [1],
+            lambda nodes: work.change(quadrature=nodes),
+            lambda nodes: "Laplace's approximation" if nodes == 1 else f"Quadrature with {nodes} nodes",
+            none="Adaptive quadrature",
+            help=ABOUT_INTEGRALS,
+        )
+    if sloped := [term for term in terms if len(term.slopes) + term.intercept > 1]:
+
+        def correlate(on: bool) -> None:
+            _revise(
+                work,
+                lambda f: editing.with_random(f, (replace(t, correlated=on) if t in sloped else t for t in f.random)),
+            )
+
+        control(
+            st.toggle, "A group's effects are correlated", "correlated", all(t.correlated for t in sloped), correlate
+        )
+    if len(terms) == 2 and len(terms[0].group) == 1 and len(inner := set(terms[1].group) - set(terms[0].group)) == 1:
+        own = (*inner,)
+
+        def nest(on: bool) -> None:
+            second = replace(terms[1], group=own + terms[0].group * on)
+            _revise(work, lambda f: editing.with_random(f, (terms[0], second)))
+
+        label = f"Each {variable_title(own[0])} is within one {variable_title(terms[0].group[0])}"
+        about = "Turn this on where the same label, such as class 1, names different groups in each school."
+        control(st.toggle, label, "nested", len(terms[1].group) == 2, nest, help=about)
+
+
+def offers_without_groups(work: Workspace) -> None:
+    """Under the refusal of a model that cannot take its groups, buttons for those that can."""
+    spec, formula = work.spec, work.formula
+    if spec is None or formula is None or not formula.random:
+        return
+    family = FAMILIES[spec.family]
+    if not why_no_groups(family) and spec.weighting != "sampling":
+        return
+    with st.container(horizontal=True, key="group-offers"):
+        if not family.has_likelihood and (other := relative(family, Trait.OVERDISPERSED)):
+            label = f"Use the {other.title} family"
+            st.button(label, on_click=partial(work.change, label, family=other.name, link=None), type="primary")
+        if (clustered := clustered_instead(spec, formula)).cluster:
+            label = f"Cluster the errors by {clustered.cluster}"
+            change = partial(work.change, label, formula=clustered.formula, cluster=clustered.cluster)
+            st.button(markdown(label), on_click=change)

@@ -1,0 +1,94 @@
+"""A mixed model's groups: how much they differ, beside the coefficients, and each one's effect, in a tab."""
+
+from functools import partial
+
+import streamlit as st
+
+from glmcore.charts import groups as charts
+from glmcore.explain.groups import how_groups_differ, likeness, spreads
+from glmcore.explain.numbers import percent
+from glmcore.formula.editing import write
+from glmcore.models.mixed.notes import boundaries
+from glmcore.tables.groups import as_mixed, variance_components, variance_shares
+from glmcore.ui.source import Result
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import markdown, tag
+from glmcore.ui.widgets import draw, pick_one
+
+ROW, SENTENCES, CHART_HEIGHT = 23, 44, 260
+
+
+class GroupsPanel:
+    """Drawn twice in a run: at once without the intervals, and with them when all else is on the page."""
+
+    def __init__(self, work: Workspace, result: Result) -> None:
+        self.work, self.result, self.model, self.level = work, result, as_mixed(result.model), work.view.level
+        self.estimates = result.kept("variances", lambda: variance_components(self.model, interval=None))
+
+    @property
+    def height(self) -> int:
+        return ROW * (len(self.estimates) + 1) + SENTENCES
+
+    def draw(self) -> None:
+        self.place = st.empty()
+        self._fill()
+        for i, boundary in enumerate(boundaries(self.model.varying, self.model.effects)):
+            simpler = write(boundary.simplified(self.model.design.formula))
+            with st.container(key=f"boundary-{i}", gap=None):
+                st.html(tag("p.small", boundary.sentence))
+                change = partial(self.work.change, boundary.label, formula=simpler)
+                st.button(markdown(boundary.label), key=f"simpler-{i}", on_click=change)
+
+    def add_intervals(self) -> None:
+        if not self.result.has(key := ("variances", self.level)):
+            self.result.kept(key, lambda: variance_components(self.model, self.level))
+            self._fill()
+
+    def _fill(self) -> None:
+        key, model = ("variances", self.level), self.model
+        table = self.result.kept(key, lambda: self.estimates) if self.result.has(key) else self.estimates
+        counts = ", ".join(f"{groups.count:,}" for groups in model.groupings)
+        head = (
+            tag("th.term", f"Groups ({counts})"),
+            tag("th", "Estimate"),
+            tag("th", f"{percent(self.level)} profile interval"),
+        )
+        rows = (
+            tag(
+                "tr",
+                tag("td.term", each.label, " ", tag("span.quiet", each.detail)),
+                tag("td.measure", each.value),
+                tag("td", each.interval or "…" * (table is self.estimates)),
+            )
+            for each in spreads(table)
+        )
+        told = self.result.kept(("differ", self.level), self._sentences)
+        self.place.html(
+            tag("div.groups-panel", tag("table.coefficients", tag("tr", *head), *rows), tag("p.small", told))
+        )
+
+    def _sentences(self) -> str:
+        if not any(self.model.effects.ranks):
+            return ""
+        differ = how_groups_differ(self.model, self.result.inputs, self.level)
+        return f"{differ} {likeness(self.model, variance_shares(self.model))}"
+
+
+def group_effects_panel(work: Workspace, result: Result) -> None:
+    if not (effects := result.kept("group effects", lambda: charts.group_effects_of(as_mixed(result.model)))):
+        st.html(tag("p.quiet", "The groups differ no more than chance would make them, so every effect is zero."))
+        return
+    first = next(iter(effects))
+    chosen = (
+        pick_one("Effect", "group-effect", list(effects), first, partial(st.selectbox, width=320))
+        if len(effects) > 1
+        else first
+    )
+    effect, level = effects[chosen], work.view.level
+    drawn = result.kept(
+        ("group charts", chosen, level),
+        lambda: (charts.caterpillar(effect, level), charts.quantile_quantile(effect), charts.shrinkage(effect)),
+    )
+    with st.container(horizontal=True, key="plot-grid"):
+        for key, chart in zip(("caterpillar", "group-qq", "shrinkage"), drawn, strict=True):
+            draw(chart, CHART_HEIGHT, key)

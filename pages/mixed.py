@@ -1,0 +1,21 @@
+"""Mixed models, for rows that come in groups."""
+
+from glmcore.families import FAMILIES
+from glmcore.models.mixed.build import why_no_groups
+from glmcore.ui import shell
+from glmcore.ui.page import ModelPage
+
+PAGE = ModelPage(
+    title="Mixed",
+    icon="groups",
+    group="Measurements",
+    order=14,
+    purpose="Repeated measures, or rows in groups such as sites",
+    families=tuple(name for name, family in FAMILIES.items() if not (why_no_groups(family) or family.two_part)),
+    example="sleepstudy",
+    suits=lambda column: column.is_scale,
+    has_groups=True,
+)
+
+if __name__ == "__main__":
+    shell.run()
