@@ -146,7 +146,7 @@ def test_another_sheet_or_encoding_can_be_tried_without_loss():
     accented = QUINE.rename(columns={"Days": "Durée"}).to_csv(index=False).encode()
     for name, content, response, label, ways in (
         ("a.xlsx", book.getvalue(), "Days", "Sheet", ("second", "first")),
-        ("a.csv", accented, "Durée", "Encoding", ("cp1251", "mac_roman", "utf_8")),
+        ("a.csv", accented, "Durée", "Encoding", ("cp1251", "mac-roman", "utf-8")),
     ):
         test = stepped(upload(app("data"), name, content), Filter(f"{response} < 60"))
         before = work_of(go(typed(go(test, "poisson"), f"{response} ~ Lrn"), "data")).analysis

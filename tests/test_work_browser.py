@@ -196,7 +196,8 @@ def test_marks_are_shared_by_the_plots_and_none_is_hidden(visit):
     def marks(*rows):
         visitor.until(lambda: visitor.text(".st-key-marked td:first-child").split() == list(map(str, rows)))
 
-    visitor.shows("Click a point")
+    hint = visitor.page.locator(".st-key-diagnostics").evaluate("e => getComputedStyle(e, '::after').content")
+    assert "Click a point" in hint
     click_row(visitor, "against_fitted", 21)
     marks(21)
     visitor.press("Clear")

@@ -21,9 +21,9 @@ from glmcore.ui.state import Workspace
 def arrive(work: Workspace, name: str, is_restored: bool) -> None:
     """`is_restored` says that Back, Forward or a reload has already put the work as it was at this address."""
     url = {key: st.query_params.get_all(key) for key in st.query_params}
-    stays = work.showing == name and "published-at" in st.session_state
+    stays = work.showing == name and "moment" in work.drawn
     # A control that fires before the browser has the latest address still sends the one before.
-    is_edited = stays and st.session_state["published-at"] != work.history.present
+    is_edited = stays and work.drawn["moment"] != work.history.present
     if (is_restored and work.showing == name) or is_edited or (stays and url == work.url):
         if url != work.url:
             work.url, work.published = url, _link(work) if "data" in url and is_restored else None
@@ -38,7 +38,7 @@ def arrive(work: Workspace, name: str, is_restored: bool) -> None:
 
 def publish(work: Workspace) -> None:
     """Rewriting an address that means the same would add an entry to the browser's history."""
-    st.session_state["published-at"] = work.history.present
+    work.drawn["moment"] = work.history.present
     if work.showing == "data" or work.showing in model_pages():
         link = _link(work)
         if link not in (work.published, work.url):

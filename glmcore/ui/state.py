@@ -49,6 +49,7 @@ class Workspace:
     shown: Result | None = None
     ghost: Result | None = None
     fits: dict[str, Any] = field(default_factory=dict)  # whole models that a page keeps between its reruns
+    drawn: dict[str, Any] = field(default_factory=dict)  # what the screen was drawn from
     _prepared: list[Source] = field(default_factory=list)
 
     @property
@@ -258,7 +259,9 @@ class Workspace:
         self.rest()
 
     def copy(self) -> "Workspace":
-        held: dict[str, Any] = {name: getattr(self, name).copy() for name in ("history", "shelf", "new_rows", "fits")}
+        held: dict[str, Any] = {
+            name: getattr(self, name).copy() for name in ("history", "shelf", "new_rows", "fits", "drawn")
+        }
         return replace(self, **held)
 
     def _travel(self, move: Callable[[], None]) -> None:
@@ -289,6 +292,4 @@ def shows_an_analysis(page: str) -> bool:
 
 
 def workspace() -> Workspace:
-    if "workspace" not in st.session_state:
-        st.session_state["workspace"] = Workspace()
-    return st.session_state["workspace"]
+    return st.session_state.get("workspace") or st.session_state.setdefault("workspace", Workspace())

@@ -51,7 +51,7 @@ def _hear(tab: _Tab, token: str, had_edits: bool) -> None:
     tab.heard = token
     if found := keeping.claim(token, internals.session_id()):
         tab.token, st.session_state["workspace"] = found
-        st.session_state.pop("published-at", None)
+        workspace().drawn.clear()
     elif had_edits:
         away = f", the tab was away for over {keeping.HOSTED_HOURS} hours, or the server needed the room"
         held = " What the address holds has been opened again." if "data" in st.query_params else ""

@@ -21,9 +21,10 @@ class Html(str):
 def tag(name: str, *children: object, **attributes: object) -> Html:
     """`tag("td.quiet", text, title=tip)`. Whatever is not already `Html` is escaped."""
     element, *classes = name.split(".")
-    pairs = ({"class": " ".join(classes)} if classes else {}) | attributes
-    written = "".join(f' {key.replace("_", "-")}="{html.escape(str(value))}"' for key, value in pairs.items() if value)
-    inner = "".join(child if isinstance(child, Html) else html.escape(str(child)) for child in children)
+    written = f' class="{html.escape(" ".join(classes))}"' if classes else ""
+    for key, value in attributes.items():
+        written += f' {key.replace("_", "-")}="{html.escape(str(value))}"' if value else ""
+    inner = "".join([child if isinstance(child, Html) else html.escape(str(child)) for child in children])
     return Html(f"<{element}{written}>{inner}</{element}>")
 
 

@@ -119,7 +119,7 @@ def draw(chart: Chart, height: int, key: str | None = None, pick: bool = False) 
     options: dict[str, Any] = {}
     if pick and key:
         # The marks are in the view. Under new names a chart's own selections start empty, so none lingers unseen.
-        ending = f"_{st.session_state.get(f'picks-{key}', 0)}"
+        ending = f"_{workspace().drawn.get(f'picks-{key}', 0)}"
         spec["params"] = [p | {"name": p["name"] + ending} if "select" in p else p for p in spec["params"]]
         options = {"key": key, "on_select": partial(_mark, chart, key)}
     # Streamlit gives a chart its key's CSS class only if the chart takes selections.
@@ -138,7 +138,7 @@ def _mark(chart: Chart, key: str) -> None:
         inside = (min(box["x"]) <= shown["x"]) & (shown["x"] <= max(box["x"]))
         inside &= (min(box["y"]) <= shown["y"]) & (shown["y"] <= max(box["y"]))
         rows += shown["row"].filter(inside).to_pylist()
-    st.session_state[f"picks-{key}"] = st.session_state.get(f"picks-{key}", 0) + 1
+    work.drawn[f"picks-{key}"] = work.drawn.get(f"picks-{key}", 0) + 1
     work.adjust(marked=tuple(dict.fromkeys(rows)))
 
 

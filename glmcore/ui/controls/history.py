@@ -16,14 +16,14 @@ DATE_FORMS = {order: f"{first.capitalize()} first" for order, first in DATE_ORDE
 
 def undo_buttons(work: Workspace) -> None:
     """Redo is drawn only while it can be pressed, which is never after a slider."""
-    st.session_state["drawn-undo"] = can_undo, can_redo = _abilities(work)
+    work.drawn["undo"] = can_undo, can_redo = _abilities(work)
     st.button("Undo", icon=":material/undo:", on_click=work.undo, disabled=not can_undo, type="tertiary", key="undo")
     if can_redo:
         st.button("Redo", icon=":material/redo:", on_click=work.redo, type="tertiary", key="redo")
 
 
 def undo_buttons_are_stale(work: Workspace) -> bool:
-    return st.session_state.get("drawn-undo") != _abilities(work)
+    return work.drawn.get("undo") != _abilities(work)
 
 
 def _abilities(work: Workspace) -> tuple[bool, bool]:

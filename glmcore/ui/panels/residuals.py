@@ -20,7 +20,6 @@ from glmcore.ui.text import plain_table, tag
 from glmcore.ui.widgets import draw
 
 MOST_LISTED = 50
-HINT = tag("p.quiet.small.hint", "Click a point to mark its row in every plot, see its values, or refit without it.")
 
 
 def residuals_of(result: Result, view: View) -> plots.Residuals:
@@ -39,8 +38,6 @@ def residual_panel(work: Workspace, result: Result, height: int) -> None:
             draw(chart, height, plot.__name__, pick=True)
     if residuals.marked_rows is not None and residuals.marked_rows.any():
         _marked_rows(work, result, np.flatnonzero(residuals.marked_rows))
-    else:
-        st.html(HINT)
 
 
 def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
