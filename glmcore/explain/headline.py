@@ -67,9 +67,9 @@ def _aic(model: Model, figures: dict[str, float]) -> Figure:
         return Figure("AIC", MISSING, "sampling weights give no likelihood")
     if not model.has_likelihood:
         return Figure("AIC", MISSING, "a quasi model has no likelihood")
-    reml = ", both by REML" * (isinstance(model, MixedModel) and model.is_reml)
+    reml = ", by REML" * (isinstance(model, MixedModel) and model.is_reml)
     return Figure(
-        "AIC", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"BIC {fixed(figures['bic'])}{reml}"
+        f"AIC{reml}", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"BIC {fixed(figures['bic'])}"
     )
 
 
