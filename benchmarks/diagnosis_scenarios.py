@@ -50,6 +50,9 @@ class Draw:
             counts = np.where(zero, self.count(eta, theta), counts)
         return counts
 
+    def share(self, eta: Any, precision: Any = 12.0) -> Any:
+        return self.rng.beta(precision * expit(eta), precision * expit(-eta), self.n).clip(1e-9, 1 - 1e-9)
+
     def tweedie(self, eta: Any, dispersion: Any = 1.5) -> Any:
         """With a power of 1.5."""
         root = np.exp(eta / 2)
@@ -91,7 +94,7 @@ class Scenario:
         return table, {"formula": self.formula, "family": self.family} | self.options
 
 
-S, LOG, BY_W = Scenario, {"link": "log"}, {"weights": "w"}
+S, LOG, BY_W, BY_A = Scenario, {"link": "log"}, {"weights": "w"}, {"dispersion": "~ a"}
 TINY, LARGE = (18, 25, 40), (1500, 3000)
 EXPOSED, GROUPED = USUAL + " + offset(log(t))", USUAL.replace("y", "cbind(y, 3 * w - y)", 1)
 ZIP, ZINB = "zero_inflated_poisson", "zero_inflated_negative_binomial"
@@ -226,6 +229,30 @@ SCENARIOS = {
     "Tweedie, interaction": S("tweedie", "interaction", lambda d: d.tweedie(d.e + 1.5 - 0.9 * d.a * d.yes)),
     "Tweedie, outlier": S("tweedie", "outliers", lambda d: d.spiked(d.tweedie(d.e), 60 * np.exp(d.e / 2))),
     "Tweedie, wrong power": S("tweedie", "variance", lambda d: d.tweedie(2 * d.e + 3), sizes=LARGE, options={"power": 1.1}),
+    "beta": S("beta", None, lambda d: d.share(d.e)),
+    "beta, few rows": S("beta", None, lambda d: d.share(d.a / 2), "y ~ a + b", (30, 50)),
+    "beta, curve": S("beta", "linearity", lambda d: d.share(d.e + 0.3 * d.a**2 - 0.5)),
+    "beta, interaction": S("beta", "interaction", lambda d: d.share(d.e + 0.8 * d.a * (d.yes - 0.5))),
+    "beta, uneven": S("beta", "variance", lambda d: d.share(d.e, np.exp(2 + 1.5 * d.yes))),
+    "beta, outlier": S("beta", "outliers", lambda d: d.spiked(d.share(d.e - 1, 60), 0.99)),
+    "truncated": S("truncated_poisson", None, lambda d: d.above_zero(d.e + 0.7)),
+    "truncated, negative binomial": S("truncated_negative_binomial", None, lambda d: d.above_zero(d.e + 1, 2)),
+    "truncated, overdispersed": S("truncated_poisson", "dispersion", lambda d: d.above_zero(d.e + 1.5, 2)),
+    "truncated, curve": S("truncated_poisson", "linearity", lambda d: d.above_zero(d.e + 2 - 0.3 * d.a**2)),
+    "zeros, never recorded": S("poisson", "zeros", lambda d: d.above_zero(d.e / 2 + 0.5)),
+    "spread": S("gaussian", None, lambda d: d.normal(d.e, np.exp(0.4 * d.a)), options=BY_A),
+    "spread, few rows": S("gaussian", None, lambda d: d.normal(d.a, np.exp(0.4 * d.a)), "y ~ a + b", (30, 50), BY_A),
+    "spread, Gamma": S("gamma", None, lambda d: d.amount(d.e, np.exp(1.5 + 0.5 * d.a)), options=BY_A | {"link": "log"}),
+    "spread, counts": S("negative_binomial", None, lambda d: d.count(d.e + 1.5, np.exp(1 + 0.5 * d.a)), options=BY_A),
+    "spread, incomplete": S("gaussian", "variance", lambda d: d.normal(d.e, np.exp(0.4 * d.a + 0.7 * d.yes)), options=BY_A),
+    "spread, curve": S("gaussian", "linearity", lambda d: d.normal(d.e + 0.4 * d.b**2, np.exp(0.4 * d.a)), options=BY_A),
+    "spread, extra zeros": S("negative_binomial", "zeros", lambda d: d.count(d.e + 2.5, np.exp(1.5 + 0.3 * d.a)) * d.event(0.8), options=BY_A),
+    "Student": S("student_t", None, lambda d: d.e + d.rng.standard_t(3, d.n)),
+    "Student, normal": S("student_t", None, lambda d: d.normal(d.e)),
+    "Student, curve": S("student_t", "linearity", lambda d: d.e + 0.5 * d.a**2 + d.rng.standard_t(3, d.n)),
+    "Student, uneven": S("student_t", "variance", lambda d: d.e + np.exp(0.5 * d.a) * d.rng.standard_t(4, d.n)),
+    "smooth, ordinal": S("ordinal", None, lambda d: d.grade(d.rng.logistic(d.e + np.sin(2 * d.a))), SMOOTH),
+    "smooth, hurdle": S(HURDLE, None, lambda d: d.above_zero(d.e + 1 + 0.5 * np.sin(2 * d.a)) * d.event(0.7), SMOOTH),
     "smooth": S("gaussian", None, lambda d: d.normal(d.e + np.sin(2 * d.a)), SMOOTH),
     "smooth, counts": S("poisson", None, lambda d: d.count(d.e + 1 + 0.5 * np.sin(2 * d.a)), SMOOTH),
     "smooth, binary": S("binomial", None, lambda d: d.event(expit(d.e + np.sin(2 * d.a))), SMOOTH),

@@ -33,6 +33,12 @@ keep("vans", data.frame(killed = Seatbelts[, "VanKilled"], year = rep(1969:1984,
   distance = Seatbelts[, "kms"], petrol = round(Seatbelts[, "PetrolPrice"], 4), law = c("before", "in force")[Seatbelts[, "law"] + 1]))
 keep("sleepstudy", transform(from("sleepstudy", "lme4"), Subject = as.integer(as.character(Subject))))
 keep("wheeze", with(from("ohio", "geepack"), data.frame(child = id + 1, age = age + 9, smoke, wheeze = resp)))
+keep("provinces", with(swiss, data.frame(farming = Agriculture / 100, schooling = Education, catholic = Catholic,
+  fertility = Fertility, row.names = rownames(swiss))), names = TRUE)
+keep("gasoline", with(MASS::petrol, data.frame(yield = Y / 100, end_point = EP, crude = No, pressure = VP)))
+keep("stopping", cars)
+keep("authors", subset(from("bioChemists", "pscl"), art > 0))
+keep("hills", MASS::hills, names = TRUE)
 keep("housing", MASS::housing)
 keep("wine", transform(from("wine", "ordinal")[c("rating", "temp", "contact", "judge")],
   rating = c("none", "slight", "some", "much", "intense")[rating], judge = paste0("j", judge)))

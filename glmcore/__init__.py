@@ -3,7 +3,7 @@
 from glmcore.comparison.alternatives import alternatives, effect_by_model
 from glmcore.comparison.compare import compare
 from glmcore.comparison.selection import add_one, drop_one, stepwise
-from glmcore.diagnosis import checks
+from glmcore.diagnosis.verdict import checks
 from glmcore.effects.average import marginal_effects, risks, slopes
 from glmcore.effects.dose import effective_dose
 from glmcore.effects.means import contrasts, marginal_means

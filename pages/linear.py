@@ -1,4 +1,4 @@
-"""Least squares, and the Gaussian family under its other links."""
+"""Least squares, the Gaussian family under its other links, and Student's t for long tails."""
 
 from glmcore.ui import shell
 from glmcore.ui.page import ModelPage
@@ -9,7 +9,7 @@ PAGE = ModelPage(
     group="Measurements",
     order=10,
     purpose="Scatter that is even about the mean",
-    families=("gaussian",),
+    families=("gaussian", "student_t"),
     example="prestige",
     suits=lambda column: column.is_scale,
 )

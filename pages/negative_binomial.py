@@ -9,7 +9,7 @@ PAGE = ModelPage(
     group="Counts",
     order=32,
     purpose="Clumped counts with a long tail",
-    families=("negative_binomial",),
+    families=("negative_binomial", "truncated_negative_binomial"),
     example="articles",
     suits=lambda column: column.is_count and column.is_scale,
 )

@@ -9,7 +9,7 @@ PAGE = ModelPage(
     group="Counts",
     order=30,
     purpose="Counts and rates: start here",
-    families=("poisson",),
+    families=("poisson", "truncated_poisson"),
     example="vans",
     suits=lambda column: column.is_count and column.is_scale,
 )

@@ -24,7 +24,7 @@ RUN_PYTHON = """
 import contextlib, pathlib, runpy, sys, traceback
 for path in sorted(pathlib.Path().glob("script*.py"), key=lambda path: "import glmcore" in path.read_text()):
     if "import glmcore" in path.read_text():
-        sys.path.append(sys.argv[1])
+        sys.path.insert(0, sys.argv[1])
     with open(f"{path}.txt", "w") as file, contextlib.redirect_stdout(file):
         try:
             runpy.run_path(str(path))["results"].to_csv(f"{path}.csv")

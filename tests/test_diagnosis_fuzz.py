@@ -14,6 +14,7 @@ SIDES = [
     "1", "x", "x + g", "0 + x", "0 + g", "x * g", "x + z + twin", "g * h", "x + copy + g", "poly(x, 2) + z", "id",
     "x + I(x^2) + h", "log(t) + few", "x + offset(log(t))", "ns(x, df = 3) + g", "s(x) + g", "s(x, k = 4) + z",
     "x + z | g", "x + g | 1", "x + flat", "g:x", "I(x * z) + h", "g + h", "x + z + g + h + few", "`a b` + wide",
+    "g + s(x, by = g, k = 4)",
 ]  # fmt: skip
 PLOTS = {"qq", "residuals", "residuals_by", "partial", "interaction", "variance", "rootogram", "order", "vif"}
 PLOTS |= {"influence", "binned", "scale", "proportional_odds", None}
@@ -25,12 +26,15 @@ def awkward_response(rng, family, x, g):
     mean = np.exp(np.clip(eta, -12, 12))
     if family in ("ordinal", "multinomial"):
         return np.digitize(eta + rng.logistic(size=n) * rng.choice([0, 1, 1]), [-1, 0, 1.5])
+    if family == "beta":
+        return np.clip(rng.beta(mean + 1e-3, 1), 1e-9, 1 - 1e-9)
     if "binomial" in family and "negative" not in family:
         return rng.binomial(1, mean / (1 + mean))
     if FAMILIES[family].discrete or family == "tweedie":
         y = rng.poisson(mean * rng.gamma(1, size=n) ** rng.integers(2)) * (rng.random(n) > rng.choice([0, 0.3]))
+        y += family.startswith("truncated")
     else:
-        y = (mean if family != "gaussian" else eta) * rng.gamma(2, size=n) ** rng.choice([0, 1, 1, 1, 4])
+        y = (eta if FAMILIES[family].kin == "gaussian" else mean) * rng.gamma(2, size=n) ** rng.choice([0, 1, 1, 1, 4])
         y = y * rng.choice([1, 1, 1e-9, 1e9])
     y[0] *= rng.choice([1, 1, 1000])
     return y
@@ -47,7 +51,7 @@ def awkward_case(seed):
     table = table.assign(t=rng.uniform(0.1, 9, n), w=rng.integers(0, 5, n), wide=rng.lognormal(0, 4, n))
     table["a b"], table["y"] = rng.lognormal(size=n), awkward_response(rng, family, x, g)
     table.loc[rng.random(n) < rng.choice([0, 0.1]), "z"] = np.nan
-    response = "cbind(y * w, 6 - w)" if family in ("binomial", "quasibinomial") and rng.random() < 0.5 else "y"
+    response = "cbind(y * w, 6 - w)" if FAMILIES[family].kin == "binomial" and rng.random() < 0.5 else "y"
     arguments = {
         "formula": f"{response} ~ {rng.choice(SIDES)}",
         "family": str(family),
@@ -55,6 +59,8 @@ def awkward_case(seed):
         "weights": rng.choice([None, None, None, "w", "t"]),
         "method": "firth" if family in ("binomial", "poisson") and rng.random() < 0.2 else None,
     }
+    if FAMILIES[family].takes_dispersion_formula and rng.random() < 0.4:
+        arguments["dispersion"] = f"~ {rng.choice(SIDES)}"
     return table, arguments, rng.choice([None, None, None, "HC3", "HAC"])
 
 

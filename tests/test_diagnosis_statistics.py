@@ -12,7 +12,7 @@ import glmcore
 from benchmarks.diagnosis_scenarios import SCENARIOS
 from glmcore import diagnosis
 from glmcore.datasets import load_example
-from glmcore.diagnosis.distribution import _kurtosis_z, _skewness_z
+from glmcore.diagnosis.checks.distribution import _kurtosis_z, _skewness_z
 from glmcore.diagnosis.scoring import Addition
 from glmcore.diagnosis.studies import study_of
 

@@ -115,6 +115,19 @@ SPECS = {
     "survey ordinal": spec("grade ~ age", "ordinal", **SURVEY),
     "survey smooth": spec("count ~ s(DOSE, k = 5) + age", "poisson", **SURVEY),
     "smooth cr2": spec("height ~ s(DOSE) + age", cluster="clinic"),
+    "beta": spec(f"I((hits + 1) / (trials + 2)) ~ {RIGHT}", "beta", "probit"),
+    "beta spread": spec("I((hits + 1) / (trials + 2)) ~ age", "beta", dispersion="~ trials", covariance="HC3"),
+    "truncated": spec(f"I(count + 1) ~ {EXPOSED}", "truncated_poisson", weights="w"),
+    "truncated nb": spec("I(count + 1) ~ `log dose`", "truncated_negative_binomial"),
+    "student": spec("`2nd cost` ~ `log dose` + age", "student_t", weights="years"),
+    "gaussian spread": spec(f"height ~ {RIGHT}", dispersion=written("~ DOSE + SITE")),
+    "gamma spread": spec("`2nd cost` ~ age", "gamma", "log", dispersion="~ `log dose`", weights="years"),
+    "nb spread": spec("count ~ age", "negative_binomial", dispersion="~ `if`"),
+    "smooth spread": spec("height ~ s(DOSE, k = 6)", dispersion="~ s(age, k = 4)"),
+    "smooth student": spec("`2nd cost` ~ s(DOSE, k = 5)", "student_t", covariance="HC3"),
+    "smooth hurdle": spec("visits ~ s(DOSE, k = 5) + age", "hurdle_poisson"),
+    "smooth ordinal": spec("grade ~ s(DOSE, k = 5) + age", "ordinal"),
+    "smooth multinomial": spec("grade ~ s(DOSE, k = 4)", "multinomial"),
     "smooth by": spec("height ~ SITE + s(DOSE, by = SITE, k = 5)"),
     "smooth": spec("height ~ s(DOSE) + SITE"),
     "held smooth": spec(
@@ -126,6 +139,8 @@ NO_SECOND_OPINION = {
     "firth",
     "inflated cloglog",
     "survey ordinal",
+    "student",
+    *(name for name in SPECS if name.startswith(("beta", "truncated")) or "spread" in name),
     *(name for name in SPECS if "smooth" in name or "mixed" in name),
 }
 WITH_GLMCORE = NO_SECOND_OPINION | {"comparison", "ordinal text", "inflated nb weighted"}

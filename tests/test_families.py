@@ -200,8 +200,8 @@ def test_a_second_part_survives_editing():
     [
         ("I(y + 1) ~ x", "hurdle_poisson", {}, "no zeros"),
         ("I(0 * y) ~ x", "zero_inflated_poisson", {}, "0 in every row"),
-        ("y ~ x | g", "poisson", {}, "no second part"),
-        ("y ~ s(x)", "ordinal", {}, "no s"),
+        ("y ~ x | g", "poisson", {}, "no zero part"),
+        ("y ~ s(x)", "ordinal", {"smoothing": "gcv"}, "REML"),
         ("y ~ s(x):g", "poisson", {}, "term of its own"),
         ("y ~ s(g)", "poisson", {}, "needs numbers"),
         ("x ~ s(y, k = 50)", "gaussian", {}, "Lower k"),

@@ -26,6 +26,7 @@ from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.labels import mean_title
 from glmcore.explain.numbers import short, value_of
+from glmcore.families import Kind
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import names_in
@@ -118,7 +119,7 @@ def curve(
     levels, column = inputs.levels(view.column)[:MOST_LEVELS], inputs.columns[view.column]
     values = _group_values(inputs, view.group, scenario)
     groups = model.categories or tuple(value_of(v, calendar_of(inputs.values.get(view.group or "")), 3) for v in values)
-    stacked = model.family.name == "ordinal"
+    stacked = model.family.kind is Kind.ORDERED
     fit = predicted(model, inputs, scenario, view, levels, values, groups)
     ghost = {name: fit[name][:0] for name in ("x", "y", "group")}
     if before is not None and _comparable(model, before[0], view):
@@ -220,7 +221,7 @@ def predicted(
         codes, x = np.tile(np.arange(len(groups)), len(grid)), np.repeat(x, len(groups))
     else:
         codes, x = np.repeat(np.arange(len(groups)), len(grid)), np.tile(x, len(values))
-    if stack and model.family.name == "ordinal":
+    if stack and model.family.kind is Kind.ORDERED:
         high = y.reshape(len(grid), -1).cumsum(axis=1).ravel()
         y, low = high, high - y
     elif levels:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from glmcore.charts.base import BLUE, RED, Chart, layout, level_axis, table, x_axis
 from glmcore.explain.labels import outcome_levels, outcome_title
+from glmcore.families import Trait
 from glmcore.models.base import Model
 
 MOST_BARS = 60
@@ -33,7 +34,8 @@ def distribution(model: Model, row: pd.DataFrame, mean: float) -> Chart | None:
     if not (model.categories or np.isfinite(mean)) or (law := model.distribution(row)) is None:
         return None
     levels = outcome_levels(model)
-    low, high = (0, len(levels) - 1) if levels else (float(np.ravel(law.ppf(q))[0]) for q in (0.002, 0.995))
+    ends = (0.02, 0.98) if Trait.LONG_TAILED in model.family.traits else (0.002, 0.995)
+    low, high = (0, len(levels) - 1) if levels else (float(np.ravel(law.ppf(q))[0]) for q in ends)
     if not np.isfinite(low + high):
         return None
     nothing = np.empty(0)
@@ -47,7 +49,7 @@ def distribution(model: Model, row: pd.DataFrame, mean: float) -> Chart | None:
     else:
         grid = np.linspace(max(low, high / 200) if model.family.mean_range[0] == 0 else low, high, 70)
         density = {"x": grid, "y": np.ravel(law.pdf(grid))}
-        if model.family.mean_range[0] == 0 and (zeros := float(np.ravel(law.cdf(0))[0])) > 0.002:
+        if model.family.has_point_mass and (zeros := float(np.ravel(law.cdf(0))[0])) > 0.002:
             # Scaled so that the bar's height, against the whole plot, is the chance of a zero.
             density["y"] = density["y"] / max(density["y"].max(), 1e-300) * (1 - zeros)
             bars = {"x": np.array([-high / 30]), "x2": np.zeros(1), "y": np.array([zeros])}

@@ -45,7 +45,7 @@ def available_kinds(model: Model) -> list[str]:
     # A mixed model's other residuals are shrunken, and rise with its fitted values, even where it is right.
     if model.categories or model.is_mixed:
         return kinds[:1]
-    return kinds[1:] if not model.family.has_likelihood or model.family.name == "gaussian" else kinds
+    return kinds[1:] if not model.family.has_likelihood or model.family.is_normal else kinds
 
 
 class Residuals:
@@ -63,7 +63,7 @@ class Residuals:
 
     @cached_property
     def should_be_normal(self) -> bool:
-        return self.kind == "quantile_residual" or self.model.family.name == "gaussian"
+        return self.kind == "quantile_residual" or self.model.family.is_normal
 
 
 def _by_case(model: Model, kind: str) -> tuple[Integers, Floats]:

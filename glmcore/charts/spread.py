@@ -22,7 +22,9 @@ from glmcore.charts.base import (
     y_axis,
 )
 from glmcore.explain.labels import outcome_levels, outcome_title
+from glmcore.families import Kind, Trait
 from glmcore.models.base import Model
+from glmcore.models.glm import Glm
 from glmcore.support.arrays import Floats, spaced
 
 SIMULATIONS = 19
@@ -51,8 +53,13 @@ def _variances(model: Model) -> Floats:
 
 
 @np.errstate(all="ignore")
-def variance_against_mean(model: Model) -> Chart:
-    """Rows are grouped by their fitted mean. The band is where the fitted model would keep each group's variance."""
+def variance_against_mean(model: Model) -> Chart | None:
+    """Rows are grouped by their fitted mean. The band is where the fitted model would keep each group's variance.
+
+    None under long tails, whose variance may be infinite.
+    """
+    if Trait.LONG_TAILED in model.family.traits:
+        return None
     mu, weights, counts = model.expected, model.response.single.weights, model.response.counts
     squares = weights * (model.response.y - mu) ** 2 * model.cases / max(model.df_residual, 1)
     own = weights * _variances(model)
@@ -65,7 +72,7 @@ def variance_against_mean(model: Model) -> Chart:
 
     x, expected = averaged(mu), averaged(own)
     curves = {"This model": expected}
-    if model.family.discrete and not model.is_share and len(model.parts) == 1 and not model.is_mixed:
+    if isinstance(model, Glm) and model.family.kind is Kind.COUNT:
         excess = (squares - mu) @ counts / (mu**2 @ counts)
         alpha = 1 / model.shape["theta"] if "theta" in model.shape else max(excess, 0)
         ratio = squares / np.maximum(mu, 1e-300) @ counts / model.cases
@@ -103,7 +110,8 @@ def against_simulations(model: Model) -> Chart | None:
     every = model.n // MOST_ROWS_TO_SIMULATE + 1
     count = SIMULATIONS if every < 5 else 5
     observed, draws = model.outcomes[::every], model.simulate(count)[:, ::every]
-    low, high = np.quantile(np.concatenate([*draws, *[observed] * count]), [0.001, 0.995])
+    ends = [0.02, 0.98] if Trait.LONG_TAILED in model.family.traits else [0.001, 0.995]
+    low, high = np.quantile(np.concatenate([*draws, *[observed] * count]), ends)
     if model.family.discrete:
         width = np.ceil((high - low + 1) / 30)
         edges = np.arange(np.floor(low), high + 2 * width, width) - 0.5

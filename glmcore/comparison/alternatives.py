@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from glmcore.comparison.groups import fitted_alike
 from glmcore.comparison.scales import jacobian, transformed_column
 from glmcore.effects.average import marginal_effects
 from glmcore.errors import InputError
-from glmcore.families import FAMILIES
+from glmcore.families import FAMILIES, BaseFamily, Family, Kind, Trait
 from glmcore.families.base import is_fractional
 from glmcore.formula.editing import write
 from glmcore.limits import LOCAL, Limits
@@ -37,33 +38,42 @@ def rivals(spec: ModelSpec, model: Model) -> Iterator[ModelSpec]:
             continue
         text = spec.formula if (adopted := FAMILIES[family].adopt(formula, model.family)) == formula else write(adopted)
         method = spec.method if link in FAMILIES[family].firth_links else None
-        yield replace(spec, formula=text, family=family, link=link, method=method, smoothness=())
+        spread = spec.dispersion if FAMILIES[family].takes_dispersion_formula else None
+        smoothing = spec.smoothing if isinstance(FAMILIES[family], Family) else None  # the others have only REML
+        kept: dict[str, Any] = {"method": method, "dispersion": spread, "smoothing": smoothing}
+        yield replace(spec, formula=text, family=family, link=link, smoothness=(), **kept)
 
 
 def _defensible(model: Model) -> list[tuple[str, str]]:
-    y, family = model.response.y, model.family
-    shapes = ["logit", "probit", "cloglog"]
+    y, own = model.response.y, model.parts[0].link
+    found = [
+        (family, link)
+        for family in FAMILIES.values()
+        if _suits(family, model)
+        for link in family.common_links or [family.safe_link]
+        if link != "log" or y.min() >= 0
+    ]
+    if model.design.formula.offsets and not model.categories:  # an offset means something else under another link
+        found = [(family, link) for family, link in found if ("log" if family.two_part else link) == own]
+    return [(family.name, link) for family, link in found]
+
+
+def _suits(other: BaseFamily, model: Model) -> bool:
+    y, family, is_quasi = model.response.y, model.family, not other.has_likelihood
     if model.categories:
-        return [*(("ordinal", link) for link in shapes if family.name == "ordinal"), ("multinomial", "logit")]
-    if family.mean_range == (0, 1):
-        found = [("binomial", link) for link in (*shapes, "cauchit")]
-        if not model.is_binary:
-            found += [("quasibinomial", link) for link in shapes]
-        return [pair for pair in found if pair[1] == model.link.name or not model.design.formula.offsets]
-    found, whole = [], not is_fractional(y).any()
-    if whole and y.min() >= 0 and (family.discrete or y.min() == 0):
-        found += [("poisson", "log"), ("quasipoisson", "log"), ("negative_binomial", "log")]
-        found += [(name, "logit") for name, other in FAMILIES.items() if other.two_part]
-    elif y.min() == 0:
-        found += [("tweedie", "log"), ("quasipoisson", "log")]
-    if not (family.discrete and whole):
-        found += [("gaussian", "identity"), *([("gaussian", "log")] if y.min() >= 0 else [])]
-        if y.min() > 0:
-            found += [("gamma", "log"), ("gamma", "inverse"), ("gamma", "identity"), ("inverse_gaussian", "log")]
-    # An offset means something else under another link.
-    own = model.parts[0].link
-    same_scale = [(name, link) for name, link in found if ("log" if FAMILIES[name].two_part else link) == own]
-    return same_scale if model.design.formula.offsets else found
+        return other.kind in (family.kind, Kind.NOMINAL)
+    if family.kind is Kind.TRIALS:
+        return other.kind is Kind.TRIALS and not (model.is_binary and other.traits)
+    if family.kind is Kind.PROPORTION:
+        return other.kind is Kind.PROPORTION or (other.kind is Kind.TRIALS and is_quasi)
+    # Whether zeros could have been recorded is a fact about the study, and no choice of model.
+    if Trait.TRUNCATED in family.traits | other.traits:
+        return Trait.TRUNCATED in family.traits & other.traits
+    is_count = not is_fractional(y).any() and y.min() >= 0 and (family.discrete or y.min() == 0)
+    if other.kind is Kind.COUNT:
+        return bool(is_count or (is_quasi and y.min() == 0))
+    suits = {Kind.CONTINUOUS: True, Kind.POSITIVE: y.min() > 0, Kind.AMOUNT: y.min() == 0 and not is_count}
+    return bool(suits.get(other.kind)) and not (family.discrete and is_count)
 
 
 def effect_by_model(models: Sequence[Model], column: str, level: float = 0.95) -> pd.DataFrame:

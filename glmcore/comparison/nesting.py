@@ -14,19 +14,13 @@ from glmcore.tables.statistics import chi_squared_test, wald_test
 
 def is_nested(small: Model, large: Model) -> bool:
     """Judged from the columns themselves, so that x is found inside poly(x, 3) and inside s(x)."""
-    same_family = small.family.name == large.family.name or _adds_theta(small, large)
+    same_family = small.family.name == large.family.name or small.family.is_limit_of(large.family)
+    same_family &= len(small.parts) <= len(large.parts)
     same_power = large.spec.power in (None, small.spec.power)
     if not (same_family and same_power and (small.link, small.categories) == (large.link, large.categories)):
         return False
     return has_groups_of(large, small) and all(
         _spans(outer, inner) for inner, outer in zip(small.scores.predictors, large.scores.predictors, strict=False)
-    )
-
-
-def _adds_theta(small: Model, large: Model) -> bool:
-    return (
-        "negative_binomial" in large.family.name
-        and large.family.name.replace("negative_binomial", "poisson") == small.family.name
     )
 
 
@@ -54,13 +48,13 @@ def nested_test(small: Model, large: Model) -> JointTest:
             return JointTest("Wald", np.nan, df, np.nan)
         return wald_test(large, added, np.zeros_like(added))
     statistic = float(np.maximum(2 * (large.log_likelihood - small.log_likelihood), 0))
-    if _adds_theta(small, large) or adds_a_variance(small, large):
+    if small.family.is_limit_of(large.family) or adds_a_variance(small, large):
         # A variance of zero lies on the edge, as the Poisson does of the negative binomial, and half the time the
         # estimate lands there.
         tails = special.chdtrc(df, statistic), special.chdtrc(df - 1, statistic) if df > 1 else statistic < 1e-6
         return JointTest("likelihood ratio, on a boundary", statistic, df, float(np.mean(tails)))
     if df < 0.01:
         return JointTest("likelihood ratio", np.nan, df, np.nan)
-    if large.family.fixed_dispersion or (large.family.name == "tweedie" and large.spec.power is None):
+    if large.family.fixed_dispersion or (large.family.takes_power and large.spec.power is None):
         return JointTest("likelihood ratio", statistic, df, float(special.chdtrc(df, statistic)))
     return chi_squared_test(large, "F", small.deviance - large.deviance, df)

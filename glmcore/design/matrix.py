@@ -127,6 +127,12 @@ class Matrix:
                 place(group.columns, other.columns, group.table.T @ pairs.reshape(shape) @ other.table)
         return gram
 
+    def numeric_squares(self, weights: Floats) -> Floats:
+        """The diagonal of X' W X in the columns that are held as numbers, and zero in the others."""
+        squares = np.zeros(self.width)
+        squares[self.dense_columns] = np.einsum("ij,ij,j->i", self.dense, self.dense, weights)
+        return squares
+
     def cross_gram(self, other: "Matrix", weights: Floats) -> Floats:
         """X' W Z"""
         if other is self:

@@ -1,15 +1,13 @@
 """How far chance alone moves the Pearson statistic of counts, given the fitted coefficients."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import special
 
-from glmcore.families.base import Response, is_fractional
-from glmcore.families.binomial import Binomial
-from glmcore.families.poisson import Poisson
-from glmcore.fitting.likelihood import Point
+from glmcore.families.base import BaseFamily, Response, is_fractional
+from glmcore.families.traits import Kind
 from glmcore.models.base import Model
 from glmcore.models.glm import Glm
 from glmcore.support.arrays import Floats, chunks
@@ -101,12 +99,13 @@ def independent_draws(response: Response, eta: Floats) -> tuple[Floats, float]:
     return np.ones(len(eta)), float(copies.sum() / (copies @ copies))
 
 
-def repeats_of(point: Point) -> tuple[Floats, float]:
+def repeats_of(family: BaseFamily, response: Response, eta: Floats) -> tuple[Floats, float]:
     """Where the dispersion is estimated, weights are precisions."""
-    response = point.likelihood.response
-    if response.repeats is None and not point.likelihood.family.fixed_dispersion:
-        return np.ones(len(point.mu)), 1.0
-    return independent_draws(response, point.eta)
+    if response.repeats is None and (family.weights_are_precisions or not family.fixed_dispersion):
+        return np.ones(len(eta)), 1.0
+    if family.kind is Kind.PROPORTION:  # whose decimals are no sign of an exposure
+        response = replace(response, repeats=response.weights)
+    return independent_draws(response, eta)
 
 
 def _sizes(response: Response) -> Floats:
@@ -130,14 +129,14 @@ def stressed_chance(model: Model, emphasis: Floats) -> Chance | None:
 
     `emphasis` multiplies each row's square.
     """
-    if not isinstance(model, Glm) or not isinstance(family := model.family, Poisson | Binomial):
+    if not isinstance(model, Glm) or not (family := model.family).discrete:
         return None
     if model.is_binary or not model.converged or model.df_residual < 1:
         return None
     point = model.estimate.point
     likelihood, mu = point.likelihood, point.mu
     response, rank = likelihood.response, len(point.coefficients) - (model.rank - model.df_model)
-    size, repeats = _sizes(response), repeats_of(point)[0]
+    size, repeats = _sizes(response), repeats_of(family, response, point.eta)[0]
     if (total := repeats.sum()) <= rank:
         return None
     # Working out each row's leverage costs more than it adds when every row has little.
@@ -149,7 +148,7 @@ def stressed_chance(model: Model, emphasis: Floats) -> Chance | None:
     emphasis = np.broadcast_to(emphasis, len(mu))
 
     def cumulants(rows: slice) -> tuple[float, float, float, Floats, Floats]:
-        bend = -1 / size[rows] if response.trials is not None else 1 / getattr(family, "theta", np.inf)
+        bend = -1 / size[rows] if response.trials is not None else 1 / family.shape.get("theta", np.inf)
         variance, each = family.variance(mu[rows]) * size[rows], stress[rows] / repeats[rows]
         spread = np.sqrt(variance)
         skew = family.variance_slope(mu[rows]) / spread

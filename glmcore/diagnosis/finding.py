@@ -9,6 +9,7 @@ import numpy as np
 from glmcore.models.spec import ModelSpec
 
 STATUSES = ("ok", "remark", "warning", "serious")
+NOT_CHECKED = "Not checked"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Finding:
     rows: tuple[str, ...] = ()  # labels as text, as `ModelSpec.without` takes them
     symptom: bool = False  # likely to go when the first finding is put right
     evidence: float = 0.0  # twice the log-likelihood that the smallest cure gains, less the price of finding it
+
+    @property
+    def has_passed(self) -> bool:
+        """A check that could not be run raises no alarm, but has not passed either."""
+        return self.status == "ok" and self.title != NOT_CHECKED
 
 
 @dataclass(frozen=True)

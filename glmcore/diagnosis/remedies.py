@@ -1,26 +1,73 @@
 """Remedies that several checks offer."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.study import Side, Study
-from glmcore.errors import listing
-from glmcore.families import FAMILIES, Family
+from glmcore.errors import InputError, listing
+from glmcore.families import BaseFamily, Family, Trait, relative
 from glmcore.families.links import link_title
-from glmcore.formula.editing import with_terms, write
-from glmcore.formula.syntax import Constant, Node, call, plain
-from glmcore.formula.terms import ZERO, Formula, Term
+from glmcore.formula.editing import with_terms, without_columns, write, write_dispersion
+from glmcore.formula.syntax import Constant, Node, call, names_in, plain
+from glmcore.formula.terms import DISPERSION, ZERO, Formula, Term
+from glmcore.models.spec import ModelSpec
+
+MOST_ROWS_TO_TRY = 5_000
 
 
-def other_family(study: Study, name: str, link: str | None = None) -> Remedy:
-    family = FAMILIES[name]
+def other_family(study: Study, family: BaseFamily, link: str | None = None) -> Remedy:
     formula = family.adopt(study.formula, study.model.family)
     kept = study.spec.link if study.spec.link in family.links else family.links[0]
     label = f"Use the {family.title} model" + (f" with the {link_title(link)} link" if link and link != kept else "")
-    if not isinstance(family, Family):
-        formula = replaced(formula, as_splines(study, formula.variables))
     text = study.spec.formula if formula == study.formula else write(formula)
-    return study.remedy(label, formula=text, family=name, link=link or kept, method=None, smoothness=())
+    spread = study.spec.dispersion if family.takes_dispersion_formula else None
+    changes = {"formula": text, "family": family.name, "link": link or kept, "dispersion": spread}
+    smoothing = study.spec.smoothing if isinstance(family, Family) else None  # the others have only REML
+    return study.remedy(label, **changes, method=None, smoothness=(), smoothing=smoothing)
+
+
+def relatives(study: Study, *traits: Trait) -> tuple[Remedy, ...]:
+    """For each set of traits, the model's own relative that has just those, where there is one."""
+    found = (relative(study.family, each) for each in traits)
+    return tuple(other_family(study, family) for family in found if family and family.name != study.family.name)
+
+
+def longer_tails(study: Study) -> tuple[Remedy, ...]:
+    """A heavy-tailed likelihood needs rows to spare, or it fits some exactly and calls the rest outliers."""
+    return working(study, relatives(study, study.family.traits | Trait.LONG_TAILED)) if study.df >= 15 else ()
+
+
+def spread_by(study: Study, nodes: Sequence[Node]) -> tuple[Remedy, ...]:
+    """With these in the dispersion formula, in place of any other form of their columns."""
+    if not (nodes and study.family.takes_dispersion_formula) or study.spec.smoothing == "gcv":
+        return ()
+    before = study.formula.dispersion or Formula(study.formula.response, ())
+    kept = without_columns(before, names_in(*nodes))
+    if (after := with_terms(kept, [*kept.terms, *((node,) for node in nodes)])) == before:
+        return ()
+    label = f"Let the spread depend on {listing(names_in(*nodes), 3)}"
+    return working(study, (study.remedy(label, dispersion=write_dispersion(after)),))
+
+
+def one_spread(spec: ModelSpec) -> tuple[Remedy, ...]:
+    held = tuple(pair for pair in spec.smoothness if not pair[0].startswith(DISPERSION))
+    return (Remedy("Use one spread for all rows", replace(spec, dispersion=None, smoothness=held)),) * bool(
+        spec.dispersion
+    )
+
+
+def working(study: Study, remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
+    """Those that give finite estimates. Only small tables are tried, as it is there that they fail."""
+
+    def works(remedy: Remedy) -> bool:
+        try:
+            model = remedy.spec.fit(study.model.table, study.model.limits)
+        except InputError:
+            return False
+        return model.converged and not model.infinite.any()
+
+    return tuple(remedy for remedy in remedies if study.n > MOST_ROWS_TO_TRY or works(remedy))
 
 
 def other_formula(study: Study, label: str, formula: Formula, side: Side | None = None) -> Remedy:

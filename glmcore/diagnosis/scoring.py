@@ -8,7 +8,6 @@ from scipy import special
 
 from glmcore.diagnosis.finding import rounded, severity
 from glmcore.diagnosis.study import Study, coefficient_root
-from glmcore.models.glm import Glm
 from glmcore.support.arrays import Floats, Integers, chunks
 from glmcore.support.lazy import cached_property
 
@@ -158,8 +157,8 @@ class Shift:
         """
         study, dispersion = self.addition.study, self._left[0]
         size = study.total
-        if isinstance(study.model, Glm) and study.family.has_point_mass and study.model.link.name in MULTIPLYING:
-            size = min(size, 4 * study.information.sum() / dispersion)
+        if study.has_one_mean and study.family.has_point_mass and study.model.link.name in MULTIPLYING:
+            size = min(size, 4 * study.information[0, 0].sum() / dispersion)
         return severity(np.sqrt(self.statistic / dispersion / size), 0.07, 0.7)
 
     @property
@@ -169,7 +168,7 @@ class Shift:
             return "It moves the fitted values too little to matter."
         rows, targets, link = study.sample(), self.addition.targets, study.model.link
         moves, is_share = np.abs(self.moves(rows)[targets]).max(axis=0), study.family.mean_range == (0, 1)
-        if not isinstance(study.model, Glm):
+        if not study.has_one_mean:
             if study.family.two_part and targets == [0]:
                 return f"One expected count in ten is off by {_factor(moves)} or more."
             if link.name != "logit" or self.addition.tied:

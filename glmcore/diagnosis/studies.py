@@ -4,20 +4,25 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
-from glmcore.diagnosis.chance import independent_draws, repeats_of
+from glmcore.diagnosis.chance import repeats_of
 from glmcore.diagnosis.study import CHEAP, Block, Side, Study
 from glmcore.errors import InputError
 from glmcore.families import Family
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.families.poisson import Poisson
 from glmcore.families.rows import RowLikelihood
-from glmcore.families.two_part import SHAPE
+from glmcore.families.two_part import SHAPE, ZERO, TwoPartFamily
 from glmcore.models.base import Model
+from glmcore.models.distributional import DistributionalModel
 from glmcore.models.glm import Glm
 from glmcore.models.joint import JointModel
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
+from glmcore.tables.observations import quantile_residuals
+
+CUTS = [1, 2]  # an ordinal model's blocks for the cut above each row's category, and the one below
 
 
 def study_of(model: Model) -> Study:
@@ -27,8 +32,10 @@ def study_of(model: Model) -> Study:
         )
     if isinstance(model, Glm):
         return GlmStudy(model)
-    assert isinstance(model, JointModel)
-    return TwoPartStudy(model) if model.family.two_part else CategoricalStudy(model)
+    if isinstance(model, DistributionalModel):
+        return DistributionalStudy(model)
+    assert isinstance(model, JointModel) and (model.categories or model.family.two_part)
+    return CategoricalStudy(model) if model.categories else TwoPartStudy(model)
 
 
 class GlmStudy(Study):
@@ -42,7 +49,7 @@ class GlmStudy(Study):
         self.response, self.kernel = self.point.likelihood.response, model.family
         self.eta, self.mu = self.point.eta, self.point.mu
         self.rank = len(self.point.coefficients) - (model.rank - model.df_model)
-        self.repeats, self.shrinkage = repeats_of(self.point)
+        self.repeats, self.shrinkage = repeats_of(model.family, self.response, self.eta)
         super().__init__(model)
 
     @cached_property
@@ -83,13 +90,13 @@ class JointStudy(Study):
 
     def __init__(self, model: JointModel) -> None:
         self.rows, self.response, self.point = slice(None), model.response, model.estimate.point
-        self.eta, self.rank = self.point.etas[0], model.information_root.shape[1]
-        self.repeats, self.shrinkage = independent_draws(self.response, self.eta)
+        self.eta, self.rank = self.point.etas[0], model.information_root.shape[1] - (model.rank - model.df_model)
+        self.repeats, self.shrinkage = repeats_of(model.family, self.response, self.eta)
         super().__init__(model)
 
     @cached_property
     def blocks(self) -> list[Block]:
-        root, weights = self._root(), self.response.weights * self.shrinkage
+        root, weights = self._root(), self.point.likelihood.copies * self.shrinkage
         pairs = zip(self.point.likelihood.predictors, self.point.rows.scores, strict=True)
         return [Block(predictor.matrix, root[predictor.columns], scores * weights) for predictor, scores in pairs]
 
@@ -100,10 +107,22 @@ class JointStudy(Study):
     def information(self) -> Floats:
         return self._curvature(self.point.rows)
 
+    def _whitened_anew(self, root: Floats) -> Floats:
+        """The covariance root for a study whose `information` is not the observed one."""
+        predictors, whitened = self.point.likelihood.predictors, np.zeros((root.shape[1],) * 2)
+        if penalty := self.point.likelihood.penalty:
+            whitened += root.T @ penalty.matrix @ root * self.shrinkage
+        for (i, left), (j, right) in itertools.combinations_with_replacement(enumerate(predictors), 2):
+            gram = left.matrix.cross_gram(right.matrix, self.information[i, j])
+            part = root[left.columns].T @ gram @ root[right.columns]
+            whitened += part if i == j else part + part.T
+        sizes, axes = np.linalg.eigh(np.nan_to_num(whitened))
+        return root @ (axes / np.sqrt(np.maximum(sizes, 1e-3))) @ axes.T
+
     def _curvature(self, rows: RowLikelihood) -> Floats:
         information = np.zeros((len(rows.scores), len(rows.scores), self.n))
         for i, j, values in rows.curvature():
-            information[i, j] = information[j, i] = values * self.response.weights * self.shrinkage
+            information[i, j] = information[j, i] = values * self.point.likelihood.copies * self.shrinkage
         return information
 
     @cached_property
@@ -117,10 +136,59 @@ class JointStudy(Study):
                 model.parts[side].name if self.family.two_part else "",
             )
             for side, design in enumerate(model.designs)
+            if design.formula is not self.formula.dispersion
         ]
 
 
+class DistributionalStudy(JointStudy):
+    """The spread is fitted along with the mean, so each row is judged by its place in its own distribution."""
+
+    model: DistributionalModel
+
+    def __init__(self, model: DistributionalModel) -> None:
+        super().__init__(model)
+        self.kernel, self.mu = None, model.link.mean(self.eta)
+
+    @cached_property
+    def information(self) -> Floats:
+        """Nearer the expected one than the observed is, which under long tails is negative in the far rows."""
+        information, expected = self._curvature(self.point.rows), self.model.mean_weights
+        information[0, 0] = expected * (information[0, 0].sum() / expected.sum())
+        if self.family.weights_are_precisions:  # the mean is then orthogonal to the rest
+            copies = self.point.likelihood.copies
+            information[0, 1:] = information[1:, 0] = 0
+            information[1:, 1:] = information[1:, 1:].sum(axis=2, keepdims=True) * (copies / copies.sum())
+        return information
+
+    def _root(self) -> Floats:
+        return self._whitened_anew(super()._root())
+
+    @cached_property
+    def normal_scores(self) -> Floats:
+        return np.nan_to_num(quantile_residuals(self.model))
+
+    @cached_property
+    def residuals(self) -> Floats:
+        if not self.family.discrete:
+            return self.normal_scores
+        return self.model.pearson_residuals * np.sqrt(self.response.counts / self.point.likelihood.copies)
+
+    @cached_property
+    def deviances(self) -> Floats:
+        """The squared normal score of the tail that a row begins."""
+        if not self.family.discrete:
+            return self.normal_scores**2
+        below, mass = self.model.distribution().cdf_and_pmf(self.model.outcomes)
+        return special.ndtri(np.clip(np.minimum(below, np.maximum(1 - below, 0) + mass), 1e-300, 0.5)) ** 2
+
+    @cached_property
+    def shows_dispersion(self) -> bool:
+        return not self.family.auxiliaries
+
+
 class CategoricalStudy(JointStudy):
+    has_one_mean = False
+
     def __init__(self, model: JointModel) -> None:
         super().__init__(model)
         self.kernel, self.mu = None, self.eta
@@ -136,6 +204,12 @@ class CategoricalStudy(JointStudy):
     @cached_property
     def chances(self) -> Floats:
         return self.model.distribution().probabilities
+
+    @property
+    def linked(self) -> tuple[Floats, list[int]]:
+        """Only ordered categories have a choice of link."""
+        cuts = np.array(self.point.etas)[CUTS] - self.eta
+        return np.where(np.abs(cuts) < 1e20, cuts, 0), CUTS
 
     @property
     def series(self) -> Floats:
@@ -158,35 +232,33 @@ class TwoPartStudy(JointStudy):
     """Above zero, hurdle and zero-inflated counts both follow the kernel without its zeros."""
 
     kernel: Family
+    family: TwoPartFamily
+    has_one_mean = False
 
     def __init__(self, model: JointModel) -> None:
         super().__init__(model)
-        theta = model.shape.get("theta", np.inf)
-        self.kernel = NegativeBinomial(max(theta, 1e-8)) if theta < np.inf else Poisson()
+        self.kernel = NegativeBinomial(max(self.theta, 1e-8)) if self.theta < np.inf else Poisson()
         self.mu, self.above = np.exp(np.clip(self.eta, -18, 300)), self.response.y > 0
 
     @cached_property
     def information(self) -> Floats:
         """The expected one, as a mixture's observed one can be negative. Only θ's own is not linear in the count."""
-        family, point = self.model.family, self.point
+        family, point = self.family, self.point
         at_zero, above = (
             self._curvature(family.row_likelihood(replace(self.response, y=y), point.etas, self.model.link))
             for y in (np.zeros(self.n), np.maximum(self.mu / self.selection, 1))
         )
-        information = above + family.shares(point.etas, self.model.link)[0] * (at_zero - above)  # type: ignore[attr-defined]
+        information = above + family.shares(point.etas, self.model.link)[0] * (at_zero - above)
         if family.extra_parameters:
             information[SHAPE, SHAPE] = self._curvature(point.rows)[SHAPE, SHAPE]
         return information
 
     def _root(self) -> Floats:
-        root, predictors = super()._root(), self.point.likelihood.predictors
-        whitened = np.zeros((root.shape[1],) * 2)
-        for (i, left), (j, right) in itertools.combinations_with_replacement(enumerate(predictors), 2):
-            gram = left.matrix.cross_gram(right.matrix, self.information[i, j])
-            part = root[left.columns].T @ gram @ root[right.columns]
-            whitened += part if i == j else part + part.T
-        sizes, axes = np.linalg.eigh(np.nan_to_num(whitened))
-        return root @ (axes / np.sqrt(np.maximum(sizes, 1e-3))) @ axes.T
+        return self._whitened_anew(super()._root())
+
+    @property
+    def linked(self) -> tuple[Floats, list[int]]:
+        return np.clip(self.point.etas[ZERO], -10, 10), [ZERO]
 
     @cached_property
     def selection(self) -> Floats:

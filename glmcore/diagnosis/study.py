@@ -69,9 +69,10 @@ class Study(ABC):
     repeats: Floats  # how many independent draws each row stands for
     shrinkage: float  # scales importance weights to their worth
     eta: Floats
-    # The distribution of a count or an amount. A two-part model has one for the rows above zero.
+    # The GLM family of a count or an amount. A two-part model has one for the rows above zero.
     kernel: Family | None
-    mu: Floats
+    mu: Floats  # the mean that the first linear predictor gives
+    has_one_mean = True  # or else there are categories, or a zero part
 
     def __init__(self, model: Model) -> None:
         self.model, self.spec, self.formula = model, model.spec, model.design.formula
@@ -100,6 +101,16 @@ class Study(ABC):
     @cached_property
     @abstractmethod
     def deviances(self) -> Floats: ...
+
+    @property
+    def theta(self) -> float:
+        """Infinite where the counts have none."""
+        return self.model.shape.get("theta", np.inf)
+
+    @property
+    def linked(self) -> tuple[Floats, list[int]]:
+        """The linear predictors that the link acts on, and their blocks."""
+        return self.eta, [0]
 
     @cached_property
     def chances(self) -> Floats:

@@ -23,7 +23,7 @@ def marginal_effects(model: Model, columns: Iterable[str] | None = None, level: 
     as two levels, and for any other `level` is empty.
     """
     inputs = Counterfactuals(model.averaged)
-    names = inputs.predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    names = inputs.of_the_mean if columns is None else [columns] if isinstance(columns, str) else list(columns)
     return _table(inputs, [(name, *effect) for name in names for effect in _effects(inputs, name, inputs.rows)], level)
 
 
@@ -93,7 +93,7 @@ def risks(model: Model, columns: Iterable[str] | None = None, step: float = 1, l
     if not model.is_share:
         raise InputError(f"Risks come from a binomial model, and this one is {model.family.title}.")
     inputs, shares = Counterfactuals(model.averaged), model.response.weights / model.response.weights.sum()
-    names = inputs.predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    names = inputs.of_the_mean if columns is None else [columns] if isinstance(columns, str) else list(columns)
     effects, pairs = [], []
     for name in names:
         x = inputs[name].values

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
+from glmcore.families import Trait
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.values import Factor, level_name
@@ -51,6 +52,9 @@ class Counterfactuals:
         names = [name for name in names_in(*formula.all_variables, *formula.all_offsets) if name in model.frame.data]
         self.all = {name: self._input(name) for name in names}
         self.predictors = [name for name in names if name in in_terms]
+        formulas = formula.parts.values() if Trait.TRUNCATED in model.family.traits else formula.sides
+        moving = names_in(*(variable for part in formulas for variable in part.variables))
+        self.of_the_mean = [name for name in self.predictors if name in moving]  # and not of the spread alone
         self.rows = pd.DataFrame({name: self.all[name].values for name in names}, pd.RangeIndex(model.n), copy=False)
 
     def __getitem__(self, name: str) -> Input:

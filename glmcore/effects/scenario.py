@@ -24,7 +24,7 @@ def predictors_of(formula: Formula) -> list[str]:
 
 
 def offset_columns(formula: Formula) -> list[str]:
-    return names_in(*(offset for side in formula.sides for offset in side.offsets))
+    return names_in(*formula.all_offsets)
 
 
 def factor_columns(formula: Formula) -> set[str]:

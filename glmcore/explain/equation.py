@@ -7,6 +7,7 @@ import pandas as pd
 
 from glmcore.design.coding import Part
 from glmcore.explain.effects import variable_title
+from glmcore.families import Kind, Trait
 from glmcore.formula.syntax import Node, plain
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
@@ -70,7 +71,7 @@ def equations(model: Model, table: pd.DataFrame) -> list[str]:
             pieces += _group_effects(model) if part is model.parts[0] else []
             pieces = [*pieces[:MOST_TERMS], r"+ \cdots"] if len(pieces) > MOST_TERMS else pieces
             found.append(f"{_left(model, part)} = {' '.join(pieces).removeprefix('+ ')}")
-    if model.family.name == "ordinal":
+    if model.family.kind is Kind.ORDERED:
         at_most = _LINKS[model.link.name].replace("#", "p_j")
         found.insert(0, rf"{at_most} = \theta_j - \eta")
     return found
@@ -88,25 +89,29 @@ def _group_effects(model: Model) -> list[str]:
 
 
 def _left(model: Model, part: Part) -> str:
-    if model.family.name == "ordinal":
+    if model.family.kind is Kind.ORDERED:
         return r"\eta"
     if len(model.parts) > 1:
-        return rf"\eta_{{{_words(part.name)}}}"
+        return rf"\eta_{{{_words(part.name or 'mean')}}}"
     return _LINKS[part.link].replace("#", r"\hat p" if model.is_share else r"\hat\mu")
 
 
 def legend(model: Model) -> str:
     """What the equations' symbols stand for, as plain text."""
-    if model.family.name == "ordinal":
+    if model.family.kind is Kind.ORDERED:
         meaning = f"pⱼ is the chance that {model.response_name} is at most its j-th level, and θⱼ is that threshold."
     elif len(model.parts) > 1:
         scale = {"log": "the log of ", "logit": "the log of "}
-        named = [f"η for {p.name} sets {scale.get(p.link, '')}{p.subject}" for p in model.parts if p.subject]
+        named = [
+            f"η for {p.name or 'the mean'} sets {scale.get(p.link, '')}{p.subject}" for p in model.parts if p.subject
+        ]
         meaning = "; ".join(named[:4]) + "."
     else:
         meaning = (
             f"p is the probability of {model.response_name}."
             if model.is_share
+            else f"μ is {model.parts[0].subject}."
+            if model.family.traits & Trait.ZEROS
             else f"μ is the mean of {model.response_name}."
         )
     brackets = any(part.design.levels for part in model.parts)

@@ -8,7 +8,9 @@ import numpy as np
 from glmcore.diagnosis.chance import chance_range
 from glmcore.errors import listing
 from glmcore.explain.numbers import MISSING, fixed, number, p_phrase
+from glmcore.explain.spread import spread_figure
 from glmcore.families import Family
+from glmcore.families.distributional import ByRow
 from glmcore.families.traits import Kind
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
@@ -104,14 +106,17 @@ def _dispersion(model: Model, figures: dict[str, float]) -> Figure:
         return Figure("Dispersion", MISSING, "for 0/1 rows the mean fixes the variance")
     if math.isnan(ratio) or math.isnan(figures["dispersion"]):
         return Figure("Dispersion", MISSING, "every row is fitted exactly" if model.converged else "")
-    if isinstance(model, MixedModel) and not family.discrete:
+    if isinstance(model, MixedModel) and isinstance(family, ByRow) and not (family.discrete or model.spec.dispersion):
         return _spread_within_groups(model)
-    if family.name == "gaussian":
+    if spread := spread_figure(model):
+        return Figure(*spread)
+    if family.is_normal:
         return Figure("Residual SD", number(math.sqrt(figures["dispersion"])), f"on {model.df_residual:,.0f} df")
     if not family.discrete and isinstance(family, Family):
         middle = float(model.fitted.mean())
         variation = math.sqrt(figures["dispersion"] * family.variance(model.fitted.mean(keepdims=True))[0]) / middle
-        at = "" if family.name == "gamma" else f" at a mean of {number(middle)}"
+        is_constant = family.variance(np.array([2.0]))[0] == 4  # as it is where the variance is the mean squared
+        at = "" if is_constant else f" at a mean of {number(middle)}"
         return Figure(
             "Coefficient of variation",
             number(variation),

@@ -26,6 +26,7 @@ def model_title(spec: ModelSpec) -> str:
     extras = [] if is_usual else [f"{link_title(link)} {'zero part' if family.two_part else 'link'}"]
     errors = "survey" if spec.weighting == "sampling" else "robust" if spec.covariance or spec.cluster else ""
     extras += ["Firth"] * (spec.method == "firth") + [f"{errors} errors"] * bool(errors)
+    extras += ["modelled spread"] * (spec.dispersion is not None)
     extras += ["mixed"] * mentions_groups(spec.formula)
     return ", ".join([capital(family.title), *extras])
 
@@ -35,6 +36,7 @@ def fitted_as(model: Model) -> str:
     spec, family = model.spec, model.family
     link = f"{link_title(model.link.name)} {'zero part' if family.two_part else 'link'}"
     told = [capital(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
+    told.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
     if isinstance(model, MixedModel):
         return ", ".join(filter(None, [*told, f"mixed model by {model.method_title}"]))
     return ", ".join(filter(None, [*told, model.inference.title or "the model's own errors"]))

@@ -23,8 +23,10 @@ from glmcore.explain.effects import (
     variable_title,
 )
 from glmcore.explain.numbers import duration, interval, number, percent, ratio, short, step_size
+from glmcore.families import Kind
 from glmcore.families.links import link_title
 from glmcore.formula.syntax import Call, Name, names_in, plain
+from glmcore.formula.terms import DISPERSION
 from glmcore.formula.values import Factor
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
@@ -124,13 +126,19 @@ class _Teller:
         model, exposure = self.model, exposure_of(part)
         subject = f"the hazard of {model.response_name}" if part.link == "cloglog" else part.subject
         if exposure is not None:
-            is_mean = len(model.parts) == 1 and subject.startswith("the mean of")
+            is_mean = part is model.parts[0] and subject.startswith("the mean of")
             return f"{f'the rate of {model.response_name}' if is_mean else f'{subject},'} per unit of {plain(exposure)}"
         same = listing(names_in(*part.design.formula.offsets))
         return f"{subject}, at the same {same}" if same else subject
 
     def _sequel(self, effect: Effect) -> str:
         (variable,), move, part = effect.coefficient.term, effect.move, effect.part
+        if part.name == DISPERSION:
+            is_wider = (effect.value > 1) == (self.model.family.auxiliaries[0].power > 0)
+            is_sure = effect.low > 1 or effect.high < 1
+            return f" That is {'more' if is_wider else 'less'} spread." if is_sure else ""
+        if self.model.family.kind is Kind.PROPORTION and (average := self._on_average(effect)):
+            return f" That is {average.partition(' goes with ')[2]}"
         if part.link != "log" or move is None:
             return ""
         if move.is_factor and exposure_of(part) == Name(name := names_in(variable)[0]):
@@ -165,6 +173,8 @@ class _Teller:
         if not math.isfinite(value):
             return ""
         subject = part.subject.replace("the odds of", "the probability of", 1)
+        if model.family.kind is Kind.PROPORTION and part is model.parts[0]:
+            subject = f"the mean of {model.response_name}"
         if model.categories:
             subject = f"the probability of the highest {model.response_name}, {model.categories[-1]}"
         change = _change(effect) if effect.move is None else _moved(names[0], effect.move)

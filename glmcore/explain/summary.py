@@ -2,7 +2,7 @@
 
 import math
 
-from glmcore.explain.labels import row_choices, weights_title
+from glmcore.explain.labels import capital, row_choices, weights_title
 from glmcore.explain.numbers import MISSING, number
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
@@ -16,6 +16,7 @@ def summary(model: Model) -> str:
     figures, table = statistics(model), coefficients(model, interval="wald")
     method = ", Firth's bias reduction" if model.spec.method == "firth" else ""
     lines = [f"Formula: {model.formula}", f"Family:  {model.family.title}, {model.link.name} link{method}"]
+    lines += [f"Spread:  {model.spec.dispersion}"] if model.spec.dispersion else []
     lines += [f"Weights: {weights_title(model)}"] if model.spec.weights else []
     lines.append(f"Errors:  {model.inference.title or 'from the model'}")
     lines += [f"Rows:    {choice}" for choice in row_choices(model)]
@@ -40,8 +41,11 @@ def summary(model: Model) -> str:
         lines += ["", f"Random effects, by {model.method_title}:", *_aligned(_random_effects(model))]
         lines.append("Groups: " + "; ".join(f"{groups.name}, {groups.count}" for groups in model.groupings))
         figures["deviance"] = math.nan
+    own = [each for each in model.family.constants if each.name in model.shape and each.name != "theta"]
+    if own or model.spec.dispersion:
+        figures["dispersion"] = math.nan  # the spread is in the likelihood, under its own name
     lines += ["", "Coefficients (Wald tests):", *_aligned(rows), ""]
-    for label, key, df in _LINES:
+    for label, key, df in (*((capital(each.label), each.name, None) for each in own), *_LINES):
         if not math.isnan(figures.get(key, math.nan)):
             extra = f" on {figures[df]:.6g} degrees of freedom" if df else ""
             value = str(figures[key]) if key == "iterations" else _figure(figures[key], 6)

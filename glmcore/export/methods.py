@@ -7,10 +7,12 @@ from glmcore.errors import counted, listing
 from glmcore.explain.labels import capital, row_choices
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
+from glmcore.families import Kind, Trait
 from glmcore.families.links import link_title
 from glmcore.formula.syntax import plain
 from glmcore.formula.terms import Formula
 from glmcore.models.base import Model
+from glmcore.models.joint import JointModel
 from glmcore.models.mixed.model import MixedModel
 
 
@@ -22,6 +24,8 @@ def model_name(model: Model) -> str:
         return "linear model"
     if model.family.two_part or model.categories:
         return f"{model.family.title} model"
+    if isinstance(model, JointModel):
+        return f"{model.family.title} {'additive ' * bool(model.smooths)}regression model"
     return f"{model.family.title} generalized {'additive' if model.smooths else 'linear'} model"
 
 
@@ -53,7 +57,11 @@ def _model(model: Model) -> list[str]:
         ]
     else:
         told = [f"{start}{'' if model.is_linear else f' with {link}'} to {rows}, as a function of {_terms(formula)}."]
-    if model.family.name == "ordinal":
+    if Trait.TRUNCATED in model.family.traits:
+        told.append(f"No zero could be recorded, and the link acted on {model.parts[0].subject}.")
+    if formula.dispersion is not None:
+        told.append(f"For the spread, the log of {model.parts[-1].subject} depended on {_terms(formula.dispersion)}.")
+    if model.family.kind is Kind.ORDERED:
         told.append(f"Cumulative probabilities shared their slopes, in the order {' < '.join(model.categories)}.")
     elif model.categories:
         told.append(f"Each category was compared with {model.categories[0]}.")
@@ -109,6 +117,9 @@ def _estimation(model: Model) -> list[str]:
         told = [f"Coefficients were estimated by {way if model.family.has_likelihood else 'quasi-likelihood'}."]
     if "theta" in model.shape:
         told.append(f"The variance of a count was μ + μ²/θ, with θ estimated as {number(model.shape['theta'])}.")
+    elif isinstance(model, JointModel) and not model.is_linear:
+        shape = [(each.title, model.shape.get(each.name)) for each in model.family.constants]
+        told += [f"We estimated {title} as {number(value)}." for title, value in shape if value is not None]
     if "power" in model.shape:
         how = "estimated as" if model.spec.power is None else "fixed at"
         told.append(f"The variance power was {how} {short(model.shape['power'], 3)}.")

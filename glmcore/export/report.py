@@ -19,6 +19,7 @@ from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Head
 from glmcore.export.methods import methods, model_name
 from glmcore.export.web import html_file
 from glmcore.export.word import word_file
+from glmcore.families import Kind
 
 REPORT_FORMATS = {"html": "HTML", "docx": "Word"}
 MOST_COEFFICIENTS, MOST_CURVES, MOST_FORESTS = 300, 6, 6
@@ -98,7 +99,7 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
         with suppress(InputError):  # a derived factor can have levels between the observed values
             drawn.append(draw())
     if drawn:
-        bands = "" if model.family.name == "ordinal" else f", with {percent(level)} intervals"
+        bands = "" if model.family.kind is Kind.ORDERED else f", with {percent(level)} intervals"
         held = " Predictors that are not shown are held at their median or commonest level." * (len(drawn) > 1)
         yield Figure(drawn, f"The fitted {'probabilities' if model.categories else 'mean'}{bands}.{held}")
 

@@ -1,6 +1,7 @@
 """The response distributions, by the names that `fit` takes."""
 
 from glmcore.families.base import BaseFamily, Family, Response
+from glmcore.families.beta import Beta
 from glmcore.families.binomial import Binomial, QuasiBinomial
 from glmcore.families.gamma import Gamma
 from glmcore.families.gaussian import Gaussian
@@ -10,7 +11,9 @@ from glmcore.families.multinomial import Multinomial
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.families.ordinal import Ordinal
 from glmcore.families.poisson import Poisson, QuasiPoisson
+from glmcore.families.student import StudentT
 from glmcore.families.traits import Kind, Trait
+from glmcore.families.truncated import TruncatedNegativeBinomial, TruncatedPoisson
 from glmcore.families.tweedie import Tweedie
 from glmcore.families.zero_inflated import ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
 
@@ -32,6 +35,10 @@ FAMILIES: dict[str, BaseFamily] = {
         ZeroInflatedNegativeBinomial(),
         Ordinal(),
         Multinomial(),
+        Beta(),
+        TruncatedPoisson(),
+        TruncatedNegativeBinomial(),
+        StudentT(),
     ]
 }
 

@@ -69,6 +69,7 @@ class BaseFamily(ABC):
     kin: str  # the plainest of its relatives, which differ from that one only by their `traits`
     traits = Trait.NONE
     links: tuple[str, ...]  # R's default stands first
+    common_links: tuple[str, ...] = ()  # worth setting side by side, where there are more than the safe one
     firth_links: tuple[str, ...] = ()
     auxiliaries: tuple[Auxiliary, ...] = ()
     takes_dispersion_formula = False  # for the first of those
@@ -77,6 +78,7 @@ class BaseFamily(ABC):
     weights_are_precisions = False  # or else a weight multiplies the row's log-likelihood
     is_normal = False  # whether Pearson's residuals are themselves normal, with one variance
     shares_offsets = False  # whether a zero part has the count's, unless the formula says otherwise
+    rivals: tuple[str, ...] = ()  # families for the same responses, whose spread follows the mean in another way
     why_no_maximum = ""  # where a fit can fail for a reason other than its link
 
     @property

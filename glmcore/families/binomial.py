@@ -24,6 +24,7 @@ class Binomial(Family):
     canonical_link = "logit"
     kind = Kind.TRIALS
     firth_links: tuple[str, ...] = links[:4]
+    common_links: tuple[str, ...] = links[:4]
     fixed_dispersion = True
 
     def variance(self, mu: Floats) -> Floats:
@@ -136,4 +137,4 @@ class QuasiBinomial(Binomial):
     title = "quasi-binomial"
     fixed_dispersion = False
     traits = Trait.QUASI
-    firth_links = ()
+    firth_links, common_links = (), Binomial.links[:3]

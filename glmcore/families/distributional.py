@@ -46,7 +46,7 @@ class DistributionalFamily(JointFamily):
         if self.kind not in (Kind.CONTINUOUS, Kind.POSITIVE):
             return 1.0
         y = response.y
-        size, gaps = np.abs(y).mean(keepdims=True), np.abs(y - np.median(y))
+        size, gaps = np.array([np.abs(y).mean() or 1]), np.abs(y - np.median(y))
         return float((np.median(gaps) or gaps.mean() or 1) / np.abs(link.slope(link.of_mean(size), size)).max())
 
     def parts(self, designs: list[Design], response: Response, link: Link) -> tuple[Part, ...]:

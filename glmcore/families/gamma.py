@@ -27,6 +27,8 @@ class Gamma(PositiveFamily):
     title = "Gamma"
     links = ("inverse", "log", "identity", "sqrt", "inverse_squared")
     canonical_link = "inverse"
+    common_links = ("log", "inverse", "identity")
+    rivals = ("gaussian", "inverse_gaussian")
     takes_dispersion_formula = True
 
     def variance(self, mu: Floats) -> Floats:

@@ -17,6 +17,8 @@ class Gaussian(Family):
     links = ("identity", "log", "inverse", "sqrt")
     canonical_link = "identity"
     auxiliaries = (Auxiliary("sigma", "the residual SD", 2),)
+    common_links = ("identity", "log")
+    rivals = ("gamma",)
     takes_dispersion_formula = weights_are_precisions = is_normal = True
 
     def variance(self, mu: Floats) -> float:

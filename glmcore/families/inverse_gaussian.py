@@ -15,6 +15,7 @@ class InverseGaussian(PositiveFamily):
     title = "inverse Gaussian"
     links = ("inverse_squared", "log", "inverse", "identity", "sqrt")
     canonical_link = "inverse_squared"
+    rivals = ("gamma",)
 
     def variance(self, mu: Floats) -> Floats:
         return mu * mu * mu

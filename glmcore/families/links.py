@@ -21,6 +21,21 @@ class Link:
     bend: Callable[[Floats, Floats], Any]  # d log(slope)/dη
     lowest: float = -np.inf  # η must stay above this
 
+    @np.errstate(all="ignore")
+    def band_of_means(self, band: Floats, means: tuple[float, float]) -> Floats:
+        """From η and its two limits, which stop where the link does: under the inverse link one may be open."""
+        eta, (low, high) = band[0], self.range_for(means)
+        if self.name == "inverse" and low < 0:
+            ends = np.where(eta > 0, np.maximum(band[1:], 0.0), np.where(band[1:] >= 0, -0.0, band[1:]))
+        else:
+            ends = np.clip(band[1:], low, high)
+        found = self.mean(np.vstack([eta, ends]))
+        found[1:] = np.minimum(found[1], found[2]), np.maximum(found[1], found[2])
+        found[0] = np.where(np.isinf(eta), np.rint(found[0]), found[0])
+        # Beyond the link's range the model gives an impossible mean, such as a negative count.
+        found[:, (eta < low) | (eta > high)] = np.nan
+        return found
+
     def valid_mean(self, eta: Floats) -> Floats:
         """NaN below the link's range."""
         return self.mean(eta if self.lowest == -np.inf else np.where(eta > self.lowest, eta, np.nan))
@@ -92,6 +107,11 @@ LINKS = {
         ),
     ]
 }
+
+# For the interval of a mean that cannot fall below 1.
+LOG_ABOVE_ONE = Link(
+    "log above one", lambda mu: np.log(mu - 1), lambda eta: 1 + np.exp(eta), lambda eta, mu: mu - 1, lambda eta, mu: 1.0
+)
 
 
 class Tails(NamedTuple):

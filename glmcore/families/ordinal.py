@@ -35,6 +35,7 @@ class Ordinal(CategoricalFamily):
     kind = Kind.ORDERED
     title = "ordinal"
     links = ("logit", "probit", "cloglog", "cauchit")
+    common_links = links[:3]
     most_categories = 100
 
     def formulas(self, formula: Formula) -> list[Formula]:

@@ -43,3 +43,7 @@ class Auxiliary:
     at_infinity: str = ""  # what to tell the reader where it has no finite estimate
     at_zero: str = ""
     undetermined: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.title.removeprefix("the ")

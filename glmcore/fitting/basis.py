@@ -40,13 +40,16 @@ class Basis:
         return self.cancellation > 1e12
 
 
-def find_basis(matrix: Matrix, weights: Floats) -> Basis:
+def find_basis(matrix: Matrix, weights: Floats, penalised: Mask | None = None) -> Basis:
+    """A `penalised` column is never aliased: its penalty decides what the rows do not."""
     gram = matrix.gram(weights)
     width = len(gram)
     lengths = np.sqrt(gram.diagonal())
     factor = cholesky(gram)
     if factor is not None and _is_well_conditioned(factor, lengths):
         return Basis(matrix, gram, np.eye(width), np.zeros(width, dtype=bool), np.empty((0, width)))
+    if penalised is not None and penalised.any() and matrix.height:
+        return _beside_penalised(matrix, weights, penalised)
     basis = _sweep(matrix, weights, gram, lengths, WELL_CONDITIONED)
     # A column's rounding error grows with each nearly aliased one that it is taken from, so none may be left so.
     return _sweep(matrix, weights, gram, lengths, 0.5) if basis.cancellation > 1e9 else basis
@@ -58,6 +61,14 @@ def _is_well_conditioned(factor: Floats, lengths: Floats) -> bool:
         return True
     cancelled = np.linalg.norm(inverse_root(factor) * lengths[:, None], axis=0)
     return bool(shares.min() > WELL_CONDITIONED and WELL_SEPARATED * cancelled.max() < 1)
+
+
+def _beside_penalised(matrix: Matrix, weights: Floats, penalised: Mask) -> Basis:
+    free, every = find_basis(matrix.keep(~penalised), weights), np.eye(matrix.width)
+    whole, places = free.matrix.with_columns(matrix.keep(penalised).columns()), every[:, ~penalised]
+    to_model = np.hstack([places @ free.to_model, every[:, penalised]])
+    aliased, null_space = places @ free.aliased > 0, free.null_space @ places.T
+    return Basis(whole, whole.gram(weights), to_model, aliased, null_space, free.cancellation)
 
 
 def _sweep(matrix: Matrix, weights: Floats, gram: Floats, lengths: Floats, least_share: float) -> Basis:

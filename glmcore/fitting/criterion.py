@@ -15,62 +15,40 @@ from glmcore.support.arrays import Floats, Mask
 
 
 class Criterion:
-    """On the scale of a deviance. `penalties` is a stack of matrices, one for each smooth."""
+    """On the scale of a deviance. `penalties` is a stack of matrices, one for each smooth.
 
-    def __init__(self, point: PenalisedPoint, penalties: Floats, ranks: Floats, reml: bool) -> None:
-        likelihood = point.likelihood
-        self.point, self.penalties, self.ranks, self.reml = point, penalties, ranks, reml
-        self.n, self.known_scale = likelihood.response.cases, likelihood.family.fixed_dispersion
-        factor = point.expected_factor if point.observed_factor is None else point.observed_factor
-        assert factor is not None
-        self.root = inverse_root(factor)
-        self.information = factor @ factor.T - likelihood.penalty
-        self.score = point.score + likelihood.penalty @ point.coefficients
-        # As in mgcv, REML's determinant takes the observed weights, and the degrees of freedom the expected ones.
-        self.weights = likelihood.observed_weights if reml else likelihood.working_weights
-        self.fisher = None
-        if not (reml or likelihood.canonical or point.expected_factor is None):
-            self.fisher = point.expected_factor @ point.expected_factor.T - likelihood.penalty
-        self.variances, self.drift = np.zeros(len(point.mu)), np.zeros(len(factor))
-        if not (likelihood.family.is_normal and likelihood.canonical):
-            spread = self.root if reml else point.covariance_root
-            if not reml:
-                sizes, axes = np.linalg.eigh(spread.T @ likelihood.penalty @ spread)
-                spread = spread @ (axes * np.sqrt(np.maximum(sizes, 0)))
-            self.variances = likelihood.matrix.squared_norms(spread)
-            self.drift = likelihood.matrix.cross(self.variances * self._weight_slopes())
-        self.df = np.nan  # what the scale is estimated from
-        if reml and not self.known_scale:
-            scale = likelihood.family.likeliest_dispersion(
-                likelihood.response, point.objective, len(factor) - ranks.sum()
-            )
-            self.df = point.objective / scale
+    The deviance, score and information are without the penalty, and `root` is of the covariance with it.
+    """
 
-    def _weight_slopes(self) -> Floats:
-        point, likelihood = self.point, self.point.likelihood
-        step = 1e-6 * np.minimum(np.abs(point.mu / likelihood.link.slope(point.eta, point.mu)), 1 + np.abs(point.eta))
-        moved = self.weights(point.eta + step, likelihood.link.mean(point.eta + step))
-        return np.nan_to_num((moved - self.weights(point.eta, point.mu)) / step)
+    reml = known_scale = True
+    fisher: Floats | None = None  # the expected information, where the degrees of freedom take that
+    n = df = np.nan  # the cases, and what the scale is estimated from
 
-    def pull_on_shape(self) -> float:
-        """The slope of REML's determinant term in the family's own parameter."""
-        point, likelihood = self.point, self.point.likelihood
-        nudged = replace(likelihood, family=likelihood.family.nudged(1e-5))
-        weights = nudged.observed_weights(point.eta, point.mu) - likelihood.observed_weights(point.eta, point.mu)
-        step = self.root @ (self.root.T @ (nudged.at(point.coefficients).score - point.score))
-        return -float(self.variances @ weights + self.drift @ step) / 2e-5
+    def __init__(
+        self,
+        start: Floats,
+        deviance: float,
+        score: Floats,
+        information: Floats,
+        root: Floats,
+        penalties: Floats,
+        ranks: Floats,
+    ) -> None:
+        self.start, self.deviance, self.score, self.information = start, deviance, score, information
+        self.root, self.penalties, self.ranks, self.drift = root, penalties, ranks, np.zeros(len(start))
 
     def at(self, rho: Floats) -> tuple[float, Floats, Floats]:
         """The value, its gradient, and the coefficients there."""
         parts = self.penalties * np.exp(rho)[:, None, None]
-        penalty, start = parts.sum(axis=0), self.point.coefficients
+        penalty, start = parts.sum(axis=0), self.start
         if (factor := cholesky(self.information + penalty)) is None:
             return np.inf, np.zeros_like(rho), start
         root = inverse_root(factor)
         covariance = root @ root.T
         step = covariance @ (self.score - penalty @ start)
         coefficients = start + step
-        deviance = max(self.point.deviance + step @ (self.information @ step - 2 * self.score), 1e-300)
+        deviance = self.deviance + step @ (self.information @ step - 2 * self.score)
+        deviance = deviance if self.known_scale else max(deviance, 1e-300)  # whose log is then taken
         pulls = parts @ coefficients
         moves, traces = -pulls @ covariance, parts.reshape(len(rho), -1) @ covariance.ravel()
         if self.reml:
@@ -122,3 +100,45 @@ class Criterion:
                 break
             rho, (value, gradient, _) = trial, found
         return rho
+
+
+class GlmCriterion(Criterion):
+    def __init__(self, point: PenalisedPoint, penalties: Floats, ranks: Floats, reml: bool) -> None:
+        likelihood, penalty = point.likelihood, point.likelihood.penalty.matrix
+        factor = point.expected_factor if point.observed_factor is None else point.observed_factor
+        assert factor is not None
+        score, information = point.score + penalty @ point.coefficients, factor @ factor.T - penalty
+        super().__init__(point.coefficients, point.deviance, score, information, inverse_root(factor), penalties, ranks)
+        self.point, self.reml = point, reml
+        self.n, self.known_scale = likelihood.response.cases, likelihood.family.fixed_dispersion
+        # As in mgcv, REML's determinant takes the observed weights, and the degrees of freedom the expected ones.
+        self.weights = likelihood.observed_weights if reml else likelihood.working_weights
+        if not (reml or likelihood.canonical or point.expected_factor is None):
+            self.fisher = point.expected_factor @ point.expected_factor.T - penalty
+        self.variances = np.zeros(len(point.mu))
+        if not (likelihood.family.is_normal and likelihood.canonical):
+            spread = self.root if reml else point.covariance_root
+            if not reml:
+                sizes, axes = np.linalg.eigh(spread.T @ penalty @ spread)
+                spread = spread @ (axes * np.sqrt(np.maximum(sizes, 0)))
+            self.variances = likelihood.matrix.squared_norms(spread)
+            self.drift = likelihood.matrix.cross(self.variances * self._weight_slopes())
+        if reml and not self.known_scale:
+            scale = likelihood.family.likeliest_dispersion(
+                likelihood.response, point.objective, len(factor) - ranks.sum()
+            )
+            self.df = point.objective / scale
+
+    def _weight_slopes(self) -> Floats:
+        point, likelihood = self.point, self.point.likelihood
+        step = 1e-6 * np.minimum(np.abs(point.mu / likelihood.link.slope(point.eta, point.mu)), 1 + np.abs(point.eta))
+        moved = self.weights(point.eta + step, likelihood.link.mean(point.eta + step))
+        return np.nan_to_num((moved - self.weights(point.eta, point.mu)) / step)
+
+    def pull_on_shape(self) -> float:
+        """The slope of REML's determinant term in the family's own parameter."""
+        point, likelihood = self.point, self.point.likelihood
+        nudged = replace(likelihood, family=likelihood.family.nudged(1e-5))
+        weights = nudged.observed_weights(point.eta, point.mu) - likelihood.observed_weights(point.eta, point.mu)
+        step = self.root @ (self.root.T @ (nudged.at(point.coefficients).score - point.score))
+        return -float(self.variances @ weights + self.drift @ step) / 2e-5

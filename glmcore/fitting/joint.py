@@ -14,6 +14,7 @@ from glmcore.families.rows import RowLikelihood
 from glmcore.fitting.cholesky import cholesky, inverse_root, solve
 from glmcore.fitting.likelihood import BasePoint, Likelihood
 from glmcore.fitting.newton import minimise
+from glmcore.fitting.penalty import PenalisedLikelihood, Penalty
 from glmcore.fitting.start import starting_points
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
@@ -50,6 +51,7 @@ class JointLikelihood:
     # Where some parameters ran off to infinity, the others move along `axes` from `origin`.
     origin: Floats | None = None
     axes: Floats | None = None
+    penalty: Penalty | None = None
 
     def at(self, coefficients: Floats) -> "JointPoint":
         return JointPoint(self, coefficients)
@@ -83,16 +85,22 @@ class JointLikelihood:
     def width(self) -> int:
         return self.predictors[-1].columns.stop
 
+    def penalty_of(self, block: int) -> Floats | float:
+        columns = self.predictors[block].columns
+        return 0 if self.penalty is None else self.penalty.matrix[columns, columns]
+
     def nearest(self, side: int, eta: Floats | float) -> Floats:
         """The coefficients that come nearest to giving every row this linear predictor, or each of a stack."""
         matrix, offset, weights = self.matrices[side], self.offsets[side], self.copies
-        factor = cholesky(matrix.gram(weights))
+        factor = cholesky(matrix.gram(weights) + self.penalty_of(side))
         products = matrix.cross(weights * (eta if offset is None else eta - offset))
         return products * 0 if factor is None else solve(factor, products.T).T
 
     def rough_fit(self, side: int, family: Family, link: Link, response: Response) -> Floats:
         """A GLM on one design, to start from."""
         glm = Likelihood(self.matrices[side], response, self.offsets[side], family, link)
+        if isinstance(penalty := self.penalty_of(side), np.ndarray):
+            glm = PenalisedLikelihood(glm.matrix, response, glm.offset, family, link, penalty=Penalty(penalty))
         if (start := next(starting_points(glm), None)) is None:
             return np.zeros(glm.matrix.width)
         optimum = minimise(start, tolerance=0.1)
@@ -123,10 +131,15 @@ class JointPoint(BasePoint):
         return likelihood.family.row_likelihood(likelihood.response, self.etas, likelihood.link)
 
     @cached_property
-    def objective(self) -> Any:
+    def deviance(self) -> Any:
         """Minus twice the log-likelihood."""
         value = -2 * (self.rows.values @ self.likelihood.copies)
         return np.where(np.isfinite(value), value, np.inf)[()]
+
+    @cached_property
+    def objective(self) -> Any:
+        penalty = self.likelihood.penalty
+        return self.deviance if penalty is None else self.deviance + penalty.at(self.parameters)
 
     @property
     def row_scores(self) -> Gradients:
@@ -135,12 +148,16 @@ class JointPoint(BasePoint):
     @cached_property
     def score(self) -> Floats:
         score, axes = self.row_scores.total(self.likelihood.copies), self.likelihood.axes
+        if self.likelihood.penalty is not None:
+            score += self.likelihood.penalty.score(self.parameters)
         return score if axes is None else score @ axes
 
     @cached_property
     def information(self) -> Floats:
         likelihood = self.likelihood
-        information = np.zeros((likelihood.width,) * 2)
+        information = np.zeros((likelihood.width,) * 2) + (
+            0 if likelihood.penalty is None else likelihood.penalty.matrix
+        )
         for i, j, values in self.rows.curvature():
             left, right = likelihood.predictors[i], likelihood.predictors[j]
             block = left.matrix.cross_gram(right.matrix, values * likelihood.copies)

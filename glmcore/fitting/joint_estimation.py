@@ -64,19 +64,25 @@ class Straightened:
     is_fragile: bool
 
 
-def straightened(likelihood: JointLikelihood) -> Straightened:
+def straightened(likelihood: JointLikelihood, penalised: Mask | None = None) -> Straightened:
     family, response = likelihood.family, likelihood.response
-    bases = [find_basis(m, family.informative_weights(response, i)) for i, m in enumerate(likelihood.matrices)]
+    bases = [
+        find_basis(m, family.informative_weights(response, i), None if penalised is None else penalised[block.columns])
+        for i, (m, block) in enumerate(zip(likelihood.matrices, likelihood.predictors, strict=False))
+    ]
     blocks = [bases[side] for side in family.sides(response)]
     working = replace(likelihood, matrices=[basis.matrix for basis in bases])
     extra = np.eye(working.width - sum(basis.matrix.width for basis in blocks))
     grams = [basis.gram / working.copies.sum() for basis in blocks]
     gram = _diagonal(grams[0] / family.unit(response, likelihood.link) ** 2, *grams[1:], extra)
+    to_model = _diagonal(*(basis.to_model for basis in blocks), extra)
+    if penalised is not None:  # a move that no row shows still has a size
+        gram += np.diag(1e-4 * (penalised @ np.abs(to_model) > 0) * np.maximum(gram.diagonal(), 1e-12))
     metric = Metric(gram, [predictor.columns for predictor in working.predictors])
     return Straightened(
         replace(working, metric=metric),
         metric,
-        _diagonal(*(basis.to_model for basis in blocks), extra),
+        to_model,
         np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)]),
         _diagonal(*(basis.null_space.T for basis in blocks), extra[:, :0]),
         any(basis.is_fragile for basis in bases),
@@ -85,8 +91,12 @@ def straightened(likelihood: JointLikelihood) -> Straightened:
 
 @np.errstate(all="ignore")
 def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
-    straight = straightened(likelihood)
-    optimum, to_model = _best_optimum(straight.likelihood), straight.to_model
+    return estimate_straightened(straightened(likelihood))
+
+
+def estimate_straightened(straight: Straightened, start: Floats | None = None) -> JointEstimate:
+    likelihood, to_model = straight.likelihood, straight.to_model
+    optimum = _best_optimum(likelihood) if start is None else minimise(likelihood.at(start))
     point, converged = optimum.point, optimum.converged
     flat, axes, runaway = _flat_directions(point)
     if flat.size:

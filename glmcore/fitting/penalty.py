@@ -1,9 +1,7 @@
-"""A GLM's deviance with a quadratic penalty on its coefficients."""
+"""A quadratic penalty on the parameters, and a GLM's deviance under one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from glmcore.fitting.likelihood import Likelihood, Point
 from glmcore.support.arrays import Floats
@@ -11,14 +9,28 @@ from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True)
+class Penalty:
+    """On the scale of a deviance. `matrix` is also what it adds to the information."""
+
+    matrix: Floats
+    tilt: Floats | float = 0  # a linear term
+
+    def at(self, parameters: Floats) -> Any:
+        return ((parameters @ self.matrix + self.tilt) * parameters).sum(axis=-1)
+
+    def score(self, parameters: Floats) -> Floats:
+        return -parameters @ self.matrix - self.tilt / 2
+
+
+@dataclass(frozen=True, kw_only=True)
 class PenalisedLikelihood(Likelihood):
-    penalty: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    penalty: Penalty
 
     def at(self, coefficients: Floats) -> "PenalisedPoint":
         return PenalisedPoint(self, coefficients)
 
     def information(self, eta: Floats, mu: Floats) -> Floats:
-        return super().information(eta, mu) + self.penalty
+        return super().information(eta, mu) + self.penalty.matrix
 
 
 class PenalisedPoint(Point):
@@ -28,12 +40,12 @@ class PenalisedPoint(Point):
 
     @cached_property
     def objective(self) -> Any:
-        return self.deviance + self.coefficients @ self.likelihood.penalty @ self.coefficients
+        return self.deviance + self.likelihood.penalty.at(self.coefficients)
 
     @cached_property
     def score(self) -> Floats:
-        return self.likelihood.matrix.cross(self.row_scores) - self.likelihood.penalty @ self.coefficients
+        return self.likelihood.matrix.cross(self.row_scores) + self.likelihood.penalty.score(self.coefficients)
 
     @cached_property
     def observed_information(self) -> Floats:
-        return super().observed_information + self.likelihood.penalty
+        return super().observed_information + self.likelihood.penalty.matrix

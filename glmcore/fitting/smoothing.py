@@ -1,16 +1,17 @@
-"""Fit a GLM with penalised smooths, and choose how smooth each should be."""
+"""The search for how smooth each penalised smooth should be, and a GLM's fit under it."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from glmcore.fitting.basis import Basis, find_basis
 from glmcore.fitting.cholesky import cholesky, inverse_root
-from glmcore.fitting.criterion import Criterion
+from glmcore.fitting.criterion import Criterion, GlmCriterion
 from glmcore.fitting.estimation import Estimate, Outcome, estimate, last_step, optimise
 from glmcore.fitting.likelihood import Likelihood
 from glmcore.fitting.newton import Optimum, minimise_within_bounds
-from glmcore.fitting.penalty import PenalisedLikelihood, PenalisedPoint
+from glmcore.fitting.penalty import PenalisedLikelihood, PenalisedPoint, Penalty
 from glmcore.fitting.separation import Separation
 from glmcore.support.arrays import Floats, Mask
 
@@ -25,13 +26,54 @@ class Smoothing:
     free: Mask | None = None
 
 
+def first_smoothness(diagonals: Floats, information: Floats, held: Floats) -> tuple[Floats, Floats]:
+    """Where the search starts, and each smooth's range. `information` is what the rows give on each column."""
+    typical = (diagonals > 0) @ information / (diagonals > 0).sum(axis=1)
+    halving = np.log(np.where((typical > 0) & (typical < np.inf), typical, 1))  # the penalty that halves a coefficient
+    # The criterion can have several minima. From a fairly smooth start the search nearly always ends at mgcv's.
+    gentle = [np.quantile(diagonal[diagonal > 0], 0.2, method="nearest") for diagonal in diagonals]
+    ranges = halving + np.array([-np.log(diagonals.max(axis=1)) - 4, np.full(len(diagonals), 5)])
+    return np.where(np.isnan(held), halving - np.log(gentle), held), ranges
+
+
+class Search(ABC):
+    """Minimise the criterion as it looks from one fit, refit there, and look again."""
+
+    @abstractmethod
+    def refit(self, rho: Floats, starts: list[Floats]) -> tuple[Optimum, Criterion | None]:
+        """From the best of the starts. There is no criterion if the fit failed."""
+
+    @abstractmethod
+    def reshape(self, criterion: Criterion) -> bool:
+        """Move the family's own parameters to suit this fit, and say whether they moved."""
+
+    def run(self, rho: Floats, ranges: Floats, free: Mask, start: Floats) -> tuple[Smoothing, Optimum]:
+        optimum, criterion = self.refit(rho, [start])
+        for rounds in range(1, 51):  # noqa: B007
+            if criterion is not None and not (settled := not self.reshape(criterion)):
+                optimum, criterion = self.refit(rho, [optimum.point.coefficients])
+            if criterion is None:
+                return Smoothing(rho, ranges), optimum
+            value, target = criterion.at(rho)[0], criterion.minimum(rho, free, ranges[0] - 12, ranges[1] + 12)
+            for share in 0.5 ** np.arange(6 if value - criterion.at(target)[0] > 1e-7 else 0):
+                trial = rho + share * (target - rho)
+                following, found = self.refit(trial, [criterion.at(trial)[2], optimum.point.coefficients])
+                if found is not None and found.value_like(criterion, trial) < value:
+                    rho, optimum, criterion, settled = trial, following, found, False
+                    break
+            if settled:
+                break
+        return Smoothing(rho, ranges, criterion, free), replace(optimum, iterations=rounds)
+
+
 @np.errstate(all="ignore")
 def estimate_smooths(likelihood: Likelihood, penalties: Floats, held: Floats, reml: bool) -> tuple[Estimate, Smoothing]:
     """Each row of `penalties` is one smooth's, on the squared coefficients. `held` is NaN where ρ is to be chosen."""
-    whole = basis = find_basis(likelihood.matrix, likelihood.response.weights)
-    if separation := _separation(likelihood, penalties.sum(axis=0) == 0):
+    penalised = np.asarray(penalties.any(axis=0))
+    whole = basis = find_basis(likelihood.matrix, likelihood.response.weights, penalised)
+    if separation := _separation(likelihood, ~penalised):
         likelihood = likelihood.rows(~separation.rows)
-        basis = find_basis(likelihood.matrix, likelihood.response.weights)
+        basis = find_basis(likelihood.matrix, likelihood.response.weights, penalised)
     outcome: Outcome = "converged"
     if likelihood.matrix.height:
         optimum, outcome, smoothing = _search(likelihood, basis, penalties, held, reml)
@@ -56,62 +98,50 @@ def _separation(likelihood: Likelihood, unpenalised: Mask) -> Separation | None:
     return Separation(straight.separation.rows, direction)
 
 
-def _halving(likelihood: Likelihood) -> float:
-    """The log of the penalty that halves a coefficient. Columns have variance 1, so it is the rows' total weight."""
-    response = likelihood.response
-    mu = np.full(len(response.y), np.average(likelihood.family.starting_mean(response), weights=response.weights))
-    total = likelihood.working_weights(likelihood.link.of_mean(mu), mu).sum()
-    return float(np.log(total)) if 0 < total < np.inf else 0.0
-
-
 def _search(
     plain: Likelihood, basis: Basis, diagonals: Floats, held: Floats, reml: bool
 ) -> tuple[Optimum, Outcome, Smoothing]:
-    penalties = (basis.to_model.T * diagonals[:, None]) @ basis.to_model
-    ranks, free, halving = (diagonals[:, ~basis.aliased] > 0).sum(axis=1), np.isnan(held), _halving(plain)
-    ranges = halving + np.array([-np.log(diagonals.max(axis=1)) - 4, np.full(len(diagonals), 5)])
-    # The criterion can have several minima. From a fairly smooth start the search nearly always ends at mgcv's.
-    gentle = [np.quantile(diagonal[diagonal > 0], 0.2, method="nearest") for diagonal in diagonals]
-    rho = np.where(free, halving - np.log(gentle), held)
-
-    def penalised(rho: Floats) -> PenalisedLikelihood:
-        penalty = np.tensordot(np.exp(rho), penalties, 1)
-        return PenalisedLikelihood(basis.matrix, plain.response, plain.offset, family, plain.link, basis.gram, penalty)
-
-    def refit(rho: Floats, starts: list[Floats]) -> tuple[Optimum, Criterion | None]:
-        likelihood = penalised(rho)
-        optimum, on_edge = minimise_within_bounds(min(map(likelihood.at, starts), key=lambda point: point.objective))
-        return optimum, judge(optimum) if optimum.converged and not on_edge else None
-
-    def judge(optimum: Optimum) -> Criterion:
-        assert isinstance(optimum.point, PenalisedPoint)
-        return Criterion(optimum.point, penalties, ranks, reml)
-
-    family = plain.family
-    optimum, outcome = optimise(penalised(rho), basis, firth=False)
+    response = plain.response
+    mu = np.full(len(response.y), np.average(plain.family.starting_mean(response), weights=response.weights))
+    information = plain.matrix.numeric_squares(plain.working_weights(plain.link.of_mean(mu), mu))
+    rho, ranges = first_smoothness(diagonals, information, held)
+    search = _GlmSearch(plain, basis, diagonals, reml)
+    optimum, outcome = optimise(search.penalised(rho), basis, firth=False)
     if outcome != "converged":
         return optimum, outcome, Smoothing(rho, ranges)
-    criterion = judge(optimum)
-    for rounds in range(1, 51):  # noqa: B007
-        point, settled = optimum.point, True
-        if family.shape:
-            refitted = family.refitted(plain.response, point.mu, criterion.pull_on_shape() if reml else 0)
-            if not (settled := refitted.is_near(family)):
-                family = refitted
-                optimum, found = refit(rho, [point.coefficients])
-                if found is None:
-                    return optimum, "diverged", Smoothing(rho, ranges)
-                criterion = found
-        value, target = criterion.at(rho)[0], criterion.minimum(rho, free, ranges[0] - 12, ranges[1] + 12)
-        for share in 0.5 ** np.arange(6 if value - criterion.at(target)[0] > 1e-7 else 0):
-            trial = rho + share * (target - rho)
-            following, found = refit(trial, [criterion.at(trial)[2], optimum.point.coefficients])
-            if found is not None and found.value_like(criterion, trial) < value:
-                rho, optimum, criterion, settled = trial, following, found, False
-                break
-        if settled:
-            break
-    return replace(optimum, iterations=rounds), "converged", Smoothing(rho, ranges, criterion, free)
+    smoothing, optimum = search.run(rho, ranges, np.isnan(held), optimum.point.coefficients)
+    return optimum, "diverged" if smoothing.criterion is None else "converged", smoothing
+
+
+class _GlmSearch(Search):
+    def __init__(self, plain: Likelihood, basis: Basis, diagonals: Floats, reml: bool) -> None:
+        self.plain, self.basis, self.family, self.reml = plain, basis, plain.family, reml
+        self.penalties = (basis.to_model.T * diagonals[:, None]) @ basis.to_model
+        self.ranks = (diagonals > 0).sum(axis=1)
+
+    def penalised(self, rho: Floats) -> PenalisedLikelihood:
+        plain, basis, penalty = self.plain, self.basis, Penalty(np.tensordot(np.exp(rho), self.penalties, 1))
+        return PenalisedLikelihood(
+            basis.matrix, plain.response, plain.offset, self.family, plain.link, basis.gram, penalty=penalty
+        )
+
+    def refit(self, rho: Floats, starts: list[Floats]) -> tuple[Optimum, Criterion | None]:
+        points = map(self.penalised(rho).at, starts)
+        optimum, on_edge = minimise_within_bounds(min(points, key=lambda point: point.objective))
+        if on_edge or not optimum.converged:
+            return optimum, None
+        assert isinstance(optimum.point, PenalisedPoint)
+        return optimum, GlmCriterion(optimum.point, self.penalties, self.ranks, self.reml)
+
+    def reshape(self, criterion: Criterion) -> bool:
+        assert isinstance(criterion, GlmCriterion)
+        if not self.family.shape:
+            return False
+        pull = criterion.pull_on_shape() if self.reml else 0
+        if (refitted := self.family.refitted(self.plain.response, criterion.point.mu, pull)).is_near(self.family):
+            return False
+        self.family = refitted
+        return True
 
 
 @np.errstate(all="ignore")

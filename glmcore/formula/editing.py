@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.smooths import SmoothTerm, smooth_of
@@ -13,6 +14,11 @@ from glmcore.formula.values import level_name
 def write(formula: Formula) -> str:
     """Without the dispersion's part, which is written apart."""
     return f"{unparse(formula.response)} ~ {' | '.join(map(_write_side, formula.sides))}"
+
+
+def write_dispersion(part: Formula | None) -> str | None:
+    """None where the spread is the same in every row."""
+    return f"~ {_write_side(part)}" if part and (part.terms or part.offsets) else None
 
 
 def _write_side(formula: Formula) -> str:
@@ -41,7 +47,9 @@ def without_term(formula: Formula, term: Term) -> Formula:
 
 def without_columns(formula: Formula, columns: Iterable[str]) -> Formula:
     """Their slopes stop varying too. A column that names groups goes on doing so."""
+    """A smooth that loses only its `by` becomes one curve."""
     unwanted = set(columns)
+    formula = formula.with_each_part(partial(_without_curves_by, unwanted))
 
     def kept(terms: tuple[Term, ...]) -> tuple[Term, ...]:
         return tuple(term for term in terms if unwanted.isdisjoint(names_in(*term)))
@@ -52,6 +60,12 @@ def without_columns(formula: Formula, columns: Iterable[str]) -> Formula:
 
 def with_random(formula: Formula, terms: Iterable[RandomTerm | None]) -> Formula:
     return replace(formula, random=tuple(dict.fromkeys(filter(None, terms))))
+
+
+def _without_curves_by(columns: set[str], part: Formula) -> Formula:
+    lost = {node: s for node, s in part.smooths.items() if s.by and not columns.isdisjoint(names_in(s.by))}
+    terms = ((replace(lost[term[0]], by=None).node,) if term[0] in lost else term for term in part.terms)
+    return with_terms(part, terms) if lost else part
 
 
 @dataclass(frozen=True)

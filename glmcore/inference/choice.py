@@ -28,7 +28,7 @@ class Scored(Protocol):
     @property
     def scores(self) -> Gradients: ...
     @property
-    def leverage(self) -> Floats: ...
+    def information_shares(self) -> Floats: ...
     @property
     def frequencies(self) -> Floats | None: ...
     @property
@@ -122,7 +122,7 @@ class Errors:
         weights = np.ones(n) if fit.frequencies is None else 1 / fit.frequencies
         if self.covariance in ("HC2", "HC3"):
             # A row that is fitted exactly has no residual to inflate.
-            room = 1 - fit.leverage
+            room = 1 - fit.information_shares
             weights = np.where(room > 0, weights / room ** (1 if self.covariance == "HC2" else 2), 0)
         return sandwich.by_row(weights)
 

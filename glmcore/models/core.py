@@ -101,11 +101,12 @@ class Fit(ABC):
 
     @property
     def is_share(self) -> bool:
-        return self.family.mean_range == (0, 1) and not self.categories
+        """Whether the mean is the probability of an event."""
+        return self.family.kind is Kind.TRIALS
 
     @property
     def is_binary(self) -> bool:
-        return self.family.kind is Kind.TRIALS and self.response.trials is None
+        return self.is_share and self.response.trials is None
 
     @property
     @abstractmethod
@@ -144,6 +145,11 @@ class Fit(ABC):
     @cached_property
     def rank(self) -> int:
         return int(np.sum(~self.aliased))
+
+    @cached_property
+    def coefficient_df(self) -> Floats:
+        """The degrees of freedom that each coefficient uses."""
+        return (~self.aliased).astype(int)
 
     @property
     def df_model(self) -> float:

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmcore.design.coding import plan_design, refuse_more_coefficients_than_rows
+from glmcore.design.coding import Part, plan_design, refuse_more_coefficients_than_rows
 from glmcore.design.frame import Frame, build_frame
 from glmcore.errors import InputError, listing
 from glmcore.families import FAMILIES, BaseFamily, Family
-from glmcore.families.distributional import by_row
+from glmcore.families.distributional import DistributionalFamily, by_row
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import LINKS, Link
 from glmcore.fitting.estimation import estimate
 from glmcore.fitting.joint import JointLikelihood
 from glmcore.fitting.joint_estimation import estimate_jointly
+from glmcore.fitting.joint_smoothing import estimate_joint_smooths
 from glmcore.fitting.likelihood import Likelihood
 from glmcore.fitting.smoothing import estimate_smooths
 from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
@@ -23,7 +24,8 @@ from glmcore.formula.values import Factor
 from glmcore.limits import Limits
 from glmcore.models.base import Model
 from glmcore.models.capabilities.errors import chosen_errors
-from glmcore.models.gam import Gam
+from glmcore.models.distributional import DistributionalModel
+from glmcore.models.gam import DistributionalGam, Gam, JointGam, smooth_labels, smooth_penalties
 from glmcore.models.glm import Glm
 from glmcore.models.joint import JointModel
 from glmcore.models.mixed.build import fit_mixed, refuse_unless_groups_fit, without_idle_options
@@ -41,16 +43,17 @@ def fit_spec(
     weights, method = spec.weights, spec.method
     power = spec.power if spec.family in FAMILIES and FAMILIES[spec.family].takes_power else None
     chosen_family, chosen_link = choose_family(spec.family, spec.link, method, power)
-    parsed = parse_formula(spec.formula, [name for name in data.columns.tolist() if isinstance(name, str)])
-    _refuse_unsupported(parsed, chosen_family, method)
+    parsed = parse_formula(
+        spec.formula, [name for name in data.columns.tolist() if isinstance(name, str)], spec.dispersion
+    )
+    _refuse_unsupported(parsed, chosen_family, spec)
     refuse_unless_groups_fit(parsed, chosen_family, spec)
-    if parsed.random:
-        chosen_family = by_row(chosen_family)
+    if parsed.random or parsed.dispersion:
+        chosen_family = by_row(chosen_family, spread=parsed.dispersion is not None)
     formulas = chosen_family.formulas(parsed) if isinstance(chosen_family, JointFamily) else [parsed]
     frame = build_frame(parsed, data, weights)
     response, weighting = weighted_response(chosen_family, frame, parsed.response, weights, spec.weighting)
     designs = [plan_design(side, frame, limits) for side in formulas]
-    _refuse_unknown_smoothing(spec, [coded.label for design in designs for coded in design.smooths])
     if not response.weights.all():
         weightless = response.weights == 0
         frame = frame.without(weightless, "without trials" if weights is None else "of weight zero")
@@ -83,20 +86,35 @@ def fit_spec(
                 f"The model has {joint.width:,} coefficients over all its parts, and the limit is "
                 f"{limits.coefficients:,}. Use fewer predictors or categories."
             )
-        design = replace(chosen_family.parts(designs, response, chosen_link)[0].design, levels=levels)
-        if parsed.random:
-            return fit_mixed(joint, parsed, **common, design=design, designs=designs)
-        return JointModel(**common, design=design, designs=designs, likelihood=joint, estimate=estimate_jointly(joint))
+        parts = chosen_family.parts(designs, response, chosen_link)
+        common |= {"design": replace(parts[0].design, levels=levels), "designs": designs}
+        held = _held_smoothness(spec, smooth_labels(parts))
+        return fit_mixed(joint, parsed, **common) if parsed.random else _fit_jointly(joint, parts, held, common)
     assert isinstance(chosen_family, Family)
     design, likelihood = designs[0], Likelihood(matrices[0], response, offsets[0], chosen_family, chosen_link)
-    if not design.smooths:
+    if not len(held := _held_smoothness(spec, [coded.label for coded in design.smooths])):
         return Glm(**common, design=design, likelihood=likelihood, estimate=estimate(likelihood, method == "firth"))
-    held = np.array([dict(spec.smoothness).get(coded.label, np.nan) for coded in design.smooths])
-    fitted, chosen = estimate_smooths(likelihood, design.penalties, held * np.log(10), reml=spec.smoothing != "gcv")
+    fitted, chosen = estimate_smooths(likelihood, design.penalties, held, reml=spec.smoothing != "gcv")
     return Gam(**common, design=design, likelihood=likelihood, estimate=fitted, smoothing=chosen)
 
 
-def _refuse_unknown_smoothing(spec: "ModelSpec", labels: list[str]) -> None:
+def _fit_jointly(likelihood: JointLikelihood, parts: tuple[Part, ...], held: Floats, common: dict[str, Any]) -> Model:
+    family = likelihood.family
+    plain, smoothed = (
+        (DistributionalModel, DistributionalGam) if isinstance(family, DistributionalFamily) else (JointModel, JointGam)
+    )
+    if not len(held):
+        return plain(**common, likelihood=likelihood, estimate=estimate_jointly(likelihood))
+    if common["spec"].smoothing == "gcv":
+        which = "A model with a dispersion formula" if common["spec"].dispersion else f"A {family.title} model"
+        raise InputError(f"{which} has its smoothness chosen by REML. Choose that, and not GCV.")
+    penalties = smooth_penalties(parts) @ family.reported(likelihood.response, likelihood.width)
+    fitted, chosen = estimate_joint_smooths(likelihood, penalties, held)
+    return smoothed(**common, likelihood=likelihood, estimate=fitted, smoothing=chosen)
+
+
+def _held_smoothness(spec: "ModelSpec", labels: list[str]) -> Floats:
+    """Natural logs, with NaN for each smooth whose smoothness is to be chosen."""
     if spec.smoothing not in (None, "reml", "gcv"):
         raise InputError(f"There is no way of smoothing called {spec.smoothing}. Choose reml or gcv.")
     for label, value in spec.smoothness:
@@ -105,17 +123,21 @@ def _refuse_unknown_smoothing(spec: "ModelSpec", labels: list[str]) -> None:
             raise InputError(f"smoothness names {label[:60]}, which is not a smooth of the formula. {known}")
         if not abs(value) <= 100:
             raise InputError(f"The smoothness of {label} is a power of ten, and must lie between -100 and 100.")
+    return np.log(10) * np.array([dict(spec.smoothness).get(label, np.nan) for label in labels])
 
 
-def _refuse_unsupported(formula: Formula, family: BaseFamily, method: str | None) -> None:
+def _refuse_unsupported(formula: Formula, family: BaseFamily, spec: "ModelSpec") -> None:
+    if formula.dispersion and not family.takes_dispersion_formula:
+        able = [other.title for other in FAMILIES.values() if other.takes_dispersion_formula]
+        raise InputError(f"The {family.title} family takes no dispersion formula. These do: {listing(able, 99)}.")
     if formula.zero and not family.two_part:
         raise InputError(
             f"The {family.title} family has no zero part, so its formula takes no | outside brackets. "
             "For groups, write the random term in brackets: + (1 | group)."
         )
     refuse_misplaced_smooths(formula)
-    if formula.all_smooths and (method == "firth" or formula.random or isinstance(family, JointFamily)):
-        which = "Firth's method" if method else f"The {family.title} family"
+    if formula.all_smooths and (spec.method == "firth" or formula.random):
+        which = "A mixed model" if formula.random else "Firth's method"
         raise InputError(f"{which} takes no s() terms. For a curve, use ns(x, df = 4).")
 
 

@@ -274,21 +274,8 @@ class Glm(Model):
             eta, half = np.where(loose, limit, eta), np.where(loose, np.nan, half)
         return np.array([eta, eta - half, eta + half])
 
-    @np.errstate(all="ignore")
     def to_response(self, band: Floats) -> Floats:
-        """Limits stop where the link does: a band that crosses zero under the inverse link is open above."""
-        eta, link = band[0], self.link
-        low, high = self.likelihood.eta_range
-        if link.name == "inverse" and low < 0:
-            ends = np.where(eta > 0, np.maximum(band[1:], 0.0), np.where(band[1:] >= 0, -0.0, band[1:]))
-        else:
-            ends = np.clip(band[1:], low, high)
-        means = link.mean(np.vstack([eta, ends]))
-        means[1:] = np.minimum(means[1], means[2]), np.maximum(means[1], means[2])
-        means[0] = np.where(np.isinf(eta), np.rint(means[0]), means[0])
-        # Beyond the link's range the model gives an impossible mean, such as a negative count.
-        means[:, (eta < low) | (eta > high)] = np.nan
-        return means
+        return self.link.band_of_means(band, self.family.mean_range)
 
 
 def _gradients(matrix: Matrix, slopes: Floats, offset: Floats | None = None) -> Gradients:

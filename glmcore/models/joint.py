@@ -122,18 +122,16 @@ class JointModel(Model):
 
     @property
     def df_residual(self) -> float:
-        return self.cases - self.parameter_count
+        return self.cases - self.df_model - self.family.extra_parameters
 
     @property
     def df_null(self) -> float:
-        return self.df_residual + sum(
-            c.moves_the_mean for c, lost in zip(self.coefficients, self.aliased, strict=True) if not lost
-        )
+        return self.df_residual + self.coefficient_df[[c.moves_the_mean for c in self.coefficients]].sum().item()
 
     @cached_property
     @np.errstate(all="ignore")
     def log_likelihood(self) -> float:
-        return -float(self.estimate.point.objective) / 2 if self.converged and self.has_likelihood else np.nan
+        return -float(self.estimate.point.deviance) / 2 if self.converged and self.has_likelihood else np.nan
 
     @cached_property
     @np.errstate(all="ignore")
@@ -178,7 +176,7 @@ class JointModel(Model):
             return 0.0, 0
         smaller = estimate_jointly(self._likelihood_without(terms))
         fitted = self.converged and smaller.outcome == "converged"
-        rise = float(smaller.point.objective - self.estimate.point.objective) if fitted else np.nan
+        rise = float(smaller.point.deviance - self.estimate.point.deviance) if fitted else np.nan
         return rise, int(np.sum(~self.estimate.aliased)) - int(np.sum(~smaller.aliased))
 
     def _likelihood_without(self, terms: list[Term]) -> JointLikelihood:
@@ -187,6 +185,12 @@ class JointModel(Model):
             for matrix, design in zip(self.likelihood.matrices, self.designs, strict=True)
         ]
         return replace(self.likelihood, matrices=matrices)
+
+    @property
+    def _variances(self) -> Floats:
+        return np.maximum(
+            self._residuals[2], 1e-14 if self.family.discrete and self.response.trials is None else 1e-300
+        )
 
     def _if_converged(self, values: Floats) -> Floats:
         return values if self.converged else np.full(values.shape, np.nan)
@@ -215,16 +219,19 @@ class JointModel(Model):
 
     @cached_property
     def pearson_residuals(self) -> Floats:
-        _, departures, variances = self._residuals
-        return departures * np.sqrt(self._single_copies / np.maximum(variances, 1e-14 * self.family.discrete))
+        return self.response_residuals * np.sqrt(self._single_copies / self._variances)
 
     @cached_property
     def deviance_residuals(self) -> Floats:
         return np.copysign(np.sqrt(self._unit_deviances * self._single_copies), self.response_residuals)
 
     @cached_property
-    @np.errstate(all="ignore")
     def leverage(self) -> Floats:
+        return self.information_shares
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def information_shares(self) -> Floats:
         """The row's share of the observed information, averaged over the parts that have predictors."""
         # On the straightened columns, since a covariance of the design's own loses twice the digits that they do.
         point, root, shares = self.estimate.point, self.estimate.working_root, np.zeros(self.n)

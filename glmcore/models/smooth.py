@@ -6,31 +6,57 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from glmcore.design.coding import CodedSmooth
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis
-from glmcore.formula.syntax import Node, names_in
-from glmcore.formula.terms import variable_label
+from glmcore.formula.syntax import Node, names_in, plain
 from glmcore.inference.base import JointTest
 from glmcore.support.arrays import Floats
 
 if TYPE_CHECKING:
-    from glmcore.models.glm import Glm
+    from glmcore.models.gam import Smoothed
 
 
 @dataclass(frozen=True)
 class Smooth:
-    model: "Glm" = field(repr=False)
-    node: Node
-    level: str  # of its `by`, where that is a factor
-    columns: slice  # among the coefficients; the last is the straight line
+    model: "Smoothed" = field(repr=False)
+    part: int  # among the model's
+    coded: CodedSmooth = field(repr=False)
     edf: float
     reference_df: float  # of its test
     smoothness: float  # log10 of the smoothing parameter in use, whether chosen or held
     smoothness_range: tuple[float, float]  # from nearly unpenalised to nearly straight
 
     @property
+    def node(self) -> Node:
+        return self.coded.node
+
+    @property
+    def level(self) -> str:
+        """Of its `by`, where that is a factor."""
+        return self.coded.level
+
+    @property
     def label(self) -> str:
-        return variable_label(self.node) + self.level
+        return self.model.parts[self.part].prefix + self.coded.label
+
+    @property
+    def title(self) -> str:
+        """For a reader: 'age', or 'age (men, zero part)' where the model has several curves of it."""
+        part, by = self.model.parts[self.part], self.model.design.formula.all_smooths[self.node].by
+        where = (part.name if self.model.categories else part.title.lower()) * bool(part.prefix)
+        extras = ", ".join(filter(None, [self.level or (f"times {plain(by)}" if by else ""), where]))
+        return f"{self.column} ({extras})" if extras else self.column
+
+    @property
+    def columns(self) -> slice:
+        """Among the model's coefficients."""
+        start = self.model.parts[self.part].columns.start
+        return slice(start + self.coded.columns.start, start + self.coded.columns.stop)
+
+    @property
+    def width(self) -> int:
+        return len(self.coded.penalties)
 
     @property
     def column(self) -> str:
@@ -38,7 +64,7 @@ class Smooth:
 
     @property
     def k(self) -> int:
-        return self.columns.stop - self.columns.start + 1
+        return int(np.count_nonzero(self.coded.penalties)) + 2
 
     def curve(self, values: Floats | None = None, level: float = 0.95) -> pd.DataFrame:
         """The smooth on the link scale, centred on zero: `x`, `estimate`, `conf_low`, `conf_high`.
@@ -64,13 +90,13 @@ class Smooth:
     @np.errstate(all="ignore")
     def test(self) -> tuple[float, float]:
         """Wood's (2013) Wald statistic for a flat smooth, as chi-squared or as F, and its approximate p-value."""
-        model, point, df = self.model, self.model.estimate.point, self.reference_df
+        model, df = self.model, self.reference_df
         if not (np.isfinite(self._coefficients).all() and model.dispersion > 0 and df > 0):
             return np.nan, np.nan
-        own = np.zeros(model.design.width, dtype=bool)
-        own[self.columns] = True
-        weights = model.by_row(point.likelihood.working_weights(point.eta, point.mu), 0)
-        sizes, axes = np.linalg.eigh(model.likelihood.matrix.keep(own).gram(weights))
+        matrix, weights = model.weighted_design(self.part)
+        own = np.zeros(matrix.width, dtype=bool)
+        own[self.coded.columns] = True
+        sizes, axes = np.linalg.eigh(matrix.keep(own).gram(weights))
         to_rows = (axes * np.sqrt(np.maximum(sizes, 0))).T
         axes, spreads, _ = np.linalg.svd(to_rows @ model.covariance_root[self.columns], full_matrices=False)
         z = np.append(axes.T @ to_rows @ self._coefficients / np.where(spreads > 0, spreads, np.inf), 0)

@@ -1,6 +1,6 @@
 """Everything that decides a fit, as one small frozen value: the cache key, the link's content, a remedy's result."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.formula.editing import write
+from glmcore.formula.editing import without_columns, write, write_dispersion
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.terms import Formula, parse_formula, variable_label
 from glmcore.limits import LOCAL, Limits
@@ -45,6 +45,7 @@ class ModelSpec:
     weighting: str | None = None  # what the weights are: precision, frequency or sampling
     strata: str | None = None
     quadrature: int | None = None  # nodes for a mixed model; 1 is Laplace's approximation
+    dispersion: str | None = None  # a formula for the spread, as in "~ x"
 
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":
@@ -56,6 +57,17 @@ class ModelSpec:
         labels = tuple(map(variable_label, formula.all_smooths))
         held = tuple(pair for pair in self.smoothness if pair[0].startswith(labels))
         return replace(self, formula=write(formula), smoothness=held)
+
+    def without_spread_by(self, columns: Collection[str]) -> "ModelSpec":
+        """With these columns out of the dispersion formula. One that cannot be read is left for the fit to refuse."""
+        try:
+            part = parse_formula("`` ~ 1", [], self.dispersion).dispersion
+        except InputError:
+            return self
+        if part is None or set(columns).isdisjoint(part.names):
+            return self
+        kept = replace(without_columns(part, columns), offsets=())
+        return replace(self, dispersion=write_dispersion(kept), smoothness=())
 
     def fit(self, data: pd.DataFrame, limits: Limits = LOCAL) -> Model:
         """Rows are restricted first, so knots and centres come from the rows that stay."""
@@ -69,7 +81,7 @@ class ModelSpec:
         table = data.copy(deep=False)
         if (kept := self._kept_rows(table)) is None:
             return fit_spec(self, table, table, None, limits)
-        needed = parse_formula(self.formula, table.columns.tolist()).names
+        needed = parse_formula(self.formula, table.columns.tolist(), self.dispersion).names
         # A misspelt name needs the whole table, for the message to suggest the right one.
         known = all(name in table.columns for name in needed)
         columns = table.loc[:, table.columns.isin([*needed, self.weights])] if known else table

@@ -24,7 +24,8 @@ def adapted(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelSpec
     gone = set(before.names) - set(after.names)
     ranges = tuple(r for r in spec.ranges if r.column in after.table.columns and not after[r.column].is_text)
     lost = [f"its range of {limit.column}" for limit in spec.ranges if limit not in ranges]
-    kept = replace(spec, ranges=ranges)
+    kept = replace(spec, ranges=ranges).without_spread_by(gone)
+    lost += ["a predictor of its spread"] * (kept.dispersion != spec.dispersion)
     for field, dependents in _COLUMN_FIELDS.items():
         if (column := getattr(spec, field)) in gone:
             cleared: dict[str, Any] = dict.fromkeys((field, *dependents))

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import special
 
 from glmcore.errors import InputError
+from glmcore.families import Trait
 from glmcore.inference.base import wald_quantile
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
@@ -83,7 +84,10 @@ def _mixture_quantiles(model: Model, mixture: list[tuple[float, Any]], central: 
         at = np.floor(y) if model.family.discrete else y
         return sum(weight * np.nan_to_num(part.cdf(at), nan=1) for weight, part in mixture) >= tails
 
-    spread = np.maximum(_tamed(central.std()), model.family.discrete)
+    long_tailed = Trait.LONG_TAILED in model.family.traits  # so perhaps without a finite SD
+    spread = np.maximum(
+        _tamed(central.ppf(0.84) - central.mean() if long_tailed else central.std()), model.family.discrete
+    )
     middle = np.tile(_tamed(central.mean()), (2, 1))
     # Far from the data, the error in the mean dwarfs the spread about it.
     means = _tamed([part.mean() for _, part in mixture])

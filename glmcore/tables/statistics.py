@@ -43,7 +43,7 @@ def overall_test(model: Model) -> JointTest | None:
     if df <= 0 or not model.converged:
         return None
     if model.is_robust or model.is_mixed:
-        slopes = np.array([bool(coefficient.term) for coefficient in model.coefficients])
+        slopes = np.array([coefficient.moves_the_mean for coefficient in model.coefficients])
         test = wald_test(model, slopes, np.zeros_like(slopes))
     else:
         test = chi_squared_test(model, *model.against_null(), df if df % 1 else int(df))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from glmcore.effects.scenario import predictors_of
-from glmcore.families import FAMILIES
+from glmcore.families import FAMILIES, Family
 from glmcore.families.links import link_title
 from glmcore.formula import editing
 from glmcore.formula.syntax import names_in
@@ -19,6 +19,7 @@ def with_consequences(old: ModelSpec, spec: ModelSpec, before: Formula | None, s
     """`before` is the old model's last formula without a typo. A sentence names any change that may surprise."""
     if (formula := source.read(spec.formula)) is None:
         return spec, ""
+    spec, note = _within_its_family(old, spec, formula)
     if formula != before:
         gone = set(predictors_of(before) if before else ()) - set(predictors_of(formula))
         spec = replace(spec, ranges=tuple(limit for limit in spec.ranges if limit.column not in gone))
@@ -30,8 +31,24 @@ def with_consequences(old: ModelSpec, spec: ModelSpec, before: Formula | None, s
             return plain, "Firth's method is switched off, as it takes no groups."
         return plain, "The errors are now the model's own, which allow for its groups."
     if before is None or not formula.offsets or before.offsets != formula.offsets:
-        return spec, ""
-    return without_stray_offsets(old, spec, formula)
+        return spec, note
+    spec, offset_note = without_stray_offsets(old, spec, formula)
+    return spec, f"{note} {offset_note}".strip()
+
+
+def _within_its_family(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
+    """Without what only another family, or another response, could take."""
+    family, note = FAMILIES[spec.family], ""
+    if spec.dispersion and not family.takes_dispersion_formula:
+        spec = replace(spec, dispersion=None)
+        note = f"The formula of the spread is left out, as a {family.title} model takes none."
+    if spec.dispersion == old.dispersion:
+        spec = spec.without_spread_by(names_in(formula.response))
+    if (spec.family, spec.dispersion) != (old.family, old.dispersion):
+        # A smoothness is on the scale of its own likelihood, and only a GLM's can be chosen by GCV.
+        is_glm = isinstance(family, Family) and spec.dispersion is None
+        spec = replace(spec, smoothness=(), smoothing=spec.smoothing if is_glm else None)
+    return spec, note
 
 
 def with_errors_of_groups(spec: ModelSpec) -> ModelSpec:

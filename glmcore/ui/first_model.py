@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from glmcore.errors import InputError
+from glmcore.families import Kind
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.terms import Formula
@@ -43,7 +44,7 @@ def new_variable(column: Column, page: ModelPage) -> Node:
 def with_response(formula: Formula, column: Column, page: ModelPage) -> Formula:
     """A response with two values other than 0 and 1 has its second as the event, where the page needs one."""
     needs_event = (
-        page.families[0] == "binomial" and not column.is_text and column.is_binary and column.levels != ("0", "1")
+        page.family.kind is Kind.TRIALS and not column.is_text and column.is_binary and column.levels != ("0", "1")
     )
     return editing.with_outcome(formula, editing.Outcome(column.name, column.high if needs_event else None))
 

@@ -124,7 +124,8 @@ def _candidates(old: ModelSpec, before: Formula, rows: Source, page: ModelPage) 
         return
     whole = old if formula == before else old.with_formula(formula)
     plain = replace(page.spec(whole.formula), **{name: getattr(old, name) for name in ABOUT_THE_ROWS})
-    for spec in (whole, replace(plain, family=old.family, link=old.link)) if same_family else (plain,):
+    spread = [replace(plain, dispersion=old.dispersion)] * bool(old.dispersion and page.family.takes_dispersion_formula)
+    for spec in (whole, replace(plain, family=old.family, link=old.link)) if same_family else (*spread, plain):
         yield without_stray_offsets(old, with_errors_of_groups(spec) if formula.random else spec, formula)
     if before.random and why_no_groups(page.family):
         spec = without_stray_offsets(old, clustered_instead(plain, formula), editing.with_random(formula, ()))[0]

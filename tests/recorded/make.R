@@ -1,5 +1,5 @@
 # Records R's answers for test_families.py, test_effects.py and test_comparison.py. Run in this folder: Rscript make.R
-# Debian packages: r-recommended r-cran-{jsonlite,pscl,car,sandwich,emmeans,ordinal,statmod}
+# Debian packages: r-recommended r-cran-{jsonlite,pscl,car,sandwich,emmeans,ordinal,statmod,glmmtmb}
 suppressMessages({library(MASS); library(mgcv); library(emmeans); library(sandwich)})
 options(warn = -1)
 example <- function(name) read.csv(file.path("../../data", paste0(name, ".csv")), stringsAsFactors = TRUE, na.strings = "")
@@ -93,6 +93,27 @@ loss <- function(a, b, theta) if (min(a + b * huge$x) <= 0) 1e10 else -2 * sum(d
 top <- optim(c(0, 100, -2), function(p) loss(p[1], p[2], exp(p[3])), control = list(reltol = 1e-15, maxit = 1e4))
 rise <- function(a) optimize(function(b) loss(a, b, exp(top$par[3])), max(-a / huge$x) + c(0, 400), tol = 1e-10)$objective - top$value - qchisq(0.95, 1)
 R$huge_count <- c(top$par[1], uniroot(rise, top$par[1] - c(60, 0), tol = 1e-9)$root, uniroot(rise, top$par[1] + c(1500, 2e4), tol = 1e-9)$root)
+
+shaped <- function(m, column = 1) list(log_likelihood = c(logLik(m)), edf = I(summary(m)$edf), eta = as.matrix(predict(m))[1:6, column])
+graded <- transform(prestige, share = prestige / 100, grade = findInterval(prestige, c(30, 45, 60)) + 1)
+ozone <- na.omit(example("airquality")[c("Ozone", "Temp", "Wind")])
+R$smooth_by_level <- shaped(gam(prestige ~ type + s(income, by = type, k = 5), data = prestige, method = "REML"))
+R$smooth_by_number <- shaped(gam(prestige ~ s(women, by = education), data = prestige, method = "REML"))
+R$smooth_beta <- shaped(gam(share ~ s(income) + s(education), betar, graded, method = "REML"))
+R$smooth_student <- shaped(gam(prestige ~ s(income) + women, scat(min.df = 0.01), prestige, method = "REML"))
+R$smooth_ordinal <- shaped(gam(grade ~ s(income) + s(women), ocat(R = 4), graded, method = "REML"))
+R$smooth_multinomial <- shaped(gam(list(I(pmin(art, 2)) ~ s(ment), ~ s(ment)), multinom(K = 2), articles))
+R$smooth_hurdle <- shaped(gam(list(art ~ s(ment) + kid5, ~ s(ment) + kid5), ziplss, articles))
+R$smooth_spread <- shaped(gam(list(accel ~ s(times, k = 20), ~ s(times)), gaulss(b = 0), motorcycle))
+R$smooth_shape <- shaped(gam(list(Ozone ~ s(Temp) + s(Wind), ~Temp), gammals(link = list("identity", "identity")), ozone))
+provinces <- example("provinces"); cbpp <- example("cbpp")
+share <- glmmTMB::glmmTMB(farming ~ schooling + catholic, provinces, glmmTMB::beta_family(), dispformula = ~catholic)
+R$beta_profile <- confint(share, 2, method = "uniroot")[1:2]
+R$beta_prediction <- with(predict(share, provinces[1, ], se.fit = TRUE), plogis(fit + c(0, -1, 1) * qnorm(0.975) * se.fit))
+R$beta_spread_test <- unlist(anova(update(share, dispformula = ~1), share)[2, c("Chisq", "Pr(>Chisq)")], use.names = FALSE)
+R$beta_terms <- drop1(share, test = "Chisq")$LRT[-1]
+R$truncated_means <- predict(glmmTMB::glmmTMB(art ~ ment, example("authors"), glmmTMB::truncated_nbinom2), type = "response")[c(1, 5, 640)]
+R$beta_binomial_precision <- sigma(glmmTMB::glmmTMB(cbind(incidence, size - incidence) ~ period, cbpp, glmmTMB::betabinomial))
 
 lines <- sapply(R, jsonlite::toJSON, auto_unbox = TRUE, digits = I(9))
 writeLines(c("{", paste0('"', names(R), '": ', lines, c(rep(",", length(R) - 1), "")), "}"), "values.json")

@@ -40,6 +40,11 @@ class HasInfluence(Fit):
     def leverage(self) -> Floats: ...
 
     @property
+    def information_shares(self) -> Floats:
+        """What HC2 and HC3 errors take for a row's leverage."""
+        return self.leverage
+
+    @property
     @abstractmethod
     def cooks_distance(self) -> Floats: ...
 

@@ -11,7 +11,7 @@ from glmcore.charts.counts import overlaid_rootograms
 from glmcore.charts.curve import CurveView
 from glmcore.comparison.compare import compare
 from glmcore.comparison.rows import on_common_rows
-from glmcore.diagnosis.zeros import rootogram
+from glmcore.diagnosis import rootogram
 from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError, listing
 from glmcore.explain.labels import model_title, outcome_title

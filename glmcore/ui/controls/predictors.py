@@ -10,7 +10,8 @@ import streamlit as st
 from glmcore.explain.effects import variable_title
 from glmcore.formula import editing
 from glmcore.formula.editing import Shape
-from glmcore.formula.syntax import names_in
+from glmcore.formula.functions import MOST_CURVES
+from glmcore.formula.syntax import Name, names_in
 from glmcore.formula.terms import Formula, term_label
 from glmcore.preparation.columns import Column, Columns
 from glmcore.ui.first_model import new_variable
@@ -95,7 +96,7 @@ def shape_controls(work: Workspace, formula: Formula, predictors: list[Column]) 
                 *(["log"] if column.low > 0 and not column.calendar else []),
                 *(["polynomial", "spline"] if column.is_scale else []),
             ]
-            kinds += ["smooth"] if work.model_page.shape == "smooth" and column.is_scale else []
+            kinds += ["smooth"] if column.is_scale and work.spec and work.spec.method != "firth" else []
             change = partial(
                 lambda column, kind: set_shape(work, column, Shape(kind, FIRST_SIZES.get(kind, 0))), column
             )
@@ -106,6 +107,15 @@ def shape_controls(work: Workspace, formula: Formula, predictors: list[Column]) 
                 [*kinds, "factor"],
                 change,
                 SHAPES.__getitem__,
+            )
+        if shape.kind == "smooth" and (groups := _groupings(formula, predictors)):
+            choice(
+                f"A curve of {column.name} for each",
+                column_key("by", column.name),
+                shape.by,
+                groups,
+                partial(lambda column, shape, by: set_shape(work, column, replace(shape, by=by)), column, shape),
+                none="None",
             )
         if shape.kind == "factor" and column.levels:
             change = partial(
@@ -125,9 +135,16 @@ def shape_controls(work: Workspace, formula: Formula, predictors: list[Column]) 
         st.caption("Set the shapes of further predictors in the formula.")
 
 
+def _groupings(formula: Formula, predictors: list[Column]) -> list[str]:
+    """Each level's curve is centred, so its column must also be a term of its own."""
+    return [
+        c.name for c in predictors if c.is_text and len(c.levels) <= MOST_CURVES and (Name(c.name),) in formula.terms
+    ]
+
+
 def interaction_control(work: Workspace, formula: Formula) -> None:
     present = [term for term in formula.terms if len(term) > 1]
-    singles = [term[0] for term in formula.terms if len(term) == 1][:MOST_TO_LIST]
+    singles = [term[0] for term in formula.terms if len(term) == 1 and term[0] not in formula.smooths][:MOST_TO_LIST]
     pairs = [
         pair
         for pair in itertools.combinations(singles, 2)

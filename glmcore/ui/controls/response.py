@@ -3,7 +3,7 @@
 import streamlit as st
 
 from glmcore.explain.labels import capital
-from glmcore.families import FAMILIES
+from glmcore.families import FAMILIES, Family, Kind
 from glmcore.families.links import link_title
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, names_in, plain
@@ -49,10 +49,10 @@ def response_control(work: Workspace, columns: Columns) -> None:
     choice("Response", "response", outcome.column or typed, names, choose, placeholder="Choose a column")
     if formula is None or work.spec is None or outcome.column not in columns.names:
         return
-    column = columns[str(outcome.column)]
-    if work.spec.family in ("binomial", "quasibinomial"):
+    column, kind = columns[str(outcome.column)], FAMILIES[work.spec.family].kind
+    if kind is Kind.TRIALS:
         _event_or_trials(work, columns, column, outcome)
-    elif work.spec.family == "multinomial" and column.levels:
+    elif kind is Kind.NOMINAL and column.levels:
         choice(
             "Baseline category",
             "baseline",
@@ -60,7 +60,7 @@ def response_control(work: Workspace, columns: Columns) -> None:
             column.levels,
             lambda level: _set(work, editing.Outcome(column.name, baseline=level)),
         )
-    elif work.spec.family == "ordinal" and column.levels:
+    elif kind is Kind.ORDERED and column.levels:
         control(
             st.multiselect,
             "Order, lowest first",
@@ -178,7 +178,7 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
             spec.method == "firth",
             lambda on: work.change(method="firth" if on else None),
         )
-    if page.shape == "smooth":
+    if page.shape == "smooth" and isinstance(family, Family) and spec.dispersion is None:
         choice(
             "Smoothness chosen by",
             "smoothing",

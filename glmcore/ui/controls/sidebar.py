@@ -7,10 +7,12 @@ import streamlit as st
 from glmcore.charts.residuals import KINDS
 from glmcore.effects.scenario import predictors_of
 from glmcore.explain.numbers import percent
+from glmcore.families import FAMILIES
 from glmcore.ui.controls.files import data_chooser, uploader
 from glmcore.ui.controls.groups import group_options, groups_control
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
 from glmcore.ui.controls.response import exposure_control, is_about_rates, model_options, response_control, row_options
+from glmcore.ui.controls.spread import spread_control
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
 from glmcore.ui.widgets import choice, control, fold
@@ -43,9 +45,11 @@ def sidebar(work: Workspace) -> None:
             fold(st.expander, "Shapes and interactions", "shapes", *shapes)
         options = [
             partial(model_options, work, spec, columns),
+            partial(spread_control, work, spec, formula, columns),
             *[partial(group_options, work, spec, formula)] * bool(formula.random),
         ]
-        fold(st.expander, "Family, link and method" if formula.random else "Family and link", "family", *options)
+        third = "method" if formula.random else "spread" if FAMILIES[spec.family].takes_dispersion_formula else ""
+        fold(st.expander, f"Family, link and {third}" if third else "Family and link", "family", *options)
         title = "Weights and errors" if is_about_rates(spec) else "Exposure, weights and errors"
         fold(st.expander, title, "rows", partial(row_options, work, spec, formula, columns))
     fold(st.expander, "Intervals and residuals", "view", partial(_view_options, work))

@@ -121,7 +121,7 @@ def _smoothness(work: Workspace, position: int, smooth: Smooth) -> None:
         work.change(smoothness=tuple(sorted((dict(work.spec.smoothness) | {smooth.label: round(value, 1)}).items())))
 
     low, high = rounded_ends(*smooth.smoothness_range, 1)
-    value, label = min(max(round(smooth.smoothness, 1), low), high), f"Smoothness of {smooth.column}"
+    value, label = min(max(round(smooth.smoothness, 1), low), high), f"Smoothness of {smooth.title}"
     control(
         st.slider, label, f"smoothness-{position}", value, hold, min_value=low, max_value=high, step=0.1, format="%.1f"
     )

@@ -12,15 +12,18 @@ from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, curve
 from glmcore.charts.dates import along
 from glmcore.charts.shapes import partial_residual_plot
-from glmcore.diagnosis import Finding
-from glmcore.diagnosis.collinearity import variance_inflation
-from glmcore.diagnosis.dependence import autocorrelation
-from glmcore.diagnosis.linearity import partial_residuals
-from glmcore.diagnosis.outliers import dfbetas
-from glmcore.diagnosis.proportional_odds import slopes_by_cut
-from glmcore.diagnosis.zeros import rootogram
+from glmcore.diagnosis import (
+    Finding,
+    autocorrelation,
+    dfbetas,
+    partial_residuals,
+    rootogram,
+    slopes_by_cut,
+    variance_inflation,
+)
 from glmcore.explain.labels import outcome_title
 from glmcore.explain.numbers import number, percent
+from glmcore.families import Kind
 from glmcore.formula.syntax import names_in
 from glmcore.tables.classification import Ranking
 from glmcore.ui.panels.residuals import residuals_of
@@ -59,7 +62,7 @@ def _offered(result: Result) -> dict[str, Plots]:
     return {
         name: plots
         for name, plots, applies in (
-            ("Proportional odds", _by_cut, model.family.name == "ordinal" and has_predictors and not model.is_mixed),
+            ("Proportional odds", _by_cut, model.family.kind is Kind.ORDERED and has_predictors and not model.is_mixed),
             ("Calibration", _calibration, model.is_share),
             ("Distribution", _distribution, not model.categories and not model.is_binary),
             ("Each predictor", _by_predictor, has_predictors),

@@ -28,7 +28,7 @@ def words_panel(work: Workspace, result: Result) -> None:
     for part, lines in sentences(model, effects_of(result, view), view.level):
         blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
         blocks.append(tag("ul", *(tag("li", line) for line in lines)))
-    blocks += [tag("p", f"The effect of {s.column} is a smooth curve. Read it from its plot.") for s in model.smooths]
+    blocks += [tag("p", f"The effect of {s.title} is a smooth curve. Read it from its plot.") for s in model.smooths]
     held = "Each holds the other predictors fixed. " if len(result.inputs.predictors) > 1 else ""
     if any("an average change" in block for block in blocks):
         held += "Under this link a change differs from row to row, so it is averaged over the rows used. "

@@ -18,7 +18,7 @@ from glmcore.charts.lesson_curves import on_log_axis, overlay, spanning
 from glmcore.charts.lesson_scale import enlarged
 from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.spread import variance_against_mean
-from glmcore.diagnosis.zeros import rootogram
+from glmcore.diagnosis import rootogram
 from glmcore.errors import InputError, listing
 from glmcore.explain.labels import mean_title, outcome_title
 from glmcore.formula.syntax import names_in, parse

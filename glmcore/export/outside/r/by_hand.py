@@ -1,6 +1,7 @@
 """Any likelihood, written out and maximised in R. It serves where no package fits the model as the page does."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -94,11 +95,12 @@ class ByHand(RModel):
     def _blocks(self) -> Iterator[str]:
         """One for each linear predictor. Each starts near the page's fit, as a likelihood can have several peaks."""
         model, held = self.model, {smooth.label: smooth.smoothness for smooth in self.model.smooths}
+        pulls = self._pulls()
         for part, eta in zip(model.parts, model.point.etas, strict=False):
             estimates = model.estimates[part.columns]
             if part.constants:
                 yield from (
-                    f"constant({quoted(name)}, {value:.3g})"
+                    f"constant({quoted(name)}, {value:.3g}{next(pulls)})"
                     for name, value in zip(part.constants, estimates, strict=True)
                 )
                 continue
@@ -111,7 +113,16 @@ class ByHand(RModel):
             yield invoked("block(", options + [f"smoothness = {vector(values)}"] * bool(values))
         count = len(model.family.constants)
         for auxiliary, eta in zip(model.family.constants, model.point.etas[-count:], strict=False):
-            yield f"constant({quoted(f'log {auxiliary.name}')}, {np.ravel(eta)[0]:.3g}, reported = FALSE)"
+            yield f"constant({quoted(f'log {auxiliary.name}')}, {np.ravel(eta)[0]:.3g}, reported = FALSE{next(pulls)})"
+
+    def _pulls(self) -> Iterator[str]:
+        """An argument for each constant in turn. Our thresholds are measured from the first, and R's are not."""
+        likelihood, family = self.model.estimate.point.likelihood, self.model.family
+        if likelihood.penalty is None:
+            return repeat("")
+        first = likelihood.predictors[len(family.sides(likelihood.response)) - 1].columns.stop
+        pulls = -np.broadcast_to(likelihood.penalty.tilt, likelihood.width)[first:] / 2
+        return (f", pull = {pull:.6g}" for pull in (*[-pulls.sum()] * bool(self.model.parts[-1].constants), *pulls))
 
     def estimates(self) -> Iterator[str]:
         yield from ("estimate <- fit$estimate", "V <- fit$V")

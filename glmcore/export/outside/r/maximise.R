@@ -13,11 +13,12 @@ block <- function(formula, prefix, start, intercept = TRUE, smoothness = NULL) {
   kept <- with(qr(X), sort(pivot[seq_len(rank)]))
   if (!intercept) kept <- kept[G$term.names[kept] != "(Intercept)"]
   list(X = X[, kept, drop = FALSE], S = S[kept, kept, drop = FALSE], reported = kept <= G$nsdf,
-       offset = if (is.null(G$offset)) 0 else G$offset, start = start)
+       offset = if (is.null(G$offset)) 0 else G$offset, start = start, pull = numeric(length(kept)))
 }
-constant <- function(name, start, reported = TRUE) {
+# Beside smooths, REML adds a slope to the log-likelihood of a constant, which is its `pull`.
+constant <- function(name, start, reported = TRUE, pull = 0) {
   X <- matrix(1, sum(used), dimnames = list(NULL, name))
-  list(X = X, S = matrix(0), reported = reported, offset = 0, start = start)
+  list(X = X, S = matrix(0), reported = reported, offset = 0, start = start, pull = pull)
 }
 
 # Newton's method, with derivatives taken numerically in each row's linear predictors.
@@ -26,8 +27,9 @@ maximise <- function(log_density, blocks, copies) {
   owner <- rep(seq_along(X), sapply(X, ncol))
   each <- seq_along(X)
   S <- as.matrix(Matrix::bdiag(lapply(blocks, `[[`, "S")))
+  pull <- unlist(lapply(blocks, `[[`, "pull"))
   etas <- function(b) lapply(each, function(i) drop(X[[i]] %*% b[owner == i]) + blocks[[i]]$offset)
-  height <- function(b) sum(copies * suppressWarnings(log_density(etas(b)))) - drop(b %*% S %*% b) / 2
+  height <- function(b) sum(copies * suppressWarnings(log_density(etas(b)))) - drop(b %*% S %*% b) / 2 + sum(pull * b)
   b <- unlist(lapply(blocks, function(k) qr.coef(qr(k$X), rep_len(k$start - k$offset, nrow(k$X)))))
   h <- sapply(blocks, function(k) 1e-3 * if (k$start == 0) 1 else min(max(abs(k$start), 0.1), 1))
   for (round in 1:200) {
@@ -46,7 +48,7 @@ maximise <- function(log_density, blocks, copies) {
     size <- sqrt(abs(diag(H))) + 1e-100
     e <- eigen(H / size %o% size, symmetric = TRUE)
     V <- e$vectors %*% (t(e$vectors) / pmax(abs(e$values), 1e-13)) / size %o% size
-    slope <- colSums(scores) - drop(S %*% b)
+    slope <- colSums(scores) - drop(S %*% b) + pull
     step <- drop(V %*% slope)
     if (sum(step * slope) < 1e-11) break
     while (!isTRUE(height(b + step) >= height(b))) step <- step / 2

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, Trial
 from glmcore.diagnosis.remedies import other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
@@ -34,9 +35,9 @@ class Curve:
     size: int = 1  # the columns that a spline would have in all
 
 
-def check(study: Study) -> Trial | None:
+def _check(study: Study) -> Trial | None:
     numbers = [(s, p) for s in study.sides for p in s.predictors if not p.levels and _has_three_values(p.values)]
-    exposure = exposure_of(study.formula) if study.kernel else None
+    exposure = exposure_of(study.formula) if not study.model.categories else None
     tries = len(numbers) + (exposure is not None)
     if len(numbers) > MOST_TESTED:
         numbers = sorted(numbers, key=lambda pair: -_promise(study, *pair))[:MOST_TESTED]
@@ -205,3 +206,6 @@ def partial_residuals(model: Model, column: str, part: int = 0) -> pd.DataFrame:
         "weight": weights / model.dispersion,
     }
     return pd.DataFrame(columns, model.frame.index[study.rows])
+
+
+CHECK = Check("linearity", "curves", _check)

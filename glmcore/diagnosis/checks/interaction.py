@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glmcore.design.matrix import BLOCK
+from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.remedies import as_splines, other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
@@ -35,7 +36,7 @@ class Pair:
     direction: Callable[[], Floats]
 
 
-def check(study: Study) -> Trial | None:
+def _check(study: Study) -> Trial | None:
     looks = [(side, *_look(study, side, block)) for side in study.sides for block in side.blocks]
     tries = sum(count / len(side.blocks) for side, _, count in looks)
     ranked = sorted(
@@ -157,3 +158,6 @@ def _fault(study: Study, clean: Finding, shift: Shift, side: Side, pair: Pair) -
         columns=(*first.columns, *second.columns),
         evidence=shift.evidence,
     )
+
+
+CHECK = Check("interaction", "interactions", _check)

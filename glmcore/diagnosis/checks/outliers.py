@@ -7,12 +7,13 @@ import pandas as pd
 from scipy import special
 
 from glmcore.design.predictors import Gradients
+from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.finding import STATUSES, Finding, Trial, interval_error, rounded, severity
-from glmcore.diagnosis.studies import GlmStudy
+from glmcore.diagnosis.remedies import longer_tails
+from glmcore.diagnosis.studies import DistributionalStudy, GlmStudy
 from glmcore.diagnosis.study import Study, coefficient_root
 from glmcore.errors import listing
-from glmcore.families import Response
-from glmcore.families.negative_binomial import NegativeBinomial
+from glmcore.families import Family, Response, Trait
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Integers
@@ -22,14 +23,13 @@ PRICE_OF_A_MEAN = 2.5  # as for any added coefficient
 FIRST_SHARE = 0.8  # of the chance of a false alarm; the rest is for rows that hide each other
 
 
-def check(study: Study) -> Trial | None:
-    if study.df < 3 or study.is_table:
-        return None
+def _check(study: Study) -> Trial | None:
     most = int(np.clip(_informative(study) // 10, 1, MOST_ROWS))
     squares = study.deviances / np.maximum(1 - study.leverage, 1e-9)
     rows = np.argpartition(-squares, most - 1)[:most] if most < study.n else np.arange(study.n)
     room = 1 - np.sum(study.whitened(rows) ** 2, axis=0)
     room = room if isinstance(study, GlmStudy) else np.maximum(room, 0.3)
+    room = np.ones(len(rows)) if isinstance(study, DistributionalStudy) else room
     squares = np.where(room > 1e-8, study.deviances[rows] / room, 0)
     order = np.argsort(-squares)
     rows, squares, room = rows[order], squares[order], np.maximum(room[order], 1e-8)
@@ -68,7 +68,8 @@ def _rare_outcomes(study: Study, rows: Integers) -> Floats:
 def _tails(study: Study, rows: Integers, squares: Floats, room: Floats) -> Floats:
     """Bonferroni's bound for each row's deviance residual, on the scale that the nearer rows give."""
     family, gone = study.kernel, np.cumsum(study.repeats[rows])
-    assert family is not None
+    if family is None:  # the deviances are those of the exact tails
+        return 2 * special.ndtr(-np.sqrt(squares)) * study.total
     df = np.maximum(study.df - gone, 1)
     own = study.residuals[rows] ** 2 * study.repeats[rows] * study.pearson / (study.residuals**2 @ study.repeats)
     ratio = np.maximum((study.pearson - np.cumsum(own) - own * (1 / room - 1)) / df, 1e-14 * study.pearson)
@@ -80,13 +81,14 @@ def _tails(study: Study, rows: Integers, squares: Floats, room: Floats) -> Float
         return 2 * special.stdtr(df, -np.sqrt(squares / scale)) * study.total
     ratio = np.maximum(ratio, 1) if family.fixed_dispersion else ratio
     y, mu, size = study.response.y[rows], study.mu[rows], study.weights[rows]
-    if family.name == study.family.name == "negative_binomial" and squares[0] > 2 * np.log(study.total) + 2:
+    has_theta = Trait.OVERDISPERSED in family.traits
+    if has_theta and study.has_one_mean and squares[0] > 2 * np.log(study.total) + 2:
         family = _without(study, rows[squares > 2 * np.log(study.total)])
-        ratio = ratio if family.theta == np.inf else np.ones(len(rows))
+        ratio = ratio if family.shape["theta"] == np.inf else np.ones(len(rows))
     # Half a step towards the mean makes a continuous tail stand for a discrete one.
     y = y - np.clip(y - mu, -0.5 / size, 0.5 / size) * (y > 0) * (y < family.mean_range[1])
     squares = size * family.unit_deviance(y, mu) / ratio
-    if (ratio > 1.01).any() and not isinstance(family, NegativeBinomial):
+    if (ratio > 1.01).any() and not has_theta:
         # Overdispersed counts have a longer tail than a scaled deviance allows.
         flip = (y < mu) & (family.mean_range[1] == 1)
         count, mean = size * np.where(flip, 1 - y, y), size * np.where(flip, 1 - mu, mu)
@@ -100,9 +102,9 @@ def _tails(study: Study, rows: Integers, squares: Floats, room: Floats) -> Float
     return np.where(study.deviances[rows] > 0, tails * study.total / study.selection[rows], 1)
 
 
-def _without(study: Study, rows: Integers) -> NegativeBinomial:
+def _without(study: Study, rows: Integers) -> Family:
     """An outlier lowers θ, and would hide behind it."""
-    assert isinstance(study.kernel, NegativeBinomial)
+    assert study.kernel is not None
     weights, kept = study.response.weights.copy(), study.sample()
     weights[rows] = 0
     return study.kernel.refitted(Response(study.response.y[kept], weights[kept]), study.mu[kept])
@@ -127,7 +129,7 @@ def _influence(study: Study, rows: Integers) -> tuple[float, float]:
 def _evidence(study: Study, rows: Integers, squares: Floats) -> float:
     """What a free mean for each row gains, less the price of choosing the rows and the means."""
     count, total = len(rows), study.total
-    if study.family.fixed_dispersion:
+    if study.family.fixed_dispersion and study.family.discrete:
         gain = squares @ study.repeats[rows]
     else:
         left = 1 - (study.deviances[rows].sum() if count > 1 else squares[0]) / study.deviances.sum()
@@ -160,13 +162,17 @@ def _fault(study: Study, clean: Finding, rows: Integers, squares: Floats) -> Fin
     rest = np.delete(study.response.y, rows)
     can_drop = study.model.frame.data.index.is_unique and len(rest) >= study.model.design.width and np.ptp(rest) > 0
     label = f"Fit without row {labels[0]}" if len(rows) == 1 else f"Fit without these {len(rows)} rows"
+    dropping = (study.remedy(label, without=study.spec.without + labels),) if can_drop else ()
+    keeping = longer_tails(study)
     return replace(
         clean,
         status=status,
         title="Outlying row" if len(rows) == 1 else "Outlying rows",
         message=f"{cause} {effect}",
-        advice=f"Check {them} for a recording error, and compare the fit without {them}.",
-        remedies=(study.remedy(label, without=study.spec.without + labels),) if can_drop else (),
+        advice=f"Check {them} for a recording error, and compare the fit without {them}."
+        + f" A model with long tails keeps {them}, with less weight." * bool(keeping),
+        # One far row is most often a slip of the pen. Several are more likely the way the response behaves.
+        remedies=dropping + keeping if len(rows) == 1 else keeping + dropping,
         rows=labels,
         evidence=_evidence(study, rows, squares),
     )
@@ -195,3 +201,6 @@ def dfbetas(model: Model, rows: Integers | slice = slice(None)) -> pd.DataFrame:
         scale = scale * np.sqrt(np.where((left > 0) & (model.df_residual > 1), left, np.nan))
     moves = chosen.along(model.information_root @ (root.T / np.linalg.norm(root, axis=1))) / scale
     return pd.DataFrame(np.where(model.finite, moves.T, np.nan), model.frame.index[rows], names)
+
+
+CHECK = Check("outliers", "outlying rows", _check, lambda study: not study.is_table, (spare_rows(3),))

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from glmcore.diagnosis.check import Check, spare_rows
+from glmcore.diagnosis.checks.variance import better_families
 from glmcore.diagnosis.finding import Finding, Trial
-from glmcore.diagnosis.remedies import robust_errors
+from glmcore.diagnosis.remedies import longer_tails, robust_errors
 from glmcore.diagnosis.scoring import surprise
 from glmcore.diagnosis.studies import GlmStudy
 from glmcore.diagnosis.study import SAMPLE, Study, evenly_spread
-from glmcore.diagnosis.variance import better_families
 from glmcore.support.arrays import Floats
 
 # Johnson's curves asinh((r − centre) / width), from strongly skewed through long-tailed to nearly normal.
@@ -18,10 +19,8 @@ CENTRES = np.array([-2.5, -1.5, -1.0, -0.7, -0.3, 0, 0, 0, 0])
 WIDTHS = np.array([0.5, 0.3, 0.15, 0.5, 1.0, 0.3, 0.7, 1.3, 2.5])
 
 
-def check(study: Study) -> Trial | Finding | None:
+def _check(study: Study) -> Trial | Finding | None:
     family = study.family
-    if not isinstance(study, GlmStudy) or family.discrete or study.df < 8:
-        return None
     message = f"The residuals have the shape that a {family.title} model expects."
     clean = Finding("distribution", "ok", message, title="Shape fits", plot="qq")
     if study.model.is_robust:
@@ -39,8 +38,10 @@ def check(study: Study) -> Trial | Finding | None:
     return Trial(float(p_value), clean, lambda: _fault(study, clean, residuals, skew, tails))
 
 
-def _normal_scores(study: GlmStudy) -> Floats:
-    if study.family.name == "gaussian":
+def _normal_scores(study: Study) -> Floats:
+    if not isinstance(study, GlmStudy):
+        return study.residuals[study.model.leverage < 0.99]
+    if study.family.is_normal:
         room = 1 - study.leverage
         return (study.residuals / np.sqrt(room))[room > 0.01]
     rows = study.sample(max(SAMPLE, study.n // 10))
@@ -103,7 +104,7 @@ def _fault(study: Study, clean: Finding, residuals: Floats, skew: float, tails: 
         if study.n < 100
         else "The coefficients hold up with this many rows"
     )
-    families = better_families(study, gain)
+    families = better_families(study, gain) + (longer_tails(study) if title == "Long tails" else ())
     return replace(
         clean,
         status="warning" if matters else "remark",
@@ -121,3 +122,6 @@ def _fault(study: Study, clean: Finding, residuals: Floats, skew: float, tails: 
         columns=(study.response_name,),
         evidence=surprise(gain, 2),
     )
+
+
+CHECK = Check("distribution", "the residuals' shape", _check, lambda s: not s.family.discrete, (spare_rows(8),))

@@ -5,15 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from glmcore.diagnosis.check import Check, Need, spare_rows
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
 from glmcore.diagnosis.refitting import gains
-from glmcore.diagnosis.remedies import other_family, robust_errors
+from glmcore.diagnosis.remedies import other_family, relatives, robust_errors, spread_by
 from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.studies import GlmStudy
-from glmcore.diagnosis.study import Predictor, Study
+from glmcore.diagnosis.studies import DistributionalStudy, GlmStudy
+from glmcore.diagnosis.study import Predictor, Study, coefficient_root
+from glmcore.families import FAMILIES, Kind, Trait
+from glmcore.formula.syntax import Constant, Name, Node, call
 from glmcore.support.arrays import Floats
 
 FITTED_SHARE = 0.4  # of the chance of a false alarm; the predictors share the rest
+FEWEST_TO_MODEL, ROWS_FOR_A_SPREAD = 30, 10  # to spare: in all, and for each coefficient of a dispersion formula
 
 
 @dataclass(frozen=True)
@@ -30,22 +34,21 @@ class Trend:
         return self.values.dtype.kind == "i"
 
 
-def check(study: Study) -> Trial | Finding | None:
-    family = study.family
-    is_free = not family.fixed_dispersion or np.isfinite(getattr(family, "theta", np.inf))
-    if (
-        not isinstance(study, GlmStudy)
-        or not is_free
-        or family.mean_range == (0, 1)
-        or study.df < 8
-        or study.total > study.n
-    ):
-        return None
+def _can_vary(study: Study) -> bool:
+    """Whether the model has a spread of its own to get wrong. A share's is bound up with its mean and its trials."""
+    is_free = not study.family.fixed_dispersion or study.theta < np.inf or not study.family.discrete
+    return study.has_one_mean and study.family.kind is not Kind.TRIALS and (is_free or bool(study.spec.dispersion))
+
+
+def _check(study: Study) -> Trial | Finding | None:
     clean = Finding("variance", "ok", "The spread changes only as the model allows.", title="Even spread", plot="scale")
     if study.model.is_robust:
         return replace(clean, message="The robust errors already allow for uneven spread.")
     room = np.where(study.leverage < 0.99, 1 - study.leverage, np.inf)
-    if study.family.has_point_mass:
+    if isinstance(study, DistributionalStudy):
+        squares = study.normal_scores**2
+        sizes = np.abs(study.normal_scores)
+    elif study.family.has_point_mass:
         # The squares have the same mean in every row, though not the same shape.
         squares = study.residuals**2 / room
         sizes = squares.copy()
@@ -135,6 +138,7 @@ def _fault(study: Study, clean: Finding, trend: Trend, by_fit: Trend, squares: F
         cause = f"The residuals spread {amount} at {wide} {name} as at {narrow} ones."
     factor = _worst_interval(study, variances)
     families = _families(study, gain) if by_fit.predictor is None and by_fit.statistic > trend.statistic / 2 else ()
+    spreads = spread_by(study, _spread_predictors(study, trend)) if study.df >= FEWEST_TO_MODEL else ()
     # Even where the coefficients' errors happen to hold, a row's own interval is wrong.
     status = interval_severity(factor if abs(np.log(factor)) > 0.1 else 1.1 if variances.std() > 0.4 else 1)
     effect = f"Some intervals are about {interval_error(factor)}."
@@ -149,22 +153,34 @@ def _fault(study: Study, clean: Finding, trend: Trend, by_fit: Trend, squares: F
         message=f"{cause} {effect}",
         advice="Use a family whose spread follows the mean as the data's does, or robust errors."
         if families
+        else "Model the spread, or use robust errors."
+        if spreads
         else "Use robust errors, which hold under uneven spread.",
-        remedies=(*families, *robust_errors(study)),
+        remedies=(*families, *spreads, *robust_errors(study)),
         plot="residuals_by" if predictor else "scale",
         columns=predictor.columns if predictor else (),
         evidence=surprise(gain, trend.df, trend.tries),
     )
 
 
+def _spread_predictors(study: Study, trend: Trend) -> list[Node]:
+    """A spread that follows the fitted values takes all the predictors, if the rows can bear that many."""
+    chosen = [trend.predictor] if trend.predictor else study.sides[0].predictors
+    if sum(max(len(predictor.levels) - 1, 1) for predictor in chosen) > study.df / ROWS_FOR_A_SPREAD:
+        return []
+    nodes = [predictor.node if predictor.width == 1 else Name(predictor.name) for predictor in chosen]
+    return [call("poly", nodes[0], Constant(2.0))] if trend.bent else nodes
+
+
 def _worst_interval(study: Study, variances: Floats) -> float:
     """The true standard error over the reported one, for the coefficient where they differ most."""
-    block, root = study.blocks[0], study.model.information_root[study.model.finite]
+    model, block = study.model, study.blocks[0]
+    root = coefficient_root(model)[model.parts[0].columns][model.finite[model.parts[0].columns]]
     directions, weights = block.root @ root.T, study.information[0, 0]
     meat = block.matrix.gram(weights * variances / variances.mean())
     plain = (
         np.sum(directions * (block.matrix.gram(weights) @ directions), axis=0)
-        if study.model.smooths
+        if model.smooths or not isinstance(study, GlmStudy)
         else np.sum(root**2, axis=1)
     )
     factors = np.sqrt(np.sum(directions * (meat @ directions), axis=0) / plain)
@@ -172,24 +188,25 @@ def _worst_interval(study: Study, variances: Floats) -> float:
 
 
 def _families(study: Study, gain: float) -> tuple[Remedy, ...]:
-    name, y = study.family.name, study.response.y
-    if name == "tweedie":
+    family = study.family
+    if family.takes_power:
         return () if study.spec.power is None else (study.remedy("Estimate the power", power=None),)
-    if study.family.discrete:
-        other = "quasipoisson" if name == "negative_binomial" else "negative_binomial"
-        return () if other == "negative_binomial" and np.any(y % 1) else (other_family(study, other),)
-    return better_families(study, gain)
+    if not family.discrete:
+        return better_families(study, gain)
+    if family.has_likelihood:
+        return () if family.traits & Trait.ZEROS else relatives(study, Trait.QUASI)
+    return () if np.any(study.response.y % 1) else relatives(study, Trait.OVERDISPERSED)
 
 
 def better_families(study: Study, gain: float) -> tuple[Remedy, ...]:
-    """The continuous family, if any, that wins at least half of `gain`."""
-    name, link = study.family.name, study.model.link.name
-    names = ["gamma"] if name != "gamma" else ["gaussian", "inverse_gaussian"]
-    if name == "tweedie" or study.response.y.min() <= 0:
+    """The rival, if any, that wins at least half of `gain`."""
+    if study.response.y.min() <= 0:
         return ()
-    found = gains(
-        study,
-        [(other, each) for other in names for each in dict.fromkeys([link, "log"]) if each != "inverse_squared"],
-        enough=0.9 * gain,
-    )
-    return tuple(other_family(study, *option) for option, won in list(found.items())[:1] if won > gain / 2)
+    links = [link for link in dict.fromkeys([study.model.link.name, "log"]) if link != "inverse_squared"]
+    found = gains(study, [(name, link) for name in study.family.rivals for link in links], enough=0.9 * gain)
+    best = list(found.items())[:1]
+    return tuple(other_family(study, FAMILIES[name], link) for (name, link), won in best if won > gain / 2)
+
+
+ONE_CASE_A_ROW = Need(lambda study: study.total <= study.n, "each row stands for several cases")
+CHECK = Check("variance", "whether the spread is even", _check, _can_vary, (spare_rows(8), ONE_CASE_A_ROW))

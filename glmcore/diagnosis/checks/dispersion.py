@@ -8,30 +8,33 @@ import numpy as np
 from scipy import special
 
 from glmcore.diagnosis.chance import Chance, pearson_chance, stressed_chance
+from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
-from glmcore.diagnosis.remedies import other_family, other_formula, robust_errors
+from glmcore.diagnosis.remedies import other_formula, relatives, robust_errors
 from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.studies import TwoPartStudy
+from glmcore.diagnosis.studies import JointStudy
 from glmcore.diagnosis.study import SAMPLE, Study
-from glmcore.families.negative_binomial import NegativeBinomial
+from glmcore.families import Kind, Trait
 from glmcore.formula.editing import with_terms
 from glmcore.support.arrays import Floats
 
 BORDERLINE = "Borderline spread"
 DOUBT = "The dispersion ratio is borderline, but among this many checks that may be chance."
+MANY_ROWS = 30  # to spare; with fewer, a quasi family's t allows for the doubt in the spread, as a z does not
 MULTIPLES = np.array([[0.3], [0.6], [1.0], [1.6]])  # of a moment estimate, among which to seek the likeliest
 
 
-def check(study: Study) -> Trial | Finding | None:
+def _check(study: Study) -> Trial | Finding | None:
     model, family = study.model, study.family
-    if not family.discrete or study.is_categorical:
-        return None
     clean = Finding("dispersion", "ok", "The counts vary as the model allows.", title="Spread fits", plot="variance")
     if not family.fixed_dispersion or study.model.is_robust:
         return replace(clean, message="The standard errors already allow for the spread that the counts show.")
-    if getattr(study.kernel, "theta", 0) == np.inf:
+    if model.shape.get("theta") == np.inf:
         clean = replace(clean, message="The counts vary no more than Poisson counts do, so θ is infinite.")
-    if isinstance(study, TwoPartStudy):
+    if isinstance(study, JointStudy):
+        if study.theta < np.inf or (study.has_one_mean and family.auxiliaries):
+            allowed = f"The counts' spread is allowed for by {family.auxiliaries[0].title}."
+            return clean if np.inf in model.shape.values() else replace(clean, message=allowed)
         return _above_zero(study, clean)
     if (chance := pearson_chance(model)) is None:
         return None
@@ -41,22 +44,21 @@ def check(study: Study) -> Trial | Finding | None:
         clean = replace(clean, title=BORDERLINE, message=DOUBT)
     ratio, p_value = squares.sum() / chance.expected, min(less / 0.3, more / 0.7)
     # Dean's test stresses the large counts, where a negative binomial departs most.
-    if family.name == "poisson" and (stressed := stressed_chance(model, mu := study.mu)):
+    if family.kind is Kind.COUNT and not family.traits and (stressed := stressed_chance(model, mu := study.mu)):
         p_value = min(less / 0.3, more / 0.35, stressed.tails(squares @ mu)[1] / 0.35)
         if p_value < min(less / 0.3, more / 0.35) and more > 0.01:
             ratio = max(ratio, squares @ mu / stressed.expected)
     return Trial(min(p_value, 1), clean, lambda: _fault(study, clean, max(ratio, 1e-6)))
 
 
-def _above_zero(study: TwoPartStudy, clean: Finding) -> Trial | Finding | None:
+def _above_zero(study: Study, clean: Finding) -> Trial | Finding | None:
     """Each square less its mean and its regression on the count, so that the coefficients absorb none of it."""
-    if isinstance(study.kernel, NegativeBinomial):
-        return replace(clean, message="θ allows for the spread of the counts above zero.")
-    mu, above, repeats = (values[study.above] for values in (study.mu, study.selection, study.repeats))
+    y, mu, repeats = (values[study.response.y > 0] for values in (study.response.y, study.mu, study.repeats))
+    above = -np.expm1(-mu)
     m1, m2, m3, m4 = (
         (whole - np.exp(-mu) * (-mu) ** k) / above for k, whole in enumerate((0, mu, mu, mu * (1 + 3 * mu)), 1)
     )
-    variance, gap = np.maximum(m2 - m1 * m1, 1e-12), study.response.y[study.above] - mu
+    variance, gap = np.maximum(m2 - m1 * m1, 1e-12), y - mu
     slope, emphasis = (m3 - m1 * m2) / variance, 1 / (1 + mu)
     spread = np.maximum(m4 - m2 * m2 - slope * slope * variance, 0) * emphasis**2
     spent = study.blocks[0].matrix.width / repeats.sum()
@@ -83,27 +85,22 @@ def _higher_order(study: Study) -> tuple[Remedy, ...]:
 
 
 def _fault(study: Study, clean: Finding, ratio: float) -> Finding:
-    family, is_share = study.family, study.response.trials is not None
-    remedies = [other_family(study, "quasibinomial" if is_share else "quasipoisson")]
-    gain = study.df * (ratio - 1 - np.log(ratio))
-    if family.two_part:
-        spread = family.name.replace("poisson", "negative_binomial")
-        remedies = [other_family(study, spread)] if ratio > 1 else []
-        gain = max(_negative_binomial_gains(study, ratio)) if ratio > 1 else gain
-    elif ratio > 1 and family.name == "negative_binomial":
+    family, gain = study.family, study.df * (ratio - 1 - np.log(ratio))
+    looser, looser_is_better = relatives(study, family.traits | Trait.OVERDISPERSED) if ratio > 1 else (), True
+    # A quasi family would take frequencies for precisions, and knows nothing of zeros.
+    quasi = () if study.total > study.n or family.traits & Trait.ZEROS else relatives(study, Trait.QUASI)
+    if ratio > 1 and Trait.OVERDISPERSED in family.traits and not family.two_part:
         # θ has already taken up the spread, so what is left has some other cause.
-        remedies, gain = [], min(gain, 8)
-    elif ratio > 1 and is_share:
-        gain = _beta_binomial_gain(study, ratio)
+        quasi, gain = (), min(gain, 8)
+    elif ratio > 1 and family.kind is Kind.TRIALS:
+        gain, looser_is_better = _beta_binomial_gain(study, ratio), study.df >= MANY_ROWS
     elif ratio > 1:
         quadratic, linear = _negative_binomial_gains(study, ratio)
-        remedies.insert(int(linear > quadratic + 2), other_family(study, "negative_binomial"))
-        gain = max(quadratic, linear)
-    if study.total > study.n:
-        # A quasi family would take the frequencies for precisions.
-        remedies = [remedy for remedy in remedies if not remedy.spec.family.startswith("quasi")]
+        gain, looser_is_better = max(quadratic, linear), linear <= quadratic + 2
+    remedies = (*looser, *quasi) if looser_is_better else (*quasi, *looser)
     richer = _higher_order(study) if ratio > 1 else ()
     amount = f"{rounded(ratio, 2 + (ratio < 1.1))} times" if ratio > 1 else f"only {min(ratio, 0.99):.0%}"
+    amount = amount if ratio < 1e6 else "over a million times"
     return replace(
         clean,
         status=interval_severity(np.sqrt(ratio)),
@@ -123,11 +120,12 @@ def _negative_binomial_gains(study: Study, ratio: float) -> tuple[float, float]:
     """Twice the log-likelihood gained over the Poisson by a variance that is quadratic, or linear, in the mean."""
     rows = study.sample(SAMPLE // 2)
     y, mu, repeats = study.response.y[rows], study.mu[rows], study.repeats[rows]
-    counted = repeats * (y > 0) if study.family.two_part else repeats
+    is_truncated = bool(study.family.traits & Trait.ZEROS)
+    counted = repeats * (y > 0) if is_truncated else repeats
 
     def gain(theta: Floats) -> float:
         each = _rising(theta, y) - y * np.log(theta) - (theta + y) * np.log1p(mu / theta) + mu
-        if study.family.two_part:
+        if is_truncated:
             each += np.log(np.expm1(-mu) / np.expm1(-theta * np.log1p(mu / theta)))
         return float(2 * np.max(each @ counted) * study.total / repeats.sum())
 
@@ -147,3 +145,6 @@ def _beta_binomial_gain(study: Study, ratio: float) -> float:
 
 def _rising(start: Floats, count: Floats) -> Floats:
     return special.gammaln(start + count) - special.gammaln(start)
+
+
+CHECK = Check("dispersion", "the spread of the counts", _check, lambda s: s.family.discrete and not s.is_categorical)

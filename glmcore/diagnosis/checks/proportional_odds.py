@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.coding import CodedTerm
+from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.remedies import other_family, term_name
 from glmcore.diagnosis.scoring import Addition, Shift, strongest
-from glmcore.diagnosis.studies import JointStudy
+from glmcore.diagnosis.studies import CUTS, JointStudy
 from glmcore.diagnosis.study import Study
 from glmcore.errors import InputError
-from glmcore.families import Response
+from glmcore.families import Kind, Response
 from glmcore.families.binomial import Binomial
 from glmcore.families.multinomial import Multinomial
 from glmcore.fitting.estimation import estimate
@@ -23,15 +24,12 @@ from glmcore.models.base import Model
 from glmcore.models.joint import JointModel
 from glmcore.support.arrays import Floats
 
-CUTS = [1, 2]  # the blocks for the cut above each row's category, and the one below
 MOST_CONTRASTS, WIDEST_TERM, MOST_TERMS = 3, 12, 30
 FEW_CASES = 100
 TREND_SHARE = 0.6  # of a term's chance of a false alarm, for a slope that changes steadily from cut to cut
 
 
-def check(study: Study) -> Trial | None:
-    if not (isinstance(study, JointStudy) and study.family.name == "ordinal" and len(study.model.categories) > 2):
-        return None
+def _check(study: JointStudy) -> Trial | None:
     model, matrix = study.model, study.model.likelihood.matrices[0]
     count, codes = len(model.categories) - 1, study.response.y.astype(np.intp)
     powers = np.linspace(-1, 1, count) ** np.arange(1, min(count - 1, MOST_CONTRASTS) + 1)[:, None]
@@ -100,7 +98,7 @@ def _fault(study: Study, clean: Finding, shift: Shift, coded: CodedTerm) -> Find
         title="Unequal slopes",
         message=f"The effect of {name} is not the same at every step up in {study.response_name}. {effect}",
         advice="Use the multinomial model, which gives each category its own slopes.",
-        remedies=(other_family(study, "multinomial"),) if allowed else (),
+        remedies=(other_family(study, Multinomial()),) if allowed else (),
         evidence=shift.evidence,
     )
 
@@ -111,7 +109,7 @@ def slopes_by_cut(model: Model, level: float = 0.95) -> pd.DataFrame:
 
     Columns: `term`, `cut`, `estimate`, `conf_low`, `conf_high`, and the ordinal model's `common` slope.
     """
-    if not (isinstance(model, JointModel) and model.family.name == "ordinal"):
+    if not (isinstance(model, JointModel) and model.family.kind is Kind.ORDERED):
         raise InputError("Only an ordinal model has cuts between its categories.")
     (matrix,), (offset,), response = model.likelihood.matrices, model.likelihood.offsets, model.response
     slopes, thresholds = model.parts
@@ -125,3 +123,10 @@ def slopes_by_cut(model: Model, level: float = 0.95) -> pd.DataFrame:
         limits = {"estimate": estimates, "conf_low": estimates - half, "conf_high": estimates + half}
         tables.append(pd.DataFrame({"term": names, "cut": cut} | limits | {"common": model.estimates[slopes.columns]}))
     return pd.concat(tables, ignore_index=True)
+
+
+def _has_cuts(study: Study) -> bool:
+    return study.family.kind is Kind.ORDERED and len(study.model.categories) > 2
+
+
+CHECK = Check("proportional_odds", "whether slopes are the same at every cut", _check, _has_cuts)

@@ -8,11 +8,13 @@ import scipy
 from scipy import special
 
 from glmcore.diagnosis.chance import Chance, independent_draws
+from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, severity
-from glmcore.diagnosis.remedies import other_family, other_formula
+from glmcore.diagnosis.remedies import other_formula, relatives
 from glmcore.diagnosis.scoring import Addition, strongest, surprise
-from glmcore.diagnosis.studies import GlmStudy, TwoPartStudy
+from glmcore.diagnosis.studies import GlmStudy, JointStudy, TwoPartStudy
 from glmcore.diagnosis.study import SAMPLE, Study
+from glmcore.families import Trait
 from glmcore.formula.editing import with_terms
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats, Integers
@@ -21,28 +23,32 @@ INFLATION = 0.15  # the share of extra zeros against which the test is most powe
 MOST_PREDICTORS, WIDEST_FACTOR = 12, 12
 
 
-def check(study: Study) -> Trial | None:
+def _gives_zeros(study: Study) -> bool:
+    family = study.family
+    return (
+        family.discrete and family.has_likelihood and not study.is_categorical and Trait.TRUNCATED not in family.traits
+    )
+
+
+def _check(study: Study) -> Trial | None:
     if isinstance(study, TwoPartStudy):
         return _zero_part(study)
-    if (
-        not (isinstance(study, GlmStudy) and study.family.discrete and study.family.has_likelihood)
-        or study.is_categorical
-    ):
-        return None
-    family, mu, each = study.family, study.mu, study.response.weights / study.weights * study.shrinkage
-    chances, is_zero = _chances(study, mu), study.response.y == 0
+    is_zero, each = study.response.y == 0, study.response.weights / study.weights * study.shrinkage
+    chances, slopes = _at_zero(study)
     emphasis = each / (chances + INFLATION * (1 - chances)) * INFLATION
     excess, spread = emphasis @ (is_zero - chances), chances * (1 - chances) / study.repeats
     # What the coefficients, and θ, have already taken up.
-    slopes = emphasis * chances * study.weights * mu / family.variance(mu) * study.model.link.slope(study.eta, mu)
-    block = study.blocks[0]
-    absorbed = block.matrix.cross(slopes) @ block.root
+    pairs = zip(study.blocks, slopes, strict=True)
+    absorbed = np.sum([block.matrix.cross(emphasis * chances * slope) @ block.root for block, slope in pairs], axis=0)
     whole = emphasis**2 @ spread
     variance = whole - absorbed @ absorbed
-    if np.isfinite(theta := getattr(family, "theta", np.inf)):
-        by_theta = (emphasis * chances) @ (mu / (theta + mu) - np.log1p(mu / theta))
-        variance -= by_theta**2 * getattr(family, "theta_std_error", 0) ** 2 / study.shrinkage
-        variance = max(variance, 0.1 * (whole - absorbed @ absorbed))
+    if isinstance(study, GlmStudy) and (theta := study.theta) < np.inf:
+        by_theta = (emphasis * chances) @ (study.mu / (theta + study.mu) - np.log1p(study.mu / theta))
+        variance = max(
+            variance - (by_theta * study.family.shape["theta_std_error"]) ** 2 / study.shrinkage, variance / 10
+        )
+    elif len(slopes) > 1:
+        variance = max(variance, whole / 10)
     if not variance > 1e-6 * whole:
         return None if whole > 1e-12 else _when_none_expected(study, is_zero)
     third = (emphasis**2 * emphasis / study.repeats) @ (spread * (1 - 2 * chances))
@@ -54,6 +60,16 @@ def check(study: Study) -> Trial | None:
         p_value = max(p_value, special.gammainc(observed, expected) if observed else 1)
     clean = _clean(observed, expected)
     return Trial(p_value, clean, lambda: _fault(study, clean, observed, expected, excess > 0, excess**2 / variance))
+
+
+def _at_zero(study: Study) -> tuple[Floats, list[Floats]]:
+    """Each row's chance of a zero, and the slope of its log in each block's linear predictor."""
+    if isinstance(study, GlmStudy):
+        mu, link = study.mu, study.model.link
+        return _chances(study, mu), [-study.weights * mu / study.family.variance(mu) * link.slope(study.eta, mu)]
+    assert isinstance(study, JointStudy)
+    rows = study.point.with_outcome(0).rows
+    return np.exp(rows.values), rows.scores
 
 
 def _zero_part(study: TwoPartStudy) -> Trial | None:
@@ -97,7 +113,7 @@ def _clean(observed: float, expected: float) -> Finding:
     return Finding("zeros", "ok", message, title="Zeros fit", plot="rootogram")
 
 
-def _when_none_expected(study: GlmStudy, is_zero: Floats) -> Trial:
+def _when_none_expected(study: Study, is_zero: Floats) -> Trial:
     observed = float(study.repeats @ is_zero)
     clean = _clean(observed, 0)
     return Trial(float(observed == 0), clean, lambda: _fault(study, clean, observed, 0, True, np.inf))
@@ -134,9 +150,9 @@ def _gain(study: GlmStudy) -> tuple[float, float]:
     return float(gain * study.total / total), float(ratio)
 
 
-def _fault(study: GlmStudy, clean: Finding, observed: float, expected: float, extra: bool, score: float) -> Finding:
-    gain, ratio = _gain(study)
-    has_theta = np.isfinite(getattr(study.family, "theta", np.inf))
+def _fault(study: Study, clean: Finding, observed: float, expected: float, extra: bool, score: float) -> Finding:
+    gain, ratio = _gain(study) if isinstance(study, GlmStudy) else (0.0, 1.0)
+    has_theta = study.theta < np.inf or not isinstance(study, GlmStudy)
     gain = max(gain, min(score, study.total)) if has_theta else gain
     count, gap = f"{observed:,.0f} time{'s' * int(observed != 1)}", abs(observed - expected) / study.total
     if (observed > expected) == extra and abs(observed - expected) >= 1:
@@ -154,9 +170,11 @@ def _fault(study: GlmStudy, clean: Finding, observed: float, expected: float, ex
         status=status,
         title="Too many zeros" if extra else "Too few zeros",
         message=f"{cause} {effect if status != 'remark' else 'The gap is too small to change the conclusions.'}",
-        advice="Model the zeros apart from the other counts."
-        if study.response.trials is None and observed
-        else "Use a quasi family, which needs only the mean and the variance to be right.",
+        advice="Use a quasi family, which needs only the mean and the variance to be right."
+        if study.response.trials is not None
+        else "Model the zeros apart from the other counts."
+        if observed
+        else "If a zero could not have been recorded, use a zero-truncated model.",
         remedies=_remedies(
             study, extra, observed > 0, has_theta or ratio > 1 + 3 * np.sqrt(2 / max(study.total - observed, 1))
         ),
@@ -169,10 +187,9 @@ def _remedies(study: Study, extra: bool, any_zero: bool, is_spread: bool) -> tup
     if not study.response.y.any():
         return ()
     if study.response.trials is not None:
-        return (other_family(study, "quasibinomial"),)
-    counts = "negative_binomial" if is_spread else "poisson"
-    names = [f"{kind}_{counts}" for kind in (["zero_inflated", "hurdle"] if extra else ["hurdle"] * bool(any_zero))]
-    return tuple(other_family(study, name) for name in names or ["quasipoisson"])
+        return relatives(study, Trait.QUASI)
+    kinds = [Trait.INFLATED, Trait.HURDLE] if extra else [Trait.HURDLE if any_zero else Trait.TRUNCATED]
+    return relatives(study, *(kind | Trait.OVERDISPERSED if is_spread else kind for kind in kinds))
 
 
 @np.errstate(all="ignore")
@@ -205,3 +222,6 @@ def rootogram(model: Model, level: float = 0.95, most_bars: int = 40) -> pd.Data
     observed = np.bincount(np.searchsorted(firsts, y, "right") - 1, repeats, len(firsts))
     ends = {"first": firsts, "last": np.append(firsts[1:] - 1, np.inf)}
     return pd.DataFrame(ends | {"observed": observed, "expected": expected, "low": low, "high": high})
+
+
+CHECK = Check("zeros", "the number of zeros", _check, _gives_zeros)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
 from glmcore.diagnosis.scoring import surprise
 from glmcore.diagnosis.studies import study_of
@@ -17,9 +18,7 @@ from glmcore.support.arrays import Floats
 MOST_COLUMNS_SEARCHED = 30
 
 
-def check(study: Study) -> Trial | Finding | None:
-    if study.df < 10:
-        return None
+def _check(study: Study) -> Trial | Finding | None:
     clean = Finding(
         "dependence", "ok", "Neighbouring rows' residuals are unrelated.", title="Independent rows", plot="order"
     )
@@ -108,3 +107,6 @@ def _fault(study: Study, clean: Finding, products: Floats, correlation: float) -
         columns=(cluster,) if cluster else (),
         evidence=surprise(-study.df * np.log1p(-(correlation**2)), 1),
     )
+
+
+CHECK = Check("dependence", "whether neighbouring rows are related", _check, needs=(spare_rows(10),))

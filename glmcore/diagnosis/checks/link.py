@@ -4,23 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Trial
-from glmcore.diagnosis.proportional_odds import CUTS
 from glmcore.diagnosis.refitting import gains
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
-from glmcore.diagnosis.studies import JointStudy
 from glmcore.diagnosis.study import Study
 from glmcore.families.links import LINKS, link_title
-from glmcore.families.two_part import ZERO
-from glmcore.support.arrays import Floats
 
 
-def check(study: Study) -> Trial | None:
+def _check(study: Study) -> Trial | None:
     link = study.model.link.name
-    # An exposure has a meaning under the log link only.
-    if len(study.family.links) < 2 or (study.formula.offsets and link == "log"):
-        return None
-    eta, targets = _linked(study)
+    eta, targets = study.linked
     if not (np.ptp(study.eta) and (spread := eta.std(axis=-1).max()) > 1e-9 * np.abs(eta).max()):
         return None
     eta = (eta - eta.mean()) / spread
@@ -41,19 +35,14 @@ def check(study: Study) -> Trial | None:
     return Trial(p_value, clean, lambda: _fault(study, clean, best))
 
 
-def _linked(study: Study) -> tuple[Floats, list[int]]:
-    """The linear predictors that the link acts on, and their blocks."""
-    if not isinstance(study, JointStudy):
-        return study.eta, [0]
-    if study.family.two_part:
-        return np.clip(study.point.etas[ZERO], -10, 10), [ZERO]
-    cuts = np.array(study.point.etas)[CUTS] - study.eta
-    return np.where(np.abs(cuts) < 1e20, cuts, 0), CUTS
+def _has_a_choice(study: Study) -> bool:
+    """An exposure has a meaning under the log link only."""
+    return len(study.family.links) > 1 and not (study.formula.offsets and study.model.link.name == "log")
 
 
 def _is_promising(study: Study, name: str) -> bool:
     """Whether the link covers the fitted means, and bends the way that the residuals do."""
-    if isinstance(study, JointStudy):
+    if not study.has_one_mean:
         return True
     other = LINKS[name]
     if name == "inverse_squared" or (name != "identity" and np.mean(study.mu <= 0) > 0.1):
@@ -92,3 +81,6 @@ def _fault(study: Study, clean: Finding, shift: Shift) -> Finding:
         remedies=tuple(study.remedy(f"Use the {link_title(other)} link", link=other) for other in better),
         evidence=surprise(gain, 1, shift.tries),
     )
+
+
+CHECK = Check("link", "the link", _check, _has_a_choice)

@@ -6,11 +6,13 @@ import numpy as np
 
 from glmcore.design.coding import CodedTerm
 from glmcore.diagnosis.finding import Finding, Remedy
-from glmcore.diagnosis.remedies import other_family, term_name, without_terms
+from glmcore.diagnosis.remedies import one_spread, relatives, term_name, without_terms
 from glmcore.diagnosis.studies import study_of
 from glmcore.errors import counted, listing
+from glmcore.families import Kind, Trait
 from glmcore.fitting.separation import widest_direction
 from glmcore.formula.syntax import names_in, plain
+from glmcore.formula.terms import DISPERSION, ZERO
 from glmcore.formula.values import Factor
 from glmcore.models.base import Model
 from glmcore.models.glm import Glm
@@ -66,11 +68,14 @@ def _of_parts(model: JointModel) -> Finding:
     parts = [part for part in model.parts if infinite[part.columns].any()]
     part, side = parts[0], model.parts.index(parts[0]) if is_two_part else 0
     involved = [coded for coded in part.design.terms if coded.term and infinite[part.columns][coded.columns].any()]
+    if part.name == DISPERSION:
+        cause = f"Some rows vary as little, or as much, as a {model.family.title} model can"
+        found = _finding(model, cause, "Give the spread fewer predictors.", one_spread(model.spec), involved)
+        return replace(found, status="warning", title="Spread at its limit")
     advice, remedies = "Merge levels or categories, or drop the predictor.", _dropping(model, involved, side)
-    is_mixture = model.family.name.startswith("zero_inflated") and part.name == "zero"
-    if is_mixture:
-        study, plain_name = study_of(model), model.family.name.removeprefix("zero_inflated_")
-        hurdle, ordinary = (other_family(study, name) for name in (f"hurdle_{plain_name}", plain_name))
+    if Trait.INFLATED in model.family.traits and part.name == ZERO:
+        counts = model.family.traits & ~Trait.INFLATED
+        hurdle, ordinary = relatives(study_of(model), counts | Trait.HURDLE, counts)
         is_empty = model.point.etas[side].max() < -10
         cause = "The data shows no extra zeros" if is_empty else "An extra zero is impossible or certain in some rows"
         advice = "Use the model without a zero part." if is_empty else "Use a hurdle model, or a simpler zero part."
@@ -83,6 +88,8 @@ def _of_parts(model: JointModel) -> Finding:
         cause = (
             f"The outcome of some rows follows with certainty from {listing((term_name(c.term) for c in involved), 5)}"
         )
+    elif np.ptp(model.response.y) == 0:
+        cause, advice = f"{model.response_name} is the same in every row", "Use rows in which it varies."
     else:
         cause, advice = "The counts above zero fit no such distribution", "Use another family for the counts."
     return _finding(model, cause, advice, remedies, involved)
@@ -92,10 +99,14 @@ def _missing_outcome(model: Model, coded: CodedTerm, part: str) -> str | None:
     factor = model.frame.values[coded.term[0]]
     if len(coded.term) > 1 or not isinstance(factor, Factor):
         return None
-    name, y = listing(names_in(model.design.formula.response)), model.response.y.astype(np.intp)
-    if model.family.two_part:
-        outcomes = {"never zero": y == 0, "always zero": y > 0} if part == "zero" else {"never above 1": y > 1}
-    elif model.family.name == "ordinal":
+    name, y = listing(names_in(model.design.formula.response)), model.response.y
+    if part == ZERO:
+        outcomes = {"never zero": y == 0, "always zero": y > 0}
+    elif model.family.kind is Kind.COUNT:
+        outcomes = {"never above 1": y > 1} if model.family.traits & Trait.ZEROS else {"always zero": y > 0}
+    elif model.family.kind is Kind.TRIALS:
+        outcomes = {"always zero": y > 0, "always all of the trials": y < 1}
+    elif model.family.kind is Kind.ORDERED:
         outcomes = {f"always {model.categories[end]}": y != end for end in (0, len(model.categories) - 1)}
     else:
         outcomes = {f"never {category}": y == code for code, category in enumerate(model.categories)}

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from glmcore.diagnosis.finding import Finding, Remedy
+from glmcore.diagnosis.remedies import one_spread
+from glmcore.families import Trait, relative
 from glmcore.models.base import Model
 
 
@@ -10,13 +12,21 @@ def check(model: Model) -> Finding:
     outcome, family, link = model.outcome, model.family, model.link.name
     if outcome == "converged":
         return Finding("convergence", "ok", "The fit converged.", title="Fit converged")
-    is_share = family.mean_range == (0, 1)
-    safe = "logit" if is_share or family.two_part else "identity" if family.name == "gaussian" else "log"
+    is_share, safe = family.mean_range == (0, 1), family.safe_link
+    remedies: tuple[Remedy, ...]
     remedies = (Remedy(f"Use the {safe} link", replace(model.spec, link=safe)),) if link != safe else ()
     advice = f"Use the {safe} link, which always gives a valid mean." if remedies else "Fit a simpler model."
+    if link == safe:
+        remedies = one_spread(model.spec)
+        if (plainer := relative(family, family.traits & ~Trait.LONG_TAILED)) and plainer.is_limit_of(family):
+            remedies += (Remedy(f"Use the {plainer.title} model", replace(model.spec, family=plainer.name)),)
     if outcome == "on_edge":
         edge = "a probability of exactly 0 or 1" if is_share else "a mean of exactly 0"
         cause = f"Under the {link} link the best fit gives some rows {edge}, where errors and intervals do not hold"
+    elif link == safe and (
+        why := "the spread of some rows runs to zero" if model.spec.dispersion else family.why_no_maximum
+    ):
+        cause = f"The fit did not converge, most likely because {why}"
     else:
         cause = (
             f"The fit did not converge: under the {link.replace('_', ' ')} link it finds no best set of coefficients"

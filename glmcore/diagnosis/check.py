@@ -1,0 +1,43 @@
+"""What a check declares: where it applies, and what it needs in order to be run there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from glmcore.diagnosis.finding import NOT_CHECKED, Finding, Trial
+from glmcore.diagnosis.study import Study
+
+MOST_INFORMATION = 60_000_000  # values by row and pair of linear predictors
+
+
+@dataclass(frozen=True)
+class Need:
+    is_met: Callable[[Study], bool]
+    otherwise: str  # why the check was not run
+
+
+def spare_rows(count: int) -> Need:
+    return Need(lambda study: study.df >= count, "there are too few rows")
+
+
+AFFORDABLE = Need(
+    lambda study: study.n * len(study.blocks) ** 2 <= max(MOST_INFORMATION, 9 * study.n), "the model is too large"
+)
+
+
+@dataclass(frozen=True)
+class Check:
+    """Where its fault cannot occur, a check has no finding. Where a need is not met, it reads "Not checked"."""
+
+    name: str
+    subject: str  # what it looks at, as in "the number of zeros"
+    run: Callable[[Any], Trial | Finding | None]  # None where it finds nothing to test
+    applies: Callable[[Study], bool] = lambda study: True
+    needs: tuple[Need, ...] = ()
+
+    def __call__(self, study: Study) -> Trial | Finding | None:
+        if not self.applies(study):
+            return None
+        if unmet := next((need for need in (AFFORDABLE, *self.needs) if not need.is_met(study)), None):
+            return Finding(self.name, "ok", f"{NOT_CHECKED}: {self.subject}, as {unmet.otherwise}.", title=NOT_CHECKED)
+        return self.run(study)

@@ -1,0 +1,31 @@
+"""What a model that fits its spread along with its mean has to say of that spread."""
+
+import math
+
+import numpy as np
+
+from glmcore.explain.labels import capital
+from glmcore.explain.numbers import number
+from glmcore.families import Kind
+from glmcore.models.base import Model
+from glmcore.models.joint import JointModel
+
+
+def spread_figure(model: Model) -> tuple[str, str, str] | None:
+    """A label, a value and a note. None where a dispersion ratio says more."""
+    family = model.family
+    if not (isinstance(model, JointModel) and family.auxiliaries):
+        return None
+    first, *others = family.auxiliaries
+    label = first.title if not first.title.isascii() else capital(first.label)
+    notes = [f"{other.label} {number(model.shape[other.name])}" for other in others]
+    if model.spec.dispersion is not None:
+        low, high = np.exp([model.point.etas[1].min(), model.point.etas[1].max()])
+        ends = ("∞" if end > 1e7 and model.infinite.any() else number(end) for end in (low, high))
+        return label, " to ".join(dict.fromkeys(ends)), "; ".join(["over the rows", *notes])
+    if family.kind is Kind.COUNT:
+        return None
+    value = model.shape[first.name]
+    if family.kind is Kind.TRIALS and not math.isnan(value):
+        notes.append(f"a row's trials correlate by {number(1 / (1 + value), 2)}")
+    return label, number(value), "; ".join(notes) or "the higher, the less spread" * (first.power < 0)

@@ -1,0 +1,96 @@
+"""Proportions strictly between 0 and 1, with variance μ(1 − μ) / (1 + precision)."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from glmcore.families.base import Response
+from glmcore.families.binomial import QuasiBinomial
+from glmcore.families.distributional import DistributionalFamily
+from glmcore.families.distributions import Named
+from glmcore.families.joint import Evaluation, Problem
+from glmcore.families.links import LINKS, Link
+from glmcore.families.rows import Curvature, RowLikelihood, collapsed
+from glmcore.families.stirling import stirling_error
+from glmcore.families.traits import Auxiliary, Kind
+from glmcore.formula.syntax import Node, plain
+from glmcore.support.arrays import Floats, Mask
+
+
+class ShareFamily(DistributionalFamily):
+    """A mean between 0 and 1, and a precision."""
+
+    links = ("logit", "probit", "cloglog", "cauchit")
+    pilot = QuasiBinomial()
+    takes_dispersion_formula = True
+
+    @abstractmethod
+    def in_the_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:
+        """With derivatives in μ itself, and in the log of the precision."""
+
+    def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
+        eta, log_precision = etas
+        mu, precision = link.mean(eta), np.exp(np.clip(collapsed(log_precision), -100, 100))
+        return self.in_the_mean(response, mu, precision).through(link.slope(eta, mu), link.bend(eta, mu))
+
+    def saturated(self, point: Evaluation) -> Floats:
+        """The likeliest mean is near the response, but not at it. The likelihood is concave in the mean."""
+        response, logit = point.likelihood.response, LINKS["logit"]
+        inside, precision = (response.y > 0) & (response.y < 1), np.exp(collapsed(point.etas[1]))
+        eta = logit.of_mean((response.y * precision + 0.3) / (precision + 0.6))
+        for _ in range(20):
+            rows = self.in_the_mean(response, mu := logit.mean(eta), precision)
+            step = inside * rows.scores[0] / next(iter(rows.curvature()))[2]
+            if not np.max(step * rows.scores[0], initial=0) > 1e-7:
+                break
+            eta = eta + np.clip(step / (mu * (1 - mu)), -2, 2)
+        return np.where(inside, rows.values + step * rows.scores[0] / 2, 0)
+
+
+class Beta(ShareFamily):
+    name = kin = title = "beta"
+    kind = Kind.PROPORTION
+    common_links = ShareFamily.links[:3]
+    auxiliaries = (Auxiliary("precision", "the precision", -1),)
+    why_no_maximum = "the predictors fit some rows exactly, so that their precision has no limit"
+
+    def subject(self, node: Node, response: Response, link: Link) -> str:
+        name = plain(node)
+        return f"the ratio {name} / (1 − {name}) at its mean" if link.name == "logit" else f"the mean of {name}"
+
+    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
+        outside = "A beta response is a proportion, between 0 and 1. Divide a percentage by 100."
+        at_an_end = "A beta model allows no exact 0 or 1. Use the quasi-binomial family, which does."
+        return [((y < 0) | (y > 1), outside), ((y == 0) | (y == 1), at_an_end)]
+
+    def in_the_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:
+        y, rest = response.y, 1 - mu
+        a, b = precision * mu, precision * rest
+        (own, own_1, own_2), (of_a, a_1, a_2), (of_b, b_1, b_2) = map(stirling_error, (precision, a, b))
+        up, down = np.log(mu / y), np.log(rest / (1 - y))
+        misfit, pull = a * up + b * down, precision * (up - down + a_1 - b_1)
+        errors = a * a_1 + b * b_1 - precision * own_1
+        values = np.log(a * rest / (2 * np.pi)) / 2 - np.log(y * (1 - y)) - misfit + own - of_a - of_b
+
+        def curvature() -> Curvature:
+            yield 0, 0, precision / (mu * rest) + (mu**-2 + rest**-2) / 2 + precision**2 * (a_2 + b_2)
+            yield 0, 1, pull + precision * (a * a_2 - b * b_2)
+            yield 1, 1, misfit + errors + a * a * a_2 + b * b * b_2 - precision**2 * own_2
+
+        return RowLikelihood(values, [(rest - mu) / (2 * mu * rest) - pull, 0.5 - misfit - errors], curvature)
+
+    def starting_coefficients(self, problem: Problem) -> Floats:
+        response = problem.response
+        return problem.rough_fit(0, self.pilot, problem.link, Response(response.y, response.weights, response.weights))
+
+    def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
+        share = np.average((response.y - mu) ** 2 / (mu * (1 - mu)), weights=response.weights)
+        return [max(1 / max(share, 1e-12) - 1, 0.5)]
+
+    def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
+        return Named("beta", mu * np.exp(logs[0]), (1 - mu) * np.exp(logs[0]))
+
+    def variances(self, point: Evaluation, mean: Floats) -> Floats:
+        return mean * (1 - mean) * special.expit(-point.etas[1])

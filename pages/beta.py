@@ -1,0 +1,18 @@
+"""Proportions with no count of trials behind them."""
+
+from glmcore.ui import shell
+from glmcore.ui.page import ModelPage
+
+PAGE = ModelPage(
+    title="Beta",
+    icon="percent",
+    group="Measurements",
+    order=13,
+    purpose="A proportion with no count behind it",
+    families=("beta",),
+    example="provinces",
+    suits=lambda column: column.is_share,
+)
+
+if __name__ == "__main__":
+    shell.run()
