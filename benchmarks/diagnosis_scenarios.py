@@ -235,6 +235,8 @@ SCENARIOS = {
     "beta, interaction": S("beta", "interaction", lambda d: d.share(d.e + 0.8 * d.a * (d.yes - 0.5))),
     "beta, uneven": S("beta", "variance", lambda d: d.share(d.e, np.exp(2 + 1.5 * d.yes))),
     "beta, outlier": S("beta", "outliers", lambda d: d.spiked(d.share(d.e - 1, 60), 0.99)),
+    "beta-binomial": S("beta_binomial", None, lambda d: d.event(d.share(d.e), 3 * d.w), GROUPED),
+    "beta-binomial, curve": S("beta_binomial", "linearity", lambda d: d.event(d.share(d.e + 0.4 * d.a**2 - 0.5), 3 * d.w), GROUPED),
     "truncated": S("truncated_poisson", None, lambda d: d.above_zero(d.e + 0.7)),
     "truncated, negative binomial": S("truncated_negative_binomial", None, lambda d: d.above_zero(d.e + 1, 2)),
     "truncated, overdispersed": S("truncated_poisson", "dispersion", lambda d: d.above_zero(d.e + 1.5, 2)),

@@ -20,6 +20,7 @@ TARGET, SPREAD = 10, "~ x1 + g1"
 # The response, our family and link, glmmTMB's family, and any dispersion formula.
 CASES = {
     "beta": ("share", "beta", "logit", "beta_family", None),
+    "beta-binomial": ("cbind(hits, 20 - hits)", "beta_binomial", "logit", "betabinomial", None),
     "truncated Poisson": ("seen", "truncated_poisson", "log", "truncated_poisson", None),
     "truncated negative binomial": ("clumped", "truncated_negative_binomial", "log", "truncated_nbinom2", None),
     "Student's t": ("wild", "student_t", "identity", "t_family", None),

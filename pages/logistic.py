@@ -9,7 +9,7 @@ PAGE = ModelPage(
     group="Yes or no",
     order=20,
     purpose="Odds ratios; also probit, risk ratios and Firth's method",
-    families=("binomial", "quasibinomial"),
+    families=("binomial", "quasibinomial", "beta_binomial"),
     example="beetles",
     suits=lambda column: column.is_binary,
 )

@@ -19,6 +19,7 @@ PAGE = ModelPage(
         "gamma",
         "inverse_gaussian",
         "beta",
+        "beta_binomial",
         "truncated_poisson",
         "truncated_negative_binomial",
         "student_t",

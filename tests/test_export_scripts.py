@@ -117,6 +117,7 @@ SPECS = {
     "smooth cr2": spec("height ~ s(DOSE) + age", cluster="clinic"),
     "beta": spec(f"I((hits + 1) / (trials + 2)) ~ {RIGHT}", "beta", "probit"),
     "beta spread": spec("I((hits + 1) / (trials + 2)) ~ age", "beta", dispersion="~ trials", covariance="HC3"),
+    "beta binomial": spec(f"cbind(pmin(count, trials), trials - pmin(count, trials)) ~ {RIGHT}", "beta_binomial"),
     "truncated": spec(f"I(count + 1) ~ {EXPOSED}", "truncated_poisson", weights="w"),
     "truncated nb": spec("I(count + 1) ~ `log dose`", "truncated_negative_binomial"),
     "student": spec("`2nd cost` ~ `log dose` + age", "student_t", weights="years"),

@@ -2,6 +2,7 @@
 
 from glmcore.families.base import BaseFamily, Family, Response
 from glmcore.families.beta import Beta
+from glmcore.families.beta_binomial import BetaBinomial
 from glmcore.families.binomial import Binomial, QuasiBinomial
 from glmcore.families.gamma import Gamma
 from glmcore.families.gaussian import Gaussian
@@ -36,6 +37,7 @@ FAMILIES: dict[str, BaseFamily] = {
         Ordinal(),
         Multinomial(),
         Beta(),
+        BetaBinomial(),
         TruncatedPoisson(),
         TruncatedNegativeBinomial(),
         StudentT(),

@@ -1,0 +1,144 @@
+"""Successes out of trials, whose chance itself varies from row to row as a beta."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from glmcore.design.frame import Frame
+from glmcore.errors import InputError
+from glmcore.families.base import Response
+from glmcore.families.beta import ShareFamily
+from glmcore.families.binomial import Binomial
+from glmcore.families.distributions import Distribution
+from glmcore.families.rows import Curvature, RowLikelihood
+from glmcore.families.stirling import rising_factorial
+from glmcore.families.traits import Auxiliary, Kind, Trait
+from glmcore.formula.syntax import Node, column_name
+from glmcore.support.arrays import Floats, in_chunks
+
+MOST_TERMS = 400  # with more successes and more failures than this, a beta with the same moments is as good
+PRECISION = Auxiliary(
+    "precision",
+    "the precision",
+    -1,
+    at_infinity="The precision ran to infinity: the counts vary no more than binomial counts do, so this is the "
+    "binomial fit.",
+    at_zero="The precision ran to zero: the trials in a row all succeed or all fail, so each row counts as one.",
+    undetermined="The rows are too few or too alike to estimate the precision. Use the binomial family.",
+)
+
+
+class BetaBinomial(ShareFamily):
+    name = "beta_binomial"
+    title = "beta-binomial"
+    kind, kin, traits = Kind.TRIALS, "binomial", Trait.OVERDISPERSED
+    auxiliaries = (PRECISION,)
+
+    def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
+        response = Binomial().read_response(frame, node, weights)
+        if response.trials is None:
+            raise InputError(
+                "A beta-binomial model learns the spread from rows of several trials, and these rows have one each. "
+                f"Give the trials, as in cbind({column_name(node)}, failures), or use the binomial family."
+            )
+        return response
+
+    def outcomes(self, response: Response) -> Floats:
+        return self.pilot.outcomes(response)
+
+    def in_the_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:
+        assert response.trials is not None
+        return _likelihood(self.outcomes(response), response.trials, mu, precision)
+
+    def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
+        assert response.trials is not None
+        copies, squares = self.copies(response), response.trials * (response.y - mu) ** 2 / (mu * (1 - mu))
+        correlation = copies @ (squares - 1) / (copies @ (response.trials - 1))
+        return [1 / np.clip(correlation, 0.05 / response.trials.max(), 0.8) - 1]
+
+    def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> "MixedBinomial":
+        assert response.trials is not None
+        return MixedBinomial(np.rint(response.trials), mu, np.exp(np.clip(logs[0], -25, 40)))
+
+
+def _likelihood(y: Floats, trials: Floats, mu: Floats, precision: Floats) -> RowLikelihood:
+    rest, failures = 1 - mu, trials - y
+    (up, up_1, up_2), (down, down_1, down_2), (whole, whole_1, whole_2) = (
+        rising_factorial(count, size)
+        for count, size in ((y, mu * precision), (failures, rest * precision), (trials, precision))
+    )
+
+    def curvature() -> Curvature:
+        yield 0, 0, (up_1 + y - up_2) / mu**2 + (down_1 + failures - down_2) / rest**2
+        yield 0, 1, down_2 / rest - up_2 / mu
+        yield 1, 1, whole_2 - up_2 - down_2
+
+    scores = [(up_1 + y) / mu - (down_1 + failures) / rest, up_1 + down_1 - whole_1]
+    return RowLikelihood(up + down - whole + y * np.log(mu) + failures * np.log(rest), scores, curvature)
+
+
+@dataclass(frozen=True)
+class MixedBinomial(Distribution):
+    """SciPy's `betabinom` sums its cdf in Python, a row at a time, and loses its digits near the binomial."""
+
+    trials: Floats
+    mu: Floats
+    precision: Floats
+
+    def mean(self) -> Floats:
+        return self.trials * self.mu
+
+    def var(self) -> Floats:
+        return self.trials * self.mu * (1 - self.mu) * (self.trials + self.precision) / (1 + self.precision)
+
+    @np.errstate(all="ignore")
+    def logpmf(self, y: Any) -> Floats:
+        inside = np.clip(y, 0, self.trials)
+        values = _likelihood(*np.broadcast_arrays(inside, self.trials, self.mu, self.precision)).values
+        return np.where((inside == y) & (inside % 1 == 0), values, -np.inf)
+
+    def pmf(self, y: Any) -> Floats:
+        return np.exp(self.logpmf(y))
+
+    @np.errstate(all="ignore")
+    def cdf(self, y: Any) -> Floats:
+        arrays = np.broadcast_arrays(np.clip(np.floor(y), -1, self.trials), self.trials, self.mu, self.precision)
+        return in_chunks(_at_most, *(array.ravel() for array in arrays)).reshape(arrays[0].shape)
+
+    def sf(self, y: Any) -> Floats:
+        failures = MixedBinomial(self.trials, 1 - self.mu, self.precision)
+        return failures.cdf(self.trials - np.floor(y) - 1)
+
+    def ppf(self, q: Any) -> Floats:
+        low, high = np.broadcast_arrays(-1.0, self.trials, q)[:2]
+        while np.any(high - low > 1):
+            reached = self.cdf(middle := np.ceil((low + high) / 2)) >= q
+            low, high = np.where(reached | (middle == high), (low, middle), (middle, high))
+        return np.where(np.isnan(self.mu), np.nan, high)
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Floats:
+        random, mu = np.random.default_rng(random_state), np.nan_to_num(self.mu, nan=0.5)
+        chances = random.beta(mu * self.precision, (1 - mu) * self.precision, size)
+        return np.where(np.isnan(self.mu), np.nan, random.binomial(self.trials.astype(np.int64), chances))
+
+
+def _at_most(y: Floats, trials: Floats, mu: Floats, precision: Floats) -> Floats:
+    """Summed from whichever end is nearer."""
+    flipped = 2 * y >= trials
+    count, chance = np.where(flipped, (trials - y, 1 - mu), (y + 1, mu))
+    a, b = chance * precision, (1 - chance) * precision
+    sums, far = np.where(np.isnan(count + a), np.nan, 0), count > MOST_TERMS
+    size = trials[far] * (precision[far] + 1) / (trials[far] + precision[far]) - 1
+    sums[far] = special.betainc(chance[far] * size, (1 - chance[far]) * size, (count[far] - 0.5) / trials[far])
+    if (near := (count > 0) & ~far & (sums == 0)).any():
+        n, a, b, terms = trials[near], a[near], b[near], count[near].astype(np.intp)
+        rows, starts = np.repeat(np.arange(len(n)), terms), np.cumsum(terms) - terms
+        k = np.arange(len(rows)) - starts[rows]
+        logs = np.log(
+            np.where(k, (n[rows] - k + 1) * (a[rows] + (k - 1)) / (k * (b[rows] + (n[rows] - k))), 1)
+        ).cumsum()
+        logs += (_likelihood(0 * n, n, chance[near], precision[near]).values - logs[starts])[rows]
+        sums[near] = np.minimum(np.add.reduceat(np.exp(logs), starts), 1)
+    return np.where(flipped, 1 - sums, sums)
