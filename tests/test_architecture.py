@@ -1,14 +1,16 @@
 """Imports point one way, and the engine stays light."""
 
 import ast
+import shutil
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
+
+import grimp
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "glmcore"
-# Each layer may import those after it, and anything not named here.
-LAYERS = ["cli", "ui", "lessons", "export", "charts", "explain", "diagnosis", "tables", "fitting"]
 
 
 def imports(path):
@@ -29,15 +31,23 @@ def test_only_the_ui_imports_streamlit():
     } == {"ui"}
 
 
-def test_no_layer_imports_one_above_it():
-    upward = [
-        (path.name, name)
-        for path in PACKAGE.rglob("*.py")
-        for name in imports(path)
-        for above in (LAYERS[: LAYERS.index(layer(path))] if layer(path) in LAYERS else LAYERS[:5])
-        if f"{name}.".startswith(f"glmcore.{above}.")
-    ]
-    assert upward == []
+def contract_holds(folder):
+    code = "from importlinter.cli import lint_imports; raise SystemExit(lint_imports(no_cache=True))"
+    return subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True).returncode == 0
+
+
+def test_the_contract_of_layers_holds_and_fails_on_an_upward_import(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "glmcore", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    assert contract_holds(tmp_path)
+    (tmp_path / "glmcore" / "formula" / "upward.py").write_text("from glmcore.diagnosis import findings\n")
+    assert not contract_holds(tmp_path)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph("glmcore", exclude_type_checking_imports=True, cache_dir=None)
+    order = TopologicalSorter({module: graph.find_modules_directly_imported_by(module) for module in graph.modules})
+    assert set(order.static_order()) == graph.modules
 
 
 def test_one_module_reaches_into_the_web_server():

@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from driving import app, text_of
 
 import glmcore
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
 from glmcore.ui import pacing, source
+from glmcore.ui.panels import results
 
 
 def test_quick_reruns_do_not_overlap(monkeypatch):
@@ -110,3 +112,11 @@ def test_no_element_waits_for_slow_work_after_it():
     for element in "ab":
         batch(element)
         assert sent.acquire(timeout=30)
+
+
+def test_slow_intervals_do_not_hold_up_the_table(monkeypatch):
+    drawn, draw = [], results.coefficient_panel
+    monkeypatch.setattr(results, "if_quick", lambda work: None)
+    monkeypatch.setattr(results, "coefficient_panel", lambda *given: drawn.append(given[-1]) or draw(*given))
+    test = app("logistic", data="endometrial", formula="HG ~ PI + EH", method="firth")
+    assert drawn == [True, False] and "penalised profile likelihood" in text_of(test)

@@ -58,3 +58,37 @@ def test_the_ordinal_page_asks_for_an_order_that_the_names_do_not_show(visit):
         visitor.settle()
     visitor.page.get_by_role("button", name="Use this order").click()
     visitor.shows("mu | alpha", ".coefficient-panel")
+
+
+def hold_and_move(visitor, shares):
+    slider = visitor.page.locator("[class*='st-key-range-'] .stSlider").first
+    handle = slider.get_by_test_id("stSliderThumbValue").first.locator("..").bounding_box()
+    x, y, width = handle["x"] + handle["width"] / 2, handle["y"] + handle["height"] / 2, slider.bounding_box()["width"]
+    visitor.page.mouse.move(x, y)
+    visitor.page.mouse.down()
+    for share in shares:
+        before = visitor.text(".coefficients"), visitor.picture("curve")
+        visitor.page.mouse.move(x + share * width, y, steps=3)
+        visitor.until(lambda was=before: visitor.text(".coefficients") != was[0] and visitor.picture("curve") != was[1])
+
+
+def test_the_table_and_the_curve_follow_a_drag_which_is_one_edit(visit):
+    visitor = visit("gamma?data=airquality")
+    start, address = visitor.text(".coefficients"), visitor.page.url
+    hold_and_move(visitor, [0.2, 0.4])
+    held = visitor.text(".coefficients")
+    assert visitor.page.url == address
+    visitor.page.mouse.up()
+    visitor.shows("out of range", ".headline")
+    assert visitor.text(".coefficients") == held
+    visitor.page.locator(".st-key-undo button").click()
+    visitor.until(lambda: visitor.text(".coefficients") == start)
+
+
+def test_a_drag_that_ends_where_it_began_leaves_no_preview(visit):
+    visitor = visit("gamma?data=airquality")
+    start = visitor.text(".coefficients")
+    hold_and_move(visitor, [0.4])
+    visitor.page.mouse.move(0, 300, steps=1)
+    visitor.page.mouse.up()
+    visitor.until(lambda: visitor.text(".coefficients") == start)

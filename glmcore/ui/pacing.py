@@ -1,14 +1,16 @@
 """When a rerun starts, when its elements leave for the browser, and when it gives up."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Event, Lock, Timer, get_ident
-from typing import Any
+from typing import Any, TypeVar
 
 from glmcore.support.interruption import interruptible
 from glmcore.ui import internals
 
+T = TypeVar("T")
 PATIENCE = 0.15  # seconds; a rerun that takes longer is a heavy one
 
 
@@ -22,23 +24,33 @@ class Turns:
         self._queue, self._over = Lock(), Event()
         self._holder: int | None = None
         self._ends = 0.0
+        self._waits: deque[tuple[float, float]] = deque(maxlen=50)  # when each turn began, and how long it had waited
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether reruns have lately had to wait for each other."""
+        since = time.monotonic() - 3
+        return sum(wait for began, wait in list(self._waits) if began > since) > PATIENCE
 
     @contextmanager
     def take(self) -> Iterator[None]:
         if self._holder == get_ident() and not self._over.is_set():
             yield
             return
+        asked = time.monotonic()
         with self._queue:
             self._over.wait(self._ends - time.monotonic())
             self._holder, self._ends = get_ident(), time.monotonic() + PATIENCE
             self._over = over = Event()
+            self._waits.append((now := time.monotonic(), now - asked))
         try:
             yield
         finally:
             over.set()
 
 
-turn = Turns().take
+turns = Turns()
+turn = turns.take
 
 
 @contextmanager
@@ -85,6 +97,19 @@ def _sent_together() -> Iterator[None]:
     finally:
         internals.send_through(send)
         batch.release()
+
+
+def if_quick(work: Callable[[], T]) -> T | None:
+    """None if it would keep the visitor waiting."""
+    deadline = time.monotonic() + PATIENCE
+
+    def give_up() -> None:
+        if time.monotonic() > deadline:
+            raise TimeoutError
+
+    with suppress(TimeoutError), interruptible(give_up):
+        return work()
+    return None
 
 
 def hurry() -> None:

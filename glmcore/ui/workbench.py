@@ -6,34 +6,31 @@ from dataclasses import replace
 import streamlit as st
 
 from glmcore.errors import InputError
-from glmcore.ui import arrival, launch, tab
+from glmcore.ui import arrival, dragging, launch, tab
 from glmcore.ui.controls.groups import offers_without_groups
 from glmcore.ui.controls.history import notices, undo_buttons
 from glmcore.ui.controls.response import order_question
 from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
 from glmcore.ui.guard import guarded
-from glmcore.ui.pacing import hurry, paced
+from glmcore.ui.pacing import paced
 from glmcore.ui.panels.checks import checks_panel
-from glmcore.ui.panels.coefficients import coefficient_panel
 from glmcore.ui.panels.details import data_panel, summary_panel
 from glmcore.ui.panels.effects import effects_panel
 from glmcore.ui.panels.export import export_panel
-from glmcore.ui.panels.groups import GroupsPanel, group_effects_panel
+from glmcore.ui.panels.groups import group_effects_panel
 from glmcore.ui.panels.headline import headline_panel
 from glmcore.ui.panels.residuals import residual_panel
+from glmcore.ui.panels.results import table_and_curve
 from glmcore.ui.panels.shapes import power_panel, smooths_panel
 from glmcore.ui.panels.verdict import verdict_panel
-from glmcore.ui.panels.what_if import curve_and_what_if
 from glmcore.ui.panels.words import words_panel
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace, workspace
 from glmcore.ui.text import markdown
 from glmcore.ui.widgets import control
 
-RESULTS_HEIGHT, DIAGNOSTICS_HEIGHT = 320, 210
-LEAST_FOR_COEFFICIENTS = 230
-MANY_ROWS = 100_000
+DIAGNOSTICS_HEIGHT = 210
 TABS: dict[str, Callable[[Workspace, Result], None]] = {
     "In words": words_panel,
     "Checks": checks_panel,
@@ -69,6 +66,7 @@ def _bench(work: Workspace) -> None:
     if has_news or _what_the_sidebar_shows(work) != in_sidebar:
         st.rerun()
     arrival.publish(work)
+    dragging.begin()
     _title_bar(work)
     if work.spec is None:
         purpose = work.model_page.purpose
@@ -93,30 +91,23 @@ def _bench(work: Workspace) -> None:
             with results:
                 order_question(work, result.model)
             return
-        # The table comes first and the verdict last, which on a large table is the order of their cost.
-        groups = GroupsPanel(work, result) if result.model.is_mixed and result.model.converged else None
+        # On a large table this is the order of their cost.
+        later: list[Callable[[], None]] = []
         if result.model.converged:
-            left, right = results.columns([1, 1.13], gap="medium")
-            with left:
-                room = max(RESULTS_HEIGHT - groups.height, LEAST_FOR_COEFFICIENTS) if groups else RESULTS_HEIGHT
-                coefficient_panel(result, work.ghost, work.view, room)
-                if groups:
-                    groups.draw()
-        if result.model.n >= MANY_ROWS:
-            hurry()
-            result.start_checks()
+            with results:
+                table_and_curve(work, later)
         with headline:
             headline_panel(result)
         if result.model.converged:
-            with right:
-                curve_and_what_if(work, RESULTS_HEIGHT)
             with results:
                 residual_panel(work, result, DIAGNOSTICS_HEIGHT)
-                _tabs(work, result)
         with verdict:
             verdict_panel(work, result)
-    if groups:
-        groups.add_intervals()
+        if result.model.converged:
+            with results:
+                _tabs(work, result)
+    for finish in later:
+        finish()
 
 
 def _title_bar(work: Workspace) -> None:

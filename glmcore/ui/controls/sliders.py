@@ -16,6 +16,7 @@ from glmcore.models.base import Model
 from glmcore.models.smooth import Smooth
 from glmcore.models.spec import ModelSpec, Range
 from glmcore.preparation.columns import Column
+from glmcore.ui import dragging
 from glmcore.ui.controls.predictors import set_shape, shape_in
 from glmcore.ui.state import Workspace
 from glmcore.ui.widgets import column_key, control, fold, slider_format
@@ -74,20 +75,25 @@ def _range(work: Workspace, spec: ModelSpec, column: Column) -> None:
     low, high = (stops[0], stops[-1]) if stops else rounded_ends(column.low, column.high, column.tick)
     limit = next((limit for limit in spec.ranges if limit.column == column.name), Range(column.name, low, high))
 
-    def restrict(ends: tuple[float, float]) -> None:
+    def ranges(*ends: float) -> tuple[Range, ...]:
         assert work.spec is not None
         others = [other for other in work.spec.ranges if other.column != column.name]
         chosen = Range(column.name, *(end if calendar else float(f"{end:.14g}") for end in ends))
-        work.change(ranges=tuple(sorted(others + ([] if (chosen.low, chosen.high) == (low, high) else [chosen]))))
+        return tuple(sorted(others + ([] if (chosen.low, chosen.high) == (low, high) else [chosen])))
+
+    def restrict(ends: tuple[float, float]) -> None:
+        work.change(ranges=ranges(*ends))
 
     value = tuple(min(max(end, low), high) for end in (limit.low, limit.high))
     key = column_key("range", column.name)
     if stops:
         stops = sorted({*stops, *value})
+        dragging.offer(key, lambda first, last: ranges(stops[int(first)], stops[int(last)]))
         labels = dict(zip(stops, calendar.texts(stops, exact=True) if calendar else map(short, stops), strict=True))
         widget = partial(st.select_slider, options=stops, format_func=labels.get)
         control(widget, f"Range of {column.name}", key, value, restrict)
         return
+    dragging.offer(key, ranges)
     control(
         st.slider,
         f"Range of {column.name}",

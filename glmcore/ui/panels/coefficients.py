@@ -14,6 +14,8 @@ from glmcore.explain.labels import fitted_as
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
 from glmcore.lessons.glossary import meaning
 from glmcore.models.base import Model
+from glmcore.tables.coefficients import coefficients
+from glmcore.ui.pacing import if_quick
 from glmcore.ui.panels.effects import average_effects
 from glmcore.ui.source import Result
 from glmcore.ui.state import View
@@ -78,12 +80,26 @@ class Axis:
 
     def _has_room(self, value: float, null: float) -> bool:
         half = 4 * len(short(value))
-        return half - 10 < self.place(value) < 110 - half and abs(self.place(value) - self.place(null)) > 12 + half
+        return (
+            max(half - 10, 2) < self.place(value) < min(110 - half, 98)
+            and abs(self.place(value) - self.place(null)) > 12 + half
+        )
 
 
-def coefficient_panel(result: Result, ghost: Result | None, view: View, height: int) -> None:
-    model, shown = result.model, effects_of(result, view)
-    before = {e.name: e for e in effects_of(ghost, view)} if ghost and _same_scale(model, ghost.model) else {}
+def _without_intervals(result: Result, view: View) -> list[Effect]:
+    table = coefficients(result.model, "wald").assign(conf_low=math.nan, conf_high=math.nan)
+    return effects(result.model, table, result.columns, view.steps)
+
+
+def coefficient_panel(result: Result, ghost: Result | None, view: View, height: int, is_early: bool = False) -> None:
+    """An early one does without whatever takes longer than the fit."""
+    model, shown = result.model, (_without_intervals if is_early else effects_of)(result, view)
+    earlier = (
+        if_quick(lambda: effects_of(ghost, view))
+        if ghost and _same_scale(model, ghost.model) and not is_early
+        else None
+    )
+    before = {effect.name: effect for effect in earlier or ()}
     groups = [(part, rows) for part in model.parts if (rows := [e for e in shown if e.part is part])]
     first = model.parts[0]
     profiled = model.has_profile
@@ -93,7 +109,7 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
         title=meaning("profile likelihood" if profiled else "confidence interval"),
     )
     sections = [_smooths(model)] if model.smooths else []
-    if model.family.two_part and result.inputs.predictors:
+    if model.family.two_part and result.inputs.predictors and not is_early:
         sections.append(_overall(result, view, limits))
     for part, rows in groups:
         title, is_ratio = part.title if len(groups) > 1 else "Term", ratio_name(model, part) is not None
@@ -102,6 +118,7 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     whose = "The parts' intervals" if model.family.two_part else "Intervals"
     notes = [f"{whose} are by {method}, and can disagree with the Wald p." if profiled else ""]
     notes += ["Intervals are Wald's."] * (not profiled and not model.is_linear)
+    notes = ["The intervals are still being worked out."] if is_early else notes
     if not ratio_name(model, first) and first.link != "identity":
         notes.append("This link gives no ratio: shifts are on its own scale.")
     if any(e.role == "interaction" for e in shown):

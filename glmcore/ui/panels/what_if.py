@@ -31,8 +31,8 @@ MOST_CONTROLS = 40
 @st.fragment
 @paced()
 @guarded
-def curve_and_what_if(work: Workspace, height: int) -> None:
-    if (result := work.result) is None or undo_buttons_are_stale(work):
+def curve_and_what_if(work: Workspace, height: int, preview: Result | None = None) -> None:
+    if (result := preview or work.result) is None or undo_buttons_are_stale(work):
         st.rerun()
     inputs, view = result.inputs, work.view
     if not inputs.predictors:
@@ -60,7 +60,8 @@ def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView
             width="content",
         )
         fold(st.popover, "Change", "curve", partial(_curve_controls, work, result, shown))
-    ghost = None if work.ghost is None else (work.ghost.model, work.ghost.inputs)
+    earlier = work.ghost if result is work.shown else work.shown
+    ghost = None if earlier is None else (earlier.model, earlier.inputs)
     try:
         draw(curve(result.model, inputs, scenario, shown, ghost), height - 28, "curve")
     except InputError as error:

@@ -1,0 +1,52 @@
+"""The coefficient table beside the fitted curve. They are drawn first, and they follow a slider's drag."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from glmcore.ui import dragging
+from glmcore.ui.guard import guarded
+from glmcore.ui.pacing import hurry, if_quick, paced
+from glmcore.ui.panels.coefficients import coefficient_panel, effects_of
+from glmcore.ui.panels.groups import GroupsPanel
+from glmcore.ui.panels.what_if import curve_and_what_if
+from glmcore.ui.state import Workspace
+
+HEIGHT, LEAST_FOR_COEFFICIENTS = 320, 230
+MANY_ROWS = 100_000
+
+
+@st.fragment
+@paced()
+@guarded
+def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
+    """Slow intervals do not hold the table up. What adds them to it is put in `later`."""
+    if (settled := work.result) is None:
+        st.rerun()
+    preview, answered = dragging.preview(work)
+    result, ghost = (settled, work.ghost) if preview is None else (preview, settled)
+    left, right = st.columns([1, 1.13], gap="medium")
+    place, groups = left.empty(), GroupsPanel(work, result) if result.model.is_mixed else None
+    room = max(HEIGHT - groups.height, LEAST_FOR_COEFFICIENTS) if groups else HEIGHT
+
+    def draw(is_early: bool = False) -> None:
+        if not is_early:
+            effects_of(result, work.view)  # before the early table is taken down
+        with place:
+            coefficient_panel(result, ghost, work.view, room, is_early)
+
+    is_large = result.model.n >= MANY_ROWS
+    draw(is_early := result.model.has_profile and if_quick(lambda: effects_of(result, work.view)) is None)
+    if is_early:
+        later.append(draw)
+    if groups:
+        with left:
+            groups.draw()
+        later.append(groups.add_intervals)
+    if is_large or is_early:
+        hurry()
+    if is_large:
+        result.start_checks()
+    with right:
+        curve_and_what_if(work, HEIGHT, preview)
+    dragging.listen(work, answered)
