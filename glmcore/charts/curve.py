@@ -20,6 +20,7 @@ from glmcore.charts.base import (
     y_axis,
 )
 from glmcore.charts.dates import along
+from glmcore.charts.members import POINTS, Members, member_layers
 from glmcore.charts.points import MOST_UNBINNED, mean_table, point_table, points, thin
 from glmcore.charts.residuals import jittered
 from glmcore.effects.scenario import Inputs, Scenario
@@ -31,6 +32,7 @@ from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import names_in
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Mask
 from glmcore.tables.predictions import predict
 
@@ -71,6 +73,7 @@ def _layout(
     stacked: bool,
     log_x: bool,
     omitted: str,
+    has_members: bool,
 ) -> Any:
     """`axis` holds the levels of a factor, or the two ends of a scale."""
     y, colour, is_factor = y_axis(y_title), group_colour(by, groups), isinstance(axis[0], str)
@@ -105,6 +108,8 @@ def _layout(
             ghost.mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1.5),
         ]
         layers.append(fit.mark_line(strokeWidth=2.5).encode(y))
+    if has_members:
+        layers[1:1] = member_layers(x, y, colour, is_factor)
     what_if = table("what_if").mark_point(shape="diamond", size=130, filled=True, opacity=1, color=RED, stroke="white")
     chart = alt.layer(*layers, what_if.encode(x, y))
     if omitted:
@@ -138,7 +143,16 @@ def curve(
     at = scenario[view.column]
     position = float(levels.index(at)) if at in levels else np.nan if isinstance(at, str) else at
     what_if = {"x": np.full(len(here), position), "y": here}
-    keep_in_view([fit, ghost, what_if], np.concatenate([data["y"], fit["y"]]))
+    members, note = {}, ""
+    if isinstance(model, MixedModel) and not model.categories:
+        grid, x = _grid(inputs, view.column, levels, POINTS)
+        places = x + dodge(np.arange(len(groups))[:, None], len(groups)) * bool(levels)
+        lines = Members(model, inputs, scenario, view.scale, view.column, grid, places, view.group, values, groups)
+        members, note = lines.tables(), lines.note
+    keep_in_view(
+        [fit, ghost, what_if, *members.values()],
+        np.concatenate([data["y"], fit["y"], *(each["y"] for each in members.values())]),
+    )
     if levels and view.group and scenario[view.group] in values:
         what_if["x"] += dodge(np.array(values.index(scenario[view.group])), len(groups))
     ends = levels or (min(column.low, position), max(column.high, position))
@@ -154,14 +168,25 @@ def curve(
     if view.scale == "link" and not model.categories:
         omitted = f"{omitted} {off_the_scale(model, ~np.isfinite(_observed(model, inputs, scenario, view)[0]))}".strip()
     tables = {"points": data, "fit": fit, "ghost": ghost, "what_if": what_if}
+    tables, omitted = tables | members, f"{note} {omitted}".strip()
     for each in (fit, ghost):
         each["group"] = text_column(each["group"])
     chart = Chart(
-        _layout(view.column, title, ends, by, groups, stacked, column.is_stretched, omitted),
+        _layout(view.column, title, ends, by, groups, stacked, column.is_stretched, omitted, bool(members)),
         tables,
         f"The fitted {title} against {view.column}. {omitted}".strip(),
     )
     return along(chart, column.calendar(ends)) if column.calendar and not levels else chart
+
+
+def _grid(
+    inputs: Inputs, column: str, levels: tuple[str, ...], count: int, span_of: Inputs | None = None
+) -> tuple[Any, Floats]:
+    """Values of the column, and their places on the axis."""
+    if levels:
+        return np.array(levels, dtype=object), np.arange(len(levels), dtype=float)
+    spaced = np.geomspace if inputs.columns[column].is_stretched else np.linspace
+    return (x := spaced(*(span_of or inputs).span(column), count)), x
 
 
 def off_the_scale(model: Model, is_off: Mask) -> str:
@@ -206,12 +231,8 @@ def predicted(
     own: Inputs | None = None,
     stack: bool = True,
 ) -> Table:
-    if levels:
-        grid, x = np.array(levels, dtype=object), np.arange(len(levels), dtype=float)
-    else:
-        source = own if own and view.column in own.values and not own.levels(view.column) else inputs
-        spaced = np.geomspace if inputs.columns[view.column].is_stretched else np.linspace
-        grid = x = spaced(*source.span(view.column), 60)
+    source = own if own and view.column in own.values and not own.levels(view.column) else inputs
+    grid, x = _grid(inputs, view.column, levels, 60, source)
     varied = {view.column: np.tile(grid, len(values))}
     if view.group:
         varied[view.group] = np.repeat(np.array(values, dtype=object), len(grid))

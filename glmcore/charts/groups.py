@@ -20,7 +20,7 @@ from glmcore.charts.base import (
     x_axis,
     y_axis,
 )
-from glmcore.charts.residuals import _order_statistic_band, _spaced_ranks
+from glmcore.charts.residuals import order_statistic_band, spaced_ranks
 from glmcore.design.groups import Groups
 from glmcore.effects.groups import own_estimates
 from glmcore.errors import counted
@@ -91,14 +91,14 @@ def evenly(count: int, most: int) -> Integers:
 
 
 @layout
-def _caterpillar_layout(x_title: str, y_title: str, hint: str) -> Layers:
+def _caterpillar_layout(title: str, x_title: str, y_title: str, hint: str) -> Layers:
     x, y = x_axis(x_title).axis(tickMinStep=1), y_axis(y_title)
     levels = table("levels").encode(x, tooltip="tip:N")
     return alt.layer(
         table("zero").mark_rule(color=GREY, strokeDash=[3, 3]).encode(y),
         levels.mark_rule(color=BLUE, opacity=0.5, strokeWidth=1.5).encode(y_axis(y_title, "low"), y2="high:Q"),
         levels.mark_circle(color=BLUE, size=28, opacity=1).encode(y),
-        title=heading("Each group's effect", hint),
+        title=heading(title, hint),
     )
 
 
@@ -107,9 +107,9 @@ def caterpillar(effect: GroupEffect, level: float) -> Chart:
     levels = effect.order[ranks]
     y, half = effect.modes[levels], wald_quantile(level) * effect.errors[levels]
     shown = {"x": ranks + 1.0, "y": y, "low": y - half, "high": y + half, "tip": text_column(effect.tips(levels))}
-    hint = "Point at one for its name" if len(ranks) == count else f"{len(ranks)} of {count:,}, evenly by rank"
+    hint = "Each group's effect, in order" if len(ranks) == count else f"{len(ranks)} of {count:,}, evenly by rank"
     return Chart(
-        _caterpillar_layout(f"Rank of {effect.groups.name}", effect.axis_title, hint),
+        _caterpillar_layout(effect.title, f"Rank of {effect.groups.name}", effect.axis_title, hint),
         {"levels": shown, "zero": {"y": np.zeros(1)}},
         f"The {effect.name} of each {effect.groups.name} with its interval, in order.",
     )
@@ -134,11 +134,11 @@ def quantile_quantile(effect: GroupEffect) -> Chart:
     informed = np.flatnonzero(variances > 1e-6 * effect.spread**2)
     values = effect.modes[informed] / np.sqrt(variances[informed])
     order, count = np.argsort(values), len(values)
-    ranks = np.arange(count) if count <= MOST_RANKED else _spaced_ranks(count)
+    ranks = np.arange(count) if count <= MOST_RANKED else spaced_ranks(count)
     x, tips = special.ndtri((ranks + 0.5) / count), effect.tips(informed[order[ranks]])
     # The modes of groups that hold few events are lumpy, however normal the effects are.
     is_normal = not effect.model.family.discrete or np.median(variances) > 0.8 * effect.spread**2
-    low, high = _order_statistic_band(ranks, count) if is_normal else (x, x)
+    low, high = order_statistic_band(ranks, count) if is_normal else (x, x)
     hint = "Points should stay in the band" if is_normal else "Small groups bend this; seek strays"
     tables = {
         "levels": {"x": x, "y": values[order[ranks]], "tip": text_column(tips)},

@@ -157,7 +157,7 @@ def quantile_quantile(residuals: Residuals) -> Chart:
     values = residuals.values
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     n = len(order)
-    ranks = np.arange(n) if n <= 300 else _spaced_ranks(n)
+    ranks = np.arange(n) if n <= 300 else spaced_ranks(n)
     if residuals.marked is not None:
         ranks = np.union1d(ranks, np.flatnonzero(residuals.marked[order])[:300])
     offset = 0.375 if n <= 10 else 0.5  # R's ppoints
@@ -166,7 +166,7 @@ def quantile_quantile(residuals: Residuals) -> Chart:
     standard = residuals.kind in ("quantile_residual", "standardized_residual")
     centre, scale = (0, 1) if standard or not n else (_mean(values), values[order].std())
     few = np.unique(np.linspace(0, len(ranks) - 1, min(len(ranks), 60)).astype(int))
-    limits = _order_statistic_band(ranks[few], n) if residuals.should_be_normal else (expected[few],) * 2
+    limits = order_statistic_band(ranks[few], n) if residuals.should_be_normal else (expected[few],) * 2
     tables = {
         "points": point_table(expected, values[rows], residuals.index, rows, counts, residuals.marked),
         "band": {"x": expected[few]}
@@ -176,14 +176,14 @@ def quantile_quantile(residuals: Residuals) -> Chart:
     return Chart(_qq_layout(residuals.title, hint), tables, f"Normal Q–Q plot of the residuals. {hint}.")
 
 
-def _spaced_ranks(n: int) -> Integers:
+def spaced_ranks(n: int) -> Integers:
     """Evenly spaced along the plot, with every one of the most extreme rows."""
     reach = -special.ndtri(0.5 / n)
     spaced = (special.ndtr(np.linspace(-reach, reach, 100)) * n).astype(np.intp)
     return np.unique(np.concatenate([np.arange(25), np.minimum(spaced, n - 1), n - 1 - np.arange(25)]))
 
 
-def _order_statistic_band(ranks: Integers, n: int) -> tuple[Floats, Floats]:
+def order_statistic_band(ranks: Integers, n: int) -> tuple[Floats, Floats]:
     """Every point of a normal sample stays inside about 95% of the time: equal local levels, by their asymptote."""
     size = max(n, 16)
     tail = 0.05 / (2 * math.log(size) * math.log(math.log(size))) / 2 * 0.75

@@ -1,7 +1,7 @@
 """How much groups differ, in a small table and in sentences."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from glmcore.explain.effects import Effect, ratio_name
 from glmcore.explain.numbers import cell_value, fixed, interval, number, percent, ratio
 from glmcore.inference.base import wald_quantile
 from glmcore.models.mixed.model import MixedModel
+from glmcore.tables.groups import variance_shares
 
 MOST_HELD_TO_NAME = 2
 
@@ -59,11 +60,11 @@ def _subject(model: MixedModel) -> str:
     name = model.response_name
     if model.categories:
         return f"the probability of {name} = {model.categories[-1]}"
-    return f"the {'probability' if model.is_share and model.family.discrete else 'mean'} of {name}"
+    return f"the {'probability' if model.is_share else 'mean'} of {name}"
 
 
 def how_groups_differ(model: MixedModel, inputs: Inputs, level: float) -> str:
-    """One sentence, in the response's units. Empty if no groups differ."""
+    """In the response's units, and then as the ICC. Empty if no groups differ."""
     scenario = inputs.scenario({})
     row, ranges = inputs.rows(scenario), []
     for groups in model.groupings:
@@ -75,12 +76,11 @@ def how_groups_differ(model: MixedModel, inputs: Inputs, level: float) -> str:
     held = [f"{name} = {value if isinstance(value, str) else cell_value(value, 4)}" for name, value in scenario.items()]
     at = f"At {listing(held)}, " if len(held) <= MOST_HELD_TO_NAME else "At typical values, "
     told = f"{at * bool(held)}{_subject(model)} is {', and '.join(ranges)}."
-    return told[0].upper() + told[1:]
+    return f"{told[0].upper()}{told[1:]} {_likeness(model)}".strip()
 
 
-def likeness(model: MixedModel, shares: Mapping[str, float]) -> str:
-    """The ICC in words."""
-    if math.isnan(icc := shares["icc"]):
+def _likeness(model: MixedModel) -> str:
+    if math.isnan(icc := variance_shares(model)["icc"]):
         return ""
     scale = "" if model.link.name == "identity" else f", on the {model.link.name} scale"
     return f"ICC {fixed(icc, 2)}: groups hold {icc:.0%} of the variation that the predictors leave{scale}."

@@ -69,9 +69,9 @@ def _aic(model: Model, figures: dict[str, float]) -> Figure:
         return Figure("AIC", MISSING, "sampling weights give no likelihood")
     if not model.has_likelihood:
         return Figure("AIC", MISSING, "a quasi model has no likelihood")
-    reml = ", by REML" * (isinstance(model, MixedModel) and model.is_reml)
+    reml = "REML; " * (isinstance(model, MixedModel) and model.is_reml)
     return Figure(
-        f"AIC{reml}", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"BIC {fixed(figures['bic'])}"
+        "AIC", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"{reml}BIC {fixed(figures['bic'])}"
     )
 
 
@@ -100,6 +100,8 @@ def _spread_within_groups(model: MixedModel) -> Figure:
 
 def _dispersion(model: Model, figures: dict[str, float]) -> Figure:
     family, ratio = model.family, figures["dispersion_ratio"]
+    if (model.categories or model.is_binary) and math.isfinite(figures.get("icc", math.nan)):
+        return Figure("ICC", fixed(figures["icc"], 2), f"on the {model.link.name} scale")
     if model.categories:
         return Figure("Dispersion", MISSING, "a category's chance fixes its variance")
     if model.is_binary:

@@ -10,10 +10,12 @@ import glmcore
 from glmcore.charts import plots
 from glmcore.charts.base import Chart
 from glmcore.charts.forest import forest
+from glmcore.charts.groups import caterpillar, group_effects_of
 from glmcore.effects.scenario import predictors_of
 from glmcore.explain.effects import ratio_name
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 
 MOST_CURVES = 30
 _FIGURES = {
@@ -93,7 +95,17 @@ def curves(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     return {f"Fit against {name}": partial(draw, name) for name in names[:MOST_CURVES]}
 
 
+def caterpillars(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
+    found = group_effects_of(model) if isinstance(model := analysis.model, MixedModel) else {}
+    return {f"Group effects, {title}": partial(caterpillar, effect, analysis.level) for title, effect in found.items()}
+
+
 def charts(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     drawn = forests(analysis)
     diagnostics = {title: partial(plot, analysis.model) for title, plot in DIAGNOSTICS.items()}
-    return {**{title: partial(drawn.__getitem__, title) for title in drawn}, **curves(analysis), **diagnostics}
+    return {
+        **{title: partial(drawn.__getitem__, title) for title in drawn},
+        **curves(analysis),
+        **caterpillars(analysis),
+        **diagnostics,
+    }

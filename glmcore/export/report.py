@@ -7,19 +7,23 @@ from dataclasses import replace
 from itertools import count
 
 from glmcore.diagnosis import clean_verdict
+from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.effects import Effect, measure_name, ratio_name
+from glmcore.explain.groups import how_groups_differ, sentences_on_groups, spreads
 from glmcore.explain.headline import headline
 from glmcore.explain.labels import capital, range_choices
 from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio
 from glmcore.explain.sentences import overall_sentences, sentences
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.contents import DIAGNOSTICS, curves, forests
+from glmcore.export.contents import DIAGNOSTICS, caterpillars, curves, forests
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph
 from glmcore.export.methods import methods, model_name
 from glmcore.export.web import html_file
 from glmcore.export.word import word_file
 from glmcore.families import Kind
+from glmcore.models.mixed.model import MixedModel
+from glmcore.tables.groups import variance_components
 
 REPORT_FORMATS = {"html": "HTML", "docx": "Word"}
 MOST_COEFFICIENTS, MOST_CURVES, MOST_FORESTS = 300, 6, 6
@@ -83,6 +87,8 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
     figures = [[f.label, f.value, f.note] for f in headline(model, analysis.left_out) if f.value != MISSING]
     yield Grid("The fit as a whole", ["Figure", "Value", "Note"], figures, [False] * 3)
     yield from _coefficients(analysis)
+    if isinstance(model, MixedModel):
+        yield from _groups(model, analysis)
     if told := sentences(model, analysis.effects, level):
         yield Heading("In words", 2)
         if model.family.two_part:
@@ -90,6 +96,8 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
         for part, lines in told:
             yield from [Paragraph("", f"{part.title}.")] * (len(model.parts) > 1)
             yield Bullets(lines)
+        if isinstance(model, MixedModel) and (lines := sentences_on_groups(model, analysis.effects, level)):
+            yield from (Paragraph("", "Across the groups."), Bullets(lines))
         caution = "These are associations; whether they are causes depends on how the data arose."
         yield Paragraph(f"Each holds any other predictors fixed. {caution}", style="note")
     yield from map(Paragraph, model.notes)
@@ -101,7 +109,20 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
     if drawn:
         bands = "" if model.family.kind is Kind.ORDERED else f", with {percent(level)} intervals"
         held = " Predictors that are not shown are held at their median or commonest level." * (len(drawn) > 1)
-        yield Figure(drawn, f"The fitted {'probabilities' if model.categories else 'mean'}{bands}.{held}")
+        whose = " in a typical group" * model.is_mixed
+        yield Figure(drawn, f"The fitted {'probabilities' if model.categories else 'mean'}{whose}{bands}.{held}")
+
+
+def _groups(model: MixedModel, analysis: FittedAnalysis) -> Iterator[Block]:
+    level, table = analysis.level, variance_components(model, analysis.level)
+    rows = [[f"{each.label}: {each.detail}", each.value, each.interval] for each in spreads(table)]
+    header = ["Component", "Estimate", f"{percent(level)} profile interval"]
+    yield Grid("How much the groups differ", header, rows, [False, True, True])
+    if summed_up := how_groups_differ(model, Inputs(model, analysis.columns), level):
+        yield Paragraph(summed_up)
+    if effects := list(caterpillars(analysis).values())[:MOST_FORESTS]:
+        caption = f"Each group's departure from the typical one, with {percent(level)} intervals."
+        yield Figure([draw() for draw in effects], caption)
 
 
 def _coefficients(analysis: FittedAnalysis) -> Iterator[Block]:

@@ -13,6 +13,7 @@ from glmcore.preparation.columns import Column
 from glmcore.preparation.steps import sources_of
 from glmcore.saving.choices import PageModel
 from glmcore.ui.consequences import with_frequencies
+from glmcore.ui.grouping import group_candidates, with_groups
 from glmcore.ui.page import ModelPage, example_spec, model_pages
 from glmcore.ui.source import Source
 
@@ -20,7 +21,10 @@ MOST_COLUMNS_TO_TRY, MOST_LEVELS_TO_GUESS, FIRST_PREDICTORS = 200, 12, 3
 
 
 def for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
-    """The smooth page gains smooths, and any other page loses them."""
+    """The smooth page gains smooths, and any other page loses them. The mixed page gains groups."""
+    if page.has_groups and not formula.random:
+        names = [name for name in group_candidates(source) if name not in names_in(formula.response)]
+        formula = with_groups(formula, names[:1])
     for column in source.columns.among(names_in(*formula.variables)):
         variables = editing.variables_of(formula, column.name)
         if page.shape != "smooth" and any(variable in formula.all_smooths for variable in variables):
@@ -61,7 +65,7 @@ def first_spec(source: Source, name: str, earlier: Formula | None = None) -> Mod
     page = model_pages()[name]
     if source.example and (spec := example_spec(source.example, name)) and source.read(spec.formula):
         return spec
-    taken = names_in(*earlier.variables) if earlier else []
+    taken = (names_in(*earlier.variables) if earlier else []) + (group_candidates(source) if page.has_groups else [])
     suitable = [column for column in reversed(_usable(source)) if page.suits(column) and not column.calendar]
     response = max(suitable, key=lambda column: column.name not in taken, default=None)
     if source.frequencies:  # R writes such a table with its response first, and its counts last
@@ -81,7 +85,8 @@ def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formu
     ]
     guess = Formula(Name(response.name), tuple(plain[:FIRST_PREDICTORS]))
     kept = [_without_offsets(for_page(earlier, source, page), page)] if earlier else []
-    for formula in (*kept, guess, replace(guess, terms=())):
+    grouped = [for_page(guess, source, page)] if page.has_groups else []
+    for formula in (*kept, *grouped, guess, replace(guess, terms=())):
         spec = with_frequencies(page.spec(editing.write(with_response(formula, response, page))), source)
         with suppress(InputError):
             source.fit(spec)

@@ -21,7 +21,7 @@ from glmcore.support.lazy import cached_property
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MixedModel(GroupedFit):
     groups: str = "own"  # whom new rows stand for: one of `GROUPS`
-    chosen: tuple[Groups, Integers] | None = None  # their own levels, where the rows are not to name them
+    chosen: tuple[Groups, Integers | int] | None = None  # their own levels, where the rows are not to name them
 
     def for_groups(self, groups: str) -> Self:
         super().for_groups(groups)
@@ -31,7 +31,7 @@ class MixedModel(GroupedFit):
             self if groups == self.groups else self._views.setdefault(groups, replace(self, groups=groups, chosen=None))
         )
 
-    def in_levels(self, groups: Groups, levels: Integers) -> Self:
+    def in_levels(self, groups: Groups, levels: Integers | int) -> Self:
         """With new rows in one level, or each in its own; and in whichever wider groups those lie within."""
         return replace(self, groups="own", chosen=(groups, levels))
 

@@ -139,7 +139,7 @@ def _event_or_trials(work: Workspace, columns: Columns, column: Column, outcome:
 
 def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
     page, family = work.model_page, FAMILIES[spec.family]
-    link = spec.link or family.links[0]
+    link, has_groups = spec.link or family.links[0], bool(work.formula and work.formula.random)
 
     def set_family(name: str, link: str) -> None:
         link = (
@@ -170,7 +170,7 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
             lambda name: set_family(spec.family, name),
             lambda name: capital(link_title(name)),
         )
-    if link in FAMILIES[spec.family].firth_links and page.shape != "smooth":
+    if link in FAMILIES[spec.family].firth_links and page.shape != "smooth" and not has_groups:
         control(
             st.toggle,
             "Firth's bias reduction",
@@ -178,7 +178,7 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
             spec.method == "firth",
             lambda on: work.change(method="firth" if on else None),
         )
-    if page.shape == "smooth" and isinstance(family, Family) and spec.dispersion is None:
+    if page.shape == "smooth" and isinstance(family, Family) and spec.dispersion is None and not has_groups:
         choice(
             "Smoothness chosen by",
             "smoothing",
@@ -245,6 +245,8 @@ def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Col
             lambda name: work.change(strata=name, covariance=None),
             none="None",
         )
+    if formula.random and not (spec.cluster or spec.covariance):  # its errors already allow for the groups
+        return
     choice(
         "Clustered by",
         "cluster",
@@ -259,6 +261,6 @@ def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Col
         spec.covariance,
         [] if is_survey else ["HC0", "HC1"] if spec.cluster else list(ERRORS),
         lambda kind: work.change(covariance=kind),
-        lambda kind: f"Clustered, {kind}" if spec.cluster else ERRORS.get(kind, kind),
+        lambda kind: f"Clustered, {kind}" if spec.cluster and kind in ERRORS else ERRORS.get(kind, kind),
         none="From the survey's design" if is_survey else "Clustered, CR2" if spec.cluster else "From the model",
     )

@@ -1,14 +1,18 @@
 """From a response to the page that suits it."""
 
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
 from glmcore.formula.syntax import names_in
+from glmcore.models.mixed.build import why_no_groups
 from glmcore.preparation.columns import Column, describe
 from glmcore.preparation.kinds import kind_of, suggest_model
 from glmcore.saving.choices import PageModel
+from glmcore.ui.consequences import clustered_instead
 from glmcore.ui.first_model import plain_spec
+from glmcore.ui.grouping import group_candidates, with_groups
 from glmcore.ui.page import model_pages
 from glmcore.ui.source import Source
 from glmcore.ui.state import Workspace
@@ -84,6 +88,8 @@ def _suggestion(work: Workspace, source: Source, column: Column) -> None:
         st.html(tag("p.fix", reason))
         return
     st.html(tag("p.fix", tag("b", f"{model_pages()[page].title}. "), reason))
+    if not model_pages()[page].adapt:
+        _groups_question(source, column)
     st.button(
         "Fit this model",
         type="primary",
@@ -99,11 +105,38 @@ def _suggestion(work: Workspace, source: Source, column: Column) -> None:
                 st.button(label, on_click=_start, args=(work, source, column, name), type="tertiary")
 
 
+def _groups_question(source: Source, response: Column) -> None:
+    names = [name for name in (*group_candidates(source), *source.columns.names) if name != response.name]
+    choice(
+        "Do rows belong together?",
+        "data-groups",
+        _groups_in_hand(source, response),
+        names,
+        partial(st.session_state.__setitem__, "groups-in-hand"),
+        lambda name: f"Rows share a {name}" if name in names else name,
+        none="Do rows belong together?",
+        label_visibility="collapsed",
+        width=230,
+    )
+
+
+def _groups_in_hand(source: Source, response: Column) -> str | None:
+    name = st.session_state.get("groups-in-hand")
+    return name if name in source.columns.names and name != response.name else None
+
+
 def _start(work: Workspace, source: Source, response: Column, name: str) -> None:
     page = model_pages()[name]
     model = page.adapt(source) if page.adapt else PageModel(name, plain_spec(source, page, response, work.formula))
     if model is None:
         work.say("A table needs two or more columns with few levels.")
         return
+    if (group := _groups_in_hand(source, response)) and not page.adapt and (formula := source.read(model.spec.formula)):
+        formula = with_groups(formula, [group])
+        spec = (
+            clustered_instead(model.spec, formula) if why_no_groups(page.family) else model.spec.with_formula(formula)
+        )
+        model = replace(model, spec=spec)
     work.set_model(model)
+    st.session_state.pop("groups-in-hand", None)
     st.session_state.pop("response-in-hand", None)

@@ -5,11 +5,11 @@ from functools import partial
 import streamlit as st
 
 from glmcore.charts import groups as charts
-from glmcore.explain.groups import how_groups_differ, likeness, spreads
+from glmcore.explain.groups import how_groups_differ, spreads
 from glmcore.explain.numbers import percent
 from glmcore.formula.editing import write
 from glmcore.models.mixed.notes import boundaries
-from glmcore.tables.groups import as_mixed, variance_components, variance_shares
+from glmcore.tables.groups import as_mixed, variance_components
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import markdown, tag
@@ -62,16 +62,12 @@ class GroupsPanel:
             )
             for each in spreads(table)
         )
-        told = self.result.kept(("differ", self.level), self._sentences)
+        told = self.result.kept(
+            ("differ", self.level), lambda: how_groups_differ(model, self.result.inputs, self.level)
+        )
         self.place.html(
             tag("div.groups-panel", tag("table.coefficients", tag("tr", *head), *rows), tag("p.small", told))
         )
-
-    def _sentences(self) -> str:
-        if not any(self.model.effects.ranks):
-            return ""
-        differ = how_groups_differ(self.model, self.result.inputs, self.level)
-        return f"{differ} {likeness(self.model, variance_shares(self.model))}"
 
 
 def group_effects_panel(work: Workspace, result: Result) -> None:

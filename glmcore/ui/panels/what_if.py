@@ -17,6 +17,7 @@ from glmcore.saving.choices import View
 from glmcore.tables.predictions import predict
 from glmcore.ui.controls.history import undo_buttons_are_stale
 from glmcore.ui.controls.sliders import MOST_DATES, log_stops, rounded_ends
+from glmcore.ui.controls.whose import seen_from, whose_control
 from glmcore.ui.guard import guarded
 from glmcore.ui.pacing import paced
 from glmcore.ui.source import Result
@@ -61,9 +62,9 @@ def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView
         )
         fold(st.popover, "Change", "curve", partial(_curve_controls, work, result, shown))
     earlier = work.ghost if result is work.shown else work.shown
-    ghost = None if earlier is None else (earlier.model, earlier.inputs)
+    ghost = None if earlier is None else (seen_from(earlier, work.view.whose), earlier.inputs)
     try:
-        draw(curve(result.model, inputs, scenario, shown, ghost), height - 28, "curve")
+        draw(curve(seen_from(result, work.view.whose), inputs, scenario, shown, ghost), height - 28, "curve")
     except InputError as error:
         st.info(markdown(error))
 
@@ -71,19 +72,23 @@ def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView
 def _what_if(work: Workspace, result: Result, scenario: Scenario, first: str, height: int) -> None:
     inputs = result.inputs
     names = sorted(scenario, key=lambda name: (name != first, bool(inputs.levels(name))))[:MOST_CONTROLS]
-    heights = list(accumulate(LEVEL_HEIGHT if inputs.levels(name) else SLIDER_HEIGHT for name in names))
+    sizes = [LEVEL_HEIGHT if inputs.levels(name) else SLIDER_HEIGHT for name in names]
+    controls = [partial(_what_if_control, work, inputs, name, scenario[name]) for name in names]
+    if result.model.is_mixed:
+        sizes.insert(1, LEVEL_HEIGHT)
+        controls.insert(1, partial(whose_control, work, result))
+    heights = list(accumulate(sizes))
     in_sight = sum(total <= ROOM for total in heights)
     used = heights[in_sight - 1]
-    controls = [partial(_what_if_control, work, inputs, name, scenario[name]) for name in names]
     with st.container(
         horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="what-if-head"
     ):
         st.html(tag("h2", "What if"), width="content")
-        if len(names) > in_sight:
-            fold(st.popover, f"{len(names) - in_sight} more", "what-if", *controls[in_sight:])
+        if len(controls) > in_sight:
+            fold(st.popover, f"{len(controls) - in_sight} more", "what-if", *controls[in_sight:])
     for draw_control in controls[:in_sight]:
         draw_control()
-    _prediction(result, scenario, work.view.level, height - 92 - used)
+    _prediction(result, scenario, work.view, height - 92 - used)
 
 
 def curve_view(result: Result, view: View) -> CurveView:
@@ -143,8 +148,8 @@ def _stops(column: Column) -> list[float]:
     return [stop for stop in stops if stop > 0 or column.low <= 0]
 
 
-def _prediction(result: Result, scenario: Scenario, level: float, height: int) -> None:
-    model, row = result.model, result.inputs.rows(scenario)
+def _prediction(result: Result, scenario: Scenario, view: View, height: int) -> None:
+    model, row, level = seen_from(result, view.whose), result.inputs.rows(scenario), view.level
     try:
         predicted = predict(model, row, level)
     except InputError as error:

@@ -1,0 +1,103 @@
+"""The lines that a mixed model's groups add to the fitted curve: each one's own, and the average over all."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from glmcore.charts.base import Table, table, text_column
+from glmcore.effects.scenario import Inputs, Scenario
+from glmcore.formula.values import Factor
+from glmcore.models.mixed.model import MixedModel
+from glmcore.support.arrays import Floats, Integers
+
+MOST_MEMBERS, POINTS = 24, 12
+
+
+def member_layers(x: alt.X, y: alt.Y, colour: alt.Color, is_factor: bool) -> list[alt.Chart]:
+    bend: Any = "linear" if is_factor else "monotone"
+    thin = table("members").mark_line(strokeWidth=1, opacity=0.35, interpolate=bend)
+    dotted = table("average").mark_line(strokeWidth=2.5, strokeDash=[1, 5], strokeCap="round", interpolate=bend)
+    return [each.encode(x, y, color=colour, detail="line:N", tooltip="tip:N") for each in (thin, dotted)]
+
+
+@dataclass(frozen=True)
+class Members:
+    model: MixedModel
+    inputs: Inputs
+    scenario: Scenario
+    scale: str
+    column: str
+    grid: Any  # the column's values
+    places: Floats  # colours by `grid`: where those stand on the axis
+    by: str | None  # the column that colours the curves
+    values: list[Any]  # its value in each colour
+    names: tuple[str, ...]
+
+    @property
+    def has_average(self) -> bool:
+        """Only on a bent scale does it differ from the typical group's curve."""
+        model = self.model
+        is_bent = self.scale == "response" and model.parts[0].link != "identity"
+        return is_bent and model.has_average and model.groups != "average" and any(model.effects.ranks)
+
+    @property
+    def has_lines(self) -> bool:
+        """Not where a group has only one place on the axis."""
+        return bool(self.model.effects.ranks[0]) and not self._is_constant(self.column)
+
+    @property
+    def note(self) -> str:
+        own = self.model.groupings[0]
+        some = f"some levels of {own.name}" if own.count > MOST_MEMBERS else f"each {own.name}"
+        return " ".join([f"Thin: {some}."] * self.has_lines + ["Dotted: average."] * self.has_average)
+
+    def _is_constant(self, name: str) -> bool:
+        values = self.inputs.values[name]
+        return self.model.groupings[0].is_constant(values.codes if isinstance(values, Factor) else np.asarray(values))
+
+    def tables(self) -> dict[str, Table]:
+        own, (levels, colours) = self.model.groupings[0], self._chosen()
+        tips = [f"{own.name} {own.label(level)}" for level in levels]
+        every = np.arange(len(self.values) * self.has_average)
+        return {
+            "members": self._lines(self.model.in_levels(own, levels.repeat(len(self.grid))), colours, tips),
+            "average": self._lines(self.model.averaged, every, ["The average over all groups"] * len(every)),
+        }
+
+    def _chosen(self) -> tuple[Integers, Integers]:
+        """Levels, evenly by rank so that they show the whole spread, and the colour of each."""
+        own, modes = self.model.groupings[0], self.model.effects.modes[0]
+        count = min(own.count, MOST_MEMBERS) * self.has_lines
+        levels = np.argsort(modes[0], kind="stable")[
+            ((np.arange(count) + 0.5) * own.count / max(count, 1)).astype(np.intp)
+        ]
+        held = self.scenario.get(self.by or "")
+        colours = np.full(count, self.values.index(held) if held in self.values else len(self.values) // 2)
+        if self.by and self.inputs.levels(self.by) and self._is_constant(self.by):
+            colours = self.inputs.values[self.by].recoded(self.names).codes[own.members[levels]]
+        # Groups with the same outcomes would pile up into what looks like a second fitted curve.
+        rounded = np.round(modes[:, levels] / (np.abs(modes).max() + 1e-300), 2)
+        apart = (
+            np.unique(np.vstack([rounded, colours]), axis=1, return_index=True)[1]
+            if own.count > count > 0
+            else np.arange(count)
+        )
+        apart = apart[colours[apart] >= 0]
+        return levels[apart], colours[apart]
+
+    def _lines(self, model: MixedModel, colours: Integers, tips: list[str]) -> Table:
+        lines = np.arange(len(colours)).repeat(len(self.grid))
+        y = np.full(len(lines), np.nan)
+        if len(lines):
+            held = {self.column: np.tile(self.grid, len(colours))}
+            held |= {self.by: np.array(self.values, dtype=object)[colours[lines]]} if self.by else {}
+            (mean,), complete = model.means(self.inputs.rows(self.scenario | held, len(lines)), self.scale)
+            y[complete] = mean.values
+        named = {
+            "group": np.array(self.names, dtype=object)[colours[lines]],
+            "tip": np.array(tips, dtype=object)[lines],
+        }
+        shown = {"x": self.places[colours].ravel(), "y": y, "line": lines.astype(np.int32)}
+        return shown | {name: text_column(values) for name, values in named.items()}
