@@ -7,7 +7,7 @@ PAGE = ModelPage(
     title="Smooth (GAM)",
     icon="gesture",
     group="Measurements",
-    order=14,
+    order=15,
     purpose="A curve whose shape the data decides",
     families=(
         "gaussian",

@@ -99,6 +99,13 @@ def test_the_units_of_the_response_change_nothing(family, link, unit):
     close(coefficients(models[1])["p_value"].iloc[-1], coefficients(models[0])["p_value"].iloc[-1], 1e-2)
 
 
+def test_influence_under_one_spread_is_the_linear_models():
+    data = load_example("stopping")
+    model, linear = (fit("dist ~ speed", data, dispersion=spread) for spread in ("~ 1", None))
+    close(model.leverage, linear.leverage)
+    close(model.cooks_distance, linear.cooks_distance * 50 / 48)  # its variance is by maximum likelihood
+
+
 def test_weights_mean_the_same_with_a_dispersion_formula():
     data = load_example("stopping").assign(w=np.resize([1, 2, 5], 50))
     close(*(fit("dist ~ speed", data, weights="w", dispersion=d).log_likelihood for d in ("~ 1", None)))

@@ -250,6 +250,16 @@ def test_a_response_suggests_the_model_that_made_it():
     }
     table = coded(pd.DataFrame(responses))
     assert [suggest_model(table, c, kind_of(c))[0] for c in Columns(table).among()] == list(responses)
+    shares, counts = draw.beta(2, 3, n), draw.negative_binomial(1, 0.25, n)
+    further = {
+        ("beta", None): shares,
+        ("logistic", "quasibinomial"): shares.round(1),
+        ("linear", "student_t"): draw.standard_t(2, n),
+        ("negative_binomial", "truncated_negative_binomial"): counts[counts > 0],
+    }
+    for expected, values in further.items():
+        column = Columns(alone := pd.DataFrame({"y": values}))["y"]
+        assert suggest_model(alone, column, kind_of(column))[::2] == expected
     crossed = coded(pd.DataFrame({"a": list("xxyy"), "b": list("uvuv"), "Freq": [30, 41, 52, 28]}))
     assert suggest_model(crossed, column := Columns(crossed)["Freq"], kind_of(column))[0] == "log_linear"
     assert kind_of(Columns(table)["poisson"], (Convert("poisson", "continuous"),)) == "continuous"

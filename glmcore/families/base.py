@@ -79,6 +79,7 @@ class BaseFamily(ABC):
     is_normal = False  # whether Pearson's residuals are themselves normal, with one variance
     shares_offsets = False  # whether a zero part has the count's, unless the formula says otherwise
     rivals: tuple[str, ...] = ()  # families for the same responses, whose spread follows the mean in another way
+    fallback: str | None = None  # the family to offer for a response that this one refuses
     why_no_maximum = ""  # where a fit can fail for a reason other than its link
 
     @property

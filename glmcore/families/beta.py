@@ -52,6 +52,7 @@ class ShareFamily(DistributionalFamily):
 class Beta(ShareFamily):
     name = kin = title = "beta"
     kind = Kind.PROPORTION
+    fallback = "quasibinomial"
     common_links = ShareFamily.links[:3]
     auxiliaries = (Auxiliary("precision", "the precision", -1),)
     why_no_maximum = "the predictors fit some rows exactly, so that their precision has no limit"

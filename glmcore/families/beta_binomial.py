@@ -35,6 +35,7 @@ class BetaBinomial(ShareFamily):
     title = "beta-binomial"
     kind, kin, traits = Kind.TRIALS, "binomial", Trait.OVERDISPERSED
     auxiliaries = (PRECISION,)
+    fallback = "binomial"
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         response = Binomial().read_response(frame, node, weights)

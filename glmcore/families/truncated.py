@@ -31,6 +31,7 @@ class TruncatedPoisson(DistributionalFamily):
     kind, kin, traits = Kind.COUNT, "poisson", Trait.TRUNCATED
     links = ("log",)
     pilot = Poisson()
+    fallback = "poisson"
     mean_follows_link = False
 
     def objections(self, y: Floats) -> list[tuple[Mask, str]]:
@@ -74,3 +75,4 @@ class TruncatedNegativeBinomial(TruncatedPoisson):
     traits = Trait.TRUNCATED | Trait.OVERDISPERSED
     auxiliaries = (THETA,)
     takes_dispersion_formula = True
+    fallback = "negative_binomial"

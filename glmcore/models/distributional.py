@@ -69,6 +69,21 @@ class DistributionalModel(JointModel):
         shares /= 1 if self.frequencies is None else self.frequencies
         return np.where(shares > 1 - 1e-10, 1.0, shares)
 
+    @property
+    def effective_rank(self) -> float:
+        return max(float(self.coefficient_df[self.parts[0].columns].sum()), 1)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def cooks_distance(self) -> Floats:
+        """Of the mean's coefficients alone."""
+        rows, copies = self.point.rows, self.likelihood.copies
+        _, _, observed = next(iter(rows.curvature()))
+        information = self.mean_weights * abs(observed @ copies / self.mean_weights.sum())
+        squares = np.nan_to_num(rows.scores[0] ** 2 * self._emphasis * copies / information, posinf=0)
+        room = np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+        return squares * self.leverage / (room**2 * self.effective_rank)
+
     @np.errstate(all="ignore")
     def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
         if scale != "link":

@@ -41,7 +41,7 @@ def _within_its_family(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tup
     family, note = FAMILIES[spec.family], ""
     if spec.dispersion and not family.takes_dispersion_formula:
         spec = replace(spec, dispersion=None)
-        note = f"The formula of the spread is left out, as a {family.title} model takes none."
+        note = f"The formula of the spread is left out, as the {family.title} family takes none."
     if spec.dispersion == old.dispersion:
         spec = spec.without_spread_by(names_in(formula.response))
     if (spec.family, spec.dispersion) != (old.family, old.dispersion):

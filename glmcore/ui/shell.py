@@ -26,11 +26,11 @@ if not is_local() and not visitors_are_protected():
     logging.getLogger("glm-explorer").error(
         "Uploads are refused, as this Streamlit or Starlette would not keep them private"
     )
-tune_process(is_local())
 
 
 def run() -> None:
     """Every page's file ends by calling this, whether Streamlit starts from that file or the navigation runs it."""
+    tune_process(is_local())
     if (name := _chosen.get()) is not None:
         _draw(name, pages()[name])
         return

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+from functools import cache
 
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
@@ -10,8 +11,9 @@ from threadpoolctl import threadpool_limits
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
+@cache
 def tune_process(local: bool) -> None:
-    """It works best before any thread has started."""
+    """Once in a process. It works best before any thread has started."""
     # Idle BLAS threads spin, on cores that the checks, the browser and other visitors need.
     threadpool_limits(max((os.cpu_count() or 1) // 2, 1), "blas")
     if platform.libc_ver()[0] == "glibc":

@@ -7,6 +7,7 @@ import streamlit as st
 
 from glmcore.errors import InputError
 from glmcore.ui import arrival, dragging, launch, tab
+from glmcore.ui.controls.fallback import offer_fallback
 from glmcore.ui.controls.groups import offers_without_groups
 from glmcore.ui.controls.history import notices, undo_buttons
 from glmcore.ui.controls.response import order_question
@@ -144,6 +145,7 @@ def _fit(work: Workspace) -> Result | None:
         hint = " The sliders restrict the rows; a wider range may be all it needs." if work.spec.ranges else ""
         st.error(markdown(f"{error}{hint}"), icon=":material/error:")
         offers_without_groups(work)
+        offer_fallback(work)
         return None
     work.shown = result
     if work.ghost is result:

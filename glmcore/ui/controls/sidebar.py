@@ -7,7 +7,6 @@ import streamlit as st
 from glmcore.charts.residuals import KINDS
 from glmcore.effects.scenario import predictors_of
 from glmcore.explain.numbers import percent
-from glmcore.families import FAMILIES
 from glmcore.ui.controls.files import data_chooser, uploader
 from glmcore.ui.controls.groups import group_options, groups_control
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
@@ -48,7 +47,8 @@ def sidebar(work: Workspace) -> None:
             partial(spread_control, work, spec, formula, columns),
             *[partial(group_options, work, spec, formula)] * bool(formula.random),
         ]
-        third = "method" if formula.random else "spread" if FAMILIES[spec.family].takes_dispersion_formula else ""
+        # By the page's own family, since a fold shuts when its title changes.
+        third = "method" if formula.random else "spread" if work.model_page.family.takes_dispersion_formula else ""
         fold(st.expander, f"Family, link and {third}" if third else "Family and link", "family", *options)
         title = "Weights and errors" if is_about_rates(spec) else "Exposure, weights and errors"
         fold(st.expander, title, "rows", partial(row_options, work, spec, formula, columns))

@@ -5,10 +5,12 @@ from functools import partial
 
 import streamlit as st
 
+from glmcore.explain.labels import capital
+from glmcore.families import FAMILIES
 from glmcore.formula.syntax import names_in
 from glmcore.models.mixed.build import why_no_groups
 from glmcore.preparation.columns import Column, describe
-from glmcore.preparation.kinds import kind_of, suggest_model
+from glmcore.preparation.kinds import Suggestion, kind_of, suggest_model
 from glmcore.saving.choices import PageModel
 from glmcore.ui.consequences import clustered_instead
 from glmcore.ui.first_model import plain_spec
@@ -23,6 +25,7 @@ from glmcore.ui.widgets import choice
 ALTERNATIVES = {
     "linear": ("smooth",),
     "gamma": ("linear", "smooth"),
+    "beta": ("linear",),
     "tweedie": ("quasi_poisson",),
     "poisson": ("quasi_poisson", "negative_binomial"),
     "negative_binomial": ("quasi_poisson", "poisson"),
@@ -77,17 +80,18 @@ def _has_changed_kind(work: Workspace, source: Source, name: str) -> bool:
     return as_read.is_text and page != suggest_model(source.original, as_read, kind_of(as_read))[0]
 
 
-def _suggested(source: Source, column: Column) -> tuple[str | None, str]:
+def _suggested(source: Source, column: Column) -> Suggestion:
     kind = kind_of(column, source.steps)
     return source.kept(("model", column.name), lambda: suggest_model(source.table, column, kind))
 
 
 def _suggestion(work: Workspace, source: Source, column: Column) -> None:
-    page, reason = _suggested(source, column)
+    page, reason, family = _suggested(source, column)
     if page is None or page not in model_pages():
         st.html(tag("p.fix", reason))
         return
-    st.html(tag("p.fix", tag("b", f"{model_pages()[page].title}. "), reason))
+    title = model_pages()[page].title if family is None else capital(FAMILIES[family].title)
+    st.html(tag("p.fix", tag("b", f"{title}. "), reason))
     if not model_pages()[page].adapt:
         _groups_question(source, column)
     st.button(
@@ -96,9 +100,9 @@ def _suggestion(work: Workspace, source: Source, column: Column) -> None:
         icon=":material/arrow_forward:",
         icon_position="right",
         on_click=_start,
-        args=(work, source, column, page),
+        args=(work, source, column, page, family),
     )
-    if others := ALTERNATIVES.get(page):
+    if others := (page,) * (family is not None and page != "logistic") + ALTERNATIVES.get(page, ()):
         with st.popover("Or another", type="tertiary"):
             for name in others:
                 label = f"**{model_pages()[name].title}.** {model_pages()[name].purpose}"
@@ -125,8 +129,8 @@ def _groups_in_hand(source: Source, response: Column) -> str | None:
     return name if name in source.columns.names and name != response.name else None
 
 
-def _start(work: Workspace, source: Source, response: Column, name: str) -> None:
-    page = model_pages()[name]
+def _start(work: Workspace, source: Source, response: Column, name: str, family: str | None = None) -> None:
+    page = model_pages()[name] if family is None else replace(model_pages()[name], families=(family,))
     model = page.adapt(source) if page.adapt else PageModel(name, plain_spec(source, page, response, work.formula))
     if model is None:
         work.say("A table needs two or more columns with few levels.")

@@ -1,7 +1,6 @@
 """What only some models have to show: their smooths, or the profile of their power."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import streamlit as st
@@ -11,28 +10,40 @@ from glmcore.charts.dates import along
 from glmcore.charts.shapes import power_plot, smooth_plot
 from glmcore.explain.numbers import fixed, number
 from glmcore.formula import editing
-from glmcore.formula.syntax import Call, Name, Node, unparse
-from glmcore.tables.coefficients import coefficients
+from glmcore.formula.syntax import Name
+from glmcore.formula.terms import Formula
+from glmcore.models.base import Model
+from glmcore.models.smooth import Smooth
 from glmcore.tables.power import power_profile
 from glmcore.tables.statistics import statistics
-from glmcore.ui.source import Result, limits
+from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
 from glmcore.ui.widgets import draw
 
 
-def _inner(smooth: Node) -> Node:
-    assert isinstance(smooth, Call)
-    return smooth.arguments[0]
+def _straightened(part: Formula) -> Formula:
+    """A curve for each level becomes a slope for each."""
+    lines = {node: tuple(filter(None, (smooth.x, smooth.by))) for node, smooth in part.smooths.items()}
+    return editing.with_terms(part, (lines.get(term[0], term) for term in part.terms))
+
+
+def _slope(straight: Model, smooth: Smooth) -> float:
+    """Of the line in a smooth's place. NaN where no one coefficient gives it."""
+    term, part = smooth.model.design.formula.all_smooths[smooth.node], straight.parts[smooth.part]
+    pairs = zip(straight.coefficients[part.columns], straight.estimates[part.columns], strict=True)
+    slopes = [(c, estimate) for c, estimate in pairs if term.x in c.term]
+    is_plain = isinstance(term.x, Name) and all(set(c.term) == {term.x, term.by} - {None} for c, _ in slopes)
+    own = (estimate for c, estimate in slopes if "".join(c.suffixes) == smooth.level)
+    return next(own, np.nan) if is_plain and (term.by is None or smooth.level) else np.nan
 
 
 def smooths_panel(work: Workspace, result: Result) -> None:
-    model, formula = result.model, result.model.design.formula
-    lines = {smooth.node: _inner(smooth.node) for smooth in model.smooths}
-    straightened = editing.with_terms(formula, (tuple(lines.get(v, v) for v in term) for term in formula.terms))
-    spec = replace(result.spec, formula=editing.write(straightened), smoothness=())
-    straight = result.kept("straight", lambda: spec.fit(result.columns.table, limits()))
-    slopes = coefficients(straight, interval="wald")["estimate"]
+    model, lines = result.model, result.model.design.formula.with_each_part(_straightened)
+    spread = editing.write_dispersion(lines.dispersion)
+    straight = result.kept(
+        "straight", lambda: model.refit(formula=editing.write(lines), dispersion=spread, smoothness=())
+    )
     name, title = ("aic", "AIC") if model.family.has_likelihood else ("deviance", "Deviance")
     ours, theirs = (statistics(each)[name] for each in (model, straight))
     if math.isfinite(ours - theirs):
@@ -46,8 +57,7 @@ def smooths_panel(work: Workspace, result: Result) -> None:
         )
     with st.container(horizontal=True, key="plot-grid"):
         for i, smooth in enumerate(model.smooths):
-            line = lines[smooth.node]
-            slope = slopes.get(unparse(line), np.nan) if Name(smooth.column) == line else np.nan
+            slope = _slope(straight, smooth)
             centre = float(np.mean(np.asarray(values := model.frame.column(smooth.column))))
             draw(along(smooth_plot(smooth, work.view.level, slope, centre), values), 260, f"smooth-{i}")
     if result.spec.smoothness:
