@@ -108,6 +108,7 @@ def test_back_and_forward_take_one_action_at_a_time(visit):
         return visitor.text("h1"), visitor.formula(), visitor.text(TABLE), parse_qs(urlsplit(visitor.page.url).query)
 
     visitor.page.get_by_text("Family and link").click()
+    visitor.shows("Link")
     start, seen = entries(visitor), []
     for act in (
         lambda: visitor.pick("Link", "Square root"),

@@ -38,10 +38,16 @@ PAGES = ["poisson", "negative_binomial", "gamma", "logistic", "multinomial", "lo
 class Visit(RuleBasedStateMachine):
     """`past` and `future` are the analyses that Undo and Redo owe."""
 
-    @initialize()
-    def arrive(self):
+    @initialize(level=some.sampled_from([0.8, 0.95]))
+    def arrive(self, level):
         self.test, self.past, self.future = app("poisson"), [], []
         self.open_a_file(FILES[0])
+        self.set_the_level(level)
+        self.pin_or_take_advice()
+
+    def teardown(self):
+        if self.work.analysis:
+            self.save_and_open()
 
     @property
     def work(self):
@@ -150,7 +156,7 @@ class Visit(RuleBasedStateMachine):
 
 
 Visit.TestCase.settings = settings(
-    max_examples=max(int(os.environ.get("GLM_EXPLORER_WALK", 0)) // 25, 4),
+    max_examples=max(int(os.environ.get("GLM_EXPLORER_WALK", 0)) // 25, 6),
     stateful_step_count=25,
     derandomize=True,
     database=None,
