@@ -1,7 +1,7 @@
 """The fitted curve, and beside it the what-if that moves along it. Neither refits."""
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 from itertools import accumulate
 
 import streamlit as st
@@ -133,6 +133,7 @@ def _what_if_control(work: Workspace, inputs: Inputs, name: str, value: float | 
         live_slider(name, column_key("if", name), float(value), _stops(column), remember, column.calendar)
 
 
+@lru_cache(64)
 def _stops(column: Column) -> list[float]:
     """A little beyond the data, so that extrapolation can be tried, but never across zero."""
     if column.is_stretched:
