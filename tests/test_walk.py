@@ -25,6 +25,15 @@ AWKWARD = {
         {"g": [f"l{i % 500}" for i in range(1500)], "x": RNG.normal(size=1500), "y": RNG.poisson(3, 1500)}
     ),
     "1000 columns": pd.DataFrame(RNG.poisson(2, (40, 1000))).add_prefix("c"),
+    "dates": pd.DataFrame(
+        {
+            "day": pd.Series(pd.date_range("2023-11-20", periods=60, freq="4D")).mask(np.arange(60) % 11 == 3),
+            "at": pd.date_range("2024-03-30 20:00", periods=60, freq="37min", tz="Europe/Paris"),
+            "wave": pd.to_datetime(["2020-01-01", "2021-06-01"] * 30),
+            "once": pd.Timestamp("9999-12-31"),
+            "y": np.arange(60) * 7 % 5,
+        }
+    ),
     "odd cells": pd.DataFrame(
         {
             '"a`b\\ *c*': RNG.normal(size=60) * 1e12,

@@ -9,6 +9,7 @@ from glmcore.explain.numbers import short, value_of
 from glmcore.families import FAMILIES
 from glmcore.families.links import link_title
 from glmcore.formula.dates import calendar_of
+from glmcore.formula.syntax import plain
 from glmcore.formula.terms import mentions_groups
 from glmcore.formula.values import from_column
 from glmcore.models.base import Model
@@ -48,6 +49,14 @@ def weights_title(model: Model) -> str:
     if model.response.trials is model.response.weights:
         return f"trials {name}"
     return f"{model.spec.weighting or 'prior'} weights {name}"
+
+
+def dates_note(model: Model) -> str:
+    """What the figures for a date are in."""
+    formula, values = model.design.formula, model.frame.values
+    nodes = [*([] if model.categories else [formula.response]), *formula.all_variables]
+    names = [plain(node) for node in nodes if calendar_of(values.get(node))]
+    return f"{listing(names)} {'counts' if len(names) == 1 else 'count'} days from 1 January 1970." if names else ""
 
 
 def range_choices(model: Model) -> list[str]:

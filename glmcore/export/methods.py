@@ -4,7 +4,7 @@ import math
 
 from glmcore.design.groups import Varying
 from glmcore.errors import counted, listing
-from glmcore.explain.labels import capital, row_choices
+from glmcore.explain.labels import capital, dates_note, row_choices
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.families import Kind, Trait
@@ -57,6 +57,7 @@ def _model(model: Model) -> list[str]:
         ]
     else:
         told = [f"{start}{'' if model.is_linear else f' with {link}'} to {rows}, as a function of {_terms(formula)}."]
+    told += filter(None, [dates_note(model)])
     if Trait.TRUNCATED in model.family.traits:
         told.append(f"No zero could be recorded, and the link acted on {model.parts[0].subject}.")
     if formula.dispersion is not None:

@@ -22,7 +22,7 @@ _STRIDES = {f"{n}min": n / 1440 for n in (1, 5, 15, 30, 60, 180, 360, 720)} | {
 }
 _STRIDES |= {"MS": 30.4, "2MS": 61, "QS": 91, "2QS": 182} | {f"{n}YS": 365 * n for n in (1, 2, 5, 10, 20, 50)}
 _ISO = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?")
-_FURTHEST_DAYS = 700_000
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_897  # the years 1 to 9999
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Calendar:
     def column(self, days: Any) -> pd.Series:
         """As pandas holds dates. A float of days is exact to the millisecond."""
         days = np.atleast_1d(np.asarray(days, dtype=float))
-        is_known = np.abs(days) < _FURTHEST_DAYS
+        is_known = (days >= _FIRST_DAY) & (days < _LAST_DAY)
         stamps = np.rint(np.where(is_known, days, 0) * SECONDS_A_DAY * 1000).astype("int64").astype("M8[ms]")
         moments = pd.Series(stamps.astype("M8[us]")).where(is_known)
         return moments if self.zone is None else moments.dt.tz_localize("UTC").dt.tz_convert(self.zone)

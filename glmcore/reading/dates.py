@@ -54,6 +54,7 @@ _SPELLINGS = [
         r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
     )
 ]
+_LIKE_A_DATE = re.compile(r"\d\D+\d\d|[^\W\d]{3}\W*\d{4}")
 _SHEET_ORIGIN = pd.Timestamp("1899-12-30")
 _NAMED_AS_DATE = re.compile(r"(?:^|[\W_])(?i:date|datum|fecha|dob|timestamp)(?:$|[\W_\dA-Z])|[a-z]Date|^(?i:day)$")
 _FIELDS = ("year", "month", "day", "first", "second", "hour", "minute", "seconds", "hours", "minutes")
@@ -83,7 +84,7 @@ class Written:
             for letter, fixed in zip("ymd", (self.year, self.month, self.day), strict=True)
         )
         year = np.where(year < 100, FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100, year)
-        valid = (year >= 1500) & (year < 2300) & (month >= 1) & (month <= 12) & (day >= 1) & ~np.isnan(self.time)
+        valid = (year >= 1000) & (month >= 1) & (month <= 12) & (day >= 1) & ~np.isnan(self.time)
         months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype("int64").astype("M8[M]")
         days = months.astype("M8[D]") + np.where(valid, day - 1, 0).astype("int64")
         moments = days + np.rint(np.where(valid, self.time, 0) * 1e6).astype("int64").astype("m8[us]")
@@ -91,6 +92,8 @@ class Written:
 
     def orders(self) -> list[str]:
         """Those that make dates of the most cells. The year comes first only where that brings the dates closer."""
+        if not self.is_open.any():
+            return ["dmy"]  # as good as any
         read = {order: self.local(order)[self.is_open] for order in DATE_ORDERS}
         valid = {order: dates[~np.isnat(dates)] for order, dates in read.items()}
         best = [order for order in DATE_ORDERS if len(valid[order]) == max(map(len, valid.values()))]
@@ -166,11 +169,11 @@ class DateCells:
     def of(cls, column: pd.Series) -> "DateCells | None":
         if column.dtype.kind != "O":
             return None
-        present = column.dropna()
-        probe = present.iloc[:: max(1, len(present) // PROBE_CELLS)].astype("str").str.strip()
-        probe = probe[~probe.isin(MISSING_AMONG_NUMBERS)]
-        has_digits = len(probe) and probe.str.contains(r"\d\d").mean() > MOSTLY
-        return cls(column) if has_digits and are_dates(probe).mean() > MOSTLY else None
+        present = column.array[~column.array.isna()]
+        some = (str(cell).strip() for cell in present[:: max(1, len(present) // PROBE_CELLS)])
+        probe = [cell for cell in some if cell not in MISSING_AMONG_NUMBERS]
+        could_be = sum(bool(_LIKE_A_DATE.search(cell[:50])) for cell in probe) > MOSTLY * len(probe)
+        return cls(column) if could_be and are_dates(pd.Series(probe, dtype="str")).mean() > MOSTLY else None
 
     def dates(self, order: str) -> pd.Series:
         return pd.Series(self.written.dates(order).array.take(self.codes, allow_fill=True), self.column.index)
@@ -182,6 +185,8 @@ class DateCells:
 
     def doubt(self) -> str | None:
         """'“03/04/2024” could be 3 April 2024 or 4 March 2024', if the order matters and the cells leave it open."""
+        if len(self.orders) < 2:
+            return None
         readings = np.array([self.written.local(order) for order in self.orders])
         differs = (readings != readings[0]).any(axis=0) & ~np.isnat(readings).any(axis=0)
         if not differs.any():
@@ -190,7 +195,7 @@ class DateCells:
         return f"“{self.cells[differs.argmax()]}” could be {listing(dates, last='or')}"
 
 
-def numbered_dates(numbers: Floats, first_year: int = 1900) -> pd.Series | None:
+def numbered_dates(numbers: Floats, first_year: int = FIRST_SHORT_YEAR) -> pd.Series | None:
     """If all are dates written as 20240305, or all are a spreadsheet's count of days, as 45356 is."""
     if not len(known := numbers[~np.isnan(numbers)]) or not np.isfinite(known).all():
         return None
@@ -221,12 +226,23 @@ def _in_words(date: pd.Timestamp) -> str:
     return f"{date.day} {date.month_name()} {date.year}"
 
 
+def _plain_dates(column: pd.Series) -> pd.Series | None:
+    """The quick way, for a column that is all in ISO form and has no zone."""
+    if not re.match(r"\d{4}-\d\d-\d\d", str(column.iloc[0])):
+        return None
+    try:
+        dates = pc.cast(pa.table({"cells": column})["cells"], pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+    return pd.Series(dates.to_numpy(), column.index)
+
+
 def read_dates(columns: dict[str, pd.Series], job: Job) -> dict[str, pd.Series]:
     """The order of day and month comes from the column, then the user, then the file's other columns."""
     texts = {name: c for name, c in columns.items() if c.dtype == "str" and name not in job.options.text_columns}
-    found = {name: cells for name, column in texts.items() if (cells := DateCells.of(column))}
+    dates = {name: plain for name, column in texts.items() if (plain := _plain_dates(column)) is not None}
+    found = {name: cells for name, column in texts.items() if name not in dates and (cells := DateCells.of(column))}
     proven = {cells.orders[0] for cells in found.values() if len(cells.orders) == 1 and cells.written.is_open.any()}
-    dates = {}
     for name, cells in found.items():
         known = [order for order in cells.orders if order == job.options.dates]
         known = known or [order for order in cells.orders if proven == {order}]

@@ -127,9 +127,11 @@ class _Cells:
         def size(cell: str) -> int:
             return int(re.sub(r"\D", "", re.sub(r"[.,](\d\d?|\d{4,})\D*$", "", cell))[:30] or 0)
 
-        above = [self.row(other) for other in range(max(end - 9, 0), end)]
+        codes = {abs(code) for code in self.codes if not -9 < code < 0}
+        above = [self.row(other) for other in range(max(end - FOOTER_ROWS, 0), end)]
         return any(
-            2 * sum(size(cells[p]) <= size(self.row(row)[p]) / 2 for cells in above) > len(above) for p in places
+            all(2 * size(cells[place]) <= size(self.row(row)[place]) or size(cells[place]) in codes for cells in above)
+            for place in places
         )
 
 

@@ -1,6 +1,7 @@
 """Keep the levels that an expression names in step with a table whose levels have changed."""
 
 from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
@@ -78,4 +79,8 @@ def _naming(node: Call, column: Name, levels: tuple[Node, ...]) -> Node:
     if len(levels) == 1 and node.function != "%in%":
         return call(node.function, column, levels[0])
     among = call("%in%", column, call("c", *levels))
-    return call("!", call("(", among)) if node.function == "!=" else among
+    if node.function == "%in%":
+        return among
+    # A comparison leaves a missing value unknown, and %in% does not.
+    joint = "&" if node.function == "!=" else "|"
+    return call("(", reduce(partial(call, joint), (call(node.function, column, level) for level in levels)))

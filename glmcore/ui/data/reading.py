@@ -66,10 +66,10 @@ def reading_options(work: Workspace, file: File) -> None:
             guess("Column names are on", "header_row", HEADERS)
             guess("Under them come", "units_row", {False: "Data", True: "Units or labels"})
             guess("Numbers have", "decimal", DECIMAL_MARKS)
-        if reading and (used.dates or any(question.option == "dates" for question in reading.questions)):
-            guess("Dates", "dates", DATE_FORMS)
     names = [] if reading is None else reading.table.columns.tolist()
     with st.container(horizontal=True, vertical_alignment="bottom", key="more-guesses"):
+        if reading and (used.dates or any(question.option == "dates" for question in reading.questions)):
+            guess("Dates", "dates", DATE_FORMS)
         for label, option, offered, hint in (
             ("Also read as missing", "missing", ["-999", "-99", "999"], "Type a word or a code"),
             ("Keep as text", "text_columns", names, "Such as postal codes"),

@@ -12,7 +12,7 @@ from glmcore.charts.curve import CurveView, curve
 from glmcore.errors import listing
 from glmcore.explain.averages import effect_label, held_at, step_of, stepped
 from glmcore.explain.labels import mean_title
-from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
+from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short, value_of
 from glmcore.formula.syntax import Node
 from glmcore.ui.guard import guarded
 from glmcore.ui.panels.new_rows import new_rows_panel
@@ -78,8 +78,8 @@ def _unit(result: Result, exposures: Mapping[str, float | str] | None = None) ->
     return "probability" if result.model.categories else mean_title(result.model, exposures=exposures)
 
 
-def _values(held: Mapping[str, float | str]) -> str:
-    return listing((f"{name} = {v if isinstance(v, str) else short(v, 4)}" for name, v in held.items()), 12)
+def _values(held: Mapping[str, float | str], result: Result) -> str:
+    return listing((f"{name} = {value_of(v, result.columns[name].calendar, 4)}" for name, v in held.items()), 12)
 
 
 def _average(work: Workspace, result: Result) -> None:
@@ -128,7 +128,10 @@ def _means(work: Workspace, result: Result) -> None:
     _table_and_plot(work, list(map(str, means.index)), means, titles, null=None)
     if exposures:
         st.html(
-            tag("p.quiet.small", f"The means, and any differences, are at the mean exposure: {_values(exposures)}.")
+            tag(
+                "p.quiet.small",
+                f"The means, and any differences, are at the mean exposure: {_values(exposures, result)}.",
+            )
         )
     if len(result.inputs.levels(by)) > MOST_ROWS:
         st.caption(f"Pairs are listed for factors of up to {MOST_ROWS} levels.")
@@ -201,11 +204,12 @@ def _doses(work: Workspace, result: Result) -> None:
         chosen = st.slider("Probability of the event", 0.01, 0.99, 0.5, 0.01, key="dose-probability", width=300)
     others = {other: value for other, value in result.inputs.scenario(work.view.what_if).items() if other != name}
     table = glmcore.effective_dose(result.model, name, sorted({0.1, 0.5, 0.9, chosen}), others, work.view.level)
-    rows = _rows([percent(p) for p in table.index], table, partial(number, digits=4))
+    calendar = result.columns[name].calendar
+    rows = _rows([percent(p) for p in table.index], table, calendar.text if calendar else partial(number, digits=4))
     rows = [
         [*row, "outside the data" if outside else ""] for row, outside in zip(rows, table["extrapolated"], strict=True)
     ]
     note = "The 50% dose is the LD50. Intervals are Fieller's."
-    note += f" The doses are at {_values(held_at(table))}, which What if can change." * bool(others)
+    note += f" The doses are at {_values(held_at(table), result)}, which What if can change." * bool(others)
     header = ["Probability", name, f"{percent(work.view.level)} interval", ""]
     st.columns([1.5, 1])[0].html(tag("div", plain_table(header, rows), tag("p.quiet.small.after", note)))
