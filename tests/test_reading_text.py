@@ -50,6 +50,9 @@ FORMS = {
     "a total that was never worked out": CLEAN + "\nTotal,,\n",
     "a total on top": CLEAN.replace("count\n", "count\nTotal,3.25,1515\n"),
     "several summaries": CLEAN + "\nMean,1.08,505\nSD,3.15,861.7\nn,3,3\n",
+    "summaries by other names": CLEAN + "Summe,3.25,1515\nSchnitt,1.08,505\nStreuung,3.15,861.7\n",
+    "a mean with its spread": CLEAN + "Mean,1.1 ± 3.1,505 ± 862\n",
+    "a key below": CLEAN + "\nKey\nN,north side\nPrinted,2024-03-05\n",
     "summaries and notes": CLEAN + "Sum,,1515\nMax,4,1500\n\nchecked twice\nExported:,2024-03-05\n",
     "a sentence below": CLEAN + "All plots were weeded in May\n",
     "scattered notes": CLEAN + "Some,,\n,words,\n,,below\n",
@@ -189,6 +192,10 @@ def test_answers_that_could_be_decimals_are_asked_about():
 def test_a_summary_that_skips_missing_codes_is_no_row(below):
     rows = "".join(f"p{i},{25 + i / 2},{4 + 2 * i}\n" for i in range(6))
     assert read(f"plot,height,n\n{rows}p7,-999,-999\n{below}\n").table["plot"].iloc[-1] == "p7"
+
+
+def test_rows_added_under_a_total_stay():
+    assert read("plot,n\na,11\nb,5\nc,8\nTotal,24\nd,70\n").table["plot"].tolist() == [*"abcd"]
 
 
 def test_subtotals_are_no_rows():

@@ -29,7 +29,8 @@ def content(index):
 
 
 @pytest.mark.parametrize(("name", "index"), [*INDEXES.items(), ("5", range(10))])
-def test_every_part_of_the_app_calls_a_row_by_one_name(name, index, tmp_path):
+def test_every_part_of_the_app_calls_a_row_by_one_name(name, index, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLM_EXPLORER_LOCAL", "1")
     loaded = load("a.csv", content(index))
     source = loaded.source.with_steps([Filter("y > 1")])
     table, notes = source.table, " ".join(loaded.file.reading.notes)

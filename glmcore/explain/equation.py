@@ -7,6 +7,7 @@ import pandas as pd
 
 from glmcore.design.coding import Part
 from glmcore.explain.effects import variable_title
+from glmcore.explain.labels import dates_note
 from glmcore.families import Kind, Trait
 from glmcore.formula.syntax import Node, plain
 from glmcore.models.base import Model
@@ -116,4 +117,5 @@ def legend(model: Model) -> str:
         )
     brackets = any(part.design.levels for part in model.parts)
     meaning += " Each b is the row's own group's effect, which is normal with a mean of zero." * model.is_mixed
+    meaning = f"{meaning} {dates_note(model)}".rstrip()
     return meaning + (" A bracket is 1 where it is true and 0 elsewhere." if brackets else "")

@@ -189,6 +189,8 @@ def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: Job, pars
                 column.remarks.append("Read points as decimal marks, not as thousands separators,")
             if mark == ",":
                 column.values = column.with_comma
+        if column.marks == {","} and "." in in_file:
+            column.remarks.append("Read commas as decimal marks, though other columns have points,")
         if column.alike:
             levels = listing(f"“{level}”" for level in column.alike)
             job.note_fault(name, f"Kept {levels} as different levels in {name}.")

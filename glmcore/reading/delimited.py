@@ -26,7 +26,7 @@ from glmcore.support.arrays import chunks
 TOP_CHARACTERS = 1_000_000
 SPACES = " "
 TEXT = pa.large_string()
-_WRAPPED = re.compile(r'(?<![^\r\n])"((?:[^"\r\n]|"")*+)"(?![^\r\n])')
+_WRAPPED = re.compile(r'(?<![^\r\n])"((?:[^"\r\n]|"")*+)";*(?![^\r\n])')
 
 
 def _split(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:

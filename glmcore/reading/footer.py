@@ -20,7 +20,7 @@ from glmcore.reading.options import Job
 from glmcore.reading.words import clean_cell, clean_cells
 from glmcore.support.arrays import Floats
 
-FOOTER_ROWS = 30
+FOOTER_ROWS, SUMMARY_ROWS = 30, 12
 FOOTNOTE = re.compile(r"```|[#*©†]+ ?\w|(data )?(source|note|quelle|fuente|fonte)s? ?:", re.IGNORECASE)
 # How many other values a sum could have taken, before its matching stops being a coincidence.
 LEAST_SURPRISE = 50
@@ -32,14 +32,17 @@ _MEAN = r"means?|averages?|avg|moyenne|mittelwert|media|média|promedio|gemiddel
 _LABELS: dict[str, tuple[Statistic, ...]] = {
     rf"(?:.* )?(?:{_TOTAL})(?: .*)?|all(?: .*)?|overall": (np.sum, np.mean),
     rf"(?:overall |grand )?(?:{_MEAN})(?: .*)?": (np.mean,),
-    r"s\.?d|st\.?d?\.? ?dev|std|standard deviation": (lambda x: x.std(ddof=1), np.std),
+    r"s\.?d|st\.?d?\.? ?dev|std|standard ?(?:deviation|abweichung)|[ée]cart.type": (lambda x: x.std(ddof=1), np.std),
     r"s\.?e\.?m?|std\.? ?err(?:or)?|standard error": (lambda x: x.std(ddof=1) / np.sqrt(len(x)),),
     r"var(?:iance)?": (lambda x: x.var(ddof=1), np.var),
     r"median": (np.median,),
     r"min(?:imum)?": (np.min,),
     r"max(?:imum)?": (np.max,),
     r"n|count": (len,),
+    r"cv|coefficient of variation": (lambda x: x.std(ddof=1) / x.mean(), lambda x: 100 * x.std(ddof=1) / x.mean()),
+    r"range": (np.ptp,),
 }
+_ANY_STATISTIC = tuple(dict.fromkeys(statistic for found in _LABELS.values() for statistic in found))
 
 
 def _statistics(label: str) -> tuple[Statistic, ...]:
@@ -87,48 +90,67 @@ class _Cells:
             return [cells.to_numpy(float, na_value=np.nan)]
         return [parse_numbers(clean_cells(cells), decimal) for decimal in ".,"]
 
+    @np.errstate(all="ignore")
     def matched(self, row: int, place: int, rows: slice, statistics: tuple[Statistic, ...]) -> Floats | None:
         """The values of which this cell is one of the statistics, to its last digit. Sums often skip -999."""
         for values in self.readings(place):
             known = values[rows][np.isfinite(values[rows])]
             for used in (known, known[~np.isin(known, self.codes)]) if np.isfinite(values[row]) else ():
-                close = 0.51 * _last_place(values[row]) + 1e-9 * abs(values[row])
+                close, size = 0.51 * _last_place(values[row]), abs(values[row])
+                if statistics == (np.sum,):  # 0.9 is no total of 1, but rounded parts need not add up exactly
+                    close = np.clip(close, size / 1000, size / 200)
                 if len(used) > 1 and any(abs(statistic(used) - values[row]) <= close for statistic in statistics):
                     return used
         return None
 
-    def is_labelled_summary(self, row: int, rows: slice) -> bool:
+    def fits(self, row: int, end: int, statistics: tuple[Statistic, ...]) -> bool:
+        """Whether it has numbers, each of which is one of these statistics of the rows above `end`."""
+        places = self.numbers(row)
+        return bool(places) and all(self.matched(row, place, slice(end), statistics) is not None for place in places)
+
+    def has_more_decimals(self, row: int) -> bool:
+        """Than the rows above it, as a mean has."""
+
+        def decimals(other: int, place: int) -> int:
+            return max(map(len, re.findall(r"[.,](\d*[1-9])", self.row(other)[place])), default=0)
+
+        above = range(max(row - FOOTER_ROWS, 0), row)
+        return any(all(decimals(other, p) < decimals(row, p) for other in above) for p in self.numbers(row))
+
+    def is_labelled_summary(self, row: int, end: int) -> bool:
         """A total may have other statistics in some columns. A rounded mean can match by chance, so all must."""
         if not (statistics := _statistics(self.label(row))) or not (places := self.numbers(row)):
             return False
-        if np.sum in statistics and _adds_up(self, row, rows):
+        if np.sum in statistics and _adds_up(self, row, slice(end)):
             return True
-        if any(self.matched(row, place, rows, statistics) is None for place in places):
+        if not self.fits(row, end, tuple(each for each in statistics if each is not np.sum)):
             return False
-        is_one_of_them = {np.min, np.max, np.median, len} & {*statistics}
-        return not is_one_of_them and (len(places) > 2 or any(re.search(r"[.,]\d", self.row(row)[p]) for p in places))
+        is_one_of_them = {np.min, np.max, np.median, np.ptp, len} & {*statistics}
+        return not is_one_of_them and (
+            len(places) > 2 or any(re.search(r"[.,]\d*[1-9]", self.row(row)[p]) for p in places)
+        )
 
-    def is_unlabelled_total(self, row: int, end: int) -> bool:
+    def is_unlabelled_total(self, row: int) -> bool:
         """Under any name, or none. Doses that double also add up, but never to more than twice the largest."""
-        if not (places := self.numbers(row)) or not self._stands_out(row, places, end):
+        if not (places := self.numbers(row)) or not self._stands_out(row, places):
             return False
         surprise = 1.0
         for place in places:
-            if (used := self.matched(row, place, slice(end), (np.sum,))) is not None:
+            if (used := self.matched(row, place, slice(row), (np.sum,))) is not None:
                 is_telling = abs(total := used.sum()) > 2 * np.abs(used).max()
-                surprise *= abs(total) / _last_place(total) if is_telling else 1
-            elif self.matched(row, place, slice(end), (np.mean,)) is None:
+                surprise *= min(abs(total) / _last_place(total), 500) if is_telling else 1
+            elif self.matched(row, place, slice(row), (np.mean,)) is None:
                 return False
         return surprise >= LEAST_SURPRISE
 
-    def _stands_out(self, row: int, places: list[int], end: int) -> bool:
+    def _stands_out(self, row: int, places: list[int]) -> bool:
         """A glance at the rows just above, which spares a clean file the sums."""
 
         def size(cell: str) -> int:
             return int(re.sub(r"\D", "", re.sub(r"[.,](\d\d?|\d{4,})\D*$", "", cell))[:30] or 0)
 
         codes = {abs(code) for code in self.codes if not -9 < code < 0}
-        above = [self.row(other) for other in range(max(end - FOOTER_ROWS, 0), end)]
+        above = [self.row(other) for other in range(max(row - FOOTER_ROWS, 0), row)]
         return any(
             all(2 * size(cells[place]) <= size(self.row(row)[place]) or size(cells[place]) in codes for cells in above)
             for place in places
@@ -141,10 +163,11 @@ def _notes_start(cells: _Cells, gaps: Collection[int]) -> int:
     if width < 2 or (2 * len(cells.numbers(start - 1)) > width and not cells.label(start - 1).endswith(":")):
         return start
     flat = pd.Series([cell for row in cells.tail for cell in row], dtype="str")
-    is_value = (are_dates(flat) | flat.map(is_number).to_numpy(bool)).reshape(-1, width)
+    kinds = np.select([are_dates(flat), flat.map(is_number).to_numpy(bool)], [1, 2], 0).reshape(-1, width)
     upper = cells.tail[: max(len(cells.tail) // 2, 1)]
-    typed = np.flatnonzero(2 * is_value[: len(upper)].sum(axis=0) > len(upper)).tolist()
-    is_scattered = False
+    usual_kinds = np.array([np.bincount(column).argmax() for column in kinds[: len(upper)].T])
+    typed = np.flatnonzero(usual_kinds).tolist()
+    is_scattered, are_sparse = False, True
     for row in range(start - 1, max(start - FOOTER_ROWS, 1) - 1, -1):
         line = cells.row(row)
         filled = [place for place, cell in enumerate(line) if cell]
@@ -152,38 +175,49 @@ def _notes_start(cells: _Cells, gaps: Collection[int]) -> int:
             break
         first, usual = line[filled[0]], [other[filled[0]] for other in upper]
         is_entry = first.endswith(":") and not any(cell.endswith(":") for cell in usual)  # "Exported:", then a date
-        if not is_entry and (
-            is_value[row - cells.start].any() or any(not is_word(line[p]) for p in {*filled} & {*typed})
-        ):
+        values = (kinds[row - cells.start, p] == usual_kinds[p] or not is_word(line[p]) for p in filled if p in typed)
+        if (any(values) and not is_entry) or (not typed and len(filled) == width):
             break
         is_marked = is_entry or (bool(FOOTNOTE.match(first)) and not any(map(FOOTNOTE.match, usual)))
-        is_sentence = len(first.split()) > 1 + 2 * max(len(cell.split()) for cell in usual)
-        if not (len(filled) <= max(1, width // 3) or ((is_marked or is_sentence) and (typed or len(filled) < width))):
-            break
-        is_misplaced = filled[0] in typed and all(other[0] for other in upper)
-        if is_marked or is_sentence or is_misplaced or is_scattered or row in gaps:
-            start = row
+        is_sentence = len(first.split()) > max(2 * max(len(cell.split()) for cell in usual), 2)
+        is_sparse = len(filled) <= max(1, width // 3)
+        are_sparse = are_sparse and (is_sparse or is_marked or is_sentence)
+        is_misplaced = is_sparse and filled[0] in typed and all(other[0] for other in upper)
+        is_set_apart = row in gaps and (are_sparse or bool(typed))
+        if is_set_apart or (are_sparse and (is_marked or is_sentence or is_misplaced or is_scattered)):
+            start, are_sparse = row, True
         is_scattered = (is_scattered or (is_misplaced and filled[0] > 0)) and row not in gaps
     return start
 
 
-def _summaries_start(cells: _Cells, end: int, gaps: Collection[int]) -> int:
-    """The first of the rows before `end` that all summarize the rows above it."""
-    labelled = end
-    while labelled > max(end - FOOTER_ROWS, 2) and _statistics(cells.label(labelled - 1)):
-        labelled -= 1
-    for start in range(max(labelled - 1, 2), end):
-        rows = range(start, end)
-        if not all(cells.has_new_label(row, start) for row in rows):
-            continue
-        borne_out = [cells.is_labelled_summary(row, slice(start)) for row in rows]
-        first = _statistics(cells.label(start))
-        places = cells.numbers(start)
-        fits = bool(first and places) and all(cells.matched(start, p, slice(start), first) is not None for p in places)
-        is_apart = start in gaps and (fits or np.sum in first or np.mean in first)
-        if borne_out[0] or (fits and any(borne_out)) or is_apart or cells.is_unlabelled_total(start, start):
-            return start
-    return end
+def _opens_summaries(cells: _Cells, row: int, end: int, is_apart: bool) -> bool:
+    named = _statistics(cells.label(row))
+    if not named:
+        could_be_mean = (is_apart or (row > 4 and len(cells.numbers(row)) > 1)) and cells.has_more_decimals(row)
+        return (
+            (could_be_mean and cells.fits(row, row, (np.mean,))) or cells.is_unlabelled_total(row)
+        ) and cells.has_new_label(row, row)
+    if not cells.has_new_label(row, row):
+        return False
+    if np.mean in named and (is_apart or any("±" in cell for cell in cells.row(row))):
+        return True
+    is_borne_out = any(cells.is_labelled_summary(other, row) for other in range(row, end))
+    return cells.is_labelled_summary(row, row) or (cells.fits(row, row, named) and (is_apart or is_borne_out))
+
+
+def _summaries(cells: _Cells, end: int, gaps: Collection[int]) -> list[int]:
+    """Of the last rows before `end`, the first that summarizes those above it, and any later ones that do."""
+    for start in range(max(end - SUMMARY_ROWS, 2), end):
+        if _opens_summaries(cells, start, end, start in gaps):
+            labels = [label for row in range(start, end) if (label := cells.label(row))]
+            later = [row for row in range(start + 1, end) if cells.has_new_label(row, row)]
+            fitting = [row for row in later if cells.fits(row, start, _ANY_STATISTIC)]
+            if len({*fitting, *(row for row in later if _statistics(cells.label(row)))}) == end - start - 1:
+                return list(range(start, end))
+            # Rows were added under it.
+            if start > 2 and _statistics(cells.label(start)) and labels.count(labels[0]) == 1:
+                return [start, *(row for row in fitting if cells.is_labelled_summary(row, start))]
+    return []
 
 
 def _subtotals(cells: _Cells, end: int) -> list[int]:
@@ -211,8 +245,7 @@ def without_footer(text: pd.DataFrame, gaps: Collection[int], job: Job) -> pd.Da
     cells = _Cells(text, job)
     notes = _notes_start(cells, gaps)
     within = _subtotals(cells, notes)
-    start = notes if len(within) > 1 else _summaries_start(cells, notes, gaps)
-    if len(summaries := [*within, *range(start, notes)]):
+    if summaries := within if len(within) > 1 else [*within, *_summaries(cells, notes, gaps)]:
         labels = listing(f"“{label[:40]}”" for row in summaries if (label := cells.label(row)))
         job.notes.append(f"Skipped {counted(len(summaries), 'summary row')}{f': {labels}' if labels else ''}.")
     elif np.mean in _statistics(label := cells.label(notes - 1)) and cells.has_new_label(notes - 1, notes - 1):
@@ -220,5 +253,4 @@ def without_footer(text: pd.DataFrame, gaps: Collection[int], job: Job) -> pd.Da
     if notes < len(text):
         first = " ".join(filter(None, cells.row(notes)))[:60]
         job.notes.append(f"Skipped {counted(len(text) - notes, 'line')} below the table, starting with “{first}”.")
-    kept = text.iloc[:start]
-    return kept.drop(kept.index[within]) if within else kept
+    return text.iloc[:notes].drop(text.index[summaries]) if summaries else text.iloc[:notes]

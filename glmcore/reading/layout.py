@@ -110,6 +110,10 @@ def _is_units(row: Row, below: list[Row], profile: Profile) -> bool:
     words = set(filter(is_word, cells))
     if len(words) > 1 or any(word.startswith(("(", "[")) for word in words):
         return True
+    if all(is_word(row[place]) for place in profile.numeric) and len(below) > 5:
+        levels = (Counter(other[place] for other in below if other[place]) for place, _ in labels)
+        if profile.numeric and any(min(counts.values(), default=0) > 1 for counts in levels):
+            return True  # it has no number, and a level of its own where all others repeat
     # One word beside a label could as well be a first observation that failed.
     if any(not UNIT.fullmatch(label) for _, label in labels):
         return False

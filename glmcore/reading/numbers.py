@@ -55,11 +55,11 @@ def in_plain_signs(cells: pd.Series) -> pd.Series:
 
 
 def could_be_choices(cells: Iterable[str]) -> bool:
-    """Whether cells such as 1, 3 and 1,2 could all be the ticked answers to one question. 0,5 and 2,2 could not."""
+    """Whether cells such as 1, 3 and 1,2 could all be the ticked answers to one question. 1,0 and 2,2 could not."""
     for cell in cells:
         if (cell := cell.strip()) and is_number(cell):
             ticked = cell.split(",")
-            if len(set(ticked)) < len(ticked) or not all(re.fullmatch(r"1?[1-9]|10|20", code) for code in ticked):
+            if len(set(ticked)) < len(ticked) or not re.fullmatch(r"(1?\d|20)(,(1?[1-9]|10|20))*", cell):
                 return False
     return True
 

@@ -67,7 +67,8 @@ def refuse_documents(top: str, job: Job) -> None:
 def _is_sentence(line: str) -> bool:
     parts = line[:2000].split()
     words = sum(bool(_WORD.fullmatch(part)) for part in parts)
-    return words > 3 and 3 * words >= 2 * len(parts)
+    has_stop = len(parts) > 3 and parts[-1].endswith((".", "!", "?")) and bool(_WORD.fullmatch(parts[-1]))
+    return has_stop or (words > 3 and 3 * words >= 2 * len(parts))
 
 
 def refuse_prose(lines: list[str], rows: list[list[str]], job: Job) -> None:
@@ -77,7 +78,7 @@ def refuse_prose(lines: list[str], rows: list[list[str]], job: Job) -> None:
         """0 for a line that could be prose, where a space follows each comma."""
         numbers = sum(is_number(cell.strip()) for cell in row)
         if job.used.delimiter == " ":
-            return len(row) if numbers else 0
+            return len(row) if numbers and not re.search(r"[^\W\d][.!?]$", row[-1]) else 0
         return len(row) if numbers or (len(row) > 1 and not has_spaced_commas) else 0
 
     filled = [line.strip() for line in lines if line.strip()]
