@@ -40,6 +40,13 @@ MODELS = {
     "gamma": (f"cost ~ {RIGHT}", {"family": "gamma", "link": "log", "quadrature": 1}),
     "ordinal": (f"grade ~ {RIGHT}", {"family": "ordinal"}),
     "hurdle": (f"sparse ~ {RIGHT} + offset(log(w))", {"family": "hurdle_negative_binomial", "quadrature": 1}),
+    "smooth": ("I(score + abs(x)) ~ s(x) + arm + (1 | clinic)", {}),
+    "smooth counts": ("I(events * (1 + (abs(x) < 0.6))) ~ s(x) + arm + (1 | clinic)", {"family": "poisson"}),
+    "beta": (f"share ~ {RIGHT}", {"family": "beta", "dispersion": "~ x"}),
+    "beta-binomial": (f"cbind(hits, trials - hits) ~ {RIGHT}", {"family": "beta_binomial"}),
+    "student": (f"I(score^3) ~ {RIGHT}", {"family": "student_t"}),
+    "truncated": (f"I(events + (events == 0)) ~ {RIGHT}", {"family": "truncated_poisson"}),
+    "uneven": (f"score ~ {RIGHT}", {"dispersion": "~ arm"}),
     "inflated": (f"sparse ~ {RIGHT} | x", {"family": "zero_inflated_poisson", "quadrature": 1}),
 }
 

@@ -69,7 +69,7 @@ def _aic(model: Model, figures: dict[str, float]) -> Figure:
         return Figure("AIC", MISSING, "sampling weights give no likelihood")
     if not model.has_likelihood:
         return Figure("AIC", MISSING, "a quasi model has no likelihood")
-    reml = "REML; " * (isinstance(model, MixedModel) and model.is_reml)
+    reml = "REML; " * (isinstance(model, MixedModel) and model.is_reml and not model.smooths)
     return Figure(
         "AIC", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"{reml}BIC {fixed(figures['bic'])}"
     )

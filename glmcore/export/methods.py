@@ -100,7 +100,7 @@ def _of_mixed(model: MixedModel) -> str:
 
 def _estimation(model: Model) -> list[str]:
     if isinstance(model, MixedModel):
-        told = [_of_mixed(model)]
+        told = [_of_mixed(model), *["Smooths were penalised thin plate regression splines."] * bool(model.smooths)]
     elif model.smooths:
         criterion = "generalized cross-validation" if model.spec.smoothing == "gcv" else "REML"
         held = dict(model.spec.smoothness)

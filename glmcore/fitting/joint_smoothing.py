@@ -29,7 +29,7 @@ def estimate_joint_smooths(plain: JointLikelihood, diagonals: Floats, held: Floa
 
     rough = penalised(np.zeros(len(held)))
     start = straight.to_model @ next(plain.family.starts(rough))
-    rho, ranges = first_smoothness(diagonals, _own_information(plain.at(start)), held)
+    rho, ranges = first_smoothness(diagonals, own_information(plain.at(start)), held)
     first = estimate_straightened(replace(straight, likelihood=penalised(rho)))
     if first.outcome != "converged":
         return first, Smoothing(rho, ranges)
@@ -42,7 +42,7 @@ def estimate_joint_smooths(plain: JointLikelihood, diagonals: Floats, held: Floa
     return replace(found, iterations=optimum.iterations), smoothing
 
 
-def _own_information(point: JointPoint) -> Floats:
+def own_information(point: JointPoint) -> Floats:
     """The information's diagonal, in the numeric columns."""
     likelihood, sizes = point.likelihood, np.zeros(point.likelihood.width)
     for i, j, values in point.rows.curvature():

@@ -18,6 +18,7 @@ from glmcore.fitting.joint import JointLikelihood
 from glmcore.fitting.joint_estimation import estimate_jointly
 from glmcore.fitting.joint_smoothing import estimate_joint_smooths
 from glmcore.fitting.likelihood import Likelihood
+from glmcore.fitting.mixed.smoothing import Smooths
 from glmcore.fitting.smoothing import estimate_smooths
 from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
 from glmcore.formula.values import Factor
@@ -89,7 +90,9 @@ def fit_spec(
         parts = chosen_family.parts(designs, response, chosen_link)
         common |= {"design": replace(parts[0].design, levels=levels), "designs": designs}
         held = _held_smoothness(spec, smooth_labels(parts))
-        return fit_mixed(joint, parsed, **common) if parsed.random else _fit_jointly(joint, parts, held, common)
+        if parsed.random:
+            return fit_mixed(joint, parsed, Smooths(_penalties(joint, parts), held) if len(held) else None, **common)
+        return _fit_jointly(joint, parts, held, common)
     assert isinstance(chosen_family, Family)
     design, likelihood = designs[0], Likelihood(matrices[0], response, offsets[0], chosen_family, chosen_link)
     if not len(held := _held_smoothness(spec, [coded.label for coded in design.smooths])):
@@ -108,9 +111,12 @@ def _fit_jointly(likelihood: JointLikelihood, parts: tuple[Part, ...], held: Flo
     if common["spec"].smoothing == "gcv":
         which = "A model with a dispersion formula" if common["spec"].dispersion else f"A {family.title} model"
         raise InputError(f"{which} has its smoothness chosen by REML. Choose that, and not GCV.")
-    penalties = smooth_penalties(parts) @ family.reported(likelihood.response, likelihood.width)
-    fitted, chosen = estimate_joint_smooths(likelihood, penalties, held)
+    fitted, chosen = estimate_joint_smooths(likelihood, _penalties(likelihood, parts), held)
     return smoothed(**common, likelihood=likelihood, estimate=fitted, smoothing=chosen)
+
+
+def _penalties(likelihood: JointLikelihood, parts: tuple[Part, ...]) -> Floats:
+    return smooth_penalties(parts) @ likelihood.family.reported(likelihood.response, likelihood.width)
 
 
 def _held_smoothness(spec: "ModelSpec", labels: list[str]) -> Floats:
@@ -136,9 +142,8 @@ def _refuse_unsupported(formula: Formula, family: BaseFamily, spec: "ModelSpec")
             "For groups, write the random term in brackets: + (1 | group)."
         )
     refuse_misplaced_smooths(formula)
-    if formula.all_smooths and (spec.method == "firth" or formula.random):
-        which = "A mixed model" if formula.random else "Firth's method"
-        raise InputError(f"{which} takes no s() terms. For a curve, use ns(x, df = 4).")
+    if formula.all_smooths and spec.method == "firth":
+        raise InputError("Firth's method takes no s() terms. For a curve, use ns(x, df = 4).")
 
 
 def _offset(frame: Frame, formula: Formula) -> Floats | None:

@@ -74,7 +74,7 @@ def _limits(model: MixedModel, estimates: Floats, quantile: float) -> Floats:
     if not model.is_linear:
         return _profiled(model, point, quantile)
     # As in lme4 the likelihood is the full one, unless its bias would put a REML estimate outside its own interval.
-    for reml in (False, True):
+    for reml in (True,) if model.smooths else (False, True):
         limits = _profiled(model, climb(point.with_sigma(reml)).point, quantile)
         if not np.any((estimates < limits[0] - 1e-9) | (estimates > limits[1] + 1e-9)):
             break

@@ -34,7 +34,7 @@ def term_tests(model: Model) -> pd.DataFrame:
         elif model.has_nested_fits:
             rise, df = np.subtract(without(frozenset([term, *higher])), without(frozenset(higher)))
             tests[label] = chi_squared_test(model, "likelihood ratio", rise, int(df))
-        elif model.is_mixed:
+        elif model.is_mixed and not model.smooths:
             tests[label] = _as_in_lmer_test(as_mixed(model), term, higher)
         else:
             tests[label] = wald_test(model, _coefficients_of(model, (term,)), _coefficients_of(model, higher))

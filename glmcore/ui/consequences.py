@@ -29,6 +29,8 @@ def with_consequences(old: ModelSpec, spec: ModelSpec, before: Formula | None, s
     if formula.random and (plain := with_errors_of_groups(spec)) != spec:
         if spec.method == "firth":
             return plain, "Firth's method is switched off, as it takes no groups."
+        if not (spec.covariance or spec.cluster):
+            return plain, "With groups, the smoothness is chosen by REML." * (spec.smoothing == "gcv")
         return plain, "The errors are now the model's own, which allow for its groups."
     if before is None or not formula.offsets or before.offsets != formula.offsets:
         return spec, note
@@ -55,7 +57,9 @@ def with_errors_of_groups(spec: ModelSpec) -> ModelSpec:
     """A survey's design is kept, and the fit then says that it takes no groups."""
     if spec.weighting == "sampling":
         return spec
-    return replace(spec, covariance=None, cluster=None, method=None if spec.method == "firth" else spec.method)
+    return replace(
+        spec, covariance=None, cluster=None, smoothing=None, method=None if spec.method == "firth" else spec.method
+    )
 
 
 def clustered_instead(spec: ModelSpec, formula: Formula) -> ModelSpec:

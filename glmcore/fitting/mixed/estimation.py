@@ -18,6 +18,9 @@ from glmcore.fitting.mixed.quadrature import QuadraturePoint, with_enough_nodes
 from glmcore.fitting.mixed.rows import Rows
 from glmcore.fitting.mixed.scales import Scales
 from glmcore.fitting.mixed.search import Peak, climb, on_boundary, rescaled
+from glmcore.fitting.mixed.smoothing import Smooths
+from glmcore.fitting.penalty import Penalty
+from glmcore.fitting.smoothing import Smoothing
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 
@@ -33,6 +36,7 @@ class MixedEstimate(JointEstimate):
     point: Any
     root: Floats  # R, where R R' is their covariance
     effects: Effects
+    smoothing: Smoothing | None = None
 
     @cached_property
     def covariance_root(self) -> Floats:
@@ -51,13 +55,22 @@ def is_linear(likelihood: JointLikelihood) -> bool:
 
 
 @np.errstate(all="ignore")
-def estimate_linear(likelihood: JointLikelihood, scales: Scales, reml: bool) -> MixedEstimate:
-    straight, response, offset = straightened(likelihood), likelihood.response, likelihood.offsets[0]
+def estimate_linear(
+    likelihood: JointLikelihood, scales: Scales, reml: bool, smooths: Smooths | None = None
+) -> MixedEstimate:
+    straight = straightened(likelihood, smooths.penalised if smooths else None)
+    response, offset = likelihood.response, likelihood.offsets[0]
     (matrix,) = straight.likelihood.matrices
     y = response.y if offset is None else response.y - offset
-    products = CrossProducts(scales.structure, matrix, replace(response, y=y))
-    start = LinearPoint(LinearLikelihood(products, scales, reml), _starting_theta(scales))
-    peak = climb(rescaled(start, 3))
+    own = straight.to_model[:, : (width := matrix.width)]
+    penalised = smooths.penalised @ np.abs(own) > 0 if smooths else 0
+    products = CrossProducts(scales.structure, matrix, replace(response, y=y), penalised)
+    linear, smoothing = LinearLikelihood(products, scales, reml), None
+    if search := smooths and smooths.search(likelihood.at(np.zeros(likelihood.width)), own @ products.whitening):
+        linear = replace(linear, penalty=search.penalty(search.first.rho), penalty_rank=int(search.ranks.sum()))
+    peak = climb(rescaled(LinearPoint(linear, _starting_theta(scales)), 3))
+    if search:
+        peak, smoothing = search.run(peak)
     if products.length <= 1e-13 * np.sqrt(y**2 @ response.weights) or peak.point.value == np.inf:
         raise InputError("The predictors fit the response exactly, so nothing is left for groups to explain.")
     if np.abs(peak.point.parameters).max() > EXACT:
@@ -65,16 +78,15 @@ def estimate_linear(likelihood: JointLikelihood, scales: Scales, reml: bool) -> 
             "The predictors and the groups fit the response exactly, so no scatter is left within a group. "
             "Check that the response was not worked out from them."
         )
-    point, width = on_boundary(peak.point), matrix.width
-    own = straight.to_model[:, :width]
-    below = np.zeros((scales.count, width))
+    point, below = on_boundary(peak.point), np.zeros((scales.count, width))
     root = np.vstack([own @ point.information_root * point.sigma, below])
     to_model = np.vstack([own @ products.whitening, below])
     parameters = np.concatenate([straight.to_model @ [*point.coefficients, np.log(point.sigma)], point.parameters])
     none = root[:, :0]
-    return _estimate(
+    found = _estimate(
         straight, replace(peak, point=point), parameters, to_model, root, none, 0 * parameters, point.sigma
     )
+    return replace(found, smoothing=smoothing)
 
 
 def _starting_theta(scales: Scales) -> Floats:
@@ -85,13 +97,23 @@ def _starting_theta(scales: Scales) -> Floats:
 
 
 @np.errstate(all="ignore")
-def estimate_marginally(likelihood: JointLikelihood, scales: Scales, nodes: int | None) -> MixedEstimate:
+def estimate_marginally(
+    likelihood: JointLikelihood, scales: Scales, nodes: int | None, smooths: Smooths | None = None
+) -> MixedEstimate:
     """Without a number of nodes, it takes as many as full accuracy needs."""
-    straight = straightened(likelihood)
-    working, metric = straight.likelihood, straight.metric
+    straight = straightened(likelihood, smooths.penalised if smooths else None)
+    working, metric, smoothing = straight.likelihood, straight.metric, None
     marginal = MarginalLikelihood(_rows(working, metric.whitening), scales)
-    starts = working.family.starts(working)
-    peak = _climbed(marginal, next(starts) @ metric.factor, nodes)
+    if smooths:
+        working = replace(
+            working, penalty=Penalty((straight.to_model.T * smooths.diagonals.sum(axis=0)) @ straight.to_model)
+        )
+    first = next(starts := working.family.starts(working))
+    if search := smooths and smooths.search(
+        likelihood.at(straight.to_model @ first), straight.to_model @ metric.whitening
+    ):
+        marginal = replace(marginal, penalty=search.penalty(search.first.rho))
+    peak = _climbed(marginal, first @ metric.factor, nodes)
     for start in starts if working.family.has_local_optima else ():
         peak = min(peak, _climbed(marginal, start @ metric.factor, nodes), key=_merit)
     if peak.point.value == np.inf:
@@ -99,6 +121,8 @@ def estimate_marginally(likelihood: JointLikelihood, scales: Scales, nodes: int 
             f"Under the {link_title(likelihood.link.name)} link, no group effects give every row a valid mean. "
             f"Use the {likelihood.family.safe_link} link."
         )
+    if search:
+        peak, smoothing = search.run(peak)
     point, width = on_boundary(peak.point), working.width
     to_model = np.zeros((len(straight.to_model) + scales.count, width + scales.count))
     to_model[: -scales.count, :width], to_model[-scales.count :, width:] = (
@@ -107,7 +131,7 @@ def estimate_marginally(likelihood: JointLikelihood, scales: Scales, nodes: int 
     )
     root, flat = _root_and_flat(point.hessian, width)
     runaway = flat @ (point.parameters @ flat)
-    return _estimate(
+    found = _estimate(
         straight,
         replace(peak, point=point, converged=peak.converged and bool(np.isfinite(root).all())),
         to_model @ point.parameters,
@@ -117,6 +141,7 @@ def estimate_marginally(likelihood: JointLikelihood, scales: Scales, nodes: int 
         to_model @ runaway,
         1.0,
     )
+    return replace(found, smoothing=smoothing)
 
 
 def _rows(likelihood: JointLikelihood, whitening: Floats) -> Rows:

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from glmcore.fitting.criterion import Criterion
 from glmcore.fitting.mixed.elimination import Symmetric
 from glmcore.fitting.mixed.pattern import Incidence
 from glmcore.fitting.mixed.rows import Rows, RowTerms, paired_gram, with_first
@@ -28,6 +29,7 @@ class MarginalLikelihood:
     scales: Scales
     nodes: int = 1
     accurate: bool = False  # whether more nodes would change nothing
+    penalty: Floats | None = None  # on the rows' parameters
 
     @cached_property
     def by_level(self) -> list[Incidence | None]:
@@ -57,6 +59,33 @@ class LaplacePoint(Position):
     def under(self, scales: Scales, theta: Floats) -> Self:
         parameters = np.concatenate([self.parameters[: self.rows.width], theta])
         return type(self)(replace(self.likelihood, scales=scales), parameters, self)
+
+    def penalised(self, penalty: Floats) -> Self:
+        return type(self)(replace(self.likelihood, penalty=penalty), self.parameters, self)
+
+    @cached_property
+    def penalty(self) -> Floats:
+        """On all the parameters."""
+        penalty, own = np.zeros((len(self.parameters),) * 2), slice(self.rows.width)
+        penalty[own, own] = 0 if self.likelihood.penalty is None else self.likelihood.penalty
+        return penalty
+
+    @property
+    def penalty_value(self) -> float:
+        return float(self.parameters @ self.penalty @ self.parameters) / 2
+
+    @property
+    def unpenalised_value(self) -> float:
+        return self.value - self.penalty_value
+
+    def criterion(self, penalties: Floats, ranks: Floats) -> Criterion:
+        own = slice(self.rows.width)
+        start, penalty, hessian = self.parameters[own], self.penalty[own, own], self.hessian[own, own]
+        # A parameter without a finite optimum would leave the determinant at zero.
+        information = hessian - penalty + 1e-6 * np.eye(len(start))
+        sizes, axes = np.linalg.eigh(information + penalty)
+        root = axes / np.sqrt(np.abs(sizes))
+        return Criterion(start, 0, penalty @ start, information, root, penalties, ranks)
 
     @property
     def standard_modes(self) -> Floats:
@@ -100,8 +129,8 @@ class LaplacePoint(Position):
             if size < SETTLED or last <= size < 1e-6:
                 if elimination.exists:
                     self.modes, self.terms, self.gram, self.sums = modes, terms, gram, sums
-                    self.elimination, self.penalised = elimination, penalised
-                    self.value = penalised + elimination.log_determinant / 2
+                    self.elimination = elimination
+                    self.value = penalised + elimination.log_determinant / 2 + self.penalty_value
                 return elimination.exists
             last, share = size, min(1, 5 / size)
             for _ in range(30):
@@ -127,7 +156,8 @@ class LaplacePoint(Position):
 
     @cached_property
     def gradient(self) -> Floats:
-        return self.pull.gradient - np.concatenate([self.rows.total(self.terms.scores), self.effect_slopes @ self.sums])
+        scores = np.concatenate([self.rows.total(self.terms.scores), self.effect_slopes @ self.sums])
+        return self.pull.gradient - scores + self.penalty @ self.parameters
 
     def _moved_totals(self, totals: Floats, weights: dict[int, Floats], summing: Incidence) -> Floats:
         """Add how the later linear predictors' own parameters move these totals."""
@@ -190,7 +220,7 @@ class LaplacePoint(Position):
         changes[theta] += scale.changes(self.gram)
         hessian += half + half.T - self.elimination.traces(changes, rough) / 2
         hessian[theta, theta] += scale.trace_bends(inverse, self.gram) / 2
-        return hessian
+        return hessian + self.penalty
 
 
 class Pull:

@@ -9,6 +9,7 @@ import scipy
 from glmcore.design.matrix import Matrix
 from glmcore.families import Response
 from glmcore.fitting.cholesky import cholesky, inverse_root
+from glmcore.fitting.criterion import Criterion
 from glmcore.fitting.mixed.elimination import Structure, Symmetric
 from glmcore.fitting.mixed.pattern import MOST_DENSE, Grouping
 from glmcore.fitting.mixed.scales import Scales
@@ -20,15 +21,19 @@ from glmcore.support.lazy import cached_property
 class CrossProducts:
     """Of X made orthonormal, and of what least squares leaves of y, so that subtraction loses few digits."""
 
-    def __init__(self, structure: Structure, matrix: Matrix, response: Response) -> None:
+    def __init__(self, structure: Structure, matrix: Matrix, response: Response, penalised: Floats | float = 0) -> None:
+        """A column that is `penalised` need not be independent of the others."""
         self.rows, self.width, y, weights = response.cases, matrix.width, response.y, response.weights
-        factor = np.linalg.cholesky(matrix.gram(weights))
+        gram = matrix.gram(weights)
+        factor = np.linalg.cholesky(gram + np.diag(1e-6 * penalised * (gram.diagonal() + 1e-12)))
         self.whitening = inverse_root(factor)
-        self.least_squares = self.whitening @ (matrix.cross(weights * y) @ self.whitening)
-        left = y - matrix.times(self.least_squares)
+        self.origin = matrix.cross(weights * y) @ self.whitening
+        left = y - matrix.times(self.whitening @ self.origin)
         weighted = weights * left
         self.length = float(np.sqrt(weighted @ left))
         self.own = np.eye(self.width + 1)
+        if np.any(penalised):
+            self.own[:-1, :-1] = self.whitening.T @ gram @ self.whitening
         self.own[-1, :-1] = self.own[:-1, -1] = matrix.cross(weighted) @ self.whitening / self.length
         totals = np.hstack([_totals(matrix, left, g, weights * z) for g in structure.groupings for z in g.columns])
         self.totals = np.vstack([self.whitening.T @ totals[:-1], totals[-1] / self.length])
@@ -61,10 +66,20 @@ class LinearLikelihood:
     products: CrossProducts
     scales: Scales
     reml: bool
+    penalty: Floats | None = None  # on the whitened coefficients, relative to σ²
+    penalty_rank: int = 0
+
+    @cached_property
+    def own(self) -> Floats:
+        """[X y]'W[X y], with the penalty as further rows."""
+        if self.penalty is None:
+            return self.products.own
+        rows = np.column_stack([np.eye(self.products.width), -self.products.origin / self.products.length])
+        return self.products.own + rows.T @ self.penalty @ rows
 
     @property
     def df(self) -> float:
-        return self.products.rows - self.reml * self.products.width
+        return self.products.rows - self.reml * (self.products.width - self.penalty_rank)
 
     @cached_property
     def constant(self) -> float:
@@ -86,7 +101,7 @@ class LinearPoint(Position):
             return
         scaled = self.scale.back(products.totals)
         self._modes = self.elimination.solve(scaled)
-        if (factor := cholesky(products.own - scaled @ self._modes.T)) is None:
+        if (factor := cholesky(likelihood.own - scaled @ self._modes.T)) is None:
             return
         self.root, logs = inverse_root(factor), 2 * np.log(factor.diagonal())
         self.log_determinant = self.elimination.log_determinant + likelihood.reml * logs[:-1].sum()
@@ -101,9 +116,37 @@ class LinearPoint(Position):
         return float(self.likelihood.products.length / self.root[-1, -1] / np.sqrt(self.likelihood.df))
 
     @property
-    def coefficients(self) -> Floats:
+    def _working(self) -> Floats:
         products = self.likelihood.products
-        return products.least_squares - products.whitening @ self.root[:-1, -1] * products.length / self.root[-1, -1]
+        return products.origin - self.root[:-1, -1] * products.length / self.root[-1, -1]
+
+    @property
+    def coefficients(self) -> Floats:
+        return self.likelihood.products.whitening @ self._working
+
+    def penalised(self, penalty: Floats) -> Self:
+        return type(self)(replace(self.likelihood, penalty=penalty), self.parameters)
+
+    @property
+    def _unpenalised_squares(self) -> float:
+        return self.sigma**2 * self.likelihood.df - float(self._working @ self.likelihood.penalty @ self._working)
+
+    @property
+    def unpenalised_value(self) -> float:
+        """By maximum likelihood, with the coefficients and θ held."""
+        products = self.likelihood.products
+        fit = products.rows * (np.log(2 * np.pi * self._unpenalised_squares / products.rows) + 1)
+        return float(self.elimination.log_determinant + fit - products.log_weights) / 2
+
+    def criterion(self, penalties: Floats, ranks: Floats) -> Criterion:
+        penalty, root = self.likelihood.penalty, self.root[:-1, :-1]
+        information = self.likelihood.products.own - self.scale.back(self.likelihood.products.totals) @ self._modes.T
+        score = self._working @ penalty
+        found = Criterion(
+            self._working, self._unpenalised_squares, score, information[:-1, :-1], root, penalties, ranks
+        )
+        found.known_scale, found.df = False, self.likelihood.df
+        return found
 
     @property
     def information_root(self) -> Floats:

@@ -39,7 +39,7 @@ class QuadraturePoint(LaplacePoint):
             self.nodes = self.modes + self.sizes * _rule(likelihood.nodes)[0]
             self._kept = list(self._batches(self.nodes)) if self._is_small else None
             self.by_level, self.shares = self._integrals(self.nodes, self._kept)
-            self.value = -total if np.isfinite(total := float(self.by_level.sum())) else np.inf
+            self.value = self.penalty_value - total if np.isfinite(total := float(self.by_level.sum())) else np.inf
 
     @property
     def _is_small(self) -> bool:
@@ -92,7 +92,8 @@ class QuadraturePoint(LaplacePoint):
             _add_curvature(curvature, {p: tamed(v) for p, v in terms.curvature.items()}, by_row, nodes, self.codes)
         designs, places = [*rows.designs, self.column[None]], [*rows.columns, slice(-1, None)]
         self._kept = None
-        return -means.sum(axis=1), paired_gram(designs, places, curvature, count) - squares + means @ means.T, slopes
+        hessian = paired_gram(designs, places, curvature, count) - squares + means @ means.T + self.penalty
+        return self.penalty @ self.parameters - means.sum(axis=1), hessian, slopes
 
     @cached_property
     def gradient(self) -> Floats:

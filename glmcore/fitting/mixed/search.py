@@ -7,6 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from glmcore.fitting.cholesky import cholesky, solve
+from glmcore.fitting.criterion import Criterion
 from glmcore.fitting.mixed.elimination import Elimination
 from glmcore.fitting.mixed.scales import Scale, Scales, Spread
 from glmcore.support.arrays import Floats
@@ -34,6 +35,14 @@ class Position:
 
     def under(self, scales: Scales, theta: Floats) -> Self:
         """With θ in another basis."""
+        raise NotImplementedError
+
+    def penalised(self, penalty: Floats) -> Self:
+        """Under another penalty on the working coefficients."""
+        raise NotImplementedError
+
+    def criterion(self, penalties: Floats, ranks: Floats) -> Criterion:
+        """For choosing the smoothness, with θ held."""
         raise NotImplementedError
 
     @property

@@ -18,10 +18,12 @@ from glmcore.fitting.mixed.elimination import Structure
 from glmcore.fitting.mixed.estimation import estimate_linear, estimate_marginally, is_linear
 from glmcore.fitting.mixed.layout import lay_out
 from glmcore.fitting.mixed.pattern import Grouping
+from glmcore.fitting.mixed.smoothing import Smooths
 from glmcore.formula.syntax import names_in, plain
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor
 from glmcore.limits import Limits
+from glmcore.models.mixed.additive import AdditiveMixedModel
 from glmcore.models.mixed.fitted import refuse_other_errors
 from glmcore.models.mixed.model import MixedModel
 
@@ -67,6 +69,8 @@ def refuse_unless_groups_fit(formula: Formula, family: BaseFamily, spec: "ModelS
     if why := why_no_groups(family):
         raise InputError(why)
     refuse_other_errors(spec.covariance, spec.cluster, spec.strata)
+    if formula.all_smooths and spec.smoothing == "gcv":
+        raise InputError("A mixed model has its smoothness chosen by REML. Choose that, and not GCV.")
     if spec.method == "firth":
         raise InputError("Firth's method takes no random terms. Leave out one or the other.")
 
@@ -78,7 +82,7 @@ def without_idle_options(spec: "ModelSpec", formula: Formula, family: BaseFamily
     return replace(spec, method=method, quadrature=spec.quadrature if formula.random and not linear else None)
 
 
-def fit_mixed(likelihood: JointLikelihood, formula: Formula, **common: Any) -> MixedModel:
+def fit_mixed(likelihood: JointLikelihood, formula: Formula, smooths: Smooths | None, **common: Any) -> MixedModel:
     spec, frame, limits = common["spec"], common["frame"], common["limits"]
     if spec.weighting == "sampling":
         raise InputError(
@@ -93,14 +97,15 @@ def fit_mixed(likelihood: JointLikelihood, formula: Formula, **common: Any) -> M
     scales = lay_out([Grouping(v.groups.codes, v.groups.count, v.columns) for v in varying], unit)
     _refuse_too_entangled(scales.structure, varying, limits)
     if linear:
-        estimate = estimate_linear(likelihood, scales, reml=spec.method != "ml")
+        estimate = estimate_linear(likelihood, scales, spec.method != "ml", smooths)
     elif scales.count == 1:
-        estimate = estimate_marginally(likelihood, scales, spec.quadrature)
+        estimate = estimate_marginally(likelihood, scales, spec.quadrature, smooths)
     elif spec.quadrature in (None, 1):
-        estimate = estimate_marginally(likelihood, scales, 1)
+        estimate = estimate_marginally(likelihood, scales, 1, smooths)
     else:
         raise InputError("Quadrature needs a single effect for each group. Leave it out, for Laplace's approximation.")
-    return MixedModel(**common, likelihood=likelihood, estimate=estimate, varying=tuple(varying))
+    common |= {"likelihood": likelihood, "estimate": estimate, "varying": tuple(varying)}
+    return AdditiveMixedModel(**common, smoothing=estimate.smoothing) if estimate.smoothing else MixedModel(**common)
 
 
 def _refuse_hopeless(varying: Varying, likelihood: JointLikelihood, formula: Formula, frame: Frame) -> None:

@@ -5,13 +5,13 @@ from glmcore.export.outside.r.base import RModel
 from glmcore.export.outside.r.by_hand import ByHand
 from glmcore.export.outside.r.categories import Clm, Multinom
 from glmcore.export.outside.r.glm import Gam, StatsGlm, Svyglm
-from glmcore.export.outside.r.mixed import Clmm, Glmer, Lmer, MixedTmb
+from glmcore.export.outside.r.mixed import Clmm, Gamm, Glmer, Lmer, MixedTmb
 from glmcore.export.outside.r.pscl import Pscl
 from glmcore.export.outside.r.tmb import GlmmTmb
 from glmcore.models.base import Model
 
 ADAPTERS: tuple[type[RModel], ...] = (Svyglm, StatsGlm, Gam, Pscl, Clm, Multinom, GlmmTmb, ByHand)
-MIXED: tuple[type[RModel], ...] = (Lmer, Glmer, Clmm, MixedTmb)
+MIXED: tuple[type[RModel], ...] = (Lmer, Glmer, Clmm, MixedTmb, Gamm)
 
 
 def r_adapter(model: Model) -> type[RModel]:

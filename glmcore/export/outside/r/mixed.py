@@ -10,7 +10,7 @@ from glmcore.export.outside.r.base import RModel
 from glmcore.export.scripts.outline import remark
 from glmcore.families.traits import Trait
 from glmcore.formula.editing import write
-from glmcore.formula.syntax import Call, call, parse
+from glmcore.formula.syntax import Call, Name, call, names_in, parse
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
 
@@ -105,6 +105,50 @@ class Glmer(Mixed):
             return f"AIC(fit) - 2 * sum(weights(fit) * dpois({y}, {y}, log = TRUE))"
         saturated = f"sum(dbinom(round({y} * weights(fit)), weights(fit), {y}, log = TRUE))"
         return f"AIC(fit) - 2 * {saturated}" if np.all(model.likelihood.copies == 1) else None
+
+
+class Gamm(Mixed):
+    families = ("gaussian", "binomial", "poisson", "negative_binomial")
+
+    @classmethod
+    def takes(cls, model: Model) -> bool:
+        """mgcv takes a random intercept as one more smooth, of a factor."""
+        formula = model.design.formula
+        is_simple = all(
+            len(term.group) == 1 and isinstance(term.group[0], Name) and not term.slopes for term in formula.random
+        )
+        is_apart = set(names_in(*formula.group_variables)).isdisjoint(names_in(*formula.all_variables))
+        return bool(model.smooths) and is_simple and is_apart and model.frequencies is None and not formula.dispersion
+
+    def formula(self) -> str:
+        groups = (f's({self.names[name]}, bs = "re")' for name in names_in(*self.model.design.formula.group_variables))
+        tree = parse(write(replace(self.model.design.formula, random=())))
+        assert isinstance(tree, Call)
+        return " + ".join([self.code(call("~", self.response(tree.arguments[0]), tree.arguments[1])), *groups])
+
+    def fit(self) -> Iterator[str]:
+        model = self.model
+        for name in names_in(*model.design.formula.group_variables):
+            yield f"d${self.names[name]} <- factor(d${self.names[name]})"
+        if not model.is_reml or model.spec.smoothness:
+            yield from remark(
+                "mgcv chooses the smoothness and the groups' variance together, by REML under Laplace's approximation, "
+                "so its figures differ a little from the page's."
+            )
+        family = "mgcv::nb" if model.family.auxiliaries and model.family.discrete else model.family.name
+        yield self.call("mgcv::gam", f'family = {family}(link = "{model.link.name}")', 'method = "REML"')
+
+    def estimates(self) -> Iterator[str]:
+        yield from (
+            "estimate <- head(coef(fit), fit$nsdf)",
+            "V <- vcov(fit)[names(estimate), names(estimate), drop = FALSE]",
+        )
+
+    def inference(self) -> Iterator[str]:
+        yield "df <- Inf" + "  # the page has Satterthwaite's, which mgcv lacks" * self.model.is_linear
+
+    def closing(self) -> Iterator[str]:
+        yield from ("print(results, digits = 4)", "print(summary(fit)$s.table)", "invisible(mgcv::gam.vcomp(fit))")
 
 
 class Clmm(Mixed):
