@@ -82,7 +82,7 @@ def verdict(data, model, theirs):
         fit = ours(data, model)
     except glmcore.InputError:
         return "both refuse" if np.isnan(theirs.estimate) else "We refuse"
-    if np.isnan(theirs.log_likelihood):
+    if np.isnan(theirs.log_likelihood) or (fit.family.discrete and theirs.log_likelihood > 0):
         return "R fails"
     if not fit.converged:
         return "neither converges" if theirs.said else "We do not converge"

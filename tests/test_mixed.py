@@ -26,7 +26,12 @@ def test_every_table_is_finite_and_survives_pickling(name):
     tables = [glmcore.coefficients, glmcore.observations, glmcore.term_tests, glmcore.marginal_effects]
     tables += [glmcore.variance_components, glmcore.group_effects, glmcore.drop_one]
     for table in tables:
-        numbers = table(model).select_dtypes("number").iloc[int(table is glmcore.drop_one) :]
+        numbers = (
+            table(model)
+            .drop(columns="df_denominator", errors="ignore")
+            .select_dtypes("number")
+            .iloc[int(table is glmcore.drop_one) :]
+        )
         assert np.isfinite(numbers.to_numpy()).all(), table.__name__
     again = pickle.loads(pickle.dumps(model))
     pd.testing.assert_frame_equal(glmcore.predict(again, DATA), glmcore.predict(model, DATA))

@@ -154,3 +154,29 @@ def test_frequencies_are_repeated_rows():
         repeated = fitted(name).refit(data.loc[data.index.repeat(data.w)])
         assert counted.log_likelihood == pytest.approx(repeated.log_likelihood)
         pd.testing.assert_frame_equal(glmcore.coefficients(counted), glmcore.coefficients(repeated), rtol=1e-3)
+
+
+@pytest.mark.parametrize("seed", [27, 1529])
+def test_the_higher_of_two_peaks_is_found(seed):
+    """In one of these studies the higher peak is at zero, and in the other the lower is."""
+    random = np.random.default_rng(seed)
+    group = np.repeat(np.arange(count := random.integers(3, 8)), random.choice([1, 1, 2, 3, 8, 25], count))
+    x, noise = random.normal(size=(2, len(group)))
+    y = noise + random.choice([0, 0.5, 2]) * random.standard_t(3, size=count)[group]
+    point = glmcore.fit(
+        "y ~ x + (1 | group)", pd.DataFrame({"group": group, "x": x, "y": y}), method="ml"
+    ).estimate.point
+    heights = -np.array([point.at(np.array([theta])).value for theta in np.linspace(0, 8, 81)])
+    assert heights[0] > heights[1] and np.any(np.diff(heights) > 0)
+    assert -point.value >= heights.max() - 1e-9
+
+
+def test_a_smooth_beside_an_intercept_is_mgcvs():
+    """gam(y ~ s(x) + arm + s(clinic, bs = "re"), method = "REML")"""
+    model = glmcore.fit("y ~ s(x) + arm + (1 | clinic)", (data := visits()).assign(y=data.score + np.sin(2.5 * data.x)))
+    found = [
+        model.smooths[0].edf,
+        *glmcore.coefficients(model).loc["armplacebo"].iloc[:2],
+        *glmcore.variance_components(model).estimate,
+    ]
+    assert found == pytest.approx([5.716239, -0.07442811, 0.30286693, 0.6550055, 1.0235769], rel=1e-4)

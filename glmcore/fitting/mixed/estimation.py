@@ -17,7 +17,7 @@ from glmcore.fitting.mixed.linear import CrossProducts, LinearLikelihood, Linear
 from glmcore.fitting.mixed.quadrature import QuadraturePoint, with_enough_nodes
 from glmcore.fitting.mixed.rows import Rows
 from glmcore.fitting.mixed.scales import Scales
-from glmcore.fitting.mixed.search import Peak, climb, on_boundary, rescaled
+from glmcore.fitting.mixed.search import Peak, climb, highest, on_boundary, rescaled
 from glmcore.fitting.mixed.smoothing import Smooths
 from glmcore.fitting.penalty import Penalty
 from glmcore.fitting.smoothing import Smoothing
@@ -68,7 +68,7 @@ def estimate_linear(
     linear, smoothing = LinearLikelihood(products, scales, reml), None
     if search := smooths and smooths.search(likelihood.at(np.zeros(likelihood.width)), own @ products.whitening):
         linear = replace(linear, penalty=search.penalty(search.first.rho), penalty_rank=int(search.ranks.sum()))
-    peak = climb(rescaled(LinearPoint(linear, _starting_theta(scales)), 3))
+    peak = highest(climb(rescaled(LinearPoint(linear, _starting_theta(scales)), 3)))
     if search:
         peak, smoothing = search.run(peak)
     if products.length <= 1e-13 * np.sqrt(y**2 @ response.weights) or peak.point.value == np.inf:
@@ -173,7 +173,7 @@ def _climbed(likelihood: MarginalLikelihood, start: Floats, nodes: int | None) -
         return Peak(point, 0, False)
     point = rescaled(point, 2)
     if nodes == 1:
-        return climb(point)
+        return highest(climb(point))
     # Where the rows' likelihood is not concave, Laplace's can run off to a curvature of zero.
     if not (rough := climb(point, tolerance=1.0)).converged or rough.point.elimination.inverse.max() > 2:
         rough = replace(rough, point=point)

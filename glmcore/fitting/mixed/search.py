@@ -16,6 +16,7 @@ from glmcore.support.interruption import checkpoint
 MOST_ITERATIONS = 100
 TOLERANCE = 1e-10  # a step's squared length in standard errors
 NEGLIGIBLE_SCALE = 1e-3
+FEW_LEVELS = 12
 
 
 class Position:
@@ -159,6 +160,22 @@ def _power(symmetric: Floats, exponent: float) -> Floats:
         return np.maximum(symmetric, 1e-12) ** exponent
     sizes, axes = np.linalg.eigh(symmetric)
     return (axes * np.maximum(sizes, 1e-12) ** exponent) @ axes.T
+
+
+def highest(peak: Peak[P]) -> Peak[P]:
+    """With few and uneven groups, a variance can have one peak at zero and another above it."""
+    scales = peak.point.scale.scales
+    for spread in scales.spreads if peak.converged else ():
+        if scales.structure.groupings[spread.grouping].levels > FEW_LEVELS:
+            continue
+        matrix = peak.point.scale.matrix.copy()
+        is_zero = np.abs(matrix[spread.span, spread.span]).max() < NEGLIGIBLE_SCALE
+        matrix[spread.span, spread.span] = np.eye(spread.width) * 3 * is_zero
+        start = peak.point.with_scale(matrix)
+        if is_zero or start.value < peak.point.value + 1:
+            other = climb(start)
+            peak = other if other.converged and other.point.value < peak.point.value - 1e-6 else peak
+    return peak
 
 
 def on_boundary(point: P) -> P:
