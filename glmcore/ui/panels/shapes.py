@@ -8,6 +8,7 @@ from scipy import special
 
 from glmcore.charts.dates import along
 from glmcore.charts.shapes import power_plot, smooth_plot
+from glmcore.comparison.groups import by_maximum_likelihood
 from glmcore.explain.numbers import fixed, number
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name
@@ -42,7 +43,8 @@ def smooths_panel(work: Workspace, result: Result) -> None:
     model, lines = result.model, result.model.design.formula.with_each_part(_straightened)
     spread = editing.write_dispersion(lines.dispersion)
     straight = result.kept(
-        "straight", lambda: model.refit(formula=editing.write(lines), dispersion=spread, smoothness=())
+        "straight",
+        lambda: by_maximum_likelihood(model.refit(formula=editing.write(lines), dispersion=spread, smoothness=())),
     )
     name, title = ("aic", "AIC") if model.family.has_likelihood else ("deviance", "Deviance")
     ours, theirs = (statistics(each)[name] for each in (model, straight))
