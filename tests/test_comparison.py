@@ -203,5 +203,5 @@ def test_zero_parts_of_opposite_meaning_do_not_share_a_row():
 
 def test_one_model_cannot_show_that_a_conclusion_is_robust():
     assert sensitivity([1], [2], [True]).startswith("There is no telling")
-    assert sensitivity([1, 1, np.nan], [2, 2, np.nan], [True] * 3).startswith("No. Under all 2 models")
+    assert sensitivity([1, 1, np.nan], [2, 2, np.nan], [True] * 3).startswith("No. Under both models")
     assert "only one model passes" in sensitivity([1, -1], [2, 2], [True, False])

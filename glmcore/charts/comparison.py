@@ -35,7 +35,7 @@ MOST_ROWS = 40
 
 @layout
 def _intervals_layout(title: str, hint: str, x_title: str) -> Layers:
-    x, names = x_axis(x_title), alt.Axis(labelLimit=190, labelOverlap=False, labelFlush=False)
+    x, names = x_axis(x_title), alt.Axis(labelLimit=240, labelOverlap=False, labelFlush=False)
     y = alt.Y("label:N", title=None, sort=None, axis=names)
     tips = [
         alt.Tooltip(f"{field}:Q", title=name, format=FIGURE)

@@ -13,7 +13,7 @@ from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor, as_factor
 from glmcore.models.base import Model
 from glmcore.preparation.columns import Columns
-from glmcore.support.arrays import spaced
+from glmcore.tables.novelty import extrapolation
 
 Scenario = dict[str, float | str]
 MOST_ROWS_TO_COMPARE = 5_000
@@ -105,17 +105,6 @@ class Inputs:
 
     def extrapolation(self, scenario: Scenario) -> str | None:
         """Why the scenario lies outside the data, if it does."""
-        scales = [name for name in self.predictors if not self.levels(name)]
-        for name in scales:
-            low, high = self.span(name)
-            if not low <= float(scenario[name]) <= high:
-                sides = ("before", "after") if self.columns[name].calendar else ("below", "above")
-                return f"{name} is {sides[float(scenario[name]) > high]} every row used"
-        if not 1 < len(scales) <= 30:
-            return None
-        rows = np.array([spaced(v, MOST_ROWS_TO_COMPARE) for v in map(self.values.__getitem__, scales)])
-        both = np.column_stack([rows[:, np.isfinite(rows).all(axis=0)], [float(scenario[name]) for name in scales]])
-        both -= both[:, :-1].mean(axis=1, keepdims=True)
-        both /= np.maximum(np.abs(both).max(axis=1, keepdims=True), 1e-300)
-        distances = np.sum(both * (np.linalg.pinv(both[:, :-1] @ both[:, :-1].T) @ both), axis=0)
-        return "no row is near this combination" if distances[-1] > 1.01 * distances[:-1].max() else None
+        fitted = {name: self.values[name] for name in self.predictors if not self.levels(name)}
+        given = {name: np.array([float(scenario[name])]) for name in fitted}
+        return extrapolation(fitted, given, 1, MOST_ROWS_TO_COMPARE)[0] or None

@@ -150,7 +150,7 @@ def sensitivity(lows: Sequence[float], highs: Sequence[float], healthy: Sequence
     if len(found) == 1:
         return f"There is no telling, as only one family and link suits this response. Under it, {said[found[0]]}."
     if len(set(found)) == 1:
-        return f"No. Under all {len(found)} models that fit, {said[found[0]]}."
+        return f"No. Under {'both' if len(found) == 2 else f'all {len(found)}'} models that fit, {said[found[0]]}."
     trusted = [sign for sign, passes in zip(signs, healthy, strict=True) if passes and sign is not None]
     if len(set(trusted)) == 1:
         which = "the models that pass their checks agree" if len(trusted) > 1 else "only one model passes its checks"

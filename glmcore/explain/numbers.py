@@ -55,7 +55,7 @@ def step_size(step: float, calendar: Calendar | None) -> str:
 
 def fixed(value: float, decimals: int = 1) -> str:
     """For figures that are compared by their difference, as AICs are."""
-    return f"{value:,.{decimals}f}".replace("-", "−") if abs(value) < 1e9 else number(value, 4)
+    return f"{value:z,.{decimals}f}".replace("-", "−") if abs(value) < 1e9 else number(value, 4)
 
 
 def ratio(value: float) -> str:

@@ -8,7 +8,7 @@ from glmcore.validation.schemes import BOOTSTRAP, HOLD_OUT, Validation
 
 # The title of each measure, and how to read it.
 MEASURES = {
-    "auc": ("AUC", "0.5 is guessing, 1 is perfect"),
+    "auc": ("AUC", "0.5 is guessing"),
     "brier": ("Brier score", "lower is better"),
     "calibration_slope": ("Calibration slope", "1 is ideal"),
     "calibration_intercept": ("Calibration intercept", "0 is ideal"),
@@ -17,9 +17,9 @@ MEASURES = {
     "deviance": ("Mean deviance", "lower is better"),
     "rmse": ("Root mean square error", "lower is better"),
     "mae": ("Mean absolute error", "lower is better"),
-    "r_squared": ("R²", "0 is no better than the mean"),
+    "r_squared": ("R²", "1 is perfect"),
     "observed_to_predicted": ("Observed ÷ predicted", "1 is ideal"),
-    "coverage": ("Within the prediction interval", "{level} is ideal"),
+    "coverage": ("Interval coverage", "{level} is ideal"),
 }
 _DECIMALS = {"auc": 3, "calibration_slope": 2, "calibration_intercept": 2, "r_squared": 3, "observed_to_predicted": 2}
 
@@ -31,8 +31,7 @@ def figure(measure: str, value: float, decimals: int | None = None) -> str:
         return f"{fixed(100 * value, 1 if decimals is None else 0)}%"
     if measure not in _DECIMALS:
         return number(value, 4 if measure == "log_score" else 3)
-    decimals = decimals or _DECIMALS[measure]
-    return fixed(round(value, decimals) + 0.0, decimals)
+    return fixed(value, decimals or _DECIMALS[measure])
 
 
 def method_sentence(found: Validation) -> str:

@@ -1,7 +1,7 @@
 """What a report says. `web` and `word` set it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -30,14 +30,14 @@ MOST_COEFFICIENTS, MOST_CURVES, MOST_FORESTS = 300, 6, 6
 _REMARKS = {"aliased": "repeats earlier terms", "infinite": "no finite estimate", "offset": "also in the offset"}
 
 
-def report_file(analysis: FittedAnalysis, kind: str) -> bytes:
-    """`kind` is a key of REPORT_FORMATS."""
+def report_file(analysis: FittedAnalysis, kind: str, further: Sequence[Block] = ()) -> bytes:
+    """`kind` is a key of REPORT_FORMATS. `further` results go before the verdict."""
     if kind not in REPORT_FORMATS:
         raise InputError(f"A report is saved as {listing(REPORT_FORMATS, last='or')}, not as {kind}.")
-    return (html_file if kind == "html" else word_file)(report(analysis))
+    return (html_file if kind == "html" else word_file)(report(analysis, further))
 
 
-def report(analysis: FittedAnalysis) -> Document:
+def report(analysis: FittedAnalysis, further: Sequence[Block] = ()) -> Document:
     model = analysis.model
     if not model.converged:
         raise InputError(f"The fit did not converge, so there is nothing to report. {analysis.findings[0].advice}")
@@ -47,6 +47,7 @@ def report(analysis: FittedAnalysis) -> Document:
         Paragraph(methods(analysis)),
         Paragraph(model.formula, style="code"),
         *_results(analysis),
+        *further,
         *_verdict(analysis),
     ]
     numbers = {Grid: (f"Table {i}" for i in count(1)), Figure: (f"Figure {i}" for i in count(1))}

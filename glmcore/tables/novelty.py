@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError
+from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import column_name, names_in
 from glmcore.formula.values import Columns, Factor, as_factor
 from glmcore.models.base import Model
-from glmcore.support.arrays import Floats, Mask, chunks
+from glmcore.support.arrays import Floats, Mask, chunks, spaced
 
 MOST_SCALES = 100
 
@@ -42,15 +43,18 @@ def add_unseen(found: Floats, name: str, factor: Factor, known: tuple[str, ...])
         _add(found, strange, np.array([f"{name} = {level}" for level in factor.levels], object)[factor.codes[strange]])
 
 
-def extrapolation(fitted: dict[str, Floats], given: dict[str, Floats], count: int) -> Floats:
-    """For each of `count` rows, why its numbers lie outside the fitted ones, if they do."""
+def extrapolation(fitted: dict[str, Floats], given: dict[str, Floats], count: int, most: int = 1_000_000) -> Floats:
+    """For each of `count` rows, why its numbers lie outside the fitted ones, if they do. Up to `most` fitted rows
+    show their joint spread."""
     found = np.full(count, "", dtype=object)
     for name, values in fitted.items():
-        _add(found, given[name] < np.nanmin(values), f"{name} is below every row used")
-        _add(found, given[name] > np.nanmax(values), f"{name} is above every row used")
+        low, high = ("before", "after") if calendar_of(values) else ("below", "above")
+        _add(found, given[name] < np.nanmin(values), f"{name} is {low} every row used")
+        _add(found, given[name] > np.nanmax(values), f"{name} is {high} every row used")
     scales = [name for name, values in fitted.items() if len(pd.unique(values[:1000])) > 2]
     if 1 < len(scales) <= MOST_SCALES:
-        remote = _is_remote(*(np.array([side[name] for name in scales]) for side in (fitted, given)))
+        sample = np.array([spaced(fitted[name], most) for name in scales])
+        remote = _is_remote(sample, np.array([given[name] for name in scales]))
         found[remote & (found == "")] = "no row is near this combination"
     return found
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from glmcore.export.exhibits import Exhibit
 from glmcore.formula.editing import write
 from glmcore.formula.terms import Formula
 from glmcore.models.spec import ModelSpec
@@ -18,6 +19,7 @@ from glmcore.ui.data.files import Loaded
 from glmcore.ui.history import Edit, History, Kind, Moment
 from glmcore.ui.page import ModelPage, model_pages, page_for
 from glmcore.ui.source import Result, Source, limits
+from glmcore.validation.schemes import Scheme
 
 MOST_PREPARED = 3
 
@@ -42,6 +44,8 @@ class Workspace:
     must_move: bool = False  # whether the browser has yet to be sent to the present page
     waiting: Loaded | None = None  # a file that was refused, or that leaves a question open
     new_rows: dict[str, Loaded] = field(default_factory=dict)  # to predict for, by the name of the analysis
+    reported: dict[str, tuple[Exhibit, ...]] = field(default_factory=dict)  # added to its report, by the same name
+    validating: Scheme = field(default_factory=Scheme)
     launched: tuple[int, int] | None = None  # the time and size of the launcher's file when it was last read
     launched_model: PageModel | None = None  # until any question about that file is settled
     url: Parameters = field(default_factory=dict)  # as last seen or written
@@ -256,11 +260,12 @@ class Workspace:
         self.history.forget_past()
         self.shelf = {name: each for name, each in self.shelf.items() if not each.is_own or each is self.settled}
         self.new_rows = {}
+        self.reported = {name: added for name, added in self.reported.items() if name in self.shelf}
         self.rest()
 
     def copy(self) -> "Workspace":
         held: dict[str, Any] = {
-            name: getattr(self, name).copy() for name in ("history", "shelf", "new_rows", "fits", "drawn")
+            name: getattr(self, name).copy() for name in ("history", "shelf", "new_rows", "reported", "fits", "drawn")
         }
         return replace(self, **held)
 

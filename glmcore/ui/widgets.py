@@ -9,9 +9,11 @@ import streamlit as st
 
 from glmcore.charts.base import Chart
 from glmcore.explain.numbers import cell_value
+from glmcore.export.exhibits import Exhibit
 from glmcore.formula.dates import Calendar
 from glmcore.preparation.columns import Column
 from glmcore.ui.internals import is_back_or_forward
+from glmcore.ui.showing import note
 from glmcore.ui.state import workspace
 from glmcore.ui.text import markdown
 
@@ -115,6 +117,7 @@ def slider_format(column: Column) -> str:
 
 def draw(chart: Chart, height: int, key: str | None = None, pick: bool = False) -> None:
     """With `pick`, the rows that the visitor clicks or sweeps are marked in every plot."""
+    note(Exhibit(chart.title, chart, height=height))
     spec = chart.layout | {"datasets": chart.layout.get("datasets", {}) | chart.arrow_tables()}
     options: dict[str, Any] = {}
     if pick and key:

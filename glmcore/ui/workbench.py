@@ -24,10 +24,12 @@ from glmcore.ui.panels.headline import headline_panel
 from glmcore.ui.panels.residuals import residual_panel
 from glmcore.ui.panels.results import table_and_curve
 from glmcore.ui.panels.shapes import power_panel, smooths_panel
+from glmcore.ui.panels.validation import validation_panel
 from glmcore.ui.panels.verdict import verdict_panel
 from glmcore.ui.panels.words import words_panel
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace, workspace
+from glmcore.ui.takeaway import takeaway
 from glmcore.ui.text import markdown
 from glmcore.ui.widgets import control
 
@@ -36,6 +38,7 @@ TABS: dict[str, Callable[[Workspace, Result], None]] = {
     "In words": words_panel,
     "Checks": checks_panel,
     "Effects": effects_panel,
+    "Validation": validation_panel,
     "Summary": summary_panel,
     "Data": data_panel,
     "Export": export_panel,
@@ -161,5 +164,5 @@ def _tabs(work: Workspace, result: Result) -> None:
         panels = dict([first, ("Groups", group_effects_panel), *others])
     for place, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):
         if place.open:
-            with place:
+            with place, takeaway(work, result):
                 guarded(panel)(work, result)

@@ -1,12 +1,10 @@
 """What the tabs of the Compare page share."""
 
-import pandas as pd
 import streamlit as st
 
 from glmcore.errors import InputError
 from glmcore.explain.labels import model_title
 from glmcore.models.spec import ModelSpec
-from glmcore.ui.panels.export import table_downloads
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag
@@ -23,8 +21,3 @@ def current(work: Workspace) -> Result:
 
 def open_in_workbench(work: Workspace, spec: ModelSpec) -> None:
     work.change(**vars(spec))
-
-
-def download(table: pd.DataFrame, name: str) -> None:
-    with st.popover("Download", icon=":material/download:", type="tertiary"):
-        table_downloads(lambda: table, name, name)

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -10,78 +11,74 @@ from glmcore.charts.comparison import overlaid_curves
 from glmcore.charts.counts import overlaid_rootograms
 from glmcore.charts.curve import CurveView
 from glmcore.comparison.compare import compare
-from glmcore.comparison.rows import on_common_rows
 from glmcore.diagnosis import rootogram
 from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError, listing
+from glmcore.explain.comparison import conclusion, distinct_titles, side_by_side
 from glmcore.explain.labels import model_title, outcome_title
 from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, short
 from glmcore.models.base import Model
 from glmcore.preparation.steps import Steps
 from glmcore.saving.choices import Pin
-from glmcore.tables.coefficients import coefficients
-from glmcore.ui.compare.common import download
-from glmcore.ui.panels.verdict import verdict_title
+from glmcore.ui.panels.verdict import faults_of, verdict_title
 from glmcore.ui.revision import open_pin
+from glmcore.ui.showing import show_table
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown, plain_table, tag
+from glmcore.ui.text import markdown, tag
 from glmcore.ui.widgets import draw, pick_one
 
 FOLDS = 10
 MOST_ROWS_TO_VALIDATE_UNASKED = 20_000
 MOST_COEFFICIENTS = 200
+HEADER = ["Model", "Rows", "Parameters", "AIC", "ΔAIC", "AIC weight", "BIC", "Log score"]
+HEADER += ["Against the one above", "p", "Verdict"]
 
 
 def pinned_panel(work: Workspace) -> None:
-    results = _listed(work)
+    results, legend = _listed(work)
     if len(results) < 2:
         st.html(tag("p.empty", "Pin two or more models to set them side by side. Each model page has a Pin button."))
         return
-    models = dict(zip(results, on_common_rows([result.model for result in results.values()]), strict=True))
-    _scores(results, models)
+    models = {name: result.model for name, result in results.items()}
+    _scores(results, legend)
     left, right = st.columns([1, 1.1], gap="large")
     with left:
-        _coefficients(models)
+        _coefficients(models, legend)
     with right:
         _pictures(work, results, models)
 
 
-def _listed(work: Workspace) -> dict[str, Result]:
+def _listed(work: Workspace) -> tuple[dict[str, Result], str]:
+    """The pins that fit, and a sentence that names them all."""
     analysis = work.analysis
     assert analysis is not None
-    earlier, results, fits = work.fits.get("pins", {}), {}, {}
+    earlier, results, fits, refusals, legend = work.fits.get("pins", {}), {}, {}, {}, []
+    for pin in analysis.pins:
+        key = _, steps, spec = analysis.base, pin.model.after(pin.steps), pin.model.spec
+        try:
+            fits[key] = results[pin.name] = earlier.get(key) or work.prepared(analysis.base, steps).fit(spec)
+        except InputError as error:
+            refusals[pin.name] = error
+    work.fits["pins"] = fits
+    titles = dict(zip(results, distinct_titles([result.model for result in results.values()]), strict=True))
     with st.container(key="pins"):
         for pin in analysis.pins:
-            spec, steps = pin.model.spec, pin.model.after(pin.steps)
+            title, formula = titles.get(pin.name) or model_title(pin.model.spec), pin.model.spec.formula
+            others = _other_steps(pin, analysis.steps)
+            legend += [f"{pin.name}: {title}; {formula}{others}."] * (pin.name in results)
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                restricted = " on restricted rows" if spec.ranges or spec.without else ""
-                st.html(
-                    tag(
-                        "p",
-                        tag("b", f"{pin.name} "),
-                        model_title(spec),
-                        restricted,
-                        " ",
-                        tag("code.formula", spec.formula),
-                        tag("span.quiet.small", _other_steps(pin, analysis.steps)),
-                    )
-                )
-                refusal, key = None, (analysis.base, steps, spec)
-                try:
-                    fits[key] = results[pin.name] = earlier.get(key) or work.prepared(analysis.base, steps).fit(spec)
-                except InputError as error:
-                    refusal = error
+                named = tag("b", f"{pin.name} "), title, " ", tag("code.formula", formula)
+                st.html(tag("p", *named, tag("span.quiet.small", others)))
                 st.button("Open", key=f"open-{pin.name}", on_click=_open, args=(work, pin), type="tertiary")
                 st.button("Unpin", key=f"unpin-{pin.name}", on_click=work.unpin, args=(pin.name,), type="tertiary")
-            if refusal:
-                st.warning(markdown(f"{pin.name} no longer fits. {refusal}"))
-    work.fits["pins"] = fits
+            if pin.name in refusals:
+                st.warning(markdown(f"{pin.name} no longer fits. {refusals[pin.name]}"))
     if work.spec is not None and analysis.can_pin:
         st.button(
             markdown(f"Pin the current model, {work.spec.formula[:80]}"), icon=":material/keep:", on_click=work.pin
         )
-    return results
+    return results, " ".join(legend)
 
 
 def _other_steps(pin: Pin, present: Steps) -> str:
@@ -98,84 +95,65 @@ def _open(work: Workspace, pin: Pin) -> None:
         work.say(f"{pin.name} cannot be opened. {error}")
 
 
-def _scores(results: dict[str, Result], models: dict[str, Model]) -> None:
+def _scores(results: dict[str, Result], legend: str) -> None:
     first = next(iter(results.values()))
     validate = first.model.n <= MOST_ROWS_TO_VALIDATE_UNASKED or st.toggle("Cross-validate", key="validate")
-    key = "comparison", tuple(result.identity for result in results.values()), validate
-    table = first.kept(key, lambda: compare(*(r.model for r in results.values()), folds=FOLDS if validate else None))
-    rows = []
-    for (name, result), row in zip(results.items(), table.itertuples(), strict=True):
-        test = (
-            MISSING
-            if math.isnan(row.p_value)
-            else f"{'F' if row.test == 'F' else 'χ²'} = {number(row.statistic)}, {short(row.df, 3)} df"
-        )
-        weight = MISSING if math.isnan(row.aic_weight) else percent(round(row.aic_weight, 2))
-        figures = [
-            number(row.n),
-            short(row.parameters, 3),
-            fixed(row.aic),
-            fixed(row.delta_aic),
-            weight,
-            fixed(row.bic),
-        ]
-        rows.append([name, *figures, number(row.log_score, 4), test, p_value(row.p_value), verdict_title(result)])
-    header = [
-        "Model",
-        "Rows",
-        "Parameters",
-        "AIC",
-        "ΔAIC",
-        "AIC weight",
-        "BIC",
-        "Log score",
-        "Against the one above",
-        "p",
-        "Verdict",
-    ]
-    notes = [f"{name}: {note}" for name, note in zip(results, table["note"], strict=True) if note]
-    notes += [
-        f"{name}: the test is a {kind}."
-        for name, kind in zip(results, table["test"], strict=True)
-        if "boundary" in kind
-    ]
-    reading = f"Lower AIC and BIC are better. A higher log score, from {FOLDS}-fold cross-validation, is better."
-    st.html(
-        tag(
-            "div",
-            plain_table(header, rows, words={10}),
-            *(tag("p.quiet.small.after", note) for note in [reading, *notes]),
-        )
-    )
-    download(table.assign(model=list(results)).set_index("model"), "Comparison")
+    key = "comparison", tuple((name, result.identity) for name, result in results.items()), validate
+    models = [result.model for result in results.values()]
+    table = first.kept(key, lambda: compare(*models, folds=FOLDS if validate else None, names=list(results)))
+    verdicts = [verdict_title(result) for result in results.values()]
+    rows = [[*_figures(row), verdict] for row, verdict in zip(table.itertuples(), verdicts, strict=True)]
+    told = " ".join([conclusion(table), *_reservations(table, results)])
+    notes = [f"Lower AIC and BIC are better. A higher log score, from {FOLDS}-fold cross-validation, is better."]
+    for name, note, kind in table[["note", "test"]].itertuples():
+        note += f" The test is a {kind}." * ("boundary" in kind)
+        notes += [f"{name}: {note.strip()}"] * bool(note)
+    show_table("Comparison", HEADER, rows, table.assign(verdict=verdicts), {10}, notes, f"{legend} {told}")
+    st.html(tag("p.conclusion", told))
 
 
-def _coefficients(models: dict[str, Model]) -> None:
-    columns = {}
-    for name, model in models.items():
-        table = coefficients(model, interval="wald")
-        # A count part's coefficients stand beside those of a plain count model.
-        terms = [c.name.removeprefix("count_") if c.part == "count" else c.name for c in model.coefficients]
-        cells = [
-            number(b) + (f" ({number(se, 2)})" if se > 0 else "")
-            for b, se in table[["estimate", "std_error"]].to_numpy()
-        ]
-        columns[name] = pd.Series(cells, terms).loc[
-            lambda cells: ~cells.index.duplicated() & ~cells.index.str.startswith("s(")
-        ]
-    joined = pd.concat(columns, axis=1).fillna("").iloc[:MOST_COEFFICIENTS]
-    links = {model.parts[0].link for model in models.values()}
-    note = "Standard errors in brackets." + (
-        " The links differ, so these are on different scales." if len(links) > 1 else ""
-    )
-    st.html(
-        tag(
-            "div",
-            tag("h2", "Coefficients"),
-            plain_table(["Term", *joined.columns], joined.itertuples()),
-            tag("p.quiet.small.after", note),
-        )
-    )
+def _figures(row: Any) -> list[str]:
+    test = f"{'F' if row.test == 'F' else 'χ²'} = {number(row.statistic)}, {short(row.df, 3)} df"
+    return [
+        row.Index + " (best)" * row.best,
+        short(row.n, 9),
+        short(row.parameters, 3),
+        fixed(row.aic),
+        fixed(row.delta_aic),
+        MISSING if math.isnan(row.aic_weight) else percent(round(row.aic_weight, 2)),
+        fixed(row.bic),
+        number(row.log_score, 4),
+        MISSING if math.isnan(row.p_value) else test,
+        p_value(row.p_value),
+    ]
+
+
+def _reservations(table: pd.DataFrame, results: dict[str, Result]) -> list[str]:
+    """What can make the best of these models a poor one."""
+    told = []
+    for name in table.index[table["best"]][:1]:
+        if faults := [f for f in faults_of(results[name]) if f.status in ("warning", "serious")]:
+            told.append(f"Even so, {name} fails a check ({faults[0].title}).")
+        if results[name].model.is_robust:
+            told.append(
+                "AIC and BIC take no account of robust or clustered errors, so they may overstate the evidence."
+            )
+    return told
+
+
+def _coefficients(models: dict[str, Model], legend: str) -> None:
+    table, notes = side_by_side(models)
+    rows = [
+        [term, *(_estimate(*figures[name]) for name in models)]
+        for term, figures in table[:MOST_COEFFICIENTS].iterrows()
+    ]
+    flat = table.set_axis([f"{name}_{figure}" for name, figure in table.columns], axis=1)
+    told = " ".join(["Each model as it was pinned, with standard errors in brackets.", *notes])
+    show_table("Coefficients", ["Term", *models], rows, flat, notes=[told], lead=legend, headed=True)
+
+
+def _estimate(value: float, error: float) -> str:
+    return "" if math.isnan(value) else number(value) + f" ({number(error, 2)})" * (error > 0)
 
 
 def _pictures(work: Workspace, results: dict[str, Result], models: dict[str, Model]) -> None:

@@ -10,6 +10,7 @@ from glmcore.ui.guard import guarded
 from glmcore.ui.pacing import paced
 from glmcore.ui.state import workspace
 from glmcore.ui.tab import heading
+from glmcore.ui.takeaway import takeaway
 from glmcore.ui.text import tag
 
 TABS = {
@@ -38,4 +39,5 @@ def draw() -> None:
     for tab, panel in zip(st.tabs(list(TABS), key="compare-tab", on_change="rerun"), TABS.values(), strict=True):
         if tab.open:
             with paced(), tab, st.container(key="progress"), st.spinner("Fitting…", show_time=True), tab:
-                guarded(panel)(work)
+                with takeaway(work, None):
+                    guarded(panel)(work)

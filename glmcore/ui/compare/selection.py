@@ -1,16 +1,16 @@
 """Add one term, drop one term, or search step by step."""
 
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 import streamlit as st
 
 from glmcore.comparison.selection import add_one, drop_one, stepwise
-from glmcore.explain.numbers import fixed, number, p_value, short
+from glmcore.explain.numbers import fixed, p_value, short
 from glmcore.formula.syntax import Name, unparse
 from glmcore.ui.compare.common import current, open_in_workbench
 from glmcore.ui.guard import guarded
+from glmcore.ui.showing import show_table
 from glmcore.ui.source import Result, limits
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import plain_table, tag
@@ -52,32 +52,40 @@ def _changes(title: str, table: pd.DataFrame) -> None:
         for row in table.itertuples()
     ]
     rows[0] = ["As it is", "", *rows[0][2:-1], ""]
-    note = f"All on the same {number(table['n'].iloc[0])} rows. A term stays while an interaction contains it."
-    st.html(
-        tag("div", tag("h2", title), plain_table(["Term", "df", *scores, "p"], rows), tag("p.quiet.small.after", note))
-    )
+    note = f"All on the same {short(table['n'].iloc[0], 9)} rows. A term stays while an interaction contains it."
+    show_table(title, ["Term", "df", *scores, "p"], rows, table, notes=[note], headed=True)
 
 
 def _stepwise(work: Workspace, result: Result, scope: list[str], data: pd.DataFrame) -> None:
+    """It starts only when asked, as it takes many fits. Its path is shown as it grows."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.html(tag("h2", "Stepwise selection by"), width="content")
         name = pick_one("Criterion", "criterion", ["AIC", "BIC"], "AIC", st.pills)
-    search = partial(stepwise, result.model, scope, name.lower(), data=data, limits=limits())
-    path = result.kept(("stepwise", name, *scope), search)
-    rows = [
-        [f"{row.action.capitalize()} {row.term}", tag("code.formula", row.formula), fixed(getattr(row, name.lower()))]
-        for row in path.itertuples()
-    ]
+        key = result.identity, name, *scope
+        is_known = work.fits.get("stepwise", [None])[0] == key
+        if not (is_known or st.button("Search", key="search")):
+            return
+    place = st.empty()
+
+    def rows(path: pd.DataFrame) -> list[list[str]]:
+        steps = path.itertuples()
+        return [
+            [f"{row.action.capitalize()} {row.term}", row.formula, fixed(getattr(row, name.lower()))] for row in steps
+        ]
+
+    def progress(path: pd.DataFrame) -> None:
+        place.html(plain_table(["Step", "Model", name], rows(path), words={1}))
+
+    if not is_known:
+        search = stepwise(result.model, scope, name.lower(), data=data, limits=limits(), progress=progress)
+        work.fits["stepwise"] = key, search
+    path = work.fits["stepwise"][1]
     warning = (
         "P-values from a model chosen this way are too small, and its intervals too narrow: they ignore the search."
     )
-    st.html(
-        tag(
-            "div",
-            plain_table(["Step", "Model", name], rows, words={1}),
-            tag("p.after", warning if len(path) > 1 else f"No step lowers the {name}."),
-        )
-    )
+    with place:
+        notes = [warning if len(path) > 1 else f"No step lowers the {name}."]
+        show_table(f"Stepwise selection by {name}", ["Step", "Model", name], rows(path), path, {1}, notes)
     if len(path) > 1:
         chosen = replace(result.spec, formula=path["formula"].iloc[-1], smoothness=())
         st.button("Open the chosen model", on_click=open_in_workbench, args=(work, chosen))

@@ -6,6 +6,7 @@ import numpy as np
 import streamlit as st
 from scipy import special
 
+from glmcore.charts.base import Chart
 from glmcore.charts.mosaic import mosaic
 from glmcore.errors import InputError
 from glmcore.explain.numbers import number, p_phrase
@@ -17,7 +18,7 @@ from glmcore.preparation.kinds import FREQUENCY
 from glmcore.preparation.steps import Tabulate
 from glmcore.saving.choices import PageModel
 from glmcore.ui.first_model import MOST_COLUMNS_TO_TRY
-from glmcore.ui.source import Source
+from glmcore.ui.source import Result, Source
 from glmcore.ui.state import Workspace, workspace
 from glmcore.ui.text import tag
 from glmcore.ui.widgets import choice, control, draw
@@ -122,13 +123,17 @@ def _lack_of_fit(work: Workspace) -> str:
     return f"Lack of fit: G² = {number(model.deviance)} on {model.df_residual} df, {p_phrase(p)}{sparse}."
 
 
-def picture(height: int) -> None:
-    result = workspace().shown
-    assert result is not None
+def mosaic_of(result: Result) -> Chart:
     factors = {
         name: as_factor(result.model.frame.column(name))
         for name in result.columns.names
         if name in result.inputs.predictors
     }
+    return mosaic(result.model, factors)
+
+
+def picture(height: int) -> None:
+    result = workspace().shown
+    assert result is not None
     st.html(tag("h2", "Mosaic ", tag("span.quiet.small", "Blue is more than expected, orange fewer")))
-    draw(mosaic(result.model, factors), height - 38, "curve")
+    draw(mosaic_of(result), height - 38, "curve")

@@ -22,7 +22,6 @@ from glmcore.diagnosis import (
     variance_inflation,
 )
 from glmcore.explain.labels import outcome_title
-from glmcore.explain.numbers import number, percent
 from glmcore.families import Kind
 from glmcore.formula.syntax import names_in
 from glmcore.tables.classification import Ranking
@@ -30,7 +29,7 @@ from glmcore.ui.panels.residuals import residuals_of
 from glmcore.ui.panels.verdict import faults_of, remedy_buttons
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
-from glmcore.ui.text import plain_table, tag
+from glmcore.ui.text import tag
 from glmcore.ui.widgets import draw, pick_one
 
 HEIGHT = 250
@@ -69,7 +68,6 @@ def _offered(result: Result) -> dict[str, Plots]:
             ("Influence", _influence, True),
             ("Row order", _row_order, not model.is_mixed),
             ("Collinearity", _collinearity, len(model.design.formula.terms) > 1),
-            ("Classification", _classification, model.is_share),
         )
         if applies
     }
@@ -169,31 +167,3 @@ def _calibration(work: Workspace, result: Result, fault: Finding | None) -> None
     _grid(
         {"binned": binary.binned_residuals(ranking, dispersion), "calibration": binary.calibration(ranking, dispersion)}
     )
-
-
-def _classification(work: Workspace, result: Result, fault: Finding | None) -> None:
-    ranking = _ranking(result)
-    left, right = st.columns(2, gap="large")
-    with right:
-        threshold = st.slider("Predict the event from a probability of", 0.0, 1.0, 0.5, 0.01, key="threshold")
-        cells = ranking.confusion(threshold)
-        rows = [
-            [name, *(f"{count:,.0f}" for count in row)]
-            for name, row in zip(("Predicted yes", "Predicted no"), cells, strict=True)
-        ]
-        rates = [
-            f"{name} {percent(round(cells[i, i] / total, 3))}"
-            for i, name in enumerate(("Sensitivity", "specificity"))
-            if (total := cells[:, i].sum())
-        ]
-        summary = f"{', '.join(rates)}. Area under the curve {number(ranking.area)}."
-        st.html(
-            tag(
-                "div.prose",
-                plain_table(["", "Was yes", "Was no"], rows),
-                tag("p.after", summary),
-                tag("p.quiet.small", "These are the fitted rows, so new ones would fare a little worse."),
-            )
-        )
-    with left:
-        draw(binary.roc(ranking, threshold), HEIGHT + 20, "roc")

@@ -1,8 +1,9 @@
 """From coefficients to findings: average effects, tests of terms, means, slopes, risks and doses."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -14,14 +15,16 @@ from glmcore.explain.averages import effect_label, held_at, step_of, stepped
 from glmcore.explain.labels import mean_title
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short, value_of
 from glmcore.formula.syntax import Node
+from glmcore.models.base import Model
 from glmcore.ui.guard import guarded
 from glmcore.ui.panels.new_rows import new_rows_panel
+from glmcore.ui.showing import show_table
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
-from glmcore.ui.text import plain_table, tag
-from glmcore.ui.widgets import draw, pick_one
+from glmcore.ui.widgets import NOTHING, draw, pick_one
 
 ADJUSTMENTS = {"tukey": "Tukey", "holm": "Holm", "none": "None"}
+MOST_TO_PAIR = 200
 _select = partial(st.selectbox, width=220)
 
 
@@ -46,12 +49,10 @@ def average_effects(result: Result, level: float, steps: Mapping[Node, float]) -
     return stepped(per_one, result.columns, steps)
 
 
-def with_category(labels: list[str], table: pd.DataFrame) -> list[str]:
-    return (
-        [f"{label} → {c}" for label, c in zip(labels, table["category"], strict=True)]
-        if "category" in table
-        else labels
-    )
+def with_category(labels: list[str], table: pd.DataFrame, model: Model) -> list[str]:
+    if "category" not in table:
+        return labels
+    return [f"{label}, for {model.response_name} = {c}" for label, c in zip(labels, table["category"], strict=True)]
 
 
 def _rows(labels: list[str], table: pd.DataFrame, write: Callable[[float], str] = number) -> list[list[str]]:
@@ -64,14 +65,29 @@ def _rows(labels: list[str], table: pd.DataFrame, write: Callable[[float], str] 
 
 
 def _table_and_plot(
-    work: Workspace, labels: list[str], table: pd.DataFrame, titles: tuple[str, str, str], null: float | None = 0
+    work: Workspace,
+    result: Result,
+    labels: list[str],
+    table: pd.DataFrame,
+    titles: tuple[str, str, str],
+    null: float | None = 0,
+    notes: Sequence[str] = (),
 ) -> None:
-    labels = with_category(labels, table)
+    """A `null` of 1 stands for the table's ratios."""
+    labels, shown = with_category(labels, table, result.model), table
+    if null == 1:
+        shown = table.assign(estimate=table["ratio"], conf_low=table["ratio_low"], conf_high=table["ratio_high"])
     left, right = st.columns(2, gap="large")
-    header = ["", "Estimate", f"{percent(work.view.level)} interval", *(["p"] if "p_value" in table else [])]
-    left.html(plain_table(header, _rows(labels, table)))
+    header = [
+        "",
+        "Probability" if titles[2] == "probability" else titles[2],
+        f"{percent(work.view.level)} interval",
+        *(["p"] if "p_value" in table else []),
+    ]
+    with left:
+        show_table(titles[0], header, _rows(labels, shown), table.drop(columns="label", errors="ignore"), notes=notes)
     with right:
-        draw(intervals(labels, table, titles, null), intervals_height(len(labels)))
+        draw(intervals(labels, shown, titles, null), intervals_height(len(labels)))
 
 
 def _unit(result: Result, exposures: Mapping[str, float | str] | None = None) -> str:
@@ -91,7 +107,7 @@ def _average(work: Workspace, result: Result) -> None:
         else "Averaged over the rows; a level is set against its reference",
         f"Change in {_unit(result)}",
     )
-    _table_and_plot(work, table["label"].tolist(), table, titles)
+    _table_and_plot(work, result, table["label"].tolist(), table, titles)
 
 
 def _terms(work: Workspace, result: Result) -> None:
@@ -101,58 +117,58 @@ def _terms(work: Workspace, result: Result) -> None:
         for row in tests.itertuples()
     ]
     note = "Type II: each term is tested given all the others, except those that contain it."
-    st.columns([1.5, 1])[0].html(
-        tag(
-            "div",
-            plain_table(["Term", "df", "Statistic", "p", "Test"], rows, words={4}),
-            tag("p.quiet.small.after", note),
-        )
-    )
+    with st.columns([1.5, 1])[0]:
+        show_table("Tests of terms", ["Term", "df", "Statistic", "p", "Test"], rows, tests, {4}, [note])
 
 
 def _means(work: Workspace, result: Result) -> None:
-    model, level = result.model, work.view.level
-    factors = [name for name in result.inputs.predictors if result.inputs.levels(name)]
+    model, level, inputs = result.model, work.view.level, result.inputs
+    factors = [name for name in inputs.predictors if inputs.levels(name)]
     with st.container(horizontal=True):
-        by = pick_one("For each level of", "means-by", factors, factors[0], _select)
+        by, within = pick_one("For each level of", "means-by", factors, factors[0], _select), NOTHING
+        if others := [name for name in factors if name != by]:
+            select = partial(_select, format_func=lambda name: "Nothing else" if name == NOTHING else name)
+            within = pick_one("And each level of", "means-within", [NOTHING, *others], NOTHING, select)
         adjust = pick_one(
             "Adjust for many pairs", "adjust", list(ADJUSTMENTS), "tukey", partial(_select, format_func=ADJUSTMENTS.get)
         )
-    means = glmcore.marginal_means(model, by, level=level)
-    exposures = held_at(means)
-    titles = (
-        "Marginal means",
-        "Other factors' levels weigh equally; numbers are at their means",
-        _unit(result, exposures),
-    )
-    _table_and_plot(work, list(map(str, means.index)), means, titles, null=None)
+    names = [by] if within == NOTHING else [within, by]
+    means = glmcore.marginal_means(model, names, level=level)
+    exposures, notes = held_at(means), list(means.attrs["notes"])
     if exposures:
-        st.html(
-            tag(
-                "p.quiet.small",
-                f"The means, and any differences, are at the mean exposure: {_values(exposures, result)}.",
-            )
-        )
-    if len(result.inputs.levels(by)) > MOST_ROWS:
-        st.caption(f"Pairs are listed for factors of up to {MOST_ROWS} levels.")
-        return
-    pairs = glmcore.contrasts(model, by, adjust, level=level)
+        notes.append(f"The means, and any differences, are at the mean exposure: {_values(exposures, result)}.")
+    labels = [", ".join(map("{} = {}".format, names, np.atleast_1d(cell))) for cell in means.index]
+    hint = "Other factors' levels weigh equally; numbers are at their means"
+    titles = f"Marginal means by {listing(names)}", hint, _unit(result, exposures)
+    _table_and_plot(work, result, labels, means, titles, None, notes)
+    if len(inputs.levels(by)) > MOST_ROWS or len(means) > MOST_TO_PAIR:
+        st.caption(f"Pairs are listed for up to {MOST_TO_PAIR} means, of a factor with up to {MOST_ROWS} levels.")
+    else:
+        _contrasts(work, result, by, None if within == NOTHING else within, adjust)
+
+
+def _contrasts(work: Workspace, result: Result, by: str, within: str | None, adjust: str) -> None:
+    """As emmeans does, each level of `within` has its own pairs, which are adjusted on their own."""
+    model, level = result.model, work.view.level
+    if within is None:
+        pairs = glmcore.contrasts(model, by, adjust, level=level)
+        places = [""] * len(pairs)
+    else:
+        each = {at: glmcore.contrasts(model, by, adjust, {within: at}, level) for at in result.inputs.levels(within)}
+        pairs = pd.concat(each, names=[within])
+        places = [f", at {within} = {at}" for at in pairs.index.get_level_values(0)]
     is_ratio = "ratio" in pairs
-    if is_ratio:
-        pairs = pairs.assign(estimate=pairs["ratio"], conf_low=pairs["ratio_low"], conf_high=pairs["ratio_high"])
-    labels = [f"{a} {'/' if is_ratio else '−'} {b}" for a, b in zip(pairs["first"], pairs["second"], strict=True)]
-    measure = ("Odds ratio" if model.link.name == "logit" and model.is_share else "Ratio") if is_ratio else "Difference"
-    scale = (
-        ""
-        if is_ratio or model.categories or len(model.parts) > 1 or model.link.name == "identity"
-        else " on the link scale"
-    )
-    hint = (
-        "Intervals and p-values allow for the number of pairs"
-        if adjust != "none"
-        else "Not adjusted for the number of pairs"
-    )
-    _table_and_plot(work, labels, pairs, ("Pairwise contrasts", hint, measure + scale), null=int(is_ratio))
+    sign = "/" if is_ratio else "−"
+    labels = [f"{by}: {a} {sign} {b}{at}" for a, b, at in zip(pairs["first"], pairs["second"], places, strict=True)]
+    measure = ("Odds ratio" if model.link.name == "logit" else "Ratio") if is_ratio else "Difference"
+    on_link = not is_ratio and model.averaging_scale == "link" and model.link.name != "identity"
+    measure += " on the link scale" if on_link else " in probability" if model.categories else ""
+    hint = "Not adjusted for the number of pairs"
+    if adjust != "none":
+        hint = f"{ADJUSTMENTS[adjust]}'s intervals and p-values allow for the number of pairs"
+    title = f"Contrasts of {by}" + (f" within {within}" if within else "")
+    notes = [f"{hint}{f' within each level of {within}' if within and adjust != 'none' else ''}."]
+    _table_and_plot(work, result, labels, pairs, (title, hint, measure), int(is_ratio), notes)
 
 
 def _slopes(work: Workspace, result: Result) -> None:
@@ -167,34 +183,27 @@ def _slopes(work: Workspace, result: Result) -> None:
         for label, at in zip(table["label"], table["at"], strict=True)
     ]
     left, right = st.columns(2, gap="large")
-    left.html(
-        plain_table(
-            ["", f"Change in {_unit(result)}", f"{percent(level)} interval", "p"],
-            _rows(with_category(labels, table), table),
-        )
-    )
+    with left:
+        header = ["", f"Change in {_unit(result)}", f"{percent(level)} interval", "p"]
+        rows = _rows(with_category(labels, table, model), table)
+        show_table(f"The effect of {of} by {by}", header, rows, table.drop(columns="label"))
     with right:
         view = CurveView(of, None if model.categories else by, level=level)
         draw(curve(model, inputs, inputs.scenario(work.view.what_if), view, None), 280)
 
 
 def _risks(work: Workspace, result: Result) -> None:
-    level, rows = work.view.level, []
+    level, rows, tables = work.view.level, [], []
     for name in result.inputs.predictors[:MOST_ROWS]:
         step = step_of(name, result.columns, dict(work.view.steps))
         table = result.kept(("risks", name, step, level), partial(glmcore.risks, result.model, [name], step, level))
+        tables.append(table.assign(per=np.where(table["level"] == "", step, np.nan)))
         differences, ratios = (table[table["measure"] == measure] for measure in ("difference", "ratio"))
         labels = [effect_label(name, each, step, result.columns) for each in differences["level"]]
         rows += [a[:3] + b[1:3] for a, b in zip(_rows(labels, differences), _rows(labels, ratios, ratio), strict=True)]
     span = f"{percent(level)} interval"
     note = "Every row's risk is predicted both ways, and averaged. Not valid for a case-control sample."
-    st.html(
-        tag(
-            "div",
-            plain_table(["", "Risk difference", span, "Risk ratio", span], rows),
-            tag("p.quiet.small.after", note),
-        )
-    )
+    show_table("Risks", ["", "Risk difference", span, "Risk ratio", span], rows, pd.concat(tables), notes=[note])
 
 
 def _doses(work: Workspace, result: Result) -> None:
@@ -212,4 +221,5 @@ def _doses(work: Workspace, result: Result) -> None:
     note = "The 50% dose is the LD50. Intervals are Fieller's."
     note += f" The doses are at {_values(held_at(table), result)}, which What if can change." * bool(others)
     header = ["Probability", name, f"{percent(work.view.level)} interval", ""]
-    st.columns([1.5, 1])[0].html(tag("div", plain_table(header, rows), tag("p.quiet.small.after", note)))
+    with st.columns([1.5, 1])[0]:
+        show_table(f"Effective doses of {name}", header, rows, table, notes=[note])

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 
-import pandas as pd
 import streamlit as st
 
 from glmcore.charts.base import Chart
+from glmcore.charts.curve import curve
 from glmcore.errors import InputError
 from glmcore.export import contents
-from glmcore.export.analysis import Data, FittedAnalysis, file_stem
+from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.crosscheck import cross_check
-from glmcore.export.files import CHART_FORMATS, MIME_TYPES, MOST_ROWS, TABLE_FORMATS, chart_file, table_file
+from glmcore.export.exhibits import Exhibit, further_results
+from glmcore.export.files import CHART_FORMATS, TABLE_FORMATS, chart_file, fits, table_file
 from glmcore.export.outside.python import script_adapter
 from glmcore.export.outside.r import r_adapter
 from glmcore.export.report import REPORT_FORMATS, report_file
@@ -19,9 +20,12 @@ from glmcore.export.scripts.outline import Outline
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.export.scripts.source import copy_name, plain_copy
+from glmcore.ui.controls.contingency import mosaic_of
 from glmcore.ui.guard import guarded
+from glmcore.ui.panels.what_if import curve_view
 from glmcore.ui.source import Result, Source
 from glmcore.ui.state import Workspace
+from glmcore.ui.takeaway import add_to_report, download, downloads, in_report, remove_from_report, source_of
 from glmcore.ui.text import tag
 
 MOST_BYTES_TO_TRY = 500_000
@@ -32,28 +36,7 @@ def export_panel(work: Workspace, result: Result) -> None:
     assert source is not None
     known = result.coefficients(view.level)
     analysis = FittedAnalysis(_data(source), source.steps, result.spec, result.model, view.level, {**view.steps}, known)
-    _panel(analysis, _read_copy(source, analysis))
-
-
-def table_downloads(table: Callable[[], pd.DataFrame], title: str, key: str, rows: int = 0) -> None:
-    """A button for each format. Given `rows`, those that cannot hold so many are disabled."""
-    with st.container(horizontal=True):
-        for kind, label in TABLE_FORMATS.items():
-            make = partial(lambda kind: table_file(table(), kind, title), kind)
-            _download(label, make, f"{file_stem(title).lower()}.{kind}", key, disabled=rows > MOST_ROWS[kind])
-
-
-def chart_downloads(chart: Callable[[], Chart], title: str, key: str) -> None:
-    with st.container(horizontal=True):
-        for kind, label in CHART_FORMATS.items():
-            make = partial(lambda kind: chart_file(chart(), kind), kind)
-            _download(label, make, f"{file_stem(title).lower()}.{kind}", key)
-
-
-def _download(label: str, make: Callable[[], bytes | str], name: str, key: str, disabled: bool = False) -> None:
-    kind = name.rpartition(".")[2]
-    mime = MIME_TYPES.get(kind, "text/plain")
-    st.download_button(label, make, name, mime, key=f"{key}-{kind}", on_click="ignore", disabled=disabled)
+    _panel(work, result, analysis, _read_copy(source, analysis))
 
 
 def _data(source: Source) -> Data:
@@ -68,25 +51,30 @@ def _heading(title: str, about: str) -> None:
 
 @st.fragment
 @guarded
-def _panel(analysis: FittedAnalysis, read_copy: bool | None) -> None:
+def _panel(work: Workspace, result: Result, analysis: FittedAnalysis, read_copy: bool | None) -> None:
+    def add_button(key: str, make: Callable[[], Exhibit]) -> None:
+        if st.button("Add to the report", icon=":material/add:", type="tertiary", key=key):
+            add_to_report(work, result, [make()])
+
     with st.container(horizontal=True, gap="large", key="export"):
-        with st.container():
-            _heading("Report", "Data, steps, methods, results, verdict and plots, in one file that works offline.")
-            with st.container(horizontal=True):
-                for kind, label in REPORT_FORMATS.items():
-                    name = f"{analysis.data.stem}-report.{kind}"
-                    _download(f"{label} report", partial(report_file, analysis, kind), name, "report")
-            _scripts(analysis, read_copy)
+        first = st.container()
         with st.container():
             _heading("Tables", "CSV and Excel keep every digit. Word and LaTeX are rounded.")
             tables = contents.tables(analysis)
             title = st.selectbox("Table", list(tables), key="export-table", label_visibility="collapsed")
-            table_downloads(tables[title], title, "table", analysis.model.n * (title == "Observations"))
+            shape = analysis.model.n if title == "Observations" else 0, 10
+            formats = {kind: label for kind, label in TABLE_FORMATS.items() if fits(shape, kind)}
+            downloads(formats, lambda kind: table_file(tables[title](), kind, title), title, "table")
+            add_button("report-table", lambda: Exhibit.of_table(title, tables[title]()))
         with st.container():
-            _heading("Charts", "Drawn on white, with other predictors at their typical values.")
-            charts = contents.charts(analysis)
-            title = st.selectbox("Chart", list(charts), key="export-chart", label_visibility="collapsed")
-            chart_downloads(charts[title], title, "chart")
+            _heading("Charts", "Drawn on white. Each other tab saves its own, with its Save button.")
+            charts = _on_the_page(work, result) | contents.charts(analysis)
+            name = st.selectbox("Chart", list(charts), key="export-chart", label_visibility="collapsed")
+            downloads(CHART_FORMATS, lambda kind: chart_file(charts[name](), kind), name, "chart")
+            add_button("report-chart", lambda: Exhibit(name, charts[name]()))
+        with first:
+            _report(work, result, analysis)
+            _scripts(analysis, read_copy)
     if st.button("Cross-check with statsmodels", icon=":material/rule:", type="tertiary", key="cross-check"):
         with st.spinner("Fitting again with statsmodels…"):
             try:
@@ -94,6 +82,33 @@ def _panel(analysis: FittedAnalysis, read_copy: bool | None) -> None:
             except InputError as error:
                 told = str(error)
         st.html(tag("div.prose.cross-check", tag("p", told), role="status"))
+
+
+def _on_the_page(work: Workspace, result: Result) -> dict[str, Callable[[], Chart]]:
+    """The picture above the tabs, at the visitor's own settings."""
+    if not (inputs := result.inputs).predictors:
+        return {}
+    if work.model_page.picture is not None:
+        return {"Mosaic": partial(mosaic_of, result)}
+    scenario, shown = inputs.scenario(work.view.what_if), curve_view(result, work.view)
+    return {"Fitted curve, as shown": lambda: curve(result.model, inputs, scenario, shown, None).without("what_if")}
+
+
+def _report(work: Workspace, result: Result, analysis: FittedAnalysis) -> None:
+    added, source = in_report(work), source_of(work, result)
+    further = list(further_results(added, source))
+    _heading("Report", "Data, steps, methods, results, verdict and plots, in one file that works offline.")
+    with st.container(horizontal=True):
+        for kind, label in REPORT_FORMATS.items():
+            make = partial(report_file, analysis, kind, further)
+            download(f"{label} report", make, f"{analysis.data.stem}-report.{kind}", "report")
+    with st.container(key="reported", gap=None):
+        for i, exhibit in enumerate(added):
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                other = " · from another model" * (exhibit.source not in ("", source))
+                st.html(tag("p.small", exhibit.name, tag("span.quiet", other), title=exhibit.source))
+                remove = partial(remove_from_report, work, exhibit)
+                st.button("Remove", type="tertiary", on_click=remove, key=f"unreport-{i}-{id(exhibit)}")
 
 
 def _read_copy(source: Source, analysis: FittedAnalysis) -> bool | None:
@@ -119,9 +134,9 @@ def _scripts(analysis: FittedAnalysis, read_copy: bool | None) -> None:
         no_r = f" {error}"
     _heading("Scripts", f"They repeat the analysis, steps included. Run them beside {beside}.{python}{no_r}")
     with st.container(horizontal=True):
-        _download("R script", lambda: r_script(analysis).text, f"{data.stem}.R", "script", bool(no_r))
-        _download("Python script", lambda: python_script(analysis).text, f"{data.stem}_analysis.py", "script")
+        download("R script", lambda: r_script(analysis).text, f"{data.stem}.R", "script", bool(no_r))
+        download("Python script", lambda: python_script(analysis).text, f"{data.stem}_analysis.py", "script")
         if read_copy is not False:
-            _download("Data file", lambda: plain_copy(data)[1], copy_name(data), "data")
+            download("Data file", lambda: plain_copy(data)[1], copy_name(data), "data")
         elif data.example and data.origin:
-            _download("Data file", lambda: data.content or b"", data.origin.name, "data")
+            download("Data file", lambda: data.content or b"", data.origin.name, "data")

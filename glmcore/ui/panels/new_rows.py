@@ -1,19 +1,22 @@
 """Predictions for a table of new rows, or for the what-if until there is one."""
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.numbers import number, percent, short
 from glmcore.formula.dates import with_dates_named
+from glmcore.models.base import Model
 from glmcore.reading import SUFFIXES
+from glmcore.tables.novelty import novelty
 from glmcore.tables.predictions import predict, prediction_intervals
 from glmcore.ui.controls.files import file_box
 from glmcore.ui.opening import read
-from glmcore.ui.panels.export import table_downloads
+from glmcore.ui.showing import show_table
 from glmcore.ui.source import Result, Source
 from glmcore.ui.state import Workspace
-from glmcore.ui.text import plain_table, tag
+from glmcore.ui.text import tag
 
 MOST_SHOWN = 100
 PLAINER = {"decimal": "without thousands separators", "dates": "with the year first, as in 2024-03-05"}
@@ -23,10 +26,12 @@ TITLES = {
     "conf_high": "Mean to",
     "pred_low": "One row from",
     "pred_high": "One row to",
+    "caution": "Caution",
+    "category": "Category",
 }
 
 
-def _new_rows(work: Workspace, label: str) -> Source | None:
+def second_file(work: Workspace, needed: list[str]) -> Source | None:
     """The file stays with the analysis, whichever page or tab is open."""
     assert work.analysis is not None
     name = work.analysis.name
@@ -34,8 +39,9 @@ def _new_rows(work: Workspace, label: str) -> Source | None:
     def take(title: str, content: bytes) -> None:
         work.new_rows[name] = read(work, title, content)
 
-    file_box(label, "new-rows", SUFFIXES, take)
-    if (loaded := work.new_rows.get(name)) is None:
+    if (loaded := work.new_rows.get(name)) is None or loaded.source is None:
+        file_box("A table of new rows" + f", with {listing(needed, 8)}" * bool(needed), "new-rows", SUFFIXES, take)
+    if loaded is None:
         return None
     if (source := loaded.source) is None:
         del work.new_rows[name]
@@ -51,41 +57,55 @@ def _new_rows(work: Workspace, label: str) -> Source | None:
 def new_rows_panel(work: Workspace, result: Result) -> None:
     model, inputs, level = result.model, result.inputs, work.view.level
     needed = [*inputs.predictors, *inputs.exposures]
-    left, right = st.columns([1, 2], gap="large")
-    label = f"A table of new rows, with {listing(needed, 8)}" if needed else "A table of new rows"
+    left, right = st.columns([1, 2.4], gap="large")
     with left:
-        file = _new_rows(work, label)
+        file = second_file(work, needed)
     rows = inputs.rows(inputs.scenario(work.view.what_if)) if file is None else file.table
-    predicted = predict(model, rows, level)
-    for_one_row = model.family.has_likelihood and not model.categories and not model.is_binary
-    if for_one_row:
-        predicted = predicted.join(prediction_intervals(model, rows, level)[["pred_low", "pred_high"]])
-    table = pd.concat(
-        [rows.loc[predicted.index], predicted.rename(columns=lambda n: f"{n}_" if n in rows else n)], axis=1
-    )
+    key = result.identity, file and file.key, level
+    if file is None or work.fits.get("predictions", [None])[0] != key:
+        work.fits["predictions"] = key, *_predictions(model, rows, level)
+    _, predicted, cautions = work.fits["predictions"]
+    given = rows.iloc[predicted.index]
+    table = given.assign(**{f"{n}_" if n in rows else n: column.to_numpy() for n, column in predicted.items()})
     known = [name for name in needed if name in rows][:6]
-    cells = pd.concat(
-        [with_dates_named(rows.loc[predicted.index[:MOST_SHOWN], known]), predicted.iloc[:MOST_SHOWN]], axis=1
-    ).to_numpy(dtype=object)
+    parts = with_dates_named(given[known].iloc[:MOST_SHOWN]), predicted.iloc[:MOST_SHOWN]
     lines = [
         [(short if i < len(known) else number)(v) if isinstance(v, float) else v for i, v in enumerate(line)]
-        for line in cells
+        for line in np.hstack([part.to_numpy(dtype=object) for part in parts])
     ]
-    titles = TITLES | (
-        {"estimate": "Probability", "conf_low": "From", "conf_high": "To", "category": "Category"}
-        if not for_one_row and model.family.has_likelihood
-        else {}
-    )
-    notes = [f"{percent(level)} intervals.", "This is the what-if row." if file is None else ""]
-    notes += [f"The first {MOST_SHOWN} rows are shown." if len(predicted) > MOST_SHOWN else ""]
-    notes += ["" if model.family.has_likelihood else "A quasi model gives no interval for a single row."]
-    right.html(
-        tag(
-            "div",
-            plain_table([*known, *(titles[name] for name in predicted)], lines),
-            tag("p.quiet.small.after", " ".join(notes)),
+    is_probability = model.categories or model.is_binary
+    titles = TITLES | ({"estimate": "Probability", "conf_low": "From", "conf_high": "To"} if is_probability else {})
+    notes = [f"{percent(level)} intervals.", "This is the what-if row." * (file is None)]
+    notes += [f"The first {MOST_SHOWN} rows are shown; CSV and Excel have them all."] * (len(predicted) > MOST_SHOWN)
+    notes += ["A quasi model gives no interval for a single row."] * (not model.family.has_likelihood)
+    header = [*known, *(titles[name] for name in predicted)]
+    with left:
+        for caution in cautions:
+            st.html(tag("div.finding.warning", caution))
+    with right:
+        words = [j for j, name in enumerate(predicted, len(known)) if name in ("caution", "category")]
+        show_table("Predictions", header, lines, table, words, [" ".join(filter(None, notes))], " ".join(cautions))
+
+
+def _predictions(model: Model, rows: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]:
+    """By position in `rows`, and a sentence on each kind of row that calls for caution."""
+    rows = rows.reset_index(drop=True)
+    strange = novelty(model, rows)
+    unseen, outside = strange["unseen"] != "", (strange["extrapolation"] != "") & (strange["unseen"] == "")
+    predicted = predict(model, rows[~unseen], level)
+    if model.family.has_likelihood and not model.categories and not model.is_binary:
+        predicted = predicted.join(prediction_intervals(model, rows[~unseen], level)[["pred_low", "pred_high"]])
+    cautions = []
+    if unseen.any():
+        blank = pd.DataFrame({"category": ""} if model.categories else {}, rows.index[unseen])
+        predicted = pd.concat([predicted, blank]).sort_index(kind="stable")
+        named = listing(
+            dict.fromkeys(each for words in strange["unseen"][unseen].unique() for each in words.split("; "))
         )
-    )
-    if file is not None:
-        with left:
-            table_downloads(lambda: table, "Predictions", "predictions", len(table))
+        cautions.append(f"No prediction for {counted(unseen.sum(), 'row')}: the fit never saw {named}.")
+    if outside.any():
+        cautions.append(f"Extrapolation in {counted(outside.sum(), 'row')}, where the fit has no data to go on.")
+    if cautions:
+        told = strange["extrapolation"].where(~unseen, "never saw " + strange["unseen"])
+        predicted["caution"] = told.to_numpy()[predicted.index]
+    return predicted, cautions

@@ -1,0 +1,185 @@
+"""How the model would do on rows that it has not seen."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from glmcore.charts import binary
+from glmcore.charts.validation import benefit_curve, lift_chart
+from glmcore.explain.labels import capital, mean_title
+from glmcore.explain.numbers import fixed, interval, percent, short
+from glmcore.explain.validation import MEASURES, figure, method_sentence, verdict_sentence
+from glmcore.formula.syntax import names_in
+from glmcore.tables.classification import Ranking
+from glmcore.ui.pacing import hurry
+from glmcore.ui.panels.new_rows import second_file
+from glmcore.ui.showing import show_table
+from glmcore.ui.source import Result, Source
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import markdown, tag
+from glmcore.ui.widgets import NOTHING, draw, fold, pick_one
+from glmcore.validation import summaries
+from glmcore.validation.schemes import BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT, Scheme, Validation, validation
+
+HEIGHT = 250
+MOST_ROWS_UNASKED, MOST_COLUMNS = 20_000, 200
+SECOND_FILE = "second file"
+WAYS = {
+    BOOTSTRAP: "Bootstrap",
+    CROSS_VALIDATION: "Cross-validation",
+    HOLD_OUT: "Hold-out",
+    SECOND_FILE: "A second file",
+}
+SHARES = {"10%": 0.1, "20%": 0.2, "25%": 0.25, "33%": 1 / 3, "50%": 0.5}
+
+
+def validation_panel(work: Workspace, result: Result) -> None:
+    model, file = result.model, None
+    usual = Scheme().for_model(model)
+    ways = [way for way in WAYS if way != BOOTSTRAP or not model.is_mixed]
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        pills = partial(st.pills, format_func=WAYS.get, required=True, label_visibility="collapsed")
+        way = pick_one("Score it by", f"validate-by-{usual.method}", ways, str(usual.method), pills)
+        scheme = _scheme(work, result, way, usual)
+    if way == SECOND_FILE:
+        with st.columns([1.2, 1])[0]:
+            needed = [
+                name for name in (*model.design.formula.names, model.spec.weights) if name and name in model.table
+            ]
+            if (file := second_file(work, needed)) is None:
+                return
+    elif model.n > MOST_ROWS_UNASKED and not st.toggle("Refit and validate, which takes a while", key="validate-large"):
+        return
+    found = _validated(work, result, file, scheme)
+    st.html(tag("p.conclusion", verdict_sentence(found)))
+    left, right = st.columns([1.25, 1], gap="large")
+    with left:
+        _measures(found)
+    if "auc" in found.table.index:
+        _events(result, work.fits["validation"][2], right)
+    elif model.categories:
+        with right:
+            _categories(found, model.categories)
+    else:
+        is_rate = found.forecasts.exposures is not None
+        title = mean_title(model) + " per unit of exposure" * is_rate
+        with right:
+            draw(
+                lift_chart(summaries.lift(found.forecasts), title, "exposure" if is_rate else "rows"),
+                HEIGHT + 30,
+                "lift",
+            )
+
+
+def _scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> Scheme:
+    """The options stay in `work`, since a closed fold's widgets forget theirs."""
+    columns = result.columns.among(result.columns.names[:MOST_COLUMNS])
+    response = names_in(result.model.design.formula.response)
+    groups = [c.name for c in columns if c.varies and (c.is_text or c.is_whole) and c.name not in response]
+    periods = [c.name for c in columns if c.varies and (c.is_ordered or not c.is_text)]
+    chosen = work.validating
+    scheme = replace(
+        chosen,
+        method=None if way == SECOND_FILE else way,
+        groups=chosen.groups if chosen.groups in groups else None,
+        period=chosen.period if way == HOLD_OUT and chosen.period in periods else None,
+    )
+
+    def option(label: str, field: str, values: dict[str, object]) -> None:
+        names, key = list(values), f"validate-{field}"
+        present = next(name for name, value in values.items() if value == getattr(scheme, field))
+
+        def apply() -> None:
+            work.validating = replace(work.validating, **{field: values[st.session_state[key]]})  # type: ignore[arg-type]
+
+        st.session_state[key] = present
+        st.selectbox(
+            label, names, key=key, on_change=apply, format_func=lambda name: name.removeprefix(NOTHING), width=280
+        )
+
+    def options() -> None:
+        if way == HOLD_OUT:
+            option("Share to hold out", "share", dict(SHARES))
+            option("The latest by", "period", {f"{NOTHING}Nothing: at random": None} | {name: name for name in periods})
+        own = f"The model's own: {usual.groups}" if usual.groups else "Nothing"
+        option("Keep together the rows of each", "groups", {NOTHING + own: None} | {name: name for name in groups})
+        if way != SECOND_FILE and scheme.period is None:
+            option("Seed", "seed", {str(seed): seed for seed in range(5)})
+
+    fold(st.popover, "Options", "validation", options)
+    return scheme
+
+
+def _validated(work: Workspace, result: Result, file: Source | None, scheme: Scheme) -> Validation:
+    """Kept with the visitor and not with the result, which visitors share."""
+    key = result.identity, file and file.key, scheme, work.view.level
+    place, told = st.empty(), [0.0]
+    if work.fits.get("validation", [None])[0] != key:
+
+        def progress(share: float) -> None:
+            if share - told[0] >= 0.05:
+                told[0] = share
+                place.progress(share, "Refitting…")
+
+        if result.model.n > MOST_ROWS_UNASKED:
+            hurry()
+        found = validation(result.model, None if file is None else file.table, scheme, work.view.level, progress)
+        work.fits["validation"] = key, found, summaries.ranking(found.forecasts) if "auc" in found.table.index else None
+        place.empty()
+    return work.fits["validation"][1]
+
+
+def _measures(found: Validation) -> None:
+    rows = []
+    for name, (apparent, estimate, low, high) in found.table.iterrows():
+        (title, hint), write = MEASURES[str(name)], partial(figure, str(name))
+        reading = hint.format(level=percent(found.level))
+        rows.append([title, write(apparent), write(estimate), interval(low, high, write), reading])
+    header = ["Measure", "Apparent", "Validated", f"{percent(found.level)} interval", ""]
+    notes = [" ".join([method_sentence(found), *found.notes])]
+    show_table("Validation", header, rows, found.table, {4}, notes, verdict_sentence(found))
+
+
+def _events(result: Result, ranking: Ranking, beside: DeltaGenerator) -> None:
+    rate = ranking.events.sum() / (ranking.events.sum() + ranking.others.sum())
+    step, top = (0.01, 0.99) if ranking.probabilities[0] > 0.2 else (0.001, 0.2)
+    with beside:
+        usual = float(np.clip(round(rate / step) * step, step, top))
+        label = f"Act when P({result.model.response_name}) is at least"
+        threshold = st.slider(
+            markdown(label), step, top, usual, step, f"%.{2 + (step < 0.01)}f", key=f"threshold-{step}"
+        )
+        cells = ranking.confusion(threshold)
+        table = pd.DataFrame(cells, pd.Index(["yes", "no"], name="predicted"), pd.Index(["yes", "no"]))
+        rates = [
+            f"{name} {fixed(100 * cells[i, i] / total)}%"
+            for i, name in enumerate(("Sensitivity", "specificity"))
+            if (total := cells[:, i].sum())
+        ]
+        model, everyone = 100 * summaries.net_benefit(ranking, np.array([threshold])).iloc[0]
+        worth = (
+            f"Net benefit is {fixed(model)} true positives for each 100 cases, against {fixed(everyone)} "
+            "for treating all and 0 for treating none."
+        )
+        _confusion(f"Classification at {short(threshold)}", table, [f"{capital(', '.join(rates))}. {worth}"])
+    with st.container(horizontal=True, key="plot-grid"):
+        draw(binary.calibration(ranking), HEIGHT, "calibration")
+        if ranking.events.any() and ranking.others.any():
+            draw(binary.roc(ranking, threshold), HEIGHT, "roc")
+            draw(benefit_curve(ranking, threshold), HEIGHT, "benefit")
+
+
+def _categories(found: Validation, categories: tuple[str, ...]) -> None:
+    table = summaries.confusion(found.forecasts, categories)
+    commonest = table.sum() / table.to_numpy().sum()
+    told = f"Always saying {commonest.idxmax()} would be right for {figure('accuracy', commonest.max())}."
+    _confusion("Likeliest category against the observed one", table, [told])
+
+
+def _confusion(title: str, table: pd.DataFrame, notes: list[str]) -> None:
+    rows = [[f"Predicted {name}", *(fixed(count, 0) for count in counts)] for name, *counts in table.itertuples()]
+    show_table(title, ["", *(f"Was {name}" for name in table.columns)], rows, table, notes=notes)
