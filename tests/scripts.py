@@ -1,16 +1,21 @@
 """Run exported scripts, in one process for each language, in a folder that holds only their data."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 from driving import ROOT
 
+from glmcore import statistics
+from glmcore.export.contents import coefficient_table
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.export.scripts.source import plain_copy
+from glmcore.models.glm import Glm
 
 RUN_R = """
 for (path in list.files(pattern = "^script.*[.]R$")) {
@@ -57,3 +62,30 @@ def _output(path):
     printed, results = (path.with_name(f"{path.name}.{ending}") for ending in ("txt", "csv"))
     table = pd.read_csv(results, index_col=0) if results.exists() else None
     return printed.read_text("utf-8") if printed.exists() else "Failed: it was not run", table
+
+
+def disagreement(analysis, script, printed, theirs):
+    """How a script's output departs from the page. Empty if it does not."""
+    if "Failed:" in printed:
+        return printed[printed.index("Failed:") :].strip().splitlines()[-1]
+    model, in_r = analysis.model, " <- " in script.text
+    ours = coefficient_table(analysis).dropna(subset="estimate")[theirs.columns]
+    if len(theirs) != len(ours) or not (in_r or theirs.index.tolist() == ours.index.tolist()):
+        return f"It has the rows {theirs.index.tolist()}."
+    if "ordinal::clm" in script.text:  # clm puts the thresholds first
+        theirs = theirs.iloc[np.roll(np.arange(len(theirs)), 1 - len(model.categories))]
+    # Searches and numerical derivatives leave fewer digits than IRLS does.
+    tolerance = 1e-4 if isinstance(model, Glm) and not model.smooths else 5e-3 if in_r else 1e-3
+    tolerance = 0.1 if "has only Laplace's approximation" in script.text else tolerance
+    apart = (theirs.to_numpy() - ours).abs().mask(theirs.isna().to_numpy() & ours.isna(), 0)
+    gaps = apart.div(ours["std_error"], axis=0).assign(p_value=apart["p_value"]).max(skipna=False) / tolerance
+    checked = dict(gaps[["estimate", "std_error", "p_value"]])
+    if "# Wald intervals" not in script.text:  # R interpolates a profile
+        checked |= dict(gaps[["conf_low", "conf_high"]] * (min(tolerance / 1e-2, 1) if in_r else 1))
+    figures = re.findall(r"^(Deviance|AIC|Theta): (\S+)", printed, re.MULTILINE)
+    if not (figures or model.spec.weighting == "sampling" or model.is_mixed):
+        return "It prints no deviance or AIC."
+    for label, value in figures:
+        wanted, got = statistics(model)[label.lower()], float(value.replace("NA", "nan"))
+        checked[label] = 0 if got == wanted else abs(got / wanted - 1) / tolerance
+    return ", ".join(f"{name} is off by {gap * tolerance:.2g}" for name, gap in checked.items() if not gap < 1)

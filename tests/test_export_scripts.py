@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import shutil
 from dataclasses import replace
 from functools import cache
@@ -10,16 +9,15 @@ from functools import cache
 import numpy as np
 import pyreadstat
 import pytest
-from scripts import run_scripts
+import sweep
+from scripts import disagreement, run_scripts
 from studies import LEVELS, SITE, read, study, written
 
-from glmcore import InputError, statistics
+from glmcore import InputError
 from glmcore.datasets import load_example
 from glmcore.export.analysis import Data, FittedAnalysis
-from glmcore.export.contents import coefficient_table
 from glmcore.export.crosscheck import cross_check
 from glmcore.families import FAMILIES
-from glmcore.models.glm import Glm
 from glmcore.models.spec import ModelSpec, Range
 from glmcore.preparation.steps import (
     Convert,
@@ -229,26 +227,15 @@ def test_a_script_prints_the_numbers_of_the_page(ran, name, ending):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no Rscript on PATH.")
     folder, scripts = ran
     (analysis, readers), (script, printed, theirs) = analyses(folder)[name], scripts[name, ending]
-    assert "Failed:" not in printed, printed
+    assert not disagreement(analysis, script, printed, theirs), printed
     assert script.reads_copy == (ending.lower() not in readers.split())
     assert ("import glmcore" in script.text) == (ending == "py" and name in WITH_GLMCORE)
-    model = analysis.model
-    ours = coefficient_table(analysis).dropna(subset="estimate")[theirs.columns]
-    if ending == "py":
-        assert theirs.index.tolist() == ours.index.tolist()
-    elif "ordinal::clm" in script.text:  # clm puts the thresholds first
-        theirs = theirs.iloc[np.roll(np.arange(len(theirs)), 1 - len(model.categories))]
-    # Searches and numerical derivatives leave fewer digits than IRLS does.
-    tolerance = 1e-4 if isinstance(model, Glm) and not model.smooths else 5e-3 if ending == "R" else 1e-3
-    gaps = (theirs.to_numpy() - ours).div(ours["std_error"], axis=0).abs().max(skipna=False)
-    assert gaps[["estimate", "std_error"]].max(skipna=False) < tolerance
-    assert theirs["p_value"].to_numpy() == pytest.approx(ours["p_value"].to_numpy(), abs=tolerance)
-    if "# Wald intervals" not in script.text:  # R interpolates a profile
-        assert gaps[["conf_low", "conf_high"]].max(skipna=False) < (1e-2 if ending == "R" else tolerance)
-    figures = re.findall(r"^(Deviance|AIC|Theta): (\S+)", printed, re.MULTILINE)
-    assert figures or model.spec.weighting == "sampling"
-    for label, value in figures:
-        assert float(value) == pytest.approx(statistics(model)[label.lower()], rel=tolerance), label
+
+
+def test_scripts_agree_under_a_random_family_weights_errors_and_groups_together(tmp_path):
+    if not shutil.which("Rscript"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no Rscript on PATH.")
+    assert sweep.faults(sweep.sample(20, seed=0), tmp_path) == {}
 
 
 def test_every_family_has_a_case():

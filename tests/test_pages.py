@@ -68,7 +68,7 @@ def test_compare_gives_pscls_aics():
     assert "3,314.1" in text_of(test) and "3,135.9" in text_of(test) and "boundary" in text_of(test)
     for tab, words in (
         ("Does my conclusion depend on the model?", "Hurdle Poisson"),
-        ("Add and drop terms", "Drop phd"),
+        ("Add and drop terms", "Drop one"),
     ):
         test.session_state["compare-tab"] = tab
         assert words in text_of(test.run())

@@ -105,8 +105,9 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
     for node, smooth in formula.all_smooths.items():
         if isinstance(pending := frame.learned[node], PendingSmooth):
             x, by = frame.numbers(node, "column of a smooth"), smooth.by and frame.values[smooth.by]
+            weighty = slice(None) if weights is None else frame.numbers(Name(weights), "weights") > 0
             try:
-                frame.learned[node] = pending.learn(x, by)
+                frame.learned[node] = pending.learn(x[weighty], by)
             except BadArgumentError as error:
                 raise InputError(f"In the formula, {unparse(node)} {error}.") from None
             frame.values[node] = frame.learned[node](x, by)

@@ -21,7 +21,7 @@ MOST_IN_REPORT = 40
 
 
 @contextmanager
-def takeaway(work: Workspace, result: Result | None) -> Iterator[None]:
+def takeaway(work: Workspace, result: Result | None = None) -> Iterator[None]:
     """Without a `result`, what is drawn compares several models."""
     with noting() as shown:
         yield
@@ -62,7 +62,7 @@ def in_report(work: Workspace) -> tuple[Exhibit, ...]:
 
 
 def add_to_report(work: Workspace, result: Result | None, exhibits: Sequence[Exhibit]) -> None:
-    """Each is kept as it stands, under the name of its model, so that a later change cannot make it say something else."""
+    """Each is kept as it stands, under its model's name, so that a later change cannot alter what it says."""
     assert work.analysis is not None
     source = "" if result is None else source_of(work, result)
     added = (replace(exhibit, figures=None, source=source) for exhibit in exhibits)

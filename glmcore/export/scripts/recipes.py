@@ -106,7 +106,7 @@ def estimate_theta(y: Any, X: Any, link: Any, start: Any = None, **options: Any)
     """The negative binomial's theta, by maximum likelihood."""
 
     def misfit(log_theta: float) -> float:
-        family = sm.families.NegativeBinomial(link, alpha=np.exp(-log_theta))
+        family = sm.families.NegativeBinomial(link, alpha=np.exp(-log_theta), check_link=False)
         return -sm.GLM(y, X, family, **options).fit(start, tol=1e-10).llf
 
     return np.exp(optimize.minimize_scalar(misfit, bounds=(-8, 14), options={"xatol": 1e-7}).x)

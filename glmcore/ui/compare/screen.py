@@ -38,6 +38,12 @@ def draw() -> None:
         return
     for tab, panel in zip(st.tabs(list(TABS), key="compare-tab", on_change="rerun"), TABS.values(), strict=True):
         if tab.open:
-            with paced(), tab, st.container(key="progress"), st.spinner("Fitting…", show_time=True), tab:
-                with takeaway(work, None):
-                    guarded(panel)(work)
+            with (
+                paced(),
+                tab,
+                st.container(key="progress"),
+                st.spinner("Fitting…", show_time=True),
+                tab,
+                takeaway(work),
+            ):
+                guarded(panel)(work)

@@ -50,7 +50,7 @@ class SmGlm(StatsModel):
         elif "power" in model.shape:
             yield from [POWER_REMARK] * (not model.spec.power)
             shape = f", var_power={figure(model.shape['power'])}"
-        yield f"family = sm.families.{self.family}(link{shape})"
+        yield f"family = sm.families.{self.family}(link{shape}{', check_link=False' * needs_start(model)})"
         scale = "scale=1.0" if model.family.fixed_dispersion else 'scale="X2"'
         yield f"fit = sm.GLM(y, X, family, {options}).fit({', '.join([*start, scale])}, tol=1e-11)"
         yield "names, estimate, V = X.columns, fit.params.to_numpy(), fit.cov_params().to_numpy()"
@@ -106,6 +106,9 @@ class SmGlm(StatsModel):
         shape = {"var_power": model.shape["power"]} if "power" in model.shape else {}
         if has_theta(model):
             shape["alpha"] = 1 / estimate_theta(response.y, design, link, start, **options)
-        family, scale = getattr(sm.families, self.family)(link, **shape), model.family.fixed_dispersion
+        family, scale = (
+            getattr(sm.families, self.family)(link, check_link=False, **shape),
+            model.family.fixed_dispersion,
+        )
         fit = sm.GLM(response.y, design, family, **options).fit(start, scale=1.0 if scale else "X2", tol=1e-11)
         return fit.params / units, fit.cov_params() / np.outer(units, units)

@@ -9,6 +9,8 @@ from glmcore.export.outside.common import POWER_REMARK, START_REMARK, has_theta,
 from glmcore.export.outside.r.base import AS_SP, RModel
 from glmcore.export.scripts.outline import figure, invoked
 from glmcore.export.scripts.r_expressions import vector
+from glmcore.families.base import is_fractional
+from glmcore.families.traits import Kind
 from glmcore.inference.sandwich import newey_west_lags
 from glmcore.models.base import Model
 from glmcore.models.glm import Glm
@@ -33,6 +35,13 @@ class StatsGlm(RModel):
         if "power" in self.model.shape:
             return f"family = statmod::tweedie({figure(self.model.shape['power'])}, link.power = 0)"
         return f"family = {FAMILIES[self.model.family.name]}({self.link})"
+
+    def weights(self) -> list[str]:
+        """A penalty's effect hangs on the size of the weights, and the page gives sampling ones a mean of 1."""
+        given, model = super().weights(), self.model
+        if model.spec.weighting == "sampling" and (model.smooths or model.spec.method):
+            given[0] += f" / {self.outline.mean_weight:.15g}"
+        return given
 
     def preamble(self) -> Iterator[str]:
         yield from [START_REMARK] * len(self.start())
@@ -78,9 +87,10 @@ class StatsGlm(RModel):
     def _by_hand(self) -> Iterator[str]:
         frequencies = self.errors.frequencies
         yield "# Robust errors, from the weighted design and the working residuals"
-        yield "w <- fit$prior.weights * fit$family$mu.eta(fit$linear.predictors)^2 / fit$family$variance(fitted(fit))"
+        yield "slope <- fit$family$mu.eta(fit$linear.predictors)"
+        yield "w <- fit$prior.weights * slope^2 / fit$family$variance(fitted(fit))"
         yield "X <- model.matrix(fit)[, names(estimate), drop = FALSE] * sqrt(w)"
-        yield from ('r <- residuals(fit, "working") * sqrt(w)', f"V <- {self.unscaled()}")
+        yield from ("r <- (fit$y - fitted(fit)) / slope * sqrt(w)", f"V <- {self.unscaled()}")
         if self.model.errors.are_adjusted:
             yield from ("L <- t(chol(V))", "Z <- X %*% L")
             yield f"variance <- fit$family$variance(fitted(fit)) / fit$prior.weights * {frequencies}"
@@ -111,6 +121,8 @@ class StatsGlm(RModel):
         model = self.model
         if "power" in model.shape:
             return None
+        if model.is_binary and is_fractional(model.response.weights).any():  # R's own would round the weights
+            return 'deviance(fit) + 2 * attr(logLik(fit), "df")'
         if model.frequencies is not None and model.family.name == "gaussian":
             return (
                 f"{figure(model.cases)} * (log(2 * pi * deviance(fit) / {figure(model.cases)}) + 1) + 2 * fit$rank + 2"
@@ -152,13 +164,6 @@ class Gam(StatsGlm):
             return f'family = mgcv::Tweedie({figure(self.model.shape["power"])}, link = "log")'
         return f"family = mgcv::nb({self.link})" if has_theta(self.model) else super().family()
 
-    def weights(self) -> list[str]:
-        """The criterion hangs on the size of the weights, and the page gives sampling weights a mean of 1."""
-        given = super().weights()
-        if self.model.spec.weighting == "sampling":
-            given[0] += f" / {self.outline.mean_weight:.15g}"
-        return given
-
     def fit(self) -> Iterator[str]:
         model, held = self.model, dict(self.model.spec.smoothness)
         yield from self.preamble()
@@ -174,6 +179,13 @@ class Gam(StatsGlm):
 
     def unscaled(self) -> str:
         return "V / fit$sig2"
+
+    def aic(self) -> str | None:
+        """Of a Gamma or inverse Gaussian model as `glm` reckons it, so that the two can be compared."""
+        if self.model.family.kind is not Kind.POSITIVE:
+            return super().aic()
+        own = f"{FAMILIES[self.model.family.name]}()$aic(fit$y, 1, fitted(fit), fit$prior.weights, deviance(fit))"
+        return f'{own} + 2 * (attr(logLik(fit), "df") - 1)'
 
     def closing(self) -> Iterator[str]:
         yield from ("results <- head(results, fit$nsdf)", "print(summary(fit)$s.table)", *super().closing())

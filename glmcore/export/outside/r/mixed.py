@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from glmcore.export.outside.common import START_REMARK, needs_start
 from glmcore.export.outside.r import tmb
 from glmcore.export.outside.r.base import RModel
 from glmcore.export.scripts.outline import remark
+from glmcore.export.scripts.r_expressions import vector
 from glmcore.families.traits import Trait
 from glmcore.formula.editing import write
 from glmcore.formula.syntax import Call, Name, call, names_in, parse
@@ -23,7 +25,9 @@ class Mixed(RModel):
 
     @classmethod
     def takes(cls, model: Model) -> bool:
-        return isinstance(model, MixedModel) and not model.smooths and cls.takes_mixed(model)
+        """R's packages stop when a group's effect carries a probability out of range."""
+        can_stray = model.is_share and needs_start(model)
+        return isinstance(model, MixedModel) and not (model.smooths or can_stray) and cls.takes_mixed(model)
 
     @classmethod
     def takes_mixed(cls, model: MixedModel) -> bool:
@@ -52,6 +56,11 @@ class Mixed(RModel):
                 "nAGQ asks for adaptive quadrature, as on the page. Without it R uses Laplace's approximation, "
                 "which is biased where groups are small."
             )
+
+    def start(self, name: str) -> list[str]:
+        estimates = self.model.estimates[self.model.parts[0].columns]
+        values = vector(f"{value:.6g}" for value in estimates[~np.isnan(estimates)])
+        return [f"start = list({name} = {values})"] * (needs_start(self.model) and not self.model.infinite.any())
 
     @property
     def node_count(self) -> int:
@@ -94,7 +103,8 @@ class Glmer(Mixed):
         yield from self.nodes()
         family = f'family = {self.model.family.name}(link = "{self.model.link.name}")'
         control = f"control = lme4::glmerControl({BOBYQA}, tolPwrss = 1e-12)"
-        yield self.call("lme4::glmer", family, f"nAGQ = {self.node_count}", control)
+        yield from [START_REMARK] * needs_start(self.model)
+        yield self.call("lme4::glmer", family, f"nAGQ = {self.node_count}", control, *self.start("fixef"))
 
     def aic(self) -> str | None:
         """Under quadrature, glmer leaves the saturated model's likelihood out of its own."""
@@ -182,8 +192,13 @@ class MixedTmb(Mixed):
         links = ("logit",) if family.two_part else (*tmb.LINKS, "inverse", "sqrt")
         return model.link.name in links and not (weighs and family.weights_are_precisions) and not model.aliased.any()
 
+    def weights(self) -> list[str]:
+        """It has no `subset`, and a weight of zero does it no harm."""
+        return super().weights()[:1]
+
     def fit(self) -> Iterator[str]:
         model, formula = self.model, self.model.design.formula
+        yield from [START_REMARK] * needs_start(model)
         if model.nodes > 1:
             yield from remark(
                 "glmmTMB has only Laplace's approximation, so its figures differ a little from the page's, which are "
@@ -196,7 +211,7 @@ class MixedTmb(Mixed):
                 zero = replace(zero, offsets=tuple(call("-", call("(", offset)) for offset in zero.offsets))
             options.append(f"ziformula = ~{self.right_side(zero)}")
         options += [] if formula.dispersion is None else [f"dispformula = ~{self.right_side(formula.dispersion)}"]
-        yield self.call("glmmTMB::glmmTMB", *options)
+        yield self.call("glmmTMB::glmmTMB", *options, *self.start("beta"))
 
     def estimates(self) -> Iterator[str]:
         if self.model.family.two_part:

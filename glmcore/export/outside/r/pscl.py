@@ -19,6 +19,13 @@ class Pscl(RModel):
         misses_theta = has_theta(model) and (model.is_robust or model.spec.weights is not None)
         return is_plain(model) and not misses_theta and not model.aliased.any()
 
+    def formula(self) -> str:
+        """Without a bar, pscl would put an offset in both parts."""
+        formula = self.model.design.formula
+        if formula.zero is not None or (zero := self.model.family.zero_part(formula)).offsets == formula.offsets:
+            return super().formula()
+        return f"{super().formula()} | {self.right_side(zero)}"
+
     def fit(self) -> Iterator[str]:
         options = f'dist = "{"negbin" if has_theta(self.model) else "poisson"}"', f'link = "{self.model.link.name}"'
         yield self.call(f"pscl::{FUNCTIONS[self.model.family.name]}", *options, "reltol = 1e-15")

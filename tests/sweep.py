@@ -1,0 +1,96 @@
+"""Models drawn at random over family, link, weights, errors and groups together, and their scripts' verdicts."""
+
+from itertools import count, islice
+
+import numpy as np
+import pandas as pd
+from scripts import disagreement, run_scripts
+from studies import read
+
+from glmcore import InputError, ModelSpec
+from glmcore.export.analysis import FittedAnalysis
+from glmcore.export.outside.r import r_adapter
+from glmcore.families import FAMILIES
+from glmcore.families.traits import Kind, Trait
+
+RESPONSES = {
+    Kind.CONTINUOUS: ["height"],
+    Kind.POSITIVE: ["cost"],
+    Kind.AMOUNT: ["claim"],
+    Kind.TRIALS: ["cured", "cbind(hits, trials - hits)"],
+    Kind.PROPORTION: ["cover"],
+    Kind.ORDERED: ["grade"],
+    Kind.NOMINAL: ["choice"],
+}
+WEIGHTS = [(None, None), ("w", None), ("w", "frequency"), ("v", "precision"), ("v", "sampling")]
+ERRORS = [{}, *({"covariance": kind} for kind in ("HC0", "HC1", "HC2", "HC3", "HAC"))]
+ERRORS += [{"cluster": "site"}, {"cluster": "site", "covariance": "HC1"}, {"cluster": "site", "strata": "arm"}]
+
+
+def table(n=300):
+    rng = np.random.default_rng(11)
+    x, site, arm = rng.normal(size=n).round(3), np.arange(n) % 20, rng.choice(["p", "q"], n)
+    eta = 0.35 * x + 0.3 * (arm == "q") + rng.normal(0, 0.5, 20)[site] + rng.normal(0, 0.25, 20)[site] * x
+    mean, trials = np.exp(0.8 + eta), rng.integers(4, 12, n)
+    counts, events = rng.negative_binomial(2.5, 2.5 / (2.5 + 1.5 * mean)), rng.poisson(mean / 2)
+    columns = {
+        "height": 6 + eta + rng.standard_t(4, n) * 0.4,
+        "cost": rng.gamma(6, mean / 6),
+        "claim": rng.gamma(2 * events + 1e-9) * (events > 0),
+        "cured": np.where(eta + rng.logistic(size=n) > 0.5, "yes", "no"),
+        "hits": rng.binomial(trials, rng.beta(3 * np.exp(eta), 4)),
+        "cover": rng.beta(4 * np.exp(eta), 6),
+        "grade": np.digitize(eta + rng.logistic(size=n), [-0.5, 1]),
+        "choice": np.array(list("abc"))[(rng.gumbel(size=(n, 3)) + eta[:, None] * [0, 1, -1]).argmax(axis=1)],
+        "count": counts,
+        "visits": counts * (rng.random(n) < 0.7),
+        "stays": np.maximum(counts, 1),
+        "w": rng.integers(0, 4, n),
+        "v": rng.uniform(0.5, 2, n),
+        "years": rng.uniform(0.8, 1.25, n),
+    }
+    gaps = np.where(np.arange(n) % 41 == 7, np.nan, x)
+    return pd.DataFrame(columns).round(4).assign(x=gaps, site=site, arm=arm, trials=trials)
+
+
+def drawn(rng):
+    def one_of(options):
+        return options[rng.integers(len(options))]
+
+    family = one_of(list(FAMILIES.values()))
+    counted = "stays" if Trait.TRUNCATED in family.traits else "visits" if family.two_part else "count"
+    response, (weights, weighting) = one_of(RESPONSES.get(family.kind, [counted])), one_of(WEIGHTS)
+    link = one_of([family.safe_link, one_of(family.links)])
+    right = one_of(["x + arm", "x + arm", "x * arm", "s(x, k = 4) + arm"])
+    right += " + offset(log(years))" * (family.kind is Kind.COUNT and link == family.safe_link and rng.random() < 0.5)
+    options = dict(one_of(ERRORS))
+    if rng.random() < 0.3:
+        right, options = f"{right} + {one_of(['(1 | site)', '(1 | site)', '(x || site)'])}", {}
+    if family.takes_dispersion_formula and rng.random() < 0.25:
+        options["dispersion"] = "~ arm"
+    method = "firth" if link in family.firth_links and rng.random() < 0.15 else None
+    return ModelSpec(f"{response} ~ {right}", family.name, link, weights, method, weighting=weighting, **options)
+
+
+def sample(size, seed):
+    """Of those that fit with finite estimates and have an R script; the rest are refused in words."""
+    data = read("study.csv", table().to_csv(index=False).encode())
+
+    def usable():
+        for i in count():
+            try:
+                model = (analysis := FittedAnalysis.fit(data, drawn(np.random.default_rng([seed, i])))).model
+                r_adapter(model)
+            except InputError:
+                continue
+            if model.converged and not model.infinite.any():
+                yield analysis
+
+    return {analysis.spec: analysis for analysis in islice(usable(), size)}
+
+
+def faults(analyses, folder):
+    """By spec and ending, how each script that departs from the page does so."""
+    ran = run_scripts(analyses, folder)
+    found = {(spec, ending): disagreement(analyses[spec], *output) for (spec, ending), output in ran.items()}
+    return {key: fault for key, fault in found.items() if fault}
