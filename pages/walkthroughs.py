@@ -1,4 +1,4 @@
-"""Five lectures, one step at a time."""
+"""Lectures, one step at a time."""
 
 from functools import partial
 
@@ -6,7 +6,7 @@ from glmcore.ui import shell
 from glmcore.ui.page import Page
 from glmcore.ui.teaching import library
 
-ABOUT = "Five lectures, one idea at a time. Every number comes from a live fit, and every step can go on a projector."
+ABOUT = "Lectures, one idea at a time. Every number comes from a live fit, and every step can go on a projector."
 PAGE = Page(
     title="Walkthroughs",
     icon="school",

@@ -6,37 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from reading_lessons import resolved, shown
 
-from glmcore.lessons.labs import LABS, VIEWS, scene_of, truth
-
-
-def resolved(node, positions):
-    """The scene as the browser shows it at these positions."""
-    if isinstance(node, dict) and "by" in node:
-        value = node["values"]
-        for name in node["by"]:
-            value = value[positions[name]]
-        return resolved(value, positions)
-    if isinstance(node, dict):
-        return {key: resolved(value, positions) for key, value in node.items()}
-    return [resolved(item, positions) for item in node] if isinstance(node, list) else node
-
-
-def shown(view, press=None, seed=0, **labels):
-    """The scene with controls set by their labels, and then a button pressed."""
-    scene = scene_of(view, seed)
-    at = {
-        c["name"]: c["labels"].index(labels[c["name"]]) if c["name"] in labels else c["start"]
-        for c in scene["controls"]
-    }
-    now = resolved(scene, at | (scene["buttons"][press] if press else {}))
-    return now | {"figures": dict(now["figures"])}
+import glmcore
+from glmcore.lessons.labs import VIEWS, groups, scene_of, truth
+from glmcore.lessons.labs.scene import glimpse
 
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_a_scene_is_json_at_both_ends_of_every_control(view):
     scene = scene_of(view)
-    assert len(LABS) == 6 and len(json.dumps(scene, allow_nan=False)) < 600_000
+    assert len(json.dumps(scene, allow_nan=False)) < 600_000
     for end in (0, -1):
         for plot in resolved(scene["plots"], {control["name"]: end for control in scene["controls"]}):
             assert plot["x"][1] < plot["x"][2] and plot["y"][1] < plot["y"][2]
@@ -53,6 +33,18 @@ def test_ten_counts():
     figures = shown("likelihood", "Go to the peak")["figures"]
     assert list(figures.values())[1:] == ["−17.03", "10.43", "36.07"]
     assert shown("likelihood", model="Saturated")["figures"]["Deviance"] == "0.00"
+
+
+def test_the_saturated_model_moves_both_plots_to_the_ceiling():
+    each, summed = shown("likelihood", model="Saturated")["plots"]
+    assert each["marks"][0]["y"] == each["marks"][1]["y"]
+    ceiling, _, gap, dots = summed["marks"]
+    assert dots["x"] == [0, 1, 2, 4] and gap["y"] == gap["y2"] == ceiling["y"] * 4
+
+
+def test_a_glimpse_holds_no_figure_to_read_off():
+    seen = glimpse(scene_of("poisson"))
+    assert len(seen["plots"]) == 1 and "ariance" not in json.dumps(seen)
 
 
 @pytest.mark.parametrize("start", ["A flat line", "The wrong slope"])
@@ -121,3 +113,37 @@ def test_each_game_has_one_true_answer(seed):
     dots = now["plots"][0]["marks"][0]
     stated = float(now["figures"]["The correlation"].replace("−", "-"))
     assert pd.Series(dots["x"]).corr(pd.Series(dots["y"])) == pytest.approx(stated, abs=1e-3)
+
+
+def test_grouped_rows_are_a_fault_to_name_and_show_only_by_site():
+    gaps = {}
+    for seed in range(5):
+        guesses = scene_of("fault", seed)["controls"][1]["labels"]
+        planted = next(each for each in guesses if shown("fault", seed=seed, guess=each)["note"].startswith("Yes"))
+        _, dots, means = shown("fault", seed=seed)["plots"][2]["marks"]
+        gaps[planted] = np.var(means["y"]) / np.var(dots["y"])
+    # Chance alone puts 7 / 99 of the variance between eight sites.
+    assert len(gaps) == 5 and gaps.pop("Grouped rows") > 0.3 and max(gaps.values()) < 0.2
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_the_closed_form_is_the_mixed_models_fit(spread):
+    samples, pattern = groups.Samples.drawn(6, 3, spread), np.array([-1, 0, 1]) / np.sqrt(12)
+    assert spread or 0 < np.sum(samples.pull[:6] == 1) < 6  # some are on the boundary
+    for i in range(6):
+        y = samples.means[i][:, None] + pattern * np.sqrt(samples.within[i])
+        rows = pd.DataFrame({"y": y.ravel(), "g": np.repeat(list("abcdef"), 3)})
+        for name, formula in (("Naive", "y ~ 1"), ("Mixed", "y ~ (1 | g)")):
+            found = glmcore.coefficients(model := glmcore.fit(formula, rows)).iloc[0]
+            assert found["conf_high"] - found["estimate"] == pytest.approx(samples.half_widths()[name][i], rel=1e-4)
+        assert found["estimate"] + glmcore.group_effects(model)["estimate"].to_numpy() == pytest.approx(
+            samples.shrunken[i], abs=1e-4
+        )
+
+
+def test_coverage_in_groups_is_what_theory_says():
+    # An ICC of 0.2 in groups of 20 is a design effect of 4.8, and P(|z| < 1.96 / √4.8) = 0.63.
+    figures = shown("groups", groups="24", size="20", spread="0.5")["figures"]
+    assert figures["True ICC"] == "0.20"
+    assert [float(figures[f"{name} covers"][:-1]) for name in ("Naive", "Mixed")] == pytest.approx([63, 95], abs=2)
+    assert float(shown("groups", spread="0")["figures"]["Naive covers"][:-1]) == pytest.approx(95, abs=1.5)

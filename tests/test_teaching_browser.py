@@ -1,12 +1,21 @@
 """The Learn pages in Chromium."""
 
+import io
+
 import pytest
+import zxingcpp
+from PIL import Image
 
 from glmcore.lessons.glossary import FOLDER, meaning
 from glmcore.lessons.labs import VIEWS
 from glmcore.lessons.parser import shipped
 
 PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
+PHONE = {"viewport": {"width": 390, "height": 664}, "has_touch": True}
+# The smallest type in an element, in pixels.
+SMALLEST = """root => Math.min(...[...root.querySelectorAll("*")]
+    .filter(e => e.checkVisibility() && [...e.childNodes].some(n => n.nodeType == 3 && n.data.trim()))
+    .map(e => parseFloat(getComputedStyle(e).fontSize)))"""
 OVERFLOW = "main => Math.max(main.scrollHeight - main.clientHeight, main.scrollWidth - main.clientWidth)"
 PICTURE = ".st-key-step-picture :is(svg.marks, .lab svg, table, pre)"
 
@@ -31,6 +40,8 @@ def test_a_clicker_walks_every_step_with_nothing_to_scroll(visit, name):
             at_rest(page)
         page.locator(PICTURE).first.wait_for()
         assert page.get_by_test_id("stMain").evaluate(OVERFLOW) <= 0, step.title
+        for picture in page.locator(".lab, .st-key-text-picture").all():
+            assert picture.evaluate(SMALLEST) >= 17, step.title
         page.keyboard.press("ArrowRight")
     assert f"step={len(steps)}" in page.url
 
@@ -65,13 +76,16 @@ def test_a_chart_fits_its_place_on_a_larger_screen(visit):
     assert page.get_by_test_id("stMain").evaluate(OVERFLOW) <= 0
 
 
-def test_the_qr_code_shows_under_any_name_but_loopback(visit, server):
+def test_a_steps_qr_code_opens_that_step_on_a_phone(visit, server):
     # Chromium itself sends every name under .localhost to this computer.
     address = server.replace("127.0.0.1", "hall.localhost")
-    visitor = visit("labs?lab=odds&present=1", address, **PROJECTOR)
-    visitor.page.get_by_role("button", name="QR code").click()
-    visitor.shows(f"{address}/labs?lab=odds", ".qr")
-    assert visitor.page.locator(".qr img").evaluate("image => image.naturalWidth") > 200
+    hall = visit("walkthroughs?lesson=ozone&step=5&present=1", address, **PROJECTOR)
+    hall.page.get_by_role("button", name="QR code").click()
+    hall.shows(address, ".qr")
+    (code,) = zxingcpp.read_barcodes(Image.open(io.BytesIO(hall.page.screenshot())))
+    assert code.text == f"{address}/walkthroughs?lesson=ozone&step=5"
+    phone = visit(code.text.removeprefix(f"{address}/"), address, **PHONE)
+    assert phone.text("h1") == hall.text("h1") and "probability is 0.157" in phone.text()
 
 
 def test_every_lab_redraws_while_its_slider_is_still_held(visit):
@@ -95,7 +109,7 @@ def test_every_lab_redraws_while_its_slider_is_still_held(visit):
             visitor.until(lambda lab=lab: lab.locator("circle").count() > 700)
         assert marks() != before and "NaN" not in marks(), view
         page.mouse.up()
-        assert page.get_by_test_id("stMain").evaluate(OVERFLOW) <= 0, view
+        assert page.get_by_test_id("stMain").evaluate(OVERFLOW) <= 0 and lab.evaluate(SMALLEST) >= 18, view
     assert [url for url in elsewhere if url.startswith("http")] == []
 
 
@@ -103,7 +117,7 @@ def test_a_lecturer_opens_a_file_and_a_student_answers_it(visit):
     visitor = visit("walkthroughs")
     page, template = visitor.page, (FOLDER / "template.md").read_bytes()
     visitor.upload("mine.md", template.replace(b"show: curves", b"show: curls"))
-    visitor.shows("Line 31: There is no picture called 'curls'")
+    visitor.shows("Line 32: There is no picture called 'curls'")
     visitor.upload("mended.md", template)
     visitor.shows("Each step has one idea", "h1")
     for _ in range(3):
@@ -124,3 +138,70 @@ def test_a_lecturer_opens_a_file_and_a_student_answers_it(visit):
     page.get_by_role("button", name="Open in the workbench").click()
     visitor.shows("Poisson", "h1")
     visitor.until(lambda: visitor.formula() == "weeds ~ fertiliser")
+    page.go_back()
+    visitor.shows("fresh numbers", "h1")
+
+
+def test_back_from_a_lessons_own_table_returns_to_the_step(visit):
+    visitor = visit("walkthroughs?lesson=counts&step=4&present=1")
+    for _ in range(2):
+        visitor.page.get_by_role("button", name="Open in the workbench").click()
+        visitor.shows("Poisson", "h1")
+        visitor.until(lambda: visitor.formula() == "count ~ x")
+        visitor.page.go_back()
+        visitor.shows("4 of 15")
+        assert visitor.page.url.endswith("lesson=counts&step=4&present=1")
+
+
+def test_quick_presses_all_count_and_each_step_has_its_own_lab(visit):
+    visitor = visit("walkthroughs?lesson=counts&present=1", **PROJECTOR)
+    page = visitor.page
+    assert "ariance" not in visitor.text(".lab")
+    for key in ["PageDown"] * 9 + ["PageUp"] * 2:  # with the answers of steps 1, 3 and 5, as far as step 7
+        page.keyboard.press(key)
+    visitor.until(
+        lambda: "5 of 15" in visitor.text() and page.locator(".answer").count() and "19.52" in visitor.text(".lab")
+    )
+    page.keyboard.press("PageDown")
+    visitor.shows("10.43", ".lab")
+    page.get_by_role("button", name="Saturated").click()
+    assert "Deviance 0.00" in visitor.text(".lab")
+    page.get_by_role("slider", name="Mean").press("ArrowRight")
+    assert "Deviance 10.47" in visitor.text(".lab")
+
+
+def test_a_student_keeps_what_they_typed_and_can_start_again(visit):
+    visitor = visit("quizzes?lesson=counts&step=4")
+    page, box = visitor.page, visitor.page.get_by_label("Your answer")
+    box.fill("36.07%")
+    page.get_by_role("button", name="Check").click()
+    visitor.shows("not a percentage")
+    assert box.input_value() == "36.07%"
+    box.fill("36.07")
+    page.get_by_role("button", name="Back").click()
+    visitor.shows("3 of 11")
+    page.get_by_role("button", name="Reveal").click()
+    visitor.shows("Skipped.", ".answer.skipped")
+    page.get_by_role("button", name="Next").click()
+    visitor.shows("4 of 11")
+    assert box.input_value() == "36.07"
+    page.get_by_role("button", name="Reveal").click()
+    visitor.shows("Your answer: 36.07 Right.")
+    assert "1 of 4 right, 3 skipped" in visitor.text()
+    page.get_by_role("button", name="Start again").click()
+    visitor.until(lambda: visitor.text(".progress") == "1 of 11")
+
+
+def test_a_phone_shows_what_has_changed(visit):
+    visitor = visit("walkthroughs?lesson=ozone&step=12", **PHONE)
+
+    def is_in_view(selector):
+        box, bar = (visitor.page.locator(each).bounding_box() for each in (selector, ".st-key-hall-bottom"))
+        return box["y"] >= 56 and box["y"] + box["height"] <= bar["y"]
+
+    for button, changed in (("Reveal", ".answer"), ("Next", "h1")):
+        visitor.page.get_by_test_id("stMain").evaluate("main => main.scrollTo(0, 9999)")
+        visitor.page.get_by_role("button", name=button).tap()
+        visitor.settle()
+        visitor.until(lambda changed=changed: is_in_view(changed))
+    assert "13 of 15" in visitor.text()

@@ -6,11 +6,13 @@ from typing import Any
 
 import altair as alt
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from glmcore.charts.base import GREEN, GREY, ORANGE, PINK, Chart, layout, table, text_column, x_axis, y_axis
+from glmcore.charts.base import GREEN, GREY, ORANGE, PINK, Chart, Table, layout, table, text_column, x_axis, y_axis
+from glmcore.charts.curve import footnote
 from glmcore.charts.points import points
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, Mask
 
 COLOURS = ["#D55E00", GREEN, PINK, ORANGE, "#6CC0F0", "#B5A800", GREY]
 DASHES = [[1, 0], [8, 4], [4, 2], [14, 4], [1, 0], [8, 4], [4, 2]]
@@ -56,17 +58,30 @@ def overlay(
     return Chart(_layout(*titles, tuple(curves)), tables, description)
 
 
-def on_log_axis(chart: Chart) -> Chart:
-    """Zeros have no place on it, and are left out."""
+def on_log_axis(chart: Chart, note: str) -> Chart:
+    """Zeros have no place on it, and are left out. `note` says so."""
     spec, tables = deepcopy(chart.layout), {}
+    if note:
+        spec["title"] = footnote(f"{spec.get('title', {}).get('text', '')} {note}".strip()).to_dict()
     for layer in spec["layer"]:
         layer["encoding"]["y"]["scale"] = {"type": "log", "nice": False, "padding": 6}
     for name, columns in chart.tables.items():
-        keep = np.asarray(columns.get("low", columns["y"])) > 0
-        tables[name] = {
-            key: v.filter(pa.array(keep)) if isinstance(v, pa.Array) else v[keep] for key, v in columns.items()
-        }
-    return Chart(spec, tables, f"{chart.description} The vertical axis is logarithmic.")
+        tables[name] = _kept(columns, np.asarray(columns.get("low", columns["y"])) > 0)
+    return Chart(spec, tables, f"{chart.description} The vertical axis is logarithmic. {note}".strip())
+
+
+def within_groups(chart: Chart) -> Chart:
+    """Each group's curve stops where its own points do."""
+    dots, fit = chart.tables["points"], chart.tables["fit"]
+    spans = (
+        pd.Series(dots["x"]).groupby(np.asarray(dots["group"])).agg(["min", "max"]).reindex(np.asarray(fit["group"]))
+    )
+    keep = (fit["x"] >= spans["min"].to_numpy()) & (fit["x"] <= spans["max"].to_numpy())
+    return replace(chart, tables=chart.tables | {"fit": _kept(fit, keep)})
+
+
+def _kept(columns: Table, keep: Mask) -> Table:
+    return {key: v.filter(pa.array(keep)) if isinstance(v, pa.Array) else v[keep] for key, v in columns.items()}
 
 
 def spanning(chart: Chart, low: float, high: float) -> Chart:

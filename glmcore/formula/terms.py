@@ -52,8 +52,6 @@ class Formula:
     @property
     def parts(self) -> dict[str, "Formula"]:
         """By name, those that there are. The mean's is without the others."""
-        if self.zero is None and self.dispersion is None:
-            return {MEAN: self}
         parts = {MEAN: replace(self, zero=None, dispersion=None), ZERO: self.zero, DISPERSION: self.dispersion}
         return {name: part for name, part in parts.items() if part is not None}
 

@@ -16,7 +16,9 @@ PANELS = {
     "curve": "Fit",
     "link curve": "Link scale",
     "log curve": "Log axis",
+    "group curves": "By group",
     "curves": "Curves",
+    "panels": "Each group",
     "distribution": "Distribution",
     "matrix": "Every pair",
     "coefficients": "Coefficients",
@@ -30,6 +32,8 @@ PANELS = {
     "response residuals": "Response",
     "pearson residuals": "Pearson",
     "deviance residuals": "Deviance",
+    "caterpillar": "Group effects",
+    "shrinkage": "Shrinkage",
     "order": "Row order",
     "qq": "Q–Q",
     "rootogram": "Rootogram",
@@ -39,8 +43,12 @@ PANELS = {
     "verdict": "Checks",
     "table": "Table",
 }
-OF_ALL_MODELS = ("curves", "estimates", "intervals", "compare")
-OF_TEXT = ("coefficients", "words", "summary", "estimates", "compare", "verdict", "table")
+OF_ALL_MODELS = ("curves", "panels", "estimates", "intervals", "compare")
+OF_TEXT = ("coefficients", "words", "summary", "estimates", "compare", "verdict", "table", "panels")
+OF_A_CURVE = ("scatter", "curve", "link curve", "log curve", "group curves", "curves", "panels")
+OF_A_SCENARIO = (*OF_A_CURVE, "distribution")  # those that change with the predictors' values
+GLIMPSE = "glimpse"  # a lab's first plot, without the figures that would answer the step's question
+ROW_DIALS = ("without", "skip")
 
 
 class LineError(InputError):
@@ -65,7 +73,13 @@ class Placeholder:
     model: str | None
     name: str
     subject: str  # a term, a column, a row or another model
-    options: dict[str, str]
+    formats: dict[str, str]  # how to write it, or to mark it
+    at: dict[str, str]  # predictors' values
+
+    @property
+    def models(self) -> list[str]:
+        """Those that it names itself."""
+        return [name for name in (self.model, self.subject if self.name.startswith("test") else None) if name]
 
 
 @dataclass(frozen=True)
@@ -75,6 +89,12 @@ class Span:
 
 
 Text = list[Span]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: Text
+    is_item: bool = False  # of a list
 
 
 @dataclass(frozen=True)
@@ -103,8 +123,7 @@ class Dial:
 class Step:
     line: int
     title: str
-    paragraphs: list[Text] = field(default_factory=list)
-    bullets: set[int] = field(default_factory=set)  # which paragraphs are items of a list
+    paragraphs: list[Paragraph] = field(default_factory=list)
     table: list[list[Text]] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
     show: list[str] = field(default_factory=list)
@@ -117,17 +136,39 @@ class Step:
     draw: list[Dial] = field(default_factory=list)
     lines: tuple[float, ...] = ()
     truth: str | None = None
-    question: Text = field(default_factory=list)
-    answer: Text = field(default_factory=list)
-    task: Text = field(default_factory=list)
+    lab: dict[str, str] = field(default_factory=dict)  # where its lab's controls start
+    teach: str | None = None  # the model that it is about
+    level: float = 0.95
+    question: list[Paragraph] = field(default_factory=list)
+    answer: list[Paragraph] = field(default_factory=list)
+    task: list[Paragraph] = field(default_factory=list)
     choices: list[tuple[bool, Text]] = field(default_factory=list)
     expect: Placeholder | None = None
     where: dict[str, int] = field(default_factory=dict)  # the line of each setting
 
+    def line_of(self, setting: str) -> int:
+        return self.where.get(setting, self.line)
+
+    @property
+    def pictures(self) -> list[str]:
+        return [*self.show, *filter(None, [self.before, self.under])]
+
+    @property
+    def labs(self) -> list[str]:
+        return [name.removeprefix("lab ") for name in self.pictures if name.startswith("lab ")]
+
+    @property
+    def is_marked(self) -> bool:
+        return bool(self.choices or self.expect)
+
+    @property
+    def all_models(self) -> list[str]:
+        return list(dict.fromkeys([*self.models, *(name for place in self.placeholders for name in place.models)]))
+
     @property
     def texts(self) -> list[Text]:
-        cells = [cell for row in self.table for cell in row]
-        return [*self.paragraphs, *cells, self.question, self.answer, self.task, *(text for _, text in self.choices)]
+        prose = [each.text for each in (*self.paragraphs, *self.question, *self.answer, *self.task)]
+        return [*prose, *(cell for row in self.table for cell in row), *(text for _, text in self.choices)]
 
     @property
     def placeholders(self) -> list[Placeholder]:
@@ -142,3 +183,8 @@ class Lesson:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     models: dict[str, Declared] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
+
+    def taught(self, step: Step) -> str | None:
+        """The model that a step is about: the one that it says, or else the last that it brings in."""
+        earlier = {name for other in self.steps if other.line < step.line for name in other.models}
+        return step.teach or next((n for n in reversed(step.models) if n not in earlier), next(iter(step.models), None))

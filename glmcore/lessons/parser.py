@@ -1,52 +1,46 @@
 """Read a walkthrough or a quiz. docs/teaching.md describes the format."""
 
-import math
 import re
 from collections.abc import Iterator
 from functools import cache
 
+import pandas as pd
+
 from glmcore.datasets import examples
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError
+from glmcore.lessons.checking import check_form, check_names, named_by
 from glmcore.lessons.glossary import FOLDER
-from glmcore.lessons.labs import VIEWS
-from glmcore.lessons.lesson import (
-    OF_TEXT,
-    OWN_DATA,
-    PANELS,
-    Declared,
-    Dial,
-    Lesson,
-    LineError,
-    Placeholder,
-    Span,
-    Step,
-    Text,
-    at_line,
-)
-from glmcore.lessons.tables import Lines, simulated_table, typed_table
-from glmcore.lessons.values import NAMES
-from glmcore.models.fit import choose_family
-from glmcore.models.spec import ModelSpec
+from glmcore.lessons.lesson import OWN_DATA, Declared, Lesson, LineError, Paragraph, Step, Text, at_line
+from glmcore.lessons.markup import spans
+from glmcore.lessons.model_lines import read_model
+from glmcore.lessons.settings import SETTINGS, apply_setting, setting_in
+from glmcore.lessons.simulation import simulated_table
+from glmcore.lessons.tables import Lines, typed_table
+from glmcore.lessons.words import known
+from glmcore.saving import version1
 
+VERSION = 2
 MOST_BYTES, MOST_LINE, MOST_STEPS, MOST_TABLES, MOST_MODELS = 200_000, 2_000, 100, 20, 100
-MOST_AT_ONCE, MOST_NUMBERS = 6, 100  # in one step
-MODEL_OPTIONS = ("data", "family", "link", "weights", "method", "smoothing", "covariance", "cluster", "label")
-SETTINGS = ("use", "show", "before", "under", "along", "by", "at", "slide", "draw", "lines", "truth", "expect")
-PARTS = {"Predict": "question", "Answer": "answer", "Try": "task"}
+PARTS = {"predict": "question", "answer": "answer", "try": "task"}
 
-_MODEL = re.compile(r"model (\w+):(.*)")
-_SETTING = re.compile(r"([a-z]+):(.*)")
+_VERSION = re.compile(r"version ?: *(\d{1,9})", re.IGNORECASE)
+_MODEL = re.compile(r"model (\w+) ?:(.*)|(?i:model) (\w+) ?:(.*~.*)")
+_NEARLY_A_MODEL = re.compile(r"model:|model\b[^:]*:.*~|(?i:model)[^:]{0,40}:.*~.*;\s*\w+\s*=")
+_PART = re.compile(r"(\*\*)?(predict|answer|try)(?(1)(?:\*\*:|:\*\*)|:)\s*(.*)", re.IGNORECASE)
 _CHOICE = re.compile(r"- \[([ xX])\] (.+)")
 _FENCE = re.compile(r"```(?:table (\w+)|simulate (\w+) rows=(\d{1,9}) seed=(\d{1,9}))")
-_DIAL = re.compile(r"(.+?)(?: from (\S+) to (\S+))?(?: by (\S+))?(?: at (\S+))?")
-_MARKS = re.compile(r"(\\.|`[^`]+`|\{[^{}]*\}|\*\*|(?<![\w*])\*(?=\S)|(?<=\S)\*(?![\w*]))")
 
 
 @cache
 def shipped(kind: str) -> dict[str, Lesson]:
     """The walkthroughs or the quizzes, by the name in their links: the file's, without its number."""
-    paths = sorted((FOLDER / kind).glob("*.md"))
-    return {path.stem.partition("-")[2]: read_lesson(path.read_bytes()) for path in paths}
+    lessons = {}
+    for path in sorted((FOLDER / kind).glob("*.md")):
+        try:
+            lessons[path.stem.partition("-")[2]] = read_lesson(path.read_bytes())
+        except InputError as error:
+            raise InputError(f"{path.name} could not be opened. {error}") from None
+    return lessons
 
 
 def read_lesson(content: bytes) -> Lesson:
@@ -60,17 +54,22 @@ def read_lesson(content: bytes) -> Lesson:
     for number, line in reader.lines:
         with at_line(number):
             reader.read(number, line)
-    if not reader.lesson.steps:
+    if not (lesson := reader.lesson).steps:
         raise LineError(1, "There are no steps. Start each with a line such as '## The first idea'.")
-    for step in reader.lesson.steps:
-        _check(step, reader.lesson)
-    return reader.lesson
+    named = {name: named_by(model) for name, model in lesson.models.items()}
+    for step in lesson.steps:
+        step.show = step.show or (["table"] if step.table else [])
+        check_form(step, lesson)
+        check_names(step, named)
+    return lesson
 
 
 class _Reader:
     def __init__(self, lines: Iterator[tuple[int, str]]) -> None:
         self.lines, self.lesson = lines, Lesson()
+        self.version = 1  # the first version had no line to say so
         self.open: Text | None = None  # the paragraph that a further line would continue
+        self.section: list[Paragraph] = []  # where a further paragraph would go
         self.data: str | None = None
 
     def read(self, number: int, line: str) -> None:
@@ -87,186 +86,95 @@ class _Reader:
             if len(lesson.steps) == MOST_STEPS:
                 raise InputError(f"A lesson has at most {MOST_STEPS} steps.")
             lesson.steps.append(Step(number, line[3:]))
+            self.section = lesson.steps[-1].paragraphs
+        elif re.match(r"##\w", line):
+            raise InputError("Put a space after ## to start a step.")
         elif line.startswith("```"):
             self._table(line)
         elif model := _MODEL.fullmatch(line):
-            self._model(number, model[1], model[2])
-        elif line.startswith("model:"):
-            raise InputError("Give the model a name, as in 'model first: y ~ x'.")
-        elif not lesson.steps:
-            lesson.about = f"{lesson.about} {line}".strip()
-        elif (setting := _SETTING.fullmatch(line)) and (continued is None or setting[1] in SETTINGS):
-            _set(lesson.steps[-1], number, setting[1], setting[2].strip())
+            self._model(number, model[1] or model[3], model[2] or model[4] or "")
+        elif _NEARLY_A_MODEL.match(line):
+            raise InputError("Give the model a name of one word, as in 'model first: y ~ x'.")
+        elif lesson.steps:
+            self._in_step(lesson.steps[-1], number, line, continued)
         else:
-            self.open = _prose(lesson.steps[-1], number, line, continued)
+            self._in_heading(line)
+
+    def _in_heading(self, line: str) -> None:
+        lesson = self.lesson
+        if version := _VERSION.fullmatch(line):
+            if lesson.models or lesson.tables:
+                raise InputError("Put the version above every model and table.")
+            if not 1 <= int(version[1]) <= VERSION:
+                raise InputError(f"This copy of GLM Explorer reads lessons up to version {VERSION}. Update it.")
+            self.version = int(version[1])
+        elif (setting := setting_in(line.capitalize(), False)) and setting[0] in SETTINGS:
+            raise InputError(f"'{setting[0]}:' belongs to a step. Put it below a line such as '## The first idea'.")
+        else:
+            lesson.about = f"{lesson.about} {line}".strip()
+
+    def _in_step(self, step: Step, number: int, line: str, continued: Text | None) -> None:
+        if (part := _PART.fullmatch(line)) and (continued is None or not part[2].islower()):
+            self._part(step, number, part[2].lower(), part[3])
+        elif setting := setting_in(line, continued is None):
+            key, text = setting
+            apply_setting(step, number, key, self._meant(text) if key == "truth" else text)
+        elif line.startswith("|"):
+            if line.strip("|-: "):
+                cells = re.split(r"\|(?![^{]*\})", line.strip("|"))
+                step.table.append([spans(number, cell.strip()) for cell in cells])
+        elif choice := _CHOICE.fullmatch(line):
+            self.open = spans(number, choice[2])
+            step.choices.append((choice[1] != " ", self.open))
+        elif continued is not None and not line.startswith("- "):
+            continued += spans(number, f" {line}", continued[-1].style)
+            self.open = continued
+        else:
+            self.open = spans(number, line.removeprefix("- "))
+            self.section.append(Paragraph(self.open, is_item=line.startswith("- ")))
+
+    def _part(self, step: Step, number: int, label: str, text: str) -> None:
+        """Whatever follows an answer could give it away, so it stays with the answer or the task."""
+        if label in step.where:
+            raise InputError(f"Line {step.where[label]} already has this step's '{label.capitalize()}:'. Keep one.")
+        step.where[label], self.open = number, spans(number, text)
+        part = getattr(step, PARTS[label])
+        part.append(Paragraph(self.open))
+        if step.answer:
+            self.section = step.answer if label == "predict" else part
+
+    def _meant(self, expression: str) -> str:
+        return version1.expression(expression) if self.version == 1 else expression
 
     def _table(self, line: str) -> None:
         if not (fence := _FENCE.fullmatch(line)):
             raise InputError("Open a block with ```table NAME, or with ```simulate NAME rows=100 seed=1.")
+        if (name := fence[1] or fence[2]) in self.lesson.tables or name == OWN_DATA:
+            raise InputError(f"There is already a table called {name}. Give this one another name.")
         if len(self.lesson.tables) == MOST_TABLES:
             raise InputError(f"A lesson has at most {MOST_TABLES} tables.")
         body: Lines = []
         for number, text in self.lines:
             if text == "```":
-                table = typed_table(body) if fence[1] else simulated_table(body, int(fence[3]), int(fence[4]))
-                self.lesson.tables[fence[1] or fence[2]] = table
+                self.lesson.tables[name] = typed_table(body) if fence[1] else self._simulated(body, fence)
                 return
             body += [(number, text)] if text else []
         raise InputError("This block never ends. Close it with a line of three backticks.")
 
+    def _simulated(self, body: Lines, fence: re.Match[str]) -> pd.DataFrame:
+        columns = [(number, *text.partition("=")) for number, text in body]
+        meant = [(number, name + equals + self._meant(values)) for number, name, equals, values in columns]
+        return simulated_table(meant, int(fence[3]), int(fence[4]))
+
     def _model(self, number: int, name: str, text: str) -> None:
-        lesson = self.lesson
-        formula, *rest = re.split(r";(?=\s*\w+\s*=)", text)
-        options = _pairs(rest)
-        for option in options:
-            _known(option, MODEL_OPTIONS, "option")
+        lesson, (spec, given) = self.lesson, read_model(text, self.version)
         if name in lesson.models:
             raise InputError(f"Line {lesson.models[name].line} already has a model called {name}.")
         if len(lesson.models) == MOST_MODELS:
             raise InputError(f"A lesson has at most {MOST_MODELS} models.")
-        if not (data := options.pop("data", self.data)):
+        if not (data := given.get("data", self.data)):
             raise InputError("Say which table this model uses, as in '; data = beetles'.")
-        self.data = _known(data, [OWN_DATA, *lesson.tables, *examples()], "table")
-        label = options.pop("label", name)
-        spec = ModelSpec(formula.strip(), **options)  # type: ignore[arg-type]
-        choose_family(spec.family, spec.link, spec.method)
-        lesson.models[name] = Declared(number, label, data, spec)
+        self.data = known(data, [OWN_DATA, *lesson.tables, *examples()], "table")
+        lesson.models[name] = Declared(number, given.get("label", name), self.data, spec)
         if lesson.steps and "use" not in lesson.steps[-1].where:
             lesson.steps[-1].models.append(name)
-
-
-def _prose(step: Step, number: int, line: str, continued: Text | None) -> Text | None:
-    """Adds a line of Markdown to the step, and returns the paragraph that it leaves open."""
-    label, _, rest = line.partition(": ")
-    if line.startswith("|"):
-        if line.strip("|-: "):
-            cells = re.split(r"\|(?![^{]*\})", line.strip("|"))
-            step.table.append([_text(number, cell.strip()) for cell in cells])
-        return None
-    if choice := _CHOICE.fullmatch(line):
-        step.choices.append((choice[1] != " ", _text(number, choice[2])))
-        return step.choices[-1][1]
-    if label in PARTS:
-        setattr(step, PARTS[label], _text(number, rest))
-        return getattr(step, PARTS[label])
-    if line.startswith("- "):
-        step.bullets.add(len(step.paragraphs))
-    elif continued is not None:
-        continued += _text(number, f" {line}", continued[-1].style)
-        return continued
-    step.paragraphs.append(_text(number, line.removeprefix("- ")))
-    return step.paragraphs[-1]
-
-
-def _text(number: int, line: str, style: str = "") -> Text:
-    """The last span is plain text, perhaps empty, in the style that a further line would go on with."""
-    spans = []
-    for position, piece in enumerate(_MARKS.split(line)):
-        if position % 2 == 0:
-            if "{" in piece or "}" in piece:
-                raise InputError("A brace has no partner. For a brace itself, put a backslash before it.")
-            spans.append(Span(style, piece))
-        elif piece[0] == "*":
-            style = "" if style else "b" if piece == "**" else "i"
-        elif piece[0] == "`":
-            spans.append(Span("code", piece[1:-1]))
-        else:
-            spans.append(Span(style, _placeholder(number, piece) if piece[0] == "{" else piece[1]))
-    return spans
-
-
-def _placeholder(number: int, text: str) -> Placeholder:
-    head, *options = text.strip("{}").split(";")
-    word, _, subject = head.strip().partition(" ")
-    model, _, name = word.rpartition(".")
-    return Placeholder(number, model or None, _known(name, NAMES, "value"), subject.strip(), _pairs(options))
-
-
-def _set(step: Step, number: int, key: str, text: str) -> None:
-    step.where[_known(key, SETTINGS, "setting")] = number
-    items = [item.strip() for item in text.split(",") if item.strip()]
-    if not items or len(items) > MOST_AT_ONCE:
-        raise InputError(f"{key} takes at least one value, and at most {MOST_AT_ONCE}.")
-    pictures = [*PANELS, *(f"lab {view}" for view in VIEWS)]
-    match key:
-        case "use":
-            step.models = list(dict.fromkeys(items))
-        case "show":
-            step.show = [_known(item, pictures, "picture") for item in dict.fromkeys(items)]
-        case "before":
-            step.before = _known(text, pictures, "picture")
-        case "under":
-            step.under = _known(text, [name for name in PANELS if name not in OF_TEXT], "chart")
-        case "at":
-            step.at = _pairs(items)
-        case "slide" | "draw":
-            setattr(step, key, list({dial.name: dial for dial in (_dial(number, item) for item in items)}.values()))
-        case "lines":
-            step.lines = tuple(map(_number, items))
-        case "expect":
-            step.expect = _placeholder(number, text)
-        case _:
-            setattr(step, key, text)
-
-
-def _dial(number: int, text: str) -> Dial:
-    name, *figures = _DIAL.fullmatch(text).groups()  # type: ignore[union-attr]
-    low, high, step, start = (None if figure is None else _number(figure) for figure in figures)
-    if low is not None and high is not None and (low >= high or (start is not None and not low <= start <= high)):
-        raise InputError(f"{name} must run from a lower number to a higher one, and start between them.")
-    if step is not None and step < 1e-12:
-        raise InputError(f"The step of {name} must be above zero.")
-    return Dial(number, name, low, high, step, start)
-
-
-def _number(text: str) -> float:
-    try:
-        value = float(text.replace("−", "-"))
-    except ValueError:
-        value = math.nan
-    if not abs(value) < 1e12:
-        raise InputError(f"'{text[:40]}' is not a number of a usable size.")
-    return value
-
-
-def _pairs(items: list[str]) -> dict[str, str]:
-    return {name.strip(): value.strip() for name, _, value in (item.partition("=") for item in items) if name.strip()}
-
-
-def _known(name: str, names: list[str] | tuple[str, ...], noun: str) -> str:
-    if name not in names:
-        offer = f"Choose {listing(names, 70, 'or')}." if names else "Declare it on a line such as 'model first: y ~ x'."
-        raise InputError(f"There is no {noun} called '{name[:40]}'. {offer}")
-    return name
-
-
-def _check(step: Step, lesson: Lesson) -> None:
-    """What can be known to be wrong without fitting anything."""
-    with at_line(step.where.get("use", step.line)):
-        for name in step.models:
-            _known(name, list(lesson.models), "model")
-        if len(step.models) > MOST_AT_ONCE or len(step.placeholders) > MOST_NUMBERS:
-            raise InputError(f"A step has at most {MOST_AT_ONCE} models and {MOST_NUMBERS} numbers. Split it.")
-    for place in step.placeholders:
-        with at_line(place.line):
-            if place.model is not None:
-                _known(place.model, list(lesson.models), "model")
-            elif not step.models and place.name != "value":
-                raise InputError(f"{{{place.name}}} needs a model. Name one with 'use:' in this step.")
-    step.show = step.show or (["table"] if step.table else [])
-    pictures = [*step.show, *filter(None, [step.before, step.under])]
-    with at_line(step.where.get("show", step.line)):
-        if not step.models and (step.slide or any(p in PANELS and p != "table" for p in pictures)):
-            raise InputError("This step's picture needs a model. Name one with 'use:'.")
-        if "table" in pictures and not step.table:
-            raise InputError("This step has no Markdown table to show.")
-    for dial in step.draw:
-        if dial.low is None:
-            raise LineError(dial.line, f"Give the range to draw from, as in '{dial.name} from 1 to 9'.")
-    with at_line(step.line):
-        if (step.question or step.choices or step.expect) and not step.answer:
-            raise InputError("This step asks a question, so it needs a paragraph that starts with 'Answer: '.")
-        if step.choices and step.expect:
-            raise InputError("A question has either choices or 'expect:', and not both.")
-        if step.choices and sum(right for right, _ in step.choices) != 1:
-            raise InputError("Mark exactly one choice as right, with '- [x]'.")

@@ -1,14 +1,21 @@
 """Drawing a question's numbers, and marking an answer."""
 
 import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError
-from glmcore.lessons.lesson import Step
+from glmcore.lessons.lesson import Step, at_line
+from glmcore.lessons.words import number
 
-TOLERANCE = 0.02
+USUAL_PERCENT = 0.5
+MOST_REDRAWS = 12
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
 
 def drawn(step: Step, attempt: int) -> Scenario:
@@ -29,11 +36,54 @@ def shuffled(step: Step) -> list[int]:
     return np.random.default_rng(list(step.title.encode())).permutation(len(step.choices)).tolist()
 
 
-def is_close(typed: str, expected: float) -> bool:
-    """Near enough to allow for working from rounded coefficients."""
-    try:
-        given = float(typed.strip().removesuffix("%").replace("−", "-").replace(",", "."))
-    except ValueError:
-        raise InputError("Type a number, such as 0.25.") from None
-    candidates = [given, given / 100] if typed.strip().endswith("%") else [given]
-    return any(abs(value - expected) <= TOLERANCE * abs(expected) + 1e-9 for value in candidates)
+def redrawn(step: Step, attempt: int, answer_to: Callable[[Scenario], float] | None) -> int:
+    """The next attempt that the answer to this one would not pass."""
+    if answer_to is None:
+        return attempt + 1
+    old = answer_to(drawn(step, attempt))
+    later = range(attempt + 1, attempt + MOST_REDRAWS)
+    fresh = (
+        each for each in later if abs((new := answer_to(drawn(step, each))) - old) > 3 * _margin(new, tolerance(step))
+    )
+    return next(fresh, attempt + 1)
+
+
+def tolerance(step: Step) -> float:
+    assert step.expect is not None
+    with at_line(step.expect.line):
+        if not 0 <= (percent := number(step.expect.formats.get("within", str(USUAL_PERCENT)).removesuffix("%"))) < 100:
+            raise InputError("within is a percentage of the answer, from 0 to 99.")
+    return percent / 100
+
+
+@dataclass(frozen=True)
+class Expected:
+    value: float
+    tolerance: float = USUAL_PERCENT / 100  # allows for working from rounded figures
+    percent: float | None = None  # what 1% is in the value's own units, if it can be put so
+
+    def accepts(self, typed: str) -> bool:
+        """Raises InputError for what is no answer yet."""
+        text = typed.strip().replace("−", "-")
+        if text.endswith("%") and self.percent is None:
+            raise InputError("The answer is not a percentage. Type it as a plain number.")
+        unit = self.percent if self.percent and text.endswith("%") else 1
+        readings = _readings("".join(text.removesuffix("%").split()))
+        if any(abs(value * unit - self.value) <= _margin(self.value, self.tolerance) for value in readings):
+            return True
+        if any(value == float(f"{self.value / unit:.2g}") for value in readings):
+            raise InputError("That is too rough to mark. Give three figures.")
+        return False
+
+
+def _readings(text: str) -> list[float]:
+    """1,366 is two different numbers in two parts of the world, and a student means the nearer."""
+    written = [text.replace(",", "."), *[text.replace(",", "")] * bool(_THOUSANDS.fullmatch(text))]
+    if not (found := [float(each) for each in written if _NUMBER.fullmatch(each)]):
+        raise InputError("Type a number, such as 0.25.")
+    return found
+
+
+def _margin(value: float, tolerance: float) -> float:
+    """The tolerance, and what rounding to three figures could add."""
+    return tolerance * abs(value) + (0.005 * 10 ** math.floor(math.log10(abs(value))) if value else 0) + 1e-9

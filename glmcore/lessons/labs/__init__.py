@@ -1,11 +1,13 @@
-"""The six labs. Each has one or more views, and a view is a function that returns a scene."""
+"""The labs. Each has one or more views, and a view is a function that returns a scene."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from glmcore.lessons.labs import by_hand, distributions, eye, irls, likelihood, truth
+from glmcore.errors import InputError, listing
+from glmcore.lessons.labs import by_hand, distributions, eye, groups, irls, likelihood, truth
 from glmcore.lessons.labs.scene import Json
+from glmcore.lessons.words import known
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,11 @@ LABS = {
         "Plant faults in simulated counts. See what the diagnostics catch, and which intervals keep their promise.",
         {"truth": View("Counts", truth.counts)},
     ),
+    "groups": Lab(
+        "Rows in groups",
+        "Set the groups' number, size and spread. See each group shrink, and which interval covers the truth.",
+        {"groups": View("Shrinkage and coverage", groups.shrinkage)},
+    ),
     "eye": Lab(
         "Train your eye",
         "Pick the real residual plot out of a line-up, name the planted fault, and guess the correlation.",
@@ -75,3 +82,29 @@ VIEWS = {name: view for lab in LABS.values() for name, view in lab.views.items()
 def scene_of(name: str, seed: int = 0) -> Json:
     view = VIEWS[name]
     return view.build(seed) if view.has_rounds else view.build()
+
+
+def start_of(views: Sequence[str], wanted: Mapping[str, str]) -> dict[str, dict[str, int]]:
+    """For each view, the positions at which its controls show the wanted values."""
+    labels = {
+        view: {c["name"]: c["labels"] for c in scene_of(view)["controls"] if c["kind"] != "hidden"} for view in views
+    }
+    for name in wanted:
+        known(name, list(dict.fromkeys(control for each in labels.values() for control in each)), "control")
+    return {
+        view: {name: _position(name, each[name], value) for name, value in wanted.items() if name in each}
+        for view, each in labels.items()
+    }
+
+
+def _position(name: str, labels: list[str], value: str) -> int:
+    def plain(text: str) -> str:
+        text = text.casefold().replace("−", "-")
+        return text.rstrip("0").rstrip(".") if "." in text else text
+
+    if plain(value) not in (stops := list(map(plain, labels))):
+        offered = (
+            listing(labels, 12, "or") if len(labels) <= 12 else f"{', '.join(labels[:3])} and so on to {labels[-1]}"
+        )
+        raise InputError(f"The lab's {name} has no stop at {value[:40]}. It has {offered}.")
+    return stops.index(plain(value))

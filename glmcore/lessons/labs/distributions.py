@@ -177,7 +177,7 @@ def links() -> Json:
 
 def odds() -> Json:
     p = slider("p", "Starting probability", 0.02, 0.98, 0.02, 0.2)
-    factor = Control("ratio", "Odds ratio", [0.1, 0.2, 0.25, 0.5, 0.8, 1, 1.25, 2, 3, 4, 5, 10], 7)
+    factor = Control("ratio", "Odds ratio", [0.1, 0.2, 0.25, 0.5, 0.8, 0.9, 1, 1.1, 1.25, 2, 3, 4, 5, 10], 9)
     logit, grid = LINKS["logit"], np.linspace(-6.3, 6.3, 80)
 
     def follow(work: Callable[[Any], Any]) -> Json:

@@ -8,7 +8,7 @@ import pandas as pd
 from glmcore.charts import residuals as charts
 from glmcore.explain.numbers import fixed
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider, varying
-from glmcore.lessons.labs.truth import Truth, residual_marks
+from glmcore.lessons.labs.truth import SITES, Truth, residual_marks
 from glmcore.models.spec import fit
 from glmcore.support.arrays import Floats
 
@@ -16,10 +16,16 @@ STRENGTH = Control("strength", "Size of the fault", ["faint", "mild", "clear", "
 # The setting that plants each fault, its value when glaring, and how it shows.
 FAULTS = {
     "A curve": ("curvature", -1.6, "the residuals arch, high in the middle and low at both ends"),
-    "Overdispersion": ("clumping", 0.6, "the residuals spread too far both ways, so the Q–Q plot is too steep"),
+    "Overdispersion": (
+        "clumping",
+        0.6,
+        "the residuals spread too far both ways, so the Q–Q plot is too steep, at every site alike",
+    ),
     "Extra zeros": ("zeros", 0.3, "a separate string of low residuals sinks as the fitted mean grows"),
     "An outlier": ("outlier", 25, "one residual stands far above the rest"),
+    "Grouped rows": ("grouping", 0.7, "whole sites lie high or low, which the other plots mistake for overdispersion"),
 }
+SEEN_AGAINST_FITTED = list(FAULTS)[:-1]
 
 
 def _residuals(x: Floats, y: Floats, seed: int) -> charts.Residuals:
@@ -38,13 +44,14 @@ def _planted(fault: str, strength: str, seed: int) -> charts.Residuals:
     return _residuals(truth.x, truth.samples(1, seed)[0], seed)
 
 
-def _fault(seed: int) -> str:
-    return str(np.random.default_rng([seed, 1]).choice(list(FAULTS)))
+def _fault(seed: int, faults: list[str]) -> str:
+    """Every fault comes once before any comes twice."""
+    return str(np.random.default_rng([seed // len(faults), 1]).permutation(faults)[seed % len(faults)])
 
 
 def line_up(seed: int = 0) -> Json:
     """Each decoy is simulated from the real data's fit and then refitted, so it is what a right model would show."""
-    fault, rng, count = _fault(seed), np.random.default_rng(seed), 8
+    fault, rng, count = _fault(seed, SEEN_AGAINST_FITTED), np.random.default_rng(seed), 8
     place = int(rng.integers(count))
     pick = Control("pick", "Your pick", list(range(-1, count)), kind="hidden")
 
@@ -82,20 +89,30 @@ def line_up(seed: int = 0) -> Json:
 
 
 def name_the_fault(seed: int = 0) -> Json:
-    fault = _fault(seed + 1)
+    fault = _fault(seed, list(FAULTS))
     guess = Control("guess", "The fault is", ["Not sure", *FAULTS], kind="choice")
 
     def panels(strength: str) -> list[Json]:
         residuals, y = _planted(fault, strength, seed + 1), ("Quantile residual", -6, 6)
         against, qq = charts.against_fitted(residuals), charts.quantile_quantile(residuals)
+        sites, numbers = Truth().sites, np.arange(1, SITES + 1)
+        means = np.bincount(sites, residuals.values) / np.bincount(sites)
         return [
             plot(
-                "Residuals of a Poisson fit",
+                "Poisson residuals",
                 ("Fitted mean", *extent(residuals.model.fitted)),
                 y,
                 *residual_marks(against),
             ),
             plot("Q–Q plot", ("Normal quantile", -3, 3), y, *residual_marks(qq)),
+            plot(
+                "By site, with means",
+                ("Site", 0.4, SITES + 0.6),
+                y,
+                mark("level", "grey", y=[0]),
+                mark("dots", "blue", sites + 1 + 0.2 * Truth().x, residuals.values, size=0.7),
+                mark("segments", "orange", numbers - 0.4, means, x2=numbers + 0.4, y2=means),
+            ),
         ]
 
     def verdict(chosen: str) -> str:

@@ -22,6 +22,7 @@ class Control:
     start: int = 0
     kind: str = "slider"  # or "choice", or "hidden" where only buttons and plots set it
     write: Callable[[Any], str] = lambda value: value if isinstance(value, str) else short(value, 4)
+    sets: dict[str, int] | None = None  # other controls' positions, without which this one would do nothing
 
 
 def slider(name: str, label: str, low: float, high: float, step: float, start: float, **options: Any) -> Control:
@@ -61,9 +62,17 @@ def scene(plots: Any, controls: Sequence[Control], figures: Json, note: Any, **m
     """`buttons` maps a label to the positions that it sets, or adds to where the position is text."""
     described = [
         {"name": c.name, "label": c.label, "kind": c.kind, "start": c.start, "labels": list(map(c.write, c.values))}
+        | ({"sets": c.sets} if c.sets else {})
         for c in controls
     ]
     return _plain({"plots": plots, "controls": described, "figures": list(figures.items()), "note": note} | more)
+
+
+def glimpse(whole: Json) -> Json:
+    """The first plot alone: what the lab is about, without what it would give away."""
+    plots = whole["plots"][:1] if isinstance(whole["plots"], list) else whole["plots"]
+    controls = [control | {"kind": "hidden"} for control in whole["controls"]]
+    return whole | {"plots": plots, "controls": controls, "figures": [], "note": "", "buttons": {}, "caption": ""}
 
 
 def _plain(node: Any) -> Any:

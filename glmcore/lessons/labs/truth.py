@@ -15,10 +15,10 @@ from glmcore.families.links import LINKS
 from glmcore.lessons.labs.irls import information, irls_step
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider
 from glmcore.models.spec import fit
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, Integers
 from glmcore.tables.predictions import predict
 
-SAMPLES, BASE_MEAN = 500, 5.0
+SAMPLES, BASE_MEAN, SITES = 500, 5.0, 8
 # Rows share twenty values of x, so that a sample's fit needs only twenty means and 500 fits take milliseconds.
 GRID = np.linspace(-1, 1, 20)
 MODELS = ("Poisson", "Quasi-Poisson", "Negative binomial", "The same, with x²")
@@ -40,6 +40,12 @@ class Truth:
     zeros: float = 0
     curvature: float = 0
     outlier: float = 0
+    grouping: float = 0  # the SD between sites, on the log scale
+
+    @property
+    def sites(self) -> Integers:
+        """Dealt out at random, so that they have nothing to do with x."""
+        return np.random.default_rng(0).permutation(self.rows) % SITES
 
     @property
     def x(self) -> Floats:
@@ -52,6 +58,13 @@ class Truth:
         """A single sample is drawn by quantiles, so that its points slide with the truth and do not jump about."""
         rng, mu, shape = np.random.default_rng(seed), self.count_mean(self.x), (count, self.rows)
         luck = rng.uniform(size=(count, self.rows, 3))
+        if self.grouping:  # evenly spread, as a few random sites could all be alike
+            mu = (
+                mu
+                * np.exp(self.grouping * rng.permutation(scipy.special.ndtri((np.arange(SITES) + 0.5) / SITES)))[
+                    self.sites
+                ]
+            )
         theta = 1 / self.clumping if self.clumping else None
         if count == 1:
             y = scipy.stats.poisson.ppf(

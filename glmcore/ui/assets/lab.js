@@ -18,7 +18,7 @@ function resolved(node, positions) {
 
 function ticks([title, low, high, named], most) {
   if (named || !title) return named ?? []
-  const rough = (high - low) / Math.max(most, 2), power = 10 ** Math.floor(Math.log10(rough))
+  const rough = (high - low) / Math.max(most, 3), power = 10 ** Math.floor(Math.log10(rough))
   const step = [1, 2, 5, 10].map((m) => m * power).find((size) => size >= rough * 0.9)
   const decimals = Math.max(0, -Math.floor(Math.log10(step) + 1e-9)), found = []
   for (let i = Math.ceil(low / step - 1e-9); i * step <= high + step * 1e-9; i++) {
@@ -52,10 +52,12 @@ function markup(mark, X, Y, box, em) {
   }
 }
 
+const keys = (marks) => marks.filter((m) => m.label).map((m) => element("span", {}, element(`i.${m.colour}.${m.kind}`), m.label))
+
 function drawPlot(holder, plot) {
   const [title, legend, canvas] = holder.children
   title.textContent = plot.title
-  legend.replaceChildren(...plot.marks.filter((m) => m.label).map((m) => element("span", {}, element(`i.${m.colour}.${m.kind}`), m.label)))
+  legend.replaceChildren(...keys(plot.marks))
   const { clientWidth: width, clientHeight: height } = canvas, em = parseFloat(getComputedStyle(canvas).fontSize)
   const box = { left: plot.y[0] ? 3.7 * em : 1, right: width - (plot.x[0] ? 0.7 * em : 1), top: em / 2, bottom: height - (plot.x[0] ? 2.7 * em : 1) }
   // Until the lab is on the page it has no size, and `em` is NaN. The observer draws it then.
@@ -86,13 +88,14 @@ class Lab {
     const buttons = Object.entries(scene.buttons ?? {}).map(([label, moves]) => element("button", { onclick: () => this.move(moves) }, label))
     const controls = element("div.lab-controls", {}, ...scene.controls.flatMap((control) => this.control(control)), ...buttons)
     const caption = scene.caption ? [element("p.lab-caption", {}, scene.caption)] : []
-    this.root = element(scene.live ? "div.lab.live" : "div.lab", {}, this.plots, controls, ...caption, this.figures, this.note)
+    const legend = scene.legend ? [element("div.lab-legend", {}, ...keys(scene.legend))] : []
+    this.root = element(scene.live ? "div.lab.live" : "div.lab", {}, ...legend, this.plots, controls, ...caption, this.figures, this.note)
     parent.append(this.root)
     this.observer = new ResizeObserver(() => this.draw())
     this.observer.observe(this.plots)
   }
 
-  control({ name, label, kind, labels }) {
+  control({ name, label, kind, labels, sets }) {
     if (kind === "hidden") return []
     if (kind === "choice") {
       const options = labels.map((words, i) => element("button", { onclick: () => this.move({ [name]: i }) }, words))
@@ -100,7 +103,7 @@ class Lab {
       return element("div.lab-choice", { role: "group", ariaLabel: label }, ...options)
     }
     const input = element("input", { type: "range", min: 0, max: labels.length - 1, ariaLabel: label }), value = element("b")
-    input.oninput = () => this.move({ [name]: Number(input.value) })
+    input.oninput = () => this.move({ ...sets, [name]: Number(input.value) })
     this.shows.push(() => {
       input.value = this.positions[name]
       input.setAttribute("aria-valuetext", (value.textContent = labels[this.positions[name]]))

@@ -1,5 +1,6 @@
 """What the teaching pages share: their place in the URL, presenting mode, the keys and the QR code."""
 
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -36,11 +37,13 @@ def stage() -> Any:
     return st.container(key="presenting" if is_presenting() else "reading")
 
 
-def top_bar(home: str, title: str, shareable: bool = True) -> None:
+def top_bar(home: str, title: str, shareable: bool = True, restart: Callable[[], None] | None = None) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="hall-top"):
         if not is_presenting():
             st.button(home, icon=":material/arrow_back:", type="tertiary", on_click=leave, key="hall-home")
         st.html(tag("p.quiet.hall-title", title))
+        if restart is not None:
+            st.button("Start again", icon=":material/replay:", type="tertiary", on_click=restart, key="hall-restart")
         if shareable and st.button("QR code", icon=":material/qr_code_2:", type="tertiary", key="hall-qr"):
             _qr_dialog()
         if is_presenting():
@@ -61,7 +64,20 @@ def top_bar(home: str, title: str, shareable: bool = True) -> None:
                 kwargs={"present": 1},
                 key="hall-present",
             )
-    component("keys")(key="hall-keys")
+
+
+def keys(place: str = "", is_revealed: bool = False, move: Callable[[int, str | None], None] | None = None) -> None:
+    """`move` takes 1 or −1, and whatever stands in the answer box. Each press waits until the last is counted here."""
+    state = st.session_state
+
+    def pressed() -> None:
+        if isinstance(press := state["hall-keys"].get("press"), dict) and press.get("id") != state.get("hall-pressed"):
+            state["hall-pressed"], typed = press.get("id"), press.get("typed")
+            if move is not None and press.get("by") in (1, -1):
+                move(int(press["by"]), typed if isinstance(typed, str) else None)
+
+    data = {"place": place, "revealed": is_revealed, "pressed": state.get("hall-pressed")}
+    component("keys")(key="hall-keys", data=data, on_press_change=pressed)
 
 
 def students_link(page: str | None, parameters: dict[str, str]) -> str | None:

@@ -1,10 +1,11 @@
 """The Labs page, and a lab as the picture of a step."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import streamlit as st
 
 from glmcore.lessons.labs import LABS, VIEWS, scene_of
+from glmcore.lessons.labs.scene import Json, glimpse
 from glmcore.ui.guard import guarded
 from glmcore.ui.teaching import hall
 from glmcore.ui.text import tag
@@ -15,11 +16,12 @@ def draw() -> None:
     name = st.query_params.get("lab", "")
     lab = next((lab for lab in LABS.values() if name in lab.views), None)
     if lab is None:
-        hall.heading("Labs", "Six experiments to run with sliders. Each picture moves as you drag.")
+        hall.heading("Labs", "Experiments to run with sliders. Each picture moves as you drag.")
         hall.shelf([(lab.title, lab.about, "Open", {"lab": next(iter(lab.views))}) for lab in LABS.values()])
         return
     with hall.stage():
         hall.top_bar("Labs", lab.about)
+        hall.keys()
         with st.container(horizontal=True, vertical_alignment="center", key="lab-head"):
             st.html(tag("h1.step-title", lab.title), width="content")
             if len(lab.views) > 1:
@@ -40,15 +42,21 @@ def draw() -> None:
 
 @st.fragment
 @guarded
-def lab_panel(name: str) -> None:
-    view, state, key = VIEWS[name], st.session_state, f"lab-{name}"
+def lab_panel(name: str, place: str = "", start: Mapping[str, int] | None = None, is_glimpse: bool = False) -> None:
+    """Each `place` has a lab of its own, so that a step never inherits the positions that another left."""
+    view, state, key = VIEWS[name], st.session_state, f"lab-{name}{place}"
     seed = state.get(f"round-{name}", 0)
     scene = scene_of(name, seed)
-    if scene.get("live"):
-        at = _positions(scene, (state.get(key) or {}).get("at"))
-        scene = view.build(*at.values()) | {"at": at}
-    component("lab")(key=key, data=scene | {"name": f"{name}-{seed}"}, on_at_change=lambda: None)
-    if view.has_rounds:
+    sent = (state.get(key) or {}).get("at") if scene.get("live") else None
+    at = (
+        {control["name"]: control["start"] for control in scene["controls"]}
+        | dict(start or {})
+        | _positions(scene, sent)
+    )
+    scene = (view.build(*at.values()) if scene.get("live") else scene) | {"at": at}
+    data = (glimpse(scene) if is_glimpse else scene) | {"name": f"{key}-{seed}-{is_glimpse}"}
+    component("lab")(key=key, data=data, on_at_change=lambda: None)
+    if view.has_rounds and not is_glimpse:
         st.button(
             "Another round",
             icon=":material/refresh:",
@@ -58,10 +66,14 @@ def lab_panel(name: str) -> None:
         )
 
 
-def _positions(scene: dict[str, Any], sent: object) -> dict[str, int]:
+def still_panel(scene: Json, key: str) -> None:
+    """A scene without controls, which is drawn afresh whenever it changes."""
+    component("lab")(key=key, data=scene | {"name": f"{key}-{hash(repr(scene))}"}, on_at_change=lambda: None)
+
+
+def _positions(scene: Json, sent: object) -> dict[str, int]:
     """What the browser sends is trusted only as far as it names a position that exists."""
     asked = sent if isinstance(sent, dict) else {}
     return {
-        c["name"]: int(asked[c["name"]]) if asked.get(c["name"]) in range(len(c["labels"])) else c["start"]
-        for c in scene["controls"]
+        c["name"]: int(asked[c["name"]]) for c in scene["controls"] if asked.get(c["name"]) in range(len(c["labels"]))
     }

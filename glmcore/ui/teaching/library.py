@@ -11,6 +11,7 @@ from glmcore.ui.state import workspace
 from glmcore.ui.teaching import hall
 from glmcore.ui.teaching.deck import Deck, shipped_decks
 from glmcore.ui.teaching.player import play
+from glmcore.ui.teaching.sitting import forget, sitting_of
 from glmcore.ui.text import tag
 
 OWN = "own"
@@ -31,7 +32,7 @@ def draw(kind: str, unit: str, about: str) -> None:
 
 
 def _card(number: int, key: str, deck: Deck, unit: str) -> tuple[str, str, str, dict[str, str]]:
-    lesson, reached = deck.lesson, st.session_state.get(f"reached-{deck.key}", 1)
+    lesson, reached = deck.lesson, sitting_of(deck).reached + 1
     resumes = 1 < reached < len(lesson.steps)
     label = f"Go on from {unit} {reached}" if resumes else counted(len(lesson.steps), unit)
     return f"{number}. {lesson.title}", lesson.about, label, {"lesson": key, "step": str(reached if resumes else 1)}
@@ -41,14 +42,15 @@ def _own_file(kind: str) -> None:
     work = workspace()
 
     def opened(name: str, content: bytes) -> None:
-        if (earlier := st.session_state.get(f"own-{kind}")) is not None:
-            st.session_state.pop(f"slides-{earlier.key}", None)
         try:
-            st.session_state[f"own-{kind}"] = Deck(read_lesson(content))
+            deck = Deck(read_lesson(content))
+            deck.rehearse(work.upload)
         except InputError as error:
             work.say(f"{name} could not be opened. {error}")
         else:
-            work.notice = None
+            if (earlier := st.session_state.get(f"own-{kind}")) is not None:
+                forget(earlier)
+            st.session_state[f"own-{kind}"], work.notice = deck, None
             hall.go(lesson=OWN, step=1)
 
     st.html(tag("h2.question", "Write your own"))

@@ -12,19 +12,25 @@ from glmcore.charts.base import Chart
 from glmcore.charts.binary import binned_residuals, calibration
 from glmcore.charts.comparison import intervals
 from glmcore.charts.counts import hanging_rootogram
-from glmcore.charts.curve import CurveView, curve
+from glmcore.charts.curve import CurveView, curve, off_the_scale
+from glmcore.charts.dates import along
 from glmcore.charts.distribution import distribution
-from glmcore.charts.lesson_curves import on_log_axis, overlay, spanning
+from glmcore.charts.groups import GroupEffect, caterpillar, group_effects_of, shrinkage
+from glmcore.charts.lesson_curves import on_log_axis, overlay, spanning, within_groups
 from glmcore.charts.lesson_scale import enlarged
 from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.spread import variance_against_mean
 from glmcore.diagnosis import rootogram
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError
+from glmcore.explain.effects import ratio_name
 from glmcore.explain.labels import mean_title, outcome_title
+from glmcore.explain.numbers import percent
 from glmcore.formula.syntax import names_in, parse
-from glmcore.lessons.lesson import at_line
-from glmcore.lessons.tables import calculated
+from glmcore.lessons.labs import start_of
+from glmcore.lessons.lesson import GLIMPSE, at_line
+from glmcore.lessons.simulation import calculated
 from glmcore.tables.classification import Ranking
+from glmcore.tables.groups import as_mixed
 from glmcore.tables.predictions import predict
 from glmcore.ui.panels.residuals import residuals_of
 from glmcore.ui.panels.what_if import curve_view
@@ -37,23 +43,25 @@ from glmcore.ui.teaching.text_pictures import TEXT_PICTURES
 from glmcore.ui.widgets import draw
 
 MOST_IN_MATRIX = 6
-ROOM_FOR_TABLE = 215
+ROOM_FOR_TABLE, ROOM_FOR_NOTES = 215, 70
 
 
 def show(slide: Slide, name: str, height: int) -> None:
-    with at_line(slide.step.where.get("show", slide.step.line)):
-        if name.startswith("lab "):
-            lab_panel(name.removeprefix("lab "))
+    with at_line(slide.step.line_of("show")):
+        if name == GLIMPSE or name.startswith("lab "):
+            view = slide.step.labs[0] if name == GLIMPSE else name.removeprefix("lab ")
+            start = start_of(slide.step.labs, slide.step.lab)[view] if slide.step.lab else None
+            lab_panel(view, f"-{slide.key}", start, name == GLIMPSE)
         elif name in TEXT_PICTURES:
             with st.container(key="text-picture"):
                 TEXT_PICTURES[name](slide, height)
             if slide.step.under and [name] == slide.step.show[:1]:
-                show(slide, slide.step.under, height - ROOM_FOR_TABLE)
+                show(slide, slide.step.under, height - ROOM_FOR_TABLE - ROOM_FOR_NOTES * (name == "coefficients"))
         elif name == "diagnostics":
             residuals = residuals_of(_converged(slide), View())
             with st.container(key="four-plots"):
                 for plot in (plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage):
-                    draw(enlarged(plot(residuals), 1.15 if is_presenting() else 1), height // 2 - 4, plot.__name__)
+                    draw(enlarged(plot(residuals), 1.5 if is_presenting() else 1), height // 2 - 4, plot.__name__)
         elif (chart := CHARTS[name](slide, _converged(slide))) is None:
             raise InputError(f"This model has no {name} picture.")
         else:
@@ -70,11 +78,7 @@ def _view(slide: Slide, result: Result, scale: str = "response") -> CurveView:
     step, names = slide.step, result.inputs.predictors
     if not names:
         raise InputError("A curve needs a model with a predictor.")
-    for setting, name in (("along", step.along), ("by", step.by)):
-        if name is not None and name not in names:
-            with at_line(step.where[setting]):
-                raise InputError(f"{name} is not a predictor of this model. Choose {listing(names, 12, 'or')}.")
-    return curve_view(result, View(column=step.along, group=step.by, scale=scale))
+    return curve_view(result, View(level=step.level, column=step.along, group=step.by, scale=scale))
 
 
 def _curve(slide: Slide, result: Result, scale: str = "response") -> Chart:
@@ -88,6 +92,7 @@ def _scatter(slide: Slide, result: Result) -> Chart:
 
 
 def _curves(slide: Slide, result: Result) -> Chart:
+    result = result if result.inputs.predictors else slide.fit(slide.step.models[0])
     step, column = slide.step, _view(slide, result).column
     if result.inputs.levels(column) or result.model.categories:
         raise InputError("curves needs a numeric predictor and response. Use curve for a factor.")
@@ -97,14 +102,15 @@ def _curves(slide: Slide, result: Result) -> Chart:
     for name in step.models:
         each = slide.fit(name)
         scenario = slide.values.scenario(each) | ({column: grid} if column in each.inputs.values else {})
-        predicted = predict(each.model, each.inputs.rows(scenario, len(grid)))
+        predicted = predict(each.model, each.inputs.rows(scenario, len(grid)), step.level)
         curves[slide.label(name)] = predicted[["estimate", "conf_low", "conf_high"]].to_numpy()[: len(grid)].T
     if step.truth:
         with at_line(step.where["truth"]):
             curves["Truth"] = calculated(parse(step.truth), pd.DataFrame({column: grid}))[None]
-    return overlay(
+    chart = overlay(
         _curve(slide, result), (column, mean_title(result.model)), grid, curves, step.lines, bool(step.slide)
     )
+    return along(chart, calendar(grid)) if (calendar := result.columns[column].calendar) else chart
 
 
 def _distribution(slide: Slide, result: Result) -> Chart | None:
@@ -114,11 +120,18 @@ def _distribution(slide: Slide, result: Result) -> Chart | None:
 
 
 def _intervals(slide: Slide, result: Result) -> Chart:
-    """Of the first model's last coefficient, in each model that has it."""
-    tables = {slide.label(name): slide.fit(name).coefficients(0.95) for name in slide.step.models}
-    term = next(iter(tables.values())).index[-1]
-    rows = {label: table.loc[term] for label, table in tables.items() if term in table.index}
-    return intervals(list(rows), pd.DataFrame(rows).T, (f"95% intervals for {term}", "", "Coefficient"))
+    """Of the first model's last coefficient, in each model that has it; as a ratio, if it is the same one in all."""
+    level, fits = slide.step.level, {slide.label(name): slide.fit(name) for name in slide.step.models}
+    term = next(iter(fits.values())).coefficients(level).index[-1]
+    fits = {label: each for label, each in fits.items() if term in each.coefficients(level).index}
+    rows = pd.DataFrame(
+        [each.coefficients(level).loc[term, ["estimate", "conf_low", "conf_high"]] for each in fits.values()]
+    )
+    models = [each.model for each in fits.values()]
+    names = {ratio_name(m, m.parts[0]) if len(m.parts) == 1 and not m.categories else None for m in models}
+    name = names.pop() if len(names) == 1 and term != "(Intercept)" else None
+    titles = f"{percent(level)} intervals for {term}", "", name.capitalize() if name else "Coefficient"
+    return intervals(list(fits), pd.DataFrame(np.exp(rows)) if name else rows, titles, 1 if name else 0)
 
 
 def _of_residuals(
@@ -145,11 +158,18 @@ def _of_shares(plot: Callable[[Ranking, float], Chart]) -> Callable[[Slide, Resu
     return lambda _, r: plot(Ranking.of(r.model), r.model.dispersion) if r.model.is_share else None
 
 
+def _last_effect(result: Result) -> GroupEffect:
+    if not (effects := group_effects_of(as_mixed(result.model))):
+        raise InputError("The groups differ no more than chance would make them, so every effect is zero.")
+    return [*effects.values()][-1]
+
+
 CHARTS: dict[str, Callable[[Slide, Result], Chart | None]] = {
     "scatter": _scatter,
     "curve": _curve,
     "link curve": lambda slide, result: _curve(slide, result, "link"),
-    "log curve": lambda slide, result: on_log_axis(_curve(slide, result)),
+    "log curve": lambda slide, r: on_log_axis(_curve(slide, r), off_the_scale(r.model, r.model.response.y <= 0)),
+    "group curves": lambda slide, result: within_groups(_curve(slide, result)),
     "curves": _curves,
     "distribution": _distribution,
     "residuals": _of_residuals(plots.against_fitted),
@@ -158,6 +178,8 @@ CHARTS: dict[str, Callable[[Slide, Result], Chart | None]] = {
     "deviance residuals": _of_residuals(plots.against_fitted, "deviance_residual"),
     "rootogram": _rootogram,
     "intervals": _intervals,
+    "caterpillar": lambda slide, result: caterpillar(_last_effect(result), slide.step.level),
+    "shrinkage": lambda _, result: shrinkage(_last_effect(result)),
     "matrix": _matrix,
     "variance": lambda _, result: None if result.model.categories else variance_against_mean(result.model),
     "calibration": _of_shares(calibration),

@@ -4,10 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError
 from glmcore.lessons.labs import VIEWS
-from glmcore.lessons.lesson import OF_ALL_MODELS, PANELS, Dial, at_line
-from glmcore.lessons.quiz import drawn
+from glmcore.lessons.lesson import PANELS, Dial, at_line
 from glmcore.models.spec import ModelSpec
 from glmcore.saving.choices import PageModel
 from glmcore.saving.links import to_parameters
@@ -19,7 +18,8 @@ from glmcore.ui.source import Source
 from glmcore.ui.state import workspace
 from glmcore.ui.teaching import hall, pictures
 from glmcore.ui.teaching.deck import Deck, Slide
-from glmcore.ui.teaching.questions import is_right, question_panel
+from glmcore.ui.teaching.questions import question_panel
+from glmcore.ui.teaching.sitting import Sitting, sitting_of
 from glmcore.ui.text import markdown, tag
 from glmcore.ui.widgets import control, live_slider
 
@@ -28,52 +28,50 @@ MOST_STOPS = 400
 
 
 def play(deck: Deck, home: str, shareable: bool) -> None:
-    steps = deck.lesson.steps
-    index = hall.position("step", len(steps))
-    slides: dict[int, Slide] = st.session_state.setdefault(f"slides-{deck.key}", {})
-    if index not in slides:
-        slides[index] = Slide(deck, steps[index], settings=drawn(steps[index], 0))
-    slide = slides[index]
-    st.session_state[f"reached-{deck.key}"] = index + 1
+    sitting = sitting_of(deck)
+    sitting.reached = hall.position("step", len(deck.lesson.steps))
+    slide = sitting.slide(sitting.reached)
     slide.own = workspace().upload
     with hall.stage():
-        hall.top_bar(home, deck.lesson.title, shareable)
+        hall.top_bar(home, deck.lesson.title, shareable, partial(_restart, sitting) if sitting.is_begun else None)
+        hall.keys(f"{slide.key}-{slide.attempt}", slide.revealed, partial(_move, sitting))
         with st.container(key="step"):
-            with st.container(key="step-words"):
-                _words(slide)
-            if slide.step.show or slide.step.before:
-                with st.container(key="step-picture"):
-                    _picture(slide)
-        _way_on(slide, index, slides)
+            _step(slide)
+        _way_on(sitting)
+
+
+@guarded
+def _step(slide: Slide) -> None:
+    with st.container(key="step-words"):
+        st.html(tag("h1.step-title", slide.step.title))
+        if slide.rehearsed != (table := slide.own.key if slide.own else ""):
+            slide.rehearse()
+            slide.rehearsed = table
+        _words(slide)
+    if slide.step.pictures:
+        with st.container(key="step-picture"):
+            _picture(slide)
 
 
 @guarded
 def _words(slide: Slide) -> None:
     step, explained = slide.step, set[str]()
-    st.html(tag("h1.step-title", step.title))
-    paragraphs = [
-        tag("p.bullet" if i in step.bullets else "p", slide.html(text, explained))
-        for i, text in enumerate(step.paragraphs)
-    ]
-    if paragraphs:
-        st.html(tag("div.lesson-text", *paragraphs))
+    if step.paragraphs:
+        st.html(tag("div.lesson-text", *slide.prose(step.paragraphs, explained)))
     question_panel(slide, explained)
     if step.task and not slide.is_waiting:
-        st.html(tag("p.lesson-text.task", tag("b", "Try: "), slide.html(step.task, explained)))
+        st.html(tag("div.lesson-text.task", *slide.prose(step.task, explained, "Try: ")))
 
 
 @guarded
 def _picture(slide: Slide) -> None:
-    step = slide.step
-    covered = step.before is not None and slide.is_waiting
-    name = step.before if covered else slide.picture
+    step, name, covered = slide.step, slide.shown, slide.is_covered
     if not name:
         return
-    of_one = any(p in PANELS and p not in OF_ALL_MODELS for p in (name, step.under))
     switches = []
     if len(step.show) > 1 and not covered:
         switches.append(("picture", step.show, lambda p: PANELS.get(p) or VIEWS[p.removeprefix("lab ")].title))
-    if len(step.models) > 1 and of_one and not covered:
+    if slide.offers_models:
         switches.append(("model", step.models, slide.label))
     with st.container(horizontal=True, horizontal_alignment="distribute", key="step-switches"):
         for attribute, options, title in switches:
@@ -98,14 +96,10 @@ def _picture(slide: Slide) -> None:
 
 
 def _slider(slide: Slide, dial: Dial) -> None:
-    result = slide.fit(slide.model)
+    fits = [slide.fit(name) for name in (slide.model, *slide.step.models)]
+    result = next((each for each in fits if dial.name in each.inputs.values), fits[0])
     inputs, key = result.inputs, f"slide-{slide.step.slide.index(dial)}-{slide.key}"
     value = slide.values.scenario(result).get(dial.name, slide.settings.get(dial.name))
-    if value is None or (dial.name not in inputs.values and dial.low is None):
-        raise InputError(
-            f"Slide a predictor ({listing(inputs.values, 12, 'or')}), or give a range and a start, as in "
-            f"'{dial.name} from 1 to 9 at 5'."
-        )
     remember = partial(slide.settings.__setitem__, dial.name)
     if dial.name in inputs.values and (levels := inputs.levels(dial.name)):
         control(partial(st.select_slider, options=levels), dial.name, key, value, remember)
@@ -116,13 +110,13 @@ def _slider(slide: Slide, dial: Dial) -> None:
     )
     count = min(round((high - low) / size), MOST_STOPS)
     stops = [float(f"{min(low + i * max(size, (high - low) / MOST_STOPS), high):.12g}") for i in range(count + 1)]
-    live_slider(dial.name, key, slide.values.figure(str(value)), stops, remember)
+    calendar = inputs.columns[dial.name].calendar if dial.name in inputs.values else None
+    live_slider(dial.name, key, slide.values.figure(str(value)), stops, remember, calendar)
 
 
-def _way_on(slide: Slide, index: int, slides: dict[int, Slide]) -> None:
-    count = len(slide.deck.lesson.steps)
-    marks = [mark for each in slides.values() if (mark := is_right(each)) is not None]
-    score = f" · {sum(marks)} of {len(marks)} right" if marks else ""
+def _way_on(sitting: Sitting) -> None:
+    index, count = sitting.reached, len(sitting.deck.lesson.steps)
+    slide, score = sitting.slide(index), f" · {sitting.score}" if sitting.score else ""
     dots = [tag("i.here" if i == index else "i.past" if i < index else "i") for i in range(count)]
     with st.container(horizontal=True, vertical_alignment="center", key="hall-bottom"):
         st.button(
@@ -131,7 +125,7 @@ def _way_on(slide: Slide, index: int, slides: dict[int, Slide]) -> None:
             icon=":material/chevron_left:",
             disabled=not index,
             on_click=_move,
-            args=(slide.deck, -1),
+            args=(sitting, -1),
         )
         st.html(
             tag(
@@ -140,8 +134,8 @@ def _way_on(slide: Slide, index: int, slides: dict[int, Slide]) -> None:
                 tag("span.quiet", f"{index + 1} of {count}{score}"),
             )
         )
-        if slide.model:
-            _workbench_link(slide)
+        if slide.taught:
+            _workbench_link(slide, slide.taught)
         st.button(
             "Reveal" if slide.is_waiting else "Next",
             key="hall-next",
@@ -150,38 +144,41 @@ def _way_on(slide: Slide, index: int, slides: dict[int, Slide]) -> None:
             icon_position="right",
             disabled=index == count - 1 and not slide.is_waiting,
             on_click=_move,
-            args=(slide.deck, 1),
+            args=(sitting, 1),
         )
 
 
-def _move(deck: Deck, by: int) -> None:
+def _move(sitting: Sitting, by: int, typed: str | None = None) -> None:
     """Forward shows a hidden answer first, so that a clicker's one button runs the whole lecture."""
-    count = len(deck.lesson.steps)
-    index = hall.position("step", count)
-    slide = st.session_state[f"slides-{deck.key}"].get(index)
-    if by > 0 and slide is not None and slide.is_waiting:
-        slide.revealed = True
-    else:
-        hall.go(step=min(max(index + by, 0), count - 1) + 1)
+    count = len(sitting.deck.lesson.steps)
+    slide = sitting.slide(index := hall.position("step", count))
+    slide.type(st.session_state.get(slide.box_key, slide.typed) if typed is None else typed)
+    if by > 0 and slide.is_waiting:
+        slide.reveal()
+    elif 0 <= index + by < count:
+        hall.go(step=index + by + 1)
 
 
-def _workbench_link(slide: Slide) -> None:
-    """An example's model is a plain link, so that the browser's Back button returns to the step."""
+def _restart(sitting: Sitting) -> None:
+    sitting.restart()
+    hall.go(step=1)
+
+
+def _workbench_link(slide: Slide, name: str) -> None:
+    """An example's model is a plain link, which can be opened in another tab."""
     try:
-        result, source = slide.fit(slide.model), slide.deck.source(slide.model, slide.own)
+        result, source = slide.fit(name), slide.deck.source(name, slide.own)
     except InputError:  # the step itself says why
         return
-    if (page := page_for(result.spec, "smooth" if result.model.smooths else None)) is None:
+    if (page := page_for(result.spec)) is None:
         return
-    label = "Open in the workbench"
+    label, icon = "Open in the workbench", ":material/tune:"
     with st.container(key="hall-open", width="content"):
         if source.example_name is None:
-            st.button(
-                label, type="tertiary", icon=":material/tune:", on_click=_open_table, args=(source, page, result.spec)
-            )
+            st.button(label, type="tertiary", icon=icon, on_click=_open_table, args=(source, page, result.spec))
         else:
             link = {"data": [source.example_name]} | to_parameters(result.spec)
-            st.page_link(st.session_state["routes"][page], label=label, icon=":material/tune:", query_params=link)
+            st.page_link(st.session_state["routes"][page], label=label, icon=icon, query_params=link)
 
 
 def _open_table(source: Source, page: str, spec: ModelSpec) -> None:

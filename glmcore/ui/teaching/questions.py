@@ -4,42 +4,30 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.errors import InputError
-from glmcore.lessons.quiz import drawn, is_close, shuffled
+from glmcore.lessons.quiz import shuffled
 from glmcore.ui.teaching.deck import Slide
 from glmcore.ui.text import markdown, tag
 
-
-def is_right(slide: Slide) -> bool | None:
-    """None until it has been answered."""
-    if isinstance(slide.response, int):
-        return slide.step.choices[slide.response][0]
-    if slide.response is None or slide.step.expect is None:
-        return None
-    return is_close(slide.response, slide.expected)
-
-
-def respond(slide: Slide, response: str | int | None) -> None:
-    slide.response, slide.revealed = response, True
+VERDICTS = {"right": "Right. ", "wrong": "Not quite. ", "skipped": "Skipped. ", "told": ""}
 
 
 def question_panel(slide: Slide, explained: set[str]) -> None:
     step = slide.step
     if step.question:
-        st.html(tag("p.lesson-text.asked", tag("b", "Predict: "), slide.html(step.question, explained)))
+        st.html(tag("div.lesson-text.asked", *slide.prose(step.question, explained, "Predict: ")))
     if step.choices:
         _choices(slide)
     elif step.expect:
         _number(slide)
     elif slide.is_waiting:
-        st.button("Show the answer", key="reveal", on_click=respond, args=(slide, None))
+        st.button("Show the answer", key="reveal", on_click=slide.reveal)
     if step.answer and slide.revealed:
-        right = is_right(slide)
-        verdict = {None: "", True: "Right. ", False: "Not quite. "}[right]
-        answer = tag("b", verdict), slide.html(step.answer, explained)
-        st.html(tag(f"p.lesson-text.answer.{'wrong' if right is False else 'right'}", *answer, role="status"))
+        unanswered = "skipped" if step.is_marked else "told"
+        verdict = unanswered if slide.response is None else "right" if slide.mark else "wrong"
+        answer = slide.prose(step.answer, explained, VERDICTS[verdict])
+        st.html(tag(f"div.lesson-text.answer.{verdict}", *answer, role="status"))
     if step.draw and slide.revealed:
-        st.button("New numbers", icon=":material/refresh:", key="redraw", on_click=_redraw, args=(slide,))
+        st.button("New numbers", icon=":material/refresh:", key="redraw", on_click=slide.redraw)
 
 
 def _choices(slide: Slide) -> None:
@@ -53,34 +41,31 @@ def _choices(slide: Slide) -> None:
                 key=f"choice-{state}-{i}",
                 icon=f":material/{icon}:",
                 width="stretch",
-                on_click=None if slide.revealed else partial(respond, slide, i),
+                on_click=None if slide.revealed else partial(slide.respond, i),
             )
 
 
 def _number(slide: Slide) -> None:
-    key = f"typed-{slide.key}-{slide.attempt}"
+    """A form reports nothing until Check, so assets/keys.js sends the text along with any other move."""
+    key = slide.box_key
 
     def check() -> None:
-        try:
-            is_close(st.session_state[key], slide.expected)
-        except InputError as error:
-            st.toast(markdown(error))
-        else:
-            respond(slide, st.session_state[key])
+        slide.type(st.session_state[key])
+        slide.respond(slide.typed)
 
-    with st.form(f"form-{key}", border=False), st.container(horizontal=True, vertical_alignment="center"):
+    if slide.revealed:
+        if slide.typed.strip():
+            st.html(tag("p.lesson-text.yours", "Your answer: ", tag("b", slide.typed.strip())))
+        return
+    with st.form(f"form-{key}", border=False), st.container(horizontal=True, vertical_alignment="center", key="typed"):
         st.text_input(
             "Your answer",
-            str(slide.response or ""),
+            slide.typed,
             key=key,
             placeholder="To three figures",
             label_visibility="collapsed",
-            disabled=slide.revealed,
             autocomplete="off",
         )
-        st.form_submit_button("Check", on_click=check, disabled=slide.revealed)
-
-
-def _redraw(slide: Slide) -> None:
-    slide.attempt, slide.response, slide.revealed = slide.attempt + 1, None, False
-    slide.settings |= drawn(slide.step, slide.attempt)
+        st.form_submit_button("Check", on_click=check)
+    if slide.complaint:
+        st.html(tag("p.lesson-text.complaint", slide.complaint, role="alert"))

@@ -1,4 +1,4 @@
-"""The pictures of a step that are tables or words."""
+"""The pictures of a step that are not charts: tables, words and panels."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,9 +9,11 @@ from glmcore.comparison.compare import compare
 from glmcore.explain.numbers import MISSING, fixed, number, short
 from glmcore.explain.sentences import sentences
 from glmcore.explain.summary import summary
+from glmcore.lessons.panels import panels
 from glmcore.ui.panels.coefficients import coefficient_panel, effects_of
 from glmcore.ui.state import View
 from glmcore.ui.teaching.deck import Slide
+from glmcore.ui.teaching.labs import still_panel
 from glmcore.ui.text import tag
 
 MOST_LINES = 12
@@ -28,7 +30,7 @@ def _own_table(slide: Slide, height: int) -> None:
 
 
 def _estimates(slide: Slide, height: int) -> None:
-    tables = [slide.fit(name).coefficients(0.95) for name in slide.step.models]
+    tables = [slide.fit(name).coefficients(slide.step.level) for name in slide.step.models]
 
     def cell(estimate: float, error: float) -> str:
         return tag(
@@ -57,7 +59,7 @@ def _compare(slide: Slide, height: int) -> None:
 
 def _words(slide: Slide, height: int) -> None:
     result = slide.fit(slide.model)
-    told = sentences(result.model, effects_of(result, View()), 0.95)
+    told = sentences(result.model, effects_of(result, View(level=slide.step.level)), slide.step.level)
     st.html(tag("ul.said", *[tag("li", line) for _, lines in told for line in lines][:MOST_LINES]))
 
 
@@ -67,12 +69,23 @@ def _verdict(slide: Slide, height: int) -> None:
     st.html(tag("ul.said", *(lines or [tag("li", "The checks find no fault.")])))
 
 
+def _panels(slide: Slide, height: int) -> None:
+    step, fits = slide.step, {slide.label(name): slide.fit(name) for name in slide.step.models}
+    inputs = next(iter(fits.values())).inputs
+    along = step.along or next((name for name in inputs.predictors if not inputs.levels(name)), "")
+    models = {label: (each, slide.values.scenario(each)) for label, each in fits.items()}
+    still_panel(panels(models, along, step.by or ""), f"panels-{slide.key}")
+
+
 TEXT_PICTURES: dict[str, Callable[[Slide, int], object]] = {
     "table": _own_table,
     "estimates": _estimates,
     "compare": _compare,
+    "panels": _panels,
     "words": _words,
     "verdict": _verdict,
     "summary": lambda slide, _: st.html(tag("pre.summary", summary(slide.fit(slide.model).model), tabindex="0")),
-    "coefficients": lambda slide, height: coefficient_panel(slide.fit(slide.model), None, View(), height),
+    "coefficients": lambda slide, height: coefficient_panel(
+        slide.fit(slide.model), None, View(level=slide.step.level), height
+    ),
 }

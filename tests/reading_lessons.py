@@ -1,0 +1,54 @@
+"""Lessons and labs as a reader sees them, without a browser."""
+
+from glmcore.lessons.glossary import FOLDER
+from glmcore.lessons.labs import VIEWS, scene_of, start_of
+from glmcore.lessons.parser import read_lesson
+from glmcore.ui.teaching.deck import Deck, Slide, shipped_decks
+
+TEMPLATE = (FOLDER / "template.md").read_bytes()
+
+
+def opened(text, own=None):
+    deck = Deck(read_lesson(text.encode()))
+    deck.rehearse(own)
+    return deck
+
+
+def words(deck, steps=None, own=None):
+    slides = [Slide(deck, step, own) for step in steps or deck.lesson.steps]
+    return " ".join(slide.plain(text) for slide in slides for text in slide.step.texts).strip()
+
+
+def slide_of(name, number, kind="walkthroughs", **state):
+    deck = shipped_decks(kind)[name]
+    return Slide(deck, deck.lesson.steps[number - 1], **state)
+
+
+def resolved(node, positions):
+    """The scene as the browser shows it at these positions."""
+    if isinstance(node, dict) and "by" in node:
+        value = node["values"]
+        for name in node["by"]:
+            value = value[positions[name]]
+        return resolved(value, positions)
+    if isinstance(node, dict):
+        return {key: resolved(value, positions) for key, value in node.items()}
+    return [resolved(item, positions) for item in node] if isinstance(node, list) else node
+
+
+def shown(view, press=None, seed=0, **labels):
+    """The scene with controls set by their labels, and then a button pressed."""
+    scene = scene_of(view, seed)
+    at = {
+        c["name"]: c["labels"].index(labels[c["name"]]) if c["name"] in labels else c["start"]
+        for c in scene["controls"]
+    }
+    at |= scene["buttons"][press] if press else {}
+    now = resolved(VIEWS[view].build(*at.values()) if scene.get("live") else scene, at)
+    return now | {"figures": dict(now["figures"])}
+
+
+def lab_shown(slide):
+    view = slide.step.labs[0]
+    labels = {control["name"]: control["labels"] for control in scene_of(view)["controls"]}
+    return shown(view, **{name: labels[name][at] for name, at in start_of([view], slide.step.lab)[view].items()})

@@ -1,0 +1,155 @@
+"""Drawing a question's numbers, marking an answer, and the score."""
+
+import math
+import re
+
+import pytest
+from reading_lessons import opened, slide_of
+
+from glmcore.errors import InputError
+from glmcore.lessons.parser import shipped
+from glmcore.lessons.quiz import Expected, drawn, shuffled
+from glmcore.ui.teaching.deck import Slide, shipped_decks
+from glmcore.ui.teaching.sitting import Sitting
+
+
+def test_fresh_numbers_differ_and_stay_in_range():
+    steps = [step for lesson in shipped("quizzes").values() for step in lesson.steps if step.draw]
+    assert len(steps) >= 8
+    for step in steps:
+        draws = [drawn(step, attempt) for attempt in range(30)]
+        assert all(draws[i] != draws[i + 1] for i in range(29))
+        assert all(dial.low <= each[dial.name] <= dial.high for dial in step.draw for each in draws)
+
+
+def test_exercises_open_on_the_lectures_own_numbers_and_then_change():
+    decks = shipped_decks("quizzes")
+    for name, title, first in [
+        ("lines", "Find the slope", 3.78999),
+        ("lines", "Predict from the line", 19.27185),
+        ("ozone", "A predicted probability", 0.6876),
+        ("counts", "AIC by hand", 36.06584),
+    ]:
+        step = next(step for step in decks[name].lesson.steps if step.title == title)
+        answers = [Slide(decks[name], step, attempt=attempt).expected.value for attempt in range(2)]
+        assert answers[0] == pytest.approx(first, rel=1e-4) and answers[1] != answers[0]
+
+
+def test_the_right_choice_moves_about():
+    steps = [step for lesson in shipped("quizzes").values() for step in lesson.steps if step.choices]
+    assert {shuffled(step).index(0) for step in steps} == {0, 1, 2, 3}
+
+
+def test_marking_allows_for_rounding_and_for_how_numbers_are_written():
+    assert all(Expected(0.6876, percent=0.01).accepts(typed) for typed in ("0.69", " ,688", "68.8%", "68,8 %"))
+    assert all(Expected(1366.3).accepts(typed) for typed in ("1,366", "1,366.3", "1366,3", "1 370", "1.366e3"))
+    assert Expected(-1.107).accepts("−1.11") and not Expected(-1.107).accepts("1.11")
+    assert not Expected(0.6876).accepts("0.68")
+
+
+@pytest.mark.parametrize("typed", ["about half", "", "nan", "inf", "1_0", "1.2.3", "3.4", "337%"])
+def test_what_cannot_be_marked_is_asked_for_again(typed):
+    with pytest.raises(InputError):
+        Expected(3.3727).accepts(typed)
+
+
+def test_only_a_share_can_be_given_in_percent():
+    with pytest.raises(InputError, match="not a percentage"):
+        slide_of("counts", 4, "quizzes").expected.accepts("36.07%")
+    assert slide_of("ozone", 4, "quizzes").expected.accepts("68.8%")
+    explained = slide_of("ozone", 5, "quizzes").expected
+    assert explained.accepts("44.1%") and explained.accepts("44.1") and not explained.accepts("4413%")
+
+
+def test_a_question_can_set_its_own_tolerance():
+    deck = opened("# T\n## S\nmodel m: Volume ~ 1; data = trees\nexpect: {mean; within=10}\nAnswer: a")
+    expected = Slide(deck, deck.lesson.steps[0]).expected  # 30.17
+    assert expected.accepts("33") and not expected.accepts("34")
+
+
+def asked(slide):
+    """The numbers that the question prints."""
+    text = " ".join(slide.plain(each.text) for each in slide.step.paragraphs).replace("−", "-")
+    return [float(each.replace(",", "")) for each in re.findall(r"(?<![\w.])-?\d[\d,]*(?:\.\d+)?(?<!,)", text)]
+
+
+def test_the_wrong_degrees_of_freedom_are_always_wrong():
+    for attempt in range(11):
+        rows, deviance = asked(slide := slide_of("linear", 9, "quizzes", attempt=attempt))
+        marks = [slide.expected.accepts(f"{deviance / (rows - lost):.3g}") for lost in range(5)]
+        assert marks == [False, False, False, True, False]
+
+
+def expit(eta):
+    return 1 / (1 + math.exp(-eta))
+
+
+# Each question's sum, from the numbers that it prints.
+WORKING = {
+    ("lines", 5): lambda n, sxy, sxx: sxy / sxx,
+    ("lines", 6): lambda a, b, x: a + b * x,
+    ("lines", 7): lambda n, squares: squares / (n - 2),
+    ("lines", 10): lambda a, b, dose: expit(a + b * dose),
+    ("linear", 8): lambda a, b, c, x1, x2: a + b * x1 - c * x2,
+    ("linear", 9): lambda n, deviance: deviance / (n - 3),
+    ("ozone", 3): lambda b, rise: math.exp(b * rise),
+    ("ozone", 4): lambda a, b, c, wind, temp: expit(a - b * wind + c * temp),
+    ("ozone", 5): lambda null, residual: 100 * (1 - residual / null),
+    ("ozone", 9): lambda a, b, wind: math.exp(a - b * wind),
+    ("ozone", 10): lambda null, residual, df, dispersion: (null - residual) / dispersion,
+    ("counts", 2): lambda b, years: math.exp(b * years),
+    ("counts", 3): lambda fall: math.log(2) / fall,
+    ("counts", 4): lambda n, log_likelihood: 2 - 2 * log_likelihood,
+    ("counts", 10): lambda sun, ratio: sun / ratio / (1 + sun / ratio),
+    ("scales", 2): lambda b, level, low, high: math.exp(high),
+    ("scales", 4): lambda error, ratio: error * math.sqrt(ratio),
+    ("groups", 3): lambda between, within: between**2 / (between**2 + within**2),
+    ("groups", 6): lambda a, b, sd_a, sd_b, day: a + b * day,
+    ("scales", 8): lambda y, mean: (y - mean) / math.sqrt(mean),
+}
+
+
+def test_every_sum_is_worked_here():
+    lessons = shipped("quizzes").items()
+    assert {(name, i) for name, lesson in lessons for i, step in enumerate(lesson.steps, 1) if step.expect} == {
+        *WORKING
+    }
+
+
+@pytest.mark.parametrize(("name", "number"), WORKING)
+def test_right_working_always_passes_and_the_last_answer_never_does(name, number):
+    slide = slide_of(name, number, "quizzes")
+    for _ in range(10):
+        answer = f"{WORKING[name, number](*asked(slide)):.3g}"
+        assert slide.expected.accepts(answer), asked(slide)
+        slide.redraw()
+        slide.respond(answer)
+        assert not slide.mark, asked(slide)
+
+
+def test_reveal_marks_what_was_typed_and_gives_up_only_when_asked_twice():
+    slide = slide_of("counts", 4, "quizzes")
+    slide.type("36.07")
+    slide.reveal()
+    assert (slide.revealed, slide.mark, slide.typed) == (True, True, "36.07")
+    slide = slide_of("counts", 4, "quizzes")
+    slide.type("lots")
+    slide.reveal()
+    assert slide.is_waiting and "Type a number" in slide.complaint
+    slide.reveal()
+    assert (slide.revealed, slide.mark) == (True, None)
+
+
+def test_a_skipped_question_stays_in_the_score():
+    sitting = Sitting(shipped_decks("quizzes")["counts"])
+    assert sitting.score == ""
+    sitting.slide(0).respond(0)
+    sitting.slide(1).reveal()
+    sitting.slide(3).respond("36.1")
+    assert sitting.score == "2 of 4 right, 2 skipped"
+    sitting.slide(3).redraw()
+    assert sitting.score == "2 of 4 right, 2 skipped"
+    sitting.slide(3).respond("1")
+    assert sitting.score == "1 of 4 right, 2 skipped"
+    sitting.restart()
+    assert sitting.score == "" and sitting.slide(0).is_waiting
