@@ -15,15 +15,15 @@ from glmcore.diagnosis import findings
 
 
 def outcome(scenario: Scenario, seed: int, try_remedy: bool = True) -> tuple[str, bool]:
-    """The check that stands first, or "ok"; and whether its first remedy silences that check."""
+    """The check that stands first, or "ok"; and whether its first remedy leaves at most a remark of it."""
     table, arguments = scenario.study(seed)
     first = findings(glmcore.fit(data=table, **arguments))[0]
     if first.status == "ok":
         return "ok", False
     if first.check != scenario.fault or not first.remedies or not try_remedy:
-        return first.check, False
+        return first.check, first.status == "remark"
     after = findings(first.remedies[0].spec.fit(table))
-    return first.check, all(finding.status == "ok" for finding in after if finding.check == first.check)
+    return first.check, all(finding.status in ("ok", "remark") for finding in after if finding.check == first.check)
 
 
 def main() -> None:

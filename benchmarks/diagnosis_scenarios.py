@@ -29,8 +29,11 @@ class Draw:
         self.e = 0.35 * self.a + 0.3 * self.b - 0.25 * (self.c - 2) + 0.4 * (self.g == "q") - 0.3 * self.yes
 
     def table(self, y: Any) -> pd.DataFrame:
+        times = pd.date_range("2000-01-01", periods=self.n, freq="h")
         noise = {f"v{i}": self.rng.normal(size=self.n) for i in range(12)}
-        return pd.DataFrame({name: getattr(self, name) for name in [*"abcghtw", "unit"]} | noise | {"y": y})
+        return pd.DataFrame(
+            {name: getattr(self, name) for name in [*"abcghtw", "unit"]} | noise | {"time": times, "y": y}
+        )
 
     def normal(self, mean: Any, sd: Any = 1.0) -> Any:
         return self.rng.normal(mean, sd, self.n)

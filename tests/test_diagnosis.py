@@ -53,7 +53,9 @@ def test_another_link_is_tried_on_a_sample_although_a_category_is_rare():
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_planted_fault_stands_first_and_its_first_remedy_clears_it(name):
     results = [outcome(SCENARIOS[name], seed) for seed in range(5)]
-    assert results.count((SCENARIOS[name].fault, True)) >= 3
+    # With several categories the only way to finite estimates is to give up the predictor that matters most.
+    is_curable = name not in ("ordinal, separation", "multinomial, separation")
+    assert results.count((SCENARIOS[name].fault, is_curable)) >= 3
 
 
 @pytest.mark.parametrize(
@@ -62,9 +64,9 @@ def test_a_planted_fault_stands_first_and_its_first_remedy_clears_it(name):
         ("quine", "Days ~ Eth + Sex + Age + Lrn", "poisson", "dispersion", ("Days",), "negative binomial"),
         ("endometrial", "HG ~ NV + PI + EH", "binomial", "separation", ("NV",), "Firth"),
         ("admissions", f"{ADMITTED} ~ Gender + Dept", "binomial", "interaction", ("Gender", "Dept"), "×"),
-        ("airquality_filled", "ozone ~ wind", "gaussian", "linearity", ("wind",), "quadratic"),
+        ("airquality_filled", "ozone ~ wind", "gaussian", "linearity", ("wind",), "log"),
         ("beetles", "cbind(died, total - died) ~ dose", "binomial", "link", (), "log-log"),
-        ("epilepsy", "y ~ log(base) + age + trt", "poisson", "dependence", ("subject",), "Cluster"),
+        ("epilepsy", "y ~ log(base) + age + trt", "poisson", "dependence", ("subject",), "random intercept"),
         ("hair_and_eyes", "Freq ~ Hair + Eye + Sex", "poisson", "interaction", ("Hair", "Eye"), "×"),
         ("admissions_table", "Freq ~ Admit * Dept + Gender * Dept", "poisson", "dispersion", ("Freq",), "3-way"),
     ],
@@ -145,7 +147,8 @@ def test_an_outlier_is_named_by_its_label():
     table = pd.DataFrame({"x": rng.normal(size=50), "y": rng.normal(size=50)}, [f"plot {i}" for i in range(50)])
     table.loc["plot 3", "x"], table.loc["plot 7", "y"] = np.nan, 30
     first = faults("y ~ x", table)[0]
-    assert first.rows == first.remedies[0].spec.without == ("plot 7",)
+    assert first.rows == first.remedies[-1].spec.without == ("plot 7",)
+    assert first.remedies[0].spec.family == "student_t"
     assert "plot 7" in first.message
 
 

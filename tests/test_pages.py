@@ -57,7 +57,7 @@ def test_a_remedy_shows_before_and_after_and_can_be_undone():
     widget(test, "button", "Undo this").click().run()
     assert formula(test) == "Ozone ~ Wind"
     assert "→" in text_of(test.button(key="remedy-0").click().run())
-    assert "→" not in text_of(go(test, "gamma"))
+    assert "→" not in text_of(go(test, "poisson"))
 
 
 def test_compare_gives_pscls_aics():

@@ -2,10 +2,10 @@
 
 from glmcore.diagnosis.chance import chance_range
 from glmcore.diagnosis.checks.collinearity import variance_inflation
-from glmcore.diagnosis.checks.dependence import autocorrelation
 from glmcore.diagnosis.checks.linearity import partial_residuals
 from glmcore.diagnosis.checks.outliers import dfbetas
 from glmcore.diagnosis.checks.proportional_odds import slopes_by_cut
+from glmcore.diagnosis.checks.serial import autocorrelation
 from glmcore.diagnosis.checks.zeros import rootogram
 from glmcore.diagnosis.finding import Finding, Remedy
 from glmcore.diagnosis.verdict import clean_verdict, findings

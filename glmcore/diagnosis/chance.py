@@ -133,6 +133,8 @@ def stressed_chance(model: Model, emphasis: Floats) -> Chance | None:
         return None
     if model.is_binary or not model.converged or model.df_residual < 1:
         return None
+    if model.family.kind is Kind.TRIALS and not np.any(_sizes(model.response) > 1):
+        return None  # plain proportions have no binomial variance to be held to
     point = model.estimate.point
     likelihood, mu = point.likelihood, point.mu
     response, rank = likelihood.response, len(point.coefficients) - (model.rank - model.df_model)

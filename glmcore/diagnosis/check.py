@@ -6,6 +6,7 @@ from typing import Any
 
 from glmcore.diagnosis.finding import NOT_CHECKED, Finding, Trial
 from glmcore.diagnosis.study import Study
+from glmcore.support.interruption import checkpoint
 
 MOST_INFORMATION = 60_000_000  # values by row and pair of linear predictors
 
@@ -36,8 +37,10 @@ class Check:
     needs: tuple[Need, ...] = ()
 
     def __call__(self, study: Study) -> Trial | Finding | None:
+        checkpoint()
         if not self.applies(study):
             return None
         if unmet := next((need for need in (AFFORDABLE, *self.needs) if not need.is_met(study)), None):
-            return Finding(self.name, "ok", f"{NOT_CHECKED}: {self.subject}, as {unmet.otherwise}.", title=NOT_CHECKED)
+            message = f"{NOT_CHECKED}: {self.subject}, as {unmet.otherwise}."
+            return Finding(self.name, "ok", message, title=NOT_CHECKED, unseen=self.subject)
         return self.run(study)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,12 @@ class Finding:
     rows: tuple[str, ...] = ()  # labels as text, as `ModelSpec.without` takes them
     symptom: bool = False  # likely to go when the first finding is put right
     evidence: float = 0.0  # twice the log-likelihood that the smallest cure gains, less the price of finding it
+    hint: str = ""  # of a fault whose test fell just short
+    unseen: str = ""  # what the check could not look at
+
+    @property
+    def harm(self) -> int:
+        return STATUSES.index(self.status)
 
     @property
     def has_passed(self) -> bool:
@@ -51,6 +57,15 @@ class Trial:
     p_value: float
     clean: Finding
     fault: Callable[[], Finding]
+    suspicion: str  # what the fault would be, as in "a curve in age"
+
+
+def either(*shared: tuple[Trial | None, float]) -> Trial | None:
+    """The likelier of tests that divide one check's chance of a false alarm, in these shares."""
+    made = [(trial, share) for trial, share in shared if trial]
+    total = sum(share for _, share in made)
+    adjusted = (replace(trial, p_value=min(trial.p_value * total / share, 1)) for trial, share in made)
+    return min(adjusted, key=lambda trial: trial.p_value, default=None)
 
 
 def severity(size: float, noticeable: float, serious: float = math.inf) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from glmcore.diagnosis.finding import STATUSES, Finding, Trial
+from glmcore.diagnosis.finding import Finding, Trial
 
 FALSE_ALARMS = 0.05
 ONCE_FAULTY = 0.015  # a model that has failed one test is no longer presumed healthy
@@ -11,7 +11,8 @@ DECISIVE = 1e-4
 BLOCKING = ("convergence", "separation")
 OF_THE_MEAN = ("linearity", "interaction", "link", "proportional_odds")
 OF_THE_SPREAD = ("dispersion", "zeros", "variance", "distribution", "outliers")
-SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, "dependence")) | {
+OF_RELATED_ROWS = ("dependence", "random_slopes")
+SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, *OF_RELATED_ROWS)) | {
     "separation": ("collinearity", "convergence"),
     "outliers": (*OF_THE_MEAN, *OF_THE_SPREAD),
     "zeros": OF_THE_SPREAD,
@@ -19,51 +20,89 @@ SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, "dependence
     "variance": ("distribution", "outliers", "dispersion", "zeros"),
     "distribution": ("outliers", "variance"),
     "dependence": ("dispersion", "zeros"),
+    "random_slopes": (*OF_THE_SPREAD, "interaction"),
 }
 
 
-def ranked(results: list[Trial | Finding]) -> list[Finding]:
-    """The tests share the chance of a false alarm equally."""
+def ranked(results: list[Trial | Finding]) -> tuple[list[Finding], list[Finding]]:
+    """The faults, with their cause first, and the other findings. The tests share the chance of a false alarm."""
     level = FALSE_ALARMS / max(sum(isinstance(result, Trial) for result in results), 1)
     is_faulty = any(isinstance(result, Trial) and result.p_value < level for result in results)
     shown = max(level, ONCE_FAULTY) if is_faulty else level
     found = [_judged(result, shown) if isinstance(result, Trial) else result for result in results]
     faults = [finding for finding in found if finding.status != "ok"]
     faults.sort(key=lambda f: (f.check not in BLOCKING, f.p_value >= level, -f.evidence))
-    if not faults:
-        return found
-    first = _cause(faults)
-    rest = [replace(f, symptom=_explains(first, f)) for f in faults if f is not first]
-    # A cause answers for the harm that its symptoms do.
-    status = max([first.status, *(f.status for f in rest if f.symptom and f.check == "dispersion")], key=STATUSES.index)
+    sure = [fault for fault in faults if not fault.p_value >= level]
+    return led_by(_cause(sure), faults) if faults else [], [finding for finding in found if finding.status == "ok"]
+
+
+def led_by(first: Finding, faults: list[Finding]) -> list[Finding]:
+    """`first` takes the place of its own check's finding."""
+    rest = [replace(f, symptom=_explains(first, f)) for f in faults if f.check != first.check]
     rest.sort(key=lambda f: (f.symptom, f.status == "remark"))
-    return [replace(first, status=status), *rest, *(f for f in found if f.status == "ok")]
+    # A cause answers for the harm that its symptoms do.
+    gravest = max([first, *(f for f in rest if f.symptom and f.check == "dispersion")], key=lambda f: f.harm)
+    return [replace(first, status=gravest.status, symptom=False), *rest]
 
 
 def _judged(trial: Trial, level: float) -> Finding:
-    finding = trial.fault() if trial.p_value < level else trial.clean
+    finding = replace(trial.fault() if trial.p_value < level else trial.clean, p_value=trial.p_value)
     if level <= trial.p_value < FALSE_ALARMS:
-        finding = replace(finding, message="There is a hint of a fault, but among this many checks it may be chance.")
-    return replace(finding, p_value=trial.p_value)
+        message = f"There is a hint of {trial.suspicion}, but among this many checks it may be chance."
+        return replace(finding, message=message, hint=trial.suspicion)
+    return finding
 
 
 def _cause(faults: list[Finding]) -> Finding:
+    """`faults` are in order of evidence."""
     first = faults[0]
-    if first.check in OF_THE_SPREAD:
-        # A looser variance soaks up any misfit of the mean, so it gains much even when it is not the cause. The
-        # tests of the mean allow for the spread, so one that still fails decisively is to be put right first.
-        deeper = [f for f in faults if f.check in (*OF_THE_MEAN, "dependence") and f.status != "remark"]
-        # Not so the zeros' remedy, which gains from the zeros alone.
-        floor = first.evidence / 2 if first.check == "zeros" else 0
-        if any(f.p_value < DECISIVE and f.evidence > floor for f in deeper):
-            first = next(f for f in deeper if f.p_value < 10 * DECISIVE)
+    if first.check in BLOCKING:
+        return first
+    if first.check == "distribution":  # where most of it is a few gross errors, to name those says more
+        gross = (f for f in faults if 0 < len(f.rows) <= 3 and f.status == "serious")
+        first = next((f for f in gross if f.evidence > first.evidence / 2), first)
+    if first.check == "interaction":  # between related predictors it can mimic a curve, which is the simpler account
+        first = next((f for f in faults if f.check == "linearity" and f.evidence > 0.9 * first.evidence), first)
     if first.status == "remark":
-        weightier = (f for f in faults if f.status != "remark" and not f.p_value > DECISIVE)
-        return next((f for f in weightier if not _explains(first, f)), first)
-    return first
+        # A few far rows can pass for long tails. But a bend that is too small to matter causes nothing that does.
+        weightier = [f for f in faults if f.harm > 1 and not (first.check in OF_THE_SPREAD and _explains(first, f))]
+        if not weightier:
+            return first
+        faults, first = weightier, weightier[0]
+    if first.check in OF_THE_SPREAD:
+        first = next((f for f in faults if _lies_beneath(f, first)), first)
+    return next((f for f in faults if _undermines(f, first)), first)
+
+
+def _lies_beneath(fault: Finding, spread: Finding) -> bool:
+    """A looser variance soaks up any misfit of the mean, so it gains much even when it is not the cause.
+
+    The tests of the mean allow for the spread. One that fails decisively goes first, unless it does far less harm.
+    """
+    if fault.check not in (*OF_THE_MEAN, *OF_RELATED_ROWS) or fault.status == "remark" or fault.p_value >= DECISIVE:
+        return False
+    if spread.check == "zeros":  # whose remedy gains from the zeros alone
+        return fault.evidence > spread.evidence / 2
+    return fault.harm >= spread.harm or fault.evidence > spread.evidence / 3
+
+
+def _undermines(fault: Finding, other: Finding) -> bool:
+    """The other tests take the rows to be independent, and to be many beside the coefficients."""
+    if fault.status == "remark":
+        return False
+    if fault.check == "overfitting":
+        return other.check != "collinearity"
+    if fault.check != "dependence":
+        return False
+    if other.check in (*OF_THE_MEAN, "outliers", "random_slopes"):
+        # Groups take up any misfit in a predictor that is the same throughout each, but spend more on it.
+        return fault.p_value <= other.p_value and fault.evidence > other.evidence / 4
+    return other.check != "overfitting"
 
 
 def _explains(cause: Finding, other: Finding) -> bool:
+    if cause.status == "remark" and cause.check not in OF_THE_SPREAD and other.status != "remark":
+        return False
     return other.check in SYMPTOMS.get(cause.check, ()) and (
         cause.check in BLOCKING or cause.evidence > other.evidence / 2
     )

@@ -1,82 +1,81 @@
-"""Try another family or link before offering it. Only a model with a fault pays for this, and on a sample."""
+"""Fit the models that remedies lead to, once each, and weigh them against the present one."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from glmcore.diagnosis.studies import GlmStudy, JointStudy
-from glmcore.diagnosis.study import SAMPLE, Study
+from glmcore.comparison.groups import fitted_alike
 from glmcore.errors import InputError
-from glmcore.families import FAMILIES, Family
-from glmcore.families.links import LINKS
-from glmcore.fitting.estimation import estimate
-from glmcore.fitting.joint_estimation import estimate_jointly
-from glmcore.fitting.likelihood import Likelihood, Point
+from glmcore.formula.syntax import Call, Node, call
+from glmcore.models.base import Model
+from glmcore.models.spec import ModelSpec
+from glmcore.support.interruption import checkpoint
 
-CLEAR_GAIN = 80
-
-Option = tuple[str, str]  # a family and a link
+Key = TypeVar("Key")
 
 
-def gains(study: Study, options: list[Option], enough: float) -> dict[Option, float]:
-    """Twice the log-likelihood that each option gains, best first. Those that do not fit are left out.
+class Refits:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._models: dict[ModelSpec, Model | None] = {}
+        self._gains: dict[ModelSpec, float] = {}
 
-    The search stops at an option that gains `enough`.
-    """
-    if not options:
-        return {}
-    # A faint gain needs more rows to show.
-    needed = min(study.n * CLEAR_GAIN / max(enough, 1), max(study.n / 4, 2 * SAMPLE))
-    rows = study.sample(int(max(SAMPLE / 2, needed, 10 * study.rank)))
-    if not isinstance(rows, slice) and study.model.categories:  # a fit needs every category, however rare
-        rows = np.union1d(rows, np.unique(study.response.y, return_index=True)[1])
-    is_whole = isinstance(rows, slice)
-    scale = study.n / len(study.repeats[rows]) * study.shrinkage
+    def of(self, spec: ModelSpec) -> Model | None:
+        """None if it is refused, or does not converge."""
+        if spec not in self._models:
+            checkpoint()
+            try:
+                if self.changes_only_errors(spec):
+                    other = self.model.with_errors(spec.covariance, spec.cluster, spec.strata)
+                else:
+                    other = spec.fit(self.model.table, self.model.limits)
+                self._models[spec] = other if other.converged else None
+            except InputError:
+                self._models[spec] = None
+        return self._models[spec]
 
-    def loss(name: str, link: str) -> float:
-        if isinstance(study, JointStudy):
-            fitted = estimate_jointly(replace(study.model.likelihood.rows(rows), link=LINKS[link]))
-            return fitted.point.objective if fitted.outcome == "converged" else np.inf
-        assert isinstance(study, GlmStudy)
-        whole, family = study.point.likelihood, study.family if name == study.family.name else FAMILIES[name]
-        assert isinstance(family, Family)
-        if any(wrong.any() for wrong, _ in family.objections(whole.response.y)):
-            return np.inf
-        if not is_whole and _may_reach_an_edge(study, link):
-            return np.inf
-        likelihood = Likelihood(whole.matrix, whole.response, whole.offset, family, LINKS[link]).rows(rows)
-        try:
-            found = estimate(likelihood, study.model.spec.method == "firth", find_theta=False)
-        except InputError:
-            return np.inf
-        return _loss_at(found.point) if found.outcome == "converged" else np.inf
+    def changes_only_errors(self, spec: ModelSpec) -> bool:
+        own = self.model.spec
+        return replace(spec, covariance=own.covariance, cluster=own.cluster) == own
 
-    if is_whole and isinstance(study, GlmStudy) and not study.model.smooths:
-        base = _loss_at(study.point)
-    else:
-        base = loss(study.family.name, study.model.link.name)
-    found = {}
-    for option in options:
-        if np.isfinite(gain := (base - loss(*option)) * scale):
-            found[option] = gain
-            if gain >= enough:
-                break
-    return dict(sorted(found.items(), key=lambda item: -item[1]))
+    def gain(self, spec: ModelSpec) -> float:
+        """Twice the log-likelihood gained. NaN where the two cannot be compared, and −∞ where there is no fit."""
+        if spec not in self._gains:
+            self._gains[spec] = -np.inf if (other := self.of(spec)) is None else _gain(self.model, other)
+        return self._gains[spec]
 
+    def gains(self, specs: Mapping[Key, ModelSpec], enough: float) -> dict[Key, float]:
+        """Best first, and without those that give no fit. The search stops at one that gains `enough`."""
+        found = {}
+        for key, spec in specs.items():
+            if np.isfinite(gain := self.gain(spec)):
+                found[key] = gain
+                if gain >= enough:
+                    break
+        return dict(sorted(found.items(), key=lambda item: -item[1]))
 
-def _loss_at(point: Point) -> float:
-    family = point.likelihood.family
-    if family.fixed_dispersion:
-        return point.deviance
-    if not family.has_likelihood:
-        return len(point.mu) * np.log(point.deviance)
-    return -2 * family.log_likelihood(point.likelihood.response, point.mu, point.deviance)
+    def added_parameters(self, spec: ModelSpec) -> float:
+        return 0 if (other := self.of(spec)) is None else other.parameter_count - self.model.parameter_count
+
+    def saving(self, spec: ModelSpec) -> float:
+        """Of AIC."""
+        return self.gain(spec) - 2 * self.added_parameters(spec)
 
 
-def _may_reach_an_edge(study: Study, link: str) -> bool:
-    """A fit to a sample cannot promise that no other row puts a discrete mean on the edge of its range."""
-    if not study.family.discrete or link == study.model.link.name:
-        return False
-    ends = np.array(study.family.mean_range, dtype=float)
-    reached = ends[np.isfinite(LINKS[link].of_mean(ends))]
-    return any(np.any(np.abs(study.mu[study.response.y == end] - end) < 1) for end in reached)
+def log_of(response: Node) -> Node:
+    return call("log", response.arguments[0] if isinstance(response, Call) and response.function == "I" else response)
+
+
+def _gain(old: Model, new: Model) -> float:
+    if old.n != new.n or not old.converged:
+        return np.nan
+    is_logged = new.design.formula.response == log_of(old.design.formula.response)
+    if not (old.has_likelihood and new.has_likelihood):
+        is_alike = old.family.name == new.family.name and not is_logged
+        return float(old.cases * np.log(np.divide(old.deviance, new.deviance))) if is_alike else np.nan
+    (old, _), (new, _) = fitted_alike([old, new])
+    # The density of log y is that of y, times y.
+    change_of_variable = new.response.y @ new.response.counts if is_logged else 0
+    return float(2 * (new.log_likelihood - change_of_variable - old.log_likelihood))

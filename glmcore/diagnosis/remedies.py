@@ -5,15 +5,14 @@ from dataclasses import replace
 
 from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.study import Side, Study
-from glmcore.errors import InputError, listing
+from glmcore.errors import listing
 from glmcore.families import BaseFamily, Family, Trait, relative
 from glmcore.families.links import link_title
-from glmcore.formula.editing import with_terms, without_columns, write, write_dispersion
+from glmcore.formula.editing import with_random, with_terms, without_columns, write, write_dispersion
+from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Constant, Node, call, names_in, plain
 from glmcore.formula.terms import DISPERSION, ZERO, Formula, Term
 from glmcore.models.spec import ModelSpec
-
-MOST_ROWS_TO_TRY = 5_000
 
 
 def other_family(study: Study, family: BaseFamily, link: str | None = None) -> Remedy:
@@ -35,7 +34,7 @@ def relatives(study: Study, *traits: Trait) -> tuple[Remedy, ...]:
 
 def longer_tails(study: Study) -> tuple[Remedy, ...]:
     """A heavy-tailed likelihood needs rows to spare, or it fits some exactly and calls the rest outliers."""
-    return working(study, relatives(study, study.family.traits | Trait.LONG_TAILED)) if study.df >= 15 else ()
+    return relatives(study, study.family.traits | Trait.LONG_TAILED) if study.df >= 15 else ()
 
 
 def spread_by(study: Study, nodes: Sequence[Node]) -> tuple[Remedy, ...]:
@@ -47,7 +46,7 @@ def spread_by(study: Study, nodes: Sequence[Node]) -> tuple[Remedy, ...]:
     if (after := with_terms(kept, [*kept.terms, *((node,) for node in nodes)])) == before:
         return ()
     label = f"Let the spread depend on {listing(names_in(*nodes), 3)}"
-    return working(study, (study.remedy(label, dispersion=write_dispersion(after)),))
+    return (study.remedy(label, dispersion=write_dispersion(after)),)
 
 
 def one_spread(spec: ModelSpec) -> tuple[Remedy, ...]:
@@ -57,17 +56,10 @@ def one_spread(spec: ModelSpec) -> tuple[Remedy, ...]:
     )
 
 
-def working(study: Study, remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
-    """Those that give finite estimates. Only small tables are tried, as it is there that they fail."""
-
-    def works(remedy: Remedy) -> bool:
-        try:
-            model = remedy.spec.fit(study.model.table, study.model.limits)
-        except InputError:
-            return False
-        return model.converged and not model.infinite.any()
-
-    return tuple(remedy for remedy in remedies if study.n > MOST_ROWS_TO_TRY or works(remedy))
+def with_random_terms(study: Study, label: str, terms: Iterable[RandomTerm]) -> Remedy:
+    """Random terms take the place of robust errors."""
+    spec = replace(study.spec, covariance=None, cluster=None)
+    return Remedy(label, spec.with_formula(with_random(study.formula, terms)))
 
 
 def other_formula(study: Study, label: str, formula: Formula, side: Side | None = None) -> Remedy:
@@ -100,7 +92,8 @@ def as_splines(study: Study, nodes: Collection[Node]) -> dict[Node, Node]:
 
 
 def robust_errors(study: Study) -> tuple[Remedy, ...]:
-    return () if study.model.is_robust else (study.remedy("Use robust errors", covariance="HC3"),)
+    model = study.model
+    return () if model.is_robust or model.is_mixed else (study.remedy("Use robust errors", covariance="HC3"),)
 
 
 def term_name(term: Term) -> str:

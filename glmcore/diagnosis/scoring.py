@@ -12,6 +12,8 @@ from glmcore.support.arrays import Floats, Integers, chunks
 from glmcore.support.lazy import cached_property
 
 MULTIPLYING = ("log", "logit", "cloglog", "probit")  # links under which a shift multiplies a small mean
+LARGE_RATIOS = {"log": np.log(1.25), "logit": np.log(1.6)}
+SLIGHT = 0.1
 
 
 def surprise(statistic: float, df: float, tries: float = 1) -> float:
@@ -45,6 +47,13 @@ class Addition:
                     if index in places:
                         gram[place, places[index]] += weighted @ own[self.targets.index(index)][:, rows].T
                 self.overlap[place] += products @ block.root
+        if study.model.is_mixed:
+            pulls = np.zeros((count * size, study.n))
+            for (target, place), values in zip(places.items(), own, strict=True):
+                pulls[place] += values * study.information[target, 0]
+            gram -= (taken := study.group_moves(pulls)) @ pulls.T
+            for block, weights in zip(study.blocks, study.information[0], strict=True):
+                self.overlap -= block.matrix.cross(taken * weights) @ block.root
         self.lengths = np.sqrt(np.maximum(np.abs(gram.diagonal()), 1e-300))
         self.information = (gram - self.overlap @ self.overlap.T) / np.outer(self.lengths, self.lengths)
         self.scores /= self.lengths
@@ -78,6 +87,13 @@ class Shift:
 
     def moves(self, rows: slice | Integers = slice(None)) -> Floats:
         """The change in each block's linear predictor."""
+        return self._with_groups[:, rows] if self.addition.study.model.is_mixed else self._of_coefficients(rows)
+
+    @cached_property
+    def _with_groups(self) -> Floats:
+        return self.addition.study.with_groups_following(self._of_coefficients(slice(None)))
+
+    def _of_coefficients(self, rows: slice | Integers) -> Floats:
         addition = self.addition
         absorbed = -self.steps @ addition.overlap
         moves = np.array([block.matrix.rows(rows).times(block.root @ absorbed) for block in addition.study.blocks])
@@ -135,17 +151,20 @@ class Shift:
     def _sandwich(self) -> float:
         """The dispersion that the rows show along the step, once it is taken."""
         study, sums = self.addition.study, np.zeros(4)
+        clusters, pulls = study.model.errors.clusters, np.empty(study.n)
         for rows in chunks(study.n):
             moves, repeats = self.moves(rows), study.repeats[rows]
             shares = np.einsum("ai,abi,bi->i", moves, study.information[..., rows], moves)
             before = sum(move * block.scores[rows] for move, block in zip(moves, study.blocks, strict=True))
-            left = before - shares
+            pulls[rows] = left = before - shares
             leverage = np.clip(study.leverage[rows] + shares / (self.statistic * repeats), 0, 0.99)
             scale = 1 / (repeats * (1 - leverage))
             sums += left**2 @ scale, before**2 @ scale, left[1:] @ left[:-1], left @ left
         # A long step overshoots, and then leaves larger scores than it found.
         variance, serial = min(sums[:2]), min(sums[2] / max(sums[3], 1e-300), 0.9)
-        if serial > 2 / np.sqrt(study.n) and study.is_ordered:
+        if clusters is not None:
+            variance = max(variance, np.sum(np.bincount(clusters[study.rows], pulls) ** 2))
+        elif serial > 2 / np.sqrt(study.n) and study.is_ordered:
             variance *= (1 + serial) / (1 - serial)
         return float(variance / self.statistic)
 
@@ -159,7 +178,32 @@ class Shift:
         size = study.total
         if study.has_one_mean and study.family.has_point_mass and study.model.link.name in MULTIPLYING:
             size = min(size, 4 * study.information[0, 0].sum() / dispersion)
-        return severity(np.sqrt(self.statistic / dispersion / size), 0.07, 0.7)
+        if self._share_of_the_effects < SLIGHT:
+            return "remark"
+        # Much scatter can hide a shift that is large as a ratio.
+        is_large = self._reach > LARGE_RATIOS.get(study.model.link.name, np.inf)
+        return severity(np.sqrt(self.statistic / dispersion / size), 0.07 if is_large else 0.14, 0.7)
+
+    @property
+    def _share_of_the_effects(self) -> float:
+        """Little scatter can make much of a shift that is slight beside what the predictors already do."""
+        study = self.addition.study
+        if self.addition.targets != [0]:
+            return np.inf
+        eta, weights = study.typical_eta[rows := study.sample()], study.precision(0)[rows]
+        if (offset := study.offset) is not None:
+            eta = eta - offset[rows]
+        effects = (eta - np.average(eta, weights=weights + 1e-300)) ** 2 @ weights
+        return float(np.sqrt(self._sampled_moves**2 @ weights / effects))
+
+    @cached_property
+    def _sampled_moves(self) -> Floats:
+        return np.abs(self.moves(self.addition.study.sample())[self.addition.targets]).max(axis=0)
+
+    @property
+    def _reach(self) -> float:
+        """How far one row in twenty moves, on the link's scale."""
+        return float(np.quantile(self._sampled_moves, 0.95))
 
     @property
     def consequence(self) -> str:
@@ -167,7 +211,7 @@ class Shift:
         if self.status == "remark":
             return "It moves the fitted values too little to matter."
         rows, targets, link = study.sample(), self.addition.targets, study.model.link
-        moves, is_share = np.abs(self.moves(rows)[targets]).max(axis=0), study.family.mean_range == (0, 1)
+        moves, is_share = self._sampled_moves, study.family.mean_range == (0, 1)
         if not study.has_one_mean:
             if study.family.two_part and targets == [0]:
                 return f"One expected count in ten is off by {_factor(moves)} or more."
@@ -177,7 +221,8 @@ class Shift:
         if link.name == "log" and not is_share:
             return f"One fitted value in ten is off by {_factor(moves)} or more."
         change = np.quantile(moves * np.abs(link.slope(study.eta[rows], study.mu[rows])), 0.9)
-        amount = f"{rounded(100 * min(change, 1))} percentage points" if is_share else rounded(change)
+        amount = rounded(100 * min(change, 1) if is_share else change)
+        amount += " percentage point" * is_share + "s" * (is_share and amount != "1")
         return f"One fitted value in ten is off by {amount} or more."
 
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from glmcore.design.matrix import Matrix
 from glmcore.diagnosis.finding import Remedy
+from glmcore.diagnosis.refitting import Refits
 from glmcore.families import Family, Response
 from glmcore.formula.syntax import Node, column_name, names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Columns, Factor, take
 from glmcore.models.base import Model
+from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
 
@@ -79,6 +81,7 @@ class Study(ABC):
         self.family = model.family
         self.n, self.total = len(self.repeats), float(self.repeats.sum())
         self.df = self.total - self.rank
+        self.refits = Refits(model)
 
     @cached_property
     @abstractmethod
@@ -103,6 +106,12 @@ class Study(ABC):
     def deviances(self) -> Floats: ...
 
     @property
+    def spent_on_the_mean(self) -> float:
+        """The degrees of freedom of the first linear predictor, with those of any groups."""
+        width = self.blocks[0].matrix.width
+        return max(self.rank, width) if self.model.is_mixed else width
+
+    @property
     def theta(self) -> float:
         """Infinite where the counts have none."""
         return self.model.shape.get("theta", np.inf)
@@ -110,7 +119,32 @@ class Study(ABC):
     @property
     def linked(self) -> tuple[Floats, list[int]]:
         """The linear predictors that the link acts on, and their blocks."""
-        return self.eta, [0]
+        return self.typical_eta, [0]
+
+    @property
+    def typical_eta(self) -> Floats:
+        """Without any group effects, which follow the residuals."""
+        return self.eta
+
+    @property
+    def offset(self) -> Floats | None:
+        frame, nodes = self.model.frame, self.formula.offsets
+        return np.sum([frame.numbers(node, "offset")[self.rows] for node in nodes], axis=0) if nodes else None
+
+    def group_moves(self, pulls: Floats) -> Floats:
+        """How far a mixed model's group effects would move each row, were these added to the first block's scores."""
+        return np.zeros_like(pulls)
+
+    def with_groups_following(self, moves: Floats) -> Floats:
+        """Changes in each block's linear predictor, less what the group effects would take back."""
+        moves[0] -= self.group_moves(np.einsum("bi,bi->i", self.information[0], moves))
+        return moves
+
+    def group_residuals(self, codes: Integers) -> Floats:
+        """How far each of a mixed model's groups lies from a typical one, in standard deviations."""
+        weights = self.precision(0)
+        variances = np.bincount(codes, weights * (1 - self.group_moves(weights)))
+        return np.bincount(codes, self.blocks[0].scores) / np.sqrt(np.maximum(variances, 1e-300))
 
     @cached_property
     def chances(self) -> Floats:
@@ -121,6 +155,13 @@ class Study(ABC):
     def series(self) -> Floats:
         """One or more rows of residuals in which to seek dependence."""
         return self.residuals[None]
+
+    @cached_property
+    def tamed_series(self) -> Floats:
+        """Centred, with the furthest drawn in so that two of them together prove nothing."""
+        limit = 3 * np.sqrt(np.mean(self.series**2, axis=1, keepdims=True))
+        residuals = np.clip(self.series, -limit, limit)
+        return residuals - np.average(residuals, axis=1, weights=self.repeats, keepdims=True)
 
     @property
     def selection(self) -> Floats:
@@ -137,6 +178,16 @@ class Study(ABC):
     @cached_property
     def pearson(self) -> float:
         return float(self.residuals**2 @ self.repeats)
+
+    @cached_property
+    def has_scatter(self) -> bool:
+        is_exact = getattr(self.model, "is_exact", False)
+        return self.df >= 1 and not is_exact and 1e-10 * self.family.fixed_dispersion < self.pearson < np.inf
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether a row can be left out by its label."""
+        return bool(self.model.table.index.is_unique)
 
     @property
     def is_categorical(self) -> bool:
@@ -226,10 +277,11 @@ class Study(ABC):
             return False
         y = self.response.y
         steps, expected = np.diff(y), np.diff(self.mu)
-        if self.is_categorical:
-            # Categories entered in batches change far less often than any likely dependence would have them.
-            shares = np.bincount(y.astype(np.intp)) / self.n
-            if np.count_nonzero(steps) < (1 - shares @ shares) * self.n / 4:
+        if self.family.has_point_mass:
+            # Outcomes entered in batches change far less often than any likely dependence would have them.
+            kinds = y.astype(np.intp) if self.is_categorical else (y > 0).astype(np.intp)
+            shares = np.bincount(kinds) / self.n
+            if np.count_nonzero(np.diff(kinds)) < (1 - shares @ shares) * self.n / 4:
                 return False
         for pairs in (slice(None), self.cells[1:] == self.cells[:-1]):
             way, fitted_way = np.sign(steps[pairs]), np.sign(expected[pairs])
@@ -258,5 +310,6 @@ def evenly_spread(count: int) -> Floats:
 
 
 def coefficient_root(model: Model) -> Floats:
-    """The root of the coefficients' own covariance at a dispersion of 1, whatever errors were chosen."""
-    return model.reported @ model.information_root
+    """The root of the coefficients' own covariance as the `blocks` have it, whatever errors were chosen."""
+    root = model.estimate.covariance_root if isinstance(model, MixedModel) else model.information_root
+    return model.reported @ root

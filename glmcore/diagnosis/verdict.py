@@ -3,42 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from glmcore.diagnosis import mixed
-from glmcore.diagnosis.checks import (
-    collinearity,
-    convergence,
-    dependence,
-    dispersion,
-    distribution,
-    interaction,
-    linearity,
-    link,
-    outliers,
-    proportional_odds,
-    separation,
-    variance,
-    zeros,
-)
-from glmcore.diagnosis.finding import Finding, Trial
+from glmcore.diagnosis.advice import advised
+from glmcore.diagnosis.battery import examined
+from glmcore.diagnosis.checks import dispersion
+from glmcore.diagnosis.finding import Finding
 from glmcore.diagnosis.ranking import ranked
 from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study
 from glmcore.errors import counted, listing
 from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
 
-OF_RESIDUALS = (
-    dispersion.CHECK,
-    zeros.CHECK,
-    linearity.CHECK,
-    interaction.CHECK,
-    link.CHECK,
-    proportional_odds.CHECK,
-    outliers.CHECK,
-    variance.CHECK,
-    distribution.CHECK,
-    dependence.CHECK,
-)
 # The χ² that a test of one degree of freedom needs, to fail four times in five at the battery's level.
 DETECTABLE = 14
 FEW_EVENTS = 30
@@ -46,23 +20,10 @@ FEW_EVENTS = 30
 
 @np.errstate(all="ignore")
 def findings(model: Model) -> list[Finding]:
-    """Every check that applies, with the likeliest cause of trouble first."""
-    if isinstance(model, MixedModel):
-        return mixed.findings(model)
-    results: list[Trial | Finding | None] = [separation.check(model), convergence.check(model)]
-    if model.converged and (study := study_of(model)).n:
-        if _has_scatter(study):
-            results += [check(study) for check in OF_RESIDUALS]
-        results.append(collinearity.check(study))
-    return ranked([result for result in results if result])
-
-
-def _has_scatter(study: Study) -> bool:
-    return (
-        study.df >= 1
-        and not getattr(study.model, "is_exact", False)
-        and 1e-10 * study.family.fixed_dispersion < study.pearson < np.inf
-    )
+    """Every check that applies, with the fault to put right first at the head. Each remedy has been tried."""
+    study, results = examined(model)
+    faults, others = ranked(results)
+    return advised(model, study, faults) + others
 
 
 def checks(model: Model) -> pd.DataFrame:
@@ -75,19 +36,26 @@ def checks(model: Model) -> pd.DataFrame:
 
 @np.errstate(all="ignore")
 def clean_verdict(model: Model, found: list[Finding]) -> str:
-    """What to say when every finding is "ok", with how little could have been seen in few rows."""
-    if model.is_mixed:
-        return mixed.NOT_CHECKED
-    if not model.converged or not (study := study_of(model)).n or not _has_scatter(study):
+    """What to say when every finding is "ok", with what was not checked and how little could have been seen."""
+    if not model.converged or not (study := study_of(model)).n or not study.has_scatter:
         return "The model leaves no scatter about its fit, so there is nothing to check it against."
     passed = f"No fault found in {counted(sum(finding.has_passed for finding in found), 'check')}."
-    if skipped := [finding.check.replace("_", " ") for finding in found if not finding.has_passed]:
-        passed += f" Not checked: {listing(skipped, 4)}."
+    unseen = [*(finding.unseen for finding in found if finding.unseen), "predictors that the model lacks"]
+    return " ".join(filter(None, (passed, _doubt(found), _faintness(study), f"Not checked: {listing(unseen, 5)}.")))
+
+
+def _doubt(found: list[Finding]) -> str:
     if any(finding.title == dispersion.BORDERLINE for finding in found):
-        return f"{passed} {dispersion.DOUBT}"
+        return dispersion.DOUBT
+    if hinted := [finding for finding in found if finding.hint]:
+        return f"A hint of {min(hinted, key=lambda finding: finding.p_value).hint} may be chance."
+    return ""
+
+
+def _faintness(study: Study) -> str:
     rows = counted(round(study.total), "case" if study.total > study.n else "row")
     if study.is_categorical and (rarest := np.bincount(study.response.y.astype(int), study.repeats).min()) < FEW_EVENTS:
-        return f"{passed} With the rarest outcome in {rarest:,.0f} of {rows}, only a large fault could be seen."
+        return f"With the rarest outcome in {rarest:,.0f} of {rows}, only a large fault could be seen."
     if (share := DETECTABLE / (DETECTABLE + study.df)) < 0.15:
-        return passed
-    return f"{passed} With only {rows}, a fault must explain about {5 * round(20 * share)}% of the scatter to be seen."
+        return ""
+    return f"With only {rows}, a fault must explain about {5 * round(20 * share)}% of the scatter to be seen."

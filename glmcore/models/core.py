@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmcore.design.coding import Coefficient, Design, Part
 from glmcore.design.frame import Frame
-from glmcore.families import BaseFamily, Kind, Response
+from glmcore.families import BaseFamily, Kind, Response, Trait
 from glmcore.families.links import Link
 from glmcore.inference.choice import Errors
 from glmcore.limits import Limits
@@ -103,6 +103,16 @@ class Fit(ABC):
     def is_share(self) -> bool:
         """Whether the mean is the probability of an event."""
         return self.family.kind is Kind.TRIALS
+
+    @property
+    def gives_risk_ratios(self) -> bool:
+        """Whether it is a Poisson fit to 0/1 rows, whose means are risks. Only robust errors hold for it."""
+        family, formula = self.family, self.design.formula
+        is_poisson = family.kind is Kind.COUNT and family.traits in (Trait.NONE, Trait.QUASI)
+        if not is_poisson or self.link.name != "log" or formula.offsets:
+            return False
+        y = self.response.y
+        return bool(y.max() == 1 and np.all((y == 0) | (y == 1)))
 
     @property
     def is_binary(self) -> bool:

@@ -51,13 +51,6 @@ class DistributionalModel(JointModel):
 
     @cached_property
     @np.errstate(all="ignore")
-    def mean_weights(self) -> Floats:
-        """What each row is expected to say of the first linear predictor, judged by the mean and variance alone."""
-        _, _, (slope, *_) = next(self.family.means(self.point))
-        return np.nan_to_num(self.likelihood.copies * slope**2 / self._variances, posinf=0)
-
-    @cached_property
-    @np.errstate(all="ignore")
     def leverage(self) -> Floats:
         """In the mean's design. The observed information would hide a row that the fit has all but set aside."""
         working = self.estimate.point.likelihood

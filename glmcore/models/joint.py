@@ -192,6 +192,13 @@ class JointModel(Model):
             self._residuals[2], 1e-14 if self.family.discrete and self.response.trials is None else 1e-300
         )
 
+    @cached_property
+    @np.errstate(all="ignore")
+    def mean_weights(self) -> Floats:
+        """What each row is expected to say of the first linear predictor, judged by the mean and variance alone."""
+        _, _, (slope, *_) = next(self.family.means(self.point))
+        return np.nan_to_num(self.likelihood.copies * slope**2 / self._variances, posinf=0)
+
     def _if_converged(self, values: Floats) -> Floats:
         return values if self.converged else np.full(values.shape, np.nan)
 

@@ -32,6 +32,13 @@ def in_chunks(function: Callable[..., Floats], *arrays: Floats) -> Floats:
     return result
 
 
+def is_constant_within(codes: Integers, values: Floats) -> bool:
+    """Whether rows with the same code have the same value."""
+    by_code = np.empty(codes.max() + 1, dtype=values.dtype)
+    by_code[codes] = values
+    return all(np.array_equal(by_code[codes[rows]], values[rows]) for rows in (slice(50), slice(None)))
+
+
 def distinct(keys: Integers, bound: int) -> tuple[Integers, Integers]:
     """The keys below `bound` that occur, in order, and where each stands among them."""
     if bound > 8 * len(keys):

@@ -95,13 +95,16 @@ def _of_part(study: Study, side: Side, part: Part) -> Finding | None:
     z = np.nan_to_num(np.abs(model.estimates / np.linalg.norm(coefficient_root(model), axis=1)))[part.columns]
     strength = {coded.term: z[coded.columns].max() for coded in part.design.terms}
     order = sorted(involved, key=lambda i: max(strength[term] for term in families[i][1]))
+    # Nothing should go where each is clearly needed even so, or where a supple curve only mimics a neighbour.
+    is_needed = max(strength[term] for term in families[order[0]][1]) > 3 * np.sqrt(study.scale)
+    is_settled = is_needed or any(p.width > 1 and set(p.columns) & set(columns) for p in side.predictors)
     return Finding(
         "collinearity",
-        "warning",
+        "remark" if is_settled else "warning",
         f"{listing(columns)} carry nearly the same information, so their intervals are up to "
         f"{rounded(np.sqrt(inflation.max()))} times as wide as they would be. Predictions are not harmed.",
-        "Keep one of them, or combine them.",
-        tuple(without_terms(study, families[i][1], side) for i in order[:2]),
+        "Keep them, and read their effects together." if is_settled else "Keep one of them, or combine them.",
+        () if is_settled else tuple(without_terms(study, families[i][1], side) for i in order[:2]),
         title="Overlapping predictors",
         plot="vif",
         columns=columns,
@@ -120,6 +123,17 @@ def _aliased(study: Study, side: Side, part: Part) -> Finding:
     others = [coded.term for coded in terms if coded not in lost and used[coded.columns].any()]
     count, names = int(aliased.sum()), listing((term_name(coded.term) for coded in lost), 3) or "The intercept"
     has_gaps = bool(lost) and not whole and all(len(coded.term) > 1 for coded in lost)
+    if lost and not whole and not has_gaps:
+        return Finding(
+            "collinearity",
+            "remark",
+            f"{counted(count, 'coefficient')} of {names} cannot be estimated, as other columns say the same. "
+            "The rest of the term counts, and the fitted values are not harmed.",
+            "Merge levels, or use a simpler curve.",
+            title="Redundant columns",
+            plot="vif",
+            columns=tuple(names_in(*(node for coded in lost for node in coded.term))),
+        )
     if has_gaps:
         cause = f"Some combinations in {names} have too few rows"
     elif others:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from glmcore.diagnosis.finding import Finding, Remedy
 from glmcore.diagnosis.remedies import one_spread
 from glmcore.families import Trait, relative
+from glmcore.formula.editing import with_random
+from glmcore.formula.random_terms import RandomTerm
 from glmcore.models.base import Model
 
 
@@ -18,6 +20,10 @@ def check(model: Model) -> Finding:
     advice = f"Use the {safe} link, which always gives a valid mean." if remedies else "Fit a simpler model."
     if link == safe:
         remedies = one_spread(model.spec)
+        formula = model.design.formula
+        if any(term.slopes for term in formula.random):
+            plain = with_random(formula, (RandomTerm(term.group) for term in formula.random))
+            remedies += (Remedy("Let only the intercepts vary", model.spec.with_formula(plain)),)
         if (plainer := relative(family, family.traits & ~Trait.LONG_TAILED)) and plainer.is_limit_of(family):
             remedies += (Remedy(f"Use the {plainer.title} model", replace(model.spec, family=plainer.name)),)
     if outcome == "on_edge":

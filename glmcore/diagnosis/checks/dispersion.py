@@ -12,7 +12,7 @@ from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
 from glmcore.diagnosis.remedies import other_formula, relatives, robust_errors
 from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.studies import JointStudy
+from glmcore.diagnosis.studies.plain import DistributionalStudy, JointStudy
 from glmcore.diagnosis.study import SAMPLE, Study
 from glmcore.families import Kind, Trait
 from glmcore.formula.editing import with_terms
@@ -20,6 +20,7 @@ from glmcore.support.arrays import Floats
 
 BORDERLINE = "Borderline spread"
 DOUBT = "The dispersion ratio is borderline, but among this many checks that may be chance."
+SUSPICION = "more or less spread than the model allows"
 MANY_ROWS = 30  # to spare; with fewer, a quasi family's t allows for the doubt in the spread, as a z does not
 MULTIPLES = np.array([[0.3], [0.6], [1.0], [1.6]])  # of a moment estimate, among which to seek the likeliest
 
@@ -35,7 +36,7 @@ def _check(study: Study) -> Trial | Finding | None:
         if study.theta < np.inf or (study.has_one_mean and family.auxiliaries):
             allowed = f"The counts' spread is allowed for by {family.auxiliaries[0].title}."
             return clean if np.inf in model.shape.values() else replace(clean, message=allowed)
-        return _above_zero(study, clean)
+        return _above_zero(study, clean) if family.traits & Trait.ZEROS else _given_groups(study, clean)
     if (chance := pearson_chance(model)) is None:
         return None
     squares = model.pearson_residuals[study.rows] ** 2 * study.response.counts
@@ -48,7 +49,19 @@ def _check(study: Study) -> Trial | Finding | None:
         p_value = min(less / 0.3, more / 0.35, stressed.tails(squares @ mu)[1] / 0.35)
         if p_value < min(less / 0.3, more / 0.35) and more > 0.01:
             ratio = max(ratio, squares @ mu / stressed.expected)
-    return Trial(min(p_value, 1), clean, lambda: _fault(study, clean, max(ratio, 1e-6)))
+    return Trial(min(p_value, 1), clean, lambda: _fault(study, clean, max(ratio, 1e-6)), SUSPICION)
+
+
+def _given_groups(study: JointStudy, clean: Finding) -> Trial:
+    """By each row's place in what its groups' other rows predict. Rows of a group share the error in that."""
+    assert isinstance(study, DistributionalStudy)
+    squares = np.minimum(study.normal_scores**2, 25)
+    df = study.df**2 / study.total
+    statistic = np.average(squares, weights=study.repeats) * df
+    less, more = special.chdtr(df, statistic), special.chdtrc(df, statistic)
+    ratio = study.pearson / study.df
+    ratio = max(ratio, 1.01) if more < less else np.clip(ratio, 1e-6, 0.99)
+    return Trial(min(less / 0.1, more / 0.9, 1), clean, lambda: _fault(study, clean, ratio), SUSPICION)
 
 
 def _above_zero(study: Study, clean: Finding) -> Trial | Finding | None:
@@ -61,15 +74,16 @@ def _above_zero(study: Study, clean: Finding) -> Trial | Finding | None:
     variance, gap = np.maximum(m2 - m1 * m1, 1e-12), y - mu
     slope, emphasis = (m3 - m1 * m2) / variance, 1 / (1 + mu)
     spread = np.maximum(m4 - m2 * m2 - slope * slope * variance, 0) * emphasis**2
-    spent = study.blocks[0].matrix.width / repeats.sum()
+    spent = study.spent_on_the_mean / repeats.sum()
     excess = repeats @ (emphasis * (gap * gap - m2 - slope * (gap - m1) + spent * variance))
     if not ((whole := repeats @ spread * (1 - spent)) > 0.5):
         return None
     skewness = repeats @ (spread * emphasis * (4 * mu + 2)) * (1 - spent) / whole**1.5
     less, more = Chance(0, whole, min(skewness, 4)).tails(excess)
+    less = 1 if study.model.is_mixed else less
     ratio = study.pearson / study.df
     ratio = max(ratio, 1.01) if more < less else np.clip(ratio, 1e-6, 0.99)
-    return Trial(min(less / 0.3, more / 0.7, 1), clean, lambda: _fault(study, clean, ratio))
+    return Trial(min(less / 0.3, more / 0.7, 1), clean, lambda: _fault(study, clean, ratio), SUSPICION)
 
 
 def _higher_order(study: Study) -> tuple[Remedy, ...]:
@@ -86,9 +100,21 @@ def _higher_order(study: Study) -> tuple[Remedy, ...]:
 
 def _fault(study: Study, clean: Finding, ratio: float) -> Finding:
     family, gain = study.family, study.df * (ratio - 1 - np.log(ratio))
+    if study.model.gives_risk_ratios and ratio < 1:
+        return replace(
+            clean,
+            status=interval_severity(np.sqrt(ratio)),
+            title="Risks, not counts",
+            message=f"{study.response_name} is only ever 0 or 1, so this model gives risk ratios. "
+            f"Their intervals are about {interval_error(np.sqrt(ratio))}.",
+            advice="Use robust errors, as is usual for a Poisson fit to such rows.",
+            remedies=robust_errors(study),
+            evidence=surprise(gain, 1),
+        )
     looser, looser_is_better = relatives(study, family.traits | Trait.OVERDISPERSED) if ratio > 1 else (), True
     # A quasi family would take frequencies for precisions, and knows nothing of zeros.
-    quasi = () if study.total > study.n or family.traits & Trait.ZEROS else relatives(study, Trait.QUASI)
+    is_plain = study.total <= study.n and not (family.traits & Trait.ZEROS or study.model.is_mixed)
+    quasi = relatives(study, Trait.QUASI) if is_plain else ()
     if ratio > 1 and Trait.OVERDISPERSED in family.traits and not family.two_part:
         # θ has already taken up the spread, so what is left has some other cause.
         quasi, gain = (), min(gain, 8)

@@ -8,12 +8,13 @@ from scipy import special
 from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.checks.variance import better_families
 from glmcore.diagnosis.finding import Finding, Trial
-from glmcore.diagnosis.remedies import longer_tails, robust_errors
+from glmcore.diagnosis.remedies import longer_tails
 from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.studies import GlmStudy
+from glmcore.diagnosis.studies.plain import GlmStudy
 from glmcore.diagnosis.study import SAMPLE, Study, evenly_spread
 from glmcore.support.arrays import Floats
 
+WASTEFUL = 0.15  # twice the log-likelihood that another shape gains, for each row
 # Johnson's curves asinh((r − centre) / width), from strongly skewed through long-tailed to nearly normal.
 CENTRES = np.array([-2.5, -1.5, -1.0, -0.7, -0.3, 0, 0, 0, 0])
 WIDTHS = np.array([0.5, 0.3, 0.15, 0.5, 1.0, 0.3, 0.7, 1.3, 2.5])
@@ -35,7 +36,7 @@ def _check(study: Study) -> Trial | Finding | None:
         _kurtosis_z(np.mean(squares**2), len(squares)),
     )
     p_value = min(2 * special.ndtr(-abs(skew)) / 0.5, special.ndtr(-tails) / 0.4, special.ndtr(tails) / 0.1, 1)
-    return Trial(float(p_value), clean, lambda: _fault(study, clean, residuals, skew, tails))
+    return Trial(float(p_value), clean, lambda: _fault(study, clean, residuals, skew, tails), "skew or long tails")
 
 
 def _normal_scores(study: Study) -> Floats:
@@ -98,27 +99,22 @@ def _fault(study: Study, clean: Finding, residuals: Floats, skew: float, tails: 
         title, shape = "Skewed residuals", f"lean further to the {'right' if skew > 0 else 'left'} than"
     else:
         title, shape = "Long tails", "have longer tails than"
-    matters = gain / study.n > 0.05 and title != "Short tails"
-    effect = (
-        "The coefficients' intervals are only rough"
-        if study.n < 100
-        else "The coefficients hold up with this many rows"
-    )
     families = better_families(study, gain) + (longer_tails(study) if title == "Long tails" else ())
+    is_marked = gain / study.n > 0.05 and title != "Short tails"
+    # The estimates stay unbiased, so it matters only where a family of that shape would make them clearly surer.
+    is_wasteful = is_marked and bool(families) and gain / study.n > WASTEFUL
+    effect = (
+        "The estimates are less precise than they could be, and intervals for single rows are wrong."
+        if is_wasteful
+        else "This hardly affects the coefficients" + ", but intervals for single rows are off" * is_marked + "."
+    )
     return replace(
         clean,
-        status="warning" if matters else "remark",
+        status="warning" if is_wasteful else "remark",
         title=title,
-        message=f"The residuals of {study.response_name} {shape} a {study.family.title} model expects. "
-        + (
-            f"{effect}, {'and' if study.n < 100 else 'but'} intervals for single rows are wrong."
-            if matters
-            else "This hardly affects the coefficients."
-        ),
-        advice="Use a family with that shape."
-        if families
-        else "Use robust errors, and do not rely on intervals for single rows.",
-        remedies=(*families, *robust_errors(study)),
+        message=f"The residuals of {study.response_name} {shape} a {study.family.title} model expects. {effect}",
+        advice="Use a family with that shape." if families else "Do not rely on intervals for single rows." * is_marked,
+        remedies=families,
         columns=(study.response_name,),
         evidence=surprise(gain, 2),
     )

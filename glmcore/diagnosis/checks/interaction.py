@@ -61,7 +61,8 @@ def _check(study: Study) -> Trial | None:
         plot="interaction",
         columns=(*pair.first.columns, *pair.second.columns),
     )
-    return Trial(p_value, clean, lambda: _fault(study, clean, best, side, pair))
+    suspicion = f"an interaction of {pair.first.name} and {pair.second.name}"
+    return Trial(p_value, clean, lambda: _fault(study, clean, best, side, pair), suspicion)
 
 
 def _look(study: Study, side: Side, block: int) -> tuple[list[Pair], int]:

@@ -9,11 +9,12 @@ from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, Trial
 from glmcore.diagnosis.remedies import other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
-from glmcore.diagnosis.studies import JointStudy, study_of
+from glmcore.diagnosis.studies import study_of
+from glmcore.diagnosis.studies.plain import JointStudy
 from glmcore.diagnosis.study import Predictor, Side, Study
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
 from glmcore.formula.smooths import SmoothTerm
-from glmcore.formula.syntax import Constant, Name, Node, call, names_in
+from glmcore.formula.syntax import Constant, Name, Node, call, names_in, plain
 from glmcore.formula.values import Factor
 from glmcore.models.base import Model
 from glmcore.models.glm import Glm
@@ -21,9 +22,11 @@ from glmcore.support.arrays import Floats, chunks
 
 MOST_TESTED = 2
 BINS = 12
-# Each shape's share of a predictor's chance of a false alarm.
-SHARES = {"quadratic": 0.55, "spline": 0.35, "log": 0.1}
-PRICE_OF_A_COLUMN = 2.5  # when choosing among shapes
+# Each shape's share of a predictor's chance of a false alarm. A step sets an amount's zeros apart from the rest.
+SHARES = {"quadratic": 0.55, "spline": 0.35, "log": 0.1, "step": 0.1}
+LONG_TAIL = 3  # standard deviations to the largest value, past which an amount that can be zero may want a log
+PRICE_OF_A_COLUMN = 4  # when choosing among shapes, and at least this share of the gain:
+SHARE_OF_A_COLUMN = 0.04
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def _check(study: Study) -> Trial | None:
     message, columns = "No predictor shows a missed curve.", best.predictor.columns
     clean = Finding("linearity", "ok", message, title="No missed curve", plot="partial", columns=columns)
     rivals = [curve for curve in curves if curve.predictor is best.predictor]
-    return Trial(p_value, clean, lambda: _fault(study, clean, best, rivals))
+    return Trial(p_value, clean, lambda: _fault(study, clean, best, rivals), f"a curve in {best.predictor.name}")
 
 
 def _has_three_values(x: Floats) -> bool:
@@ -79,7 +82,7 @@ def _curves(study: Study, side: Side, predictor: Predictor, tries: float, knots_
     x, raw, width = predictor.values, predictor.raw, predictor.width
     ordered = np.sort(x[study.sample()])
     distinct = int(np.count_nonzero(np.diff(ordered))) + 1
-    size = min(width + knots_added, distinct - 1, int(study.df) // 5 + width, 48)
+    size = min(width + knots_added, distinct - 1, int(study.df) // 10 + width + 1, 48)
     columns: list[Floats] = []
     shapes: dict[str, tuple[range, int]] = {}
     if width == 1:
@@ -88,6 +91,12 @@ def _curves(study: Study, side: Side, predictor: Predictor, tries: float, knots_
         if isinstance(predictor.node, Name) and raw is not None and raw.max() > 5 * raw.min() > 0:
             columns.append(np.log(raw))
             shapes["log"] = range(1, 2), 1
+        elif isinstance(predictor.node, Name) and raw is not None and raw.min() == 0 and x.max() > LONG_TAIL:
+            columns.append(np.log1p(raw) if raw.max() > 10 else np.sqrt(raw))
+            shapes["log"] = range(1, 2), 1
+        if raw is not None and distinct > 5 and raw.min() == 0 and np.mean(raw == 0) > 0.1:
+            shapes["step"] = range(len(columns), len(columns) + 1), 2
+            columns.append(raw > 0)
     if size > max(width, 2):
         inner = ordered[(np.arange(1, size) * len(ordered)) // size]
         knots = np.unique([x.min(), *inner, x.max()])
@@ -128,17 +137,19 @@ def _fault(study: Study, clean: Finding, best: Curve, curves: list[Curve]) -> Fi
         form = "a straight line" if predictor.width == 1 and isinstance(predictor.node, Name) else "its present form"
         cause = f"The effect of {name}{best.side.where} follows a curve that {form} misses."
         if shift.status != "remark":
-            curves = curves + [c for c in _curves(study, best.side, predictor, 1, 9) if c.shape == "spline"]
+            others = (curve for knots in (2, 9) for curve in _curves(study, best.side, predictor, 1, knots))
+            curves = curves + [curve for curve in others if curve.shape == "spline"]
     scale = shift.dispersion if study.family.fixed_dispersion else 1
     # The simplest shape stands first, unless a richer one finds clearly more. A log may cost no column at all.
-    curves = sorted(curves, key=lambda c: PRICE_OF_A_COLUMN * (c.shift.df - (c.shape == "log")) - c.shift.gain / scale)
+    price = max(PRICE_OF_A_COLUMN, SHARE_OF_A_COLUMN * min(shift.gain, study.df) / scale)
+    curves = sorted(curves, key=lambda c: price * (c.shift.df - (c.shape == "log")) - c.shift.gain / scale)
     remedies: dict[str, Remedy] = {}
     uses = sum(predictor.node in coefficient.term for coefficient in study.model.coefficients) / predictor.width
     room = study.model.n - len(study.model.coefficients)
     for curve in curves:
         fits = uses * (curve.size - predictor.width) <= room
-        if fits and curve.shape not in remedies and curve.shift.gain >= shift.gain / 2:
-            remedies[curve.shape] = _remedy(study, curve)
+        if fits and curve.shift.gain >= shift.gain / 2:
+            remedies.setdefault(curve.shape, _remedy(study, curve))
     return replace(
         clean,
         status=shift.status,
@@ -160,19 +171,34 @@ def _line_is_spare(study: Study, curve: Curve) -> bool:
     return len(places := list(own)) == 1 and abs(curve.shift.wald_after(places[0])) < 2
 
 
+def _untied_knots(x: Floats, size: int) -> list[float]:
+    """Empty unless ties would pile a spline's usual knots on one another, or on an end."""
+    usual = np.quantile(x, np.arange(size + 1) / size)
+    if np.all(np.diff(usual) > 0):
+        return []
+    inside = x[(x > x.min()) & (x < x.max())]
+    knots = np.quantile(inside, np.arange(1, size) / size, method="lower")
+    return sorted({near if x.min() < (near := float(f"{knot:.3g}")) < x.max() else float(knot) for knot in knots})
+
+
 def _remedy(study: Study, curve: Curve) -> Remedy:
     side, predictor, name, formula = curve.side, curve.predictor, curve.predictor.name, curve.side.formula
     inner = predictor.node if predictor.width == 1 else Name(name)
+    if curve.shape == "step":
+        step = call("I", call(">", inner, Constant(0.0)))
+        return other_formula(study, f"Set zero {name} apart", with_terms(formula, [*formula.terms, (step,)]), side)
+    raw = predictor.raw
+    log = call("log" if raw is None or raw.min() > 0 else "log1p" if raw.max() > 10 else "sqrt", inner)
     if curve.shape == "exposure" or (curve.shape == "log" and not _line_is_spare(study, curve)):
-        return other_formula(
-            study, f"Add log({name})", with_terms(formula, [*formula.terms, (call("log", inner),)]), side
-        )
+        return other_formula(study, f"Add {plain(log)}", with_terms(formula, [*formula.terms, (log,)]), side)
     options: dict[str, tuple[str, Node]] = {
-        "log": (f"Use log({name})", call("log", inner)),
+        "log": (f"Use {plain(log)}", log),
         "quadratic": (f"Add a quadratic in {name}", call("poly", inner, Constant(2.0))),
         "spline": (f"Use a spline for {name}", call("ns", inner, df=Constant(float(curve.size)))),
     }
     label, node = options[curve.shape]
+    if curve.shape == "spline" and raw is not None and (knots := _untied_knots(raw, curve.size)):
+        node = call("ns", inner, knots=call("c", *map(Constant, knots)))
     if smooth := formula.smooths.get(predictor.node):
         label, node = f"Let s({name}) bend more", SmoothTerm.sized(smooth.x, curve.size + 1).node
     changed = with_variable(formula, name, node) if predictor.width > 1 else replaced(formula, {inner: node})

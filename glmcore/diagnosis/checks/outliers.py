@@ -8,12 +8,14 @@ from scipy import special
 
 from glmcore.design.predictors import Gradients
 from glmcore.diagnosis.check import Check, spare_rows
-from glmcore.diagnosis.finding import STATUSES, Finding, Trial, interval_error, rounded, severity
-from glmcore.diagnosis.remedies import longer_tails
-from glmcore.diagnosis.studies import DistributionalStudy, GlmStudy
+from glmcore.diagnosis.checks import odd_group
+from glmcore.diagnosis.finding import STATUSES, Finding, Remedy, Trial, either, interval_error, rounded, severity
+from glmcore.diagnosis.remedies import longer_tails, relatives, term_name
+from glmcore.diagnosis.studies.mixed import MixedStudy
+from glmcore.diagnosis.studies.plain import DistributionalStudy, GlmStudy
 from glmcore.diagnosis.study import Study, coefficient_root
 from glmcore.errors import listing
-from glmcore.families import Family, Response, Trait
+from glmcore.families import Family, Kind, Response, Trait
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Integers
@@ -21,9 +23,19 @@ from glmcore.support.arrays import Floats, Integers
 MOST_ROWS = 20
 PRICE_OF_A_MEAN = 2.5  # as for any added coefficient
 FIRST_SHARE = 0.8  # of the chance of a false alarm; the rest is for rows that hide each other
+MOST_BLAMED = 3  # rows, for some other finding; and that may be left out, unless they are under one in 200
+LONE = 0.8  # the share of a predictor's variation that one row must hold, for the effect to rest on it
+EVIDENCE_OF_A_LONE_ROW = 14  # no likelihood speaks for it, so it ranks as a test that barely fails
+CLEAN = Finding("outliers", "ok", "No row lies further out than chance allows.", title="No outliers", plot="influence")
 
 
-def _check(study: Study) -> Trial | None:
+def _check(study: Study) -> Trial | Finding | None:
+    of_groups = odd_group.trial(study, CLEAN) if isinstance(study, MixedStudy) else None
+    trial = either((_of_rows(study), 0.6), (of_groups, 0.4))
+    return trial if trial and trial.p_value < 0.005 else _lone_row(study) or trial
+
+
+def _of_rows(study: Study) -> Trial:
     most = int(np.clip(_informative(study) // 10, 1, MOST_ROWS))
     squares = study.deviances / np.maximum(1 - study.leverage, 1e-9)
     rows = np.argpartition(-squares, most - 1)[:most] if most < study.n else np.arange(study.n)
@@ -37,15 +49,12 @@ def _check(study: Study) -> Trial | None:
     # Row k is judged with the k − 1 before it set aside, as in Rosner's test.
     shares = np.where(np.arange(len(rows)) == 0, FIRST_SHARE if most > 1 else 1, 1 - FIRST_SHARE)
     p_values = np.minimum(np.nan_to_num(tails, nan=1) / shares, 1)
-    clean = Finding(
-        "outliers", "ok", "No row lies further out than chance allows.", title="No outliers", plot="influence"
-    )
 
     def fault() -> Finding:
         count = np.flatnonzero(p_values <= max(p_values.min(), 0.05))[-1] + 1
-        return _fault(study, clean, rows[:count], squares[:count])
+        return _fault(study, rows[:count], squares[:count])
 
-    return Trial(float(p_values.min()), clean, fault)
+    return Trial(float(p_values.min()), CLEAN, fault, f"an outlier in row {study.labels(rows[:1])[0]}")
 
 
 def _informative(study: Study) -> float:
@@ -110,20 +119,53 @@ def _without(study: Study, rows: Integers) -> Family:
     return study.kernel.refitted(Response(study.response.y[kept], weights[kept]), study.mu[kept])
 
 
-def _influence(study: Study, rows: Integers) -> tuple[float, float]:
-    """The most that these rows move an estimate, in its standard errors, and by what factor they widen those."""
+def _influence(study: Study, rows: Integers) -> tuple[Floats, float]:
+    """How far these rows move each finite estimate, in its standard errors, and by what factor they widen those."""
+    model, left = study.model, 1.0
+    if isinstance(model, MixedModel):
+        shifts = model.coefficient_shifts()[:, rows].sum(axis=1) / model.uncertainty.errors
+        kept = 1 - study.deviances[rows].sum() / study.deviances.sum() * (not study.family.discrete)
+        return np.nan_to_num(shifts[model.finite]), float(max(kept, 1e-12) ** -0.5)
     whitened, residuals = study.whitened(rows), study.residuals[rows]
     pulls = sum(block.matrix.rows(rows).times(block.root.T) * block.scores[rows] for block in study.blocks)
-    left = 1.0
     if isinstance(study, GlmStudy):
         deleted = np.linalg.lstsq(np.eye(len(rows)) - whitened.T @ whitened, residuals)[0]
         pulls = pulls * np.nan_to_num(deleted / residuals)
         if not study.family.fixed_dispersion:
             left = max(study.pearson - residuals @ deleted, 1e-12 * study.pearson) / max(study.df - len(rows), 1)
-    root = coefficient_root(study.model)[study.model.finite]
+    root = coefficient_root(model)[model.finite]
     moves = root @ np.sum(pulls, axis=1) / np.linalg.norm(root, axis=1) / np.sqrt(left)
     widening = 1.0 if study.family.fixed_dispersion else np.sqrt(study.pearson / study.df / left)
-    return float(np.abs(np.nan_to_num(moves)).max(initial=0)), float(widening)
+    return np.nan_to_num(moves), float(widening)
+
+
+def _harm(study: Study, rows: Integers) -> tuple[str, str]:
+    """A status, and what the rows do. They matter where they move a conclusion."""
+    model, (moves, widening) = study.model, _influence(study, rows)
+    terms = [c.term for c, finite in zip(model.coefficients, model.finite, strict=True) if finite]
+    effects = np.flatnonzero([bool(term) or not any(terms) for term in terms])
+    before = (model.estimates / model.uncertainty.errors)[model.finite][effects]
+    sizes, after = np.abs(moves[effects]), before * widening - moves[effects]
+    it, s = ("It", "s") if len(rows) == 1 else ("They", "")
+
+    def name(place: int) -> str:
+        return f"the effect of {term_name(term)}" if (term := terms[effects[place]]) else "the mean"
+
+    moved = sizes.max(initial=0)
+    status = max(severity(moved, 1, 2), severity(widening, 1.4, 2), key=STATUSES.index)
+    if moved >= 1:
+        return status, f"{it} move{s} {name(int(sizes.argmax()))} by {_amount(moved)} standard errors."
+    if (decided := ((np.abs(before) > 2) != (np.abs(after) > 2)) & (np.abs(after - before) > 0.5)).any():
+        return max(
+            status, "warning", key=STATUSES.index
+        ), f"{it} decide{s} whether {name(int(decided.argmax()))} is significant."
+    if status != "remark":
+        return status, f"{it} make{s} intervals about {interval_error(1 / widening)}."
+    return status, f"{it} move{s} no effect by as much as its standard error."
+
+
+def _amount(number: float) -> str:
+    return rounded(number) if number < 100 else "over 100"
 
 
 def _evidence(study: Study, rows: Integers, squares: Floats) -> float:
@@ -138,44 +180,83 @@ def _evidence(study: Study, rows: Integers, squares: Floats) -> float:
     return float(gain - 2 * ways - PRICE_OF_A_MEAN * count)
 
 
-def _fault(study: Study, clean: Finding, rows: Integers, squares: Floats) -> Finding:
-    labels, (moved, widening) = study.labels(rows), _influence(study, rows)
-    it, them, s = ("It", "it", "s") if len(rows) == 1 else ("They", "them", "")
+def _fault(study: Study, rows: Integers, squares: Floats) -> Finding:
+    labels, (status, effect), them = study.labels(rows), _harm(study, rows), "it" if len(rows) == 1 else "them"
+    model = study.model
+    fitted = (model.expected if isinstance(model, MixedModel) else model.fitted)[study.rows]
     if len(rows) > 1:
         cause = f"Rows {listing(labels)} lie far from what the model expects."
-    elif (
-        study.is_categorical
-        or not 1e-6 < abs(study.model.fitted[study.rows][rows[0]]) + abs(study.response.y[rows[0]]) < 1e12
-    ):
+    elif study.is_categorical or not 1e-6 < abs(fitted[rows[0]]) + abs(study.response.y[rows[0]]) < 1e12:
         cause = f"Row {labels[0]} has an outcome that the model all but rules out."
     else:
         size = study.weights[rows[0]] if study.response.trials is not None else 1
-        seen, expected = (rounded(y[rows[0]] * size, 3) for y in (study.response.y, study.model.fitted[study.rows]))
+        values = np.array([study.response.y[rows[0]], fitted[rows[0]]]) * size
+        digits = int(np.clip(np.nan_to_num(2.5 + np.log10(np.abs(values).max() / np.ptp(values))), 3, 8))
+        seen, expected = (rounded(value, digits) for value in values)
         cause = f"Row {labels[0]} is an outlier: its response is {seen} where the model expects {expected}."
-    status = max(severity(moved, 0.5, 2), severity(widening, 1.1, 2), key=STATUSES.index)
-    if status == "remark":
-        effect = f"{it} move{s} no estimate by as much as half its standard error."
-    elif moved >= 0.5:
-        effect = f"{it} move{s} an estimate by {rounded(moved) if moved < 100 else 'over 100'} standard errors."
-    else:
-        effect = f"{it} make{s} intervals about {interval_error(1 / widening)}."
-    rest = np.delete(study.response.y, rows)
-    can_drop = study.model.frame.data.index.is_unique and len(rest) >= study.model.design.width and np.ptp(rest) > 0
-    label = f"Fit without row {labels[0]}" if len(rows) == 1 else f"Fit without these {len(rows)} rows"
-    dropping = (study.remedy(label, without=study.spec.without + labels),) if can_drop else ()
-    keeping = longer_tails(study)
+    keeping = longer_tails(study) or (relatives(study, Trait.OVERDISPERSED) if _is_quasi_count(study) else ())
     return replace(
-        clean,
+        CLEAN,
         status=status,
         title="Outlying row" if len(rows) == 1 else "Outlying rows",
         message=f"{cause} {effect}",
-        advice=f"Check {them} for a recording error, and compare the fit without {them}."
+        advice=f"Check {them} for a recording error."
         + f" A model with long tails keeps {them}, with less weight." * bool(keeping),
-        # One far row is most often a slip of the pen. Several are more likely the way the response behaves.
-        remedies=dropping + keeping if len(rows) == 1 else keeping + dropping,
+        remedies=keeping + (_leaving_out(study, rows) if status != "remark" else ()),
         rows=labels,
         evidence=_evidence(study, rows, squares),
     )
+
+
+def _is_quasi_count(study: Study) -> bool:
+    """A negative binomial has the long tail that a quasi-Poisson model only averages over."""
+    return study.family.kind is Kind.COUNT and not study.family.has_likelihood
+
+
+def _leaving_out(study: Study, rows: Integers) -> tuple[Remedy, ...]:
+    """Only a few, and only once: without its furthest rows, any fit has furthest rows again."""
+    labels = study.labels(rows)
+    if study.spec.without or not study.has_labels or len(rows) > max(MOST_BLAMED, study.n / 200):
+        return ()
+    label = f"Fit without row {labels[0]}" if len(rows) == 1 else f"Fit without these {len(rows)} rows"
+    return (study.remedy(label, without=labels),)
+
+
+def _lone_row(study: Study) -> Finding | None:
+    """The fit passes through a row of leverage near 1, so no residual can give it away."""
+    for predictor in study.sides[0].predictors if study.total == study.n >= 8 else ():
+        if predictor.levels or predictor.width > 1:
+            continue
+        row = np.array([np.abs(predictor.values).argmax()])
+        if predictor.values[row[0]] ** 2 < LONE * (study.n - 1):
+            continue
+        if (leverage := study.model.leverage[study.rows][row[0]]) >= LONE:
+            return replace(
+                CLEAN,
+                status="warning",
+                title="One row decides",
+                message=f"Row {study.labels(row)[0]} lies so far from the others in {predictor.name} that the fit "
+                f"follows it (leverage {rounded(leverage)}). The effect of {predictor.name} rests on that one row.",
+                advice="Check it for a recording error. The other rows can neither confirm it nor contradict it.",
+                rows=study.labels(row),
+                columns=predictor.columns,
+                evidence=EVIDENCE_OF_A_LONE_ROW,
+            )
+    return None
+
+
+def suspects(study: Study, named: tuple[str, ...]) -> Integers:
+    """The few rows that pull the fit most, among those that are outliers or that pull it very far."""
+    distances = np.nan_to_num(study.model.cooks_distance[study.rows])
+    rows = np.argsort(-distances)[: MOST_BLAMED + len(named)]
+    is_named = np.isin(study.labels(rows), named)
+    return rows[is_named | (distances[rows] > 1)][:MOST_BLAMED]
+
+
+def blamed(study: Study, rows: Integers) -> Finding:
+    """For rows that some other finding rests on."""
+    room = np.maximum(1 - np.nan_to_num(study.model.leverage[study.rows][rows]), 1e-8)
+    return _fault(study, rows, study.deviances[rows] / room)
 
 
 @np.errstate(all="ignore")

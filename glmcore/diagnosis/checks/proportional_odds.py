@@ -10,7 +10,7 @@ from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.remedies import other_family, term_name
 from glmcore.diagnosis.scoring import Addition, Shift, strongest
-from glmcore.diagnosis.studies import CUTS, JointStudy
+from glmcore.diagnosis.studies.plain import CUTS, JointStudy
 from glmcore.diagnosis.study import Study
 from glmcore.errors import InputError
 from glmcore.families import Kind, Response
@@ -61,7 +61,9 @@ def _check(study: JointStudy) -> Trial | None:
         plot="proportional_odds",
         columns=tuple(names_in(*coded.term)),
     )
-    return Trial(p_value, clean, lambda: _fault(study, clean, best, coded))
+    return Trial(
+        p_value, clean, lambda: _fault(study, clean, best, coded), f"unequal slopes of {term_name(coded.term)}"
+    )
 
 
 def _tempered(study: JointStudy, shift: Shift, columns: Floats, contrasts: Floats) -> Shift:

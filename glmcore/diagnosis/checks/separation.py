@@ -58,8 +58,11 @@ def _finding(model: Model, cause: str, advice: str, remedies: tuple[Remedy, ...]
 def _dropping(model: Model, involved: list[CodedTerm], side: int) -> tuple[Remedy, ...]:
     if not involved or not model.converged or not model.design.formula.intercept or np.ptp(model.response.y) == 0:
         return ()
-    study = study_of(model)
-    return (without_terms(study, [coded.term for coded in involved], study.sides[side]),) if study.n else ()
+    study, terms = study_of(model), [coded.term for coded in involved]
+    # An empty cell is the fault of the interaction, and not of the terms within it.
+    highest = [term for term in terms if not any(set(term) < set(other) for other in terms)]
+    choices = [highest, terms] if highest != terms else [terms]
+    return tuple(without_terms(study, each, study.sides[side]) for each in choices) if study.n else ()
 
 
 def _of_parts(model: JointModel) -> Finding:
@@ -105,7 +108,7 @@ def _missing_outcome(model: Model, coded: CodedTerm, part: str) -> str | None:
     elif model.family.kind is Kind.COUNT:
         outcomes = {"never above 1": y > 1} if model.family.traits & Trait.ZEROS else {"always zero": y > 0}
     elif model.family.kind is Kind.TRIALS:
-        outcomes = {"always zero": y > 0, "always all of the trials": y < 1}
+        outcomes = {"never the event": y > 0, "the event every time": y < 1}
     elif model.family.kind is Kind.ORDERED:
         outcomes = {f"always {model.categories[end]}": y != end for end in (0, len(model.categories) - 1)}
     else:

@@ -6,11 +6,10 @@ import numpy as np
 from scipy import special
 
 from glmcore.diagnosis.check import Check, Need, spare_rows
-from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
-from glmcore.diagnosis.refitting import gains
+from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, rounded, severity
 from glmcore.diagnosis.remedies import other_family, relatives, robust_errors, spread_by
 from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.studies import DistributionalStudy, GlmStudy
+from glmcore.diagnosis.studies.plain import DistributionalStudy, GlmStudy
 from glmcore.diagnosis.study import Predictor, Study, coefficient_root
 from glmcore.families import FAMILIES, Kind, Trait
 from glmcore.formula.syntax import Constant, Name, Node, call
@@ -70,7 +69,8 @@ def _check(study: Study) -> Trial | Finding | None:
         df = study.n - best.df - 1
         statistic = special.chdtri(best.df, max(special.fdtrc(best.df, df, share / (1 - share) * df / best.df), 1e-300))
     p_value = min(special.chdtrc(best.df, statistic) * best.tries, 1)
-    return Trial(float(p_value), clean, lambda: _fault(study, clean, best, trends[0], squares))
+    suspicion = f"a spread that changes with {best.predictor.name if best.predictor else 'the fitted values'}"
+    return Trial(float(p_value), clean, lambda: _fault(study, clean, best, trends[0], squares), suspicion)
 
 
 def _trends(study: Study, sizes: Floats) -> list[Trend]:
@@ -139,12 +139,14 @@ def _fault(study: Study, clean: Finding, trend: Trend, by_fit: Trend, squares: F
     factor = _worst_interval(study, variances)
     families = _families(study, gain) if by_fit.predictor is None and by_fit.statistic > trend.statistic / 2 else ()
     spreads = spread_by(study, _spread_predictors(study, trend)) if study.df >= FEWEST_TO_MODEL else ()
-    # Even where the coefficients' errors happen to hold, a row's own interval is wrong.
-    status = interval_severity(factor if abs(np.log(factor)) > 0.1 else 1.1 if variances.std() > 0.4 else 1)
+    # The factor is the worst of many, and each is rough.
+    status = severity(factor, 1.2, 1.5) if factor > 1 else severity(1 / factor, 1.3)
     effect = f"Some intervals are about {interval_error(factor)}."
-    if abs(np.log(factor)) <= 0.1:
-        effect = "The coefficients' intervals hardly change" + (
-            ", but those for single rows are wrong." if status != "remark" else "."
+    if status == "remark":
+        effect = (
+            "The coefficients' intervals change little"
+            + ", but those for single rows are off" * bool(variances.std() > 0.4)
+            + "."
         )
     return replace(
         clean,
@@ -155,7 +157,9 @@ def _fault(study: Study, clean: Finding, trend: Trend, by_fit: Trend, squares: F
         if families
         else "Model the spread, or use robust errors."
         if spreads
-        else "Use robust errors, which hold under uneven spread.",
+        else "Use robust errors, which hold under uneven spread."
+        if robust_errors(study)
+        else "Do not rely on intervals for single rows.",
         remedies=(*families, *spreads, *robust_errors(study)),
         plot="residuals_by" if predictor else "scale",
         columns=predictor.columns if predictor else (),
@@ -177,13 +181,22 @@ def _worst_interval(study: Study, variances: Floats) -> float:
     model, block = study.model, study.blocks[0]
     root = coefficient_root(model)[model.parts[0].columns][model.finite[model.parts[0].columns]]
     directions, weights = block.root @ root.T, study.information[0, 0]
+    if model.is_mixed:  # only the rows' own share of an estimate's variance changes
+        pulls = block.matrix.times(directions.T)
+        pulls = (pulls - study.group_moves(pulls * weights)) ** 2 * weights
+        factors = np.sqrt(1 + pulls @ (variances / variances.mean() - 1) / np.sum(root**2, axis=1))
+        return _furthest_from_one(factors)
     meat = block.matrix.gram(weights * variances / variances.mean())
     plain = (
         np.sum(directions * (block.matrix.gram(weights) @ directions), axis=0)
         if model.smooths or not isinstance(study, GlmStudy)
         else np.sum(root**2, axis=1)
     )
-    factors = np.sqrt(np.sum(directions * (meat @ directions), axis=0) / plain)
+    return _furthest_from_one(np.sqrt(np.sum(directions * (meat @ directions), axis=0) / plain))
+
+
+def _furthest_from_one(factors: Floats) -> float:
+    factors = factors[factors > 0]
     return float(factors[np.abs(np.log(factors)).argmax()]) if len(factors) else 1.0
 
 
@@ -202,10 +215,10 @@ def better_families(study: Study, gain: float) -> tuple[Remedy, ...]:
     """The rival, if any, that wins at least half of `gain`."""
     if study.response.y.min() <= 0:
         return ()
-    links = [link for link in dict.fromkeys([study.model.link.name, "log"]) if link != "inverse_squared"]
-    found = gains(study, [(name, link) for name in study.family.rivals for link in links], enough=0.9 * gain)
-    best = list(found.items())[:1]
-    return tuple(other_family(study, FAMILIES[name], link) for (name, link), won in best if won > gain / 2)
+    links = [link for link in dict.fromkeys(["log", study.model.link.name]) if link != "inverse_squared"]
+    rivals = [other_family(study, FAMILIES[name], link) for name in study.family.rivals for link in links]
+    found = study.refits.gains({rival: rival.spec for rival in rivals}, enough=0.9 * gain)
+    return tuple(rival for rival, won in list(found.items())[:1] if won > gain / 2)
 
 
 ONE_CASE_A_ROW = Need(lambda study: study.total <= study.n, "each row stands for several cases")

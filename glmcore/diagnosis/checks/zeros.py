@@ -12,10 +12,11 @@ from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, severity
 from glmcore.diagnosis.remedies import other_formula, relatives
 from glmcore.diagnosis.scoring import Addition, strongest, surprise
-from glmcore.diagnosis.studies import GlmStudy, JointStudy, TwoPartStudy
+from glmcore.diagnosis.studies.plain import GlmStudy, JointStudy, TwoPartStudy
 from glmcore.diagnosis.study import SAMPLE, Study
 from glmcore.families import Trait
 from glmcore.formula.editing import with_terms
+from glmcore.formula.terms import ZERO, Formula
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats, Integers
 
@@ -25,9 +26,8 @@ MOST_PREDICTORS, WIDEST_FACTOR = 12, 12
 
 def _gives_zeros(study: Study) -> bool:
     family = study.family
-    return (
-        family.discrete and family.has_likelihood and not study.is_categorical and Trait.TRUNCATED not in family.traits
-    )
+    is_yes_or_no = study.is_categorical or study.model.gives_risk_ratios
+    return family.discrete and family.has_likelihood and not is_yes_or_no and Trait.TRUNCATED not in family.traits
 
 
 def _check(study: Study) -> Trial | None:
@@ -38,16 +38,18 @@ def _check(study: Study) -> Trial | None:
     emphasis = each / (chances + INFLATION * (1 - chances)) * INFLATION
     excess, spread = emphasis @ (is_zero - chances), chances * (1 - chances) / study.repeats
     # What the coefficients, and θ, have already taken up.
-    pairs = zip(study.blocks, slopes, strict=True)
-    absorbed = np.sum([block.matrix.cross(emphasis * chances * slope) @ block.root for block, slope in pairs], axis=0)
+    pulls = np.array([emphasis * chances * slope for slope in slopes])
+    by_groups = study.group_moves(pulls[0])
+    pairs = zip(study.blocks, pulls - study.information[0] * by_groups, strict=True)
+    absorbed = np.sum([block.matrix.cross(pull) @ block.root for block, pull in pairs], axis=0)
     whole = emphasis**2 @ spread
-    variance = whole - absorbed @ absorbed
+    variance = whole - absorbed @ absorbed - by_groups @ pulls[0]
     if isinstance(study, GlmStudy) and (theta := study.theta) < np.inf:
         by_theta = (emphasis * chances) @ (study.mu / (theta + study.mu) - np.log1p(study.mu / theta))
         variance = max(
             variance - (by_theta * study.family.shape["theta_std_error"]) ** 2 / study.shrinkage, variance / 10
         )
-    elif len(slopes) > 1:
+    elif len(slopes) > 1 or study.model.is_mixed:
         variance = max(variance, whole / 10)
     if not variance > 1e-6 * whole:
         return None if whole > 1e-12 else _when_none_expected(study, is_zero)
@@ -59,7 +61,9 @@ def _check(study: Study) -> Trial | None:
     if expected < 1:
         p_value = max(p_value, special.gammainc(observed, expected) if observed else 1)
     clean = _clean(observed, expected)
-    return Trial(p_value, clean, lambda: _fault(study, clean, observed, expected, excess > 0, excess**2 / variance))
+    extra, score = excess > 0, excess**2 / variance
+    suspicion = "too many zeros" if extra else "too few zeros"
+    return Trial(p_value, clean, lambda: _fault(study, clean, observed, expected, extra, score), suspicion)
 
 
 def _at_zero(study: Study) -> tuple[Floats, list[Floats]]:
@@ -69,7 +73,9 @@ def _at_zero(study: Study) -> tuple[Floats, list[Floats]]:
         return _chances(study, mu), [-study.weights * mu / study.family.variance(mu) * link.slope(study.eta, mu)]
     assert isinstance(study, JointStudy)
     rows = study.point.with_outcome(0).rows
-    return np.exp(rows.values), rows.scores
+    # A row has pulled its own group's effect towards itself, so the chance is the one that the other rows give.
+    chances = study.model.distribution().cdf(np.zeros(study.n)) if study.model.is_mixed else np.exp(rows.values)
+    return chances, rows.scores
 
 
 def _zero_part(study: TwoPartStudy) -> Trial | None:
@@ -105,7 +111,7 @@ def _zero_part(study: TwoPartStudy) -> Trial | None:
             evidence=best.evidence,
         )
 
-    return Trial(p_value, clean, fault)
+    return Trial(p_value, clean, fault, f"zeros that depend on {predictor.name}")
 
 
 def _clean(observed: float, expected: float) -> Finding:
@@ -116,7 +122,7 @@ def _clean(observed: float, expected: float) -> Finding:
 def _when_none_expected(study: Study, is_zero: Floats) -> Trial:
     observed = float(study.repeats @ is_zero)
     clean = _clean(observed, 0)
-    return Trial(float(observed == 0), clean, lambda: _fault(study, clean, observed, 0, True, np.inf))
+    return Trial(float(observed == 0), clean, lambda: _fault(study, clean, observed, 0, True, np.inf), "too many zeros")
 
 
 def _about(count: float) -> str:
@@ -154,6 +160,9 @@ def _fault(study: Study, clean: Finding, observed: float, expected: float, extra
     gain, ratio = _gain(study) if isinstance(study, GlmStudy) else (0.0, 1.0)
     has_theta = study.theta < np.inf or not isinstance(study, GlmStudy)
     gain = max(gain, min(score, study.total)) if has_theta else gain
+    is_spread = has_theta or ratio > 1 + 3 * np.sqrt(2 / max(study.total - observed, 1))
+    if study.model.is_mixed and (plain := _remedies(study, extra, observed > 0, study.theta < np.inf)):
+        gain, is_spread = max(study.refits.gain(plain[0].spec), 0), study.theta < np.inf
     count, gap = f"{observed:,.0f} time{'s' * int(observed != 1)}", abs(observed - expected) / study.total
     if (observed > expected) == extra and abs(observed - expected) >= 1:
         cause = f"{study.response_name} is zero {count}, where the model expects {_about(expected)}."
@@ -175,9 +184,7 @@ def _fault(study: Study, clean: Finding, observed: float, expected: float, extra
         else "Model the zeros apart from the other counts."
         if observed
         else "If a zero could not have been recorded, use a zero-truncated model.",
-        remedies=_remedies(
-            study, extra, observed > 0, has_theta or ratio > 1 + 3 * np.sqrt(2 / max(study.total - observed, 1))
-        ),
+        remedies=_remedies(study, extra, observed > 0, is_spread),
         columns=(study.response_name,),
         evidence=surprise(gain, 1),
     )
@@ -189,7 +196,12 @@ def _remedies(study: Study, extra: bool, any_zero: bool, is_spread: bool) -> tup
     if study.response.trials is not None:
         return relatives(study, Trait.QUASI)
     kinds = [Trait.INFLATED, Trait.HURDLE] if extra else [Trait.HURDLE if any_zero else Trait.TRUNCATED]
-    return relatives(study, *(kind | Trait.OVERDISPERSED if is_spread else kind for kind in kinds))
+    found = relatives(study, *(kind | Trait.OVERDISPERSED if is_spread else kind for kind in kinds))
+    if not (extra and study.model.is_mixed):
+        return found
+    # A zero part has no random terms, so its predictors' errors would take the rows to be independent.
+    constant = study.formula.with_part(ZERO, Formula(study.formula.response, ()))
+    return (replace(found[0], spec=found[0].spec.with_formula(constant)),)
 
 
 @np.errstate(all="ignore")

@@ -1,4 +1,4 @@
-"""How each kind of model fills in a `Study`."""
+"""The studies of models without random terms."""
 
 import itertools
 from dataclasses import replace
@@ -8,14 +8,12 @@ from scipy import special
 
 from glmcore.diagnosis.chance import repeats_of
 from glmcore.diagnosis.study import CHEAP, Block, Side, Study
-from glmcore.errors import InputError
 from glmcore.families import Family
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.families.poisson import Poisson
 from glmcore.families.rows import RowLikelihood
 from glmcore.families.two_part import SHAPE, ZERO, TwoPartFamily
-from glmcore.models.base import Model
-from glmcore.models.distributional import DistributionalModel
+from glmcore.fitting.joint import JointPoint
 from glmcore.models.glm import Glm
 from glmcore.models.joint import JointModel
 from glmcore.support.arrays import Floats, Integers
@@ -23,19 +21,6 @@ from glmcore.support.lazy import cached_property
 from glmcore.tables.observations import quantile_residuals
 
 CUTS = [1, 2]  # an ordinal model's blocks for the cut above each row's category, and the one below
-
-
-def study_of(model: Model) -> Study:
-    if model.is_mixed:
-        raise InputError(
-            "That takes the rows to be independent, so it is not for a mixed model. Use its residual plots."
-        )
-    if isinstance(model, Glm):
-        return GlmStudy(model)
-    if isinstance(model, DistributionalModel):
-        return DistributionalStudy(model)
-    assert isinstance(model, JointModel) and (model.categories or model.family.two_part)
-    return CategoricalStudy(model) if model.categories else TwoPartStudy(model)
 
 
 class GlmStudy(Study):
@@ -89,10 +74,14 @@ class JointStudy(Study):
     model: JointModel
 
     def __init__(self, model: JointModel) -> None:
-        self.rows, self.response, self.point = slice(None), model.response, model.estimate.point
-        self.eta, self.rank = self.point.etas[0], model.information_root.shape[1] - (model.rank - model.df_model)
+        self.point, self.rank = self._fitted(model)
+        self.rows, self.response, self.eta = slice(None), model.response, self.point.etas[0]
         self.repeats, self.shrinkage = repeats_of(model.family, self.response, self.eta)
         super().__init__(model)
+
+    def _fitted(self, model: JointModel) -> tuple[JointPoint, float]:
+        """And the degrees of freedom that it spends."""
+        return model.estimate.point, model.information_root.shape[1] - (model.rank - model.df_model)
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -116,6 +105,10 @@ class JointStudy(Study):
             gram = left.matrix.cross_gram(right.matrix, self.information[i, j])
             part = root[left.columns].T @ gram @ root[right.columns]
             whitened += part if i == j else part + part.T
+        if self.model.is_mixed:
+            pairs = zip(predictors, self.information[0], strict=True)
+            pulls = np.sum([each.matrix.times(root[each.columns].T) * weights for each, weights in pairs], axis=0)
+            whitened -= self.group_moves(pulls) @ pulls.T
         sizes, axes = np.linalg.eigh(np.nan_to_num(whitened))
         return root @ (axes / np.sqrt(np.maximum(sizes, 1e-3))) @ axes.T
 
@@ -143,9 +136,7 @@ class JointStudy(Study):
 class DistributionalStudy(JointStudy):
     """The spread is fitted along with the mean, so each row is judged by its place in its own distribution."""
 
-    model: DistributionalModel
-
-    def __init__(self, model: DistributionalModel) -> None:
+    def __init__(self, model: JointModel) -> None:
         super().__init__(model)
         self.kernel, self.mu = None, model.link.mean(self.eta)
 
@@ -208,7 +199,7 @@ class CategoricalStudy(JointStudy):
     @property
     def linked(self) -> tuple[Floats, list[int]]:
         """Only ordered categories have a choice of link."""
-        cuts = np.array(self.point.etas)[CUTS] - self.eta
+        cuts = np.array(self.point.etas)[CUTS] - self.typical_eta
         return np.where(np.abs(cuts) < 1e20, cuts, 0), CUTS
 
     @property
@@ -273,7 +264,7 @@ class TwoPartStudy(JointStudy):
     @cached_property
     def pearson(self) -> float:
         """As if every row were above zero, so that it goes with `df`."""
-        return super().pearson * self.df / max(self.repeats @ self.above - self.blocks[0].matrix.width, 1)
+        return super().pearson * self.df / max(self.repeats @ self.above - self.spent_on_the_mean, 1)
 
     @cached_property
     def deviances(self) -> Floats:

@@ -1,0 +1,261 @@
+"""Are rows that share a value of some other column more alike than the model knows?
+
+Every column that could mark groups gets a quick look. The best few get the F test of adding them as a factor.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+from scipy import special
+
+from glmcore.design.matrix import Indicators, Matrix
+from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
+from glmcore.diagnosis.outside import Labels, could_be_a_predictor, marks_groups, repeating_columns
+from glmcore.diagnosis.remedies import term_name, with_random_terms
+from glmcore.diagnosis.study import Study, coefficient_root
+from glmcore.errors import counted, listing
+from glmcore.families import Trait
+from glmcore.formula.random_terms import RandomTerm
+from glmcore.formula.syntax import Name
+from glmcore.models.mixed.model import MixedModel
+from glmcore.support.arrays import Floats, Integers, distinct, is_constant_within
+
+MOST_TESTED = 2
+ENOUGH_TO_CLUSTER = 15  # groups, for their totals to show by how much an interval is off
+CLEAN = Finding("dependence", "ok", "", title="Grouped rows", plot="groups")
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """An analysis of variance, between groups and within them."""
+
+    labels: Labels
+    ratio: float
+    df: float
+    df_within: float
+
+    @property
+    def p_value(self) -> float:
+        return float(special.fdtrc(self.df, self.df_within, self.ratio))
+
+    @property
+    def evidence(self) -> float:
+        """−2 log p, by Wilson and Hilferty's cube root where that underflows."""
+        if self.p_value > 1e-290:
+            return float(-2 * np.log(self.p_value))
+        return float((self.df + self.df_within) * np.log1p(self.ratio * self.df / self.df_within) - self.df)
+
+    @property
+    def correlation(self) -> float:
+        """Of two rows in the same group."""
+        size = (self.df + self.df_within + 1) / (self.df + 1)
+        return float(np.clip((self.ratio - 1) / (self.ratio - 1 + size), 0, 0.99))
+
+
+def search(study: Study) -> tuple[list[Labels], Trial | None]:
+    """The columns that were looked at, with the likeliest first, and its test."""
+    residuals = _whitened(study.tamed_series)
+    if not len(residuals):
+        return [], None
+    pulls, total = residuals * study.repeats, float(np.sum(residuals**2 @ study.repeats))
+    looks = [_look(study, labels, pulls, total) for labels in repeating_columns(study) if _is_new(study, labels)]
+    looks = sorted((look for look in looks if look.df_within >= 4), key=lambda look: -look.evidence)
+    tested: list[Likeness] = []
+    passed_over = set()
+    for look in looks:
+        if len(tested) == MOST_TESTED or (tested and look.p_value > 0.5):
+            break
+        if not marks_groups(study, look.labels, residuals[0]):
+            passed_over.add(look.labels)
+        elif exact := _test(study, look.labels, residuals) if look.p_value < 0.5 else look:
+            tested.append(exact)
+    if not tested:
+        return [], None
+    best = max(tested, key=lambda likeness: likeness.evidence)
+    clean = replace(CLEAN, columns=(best.labels.name,))
+    seen = list(dict.fromkeys([best.labels, *(look.labels for look in looks if look.labels not in passed_over)]))
+    p_value = min(best.p_value * len(seen), 1)
+    return seen, Trial(p_value, clean, lambda: _fault(study, clean, best, len(seen)), f"groups in {best.labels.name}")
+
+
+def _whitened(series: Floats) -> Floats:
+    """The categories' residuals oppose each other, and must be made independent to be pooled."""
+    sizes, axes = np.linalg.eigh(np.nan_to_num(series @ series.T))
+    kept = sizes > 1e-9 * sizes.max()
+    return (axes[:, kept] / np.sqrt(sizes[kept])).T @ series
+
+
+def _is_new(study: Study, labels: Labels) -> bool:
+    """Clustered errors already allow for any groups that lie within the clusters, and Newey–West's for runs."""
+    if study.spec.covariance == "HAC" and np.count_nonzero(np.diff(labels.codes)) < labels.count:
+        return False
+    clusters = study.model.errors.clusters
+    if clusters is not None and is_constant_within(labels.codes, clusters[study.rows]):
+        return False
+    known = study.model.groupings if isinstance(study.model, MixedModel) else []
+    return not any(groups.count == labels.count and groups.is_constant(labels.codes) for groups in known)
+
+
+def _sizes(study: Study, codes: Integers) -> Floats:
+    return np.bincount(codes, None if study.total == study.n else study.repeats)
+
+
+def _look(study: Study, labels: Labels, pulls: Floats, total: float) -> Likeness:
+    if isinstance(study.model, MixedModel) and (above := _above_groups(study, study.model, labels)):
+        return above
+    sizes = np.maximum(labels.sizes if study.total == study.n else _sizes(study, labels.codes), 1)
+    between = sum(float(np.sum(np.bincount(labels.codes, pull) ** 2 / sizes)) for pull in pulls)
+    return _likeness(labels, between, total, labels.count - 1, study.total - 1, len(pulls))
+
+
+def _likeness(labels: Labels, between: float, total: float, df: float, df_total: float, count: int = 1) -> Likeness:
+    ratio = between / max(total - between, 1e-12 * total) * (df_total - df) / max(df, 1)
+    return Likeness(labels, float(np.nan_to_num(ratio)), max(df, 1) * count, (df_total - df) * count)
+
+
+def _above_groups(study: Study, model: MixedModel, labels: Labels) -> Likeness | None:
+    """Where the model's groups lie within these, it is their effects that would be alike."""
+    inner = [groups for groups in model.groupings if groups.is_constant(labels.codes)]
+    if not inner:
+        return None
+    effects, outer = study.group_residuals(inner[-1].codes), labels.codes[inner[-1].members]
+    effects = effects - effects.mean()
+    between = np.sum(np.bincount(outer, effects) ** 2 / np.maximum(np.bincount(outer), 1))
+    return _likeness(labels, between, effects @ effects, labels.count - 1, len(effects) - 1)
+
+
+def _by_group(matrix: Matrix, codes: Integers, weights: Floats) -> Floats:
+    """Groups by columns."""
+    count = int(codes.max()) + 1
+    if not matrix.groups:
+        return np.array([np.bincount(codes, column * weights, count) for column in matrix.dense]).reshape(-1, count).T
+    indicators = Indicators(codes, scipy.sparse.eye_array(count, format="csr"), np.arange(count))
+    return Matrix(np.empty((0, len(codes))), np.empty(0, dtype=np.intp), (indicators,)).cross_gram(matrix, weights)
+
+
+def _test(study: Study, labels: Labels, residuals: Floats) -> Likeness | None:
+    """The F test of the groups as one more factor, in a linear model of the residuals."""
+    if isinstance(study.model, MixedModel) and (above := _above_groups(study, study.model, labels)):
+        return above
+    codes, block, weights = distinct(labels.codes, len(labels.sizes))[1], study.blocks[0], study.repeats
+    lengths, axes = np.linalg.eigh(np.nan_to_num(block.root.T @ block.matrix.gram(weights) @ block.root))
+    kept = lengths > 1e-12 * lengths.max(initial=0)
+    root = block.root @ (axes[:, kept] / np.sqrt(lengths[kept]))
+    sizes, shared = _sizes(study, codes), _by_group(block.matrix, codes, weights) @ root
+    fitted = block.matrix.cross(residuals * weights) @ root
+    totals = np.array([np.bincount(codes, each * study.repeats) for each in residuals]) - fitted @ shared.T
+    # A combination of the predictors that is the same throughout each group costs the groups a degree of freedom.
+    within, axes = np.linalg.eigh(np.eye(root.shape[1]) - shared.T @ (shared / sizes[:, None]))
+    varies = within > 1e-8
+    between = np.sum(totals**2 / sizes) + np.sum((totals / sizes @ shared @ axes[:, varies]) ** 2 / within[varies])
+    df, total = len(sizes) - int(np.sum(~varies)), np.sum(residuals**2 @ study.repeats) - np.sum(fitted**2)
+    if df < 2 or study.df - df < 4:
+        return None
+    return _likeness(labels, between, total, df, study.df, len(residuals))
+
+
+def _remedies(study: Study, labels: Labels) -> tuple[Remedy, ...]:
+    name, model = labels.name, study.model
+    present = study.formula.random or [RandomTerm((Name(cluster),)) for cluster in [study.spec.cluster] if cluster]
+    label = f"Add a random intercept for {listing([*[study.spec.cluster] * bool(study.spec.cluster), name])}"
+    label += f", without {counted(labels.unlabelled, 'row')}" * bool(labels.unlabelled)
+    intercept = (with_random_terms(study, label, [*present, RandomTerm((Name(name),))]),)
+    clusters = model.errors.clusters
+    if model.is_mixed or (clusters is not None and not is_constant_within(clusters[study.rows], labels.codes)):
+        return intercept
+    clustered = (study.remedy(f"Cluster errors by {name}", cluster=name, covariance=None),)
+    # A Poisson likelihood is wrong for 0/1 rows, and a hurdle's zero part would take no random term.
+    if model.gives_risk_ratios or study.spec.method or Trait.HURDLE in study.family.traits:
+        return clustered
+    return intercept + clustered
+
+
+def _factors_in_theory(study: Study, likeness: Likeness) -> Floats:
+    """Moulton's: what each interval should be multiplied by, if any two rows of a group are equally alike."""
+    block, model = study.blocks[0], study.model
+    directions = block.root @ coefficient_root(model).T
+    weights = np.sqrt(study.precision(0) * study.repeats)
+    together = np.sum((_by_group(block.matrix, likeness.labels.codes, weights) @ directions) ** 2, axis=0)
+    apart = np.sum(directions * (block.matrix.gram(study.precision(0)) @ directions), axis=0)
+    factors = np.sqrt(1 + likeness.correlation * (together / apart - 1))
+    if study.spec.cluster:
+        factors = np.maximum(factors * model.with_errors().uncertainty.errors / model.uncertainty.errors, 1)
+    return factors
+
+
+def _factors_under(study: Study, remedy: Remedy) -> Floats | None:
+    other = study.refits.of(remedy.spec)
+    if other is None or len(other.coefficients) != len(study.model.coefficients):
+        return None
+    return other.uncertainty.errors / study.model.uncertainty.errors
+
+
+def _by_term(study: Study, factors: Floats) -> dict[str, float]:
+    """Each term's worst factor, and the intercept's under an empty name. Too narrow comes before too wide."""
+    found: dict[str, float] = {}
+    pairs = zip(study.model.coefficients, factors, study.model.finite, strict=True)
+    usable = [(c, float(factor)) for c, factor, finite in pairs if finite and 0 < factor < np.inf]
+    for coefficient, factor in sorted(usable, key=lambda pair: (pair[1] < 1.1, -abs(np.log(pair[1])))):
+        if coefficient.part == study.model.coefficients[0].part or study.model.categories:
+            found.setdefault(term_name(coefficient.term), factor)
+    return found
+
+
+def _consequence(factors: dict[str, float]) -> str:
+    off = [(name, factor) for name, factor in factors.items() if name and interval_severity(factor) != "remark"][:3]
+    if off:
+        ways = ([pair for pair in off if (pair[1] > 1) == is_narrow] for is_narrow in (True, False))
+        return f"Intervals are {', and '.join(_for_each(pairs) for pairs in ways if pairs)}."
+    overall = factors.get("", 1)
+    if overall < 1.1:
+        return "The intervals hardly change."
+    if not any(factors):
+        return f"The mean's interval is {interval_error(overall)}."
+    return f"The effects' intervals hardly change, but that of the overall level is {interval_error(overall)}."
+
+
+def _for_each(pairs: list[tuple[str, float]]) -> str:
+    """As in '2.3 times too narrow for mined and 1.6 times for spp'."""
+    first, *others = (f"{interval_error(factor)} for {name}" for name, factor in pairs)
+    return listing([first, *(re.sub(" too (narrow|wide)", "", other, count=1) for other in others)])
+
+
+def _fault(study: Study, clean: Finding, likeness: Likeness, tries: int) -> Finding:
+    labels, remedies = likeness.labels, _remedies(study, likeness.labels)
+    tried = _factors_under(study, remedies[0]) if study.model.is_mixed else None
+    factors = shown = _by_term(study, _factors_in_theory(study, likeness) if tried is None else tried)
+    if labels.count >= ENOUGH_TO_CLUSTER and remedies[-1].spec.cluster and not study.spec.cluster:
+        # The groups' totals also show slopes that differ between them, which the theory leaves out.
+        quick = replace(remedies[-1], spec=replace(remedies[-1].spec, covariance="HC1"))
+        if (seen := _factors_under(study, quick)) is not None:
+            shown = _by_term(study, seen)
+    effects = [factor for name, factor in factors.items() if name]
+    # Groups that leave the effects' intervals alone still matter if they leave the overall level far less sure.
+    overall = factors.get("", 1)
+    status = interval_severity(max([*effects, 1]))
+    if status == "remark" and (min([*effects, 1]) < 1 / 1.1 or overall > 1.3 or likeness.correlation > 0.2):
+        status = "warning"
+    if study.refits.saving(remedies[0].spec) <= 0 and study.refits.of(remedies[0].spec):
+        status = "remark"  # the likelihood does not bear the test out
+    cause = f"Rows with the same {labels.name} are alike (correlation {rounded(likeness.correlation)})."
+    if effects and could_be_a_predictor(study, labels):
+        question = f"Are its {labels.count} levels a sample of groups, or is it a predictor that the model lacks?"
+        return replace(
+            clean,
+            status="remark",
+            title="Column left out",
+            message=f"{cause} {question}",
+            advice="Allow for them as groups in the first case, and add the column in the second.",
+            remedies=remedies,
+            evidence=likeness.evidence - 2 * np.log(tries),
+        )
+    return replace(
+        clean,
+        status=status,
+        message=f"{cause} {_consequence(shown)}",
+        advice=f"Allow for the groups that {labels.name} marks.",
+        remedies=remedies,
+        evidence=likeness.evidence - 2 * np.log(tries),
+    )

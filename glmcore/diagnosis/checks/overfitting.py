@@ -1,0 +1,95 @@
+"""Are there too few events, or too few rows, for so many coefficients?"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmcore.diagnosis.finding import Finding, Remedy, rounded
+from glmcore.errors import counted
+from glmcore.families import Kind
+from glmcore.formula.editing import with_terms
+from glmcore.formula.terms import MEAN, ZERO, Term
+from glmcore.formula.values import Factor
+from glmcore.models.base import Model
+
+# Of events for each slope. The old rule of ten is too strict: intervals and tests seldom fail from five.
+FEWEST, FAR_TOO_FEW = 4, 2
+FEWEST_SLOPES = 3  # with fewer there is nothing to simplify
+MOST_SETTINGS = 5  # of a number that an experimenter chose
+EVIDENCE = 13  # no likelihood speaks for it, so it ranks as a test that barely fails
+
+
+@dataclass(frozen=True)
+class Support:
+    count: float
+    unit: str
+    slopes: float
+
+    @property
+    def each(self) -> float:
+        return self.count / self.slopes
+
+
+def _support(model: Model) -> Support | None:
+    """Whichever of the events and the rows leaves fewer for each slope."""
+    kept = [c for c, lost in zip(model.coefficients, model.aliased, strict=True) if c.moves_the_mean and not lost]
+    slopes, y, kind = len(kept) - (model.rank - model.df_model), model.response.y, model.family.kind
+    weights = np.ones(model.n) if model.spec.weighting == "sampling" else model.response.weights
+    found = []
+    if kind is Kind.TRIALS or model.gives_risk_ratios:
+        found.append(Support(float(np.minimum(y @ weights, (1 - y) @ weights)), "event", slopes))
+    elif model.categories:
+        counts = np.bincount(y.astype(np.intp), weights)
+        found.append(Support(counts.sum() - counts.max(), "rarer outcome", slopes))
+    elif kind is Kind.COUNT and model.family.has_likelihood:
+        found.append(Support(float(y @ weights), "event", slopes))
+    if not (model.family.discrete and model.family.fixed_dispersion) and model.cases < FEWEST * slopes:
+        # An experiment spends its few rows on its own terms by design, and the linear model's tests allow for that.
+        measured = min(sum(not _is_designed(model, coefficient.term) for coefficient in kept), slopes)
+        if measured >= 2 * FEWEST_SLOPES:
+            found.append(Support(model.cases, "row", measured))
+    return min(found, key=lambda support: support.each, default=None) if slopes >= FEWEST_SLOPES else None
+
+
+def _is_designed(model: Model, term: Term) -> bool:
+    values = (model.frame.values[node] for node in term)
+    return all(
+        isinstance(value, Factor) or (isinstance(value, np.ndarray) and len(np.unique(value[:200])) <= MOST_SETTINGS)
+        for value in values
+    )
+
+
+def is_overfitted(model: Model) -> bool:
+    return (support := _support(model)) is not None and support.each < FEWEST
+
+
+def check(model: Model) -> Finding:
+    clean = Finding("overfitting", "ok", "There is enough data for the coefficients.", title="Enough data")
+    if not is_overfitted(model) or (support := _support(model)) is None:
+        return clean
+    count = counted(round(support.count), support.unit)
+    cause = f"{counted(round(support.slopes), 'slope')} rest on {count}, or {rounded(support.each)} for each."
+    found = replace(clean, title="Too many coefficients", evidence=EVIDENCE)
+    if model.spec.method == "firth":
+        effect = "Firth's method curbs the exaggeration, but new rows will be predicted less well than these."
+        return replace(found, status="remark", message=f"{cause} {effect}", advice="Prefer fewer terms.")
+    effect = "Effects come out too large, and the" if support.unit != "row" else "The"
+    return replace(
+        found,
+        status="serious" if support.each < FAR_TOO_FEW else "warning",
+        message=f"{cause} {effect} fit is better here than it would be in new data.",
+        advice="Keep fewer terms, chosen by what is known of the subject and not by their p-values.",
+        remedies=_remedies(model),
+    )
+
+
+def _remedies(model: Model) -> tuple[Remedy, ...]:
+    """None of them looks at which terms are significant."""
+    formula, remedies = model.design.formula, []
+    if (order := max(map(len, formula.all_terms))) > 1:
+        plainer = formula.with_each_part(lambda p: with_terms(p, (t for t in p.terms if len(t) < order)), MEAN, ZERO)
+        label = "Drop the interactions" if order == 2 else f"Drop the {order}-way interactions"
+        remedies.append(Remedy(label, model.spec.with_formula(plainer)))
+    if model.link.name in model.family.firth_links:
+        remedies.append(Remedy("Use Firth's method", replace(model.spec, method="firth")))
+    return tuple(remedies)

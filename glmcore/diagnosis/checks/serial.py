@@ -1,0 +1,76 @@
+"""Do neighbouring rows' residuals move together, as in a time series?"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmcore.diagnosis.finding import Finding, Trial, interval_error, interval_severity, rounded
+from glmcore.diagnosis.outside import time_column
+from glmcore.diagnosis.scoring import surprise
+from glmcore.diagnosis.studies import study_of
+from glmcore.diagnosis.study import Study
+from glmcore.models.base import Model
+from glmcore.support.arrays import Integers
+
+CLEAN = Finding("dependence", "ok", "", title="Serial correlation", plot="order")
+
+
+def trial(study: Study) -> Trial | None:
+    """None where the rows are sorted or tabulated, so that their order says nothing."""
+    residuals = study.tamed_series
+    products, moments = np.sum(residuals[:, 1:] * residuals[:, :-1], axis=0), residuals @ residuals.T
+    if not (total := moments.trace()) > 0 or not study.is_ordered:
+        return None
+    # Fitting makes neighbours with like predictors look opposed, by the hat matrix's entries between them.
+    firsts = np.arange(study.n - 1)[:: max(study.n // 300, 1)]
+    excess = products.sum() + study.hat_between(firsts, firsts + 1) * (study.n - 1) * total / study.df
+    z = excess / np.sqrt(max(np.sum(moments**2) / (study.df + 2), study.n * products.var()))
+    p_value = min(special.ndtr(-z) / 0.7, special.ndtr(z) / 0.3, 1)
+    correlation = float(np.clip(excess / total, -0.98, 0.98))
+    return Trial(float(p_value), CLEAN, lambda: _fault(study, correlation), "serial correlation")
+
+
+def runs_across(study: Study, codes: Integers) -> bool:
+    """Whether neighbours in different groups are about as alike as those in the same one."""
+    residuals, inside = study.tamed_series, codes[1:] == codes[:-1]
+    products = np.sum(residuals[:, 1:] * residuals[:, :-1], axis=0)
+    return not inside.any() or bool(products[~inside].mean() > products[inside].mean() / 2)
+
+
+def _fault(study: Study, correlation: float) -> Finding:
+    factor, way = np.sqrt((1 + correlation) / (1 - correlation)), "follow" if correlation > 0 else "oppose"
+    cause = f"Each row's residual tends to {way} the one before (correlation {rounded(correlation)})."
+    can_allow = study.spec.weighting != "sampling"
+    remedies = (study.remedy("Use Newey–West errors", covariance="HAC"),) if can_allow else ()
+    found = replace(CLEAN, remedies=remedies, evidence=surprise(-study.df * np.log1p(-(correlation**2)), 1))
+    if can_allow and (time := time_column(study)):
+        return replace(
+            found,
+            status=interval_severity(factor),
+            message=f"{cause} The rows are in order of {time}, so intervals can be {interval_error(factor)}.",
+            advice="Use errors that allow for serial correlation.",
+            columns=(time,),
+        )
+    return replace(
+        found,
+        status="remark",
+        title="Related neighbours",
+        message=f"{cause} Are the rows in order of time or place? If so, intervals can be {interval_error(factor)}.",
+        advice="If they were only sorted, this means nothing. If they come in groups, add a column that says which.",
+    )
+
+
+@np.errstate(all="ignore")
+def autocorrelation(model: Model, lags: int = 20, level: float = 0.95) -> pd.DataFrame:
+    """By lag: the Pearson residuals' `correlation`, and the band from `low` to `high` that independence allows."""
+    series = study_of(model).series if model.converged else np.empty((1, 0))
+    count = series.shape[1]
+    steps = np.arange(1, min(lags, count // 3) + 1)
+    series = series - series.sum(axis=1, keepdims=True) / count
+    products = np.array([np.vdot(series[:, step:], series[:, :-step]) for step in steps])
+    half = np.full(len(steps), special.ndtri((1 + level) / 2) / np.sqrt(count))
+    return pd.DataFrame(
+        {"correlation": products / np.sum(series**2), "low": -half, "high": half}, pd.Index(steps, name="lag")
+    )
