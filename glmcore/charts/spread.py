@@ -111,7 +111,7 @@ def against_simulations(model: Model) -> Chart | None:
     count = SIMULATIONS if every < 5 else 5
     observed, draws = model.outcomes[::every], model.simulate(count)[:, ::every]
     ends = [0.02, 0.98] if Trait.LONG_TAILED in model.family.traits else [0.001, 0.995]
-    low, high = np.quantile(np.concatenate([*draws, *[observed] * count]), ends)
+    low, high = np.nanquantile(np.concatenate([*draws, *[observed] * count]), ends)
     if model.family.discrete:
         width = np.ceil((high - low + 1) / 30)
         edges = np.arange(np.floor(low), high + 2 * width, width) - 0.5

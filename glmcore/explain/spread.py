@@ -20,8 +20,8 @@ def spread_figure(model: Model) -> tuple[str, str, str] | None:
     label = first.title if not first.title.isascii() else capital(first.label)
     notes = [f"{other.label} {number(model.shape[other.name])}" for other in others]
     if model.spec.dispersion is not None:
-        low, high = np.exp([model.point.etas[1].min(), model.point.etas[1].max()])
-        ends = ("∞" if end > 1e7 and model.infinite.any() else number(end) for end in (low, high))
+        low, high = np.exp(np.clip([model.point.etas[1].min(), model.point.etas[1].max()], -300, 300))
+        ends = ("∞" if end > 1e7 and (model.infinite.any() or family.discrete) else number(end) for end in (low, high))
         return label, " to ".join(dict.fromkeys(ends)), "; ".join(["over the rows", *notes])
     if family.kind is Kind.COUNT:
         return None
