@@ -314,3 +314,19 @@ def test_parsing_numbers_from_the_bytes_changes_no_reading(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr("glmcore.reading.delimited._parse_numbers", lambda *_: None)
             assert outcome(content) == quick
+
+
+def test_random_cells_give_a_table_or_a_message_of_our_own():
+    draw = random.Random(8)
+    cells = ["1", "20", "2.5", "1,2", "(3)", "", "", "NA", "a", "Total", "Mean", "n", "SD", "1e999", "-999", "Note: x"]
+    cells += ["2024-03-05", "3/4/24", "５", '"', '""', "It is a day.", "±", "\n", "0", "Inf", "é"]
+    for _ in range(80):
+        width, mark = draw.randint(1, 4), draw.choice(",;\t ")
+        pools = [draw.choices(cells, k=3) for _ in range(width)]
+        rows = [[draw.choice(pool) for pool in pools] for _ in range(draw.randint(0, 9))]
+        rows += [draw.choices(cells, k=draw.randint(0, width)) for _ in range(draw.randint(0, 3))]
+        text = "\n".join(mark.join(row) for row in [["day", *"xyz"][:width], *rows])
+        try:
+            read(text)
+        except InputError as error:
+            assert "damaged" not in str(error), (text, error)

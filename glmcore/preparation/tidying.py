@@ -12,7 +12,7 @@ from glmcore.formula.values import Factor, as_factor, from_column, level_name
 from glmcore.preparation.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
 from glmcore.preparation.levels import misspellings, natural_order
 from glmcore.preparation.steps import Convert, Drop, Order, Recode, SetMissing, Step, ToDate
-from glmcore.reading.dates import DateCells
+from glmcore.reading.dates import DateCells, numbered_dates
 from glmcore.reading.numbers import MISSING_CODES, parse_numbers, stray_words
 from glmcore.reading.options import DATE_ORDERS
 
@@ -110,6 +110,10 @@ def _examples(cells: pd.Series) -> str:
 
 
 def _in_numbers(column: Column, cells: pd.Series) -> Iterator[Suggestion]:
+    if _could_be_sheet_dates(column, cells) and (dates := numbered_dates(np.array([column.low]))) is not None:
+        example = f"{column.low:.0f} is {dates[0]:%Y-%m-%d}"
+        text = f"{column.name} could be dates that a spreadsheet saved as numbers: {example}."
+        yield Suggestion(text, "Read as dates", ToDate(column.name))
     if column.calendar or (column.low not in _CODES and column.high not in _CODES):
         return
     values = from_column(cells)
@@ -123,6 +127,12 @@ def _in_numbers(column: Column, cells: pd.Series) -> Iterator[Suggestion]:
     if codes:
         why = f"while its other values run from {low:,.6g} to {high:,.6g}".replace(" -", " −")
         yield _coded(column.name, tuple(map(level_name, codes)), int(np.isin(values, codes).sum()), why)
+
+
+def _could_be_sheet_dates(column: Column, cells: pd.Series) -> bool:
+    """All within this century's count of days. Salaries can be too, but are seldom so odd."""
+    is_within = column.is_whole and column.varies and column.low >= 36_526 and column.high < 49_310
+    return is_within and column.known > 5 and bool((cells.iloc[:200].dropna() % 10 != 0).mean() > 0.6)
 
 
 def _coded(name: str, codes: tuple[str, ...], rows: int, why: str) -> Suggestion:

@@ -194,9 +194,8 @@ def _opens_summaries(cells: _Cells, row: int, end: int, is_apart: bool) -> bool:
     named = _statistics(cells.label(row))
     if not named:
         could_be_mean = (is_apart or (row > 4 and len(cells.numbers(row)) > 1)) and cells.has_more_decimals(row)
-        return (
-            (could_be_mean and cells.fits(row, row, (np.mean,))) or cells.is_unlabelled_total(row)
-        ) and cells.has_new_label(row, row)
+        is_mean = could_be_mean and cells.fits(row, row, (np.mean,))
+        return (is_mean or cells.is_unlabelled_total(row)) and cells.has_new_label(row, row)
     if not cells.has_new_label(row, row):
         return False
     if np.mean in named and (is_apart or any("±" in cell for cell in cells.row(row))):

@@ -1,11 +1,10 @@
 """Keep the levels that an expression names in step with a table whose levels have changed."""
 
 from dataclasses import replace
-from functools import partial, reduce
 
 import numpy as np
 
-from glmcore.formula.syntax import Call, Constant, Name, Node, call, is_call, rewritten, walk
+from glmcore.formula.syntax import NA, Call, Constant, Name, Node, call, is_call, rewritten, walk
 from glmcore.formula.values import as_factor, from_column, level_name
 from glmcore.preparation.columns import Columns
 
@@ -64,12 +63,12 @@ def with_levels_followed(tree: Node, before: Columns, after: Columns) -> Node:
             return node
         column, named = mention
         levels = tuple(dict.fromkeys(new for old in named for new in renamed(column, old)))
-        return node if levels == named else _naming(node, Name(column), levels)
+        return node if levels == named else _naming(node, Name(column), levels, after.table[column].hasnans)
 
     return rewritten(tree, followed) if heirs else tree
 
 
-def _naming(node: Call, column: Name, levels: tuple[Node, ...]) -> Node:
+def _naming(node: Call, column: Name, levels: tuple[Node, ...], has_gaps: bool) -> Node:
     if node.function == "relevel":
         return replace(node, keywords=(("ref", levels[0]),)) if levels else node.arguments[0]
     if not levels:
@@ -79,8 +78,6 @@ def _naming(node: Call, column: Name, levels: tuple[Node, ...]) -> Node:
     if len(levels) == 1 and node.function != "%in%":
         return call(node.function, column, levels[0])
     among = call("%in%", column, call("c", *levels))
-    if node.function == "%in%":
-        return among
+    test = call("!", call("(", among)) if node.function == "!=" else among
     # A comparison leaves a missing value unknown, and %in% does not.
-    joint = "&" if node.function == "!=" else "|"
-    return call("(", reduce(partial(call, joint), (call(node.function, column, level) for level in levels)))
+    return call("ifelse", call("is.na", column), NA, test) if has_gaps and node.function != "%in%" else test

@@ -58,7 +58,7 @@ class RModel(ABC):
     def estimates(self) -> Iterator[str]:
         lost = bool(self.model.aliased.any())
         yield "estimate <- coef(fit)" + "[!is.na(coef(fit))]" * lost
-        yield "V <- vcov(fit)" + "[names(estimate), names(estimate)]" * lost
+        yield "V <- vcov(fit)" + "[names(estimate), names(estimate), drop = FALSE]" * lost
 
     def scores(self) -> Iterator[str]:
         """Leaves each row's contribution to the `scores`, with a column for each row of `V`."""

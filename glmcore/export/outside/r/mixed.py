@@ -174,7 +174,7 @@ class Clmm(Mixed):
         yield self.call("ordinal::clmm", f'link = "{self.model.link.name}"', f"nAGQ = {self.node_count}")
 
     def estimates(self) -> Iterator[str]:
-        yield from ("estimate <- coef(fit)", "V <- vcov(fit)[names(estimate), names(estimate)]")
+        yield from ("estimate <- coef(fit)", "V <- vcov(fit)[names(estimate), names(estimate), drop = FALSE]")
 
     def variances(self) -> str:
         return "ordinal::VarCorr(fit)"
