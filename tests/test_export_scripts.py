@@ -49,6 +49,7 @@ FREQUENCIES = {"weights": "w", "weighting": "frequency"}
 SURVEY = {"weights": "years", "weighting": "sampling", "strata": "if", "cluster": "clinic"}
 SPECS = {
     "mixed": spec(f"height ~ {RIGHT} + (`log dose` || clinic) + (1 | `if`:SITE)", weights="w"),
+    "by group": spec("trials ~ SITE + age + offset(years) + (1 | hits)"),
     "mixed repeated": spec(f"height ~ {RIGHT} + (1 | clinic)", method="ml", **FREQUENCIES),
     "mixed quadrature": spec("cbind(hits, trials - hits) ~ age + (1 | SITE:`if`)", "binomial"),
     "mixed laplace": spec(f"count ~ {EXPOSED} + (1 | clinic)", "poisson", quadrature=1),

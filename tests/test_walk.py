@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from driving import app, go, unfold
+from streamlit.runtime.state.common import TESTING_KEY
 
 from glmcore.datasets import examples
 from glmcore.ui.page import model_pages, pages
@@ -58,6 +59,8 @@ def take_a_step(test, rng):
     each = rng.choice(widgets)
     if each.type == "selectbox" and each.options:
         each.select_index(rng.randrange(len(each.options)))
+        # That sets the option's title, which AppTest would then title again.
+        test.session_state[TESTING_KEY][each.id] = str
     elif each.type == "multiselect" and each.options and each.key != "interactions":
         each.set_value(rng.sample(each.options, rng.randint(0, min(3, len(each.options)))))
     elif each.type == "slider":

@@ -1,6 +1,7 @@
 """How much groups differ, in a small table and in sentences."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -36,12 +37,13 @@ def effect_name(name: str) -> str:
 
 def spreads(table: pd.DataFrame) -> list[Spread]:
     """SDs stand before the correlations between them."""
-    found, pairs = [], (table["other"] != "").groupby(table["group"]).sum()
-    order = {group: i for i, group in enumerate(dict.fromkeys(table["group"]))}
-    for row in sorted(table.to_dict("records"), key=lambda row: (order[row["group"]], bool(row["other"]))):
+    columns = {name: table[name].tolist() for name in table.columns}
+    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    found, pairs = [], Counter(row["group"] for row in rows if row["other"])
+    for row in sorted(rows, key=lambda row: (columns["group"].index(row["group"]), bool(row["other"]))):
         low, high = row.get("conf_low", math.nan), row.get("conf_high", math.nan)
         if row["other"]:
-            both = f" of {effect_name(row['term'])} and {effect_name(row['other'])}" * bool(pairs[row["group"]] > 1)
+            both = f" of {effect_name(row['term'])} and {effect_name(row['other'])}" * (pairs[row["group"]] > 1)
             if not math.isnan(row["estimate"]):
                 found.append(
                     Spread(row["group"], f"correlation{both}", _two(row["estimate"]), interval(low, high, _two))

@@ -17,7 +17,7 @@ from glmcore.export.scripts.outline import Outline, Script, cautions, figure, in
 from glmcore.export.scripts.python_data import PACKAGES, preparing, reading
 from glmcore.export.scripts.python_expressions import BASES, expression, quoted
 from glmcore.export.scripts.source import NUMBER, TEXT, kind_of
-from glmcore.formula.syntax import Name, Node, is_call, unparse
+from glmcore.formula.syntax import Name, Node, is_call, names_in, unparse
 from glmcore.formula.terms import Formula, variable_label
 from glmcore.formula.values import Factor, from_column
 from glmcore.models.glm import Glm
@@ -121,6 +121,7 @@ def _frame(analysis: FittedAnalysis, adapter: StatsModel) -> Iterator[str]:
     model, formula = analysis.model, analysis.model.design.formula
     removed = (node for side in formula.sides for node in side.removed)
     extra = [Name(name) for name in (model.spec.weights, model.spec.cluster) if name is not None]
+    extra += [Name(name) for name in names_in(*formula.group_variables)]
     textual = {node for part in model.parts for node in part.design.levels}
     textual |= {formula.response} if model.categories or model.response.event is not None else set()
     yield "# The model's variables, on the rows where all are known"
@@ -205,9 +206,8 @@ def _braced(text: str) -> str:
 
 
 def _results(adapter: StatsModel, level: float) -> Iterator[str]:
-    df = adapter.model.inference.df
     yield f"level = {figure(level)}"
-    yield f"reference = {'stats.norm' if df == math.inf else f'stats.t({df:.10g})'}"
+    yield from adapter.reference()
     yield from adapter.table()
     yield 'results["statistic"] = results.estimate / results.std_error'
     yield 'results["p_value"] = 2 * reference.sf(results.statistic.abs())'

@@ -202,3 +202,16 @@ def fit_ordinal(y: Any, X: Any, link: str, offset: Any) -> tuple:
 
     J = approx_fprime(b, reported, centered=True).reshape(len(b), -1)
     return reported(b), J @ V @ J.T, scores @ np.linalg.inv(J), log_likelihood
+
+
+def fit_mixed(y: Any, X: Any, Z: Any, groups: Any, reml: bool) -> tuple[Any, Any, Any, Any]:
+    """The fit, the estimates, their covariance as lme4 has it, and the covariance of a group's effects."""
+    # On orthogonal columns the search does not depend on their origins and units.
+    axes, upper = np.linalg.qr(Z)
+    Z, back = axes * np.sqrt(len(y)), np.linalg.inv(upper) * np.sqrt(len(y))
+    fit = sm.MixedLM(y, X, groups, Z).fit(reml=reml, method="powell", ftol=1e-13, maxiter=2000)
+    G, information = np.asarray(fit.cov_re), 0
+    for rows in pd.Series(groups).groupby(groups).indices.values():
+        spread = Z[rows] @ G @ Z[rows].T + fit.scale * np.eye(len(rows))
+        information = information + X[rows].T @ np.linalg.solve(spread, X[rows])
+    return fit, np.asarray(fit.fe_params), np.linalg.inv(information), back @ G @ back.T

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.fitting.mixed.scales import Scales
 from glmcore.fitting.mixed.search import Position, climb
 from glmcore.support.arrays import Floats
 
-FARTHEST = 1e6
+FARTHEST, MOST_STEPS = 1e6, 50
+ROUGH = 3e-3  # a gain small enough for a parabola to stand in for the likelihood
+CLOSE = 0.02  # of the root of the deviance, before a last step along its tangent
 
 
 @dataclass(frozen=True)
@@ -34,35 +37,44 @@ class Path:
         return np.array([self._limit(side, quantile, error, drift / error**2) for side in (-1, 1)])
 
     def _limit(self, side: int, quantile: float, error: float, drift: Floats) -> float:
-        """Newton's method on the root of the deviance, which is nearly straight."""
-        room = abs(self.bounds[side > 0] - self.estimate)
-        inside, outside, point = 0.0, np.inf, self.best
-        distance = min(quantile * error, 1 + abs(self.estimate))
-        near = point.parameters + drift * side * min(distance, room / 2)
-        for _ in range(50 if room > 1e-9 else 0):
-            distance = min(distance, room)
+        """Newton's method on the root of the deviance, which is nearly straight. `drift` is how the peak moves."""
+        if (room := abs((bound := self.bounds[side > 0]) - self.estimate)) <= 1e-9:
+            return bound
+        inside, outside, point, reached, peak = 0.0, np.inf, self.best, 0.0, self.best.parameters
+        distance = min(quantile * error, 1 + abs(self.estimate), room)
+        for _ in range(MOST_STEPS):
+            near = peak + drift * side * np.clip(distance - reached, -room / 2, room / 2)
             parameters, axes, moving = self.hold(self.estimate + side * distance, near)
-            found = climb(point.at(parameters), axes, 1e-6).point
-            root, slope = np.sqrt(2 * max(found.value - self.best.value, 0)), 0.0
-            if found.value < np.inf:
-                point, slope = found, side * float(found.gradient @ moving(found.parameters)) / max(root, 1e-9)
-            near = point.parameters
+            root, slope = np.inf, 0.0
+            if (found := climb(point.at(parameters), axes, ROUGH).point).value < np.inf:
+                value, gradient, following = _nearest_peak(found, axes)
+                root, point = np.sqrt(2 * max(value - self.best.value, 0)), found
+                slope = side * float(gradient @ moving(following)) / max(root, 1e-9)
+                if abs(distance - reached) > 1e-3 * distance:
+                    drift = (following - peak) * side / (distance - reached)
+                reached, peak = distance, following
             if root < quantile and (distance == room or distance > FARTHEST):
-                break
+                return bound
             inside, outside = (distance, outside) if root < quantile else (inside, distance)
-            following = distance + (quantile - root) / slope if slope > 1e-12 else np.inf
-            if abs(root - quantile) < 3e-3 and inside <= following <= min(outside, room):
-                return self.estimate + side * following
+            target = distance + (quantile - root) / slope if slope > 1e-12 else np.inf
+            if max(abs(root - quantile), 2 * abs(target / distance - 1)) < CLOSE and inside <= target <= min(
+                outside, room
+            ):
+                return self.estimate + side * target
             if outside - inside < 1e-4 * inside:
                 return self.estimate + side * inside
-            distance = (
-                min(following, 3 * distance)
-                if inside < following < outside
-                else min((inside + outside) / 2, 3 * distance)
-            )
-        else:
-            return self.bounds[side > 0] if room <= 1e-9 else np.nan
-        return self.bounds[side > 0]
+            distance = min(target if inside < target < outside else (inside + outside) / 2, 3 * distance, room)
+        return np.nan
+
+
+def _nearest_peak(point: Position, axes: Floats) -> tuple[float, Floats, Floats]:
+    """The value, gradient and parameters one Newton step on, which is near enough to need no evaluation."""
+    hessian, step = point.steering, np.zeros(len(point.parameters))
+    if axes.size and (factor := cholesky(axes.T @ hessian @ axes)) is not None:
+        step = -axes @ solve(factor, point.gradient @ axes)
+    if not -step @ point.gradient < 2 * ROUGH:
+        step = np.zeros_like(step)
+    return point.value + step @ point.gradient / 2, point.gradient + hessian @ step, point.parameters + step
 
 
 def coordinate_limits(best: Position, index: int, quantile: float, lowest: float = -np.inf) -> Floats:

@@ -127,7 +127,7 @@ def _add_curvature(sums: Pairs, curvature: Pairs, shares: Floats, nodes: Floats,
             sums[pair] = sums.get(pair, 0) + np.einsum("kn,kn->n", values, weights)
 
 
-def with_enough_nodes(point: LaplacePoint, tolerance: float = 1e-6) -> QuadraturePoint:
+def with_enough_nodes(point: LaplacePoint, tolerance: float = 1e-5) -> QuadraturePoint:
     """The same parameters, under the fewest nodes that the next rung of the ladder cannot improve on."""
     found = point
     for nodes, finer in zip(LADDER, (*LADDER[1:], 0), strict=True):

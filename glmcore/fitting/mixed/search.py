@@ -99,7 +99,7 @@ def climb(point: P, axes: Floats | None = None, tolerance: float = TOLERANCE) ->
         if following is None:
             return Peak(point, iteration, gain < 1e-3)
         # Each step squares the gain, so the next would be lost below the tolerance.
-        if max(gain, np.abs(step).max()) < min(10 * tolerance**0.5, 0.01) and gain < 1e-3 * last_gain:
+        if max(gain, np.abs(step).max()) < 10 * TOLERANCE**0.5 and gain < 1e-3 * last_gain:
             following.inherit_curvature(point)
             return Peak(following, iteration + 1, True)
         point, last_gain, is_slow = following, gain, is_slow or 0.03 * last_gain < gain < 1

@@ -26,7 +26,6 @@ from glmcore.ui.text import markdown
 from glmcore.ui.widgets import choice, control
 
 MOST_TERMS_TO_LIST = 4
-METHODS: dict[object, str] = {"ml": "Maximum likelihood", 1: "Laplace's approximation"}
 ABOUT_GROUPS = (
     "A column that says which rows belong together: the patient, site or class. Each group then has its own "
     "intercept, and the errors allow for that."
@@ -111,7 +110,7 @@ def group_options(work: Workspace, spec: ModelSpec, formula: Formula) -> None:
             spec.method,
             ["ml"],
             lambda method: work.change(method=method),
-            lambda method: METHODS.get(method, method),
+            lambda _: "Maximum likelihood",
             none="REML",
         )
     elif len(terms) == 1 and len(terms[0].slopes) + terms[0].intercept == 1:
@@ -121,7 +120,7 @@ def group_options(work: Workspace, spec: ModelSpec, formula: Formula) -> None:
             spec.quadrature,
             [1],
             lambda nodes: work.change(quadrature=nodes),
-            lambda nodes: METHODS.get(nodes) or (f"Quadrature with {nodes} nodes" if isinstance(nodes, int) else nodes),
+            lambda nodes: "Laplace's approximation" if nodes == 1 else f"Quadrature with {nodes} nodes",
             none="Adaptive quadrature",
             help=ABOUT_INTEGRALS,
         )

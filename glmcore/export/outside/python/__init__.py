@@ -3,6 +3,7 @@
 from glmcore.export.outside.python.base import StatsModel
 from glmcore.export.outside.python.glm import SmGlm
 from glmcore.export.outside.python.joint import Hurdle, Multinomial, Ordinal, ZeroInflated
+from glmcore.export.outside.python.mixed import MixedLm
 from glmcore.models.base import Model
 
 ADAPTERS: tuple[type[StatsModel], ...] = (SmGlm, Hurdle, ZeroInflated, Ordinal, Multinomial)
@@ -17,8 +18,8 @@ def python_adapter(model: Model) -> StatsModel | str:
         return "statsmodels has no thin plate splines, and does not choose smoothness as mgcv does"
     if formula.dispersion is not None:
         return "statsmodels has no formula for this family's spread"
-    if any(part.random for part in formula.parts.values()):
-        return "statsmodels has no mixed model that is fitted as lme4 fits it"
+    if model.is_mixed:
+        return (mixed := MixedLm(model)).why_not() or mixed
     for adapter in ADAPTERS:
         if model.family.name in adapter.families:
             return (found := adapter(model)).why_not() or found

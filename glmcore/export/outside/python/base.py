@@ -82,6 +82,10 @@ class StatsModel(ABC):
             yield f"meat *= {'(len(y) - 1)' if model.spec.cluster else 'len(y)'} / {model.df_residual:.10g}"
         yield "V = V @ meat @ V"
 
+    def reference(self) -> Iterator[str]:
+        df = self.model.inference.df
+        yield f"reference = {'stats.norm' if df == np.inf else f'stats.t({df:.10g})'}"
+
     def table(self) -> Iterator[str]:
         yield 'results = pd.DataFrame({"estimate": estimate, "std_error": np.sqrt(np.diag(V))}, names)'
 
