@@ -1,6 +1,5 @@
 """Groups in the app."""
 
-
 import pytest
 from driving import app, go, text_of, widget
 

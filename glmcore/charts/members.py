@@ -7,10 +7,12 @@ import altair as alt
 import numpy as np
 
 from glmcore.charts.base import Table, table, text_column
+from glmcore.design.groups import Groups
 from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.formula.values import Factor
 from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Integers
+from glmcore.support.lazy import cached_property
 
 MOST_MEMBERS, POINTS = 24, 12
 
@@ -42,23 +44,32 @@ class Members:
         is_bent = self.scale == "response" and model.parts[0].link != "identity"
         return is_bent and model.has_average and model.groups != "average" and any(model.effects.ranks)
 
+    @cached_property
+    def term(self) -> int | None:
+        """The first random term whose groups differ, and have more than one place on the axis."""
+        pairs = enumerate(zip(self.model.varying, self.model.effects.ranks, strict=True))
+        return next((i for i, (each, rank) in pairs if rank and not self._is_constant(self.column, each.groups)), None)
+
     @property
     def has_lines(self) -> bool:
-        """Not where a group has only one place on the axis."""
-        return bool(self.model.effects.ranks[0]) and not self._is_constant(self.column)
+        return self.term is not None
+
+    @property
+    def groups(self) -> Groups:
+        return self.model.varying[self.term or 0].groups
 
     @property
     def note(self) -> str:
-        own = self.model.groupings[0]
+        own = self.groups
         some = f"some levels of {own.name}" if own.count > MOST_MEMBERS else f"each {own.name}"
         return " ".join([f"Thin: {some}."] * self.has_lines + ["Dotted: average."] * self.has_average)
 
-    def _is_constant(self, name: str) -> bool:
+    def _is_constant(self, name: str, groups: Groups) -> bool:
         values = self.inputs.values[name]
-        return self.model.groupings[0].is_constant(values.codes if isinstance(values, Factor) else np.asarray(values))
+        return groups.is_constant(values.codes if isinstance(values, Factor) else np.asarray(values))
 
     def tables(self) -> dict[str, Table]:
-        own, (levels, colours) = self.model.groupings[0], self._chosen()
+        own, (levels, colours) = self.groups, self._chosen()
         tips = [f"{own.name} {own.label(level)}" for level in levels]
         every = np.arange(len(self.values) * self.has_average)
         return {
@@ -68,14 +79,14 @@ class Members:
 
     def _chosen(self) -> tuple[Integers, Integers]:
         """Levels, evenly by rank so that they show the whole spread, and the colour of each."""
-        own, modes = self.model.groupings[0], self.model.effects.modes[0]
+        own, modes = self.groups, self.model.effects.modes[self.term or 0]
         count = min(own.count, MOST_MEMBERS) * self.has_lines
         levels = np.argsort(modes[0], kind="stable")[
             ((np.arange(count) + 0.5) * own.count / max(count, 1)).astype(np.intp)
         ]
         held = self.scenario.get(self.by or "")
         colours = np.full(count, self.values.index(held) if held in self.values else len(self.values) // 2)
-        if self.by and self.inputs.levels(self.by) and self._is_constant(self.by):
+        if self.by and self.inputs.levels(self.by) and self._is_constant(self.by, own):
             colours = self.inputs.values[self.by].recoded(self.names).codes[own.members[levels]]
         # Groups with the same outcomes would pile up into what looks like a second fitted curve.
         rounded = np.round(modes[:, levels] / (np.abs(modes).max() + 1e-300), 2)

@@ -115,9 +115,10 @@ class _Teller:
             return f", in a typical {listing(groups.name for groups in self.model.groupings)}"
         values = self.model.frame.values[effect.coefficient.term[0]]
         values = values.codes if isinstance(values, Factor) else np.asarray(values)
-        if within := [groups.name for groups in self.model.groupings if not groups.is_constant(values)]:
-            return f", within the same {listing(within)}"
-        return f", between levels of {self.model.groupings[0].name} that are otherwise alike"
+        between = [groups.name for groups in self.model.groupings if groups.is_constant(values)]
+        within = [groups.name for groups in self.model.groupings if groups.name not in between]
+        told = [f"within the same {listing(within)}"] * bool(within)
+        return ", " + " and ".join(told + [f"between like levels of {listing(between)}"] * bool(between))
 
     def _span(self, effect: Effect, write: Callable[[float], str] = number) -> str:
         return _span(effect.low, effect.high, self.level, write)

@@ -32,7 +32,6 @@ def model_name(model: Model) -> str:
 def methods(analysis: FittedAnalysis) -> str:
     model = analysis.model
     checked = f"The fit was put through {counted(len(analysis.findings), 'diagnostic check')}."
-    checked = "The model's assumptions were not put to formal tests." if model.is_mixed else checked
     unadjusted = "P-values and intervals are not adjusted for multiple comparisons or for the choice of model."
     told = [*_model(model), *_estimation(model), *_uncertainty(model, analysis.level), unadjusted, checked]
     return " ".join([*told, "The analysis was made with GLM Explorer."])

@@ -67,7 +67,7 @@ def first_spec(source: Source, name: str, earlier: Formula | None = None) -> Mod
         return spec
     taken = (names_in(*earlier.variables) if earlier else []) + (group_candidates(source) if page.has_groups else [])
     suitable = [column for column in reversed(_usable(source)) if page.suits(column) and not column.calendar]
-    response = max(suitable, key=lambda column: column.name not in taken, default=None)
+    response = max(suitable, key=lambda c: (c.name not in taken, page.has_groups and not c.levels), default=None)
     if source.frequencies:  # R writes such a table with its response first, and its counts last
         lone = len(source.columns.names) == 2
         outcomes = [c for c in suitable if c.name != source.frequencies and (lone or c.is_text or c.is_binary)]
