@@ -22,6 +22,7 @@ def parser() -> argparse.ArgumentParser:
     add("--formula", required=True, help="the model, as R writes it: 'y ~ x + z'")
     add("--family", choices=list(FAMILIES), default="gaussian", metavar="NAME", help="one of: %(choices)s")
     add("--link", choices=list(LINKS), metavar="NAME", help="one of: %(choices)s")
+    add("--dispersion", metavar="FORMULA", help="predictors of the spread: '~ x'")
     add("--weights", metavar="COLUMN")
     add("--weighting", choices=WEIGHTINGS, help="what the weights are")
     add("--strata", metavar="COLUMN", help="of a survey")

@@ -82,6 +82,7 @@ class JointModel(Model):
         return self.family.reported(self.response, self.likelihood.width)
 
     @cached_property
+    @np.errstate(all="ignore")
     def estimates(self) -> Floats:
         signs = np.sign(self.reported @ self.estimate.runaway)
         for part, eta in zip(self.parts, self.point.etas, strict=False):
