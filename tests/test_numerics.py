@@ -45,7 +45,8 @@ def test_leverage_of_a_predictor_in_unix_seconds(family):
 @pytest.mark.parametrize("family", ["hurdle_poisson", "zero_inflated_negative_binomial", "ordinal", "multinomial"])
 def test_a_predictor_far_from_zero_changes_no_influence_and_no_verdict(family):
     near = load_example("articles").assign(art=lambda d: np.minimum(d.art, 3 if "al" in family[-2:] else 99))
-    first, second = (fit("art ~ fem + ment", data, family) for data in (near, near.assign(ment=near.ment + 1.7e9)))
+    # Nearer zero, the linearity check would also try a log, which does depend on the origin.
+    first, second = (fit("art ~ fem + ment", near.assign(ment=near.ment + shift), family) for shift in (100, 1.7e9))
     close(observations(second), observations(first), 1e-3)
     assert checks(second).status.to_dict() == checks(first).status.to_dict()
 
