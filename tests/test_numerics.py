@@ -55,3 +55,21 @@ def test_a_profile_with_a_second_peak_reaches_past_it():
     data = pd.read_csv(Path(__file__).parent / "files" / "one_huge_count.csv")
     table = coefficients(fit("y ~ x", data, "negative_binomial", "sqrt"))
     close(table[["estimate", "conf_low", "conf_high"]].iloc[0], R["huge_count"])
+
+
+@pytest.mark.parametrize("family", ["poisson", "zero_inflated_poisson", "ordinal"])
+def test_a_long_table_gives_what_its_frequencies_give(family):
+    """Long tables start from a sample, are added up in pieces, and take their limits from a series."""
+    rng, n = np.random.default_rng(0), 160_000
+    long = pd.DataFrame({"x": rng.integers(-3, 4, n), "rare": 1 * (rng.random(n) < 0.003)})
+    long["y"] = np.minimum(rng.poisson(np.exp(0.2 * long.x + long.rare)) * (rng.random(n) < 0.7), 6)
+    short = long.value_counts().reset_index()
+    ours, exact = (
+        coefficients(model)
+        for model in (
+            fit("y ~ x + rare", long, family),
+            fit("y ~ x + rare", short, family, weights="count", weighting="frequency"),
+        )
+    )
+    gaps = (ours - exact)[["estimate", "std_error", "conf_low", "conf_high"]].div(exact.std_error, axis=0)
+    assert gaps.abs().max(axis=None, skipna=False) < 1e-3

@@ -13,8 +13,10 @@ from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.values import Factor, level_name
 from glmcore.inference.base import Uncertainty
 from glmcore.models.base import Model
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, chunks
 from glmcore.support.lazy import cached_property
+
+PIECE = 40_000  # rows
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,10 @@ class Counterfactuals:
 @np.errstate(all="ignore")
 def total(model: Model, rows: pd.DataFrame, weights: Floats, scale: str = "response") -> Floats:
     """The weighted sum of the rows' means, then its gradient in the parameters. One row for each category."""
+    if len(rows) > PIECE:  # shorter arrays stay in the cache
+        return np.sum(
+            [total(model, rows.iloc[some], weights[some], scale) for some in chunks(len(rows), PIECE)], axis=0
+        )
     means, complete = model.means(rows, scale)
     kept, lost = weights[complete], np.nan if weights[~complete].any() else 0
     return np.array([[mean.values @ kept + lost, *mean.gradients.total(kept)] for mean in means])

@@ -16,8 +16,10 @@ from glmcore.fitting.likelihood import BasePoint, Likelihood
 from glmcore.fitting.newton import minimise
 from glmcore.fitting.penalty import PenalisedLikelihood, Penalty
 from glmcore.fitting.start import starting_points
-from glmcore.support.arrays import Floats, Integers, Mask
+from glmcore.support.arrays import Floats, Integers, Mask, chunks
 from glmcore.support.lazy import cached_property
+
+LONG = 40_000  # rows
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,12 @@ class JointLikelihood:
     def copies(self) -> Floats:
         return self.family.copies(self.response)
 
+    @cached_property
+    def pieces(self) -> list["JointLikelihood"]:
+        """Of a long table, each small enough to stay in the cache, and without what belongs to the whole."""
+        bare = replace(self, origin=None, axes=None, penalty=None)
+        return [bare.rows(rows) for rows in chunks(len(self.response.y))] if len(self.response.y) > LONG else []
+
     @property
     def width(self) -> int:
         return self.predictors[-1].columns.stop
@@ -131,9 +139,24 @@ class JointPoint(BasePoint):
         return likelihood.family.row_likelihood(likelihood.response, self.etas, likelihood.link)
 
     @cached_property
+    def _totals(self) -> tuple[float, Floats, Floats] | None:
+        """A step of a fit wants the deviance, the score and the information, so one pass gives them all."""
+        if self.coefficients.ndim > 1 or not self.likelihood.pieces:
+            return None
+        deviance, score, information = 0.0, np.zeros(len(self.parameters)), np.zeros((len(self.parameters),) * 2)
+        for piece in self.likelihood.pieces:
+            point = piece.at(self.parameters)
+            deviance, score, information = (
+                deviance + point.deviance,
+                score + point.score,
+                information + point.information,
+            )
+        return deviance, score, information
+
+    @cached_property
     def deviance(self) -> Any:
         """Minus twice the log-likelihood."""
-        value = -2 * (self.rows.values @ self.likelihood.copies)
+        value = -2 * (self.rows.values @ self.likelihood.copies) if self._totals is None else self._totals[0]
         return np.where(np.isfinite(value), value, np.inf)[()]
 
     @cached_property
@@ -147,24 +170,30 @@ class JointPoint(BasePoint):
 
     @cached_property
     def score(self) -> Floats:
-        score, axes = self.row_scores.total(self.likelihood.copies), self.likelihood.axes
+        score = self.row_scores.total(self.likelihood.copies) if self._totals is None else self._totals[1]
+        axes = self.likelihood.axes
         if self.likelihood.penalty is not None:
-            score += self.likelihood.penalty.score(self.parameters)
+            score = score + self.likelihood.penalty.score(self.parameters)
         return score if axes is None else score @ axes
 
     @cached_property
     def information(self) -> Floats:
         likelihood = self.likelihood
-        information = np.zeros((likelihood.width,) * 2) + (
-            0 if likelihood.penalty is None else likelihood.penalty.matrix
-        )
+        information = self._of_rows() if self._totals is None else self._totals[2]
+        if likelihood.penalty is not None:
+            information = information + likelihood.penalty.matrix
+        return information if likelihood.axes is None else likelihood.axes.T @ information @ likelihood.axes
+
+    def _of_rows(self) -> Floats:
+        likelihood = self.likelihood
+        information = np.zeros((likelihood.width,) * 2)
         for i, j, values in self.rows.curvature():
             left, right = likelihood.predictors[i], likelihood.predictors[j]
             block = left.matrix.cross_gram(right.matrix, values * likelihood.copies)
             information[left.columns, right.columns] += block
             if i != j:
                 information[right.columns, left.columns] += block.T
-        return information if likelihood.axes is None else likelihood.axes.T @ information @ likelihood.axes
+        return information
 
     @property
     def observed_information(self) -> Floats:

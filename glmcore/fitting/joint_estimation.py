@@ -14,6 +14,7 @@ from glmcore.support.lazy import cached_property
 # Curvatures for each case, along a direction that moves a typical linear predictor by 1.
 SUSPECT, NEGLIGIBLE = 1e-7, 1e-11
 SCOUTING_ROWS = 1_500
+LONG_ENOUGH_TO_SAMPLE = 100  # times the rows that scouting needs
 # A mixture can always gain a little by pinning one odd zero. A finite optimum stands unless it is this much worse.
 WORTH_INFINITY = 3.84
 
@@ -132,20 +133,40 @@ def _diagonal(*blocks: Floats) -> Floats:
 
 
 def _best_optimum(likelihood: JointLikelihood) -> Optimum[JointPoint]:
-    """On a large table that pins its parameters down, the other starts are first tried on a sample."""
+    """On a large table the starts are first tried on a sample."""
+    height, size = len(likelihood.response.y), max(SCOUTING_ROWS, 30 * likelihood.width)
+    if height > LONG_ENOUGH_TO_SAMPLE * size:
+        return _from_a_sample(likelihood, _sample(likelihood, height // 40))
     starts = likelihood.family.starts(likelihood)
     best = minimise(likelihood.at(next(starts)))
     if not likelihood.family.has_local_optima:
         return best
-    scout, bar, height = likelihood, best.point.objective, len(likelihood.response.y)
-    size = max(SCOUTING_ROWS, 30 * likelihood.width)
+    scout, bar = likelihood, best.point.objective
     if height > 2 * size and _curves_by(best.point, 4 / size):
-        scout = likelihood.rows(np.sort(np.random.default_rng(0).choice(height, size, replace=False)))
+        scout = _sample(likelihood, size)
         bar = minimise(scout.at(best.point.coefficients), tolerance=1e-6).point.objective
     for start in starts:
         found = minimise(scout.at(start), tolerance=1e-6)
         if found.point.objective < (bar if scout is not likelihood else _merit(best)) - 0.01:
             best = min(best, minimise(likelihood.at(found.point.coefficients)), key=_merit)
+    return best
+
+
+def _sample(likelihood: JointLikelihood, size: int) -> JointLikelihood:
+    return likelihood.rows(np.sort(np.random.default_rng(0).choice(len(likelihood.response.y), size, replace=False)))
+
+
+def _from_a_sample(likelihood: JointLikelihood, sample: JointLikelihood) -> Optimum[JointPoint]:
+    """A sample that leaves a parameter loose may have run to a plateau, from which the whole would not return."""
+    holds_all = len(np.unique(sample.response.y)) >= len(likelihood.response.categories)
+    scouted = _best_optimum(sample) if holds_all else None
+    if scouted and scouted.converged and _curves_by(scouted.point, 4 / len(sample.response.y)):
+        return minimise(likelihood.at(scouted.point.coefficients))
+    best = minimise(likelihood.at(next(likelihood.family.starts(likelihood))))
+    if scouted and likelihood.family.has_local_optima:
+        bar = minimise(sample.at(best.point.coefficients), tolerance=1e-6).point.objective
+        if scouted.point.objective < bar - WORTH_INFINITY:
+            best = min(best, minimise(likelihood.at(scouted.point.coefficients)), key=_merit)
     return best
 
 

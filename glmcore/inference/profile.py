@@ -12,7 +12,7 @@ from glmcore.support.arrays import Floats, Mask, chunks
 from glmcore.support.interruption import checkpoint
 from glmcore.support.roots import increasing_root
 
-MANY_ROWS = 100_000
+MANY_ROWS, SAMPLE = 100_000, 25_000
 MOST_EDGES = 400
 MOST_STEPS = 500  # of Newton's method, for one limit
 FARTHEST = 1e4  # in Wald half-widths; a profile still flat out there has no limit
@@ -52,21 +52,26 @@ def _ridges(factor: Floats, contrasts: Floats) -> Floats:
 
 
 def _by_series(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) -> Floats:
-    """Where very many rows inform a contrast, its profile is a cubic to five digits. Other limits are left as NaN."""
-    if type(best) is not Point or best.likelihood.link.name not in ("log", "logit") or len(best.eta) < MANY_ROWS:
+    """Where very many rows inform a contrast, its profile is a cubic, whose small last term a sample gives well enough.
+
+    Other limits are left as NaN.
+    """
+    if isinstance(best, FirthPoint) or (height := len(best.likelihood.response.y)) < MANY_ROWS:
         return np.full(2 * len(contrasts), np.nan)
-    likelihood, ridges = best.likelihood, _ridges(factor, contrasts)
-    cubic, quartic = np.zeros((2, len(ridges)))
-    for rows in likelihood.matrix.blocks(2 * len(ridges)):
-        some = likelihood.rows(rows)
-        above, below = (some.observed_weights(eta := best.eta[rows] + h, some.link.mean(eta)) for h in (1e-3, -1e-3))
-        moves = some.matrix.times(ridges)
-        squares = moves * moves
-        cubic += np.multiply(moves, squares, out=moves) @ (above - below) / 2e-3
-        quartic += np.square(squares, out=squares) @ np.abs(above + below) / 2
+    size, ridges = max(height // 20, SAMPLE), _ridges(factor, contrasts)
+    sample = best.likelihood.rows(np.sort(np.random.default_rng(0).choice(height, size, replace=False)))
+    centre = sample.at(best.coefficients)
+    # The sample's score along each ridge, at one and two of the whole table's standard errors to either side.
+    far_below, below, above, far_above = (
+        np.sum((_evaluate(centre, best.coefficients + step * ridges)[1] - centre.score) * ridges, axis=1)
+        for step in (-2, -1, 1, 2)
+    )
+    curvature = (below - above) / 2
+    cubic, quartic = -(below + above) / curvature, ((far_below - far_above) / 2 - 2 * curvature) / curvature
     steps = np.array([[-1], [1]]) * np.sqrt(rise) - cubic * rise / 6
     limits = contrasts @ best.coefficients + steps * np.sum(contrasts * ridges, axis=1)
-    return np.where(rise * quartic < 1e-4, limits * [[-1], [1]], np.nan).ravel()
+    is_sure = (np.abs(curvature * height / size - 1) < 0.1) & (rise * (cubic**2 + np.abs(quartic)) < 5e-4)
+    return np.where(is_sure, limits * [[-1], [1]], np.nan).ravel()
 
 
 def _together(
