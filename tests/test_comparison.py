@@ -12,6 +12,7 @@ import glmcore
 from glmcore import InputError, ModelSpec, compare, conclusion, fit, statistics
 from glmcore.datasets import load_example
 from glmcore.explain.comparison import distinct_titles, sensitivity, side_by_side
+from glmcore.explain.headline import headline
 from glmcore.models.spec import Range
 
 TREES = load_example("trees")
@@ -205,3 +206,8 @@ def test_one_model_cannot_show_that_a_conclusion_is_robust():
     assert sensitivity([1], [2], [True]).startswith("There is no telling")
     assert sensitivity([1, 1, np.nan], [2, 2, np.nan], [True] * 3).startswith("No. Under both models")
     assert "only one model passes" in sensitivity([1, -1], [2, 2], [True, False])
+
+
+def test_a_saturated_fit_leaves_no_deviance():
+    model = fit("Freq ~ Hair * Eye * Sex", load_example("hair_and_eyes"), "poisson")
+    assert any(figure.note.startswith("none left of") for figure in headline(model, {}))

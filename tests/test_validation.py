@@ -18,6 +18,7 @@ from glmcore.explain.validation import method_sentence, verdict_sentence
 from glmcore.families import FAMILIES
 from glmcore.families.traits import Kind, Trait
 from glmcore.support.interruption import interruptible
+from glmcore.validation import summaries
 from glmcore.validation.cases import Cases
 from glmcore.validation.forecasts import Forecasts
 from glmcore.validation.measures import measures_for
@@ -249,3 +250,31 @@ def test_the_sentence_says_how_far_the_auc_falls():
 def test_bad_input_names_its_cause(options, words):
     with pytest.raises(InputError, match=words):
         validate(fit("low ~ age", BIRTHS, "binomial"), **options)
+
+
+def test_a_fold_that_cannot_be_fitted_costs_only_its_own_rows():
+    rare = BIRTHS.assign(twin=np.where(np.arange(189) == 5, "yes", "no"))
+    for model in fit("bwt ~ lwt + twin", rare), fit("ftv ~ lwt", rare, "multinomial"):
+        table = validate(model, repeats=1)
+        assert table.estimate.iloc[1:].notna().all() and table.attrs["notes"]
+
+
+def test_net_benefit_lift_and_confusion_are_their_definitions():
+    model, new = fit("low ~ lwt + smoke", BIRTHS[::2], "binomial"), BIRTHS[1::2]
+    ranked = summaries.ranking(validation(model, new, Scheme()).forecasts)
+    acted = new.low[glmcore.predict(model, new).estimate >= 0.25]
+    wanted = [(cases.sum() - (1 - cases).sum() / 3) / len(new) for cases in (acted, new.low)]
+    close(summaries.net_benefit(ranked, np.array([0.25])).iloc[0], wanted)
+
+    ships = load_example("ships")
+    model = fit("incidents ~ factor(period) + offset(log(service))", ships, "poisson")
+    totals = ships.groupby("period")[["incidents", "service"]].sum()
+    for rates in summaries.lift(validation(model, ships, Scheme()).forecasts).to_numpy().T:
+        close(rates, np.sort(totals.incidents / totals.service))
+
+    housing = load_example("housing")
+    model = fit("Sat ~ Infl", housing, "multinomial", weights="Freq")
+    counts = housing.pivot_table("Freq", "Infl", "Sat", "sum", observed=True)
+    table = summaries.confusion(validation(model, housing, Scheme()).forecasts, model.categories)
+    wanted = counts.groupby(counts.idxmax(axis=1).astype(str)).sum()
+    close(table.loc[wanted.index, wanted.columns.astype(str)], wanted.to_numpy())

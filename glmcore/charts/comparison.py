@@ -27,6 +27,7 @@ from glmcore.charts.curve import CurveView, data_points, dodge, keep_in_view, pr
 from glmcore.charts.dates import along
 from glmcore.charts.points import points
 from glmcore.effects.scenario import Inputs, Scenario
+from glmcore.errors import listing
 from glmcore.explain.labels import mean_title
 from glmcore.models.base import Model
 
@@ -120,6 +121,6 @@ def overlaid_curves(
     chart = Chart(
         _curves_layout(view.column, title, levels, tuple(models)),
         tables,
-        f"Each model's {title} against {view.column}.",
+        f"{title} against {view.column}, under {listing(models, 8)}.",
     )
     return along(chart, inputs.values[view.column])

@@ -3,7 +3,7 @@
 import math
 
 from glmcore.errors import counted
-from glmcore.explain.numbers import MISSING, fixed, number, percent
+from glmcore.explain.numbers import fixed, number, percent
 from glmcore.validation.schemes import BOOTSTRAP, HOLD_OUT, Validation
 
 # The title of each measure, and how to read it.
@@ -26,7 +26,9 @@ _DECIMALS = {"auc": 3, "calibration_slope": 2, "calibration_intercept": 2, "r_sq
 
 def figure(measure: str, value: float, decimals: int | None = None) -> str:
     if not math.isfinite(value):
-        return MISSING
+        return number(value)
+    if measure == "r_squared" and value < -10:
+        return "under −10"
     if measure in ("accuracy", "coverage"):
         return f"{fixed(100 * value, 1 if decimals is None else 0)}%"
     if measure not in _DECIMALS:
@@ -71,11 +73,21 @@ def verdict_sentence(found: Validation) -> str:
     elif found.scheme is not None and found.scheme.groups is not None:
         where = f"For a new {found.scheme.groups}"
     subject = {"auc": "the AUC", "r_squared": "R²", "accuracy": "the share put in the right category"}[lead]
-    before, after = (figure(lead, value, 2) for value in (apparent, validated))
-    change = f"{'falls' if validated < apparent else 'rises'} from {before} to {after}"
-    told = f"{where}, {subject} {f'stays at {after}' if before == after else change}"
+    told = f"{where}, {subject} {_change(found, lead)}"
+    if lead == "r_squared":  # which also moves with the spread of the scored rows
+        told += f", while the root mean square error {_change(found, 'rmse')}"
     remarks = _remarks(found, lead)
     return f"{told}{', and ' if remarks else ''}{'; also, '.join(remarks)}."
+
+
+def _change(found: Validation, measure: str) -> str:
+    apparent, validated = found.table.loc[measure, ["apparent", "estimate"]]
+    before, after = (figure(measure, value, 2) for value in (apparent, validated))
+    return (
+        f"stays at {after}"
+        if before == after
+        else f"{'falls' if validated < apparent else 'rises'} from {before} to {after}"
+    )
 
 
 def _remarks(found: Validation, lead: str) -> list[str]:

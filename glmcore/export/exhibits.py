@@ -61,8 +61,10 @@ def further_results(exhibits: Sequence[Exhibit], source: str) -> Iterator[Block]
             yield Heading("Models compared", 2)
         elif origin != source:
             yield from (Heading("From another model", 2), Paragraph(origin))
+        said = ""
         for exhibit in group:
-            yield from [Paragraph(exhibit.lead)] * bool(exhibit.lead)
+            if exhibit.lead not in said:
+                yield Paragraph(said := exhibit.lead)
             content = exhibit.content
             yield content if isinstance(content, Grid) else Figure([content], content.description, exhibit.height)
             yield from [Paragraph(" ".join(exhibit.notes), style="note")] * bool(exhibit.notes)

@@ -1,6 +1,7 @@
 """A document as a Word file, in named styles that its owner can change."""
 
 import io
+from itertools import zip_longest
 from typing import Any
 
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph, printable
@@ -31,8 +32,10 @@ def word_file(document: Document) -> bytes:
     for text, style in ((document.title, "Title"), (document.subtitle, "Subtitle")):
         if text:
             file.add_paragraph(printable(text), style)
-    for block in document.blocks:
+    for block, following in zip_longest(document.blocks, document.blocks[1:]):
         _add(file, block)
+        if isinstance(block, Paragraph) and block.style == "body" and isinstance(following, Grid):
+            file.paragraphs[-1].paragraph_format.keep_with_next = True
     file.save(content := io.BytesIO())
     return content.getvalue()
 
@@ -120,10 +123,12 @@ def _add_table(file: Any, grid: Grid) -> None:
             row._tr.trPr.append(_element("<w:tblHeader {}/>"))
         sides = ("top", "bottom") if i == 0 else ("bottom",) if i == len(grid.rows) else ()
         rules = "".join(f'<w:{side} w:val="single" w:sz="6" w:color="{INK}"/>' for side in sides)
-        for cell, text, figure in zip(row.cells, texts, grid.figures, strict=True):
+        for j, (cell, text, figure) in enumerate(zip(row.cells, texts, grid.figures, strict=True)):
             paragraph = cell.paragraphs[0]
             paragraph._p.style, paragraph.alignment = style, 2 if figure else 0
             paragraph.paragraph_format.keep_with_next = i < len(grid.rows) <= 15
+            if j and grid.figures[j - 1] and not figure:
+                paragraph.paragraph_format.left_indent = 6 * POINT
             paragraph.add_run(printable(text)).bold = i == 0 or None
             if rules:
                 cell._tc.get_or_add_tcPr().append(_element(f"<w:tcBorders {{}}>{rules}</w:tcBorders>"))

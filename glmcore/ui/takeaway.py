@@ -30,7 +30,10 @@ def takeaway(work: Workspace, result: Result | None = None) -> Iterator[None]:
 
 
 def _menu(work: Workspace, result: Result | None, shown: list[Exhibit]) -> None:
-    named = {exhibit.name: exhibit for exhibit in shown}
+    named = dict[str, Exhibit]()
+    for i, exhibit in enumerate(shown, 1):
+        exhibit = replace(exhibit, title=f"{exhibit.title} ({i})") if exhibit.name in named else exhibit
+        named[exhibit.name] = exhibit
     chosen = named[
         pick_one("Table or chart", "save-which", list(named), shown[0].name, partial(st.selectbox, width=340))
     ]

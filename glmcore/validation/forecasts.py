@@ -91,19 +91,21 @@ def is_scored_by_likelihood(model: Model) -> bool:
 
 
 @np.errstate(all="ignore")
-def forecast(model: Model, cases: Cases, log_scores: bool, level: float | None = None) -> Forecasts:
-    """With a `level`, it also tries the prediction intervals."""
-    every, seen = len(cases.table), np.flatnonzero(unseen_levels(model, cases.table) == "")
-    rows, response = cases.table.iloc[seen], cases.response.single.rows(seen)
+def forecast(
+    model: Model, cases: Cases, log_scores: bool, level: float | None = None, blank: bool = False
+) -> Forecasts:
+    """With a `level`, it also tries the prediction intervals. `blank` ones stand for a fit that failed."""
+    every, seen = len(cases.table), np.flatnonzero((unseen_levels(model, cases.table) == "") & (not blank))
+    rows, response = cases.table.iloc[seen], replace(cases.response.single.rows(seen), categories=model.categories)
     means, scores, covered = np.full((3, every), np.nan)
     if len(seen):
         values, outcomes = _means(model, rows, response), model.family.outcomes(response)
         if model.categories:
             # A category that the fit never met has no code, and so no probability.
-            codes = np.array([response.categories.index(category) for category in model.categories])
+            codes = np.array([cases.response.categories.index(category) for category in model.categories])
             outcomes = np.where(np.isin(outcomes, codes), np.argmax(outcomes[:, None] == codes, axis=1), -1)
             values = np.where(np.isnan(values[:1]), np.nan, codes[values.argmax(axis=0)])
-        means[seen] = values[0]
+        means[seen] = np.where(np.isfinite(values[0]), values[0], np.nan)
         if log_scores and (distribution := model.distribution(rows, response)) is not None:
             scores[seen] = (distribution.logpmf if model.family.discrete else distribution.logpdf)(outcomes)
         if level is not None and model.family.has_likelihood and model.dispersion > 0:

@@ -79,9 +79,16 @@ class Refitter:
                 for share, means, is_separated in zip(some, stacked.means, separated, strict=True):
                     yield replace(stacked, means=means, times=share).rows(share > 0), is_separated
             return
+        failures = 0
         for share in shares:
-            trained, tested = self.trained(1.0 - share), np.flatnonzero(share)
-            made = forecast(trained, self.cases.rows(tested), self.log_scores, level)
+            tested = np.flatnonzero(share)
+            try:
+                trained = self.trained(1.0 - share)
+            except InputError:
+                if (failures := failures + 1) > len(shares) / 3:
+                    raise
+                trained = self.model
+            made = forecast(trained, self.cases.rows(tested), self.log_scores, level, blank=trained is self.model)
             self.advance(1)
             yield replace(made, times=share[tested].astype(float)), self._is_separated(trained)
 

@@ -185,7 +185,7 @@ class _Judge:
         try:
             return self.refitter.held_out(self.units.folds(self.scheme.folds, self.random), level)
         except InputError as error:
-            raise InputError(f"The model cannot be fitted without one of the folds. {error}") from None
+            raise InputError(f"The model cannot be fitted without some of the folds. {error}") from None
 
     def _latest(self) -> tuple[Floats, str]:
         """The last rows by the period's column, in whole periods that come nearest to the share."""
@@ -211,7 +211,9 @@ class _Judge:
     def _ready(self, made: Forecasts) -> Forecasts:
         return made.known().as_trials(self.independent) if self.ranks_trials else made.known()
 
-    def _scored(self, made: Forecasts, why: str = "a level too rare to predict from the other rows") -> Forecasts:
+    def _scored(
+        self, made: Forecasts, why: str = "no forecast from the other rows, as when a level is rare"
+    ) -> Forecasts:
         if (unknown := np.isnan(made.means)).all():
             raise InputError("No row can be predicted: each has a gap, or a level that its fit never saw.")
         if unknown.any():
@@ -253,6 +255,8 @@ class _Judge:
         if estimates is not None:
             once = [measure.held_out_only for measure in self.measures]
             scored = np.where(once, scored, np.where(np.isnan(apparent), np.nan, estimates))
+        if np.isinf(scored).any():
+            self.notes.append("Some outcome was forecast to be impossible, which makes a figure infinite.")
         df = np.inf if held.groups is None else max(len(np.unique(held.groups)) - 1, 1)
         low, high = np.array([(measure.low, measure.high) for measure in self.measures]).T
         scored = np.clip(scored, low, high)

@@ -157,12 +157,13 @@ def _estimate(value: float, error: float) -> str:
 
 
 def _pictures(work: Workspace, results: dict[str, Result], models: dict[str, Model]) -> None:
-    first = next(iter(models.values()))
+    responses = {name: (model.design.formula.response, model.categories) for name, model in models.items()}
+    commonest = max(responses.values(), key=list(responses.values()).count)
+    first = next(models[name] for name in models if responses[name] == commonest)
     alike = {
         name: (model, Inputs(model, results[name].columns))
         for name, model in models.items()
-        if model.converged
-        and (model.design.formula.response, model.categories) == (first.design.formula.response, first.categories)
+        if model.converged and responses[name] == commonest
     }
     names = list(dict.fromkeys(column for _, inputs in alike.values() for column in inputs.predictors))
     if names:
@@ -181,3 +182,6 @@ def _pictures(work: Workspace, results: dict[str, Result], models: dict[str, Mod
     bars = {name: table for name, (model, _) in alike.items() if (table := rootogram(model)) is not None}
     if bars:
         draw(overlaid_rootograms(bars, outcome_title(first)), 240, "overlaid-rootograms")
+    if others := [name for name in models if responses[name] != commonest]:
+        told = f"Only the models of {first.response_name} are drawn, which leaves out {listing(others, 8)}."
+        st.html(tag("p.quiet.small", told))

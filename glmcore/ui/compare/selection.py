@@ -52,8 +52,9 @@ def _changes(title: str, table: pd.DataFrame) -> None:
         for row in table.itertuples()
     ]
     rows[0] = ["As it is", "", *rows[0][2:-1], ""]
+    lead = f"Changes of one term to {table['formula'].iloc[0]}."
     note = f"All on the same {short(table['n'].iloc[0], 9)} rows. A term stays while an interaction contains it."
-    show_table(title, ["Term", "df", *scores, "p"], rows, table, notes=[note], headed=True)
+    show_table(title, ["Term", "df", *scores, "p"], rows, table, notes=[note], lead=lead, headed=True)
 
 
 def _stepwise(work: Workspace, result: Result, scope: list[str], data: pd.DataFrame) -> None:

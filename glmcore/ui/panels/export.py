@@ -75,6 +75,7 @@ def _panel(work: Workspace, result: Result, analysis: FittedAnalysis, read_copy:
         with first:
             _report(work, result, analysis)
             _scripts(analysis, read_copy)
+    _added(work, result)
     if st.button("Cross-check with statsmodels", icon=":material/rule:", type="tertiary", key="cross-check"):
         with st.spinner("Fitting again with statsmodels…"):
             try:
@@ -95,14 +96,19 @@ def _on_the_page(work: Workspace, result: Result) -> dict[str, Callable[[], Char
 
 
 def _report(work: Workspace, result: Result, analysis: FittedAnalysis) -> None:
-    added, source = in_report(work), source_of(work, result)
-    further = list(further_results(added, source))
+    further = list(further_results(in_report(work), source_of(work, result)))
     _heading("Report", "Data, steps, methods, results, verdict and plots, in one file that works offline.")
     with st.container(horizontal=True):
         for kind, label in REPORT_FORMATS.items():
             make = partial(report_file, analysis, kind, further)
             download(f"{label} report", make, f"{analysis.data.stem}-report.{kind}", "report")
-    with st.container(key="reported", gap=None):
+
+
+def _added(work: Workspace, result: Result) -> None:
+    added, source = in_report(work), source_of(work, result)
+    with st.container(key="reported", gap=None, width=520):
+        if added:
+            _heading("Added to the report", "Each is as it stood when you added it.")
         for i, exhibit in enumerate(added):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 other = " · from another model" * (exhibit.source not in ("", source))
