@@ -209,6 +209,6 @@ def test_the_weights_control_asks_what_they_are_and_a_survey_has_no_aic():
     assert "prior weights lwt" in text_of(test)
     widget(test, "selectbox", "What are these weights?").set_value("sampling").run()
     widget(test, "selectbox", "Strata").set_value("race").run()
-    assert "survey errors (strata race)" in text_of(test) and "sampling weights give no likelihood" in text_of(test)
+    assert "survey errors (strata race)" in text_of(test) and "not with sampling weights" in text_of(test)
     widget(test, "selectbox", "Weights").select_index(0).run()
     assert not test.error and "the model's own errors" in text_of(test)

@@ -66,7 +66,7 @@ def _explained(model: Model, figures: dict[str, float]) -> Figure:
 
 def _aic(model: Model, figures: dict[str, float]) -> Figure:
     if model.spec.weighting == "sampling":
-        return Figure("AIC", MISSING, "sampling weights give no likelihood")
+        return Figure("AIC", MISSING, "not with sampling weights")
     if not model.has_likelihood:
         return Figure("AIC", MISSING, "a quasi model has no likelihood")
     reml = "REML; " * (isinstance(model, MixedModel) and model.is_reml and not model.smooths)

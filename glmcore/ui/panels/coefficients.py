@@ -81,7 +81,7 @@ class Axis:
     def _has_room(self, value: float, null: float) -> bool:
         half = 4 * len(short(value))
         return (
-            max(half - 10, 2) < self.place(value) < min(110 - half, 98)
+            max(half - 10, 2) < self.place(value) < min(104 - half, 96)
             and abs(self.place(value) - self.place(null)) > 12 + half
         )
 
