@@ -35,6 +35,7 @@ def server_arguments(port: int | None, browser: bool, shared: str | None = None)
         "server.address": shared or "127.0.0.1",
         "server.headless": str(not browser).lower(),
         "server.maxUploadSize": (HOSTED if shared else LOCAL).file_bytes // 10**6,
+        "server.maxMessageSize": 20 if shared else 200,
         "browser.gatherUsageStats": "false",
     } | ({} if port is None else {"server.port": port})
     # Only these names are answered, so that a web page cannot reach the open file by pointing its own name here.

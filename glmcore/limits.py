@@ -1,6 +1,7 @@
 """How large a job may be. Past these, input is refused before any heavy work starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Limits:
     groups: int  # levels of a grouping factor
     crossed_effects: int  # beside the largest grouping's, that depend on each other
     mixed_cells: int
+    advice: str = ""  # ends a refusal that more memory would lift
 
 
 LOCAL = Limits(
@@ -32,7 +34,10 @@ LOCAL = Limits(
     mixed_cells=250_000_000,
 )
 
-# Sized for a server with 1 GB of memory. docs/hosting.md has the measurements.
+MEMORY_SETTING = "GLM_EXPLORER_MEMORY_MB"
+USUAL_BUDGET, LEAST_BUDGET = 650, 450  # megabytes, for a hosted server and all of its visitors
+_FOR_THE_APP = 350  # its code, its examples, and the budget's margins
+
 HOSTED = Limits(
     file_bytes=50_000_000,
     unpacked_bytes=60_000_000,
@@ -45,6 +50,20 @@ HOSTED = Limits(
     groups=50_000,
     crossed_effects=700,
     mixed_cells=3_000_000,
+    advice=f" Whoever runs this app can allow more by raising {MEMORY_SETTING}.",
 )
-# In all visitors' tables together.
-HOSTED_CELLS_IN_ALL = 6_000_000
+
+
+def hosted_limits(budget: int) -> Limits:
+    """Those that guard memory grow with a budget above the usual one. Those that guard time stay."""
+    growth = max((budget - _FOR_THE_APP) / (USUAL_BUDGET - _FOR_THE_APP), 1)
+    sizes = ("file_bytes", "unpacked_bytes", "rows", "cells", "design_cells", "mixed_cells")
+    grown: dict[str, Any] = {
+        name: min(int(float(f"{growth * getattr(HOSTED, name):.2g}")), getattr(LOCAL, name)) for name in sizes
+    }
+    return replace(HOSTED, **grown)
+
+
+def bytes_for_tables(budget: int) -> int:
+    """Visitors' tables and files cannot be worked out again, so they may fill only half of what the app leaves."""
+    return (budget - _FOR_THE_APP) * 10**6 // 2

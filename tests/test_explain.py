@@ -16,6 +16,7 @@ from glmcore.explain.equation import equations
 from glmcore.explain.headline import headline
 from glmcore.explain.sentences import sentences
 from glmcore.explain.summary import summary
+from glmcore.models.spec import Range
 from glmcore.preparation.columns import Columns
 from glmcore.tables.classification import Ranking
 from glmcore.ui.text import markdown, tag
@@ -133,3 +134,12 @@ def test_the_area_under_the_roc_curve_is_mann_whitneys_statistic():
     np.testing.assert_array_equal(
         ranking.confusion(0.4), [[sum(events >= 0.4), sum(others >= 0.4)], [sum(events < 0.4), sum(others < 0.4)]]
     )
+
+
+@pytest.mark.parametrize("family", ["gaussian", "negative_binomial", "tweedie", "student_t", "zero_inflated_poisson"])
+def test_a_printed_model_is_ascii_as_in_r(family):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    data = pd.DataFrame({"y": rng.poisson(np.exp(1 + x)), "x": x * 1e9, "w": rng.normal(size=400)})
+    model = glmcore.fit("y ~ x + w", data, family, ranges=(Range("w", -1.5, 2e8),))
+    assert str(model).isascii() and "<2e-16" in str(model) and "e-" in str(model).replace("<2e-16", "")

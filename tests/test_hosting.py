@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from driving import ROOT, app, serve, text_of, upload, work_of
+from driving import ROOT, STREAMLIT, app, serve, text_of, upload, work_of
 from starlette.formparsers import MultiPartParser
 from starlette.requests import Request
 from streamlit.runtime import memory_media_file_storage
@@ -21,6 +21,7 @@ from glmcore.errors import InputError
 from glmcore.limits import HOSTED
 from glmcore.reading import read_bytes
 from glmcore.saving.analyses import SavedAnalysis, save_analysis
+from glmcore.support.cores import usable_cores
 from glmcore.ui import internals, keeping
 from glmcore.ui.data import files
 from glmcore.ui.source import example_source
@@ -77,16 +78,6 @@ def test_a_saved_file_cannot_pass_its_own_data_off_as_an_example():
     assert [source.example_name for source in sources] == ["sprays", None]
 
 
-def test_a_full_server_refuses_until_a_visitor_leaves(monkeypatch):
-    monkeypatch.setattr(files, "HOSTED_CELLS_IN_ALL", 100)
-    monkeypatch.setattr(files, "_HELD", {})
-    content = b"x,y\n" + b"1,2\n" * 30
-    first = files.load("a.csv", content)
-    assert first.source and "no room" in files.load("b.csv", content).error
-    del first
-    assert files.load("b.csv", content).source
-
-
 @pytest.mark.parametrize(
     "undone",
     [(MultiPartParser, "spool_max_size", 1 << 20), (memory_media_file_storage, "_calculate_file_id", lambda *_: "a")],
@@ -120,7 +111,7 @@ import sys
 from glmcore.ui.data import files
 from glmcore.ui.server import serve
 
-files.HOSTED_CELLS_IN_ALL = 150
+files.bytes_for_tables = lambda budget: 2000
 serve(["run", "app.py", "--server.headless=true", "--server.address=127.0.0.1", *sys.argv[1:]])
 """
 
@@ -160,3 +151,32 @@ def test_small_xls_and_r_files_that_hold_a_lot_are_refused(monkeypatch):
     ]:
         with pytest.raises(InputError, match=cause):
             read_bytes((FILES / name).read_bytes(), name, limits=limits)
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "7800 100000\n"}, 1),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "400000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+        ({}, 64),
+    ],
+)
+def test_cores_follow_a_containers_quota(tmp_path, monkeypatch, files, cores):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path) == cores
+
+
+def test_no_traceback_shows_under_community_clouds_setting(browser, tmp_path):
+    (script := tmp_path / "broken.py").write_text("import glmcore.ui\nraise KeyError('a visitor\\'s cell')\n")
+    command = [str(script) if word == "app.py" else word for word in STREAMLIT]
+    with serve([*command, "--client.showErrorDetails=false"]) as address, browser.new_page() as page:
+        page.goto(address)
+        shown = page.get_by_test_id("stException").inner_text()
+    assert "encountered an error" in shown
+    assert not any(word in shown for word in ("Traceback", "broken.py", "KeyError", "visitor"))

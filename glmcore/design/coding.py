@@ -307,7 +307,7 @@ def _refuse_oversize(design: Design, height: int, limits: Limits) -> None:
     if numeric * height > limits.design_cells:
         raise InputError(
             f"{height:,} rows by {numeric:,} numeric columns is over the limit of {limits.design_cells:,} values"
-            f"{_widest(design)}. Use fewer terms or fewer rows."
+            f"{_widest(design)}. Use fewer terms or fewer rows.{limits.advice}"
         )
 
 

@@ -1,6 +1,7 @@
 """The summary that an R user expects, for setting beside R's own."""
 
 import math
+import re
 
 from glmcore.explain.labels import capital, row_choices, weights_title
 from glmcore.explain.numbers import MISSING, number
@@ -19,7 +20,7 @@ def summary(model: Model) -> str:
     lines += [f"Spread:  {model.spec.dispersion}"] if model.spec.dispersion else []
     lines += [f"Weights: {weights_title(model)}"] if model.spec.weights else []
     lines.append(f"Errors:  {model.inference.title or 'from the model'}")
-    lines += [f"Rows:    {choice}" for choice in row_choices(model)]
+    lines += [f"Rows:    {_in_ascii(choice)}" for choice in row_choices(model)]
     if not model.converged:
         return "\n".join([*lines, "", "The fit did not converge, so it has no estimates."])
     letter = "z" if model.inference.df == math.inf else "t"
@@ -31,7 +32,7 @@ def summary(model: Model) -> str:
                 _figure(estimate, 5),
                 _figure(error, 5),
                 _figure(statistic, 4),
-                "<2×10⁻¹⁶" if p < 2e-16 else _figure(p, 3),
+                "<2e-16" if p < 2e-16 else _figure(p, 3),
             ]
         )
     if "df" in table:
@@ -66,6 +67,8 @@ def _random_effects(model: MixedModel) -> list[list[str]]:
     return [["", "Estimate"], *([str(name), _figure(value, 5)] for name, value in estimates.items())]
 
 
+_POWER = re.compile("×10([⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)")
+_DIGITS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _LINES = [
     ("Dispersion", "dispersion", None),
     ("Theta", "theta", None),
@@ -80,4 +83,9 @@ _LINES = [
 
 
 def _figure(value: float, digits: int) -> str:
-    return number(value, digits).replace(MISSING, "NA").replace("−", "-").replace(",", "")
+    return _in_ascii(number(value, digits)).replace(MISSING, "NA").replace(",", "")
+
+
+def _in_ascii(text: str) -> str:
+    """Numbers as R prints them, which any terminal can."""
+    return _POWER.sub(lambda power: "e" + power[1].translate(_DIGITS), text).replace("−", "-").replace("∞", "Inf")

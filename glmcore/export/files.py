@@ -16,10 +16,12 @@ from glmcore.export.document import Document, Grid, flat, printable
 from glmcore.export.latex import latex_table
 from glmcore.export.pictures import CHART_FORMATS, picture
 from glmcore.export.word import word_file
+from glmcore.support.memory import claim
 
 TABLE_FORMATS = {"csv": "CSV", "xlsx": "Excel", "docx": "Word", "tex": "LaTeX"}
 MOST_ROWS = {"csv": math.inf, "xlsx": 200_000, "docx": 2_000, "tex": 2_000}
 MOST_CELLS = {"csv": math.inf, "xlsx": 5_000_000, "docx": 40_000, "tex": 40_000}
+BYTES_PER_CELL = {"csv": 35, "xlsx": 350, "docx": 4_000, "tex": 400}  # of memory, while the file is made
 MIME_TYPES = {
     "csv": "text/csv",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -40,6 +42,7 @@ def table_file(table: pd.DataFrame, kind: str, title: str = "Table") -> bytes:
     if not fits(table.shape, kind):
         size = f"{len(table):,} rows by {table.shape[1]:,} columns"
         raise InputError(f"The table has {size}, too many for {TABLE_FORMATS[kind]}. Save it as CSV.")
+    claim(BYTES_PER_CELL[kind] * table.size)
     if kind == "csv":
         return _csv(flat(table))
     if kind == "xlsx":

@@ -1,23 +1,54 @@
 """A chart drawn for paper."""
 
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
 from glmcore.charts.base import Chart
+from glmcore.export import picture_worker
+from glmcore.support.memory import MB, claim, counting
 
 CHART_FORMATS = {"svg": "SVG", "pdf": "PDF", "png": "PNG"}
-PNG_SCALE = 3
+WORKER_BYTES = 170 * MB
+_draw: ContextVar[Callable[[dict[str, Any], str], bytes]] = ContextVar("draw", default=picture_worker.drawn)
 _AXES = {"gridColor": "#ECEEF1", "domainColor": "#B8BEC7", "tickColor": "#B8BEC7", "titleFontWeight": "normal"}
 
 
 def picture(chart: Chart, kind: str, width: int, height: int) -> bytes:
     """The size is in CSS pixels, titles included. A chart with a height of its own keeps it."""
-    import vl_convert
-
     spec = chart.to_dict()
     config = spec["config"] | {"background": "white", "font": "Liberation Sans, Arial, Helvetica, sans-serif"}
     config["axis"] = config.get("axis", {}) | _AXES
     fitted = {"type": "fit-x" if "height" in spec else "fit", "contains": "padding"}
     spec = {"height": height} | spec | {"width": width, "autosize": fitted, "config": config, "padding": 6}
-    if kind == "svg":
-        return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode()
-    if kind == "pdf":
-        return vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[])
-    return vl_convert.vegalite_to_png(spec, scale=PNG_SCALE, allowed_base_urls=[])
+    return _draw.get()(spec, kind)
+
+
+@contextmanager
+def drawn_apart() -> Iterator[None]:
+    """Draw in a process that ends with this block. The JavaScript engine would keep its memory for good."""
+
+    @cache
+    def worker() -> "subprocess.Popen[bytes]":
+        claim(WORKER_BYTES)
+        command = [sys.executable, "-P", picture_worker.__file__]
+        process = ending.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        ending.callback(process.kill)
+        ending.enter_context(counting(process.pid))
+        return process
+
+    def draw(spec: dict[str, Any], kind: str) -> bytes:
+        requests, answers = worker().stdin, worker().stdout
+        assert requests is not None and answers is not None
+        pickle.dump((spec, kind), requests)
+        requests.flush()
+        return pickle.load(answers)
+
+    with ExitStack() as ending:
+        ending.callback(_draw.reset, _draw.set(draw))
+        yield

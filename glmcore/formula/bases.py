@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from glmcore.support.arrays import Floats
+from glmcore.support.memory import claim
 
 Expansion = Callable[[Floats], Floats]
 
@@ -16,6 +17,7 @@ def orthogonal_polynomial(x: Floats, degree: int) -> Expansion:
     norms = [np.sqrt(len(x))]
 
     def expand(values: Floats) -> Floats:
+        claim(2 * degree * values.nbytes)
         rows = [np.zeros_like(values), np.full_like(values, 1 / norms[0])]
         for k in range(degree):
             if learning := k == len(centres):

@@ -9,10 +9,12 @@ import pandas as pd
 
 from glmcore.formula.dates import Days, days_of
 from glmcore.support.arrays import Floats, Integers, Mask
+from glmcore.support.memory import claim
 
 LOGICAL = ("FALSE", "TRUE")
 # What R would call a factor, and a character vector. A table's own text could be either, unless it is ordered.
 DECLARED, WORDS = "declared", "words"
+BYTES_PER_LEVEL = 200  # of memory, while levels are named
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ def alphabetical(level: str) -> tuple[str, str]:
 
 
 def named_codes(codes: Any, values: Any) -> Factor:
+    claim(BYTES_PER_LEVEL * len(values))
     names = tuple(map(level_name, values))
     factor = Factor(np.asarray(codes, dtype=np.intp), names)
     # Distinct values can share a name, as 1 and "1" do.
@@ -106,6 +109,7 @@ def from_column(column: pd.Series) -> Floats | Factor:
     if held == "date":
         return days_of(pd.to_datetime(column))
     codes, values = pd.factorize(array)
+    claim(2 * BYTES_PER_LEVEL * len(values) + 4 * values.nbytes)  # sorting takes as much again
     factor = named_codes(codes, values.tolist())
     return factor.recoded(tuple(sorted(factor.levels, key=alphabetical)))
 

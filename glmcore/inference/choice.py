@@ -91,6 +91,7 @@ class Errors:
             raise InputError(
                 f"{len(self.clusters):,} rows by {width:,} coefficients is over the limit of {limits.design_cells:,} "
                 "values for CR2 errors. Use fewer terms, or cluster with HC1 errors, which suit many clusters."
+                + limits.advice
             )
 
     @np.errstate(all="ignore")

@@ -12,7 +12,9 @@ from glmcore.formula.values import Factor, alphabetical, as_factor, categorical,
 from glmcore.limits import Limits
 from glmcore.preparation.levels import natural_order
 from glmcore.reading.words import check_name
+from glmcore.support.memory import claim
 
+BYTES_PER_LABEL = 120  # of memory, while the rows are named
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _NAMED_AS_OCCASION = re.compile(r"(?i)t|v|time|day|week|month|year|visit|wave|trial")
 _NAMED_AS_KEY = re.compile(r"(?i)(^|[\W_])(id|name|subject|patient|participant)$|^id[\W_]")
@@ -48,6 +50,7 @@ class Lengthen:
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         self._check(table)
+        claim(BYTES_PER_LABEL * len(table) * len(self.occasions))
         count, labels = len(self.occasions), table.index.astype(str)
         rows, places = np.repeat(np.arange(len(table)), count), np.tile(np.arange(count), len(table))
         long = table.drop(columns=self.sources).take(rows)
@@ -75,7 +78,7 @@ class Lengthen:
         if rows > limits.rows or rows * (table.shape[1] - len(self.sources) + len(self.made)) > limits.cells:
             raise InputError(
                 f"The long table would have {rows:,} rows, and the limits are {limits.rows:,} rows and "
-                f"{limits.cells:,} cells. Drop some columns or filter the rows first."
+                f"{limits.cells:,} cells. Drop some columns or filter the rows first.{limits.advice}"
             )
 
     def sentence(self) -> str:

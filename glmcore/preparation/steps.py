@@ -291,7 +291,8 @@ def prepare(table: pd.DataFrame, steps: Iterable[Step], limits: Limits = LOCAL) 
         table = step.apply(table)
         if table.shape[1] > limits.columns or table.size > limits.cells:
             raise InputError(
-                f"A table may have {limits.columns:,} columns and {limits.cells:,} cells. Drop some columns first."
+                f"A table may have {limits.columns:,} columns and {limits.cells:,} cells. "
+                f"Drop some columns first.{limits.advice}"
             )
     return table
 

@@ -13,6 +13,7 @@ from glmcore.reading.formats import SUFFIXES, find_format
 from glmcore.reading.numbers import stray_words
 from glmcore.reading.options import Job, Origin, Question, Reading, ReadOptions
 from glmcore.reading.tidy import finish
+from glmcore.support.memory import claim
 
 __all__ = ["SUFFIXES", "Origin", "Question", "ReadOptions", "Reading", "read_bytes", "read_table", "stray_words"]
 
@@ -23,12 +24,13 @@ def read_bytes(
     content: bytes, name: str, options: ReadOptions = GUESS, limits: Limits = LOCAL, first_row: int = 0
 ) -> Reading:
     """Read a file's content in memory. While the result has questions, its table is only a preview."""
-    check_file_size(len(content), name, limits.file_bytes)
+    check_file_size(len(content), name, limits)
+    claim(3 * len(content))
     kind = find_format(content, name)
     job = Job(name, options, limits, used=options)
     try:
         table = finish(kind.read(content, job), job, first_row)
-    except (InputError, KeyboardInterrupt, SystemExit):
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # each library fails in its own way, and a panic in Rust is not an Exception
         cause = str(error).strip().partition("\n")[0][:120] or type(error).__name__
@@ -42,7 +44,7 @@ def read_bytes(
 def file_content(path: str | PathLike[str]) -> bytes:
     file = Path(path).expanduser()
     try:
-        check_file_size(file.stat().st_size, file.name, LOCAL.file_bytes)
+        check_file_size(file.stat().st_size, file.name, LOCAL)
         return file.read_bytes()
     except OSError as error:
         raise InputError(f"{file} cannot be opened: {error.strerror}.") from error

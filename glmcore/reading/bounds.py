@@ -1,20 +1,26 @@
 """Refuse a file that is too large, from as little of it as possible."""
 
 from glmcore.errors import InputError
+from glmcore.limits import Limits
 from glmcore.reading.options import Job
+from glmcore.support.memory import claim
 
 # Real tables seldom shrink this much, and the cap lets a small file be refused without unpacking gigabytes.
 LARGEST_RATIO = 100
 ANY_RATIO_BYTES = 100_000_000
+BYTES_PER_CELL = 35  # of memory, while it is read
 
 
 def megabytes(size: int) -> str:
     return f"{size / 1e6:,.0f} MB" if size >= 1e7 else f"{size:,} bytes"
 
 
-def check_file_size(size: int, name: str, most: int) -> None:
-    if size > most:
-        raise InputError(f"{name} is {megabytes(size)}, and the limit is {megabytes(most)}. Save a part of the data.")
+def check_file_size(size: int, name: str, limits: Limits) -> None:
+    if size > limits.file_bytes:
+        raise InputError(
+            f"{name} is {megabytes(size)}, and the limit is {megabytes(limits.file_bytes)}. "
+            f"Save a part of the data.{limits.advice}"
+        )
 
 
 def unpacked_limit(packed: bytes, job: Job) -> int:
@@ -24,12 +30,13 @@ def unpacked_limit(packed: bytes, job: Job) -> int:
 def check_unpacked(size: int, packed: bytes, job: Job) -> None:
     if size > unpacked_limit(packed, job):
         raise too_large(packed, job)
+    claim(3 * size)
 
 
 def too_large(packed: bytes, job: Job) -> InputError:
     return InputError(
         f"{job.name} unpacks to more than {megabytes(unpacked_limit(packed, job))}, the limit for this file. "
-        "Save a part of the data, or save it as CSV."
+        f"Save a part of the data, or save it as CSV.{job.limits.advice}"
     )
 
 
@@ -42,4 +49,8 @@ def check_shape(rows: int, columns: int, job: Job, spare_rows: int = 0) -> None:
         (rows * columns, job.limits.cells, "cells"),
     ):
         if count > most:
-            raise InputError(f"{job.name} has more than {most:,} {what}, which is the limit. Save a part of the data.")
+            advice = job.limits.advice * (what != "columns")
+            raise InputError(
+                f"{job.name} has more than {most:,} {what}, which is the limit. Save a part of the data.{advice}"
+            )
+    claim(BYTES_PER_CELL * rows * columns)

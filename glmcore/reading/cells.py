@@ -12,6 +12,7 @@ from glmcore.errors import listing
 from glmcore.reading.numbers import SYMBOLS, could_be_choices, in_plain_signs, may_be_numbers, parse_numbers
 from glmcore.reading.options import Job, Question
 from glmcore.reading.words import MISSING, MISSING_AMONG_NUMBERS, clean_cells, lookalikes, without_missing_words
+from glmcore.support.memory import carried, claim, is_tight
 
 HEAD_CELLS = 200
 THREADS = 4
@@ -116,6 +117,7 @@ def _read_column(text: pd.Series, stored: np.ndarray | None, as_text: bool, job:
         as_text = True
     if not as_text and (plain := _plain_numbers(text)):
         return plain
+    claim(3 * text.nbytes + 40 * len(text))
     codes, found = pd.factorize(text)
     distinct = clean_cells(pd.Series(found))
     if not as_text and (written := _written_numbers(distinct, codes, job)):
@@ -171,8 +173,8 @@ def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: Job, pars
         numbers = None if stored is None else stored[name].to_numpy()
         return _read_column(cells, numbers, name in job.options.text_columns, job)
 
-    with ThreadPoolExecutor(THREADS) as pool:  # Arrow works outside Python's lock
-        columns = dict(zip(text, pool.map(read, text, [text[name] for name in text]), strict=True))
+    with ThreadPoolExecutor(1 if is_tight() else THREADS) as pool:  # Arrow works outside Python's lock
+        columns = dict(zip(text, pool.map(carried(read), text, [text[name] for name in text]), strict=True))
     _keep_choices(columns, text, job)
     in_file = set().union(*(column.marks for column in columns.values()))
     remarks: dict[str, list[str]] = {}

@@ -15,8 +15,10 @@ from glmcore.reading.numbers import MOSTLY
 from glmcore.reading.options import AS_TEXT, DATE_ORDERS, Job, Question
 from glmcore.reading.words import MISSING_AMONG_NUMBERS
 from glmcore.support.arrays import Floats, Mask
+from glmcore.support.memory import claim
 
 PROBE_CELLS = 50
+BYTES_PER_DATE = 330  # of memory, while its fields are read
 FIRST_SHORT_YEAR = 1930  # as in Excel
 # English, German, French, Spanish, Portuguese, Italian and Dutch. The first three letters or more are enough.
 _MONTHS = """
@@ -121,6 +123,7 @@ def _numbers(cells: pa.Array, is_month: bool) -> Floats:
 
 
 def written_dates(cells: pd.Series) -> Written:
+    claim(BYTES_PER_DATE * len(cells) + 4 * cells.nbytes)
     text = pc.utf8_lower(pa.chunked_array(pa.table({"cells": cells.fillna("")})["cells"]).combine_chunks())
     fields = {name: np.full(len(text), np.nan) for name in (*_FIELDS, "half", "sign")}
     left = np.arange(len(text))

@@ -22,6 +22,7 @@ from glmcore.reading.bounds import check_shape, check_unpacked, unpacked_limit
 from glmcore.reading.labelled import with_labels
 from glmcore.reading.options import Job
 from glmcore.reading.tidy import tidy_typed
+from glmcore.support.memory import claim
 
 UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 R_STARTS = (b"RDX", b"RDA", b"RDB", b"X\n", b"A\n", b"A\r\n", b"B\n")
@@ -58,11 +59,12 @@ def _unpack(content: bytes, job: Job) -> bytes:
             check_unpacked(stream.seek(unpacked_limit(content, job) + 1), content, job)
         stream.seek(0)
         data = stream.read()
-    if sum(map(data.count, TEXT_STARTS)) > (most := job.limits.unpacked_bytes // BYTES_PER_TEXT):
+    if (texts := sum(map(data.count, TEXT_STARTS))) > (most := job.limits.unpacked_bytes // BYTES_PER_TEXT):
         raise InputError(
             f"{job.name} has more than {most:,} cells of text, which is the limit for an R file. "
-            "Make factors of them, or save it as CSV."
+            f"Make factors of them, or save it as CSV.{job.limits.advice}"
         )
+    claim(3 * len(data) + 3 * BYTES_PER_TEXT * texts)
     return data
 
 

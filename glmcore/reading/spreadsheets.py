@@ -18,6 +18,7 @@ from glmcore.reading.bounds import check_shape, check_unpacked, too_large, unpac
 from glmcore.reading.grid import read_grid
 from glmcore.reading.layout import TOP_ROWS, Layout, find_layout
 from glmcore.reading.options import Job
+from glmcore.support.memory import claim, present_job
 
 # What the library may take for each byte that a file may unpack to, and for itself.
 MEMORY_PER_BYTE, MEMORY_TO_START = 7, 60_000_000
@@ -49,12 +50,15 @@ def _as_text(cell: object) -> str:
 
 
 def _open_sheet(content: bytes, job: Job) -> Sheet:
+    unpacked = 2 * len(content)  # as an xls file's cells would be in XML
     if content.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            check_unpacked(sum(member.file_size for member in archive.infolist()), content, job)
+            check_unpacked(unpacked := sum(member.file_size for member in archive.infolist()), content, job)
             if not any(name.lower().endswith((".rels", "content.xml")) for name in archive.namelist()):
                 raise InputError(f"{job.name} is a zip archive, not a workbook. Unpack it, or save it as xlsx.")
     limits, memory = job.limits, MEMORY_TO_START + MEMORY_PER_BYTE * unpacked_limit(content, job)
+    if present_job():  # the worker may take no more than has been set aside for it
+        claim(memory := min(memory, 2 * MEMORY_TO_START + MEMORY_PER_BYTE * unpacked))
     request = pickle.dumps((memory, content, job.options.sheet, limits.rows, limits.columns, limits.cells))
     # -P keeps this folder, whose numbers.py would hide Python's own, off the path.
     command = [sys.executable, "-P", str(Path(__file__).with_name("workbook_worker.py"))]

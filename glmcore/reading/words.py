@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from glmcore.errors import InputError
+from glmcore.support.memory import claim
 
 SHEET_ERRORS = {"#N/A", "#NV", "#N/D", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
 MISSING = {"", "NA", "N/A", "n/a", "NaN", "<NA>", ".", "-", *SHEET_ERRORS}
@@ -32,6 +33,7 @@ def check_name(name: str) -> None:
 
 def clean_cells(cells: pd.Series) -> pd.Series:
     unusual = cells.str.contains("[^ -~]")
+    claim(4 * cells.nbytes + 60 * len(cells) + 200 * unusual.sum())
     cleaned = cells.str.strip()
     return cleaned.mask(unusual, cells[unusual].map(clean_cell)) if unusual.any() else cleaned
 

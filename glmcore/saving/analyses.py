@@ -20,6 +20,7 @@ from glmcore.reading import Origin, read_bytes
 from glmcore.reading.bounds import check_file_size
 from glmcore.saving import version1
 from glmcore.saving.choices import PIN_NAMES, PageModel, Pin, View, split_tabulation
+from glmcore.support.memory import claim
 
 SUFFIX = ".glmx"
 VERSION = 2
@@ -44,6 +45,7 @@ Prepared = TypeVar("Prepared", SavedAnalysis, Pin)
 def save_analysis(analysis: SavedAnalysis, original: pd.DataFrame) -> bytes:
     pins = [asdict(pin) | {"steps": steps_to_plain(pin.steps)} for pin in analysis.pins]
     description = {"version": VERSION} | asdict(analysis) | {"steps": steps_to_plain(analysis.steps), "pins": pins}
+    claim(3 * original.memory_usage(deep=True).sum())
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_DESCRIPTION, json.dumps(description, indent=1))
@@ -57,7 +59,7 @@ def is_analysis(content: bytes, name: str) -> bool:
 
 def open_analysis(content: bytes, name: str, limits: Limits = LOCAL) -> tuple[SavedAnalysis, pd.DataFrame]:
     """The analysis, and the table that its steps start from."""
-    check_file_size(len(content), name, limits.file_bytes)
+    check_file_size(len(content), name, limits)
     entries = parse_json(_member(content, name, _DESCRIPTION, _LONGEST_DESCRIPTION), name)
     if not isinstance(entries, dict) or (version := entries.pop("version", None)) not in (1, VERSION):
         raise InputError(f"{name} was saved by a newer version of GLM Explorer. Update this copy to open it.")

@@ -9,9 +9,15 @@ from typing import ParamSpec
 import streamlit as st
 
 from glmcore.errors import InputError
+from glmcore.ui.source import no_memory
 from glmcore.ui.text import markdown
 
 P = ParamSpec("P")
+
+
+def excuse(error: BaseException) -> str | None:
+    """None where the fault is ours."""
+    return str(error) if isinstance(error, InputError) else no_memory() if isinstance(error, MemoryError) else None
 
 
 def guarded(draw: Callable[P, None]) -> Callable[P, None]:
@@ -22,7 +28,7 @@ def guarded(draw: Callable[P, None]) -> Callable[P, None]:
         except InputError as error:
             st.info(markdown(error))
         except MemoryError:
-            st.error("There is not enough memory for this. Use fewer rows or a smaller model.")
+            st.error(markdown(no_memory()))
         except Exception:
             if os.environ.get("GLM_EXPLORER_DEBUG"):
                 raise

@@ -5,23 +5,29 @@ Without these parts the app is slower and holds memory for longer. Privacy alone
 
 import asyncio
 import hmac
+import io
 import secrets
 from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from starlette.datastructures import Headers
+from starlette.datastructures import FormData, Headers, UploadFile
 from starlette.formparsers import MultiPartParser
-from streamlit import runtime
+from streamlit import config, runtime
 from streamlit.runtime import memory_media_file_storage
+from streamlit.runtime.backend_operation_handler import DeferredFileHandler
+from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.media_file_storage import MediaFileKind
-from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.scriptrunner import get_script_run_ctx, script_runner
 from streamlit.web import cli
 
 _KEY = secrets.token_bytes(32)
+NO_ROOM = secrets.token_bytes(32)
+UPLOAD_STEP = 2_000_000  # bytes
 Sender = Callable[[Any], None]
 
 
@@ -68,10 +74,82 @@ async def _uploads_stay_in_memory() -> bool:
         return spooled.name is None  # it has a name or a descriptor only once it is on disk
 
 
+def surround_reruns(around: Callable[[Callable[[], Any]], Any]) -> None:
+    """`around` is given each rerun to call, with its widgets' callbacks, whether of a page or of a fragment."""
+    run = script_runner.exec_func_with_error_handling
+    script_runner.exec_func_with_error_handling = lambda func, ctx: run(partial(around, func), ctx)
+
+
+def surround_downloads(
+    around: Callable[[Callable[[], Any]], Any], excuse: Callable[[BaseException], str | None]
+) -> None:
+    """`excuse` gives the words for a failure, which Streamlit would only say has happened."""
+    make, handle = MediaFileManager.execute_deferred, DeferredFileHandler.handle
+    said: ContextVar[list[str | None]] = ContextVar("said")
+
+    def execute_deferred(self: MediaFileManager, file_id: str) -> str:
+        try:
+            return around(partial(make, self, file_id))
+        except Exception as error:
+            said.get([]).append(excuse(error.__cause__ or error))
+            raise
+
+    async def handled(self: DeferredFileHandler, request: Any, session_id: str) -> Any:
+        words: list[str | None] = []
+        said.set(words)
+        response = await handle(self, request, session_id)
+        if words and words[0]:
+            response.error_msg = words[0]
+        return response
+
+    MediaFileManager.execute_deferred, DeferredFileHandler.handle = execute_deferred, handled  # type: ignore[method-assign]
+
+
+def allow_uploads(megabytes: int) -> None:
+    config.set_option("server.maxUploadSize", megabytes)
+
+
+def meter_uploads(has_room: Callable[[int], bool]) -> None:
+    """The rest of a file for which there is no room is thrown away as it comes, and it arrives as NO_ROOM."""
+    parse, keep = MultiPartParser.parse, MultiPartParser.on_part_data
+
+    async def metered(self: Any) -> FormData:
+        is_refused, stream = False, self.stream
+
+        async def chunks() -> AsyncGenerator[bytes, None]:
+            nonlocal is_refused
+            received = asked = 0
+            async for chunk in stream:
+                # Streamlit copies the whole file once it has come, so there must be room for as much again.
+                if (received := received + len(chunk)) > asked + UPLOAD_STEP and not is_refused:
+                    asked, is_refused = received, not await asyncio.to_thread(has_room, received + 2 * UPLOAD_STEP)
+                yield chunk
+
+        self.stream, self.on_part_data = chunks(), lambda *part: is_refused or keep(self, *part)
+        form = await parse(self)
+        for upload in form.values() if is_refused else ():
+            if isinstance(upload, UploadFile):
+                upload.file = io.BytesIO(NO_ROOM)
+        return form
+
+    MultiPartParser.parse = metered  # type: ignore[method-assign]
+
+
+def discard_downloads() -> None:
+    """Those that were here at the last call. Streamlit makes one only when some visitor reruns a page."""
+    with suppress(Exception):
+        runtime.get_instance().media_file_mgr.remove_orphaned_files()
+
+
 def forget_upload(file_id: str) -> None:
     """Streamlit would hold the bytes until the session ends."""
     if (context := get_script_run_ctx()) and (remove := getattr(context.uploaded_file_mgr, "remove_file", None)):
         remove(context.session_id, file_id)
+
+
+def is_server() -> bool:
+    """AppTest runs the app in somebody else's process, with a stand-in for the server."""
+    return runtime.exists() and type(runtime.get_instance()) is runtime.Runtime
 
 
 def session_id() -> str:

@@ -1,18 +1,22 @@
 """Each tab's work, kept in memory under a secret token for when that tab comes back."""
 
+import gc
 import secrets
 import time
 from dataclasses import dataclass, field
 from functools import cache
 from threading import Lock, Thread
 
+from glmcore.support.memory import give_back
 from glmcore.ui import internals
+from glmcore.ui.data.files import bytes_of
 from glmcore.ui.source import is_local
 from glmcore.ui.state import Workspace
 
 HOSTED_HOURS = 2  # after the tab was last connected
 MOST_IDLE = 500  # on a hosted server
 SWEEP_SECONDS = 60
+MANY_CELLS = 100_000
 GRACE_SECONDS = 180  # in which a tab that reconnects finds even its open folds and its place in a quiz
 
 
@@ -49,12 +53,33 @@ def claim(token: str, session: str) -> tuple[str, Workspace] | None:
     return token, kept.work
 
 
+def every_work() -> list[Workspace]:
+    with _LOCK:
+        return [kept.work for kept in _KEPT.values()]
+
+
+def idle_work() -> list[Workspace]:
+    return [kept.work for _, kept in _idle()]
+
+
 def evict_one() -> bool:
-    """Drop the work with a table of its own whose tab has been away the longest. False if there is none."""
-    token = next((token for token, kept in _idle() if kept.work.own_tables()), None)
-    if token is not None:
-        _drop(token)
-    return token is not None
+    """Drop the idle work that holds the most, for the longest. False if none has a table of its own."""
+    now = time.monotonic()
+    costs = {token: bytes_of(kept.work.holdings()) * (now - kept.seen + 1) for token, kept in _idle()}
+    if not any(costs.values()):
+        return False
+    _drop(max(costs, key=costs.__getitem__))
+    return True
+
+
+def rest_idle_tables() -> None:
+    """Ahead of its time, for idle work that is large enough to matter."""
+    for _, kept in _idle():
+        if kept.work.prepared_cells > MANY_CELLS or any(
+            each.table.size > MANY_CELLS for each in kept.work.own_tables()
+        ):
+            kept.work.rest()
+            internals.close_session(kept.session)
 
 
 def sweep() -> None:
@@ -68,6 +93,10 @@ def sweep() -> None:
             internals.close_session(kept.session)
             if not kept.work.has_edits:
                 _drop(token)
+    internals.discard_downloads()
+    if idle:  # a quiet server would never collect its garbage
+        gc.collect()
+        give_back()
 
 
 def _idle() -> list[tuple[str, _Kept]]:

@@ -15,7 +15,7 @@ from glmcore.saving.choices import PageModel, View
 from glmcore.ui import keeping
 from glmcore.ui.analysis import Analysis
 from glmcore.ui.consequences import with_frequencies
-from glmcore.ui.data.files import Loaded, load
+from glmcore.ui.data.files import Loaded, bytes_of, load
 from glmcore.ui.history import Kind
 from glmcore.ui.page import model_pages, page_for
 from glmcore.ui.proposals import example_analysis, proposal
@@ -24,6 +24,7 @@ from glmcore.ui.source import File, Source
 from glmcore.ui.state import Notice, Workspace
 from glmcore.ui.text import markdown
 
+MUCH_TO_SPARE = 10_000_000  # bytes
 PASTED = "Pasted cells.txt"
 # The share of a table's columns that a file must have to be taken for a corrected copy of it.
 ALIKE_UNDER_ITS_NAME, ALIKE_UNDER_ANOTHER = 0.5, 0.75
@@ -47,15 +48,20 @@ def open_file(work: Workspace, name: str, content: bytes) -> None:
 
 
 def read(work: Workspace, name: str, content: bytes, options: ReadOptions = GUESS, like: File | None = None) -> Loaded:
-    """On a full server idle work makes room first, and then this visitor's own earlier tables."""
+    """On a full server idle work makes room, unless this visitor has much to spare. Nothing goes in vain."""
 
-    def make_room(cells: int) -> bool:
-        if keeping.evict_one():
+    def make_room(shortage: int) -> bool:
+        present = work.settled.base if work.settled else None
+        spare = bytes_of([*work.holdings(), present, like]) - bytes_of([present, like])
+        idle = bytes_of(holder for each in keeping.idle_work() for holder in each.holdings())
+        if spare + idle < shortage:
+            return False
+        if spare < MUCH_TO_SPARE and keeping.evict_one():
             return True
-        spare = work.own_tables() - {work.settled.base if work.settled else None}
-        if sum(base.table.size for base in spare) < cells:
+        if not spare:
             return False
         work.keep_only_the_present()
+        work.waiting = None
         work.loss = "The server is full, so your other tables and the history of Undo were let go to make room."
         return True
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from glmcore.datasets import APP_ROOT
-from glmcore.ui import arrival, launch, start, tab, workbench
+from glmcore.ui import arrival, launch, room, serving, start, tab, workbench
 from glmcore.ui.guard import guarded
 from glmcore.ui.history import Moment
 from glmcore.ui.internals import protect_visitors, visitors_are_protected
@@ -26,6 +26,7 @@ if not is_local() and not visitors_are_protected():
     logging.getLogger("glm-explorer").error(
         "Uploads are refused, as this Streamlit or Starlette would not keep them private"
     )
+serving.take_charge()
 
 
 def run() -> None:
@@ -50,7 +51,7 @@ def run() -> None:
     tab.await_bookmark(current.url_path)
     token = _chosen.set(current.url_path)
     try:
-        with turn():
+        with room.job(), turn():  # the server's very first rerun began before it was surrounded
             work = tab.meet()
             _arrive(work, current.url_path)
             if work.must_move:

@@ -4,7 +4,10 @@ Fits are remembered by the table itself. So an upload's fits live and die with i
 ever return another table's model.
 """
 
+import logging
 import os
+import time
+import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from copy import copy
@@ -24,7 +27,7 @@ from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError
 from glmcore.formula.evaluation import PREDEFINED
 from glmcore.formula.terms import Formula, parse_formula
-from glmcore.limits import HOSTED, LOCAL, Limits
+from glmcore.limits import LEAST_BUDGET, LOCAL, MEMORY_SETTING, USUAL_BUDGET, Limits, hosted_limits
 from glmcore.models.base import Model
 from glmcore.models.spec import ModelSpec, left_out
 from glmcore.preparation.columns import Columns
@@ -33,11 +36,16 @@ from glmcore.preparation.steps import MOST_STEPS, Step, Steps, coded, prepare
 from glmcore.reading import Origin, Reading, ReadOptions
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
+from glmcore.support.memory import Job, carried, is_tight, present_job
 from glmcore.tables.coefficients import coefficients
 
 T = TypeVar("T")
 CELLS_TO_REMEMBER = 200_000
 MOST_KEPT_VALUES = 24
+LARGE_FIT = 40_000_000  # bytes
+HELD_FITS: "weakref.WeakValueDictionary[object, Result]" = weakref.WeakValueDictionary()  # by identity
+LATEST_FITS: "weakref.WeakKeyDictionary[Job, object]" = weakref.WeakKeyDictionary()  # the identity that each job is on
+_hosted_limits = cache(hosted_limits)
 
 
 def is_local() -> bool:
@@ -45,20 +53,70 @@ def is_local() -> bool:
     return os.environ.get("GLM_EXPLORER_LOCAL") == "1"
 
 
+@cache
+def memory_budget() -> int:
+    """Of a hosted server, in megabytes."""
+    text = os.environ.get(MEMORY_SETTING, "").strip() or str(USUAL_BUDGET)
+    if text.isdecimal() and LEAST_BUDGET <= float(text) < 1e9:
+        return int(text)
+    logging.getLogger("glm-explorer").error(
+        "%s must be a whole number of megabytes, %d or more. Using %d.", MEMORY_SETTING, LEAST_BUDGET, USUAL_BUDGET
+    )
+    return USUAL_BUDGET
+
+
 def limits() -> Limits:
-    return LOCAL if is_local() else HOSTED
+    return LOCAL if is_local() else _hosted_limits(memory_budget())
 
 
-@dataclass(eq=False)
+def no_memory(remedy: str = "Use fewer rows or a smaller model") -> str:
+    if is_local():
+        return f"There is not enough memory for this. {remedy}."
+    return (
+        f"This needs more memory than is free of the {memory_budget():,} MB that all visitors share. Your work is "
+        f"kept. {remedy}, or try again in a minute.{limits().advice}"
+    )
+
+
+class NoMemoryError(InputError):
+    """The model may be sound, and may be fitted at another time."""
+
+
 class Result:
-    """A fit, and what has been worked out from it so far."""
+    """A fit, and what has been worked out from it so far. After a `rest`, both are made again when asked for."""
 
-    spec: ModelSpec
-    model: Model
-    columns: Columns
-    identity: object = field(default_factory=object)  # for a key that must not keep the fit alive
-    _kept: dict[Any, Any] = field(default_factory=dict)
-    _checks: tuple[Future[list[Finding]], Event] | None = None
+    def __init__(self, spec: ModelSpec, model: Model, columns: Columns) -> None:
+        self.spec, self.columns = spec, columns
+        self.identity = object()  # for a key that must not keep the fit alive
+        self._kept: dict[Any, Any] = {}
+        self._checks: tuple[Future[list[Finding]], Event] | None = None
+        self._hold(model)
+
+    def _hold(self, model: Model) -> Model:
+        width = len(model.coefficients)
+        self.size = 8 * (model.n + width) * (width + 10)  # in bytes, and only good enough to rank by
+        self.last_used = time.monotonic()
+        self._model: Model | None = model
+        self._if_alive = weakref.ref(model)
+        HELD_FITS[self.identity] = self
+        return model
+
+    @property
+    def model(self) -> Model:
+        self.last_used = time.monotonic()
+        return self._model or self._hold(self._if_alive() or self.spec.fit(self.columns.table, limits()))
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        """Beside the fit that takes its place."""
+        return self._model is not None and not (self.size > LARGE_FIT and is_tight())
+
+    def rest(self) -> None:
+        self.stop_checks()
+        self._model, self._kept, self._checks = None, {}, None
+        HELD_FITS.pop(self.identity, None)
+        for name in [name for name in vars(self).copy() if hasattr(Result, name)]:  # the cached properties
+            vars(self).pop(name, None)
 
     def has(self, key: Any) -> bool:
         return key in self._kept
@@ -79,7 +137,7 @@ class Result:
 
     def start_checks(self) -> None:
         """On a large table they take as long as all the plots, so they get a core of their own."""
-        if self._checks is not None:
+        if self._checks is not None or is_tight():
             return
 
         def stop_if_unwanted() -> None:
@@ -91,7 +149,7 @@ class Result:
                 return findings(self.model)
 
         pool, unwanted = ThreadPoolExecutor(1), Event()
-        self._checks = pool.submit(check), unwanted
+        self._checks = pool.submit(carried(check)), unwanted
         pool.shutdown(wait=False)
 
     def stop_checks(self) -> None:
@@ -105,7 +163,7 @@ class Result:
         if (checks := self._checks) is not None:
             while wait([checks[0]], timeout=0.05).not_done:
                 checkpoint()
-            if not isinstance(checks[0].exception(), CancelledError):
+            if not isinstance(checks[0].exception(), CancelledError | MemoryError):  # alone, they need less
                 return checks[0].result()
         return findings(self.model)
 
@@ -164,10 +222,26 @@ class Source:
         self.columns = Columns(self.table)
         self._kept: dict[Any, Any] = {}
         columns = self.columns
-        self.fit: Callable[[ModelSpec], Result] = lru_cache(min(max(CELLS_TO_REMEMBER // max(table.size, 1), 1), 16))(
+        self._fit = lru_cache(min(max(CELLS_TO_REMEMBER // max(table.size, 1), 1), 16))(
             lambda spec: Result(spec, spec.fit(columns.table, limits()), columns)
         )
         self.read: Callable[[str], Formula | None] = lru_cache(16)(partial(_readable, names=columns.names))
+
+    def fit(self, spec: ModelSpec) -> Result:
+        """Raises InputError if the model cannot be fitted, or not in the memory that is free."""
+        try:
+            result = self._fit(spec)
+            if job := present_job():
+                LATEST_FITS[job] = result.identity
+            _ = result.model
+        except MemoryError:
+            raise NoMemoryError(no_memory()) from None
+        return result
+
+    @property
+    def size(self) -> int:
+        """Of the table, in bytes."""
+        return self.kept("size", lambda: int(self.table.memory_usage(deep=True).sum()))
 
     @property
     def frequencies(self) -> str | None:

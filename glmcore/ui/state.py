@@ -18,7 +18,7 @@ from glmcore.ui.consequences import with_consequences
 from glmcore.ui.data.files import Loaded
 from glmcore.ui.history import Edit, History, Kind, Moment
 from glmcore.ui.page import ModelPage, model_pages, page_for
-from glmcore.ui.source import Result, Source, limits
+from glmcore.ui.source import File, Result, Source, limits
 from glmcore.validation.schemes import Scheme
 
 MOST_PREPARED = 3
@@ -130,6 +130,20 @@ class Workspace:
 
     def own_tables(self) -> set[Source]:
         return {each.base for each in (*self.shelf.values(), *self.history.analyses()) if each.is_own}
+
+    def holdings(self) -> list[Source | File]:
+        """All that this visitor has uploaded and still holds."""
+        loaded = [each for each in (self.waiting, *self.new_rows.values()) if each]
+        return [*self.own_tables(), *(holder for each in loaded for holder in (each.source, each.file) if holder)]
+
+    @property
+    def prepared_cells(self) -> int:
+        return sum(source.table.size for source in self._prepared)
+
+    def drop_spare_tables(self) -> None:
+        """Of those that steps have made, all but the latest and the one whose fit is on the screen."""
+        prepared, shown = self._prepared, self.shown and self.shown.columns
+        self._prepared = [each for each in prepared if each is prepared[-1] or each.columns is shown]
 
     def prepared(self, base: Source, steps: Steps) -> Source:
         """Raises InputError if a step does not apply. The last few tables are kept, with their fits."""

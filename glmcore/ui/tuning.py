@@ -1,12 +1,13 @@
 """Settings of the server's process that suit many short computations on large arrays."""
 
 import ctypes
-import os
 import platform
 from functools import cache
 
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
+
+from glmcore.support.cores import usable_cores
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
@@ -15,7 +16,8 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 def tune_process(local: bool) -> None:
     """Once in a process. It works best before any thread has started."""
     # Idle BLAS threads spin, on cores that the checks, the browser and other visitors need.
-    threadpool_limits(max((os.cpu_count() or 1) // 2, 1), "blas")
+    threadpool_limits(max(usable_cores() // 2, 1), "blas")
+    pa.set_cpu_count(usable_cores())
     if platform.libc_ver()[0] == "glibc":
         # One heap for every thread and for Arrow, or each rerun would fetch its arrays' pages from the kernel afresh.
         pa.set_memory_pool(pa.system_memory_pool())

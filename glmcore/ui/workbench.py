@@ -27,7 +27,7 @@ from glmcore.ui.panels.shapes import power_panel, smooths_panel
 from glmcore.ui.panels.validation import validation_panel
 from glmcore.ui.panels.verdict import verdict_panel
 from glmcore.ui.panels.words import words_panel
-from glmcore.ui.source import Result
+from glmcore.ui.source import NoMemoryError, Result
 from glmcore.ui.state import Workspace, workspace
 from glmcore.ui.takeaway import takeaway
 from glmcore.ui.text import markdown
@@ -106,7 +106,7 @@ def _bench(work: Workspace) -> None:
             with results:
                 residual_panel(work, result, DIAGNOSTICS_HEIGHT)
         with verdict:
-            verdict_panel(work, result)
+            guarded(verdict_panel)(work, result)
         if result.model.converged:
             with results:
                 _tabs(work, result)
@@ -138,12 +138,15 @@ def _fit(work: Workspace) -> Result | None:
     assert work.source is not None and work.spec is not None
     if (earlier := work.shown) is not None and earlier is not work.result:
         earlier.stop_checks()
-        if earlier.columns is not work.source.columns:
+        if earlier.columns is not work.source.columns or not earlier.is_worth_keeping:
             work.shown = work.ghost = None
         elif earlier.model.converged:
             work.ghost = earlier  # before the fit, which can then use the last ghost's memory
     try:
         result = work.source.fit(work.spec)
+    except NoMemoryError as error:
+        st.error(markdown(error), icon=":material/error:")
+        return None
     except InputError as error:
         hint = " The sliders restrict the rows; a wider range may be all it needs." if work.spec.ranges else ""
         st.error(markdown(f"{error}{hint}"), icon=":material/error:")

@@ -182,7 +182,7 @@ def _refuse_too_many(varying: list[Varying], likelihood: JointLikelihood, limits
     if cells > limits.mixed_cells:
         raise InputError(
             f"{height:,} rows with {likelihood.width:,} coefficients and {effects:,} group effects are too many to fit "
-            "together. Use fewer terms or fewer rows."
+            f"together. Use fewer terms or fewer rows.{limits.advice}"
         )
 
 

@@ -2,26 +2,25 @@
 
 import gc
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
 
-import pandas as pd
-import pyarrow as pa
-
 from glmcore.datasets import examples
 from glmcore.errors import InputError
-from glmcore.limits import HOSTED_CELLS_IN_ALL
+from glmcore.limits import bytes_for_tables
 from glmcore.reading import GUESS, Origin, ReadOptions, read_bytes
 from glmcore.saving.analyses import SavedAnalysis, is_analysis, open_analysis
-from glmcore.ui.internals import visitors_are_protected
-from glmcore.ui.source import File, Source, example_source, is_local, limits
+from glmcore.support.memory import MB, give_back
+from glmcore.ui.internals import NO_ROOM, visitors_are_protected
+from glmcore.ui.source import File, Source, example_source, is_local, limits, memory_budget, no_memory
 
 PREVIEW_ROWS = 50
-BYTES_PER_CELL = 20
+SMALL_FILE, FOR_SMALL_FILES = 1 * MB, 0.1  # larger files leave them this part of the tables' share
 _ONE_AT_A_TIME = Lock()
-_HELD: dict[int, int] = {}
+_HELD: "weakref.WeakSet[Source | File]" = weakref.WeakSet()
 UNPROTECTED = (
     "This server cannot promise to keep your data private, so it opens no files. Its owner should install the "
     "versions in requirements.txt. The examples still work."
@@ -53,35 +52,43 @@ def load(
     make_room: Callable[[int], bool] = lambda cells: False,
     path: Path | None = None,
 ) -> Loaded:
-    """Reading takes several times the memory of its result, so visitors take turns, and what is spare goes back.
-
-    On a full server, `make_room` is asked to let go of so many cells, for as long as it says that it has tried.
-    """
+    """Where tables have filled their share, `make_room` is asked to free so many bytes, while it says it has tried."""
     if not takes_uploads():
         return Loaded(error=UNPROTECTED)
-    with _ONE_AT_A_TIME:
-        loaded = _load(File(name, content, options, path=path))
-        if not is_local():
-            table = loaded.source.original if loaded.source and not loaded.source.example else None
-            if table is not None and not _admit(table, len(content), make_room):
-                loaded = Loaded(error=_FULL)
-            pa.default_memory_pool().release_unused()
+    loaded = Loaded(error=f"{name} was not opened. {no_memory('Open a part of the data')}")
+    if content != NO_ROOM:
+        with suppress(MemoryError):
+            loaded = _load(File(name, content, options, path=path))
+    if not is_local():
+        with _ONE_AT_A_TIME:
+            if not _admit(loaded, make_room):
+                loaded = Loaded(error=loaded.error or _FULL + limits().advice)
+        give_back()
     return loaded
 
 
-def _admit(table: pd.DataFrame, file_bytes: int, make_room: Callable[[int], bool]) -> bool:
-    """Count a table against the server's memory for as long as anyone holds it."""
-    cells = max(table.size, file_bytes // BYTES_PER_CELL)
+def bytes_of(holders: Iterable[Source | File | None]) -> int:
+    """What these tables and files hold between them. Several readings of a file share its content."""
+    holders = set(holders)
+    files = {holder.file if isinstance(holder, Source) else holder for holder in holders}
+    contents = {id(file.content): len(file.content) for file in files if file}
+    return sum(contents.values()) + sum(holder.size for holder in holders if isinstance(holder, Source))
+
+
+def _admit(loaded: Loaded, make_room: Callable[[int], bool]) -> bool:
+    """Count a table and its file against the share for as long as anyone holds them."""
+    table = loaded.source.base if loaded.source and not loaded.source.example else None
+    new = [holder for holder in (table, loaded.file) if holder]
+    share = bytes_for_tables(memory_budget()) * (1 if bytes_of(new) < SMALL_FILE else 1 - FOR_SMALL_FILES)
 
     def shortage() -> int:
-        return sum(_HELD.copy().values()) + cells - HOSTED_CELLS_IN_ALL
+        return bytes_of([*_HELD, *new]) - int(share)
 
-    while shortage() > 0:
+    while new and shortage() > 0:
         gc.collect()  # of work that has been let go
         if shortage() > 0 and not make_room(shortage()):
             return False
-    _HELD[id(table)] = cells
-    weakref.finalize(table, _HELD.pop, id(table))
+    _HELD.update(new)
     return True
 
 

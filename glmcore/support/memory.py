@@ -1,0 +1,191 @@
+"""One budget for all of a server's memory.
+
+What is spent is the process's resident size, so nothing can be left out of the count. Within a job every NumPy array
+is asked for before it exists. What NumPy does not allocate is estimated and asked for with `claim`. Outside a job,
+as in a program that imports glmcore, nothing is counted.
+"""
+
+import ctypes
+import gc
+import mmap
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache, wraps
+from pathlib import Path
+from threading import Condition, RLock, get_ident
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    from glmcore.support.allocator import AskingAllocator
+
+P = ParamSpec("P")
+T = TypeVar("T")
+MB = 10**6
+CAN_MEASURE = sys.platform == "linux"  # elsewhere the resident size includes memory that has been given back
+HEAVY = 1 * MB  # a request of this size is for a large table or a wide model
+UNSEEN = 35 * MB  # left for what grows between two requests
+FOR_LIGHT_WORK = 45 * MB  # which heavy work may not use, so that the examples and lessons go on
+ROOM_FOR_TWO = 400 * MB  # with less to spare, heavy jobs take turns
+LONGEST_WAIT = 20  # seconds
+BETWEEN_MEASURES = 4 * MB
+
+
+def resident(process: int | str = "self") -> int:
+    with suppress(OSError):  # it has ended
+        return int(Path(f"/proc/{process}/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+    return 0
+
+
+def give_back() -> None:
+    """Return the heap's free pages to the system."""
+    if CAN_MEASURE and (trim := getattr(_c_library(), "malloc_trim", None)):
+        trim(0)
+
+
+@cache
+def _c_library() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
+@dataclass(eq=False)
+class Job:
+    """One rerun or download, with the threads that it has started."""
+
+    budget: "Budget"
+    threads: int = 0
+    has_waited: bool = False
+
+
+_job: ContextVar[Job | None] = ContextVar("job", default=None)
+
+
+class Budget:
+    """`release` is given a shortage in bytes. It lets go of something before each yield, the least wanted first."""
+
+    def __init__(self, total: int, release: Callable[[int], Iterable[object]] = lambda shortage: ()) -> None:
+        self.total, self._release = total, release
+        self.children: set[int] = set()
+        self._at_start = resident()
+        self._measuring, self._turns = RLock(), Condition()
+        self._turn: Job | None = None
+        self._claims: dict[int, int] = {}  # the latest estimate of each thread, which may not have been spent yet
+        self._unmeasured = 0
+
+    @contextmanager
+    def job(self) -> Iterator[None]:
+        if _job.get() is not None:
+            yield
+            return
+        with self.within(Job(self)):
+            yield
+
+    @contextmanager
+    def within(self, job: Job) -> Iterator[None]:
+        token = _job.set(job)
+        with self._turns:
+            job.threads += 1
+        try:
+            with _allocator().in_use():
+                yield
+        finally:
+            _job.reset(token)
+            self.settle()
+            with self._turns:
+                job.threads -= 1
+                self._turns.notify_all()
+
+    def ask(self, job: Job, size: int, is_estimate: bool = False) -> None:
+        """Return once there is room for `size` more bytes, or raise MemoryError."""
+        is_heavy = size >= HEAVY
+        self._unmeasured += size
+        if self._unmeasured < BETWEEN_MEASURES:
+            return
+        ceiling = self.total - UNSEEN - FOR_LIGHT_WORK * is_heavy
+        if size > ceiling - self._at_start:  # nobody need give anything up for that
+            raise MemoryError
+        if is_heavy and job is not self._turn and not job.has_waited and ceiling - self._spent() - size < ROOM_FOR_TWO:
+            self._await_turn(job)
+        with self._measuring:
+            self._make_room(lambda: self._spent() + self._claimed_by_others() * is_heavy + size - ceiling)
+            self._unmeasured = 0
+            if is_estimate and size >= BETWEEN_MEASURES:
+                self._claims[get_ident()] = size
+
+    def settle(self) -> None:
+        """This thread has spent whatever it claimed."""
+        self._claims.pop(get_ident(), None)
+
+    def _spent(self) -> int:
+        return resident() + sum(map(resident, self.children.copy()))
+
+    def _claimed_by_others(self) -> int:
+        return sum(size for thread, size in self._claims.copy().items() if thread != get_ident())
+
+    def _await_turn(self, job: Job) -> None:
+        """Two jobs that each fit alone would otherwise both be refused."""
+        with self._turns:
+            if self._turns.wait_for(lambda: self._turn in (None, job) or not self._turn.threads, LONGEST_WAIT):
+                self._turn = job
+            job.has_waited = True
+
+    def _make_room(self, shortage: Callable[[], int]) -> None:
+        if shortage() <= 0:
+            return
+        releases = iter(self._release(shortage()))
+        while True:
+            for tidy in (give_back, gc.collect, give_back):
+                tidy()
+                if shortage() <= 0:
+                    return
+            if next(releases, StopIteration) is StopIteration:
+                raise MemoryError
+
+
+@cache
+def _allocator() -> "AskingAllocator":
+    from glmcore.support.allocator import AskingAllocator
+
+    return AskingAllocator(lambda size: job.budget.ask(job, size) if (job := _job.get()) else None)
+
+
+def present_job() -> Job | None:
+    return _job.get()
+
+
+def is_tight() -> bool:
+    """Whether work that could be done side by side had better be done in turn."""
+    return (job := _job.get()) is not None and job.budget.total - resident() < ROOM_FOR_TWO + UNSEEN + FOR_LIGHT_WORK
+
+
+def claim(size: float) -> None:
+    """Ask for the bytes that the next step will take outside NumPy. Raises MemoryError if there is no room."""
+    if (job := _job.get()) is not None:
+        job.budget.ask(job, int(size), is_estimate=True)
+
+
+def carried(work: Callable[P, T]) -> Callable[P, T]:
+    """For another thread to run as a part of the present job."""
+    if (job := _job.get()) is None:
+        return work
+    job.budget.settle()
+
+    @wraps(work)
+    def in_job(*arguments: P.args, **keywords: P.kwargs) -> T:
+        with job.budget.within(job):
+            return work(*arguments, **keywords)
+
+    return in_job
+
+
+@contextmanager
+def counting(child: int) -> Iterator[None]:
+    """Count this process's memory too."""
+    children = job.budget.children if (job := _job.get()) else set()
+    children.add(child)
+    try:
+        yield
+    finally:
+        children.discard(child)
