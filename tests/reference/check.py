@@ -48,6 +48,8 @@ def call(expectation, model, data, options):
     if name == "group_effects":
         table = glmcore.group_effects(model)
         return table.set_axis([f"{row.group}/{row.level}/{row.term}" for row in table.itertuples()])
+    if name == "validate":
+        return glmcore.validate(model, glmcore.read_table(folder / "data" / args["rows"]))
     return getattr(glmcore, name)(model, **args)
 
 
