@@ -278,3 +278,10 @@ def test_net_benefit_lift_and_confusion_are_their_definitions():
     table = summaries.confusion(validation(model, housing, Scheme()).forecasts, model.categories)
     wanted = counts.groupby(counts.idxmax(axis=1).astype(str)).sum()
     close(table.loc[wanted.index, wanted.columns.astype(str)], wanted.to_numpy())
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_long_table_with_a_wide_factor_has_next_to_no_optimism(family):
+    rows = study(np.random.default_rng(0), 15_000, 3).assign(g=np.arange(15_000) % 25)
+    table = validate(fit("y ~ x0 + x1 + factor(g)", rows, family), method="bootstrap", resamples=10, folds=3)
+    np.testing.assert_allclose(table.estimate[:2], table.apparent[:2], rtol=0.02)

@@ -24,7 +24,7 @@ def chunks(length: int, size: int = CHUNK) -> Iterator[slice]:
 
 def in_chunks(function: Callable[..., Floats], *arrays: Floats) -> Floats:
     """An elementwise function of long vectors, worked out in pieces whose temporaries stay in the cache."""
-    if arrays[0].ndim > 1 or len(arrays[0]) <= CHUNK:
+    if arrays[0].size <= CHUNK or any(array.ndim > 1 for array in arrays):
         return function(*arrays)
     result = np.empty(len(arrays[0]))
     for rows in chunks(len(result)):

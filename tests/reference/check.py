@@ -34,7 +34,7 @@ def close(got, want, tolerance, floor):
     return math.isfinite(got) and abs(got - want) <= tolerance * max(abs(want), floor)
 
 
-def call(expectation, model, data, options):
+def call(expectation, model, data, options, folder):
     name, args = expectation["function"], expectation.get("args") or {}
     if name == "compare":
         table = glmcore.compare(model, glmcore.fit(args["formula"], data, **options))
@@ -111,7 +111,7 @@ def first_fault(case, folder):
         data = load(case, folder)
         model = glmcore.fit(case["formula"], data, **case["options"])
         for expectation in case["expect"]:
-            for fault in differences(expectation, call(expectation, model, data, case["options"])):
+            for fault in differences(expectation, call(expectation, model, data, case["options"], folder)):
                 return fault
     except Exception as error:
         refusal = isinstance(error, getattr(glmcore, "InputError", ()))
