@@ -96,7 +96,7 @@ def test_random_cells_give_dates_text_or_a_question():
 
 
 def test_a_spreadsheets_count_of_days_is_a_date_where_the_name_says_so():
-    table = read_bytes(b"visit_date,price,days\n45356,45356,45356\n45360,45360,45360\n", "a.csv").table
+    table = read_bytes(b"sampled_on,update,days\n45356,45356,45356\n45360,45360,45360\n", "a.csv").table
     assert table.iloc[0].tolist() == [pd.Timestamp("2024-03-05"), 45356, 45356]
     unnamed = pd.DataFrame({"seen": 45_356 + np.arange(8), "pay": 41_000 + 500 * np.arange(8)})
     assert [fix.step for fix in suggestions(Columns(unnamed), ["seen", "pay"])] == [ToDate("seen")]

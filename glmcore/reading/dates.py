@@ -58,7 +58,10 @@ _SPELLINGS = [
 ]
 _LIKE_A_DATE = re.compile(r"\d\D+\d\d|[^\W\d]{3}\W*\d{4}")
 _SHEET_ORIGIN = pd.Timestamp("1899-12-30")
-_NAMED_AS_DATE = re.compile(r"(?:^|[\W_])(?i:date|datum|fecha|dob|timestamp)(?:$|[\W_\dA-Z])|[a-z]Date|^(?i:day)$")
+_NAMED_AS_DATE = re.compile(
+    r"(?:^|[\W_])(?i:date|dt|datum|fecha|dob|timestamp)(?:$|[\W_\dA-Z])|[a-z]Date"
+    r"|(?i:^(?:day|when|born|visit|start|end)$|(?<!up)(?<!candi)date$|ed[ _.](?:on|at)$)"
+)
 _FIELDS = ("year", "month", "day", "first", "second", "hour", "minute", "seconds", "hours", "minutes")
 
 
