@@ -19,7 +19,7 @@ MEASURES = {
     "mae": ("Mean absolute error", "lower is better"),
     "r_squared": ("R²", "1 is perfect"),
     "observed_to_predicted": ("Observed ÷ predicted", "1 is ideal"),
-    "coverage": ("Interval coverage", "{level} is ideal"),
+    "coverage": ("Interval coverage", "should reach {level}"),
 }
 _DECIMALS = {"auc": 3, "calibration_slope": 2, "calibration_intercept": 2, "r_squared": 3, "observed_to_predicted": 2}
 
