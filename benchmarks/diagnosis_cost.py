@@ -62,6 +62,18 @@ def dharma_seconds(rscript: str, table: pd.DataFrame, arguments: dict) -> float:
         return float(subprocess.run([rscript, script, data], capture_output=True, check=True).stdout.split()[-1])
 
 
+def with_unused(table: pd.DataFrame, kind: str) -> pd.DataFrame:
+    """Two hundred more columns, each of which must be searched for groups."""
+    rng, rows = np.random.default_rng(0), len(table)
+    makers = [
+        lambda: np.char.add("g", rng.integers(50, size=rows).astype(str)),
+        lambda: rng.integers(50, size=rows),
+        lambda: rng.normal(size=rows),
+    ]
+    unused = {f"unused{i}": makers[i % 3 if kind == "mixed" else 0]() for i in range(200)}
+    return pd.concat([table, pd.DataFrame(unused)], axis=1)
+
+
 def cases(rows: int) -> list[tuple[str, pd.DataFrame, dict]]:
     found = [(name, *replace(SCENARIOS[name], sizes=(rows,)).study(0)) for name in NAMES]
     if rows >= 10_000:
@@ -70,6 +82,7 @@ def cases(rows: int) -> list[tuple[str, pd.DataFrame, dict]]:
         levels = table.assign(site=rng.integers(500, size=rows).astype(str))
         found += [("200 predictors", wide, arguments | {"formula": "y ~ ."})]
         found += [("500 levels", levels, arguments | {"formula": USUAL + " + site"})]
+        found += [(f"200 unused, {kind}", with_unused(table, kind), arguments) for kind in ("mixed", "text")]
     return found
 
 

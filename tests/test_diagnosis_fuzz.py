@@ -14,6 +14,7 @@ SIDES = [
     "1", "x", "x + g", "0 + x", "0 + g", "x * g", "x + z + twin", "g * h", "x + copy + g", "poly(x, 2) + z", "id",
     "x + I(x^2) + h", "log(t) + few", "x + offset(log(t))", "ns(x, df = 3) + g", "s(x) + g", "s(x, k = 4) + z",
     "x + z | g", "x + g | 1", "x + flat", "g:x", "I(x * z) + h", "g + h", "x + z + g + h + few", "`a b` + wide",
+    "x + (1 | g)", "x + h + (1 | w)", "z + (x | few)",
     "g + s(x, by = g, k = 4)",
 ]  # fmt: skip
 PLOTS = {"qq", "residuals", "residuals_by", "partial", "interaction", "variance", "rootogram", "order", "vif"}
@@ -80,7 +81,7 @@ def examine(seed):
         assert not finding.p_value < 0 and not finding.p_value > 1 and not np.isnan(finding.evidence), finding
         assert finding.status == "ok" or found[0].status != "ok"
         for remedy in finding.remedies:
-            remedy.spec.fit(table)
+            assert remedy.spec.fit(table).converged
     assert diagnosis.clean_verdict(model, found).endswith(".")
     diagnosis.chance_range(model)
     diagnosis.variance_inflation(model)
@@ -88,7 +89,9 @@ def examine(seed):
     diagnosis.rootogram(model)
     diagnosis.partial_residuals(model, "x")
     assert diagnosis.dfbetas(model).shape == (model.n, len(model.coefficients))
-    if model.family.name == "ordinal":
+    diagnosis.group_residuals(model, "w")
+    diagnosis.effects_by_model([model])
+    if model.family.name == "ordinal" and not model.is_mixed:
         diagnosis.slopes_by_cut(model)
     return 1
 

@@ -71,7 +71,7 @@ def test_a_fit_can_be_abandoned(family):
 def test_background_checks_stop_when_another_model_takes_over(monkeypatch):
     started, stopped = threading.Event(), threading.Event()
 
-    def endless(model):
+    def endless(model, brief):
         started.set()
         try:
             while not stopped.wait(0.001):

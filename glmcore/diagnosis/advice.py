@@ -18,7 +18,6 @@ from glmcore.families import Trait
 from glmcore.formula.syntax import names_in
 from glmcore.models.base import Model
 
-MANY_ROWS = 5_000  # past which only the first finding's remedies are tried, and so offered
 OF_THE_SCALE = ("linearity", "interaction", "link", "variance", "distribution", "outliers")
 REFINEMENTS = (*OF_THE_MEAN, "variance", "distribution", "random_slopes")
 MOST_ELABORATIONS = 4  # from which a refinement is urged only where its fault is serious
@@ -34,16 +33,17 @@ SIGNS = {
 NO_REMEDY = "Nothing that was tried puts this right, so read the results with it in mind."
 
 
-def advised(model: Model, study: Study | None, faults: list[Finding]) -> list[Finding]:
+def advised(model: Model, study: Study | None, faults: list[Finding], brief: bool) -> list[Finding]:
+    """With `brief`, only the first fault's first two remedies are sought, and none for a remark."""
     if not faults:
         return []
     refits = Refits(model) if study is None else study.refits
     if study is not None:
         faults = _with_better_scale(study, faults) or _with_rows_blamed(study, faults) or _sparingly(study, faults)
     first, *rest = faults
-    first = _tried(refits, first, most=2 if model.n > MANY_ROWS else None)
+    first = _tried(refits, first, most=None if not brief else 0 if first.status == "remark" else 2)
     is_stuck = not first.remedies and first.status != "remark" and first.check not in (*BLOCKING, "overfitting")
-    rest = [_tried(refits, f) if is_stuck or model.n <= MANY_ROWS else replace(f, remedies=()) for f in rest]
+    rest = [_tried(refits, f) if is_stuck or not brief else replace(f, remedies=()) for f in rest]
     if is_stuck and (curable := next((f for f in rest if f.remedies and f.status != "remark"), None)):
         if not curable.symptom:
             return led_by(curable, [first, *rest])
@@ -136,7 +136,7 @@ def _p_value(result: Trial | Finding | None) -> float:
 
 def _tried(refits: Refits, fault: Finding, most: int | None = None) -> Finding:
     working = tuple(itertools.islice((r for r in fault.remedies if _works(refits, fault, r)), most))
-    if not fault.remedies or working[:1] == fault.remedies[:1]:
+    if most == 0 or working[:1] == fault.remedies[:1]:
         return replace(fault, remedies=working)
     # The advice spoke of the remedy that failed.
     fallback = f"{working[0].label}." if working else "" if fault.status == "remark" else NO_REMEDY
@@ -166,6 +166,8 @@ def _works(refits: Refits, fault: Finding, remedy: Remedy) -> bool:
         return False
     if (saving := refits.saving(spec)) <= 0:
         return False
+    if fault.rows and new.family.discrete and new.n == old.n:  # unlike Student's t, it would still be pulled by them
+        return _p_value(rechecked(new, fault.check)) > NEEDED
     return saving > fault.evidence / 2 or _is_eased(fault, rechecked(new, fault.check))
 
 

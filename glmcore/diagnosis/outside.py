@@ -5,14 +5,18 @@ Only the values are read. A column's name could be in any language, and proves n
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import special
 
+from glmcore.design.groups import Groups
 from glmcore.diagnosis.study import Study
-from glmcore.formula.syntax import names_in
-from glmcore.support.arrays import Floats, Integers, is_constant_within
+from glmcore.formula.syntax import Name, Node, names_in, plain
+from glmcore.models.mixed.model import MixedModel
+from glmcore.support.arrays import Floats, Integers, distinct, is_constant_within
 from glmcore.support.lazy import cached_property
 
 FEWEST_GROUPS = 5  # a column with fewer levels is a predictor
@@ -30,16 +34,22 @@ class Labels:
     name: str
     codes: Integers  # numbers keep their order; not every code need occur
     sizes: Integers  # by code
+    count: int
     column: pd.Series
     unlabelled: int = 0
+    within: tuple[Node, ...] = ()  # the model's groups that these divide
+
+    @property
+    def variables(self) -> tuple[Node, ...]:
+        return (*self.within, Name(self.name))
+
+    @property
+    def title(self) -> str:
+        return ":".join(map(plain, self.variables))
 
     @property
     def is_number(self) -> bool:
-        return self.column.dtype.kind in "iuf"
-
-    @cached_property
-    def count(self) -> int:
-        return int(np.count_nonzero(self.sizes))
+        return self.column.dtype.kind in "iuf" and not self.within
 
     @cached_property
     def is_even(self) -> bool:
@@ -61,35 +71,54 @@ def repeating_columns(study: Study) -> Iterator[Labels]:
     """Those of text, dates or whole numbers that the model does not use."""
     spec = study.spec
     for name, column in _columns(study, {*study.formula.names, spec.weights, spec.cluster, spec.strata}):
-        if (codes := _codes(column)) is None:
+        if (codes := _codes(column.array)) is None:
             continue
-        if unlabelled := int(np.count_nonzero(codes < 0)) if codes.min() < 0 else 0:
-            codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
-        labels = Labels(name, codes, np.bincount(codes), column, unlabelled)
-        repeats = study.total > study.n or np.count_nonzero(labels.sizes == 1) <= study.n / 2
-        if repeats and labels.count - unlabelled >= FEWEST_GROUPS and unlabelled <= MOST_UNLABELLED * study.n:
-            yield labels
+        if isinstance(study.model, MixedModel) and 0 <= codes.min() < codes.max() < MANY_GROUPS:
+            yield from _reused_labels(study, study.model.groupings[0], name, codes, column)
+        if unlabelled := int(np.count_nonzero(missing := codes < 0)):
+            codes = np.where(missing, codes.max() + np.cumsum(missing), codes)
+        sizes = np.bincount(codes)
+        count = int(np.count_nonzero(sizes))
+        repeats = study.total > study.n or np.count_nonzero(sizes == 1) <= study.n / 2
+        if repeats and count - unlabelled >= FEWEST_GROUPS and unlabelled <= MOST_UNLABELLED * study.n:
+            yield Labels(name, codes, sizes, count, column, unlabelled)
 
 
-def _codes(column: pd.Series) -> Integers | None:
-    kind = column.dtype.kind
-    if isinstance(column.array, pd.Categorical):
-        return column.array.codes.astype(np.intp)
-    if kind in "iuf":
-        values = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
-        if values.dtype.kind == "f" and any(np.any(part % 1 > 0) for part in _glance_then_all(values)):
-            return None
-        if float(values.max()) - float(low := values.min()) < 2 * len(values):
-            return (values.astype(np.intp, copy=False) - int(low)) if abs(low) < 2**62 else None
-        return pd.factorize(values, sort=True)[0]
+def _reused_labels(study: Study, groups: Groups, name: str, codes: Integers, column: pd.Series) -> Iterator[Labels]:
+    """Where each centre numbers its patients from 1, age varies within a number until the centre is known."""
+    keys, cells = distinct(groups.codes * MANY_GROUPS + codes, groups.count * MANY_GROUPS)
+    predictors = (predictor.values for predictor in study.sides[0].predictors)
+    if groups.count < len(keys) <= study.n / 2 and any(
+        is_constant_within(cells, x) and not (groups.is_constant(x) or is_constant_within(codes, x)) for x in predictors
+    ):
+        yield Labels(name, cells, np.bincount(cells), len(keys), column, within=groups.variables)
+
+
+def _codes(array: Any) -> Integers | None:
+    """A wide table has hundreds of columns, so each takes the shortest way."""
+    if isinstance(array, pd.Categorical):
+        return array.codes.astype(np.intp)
+    if isinstance(array, pd.arrays.ArrowStringArray):
+        coded = pa.array(array).dictionary_encode()
+        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+        indices = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+        return indices.to_numpy().astype(np.intp)
+    if (kind := array.dtype.kind) in "iuf":
+        is_plain = isinstance(array, pd.arrays.NumpyExtensionArray)
+        return _codes_of_numbers(np.asarray(array) if is_plain else array.to_numpy(float, na_value=np.nan))
     try:
-        return None if kind in "bc" else column.array.factorize()[0].astype(np.intp, copy=False)
+        return None if kind in "bc" else array.factorize()[0].astype(np.intp, copy=False)
     except TypeError:  # cells that hold lists
         return None
 
 
-def _glance_then_all(values: Floats) -> tuple[Floats, Floats]:
-    return values[:GLANCE], values
+def _codes_of_numbers(values: Floats) -> Integers | None:
+    if values.dtype.kind == "f" and any((part > np.floor(part)).any() for part in (values[:GLANCE], values)):
+        return None
+    low, high = float(values.min()), float(values.max())
+    if high - low < 2 * len(values) and abs(low) < 2**52:
+        return values.astype(np.intp, copy=False) - int(low)
+    return pd.factorize(values, sort=True)[0]
 
 
 def marks_groups(study: Study, labels: Labels, residuals: Floats) -> bool:
@@ -141,9 +170,9 @@ def _restates(y: Floats, labels: Labels) -> bool:
     np.minimum.at(lows, labels.codes, y)
     np.maximum.at(highs, labels.codes, y)
     order = np.lexsort([highs, lows])[: labels.count]
-    is_parted = np.all(highs[order[:-1]] <= lows[order[1:]])
-    # A few small groups that differ greatly are apart too, but leave wide gaps.
-    return bool(is_parted and not (labels.is_even and labels.count < SEVERAL_GROUPS))
+    gaps, widths = lows[order[1:]] - highs[order[:-1]], (highs - lows)[order]
+    # A few small groups that differ greatly do not overlap either, but leave wide gaps.
+    return bool(gaps.min() >= 0 and (np.median(widths) == 0 or np.median(gaps) < np.median(widths) / 2))
 
 
 def _is_one_hump(sizes: Integers) -> bool:
@@ -166,7 +195,7 @@ def _runs_smoothly(values: Floats, weights: Floats) -> bool:
 
 
 def time_column(study: Study) -> str | None:
-    """One that dates every row, and runs one way: dates, calendar years, or a running count that is in the model."""
+    """One that runs one way: dates, calendar years, or a count from 0 or 1 that is in the model."""
     trends = names_in(*study.formula.variables)
     for name, column in _columns(study, set(names_in(study.formula.response))):
         if column.dtype.kind not in "iufM":
@@ -183,7 +212,7 @@ def time_column(study: Study) -> str | None:
             continue
         are_years = YEARS[0] <= values.min() and values.max() <= YEARS[1]
         # Quarters and months share their year.
-        is_count = name in trends and column.is_unique and np.median(steps) == 1
+        is_count = name in trends and column.is_unique and np.median(steps) == 1 and values.min() in (0, 1)
         if is_count or (are_years and round(len(values) / (len(steps) + 1)) in (1, 4, 12)):
             return name
     return None

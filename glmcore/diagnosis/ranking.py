@@ -79,7 +79,8 @@ def _lies_beneath(fault: Finding, spread: Finding) -> bool:
 
     The tests of the mean allow for the spread. One that fails decisively goes first, unless it does far less harm.
     """
-    if fault.check not in (*OF_THE_MEAN, *OF_RELATED_ROWS) or fault.status == "remark" or fault.p_value >= DECISIVE:
+    is_decisive = fault.check in OF_RELATED_ROWS or (fault.check in OF_THE_MEAN and fault.p_value < DECISIVE)
+    if fault.status == "remark" or not is_decisive:
         return False
     if spread.check == "zeros":  # whose remedy gains from the zeros alone
         return fault.evidence > spread.evidence / 2

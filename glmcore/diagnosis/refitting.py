@@ -7,12 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from glmcore.comparison.groups import fitted_alike
+from glmcore.comparison.scales import jacobian, stretch, transformed_column
 from glmcore.errors import InputError
-from glmcore.formula.syntax import Call, Node, call
 from glmcore.models.base import Model
 from glmcore.models.spec import ModelSpec
 from glmcore.support.interruption import checkpoint
 
+MANY_ROWS = 5_000  # past which a fit is too dear to spend on any but the first finding
 Key = TypeVar("Key")
 
 
@@ -64,18 +65,19 @@ class Refits:
         return self.gain(spec) - 2 * self.added_parameters(spec)
 
 
-def log_of(response: Node) -> Node:
-    return call("log", response.arguments[0] if isinstance(response, Call) and response.function == "I" else response)
+def aic_saving(old: Model, new: Model) -> float:
+    """NaN where the two cannot be compared."""
+    is_comparable = old.has_likelihood and new.has_likelihood and new.converged
+    return _gain(old, new) - 2 * (new.parameter_count - old.parameter_count) if is_comparable else np.nan
 
 
 def _gain(old: Model, new: Model) -> float:
-    if old.n != new.n or not old.converged:
+    is_alike = old.design.formula.response == new.design.formula.response
+    column = transformed_column([old, new])
+    if old.n != new.n or not old.converged or not (is_alike or stretch(new, column) is not None):
         return np.nan
-    is_logged = new.design.formula.response == log_of(old.design.formula.response)
     if not (old.has_likelihood and new.has_likelihood):
-        is_alike = old.family.name == new.family.name and not is_logged
+        is_alike &= old.family.name == new.family.name
         return float(old.cases * np.log(np.divide(old.deviance, new.deviance))) if is_alike else np.nan
-    (old, _), (new, _) = fitted_alike([old, new])
-    # The density of log y is that of y, times y.
-    change_of_variable = new.response.y @ new.response.counts if is_logged else 0
-    return float(2 * (new.log_likelihood - change_of_variable - old.log_likelihood))
+    before, after = (each.log_likelihood + jacobian(each, column) for each, _ in fitted_alike([old, new]))
+    return float(2 * (after - before))

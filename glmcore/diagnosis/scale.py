@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from glmcore.diagnosis.finding import Remedy
-from glmcore.diagnosis.refitting import log_of
 from glmcore.diagnosis.remedies import other_family
 from glmcore.diagnosis.study import Study
 from glmcore.errors import listing
 from glmcore.families import FAMILIES, Kind
 from glmcore.families.base import is_fractional
 from glmcore.formula.editing import with_variable, write
-from glmcore.formula.syntax import Name, call, is_call, plain
+from glmcore.formula.syntax import Call, Name, call, is_call, plain
 from glmcore.formula.terms import parse_formula
 from glmcore.support.arrays import Floats
 
@@ -21,6 +20,7 @@ LEAST_SAVING = 6  # of AIC
 CLEARLY = 3  # what a less familiar model must save over a more familiar one
 POWER_LAW = 0.15  # for each row, what the logs of predictors that are not skewed must save
 SKEWED = 1.0
+WIDE = 2.5  # the largest response over the least, below which its log is nearly a straight line
 FEW_VALUES = 6  # as a number of rooms has, which nobody would log
 
 
@@ -74,13 +74,14 @@ def _of_the_response(study: Study) -> Iterator[Remedy]:
     family, link, response, y = study.family, study.model.link.name, study.formula.response, study.response.y
     if family.kind not in (Kind.CONTINUOUS, Kind.POSITIVE) or is_call(response, "log", "log2", "log10", "log1p"):
         return
-    if y.min() < 0 or study.formula.offsets:
+    if y.min() < 0 or y.max() < WIDE * y.min() or study.formula.offsets:
         return
     if y.min() == 0:
         if not is_fractional(y).any() and y.max() > 1 and study.spec.weights is None:
             yield other_family(study, FAMILIES["negative_binomial"], "log")
         return
-    logged = study.formula.with_each_part(lambda part: replace(part, response=log_of(response)))
+    inner = response.arguments[0] if isinstance(response, Call) and response.function == "I" else response
+    logged = study.formula.with_each_part(lambda part: replace(part, response=call("log", inner)))
     normal = study.spec.family if family.kind is Kind.CONTINUOUS else "gaussian"
     by_log = study.remedy(f"Use log({plain(response)})", formula=write(logged), family=normal, link="identity")
     if family.kind is Kind.POSITIVE:

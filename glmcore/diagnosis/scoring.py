@@ -178,11 +178,12 @@ class Shift:
         size = study.total
         if study.has_one_mean and study.family.has_point_mass and study.model.link.name in MULTIPLYING:
             size = min(size, 4 * study.information[0, 0].sum() / dispersion)
-        if self._share_of_the_effects < SLIGHT:
-            return "remark"
+        share = np.sqrt(self.statistic / dispersion / size)
+        if self._share_of_the_effects < SLIGHT:  # worth a first curve only if it is most of the scatter
+            return severity(share, 0.7) if all(p.width == 1 for p in study.sides[0].predictors) else "remark"
         # Much scatter can hide a shift that is large as a ratio.
         is_large = self._reach > LARGE_RATIOS.get(study.model.link.name, np.inf)
-        return severity(np.sqrt(self.statistic / dispersion / size), 0.07 if is_large else 0.14, 0.7)
+        return severity(share, 0.07 if is_large else 0.14, 0.7)
 
     @property
     def _share_of_the_effects(self) -> float:

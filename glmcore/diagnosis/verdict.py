@@ -8,9 +8,10 @@ from glmcore.diagnosis.battery import examined
 from glmcore.diagnosis.checks import dispersion
 from glmcore.diagnosis.finding import Finding
 from glmcore.diagnosis.ranking import ranked
+from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study
-from glmcore.errors import counted, listing
+from glmcore.errors import counted
 from glmcore.models.base import Model
 
 # The χ² that a test of one degree of freedom needs, to fail four times in five at the battery's level.
@@ -19,11 +20,14 @@ FEW_EVENTS = 30
 
 
 @np.errstate(all="ignore")
-def findings(model: Model) -> list[Finding]:
-    """Every check that applies, with the fault to put right first at the head. Each remedy has been tried."""
+def findings(model: Model, brief: bool = False) -> list[Finding]:
+    """Every check that applies, with the fault to put right first at the head.
+
+    Each remedy has been tried, which takes a fit. With `brief`, or many rows, only the first warning has any.
+    """
     study, results = examined(model)
     faults, others = ranked(results)
-    return advised(model, study, faults) + others
+    return advised(model, study, faults, brief or model.n > MANY_ROWS) + others
 
 
 def checks(model: Model) -> pd.DataFrame:
@@ -40,8 +44,13 @@ def clean_verdict(model: Model, found: list[Finding]) -> str:
     if not model.converged or not (study := study_of(model)).n or not study.has_scatter:
         return "The model leaves no scatter about its fit, so there is nothing to check it against."
     passed = f"No fault found in {counted(sum(finding.has_passed for finding in found), 'check')}."
-    unseen = [*(finding.unseen for finding in found if finding.unseen), "predictors that the model lacks"]
-    return " ".join(filter(None, (passed, _doubt(found), _faintness(study), f"Not checked: {listing(unseen, 5)}.")))
+    return " ".join(
+        filter(None, (passed, _doubt(found), _faintness(study), f"Not checked: {'; '.join(not_checked(found))}."))
+    )
+
+
+def not_checked(found: list[Finding]) -> list[str]:
+    return [*(finding.unseen for finding in found if finding.unseen), "predictors that the model lacks"]
 
 
 def _doubt(found: list[Finding]) -> str:

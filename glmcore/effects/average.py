@@ -90,8 +90,10 @@ def risks(model: Model, columns: Iterable[str] | None = None, step: float = 1, l
     Each level is set against the reference, the higher of two numbers against the lower, and any other number raised
     by `step` against its values as they are. The ratio's interval and `std_error` are made on the log scale.
     """
-    if not model.is_share:
-        raise InputError(f"Risks come from a binomial model, and this one is {model.family.title}.")
+    if not (model.is_share or model.gives_risk_ratios):
+        raise InputError(
+            f"Risks come from a binomial model, or a Poisson model of 0/1 rows, and this one is {model.family.title}."
+        )
     inputs, shares = Counterfactuals(model.averaged), model.response.weights / model.response.weights.sum()
     names = inputs.of_the_mean if columns is None else [columns] if isinstance(columns, str) else list(columns)
     effects, pairs = [], []

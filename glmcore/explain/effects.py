@@ -56,7 +56,7 @@ def exposure_of(part: Part) -> Node | None:
 
 def ratio_name(model: Model, part: Part) -> str | None:
     if part.link == "log":
-        if model.is_share:
+        if model.is_share or model.gives_risk_ratios:
             return "Risk ratio" if model.family.discrete else "Ratio of means"
         is_first = part is model.parts[0]
         return (

@@ -10,9 +10,11 @@ import pandas as pd
 
 from glmcore.datasets import APP_ROOT, Example, examples
 from glmcore.diagnosis import Finding, findings
+from glmcore.diagnosis.trail import Stop, effects_of
 from glmcore.effects.average import marginal_effects
 from glmcore.explain.averages import stepped
 from glmcore.explain.effects import Effect, effects
+from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import Node
 from glmcore.models.base import Model
 from glmcore.models.spec import ModelSpec, left_out
@@ -67,6 +69,7 @@ class FittedAnalysis:
     level: float = 0.95
     effect_steps: Mapping[Node, float] = field(default_factory=dict)
     known_coefficients: pd.DataFrame | None = None  # at `level`, where a page has them already
+    stops: tuple[Stop, ...] = ()  # the models on the way to this one, if remedies led to it
 
     @classmethod
     def fit(cls, data: Data, spec: ModelSpec, steps: Steps = ()) -> "FittedAnalysis":
@@ -96,6 +99,16 @@ class FittedAnalysis:
     @cached_property
     def findings(self) -> list[Finding]:
         return findings(self.model)
+
+    @cached_property
+    def trail(self) -> Trail:
+        models = (self.model if stop.spec == self.spec else self._earlier(stop.spec) for stop in self.stops)
+        return Trail.of(
+            self.stops, [effects_of(model, self.level) for model in models], self.columns, self.effect_steps
+        )
+
+    def _earlier(self, spec: ModelSpec) -> Model:
+        return spec.fit(self.model.table, self.model.limits)
 
     @property
     def left_out(self) -> dict[str, int]:

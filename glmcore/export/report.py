@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
-from glmcore.diagnosis import clean_verdict
+from glmcore.diagnosis import clean_verdict, not_checked
 from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.effects import Effect, measure_name, ratio_name
@@ -48,6 +48,7 @@ def report(analysis: FittedAnalysis, further: Sequence[Block] = ()) -> Document:
         Paragraph(model.formula, style="code"),
         *_results(analysis),
         *further,
+        *_trail(analysis),
         *_verdict(analysis),
     ]
     numbers = {Grid: (f"Table {i}" for i in count(1)), Figure: (f"Figure {i}" for i in count(1))}
@@ -165,6 +166,19 @@ def _row(effect: Effect, error: float, is_ratio: bool) -> list[str]:
     return [f"{effect.label} ({detail})" if detail else effect.label, *("" if c == MISSING else c for c in cells)]
 
 
+def _trail(analysis: FittedAnalysis) -> Iterator[Block]:
+    if not analysis.stops:
+        return
+    trail = analysis.trail
+    yield Heading("How the model was reached")
+    steps = [[str(i), stop.label, stop.spec.formula] for i, stop in enumerate(trail.stops, 1)]
+    yield Grid("The models, in the order in which they were fitted", ["Model", "Change", "Formula"], steps, [False] * 3)
+    yield Paragraph(trail.caution())
+    if rows := trail.rows():
+        caption = f"Average effects under each model, with {percent(analysis.level)} intervals"
+        yield Grid(caption, header := trail.header(), rows, [j > 1 for j in range(len(header))])
+
+
 def _verdict(analysis: FittedAnalysis) -> Iterator[Block]:
     model, found = analysis.model, analysis.findings
     yield Heading("Verdict")
@@ -174,6 +188,8 @@ def _verdict(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Paragraph(f"{fault.message} {advice}", f"{fault.title}.")
     if not faults:
         yield Paragraph(clean_verdict(model, found))
-    if passed := [[f.check.replace("_", " ").capitalize(), f.message] for f in found if f.status == "ok"]:
+    else:
+        yield Paragraph(f"Not checked: {'; '.join(not_checked(found))}.", style="note")
+    if passed := [[f.check.replace("_", " ").capitalize(), f.message] for f in found if f.has_passed]:
         yield Grid("Checks that found no fault", ["Check", "Result"], passed, [False, False])
     yield Figure([plot(model) for plot in DIAGNOSTICS.values()], "Diagnostic plots.")

@@ -113,6 +113,7 @@ class ByRow(DistributionalFamily):
         for declared in ("name", "title", "kind", "kin", "traits", "links", "auxiliaries", "weights_are_precisions"):
             setattr(self, declared, getattr(family, declared))
         self.takes_dispersion_formula, self.is_normal = family.takes_dispersion_formula, family.is_normal
+        self.rivals = family.rivals
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         return self.pilot.read_response(frame, node, weights)

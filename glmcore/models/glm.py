@@ -46,6 +46,7 @@ class Glm(Model):
     @cached_property
     def parts(self) -> tuple[Part, ...]:
         subject = self.family.subject(self.design.formula.response, self.response, self.link)
+        subject = f"the risk of {self.response_name}" if self.gives_risk_ratios else subject
         return (Part("", "", self.design, slice(0, self.design.width), self.link.name, subject),)
 
     @property

@@ -146,7 +146,7 @@ class Result:
 
         def check() -> list[Finding]:
             with interruptible(stop_if_unwanted):
-                return findings(self.model)
+                return findings(self.model, brief=True)
 
         pool, unwanted = ThreadPoolExecutor(1), Event()
         self._checks = pool.submit(carried(check)), unwanted
@@ -165,7 +165,7 @@ class Result:
                 checkpoint()
             if not isinstance(checks[0].exception(), CancelledError | MemoryError):  # alone, they need less
                 return checks[0].result()
-        return findings(self.model)
+        return findings(self.model, brief=True)
 
     @cached_property
     def left_out(self) -> dict[str, int]:

@@ -24,6 +24,7 @@ from glmcore.ui.panels.headline import headline_panel
 from glmcore.ui.panels.residuals import residual_panel
 from glmcore.ui.panels.results import table_and_curve
 from glmcore.ui.panels.shapes import power_panel, smooths_panel
+from glmcore.ui.panels.trail import stops_of, trail_panel
 from glmcore.ui.panels.validation import validation_panel
 from glmcore.ui.panels.verdict import verdict_panel
 from glmcore.ui.panels.words import words_panel
@@ -165,6 +166,9 @@ def _tabs(work: Workspace, result: Result) -> None:
     if result.model.is_mixed:  # its three charts wait to be asked for, so it does not stand first
         first, *others = panels.items()
         panels = dict([first, ("Groups", group_effects_panel), *others])
+    if stops_of(work):
+        *others, last = panels.items()
+        panels = dict([*others, ("Trail", trail_panel), last])
     for place, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):
         if place.open:
             with place, takeaway(work, result):

@@ -12,7 +12,7 @@ from glmcore.errors import listing
 
 def _check(study: Study) -> Trial | Finding | None:
     columns, together = groups.search(study)
-    names = [labels.name for labels in columns]
+    names = [labels.title for labels in columns]
     has_groups = study.model.is_mixed or study.spec.cluster is not None
     in_order = None if has_groups or study.spec.covariance == "HAC" else serial.trial(study)
     said = [

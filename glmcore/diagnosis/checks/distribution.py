@@ -99,10 +99,11 @@ def _fault(study: Study, clean: Finding, residuals: Floats, skew: float, tails: 
         title, shape = "Skewed residuals", f"lean further to the {'right' if skew > 0 else 'left'} than"
     else:
         title, shape = "Long tails", "have longer tails than"
-    families = better_families(study, gain) + (longer_tails(study) if title == "Long tails" else ())
+    families = (title == "Long tails" and longer_tails(study)) or better_families(study, gain)
     is_marked = gain / study.n > 0.05 and title != "Short tails"
-    # The estimates stay unbiased, so it matters only where a family of that shape would make them clearly surer.
-    is_wasteful = is_marked and bool(families) and gain / study.n > WASTEFUL
+    # The estimates stay unbiased, so it matters only where a family of that shape would make them clearly surer. In a
+    # mixed model they owe much of their error to the groups, which that would not change.
+    is_wasteful = is_marked and bool(families) and gain / study.n > WASTEFUL and not study.model.is_mixed
     effect = (
         "The estimates are less precise than they could be, and intervals for single rows are wrong."
         if is_wasteful

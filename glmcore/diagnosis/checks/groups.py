@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import scipy
 from scipy import special
 
@@ -14,13 +15,19 @@ from glmcore.design.matrix import Indicators, Matrix
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
 from glmcore.diagnosis.outside import Labels, could_be_a_predictor, marks_groups, repeating_columns
 from glmcore.diagnosis.remedies import term_name, with_random_terms
+from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study, coefficient_root
 from glmcore.errors import counted, listing
 from glmcore.families import Trait
+from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name
+from glmcore.formula.values import as_factor
+from glmcore.inference.base import wald_quantile
+from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Integers, distinct, is_constant_within
+from glmcore.support.lazy import cached_property
 
 MOST_TESTED = 2
 ENOUGH_TO_CLUSTER = 15  # groups, for their totals to show by how much an interval is off
@@ -36,13 +43,13 @@ class Likeness:
     df: float
     df_within: float
 
-    @property
+    @cached_property
     def p_value(self) -> float:
         return float(special.fdtrc(self.df, self.df_within, self.ratio))
 
     @property
     def evidence(self) -> float:
-        """−2 log p, by Wilson and Hilferty's cube root where that underflows."""
+        """−2 log p, or about that where that underflows."""
         if self.p_value > 1e-290:
             return float(-2 * np.log(self.p_value))
         return float((self.df + self.df_within) * np.log1p(self.ratio * self.df / self.df_within) - self.df)
@@ -77,7 +84,7 @@ def search(study: Study) -> tuple[list[Labels], Trial | None]:
     clean = replace(CLEAN, columns=(best.labels.name,))
     seen = list(dict.fromkeys([best.labels, *(look.labels for look in looks if look.labels not in passed_over)]))
     p_value = min(best.p_value * len(seen), 1)
-    return seen, Trial(p_value, clean, lambda: _fault(study, clean, best, len(seen)), f"groups in {best.labels.name}")
+    return seen, Trial(p_value, clean, lambda: _fault(study, clean, best, len(seen)), f"groups in {best.labels.title}")
 
 
 def _whitened(series: Floats) -> Floats:
@@ -106,13 +113,13 @@ def _look(study: Study, labels: Labels, pulls: Floats, total: float) -> Likeness
     if isinstance(study.model, MixedModel) and (above := _above_groups(study, study.model, labels)):
         return above
     sizes = np.maximum(labels.sizes if study.total == study.n else _sizes(study, labels.codes), 1)
-    between = sum(float(np.sum(np.bincount(labels.codes, pull) ** 2 / sizes)) for pull in pulls)
+    between = sum(float((totals := np.bincount(labels.codes, pull)) @ (totals / sizes)) for pull in pulls)
     return _likeness(labels, between, total, labels.count - 1, study.total - 1, len(pulls))
 
 
 def _likeness(labels: Labels, between: float, total: float, df: float, df_total: float, count: int = 1) -> Likeness:
     ratio = between / max(total - between, 1e-12 * total) * (df_total - df) / max(df, 1)
-    return Likeness(labels, float(np.nan_to_num(ratio)), max(df, 1) * count, (df_total - df) * count)
+    return Likeness(labels, float(ratio) if ratio >= 0 else 0.0, max(df, 1) * count, (df_total - df) * count)
 
 
 def _above_groups(study: Study, model: MixedModel, labels: Labels) -> Likeness | None:
@@ -157,11 +164,11 @@ def _test(study: Study, labels: Labels, residuals: Floats) -> Likeness | None:
 
 
 def _remedies(study: Study, labels: Labels) -> tuple[Remedy, ...]:
-    name, model = labels.name, study.model
+    name, model = labels.title, study.model
     present = study.formula.random or [RandomTerm((Name(cluster),)) for cluster in [study.spec.cluster] if cluster]
     label = f"Add a random intercept for {listing([*[study.spec.cluster] * bool(study.spec.cluster), name])}"
     label += f", without {counted(labels.unlabelled, 'row')}" * bool(labels.unlabelled)
-    intercept = (with_random_terms(study, label, [*present, RandomTerm((Name(name),))]),)
+    intercept = (with_random_terms(study, label, [*present, RandomTerm(labels.variables)]),)
     clusters = model.errors.clusters
     if model.is_mixed or (clusters is not None and not is_constant_within(clusters[study.rows], labels.codes)):
         return intercept
@@ -239,7 +246,7 @@ def _fault(study: Study, clean: Finding, likeness: Likeness, tries: int) -> Find
         status = "warning"
     if study.refits.saving(remedies[0].spec) <= 0 and study.refits.of(remedies[0].spec):
         status = "remark"  # the likelihood does not bear the test out
-    cause = f"Rows with the same {labels.name} are alike (correlation {rounded(likeness.correlation)})."
+    cause = f"Rows with the same {labels.title} are alike (correlation {rounded(likeness.correlation)})."
     if effects and could_be_a_predictor(study, labels):
         question = f"Are its {labels.count} levels a sample of groups, or is it a predictor that the model lacks?"
         return replace(
@@ -255,7 +262,25 @@ def _fault(study: Study, clean: Finding, likeness: Likeness, tries: int) -> Find
         clean,
         status=status,
         message=f"{cause} {_consequence(shown)}",
-        advice=f"Allow for the groups that {labels.name} marks.",
+        advice=f"Allow for the groups that {labels.title} marks.",
         remedies=remedies,
         evidence=likeness.evidence - 2 * np.log(tries),
     )
+
+
+@np.errstate(all="ignore")
+def group_residuals(model: Model, column: str, level: float = 0.95) -> pd.DataFrame:
+    """By level of any column, lowest first: the mean residual in standard deviations, with its interval.
+
+    The `estimate`, `conf_low` and `conf_high` suppose independent rows, under which most intervals would cover zero.
+    """
+    groups = as_factor(Evaluator(model.table).column(column))
+    if not model.converged or not (study := study_of(model)).n:
+        return pd.DataFrame(columns=["estimate", "conf_low", "conf_high"], dtype=float)
+    codes, residuals = groups.codes[model.used][study.rows] + 1, study.tamed_series[0]
+    sizes, totals = (
+        np.bincount(codes, each, len(groups.levels) + 1)[1:] for each in (study.repeats, study.repeats * residuals)
+    )
+    means, half = totals / sizes / residuals.std(), wald_quantile(level) / np.sqrt(sizes)
+    table = pd.DataFrame({"estimate": means, "conf_low": means - half, "conf_high": means + half}, list(groups.levels))
+    return table[sizes > 0].sort_values("estimate")

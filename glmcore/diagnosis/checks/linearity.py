@@ -7,6 +7,7 @@ import pandas as pd
 
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, Trial
+from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.diagnosis.remedies import other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
 from glmcore.diagnosis.studies import study_of
@@ -139,26 +140,35 @@ def _fault(study: Study, clean: Finding, best: Curve, curves: list[Curve]) -> Fi
         if shift.status != "remark":
             others = (curve for knots in (2, 9) for curve in _curves(study, best.side, predictor, 1, knots))
             curves = curves + [curve for curve in others if curve.shape == "spline"]
-    scale = shift.dispersion if study.family.fixed_dispersion else 1
-    # The simplest shape stands first, unless a richer one finds clearly more. A log may cost no column at all.
-    price = max(PRICE_OF_A_COLUMN, SHARE_OF_A_COLUMN * min(shift.gain, study.df) / scale)
-    curves = sorted(curves, key=lambda c: price * (c.shift.df - (c.shape == "log")) - c.shift.gain / scale)
-    remedies: dict[str, Remedy] = {}
     uses = sum(predictor.node in coefficient.term for coefficient in study.model.coefficients) / predictor.width
     room = study.model.n - len(study.model.coefficients)
-    for curve in curves:
-        fits = uses * (curve.size - predictor.width) <= room
-        if fits and curve.shift.gain >= shift.gain / 2:
-            remedies.setdefault(curve.shape, _remedy(study, curve))
+    able = [c for c in curves if uses * (c.size - predictor.width) <= room and c.shift.gain >= shift.gain / 2]
     return replace(
         clean,
         status=shift.status,
         title=title,
         message=f"{cause} {shift.consequence}",
         advice=advice,
-        remedies=tuple(remedies.values()),
+        remedies=_in_order(study, able, shift),
         evidence=shift.evidence,
     )
+
+
+def _in_order(study: Study, curves: list[Curve], best: Shift) -> tuple[Remedy, ...]:
+    """One for each shape. The simplest stands first, unless a richer one finds clearly more."""
+    scale = best.dispersion if study.family.fixed_dispersion else 1
+    price = max(PRICE_OF_A_COLUMN, SHARE_OF_A_COLUMN * min(best.gain, study.df) / scale)
+
+    def loss(curve: Curve, remedy: Remedy) -> float:
+        """One scoring step misjudges a strong curve, so a fit decides where fits are cheap."""
+        if study.n <= MANY_ROWS and np.isfinite(gain := study.refits.gain(remedy.spec)):
+            return price * study.refits.added_parameters(remedy.spec) - gain / scale
+        return price * (curve.shift.df - (curve.shape == "log")) - curve.shift.gain / scale
+
+    remedies: dict[str, Remedy] = {}
+    for curve, remedy in sorted(((curve, _remedy(study, curve)) for curve in curves), key=lambda pair: loss(*pair)):
+        remedies.setdefault(curve.shape, remedy)
+    return tuple(remedies.values())
 
 
 def _line_is_spare(study: Study, curve: Curve) -> bool:

@@ -68,7 +68,6 @@ def _fault(study: MixedStudy, clean: Finding, groups: Groups, level: int, t: flo
         + effect,
         advice="Find out what sets it apart. A term of its own keeps its rows, but out of the groups' spread.",
         remedies=tuple(remedies),
-        plot="groups",
         columns=tuple(groups.columns),
         evidence=surprise(gain, 1, groups.count),
     )

@@ -15,7 +15,7 @@ from glmcore.diagnosis.studies.mixed import MixedStudy
 from glmcore.diagnosis.studies.plain import DistributionalStudy, GlmStudy
 from glmcore.diagnosis.study import Study, coefficient_root
 from glmcore.errors import listing
-from glmcore.families import Family, Kind, Response, Trait
+from glmcore.families import Family, Response, Trait
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Integers
@@ -194,7 +194,7 @@ def _fault(study: Study, rows: Integers, squares: Floats) -> Finding:
         digits = int(np.clip(np.nan_to_num(2.5 + np.log10(np.abs(values).max() / np.ptp(values))), 3, 8))
         seen, expected = (rounded(value, digits) for value in values)
         cause = f"Row {labels[0]} is an outlier: its response is {seen} where the model expects {expected}."
-    keeping = longer_tails(study) or (relatives(study, Trait.OVERDISPERSED) if _is_quasi_count(study) else ())
+    keeping = _keeping(study, rows)
     return replace(
         CLEAN,
         status=status,
@@ -208,9 +208,13 @@ def _fault(study: Study, rows: Integers, squares: Floats) -> Finding:
     )
 
 
-def _is_quasi_count(study: Study) -> bool:
-    """A negative binomial has the long tail that a quasi-Poisson model only averages over."""
-    return study.family.kind is Kind.COUNT and not study.family.has_likelihood
+def _keeping(study: Study, rows: Integers) -> tuple[Remedy, ...]:
+    """Models with longer tails. One wild count among tame ones says nothing of the others' spread."""
+    family = study.family
+    if not family.discrete:
+        return longer_tails(study)
+    is_spread = not study.is_categorical and (len(rows) > 1 or not family.has_likelihood)
+    return relatives(study, family.traits & ~Trait.QUASI | Trait.OVERDISPERSED) if is_spread else ()
 
 
 def _leaving_out(study: Study, rows: Integers) -> tuple[Remedy, ...]:

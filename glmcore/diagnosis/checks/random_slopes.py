@@ -50,7 +50,7 @@ def _check(study: MixedStudy) -> Trial | None:
     best = max(found, key=lambda variation: variation.evidence)
     columns = (*best.predictor.columns, *best.groups.columns)
     message = "No predictor's effect differs between the groups."
-    clean = Finding("random_slopes", "ok", message, title="Slopes alike", plot="groups", columns=columns)
+    clean = Finding("random_slopes", "ok", message, title="Slopes alike", plot="residuals_by", columns=columns)
     p_value = min(special.chdtrc(best.df, best.statistic / best.scale) * len(found), 1)
     suspicion = f"an effect of {best.predictor.name} that differs by {best.groups.name}"
     return Trial(float(p_value), clean, lambda: _fault(study, clean, best, len(found)), suspicion)

@@ -164,7 +164,7 @@ def counts(*positions: int) -> Json:
         ),
     ]
     figures = {name: f"{fixed(100 * share)}%" for name, share in coverage(truth).items()}
-    first = findings(model)[0]
+    first = findings(model, brief=True)[0]
     note = "The checks find no fault in this sample." if first.status == "ok" else f"The checks say: {first.message}"
     caption = f"95% intervals that cover the true slope at x = 0, in {SAMPLES} samples (chance allows 93% to 97%)"
     reset = {"Reset": {control.name: control.start for control in CONTROLS}}

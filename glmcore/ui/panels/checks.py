@@ -11,17 +11,21 @@ from glmcore.charts.comparison import intervals, intervals_height
 from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, curve
 from glmcore.charts.dates import along
+from glmcore.charts.groups import evenly
 from glmcore.charts.shapes import partial_residual_plot
 from glmcore.diagnosis import (
     Finding,
     autocorrelation,
     dfbetas,
+    findings,
+    group_residuals,
+    not_checked,
     partial_residuals,
     rootogram,
     slopes_by_cut,
     variance_inflation,
 )
-from glmcore.explain.labels import outcome_title
+from glmcore.explain.labels import capital, outcome_title
 from glmcore.families import Kind
 from glmcore.formula.syntax import names_in
 from glmcore.tables.classification import Ranking
@@ -33,11 +37,13 @@ from glmcore.ui.text import tag
 from glmcore.ui.widgets import draw, pick_one
 
 HEIGHT = 250
+MOST_GROUPS = 16
 Plots = Callable[[Workspace, Result, Finding | None], None]
 
 
 def checks_panel(work: Workspace, result: Result) -> None:
-    faults = faults_of(result)
+    with_every_remedy = result.kept("findings", lambda: findings(result.model))
+    faults = [finding for finding in with_every_remedy if finding.status != "ok"]
     left, right = st.columns([1, 1.9], gap="large")
     with left:
         for finding in faults:
@@ -47,8 +53,10 @@ def checks_panel(work: Workspace, result: Result) -> None:
             if finding.remedies:
                 with st.container(horizontal=True, key=f"cures-{finding.check}"):
                     remedy_buttons(work, result, finding.remedies, f"cure-{finding.check}")
-        passed = [tag("li", finding.message) for finding in result.findings if finding.status == "ok"]
+        passed = [tag("li", finding.message) for finding in result.findings if finding.has_passed]
         st.html(tag("div.finding.ok", tag("b", "Passed"), tag("ul", *passed)))
+        unseen = [tag("li", capital(subject)) for subject in not_checked(result.findings)]
+        st.html(tag("div.finding.unseen", tag("b", "Not checked"), tag("ul", *unseen)))
     with right:
         offered, first = _offered(result), next(iter(faults), None)
         usual = next((name for name in offered if first and first.plot in SHOWN_BY.get(name, ())), next(iter(offered)))
@@ -66,6 +74,7 @@ def _offered(result: Result) -> dict[str, Plots]:
             ("Distribution", _distribution, not model.categories and not model.is_binary),
             ("Each predictor", _by_predictor, has_predictors),
             ("Influence", _influence, True),
+            ("Groups", _groups, _grouping(result) is not None),
             ("Row order", _row_order, not model.is_mixed),
             ("Collinearity", _collinearity, len(model.design.formula.terms) > 1),
         )
@@ -79,6 +88,7 @@ SHOWN_BY = {
     "Distribution": ("variance", "rootogram", "qq", "scale"),
     "Each predictor": ("partial", "residuals_by", "interaction"),
     "Influence": ("influence",),
+    "Groups": ("groups",),
     "Row order": ("order",),
     "Collinearity": ("vif",),
 }
@@ -139,6 +149,19 @@ def _influence(work: Workspace, result: Result, fault: Finding | None) -> None:
         shifts = result.kept(("dfbetas", name), lambda: dfbetas(model).loc[:, [name]].iloc[:, 0].to_numpy(copy=True))
         charts["dfbetas"] = influence.coefficient_shifts(shown, shifts, name)
     _grid(charts, pick=("cook", "dfbetas"))
+
+
+def _grouping(result: Result) -> str | None:
+    return next((finding.columns[0] for finding in faults_of(result) if finding.plot == "groups"), None)
+
+
+def _groups(work: Workspace, result: Result, fault: Finding | None) -> None:
+    name, level = _grouping(result) or "", work.view.level
+    table = result.kept(("group residuals", name, level), lambda: group_residuals(result.model, name, level))
+    shown = table.iloc[evenly(len(table), MOST_GROUPS)]
+    some = f"{len(shown)} of {len(table):,} groups, from the lowest to the highest. " * (len(shown) < len(table))
+    titles = f"Mean residual by {name}", f"{some}Most intervals should cover zero", "Standard deviations"
+    draw(intervals(shown.index.tolist(), shown, titles), intervals_height(len(shown)), "group-residuals")
 
 
 def _row_order(work: Workspace, result: Result, fault: Finding | None) -> None:

@@ -36,7 +36,7 @@ def effects_panel(work: Workspace, result: Result) -> None:
         "Tests of terms": (_terms, inputs.predictors),
         "Means and contrasts": (_means, factors),
         "Slopes by level": (_slopes, len(inputs.predictors) > 1),
-        "Risks": (_risks, model.is_share and inputs.predictors),
+        "Risks": (_risks, (model.is_share or model.gives_risk_ratios) and inputs.predictors),
         "Dose for a response": (_doses, model.is_share and len(factors) < len(inputs.predictors)),
         "Predict": (new_rows_panel, True),
     }

@@ -1,6 +1,7 @@
 """Files to take away. None is made until its button is pressed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -22,6 +23,7 @@ from glmcore.export.scripts.r import r_script
 from glmcore.export.scripts.source import copy_name, plain_copy
 from glmcore.ui.controls.contingency import mosaic_of
 from glmcore.ui.guard import guarded
+from glmcore.ui.panels.trail import stops_of
 from glmcore.ui.panels.what_if import curve_view
 from glmcore.ui.source import Result, Source
 from glmcore.ui.state import Workspace
@@ -36,6 +38,7 @@ def export_panel(work: Workspace, result: Result) -> None:
     assert source is not None
     known = result.coefficients(view.level)
     analysis = FittedAnalysis(_data(source), source.steps, result.spec, result.model, view.level, {**view.steps}, known)
+    analysis = replace(analysis, stops=tuple(stops_of(work)))
     _panel(work, result, analysis, _read_copy(source, analysis))
 
 

@@ -1,19 +1,20 @@
 """What is wrong with the model, the buttons that mend it, and what the last of them changed."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
 import streamlit as st
 
 from glmcore.diagnosis import Finding, Remedy, clean_verdict
+from glmcore.diagnosis.refitting import aic_saving
+from glmcore.diagnosis.trail import Stop
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import fixed, number
 from glmcore.models.spec import ModelSpec, labelled_rows
-from glmcore.tables.coefficients import coefficients
-from glmcore.tables.statistics import statistics
+from glmcore.ui.panels.trail import trail_of
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import markdown, tag
@@ -34,9 +35,12 @@ def apply_remedy(work: Workspace, result: Result, remedy: Remedy) -> None:
     work.change(remedy.label, **changes)
 
 
-def remedy_buttons(work: Workspace, result: Result, remedies: tuple[Remedy, ...], key: str, lead: bool = False) -> None:
+def remedy_buttons(
+    work: Workspace, result: Result, remedies: tuple[Remedy, ...], key: str, first: str = "secondary"
+) -> None:
+    """`first` is the kind of the first button."""
     for i, remedy in enumerate(remedies):
-        kind: Any = "primary" if lead and i == 0 else "secondary"
+        kind: Any = "secondary" if i else first
         st.button(
             markdown(remedy.label), key=f"{key}-{i}", on_click=apply_remedy, args=(work, result, remedy), type=kind
         )
@@ -60,7 +64,8 @@ def verdict_panel(work: Workspace, result: Result) -> None:
             others = " ".join(
                 f"{kind}: {listing(f.title.lower() for f in some)}." for kind, some in kinds.items() if some
             )
-            advice = "" if first.remedies else f" {first.advice}"
+            is_urged = first.remedies and first.status != "remark"
+            advice = "" if is_urged else f" {first.advice}"
             st.html(
                 tag(
                     f"div.verdict.{first.status}",
@@ -73,12 +78,14 @@ def verdict_panel(work: Workspace, result: Result) -> None:
                 )
             )
             room = 2 if sum(len(remedy.label) for remedy in first.remedies[:2]) <= BUTTON_ROOM else 1
-            remedy_buttons(work, result, first.remedies[:room], "remedy", lead=first.status != "remark")
+            if is_urged:  # a remark is where the advice ends, so its remedies wait in the Checks tab
+                remedy_buttons(work, result, first.remedies[:room], "remedy", "primary")
     if (edit := work.remedy) and (seen := edit.before.seen) and seen.model and work.source is not None:
         with suppress(InputError):
             spec = seen.model.spec
             earlier = work.ghost if work.ghost and work.ghost.spec == spec else work.source.fit(spec)
-            changes = (tag("span", tag("span.quiet", f"{name} "), text) for name, text in _changes(earlier, result))
+            told = _changes(work, earlier, result, edit.remedy or "")
+            changes = [tag("span", tag("span.quiet", f"{name} "), text) for name, text in told]
             with st.container(horizontal=True, vertical_alignment="center", key="before-after"):
                 st.html(tag("div.before-after", tag("b", f"{edit.remedy}:"), *changes))
                 st.button("Undo this", icon=":material/undo:", on_click=work.take_back, args=(edit,), type="tertiary")
@@ -89,30 +96,13 @@ def verdict_panel(work: Workspace, result: Result) -> None:
             st.button("Put back", on_click=lambda: work.change(without=()), type="tertiary")
 
 
-def _changes(before: Result, after: Result) -> list[tuple[str, str]]:
-    old, new = before.model, after.model
-    found = [("verdict", f"{verdict_title(before)} → {verdict_title(after)}")]
-    aics = [statistics(model)["aic"] for model in (old, new)]
-    same_data = old.n == new.n and old.design.formula.response == new.design.formula.response
-    if (
-        same_data
-        and old.family.discrete == new.family.discrete
-        and all(map(math.isfinite, aics))
-        and aics[0] != aics[1]
-    ):
-        found.append(("AIC", " → ".join(map(fixed, aics))))
-    if old.link.name == new.link.name and old.design.formula.terms == new.design.formula.terms:
-        first, second = (coefficients(model, interval="wald") for model in (old, new))
-        if first.index.equals(second.index) and (known := (first["std_error"] * second["std_error"]).notna()).any():
-            widening = float((second["std_error"] / first["std_error"])[known].median())
-            shifts = ((second["estimate"] - first["estimate"]) / first["std_error"]).abs()[known]
-            found.append(("intervals", f"{number(widening, 2)} times as wide"))
-            if shifts.max() > 0.1:
-                moved = int(np.flatnonzero(known)[shifts.argmax()])
-                found.append(
-                    (
-                        f"most moved, {first.index[moved]}",
-                        " → ".join(number(t["estimate"].iloc[moved]) for t in (first, second)),
-                    )
-                )
-    return found
+def _changes(work: Workspace, before: Result, after: Result, label: str) -> Iterator[tuple[str, str]]:
+    yield "verdict", f"{verdict_title(before)} → {verdict_title(after)}"
+    trail = trail_of(work, after, [Stop("", before.spec), Stop(label, after.spec)])
+    saving = after.kept(("saving", before.spec), lambda: aic_saving(before.model, after.model))
+    if abs(saving) >= 0.05:
+        yield "AIC", f"{fixed(abs(saving))} {'lower' if saving > 0 else 'higher'}"
+    if abs(math.log(widening := trail.widening())) > 0.05:
+        yield "intervals", f"{number(widening, 2)} times as wide"
+    if told := trail.conclusions():
+        yield "findings", told

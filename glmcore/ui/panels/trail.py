@@ -1,0 +1,93 @@
+"""The models that remedies led through, and each effect under every one of them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from glmcore.charts.comparison import intervals, intervals_height
+from glmcore.diagnosis.trail import Stop, effects_of
+from glmcore.explain.numbers import percent
+from glmcore.explain.trail import Trail
+from glmcore.formula.syntax import names_in
+from glmcore.models.spec import ModelSpec
+from glmcore.ui.history import Moment
+from glmcore.ui.showing import show_table
+from glmcore.ui.source import Result
+from glmcore.ui.state import Workspace
+from glmcore.ui.text import tag
+from glmcore.ui.widgets import draw, pick_one
+
+MOST_REMEMBERED = 16
+FIRST, BY_HAND = "The first model", "Your own changes"
+
+
+def stops_of(work: Workspace) -> list[Stop]:
+    """From the model before the first remedy to the present one. Empty if no remedy led here."""
+    stops: list[Stop] = []
+    present = _spec_at(work, work.history.present)
+    for edit in work.history.done if present else ():
+        before, after = _spec_at(work, edit.before), _spec_at(work, edit.after)
+        if edit.remedy and before and after:
+            stops += _reaching(stops, before)
+            stops.append(Stop(edit.remedy, after))
+    return stops + _reaching(stops, present) if stops and present else []
+
+
+def _reaching(stops: list[Stop], spec: ModelSpec) -> list[Stop]:
+    return [] if stops and stops[-1].spec == spec else [Stop(BY_HAND if stops else FIRST, spec, suggested=False)]
+
+
+def _spec_at(work: Workspace, moment: Moment) -> ModelSpec | None:
+    """None unless it is a model of the present response, on the present table."""
+    then, now, source, formula = moment.seen, work.analysis, work.source, work.formula
+    if not (then and then.model and now and now.model and source and formula):
+        return None
+    if then.base is not now.base or then.model.after(then.steps) != now.model.after(now.steps):
+        return None
+    earlier = source.read(then.model.spec.formula)
+    return then.model.spec if earlier and names_in(earlier.response) == names_in(formula.response) else None
+
+
+def trail_of(work: Workspace, result: Result, stops: Sequence[Stop]) -> Trail:
+    """Only the small tables are kept, so that a long trail holds no fits in memory."""
+    source, level = work.source, work.view.level
+    assert source is not None
+    known: dict[object, pd.DataFrame] = work.fits.get("trail", {})
+    effects = {}
+    for spec in dict.fromkeys(stop.spec for stop in stops):
+        if (key := (source.key, spec, level)) not in known:
+            at_hand = next((each for each in (result, work.ghost) if each and each.spec == spec), None)
+            known = known | {key: effects_of((at_hand or source.fit(spec)).model, level)}
+        effects[spec] = known[key]
+    work.fits["trail"] = dict(list(known.items())[-MOST_REMEMBERED:])
+    return Trail.of(stops, [effects[stop.spec] for stop in stops], result.columns, {**work.view.steps})
+
+
+def trail_panel(work: Workspace, result: Result) -> None:
+    trail = trail_of(work, result, stops_of(work))
+    left, right = st.columns([1, 1.3], gap="large")
+    with left:
+        steps = (tag("li", stop.label) for stop in trail.stops)
+        outcome = [tag("p", tag("b", "From first to last, "), f"{told}.") for told in [trail.conclusions()] if told]
+        st.html(tag("div.prose", tag("ol", *steps), *outcome, tag("p.quiet.small", trail.caution())))
+    if not trail.by_effect:
+        return
+    with right:
+        _one_effect(trail, work.view.level)
+    title = f"Average effects under each model, with {percent(work.view.level)} intervals"
+    show_table(title, trail.header(), trail.rows(), trail.table, words={1}, headed=True)
+
+
+def _one_effect(trail: Trail, level: float) -> None:
+    labels = list(trail.by_effect)
+    usual = next((label for label in labels if trail.fates[label] not in ("holds", "never clear")), labels[0])
+    label = pick_one("Effect", f"trail-effect-{labels.index(usual)}", labels, usual, partial(st.selectbox, width=300))
+    rows = trail.by_effect[label].dropna(subset="response")
+    response = rows["response"].iloc[-1]
+    shown = rows[rows["response"] == response]
+    names = [f"{i}. {trail.stops[i - 1].label}" for i in shown.index]
+    hint = f"{percent(level)} intervals" + ". Models on another scale are in the table" * (len(shown) < len(rows))
+    chart = intervals(names, shown, (f"{label}, under each model", hint, f"Average change in {response}"))
+    draw(chart, intervals_height(len(names)), "trail")
