@@ -261,6 +261,6 @@ def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Col
         spec.covariance,
         [] if is_survey else ["HC0", "HC1"] if spec.cluster else list(ERRORS),
         lambda kind: work.change(covariance=kind),
-        lambda kind: f"Clustered, {kind}" if spec.cluster and kind in ERRORS else ERRORS.get(kind, kind),
+        lambda kind: ERRORS.get(kind, kind),
         none="From the survey's design" if is_survey else "Clustered, CR2" if spec.cluster else "From the model",
     )
