@@ -87,7 +87,7 @@ def _profiled(model: MixedModel, best: Position, quantile: float) -> Floats:
         effects = range(len(each.columns))
         found |= {(place, i, i): sd_limits(best, place, i, quantile) * sigma for i in effects}
         for i, j in combinations(effects, 2):
-            is_open = not (found[place, i, i][0] > 0 and found[place, j, j][0] > 0)
+            is_open = 0 in (found[place, i, i][0], found[place, j, j][0])
             found[place, i, j] = np.array([-1.0, 1.0]) if is_open else correlation_limits(best, place, i, j, quantile)
     limits = [found[place, first, second] for place, _, first, second in _components(model)]
     if model.is_linear:

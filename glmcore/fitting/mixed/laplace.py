@@ -19,7 +19,7 @@ from glmcore.support.arrays import Floats
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
 
-MOST_STEPS = 60
+MOST_STEPS = 50
 SETTLED = 1e-9  # the most that a row's linear predictor may still move, in units
 
 
@@ -133,7 +133,7 @@ class LaplacePoint(Position):
                     self.value = penalised + elimination.log_determinant / 2 + self.penalty_value
                 return elimination.exists
             last, share = size, min(1, 5 / size)
-            for _ in range(30):
+            for _ in range(12):
                 trial, moved = modes + share * step, shift + share * move
                 terms = self._terms_at(moved)
                 following = trial @ trial / 2 - terms.log_likelihood

@@ -168,7 +168,7 @@ def mixed_by(matrix: Floats, columns: Floats) -> Floats:
 
 
 def joined(parts: Sequence[Floats]) -> Floats:
-    flat = [part.reshape(*part.shape[:-2], -1) for part in parts]
+    flat = [part.reshape(*part.shape[:-2], part.shape[-2] * part.shape[-1]) for part in parts]
     return flat[0] if len(flat) == 1 else np.concatenate(flat, axis=-1)
 
 

@@ -14,7 +14,7 @@ from glmcore.fitting.mixed.scales import Scales
 from glmcore.fitting.mixed.search import Position, climb
 from glmcore.support.arrays import Floats
 
-FARTHEST, MOST_STEPS = 1e6, 50
+FARTHEST, MOST_STEPS, MOST_FAILURES = 1e6, 50, 3
 ROUGH = 3e-3  # a gain small enough for a parabola to stand in for the likelihood
 CLOSE = 0.02  # of the root of the deviance, before a last step along its tangent
 
@@ -41,12 +41,15 @@ class Path:
         if (room := abs((bound := self.bounds[side > 0]) - self.estimate)) <= 1e-9:
             return bound
         inside, outside, point, reached, peak = 0.0, np.inf, self.best, 0.0, self.best.parameters
-        distance = min(quantile * error, 1 + abs(self.estimate), room)
+        distance, failures = min(quantile * error, 1 + abs(self.estimate), room), 0
         for _ in range(MOST_STEPS):
             near = peak + drift * side * np.clip(distance - reached, -room / 2, room / 2)
             parameters, axes, moving = self.hold(self.estimate + side * distance, near)
             root, slope = np.inf, 0.0
-            if (found := climb(point.at(parameters), axes, ROUGH).point).value < np.inf:
+            held = climb(point.at(parameters), axes, ROUGH, most=25)
+            if (failures := failures + (not held.converged)) > MOST_FAILURES:
+                break
+            if (found := held.point).value < np.inf:
                 value, gradient, following = _nearest_peak(found, axes)
                 root, point = np.sqrt(2 * max(value - self.best.value, 0)), found
                 slope = side * float(gradient @ moving(following)) / max(root, 1e-9)

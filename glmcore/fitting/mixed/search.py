@@ -13,7 +13,7 @@ from glmcore.fitting.mixed.scales import Scale, Scales, Spread
 from glmcore.support.arrays import Floats
 from glmcore.support.interruption import checkpoint
 
-MOST_ITERATIONS = 100
+MOST_ITERATIONS, MOST_STUMBLES = 100, 4
 TOLERANCE = 1e-10  # a step's squared length in standard errors
 NEGLIGIBLE_SCALE = 1e-3
 FEW_LEVELS = 12
@@ -76,13 +76,13 @@ class Peak(Generic[P]):
     converged: bool
 
 
-def climb(point: P, axes: Floats | None = None, tolerance: float = TOLERANCE) -> Peak[P]:
+def climb(point: P, axes: Floats | None = None, tolerance: float = TOLERANCE, most: int = MOST_ITERATIONS) -> Peak[P]:
     """With `axes`, the parameters move only along its columns."""
     axes = np.eye(len(point.parameters)) if axes is None else axes
     if not axes.size or point.value == np.inf:
         return Peak(point, 0, point.value < np.inf)
-    last_gain, is_slow = np.inf, False
-    for iteration in range(1, MOST_ITERATIONS):
+    last_gain, is_slow, stumbles = np.inf, False, 0
+    for iteration in range(1, most):
         checkpoint()
         gradient, hessian = point.gradient @ axes, axes.T @ (point.hessian if is_slow else point.steering) @ axes
         if not np.isfinite(hessian.sum() + gradient.sum()):
@@ -94,10 +94,15 @@ def climb(point: P, axes: Floats | None = None, tolerance: float = TOLERANCE) ->
         step /= max(1, np.max(np.abs(step) / (1.5 + np.abs(point.parameters))))
         # A gain this small may be lost in the rounding of the likelihood itself.
         slack = 1e-12 * abs(point.value) + 1e-7 if gain < 1e-6 else 0
-        trials = (point.at(point.parameters + step * 0.4**cuts) for cuts in range(3 if gain < 1e-4 else 16))
+        trials = (point.at(point.parameters + step * 0.4**cuts) for cuts in range(3 if gain < 1e-4 else 12))
         following = next((trial for trial in trials if trial.value < point.value + slack), None)
         if following is None:
             return Peak(point, iteration, gain < 1e-3)
+        # Against the end of a link's range, or a curvature of zero, steps are cut short again and again.
+        if (
+            stumbles := stumbles + (gain > 1e-4 and point.value - following.value < 0.01 * min(gain, 1))
+        ) > MOST_STUMBLES:
+            break
         # Each step squares the gain, so the next would be lost below the tolerance.
         if max(gain, np.abs(step).max()) < 10 * TOLERANCE**0.5 and gain < 1e-3 * last_gain:
             following.inherit_curvature(point)

@@ -148,8 +148,8 @@ class GroupedFit(JointModel):
         """The groups take up degrees of freedom too, as many as their leverage comes to."""
         if self.categories:
             return np.nan
-        counts = self.response.counts
-        return float(self.pearson_residuals**2 @ counts / ((1 - self.leverage) @ counts))
+        left = (1 - self.leverage) @ (counts := self.response.counts)
+        return float(self.pearson_residuals**2 @ counts / left) if left > 0 else np.nan
 
     @cached_property
     def shape(self) -> dict[str, float]:
