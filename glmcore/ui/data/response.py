@@ -120,7 +120,7 @@ def _groups_question(source: Source, response: Column) -> None:
         lambda name: f"Rows share a {name}" if name in names else name,
         none="Do rows belong together?",
         label_visibility="collapsed",
-        width=230,
+        width=205,
     )
 
 

@@ -7,7 +7,9 @@ import streamlit as st
 from glmcore.charts import groups as charts
 from glmcore.explain.groups import how_groups_differ, spreads
 from glmcore.explain.numbers import percent
+from glmcore.export.outside.r.mixed import MOST_NODES, Clmm, Glmer
 from glmcore.formula.editing import write
+from glmcore.models.mixed.model import MixedModel
 from glmcore.models.mixed.notes import boundaries
 from glmcore.tables.groups import as_mixed, variance_components
 from glmcore.ui.source import Result
@@ -66,8 +68,22 @@ class GroupsPanel:
             ("differ", self.level), lambda: how_groups_differ(model, self.result.inputs, self.level)
         )
         self.place.html(
-            tag("div.groups-panel", tag("table.coefficients", tag("tr", *head), *rows), tag("p.small", told))
+            tag(
+                "div.groups-panel",
+                tag("table.coefficients", tag("tr", *head), *rows),
+                tag("p.small", told, " ", tag("span.quiet", _in_r(model))),
+            )
         )
+
+
+def _in_r(model: MixedModel) -> str:
+    """R's default is Laplace's approximation, so a reader who checks the figures needs to know."""
+    if model.nodes == 1 or model.smooths:
+        return ""
+    for adapter, function in ((Glmer, "glmer"), (Clmm, "clmm")):
+        if model.family.name in adapter.families:
+            return f"To match in R, give {function} nAGQ = {model.spec.quadrature or MOST_NODES}."
+    return "To match glmmTMB, choose Laplace's approximation."
 
 
 def group_effects_panel(work: Workspace, result: Result) -> None:
