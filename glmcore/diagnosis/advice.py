@@ -10,7 +10,7 @@ from glmcore.diagnosis.battery import OF_RESIDUALS, rechecked
 from glmcore.diagnosis.checks import outliers, overfitting
 from glmcore.diagnosis.finding import Finding, Remedy, Trial
 from glmcore.diagnosis.ranking import BLOCKING, OF_THE_MEAN, ONCE_FAULTY, led_by
-from glmcore.diagnosis.refitting import Refits
+from glmcore.diagnosis.refitting import MANY_ROWS, Refits
 from glmcore.diagnosis.scale import better_scale
 from glmcore.diagnosis.study import Study
 from glmcore.errors import listing
@@ -153,7 +153,8 @@ def _works(refits: Refits, fault: Finding, remedy: Remedy) -> bool:
     if (new := refits.of(spec)) is None or spec == old.spec:
         return False
     if refits.changes_only_errors(spec):
-        return bool(np.isfinite(new.uncertainty.errors[new.finite]).any())
+        # Such errors fail only for want of rows or clusters, and on many rows CR2's cost more than a fit.
+        return old.n > MANY_ROWS or bool(np.isfinite(new.uncertainty.errors[new.finite]).any())
     if new.infinite.sum() > (old.infinite.sum() if old.converged and fault.check != "separation" else 0):
         return False
     if _loses_a_needed_column(refits, new):

@@ -21,21 +21,32 @@ class Refits:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._models: dict[ModelSpec, Model | None] = {}
-        self._gains: dict[ModelSpec, float] = {}
+        self._weighed: dict[ModelSpec, tuple[float, float]] = {}
 
     def of(self, spec: ModelSpec) -> Model | None:
         """None if it is refused, or does not converge."""
         if spec not in self._models:
-            checkpoint()
-            try:
-                if self.changes_only_errors(spec):
-                    other = self.model.with_errors(spec.covariance, spec.cluster, spec.strata)
-                else:
-                    other = spec.fit(self.model.table, self.model.limits)
-                self._models[spec] = other if other.converged else None
-            except InputError:
-                self._models[spec] = None
+            if self.model.n > MANY_ROWS:  # each fit holds a design as large as the model's own
+                self._models = {}
+            self._models[spec] = self._fit(spec)
         return self._models[spec]
+
+    def _fit(self, spec: ModelSpec) -> Model | None:
+        checkpoint()
+        try:
+            if self.changes_only_errors(spec):
+                other = self.model.with_errors(spec.covariance, spec.cluster, spec.strata)
+            else:
+                other = spec.fit(self.model.table, self.model.limits)
+        except InputError:
+            return None
+        return other if other.converged else None
+
+    def _weigh(self, spec: ModelSpec) -> tuple[float, float]:
+        if spec not in self._weighed:
+            old, new = self.model, self.of(spec)
+            self._weighed[spec] = (_gain(old, new), new.parameter_count - old.parameter_count) if new else (-np.inf, 0)
+        return self._weighed[spec]
 
     def changes_only_errors(self, spec: ModelSpec) -> bool:
         own = self.model.spec
@@ -43,9 +54,7 @@ class Refits:
 
     def gain(self, spec: ModelSpec) -> float:
         """Twice the log-likelihood gained. NaN where the two cannot be compared, and −∞ where there is no fit."""
-        if spec not in self._gains:
-            self._gains[spec] = -np.inf if (other := self.of(spec)) is None else _gain(self.model, other)
-        return self._gains[spec]
+        return self._weigh(spec)[0]
 
     def gains(self, specs: Mapping[Key, ModelSpec], enough: float) -> dict[Key, float]:
         """Best first, and without those that give no fit. The search stops at one that gains `enough`."""
@@ -58,7 +67,7 @@ class Refits:
         return dict(sorted(found.items(), key=lambda item: -item[1]))
 
     def added_parameters(self, spec: ModelSpec) -> float:
-        return 0 if (other := self.of(spec)) is None else other.parameter_count - self.model.parameter_count
+        return self._weigh(spec)[1]
 
     def saving(self, spec: ModelSpec) -> float:
         """Of AIC."""

@@ -244,7 +244,7 @@ def _fault(study: Study, clean: Finding, likeness: Likeness, tries: int) -> Find
     status = interval_severity(max([*effects, 1]))
     if status == "remark" and (min([*effects, 1]) < 1 / 1.1 or overall > 1.3 or likeness.correlation > 0.2):
         status = "warning"
-    if study.refits.saving(remedies[0].spec) <= 0 and study.refits.of(remedies[0].spec):
+    if -np.inf < study.refits.saving(remedies[0].spec) <= 0:
         status = "remark"  # the likelihood does not bear the test out
     cause = f"Rows with the same {labels.title} are alike (correlation {rounded(likeness.correlation)})."
     if effects and could_be_a_predictor(study, labels):

@@ -14,6 +14,7 @@ from glmcore.diagnosis.study import Study
 from glmcore.models.base import Model
 from glmcore.support.arrays import Integers
 
+LEAST = 0.05  # a smaller correlation changes no interval enough to ask about
 CLEAN = Finding("dependence", "ok", "", title="Serial correlation", plot="order")
 
 
@@ -29,6 +30,7 @@ def trial(study: Study) -> Trial | None:
     z = excess / np.sqrt(max(np.sum(moments**2) / (study.df + 2), study.n * products.var()))
     p_value = min(special.ndtr(-z) / 0.7, special.ndtr(z) / 0.3, 1)
     correlation = float(np.clip(excess / total, -0.98, 0.98))
+    p_value = p_value if abs(correlation) >= LEAST else max(p_value, 0.05)
     return Trial(float(p_value), CLEAN, lambda: _fault(study, correlation), "serial correlation")
 
 
