@@ -119,7 +119,7 @@ def test_one_click_mends_overdispersion_on_another_page(visit):
     visitor = visit("poisson?data=quine")
     visitor.page.get_by_role("button", name="Use the negative binomial model").click()
     visitor.shows("Negative binomial", "h1")
-    visitor.shows("2,299.2 → 1,109.2")  # the two AICs, from R
+    visitor.shows("AIC 1,190.0 lower")  # R gives 2,299.18 and 1,109.15
     visitor.page.get_by_role("button", name="Undo this").click()
     visitor.until(lambda: visitor.text("h1") == "Poisson")
 
