@@ -29,6 +29,11 @@ PUBLISHED = {
         *["6.5", "1.36", "5.26", "0.28", "6.36", "3.76", "0.74", "10.5", "703", "342", "404", "389", "5.92", "0.804"],
         *["1.55", "1.4", "4.1", "0.403", "−0.183", "0.411", "2.15", "4.18"],
     ],
+    # glm, glm.nb, glmmTMB and clubSandwich.
+    "defensible": [
+        *["0.902", "0.023", "4.87", "1,754", "1,314", "0.0998", "0.0453", "0.773", "1,265", "0.733", "0.716", "0.691"],
+        *["4.31", "3.56", "0.57", "1.43", "0.53", "0.96"],
+    ],
 }
 
 
@@ -47,7 +52,7 @@ def test_least_squares_and_the_gaussian_glm_agree():
 
 def test_the_shipped_lessons_are_whole():
     walkthroughs, quizzes = shipped_decks("walkthroughs"), shipped_decks("quizzes")
-    assert list(walkthroughs) == list(quizzes)
+    assert list(walkthroughs) == [*quizzes, "defensible"]
     for deck in walkthroughs.values():
         assert 8 <= len(deck.lesson.steps) <= 15
         assert all(step.show and step.task for step in deck.lesson.steps)
@@ -67,6 +72,21 @@ def test_every_chart_of_every_step_is_drawn_under_each_of_its_buttons(kind):
                 for model in step.models[: 1 if name == step.before else None]:
                     slide = Slide(deck, step, model=model)
                     assert CHARTS[name](slide, slide.fit(model)).tables, step.title
+
+
+def test_validation_teaches_what_the_text_says():
+    # Each range holds that of 10 to 15 rounds of ten-fold cross-validation with MASS's glm.nb, or 5 for single rows.
+    slide = slide_of("defensible", 6)
+    fitted, rows, patients = ([float(slide.plain(cell)) for cell in row[1:]] for row in slide.step.table[1:])
+    assert fitted[1] < 3.8 < rows[1] < 4 < 4.3 < rows[0] < 4.45 < patients[0] < 4.75 < 5.1 < patients[1] < 7.1
+    poisson, clumped = (slide.values.validation(slide.fit(name), "subject") for name in ("first", "clumped"))
+    assert 0.74 < poisson.loc["coverage", "estimate"] < 0.79 and 0.93 < clumped.loc["coverage", "estimate"] < 0.97
+
+
+def test_no_button_is_offered_that_changes_nothing():
+    assert not slide_of("defensible", 6).offers_models
+    assert not slide_of("defensible", 3, picture="caterpillar").offers_models
+    assert slide_of("defensible", 2, picture="rootogram").offers_models
 
 
 def test_panels_show_each_persons_own_points_and_lines():

@@ -10,6 +10,7 @@ from glmcore.formula.syntax import DOT, names_in, parse, walk
 from glmcore.formula.terms import Formula, parse_formula
 from glmcore.lessons.labs import start_of
 from glmcore.lessons.lesson import (
+    BY_ANY_COLUMN,
     GLIMPSE,
     OF_A_CURVE,
     OF_A_SCENARIO,
@@ -88,7 +89,7 @@ def _check_pictures(step: Step) -> None:
     needs = {
         "slide": (PANELS.keys() & step.show, "a picture to stand under. Add 'show: curve'"),
         "along": (pictures & {*OF_A_CURVE}, "a picture with a horizontal axis, such as 'show: curve'"),
-        "by": (pictures & {*OF_A_CURVE}, "a picture that can be split, such as 'show: curve'"),
+        "by": (pictures & {*OF_A_CURVE, *BY_ANY_COLUMN}, "a picture that can be split, such as 'show: curve'"),
         "lines": ("curves" in pictures, "'show: curves'"),
         "truth": ("curves" in pictures, "'show: curves'"),
         "under": (step.show, "a picture to stand under. Add 'show:'"),
@@ -153,7 +154,7 @@ def check_names(step: Step, models: Mapping[str, Named | None]) -> None:
     for dial in step.slide:
         if dial.name not in of(step.models) and (dial.low is None or (dial.start is None and dial.name not in step.at)):
             raise LineError(dial.line, f"Give a range and a start, as in '{dial.name} from 1 to 9 at 5'.")
-    for key in ("along",) if "panels" in step.pictures else ("along", "by"):  # panels can be by any column
+    for key in ("along",) if {*BY_ANY_COLUMN} & {*step.pictures} else ("along", "by"):
         if key in step.where:
             with at_line(step.where[key]):
                 known(getattr(step, key), of(step.models), "predictor")

@@ -41,12 +41,14 @@ PANELS = {
     "calibration": "Calibration",
     "binned residuals": "Binned residuals",
     "verdict": "Checks",
+    "validation": "Validation",
     "table": "Table",
 }
-OF_ALL_MODELS = ("curves", "panels", "estimates", "intervals", "compare")
-OF_TEXT = ("coefficients", "words", "summary", "estimates", "compare", "verdict", "table", "panels")
+OF_ALL_MODELS = ("curves", "panels", "estimates", "intervals", "compare", "validation", "caterpillar", "shrinkage")
+OF_TEXT = ("coefficients", "words", "summary", "estimates", "compare", "verdict", "table", "panels", "validation")
 OF_A_CURVE = ("scatter", "curve", "link curve", "log curve", "group curves", "curves", "panels")
 OF_A_SCENARIO = (*OF_A_CURVE, "distribution")  # those that change with the predictors' values
+BY_ANY_COLUMN = ("panels", "validation")  # for which `by` need not be a predictor
 GLIMPSE = "glimpse"  # a lab's first plot, without the figures that would answer the step's question
 ROW_DIALS = ("without", "skip")
 

@@ -38,6 +38,7 @@ class About(Enum):
     PREDICTION = auto()
     FACTOR = auto()
     GROUPS = auto()
+    MEASURE = auto()
     COLUMN = auto()
     ROW = auto()
     SETTING = auto()
@@ -164,6 +165,13 @@ class Query:
             return JointTest(row["test"], row["statistic"], row["df"], row["p_value"])
         return overall_test(self.model) or JointTest("", math.nan, math.nan, math.nan)
 
+    def measure(self, column: str) -> Any:
+        groups = self.place.formats.get("by")
+        table = self.values.validation(
+            self.fitted, groups and known(groups, self.fitted.inputs.columns.names, "column")
+        )
+        return table.loc[known(self.subject, table.index, "measure"), column]
+
     def zeros_expected(self) -> Any:
         law = self.model.distribution()
         return math.nan if law is None else np.sum(law.cdf(np.zeros(self.model.n)))
@@ -234,6 +242,7 @@ _WORK: dict[About, dict[str, Callable[[Query], Any]]] = {
         "sd_high": lambda q: q.variation("sd", "conf_high"),
         "cor": lambda q: q.variation("cor"),
     },
+    About.MEASURE: {"apparent": lambda q: q.measure("apparent"), "validated": lambda q: q.measure("estimate")},
     About.FACTOR: {"gap": Query.gap},
     About.COLUMN: {
         "mean": lambda q: q.column().mean(),

@@ -9,11 +9,13 @@ from glmcore.lessons.words import bare, known, masked, pairs, split
 
 _MARKS = re.compile(r"(\\.|`[^`]+`|\{[^{}]*\}|\*\*|(?<![\w*])\*(?=\S)|(?<=\S)\*(?![\w*]))")
 _SWITCHES = ("percent", "size")
+_OWN_OPTIONS = {About.SCALED_COEFFICIENT: ("per",), About.MEASURE: ("by",)}
 _NEEDS_SUBJECT = {
     About.COEFFICIENT: "a coefficient",
     About.SCALED_COEFFICIENT: "a coefficient",
     About.FACTOR: "a factor",
     About.GROUPS: "a column of groups",
+    About.MEASURE: "a measure, such as auc or mae,",
     About.ROW: "a row",
     About.SETTING: "what was slid or drawn",
 }
@@ -45,7 +47,7 @@ def placeholder(number: int, text: str, is_expected: bool = False) -> Placeholde
     model, _, name = word.rpartition(".")
     about = LOOKUPS[name := known(name, LOOKUPS, "value")].about
     _check_subject(name, about, subject := subject.strip())
-    settable = ["digits", "decimals", *["per"] * (about is About.SCALED_COEFFICIENT), *["within"] * is_expected]
+    settable = ["digits", "decimals", *_OWN_OPTIONS.get(about, ()), *["within"] * is_expected]
     formats, at = {}, {}
     for key, value in pairs(options).items():
         if key in (settable if value else _SWITCHES):

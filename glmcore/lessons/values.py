@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,13 @@ import pandas as pd
 from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.explain.numbers import MISSING, cell_value, fixed, number, p_phrase, ratio, short, value_of
 from glmcore.lessons.lesson import Placeholder, at_line
-from glmcore.lessons.lookups import LOOKUPS, SHARES, Query
+from glmcore.lessons.lookups import LOOKUPS, SHARES, About, Query
 from glmcore.lessons.words import known
 from glmcore.lessons.words import number as read_number
 from glmcore.models.base import Model
+from glmcore.validation.schemes import validate
+
+T = TypeVar("T")
 
 
 class Fitted(Protocol):
@@ -25,6 +28,8 @@ class Fitted(Protocol):
     def inputs(self) -> Inputs: ...
 
     def coefficients(self, level: float) -> pd.DataFrame: ...
+
+    def kept(self, key: Any, work: Callable[[], T]) -> T: ...
 
 
 @dataclass
@@ -54,6 +59,12 @@ class Values:
         given = given if given in levels else self.settings.get(str(given), given)
         return known(given if isinstance(given, str) else f"{given:.15g}", levels, f"level of {name}")
 
+    def validation(self, fitted: Fitted, groups: str | None) -> pd.DataFrame:
+        """From a fixed seed, so that a whole class sees the same figures."""
+        return fitted.kept(
+            ("validation", groups, self.level), lambda: validate(fitted.model, None, self.level, groups=groups)
+        )
+
     def figure(self, text: str) -> float:
         """A number, or the name of one that was slid or drawn."""
         given = self.settings.get(text, text)
@@ -72,6 +83,8 @@ class Values:
         if place.name in ("predict", "predict_low", "predict_high", "gap", "fitted", "observed"):
             model = Query(self, place).model
             return model.is_share or bool(model.categories)
+        if LOOKUPS[place.name].about is About.MEASURE:
+            return place.subject in ("auc", "r_squared", "coverage", "accuracy")
         return place.name in ("explained", "p", "test_p", *SHARES)
 
     def _as_date(self, place: Placeholder, value: Any) -> Any:

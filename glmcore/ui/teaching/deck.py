@@ -97,7 +97,9 @@ class Slide:
     @property
     def offers_models(self) -> bool:
         """Whether the picture is of one model, with buttons for the others."""
-        of_one = any(name in PANELS and name not in OF_ALL_MODELS for name in (self.shown, self.step.under))
+        follows = any(place.model is None for place in self.step.placeholders)
+        same_for_all = (*OF_ALL_MODELS, *["table"] * (not follows))
+        of_one = any(name in PANELS and name not in same_for_all for name in (self.shown, self.step.under))
         return len(self.step.models) > 1 and of_one and not self.is_covered
 
     @property

@@ -158,8 +158,10 @@ def _of_shares(plot: Callable[[Ranking, float], Chart]) -> Callable[[Slide, Resu
     return lambda _, r: plot(Ranking.of(r.model), r.model.dispersion) if r.model.is_share else None
 
 
-def _last_effect(result: Result) -> GroupEffect:
-    if not (effects := group_effects_of(as_mixed(result.model))):
+def _last_effect(slide: Slide) -> GroupEffect:
+    """Of the chosen model if it has groups, and else of the first that has."""
+    models = [slide.fit(name).model for name in (slide.model, *slide.step.models)]
+    if not (effects := group_effects_of(as_mixed(max(models, key=lambda model: model.is_mixed)))):
         raise InputError("The groups differ no more than chance would make them, so every effect is zero.")
     return [*effects.values()][-1]
 
@@ -178,8 +180,8 @@ CHARTS: dict[str, Callable[[Slide, Result], Chart | None]] = {
     "deviance residuals": _of_residuals(plots.against_fitted, "deviance_residual"),
     "rootogram": _rootogram,
     "intervals": _intervals,
-    "caterpillar": lambda slide, result: caterpillar(_last_effect(result), slide.step.level),
-    "shrinkage": lambda _, result: shrinkage(_last_effect(result)),
+    "caterpillar": lambda slide, _: caterpillar(_last_effect(slide), slide.step.level),
+    "shrinkage": lambda slide, _: shrinkage(_last_effect(slide)),
     "matrix": _matrix,
     "variance": lambda _, result: None if result.model.categories else variance_against_mean(result.model),
     "calibration": _of_shares(calibration),

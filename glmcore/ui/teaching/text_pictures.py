@@ -9,6 +9,7 @@ from glmcore.comparison.compare import compare
 from glmcore.explain.numbers import MISSING, fixed, number, short
 from glmcore.explain.sentences import sentences
 from glmcore.explain.summary import summary
+from glmcore.explain.validation import MEASURES, figure
 from glmcore.lessons.panels import panels
 from glmcore.ui.panels.coefficients import coefficient_panel, effects_of
 from glmcore.ui.state import View
@@ -69,6 +70,25 @@ def _verdict(slide: Slide, height: int) -> None:
     st.html(tag("ul.said", *(lines or [tag("li", "The checks find no fault.")])))
 
 
+def _validation(slide: Slide, height: int) -> None:
+    """Only the measures that all the models share, and mean the same by."""
+    step, fits = slide.step, [slide.fit(name) for name in slide.step.models]
+    tables = [slide.values.validation(each, step.by) for each in fits]
+    alike = len({(each.model.family.name, *each.model.shape.values()) for each in fits}) == 1
+    shared = [
+        name for name in tables[0].index if all(name in t.index for t in tables) and (alike or name != "deviance")
+    ]
+
+    def cell(name: str, apparent: float, validated: float) -> str:
+        before = tag("span.quiet", f"{figure(name, apparent)} → " if math.isfinite(apparent) else "")
+        return tag("span.computed", before, figure(name, validated))
+
+    rows = [
+        [MEASURES[name][0], *(cell(name, *t.loc[name, ["apparent", "estimate"]]) for t in tables)] for name in shared
+    ]
+    _table([["Apparent → validated", *map(slide.label, step.models)], *rows], "figures")
+
+
 def _panels(slide: Slide, height: int) -> None:
     step, fits = slide.step, {slide.label(name): slide.fit(name) for name in slide.step.models}
     inputs = next(iter(fits.values())).inputs
@@ -84,6 +104,7 @@ TEXT_PICTURES: dict[str, Callable[[Slide, int], object]] = {
     "panels": _panels,
     "words": _words,
     "verdict": _verdict,
+    "validation": _validation,
     "summary": lambda slide, _: st.html(tag("pre.summary", summary(slide.fit(slide.model).model), tabindex="0")),
     "coefficients": lambda slide, height: coefficient_panel(
         slide.fit(slide.model), None, View(level=slide.step.level), height
