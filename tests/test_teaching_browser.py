@@ -153,6 +153,17 @@ def test_back_from_a_lessons_own_table_returns_to_the_step(visit):
         assert visitor.page.url.endswith("lesson=counts&step=4&present=1")
 
 
+@pytest.mark.parametrize(
+    ("place", "formula", "told"),
+    [("scales&step=10", "y ~ log(base) + trt", "CR2"), ("groups&step=2", "weight ~ new_diet + (1 | tank)", "6.36")],
+)
+def test_the_workbench_opens_on_the_model_being_taught(visit, place, formula, told):
+    visitor = visit(f"walkthroughs?lesson={place}")
+    visitor.page.get_by_text("Open in the workbench").click()
+    visitor.until(lambda: "walkthroughs" not in visitor.page.url and visitor.formula() == formula)
+    visitor.shows(told)
+
+
 def test_quick_presses_all_count_and_each_step_has_its_own_lab(visit):
     visitor = visit("walkthroughs?lesson=counts&present=1", **PROJECTOR)
     page = visitor.page
@@ -187,7 +198,7 @@ def test_a_student_keeps_what_they_typed_and_can_start_again(visit):
     assert box.input_value() == "36.07"
     page.get_by_role("button", name="Reveal").click()
     visitor.shows("Your answer: 36.07 Right.")
-    assert "1 of 4 right, 3 skipped" in visitor.text()
+    assert "1 of 2 right, 1 skipped" in visitor.text()
     page.get_by_role("button", name="Start again").click()
     visitor.until(lambda: visitor.text(".progress") == "1 of 11")
 

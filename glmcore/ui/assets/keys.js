@@ -52,7 +52,8 @@ function showAnswer(place, frames = 600) {
   }
   const picture = document.querySelector(".st-key-step-picture")
   const isStacked = picture?.getBoundingClientRect().top > answer.getBoundingClientRect().bottom
-  answer.scrollIntoView({ block: isStacked ? "start" : "nearest" })
+  // What else has changed is below it, unless that is the marked choices.
+  answer.scrollIntoView({ block: isStacked && !document.querySelector(".st-key-choices") ? "start" : "nearest" })
 }
 
 function follow({ place, revealed }) {

@@ -28,9 +28,10 @@ class Sitting:
 
     @property
     def marks(self) -> list[bool | None]:
-        """For each question up to the last one whose answer has been seen. None is one that was skipped."""
+        """For each question from the first one shown to the last one answered. None is one that was skipped."""
         seen = max((index for index, slide in self.slides.items() if slide.revealed or slide.attempt), default=-1)
-        steps = enumerate(self.deck.lesson.steps[: seen + 1])
+        first = min(self.slides, default=0)  # a link may lead into the middle
+        steps = enumerate(self.deck.lesson.steps[first : seen + 1], first)
         return [self.slides[index].mark if index in self.slides else None for index, step in steps if step.is_marked]
 
     @property
