@@ -118,6 +118,8 @@ def test_a_lecturer_opens_a_file_and_a_student_answers_it(visit):
     page, template = visitor.page, (FOLDER / "template.md").read_bytes()
     visitor.upload("mine.md", template.replace(b"show: curves", b"show: curls"))
     visitor.shows("Line 32: There is no picture called 'curls'")
+    visitor.upload("again.md", template.replace(b"expect: {predict}", b"expect: {coef fertilizer}"))
+    visitor.shows("Line 53: There is no coefficient called 'fertilizer'")
     visitor.upload("mended.md", template)
     visitor.shows("Each step has one idea", "h1")
     for _ in range(3):
