@@ -230,3 +230,13 @@ def test_a_predictor_in_steps_of_one_is_not_time():
         "y ~ height", pd.DataFrame({"height": height, "y": 3 * height + (height - 65) ** 2 / 12 + height % 3 / 5})
     )
     assert finding.check == "linearity" and finding.harm > 1
+
+
+def test_uneven_groups_that_were_numbered_by_place():
+    rng = np.random.default_rng(0)
+    district = rng.permutation(np.repeat(np.arange(60), rng.integers(3, 40, 60)))
+    effects = rng.normal(size=60) + np.linspace(-1, 1, 60)
+    table = pd.DataFrame(
+        {"district": district, "x": rng.normal(size=len(district)), "y": rng.normal(effects[district])}
+    )
+    assert first("y ~ x", table).columns == ("district",)

@@ -21,7 +21,8 @@ from glmcore.support.lazy import cached_property
 
 FEWEST_GROUPS = 5  # a column with fewer levels is a predictor
 SEVERAL_GROUPS = 10
-MANY_GROUPS = 20  # more than a design has doses or visits
+MANY_GROUPS = 20
+MARKED = 0.35  # of a sequence's variation, the share that must be smooth for it to count as smooth
 MOST_UNLABELLED = 0.05
 GLANCE = 64  # rows that are enough to tell a measurement with decimals
 YEARS = (1600, 2100)
@@ -50,6 +51,11 @@ class Labels:
     @property
     def is_number(self) -> bool:
         return self.column.dtype.kind in "iuf" and not self.within
+
+    @property
+    def known(self) -> Integers:
+        """The codes that stand for a value."""
+        return np.flatnonzero(self.sizes[: len(self.sizes) - self.unlabelled])
 
     @cached_property
     def is_even(self) -> bool:
@@ -127,20 +133,33 @@ def marks_groups(study: Study, labels: Labels, residuals: Floats) -> bool:
         return True
     if _restates(study.response.y, labels):
         return False
-    if not labels.is_number or (labels.is_even and labels.count >= MANY_GROUPS):
+    if not labels.is_number or (labels.is_even and labels.count >= SEVERAL_GROUPS):
         return True
-    # Labels are arbitrary. A measurement's neighbouring values are about as far apart, about as common, and have about
-    # the same effect.
+    signs = _is_spread_as_a_measurement(labels) + _acts_as_a_measurement(labels, residuals)
+    # Files are more often sorted by their groups than by a measurement that the model does not use.
+    is_listed_together = labels.count >= SEVERAL_GROUPS and np.count_nonzero(np.diff(labels.codes)) < labels.count
+    return bool(signs <= is_listed_together)
+
+
+def _is_spread_as_a_measurement(labels: Labels) -> bool:
+    """Labels are arbitrary. A measurement's neighbouring values are about as far apart, and about as common."""
     gaps = np.log(np.diff(np.unique(labels.column.dropna().to_numpy(float))))
-    if len(gaps) >= SEVERAL_GROUPS and np.std(gaps) > 0.5 and _runs_smoothly(gaps, np.ones(len(gaps))):
+    if len(gaps) >= SEVERAL_GROUPS and np.std(gaps) > 0.5 and _smooth_share(gaps) > MARKED:
+        return True
+    sizes = labels.sizes[labels.known]
+    if special.chdtrc(len(sizes) - 1, sizes.var() * len(sizes) / sizes.mean()) > 0.001:
         return False
-    known = np.flatnonzero(labels.sizes[: len(labels.sizes) - labels.unlabelled])
-    sizes = labels.sizes[known]
-    is_uneven = special.chdtrc(len(sizes) - 1, sizes.var() * len(sizes) / sizes.mean()) < 0.001
     has_usual_value = len(sizes) >= SEVERAL_GROUPS and sizes.max() > sizes.sum() / 4
-    if is_uneven and (has_usual_value or _is_one_hump(sizes) or _runs_smoothly(np.sqrt(sizes), np.ones(len(sizes)))):
-        return False
-    return not _runs_smoothly(np.bincount(labels.codes, residuals)[known] / sizes, np.sqrt(sizes))
+    return bool(has_usual_value or _is_one_hump(sizes) or _smooth_share(np.sqrt(sizes)) > MARKED)
+
+
+def _acts_as_a_measurement(labels: Labels, residuals: Floats) -> bool:
+    """Whether most of its effect is shared by neighbouring values. Some is, where numbers were given out by place."""
+    sizes = np.maximum(labels.sizes, 1)
+    means = np.bincount(labels.codes, residuals) / sizes
+    within = np.sum((residuals - means[labels.codes]) ** 2) / max(len(residuals) - labels.count, 1)
+    beyond_chance = float(1 - within * (labels.count - 1) / (means**2 @ sizes))
+    return bool(_smooth_share(means[labels.known], sizes[labels.known]) > max(beyond_chance / 2, 0))
 
 
 def could_be_a_predictor(study: Study, labels: Labels) -> bool:
@@ -180,18 +199,20 @@ def _is_one_hump(sizes: Integers) -> bool:
     return bool(np.all(steps[:peak] > -1) and np.all(steps[peak:] < 1))
 
 
-def _runs_smoothly(values: Floats, weights: Floats) -> bool:
-    """Whether a parabola, or each value's neighbour, says more of it than of values in no order."""
-    count = len(values)
+def _smooth_share(values: Floats, counts: Floats | float = 1) -> float:
+    """Of their variation, what a line, a parabola or each one's neighbour accounts for. Zero if it may be chance."""
+    count, weights = len(values), np.sqrt(counts * np.ones(len(values)))
     centred = weights * (values - np.average(values, weights=weights**2))
     if not (total := centred @ centred) > 0:
-        return False
+        return 0.0
+    by_neighbours = centred[1:] @ centred[:-1] / total
+    shares = [by_neighbours * (by_neighbours > 2.5 / np.sqrt(count))]
     powers = weights[:, None] * np.vander(np.linspace(-1, 1, count), 3)
     for width in (2, 3):
-        left = np.sum((centred - powers[:, -width:] @ np.linalg.lstsq(powers[:, -width:], centred)[0]) ** 2)
-        if special.betainc((count - width) / 2, (width - 1) / 2, min(left / total, 1)) < 0.01:
-            return True
-    return bool(centred[1:] @ centred[:-1] / total > 2.5 / np.sqrt(count))
+        fitted = powers[:, -width:] @ np.linalg.lstsq(powers[:, -width:], centred)[0]
+        share = min(fitted @ fitted / total, 1)
+        shares.append(share * (special.betainc((count - width) / 2, (width - 1) / 2, 1 - share) < 0.01))
+    return float(max(shares))
 
 
 def time_column(study: Study) -> str | None:
