@@ -202,6 +202,14 @@ def test_an_outlying_group_keeps_its_rows():
     assert "I(unit == 3)" in finding.remedies[0].spec.formula and not finding.remedies[0].spec.without
 
 
+def test_an_outlying_group_can_be_a_date():
+    rng, days = np.random.default_rng(0), np.repeat(np.arange(15), 8)
+    y = rng.normal(size=15)[days] + rng.normal(size=120) + 20 * (days == 3)
+    model = glmcore.fit("y ~ 1 + (1 | day)", pd.DataFrame({"y": y, "day": np.datetime64("2020-01-01") + days}))
+    finding = next(finding for finding in findings(model) if finding.title == "Outlying group")
+    assert 'I(day == "2020-01-04")' in finding.remedies[0].spec.formula
+
+
 def test_groups_above_a_mixed_models_own():
     rng, table = grouped(0, 60, 5, 0.5)
     table["clinic"] = "c" + (table["unit"] // 6).astype(str)

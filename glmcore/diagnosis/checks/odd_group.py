@@ -36,11 +36,19 @@ def _furthest(study: MixedStudy, groups: Groups) -> tuple[float, int, float]:
     return float(np.nan_to_num(2 * special.stdtr(len(others) - 1, -abs(t)) * groups.count, nan=1)), level, float(t)
 
 
+def _literal(study: MixedStudy, column: str, label: str) -> str | float:
+    """A formula compares a date, like a level, with its text."""
+    try:
+        return label if isinstance(study.column(column), Factor) else float(label)
+    except ValueError:
+        return label
+
+
 def _fault(study: MixedStudy, clean: Finding, groups: Groups, level: int, t: float) -> Finding:
     model, name, label = study.model, groups.name, groups.label(level)
     remedies, moved, widening, gain = [], 0.0, 1.0, -groups.count * np.log1p(-(t**2) / (t**2 + groups.count))
     if len(groups.columns) == 1:
-        value = Constant(label if isinstance(study.column(groups.columns[0]), Factor) else float(label))
+        value = Constant(_literal(study, groups.columns[0], label))
         apart = with_terms(study.formula, [*study.formula.terms, (call("I", call("==", groups.variables[0], value)),)])
         remedies.append(other_formula(study, f"Give {name} {label} a term of its own", apart, study.sides[0]))
         if other := study.refits.of(remedies[0].spec):
@@ -53,7 +61,9 @@ def _fault(study: MixedStudy, clean: Finding, groups: Groups, level: int, t: flo
             gain = np.fmax(study.refits.gain(remedies[0].spec), gain)
     status = severity(max(moved, 5 * (widening - 1)), 1, 4)
     effect = (
-        "It changes the estimates little."
+        "Its pull on the estimates was not measured."
+        if not remedies
+        else "It changes the estimates little."
         if status == "remark"
         else f"It moves an estimate by {rounded(moved)} standard errors."
         if moved >= 1
