@@ -54,14 +54,14 @@ def file(kind, rows=MILLION):
 
 def greedy_link():
     step = json.dumps({"step": "tabulate", "factors": ["art", "phd", "ment"]})
-    terms = " + ".join(f"poly(as.numeric(phd) + {i}, 50)" for i in range(60))
+    terms = " + ".join(f"poly(as.numeric(factor(phd)) + {i}, 50)" for i in range(60))
     return "poisson?" + urlencode({"data": "articles", "step": step, "formula": f"Freq ~ {terms}"})
 
 
 def greedy_lesson():
     rng = np.random.default_rng(0)
-    rows = "\n".join(",".join(map(str, row)) for row in rng.integers(0, 99, (5000, 5)))
-    side = " + ".join(f"{basis}({name}, {df}50)" for name in "abcd" for basis, df in (("poly", ""), ("ns", "df = ")))
+    rows = "\n".join(",".join(map(str, row)) for row in rng.integers(0, 999, (5000, 5)))
+    side = " + ".join(f"ns({name}, df = 50)" for name in "abcd")
     models = "\n".join(f"model m{i}: y ~ {side} + I(a * b + {i}); data = t" for i in range(52))
     words = " ".join(f"{{m{i}.coef (Intercept)}}" for i in range(52))
     path = Path(FOLDER.name) / "lesson.md"
@@ -174,13 +174,9 @@ def remedies(visit):
 
 def clustered(visit):
     guest = fitted(visit, "y ~ x", "groups", 500_000)
-    guest.page.get_by_text("Family", exact=False).first.wait_for()
-    for summary in guest.page.get_by_test_id("stSidebar").locator("summary").all():
-        summary.click()
-        guest.settle()
-    guest.page.locator(".st-key-cluster [role=combobox]").click()
-    guest.page.get_by_role("option", name="g", exact=True).click()
+    guest.page.locator(".st-key-fold-rows summary").click()
     guest.settle()
+    guest.pick("Clustered by", "g")
     guest.every_tab()
 
 
@@ -194,8 +190,9 @@ def crowd(visit):
 
 
 def validation(visit):
-    (guest := fitted(visit, rows=300_000)).tab("Validat")
-    guest.try_to_press("Validate")
+    (guest := fitted(visit, rows=300_000)).tab("Validation")
+    guest.page.get_by_text("Refit and validate").click()
+    guest.settle()
 
 
 CASES = {

@@ -6,6 +6,7 @@ import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from glmcore.models.spec import ModelSpec
 from glmcore.reading import read_bytes
 from glmcore.support import memory
 from glmcore.support.memory import MB, Budget, carried, claim, resident
-from glmcore.ui import internals, keeping, opening, room, source
+from glmcore.ui import internals, keeping, opening, room, source, workbench
 from glmcore.ui.data import files
 from glmcore.ui.source import Source
 from glmcore.ui.state import Workspace
@@ -150,15 +151,26 @@ def test_a_fit_that_was_let_go_comes_back_the_same():
     assert [finding.message for finding in result.findings] == [finding.message for finding in checks]
 
 
+def test_no_tab_keeps_a_model_that_was_let_go():
+    test = upload(app("poisson"), "a.csv", counts(300))
+    for tab in workbench.TABS:
+        test.session_state["tab"] = tab
+        model = weakref.ref(work_of(test.run()).shown.model)
+        work_of(test).shown.rest()
+        gc.collect()
+        assert model() is None, tab
+
+
 def test_a_computation_takes_the_room_of_others_fits_and_never_of_their_work(monkeypatch):
     works = {name: Workspace() for name in ("here", "away")}
     for name, work in works.items():
         opening.open_file(work, "a.csv", counts(200_000).to_csv(index=False).encode())
         keeping.keep(name, work, name)
     fits = [weakref.ref(work.rows.fit(ModelSpec("y ~ poly(x, 12)")).model) for work in works.values()]
+    works["here"].fits["validation"] = array(1)
     with with_room(120, room._release).job(), pytest.raises(MemoryError):
         [array(40) for _ in range(9)]
-    assert [fit() for fit in fits] == [None, None]
+    assert [fit() for fit in fits] == [None, None] and not works["here"].fits
     assert [len(keeping.claim(name, name)[1].rows.table) for name in works] == [200_000] * 2
 
 
@@ -237,7 +249,7 @@ def test_a_refused_model_leaves_the_page_and_undo(monkeypatch):
 
 def test_a_refused_callback_leaves_the_page(monkeypatch):
     test = app("poisson")
-    monkeypatch.setattr(opening, "_open", lambda *_: array(10**6))
+    monkeypatch.setattr(opening, "_open", Mock(side_effect=MemoryError))
     test.selectbox(key="data").set_value("sprays").run()
     assert MEMORY_SETTING in test.toast[0].value.replace("\\", "")
     assert "Coefficients" in text_of(test) and work_of(test).analysis.name == "vans"

@@ -25,11 +25,11 @@ P = ParamSpec("P")
 T = TypeVar("T")
 MB = 10**6
 CAN_MEASURE = sys.platform == "linux"  # elsewhere the resident size includes memory that has been given back
-HEAVY = 1 * MB  # a request of this size is for a large table or a wide model
+HEAVY = 4 * MB  # one request of this size makes a job a heavy one; no example asks for so much
 UNSEEN = 35 * MB  # left for what grows between two requests
 FOR_LIGHT_WORK = 45 * MB  # which heavy work may not use, so that the examples and lessons go on
 ROOM_FOR_TWO = 400 * MB  # with less to spare, heavy jobs take turns
-LONGEST_WAIT = 20  # seconds
+LONGEST_WAIT = 10  # seconds
 BETWEEN_MEASURES = 4 * MB
 
 
@@ -56,6 +56,7 @@ class Job:
 
     budget: "Budget"
     threads: int = 0
+    is_heavy: bool = False
     has_waited: bool = False
 
 
@@ -99,7 +100,8 @@ class Budget:
 
     def ask(self, job: Job, size: int, is_estimate: bool = False) -> None:
         """Return once there is room for `size` more bytes, or raise MemoryError."""
-        is_heavy = size >= HEAVY
+        job.is_heavy |= size >= HEAVY
+        is_heavy = job.is_heavy and size >= MB  # it must still be able to say that it was refused
         self._unmeasured += size
         if self._unmeasured < BETWEEN_MEASURES:
             return

@@ -16,7 +16,6 @@ from glmcore.ui.state import Workspace
 HOSTED_HOURS = 2  # after the tab was last connected
 MOST_IDLE = 500  # on a hosted server
 SWEEP_SECONDS = 60
-MANY_CELLS = 100_000
 GRACE_SECONDS = 180  # in which a tab that reconnects finds even its open folds and its place in a quiz
 
 
@@ -75,9 +74,7 @@ def evict_one() -> bool:
 def rest_idle_tables() -> None:
     """Ahead of its time, for idle work that is large enough to matter."""
     for _, kept in _idle():
-        if kept.work.prepared_cells > MANY_CELLS or any(
-            each.table.size > MANY_CELLS for each in kept.work.own_tables()
-        ):
+        if kept.work.is_large:
             kept.work.rest()
             internals.close_session(kept.session)
 

@@ -1,15 +1,18 @@
 """Who gives way when a hosted server runs short of memory."""
 
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
-from glmcore.support.memory import CAN_MEASURE, MB, Budget
+from glmcore.support.memory import CAN_MEASURE, MB, Budget, Job, present_job
 from glmcore.ui import internals, keeping
 from glmcore.ui.source import HELD_FITS, LATEST_FITS, is_local, memory_budget
+from glmcore.ui.state import Workspace
 
 SMALL_FIT = 1 * MB
+_WORK_OF: "weakref.WeakKeyDictionary[Job, weakref.ref[Workspace]]" = weakref.WeakKeyDictionary()
 
 
 @cache
@@ -20,6 +23,11 @@ def budget() -> Budget:
 def job() -> AbstractContextManager[None]:
     """Around everything that a visitor can set going."""
     return budget().job() if CAN_MEASURE and not is_local() and internals.is_server() else nullcontext()
+
+
+def working_on(work: Workspace) -> None:
+    if (present := present_job()) is not None:
+        _WORK_OF[present] = weakref.ref(work)
 
 
 def _release(shortage: int) -> Iterator[None]:
@@ -36,7 +44,10 @@ def _release(shortage: int) -> Iterator[None]:
         if freed >= shortage or not fits:
             freed = 0
             yield
+    busy = [work() for each, work in _WORK_OF.copy().items() if each.threads]
     for work in works:
         work.drop_spare_tables()
+        if work not in busy and work.is_large:
+            work.fits = {}
     keeping.rest_idle_tables()
     yield

@@ -12,6 +12,7 @@ from glmcore.support.memory import MB, claim
 from glmcore.ui import internals, room
 from glmcore.ui.guard import excuse, guarded
 from glmcore.ui.source import is_local, limits
+from glmcore.ui.state import workspace
 from glmcore.ui.text import markdown
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ def _rerun(run: Callable[[], None]) -> None:
     try:
         with room.job():
             claim(BYTES_PER_RERUN)
+            room.working_on(workspace())
             run()
     except Exception as error:
         if refusal or (words := excuse(error)) is None:

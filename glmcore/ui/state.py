@@ -22,6 +22,7 @@ from glmcore.ui.source import File, Result, Source, limits
 from glmcore.validation.schemes import Scheme
 
 MOST_PREPARED = 3
+MANY_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -137,8 +138,8 @@ class Workspace:
         return [*self.own_tables(), *(holder for each in loaded for holder in (each.source, each.file) if holder)]
 
     @property
-    def prepared_cells(self) -> int:
-        return sum(source.table.size for source in self._prepared)
+    def is_large(self) -> bool:
+        return any(source.table.size > MANY_CELLS for source in (*self._prepared, *self.own_tables()))
 
     def drop_spare_tables(self) -> None:
         """Of those that steps have made, all but the latest and the one whose fit is on the screen."""

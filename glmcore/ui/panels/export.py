@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import pandas as pd
 import streamlit as st
 
 from glmcore.charts.base import Chart
@@ -31,15 +32,20 @@ from glmcore.ui.takeaway import add_to_report, download, downloads, in_report, r
 from glmcore.ui.text import tag
 
 MOST_BYTES_TO_TRY = 500_000
+AnalysisMaker = Callable[[], FittedAnalysis]  # the buttons outlast the rerun, and must not keep the model in memory
 
 
 def export_panel(work: Workspace, result: Result) -> None:
     source, view = work.source, work.view
     assert source is not None
-    known = result.coefficients(view.level)
-    analysis = FittedAnalysis(_data(source), source.steps, result.spec, result.model, view.level, {**view.steps}, known)
-    analysis = replace(analysis, stops=tuple(stops_of(work)))
-    _panel(work, result, analysis, _read_copy(source, analysis))
+    known, stops = result.coefficients(view.level), tuple(stops_of(work))
+
+    def analysis() -> FittedAnalysis:
+        data, steps = _data(source), {**view.steps}
+        made = FittedAnalysis(data, source.steps, result.spec, result.model, view.level, steps, known)
+        return replace(made, stops=stops)
+
+    _panel(work, result, analysis, _read_copy(source, analysis()))
 
 
 def _data(source: Source) -> Data:
@@ -54,7 +60,13 @@ def _heading(title: str, about: str) -> None:
 
 @st.fragment
 @guarded
-def _panel(work: Workspace, result: Result, analysis: FittedAnalysis, read_copy: bool | None) -> None:
+def _panel(work: Workspace, result: Result, analysis: AnalysisMaker, read_copy: bool | None) -> None:
+    def tables() -> dict[str, Callable[[], pd.DataFrame]]:
+        return contents.tables(analysis())
+
+    def charts() -> dict[str, Callable[[], Chart]]:
+        return _on_the_page(work, result) | contents.charts(analysis())
+
     def add_button(key: str, make: Callable[[], Exhibit]) -> None:
         if st.button("Add to the report", icon=":material/add:", type="tertiary", key=key):
             add_to_report(work, result, [make()])
@@ -63,18 +75,16 @@ def _panel(work: Workspace, result: Result, analysis: FittedAnalysis, read_copy:
         first = st.container()
         with st.container():
             _heading("Tables", "CSV and Excel keep every digit. Word and LaTeX are rounded.")
-            tables = contents.tables(analysis)
-            title = st.selectbox("Table", list(tables), key="export-table", label_visibility="collapsed")
-            shape = analysis.model.n if title == "Observations" else 0, 10
+            title = st.selectbox("Table", list(tables()), key="export-table", label_visibility="collapsed")
+            shape = result.model.n if title == "Observations" else 0, 10
             formats = {kind: label for kind, label in TABLE_FORMATS.items() if fits(shape, kind)}
-            downloads(formats, lambda kind: table_file(tables[title](), kind, title), title, "table")
-            add_button("report-table", lambda: Exhibit.of_table(title, tables[title]()))
+            downloads(formats, lambda kind: table_file(tables()[title](), kind, title), title, "table")
+            add_button("report-table", lambda: Exhibit.of_table(title, tables()[title]()))
         with st.container():
             _heading("Charts", "Drawn on white. Each other tab saves its own, with its Save button.")
-            charts = _on_the_page(work, result) | contents.charts(analysis)
-            name = st.selectbox("Chart", list(charts), key="export-chart", label_visibility="collapsed")
-            downloads(CHART_FORMATS, lambda kind: chart_file(charts[name](), kind), name, "chart")
-            add_button("report-chart", lambda: Exhibit(name, charts[name]()))
+            name = st.selectbox("Chart", list(charts()), key="export-chart", label_visibility="collapsed")
+            downloads(CHART_FORMATS, lambda kind: chart_file(charts()[name](), kind), name, "chart")
+            add_button("report-chart", lambda: Exhibit(name, charts()[name]()))
         with first:
             _report(work, result, analysis)
             _scripts(analysis, read_copy)
@@ -82,7 +92,7 @@ def _panel(work: Workspace, result: Result, analysis: FittedAnalysis, read_copy:
     if st.button("Cross-check with statsmodels", icon=":material/rule:", type="tertiary", key="cross-check"):
         with st.spinner("Fitting again with statsmodels…"):
             try:
-                told = cross_check(analysis.model).sentence
+                told = cross_check(result.model).sentence
             except InputError as error:
                 told = str(error)
         st.html(tag("div.prose.cross-check", tag("p", told), role="status"))
@@ -98,13 +108,13 @@ def _on_the_page(work: Workspace, result: Result) -> dict[str, Callable[[], Char
     return {"Fitted curve, as shown": lambda: curve(result.model, inputs, scenario, shown, None).without("what_if")}
 
 
-def _report(work: Workspace, result: Result, analysis: FittedAnalysis) -> None:
+def _report(work: Workspace, result: Result, analysis: AnalysisMaker) -> None:
     further = list(further_results(in_report(work), source_of(work, result)))
     _heading("Report", "Data, steps, methods, results, verdict and plots, in one file that works offline.")
     with st.container(horizontal=True):
         for kind, label in REPORT_FORMATS.items():
-            make = partial(report_file, analysis, kind, further)
-            download(f"{label} report", make, f"{analysis.data.stem}-report.{kind}", "report")
+            make = partial(lambda kind: report_file(analysis(), kind, further), kind)
+            download(f"{label} report", make, f"{analysis().data.stem}-report.{kind}", "report")
 
 
 def _added(work: Workspace, result: Result) -> None:
@@ -131,20 +141,20 @@ def _read_copy(source: Source, analysis: FittedAnalysis) -> bool | None:
     return None if len(found) > 1 else True in found
 
 
-def _scripts(analysis: FittedAnalysis, read_copy: bool | None) -> None:
-    data = analysis.data
+def _scripts(analysis: AnalysisMaker, read_copy: bool | None) -> None:
+    data, model = analysis().data, analysis().model
     unsure = ", or beside the data file if their first lines say so" * (read_copy is None)
     beside = "the data file" if read_copy or data.example else f"your file{unsure}"
-    adapter, no_r = script_adapter(analysis.model), ""
+    adapter, no_r = script_adapter(model), ""
     python = f" The Python one uses glmcore: {adapter}." if isinstance(adapter, str) else ""
     try:
-        r_adapter(analysis.model)
+        r_adapter(model)
     except InputError as error:
         no_r = f" {error}"
     _heading("Scripts", f"They repeat the analysis, steps included. Run them beside {beside}.{python}{no_r}")
     with st.container(horizontal=True):
-        download("R script", lambda: r_script(analysis).text, f"{data.stem}.R", "script", bool(no_r))
-        download("Python script", lambda: python_script(analysis).text, f"{data.stem}_analysis.py", "script")
+        download("R script", lambda: r_script(analysis()).text, f"{data.stem}.R", "script", bool(no_r))
+        download("Python script", lambda: python_script(analysis()).text, f"{data.stem}_analysis.py", "script")
         if read_copy is not False:
             download("Data file", lambda: plain_copy(data)[1], copy_name(data), "data")
         elif data.example and data.origin:
