@@ -26,7 +26,7 @@ SENTENCE = re.compile(
     rf"(?:Each (?:rise|fall) of (?P<rise>{FIGURE}) in (?P<risen>\w+)|"
     r"Each (?:doubling|halving) of (?P<doubled>\w+)|"
     rf"Having (?P<set>\w+) = (?P<to>\w+), rather than (?P<start>\w+),) goes with (?:(?P<ratio>{FIGURE}) times|"
-    rf"(?:a|an average) change of (?P<change>{FIGURE}) in) (?P<subject>.*) \(95% interval"
+    rf"(?:a|an average) change of (?P<change>{FIGURE}) in) (?P<subject>.*?) \(95% interval"
 )
 
 
@@ -86,13 +86,19 @@ def measured(model, part, rows, subject):
         if "rather than" in subject:
             return each[:, model.categories.index(part.name)] / each[:, 0]
         p = each[:, -1]
-    elif "before zeros" in subject:
+    elif "with its zeros" in subject:
         p = model.distribution(rows).base.mean()
     else:
         p = glmcore.predict(model, rows).estimate.to_numpy()
     if "per unit of t" in subject and "hazard" not in subject:
         p = p / rows.t.to_numpy()
-    return p / (1 - p) if subject.startswith("the odds") else -np.log1p(-p) if subject.startswith("the hazard") else p
+    return (
+        p / (1 - p)
+        if subject.startswith(("the odds", "the ratio"))
+        else -np.log1p(-p)
+        if subject.startswith("the hazard")
+        else p
+    )
 
 
 CASES = [(name, link, offset) for name, family in FAMILIES.items() for link in family.links for offset in (0, 1)]
