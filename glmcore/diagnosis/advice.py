@@ -140,7 +140,9 @@ def _tried(refits: Refits, fault: Finding, most: int | None = None) -> Finding:
         return replace(fault, remedies=working)
     # The advice spoke of the remedy that failed.
     fallback = f"{working[0].label}." if working else "" if fault.status == "remark" else NO_REMEDY
-    keeps_advice = fault.check in ("outliers", "separation", "collinearity", "overfitting") and not working
+    keeps_advice = fault.check == "outliers" or not (
+        working or fault.check in OF_RESIDUALS or fault.check == "convergence"
+    )
     return replace(fault, remedies=working, advice=fault.advice if keeps_advice else fallback)
 
 

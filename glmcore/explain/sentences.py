@@ -148,7 +148,8 @@ class _Teller:
             return f" As {name} is also the exposure, that makes {size}."
         # A probability cannot go on doubling, and an interval that holds 1 allows any distance, either way.
         is_sure = effect.low > 1 or effect.high < 1
-        if not (isinstance(variable, Name) and move.start is None and is_sure) or self.model.is_share:
+        is_risk = self.model.is_share or self.model.gives_risk_ratios
+        if not (isinstance(variable, Name) and move.start is None and is_sure) or is_risk:
             return ""
         change = "doubles" if effect.estimate > 0 else "halves"
         distance = math.log(2) / abs(effect.estimate)

@@ -3,20 +3,18 @@
 Every column that could mark groups gets a quick look. The best few get the F test of adding them as a factor.
 """
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-import scipy
 from scipy import special
 
-from glmcore.design.matrix import Indicators, Matrix
-from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
+from glmcore.diagnosis.design_effects import by_group, by_term, consequence, factors_in_theory, factors_under
+from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_severity, rounded
 from glmcore.diagnosis.outside import Labels, could_be_a_predictor, marks_groups, repeating_columns
-from glmcore.diagnosis.remedies import term_name, with_random_terms
+from glmcore.diagnosis.remedies import with_random_terms
 from glmcore.diagnosis.studies import study_of
-from glmcore.diagnosis.study import Study, coefficient_root
+from glmcore.diagnosis.study import Study
 from glmcore.errors import counted, listing
 from glmcore.families import Trait
 from glmcore.formula.evaluation import Evaluator
@@ -133,15 +131,6 @@ def _above_groups(study: Study, model: MixedModel, labels: Labels) -> Likeness |
     return _likeness(labels, between, effects @ effects, labels.count - 1, len(effects) - 1)
 
 
-def _by_group(matrix: Matrix, codes: Integers, weights: Floats) -> Floats:
-    """Groups by columns."""
-    count = int(codes.max()) + 1
-    if not matrix.groups:
-        return np.array([np.bincount(codes, column * weights, count) for column in matrix.dense]).reshape(-1, count).T
-    indicators = Indicators(codes, scipy.sparse.eye_array(count, format="csr"), np.arange(count))
-    return Matrix(np.empty((0, len(codes))), np.empty(0, dtype=np.intp), (indicators,)).cross_gram(matrix, weights)
-
-
 def _test(study: Study, labels: Labels, residuals: Floats) -> Likeness | None:
     """The F test of the groups as one more factor, in a linear model of the residuals."""
     if isinstance(study.model, MixedModel) and (above := _above_groups(study, study.model, labels)):
@@ -150,7 +139,7 @@ def _test(study: Study, labels: Labels, residuals: Floats) -> Likeness | None:
     lengths, axes = np.linalg.eigh(np.nan_to_num(block.root.T @ block.matrix.gram(weights) @ block.root))
     kept = lengths > 1e-12 * lengths.max(initial=0)
     root = block.root @ (axes[:, kept] / np.sqrt(lengths[kept]))
-    sizes, shared = _sizes(study, codes), _by_group(block.matrix, codes, weights) @ root
+    sizes, shared = _sizes(study, codes), by_group(block.matrix, codes, weights) @ root
     fitted = block.matrix.cross(residuals * weights) @ root
     totals = np.array([np.bincount(codes, each * study.repeats) for each in residuals]) - fitted @ shared.T
     # A combination of the predictors that is the same throughout each group costs the groups a degree of freedom.
@@ -179,65 +168,17 @@ def _remedies(study: Study, labels: Labels) -> tuple[Remedy, ...]:
     return intercept + clustered
 
 
-def _factors_in_theory(study: Study, likeness: Likeness) -> Floats:
-    """Moulton's: what each interval should be multiplied by, if any two rows of a group are equally alike."""
-    block, model = study.blocks[0], study.model
-    directions = block.root @ coefficient_root(model).T
-    weights = np.sqrt(study.precision(0) * study.repeats)
-    together = np.sum((_by_group(block.matrix, likeness.labels.codes, weights) @ directions) ** 2, axis=0)
-    apart = np.sum(directions * (block.matrix.gram(study.precision(0)) @ directions), axis=0)
-    factors = np.sqrt(1 + likeness.correlation * (together / apart - 1))
-    if study.spec.cluster:
-        factors = np.maximum(factors * model.with_errors().uncertainty.errors / model.uncertainty.errors, 1)
-    return factors
-
-
-def _factors_under(study: Study, remedy: Remedy) -> Floats | None:
-    other = study.refits.of(remedy.spec)
-    if other is None or len(other.coefficients) != len(study.model.coefficients):
-        return None
-    return other.uncertainty.errors / study.model.uncertainty.errors
-
-
-def _by_term(study: Study, factors: Floats) -> dict[str, float]:
-    """Each term's worst factor, and the intercept's under an empty name. Too narrow comes before too wide."""
-    found: dict[str, float] = {}
-    pairs = zip(study.model.coefficients, factors, study.model.finite, strict=True)
-    usable = [(c, float(factor)) for c, factor, finite in pairs if finite and 0 < factor < np.inf]
-    for coefficient, factor in sorted(usable, key=lambda pair: (pair[1] < 1.1, -abs(np.log(pair[1])))):
-        if coefficient.part == study.model.coefficients[0].part or study.model.categories:
-            found.setdefault(term_name(coefficient.term), factor)
-    return found
-
-
-def _consequence(factors: dict[str, float]) -> str:
-    off = [(name, factor) for name, factor in factors.items() if name and interval_severity(factor) != "remark"][:3]
-    if off:
-        ways = ([pair for pair in off if (pair[1] > 1) == is_narrow] for is_narrow in (True, False))
-        return f"Intervals are {', and '.join(_for_each(pairs) for pairs in ways if pairs)}."
-    overall = factors.get("", 1)
-    if overall < 1.1:
-        return "The intervals hardly change."
-    if not any(factors):
-        return f"The mean's interval is {interval_error(overall)}."
-    return f"The effects' intervals hardly change, but that of the overall level is {interval_error(overall)}."
-
-
-def _for_each(pairs: list[tuple[str, float]]) -> str:
-    """As in '2.3 times too narrow for mined and 1.6 times for spp'."""
-    first, *others = (f"{interval_error(factor)} for {name}" for name, factor in pairs)
-    return listing([first, *(re.sub(" too (narrow|wide)", "", other, count=1) for other in others)])
-
-
 def _fault(study: Study, clean: Finding, likeness: Likeness, tries: int) -> Finding:
     labels, remedies = likeness.labels, _remedies(study, likeness.labels)
-    tried = _factors_under(study, remedies[0]) if study.model.is_mixed else None
-    factors = shown = _by_term(study, _factors_in_theory(study, likeness) if tried is None else tried)
+    tried = factors_under(study, remedies[0]) if study.model.is_mixed else None
+    factors = shown = by_term(
+        study, factors_in_theory(study, labels.codes, likeness.correlation) if tried is None else tried
+    )
     if labels.count >= ENOUGH_TO_CLUSTER and remedies[-1].spec.cluster and not study.spec.cluster:
         # The groups' totals also show slopes that differ between them, which the theory leaves out.
         quick = replace(remedies[-1], spec=replace(remedies[-1].spec, covariance="HC1"))
-        if (seen := _factors_under(study, quick)) is not None:
-            shown = _by_term(study, seen)
+        if (seen := factors_under(study, quick)) is not None:
+            shown = by_term(study, seen)
     effects = [factor for name, factor in factors.items() if name]
     # Groups that leave the effects' intervals alone still matter if they leave the overall level far less sure.
     overall = factors.get("", 1)
@@ -261,7 +202,7 @@ def _fault(study: Study, clean: Finding, likeness: Likeness, tries: int) -> Find
     return replace(
         clean,
         status=status,
-        message=f"{cause} {_consequence(shown)}",
+        message=f"{cause} {consequence(shown)}",
         advice=f"Allow for the groups that {labels.title} marks.",
         remedies=remedies,
         evidence=likeness.evidence - 2 * np.log(tries),

@@ -3,20 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
-from glmcore.design.predictors import Gradients
 from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.checks import odd_group
-from glmcore.diagnosis.finding import STATUSES, Finding, Remedy, Trial, either, interval_error, rounded, severity
-from glmcore.diagnosis.remedies import longer_tails, relatives, term_name
+from glmcore.diagnosis.finding import Finding, Remedy, Trial, either, rounded
+from glmcore.diagnosis.influence import harm_of
+from glmcore.diagnosis.remedies import longer_tails, relatives
 from glmcore.diagnosis.studies.mixed import MixedStudy
 from glmcore.diagnosis.studies.plain import DistributionalStudy, GlmStudy
-from glmcore.diagnosis.study import Study, coefficient_root
+from glmcore.diagnosis.study import Study
 from glmcore.errors import listing
 from glmcore.families import Family, Response, Trait
-from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Integers
 
@@ -119,55 +117,6 @@ def _without(study: Study, rows: Integers) -> Family:
     return study.kernel.refitted(Response(study.response.y[kept], weights[kept]), study.mu[kept])
 
 
-def _influence(study: Study, rows: Integers) -> tuple[Floats, float]:
-    """How far these rows move each finite estimate, in its standard errors, and by what factor they widen those."""
-    model, left = study.model, 1.0
-    if isinstance(model, MixedModel):
-        shifts = model.coefficient_shifts()[:, rows].sum(axis=1) / model.uncertainty.errors
-        kept = 1 - study.deviances[rows].sum() / study.deviances.sum() * (not study.family.discrete)
-        return np.nan_to_num(shifts[model.finite]), float(max(kept, 1e-12) ** -0.5)
-    whitened, residuals = study.whitened(rows), study.residuals[rows]
-    pulls = sum(block.matrix.rows(rows).times(block.root.T) * block.scores[rows] for block in study.blocks)
-    if isinstance(study, GlmStudy):
-        deleted = np.linalg.lstsq(np.eye(len(rows)) - whitened.T @ whitened, residuals)[0]
-        pulls = pulls * np.nan_to_num(deleted / residuals)
-        if not study.family.fixed_dispersion:
-            left = max(study.pearson - residuals @ deleted, 1e-12 * study.pearson) / max(study.df - len(rows), 1)
-    root = coefficient_root(model)[model.finite]
-    moves = root @ np.sum(pulls, axis=1) / np.linalg.norm(root, axis=1) / np.sqrt(left)
-    widening = 1.0 if study.family.fixed_dispersion else np.sqrt(study.pearson / study.df / left)
-    return np.nan_to_num(moves), float(widening)
-
-
-def _harm(study: Study, rows: Integers) -> tuple[str, str]:
-    """A status, and what the rows do. They matter where they move a conclusion."""
-    model, (moves, widening) = study.model, _influence(study, rows)
-    terms = [c.term for c, finite in zip(model.coefficients, model.finite, strict=True) if finite]
-    effects = np.flatnonzero([bool(term) or not any(terms) for term in terms])
-    before = (model.estimates / model.uncertainty.errors)[model.finite][effects]
-    sizes, after = np.abs(moves[effects]), before * widening - moves[effects]
-    it, s = ("It", "s") if len(rows) == 1 else ("They", "")
-
-    def name(place: int) -> str:
-        return f"the effect of {term_name(term)}" if (term := terms[effects[place]]) else "the mean"
-
-    moved = sizes.max(initial=0)
-    status = max(severity(moved, 1, 2), severity(widening, 1.4, 2), key=STATUSES.index)
-    if moved >= 1:
-        return status, f"{it} move{s} {name(int(sizes.argmax()))} by {_amount(moved)} standard errors."
-    if (decided := ((np.abs(before) > 2) != (np.abs(after) > 2)) & (np.abs(after - before) > 0.5)).any():
-        return max(
-            status, "warning", key=STATUSES.index
-        ), f"{it} decide{s} whether {name(int(decided.argmax()))} is significant."
-    if status != "remark":
-        return status, f"{it} make{s} intervals about {interval_error(1 / widening)}."
-    return status, f"{it} move{s} no effect by as much as its standard error."
-
-
-def _amount(number: float) -> str:
-    return rounded(number) if number < 100 else "over 100"
-
-
 def _evidence(study: Study, rows: Integers, squares: Floats) -> float:
     """What a free mean for each row gains, less the price of choosing the rows and the means."""
     count, total = len(rows), study.total
@@ -181,7 +130,7 @@ def _evidence(study: Study, rows: Integers, squares: Floats) -> float:
 
 
 def _fault(study: Study, rows: Integers, squares: Floats) -> Finding:
-    labels, (status, effect), them = study.labels(rows), _harm(study, rows), "it" if len(rows) == 1 else "them"
+    labels, (status, effect), them = study.labels(rows), harm_of(study, rows), "it" if len(rows) == 1 else "them"
     model = study.model
     fitted = (model.expected if isinstance(model, MixedModel) else model.fitted)[study.rows]
     if len(rows) > 1:
@@ -194,15 +143,13 @@ def _fault(study: Study, rows: Integers, squares: Floats) -> Finding:
         digits = int(np.clip(np.nan_to_num(2.5 + np.log10(np.abs(values).max() / np.ptp(values))), 3, 8))
         seen, expected = (rounded(value, digits) for value in values)
         cause = f"Row {labels[0]} is an outlier: its response is {seen} where the model expects {expected}."
-    keeping = _keeping(study, rows)
     return replace(
         CLEAN,
         status=status,
         title="Outlying row" if len(rows) == 1 else "Outlying rows",
         message=f"{cause} {effect}",
-        advice=f"Check {them} for a recording error."
-        + f" A model with long tails keeps {them}, with less weight." * bool(keeping),
-        remedies=keeping + (_leaving_out(study, rows) if status != "remark" else ()),
+        advice=f"Check {them} for a recording error.",
+        remedies=_keeping(study, rows) + (_leaving_out(study, rows) if status != "remark" else ()),
         rows=labels,
         evidence=_evidence(study, rows, squares),
     )
@@ -261,31 +208,6 @@ def blamed(study: Study, rows: Integers) -> Finding:
     """For rows that some other finding rests on."""
     room = np.maximum(1 - np.nan_to_num(study.model.leverage[study.rows][rows]), 1e-8)
     return _fault(study, rows, study.deviances[rows] / room)
-
-
-@np.errstate(all="ignore")
-def dfbetas(model: Model, rows: Integers | slice = slice(None)) -> pd.DataFrame:
-    """Rows by coefficients: how many standard errors each estimate falls without the row, or one case of it.
-
-    Exact for the linear model, as R's `dfbetas`, and one scoring step otherwise. `rows` are positions.
-    """
-    names = [coefficient.name for coefficient in model.coefficients]
-    if isinstance(model, MixedModel):
-        return pd.DataFrame(
-            model.coefficient_shifts().T[rows] / model.uncertainty.errors, model.frame.index[rows], names
-        )
-    scores, root = model.scores, coefficient_root(model)
-    chosen = Gradients([p.rows(rows) for p in scores.predictors], [s[rows] for s in scores.slopes], scores.width)
-    room = np.where(model.leverage < 1, 1 - model.leverage, np.nan)[rows]
-    scale = room if model.frequencies is None else room * model.frequencies[rows]
-    if not model.family.fixed_dispersion:
-        squares = model.pearson_residuals**2
-        left = (
-            (squares @ model.response.counts - squares[rows] / room) / (model.df_residual - 1) * (model.dispersion > 0)
-        )
-        scale = scale * np.sqrt(np.where((left > 0) & (model.df_residual > 1), left, np.nan))
-    moves = chosen.along(model.information_root @ (root.T / np.linalg.norm(root, axis=1))) / scale
-    return pd.DataFrame(np.where(model.finite, moves.T, np.nan), model.frame.index[rows], names)
 
 
 CHECK = Check("outliers", "outlying rows", _check, lambda study: not study.is_table, (spare_rows(3),))

@@ -65,7 +65,8 @@ def verdict_panel(work: Workspace, result: Result) -> None:
                 f"{kind}: {listing(f.title.lower() for f in some)}." for kind, some in kinds.items() if some
             )
             is_urged = first.remedies and first.status != "remark"
-            advice = "" if is_urged else f" {first.advice}"
+            is_settled = is_urged or (first.status == "remark" and not first.message.endswith("?"))
+            advice = "" if is_settled else f" {first.advice}"
             st.html(
                 tag(
                     f"div.verdict.{first.status}",
