@@ -13,7 +13,7 @@ from glmcore.comparison.groups import fitted_alike
 from glmcore.comparison.scales import jacobian, transformed_column
 from glmcore.effects.average import marginal_effects
 from glmcore.errors import InputError
-from glmcore.families import FAMILIES, BaseFamily, Family, Kind, Trait
+from glmcore.families import FAMILIES, BaseFamily, Kind, Trait
 from glmcore.families.base import is_fractional
 from glmcore.formula.editing import write
 from glmcore.limits import LOCAL, Limits
@@ -39,7 +39,7 @@ def rivals(spec: ModelSpec, model: Model) -> Iterator[ModelSpec]:
         text = spec.formula if (adopted := FAMILIES[family].adopt(formula, model.family)) == formula else write(adopted)
         method = spec.method if link in FAMILIES[family].firth_links else None
         spread = spec.dispersion if FAMILIES[family].takes_dispersion_formula else None
-        smoothing = spec.smoothing if isinstance(FAMILIES[family], Family) else None  # the others have only REML
+        smoothing = spec.smoothing if FAMILIES[family].takes_gcv else None
         kept: dict[str, Any] = {"method": method, "dispersion": spread, "smoothing": smoothing}
         yield replace(spec, formula=text, family=family, link=link, smoothness=(), **kept)
 

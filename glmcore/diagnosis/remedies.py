@@ -6,7 +6,7 @@ from dataclasses import replace
 from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.study import Side, Study
 from glmcore.errors import listing
-from glmcore.families import BaseFamily, Family, Trait, relative
+from glmcore.families import BaseFamily, Trait, relative
 from glmcore.families.links import link_title
 from glmcore.formula.editing import with_random, with_terms, without_columns, write, write_dispersion
 from glmcore.formula.random_terms import RandomTerm
@@ -22,7 +22,7 @@ def other_family(study: Study, family: BaseFamily, link: str | None = None) -> R
     text = study.spec.formula if formula == study.formula else write(formula)
     spread = study.spec.dispersion if family.takes_dispersion_formula else None
     changes = {"formula": text, "family": family.name, "link": link or kept, "dispersion": spread}
-    smoothing = study.spec.smoothing if isinstance(family, Family) else None  # the others have only REML
+    smoothing = study.spec.smoothing if family.takes_gcv else None
     return study.remedy(label, **changes, method=None, smoothness=(), smoothing=smoothing)
 
 

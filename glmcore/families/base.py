@@ -74,6 +74,7 @@ class BaseFamily(ABC):
     auxiliaries: tuple[Auxiliary, ...] = ()
     takes_dispersion_formula = False  # for the first of those
     takes_power = False
+    takes_gcv = False  # or else only REML can choose a smoothness
     fixed_dispersion = False  # whether the likelihood leaves no dispersion to estimate afterwards
     weights_are_precisions = False  # or else a weight multiplies the row's log-likelihood
     is_normal = False  # whether Pearson's residuals are themselves normal, with one variance
@@ -179,6 +180,7 @@ class Family(BaseFamily):
     """A GLM's family. Its variance and deviance give IRLS, which is faster than Newton's method on the rows."""
 
     canonical_link: str | None = None
+    takes_gcv = True
 
     @abstractmethod
     def variance(self, mu: Floats) -> Any: ...

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from glmcore.effects.scenario import predictors_of
-from glmcore.families import FAMILIES, Family
+from glmcore.families import FAMILIES
 from glmcore.families.links import link_title
 from glmcore.formula import editing
 from glmcore.formula.syntax import names_in
@@ -47,9 +47,9 @@ def _within_its_family(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tup
     if spec.dispersion == old.dispersion:
         spec = spec.without_spread_by(names_in(formula.response))
     if (spec.family, spec.dispersion) != (old.family, old.dispersion):
-        # A smoothness is on the scale of its own likelihood, and only a GLM's can be chosen by GCV.
-        is_glm = isinstance(family, Family) and spec.dispersion is None
-        spec = replace(spec, smoothness=(), smoothing=spec.smoothing if is_glm else None)
+        # A smoothness is on the scale of its own likelihood.
+        takes_gcv = family.takes_gcv and spec.dispersion is None
+        spec = replace(spec, smoothness=(), smoothing=spec.smoothing if takes_gcv else None)
     return spec, note
 
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from glmcore.explain.labels import capital
-from glmcore.families import FAMILIES, Family, Kind
+from glmcore.families import FAMILIES, Kind
 from glmcore.families.links import link_title
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, names_in, plain
@@ -178,7 +178,7 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
             spec.method == "firth",
             lambda on: work.change(method="firth" if on else None),
         )
-    if page.shape == "smooth" and isinstance(family, Family) and spec.dispersion is None and not has_groups:
+    if page.shape == "smooth" and family.takes_gcv and spec.dispersion is None and not has_groups:
         choice(
             "Smoothness chosen by",
             "smoothing",
