@@ -75,7 +75,8 @@ class Guest(Visitor):
     refused = False
 
     def settle(self):
-        self.page.set_default_timeout(300_000)
+        self.page.wait_for_timeout(200)
+        self.page.locator("[data-test-script-state=notRunning]").wait_for(state="attached", timeout=300_000)
         super().settle()
         text = self.text("body")
         assert "fault is ours" not in text, text[:1500]
@@ -104,7 +105,7 @@ class Guest(Visitor):
             self.settle()
 
     def save(self, name):
-        if not (button := self.page.get_by_role("button", name=name, disabled=False)).count():
+        if not (button := self.page.get_by_role("button", name=name, exact=True, disabled=False)).count():
             return
         files, before = [], self.text("body").count(MEMORY_SETTING)
         self.page.once("download", lambda download: files.append(download))
@@ -158,8 +159,9 @@ def exports(visit, rows):
     for name in ("HTML report", "Word report", "R script", "Python script", "Data file", "PNG"):
         guest.save(name)
     guest.try_to_press("Cross-check")
-    guest.tab("Data")
-    guest.try_to_press("Save")
+    guest.page.locator(".st-key-export-table [role=combobox]").click()
+    guest.page.get_by_role("option", name="Observations").click()
+    guest.settle()
     for name in ("CSV", "Excel"):
         guest.save(name)
 
@@ -200,7 +202,7 @@ CASES = {
     "A link with sixty poly(…, 50) terms": lambda visit: visit(greedy_link()),
     "A lesson with 52 wide models in one step": lambda visit: visit("walkthroughs").send(greedy_lesson()),
     "A Poisson model, and every tab": lambda visit: fitted(visit).every_tab(),
-    "Every defensible model": lambda visit: conclusion(visit, MILLION),
+    "Every defensible model, a million rows": lambda visit: conclusion(visit, MILLION),
     "Every defensible model, 300,000 rows": lambda visit: conclusion(visit, 300_000),
     "y ~ poly(x, 50)": lambda visit: fitted(visit, "y ~ poly(x, 50)"),
     "25 slider moves": slides,
@@ -211,7 +213,7 @@ CASES = {
     "A column of distinct times": lambda visit: fitted(visit, kind="times"),
     "A workbook of 150,000 rows": lambda visit: fitted(visit, kind="sheet", rows=150_000),
     "Fifteen tries of a refused 48 MB file": tries,
-    "Every export": lambda visit: exports(visit, MILLION),
+    "Every export, a million rows": lambda visit: exports(visit, MILLION),
     "Every export, 100,000 rows": lambda visit: exports(visit, 100_000),
     "A mixed model of 300,000 rows": lambda visit: fitted(visit, "y ~ x + (x | g)", "groups", 300_000).every_tab(),
     "Three remedies": remedies,

@@ -328,3 +328,25 @@ def test_a_refused_upload_or_download_says_why(visit):
         guest.shows("large.csv was not opened. This needs more memory")
         guest.shows("Coefficients")
         guest.page.close()
+
+
+SLOW_READER = """
+import sys, time
+from glmcore.ui.data import files
+from glmcore.ui.server import serve
+
+read = files._load
+files._load = lambda file: time.sleep(2) or read(file)
+serve(["run", "app.py", "--server.headless=true", "--server.address=127.0.0.1", *sys.argv[1:]])
+"""
+
+
+def test_a_click_while_a_file_is_read_does_not_lose_the_file(visit):
+    with serve([sys.executable, "-c", SLOW_READER]) as address:
+        guest = visit("poisson", address)
+        guest.upload("slow.csv", counts(60).rename(columns={"x": "dose"}).to_csv(index=False).encode())
+        guest.page.locator("[data-test-script-state=running]").wait_for(state="attached")
+        guest.page.wait_for_timeout(500)
+        guest.page.locator(".st-key-fold-view summary").click()
+        guest.shows("Range of dose")
+        guest.page.close()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from threading import Lock
 
 import streamlit as st
 
@@ -41,12 +42,15 @@ def file_box(
         st.error(UNPROTECTED)
         return
     taken = st.session_state.get("files-taken", 0)
+    reading = st.session_state.setdefault("file-being-read", Lock())
 
     def opened() -> None:
-        if (file := st.session_state[f"{key}-{taken}"]) is not None:
-            st.session_state["files-taken"] = taken + 1
-            internals.forget_upload(file.file_id)
-            take(file.name, file.getvalue())
+        # A rerun that starts while a file is read finds a mere marker of it here, and waits to draw the outcome.
+        with reading:
+            if hasattr(file := st.session_state[f"{key}-{taken}"], "getvalue"):
+                st.session_state["files-taken"] = taken + 1
+                internals.forget_upload(file.file_id)
+                take(file.name, file.getvalue())
 
     endings, most = [suffix.removeprefix(".") for suffix in suffixes], megabytes or limits().file_bytes // 10**6
     st.file_uploader(markdown(label), endings, key=f"{key}-{taken}", on_change=opened, max_upload_size=most)
