@@ -61,7 +61,7 @@ def path(spec: glmcore.ModelSpec, table: pd.DataFrame) -> list[Step]:
     """One step longer than is allowed, if the advice has no end."""
     steps = []
     for _ in range(MOST_PRESSES + 2):
-        first = findings(model := spec.fit(table))[0]
+        first = findings(model := spec.fit(table), brief=True)[0]
         steps.append((model, first))
         if first.status in ("ok", "remark") or not first.remedies or not model.converged:
             break

@@ -1,25 +1,33 @@
 """By how much grouped rows put each interval off."""
 
 import re
+from typing import Any
 
 import numpy as np
 import scipy
 
-from glmcore.design.matrix import Indicators, Matrix
+from glmcore.design.matrix import Matrix
 from glmcore.diagnosis.finding import Remedy, interval_error, interval_severity
 from glmcore.diagnosis.remedies import term_name
-from glmcore.diagnosis.study import Study, coefficient_root
+from glmcore.diagnosis.study import CHEAP, Study, coefficient_root
 from glmcore.errors import listing
 from glmcore.support.arrays import Floats, Integers
 
 
-def by_group(matrix: Matrix, codes: Integers, weights: Floats) -> Floats:
-    """Groups by columns."""
+def by_group(matrix: Matrix, codes: Integers, weights: Floats) -> Any:
+    """The weighted total of each column in each group. Sparse for a large design, whose factors may be wide."""
     count = int(codes.max()) + 1
-    if not matrix.groups:
-        return np.array([np.bincount(codes, column * weights, count) for column in matrix.dense]).reshape(-1, count).T
-    indicators = Indicators(codes, scipy.sparse.eye_array(count, format="csr"), np.arange(count))
-    return Matrix(np.empty((0, len(codes))), np.empty(0, dtype=np.intp), (indicators,)).cross_gram(matrix, weights)
+    is_small = matrix.height * matrix.width <= CHEAP
+    columns = matrix.columns() if is_small else matrix.dense
+    totals = np.array([np.bincount(codes, column * weights, count) for column in columns]).reshape(-1, count).T
+    if is_small or not matrix.groups:
+        return totals
+    parts = [scipy.sparse.csr_array(totals)]
+    for group in matrix.groups:
+        cells = scipy.sparse.csr_array((weights, (codes, group.cells)), (count, group.table.shape[0]))
+        parts.append(cells @ scipy.sparse.csr_array(group.table))
+    places = np.concatenate([matrix.dense_columns, *(group.columns for group in matrix.groups)])
+    return scipy.sparse.hstack(parts, "csc")[:, np.argsort(places)]
 
 
 def factors_in_theory(study: Study, codes: Integers, correlation: float) -> Floats:
@@ -27,7 +35,8 @@ def factors_in_theory(study: Study, codes: Integers, correlation: float) -> Floa
     block, model = study.blocks[0], study.model
     directions = block.root @ coefficient_root(model).T
     weights = np.sqrt(study.precision(0) * study.repeats)
-    together = np.sum((by_group(block.matrix, codes, weights) @ directions) ** 2, axis=0)
+    totals = by_group(block.matrix, codes, weights)
+    together = np.sum(directions * (totals.T @ totals @ directions), axis=0)
     apart = np.sum(directions * (block.matrix.gram(study.precision(0)) @ directions), axis=0)
     factors = np.sqrt(1 + correlation * (together / apart - 1))
     if study.spec.cluster:

@@ -139,13 +139,14 @@ def _test(study: Study, labels: Labels, residuals: Floats) -> Likeness | None:
     lengths, axes = np.linalg.eigh(np.nan_to_num(block.root.T @ block.matrix.gram(weights) @ block.root))
     kept = lengths > 1e-12 * lengths.max(initial=0)
     root = block.root @ (axes[:, kept] / np.sqrt(lengths[kept]))
-    sizes, shared = _sizes(study, codes), by_group(block.matrix, codes, weights) @ root
+    sizes, shared = _sizes(study, codes), by_group(block.matrix, codes, weights)
     fitted = block.matrix.cross(residuals * weights) @ root
-    totals = np.array([np.bincount(codes, each * study.repeats) for each in residuals]) - fitted @ shared.T
+    totals = np.array([np.bincount(codes, each * study.repeats) for each in residuals]) - fitted @ root.T @ shared.T
     # A combination of the predictors that is the same throughout each group costs the groups a degree of freedom.
-    within, axes = np.linalg.eigh(np.eye(root.shape[1]) - shared.T @ (shared / sizes[:, None]))
+    within, axes = np.linalg.eigh(np.eye(root.shape[1]) - root.T @ (shared.T @ (shared / sizes[:, None]) @ root))
     varies = within > 1e-8
-    between = np.sum(totals**2 / sizes) + np.sum((totals / sizes @ shared @ axes[:, varies]) ** 2 / within[varies])
+    freed = totals / sizes @ shared @ root @ axes[:, varies]
+    between = np.sum(totals**2 / sizes) + np.sum(freed**2 / within[varies])
     df, total = len(sizes) - int(np.sum(~varies)), np.sum(residuals**2 @ study.repeats) - np.sum(fitted**2)
     if df < 2 or study.df - df < 4:
         return None
