@@ -75,9 +75,9 @@ class Guest(Visitor):
     refused = False
 
     def settle(self):
-        self.page.wait_for_timeout(200)
-        self.page.locator("[data-test-script-state=notRunning]").wait_for(state="attached", timeout=300_000)
+        self.page.set_default_timeout(300_000)
         super().settle()
+        self.page.set_default_timeout(60_000)
         text = self.text("body")
         assert "fault is ours" not in text, text[:1500]
         self.refused |= MEMORY_SETTING in text
