@@ -21,7 +21,7 @@ def outcome(scenario: Scenario, seed: int, try_remedy: bool = True) -> tuple[str
     if first.status == "ok":
         return "ok", False
     if first.check != scenario.fault or not first.remedies or not try_remedy:
-        return first.check, first.status == "remark"
+        return first.check, first.check == scenario.fault and first.status == "remark"
     after = findings(first.remedies[0].spec.fit(table))
     return first.check, all(finding.status in ("ok", "remark") for finding in after if finding.check == first.check)
 
