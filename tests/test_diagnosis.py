@@ -204,3 +204,9 @@ def test_a_missed_curve_in_a_rare_rate_is_no_mere_remark():
     data["claims"] = rng.poisson(0.04 * np.exp(np.exp((18 - data["age"]) / 7)))
     first = findings(glmcore.fit("claims ~ age", data, "poisson"))[0]
     assert first.check in ("linearity", "link") and first.status == "warning"
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma", "poisson"])
+def test_overlapping_predictors_are_named_in_a_fit_with_no_rows_to_spare(family):
+    data = pd.DataFrame({"a": [1, 2, 3.0], "b": [1, 2.01, 3.0], "y": [3, 5, 4]})
+    assert glmcore.checks(glmcore.fit("y ~ a + b", data, family)).loc["collinearity", "status"] != "ok"

@@ -62,7 +62,7 @@ def test_a_ratio_near_one_keeps_the_digit_that_tells_it_from_one():
         ("binomial", "log", "Risk ratio"),
         ("binomial", "cloglog", "Hazard ratio"),
         ("binomial", "probit", "Shift"),
-        ("poisson", "log", "Rate ratio"),
+        ("poisson", "log", "Risk ratio"),  # of a 0/1 response
         ("poisson", "sqrt", "Shift"),
         ("gaussian", "log", "Ratio of means"),
         ("gaussian", "identity", "Difference"),

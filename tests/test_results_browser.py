@@ -39,7 +39,7 @@ def test_a_laptop_shows_the_estimates_and_whole_rows(visit):
 def test_a_phone_shows_every_button_of_the_checks(visit):
     visitor = visit(BIRTHS, **PHONE)
     visitor.page.get_by_role("tab", name="Checks").click()
-    visitor.shows("Classification")
+    visitor.shows("Not checked")
     boxes = [button.bounding_box() for button in visitor.page.get_by_role("tabpanel").locator("button:visible").all()]
     assert max(box["x"] + box["width"] for box in boxes) <= 390
 

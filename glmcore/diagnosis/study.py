@@ -201,7 +201,9 @@ class Study(ABC):
 
     @property
     def scale(self) -> float:
-        return self.pearson / self.df if self.shows_dispersion else 1.0
+        if self.shows_dispersion and self.df > 0:
+            return self.pearson / self.df
+        return np.inf if self.shows_dispersion and not self.family.fixed_dispersion else 1.0
 
     @cached_property
     def leverage(self) -> Floats:

@@ -42,7 +42,7 @@ def validation_panel(work: Workspace, result: Result) -> None:
     usual = Scheme().for_model(model)
     ways = [way for way in WAYS if way != BOOTSTRAP or not model.is_mixed]
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        pills = partial(st.pills, format_func=WAYS.get, required=True, label_visibility="collapsed")
+        pills = partial(st.pills, format_func=WAYS.__getitem__, required=True, label_visibility="collapsed")
         way = pick_one("Score it by", f"validate-by-{usual.method}", ways, str(usual.method), pills)
         scheme = _scheme(work, result, way, usual)
     if way == SECOND_FILE:
