@@ -30,11 +30,10 @@ from glmcore.ui.history import Kind
 from glmcore.ui.page import model_pages
 from glmcore.ui.source import Source
 from glmcore.ui.tuning import tune_process
-from glmcore.ui.workbench import TABS
 from tests.driving import app, go
 
 RESPONSES = {"linear": "amount", "gamma": "amount", "smooth": "amount", "logistic": "event", "tweedie": "cost"}
-RESPONSES |= {"ordinal": "grade", "multinomial": "grade"}
+RESPONSES |= {"ordinal": "grade", "multinomial": "grade", "beta": "share", "mixed": "amount"}
 DATA_TABS = ["Columns", "Rows", "Derive and filter", "Scatterplots"]
 
 
@@ -64,10 +63,11 @@ def opened(source, page, formula):
 def model_page_times(source, side):
     for page in model_pages().keys() - {"log_linear"}:
         formula = f"{RESPONSES.get(page, 'count')} ~ {side.replace('x1', 's(x1)') if page == 'smooth' else side}"
+        formula += " + (1 | site)" * (page == "mixed")
         yield f"page: {page}", shown(test := opened(source, page, formula))
-        if page not in ("poisson", "logistic"):
+        if page not in ("poisson", "logistic", "mixed"):
             continue
-        for tab in TABS:
+        for tab in [tab.label for tab in test.tabs]:
             yield f"{page}: {tab}", shown(test, tab=tab)
             for group in [group for group in test.get("button_group") if tab in ("Checks", "Effects")][-1:]:
                 for option in group.options:
@@ -104,6 +104,8 @@ def table(rows):
     rng = np.random.default_rng(0)
     data["cost"] = rng.gamma(np.maximum(data["count"] - 1, 0) * 2)
     data["grade"] = pd.cut(data["x1"] + rng.logistic(size=rows), [-np.inf, -1, 0, 1, np.inf], labels=list("abcd"))
+    data["share"] = data["amount"] / (1 + data["amount"])
+    data["site"] = rng.integers(rows // 10, size=rows)
     return data, side
 
 
