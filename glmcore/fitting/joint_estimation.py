@@ -162,7 +162,12 @@ def _from_a_sample(likelihood: JointLikelihood, sample: JointLikelihood) -> Opti
     scouted = _best_optimum(sample) if holds_all else None
     if scouted and scouted.converged and _curves_by(scouted.point, 4 / len(sample.response.y)):
         return minimise(likelihood.at(scouted.point.coefficients))
-    best = minimise(likelihood.at(next(likelihood.family.starts(likelihood))))
+    best = None
+    if scouted:  # stopped while each step still gains, and so short of any plateau
+        early = minimise(sample.at(next(sample.family.starts(sample))), tolerance=1 / len(sample.response.y))
+        best = minimise(likelihood.at(early.point.coefficients))
+    if best is None or not best.converged:
+        best = minimise(likelihood.at(next(likelihood.family.starts(likelihood))))
     if scouted and likelihood.family.has_local_optima:
         bar = minimise(sample.at(best.point.coefficients), tolerance=1e-6).point.objective
         if scouted.point.objective < bar - WORTH_INFINITY:

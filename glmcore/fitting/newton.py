@@ -14,6 +14,7 @@ from glmcore.support.interruption import checkpoint
 MOST_ITERATIONS = 200
 R_ITERATIONS, R_TOLERANCE = 25, 1e-8
 TOLERANCE = 1e-14
+ROWS_WORTH_A_LEAP, LEAP = 30_000, 4
 
 P = TypeVar("P", bound=BasePoint)
 
@@ -57,14 +58,17 @@ def minimise(
                 factor = _stiffened(point, held)
         if factor is None and (factor := point.expected_factor) is None:
             break
-        step = newton_step(point, factor, held)
+        last_step, step = step, newton_step(point, factor, held)
         gain, scale = float(step @ point.score), min(abs(point.objective), ceiling) + floor
         rounding = 1e-28 * np.sum((point.coefficients @ factor) ** 2)
         if gain <= tolerance * scale + rounding or last_gain <= gain <= 1e-10 * scale:
             return Optimum(point, step, counted or iteration, True, iteration - 1)
         if len(response.y) > CHUNK:
             point.forget_rows()
-        following = _descend(point, point.shortened(step), trusted=gain < 1e-6 * scale)
+        may_leap = len(response.y) >= ROWS_WORTH_A_LEAP and not like_r and gain < 1e-4 * scale
+        following = _leap(point, step, last_step) if may_leap else None
+        if following is None:
+            following = _descend(point, point.shortened(step), trusted=gain < 1e-6 * scale)
         if following is None:
             break
         if not counted and abs(following.objective - point.objective) < R_TOLERANCE * (abs(following.objective) + 0.1):
@@ -94,6 +98,14 @@ def _objective_sizes(family: BaseFamily, response: Response) -> tuple[float, flo
         return floor, response.weights.sum() if family.fixed_dispersion else np.inf
     # A density's log is of any size or sign, according to the response's units.
     return (family.copies(response).sum(), 0) if family.fixed_dispersion else (0, np.inf)
+
+
+def _leap(point: P, step: Floats, last_step: Floats) -> P | None:
+    """Towards an infinite estimate every step is alike. Several are taken at once, if the way still leads down."""
+    if np.linalg.norm(step - last_step) > 0.2 * np.linalg.norm(step):
+        return None
+    trial = point.likelihood.at(point.coefficients + LEAP * point.shortened(step))
+    return trial if trial.objective < point.objective and step @ trial.score > 0 else None
 
 
 def _descend(point: P, step: Floats, trusted: bool) -> P | None:
