@@ -26,7 +26,9 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
     preview, answered = dragging.preview(work)
     result, ghost = (settled, work.ghost) if preview is None else (preview, settled)
     left, right = st.columns([1, 1.13], gap="medium")
-    place, groups = left.empty(), GroupsPanel(work, result) if result.model.is_mixed else None
+    is_early = result.model.has_profile and if_quick(lambda: effects_of(result, work.view)) is None
+    place = left.empty() if is_early else left  # an empty place can blink before it is filled
+    groups = GroupsPanel(work, result) if result.model.is_mixed else None
     room = max(HEIGHT - groups.height, LEAST_FOR_COEFFICIENTS) if groups else HEIGHT
 
     def draw(is_early: bool = False) -> None:
@@ -36,7 +38,7 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
             coefficient_panel(result, ghost, work.view, room, is_early)
 
     is_large = result.model.n >= MANY_ROWS
-    draw(is_early := result.model.has_profile and if_quick(lambda: effects_of(result, work.view)) is None)
+    draw(is_early)
     if is_early:
         later.append(draw)
     if groups:
