@@ -32,8 +32,7 @@ class GroupsPanel:
         return ROW * (len(self.estimates) + 1) + SENTENCES
 
     def draw(self) -> None:
-        self.place = st.empty()
-        self._fill()
+        self.place = st.html(self._markup())
         for i, boundary in enumerate(boundaries(self.model.varying, self.model.effects)):
             simpler = write(boundary.simplified(self.model.design.formula))
             with st.container(key=f"boundary-{i}", gap=None):
@@ -44,9 +43,9 @@ class GroupsPanel:
     def add_intervals(self) -> None:
         if not self.result.has(key := ("variances", self.level)):
             self.result.kept(key, lambda: variance_components(self.model, self.level))
-            self._fill()
+            self.place.html(self._markup())
 
-    def _fill(self) -> None:
+    def _markup(self) -> str:
         key, model = ("variances", self.level), self.model
         table = self.result.kept(key, lambda: self.estimates) if self.result.has(key) else self.estimates
         counts = ", ".join(f"{groups.count:,}" for groups in model.groupings)
@@ -67,12 +66,10 @@ class GroupsPanel:
         told = self.result.kept(
             ("differ", self.level), lambda: how_groups_differ(model, self.result.inputs, self.level)
         )
-        self.place.html(
-            tag(
-                "div.groups-panel",
-                tag("table.coefficients", tag("tr", *head), *rows),
-                tag("p.small", told, " ", tag("span.quiet", _in_r(model))),
-            )
+        return tag(
+            "div.groups-panel",
+            tag("table.coefficients", tag("tr", *head), *rows),
+            tag("p.small", told, " ", tag("span.quiet", _in_r(model))),
         )
 
 
