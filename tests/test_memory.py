@@ -128,7 +128,7 @@ def accented(rows):
     [
         lambda table: glmcore.fit("y ~ poly(x, 50)", table),
         lambda table: glmcore.fit("y ~ x + (x | g)", table, "poisson"),
-        lambda table: glmcore.fit("y ~ x", table, "zero_inflated_poisson"),
+        lambda table: glmcore.checks(glmcore.fit("y ~ x", table, "zero_inflated_poisson")),
         lambda table: glmcore.fit("y ~ ns(x, df = 20)", table, cluster="g").inference,
         lambda table: table_file(table.iloc[:100_000], "xlsx"),
         lambda table: read_bytes(accented(150_000), "a.csv"),
