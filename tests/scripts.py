@@ -5,12 +5,14 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from driving import ROOT
 
 from glmcore import statistics
+from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import coefficient_table
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
@@ -68,6 +70,8 @@ def disagreement(analysis, script, printed, theirs):
     """How a script's output departs from the page. Empty if it does not."""
     if "Failed:" in printed:
         return printed[printed.index("Failed:") :].strip().splitlines()[-1]
+    if "the usual large-sample errors" in script.text:
+        analysis = FittedAnalysis.fit(analysis.data, replace(analysis.spec, inference="large_sample"), analysis.steps)
     model, in_r = analysis.model, " <- " in script.text
     ours = coefficient_table(analysis).dropna(subset="estimate")[theirs.columns]
     if len(theirs) != len(ours) or not (in_r or theirs.index.tolist() == ours.index.tolist()):

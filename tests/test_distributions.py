@@ -53,7 +53,8 @@ def test_a_level_with_few_distinct_values_keeps_its_line_free_of_penalty():
 
 def test_beta_inference_agrees_with_glmmtmb():
     data = load_example("provinces")
-    plain, model = fit(FARMING, data, "beta"), fit(FARMING, data, "beta", dispersion="~ catholic")
+    plain = fit(FARMING, data, "beta", inference="large_sample")
+    model = plain.refit(dispersion="~ catholic")
     close(coefficients(model).loc["schooling", ["conf_low", "conf_high"]], R["beta_profile"], 2e-3)
     close(predict(model, data[:1]).iloc[0], R["beta_prediction"], 1e-4)
     close(glmcore.compare(plain, model)[["statistic", "p_value"]].iloc[1], R["beta_spread_test"], 1e-4)

@@ -100,7 +100,7 @@ def test_a_true_model_has_normal_residuals_and_a_coherent_distribution(family):
 def test_a_profile_limit_raises_the_deviance_by_chi_squared(family):
     from glmcore.fitting.newton import minimise
 
-    model = fit("y ~ x + g", study(family), family)
+    model = fit("y ~ x + g", study(family), family, inference="large_sample")
     place = next(i for i, c in enumerate(model.coefficients) if c.name.endswith("x"))
     best, held = model.estimate.point, np.eye(model.likelihood.width)[1:2]
     moved = best.coefficients + held[0] * (coefficients(model).conf_high.iloc[place] - model.estimates[place])
@@ -158,7 +158,7 @@ def test_separation_leaves_the_other_coefficients_as_they_would_be(family, infin
 
 def test_limits_of_the_count_families_are_named():
     data = pd.DataFrame({"y": np.repeat([0, 1, 2, 3, 4], [5, 25, 40, 25, 5])})
-    model = fit("y ~ 1", data, "zero_inflated_negative_binomial")
+    model = fit("y ~ 1", data, "zero_inflated_negative_binomial", inference="large_sample")
     assert statistics(model)["theta"] == np.inf and model.estimates[1] == -np.inf
     assert "θ ran to infinity" in model.notes[0] and "not identified" in model.notes[1]
     close(coefficients(model).iloc[0], coefficients(fit("y ~ 1", data, "poisson")).iloc[0], 1e-4)

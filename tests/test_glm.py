@@ -178,7 +178,7 @@ def test_overall_tests():
     data = study()
     assert overall_test(fit("gaussian", data)).statistic == pytest.approx(smf.ols("amount ~ x + g", data).fit().fvalue)
     theirs = [smf.negativebinomial(f"count ~ {side}", data).fit(disp=0, method="newton").llf for side in ("x + g", "1")]
-    assert overall_test(fit("negative_binomial", data)).statistic == pytest.approx(
+    assert overall_test(fit("negative_binomial", data).refit(inference="large_sample")).statistic == pytest.approx(
         2 * (theirs[0] - theirs[1]), rel=1e-6
     )
 

@@ -28,7 +28,7 @@ def test_every_table_is_finite_and_survives_pickling(name):
     for table in tables:
         numbers = (
             table(model)
-            .drop(columns="df_denominator", errors="ignore")
+            .drop(columns=["df_denominator", *["df"] * (table is glmcore.coefficients)], errors="ignore")
             .select_dtypes("number")
             .iloc[int(table is glmcore.drop_one) :]
         )
@@ -116,7 +116,7 @@ def test_an_unseen_group_is_a_new_one_and_an_unnamed_group_a_typical_one():
 
 
 def test_the_average_over_groups_has_its_closed_form_and_its_error():
-    model, rows = fitted("poisson"), DATA.head(4)
+    model, rows = fitted("poisson").refit(inference="large_sample"), DATA.head(4)
     *beta, theta = model.estimate.parameters
     x = np.column_stack([np.ones(4), rows.x, rows.arm == "placebo"])
     log_mean = x @ beta + np.log(rows.w) + theta**2 / 2

@@ -61,7 +61,7 @@ def test_a_linear_fit_is_generalised_least_squares(layout):
     gaps = x[:30] - shared @ inverse @ x
     grouped = model.grouped_rows(rows)[0]
     np.testing.assert_allclose(glmcore.predict(model, rows).estimate, x[:30] @ beta + shared @ inverse @ left)
-    np.testing.assert_allclose(grouped.variances[0], own - np.sum(shared @ inverse * shared, axis=1))
+    np.testing.assert_allclose(grouped.variances(model.effects)[0], own - np.sum(shared @ inverse * shared, axis=1))
     errors = model.inference.of_rows(grouped.link_gradients()).errors
     np.testing.assert_allclose(errors**2, np.sum(gaps @ spread * gaps, axis=1), rtol=1e-6)
 

@@ -9,7 +9,7 @@ from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import inverse_root, solve
 from glmcore.inference.base import JointTest
 from glmcore.models.base import Model
-from glmcore.tables.statistics import chi_squared_test, wald_test
+from glmcore.tables.statistics import deviance_test, wald_test
 
 
 def is_nested(small: Model, large: Model) -> bool:
@@ -40,13 +40,12 @@ def _spans(outer: Predictor, inner: Predictor) -> bool:
 @np.errstate(all="ignore")
 def nested_test(small: Model, large: Model) -> JointTest:
     df = large.parameter_count - small.parameter_count
+    kept = {coefficient.name for coefficient in small.coefficients}
+    added = np.array([coefficient.name not in kept for coefficient in large.coefficients])
+    adds_coefficients = np.sum(added & ~large.aliased) == df and not large.smooths
     if large.is_robust or "firth" in (large.spec.method, small.spec.method):
         # The likelihood ratio assumes what robust errors doubt, and Firth's penalty differs between the two.
-        kept = {coefficient.name for coefficient in small.coefficients}
-        added = np.array([coefficient.name not in kept for coefficient in large.coefficients])
-        if np.sum(added & ~large.aliased) != df or large.smooths:
-            return JointTest("Wald", np.nan, df, np.nan)
-        return wald_test(large, added, np.zeros_like(added))
+        return wald_test(large, added) if adds_coefficients else JointTest("Wald", np.nan, df, np.nan)
     statistic = float(np.maximum(2 * (large.log_likelihood - small.log_likelihood), 0))
     if small.family.is_limit_of(large.family) or adds_a_variance(small, large):
         # A variance of zero lies on the edge, as the Poisson does of the negative binomial, and half the time the
@@ -56,5 +55,6 @@ def nested_test(small: Model, large: Model) -> JointTest:
     if df < 0.01:
         return JointTest("likelihood ratio", np.nan, df, np.nan)
     if large.family.fixed_dispersion or (large.family.takes_power and large.spec.power is None):
-        return JointTest("likelihood ratio", statistic, df, float(special.chdtrc(df, statistic)))
-    return chi_squared_test(large, "F", small.deviance - large.deviance, df)
+        contrasts = large.reported[added & large.finite & adds_coefficients & large.has_small_sample_errors]
+        return large.inference.likelihood_ratio_test("likelihood ratio", statistic, df, contrasts)
+    return deviance_test(large, "F", small.deviance - large.deviance, df, added)

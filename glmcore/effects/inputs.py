@@ -140,5 +140,5 @@ def total(model: Model, rows: pd.DataFrame, weights: Floats, scale: str = "respo
 
 @np.errstate(all="ignore")
 def uncertainty_of(model: Model, totals: Floats) -> Uncertainty:
-    found = model.inference.of(totals[:, 1:])
+    found = model.contrast_inference.of(totals[:, 1:])
     return found.only(np.isfinite(totals[:, 0]) & (found.errors > 0))

@@ -7,7 +7,7 @@ from dataclasses import fields
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.explain.labels import capital, model_title, range_choices, weights_title
+from glmcore.explain.labels import capital, errors_title, model_title, range_choices, weights_title
 from glmcore.explain.numbers import fixed, number, p_phrase, short
 from glmcore.families.traits import Trait
 from glmcore.models.base import Model
@@ -44,8 +44,8 @@ def _setting(model: Model, name: str) -> str:
         )
     if name in ("weights", "weighting"):
         return weights_title(model) or "unweighted"
-    if name in ("covariance", "cluster", "strata"):
-        return model.inference.title
+    if name in ("covariance", "cluster", "strata", "inference"):
+        return errors_title(model)
     if value is None or value == "firth":
         return ""
     told = {"method": "by maximum likelihood", "smoothing": f"smoothed by {str(value).upper()}"}

@@ -39,8 +39,13 @@ def fitted_as(model: Model) -> str:
     told = [capital(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
     told.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
     if isinstance(model, MixedModel):
-        return ", ".join(filter(None, [*told, f"mixed model by {model.method_title}"]))
-    return ", ".join(filter(None, [*told, model.inference.title or "the model's own errors"]))
+        return ", ".join(filter(None, [*told, f"mixed model by {model.method_title}", errors_title(model)]))
+    return ", ".join(filter(None, [*told, errors_title(model) or "the model's own errors"]))
+
+
+def errors_title(model: Model) -> str:
+    """Empty for the errors that the model has by default."""
+    return model.errors.title or "large-sample errors" * bool(model.spec.inference and model.estimates_variances)
 
 
 def weights_title(model: Model) -> str:

@@ -19,11 +19,12 @@ def summary(model: Model) -> str:
     lines = [f"Formula: {model.formula}", f"Family:  {model.family.title}, {model.link.name} link{method}"]
     lines += [f"Spread:  {model.spec.dispersion}"] if model.spec.dispersion else []
     lines += [f"Weights: {weights_title(model)}"] if model.spec.weights else []
-    lines.append(f"Errors:  {model.inference.title or 'from the model'}")
+    inference = model.inference if model.is_robust else model.classical_inference
+    lines.append(f"Errors:  {inference.title or 'from the model'}")
     lines += [f"Rows:    {_in_ascii(choice)}" for choice in row_choices(model)]
     if not model.converged:
         return "\n".join([*lines, "", "The fit did not converge, so it has no estimates."])
-    letter = "z" if model.inference.df == math.inf else "t"
+    letter = "z" if inference.df == math.inf else "t"
     rows = [["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]]
     for name, (estimate, error, statistic, p) in zip(table.index, table.to_numpy()[:, :4], strict=True):
         rows.append(
@@ -46,6 +47,8 @@ def summary(model: Model) -> str:
     if own or model.spec.dispersion:
         figures["dispersion"] = math.nan  # the spread is in the likelihood, under its own name
     lines += ["", "Coefficients (Wald tests):", *_aligned(rows), ""]
+    if model.inference is not inference:
+        lines[-1:] = [f"These are R's large-sample errors. Elsewhere they allow for few {model.independent_units}.", ""]
     for label, key, df in (*((capital(each.label), each.name, None) for each in own), *_LINES):
         if not math.isnan(figures.get(key, math.nan)):
             extra = f" on {figures[df]:.6g} degrees of freedom" if df else ""

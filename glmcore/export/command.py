@@ -29,6 +29,7 @@ def parser() -> argparse.ArgumentParser:
     add("--method", choices=["firth"])
     add("--covariance", choices=COVARIANCES, help="robust errors")
     add("--cluster", metavar="COLUMN", help="clustered errors")
+    add("--inference", choices=["large_sample"], help="make no allowance for few rows or groups, as R makes none")
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--decimal", choices=[".", ","], metavar="MARK", help="where the file leaves it open")
     add("--dates", choices=[*DATE_ORDERS, AS_TEXT], metavar="ORDER", help="dmy, mdy or ymd for 03/04/24, or text")

@@ -27,7 +27,7 @@ def cross_check(model: Model) -> CrossCheck:
     if isinstance(adapter, str) or _too_hard(adapter):
         reason = adapter if isinstance(adapter, str) else _too_hard(adapter)
         raise InputError(f"There is no cross-check here: {reason}. The R script is another second opinion.")
-    figures = {"estimate": model.estimates, "std_error": model.own_inference.of(model.reported).errors}
+    figures = {"estimate": model.estimates, "std_error": model.classical_inference.of(model.reported).errors}
     ours = pd.DataFrame(figures, pd.Index([c.name for c in model.coefficients], name="term"))[~model.aliased]
     try:
         with np.errstate(all="ignore"):

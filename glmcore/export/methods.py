@@ -32,7 +32,10 @@ def model_name(model: Model) -> str:
 def methods(analysis: FittedAnalysis) -> str:
     model = analysis.model
     checked = f"The fit was put through {counted(len(analysis.findings), 'diagnostic check')}."
-    unadjusted = "P-values and intervals are not adjusted for multiple comparisons or for the choice of model."
+    unadjusted = (
+        "No p-value or interval is adjusted for the choice of model, nor for multiple comparisons unless its table "
+        "says so."
+    )
     told = [*_model(model), *_estimation(model), *_uncertainty(model, analysis.level), unadjusted, checked]
     return " ".join([*told, "The analysis was made with GLM Explorer."])
 
@@ -128,13 +131,30 @@ def _estimation(model: Model) -> list[str]:
     return told
 
 
+def _small_sample(model: Model) -> str:
+    if not model.has_small_sample_errors:
+        return ""
+    if model.inference is model.classical_inference:
+        return (
+            "Standard errors came from the model. Tests of terms, and the intervals of means, contrasts and average "
+            "effects, used t or F distributions that allow for the estimation of θ."
+        )
+    return (
+        f"Standard errors allowed for the number of {model.independent_units}: the variances were taken one scoring "
+        "step towards their restricted likelihood estimates, with Kenward and Roger's allowance for estimated weights "
+        "and Satterthwaite's degrees of freedom. Likelihood ratios were referred to the matching F distributions."
+    )
+
+
 def _uncertainty(model: Model, level: float) -> list[str]:
-    told = [model.inference.about or "Standard errors came from the model."]
+    told = [model.inference.about or _small_sample(model) or "Standard errors came from the model."]
     test = "Wald z" if model.inference.df == math.inf else "t"
     kind = (
         f"{'penalised ' * bool(model.spec.method)}profile-likelihood" if model.has_profile else test.removesuffix(" z")
     )
     told.append(f"We report {percent(level)} {kind} intervals and two-sided {test} tests.")
+    if model.has_small_sample_errors:
+        told.append("R's default figures, which make no such allowance, are those of the large-sample errors option.")
     if model.is_mixed:
         told += ["Degrees of freedom were Satterthwaite's."] * model.is_linear
         told.append("The intervals of group SDs and correlations are by profile likelihood.")

@@ -124,6 +124,11 @@ class BaseFamily(ABC):
         """As the Poisson is of the negative binomial."""
         return self.kin == other.kin and self.traits != other.traits and self.traits == other.traits & ~Trait.LOOSER
 
+    def estimates_variances(self, link: str, has_groups: bool, models_spread: bool) -> bool:
+        """Whether its fit estimates a variance that R's errors take as known: in any but a GLM or a linear model."""
+        has_own, is_linear = bool(self.auxiliaries) and self.fixed_dispersion, self.is_normal and link == "identity"
+        return models_spread or (not is_linear and (has_groups or has_own))
+
     def with_power(self, power: float) -> "BaseFamily":
         raise InputError(f"Only the Tweedie family has a power. Leave it out of a {self.title} model.")
 

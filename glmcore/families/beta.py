@@ -54,7 +54,7 @@ class Beta(ShareFamily):
     kind = Kind.PROPORTION
     fallback = "quasibinomial"
     common_links = ShareFamily.links[:3]
-    auxiliaries = (Auxiliary("precision", "the precision", -1),)
+    auxiliaries = (Auxiliary("precision", "the precision", -1, share=lambda mean, phi, trials: phi / (1 + phi)),)
     why_no_maximum = "the predictors fit some rows exactly, so that their precision has no limit"
 
     def subject(self, node: Node, response: Response, link: Link) -> str:

@@ -27,6 +27,7 @@ PRECISION = Auxiliary(
     "binomial fit.",
     at_zero="The precision ran to zero: the trials in a row all succeed or all fail, so each row counts as one.",
     undetermined="The rows are too few or too alike to estimate the precision. Use the binomial family.",
+    share=lambda mean, phi, trials: phi * (trials - 1) / ((1 + phi) * (trials + phi)),
 )
 
 

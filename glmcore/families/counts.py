@@ -17,6 +17,7 @@ THETA = Auxiliary(
     at_zero="θ ran to zero: the counts above zero have a longer tail than any negative binomial's. Their "
     "intercept is then not finite, but the ratios and the predictions hold.",
     undetermined="The counts are too few or too alike to estimate θ. Use the Poisson version of this model.",
+    share=lambda mean, theta, trials: mean / (mean + theta),
 )
 
 

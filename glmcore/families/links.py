@@ -44,8 +44,10 @@ class Link:
         """The linear predictors that give a mean within these bounds."""
         if means[0] == -np.inf:
             return self.lowest, np.inf
-        with np.errstate(divide="ignore"):
-            low, high = sorted(self.of_mean(np.array(means, dtype=float)))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ends = self.of_mean(np.array(means, dtype=float))
+        # A link may never reach down to the lower bound, as that of a truncated mean does not.
+        low, high = sorted(np.where(np.isnan(ends), -np.inf, ends))
         return low, high
 
     @property

@@ -20,7 +20,7 @@ def normal_nodes(sharpness: float) -> tuple[Floats, Floats]:
     if not sharpness > 1:
         nodes, weights = special.roots_hermitenorm(5 if sharpness < 0.1 else 9)
     else:
-        nodes = np.linspace(-5.5, 5.5, min(int(9 * np.sqrt(1 + sharpness)), MOST_NODES))
+        nodes = np.linspace(-5.5, 5.5, int(min(9 * np.sqrt(1 + sharpness), MOST_NODES)))
         weights = np.exp(-(nodes**2) / 2)
     return nodes, weights / weights.sum()
 

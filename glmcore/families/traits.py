@@ -1,7 +1,11 @@
 """The words in which a family describes itself, so that nothing else need know it by name."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Flag, StrEnum, auto
+from typing import Any
+
+from glmcore.support.arrays import Floats
 
 
 class Kind(StrEnum):
@@ -43,6 +47,8 @@ class Auxiliary:
     at_infinity: str = ""  # what to tell the reader where it has no finite estimate
     at_zero: str = ""
     undetermined: str = ""
+    # How much of a row's variance it governs, from the row's mean, its own value and the row's trials.
+    share: Callable[[Floats, Any, Any], Floats | float] = lambda mean, value, trials: 1.0
 
     @property
     def label(self) -> str:

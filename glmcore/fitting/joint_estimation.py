@@ -25,6 +25,7 @@ class JointEstimate:
 
     point: JointPoint  # moves only in the directions that have a finite optimum
     to_model: Floats  # the parameters' change for a change in the point's coefficients
+    from_working: Floats  # the same for a change along any of the point's columns, flat or not
     parameters: Floats
     aliased: Mask
     null_space: Floats  # a column for each aliased parameter
@@ -113,6 +114,7 @@ def estimate_straightened(straight: Straightened, start: Floats | None = None) -
     return JointEstimate(
         point,
         to_model @ axes if flat.size else to_model,
+        to_model,
         to_model @ point.parameters,
         straight.aliased,
         straight.null_space,

@@ -99,6 +99,14 @@ class Inference:
         """What to multiply a Wald statistic by, and the denominator's degrees of freedom."""
         return 1.0, self.df
 
+    def deviance_rises(self, contrasts: Floats, level: float) -> Floats:
+        """For each contrast, the rise in deviance at its profile limits: where `likelihood_ratio_test` just rejects."""
+        return np.full(len(contrasts), wald_quantile(level) ** 2)
+
+    def likelihood_ratio_test(self, kind: str, rise: float, df: float, contrasts: Floats) -> JointTest:
+        """That the contrasts are zero, from the rise in deviance without them. The variances are fitted anew there."""
+        return JointTest.of(kind, rise, df, np.inf)
+
     def test(self, contrasts: Floats, estimates: Floats) -> JointTest:
         """That all the contrasts are zero."""
         count, errors = len(contrasts), self.of(contrasts).errors

@@ -96,9 +96,7 @@ class Errors:
 
     @np.errstate(all="ignore")
     def inference(self, fit: Scored, own: Inference) -> Inference:
-        """`own` is what the model itself assumes."""
-        if not self.are_robust:
-            return own
+        """For errors that `are_robust`. `own` is what the model itself assumes."""
         named = replace(own, title=self.title, about=self.about(len(fit.scores.slopes[0])), usual_root=own.root)
         if not (own.root.size and np.isfinite(own.root).all()):
             return named

@@ -23,25 +23,25 @@ class _UnfinishedError(Exception):
 
 
 @np.errstate(all="ignore")
-def profile_limits(best: BasePoint, contrasts: Floats, rise: float) -> Floats:
-    """For each row of `contrasts`, its lowest and highest value at which the objective is within `rise` of the best.
+def profile_limits(best: BasePoint, contrasts: Floats, rises: Floats | float) -> Floats:
+    """For each row of `contrasts`, its lowest and highest value at which the objective is within its rise of the best.
 
     A limit is infinite where the profile never rises so far, and NaN where none was found in a bounded search.
     """
     factor = best.expected_factor if best.observed_factor is None else best.observed_factor
     assert factor is not None
-    signed = np.concatenate([-contrasts, contrasts])
-    highest = _by_series(best, factor, contrasts, rise)
+    signed, rise = np.concatenate([-contrasts, contrasts]), np.tile(rises * np.ones(len(contrasts)), 2)
+    highest = _by_series(best, factor, contrasts, rise[: len(contrasts)])
     unknown = np.flatnonzero(np.isnan(highest))
     if isinstance(best, FirthPoint):
         highest = _penalised(best, factor, signed, rise)
     elif len(unknown):
-        highest[unknown] = _together(best, factor, signed[unknown], rise)[0]
-    for i in np.flatnonzero(np.isnan(highest)):
+        highest[unknown] = _together(best, factor, signed[unknown], rise[unknown])[0]
+    for i in np.flatnonzero(np.isnan(highest) & (rise > 0)):
         if isinstance(best, Point) and best.likelihood.family.discrete and np.isfinite(best.likelihood.eta_range).any():
-            highest[i] = _against_edges(best, factor, signed[i], rise)
+            highest[i] = _against_edges(best, factor, signed[i], rise[i])
         if np.isnan(highest[i]):
-            highest[i] = _alone(best, factor, signed[i], rise)
+            highest[i] = _alone(best, factor, signed[i], rise[i])
     return highest.reshape(2, -1) * [[-1], [1]]
 
 
@@ -51,7 +51,7 @@ def _ridges(factor: Floats, contrasts: Floats) -> Floats:
     return towards / np.sqrt(np.sum(towards * contrasts, axis=1, keepdims=True))
 
 
-def _by_series(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) -> Floats:
+def _by_series(best: BasePoint, factor: Floats, contrasts: Floats, rise: Floats) -> Floats:
     """Where very many rows inform a contrast, its profile is a cubic, whose small last term a sample gives well enough.
 
     Other limits are left as NaN.
@@ -75,18 +75,18 @@ def _by_series(best: BasePoint, factor: Floats, contrasts: Floats, rise: float) 
 
 
 def _together(
-    best: BasePoint, factor: Floats, contrasts: Floats, rise: float, rounds: int = 25
+    best: BasePoint, factor: Floats, contrasts: Floats, rise: Floats, rounds: int = 25
 ) -> tuple[Floats, Floats]:
     """Move every limit at once from its Wald value, under the Hessian at the best fit, which needs no X'WX.
 
     Gives the limits, with NaN for one that does not settle, and the coefficients that each had reached.
     """
     ridges = _ridges(factor, contrasts)
-    positions = best.coefficients + np.sqrt(rise) * ridges
+    positions = best.coefficients + np.sqrt(rise)[:, None] * ridges
     limits, active = np.full(len(contrasts), np.nan), np.arange(len(contrasts))
     for _ in range(rounds):
         deviances, scores = _evaluate(best, positions[active])
-        moves, settled, sound = _moves(factor, ridges[active], deviances - best.objective, scores, rise)
+        moves, settled, sound = _moves(factor, ridges[active], deviances - best.objective, scores, rise[active])
         positions[active[sound]] += moves[sound]
         settled &= np.sum((positions - best.coefficients) * contrasts, axis=1)[active] > 0
         limits[active[settled]] = np.sum(positions * contrasts, axis=1)[active[settled]]
@@ -95,7 +95,7 @@ def _together(
     return limits, positions
 
 
-def _moves(factor: Floats, ridges: Floats, risen: Floats, scores: Floats, rise: float) -> tuple[Floats, Mask, Mask]:
+def _moves(factor: Floats, ridges: Floats, risen: Floats, scores: Floats, rise: Floats) -> tuple[Floats, Mask, Mask]:
     """Each position's step onto its ridge and along it to the limit; whether that ends it; and whether it is sound."""
     slopes = -np.sum(scores * ridges, axis=1)
     across = solve(factor, scores.T).T + slopes[:, None] * ridges
@@ -108,7 +108,7 @@ def _moves(factor: Floats, ridges: Floats, risen: Floats, scores: Floats, rise: 
     return across + along[:, None] * ridges, settled, sound
 
 
-def _penalised(best: FirthPoint, factor: Floats, contrasts: Floats, rise: float) -> Floats:
+def _penalised(best: FirthPoint, factor: Floats, contrasts: Floats, rise: Floats) -> Floats:
     """Firth's penalty costs an X'WX at every point, so each limit starts from where it would be at fixed leverages."""
     plain = best.likelihood.with_leverage_as_data(best.leverage).at(best.coefficients)
     limits = np.full(len(contrasts), np.nan)
@@ -124,7 +124,7 @@ def _penalised(best: FirthPoint, factor: Floats, contrasts: Floats, rise: float)
             if own is None:
                 break
             moves, settled, sound = _moves(
-                own, _ridges(own, contrast), point.objective - best.objective, point.score[None], rise
+                own, _ridges(own, contrast), point.objective - best.objective, point.score[None], rise[i : i + 1]
             )
             position = position + moves[0] if sound[0] else position
             if settled[0] and contrast[0] @ (position - best.coefficients) > 0:

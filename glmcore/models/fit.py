@@ -141,6 +141,8 @@ def _refuse_unsupported(formula: Formula, family: BaseFamily, spec: "ModelSpec")
             f"The {family.title} family has no zero part, so its formula takes no | outside brackets. "
             "For groups, write the random term in brackets: + (1 | group)."
         )
+    if spec.inference not in (None, "large_sample"):
+        raise InputError(f"There is no inference called {spec.inference}. Leave it out, or choose large_sample.")
     refuse_misplaced_smooths(formula)
     if formula.all_smooths and spec.method == "firth":
         raise InputError("Firth's method takes no s() terms. For a curve, use ns(x, df = 4).")

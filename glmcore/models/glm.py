@@ -16,11 +16,14 @@ from glmcore.fitting import null
 from glmcore.fitting.basis import FRAGILE
 from glmcore.fitting.estimation import Estimate
 from glmcore.fitting.likelihood import Likelihood
+from glmcore.fitting.penalty import PenalisedLikelihood
+from glmcore.fitting.restricted import RowSpread, WorkingModel, restricted
 from glmcore.fitting.separation import movements
 from glmcore.formula.terms import Term
-from glmcore.inference.base import Uncertainty
+from glmcore.inference.base import Inference, Uncertainty
 from glmcore.inference.clustered import Regression
 from glmcore.inference.profile import profile_limits
+from glmcore.inference.small_sample import MatchedTails, small_sample
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.lazy import cached_property
@@ -90,6 +93,27 @@ class Glm(Model):
     @property
     def information_root(self) -> Floats:
         return self.estimate.covariance_root
+
+    @property
+    def own_inference(self) -> Inference:
+        """The negative binomial keeps `glm.nb`'s limits for its coefficients and predictions."""
+        return self.classical_inference
+
+    @cached_property
+    def contrast_inference(self) -> Inference:
+        return self.small_sample_inference() if self.has_small_sample_errors else self.inference
+
+    @np.errstate(all="ignore")
+    def small_sample_inference(self) -> Inference:
+        point, theta, root = self.estimate.point, self.shape["theta"], self.information_root
+        likelihood = point.likelihood
+        elasticity = -np.asarray(self.family.auxiliaries[0].share(point.mu, min(theta, 1e12), None))
+        rows = RowSpread(Matrix.of(np.ones((1, len(point.mu)))), elasticity, np.isinf([theta]))
+        weights, counts = likelihood.working_weights(point.eta, point.mu), likelihood.response.weights
+        penalty = likelihood.penalty.matrix if isinstance(likelihood, PenalisedLikelihood) else 0
+        is_restricted = bool(self.smooths) and self.spec.smoothing != "gcv"
+        found = restricted(WorkingModel(likelihood.matrix, weights, counts, rows, None, penalty, is_restricted))
+        return MatchedTails(root, np.nan, wider=small_sample(root, found, self.estimate.basis.to_model))
 
     @property
     def scores(self) -> Gradients:
@@ -249,6 +273,9 @@ class Glm(Model):
             (w, self.family.distribution(response, mu, self._spread))
             for w, mu in zip(weights / weights.sum(), means, strict=True)
         ]
+
+    def prediction_df(self, rows: pd.DataFrame) -> float:
+        return self.classical_inference.df
 
     def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
         matrix, offset, complete = self.design.for_rows(rows)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glmcore.design.coding import Design, Part
 from glmcore.design.predictors import Gradients, Mean
@@ -16,9 +15,12 @@ from glmcore.families.links import Link
 from glmcore.fitting.basis import FRAGILE
 from glmcore.fitting.joint import JointLikelihood, JointPoint
 from glmcore.fitting.joint_estimation import JointEstimate, estimate_jointly
+from glmcore.fitting.restricted import Restricted, WorkingModel, restricted
+from glmcore.fitting.working_model import working_model
 from glmcore.formula.terms import Term
-from glmcore.inference.base import Uncertainty
+from glmcore.inference.base import Inference, Uncertainty
 from glmcore.inference.profile import profile_limits
+from glmcore.inference.small_sample import small_sample
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.lazy import cached_property
@@ -109,11 +111,33 @@ class JointModel(Model):
         contrasts, point = self.reported[self.finite], self.estimate.point
         working = contrasts @ self.estimate.to_model
         origin = contrasts @ self.estimate.parameters - working @ point.coefficients
-        return origin + profile_limits(point, working, special.ndtri((1 + level) / 2) ** 2)
+        return origin + profile_limits(point, working, self.inference.deviance_rises(contrasts, level))
 
     @property
     def information_root(self) -> Floats:
         return self.estimate.covariance_root
+
+    @cached_property
+    def restricted(self) -> Restricted:
+        return restricted(self.working_model())
+
+    def working_model(self) -> WorkingModel:
+        working = self.estimate.point.likelihood
+        designs = [predictor.matrix for predictor in working.predictors]
+        penalty = 0 if working.penalty is None else working.penalty.matrix
+        found = working_model(self.point, self.estimate, designs, penalty)
+        return replace(found, is_restricted=bool(self.smooths) and not self.spec.dispersion)
+
+    def small_sample_inference(self) -> Inference:
+        found, of_spread = self.restricted, self._spread_columns if self.design.formula.dispersion else None
+        of_mean = self.estimate.from_working[:, : len(found.root)]
+        return small_sample(self.estimate.covariance_root, found, of_mean, of_spread)
+
+    @property
+    def _spread_columns(self) -> Floats:
+        """The parameters' change for a change in each working parameter of the first auxiliary."""
+        to_model, own = self.estimate.from_working, self.likelihood.predictors[-len(self.family.auxiliaries)].columns
+        return to_model[:, np.flatnonzero(to_model[own].any(axis=0))]
 
     @property
     @np.errstate(all="ignore")
@@ -154,13 +178,14 @@ class JointModel(Model):
     @cached_property
     def shape(self) -> dict[str, float]:
         shape, constants = {}, self.family.constants if self.converged else ()
+        errors = self.inference if self.is_robust else self.classical_inference
         for place, auxiliary in enumerate(constants, self.likelihood.width - len(constants)):
             log = self.point.parameters[place]
             if self.estimate.is_flat(np.eye(len(self.point.parameters))[[place]])[0]:
                 shape[auxiliary.name] = np.inf if log > 10 else 0.0 if log < -10 else np.nan
             else:
                 shape[auxiliary.name] = float(np.exp(log))
-                shape[f"{auxiliary.name}_std_error"] = float(np.exp(log) * np.linalg.norm(self.inference.root[place]))
+                shape[f"{auxiliary.name}_std_error"] = float(np.exp(log) * np.linalg.norm(errors.root[place]))
         return shape
 
     def predictor_errors(self, block: int) -> Floats:
@@ -315,8 +340,17 @@ class JointModel(Model):
             np.random.default_rng(0).normal(size=(count, root.shape[1])), full_matrices=False
         )
         draws = left @ right * np.sqrt(max(count, root.shape[1])) @ root.T
-        points = (likelihood.at(self.estimate.parameters + draw) for draw in (*draws, *-draws))
-        return [(0.5 / count, self.family.distribution(point)) for point in points]
+        centre = self.at_restricted_spread(likelihood.at(self.estimate.parameters)).parameters
+        return [(0.5 / count, self.family.distribution(likelihood.at(centre + draw))) for draw in (*draws, *-draws)]
+
+    def prediction_df(self, rows: pd.DataFrame) -> Floats | float:
+        return np.inf
+
+    def at_restricted_spread(self, point: JointPoint) -> JointPoint:
+        """With the spread at its restricted estimate, as that of maximum likelihood is too small."""
+        if not (self.has_small_sample_errors and self.family.auxiliaries):
+            return point
+        return point.likelihood.at(point.coefficients + self._spread_columns @ self.restricted.spread_step)
 
     @np.errstate(all="ignore")
     def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:

@@ -46,6 +46,7 @@ class ModelSpec:
     strata: str | None = None
     quadrature: int | None = None  # nodes for a mixed model; 1 is Laplace's approximation
     dispersion: str | None = None  # a formula for the spread, as in "~ x"
+    inference: str | None = None  # "large_sample" makes no allowance for few rows or groups, as R makes none
 
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":

@@ -21,20 +21,29 @@ def coefficients(
 ) -> pd.DataFrame:
     """Estimates with Wald tests and intervals. Robust errors come with Wald intervals.
 
-    An aliased coefficient is NaN. A separated one is infinite, and has no error, test or interval. Where
-    clusters or a survey's design set the degrees of freedom, they stand in a `df` column.
+    Where a variance is estimated, errors and intervals allow for few rows or groups, but under `interval="wald"` they
+    are R's. An aliased coefficient is NaN. A separated one is infinite, and has no error, test or interval. Where
+    each has its own degrees of freedom, or a survey's design sets them, they stand in a `df` column.
     """
     if interval not in ("profile", "wald"):
         raise InputError(f"There is no interval called {interval}. Choose profile or wald.")
     if (covariance, cluster, strata) != (None, None, None):
         model = model.with_errors(covariance, cluster, strata)
-    finite, uncertainty = model.finite, model.uncertainty
+    if interval == "wald":
+        return wald_table(model, level, is_classical=not model.is_robust)
+    return wald_table(model, level, with_profile=model.has_profile and any(model.finite))
+
+
+def wald_table(model: Model, level: float, is_classical: bool = False, with_profile: bool = False) -> pd.DataFrame:
+    """Under the model's chosen errors, or else its classical ones."""
+    inference = model.classical_inference if is_classical else model.inference
+    uncertainty = inference.of(model.reported).only(model.finite) if is_classical else model.uncertainty
     values = wald_columns(model.estimates, uncertainty, level)
-    if interval == "profile" and model.has_profile and finite.any():
-        values[4:, finite] = model.profile_limits(level)
+    if with_profile:
+        values[4:, model.finite] = model.profile_limits(level)
     names = pd.Index([coefficient.name for coefficient in model.coefficients], name="term")
     table = pd.DataFrame(values.T, names, COLUMNS.copy())
-    if model.inference.df != model.own_inference.df or model.errors.survey:
+    if inference.df != model.classical_inference.df or model.errors.survey:
         table["df"] = np.where(np.isnan(uncertainty.errors), np.nan, uncertainty.df)
     return table
 

@@ -59,7 +59,7 @@ def prediction_intervals(
     if model.categories or model.is_binary:
         raise InputError("One new case falls in a category, not in an interval. predict gives each one's probability.")
     model, table = _for(model, groups), predict(model, rows, level, groups=groups)
-    mean, quantile = table["estimate"].to_numpy(), wald_quantile(level, model.own_inference.df)
+    mean, quantile = table["estimate"].to_numpy(), wald_quantile(level, model.prediction_df(rows))
     limits = np.full((2, len(rows)), np.nan)
     if isinstance(model, MixedModel) and model.is_linear:
         limits = model.error_of_new_observations(rows).limits(mean, level)
@@ -67,7 +67,7 @@ def prediction_intervals(
         limits = mean + np.hypot(table["conf_high"].to_numpy() - mean, quantile * central.std()) * [[-1], [1]]
     elif central is not None:
         # Going as far out as t does allows for an estimated dispersion.
-        tails = special.ndtr([[-quantile], [quantile]])
+        tails = special.ndtr(quantile * np.array([[-1], [1]]))
         limits = _mixture_quantiles(model, model.plausible_distributions(rows), central, tails)
         if (trials := model.response.typical(1).trials) is not None:
             limits /= trials

@@ -4,8 +4,9 @@ import numpy as np
 
 from glmcore.inference.base import JointTest
 from glmcore.models.base import Model
+from glmcore.models.joint import JointModel
 from glmcore.models.mixed.model import MixedModel
-from glmcore.support.arrays import Mask
+from glmcore.support.arrays import Floats, Mask
 from glmcore.tables.groups import variance_shares
 
 
@@ -42,31 +43,44 @@ def overall_test(model: Model) -> JointTest | None:
     df = round(model.df_null - model.df_residual, 9)
     if df <= 0 or not model.converged:
         return None
+    slopes = np.array([coefficient.moves_the_mean for coefficient in model.coefficients])
     if model.is_robust or model.is_mixed:
-        slopes = np.array([coefficient.moves_the_mean for coefficient in model.coefficients])
-        test = wald_test(model, slopes, np.zeros_like(slopes))
+        test = wald_test(model, slopes)
     else:
-        test = chi_squared_test(model, *model.against_null(), df if df % 1 else int(df))
+        test = deviance_test(model, *model.against_null(), df if df % 1 else int(df), slopes)
     return test if np.isfinite(test.statistic) else None
 
 
 @np.errstate(all="ignore")
-def chi_squared_test(model: Model, kind: str, statistic: float, df: float) -> JointTest:
-    """Where the dispersion is estimated, this becomes an F test."""
-    if model.is_mixed:  # its likelihood has the dispersion in it
-        return JointTest.of(kind, statistic, df, np.inf)
-    return JointTest.of(kind, float(np.divide(statistic, model.dispersion)), df, model.own_inference.df)
+def deviance_test(
+    model: Model, kind: str, rise: float, df: float, tested: Mask, given: Mask | None = None
+) -> JointTest:
+    """From the rise in deviance without the `tested` coefficients. Where a variance is estimated, it is an F test."""
+    contrasts, inference = np.empty((0, 0)), model.contrast_inference
+    if model.has_small_sample_errors:
+        contrasts = _conditional(model, tested & model.finite, given) @ model.reported
+    if isinstance(model, JointModel):  # its likelihood has the dispersion in it
+        return inference.likelihood_ratio_test(kind, rise, df, contrasts)
+    denominator = inference.joint_df(contrasts)[1] if len(contrasts) else model.classical_inference.df
+    return JointTest.of(kind, float(np.divide(rise, model.dispersion)), df, denominator)
 
 
 @np.errstate(all="ignore")
-def wald_test(model: Model, tested: Mask, given: Mask) -> JointTest:
+def wald_test(model: Model, tested: Mask, given: Mask | None = None) -> JointTest:
     """That the `tested` coefficients are zero, supposing that the `given` ones are."""
-    tested, given = tested & ~given & ~model.aliased, given & ~model.aliased
+    weights = _conditional(model, tested, given)
+    involved = (tested if given is None else tested | given) & ~model.aliased
+    estimates = weights @ np.where(model.finite, model.estimates, 0)
+    is_known = model.finite[involved].all() and np.isfinite(model.covariance_root[involved]).all()
+    return model.contrast_inference.test(weights @ model.reported, estimates if is_known else estimates * np.nan)
+
+
+def _conditional(model: Model, tested: Mask, given: Mask | None) -> Floats:
+    """Weights on the coefficients: the `tested` ones, less what the `given` ones predict of their errors."""
+    given = np.zeros_like(tested) if given is None else given
+    tested, given, root = tested & ~given & ~model.aliased, given & model.finite, model.covariance_root
     weights = np.eye(len(tested))[tested]
-    root = model.covariance_root
-    if not (model.finite[tested | given].all() and np.isfinite(root[tested | given]).all()):
-        return model.inference.test(weights @ model.reported, np.full(len(weights), np.nan))
-    if given.any():
+    if given.any() and np.isfinite(root[tested | given]).all():
         lengths = np.linalg.norm(root[given], axis=1) + 1e-300
         weights[:, given] = -np.linalg.lstsq((root[given] / lengths[:, None]).T, root[tested].T, 1e-7)[0].T / lengths
-    return model.inference.test(weights @ model.reported, weights @ np.where(model.finite, model.estimates, 0))
+    return weights

@@ -21,7 +21,7 @@ from glmcore.ui.source import Source, example_source
 from glmcore.ui.state import Notice, Workspace
 
 # What a spec says of the rows and how they were sampled, which holds whatever the family.
-ABOUT_THE_ROWS = ("weights", "weighting", "ranges", "without", "covariance", "cluster", "strata")
+ABOUT_THE_ROWS = ("weights", "weighting", "ranges", "without", "covariance", "cluster", "strata", "inference")
 DEMONSTRATION = "articles", ("poisson", "negative_binomial", "zero_inflated")
 
 

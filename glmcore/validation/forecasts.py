@@ -61,6 +61,11 @@ class Forecasts:
         probabilities = np.clip(self.means, EPSILON, 1 - EPSILON)
         return np.log(probabilities / (1 - probabilities))
 
+    @property
+    def is_certain_and_wrong(self) -> Mask:
+        """For events."""
+        return np.abs(self.means - self.y) > 1 - 2 * EPSILON
+
     def known(self) -> "Forecasts":
         """With no weight on a row that has no forecast."""
         if not (unknown := np.isnan(self.means)).any():
@@ -128,13 +133,13 @@ def _means(model: Model, rows: pd.DataFrame, response: Response) -> Floats:
 
 def _is_covered(model: Model, rows: pd.DataFrame, response: Response, level: float) -> Floats:
     """Whether each outcome lies within the interval that `prediction_intervals` gives."""
-    y, df = model.family.outcomes(response), model.own_inference.df
+    y, df = model.family.outcomes(response), model.prediction_df(rows)
     # A row with a precision of its own has an interval of its own, for which the estimates are taken as known.
     is_typical = np.array_equal(response.weights, model.response.typical(len(rows)).weights)
     if is_typical and model.is_linear:
         low, high = prediction_intervals(model, rows, level)[["pred_low", "pred_high"]].to_numpy().T
         return np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
-    tail = special.ndtr(-wald_quantile(level, np.inf if np.isnan(df) else df))
+    tail = special.ndtr(-wald_quantile(level, df))
     mixture = model.plausible_distributions(rows) if is_typical else [(1.0, model.distribution(rows, response))]
     up_to = sum(weight * part.cdf(y) for weight, part in mixture)
     below = sum(weight * part.cdf(y - 1) for weight, part in mixture) if model.family.discrete else up_to

@@ -18,3 +18,8 @@ def needs_start(model: Model) -> bool:
     if model.link.name == "log":
         return model.family.mean_range != (0, math.inf)
     return not model.is_linear and model.link.name not in ("logit", "probit", "cloglog", "cauchit")
+
+
+def script_df(model: Model) -> float:
+    """Of the t distribution in a script, which has no small-sample errors."""
+    return (model.inference if model.is_robust else model.classical_inference).df

@@ -147,4 +147,11 @@ def cautions(model: Model) -> list[str]:
     told = [
         f"No finite estimate exists for {listing(infinite)}: what is printed there is only where the search stopped."
     ]
-    return [line for note in (*told[: len(infinite)], *model.notes) for line in remark(note)]
+    told = told[: len(infinite)]
+    if model.has_small_sample_errors and model.inference is not model.classical_inference:
+        told.append(
+            f"This prints the usual large-sample errors and z tests. The page's allow for the number of "
+            f"{model.independent_units}, by restricted likelihood and Satterthwaite's degrees of freedom, so they are "
+            'wider. For these figures there, switch on "Large-sample errors, as in R" under Weights and errors.'
+        )
+    return [line for note in (*told, *model.notes) for line in remark(note)]

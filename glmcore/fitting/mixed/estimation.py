@@ -222,6 +222,7 @@ def _estimate(
     return MixedEstimate(
         point=peak.point,
         to_model=to_model,
+        from_working=to_model,
         parameters=parameters,
         aliased=np.append(straight.aliased, np.zeros(count, dtype=bool)),
         null_space=np.vstack([straight.null_space, np.zeros((count, straight.null_space.shape[1]))]),

@@ -58,15 +58,38 @@ class HasErrors(HasInfluence):
         return replace(self, spec=spec, errors=errors)
 
     @cached_property
-    def own_inference(self) -> Inference:
-        """What the model itself assumes."""
+    def classical_inference(self) -> Inference:
+        """What R gives by default. Only a GLM and a linear mixed model allow for their estimated variances."""
         df = np.inf if self.family.fixed_dispersion else self.df_residual
         return Inference(self.information_root * np.sqrt(self.dispersion), df)
+
+    @property
+    def estimates_variances(self) -> bool:
+        """Whether it estimates any that `classical_inference` takes as known."""
+        return self.family.estimates_variances(self.link.name, self.is_mixed, bool(self.design.formula.dispersion))
+
+    @cached_property
+    def has_small_sample_errors(self) -> bool:
+        return self.estimates_variances and self.spec.inference is None and not self.is_robust and any(self.finite)
+
+    def small_sample_inference(self) -> Inference:
+        raise NotImplementedError
+
+    @cached_property
+    def own_inference(self) -> Inference:
+        """What the model itself assumes."""
+        return self.small_sample_inference() if self.has_small_sample_errors else self.classical_inference
 
     @cached_property
     def inference(self) -> Inference:
         """Under the chosen errors."""
-        return self.errors.inference(self, self.own_inference) if self.converged else self.own_inference
+        is_chosen = self.converged and self.is_robust
+        return self.errors.inference(self, self.classical_inference) if is_chosen else self.own_inference
+
+    @property
+    def contrast_inference(self) -> Inference:
+        """For means, effects and tests of terms, where coefficients and predictions have to keep R's limits."""
+        return self.inference
 
     @cached_property
     def reported(self) -> Floats:
@@ -94,11 +117,17 @@ class HasErrors(HasInfluence):
     @property
     def notes(self) -> tuple[str, ...]:
         """Plain sentences on anything unusual about the fit."""
-        if self.errors.clusters is None and self.errors.survey is None:
+        if self.errors.clusters is None and self.errors.survey is None and not self.has_small_sample_errors:
             return ()
         found = self.uncertainty
         blank = self.finite & np.isnan(found.errors + found.df) & (self.dispersion > 0)
         names = [coefficient.name for coefficient, is_blank in zip(self.coefficients, blank, strict=True) if is_blank]
-        units = "sampled rows" if self.spec.cluster is None else f"clusters of {self.spec.cluster}"
-        told = f"The {units} are too few to show how sure {listing(names)} can be, so no interval or p-value is given."
-        return (told,) if names else ()
+        few = f"The {self.independent_units} are too few to show how sure {listing(names)} can be"
+        return (f"{few}, so no interval or p-value is given.",) if names else ()
+
+    @property
+    def independent_units(self) -> str:
+        """What the errors are learned from."""
+        if self.spec.cluster is not None:
+            return f"clusters of {self.spec.cluster}"
+        return "sampled rows" if self.errors.survey else "groups" if self.is_mixed else "rows"

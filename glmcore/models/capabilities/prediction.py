@@ -62,6 +62,10 @@ class Predicts(Fit):
     def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
         """Weights and distributions whose mixture allows for the error in the parameters."""
 
+    @abstractmethod
+    def prediction_df(self, rows: pd.DataFrame) -> Floats | float:
+        """Of the t whose tails allow for the error in any variance that `plausible_distributions` holds fixed."""
+
     def simulate(self, count: int = 1, seed: int | np.random.Generator = 0) -> Floats:
         """Draws by rows: new `outcomes` that the fitted model might have given."""
         if (distribution := self.distribution()) is None:

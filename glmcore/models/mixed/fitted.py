@@ -6,11 +6,15 @@ from typing import Any, Self
 import numpy as np
 
 from glmcore.design.groups import Groups, Varying
+from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Gradients
 from glmcore.errors import InputError
 from glmcore.fitting.joint import JointPoint
 from glmcore.fitting.mixed.effects import Effects, Placement
 from glmcore.fitting.mixed.estimation import MixedEstimate, estimate_marginally, is_linear
+from glmcore.fitting.mixed.laplace import LaplacePoint
+from glmcore.fitting.restricted import GroupSpread, WorkingModel
+from glmcore.fitting.working_model import working_model
 from glmcore.formula.terms import Term
 from glmcore.inference.base import Inference
 from glmcore.inference.satterthwaite import Satterthwaite
@@ -96,11 +100,28 @@ class GroupedFit(JointModel):
 
     @cached_property
     @np.errstate(all="ignore")
-    def own_inference(self) -> Inference:
+    def classical_inference(self) -> Inference:
         root = self.estimate.covariance_root
         if not (self.is_linear and self.converged):
             return Inference(root, np.inf)
-        return Satterthwaite(root, np.nan, covariance_errors=self.estimate.point.covariance_errors)
+        errors = self.estimate.point.covariance_errors
+        return Satterthwaite(root, np.nan, fitted_root=root, error_axes=root, covariance_errors=errors)
+
+    def working_model(self) -> WorkingModel:
+        point = self.estimate.point
+        found = working_model(self.point, self.estimate, list(map(Matrix.of, point.rows.designs)), point.penalty)
+        return replace(found, groups=GroupSpread(point.scale, point.sums))
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def effects_for_intervals(self) -> Effects:
+        """At the restricted estimates of the group variances, as those of maximum likelihood are too small."""
+        if not self.has_small_sample_errors:
+            return self.effects
+        point = self.estimate.point
+        theta = point.scale.scales.theta_of(self.restricted.scale_matrix)
+        there = LaplacePoint(point.likelihood, np.concatenate([point.parameters[: -len(theta)], theta]), point)
+        return Effects(there, 1.0) if there.value < np.inf else self.effects
 
     @property
     def has_nested_fits(self) -> bool:

@@ -96,7 +96,7 @@ class MixedModel(GroupedFit):
         grouped, complete = self.grouped_rows(rows)
         means = self._means_of(grouped, scale)
         band, link = np.full((3, len(rows), len(means)), np.nan), self.family.band_link(self.link)
-        known, new = (0.0, 0.0) if self.groups == "average" else grouped.variances
+        known, new = (0.0, 0.0) if self.groups == "average" else grouped.variances(self.effects_for_intervals)
         for i, mean in enumerate(means):
             squared = mean.gradients.slopes[0] ** 2
             uncertainty = self._widened(self.inference.of_rows(mean.gradients), known * squared, new * squared)
@@ -113,9 +113,10 @@ class MixedModel(GroupedFit):
         if not (np.any(within) or np.any(between)):
             return own
         total = own.errors**2 + within + between
-        if not self.is_linear:
+        if self.inference.df == np.inf:
             return Uncertainty(np.sqrt(total), own.df)
-        fewest = max(min(groups.count for groups in self.groupings) - 1, 1)
+        # Predictors of whole groups use up degrees of freedom, which shows in the mean's own.
+        fewest = np.fmin(max(min(groups.count for groups in self.groupings) - 1, 1), own.df)
         doubt = (own.errors**2 / np.sqrt(own.df) + between / np.sqrt(fewest)) ** 2 + within**2 / max(
             self.df_residual, 1
         )
@@ -152,17 +153,26 @@ class MixedModel(GroupedFit):
         if rows is None:
             return self._predictive
         grouped = self._for_observing(rows, response)
-        return spread_around(grouped.point, np.add(*grouped.variances))
+        return spread_around(grouped.point, np.add(*grouped.variances(self.effects)))
 
     @np.errstate(all="ignore")
     def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
         grouped = self._for_observing(rows)
+        variances = np.add(*grouped.variances(self.effects_for_intervals))
         errors = self.inference.of_rows(grouped.link_gradients()).errors
-        return [(1.0, spread_around(grouped.point, np.add(*grouped.variances) + errors**2))]
+        return [(1.0, spread_around(self.at_restricted_spread(grouped.point), variances + errors**2))]
 
     @np.errstate(all="ignore")
     def error_of_new_observations(self, rows: pd.DataFrame) -> Uncertainty:
-        """In a linear model, about their predicted means."""
+        """About their predicted means, on the link scale. Outside a linear model that is only roughly normal."""
         grouped = self._for_observing(rows)
-        (known, new), own = grouped.variances, self.family.distribution(grouped.point).var()
+        (known, new), point = grouped.variances(self.effects_for_intervals), grouped.point
+        if self.is_linear:
+            own = self.family.distribution(point).var()
+        else:
+            (_, _, (slope, *_)), *_ = self.family.means(point)
+            own = self.family.residuals(point)[2] / slope**2
         return self._widened(self.inference.of_rows(grouped.link_gradients()), known + own, new)
+
+    def prediction_df(self, rows: pd.DataFrame) -> Floats | float:
+        return np.inf if self.inference.df == np.inf else self.error_of_new_observations(rows).df

@@ -11,7 +11,7 @@ from glmcore.design.predictors import Gradients, Mean, Predictor
 from glmcore.families.distributions import Named
 from glmcore.families.mixture import Mixture, normal_nodes
 from glmcore.fitting.joint import JointLikelihood, JointPoint
-from glmcore.fitting.mixed.effects import Placement
+from glmcore.fitting.mixed.effects import Effects, Placement
 from glmcore.fitting.mixed.estimation import MixedEstimate, eta_range
 from glmcore.support.arrays import Floats
 from glmcore.support.interruption import checkpoint
@@ -67,10 +67,8 @@ class GroupedRows:
             likelihood = shifted(likelihood, effects.totals(effects.modes, self.placements))
         return likelihood.at(self.estimate.parameters)
 
-    @cached_property
-    def variances(self) -> tuple[Floats, Floats]:
+    def variances(self, effects: Effects) -> tuple[Floats, Floats]:
         """Of the effects of each row's known groups, and of its other groups."""
-        effects = self.estimate.effects
         return effects.known_variances(self.placements), effects.new_variances(self.placements)
 
     @cached_property
@@ -95,7 +93,8 @@ class GroupedRows:
 
     def averages(self) -> list[Mean]:
         """Over the groups that are not known. The gradient allows for the error in how much groups differ."""
-        family, likelihood, variances = self.likelihood.family, self.likelihood, self.variances[1]
+        family, likelihood = self.likelihood.family, self.likelihood
+        variances = self.estimate.effects.new_variances(self.placements)
         if likelihood.link.name == "identity" or not np.any(variances > 0):
             return self.means()
         sizes, totals = np.sqrt(variances), np.zeros(())

@@ -245,8 +245,25 @@ def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Col
             lambda name: work.change(strata=name, covariance=None),
             none="None",
         )
-    if formula.random and not (spec.cluster or spec.covariance):  # its errors already allow for the groups
-        return
+    is_robust = spec.cluster or spec.covariance
+    if is_robust or not formula.random:  # a mixed model's errors already allow for the groups
+        _robust_errors(work, spec, columns)
+    family = FAMILIES[spec.family]
+    if not (is_robust or is_survey) and family.estimates_variances(
+        spec.link or family.links[0], bool(formula.random), bool(spec.dispersion)
+    ):
+        control(
+            st.toggle,
+            "Large-sample errors, as in R",
+            "large-sample",
+            spec.inference is not None,
+            lambda on: work.change(inference="large_sample" if on else None),
+            help="R takes the estimated variances as known. With few rows or groups its intervals are then too narrow.",
+        )
+
+
+def _robust_errors(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
+    is_survey = spec.weighting == "sampling"
     choice(
         "Clustered by",
         "cluster",

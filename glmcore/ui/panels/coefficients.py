@@ -14,7 +14,7 @@ from glmcore.explain.labels import fitted_as
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
 from glmcore.lessons.glossary import meaning
 from glmcore.models.base import Model
-from glmcore.tables.coefficients import coefficients
+from glmcore.tables.coefficients import wald_table
 from glmcore.ui.pacing import if_quick
 from glmcore.ui.panels.effects import average_effects
 from glmcore.ui.source import Result
@@ -87,7 +87,7 @@ class Axis:
 
 
 def _without_intervals(result: Result, view: View) -> list[Effect]:
-    table = coefficients(result.model, "wald").assign(conf_low=math.nan, conf_high=math.nan)
+    table = wald_table(result.model, view.level).assign(conf_low=math.nan, conf_high=math.nan)
     return effects(result.model, table, result.columns, view.steps)
 
 
@@ -115,16 +115,19 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
         title, is_ratio = part.title if len(groups) > 1 else "Term", ratio_name(model, part) is not None
         sections.append(_section(title, measure_name(model, part), limits, rows, before, is_ratio))
     method = "penalised profile likelihood" if profiled and model.spec.method else "profile likelihood"
+    allows = _small_sample_note(model)
     whose = "The parts' intervals" if model.family.two_part else "Intervals"
     notes = [f"{whose} are by {method}, and can disagree with the Wald p." if profiled else ""]
-    notes += ["Intervals are Wald's."] * (not profiled and not model.is_linear)
+    notes += ["Intervals are Wald's."] * (not profiled and not model.is_linear and not allows)
+    notes += [f"{'They' if profiled else 'Intervals'} {allows}."] * bool(allows)
     notes = ["The intervals are still being worked out."] if is_early else notes
     if not ratio_name(model, first) and first.link != "identity":
         notes.append("This link gives no ratio: shifts are on its own scale.")
     if any(e.role == "interaction" for e in shown):
         notes.append("A hollow mark is in an interaction, and is not an overall effect.")
-    if model.is_robust and any(math.isnan(e.p_value) and math.isfinite(e.estimate) for e in shown):
-        notes.append("A blank is where the clusters are too few to tell." * (model.spec.cluster is not None))
+    units = "clusters" if model.spec.cluster else model.independent_units if allows else ""
+    if units and any(math.isnan(e.p_value) and math.isfinite(e.estimate) for e in shown):
+        notes.append(f"A blank is where the {units} are too few to tell.")
     notes += ["At a ?, the profile is so flat that no limit was found."] * any(
         math.isnan(e.low) != math.isnan(e.high) for e in shown
     )
@@ -172,6 +175,12 @@ def _section(
     shown = [_row(e, before.get(e.name), axis) for e in rows[:MOST_ROWS]]
     more = [Row([tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6)], ROW)]
     return [Row(head, ROW + LINE * is_stepped, True), *shown, *(more if len(rows) > MOST_ROWS else [])]
+
+
+def _small_sample_note(model: Model) -> str:
+    if model.inference is model.classical_inference or model.is_robust:
+        return ""
+    return f"allow for few {model.independent_units}; the Summary tab has R's plain figures"
 
 
 def _heading(cell: str, term: str) -> Html:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from glmcore.design.coding import Part
+from glmcore.export.outside.common import script_df
 from glmcore.export.scripts.outline import remark
 from glmcore.inference.sandwich import newey_west_lags
 from glmcore.models.base import Model
@@ -83,7 +84,7 @@ class StatsModel(ABC):
         yield "V = V @ meat @ V"
 
     def reference(self) -> Iterator[str]:
-        df = self.model.inference.df
+        df = script_df(self.model)
         yield f"reference = {'stats.norm' if df == np.inf else f'stats.t({df:.10g})'}"
 
     def table(self) -> Iterator[str]:

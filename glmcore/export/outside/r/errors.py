@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from glmcore.export.outside.common import script_df
 from glmcore.export.scripts.outline import figure, invoked
 from glmcore.export.scripts.r_expressions import Names
 from glmcore.inference.sandwich import newey_west_lags
@@ -96,7 +97,7 @@ class RobustErrors:
             yield "meat <- crossprod(scores)"
 
     def df(self) -> Iterator[str]:
-        model, df = self.model, self.model.inference.df
+        model, df = self.model, script_df(self.model)
         if model.errors.survey is not None:
             yield f"df <- survey::degf(design[rownames(whole) %in% {self.rows}, ]) + 1 - {model.df_model:.10g}"
         elif model.errors.clusters is not None:

@@ -1,0 +1,54 @@
+"""The weighted linear model that a fit of any row likelihood resembles at its optimum."""
+
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from glmcore.design.matrix import Matrix
+from glmcore.families import Trait
+from glmcore.families.links import LINKS
+from glmcore.fitting.joint import JointPoint
+from glmcore.fitting.joint_estimation import JointEstimate
+from glmcore.fitting.restricted import RowSpread, WorkingModel
+from glmcore.support.arrays import Floats
+
+
+@np.errstate(all="ignore")
+def working_model(
+    point: JointPoint, estimate: JointEstimate, designs: list[Matrix], penalty: Floats | float
+) -> WorkingModel:
+    """`designs` and `penalty` are on the working columns, with a design for each linear predictor."""
+    likelihood = point.likelihood
+    family, response = likelihood.family, likelihood.response
+    blocks = [slice(*ends) for ends in pairwise([0, *accumulate(design.width for design in designs)])]
+    penalties = [penalty[block, block] if isinstance(penalty, np.ndarray) else 0 for block in blocks]
+    weights = _expected_curvature(point)
+    counts = likelihood.copies * (family.informative_weights(response, 0) > 0)
+    if not family.auxiliaries:
+        return WorkingModel(designs[0], weights, counts, penalty=penalties[0])
+    side, auxiliary = len(designs) - len(family.auxiliaries), family.auxiliaries[0]
+    means = LINKS["log"].mean(point.etas[0]) if family.two_part else likelihood.link.mean(point.etas[0])
+    shares = auxiliary.share(means, np.exp(np.clip(point.etas[side], -30, 30)), response.trials)
+    at_limit = np.zeros(designs[side].width, dtype=bool)
+    if estimate.flat.size:
+        at_limit = estimate.is_flat(np.linalg.pinv(estimate.from_working)[blocks[side]])
+    rows = RowSpread(
+        designs[side],
+        auxiliary.power * shares * np.ones(len(means)),
+        at_limit,
+        float(np.exp(point.etas[-1][0])) if Trait.LONG_TAILED in family.traits else np.inf,
+        penalties[side],
+    )
+    return WorkingModel(designs[0], weights, counts, rows, penalty=penalties[0])
+
+
+def _expected_curvature(point: JointPoint) -> Floats:
+    """In the first linear predictor. The observed one can be negative, as it is for a row far out in a long tail."""
+    family, copies = point.likelihood.family, point.likelihood.copies
+    observed = next(values for i, j, values in point.rows.curvature() if i == j == 0) * copies
+    shape = observed = np.clip(np.nan_to_num(observed), -1e100, 1e100)  # a spread of zero makes it infinite
+    if Trait.LONG_TAILED in family.traits:
+        _, _, (slope, *_) = next(family.means(point))
+        shape = copies * slope**2 / family.residuals(point)[2]
+    shape = np.clip(np.nan_to_num(shape), 0, 1e100)
+    return shape * (abs(observed.sum()) / (shape.sum() + 1e-300))

@@ -1,0 +1,48 @@
+"""Errors and degrees of freedom that allow for variances estimated from few rows or groups."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmcore.fitting.restricted import Restricted
+from glmcore.inference.base import Inference, Uncertainty
+from glmcore.inference.satterthwaite import Satterthwaite
+from glmcore.support.arrays import Floats
+
+
+def small_sample(root: Floats, found: Restricted, of_mean: Floats, of_spread: Floats | None = None) -> Satterthwaite:
+    """`root` is that of the large-sample covariance. The last two take working coefficients to the parameters."""
+    axes = of_mean @ found.root
+    roots = [root, axes @ _root_of(found.growth)]
+    if of_spread is not None:
+        # The estimates stay those of maximum likelihood, so their bias is part of their error.
+        roots += [of_spread @ _root_of(found.spread_growth), of_spread @ found.spread_step[:, None]]
+    upper: Any = np.linalg.qr(np.hstack(roots).T, mode="r")
+    return Satterthwaite(upper.T, np.nan, fitted_root=root, error_axes=axes, covariance_errors=found.covariance_errors)
+
+
+def _root_of(covariance: Floats) -> Floats:
+    sizes, axes = np.linalg.eigh(covariance)
+    return axes * np.sqrt(np.maximum(sizes, 0))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MatchedTails(Inference):
+    """The large-sample errors, with as few degrees of freedom as give t the variance that it has under `wider`."""
+
+    wider: Satterthwaite
+
+    @np.errstate(all="ignore")
+    def of(self, contrasts: Floats) -> Uncertainty:
+        errors, wider = np.linalg.norm(contrasts @ self.root, axis=1), self.wider.of(contrasts)
+        return Uncertainty(errors, _matched((wider.errors / errors) ** 2, wider.df)).only(~np.isnan(wider.errors))
+
+    def joint_df(self, contrasts: Floats) -> tuple[float, float]:
+        return 1.0, float(_matched(self.wider.widening(contrasts), self.wider.joint_df(contrasts)[1]))
+
+
+@np.errstate(all="ignore")
+def _matched(widening: Any, df: Any) -> Any:
+    """The variance of t is 1 / (1 − 2 / df)."""
+    return np.where(df > 2, 2 / (1 - (1 - np.divide(2, df)) / np.fmax(widening, 1)), df)
