@@ -285,3 +285,31 @@ def test_a_long_table_with_a_wide_factor_has_next_to_no_optimism(family):
     rows = study(np.random.default_rng(0), 15_000, 3).assign(g=np.arange(15_000) % 25)
     table = validate(fit("y ~ x0 + x1 + factor(g)", rows, family), method="bootstrap", resamples=10, folds=3)
     np.testing.assert_allclose(table.estimate[:2], table.apparent[:2], rtol=0.02)
+
+
+@pytest.mark.parametrize(("family", "link"), [("gamma", "log"), ("gaussian", None)])
+def test_the_intervals_of_rmse_and_r_squared_cover_at_100_rows(family, link):
+    rng = np.random.default_rng(0)
+
+    def rows(count):
+        x = rng.normal(size=count)
+        return pd.DataFrame({"x": x, "y": rng.gamma(3, np.exp(0.6 * x) / 3) if link else x + rng.standard_t(5, count)})
+
+    model, population = fit("y ~ x", rows(100), family, link), rows(400_000)
+    square = np.mean((population.y - glmcore.predict(model, population).estimate) ** 2)
+    truth = pd.Series({"rmse": np.sqrt(square), "r_squared": 1 - square / population.y.var()})
+    tables = [glmcore.validate(model, rows(100)).loc[truth.index] for _ in range(120)]
+    covered = np.mean([(table.conf_low <= truth) & (truth <= table.conf_high) for table in tables], axis=0)
+    assert covered.min() >= 0.9 and covered.mean() < 0.995
+
+
+def test_a_certain_forecast_that_is_wrong_leaves_no_calibration():
+    table = BIRTHS.assign(low=BIRTHS.low.mask(BIRTHS.ht == 1, 1))
+    found = glmcore.validate(fit("low ~ lwt + ht", table, "binomial"), BIRTHS)
+    assert found.estimate.isna().tolist() == [False, False, True, True]
+    assert "In 5 cases the forecast was certain" in found.attrs["notes"][-1]
+
+
+def test_a_reversed_coding_is_named():
+    found = validation(fit("low ~ lwt + smoke + ht", BIRTHS, "binomial"), BIRTHS.assign(low=1 - BIRTHS.low), Scheme())
+    assert "wrong way round" in verdict_sentence(found) and "guessing" not in verdict_sentence(found)

@@ -100,8 +100,15 @@ def _remarks(found: Validation, lead: str) -> list[str]:
         _, value, low, high = table.loc[name]
         return int(low > ideal and value > ideal + least) - int(high < ideal and value < ideal - least)
 
-    if not table["conf_low"][lead] > {"auc": 0.5, "r_squared": 0}.get(lead, -1) and table["conf_low"].notna()[lead]:
-        told.append(f"the model may do no better than {'guessing' if lead == 'auc' else 'the overall mean'}")
+    useless, rival = {"auc": (0.5, "guessing"), "r_squared": (0, "the overall mean")}.get(lead, (-math.inf, ""))
+    # Resampling itself pushes a useless model below the mark, so only other rows can show a reversal.
+    has_other_rows = found.scheme is None or found.scheme.period is not None
+    if (high := table["conf_high"].fillna(table["estimate"])[lead]) < useless and lead == "auc" and has_other_rows:
+        told.append("the cases are ranked the wrong way round, as when the outcome or a predictor is coded in reverse")
+    elif high < useless:
+        told.append(f"the model does {'no better' if lead == 'auc' else 'worse'} than {rival}")
+    elif table["conf_low"][lead] <= useless:
+        told.append(f"the model may do no better than {rival}")
     elif side := departs("calibration_slope", 1, 0.1):
         slope = figure("calibration_slope", table["estimate"]["calibration_slope"])
         told.append(f"the probabilities are too {'timid' if side > 0 else 'extreme'} (calibration slope {slope})")

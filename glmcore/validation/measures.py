@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from glmcore.families import Family
+from glmcore.families.distributional import DistributionalFamily
+from glmcore.families.links import EPSILON
+from glmcore.families.poisson import Poisson
 from glmcore.families.traits import Kind
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats
@@ -20,6 +23,7 @@ class Reading:
     value: Any  # one for each member of a stack
     influence: Callable[[], Floats]  # each row's share of the estimate's error
     usual_variance: Callable[[], float] | None = None  # the textbook's, where the cases are independent
+    least_variance: Callable[[], float] = lambda: 0.0
 
 
 @dataclass(frozen=True)
@@ -30,21 +34,33 @@ class Measure:
     high: float = np.inf
     survives_separation: bool = True  # whether it stays finite when a forecast is certain and wrong
     held_out_only: bool = False
+    perfect: float | None = None  # of a loss, whose distance from this is skewed and so is taken as a log
 
     @np.errstate(all="ignore")
-    def with_error(self, forecasts: Forecasts) -> tuple[float, float]:
+    def error(self, forecasts: Forecasts) -> tuple[float, float]:
+        """The standard error and its degrees of freedom. For a loss, it is that of the log."""
         reading, counts = self.read(forecasts), forecasts.counts * forecasts.times
         if not np.isfinite(value := float(reading.value)):
-            return value, np.nan
+            return np.nan, np.inf
+        shares, df = reading.influence() / counts, np.inf
         if forecasts.groups is not None:
-            if (count := len(np.unique(forecasts.groups))) < 2:
-                return value, np.nan
-            variance = float(np.sum(np.bincount(forecasts.groups, reading.influence()) ** 2)) * count / (count - 1)
-        elif reading.usual_variance and np.array_equal(forecasts.prior, forecasts.counts):
+            shares = np.bincount(forecasts.groups, shares * counts)[np.unique(forecasts.groups)]
+            counts, df = np.ones(len(shares)), max(len(shares) - 1, 1)
+        units, squares = counts.sum(), shares**2 @ counts
+        variance = squares * units / (units - 1) if units > 1 else np.nan
+        if forecasts.groups is None and reading.usual_variance and np.array_equal(forecasts.prior, forecasts.counts):
             variance = reading.usual_variance()
-        else:
-            variance = np.sum(reading.influence() ** 2 / counts) * counts.sum() / (counts.sum() - 1)
-        return value, float(np.sqrt(variance)) if variance > 0 else np.nan
+        if self.perfect is not None:
+            # Satterthwaite's: a variance that a few rows decide is itself unsure.
+            df = np.fmin(df, np.fmin(2 / max(shares**4 @ counts / squares**2 - 1 / units, 1e-12), units - 1))
+            variance = np.maximum(variance, np.nan_to_num(reading.least_variance())) / (value - self.perfect) ** 2
+        return float(np.sqrt(variance)) if variance > 0 else np.nan, float(df)
+
+    @np.errstate(all="ignore")
+    def limits(self, value: float, half_width: float) -> Floats:
+        reach = half_width * np.array([-1, 1])
+        ends = value + reach if self.perfect is None else self.perfect + (value - self.perfect) * np.exp(reach)
+        return np.clip(np.sort(ends), self.low, self.high)
 
 
 def measures_for(model: Model) -> list[Measure]:
@@ -56,16 +72,17 @@ def measures_for(model: Model) -> list[Measure]:
         return [
             Measure("auc", _auc, 0, 1),
             Measure("brier", lambda f: _average((f.y - f.means) ** 2, f.weights), 0, 1),
-            Measure("calibration_slope", partial(_calibration, with_slope=True)),
+            Measure("calibration_slope", partial(_calibration, with_slope=True), survives_separation=False),
             Measure("calibration_intercept", partial(_calibration, with_slope=False), survives_separation=False),
         ]
+    variance = _variance_function(model)
     found = [log_score] if is_scored_by_likelihood(model) else []
     if isinstance(family, Family) and not family.is_normal:
-        found.append(Measure("deviance", partial(_deviance, family), 0, survives_separation=False))
+        found.append(Measure("deviance", partial(_deviance, family), 0, survives_separation=False, perfect=0))
     found += [
-        Measure("rmse", _root_mean_square, 0),
-        Measure("mae", lambda f: _average(np.abs(f.y - f.means), f.weights), 0),
-        Measure("r_squared", _r_squared, high=1),
+        Measure("rmse", partial(_root_mean_square, variance), 0, perfect=0),
+        Measure("mae", lambda f: _average(np.abs(f.y - f.means), f.weights), 0, perfect=0),
+        Measure("r_squared", partial(_r_squared, variance), high=1, perfect=1),
     ]
     if family.kind is not Kind.CONTINUOUS:
         found.append(Measure("observed_to_predicted", lambda f: _ratio(f.y, f.means, f.weights), 0))
@@ -99,15 +116,56 @@ def _deviance(family: Family, forecasts: Forecasts) -> Reading:
     return _average(np.where(exact, 0, family.unit_deviance(forecasts.y, forecasts.means)), forecasts.weights)
 
 
-def _root_mean_square(forecasts: Forecasts) -> Reading:
+Variance = Callable[[Floats], Any]
+
+
+def _variance_function(model: Model) -> Variance:
+    """How the spread follows the mean, in the model or in the GLM nearest to it."""
+    family = model.family
+    nearest = family.pilot if isinstance(family, DistributionalFamily) else family
+    return nearest.variance if isinstance(nearest, Family) else Poisson().variance
+
+
+def _root_mean_square(variance: Variance, forecasts: Forecasts) -> Reading:
     square = _average((forecasts.y - forecasts.means) ** 2, forecasts.weights)
-    return Reading(np.sqrt(square.value), lambda: square.influence() / (2 * np.sqrt(square.value)))
+    value = np.sqrt(square.value)
+    return Reading(
+        value,
+        lambda: square.influence() / (2 * value),
+        least_variance=lambda: _pooled_variance(variance, forecasts, is_relative=False) * square.value / 4,
+    )
 
 
-def _r_squared(forecasts: Forecasts) -> Reading:
+def _r_squared(variance: Variance, forecasts: Forecasts) -> Reading:
     y, weights = forecasts.y, forecasts.weights
     left = _ratio((y - forecasts.means) ** 2, (y - _average(y, weights).value[..., None]) ** 2, weights)
-    return Reading((1 - left.value) * (1 if np.ptp(y) else np.nan), lambda: -left.influence())
+    return Reading(
+        (1 - left.value) * (1 if np.ptp(y) else np.nan),
+        lambda: -left.influence(),
+        least_variance=lambda: _pooled_variance(variance, forecasts, is_relative=True) * left.value**2,
+    )
+
+
+def _pooled_variance(variance: Variance, forecasts: Forecasts, is_relative: bool) -> float:
+    """Of the log of the mean squared error, or of its ratio to the response's variance, were any row as likely as any
+    other to have each standardised error.
+
+    A sample in which no large error fell on a large mean shows too small a loss, and too little doubt about it.
+    """
+    means, cases, shares = (
+        forecasts.means,
+        forecasts.counts * forecasts.times,
+        forecasts.weights / forecasts.weights.sum(),
+    )
+    sizes = np.sqrt(np.maximum(variance(means) * forecasts.counts / forecasts.prior, 1e-300))
+    moments = np.average(np.vander((forecasts.y - means) / sizes, 5, increasing=True), axis=0, weights=cases)
+    # Each row's squared error and squared deviation, as quadratics in its standardised error.
+    gaps, none = means - forecasts.y @ shares, np.zeros(len(means))
+    loss = np.array([none, none, sizes**2])
+    base = np.array([gaps**2, 2 * gaps * sizes, sizes**2] if is_relative else [none + 1, none, none])
+    influence = loss / (moments[:3] @ loss @ shares) - base / (moments[:3] @ base @ shares)
+    products = moments[np.add.outer(range(3), range(3))]
+    return float(np.sum(influence * (products @ influence), axis=0) @ (shares**2 / cases))
 
 
 def _coverage(forecasts: Forecasts) -> Reading:
@@ -159,7 +217,11 @@ def _calibration(forecasts: Forecasts, with_slope: bool) -> Reading:
     """The logistic regression of the outcomes on the forecasts' logits: its slope, or its intercept at a slope of 1."""
     shape = np.broadcast_shapes(forecasts.weights.shape, forecasts.logits.shape)
     x, weights = (np.broadcast_to(each, shape).reshape(-1, shape[-1]) for each in (forecasts.logits, forecasts.weights))
+    weights = weights * (np.abs(x) < -np.log(2 * EPSILON))  # a certain forecast that was right says nothing
     intercept, slope = _recalibrate(forecasts.y, x, weights, with_slope)
+    # No slope or intercept mends a certain forecast that was wrong. Any figure would only show where it was cut off.
+    is_wrong = (forecasts.is_certain_and_wrong & (forecasts.weights > 0)).any(axis=-1).ravel()
+    slope, intercept = (np.where(is_wrong, np.nan, each) for each in (slope, intercept))
 
     def terms() -> tuple[Floats, Floats, float]:
         p = _expit(intercept[0] + slope[0] * x[0])

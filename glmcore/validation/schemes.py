@@ -165,13 +165,14 @@ class _Judge:
         rounds = [self._round(self.interval_level), *(self._round(None) for _ in range(repeats - 1))]
         values = np.array([self._values(made) for made, _ in rounds])
         estimates = self._averaged(values, np.array([separated for _, separated in rounds]), "rounds")
-        return self._result(self._apparent(), self._scored(rounds[0][0]), estimates)
+        return self._result(self._apparent(), self._scored(rounds[0][0]), estimates, rounds[0][1])
 
     def by_bootstrap(self) -> Validation:
         """Efron's optimism: how much better each refit does on its own resample than on the rows as they are."""
         count, gaps, separations = self.scheme.resamples or 0, [], []
         self.refits_due = count + min(self.scheme.folds, self.units.count)
-        held = self._scored(self._round(self.interval_level)[0])
+        folded, is_separated = self._round(self.interval_level)
+        held = self._scored(folded)
         for start in range(0, count, self.refitter.block):
             times = self.units.bootstrap(min(self.refitter.block, count - start), self.random)
             made, separated = self.refitter.for_every_row(times)
@@ -179,7 +180,7 @@ class _Judge:
             gaps.append(own - original)
             separations.append(separated)
         optimism, apparent = self._averaged(np.vstack(gaps), np.concatenate(separations), "resamples"), self._apparent()
-        return self._result(apparent, held, apparent - optimism)
+        return self._result(apparent, held, apparent - optimism, is_separated)
 
     def _round(self, level: float | None) -> tuple[Forecasts, bool]:
         try:
@@ -243,24 +244,45 @@ class _Judge:
         if separated.any() and not self.model.infinite.any():
             self.notes.append(
                 f"Some estimates were infinite in {separated.sum():,} of the {len(values):,} {noun}, which are left "
-                "out of any figure that this makes infinite too."
+                "out of any figure that this leaves without a meaning."
             )
         if failed := int(np.isnan(values).all(axis=1).sum()):
             self.notes.append(f"The fit failed in {failed:,} of the {len(values):,} {noun}.")
         return np.where(usable.mean(axis=0) >= 0.5, np.where(usable, values, 0).sum(0) / usable.sum(0), np.nan)
 
-    def _result(self, apparent: Floats, held: Forecasts, estimates: Floats | None = None) -> Validation:
-        """An interval is as wide as the held-out rows make it."""
-        scored, errors = np.array([measure.with_error(held) for measure in self.measures]).T
+    @np.errstate(all="ignore")
+    def _result(
+        self, apparent: Floats, held: Forecasts, estimates: Floats | None = None, is_separated: bool = False
+    ) -> Validation:
+        """An interval is as wide as the held-out rows make it, and wider by as much as the fit flatters itself."""
+        scored = np.array([float(measure.read(held).value) for measure in self.measures])
+        names, widening = pd.Index([measure.name for measure in self.measures], name="measure"), 1.0
         if estimates is not None:
             once = [measure.held_out_only for measure in self.measures]
             scored = np.where(once, scored, np.where(np.isnan(apparent), np.nan, estimates))
+            widening = _flattery(dict(zip(names, scored / apparent, strict=True)))
         if np.isinf(scored).any():
             self.notes.append("Some outcome was forecast to be impossible, which makes a figure infinite.")
-        df = np.inf if held.groups is None else max(len(np.unique(held.groups)) - 1, 1)
-        low, high = np.array([(measure.low, measure.high) for measure in self.measures]).T
-        scored = np.clip(scored, low, high)
-        limits = np.clip(scored + wald_quantile(self.level, df) * errors * [[-1], [1]], low, high)
+        scored = np.clip(scored, *np.array([(measure.low, measure.high) for measure in self.measures]).T)
+        if self.ranks_trials and np.isnan(scored).any() and (wrong := float(held.counts @ held.is_certain_and_wrong)):
+            self.notes.append(
+                f"In {counted(round(wrong), 'case')} the forecast was certain, as under separation, and wrong. "
+                "Calibration then has no meaning. Firth's method avoids such forecasts."
+            )
+        # A separated fold's forecasts are wherever its search stopped, so the fit's own rows give the width instead.
+        own = self._ready(Forecasts.of(self.model, self.cases, self.model.fitted)) if is_separated else held
+        errors, df = np.array([m.error(held if m.survives_separation else own) for m in self.measures]).T
+        halves = wald_quantile(self.level, df) * errors * widening
+        limits = np.transpose([m.limits(*each) for m, *each in zip(self.measures, scored, halves, strict=True)])
         columns = {"apparent": apparent, "estimate": scored, "conf_low": limits[0], "conf_high": limits[1]}
-        names = pd.Index([measure.name for measure in self.measures], name="measure")
         return Validation(pd.DataFrame(columns, names), held, self.scheme, self.level, self.scored, tuple(self.notes))
+
+
+def _flattery(ratios: dict[str, float]) -> float:
+    """The root of the loss on new rows over the apparent one, from each measure's such ratio.
+
+    Every row helps to forecast the others, so their errors are not independent (Bates, Hastie and Tibshirani, 2024).
+    That matters as much as the fit follows its own rows.
+    """
+    squared = ratios["rmse"] ** 2 if "rmse" in ratios else ratios.get("brier", ratios.get("log_score", 1))
+    return float(np.sqrt(squared)) if 1 < squared < np.inf else 1.0
