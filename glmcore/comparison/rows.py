@@ -27,7 +27,7 @@ def on_common_rows(models: Sequence[Model]) -> list[Model]:
     labels = [m.table.index if m.table.index.is_unique else pd.RangeIndex(len(m.table)) for m in models]
     common = reduce(pd.Index.intersection, (index[m.used] for index, m in zip(labels, models, strict=True)))
     return [
-        m if len(common) in (0, m.n) else m.refit(only(m, m.table, index.isin(common)))
+        m if len(common) in (0, m.n) else m.spec.fit(only(m, m.table, index.isin(common)), m.limits)
         for index, m in zip(labels, models, strict=True)
     ]
 

@@ -65,21 +65,12 @@ def stepwise(
     if not np.isfinite(current.log_likelihood):
         raise InputError(f"This {model.family.title} model has no AIC or BIC to select by. Use the drop-one tests.")
     while True:
-        formula, best = current.design.formula, None
-        moves = search.drops(formula) * (direction != "forward") + search.additions(formula) * (direction != "backward")
-        here = information_criterion(current, criterion)
-        lowest, floors = (here - 1e-7, -1), here + search.floors(current, moves, criterion)
-        for i in np.argsort(floors, kind="stable").tolist():
-            if floors[i] > lowest[0]:
-                break
-            # As in R, the earlier of two equal moves is taken.
-            if (fitted := search.fit(moves[i][2])) and (
-                value := (information_criterion(fitted, criterion), i)
-            ) < lowest:
-                best, lowest = fitted, value
-        if best is None:
+        formula = current.design.formula
+        drops = search.drops(formula) * (direction != "forward")
+        moves = drops + search.additions(formula) * (direction != "backward")
+        if (step := search.idle_term(current, drops) or search.best(current, moves, criterion)) is None:
             return pd.DataFrame(path).rename_axis("step")
-        (action, term, _), current = moves[lowest[1]], best
+        (action, term, _), current = step
         path.append({"action": action, "term": term_label(term)} | _figures(current))
         if progress is not None:
             progress(pd.DataFrame(path).rename_axis("step"))
@@ -124,6 +115,24 @@ class _Search:
     def largest(self) -> Model | None:
         formula = self.start.design.formula
         return self.start if len(self.scope) == len(formula.terms) else self.fit(with_terms(formula, self.scope))
+
+    def idle_term(self, current: Model, drops: list[Move]) -> tuple[Move, Model] | None:
+        """As in R, the last term that adds no rank goes first. No criterion would see it, and it shields its twins."""
+        for move in reversed(drops) if current.aliased.any() else ():
+            if (fitted := self.fit(move[2])) and fitted.rank == current.rank:
+                return move, fitted
+        return None
+
+    def best(self, current: Model, moves: list[Move], criterion: str) -> tuple[Move, Model] | None:
+        """The move that lowers the criterion most, if any does. As in R, the earlier of two equal ones is taken."""
+        here, best = information_criterion(current, criterion), None
+        lowest, floors = (here - 1e-7, -1), here + self.floors(current, moves, criterion)
+        for i in np.argsort(floors, kind="stable").tolist():
+            if floors[i] > lowest[0]:
+                break
+            if (fitted := self.fit(moves[i][2])) and (value := (information_criterion(fitted, criterion), i)) < lowest:
+                best, lowest = (moves[i], fitted), value
+        return best
 
     def floors(self, current: Model, moves: list[Move], criterion: str) -> Floats:
         """The least that each move could add to the criterion."""

@@ -12,9 +12,9 @@ from glmcore.fitting.cholesky import cholesky, inverse_root
 from glmcore.fitting.criterion import Criterion
 from glmcore.fitting.joint import JointLikelihood, JointPoint
 from glmcore.fitting.joint_estimation import JointEstimate, estimate_straightened, straightened
-from glmcore.fitting.newton import Optimum, minimise
+from glmcore.fitting.newton import minimise
 from glmcore.fitting.penalty import Penalty
-from glmcore.fitting.smoothing import Search, Smoothing, first_smoothness
+from glmcore.fitting.smoothness_search import Smoothing, SmoothnessSearch, first_smoothness
 from glmcore.support.arrays import Floats, Mask
 
 
@@ -29,17 +29,19 @@ def estimate_joint_smooths(plain: JointLikelihood, diagonals: Floats, held: Floa
 
     rough = penalised(np.zeros(len(held)))
     start = straight.to_model @ next(plain.family.starts(rough))
-    rho, ranges = first_smoothness(diagonals, own_information(plain.at(start)), held)
-    first = estimate_straightened(replace(straight, likelihood=penalised(rho)))
+    smoothing = first_smoothness(diagonals, own_information(plain.at(start)), held)
+    first = estimate_straightened(replace(straight, likelihood=penalised(smoothing.rho)))
     if first.outcome != "converged":
-        return first, Smoothing(rho, ranges)
+        return first, smoothing
     moving = _moving(first, ~penalties.any(axis=(0, 1)))
     search = _JointSearch(straight.likelihood, first.point.parameters, moving, penalties, (diagonals > 0).sum(axis=1))
-    smoothing, optimum = search.run(rho, ranges, np.isnan(held), first.point.parameters[moving])
+    smoothing, point = search.run(smoothing, search.plain.at(first.point.parameters[moving]))
     final = replace(straight, likelihood=penalised(smoothing.rho, search.tilt))
     # A parameter that was held at its limit is given a fresh start, as it may be finite under the new smoothness.
-    found = estimate_straightened(final, optimum.point.parameters if moving.all() else None)
-    return replace(found, iterations=optimum.iterations), smoothing
+    found = estimate_straightened(final, point.parameters if moving.all() else None)
+    return replace(
+        found, iterations=smoothing.rounds, outcome="diverged" if smoothing.ran_out else found.outcome
+    ), smoothing
 
 
 def own_information(point: JointPoint) -> Floats:
@@ -61,7 +63,7 @@ def _moving(first: JointEstimate, unpenalised: Mask) -> Mask:
     return moving
 
 
-class _JointSearch(Search):
+class _JointSearch(SmoothnessSearch[JointPoint]):
     def __init__(self, plain: JointLikelihood, start: Floats, moving: Mask, penalties: Floats, ranks: Floats) -> None:
         self.plain = (
             plain if moving.all() else replace(plain, origin=start * ~moving, axes=np.eye(len(start))[:, moving])
@@ -69,17 +71,16 @@ class _JointSearch(Search):
         self.moving, self.penalties, self.ranks, self.tilt = moving, penalties, ranks, np.zeros(len(start))
         coefficients = plain.predictors[len(plain.family.sides(plain.response)) - 1].columns.stop
         self.integrated = moving & (np.arange(len(start)) < coefficients)
-        self.latest = start[moving]
 
-    def refit(self, rho: Floats, starts: list[Floats]) -> tuple[Optimum, Criterion | None]:
+    def refit(self, rho: Floats, near: JointPoint, guess: Floats | None = None) -> tuple[JointPoint, Criterion | None]:
         likelihood = replace(self.plain, penalty=Penalty(np.tensordot(np.exp(rho), self.penalties, 1), self.tilt))
-        points = (likelihood.at(np.concatenate([start, self.latest[len(start) :]])) for start in starts)
+        guesses = [] if guess is None else [np.concatenate([guess, near.coefficients[len(guess) :]])]
+        points = map(likelihood.at, [*guesses, near.coefficients])
         optimum = minimise(min(points, key=lambda point: point.objective), tolerance=1e-13)
         point, size = optimum.point, int(self.integrated.sum())
         if not optimum.converged or (factor := cholesky(point.information[:size, :size])) is None:
-            return optimum, None
-        self.latest = point.coefficients
-        return optimum, _JointCriterion(point, factor, self.integrated, self.penalties, self.ranks)
+            return point, None
+        return point, _JointCriterion(point, factor, self.integrated, self.penalties, self.ranks)
 
     def reshape(self, criterion: Criterion) -> bool:
         assert isinstance(criterion, _JointCriterion)

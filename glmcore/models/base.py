@@ -23,12 +23,17 @@ class Model(HasErrors, HasDeviance, Predicts):
     summarise: ClassVar[Callable[["Model"], str]] = repr  # the package sets it, as a summary is made in a higher layer
 
     def refit(self, data: pd.DataFrame | None = None, **changes: Any) -> "Model":
-        """With some fields of the spec changed, or on another table."""
-        return replace(self.spec, **changes).fit(self.table if data is None else data, self.limits)
+        """What `fit` gives with some of its arguments changed, or on another table. Defaults are chosen anew."""
+        return replace(self.chosen_spec, **changes).fit(self.table if data is None else data, self.limits)
 
     @property
     def smooths(self) -> tuple["Smooth", ...]:
         return ()
+
+    @property
+    def smoothing_ran_out(self) -> bool:
+        """Whether the search for the smoothness ended before it had settled, which leaves no estimates."""
+        return False
 
     def __repr__(self) -> str:
         return f"<{self.family.title} model, {self.link.name} link, {self.n:,} rows: {self.formula}>"
@@ -38,7 +43,7 @@ class Model(HasErrors, HasDeviance, Predicts):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled as its spec and its table, and fitted again on loading, so that it opens in any later release."""
-        return self.spec.fit, (self.table, self.limits)
+        return self.chosen_spec.fit, (self.table, self.limits)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """What a notebook shows."""

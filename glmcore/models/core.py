@@ -28,6 +28,7 @@ class Fit(ABC):
     """
 
     spec: "ModelSpec"  # with the link and the kind of weights spelt out
+    chosen_spec: "ModelSpec"  # as it was given, with its defaults left open
     table: pd.DataFrame  # whole, as it was given
     kept: Integers | None  # the rows of it that the spec lets through, which are `frame.data`
     limits: Limits

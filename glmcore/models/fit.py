@@ -41,7 +41,7 @@ def fit_spec(
     spec: "ModelSpec", data: pd.DataFrame, table: pd.DataFrame, kept: Integers | None, limits: Limits
 ) -> Model:
     """`data` is the `kept` rows of the whole `table`."""
-    weights, method = spec.weights, spec.method
+    chosen_spec, weights, method = spec, spec.weights, spec.method
     power = spec.power if spec.family in FAMILIES and FAMILIES[spec.family].takes_power else None
     chosen_family, chosen_link = choose_family(spec.family, spec.link, method, power)
     parsed = parse_formula(
@@ -74,6 +74,7 @@ def fit_spec(
     errors = chosen_errors(spec, table, kept, frame, sum(design.width for design in designs), limits)
     common: dict[str, Any] = {
         "spec": spec,
+        "chosen_spec": chosen_spec,
         "table": table,
         "kept": kept,
         "limits": limits,

@@ -8,7 +8,7 @@ import numpy as np
 
 from glmcore.design.coding import Part
 from glmcore.design.matrix import Matrix
-from glmcore.fitting.smoothing import Smoothing, uncertainty_df
+from glmcore.fitting.smoothness_search import Smoothing, uncertainty_df
 from glmcore.models.base import Model
 from glmcore.models.distributional import DistributionalModel
 from glmcore.models.glm import Glm
@@ -71,6 +71,10 @@ class Smoothed(Model):
                 ends = float(min(low, rho)), float(max(high, rho))
                 found.append(Smooth(self, index, coded, edf, reference_df, float(rho), ends))
         return tuple(found)
+
+    @property
+    def smoothing_ran_out(self) -> bool:
+        return self.smoothing.ran_out
 
     @property
     def df_model(self) -> float:

@@ -1,7 +1,8 @@
 """Everything that decides a fit, as one small frozen value: the cache key, the link's content, a remedy's result."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import astuple, dataclass, fields, replace
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from glmcore.formula.terms import Formula, parse_formula, variable_label
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.base import Model
 from glmcore.models.fit import choose_family, fit_spec
+from glmcore.models.mixed.build import NODES_WANTED
 from glmcore.support.arrays import Integers
 
 
@@ -48,6 +50,15 @@ class ModelSpec:
     dispersion: str | None = None  # a formula for the spread, as in "~ x"
     inference: str | None = None  # "large_sample" makes no allowance for few rows or groups, as R makes none
 
+    def __post_init__(self) -> None:
+        """Each field gets its declared type here, so that no way of making a spec reads it otherwise."""
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.name in _READERS:
+                object.__setattr__(self, field.name, _READERS[field.name](value))
+            elif not isinstance(value, field.type):  # type: ignore[arg-type]
+                raise InputError(_wrong_type(field.name))
+
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":
         """The spec that gives this model again on the table that it was fitted to."""
@@ -72,13 +83,8 @@ class ModelSpec:
 
     def fit(self, data: pd.DataFrame, limits: Limits = LOCAL) -> Model:
         """Rows are restricted first, so knots and centres come from the rows that stay."""
-        words = (getattr(self, field.name) for field in fields(self) if field.type in (str, str | None))
-        if (
-            not isinstance(data, pd.DataFrame)
-            or not isinstance(self.formula, str)
-            or not all(isinstance(word, str | None) for word in words)
-        ):
-            raise InputError("fit takes a formula as text, then a pandas DataFrame; weights is the name of a column.")
+        if not isinstance(data, pd.DataFrame):
+            raise InputError(_wrong_type("data"))
         table = data.copy(deep=False)
         if (kept := self._kept_rows(table)) is None:
             return fit_spec(self, table, table, None, limits)
@@ -123,15 +129,50 @@ def fit(
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"fit has no option called {unknown[0]}. It has {listing(known[1:], 99)}.")
     choose_family(family, link, method, options.get("power"))
-    options["smoothness"] = _held(options.get("smoothness"))
     return ModelSpec(formula, family, link, weights, method, **options).fit(data, limits)
 
 
-def _held(smoothness: Mapping[str, float] | None) -> tuple[tuple[str, float], ...]:
+def _wrong_type(name: str) -> str:
+    if name in ("formula", "data", "weights"):
+        return "fit takes a formula as text, then a pandas DataFrame; weights is the name of a column."
+    return f"{name} is given as {'the name of a column' if name in ('cluster', 'strata') else 'text'}."
+
+
+def _smoothness(given: Any) -> tuple[tuple[str, float], ...]:
     try:
-        return tuple((str(label), float(value)) for label, value in dict(smoothness or ()).items())
+        return tuple((str(label), float(value)) for label, value in dict(given or ()).items())
     except (TypeError, ValueError):
         raise InputError('smoothness gives a number for a smooth, as in {"s(age)": 2.5}.') from None
+
+
+def _labels(given: Any) -> tuple[str, ...]:
+    """One label, or several. A label that is text is never its letters."""
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given] * (given is not None)
+    return tuple(map(str, several))
+
+
+def _ranges(given: Any) -> tuple[Range, ...]:
+    try:
+        several = [(column, *ends) for column, ends in given.items()] if isinstance(given, Mapping) else given or ()
+        triples = (astuple(each) if isinstance(each, Range) else each for each in several)
+        return tuple(Range(column, float(low), float(high)) for column, low, high in triples)
+    except (TypeError, ValueError):
+        raise InputError('ranges gives two ends for a column, as in {"age": (20, 40)}.') from None
+
+
+def _power(given: Any) -> float | None:
+    if given is not None and (isinstance(given, bool) or not isinstance(given, Real)):
+        raise InputError("power is a number between 1 and 2.")
+    return None if given is None else float(given)
+
+
+def _nodes(given: Any) -> int | None:
+    if given is not None and (isinstance(given, bool) or not isinstance(given, Integral)):
+        raise InputError(NODES_WANTED)
+    return None if given is None else int(given)
+
+
+_READERS = {"smoothness": _smoothness, "without": _labels, "ranges": _ranges, "power": _power, "quadrature": _nodes}
 
 
 def left_out(model: Model) -> dict[str, int]:

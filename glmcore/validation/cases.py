@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -97,9 +98,10 @@ def _unused_name(table: pd.DataFrame) -> str:
     return next(name for i in itertools.count() if (name := f"response{i or ''}") not in table)
 
 
-def refitted(model: Model, table: pd.DataFrame, **changes: str) -> Model:
+def refitted(model: Model, table: pd.DataFrame, **changes: Any) -> Model:
     """On rows that have already passed the spec's filters. Forecasts do not depend on the choice of errors."""
-    return model.refit(table, ranges=(), without=(), covariance=None, cluster=None, strata=None, **changes)
+    spec = replace(model.spec, ranges=(), without=(), covariance=None, cluster=None, strata=None, **changes)
+    return spec.fit(table, model.limits)
 
 
 def read_cases(model: Model, rows: pd.DataFrame, grouping: str | None) -> tuple[Cases, list[str]]:

@@ -14,6 +14,16 @@ def check(model: Model) -> Finding:
     outcome, family, link = model.outcome, model.family, model.link.name
     if outcome == "converged":
         return Finding("convergence", "ok", "The fit converged.", title="Fit converged")
+    if model.smoothing_ran_out:
+        held = tuple((smooth.label, round(smooth.smoothness, 2)) for smooth in model.smooths)
+        return Finding(
+            "convergence",
+            "serious",
+            "The search for the smoothness did not settle. No estimates are given.",
+            "Set the smoothness by hand, or use a smaller k.",
+            (Remedy("Hold the smoothness where it stopped", replace(model.spec, smoothness=held)),),
+            title="No convergence",
+        )
     is_share, safe = family.mean_range == (0, 1), family.safe_link
     remedies: tuple[Remedy, ...]
     remedies = (Remedy(f"Use the {safe} link", replace(model.spec, link=safe)),) if link != safe else ()

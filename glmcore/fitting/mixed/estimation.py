@@ -20,7 +20,7 @@ from glmcore.fitting.mixed.scales import Scales
 from glmcore.fitting.mixed.search import Peak, climb, highest, on_boundary, rescaled
 from glmcore.fitting.mixed.smoothing import Smooths
 from glmcore.fitting.penalty import Penalty
-from glmcore.fitting.smoothing import Smoothing
+from glmcore.fitting.smoothness_search import Smoothing
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 
@@ -70,7 +70,7 @@ def estimate_linear(
         linear = replace(linear, penalty=search.penalty(search.first.rho), penalty_rank=int(search.ranks.sum()))
     peak = highest(climb(rescaled(LinearPoint(linear, _starting_theta(scales)), 3)))
     if search:
-        peak, smoothing = search.run(peak)
+        peak, smoothing = search.finished(peak)
     if products.length <= 1e-13 * np.sqrt(y**2 @ response.weights) or peak.point.value == np.inf:
         raise InputError("The predictors fit the response exactly, so nothing is left for groups to explain.")
     if np.abs(peak.point.parameters).max() > EXACT:
@@ -122,7 +122,7 @@ def estimate_marginally(
             f"Use the {likelihood.family.safe_link} link."
         )
     if search:
-        peak, smoothing = search.run(peak)
+        peak, smoothing = search.finished(peak)
     point, width = on_boundary(peak.point), working.width
     to_model = np.zeros((len(straight.to_model) + scales.count, width + scales.count))
     to_model[: -scales.count, :width], to_model[-scales.count :, width:] = (

@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from glmcore.fitting.criterion import Criterion
 from glmcore.fitting.joint import JointPoint
 from glmcore.fitting.joint_smoothing import own_information
-from glmcore.fitting.mixed.search import P, Peak, climb
-from glmcore.fitting.smoothing import Smoothing, first_smoothness
+from glmcore.fitting.mixed.search import Peak, climb
+from glmcore.fitting.smoothness_search import BEYOND, Smoothing, SmoothnessSearch, first_smoothness
 from glmcore.support.arrays import Floats, Mask
-
-MOST_ROUNDS = 40
-BEYOND = 12  # how far outside its range a log smoothing parameter still makes any difference
 
 
 @dataclass(frozen=True)
@@ -23,17 +21,15 @@ class Smooths:
     def penalised(self) -> Mask:
         return np.asarray(self.diagonals.any(axis=0))
 
-    def search(self, start: JointPoint, to_model: Floats) -> "SmoothSearch":
+    def search(self, start: JointPoint, to_model: Floats) -> "MixedSmoothnessSearch":
         """`to_model` takes the working coefficients to the parameters of `start`."""
-        rho, ranges = first_smoothness(self.diagonals, own_information(start), self.held)
+        first = first_smoothness(self.diagonals, own_information(start), self.held)
         penalties = (to_model.T * self.diagonals[:, None]) @ to_model
-        return SmoothSearch(
-            penalties, (self.diagonals > 0).sum(axis=1), Smoothing(rho, ranges, free=np.isnan(self.held))
-        )
+        return MixedSmoothnessSearch(penalties, (self.diagonals > 0).sum(axis=1), first)
 
 
 @dataclass(frozen=True)
-class SmoothSearch:
+class MixedSmoothnessSearch(SmoothnessSearch[Peak]):
     penalties: Floats
     ranks: Floats
     first: Smoothing
@@ -42,18 +38,19 @@ class SmoothSearch:
         low, high = self.first.ranges
         return np.tensordot(np.exp(np.clip(rho, low - BEYOND, high + BEYOND)), self.penalties, 1)
 
-    def run(self, peak: Peak[P]) -> tuple[Peak[P], Smoothing]:
+    def refit(self, rho: Floats, near: Peak, guess: Floats | None = None) -> tuple[Peak, Criterion | None]:
+        """Without a guess, `near` is the fit at this smoothness already."""
+        peak = near
+        if guess is not None:
+            peak = climb(near.point.penalised(self.penalty(rho)))
+            peak = replace(peak, iterations=near.iterations + peak.iterations)
+        return peak, peak.point.criterion(self.penalties, self.ranks) if peak.converged else None
+
+    def is_better(self, found: Criterion, trial: Floats, criterion: Criterion, rho: Floats) -> bool:
+        """Each criterion holds its own variances, so only their slopes can be compared: has the step overshot?"""
+        return bool((found.at(trial)[1] + criterion.at(rho)[1]) @ (trial - rho) < 0)
+
+    def finished(self, peak: Peak) -> tuple[Peak, Smoothing]:
         """From the peak under the first smoothness."""
-        smoothing, (low, high), free = self.first, self.first.ranges, self.first.free
-        assert free is not None
-        for _ in range(MOST_ROUNDS if peak.converged else 0):
-            criterion, rho = peak.point.criterion(self.penalties, self.ranks), smoothing.rho
-            target = criterion.minimum(rho, free, low - BEYOND, high + BEYOND)
-            smoothing = replace(smoothing, criterion=criterion)
-            if not criterion.at(rho)[0] - criterion.at(target)[0] > 1e-7:
-                break
-            if not (following := climb(peak.point.penalised(self.penalty(target)))).converged:
-                break
-            peak = replace(following, iterations=peak.iterations + following.iterations)
-            smoothing = replace(smoothing, rho=target)
-        return peak, smoothing
+        smoothing, peak = self.run(self.first, peak)
+        return replace(peak, converged=peak.converged and not smoothing.ran_out), smoothing

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -51,11 +51,11 @@ class HasErrors(HasInfluence):
 
     def with_errors(self, covariance: str | None = None, cluster: str | None = None, strata: str | None = None) -> Self:
         """The same fit, with these errors in every interval, band and test."""
-        spec = replace(self.spec, covariance=covariance, cluster=cluster, strata=strata)
-        if spec == self.spec:
+        changes: dict[str, Any] = {"covariance": covariance, "cluster": cluster, "strata": strata}
+        if (spec := replace(self.spec, **changes)) == self.spec:
             return self
         errors = chosen_errors(spec, self.table, self.kept, self.frame, len(self.coefficients), self.limits)
-        return replace(self, spec=spec, errors=errors)
+        return replace(self, spec=spec, chosen_spec=replace(self.chosen_spec, **changes), errors=errors)
 
     @cached_property
     def classical_inference(self) -> Inference:

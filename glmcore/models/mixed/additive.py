@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from glmcore.fitting.mixed.estimation import MixedEstimate
-from glmcore.fitting.smoothing import uncertainty_df
+from glmcore.fitting.smoothness_search import uncertainty_df
 from glmcore.models.gam import JointGam
 from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from glmcore.models.spec import ModelSpec
 
 MOST_NODES = 101
+NODES_WANTED = f"quadrature is a whole number of nodes from 1, which is Laplace's approximation, to {MOST_NODES}."
 MOST_EFFECTS_IN_A_ROW = 16
 
 
@@ -57,13 +58,8 @@ def refuse_unless_groups_fit(formula: Formula, family: BaseFamily, spec: "ModelS
     if any(part.random for part in (formula.zero, formula.dispersion) if part):
         where = "count part, before the |" if family.two_part else "formula of the mean"
         raise InputError(f"Random terms can stand only in the {where}.")
-    nodes = spec.quadrature
-    if nodes is not None and (
-        type(nodes) is bool or not isinstance(nodes, int | np.integer) or not 1 <= nodes <= MOST_NODES
-    ):
-        raise InputError(
-            f"quadrature is a whole number of nodes from 1, which is Laplace's approximation, to {MOST_NODES}."
-        )
+    if spec.quadrature is not None and not 1 <= spec.quadrature <= MOST_NODES:
+        raise InputError(NODES_WANTED)
     if not formula.random:
         return
     if why := why_no_groups(family):
