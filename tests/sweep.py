@@ -50,7 +50,8 @@ def table(n=300):
         "years": rng.uniform(0.8, 1.25, n),
     }
     gaps = np.where(np.arange(n) % 41 == 7, np.nan, x)
-    return pd.DataFrame(columns).round(4).assign(x=gaps, site=site, arm=arm, trials=trials)
+    awkward = {"income": np.round(60_000 + 15_000 * x), "year": rng.integers(2005, 2021, n)}
+    return pd.DataFrame(columns).round(4).assign(x=gaps, site=site, arm=arm, trials=trials, **awkward)
 
 
 def drawn(rng):
@@ -61,13 +62,13 @@ def drawn(rng):
     counted = "stays" if Trait.TRUNCATED in family.traits else "visits" if family.two_part else "count"
     response, (weights, weighting) = one_of(RESPONSES.get(family.kind, [counted])), one_of(WEIGHTS)
     link = one_of([family.safe_link, one_of(family.links)])
-    right = one_of(["x + arm", "x + arm", "x * arm", "s(x, k = 4) + arm"])
+    right = one_of(["x + arm", "x * arm", "s(x, k = 4) + arm", "income + arm", "x + year * arm"])
     right += " + offset(log(years))" * (family.kind is Kind.COUNT and link == family.safe_link and rng.random() < 0.5)
     options = dict(one_of(ERRORS))
     if rng.random() < 0.3:
         right, options = f"{right} + {one_of(['(1 | site)', '(1 | site)', '(x || site)'])}", {}
     if family.takes_dispersion_formula and rng.random() < 0.25:
-        options["dispersion"] = "~ arm"
+        options["dispersion"] = one_of(["~ arm", "~ income"])
     method = "firth" if link in family.firth_links and rng.random() < 0.15 else None
     return ModelSpec(f"{response} ~ {right}", family.name, link, weights, method, weighting=weighting, **options)
 

@@ -70,7 +70,7 @@ def test_the_search_over_many_columns_is_allowed_for():
         lambda rng, y, z: np.round(10 * y + rng.normal(size=len(y))),
         lambda rng, y, z: np.round(50 + 10 * z),
         lambda rng, y, z: rng.poisson(np.exp(0.5 + 0.6 * z)),
-        lambda rng, y, z: np.ceil(40 * stats.norm.cdf(z)),
+        lambda rng, y, z: 17 + np.ceil(40 * stats.norm.cdf(z)),
     ],
     ids=["bands of the response", "the response again", "a measurement", "a count", "an even measurement"],
 )
@@ -79,6 +79,16 @@ def test_what_restates_or_predicts_the_response_is_no_grouping(other):
     x, z = rng.normal(size=(2, 600))
     y = x + z + rng.normal(size=600)
     assert found("y ~ x", pd.DataFrame({"x": x, "y": y, "other": other(rng, y, z)}))["dependence"].status == "ok"
+
+
+def test_numbered_sites_are_found_in_any_order_though_neighbours_are_alike():
+    rng = np.random.default_rng(4)
+    site = np.repeat(np.arange(25), rng.integers(4, 20, 25))
+    table = pd.DataFrame({"site": site + 101, "x": rng.normal(size=len(site))})
+    table["y"] = rng.normal(table["x"] + np.sort(rng.normal(size=25))[site])
+    listed, shuffled = first("y ~ x", table), first("y ~ x", table.sample(frac=1, random_state=0))
+    assert listed.columns == ("site",) and listed.harm > 1 and shuffled.message == listed.message
+    assert "If site is an amount" in listed.message
 
 
 def test_a_few_uneven_levels_may_be_a_missing_predictor():

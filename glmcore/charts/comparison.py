@@ -1,6 +1,7 @@
 """Several estimates, or several models' curves, on one scale."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -31,12 +32,16 @@ from glmcore.errors import listing
 from glmcore.explain.labels import mean_title
 from glmcore.models.base import Model
 
-MOST_ROWS = 40
+MOST_ROWS = 66  # the pairs of twelve levels
 
 
 @layout
-def _intervals_layout(title: str, hint: str, x_title: str) -> Layers:
-    x, names = x_axis(x_title), alt.Axis(labelLimit=240, labelOverlap=False, labelFlush=False)
+def _intervals_layout(title: str, hint: str, x_title: str, is_ratio: bool) -> Layers:
+    axis = partial(x_axis, x_title, type="log" if is_ratio else "linear")
+    x, names = (
+        axis().axis(format="~g") if is_ratio else axis(),
+        alt.Axis(labelLimit=240, labelOverlap=False, labelFlush=False),
+    )
     y = alt.Y("label:N", title=None, sort=None, axis=names)
     tips = [
         alt.Tooltip(f"{field}:Q", title=name, format=FIGURE)
@@ -47,8 +52,8 @@ def _intervals_layout(title: str, hint: str, x_title: str) -> Layers:
         table("null").mark_rule(color=GREY).encode(x),
         # The first layer sets the order of the rows, and some may have no interval.
         rows.mark_circle(color=BLUE, size=70, opacity=1).encode(x, y, tooltip=tips),
-        rows.mark_rule(color=BLUE, strokeWidth=2).encode(x_axis(x_title, "low"), y, x2="high:Q"),
-        rows.mark_tick(color=GREY, thickness=2, size=22).encode(x_axis(x_title, "mark"), y),
+        rows.mark_rule(color=BLUE, strokeWidth=2).encode(axis("low"), y, x2="high:Q"),
+        rows.mark_tick(color=GREY, thickness=2, size=22).encode(axis("mark"), y),
         title=heading(title, hint),
     )
 
@@ -60,19 +65,28 @@ def intervals(
     null: float | None = 0,
     marks: Any = np.nan,
 ) -> Chart:
-    """`estimates` has estimate, conf_low and conf_high. `marks` are drawn as a grey tick in each row."""
+    """`estimates` has estimate, conf_low and conf_high. `marks` are drawn as a grey tick in each row.
+
+    A `null` of 1 stands for ratios, which get a log axis.
+    """
     columns = {
         "x": estimates["estimate"],
         "low": estimates["conf_low"],
         "high": estimates["conf_high"],
         "mark": np.broadcast_to(marks, len(labels)),
     }
-    rows = {name: np.where(np.isfinite(values), values, np.nan)[:MOST_ROWS] for name, values in columns.items()}
+    floor, (title, hint, x_title) = 0 if null == 1 else -np.inf, titles
+    if len(labels) > MOST_ROWS:
+        hint = f"The first {MOST_ROWS} of {len(labels):,}. {hint}"
+    rows = {
+        name: np.where((values > floor) & (values < np.inf), values, np.nan)[:MOST_ROWS]
+        for name, values in columns.items()
+    }
     tables = {
         "rows": rows | {"label": text_column(labels[:MOST_ROWS])},
         "null": {"x": np.array([] if null is None else [float(null)])},
     }
-    return Chart(_intervals_layout(*titles), tables, f"{titles[0]}, with intervals. {titles[1]}.")
+    return Chart(_intervals_layout(title, hint, x_title, null == 1), tables, f"{title}, with intervals. {hint}.")
 
 
 def intervals_height(count: int) -> int:

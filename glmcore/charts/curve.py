@@ -137,7 +137,7 @@ def curve(
         except InputError:  # the earlier fit never saw one of these levels
             pass
     data = data_points(model, inputs, scenario, view, levels, groups)
-    here = predict(model, inputs.rows(scenario), scale=view.scale)["estimate"].to_numpy()[
+    here = predict(model, inputs.rows(scenario), scale=view.scale, back_transform=True)["estimate"].to_numpy()[
         : 0 if model.categories else 1
     ]
     at = scenario[view.column]
@@ -199,9 +199,8 @@ def off_the_scale(model: Model, is_off: Mask) -> str:
 
 
 def _comparable(model: Model, before: Model, view: CurveView) -> bool:
-    same_scale = view.scale == "response" or before.link.name == model.link.name
-    same_response = before.design.formula.response == model.design.formula.response
-    return same_response and same_scale and before.categories == model.categories
+    is_same = mean_title(before, view.scale) == mean_title(model, view.scale)
+    return is_same and before.categories == model.categories
 
 
 def _group_values(inputs: Inputs, group: str | None, scenario: Scenario) -> list[Any]:
@@ -236,7 +235,9 @@ def predicted(
     varied = {view.column: np.tile(grid, len(values))}
     if view.group:
         varied[view.group] = np.repeat(np.array(values, dtype=object), len(grid))
-    band = predict(model, inputs.rows(scenario | varied, len(grid) * len(values)), view.level, view.scale)
+    band = predict(
+        model, inputs.rows(scenario | varied, len(grid) * len(values)), view.level, view.scale, back_transform=True
+    )
     y, low, high = (band[name].to_numpy(copy=True) for name in ("estimate", "conf_low", "conf_high"))
     if model.categories:
         codes, x = np.tile(np.arange(len(groups)), len(grid)), np.repeat(x, len(groups))
@@ -291,7 +292,9 @@ def _observed(model: Model, inputs: Inputs, scenario: Scenario, view: CurveView)
         evaluator = Evaluator(inputs.rows(scenario), model.design.learned)
         shift = sum(np.asarray(evaluator.variable(node)) - np.asarray(model.frame.values[node]) for node in offsets)
         y, shares = (y * np.exp(shift), np.exp(-shift)) if link == "log" else (y + shift, 1.0)
-    return model.link.of_mean(y) if view.scale == "link" else y, shares
+    if view.scale == "link":
+        return model.link.of_mean(y), shares
+    return model.back_transform(y) if model.back_transform else y, shares
 
 
 def keep_in_view(tables: list[Table], anchors: Floats) -> None:

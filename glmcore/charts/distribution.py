@@ -30,7 +30,7 @@ def _layout(title: str, levels: tuple[str, ...], whole: bool) -> Any:
 
 @np.errstate(all="ignore")
 def distribution(model: Model, row: pd.DataFrame, mean: float) -> Chart | None:
-    """None where the model has no distribution there."""
+    """In the response's own units, as `mean` is. None where the model has no distribution there."""
     if not (model.categories or np.isfinite(mean)) or (law := model.distribution(row)) is None:
         return None
     levels = outcome_levels(model)
@@ -49,6 +49,10 @@ def distribution(model: Model, row: pd.DataFrame, mean: float) -> Chart | None:
     else:
         grid = np.linspace(max(low, high / 200) if model.family.mean_range[0] == 0 else low, high, 70)
         density = {"x": grid, "y": np.ravel(law.pdf(grid))}
+        if back := model.back_transform:
+            heights = density["y"] / np.abs(back.slope(grid))
+            shown = np.isfinite(heights + back(grid))
+            density = {"x": back(grid)[shown], "y": heights[shown]}
         if model.family.has_point_mass and (zeros := float(np.ravel(law.cdf(0))[0])) > 0.002:
             # Scaled so that the bar's height, against the whole plot, is the chance of a zero.
             density["y"] = density["y"] / max(density["y"].max(), 1e-300) * (1 - zeros)

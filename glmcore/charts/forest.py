@@ -10,6 +10,7 @@ from glmcore.charts.base import BLUE, GREY, Chart, layout, table, text_column, x
 from glmcore.design.coding import Part
 from glmcore.explain.effects import Effect, measure_name, ratio_name
 from glmcore.explain.numbers import percent
+from glmcore.explain.phrases import subject_of
 from glmcore.models.base import Model
 
 MOST_EFFECTS = 40
@@ -35,9 +36,10 @@ def forest(model: Model, effects: list[Effect], part: Part, level: float) -> Cha
     """None where no coefficient of the part has a reading of its own. Those in an interaction are hollow."""
     is_ratio = ratio_name(model, part) is not None
     floor = 0 if is_ratio else -math.inf
-    shown = [effect for effect in effects if effect.part is part and floor < effect.value < math.inf][:MOST_EFFECTS]
+    shown = [effect for effect in effects if effect.part is part and floor < effect.value < math.inf]
     if not shown:
         return None
+    cut, shown = f", for the first {MOST_EFFECTS} of {len(shown):,}" * (len(shown) > MOST_EFFECTS), shown[:MOST_EFFECTS]
     null, rows = float(is_ratio), np.arange(len(shown), dtype=float)
     values = np.array([(effect.value, effect.low, effect.high) for effect in shown])
     # An open interval runs to the edge of the plot.
@@ -50,8 +52,8 @@ def forest(model: Model, effects: list[Effect], part: Part, level: float) -> Cha
         "dots": {"x": value, "y": rows, "fill": fills},
     }
     labels = tuple(f"{effect.label} ({effect.detail})" if effect.detail else effect.label for effect in shown)
-    title = f"{measure_name(model, part)} with {percent(level)} interval"
+    title = f"{measure_name(model, part)} with {percent(level)} interval{cut}"
     hollow = " A hollow mark is in an interaction, and is not an overall effect." * any(
         effect.role == "interaction" for effect in shown
     )
-    return Chart(_layout(title, labels, is_ratio), tables, f"{title}, for {part.subject}.{hollow}")
+    return Chart(_layout(title, labels, is_ratio), tables, f"{title}, for {subject_of(model, part)}.{hollow}")

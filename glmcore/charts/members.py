@@ -8,6 +8,7 @@ import numpy as np
 
 from glmcore.charts.base import Table, table, text_column
 from glmcore.design.groups import Groups
+from glmcore.effects.inputs import means_on
 from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.formula.values import Factor
 from glmcore.models.mixed.model import MixedModel
@@ -104,7 +105,11 @@ class Members:
         if len(lines):
             held = {self.column: np.tile(self.grid, len(colours))}
             held |= {self.by: np.array(self.values, dtype=object)[colours[lines]]} if self.by else {}
-            (mean,), complete = model.means(self.inputs.rows(self.scenario | held, len(lines)), self.scale)
+            (mean,), complete = means_on(
+                model,
+                self.inputs.rows(self.scenario | held, len(lines)),
+                "link" if self.scale == "link" else "original",
+            )
             y[complete] = mean.values
         named = {
             "group": np.array(self.names, dtype=object)[colours[lines]],

@@ -51,7 +51,7 @@ def _defensible(model: Model) -> list[tuple[str, str]]:
         for family in FAMILIES.values()
         if _suits(family, model)
         for link in family.common_links or [family.safe_link]
-        if link != "log" or y.min() >= 0
+        if (link != "log" or y.min() >= 0) and (link == own or not model.back_transform)
     ]
     if model.design.formula.offsets and not model.categories:  # an offset means something else under another link
         found = [(family, link) for family, link in found if ("log" if family.two_part else link) == own]

@@ -60,3 +60,7 @@ class Mean:
 
     values: Floats
     gradients: Gradients
+
+    def through(self, values: Floats, slopes: Floats) -> "Mean":
+        """A function of it, which has these values and slopes."""
+        return Mean(values, replace(self.gradients, slopes=[slope * slopes for slope in self.gradients.slopes]))

@@ -44,11 +44,10 @@ def advised(model: Model, study: Study | None, faults: list[Finding], brief: boo
     first = _tried(refits, first, most=None if not brief else 0 if first.status == "remark" else 2)
     is_stuck = not first.remedies and first.status != "remark" and first.check not in (*BLOCKING, "overfitting")
     rest = [_tried(refits, f) if is_stuck or not brief else replace(f, remedies=()) for f in rest]
-    if is_stuck and (curable := next((f for f in rest if f.remedies and f.status != "remark"), None)):
-        if not curable.symptom:
-            return led_by(curable, [first, *rest])
-        if curable.check != "dependence":
-            first = replace(first, remedies=curable.remedies, advice=f"{first.advice} {curable.advice}")
+    # The button beside a title must be that finding's own, so the one that can be mended takes the lead.
+    curable = (f for f in rest if f.remedies and f.status != "remark" and not (f.symptom and f.check == "dependence"))
+    if is_stuck and (following := next(curable, None)):
+        return led_by(following, [first, *rest])
     return [first, *rest]
 
 

@@ -135,10 +135,14 @@ def marks_groups(study: Study, labels: Labels, residuals: Floats) -> bool:
         return False
     if not labels.is_number or (labels.is_even and labels.count >= SEVERAL_GROUPS):
         return True
-    signs = _is_spread_as_a_measurement(labels) + _acts_as_a_measurement(labels, residuals)
-    # Files are more often sorted by their groups than by a measurement that the model does not use.
-    is_listed_together = labels.count >= SEVERAL_GROUPS and np.count_nonzero(np.diff(labels.codes)) < labels.count
-    return bool(signs <= is_listed_together)
+    signs = _is_spread_as_a_measurement(labels) + acts_as_a_measurement(labels, residuals)
+    return bool(signs <= (labels.count >= SEVERAL_GROUPS and _is_numbered(labels)))
+
+
+def _is_numbered(labels: Labels) -> bool:
+    """Whether the values count off from 1, 101 or the like, as labels do that were given out in turn."""
+    values = np.unique(labels.column.dropna().to_numpy(float))
+    return bool(values[0] % 100 == 1 and len(values) > (values[-1] - values[0]) / 3)
 
 
 def _is_spread_as_a_measurement(labels: Labels) -> bool:
@@ -153,7 +157,7 @@ def _is_spread_as_a_measurement(labels: Labels) -> bool:
     return bool(has_usual_value or _is_one_hump(sizes) or _smooth_share(np.sqrt(sizes)) > MARKED)
 
 
-def _acts_as_a_measurement(labels: Labels, residuals: Floats) -> bool:
+def acts_as_a_measurement(labels: Labels, residuals: Floats) -> bool:
     """Whether most of its effect is shared by neighbouring values. Some is, where numbers were given out by place."""
     sizes = np.maximum(labels.sizes, 1)
     means = np.bincount(labels.codes, residuals) / sizes

@@ -11,6 +11,7 @@ DECISIVE = 1e-4
 BLOCKING = ("convergence", "separation")
 OF_THE_MEAN = ("linearity", "interaction", "link", "proportional_odds")
 OF_THE_SPREAD = ("dispersion", "zeros", "variance", "distribution", "outliers")
+OF_THE_TAILS = ("distribution", "outliers")
 OF_RELATED_ROWS = ("dependence", "random_slopes")
 SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, *OF_RELATED_ROWS)) | {
     "separation": ("collinearity", "convergence"),
@@ -33,15 +34,22 @@ def ranked(results: list[Trial | Finding]) -> tuple[list[Finding], list[Finding]
     faults = [finding for finding in found if finding.status != "ok"]
     faults.sort(key=lambda f: (f.check not in BLOCKING, f.p_value >= level, -f.evidence))
     sure = [fault for fault in faults if not fault.p_value >= level]
+    if all(fault.status == "remark" for fault in sure):  # which is no reason to urge what only nearly failed
+        faults = [replace(fault, status="remark") for fault in faults]
+        sure = faults[: len(sure)]
     return led_by(_cause(sure), faults) if faults else [], [finding for finding in found if finding.status == "ok"]
 
 
 def led_by(first: Finding, faults: list[Finding]) -> list[Finding]:
-    """`first` takes the place of its own check's finding."""
+    """`first` takes the place of its own check's finding. A remark ends the advice, so it heads no warning."""
     rest = [replace(f, symptom=_explains(first, f)) for f in faults if f.check != first.check]
     rest.sort(key=lambda f: (f.symptom, f.status == "remark"))
     # A cause answers for the harm that its symptoms do.
     gravest = max([first, *(f for f in rest if f.symptom and f.check == "dispersion")], key=lambda f: f.harm)
+    if gravest.status == "remark":
+        if warning := next((f for f in rest if f.status != "remark" and not f.symptom), None):
+            return led_by(warning, [first, *rest])
+        rest = [replace(f, status="remark") for f in rest]  # the symptoms of what does no harm
     return [replace(first, status=gravest.status, symptom=False), *rest]
 
 
@@ -65,7 +73,7 @@ def _cause(faults: list[Finding]) -> Finding:
         first = next((f for f in faults if f.check == "linearity" and f.evidence > 0.9 * first.evidence), first)
     if first.status == "remark":
         # A few far rows can pass for long tails. But a bend that is too small to matter causes nothing that does.
-        weightier = [f for f in faults if f.harm > 1 and not (first.check in OF_THE_SPREAD and _explains(first, f))]
+        weightier = [f for f in faults if f.harm > 1 and not _explains(first, f)]
         if not weightier:
             return first
         faults, first = weightier, weightier[0]
@@ -102,7 +110,9 @@ def _undermines(fault: Finding, other: Finding) -> bool:
 
 
 def _explains(cause: Finding, other: Finding) -> bool:
-    if cause.status == "remark" and cause.check not in OF_THE_SPREAD and other.status != "remark":
+    # What does no harm cannot be behind what does, unless it only looks like harm: far rows, or a long tail.
+    is_apparent = cause.check == "outliers" or (cause.check in OF_THE_SPREAD and other.check in OF_THE_TAILS)
+    if cause.status == "remark" and other.status != "remark" and not is_apparent:
         return False
     return other.check in SYMPTOMS.get(cause.check, ()) and (
         cause.check in BLOCKING or cause.evidence > other.evidence / 2

@@ -12,7 +12,7 @@ from glmcore.errors import listing
 from glmcore.families import FAMILIES, Kind
 from glmcore.families.base import is_fractional
 from glmcore.formula.editing import with_variable, write
-from glmcore.formula.syntax import Call, Name, call, is_call, plain
+from glmcore.formula.syntax import Call, Name, call, plain
 from glmcore.formula.terms import parse_formula
 from glmcore.support.arrays import Floats
 
@@ -72,7 +72,7 @@ def _as_it_is(study: Study) -> Remedy:
 def _of_the_response(study: Study) -> Iterator[Remedy]:
     """Ways to a log scale, the most familiar first."""
     family, link, response, y = study.family, study.model.link.name, study.formula.response, study.response.y
-    if family.kind not in (Kind.CONTINUOUS, Kind.POSITIVE) or is_call(response, "log", "log2", "log10", "log1p"):
+    if family.kind not in (Kind.CONTINUOUS, Kind.POSITIVE) or study.model.back_transform:
         return
     if y.min() < 0 or y.max() < WIDE * y.min() or study.formula.offsets:
         return

@@ -187,7 +187,15 @@ class Study(ABC):
     @property
     def has_labels(self) -> bool:
         """Whether a row can be left out by its label."""
-        return bool(self.model.table.index.is_unique)
+        return bool(self.model.table.index.is_unique) or self.has_copies
+
+    @cached_property
+    def has_copies(self) -> bool:
+        """Whether rows are written out several times, each under one label, as a frequency table's cases are."""
+        if (index := self.model.frame.index).is_unique:
+            return False
+        is_copy = (index[1:] == index[:-1]) & (np.diff(self.model.response.y) == 0)
+        return len(index) - np.count_nonzero(is_copy) == index.nunique()
 
     @property
     def is_categorical(self) -> bool:
@@ -275,10 +283,13 @@ class Study(ABC):
     @cached_property
     def is_ordered(self) -> bool:
         """Whether the order of the rows could mean anything. Not if they were sorted by the response."""
-        if self.is_table or self.total > self.n:
+        if self.is_table or self.total > self.n or self.has_copies:
             return False
         y = self.response.y
         steps, expected = np.diff(y), np.diff(self.mu)
+        runs = 1 + np.count_nonzero((steps != 0) | (np.abs(expected) > 1e-12 * np.abs(self.mu[1:])))
+        if runs < 0.95 * self.n and runs <= len(np.unique(y + 1j * self.mu.astype(np.float32))):
+            return False  # all rows that are alike stand together, as when a tally is written out
         if self.family.has_point_mass:
             # Outcomes entered in batches change far less often than any likely dependence would have them.
             kinds = y.astype(np.intp) if self.is_categorical else (y > 0).astype(np.intp)

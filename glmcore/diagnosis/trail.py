@@ -7,16 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from glmcore.effects.average import marginal_effects
+from glmcore.effects.average import quartile_effects
 from glmcore.effects.inputs import Counterfactuals
 from glmcore.errors import InputError
-from glmcore.formula.syntax import plain
+from glmcore.formula.syntax import names_in
 from glmcore.models.base import Model
 from glmcore.models.spec import ModelSpec
+from glmcore.support.arrays import Mask
+from glmcore.tables.statistics import wald_test
 
-MOST_COLUMNS, MOST_LEVELS = 12, 12
+MOST_COLUMNS, MOST_LEVELS = 12, 12  # on a page
 KEY = ["column", "level", "category"]
-FIGURES = ["estimate", "std_error", "conf_low", "conf_high"]
+FIGURES = ["from", "to", "estimate", "std_error", "conf_low", "conf_high", "p_value", "sign"]
+CURVED = 2  # stands for a sign where a column clearly matters, but not in one direction
 
 
 @dataclass(frozen=True)
@@ -26,45 +29,71 @@ class Stop:
     suggested: bool = True  # by the data, through a remedy
 
 
-def effects_of(model: Model, level: float = 0.95) -> pd.DataFrame:
-    """Average effects, which keep their meaning from one family, link or curve to another as coefficients do not.
+def effects_of(model: Model, level: float = 0.95, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    """Each predictor's `quartile_effects`, in the units that `response` names.
 
-    `response` says in what they are measured.
+    `p_value` is the Wald test of the coefficients behind an effect, and `matters` says whether that or the interval
+    shows one. `sign` is 1 or −1 where its direction is clear, 0 where it is not, and NaN where there is no telling.
     """
-    table = pd.DataFrame(columns=[*KEY, *FIGURES])
+    tables = [pd.DataFrame(columns=[*KEY, *FIGURES, "matters"])]
     if model.converged:
-        inputs = Counterfactuals(model)
-        names = [name for name in inputs.of_the_mean if len(inputs[name].levels) <= MOST_LEVELS][:MOST_COLUMNS]
-        with suppress(InputError):  # a derived factor can have levels that the fit never saw
-            table = marginal_effects(model, names, level) if names else table
-    table = table.reindex(columns=[*KEY, *FIGURES], fill_value="").reset_index(drop=True)
-    return table.astype(dict.fromkeys(FIGURES, float)).assign(response=plain(model.design.formula.response))
+        for name in Counterfactuals(model).of_the_mean if columns is None else columns:
+            with suppress(InputError):  # a derived factor can have levels that the fit never saw
+                tables.append(_judged(model, name, quartile_effects(model, [name], level), 1 - level))
+    table = pd.concat(tables[1:] or tables, ignore_index=True).reindex(columns=tables[0].columns, fill_value="")
+    return table.astype(dict.fromkeys(FIGURES, float) | {"matters": bool}).assign(response=model.own_name)
+
+
+def followed_columns(model: Model) -> tuple[list[str], list[str]]:
+    """The predictors that a page has room and time to follow, and the others."""
+    inputs = Counterfactuals(model)
+    names = [name for name in inputs.of_the_mean if len(inputs[name].levels) <= MOST_LEVELS][:MOST_COLUMNS]
+    return names, [name for name in inputs.of_the_mean if name not in names]
+
+
+def _judged(model: Model, name: str, table: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    """A lone coefficient decides its effect's sign by its own test, as the delta method's interval is only rough."""
+    own = np.array([c.moves_the_mean and name in names_in(*c.term) for c in model.coefficients]) & ~model.aliased
+    tests, counts = {}, {}
+    for label in dict.fromkeys(table["level"]):
+        of_level = own & [label in c.suffixes for c in model.coefficients] if label else own
+        tested = of_level if of_level.any() else own
+        tests[label], counts[label] = _p_value(model, name, tested), tested.sum()
+    p_values, direction = table["level"].map(tests), np.sign(table["estimate"])
+    is_lone = table["level"].map(counts).eq(1) & p_values.notna() & (not model.categories)
+    is_clear = (p_values < alpha).where(is_lone, table["conf_low"] * table["conf_high"] > 0)
+    signs = (direction * is_clear + 0.0).where(is_lone | np.isfinite(table["conf_low"] + table["conf_high"]))
+    return table.assign(p_value=p_values, sign=signs, matters=is_clear | (p_values < alpha))
+
+
+def _p_value(model: Model, name: str, tested: Mask) -> float:
+    if smooths := [smooth for smooth in model.smooths if smooth.column == name and tested[smooth.columns].any()]:
+        return float(np.minimum(np.fmin.reduce([smooth.test()[1] for smooth in smooths]) * len(smooths), 1))
+    return wald_test(model, tested).p_value
 
 
 def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Tables of `effects_of` as one, numbered from 1 by `model`.
-
-    `sign` is 1 or −1 where the interval excludes zero, 0 where it does not, and NaN where there is none.
-    """
-    table = pd.concat([each.assign(model=i) for i, each in enumerate(tables, 1)], ignore_index=True)
-    signs = (table["conf_low"] > 0).astype(float) - (table["conf_high"] < 0)
-    return table.assign(sign=signs.where(np.isfinite(table["conf_low"] + table["conf_high"])))
+    """Tables of `effects_of` as one, numbered from 1 by `model`."""
+    return pd.concat([each.assign(model=i) for i, each in enumerate(tables, 1)], ignore_index=True)
 
 
 def effects_by_model(models: Sequence[Model], level: float = 0.95) -> pd.DataFrame:
-    """By `model`, `column` and `level`: the average effect, its interval, and the `sign` that it clearly has."""
+    """By `model`, `column` and `level`: the effect, its interval, its clear `sign`, and whether it `matters`."""
     return joined([effects_of(model, level) for model in models])
 
 
-def fate(signs: Sequence[float]) -> str:
-    """Of one effect, from its `sign` in each model. It is "" if there was never an interval."""
-    known, last = [sign for sign in signs if not np.isnan(sign)], signs[-1]
-    if not known:
+def fate(rows: pd.DataFrame) -> str:
+    """Of one effect, from its row in each model. It is "" if there was never any telling."""
+    signs = rows["sign"].mask(rows["sign"].eq(0) & rows["matters"].eq(True), CURVED)
+    if not (known := signs.dropna().tolist()):
         return ""
-    if np.isnan(last):
-        return "gone"
+    if np.isnan(signs.iloc[-1]):
+        return "gone" if pd.isna(rows["response"].iloc[-1]) else "has no interval"
+    first, last = known[0], known[-1]
     if len(set(known)) == 1:
         return "holds" if last else "never clear"
-    if not last:
-        return "no longer clear"
-    return "reversed" if -last in known else "now clear" if known[0] != last else "wavers"
+    if bool(first) != bool(last):
+        return "now clear" if last else "no longer clear"
+    if last and -last in known:
+        return "reversed"
+    return "wavers" if 0 in known else "not one way" if last == CURVED else "holds"

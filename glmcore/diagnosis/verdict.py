@@ -5,6 +5,7 @@ import pandas as pd
 
 from glmcore.diagnosis.advice import advised
 from glmcore.diagnosis.battery import examined
+from glmcore.diagnosis.cases import by_case, with_weights_of
 from glmcore.diagnosis.checks import dispersion
 from glmcore.diagnosis.finding import Finding
 from glmcore.diagnosis.ranking import ranked
@@ -25,9 +26,10 @@ def findings(model: Model, brief: bool = False) -> list[Finding]:
 
     Each remedy has been tried, which takes a fit. With `brief`, or many rows, only the first warning has any.
     """
-    study, results = examined(model)
+    study, results = examined(cases := by_case(model))
     faults, others = ranked(results)
-    return advised(model, study, faults, brief or model.n > MANY_ROWS) + others
+    faults = advised(cases, study, faults, brief or cases.n > MANY_ROWS)
+    return (faults if cases is model else [with_weights_of(model, fault) for fault in faults]) + others
 
 
 def checks(model: Model) -> pd.DataFrame:

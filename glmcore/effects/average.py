@@ -16,7 +16,9 @@ from glmcore.tables.coefficients import COLUMNS, wald_columns
 from glmcore.tables.predictions import by_category
 
 
-def marginal_effects(model: Model, columns: Iterable[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+def marginal_effects(
+    model: Model, columns: Iterable[str] | None = None, level: float = 0.95, back_transform: bool = False
+) -> pd.DataFrame:
     """The average slope of each number, and the average change from the reference to each other level.
 
     They are in units of the response, or of each `category`'s probability. A number with only two values counts
@@ -24,17 +26,48 @@ def marginal_effects(model: Model, columns: Iterable[str] | None = None, level: 
     """
     inputs = Counterfactuals(model.averaged)
     names = inputs.of_the_mean if columns is None else [columns] if isinstance(columns, str) else list(columns)
-    return _table(inputs, [(name, *effect) for name in names for effect in _effects(inputs, name, inputs.rows)], level)
+    scale = "original" if back_transform else "response"
+    effects = [(name, *effect) for name in names for effect in _effects(inputs, name, inputs.rows, scale)]
+    return _table(inputs, effects, level)
+
+
+@np.errstate(all="ignore")
+def quartile_effects(model: Model, columns: Iterable[str], level: float = 0.95) -> pd.DataFrame:
+    """The average change as each number goes `from` its lower quartile `to` its upper, or a factor to each level.
+
+    Unlike an average slope, that is not ruled by the few rows where a curve is steepest. It is in the response's own
+    units, so it keeps its meaning from one family, link, curve or transformation to another.
+    """
+    inputs, effects, spans = Counterfactuals(model.averaged), [], []
+    shares = model.response.counts / model.response.counts.sum()
+    for name in columns:
+        if inputs[name].contrasted:
+            found, span = _effects(inputs, name, inputs.rows, "original"), (np.nan, np.nan)
+        else:
+            span = inputs.quartiles(name)
+            low, high = (total(inputs.model, inputs.with_value(name, end), shares, "original") for end in span)
+            found = [("", high - low)]
+        effects += [(name, *effect) for effect in found]
+        spans += [span] * len(found) * max(len(model.categories), 1)
+    table = _table(inputs, effects, level)
+    table["from"], table["to"] = np.reshape(spans, (-1, 2)).T
+    return table
 
 
 def slopes(
-    model: Model, of: str, by: str, at: Any = None, scale: str = "response", level: float = 0.95
+    model: Model,
+    of: str,
+    by: str,
+    at: Any = None,
+    scale: str = "response",
+    level: float = 0.95,
+    back_transform: bool = False,
 ) -> pd.DataFrame:
     """The average effect of one predictor with another held `at` each of its levels, or at its quartiles."""
     if of == by or scale not in ("response", "link"):
         raise InputError("Slopes take two different predictors, and a scale of response or link.")
     inputs = Counterfactuals(model.averaged)
-    effects, held = [], []
+    effects, held, scale = [], [], "original" if back_transform and scale == "response" else scale
     for label, value in inputs.settings(by, at).items():
         found = _effects(inputs, of, inputs.with_value(by, value), scale)
         effects += [(of, *effect) for effect in found]

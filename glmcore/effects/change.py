@@ -8,27 +8,77 @@ import pandas as pd
 from glmcore.design.coding import Part
 from glmcore.effects.inputs import Counterfactuals, total, uncertainty_of
 from glmcore.families.links import LINKS
+from glmcore.formula.syntax import names_in
 from glmcore.models.base import Model
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, spaced
+
+MOST_ROWS = 2_000
 
 
 @np.errstate(all="ignore")
-def average_change(inputs: Counterfactuals, part: Part, name: str, before: Any, after: Any, level: float) -> Floats:
-    """The change and its limits, in what `part` models; for categories, in the probability of the last.
+def average_change(
+    inputs: Counterfactuals,
+    part: Part,
+    name: str,
+    ends: tuple[Any, Any],
+    level: float,
+    rows: pd.DataFrame | None = None,
+) -> Floats:
+    """The change and its limits, in what `part` models and in its own units; for categories, in the last's probability.
 
-    `before` and `after` are one value each, or one for every row. NaN if the model has no valid mean after the change.
+    The `ends` are one value each, or one for every row. NaN if the model has no valid mean after the change.
     """
     model = inputs.model
     shares = model.response.counts / model.response.counts.sum()
-    first, second = (_mean(model, part, inputs.with_value(name, value), shares) for value in (before, after))
+    first, second = (_mean(model, part, inputs.with_value(name, value, rows), shares) for value in ends)
     change = second - first
     uncertainty = uncertainty_of(model, change).only(np.array([not inputs.involves_infinity(name)]))
     return np.append(change[0, 0], uncertainty.limits(change[:, 0], level))
 
 
+@np.errstate(all="ignore")
+def changes_on_link(
+    inputs: Counterfactuals, part: Part, name: str, ends: tuple[Any, Any], by: str, values: list[Any], level: float
+) -> Floats:
+    """For each of the values of `by`: what the change does to a part's linear predictor, and its limits.
+
+    The other predictors stand at their first row, or where they modify the effect too, are averaged over the rows.
+    """
+    model, terms = inputs.model, [set(names_in(*term)) for term in part.design.formula.terms]
+    is_modified = any(name in term and term - {name, by} for term in terms)
+    some = spaced(np.arange(model.n), MOST_ROWS) if is_modified else np.zeros(1, dtype=np.intp)
+    rows = inputs.rows.iloc[np.tile(some, 2 * len(values))]
+    rows = inputs.with_value(by, np.repeat(values, 2 * len(some)), rows)
+    rows = inputs.with_value(name, np.tile(np.repeat(ends, len(some)), len(values)), rows)
+    matrix, _, complete = part.design.for_rows(rows)
+    if not complete.all():
+        return np.full((len(values), 3), np.nan)
+    shares = model.response.counts[some] / model.response.counts[some].sum()
+    contrasts = matrix.cross(np.kron(np.eye(len(values)), np.append(-shares, shares)))
+    finite = model.finite[part.columns]
+    # A contrast that leans on an aliased column may still have a meaning, but only if its cells hold rows.
+    is_known = ~(np.abs(contrasts[:, model.infinite[part.columns]]) > 1e-10).any(axis=1)
+    if model.aliased[part.columns].any():
+        is_known = is_known & np.array([_is_observed(inputs, name, ends, by, value) for value in values])
+    estimates = np.where(is_known, contrasts @ np.where(finite, model.estimates[part.columns], 0), np.nan)
+    uncertainty = model.inference.of(contrasts * finite @ model.reported[part.columns])
+    return np.vstack([estimates, uncertainty.limits(estimates, level)]).T
+
+
+def _is_observed(inputs: Counterfactuals, name: str, ends: tuple[Any, Any], by: str, value: Any) -> bool:
+    """Whether the rows show the change at this value of `by`."""
+    if not (inputs[name].contrasted or inputs[by].contrasted):
+        return False
+    own, other = (np.asarray(inputs[each].values) for each in (name, by))
+    if not inputs[by].contrasted:
+        return all(len(np.unique(other[own == end])) > 1 for end in ends)
+    seen = set(own[other == value].tolist())
+    return seen >= set(ends) if inputs[name].contrasted else len(seen) > 1
+
+
 def _mean(model: Model, part: Part, rows: pd.DataFrame, shares: Floats) -> Floats:
-    if model.categories or len(model.parts) == 1:
-        return total(model, rows, shares)[-1:]
+    if model.categories or len(model.parts) == 1 or (model.back_transform and part is model.parts[0]):
+        return total(model, rows, shares, "original")[-1:]
     matrix, offset, complete = part.design.for_rows(rows)
     link, estimates = LINKS[part.link], np.where(model.aliased, 0, model.estimates)[part.columns]
     if not (complete.all() and np.isfinite(estimates).all()):

@@ -24,7 +24,8 @@ def range_of_means(model: MixedModel, groups: Groups, row: pd.DataFrame, level: 
     pairs = zip(model.varying, grouped.placements, strict=True)
     own = [Placement(place.codes, place.columns * (each.groups is groups)) for each, place in pairs]
     reach = wald_quantile(level) * np.sqrt(model.effects.new_variances(own))
-    return np.sort([list(model.family.means(moved(grouped.point, side * reach)))[-1][0][0] for side in (-1, 1)])
+    ends = [list(model.family.means(moved(grouped.point, side * reach)))[-1][0][0] for side in (-1, 1)]
+    return np.sort(model.back_transform(ends) if model.back_transform else ends)
 
 
 @np.errstate(all="ignore")

@@ -1,11 +1,13 @@
 """The table's columns as the things that a model's predictions depend on, and rows in which to vary them."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from glmcore.design.predictors import Mean
 from glmcore.errors import InputError, listing
 from glmcore.families import Trait
 from glmcore.formula.dates import calendar_of
@@ -13,7 +15,7 @@ from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.values import Factor, level_name
 from glmcore.inference.base import Uncertainty
 from glmcore.models.base import Model
-from glmcore.support.arrays import Floats, chunks
+from glmcore.support.arrays import Floats, Mask, chunks
 from glmcore.support.lazy import cached_property
 
 PIECE = 40_000  # rows
@@ -120,20 +122,43 @@ class Counterfactuals:
             raise InputError(f"{name} is numeric, so it can only be held at numbers.")
         return {f"{number:.10g}": number for number in numbers}
 
+    def quartiles(self, name: str) -> tuple[float, float]:
+        """The lower and the upper, or the ends of the narrowest wider span in which a number changes at all."""
+        values, counts = np.asarray(self[name].values), self.model.response.counts
+        known = ~np.isnan(values)
+        if np.ptp(counts) or calendar_of(self[name].values):
+            quantiles = partial(np.quantile, values[known], weights=counts[known], method="inverted_cdf")
+        else:
+            quantiles = partial(np.quantile, values[known])
+        tails = np.array([0.25, 0.1, 0.05, 0.01, 0])
+        lows, highs = quantiles([tails, 1 - tails])
+        first = int(np.argmax(highs > lows))
+        return float(lows[first]), float(highs[first])
+
     def involves_infinity(self, name: str) -> bool:
         """Whether one of its coefficients is infinite, so that the delta method does not hold."""
         pairs = zip(self.model.coefficients, self.model.estimates, strict=True)
         return any(np.isinf(estimate) and name in names_in(*coefficient.term) for coefficient, estimate in pairs)
 
 
+def means_on(model: Model, rows: pd.DataFrame, scale: str) -> tuple[list[Mean], Mask]:
+    means, complete = model.means(rows, "link" if scale == "link" else "response")
+    if scale == "original" and (back := model.back_transform):
+        means = [mean.through(back(mean.values), back.slope(mean.values)) for mean in means]
+    return means, complete
+
+
 @np.errstate(all="ignore")
 def total(model: Model, rows: pd.DataFrame, weights: Floats, scale: str = "response") -> Floats:
-    """The weighted sum of the rows' means, then its gradient in the parameters. One row for each category."""
+    """The weighted sum of the rows' means, then its gradient in the parameters. One row for each category.
+
+    `scale` is "link", "response", or "original" for the response with any transformation undone.
+    """
     if len(rows) > PIECE:  # shorter arrays stay in the cache
         return np.sum(
             [total(model, rows.iloc[some], weights[some], scale) for some in chunks(len(rows), PIECE)], axis=0
         )
-    means, complete = model.means(rows, scale)
+    means, complete = means_on(model, rows, scale)
     kept, lost = weights[complete], np.nan if weights[~complete].any() else 0
     return np.array([[mean.values @ kept + lost, *mean.gradients.total(kept)] for mean in means])
 

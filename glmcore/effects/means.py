@@ -22,17 +22,22 @@ MOST_GRID_ROWS, MOST_MEANS, MOST_COMPARED = 500_000, 2_000, 60
 
 
 def marginal_means(
-    model: Model, by: str | Sequence[str], at: dict[str, Any] | None = None, level: float = 0.95
+    model: Model,
+    by: str | Sequence[str],
+    at: dict[str, Any] | None = None,
+    level: float = 0.95,
+    back_transform: bool = False,
 ) -> pd.DataFrame:
     """The mean at each level of `by`, with the other factors' levels weighted equally and numbers at their means.
 
     `at` gives other values for any predictors. A number in `by` is taken at its quartiles. An exposure is at its
     mean unless `at` names it, and a column `at_NAME` says where. `attrs["notes"]` names any interaction that the
-    means leave out of sight.
+    means leave out of sight. With `back_transform`, a response such as log(y) is given in the units of y.
     """
     index, totals = _means(model, by, at or {}, MOST_MEANS)
     flat = totals.reshape(-1, totals.shape[-1])
     band = model.band_around(flat[:, 0], uncertainty_of(model, flat), level)
+    band = predictions.in_own_units(model, band) if back_transform else band
     table = pd.DataFrame(band.T, columns=predictions.COLUMNS.copy())
     for name, value in _exposures(Counterfactuals(model), at or {}).items():
         table[f"at_{name}"] = value
@@ -70,12 +75,18 @@ def _exposures(inputs: Counterfactuals, at: dict[str, Any]) -> dict[str, Any]:
 
 @np.errstate(all="ignore")
 def contrasts(
-    model: Model, by: str | Sequence[str], adjust: str = "tukey", at: dict[str, Any] | None = None, level: float = 0.95
+    model: Model,
+    by: str | Sequence[str],
+    adjust: str = "tukey",
+    at: dict[str, Any] | None = None,
+    level: float = 0.95,
+    back_transform: bool = False,
 ) -> pd.DataFrame:
     """Every pair of marginal means, `first` minus `second`, on the model's `averaging_scale`.
 
-    Under a log or logit link, `ratio`, `ratio_low` and `ratio_high` give the same as ratios of means or odds. Holm's
-    p-values come with Bonferroni's intervals. Each category is adjusted on its own.
+    Under a log or logit link, `ratio`, `ratio_low` and `ratio_high` give the same as ratios of means or odds. So
+    they do for a logged response, with `back_transform`. Holm's p-values come with Bonferroni's intervals. Each
+    category is adjusted on its own.
     """
     if adjust not in ("tukey", "holm", "none"):
         raise InputError(f"There is no adjustment called {adjust}. Choose tukey, holm or none.")
@@ -105,8 +116,13 @@ def contrasts(
     table = pd.DataFrame(values.T, columns=COLUMNS.copy())
     for name, places in (("second", second), ("first", first)):
         table.insert(0, name, np.repeat(np.array(labels)[places], totals.shape[1]))
-    if model.averaging_scale == "link" and model.link.name in ("log", "logit"):
-        table["ratio"], table["ratio_low"], table["ratio_high"] = np.exp(values[[0, 4, 5]])
+    rate = 1.0 if model.averaging_scale == "link" and model.link.name in ("log", "logit") else None
+    if back_transform and (back := model.back_transform):
+        rate = back.log_rate if model.link.name == "identity" else None
+    if rate is not None:
+        table["ratio"], table["ratio_low"], table["ratio_high"] = np.exp(
+            [rate * values[0], *np.sort(rate * values[4:], 0)]
+        )
     names = [f"{labels[i]} - {labels[j]}" for i, j in zip(first, second, strict=True)]
     return predictions.by_category(model, table, pd.Index(names, name="contrast"))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from glmcore.explain.numbers import step_size
+from glmcore.explain.numbers import step_size, value_of
 from glmcore.formula.syntax import Name, Node
 from glmcore.preparation.columns import Columns
 
@@ -32,3 +32,14 @@ def stepped(table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) 
 def held_at(table: pd.DataFrame) -> dict[str, float | str]:
     """Where a table of means or doses says that other columns stand."""
     return {name.removeprefix("at_"): table[name].iloc[0] for name in table.columns if name.startswith("at_")}
+
+
+def change_labels(table: pd.DataFrame, columns: Columns) -> list[str]:
+    """For the rows of `quartile_effects`."""
+    rows = zip(table["column"], table["level"], table["from"], table["to"], strict=True)
+    return [
+        effect_label(name, level, 1, columns)
+        if level
+        else f"{name}, {' to '.join(value_of(end, columns[name].calendar, 4) for end in ends)}"
+        for name, level, *ends in rows
+    ]

@@ -7,12 +7,12 @@ from dataclasses import fields
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.explain.labels import capital, errors_title, model_title, range_choices, weights_title
+from glmcore.explain.labels import capital, errors_title, model_title, range_choices, rows_left_out, weights_title
 from glmcore.explain.numbers import fixed, number, p_phrase, short
 from glmcore.families.traits import Trait
 from glmcore.models.base import Model
 from glmcore.models.spec import ModelSpec
-from glmcore.tables.coefficients import coefficients
+from glmcore.tables.coefficients import wald_table
 
 # Gaps in AIC. Under the first two models are level, and past the last the worse has next to no support.
 LEVEL, CLEAR, STRONG = 2, 4, 10
@@ -27,8 +27,8 @@ def distinct_titles(models: Sequence[Model]) -> list[str]:
         names = [field.name for field in fields(ModelSpec) if field.name not in _ALREADY_TOLD]
         differing = [name for name in names if len({getattr(spec, name) for spec in kin}) > 1]
         settings = dict.fromkeys(filter(None, (_setting(model, name) for name in differing)))
-        choices = range_choices(model) + [f"other than {listing(model.spec.without)}"] * bool(model.spec.without)
-        rows = f"on the rows {' and '.join(choices)}" * bool(choices)
+        choices = range_choices(model) + [f"other than {rows_left_out(model, 5)}"] * bool(model.spec.without)
+        rows = f"on the rows {', '.join(choices)}" * bool(choices)
         titles.append(", ".join(filter(None, [model_title(model.spec), *settings, rows])))
     return titles
 
@@ -127,7 +127,7 @@ def side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, list[str]]:
             else c.name
             for c in model.coefficients
         ]
-        table = coefficients(model, interval="wald")[["estimate", "std_error"]].set_axis(terms)
+        table = wald_table(model, 0.95)[["estimate", "std_error"]].set_axis(terms)
         table = table[[not coefficient.in_smooth for coefficient in model.coefficients]]
         columns[name] = table[~table.index.duplicated()]
     notes = []
@@ -141,10 +141,12 @@ def side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, list[str]]:
     return pd.concat(columns, axis=1).rename_axis("term"), notes
 
 
-def sensitivity(lows: Sequence[float], highs: Sequence[float], healthy: Sequence[bool]) -> str:
-    """Whether one effect's sign depends on the model, from its interval under each."""
+def sensitivity(lows: Sequence[float], highs: Sequence[float], healthy: Sequence[bool], category: str = "") -> str:
+    """Whether one effect's sign depends on the model, from its interval under each. It may be on one `category`."""
     signs = [(low > 0) - (high < 0) if low <= high else None for low, high in zip(lows, highs, strict=True)]
     said = {1: "the effect is positive", -1: "the effect is negative", 0: "the interval includes zero"}
+    if category:
+        said |= {1: f"it makes {category} more likely", -1: f"it makes {category} less likely"}
     if not (found := [sign for sign in signs if sign is not None]):
         return "No model gives an interval."
     if len(found) == 1:

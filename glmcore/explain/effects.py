@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from glmcore.design.coding import Coefficient, Part
 from glmcore.explain.numbers import short, step_size
+from glmcore.families.links import link_title
 from glmcore.formula.dates import Calendar
 from glmcore.formula.syntax import Call, Name, Node, is_call, names_in, plain
 from glmcore.models.base import Model
@@ -34,6 +35,7 @@ class Effect:
     low: float
     high: float
     move: "Move | None" = None  # the change in its column, for a term that is a number made from one
+    moves: Mapping[Node, "Move"] = field(default_factory=dict)  # the same for each such variable of an interaction
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,15 @@ def exposure_of(part: Part) -> Node | None:
     return None
 
 
+def log_rate(model: Model, part: Part) -> float:
+    """The log of the ratio that a coefficient of 1 gives. It differs from 1 only for such a response as log10(y)."""
+    back = model.back_transform if part is model.parts[0] and part.link == "identity" else None
+    return back.log_rate if back and back.log_rate else 1.0
+
+
 def ratio_name(model: Model, part: Part) -> str | None:
+    if (back := model.back_transform) and part is model.parts[0]:
+        return "Ratio" if back.log_rate and part.link == "identity" else None
     if part.link == "log":
         if model.is_share or model.gives_risk_ratios:
             return "Risk ratio" if model.family.discrete else "Ratio of means"
@@ -73,6 +83,17 @@ def ratio_name(model: Model, part: Part) -> str | None:
 
 def measure_name(model: Model, part: Part) -> str:
     return ratio_name(model, part) or ("Difference" if part.link == "identity" else "Shift")
+
+
+def measure_note(model: Model) -> str:
+    """What the first part's figures are in, where its heading cannot say."""
+    part, back = model.parts[0], model.back_transform
+    if ratio_name(model, part):
+        return f"Ratios are of {back.subject}." if back else ""
+    if part.link == "identity":
+        return f"Differences are in {model.response_name}; the sentences give them in {back.name}." if back else ""
+    of = f" of {model.response_name}" * bool(back)
+    return f"Shifts are on the {link_title(part.link)} scale{of}, and give no ratio."
 
 
 def is_logged(variable: Node) -> bool:
@@ -132,7 +153,7 @@ def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[
             values = numbers[j, :3] * (step if role in ("single", "interaction") else np.nan)
             if ratio_name(model, part):
                 with np.errstate(over="ignore"):
-                    values = np.exp(values)
+                    values = np.exp(values * log_rate(model, part))
             label = " × ".join(reading.label for reading in readings) or _baseline_label(coefficient)
             detail = ", ".join(r.detail for r in readings if r.detail and (len(readings) == 1 or r.step != 1))
             detail = detail if role in ("single", "interaction") else ""
@@ -152,6 +173,7 @@ def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[
                     low,
                     high,
                     _move(part, coefficient.term, chosen, columns) if role in ("single", "offset") else None,
+                    {v: m for v in coefficient.term if v in chosen and (m := _move(part, (v,), chosen, columns))},
                 )
             )
     return found
@@ -226,8 +248,10 @@ def _shared_columns(part: Part) -> dict[str, str]:
     """The columns that stand in more than one place, so that no one coefficient tells their story."""
     places: dict[str, list[int]] = {}
     for term in part.design.formula.terms:
+        smooth = part.design.formula.smooths.get(term[0])
         for name in names_in(*term):
-            places.setdefault(name, []).append(len(term))
+            is_by = smooth is not None and name not in names_in(smooth.x)
+            places.setdefault(name, []).append(len(term) + is_by)
     return {
         name: "curve" if orders.count(1) > 1 else "interaction" for name, orders in places.items() if len(orders) > 1
     }

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.coding import INTERCEPT
+from glmcore.design.groups import Groups
 from glmcore.effects.groups import population_coefficients, range_of_means
 from glmcore.effects.scenario import Inputs
 from glmcore.errors import listing
-from glmcore.explain.effects import Effect, ratio_name
+from glmcore.explain.effects import Effect, log_rate, ratio_name
 from glmcore.explain.numbers import cell_value, fixed, interval, number, percent, ratio
+from glmcore.formula.syntax import plain
+from glmcore.formula.values import Factor
 from glmcore.inference.base import wald_quantile
 from glmcore.models.mixed.model import MixedModel
 from glmcore.tables.groups import variance_shares
@@ -28,15 +31,16 @@ class Spread:
     label: str
     detail: str
     value: str
-    interval: str  # empty until the limits are known
+    interval: str | None  # empty until the limits are known, and None where there will be none
 
 
 def effect_name(name: str) -> str:
     return "intercept" if name == INTERCEPT else f"slope of {name}"
 
 
-def spreads(table: pd.DataFrame) -> list[Spread]:
-    """SDs stand before the correlations between them."""
+def spreads(model: MixedModel, table: pd.DataFrame) -> list[Spread]:
+    """SDs stand before the correlations between them. Beside slopes, an intercept's holds only where those are zero."""
+    origins = {groups.name: _origin(model, groups) for groups in model.groupings}
     columns = {name: table[name].tolist() for name in table.columns}
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     found, pairs = [], Counter(row["group"] for row in rows if row["other"])
@@ -50,8 +54,35 @@ def spreads(table: pd.DataFrame) -> list[Spread]:
                 )
         else:
             detail = f"SD of the {effect_name(row['term'])}" if row["group"] else "SD"
-            found.append(Spread(row["group"] or "Residual", detail, number(row["estimate"]), interval(low, high)))
+            zero, centre = origins[row["group"]] if row["term"] == INTERCEPT else ("", None)
+            found.append(
+                Spread(row["group"] or "Residual", detail + zero, number(row["estimate"]), interval(low, high))
+            )
+            found += [centre] if centre else []
     return found
+
+
+def _origin(model: MixedModel, groups: Groups) -> tuple[str, Spread | None]:
+    """Where the groups' intercepts stand; and how they differ in the middle of the data, if that is far from there."""
+    own = [
+        (each, factor)
+        for each, factor in zip(model.varying, model.effects.factors, strict=True)
+        if each.groups is groups
+    ]
+    variables = dict.fromkeys(variable for each, _ in own for variable in each.term.variables)
+    values = {variable: model.frame.values[variable] for variable in variables}
+    places = [
+        f"{plain(variable)} = {value.levels[0] if isinstance(value, Factor) else 0}"
+        for variable, value in values.items()
+    ]
+    if not places:
+        return "", None
+    numbers = {plain(variable): value for variable, value in values.items() if isinstance(value, np.ndarray)}
+    # Zero is far where it lies further from the data than the data is wide.
+    if not any(np.abs(value).min() > np.ptp(value) for value in numbers.values()):
+        return f", at {listing(places)}", None
+    size = math.hypot(*(float(np.linalg.norm(each.columns.mean(axis=1) @ factor)) for each, factor in own))
+    return f", at {listing(places)}", Spread(groups.name, f"SD at the mean {listing(numbers)}", number(size), None)
 
 
 def _two(value: float) -> str:
@@ -62,6 +93,8 @@ def _subject(model: MixedModel) -> str:
     name = model.response_name
     if model.categories:
         return f"the probability of {name} = {model.categories[-1]}"
+    if model.back_transform:
+        return model.back_transform.subject
     return f"the {'probability' if model.is_share else 'mean'} of {name}"
 
 
@@ -85,6 +118,8 @@ def _likeness(model: MixedModel) -> str:
     if math.isnan(icc := variance_shares(model)["icc"]):
         return ""
     scale = "" if model.link.name == "identity" else f", on the {model.link.name} scale"
+    scale = f" in {model.response_name}{scale}" if model.back_transform else scale
+    scale = f" between single trials{scale}" if model.response.trials is not None else scale
     return f"ICC {fixed(icc, 2)}: groups hold {icc:.0%} of the variation that the predictors leave{scale}."
 
 
@@ -97,9 +132,13 @@ def _on_slopes(model: MixedModel, single: dict[str, Effect], level: float) -> It
     measure = ratio_name(model, model.parts[0])
     for each, factor in zip(model.varying, model.effects.factors, strict=True):
         for name, size in zip(each.names, np.linalg.norm(factor, axis=1), strict=True):
-            if (effect := single.get(name)) and size > 0 and (measure or model.link.name == "identity"):
+            if (
+                (effect := single.get(name))
+                and size > 0
+                and (measure or (model.link.name == "identity" and not model.back_transform))
+            ):
                 ends = (effect.estimate + wald_quantile(level) * size * np.array([-1, 1])) * effect.step
-                low, high = np.exp(ends) if measure else ends
+                low, high = np.sort(np.exp(ends * log_rate(model, effect.part))) if measure else ends
                 yield (
                     f"{effect.label} acts differently from one {each.groups.name} to another: in {percent(level)} of "
                     f"them its {(measure or 'effect').lower()} ({effect.detail}) lies from "

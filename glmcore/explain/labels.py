@@ -74,8 +74,13 @@ def range_choices(model: Model) -> list[str]:
 
 def row_choices(model: Model) -> list[str]:
     """The rows that the spec keeps, as phrases that follow 'the rows'."""
+    return range_choices(model) + [f"other than {rows_left_out(model)}"] * bool(model.spec.without)
+
+
+def rows_left_out(model: Model, most: int = 100) -> str:
+    """'row 99', or 'rows 3 and 4'."""
     without = model.spec.without
-    return range_choices(model) + [f"other than {listing(without, 100)}"] * bool(without)
+    return f"row{'s' * (len(without) > 1)} {listing(without, most)}"
 
 
 def capital(text: str) -> str:
@@ -83,7 +88,7 @@ def capital(text: str) -> str:
 
 
 def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, float | str] | None = None) -> str:
-    name = model.response_name
+    name = model.response_name if scale == "link" else model.own_name
     at = ", ".join(f"{column} = {v if isinstance(v, str) else short(v, 4)}" for column, v in (exposures or {}).items())
     title = f"P({name})" if model.is_share else name
     if scale == "link" and model.link.name != "identity":
@@ -98,4 +103,25 @@ def outcome_levels(model: Model) -> tuple[str, ...]:
 
 def outcome_title(model: Model) -> str:
     trials = model.response.trials
-    return model.response_name + ("" if trials is None else f", out of {short(np.rint(np.median(trials)))}")
+    return model.own_name + ("" if trials is None else f", out of {short(np.rint(np.median(trials)))}")
+
+
+def mean_noun(model: Model) -> str:
+    """What a fitted value is, in the response's own units."""
+    back = model.back_transform
+    return "Mean" if back is None else "Typical" if back.log_rate is None else "Geometric mean"
+
+
+def transformation_note(model: Model) -> str:
+    if (back := model.back_transform) is None:
+        return ""
+    what = "is the geometric mean" if back.log_rate else f"is the mean of {model.response_name}, turned back"
+    return f"In the units of {back.name}, a fitted value {what}, which is nearer the median than the mean."
+
+
+def spread_note(model: Model) -> str:
+    """Which way to read the ratios of a dispersion formula."""
+    if model.spec.dispersion is None:
+        return ""
+    auxiliary = model.family.auxiliaries[0]
+    return f"For {auxiliary.title}, a ratio above 1 means {'more' if auxiliary.power > 0 else 'less'} spread."

@@ -14,7 +14,6 @@ from glmcore.effects.inputs import Counterfactuals
 from glmcore.errors import InputError, listing
 from glmcore.explain.effects import (
     Effect,
-    Move,
     exposure_of,
     is_logged,
     is_standardised,
@@ -22,10 +21,12 @@ from glmcore.explain.effects import (
     reference_level,
     variable_title,
 )
-from glmcore.explain.numbers import duration, interval, number, percent, ratio, short, step_size
+from glmcore.explain.interactions import Interactions
+from glmcore.explain.numbers import duration, number, ratio, short
+from glmcore.explain.phrases import average_subject, moved, signed, span, subject_of
 from glmcore.families import Kind
 from glmcore.families.links import link_title
-from glmcore.formula.syntax import Call, Name, names_in, plain
+from glmcore.formula.syntax import Call, Name, names_in
 from glmcore.formula.terms import DISPERSION
 from glmcore.formula.values import Factor
 from glmcore.models.base import Model
@@ -37,15 +38,15 @@ MOST_SENTENCES = 40  # for each part
 
 def sentences(model: Model, effects: list[Effect], level: float) -> list[tuple[Part, list[str]]]:
     """For each part of the model, what its coefficients say. Terms that only make sense together share a sentence."""
-    teller, told = _Teller(model, level), []
+    teller, told = _Teller(model, effects, level), []
     for part in model.parts:
         own, lines = [effect for effect in effects if effect.part is part], dict[str, None]()
         for count, effect in enumerate(own):
-            if len(lines) == MOST_SENTENCES:
+            if len(lines) >= MOST_SENTENCES:
                 lines[f"The table has {len(own) - count:,} more."] = None
                 break
-            if line := teller.sentence(effect):
-                lines[line] = None
+            lines |= dict.fromkeys(filter(None, teller.sentences(effect)))
+        lines |= dict.fromkeys(teller.interactions.of_smooths(part))
         if lines:
             told.append((part, list(lines)))
     return told
@@ -56,28 +57,31 @@ def overall_sentences(model: Model, averages: pd.DataFrame, level: float) -> lis
     told = []
     for row in averages.dropna(subset="estimate").iloc[:MOST_SENTENCES].itertuples():
         what = "changes on average by" if row.level else "has an average slope of"
-        size = f"{_signed(row.estimate)}{_span(row.conf_low, row.conf_high, level)}"
+        size = f"{signed(row.estimate)}{span(row.conf_low, row.conf_high, level)}"
         told.append(f"{row.label}: through both parts, the mean of {model.response_name} {what} {size}.")
-    return told
-
-
-def _signed(value: float) -> str:
-    return "+" * bool(value > 0) + number(value)
-
-
-def _span(low: float, high: float, level: float, write: Callable[[float], str] = number) -> str:
-    return f" ({percent(level)} interval {ends})" if (ends := interval(low, high, write)) else ""
+    return told + [f"Effects has {more:,} more." for more in [averages["estimate"].count() - len(told)] if more]
 
 
 class _Teller:
-    def __init__(self, model: Model, level: float) -> None:
+    def __init__(self, model: Model, effects: list[Effect], level: float) -> None:
         self.model, self.level = model, level
+        self.steps = {variable: move for effect in effects for variable, move in effect.moves.items()}
 
     @cached_property
     def inputs(self) -> Counterfactuals:
         return Counterfactuals(self.model.for_groups("typical"))
 
-    def sentence(self, effect: Effect) -> str:
+    @cached_property
+    def interactions(self) -> Interactions:
+        return Interactions(self.model, self.level, self.steps, lambda: self.inputs)
+
+    def sentences(self, effect: Effect) -> list[str]:
+        term = effect.coefficient.term
+        if len(term) > 1 and effect.role not in ("aliased", "infinite"):
+            return self.interactions.of_term(effect.part, term)
+        return [self._sentence(effect)]
+
+    def _sentence(self, effect: Effect) -> str:
         term = effect.coefficient.term
         if effect.role == "aliased":
             return f"{effect.label} cannot be estimated: the terms before it already hold all that it could tell."
@@ -85,9 +89,6 @@ class _Teller:
             return f"{effect.label} has no finite estimate."
         if effect.role == "curve" and len(term) == 1:
             return f"The effect of {listing(names_in(*term))} is a curve, which no one number describes. See its plot."
-        if len(term) > 1:
-            first, *others = map(variable_title, term)
-            return f"The effect of {first} depends on {listing(others)}, so no one number describes it."
         if effect.role == "baseline" and term:
             return f"Each level of {variable_title(term[0])} has its own baseline, which is not a comparison."
         if effect.role == "offset":
@@ -95,11 +96,14 @@ class _Teller:
         if effect.role != "single":
             return ""
         if ratio_name(self.model, effect.part):
-            size = f"{ratio(effect.value)} times {self._subject(effect.part)}{self._within(effect)}"
+            size = f"{ratio(effect.value)} times {subject_of(self.model, effect.part)}{self._within(effect)}"
             return f"{_change(effect)} goes with {size}{self._span(effect, ratio)}.{self._sequel(effect)}"
-        size = f"{_change(effect)} goes with a change of {_signed(effect.value)}"
+        size = f"{_change(effect)} goes with a change of {signed(effect.value)}"
         if effect.part.link == "identity":
-            return f"{size} in {self._subject(effect.part)}{self._within(effect)}{self._span(effect)}."
+            average = self._on_average(effect) if self.model.back_transform else ""
+            return (
+                average or f"{size} in {subject_of(self.model, effect.part)}{self._within(effect)}{self._span(effect)}."
+            )
         return self._on_average(effect) or f"{size} on the {link_title(effect.part.link)} scale{self._span(effect)}."
 
     def _within(self, effect: Effect) -> str:
@@ -121,30 +125,22 @@ class _Teller:
         return ", " + " and ".join(told + [f"between like levels of {listing(between)}"] * bool(between))
 
     def _span(self, effect: Effect, write: Callable[[float], str] = number) -> str:
-        return _span(effect.low, effect.high, self.level, write)
-
-    def _subject(self, part: Part) -> str:
-        model, exposure = self.model, exposure_of(part)
-        subject = f"the hazard of {model.response_name}" if part.link == "cloglog" else part.subject
-        if exposure is not None:
-            is_mean = part is model.parts[0] and subject.startswith("the mean of")
-            return f"{f'the rate of {model.response_name}' if is_mean else f'{subject},'} per unit of {plain(exposure)}"
-        same = listing(names_in(*part.design.formula.offsets))
-        return f"{subject}, at the same {same}" if same else subject
+        return span(effect.low, effect.high, self.level, write)
 
     def _sequel(self, effect: Effect) -> str:
         (variable,), move, part = effect.coefficient.term, effect.move, effect.part
         if part.name == DISPERSION:
             is_wider = (effect.value > 1) == (self.model.family.auxiliaries[0].power > 0)
             is_sure = effect.low > 1 or effect.high < 1
-            return f" That is {'more' if is_wider else 'less'} spread." if is_sure else ""
+            way = "more" if is_wider else "less"
+            return f" That is {way} spread." if is_sure else f" That would be {way} spread, but it may be chance."
         if self.model.family.kind is Kind.PROPORTION and (average := self._on_average(effect)):
             return f" That is {average.partition(' goes with ')[2]}"
         if part.link != "log" or move is None:
             return ""
         if move.is_factor and exposure_of(part) == Name(name := names_in(variable)[0]):
             whole, low, high = (move.size * value for value in (effect.value, effect.low, effect.high))
-            size = f"{ratio(whole)} times {part.subject}{_span(low, high, self.level, ratio)}"
+            size = f"{ratio(whole)} times {part.subject}{span(low, high, self.level, ratio)}"
             return f" As {name} is also the exposure, that makes {size}."
         # A probability cannot go on doubling, and an interval that holds 1 allows any distance, either way.
         is_sure = effect.low > 1 or effect.high < 1
@@ -169,19 +165,14 @@ class _Teller:
         if len(names) != 1 or (ends := self._ends(effect, names[0])) is None:
             return ""
         try:
-            value, low, high = average_change(self.inputs, part, names[0], *ends, self.level)
+            value, low, high = average_change(self.inputs, part, names[0], ends, self.level)
         except InputError:  # the change makes a level of another term that the fit never saw
             return ""
         if not math.isfinite(value):
             return ""
-        subject = part.subject.replace("the odds of", "the probability of", 1)
-        if model.family.kind is Kind.PROPORTION and part is model.parts[0]:
-            subject = f"the mean of {model.response_name}"
-        if model.categories:
-            subject = f"the probability of the highest {model.response_name}, {model.categories[-1]}"
-        change = _change(effect) if effect.move is None else _moved(names[0], effect.move)
-        subject += self._within(effect)
-        return f"{change} goes with an average change of {_signed(value)} in {subject}{_span(low, high, self.level)}."
+        change = _change(effect) if effect.move is None else moved(names[0], effect.move)
+        subject = average_subject(model, part) + self._within(effect)
+        return f"{change} goes with an average change of {signed(value)} in {subject}{span(low, high, self.level)}."
 
     def _ends(self, effect: Effect, name: str) -> tuple[Any, Any] | None:
         (variable,), (suffix,), move = effect.coefficient.term, effect.coefficient.suffixes, effect.move
@@ -196,18 +187,6 @@ class _Teller:
         return values, np.asarray(values) * move.size if move.is_factor else np.asarray(values) + move.size
 
 
-def _moved(name: str, move: Move) -> str:
-    if move.start is not None:
-        return f"Having {name} = {short(move.start + move.size)}, rather than {short(move.start)},"
-    if move.is_factor:
-        usual = {2: "doubling", 0.5: "halving"}.get(move.size)
-        fold = f"{short(max(move.size, 1 / move.size))}-fold {'rise' if move.size > 1 else 'fall'}"
-        return f"Each {usual or fold} of {name}"
-    if move.calendar:
-        return f"Each {step_size(abs(move.size), move.calendar)} {'later' if move.size > 0 else 'earlier'} in {name}"
-    return f"Each {'rise' if move.size > 0 else 'fall'} of {short(abs(move.size))} in {name}"
-
-
 def _change(effect: Effect) -> str:
     """The change that the coefficient's own figure is for."""
     (variable,), (suffix,) = effect.coefficient.term, effect.coefficient.suffixes
@@ -215,7 +194,7 @@ def _change(effect: Effect) -> str:
     if variable in effect.part.design.levels:
         return f"Having {label} = {suffix}, rather than {reference_level(effect.part, variable)},"
     if effect.move is not None and (isinstance(variable, Name) or is_logged(variable)):
-        return _moved(names_in(variable)[0], effect.move)
+        return moved(names_in(variable)[0], effect.move)
     if is_standardised(variable) and isinstance(variable, Call):
         return f"Each rise of one standard deviation in {variable_title(variable.arguments[0])}"
     return f"Each rise of {short(effect.step)} in {label}"

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from glmcore.explain.labels import capital
 from glmcore.explain.numbers import number
 from glmcore.families import Kind
 from glmcore.models.base import Model
@@ -17,7 +16,7 @@ def spread_figure(model: Model) -> tuple[str, str, str] | None:
     if not (isinstance(model, JointModel) and family.auxiliaries):
         return None
     first, *others = family.auxiliaries
-    label = first.title if not first.title.isascii() else capital(first.label)
+    label = first.heading
     notes = [f"{other.label} {number(model.shape[other.name])}" for other in others]
     if model.spec.dispersion is not None:
         low, high = np.exp(np.clip([model.point.etas[1].min(), model.point.etas[1].max()], -300, 300))

@@ -1,16 +1,15 @@
 """The way to a model in words: what each change did to the conclusions, and what so many changes do to p-values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from glmcore.diagnosis.trail import Stop, fate, joined
+from glmcore.diagnosis.trail import KEY, Stop, fate, joined
 from glmcore.errors import counted, listing
-from glmcore.explain.averages import stepped
+from glmcore.explain.averages import change_labels
 from glmcore.explain.numbers import MISSING, interval, number
-from glmcore.formula.syntax import Node
 from glmcore.preparation.columns import Columns
 from glmcore.support.lazy import cached_property
 
@@ -19,6 +18,8 @@ CHANGES = {
     "reversed": (HAS, "changed sign"),
     "no longer clear": (IS, "no longer clear"),
     "now clear": (IS, "now clear"),
+    "not one way": (("still matters,", "still matter,"), "but not in one direction"),
+    "has no interval": (HAS, "no interval now"),
     "gone": (HAS, "left the model"),
     "wavers": (IS, "not clear under every model"),
 }
@@ -27,26 +28,29 @@ CHANGES = {
 @dataclass(frozen=True, eq=False)
 class Trail:
     stops: Sequence[Stop]
-    table: pd.DataFrame  # as `joined` gives it, for readable steps, with each effect's `label`
+    table: pd.DataFrame  # as `joined` gives it, with each effect's `label`
+    omitted: Sequence[str] = ()  # predictors of the last model that are not followed
 
     @classmethod
     def of(
-        cls, stops: Sequence[Stop], effects: Sequence[pd.DataFrame], columns: Columns, steps: Mapping[Node, float]
+        cls, stops: Sequence[Stop], effects: Sequence[pd.DataFrame], columns: Columns, omitted: Sequence[str]
     ) -> "Trail":
-        table = stepped(joined(effects), columns, steps)
-        pairs = zip(table["label"], table["category"], strict=True)
-        return cls(stops, table.assign(label=[f"{label} → {kind}" if kind else label for label, kind in pairs]))
+        table = joined(effects)
+        pairs = zip(change_labels(table, columns), table["category"], strict=True)
+        return cls(
+            stops, table.assign(label=[f"{label} → {kind}" if kind else label for label, kind in pairs]), omitted
+        )
 
     @cached_property
     def by_effect(self) -> dict[str, pd.DataFrame]:
         """One row for each model, which is empty where the model lacks the effect."""
         models = range(1, len(self.stops) + 1)
-        groups = self.table.drop_duplicates(["label", "model"]).groupby("label", sort=False)
-        return {str(label): rows.set_index("model").reindex(models) for label, rows in groups}
+        groups = self.table.drop_duplicates([*KEY, "model"]).groupby(KEY, sort=False)
+        return {rows["label"].iloc[-1]: rows.set_index("model").reindex(models) for _, rows in groups}
 
     @cached_property
     def fates(self) -> dict[str, str]:
-        return {label: fate(rows["sign"].tolist()) for label, rows in self.by_effect.items()}
+        return {label: fate(rows) for label, rows in self.by_effect.items()}
 
     @property
     def responses(self) -> dict[int, str]:
@@ -80,11 +84,23 @@ class Trail:
         detail = ", ".join(filter(None, (row["level"], row["category"] and f"on {row['category']}")))
         return f"{row['column']} ({detail})" if detail else str(row["column"])
 
-    def widening(self) -> float:
-        """The last model's intervals over the first's, for a typical effect. NaN where their units differ."""
-        ratios = [rows["std_error"].iloc[-1] / rows["std_error"].iloc[0] for rows in self.by_effect.values()]
-        known = [ratio for ratio in ratios if 0 < ratio < np.inf]
-        return float(np.median(known)) if known and len(set(self.responses.values())) == 1 else np.nan
+    def widening(self) -> str:
+        """The last model's intervals over the first's: '1.1 to 3.2 times as wide'. Empty if they hardly differ."""
+        widths = ((rows["conf_high"] - rows["conf_low"]).to_numpy() for rows in self.by_effect.values())
+        known = [each[-1] / each[0] for each in widths if 0 < each[0] < np.inf and 0 < each[-1] < np.inf]
+        if not known or len(set(self.responses.values())) > 1 or np.abs(np.log(known)).max() < 0.05:
+            return ""
+        return f"{' to '.join(dict.fromkeys(number(ratio, 2) for ratio in (min(known), max(known))))} times as wide"
+
+    def notes(self) -> list[str]:
+        """What the table of effects leaves unsaid."""
+        told = ["A number's effect is for the rise beside it, which is from its lower quartile to its upper."]
+        told *= bool(self.table["from"].notna().any())
+        spans = self.table.dropna(subset="from").groupby("column")[["from", "to"]].nunique()
+        told += ["Each model has its own rows' quartiles, and the last one's are named."] * bool(
+            (spans > 1).any(axis=None)
+        )
+        return told + [f"There is no room here for {listing(self.omitted, 8)}."] * bool(self.omitted)
 
     def caution(self) -> str:
         count = sum(stop.suggested for stop in self.stops)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmcore.datasets import APP_ROOT, Example, examples
 from glmcore.diagnosis import Finding, findings
-from glmcore.diagnosis.trail import Stop, effects_of
+from glmcore.diagnosis.trail import Stop, effects_of, followed_columns
 from glmcore.effects.average import marginal_effects
 from glmcore.explain.averages import stepped
 from glmcore.explain.effects import Effect, effects
@@ -94,7 +94,9 @@ class FittedAnalysis:
 
     @cached_property
     def average_effects(self) -> pd.DataFrame:
-        return stepped(marginal_effects(self.model, level=self.level), self.columns, self.effect_steps)
+        return stepped(
+            marginal_effects(self.model, level=self.level, back_transform=True), self.columns, self.effect_steps
+        )
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -103,9 +105,8 @@ class FittedAnalysis:
     @cached_property
     def trail(self) -> Trail:
         models = (self.model if stop.spec == self.spec else self._earlier(stop.spec) for stop in self.stops)
-        return Trail.of(
-            self.stops, [effects_of(model, self.level) for model in models], self.columns, self.effect_steps
-        )
+        effects = [effects_of(model, self.level, followed_columns(model)[0]) for model in models]
+        return Trail.of(self.stops, effects, self.columns, followed_columns(self.model)[1])
 
     def _earlier(self, spec: ModelSpec) -> Model:
         return spec.fit(self.model.table, self.model.limits)

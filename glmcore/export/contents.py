@@ -11,8 +11,10 @@ from glmcore.charts import plots
 from glmcore.charts.base import Chart
 from glmcore.charts.forest import forest
 from glmcore.charts.groups import caterpillar, group_effects_of
+from glmcore.charts.mosaic import mosaic
 from glmcore.effects.scenario import predictors_of
 from glmcore.explain.effects import ratio_name
+from glmcore.explain.log_linear import as_log_linear, table_factors
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
@@ -101,10 +103,11 @@ def caterpillars(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
 
 
 def charts(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
-    drawn = forests(analysis)
+    drawn, model = forests(analysis), analysis.model
     diagnostics = {title: partial(plot, analysis.model) for title, plot in DIAGNOSTICS.items()}
     return {
         **{title: partial(drawn.__getitem__, title) for title in drawn},
+        **({"Mosaic": lambda: mosaic(model, table_factors(model))} if as_log_linear(model) else {}),
         **curves(analysis),
         **caterpillars(analysis),
         **diagnostics,

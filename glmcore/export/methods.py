@@ -4,7 +4,7 @@ import math
 
 from glmcore.design.groups import Varying
 from glmcore.errors import counted, listing
-from glmcore.explain.labels import capital, dates_note, row_choices
+from glmcore.explain.labels import capital, dates_note, range_choices, rows_left_out
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.families import Kind, Trait
@@ -60,6 +60,8 @@ def _model(model: Model) -> list[str]:
     else:
         told = [f"{start}{'' if model.is_linear else f' with {link}'} to {rows}, as a function of {_terms(formula)}."]
     told += filter(None, [dates_note(model)])
+    if back := model.back_transform:
+        told.append(f"Results were turned back to the units of {back.name}, where they describe {back.subject}.")
     if Trait.TRUNCATED in model.family.traits:
         told.append(f"No zero could be recorded, and the link acted on {model.parts[0].subject}.")
     if formula.dispersion is not None:
@@ -76,8 +78,9 @@ def _model(model: Model) -> list[str]:
             model.spec.weighting or "", ""
         )
         told.append(f"Rows were weighted by {model.spec.weights}{kind}.")
-    told += [f"We used only the rows {listing(choices, 20)}."] if (choices := row_choices(model)) else []
-    if dropped := [f"{counted(count, 'row')} {why}" for why, count in model.frame.dropped.items()]:
+    told += [f"We used only the rows {listing(choices, 20)}."] if (choices := range_choices(model)) else []
+    dropped = [f"{rows_left_out(model)} by choice"] * bool(model.spec.without)
+    if dropped := dropped + [f"{counted(count, 'row')} {why}" for why, count in model.frame.dropped.items()]:
         told.append(f"We left out {listing(dropped)}.")
     if references := [f"{levels[0]} for {plain(node)}" for node, levels in model.design.levels.items()]:
         told.append(f"Factors had treatment contrasts, with the first level {listing(references, 12)}.")

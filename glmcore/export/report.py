@@ -6,13 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
+from glmcore.charts.mosaic import mosaic
 from glmcore.diagnosis import clean_verdict, not_checked
 from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError, counted, listing
-from glmcore.explain.effects import Effect, measure_name, ratio_name
+from glmcore.explain.effects import Effect, measure_name, measure_note, ratio_name
 from glmcore.explain.groups import how_groups_differ, sentences_on_groups, spreads
 from glmcore.explain.headline import headline
-from glmcore.explain.labels import capital, range_choices
+from glmcore.explain.labels import capital, range_choices, rows_left_out, spread_note, transformation_note
+from glmcore.explain.log_linear import as_log_linear, log_linear_finding, table_factors
 from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio
 from glmcore.explain.sentences import overall_sentences, sentences
 from glmcore.export.analysis import FittedAnalysis
@@ -23,6 +25,7 @@ from glmcore.export.web import html_file
 from glmcore.export.word import word_file
 from glmcore.families import Kind
 from glmcore.models.mixed.model import MixedModel
+from glmcore.preparation.steps import Lengthen, Tabulate
 from glmcore.tables.groups import variance_components
 
 REPORT_FORMATS = {"html": "HTML", "docx": "Word"}
@@ -67,20 +70,35 @@ def _data(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Paragraph(data.example.about)
     sheet = f" (sheet {data.origin.options.sheet})" if data.origin and data.origin.options.sheet else ""
     rows, columns = data.original.shape
-    reasons = {"filtered out": rows - len(analysis.table)} | analysis.left_out | model.frame.dropped
-    dropped = listing((f"{number:,} {why}" for why, number in reasons.items() if number), 9)
-    used = f"The model used {model.n:,} of the rows, after dropping {dropped}." if dropped else "Every row was used."
     name = data.origin.name if data.origin else "The table"
-    yield Paragraph(f"{name}{sheet} has {counted(rows, 'row')} and {counted(columns, 'column')}. {used}")
+    yield Paragraph(
+        f"{name}{sheet} has {counted(rows, 'row')} and {counted(columns, 'column')}. {_rows_used(analysis)}"
+    )
     if data.example:
         meanings = data.example.columns
         yield Bullets([f"{name}: {meanings[name]}" for name in model.design.formula.names if name in meanings])
         yield Paragraph(f"Source: {data.example.source.replace('`', '')}", style="note")
     steps = [step.sentence() for step in analysis.steps]
     steps += [f"Keep the rows {choice}" for choice in range_choices(model)]
-    steps += [f"Leave out row{'s' * (len(spec.without) > 1)} {listing(spec.without, 100)}"] * bool(spec.without)
+    steps += [f"Leave out {rows_left_out(model)}"] * bool(spec.without)
     if steps:
         yield from (Heading("Steps", 2), Bullets(steps))
+
+
+def _rows_used(analysis: FittedAnalysis) -> str:
+    """A step that reshapes the table makes other rows, so the count starts again there."""
+    model, table, told, filtered = analysis.model, analysis.data.original, [], 0
+    for step in analysis.steps:
+        before, table = len(table), step.apply(table)
+        if isinstance(step, Tabulate | Lengthen):
+            those = f"After {filtered:,} were filtered out, the other {before:,} rows" if filtered else "Those rows"
+            how = "counted into" if isinstance(step, Tabulate) else "reshaped into"
+            told.append(f"{those} were {how} {counted(len(table), 'cell' if isinstance(step, Tabulate) else 'row')}.")
+        filtered = 0 if isinstance(step, Tabulate | Lengthen) else filtered + before - len(table)
+    reasons = {"filtered out": filtered} | analysis.left_out | model.frame.dropped
+    dropped = listing((f"{number:,} {why}" for why, number in reasons.items() if number), 9)
+    used = f"The model used {model.n:,} of them, after dropping {dropped}." if dropped else "The model used them all."
+    return " ".join([*told, used])
 
 
 def _results(analysis: FittedAnalysis) -> Iterator[Block]:
@@ -88,6 +106,10 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
     yield Heading("Results")
     figures = [[f.label, f.value, f.note] for f in headline(model, analysis.left_out) if f.value != MISSING]
     yield Grid("The fit as a whole", ["Figure", "Value", "Note"], figures, [False] * 3)
+    if log_linear := as_log_linear(model):
+        yield Paragraph(log_linear_finding(model, log_linear, level))
+        caption = "A mosaic of the table. Blue cells hold more than the model expects, and orange ones fewer."
+        yield Figure([mosaic(model, table_factors(model))], caption)
     yield from _coefficients(analysis)
     if isinstance(model, MixedModel):
         yield from _groups(model, analysis)
@@ -101,9 +123,12 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
         if isinstance(model, MixedModel) and (lines := sentences_on_groups(model, analysis.effects, level)):
             yield from (Paragraph("", "Across the groups."), Bullets(lines))
         caution = "These are associations; whether they are causes depends on how the data arose."
-        yield Paragraph(f"Each holds any other predictors fixed. {caution}", style="note")
+        notes = ["Each holds any other predictors fixed.", transformation_note(model), caution]
+        yield Paragraph(" ".join(filter(None, notes)), style="note")
     yield from map(Paragraph, model.notes)
-    yield from (Figure([chart], chart.description) for chart in list(forests(analysis).values())[:MOST_FORESTS])
+    parts = list(forests(analysis).values())
+    yield from (Figure([chart], chart.description) for chart in parts[:MOST_FORESTS])
+    yield from _cut(MOST_FORESTS, len(parts), "parts")
     drawn = []
     for draw in list(curves(analysis).values())[:MOST_CURVES]:
         with suppress(InputError):  # a derived factor can have levels between the observed values
@@ -111,13 +136,19 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
     if drawn:
         bands = "" if model.family.kind is Kind.ORDERED else f", with {percent(level)} intervals"
         held = " Predictors that are not shown are held at their median or commonest level." * (len(drawn) > 1)
-        whose = " in a typical group" * model.is_mixed
-        yield Figure(drawn, f"The fitted {'probabilities' if model.categories else 'mean'}{whose}{bands}.{held}")
+        what = "probabilities" if model.categories else "value" if model.back_transform else "mean"
+        yield Figure(drawn, f"The fitted {what}{' in a typical group' * model.is_mixed}{bands}.{held}")
+        yield from _cut(len(drawn), len(Inputs(model, analysis.columns).predictors), "predictors")
+
+
+def _cut(shown: int, count: int, things: str) -> Iterator[Block]:
+    if shown < count:
+        yield Paragraph(f"Only {shown} of the {count:,} {things} are drawn. The Export tab has others.", style="note")
 
 
 def _groups(model: MixedModel, analysis: FittedAnalysis) -> Iterator[Block]:
     level, table = analysis.level, variance_components(model, analysis.level)
-    rows = [[f"{each.label}: {each.detail}", each.value, each.interval] for each in spreads(table)]
+    rows = [[f"{each.label}: {each.detail}", each.value, each.interval or ""] for each in spreads(model, table)]
     header = ["Component", "Estimate", f"{percent(level)} profile interval"]
     yield Grid("How much the groups differ", header, rows, [False, True, True])
     if summed_up := how_groups_differ(model, Inputs(model, analysis.columns), level):
@@ -125,6 +156,7 @@ def _groups(model: MixedModel, analysis: FittedAnalysis) -> Iterator[Block]:
     if effects := list(caterpillars(analysis).values())[:MOST_FORESTS]:
         caption = f"Each group's departure from the typical one, with {percent(level)} intervals."
         yield Figure([draw() for draw in effects], caption)
+        yield from _cut(len(effects), len(caterpillars(analysis)), "kinds of group effect")
 
 
 def _coefficients(analysis: FittedAnalysis) -> Iterator[Block]:
@@ -151,7 +183,8 @@ def _coefficients(analysis: FittedAnalysis) -> Iterator[Block]:
         rows = [[smooth.label, number(smooth.edf), p_value(smooth.test()[1])] for smooth in model.smooths]
         yield Grid("Smooths", ["Term", "Effective df", "Approximate p"], rows, [False, True, True])
     scale = "Estimates and their errors are for one unit, on the scale of the link."
-    yield Paragraph(f"{scale} Ratios, differences and their intervals are for the step beside each term.", style="note")
+    steps = "Ratios, differences and their intervals are for the step beside each term."
+    yield Paragraph(" ".join(filter(None, [scale, steps, measure_note(model), spread_note(model)])), style="note")
 
 
 def _row(effect: Effect, error: float, is_ratio: bool) -> list[str]:
@@ -177,6 +210,7 @@ def _trail(analysis: FittedAnalysis) -> Iterator[Block]:
     if rows := trail.rows():
         caption = f"Average effects under each model, with {percent(analysis.level)} intervals"
         yield Grid(caption, header := trail.header(), rows, [j > 1 for j in range(len(header))])
+        yield from [Paragraph(" ".join(trail.notes()), style="note")] * bool(trail.notes())
 
 
 def _verdict(analysis: FittedAnalysis) -> Iterator[Block]:

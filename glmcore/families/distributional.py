@@ -53,9 +53,11 @@ class DistributionalFamily(JointFamily):
         mean, *spread = designs
         subject = self.subject(mean.formula.response, response, link)
         columns = slice(mean.width, sum(design.width for design in designs))
+        # A precision or a shape rises as the spread falls, so it goes by its own name.
+        titles = ["Spread" if each.power > 0 else each.heading for each in self.auxiliaries]
         return (
             Part("", "Mean" if spread else "", mean, slice(0, mean.width), link.name, subject),
-            *(Part(DISPERSION, "Spread", d, columns, "log", self.auxiliaries[0].title, "dispersion_") for d in spread),
+            *(Part(DISPERSION, titles[0], d, columns, "log", self.auxiliaries[0].title, "dispersion_") for d in spread),
         )
 
     def starts(self, problem: Problem) -> Iterator[Floats]:

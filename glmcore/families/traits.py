@@ -53,3 +53,7 @@ class Auxiliary:
     @property
     def label(self) -> str:
         return self.title.removeprefix("the ")
+
+    @property
+    def heading(self) -> str:
+        return self.label[0].upper() + self.label[1:] if self.label.isascii() else self.label

@@ -11,6 +11,8 @@ from glmcore.design.coding import Coefficient, Design, Part
 from glmcore.design.frame import Frame
 from glmcore.families import BaseFamily, Kind, Response, Trait
 from glmcore.families.links import Link
+from glmcore.formula.back_transform import BackTransform, back_transform
+from glmcore.formula.evaluation import Evaluator
 from glmcore.inference.choice import Errors
 from glmcore.limits import Limits
 from glmcore.support.arrays import Floats, Integers, Mask
@@ -72,6 +74,19 @@ class Fit(ABC):
     @property
     def response_name(self) -> str:
         return self.response.name(self.design.formula.response)
+
+    @cached_property
+    def back_transform(self) -> BackTransform | None:
+        """The way back to the response's own units, where it is such as log(y)."""
+        if self.family.has_point_mass:
+            return None
+        evaluator = Evaluator(self.frame.data, self.frame.learned)
+        return back_transform(self.design.formula.response, evaluator, self.frame.rows, self.response.y)
+
+    @property
+    def own_name(self) -> str:
+        """The response's, before any transformation."""
+        return self.back_transform.name if self.back_transform else self.response_name
 
     @property
     def categories(self) -> tuple[str, ...]:

@@ -76,6 +76,13 @@ def log_linear_models(factors: Sequence[str], count: str = "Freq") -> list[LogLi
     return models
 
 
+def matching(models: Sequence[LogLinear], terms: Sequence[Sequence[str]]) -> LogLinear | None:
+    """The model that has these terms as its margins or within them, if any does."""
+    sets = set(map(frozenset, terms))
+    margins = {term for term in sets if not any(term < other for other in sets)}
+    return next((model for model in models if set(map(frozenset, model.margins)) == margins), None)
+
+
 def _hierarchies(terms: list[Margin], rest: list[Margin]) -> Iterator[list[Margin]]:
     if not rest:
         yield terms

@@ -17,20 +17,31 @@ COLUMNS = pd.Index(["estimate", "conf_low", "conf_high"])
 
 
 def predict(
-    model: Model, rows: pd.DataFrame, level: float = 0.95, scale: str = "response", groups: str | None = None
+    model: Model,
+    rows: pd.DataFrame,
+    level: float = 0.95,
+    scale: str = "response",
+    groups: str | None = None,
+    back_transform: bool = False,
 ) -> pd.DataFrame:
     """The mean and its Wald interval, made on the link scale. A categorical response has a row for each category.
 
     NaN for a row that is incomplete, or whose mean the data does not determine (a cell that was never observed).
     In a mixed model, `groups` is each row's "own" (the default), a "typical" or a "new" one, or the "average".
+    With `back_transform`, a response such as log(y) is given in the units of y.
     """
     if scale not in ("response", "link"):
         raise InputError(f"There is no scale called {scale}. Choose response or link.")
     if not isinstance(rows, pd.DataFrame):
         raise InputError("predict takes the new rows as a pandas DataFrame.")
-    return by_category(
-        model, pd.DataFrame(_for(model, groups).band(rows, level, scale).T, columns=COLUMNS.copy()), rows.index
-    )
+    band = _for(model, groups).band(rows, level, scale)
+    band = in_own_units(model, band) if back_transform and scale == "response" else band
+    return by_category(model, pd.DataFrame(band.T, columns=COLUMNS.copy()), rows.index)
+
+
+def in_own_units(model: Model, band: Floats) -> Floats:
+    """Estimates, lower limits and upper limits, with any transformation of the response undone."""
+    return model.back_transform.band(band) if model.back_transform else band
 
 
 def _for(model: Model, groups: str | None) -> Model:
@@ -47,7 +58,7 @@ def by_category(model: Model, table: pd.DataFrame, index: pd.Index) -> pd.DataFr
 
 @np.errstate(all="ignore")
 def prediction_intervals(
-    model: Model, rows: pd.DataFrame, level: float = 0.95, groups: str | None = None
+    model: Model, rows: pd.DataFrame, level: float = 0.95, groups: str | None = None, back_transform: bool = False
 ) -> pd.DataFrame:
     """Where one new observation should fall: `estimate`, `pred_low`, `pred_high`.
 
@@ -71,8 +82,9 @@ def prediction_intervals(
         limits = _mixture_quantiles(model, model.plausible_distributions(rows), central, tails)
         if (trials := model.response.typical(1).trials) is not None:
             limits /= trials
-    low, high = np.where(np.abs(mean) < 1e100, limits, np.nan)
-    return pd.DataFrame({"estimate": mean, "pred_low": low, "pred_high": high}, rows.index)
+    band = np.vstack([mean, np.where(np.abs(mean) < 1e100, limits, np.nan)])
+    band = in_own_units(model, band) if back_transform else band
+    return pd.DataFrame(band.T, rows.index, ["estimate", "pred_low", "pred_high"])
 
 
 def _tamed(values: Any) -> Floats:

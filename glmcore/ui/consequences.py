@@ -6,7 +6,7 @@ from glmcore.effects.scenario import predictors_of
 from glmcore.families import FAMILIES
 from glmcore.families.links import link_title
 from glmcore.formula import editing
-from glmcore.formula.syntax import names_in
+from glmcore.formula.syntax import Name, is_call, names_in, plain
 from glmcore.formula.terms import Formula
 from glmcore.models.spec import ModelSpec
 from glmcore.ui.source import Source
@@ -20,6 +20,9 @@ def with_consequences(old: ModelSpec, spec: ModelSpec, before: Formula | None, s
     if (formula := source.read(spec.formula)) is None:
         return spec, ""
     spec, note = _within_its_family(old, spec, formula)
+    if spec.formula == old.formula and (once := without_second_log(old, spec, formula))[1]:
+        spec, note = once
+        formula = source.read(spec.formula) or formula
     if formula != before:
         gone = set(predictors_of(before) if before else ()) - set(predictors_of(formula))
         spec = replace(spec, ranges=tuple(limit for limit in spec.ranges if limit.column not in gone))
@@ -88,6 +91,17 @@ def without_stray_offsets(old: ModelSpec, spec: ModelSpec, formula: Formula) -> 
     what = f"The exposure, {exposure}," if exposure else "The offset"
     note = f"{what} is left out of this model, as it means nothing under the {link_title(links[1])} link."
     return spec.with_formula(formula.with_each_part(lambda part: replace(part, offsets=()))), note
+
+
+def without_second_log(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
+    """A model of log(y) that is given a bent link becomes one of y, as the link now does the transforming."""
+    response, link = formula.response, _mean_link(spec)
+    is_logged = is_call(response, "log", "log2", "log10", "log1p", "sqrt")
+    if not (is_logged and _mean_link(old) == "identity" and link != "identity" and len(names_in(response)) == 1):
+        return spec, ""
+    column = Name(names_in(response)[0])
+    note = f"The response is now {plain(column)}: the {link_title(link)} link would transform {plain(response)} again."
+    return spec.with_formula(formula.with_each_part(lambda part: replace(part, response=column))), note
 
 
 def _mean_link(spec: ModelSpec) -> str:

@@ -14,7 +14,7 @@ from glmcore.models.mixed.build import why_no_groups
 from glmcore.models.spec import ModelSpec
 from glmcore.saving.choices import PageModel, View
 from glmcore.ui.analysis import Analysis
-from glmcore.ui.consequences import clustered_instead, with_errors_of_groups, without_stray_offsets
+from glmcore.ui.consequences import clustered_instead, with_errors_of_groups, without_second_log, without_stray_offsets
 from glmcore.ui.first_model import first_model, for_page
 from glmcore.ui.page import ModelPage, model_pages
 from glmcore.ui.source import Source, example_source
@@ -118,6 +118,9 @@ def _candidates(old: ModelSpec, before: Formula, rows: Source, page: ModelPage) 
     outcome = editing.outcome_of(formula)
     if not same_family and (outcome.baseline is not None or outcome.order):  # each is for one family
         formula = editing.with_outcome(formula, editing.Outcome(outcome.column))
+    unlogged, told = without_second_log(old, page.spec(editing.write(formula)), formula)
+    if told := told * (not same_family):
+        formula = rows.read(unlogged.formula) or formula
     bare = isinstance(formula.response, Name) and rows.columns.among([formula.response.name])
     is_share_of_trials = old.weights and old.weighting != "frequency"
     if bare and not (page.suits(bare[0]) or is_share_of_trials or same_family):
@@ -126,10 +129,11 @@ def _candidates(old: ModelSpec, before: Formula, rows: Source, page: ModelPage) 
     plain = replace(page.spec(whole.formula), **{name: getattr(old, name) for name in ABOUT_THE_ROWS})
     spread = [replace(plain, dispersion=old.dispersion)] * bool(old.dispersion and page.family.takes_dispersion_formula)
     for spec in (whole, replace(plain, family=old.family, link=old.link)) if same_family else (*spread, plain):
-        yield without_stray_offsets(old, with_errors_of_groups(spec) if formula.random else spec, formula)
+        spec, note = without_stray_offsets(old, with_errors_of_groups(spec) if formula.random else spec, formula)
+        yield spec, f"{told} {note}".strip()
     if before.random and why_no_groups(page.family):
         spec = without_stray_offsets(old, clustered_instead(plain, formula), editing.with_random(formula, ()))[0]
         instead = (
             f", so its errors are clustered by {spec.cluster} instead" if spec.cluster else ", so they are left out"
         )
-        yield spec, f"A {page.family.title} model takes no groups{instead}."
+        yield spec, f"A {page.family.title} model takes no groups{instead}. {told}".strip()

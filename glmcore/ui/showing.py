@@ -11,6 +11,7 @@ from glmcore.export.document import Grid
 from glmcore.export.exhibits import Exhibit
 from glmcore.ui.text import plain_table, tag
 
+MOST_ROWS = 500
 _shown: ContextVar[list[Exhibit] | None] = ContextVar("shown", default=None)
 
 
@@ -40,6 +41,12 @@ def show_table(
 ) -> None:
     """`figures` are those behind the rows. `lead` goes before the table in a report, and the page places its own."""
     cells, told = [list(map(str, row)) for row in rows], list(filter(None, notes))
+    if len(cells) > MOST_ROWS:
+        told.append(f"These are the first {MOST_ROWS} of {len(cells):,} rows. Save has them all, as CSV or Excel.")
+        figures, cells = (
+            pd.DataFrame(cells, columns=pd.Index(header)) if figures is None else figures,
+            cells[:MOST_ROWS],
+        )
     to_the_right = [j > 0 and j not in words for j in range(len(header))]
     note(Exhibit(title, Grid(title, list(header), cells, to_the_right), figures, lead, told))
     small_print = (tag("p.quiet.small.after", each) for each in told)

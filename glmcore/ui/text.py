@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Autolinks, :emoji: and arrows are found after escapes are removed, so an invisible joiner must break them up.
 _AUTOMATIC = re.compile(r"(?i)(:(?=\S)|@|www(?=\.)|[-<](?=[->])|[<>~](?==))")
+MOST_UNSCROLLED = 66  # rows of a table
 
 
 def markdown(text: object) -> str:
@@ -34,6 +35,10 @@ def plain_table(header: Sequence[object], rows: Iterable[Sequence[object]], word
     def row(kind: str, cells: Sequence[object]) -> Html:
         return tag("tr", *(tag(f"{kind}.words" if i in words else kind, cell) for i, cell in enumerate(cells)))
 
-    return tag(
-        "div.plain-scroll", tag("table.plain", row("th", header), *(row("td", cells) for cells in rows)), tabindex="0"
-    )
+    lines = [row("td", cells) for cells in rows]
+    table = tag("table.plain", row("th", header), *lines)
+    if len(lines) <= MOST_UNSCROLLED:
+        return tag("div.plain-scroll", table, tabindex="0")
+    # Many systems hide a scroll bar, and the table would then seem to end.
+    hint = tag("p.quiet.small.after", f"Scroll the table for all {len(lines):,} rows.")
+    return tag("div", tag("div.plain-scroll.long", table, tabindex="0"), hint)

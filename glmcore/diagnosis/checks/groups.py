@@ -11,7 +11,13 @@ from scipy import special
 
 from glmcore.diagnosis.design_effects import by_group, by_term, consequence, factors_in_theory, factors_under
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_severity, rounded
-from glmcore.diagnosis.outside import Labels, could_be_a_predictor, marks_groups, repeating_columns
+from glmcore.diagnosis.outside import (
+    Labels,
+    acts_as_a_measurement,
+    could_be_a_predictor,
+    marks_groups,
+    repeating_columns,
+)
 from glmcore.diagnosis.remedies import with_random_terms
 from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study
@@ -200,10 +206,12 @@ def _fault(study: Study, clean: Finding, likeness: Likeness, tries: int) -> Find
             remedies=remedies,
             evidence=likeness.evidence - 2 * np.log(tries),
         )
+    is_ambiguous = labels.is_number and acts_as_a_measurement(labels, _whitened(study.tamed_series)[0])
+    doubt = f" If {labels.name} is an amount and not a label, make it a predictor instead." * is_ambiguous
     return replace(
         clean,
         status=status,
-        message=f"{cause} {consequence(shown)}",
+        message=f"{cause} {consequence(shown)}{doubt}",
         advice=f"Allow for the groups that {labels.title} marks.",
         remedies=remedies,
         evidence=likeness.evidence - 2 * np.log(tries),

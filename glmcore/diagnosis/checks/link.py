@@ -46,6 +46,8 @@ def _is_promising(study: Study, name: str) -> bool:
     # Few could say what a coefficient means under these, and a curve or an interaction does as much.
     if name in ("sqrt", "inverse_squared") or (name == "inverse" and study.family.kind is not Kind.POSITIVE):
         return False
+    if study.model.back_transform:  # a bent link would transform the response a second time
+        return name == "identity"
     if not study.has_one_mean or (name == "log" and study.response.y.min() > 0 and study.mu.min() <= 0):
         return True
     other = LINKS[name]

@@ -130,10 +130,11 @@ def _evidence(study: Study, rows: Integers, squares: Floats) -> float:
 
 
 def _fault(study: Study, rows: Integers, squares: Floats) -> Finding:
-    labels, (status, effect), them = study.labels(rows), harm_of(study, rows), "it" if len(rows) == 1 else "them"
+    labels, (status, effect) = tuple(dict.fromkeys(study.labels(rows))), harm_of(study, rows)
+    them = "it" if len(labels) == 1 else "them"
     model = study.model
     fitted = (model.expected if isinstance(model, MixedModel) else model.fitted)[study.rows]
-    if len(rows) > 1:
+    if len(labels) > 1:
         cause = f"Rows {listing(labels)} lie far from what the model expects."
     elif study.is_categorical or not 1e-6 < abs(fitted[rows[0]]) + abs(study.response.y[rows[0]]) < 1e12:
         cause = f"Row {labels[0]} has an outcome that the model all but rules out."
@@ -146,7 +147,7 @@ def _fault(study: Study, rows: Integers, squares: Floats) -> Finding:
     return replace(
         CLEAN,
         status=status,
-        title="Outlying row" if len(rows) == 1 else "Outlying rows",
+        title="Outlying row" if len(labels) == 1 else "Outlying rows",
         message=f"{cause} {effect}",
         advice=f"Check {them} for a recording error.",
         remedies=_keeping(study, rows) + (_leaving_out(study, rows) if status != "remark" else ()),
@@ -166,10 +167,10 @@ def _keeping(study: Study, rows: Integers) -> tuple[Remedy, ...]:
 
 def _leaving_out(study: Study, rows: Integers) -> tuple[Remedy, ...]:
     """Only a few, and only once: without its furthest rows, any fit has furthest rows again."""
-    labels = study.labels(rows)
+    labels = tuple(dict.fromkeys(study.labels(rows)))
     if study.spec.without or not study.has_labels or len(rows) > max(MOST_BLAMED, study.n / 200):
         return ()
-    label = f"Fit without row {labels[0]}" if len(rows) == 1 else f"Fit without these {len(rows)} rows"
+    label = f"Fit without row {labels[0]}" if len(labels) == 1 else f"Fit without these {len(labels)} rows"
     return (study.remedy(label, without=labels),)
 
 

@@ -15,6 +15,7 @@ from glmcore.diagnosis.studies.mixed import MixedStudy
 from glmcore.diagnosis.study import Predictor
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name, names_in
+from glmcore.inference.base import JointTest
 from glmcore.models.base import Model
 from glmcore.support.arrays import Floats, Integers, distinct
 
@@ -27,15 +28,21 @@ NOTICEABLE = (
 
 @dataclass(frozen=True)
 class Variation:
+    """The F test of a slope for each group, against the scatter about those slopes."""
+
     groups: Groups
     predictor: Predictor
-    statistic: float  # the χ² of a slope for each group
+    ratio: float
     df: int
-    scale: float  # what the rows' own scatter would make of it, for each degree of freedom
+    df_within: float  # infinite where the family fixes that scatter
+
+    @property
+    def p_value(self) -> float:
+        return JointTest.of("F", self.ratio * self.df, self.df, self.df_within).p_value
 
     @property
     def evidence(self) -> float:
-        return surprise(self.statistic / self.scale, self.df)
+        return surprise(self.ratio * self.df, self.df) if self.p_value < 1e-290 else float(-2 * np.log(self.p_value))
 
 
 def _check(study: MixedStudy) -> Trial | None:
@@ -51,7 +58,7 @@ def _check(study: MixedStudy) -> Trial | None:
     columns = (*best.predictor.columns, *best.groups.columns)
     message = "No predictor's effect differs between the groups."
     clean = Finding("random_slopes", "ok", message, title="Slopes alike", plot="residuals_by", columns=columns)
-    p_value = min(special.chdtrc(best.df, best.statistic / best.scale) * len(found), 1)
+    p_value = min(best.p_value * len(found), 1)
     suspicion = f"an effect of {best.predictor.name} that differs by {best.groups.name}"
     return Trial(float(p_value), clean, lambda: _fault(study, clean, best, len(found)), suspicion)
 
@@ -63,36 +70,50 @@ def _could_vary(study: MixedStudy, groups: Groups, predictor: Predictor) -> bool
 
 
 def _variation(study: MixedStudy, groups: Groups, predictor: Predictor) -> Variation | None:
-    """About each group's own level. The rows' scatter is measured, so uneven spread cannot pass for this."""
+    """About each group's own level."""
     codes, weights, scores = groups.codes, study.precision(0), study.blocks[0].scores
     sizes = np.maximum(np.bincount(codes, weights), 1e-300)
     shares = weights / sizes[codes]
     scores = scores - shares * np.bincount(codes, scores)[codes]
-    squares = scores**2 / np.maximum(1 - shares, 1e-9) / study.repeats
     if len(predictor.levels) > 2:
-        statistic, expected, count = _of_cells(codes, predictor, weights, scores, squares, sizes)
+        count = len(predictor.levels)
+        cells = distinct(codes * count + predictor.values, len(sizes) * count)[1]
+        own = np.maximum(np.bincount(cells, weights), 1e-300)[cells]
+        steps, leverage = np.bincount(cells, scores)[cells] / own, weights / own - shares
     else:
         x = predictor.values - np.bincount(codes, shares * predictor.values)[codes]
         spreads = np.bincount(codes, weights * x * x)
         if spreads.sum() < LEAST_WITHIN * weights.sum() * predictor.values.var():
             return None
-        spreads = np.where(spreads > 1e-9 * sizes, spreads, np.inf)
-        statistic = np.sum(np.bincount(codes, scores * x) ** 2 / spreads)
-        expected, count = np.sum(squares * x * x / spreads[codes]), int(np.sum(spreads < np.inf))
-    if count < FEWEST_GROUPS or not expected > 0 or study.total < groups.count + count + 4:
-        return None
+        spreads = np.where(spreads > 1e-9 * sizes, spreads, np.inf)[codes]
+        steps, leverage = x * np.bincount(codes, scores * x)[codes] / spreads, weights * x * x / spreads
+    count = round(leverage.sum())
     df = count - max(len(predictor.levels) - 1, 1)
-    return Variation(groups, predictor, float(statistic), df, float(expected / count)) if df > 0 else None
+    scale, df_within = _scatter(study, codes, scores - weights * steps, leverage, leverage + shares)
+    if count < FEWEST_GROUPS or df < 1 or not (scale > 0 and df_within >= 4):
+        return None
+    # Counts and shares have a known variance. It stands unless their rows exceed it, which 0/1 rows cannot do.
+    is_known = study.family.discrete and not study.family.auxiliaries
+    if is_known and (study.is_categorical or special.chdtrc(df_within, scale * df_within) > 0.05):
+        scale, df_within = 1.0, np.inf
+    return Variation(groups, predictor, float(steps @ scores / df / scale), df, df_within)
 
 
-def _of_cells(
-    codes: Integers, factor: Predictor, weights: Floats, scores: Floats, squares: Floats, sizes: Floats
-) -> tuple[float, float, int]:
-    count = len(factor.levels)
-    keys, cells = distinct(codes * count + factor.values, len(sizes) * count)
-    own = np.maximum(np.bincount(cells, weights), 1e-300)
-    expected = squares @ (1 / own[cells] - 1 / sizes[codes])
-    return np.sum(np.bincount(cells, scores) ** 2 / own), float(expected), len(keys) - len(sizes)
+def _scatter(
+    study: MixedStudy, codes: Integers, left: Floats, in_slopes: Floats, leverage: Floats
+) -> tuple[float, float]:
+    """The dispersion that is `left` once each group has its own slope, and its degrees of freedom.
+
+    Each row counts by its leverage `in_slopes`, so that uneven spread cannot pass for slopes that vary.
+    """
+    repeats, weights = study.repeats, np.maximum(study.precision(0), 1e-300)
+    room = 1 - leverage / repeats
+    counted = np.where(room > 1e-6, in_slopes, 0)
+    scale = counted @ (left**2 / weights / repeats / np.maximum(room, 1e-6)) / counted.sum()
+    # By Satterthwaite's rule, but no group has more degrees of freedom than rows to spare.
+    by_group, spare = np.bincount(codes, counted), np.maximum(np.bincount(codes, room * repeats), 1)
+    doubt = np.maximum(np.bincount(codes, counted**2 / repeats), by_group**2 / spare)
+    return float(scale), float(by_group.sum() ** 2 / doubt.sum())
 
 
 def _remedy(study: MixedStudy, groups: Groups, predictor: Predictor) -> Remedy:
@@ -107,7 +128,7 @@ def _remedy(study: MixedStudy, groups: Groups, predictor: Predictor) -> Remedy:
 
 def _rescaling(model: Model, other: Model) -> float:
     """With outcomes that are categories, more variance between groups makes every coefficient larger, and its error."""
-    if not (model.is_binary or model.categories):
+    if not (model.is_share or model.categories):
         return 1.0
     before, after = (np.nan_to_num(each.estimates / model.uncertainty.errors) for each in (model, other))
     return max(float(np.linalg.norm(after) / np.linalg.norm(before)), 1)
@@ -115,7 +136,7 @@ def _rescaling(model: Model, other: Model) -> float:
 
 def _fault(study: MixedStudy, clean: Finding, found: Variation, tries: int) -> Finding:
     model, name, remedy = study.model, found.predictor.name, _remedy(study, found.groups, found.predictor)
-    factor = np.sqrt(found.statistic / found.scale / found.df)
+    factor = np.sqrt(found.ratio)
     if other := study.refits.of(remedy.spec):
         own = [name in names_in(*coefficient.term) for coefficient in model.coefficients] & model.finite
         if len(ratios := (other.uncertainty.errors / model.uncertainty.errors)[own]) and np.isfinite(ratios).all():

@@ -216,7 +216,9 @@ def better_families(study: Study, gain: float) -> tuple[Remedy, ...]:
     if study.response.y.min() <= 0:
         return ()
     links = [link for link in dict.fromkeys(["log", study.model.link.name]) if link != "inverse_squared"]
-    rivals = [other_family(study, FAMILIES[name], link) for name in study.family.rivals for link in links]
+    # A family for skewed amounts would take a transformed response for one, and transform it again.
+    families = () if study.model.back_transform else study.family.rivals
+    rivals = [other_family(study, FAMILIES[name], link) for name in families for link in links]
     found = study.refits.gains({rival: rival.spec for rival in rivals}, enough=0.9 * gain)
     return tuple(rival for rival, won in list(found.items())[:1] if won > gain / 2)
 

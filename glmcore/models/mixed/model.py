@@ -27,13 +27,19 @@ class MixedModel(GroupedFit):
         super().for_groups(groups)
         if groups == "average" and not self.has_average:
             raise InputError("Under an inverse link the average over groups is not finite. Use the log link.")
-        return (
-            self if groups == self.groups else self._views.setdefault(groups, replace(self, groups=groups, chosen=None))
-        )
+        if groups != self.groups and groups not in self._views:
+            self._views[groups] = self._seen_as(groups, None)
+        return self if groups == self.groups else self._views[groups]
 
     def in_levels(self, groups: Groups, levels: Integers | int) -> Self:
         """With new rows in one level, or each in its own; and in whichever wider groups those lie within."""
-        return replace(self, groups="own", chosen=(groups, levels))
+        return self._seen_as("own", (groups, levels))
+
+    def _seen_as(self, groups: str, chosen: tuple[Groups, Integers | int] | None) -> Self:
+        """A view shares the errors that have been worked out, as they do not depend on whom new rows stand for."""
+        view, shared = replace(self, groups=groups, chosen=chosen), ("restricted", "effects_for_intervals")
+        vars(view).update({name: vars(self)[name] for name in shared if name in vars(self)})
+        return view
 
     @cached_property
     def _views(self) -> dict[str, Self]:

@@ -8,9 +8,9 @@ import streamlit as st
 
 from glmcore.charts.comparison import intervals, intervals_height
 from glmcore.comparison.alternatives import comparable_aics, rivals
-from glmcore.effects.average import marginal_effects
+from glmcore.effects.average import quartile_effects
 from glmcore.errors import InputError
-from glmcore.explain.averages import stepped
+from glmcore.explain.averages import change_labels
 from glmcore.explain.comparison import sensitivity
 from glmcore.explain.labels import mean_title, model_title
 from glmcore.explain.numbers import fixed, interval, number, percent
@@ -34,7 +34,8 @@ def families_panel(work: Workspace) -> None:
     with st.container(horizontal=True):
         column = pick_one("The effect of", "sensitive-column", names, names[0], _select)
         options = _effects(result, column, level).index.tolist()
-        label = pick_one("Which", "sensitive-effect", options, options[0], _select) if len(options) > 1 else options[0]
+        usual = options[max(len(result.model.categories) - 1, 0)]  # the highest category rises with the response
+        label = pick_one("Which", "sensitive-effect", options, usual, _select) if len(options) > 1 else usual
     answer, (left, right) = st.empty(), st.columns([1.15, 1], gap="large")
     place, header = left.empty(), ["Model", "Effect", f"{percent(level)} interval", "AIC", "Verdict"]
     shown, effects, rows = [], [], []
@@ -51,7 +52,8 @@ def families_panel(work: Workspace) -> None:
         reasons.setdefault(obstacle, []).append(row[0])
     table = pd.DataFrame(effects, pd.Index(titles, name="model")).assign(aic=aics, note=obstacles)
     healthy = [not any(f.status in ("warning", "serious") for f in faults_of(each)) for each in shown]
-    told = sensitivity(table["conf_low"].tolist(), table["conf_high"].tolist(), healthy)
+    category = f"{result.model.response_name} = {table['category'].iloc[0]}" if result.model.categories else ""
+    told = sensitivity(table["conf_low"].tolist(), table["conf_high"].tolist(), healthy, category)
     answer.html(tag("p.conclusion", told))
     with place:
         notes = [f"{'; '.join(some)}: {reason}" for reason, some in reasons.items() if reason]
@@ -59,7 +61,7 @@ def families_panel(work: Workspace) -> None:
         show_table(f"{label}, under each model", header, rows, table, {4}, notes, lead)
     unit = "probability" if result.model.categories else mean_title(result.model)
     with right:
-        heading = label, "The average marginal effect, which every model has in the same units", f"Change in {unit}"
+        heading = label, "The average change, which every model has in the same units", f"Change in {unit}"
         draw(intervals(titles, table, heading), intervals_height(len(titles)), "by-family")
     if len(shown) > 1:
         with left, st.popover("Open one", type="tertiary"):
@@ -69,10 +71,8 @@ def families_panel(work: Workspace) -> None:
 
 def _effects(result: Result, column: str, level: float) -> pd.DataFrame:
     """By label."""
-    per_one = result.kept(("effect of", column, level), partial(marginal_effects, result.model, column, level))
-    table = stepped(per_one, result.columns, {})
-    labels = with_category(table["label"].tolist(), table, result.model)
-    return table.drop(columns="label").set_axis(labels)
+    table = result.kept(("effect of", column, level), partial(quartile_effects, result.model, [column], level))
+    return table.set_axis(with_category(change_labels(table, result.columns), table, result.model))
 
 
 def _alternatives(work: Workspace, result: Result) -> Iterator[Result]:

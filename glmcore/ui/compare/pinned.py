@@ -149,6 +149,7 @@ def _coefficients(models: dict[str, Model], legend: str) -> None:
     ]
     flat = table.set_axis([f"{name}_{figure}" for name, figure in table.columns], axis=1)
     told = " ".join(["Each model as it was pinned, with standard errors in brackets.", *notes])
+    told += f" These are the first {len(rows)} of {len(table):,} terms." * (len(table) > len(rows))
     show_table("Coefficients", ["Term", *models], rows, flat, notes=[told], lead=legend, headed=True)
 
 
@@ -157,7 +158,7 @@ def _estimate(value: float, error: float) -> str:
 
 
 def _pictures(work: Workspace, results: dict[str, Result], models: dict[str, Model]) -> None:
-    responses = {name: (model.design.formula.response, model.categories) for name, model in models.items()}
+    responses = {name: (model.own_name, model.categories) for name, model in models.items()}
     commonest = max(responses.values(), key=list(responses.values()).count)
     first = next(models[name] for name in models if responses[name] == commonest)
     alike = {
@@ -183,5 +184,5 @@ def _pictures(work: Workspace, results: dict[str, Result], models: dict[str, Mod
     if bars:
         draw(overlaid_rootograms(bars, outcome_title(first)), 240, "overlaid-rootograms")
     if others := [name for name in models if responses[name] != commonest]:
-        told = f"Only the models of {first.response_name} are drawn, which leaves out {listing(others, 8)}."
+        told = f"Only the models of {first.own_name} are drawn, which leaves out {listing(others, 8)}."
         st.html(tag("p.quiet.small", told))

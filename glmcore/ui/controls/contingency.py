@@ -2,18 +2,15 @@
 
 from functools import partial
 
-import numpy as np
 import streamlit as st
-from scipy import special
 
 from glmcore.charts.base import Chart
 from glmcore.charts.mosaic import mosaic
 from glmcore.errors import InputError
-from glmcore.explain.numbers import number, p_phrase
+from glmcore.explain.log_linear import lack_of_fit, table_factors
 from glmcore.formula.syntax import names_in
-from glmcore.formula.values import as_factor
 from glmcore.models.spec import ModelSpec
-from glmcore.preparation.contingency import LogLinear, log_linear_models
+from glmcore.preparation.contingency import LogLinear, log_linear_models, matching
 from glmcore.preparation.kinds import FREQUENCY
 from glmcore.preparation.steps import Tabulate
 from glmcore.saving.choices import PageModel
@@ -92,9 +89,7 @@ def _models(work: Workspace) -> tuple[list[LogLinear], LogLinear | None]:
         return [], None
     *factors, count = work.source.columns.names
     models = work.source.kept("log-linear", lambda: log_linear_models(factors, count))
-    terms = {frozenset(names_in(*term)) for term in work.formula.terms}
-    margins = {term for term in terms if not any(term < other for other in terms)}
-    return models, next((model for model in models if set(map(frozenset, model.margins)) == margins), None)
+    return models, matching(models, [names_in(*term) for term in work.formula.terms])
 
 
 def association_slider() -> None:
@@ -112,24 +107,11 @@ def association_slider() -> None:
             max_value=len(models),
         )
         said = [tag("b", f"{present.kind.capitalize()}. "), present.sentence] if present else ["The model is as typed."]
-        st.html(tag("p.small.said", *said, " ", _lack_of_fit(work)))
-
-
-def _lack_of_fit(work: Workspace) -> str:
-    if work.result is None or not (model := work.result.model).df_residual > 0:
-        return ""
-    p = special.chdtrc(model.df_residual, model.deviance)
-    sparse = ", which is rough with such small counts" if np.mean(model.fitted < 5) > 0.2 else ""
-    return f"Lack of fit: G² = {number(model.deviance)} on {model.df_residual} df, {p_phrase(p)}{sparse}."
+        st.html(tag("p.small.said", *said, " ", lack_of_fit(work.result.model) if work.result else ""))
 
 
 def mosaic_of(result: Result) -> Chart:
-    factors = {
-        name: as_factor(result.model.frame.column(name))
-        for name in result.columns.names
-        if name in result.inputs.predictors
-    }
-    return mosaic(result.model, factors)
+    return mosaic(result.model, table_factors(result.model))
 
 
 def picture(height: int) -> None:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from glmcore.explain.effects import Effect, effects, measure_name, ratio_name
-from glmcore.explain.labels import fitted_as
+from glmcore.explain.effects import Effect, effects, measure_name, measure_note, ratio_name
+from glmcore.explain.labels import fitted_as, spread_note
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
 from glmcore.lessons.glossary import meaning
 from glmcore.models.base import Model
@@ -101,7 +101,6 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     )
     before = {effect.name: effect for effect in earlier or ()}
     groups = [(part, rows) for part in model.parts if (rows := [e for e in shown if e.part is part])]
-    first = model.parts[0]
     profiled = model.has_profile
     limits = tag(
         "th.interval",
@@ -121,8 +120,7 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     notes += ["Intervals are Wald's."] * (not profiled and not model.is_linear and not allows)
     notes += [f"{'They' if profiled else 'Intervals'} {allows}."] * bool(allows)
     notes = ["The intervals are still being worked out."] if is_early else notes
-    if not ratio_name(model, first) and first.link != "identity":
-        notes.append("This link gives no ratio: shifts are on its own scale.")
+    notes += [measure_note(model), spread_note(model)]
     if any(e.role == "interaction" for e in shown):
         notes.append("A hollow mark is in an interaction, and is not an overall effect.")
     units = "clusters" if model.spec.cluster else model.independent_units if allows else ""
@@ -131,7 +129,7 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     notes += ["At a ?, the profile is so flat that no limit was found."] * any(
         math.isnan(e.low) != math.isnan(e.high) for e in shown
     )
-    about, note = fitted_as(model), " ".join(notes)
+    about, note = fitted_as(model), " ".join(filter(None, notes))
     room = height - 28 - LINE * (math.ceil(len(about) / LINE_LETTERS) + math.ceil(len(note) / LINE_LETTERS))
     heading = tag("h2", "Coefficients"), tag("p.quiet.small.fitted-as", about)
     st.html(tag("div.coefficient-panel", *heading, *_table(sections, room), tag("p.quiet.small", note)))

@@ -12,7 +12,7 @@ from glmcore.charts.comparison import MOST_ROWS, intervals, intervals_height
 from glmcore.charts.curve import CurveView, curve
 from glmcore.errors import listing
 from glmcore.explain.averages import effect_label, held_at, step_of, stepped
-from glmcore.explain.labels import mean_title
+from glmcore.explain.labels import mean_title, transformation_note
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short, value_of
 from glmcore.formula.syntax import Node
 from glmcore.models.base import Model
@@ -24,7 +24,7 @@ from glmcore.ui.state import Workspace
 from glmcore.ui.widgets import NOTHING, draw, pick_one
 
 ADJUSTMENTS = {"tukey": "Tukey", "holm": "Holm", "none": "None"}
-MOST_TO_PAIR = 200
+MOST_TO_PAIR, MOST_LEVELS = 200, 40
 _select = partial(st.selectbox, width=220)
 
 
@@ -45,7 +45,9 @@ def effects_panel(work: Workspace, result: Result) -> None:
 
 
 def average_effects(result: Result, level: float, steps: Mapping[Node, float]) -> pd.DataFrame:
-    per_one = result.kept(("average", level), lambda: glmcore.marginal_effects(result.model, level=level))
+    per_one = result.kept(
+        ("average", level), lambda: glmcore.marginal_effects(result.model, level=level, back_transform=True)
+    )
     return stepped(per_one, result.columns, steps)
 
 
@@ -61,7 +63,7 @@ def _rows(labels: list[str], table: pd.DataFrame, write: Callable[[float], str] 
     return [
         [label, write(value), interval(low, high, write), *test]
         for label, (value, low, high), test in zip(labels, figures, tests, strict=True)
-    ][:500]
+    ]
 
 
 def _table_and_plot(
@@ -85,7 +87,13 @@ def _table_and_plot(
         *(["p"] if "p_value" in table else []),
     ]
     with left:
-        show_table(titles[0], header, _rows(labels, shown), table.drop(columns="label", errors="ignore"), notes=notes)
+        show_table(
+            titles[0],
+            header,
+            _rows(labels, shown, ratio if null == 1 else number),
+            table.drop(columns="label", errors="ignore"),
+            notes=notes,
+        )
     with right:
         draw(intervals(labels, shown, titles, null), intervals_height(len(labels)))
 
@@ -107,18 +115,40 @@ def _average(work: Workspace, result: Result) -> None:
         else "Averaged over the rows; a level is set against its reference",
         f"Change in {_unit(result)}",
     )
-    _table_and_plot(work, result, table["label"].tolist(), table, titles)
+    notes = [transformation_note(result.model), _theta_note(result.model)]
+    _table_and_plot(work, result, table["label"].tolist(), table, titles, notes=notes)
+
+
+def _theta_note(model: Model) -> str:
+    """Only the negative binomial's coefficients differ in this from its other figures."""
+    if model.contrast_inference is model.inference:
+        return ""
+    return "These allow for estimating θ from few rows. For R's figures, choose large-sample errors in the sidebar."
 
 
 def _terms(work: Workspace, result: Result) -> None:
     tests = result.kept("terms", lambda: glmcore.term_tests(result.model))
+    within = tests.get("df_denominator", pd.Series(np.nan, tests.index))
     rows = [
-        [row.Index, short(row.df, 3), number(row.statistic, 4), p_value(row.p_value), row.test]
-        for row in tests.itertuples()
+        [
+            row.Index,
+            short(row.df, 3) + f" and {short(df, 3)}" * (df < np.inf),
+            number(row.statistic, 4),
+            p_value(row.p_value),
+            row.test,
+        ]
+        for row, df in zip(tests.itertuples(), within, strict=True)
     ]
     note = "Type II: each term is tested given all the others, except those that contain it."
     with st.columns([1.5, 1])[0]:
-        show_table("Tests of terms", ["Term", "df", "Statistic", "p", "Test"], rows, tests, {4}, [note])
+        show_table(
+            "Tests of terms",
+            ["Term", "df", "Statistic", "p", "Test"],
+            rows,
+            tests,
+            {4},
+            [note, _theta_note(result.model)],
+        )
 
 
 def _means(work: Workspace, result: Result) -> None:
@@ -133,16 +163,16 @@ def _means(work: Workspace, result: Result) -> None:
             "Adjust for many pairs", "adjust", list(ADJUSTMENTS), "tukey", partial(_select, format_func=ADJUSTMENTS.get)
         )
     names = [by] if within == NOTHING else [within, by]
-    means = glmcore.marginal_means(model, names, level=level)
-    exposures, notes = held_at(means), list(means.attrs["notes"])
+    means = glmcore.marginal_means(model, names, level=level, back_transform=True)
+    exposures, notes = held_at(means), [*means.attrs["notes"], transformation_note(model), _theta_note(model)]
     if exposures:
         notes.append(f"The means, and any differences, are at the mean exposure: {_values(exposures, result)}.")
     labels = [", ".join(map("{} = {}".format, names, np.atleast_1d(cell))) for cell in means.index]
     hint = "Other factors' levels weigh equally; numbers are at their means"
     titles = f"Marginal means by {listing(names)}", hint, _unit(result, exposures)
     _table_and_plot(work, result, labels, means, titles, None, notes)
-    if len(inputs.levels(by)) > MOST_ROWS or len(means) > MOST_TO_PAIR:
-        st.caption(f"Pairs are listed for up to {MOST_TO_PAIR} means, of a factor with up to {MOST_ROWS} levels.")
+    if len(inputs.levels(by)) > MOST_LEVELS or len(means) > MOST_TO_PAIR:
+        st.caption(f"Pairs are listed for up to {MOST_TO_PAIR} means, of a factor with up to {MOST_LEVELS} levels.")
     else:
         _contrasts(work, result, by, None if within == NOTHING else within, adjust)
 
@@ -150,11 +180,12 @@ def _means(work: Workspace, result: Result) -> None:
 def _contrasts(work: Workspace, result: Result, by: str, within: str | None, adjust: str) -> None:
     """As emmeans does, each level of `within` has its own pairs, which are adjusted on their own."""
     model, level = result.model, work.view.level
+    contrasts = partial(glmcore.contrasts, model, by, adjust, level=level, back_transform=True)
     if within is None:
-        pairs = glmcore.contrasts(model, by, adjust, level=level)
+        pairs = contrasts()
         places = [""] * len(pairs)
     else:
-        each = {at: glmcore.contrasts(model, by, adjust, {within: at}, level) for at in result.inputs.levels(within)}
+        each = {at: contrasts({within: at}) for at in result.inputs.levels(within)}
         pairs = pd.concat(each, names=[within])
         places = [f", at {within} = {at}" for at in pairs.index.get_level_values(0)]
     is_ratio = "ratio" in pairs
@@ -163,11 +194,12 @@ def _contrasts(work: Workspace, result: Result, by: str, within: str | None, adj
     measure = ("Odds ratio" if model.link.name == "logit" else "Ratio") if is_ratio else "Difference"
     on_link = not is_ratio and model.averaging_scale == "link" and model.link.name != "identity"
     measure += " on the link scale" if on_link else " in probability" if model.categories else ""
+    measure += f" in {model.response_name}" * bool(model.back_transform and not is_ratio and not on_link)
     hint = "Not adjusted for the number of pairs"
     if adjust != "none":
         hint = f"{ADJUSTMENTS[adjust]}'s intervals and p-values allow for the number of pairs"
     title = f"Contrasts of {by}" + (f" within {within}" if within else "")
-    notes = [f"{hint}{f' within each level of {within}' if within and adjust != 'none' else ''}."]
+    notes = [f"{hint}{f' within each level of {within}' if within and adjust != 'none' else ''}.", _theta_note(model)]
     _table_and_plot(work, result, labels, pairs, (title, hint, measure), int(is_ratio), notes)
 
 
@@ -177,7 +209,9 @@ def _slopes(work: Workspace, result: Result) -> None:
         of = pick_one("The effect of", "slope-of", inputs.predictors, inputs.predictors[0], _select)
         others = [name for name in inputs.predictors if name != of]
         by = pick_one("At each level of", "slope-by", others, others[-1], _select)
-    table = stepped(glmcore.slopes(model, of, by, level=level), result.columns, dict(work.view.steps))
+    table = stepped(
+        glmcore.slopes(model, of, by, level=level, back_transform=True), result.columns, dict(work.view.steps)
+    )
     labels = [
         f"{label}, at {by} = {at if isinstance(at, str) else short(at, 4)}"
         for label, at in zip(table["label"], table["at"], strict=True)
@@ -194,7 +228,7 @@ def _slopes(work: Workspace, result: Result) -> None:
 
 def _risks(work: Workspace, result: Result) -> None:
     level, rows, tables = work.view.level, [], []
-    for name in result.inputs.predictors[:MOST_ROWS]:
+    for name in (names := result.inputs.predictors)[:MOST_ROWS]:
         step = step_of(name, result.columns, dict(work.view.steps))
         table = result.kept(("risks", name, step, level), partial(glmcore.risks, result.model, [name], step, level))
         tables.append(table.assign(per=np.where(table["level"] == "", step, np.nan)))
@@ -203,6 +237,7 @@ def _risks(work: Workspace, result: Result) -> None:
         rows += [a[:3] + b[1:3] for a, b in zip(_rows(labels, differences), _rows(labels, ratios, ratio), strict=True)]
     span = f"{percent(level)} interval"
     note = "Every row's risk is predicted both ways, and averaged. Not valid for a case-control sample."
+    note += f" These are the first {MOST_ROWS} of {len(names):,} predictors." * (len(names) > MOST_ROWS)
     show_table("Risks", ["", "Risk difference", span, "Risk ratio", span], rows, pd.concat(tables), notes=[note])
 
 

@@ -29,7 +29,7 @@ class GroupsPanel:
 
     @property
     def height(self) -> int:
-        return ROW * (len(self.estimates) + 1) + SENTENCES
+        return ROW * (len(spreads(self.model, self.estimates)) + 1) + SENTENCES
 
     def draw(self) -> None:
         self.place = st.html(self._markup())
@@ -59,9 +59,9 @@ class GroupsPanel:
                 "tr",
                 tag("td.term", each.label, " ", tag("span.quiet", each.detail)),
                 tag("td.measure", each.value),
-                tag("td", each.interval or "…" * (table is self.estimates)),
+                tag("td", "…" if each.interval == "" and table is self.estimates else each.interval or ""),
             )
-            for each in spreads(table)
+            for each in spreads(model, table)
         )
         told = self.result.kept(
             ("differ", self.level), lambda: how_groups_differ(model, self.result.inputs, self.level)

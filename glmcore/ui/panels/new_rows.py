@@ -5,6 +5,7 @@ import pandas as pd
 import streamlit as st
 
 from glmcore.errors import InputError, counted, listing
+from glmcore.explain.labels import mean_noun, transformation_note
 from glmcore.explain.numbers import number, percent, short
 from glmcore.formula.dates import with_dates_named
 from glmcore.models.base import Model
@@ -75,7 +76,9 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
     ]
     is_probability = model.categories or model.is_binary
     titles = TITLES | ({"estimate": "Probability", "conf_low": "From", "conf_high": "To"} if is_probability else {})
-    notes = [f"{percent(level)} intervals.", "This is the what-if row." * (file is None)]
+    if model.back_transform:
+        titles |= {"estimate": mean_noun(model), "conf_low": "From", "conf_high": "To"}
+    notes = [f"{percent(level)} intervals.", transformation_note(model), "This is the what-if row." * (file is None)]
     notes += [f"The first {MOST_SHOWN} rows are shown; CSV and Excel have them all."] * (len(predicted) > MOST_SHOWN)
     notes += ["A quasi model gives no interval for a single row."] * (not model.family.has_likelihood)
     header = [*known, *(titles[name] for name in predicted)]
@@ -92,9 +95,11 @@ def _predictions(model: Model, rows: pd.DataFrame, level: float) -> tuple[pd.Dat
     rows = rows.reset_index(drop=True)
     strange = novelty(model, rows)
     unseen, outside = strange["unseen"] != "", (strange["extrapolation"] != "") & (strange["unseen"] == "")
-    predicted = predict(model, rows[~unseen], level)
+    predicted = predict(model, rows[~unseen], level, back_transform=True)
     if model.family.has_likelihood and not model.categories and not model.is_binary:
-        predicted = predicted.join(prediction_intervals(model, rows[~unseen], level)[["pred_low", "pred_high"]])
+        predicted = predicted.join(
+            prediction_intervals(model, rows[~unseen], level, back_transform=True)[["pred_low", "pred_high"]]
+        )
     cautions = []
     if unseen.any():
         blank = pd.DataFrame({"category": ""} if model.categories else {}, rows.index[unseen])

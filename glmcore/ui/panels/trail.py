@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from glmcore.charts.comparison import intervals, intervals_height
-from glmcore.diagnosis.trail import Stop, effects_of
+from glmcore.diagnosis.trail import Stop, effects_of, followed_columns
 from glmcore.explain.numbers import percent
 from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import names_in
@@ -59,10 +59,11 @@ def trail_of(work: Workspace, result: Result, stops: Sequence[Stop]) -> Trail:
     for spec in dict.fromkeys(stop.spec for stop in stops):
         if (key := (source.key, spec, level)) not in known:
             at_hand = next((each for each in (result, work.ghost) if each and each.spec == spec), None)
-            known = known | {key: effects_of((at_hand or source.fit(spec)).model, level)}
+            model = (at_hand or source.fit(spec)).model
+            known = known | {key: effects_of(model, level, followed_columns(model)[0])}
         effects[spec] = known[key]
     work.fits["trail"] = dict(list(known.items())[-MOST_REMEMBERED:])
-    return Trail.of(stops, [effects[stop.spec] for stop in stops], result.columns, {**work.view.steps})
+    return Trail.of(stops, [effects[stop.spec] for stop in stops], result.columns, followed_columns(result.model)[1])
 
 
 def trail_panel(work: Workspace, result: Result) -> None:
@@ -77,7 +78,7 @@ def trail_panel(work: Workspace, result: Result) -> None:
     with right:
         _one_effect(trail, work.view.level)
     title = f"Average effects under each model, with {percent(work.view.level)} intervals"
-    show_table(title, trail.header(), trail.rows(), trail.table, words={1}, headed=True)
+    show_table(title, trail.header(), trail.rows(), trail.table, words={1}, notes=trail.notes(), headed=True)
 
 
 def _one_effect(trail: Trail, level: float) -> None:

@@ -1,6 +1,5 @@
 """What is wrong with the model, the buttons that mend it, and what the last of them changed."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
@@ -12,7 +11,7 @@ from glmcore.diagnosis import Finding, Remedy, clean_verdict
 from glmcore.diagnosis.refitting import aic_saving
 from glmcore.diagnosis.trail import Stop
 from glmcore.errors import InputError, listing
-from glmcore.explain.numbers import fixed, number
+from glmcore.explain.numbers import fixed
 from glmcore.models.spec import ModelSpec, labelled_rows
 from glmcore.ui.panels.trail import trail_of
 from glmcore.ui.source import Result
@@ -103,7 +102,7 @@ def _changes(work: Workspace, before: Result, after: Result, label: str) -> Iter
     saving = after.kept(("saving", before.spec), lambda: aic_saving(before.model, after.model))
     if abs(saving) >= 0.05:
         yield "AIC", f"{fixed(abs(saving))} {'lower' if saving > 0 else 'higher'}"
-    if abs(math.log(widening := trail.widening())) > 0.05:
-        yield "intervals", f"{number(widening, 2)} times as wide"
+    if widening := trail.widening():
+        yield "intervals", widening
     if told := trail.conclusions():
         yield "findings", told

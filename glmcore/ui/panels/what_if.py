@@ -10,7 +10,7 @@ from glmcore.charts.curve import CurveView, curve, shows_means
 from glmcore.charts.distribution import distribution
 from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.errors import InputError
-from glmcore.explain.labels import mean_title
+from glmcore.explain.labels import mean_noun, mean_title
 from glmcore.explain.numbers import number, percent
 from glmcore.preparation.columns import Column
 from glmcore.saving.choices import View
@@ -152,7 +152,7 @@ def _stops(column: Column) -> list[float]:
 def _prediction(result: Result, scenario: Scenario, view: View, height: int) -> None:
     model, row, level = seen_from(result, view.whose), result.inputs.rows(scenario), view.level
     try:
-        predicted = predict(model, row, level)
+        predicted = predict(model, row, level, back_transform=True)
     except InputError as error:
         st.html(tag("p.quiet.small", error))
         return
@@ -160,7 +160,7 @@ def _prediction(result: Result, scenario: Scenario, view: View, height: int) -> 
     title = (
         f"Likeliest: {best['category']}"
         if model.categories
-        else ("" if model.is_share else "Mean ") + mean_title(model)
+        else ("" if model.is_share else f"{mean_noun(model)} ") + mean_title(model)
     )
     span = f"{percent(level)} interval {number(best.conf_low)} to {number(best.conf_high)}"
     if math.isnan(best.conf_low):

@@ -6,6 +6,7 @@ import streamlit as st
 
 from glmcore.explain.effects import default_step, is_logged, stepped_variables
 from glmcore.explain.groups import sentences_on_groups
+from glmcore.explain.labels import transformation_note
 from glmcore.explain.numbers import step_size
 from glmcore.explain.sentences import overall_sentences, sentences
 from glmcore.formula.dates import PERIODS
@@ -38,7 +39,8 @@ def words_panel(work: Workspace, result: Result) -> None:
     blocks += [tag("p", f"The effect of {s.title} is a smooth curve. Read it from its plot.") for s in model.smooths]
     held = "Each holds the other predictors fixed. " if len(result.inputs.predictors) > 1 else ""
     if any("an average change" in block for block in blocks):
-        held += "Under this link a change differs from row to row, so it is averaged over the rows used. "
+        held += "Here a change differs from row to row, so it is averaged over the rows used. "
+    held += f"{transformation_note(model)} " * bool(model.back_transform)
     closing = f"{held}These are associations; whether they are causes depends on how the data arose."
     st.html(
         tag(

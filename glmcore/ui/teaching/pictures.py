@@ -128,7 +128,10 @@ def _intervals(slide: Slide, result: Result) -> Chart:
         [each.coefficients(level).loc[term, ["estimate", "conf_low", "conf_high"]] for each in fits.values()]
     )
     models = [each.model for each in fits.values()]
-    names = {ratio_name(m, m.parts[0]) if len(m.parts) == 1 and not m.categories else None for m in models}
+    names = {
+        ratio_name(m, m.parts[0]) if len(m.parts) == 1 and not (m.categories or m.back_transform) else None
+        for m in models
+    }
     name = names.pop() if len(names) == 1 and term != "(Intercept)" else None
     titles = f"{percent(level)} intervals for {term}", "", name.capitalize() if name else "Coefficient"
     return intervals(list(fits), pd.DataFrame(np.exp(rows)) if name else rows, titles, 1 if name else 0)

@@ -17,7 +17,9 @@ from glmcore.models.glm import Glm
 
 FAMILIES = {name: name for name in ("gaussian", "binomial", "quasibinomial", "poisson", "quasipoisson")}
 FAMILIES |= {"gamma": "Gamma", "inverse_gaussian": "inverse.gaussian", "negative_binomial": "poisson", "tweedie": ""}
-_TIGHT = "control = list(epsilon = 1e-12, maxit = 200)"
+_POLISH = """\
+# A smaller epsilon would also make R miss the columns that repeat others, so the last digits come from further steps.
+for (again in 1:20) fit <- update(fit, start = replace(fit$coefficients, is.na(fit$coefficients), 0))"""
 
 
 class StatsGlm(RModel):
@@ -43,6 +45,13 @@ class StatsGlm(RModel):
             given[0] += f" / {self.outline.mean_weight:.15g}"
         return given
 
+    def control(self, epsilon: float = 1e-12) -> str:
+        """R's tolerance for rank is a thousandth of `epsilon`."""
+        return f"control = glm.control({1e-8 if self.model.aliased.any() else epsilon:g}, 200)"
+
+    def polish(self) -> list[str]:
+        return [_POLISH] * bool(self.model.aliased.any() and not self.model.infinite.any())
+
     def preamble(self) -> Iterator[str]:
         yield from [START_REMARK] * len(self.start())
         yield from [POWER_REMARK] * ("power" in self.model.shape and self.model.spec.power is None)
@@ -59,10 +68,12 @@ class StatsGlm(RModel):
         if model.is_linear and model.spec.weights is None:
             yield self.call("lm")
         elif has_theta(model):
-            yield self.call("MASS::glm.nb", *self.start(), self.link, "control = glm.control(1e-11, 200)")
+            yield self.call("MASS::glm.nb", *self.start(), self.link, self.control(1e-11))
+            yield from self.polish()
         else:
             firth = ["method = brglm2::brglmFit", 'type = "AS_mean"', "epsilon = 1e-10", "maxit = 1000"]
-            yield self.call("glm", *self.start(), self.family(), *(firth if model.spec.method else [_TIGHT]))
+            yield self.call("glm", *self.start(), self.family(), *(firth if model.spec.method else [self.control()]))
+            yield from [] if model.spec.method else self.polish()
         if model.frequencies is not None:
             yield f"fit$df.residual <- sum({self.errors.frequencies}) - fit$rank  # weights are frequencies"
 
@@ -144,7 +155,7 @@ class Svyglm(StatsGlm):
         # Weighted counts are not whole, which only the quasi families take in silence.
         family = f"family = {'quasi' * self.model.family.fixed_dispersion}{name}({self.link})"
         design = "design[rownames(whole) %in% rownames(d), ]"
-        yield invoked("fit <- survey::svyglm(", [self.formula(), design, *self.start(), family, _TIGHT])
+        yield invoked("fit <- survey::svyglm(", [self.formula(), design, *self.start(), family, self.control()])
 
     def inference(self) -> Iterator[str]:
         yield "df <- df.residual(fit)"

@@ -1,0 +1,50 @@
+"""What a log-linear model says of its table."""
+
+import numpy as np
+from scipy import special
+
+from glmcore.explain.numbers import number, p_phrase
+from glmcore.formula.syntax import Name, names_in
+from glmcore.formula.values import Factor, as_factor
+from glmcore.models.base import Model
+from glmcore.preparation.contingency import LogLinear, log_linear_models, matching
+
+
+def table_factors(model: Model) -> dict[str, Factor]:
+    """The model's predictors, in the order of the table's columns."""
+    names = names_in(*model.design.formula.variables)
+    return {name: as_factor(model.frame.column(name)) for name in model.table.columns if name in names}
+
+
+def as_log_linear(model: Model) -> LogLinear | None:
+    """None unless it is a hierarchical Poisson model of a table that holds two to four factors and their counts."""
+    formula, columns = model.design.formula, model.table.columns.tolist()
+    factors = [name for name in columns if Name(name) != formula.response]
+    is_plain = model.family.name == "poisson" and model.link.name == "log" and not (formula.offsets or formula.random)
+    if not (is_plain and 2 <= len(factors) == len(columns) - 1 <= 4 and model.spec.weights is None):
+        return None
+    if (
+        not all(variable in model.design.levels for variable in formula.variables)
+        or model.table.duplicated(factors).any()
+    ):
+        return None
+    return matching(
+        log_linear_models(factors, names_in(formula.response)[0]), [names_in(*term) for term in formula.terms]
+    )
+
+
+def lack_of_fit(model: Model) -> str:
+    if not model.df_residual > 0:
+        return ""
+    p = special.chdtrc(model.df_residual, model.deviance)
+    sparse = ", which is rough with such small counts" if np.mean(model.fitted < 5) > 0.2 else ""
+    return f"Lack of fit: G² = {number(model.deviance)} on {model.df_residual} df, {p_phrase(p)}{sparse}."
+
+
+def log_linear_finding(model: Model, found: LogLinear, level: float) -> str:
+    """What the model supposes, and whether the table bears that out."""
+    if not model.df_residual > 0:
+        return f"The model is saturated. It allows that {found.sentence}"
+    fits = special.chdtrc(model.df_residual, model.deviance) >= 1 - level
+    verdict = "The table is in keeping with that." if fits else "The table does not bear that out."
+    return f"The model is one of {found.kind}. {found.sentence} {verdict} {lack_of_fit(model)}"

@@ -1,0 +1,55 @@
+"""The parts that sentences on effects are made of."""
+
+from collections.abc import Callable
+
+from glmcore.design.coding import Part
+from glmcore.errors import listing
+from glmcore.explain.effects import Move, exposure_of, ratio_name
+from glmcore.explain.numbers import interval, number, percent, short, step_size
+from glmcore.families import Kind
+from glmcore.formula.syntax import names_in, plain
+from glmcore.models.base import Model
+
+
+def signed(value: float) -> str:
+    return "+" * bool(value > 0) + number(value)
+
+
+def span(low: float, high: float, level: float, write: Callable[[float], str] = number) -> str:
+    return f" ({percent(level)} interval {ends})" if (ends := interval(low, high, write)) else ""
+
+
+def moved(name: str, move: Move) -> str:
+    """'Each rise of 10 in age'."""
+    if move.start is not None:
+        return f"Having {name} = {short(move.start + move.size)}, rather than {short(move.start)},"
+    if move.is_factor:
+        usual = {2: "doubling", 0.5: "halving"}.get(move.size)
+        fold = f"{short(max(move.size, 1 / move.size))}-fold {'rise' if move.size > 1 else 'fall'}"
+        return f"Each {usual or fold} of {name}"
+    if move.calendar:
+        return f"Each {step_size(abs(move.size), move.calendar)} {'later' if move.size > 0 else 'earlier'} in {name}"
+    return f"Each {'rise' if move.size > 0 else 'fall'} of {short(abs(move.size))} in {name}"
+
+
+def subject_of(model: Model, part: Part) -> str:
+    """What a part's ratios multiply, or its differences add to."""
+    subject = f"the hazard of {model.response_name}" if part.link == "cloglog" else part.subject
+    if model.back_transform and part is model.parts[0] and ratio_name(model, part):
+        subject = model.back_transform.subject
+    if (exposure := exposure_of(part)) is not None:
+        is_mean = part is model.parts[0] and subject.startswith("the mean of")
+        return f"{f'the rate of {model.response_name}' if is_mean else f'{subject},'} per unit of {plain(exposure)}"
+    same = listing(names_in(*part.design.formula.offsets))
+    return f"{subject}, at the same {same}" if same else subject
+
+
+def average_subject(model: Model, part: Part) -> str:
+    """What `average_change` is a change in."""
+    if model.categories:
+        return f"the probability of the highest {model.response_name}, {model.categories[-1]}"
+    if model.back_transform and part is model.parts[0]:
+        return model.back_transform.subject
+    if model.family.kind is Kind.PROPORTION and part is model.parts[0]:
+        return f"the mean of {model.response_name}"
+    return part.subject.replace("the odds of", "the probability of", 1)

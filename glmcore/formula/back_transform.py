@@ -1,0 +1,105 @@
+"""From a response such as log(y + 1) back to y."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.syntax import Call, Node, plain
+from glmcore.support.arrays import Floats, Integers, spaced
+
+Inverse = Callable[[Floats], Floats]
+
+# A limit that lies beyond a function's range is taken to its edge, as in emmeans.
+_CURVED: dict[str, Inverse] = {
+    "log": np.exp,
+    "log2": np.exp2,
+    "log10": lambda v: 10.0**v,
+    "log1p": np.expm1,
+    "sqrt": lambda v: np.maximum(v, 0) ** 2,
+    "qlogis": special.expit,
+    "qnorm": special.ndtr,
+    "asin": lambda v: np.sin(np.clip(v, -np.pi / 2, np.pi / 2)),
+}
+
+
+@dataclass(frozen=True)
+class BackTransform:
+    original: Node  # what the response was made from
+    inverses: tuple[Inverse, ...]  # from the outside in
+    spread: float  # of the transformed response
+    log_rate: float | None = None  # under a plain log, the log of the ratio for a difference of 1
+
+    @np.errstate(all="ignore")
+    def __call__(self, values: Any) -> Floats:
+        values = np.asarray(values, dtype=float)
+        for inverse in self.inverses:
+            values = inverse(values)
+        return values
+
+    @np.errstate(all="ignore")
+    def slope(self, values: Floats) -> Floats:
+        step = 1e-5 * self.spread
+        return (self(values + step) - self(values - step)) / (2 * step)
+
+    def band(self, band: Floats) -> Floats:
+        """Estimates, lower limits and upper limits. A falling transformation swaps the limits."""
+        estimates, *ends = self(band)
+        return np.array([estimates, np.minimum(*ends), np.maximum(*ends)])
+
+    @property
+    def name(self) -> str:
+        return plain(self.original)
+
+    @property
+    def subject(self) -> str:
+        """What a transformed mean is in the original units. It is no mean there, but near the median."""
+        return f"the typical {self.name}" if self.log_rate is None else f"the geometric mean of {self.name}"
+
+
+@np.errstate(all="ignore")
+def back_transform(response: Node, evaluator: Evaluator, rows: Integers | slice, y: Floats) -> BackTransform | None:
+    """None unless the response is a curved, one-to-one function of something else. `y` is its value at `rows`."""
+    node, inverses = response, []
+    while isinstance(node, Call) and (undone := _undo(node, evaluator)):
+        node, inverse = undone
+        inverses.append(inverse)
+    if not inverses or not isinstance(original := evaluator.value(node), np.ndarray) or not np.ptp(y):
+        return None
+    some = spaced(np.arange(len(y)), 1_000)
+    found, original = BackTransform(node, tuple(inverses), float(y.std())), np.asarray(original)[rows][some]
+    low, middle, high = found(np.linspace(y.min(), y.max(), 3))
+    is_straight = abs(middle - (low + high) / 2) < 1e-9 * abs(high - low)
+    if is_straight or not np.allclose(found(y[some]), original, 1e-6, 1e-9 * np.abs(original).max()):
+        return None
+    is_log = low > 0 and abs(np.log(low / middle * high / middle)) < 1e-9 * abs(np.log(high / low))
+    return BackTransform(node, found.inverses, found.spread, float(np.log(high / low) / np.ptp(y)) if is_log else None)
+
+
+def _undo(node: Call, evaluator: Evaluator) -> tuple[Node, Inverse] | None:
+    """The call's one argument that varies by row, and the function that gives it back."""
+    name, arguments = node.function, (*node.arguments, *(value for _, value in node.keywords))
+    if name not in (*_CURVED, "I", "(", "+", "-", "*", "/", "^"):
+        return None
+    values = [evaluator.value(argument) for argument in arguments] if len(arguments) > 1 else [None]
+    varying = [i for i, value in enumerate(values) if not isinstance(value, float)]
+    if len(varying) != 1:
+        return None
+    inner, is_first = arguments[varying[0]], varying[0] == 0
+    if len(arguments) == 1:
+        return inner, _CURVED.get(name) or (np.negative if name == "-" else np.positive)
+    c = sum(value for value in values if isinstance(value, float))
+    inverses: dict[tuple[str, bool], Inverse] = {
+        ("+", is_first): lambda v: v - c,
+        ("*", is_first): lambda v: v / c,
+        ("-", True): lambda v: v + c,
+        ("-", False): lambda v: c - v,
+        ("/", True): lambda v: v * c,
+        ("/", False): lambda v: 1 / np.maximum(v / c, 0),
+        ("^", True): lambda v: np.maximum(v, 0) ** np.divide(1, c),
+        ("log", True): lambda v: c**v,
+    }
+    return (inner, inverses[name, is_first]) if (name, is_first) in inverses else None
