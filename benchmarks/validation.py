@@ -65,6 +65,25 @@ def beside_truth(rows, predictors, studies):
     return abs(corrected) < 0.02
 
 
+def numeric_study(rng, rows, family):
+    table = pd.DataFrame(rng.uniform(-1.7, 1.7, size=(rows, 6))).add_prefix("x")
+    eta = 1 + table.iloc[:, :3] @ [0.4, -0.3, 0.2]
+    draws = {"gaussian": rng.normal(eta, 0.6), "poisson": rng.poisson(np.exp(eta)), "gamma": rng.gamma(4, np.exp(eta))}
+    return table.assign(y=draws[family])
+
+
+def losses_beside_truth(family, rows, studies):
+    rng, measures = np.random.default_rng(2), ["rmse", "mae", "r_squared"]
+    population, covered = numeric_study(rng, 20_000, family), []
+    for _ in range(studies):
+        model = glmcore.fit("y ~ .", numeric_study(rng, rows, family), family, "log" if family == "gamma" else None)
+        truth, found = glmcore.validate(model, population)["estimate"][measures], glmcore.validate(model).loc[measures]
+        covered.append(truth.between(found["conf_low"], found["conf_high"]))
+    shares = pd.DataFrame(covered).mean()
+    print(f"{rows:>6,} rows, {family}: " + ", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
+    return shares.min() > 0.9
+
+
 if __name__ == "__main__":
     studies = int(sys.argv[1]) if sys.argv[1:] else 200
     print("Corrected figures, with those of rms in brackets")
@@ -73,4 +92,6 @@ if __name__ == "__main__":
     passed += [beside_truth(*size, studies) for size in SIMULATED]
     print("With under three events for each coefficient, the bootstrap corrects too little")
     beside_truth(200, 25, studies)
+    print("How often cross-validation's interval holds the truth")
+    passed += [losses_beside_truth(f, rows, studies) for f in ("gaussian", "poisson", "gamma") for rows in (40, 100)]
     sys.exit(not all(passed))

@@ -80,7 +80,7 @@ def disagreement(analysis, script, printed, theirs):
         theirs = theirs.iloc[np.roll(np.arange(len(theirs)), 1 - len(model.categories))]
     # Searches and numerical derivatives leave fewer digits than IRLS does.
     tolerance = 1e-4 if isinstance(model, Glm) and not model.smooths else 5e-3 if in_r else 1e-3
-    tolerance = 0.1 if "has only Laplace's approximation" in script.text else tolerance
+    tolerance = 0.1 if "figures differ a little" in " ".join(script.text.replace("#", "").split()) else tolerance
     apart = (theirs.to_numpy() - ours).abs().mask(theirs.isna().to_numpy() & ours.isna(), 0)
     gaps = apart.div(ours["std_error"], axis=0).assign(p_value=apart["p_value"]).max(skipna=False) / tolerance
     checked = dict(gaps[["estimate", "std_error", "p_value"]])

@@ -66,7 +66,7 @@ def drawn(rng):
     right += " + offset(log(years))" * (family.kind is Kind.COUNT and link == family.safe_link and rng.random() < 0.5)
     options = dict(one_of(ERRORS))
     if rng.random() < 0.3:
-        right, options = f"{right} + {one_of(['(1 | site)', '(1 | site)', '(x || site)'])}", {}
+        right, options = f"{right} + {one_of(['(1 | site)', '(1 | site)', '(x || site)', '(income | site)'])}", {}
     if family.takes_dispersion_formula and rng.random() < 0.25:
         options["dispersion"] = one_of(["~ arm", "~ income"])
     method = "firth" if link in family.firth_links and rng.random() < 0.15 else None

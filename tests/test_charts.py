@@ -1,5 +1,7 @@
 """Charts are valid Vega-Lite, stay small, and their bands hold what they claim to."""
 
+import json
+
 import altair as alt
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 
 import glmcore
 from glmcore.charts import residuals as plots
+from glmcore.charts.comparison import intervals
 from glmcore.charts.curve import CurveView, curve
 from glmcore.charts.plots import plot_curve
 from glmcore.datasets import load_example
@@ -84,3 +87,12 @@ def test_rare_events_are_shown_as_rates():
     chart = plot_curve(glmcore.fit("y ~ g + offset(log(t))", data, "poisson"), "g")
     totals = data.groupby("g").sum()
     np.testing.assert_allclose(chart.tables["points"]["y"], totals["y"] / totals["t"])
+
+
+@pytest.mark.parametrize(("count", "drawn"), [(42, 42), (100, 66)])
+def test_a_chart_of_ratios_has_a_log_axis_and_says_what_it_cuts(count, drawn):
+    ratios = pd.DataFrame({"estimate": np.full(count, 2.0), "conf_low": 1.0, "conf_high": 4.0})
+    chart = intervals([f"pair {i}" for i in range(count)], ratios, ("Pairs", "Tukey's", "Ratio"), null=1)
+    assert len(chart.tables["rows"]["x"]) == drawn
+    assert (f"first {drawn} of {count}" in chart.description) == (drawn < count)
+    assert '"type": "log"' in json.dumps(chart.layout)

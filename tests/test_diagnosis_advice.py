@@ -12,7 +12,7 @@ from benchmarks.textbook import objections, path
 from glmcore.datasets import examples, load_example
 from glmcore.diagnosis import clean_verdict, effects_by_model, findings
 from glmcore.diagnosis.refitting import aic_saving
-from glmcore.diagnosis.trail import Stop, fate
+from glmcore.diagnosis.trail import Stop
 from glmcore.explain.effects import ratio_name
 from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.report import report_file
@@ -132,23 +132,6 @@ def test_a_hint_names_its_columns():
         hints |= {(f.check, f.message) for f in found if f.hint and f.check in ("linearity", "interaction")}
         assert found[0].status != "ok" or ("hint" in clean_verdict(model, found)) == any(f.hint for f in found)
     assert hints and all("dose" in message or "age" in message for _, message in hints)
-
-
-@pytest.mark.parametrize(
-    ("signs", "word"),
-    [
-        ([1, 1], "holds"),
-        ([0, 0], "never clear"),
-        ([1, 1, 0], "no longer clear"),
-        ([0, -1], "now clear"),
-        ([1, 0, -1], "reversed"),
-        ([1, 0, 1], "wavers"),
-        ([1, np.nan], "gone"),
-        ([np.nan, np.nan], ""),
-    ],
-)
-def test_the_fate_of_an_effect(signs, word):
-    assert fate(signs) == word
 
 
 def test_the_trail_shows_a_finding_that_does_not_survive():

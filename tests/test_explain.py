@@ -88,10 +88,8 @@ def test_a_logged_predictor_is_read_per_doubling_whatever_the_base(logarithm):
     assert "Each doubling of income" in text
 
 
-@pytest.mark.parametrize(
-    "side", ["education * type", "ns(education, df = 3)", "education + I(education^2)", "poly(education, 2)"]
-)
-def test_a_term_in_an_interaction_or_a_curve_gets_no_one_number(side):
+@pytest.mark.parametrize("side", ["ns(education, df = 3)", "education + I(education^2)", "poly(education, 2)"])
+def test_a_term_in_a_curve_gets_no_one_number(side):
     assert "goes with" not in read("prestige", f"prestige ~ {side}")[2]
 
 

@@ -20,12 +20,14 @@ from test_export_scripts import SPECS, STEPS
 import glmcore
 from glmcore import InputError, charts
 from glmcore.cli import main
+from glmcore.datasets import load_example
 from glmcore.export import contents
-from glmcore.export.analysis import FittedAnalysis
+from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.document import Figure, Grid, Heading
 from glmcore.export.files import TABLE_FORMATS, chart_file, table_file
 from glmcore.export.report import report, report_file
-from glmcore.models.spec import ModelSpec
+from glmcore.models.spec import ModelSpec, Range
+from glmcore.preparation.steps import Filter, Lengthen, Tabulate, coded
 
 TEXTS = [
     "=1+1",
@@ -207,3 +209,26 @@ def test_a_wide_table_goes_on_in_tables_that_word_can_open():
     headers = [[cell.text for cell in table.rows[0].cells] for table in tables]
     assert max(map(len, headers)) <= 63 and {header[0] for header in headers} == {"Term"}
     assert [name for header in headers for name in header[1:]] == list(wide.columns)
+
+
+def report_words(example, spec, *steps):
+    data = Data.of_example(example, coded(load_example(example)))
+    return Page(report_file(FittedAnalysis.fit(data, spec, steps), "html")).text
+
+
+def test_a_report_counts_rows_afresh_after_a_reshaping():
+    steps = Filter("Girth > 10"), Lengthen((("size", ("Height", "Volume")),), "kind", ("height", "volume"))
+    told = report_words("trees", ModelSpec("size ~ kind"), *steps)
+    assert "After 3 were filtered out, the other 28 rows were reshaped into 56 rows. The model used them all." in told
+
+
+def test_a_report_of_a_table_has_its_finding_and_its_mosaic():
+    """In R, hair and eye colour have G² = 146.44 on 9 degrees of freedom."""
+    told = report_words("hair_and_eyes", ModelSpec("Freq ~ Hair + Eye", "poisson"), Tabulate(("Hair", "Eye"), "Freq"))
+    assert all(each in told for each in ("counted into 16 cells", "does not bear that out", "on 9 df", "A mosaic"))
+    assert "G² = 146" in told and "filtered out" not in told
+
+
+def test_a_report_calls_a_row_a_row():
+    told = report_words("birthwt", ModelSpec("lwt ~ age", ranges=(Range("age", 20, 40),), without=("99",)))
+    assert "row 99" in told and "other than 99" not in told

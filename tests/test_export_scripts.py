@@ -55,6 +55,10 @@ SPECS = {
     "mixed laplace": spec(f"count ~ {EXPOSED} + (1 | clinic)", "poisson", quadrature=1),
     "mixed ordinal": spec("grade ~ age + (1 | hits)", "ordinal"),
     "mixed hurdle": spec(f"visits ~ {EXPOSED} + (1 | count)", "hurdle_poisson", quadrature=1),
+    "mixed cloglog": spec("grade ~ age + (1 | hits)", "ordinal", "cloglog"),
+    "mixed in dollars": spec("count ~ I(DOSE * 2e4) + I(age + 1960) + (1 | clinic)", "negative_binomial", quadrature=1),
+    "mixed inverse": spec("`2nd cost` ~ `log dose` + (years || hits)", "gamma", "inverse"),
+    "spread in dollars": spec("height ~ I(DOSE * 2e4) + I(age + 1960)", dispersion=written("~ I(DOSE * 2e4)")),
     "linear": spec(f"height ~ {RIGHT}"),
     "weighted": spec(
         "height ~ SITE * `if` * age + poly(age, 2) + ns(DOSE, df = 3):`if`", weights="w", covariance="HC3"

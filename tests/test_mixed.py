@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -146,6 +147,29 @@ def test_sleepstudy_has_the_shares_of_variance_that_its_components_give():
     fixed, between, within = 10.4673**2 * SLEEP.Days.var(), 1378.18, 960.46
     expected = between / (between + within), fixed / (fixed + between + within), 1 - within / (fixed + between + within)
     assert [figures[name] for name in ("icc", "r2_marginal", "r2_conditional")] == pytest.approx(expected, rel=1e-4)
+
+
+def shares(model):
+    return [glmcore.statistics(model)[name] for name in ("icc", "r2_marginal", "r2_conditional")]
+
+
+def test_a_tally_has_the_shares_of_variance_of_its_cases():
+    """lme4's herds: a variance of 0.4123 by Laplace's approximation, beside the logistic's π²/3."""
+    herds = pd.read_csv(Path(__file__).parent / "reference/data/cbpp.csv").astype({"period": str})
+    cases = herds.loc[herds.index.repeat(herds["size"])]
+    cases = cases.assign(ill=(cases.groupby(level=0).cumcount() < cases.incidence) * 1).reset_index(drop=True)
+    tally, rows = (
+        shares(glmcore.fit(f"{response} ~ period + (1 | herd)", table, "binomial", quadrature=1))
+        for response, table in (("cbind(incidence, size - incidence)", herds), ("ill", cases))
+    )
+    assert tally == pytest.approx(rows, rel=1e-5)
+    assert tally[0] == pytest.approx(0.4123 / (0.4123 + np.pi**2 / 3), abs=2e-4)
+
+
+def test_the_unit_of_precision_weights_does_not_change_the_shares_of_variance():
+    table = SLEEP.assign(w=1 + SLEEP.Days % 3, tenfold=10 + 10 * (SLEEP.Days % 3))
+    one, ten = (shares(glmcore.fit("Reaction ~ Days + (1 | Subject)", table, weights=w)) for w in ("w", "tenfold"))
+    assert one == pytest.approx(ten, rel=1e-6)
 
 
 @pytest.mark.parametrize("name", ["linear", "binary", "negative binomial", "gamma"])

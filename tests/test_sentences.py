@@ -10,7 +10,8 @@ import glmcore
 from glmcore.charts import plots
 from glmcore.datasets import load_example
 from glmcore.explain.effects import effects
-from glmcore.explain.labels import fitted_as
+from glmcore.explain.groups import spreads
+from glmcore.explain.labels import fitted_as, spread_note
 from glmcore.explain.sentences import sentences
 from glmcore.explain.summary import summary
 from glmcore.export.analysis import Data, FittedAnalysis
@@ -185,7 +186,7 @@ def test_the_summary_and_the_methods_name_the_errors_and_the_rows():
     spec = ModelSpec("low ~ lwt", "binomial", "probit", ranges=(Range("age", 16, 35),), without=("3",), cluster="ftv")
     analysis = FittedAnalysis.fit(Data("Births", load_example("birthwt")), spec)
     for text in (summary(analysis.model), methods(analysis)):
-        assert all(words in text for words in ("CR2", "ftv", "where age is from 16 to 35", "other than 3", "probit"))
+        assert all(words in text for words in ("CR2", "ftv", "where age is from 16 to 35", "row 3", "probit"))
     assert fitted_as(analysis.model) == "Binomial, probit link, CR2 errors clustered by ftv"
 
 
@@ -212,3 +213,35 @@ def test_a_column_named_like_code_is_drawn(name):
 def test_groups_that_are_not_drawn_are_counted():
     model = glmcore.fit("y ~ period * factor(subject)", load_example("epilepsy"), "poisson")
     assert b"Only 8 of the 59 levels of subject are drawn" in picture(plots.plot_curve(model), "svg", 400, 300)
+
+
+def test_an_interaction_is_claimed_only_where_the_data_supports_it():
+    """R's anova gives p = 0.433 and 5e-06, and emtrends the slopes."""
+    told = words("prestige", "prestige ~ type * education")
+    assert told.startswith("There is no clear sign that the effect of type depends on education (Wald p = 0.43).")
+    assert "+4.76 in the mean of prestige at type = bc (95% interval 2.73 to 6.80), +3.78 at type = prof" in told
+    told = words("prestige", "prestige ~ type * income")
+    assert told.startswith("The effect of type depends on income (Wald p < 0.001).")
+    assert "+0.845 at type = prof (0.359 to 1.33) and +1.85 at type = wc (0.270 to 3.44)" in told
+
+
+def test_a_smooth_for_each_level_is_a_curve_in_the_number():
+    told = words("prestige", "prestige ~ type + s(income, by = type, k = 4)")
+    assert "Each level of type has its own curve in income." in told and "type is a curve" not in told
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "way"),
+    [("share ~ x", "beta", "less"), ("count ~ x", "negative_binomial", "less"), ("amount ~ x", "gaussian", "more")],
+)
+def test_a_ratio_in_a_dispersion_formula_says_which_way_it_points(formula, family, way):
+    assert spread_note(glmcore.fit(formula, study(), family, dispersion="~ g")).endswith(f"means {way} spread.")
+
+
+def test_an_intercepts_sd_says_where_it_stands():
+    """lme4's sleepstudy has SDs of 24.74 and 5.922 with a correlation of 0.0655, which give 37.5 at day 4.5."""
+    table = load_example("sleepstudy").assign(year=lambda rows: rows.Days + 2000)
+    model = glmcore.fit("Reaction ~ year + (year | Subject)", table)
+    found = {each.detail: each.value for each in spreads(model, glmcore.variance_components(model, interval=None))}
+    assert {"SD of the intercept, at year = 0", "correlation, at year = 0"} < set(found)
+    assert found["SD at the mean year"] == "37.5"

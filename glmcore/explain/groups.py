@@ -46,15 +46,14 @@ def spreads(model: MixedModel, table: pd.DataFrame) -> list[Spread]:
     found, pairs = [], Counter(row["group"] for row in rows if row["other"])
     for row in sorted(rows, key=lambda row: (columns["group"].index(row["group"]), bool(row["other"]))):
         low, high = row.get("conf_low", math.nan), row.get("conf_high", math.nan)
+        zero, centre = origins[row["group"]] if row["term"] == INTERCEPT else ("", None)
         if row["other"]:
             both = f" of {effect_name(row['term'])} and {effect_name(row['other'])}" * (pairs[row["group"]] > 1)
             if not math.isnan(row["estimate"]):
-                found.append(
-                    Spread(row["group"], f"correlation{both}", _two(row["estimate"]), interval(low, high, _two))
-                )
+                detail = f"correlation{both}{zero if centre else ''}"
+                found.append(Spread(row["group"], detail, _two(row["estimate"]), interval(low, high, _two)))
         else:
             detail = f"SD of the {effect_name(row['term'])}" if row["group"] else "SD"
-            zero, centre = origins[row["group"]] if row["term"] == INTERCEPT else ("", None)
             found.append(
                 Spread(row["group"] or "Residual", detail + zero, number(row["estimate"]), interval(low, high))
             )

@@ -44,7 +44,7 @@ class Interactions:
     def of_smooths(self, part: Part) -> Iterator[str]:
         """For each curve that differs by a factor, that factor's effect along it."""
         formula = part.design.formula
-        for smooth in formula.smooths.values():
+        for smooth in formula.smooths.values() if part.design.terms else ():
             if smooth.by in part.design.levels and (smooth.by,) in formula.terms and len(names_in(smooth.node)) == 2:
                 along = names_in(smooth.x)[0]
                 yield f"Each level of {variable_title(smooth.by)} has its own curve in {along}."

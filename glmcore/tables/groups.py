@@ -9,6 +9,7 @@ import pandas as pd
 from glmcore.design.groups import Varying
 from glmcore.errors import InputError
 from glmcore.families.distributional import DistributionalFamily
+from glmcore.families.traits import Kind
 from glmcore.fitting.mixed.effects import Placement
 from glmcore.fitting.mixed.profile import coordinate_limits, correlation_limits, sd_limits
 from glmcore.fitting.mixed.search import Position, climb
@@ -108,18 +109,24 @@ def group_effects(model: Model) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
+def _cases(model: MixedModel) -> Floats:
+    """How many cases each row holds. Each trial is one, so a tally gives what its 0/1 rows would."""
+    return model.response.weights if model.family.kind is Kind.TRIALS else model.response.counts
+
+
 def group_variance(model: MixedModel) -> float:
     """Of the group effects' sum, on the link scale and on average over the cases."""
     new = [Placement(np.full(1, -1), each.columns) for each in model.varying]
-    return float(np.average(model.effects.new_variances(new), weights=model.response.counts))
+    return float(np.average(model.effects.new_variances(new), weights=_cases(model)))
 
 
 @np.errstate(all="ignore")
 def variance_shares(model: MixedModel) -> dict[str, float]:
     """The ICC, and marginal and conditional R², on the link scale (Nakagawa, Johnson and Schielzeth, 2017)."""
-    predictor, weights = model.likelihood.predictors[0], model.response.counts
+    predictor, weights = model.likelihood.predictors[0], _cases(model)
     eta = predictor.matrix.times(model.estimate.parameters[predictor.columns])
-    fixed = float(np.cov(eta, aweights=weights)) if np.ptp(eta) else 0.0
+    squares = float(weights @ (eta - np.average(eta, weights=weights)) ** 2)
+    fixed = squares / (weights.sum() - 1) if np.ptp(eta) else 0.0
     groups = group_variance(model)
     left = _variance_within(model) if model.converged and not model.infinite.any() else np.nan
     total = fixed + groups + left

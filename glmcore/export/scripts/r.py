@@ -18,7 +18,11 @@ def r_script(analysis: FittedAnalysis) -> Script:
     outline = Outline(analysis, in_r=True)
     names = Names(outline.names)
     adapter = r_adapter(analysis.model)(outline, names)
-    sections = [*cautions(analysis.model), *adapter.fit()], [*adapter.estimates(), *adapter.inference()]
+    sections = (
+        [*adapter.standardising()],
+        [*cautions(analysis.model), *adapter.fit()],
+        [*adapter.estimates(), *adapter.unstandardising(), *adapter.inference()],
+    )
     # A user's text stands only in strings and comments, so whatever else has two colons is a package.
     called = re.findall(r"(\w+)::", _STRING.sub("", "\n".join(line for section in sections for line in section)))
     opening = outline.opening(dict.fromkeys([*called, *filter(None, [PACKAGES.get(outline.plan.format)])]))

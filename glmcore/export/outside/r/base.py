@@ -8,13 +8,15 @@ from typing import ClassVar
 
 from glmcore.export.outside.common import has_theta
 from glmcore.export.outside.r.errors import RobustErrors
+from glmcore.export.outside.r.standardising import FUNCTION, needs_standardising, on_columns
 from glmcore.export.scripts.outline import Outline, invoked, remark
-from glmcore.export.scripts.r_expressions import Names
+from glmcore.export.scripts.r_expressions import Names, quoted
 from glmcore.formula.editing import write
 from glmcore.formula.syntax import Call, Constant, Name, Node, call, parse, rewritten
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor
 from glmcore.models.base import Model
+from glmcore.models.joint import JointModel
 
 AS_SP = """\
 # The page's smoothness is the log10 penalty on the gentlest curve. mgcv has another scale.
@@ -43,8 +45,11 @@ class RModel(ABC):
     families: ClassVar[Collection[str]]
     rows = "rownames(model.frame(fit))"  # the names in `d` of the rows used
 
+    searches = False  # numerically, so that it needs columns of like size
+
     def __init__(self, outline: Outline, names: Names) -> None:
         self.outline, self.names, self.model = outline, names, outline.analysis.model
+        self.is_standardised = self.searches and needs_standardising(self.model)
         self.errors = RobustErrors(self.model, names, self.rows)
 
     @classmethod
@@ -54,6 +59,49 @@ class RModel(ABC):
 
     @abstractmethod
     def fit(self) -> Iterator[str]: ...
+
+    def standardising(self) -> Iterator[str]:
+        """Leaves a matrix in `d` for each part's terms."""
+        if not self.is_standardised:
+            return
+        model, weights = self.model, self.model.spec.weights
+        formula = model.design.formula
+        variables = [formula.response, *formula.all_variables, *formula.all_offsets, *formula.group_variables]
+        every = self.right_side(
+            Formula(formula.response, tuple((call("I", node),) for node in dict.fromkeys(variables)))
+        )
+        yield FUNCTION.read_text("utf-8").strip()
+        yield f"used <- complete.cases(model.frame(~{every}, d, na.action = na.pass))"
+        yield from [f"used <- used & (d${self.names[str(weights)]} > 0) %in% TRUE"] if weights else []
+        for name, (design, prefix) in self._matrices.items():
+            terms = self.right_side(replace(design, offsets=()))
+            yield f"{name} <- standardise(~{terms}{f', {quoted(prefix)}' * bool(prefix)})"
+            yield f"d${name} <- {name}$columns"
+
+    @property
+    def _matrices(self) -> dict[str, tuple[Formula, str]]:
+        """By a name that no column has in the script: each design's formula and the prefix of its coefficients."""
+        assert isinstance(self.model, JointModel)
+        prefixes = [""] if self.model.categories else [part.prefix for part in self.model.parts]
+        pairs = zip((".X", ".Z"), self.model.designs, prefixes, strict=False)
+        return {name: (design.formula, prefix) for name, design, prefix in pairs}
+
+    def part(self, formula: Formula, index: int = 0) -> Formula:
+        """The first or the second part of the formula, as it is fitted."""
+        return on_columns(formula, (".X", ".Z")[index]) if self.is_standardised else formula
+
+    def back(self) -> Iterator[str]:
+        """Leaves `back`, which takes the fit's estimates to the page's."""
+        blocks = [f"{name}$back" for name in self._matrices]
+        if len(blocks) == 1:
+            yield f"back <- {blocks[0]}"
+        else:
+            yield f"back <- as.matrix(Matrix::bdiag({', '.join(blocks)}))"
+            yield f"rownames(back) <- c({', '.join(f'rownames({block})' for block in blocks)})"
+
+    def unstandardising(self) -> Iterator[str]:
+        if self.is_standardised:
+            yield from (*self.back(), "estimate <- drop(back %*% estimate)", "V <- back %*% V %*% t(back)")
 
     def estimates(self) -> Iterator[str]:
         lost = bool(self.model.aliased.any())
@@ -68,6 +116,7 @@ class RModel(ABC):
         if self.model.is_robust:
             yield "# Robust errors, from each row's contribution to the score"
             yield from self.scores()
+            yield from ["scores <- scores %*% solve(back, tol = 0)"] * self.is_standardised
             yield from self.errors.from_scores()
         yield from self.errors.df()
 
@@ -101,7 +150,11 @@ class RModel(ABC):
         return [f"weights = {self.names[name]}", *[f"subset = {self.names[name]} > 0"] * some_are_zero]
 
     def formula(self) -> str:
-        tree = self.outline.formula
+        tree = (
+            parse(write(self.part(self.model.design.formula.sides[0])))
+            if self.is_standardised
+            else self.outline.formula
+        )
         assert isinstance(tree, Call)
         return self.code(call("~", self.response(tree.arguments[0]), tree.arguments[1]))
 

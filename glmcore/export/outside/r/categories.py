@@ -28,7 +28,7 @@ class Clm(RModel):
 
 class Multinom(RModel):
     families = ("multinomial",)
-    rows = "rownames(fitted(fit))"
+    rows, searches = "rownames(fitted(fit))", True
 
     @classmethod
     def takes(cls, model: Model) -> bool:
@@ -41,6 +41,10 @@ class Multinom(RModel):
 
     def estimates(self) -> Iterator[str]:
         yield from ("V <- vcov(fit)", "estimate <- setNames(as.vector(t(coef(fit))), rownames(V))")
+
+    def back(self) -> Iterator[str]:
+        yield "back <- diag(length(fit$lev) - 1) %x% .X$back"
+        yield 'rownames(back) <- paste0(rep(fit$lev[-1], each = nrow(.X$back)), ":", rownames(.X$back))'
 
     def scores(self) -> Iterator[str]:
         yield "gaps <- residuals(fit) * as.vector(fit$weights)"

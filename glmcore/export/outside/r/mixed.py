@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from glmcore.errors import listing
 from glmcore.export.outside.common import START_REMARK, needs_start
 from glmcore.export.outside.r import tmb
 from glmcore.export.outside.r.base import RModel
+from glmcore.export.outside.r.standardising import awkward_slopes, with_standard_slopes
 from glmcore.export.scripts.outline import remark
 from glmcore.export.scripts.r_expressions import vector
 from glmcore.families.traits import Trait
 from glmcore.formula.editing import write
-from glmcore.formula.syntax import Call, Name, call, names_in, parse
+from glmcore.formula.syntax import Call, Name, call, names_in, parse, plain
 from glmcore.models.base import Model
 from glmcore.models.mixed.model import MixedModel
 
@@ -22,6 +24,7 @@ BOBYQA = 'optimizer = "bobyqa", optCtrl = list(rhoend = 1e-9, maxfun = 1e5)'
 
 class Mixed(RModel):
     model: MixedModel
+    searches = True
 
     @classmethod
     def takes(cls, model: Model) -> bool:
@@ -35,8 +38,9 @@ class Mixed(RModel):
 
     def formula(self) -> str:
         """The mean's, with each || spelled out: glmmTMB reads one otherwise than lme4 does, and clmm not at all."""
-        mean = self.model.design.formula.sides[0]
-        tree = parse(write(replace(mean, random=tuple(block for term in mean.random for block in term.blocks))))
+        mean = self.part(self.model.design.formula.sides[0])
+        blocks = (with_standard_slopes(self.model, block) for term in mean.random for block in term.blocks)
+        tree = parse(write(replace(mean, random=tuple(blocks))))
         assert isinstance(tree, Call)
         return self.code(call("~", self.response(tree.arguments[0]), tree.arguments[1]))
 
@@ -48,6 +52,8 @@ class Mixed(RModel):
 
     def closing(self) -> Iterator[str]:
         yield from super().closing()
+        if slopes := listing(map(plain, awkward_slopes(self.model))):
+            yield from remark(f"The search needed {slopes} standardised, so these are for that. The page's are not.")
         yield f"print({self.variances()})"
 
     def nodes(self) -> Iterator[str]:
@@ -57,10 +63,12 @@ class Mixed(RModel):
                 "which is biased where groups are small."
             )
 
-    def start(self, name: str) -> list[str]:
+    def start(self, name: str, *more: str) -> list[str]:
         estimates = self.model.estimates[self.model.parts[0].columns]
-        values = vector(f"{value:.6g}" for value in estimates[~np.isnan(estimates)])
-        return [f"start = list({name} = {values})"] * (needs_start(self.model) and not self.model.infinite.any())
+        values = vector(f"{value:.10g}" for value in estimates[~np.isnan(estimates)])
+        values = f"solve(.X$back, {values}, tol = 0)" if self.is_standardised else values
+        given = ", ".join([f"{name} = {values}", *more])
+        return [f"start = list({given})"] * (needs_start(self.model) and not self.model.infinite.any())
 
     @property
     def node_count(self) -> int:
@@ -68,7 +76,7 @@ class Mixed(RModel):
 
 
 class Lmer(Mixed):
-    families = ("gaussian",)
+    families, searches = ("gaussian",), False  # it solves for its coefficients
 
     @classmethod
     def takes_mixed(cls, model: MixedModel) -> bool:
@@ -118,7 +126,7 @@ class Glmer(Mixed):
 
 
 class Gamm(Mixed):
-    families = ("gaussian", "binomial", "poisson", "negative_binomial")
+    families, searches = ("gaussian", "binomial", "poisson", "negative_binomial"), False
 
     @classmethod
     def takes(cls, model: Model) -> bool:
@@ -171,10 +179,23 @@ class Clmm(Mixed):
 
     def fit(self) -> Iterator[str]:
         yield from self.nodes()
-        yield self.call("ordinal::clmm", f'link = "{self.model.link.name}"', f"nAGQ = {self.node_count}")
+        link = f'"{self.model.link.name}"'
+        if self.model.link.name == "cloglog":
+            yield from remark("Some versions of clmm swap cloglog and loglog. A fit to three equal shares shows which.")
+            yield "thirds <- data.frame(y = ordered(rep(1:3, 10)), g = gl(10, 3))"
+            yield 'first <- coef(ordinal::clmm(y ~ 1 + (1 | g), data = thirds, link = "cloglog", Hess = FALSE))[[1]]'
+            link = 'if (abs(exp(-exp(first)) - 2 / 3) < 0.01) "cloglog" else "loglog"'
+        yield self.call("ordinal::clmm", f"link = {link}", f"nAGQ = {self.node_count}")
 
     def estimates(self) -> Iterator[str]:
         yield from ("estimate <- coef(fit)", "V <- vcov(fit)[names(estimate), names(estimate), drop = FALSE]")
+
+    def back(self) -> Iterator[str]:
+        """A shift in the predictors moves every threshold, as it would an intercept."""
+        yield "cuts <- seq_along(fit$alpha)"
+        yield "back <- as.matrix(Matrix::bdiag(diag(length(cuts)), .X$back[-1, -1, drop = FALSE]))"
+        yield "back[cuts, -cuts] <- rep(-.X$back[1, -1], each = length(cuts))"
+        yield "rownames(back) <- c(names(fit$alpha), rownames(.X$back)[-1])"
 
     def variances(self) -> str:
         return "ordinal::VarCorr(fit)"
@@ -209,9 +230,18 @@ class MixedTmb(Mixed):
             zero = model.family.zero_part(formula)
             if Trait.HURDLE in model.family.traits:  # its zero part is for a zero, so an offset acts the other way
                 zero = replace(zero, offsets=tuple(call("-", call("(", offset)) for offset in zero.offsets))
-            options.append(f"ziformula = ~{self.right_side(zero)}")
-        options += [] if formula.dispersion is None else [f"dispformula = ~{self.right_side(formula.dispersion)}"]
-        yield self.call("glmmTMB::glmmTMB", *options, *self.start("beta"))
+            options.append(f"ziformula = ~{self.right_side(self.part(zero, 1))}")
+        if formula.dispersion is not None:
+            options.append(f"dispformula = ~{self.right_side(self.part(formula.dispersion, 1))}")
+        yield self.call("glmmTMB::glmmTMB", *options, *self.start("beta", self.small_variances()))
+
+    def small_variances(self) -> str:
+        """Log SDs and correlations to start from. Its own start, an SD of 1, can carry the mean out of range."""
+        model, values = self.model, list[str]()
+        log_sd = np.log(max(np.abs(model.likelihood.at(model.estimate.parameters).etas[0]).min(), 1e-6) / 20)
+        for count in (len(each.columns) for each in model.varying):
+            values += [f"{log_sd:.1f}"] * count + ["0"] * (count * (count - 1) // 2)
+        return f"theta = {vector(values)}"
 
     def estimates(self) -> Iterator[str]:
         if self.model.family.two_part:

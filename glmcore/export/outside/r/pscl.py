@@ -11,7 +11,7 @@ FUNCTIONS |= {"zero_inflated_poisson": "zeroinfl", "zero_inflated_negative_binom
 
 
 class Pscl(RModel):
-    families = FUNCTIONS
+    families, searches = FUNCTIONS, True
 
     @classmethod
     def takes(cls, model: Model) -> bool:
@@ -22,9 +22,10 @@ class Pscl(RModel):
     def formula(self) -> str:
         """Without a bar, pscl would put an offset in both parts."""
         formula = self.model.design.formula
-        if formula.zero is not None or (zero := self.model.family.zero_part(formula)).offsets == formula.offsets:
+        zero = self.model.family.zero_part(formula)
+        if not self.is_standardised and (formula.zero is not None or zero.offsets == formula.offsets):
             return super().formula()
-        return f"{super().formula()} | {self.right_side(zero)}"
+        return f"{super().formula()} | {self.right_side(self.part(zero, 1))}"
 
     def fit(self) -> Iterator[str]:
         options = f'dist = "{"negbin" if has_theta(self.model) else "poisson"}"', f'link = "{self.model.link.name}"'

@@ -15,7 +15,7 @@ LINKS = ("identity", "log", "logit", "probit", "cloglog")
 
 
 class GlmmTmb(RModel):
-    families = FAMILIES
+    families, searches = FAMILIES, True
 
     @classmethod
     def takes(cls, model: Model) -> bool:
@@ -27,7 +27,7 @@ class GlmmTmb(RModel):
     def fit(self) -> Iterator[str]:
         family = f'family = {FAMILIES[self.model.family.name]}(link = "{self.model.link.name}")'
         spread = self.model.design.formula.dispersion
-        options = [] if spread is None else [f"dispformula = ~{self.right_side(spread)}"]
+        options = [] if spread is None else [f"dispformula = ~{self.right_side(self.part(spread, 1))}"]
         yield self.call("glmmTMB::glmmTMB", family, *options)
 
     def estimates(self) -> Iterator[str]:
