@@ -165,3 +165,10 @@ def test_a_mixed_models_terms_are_of_type_two(origin):
     means = table.groupby(["arm", "unit"])["y"].mean()
     exact = stats.f_oneway(*(means[arm] for arm in "abc"))
     assert [ours["statistic"], ours["p_value"], ours["df_denominator"]] == pytest.approx([*exact, 6], rel=1e-4)
+
+
+def test_a_spread_for_each_of_many_hundred_levels_is_refused_with_a_way_on():
+    table = trial(0, 400, 4)
+    with pytest.raises(glmcore.InputError, match="choose large-sample errors"):
+        glmcore.fit("y ~ factor(unit)", table, dispersion="~ factor(unit)")
+    assert glmcore.fit("y ~ factor(unit)", table, dispersion="~ factor(unit)", inference="large_sample").converged

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glmcore.design.matrix import Matrix
+from glmcore.errors import InputError
 from glmcore.fitting.mixed.scales import Scale
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.interruption import checkpoint
@@ -19,6 +20,7 @@ from glmcore.support.lazy import cached_property
 USED_UP = 1e-3
 # A variance of zero is raised to this share of a group's own error, so that relative changes in it mean something.
 FLOOR = 1e-4
+MOST_CELLS = 50_000_000  # in all the Pⱼ
 
 
 @dataclass(frozen=True)
@@ -259,3 +261,12 @@ def restricted(model: WorkingModel) -> Restricted:
         estimable[of_rows] @ estimable[of_rows].T - full_errors[of_rows] @ full_errors[of_rows].T,
         matrix,
     )
+
+
+def refuse_oversize_spread(of_mean: int, of_spread: int) -> None:
+    """Each is a count of coefficients."""
+    if of_spread * of_mean**2 > MOST_CELLS:
+        raise InputError(
+            f"{of_spread:,} coefficients for the spread beside {of_mean:,} for the mean are too many for small-sample "
+            'errors. Use fewer, or choose large-sample errors (inference="large_sample").'
+        )

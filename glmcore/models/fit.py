@@ -19,6 +19,7 @@ from glmcore.fitting.joint_estimation import estimate_jointly
 from glmcore.fitting.joint_smoothing import estimate_joint_smooths
 from glmcore.fitting.likelihood import Likelihood
 from glmcore.fitting.mixed.smoothing import Smooths
+from glmcore.fitting.restricted import refuse_oversize_spread
 from glmcore.fitting.smoothing import estimate_smooths
 from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
 from glmcore.formula.values import Factor
@@ -88,6 +89,8 @@ def fit_spec(
                 f"The model has {joint.width:,} coefficients over all its parts, and the limit is "
                 f"{limits.coefficients:,}. Use fewer predictors or categories."
             )
+        if parsed.dispersion and spec.inference is None and not errors.are_robust:
+            refuse_oversize_spread(designs[0].width, designs[1].width)
         parts = chosen_family.parts(designs, response, chosen_link)
         common |= {"design": replace(parts[0].design, levels=levels), "designs": designs}
         held = _held_smoothness(spec, smooth_labels(parts))
