@@ -30,6 +30,7 @@ def trail(table, *specs):
         ("+ 0 -", "reversed"),
         ("+ 0 +", "wavers"),
         ("0 + 0", "wavers"),
+        ("+ curved +", "wavers"),
         ("+ curved", "not one way"),
         ("0 curved", "now clear"),
         ("+ absent", "gone"),
@@ -70,7 +71,7 @@ def test_a_u_shape_still_matters():
     bottom = np.quantile(age, [0.25, 0.75]).mean()
     table = pd.DataFrame({"age": age, "y": (age - bottom) ** 2 / 100 + np.resize([-1, 1, 1, -1], 200)})
     found = trail(table, glmcore.ModelSpec("y ~ age"), glmcore.ModelSpec("y ~ age + I(age^2)"))
-    assert found.conclusions() == "age still matters, but not in one direction"
+    assert found.conclusions() == "age still matters, though not clearly in one direction"
 
 
 def test_intervals_widen_by_the_root_of_the_dispersion():

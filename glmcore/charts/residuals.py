@@ -229,7 +229,9 @@ def leverage(residuals: Residuals) -> Chart:
             side = -1 if level < levels[-1] else 1  # two labels on one side would touch
             for name, value in zip(labels, (grid[-1], side * height[-1], short(level)), strict=True):
                 labels[name].append(value)
-    y_title = "Std. Pearson residual" if len(model.parts) == 1 else "Generalised residual"
+    # A mixed model's leverage is of the observed information, which can be far from a row's variance.
+    is_pearson = len(model.parts) == 1 and (model.is_linear or not model.is_mixed)
+    y_title = "Std. Pearson residual" if is_pearson else "Generalised residual"
     tables = {
         "points": shown,
         "contours": {"x": np.array(lines["x"]), "y": np.array(lines["y"]), "line": text_column(lines["line"])},

@@ -96,4 +96,6 @@ def fate(rows: pd.DataFrame) -> str:
         return "now clear" if last else "no longer clear"
     if last and -last in known:
         return "reversed"
-    return "wavers" if 0 in known else "not one way" if last == CURVED else "holds"
+    if 0 in known or first == last != CURVED:
+        return "wavers"
+    return "not one way" if last == CURVED else "holds"

@@ -18,7 +18,7 @@ CHANGES = {
     "reversed": (HAS, "changed sign"),
     "no longer clear": (IS, "no longer clear"),
     "now clear": (IS, "now clear"),
-    "not one way": (("still matters,", "still matter,"), "but not in one direction"),
+    "not one way": (("still matters,", "still matter,"), "though not clearly in one direction"),
     "has no interval": (HAS, "no interval now"),
     "gone": (HAS, "left the model"),
     "wavers": (IS, "not clear under every model"),
