@@ -172,3 +172,12 @@ def test_a_spread_for_each_of_many_hundred_levels_is_refused_with_a_way_on():
     with pytest.raises(glmcore.InputError, match="choose large-sample errors"):
         glmcore.fit("y ~ factor(unit)", table, dispersion="~ factor(unit)")
     assert glmcore.fit("y ~ factor(unit)", table, dispersion="~ factor(unit)", inference="large_sample").converged
+
+
+def test_a_variance_of_zero_in_few_groups_does_not_make_a_new_group_typical():
+    """Six groups with one mean. The share of their variance that is sampling error is χ² on 5 df over 5, below 1."""
+    table = pd.DataFrame({"unit": np.repeat(range(6), 4), "y": np.tile([-3.0, -1, 1, 3], 6)})
+    model, noise = glmcore.fit("y ~ 1 + (1 | unit)", table), table.y.var() / 4
+    between = noise / stats.chi2(5, scale=1 / 5).expect(ub=1, conditional=True) - noise
+    reach = glmcore.predict(model, table[:1], groups="new")["conf_high"].iloc[0]
+    assert stats.t.ppf(0.975, 23) < reach / np.sqrt(between + noise / 6) < stats.t.ppf(0.975, 5)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from glmcore.design.groups import Groups
 from glmcore.design.predictors import Mean
@@ -105,7 +106,8 @@ class MixedModel(GroupedFit):
         known, new = (0.0, 0.0) if self.groups == "average" else grouped.variances(self.effects_for_intervals)
         for i, mean in enumerate(means):
             squared = mean.gradients.slopes[0] ** 2
-            uncertainty = self._widened(self.inference.of_rows(mean.gradients), known * squared, new * squared)
+            own = self.inference.of_rows(mean.gradients)
+            uncertainty = self._widened(own, known * squared, self._for_a_new_group(new, grouped, own) * squared)
             slopes = 1 if scale == "link" else np.abs(link.slope(link.of_mean(mean.values), mean.values))
             uncertainty = uncertainty.only(np.asarray(self._drift(mean.gradients) <= 1e-3 * slopes))
             if scale == "link":
@@ -114,6 +116,26 @@ class MixedModel(GroupedFit):
                 band[:, complete, i] = self._band_on_response(mean.values, uncertainty, level)
         return band.reshape(3, -1)
 
+    def _df_between(self, own: Uncertainty) -> Floats:
+        """Predictors of whole groups use up degrees of freedom, which shows in the mean's `own`."""
+        return np.fmin(max(min(groups.count for groups in self.groupings) - 1, 1), own.df)
+
+    def _for_a_new_group(self, between: Floats | float, grouped: GroupedRows, own: Uncertainty) -> Floats | float:
+        """The variance between groups, raised where it is too near zero to trust (Box and Tiao, 1973, section 5.2).
+
+        The share of a group's variance that is its sampling error has a Gamma posterior, which is cut off at 1.
+        """
+        if self.groups == "average" or self.inference.df == np.inf or not grouped.has_new_groups:
+            return between
+        noise, weights = np.zeros(()), np.maximum(self._own_terms[1], 0) * self.response.counts
+        for each, place in zip(self.varying, grouped.placements, strict=True):
+            covariance = np.linalg.pinv((each.columns * weights) @ each.columns.T / each.groups.count, 1e-15)
+            noise = noise + np.sum(covariance @ place.columns * place.columns, axis=0) * (place.codes < 0)
+        shape = self._df_between(own) / 2
+        rate = shape * (between + noise) / noise
+        raised = (between + noise) * special.gammainc(shape, rate) / special.gammainc(shape + 1, rate) - noise
+        return np.where(noise > 0, raised, between)
+
     def _widened(self, own: Uncertainty, within: Floats | float, between: Floats | float) -> Uncertainty:
         """With two further variances. Each has its own degrees of freedom, which are pooled as Welch pools them."""
         if not (np.any(within) or np.any(between)):
@@ -121,11 +143,8 @@ class MixedModel(GroupedFit):
         total = own.errors**2 + within + between
         if self.inference.df == np.inf:
             return Uncertainty(np.sqrt(total), own.df)
-        # Predictors of whole groups use up degrees of freedom, which shows in the mean's own.
-        fewest = np.fmin(max(min(groups.count for groups in self.groupings) - 1, 1), own.df)
-        doubt = (own.errors**2 / np.sqrt(own.df) + between / np.sqrt(fewest)) ** 2 + within**2 / max(
-            self.df_residual, 1
-        )
+        doubt = (own.errors**2 / np.sqrt(own.df) + between / np.sqrt(self._df_between(own))) ** 2
+        doubt += within**2 / max(self.df_residual, 1)
         return Uncertainty(np.sqrt(total), total**2 / doubt)
 
     def _band_on_response(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:

@@ -60,6 +60,10 @@ class GroupedRows:
     def _has_known_groups(self) -> bool:
         return any((place.codes >= 0).any() for place in self.placements)
 
+    @property
+    def has_new_groups(self) -> bool:
+        return any(place.columns[:, place.codes < 0].any() for place in self.placements)
+
     @cached_property
     def point(self) -> JointPoint:
         effects, likelihood = self.estimate.effects, self.likelihood
