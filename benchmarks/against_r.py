@@ -51,14 +51,14 @@ def fit(rows, case):
 def verdict(model, theirs):
     settled = "estimate" in theirs
     if not model.converged:
-        if model.outcome == "on_edge":
+        if model.fit.outcome == "on_edge":
             return "the best fit is on the edge of the range, so we give no estimates"
         return "DIFFERS: only R converges" if settled else "neither converges"
-    if model.infinite.any() or model.shape.get("theta") == np.inf:
+    if model.fit.infinite.any() or model.shape.get("theta") == np.inf:
         return "an estimate is infinite, where R stops at a large one"
     if not settled:
         return "only we converge"
-    table, figures = glmcore.coefficients(model, interval="wald")[~model.aliased], glmcore.statistics(model)
+    table, figures = glmcore.coefficients(model, interval="wald")[~model.fit.aliased], glmcore.statistics(model)
     gaps = {"estimate": (table["estimate"] - theirs["estimate"]) / theirs["std_error"]}
     gaps["std_error"] = table["std_error"] / theirs["std_error"] - 1
     gaps |= {name: figures[name] / theirs[name] - 1 for name in ("deviance", "null_deviance", "aic") if theirs[name]}
@@ -78,7 +78,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for i, (rows, case) in enumerate(studies):
-            case |= {"file": f"{i}.csv", "start": models[i].estimate.coefficients.tolist()}
+            case |= {"file": f"{i}.csv", "start": models[i].fit.estimate.coefficients.tolist()}
             rows.to_csv(folder / case["file"], index=False)
         (folder / "cases.json").write_text(json.dumps([case for _, case in studies]))
         subprocess.run(["Rscript", Path(__file__).with_suffix(".R").resolve()], cwd=folder, check=True)

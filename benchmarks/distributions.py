@@ -73,7 +73,7 @@ def main(rows):
             glmcore.coefficients(model, interval="wald")
             return model
 
-        seconds, gain = min(timeit.repeat(fit, number=1, repeat=5)), fit().log_likelihood - theirs["log_likelihood"]
+        seconds, gain = min(timeit.repeat(fit, number=1, repeat=5)), fit().fit.log_likelihood - theirs["log_likelihood"]
         slowest = min(slowest, ratio := theirs["seconds"] / seconds)
         print(f"{name:28} {1000 * seconds:6.0f} ms, {ratio:4.0f}x glmmTMB; log-likelihood {gain:+.4f}")
     return slowest < TARGET

@@ -79,24 +79,28 @@ def ours(data, model):
 def verdict(data, model, theirs):
     """Why the two differ. An unexplained difference starts with a capital."""
     try:
-        fit = ours(data, model)
+        fitted = ours(data, model)
     except glmcore.InputError:
         return "both refuse" if np.isnan(theirs.estimate) else "We refuse"
-    if np.isnan(theirs.log_likelihood) or (fit.family.discrete and theirs.log_likelihood > 0):
+    if np.isnan(theirs.log_likelihood) or (fitted.family.discrete and theirs.log_likelihood > 0):
         return "R fails"
-    if not fit.converged:
+    if not fitted.converged:
         return "neither converges" if theirs.said else "We do not converge"
-    if (gain := fit.log_likelihood - theirs.log_likelihood) < -SAME:
+    if (gain := fitted.fit.log_likelihood - theirs.log_likelihood) < -SAME:
         return "Our likelihood is the worse"
     if gain > SAME:
         return f"ours is higher, and R {'warns' if theirs.said else 'stopped short or on another peak'}"
-    row = glmcore.coefficients(fit).iloc[1]
+    row = glmcore.coefficients(fitted).iloc[1]
     gaps = (row.estimate - theirs.estimate) / row.std_error, row.std_error / theirs.std_error - 1
     if np.max(np.abs([*gaps, np.nan_to_num(row.get("df", 1) / theirs.df - 1) / 3])) < 0.01:
         return "agree"
     if theirs.said or np.isnan(theirs.std_error):
         return "same likelihood, but R warns of its errors"
-    return "same likelihood, on a boundary where errors are unsure" if fit.notes or fit.infinite.any() else "Differ"
+    return (
+        "same likelihood, on a boundary where errors are unsure"
+        if fitted.notes or fitted.fit.infinite.any()
+        else "Differ"
+    )
 
 
 def main():

@@ -18,7 +18,7 @@ import glmcore
 from glmcore.datasets import examples, load_example
 from glmcore.diagnosis import Finding, findings
 from glmcore.formula.syntax import names_in
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.ui.page import example_spec
 
 HERE = Path(__file__).parent
@@ -75,13 +75,13 @@ def objections(case: Case, steps: list[Step]) -> Iterator[str]:
     used = {*names_in(*formula.all_variables, *formula.group_variables), spec.cluster}
     tests = glmcore.term_tests(start)["p_value"]
     needed = {name for term in tests.index[tests < 1e-4] for name in re.findall(r"[\w.]+", term)} & set(end.table)
-    is_plain = spec.family in ("poisson", "binomial") and not (end.is_robust or end.is_mixed)
+    is_plain = spec.family in ("poisson", "binomial") and not (end.errors.is_robust or end.is_mixed)
     is_logged = spec.link in ("log", "inverse") or spec.formula.startswith("log")
     lead = first.check if first.status != "ok" else "no fault"
     rules = {
         "the advice has no end": len(steps) > MOST_PRESSES + 1,
         "it returns to an earlier model": len({model.spec for model, _ in steps}) < len(steps),
-        "it reaches a model without estimates": any(not m.converged or m.infinite.any() for m, _ in steps[1:]),
+        "it reaches a model without estimates": any(not m.converged or m.fit.infinite.any() for m, _ in steps[1:]),
         "it drops a strong predictor": bool(needed - used) and "collinearity" not in case.get("first", ()),
         "it deletes more than once, or many rows": len({m.spec.without for m, _ in steps}) > 2
         or len(spec.without) > max(3, end.n / 200),

@@ -10,8 +10,7 @@ from glmcore.effects.means import contrasts, marginal_means
 from glmcore.errors import InputError
 from glmcore.explain.comparison import conclusion
 from glmcore.explain.summary import summary
-from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec, fit
+from glmcore.models.model import Model, ModelSpec, fit
 from glmcore.preparation.contingency import cross_tabulate, log_linear_models
 from glmcore.reading import read_table
 from glmcore.tables.coefficients import coefficients

@@ -17,7 +17,6 @@ from glmcore.export.contents import coefficient_table
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.export.scripts.source import plain_copy
-from glmcore.models.glm import Glm
 
 RUN_R = """
 for (path in list.files(pattern = "^script.*[.]R$")) {
@@ -79,7 +78,7 @@ def disagreement(analysis, script, printed, theirs):
     if "ordinal::clm" in script.text:  # clm puts the thresholds first
         theirs = theirs.iloc[np.roll(np.arange(len(theirs)), 1 - len(model.categories))]
     # Searches and numerical derivatives leave fewer digits than IRLS does.
-    tolerance = 1e-4 if isinstance(model, Glm) and not model.smooths else 5e-3 if in_r else 1e-3
+    tolerance = 1e-4 if model.glm and not model.smooths else 5e-3 if in_r else 1e-3
     tolerance = 0.1 if "figures differ a little" in " ".join(script.text.replace("#", "").split()) else tolerance
     apart = (theirs.to_numpy() - ours).abs().mask(theirs.isna().to_numpy() & ours.isna(), 0)
     gaps = apart.div(ours["std_error"], axis=0).assign(p_value=apart["p_value"]).max(skipna=False) / tolerance

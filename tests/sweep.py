@@ -84,7 +84,7 @@ def sample(size, seed):
                 r_adapter(model)
             except InputError:
                 continue
-            if model.converged and not model.infinite.any():
+            if model.converged and not model.fit.infinite.any():
                 yield analysis
 
     return {analysis.spec: analysis for analysis in islice(usable(), size)}

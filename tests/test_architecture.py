@@ -1,6 +1,7 @@
 """Imports point one way, and the engine stays light."""
 
 import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -45,7 +46,7 @@ def test_the_contract_of_layers_holds_and_fails_on_an_upward_import(tmp_path):
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    graph = grimp.build_graph("glmcore", exclude_type_checking_imports=True, cache_dir=None)
+    graph = grimp.build_graph("glmcore", cache_dir=None)
     order = TopologicalSorter({module: graph.find_modules_directly_imported_by(module) for module in graph.modules})
     assert set(order.static_order()) == graph.modules
 
@@ -69,3 +70,8 @@ def test_nothing_is_evaluated():
         if isinstance(node, ast.Call)
     )
     assert not [call for call in calls if getattr(call, "id", getattr(call, "attr", "")) in ("eval", "exec", "query")]
+
+
+def test_only_the_models_test_the_class_of_a_fit():
+    kinds = r"(isinstance|type)\(.*\b(Glm|Joint|Mixed|Distributional)(Fit|Errors|Residuals|Submodels|Predictions)\b"
+    assert {layer(path) for path in PACKAGE.rglob("*.py") if re.search(kinds, path.read_text("utf-8"))} == {"models"}

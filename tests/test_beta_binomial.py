@@ -18,7 +18,7 @@ HERDS = "cbind(incidence, size - incidence) ~ period"
 def test_the_beta_binomial_is_tested_against_the_binomial_on_its_boundary():
     models = [fit(HERDS, load_example("cbpp"), family) for family in ("binomial", "beta_binomial")]
     close(statistics(models[1])["precision"], R["beta_binomial_precision"], 1e-4)
-    ratio = 2 * (models[1].log_likelihood - models[0].log_likelihood)
+    ratio = 2 * (models[1].fit.log_likelihood - models[0].fit.log_likelihood)
     close(glmcore.compare(*models)["p_value"].iloc[1], stats.chi2.sf(ratio, 1) / 2)
 
 
@@ -37,7 +37,7 @@ def test_counts_that_vary_too_little_give_the_binomial_fit():
     data = pd.DataFrame({"x": (x := np.linspace(0, 1, 40)), "k": np.rint(8 + 4 * x + np.resize([-1, 1, 0], 40))})
     model, plain = (fit("cbind(k, 20 - k) ~ x", data, family) for family in ("beta_binomial", "binomial"))
     assert statistics(model)["precision"] == np.inf and "infinity" in model.notes[0]
-    close([*model.estimates, model.log_likelihood], [*plain.estimates, plain.log_likelihood])
+    close([*model.fit.estimates, model.fit.log_likelihood], [*plain.fit.estimates, plain.fit.log_likelihood])
 
 
 def test_it_is_offered_for_overdispersed_trials():

@@ -158,7 +158,7 @@ SLOW_SERVER = """
 import time
 from glmcore.cli import main
 from glmcore.support.interruption import checkpoint
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 
 def fit(spec, *arguments, fit=ModelSpec.fit):
     while [limit.column for limit in spec.ranges] == ["Temp"]:  # never ends, unless it is abandoned

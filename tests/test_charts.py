@@ -56,7 +56,7 @@ def test_cooks_contour_passes_through_rows_of_that_distance():
     model = glmcore.fit("stack.loss ~ .", load_example("stackloss"))
     tables = plots.leverage(plots.Residuals(model, "standardized_residual")).tables
     for name, expected in (
-        ("points", model.cooks_distance),
+        ("points", model.residuals.cooks_distance),
         ("labels", [float(t) for t in tables["labels"]["text"].to_pylist()]),
     ):
         x, y = tables[name]["x"], tables[name]["y"]
@@ -76,7 +76,7 @@ def test_the_curve_is_the_prediction_and_the_ghost_is_the_earlier_one():
     fit, ghost = chart.tables["fit"], chart.tables["ghost"]
     rows = pd.DataFrame({"education": fit["x"], "type": fit["group"].to_pylist()})
     np.testing.assert_allclose(fit["y"], glmcore.predict(now, rows)["estimate"])
-    np.testing.assert_allclose(np.diff(ghost["y"][:60]) / np.diff(ghost["x"][:60]), earlier.estimates[1])
+    np.testing.assert_allclose(np.diff(ghost["y"][:60]) / np.diff(ghost["x"][:60]), earlier.fit.estimates[1])
     alt.LayerChart.validate(chart.layout)
 
 

@@ -136,7 +136,7 @@ def test_the_api_page_runs_and_names_everything():
 def test_a_transformed_response_is_compared_on_its_own_scale(response, density):
     model, plain = fit(f"{response} ~ log(Girth)", TREES), fit("Volume ~ log(Girth)", TREES, "gamma", "log")
     table = compare(plain, model)
-    wanted = density(TREES.Volume, model.fitted, np.sqrt(model.deviance / 31)).sum()
+    wanted = density(TREES.Volume, model.fit.fitted, np.sqrt(model.fit.deviance / 31)).sum()
     close(table.aic, [statistics(plain)["aic"], 6 - 2 * wanted])
     assert "scale of Volume" in table.note[1] and np.isnan(table.p_value[1])
 

@@ -87,7 +87,7 @@ def test_every_public_function_answers_or_refuses(form):
             function(model, *(value(model) if callable(value) else value for value in needed))
             answered.add(name)
     assert answered >= {"checks", "coefficients", "marginal_effects", "marginal_means", "predict", "term_tests"}
-    assert ("prediction_intervals" in answered) == (model.has_likelihood and not model.categories)
+    assert ("prediction_intervals" in answered) == (model.fit.has_likelihood and not model.categories)
     assert ("risks" in answered) == (model.family.kind is Kind.TRIALS)
 
 
@@ -95,17 +95,17 @@ def test_every_public_function_answers_or_refuses(form):
 def test_the_numbers_belong_to_one_distribution(form):
     model = analysis(form).model
     assert model.converged and page_for(model.spec)
-    assert np.isfinite(glmcore.coefficients(model)[model.finite].iloc[:, :6]).all(axis=None)
-    assert np.isfinite(glmcore.term_tests(model)["p_value"]).all() or model.infinite.any()
+    assert np.isfinite(glmcore.coefficients(model)[model.fit.finite].iloc[:, :6]).all(axis=None)
+    assert np.isfinite(glmcore.term_tests(model)["p_value"]).all() or model.fit.infinite.any()
     if not model.categories:
-        close(glmcore.predict(model, model.table)["estimate"], model.fitted)
-    if not model.has_likelihood:
+        close(glmcore.predict(model, model.table)["estimate"], model.fit.fitted)
+    if not model.fit.has_likelihood:
         return
     own, trials = model.distribution(), 1 if model.response.trials is None else model.response.trials
     if model.family.fixed_dispersion:  # as in R, the others have one dispersion for errors and one for the AIC
-        close((own.logpmf if model.family.discrete else own.logpdf)(model.outcomes).sum(), model.log_likelihood)
+        close((own.logpmf if model.family.discrete else own.logpdf)(model.fit.outcomes).sum(), model.fit.log_likelihood)
     if not model.categories:
-        close(own.mean() / trials, model.fitted)
+        close(own.mean() / trials, model.fit.fitted)
         low, high = glmcore.prediction_intervals(model, model.table[:40]).to_numpy()[:, 1:].T
         assert np.mean((low <= model.response.y[:40]) & (model.response.y[:40] <= high)) > 0.8
     assert abs(glmcore.observations(model)["quantile_residual"].mean()) < 0.25

@@ -108,9 +108,9 @@ ELAPSED = CASES.assign(day=(DAYS - pd.Timestamp("1970-01-01")).dt.days)
 
 def test_a_date_is_a_trend_in_days_from_1970():
     model, plain = (glmcore.fit("cases ~ day", table, "poisson") for table in (CASES, ELAPSED))
-    np.testing.assert_allclose(model.estimates, plain.estimates)
+    np.testing.assert_allclose(model.fit.estimates, plain.fit.estimates)
     for day in ("2023-12-10", datetime.date(2023, 12, 10), pd.Timestamp("2023-12-10"), 19_701):
-        assert glmcore.predict(model, pd.DataFrame({"day": [day]}))["estimate"][0] == pytest.approx(plain.fitted[1])
+        assert glmcore.predict(model, pd.DataFrame({"day": [day]}))["estimate"][0] == pytest.approx(plain.fit.fitted[1])
     with pytest.raises(InputError, match=r"day was a date in the fit.*10/12/2023"):
         glmcore.predict(model, pd.DataFrame({"day": ["10/12/2023"]}))
 
@@ -119,10 +119,13 @@ def test_a_trend_is_told_for_a_period():
     model, columns = glmcore.fit("cases ~ day", CASES, "poisson"), Columns(CASES)
     for steps, period, days in (({}, "month", 365.25 / 12), ({Name("day"): 7.0}, "week", 7)):
         told = effects(model, glmcore.coefficients(model), columns, steps)
-        assert (told[1].detail, told[1].value) == (f"per {period}", pytest.approx(np.exp(days * model.estimates[1])))
+        assert (told[1].detail, told[1].value) == (
+            f"per {period}",
+            pytest.approx(np.exp(days * model.fit.estimates[1])),
+        )
         sentence = sentences(model, told, 0.95)[0][1][0]
         assert sentence.startswith(f"Each {period} later in day goes with")
-        assert sentence.endswith(f"It doubles every {np.log(2) / model.estimates[1] / (365.25 / 12):.3g} months.")
+        assert sentence.endswith(f"It doubles every {np.log(2) / model.fit.estimates[1] / (365.25 / 12):.3g} months.")
 
 
 def test_dates_name_their_levels_and_compare_with_text():

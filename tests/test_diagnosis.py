@@ -157,7 +157,7 @@ def test_remedies_keep_an_awkward_name_as_text():
     x = rng.normal(size=200)
     table = pd.DataFrame({"a + `b`": x, "y": rng.normal(x * x)})
     model = faults(r"y ~ `a + \`b\``", table)[0].remedies[0].spec.fit(table)
-    assert model.rank == 3
+    assert model.fit.rank == 3
 
 
 def test_a_frequency_table_gets_the_verdict_of_its_cases():

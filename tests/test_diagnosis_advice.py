@@ -100,7 +100,7 @@ def test_a_spline_with_aliased_columns_is_not_dropped():
     x = rng.exponential(size=400) * (rng.random(400) < 0.6)
     table = pd.DataFrame({"x": x, "z": rng.normal(size=400), "y": rng.normal(2 * np.sqrt(x))})
     model = glmcore.fit("y ~ poly(x, 2) + ns(x, df = 3) + z", table)
-    assert model.aliased.sum() == 2
+    assert model.fit.aliased.sum() == 2
     finding = next(finding for finding in findings(model) if finding.check == "collinearity")
     assert (finding.status, finding.remedies) == ("remark", ())
 
@@ -111,7 +111,7 @@ def test_a_remedy_that_leaves_coefficients_infinite_is_not_offered():
     table = pd.DataFrame({"g": g, "y": rng.poisson(20, 300) * ((g == "a") | (rng.random(300) < 0.6))})
     found = findings(glmcore.fit("y ~ g", table, "poisson"))
     assert next(f for f in found if f.check == "zeros").status != "ok" and found[0].remedies
-    assert not any(remedy.spec.fit(table).infinite.any() for finding in found for remedy in finding.remedies)
+    assert not any(remedy.spec.fit(table).fit.infinite.any() for finding in found for remedy in finding.remedies)
 
 
 def test_a_poisson_fit_to_yes_or_no_gives_risk_ratios():

@@ -49,9 +49,11 @@ def test_the_test_of_groups_is_the_f_test_of_one_more_factor(size, levels):
     rng, table = grouped(1, 12, size, 1.2 / size**0.5)
     table = table.assign(y=table.pop("eta") + rng.uniform(-1, 1, len(table)), f=rng.integers(levels, size=len(table)))
     small, large = (glmcore.fit(f"y ~ factor(f) + x + {last}", table) for last in ("treated", "factor(unit)"))
-    df = small.df_residual - large.df_residual
-    ratio = (small.deviance - large.deviance) / df / large.dispersion
-    assert groups.search(study_of(small))[1].p_value == pytest.approx(stats.f.sf(ratio, df, large.df_residual), 1e-6, 0)
+    df = small.fit.df_residual - large.fit.df_residual
+    ratio = (small.fit.deviance - large.fit.deviance) / df / large.fit.dispersion
+    assert groups.search(study_of(small))[1].p_value == pytest.approx(
+        stats.f.sf(ratio, df, large.fit.df_residual), 1e-6, 0
+    )
 
 
 def test_the_search_over_many_columns_is_allowed_for():

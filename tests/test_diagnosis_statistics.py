@@ -39,8 +39,8 @@ def test_dfbetas_are_rs():
 def test_dfbetas_are_near_a_refit(name):
     table, arguments = SCENARIOS[name].study(2)
     model = glmcore.fit(data=table, **arguments)
-    moved = model.estimates - glmcore.fit(data=table.drop(index=5), **arguments).estimates
-    errors = np.linalg.norm(model.covariance_root, axis=1)
+    moved = model.fit.estimates - glmcore.fit(data=table.drop(index=5), **arguments).fit.estimates
+    errors = np.linalg.norm(model.errors.covariance_root, axis=1)
     assert_allclose(diagnosis.dfbetas(model, np.array([5])).iloc[0], moved / errors, rtol=0.05, atol=1e-3)
 
 
@@ -60,7 +60,9 @@ def test_the_rootogram_sums_each_rows_probabilities(rows):
     table, arguments = replace(SCENARIOS["poisson, exposure"], sizes=(rows,)).study(0)
     model = glmcore.fit(data=table, **arguments)
     bars = diagnosis.rootogram(model)
-    assert_allclose(bars["expected"][:5], stats.poisson.pmf(np.arange(5)[:, None], model.fitted).sum(axis=1), rtol=2e-3)
+    assert_allclose(
+        bars["expected"][:5], stats.poisson.pmf(np.arange(5)[:, None], model.fit.fitted).sum(axis=1), rtol=2e-3
+    )
     assert_allclose(bars[["observed", "expected"]].sum(), rows)
     assert bars["observed"][0] == (table["y"] == 0).sum()
     assert bars["observed"].between(bars["low"], bars["high"]).mean() > 0.8
@@ -94,7 +96,7 @@ def test_the_score_statistic_is_near_the_likelihood_ratio(name):
     study = study_of(model)
     blocks = [block for side in study.sides for block in side.blocks]
     statistic = Addition(study, table["v0"].to_numpy()[None], blocks).shift([0]).statistic
-    assert statistic == pytest.approx(2 * (larger.log_likelihood - model.log_likelihood), rel=0.1)
+    assert statistic == pytest.approx(2 * (larger.fit.log_likelihood - model.fit.log_likelihood), rel=0.1)
 
 
 def test_the_shape_tests_are_scipys():
@@ -121,5 +123,5 @@ def test_the_chance_range_covers_sparse_counts(rows, intercept, slope):
         x = rng.normal(size=rows)
         model = glmcore.fit("y ~ x", pd.DataFrame({"x": x, "y": rng.poisson(np.exp(intercept + slope * x))}), "poisson")
         low, high = diagnosis.chance_range(model, 0.9)
-        outside.append(not low <= model.dispersion_ratio <= high)
+        outside.append(not low <= model.residuals.dispersion_ratio <= high)
     assert 0.04 < np.mean(outside) < 0.15

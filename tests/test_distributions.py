@@ -37,18 +37,18 @@ def test_smooths_agree_with_mgcv(case):
     model, theirs = fit(formula, load_example(name), family, **options), R[f"smooth_{case}"]
     # For a beta, t or ordinal model mgcv counts degrees of freedom by the expected information.
     close([smooth.edf for smooth in model.smooths], theirs["edf"], 0.02)
-    eta = model.fitted if family == "gaussian" else model.point.etas[0]
+    eta = model.fit.fitted if family == "gaussian" else model.joint.point.etas[0]
     np.testing.assert_allclose(eta[:6] - (case == "ordinal"), theirs["eta"], 1e-3, 2e-3)  # its first cut is at −1
     if case != "multinomial":  # where mgcv's is short of a constant
-        assert model.log_likelihood == pytest.approx(theirs["log_likelihood"], abs=0.02)
+        assert model.fit.log_likelihood == pytest.approx(theirs["log_likelihood"], abs=0.02)
 
 
 def test_a_level_with_few_distinct_values_keeps_its_line_free_of_penalty():
     x = np.r_[np.linspace(0, 1, 40), np.repeat([0.1, 0.5, 0.9], 8)]
     data = pd.DataFrame({"x": x, "g": ["a"] * 40 + ["b"] * 24, "y": 3 * x + np.resize([-0.1, 0.1], 64)})
     model = fit("y ~ g + s(x, by = g)", data, smoothness={"s(x):ga": 12, "s(x):gb": 12})
-    assert not model.aliased.any()
-    close(model.fitted, fit("y ~ g * x", data).fitted, 1e-4)
+    assert not model.fit.aliased.any()
+    close(model.fit.fitted, fit("y ~ g * x", data).fit.fitted, 1e-4)
 
 
 def test_beta_inference_agrees_with_glmmtmb():
@@ -83,7 +83,7 @@ def test_short_tails_give_the_gaussian_fit():
     data = pd.DataFrame({"x": (x := np.linspace(0, 1, 40)), "y": 4 * x + np.resize([-1, 1, 0], 40)})
     model, plain = fit("y ~ x", data, "student_t"), fit("y ~ x", data)
     assert statistics(model)["tail_df"] == np.inf and "infinity" in model.notes[0]
-    close([*model.estimates, model.log_likelihood], [*plain.estimates, plain.log_likelihood])
+    close([*model.fit.estimates, model.fit.log_likelihood], [*plain.fit.estimates, plain.fit.log_likelihood])
 
 
 @pytest.mark.parametrize(
@@ -96,20 +96,22 @@ def test_the_units_of_the_response_change_nothing(family, link, unit):
         fit("dist ~ s(speed, k = 5)", d, family, link, dispersion="~ speed")
         for d in (data, data.assign(dist=data.dist * unit))
     ]
-    close(models[1].fitted / unit, models[0].fitted, 1e-3)
+    close(models[1].fit.fitted / unit, models[0].fit.fitted, 1e-3)
     close(coefficients(models[1])["p_value"].iloc[-1], coefficients(models[0])["p_value"].iloc[-1], 1e-2)
 
 
 def test_influence_under_one_spread_is_the_linear_models():
     data = load_example("stopping")
     model, linear = (fit("dist ~ speed", data, dispersion=spread) for spread in ("~ 1", None))
-    close(model.leverage, linear.leverage)
-    close(model.cooks_distance, linear.cooks_distance * 50 / 48)  # its variance is by maximum likelihood
+    close(model.residuals.leverage, linear.residuals.leverage)
+    close(
+        model.residuals.cooks_distance, linear.residuals.cooks_distance * 50 / 48
+    )  # its variance is by maximum likelihood
 
 
 def test_weights_mean_the_same_with_a_dispersion_formula():
     data = load_example("stopping").assign(w=np.resize([1, 2, 5], 50))
-    close(*(fit("dist ~ speed", data, weights="w", dispersion=d).log_likelihood for d in ("~ 1", None)))
+    close(*(fit("dist ~ speed", data, weights="w", dispersion=d).fit.log_likelihood for d in ("~ 1", None)))
     counted = fit("dist ~ speed", data, "student_t", weights="w", weighting="frequency", dispersion="~ speed")
     listed = fit("dist ~ speed", data.loc[data.index.repeat(data.w)], "student_t", dispersion="~ speed")
     close(coefficients(counted), coefficients(listed), 1e-3)

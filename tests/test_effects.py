@@ -67,8 +67,10 @@ def test_two_part_effects_and_errors_agree_with_r():
 def test_a_two_part_mean_has_the_right_gradient(family):
     data = load_example("articles")
     model = fit(ARTICLES, data, family)
-    (mean,), _ = model.means(data)
-    at = [next(model.family.means(model.likelihood.at(model.estimate.parameters + h)))[0] for h in (1e-6, -1e-6)]
+    (mean,), _ = model.predictions.means(data)
+    at = [
+        next(model.family.means(model.fit.likelihood.at(model.fit.estimate.parameters + h)))[0] for h in (1e-6, -1e-6)
+    ]
     close(mean.gradients.total().sum(), np.sum(at[0] - at[1]) / 2e-6)
 
 
@@ -86,7 +88,7 @@ def test_errors_carry_through_to_tests_and_intervals(linear, logistic):
     close(term_tests(robust).statistic, R["robust_terms"])
     close(marginal_means(robust, "type").conf_low, R["robust_means"])
     assert coefficients(logistic.with_errors("HC0")).equals(coefficients(logistic, "wald", covariance="HC0"))
-    assert ModelSpec.of(robust).covariance == "HC3" and robust.estimate is linear.estimate
+    assert ModelSpec.of(robust).covariance == "HC3" and robust.fit.estimate is linear.fit.estimate
 
 
 def test_too_few_clusters_give_no_joint_test(logistic):
@@ -106,7 +108,10 @@ def test_effective_dose_agrees_with_mass_and_fieller():
     model = fit("cbind(died, total - died) ~ dose", beetles, "binomial")
     table = glmcore.effective_dose(model, "dose", [0.5, 0.9])
     close(table[["estimate", "std_error"]], R["dose"])
-    squares = np.outer(model.estimates, model.estimates) - 3.8414588 * model.covariance_root @ model.covariance_root.T
+    squares = (
+        np.outer(model.fit.estimates, model.fit.estimates)
+        - 3.8414588 * model.errors.covariance_root @ model.errors.covariance_root.T
+    )
     close(table.iloc[0, 2:4], np.sort(np.roots([squares[1, 1], 2 * squares[0, 1], squares[0, 0]])))
     logged = fit("cbind(died, total - died) ~ log(amount)", beetles, "binomial")
     close(glmcore.effective_dose(logged, "amount").iloc[0, [0, 2, 3]], 10 ** table.iloc[0, [0, 2, 3]].astype(float))
@@ -139,7 +144,7 @@ def test_prediction_intervals_cover_new_rows(family):
 def test_slopes_follow_the_formula():
     data = load_example("trees")
     model = fit("Volume ~ log(Girth) + Height + I(Height > 76)", data)
-    _, girth, height, _ = model.estimates
+    _, girth, height, _ = model.fit.estimates
     close(marginal_effects(model).estimate, [girth * np.mean(1 / data.Girth), height])
 
 

@@ -43,11 +43,11 @@ def test_clustered_errors_agree_with_clubsandwich(case):
 def test_degrees_of_freedom_beside_a_coefficient_for_each_cluster_follow_their_definition():
     data = load_example("quine")
     model = fit("Days ~ Age + Sex", data, "poisson", cluster="Age")
-    x, root = model.likelihood.matrix.columns().T, np.sqrt(model.fitted)[:, None]
+    x, root = model.fit.likelihood.matrix.columns().T, np.sqrt(model.fit.fitted)[:, None]
     bread = np.linalg.inv((z := x * root).T @ z)
     residual_maker, weights = np.eye(len(x)) - z @ bread @ z.T, []
     for rows in data.groupby("Age").indices.values():
-        t = np.diag(model.fitted[rows])
+        t = np.diag(model.fit.fitted[rows])
         sizes, axes = np.linalg.eigh(t @ residual_maker[np.ix_(rows, rows)] @ t)
         inverse_root = axes[:, 1:] / np.sqrt(sizes[1:]) @ axes[:, 1:].T
         weights.append(residual_maker[:, rows] @ t @ inverse_root @ z[rows] @ bread[-1])
@@ -145,7 +145,7 @@ def test_a_tiny_share_of_many_trials_is_no_single_outcome():
     counts = fit("k ~ x", data, "poisson")
     for model in (fit("share ~ x", data, "binomial", weights="n"), fit("cbind(k, n - k) ~ x", data, "binomial")):
         assert not model.is_binary
-        close(model.deviance, counts.deviance, 1e-4)
+        close(model.fit.deviance, counts.fit.deviance, 1e-4)
         close(coefficients(model).p_value["x"], coefficients(counts).p_value["x"], 1e-3)
 
 

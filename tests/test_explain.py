@@ -126,7 +126,7 @@ def test_an_unseen_combination_is_extrapolation_even_within_each_range():
 def test_the_area_under_the_roc_curve_is_mann_whitneys_statistic():
     data = load_example("birthwt")
     model = glmcore.fit("low ~ lwt + smoke", data, "binomial")
-    events, others = model.fitted.round(12)[data.low == 1], model.fitted.round(12)[data.low == 0]
+    events, others = model.fit.fitted.round(12)[data.low == 1], model.fit.fitted.round(12)[data.low == 0]
     ranking = Ranking.of(model)
     assert ranking.area == pytest.approx(stats.mannwhitneyu(events, others).statistic / (len(events) * len(others)))
     np.testing.assert_array_equal(

@@ -12,7 +12,8 @@ from studies import read
 
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import coefficient_table
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.preparation.reshaping import lengthening
 from glmcore.preparation.steps import Convert, DatePart, Derive, Filter, SetMissing, ToDate
 

@@ -26,7 +26,8 @@ from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.document import Figure, Grid, Heading
 from glmcore.export.files import TABLE_FORMATS, chart_file, table_file
 from glmcore.export.report import report, report_file
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.preparation.steps import Filter, Lengthen, Tabulate, coded
 
 TEXTS = [

@@ -18,7 +18,8 @@ from glmcore.datasets import load_example
 from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.crosscheck import cross_check
 from glmcore.families import FAMILIES
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.preparation.steps import (
     Convert,
     Derive,
@@ -266,7 +267,7 @@ def test_the_cross_check_finds_the_peak_whatever_the_units(family):
 
 def test_the_cross_check_sees_a_wrong_estimate():
     model = ModelSpec("count ~ age", "poisson").fit(study())
-    vars(model)["estimates"] = model.estimates + np.array([0, 0.001])
+    vars(model.fit)["estimates"] = model.fit.estimates + np.array([0, 0.001])
     found = cross_check(model)
     assert not found.agrees
     assert "differs. The largest difference in an estimate is 0.0010, for age" in found.sentence

@@ -47,9 +47,9 @@ def test_two_part_models_agree_with_pscl():
     inflated = fit(ARTICLES, articles, "zero_inflated_poisson", "probit")
     close(hurdle.distribution(articles[:1]).pmf(np.arange(5)), R["hurdle_counts"])
     close(inflated.distribution(articles[:1]).pmf(np.arange(5)), R["inflated_counts"])
-    close(inflated.estimates, R["inflated_probit"], 1e-4)
+    close(inflated.fit.estimates, R["inflated_probit"], 1e-4)
     close(
-        fit("claims ~ age + offset(log(years))", load_example("claims"), "hurdle_poisson").estimates,
+        fit("claims ~ age + offset(log(years))", load_example("claims"), "hurdle_poisson").fit.estimates,
         R["hurdle_exposure"],
         1e-4,
     )
@@ -65,7 +65,7 @@ def test_ordinal_intervals_agree_with_clm():
 @pytest.mark.parametrize(("family", "link"), [(name, link) for name in JOINT for link in FAMILIES[name].links])
 def test_derivatives_are_exact(family, link):
     model = fit("y ~ x + g", study(family, 150), family, link)
-    likelihood, position = model.likelihood, model.estimate.parameters * 1.1
+    likelihood, position = model.fit.likelihood, model.fit.estimate.parameters * 1.1
     point, steps = likelihood.at(position), 1e-5 * np.eye(len(position))
     above, below = likelihood.at(position + steps), likelihood.at(position - steps)
     np.testing.assert_allclose(point.score, (below.objective - above.objective) / 4e-5, atol=1e-5)
@@ -87,7 +87,7 @@ def test_a_true_model_has_normal_residuals_and_a_coherent_distribution(family):
     assert np.isfinite(table).all(axis=None)
     assert stats.kstest(table.quantile_residual, "norm").pvalue > 0.01
     density = distribution.logpmf if model.family.discrete else distribution.logpdf
-    close(density(model.outcomes).sum(), model.log_likelihood)
+    close(density(model.fit.outcomes).sum(), model.fit.log_likelihood)
     close(distribution.cdf(1) + distribution.sf(1), 1)
     assert np.all(distribution.cdf(upper := distribution.ppf(0.9)) >= 0.9 - 1e-6)
     assert np.all((distribution.cdf(upper - 0.01) < 0.9) | (upper == 0))
@@ -102,8 +102,8 @@ def test_a_profile_limit_raises_the_deviance_by_chi_squared(family):
 
     model = fit("y ~ x + g", study(family), family, inference="large_sample")
     place = next(i for i, c in enumerate(model.coefficients) if c.name.endswith("x"))
-    best, held = model.estimate.point, np.eye(model.likelihood.width)[1:2]
-    moved = best.coefficients + held[0] * (coefficients(model).conf_high.iloc[place] - model.estimates[place])
+    best, held = model.fit.estimate.point, np.eye(model.fit.likelihood.width)[1:2]
+    moved = best.coefficients + held[0] * (coefficients(model).conf_high.iloc[place] - model.fit.estimates[place])
     close(minimise(best.likelihood.at(moved), held).point.objective - best.objective, 3.841459, 1e-3)
 
 
@@ -112,7 +112,7 @@ def test_awkward_columns_change_nothing(family):
     data = study(family).assign(year=lambda d: 2000 + d.x)
     plain = fit("y ~ x + I(x^2)", data, family)
     awkward = fit("y ~ year + I(year^2) + I(2 * year)", data, family)
-    assert awkward.aliased.sum() == len(plain.family.sides(plain.response)) and not awkward.infinite.any()
+    assert awkward.fit.aliased.sum() == len(plain.family.sides(plain.response)) and not awkward.fit.infinite.any()
     close(predict(awkward, data[:5]).iloc[:, -3:], predict(plain, data[:5]).iloc[:, -3:], 1e-5)
 
 
@@ -138,7 +138,7 @@ def test_two_categories_are_a_logistic_regression(family):
 def test_many_ordinal_categories():
     data = study("tweedie").assign(y=lambda d: np.minimum(np.rint(4 * d.y), 14))
     model = fit("y ~ 1", data, "ordinal")
-    close(model.estimates, special.logit(data.y.value_counts(normalize=True).sort_index().cumsum()[:-1]))
+    close(model.fit.estimates, special.logit(data.y.value_counts(normalize=True).sort_index().cumsum()[:-1]))
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_separation_leaves_the_other_coefficients_as_they_would_be(family, infin
 def test_limits_of_the_count_families_are_named():
     data = pd.DataFrame({"y": np.repeat([0, 1, 2, 3, 4], [5, 25, 40, 25, 5])})
     model = fit("y ~ 1", data, "zero_inflated_negative_binomial", inference="large_sample")
-    assert statistics(model)["theta"] == np.inf and model.estimates[1] == -np.inf
+    assert statistics(model)["theta"] == np.inf and model.fit.estimates[1] == -np.inf
     assert "θ ran to infinity" in model.notes[0] and "not identified" in model.notes[1]
     close(coefficients(model).iloc[0], coefficients(fit("y ~ 1", data, "poisson")).iloc[0], 1e-4)
 
@@ -171,7 +171,7 @@ def test_zero_inflated_fits_are_not_beaten_from_random_starts():
         random = np.random.default_rng(seed)
         x = random.normal(size=300)
         y = random.poisson(np.exp(x)) * (random.random(300) > special.expit(2 * x - 1))
-        best = fit("y ~ x", pd.DataFrame({"x": x, "y": y}), "zero_inflated_poisson").estimate.point
+        best = fit("y ~ x", pd.DataFrame({"x": x, "y": y}), "zero_inflated_poisson").fit.estimate.point
         with np.errstate(all="ignore"):
             found = [minimise(best.likelihood.at(start)).point.objective for start in random.normal(0, 2, (8, 4))]
         assert best.objective <= min(found) + 1e-6
@@ -182,7 +182,7 @@ def test_an_empty_category_is_left_out_and_the_order_can_be_chosen():
     model = fit("rating ~ temp", wine[wine.rating != "some"], "ordinal")
     assert model.categories == ("none", "slight", "much", "intense") and "rating = some" in model.notes[0]
     backwards = editing.with_outcome(model.design.formula, editing.Outcome("rating", order=model.categories[::-1]))
-    close(fit(editing.write(backwards), wine, "ordinal").estimates[0], -model.estimates[0])
+    close(fit(editing.write(backwards), wine, "ordinal").fit.estimates[0], -model.fit.estimates[0])
     rebased = editing.with_outcome(model.design.formula, outcome := editing.Outcome("rating", baseline="some"))
     assert fit(editing.write(rebased), wine, "multinomial").categories[0] == "some"
     assert editing.outcome_of(parse_formula(editing.write(rebased), [])) == outcome
@@ -243,9 +243,9 @@ def test_smooths_agree_with_mgcv(name, spec):
     model, expected = spec.fit(data), R[name]
     curve = model.smooths[0].curve(data[model.smooths[0].column][:5])
     close([smooth.edf for smooth in model.smooths], expected["edf"], 2e-3)
-    close(model.dispersion, expected["scale"], 1e-3)
+    close(model.fit.dispersion, expected["scale"], 1e-3)
     close(curve.estimate, expected["curve"], 1e-3)
-    close((curve.conf_high - curve.estimate) / wald_quantile(0.95, model.inference.df), expected["se"], 1e-3)
+    close((curve.conf_high - curve.estimate) / wald_quantile(0.95, model.errors.inference.df), expected["se"], 1e-3)
     np.testing.assert_allclose([smooth.test()[1] for smooth in model.smooths], expected["p"], atol=0.02)
 
 
@@ -264,15 +264,15 @@ def test_smoothness_can_be_held_anywhere_from_unpenalised_to_straight():
         replace(spec, smoothness=(("s(times)", v),)).fit(data) for v in (low, value, high, 15)
     )
     assert rough.smooths[0].edf > 8.9 and stiff.smooths[0].edf < 1.05
-    close(same.fitted, chosen.fitted)
-    close(straight.fitted, fit("accel ~ times", data).fitted)
+    close(same.fit.fitted, chosen.fit.fitted)
+    close(straight.fit.fitted, fit("accel ~ times", data).fit.fitted)
 
 
 def test_a_separated_level_beside_a_smooth():
     data = study("hurdle_poisson").assign(y=lambda d: d.y * (d.g != "c"))
     model = fit("y ~ s(x) + g", data, "poisson")
-    assert [c.name for c, lost in zip(model.coefficients, model.infinite, strict=True) if lost] == ["gc"]
-    close(model.fitted.sum(), data.y.sum())
+    assert [c.name for c, lost in zip(model.coefficients, model.fit.infinite, strict=True) if lost] == ["gc"]
+    close(model.fit.fitted.sum(), data.y.sum())
 
 
 def test_log_linear_models_agree_with_loglin():
@@ -288,7 +288,7 @@ def test_log_linear_models_agree_with_loglin():
         "[Hair, Eye] [Hair, Sex]",
         "[Hair, Eye] [Hair, Sex] [Eye, Sex]",
     ]
-    close([fit(models[label].formula, table, "poisson").deviance for label in labels], R["log_linear"])
+    close([fit(models[label].formula, table, "poisson").fit.deviance for label in labels], R["log_linear"])
     assert models[labels[2]].sentence.startswith("Eye and Sex are independent given Hair")
     assert [len(glmcore.log_linear_models("abcd"[:count])) for count in (2, 3, 4)] == [2, 9, 114]
 
@@ -302,7 +302,7 @@ def test_each_page_has_examples_that_fit_cleanly(page):
     assert len(entries) >= 2
     for name, entry in entries.items():
         model = fit(data=load_example(name), **{"family": PAGE_FAMILIES.get(page)} | entry)
-        assert model.finite.all() and not model.notes, name
+        assert model.fit.finite.all() and not model.notes, name
 
 
 @pytest.mark.parametrize(

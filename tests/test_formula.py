@@ -28,7 +28,7 @@ def test_model_matrix_is_rs(case):
 @pytest.mark.parametrize("case", DESIGNS, ids=[case["formula"] for case in DESIGNS])
 def test_a_rewritten_formula_is_the_same_model(case):
     rewritten = editing.write(parse_formula(case["formula"], list(DATA)))
-    np.testing.assert_allclose(glmcore.fit(rewritten, DATA).fitted, glmcore.fit(case["formula"], DATA).fitted)
+    np.testing.assert_allclose(glmcore.fit(rewritten, DATA).fit.fitted, glmcore.fit(case["formula"], DATA).fit.fitted)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_refusals_name_the_cause(formula, mentions):
 
 
 def test_an_ordered_factor_has_treatment_contrasts():
-    np.testing.assert_allclose(*(glmcore.fit(f"bwt ~ {f}(ftv)", DATA).estimates for f in ("ordered", "factor")))
+    np.testing.assert_allclose(*(glmcore.fit(f"bwt ~ {f}(ftv)", DATA).fit.estimates for f in ("ordered", "factor")))
 
 
 def test_rows_that_a_formula_makes_missing_are_left_out():

@@ -12,7 +12,8 @@ from scipy import optimize, special, stats
 import glmcore
 from glmcore.datasets import load_example
 from glmcore.limits import HOSTED
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.tables.statistics import overall_test
 
 links = sm.families.links
@@ -137,7 +138,7 @@ def test_a_separated_level_has_no_test_and_leaves_the_others_their_limit():
     assert table.loc["gg002"].iloc[1:].isna().all()
     rest = fit("quasipoisson", data[data.g != "g002"])
     assert table.loc["x", "estimate"] == pytest.approx(glmcore.coefficients(rest).loc["x", "estimate"])
-    assert model.dispersion * model.df_residual == pytest.approx(rest.dispersion * rest.df_residual)
+    assert model.fit.dispersion * model.fit.df_residual == pytest.approx(rest.fit.dispersion * rest.fit.df_residual)
     assert glmcore.predict(model, pd.DataFrame({"x": [0], "g": ["g002"]}))["estimate"].item() == 0
 
 
@@ -226,7 +227,7 @@ def test_a_profile_limit_can_lie_on_the_edge_of_the_link():
         return optimize.minimize_scalar(loss, bounds=(1e-12, 5), options={"xatol": 1e-11}).fun
 
     for limit in limits:
-        assert deviance(limit) - model.deviance == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)
+        assert deviance(limit) - model.fit.deviance == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)
     assert glmcore.coefficients(model).loc["(Intercept)", "conf_low"] >= 0
 
 
@@ -236,7 +237,9 @@ def test_profile_limits_of_a_large_table_are_where_the_deviance_has_risen_enough
     model = fit(family, data, "x + h")
     for limit in glmcore.coefficients(model).loc["x", ["conf_low", "conf_high"]]:
         held = fit(family, data.assign(held=limit * data.x), "h + offset(held)")
-        assert (held.deviance - model.deviance) / model.dispersion == pytest.approx(stats.chi2.ppf(0.95, 1), rel=5e-5)
+        assert (held.fit.deviance - model.fit.deviance) / model.fit.dispersion == pytest.approx(
+            stats.chi2.ppf(0.95, 1), rel=5e-5
+        )
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ from glmcore.errors import InputError
 from glmcore.lessons import glossary
 from glmcore.lessons.model_lines import OPTIONS, READERS
 from glmcore.lessons.parser import read_lesson
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.ui.source import Source
 from glmcore.ui.teaching.deck import Deck, Slide
 

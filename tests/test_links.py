@@ -5,7 +5,8 @@ from urllib.parse import parse_qs, urlencode
 import pandas as pd
 import pytest
 
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.preparation.steps import prepare
 from glmcore.saving.links import from_parameters, steps_in, to_parameters
 
@@ -38,7 +39,7 @@ def test_version_1_formulas_and_steps_mean_what_they_meant():
     link = {"v": ["1"], "formula": ["I(y / max(y, 100)) ~ relevel(factor(g), ref = 5)"], "family": ["gaussian"]}
     rows = prepare(table, steps_in(link | {"step": [step]}))
     assert rows.index.tolist() == [1, 2, 3, 4, 6]
-    assert from_parameters(link, DEFAULT).fit(rows).estimates[0] == pytest.approx((4 + 2) / 2 / 5)
+    assert from_parameters(link, DEFAULT).fit(rows).fit.estimates[0] == pytest.approx((4 + 2) / 2 / 5)
     assert prepare(table, steps_in({"v": ["2"], "step": [step]})).index.tolist() == [1, 2, 3, 4, 5, 6]
     assert from_parameters(link | {"formula": ["y~f%in%g"]}, DEFAULT).formula == "y~f%in%g"
 

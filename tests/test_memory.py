@@ -17,7 +17,7 @@ import glmcore
 import glmcore.ui.shell  # which lets files be opened
 from glmcore.export.files import table_file
 from glmcore.limits import HOSTED, LOCAL, MEMORY_SETTING, hosted_limits
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.reading import read_bytes
 from glmcore.support import memory
 from glmcore.support.memory import MB, Budget, carried, claim, resident
@@ -262,7 +262,7 @@ from contextlib import suppress
 import numpy as np, pandas as pd
 import glmcore
 from glmcore.export.files import table_file
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.ui import internals, keeping, opening, room, tuning
 from glmcore.ui.state import Workspace
 

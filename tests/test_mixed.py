@@ -75,7 +75,7 @@ def test_groups_do_not_count_as_levels_and_missing_ones_are_dropped():
     data = visits(clinics=900, size=2)
     data.loc[:4, "clinic"] = None
     model = glmcore.fit("score ~ x + (1 | clinic)", data, limits=HOSTED)
-    assert model.groupings[0].count > HOSTED.levels
+    assert model.random_effects.groupings[0].count > HOSTED.levels
     assert model.frame.dropped == {"missing clinic": 5}
 
 
@@ -86,12 +86,12 @@ def test_a_count_may_have_an_effect_for_each_row():
 
 def test_a_variance_of_zero_is_a_result_and_the_simpler_model_is_the_same():
     model = fitted("nested")
-    (boundary,) = boundaries(model.varying, model.effects)
+    (boundary,) = boundaries(model.random_effects.terms, model.random_effects.effects)
     assert model.notes == (boundary.sentence,)
     assert glmcore.variance_components(model).loc["sd_(Intercept)|region", ["estimate", "conf_low"]].tolist() == [0, 0]
     simpler = model.spec.with_formula(boundary.simplified(model.design.formula))
     assert simpler.formula == "sloped ~ x + (x || clinic)"
-    assert simpler.fit(DATA).log_likelihood == pytest.approx(model.log_likelihood)
+    assert simpler.fit(DATA).fit.log_likelihood == pytest.approx(model.fit.log_likelihood)
 
 
 def test_a_correlation_of_one_is_a_result():
@@ -105,7 +105,7 @@ def test_a_level_without_events_has_no_finite_estimate_and_spoils_no_other():
     data = DATA.assign(cured=DATA.cured.where(DATA.rater != 7, "no"))
     model = glmcore.fit("cured ~ x + factor(rater) + (1 | clinic)", data, "binomial")
     rest = glmcore.coefficients(model.refit(data[data.rater != 7]))
-    assert model.estimates[-1] == -np.inf
+    assert model.fit.estimates[-1] == -np.inf
     pd.testing.assert_frame_equal(glmcore.coefficients(model).iloc[:-1], rest, rtol=1e-3)
 
 
@@ -113,23 +113,23 @@ def test_an_unseen_group_is_a_new_one_and_an_unnamed_group_a_typical_one():
     model, rows = fitted("poisson"), DATA.head(4)
     for changed, groups in ((rows.assign(clinic="elsewhere"), "new"), (rows.drop(columns="clinic"), "typical")):
         pd.testing.assert_frame_equal(glmcore.predict(model, changed), glmcore.predict(model, rows, groups=groups))
-    np.testing.assert_allclose(glmcore.predict(model, DATA).estimate, model.fitted)
+    np.testing.assert_allclose(glmcore.predict(model, DATA).estimate, model.fit.fitted)
 
 
 def test_the_average_over_groups_has_its_closed_form_and_its_error():
     model, rows = fitted("poisson").refit(inference="large_sample"), DATA.head(4)
-    *beta, theta = model.estimate.parameters
+    *beta, theta = model.fit.estimate.parameters
     x = np.column_stack([np.ones(4), rows.x, rows.arm == "placebo"])
     log_mean = x @ beta + np.log(rows.w) + theta**2 / 2
-    errors = np.linalg.norm(np.column_stack([x, np.full(4, theta)]) @ model.inference.root, axis=1)
+    errors = np.linalg.norm(np.column_stack([x, np.full(4, theta)]) @ model.errors.inference.root, axis=1)
     expected = np.exp([log_mean + z * errors for z in stats.norm.ppf([0.5, 0.025, 0.975])])
     np.testing.assert_allclose(glmcore.predict(model, rows, groups="average").T, expected, rtol=1e-5)
 
 
 def test_a_probit_is_flattened_over_the_population_by_its_known_factor():
     model = fitted("trials")
-    flattening = np.hypot(1, model.effects.factors[0][0, 0])
-    np.testing.assert_allclose(population_coefficients(model).estimate, model.estimates / flattening, rtol=1e-4)
+    flattening = np.hypot(1, model.random_effects.effects.factors[0][0, 0])
+    np.testing.assert_allclose(population_coefficients(model).estimate, model.fit.estimates / flattening, rtol=1e-4)
     typical = special.ndtri(glmcore.predict(model, DATA, groups="typical").estimate)
     average = glmcore.predict(model, DATA, groups="average").estimate
     np.testing.assert_allclose(average, special.ndtr(typical / flattening), rtol=1e-4)
@@ -138,7 +138,9 @@ def test_a_probit_is_flattened_over_the_population_by_its_known_factor():
 def test_a_groups_own_estimate_is_its_own_regression():
     model = glmcore.fit("Reaction ~ Days + (Days | Subject)", SLEEP)
     lines = [np.polyfit(rows.Days, rows.Reaction, 1)[::-1] for _, rows in SLEEP.groupby("Subject")]
-    np.testing.assert_allclose(own_estimates(model, 0, model.groupings[0].order).T + model.estimates, lines)
+    np.testing.assert_allclose(
+        own_estimates(model, 0, model.random_effects.groupings[0].order).T + model.fit.estimates, lines
+    )
 
 
 def test_sleepstudy_has_the_shares_of_variance_that_its_components_give():
@@ -177,7 +179,7 @@ def test_residuals_are_standard_normal_and_level_even_in_pairs(name):
     model = fitted(name).refit(visits(1, clinics=1500, size=1, spread=1))
     residuals = glmcore.observations(model).quantile_residual
     assert stats.kstest(residuals, "norm").pvalue > 0.01
-    assert abs(stats.spearmanr(residuals, model.position)[0]) < 3 / np.sqrt(model.n)
+    assert abs(stats.spearmanr(residuals, model.residuals.position[1])[0]) < 3 / np.sqrt(model.n)
 
 
 @pytest.mark.parametrize("name", ["linear", "gamma"])
@@ -202,5 +204,5 @@ def test_models_are_compared_under_one_approximation():
     exact = fitted("binary")
     sloped = exact.refit(formula="cured ~ x + arm + (x | clinic)")
     table = glmcore.compare(exact, sloped)
-    assert table.log_likelihood[0] == pytest.approx(exact.refit(quadrature=1).log_likelihood)
+    assert table.log_likelihood[0] == pytest.approx(exact.refit(quadrature=1).fit.log_likelihood)
     assert "Laplace" in table.note[0]

@@ -30,7 +30,7 @@ LAYOUTS = {
 def covariance(model, rows):
     """ZGZ' between new rows and the fitted ones, written out."""
     total = 0
-    for each, factor in zip(model.varying, model.effects.factors, strict=True):
+    for each, factor in zip(model.random_effects.terms, model.random_effects.effects.factors, strict=True):
         same = each.groups.codes_for(rows)[:, None] == each.groups.codes
         total = total + same * (each.columns_for(rows).T @ factor @ factor.T @ each.columns)
     return total
@@ -40,29 +40,33 @@ def covariance(model, rows):
 def test_a_linear_fit_is_generalised_least_squares(layout):
     model = glmcore.fit(f"y ~ x + {LAYOUTS[layout]}", TABLE, weights="w")
     x, y, between = np.column_stack([np.ones(N), TABLE.x]), TABLE.y.to_numpy(), covariance(model, TABLE)
-    inverse = np.linalg.inv(between + np.diag(model.dispersion / TABLE.w))
+    inverse = np.linalg.inv(between + np.diag(model.fit.dispersion / TABLE.w))
     spread = np.linalg.inv(x.T @ inverse @ x)
     left = y - x @ (beta := spread @ x.T @ inverse @ y)
     determinants = np.linalg.slogdet(inverse)[1] + np.linalg.slogdet(spread)[1]
-    assert model.log_likelihood == pytest.approx(
+    assert model.fit.log_likelihood == pytest.approx(
         (determinants - left @ inverse @ left - (N - 2) * np.log(2 * np.pi)) / 2
     )
     np.testing.assert_allclose(
         glmcore.coefficients(model)[["estimate", "std_error"]].T, [beta, spread.diagonal() ** 0.5]
     )
     projection = inverse - inverse @ x @ spread @ x.T @ inverse
-    np.testing.assert_allclose(model.leverage, 1 - projection.diagonal() * model.dispersion / TABLE.w, atol=1e-8)
+    np.testing.assert_allclose(
+        model.residuals.leverage, 1 - projection.diagonal() * model.fit.dispersion / TABLE.w, atol=1e-8
+    )
 
     # Rows that pair levels as no fitted row does, against Henderson's variance of the error of prediction.
     rows = TABLE.iloc[:30].assign(few=TABLE.few.to_numpy()[30:60], many=TABLE.many.to_numpy()[60:90], top=3)
     shared = covariance(model, rows)
-    pairs = zip(model.varying, model.effects.factors, strict=True)
+    pairs = zip(model.random_effects.terms, model.random_effects.effects.factors, strict=True)
     own = sum(np.sum((factor.T @ each.columns_for(rows)) ** 2, axis=0) for each, factor in pairs)
     gaps = x[:30] - shared @ inverse @ x
-    grouped = model.grouped_rows(rows)[0]
+    grouped = model.predictions._grouped_rows(rows)[0]
     np.testing.assert_allclose(glmcore.predict(model, rows).estimate, x[:30] @ beta + shared @ inverse @ left)
-    np.testing.assert_allclose(grouped.variances(model.effects)[0], own - np.sum(shared @ inverse * shared, axis=1))
-    errors = model.inference.of_rows(grouped.link_gradients()).errors
+    np.testing.assert_allclose(
+        grouped.variances(model.random_effects.effects)[0], own - np.sum(shared @ inverse * shared, axis=1)
+    )
+    errors = model.errors.inference.of_rows(grouped.link_gradients()).errors
     np.testing.assert_allclose(errors**2, np.sum(gaps @ spread * gaps, axis=1), rtol=1e-6)
 
 
@@ -80,8 +84,8 @@ def assert_exact_derivatives(point):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_gradients_and_hessians_are_exact(layout):
-    linear = glmcore.fit(f"y ~ x + {LAYOUTS[layout]}", TABLE, weights="w").estimate.point
-    laplace = glmcore.fit(f"count ~ x + {LAYOUTS[layout]}", TABLE, "negative_binomial").estimate.point
+    linear = glmcore.fit(f"y ~ x + {LAYOUTS[layout]}", TABLE, weights="w").fit.estimate.point
+    laplace = glmcore.fit(f"count ~ x + {LAYOUTS[layout]}", TABLE, "negative_binomial").fit.estimate.point
     for point in (linear, linear.with_sigma(reml=False), laplace):
         assert_exact_derivatives(point)
 
@@ -89,13 +93,13 @@ def test_gradients_and_hessians_are_exact(layout):
 @pytest.mark.parametrize("nodes", [2, 5, 21, None])
 @pytest.mark.parametrize("name", ["ordinal", "inflated"])
 def test_quadrature_has_exact_derivatives_however_few_its_nodes(name, nodes):
-    assert_exact_derivatives(fitted(name).refit(quadrature=nodes).estimate.point)
+    assert_exact_derivatives(fitted(name).refit(quadrature=nodes).fit.estimate.point)
 
 
 def test_rough_steps_reach_the_same_peak(monkeypatch):
     formula = "y ~ x + (1 | a) + (1 | many)"
     rough = glmcore.fit(formula, TABLE)
-    assert rough.estimate.point.elimination.can_be_rough
+    assert rough.fit.estimate.point.elimination.can_be_rough
     monkeypatch.setattr(elimination, "COSTLY", 10_000)
     pd.testing.assert_frame_equal(
         glmcore.coefficients(rough), glmcore.coefficients(glmcore.fit(formula, TABLE)), rtol=1e-3
@@ -106,11 +110,15 @@ def test_quadrature_gives_the_integral_where_pairs_differ_greatly():
     data = visits(clinics=150, size=1, spread=4)
     model = glmcore.fit("cured ~ x + (1 | clinic)", data, "binomial")
     effects, sign = np.linspace(-8, 8, 801)[:, None], np.where(data.cured == "yes", 1, -1)
-    eta = model.estimates[0] + model.estimates[1] * data.x.to_numpy() + effects * model.effects.factors[0][0, 0]
+    eta = (
+        model.fit.estimates[0]
+        + model.fit.estimates[1] * data.x.to_numpy()
+        + effects * model.random_effects.effects.factors[0][0, 0]
+    )
     by_clinic = pd.DataFrame(special.log_expit(sign * eta).T).groupby(data.clinic).sum().to_numpy()
     integral = special.logsumexp(by_clinic + stats.norm.logpdf(effects.T), axis=1) + np.log(0.02)
-    assert model.log_likelihood == pytest.approx(integral.sum(), abs=1e-4)
-    assert abs(model.refit(quadrature=1).log_likelihood - integral.sum()) > 1
+    assert model.fit.log_likelihood == pytest.approx(integral.sum(), abs=1e-4)
+    assert abs(model.refit(quadrature=1).fit.log_likelihood - integral.sum()) > 1
 
 
 @pytest.mark.parametrize(("response", "family"), [("sloped", "gaussian"), ("events", "poisson")])
@@ -119,7 +127,10 @@ def test_origins_and_units_change_nothing(response, family, origin, unit):
     data, formula = visits(), f"{response} ~ x + arm + (x | clinic)"
     plain = glmcore.fit(formula, data, family, method="ml")
     moved = plain.refit(data.assign(x=origin + unit * data.x))
-    assert (moved.log_likelihood, moved.iterations) == (pytest.approx(plain.log_likelihood, abs=1e-6), plain.iterations)
+    assert (moved.fit.log_likelihood, moved.fit.iterations) == (
+        pytest.approx(plain.fit.log_likelihood, abs=1e-6),
+        plain.fit.iterations,
+    )
     first, second = (glmcore.coefficients(model).iloc[1:, 2:4] for model in (plain, moved))
     pd.testing.assert_frame_equal(first, second, rtol=1e-4)
     first, second = (glmcore.variance_components(model).loc["sd_x|clinic"].iloc[3:] for model in (plain, moved))
@@ -140,7 +151,7 @@ def test_a_balanced_layout_gives_the_analysis_of_variance(spread):
 
 def test_a_profile_limit_lies_where_the_likelihood_has_fallen_by_its_quantile():
     model = fitted("binary").refit(visits(clinics=40))
-    point, limits = model.estimate.point, glmcore.variance_components(model, 0.9).iloc[0, -2:]
+    point, limits = model.fit.estimate.point, glmcore.variance_components(model, 0.9).iloc[0, -2:]
     for limit in limits:
         start = point.at(np.append(point.parameters[:-1], limit))
         held = glmcore.fitting.mixed.search.climb(start, np.eye(4)[:, :3]).point
@@ -152,7 +163,7 @@ def test_frequencies_are_repeated_rows():
     for name in ("linear", "gamma", "binary"):
         counted = replace(fitted(name).spec, weights="w", weighting="frequency").fit(data)
         repeated = fitted(name).refit(data.loc[data.index.repeat(data.w)])
-        assert counted.log_likelihood == pytest.approx(repeated.log_likelihood)
+        assert counted.fit.log_likelihood == pytest.approx(repeated.fit.log_likelihood)
         pd.testing.assert_frame_equal(glmcore.coefficients(counted), glmcore.coefficients(repeated), rtol=1e-3)
 
 
@@ -165,7 +176,7 @@ def test_the_higher_of_two_peaks_is_found(seed):
     y = noise + random.choice([0, 0.5, 2]) * random.standard_t(3, size=count)[group]
     point = glmcore.fit(
         "y ~ x + (1 | group)", pd.DataFrame({"group": group, "x": x, "y": y}), method="ml"
-    ).estimate.point
+    ).fit.estimate.point
     heights = -np.array([point.at(np.array([theta])).value for theta in np.linspace(0, 8, 81)])
     assert heights[0] > heights[1] and np.any(np.diff(heights) > 0)
     assert -point.value >= heights.max() - 1e-9

@@ -14,15 +14,15 @@ from glmcore.fitting.basis import FRAGILE
 
 def test_products_of_polynomials_that_are_singular_only_together():
     model = fit("prestige ~ poly(income, 7) * poly(education, 7)", load_example("prestige"))
-    close([model.deviance, model.rank], R["polynomial_products"])
+    close([model.fit.deviance, model.fit.rank], R["polynomial_products"])
     model = fit("art ~ poly(phd, 10) * poly(ment, 10)", load_example("articles"), "poisson")
-    close([model.deviance, model.rank], R["polynomial_products_counts"])
+    close([model.fit.deviance, model.fit.rank], R["polynomial_products_counts"])
 
 
 def test_products_of_polynomials_in_two_parts():
     articles = load_example("articles")
     model = fit("art ~ poly(phd, 4) * poly(ment, 4)", articles, "hurdle_poisson")
-    close(model.log_likelihood, R["polynomial_products_hurdle"])
+    close(model.fit.log_likelihood, R["polynomial_products_hurdle"])
     # R's own fit of the wider one is singular, so all that is asked is a plain verdict.
     wide = fit("art ~ poly(phd, 10) * poly(ment, 10) | ment", articles, "hurdle_poisson")
     assert checks(wide).index[0] in ("convergence", "separation")
@@ -31,7 +31,7 @@ def test_products_of_polynomials_in_two_parts():
 def test_a_raw_polynomial_is_as_close_as_rounding_allows_and_says_so():
     data = load_example("motorcycle")
     model = fit("accel ~ poly(times, 20, raw = TRUE)", data)
-    close([model.deviance, model.rank], R["raw_polynomial"], 1e-3)
+    close([model.fit.deviance, model.fit.rank], R["raw_polynomial"], 1e-3)
     assert model.notes == (FRAGILE,)
     assert fit("accel ~ poly(times, 8, raw = TRUE)", data).notes == ()
 
@@ -39,7 +39,7 @@ def test_a_raw_polynomial_is_as_close_as_rounding_allows_and_says_so():
 @pytest.mark.parametrize("family", ["ordinal", "multinomial"])
 def test_leverage_of_a_predictor_in_unix_seconds(family):
     data = load_example("birthwt").assign(lwt=lambda d: d.lwt + 1.7e9)
-    close(fit("low ~ lwt + smoke", data, family).leverage[:8], R["logistic_leverage"])
+    close(fit("low ~ lwt + smoke", data, family).residuals.leverage[:8], R["logistic_leverage"])
 
 
 @pytest.mark.parametrize("family", ["hurdle_poisson", "zero_inflated_negative_binomial", "ordinal", "multinomial"])

@@ -18,7 +18,8 @@ from glmcore.datasets import examples, load_example
 from glmcore.errors import InputError
 from glmcore.formula.values import from_column
 from glmcore.limits import HOSTED
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.kinds import kind_of, suggest_model
 from glmcore.preparation.levels import misspellings, natural_order
@@ -96,7 +97,7 @@ def test_a_link_and_a_file_of_version_1_give_the_numbers_of_r():
     analysis, table = open_analysis(SAVED, "version1.glmx")
     linked = coded(load_example(LINK["data"][0])), steps_in(LINK), from_parameters(LINK, ModelSpec(""))
     for original, steps, spec in (linked, (table, analysis.steps, analysis.models[0].spec)):
-        assert spec.fit(prepare(original, steps)).estimates == pytest.approx(FROM_R)
+        assert spec.fit(prepare(original, steps)).fit.estimates == pytest.approx(FROM_R)
     assert (analysis.reading.options.delimiter, analysis.reading.options.header_row) == (";", 2)
     assert analysis.pins[0].model.spec.ranges == (Range("Days", 0, 60),)
     assert steps_in(data_parameters("quine", analysis.steps)) == analysis.steps

@@ -19,7 +19,8 @@ from glmcore.export.contents import tables
 from glmcore.export.methods import methods
 from glmcore.export.pictures import picture
 from glmcore.families import FAMILIES
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.preparation.columns import Columns
 
 FIGURE = r"[+−]?[\d,.]+(?:×10[⁻⁰-⁹¹²³]+)?"
@@ -144,7 +145,7 @@ def test_an_exposure_makes_a_ratio_one_of_rates():
 def test_a_predictor_that_is_also_the_exposure_acts_through_both():
     data, formula = load_example("insurance"), "Claims ~ Group + Age + log(Holders) + offset(log(Holders))"
     model = glmcore.fit(formula, data, "poisson")
-    rise = glmcore.predict(model, data.assign(Holders=2 * data.Holders)).estimate[0] / model.fitted[0]
+    rise = glmcore.predict(model, data.assign(Holders=2 * data.Holders)).estimate[0] / model.fit.fitted[0]
     assert f"that makes {rise:.2f} times the mean of Claims" in words("insurance", formula, "poisson")
     assert "average change" in words("birthwt", "low ~ lwt + offset(lwt / 100)", "binomial")
 
@@ -176,7 +177,7 @@ def test_text_levels_take_their_evident_order():
     housing = load_example("housing").astype({"Sat": str, "Infl": str})
     model = glmcore.fit("Sat ~ relevel(factor(Infl), ref = 'Low') + Type + Cont", housing, "ordinal", weights="Freq")
     assert model.categories == ("Low", "Medium", "High") and not model.notes
-    assert np.exp(model.estimates[0]) == pytest.approx(3.63, abs=0.005)  # MASS::polr
+    assert np.exp(model.fit.estimates[0]) == pytest.approx(3.63, abs=0.005)  # MASS::polr
     chosen = glmcore.fit("factor(Sat, levels = c('High', 'Low', 'Medium')) ~ Infl", housing, "ordinal")
     assert chosen.categories[0] == "High" and chosen.response.order_is_known
     assert not glmcore.fit("Type ~ Infl", housing.astype({"Type": str}), "ordinal").response.order_is_known

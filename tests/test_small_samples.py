@@ -60,7 +60,7 @@ def test_a_variance_that_maximum_likelihood_puts_at_zero_still_widens_the_interv
         table = trial(seed, 6, sd=0.3)
         ours = glmcore.fit("y ~ arm + (1 | unit)", table, dispersion="~ 1")
         by_reml = glmcore.fit("y ~ arm + (1 | unit)", table)
-        if (ours.effects.ranks, by_reml.effects.ranks) == ([0], [1]):
+        if (ours.random_effects.effects.ranks, by_reml.random_effects.effects.ranks) == ([0], [1]):
             break
     else:
         pytest.fail("no such study")
@@ -116,7 +116,7 @@ def test_the_large_sample_option_gives_z_and_chi_squared_throughout():
     table, formula = trial(), "count ~ x + arm + (1 | unit)"
     usual, plain = (glmcore.fit(formula, table, "poisson", inference=how) for how in (None, "large_sample"))
     pd.testing.assert_frame_equal(glmcore.coefficients(plain), glmcore.coefficients(usual, "wald"))
-    rise = 2 * (plain.log_likelihood - plain.refit(formula="count ~ x + (1 | unit)").log_likelihood)
+    rise = 2 * (plain.fit.log_likelihood - plain.refit(formula="count ~ x + (1 | unit)").fit.log_likelihood)
     assert glmcore.term_tests(plain).loc["arm", "p_value"] == pytest.approx(stats.chi2.sf(rise, 2), rel=1e-4)
     with pytest.raises(glmcore.InputError, match="large_sample"):
         usual.refit(inference="small")

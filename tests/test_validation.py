@@ -91,7 +91,7 @@ def test_a_stack_of_weights_gives_the_figures_of_repeated_rows(seed):
         rows = pd.DataFrame({"y": y.repeat(counts), "x": logits.repeat(counts)})
         events, others = rows.x[rows.y == 1], rows.x[rows.y == 0]
         auc = stats.mannwhitneyu(events, others).statistic / len(events) / len(others)
-        slope, intercept = (fit(f, rows, "binomial").estimates[-1] for f in ("y ~ x", "y ~ offset(x)"))
+        slope, intercept = (fit(f, rows, "binomial").fit.estimates[-1] for f in ("y ~ x", "y ~ offset(x)"))
         np.testing.assert_allclose(
             figures, [auc, np.mean((rows.y - special.expit(rows.x)) ** 2), slope, intercept], atol=1e-4
         )
@@ -99,7 +99,7 @@ def test_a_stack_of_weights_gives_the_figures_of_repeated_rows(seed):
 
 def test_leaving_one_out_gives_the_press_statistic():
     model = fit("Volume ~ Girth + Height", load_example("trees"))
-    deleted = model.response_residuals / (1 - model.leverage)
+    deleted = model.residuals.response / (1 - model.residuals.leverage)
     table = validate(model, folds=31)
     close(table.estimate[["rmse", "mae"]], [np.sqrt(np.mean(deleted**2)), np.abs(deleted).mean()])
 

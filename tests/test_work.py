@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from driving import ROOT, app, go, said, text_of, upload, widget, work_of
 
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.preparation.steps import Derive, Drop, Filter, Recode, Tabulate, prepare
 from glmcore.saving.analyses import open_analysis
 from glmcore.saving.links import data_parameters
@@ -166,10 +167,10 @@ def test_a_typo_keeps_the_ranges(typo):
 
 def test_a_model_follows_its_levels_through_a_renaming_and_a_merge():
     test = own_model('I(Lrn == "AL") ~ relevel(factor(Age), ref = "F1")', page="logistic")
-    before = work_of(test).shown.model.estimates
+    before = work_of(test).shown.model.fit.estimates
     stepped(test, Recode("Lrn", (("AL", "average"),)), Recode("Age", (("F1", "second"),)))
     assert formula(go(test, "logistic")) == 'I(Lrn == "average") ~ relevel(factor(Age), ref = "second")'
-    assert work_of(test).shown.model.estimates == pytest.approx(before)
+    assert work_of(test).shown.model.fit.estimates == pytest.approx(before)
     typed(go(stepped(test, Recode("Age", (("F2", "late"), ("F3", "late")))), "logistic"), 'I(Age == "late") ~ Lrn')
     assert work_of(remove(go(test, "data"), 2)).spec.formula == 'I(Age %in% c("F2", "F3")) ~ Lrn'
 
@@ -259,7 +260,7 @@ def test_a_frequency_table_opens_with_its_counts_as_weights(page):
 
 def test_counts_are_weights_only_while_they_are_not_the_response():
     test = upload(app("poisson"), "kicks.csv", b"deaths,Freq\n0,109\n1,65\n2,22\n3,3\n4,1\n")
-    assert work_of(test).shown.model.fitted == pytest.approx(0.61)  # von Bortkiewicz's mean
+    assert work_of(test).shown.model.fit.fitted == pytest.approx(0.61)  # von Bortkiewicz's mean
     assert work_of(typed(test, "Freq ~ deaths")).spec.weights is None
     for other in (b"dose,dead,n", b"area,height,count", b"volts,amps,frequency"):
         test = upload(app("linear"), "a.csv", other + b"\n1,0,10\n2,3,12\n3,8,11\n4,9,9\n")
@@ -303,4 +304,6 @@ def test_a_file_of_version_2_opens_whole():
     assert (counts.tabulation, analysis.pins[0].steps) == (Tabulate(("Eth", "Sex")), ())
     assert (analysis.view.level, analysis.view.what_if, analysis.view.marked) == (0.9, {"Eth": "N"}, ("3",))
     means = QUINE[QUINE["Days"] < 60].groupby("Eth")["Days"].mean()
-    assert latest.spec.fit(prepare(table, analysis.steps)).estimates == pytest.approx([means["A"], means.diff()["N"]])
+    assert latest.spec.fit(prepare(table, analysis.steps)).fit.estimates == pytest.approx(
+        [means["A"], means.diff()["N"]]
+    )

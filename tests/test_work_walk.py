@@ -14,7 +14,7 @@ from hypothesis import strategies as some
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from glmcore.explain.headline import headline
-from glmcore.models.spec import left_out
+from glmcore.models.model import left_out
 from glmcore.preparation.steps import Derive, Drop, Filter, Recode, prepare
 from glmcore.ui.controls.files import saved
 from glmcore.ui.data.steps import add_step
@@ -150,7 +150,7 @@ class Visit(RuleBasedStateMachine):
         assert work.spec.family in model_pages()[work.showing].families
         if not self.test.error:
             model = work.spec.fit(prepare(work.analysis.base.table, work.model.after(work.analysis.steps)))
-            np.testing.assert_array_equal(work.shown.model.estimates, model.estimates)
+            np.testing.assert_array_equal(work.shown.model.fit.estimates, model.fit.estimates)
             figures = " ".join(f"{f.label} {f.value} {f.note}" for f in headline(model, left_out(model)))
             assert " ".join(figures.split()) in text_of(self.test)
 

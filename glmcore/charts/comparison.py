@@ -30,7 +30,7 @@ from glmcore.charts.points import points
 from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.errors import listing
 from glmcore.explain.labels import mean_title
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 MOST_ROWS = 66  # the pairs of twelve levels
 

@@ -31,8 +31,7 @@ from glmcore.families import Kind
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import names_in
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask
 from glmcore.tables.predictions import predict
 
@@ -144,7 +143,7 @@ def curve(
     position = float(levels.index(at)) if at in levels else np.nan if isinstance(at, str) else at
     what_if = {"x": np.full(len(here), position), "y": here}
     members, note = {}, ""
-    if isinstance(model, MixedModel) and not model.categories:
+    if model.is_mixed and not model.categories:
         grid, x = _grid(inputs, view.column, levels, POINTS)
         places = x + dodge(np.arange(len(groups))[:, None], len(groups)) * bool(levels)
         lines = Members(model, inputs, scenario, view.scale, view.column, grid, places, view.group, values, groups)

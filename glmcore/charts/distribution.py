@@ -9,7 +9,7 @@ import pandas as pd
 from glmcore.charts.base import BLUE, RED, Chart, layout, level_axis, table, x_axis
 from glmcore.explain.labels import outcome_levels, outcome_title
 from glmcore.families import Trait
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 MOST_BARS = 60
 

@@ -11,7 +11,7 @@ from glmcore.design.coding import Part
 from glmcore.explain.effects import Effect, measure_name, ratio_name
 from glmcore.explain.numbers import percent
 from glmcore.explain.phrases import subject_of
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 MOST_EFFECTS = 40
 ROW_HEIGHT = 24

@@ -27,7 +27,7 @@ from glmcore.errors import counted
 from glmcore.explain.groups import effect_name
 from glmcore.explain.numbers import number
 from glmcore.inference.base import wald_quantile
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
 
@@ -38,17 +38,17 @@ MOST_RANKED, MOST_PAIRS = 150, 50
 class GroupEffect:
     """One of a random term's effects, in every level."""
 
-    model: MixedModel
+    model: Model
     term: int
     effect: int
 
     @property
     def groups(self) -> Groups:
-        return self.model.varying[self.term].groups
+        return self.model.random_effects.terms[self.term].groups
 
     @property
     def name(self) -> str:
-        return effect_name(self.model.varying[self.term].names[self.effect])
+        return effect_name(self.model.random_effects.terms[self.term].names[self.effect])
 
     @property
     def title(self) -> str:
@@ -61,15 +61,15 @@ class GroupEffect:
 
     @property
     def modes(self) -> Floats:
-        return self.model.effects.modes[self.term][self.effect]
+        return self.model.random_effects.effects.modes[self.term][self.effect]
 
     @property
     def errors(self) -> Floats:
-        return self.model.effects.errors[self.term][self.effect]
+        return self.model.random_effects.effects.errors[self.term][self.effect]
 
     @property
     def spread(self) -> float:
-        return float(np.linalg.norm(self.model.effects.factors[self.term][self.effect]))
+        return float(np.linalg.norm(self.model.random_effects.effects.factors[self.term][self.effect]))
 
     @cached_property
     def order(self) -> Integers:
@@ -80,9 +80,11 @@ class GroupEffect:
         return [f"{self.groups.label(i)}: {number(self.modes[i])}, from {counted(sizes[i], 'row')}" for i in levels]
 
 
-def group_effects_of(model: MixedModel) -> dict[str, GroupEffect]:
+def group_effects_of(model: Model) -> dict[str, GroupEffect]:
     """By title, those that vary at all."""
-    found = (GroupEffect(model, i, j) for i, each in enumerate(model.varying) for j in range(len(each.columns)))
+    found = (
+        GroupEffect(model, i, j) for i, each in enumerate(model.random_effects.terms) for j in range(len(each.columns))
+    )
     return {effect.title: effect for effect in found if effect.spread > 0}
 
 

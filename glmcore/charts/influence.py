@@ -43,7 +43,7 @@ def _by_row(residuals: Residuals, values: Floats, usual: tuple[float, float], ti
 
 def cooks_distances(residuals: Residuals) -> Chart:
     titles = "Cook's distance", "Most rows should stay in the band; drag to select", "Cook's distance"
-    return _by_row(residuals, residuals.model.cooks_distance, (0, 4 / residuals.model.n), titles)
+    return _by_row(residuals, residuals.model.residuals.cooks_distance, (0, 4 / residuals.model.n), titles)
 
 
 def coefficient_shifts(residuals: Residuals, shifts: Floats, name: str) -> Chart:

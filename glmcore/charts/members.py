@@ -11,7 +11,7 @@ from glmcore.design.groups import Groups
 from glmcore.effects.inputs import means_on
 from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.formula.values import Factor
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
 
@@ -27,7 +27,7 @@ def member_layers(x: alt.X, y: alt.Y, colour: alt.Color, is_factor: bool) -> lis
 
 @dataclass(frozen=True)
 class Members:
-    model: MixedModel
+    model: Model
     inputs: Inputs
     scenario: Scenario
     scale: str
@@ -43,12 +43,17 @@ class Members:
         """Only on a bent scale does it differ from the typical group's curve."""
         model = self.model
         is_bent = self.scale == "response" and model.parts[0].link != "identity"
-        return is_bent and model.has_average and model.groups != "average" and any(model.effects.ranks)
+        return (
+            is_bent
+            and model.predictions.has_average
+            and model.predictions.groups != "average"
+            and any(model.random_effects.effects.ranks)
+        )
 
     @cached_property
     def term(self) -> int | None:
         """The first random term whose groups differ, and have more than one place on the axis."""
-        pairs = enumerate(zip(self.model.varying, self.model.effects.ranks, strict=True))
+        pairs = enumerate(zip(self.model.random_effects.terms, self.model.random_effects.effects.ranks, strict=True))
         return next((i for i, (each, rank) in pairs if rank and not self._is_constant(self.column, each.groups)), None)
 
     @property
@@ -57,7 +62,7 @@ class Members:
 
     @property
     def groups(self) -> Groups:
-        return self.model.varying[self.term or 0].groups
+        return self.model.random_effects.terms[self.term or 0].groups
 
     @property
     def note(self) -> str:
@@ -72,15 +77,15 @@ class Members:
     def tables(self) -> dict[str, Table]:
         own, (levels, colours) = self.groups, self._chosen()
         tips = [f"{own.name} {own.label(level)}" for level in levels]
-        every = np.arange(len(self.values) * self.has_average)
+        place, every = self.model.random_effects.groupings.index(own), np.arange(len(self.values) * self.has_average)
         return {
-            "members": self._lines(self.model.in_levels(own, levels.repeat(len(self.grid))), colours, tips),
+            "members": self._lines(self.model.for_groups("own", (place, levels.repeat(len(self.grid)))), colours, tips),
             "average": self._lines(self.model.averaged, every, ["The average over all groups"] * len(every)),
         }
 
     def _chosen(self) -> tuple[Integers, Integers]:
         """Levels, evenly by rank so that they show the whole spread, and the colour of each."""
-        own, modes = self.groups, self.model.effects.modes[self.term or 0]
+        own, modes = self.groups, self.model.random_effects.effects.modes[self.term or 0]
         count = min(own.count, MOST_MEMBERS) * self.has_lines
         levels = np.argsort(modes[0], kind="stable")[
             ((np.arange(count) + 0.5) * own.count / max(count, 1)).astype(np.intp)
@@ -99,7 +104,7 @@ class Members:
         apart = apart[colours[apart] >= 0]
         return levels[apart], colours[apart]
 
-    def _lines(self, model: MixedModel, colours: Integers, tips: list[str]) -> Table:
+    def _lines(self, model: Model, colours: Integers, tips: list[str]) -> Table:
         lines = np.arange(len(colours)).repeat(len(self.grid))
         y = np.full(len(lines), np.nan)
         if len(lines):

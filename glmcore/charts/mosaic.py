@@ -5,7 +5,7 @@ import numpy as np
 
 from glmcore.charts.base import BLUE, FIGURE, GREY, RED, Chart, Layers, layout, table, text_column
 from glmcore.formula.values import Factor
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Integers
 
 MOST_TILES = 2_000
@@ -45,7 +45,7 @@ def mosaic(model: Model, factors: dict[str, Factor]) -> Chart:
 
     def divide(rows: Integers, start: list[float], size: list[float], path: tuple[str, ...], first: bool) -> None:
         if (depth := len(path)) == len(columns):
-            observed, expected = counts[rows].sum(), model.fitted[rows].sum()
+            observed, expected = counts[rows].sum(), model.fit.fitted[rows].sum()
             residual = (observed - expected) / np.sqrt(expected) if expected > 0 else 0.0
             tiles.append(
                 (*start, start[0] + size[0], start[1] + size[1], observed, expected, residual, ", ".join(path))

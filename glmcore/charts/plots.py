@@ -7,7 +7,7 @@ from glmcore.charts.forest import forest
 from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError, listing
 from glmcore.explain.effects import effects
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.preparation.columns import Columns
 from glmcore.tables.coefficients import coefficients
 

@@ -24,7 +24,7 @@ from glmcore.charts.dates import along
 from glmcore.charts.points import pickable, point_table, points, scatter_table, trend, trend_line
 from glmcore.explain.numbers import short
 from glmcore.formula.values import Factor, take
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
 from glmcore.tables.observations import COLUMNS
@@ -57,7 +57,7 @@ class Residuals:
         self.cases, self.values = (
             (slice(None), COLUMNS[kind](model)) if model.frequencies is None else _by_case(model, kind)
         )
-        self.index, self.position = model.frame.index[self.cases], model.position[self.cases]
+        self.index, self.position = model.frame.index[self.cases], model.residuals.position[1][self.cases]
         self.marked = None if marked is None else marked[self.cases]
         self.title = "Std. residual" if kind == "standardized_residual" else f"{KINDS[kind]} residual"
 
@@ -73,7 +73,7 @@ def _by_case(model: Model, kind: str) -> tuple[Integers, Floats]:
     cases = np.repeat(np.arange(model.n), np.floor(counts + rng.random(model.n)).astype(np.intp))
     if kind != "quantile_residual" or not model.family.has_point_mass or (law := model.distribution()) is None:
         return cases, COLUMNS[kind](model)[cases]
-    below = law.cdf(model.outcomes)[cases] - law.pmf(model.outcomes)[cases] * rng.random(len(cases))
+    below = law.cdf(model.fit.outcomes)[cases] - law.pmf(model.fit.outcomes)[cases] * rng.random(len(cases))
     return cases, special.ndtri(np.clip(below, 1e-15, 1 - 1e-15))
 
 
@@ -101,13 +101,18 @@ def _with_trend(residuals: Residuals, x: Floats, y: Floats, titles: tuple[str, s
 
 def against_fitted(residuals: Residuals) -> Chart:
     model = residuals.model
-    titles = "Residuals against fitted", "The line should stay in the band", model.position_title, residuals.title
+    titles = (
+        "Residuals against fitted",
+        "The line should stay in the band",
+        model.residuals.position[0],
+        residuals.title,
+    )
     return _with_trend(residuals, residuals.position, residuals.values, titles, _mean(residuals.values))
 
 
 def scale_location(residuals: Residuals) -> Chart:
     model, spread = residuals.model, np.sqrt(np.abs(residuals.values))
-    titles = "Scale–location", "A slope means uneven spread", model.position_title, "√|residual|"
+    titles = "Scale–location", "A slope means uneven spread", model.residuals.position[0], "√|residual|"
     return _with_trend(residuals, residuals.position, spread, titles, _mean(spread))
 
 
@@ -206,7 +211,7 @@ def leverage(residuals: Residuals) -> Chart:
     signs = residuals.values if model.frequencies is None else COLUMNS["quantile_residual"](model)
     # The residual that gives each row its own Cook's distance, so that the contours hold for every family.
     with np.errstate(all="ignore"):
-        y = np.copysign(np.sqrt(cook * model.effective_rank * (1 - hat) / hat), signs)
+        y = np.copysign(np.sqrt(cook * model.residuals.effective_rank * (1 - hat) / hat), signs)
     shown = scatter_table(hat, y, model.frame.index, residuals.marked_rows)
     largest = np.max(cook, where=np.isfinite(cook), initial=0)
     # R's contours, 0.5 and 1, are out of sight in most healthy fits. Those get one just beyond their worst row.
@@ -220,9 +225,9 @@ def leverage(residuals: Residuals) -> Chart:
     lines: dict[str, list] = {"x": [], "y": [], "line": []}
     labels: dict[str, list] = {"x": [], "y": [], "text": []}
     for level in levels:
-        if (left := 1 / (1 + top**2 / (level * model.effective_rank))) < min(right, 0.999):
+        if (left := 1 / (1 + top**2 / (level * model.residuals.effective_rank))) < min(right, 0.999):
             grid = np.geomspace(left, min(right, 0.999), 16)
-            height = np.sqrt(level * model.effective_rank * (1 - grid) / grid)
+            height = np.sqrt(level * model.residuals.effective_rank * (1 - grid) / grid)
             lines["x"] += [*grid, *grid]
             lines["y"] += [*height, *-height]
             lines["line"] += [f"{sign}{level}" for sign in "+-" for _ in grid]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from glmcore.charts.base import BLUE, GREY, ORANGE, RED, Chart, Layers, band, heading, layout, table, x_axis, y_axis
 from glmcore.charts.points import points, scatter_table, trend, trend_line
-from glmcore.models.smooth import Smooth
+from glmcore.models.smooths import Smooth
 from glmcore.support.arrays import Floats, spaced
 
 

@@ -23,8 +23,7 @@ from glmcore.charts.base import (
 )
 from glmcore.explain.labels import outcome_levels, outcome_title
 from glmcore.families import Kind, Trait
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, spaced
 
 SIMULATIONS = 19
@@ -49,7 +48,7 @@ def _variances(model: Model) -> Floats:
     if model.is_mixed:
         return model.distribution().var() / (1 if model.response.trials is None else model.response.trials**2)
     # Every family gives its variance through its Pearson residuals, two-part models included.
-    return np.nan_to_num((model.response_residuals / model.pearson_residuals) ** 2, posinf=0) * model.dispersion
+    return np.nan_to_num((model.residuals.response / model.residuals.pearson) ** 2, posinf=0) * model.fit.dispersion
 
 
 @np.errstate(all="ignore")
@@ -60,8 +59,8 @@ def variance_against_mean(model: Model) -> Chart | None:
     """
     if Trait.LONG_TAILED in model.family.traits:
         return None
-    mu, weights, counts = model.expected, model.response.single.weights, model.response.counts
-    squares = weights * (model.response.y - mu) ** 2 * model.cases / max(model.df_residual, 1)
+    mu, weights, counts = model.residuals.expected, model.response.single.weights, model.response.counts
+    squares = weights * (model.response.y - mu) ** 2 * model.cases / max(model.fit.df_residual, 1)
     own = weights * _variances(model)
     count = int(np.clip(np.sqrt(model.n) / 1.2, 2, 14))
     group = np.searchsorted(np.quantile(spaced(mu, 20_000), np.linspace(0, 1, count + 1)[1:-1]), mu)
@@ -72,7 +71,7 @@ def variance_against_mean(model: Model) -> Chart | None:
 
     x, expected = averaged(mu), averaged(own)
     curves = {"This model": expected}
-    if isinstance(model, Glm) and model.family.kind is Kind.COUNT:
+    if model.glm and model.family.kind is Kind.COUNT:
         excess = (squares - mu) @ counts / (mu**2 @ counts)
         alpha = 1 / model.shape["theta"] if "theta" in model.shape else max(excess, 0)
         ratio = squares / np.maximum(mu, 1e-300) @ counts / model.cases
@@ -109,7 +108,7 @@ def against_simulations(model: Model) -> Chart | None:
         return None
     every = model.n // MOST_ROWS_TO_SIMULATE + 1
     count = SIMULATIONS if every < 5 else 5
-    observed, draws = model.outcomes[::every], model.simulate(count)[:, ::every]
+    observed, draws = model.fit.outcomes[::every], model.simulate(count)[:, ::every]
     ends = [0.02, 0.98] if Trait.LONG_TAILED in model.family.traits else [0.001, 0.995]
     low, high = np.nanquantile(np.concatenate([*draws, *[observed] * count]), ends)
     if model.family.discrete:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +16,7 @@ from glmcore.families import FAMILIES, BaseFamily, Kind, Trait
 from glmcore.families.base import is_fractional
 from glmcore.formula.editing import write
 from glmcore.limits import LOCAL, Limits
-from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import Model, ModelSpec
 from glmcore.tables.statistics import information_criterion
 
 
@@ -37,11 +35,8 @@ def rivals(spec: ModelSpec, model: Model) -> Iterator[ModelSpec]:
         if (family, link) == (model.family.name, model.link.name):
             continue
         text = spec.formula if (adopted := FAMILIES[family].adopt(formula, model.family)) == formula else write(adopted)
-        method = spec.method if link in FAMILIES[family].firth_links else None
-        spread = spec.dispersion if FAMILIES[family].takes_dispersion_formula else None
-        smoothing = spec.smoothing if FAMILIES[family].takes_gcv else None
-        kept: dict[str, Any] = {"method": method, "dispersion": spread, "smoothing": smoothing}
-        yield replace(spec, formula=text, family=family, link=link, smoothness=(), **kept)
+        method = spec.method if spec.method == "firth" else None
+        yield replace(spec, formula=text, method=method).with_family(FAMILIES[family], link)
 
 
 def _defensible(model: Model) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ from glmcore.comparison.scales import jacobian, transformed_column
 from glmcore.comparison.scores import log_score, shared_folds
 from glmcore.errors import InputError, counted
 from glmcore.inference.base import JointTest
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.tables.statistics import information_criterion
 
 NO_TEST = JointTest("", np.nan, np.nan, np.nan)
@@ -61,8 +61,8 @@ def compare(*models: Model, folds: int | None = None, names: Sequence[str] | Non
                 "family": model.family.name,
                 "link": model.link.name,
                 "n": model.cases,
-                "parameters": model.parameter_count,
-                "log_likelihood": model.log_likelihood + gain,
+                "parameters": model.fit.parameter_count,
+                "log_likelihood": model.fit.log_likelihood + gain,
                 "aic": information_criterion(model, "aic") - 2 * gain,
                 "bic": information_criterion(model, "bic") - 2 * gain,
                 "log_score": score,
@@ -96,14 +96,14 @@ def _on_shared_rows(models: Sequence[Model]) -> tuple[list[Model], dict[int, int
 
 def why_no_likelihood(models: Sequence[Model], names: Sequence[str]) -> list[str]:
     """Empty for the largest group of models whose likelihoods can be compared, and a sentence for each other model."""
-    alive = [model for model in models if np.isfinite(model.log_likelihood)]
+    alive = [model for model in models if np.isfinite(model.fit.log_likelihood)]
     why = partial(why_incomparable, column=transformed_column(alive))
     anchor = max(alive, key=lambda model: sum(not why(other, model) for other in alive), default=models[0])
 
     def reason(model: Model) -> str:
         if model.spec.weighting == "sampling":
             return "Sampling weights give no likelihood, so it has no AIC, BIC or log score."
-        if not model.has_likelihood:
+        if not model.fit.has_likelihood:
             return "A quasi family has no likelihood, so it has no AIC, BIC or log score."
         if model not in alive:
             return "It fits exactly, so it has no likelihood." if model.converged else "The fit did not converge."
@@ -114,7 +114,7 @@ def why_no_likelihood(models: Sequence[Model], names: Sequence[str]) -> list[str
 
 
 def _against(before: Model, model: Model) -> tuple[JointTest, str]:
-    small, large = sorted([before, model], key=lambda each: each.parameter_count)
+    small, large = sorted([before, model], key=lambda each: each.fit.parameter_count)
     if not (small.converged and large.converged):
         return NO_TEST, ""
     if why := why_incomparable(model, before):

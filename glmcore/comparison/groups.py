@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 
 from glmcore.design.groups import Varying
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 
 
 def _varying(model: Model) -> tuple[Varying, ...]:
-    return model.varying if isinstance(model, MixedModel) else ()
+    return model.random_effects.terms if model.is_mixed else ()
 
 
 def _is_reml(model: Model) -> bool:
-    return isinstance(model, MixedModel) and model.is_reml
+    return model.is_mixed and model.random_effects.is_reml
 
 
 def by_maximum_likelihood(model: Model) -> Model:
@@ -23,7 +22,7 @@ def fitted_alike(models: Sequence[Model]) -> list[tuple[Model, str]]:
     """Each model, refitted where its likelihood is of another kind than the others', and a sentence that says so."""
     fixed = {frozenset(coefficient.name for coefficient in model.coefficients) for model in models}
     keeps_reml = len(fixed) == 1 and all(map(_is_reml, models))
-    nodes = [model.nodes if isinstance(model, MixedModel) and not model.is_linear else 0 for model in models]
+    nodes = [model.random_effects.nodes if model.is_mixed and not model.is_linear else 0 for model in models]
     found = []
     for model, own in zip(models, nodes, strict=True):
         if _is_reml(model) and not keeps_reml:

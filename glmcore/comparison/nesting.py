@@ -8,7 +8,7 @@ from glmcore.design.predictors import Predictor
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import inverse_root, solve
 from glmcore.inference.base import JointTest
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.tables.statistics import deviance_test, wald_test
 
 
@@ -20,7 +20,8 @@ def is_nested(small: Model, large: Model) -> bool:
     if not (same_family and same_power and (small.link, small.categories) == (large.link, large.categories)):
         return False
     return has_groups_of(large, small) and all(
-        _spans(outer, inner) for inner, outer in zip(small.scores.predictors, large.scores.predictors, strict=False)
+        _spans(outer, inner)
+        for inner, outer in zip(small.fit.scores.predictors, large.fit.scores.predictors, strict=False)
     )
 
 
@@ -39,14 +40,14 @@ def _spans(outer: Predictor, inner: Predictor) -> bool:
 
 @np.errstate(all="ignore")
 def nested_test(small: Model, large: Model) -> JointTest:
-    df = large.parameter_count - small.parameter_count
+    df = large.fit.parameter_count - small.fit.parameter_count
     kept = {coefficient.name for coefficient in small.coefficients}
     added = np.array([coefficient.name not in kept for coefficient in large.coefficients])
-    adds_coefficients = np.sum(added & ~large.aliased) == df and not large.smooths
-    if large.is_robust or "firth" in (large.spec.method, small.spec.method):
+    adds_coefficients = np.sum(added & ~large.fit.aliased) == df and not large.smooths
+    if large.errors.is_robust or "firth" in (large.spec.method, small.spec.method):
         # The likelihood ratio assumes what robust errors doubt, and Firth's penalty differs between the two.
         return wald_test(large, added) if adds_coefficients else JointTest("Wald", np.nan, df, np.nan)
-    statistic = float(np.maximum(2 * (large.log_likelihood - small.log_likelihood), 0))
+    statistic = float(np.maximum(2 * (large.fit.log_likelihood - small.fit.log_likelihood), 0))
     if small.family.is_limit_of(large.family) or adds_a_variance(small, large):
         # A variance of zero lies on the edge, as the Poisson does of the negative binomial, and half the time the
         # estimate lands there.
@@ -55,6 +56,6 @@ def nested_test(small: Model, large: Model) -> JointTest:
     if df < 0.01:
         return JointTest("likelihood ratio", np.nan, df, np.nan)
     if large.family.fixed_dispersion or (large.family.takes_power and large.spec.power is None):
-        contrasts = large.reported[added & large.finite & adds_coefficients & large.has_small_sample_errors]
-        return large.inference.likelihood_ratio_test("likelihood ratio", statistic, df, contrasts)
-    return deviance_test(large, "F", small.deviance - large.deviance, df, added)
+        contrasts = large.fit.reported[added & large.fit.finite & adds_coefficients & large.errors.is_small_sample]
+        return large.errors.inference.likelihood_ratio_test("likelihood ratio", statistic, df, contrasts)
+    return deviance_test(large, "F", small.fit.deviance - large.fit.deviance, df, added)

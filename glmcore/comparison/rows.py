@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmcore.comparison.scales import stretch
 from glmcore.formula.syntax import names_in
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Mask
 
 
@@ -35,10 +35,12 @@ def on_common_rows(models: Sequence[Model]) -> list[Model]:
 def is_same_fit(model: Model, other: Model) -> bool:
     alike = (model.family.name, model.n) == (other.family.name, other.n)
     if not (
-        alike and np.isclose(model.parameter_count, other.parameter_count) and model.shape.keys() == other.shape.keys()
+        alike
+        and np.isclose(model.fit.parameter_count, other.fit.parameter_count)
+        and model.shape.keys() == other.shape.keys()
     ):
         return False
-    first, second = (np.append(each.fitted, each.deviance) for each in (model, other))
+    first, second = (np.append(each.fit.fitted, each.fit.deviance) for each in (model, other))
     return np.allclose(first, second, rtol=1e-7, atol=0)
 
 
@@ -50,7 +52,8 @@ def why_incomparable(model: Model, other: Model, column: str | None = None) -> s
         first, second = (np.asarray(each.frame.column(str(column))) for each in (model, other))
     else:
         first, second = (
-            np.array(m.categories)[m.outcomes.astype(int)] if m.categories else m.outcomes for m in (model, other)
+            np.array(m.categories)[m.fit.outcomes.astype(int)] if m.categories else m.fit.outcomes
+            for m in (model, other)
         )
     if first.dtype.kind != second.dtype.kind or not np.array_equal(first, second):
         same_rows = model.frame.index.equals(other.frame.index)
@@ -65,4 +68,4 @@ def why_incomparable(model: Model, other: Model, column: str | None = None) -> s
 def _measure(model: Model) -> str:
     if model.family.discrete:
         return "discrete"
-    return "part discrete" if model.family.has_point_mass and not model.outcomes.all() else "continuous"
+    return "part discrete" if model.family.has_point_mass and not model.fit.outcomes.all() else "continuous"

@@ -6,7 +6,7 @@ import numpy as np
 
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Call, names_in, walk
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
 # These have steps or kinks, where a derivative does not carry a density from one scale to the other.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from glmcore.errors import InputError
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.validation.cases import Cases, grouping_of
 from glmcore.validation.refitting import Refitter

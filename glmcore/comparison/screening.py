@@ -4,22 +4,23 @@ import numpy as np
 
 from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.formula.terms import Term
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
+from glmcore.models import features
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask, spaced
 
 # Under these links a row's information changes by about e^m at most, as its linear predictor moves by m.
 GENTLE_LINKS = ("logit", "probit", "cloglog", "log")
 SLACK = 1.25  # for the expected information in place of the observed, and for θ or a power that is estimated again
 ROWS_TO_MEASURE = 20_000
+SUPPORTS = features.BASIC | features.ROBUST | features.POWER
 
 
 def can_screen(model: Model) -> bool:
-    is_plain = type(model) is Glm and model.spec.method is None and model.design.formula.intercept
-    return is_plain and bool(model.finite.all()) and (model.is_linear or model.link.name in GENTLE_LINKS)
+    is_plain = bool(model.glm) and model.features <= SUPPORTS and model.design.formula.intercept
+    return is_plain and bool(model.fit.finite.all()) and (model.is_linear or model.link.name in GENTLE_LINKS)
 
 
-def hopes(current: Glm, largest: Glm, moves: list[tuple[str, Term]]) -> list[tuple[float, int]] | None:
+def hopes(current: Model, largest: Model, moves: list[tuple[str, Term]]) -> list[tuple[float, int]] | None:
     """For each term to add or drop, a floor under the change in -2 log-likelihood, and the change in coefficients.
 
     `largest` has every term in the search, so one X'WX of its design gives each move's Wald or score statistic.
@@ -29,12 +30,12 @@ def hopes(current: Glm, largest: Glm, moves: list[tuple[str, Term]]) -> list[tup
     own = [places.get(frozenset(zip(c.term, c.suffixes, strict=True)), -1) for c in current.coefficients]
     if -1 in own or largest.n != current.n:
         return None
-    present, estimates, point = np.zeros(len(keys), dtype=bool), np.zeros(len(keys)), current.estimate.point
-    present[own], estimates[own] = True, current.estimates
-    matrix = largest.likelihood.matrix
+    present, estimates, point = np.zeros(len(keys), dtype=bool), np.zeros(len(keys)), current.glm.estimate.point
+    present[own], estimates[own] = True, current.fit.estimates
+    matrix = largest.glm.likelihood.matrix
     gram = matrix.gram(point.likelihood.working_weights(point.eta, point.mu))
     score, inverse = matrix.cross(point.row_scores), np.zeros_like(gram)
-    inverse[np.ix_(own, own)] = current.information_root @ current.information_root.T
+    inverse[np.ix_(own, own)] = current.fit.information_root @ current.fit.information_root.T
     columns = [largest.design.columns_of([term]) for _, term in moves]
     steps = [
         _adding(gram, inverse, score, chosen) if action == "add" else _dropping(inverse, estimates, chosen)
@@ -47,7 +48,7 @@ def hopes(current: Glm, largest: Glm, moves: list[tuple[str, Term]]) -> list[tup
         size, doubt = step @ gram @ step, SLACK * np.exp(min(reach, 50))
         rise, count = (-size * doubt, chosen.sum()) if action == "add" else (size / doubt, -chosen.sum())
         if not current.family.fixed_dispersion:
-            rise = current.cases * np.log(max(1 + rise / current.deviance, 1e-300))
+            rise = current.cases * np.log(max(1 + rise / current.fit.deviance, 1e-300))
         found.append((-np.inf if np.isnan(rise) else float(rise), int(count)))
     return found
 

@@ -19,8 +19,7 @@ from glmcore.formula.editing import with_term, with_terms, without_term
 from glmcore.formula.syntax import Name, unparse
 from glmcore.formula.terms import MEAN, ZERO, Formula, Term, parse_formula, term_label
 from glmcore.limits import LOCAL, Limits
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 from glmcore.tables.statistics import information_criterion
@@ -62,7 +61,7 @@ def stepwise(
         raise InputError("The criterion is aic or bic, and the direction is both, forward or backward.")
     search = _Search(model, scope, data, limits)
     current, path = search.start, [{"action": "start", "term": ""} | _figures(search.start)]
-    if not np.isfinite(current.log_likelihood):
+    if not np.isfinite(current.fit.log_likelihood):
         raise InputError(f"This {model.family.title} model has no AIC or BIC to select by. Use the drop-one tests.")
     while True:
         formula = current.design.formula
@@ -78,7 +77,7 @@ def stepwise(
 
 def _figures(model: Model) -> dict[str, object]:
     criteria = {name: information_criterion(model, name) for name in ("aic", "bic")}
-    return {"formula": model.formula, "n": model.cases, "deviance": model.deviance, **criteria}
+    return {"formula": model.formula, "n": model.cases, "deviance": model.fit.deviance, **criteria}
 
 
 Move = tuple[str, Term, Formula]
@@ -118,8 +117,8 @@ class _Search:
 
     def idle_term(self, current: Model, drops: list[Move]) -> tuple[Move, Model] | None:
         """As in R, the last term that adds no rank goes first. No criterion would see it, and it shields its twins."""
-        for move in reversed(drops) if current.aliased.any() else ():
-            if (fitted := self.fit(move[2])) and fitted.rank == current.rank:
+        for move in reversed(drops) if current.fit.aliased.any() else ():
+            if (fitted := self.fit(move[2])) and fitted.fit.rank == current.fit.rank:
                 return move, fitted
         return None
 
@@ -136,10 +135,9 @@ class _Search:
 
     def floors(self, current: Model, moves: list[Move], criterion: str) -> Floats:
         """The least that each move could add to the criterion."""
-        if moves and can_screen(current) and (largest := self.largest) is not None and can_screen(largest):
-            assert isinstance(current, Glm) and isinstance(largest, Glm)
-            if (found := hopes(current, largest, [move[:2] for move in moves])) is not None:
-                return np.array(found) @ [1, 2 if criterion == "aic" else np.log(current.cases)]
+        largest = self.largest if moves and can_screen(current) else None
+        if largest and can_screen(largest) and (found := hopes(current, largest, [move[:2] for move in moves])):
+            return np.array(found) @ [1, 2 if criterion == "aic" else np.log(current.cases)]
         return np.full(len(moves), -np.inf)
 
     def drops(self, formula: Formula) -> list[Move]:

@@ -16,7 +16,7 @@ from glmcore.diagnosis.study import Study
 from glmcore.errors import listing
 from glmcore.families import Trait
 from glmcore.formula.syntax import names_in
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 OF_THE_SCALE = ("linearity", "interaction", "link", "variance", "distribution", "outliers")
 REFINEMENTS = (*OF_THE_MEAN, "variance", "distribution", "random_slopes")
@@ -68,7 +68,7 @@ def _elaborations(study: Study) -> int:
     others = (
         formula.dispersion,
         study.spec.without,
-        study.model.is_robust,
+        study.model.errors.is_robust,
         traits & Trait.LOOSER,
         traits & Trait.ZEROS,
     )
@@ -155,14 +155,14 @@ def _works(refits: Refits, fault: Finding, remedy: Remedy) -> bool:
         return False
     if refits.changes_only_errors(spec):
         # Such errors fail only for want of rows or clusters, and on many rows CR2's cost more than a fit.
-        return old.n > MANY_ROWS or bool(np.isfinite(new.uncertainty.errors[new.finite]).any())
-    if new.infinite.sum() > (old.infinite.sum() if old.converged and fault.check != "separation" else 0):
+        return old.n > MANY_ROWS or bool(np.isfinite(new.errors.uncertainty.errors[new.fit.finite]).any())
+    if new.fit.infinite.sum() > (old.fit.infinite.sum() if old.converged and fault.check != "separation" else 0):
         return False
     if _loses_a_needed_column(refits, new):
         return False
     if fault.check not in OF_RESIDUALS:
         return True
-    if new.aliased.sum() > old.aliased.sum() and fault.check != "interaction":
+    if new.fit.aliased.sum() > old.fit.aliased.sum() and fault.check != "interaction":
         return False
     if len(new.coefficients) > len(old.coefficients) and overfitting.is_overfitted(new):
         return False

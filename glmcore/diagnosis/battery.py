@@ -20,7 +20,7 @@ from glmcore.diagnosis.checks import (
 from glmcore.diagnosis.finding import Finding, Trial
 from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 _MODULES = (dispersion, zeros, linearity, interaction, link, proportional_odds, outliers, variance, distribution)
 OF_RESIDUALS = {module.CHECK.name: module.CHECK for module in (*_MODULES, dependence, random_slopes)}

@@ -9,7 +9,7 @@ from glmcore.diagnosis.studies import study_of
 from glmcore.errors import InputError
 from glmcore.families.base import is_fractional
 from glmcore.formula.syntax import Name
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 MOST_CASES = 50_000  # past which a verdict would be slow, so the checks count each row by its frequency instead
 

@@ -8,8 +8,7 @@ from scipy import special
 
 from glmcore.families.base import BaseFamily, Response, is_fractional
 from glmcore.families.traits import Kind
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, chunks
 
 GRID = 2048
@@ -79,7 +78,7 @@ def chance_range(model: Model, level: float = 0.95) -> tuple[float, float] | Non
     """The dispersion ratios that the fitted model would give. A quasi family is held to its parent's variance."""
     if (chance := pearson_chance(model)) is None:
         return None
-    low, high = chance.quantiles(np.array([1 - level, 1 + level]) / 2) / model.df_residual
+    low, high = chance.quantiles(np.array([1 - level, 1 + level]) / 2) / model.fit.df_residual
     return max(float(low), 0.0), float(high)
 
 
@@ -129,15 +128,15 @@ def stressed_chance(model: Model, emphasis: Floats) -> Chance | None:
 
     `emphasis` multiplies each row's square.
     """
-    if not isinstance(model, Glm) or not (family := model.family).discrete:
+    if not model.glm or not (family := model.glm.family).discrete:
         return None
-    if model.is_binary or not model.converged or model.df_residual < 1:
+    if model.is_binary or not model.converged or model.fit.df_residual < 1:
         return None
     if model.family.kind is Kind.TRIALS and not np.any(_sizes(model.response) > 1):
         return None  # plain proportions have no binomial variance to be held to
-    point = model.estimate.point
+    point = model.glm.estimate.point
     likelihood, mu = point.likelihood, point.mu
-    response, rank = likelihood.response, len(point.coefficients) - (model.rank - model.df_model)
+    response, rank = likelihood.response, len(point.coefficients) - (model.fit.rank - model.fit.df_model)
     size, repeats = _sizes(response), repeats_of(family, response, point.eta)[0]
     if (total := repeats.sum()) <= rank:
         return None

@@ -9,7 +9,7 @@ import scipy
 from glmcore.design.matrix import Matrix
 from glmcore.diagnosis.finding import Remedy, interval_error, interval_severity
 from glmcore.diagnosis.remedies import term_name
-from glmcore.diagnosis.study import CHEAP, Study, coefficient_root
+from glmcore.diagnosis.study import CHEAP, Study
 from glmcore.errors import listing
 from glmcore.support.arrays import Floats, Integers
 
@@ -33,14 +33,16 @@ def by_group(matrix: Matrix, codes: Integers, weights: Floats) -> Any:
 def factors_in_theory(study: Study, codes: Integers, correlation: float) -> Floats:
     """Moulton's: what each interval should be multiplied by, if any two rows of a group are equally alike."""
     block, model = study.blocks[0], study.model
-    directions = block.root @ coefficient_root(model).T
+    directions = block.root @ model.fit.coefficient_root.T
     weights = np.sqrt(study.precision(0) * study.repeats)
     totals = by_group(block.matrix, codes, weights)
     together = np.sum(directions * (totals.T @ totals @ directions), axis=0)
     apart = np.sum(directions * (block.matrix.gram(study.precision(0)) @ directions), axis=0)
     factors = np.sqrt(1 + correlation * (together / apart - 1))
     if study.spec.cluster:
-        factors = np.maximum(factors * model.with_errors().uncertainty.errors / model.uncertainty.errors, 1)
+        factors = np.maximum(
+            factors * model.with_errors().errors.uncertainty.errors / model.errors.uncertainty.errors, 1
+        )
     return factors
 
 
@@ -48,13 +50,13 @@ def factors_under(study: Study, remedy: Remedy) -> Floats | None:
     other = study.refits.of(remedy.spec)
     if other is None or len(other.coefficients) != len(study.model.coefficients):
         return None
-    return other.uncertainty.errors / study.model.uncertainty.errors
+    return other.errors.uncertainty.errors / study.model.errors.uncertainty.errors
 
 
 def by_term(study: Study, factors: Floats) -> dict[str, float]:
     """Each term's worst factor, and the intercept's under an empty name. Too narrow comes before too wide."""
     found: dict[str, float] = {}
-    pairs = zip(study.model.coefficients, factors, study.model.finite, strict=True)
+    pairs = zip(study.model.coefficients, factors, study.model.fit.finite, strict=True)
     usable = [(c, float(factor)) for c, factor, finite in pairs if finite and 0 < factor < np.inf]
     for coefficient, factor in sorted(usable, key=lambda pair: (pair[1] < 1.1, -abs(np.log(pair[1])))):
         if coefficient.part == study.model.coefficients[0].part or study.model.categories:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 
 STATUSES = ("ok", "remark", "warning", "serious")
 NOT_CHECKED = "Not checked"

@@ -3,31 +3,29 @@
 import numpy as np
 import pandas as pd
 
-from glmcore.design.predictors import Gradients
 from glmcore.diagnosis.finding import STATUSES, interval_error, rounded, severity
 from glmcore.diagnosis.remedies import term_name
-from glmcore.diagnosis.studies.plain import GlmStudy
-from glmcore.diagnosis.study import Study, coefficient_root
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.diagnosis.study import Study
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 
 
 def _influence(study: Study, rows: Integers) -> tuple[Floats, float]:
     """How far these rows move each finite estimate, in its standard errors, and by what factor they widen those."""
     model, left = study.model, 1.0
-    if isinstance(model, MixedModel):
-        shifts = model.coefficient_shifts()[:, rows].sum(axis=1) / model.uncertainty.errors
+    if model.is_mixed:
+        classical = np.linalg.norm(model.fit.coefficient_root, axis=1)
+        shifts = model.residuals.coefficient_shifts(rows).sum(axis=0) * classical / model.errors.uncertainty.errors
         kept = 1 - study.deviances[rows].sum() / study.deviances.sum() * (not study.family.discrete)
-        return np.nan_to_num(shifts[model.finite]), float(max(kept, 1e-12) ** -0.5)
+        return np.nan_to_num(shifts[model.fit.finite]), float(max(kept, 1e-12) ** -0.5)
     whitened, residuals = study.whitened(rows), study.residuals[rows]
     pulls = sum(block.matrix.rows(rows).times(block.root.T) * block.scores[rows] for block in study.blocks)
-    if isinstance(study, GlmStudy):
+    if model.glm:
         deleted = np.linalg.lstsq(np.eye(len(rows)) - whitened.T @ whitened, residuals)[0]
         pulls = pulls * np.nan_to_num(deleted / residuals)
         if not study.family.fixed_dispersion:
             left = max(study.pearson - residuals @ deleted, 1e-12 * study.pearson) / max(study.df - len(rows), 1)
-    root = coefficient_root(model)[model.finite]
+    root = model.fit.coefficient_root[model.fit.finite]
     moves = root @ np.sum(pulls, axis=1) / np.linalg.norm(root, axis=1) / np.sqrt(left)
     widening = 1.0 if study.family.fixed_dispersion else np.sqrt(study.pearson / study.df / left)
     return np.nan_to_num(moves), float(widening)
@@ -36,9 +34,9 @@ def _influence(study: Study, rows: Integers) -> tuple[Floats, float]:
 def harm_of(study: Study, rows: Integers) -> tuple[str, str]:
     """A status, and what the rows do. They matter where they move a conclusion."""
     model, (moves, widening) = study.model, _influence(study, rows)
-    terms = [c.term for c, finite in zip(model.coefficients, model.finite, strict=True) if finite]
+    terms = [c.term for c, finite in zip(model.coefficients, model.fit.finite, strict=True) if finite]
     effects = np.flatnonzero([bool(term) or not any(terms) for term in terms])
-    before = (model.estimates / model.uncertainty.errors)[model.finite][effects]
+    before = (model.fit.estimates / model.errors.uncertainty.errors)[model.fit.finite][effects]
     sizes, after = np.abs(moves[effects]), before * widening - moves[effects]
     it, s = ("It", "s") if len(rows) == 1 else ("They", "")
 
@@ -62,26 +60,10 @@ def _amount(number: float) -> str:
     return rounded(number) if number < 100 else "over 100"
 
 
-@np.errstate(all="ignore")
 def dfbetas(model: Model, rows: Integers | slice = slice(None)) -> pd.DataFrame:
     """Rows by coefficients: how many standard errors each estimate falls without the row, or one case of it.
 
     Exact for the linear model, as R's `dfbetas`, and one scoring step otherwise. `rows` are positions.
     """
     names = [coefficient.name for coefficient in model.coefficients]
-    if isinstance(model, MixedModel):
-        return pd.DataFrame(
-            model.coefficient_shifts().T[rows] / model.uncertainty.errors, model.frame.index[rows], names
-        )
-    scores, root = model.scores, coefficient_root(model)
-    chosen = Gradients([p.rows(rows) for p in scores.predictors], [s[rows] for s in scores.slopes], scores.width)
-    room = np.where(model.leverage < 1, 1 - model.leverage, np.nan)[rows]
-    scale = room if model.frequencies is None else room * model.frequencies[rows]
-    if not model.family.fixed_dispersion:
-        squares = model.pearson_residuals**2
-        left = (
-            (squares @ model.response.counts - squares[rows] / room) / (model.df_residual - 1) * (model.dispersion > 0)
-        )
-        scale = scale * np.sqrt(np.where((left > 0) & (model.df_residual > 1), left, np.nan))
-    moves = chosen.along(model.information_root @ (root.T / np.linalg.norm(root, axis=1))) / scale
-    return pd.DataFrame(np.where(model.finite, moves.T, np.nan), model.frame.index[rows], names)
+    return pd.DataFrame(model.residuals.coefficient_shifts(rows), model.frame.index[rows], names)

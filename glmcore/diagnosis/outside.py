@@ -15,7 +15,6 @@ from scipy import special
 from glmcore.design.groups import Groups
 from glmcore.diagnosis.study import Study
 from glmcore.formula.syntax import Name, Node, names_in, plain
-from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Integers, distinct, is_constant_within
 from glmcore.support.lazy import cached_property
 
@@ -79,8 +78,8 @@ def repeating_columns(study: Study) -> Iterator[Labels]:
     for name, column in _columns(study, {*study.formula.names, spec.weights, spec.cluster, spec.strata}):
         if (codes := _codes(column.array)) is None:
             continue
-        if isinstance(study.model, MixedModel) and 0 <= codes.min() < codes.max() < MANY_GROUPS:
-            yield from _reused_labels(study, study.model.groupings[0], name, codes, column)
+        if study.model.is_mixed and 0 <= codes.min() < codes.max() < MANY_GROUPS:
+            yield from _reused_labels(study, study.model.random_effects.groupings[0], name, codes, column)
         if unlabelled := int(np.count_nonzero(missing := codes < 0)):
             codes = np.where(missing, codes.max() + np.cumsum(missing), codes)
         sizes = np.bincount(codes)

@@ -9,8 +9,7 @@ import numpy as np
 from glmcore.comparison.groups import fitted_alike
 from glmcore.comparison.scales import jacobian, stretch, transformed_column
 from glmcore.errors import InputError
-from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import Model, ModelSpec
 from glmcore.support.interruption import checkpoint
 
 MANY_ROWS = 5_000  # past which a fit is too dear to spend on any but the first finding
@@ -45,7 +44,9 @@ class Refits:
     def _weigh(self, spec: ModelSpec) -> tuple[float, float]:
         if spec not in self._weighed:
             old, new = self.model, self.of(spec)
-            self._weighed[spec] = (_gain(old, new), new.parameter_count - old.parameter_count) if new else (-np.inf, 0)
+            self._weighed[spec] = (
+                (_gain(old, new), new.fit.parameter_count - old.fit.parameter_count) if new else (-np.inf, 0)
+            )
         return self._weighed[spec]
 
     def changes_only_errors(self, spec: ModelSpec) -> bool:
@@ -76,8 +77,8 @@ class Refits:
 
 def aic_saving(old: Model, new: Model) -> float:
     """NaN where the two cannot be compared."""
-    is_comparable = old.has_likelihood and new.has_likelihood and new.converged
-    return _gain(old, new) - 2 * (new.parameter_count - old.parameter_count) if is_comparable else np.nan
+    is_comparable = old.fit.has_likelihood and new.fit.has_likelihood and new.converged
+    return _gain(old, new) - 2 * (new.fit.parameter_count - old.fit.parameter_count) if is_comparable else np.nan
 
 
 def _gain(old: Model, new: Model) -> float:
@@ -85,8 +86,8 @@ def _gain(old: Model, new: Model) -> float:
     column = transformed_column([old, new])
     if old.n != new.n or not old.converged or not (is_alike or stretch(new, column) is not None):
         return np.nan
-    if not (old.has_likelihood and new.has_likelihood):
+    if not (old.fit.has_likelihood and new.fit.has_likelihood):
         is_alike &= old.family.name == new.family.name
-        return float(old.cases * np.log(np.divide(old.deviance, new.deviance))) if is_alike else np.nan
-    before, after = (each.log_likelihood + jacobian(each, column) for each, _ in fitted_alike([old, new]))
+        return float(old.cases * np.log(np.divide(old.fit.deviance, new.fit.deviance))) if is_alike else np.nan
+    before, after = (each.fit.log_likelihood + jacobian(each, column) for each, _ in fitted_alike([old, new]))
     return float(2 * (after - before))

@@ -12,7 +12,7 @@ from glmcore.formula.editing import with_random, with_terms, without_columns, wr
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Constant, Node, call, names_in, plain
 from glmcore.formula.terms import DISPERSION, ZERO, Formula, Term
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 
 
 def other_family(study: Study, family: BaseFamily, link: str | None = None) -> Remedy:
@@ -20,10 +20,7 @@ def other_family(study: Study, family: BaseFamily, link: str | None = None) -> R
     kept = study.spec.link if study.spec.link in family.links else family.links[0]
     label = f"Use the {family.title} model" + (f" with the {link_title(link)} link" if link and link != kept else "")
     text = study.spec.formula if formula == study.formula else write(formula)
-    spread = study.spec.dispersion if family.takes_dispersion_formula else None
-    changes = {"formula": text, "family": family.name, "link": link or kept, "dispersion": spread}
-    smoothing = study.spec.smoothing if family.takes_gcv else None
-    return study.remedy(label, **changes, method=None, smoothness=(), smoothing=smoothing)
+    return Remedy(label, replace(study.spec, formula=text, method=None).with_family(family, link or kept))
 
 
 def relatives(study: Study, *traits: Trait) -> tuple[Remedy, ...]:
@@ -93,7 +90,7 @@ def as_splines(study: Study, nodes: Collection[Node]) -> dict[Node, Node]:
 
 def robust_errors(study: Study) -> tuple[Remedy, ...]:
     model = study.model
-    return () if model.is_robust or model.is_mixed else (study.remedy("Use robust errors", covariance="HC3"),)
+    return () if model.errors.is_robust or model.is_mixed else (study.remedy("Use robust errors", covariance="HC3"),)
 
 
 def term_name(term: Term) -> str:

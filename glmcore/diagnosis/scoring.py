@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from glmcore.diagnosis.finding import rounded, severity
-from glmcore.diagnosis.study import Study, coefficient_root
+from glmcore.diagnosis.study import Study
 from glmcore.support.arrays import Floats, Integers, chunks
 from glmcore.support.lazy import cached_property
 
@@ -119,10 +119,10 @@ class Shift:
     def wald_after(self, coefficient: int) -> float:
         """A present coefficient's z once a single column is added."""
         model = self.addition.study.model
-        root = coefficient_root(model)[coefficient]
+        root = model.fit.coefficient_root[coefficient]
         change = root @ (self.steps @ self.addition.overlap)
         variance = self.dispersion * (root @ root + change**2 / self.statistic)
-        return float((model.estimates[coefficient] - change) / np.sqrt(variance))
+        return float((model.fit.estimates[coefficient] - change) / np.sqrt(variance))
 
     @property
     def gain(self) -> float:
@@ -151,7 +151,7 @@ class Shift:
     def _sandwich(self) -> float:
         """The dispersion that the rows show along the step, once it is taken."""
         study, sums = self.addition.study, np.zeros(4)
-        clusters, pulls = study.model.errors.clusters, np.empty(study.n)
+        clusters, pulls = study.model.errors.choice.clusters, np.empty(study.n)
         for rows in chunks(study.n):
             moves, repeats = self.moves(rows), study.repeats[rows]
             shares = np.einsum("ai,abi,bi->i", moves, study.information[..., rows], moves)

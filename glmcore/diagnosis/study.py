@@ -13,8 +13,7 @@ from glmcore.families import Family, Response
 from glmcore.formula.syntax import Node, column_name, names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Columns, Factor, take
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
 
@@ -181,7 +180,7 @@ class Study(ABC):
 
     @cached_property
     def has_scatter(self) -> bool:
-        is_exact = getattr(self.model, "is_exact", False)
+        is_exact = self.model.fit.is_exact
         return self.df >= 1 and not is_exact and 1e-10 * self.family.fixed_dispersion < self.pearson < np.inf
 
     @property
@@ -320,9 +319,3 @@ class Study(ABC):
 def evenly_spread(count: int) -> Floats:
     """Numbers between 0 and 1 that serve as random ones, and never change."""
     return (np.arange(count) * 0.6180339887 + 0.5) % 1
-
-
-def coefficient_root(model: Model) -> Floats:
-    """The root of the coefficients' own covariance as the `blocks` have it, whatever errors were chosen."""
-    root = model.estimate.covariance_root if isinstance(model, MixedModel) else model.information_root
-    return model.reported @ root

@@ -11,8 +11,7 @@ from glmcore.effects.average import quartile_effects
 from glmcore.effects.inputs import Counterfactuals
 from glmcore.errors import InputError
 from glmcore.formula.syntax import names_in
-from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import Model, ModelSpec
 from glmcore.support.arrays import Mask
 from glmcore.tables.statistics import wald_test
 
@@ -41,7 +40,7 @@ def effects_of(model: Model, level: float = 0.95, columns: Sequence[str] | None 
             with suppress(InputError):  # a derived factor can have levels that the fit never saw
                 tables.append(_judged(model, name, quartile_effects(model, [name], level), 1 - level))
     table = pd.concat(tables[1:] or tables, ignore_index=True).reindex(columns=tables[0].columns, fill_value="")
-    return table.astype(dict.fromkeys(FIGURES, float) | {"matters": bool}).assign(response=model.own_name)
+    return table.astype(dict.fromkeys(FIGURES, float) | {"matters": bool}).assign(response=model.original_name)
 
 
 def followed_columns(model: Model) -> tuple[list[str], list[str]]:
@@ -53,7 +52,7 @@ def followed_columns(model: Model) -> tuple[list[str], list[str]]:
 
 def _judged(model: Model, name: str, table: pd.DataFrame, alpha: float) -> pd.DataFrame:
     """A lone coefficient decides its effect's sign by its own test, as the delta method's interval is only rough."""
-    own = np.array([c.moves_the_mean and name in names_in(*c.term) for c in model.coefficients]) & ~model.aliased
+    own = np.array([c.moves_the_mean and name in names_in(*c.term) for c in model.coefficients]) & ~model.fit.aliased
     tests, counts = {}, {}
     for label in dict.fromkeys(table["level"]):
         of_level = own & [label in c.suffixes for c in model.coefficients] if label else own

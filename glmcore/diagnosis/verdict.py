@@ -13,7 +13,7 @@ from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study
 from glmcore.errors import counted
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 # The χ² that a test of one degree of freedom needs, to fail four times in five at the battery's level.
 DETECTABLE = 14

@@ -10,7 +10,7 @@ from glmcore.effects.inputs import Counterfactuals, total, uncertainty_of
 from glmcore.errors import InputError
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.values import Factor
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.tables.coefficients import COLUMNS, wald_columns
 from glmcore.tables.predictions import by_category
@@ -105,7 +105,7 @@ def _table(
 ) -> pd.DataFrame:
     """A number with two values goes by its own name, as its coefficient does, unless `name_pairs`."""
     model = inputs.model
-    totals = np.vstack([np.empty((0, 1 + len(model.information_root))), *(totals for _, _, totals in effects)])
+    totals = np.vstack([np.empty((0, 1 + len(model.fit.information_root))), *(totals for _, _, totals in effects)])
     names, labels = (np.repeat([effect[i] for effect in effects], max(len(model.categories), 1)) for i in (0, 1))
     unsure = [name for name in set(names) if inputs.involves_infinity(name)]
     uncertainty = uncertainty_of(model, totals).only(~np.isin(names, unsure))

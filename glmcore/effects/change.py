@@ -9,7 +9,7 @@ from glmcore.design.coding import Part
 from glmcore.effects.inputs import Counterfactuals, total, uncertainty_of
 from glmcore.families.links import LINKS
 from glmcore.formula.syntax import names_in
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, spaced
 
 MOST_ROWS = 2_000
@@ -55,13 +55,13 @@ def changes_on_link(
         return np.full((len(values), 3), np.nan)
     shares = model.response.counts[some] / model.response.counts[some].sum()
     contrasts = matrix.cross(np.kron(np.eye(len(values)), np.append(-shares, shares)))
-    finite = model.finite[part.columns]
+    finite = model.fit.finite[part.columns]
     # A contrast that leans on an aliased column may still have a meaning, but only if its cells hold rows.
-    is_known = ~(np.abs(contrasts[:, model.infinite[part.columns]]) > 1e-10).any(axis=1)
-    if model.aliased[part.columns].any():
+    is_known = ~(np.abs(contrasts[:, model.fit.infinite[part.columns]]) > 1e-10).any(axis=1)
+    if model.fit.aliased[part.columns].any():
         is_known = is_known & np.array([_is_observed(inputs, name, ends, by, value) for value in values])
-    estimates = np.where(is_known, contrasts @ np.where(finite, model.estimates[part.columns], 0), np.nan)
-    uncertainty = model.inference.of(contrasts * finite @ model.reported[part.columns])
+    estimates = np.where(is_known, contrasts @ np.where(finite, model.fit.estimates[part.columns], 0), np.nan)
+    uncertainty = model.errors.inference.of(contrasts * finite @ model.fit.reported[part.columns])
     return np.vstack([estimates, uncertainty.limits(estimates, level)]).T
 
 
@@ -80,11 +80,11 @@ def _mean(model: Model, part: Part, rows: pd.DataFrame, shares: Floats) -> Float
     if model.categories or len(model.parts) == 1 or (model.back_transform and part is model.parts[0]):
         return total(model, rows, shares, "original")[-1:]
     matrix, offset, complete = part.design.for_rows(rows)
-    link, estimates = LINKS[part.link], np.where(model.aliased, 0, model.estimates)[part.columns]
+    link, estimates = LINKS[part.link], np.where(model.fit.aliased, 0, model.fit.estimates)[part.columns]
     if not (complete.all() and np.isfinite(estimates).all()):
-        return np.full((1, 1 + model.reported.shape[1]), np.nan)
+        return np.full((1, 1 + model.fit.reported.shape[1]), np.nan)
     eta = matrix.times(estimates) + offset
     values = link.mean(eta)
-    return np.append(values @ shares, matrix.cross(shares * link.slope(eta, values)) @ model.reported[part.columns])[
-        None
-    ]
+    return np.append(
+        values @ shares, matrix.cross(shares * link.slope(eta, values)) @ model.fit.reported[part.columns]
+    )[None]

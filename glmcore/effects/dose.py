@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmcore.effects.inputs import Counterfactuals
 from glmcore.errors import InputError
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
 
@@ -48,10 +48,14 @@ def effective_dose(
         )
 
     def band(doses: Floats) -> Floats:
-        return model.band(rows_at(doses), level, "link")
+        return model.predictions.band(rows_at(doses), level, "link")
 
     def error(dose: float) -> float:
-        return float(model.inference.of_rows(model.means(rows_at(np.array([dose])), "link")[0][0].gradients).errors[0])
+        return float(
+            model.errors.inference.of_rows(
+                model.predictions.means(rows_at(np.array([dose])), "link")[0][0].gradients
+            ).errors[0]
+        )
 
     x = np.asarray(inputs[column].values)
     x = x[~np.isnan(x)]

@@ -6,66 +6,62 @@ import pandas as pd
 from glmcore.design.groups import Groups
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.mixed.effects import Placement
-from glmcore.inference.base import wald_quantile
-from glmcore.models.mixed.model import MixedModel
-from glmcore.models.mixed.rows import GroupedRows, moved, shifted
+from glmcore.models.mixed.rows import GroupedRows, shifted
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 from glmcore.tables.coefficients import COLUMNS, wald_columns
 
 SETTLED, MOST_STEPS = 1e-4, 12
 
 
-@np.errstate(all="ignore")
-def range_of_means(model: MixedModel, groups: Groups, row: pd.DataFrame, level: float) -> Floats:
-    """Where this share of the groups have their mean at one row; for categories, their probability of the last."""
-    grouped, complete = model.for_groups("new").grouped_rows(row)
-    if not complete.all():
-        return np.full(2, np.nan)
-    pairs = zip(model.varying, grouped.placements, strict=True)
-    own = [Placement(place.codes, place.columns * (each.groups is groups)) for each, place in pairs]
-    reach = wald_quantile(level) * np.sqrt(model.effects.new_variances(own))
-    ends = [list(model.family.means(moved(grouped.point, side * reach)))[-1][0][0] for side in (-1, 1)]
+def range_of_means(model: Model, groups: Groups, row: pd.DataFrame, level: float) -> Floats:
+    """Where this share of the groups have their mean at one row, in the response's own units."""
+    ends = model.predictions.range_over_groups(groups, row, level)
     return np.sort(model.back_transform(ends) if model.back_transform else ends)
 
 
 @np.errstate(all="ignore")
-def population_coefficients(model: MixedModel, level: float = 0.95) -> pd.DataFrame:
+def population_coefficients(model: Model, level: float = 0.95) -> pd.DataFrame:
     """The slopes that describe the average over groups, where the model's own describe one group.
 
     The averaged means are taken to the link scale and regressed on the design (Hedeker and others, 2018).
     """
-    matrix, offset, width = model.likelihood.matrices[0], model.likelihood.offsets[0], len(model.estimate.parameters)
-    new = [Placement(np.full(model.n, -1), each.columns) for each in model.varying]
-    mean, counts = GroupedRows(model.estimate, model.likelihood, new).averages()[-1], model.response.counts
+    likelihood, random, counts = model.joint.likelihood, model.random_effects, model.response.counts
+    matrix, offset, width = likelihood.matrices[0], likelihood.offsets[0], len(random.estimate.parameters)
+    new = [Placement(np.full(model.n, -1), each.columns) for each in random.terms]
+    mean = GroupedRows(random.estimate, likelihood, new).averages()[-1]
     eta, basis = model.link.of_mean(mean.values), find_basis(matrix, counts)
     slopes = mean.gradients.along(np.eye(width)) / model.link.slope(eta, mean.values)
     products = basis.matrix.cross(np.vstack([eta if offset is None else eta - offset, slopes]) * counts)
     found = basis.to_model @ np.linalg.solve(basis.gram, products.T)
-    names = pd.Index([coefficient.name for coefficient in model.designs[0].coefficients], name="term")
-    known = ~basis.aliased & (not model.infinite.any())
-    values = wald_columns(np.where(known, found[:, 0], np.nan), model.inference.of(found[:, 1:]).only(known), level)
+    names = pd.Index([coefficient.name for coefficient in model.joint.designs[0].coefficients], name="term")
+    known = ~basis.aliased & (not model.fit.infinite.any())
+    values = wald_columns(
+        np.where(known, found[:, 0], np.nan), model.errors.inference.of(found[:, 1:]).only(known), level
+    )
     return pd.DataFrame(values.T, names, COLUMNS.copy())
 
 
 @np.errstate(all="ignore")
-def own_estimates(model: MixedModel, term: int, levels: Integers) -> Floats:
+def own_estimates(model: Model, term: int, levels: Integers) -> Floats:
     """Effects by `levels`: one random term's effects as each group's own rows give them, without any shrinking.
 
     NaN for a group whose rows are too few or too alike to give any.
     """
-    groups = model.varying[term].groups
-    terms = [i for i, each in enumerate(model.varying) if each.groups is groups]
+    random = model.random_effects
+    groups = random.terms[term].groups
+    terms = [i for i, each in enumerate(random.terms) if each.groups is groups]
     terms.sort(key=lambda i: i != term)
     places = np.full(groups.count, -1)
     places[levels] = np.arange(len(levels))
     rows = np.flatnonzero(places[groups.codes] >= 0)
-    likelihood, codes = model.point.likelihood.rows(rows), places[groups.codes[rows]]
-    columns = np.vstack([model.varying[i].columns[:, rows] for i in terms])
+    likelihood, codes = model.joint.point.likelihood.rows(rows), places[groups.codes[rows]]
+    columns = np.vstack([random.terms[i].columns[:, rows] for i in terms])
     axes, to_working = np.linalg.qr(columns.T)
     axes, moves = axes * np.sqrt(len(rows)), np.zeros((len(levels), len(columns)))
-    unit = model.family.unit(model.response, model.link)
+    unit = model.joint.family.unit(model.response, model.link)
     for _ in range(MOST_STEPS):
-        each = shifted(likelihood, np.sum(axes * moves[codes], axis=1)).at(model.estimate.parameters).rows
+        each = shifted(likelihood, np.sum(axes * moves[codes], axis=1)).at(random.estimate.parameters).rows
         weights = next(values for i, j, values in each.curvature() if i == j == 0) * likelihood.copies
         scores, grams = np.zeros_like(moves), np.zeros((*moves.shape, len(columns)))
         np.add.at(scores, codes, np.nan_to_num(axes * (each.scores[0] * likelihood.copies)[:, None]))
@@ -75,5 +71,5 @@ def own_estimates(model: MixedModel, term: int, levels: Integers) -> Floats:
         if (settled := np.abs(steps).max(axis=1) < SETTLED * unit).all():
             break
     known = settled & (np.linalg.matrix_rank(grams, rtol=1e-9, hermitian=True) == len(columns))
-    own = (np.linalg.pinv(to_working, 1e-15) @ moves.T * np.sqrt(len(rows)))[: len(model.varying[term].columns)]
-    return np.where(known, model.effects.modes[term][:, levels] + own, np.nan)
+    own = (np.linalg.pinv(to_working, 1e-15) @ moves.T * np.sqrt(len(rows)))[: len(random.terms[term].columns)]
+    return np.where(known, random.effects.modes[term][:, levels] + own, np.nan)

@@ -14,7 +14,7 @@ from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.values import Factor, level_name
 from glmcore.inference.base import Uncertainty
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask, chunks
 from glmcore.support.lazy import cached_property
 
@@ -137,12 +137,12 @@ class Counterfactuals:
 
     def involves_infinity(self, name: str) -> bool:
         """Whether one of its coefficients is infinite, so that the delta method does not hold."""
-        pairs = zip(self.model.coefficients, self.model.estimates, strict=True)
+        pairs = zip(self.model.coefficients, self.model.fit.estimates, strict=True)
         return any(np.isinf(estimate) and name in names_in(*coefficient.term) for coefficient, estimate in pairs)
 
 
 def means_on(model: Model, rows: pd.DataFrame, scale: str) -> tuple[list[Mean], Mask]:
-    means, complete = model.means(rows, "link" if scale == "link" else "response")
+    means, complete = model.predictions.means(rows, "link" if scale == "link" else "response")
     if scale == "original" and (back := model.back_transform):
         means = [mean.through(back(mean.values), back.slope(mean.values)) for mean in means]
     return means, complete
@@ -165,5 +165,5 @@ def total(model: Model, rows: pd.DataFrame, weights: Floats, scale: str = "respo
 
 @np.errstate(all="ignore")
 def uncertainty_of(model: Model, totals: Floats) -> Uncertainty:
-    found = model.contrast_inference.of(totals[:, 1:])
+    found = model.errors.for_contrasts.of(totals[:, 1:])
     return found.only(np.isfinite(totals[:, 0]) & (found.errors > 0))

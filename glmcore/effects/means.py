@@ -13,7 +13,7 @@ from glmcore.effects.inputs import Counterfactuals, total, uncertainty_of
 from glmcore.effects.multiplicity import holm, tukey, tukey_quantile
 from glmcore.errors import InputError, listing
 from glmcore.formula.syntax import names_in
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.tables import predictions
 from glmcore.tables.coefficients import COLUMNS, wald_columns
@@ -36,7 +36,7 @@ def marginal_means(
     """
     index, totals = _means(model, by, at or {}, MOST_MEANS)
     flat = totals.reshape(-1, totals.shape[-1])
-    band = model.band_around(flat[:, 0], uncertainty_of(model, flat), level)
+    band = model.predictions.band_around(flat[:, 0], uncertainty_of(model, flat), level)
     band = predictions.in_own_units(model, band) if back_transform else band
     table = pd.DataFrame(band.T, columns=predictions.COLUMNS.copy())
     for name, value in _exposures(Counterfactuals(model), at or {}).items():
@@ -97,7 +97,7 @@ def contrasts(
     first, second = np.array(list(combinations(range(len(index)), 2))).T
     differences = (totals[first] - totals[second]).reshape(-1, totals.shape[-1])
     uncertainty, pairs = uncertainty_of(model, differences), len(first)
-    if model.averaging_scale == "response" and any(
+    if model.predictions.averaging_scale == "response" and any(
         map(Counterfactuals(model).involves_infinity, map(str, index.names))
     ):
         uncertainty = uncertainty.only(np.zeros(len(differences), dtype=bool))
@@ -116,7 +116,7 @@ def contrasts(
     table = pd.DataFrame(values.T, columns=COLUMNS.copy())
     for name, places in (("second", second), ("first", first)):
         table.insert(0, name, np.repeat(np.array(labels)[places], totals.shape[1]))
-    rate = 1.0 if model.averaging_scale == "link" and model.link.name in ("log", "logit") else None
+    rate = 1.0 if model.predictions.averaging_scale == "link" and model.link.name in ("log", "logit") else None
     if back_transform and (back := model.back_transform):
         rate = back.log_rate if model.link.name == "identity" else None
     if rate is not None:
@@ -156,6 +156,6 @@ def _means(model: Model, by: str | Sequence[str], at: dict[str, Any], most: int)
     for cell in product(*(settings.values() for settings in shown)):
         for name, value in zip(names, cell, strict=True):
             grid = inputs.with_value(name, value, grid)
-        totals.append(total(model, grid, np.full(size, 1 / size), model.averaging_scale))
+        totals.append(total(model, grid, np.full(size, 1 / size), model.predictions.averaging_scale))
     index = pd.MultiIndex.from_product([list(settings) for settings in shown], names=names)
     return index if len(names) > 1 else index.get_level_values(0), np.array(totals)

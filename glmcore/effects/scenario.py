@@ -11,7 +11,7 @@ from glmcore.formula.factors import MAKE_LEVELS
 from glmcore.formula.syntax import Call, Name, names_in, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor, as_factor
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.preparation.columns import Columns
 from glmcore.tables.novelty import extrapolation
 

@@ -10,8 +10,7 @@ from glmcore.errors import InputError, listing
 from glmcore.explain.labels import capital, errors_title, model_title, range_choices, rows_left_out, weights_title
 from glmcore.explain.numbers import fixed, number, p_phrase, short
 from glmcore.families.traits import Trait
-from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import Model, ModelSpec
 from glmcore.tables.coefficients import wald_table
 
 # Gaps in AIC. Under the first two models are level, and past the last the worse has next to no support.

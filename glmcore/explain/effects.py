@@ -12,7 +12,7 @@ from glmcore.explain.numbers import short, step_size
 from glmcore.families.links import link_title
 from glmcore.formula.dates import Calendar
 from glmcore.formula.syntax import Call, Name, Node, is_call, names_in, plain
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.preparation.columns import Column, Columns
 
 _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
@@ -146,7 +146,11 @@ def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[
                 for v, s in zip(coefficient.term, coefficient.suffixes, strict=False)
             ]
             role = (
-                "aliased" if model.aliased[j] else "infinite" if model.infinite[j] else _role(part, coefficient, shared)
+                "aliased"
+                if model.fit.aliased[j]
+                else "infinite"
+                if model.fit.infinite[j]
+                else _role(part, coefficient, shared)
             )
             step = math.prod(reading.step for reading in readings)
             estimate, p_value = numbers[j, [0, 3]]

@@ -10,8 +10,7 @@ from glmcore.explain.effects import variable_title
 from glmcore.explain.labels import dates_note
 from glmcore.families import Kind, Trait
 from glmcore.formula.syntax import Node, plain
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 
 MOST_TERMS = 24
 _LINKS = {
@@ -55,7 +54,7 @@ def _factor(part: Part, variable: Node, suffix: str) -> str:
 
 def equations(model: Model, table: pd.DataFrame) -> list[str]:
     """One for each part of the model that has a formula. Empty if any estimate is not finite."""
-    if not model.converged or model.infinite.any():
+    if not model.converged or model.fit.infinite.any():
         return []
     estimates = table["estimate"].to_numpy()
     found = []
@@ -80,7 +79,7 @@ def equations(model: Model, table: pd.DataFrame) -> list[str]:
 
 def _group_effects(model: Model) -> list[str]:
     pieces = []
-    for each in model.varying if isinstance(model, MixedModel) else ():
+    for each in model.random_effects.terms if model.is_mixed else ():
         part = replace(model.parts[0], design=each.design)
         for coefficient in each.design.coefficients:
             factors = [_factor(part, *pair) for pair in zip(coefficient.term, coefficient.suffixes, strict=True)]

@@ -18,7 +18,7 @@ from glmcore.explain.numbers import cell_value, fixed, interval, number, percent
 from glmcore.formula.syntax import plain
 from glmcore.formula.values import Factor
 from glmcore.inference.base import wald_quantile
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.tables.groups import variance_shares
 
 MOST_HELD_TO_NAME = 2
@@ -38,9 +38,9 @@ def effect_name(name: str) -> str:
     return "intercept" if name == INTERCEPT else f"slope of {name}"
 
 
-def spreads(model: MixedModel, table: pd.DataFrame) -> list[Spread]:
+def spreads(model: Model, table: pd.DataFrame) -> list[Spread]:
     """SDs stand before the correlations between them. Beside slopes, an intercept's holds only where those are zero."""
-    origins = {groups.name: _origin(model, groups) for groups in model.groupings}
+    origins = {groups.name: _origin(model, groups) for groups in model.random_effects.groupings}
     columns = {name: table[name].tolist() for name in table.columns}
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     found, pairs = [], Counter(row["group"] for row in rows if row["other"])
@@ -61,11 +61,11 @@ def spreads(model: MixedModel, table: pd.DataFrame) -> list[Spread]:
     return found
 
 
-def _origin(model: MixedModel, groups: Groups) -> tuple[str, Spread | None]:
+def _origin(model: Model, groups: Groups) -> tuple[str, Spread | None]:
     """Where the groups' intercepts stand; and how they differ in the middle of the data, if that is far from there."""
     own = [
         (each, factor)
-        for each, factor in zip(model.varying, model.effects.factors, strict=True)
+        for each, factor in zip(model.random_effects.terms, model.random_effects.effects.factors, strict=True)
         if each.groups is groups
     ]
     variables = dict.fromkeys(variable for each, _ in own for variable in each.term.variables)
@@ -88,7 +88,7 @@ def _two(value: float) -> str:
     return fixed(round(value, 2) + 0.0, 2)
 
 
-def _subject(model: MixedModel) -> str:
+def _subject(model: Model) -> str:
     name = model.response_name
     if model.categories:
         return f"the probability of {name} = {model.categories[-1]}"
@@ -97,11 +97,11 @@ def _subject(model: MixedModel) -> str:
     return f"the {'probability' if model.is_share else 'mean'} of {name}"
 
 
-def how_groups_differ(model: MixedModel, inputs: Inputs, level: float) -> str:
+def how_groups_differ(model: Model, inputs: Inputs, level: float) -> str:
     """In the response's units, and then as the ICC. Empty if no groups differ."""
     scenario = inputs.scenario({})
     row, ranges = inputs.rows(scenario), []
-    for groups in model.groupings:
+    for groups in model.random_effects.groupings:
         low, high = range_of_means(model, groups, row, level)
         if high > low:
             ranges.append(f"{interval(low, high)} for {percent(level)} of the levels of {groups.name}")
@@ -113,7 +113,7 @@ def how_groups_differ(model: MixedModel, inputs: Inputs, level: float) -> str:
     return f"{told[0].upper()}{told[1:]} {_likeness(model)}".strip()
 
 
-def _likeness(model: MixedModel) -> str:
+def _likeness(model: Model) -> str:
     if math.isnan(icc := variance_shares(model)["icc"]):
         return ""
     scale = "" if model.link.name == "identity" else f", on the {model.link.name} scale"
@@ -122,14 +122,14 @@ def _likeness(model: MixedModel) -> str:
     return f"ICC {fixed(icc, 2)}: groups hold {icc:.0%} of the variation that the predictors leave{scale}."
 
 
-def sentences_on_groups(model: MixedModel, effects: list[Effect], level: float) -> list[str]:
+def sentences_on_groups(model: Model, effects: list[Effect], level: float) -> list[str]:
     single = {e.name.removeprefix(e.part.prefix): e for e in effects if e.role == "single" and e.part is model.parts[0]}
     return [*_on_slopes(model, single, level), *_on_the_population(model, single, level)]
 
 
-def _on_slopes(model: MixedModel, single: dict[str, Effect], level: float) -> Iterator[str]:
+def _on_slopes(model: Model, single: dict[str, Effect], level: float) -> Iterator[str]:
     measure = ratio_name(model, model.parts[0])
-    for each, factor in zip(model.varying, model.effects.factors, strict=True):
+    for each, factor in zip(model.random_effects.terms, model.random_effects.effects.factors, strict=True):
         for name, size in zip(each.names, np.linalg.norm(factor, axis=1), strict=True):
             if (
                 (effect := single.get(name))
@@ -145,8 +145,8 @@ def _on_slopes(model: MixedModel, single: dict[str, Effect], level: float) -> It
                 )
 
 
-def _on_the_population(model: MixedModel, single: dict[str, Effect], level: float) -> Iterator[str]:
-    if model.parts[0].link != "logit" or not single or not any(model.effects.ranks):
+def _on_the_population(model: Model, single: dict[str, Effect], level: float) -> Iterator[str]:
+    if model.parts[0].link != "logit" or not single or not any(model.random_effects.effects.ranks):
         return
     table = population_coefficients(model, level)[["estimate", "conf_low", "conf_high"]]
     for name, effect in single.items():

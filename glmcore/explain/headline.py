@@ -12,8 +12,7 @@ from glmcore.explain.spread import spread_figure
 from glmcore.families import Family
 from glmcore.families.distributional import ByRow
 from glmcore.families.traits import Kind
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.tables.statistics import overall_test, statistics
 
 
@@ -67,9 +66,9 @@ def _explained(model: Model, figures: dict[str, float]) -> Figure:
 def _aic(model: Model, figures: dict[str, float]) -> Figure:
     if model.spec.weighting == "sampling":
         return Figure("AIC", MISSING, "not with sampling weights")
-    if not model.has_likelihood:
+    if not model.fit.has_likelihood:
         return Figure("AIC", MISSING, "a quasi model has no likelihood")
-    reml = "REML; " * (isinstance(model, MixedModel) and model.is_reml and not model.smooths)
+    reml = "REML; " * (model.is_mixed and model.random_effects.is_reml and not model.smooths)
     return Figure(
         "AIC", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"{reml}BIC {fixed(figures['bic'])}"
     )
@@ -77,7 +76,7 @@ def _aic(model: Model, figures: dict[str, float]) -> Figure:
 
 def _test(model: Model) -> Figure:
     if (test := overall_test(model)) is None:
-        why = "too few clusters" * (model.spec.cluster is not None and bool(model.finite.all()))
+        why = "too few clusters" * (model.spec.cluster is not None and bool(model.fit.finite.all()))
         return Figure("Overall test", MISSING, why if model.design.formula.terms else "no predictors to test")
     df, denominator = (f"{each:.3g}" if each < 100 else f"{each:,.0f}" for each in (test.df, test.df_denominator))
     if test.kind == "F":
@@ -90,11 +89,11 @@ def _test(model: Model) -> Figure:
     return Figure("Overall test", p_phrase(test.p_value), f"{name} = {number(test.statistic, 4)} on {df} df")
 
 
-def _spread_within_groups(model: MixedModel) -> Figure:
+def _spread_within_groups(model: Model) -> Figure:
     if model.family.kind is Kind.POSITIVE:
-        variation = float(np.mean(np.sqrt(model.family.residuals(model.point)[2]) / model.fitted))
+        variation = float(np.mean(np.sqrt(model.joint.family.residuals(model.joint.point)[2]) / model.fit.fitted))
         return Figure("Coefficient of variation", number(variation), "within a group")
-    spread = model.shape.get("sigma") or math.sqrt(np.mean(model.family.residuals(model.point)[2]))
+    spread = model.shape.get("sigma") or math.sqrt(np.mean(model.joint.family.residuals(model.joint.point)[2]))
     return Figure("Residual SD", number(spread), "within a group")
 
 
@@ -108,15 +107,15 @@ def _dispersion(model: Model, figures: dict[str, float]) -> Figure:
         return Figure("Dispersion", MISSING, "for 0/1 rows the mean fixes the variance")
     if math.isnan(ratio) or math.isnan(figures["dispersion"]):
         return Figure("Dispersion", MISSING, "every row is fitted exactly" if model.converged else "")
-    if isinstance(model, MixedModel) and isinstance(family, ByRow) and not (family.discrete or model.spec.dispersion):
+    if model.is_mixed and isinstance(family, ByRow) and not (family.discrete or model.spec.dispersion):
         return _spread_within_groups(model)
     if spread := spread_figure(model):
         return Figure(*spread)
     if family.is_normal:
-        return Figure("Residual SD", number(math.sqrt(figures["dispersion"])), f"on {model.df_residual:,.0f} df")
+        return Figure("Residual SD", number(math.sqrt(figures["dispersion"])), f"on {model.fit.df_residual:,.0f} df")
     if not family.discrete and isinstance(family, Family):
-        middle = float(model.fitted.mean())
-        variation = math.sqrt(figures["dispersion"] * family.variance(model.fitted.mean(keepdims=True))[0]) / middle
+        middle = float(model.fit.fitted.mean())
+        variation = math.sqrt(figures["dispersion"] * family.variance(model.fit.fitted.mean(keepdims=True))[0]) / middle
         is_constant = family.variance(np.array([2.0]))[0] == 4  # as it is where the variance is the mean squared
         at = "" if is_constant else f" at a mean of {number(middle)}"
         return Figure(

@@ -18,7 +18,7 @@ from glmcore.explain.phrases import average_subject, moved, signed, subject_of
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.terms import Term
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.tables.statistics import wald_test
 

@@ -12,9 +12,9 @@ from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import plain
 from glmcore.formula.terms import mentions_groups
 from glmcore.formula.values import from_column
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models import features
+from glmcore.models.model import Model, ModelSpec
+from glmcore.models.spec import Range
 
 
 def model_title(spec: ModelSpec) -> str:
@@ -38,14 +38,18 @@ def fitted_as(model: Model) -> str:
     link = f"{link_title(model.link.name)} {'zero part' if family.two_part else 'link'}"
     told = [capital(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
     told.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
-    if isinstance(model, MixedModel):
-        return ", ".join(filter(None, [*told, f"mixed model by {model.method_title}", errors_title(model)]))
-    return ", ".join(filter(None, [*told, errors_title(model) or "the model's own errors"]))
+    told += sorted(model.features - features.CLASSICAL)
+    if model.is_mixed:
+        told.append(f"mixed model by {model.random_effects.method_title}")
+    errors = model.errors and (errors_title(model) or "the model's own errors" * (not model.is_mixed))
+    return ", ".join(filter(None, [*told, errors or ""]))
 
 
 def errors_title(model: Model) -> str:
     """Empty for the errors that the model has by default."""
-    return model.errors.title or "large-sample errors" * bool(model.spec.inference and model.estimates_variances)
+    return model.errors.choice.title or "large-sample errors" * bool(
+        model.spec.inference and model.errors.estimates_variances
+    )
 
 
 def weights_title(model: Model) -> str:
@@ -88,7 +92,7 @@ def capital(text: str) -> str:
 
 
 def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, float | str] | None = None) -> str:
-    name = model.response_name if scale == "link" else model.own_name
+    name = model.response_name if scale == "link" else model.original_name
     at = ", ".join(f"{column} = {v if isinstance(v, str) else short(v, 4)}" for column, v in (exposures or {}).items())
     title = f"P({name})" if model.is_share else name
     if scale == "link" and model.link.name != "identity":
@@ -103,7 +107,7 @@ def outcome_levels(model: Model) -> tuple[str, ...]:
 
 def outcome_title(model: Model) -> str:
     trials = model.response.trials
-    return model.own_name + ("" if trials is None else f", out of {short(np.rint(np.median(trials)))}")
+    return model.original_name + ("" if trials is None else f", out of {short(np.rint(np.median(trials)))}")
 
 
 def mean_noun(model: Model) -> str:

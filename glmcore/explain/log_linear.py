@@ -6,7 +6,7 @@ from scipy import special
 from glmcore.explain.numbers import number, p_phrase
 from glmcore.formula.syntax import Name, names_in
 from glmcore.formula.values import Factor, as_factor
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.preparation.contingency import LogLinear, log_linear_models, matching
 
 
@@ -34,17 +34,17 @@ def as_log_linear(model: Model) -> LogLinear | None:
 
 
 def lack_of_fit(model: Model) -> str:
-    if not model.df_residual > 0:
+    if not model.fit.df_residual > 0:
         return ""
-    p = special.chdtrc(model.df_residual, model.deviance)
-    sparse = ", which is rough with such small counts" if np.mean(model.fitted < 5) > 0.2 else ""
-    return f"Lack of fit: G² = {number(model.deviance)} on {model.df_residual} df, {p_phrase(p)}{sparse}."
+    p = special.chdtrc(model.fit.df_residual, model.fit.deviance)
+    sparse = ", which is rough with such small counts" if np.mean(model.fit.fitted < 5) > 0.2 else ""
+    return f"Lack of fit: G² = {number(model.fit.deviance)} on {model.fit.df_residual} df, {p_phrase(p)}{sparse}."
 
 
 def log_linear_finding(model: Model, found: LogLinear, level: float) -> str:
     """What the model supposes, and whether the table bears that out."""
-    if not model.df_residual > 0:
+    if not model.fit.df_residual > 0:
         return f"The model is saturated. It allows that {found.sentence}"
-    fits = special.chdtrc(model.df_residual, model.deviance) >= 1 - level
+    fits = special.chdtrc(model.fit.df_residual, model.fit.deviance) >= 1 - level
     verdict = "The table is in keeping with that." if fits else "The table does not bear that out."
     return f"The model is one of {found.kind}. {found.sentence} {verdict} {lack_of_fit(model)}"

@@ -8,7 +8,7 @@ from glmcore.explain.effects import Move, exposure_of, ratio_name
 from glmcore.explain.numbers import interval, number, percent, short, step_size
 from glmcore.families import Kind
 from glmcore.formula.syntax import names_in, plain
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 
 def signed(value: float) -> str:

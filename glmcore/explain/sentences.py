@@ -29,8 +29,7 @@ from glmcore.families.links import link_title
 from glmcore.formula.syntax import Call, Name, names_in
 from glmcore.formula.terms import DISPERSION
 from glmcore.formula.values import Factor
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.support.lazy import cached_property
 
 MOST_SENTENCES = 40  # for each part
@@ -108,19 +107,19 @@ class _Teller:
 
     def _within(self, effect: Effect) -> str:
         """In a mixed model, whom a figure is for. A difference or a ratio of means holds for the population too."""
-        if not isinstance(self.model, MixedModel) or (effect.part is not self.model.parts[0]):
+        if not self.model.is_mixed or (effect.part is not self.model.parts[0]):
             return ""
-        names, varying = set(names_in(*effect.coefficient.term)), self.model.varying
+        names, varying = set(names_in(*effect.coefficient.term)), self.model.random_effects.terms
         if sloped := [each.groups.name for each in varying if names & set(names_in(*each.term.variables))]:
             return f", in a typical {listing(dict.fromkeys(sloped))}"
         if effect.part.link in ("identity", "log"):
             return ""
         if not ratio_name(self.model, effect.part):
-            return f", in a typical {listing(groups.name for groups in self.model.groupings)}"
+            return f", in a typical {listing(groups.name for groups in self.model.random_effects.groupings)}"
         values = self.model.frame.values[effect.coefficient.term[0]]
         values = values.codes if isinstance(values, Factor) else np.asarray(values)
-        between = [groups.name for groups in self.model.groupings if groups.is_constant(values)]
-        within = [groups.name for groups in self.model.groupings if groups.name not in between]
+        between = [groups.name for groups in self.model.random_effects.groupings if groups.is_constant(values)]
+        within = [groups.name for groups in self.model.random_effects.groupings if groups.name not in between]
         told = [f"within the same {listing(within)}"] * bool(within)
         return ", " + " and ".join(told + [f"between like levels of {listing(between)}"] * bool(between))
 

@@ -6,21 +6,22 @@ import numpy as np
 
 from glmcore.explain.numbers import number
 from glmcore.families import Kind
-from glmcore.models.base import Model
-from glmcore.models.joint import JointModel
+from glmcore.models.model import Model
 
 
 def spread_figure(model: Model) -> tuple[str, str, str] | None:
     """A label, a value and a note. None where a dispersion ratio says more."""
     family = model.family
-    if not (isinstance(model, JointModel) and family.auxiliaries):
+    if not (model.joint and family.auxiliaries):
         return None
     first, *others = family.auxiliaries
     label = first.heading
     notes = [f"{other.label} {number(model.shape[other.name])}" for other in others]
     if model.spec.dispersion is not None:
-        low, high = np.exp(np.clip([model.point.etas[1].min(), model.point.etas[1].max()], -300, 300))
-        ends = ("∞" if end > 1e7 and (model.infinite.any() or family.discrete) else number(end) for end in (low, high))
+        low, high = np.exp(np.clip([model.joint.point.etas[1].min(), model.joint.point.etas[1].max()], -300, 300))
+        ends = (
+            "∞" if end > 1e7 and (model.fit.infinite.any() or family.discrete) else number(end) for end in (low, high)
+        )
         return label, " to ".join(dict.fromkeys(ends)), "; ".join(["over the rows", *notes])
     if family.kind is Kind.COUNT:
         return None

@@ -5,9 +5,8 @@ import re
 
 from glmcore.explain.labels import capital, row_choices, weights_title
 from glmcore.explain.numbers import MISSING, number
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
-from glmcore.models.spec import left_out
+from glmcore.models import features
+from glmcore.models.model import Model, left_out
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.groups import variance_components
 from glmcore.tables.statistics import statistics
@@ -19,7 +18,8 @@ def summary(model: Model) -> str:
     lines = [f"Formula: {model.formula}", f"Family:  {model.family.title}, {model.link.name} link{method}"]
     lines += [f"Spread:  {model.spec.dispersion}"] if model.spec.dispersion else []
     lines += [f"Weights: {weights_title(model)}"] if model.spec.weights else []
-    inference = model.inference if model.is_robust else model.classical_inference
+    lines += [f"Options: {each}" for each in sorted(model.features - features.CLASSICAL)]
+    inference = model.errors.inference if model.errors.is_robust else model.errors.classical
     lines.append(f"Errors:  {inference.title or 'from the model'}")
     lines += [f"Rows:    {_in_ascii(choice)}" for choice in row_choices(model)]
     if not model.converged:
@@ -39,16 +39,21 @@ def summary(model: Model) -> str:
     if "df" in table:
         for row, cell in zip(rows, ["df", *(_figure(df, 3) for df in table["df"])], strict=True):
             row.insert(3, cell)
-    if isinstance(model, MixedModel):
-        lines += ["", f"Random effects, by {model.method_title}:", *_aligned(_random_effects(model))]
-        lines.append("Groups: " + "; ".join(f"{groups.name}, {groups.count}" for groups in model.groupings))
+    if model.is_mixed:
+        lines += ["", f"Random effects, by {model.random_effects.method_title}:", *_aligned(_random_effects(model))]
+        lines.append(
+            "Groups: " + "; ".join(f"{groups.name}, {groups.count}" for groups in model.random_effects.groupings)
+        )
         figures["deviance"] = math.nan
     own = [each for each in model.family.constants if each.name in model.shape and each.name != "theta"]
     if own or model.spec.dispersion:
         figures["dispersion"] = math.nan  # the spread is in the likelihood, under its own name
     lines += ["", "Coefficients (Wald tests):", *_aligned(rows), ""]
-    if model.inference is not inference:
-        lines[-1:] = [f"These are R's large-sample errors. Elsewhere they allow for few {model.independent_units}.", ""]
+    if model.errors.inference is not inference:
+        lines[-1:] = [
+            f"These are R's large-sample errors. Elsewhere they allow for few {model.errors.independent_units}.",
+            "",
+        ]
     for label, key, df in (*((capital(each.label), each.name, None) for each in own), *_LINES):
         if not math.isnan(figures.get(key, math.nan)):
             extra = f" on {figures[df]:.6g} degrees of freedom" if df else ""
@@ -65,7 +70,7 @@ def _aligned(rows: list[list[str]]) -> list[str]:
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
 
 
-def _random_effects(model: MixedModel) -> list[list[str]]:
+def _random_effects(model: Model) -> list[list[str]]:
     estimates = variance_components(model, interval=None)["estimate"]
     return [["", "Estimate"], *([str(name), _figure(value, 5)] for name, value in estimates.items())]
 

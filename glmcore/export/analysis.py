@@ -16,8 +16,7 @@ from glmcore.explain.averages import stepped
 from glmcore.explain.effects import Effect, effects
 from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import Node
-from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec, left_out
+from glmcore.models.model import Model, ModelSpec, left_out
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.steps import Steps, coded, prepare
 from glmcore.reading import Origin, ReadOptions, file_content, read_bytes, settled

@@ -9,9 +9,8 @@ from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.report import REPORT_FORMATS, report_file
 from glmcore.families import FAMILIES
 from glmcore.families.links import LINKS
-from glmcore.inference.choice import COVARIANCES
-from glmcore.models.spec import ModelSpec
-from glmcore.models.weighting import WEIGHTINGS
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import CHOICES
 from glmcore.reading.options import AS_TEXT, DATE_ORDERS
 
 
@@ -24,10 +23,10 @@ def parser() -> argparse.ArgumentParser:
     add("--link", choices=list(LINKS), metavar="NAME", help="one of: %(choices)s")
     add("--dispersion", metavar="FORMULA", help="predictors of the spread: '~ x'")
     add("--weights", metavar="COLUMN")
-    add("--weighting", choices=WEIGHTINGS, help="what the weights are")
+    add("--weighting", choices=CHOICES["weighting"], help="what the weights are")
     add("--strata", metavar="COLUMN", help="of a survey")
     add("--method", choices=["firth"])
-    add("--covariance", choices=COVARIANCES, help="robust errors")
+    add("--covariance", choices=CHOICES["covariance"], help="robust errors")
     add("--cluster", metavar="COLUMN", help="clustered errors")
     add("--inference", choices=["large_sample"], help="make no allowance for few rows or groups, as R makes none")
     add("--sheet", metavar="NAME", help="of a workbook")

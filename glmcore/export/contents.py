@@ -16,8 +16,7 @@ from glmcore.effects.scenario import predictors_of
 from glmcore.explain.effects import ratio_name
 from glmcore.explain.log_linear import as_log_linear, table_factors
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 
 MOST_CURVES = 30
 _FIGURES = {
@@ -98,7 +97,7 @@ def curves(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
 
 
 def caterpillars(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
-    found = group_effects_of(model) if isinstance(model := analysis.model, MixedModel) else {}
+    found = group_effects_of(model) if (model := analysis.model).is_mixed else {}
     return {f"Group effects, {title}": partial(caterpillar, effect, analysis.level) for title, effect in found.items()}
 
 

@@ -9,7 +9,7 @@ from glmcore.errors import InputError
 from glmcore.explain.numbers import number
 from glmcore.export.outside.python import python_adapter
 from glmcore.export.outside.python.base import StatsModel
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 CLOSE = 0.01  # of a standard error
 
@@ -27,8 +27,8 @@ def cross_check(model: Model) -> CrossCheck:
     if isinstance(adapter, str) or _too_hard(adapter):
         reason = adapter if isinstance(adapter, str) else _too_hard(adapter)
         raise InputError(f"There is no cross-check here: {reason}. The R script is another second opinion.")
-    figures = {"estimate": model.estimates, "std_error": model.classical_inference.of(model.reported).errors}
-    ours = pd.DataFrame(figures, pd.Index([c.name for c in model.coefficients], name="term"))[~model.aliased]
+    figures = {"estimate": model.fit.estimates, "std_error": model.errors.classical.of(model.fit.reported).errors}
+    ours = pd.DataFrame(figures, pd.Index([c.name for c in model.coefficients], name="term"))[~model.fit.aliased]
     try:
         with np.errstate(all="ignore"):
             estimates, covariance = adapter.second_opinion()
@@ -44,7 +44,7 @@ def cross_check(model: Model) -> CrossCheck:
     sentence = (
         f"statsmodels {'agrees' if agrees else 'differs'}. The largest difference in an estimate is "
         f"{number(gaps.iloc[worst], 2)}, for {table.index[worst]}: {number(shifts.max(), 2)} of its standard error. "
-        f"The {'ordinary ' * model.is_robust}standard errors differ by at most "
+        f"The {'ordinary ' * model.errors.is_robust}standard errors differ by at most "
         f"{number(stretches.max(), 2)} of their size."
     )
     if "power" in model.shape:
@@ -56,9 +56,9 @@ def _too_hard(adapter: StatsModel) -> str | None:
     model = adapter.model
     if not model.converged:
         return "the fit did not converge"
-    if model.infinite.any():
+    if model.fit.infinite.any():
         return "some estimates are infinite, and statsmodels only reports where its search stopped"
-    if not model.dispersion > 0:
+    if not model.fit.dispersion > 0:
         return "the model fits every row exactly, so it has no standard errors"
     if adapter.work > 1:
         return "statsmodels would take too long on a design of this size, so run the Python script instead"

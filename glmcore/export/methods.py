@@ -11,9 +11,8 @@ from glmcore.families import Kind, Trait
 from glmcore.families.links import link_title
 from glmcore.formula.syntax import plain
 from glmcore.formula.terms import Formula
-from glmcore.models.base import Model
-from glmcore.models.joint import JointModel
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models import features
+from glmcore.models.model import Model
 
 
 def model_name(model: Model) -> str:
@@ -24,13 +23,15 @@ def model_name(model: Model) -> str:
         return "linear model"
     if model.family.two_part or model.categories:
         return f"{model.family.title} model"
-    if isinstance(model, JointModel):
+    if model.joint:
         return f"{model.family.title} {'additive ' * bool(model.smooths)}regression model"
     return f"{model.family.title} generalized {'additive' if model.smooths else 'linear'} model"
 
 
 def methods(analysis: FittedAnalysis) -> str:
     model = analysis.model
+    if unknown := sorted(model.features - features.CLASSICAL):
+        return f"The model was fitted in GLM Explorer with {listing(unknown)}, whose methods are not described here."
     checked = f"The fit was put through {counted(len(analysis.findings), 'diagnostic check')}."
     unadjusted = (
         "No p-value or interval is adjusted for the choice of model, nor for multiple comparisons unless its table "
@@ -70,7 +71,7 @@ def _model(model: Model) -> list[str]:
         told.append(f"Cumulative probabilities shared their slopes, in the order {' < '.join(model.categories)}.")
     elif model.categories:
         told.append(f"Each category was compared with {model.categories[0]}.")
-    told += [_groups(each) for each in model.varying] if isinstance(model, MixedModel) else []
+    told += [_groups(each) for each in model.random_effects.terms] if model.is_mixed else []
     if model.response.trials is not None:
         told.append("Each row was a number of successes out of its own number of trials.")
     if model.spec.weights is not None and model.response.trials is not model.response.weights:
@@ -94,17 +95,16 @@ def _groups(varying: Varying) -> str:
     return f"{capital(listing(effects, 20))} varied between the {groups.count:,} levels of {groups.name}, {how}."
 
 
-def _of_mixed(model: MixedModel) -> str:
+def _of_mixed(model: Model) -> str:
     if model.is_linear:
-        return f"The model was fitted by {'restricted ' * model.is_reml}maximum likelihood."
-    way = (
-        "Laplace's approximation" if model.nodes == 1 else f"adaptive Gauss–Hermite quadrature with {model.nodes} nodes"
-    )
+        return f"The model was fitted by {'restricted ' * model.random_effects.is_reml}maximum likelihood."
+    nodes = model.random_effects.nodes
+    way = "Laplace's approximation" if nodes == 1 else f"adaptive Gauss–Hermite quadrature with {nodes} nodes"
     return f"The model was fitted by maximum likelihood, with the group effects integrated out by {way}."
 
 
 def _estimation(model: Model) -> list[str]:
-    if isinstance(model, MixedModel):
+    if model.is_mixed:
         told = [_of_mixed(model), *["Smooths were penalised thin plate regression splines."] * bool(model.smooths)]
     elif model.smooths:
         criterion = "generalized cross-validation" if model.spec.smoothing == "gcv" else "REML"
@@ -123,40 +123,43 @@ def _estimation(model: Model) -> list[str]:
         told = [f"Coefficients were estimated by {way if model.family.has_likelihood else 'quasi-likelihood'}."]
     if "theta" in model.shape:
         told.append(f"The variance of a count was μ + μ²/θ, with θ estimated as {number(model.shape['theta'])}.")
-    elif isinstance(model, JointModel) and not model.is_linear:
+    elif model.joint and not model.is_linear:
         shape = [(each.title, model.shape.get(each.name)) for each in model.family.constants]
         told += [f"We estimated {title} as {number(value)}." for title, value in shape if value is not None]
     if "power" in model.shape:
         how = "estimated as" if model.spec.power is None else "fixed at"
         told.append(f"The variance power was {how} {short(model.shape['power'], 3)}.")
-    if not (model.family.fixed_dispersion or model.is_linear) and model.dispersion > 0:
-        told.append(f"The dispersion, estimated from the Pearson residuals, was {number(model.dispersion)}.")
+    if not (model.family.fixed_dispersion or model.is_linear) and model.fit.dispersion > 0:
+        told.append(f"The dispersion, estimated from the Pearson residuals, was {number(model.fit.dispersion)}.")
     return told
 
 
 def _small_sample(model: Model) -> str:
-    if not model.has_small_sample_errors:
+    if not model.errors.is_small_sample:
         return ""
-    if model.inference is model.classical_inference:
+    if model.errors.inference is model.errors.classical:
         return (
             "Standard errors came from the model. Tests of terms, and the intervals of means, contrasts and average "
             "effects, used t or F distributions that allow for the estimation of θ."
         )
     return (
-        f"Standard errors allowed for the number of {model.independent_units}: the variances were taken one scoring "
-        "step towards their restricted likelihood estimates, with Kenward and Roger's allowance for estimated weights "
-        "and Satterthwaite's degrees of freedom. Likelihood ratios were referred to the matching F distributions."
+        f"Standard errors allowed for the number of {model.errors.independent_units}: the variances were taken one "
+        "scoring step towards their restricted likelihood estimates, with Kenward and Roger's allowance for estimated "
+        "weights and Satterthwaite's degrees of freedom. Likelihood ratios were referred to the matching F "
+        "distributions."
     )
 
 
 def _uncertainty(model: Model, level: float) -> list[str]:
-    told = [model.inference.about or _small_sample(model) or "Standard errors came from the model."]
-    test = "Wald z" if model.inference.df == math.inf else "t"
+    told = [model.errors.inference.about or _small_sample(model) or "Standard errors came from the model."]
+    test = "Wald z" if model.errors.inference.df == math.inf else "t"
     kind = (
-        f"{'penalised ' * bool(model.spec.method)}profile-likelihood" if model.has_profile else test.removesuffix(" z")
+        f"{'penalised ' * bool(model.spec.method)}profile-likelihood"
+        if model.errors.has_profile
+        else test.removesuffix(" z")
     )
     told.append(f"We report {percent(level)} {kind} intervals and two-sided {test} tests.")
-    if model.has_small_sample_errors:
+    if model.errors.is_small_sample:
         told.append("R's default figures, which make no such allowance, are those of the large-sample errors option.")
     if model.is_mixed:
         told += ["Degrees of freedom were Satterthwaite's."] * model.is_linear

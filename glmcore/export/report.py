@@ -24,7 +24,7 @@ from glmcore.export.methods import methods, model_name
 from glmcore.export.web import html_file
 from glmcore.export.word import word_file
 from glmcore.families import Kind
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.preparation.steps import Lengthen, Tabulate
 from glmcore.tables.groups import variance_components
 
@@ -111,7 +111,7 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
         caption = "A mosaic of the table. Blue cells hold more than the model expects, and orange ones fewer."
         yield Figure([mosaic(model, table_factors(model))], caption)
     yield from _coefficients(analysis)
-    if isinstance(model, MixedModel):
+    if model.is_mixed:
         yield from _groups(model, analysis)
     if told := sentences(model, analysis.effects, level):
         yield Heading("In words", 2)
@@ -120,7 +120,7 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
         for part, lines in told:
             yield from [Paragraph("", f"{part.title}.")] * (len(model.parts) > 1)
             yield Bullets(lines)
-        if isinstance(model, MixedModel) and (lines := sentences_on_groups(model, analysis.effects, level)):
+        if model.is_mixed and (lines := sentences_on_groups(model, analysis.effects, level)):
             yield from (Paragraph("", "Across the groups."), Bullets(lines))
         caution = "These are associations; whether they are causes depends on how the data arose."
         notes = ["Each holds any other predictors fixed.", transformation_note(model), caution]
@@ -146,7 +146,7 @@ def _cut(shown: int, count: int, things: str) -> Iterator[Block]:
         yield Paragraph(f"Only {shown} of the {count:,} {things} are drawn. The Export tab has others.", style="note")
 
 
-def _groups(model: MixedModel, analysis: FittedAnalysis) -> Iterator[Block]:
+def _groups(model: Model, analysis: FittedAnalysis) -> Iterator[Block]:
     level, table = analysis.level, variance_components(model, analysis.level)
     rows = [[f"{each.label}: {each.detail}", each.value, each.interval or ""] for each in spreads(model, table)]
     header = ["Component", "Estimate", f"{percent(level)} profile interval"]

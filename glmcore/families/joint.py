@@ -60,6 +60,7 @@ class JointFamily(BaseFamily, ABC):
 
     fixed_dispersion = True
     has_local_optima = False
+    mean_follows_link = False  # whether the first linear predictor gives the response's own mean
 
     @abstractmethod
     def formulas(self, formula: Formula) -> list[Formula]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.predictors import Gradients
-from glmcore.errors import InputError, counted, listing
+from glmcore.errors import InputError, counted
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.values import Factor, as_factor
 from glmcore.inference.base import Inference
@@ -16,8 +16,6 @@ from glmcore.inference.sandwich import Sandwich, newey_west_lags
 from glmcore.inference.survey import SurveyDesign
 from glmcore.limits import Limits
 from glmcore.support.arrays import Floats, Integers
-
-COVARIANCES = ("HC0", "HC1", "HC2", "HC3", "HAC")
 
 
 class Scored(Protocol):
@@ -41,7 +39,7 @@ class Scored(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Errors:
+class ErrorChoice:
     """A choice of errors, checked against the table before any work is done."""
 
     covariance: str | None = None
@@ -59,10 +57,8 @@ class Errors:
         sampling_weights: str | None,
         table: pd.DataFrame,
         used: Integers,
-    ) -> "Errors":
+    ) -> "ErrorChoice":
         """`used` are the fit's rows in the whole `table`."""
-        if covariance not in (None, *COVARIANCES):
-            raise InputError(f"There is no covariance called {covariance}. Choose {listing(COVARIANCES, 9, 'or')}.")
         if cluster is not None and covariance not in (None, "HC0", "HC1"):
             raise InputError(f"Clustered errors cannot also be {covariance}. Leave the covariance out, or choose HC1.")
         if strata is not None and (sampling_weights is None or covariance is not None):
@@ -157,8 +153,6 @@ class Errors:
 
 
 def _groups(table: pd.DataFrame, used: Integers, name: str, role: str) -> Factor:
-    if not isinstance(name, str):
-        raise InputError(f"The {role} is given as the name of a column.")
     groups = as_factor(Evaluator(table).column(name))
     if (unknown := groups.codes[used] < 0).any():
         raise InputError(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from glmcore.errors import InputError
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 
 OWN_DATA = "own"
 # The pictures that a step can show, each with the title of its button.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,13 @@ from glmcore.formula.syntax import names_in
 from glmcore.formula.values import as_factor
 from glmcore.inference.base import JointTest, wald_quantile
 from glmcore.lessons.lesson import Placeholder
+from glmcore.lessons.step_state import Fitted, StepState
 from glmcore.lessons.words import known
-from glmcore.models.base import Model
-from glmcore.tables.groups import as_mixed, variance_components, variance_shares
+from glmcore.models.model import Model
+from glmcore.tables.groups import variance_components, variance_shares
 from glmcore.tables.observations import COLUMNS
 from glmcore.tables.predictions import predict
 from glmcore.tables.statistics import overall_test, statistics
-
-if TYPE_CHECKING:
-    from glmcore.lessons.values import Fitted, Values
 
 UNKNOWN_GROUPS = ("new", "average")
 
@@ -49,11 +47,11 @@ class About(Enum):
 
 
 class Query:
-    def __init__(self, values: "Values", place: Placeholder) -> None:
+    def __init__(self, values: StepState, place: Placeholder) -> None:
         self.values, self.place, self.subject = values, place, place.subject
 
     @property
-    def fitted(self) -> "Fitted":
+    def fitted(self) -> Fitted:
         return self.values.fit(self.place.model or self.values.current)
 
     @property
@@ -70,7 +68,7 @@ class Query:
     def term(self, column: str) -> Any:
         table = self.fitted.coefficients(self.values.level)
         row = table.loc[known(self.subject, table.index, "coefficient")]
-        return row.get("df", self.model.inference.df) if column == "df" else row[column]
+        return row.get("df", self.model.errors.inference.df) if column == "df" else row[column]
 
     def stepped(self, column: str) -> Any:
         return self.term(column) * self.values.figure(self.place.formats.get("per", "1"))
@@ -195,15 +193,15 @@ SHARES = ("icc", "r2_marginal", "r2_conditional")
 _WORK: dict[About, dict[str, Callable[[Query], Any]]] = {
     About.MODEL: {
         **{name: lambda q, name=name: statistics(q.model)[name] for name in _STATISTICS},
-        "explained": lambda q: 1 - np.divide(q.model.deviance, q.model.null_deviance),
-        "scaled_deviance": lambda q: np.divide(q.model.deviance, q.model.dispersion),
-        "sigma": lambda q: statistics(q.model).get("sigma", np.sqrt(q.model.dispersion)),
-        **{name: lambda q, name=name: variance_shares(as_mixed(q.model))[name] for name in SHARES},
-        "df_model": lambda q: q.model.df_model,
+        "explained": lambda q: 1 - np.divide(q.model.fit.deviance, q.model.submodels.null_deviance),
+        "scaled_deviance": lambda q: np.divide(q.model.fit.deviance, q.model.fit.dispersion),
+        "sigma": lambda q: statistics(q.model).get("sigma", np.sqrt(q.model.fit.dispersion)),
+        **{name: lambda q, name=name: variance_shares(q.model)[name] for name in SHARES},
+        "df_model": lambda q: q.model.fit.df_model,
         "zeros": lambda q: np.sum(q.model.response.y == 0),
         "zeros_expected": Query.zeros_expected,
         "sum_of_squares": lambda q: q.least_squares()[1],
-        "residual_variance": lambda q: np.divide(q.least_squares()[1], q.model.df_residual),
+        "residual_variance": lambda q: np.divide(q.least_squares()[1], q.model.fit.df_residual),
     },
     About.TEST: {
         "test": lambda q: q.test().statistic,

@@ -7,8 +7,9 @@ from typing import Any
 
 from glmcore.errors import InputError
 from glmcore.lessons.words import bare, known, masked, number, pairs, refuse_commas_in_numbers, split, whole_number
-from glmcore.models.fit import choose_family
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.build import choose_family
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.saving import version1
 
 

@@ -12,7 +12,7 @@ from glmcore.explain.numbers import short
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Name
 from glmcore.lessons.labs.scene import Json, extent, mark, plot, scene
-from glmcore.lessons.values import Fitted
+from glmcore.lessons.step_state import Fitted
 from glmcore.tables.predictions import predict
 
 MOST_PANELS, MOST_DOTS = 24, 200

@@ -1,1 +1,1 @@
-"""Fitted models. Everything downstream reads them through `base.Model`."""
+"""Fitted models. Everything downstream reads them through `model.Model`."""

@@ -1,174 +1,185 @@
-"""From a formula and a table to a fitted model."""
+"""A model's estimates, and what follows from them alone: its likelihood, fitted values and degrees of freedom."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from glmcore.design.coding import Part, plan_design, refuse_more_coefficients_than_rows
-from glmcore.design.frame import Frame, build_frame
-from glmcore.errors import InputError, listing
-from glmcore.families import FAMILIES, BaseFamily, Family
-from glmcore.families.distributional import DistributionalFamily, by_row
-from glmcore.families.joint import JointFamily
-from glmcore.families.links import LINKS, Link
-from glmcore.fitting.estimation import estimate
-from glmcore.fitting.joint import JointLikelihood
-from glmcore.fitting.joint_estimation import estimate_jointly
-from glmcore.fitting.joint_smoothing import estimate_joint_smooths
-from glmcore.fitting.likelihood import Likelihood
-from glmcore.fitting.mixed.smoothing import Smooths
-from glmcore.fitting.restricted import refuse_oversize_spread
-from glmcore.fitting.smoothing import estimate_smooths
-from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
-from glmcore.formula.values import Factor
-from glmcore.limits import Limits
-from glmcore.models.base import Model
-from glmcore.models.capabilities.errors import chosen_errors
-from glmcore.models.distributional import DistributionalModel
-from glmcore.models.gam import DistributionalGam, Gam, JointGam, smooth_labels, smooth_penalties
-from glmcore.models.glm import Glm
-from glmcore.models.joint import JointModel
-from glmcore.models.mixed.build import fit_mixed, refuse_unless_groups_fit, without_idle_options
-from glmcore.models.weighting import weighted_response
-from glmcore.support.arrays import Floats, Integers
-
-if TYPE_CHECKING:
-    from glmcore.models.spec import ModelSpec
+from glmcore.design.coding import Part
+from glmcore.design.matrix import Matrix
+from glmcore.design.predictors import Gradients
+from glmcore.fitting.smoothness_search import Smoothing, uncertainty_df
+from glmcore.inference.clustered import Regression
+from glmcore.models.data import ModelData
+from glmcore.models.random_effects import NO_RANDOM_EFFECTS, RandomEffects
+from glmcore.support.arrays import Floats, Mask
+from glmcore.support.lazy import cached_property
 
 
-def fit_spec(
-    spec: "ModelSpec", data: pd.DataFrame, table: pd.DataFrame, kept: Integers | None, limits: Limits
-) -> Model:
-    """`data` is the `kept` rows of the whole `table`."""
-    chosen_spec, weights, method = spec, spec.weights, spec.method
-    power = spec.power if spec.family in FAMILIES and FAMILIES[spec.family].takes_power else None
-    chosen_family, chosen_link = choose_family(spec.family, spec.link, method, power)
-    parsed = parse_formula(
-        spec.formula, [name for name in data.columns.tolist() if isinstance(name, str)], spec.dispersion
-    )
-    _refuse_unsupported(parsed, chosen_family, spec)
-    refuse_unless_groups_fit(parsed, chosen_family, spec)
-    if parsed.random or parsed.dispersion:
-        chosen_family = by_row(chosen_family, spread=parsed.dispersion is not None)
-    formulas = chosen_family.formulas(parsed) if isinstance(chosen_family, JointFamily) else [parsed]
-    frame = build_frame(parsed, data, weights)
-    response, weighting = weighted_response(chosen_family, frame, parsed.response, weights, spec.weighting)
-    designs = [plan_design(side, frame, limits) for side in formulas]
-    if not response.weights.all():
-        weightless = response.weights == 0
-        frame = frame.without(weightless, "without trials" if weights is None else "of weight zero")
-        response = response.rows(~weightless)
-    levels = {node: seen for design in designs for node, seen in design.levels.items()}
-    values = {
-        node: value.recoded(levels[node]) if node in levels and isinstance(value, Factor) else value
-        for node, value in frame.values.items()
-    }
-    for design in designs:
-        refuse_more_coefficients_than_rows(design, len(response.y))
-    matrices = [design.matrix(values, len(response.y)) for design in designs]
-    offsets = [_offset(frame, side) for side in formulas]
-    frame = replace(frame, values=values)
-    spec = replace(spec, link=chosen_link.name, weighting=weighting, power=power)
-    spec = without_idle_options(spec, parsed, chosen_family)
-    errors = chosen_errors(spec, table, kept, frame, sum(design.width for design in designs), limits)
-    common: dict[str, Any] = {
-        "spec": spec,
-        "chosen_spec": chosen_spec,
-        "table": table,
-        "kept": kept,
-        "limits": limits,
-        "frame": frame,
-        "errors": errors,
-    }
-    if isinstance(chosen_family, JointFamily):
-        joint = JointLikelihood(matrices, offsets, response, chosen_family, chosen_link)
-        if joint.width > limits.coefficients:
-            raise InputError(
-                f"The model has {joint.width:,} coefficients over all its parts, and the limit is "
-                f"{limits.coefficients:,}. Use fewer predictors or categories."
-            )
-        if parsed.dispersion and spec.inference is None and not errors.are_robust:
-            refuse_oversize_spread(designs[0].width, designs[1].width)
-        parts = chosen_family.parts(designs, response, chosen_link)
-        common |= {"design": replace(parts[0].design, levels=levels), "designs": designs}
-        held = _held_smoothness(spec, smooth_labels(parts))
-        if parsed.random:
-            return fit_mixed(joint, parsed, Smooths(_penalties(joint, parts), held) if len(held) else None, **common)
-        return _fit_jointly(joint, parts, held, common)
-    assert isinstance(chosen_family, Family)
-    design, likelihood = designs[0], Likelihood(matrices[0], response, offsets[0], chosen_family, chosen_link)
-    if not len(held := _held_smoothness(spec, [coded.label for coded in design.smooths])):
-        return Glm(**common, design=design, likelihood=likelihood, estimate=estimate(likelihood, method == "firth"))
-    fitted, chosen = estimate_smooths(likelihood, design.penalties, held, reml=spec.smoothing != "gcv")
-    return Gam(**common, design=design, likelihood=likelihood, estimate=fitted, smoothing=chosen)
+def smooth_penalties(parts: Sequence[Part]) -> Floats:
+    """For each smooth, the penalty on each squared coefficient of the model."""
+    width = parts[-1].columns.stop
+    pads = [(part.columns.start, width - part.columns.start - part.design.width) for part in parts]
+    return np.vstack([np.pad(part.design.penalties, ((0, 0), pad)) for part, pad in zip(parts, pads, strict=True)])
 
 
-def _fit_jointly(likelihood: JointLikelihood, parts: tuple[Part, ...], held: Floats, common: dict[str, Any]) -> Model:
-    family = likelihood.family
-    plain, smoothed = (
-        (DistributionalModel, DistributionalGam) if isinstance(family, DistributionalFamily) else (JointModel, JointGam)
-    )
-    if not len(held):
-        return plain(**common, likelihood=likelihood, estimate=estimate_jointly(likelihood))
-    if common["spec"].smoothing == "gcv":
-        which = "A model with a dispersion formula" if common["spec"].dispersion else f"A {family.title} model"
-        raise InputError(f"{which} has its smoothness chosen by REML. Choose that, and not GCV.")
-    fitted, chosen = estimate_joint_smooths(likelihood, _penalties(likelihood, parts), held)
-    return smoothed(**common, likelihood=likelihood, estimate=fitted, smoothing=chosen)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fit(ModelData, ABC):
+    """The parameters are what the solver moves: the coefficients of a GLM, and in other models perhaps more."""
 
+    smoothing: Smoothing | None = None
+    random_effects: RandomEffects = NO_RANDOM_EFFECTS
 
-def _penalties(likelihood: JointLikelihood, parts: tuple[Part, ...]) -> Floats:
-    return smooth_penalties(parts) @ likelihood.family.reported(likelihood.response, likelihood.width)
+    @property
+    @abstractmethod
+    def outcome(self) -> str:
+        """One of converged, on_edge and diverged."""
 
+    @property
+    def converged(self) -> bool:
+        return self.outcome == "converged"
 
-def _held_smoothness(spec: "ModelSpec", labels: list[str]) -> Floats:
-    """Natural logs, with NaN for each smooth whose smoothness is to be chosen."""
-    if spec.smoothing not in (None, "reml", "gcv"):
-        raise InputError(f"There is no way of smoothing called {spec.smoothing}. Choose reml or gcv.")
-    for label, value in spec.smoothness:
-        if label not in labels:
-            known = f"It has {listing(labels, 8)}." if labels else "It has no s() term."
-            raise InputError(f"smoothness names {label[:60]}, which is not a smooth of the formula. {known}")
-        if not abs(value) <= 100:
-            raise InputError(f"The smoothness of {label} is a power of ten, and must lie between -100 and 100.")
-    return np.log(10) * np.array([dict(spec.smoothness).get(label, np.nan) for label in labels])
+    @property
+    @abstractmethod
+    def iterations(self) -> int: ...
 
+    @property
+    @abstractmethod
+    def estimates(self) -> Floats:
+        """Infinite under separation, and NaN where the data says nothing."""
 
-def _refuse_unsupported(formula: Formula, family: BaseFamily, spec: "ModelSpec") -> None:
-    if formula.dispersion and not family.takes_dispersion_formula:
-        able = [other.title for other in FAMILIES.values() if other.takes_dispersion_formula]
-        raise InputError(f"The {family.title} family takes no dispersion formula. These do: {listing(able, 99)}.")
-    if formula.zero and not family.two_part:
-        raise InputError(
-            f"The {family.title} family has no zero part, so its formula takes no | outside brackets. "
-            "For groups, write the random term in brackets: + (1 | group)."
+    @property
+    @abstractmethod
+    def aliased(self) -> Mask: ...
+
+    @property
+    @abstractmethod
+    def infinite(self) -> Mask: ...
+
+    @property
+    def finite(self) -> Mask:
+        return ~self.aliased & ~self.infinite & self.converged
+
+    @cached_property
+    def rank(self) -> int:
+        return int(np.sum(~self.aliased))
+
+    @cached_property
+    def reported(self) -> Floats:
+        """The coefficients as contrasts of the parameters."""
+        return np.eye(len(self.information_root))
+
+    @property
+    @abstractmethod
+    def information_root(self) -> Floats:
+        """R, where R R' is the inverse of the parameters' information at a dispersion of 1."""
+
+    @property
+    def coefficient_root(self) -> Floats:
+        """R, where R R' is the inverse of the coefficients' information as `scores` have it."""
+        return self.reported @ self.information_root
+
+    @property
+    @abstractmethod
+    def scores(self) -> Gradients:
+        """Of each row's log-likelihood, at a dispersion of 1."""
+
+    @property
+    @abstractmethod
+    def information_shares(self) -> Floats:
+        """Each row's share of the information, which HC2 and HC3 errors take for its leverage."""
+
+    def as_regression(self) -> Regression:
+        repeats = np.ones(self.n) if self.frequencies is None else self.frequencies
+        return Regression.on_scores(self.information_root, self.scores, repeats)
+
+    @abstractmethod
+    def weighted_design(self, part: int) -> tuple[Matrix, Floats]:
+        """A part's columns, as its coefficients have them, and what each row says of its linear predictor."""
+
+    @property
+    def _penalty_scale(self) -> float:
+        """What turns the smooths' penalties into those at a dispersion of 1."""
+        return 1.0
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _shrinkage(self) -> Floats:
+        """What the smooths' penalty takes from each coefficient: the Bayesian covariance times the penalty."""
+        assert self.smoothing
+        root, penalties = (
+            self.reported @ self.information_root,
+            np.exp(self.smoothing.rho) @ smooth_penalties(self.parts),
         )
-    if spec.inference not in (None, "large_sample"):
-        raise InputError(f"There is no inference called {spec.inference}. Leave it out, or choose large_sample.")
-    refuse_misplaced_smooths(formula)
-    if formula.all_smooths and spec.method == "firth":
-        raise InputError("Firth's method takes no s() terms. For a curve, use ns(x, df = 4).")
+        return np.nan_to_num(root @ root.T * penalties * self.converged) * self._penalty_scale
 
+    @cached_property
+    def coefficient_df(self) -> Floats:
+        """The degrees of freedom that each coefficient uses, which under a penalty are less than 1."""
+        return ~self.aliased - (self._shrinkage.diagonal() if self.smoothing else 0)
 
-def _offset(frame: Frame, formula: Formula) -> Floats | None:
-    return np.sum([frame.numbers(node, "offset") for node in formula.offsets], axis=0) if formula.offsets else None
+    @cached_property
+    def reference_df(self) -> Floats:
+        """In a model with smooths, each coefficient's share of the degrees of freedom of their tests."""
+        return ~self.aliased - np.sum(self._shrinkage * self._shrinkage.T, axis=1)
 
+    @cached_property
+    def df_model(self) -> float:
+        """The rank, or with smooths the effective degrees of freedom."""
+        return self.coefficient_df.sum().item()
 
-def choose_family(
-    family: str, link: str | None, method: str | None, power: float | None = None
-) -> tuple[BaseFamily, Link]:
-    if family not in FAMILIES:
-        raise InputError(f"There is no family called {family}. Choose {listing(FAMILIES, 99, 'or')}.")
-    chosen = FAMILIES[family] if power is None else FAMILIES[family].with_power(power)
-    link = link or chosen.links[0]
-    if link not in chosen.links:
-        raise InputError(f"The {chosen.title} family has no {link} link. Choose {listing(chosen.links, 9, 'or')}.")
-    if method not in (None, "firth", "ml"):
-        raise InputError(f"There is no method called {method}. Leave it out, or choose firth or ml.")
-    if method == "firth" and link not in chosen.firth_links:
-        able = [other for other in FAMILIES.values() if other.firth_links]
-        offered = [f"{other.name} models ({listing(other.firth_links, last='or')} link)" for other in able]
-        raise InputError(f"Firth's method is for {listing(offered)}.")
-    return chosen, LINKS[link]
+    @property
+    def df_residual(self) -> float:
+        return self.cases - self.df_model
+
+    @cached_property
+    def parameter_count(self) -> float:
+        """The number of parameters as the AIC counts them, with Wood's correction for choosing the smoothness."""
+        count = self.df_model
+        if self.smoothing:
+            count += uncertainty_df(self.smoothing, self.dispersion / self._penalty_scale)
+            count = min(count, float(self.reference_df.sum()))
+        return count + self.family.extra_parameters
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the residuals are only rounding error."""
+        return False
+
+    @property
+    def dispersion(self) -> float:
+        return 1.0
+
+    @property
+    @abstractmethod
+    def shape(self) -> dict[str, float]:
+        """The family's own parameters: theta and theta_std_error, or power."""
+
+    @property
+    @abstractmethod
+    def fitted(self) -> Floats:
+        """The mean, or the probability of the row's own category."""
+
+    @property
+    def outcomes(self) -> Floats:
+        """The response on the scale of `distribution`: successes, not shares."""
+        return self.family.outcomes(self.response)
+
+    @property
+    def has_likelihood(self) -> bool:
+        """Sampling weights make a likelihood of the population, which these rows do not have."""
+        return self.family.has_likelihood and self.spec.weighting != "sampling"
+
+    @property
+    @abstractmethod
+    def log_likelihood(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def deviance(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def notes(self) -> tuple[str, ...]:
+        """Plain sentences on anything unusual about a fit that converged."""

@@ -1,22 +1,29 @@
-"""Everything that decides a fit, as one small frozen value: the cache key, the link's content, a remedy's result."""
+"""The options of a fit: their types, their allowed values, and the rows that they keep."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import astuple, dataclass, fields, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import MISSING, astuple, dataclass, fields, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
+from glmcore.families import BaseFamily
 from glmcore.formula.editing import without_columns, write, write_dispersion
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.terms import Formula, parse_formula, variable_label
-from glmcore.limits import LOCAL, Limits
-from glmcore.models.base import Model
-from glmcore.models.fit import choose_family, fit_spec
-from glmcore.models.mixed.build import NODES_WANTED
 from glmcore.support.arrays import Integers
+
+MOST_NODES = 101
+_NODES_WANTED = f"quadrature is a whole number of nodes from 1, which is Laplace's approximation, to {MOST_NODES}."
+CHOICES = {
+    "method": ("firth", "ml"),
+    "weighting": ("precision", "frequency", "sampling"),
+    "covariance": ("HC0", "HC1", "HC2", "HC3", "HAC"),
+    "smoothing": ("reml", "gcv"),
+    "inference": ("large_sample",),
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -29,7 +36,7 @@ class Range:
 
 
 @dataclass(frozen=True)
-class ModelSpec:
+class FitOptions:
     """Each option is declared here alone: `fit`, links and saved analyses read these fields."""
 
     formula: str
@@ -57,20 +64,28 @@ class ModelSpec:
             if field.name in _READERS:
                 object.__setattr__(self, field.name, _READERS[field.name](value))
             elif not isinstance(value, field.type):  # type: ignore[arg-type]
-                raise InputError(_wrong_type(field.name))
+                raise InputError(wrong_type(field.name))
 
-    @classmethod
-    def of(cls, model: Model) -> "ModelSpec":
-        """The spec that gives this model again on the table that it was fitted to."""
-        return model.spec
-
-    def with_formula(self, formula: Formula) -> "ModelSpec":
+    def with_formula(self, formula: Formula) -> Self:
         """A smooth that leaves the formula takes its held smoothness with it."""
         labels = tuple(map(variable_label, formula.all_smooths))
         held = tuple(pair for pair in self.smoothness if pair[0].startswith(labels))
         return replace(self, formula=write(formula), smoothness=held)
 
-    def without_spread_by(self, columns: Collection[str]) -> "ModelSpec":
+    def with_family(self, family: BaseFamily, link: str | None) -> Self:
+        """Under another family, without the options that it does not take. Any smoothness is chosen anew."""
+        return replace(
+            self,
+            family=family.name,
+            link=link,
+            method=None if self.method == "firth" and link not in family.firth_links else self.method,
+            power=self.power if family.takes_power else None,
+            dispersion=self.dispersion if family.takes_dispersion_formula else None,
+            smoothing=self.smoothing if family.takes_gcv else None,
+            smoothness=(),
+        )
+
+    def without_spread_by(self, columns: Collection[str]) -> Self:
         """With these columns out of the dispersion formula. One that cannot be read is left for the fit to refuse."""
         try:
             part = parse_formula("`` ~ 1", [], self.dispersion).dispersion
@@ -81,20 +96,34 @@ class ModelSpec:
         kept = replace(without_columns(part, columns), offsets=())
         return replace(self, dispersion=write_dispersion(kept), smoothness=())
 
-    def fit(self, data: pd.DataFrame, limits: Limits = LOCAL) -> Model:
-        """Rows are restricted first, so knots and centres come from the rows that stay."""
-        if not isinstance(data, pd.DataFrame):
-            raise InputError(_wrong_type("data"))
-        table = data.copy(deep=False)
-        if (kept := self._kept_rows(table)) is None:
-            return fit_spec(self, table, table, None, limits)
-        needed = parse_formula(self.formula, table.columns.tolist(), self.dispersion).names
-        # A misspelt name needs the whole table, for the message to suggest the right one.
-        known = all(name in table.columns for name in needed)
-        columns = table.loc[:, table.columns.isin([*needed, self.weights])] if known else table
-        return fit_spec(self, columns.take(kept), table, kept, limits)
+    @property
+    def options(self) -> list[tuple[str, Any]]:
+        """The names and values of the fields that are set, beside the formula, the family and the link."""
+        return list(_set_fields(self))
 
-    def _kept_rows(self, data: pd.DataFrame) -> Integers | None:
+    @property
+    def features(self) -> frozenset[str]:
+        """What it uses beyond a family, a link and plain terms, by the names of `features.py`."""
+        return self.features_with(parse_formula(self.formula, ["."], self.dispersion))
+
+    def features_with(self, formula: Formula) -> frozenset[str]:
+        """The same, where the formula has been read. Any field that is set counts, so a new one cannot be missed."""
+        options = (f"{name}={value}" if name in CHOICES else name for name, value in self.options)
+        in_formula = {name for name, _ in _set_fields(formula)} - {"intercept", "removed"}
+        return frozenset({*options, *in_formula, *["smooths"] * bool(formula.all_smooths)})
+
+    def refuse_unknown_values(self) -> None:
+        """Raise InputError for a value that no model takes. Making a spec does not, so that any stored one opens."""
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise InputError(
+                    f"There is no {name} called {value}. Leave it out, or choose {listing(choices, 9, 'or')}."
+                )
+        if self.quadrature is not None and not 1 <= self.quadrature <= MOST_NODES:
+            raise InputError(_NODES_WANTED)
+
+    def kept_rows(self, data: pd.DataFrame) -> Integers | None:
+        """The places of the rows within every range and not left out, or None for all of them."""
         if not self.ranges and not self.without:
             return None
         outside = np.zeros(len(data), dtype=bool)
@@ -111,28 +140,15 @@ class ModelSpec:
         return np.flatnonzero(~(outside | labelled_rows(data.index, self.without)))
 
 
-def fit(
-    formula: str,
-    data: pd.DataFrame,
-    family: str = "gaussian",
-    link: str | None = None,
-    weights: str | None = None,
-    method: str | None = None,
-    limits: Limits = LOCAL,
-    **options: Any,
-) -> Model:
-    """Fit a model as R would: by `glm`, `glm.nb`, `gam`, `hurdle`, `zeroinfl`, `polr` or `multinom`.
-
-    `options` are the other fields of `ModelSpec`. `smoothness` may be a mapping, as in {"s(age)": 2.5}.
-    """
-    known = [field.name for field in fields(ModelSpec)]
-    if unknown := [name for name in options if name not in known]:
-        raise InputError(f"fit has no option called {unknown[0]}. It has {listing(known[1:], 99)}.")
-    choose_family(family, link, method, options.get("power"))
-    return ModelSpec(formula, family, link, weights, method, **options).fit(data, limits)
+def _set_fields(record: Any) -> Iterator[tuple[str, Any]]:
+    """The names and values of a dataclass's optional fields that differ from their defaults."""
+    for field in fields(record):
+        value = getattr(record, field.name)
+        if field.default is not MISSING and field.name not in ("family", "link") and value != field.default:
+            yield field.name, value
 
 
-def _wrong_type(name: str) -> str:
+def wrong_type(name: str) -> str:
     if name in ("formula", "data", "weights"):
         return "fit takes a formula as text, then a pandas DataFrame; weights is the name of a column."
     return f"{name} is given as {'the name of a column' if name in ('cluster', 'strata') else 'text'}."
@@ -168,17 +184,11 @@ def _power(given: Any) -> float | None:
 
 def _nodes(given: Any) -> int | None:
     if given is not None and (isinstance(given, bool) or not isinstance(given, Integral)):
-        raise InputError(NODES_WANTED)
+        raise InputError(_NODES_WANTED)
     return None if given is None else int(given)
 
 
 _READERS = {"smoothness": _smoothness, "without": _labels, "ranges": _ranges, "power": _power, "quadrature": _nodes}
-
-
-def left_out(model: Model) -> dict[str, int]:
-    """By reason, the rows of the table that the spec kept from the fit."""
-    by_choice = int(labelled_rows(model.table.index, model.spec.without).sum())
-    return {"by choice": by_choice, "out of range": len(model.table) - len(model.frame.data) - by_choice}
 
 
 def labelled_rows(index: pd.Index, labels: tuple[str, ...]) -> np.ndarray:

@@ -5,20 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from glmcore.design.frame import Frame
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError
 from glmcore.families.base import BaseFamily, Response, is_fractional
 from glmcore.families.traits import Kind
 from glmcore.formula.syntax import Name, Node
-
-WEIGHTINGS = ("precision", "frequency", "sampling")
 
 
 def weighted_response(
     family: BaseFamily, frame: Frame, node: Node, name: str | None, weighting: str | None
 ) -> tuple[Response, str | None]:
     """The response under its weights, and their kind. None stands for R's prior weights, or for no weights."""
-    if weighting not in (None, *WEIGHTINGS):
-        raise InputError(f"There is no weighting called {weighting}. Choose {listing(WEIGHTINGS, last='or')}.")
     if name is None:
         if weighting is not None:
             raise InputError(f"The weighting is {weighting}, but there are no weights. Name their column too.")

@@ -13,7 +13,7 @@ import pandas as pd
 
 from glmcore.errors import InputError
 from glmcore.limits import LOCAL, Limits
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.preparation.records import from_plain, parse_json
 from glmcore.preparation.steps import Steps, coded, steps_from_plain, steps_to_plain
 from glmcore.reading import Origin, read_bytes

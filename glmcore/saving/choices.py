@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from glmcore.effects.scenario import Scenario
 from glmcore.formula.syntax import Node, parse, unparse
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.preparation.steps import Steps, Tabulate
 from glmcore.support.lazy import cached_property
 
@@ -19,6 +19,11 @@ class PageModel:
     spec: ModelSpec
     tabulation: Tabulate | None = None  # of the prepared rows, for this model alone
     readable: str = ""  # while the spec's formula has a typo, the last one without, which the controls show
+
+    def __post_init__(self) -> None:
+        """A stored model may hold a power that is left over from the Tweedie family, and that its own would refuse."""
+        if self.spec.power is not None and self.spec.family != "tweedie":
+            object.__setattr__(self, "spec", replace(self.spec, power=None))
 
     def after(self, steps: Steps) -> Steps:
         """Every step between the table as read and this model."""

@@ -7,22 +7,27 @@ from dataclasses import fields
 from typing import Any
 
 from glmcore.errors import InputError
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import Range
 from glmcore.preparation.records import parse_json
 from glmcore.preparation.steps import Steps, steps_from_plain, steps_to_plain
 from glmcore.saving import version1
 
 VERSION = "2"
 Parameters = dict[str, list[str]]
-_WORDS = [field.name for field in fields(ModelSpec) if field.type in (str, str | None)]
-_NUMBERS = {field.name: kind for field in fields(ModelSpec) for kind in (int, float) if field.type == kind | None}
+_LISTS = ("ranges", "without", "smoothness")
+# How to read each other field, by its type. A field of a type that is not here stops the package from loading.
+_KINDS: dict[Any, type] = {str: str, str | None: str, int | None: int, float | None: float, bool: bool}
+_SINGLE = {field.name: _KINDS[field.type] for field in fields(ModelSpec) if field.name not in _LISTS}
+_WORDS = [name for name, kind in _SINGLE.items() if kind is str]
+_NUMBERS = {name: kind for name, kind in _SINGLE.items() if kind is not str}
 
 
 def to_parameters(spec: ModelSpec) -> Parameters:
     found = {"v": [VERSION]} | {name: [value] for name in _WORDS if (value := getattr(spec, name)) is not None}
     found["range"] = [f"{limit.column}:{_figure(limit.low)}:{_figure(limit.high)}" for limit in spec.ranges]
     found["without"] = list(spec.without)
-    found |= {name: [_figure(value)] for name in _NUMBERS if (value := getattr(spec, name)) is not None}
+    found |= {name: [_figure(value)] for name, value in spec.options if name in _NUMBERS}
     found["smoothness"] = [f"{label}:{_figure(value)}" for label, value in spec.smoothness]
     return {name: values for name, values in found.items() if values}
 

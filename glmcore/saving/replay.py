@@ -10,7 +10,8 @@ from glmcore.formula import editing
 from glmcore.formula.syntax import names_in, parse, unparse
 from glmcore.formula.terms import Formula, parse_formula
 from glmcore.limits import Limits
-from glmcore.models.spec import ModelSpec, labelled_rows
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import labelled_rows
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.steps import Derive, Drop, Filter, Order, Recode, SetMissing, Step, Steps, prepare
 from glmcore.saving.levels import lost_levels, with_levels_followed

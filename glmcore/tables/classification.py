@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 
@@ -19,7 +19,7 @@ class Ranking:
 
     @classmethod
     def of(cls, model: Model) -> "Ranking":
-        return cls.tallied(model.expected, model.response.y, model.response.weights)
+        return cls.tallied(model.residuals.expected, model.response.y, model.response.weights)
 
     @classmethod
     def tallied(cls, probabilities: Floats, y: Floats, weights: Floats) -> "Ranking":

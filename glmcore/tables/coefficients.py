@@ -5,7 +5,7 @@ import pandas as pd
 
 from glmcore.errors import InputError
 from glmcore.inference.base import Uncertainty
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
 COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
@@ -30,20 +30,20 @@ def coefficients(
     if (covariance, cluster, strata) != (None, None, None):
         model = model.with_errors(covariance, cluster, strata)
     if interval == "wald":
-        return wald_table(model, level, is_classical=not model.is_robust)
-    return wald_table(model, level, with_profile=model.has_profile and any(model.finite))
+        return wald_table(model, level, is_classical=not model.errors.is_robust)
+    return wald_table(model, level, with_profile=model.errors.has_profile and any(model.fit.finite))
 
 
 def wald_table(model: Model, level: float, is_classical: bool = False, with_profile: bool = False) -> pd.DataFrame:
     """Under the model's chosen errors, or else its classical ones."""
-    inference = model.classical_inference if is_classical else model.inference
-    uncertainty = inference.of(model.reported).only(model.finite) if is_classical else model.uncertainty
-    values = wald_columns(model.estimates, uncertainty, level)
+    inference = model.errors.classical if is_classical else model.errors.inference
+    uncertainty = inference.of(model.fit.reported).only(model.fit.finite) if is_classical else model.errors.uncertainty
+    values = wald_columns(model.fit.estimates, uncertainty, level)
     if with_profile:
-        values[4:, model.finite] = model.profile_limits(level)
+        values[4:, model.fit.finite] = model.errors.profile_limits(level)
     names = pd.Index([coefficient.name for coefficient in model.coefficients], name="term")
     table = pd.DataFrame(values.T, names, COLUMNS.copy())
-    if inference.df != model.classical_inference.df or model.errors.survey:
+    if inference.df != model.errors.classical.df or model.errors.choice.survey:
         table["df"] = np.where(np.isnan(uncertainty.errors), np.nan, uncertainty.df)
     return table
 

@@ -14,24 +14,17 @@ from glmcore.fitting.mixed.effects import Placement
 from glmcore.fitting.mixed.profile import coordinate_limits, correlation_limits, sd_limits
 from glmcore.fitting.mixed.search import Position, climb
 from glmcore.inference.base import wald_quantile
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
 from glmcore.models.mixed.rows import shifted
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
 # Of the hidden variable whose crossing of a threshold gives the outcome.
 LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 
 
-def as_mixed(model: Model) -> MixedModel:
-    if not isinstance(model, MixedModel):
-        raise InputError("The model has no groups. Add a random term to its formula, such as + (1 | subject).")
-    return model
-
-
-def _components(model: MixedModel) -> Iterator[tuple[int, Varying, int, int]]:
+def _components(model: Model) -> Iterator[tuple[int, Varying, int, int]]:
     """A term's place, the term, and two of its effects. An SD is that of an effect paired with itself."""
-    for place, each in enumerate(model.varying):
+    for place, each in enumerate(model.random_effects.terms):
         for first in range(len(each.columns)):
             yield from ((place, each, first, second) for second in range(first, len(each.columns)))
 
@@ -44,9 +37,9 @@ def variance_components(model: Model, level: float = 0.95, interval: str | None 
     """
     if interval not in ("profile", None):
         raise InputError(f"There is no interval called {interval}. Choose profile or None.")
-    model, rows = as_mixed(model), {}
+    model, rows = model, {}
     for place, each, first, second in _components(model):
-        factor, names, group = model.effects.factors[place], each.names, each.term.group_name
+        factor, names, group = model.random_effects.effects.factors[place], each.names, each.term.group_name
         sizes = np.linalg.norm(factor, axis=1)
         if first == second:
             rows[f"sd_{names[first]}|{group}"] = each.groups.name, names[first], "", sizes[first]
@@ -59,7 +52,7 @@ def variance_components(model: Model, level: float = 0.95, interval: str | None 
                 correlation,
             )
     if model.is_linear:
-        rows["sigma"] = "", "", "", model.effects.sigma
+        rows["sigma"] = "", "", "", model.random_effects.effects.sigma
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="name"), ["group", "term", "other", "estimate"])
     if not model.converged:
         table["estimate"] = np.nan
@@ -68,10 +61,10 @@ def variance_components(model: Model, level: float = 0.95, interval: str | None 
     return table
 
 
-def _limits(model: MixedModel, estimates: Floats, quantile: float) -> Floats:
+def _limits(model: Model, estimates: Floats, quantile: float) -> Floats:
     if not model.converged:
         return np.full((2, len(estimates)), np.nan)
-    point = model.estimate.point
+    point = model.random_effects.estimate.point
     if not model.is_linear:
         return _profiled(model, point, quantile)
     # As in lme4 the likelihood is the full one, unless its bias would put a REML estimate outside its own interval.
@@ -82,9 +75,9 @@ def _limits(model: MixedModel, estimates: Floats, quantile: float) -> Floats:
     return limits
 
 
-def _profiled(model: MixedModel, best: Position, quantile: float) -> Floats:
-    sigma, found = model.effects.sigma, dict[tuple[int, int, int], Floats]()
-    for place, each in enumerate(model.varying):
+def _profiled(model: Model, best: Position, quantile: float) -> Floats:
+    sigma, found = model.random_effects.effects.sigma, dict[tuple[int, int, int], Floats]()
+    for place, each in enumerate(model.random_effects.terms):
         effects = range(len(each.columns))
         found |= {(place, i, i): sd_limits(best, place, i, quantile) * sigma for i in effects}
         for i, j in combinations(effects, 2):
@@ -98,9 +91,11 @@ def _profiled(model: MixedModel, best: Position, quantile: float) -> Floats:
 
 def group_effects(model: Model) -> pd.DataFrame:
     """How each level departs from the typical group: its conditional mode, and that one's error."""
-    model, tables = as_mixed(model), []
+    model, tables = model, []
     lost = 0 if model.converged else np.nan
-    for each, modes, errors in zip(model.varying, model.effects.modes, model.effects.errors, strict=True):
+    for each, modes, errors in zip(
+        model.random_effects.terms, model.random_effects.effects.modes, model.random_effects.effects.errors, strict=True
+    ):
         order = each.groups.order
         labels = list(map(each.groups.label, order.tolist()))
         for name, estimates, spread in zip(each.names, modes[:, order] + lost, errors[:, order] + lost, strict=True):
@@ -109,31 +104,31 @@ def group_effects(model: Model) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _cases(model: MixedModel) -> Floats:
+def _cases(model: Model) -> Floats:
     """How many cases each row holds. Each trial is one, so a tally gives what its 0/1 rows would."""
     return model.response.weights if model.family.kind is Kind.TRIALS else model.response.counts
 
 
-def group_variance(model: MixedModel) -> float:
+def group_variance(model: Model) -> float:
     """Of the group effects' sum, on the link scale and on average over the cases."""
-    new = [Placement(np.full(1, -1), each.columns) for each in model.varying]
-    return float(np.average(model.effects.new_variances(new), weights=_cases(model)))
+    new = [Placement(np.full(1, -1), each.columns) for each in model.random_effects.terms]
+    return float(np.average(model.random_effects.effects.new_variances(new), weights=_cases(model)))
 
 
 @np.errstate(all="ignore")
-def variance_shares(model: MixedModel) -> dict[str, float]:
+def variance_shares(model: Model) -> dict[str, float]:
     """The ICC, and marginal and conditional R², on the link scale (Nakagawa, Johnson and Schielzeth, 2017)."""
-    predictor, weights = model.likelihood.predictors[0], _cases(model)
-    eta = predictor.matrix.times(model.estimate.parameters[predictor.columns])
+    predictor, weights = model.joint.likelihood.predictors[0], _cases(model)
+    eta = predictor.matrix.times(model.random_effects.estimate.parameters[predictor.columns])
     squares = float(weights @ (eta - np.average(eta, weights=weights)) ** 2)
     fixed = squares / (weights.sum() - 1) if np.ptp(eta) else 0.0
     groups = group_variance(model)
-    left = _variance_within(model) if model.converged and not model.infinite.any() else np.nan
+    left = _variance_within(model) if model.converged and not model.fit.infinite.any() else np.nan
     total = fixed + groups + left
     return {"icc": groups / (groups + left), "r2_marginal": fixed / total, "r2_conditional": (fixed + groups) / total}
 
 
-def _variance_within(model: MixedModel) -> float:
+def _variance_within(model: Model) -> float:
     family, link, response = model.family, model.link, model.response
     if family.discrete and family.mean_range[1] == 1:
         return LATENT_VARIANCES.get(link.name, np.nan) if not family.auxiliaries else np.nan
@@ -141,8 +136,8 @@ def _variance_within(model: MixedModel) -> float:
         return np.nan
     # At the mean response, where a log link's variance is the lognormal's and any other's is by the delta method.
     mean = np.average(response.y, weights=response.weights, keepdims=True)
-    eta, typical = link.of_mean(mean), model.likelihood.at(model.estimate.parameters)
-    there = shifted(model.likelihood, eta - typical.etas[0]).at(model.estimate.parameters)
+    eta, typical = link.of_mean(mean), model.joint.likelihood.at(model.random_effects.estimate.parameters)
+    there = shifted(model.joint.likelihood, eta - typical.etas[0]).at(model.random_effects.estimate.parameters)
     variance = float(np.average(family.residuals(there)[2], weights=response.counts))
     relative = variance / float(np.ravel(link.slope(eta, mean))[0]) ** 2
     return float(np.log1p(relative)) if link.name == "log" else relative

@@ -8,7 +8,7 @@ from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import column_name, names_in
 from glmcore.formula.values import Columns, Factor, as_factor
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask, chunks, spaced
 
 MOST_SCALES = 100

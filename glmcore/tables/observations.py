@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
 
@@ -17,18 +17,18 @@ def observations(model: Model) -> pd.DataFrame:
 
 def standardize(model: Model, residuals: Floats) -> Floats:
     """A row with leverage 1 is fitted exactly whatever it holds, so it has no such residual."""
-    room = 1 - model.leverage
-    return residuals / np.sqrt(model.dispersion * np.where(room > 0, room, np.nan))
+    room = 1 - model.residuals.leverage
+    return residuals / np.sqrt(model.fit.dispersion * np.where(room > 0, room, np.nan))
 
 
 @np.errstate(all="ignore")
 def quantile_residuals(model: Model) -> Floats:
     """Dunn and Smyth's residuals, which are standard normal under a correct model."""
     if model.family.is_normal and not model.is_mixed:
-        return model.pearson_residuals / np.sqrt(model.dispersion)
+        return model.residuals.pearson / np.sqrt(model.fit.dispersion)
     if (distribution := model.distribution()) is None:
         return np.full(model.n, np.nan)
-    outcomes = model.outcomes
+    outcomes = model.fit.outcomes
     if model.family.has_point_mass:
         below, mass = distribution.cdf_and_pmf(outcomes)
         spare = mass * _row_uniforms(model.frame.index)
@@ -51,12 +51,12 @@ def _row_uniforms(index: pd.Index) -> Floats:
 
 
 COLUMNS: dict[str, Callable[[Model], Floats]] = {
-    "fitted": lambda model: model.fitted,
-    "response_residual": lambda model: model.response_residuals,
-    "pearson_residual": lambda model: model.pearson_residuals,
-    "deviance_residual": lambda model: model.deviance_residuals,
-    "standardized_residual": lambda model: standardize(model, model.deviance_residuals),
+    "fitted": lambda model: model.fit.fitted,
+    "response_residual": lambda model: model.residuals.response,
+    "pearson_residual": lambda model: model.residuals.pearson,
+    "deviance_residual": lambda model: model.residuals.deviance,
+    "standardized_residual": lambda model: standardize(model, model.residuals.deviance),
     "quantile_residual": quantile_residuals,
-    "leverage": lambda model: model.leverage,
-    "cooks_distance": lambda model: model.cooks_distance,
+    "leverage": lambda model: model.residuals.leverage,
+    "cooks_distance": lambda model: model.residuals.cooks_distance,
 }

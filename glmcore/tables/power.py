@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.errors import InputError
+from glmcore.errors import InputError, listing
 from glmcore.families.tweedie import Tweedie
 from glmcore.fitting.newton import minimise
 from glmcore.inference.base import refuse_unless_level
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
+from glmcore.models import features
+from glmcore.models.model import Model
 
 
 @np.errstate(all="ignore")
@@ -21,11 +21,13 @@ def power_profile(model: Model, powers: Iterable[float] | None = None, level: fl
 
     The model's own power is among the default ones. Any smoothing parameters are held as they are.
     """
-    if not (isinstance(model, Glm) and isinstance(model.family, Tweedie)):
+    if not (model.glm and isinstance(model.family, Tweedie)):
         raise InputError(f"Only a Tweedie model has a power to profile, and this one is {model.family.title}.")
+    if unknown := model.features - features.CLASSICAL:
+        raise InputError(f"The power of a model with {listing(sorted(unknown))} cannot be profiled.")
     refuse_unless_level(level)
     grid = sorted({*np.linspace(1.05, 1.95, 19).round(2), model.family.power} if powers is None else set(powers))
-    point, heights = model.estimate.point, []
+    point, heights = model.glm.estimate.point, []
     for family in map(model.family.with_power, grid):
         optimum = minimise(replace(point.likelihood, family=family).at(point.coefficients), tolerance=1e-9)
         fitted = optimum.converged and model.converged

@@ -9,8 +9,7 @@ from scipy import special
 from glmcore.errors import InputError
 from glmcore.families import Trait
 from glmcore.inference.base import wald_quantile
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
 COLUMNS = pd.Index(["estimate", "conf_low", "conf_high"])
@@ -34,7 +33,7 @@ def predict(
         raise InputError(f"There is no scale called {scale}. Choose response or link.")
     if not isinstance(rows, pd.DataFrame):
         raise InputError("predict takes the new rows as a pandas DataFrame.")
-    band = _for(model, groups).band(rows, level, scale)
+    band = _for(model, groups).predictions.band(rows, level, scale)
     band = in_own_units(model, band) if back_transform and scale == "response" else band
     return by_category(model, pd.DataFrame(band.T, columns=COLUMNS.copy()), rows.index)
 
@@ -70,16 +69,13 @@ def prediction_intervals(
     if model.categories or model.is_binary:
         raise InputError("One new case falls in a category, not in an interval. predict gives each one's probability.")
     model, table = _for(model, groups), predict(model, rows, level, groups=groups)
-    mean, quantile = table["estimate"].to_numpy(), wald_quantile(level, model.prediction_df(rows))
-    limits = np.full((2, len(rows)), np.nan)
-    if isinstance(model, MixedModel) and model.is_linear:
-        limits = model.error_of_new_observations(rows).limits(mean, level)
-    elif (central := model.distribution(rows)) is not None and model.is_linear:
-        limits = mean + np.hypot(table["conf_high"].to_numpy() - mean, quantile * central.std()) * [[-1], [1]]
-    elif central is not None:
+    mean, limits = table["estimate"].to_numpy(), np.full((2, len(rows)), np.nan)
+    if model.is_linear:
+        limits = model.predictions.normal_limits(rows, mean, level)
+    elif (central := model.distribution(rows)) is not None:
         # Going as far out as t does allows for an estimated dispersion.
-        tails = special.ndtr(quantile * np.array([[-1], [1]]))
-        limits = _mixture_quantiles(model, model.plausible_distributions(rows), central, tails)
+        tails = special.ndtr(wald_quantile(level, model.predictions.prediction_df(rows)) * np.array([[-1], [1]]))
+        limits = _mixture_quantiles(model, model.predictions.plausible_distributions(rows), central, tails)
         if (trials := model.response.typical(1).trials) is not None:
             limits /= trials
     band = np.vstack([mean, np.where(np.abs(mean) < 1e100, limits, np.nan)])

@@ -8,8 +8,8 @@ import pandas as pd
 
 from glmcore.formula.terms import DISPERSION, Term, term_label, variable_label
 from glmcore.inference.base import JointTest
-from glmcore.models.base import Model
-from glmcore.models.smooth import Smooth
+from glmcore.models.model import Model
+from glmcore.models.smooths import Smooth
 from glmcore.support.arrays import Mask
 from glmcore.tables.statistics import deviance_test, wald_test
 
@@ -23,7 +23,7 @@ def term_tests(model: Model) -> pd.DataFrame:
     a dispersion formula, which follow. Where each term has its own `df_denominator`, that is a column too.
     """
     terms = model.design.formula.all_terms
-    without = cache(lambda left_out: model.without_terms(list(left_out)))
+    without = cache(lambda left_out: model.submodels.without_terms(list(left_out)))
     tests: dict[str, JointTest] = {}
     for term in terms:
         higher, label = tuple(other for other in terms if set(term) < set(other)), ":".join(map(variable_label, term))
@@ -31,7 +31,7 @@ def term_tests(model: Model) -> pd.DataFrame:
             tests |= _smooth_tests(smooths)
             continue
         tested, given = _coefficients_of(model, (term,)), _coefficients_of(model, higher)
-        if model.has_nested_fits:
+        if model.submodels and model.submodels.can_test_terms and not model.errors.is_robust:
             rise, df = np.subtract(without(frozenset([term, *higher])), without(frozenset(higher)))
             tests[label] = deviance_test(model, "likelihood ratio", rise, int(df), tested, given)
         else:
@@ -41,18 +41,18 @@ def term_tests(model: Model) -> pd.DataFrame:
     table = pd.DataFrame(
         rows, pd.Index(list(tests), name="term"), ["df", "statistic", "p_value", "test", "df_denominator"]
     )
-    has_own_df = model.has_small_sample_errors or (model.is_mixed and model.is_linear)
+    has_own_df = model.errors.is_small_sample or (model.is_mixed and model.is_linear)
     return table if has_own_df else table.drop(columns="df_denominator")
 
 
 def _is_of_spread(smooth: Smooth) -> bool:
-    return smooth.model.parts[smooth.part].name == DISPERSION
+    return smooth.fit.parts[smooth.part].name == DISPERSION
 
 
 def _smooth_tests(smooths: Iterable[Smooth]) -> dict[str, JointTest]:
     tests = {}
     for smooth in smooths:
-        kind, (statistic, p_value) = "Wald" if smooth.model.inference.df == np.inf else "F", smooth.test()
+        kind, (statistic, p_value) = "Wald" if smooth.errors.inference.df == np.inf else "F", smooth.test()
         tests[smooth.label] = JointTest(kind, statistic, smooth.reference_df, p_value)
     return tests
 

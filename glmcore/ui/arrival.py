@@ -5,7 +5,8 @@ from dataclasses import replace
 import streamlit as st
 
 from glmcore.errors import InputError, listing
-from glmcore.models.spec import ModelSpec, labelled_rows
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import labelled_rows
 from glmcore.saving.choices import split_tabulation
 from glmcore.saving.links import Parameters, data_parameters, from_parameters, steps_in, to_parameters
 from glmcore.ui.analysis import Analysis

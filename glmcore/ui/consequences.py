@@ -8,7 +8,7 @@ from glmcore.families.links import link_title
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, is_call, names_in, plain
 from glmcore.formula.terms import Formula
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.ui.source import Source
 
 # The links under which the logarithm of an exposure multiplies a rate or a hazard.

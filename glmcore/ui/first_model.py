@@ -8,7 +8,7 @@ from glmcore.families import Kind
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.terms import Formula
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.preparation.columns import Column
 from glmcore.preparation.steps import sources_of
 from glmcore.saving.choices import PageModel

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from glmcore.errors import InputError
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.reading import GUESS, ReadOptions, file_content
 from glmcore.saving.choices import PageModel
 from glmcore.ui.data.files import Loaded, load

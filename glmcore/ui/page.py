@@ -8,7 +8,7 @@ from functools import cache
 from glmcore.datasets import APP_ROOT, Example
 from glmcore.families import FAMILIES, BaseFamily
 from glmcore.formula.smooths import mentions_smooth
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.preparation.columns import Column
 from glmcore.saving.choices import PageModel
 from glmcore.ui.source import Source

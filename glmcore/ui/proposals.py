@@ -11,7 +11,7 @@ from glmcore.formula import editing
 from glmcore.formula.syntax import Name
 from glmcore.formula.terms import Formula
 from glmcore.models.mixed.build import why_no_groups
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.saving.choices import PageModel, View
 from glmcore.ui.analysis import Analysis
 from glmcore.ui.consequences import clustered_instead, with_errors_of_groups, without_second_log, without_stray_offsets

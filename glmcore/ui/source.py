@@ -28,8 +28,7 @@ from glmcore.errors import InputError
 from glmcore.formula.evaluation import PREDEFINED
 from glmcore.formula.terms import Formula, parse_formula
 from glmcore.limits import LEAST_BUDGET, LOCAL, MEMORY_SETTING, USUAL_BUDGET, Limits, hosted_limits
-from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec, left_out
+from glmcore.models.model import Model, ModelSpec, left_out
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.kinds import frequency_column
 from glmcore.preparation.steps import MOST_STEPS, Step, Steps, coded, prepare

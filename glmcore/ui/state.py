@@ -9,7 +9,7 @@ import streamlit as st
 from glmcore.export.exhibits import Exhibit
 from glmcore.formula.editing import write
 from glmcore.formula.terms import Formula
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.preparation.steps import Steps
 from glmcore.saving.choices import PageModel, View
 from glmcore.saving.links import Parameters

@@ -82,6 +82,6 @@ def source_of(work: Workspace, result: Result) -> str:
     model, steps = result.model, work.source.steps if work.source else ()
     rows = "".join(f", {choice}" for choice in row_choices(model))
     after = f", after these steps: {listing((step.sentence() for step in steps), 20)}" * bool(steps)
-    size = f"{model.parameter_count:.4g} parameters on {counted(model.n, 'row')}"
+    size = f"{model.fit.parameter_count:.4g} parameters on {counted(model.n, 'row')}"
     power = f", power {model.shape['power']:.3g}" if "power" in model.shape else ""
     return f"{model.formula}. {fitted_as(model)}{power}. {size}{rows}{after}."

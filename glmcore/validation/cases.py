@@ -17,8 +17,7 @@ from glmcore.formula.editing import write
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Name, Node, column_name, plain
 from glmcore.formula.values import Columns, Factor, as_factor
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.models.weighting import weighted_response
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.tables.novelty import add_unseen, unseen_levels
@@ -54,7 +53,7 @@ def grouping_of(model: Model) -> str | None:
 
 
 def _groupings(model: Model) -> list[Groups]:
-    return model.groupings if isinstance(model, MixedModel) else []
+    return model.random_effects.groupings if model.is_mixed else []
 
 
 def _groups(table: pd.DataFrame, name: str | None) -> Integers | None:

@@ -11,7 +11,7 @@ from glmcore.families import Family, Response
 from glmcore.families.links import EPSILON
 from glmcore.formula.evaluation import Evaluator
 from glmcore.inference.base import wald_quantile
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers, Mask, spaced
 from glmcore.support.lazy import cached_property
 from glmcore.tables.novelty import unseen_levels
@@ -113,7 +113,7 @@ def forecast(
         means[seen] = np.where(np.isfinite(values[0]), values[0], np.nan)
         if log_scores and (distribution := model.distribution(rows, response)) is not None:
             scores[seen] = (distribution.logpmf if model.family.discrete else distribution.logpdf)(outcomes)
-        if level is not None and model.family.has_likelihood and model.dispersion > 0:
+        if level is not None and model.family.has_likelihood and model.fit.dispersion > 0:
             some = spaced(np.arange(len(seen)), MOST_ROWS_TO_COVER)
             covered[seen[some]] = _is_covered(model, rows.iloc[some], response.rows(some), level)
     made = replace(Forecasts.of(model, cases, means), log_scores=scores if log_scores else None)
@@ -123,7 +123,7 @@ def forecast(
 def _means(model: Model, rows: pd.DataFrame, response: Response) -> Floats:
     """By row, the mean or each category's probability. A group that the fit never saw may be any group."""
     if not model.is_mixed:
-        found, complete = model.means(rows)
+        found, complete = model.predictions.means(rows)
         return np.array([_spread(mean.values, np.flatnonzero(complete), len(rows)) for mean in found])
     distribution = model.distribution(rows, response)
     if model.categories:
@@ -133,14 +133,16 @@ def _means(model: Model, rows: pd.DataFrame, response: Response) -> Floats:
 
 def _is_covered(model: Model, rows: pd.DataFrame, response: Response, level: float) -> Floats:
     """Whether each outcome lies within the interval that `prediction_intervals` gives."""
-    y, df = model.family.outcomes(response), model.prediction_df(rows)
+    y, df = model.family.outcomes(response), model.predictions.prediction_df(rows)
     # A row with a precision of its own has an interval of its own, for which the estimates are taken as known.
     is_typical = np.array_equal(response.weights, model.response.typical(len(rows)).weights)
     if is_typical and model.is_linear:
         low, high = prediction_intervals(model, rows, level)[["pred_low", "pred_high"]].to_numpy().T
         return np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
     tail = special.ndtr(-wald_quantile(level, df))
-    mixture = model.plausible_distributions(rows) if is_typical else [(1.0, model.distribution(rows, response))]
+    mixture = (
+        model.predictions.plausible_distributions(rows) if is_typical else [(1.0, model.distribution(rows, response))]
+    )
     up_to = sum(weight * part.cdf(y) for weight, part in mixture)
     below = sum(weight * part.cdf(y - 1) for weight, part in mixture) if model.family.discrete else up_to
     below = np.where((y == 0) & model.family.has_point_mass, 0, below)

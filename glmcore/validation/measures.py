@@ -12,7 +12,7 @@ from glmcore.families.distributional import DistributionalFamily
 from glmcore.families.links import EPSILON
 from glmcore.families.poisson import Poisson
 from glmcore.families.traits import Kind
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.validation.cases import counts_events
 from glmcore.validation.forecasts import Forecasts, is_scored_by_likelihood

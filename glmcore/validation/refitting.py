@@ -9,8 +9,8 @@ import pandas as pd
 from glmcore.errors import InputError
 from glmcore.fitting.stacked import Stack
 from glmcore.formula.syntax import walk
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
+from glmcore.models import features
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
@@ -19,6 +19,7 @@ from glmcore.validation.forecasts import Forecasts, forecast
 
 # Values to work on at once, so that a block of refits stays in the processor's cache.
 BLOCK = 40_000
+STACKABLE = features.BASIC | features.ROBUST  # what refits that skip `fit` allow for
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Refitter:
 
     def _is_separated(self, trained: Model) -> bool:
         """One part of a larger model can run off and leave no forecast certain. Its log score shows which."""
-        return not self.log_scores and bool(trained.infinite.any())
+        return not self.log_scores and bool(trained.fit.infinite.any())
 
     @cached_property
     def _as_fitted(self) -> tuple[pd.DataFrame, str]:
@@ -110,7 +111,7 @@ class Refitter:
     def _stack(self) -> Stack | None:
         """For a plain GLM, whose design is built once and whose refits start from its own estimates."""
         model = self.model
-        if not isinstance(model, Glm) or model.smooths or model.shape or model.spec.method or self.log_scores:
+        if not (model.glm and model.features <= STACKABLE) or model.shape or self.log_scores:
             return None
-        usable = model.estimate.separation is None and model.dispersion > 0 and model.rank > 0
-        return Stack(model.estimate.point, model.dispersion) if usable else None
+        usable = model.glm.estimate.separation is None and model.fit.dispersion > 0 and model.fit.rank > 0
+        return Stack(model.glm.estimate.point, model.fit.dispersion) if usable else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from glmcore.errors import InputError, counted
 from glmcore.families.base import is_fractional
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 from glmcore.validation.cases import Cases
 

@@ -12,7 +12,7 @@ from glmcore.errors import InputError, counted, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.values import Factor, is_missing, level_name
 from glmcore.inference.base import refuse_unless_level, wald_quantile
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.tables.novelty import novelty
 from glmcore.validation.cases import Cases, by_trial, counts_events, grouping_of, has_independent_trials, read_cases
@@ -234,14 +234,14 @@ class _Judge:
         model = self.model
         if self.log_scores:
             return self._values(forecast(model, self.cases, log_scores=True))
-        return self._values(Forecasts.of(model, self.cases, model.fitted))
+        return self._values(Forecasts.of(model, self.cases, model.fit.fitted))
 
     @np.errstate(all="ignore")
     def _averaged(self, values: Floats, separated: Floats, noun: str) -> Floats:
         """Over the refits that gave a figure, if most did."""
         fragile = np.array([not measure.survives_separation for measure in self.measures])
-        usable = np.isfinite(values) & ~(separated[:, None] & fragile & (not self.model.infinite.any()))
-        if separated.any() and not self.model.infinite.any():
+        usable = np.isfinite(values) & ~(separated[:, None] & fragile & (not self.model.fit.infinite.any()))
+        if separated.any() and not self.model.fit.infinite.any():
             self.notes.append(
                 f"Some estimates were infinite in {separated.sum():,} of the {len(values):,} {noun}, which are left "
                 "out of any figure that this leaves without a meaning."
@@ -270,7 +270,7 @@ class _Judge:
                 "Calibration then has no meaning. Firth's method avoids such forecasts."
             )
         # A separated fold's forecasts are wherever its search stopped, so the fit's own rows give the width instead.
-        own = self._ready(Forecasts.of(self.model, self.cases, self.model.fitted)) if is_separated else held
+        own = self._ready(Forecasts.of(self.model, self.cases, self.model.fit.fitted)) if is_separated else held
         errors, df = np.array([m.error(held if m.survives_separation else own) for m in self.measures]).T
         halves = wald_quantile(self.level, df) * errors * widening
         limits = np.transpose([m.limits(*each) for m, *each in zip(self.measures, scored, halves, strict=True)])

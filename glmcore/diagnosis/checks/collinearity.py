@@ -6,12 +6,11 @@ import pandas as pd
 from glmcore.design.coding import Part
 from glmcore.diagnosis.finding import Finding, rounded
 from glmcore.diagnosis.remedies import term_name, without_terms
-from glmcore.diagnosis.study import Side, Study, coefficient_root
+from glmcore.diagnosis.study import Side, Study
 from glmcore.errors import counted, listing
 from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Term, term_label
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
 HIGH = 10  # the usual limit for a variance inflation factor
@@ -34,12 +33,12 @@ def _correlation(model: Model, part: Part) -> tuple[dict[Term, list[int]], Float
     """The slopes' correlations, and each term's places among them."""
     groups: dict[Term, list[int]] = {}
     kept: list[int] = []
-    finite = model.finite[part.columns]
+    finite = model.fit.finite[part.columns]
     for coded in part.design.terms:
         if coded.term and (columns := (coded.start + np.flatnonzero(finite[coded.columns])).tolist()):
             groups[coded.term] = list(range(len(kept), len(kept) + len(columns)))
             kept += columns
-    root = coefficient_root(model)[part.columns][kept]
+    root = model.fit.coefficient_root[part.columns][kept]
     root = root / np.linalg.norm(root, axis=1, keepdims=True)
     return (groups, root @ root.T) if np.isfinite(root).all() else ({}, np.empty((0, 0)))
 
@@ -68,7 +67,7 @@ def check(study: Study) -> Finding | None:
 
 def _of_part(study: Study, side: Side, part: Part) -> Finding | None:
     model = study.model
-    if model.aliased[part.columns].any():
+    if model.fit.aliased[part.columns].any():
         return _aliased(study, side, part)
     groups, correlation = _correlation(model, part)
     # Powers and products overlap with their own columns by construction, which is harmless. So they count as one.
@@ -92,7 +91,7 @@ def _of_part(study: Study, side: Side, part: Part) -> Finding | None:
     involved = sorted([worst, *(int(i) for i in np.argsort(-overlap)[:3] if overlap[i] > 0.6 * overlap.max())])
     columns = tuple(names_in(*(node for i in involved for term in families[i][1] for node in term)))
     # The one that the fit would miss least goes first.
-    z = np.nan_to_num(np.abs(model.estimates / np.linalg.norm(coefficient_root(model), axis=1)))[part.columns]
+    z = np.nan_to_num(np.abs(model.fit.estimates / np.linalg.norm(model.fit.coefficient_root, axis=1)))[part.columns]
     strength = {coded.term: z[coded.columns].max() for coded in part.design.terms}
     order = sorted(involved, key=lambda i: max(strength[term] for term in families[i][1]))
     # Nothing should go where each is clearly needed even so, or where a supple curve only mimics a neighbour.
@@ -114,12 +113,10 @@ def _of_part(study: Study, side: Side, part: Part) -> Finding | None:
 
 def _aliased(study: Study, side: Side, part: Part) -> Finding:
     model, terms = study.model, [coded for coded in part.design.terms if coded.term]
-    aliased = model.aliased[part.columns]
+    aliased = model.fit.aliased[part.columns]
     lost = [coded for coded in terms if aliased[coded.columns].any()]
     whole = [coded.term for coded in lost if aliased[coded.columns].all()]
-    used = (
-        np.asarray(model.estimate.design_null_space.any(axis=0)) if isinstance(model, Glm) else np.zeros_like(aliased)
-    )
+    used = np.asarray(model.glm.estimate.design_null_space.any(axis=0)) if model.glm else np.zeros_like(aliased)
     others = [coded.term for coded in terms if coded not in lost and used[coded.columns].any()]
     count, names = int(aliased.sum()), listing((term_name(coded.term) for coded in lost), 3) or "The intercept"
     has_gaps = bool(lost) and not whole and all(len(coded.term) > 1 for coded in lost)

@@ -7,14 +7,14 @@ from glmcore.diagnosis.remedies import one_spread
 from glmcore.families import Trait, relative
 from glmcore.formula.editing import with_random
 from glmcore.formula.random_terms import RandomTerm
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 
 def check(model: Model) -> Finding:
-    outcome, family, link = model.outcome, model.family, model.link.name
+    outcome, family, link = model.fit.outcome, model.family, model.link.name
     if outcome == "converged":
         return Finding("convergence", "ok", "The fit converged.", title="Fit converged")
-    if model.smoothing_ran_out:
+    if model.fit.smoothing and model.fit.smoothing.ran_out:
         held = tuple((smooth.label, round(smooth.smoothness, 2)) for smooth in model.smooths)
         return Finding(
             "convergence",

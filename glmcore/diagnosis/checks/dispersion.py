@@ -28,7 +28,7 @@ MULTIPLES = np.array([[0.3], [0.6], [1.0], [1.6]])  # of a moment estimate, amon
 def _check(study: Study) -> Trial | Finding | None:
     model, family = study.model, study.family
     clean = Finding("dispersion", "ok", "The counts vary as the model allows.", title="Spread fits", plot="variance")
-    if not family.fixed_dispersion or study.model.is_robust:
+    if not family.fixed_dispersion or study.model.errors.is_robust:
         return replace(clean, message="The standard errors already allow for the spread that the counts show.")
     if model.shape.get("theta") == np.inf:
         clean = replace(clean, message="The counts vary no more than Poisson counts do, so θ is infinite.")
@@ -39,7 +39,7 @@ def _check(study: Study) -> Trial | Finding | None:
         return _above_zero(study, clean) if family.traits & Trait.ZEROS else _given_groups(study, clean)
     if (chance := pearson_chance(model)) is None:
         return None
-    squares = model.pearson_residuals[study.rows] ** 2 * study.response.counts
+    squares = model.residuals.pearson[study.rows] ** 2 * study.response.counts
     less, more = chance.tails(squares.sum())
     if min(less, more) < 0.025:  # outside `chance_range`, so the page marks the ratio
         clean = replace(clean, title=BORDERLINE, message=DOUBT)

@@ -24,7 +24,7 @@ def _check(study: Study) -> Trial | Finding | None:
     family = study.family
     message = f"The residuals have the shape that a {family.title} model expects."
     clean = Finding("distribution", "ok", message, title="Shape fits", plot="qq")
-    if study.model.is_robust:
+    if study.model.errors.is_robust:
         return replace(clean, message="The robust errors do not rest on the residuals' shape.")
     residuals = _normal_scores(study)
     if len(residuals) < 8 or not (spread := residuals.std()) > 0:
@@ -41,7 +41,7 @@ def _check(study: Study) -> Trial | Finding | None:
 
 def _normal_scores(study: Study) -> Floats:
     if not isinstance(study, GlmStudy):
-        return study.residuals[study.model.leverage < 0.99]
+        return study.residuals[study.model.residuals.leverage < 0.99]
     if study.family.is_normal:
         room = 1 - study.leverage
         return (study.residuals / np.sqrt(room))[room > 0.01]

@@ -28,8 +28,7 @@ from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name
 from glmcore.formula.values import as_factor
 from glmcore.inference.base import wald_quantile
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers, distinct, is_constant_within
 from glmcore.support.lazy import cached_property
 
@@ -102,10 +101,10 @@ def _is_new(study: Study, labels: Labels) -> bool:
     """Clustered errors already allow for any groups that lie within the clusters, and Newey–West's for runs."""
     if study.spec.covariance == "HAC" and np.count_nonzero(np.diff(labels.codes)) < labels.count:
         return False
-    clusters = study.model.errors.clusters
+    clusters = study.model.errors.choice.clusters
     if clusters is not None and is_constant_within(labels.codes, clusters[study.rows]):
         return False
-    known = study.model.groupings if isinstance(study.model, MixedModel) else []
+    known = study.model.random_effects.groupings if study.model.is_mixed else []
     return not any(groups.count == labels.count and groups.is_constant(labels.codes) for groups in known)
 
 
@@ -114,7 +113,7 @@ def _sizes(study: Study, codes: Integers) -> Floats:
 
 
 def _look(study: Study, labels: Labels, pulls: Floats, total: float) -> Likeness:
-    if isinstance(study.model, MixedModel) and (above := _above_groups(study, study.model, labels)):
+    if study.model.is_mixed and (above := _above_groups(study, study.model, labels)):
         return above
     sizes = np.maximum(labels.sizes if study.total == study.n else _sizes(study, labels.codes), 1)
     between = sum(float((totals := np.bincount(labels.codes, pull)) @ (totals / sizes)) for pull in pulls)
@@ -126,9 +125,9 @@ def _likeness(labels: Labels, between: float, total: float, df: float, df_total:
     return Likeness(labels, float(ratio) if ratio >= 0 else 0.0, max(df, 1) * count, (df_total - df) * count)
 
 
-def _above_groups(study: Study, model: MixedModel, labels: Labels) -> Likeness | None:
+def _above_groups(study: Study, model: Model, labels: Labels) -> Likeness | None:
     """Where the model's groups lie within these, it is their effects that would be alike."""
-    inner = [groups for groups in model.groupings if groups.is_constant(labels.codes)]
+    inner = [groups for groups in model.random_effects.groupings if groups.is_constant(labels.codes)]
     if not inner:
         return None
     effects, outer = study.group_residuals(inner[-1].codes), labels.codes[inner[-1].members]
@@ -139,7 +138,7 @@ def _above_groups(study: Study, model: MixedModel, labels: Labels) -> Likeness |
 
 def _test(study: Study, labels: Labels, residuals: Floats) -> Likeness | None:
     """The F test of the groups as one more factor, in a linear model of the residuals."""
-    if isinstance(study.model, MixedModel) and (above := _above_groups(study, study.model, labels)):
+    if study.model.is_mixed and (above := _above_groups(study, study.model, labels)):
         return above
     codes, block, weights = distinct(labels.codes, len(labels.sizes))[1], study.blocks[0], study.repeats
     lengths, axes = np.linalg.eigh(np.nan_to_num(block.root.T @ block.matrix.gram(weights) @ block.root))
@@ -165,7 +164,7 @@ def _remedies(study: Study, labels: Labels) -> tuple[Remedy, ...]:
     label = f"Add a random intercept for {listing([*[study.spec.cluster] * bool(study.spec.cluster), name])}"
     label += f", without {counted(labels.unlabelled, 'row')}" * bool(labels.unlabelled)
     intercept = (with_random_terms(study, label, [*present, RandomTerm(labels.variables)]),)
-    clusters = model.errors.clusters
+    clusters = model.errors.choice.clusters
     if model.is_mixed or (clusters is not None and not is_constant_within(clusters[study.rows], labels.codes)):
         return intercept
     clustered = (study.remedy(f"Cluster errors by {name}", cluster=name, covariance=None),)

@@ -11,14 +11,12 @@ from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.diagnosis.remedies import other_formula, replaced
 from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
 from glmcore.diagnosis.studies import study_of
-from glmcore.diagnosis.studies.plain import JointStudy
 from glmcore.diagnosis.study import Predictor, Side, Study
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
 from glmcore.formula.smooths import SmoothTerm
 from glmcore.formula.syntax import Constant, Name, Node, call, names_in, plain
 from glmcore.formula.values import Factor
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, chunks
 
 MOST_TESTED = 2
@@ -223,13 +221,12 @@ def partial_residuals(model: Model, column: str, part: int = 0) -> pd.DataFrame:
     """
     if not model.converged or not (study := study_of(model)).n:
         return pd.DataFrame(columns=["x", "component", "residual", "weight"], dtype=float)
-    if isinstance(study, JointStudy):
-        predictor = study.model.likelihood.predictors[part]
-        design = study.model.designs[study.model.family.sides(study.response)[part]]
-        matrix, coefficients = predictor.matrix, study.model.point.parameters[predictor.columns]
+    if model.joint:
+        predictor = model.joint.likelihood.predictors[part]
+        design = model.joint.designs[model.joint.family.sides(study.response)[part]]
+        matrix, coefficients = predictor.matrix, model.joint.point.parameters[predictor.columns]
     else:
-        assert isinstance(model, Glm)
-        matrix, coefficients = model.likelihood.matrix.rows(study.rows), model.estimate.coefficients
+        matrix, coefficients = model.glm.likelihood.matrix.rows(study.rows), model.glm.estimate.coefficients
         design = model.design
     own = design.columns_of([term for term in design.formula.terms if names_in(*term) == [column]])
     component, weights, x = matrix.times(coefficients * own), study.precision(part), study.column(column)
@@ -239,7 +236,7 @@ def partial_residuals(model: Model, column: str, part: int = 0) -> pd.DataFrame:
         "x": pd.Categorical.from_codes(x.codes, x.levels) if isinstance(x, Factor) else x,
         "component": component,
         "residual": component + working,
-        "weight": weights / model.dispersion,
+        "weight": weights / model.fit.dispersion,
     }
     return pd.DataFrame(columns, model.frame.index[study.rows])
 

@@ -18,7 +18,7 @@ FEWEST_GROUPS = 8
 
 
 def trial(study: MixedStudy, clean: Finding) -> Trial | None:
-    groupings = [groups for groups in study.model.groupings if FEWEST_GROUPS <= groups.count < study.n]
+    groupings = [groups for groups in study.model.random_effects.groupings if FEWEST_GROUPS <= groups.count < study.n]
     if not groupings:
         return None
     furthest = [(*_furthest(study, groups), groups) for groups in groupings]
@@ -53,11 +53,11 @@ def _fault(study: MixedStudy, clean: Finding, groups: Groups, level: int, t: flo
         remedies.append(other_formula(study, f"Give {name} {label} a term of its own", apart, study.sides[0]))
         if other := study.refits.of(remedies[0].spec):
             places = {coefficient.name: j for j, coefficient in enumerate(other.coefficients)}
-            own = [j for j, c in enumerate(model.coefficients) if model.finite[j] and c.name in places]
+            own = [j for j, c in enumerate(model.coefficients) if model.fit.finite[j] and c.name in places]
             theirs = [places[model.coefficients[j].name] for j in own]
-            errors = other.uncertainty.errors[theirs]
-            moved = np.nanmax(np.abs(model.estimates[own] - other.estimates[theirs]) / errors, initial=0)
-            widening = np.nanmax(model.uncertainty.errors[own] / errors, initial=1)
+            errors = other.errors.uncertainty.errors[theirs]
+            moved = np.nanmax(np.abs(model.fit.estimates[own] - other.fit.estimates[theirs]) / errors, initial=0)
+            widening = np.nanmax(model.errors.uncertainty.errors[own] / errors, initial=1)
             gain = np.fmax(study.refits.gain(remedies[0].spec), gain)
     status = severity(max(moved, 5 * (widening - 1)), 1, 4)
     effect = (

@@ -15,7 +15,6 @@ from glmcore.diagnosis.studies.plain import DistributionalStudy, GlmStudy
 from glmcore.diagnosis.study import Study
 from glmcore.errors import listing
 from glmcore.families import Family, Response, Trait
-from glmcore.models.mixed.model import MixedModel
 from glmcore.support.arrays import Floats, Integers
 
 MOST_ROWS = 20
@@ -133,7 +132,7 @@ def _fault(study: Study, rows: Integers, squares: Floats) -> Finding:
     labels, (status, effect) = tuple(dict.fromkeys(study.labels(rows))), harm_of(study, rows)
     them = "it" if len(labels) == 1 else "them"
     model = study.model
-    fitted = (model.expected if isinstance(model, MixedModel) else model.fitted)[study.rows]
+    fitted = model.residuals.expected[study.rows]
     if len(labels) > 1:
         cause = f"Rows {listing(labels)} lie far from what the model expects."
     elif study.is_categorical or not 1e-6 < abs(fitted[rows[0]]) + abs(study.response.y[rows[0]]) < 1e12:
@@ -182,7 +181,7 @@ def _lone_row(study: Study) -> Finding | None:
         row = np.array([np.abs(predictor.values).argmax()])
         if predictor.values[row[0]] ** 2 < LONE * (study.n - 1):
             continue
-        if (leverage := study.model.leverage[study.rows][row[0]]) >= LONE:
+        if (leverage := study.model.residuals.leverage[study.rows][row[0]]) >= LONE:
             return replace(
                 CLEAN,
                 status="warning",
@@ -199,7 +198,7 @@ def _lone_row(study: Study) -> Finding | None:
 
 def suspects(study: Study, named: tuple[str, ...]) -> Integers:
     """The few rows that pull the fit most, among those that are outliers or that pull it very far."""
-    distances = np.nan_to_num(study.model.cooks_distance[study.rows])
+    distances = np.nan_to_num(study.model.residuals.cooks_distance[study.rows])
     rows = np.argsort(-distances)[: MOST_BLAMED + len(named)]
     is_named = np.isin(study.labels(rows), named)
     return rows[is_named | (distances[rows] > 1)][:MOST_BLAMED]
@@ -207,7 +206,7 @@ def suspects(study: Study, named: tuple[str, ...]) -> Integers:
 
 def blamed(study: Study, rows: Integers) -> Finding:
     """For rows that some other finding rests on."""
-    room = np.maximum(1 - np.nan_to_num(study.model.leverage[study.rows][rows]), 1e-8)
+    room = np.maximum(1 - np.nan_to_num(study.model.residuals.leverage[study.rows][rows]), 1e-8)
     return _fault(study, rows, study.deviances[rows] / room)
 
 

@@ -10,7 +10,7 @@ from glmcore.families import Kind
 from glmcore.formula.editing import with_terms
 from glmcore.formula.terms import MEAN, ZERO, Term
 from glmcore.formula.values import Factor
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 # Of events for each slope. The old rule of ten is too strict: intervals and tests seldom fail from five.
 FEWEST, FAR_TOO_FEW = 4, 2
@@ -32,8 +32,8 @@ class Support:
 
 def _support(model: Model) -> Support | None:
     """Whichever of the events and the rows leaves fewer for each slope."""
-    kept = [c for c, lost in zip(model.coefficients, model.aliased, strict=True) if c.moves_the_mean and not lost]
-    slopes, y, kind = len(kept) - (model.rank - model.df_model), model.response.y, model.family.kind
+    kept = [c for c, lost in zip(model.coefficients, model.fit.aliased, strict=True) if c.moves_the_mean and not lost]
+    slopes, y, kind = len(kept) - (model.fit.rank - model.fit.df_model), model.response.y, model.family.kind
     weights = np.ones(model.n) if model.spec.weighting == "sampling" else model.response.weights
     found = []
     if kind is Kind.TRIALS or model.gives_risk_ratios:

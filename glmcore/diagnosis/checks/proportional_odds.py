@@ -20,8 +20,7 @@ from glmcore.fitting.estimation import estimate
 from glmcore.fitting.likelihood import Likelihood
 from glmcore.formula.syntax import names_in
 from glmcore.inference.base import wald_quantile
-from glmcore.models.base import Model
-from glmcore.models.joint import JointModel
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
 MOST_CONTRASTS, WIDEST_TERM, MOST_TERMS = 3, 12, 30
@@ -30,17 +29,17 @@ TREND_SHARE = 0.6  # of a term's chance of a false alarm, for a slope that chang
 
 
 def _check(study: JointStudy) -> Trial | None:
-    model, matrix = study.model, study.model.likelihood.matrices[0]
+    model, matrix = study.model, study.model.joint.likelihood.matrices[0]
     count, codes = len(model.categories) - 1, study.response.y.astype(np.intp)
     powers = np.linspace(-1, 1, count) ** np.arange(1, min(count - 1, MOST_CONTRASTS) + 1)[:, None]
     contrasts = np.pad(powers, ((0, 0), (1, 1)))
     by_row = np.array([contrasts[:, codes + 1], contrasts[:, codes]])
-    terms, found = [coded for coded in model.designs[0].terms if coded.term][:MOST_TERMS], []
+    terms, found = [coded for coded in model.joint.designs[0].terms if coded.term][:MOST_TERMS], []
     for coded in terms:
         # A wide term is tested along its fitted effect.
         picks = np.zeros((coded.width if coded.width <= WIDEST_TERM else 1, matrix.width))
         picks[:, coded.columns] = (
-            np.eye(coded.width) if len(picks) == coded.width else model.point.parameters[coded.columns]
+            np.eye(coded.width) if len(picks) == coded.width else model.joint.point.parameters[coded.columns]
         )
         columns = matrix.times(picks)
         columns -= columns.mean(axis=1, keepdims=True)
@@ -76,7 +75,7 @@ def _tempered(study: JointStudy, shift: Shift, columns: Floats, contrasts: Float
 
 def _with_expected_information(study: JointStudy, columns: Floats, contrasts: Floats) -> float:
     information, score, weights = 0.0, 0.0, study.repeats
-    for code, (chance, predictors, slopes) in enumerate(study.model.family.means(study.point)):
+    for code, (chance, predictors, slopes) in enumerate(study.model.joint.family.means(study.point)):
         parts = zip(predictors, study.blocks, slopes, strict=True)
         present = sum(predictor.matrix.times(block.root.T) * slope for predictor, block, slope in parts)
         cuts = np.outer(contrasts[:, code + 1], slopes[CUTS[0]]) + np.outer(contrasts[:, code], slopes[CUTS[1]])
@@ -111,9 +110,9 @@ def slopes_by_cut(model: Model, level: float = 0.95) -> pd.DataFrame:
 
     Columns: `term`, `cut`, `estimate`, `conf_low`, `conf_high`, and the ordinal model's `common` slope.
     """
-    if not (isinstance(model, JointModel) and model.family.kind is Kind.ORDERED):
+    if not (model.joint and model.family.kind is Kind.ORDERED):
         raise InputError("Only an ordinal model has cuts between its categories.")
-    (matrix,), (offset,), response = model.likelihood.matrices, model.likelihood.offsets, model.response
+    (matrix,), (offset,), response = model.joint.likelihood.matrices, model.joint.likelihood.offsets, model.response
     slopes, thresholds = model.parts
     names, tables = [coefficient.name for coefficient in slopes.coefficients], []
     for code, cut in enumerate(thresholds.constants):
@@ -123,7 +122,9 @@ def slopes_by_cut(model: Model, level: float = 0.95) -> pd.DataFrame:
         estimates: Floats = np.where(finite, -fitted.coefficients, np.nan)[1:]
         half = wald_quantile(level) * np.linalg.norm(fitted.covariance_root, axis=1)[1:]
         limits = {"estimate": estimates, "conf_low": estimates - half, "conf_high": estimates + half}
-        tables.append(pd.DataFrame({"term": names, "cut": cut} | limits | {"common": model.estimates[slopes.columns]}))
+        tables.append(
+            pd.DataFrame({"term": names, "cut": cut} | limits | {"common": model.fit.estimates[slopes.columns]})
+        )
     return pd.concat(tables, ignore_index=True)
 
 

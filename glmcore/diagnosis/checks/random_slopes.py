@@ -16,7 +16,7 @@ from glmcore.diagnosis.study import Predictor
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name, names_in
 from glmcore.inference.base import JointTest
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers, distinct
 
 MOST_PREDICTORS = 30
@@ -48,7 +48,7 @@ class Variation:
 def _check(study: MixedStudy) -> Trial | None:
     found = [
         variation
-        for groups in study.model.groupings
+        for groups in study.model.random_effects.groupings
         for predictor in study.sides[0].predictors[:MOST_PREDICTORS]
         if _could_vary(study, groups, predictor) and (variation := _variation(study, groups, predictor))
     ]
@@ -130,7 +130,7 @@ def _rescaling(model: Model, other: Model) -> float:
     """With outcomes that are categories, more variance between groups makes every coefficient larger, and its error."""
     if not (model.is_share or model.categories):
         return 1.0
-    before, after = (np.nan_to_num(each.estimates / model.uncertainty.errors) for each in (model, other))
+    before, after = (np.nan_to_num(each.fit.estimates / model.errors.uncertainty.errors) for each in (model, other))
     return max(float(np.linalg.norm(after) / np.linalg.norm(before)), 1)
 
 
@@ -138,8 +138,11 @@ def _fault(study: MixedStudy, clean: Finding, found: Variation, tries: int) -> F
     model, name, remedy = study.model, found.predictor.name, _remedy(study, found.groups, found.predictor)
     factor = np.sqrt(found.ratio)
     if other := study.refits.of(remedy.spec):
-        own = [name in names_in(*coefficient.term) for coefficient in model.coefficients] & model.finite
-        if len(ratios := (other.uncertainty.errors / model.uncertainty.errors)[own]) and np.isfinite(ratios).all():
+        own = [name in names_in(*coefficient.term) for coefficient in model.coefficients] & model.fit.finite
+        if (
+            len(ratios := (other.errors.uncertainty.errors / model.errors.uncertainty.errors)[own])
+            and np.isfinite(ratios).all()
+        ):
             factor = max(ratios.max() / _rescaling(model, other), 1)
     status, gain = severity(factor, NOTICEABLE, 1.5), study.refits.gain(remedy.spec)
     effect = "That changes its interval little." if status == "remark" else f"Its interval is {interval_error(factor)}."

@@ -14,9 +14,7 @@ from glmcore.fitting.separation import widest_direction
 from glmcore.formula.syntax import names_in, plain
 from glmcore.formula.terms import DISPERSION, ZERO
 from glmcore.formula.values import Factor
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
-from glmcore.models.joint import JointModel
+from glmcore.models.model import Model
 from glmcore.support.arrays import Mask
 
 MOST_TERMS_TO_TRY = 12
@@ -26,12 +24,11 @@ def check(model: Model) -> Finding | None:
     if not model.family.has_point_mass:
         return None
     clean = Finding("separation", "ok", "Every coefficient has a finite estimate.", title="Finite estimates")
-    if isinstance(model, JointModel):
-        return None if not model.converged else _of_parts(model) if model.infinite.any() else clean
-    assert isinstance(model, Glm)
-    if (separation := model.estimate.separation) is None:
+    if model.joint:
+        return None if not model.converged else _of_parts(model) if model.fit.infinite.any() else clean
+    if (separation := model.glm.estimate.separation) is None:
         return clean
-    infinite, y = model.estimate.infinite, model.response.y
+    infinite, y = model.glm.estimate.infinite, model.response.y
     involved = [coded for coded in model.design.terms if coded.term and infinite[coded.columns].any()]
     advice = "Merge levels or drop the predictor."
     if np.ptp(y) == 0 or not involved:
@@ -49,7 +46,7 @@ def check(model: Model) -> Finding | None:
 
 
 def _finding(model: Model, cause: str, advice: str, remedies: tuple[Remedy, ...], involved: list[CodedTerm]) -> Finding:
-    count = int(model.infinite.sum())
+    count = int(model.fit.infinite.sum())
     message = f"{cause}, so {counted(count, 'coefficient')} {'has' if count == 1 else 'have'} no finite estimate."
     columns = tuple(names_in(*(variable for coded in involved for variable in coded.term)))
     return Finding("separation", "serious", message, advice, remedies, title="Perfect prediction", columns=columns)
@@ -65,9 +62,9 @@ def _dropping(model: Model, involved: list[CodedTerm], side: int) -> tuple[Remed
     return tuple(without_terms(study, each, study.sides[side]) for each in choices) if study.n else ()
 
 
-def _of_parts(model: JointModel) -> Finding:
+def _of_parts(model: Model) -> Finding:
     """With several linear predictors, the usual cause is a level in which some outcome never occurs."""
-    infinite, is_two_part = model.infinite, model.family.two_part
+    infinite, is_two_part = model.fit.infinite, model.family.two_part
     parts = [part for part in model.parts if infinite[part.columns].any()]
     part, side = parts[0], model.parts.index(parts[0]) if is_two_part else 0
     involved = [coded for coded in part.design.terms if coded.term and infinite[part.columns][coded.columns].any()]
@@ -79,7 +76,7 @@ def _of_parts(model: JointModel) -> Finding:
     if Trait.INFLATED in model.family.traits and part.name == ZERO:
         counts = model.family.traits & ~Trait.INFLATED
         hurdle, ordinary = relatives(study_of(model), counts | Trait.HURDLE, counts)
-        is_empty = model.point.etas[side].max() < -10
+        is_empty = model.joint.point.etas[side].max() < -10
         cause = "The data shows no extra zeros" if is_empty else "An extra zero is impossible or certain in some rows"
         advice = "Use the model without a zero part." if is_empty else "Use a hurdle model, or a simpler zero part."
         found = _finding(model, cause, advice, (ordinary, hurdle) if is_empty else (hurdle, *remedies), involved)
@@ -146,7 +143,7 @@ def _whole_levels(model: Model, involved: list[CodedTerm], rows: Mask) -> str | 
     return None
 
 
-def _by_terms(model: Glm, involved: list[CodedTerm], rows: Mask) -> str:
+def _by_terms(model: Model, involved: list[CodedTerm], rows: Mask) -> str:
     alone = next((coded for coded in involved[:MOST_TERMS_TO_TRY] if _suffices(model, coded, rows)), None)
     names = [term_name(coded.term) for coded in ([alone] if alone else involved)]
     which = "every row" if rows.all() else counted(int(rows.sum()), "row")
@@ -154,13 +151,13 @@ def _by_terms(model: Glm, involved: list[CodedTerm], rows: Mask) -> str:
     return f"{subject} the outcome of {which} perfectly"
 
 
-def _suffices(model: Glm, coded: CodedTerm, rows: Mask) -> bool:
+def _suffices(model: Model, coded: CodedTerm, rows: Mask) -> bool:
     """Whether this term and the intercept separate the same rows, judged on a sample of a large table."""
     if coded.width > 20:
         return False
     columns = sorted({*range(model.design.formula.intercept), *range(coded.start, coded.columns.stop)})
     sample = np.random.default_rng(0).permutation(model.n)[:1000]
-    values = model.likelihood.matrix.rows(sample).times(np.eye(model.design.width)[columns])
+    values = model.glm.likelihood.matrix.rows(sample).times(np.eye(model.design.width)[columns])
     separated, signs = rows[sample], np.where(model.response.y[sample] > 0, 1, -1)
     forward, held = (values * signs)[:, separated], values[:, ~separated]
     direction = widest_direction(np.hstack([forward, held, -held]))

@@ -11,7 +11,7 @@ from glmcore.diagnosis.outside import time_column
 from glmcore.diagnosis.scoring import surprise
 from glmcore.diagnosis.studies import study_of
 from glmcore.diagnosis.study import Study
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Integers
 
 LEAST = 0.05  # a smaller correlation changes no interval enough to ask about

@@ -10,7 +10,7 @@ from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, ro
 from glmcore.diagnosis.remedies import other_family, relatives, robust_errors, spread_by
 from glmcore.diagnosis.scoring import surprise
 from glmcore.diagnosis.studies.plain import DistributionalStudy, GlmStudy
-from glmcore.diagnosis.study import Predictor, Study, coefficient_root
+from glmcore.diagnosis.study import Predictor, Study
 from glmcore.families import FAMILIES, Kind, Trait
 from glmcore.formula.syntax import Constant, Name, Node, call
 from glmcore.support.arrays import Floats
@@ -41,7 +41,7 @@ def _can_vary(study: Study) -> bool:
 
 def _check(study: Study) -> Trial | Finding | None:
     clean = Finding("variance", "ok", "The spread changes only as the model allows.", title="Even spread", plot="scale")
-    if study.model.is_robust:
+    if study.model.errors.is_robust:
         return replace(clean, message="The robust errors already allow for uneven spread.")
     room = np.where(study.leverage < 0.99, 1 - study.leverage, np.inf)
     if isinstance(study, DistributionalStudy):
@@ -179,7 +179,7 @@ def _spread_predictors(study: Study, trend: Trend) -> list[Node]:
 def _worst_interval(study: Study, variances: Floats) -> float:
     """The true standard error over the reported one, for the coefficient where they differ most."""
     model, block = study.model, study.blocks[0]
-    root = coefficient_root(model)[model.parts[0].columns][model.finite[model.parts[0].columns]]
+    root = model.fit.coefficient_root[model.parts[0].columns][model.fit.finite[model.parts[0].columns]]
     directions, weights = block.root @ root.T, study.information[0, 0]
     if model.is_mixed:  # only the rows' own share of an estimate's variance changes
         pulls = block.matrix.times(directions.T)

@@ -17,7 +17,7 @@ from glmcore.diagnosis.study import SAMPLE, Study
 from glmcore.families import Trait
 from glmcore.formula.editing import with_terms
 from glmcore.formula.terms import ZERO, Formula
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 
 INFLATION = 0.15  # the share of extra zeros against which the test is most powerful
@@ -213,12 +213,12 @@ def rootogram(model: Model, level: float = 0.95, most_bars: int = 40) -> pd.Data
     family = model.family
     if not (family.discrete and family.has_likelihood and model.converged) or model.is_binary or model.categories:
         return None
-    y, response = model.outcomes, model.response
+    y, response = model.fit.outcomes, model.response
     copies = response.weights / (1 if response.trials is None else response.trials)
-    repeats = shares = independent_draws(response, model.fitted)[0]
+    repeats = shares = independent_draws(response, model.fit.fitted)[0]
     if model.n > 2 * SAMPLE:
         # Rows taken evenly along the fitted means give the expected counts to a few digits.
-        order, step = np.argsort(model.fitted * response.weights / copies), repeats.sum() / SAMPLE
+        order, step = np.argsort(model.fit.fitted * response.weights / copies), repeats.sum() / SAMPLE
         rows = order[np.searchsorted(repeats[order].cumsum(), (np.arange(SAMPLE) + 0.5) * step)]
         shares = np.full(SAMPLE, step)
         distribution = model.distribution(model.frame.data.iloc[model.frame.rows].iloc[rows], response.rows(rows))

@@ -3,15 +3,16 @@
 from glmcore.diagnosis.studies.mixed import MixedCategoricalStudy, MixedDistributionalStudy, MixedTwoPartStudy
 from glmcore.diagnosis.studies.plain import CategoricalStudy, DistributionalStudy, GlmStudy, TwoPartStudy
 from glmcore.diagnosis.study import Study
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
-from glmcore.models.joint import JointModel
+from glmcore.errors import InputError, listing
+from glmcore.models import features
+from glmcore.models.model import Model
 
 
 def study_of(model: Model) -> Study:
-    if isinstance(model, Glm):
+    if unknown := sorted(model.features - features.CLASSICAL):
+        raise InputError(f"The checks do not hold for a model with {listing(unknown)}.")
+    if model.glm:
         return GlmStudy(model)
-    assert isinstance(model, JointModel)
     if model.categories:
         return (MixedCategoricalStudy if model.is_mixed else CategoricalStudy)(model)
     if model.family.two_part:

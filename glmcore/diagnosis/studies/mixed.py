@@ -9,8 +9,7 @@ from glmcore.diagnosis.study import Block
 from glmcore.fitting.joint import JointPoint
 from glmcore.fitting.mixed.elimination import Elimination
 from glmcore.fitting.mixed.rows import NUDGE
-from glmcore.models.joint import JointModel
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 
@@ -18,29 +17,26 @@ from glmcore.support.lazy import cached_property
 class MixedStudy(JointStudy):
     """The variances are held as they were fitted."""
 
-    model: MixedModel
-
-    def _fitted(self, model: JointModel) -> tuple[JointPoint, float]:
-        assert isinstance(model, MixedModel)
-        return model.point, model.effective_rank
+    def _fitted(self, model: Model) -> tuple[JointPoint, float]:
+        return model.joint.point, model.residuals.effective_rank
 
     @cached_property
     def leverage(self) -> Floats:
-        return self.model.leverage
+        return self.model.residuals.leverage
 
     @cached_property
     def _elimination(self) -> Elimination:
-        effects = self.model.effects
+        effects = self.model.random_effects.effects
         scale = effects.point.scale
         return scale.eliminate(scale.structure.squares.totals(self.precision(0) * effects.sigma**2))
 
     def group_moves(self, pulls: Floats) -> Floats:
-        effects = self.model.effects
+        effects = self.model.random_effects.effects
         scale, design = effects.point.scale, effects.point.scale.structure.design
         return design.times(scale.times(self._elimination.solve(scale.back(design.totals(pulls))))) * effects.sigma**2
 
     def _root(self) -> Floats:
-        return self._whitened_anew(self.model.estimate.covariance_root)
+        return self._whitened_anew(self.model.random_effects.estimate.covariance_root)
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -48,7 +44,7 @@ class MixedStudy(JointStudy):
         blocks = super().blocks
         scores = np.array([block.scores for block in blocks])
         if not self.model.is_linear:
-            pulls = -self.model.effects.fitted_variances * self._curvature_slopes() / 2
+            pulls = -self.model.random_effects.effects.fitted_variances * self._curvature_slopes() / 2
             scores = scores + pulls - self.information[0] * self.group_moves(pulls[0])
         # What the approximation leaves on the model's own columns would otherwise count for any column like them.
         step = sum(block.matrix.cross(own) @ block.root for block, own in zip(blocks, scores, strict=True))
@@ -59,7 +55,7 @@ class MixedStudy(JointStudy):
     def _curvature_slopes(self) -> Floats:
         """Of the first linear predictor's curvature, in each linear predictor."""
         link, (eta, *others) = self.model.link, self.point.etas
-        step = NUDGE * self.model.family.unit(self.response, link)
+        step = NUDGE * self.model.joint.family.unit(self.response, link)
         below, above = (
             self._curvature(self.family.row_likelihood(self.response, [eta + change, *others], link))[0]
             for change in (-step, step)
@@ -68,7 +64,7 @@ class MixedStudy(JointStudy):
 
     @cached_property
     def typical_eta(self) -> Floats:
-        return self.model.likelihood.at(self.model.estimate.parameters).etas[0]
+        return self.model.joint.likelihood.at(self.model.random_effects.estimate.parameters).etas[0]
 
 
 class MixedDistributionalStudy(MixedStudy, DistributionalStudy):

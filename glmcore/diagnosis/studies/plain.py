@@ -14,8 +14,7 @@ from glmcore.families.poisson import Poisson
 from glmcore.families.rows import RowLikelihood
 from glmcore.families.two_part import SHAPE, ZERO, TwoPartFamily
 from glmcore.fitting.joint import JointPoint
-from glmcore.models.glm import Glm
-from glmcore.models.joint import JointModel
+from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
 from glmcore.tables.observations import quantile_residuals
@@ -24,16 +23,15 @@ CUTS = [1, 2]  # an ordinal model's blocks for the cut above each row's category
 
 
 class GlmStudy(Study):
-    model: Glm
     kernel: Family
     family: Family
 
-    def __init__(self, model: Glm) -> None:
-        separation, self.point = model.estimate.separation, model.estimate.point
+    def __init__(self, model: Model) -> None:
+        separation, self.point = model.glm.estimate.separation, model.glm.estimate.point
         self.rows = slice(None) if separation is None else np.flatnonzero(~separation.rows)
-        self.response, self.kernel = self.point.likelihood.response, model.family
+        self.response, self.kernel = self.point.likelihood.response, model.glm.family
         self.eta, self.mu = self.point.eta, self.point.mu
-        self.rank = len(self.point.coefficients) - (model.rank - model.df_model)
+        self.rank = len(self.point.coefficients) - (model.fit.rank - model.fit.df_model)
         self.repeats, self.shrinkage = repeats_of(model.family, self.response, self.eta)
         super().__init__(model)
 
@@ -71,17 +69,15 @@ class GlmStudy(Study):
 class JointStudy(Study):
     """On the straightened columns, so that a predictor far from zero costs no digits."""
 
-    model: JointModel
-
-    def __init__(self, model: JointModel) -> None:
+    def __init__(self, model: Model) -> None:
         self.point, self.rank = self._fitted(model)
         self.rows, self.response, self.eta = slice(None), model.response, self.point.etas[0]
         self.repeats, self.shrinkage = repeats_of(model.family, self.response, self.eta)
         super().__init__(model)
 
-    def _fitted(self, model: JointModel) -> tuple[JointPoint, float]:
+    def _fitted(self, model: Model) -> tuple[JointPoint, float]:
         """And the degrees of freedom that it spends."""
-        return model.estimate.point, model.information_root.shape[1] - (model.rank - model.df_model)
+        return model.joint.estimate.point, model.fit.information_root.shape[1] - (model.fit.rank - model.fit.df_model)
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -90,7 +86,7 @@ class JointStudy(Study):
         return [Block(predictor.matrix, root[predictor.columns], scores * weights) for predictor, scores in pairs]
 
     def _root(self) -> Floats:
-        return self.model.estimate.working_root / np.sqrt(self.shrinkage)
+        return self.model.joint.estimate.working_root / np.sqrt(self.shrinkage)
 
     @cached_property
     def information(self) -> Floats:
@@ -120,7 +116,7 @@ class JointStudy(Study):
 
     @cached_property
     def sides(self) -> list[Side]:
-        model, owners = self.model, self.model.family.sides(self.response)
+        model, owners = self.model, self.model.joint.family.sides(self.response)
         return [
             Side(
                 design.formula,
@@ -128,7 +124,7 @@ class JointStudy(Study):
                 [block for block, owner in enumerate(owners) if owner == side],
                 model.parts[side].name if self.family.two_part else "",
             )
-            for side, design in enumerate(model.designs)
+            for side, design in enumerate(model.joint.designs)
             if design.formula is not self.formula.dispersion
         ]
 
@@ -136,14 +132,14 @@ class JointStudy(Study):
 class DistributionalStudy(JointStudy):
     """The spread is fitted along with the mean, so each row is judged by its place in its own distribution."""
 
-    def __init__(self, model: JointModel) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.kernel, self.mu = None, model.link.mean(self.eta)
 
     @cached_property
     def information(self) -> Floats:
         """Nearer the expected one than the observed is, which under long tails is negative in the far rows."""
-        information, expected = self._curvature(self.point.rows), self.model.mean_weights
+        information, expected = self._curvature(self.point.rows), self.model.joint.mean_weights
         information[0, 0] = expected * (information[0, 0].sum() / expected.sum())
         if self.family.weights_are_precisions:  # the mean is then orthogonal to the rest
             copies = self.point.likelihood.copies
@@ -162,14 +158,14 @@ class DistributionalStudy(JointStudy):
     def residuals(self) -> Floats:
         if not self.family.discrete:
             return self.normal_scores
-        return self.model.pearson_residuals * np.sqrt(self.response.counts / self.point.likelihood.copies)
+        return self.model.residuals.pearson * np.sqrt(self.response.counts / self.point.likelihood.copies)
 
     @cached_property
     def deviances(self) -> Floats:
         """The squared normal score of the tail that a row begins."""
         if not self.family.discrete:
             return self.normal_scores**2
-        below, mass = self.model.distribution().cdf_and_pmf(self.model.outcomes)
+        below, mass = self.model.distribution().cdf_and_pmf(self.model.fit.outcomes)
         return special.ndtri(np.clip(np.minimum(below, np.maximum(1 - below, 0) + mass), 1e-300, 0.5)) ** 2
 
     @cached_property
@@ -180,13 +176,13 @@ class DistributionalStudy(JointStudy):
 class CategoricalStudy(JointStudy):
     has_one_mean = False
 
-    def __init__(self, model: JointModel) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.kernel, self.mu = None, self.eta
 
     @cached_property
     def residuals(self) -> Floats:
-        return self.model.pearson_residuals
+        return self.model.residuals.pearson
 
     @cached_property
     def deviances(self) -> Floats:
@@ -226,7 +222,7 @@ class TwoPartStudy(JointStudy):
     family: TwoPartFamily
     has_one_mean = False
 
-    def __init__(self, model: JointModel) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.kernel = NegativeBinomial(max(self.theta, 1e-8)) if self.theta < np.inf else Poisson()
         self.mu, self.above = np.exp(np.clip(self.eta, -18, 300)), self.response.y > 0
@@ -274,4 +270,4 @@ class TwoPartStudy(JointStudy):
 
     @property
     def series(self) -> Floats:
-        return self.model.pearson_residuals[None]
+        return self.model.residuals.pearson[None]

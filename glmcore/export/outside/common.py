@@ -2,7 +2,7 @@
 
 import math
 
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 START_REMARK = "# This link can leave the range of the mean, so the search starts from GLM Explorer's estimates."
 POWER_REMARK = "# The variance power is GLM Explorer's maximum-likelihood estimate."
@@ -22,4 +22,4 @@ def needs_start(model: Model) -> bool:
 
 def script_df(model: Model) -> float:
     """Of the t distribution in a script, which has no small-sample errors."""
-    return (model.inference if model.is_robust else model.classical_inference).df
+    return (model.errors.inference if model.errors.is_robust else model.errors.classical).df

@@ -13,7 +13,7 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.methods import model_name
 from glmcore.export.scripts.source import Plan, plan_reading
 from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, rewritten, walk
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.models.spec import labelled_rows
 from glmcore.preparation.reshaping import Lengthen
 from glmcore.preparation.steps import DatePart, Derive, Drop, Filter, Step, Tabulate
@@ -143,15 +143,16 @@ def invoked(start: str, arguments: Iterable[str], end: str = ")") -> str:
 
 def cautions(model: Model) -> list[str]:
     """Where another program will print something else than the page does."""
-    infinite = [c.name for c, is_infinite in zip(model.coefficients, model.infinite, strict=True) if is_infinite]
+    infinite = [c.name for c, is_infinite in zip(model.coefficients, model.fit.infinite, strict=True) if is_infinite]
     told = [
         f"No finite estimate exists for {listing(infinite)}: what is printed there is only where the search stopped."
     ]
     told = told[: len(infinite)]
-    if model.has_small_sample_errors and model.inference is not model.classical_inference:
+    if model.errors.is_small_sample and model.errors.inference is not model.errors.classical:
         told.append(
             f"This prints the usual large-sample errors and z tests. The page's allow for the number of "
-            f"{model.independent_units}, by restricted likelihood and Satterthwaite's degrees of freedom, so they are "
-            'wider. For these figures there, switch on "Large-sample errors, as in R" under Weights and errors.'
+            f"{model.errors.independent_units}, by restricted likelihood and Satterthwaite's degrees of freedom, so "
+            'they are wider. For these figures there, switch on "Large-sample errors, as in R" under Weights and '
+            "errors."
         )
     return [line for note in (*told, *model.notes) for line in remark(note)]

@@ -3,7 +3,6 @@
 import ast
 import math
 from collections.abc import Iterator
-from dataclasses import fields
 from functools import cache
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from glmcore.export.scripts.source import NUMBER, TEXT, kind_of
 from glmcore.formula.syntax import Name, Node, is_call, names_in, unparse
 from glmcore.formula.terms import Formula, variable_label
 from glmcore.formula.values import Factor, from_column
-from glmcore.models.glm import Glm
+from glmcore.models import features
 
 # Each line of imports, and the names that it may bring.
 _IMPORTS = {
@@ -44,7 +43,7 @@ def python_script(analysis: FittedAnalysis) -> Script:
         sections.append([*remark(because), *_by_glmcore(outline)])
     else:
         sections += [[*_frame(analysis, adapter)], [*_arrays(adapter)], [*cautions(model), *adapter.fit()]]
-        if model.is_robust:
+        if model.errors.is_robust:
             about = "# Robust errors as R's sandwich package gives them, from each row's contribution to the score"
             sections.append([about, *adapter.errors(_held(Name(model.spec.cluster or "")))])
         sections.append([*_results(adapter, analysis.level)])
@@ -79,7 +78,7 @@ def _recipes_for(code: str) -> tuple[list[str], set[str]]:
 
 def _by_glmcore(outline: Outline) -> Iterator[str]:
     analysis, model = outline.analysis, outline.analysis.model
-    if model.errors.survey is not None:
+    if model.errors.choice.survey is not None:
         yield "# A subgroup's errors depend on the rest of the survey too, so the fit is given every row."
         yield "d, without = whole, tuple(map(str, whole.index.difference(d.index)))"
     for name in model.design.formula.names:
@@ -87,15 +86,12 @@ def _by_glmcore(outline: Outline) -> Iterator[str]:
             values, target = from_column(analysis.table[name]), f"d[{quoted(name)}]"
             assert isinstance(values, Factor)
             yield invoked(f"{target} = pd.Categorical({target}, [", map(quoted, values.levels), "])")
-    given = {field.name: getattr(model.spec, field.name) for field in fields(model.spec)[1:]}
-    options = {
-        name: quoted(v) if isinstance(v, str) else repr(v)
-        for name, v in given.items()
-        if v and not isinstance(v, tuple)
-    }
+    given = {name: value for name, value in model.spec.options if name not in features.ROW_FILTERS}
+    given = {"family": model.spec.family, "link": model.spec.link} | given
+    options = {name: quoted(v) if isinstance(v, str) else repr(v) for name, v in given.items()}
     if held := model.spec.smoothness:
         options["smoothness"] = f"{{{', '.join(f'{quoted(label)}: {value!r}' for label, value in held)}}}"
-    if model.errors.survey is not None:
+    if model.errors.choice.survey is not None:
         options["without"] = "without"
     arguments = [quoted(unparse(outline.formula)), "d", *(f"{name}={value}" for name, value in options.items())]
     yield invoked("model = glmcore.fit(", arguments)
@@ -109,7 +105,7 @@ def _by_glmcore(outline: Outline) -> Iterator[str]:
         yield f"print(glmcore.variance_components(model, level={figure(analysis.level)}).iloc[:, 3:])"
     else:
         yield 'print("Deviance:", glmcore.statistics(model)["deviance"])'
-    if math.isfinite(model.log_likelihood):
+    if math.isfinite(model.fit.log_likelihood):
         yield 'print("AIC:", glmcore.statistics(model)["aic"])'
 
 
@@ -157,7 +153,7 @@ def _arrays(adapter: StatsModel) -> Iterator[str]:
         yield f"y = ({_held(response)} == {quoted(model.response.event)}){numbers}"
     else:
         yield f"y = {_held(response)}{numbers}"
-    if isinstance(model, Glm):
+    if model.glm:
         yield f"weights = {' * '.join(weights) or 'np.ones(len(v))'}"
     for part, matrix, offset in adapter.designs():
         if offset is not None:
@@ -165,7 +161,7 @@ def _arrays(adapter: StatsModel) -> Iterator[str]:
         yield f"{matrix} = pd.DataFrame(index=v.index)"
         for coded in part.design.terms:
             yield from _term(matrix, coded, part.design)
-        own = zip(part.design.coefficients, model.aliased[part.columns], strict=False)
+        own = zip(part.design.coefficients, model.fit.aliased[part.columns], strict=False)
         if aliased := [coefficient.name for coefficient, is_aliased in own if is_aliased]:
             yield from remark(f"The columns before already hold all that {listing(aliased)} could tell.")
             yield invoked(f"{matrix} = {matrix}.drop(columns=[", map(quoted, aliased), "])")

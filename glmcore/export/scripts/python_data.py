@@ -97,7 +97,7 @@ def preparing(outline: Outline) -> Iterator[str]:
             yield from (*remark(step.sentence()), *_lengthened(step, after, outline.row_names(before)))
         elif lines := list(_step(step, before, after)):
             yield from (*remark(step.sentence()), *lines)
-    if outline.analysis.model.errors.survey is not None:
+    if outline.analysis.model.errors.choice.survey is not None:
         yield "whole = d"
     if ranges := outline.analysis.spec.ranges:
         yield "# The ranges set by the sliders"

@@ -124,7 +124,7 @@ def preparing(outline: Outline, names: Names) -> Iterator[str]:
             yield from _lengthened(step, after, outline.row_names(before), names)
         else:
             yield from _step(step, before, after, names)
-    if outline.analysis.model.errors.survey is not None:
+    if outline.analysis.model.errors.choice.survey is not None:
         yield "whole <- d"
     if ranges := outline.analysis.spec.ranges:
         yield "# The ranges set by the sliders"

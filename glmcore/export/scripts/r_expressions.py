@@ -30,7 +30,7 @@ from glmcore.formula.syntax import (
     walk,
 )
 from glmcore.formula.values import Factor, from_column
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 _TAKEN = re.compile(r"NA_(integer|real|character|complex)_|T|F|pi")
 

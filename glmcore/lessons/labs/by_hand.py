@@ -6,23 +6,20 @@ import pandas as pd
 from glmcore.datasets import load_example
 from glmcore.explain.numbers import fixed, number
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, varying
-from glmcore.models.glm import Glm
-from glmcore.models.spec import fit
+from glmcore.models.model import Model, fit
 from glmcore.support.arrays import Floats
 
 POINTS = pd.DataFrame({"x": [-1, 0, 1, 2, 2.5, 3, 4, 6], "y": [-2.8, -1.1, 7.2, 8.0, 8.9, 9.2, 14.8, 24.7]})
 STEPS = np.arange(-22, 19)  # the best fit is among them, but not in the middle
 
 
-def beetles() -> tuple[Glm, Floats]:
+def beetles() -> tuple[Model, Floats]:
     model = fit("cbind(died, total - died) ~ dose", data := load_example("beetles"), "binomial")
-    assert isinstance(model, Glm)
     return model, data["dose"].to_numpy()
 
 
 def line() -> Json:
     model = fit("y ~ x", POINTS)
-    assert isinstance(model, Glm)
     return _by_hand(model, POINTS["x"].to_numpy(), (0.4, 0.2), ("x", "y"), "Sum of squares")
 
 
@@ -30,10 +27,10 @@ def logistic() -> Json:
     return _by_hand(*beetles(), (0.08, 1.5), ("Dose", "Share killed"), "Deviance")
 
 
-def _by_hand(model: Glm, x: Floats, steps: tuple[float, float], titles: tuple[str, str], loss_name: str) -> Json:
+def _by_hand(model: Model, x: Floats, steps: tuple[float, float], titles: tuple[str, str], loss_name: str) -> Json:
     """The intercept is taken at the mean of x, so that tilting the line does not also throw it off the data."""
     centre, y = x.mean(), model.response.y
-    best = np.array([model.estimates[0] + model.estimates[1] * centre, model.estimates[1]])
+    best = np.array([model.fit.estimates[0] + model.fit.estimates[1] * centre, model.fit.estimates[1]])
     height_name = f"{'Height' if model.is_linear else 'Log odds'} at {titles[0].lower()} = {number(centre)}"
     height = Control("height", height_name, (best[0] + steps[0] * STEPS).tolist(), 32, write=lambda v: fixed(v, 2))
     slope = Control("slope", "Slope", (best[1] + steps[1] * STEPS).tolist(), 6, write=lambda v: fixed(v, 2))
@@ -43,7 +40,7 @@ def _by_hand(model: Glm, x: Floats, steps: tuple[float, float], titles: tuple[st
         return model.link.mean(a + b * (at - centre))
 
     def loss(a: float, b: float) -> float:
-        return float(model.family.deviance(model.response, mean(a, b)))
+        return float(model.glm.family.deviance(model.response, mean(a, b)))
 
     def contour(level: float) -> Floats:
         """The loss is convex, so each ray from the best fit crosses a level once."""
@@ -72,7 +69,7 @@ def _by_hand(model: Glm, x: Floats, steps: tuple[float, float], titles: tuple[st
     )
     figures = {
         f"Your {loss_name.lower()}": varying(lambda a, b: fixed(loss(a, b), 2), height, slope),
-        "The least possible": fixed(model.deviance, 2),
+        "The least possible": fixed(model.fit.deviance, 2),
         "Your intercept at 0": varying(lambda a, b: fixed(a - b * centre, 2), height, slope),
     }
     note = f"The point on the map is your fit. The lower the {loss_name.lower()}, the higher the likelihood."

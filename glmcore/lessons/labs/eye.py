@@ -9,7 +9,7 @@ from glmcore.charts import residuals as charts
 from glmcore.explain.numbers import fixed
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider, varying
 from glmcore.lessons.labs.truth import SITES, Truth, residual_marks
-from glmcore.models.spec import fit
+from glmcore.models.model import fit
 from glmcore.support.arrays import Floats
 
 STRENGTH = Control("strength", "Size of the fault", ["faint", "mild", "clear", "strong", "glaring"], 2)
@@ -57,19 +57,19 @@ def line_up(seed: int = 0) -> Json:
 
     def panels(strength: str) -> list[Json]:
         real, rng = _planted(fault, strength, seed), np.random.default_rng([seed, 2])
-        shown = [_residuals(Truth().x, rng.poisson(real.model.fitted), seed + i + 1) for i in range(count)]
+        shown = [_residuals(Truth().x, rng.poisson(real.model.fit.fitted), seed + i + 1) for i in range(count)]
         shown[place] = real
         reach = 1.08 * max(np.abs(each.values).max() for each in shown)
         return [
             plot(
                 varying(lambda p, i=i: f"{i + 1}: the real one" if p >= 0 and i == place else str(i + 1), pick),
-                (None, *extent(each.model.fitted)),
+                (None, *extent(each.model.fit.fitted)),
                 (None, -reach, reach),
                 mark("level", "grey", y=[0]),
                 mark(
                     "dots",
                     varying(lambda p, i=i: "red" if p >= 0 and i == place else "blue", pick),
-                    each.model.fitted,
+                    each.model.fit.fitted,
                     each.values,
                     size=0.5,
                 ),
@@ -100,7 +100,7 @@ def name_the_fault(seed: int = 0) -> Json:
         return [
             plot(
                 "Poisson residuals",
-                ("Fitted mean", *extent(residuals.model.fitted)),
+                ("Fitted mean", *extent(residuals.model.fit.fitted)),
                 y,
                 *residual_marks(against),
             ),

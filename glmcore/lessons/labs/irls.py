@@ -38,8 +38,8 @@ def steps() -> Json:
         path = []
         for _ in step.values:
             eta = design @ coefficients
-            z, w, following = irls_step(design, y, model.response.weights, eta, link, model.family.variance)
-            deviance = float(model.family.deviance(model.response, link.mean(eta)))
+            z, w, following = irls_step(design, y, model.response.weights, eta, link, model.glm.family.variance)
+            deviance = float(model.glm.family.deviance(model.response, link.mean(eta)))
             path.append({"now": coefficients, "next": following, "z": z, "w": w, "deviance": deviance})
             coefficients = following
         paths[name] = path

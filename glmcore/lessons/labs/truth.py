@@ -14,7 +14,7 @@ from glmcore.explain.numbers import fixed, percent
 from glmcore.families.links import LINKS
 from glmcore.lessons.labs.irls import information, irls_step
 from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider
-from glmcore.models.spec import fit
+from glmcore.models.model import fit
 from glmcore.support.arrays import Floats, Integers
 from glmcore.tables.predictions import predict
 
@@ -152,7 +152,7 @@ def counts(*positions: int) -> Json:
         ),
         plot(
             "Its residuals",
-            ("Fitted mean", *extent(model.fitted)),
+            ("Fitted mean", *extent(model.fit.fitted)),
             ("Quantile residual", -reach, reach),
             *residual_marks(charts.against_fitted(residuals)),
         ),

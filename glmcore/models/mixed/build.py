@@ -1,8 +1,6 @@
 """From designs and random terms to a fitted mixed model, or to the reason why there is none."""
 
-from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,15 +21,9 @@ from glmcore.formula.syntax import names_in, plain
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor
 from glmcore.limits import Limits
-from glmcore.models.mixed.additive import AdditiveMixedModel
-from glmcore.models.mixed.fitted import refuse_other_errors
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models.random_effects import RandomEffects
+from glmcore.models.spec import FitOptions
 
-if TYPE_CHECKING:
-    from glmcore.models.spec import ModelSpec
-
-MOST_NODES = 101
-NODES_WANTED = f"quadrature is a whole number of nodes from 1, which is Laplace's approximation, to {MOST_NODES}."
 MOST_EFFECTS_IN_A_ROW = 16
 
 
@@ -53,37 +45,30 @@ def why_no_groups(family: BaseFamily) -> str:
     return ""
 
 
-def refuse_unless_groups_fit(formula: Formula, family: BaseFamily, spec: "ModelSpec") -> None:
+def refuse_unless_groups_fit(formula: Formula, family: BaseFamily, spec: FitOptions) -> None:
     """What can be told before the rows are read."""
     if any(part.random for part in (formula.zero, formula.dispersion) if part):
         where = "count part, before the |" if family.two_part else "formula of the mean"
         raise InputError(f"Random terms can stand only in the {where}.")
-    if spec.quadrature is not None and not 1 <= spec.quadrature <= MOST_NODES:
-        raise InputError(NODES_WANTED)
     if not formula.random:
         return
     if why := why_no_groups(family):
         raise InputError(why)
-    refuse_other_errors(spec.covariance, spec.cluster, spec.strata)
+    refuse_other_errors(spec)
     if formula.all_smooths and spec.smoothing == "gcv":
         raise InputError("A mixed model has its smoothness chosen by REML. Choose that, and not GCV.")
     if spec.method == "firth":
         raise InputError("Firth's method takes no random terms. Leave out one or the other.")
 
 
-def without_idle_options(spec: "ModelSpec", formula: Formula, family: BaseFamily) -> "ModelSpec":
-    """Only a linear mixed model can be fitted other than by maximum likelihood, and only the rest need an integral."""
-    linear = family.is_normal and spec.link == "identity"
-    method = None if spec.method == "ml" and not (formula.random and linear) else spec.method
-    return replace(spec, method=method, quadrature=spec.quadrature if formula.random and not linear else None)
-
-
-def fit_mixed(likelihood: JointLikelihood, formula: Formula, smooths: Smooths | None, **common: Any) -> MixedModel:
-    spec, frame, limits = common["spec"], common["frame"], common["limits"]
-    if spec.weighting == "sampling":
-        raise InputError(
-            "Sampling weights give no likelihood, so they take no random terms. Cluster the errors by the groups."
-        )
+def estimate_random_effects(
+    likelihood: JointLikelihood,
+    formula: Formula,
+    smooths: Smooths | None,
+    spec: FitOptions,
+    frame: Frame,
+    limits: Limits,
+) -> RandomEffects:
     varying, linear = plan_varying(formula, frame, limits), is_linear(likelihood)
     for each in varying:
         _refuse_hopeless(each, likelihood, formula, frame)
@@ -100,8 +85,15 @@ def fit_mixed(likelihood: JointLikelihood, formula: Formula, smooths: Smooths | 
         estimate = estimate_marginally(likelihood, scales, 1, smooths)
     else:
         raise InputError("Quadrature needs a single effect for each group. Leave it out, for Laplace's approximation.")
-    common |= {"likelihood": likelihood, "estimate": estimate, "varying": tuple(varying)}
-    return AdditiveMixedModel(**common, smoothing=estimate.smoothing) if estimate.smoothing else MixedModel(**common)
+    return RandomEffects(tuple(varying), estimate, linear, linear and spec.method is None)
+
+
+def refuse_other_errors(spec: FitOptions) -> None:
+    if (spec.covariance, spec.cluster, spec.strata) != (None, None, None):
+        raise InputError(
+            "A mixed model's errors already allow for its groups, and it takes no robust or clustered ones. "
+            "Leave those out, or leave out the random terms."
+        )
 
 
 def _refuse_hopeless(varying: Varying, likelihood: JointLikelihood, formula: Formula, frame: Frame) -> None:

@@ -4,7 +4,7 @@ import streamlit as st
 
 from glmcore.errors import InputError
 from glmcore.explain.labels import model_title
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import tag

@@ -17,7 +17,7 @@ from glmcore.errors import InputError, listing
 from glmcore.explain.comparison import conclusion, distinct_titles, side_by_side
 from glmcore.explain.labels import model_title, outcome_title
 from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, short
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.preparation.steps import Steps
 from glmcore.saving.choices import Pin
 from glmcore.ui.panels.verdict import faults_of, verdict_title
@@ -134,7 +134,7 @@ def _reservations(table: pd.DataFrame, results: dict[str, Result]) -> list[str]:
     for name in table.index[table["best"]][:1]:
         if faults := [f for f in faults_of(results[name]) if f.status in ("warning", "serious")]:
             told.append(f"Even so, {name} fails a check ({faults[0].title}).")
-        if results[name].model.is_robust:
+        if results[name].model.errors.is_robust:
             told.append(
                 "AIC and BIC take no account of robust or clustered errors, so they may overstate the evidence."
             )
@@ -158,7 +158,7 @@ def _estimate(value: float, error: float) -> str:
 
 
 def _pictures(work: Workspace, results: dict[str, Result], models: dict[str, Model]) -> None:
-    responses = {name: (model.own_name, model.categories) for name, model in models.items()}
+    responses = {name: (model.original_name, model.categories) for name, model in models.items()}
     commonest = max(responses.values(), key=list(responses.values()).count)
     first = next(models[name] for name in models if responses[name] == commonest)
     alike = {
@@ -184,5 +184,5 @@ def _pictures(work: Workspace, results: dict[str, Result], models: dict[str, Mod
     if bars:
         draw(overlaid_rootograms(bars, outcome_title(first)), 240, "overlaid-rootograms")
     if others := [name for name in models if responses[name] != commonest]:
-        told = f"Only the models of {first.own_name} are drawn, which leaves out {listing(others, 8)}."
+        told = f"Only the models of {first.original_name} are drawn, which leaves out {listing(others, 8)}."
         st.html(tag("p.quiet.small", told))

@@ -9,7 +9,7 @@ from glmcore.charts.mosaic import mosaic
 from glmcore.errors import InputError
 from glmcore.explain.log_linear import lack_of_fit, table_factors
 from glmcore.formula.syntax import names_in
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.preparation.contingency import LogLinear, log_linear_models, matching
 from glmcore.preparation.kinds import FREQUENCY
 from glmcore.preparation.steps import Tabulate

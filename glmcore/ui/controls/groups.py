@@ -17,7 +17,7 @@ from glmcore.formula.syntax import Name, is_call, names_in
 from glmcore.formula.terms import Formula, Term
 from glmcore.formula.values import as_factor
 from glmcore.models.mixed.build import why_no_groups
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.ui.consequences import clustered_instead
 from glmcore.ui.grouping import group_candidates, with_groups
 from glmcore.ui.source import Source

@@ -8,8 +8,7 @@ from glmcore.families.links import link_title
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, names_in, plain
 from glmcore.formula.terms import Formula
-from glmcore.models.base import Model
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import Model, ModelSpec
 from glmcore.preparation.columns import Column, Columns
 from glmcore.preparation.levels import evident_order, is_alphabetical
 from glmcore.ui.first_model import with_response

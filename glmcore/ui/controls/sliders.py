@@ -12,9 +12,9 @@ from glmcore.effects.scenario import factor_columns, predictors_of
 from glmcore.explain.numbers import short
 from glmcore.formula.editing import Shape
 from glmcore.formula.terms import Formula
-from glmcore.models.base import Model
-from glmcore.models.smooth import Smooth
-from glmcore.models.spec import ModelSpec, Range
+from glmcore.models.model import Model, ModelSpec
+from glmcore.models.smooths import Smooth
+from glmcore.models.spec import Range
 from glmcore.preparation.columns import Column
 from glmcore.ui import dragging
 from glmcore.ui.controls.predictors import set_shape, shape_in

@@ -7,7 +7,7 @@ from glmcore.families import FAMILIES
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name, names_in
 from glmcore.formula.terms import Formula, parse_formula
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.preparation.columns import Columns
 from glmcore.ui.state import Workspace
 from glmcore.ui.widgets import control

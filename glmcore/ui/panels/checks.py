@@ -140,7 +140,7 @@ def _by_predictor(work: Workspace, result: Result, fault: Finding | None) -> Non
 
 def _influence(work: Workspace, result: Result, fault: Finding | None) -> None:
     model, shown = result.model, residuals_of(result, work.view)
-    names = [c.name for c, finite in zip(model.coefficients, model.finite, strict=True) if finite]
+    names = [c.name for c, finite in zip(model.coefficients, model.fit.finite, strict=True) if finite]
     charts: dict[str, Chart | None] = {"cook": influence.cooks_distances(shown)}
     if names:
         name = pick_one(
@@ -186,7 +186,7 @@ def _ranking(result: Result) -> Ranking:
 
 
 def _calibration(work: Workspace, result: Result, fault: Finding | None) -> None:
-    ranking, dispersion = _ranking(result), result.model.dispersion
+    ranking, dispersion = _ranking(result), result.model.fit.dispersion
     _grid(
         {"binned": binary.binned_residuals(ranking, dispersion), "calibration": binary.calibration(ranking, dispersion)}
     )

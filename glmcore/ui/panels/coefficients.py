@@ -13,7 +13,7 @@ from glmcore.explain.effects import Effect, effects, measure_name, measure_note,
 from glmcore.explain.labels import fitted_as, spread_note
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
 from glmcore.lessons.glossary import meaning
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.tables.coefficients import wald_table
 from glmcore.ui.pacing import if_quick
 from glmcore.ui.panels.effects import average_effects
@@ -101,7 +101,7 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     )
     before = {effect.name: effect for effect in earlier or ()}
     groups = [(part, rows) for part in model.parts if (rows := [e for e in shown if e.part is part])]
-    profiled = model.has_profile
+    profiled = model.errors.has_profile
     limits = tag(
         "th.interval",
         f"{percent(view.level)} interval",
@@ -123,7 +123,7 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     notes += [measure_note(model), spread_note(model)]
     if any(e.role == "interaction" for e in shown):
         notes.append("A hollow mark is in an interaction, and is not an overall effect.")
-    units = "clusters" if model.spec.cluster else model.independent_units if allows else ""
+    units = "clusters" if model.spec.cluster else model.errors.independent_units if allows else ""
     if units and any(math.isnan(e.p_value) and math.isfinite(e.estimate) for e in shown):
         notes.append(f"A blank is where the {units} are too few to tell.")
     notes += ["At a ?, the profile is so flat that no limit was found."] * any(
@@ -176,9 +176,9 @@ def _section(
 
 
 def _small_sample_note(model: Model) -> str:
-    if model.inference is model.classical_inference or model.is_robust:
+    if model.errors.inference is model.errors.classical or model.errors.is_robust:
         return ""
-    return f"allow for few {model.independent_units}; the Summary tab has R's plain figures"
+    return f"allow for few {model.errors.independent_units}; the Summary tab has R's plain figures"
 
 
 def _heading(cell: str, term: str) -> Html:

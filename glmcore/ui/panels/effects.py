@@ -15,7 +15,7 @@ from glmcore.explain.averages import effect_label, held_at, step_of, stepped
 from glmcore.explain.labels import mean_title, transformation_note
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short, value_of
 from glmcore.formula.syntax import Node
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.ui.guard import guarded
 from glmcore.ui.panels.new_rows import new_rows_panel
 from glmcore.ui.showing import show_table
@@ -121,7 +121,7 @@ def _average(work: Workspace, result: Result) -> None:
 
 def _theta_note(model: Model) -> str:
     """Only the negative binomial's coefficients differ in this from its other figures."""
-    if model.contrast_inference is model.inference:
+    if model.errors.for_contrasts is model.errors.inference:
         return ""
     return "These allow for estimating θ from few rows. For R's figures, choose large-sample errors in the sidebar."
 
@@ -192,7 +192,7 @@ def _contrasts(work: Workspace, result: Result, by: str, within: str | None, adj
     sign = "/" if is_ratio else "−"
     labels = [f"{by}: {a} {sign} {b}{at}" for a, b, at in zip(pairs["first"], pairs["second"], places, strict=True)]
     measure = ("Odds ratio" if model.link.name == "logit" else "Ratio") if is_ratio else "Difference"
-    on_link = not is_ratio and model.averaging_scale == "link" and model.link.name != "identity"
+    on_link = not is_ratio and model.predictions.averaging_scale == "link" and model.link.name != "identity"
     measure += " on the link scale" if on_link else " in probability" if model.categories else ""
     measure += f" in {model.response_name}" * bool(model.back_transform and not is_ratio and not on_link)
     hint = "Not adjusted for the number of pairs"

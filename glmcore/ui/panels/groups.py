@@ -9,9 +9,9 @@ from glmcore.explain.groups import how_groups_differ, spreads
 from glmcore.explain.numbers import percent
 from glmcore.export.outside.r.mixed import MOST_NODES, Clmm, Glmer
 from glmcore.formula.editing import write
-from glmcore.models.mixed.model import MixedModel
 from glmcore.models.mixed.notes import boundaries
-from glmcore.tables.groups import as_mixed, variance_components
+from glmcore.models.model import Model
+from glmcore.tables.groups import variance_components
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace
 from glmcore.ui.text import markdown, tag
@@ -24,7 +24,7 @@ class GroupsPanel:
     """Drawn twice in a run: at once without the intervals, and with them when all else is on the page."""
 
     def __init__(self, work: Workspace, result: Result) -> None:
-        self.work, self.result, self.model, self.level = work, result, as_mixed(result.model), work.view.level
+        self.work, self.result, self.model, self.level = work, result, result.model, work.view.level
         self.estimates = result.kept("variances", lambda: variance_components(self.model, interval=None))
 
     @property
@@ -33,7 +33,7 @@ class GroupsPanel:
 
     def draw(self) -> None:
         self.place = st.html(self._markup())
-        for i, boundary in enumerate(boundaries(self.model.varying, self.model.effects)):
+        for i, boundary in enumerate(boundaries(self.model.random_effects.terms, self.model.random_effects.effects)):
             simpler = write(boundary.simplified(self.model.design.formula))
             with st.container(key=f"boundary-{i}", gap=None):
                 st.html(tag("p.small", boundary.sentence))
@@ -48,7 +48,7 @@ class GroupsPanel:
     def _markup(self) -> str:
         key, model = ("variances", self.level), self.model
         table = self.result.kept(key, lambda: self.estimates) if self.result.has(key) else self.estimates
-        counts = ", ".join(f"{groups.count:,}" for groups in model.groupings)
+        counts = ", ".join(f"{groups.count:,}" for groups in model.random_effects.groupings)
         head = (
             tag("th.term", f"Groups ({counts})"),
             tag("th", "Estimate"),
@@ -73,9 +73,9 @@ class GroupsPanel:
         )
 
 
-def _in_r(model: MixedModel) -> str:
+def _in_r(model: Model) -> str:
     """R's default is Laplace's approximation, so a reader who checks the figures needs to know."""
-    if model.nodes == 1 or model.smooths:
+    if model.random_effects.nodes == 1 or model.smooths:
         return ""
     for adapter, function in ((Glmer, "glmer"), (Clmm, "clmm")):
         if model.family.name in adapter.families:
@@ -84,7 +84,7 @@ def _in_r(model: MixedModel) -> str:
 
 
 def group_effects_panel(work: Workspace, result: Result) -> None:
-    if not (effects := result.kept("group effects", lambda: charts.group_effects_of(as_mixed(result.model)))):
+    if not (effects := result.kept("group effects", lambda: charts.group_effects_of(result.model))):
         st.html(tag("p.quiet", "The groups differ no more than chance would make them, so every effect is zero."))
         return
     first = next(iter(effects))

@@ -8,7 +8,7 @@ from glmcore.errors import InputError, counted, listing
 from glmcore.explain.labels import mean_noun, transformation_note
 from glmcore.explain.numbers import number, percent, short
 from glmcore.formula.dates import with_dates_named
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 from glmcore.reading import SUFFIXES
 from glmcore.tables.novelty import novelty
 from glmcore.tables.predictions import predict, prediction_intervals

@@ -45,7 +45,9 @@ def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
     labels = tuple(map(str, model.frame.index[rows]))
     names = [name for name in model.design.formula.names if name in model.frame.data][:8]
     cells = with_dates_named(model.frame.data.iloc[model.frame.rows].iloc[listed][names]).to_numpy(dtype=object)
-    figures = np.column_stack([model.fitted[listed], model.leverage[listed], model.cooks_distance[listed]])
+    figures = np.column_stack(
+        [model.fit.fitted[listed], model.residuals.leverage[listed], model.residuals.cooks_distance[listed]]
+    )
     lines = [
         [label, *(short(v) if isinstance(v, float) else v for v in values), *map(number, numbers)]
         for label, values, numbers in zip(labels, cells, figures, strict=False)

@@ -26,7 +26,7 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
     preview, answered = dragging.preview(work)
     result, ghost = (settled, work.ghost) if preview is None else (preview, settled)
     left, right = st.columns([1, 1.13], gap="medium")
-    is_early = result.model.has_profile and if_quick(lambda: effects_of(result, work.view)) is None
+    is_early = result.model.errors.has_profile and if_quick(lambda: effects_of(result, work.view)) is None
     place = left.empty() if is_early else left  # an empty place can blink before it is filled
     groups = GroupsPanel(work, result) if result.model.is_mixed else None
     room = max(HEIGHT - groups.height, LEAST_FOR_COEFFICIENTS) if groups else HEIGHT

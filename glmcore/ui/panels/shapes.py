@@ -13,8 +13,8 @@ from glmcore.explain.numbers import fixed, number
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name
 from glmcore.formula.terms import Formula
-from glmcore.models.base import Model
-from glmcore.models.smooth import Smooth
+from glmcore.models.model import Model
+from glmcore.models.smooths import Smooth
 from glmcore.tables.power import power_profile
 from glmcore.tables.statistics import statistics
 from glmcore.ui.source import Result
@@ -31,8 +31,8 @@ def _straightened(part: Formula) -> Formula:
 
 def _slope(straight: Model, smooth: Smooth) -> float:
     """Of the line in a smooth's place. NaN where no one coefficient gives it."""
-    term, part = smooth.model.design.formula.all_smooths[smooth.node], straight.parts[smooth.part]
-    pairs = zip(straight.coefficients[part.columns], straight.estimates[part.columns], strict=True)
+    term, part = smooth.fit.design.formula.all_smooths[smooth.node], straight.parts[smooth.part]
+    pairs = zip(straight.coefficients[part.columns], straight.fit.estimates[part.columns], strict=True)
     slopes = [(c, estimate) for c, estimate in pairs if term.x in c.term]
     is_plain = isinstance(term.x, Name) and all(set(c.term) == {term.x, term.by} - {None} for c, _ in slopes)
     own = (estimate for c, estimate in slopes if "".join(c.suffixes) == smooth.level)

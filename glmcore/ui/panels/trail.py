@@ -11,7 +11,7 @@ from glmcore.diagnosis.trail import Stop, effects_of, followed_columns
 from glmcore.explain.numbers import percent
 from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import names_in
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.ui.history import Moment
 from glmcore.ui.showing import show_table
 from glmcore.ui.source import Result

@@ -12,7 +12,8 @@ from glmcore.diagnosis.refitting import aic_saving
 from glmcore.diagnosis.trail import Stop
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import fixed
-from glmcore.models.spec import ModelSpec, labelled_rows
+from glmcore.models.model import ModelSpec
+from glmcore.models.spec import labelled_rows
 from glmcore.ui.panels.trail import trail_of
 from glmcore.ui.source import Result
 from glmcore.ui.state import Workspace

@@ -11,7 +11,6 @@ from glmcore.explain.numbers import step_size
 from glmcore.explain.sentences import overall_sentences, sentences
 from glmcore.formula.dates import PERIODS
 from glmcore.formula.syntax import Node
-from glmcore.models.mixed.model import MixedModel
 from glmcore.models.mixed.notes import boundaries
 from glmcore.ui.panels.coefficients import effects_of
 from glmcore.ui.panels.effects import average_effects
@@ -26,7 +25,11 @@ MOST_STEPS = 12
 def words_panel(work: Workspace, result: Result) -> None:
     model, view = result.model, work.view
     # A variance on its boundary is told beside the variances, with its button.
-    told = [each.sentence for each in boundaries(model.varying, model.effects)] if isinstance(model, MixedModel) else []
+    told = (
+        [each.sentence for each in boundaries(model.random_effects.terms, model.random_effects.effects)]
+        if model.is_mixed
+        else []
+    )
     blocks = [tag("p", note) for note in model.notes if note not in told]
     if model.family.two_part and result.inputs.predictors:
         overall = overall_sentences(model, average_effects(result, view.level, dict(view.steps)), view.level)
@@ -34,7 +37,7 @@ def words_panel(work: Workspace, result: Result) -> None:
     for part, lines in sentences(model, effects_of(result, view), view.level):
         blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
         blocks.append(tag("ul", *(tag("li", line) for line in lines)))
-    if isinstance(model, MixedModel) and (lines := sentences_on_groups(model, effects_of(result, view), view.level)):
+    if model.is_mixed and (lines := sentences_on_groups(model, effects_of(result, view), view.level)):
         blocks += [tag("h3", "Across the groups"), tag("ul", *(tag("li", line) for line in lines))]
     blocks += [tag("p", f"The effect of {s.title} is a smooth curve. Read it from its plot.") for s in model.smooths]
     held = "Each holds the other predictors fixed. " if len(result.inputs.predictors) > 1 else ""

@@ -30,7 +30,6 @@ from glmcore.lessons.labs import start_of
 from glmcore.lessons.lesson import GLIMPSE, at_line
 from glmcore.lessons.simulation import calculated
 from glmcore.tables.classification import Ranking
-from glmcore.tables.groups import as_mixed
 from glmcore.tables.predictions import predict
 from glmcore.ui.panels.residuals import residuals_of
 from glmcore.ui.panels.what_if import curve_view
@@ -116,7 +115,7 @@ def _curves(slide: Slide, result: Result) -> Chart:
 def _distribution(slide: Slide, result: Result) -> Chart | None:
     row = result.inputs.rows(slide.values.scenario(result))
     chart = distribution(result.model, row, predict(result.model, row)["estimate"].iloc[0])
-    return chart and spanning(chart, result.model.outcomes.min(), result.model.outcomes.max())
+    return chart and spanning(chart, result.model.fit.outcomes.min(), result.model.fit.outcomes.max())
 
 
 def _intervals(slide: Slide, result: Result) -> Chart:
@@ -158,13 +157,13 @@ def _rootogram(slide: Slide, result: Result) -> Chart | None:
 
 
 def _of_shares(plot: Callable[[Ranking, float], Chart]) -> Callable[[Slide, Result], Chart | None]:
-    return lambda _, r: plot(Ranking.of(r.model), r.model.dispersion) if r.model.is_share else None
+    return lambda _, r: plot(Ranking.of(r.model), r.model.fit.dispersion) if r.model.is_share else None
 
 
 def _last_effect(slide: Slide) -> GroupEffect:
     """Of the chosen model if it has groups, and else of the first that has."""
     models = [slide.fit(name).model for name in (slide.model, *slide.step.models)]
-    if not (effects := group_effects_of(as_mixed(max(models, key=lambda model: model.is_mixed)))):
+    if not (effects := group_effects_of(max(models, key=lambda model: model.is_mixed))):
         raise InputError("The groups differ no more than chance would make them, so every effect is zero.")
     return [*effects.values()][-1]
 

@@ -7,7 +7,7 @@ import streamlit as st
 from glmcore.errors import InputError
 from glmcore.lessons.labs import VIEWS
 from glmcore.lessons.lesson import PANELS, Dial, at_line
-from glmcore.models.spec import ModelSpec
+from glmcore.models.model import ModelSpec
 from glmcore.saving.choices import PageModel
 from glmcore.saving.links import to_parameters
 from glmcore.ui.controls.sliders import rounded_ends

@@ -54,7 +54,9 @@ def _compare(slide: Slide, height: int) -> None:
         slide.step.models, models, compare(*models)[["aic", "delta_aic"]].to_numpy(), strict=True
     ):
         written = [fixed(score) if math.isfinite(score) else MISSING for score in scores]
-        rows.append([slide.label(name), short(model.parameter_count, 3), *[fixed(model.deviance, 2)] * alike, *written])
+        rows.append(
+            [slide.label(name), short(model.fit.parameter_count, 3), *[fixed(model.fit.deviance, 2)] * alike, *written]
+        )
     _table(rows, "figures")
 
 

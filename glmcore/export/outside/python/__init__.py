@@ -1,29 +1,29 @@
 """statsmodels' models. Where none takes a fit, the script uses glmcore and there is no cross-check."""
 
+from glmcore.errors import listing
 from glmcore.export.outside.python.base import StatsModel
 from glmcore.export.outside.python.glm import SmGlm
 from glmcore.export.outside.python.joint import Hurdle, Multinomial, Ordinal, ZeroInflated
 from glmcore.export.outside.python.mixed import MixedLm
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 ADAPTERS: tuple[type[StatsModel], ...] = (SmGlm, Hurdle, ZeroInflated, Ordinal, Multinomial)
+LACKS = {
+    "method=firth": "Firth's bias reduction",
+    "smooths": "thin plate splines, and does not choose smoothness as mgcv does",
+    "dispersion": "formula for this family's spread",
+}
 
 
 def python_adapter(model: Model) -> StatsModel | str:
     """The adapter, or why statsmodels cannot give the model's estimates."""
-    formula = model.design.formula
-    if model.spec.method == "firth":
-        return "statsmodels has no Firth's bias reduction"
-    if model.smooths:
-        return "statsmodels has no thin plate splines, and does not choose smoothness as mgcv does"
-    if formula.dispersion is not None:
-        return "statsmodels has no formula for this family's spread"
-    if model.is_mixed:
-        return (mixed := MixedLm(model)).why_not() or mixed
-    for adapter in ADAPTERS:
-        if model.family.name in adapter.families:
-            return (found := adapter(model)).why_not() or found
-    return f"statsmodels has no {model.family.title} model that is fitted as R fits it"
+    if lacking := [what for feature, what in LACKS.items() if feature in model.features]:
+        return f"statsmodels has no {lacking[0]}"
+    adapter = MixedLm if model.is_mixed else next((a for a in ADAPTERS if model.family.name in a.families), None)
+    if adapter is None:
+        return f"statsmodels has no {model.family.title} model that is fitted as R fits it"
+    found, unknown = adapter(model), sorted(model.features - adapter.supports)
+    return found.why_not() or (f"statsmodels has no such model with {listing(unknown)}" if unknown else found)
 
 
 def script_adapter(model: Model) -> StatsModel | str:

@@ -10,7 +10,7 @@ from glmcore.design.coding import Part
 from glmcore.export.outside.common import script_df
 from glmcore.export.scripts.outline import remark
 from glmcore.inference.sandwich import newey_west_lags
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 MOST_REPEATED_ROWS = 200_000
 LINKS = {"logit": "Logit", "probit": "Probit", "cloglog": "CLogLog", "cauchit": "Cauchy", "log": "Log"}
@@ -21,6 +21,7 @@ class StatsModel(ABC):
     """Its lines read `y`, `X` and the other arrays, and leave `names`, `estimate` and its covariance `V`."""
 
     families: ClassVar[Collection[str]]
+    supports: ClassVar[frozenset[str]]  # of `models/features.py`
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -50,11 +51,15 @@ class StatsModel(ABC):
 
     def why_not_errors(self) -> str | None:
         model = self.model
-        if model.errors.survey is not None:
+        if model.errors.choice.survey is not None:
             return "statsmodels has no errors from a survey's design"
-        if model.errors.are_adjusted:
+        if model.errors.choice.are_adjusted:
             return "statsmodels has no CR2 errors"
-        if model.is_robust and self.repeats_rows and (model.frequencies is None or model.spec.covariance == "HAC"):
+        if (
+            model.errors.is_robust
+            and self.repeats_rows
+            and (model.frequencies is None or model.spec.covariance == "HAC")
+        ):
             return "statsmodels has no robust errors for this model under weights"
         return None
 
@@ -80,7 +85,7 @@ class StatsModel(ABC):
         else:
             yield "meat = scores.T @ scores"
         if covariance == "HC1":
-            yield f"meat *= {'(len(y) - 1)' if model.spec.cluster else 'len(y)'} / {model.df_residual:.10g}"
+            yield f"meat *= {'(len(y) - 1)' if model.spec.cluster else 'len(y)'} / {model.fit.df_residual:.10g}"
         yield "V = V @ meat @ V"
 
     def reference(self) -> Iterator[str]:
@@ -91,13 +96,13 @@ class StatsModel(ABC):
         yield 'results = pd.DataFrame({"estimate": estimate, "std_error": np.sqrt(np.diag(V))}, names)'
 
     def limits(self) -> Iterator[str]:
-        yield from remark("Wald intervals. The page profiles the likelihood." * self.model.has_profile)
+        yield from remark("Wald intervals. The page profiles the likelihood." * self.model.errors.has_profile)
         for name, sign in zip(("conf_low", "conf_high"), "-+", strict=True):
             yield f'results["{name}"] = results.estimate {sign} reference.ppf((1 + level) / 2) * results.std_error'
 
     def closing(self) -> Iterator[str]:
-        if np.isfinite(self.model.log_likelihood):
-            yield f'print("AIC:", 2 * {self.model.parameter_count:g} - 2 * log_likelihood)'
+        if np.isfinite(self.model.fit.log_likelihood):
+            yield f'print("AIC:", 2 * {self.model.fit.parameter_count:g} - 2 * log_likelihood)'
 
 
 def or_zeros(offset: Any, n: int) -> Any:

@@ -9,7 +9,7 @@ from glmcore.export.outside.common import POWER_REMARK, START_REMARK, has_theta,
 from glmcore.export.outside.python.base import LINKS, StatsModel, or_zeros
 from glmcore.export.scripts.outline import figure, invoked
 from glmcore.formula.syntax import is_call
-from glmcore.models.glm import Glm
+from glmcore.models import features
 
 MOST_CELLS = 5_000_000
 CLASSES = {"gaussian": "Gaussian", "gamma": "Gamma", "inverse_gaussian": "InverseGaussian", "tweedie": "Tweedie"}
@@ -19,7 +19,7 @@ CLASSES |= dict.fromkeys(["poisson", "quasipoisson", "negative_binomial"], "Pois
 
 class SmGlm(StatsModel):
     families = CLASSES
-    model: Glm
+    supports = features.BASIC | features.ROBUST | features.POWER
 
     @property
     def repeats_rows(self) -> bool:
@@ -31,14 +31,14 @@ class SmGlm(StatsModel):
 
     @property
     def needs_units(self) -> bool:
-        errors = np.linalg.norm(self.model.covariance_root, axis=1)[self.model.finite]
+        errors = np.linalg.norm(self.model.errors.covariance_root, axis=1)[self.model.fit.finite]
         return len(errors) > 0 and bool(errors.max() > 1e6 * errors.min())
 
     def fit(self) -> Iterator[str]:
         model, options, start, shape = self.model, "offset=offset, var_weights=weights", [], ""
-        if needs_start(model) and not model.infinite.any():
+        if needs_start(model) and not model.fit.infinite.any():
             yield START_REMARK
-            yield invoked("start = [", (f"{value:.10g}" for value in model.estimates[~model.aliased]), "]")
+            yield invoked("start = [", (f"{value:.10g}" for value in model.fit.estimates[~model.fit.aliased]), "]")
             start = ["start * units.to_numpy()" if self.needs_units else "start"]
         if self.needs_units:
             yield "# statsmodels silently drops a column that is tiny beside another, so all get the same size."
@@ -63,7 +63,7 @@ class SmGlm(StatsModel):
         yield from super().errors(cluster)
 
     def limits(self) -> Iterator[str]:
-        if self.model.has_profile and not self.model.infinite.any():
+        if self.model.errors.has_profile and not self.model.fit.infinite.any():
             yield 'results[["conf_low", "conf_high"]] = profile_limits(fit, offset, level)'
         else:
             yield from super().limits()
@@ -72,7 +72,7 @@ class SmGlm(StatsModel):
 
     def closing(self) -> Iterator[str]:
         yield from ['print("Deviance:", fit.deviance)'] * (self.model.spec.weighting != "sampling")
-        if np.isfinite(self.model.log_likelihood) and "power" not in self.model.shape:
+        if np.isfinite(self.model.fit.log_likelihood) and "power" not in self.model.shape:
             yield from (f"log_likelihood = {self._log_likelihood()}", *super().closing())
 
     def _log_likelihood(self) -> str:
@@ -97,12 +97,12 @@ class SmGlm(StatsModel):
         model = self.model
         rows = np.arange(model.n).repeat(model.response.counts.astype(int) if self.repeats_rows else 1)
         response = (model.response.single if self.repeats_rows else model.response).rows(rows)
-        design = model.likelihood.matrix.columns().T[rows][:, ~model.aliased]
-        options = {"offset": or_zeros(model.likelihood.offset, model.n)[rows], "var_weights": response.weights}
+        design = model.glm.likelihood.matrix.columns().T[rows][:, ~model.fit.aliased]
+        options = {"offset": or_zeros(model.glm.likelihood.offset, model.n)[rows], "var_weights": response.weights}
         link = getattr(sm.families.links, LINKS[model.link.name])()
         # statsmodels silently drops a column that is tiny beside another.
         design = design / (units := np.abs(design).max(axis=0))
-        start = model.estimates[~model.aliased] * units if needs_start(model) else None
+        start = model.fit.estimates[~model.fit.aliased] * units if needs_start(model) else None
         shape = {"var_power": model.shape["power"]} if "power" in model.shape else {}
         if has_theta(model):
             shape["alpha"] = 1 / estimate_theta(response.y, design, link, start, **options)

@@ -11,14 +11,14 @@ from glmcore.export.outside.common import has_theta
 from glmcore.export.outside.python.base import LINKS, StatsModel, or_zeros
 from glmcore.export.scripts.outline import invoked
 from glmcore.export.scripts.python_expressions import quoted
-from glmcore.models.joint import JointModel
+from glmcore.models import features
 
 MOST_WORK = 20_000_000  # rows times squared coefficients, as its derivatives are numerical
 
 
 class Joint(StatsModel):
-    model: JointModel
     recipe: str
+    supports = features.BASIC | features.ROBUST | features.ZERO_PART
 
     @property
     def repeats_rows(self) -> bool:
@@ -51,13 +51,13 @@ class Joint(StatsModel):
         from glmcore.export.scripts import recipes
 
         model, matrices, offsets = self.model, [], dict[str, Any]()
-        rows, likelihood = np.arange(model.n).repeat(model.response.weights.astype(int)), model.likelihood
+        rows, likelihood = np.arange(model.n).repeat(model.response.weights.astype(int)), model.joint.likelihood
         for (part, _, name), matrix, offset in zip(
             self.designs(), likelihood.matrices, likelihood.offsets, strict=True
         ):
             # An ordinal model's intercept is among its thresholds.
             own = matrix.columns().T[rows, matrix.width - part.design.width :]
-            matrices.append(own[:, ~model.aliased[part.columns]])
+            matrices.append(own[:, ~model.fit.aliased[part.columns]])
             offsets |= {name: or_zeros(offset, model.n)[rows]} if name else {}
         return getattr(recipes, self.recipe)(model.response.y[rows], *matrices, **offsets, **self.options())[:2]
 

@@ -8,14 +8,14 @@ from glmcore.export.outside.r.glm import Gam, StatsGlm, Svyglm
 from glmcore.export.outside.r.mixed import Clmm, Gamm, Glmer, Lmer, MixedTmb
 from glmcore.export.outside.r.pscl import Pscl
 from glmcore.export.outside.r.tmb import GlmmTmb
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 ADAPTERS: tuple[type[RModel], ...] = (Svyglm, StatsGlm, Gam, Pscl, Clm, Multinom, GlmmTmb, ByHand)
-MIXED: tuple[type[RModel], ...] = (Lmer, Glmer, Clmm, MixedTmb, Gamm)
+ADAPTERS += (Lmer, Glmer, Clmm, MixedTmb, Gamm)
 
 
 def r_adapter(model: Model) -> type[RModel]:
-    for adapter in MIXED if model.is_mixed else ADAPTERS:
-        if model.family.name in adapter.families and adapter.takes(model):
+    for adapter in ADAPTERS:
+        if model.family.name in adapter.families and model.features <= adapter.supports and adapter.takes(model):
             return adapter
     raise InputError(f"R has no function that fits this {model.family.title} model as the page does.")

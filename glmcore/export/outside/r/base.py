@@ -15,8 +15,8 @@ from glmcore.formula.editing import write
 from glmcore.formula.syntax import Call, Constant, Name, Node, call, parse, rewritten
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor
-from glmcore.models.base import Model
-from glmcore.models.joint import JointModel
+from glmcore.models import features
+from glmcore.models.model import Model
 
 AS_SP = """\
 # The page's smoothness is the log10 penalty on the gentlest curve. mgcv has another scale.
@@ -32,17 +32,15 @@ as_sp <- function(smooth, frame, smoothness) {
 WALD = "estimate + qt((1 + level) / 2, df) * std_error %o% c(-1, 1)"
 
 
-def is_plain(model: Model) -> bool:
-    """Without what the packages for one kind of response lack: smooths, groups, a formula for the spread, leverage."""
-    formula = model.design.formula
-    has_more = model.smooths or formula.dispersion or any(part.random for part in formula.parts.values())
-    return not has_more and model.spec.covariance not in ("HC2", "HC3")
+# The packages for one kind of response have scores, but no leverage.
+WITHOUT_LEVERAGE = (features.BASIC | features.ROBUST) - {"covariance=HC2", "covariance=HC3"}
 
 
 class RModel(ABC):
     """Its lines leave `fit`, then `estimate` and its covariance `V`, then the degrees of freedom `df`."""
 
     families: ClassVar[Collection[str]]
+    supports: ClassVar[frozenset[str]]  # of `models/features.py`
     rows = "rownames(model.frame(fit))"  # the names in `d` of the rows used
 
     searches = False  # numerically, so that it needs columns of like size
@@ -53,9 +51,9 @@ class RModel(ABC):
         self.errors = RobustErrors(self.model, names, self.rows)
 
     @classmethod
-    @abstractmethod
     def takes(cls, model: Model) -> bool:
-        """Whether it can fit this model, which is of one of its `families`."""
+        """Whether it can fit this model, which is of one of its `families` and has only features that it `supports`."""
+        return True
 
     @abstractmethod
     def fit(self) -> Iterator[str]: ...
@@ -81,9 +79,8 @@ class RModel(ABC):
     @property
     def _matrices(self) -> dict[str, tuple[Formula, str]]:
         """By a name that no column has in the script: each design's formula and the prefix of its coefficients."""
-        assert isinstance(self.model, JointModel)
         prefixes = [""] if self.model.categories else [part.prefix for part in self.model.parts]
-        pairs = zip((".X", ".Z"), self.model.designs, prefixes, strict=False)
+        pairs = zip((".X", ".Z"), self.model.joint.designs, prefixes, strict=False)
         return {name: (design.formula, prefix) for name, design, prefix in pairs}
 
     def part(self, formula: Formula, index: int = 0) -> Formula:
@@ -104,7 +101,7 @@ class RModel(ABC):
             yield from (*self.back(), "estimate <- drop(back %*% estimate)", "V <- back %*% V %*% t(back)")
 
     def estimates(self) -> Iterator[str]:
-        lost = bool(self.model.aliased.any())
+        lost = bool(self.model.fit.aliased.any())
         yield "estimate <- coef(fit)" + "[!is.na(coef(fit))]" * lost
         yield "V <- vcov(fit)" + "[names(estimate), names(estimate), drop = FALSE]" * lost
 
@@ -113,7 +110,7 @@ class RModel(ABC):
         yield "scores <- sandwich::estfun(fit)"
 
     def inference(self) -> Iterator[str]:
-        if self.model.is_robust:
+        if self.model.errors.is_robust:
             yield "# Robust errors, from each row's contribution to the score"
             yield from self.scores()
             yield from ["scores <- scores %*% solve(back, tol = 0)"] * self.is_standardised
@@ -122,13 +119,13 @@ class RModel(ABC):
 
     def limits(self) -> Iterator[str]:
         yield from remark(
-            "Wald intervals. The page profiles the likelihood, which R cannot do here." * self.model.has_profile
+            "Wald intervals. The page profiles the likelihood, which R cannot do here." * self.model.errors.has_profile
         )
         yield f'results[c("conf_low", "conf_high")] <- matrix({WALD}, ncol = 2)'
 
     def closing(self) -> Iterator[str]:
         yield "print(results, digits = 4)"
-        if math.isfinite(self.model.log_likelihood) and (aic := self.aic()):
+        if math.isfinite(self.model.fit.log_likelihood) and (aic := self.aic()):
             yield f'cat("AIC:", {aic}, "\\n")'
         if has_theta(self.model):
             yield f'cat("Theta:", {self.theta()}, "\\n")'

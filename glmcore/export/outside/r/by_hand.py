@@ -11,8 +11,8 @@ from glmcore.export.scripts.outline import figure, invoked, remark
 from glmcore.export.scripts.python_expressions import quoted
 from glmcore.export.scripts.r_expressions import vector
 from glmcore.formula.syntax import Call
-from glmcore.models.base import Model
-from glmcore.models.joint import JointModel
+from glmcore.models import features
+from glmcore.models.model import Model
 
 _POISSON, _NEGATIVE_BINOMIAL = (
     "dpois({}, exp(eta[[1]]), log = TRUE)",
@@ -55,12 +55,12 @@ _TOOLS = Path(__file__).with_name("maximise.R")
 
 class ByHand(RModel):
     families = DENSITIES
+    supports = features.BASIC | features.ROBUST | features.SMOOTHS | features.ZERO_PART | features.DISPERSION_FORMULA
     rows = "rownames(d)[used]"
-    model: JointModel
 
     @classmethod
     def takes(cls, model: Model) -> bool:
-        return isinstance(model, JointModel) and not any(part.random for part in model.design.formula.parts.values())
+        return bool(model.joint)
 
     def fit(self) -> Iterator[str]:
         model = self.model
@@ -77,7 +77,7 @@ class ByHand(RModel):
         model, tree = self.model, self.outline.formula
         assert isinstance(tree, Call)
         response, spec = model.response, model.spec
-        sides = " + ".join(self.right_side(design.formula) for design in model.designs)
+        sides = " + ".join(self.right_side(design.formula) for design in model.joint.designs)
         yield f"y <- with(d, {self.code(self.response(tree.arguments[0]))})"
         yield f"w <- {'rep(1, nrow(d))' if spec.weights is None else f'd${self.names[spec.weights]}'}"
         yield f"known <- model.frame(mgcv::interpret.gam(y ~ {sides})$fake.formula[-2], d, na.action = na.pass)"
@@ -96,8 +96,8 @@ class ByHand(RModel):
         """One for each linear predictor. Each starts near the page's fit, as a likelihood can have several peaks."""
         model, held = self.model, {smooth.label: smooth.smoothness for smooth in self.model.smooths}
         pulls = self._pulls()
-        for part, eta in zip(model.parts, model.point.etas, strict=False):
-            estimates = model.estimates[part.columns]
+        for part, eta in zip(model.parts, model.joint.point.etas, strict=False):
+            estimates = model.fit.estimates[part.columns]
             if part.constants:
                 yield from (
                     f"constant({quoted(name)}, {value:.3g}{next(pulls)})"
@@ -112,12 +112,12 @@ class ByHand(RModel):
             values = [figure(round(held[part.prefix + coded.label], 8)) for coded in part.design.smooths]
             yield invoked("block(", options + [f"smoothness = {vector(values)}"] * bool(values))
         count = len(model.family.constants)
-        for auxiliary, eta in zip(model.family.constants, model.point.etas[-count:], strict=False):
+        for auxiliary, eta in zip(model.family.constants, model.joint.point.etas[-count:], strict=False):
             yield f"constant({quoted(f'log {auxiliary.name}')}, {np.ravel(eta)[0]:.3g}, reported = FALSE{next(pulls)})"
 
     def _pulls(self) -> Iterator[str]:
         """An argument for each constant in turn. Our thresholds are measured from the first, and R's are not."""
-        likelihood, family = self.model.estimate.point.likelihood, self.model.family
+        likelihood, family = self.model.joint.estimate.point.likelihood, self.model.joint.family
         if likelihood.penalty is None:
             return repeat("")
         first = likelihood.predictors[len(family.sides(likelihood.response)) - 1].columns.stop
@@ -130,7 +130,7 @@ class ByHand(RModel):
     def scores(self) -> Iterator[str]:
         yield "scores <- fit$scores"
         if self.model.spec.covariance in ("HC2", "HC3"):
-            sides = len(self.model.family.sides(self.model.response))
+            sides = len(self.model.joint.family.sides(self.model.response))
             yield f"leverage <- pmax(fit$shares / {sides} / {self.errors.frequencies}, 0)"
 
     def closing(self) -> Iterator[str]:
@@ -138,7 +138,7 @@ class ByHand(RModel):
         yield from super().closing()
 
     def aic(self) -> str | None:
-        count = f"{self.model.parameter_count:.8g}" if self.model.smooths else "length(estimate)"
+        count = f"{self.model.fit.parameter_count:.8g}" if self.model.smooths else "length(estimate)"
         return f"2 * {count} - 2 * fit$log_likelihood"
 
     def theta(self) -> str:

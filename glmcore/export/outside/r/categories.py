@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 
-from glmcore.export.outside.r.base import RModel, is_plain
-from glmcore.models.base import Model
+from glmcore.export.outside.r.base import WITHOUT_LEVERAGE, RModel
+from glmcore.models.model import Model
 
 
 class Clm(RModel):
     families = ("ordinal",)
-
-    @classmethod
-    def takes(cls, model: Model) -> bool:
-        return is_plain(model)
+    supports = WITHOUT_LEVERAGE
 
     def fit(self) -> Iterator[str]:
         yield self.call("ordinal::clm", f'link = "{self.model.link.name}"')
@@ -21,7 +18,7 @@ class Clm(RModel):
 
     def limits(self) -> Iterator[str]:
         yield from super().limits()
-        if self.model.has_profile and self.model.parts[0].design.terms and self.model.finite.all():
+        if self.model.errors.has_profile and self.model.parts[0].design.terms and self.model.fit.finite.all():
             yield "# It can profile the slopes."
             yield 'results[names(fit$beta), c("conf_low", "conf_high")] <- confint(fit, level = level)'
 
@@ -29,11 +26,12 @@ class Clm(RModel):
 class Multinom(RModel):
     families = ("multinomial",)
     rows, searches = "rownames(fitted(fit))", True
+    supports = WITHOUT_LEVERAGE
 
     @classmethod
     def takes(cls, model: Model) -> bool:
         """It fits aliased columns as if they were not."""
-        return is_plain(model) and not model.aliased.any()
+        return not model.fit.aliased.any()
 
     def fit(self) -> Iterator[str]:
         limits = "reltol = 1e-15", "maxit = 5000", "MaxNWts = 100000"

@@ -8,7 +8,7 @@ from glmcore.export.outside.common import script_df
 from glmcore.export.scripts.outline import figure, invoked
 from glmcore.export.scripts.r_expressions import Names
 from glmcore.inference.sandwich import newey_west_lags
-from glmcore.models.base import Model
+from glmcore.models.model import Model
 
 _CR2 = """\
 parts <- lapply(split(seq_along(r), cluster, drop = TRUE), function(i) {
@@ -58,12 +58,12 @@ class RobustErrors:
 
     def from_scores(self) -> Iterator[str]:
         model, covariance = self.model, self.model.spec.covariance
-        if model.errors.survey is not None:
+        if model.errors.choice.survey is not None:
             yield from self.design()
             yield "influence <- matrix(0, nrow(whole), ncol(V))"
             yield f"influence[match({self.rows}, rownames(whole)), ] <- scores %*% V"
             yield "V <- survey::svyrecvar(influence, design$cluster, design$strata, design$fpc)"
-        elif model.errors.are_adjusted:
+        elif model.errors.choice.are_adjusted:
             yield f"r <- sqrt(rep_len({self.frequencies}, nrow(scores)))"
             yield "root <- chol(crossprod(scores / r))"
             yield from ("Z <- (scores / r) %*% solve(root)", "L <- V %*% t(root)", "variance <- rep(1, length(r))")
@@ -71,7 +71,7 @@ class RobustErrors:
         else:
             yield from self._meat()
             if covariance == "HC1":
-                yield f"meat <- meat * {figure(model.cases - bool(model.spec.cluster))} / {model.df_residual:.10g}"
+                yield f"meat <- meat * {figure(model.cases - bool(model.spec.cluster))} / {model.fit.df_residual:.10g}"
             yield "V <- V %*% meat %*% V"
 
     def adjusted(self) -> Iterator[str]:
@@ -98,9 +98,9 @@ class RobustErrors:
 
     def df(self) -> Iterator[str]:
         model, df = self.model, script_df(self.model)
-        if model.errors.survey is not None:
-            yield f"df <- survey::degf(design[rownames(whole) %in% {self.rows}, ]) + 1 - {model.df_model:.10g}"
-        elif model.errors.clusters is not None:
-            yield from [f"df <- length(unique({self.cluster})) - 1"] * (not model.errors.are_adjusted)
+        if model.errors.choice.survey is not None:
+            yield f"df <- survey::degf(design[rownames(whole) %in% {self.rows}, ]) + 1 - {model.fit.df_model:.10g}"
+        elif model.errors.choice.clusters is not None:
+            yield from [f"df <- length(unique({self.cluster})) - 1"] * (not model.errors.choice.are_adjusted)
         else:
             yield f"df <- {'Inf  # the dispersion is known' if df == math.inf else 'df.residual(fit)'}"

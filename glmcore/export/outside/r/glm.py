@@ -12,8 +12,8 @@ from glmcore.export.scripts.r_expressions import vector
 from glmcore.families.base import is_fractional
 from glmcore.families.traits import Kind
 from glmcore.inference.sandwich import newey_west_lags
-from glmcore.models.base import Model
-from glmcore.models.glm import Glm
+from glmcore.models import features
+from glmcore.models.model import Model
 
 FAMILIES = {name: name for name in ("gaussian", "binomial", "quasibinomial", "poisson", "quasipoisson")}
 FAMILIES |= {"gamma": "Gamma", "inverse_gaussian": "inverse.gaussian", "negative_binomial": "poisson", "tweedie": ""}
@@ -24,10 +24,7 @@ for (again in 1:20) fit <- update(fit, start = replace(fit$coefficients, is.na(f
 
 class StatsGlm(RModel):
     families: ClassVar[Collection[str]] = FAMILIES
-
-    @classmethod
-    def takes(cls, model: Model) -> bool:
-        return type(model) is Glm
+    supports = features.BASIC | features.ROBUST | features.FIRTH | features.POWER
 
     @property
     def link(self) -> str:
@@ -47,10 +44,10 @@ class StatsGlm(RModel):
 
     def control(self, epsilon: float = 1e-12) -> str:
         """R's tolerance for rank is a thousandth of `epsilon`."""
-        return f"control = glm.control({1e-8 if self.model.aliased.any() else epsilon:g}, 200)"
+        return f"control = glm.control({1e-8 if self.model.fit.aliased.any() else epsilon:g}, 200)"
 
     def polish(self) -> list[str]:
-        return [_POLISH] * bool(self.model.aliased.any() and not self.model.infinite.any())
+        return [_POLISH] * bool(self.model.fit.aliased.any() and not self.model.fit.infinite.any())
 
     def preamble(self) -> Iterator[str]:
         yield from [START_REMARK] * len(self.start())
@@ -58,9 +55,9 @@ class StatsGlm(RModel):
 
     def start(self) -> list[str]:
         model = self.model
-        if not needs_start(model) or model.infinite.any() or model.smooths:
+        if not needs_start(model) or model.fit.infinite.any() or model.smooths:
             return []
-        return [f"start = {vector(f'{value:.10g}' for value in np.nan_to_num(model.estimates))}"]
+        return [f"start = {vector(f'{value:.10g}' for value in np.nan_to_num(model.fit.estimates))}"]
 
     def fit(self) -> Iterator[str]:
         model = self.model
@@ -79,11 +76,11 @@ class StatsGlm(RModel):
 
     def inference(self) -> Iterator[str]:
         model, errors = self.model, self.errors
-        if not model.is_robust:
+        if not model.errors.is_robust:
             yield from errors.df()
-        elif model.frequencies is not None or model.errors.survey or model.smooths:
+        elif model.frequencies is not None or model.errors.choice.survey or model.smooths:
             yield from self._by_hand()
-        elif model.errors.are_adjusted:
+        elif model.errors.choice.are_adjusted:
             yield f'V <- clubSandwich::vcovCR(fit, {errors.cluster}, "CR2")'
             yield from ("df <- clubSandwich::coef_test(fit, V)$df_Satt", "V <- as.matrix(V)")
         else:
@@ -102,7 +99,7 @@ class StatsGlm(RModel):
         yield "w <- fit$prior.weights * slope^2 / fit$family$variance(fitted(fit))"
         yield "X <- model.matrix(fit)[, names(estimate), drop = FALSE] * sqrt(w)"
         yield from ("r <- (fit$y - fitted(fit)) / slope * sqrt(w)", f"V <- {self.unscaled()}")
-        if self.model.errors.are_adjusted:
+        if self.model.errors.choice.are_adjusted:
             yield from ("L <- t(chol(V))", "Z <- X %*% L")
             yield f"variance <- fit$family$variance(fitted(fit)) / fit$prior.weights * {frequencies}"
             yield from self.errors.adjusted()
@@ -116,7 +113,7 @@ class StatsGlm(RModel):
 
     def limits(self) -> Iterator[str]:
         model = self.model
-        if not model.has_profile or model.spec.method or model.infinite.any() or needs_start(model):
+        if not model.errors.has_profile or model.spec.method or model.fit.infinite.any() or needs_start(model):
             yield from super().limits()
             return
         yield "# Profile-likelihood intervals"
@@ -143,11 +140,11 @@ class StatsGlm(RModel):
 
 class Svyglm(StatsGlm):
     families = FAMILIES.keys() - {"negative_binomial", "tweedie"}
+    supports = features.BASIC | features.ROBUST
 
     @classmethod
     def takes(cls, model: Model) -> bool:
-        is_plain = not model.spec.method and "of weight zero" not in model.frame.dropped
-        return type(model) is Glm and model.errors.survey is not None and is_plain
+        return model.errors.choice.survey is not None and "of weight zero" not in model.frame.dropped
 
     def fit(self) -> Iterator[str]:
         yield from (*self.errors.design(), *self.preamble())
@@ -162,13 +159,12 @@ class Svyglm(StatsGlm):
 
 
 class Gam(StatsGlm):
+    supports = features.BASIC | features.ROBUST | features.POWER | features.SMOOTHS
+
     @classmethod
     def takes(cls, model: Model) -> bool:
         """mgcv counts rows, not frequencies, when it estimates a scale."""
-        is_grouped = bool(model.design.formula.random)
-        return (
-            isinstance(model, Glm) and not is_grouped and (model.frequencies is None or model.family.fixed_dispersion)
-        )
+        return model.frequencies is None or model.family.fixed_dispersion
 
     def family(self) -> str:
         if "power" in self.model.shape:

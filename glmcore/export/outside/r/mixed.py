@@ -15,25 +15,25 @@ from glmcore.export.scripts.r_expressions import vector
 from glmcore.families.traits import Trait
 from glmcore.formula.editing import write
 from glmcore.formula.syntax import Call, Name, call, names_in, parse, plain
-from glmcore.models.base import Model
-from glmcore.models.mixed.model import MixedModel
+from glmcore.models import features
+from glmcore.models.model import Model
 
 MOST_NODES = 25  # that glmer takes
 BOBYQA = 'optimizer = "bobyqa", optCtrl = list(rhoend = 1e-9, maxfun = 1e5)'
 
 
 class Mixed(RModel):
-    model: MixedModel
     searches = True
+    supports = features.BASIC | features.GROUPS
 
     @classmethod
     def takes(cls, model: Model) -> bool:
         """R's packages stop when a group's effect carries a probability out of range."""
         can_stray = model.is_share and needs_start(model)
-        return isinstance(model, MixedModel) and not (model.smooths or can_stray) and cls.takes_mixed(model)
+        return model.is_mixed and not can_stray and cls.takes_mixed(model)
 
     @classmethod
-    def takes_mixed(cls, model: MixedModel) -> bool:
+    def takes_mixed(cls, model: Model) -> bool:
         return True
 
     def formula(self) -> str:
@@ -57,29 +57,29 @@ class Mixed(RModel):
         yield f"print({self.variances()})"
 
     def nodes(self) -> Iterator[str]:
-        if self.model.nodes > 1:
+        if self.model.random_effects.nodes > 1:
             yield from remark(
                 "nAGQ asks for adaptive quadrature, as on the page. Without it R uses Laplace's approximation, "
                 "which is biased where groups are small."
             )
 
     def start(self, name: str, *more: str) -> list[str]:
-        estimates = self.model.estimates[self.model.parts[0].columns]
+        estimates = self.model.fit.estimates[self.model.parts[0].columns]
         values = vector(f"{value:.10g}" for value in estimates[~np.isnan(estimates)])
         values = f"solve(.X$back, {values}, tol = 0)" if self.is_standardised else values
         given = ", ".join([f"{name} = {values}", *more])
-        return [f"start = list({given})"] * (needs_start(self.model) and not self.model.infinite.any())
+        return [f"start = list({given})"] * (needs_start(self.model) and not self.model.fit.infinite.any())
 
     @property
     def node_count(self) -> int:
-        return self.model.spec.quadrature or (1 if self.model.nodes == 1 else MOST_NODES)
+        return self.model.spec.quadrature or (1 if self.model.random_effects.nodes == 1 else MOST_NODES)
 
 
 class Lmer(Mixed):
     families, searches = ("gaussian",), False  # it solves for its coefficients
 
     @classmethod
-    def takes_mixed(cls, model: MixedModel) -> bool:
+    def takes_mixed(cls, model: Model) -> bool:
         """Frequencies are met by repeating rows, which would move a spline's knots or a scale's centre."""
         repeats = model.frequencies
         return model.is_linear and (repeats is None or not (np.any(repeats % 1) or model.frame.learned))
@@ -92,7 +92,9 @@ class Lmer(Mixed):
             counts = f"d${self.names[str(self.model.spec.weights)]}"
             yield f"d <- d[rep(seq_len(nrow(d)), ifelse(is.na({counts}), 0, {counts})), ]"
         yield self.call(
-            "lmerTest::lmer", f"REML = {str(self.model.is_reml).upper()}", f"control = lme4::lmerControl({BOBYQA})"
+            "lmerTest::lmer",
+            f"REML = {str(self.model.random_effects.is_reml).upper()}",
+            f"control = lme4::lmerControl({BOBYQA})",
         )
 
     def inference(self) -> Iterator[str]:
@@ -103,9 +105,9 @@ class Glmer(Mixed):
     families = ("binomial", "poisson")
 
     @classmethod
-    def takes_mixed(cls, model: MixedModel) -> bool:
+    def takes_mixed(cls, model: Model) -> bool:
         """Its Laplace fit stops short of the exact curvature, so that one is left to glmmTMB where it can be."""
-        return model.nodes > 1 or not MixedTmb.takes_mixed(model)
+        return model.random_effects.nodes > 1 or not MixedTmb.takes_mixed(model)
 
     def fit(self) -> Iterator[str]:
         yield from self.nodes()
@@ -117,16 +119,17 @@ class Glmer(Mixed):
     def aic(self) -> str | None:
         """Under quadrature, glmer leaves the saturated model's likelihood out of its own."""
         model, y = self.model, 'lme4::getME(fit, "y")'
-        if model.is_binary or model.nodes == 1:
+        if model.is_binary or model.random_effects.nodes == 1:
             return super().aic()
         if not model.is_share:
             return f"AIC(fit) - 2 * sum(weights(fit) * dpois({y}, {y}, log = TRUE))"
         saturated = f"sum(dbinom(round({y} * weights(fit)), weights(fit), {y}, log = TRUE))"
-        return f"AIC(fit) - 2 * {saturated}" if np.all(model.likelihood.copies == 1) else None
+        return f"AIC(fit) - 2 * {saturated}" if np.all(model.joint.likelihood.copies == 1) else None
 
 
 class Gamm(Mixed):
     families, searches = ("gaussian", "binomial", "poisson", "negative_binomial"), False
+    supports = features.BASIC | features.GROUPS | features.SMOOTHS
 
     @classmethod
     def takes(cls, model: Model) -> bool:
@@ -136,7 +139,7 @@ class Gamm(Mixed):
             len(term.group) == 1 and isinstance(term.group[0], Name) and not term.slopes for term in formula.random
         )
         is_apart = set(names_in(*formula.group_variables)).isdisjoint(names_in(*formula.all_variables))
-        return bool(model.smooths) and is_simple and is_apart and model.frequencies is None and not formula.dispersion
+        return bool(model.smooths) and is_simple and is_apart and model.frequencies is None
 
     def formula(self) -> str:
         groups = (f's({self.names[name]}, bs = "re")' for name in names_in(*self.model.design.formula.group_variables))
@@ -148,7 +151,7 @@ class Gamm(Mixed):
         model = self.model
         for name in names_in(*model.design.formula.group_variables):
             yield f"d${self.names[name]} <- factor(d${self.names[name]})"
-        if not model.is_reml or model.spec.smoothness:
+        if not model.random_effects.is_reml or model.spec.smoothness:
             yield from remark(
                 "mgcv chooses the smoothness and the groups' variance together, by REML under Laplace's approximation, "
                 "so its figures differ a little from the page's."
@@ -173,9 +176,12 @@ class Clmm(Mixed):
     families = ("ordinal",)
 
     @classmethod
-    def takes_mixed(cls, model: MixedModel) -> bool:
+    def takes_mixed(cls, model: Model) -> bool:
         """It has no errors where a variance is zero."""
-        return all(rank == len(each.columns) for rank, each in zip(model.effects.ranks, model.varying, strict=True))
+        return all(
+            rank == len(each.columns)
+            for rank, each in zip(model.random_effects.effects.ranks, model.random_effects.terms, strict=True)
+        )
 
     def fit(self) -> Iterator[str]:
         yield from self.nodes()
@@ -205,13 +211,16 @@ class MixedTmb(Mixed):
     families = tmb.FAMILIES | {"binomial": "binomial", "poisson": "poisson", "student_t": "glmmTMB::t_family"}
     families |= {"zero_inflated_poisson": "poisson", "zero_inflated_negative_binomial": "glmmTMB::nbinom2"}
     families |= {f"hurdle_{name}": tmb.FAMILIES[f"truncated_{name}"] for name in ("poisson", "negative_binomial")}
+    supports = Mixed.supports | features.ZERO_PART | features.DISPERSION_FORMULA
 
     @classmethod
-    def takes_mixed(cls, model: MixedModel) -> bool:
+    def takes_mixed(cls, model: Model) -> bool:
         """Its weights multiply the log-likelihood, and its zero part is always a logit."""
         family, weighs = model.family, model.spec.weights is not None and model.frequencies is None
         links = ("logit",) if family.two_part else (*tmb.LINKS, "inverse", "sqrt")
-        return model.link.name in links and not (weighs and family.weights_are_precisions) and not model.aliased.any()
+        return (
+            model.link.name in links and not (weighs and family.weights_are_precisions) and not model.fit.aliased.any()
+        )
 
     def weights(self) -> list[str]:
         """It has no `subset`, and a weight of zero does it no harm."""
@@ -220,7 +229,7 @@ class MixedTmb(Mixed):
     def fit(self) -> Iterator[str]:
         model, formula = self.model, self.model.design.formula
         yield from [START_REMARK] * needs_start(model)
-        if model.nodes > 1:
+        if model.random_effects.nodes > 1:
             yield from remark(
                 "glmmTMB has only Laplace's approximation, so its figures differ a little from the page's, which are "
                 "by adaptive quadrature. Choose Laplace on the page, or quadrature=1 in glmcore, to get the same."
@@ -238,8 +247,10 @@ class MixedTmb(Mixed):
     def small_variances(self) -> str:
         """Log SDs and correlations to start from. Its own start, an SD of 1, can carry the mean out of range."""
         model, values = self.model, list[str]()
-        log_sd = np.log(max(np.abs(model.likelihood.at(model.estimate.parameters).etas[0]).min(), 1e-6) / 20)
-        for count in (len(each.columns) for each in model.varying):
+        log_sd = np.log(
+            max(np.abs(model.joint.likelihood.at(model.random_effects.estimate.parameters).etas[0]).min(), 1e-6) / 20
+        )
+        for count in (len(each.columns) for each in model.random_effects.terms):
             values += [f"{log_sd:.1f}"] * count + ["0"] * (count * (count - 1) // 2)
         return f"theta = {vector(values)}"
 

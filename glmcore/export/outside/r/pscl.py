@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from glmcore.export.outside.common import has_theta
-from glmcore.export.outside.r.base import RModel, is_plain
-from glmcore.models.base import Model
+from glmcore.export.outside.r.base import WITHOUT_LEVERAGE, RModel
+from glmcore.models import features
+from glmcore.models.model import Model
 
 FUNCTIONS = {"hurdle_poisson": "hurdle", "hurdle_negative_binomial": "hurdle"}
 FUNCTIONS |= {"zero_inflated_poisson": "zeroinfl", "zero_inflated_negative_binomial": "zeroinfl"}
@@ -12,12 +13,13 @@ FUNCTIONS |= {"zero_inflated_poisson": "zeroinfl", "zero_inflated_negative_binom
 
 class Pscl(RModel):
     families, searches = FUNCTIONS, True
+    supports = WITHOUT_LEVERAGE | features.ZERO_PART
 
     @classmethod
     def takes(cls, model: Model) -> bool:
         """Its scores leave θ out, and so does its gradient for θ the weights."""
-        misses_theta = has_theta(model) and (model.is_robust or model.spec.weights is not None)
-        return is_plain(model) and not misses_theta and not model.aliased.any()
+        misses_theta = has_theta(model) and (model.errors.is_robust or model.spec.weights is not None)
+        return not misses_theta and not model.fit.aliased.any()
 
     def formula(self) -> str:
         """Without a bar, pscl would put an offset in both parts."""

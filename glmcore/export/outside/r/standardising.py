@@ -10,8 +10,7 @@ from glmcore.design.matrix import Matrix
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Constant, Name, Node, call
 from glmcore.formula.terms import Formula
-from glmcore.models.base import Model
-from glmcore.models.joint import JointModel
+from glmcore.models.model import Model
 
 FUNCTION = Path(__file__).with_name("standardise.R")
 # Of a design's singular values. Past these, a finite difference of 0.001 or a generalised inverse loses digits.
@@ -27,7 +26,7 @@ def _is_awkward(matrix: Matrix) -> bool:
 
 
 def needs_standardising(model: Model) -> bool:
-    return isinstance(model, JointModel) and any(map(_is_awkward, model.likelihood.matrices))
+    return bool(model.joint) and any(map(_is_awkward, model.joint.likelihood.matrices))
 
 
 def on_columns(part: Formula, columns: str) -> Formula:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from glmcore.export.outside.r.base import RModel
-from glmcore.models.base import Model
+from glmcore.models import features
+from glmcore.models.model import Model
 
 FAMILIES = {"gaussian": "gaussian", "gamma": "Gamma", "negative_binomial": "glmmTMB::nbinom2"}
 FAMILIES |= {"beta": "glmmTMB::beta_family", "beta_binomial": "glmmTMB::betabinomial"}
@@ -16,13 +17,13 @@ LINKS = ("identity", "log", "logit", "probit", "cloglog")
 
 class GlmmTmb(RModel):
     families, searches = FAMILIES, True
+    supports = (features.BASIC - features.WEIGHTS) | features.DISPERSION_FORMULA
 
     @classmethod
     def takes(cls, model: Model) -> bool:
         """It has no scores, and no weights that are precisions. A parameter at its limit stops its search."""
-        is_inside = bool(model.finite.all()) and all(0 < value < 1e6 for value in model.shape.values())
-        is_simple = not (model.smooths or model.is_robust or model.spec.weights or model.design.formula.random)
-        return is_simple and is_inside and model.link.name in LINKS
+        is_inside = bool(model.fit.finite.all()) and all(0 < value < 1e6 for value in model.shape.values())
+        return bool(model.joint) and is_inside and model.link.name in LINKS
 
     def fit(self) -> Iterator[str]:
         family = f'family = {FAMILIES[self.model.family.name]}(link = "{self.model.link.name}")'

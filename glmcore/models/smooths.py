@@ -1,7 +1,7 @@
-"""One smooth term of a fitted model."""
+"""The penalised smooths of a fitted model, as in `mgcv::gam`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,15 @@ from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis
 from glmcore.formula.syntax import Node, names_in, plain
 from glmcore.inference.base import JointTest
+from glmcore.models.errors import StandardErrors
+from glmcore.models.fit import Fit
 from glmcore.support.arrays import Floats
-
-if TYPE_CHECKING:
-    from glmcore.models.gam import Smoothed
 
 
 @dataclass(frozen=True)
 class Smooth:
-    model: "Smoothed" = field(repr=False)
+    fit: Fit = field(repr=False)
+    errors: StandardErrors = field(repr=False)
     part: int  # among the model's
     coded: CodedSmooth = field(repr=False)
     edf: float
@@ -38,20 +38,20 @@ class Smooth:
 
     @property
     def label(self) -> str:
-        return self.model.parts[self.part].prefix + self.coded.label
+        return self.fit.parts[self.part].prefix + self.coded.label
 
     @property
     def title(self) -> str:
         """For a reader: 'age', or 'age (men, zero part)' where the model has several curves of it."""
-        part, by = self.model.parts[self.part], self.model.design.formula.all_smooths[self.node].by
-        where = (part.name if self.model.categories else part.title.lower()) * bool(part.prefix)
+        part, by = self.fit.parts[self.part], self.fit.design.formula.all_smooths[self.node].by
+        where = (part.name if self.fit.categories else part.title.lower()) * bool(part.prefix)
         extras = ", ".join(filter(None, [self.level or (f"times {plain(by)}" if by else ""), where]))
         return f"{self.column} ({extras})" if extras else self.column
 
     @property
     def columns(self) -> slice:
         """Among the model's coefficients."""
-        start = self.model.parts[self.part].columns.start
+        start = self.fit.parts[self.part].columns.start
         return slice(start + self.coded.columns.start, start + self.coded.columns.stop)
 
     @property
@@ -66,46 +66,66 @@ class Smooth:
     def k(self) -> int:
         return int(np.count_nonzero(self.coded.penalties)) + 2
 
+    @property
+    def note(self) -> str:
+        """A warning that the basis may be too small, or else nothing."""
+        is_tight = self.k > 4 and self.edf > 0.9 * self.width and self.label not in dict(self.fit.spec.smoothness)
+        return f"{self.label} uses nearly all of its {self.width} degrees of freedom. Try a larger k." * is_tight
+
     def curve(self, values: Floats | None = None, level: float = 0.95) -> pd.DataFrame:
         """The smooth on the link scale, centred on zero: `x`, `estimate`, `conf_low`, `conf_high`.
 
         `values` are the column's, by default 100 across its range. Any other column in the term is at its median.
         """
-        model = self.model
-        smooth, learned = model.design.formula.all_smooths[self.node], model.design.learned
-        seen = {name: np.asarray(model.frame.column(name)) for name in names_in(smooth.x) if name in model.frame.data}
+        fit = self.fit
+        smooth, learned = fit.design.formula.all_smooths[self.node], fit.design.learned
+        seen = {name: np.asarray(fit.frame.column(name)) for name in names_in(smooth.x) if name in fit.frame.data}
         x = np.linspace(seen[self.column].min(), seen[self.column].max(), 100) if values is None else np.asarray(values)
         rows = pd.DataFrame({name: np.median(column) for name, column in seen.items()} | {self.column: x})
         whole, inner = learned[self.node], Evaluator(rows, learned).variable(smooth.x)
         assert isinstance(whole, SmoothBasis)
         basis = replace(whole, levels=("",))(inner, None if whole.is_centred else 1)
         estimate = self._coefficients @ basis.values
-        half = model.inference.of(basis.values.T @ model.reported[self.columns]).half_widths(level)
+        half = self.errors.inference.of(basis.values.T @ fit.reported[self.columns]).half_widths(level)
         return pd.DataFrame({"x": x, "estimate": estimate, "conf_low": estimate - half, "conf_high": estimate + half})
 
     @property
     def _coefficients(self) -> Floats:
-        return np.where(self.model.aliased, 0, np.where(self.model.finite, self.model.estimates, np.nan))[self.columns]
+        return np.where(self.fit.aliased, 0, np.where(self.fit.finite, self.fit.estimates, np.nan))[self.columns]
 
     @np.errstate(all="ignore")
     def test(self) -> tuple[float, float]:
         """Wood's (2013) Wald statistic for a flat smooth, as chi-squared or as F, and its approximate p-value."""
-        model, df = self.model, self.reference_df
-        if not (np.isfinite(self._coefficients).all() and model.dispersion > 0 and df > 0):
+        fit, df = self.fit, self.reference_df
+        if not (np.isfinite(self._coefficients).all() and fit.dispersion > 0 and df > 0):
             return np.nan, np.nan
-        matrix, weights = model.weighted_design(self.part)
+        matrix, weights = fit.weighted_design(self.part)
         own = np.zeros(matrix.width, dtype=bool)
         own[self.coded.columns] = True
         sizes, axes = np.linalg.eigh(matrix.keep(own).gram(weights))
         to_rows = (axes * np.sqrt(np.maximum(sizes, 0))).T
-        axes, spreads, _ = np.linalg.svd(to_rows @ model.covariance_root[self.columns], full_matrices=False)
+        axes, spreads, _ = np.linalg.svd(to_rows @ self.errors.covariance_root[self.columns], full_matrices=False)
         z = np.append(axes.T @ to_rows @ self._coefficients / np.where(spreads > 0, spreads, np.inf), 0)
         df = min(max(df, 1), len(spreads))
         whole, share = int(df), df % 1
         # The last direction counts in part. Its sign is arbitrary, so both signs are averaged.
         mixed = np.sqrt(2 * share * (1 - share)) * z[whole - 1] * z[whole]
         both = z[:whole] @ z[:whole] + share * z[whole] ** 2 + np.array([mixed, -mixed])
-        leading = (axes.T @ to_rows @ model.reported[self.columns])[: int(np.ceil(df))]
-        scale, denominator = model.inference.joint_df(leading)
+        leading = (axes.T @ to_rows @ fit.reported[self.columns])[: int(np.ceil(df))]
+        scale, denominator = self.errors.inference.joint_df(leading)
         tests = [JointTest.of("Wald", scale * statistic, df, denominator) for statistic in both]
         return float(np.mean([t.statistic for t in tests])), float(np.mean([t.p_value for t in tests]))
+
+
+def smooths_of(fit: Fit, errors: StandardErrors) -> Iterator[Smooth]:
+    if not fit.smoothing:
+        return
+    logs = iter(np.vstack([fit.smoothing.rho, fit.smoothing.ranges]).T / np.log(10))
+    for index, part in enumerate(fit.parts):
+        for coded in part.design.smooths:
+            rho, low, high = next(logs).tolist()
+            edf, reference_df = (
+                float(values[part.columns][coded.columns].sum()) if fit.converged else np.nan
+                for values in (fit.coefficient_df, fit.reference_df)
+            )
+            yield Smooth(fit, errors, index, coded, edf, reference_df, rho, (min(low, rho), max(high, rho)))

@@ -1,0 +1,212 @@
+"""From a spec and a table to a fit."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.design.coding import Design, Part, plan_design, refuse_more_coefficients_than_rows
+from glmcore.design.frame import Frame, build_frame
+from glmcore.errors import InputError, listing
+from glmcore.families import FAMILIES, BaseFamily, Family
+from glmcore.families.distributional import by_row
+from glmcore.families.joint import JointFamily
+from glmcore.families.links import LINKS, Link
+from glmcore.fitting.estimation import estimate
+from glmcore.fitting.joint import JointLikelihood
+from glmcore.fitting.joint_estimation import estimate_jointly
+from glmcore.fitting.joint_smoothing import estimate_joint_smooths
+from glmcore.fitting.likelihood import Likelihood
+from glmcore.fitting.mixed.smoothing import Smooths
+from glmcore.fitting.restricted import refuse_oversize_spread
+from glmcore.fitting.smoothing import estimate_smooths
+from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
+from glmcore.formula.values import Factor
+from glmcore.inference.choice import ErrorChoice
+from glmcore.limits import Limits
+from glmcore.models.data import models_risks
+from glmcore.models.fit import Fit, smooth_penalties
+from glmcore.models.glm import GlmFit
+from glmcore.models.joint import JointFit
+from glmcore.models.mixed.build import estimate_random_effects, refuse_unless_groups_fit
+from glmcore.models.mixed.fit import MixedFit
+from glmcore.models.spec import FitOptions
+from glmcore.models.weighting import weighted_response
+from glmcore.support.arrays import Floats, Integers
+
+
+def fit_to_rows(
+    spec: FitOptions, table: pd.DataFrame, kept: Integers | None, limits: Limits
+) -> tuple[Fit, ErrorChoice]:
+    """The fit to the `kept` rows of the table, and its choice of errors."""
+    spec.refuse_unknown_values()
+    family, link = choose_family(spec.family, spec.link, spec.method, spec.power)
+    formula = parse_formula(
+        spec.formula, [name for name in table.columns.tolist() if isinstance(name, str)], spec.dispersion
+    )
+    _refuse_unsupported(formula, family, spec)
+    refuse_unless_groups_fit(formula, family, spec)
+    if formula.random or formula.dispersion:
+        family = by_row(family, spread=formula.dispersion is not None)
+    sides = family.formulas(formula) if isinstance(family, JointFamily) else [formula]
+    frame = build_frame(formula, _rows(table, kept, [*formula.names], spec.weights), spec.weights)
+    response, weighting = weighted_response(family, frame, formula.response, spec.weights, spec.weighting)
+    designs = [plan_design(side, frame, limits) for side in sides]
+    if not response.weights.all():
+        weightless = response.weights == 0
+        frame = frame.without(weightless, "without trials" if spec.weights is None else "of weight zero")
+        response = response.rows(~weightless)
+    levels = {node: seen for design in designs for node, seen in design.levels.items()}
+    values = {
+        node: value.recoded(levels[node]) if node in levels and isinstance(value, Factor) else value
+        for node, value in frame.values.items()
+    }
+    for design in designs:
+        refuse_more_coefficients_than_rows(design, len(response.y))
+    matrices = [design.matrix(values, len(response.y)) for design in designs]
+    offsets, frame = [_offset(frame, side) for side in sides], replace(frame, values=values)
+    spec = _without_idle_options(replace(spec, link=link.name, weighting=weighting), formula, family)
+    errors = chosen_errors(spec, table, kept, frame, sum(design.width for design in designs), limits)
+    kind = MixedFit if formula.random else JointFit if isinstance(family, JointFamily) else GlmFit
+    if formula.random and weighting == "sampling":
+        raise InputError(
+            "Sampling weights give no likelihood, so they take no random terms. Cluster the errors by the groups."
+        )
+    if unknown := sorted(spec.features_with(formula) - kind.supports):
+        raise InputError(f"This {family.title} model cannot be fitted with {listing(unknown)}. Leave that out.")
+    data: dict[str, Any] = {"spec": spec, "frame": frame, "link": link, "response": response}
+    if isinstance(family, Family):
+        return _fit_glm(Likelihood(matrices[0], response, offsets[0], family, link), designs[0], data), errors
+    assert isinstance(family, JointFamily)
+    likelihood = JointLikelihood(matrices, offsets, response, family, link)
+    if likelihood.width > limits.coefficients:
+        raise InputError(
+            f"The model has {likelihood.width:,} coefficients over all its parts, and the limit is "
+            f"{limits.coefficients:,}. Use fewer predictors or categories."
+        )
+    if formula.dispersion and spec.inference is None and not errors.are_robust:
+        refuse_oversize_spread(designs[0].width, designs[1].width)
+    parts = family.parts(designs, response, link)
+    data |= {"family": family, "parts": parts, "design": replace(parts[0].design, levels=levels), "designs": designs}
+    held = _held_smoothness(spec, parts)
+    if formula.random:
+        smooths = Smooths(_penalties(likelihood, parts), held) if len(held) else None
+        random = estimate_random_effects(likelihood, formula, smooths, spec, frame, limits)
+        data |= {"estimate": random.estimate, "smoothing": random.estimate.smoothing}
+        return MixedFit(**data, likelihood=likelihood, random_effects=random), errors
+    return _fit_jointly(likelihood, held, data), errors
+
+
+def chosen_errors(
+    spec: FitOptions, table: pd.DataFrame, kept: Integers | None, frame: Frame, width: int, limits: Limits
+) -> ErrorChoice:
+    """The spec's robust, clustered or survey errors, checked against the table."""
+    spec.refuse_unknown_values()
+    sampling_weights = spec.weights if spec.weighting == "sampling" else None
+    if (spec.covariance, spec.cluster, spec.strata, sampling_weights) == (None,) * 4:
+        return ErrorChoice()
+    used = (np.arange(len(table)) if kept is None else kept)[frame.rows]
+    errors = ErrorChoice.of(spec.covariance, spec.cluster, spec.strata, sampling_weights, table, used)
+    errors.refuse_oversize(width, limits)
+    return errors
+
+
+def _without_idle_options(spec: FitOptions, formula: Formula, family: BaseFamily) -> FitOptions:
+    """Only a linear mixed model has a choice of REML, only another needs an integral, and only smooths a criterion."""
+    is_linear = family.is_normal and spec.link == "identity"
+    return replace(
+        spec,
+        method=None if spec.method == "ml" and not (formula.random and is_linear) else spec.method,
+        quadrature=spec.quadrature if formula.random and not is_linear else None,
+        smoothing=spec.smoothing if formula.all_smooths else None,
+    )
+
+
+def _rows(table: pd.DataFrame, kept: Integers | None, names: list[str], weights: str | None) -> pd.DataFrame:
+    """The `kept` rows, of only the columns that the model reads."""
+    if kept is None:
+        return table
+    # A misspelt name needs the whole table, for the message to suggest the right one.
+    is_known = all(name in table.columns for name in names)
+    return (table.loc[:, table.columns.isin([*names, weights])] if is_known else table).take(kept)
+
+
+def _fit_glm(likelihood: Likelihood, design: Design, data: dict[str, Any]) -> GlmFit:
+    spec, family, link, response, smoothing = (
+        data["spec"],
+        likelihood.family,
+        likelihood.link,
+        likelihood.response,
+        None,
+    )
+    subject = family.subject(design.formula.response, response, link)
+    if models_risks(family, link, design, response):
+        subject = f"the risk of {response.name(design.formula.response)}"
+    parts = (Part("", "", design, slice(0, design.width), link.name, subject),)
+    if len(held := _held_smoothness(spec, parts)):
+        found, smoothing = estimate_smooths(likelihood, design.penalties, held, reml=spec.smoothing != "gcv")
+    else:
+        found = estimate(likelihood, spec.method == "firth")
+    data |= {"family": found.point.likelihood.family, "parts": parts, "design": design}
+    return GlmFit(**data, likelihood=likelihood, estimate=found, smoothing=smoothing)
+
+
+def _fit_jointly(likelihood: JointLikelihood, held: Floats, data: dict[str, Any]) -> JointFit:
+    if not len(held):
+        return JointFit(**data, likelihood=likelihood, estimate=estimate_jointly(likelihood))
+    if (spec := data["spec"]).smoothing == "gcv":
+        which = "A model with a dispersion formula" if spec.dispersion else f"A {likelihood.family.title} model"
+        raise InputError(f"{which} has its smoothness chosen by REML. Choose that, and not GCV.")
+    found, smoothing = estimate_joint_smooths(likelihood, _penalties(likelihood, data["parts"]), held)
+    return JointFit(**data, likelihood=likelihood, estimate=found, smoothing=smoothing)
+
+
+def _penalties(likelihood: JointLikelihood, parts: tuple[Part, ...]) -> Floats:
+    return smooth_penalties(parts) @ likelihood.family.reported(likelihood.response, likelihood.width)
+
+
+def _held_smoothness(spec: FitOptions, parts: tuple[Part, ...]) -> Floats:
+    """The natural log of each smooth's smoothing parameter, or NaN where it is to be chosen."""
+    labels = [part.prefix + coded.label for part in parts for coded in part.design.smooths]
+    for label, value in spec.smoothness:
+        if label not in labels:
+            known = f"It has {listing(labels, 8)}." if labels else "It has no s() term."
+            raise InputError(f"smoothness names {label[:60]}, which is not a smooth of the formula. {known}")
+        if not abs(value) <= 100:
+            raise InputError(f"The smoothness of {label} is a power of ten, and must lie between -100 and 100.")
+    return np.log(10) * np.array([dict(spec.smoothness).get(label, np.nan) for label in labels])
+
+
+def _refuse_unsupported(formula: Formula, family: BaseFamily, spec: FitOptions) -> None:
+    if formula.dispersion and not family.takes_dispersion_formula:
+        able = [other.title for other in FAMILIES.values() if other.takes_dispersion_formula]
+        raise InputError(f"The {family.title} family takes no dispersion formula. These do: {listing(able, 99)}.")
+    if formula.zero and not family.two_part:
+        raise InputError(
+            f"The {family.title} family has no zero part, so its formula takes no | outside brackets. "
+            "For groups, write the random term in brackets: + (1 | group)."
+        )
+    refuse_misplaced_smooths(formula)
+    if formula.all_smooths and spec.method == "firth":
+        raise InputError("Firth's method takes no s() terms. For a curve, use ns(x, df = 4).")
+
+
+def _offset(frame: Frame, formula: Formula) -> Floats | None:
+    return np.sum([frame.numbers(node, "offset") for node in formula.offsets], axis=0) if formula.offsets else None
+
+
+def choose_family(
+    family: str, link: str | None, method: str | None, power: float | None = None
+) -> tuple[BaseFamily, Link]:
+    if family not in FAMILIES:
+        raise InputError(f"There is no family called {family}. Choose {listing(FAMILIES, 99, 'or')}.")
+    chosen = FAMILIES[family] if power is None else FAMILIES[family].with_power(power)
+    link = link or chosen.links[0]
+    if link not in chosen.links:
+        raise InputError(f"The {chosen.title} family has no {link} link. Choose {listing(chosen.links, 9, 'or')}.")
+    if method == "firth" and link not in chosen.firth_links:
+        able = [other for other in FAMILIES.values() if other.firth_links]
+        offered = [f"{other.name} models ({listing(other.firth_links, last='or')} link)" for other in able]
+        raise InputError(f"Firth's method is for {listing(offered)}.")
+    return chosen, LINKS[link]

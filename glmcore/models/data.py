@@ -1,0 +1,87 @@
+"""What was fitted to which rows: the description that a model and each of its parts share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmcore.design.coding import Coefficient, Design, Part
+from glmcore.design.frame import Frame
+from glmcore.families import BaseFamily, Kind, Response, Trait
+from glmcore.families.links import Link
+from glmcore.models.spec import FitOptions
+from glmcore.support.arrays import Floats
+from glmcore.support.lazy import cached_property
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ModelData:
+    """Arrays by row have `n` entries, in the order of `frame.index`. Arrays by coefficient follow `coefficients`."""
+
+    spec: FitOptions  # with the link and the kind of weights spelt out
+    frame: Frame
+    design: Design  # of the first part; its formula holds the whole model's
+    family: BaseFamily  # with any θ or power that was estimated
+    link: Link  # the one that `fit` was given, which in a two-part model is the zero part's
+    response: Response  # categories are coded from 0
+    parts: tuple[Part, ...]
+
+    @cached_property
+    def coefficients(self) -> list[Coefficient]:
+        return [coefficient for part in self.parts for coefficient in part.coefficients]
+
+    @property
+    def response_name(self) -> str:
+        return self.response.name(self.design.formula.response)
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return self.response.categories
+
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return len(self.response.y)
+
+    @property
+    def frequencies(self) -> Floats | None:
+        """How many cases each row stands for, where weights mean that."""
+        return self.response.repeats if self.spec.weighting == "frequency" else None
+
+    @property
+    def cases(self) -> float:
+        total = self.n if self.frequencies is None else float(self.frequencies.sum())
+        return total if total % 1 else int(total)
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        """What the fit uses beyond a family, a link and plain terms, by the names of `features.py`."""
+        return self.spec.features_with(self.design.formula)
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.design.formula.random)
+
+    @property
+    def is_linear(self) -> bool:
+        return self.family.is_normal and self.link.name == "identity"
+
+    @property
+    def is_share(self) -> bool:
+        """Whether the mean is the probability of an event."""
+        return self.family.kind is Kind.TRIALS
+
+    @property
+    def is_binary(self) -> bool:
+        return self.is_share and self.response.trials is None
+
+    @property
+    def gives_risk_ratios(self) -> bool:
+        """Whether it is a Poisson fit to 0/1 rows, whose means are risks. Only robust errors hold for it."""
+        return models_risks(self.family, self.link, self.design, self.response)
+
+
+def models_risks(family: BaseFamily, link: Link, design: Design, response: Response) -> bool:
+    is_poisson, y = family.kind is Kind.COUNT and family.traits in (Trait.NONE, Trait.QUASI), response.y
+    if not is_poisson or link.name != "log" or design.formula.offsets:
+        return False
+    return bool(y.max() == 1 and np.all((y == 0) | (y == 1)))

@@ -1,0 +1,219 @@
+"""A fitted model, put together from its parts, and the spec that gives it. Each refers to the other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from glmcore.errors import InputError, listing
+from glmcore.families import Response
+from glmcore.formula.back_transform import BackTransform, back_transform
+from glmcore.formula.evaluation import Evaluator
+from glmcore.limits import LOCAL, Limits
+from glmcore.models.absent import absent
+from glmcore.models.build import chosen_errors, fit_to_rows
+from glmcore.models.data import ModelData
+from glmcore.models.errors import StandardErrors
+from glmcore.models.fit import Fit
+from glmcore.models.glm import GlmFit
+from glmcore.models.joint import JointFit
+from glmcore.models.mixed.build import refuse_other_errors
+from glmcore.models.parts import parts_of
+from glmcore.models.prediction import Predictions
+from glmcore.models.random_effects import RandomEffects
+from glmcore.models.residuals import Residuals
+from glmcore.models.smooths import Smooth, smooths_of
+from glmcore.models.spec import FitOptions, labelled_rows, wrong_type
+from glmcore.models.submodels import Submodels
+from glmcore.support.arrays import Floats, Integers, Mask
+from glmcore.support.lazy import cached_property
+
+# A row's own group where that is known; one whose effects are zero; one not yet seen; or the average over all.
+GROUPS = ("own", "typical", "new", "average")
+
+
+@dataclass(frozen=True)
+class ModelSpec(FitOptions):
+    """Everything that decides a fit, as one frozen value: the cache key, a link's content, a remedy's result."""
+
+    @classmethod
+    def of(cls, model: "Model") -> "ModelSpec":
+        """The model's spec, with its link and its kind of weights spelt out."""
+        return model.spec
+
+    def fit(self, data: pd.DataFrame, limits: Limits = LOCAL) -> "Model":
+        """The model. Rows are restricted first, so knots and centres come from the rows that stay."""
+        if not isinstance(data, pd.DataFrame):
+            raise InputError(wrong_type("data"))
+        table = data.copy(deep=False)
+        kept = self.kept_rows(table)
+        fitted, choice = fit_to_rows(self, table, kept, limits)
+        shared = {each.name: getattr(fitted, each.name) for each in fields(ModelData)}
+        parts = parts_of(fitted, choice)
+        return Model(**shared, chosen_spec=self, table=table, kept=kept, limits=limits, fit=fitted, **parts)
+
+
+def fit(
+    formula: str,
+    data: pd.DataFrame,
+    family: str = "gaussian",
+    link: str | None = None,
+    weights: str | None = None,
+    method: str | None = None,
+    limits: Limits = LOCAL,
+    **options: Any,
+) -> "Model":
+    """Fit a model, as R's `glm` would. `options` are the other fields of `ModelSpec`, which docs/api.md describes."""
+    return _with_options(ModelSpec(formula, family, link, weights, method), options).fit(data, limits)
+
+
+def _with_options(spec: ModelSpec, options: dict[str, Any]) -> ModelSpec:
+    known = [each.name for each in fields(spec)]
+    if unknown := [name for name in options if name not in known]:
+        raise InputError(f"fit has no option called {unknown[0]}. It has {listing(known[1:], 99)}.")
+    return replace(spec, **options)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Model(ModelData):
+    """Read it through `coefficients`, `statistics`, `observations` and `predict`, or through its parts.
+
+    A part that a model lacks is false in a condition, and raises InputError when it is used.
+    """
+
+    spec: ModelSpec
+    chosen_spec: ModelSpec  # as it was given, with its defaults left open
+    table: pd.DataFrame  # whole, as it was given
+    kept: Integers | None  # the rows of it that the spec lets through, which are `frame.data`
+    limits: Limits
+    fit: Fit
+    errors: StandardErrors = absent("This model has no standard errors, tests or intervals.")
+    residuals: Residuals = absent("This model has no residuals.")
+    submodels: Submodels = absent("This model cannot be set against smaller ones.")
+    predictions: Predictions = absent("This model has no mean to predict.")
+    glm: GlmFit = absent("Only a plain GLM has that.")  # `fit`, where it has working weights and one linear predictor
+    joint: JointFit = absent("A plain GLM does not have that.")  # `fit`, where it has a row likelihood
+
+    summarise: ClassVar[Callable[["Model"], str]] = repr  # the package sets it, as a summary is made in a higher layer
+
+    @property
+    def random_effects(self) -> RandomEffects:
+        return self.fit.random_effects
+
+    @cached_property
+    def smooths(self) -> tuple[Smooth, ...]:
+        return tuple(smooths_of(self.fit, self.errors))
+
+    @property
+    def formula(self) -> str:
+        return self.spec.formula
+
+    @property
+    def used(self) -> Mask:
+        """Among the rows of `table`."""
+        used = np.zeros(len(self.table), dtype=bool)
+        used[self.frame.rows if self.kept is None else self.kept[self.frame.rows]] = True
+        return used
+
+    @cached_property
+    def back_transform(self) -> BackTransform | None:
+        """The way back to the response's own units, where it is such as log(y)."""
+        if self.family.has_point_mass:
+            return None
+        evaluator = Evaluator(self.frame.data, self.frame.learned)
+        return back_transform(self.design.formula.response, evaluator, self.frame.rows, self.response.y)
+
+    @property
+    def original_name(self) -> str:
+        """The response's name before any transformation."""
+        return self.back_transform.name if self.back_transform else self.response_name
+
+    @property
+    def converged(self) -> bool:
+        return self.fit.converged
+
+    @property
+    def shape(self) -> dict[str, float]:
+        """The family's own parameters, such as theta and theta_std_error, or power."""
+        return (self.errors or self.fit).shape
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Plain sentences on anything unusual about the fit."""
+        if not self.converged:
+            return ()
+        told = (*self.fit.notes, *(self.errors.notes if self.errors else ()), *(each.note for each in self.smooths))
+        return tuple(filter(None, told))
+
+    def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:
+        """The response's distribution at the fitted rows or at new ones, with SciPy's methods."""
+        return self.predictions.distribution(rows, response)
+
+    def simulate(self, count: int = 1, seed: int | np.random.Generator = 0) -> Floats:
+        """New responses that the fitted model might have given, as draws by rows."""
+        return self.predictions.simulate(count, seed)
+
+    def refit(self, data: pd.DataFrame | None = None, **changes: Any) -> "Model":
+        """What `fit` gives with some of its arguments changed, or on another table. Defaults are chosen anew."""
+        return _with_options(self.chosen_spec, changes).fit(self.table if data is None else data, self.limits)
+
+    def with_errors(
+        self, covariance: str | None = None, cluster: str | None = None, strata: str | None = None
+    ) -> "Model":
+        """The same fit, with these errors in every interval, band and test."""
+        changes: dict[str, Any] = {"covariance": covariance, "cluster": cluster, "strata": strata}
+        if (spec := replace(self.spec, **changes)) == self.spec:
+            return self
+        if self.is_mixed:
+            refuse_other_errors(spec)
+        choice = chosen_errors(spec, self.table, self.kept, self.frame, len(self.coefficients), self.limits)
+        errors, chosen = replace(self.errors, choice=choice), replace(self.chosen_spec, **changes)
+        predictions = replace(self.predictions, errors=errors)
+        return replace(self, spec=spec, chosen_spec=chosen, errors=errors, predictions=predictions)
+
+    def for_groups(self, groups: str, levels: tuple[int, Integers | int] | None = None) -> "Model":
+        """The same fit, with new rows standing for one of `GROUPS`. Without random terms those are all alike.
+
+        `levels` puts the rows in one level, or each in its own, of the grouping at that place.
+        """
+        if groups not in GROUPS:
+            raise InputError(f"There are no groups called {groups}. Choose {listing(GROUPS, last='or')}.")
+        if not self.is_mixed or (groups == self.predictions.groups and levels is None):
+            return self
+        if groups == "average" and not self.predictions.has_average:
+            raise InputError("Under an inverse link the average over groups is not finite. Use the log link.")
+        view = replace(self, predictions=replace(self.predictions, groups=groups, levels=levels))
+        vars(view).update(vars(self) | vars(view))  # with all that has been worked out, as none of it changes
+        return view
+
+    @property
+    def averaged(self) -> "Model":
+        """The same fit, as it describes the whole population."""
+        return self.for_groups("average" if self.predictions.has_average else "typical")
+
+    def __repr__(self) -> str:
+        return f"<{self.family.title} model, {self.link.name} link, {self.n:,} rows: {self.formula}>"
+
+    def __str__(self) -> str:
+        return Model.summarise(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as its spec and its table, and fitted again on loading, so that it opens in any later release."""
+        if not self.predictions or (view := (self.predictions.groups, self.predictions.levels)) == ("own", None):
+            return self.chosen_spec.fit, (self.table, self.limits)
+        return Model.for_groups, (
+            replace(self, predictions=replace(self.predictions, groups="own", levels=None)),
+            *view,
+        )
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What a notebook shows."""
+        printer.text(str(self))
+
+
+def left_out(model: Model) -> dict[str, int]:
+    """By reason, how many rows of the table the spec kept from the fit."""
+    by_choice = int(labelled_rows(model.table.index, model.spec.without).sum())
+    return {"by choice": by_choice, "out of range": len(model.table) - len(model.frame.data) - by_choice}

@@ -1,0 +1,170 @@
+"""What a fit says of any rows: their means, bands and distribution."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmcore.design.groups import Groups
+from glmcore.design.matrix import Matrix
+from glmcore.design.predictors import Mean
+from glmcore.errors import InputError
+from glmcore.families import Response
+from glmcore.fitting.separation import movements
+from glmcore.inference.base import Uncertainty, wald_quantile
+from glmcore.models import features
+from glmcore.models.errors import StandardErrors
+from glmcore.models.fit import Fit
+from glmcore.models.glm import GlmFit, linear_gradients
+from glmcore.support.arrays import Floats, Integers, Mask
+from glmcore.support.lazy import cached_property
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictions(ABC):
+    fit: Fit
+    errors: StandardErrors
+    groups: str = "own"  # whom new rows stand for: one of `GROUPS`
+    levels: tuple[int, Integers | int] | None = None  # a grouping's place, and levels that stand in for the rows' own
+    supports: ClassVar[frozenset[str]] = features.CLASSICAL
+
+    @property
+    def has_average(self) -> bool:
+        """Whether the mean over the groups' distribution is finite."""
+        return not (self.fit.is_mixed and self.fit.parts[0].link.startswith("inverse"))
+
+    @abstractmethod
+    def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
+        """The mean, or each category's probability, at those rows that are complete; and which rows they are."""
+
+    @property
+    @abstractmethod
+    def averaging_scale(self) -> str:
+        """Where `marginal_means` averages: on the link scale, or else on the response scale."""
+
+    @abstractmethod
+    def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
+        """Estimates, lower limits and upper limits. A row's categories stand together."""
+
+    @abstractmethod
+    def band_around(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
+        """Means with their lower and upper limits, from values on the averaging scale."""
+
+    @abstractmethod
+    def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:
+        """The response's distribution at the fitted rows or at new ones. None for a quasi family or a failed fit.
+
+        It has SciPy's vectorised pmf or pdf, cdf, sf, ppf and rvs. New rows take their trials and weights from
+        `response`, or else the median ones.
+        """
+
+    @abstractmethod
+    def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
+        """Weights and distributions whose mixture allows for the error in the parameters."""
+
+    def prediction_df(self, rows: pd.DataFrame) -> Floats | float:
+        """The degrees of freedom that allow for the error in any variance that `plausible_distributions` holds."""
+        return self.errors.classical.df
+
+    def normal_limits(self, rows: pd.DataFrame, means: Floats, level: float) -> Floats:
+        """In a linear model, the lower and upper limits for one new observation at each row."""
+        if (distribution := self.distribution(rows)) is None:
+            return np.full((2, len(rows)), np.nan)
+        of_row = wald_quantile(level, self.prediction_df(rows)) * distribution.std()
+        return means + np.hypot(self.band(rows, level, "response")[2] - means, of_row) * [[-1], [1]]
+
+    def range_over_groups(self, groups: Groups, row: pd.DataFrame, level: float) -> Floats:
+        """Where this share of the groups have their mean at one row; for categories, their probability of the last."""
+        return self.band(row, level, "response")[0, [-1, -1]]
+
+    def simulate(self, count: int = 1, seed: int | np.random.Generator = 0) -> Floats:
+        """Draws by rows: new `outcomes` that the fitted model might have given."""
+        if (distribution := self.distribution()) is None:
+            raise InputError("A quasi model, or a fit that failed or is exact, has no distribution to simulate from.")
+        random = np.random.default_rng(seed)
+        return np.array([distribution.rvs(size=self.fit.n, random_state=random) for _ in range(count)])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GlmPredictions(Predictions):
+    fit: GlmFit
+
+    @np.errstate(all="ignore")
+    def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:
+        if not (self.fit.family.has_likelihood and self.fit.converged and self.fit.dispersion > 0):
+            return None
+        if rows is None:
+            return self.fit.family.distribution(self.fit.response.single, self.fit.fitted, self._spread)
+        (mean,), complete = self.means(rows)
+        mu = np.full(len(rows), np.nan)
+        mu[complete] = mean.values
+        return self.fit.family.distribution(response or self.fit.response.typical(len(rows)), mu, self._spread)
+
+    @cached_property
+    def _spread(self) -> float:
+        return self.fit.family.dispersion_of_distribution(self.fit.response, self.fit.deviance, self.fit.dispersion)
+
+    @np.errstate(all="ignore")
+    def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
+        matrix, offset, complete = self.fit.design.for_rows(rows)
+        eta = self._linear_band(matrix, offset, None)[0]
+        if scale == "link":
+            return [Mean(eta, linear_gradients(matrix, np.ones(len(eta))))], complete
+        mu = self._to_response(np.array([eta] * 3))[0]
+        slopes = np.where(np.isinf(eta), 0, self.fit.link.slope(eta, mu))
+        return [Mean(mu, linear_gradients(matrix, slopes))], complete
+
+    @property
+    def averaging_scale(self) -> str:
+        return "link"
+
+    def band_around(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
+        return self._to_response(np.vstack([values, uncertainty.limits(values, level)]))
+
+    @np.errstate(all="ignore")
+    def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
+        (mean,), complete = self.means(rows, "link")
+        eta, errors, response = np.full(len(rows), np.nan), np.zeros(len(rows)), self.fit.response.typical(len(rows))
+        eta[complete], errors[complete] = (
+            mean.values,
+            np.nan_to_num(self.errors.inference.of_rows(mean.gradients).errors),
+        )
+        errors[np.isinf(eta)] = 0
+        low, high = np.array(self.fit.likelihood.eta_range) + np.array([1e-12, -1e-12])
+        nodes, weights = special.roots_hermitenorm(11)
+        means = (self.fit.link.mean(np.clip(eta + node * errors, low, high)) for node in nodes)
+        return [
+            (w, self.fit.family.distribution(response, mu, self._spread))
+            for w, mu in zip(weights / weights.sum(), means, strict=True)
+        ]
+
+    def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
+        matrix, offset, complete = self.fit.design.for_rows(rows)
+        band = np.full((3, len(rows)), np.nan)
+        band[:, complete] = self._linear_band(matrix, offset, level)
+        return band if scale == "link" else self._to_response(band)
+
+    def _linear_band(self, matrix: Matrix, offset: Floats, level: float | None) -> Floats:
+        """The linear predictor, its lower limit and its upper limit. No level spares the work of the limits."""
+        estimate = self.fit.estimate
+        if not self.fit.converged:
+            return np.full((3, matrix.height), np.nan)
+        eta = matrix.times(estimate.coefficients) + offset
+        half: Floats | float = 0
+        if level is not None:
+            half = self.errors.inference.of_rows(linear_gradients(matrix, np.ones(len(eta)))).half_widths(level)
+        if len(null_space := estimate.basis.null_space):
+            loose = movements(matrix, null_space).any(axis=0)
+            limit = np.full(len(eta), np.nan)
+            if estimate.separation:
+                pull = movements(matrix, estimate.separation.direction)
+                observed = ~movements(matrix, estimate.design_null_space).any(axis=0)
+                limit = np.where(observed & (pull != 0), np.copysign(np.inf, pull), np.nan)
+            eta, half = np.where(loose, limit, eta), np.where(loose, np.nan, half)
+        return np.array([eta, eta - half, eta + half])
+
+    def _to_response(self, band: Floats) -> Floats:
+        return self.fit.link.band_of_means(band, self.fit.family.mean_range)

@@ -1,0 +1,45 @@
+"""The part of a mixed model that describes its groups."""
+
+from dataclasses import dataclass
+
+from glmcore.design.groups import Groups, Varying
+from glmcore.fitting.mixed.effects import Effects, Placement
+from glmcore.fitting.mixed.estimation import MixedEstimate
+from glmcore.models.absent import absent
+from glmcore.support.lazy import cached_property
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RandomEffects:
+    terms: tuple[Varying, ...]
+    estimate: MixedEstimate
+    is_linear: bool
+    is_reml: bool
+
+    @property
+    def nodes(self) -> int:
+        """Of the quadrature. 1 is Laplace's approximation, which for a linear model is exact."""
+        return 1 if self.is_linear else self.estimate.point.likelihood.nodes
+
+    @property
+    def method_title(self) -> str:
+        if self.is_linear:
+            return "REML" if self.is_reml else "maximum likelihood"
+        return "Laplace's approximation" if self.nodes == 1 else "adaptive quadrature"
+
+    @property
+    def effects(self) -> Effects:
+        return self.estimate.effects
+
+    @cached_property
+    def groupings(self) -> list[Groups]:
+        return list(dict.fromkeys(each.groups for each in self.terms))
+
+    @cached_property
+    def placements(self) -> list[Placement]:
+        return [Placement(each.groups.codes, each.columns) for each in self.terms]
+
+
+NO_RANDOM_EFFECTS: RandomEffects = absent(
+    "The model has no groups. Add a random term to its formula, such as + (1 | subject)."
+)
