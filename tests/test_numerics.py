@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from recorded import R, close
+from scipy import stats
 
 from glmcore import checks, coefficients, fit, observations
 from glmcore.datasets import load_example
 from glmcore.fitting.basis import FRAGILE
+from glmcore.fitting.optimise.batched import maximise_each
+from glmcore.support.roots import increasing_root, quantiles
 
 
 def test_products_of_polynomials_that_are_singular_only_together():
@@ -73,3 +76,35 @@ def test_a_long_table_gives_what_its_frequencies_give(family):
     )
     gaps = (ours - exact)[["estimate", "std_error", "conf_low", "conf_high"]].div(exact.std_error, axis=0)
     assert gaps.abs().max(axis=None, skipna=False) < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("has_slope", [True, False])
+def test_roots_are_found_together_from_any_start(seed, has_slope):
+    random = np.random.default_rng(seed)
+    roots, steepness = random.normal(0, 30, 50), random.lognormal(0, 3, 50)
+
+    def function(x):
+        return np.arctan(steepness * (x - roots)), has_slope * steepness / (1 + (steepness * (x - roots)) ** 2)
+
+    found = increasing_root(function, random.normal(size=50), -40, np.inf, 1e-9, stride=1)
+    np.testing.assert_allclose(found, np.maximum(roots, -40), atol=1e-6)
+
+
+def test_quantiles_by_bisection_are_scipys():
+    q = np.random.default_rng(0).random(200)
+    assert (quantiles(stats.poisson(3).cdf, q, 0, 99, 0, is_discrete=True) == stats.poisson(3).ppf(q)).all()
+    np.testing.assert_allclose(quantiles(stats.t(2).cdf, q, -1e4, 1e4, 1e-9, False), stats.t(2).ppf(q), atol=1e-7)
+
+
+def test_a_batch_of_maxima_is_reached_where_plain_newton_steps_diverge():
+    """Minus the log of cosh has its top at the centre, and Newton's steps overshoot from further than 1.09 away."""
+    centres = np.array([[0.5], [2.0], [-3.0], [np.nan]])
+
+    def newton(at, active):
+        gap = centres[active] - at
+        return np.tanh(gap), np.sinh(2 * gap) / 2, np.abs(gap[:, 0]) < 1e-5
+
+    found, converged = maximise_each(newton, np.zeros((4, 1)), 50)
+    assert converged.tolist() == [True, True, True, False]
+    np.testing.assert_allclose(found[:3], centres[:3])

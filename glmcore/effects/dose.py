@@ -10,6 +10,7 @@ from glmcore.effects.inputs import Counterfactuals
 from glmcore.errors import InputError
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
+from glmcore.support.roots import increasing_root
 
 
 @np.errstate(all="ignore")
@@ -89,12 +90,16 @@ def _dose(
 
 
 def _crossing(function: Callable[[Floats], Floats], grid: Floats, near: float) -> float:
-    """The root nearest to `near`, found on finer and finer grids. NaN if the function never changes sign."""
-    for _ in range(3):
-        values = function(grid)
-        if not len(changes := np.flatnonzero((values[:-1] * values[1:] <= 0) & np.isfinite(np.diff(values)))):
-            return np.nan
-        i = changes[np.argmin(np.abs(grid[changes] - near))]
-        root = grid[i] - values[i] * (grid[i + 1] - grid[i]) / (values[i + 1] - values[i])
-        grid = np.linspace(grid[i], grid[i + 1], 100)
-    return float(root)
+    """The root nearest to `near`, or NaN if the function never changes sign on the grid."""
+    values = function(grid)
+    if not len(changes := np.flatnonzero((values[:-1] * values[1:] <= 0) & np.isfinite(np.diff(values)))):
+        return np.nan
+    i = changes[np.argmin(np.abs(grid[changes] - near))]
+    (low, high), sign = grid[i : i + 2], np.sign(values[i + 1] - values[i])
+    nudge = 1e-5 * (high - low)
+
+    def rising(dose: float) -> tuple[float, float]:
+        here, beside = sign * function(dose + np.array([0, nudge]))
+        return here, (beside - here) / nudge
+
+    return float(increasing_root(rising, (low + high) / 2, low, high, nudge))

@@ -6,9 +6,10 @@ import pandas as pd
 from glmcore.design.groups import Groups
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.mixed.effects import Placement
+from glmcore.fitting.optimise.batched import maximise_each
 from glmcore.models.mixed.rows import GroupedRows, shifted
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats, Integers
+from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.tables.coefficients import COLUMNS, wald_columns
 
 SETTLED, MOST_STEPS = 1e-4, 12
@@ -58,18 +59,22 @@ def own_estimates(model: Model, term: int, levels: Integers) -> Floats:
     likelihood, codes = model.joint.point.likelihood.rows(rows), places[groups.codes[rows]]
     columns = np.vstack([random.terms[i].columns[:, rows] for i in terms])
     axes, to_working = np.linalg.qr(columns.T)
-    axes, moves = axes * np.sqrt(len(rows)), np.zeros((len(levels), len(columns)))
-    unit = model.joint.family.unit(model.response, model.link)
-    for _ in range(MOST_STEPS):
+    axes, shape = axes * np.sqrt(len(rows)), (len(levels), len(columns))
+    unit, ranks = model.joint.family.unit(model.response, model.link), np.zeros(len(levels))
+
+    def newton(own: Floats, active: Integers) -> tuple[Floats, Floats, Mask]:
+        moves, scores, grams = np.zeros(shape), np.zeros(shape), np.zeros((*shape, len(columns)))
+        moves[active] = own
         each = shifted(likelihood, np.sum(axes * moves[codes], axis=1)).at(random.estimate.parameters).rows
         weights = next(values for i, j, values in each.curvature() if i == j == 0) * likelihood.copies
-        scores, grams = np.zeros_like(moves), np.zeros((*moves.shape, len(columns)))
         np.add.at(scores, codes, np.nan_to_num(axes * (each.scores[0] * likelihood.copies)[:, None]))
         np.add.at(grams, codes, np.nan_to_num(axes[:, None] * (axes * np.abs(weights)[:, None])[..., None]))
-        steps = (np.linalg.pinv(grams, hermitian=True) @ scores[..., None])[..., 0]
-        moves += steps if model.is_linear else np.clip(steps, -2 * unit, 2 * unit)
-        if (settled := np.abs(steps).max(axis=1) < SETTLED * unit).all():
-            break
-    known = settled & (np.linalg.matrix_rank(grams, rtol=1e-9, hermitian=True) == len(columns))
+        ranks[active] = np.linalg.matrix_rank(grams[active], rtol=1e-9, hermitian=True)
+        steps = (np.linalg.pinv(grams[active], hermitian=True) @ scores[active, :, None])[..., 0]
+        limited = steps if model.is_linear else np.clip(steps, -2 * unit, 2 * unit)
+        return scores[active], limited, np.abs(steps).max(axis=1) < SETTLED * unit
+
+    moves, converged = maximise_each(newton, np.zeros(shape), MOST_STEPS)
+    known = converged & (ranks == len(columns))
     own = (np.linalg.pinv(to_working, 1e-15) @ moves.T * np.sqrt(len(rows)))[: len(random.terms[term].columns)]
     return np.where(known, random.effects.modes[term][:, levels] + own, np.nan)

@@ -17,6 +17,7 @@ from glmcore.families.stirling import stirling_error
 from glmcore.families.traits import Auxiliary, Kind
 from glmcore.formula.syntax import Node, plain
 from glmcore.support.arrays import Floats, Mask
+from glmcore.support.roots import increasing_root
 
 
 class ShareFamily(DistributionalFamily):
@@ -40,13 +41,13 @@ class ShareFamily(DistributionalFamily):
         response, logit = point.likelihood.response, LINKS["logit"]
         inside, precision = (response.y > 0) & (response.y < 1), np.exp(collapsed(point.etas[1]))
         eta = logit.of_mean((response.y * precision + 0.3) / (precision + 0.6))
-        for _ in range(20):
+
+        def falling_score(eta: Floats) -> tuple[Floats, Floats]:
             rows = self.in_the_mean(response, mu := logit.mean(eta), precision)
-            step = inside * rows.scores[0] / next(iter(rows.curvature()))[2]
-            if not np.max(step * rows.scores[0], initial=0) > 1e-7:
-                break
-            eta = eta + np.clip(step / (mu * (1 - mu)), -2, 2)
-        return np.where(inside, rows.values + step * rows.scores[0] / 2, 0)
+            return -rows.scores[0] * inside, next(iter(rows.curvature()))[2] * mu * (1 - mu)
+
+        best = logit.mean(increasing_root(falling_score, eta, eta - 50, eta + 50, 1e-4, stride=2))
+        return np.where(inside, self.in_the_mean(response, best, precision).values, 0)
 
 
 class Beta(ShareFamily):

@@ -17,6 +17,7 @@ from glmcore.families.stirling import rising_factorial
 from glmcore.families.traits import Auxiliary, Kind, Trait
 from glmcore.formula.syntax import Node, column_name
 from glmcore.support.arrays import Floats, in_chunks
+from glmcore.support.roots import quantiles
 
 MOST_TERMS = 400  # with more successes and more failures than this, a beta with the same moments is as good
 PRECISION = Auxiliary(
@@ -114,11 +115,7 @@ class MixedBinomial(Distribution):
         return failures.cdf(self.trials - np.floor(y) - 1)
 
     def ppf(self, q: Any) -> Floats:
-        low, high = np.broadcast_arrays(-1.0, self.trials, q)[:2]
-        while np.any(high - low > 1):
-            reached = self.cdf(middle := np.ceil((low + high) / 2)) >= q
-            low, high = np.where(reached | (middle == high), (low, middle), (middle, high))
-        return np.where(np.isnan(self.mu), np.nan, high)
+        return np.where(np.isnan(self.mu), np.nan, quantiles(self.cdf, q, 0 * self.mu, self.trials, 0, True))
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Floats:
         random, mu = np.random.default_rng(random_state), np.nan_to_num(self.mu, nan=0.5)

@@ -8,6 +8,7 @@ from scipy import special
 
 from glmcore.families.distributions import Distribution
 from glmcore.support.arrays import Floats, Integers, in_chunks
+from glmcore.support.roots import increasing_root
 
 SADDLEPOINT = 1e5  # with this many amounts in a sum, the saddlepoint density is good to six digits
 MOST_TERMS = 500
@@ -136,18 +137,12 @@ class CompoundPoisson(Distribution):
         mean = mu / (1 - zero)
         scale = dispersion * mu ** (self.power - 1) + mu - mean
         x = np.log(np.maximum(special.gammaincinv(mean / scale, (q - zero) / (1 - zero)) * scale, 1e-300))
-        low, high, active = np.full(len(x), -700.0), np.log(mu / (1 - q)), np.arange(len(x))
-        for _ in range(80):
-            some, y = CompoundPoisson(mu[active], dispersion[active], self.power), np.exp(x[active])
-            gap = some.cdf(y) - q[active]
-            low[active], high[active] = np.where(gap < 0, (x[active], high[active]), (low[active], x[active]))
-            trial = x[active] - np.clip(gap / (y * some.pdf(y)), -3, 3)
-            bracketed = (trial >= low[active]) & (trial <= high[active])
-            trial = np.where(bracketed, trial, (low[active] + high[active]) / 2)
-            moving, x[active] = np.abs(trial - x[active]) > 1e-6, trial
-            if not len(active := active[moving]):
-                break
-        values[inside] = np.exp(x)
+        some = CompoundPoisson(mu, dispersion, self.power)
+
+        def excess(log_y: Floats) -> tuple[Floats, Floats]:
+            return some.cdf(y := np.exp(log_y)) - q, y * some.pdf(y)
+
+        values[inside] = np.exp(increasing_root(excess, x, -700, np.log(mu / (1 - q)), 1e-6, stride=3))
         return values
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Floats:

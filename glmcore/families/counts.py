@@ -8,6 +8,7 @@ from glmcore.families.rows import Curvature, RowLikelihood, collapsed
 from glmcore.families.stirling import rising_factorial
 from glmcore.families.traits import Auxiliary
 from glmcore.support.arrays import Floats
+from glmcore.support.roots import increasing_root
 
 THETA = Auxiliary(
     "theta",
@@ -79,11 +80,12 @@ def truncated_saturated(y: Floats, *log_theta: Floats) -> Floats:
     """The highest that likelihood can be, by bisection for the μ whose truncated mean is the count."""
     shape = [collapsed(eta) for eta in log_theta]
     counts, places = np.unique(y, return_inverse=True) if np.size(shape) <= 1 else (y, slice(None))
-    low, high = np.full(len(counts), np.min(shape, initial=0) - 30.0), np.log(counts + 1)
-    for _ in range(26):
-        eta = (low + high) / 2
-        is_short = np.exp(eta) / above_zero(eta, *shape)[0] < counts
-        low, high = np.where(is_short, (eta, high), (low, eta))
+    high = np.log(counts + 1)
+
+    def excess(eta: Floats) -> tuple[Floats, float]:
+        return np.exp(eta) / above_zero(eta, *shape)[0] - counts, 0
+
+    eta = increasing_root(excess, high - 1, np.min(shape, initial=0) - 30, high, 1e-6)
     return np.where(counts > 1, truncated_likelihood(counts, eta, *shape).values, 0)[places]
 
 

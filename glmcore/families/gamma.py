@@ -10,6 +10,7 @@ from glmcore.families.distributions import Named
 from glmcore.families.stirling import stirling_error
 from glmcore.families.traits import Auxiliary, Kind
 from glmcore.support.arrays import Floats, Mask
+from glmcore.support.roots import increasing_root
 
 
 class PositiveFamily(Family):
@@ -56,10 +57,16 @@ class Gamma(PositiveFamily):
     def likeliest_dispersion(self, response: Response, deviance: float, spent: float = 0) -> float:
         weights, places = np.unique(response.single.weights, return_inverse=True)
         counts, dispersion = np.bincount(places, response.counts), deviance / (response.cases - spent)
-        for _ in range(8):
-            shape = np.minimum(weights / dispersion, 1e6)
-            dispersion = deviance / (2 * counts @ (shape * (np.log(shape) - scipy.special.digamma(shape))) - spent)
-        return dispersion
+
+        def excess(log_dispersion: float) -> tuple[float, float]:
+            """The log of the deviance that is expected, over the one found. Its slope is near 1."""
+            shape = np.minimum(weights / np.exp(log_dispersion), 1e6)
+            df = 2 * counts @ (shape * (np.log(shape) - scipy.special.digamma(shape))) - spent
+            return log_dispersion + np.log(df / deviance), 1
+
+        return float(
+            np.exp(increasing_root(excess, start := np.log(dispersion), start - 30, start + 30, 1e-9, stride=2))
+        )
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         shape = response.weights / dispersion

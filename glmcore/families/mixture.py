@@ -11,6 +11,7 @@ from glmcore.families.distributions import Distribution
 from glmcore.support.arrays import Floats
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
+from glmcore.support.roots import quantiles
 
 MOST_NODES = 301
 
@@ -75,13 +76,7 @@ class Mixture(Distribution):
     def ppf(self, q: Any) -> Floats:
         """By bisection, between the quantiles of the two farthest parts."""
         low, high = np.sort([self.part(node).ppf(q) for node in (-5.5, 5.5)], axis=0)
-        low = low - self.discrete
-        for _ in range(100):
-            if not np.any(high - low > (1 if self.discrete else 1e-7 * np.abs(high))):
-                break
-            middle = np.ceil((low + high) / 2) if self.discrete else (low + high) / 2
-            low, high = np.where(self.cdf(middle) >= q, (low, middle), (middle, high))
-        return high
+        return quantiles(self.cdf, q, low - self.discrete, high, 1e-8 * (high - low), self.discrete)
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Floats:
         random = np.random.default_rng(random_state)

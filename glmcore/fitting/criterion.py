@@ -5,11 +5,12 @@ coefficients. At the fit's own ρ the value and the gradient are exact, and else
 """
 
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from glmcore.fitting.cholesky import cholesky, inverse_root
+from glmcore.fitting.optimise.newton import Newton, downhill_step
 from glmcore.fitting.penalty import PenalisedPoint
 from glmcore.support.arrays import Floats, Mask
 
@@ -82,24 +83,36 @@ class Criterion:
         return np.nan_to_num(rows + rows.T) / 2e-4
 
     def minimum(self, rho: Floats, free: Mask, low: Floats, high: Floats) -> Floats:
-        """By Newton's method, within bounds."""
-        value, gradient, _ = self.at(rho)
-        for _ in range(60):
-            moving = free & (np.abs(gradient) > 1e-5) & np.where(gradient > 0, rho > low, rho < high)
-            if not moving.any():
-                break
-            sizes, axes = np.linalg.eigh(self.hessian(rho, gradient, moving))
-            step = np.zeros_like(rho)
-            step[moving] = -axes @ (axes.T @ gradient[moving] / np.maximum(np.abs(sizes), 1e-7))
-            step /= max(np.abs(step).max() / 3, 1)
-            for share in 0.5 ** np.arange(10):
-                trial = np.where(free, np.clip(rho + share * step, low, high), rho)
-                if (found := self.at(trial))[0] < value:
-                    break
-            else:
-                break
-            rho, (value, gradient, _) = trial, found
-        return rho
+        """The ρ that minimises it, where only the `free` ones move, and only within their bounds."""
+        return _RhoSearch(self, free, low, high).run((rho, *self.at(rho)[:2])).point[0]
+
+
+_RhoPoint = tuple[Floats, float, Floats]  # ρ, with the criterion's value and gradient there
+
+
+@dataclass
+class _RhoSearch(Newton[_RhoPoint]):
+    criterion: Criterion
+    free: Mask
+    low: Floats
+    high: Floats
+
+    def step(self, point: _RhoPoint) -> tuple[Floats, float]:
+        (rho, _, gradient), step = point, np.zeros(len(self.free))
+        moving = self.free & (np.abs(gradient) > 1e-5) & np.where(gradient > 0, rho > self.low, rho < self.high)
+        if moving.any():
+            step[moving] = downhill_step(gradient[moving], self.criterion.hessian(rho, gradient, moving))[0]
+        return step / max(np.abs(step).max() / 3, 1), -float(step @ gradient)
+
+    def has_converged(self, point: _RhoPoint, step: Floats, gain: float) -> bool:
+        return not step.any()
+
+    def moved(self, point: _RhoPoint, step: Floats, share: float) -> _RhoPoint:
+        rho = np.where(self.free, np.clip(point[0] + share * step, self.low, self.high), point[0])
+        return rho, *self.criterion.at(rho)[:2]
+
+    def is_better(self, trial: _RhoPoint, point: _RhoPoint, gain: float) -> bool:
+        return trial[1] < point[1]
 
 
 class GlmCriterion(Criterion):

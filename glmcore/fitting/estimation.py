@@ -9,7 +9,8 @@ from glmcore.errors import InputError
 from glmcore.fitting.basis import Basis, find_basis
 from glmcore.fitting.firth import FirthLikelihood
 from glmcore.fitting.likelihood import Likelihood, Point
-from glmcore.fitting.newton import Optimum, minimise_within_bounds
+from glmcore.fitting.newton import minimise_within_bounds
+from glmcore.fitting.optimise.newton import Optimum
 from glmcore.fitting.separation import Separation, find_separation
 from glmcore.fitting.start import starting_points
 from glmcore.support.arrays import Floats, Mask

@@ -7,7 +7,8 @@ import numpy as np
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import cholesky, inverse_root
 from glmcore.fitting.joint import JointLikelihood, JointPoint, Metric
-from glmcore.fitting.newton import Optimum, minimise
+from glmcore.fitting.newton import minimise
+from glmcore.fitting.optimise.newton import Optimum
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.lazy import cached_property
 

@@ -1,15 +1,15 @@
-"""Fisher scoring and Newton's method, with step halving."""
+"""Minimise a deviance, by Fisher's scoring and Newton's method."""
 
-from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from glmcore.families import BaseFamily, Response
 from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.fitting.likelihood import BasePoint, Point
+from glmcore.fitting.optimise.newton import Newton, Optimum
 from glmcore.support.arrays import CHUNK, Floats
-from glmcore.support.interruption import checkpoint
 
 MOST_ITERATIONS = 200
 R_ITERATIONS, R_TOLERANCE = 25, 1e-8
@@ -17,15 +17,6 @@ TOLERANCE = 1e-14
 ROWS_WORTH_A_LEAP, LEAP = 30_000, 4
 
 P = TypeVar("P", bound=BasePoint)
-
-
-@dataclass(frozen=True)
-class Optimum(Generic[P]):
-    point: P
-    step: Floats  # the next step, too small to be worth evaluating if the fit converged
-    iterations: int  # until R's `glm` would have stopped; the fit goes on to full precision
-    converged: bool
-    steps: int = 0  # that were really taken
 
 
 def newton_step(point: BasePoint, factor: Floats, held: Floats | None) -> Floats:
@@ -45,40 +36,66 @@ def minimise(
     most: int = MOST_ITERATIONS,
 ) -> Optimum[P]:
     """With `like_r`, take R's own scoring steps for as long as R would, so that the iteration count is R's."""
-    response = point.likelihood.response
-    floor, ceiling = _objective_sizes(point.likelihood.family, response)
-    counted, last_gain, use_hessian = 0, np.inf, not like_r
-    step, reuse = np.zeros_like(point.coefficients), False
-    factor: Floats | None = None
-    for iteration in range(2, most):
-        checkpoint()
-        if not reuse:
-            factor = point.observed_factor if use_hessian else None
-            if factor is None and use_hessian and held is not None:
-                factor = _stiffened(point, held)
-        if factor is None and (factor := point.expected_factor) is None:
-            break
-        last_step, step = step, newton_step(point, factor, held)
-        gain, scale = float(step @ point.score), min(abs(point.objective), ceiling) + floor
-        rounding = 1e-28 * np.sum((point.coefficients @ factor) ** 2)
-        if gain <= tolerance * scale + rounding or last_gain <= gain <= 1e-10 * scale:
-            return Optimum(point, step, counted or iteration, True, iteration - 1)
-        if len(response.y) > CHUNK:
+    found = (search := _DevianceSearch(point, held, tolerance, like_r, most)).run(point)
+    return replace(found, iterations=found.converged * search.r_iterations or found.iterations + 1)
+
+
+class _DevianceSearch(Newton[P]):
+    most_cuts = 40
+
+    def __init__(self, start: P, held: Floats | None, tolerance: float, like_r: bool, most: int) -> None:
+        self.held, self.tolerance, self.like_r, self.most_iterations = held, tolerance, like_r, most - 1
+        self.floor, self.ceiling = _objective_sizes(start.likelihood.family, start.likelihood.response)
+        self.rows, self.last_step = len(start.likelihood.response.y), np.zeros_like(start.coefficients)
+        self.iteration, self.r_iterations = 1, 0  # as R's `glm` counts them, and where it would have stopped
+        self.uses_hessian, self.reuses_factor = not like_r, False
+        self.factor: Floats | None = None
+
+    def step(self, point: P) -> tuple[Floats, float] | None:
+        if not self.reuses_factor:
+            self.factor = point.observed_factor if self.uses_hessian else None
+            if self.factor is None and self.uses_hessian and self.held is not None:
+                self.factor = _stiffened(point, self.held)
+            if self.factor is None:
+                self.factor = point.expected_factor
+        if self.factor is None:
+            return None
+        self.iteration, self.scale = self.iteration + 1, min(abs(point.objective), self.ceiling) + self.floor
+        return (step := newton_step(point, self.factor, self.held)), float(step @ point.score)
+
+    def has_converged(self, point: P, step: Floats, gain: float) -> bool:
+        assert self.factor is not None
+        rounding = 1e-28 * np.sum((point.coefficients @ self.factor) ** 2)
+        return bool(gain <= self.tolerance * self.scale + rounding or self.last_gain <= gain <= 1e-10 * self.scale)
+
+    def moved(self, point: P, step: Floats, share: float) -> P:
+        return point.likelihood.at(point.coefficients + share * step)
+
+    def is_better(self, trial: P, point: P, gain: float) -> bool:
+        return bool(trial.objective < (np.inf if gain < 1e-6 * self.scale else point.objective))
+
+    def line_search(self, point: P, step: Floats, gain: float) -> P | None:
+        """Towards an infinite estimate every step is alike. Several are taken at once, if the way still leads down."""
+        if self.rows > CHUNK:
             point.forget_rows()
-        may_leap = len(response.y) >= ROWS_WORTH_A_LEAP and not like_r and gain < 1e-4 * scale
-        following = _leap(point, step, last_step) if may_leap else None
+        may_leap = self.rows >= ROWS_WORTH_A_LEAP and not self.like_r and gain < 1e-4 * self.scale
+        if may_leap and np.linalg.norm(step - self.last_step) <= 0.2 * np.linalg.norm(step):
+            trial = self.moved(point, point.shortened(step), LEAP)
+            if trial.objective < point.objective and step @ trial.score > 0:
+                return trial
+        return super().line_search(point, point.shortened(step), gain)
+
+    def early_end(self, point: P, following: P | None, step: Floats, gain: float) -> bool | None:
         if following is None:
-            following = _descend(point, point.shortened(step), trusted=gain < 1e-6 * scale)
-        if following is None:
-            break
-        if not counted and abs(following.objective - point.objective) < R_TOLERANCE * (abs(following.objective) + 0.1):
-            counted = iteration
-        if counted or iteration >= R_ITERATIONS:
-            use_hessian = use_hessian or gain > 1e-3 * last_gain
+            return False
+        if abs(following.objective - point.objective) < R_TOLERANCE * (abs(following.objective) + 0.1):
+            self.r_iterations = self.r_iterations or self.iteration
+        if self.r_iterations or self.iteration >= R_ITERATIONS:
+            self.uses_hessian = self.uses_hessian or gain > 1e-3 * self.last_gain
         # This near the end, the old factor finishes the job, and only the last point needs its own.
-        reuse = not reuse and 3e-8 * scale < gain < min(1e-5 * scale, 1e-2 * last_gain) and last_gain < np.inf
-        point, last_gain = following, gain
-    return Optimum(point, step, iteration, False, iteration - 1)
+        is_near = 3e-8 * self.scale < gain < min(1e-5 * self.scale, 1e-2 * self.last_gain) and self.last_gain < np.inf
+        self.reuses_factor, self.last_step = is_near and not self.reuses_factor, step
+        return None
 
 
 def _stiffened(point: BasePoint, held: Floats) -> Floats | None:
@@ -98,24 +115,6 @@ def _objective_sizes(family: BaseFamily, response: Response) -> tuple[float, flo
         return floor, response.weights.sum() if family.fixed_dispersion else np.inf
     # A density's log is of any size or sign, according to the response's units.
     return (family.copies(response).sum(), 0) if family.fixed_dispersion else (0, np.inf)
-
-
-def _leap(point: P, step: Floats, last_step: Floats) -> P | None:
-    """Towards an infinite estimate every step is alike. Several are taken at once, if the way still leads down."""
-    if np.linalg.norm(step - last_step) > 0.2 * np.linalg.norm(step):
-        return None
-    trial = point.likelihood.at(point.coefficients + LEAP * point.shortened(step))
-    return trial if trial.objective < point.objective and step @ trial.score > 0 else None
-
-
-def _descend(point: P, step: Floats, trusted: bool) -> P | None:
-    """A `trusted` step is so small that the objective's change may be lost in rounding."""
-    for _ in range(40):
-        trial = point.likelihood.at(point.coefficients + step)
-        if trial.objective < (np.inf if trusted else point.objective):
-            return trial
-        step = step / 2
-    return None
 
 
 def minimise_within_bounds(point: Point, held: Floats | None = None, like_r: bool = False) -> tuple[Optimum, bool]:

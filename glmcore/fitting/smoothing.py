@@ -8,7 +8,8 @@ from glmcore.fitting.basis import Basis, find_basis
 from glmcore.fitting.criterion import Criterion, GlmCriterion
 from glmcore.fitting.estimation import Estimate, Outcome, estimate, last_step, optimise
 from glmcore.fitting.likelihood import Likelihood
-from glmcore.fitting.newton import Optimum, minimise_within_bounds
+from glmcore.fitting.newton import minimise_within_bounds
+from glmcore.fitting.optimise.newton import Optimum
 from glmcore.fitting.penalty import PenalisedLikelihood, PenalisedPoint, Penalty
 from glmcore.fitting.separation import Separation
 from glmcore.fitting.smoothness_search import Smoothing, SmoothnessSearch, first_smoothness

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from glmcore.fitting.likelihood import Point
-from glmcore.support.arrays import Floats, Mask
-from glmcore.support.interruption import checkpoint
+from glmcore.fitting.optimise.batched import maximise_each
+from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
 
 MOST_ITERATIONS = 30
@@ -31,39 +31,34 @@ class Stack:
     @np.errstate(all="ignore")
     def fit(self, times: Floats) -> StackedFits:
         """Each row of `times` multiplies the prior weights."""
-        likelihood, count = self.start.likelihood, len(times)
-        (low, high), response = likelihood.eta_range, likelihood.response
-        fits = StackedFits(np.empty(times.shape), np.zeros(count, dtype=bool), np.zeros(count, dtype=bool))
-        places: Floats = np.arange(count)
-        step: Floats = np.zeros((count, len(self._factor)))
-        eta, mu, rise = self.start.eta, self.start.mu, step[:, 0]
-        for iteration in range(MOST_ITERATIONS):
-            checkpoint()
-            score = likelihood.matrix.cross(times * likelihood.row_scores(eta, mu, response.y, response.weights))
-            information = self._grams(times * likelihood.working_weights(eta, mu))
-            information += self._ridge
-            newton = np.linalg.solve(information, score[..., None])[..., 0]
-            # A step that went far past the top is halved. The slope shows that, and spares working out the deviance.
-            overshot = -np.einsum("ij,ij->i", step, score) > rise / 2
-            step = np.where(overshot[:, None], step / 2, newton)
-            rise = np.where(overshot, rise / 2, np.einsum("ij,ij->i", step, score))
-            move = likelihood.matrix.times(np.where(overshot[:, None], -step, step))
-            mu, gain = likelihood.link.mean(eta := eta + move), np.where(overshot, np.inf, rise / self.dispersion)
-            sound = np.isfinite(rise) & (iteration > 0 or self._is_determined(information))
-            if np.isfinite([low, high]).any():
-                sound &= (eta.min(axis=1) > low) & (eta.max(axis=1) < high)
-            done = sound & ((gain < SETTLED) | self._is_quadratic)
-            if likelihood.family.has_point_mass and done.any():
+        likelihood, (low, high) = self.start.likelihood, self.start.likelihood.eta_range
+        response, separated = likelihood.response, np.zeros(len(times), dtype=bool)
+
+        def newton(moves: Floats, active: Integers) -> tuple[Floats, Floats, Mask]:
+            own, is_first = times[active], not moves.any()
+            eta = self.start.eta if is_first else self.start.eta + likelihood.matrix.times(moves)
+            mu = likelihood.link.mean(eta)
+            score = likelihood.matrix.cross(own * likelihood.row_scores(eta, mu, response.y, response.weights))
+            information = self._grams(own * likelihood.working_weights(eta, mu)) + self._ridge
+            step = np.linalg.solve(information, score[..., None])[..., 0]
+            is_sound = self._is_determined(information) if is_first else self._is_in_range(eta, low, high)
+            gain = np.sum(step * score, axis=1) / self.dispersion
+            is_last = (gain < SETTLED) | self._is_quadratic
+            if likelihood.family.has_point_mass and is_last.any():
                 # Under separation the gain shrinks by a steady factor, while some rows move as far as ever.
-                drifting = done & (np.abs(move * (times > 0)).max(axis=1) > 0.5)
-                done &= ~drifting | (gain < EXHAUSTED)
-                fits.separated[places] = done & drifting
-            fits.means[places[done]], fits.fitted[places[done]] = mu[done], True
-            if not (going := sound & ~done).all():
-                places, times, eta, mu, step, rise = (each[going] for each in (places, times, eta, mu, step, rise))
-            if not len(places):
-                break
-        return fits
+                separated[active] = np.abs(likelihood.matrix.times(step) * (own > 0)).max(axis=1) > 0.5
+                is_last &= ~separated[active] | (gain < EXHAUSTED)
+            return np.where(is_sound[:, None], score, np.nan), step, is_last
+
+        moves, fitted = maximise_each(newton, np.zeros((len(times), len(self._factor))), MOST_ITERATIONS)
+        eta = self.start.eta + likelihood.matrix.times(moves)
+        fitted &= self._is_in_range(eta, low, high)
+        return StackedFits(likelihood.link.mean(eta), fitted, separated & fitted)
+
+    @staticmethod
+    def _is_in_range(eta: Floats, low: float, high: float) -> Mask:
+        is_bounded = np.isfinite([low, high]).any()
+        return (eta.min(axis=1) > low) & (eta.max(axis=1) < high) if is_bounded else np.ones(len(eta), dtype=bool)
 
     @property
     def _is_quadratic(self) -> bool:

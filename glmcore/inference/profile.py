@@ -168,7 +168,7 @@ def _alone(best: BasePoint, factor: Floats, contrast: Floats, rise: float) -> fl
                 break
             point = best.likelihood.at(point.coefficients + share * move)
             optimum = minimise(point, contrast[None], 1e-12, most=100)
-            point, steps = optimum.point, steps + optimum.steps
+            point, steps = optimum.point, steps + optimum.iterations
             if steps > MOST_STEPS:
                 raise _UnfinishedError
             root = np.sqrt(max(point.objective - best.objective, 1e-300) / rise)

@@ -11,8 +11,10 @@ from glmcore.families import Trait
 from glmcore.inference.base import wald_quantile
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
+from glmcore.support.roots import quantiles
 
 COLUMNS = pd.Index(["estimate", "conf_low", "conf_high"])
+REACH = 30_000  # how many times the means' own range a quantile is sought in, before it is called infinite
 
 
 def predict(
@@ -88,31 +90,17 @@ def _tamed(values: Any) -> Floats:
 
 
 def _mixture_quantiles(model: Model, mixture: list[tuple[float, Any]], central: Any, tails: Floats) -> Floats:
-    def reached(y: Floats) -> Any:
-        at = np.floor(y) if model.family.discrete else y
-        return sum(weight * np.nan_to_num(part.cdf(at), nan=1) for weight, part in mixture) >= tails
+    def cdf(y: Floats) -> Any:
+        return sum(weight * np.nan_to_num(part.cdf(y), nan=1) for weight, part in mixture)
 
     long_tailed = Trait.LONG_TAILED in model.family.traits  # so perhaps without a finite SD
     spread = np.maximum(
         _tamed(central.ppf(0.84) - central.mean() if long_tailed else central.std()), model.family.discrete
     )
-    middle = np.tile(_tamed(central.mean()), (2, 1))
     # Far from the data, the error in the mean dwarfs the spread about it.
-    means = _tamed([part.mean() for _, part in mixture])
-    low, high = np.minimum(middle, means.min(axis=0)) - 3 * spread, np.maximum(middle, means.max(axis=0)) + 3 * spread
-    for _ in range(8):
-        too_high, too_low = reached(low) & (spread > 0), ~reached(high)
-        if not (too_high | too_low).any():
-            break
-        low, high = low - 3 * too_high * (high - low), high + 3 * too_low * (high - low)
-    while np.any(
-        (high - low > (0.9 if model.family.discrete else 1e-5 * spread)) & (high - low > 1e-12 * np.abs(high))
-    ):
-        above = reached(
-            middle := np.where(high > 1e3 * (base := abs(low) + spread), np.sqrt(high * base), (low + high) / 2)
-        )
-        low, high = np.where(above, (low, middle), (middle, high))
-    high = np.where(too_low, np.inf, high)
-    if model.family.discrete:
-        return np.floor(high)
-    return np.where((low <= 0) & model.family.has_point_mass, 0, high)
+    means = _tamed([central.mean(), *(part.mean() for _, part in mixture)])
+    reach = REACH * (np.ptp(means, axis=0) + 6 * spread)
+    tolerance = 1e-6 * np.minimum(spread, model.fit.outcomes.std())
+    found = quantiles(cdf, tails, means[0] - reach, means[0] + reach, tolerance, model.family.discrete, spread)
+    found = np.where((found <= 2 * tolerance) & model.family.has_point_mass, 0, found)
+    return np.where((found - means[0] > 0.999 * reach) & (reach > 0), np.inf, found)

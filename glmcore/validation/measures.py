@@ -12,8 +12,9 @@ from glmcore.families.distributional import DistributionalFamily
 from glmcore.families.links import EPSILON
 from glmcore.families.poisson import Poisson
 from glmcore.families.traits import Kind
+from glmcore.fitting.optimise.batched import maximise_each
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.validation.cases import counts_events
 from glmcore.validation.forecasts import Forecasts, is_scored_by_likelihood
 
@@ -242,32 +243,23 @@ def _expit(eta: Floats) -> Floats:
 
 def _recalibrate(y: Floats, x: Floats, weights: Floats, with_slope: bool) -> Floats:
     """Intercepts and slopes for each row of `x` and `weights`. NaN where there is no finite estimate."""
-    found, places = np.full((2, len(x)), np.nan), np.arange(len(x))
-    at, step, last = np.array([np.zeros(len(x)), np.ones(len(x))]), np.zeros((2, len(x))), np.full(len(x), np.inf)
     # A forecast that is nearly certain and wrong pulls hard but adds no curvature, so a first step would overshoot.
-    if with_slope:
-        at[1] = np.where(_total(np.abs(x), weights) > 3 * weights.sum(axis=1), 0, 1)
-    for _ in range(100):
-        p = _expit(at[0, :, None] + at[1, :, None] * x)
-        residuals, precision = weights * (y - p), weights * p * (1 - p)
-        rise, flat = residuals.sum(axis=1), precision.sum(axis=1)
-        tilt, centre, curve = 0 * rise, 0 * rise, np.ones(len(rise))
+    is_extreme = with_slope & (_total(np.abs(x), weights) > 3 * weights.sum(axis=1))
+
+    def newton(at: Floats, active: Integers) -> tuple[Floats, Floats, Mask]:
+        logits, own = (x, weights) if len(active) == len(x) else (x[active], weights[active])
+        p = _expit(at[:, :1] + at[:, 1:] * logits)
+        residuals, precision = own * (y - p), own * p * (1 - p)
+        score, information = residuals.sum(axis=1), precision.sum(axis=1)
+        slope_score, centre, slope_step = 0 * score, 0 * score, 0 * score
         if with_slope:
-            centre = (precision := precision * x).sum(axis=1) / flat
-            curve, tilt = (whole := _total(precision, x)) - centre**2 * flat, _total(residuals, x) - centre * rise
-            curve = np.where(curve > 1e-10 * whole, curve, np.nan)
-        # Where the last step went so far past the top that it is now steeper, half of it is taken back.
-        along = step[0] * rise + step[1] * (tilt + centre * rise)
-        overshot = -along > 0.5 * last
-        newton = np.array([rise / flat - centre * tilt / curve, tilt / curve])
-        newton /= np.maximum(np.abs(newton[0]) / 2, 1)
-        done = ~overshot & (np.abs(newton).max(axis=0) < 1e-3)
-        found[:, places[done]] = (at + newton)[:, done]
-        last = np.where(overshot, last / 2, newton[0] * rise + newton[1] * (tilt + centre * rise))
-        at, step = at + np.where(overshot, -step / 2, newton), np.where(overshot, step / 2, newton)
-        if not (going := ~done & np.isfinite(at).all(axis=0) & (np.abs(at[1]) < 1e3)).all():
-            places, x, weights, last = places[going], x[going], weights[going], last[going]
-            at, step = at[:, going], step[:, going]
-        if not len(places):
-            break
-    return found
+            slope_score, centre = _total(residuals, logits), (precision := precision * logits).sum(axis=1) / information
+            left = (whole := _total(precision, logits)) - centre**2 * information
+            is_finite = (left > 1e-10 * whole) & (np.abs(at[:, 1]) < 1e3)
+            slope_step = (slope_score - centre * score) / np.where(is_finite, left, np.nan)
+        step = np.column_stack([score / information - centre * slope_step, slope_step])
+        step /= np.maximum(np.abs(step[:, :1]) / 2, 1)
+        return np.column_stack([score, slope_score]), step, np.abs(step).max(axis=1) < 1e-3
+
+    found, converged = maximise_each(newton, np.column_stack([np.zeros(len(x)), ~is_extreme]), 100)
+    return np.where(converged, found.T, np.nan)

@@ -14,6 +14,7 @@ from glmcore.diagnosis.study import Predictor, Study
 from glmcore.families import FAMILIES, Kind, Trait
 from glmcore.formula.syntax import Constant, Name, Node, call
 from glmcore.support.arrays import Floats
+from glmcore.support.roots import increasing_root
 
 FITTED_SHARE = 0.4  # of the chance of a false alarm; the predictors share the rest
 FEWEST_TO_MODEL, ROWS_FOR_A_SPREAD = 30, 10  # to spare: in all, and for each coefficient of a dispersion formula
@@ -102,14 +103,13 @@ def _variances(trend: Trend, squares: Floats) -> Floats:
     squares = squares / squares.mean()
     if trend.is_factor:
         return (np.bincount(trend.values, squares) / np.maximum(np.bincount(trend.values), 1) + 1e-9)[trend.values]
-    x, slope = trend.values / trend.values.std(), 0.0
-    for _ in range(8):
+    x = trend.values / trend.values.std()
+
+    def falling_score(slope: float) -> tuple[float, float]:
         shares = squares * np.exp(-slope * x)
-        mean = shares @ x / shares.sum()
-        slope += (step := np.clip(mean / (shares @ x**2 / shares.sum() - mean**2), -0.7, 0.7))
-        if not abs(step) > 0.01:
-            break
-    variances = np.exp(slope * x)
+        return -(mean := shares @ x / shares.sum()), shares @ x**2 / shares.sum() - mean**2
+
+    variances = np.exp(increasing_root(falling_score, 0, -6, 6, 0.01, stride=0.7) * x)
     return variances * np.mean(squares / variances)
 
 

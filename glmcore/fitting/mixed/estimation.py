@@ -17,8 +17,9 @@ from glmcore.fitting.mixed.linear import CrossProducts, LinearLikelihood, Linear
 from glmcore.fitting.mixed.quadrature import QuadraturePoint, with_enough_nodes
 from glmcore.fitting.mixed.rows import Rows
 from glmcore.fitting.mixed.scales import Scales
-from glmcore.fitting.mixed.search import Peak, climb, highest, on_boundary, rescaled
+from glmcore.fitting.mixed.search import climb, highest, on_boundary, rescaled
 from glmcore.fitting.mixed.smoothing import Smooths
+from glmcore.fitting.optimise.newton import Optimum
 from glmcore.fitting.penalty import Penalty
 from glmcore.fitting.smoothness_search import Smoothing
 from glmcore.support.arrays import Floats
@@ -164,13 +165,13 @@ def eta_range(likelihood: JointLikelihood) -> tuple[float, float]:
     )
 
 
-def _climbed(likelihood: MarginalLikelihood, start: Floats, nodes: int | None) -> Peak[LaplacePoint]:
+def _climbed(likelihood: MarginalLikelihood, start: Floats, nodes: int | None) -> Optimum[LaplacePoint]:
     for shrinking in (1, 0.1, 0.001):
         point = LaplacePoint(likelihood, np.concatenate([start, _starting_theta(likelihood.scales) * shrinking]))
         if point.value < np.inf:
             break
     else:
-        return Peak(point, 0, False)
+        return Optimum(point, False)
     point = rescaled(point, 2)
     if nodes == 1:
         return highest(climb(point))
@@ -183,10 +184,10 @@ def _climbed(likelihood: MarginalLikelihood, start: Floats, nodes: int | None) -
         peak = climb(with_enough_nodes(rough.point))
         while peak.point.value < np.inf and (finer := with_enough_nodes(peak.point)) is not peak.point:
             peak = climb(finer)
-    return Peak(peak.point, rough.iterations + peak.iterations, peak.converged)
+    return Optimum(peak.point, peak.converged, rough.iterations + peak.iterations)
 
 
-def _merit(peak: Peak[LaplacePoint]) -> float:
+def _merit(peak: Optimum[LaplacePoint]) -> float:
     """A second optimum must be plainly better than the first, and the more so if it lies at infinity."""
     if not peak.converged:
         return np.inf
@@ -210,7 +211,7 @@ def _root_and_flat(hessian: Floats, width: int) -> tuple[Floats, Floats]:
 
 def _estimate(
     straight: Straightened,
-    peak: Peak,
+    peak: Optimum,
     parameters: Floats,
     to_model: Floats,
     root: Floats,

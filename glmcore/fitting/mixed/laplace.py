@@ -5,7 +5,7 @@ the adjoint, says what that does to the log determinant, whichever parameter mov
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from glmcore.fitting.mixed.pattern import Incidence
 from glmcore.fitting.mixed.rows import Rows, RowTerms, paired_gram, with_first
 from glmcore.fitting.mixed.scales import Scales
 from glmcore.fitting.mixed.search import Position
+from glmcore.fitting.optimise.newton import Newton
 from glmcore.support.arrays import Floats
-from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
 
 MOST_STEPS = 50
@@ -105,45 +105,19 @@ class LaplacePoint(Position):
             return near.modes
         return elimination.solve(self.scale.back(self.structure.design.totals(scores)))
 
-    def _terms_at(self, shift: Floats) -> RowTerms:
+    def terms_at(self, shift: Floats) -> RowTerms:
+        """The rows' likelihood and its derivatives, with the groups adding `shift` to the first linear predictor."""
         return RowTerms(self.rows, [self.fixed[0] + shift, *self.fixed[1:]])
 
     def _find_modes(self, modes: Floats) -> bool:
-        design, squares, scale = self.structure.design, self.structure.squares, self.scale
-        shift = design.times(scale.times(modes))
-        terms, last = self._terms_at(shift), np.inf
-        if (penalised := modes @ modes / 2 - terms.log_likelihood) == np.inf:
+        search = _ModeSearch(self)
+        start = search.at(modes, self.structure.design.times(self.scale.times(modes)))
+        if start.value == np.inf or not ((found := search.run(start)).converged and search.elimination.exists):
             return False
-        for _ in range(MOST_STEPS):
-            checkpoint()
-            gram = squares.totals(terms.curvature[0, 0])
-            elimination = stand_in = scale.eliminate(gram)
-            if not elimination.exists:
-                stand_in = scale.eliminate(squares.totals(np.abs(terms.curvature[0, 0])))
-                if not stand_in.exists:
-                    return False
-            sums = design.totals(terms.scores[0])
-            step = stand_in.solve(scale.back(sums) - modes)
-            move = design.times(scale.times(step))
-            size = max(move.max(), -move.min()) / self.rows.unit
-            if size < SETTLED or last <= size < 1e-6:
-                if elimination.exists:
-                    self.modes, self.terms, self.gram, self.sums = modes, terms, gram, sums
-                    self.elimination = elimination
-                    self.value = penalised + elimination.log_determinant / 2 + self.penalty_value
-                return elimination.exists
-            last, share = size, min(1, 5 / size)
-            for _ in range(12):
-                trial, moved = modes + share * step, shift + share * move
-                terms = self._terms_at(moved)
-                following = trial @ trial / 2 - terms.log_likelihood
-                if following < (np.inf if size < 1e-3 else penalised):
-                    break
-                share /= 2
-            else:
-                return False
-            modes, shift, penalised = trial, moved, following
-        return False
+        self.modes, self.terms, self.gram, self.sums = found.point.modes, found.point.terms, search.gram, search.sums
+        self.elimination = search.elimination
+        self.value = found.point.value + self.elimination.log_determinant / 2 + self.penalty_value
+        return True
 
     @cached_property
     def pull(self) -> "Pull":
@@ -244,3 +218,44 @@ class Pull:
         self.gradient = np.concatenate(
             [point.rows.total(by_predictor), theta + scale.trace_slopes(inverse, point.gram) / 2]
         )
+
+
+class _Modes(NamedTuple):
+    modes: Floats
+    shift: Floats  # that they give each row's linear predictor
+    terms: RowTerms
+    value: float  # minus the rows' log-likelihood, plus the modes' penalty
+
+
+class _ModeSearch(Newton[_Modes]):
+    """The conditional modes at one set of parameters. A step's gain is the most that it moves a row, in units."""
+
+    most_iterations = MOST_STEPS
+
+    def __init__(self, point: LaplacePoint) -> None:
+        self.rows, self.terms_at, self.scale, self.structure = point.rows, point.terms_at, point.scale, point.structure
+
+    def at(self, modes: Floats, shift: Floats) -> _Modes:
+        terms = self.terms_at(shift)
+        return _Modes(modes, shift, terms, modes @ modes / 2 - terms.log_likelihood)
+
+    def step(self, point: _Modes) -> tuple[Floats, float] | None:
+        scale, squares, curvature = self.scale, self.structure.squares, point.terms.curvature[0, 0]
+        self.gram, self.sums = squares.totals(curvature), self.structure.design.totals(point.terms.scores[0])
+        self.elimination = stand_in = scale.eliminate(self.gram)
+        if not stand_in.exists and not (stand_in := scale.eliminate(squares.totals(np.abs(curvature)))).exists:
+            return None
+        step = stand_in.solve(scale.back(self.sums) - point.modes)
+        self.move = self.structure.design.times(scale.times(step))
+        self.size = max(self.move.max(), -self.move.min()) / self.rows.unit
+        return step, self.size
+
+    def has_converged(self, point: _Modes, step: Floats, gain: float) -> bool:
+        return gain < SETTLED or self.last_gain <= gain < 1e-6
+
+    def moved(self, point: _Modes, step: Floats, share: float) -> _Modes:
+        share *= min(1, 5 / self.size)
+        return self.at(point.modes + share * step, point.shift + share * self.move)
+
+    def is_better(self, trial: _Modes, point: _Modes, gain: float) -> bool:
+        return trial.value < (np.inf if gain < 1e-3 else point.value)

@@ -13,8 +13,9 @@ from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.fitting.mixed.scales import Scales
 from glmcore.fitting.mixed.search import Position, climb
 from glmcore.support.arrays import Floats
+from glmcore.support.roots import increasing_root
 
-FARTHEST, MOST_STEPS, MOST_FAILURES = 1e6, 50, 3
+FARTHEST, MOST_FAILURES = 1e6, 3
 ROUGH = 3e-3  # a gain small enough for a parabola to stand in for the likelihood
 CLOSE = 0.02  # of the root of the deviance, before a last step along its tangent
 
@@ -40,34 +41,34 @@ class Path:
         """Newton's method on the root of the deviance, which is nearly straight. `drift` is how the peak moves."""
         if (room := abs((bound := self.bounds[side > 0]) - self.estimate)) <= 1e-9:
             return bound
-        inside, outside, point, reached, peak = 0.0, np.inf, self.best, 0.0, self.best.parameters
-        distance, failures = min(quantile * error, 1 + abs(self.estimate), room), 0
-        for _ in range(MOST_STEPS):
+        point, reached, peak, failures, found = self.best, 0.0, self.best.parameters, 0, None
+
+        def excess(asked: float) -> tuple[float, float]:
+            """A value of zero ends the search, once `found` is known."""
+            nonlocal point, reached, peak, drift, failures, found
+            distance = min(asked, room)
             near = peak + drift * side * np.clip(distance - reached, -room / 2, room / 2)
             parameters, axes, moving = self.hold(self.estimate + side * distance, near)
-            root, slope = np.inf, 0.0
-            held = climb(point.at(parameters), axes, ROUGH, most=25)
-            if (failures := failures + (not held.converged)) > MOST_FAILURES:
-                break
-            if (found := held.point).value < np.inf:
-                value, gradient, following = _nearest_peak(found, axes)
-                root, point = np.sqrt(2 * max(value - self.best.value, 0)), found
+            held, root, slope = climb(point.at(parameters), axes, ROUGH, most=25), np.inf, 0.0
+            if held.point.value < np.inf:
+                value, gradient, following = _nearest_peak(point := held.point, axes)
+                root = np.sqrt(2 * max(value - self.best.value, 0))
                 slope = side * float(gradient @ moving(following)) / max(root, 1e-9)
                 if abs(distance - reached) > 1e-3 * distance:
                     drift = (following - peak) * side / (distance - reached)
                 reached, peak = distance, following
-            if root < quantile and (distance == room or distance > FARTHEST):
-                return bound
-            inside, outside = (distance, outside) if root < quantile else (inside, distance)
             target = distance + (quantile - root) / slope if slope > 1e-12 else np.inf
-            if max(abs(root - quantile), 2 * abs(target / distance - 1)) < CLOSE and inside <= target <= min(
-                outside, room
-            ):
-                return self.estimate + side * target
-            if outside - inside < 1e-4 * inside:
-                return self.estimate + side * inside
-            distance = min(target if inside < target < outside else (inside + outside) / 2, 3 * distance, room)
-        return np.nan
+            if (failures := failures + (not held.converged)) > MOST_FAILURES:
+                found = np.nan
+            elif root < quantile and (distance == room or distance > FARTHEST):
+                found = bound
+            elif max(abs(root - quantile), 2 * abs(target / distance - 1)) < CLOSE and target <= room:
+                found = self.estimate + side * target
+            return (root - quantile + max(slope, 0) * (asked - distance), slope) if found is None else (0, 1)
+
+        start = min(quantile * error, 1 + abs(self.estimate), room)
+        distance = increasing_root(excess, start, 0, np.inf, 1e-6 * start, stride=2 * start)
+        return self.estimate + side * distance if found is None else found
 
 
 def _nearest_peak(point: Position, axes: Floats) -> tuple[float, Floats, Floats]:

@@ -49,7 +49,7 @@ class QuadraturePoint(LaplacePoint):
         for some in chunks(len(nodes), max(AT_ONCE // len(self.codes), 1)):
             checkpoint()
             shifts = (nodes[some] * self.scale.matrix[0, 0]).take(self.codes, axis=1) * self.column
-            yield some, self._terms_at(shifts)
+            yield some, self.terms_at(shifts)
 
     def _integrals(self, nodes: Floats, batches: list[tuple[slice, RowTerms]] | None = None) -> tuple[Floats, Floats]:
         """Each level's log-likelihood, and each node's share of it."""

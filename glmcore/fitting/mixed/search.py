@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.fitting.criterion import Criterion
 from glmcore.fitting.mixed.elimination import Elimination
 from glmcore.fitting.mixed.scales import Scale, Scales, Spread
+from glmcore.fitting.optimise.newton import Newton, Optimum, downhill_step
 from glmcore.support.arrays import Floats
 from glmcore.support.interruption import checkpoint
 
@@ -69,59 +69,55 @@ class Position:
 P = TypeVar("P", bound=Position)
 
 
-@dataclass(frozen=True)
-class Peak(Generic[P]):
-    point: P
-    iterations: int
-    converged: bool
-
-
-def climb(point: P, axes: Floats | None = None, tolerance: float = TOLERANCE, most: int = MOST_ITERATIONS) -> Peak[P]:
-    """With `axes`, the parameters move only along its columns."""
+def climb(
+    point: P, axes: Floats | None = None, tolerance: float = TOLERANCE, most: int = MOST_ITERATIONS
+) -> Optimum[P]:
+    """The nearest peak of the likelihood. With `axes`, the parameters move only along its columns."""
     axes = np.eye(len(point.parameters)) if axes is None else axes
     if not axes.size or point.value == np.inf:
-        return Peak(point, 0, point.value < np.inf)
-    last_gain, is_slow, stumbles = np.inf, False, 0
-    for iteration in range(1, most):
-        checkpoint()
-        gradient, hessian = point.gradient @ axes, axes.T @ (point.hessian if is_slow else point.steering) @ axes
-        if not np.isfinite(hessian.sum() + gradient.sum()):
-            break
-        step, gain = _step(gradient, hessian)
-        if gain < tolerance or (is_slow and 0.9 * last_gain < gain < 1e-6):
-            return Peak(point, iteration, True)
-        step = axes @ step
-        step /= max(1, np.max(np.abs(step) / (1.5 + np.abs(point.parameters))))
-        # A gain this small may be lost in the rounding of the likelihood itself.
-        slack = 1e-12 * abs(point.value) + 1e-7 if gain < 1e-6 else 0
-        trials = (point.at(point.parameters + step * 0.4**cuts) for cuts in range(3 if gain < 1e-4 else 12))
-        following = next((trial for trial in trials if trial.value < point.value + slack), None)
+        return Optimum(point, point.value < np.inf)
+    return _MarginalSearch[P](axes, tolerance, most).run(point)
+
+
+@dataclass
+class _MarginalSearch(Newton[P]):
+    axes: Floats
+    tolerance: float
+    most_iterations: int
+    is_slow: bool = False  # and so worth the exact Hessian
+    stumbles: int = 0
+    cut = 0.4
+
+    def step(self, point: P) -> tuple[Floats, float] | None:
+        gradient, hessian = point.gradient @ self.axes, point.hessian if self.is_slow else point.steering
+        if not np.isfinite((hessian := self.axes.T @ hessian @ self.axes).sum() + gradient.sum()):
+            return None
+        along, gain = downhill_step(gradient, hessian, escape=0.3)  # a variance near zero that ought to grow
+        step, self.most_cuts = self.axes @ along, 3 if gain < 1e-4 else 12
+        return step / max(1, np.max(np.abs(step) / (1.5 + np.abs(point.parameters)))), gain
+
+    def has_converged(self, point: P, step: Floats, gain: float) -> bool:
+        return gain < self.tolerance or (self.is_slow and 0.9 * self.last_gain < gain < 1e-6)
+
+    def moved(self, point: P, step: Floats, share: float) -> P:
+        return point.at(point.parameters + share * step)
+
+    def is_better(self, trial: P, point: P, gain: float) -> bool:
+        return trial.value < point.value + (1e-12 * abs(point.value) + 1e-7 if gain < 1e-6 else 0)
+
+    def early_end(self, point: P, following: P | None, step: Floats, gain: float) -> bool | None:
         if following is None:
-            return Peak(point, iteration, gain < 1e-3)
+            return gain < 1e-3
         # Against the end of a link's range, or a curvature of zero, steps are cut short again and again.
-        if (
-            stumbles := stumbles + (gain > 1e-4 and point.value - following.value < 0.01 * min(gain, 1))
-        ) > MOST_STUMBLES:
-            break
+        self.stumbles += gain > 1e-4 and point.value - following.value < 0.01 * min(gain, 1)
+        if self.stumbles > MOST_STUMBLES:
+            return False
         # Each step squares the gain, so the next would be lost below the tolerance.
-        if max(gain, np.abs(step).max()) < 10 * TOLERANCE**0.5 and gain < 1e-3 * last_gain:
+        if max(gain, np.abs(step).max()) < 10 * TOLERANCE**0.5 and gain < 1e-3 * self.last_gain:
             following.inherit_curvature(point)
-            return Peak(following, iteration + 1, True)
-        point, last_gain, is_slow = following, gain, is_slow or 0.03 * last_gain < gain < 1
-    return Peak(point, iteration, False)
-
-
-def _step(gradient: Floats, hessian: Floats) -> tuple[Floats, float]:
-    if (factor := cholesky(hessian)) is not None:
-        step = -solve(factor, gradient)
-        return step, float(-step @ gradient)
-    sizes, axes = np.linalg.eigh(hessian)
-    slopes, floor = gradient @ axes, 1e-10 * np.abs(sizes).max() + 1e-200
-    lengths = np.abs(slopes) / (np.abs(sizes) + floor)
-    # A variance near zero that ought to grow has no slope to follow, only a curvature of the wrong sign.
-    escaping = sizes < -1e3 * floor - 1e-7
-    lengths = np.where(escaping, np.maximum(lengths, np.minimum(0.3, (np.abs(sizes) + floor) ** -0.5)), lengths)
-    return axes @ -np.copysign(lengths, slopes), float(lengths @ np.abs(slopes) - lengths**2 @ (sizes * escaping))
+            return True
+        self.is_slow = self.is_slow or 0.03 * self.last_gain < gain < 1
+        return None
 
 
 def rescaled(point: P, rounds: int) -> P:
@@ -167,7 +163,7 @@ def _power(symmetric: Floats, exponent: float) -> Floats:
     return (axes * np.maximum(sizes, 1e-12) ** exponent) @ axes.T
 
 
-def highest(peak: Peak[P]) -> Peak[P]:
+def highest(peak: Optimum[P]) -> Optimum[P]:
     """With few and uneven groups, a variance can have one peak at zero and another above it."""
     scales = peak.point.scale.scales
     for spread in scales.spreads if peak.converged else ():

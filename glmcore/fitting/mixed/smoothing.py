@@ -7,7 +7,8 @@ import numpy as np
 from glmcore.fitting.criterion import Criterion
 from glmcore.fitting.joint import JointPoint
 from glmcore.fitting.joint_smoothing import own_information
-from glmcore.fitting.mixed.search import Peak, climb
+from glmcore.fitting.mixed.search import climb
+from glmcore.fitting.optimise.newton import Optimum
 from glmcore.fitting.smoothness_search import BEYOND, Smoothing, SmoothnessSearch, first_smoothness
 from glmcore.support.arrays import Floats, Mask
 
@@ -29,7 +30,7 @@ class Smooths:
 
 
 @dataclass(frozen=True)
-class MixedSmoothnessSearch(SmoothnessSearch[Peak]):
+class MixedSmoothnessSearch(SmoothnessSearch[Optimum]):
     penalties: Floats
     ranks: Floats
     first: Smoothing
@@ -38,7 +39,7 @@ class MixedSmoothnessSearch(SmoothnessSearch[Peak]):
         low, high = self.first.ranges
         return np.tensordot(np.exp(np.clip(rho, low - BEYOND, high + BEYOND)), self.penalties, 1)
 
-    def refit(self, rho: Floats, near: Peak, guess: Floats | None = None) -> tuple[Peak, Criterion | None]:
+    def refit(self, rho: Floats, near: Optimum, guess: Floats | None = None) -> tuple[Optimum, Criterion | None]:
         """Without a guess, `near` is the fit at this smoothness already."""
         peak = near
         if guess is not None:
@@ -50,7 +51,7 @@ class MixedSmoothnessSearch(SmoothnessSearch[Peak]):
         """Each criterion holds its own variances, so only their slopes can be compared: has the step overshot?"""
         return bool((found.at(trial)[1] + criterion.at(rho)[1]) @ (trial - rho) < 0)
 
-    def finished(self, peak: Peak) -> tuple[Peak, Smoothing]:
+    def finished(self, peak: Optimum) -> tuple[Optimum, Smoothing]:
         """From the peak under the first smoothness."""
         smoothing, peak = self.run(self.first, peak)
         return replace(peak, converged=peak.converged and not smoothing.ran_out), smoothing
