@@ -1,5 +1,5 @@
 """GLM Explorer. Start it with `streamlit run app.py`."""
 
-from glmcore.ui import shell
+from glmcore.ui.app import shell
 
 shell.run()

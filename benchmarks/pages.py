@@ -24,12 +24,12 @@ from glmcore.export.scripts.r import r_script
 from glmcore.lessons.labs import VIEWS
 from glmcore.reading import Origin, read_bytes
 from glmcore.saving.choices import PageModel
-from glmcore.ui.analysis import Analysis
+from glmcore.ui.app.page import model_pages
 from glmcore.ui.compare.screen import TABS as COMPARE_TABS
-from glmcore.ui.history import Kind
-from glmcore.ui.page import model_pages
-from glmcore.ui.source import Source
-from glmcore.ui.tuning import tune_process
+from glmcore.ui.server.process_settings import tune_process
+from glmcore.ui.session.analysis import Analysis
+from glmcore.ui.session.history import Kind
+from glmcore.ui.session.table_cache import Source
 from tests.driving import app, go
 
 RESPONSES = {"linear": "amount", "gamma": "amount", "smooth": "amount", "logistic": "event", "tweedie": "cost"}

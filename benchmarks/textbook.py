@@ -19,7 +19,7 @@ from glmcore.datasets import examples, load_example
 from glmcore.diagnosis import Finding, findings
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
-from glmcore.ui.page import example_spec
+from glmcore.ui.app.page import example_spec
 
 HERE = Path(__file__).parent
 MOST_PRESSES = 6

@@ -10,7 +10,7 @@ from glmcore.datasets import APP_ROOT
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES
 from glmcore.families.links import LINKS
-from glmcore.lessons.network import classroom_address, own_addresses
+from glmcore.lessons.lan_address import classroom_address, own_addresses
 from glmcore.limits import HOSTED, LOCAL
 
 
@@ -74,6 +74,6 @@ def main(arguments: list[str] | None = None) -> None:
         os.environ["GLM_EXPLORER_OPEN"] = json.dumps(
             request | {"family": given.family or "gaussian", "link": given.link}
         )
-    from glmcore.ui.server import serve
+    from glmcore.ui.server.launch import serve
 
     serve(server_arguments(given.port, browser=not given.no_browser, shared=shared))

@@ -1,7 +1,7 @@
 """Proportions with no count of trials behind them."""
 
-from glmcore.ui import shell
-from glmcore.ui.page import ModelPage
+from glmcore.ui.app import shell
+from glmcore.ui.app.page import ModelPage
 
 PAGE = ModelPage(
     title="Beta",

@@ -1,8 +1,8 @@
 """Several models at once."""
 
-from glmcore.ui import shell
+from glmcore.ui.app import shell
+from glmcore.ui.app.page import Page
 from glmcore.ui.compare.screen import draw
-from glmcore.ui.page import Page
 
 PAGE = Page(title="Compare", icon="compare_arrows", group="", order=2, draw=draw)
 

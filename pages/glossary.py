@@ -1,7 +1,7 @@
 """Every term in one sentence."""
 
-from glmcore.ui import shell
-from glmcore.ui.page import Page
+from glmcore.ui.app import shell
+from glmcore.ui.app.page import Page
 from glmcore.ui.teaching import glossary
 
 PAGE = Page(title="Glossary", icon="menu_book", group="Learn", order=83, draw=glossary.draw)

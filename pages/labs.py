@@ -1,7 +1,7 @@
 """Experiments with sliders."""
 
-from glmcore.ui import shell
-from glmcore.ui.page import Page
+from glmcore.ui.app import shell
+from glmcore.ui.app.page import Page
 from glmcore.ui.teaching import labs
 
 PAGE = Page(title="Labs", icon="science", group="Learn", order=81, draw=labs.draw)

@@ -1,7 +1,7 @@
 """Least squares, the Gaussian family under its other links, and Student's t for long tails."""
 
-from glmcore.ui import shell
-from glmcore.ui.page import ModelPage
+from glmcore.ui.app import shell
+from glmcore.ui.app.page import ModelPage
 
 PAGE = ModelPage(
     title="Linear",

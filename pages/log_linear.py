@@ -1,8 +1,8 @@
 """Contingency tables."""
 
-from glmcore.ui import shell
+from glmcore.ui.app import shell
+from glmcore.ui.app.page import ModelPage
 from glmcore.ui.controls import contingency
-from glmcore.ui.page import ModelPage
 
 PAGE = ModelPage(
     title="Log-linear",

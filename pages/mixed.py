@@ -2,8 +2,8 @@
 
 from glmcore.families import FAMILIES
 from glmcore.models.mixed.build import why_no_groups
-from glmcore.ui import shell
-from glmcore.ui.page import ModelPage
+from glmcore.ui.app import shell
+from glmcore.ui.app.page import ModelPage
 
 PAGE = ModelPage(
     title="Mixed",

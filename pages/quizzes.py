@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from glmcore.ui import shell
-from glmcore.ui.page import Page
+from glmcore.ui.app import shell
+from glmcore.ui.app.page import Page
 from glmcore.ui.teaching import library
 
 ABOUT = "Questions and exercises for each lecture. Every answer is worked through, and the sums can be drawn afresh."

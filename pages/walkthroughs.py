@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from glmcore.ui import shell
-from glmcore.ui.page import Page
+from glmcore.ui.app import shell
+from glmcore.ui.app.page import Page
 from glmcore.ui.teaching import library
 
 ABOUT = "Lectures, one idea at a time. Every number comes from a live fit, and every step can go on a projector."

@@ -3,7 +3,7 @@
 from glmcore.lessons.glossary import FOLDER
 from glmcore.lessons.labs import VIEWS, scene_of, start_of
 from glmcore.lessons.parser import read_lesson
-from glmcore.ui.teaching.deck import Deck, Slide, shipped_decks
+from glmcore.ui.teaching.open_lesson import Deck, Slide, shipped_decks
 
 TEMPLATE = (FOLDER / "template.md").read_bytes()
 

@@ -16,7 +16,7 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import coefficient_table
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
-from glmcore.export.scripts.source import plain_copy
+from glmcore.export.scripts.reading_plan import plain_copy
 
 RUN_R = """
 for (path in list.files(pattern = "^script.*[.]R$")) {

@@ -8,8 +8,8 @@ from scripts import disagreement, run_scripts
 from studies import read
 
 from glmcore import InputError, ModelSpec
+from glmcore.export.adapters.r import r_adapter
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.outside.r import r_adapter
 from glmcore.families import FAMILIES
 from glmcore.families.traits import Kind, Trait
 

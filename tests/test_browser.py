@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from driving import ROOT, serve
 
-from glmcore.ui.page import model_pages
+from glmcore.ui.app.page import model_pages
 
 TABLE = "table.coefficients"
 AWKWARD = "![](x) *a*"

@@ -26,7 +26,7 @@ from glmcore.export.report import report
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.families import FAMILIES, Kind, Trait
-from glmcore.ui.page import page_for
+from glmcore.ui.app.page import page_for
 
 FORMS = {name: ModelSpec("y ~ x + g", name) for name in FAMILIES}
 FORMS |= {

@@ -10,9 +10,9 @@ from driving import ROOT, app, go, serve, text_of, upload, widget, work_of
 
 from glmcore.preparation.steps import Derive, Drop, Filter
 from glmcore.saving.links import data_parameters, steps_in
-from glmcore.ui.first_model import plain_spec
-from glmcore.ui.page import model_pages
-from glmcore.ui.source import Source
+from glmcore.ui.app.page import model_pages
+from glmcore.ui.session.default_model import plain_spec
+from glmcore.ui.session.table_cache import Source
 
 KEPT = Path(__file__).parent / "kept"
 TABLE = "table.coefficients"

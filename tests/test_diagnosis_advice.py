@@ -16,7 +16,7 @@ from glmcore.diagnosis.trail import Stop
 from glmcore.explain.effects import ratio_name
 from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.report import report_file
-from glmcore.ui.page import example_spec
+from glmcore.ui.app.page import example_spec
 from glmcore.ui.panels.trail import stops_of
 
 

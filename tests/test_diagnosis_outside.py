@@ -11,7 +11,7 @@ import glmcore
 from glmcore.datasets import load_example
 from glmcore.diagnosis import clean_verdict, findings, group_residuals
 from glmcore.diagnosis.checks import groups
-from glmcore.diagnosis.studies import study_of
+from glmcore.diagnosis.inputs import study_of
 from glmcore.models.spec import Range
 
 

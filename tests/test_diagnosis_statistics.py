@@ -13,8 +13,8 @@ from benchmarks.diagnosis_scenarios import SCENARIOS
 from glmcore import diagnosis
 from glmcore.datasets import load_example
 from glmcore.diagnosis.checks.distribution import _kurtosis_z, _skewness_z
-from glmcore.diagnosis.scoring import Addition
-from glmcore.diagnosis.studies import study_of
+from glmcore.diagnosis.inputs import study_of
+from glmcore.diagnosis.score_tests import Addition
 
 PRESTIGE = glmcore.fit("prestige ~ education + log(income) + type", load_example("prestige"))
 QUINE = glmcore.fit("Days ~ Eth + Sex + Age + Lrn", load_example("quine"), "poisson")

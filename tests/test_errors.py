@@ -12,7 +12,7 @@ import glmcore
 from glmcore import InputError, ModelSpec, coefficients, fit, predict, statistics, term_tests
 from glmcore.datasets import load_example
 from glmcore.diagnosis import findings
-from glmcore.inference.adjustment import adjusted
+from glmcore.inference.bell_mccaffrey import adjusted
 from glmcore.models.spec import Range
 from glmcore.saving.links import from_parameters, to_parameters
 

@@ -19,7 +19,7 @@ from glmcore.explain.summary import summary
 from glmcore.models.spec import Range
 from glmcore.preparation.columns import Columns
 from glmcore.tables.classification import Ranking
-from glmcore.ui.text import markdown, tag
+from glmcore.ui.components.escaping import markdown, tag
 
 
 def read(example, formula, *options):

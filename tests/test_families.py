@@ -98,7 +98,7 @@ def test_a_true_model_has_normal_residuals_and_a_coherent_distribution(family):
 
 @pytest.mark.parametrize("family", JOINT)
 def test_a_profile_limit_raises_the_deviance_by_chi_squared(family):
-    from glmcore.fitting.newton import minimise
+    from glmcore.fitting.glm.fisher_scoring import minimise
 
     model = fit("y ~ x + g", study(family), family, inference="large_sample")
     place = next(i for i, c in enumerate(model.coefficients) if c.name.endswith("x"))
@@ -165,7 +165,7 @@ def test_limits_of_the_count_families_are_named():
 
 
 def test_zero_inflated_fits_are_not_beaten_from_random_starts():
-    from glmcore.fitting.newton import minimise
+    from glmcore.fitting.glm.fisher_scoring import minimise
 
     for seed in range(6):
         random = np.random.default_rng(seed)

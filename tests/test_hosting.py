@@ -16,15 +16,16 @@ from streamlit.runtime import memory_media_file_storage
 from streamlit.runtime.media_file_storage import MediaFileKind
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 
-import glmcore.ui.shell  # noqa: F401  (importing it is what changes the server's defaults)
+import glmcore.ui.app.shell  # noqa: F401  (importing it is what changes the server's defaults)
 from glmcore.errors import InputError
 from glmcore.limits import HOSTED
 from glmcore.reading import read_bytes
 from glmcore.saving.analyses import SavedAnalysis, save_analysis
 from glmcore.support.cores import usable_cores
-from glmcore.ui import internals, keeping
 from glmcore.ui.data import files
-from glmcore.ui.source import example_source
+from glmcore.ui.server import internals
+from glmcore.ui.session import store
+from glmcore.ui.session.table_cache import example_source
 
 FILES = Path(__file__).parent / "files"
 
@@ -93,23 +94,23 @@ def test_uploads_are_refused_where_a_change_for_privacy_has_no_effect(monkeypatc
 
 
 def test_idle_work_lasts_for_the_stated_time_and_locally_for_good(monkeypatch):
-    monkeypatch.setattr(keeping, "_KEPT", {})
+    monkeypatch.setattr(store, "_KEPT", {})
     monkeypatch.setattr(internals, "is_connected", lambda session: session == "here")
     work = work_of(upload(app("data"), "a.csv", b"x,y\n1,2\n3,5\n"))
-    for session, hours in (("here", 9), ("dozing", keeping.HOSTED_HOURS - 0.1), ("gone", keeping.HOSTED_HOURS + 0.1)):
-        keeping.keep(session, work, session)
-        keeping._KEPT[session].seen -= 3600 * hours
+    for session, hours in (("here", 9), ("dozing", store.HOSTED_HOURS - 0.1), ("gone", store.HOSTED_HOURS + 0.1)):
+        store.keep(session, work, session)
+        store._KEPT[session].seen -= 3600 * hours
     for local, left in (("1", ["here", "dozing", "gone"]), ("", ["here", "dozing"])):
         monkeypatch.setenv("GLM_EXPLORER_LOCAL", local)
-        keeping.sweep()
-        assert list(keeping._KEPT) == left
-    assert (keeping.claim("gone", "new"), keeping.claim("dozing", "new")) == (None, ("dozing", work))
+        store.sweep()
+        assert list(store._KEPT) == left
+    assert (store.claim("gone", "new"), store.claim("dozing", "new")) == (None, ("dozing", work))
 
 
 SMALL_SERVER = """
 import sys
 from glmcore.ui.data import files
-from glmcore.ui.server import serve
+from glmcore.ui.server.launch import serve
 
 files.bytes_for_tables = lambda budget: 2000
 serve(["run", "app.py", "--server.headless=true", "--server.address=127.0.0.1", *sys.argv[1:]])

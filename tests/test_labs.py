@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from reading_lessons import resolved, shown
 
 import glmcore
-from glmcore.lessons.labs import VIEWS, groups, scene_of, truth
+from glmcore.lessons.labs import VIEWS, groups, scene_of, simulated_truth
 from glmcore.lessons.labs.scene import glimpse
 
 
@@ -76,9 +76,9 @@ def test_odds():
 
 
 def test_the_batch_of_fits_agrees_with_statsmodels():
-    setting = truth.Truth(clumping=0.5, curvature=-0.5)
+    setting = simulated_truth.Truth(clumping=0.5, curvature=-0.5)
     samples = setting.samples(3)
-    found = truth.slope_intervals(samples)
+    found = simulated_truth.slope_intervals(samples)
     line, curve = (np.vander(setting.x, size, increasing=True) for size in (2, 3))
     for i, y in enumerate(samples):
         poisson = sm.GLM(y, line, sm.families.Poisson())
@@ -91,16 +91,16 @@ def test_the_batch_of_fits_agrees_with_statsmodels():
 
 
 def test_coverage_is_what_theory_says():
-    assert list(truth.coverage(truth.Truth()).values()) == pytest.approx([0.95] * 4, abs=0.025)
+    assert list(simulated_truth.coverage(simulated_truth.Truth()).values()) == pytest.approx([0.95] * 4, abs=0.025)
     # With a mean of 5 and θ = 2 the variance is 3.5 times the Poisson's, so P(|z| < 1.96 / √3.5) = 0.705.
-    clumped = truth.coverage(truth.Truth(effect=0, clumping=0.5))
+    clumped = simulated_truth.coverage(simulated_truth.Truth(effect=0, clumping=0.5))
     assert list(clumped.values()) == pytest.approx([0.705, 0.95, 0.95, 0.95], abs=0.05)
 
 
 def test_the_truth_lab_works_in_its_corners():
     rng = np.random.default_rng(0)
     for _ in range(25):
-        scene = truth.counts(*(int(rng.choice([0, len(c.values) - 1])) for c in truth.CONTROLS))
+        scene = simulated_truth.counts(*(int(rng.choice([0, len(c.values) - 1])) for c in simulated_truth.CONTROLS))
         assert all(0 <= float(share[:-1]) <= 100 for _, share in scene["figures"])
 
 

@@ -17,8 +17,8 @@ from glmcore.lessons.model_lines import OPTIONS, READERS
 from glmcore.lessons.parser import read_lesson
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
-from glmcore.ui.source import Source
-from glmcore.ui.teaching.deck import Deck, Slide
+from glmcore.ui.session.table_cache import Source
+from glmcore.ui.teaching.open_lesson import Deck, Slide
 
 HEAD = "# Title\nmodel m: cbind(died, total - died) ~ dose; data = beetles; family = binomial\n## Step\nuse: m\n"
 # The fit is marks = 1 + 2 hours, and 10 more in the evening. The step's next line is the twelfth.

@@ -11,7 +11,7 @@ from glmcore.lessons.lookups import LOOKUPS
 from glmcore.lessons.panels import panels
 from glmcore.lessons.parser import read_lesson
 from glmcore.lessons.settings import SETTINGS
-from glmcore.ui.teaching.deck import Deck, Slide, shipped_decks
+from glmcore.ui.teaching.open_lesson import Deck, Slide, shipped_decks
 from glmcore.ui.teaching.pictures import CHARTS
 from glmcore.ui.teaching.text_pictures import TEXT_PICTURES
 

@@ -14,17 +14,19 @@ import pytest
 from driving import ROOT, app, serve, text_of, upload, work_of
 
 import glmcore
-import glmcore.ui.shell  # which lets files be opened
+import glmcore.ui.app.shell  # which lets files be opened
 from glmcore.export.files import table_file
 from glmcore.limits import HOSTED, LOCAL, MEMORY_SETTING, hosted_limits
 from glmcore.models.model import ModelSpec
 from glmcore.reading import read_bytes
 from glmcore.support import memory
 from glmcore.support.memory import MB, Budget, carried, claim, resident
-from glmcore.ui import internals, keeping, opening, room, source, workbench
+from glmcore.ui.app import workbench
 from glmcore.ui.data import files
-from glmcore.ui.source import Source
-from glmcore.ui.state import Workspace
+from glmcore.ui.server import internals, memory_eviction
+from glmcore.ui.session import file_opening, store, table_cache
+from glmcore.ui.session.table_cache import Source
+from glmcore.ui.session.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(not memory.CAN_MEASURE, reason="The budget is kept on Linux.")
 
@@ -32,7 +34,7 @@ pytestmark = pytest.mark.skipif(not memory.CAN_MEASURE, reason="The budget is ke
 @pytest.fixture(autouse=True)
 def hosted(monkeypatch):
     monkeypatch.delenv("GLM_EXPLORER_LOCAL", raising=False)
-    monkeypatch.setattr(keeping, "_KEPT", {})
+    monkeypatch.setattr(store, "_KEPT", {})
     monkeypatch.setattr(files, "_HELD", weakref.WeakSet())
     monkeypatch.setattr(internals, "is_connected", lambda session: session.startswith("here"))
 
@@ -164,14 +166,14 @@ def test_no_tab_keeps_a_model_that_was_let_go():
 def test_a_computation_takes_the_room_of_others_fits_and_never_of_their_work(monkeypatch):
     works = {name: Workspace() for name in ("here", "away")}
     for name, work in works.items():
-        opening.open_file(work, "a.csv", counts(200_000).to_csv(index=False).encode())
-        keeping.keep(name, work, name)
+        file_opening.open_file(work, "a.csv", counts(200_000).to_csv(index=False).encode())
+        store.keep(name, work, name)
     fits = [weakref.ref(work.rows.fit(ModelSpec("y ~ poly(x, 12)")).model) for work in works.values()]
     works["here"].fits["validation"] = array(1)
-    with with_room(120, room._release).job(), pytest.raises(MemoryError):
+    with with_room(120, memory_eviction._release).job(), pytest.raises(MemoryError):
         [array(40) for _ in range(9)]
     assert [fit() for fit in fits] == [None, None] and not works["here"].fits
-    assert [len(keeping.claim(name, name)[1].rows.table) for name in works] == [200_000] * 2
+    assert [len(store.claim(name, name)[1].rows.table) for name in works] == [200_000] * 2
 
 
 @pytest.fixture
@@ -182,9 +184,9 @@ def small_share(monkeypatch):
 
 
 def visitor(session, *contents):
-    keeping.keep(session, work := Workspace(), session)
+    store.keep(session, work := Workspace(), session)
     for place, content in enumerate(contents):
-        opening.open_file(work, f"{session}{place}.csv", content)
+        file_opening.open_file(work, f"{session}{place}.csv", content)
     return work
 
 
@@ -197,15 +199,15 @@ def test_a_server_full_of_large_tables_takes_a_small_one_and_names_the_setting(s
 def test_idle_work_goes_only_where_that_is_enough(small_share):
     visitor("away", small_share(1))
     visitor("here1", small_share(2))
-    assert visitor("here2", small_share(3, 110_000)).rows is None and "away" in keeping._KEPT
-    assert visitor("here3", small_share(4)).rows and "away" not in keeping._KEPT
+    assert visitor("here2", small_share(3, 110_000)).rows is None and "away" in store._KEPT
+    assert visitor("here3", small_share(4)).rows and "away" not in store._KEPT
 
 
 def test_one_visitors_many_files_displace_their_own_and_they_are_told(small_share, monkeypatch):
-    monkeypatch.setattr(opening, "MUCH_TO_SPARE", MB)
+    monkeypatch.setattr(file_opening, "MUCH_TO_SPARE", MB)
     visitor("away", small_share(0, 15_000))
     work = visitor("here", *(small_share(seed, 33_000) for seed in range(1, 9)))
-    assert "away" in keeping._KEPT and work.analysis.name == "here7.csv"
+    assert "away" in store._KEPT and work.analysis.name == "here7.csv"
     assert "were let go" in work.loss + (work.notice.text if work.notice else "")
 
 
@@ -218,15 +220,15 @@ def test_the_bytes_of_refused_files_count(small_share):
 
 def test_a_departed_visitors_table_is_freed_by_the_clock_alone(small_share):
     table = weakref.ref(visitor("away", small_share(1, 20)).rows)
-    keeping._KEPT["away"].seen -= 3601 * keeping.HOSTED_HOURS
-    keeping.sweep()
+    store._KEPT["away"].seen -= 3601 * store.HOSTED_HOURS
+    store.sweep()
     assert table() is None
 
 
 @pytest.mark.parametrize(("text", "megabytes"), [("", 650), ("2000", 2000), ("2 GB", 650), ("10", 650), ("²", 650)])
 def test_the_setting(monkeypatch, text, megabytes):
     monkeypatch.setenv(MEMORY_SETTING, text)
-    assert source.memory_budget.__wrapped__() == megabytes
+    assert table_cache.memory_budget.__wrapped__() == megabytes
 
 
 def test_the_limits_grow_with_the_budget_up_to_the_local_ones():
@@ -240,7 +242,7 @@ def test_the_limits_grow_with_the_budget_up_to_the_local_ones():
 def test_a_refused_model_leaves_the_page_and_undo(monkeypatch):
     test = upload(app("poisson"), "a.csv", counts(150_000))
     monkeypatch.setattr(internals, "is_server", lambda: True)
-    monkeypatch.setattr(room, "budget", lambda budget=with_room(60): budget)  # noqa: B008
+    monkeypatch.setattr(memory_eviction, "budget", lambda budget=with_room(60): budget)  # noqa: B008
     test.text_input(key="formula").set_value("y ~ poly(x, 39)").run()
     assert MEMORY_SETTING in test.error[0].value.replace("\\", "") and not test.exception
     monkeypatch.undo()
@@ -249,7 +251,7 @@ def test_a_refused_model_leaves_the_page_and_undo(monkeypatch):
 
 def test_a_refused_callback_leaves_the_page(monkeypatch):
     test = app("poisson")
-    monkeypatch.setattr(opening, "_open", Mock(side_effect=MemoryError))
+    monkeypatch.setattr(file_opening, "_open", Mock(side_effect=MemoryError))
     test.selectbox(key="data").set_value("sprays").run()
     assert MEMORY_SETTING in test.toast[0].value.replace("\\", "")
     assert "Coefficients" in text_of(test) and work_of(test).analysis.name == "vans"
@@ -263,14 +265,15 @@ import numpy as np, pandas as pd
 import glmcore
 from glmcore.export.files import table_file
 from glmcore.models.model import ModelSpec
-from glmcore.ui import internals, keeping, opening, room, tuning
-from glmcore.ui.state import Workspace
+from glmcore.ui.server import internals, memory_eviction, process_settings
+from glmcore.ui.session import file_opening, store
+from glmcore.ui.session.workspace import Workspace
 
 SPECS = [
     ModelSpec("y ~ x", "poisson"), ModelSpec("y ~ poly(x, 18)"), ModelSpec("y ~ x", "hurdle_poisson"),
     ModelSpec("y ~ x + (1 | g)"), ModelSpec("y ~ x", cluster="g"), ModelSpec("y ~ poly(x, 50) + ns(x, df = 50)"),
 ]
-tuning.tune_process(False)
+process_settings.tune_process(False)
 internals.protect_visitors()
 rng = np.random.default_rng(0)
 table = pd.DataFrame({"y": rng.poisson(2, 300_000), "x": rng.normal(size=300_000), "g": np.arange(300_000) % 3000})
@@ -278,12 +281,12 @@ contents = [table.iloc[:rows].to_parquet() for rows in (100_000, 300_000)]
 
 def visit(seed):
     rng, work, outcomes = random.Random(seed), Workspace(), []
-    keeping.keep(str(seed), work, "")
+    store.keep(str(seed), work, "")
     for step in range(6):
-        with suppress(MemoryError, glmcore.InputError), room.budget().job():
+        with suppress(MemoryError, glmcore.InputError), memory_eviction.budget().job():
             outcomes.append("refused")
             if step == 0 or work.rows is None:
-                opening.open_file(work, "a.parquet", rng.choice(contents))
+                file_opening.open_file(work, "a.parquet", rng.choice(contents))
             elif rng.random() < 0.8:
                 work.shown = work.rows.fit(rng.choice(SPECS))
                 work.shown.coefficients(0.95)
@@ -310,10 +313,10 @@ def test_a_seeded_walk_by_four_visitors_at_once_stays_under_the_budget(monkeypat
 NO_ROOM = """
 import sys
 from glmcore.export import pictures
-from glmcore.ui import serving
-from glmcore.ui.server import serve
+from glmcore.ui.server import middleware
+from glmcore.ui.server.launch import serve
 
-pictures.WORKER_BYTES, serving._has_room = 10**10, lambda size: False
+pictures.WORKER_BYTES, middleware._has_room = 10**10, lambda size: False
 serve(["run", "app.py", "--server.headless=true", "--server.address=127.0.0.1", *sys.argv[1:]])
 """
 
@@ -333,7 +336,7 @@ def test_a_refused_upload_or_download_says_why(visit):
 SLOW_READER = """
 import sys, time
 from glmcore.ui.data import files
-from glmcore.ui.server import serve
+from glmcore.ui.server.launch import serve
 
 read = files._load
 files._load = lambda file: time.sleep(2) or read(file)

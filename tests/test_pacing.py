@@ -11,13 +11,14 @@ from driving import app, text_of
 import glmcore
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
-from glmcore.ui import pacing, source
 from glmcore.ui.panels import results
+from glmcore.ui.server import rerun_scheduler
+from glmcore.ui.session import table_cache
 
 
 def test_quick_reruns_do_not_overlap(monkeypatch):
-    monkeypatch.setattr(pacing, "PATIENCE", 60)
-    turns, inside, seen = pacing.Turns(), [], []
+    monkeypatch.setattr(rerun_scheduler, "PATIENCE", 60)
+    turns, inside, seen = rerun_scheduler.Turns(), [], []
 
     def rerun(visitor):
         with turns.take(), turns.take():
@@ -32,7 +33,7 @@ def test_quick_reruns_do_not_overlap(monkeypatch):
 
 
 def test_a_heavy_rerun_lets_the_next_one_through():
-    turns, served = pacing.Turns(), threading.Event()
+    turns, served = rerun_scheduler.Turns(), threading.Event()
 
     def light():
         with turns.take():
@@ -82,9 +83,9 @@ def test_background_checks_stop_when_another_model_takes_over(monkeypatch):
     def stop():
         raise KeyboardInterrupt
 
-    result = source.Source("t", pd.DataFrame({"x": range(9), "y": [1, 3, 2] * 3})).fit(glmcore.ModelSpec("y ~ x"))
+    result = table_cache.Source("t", pd.DataFrame({"x": range(9), "y": [1, 3, 2] * 3})).fit(glmcore.ModelSpec("y ~ x"))
     with monkeypatch.context() as patch:
-        patch.setattr(source, "findings", endless)
+        patch.setattr(table_cache, "findings", endless)
         result.start_checks()
         assert started.wait(30)
         with pytest.raises(KeyboardInterrupt), interruptible(stop):  # the page stops waiting
@@ -95,8 +96,8 @@ def test_background_checks_stop_when_another_model_takes_over(monkeypatch):
 
 
 def test_elements_leave_together_and_in_order(monkeypatch):
-    monkeypatch.setattr(pacing, "PATIENCE", 60)
-    batch = pacing._Batch((sent := []).append)
+    monkeypatch.setattr(rerun_scheduler, "PATIENCE", 60)
+    batch = rerun_scheduler._Batch((sent := []).append)
     for group in ("ab", "cd"):
         before = list(sent)
         for element in group:
@@ -108,7 +109,7 @@ def test_elements_leave_together_and_in_order(monkeypatch):
 
 def test_no_element_waits_for_slow_work_after_it():
     sent = threading.Semaphore(0)
-    batch = pacing._Batch(lambda element: sent.release())
+    batch = rerun_scheduler._Batch(lambda element: sent.release())
     for element in "ab":
         batch(element)
         assert sent.acquire(timeout=30)

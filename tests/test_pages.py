@@ -6,7 +6,7 @@ from scipy import stats
 
 from glmcore.datasets import examples
 from glmcore.explain.numbers import number
-from glmcore.ui.page import model_pages
+from glmcore.ui.app.page import model_pages
 
 
 def formula(test):

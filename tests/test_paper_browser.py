@@ -9,7 +9,7 @@ from test_export_files import words
 
 import glmcore
 from glmcore.datasets import load_example
-from glmcore.ui.page import model_pages
+from glmcore.ui.app.page import model_pages
 
 BIRTHS = load_example("birthwt")
 OVERFITTED = "low ~ (age + lwt + smoke + ftv)^2 + ui"

@@ -9,8 +9,8 @@ from reading_lessons import opened, slide_of
 from glmcore.errors import InputError
 from glmcore.lessons.parser import shipped
 from glmcore.lessons.quiz import Expected, drawn, shuffled
-from glmcore.ui.teaching.deck import Slide, shipped_decks
-from glmcore.ui.teaching.sitting import Sitting
+from glmcore.ui.teaching.open_lesson import Slide, shipped_decks
+from glmcore.ui.teaching.reader_progress import Sitting
 
 
 def test_fresh_numbers_differ_and_stay_in_range():

@@ -8,7 +8,7 @@ from glmcore.design.matrix import Matrix
 from glmcore.families import FAMILIES, Kind, Response
 from glmcore.families.distributional import DistributionalFamily, by_row
 from glmcore.families.links import LINKS
-from glmcore.fitting.joint import JointLikelihood
+from glmcore.fitting.joint.likelihood import JointLikelihood
 
 ROWS = 40
 FAMILIES_AND_LINKS = [

@@ -6,8 +6,8 @@ import pytest
 
 from glmcore import cli
 from glmcore.errors import InputError
-from glmcore.lessons.network import classroom_address
-from glmcore.ui.teaching.hall import students_link
+from glmcore.lessons.lan_address import classroom_address
+from glmcore.ui.teaching.page_frame import students_link
 
 OWN = ["127.0.0.1", "203.0.113.9", "172.17.0.1", "192.168.1.20"]
 
@@ -15,7 +15,7 @@ OWN = ["127.0.0.1", "203.0.113.9", "172.17.0.1", "192.168.1.20"]
 @pytest.fixture
 def served(monkeypatch):
     calls = []
-    monkeypatch.setattr("glmcore.ui.server.serve", calls.append)
+    monkeypatch.setattr("glmcore.ui.server.launch.serve", calls.append)
     monkeypatch.setattr(cli, "own_addresses", lambda: OWN)
     monkeypatch.setenv("GLM_EXPLORER_LOCAL", "1")
     monkeypatch.setenv("GLM_EXPLORER_OPEN", "{}")

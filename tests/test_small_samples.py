@@ -7,9 +7,9 @@ from scipy import stats
 
 import glmcore
 from glmcore.design.matrix import Matrix
-from glmcore.fitting.mixed.layout import lay_out
-from glmcore.fitting.mixed.pattern import Grouping
-from glmcore.fitting.restricted import GroupSpread, RowSpread, WorkingModel, restricted
+from glmcore.fitting.mixed.design_arrays import lay_out
+from glmcore.fitting.mixed.sparsity_pattern import Grouping
+from glmcore.fitting.restricted_likelihood import GroupSpread, RowSpread, WorkingModel, restricted
 
 
 def trial(seed=0, groups=9, size=8, sd=1.0):

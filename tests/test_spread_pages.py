@@ -44,6 +44,7 @@ def test_a_curve_by_group_becomes_one_curve_when_the_group_goes():
 
 def test_importing_the_app_leaves_the_threads_of_blas_alone():
     threads = "[pool['num_threads'] for pool in threadpoolctl.threadpool_info()]"
-    code = f"import numpy, scipy.linalg, threadpoolctl; before = {threads}; import glmcore.ui.shell, glmcore.ui.server"
+    app = "glmcore.ui.app.shell, glmcore.ui.server.launch"
+    code = f"import numpy, scipy.linalg, threadpoolctl; before = {threads}; import {app}"
     settings = {name: value for name, value in os.environ.items() if not name.endswith("NUM_THREADS")}
     subprocess.run([sys.executable, "-c", f"{code}; assert {threads} == before"], cwd=ROOT, env=settings, check=True)

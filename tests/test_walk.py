@@ -13,7 +13,7 @@ from driving import app, go, unfold
 from streamlit.runtime.state.common import TESTING_KEY
 
 from glmcore.datasets import examples
-from glmcore.ui.page import model_pages, pages
+from glmcore.ui.app.page import model_pages, pages
 
 STEPS = int(os.environ.get("GLM_EXPLORER_WALK", 25))
 TYPED = ["", " ", "0", "-1", "1e999", "x", "`", "1 / 0", "log(-1)", "y ~", "~ 1", "*a* <b>"]

@@ -15,7 +15,7 @@ from glmcore.preparation.steps import Derive, Drop, Filter, Recode, Tabulate, pr
 from glmcore.saving.analyses import open_analysis
 from glmcore.saving.links import data_parameters
 from glmcore.ui.controls.files import saved
-from glmcore.ui.revision import add_step
+from glmcore.ui.session.change_data import add_step
 
 KEPT, DATA = ROOT / "tests/kept", ROOT / "tests/reference/data"
 QUINE, HOUSING = (pd.read_csv(DATA / f"{name}.csv") for name in ("quine", "housing"))

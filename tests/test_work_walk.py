@@ -16,9 +16,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from glmcore.explain.headline import headline
 from glmcore.models.model import left_out
 from glmcore.preparation.steps import Derive, Drop, Filter, Recode, prepare
+from glmcore.ui.app.page import model_pages
 from glmcore.ui.controls.files import saved
 from glmcore.ui.data.steps import add_step
-from glmcore.ui.page import model_pages
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(

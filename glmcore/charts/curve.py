@@ -20,7 +20,7 @@ from glmcore.charts.base import (
     y_axis,
 )
 from glmcore.charts.dates import along
-from glmcore.charts.members import POINTS, Members, member_layers
+from glmcore.charts.group_lines import POINTS, Members, member_layers
 from glmcore.charts.points import MOST_UNBINNED, mean_table, point_table, points, thin
 from glmcore.charts.residuals import jittered
 from glmcore.effects.scenario import Inputs, Scenario

@@ -18,8 +18,8 @@ from glmcore.diagnosis.checks import (
     zeros,
 )
 from glmcore.diagnosis.finding import Finding, Trial
-from glmcore.diagnosis.studies import study_of
-from glmcore.diagnosis.study import Study
+from glmcore.diagnosis.inputs import study_of
+from glmcore.diagnosis.inputs.base import Study
 from glmcore.models.model import Model
 
 _MODULES = (dispersion, zeros, linearity, interaction, link, proportional_odds, outliers, variance, distribution)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from glmcore.diagnosis.finding import NOT_CHECKED, Finding, Trial
-from glmcore.diagnosis.study import Study
+from glmcore.diagnosis.inputs.base import Study
 from glmcore.support.interruption import checkpoint
 
 MOST_INFORMATION = 60_000_000  # values by row and pair of linear predictors

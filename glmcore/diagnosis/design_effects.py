@@ -8,8 +8,8 @@ import scipy
 
 from glmcore.design.matrix import Matrix
 from glmcore.diagnosis.finding import Remedy, interval_error, interval_severity
+from glmcore.diagnosis.inputs.base import CHEAP, Study
 from glmcore.diagnosis.remedies import term_name
-from glmcore.diagnosis.study import CHEAP, Study
 from glmcore.errors import listing
 from glmcore.support.arrays import Floats, Integers
 

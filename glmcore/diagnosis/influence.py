@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from glmcore.diagnosis.finding import STATUSES, interval_error, rounded, severity
+from glmcore.diagnosis.inputs.base import Study
 from glmcore.diagnosis.remedies import term_name
-from glmcore.diagnosis.study import Study
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from glmcore.diagnosis.finding import Remedy
-from glmcore.diagnosis.study import Side, Study
+from glmcore.diagnosis.inputs.base import Side, Study
 from glmcore.errors import listing
 from glmcore.families import BaseFamily, Trait, relative
 from glmcore.families.links import link_title

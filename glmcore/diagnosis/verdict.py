@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from glmcore.diagnosis.advice import advised
 from glmcore.diagnosis.battery import examined
-from glmcore.diagnosis.cases import by_case, with_weights_of
 from glmcore.diagnosis.checks import dispersion
 from glmcore.diagnosis.finding import Finding
-from glmcore.diagnosis.ranking import ranked
+from glmcore.diagnosis.frequency_tables import by_case, with_weights_of
+from glmcore.diagnosis.inputs import study_of
+from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.policy.advice import advised
+from glmcore.diagnosis.policy.ranking import ranked
 from glmcore.diagnosis.refitting import MANY_ROWS
-from glmcore.diagnosis.studies import study_of
-from glmcore.diagnosis.study import Study
 from glmcore.errors import counted
 from glmcore.models.model import Model
 

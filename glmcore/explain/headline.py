@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmcore.diagnosis.chance import chance_range
+from glmcore.diagnosis.pearson_distribution import chance_range
 from glmcore.errors import listing
 from glmcore.explain.numbers import MISSING, fixed, number, p_phrase
 from glmcore.explain.spread import spread_figure

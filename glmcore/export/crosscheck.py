@@ -7,8 +7,8 @@ import pandas as pd
 
 from glmcore.errors import InputError
 from glmcore.explain.numbers import number
-from glmcore.export.outside.python import python_adapter
-from glmcore.export.outside.python.base import StatsModel
+from glmcore.export.adapters.python import python_adapter
+from glmcore.export.adapters.python.base import StatsModel
 from glmcore.models.model import Model
 
 CLOSE = 0.01  # of a standard error

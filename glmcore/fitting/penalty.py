@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from glmcore.fitting.likelihood import Likelihood, Point
+from glmcore.fitting.glm.likelihood import Likelihood, Point
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from glmcore.fitting.cholesky import cholesky, inverse_root
-from glmcore.fitting.criterion import Criterion
+from glmcore.fitting.smoothness_criterion import Criterion
 from glmcore.support.arrays import Floats, Mask
 
 MOST_ROUNDS = 50

@@ -7,9 +7,9 @@ import numpy as np
 from glmcore.design.matrix import Matrix
 from glmcore.families import Trait
 from glmcore.families.links import LINKS
-from glmcore.fitting.joint import JointPoint
-from glmcore.fitting.joint_estimation import JointEstimate
-from glmcore.fitting.restricted import RowSpread, WorkingModel
+from glmcore.fitting.joint.estimation import JointEstimate
+from glmcore.fitting.joint.likelihood import JointPoint
+from glmcore.fitting.restricted_likelihood import RowSpread, WorkingModel
 from glmcore.support.arrays import Floats
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from glmcore.design.predictors import Gradients
-from glmcore.inference.adjustment import adjusted, batches
 from glmcore.inference.base import Inference, Uncertainty
+from glmcore.inference.bell_mccaffrey import adjusted, batches
 from glmcore.support.arrays import Floats, Integers, chunks
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property

@@ -5,9 +5,9 @@ import scipy
 
 from glmcore.design.matrix import BLOCK
 from glmcore.fitting.cholesky import inverse_root, solve
-from glmcore.fitting.firth import FirthPoint
-from glmcore.fitting.likelihood import BasePoint, Point
-from glmcore.fitting.newton import minimise
+from glmcore.fitting.glm.firth import FirthPoint
+from glmcore.fitting.glm.fisher_scoring import minimise
+from glmcore.fitting.glm.likelihood import BasePoint, Point
 from glmcore.support.arrays import Floats, Mask, chunks
 from glmcore.support.interruption import checkpoint
 from glmcore.support.roots import increasing_root

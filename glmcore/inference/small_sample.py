@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.fitting.restricted import Restricted
+from glmcore.fitting.restricted_likelihood import Restricted
 from glmcore.inference.base import Inference, Uncertainty
 from glmcore.inference.satterthwaite import Satterthwaite
 from glmcore.support.arrays import Floats

@@ -16,7 +16,7 @@ from glmcore.formula.values import as_factor
 from glmcore.inference.base import JointTest, wald_quantile
 from glmcore.lessons.lesson import Placeholder
 from glmcore.lessons.step_state import Fitted, StepState
-from glmcore.lessons.words import known
+from glmcore.lessons.tokens import known
 from glmcore.models.model import Model
 from glmcore.tables.groups import variance_components, variance_shares
 from glmcore.tables.observations import COLUMNS

@@ -5,7 +5,7 @@ import re
 from glmcore.errors import InputError
 from glmcore.lessons.lesson import Placeholder, Span, Text
 from glmcore.lessons.lookups import LOOKUPS, About
-from glmcore.lessons.words import bare, known, masked, pairs, split
+from glmcore.lessons.tokens import bare, known, masked, pairs, split
 
 _MARKS = re.compile(r"(\\.|`[^`]+`|\{[^{}]*\}|\*\*|(?<![\w*])\*(?=\S)|(?<=\S)\*(?![\w*]))")
 _SWITCHES = ("percent", "size")

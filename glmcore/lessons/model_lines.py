@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from glmcore.errors import InputError
-from glmcore.lessons.words import bare, known, masked, number, pairs, refuse_commas_in_numbers, split, whole_number
+from glmcore.lessons.tokens import bare, known, masked, number, pairs, refuse_commas_in_numbers, split, whole_number
 from glmcore.models.build import choose_family
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range

@@ -8,15 +8,15 @@ import pandas as pd
 
 from glmcore.datasets import examples
 from glmcore.errors import InputError
-from glmcore.lessons.checking import check_form, check_names, named_by
 from glmcore.lessons.glossary import FOLDER
 from glmcore.lessons.lesson import OWN_DATA, Declared, Lesson, LineError, Paragraph, Step, Text, at_line
 from glmcore.lessons.markup import spans
 from glmcore.lessons.model_lines import read_model
 from glmcore.lessons.settings import SETTINGS, apply_setting, setting_in
 from glmcore.lessons.simulation import simulated_table
+from glmcore.lessons.static_checks import check_form, check_names, named_by
 from glmcore.lessons.tables import Lines, typed_table
-from glmcore.lessons.words import known
+from glmcore.lessons.tokens import known
 from glmcore.saving import version1
 
 VERSION = 2

@@ -10,7 +10,7 @@ import numpy as np
 from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError
 from glmcore.lessons.lesson import Step, at_line
-from glmcore.lessons.words import number
+from glmcore.lessons.tokens import number
 
 USUAL_PERCENT = 0.5
 MOST_REDRAWS = 12

@@ -6,7 +6,7 @@ from glmcore.errors import InputError
 from glmcore.lessons.labs import VIEWS
 from glmcore.lessons.lesson import GLIMPSE, OF_TEXT, PANELS, Dial, Step
 from glmcore.lessons.markup import placeholder
-from glmcore.lessons.words import bare, known, masked, nearest, number, pairs, refuse_commas_in_numbers, split
+from glmcore.lessons.tokens import bare, known, masked, nearest, number, pairs, refuse_commas_in_numbers, split
 
 MOST_AT_ONCE = 6
 _FIRST_SETTINGS = ("use", "show", "before", "under", "along", "by", "at", "slide", "draw", "lines", "truth", "expect")

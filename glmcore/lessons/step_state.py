@@ -8,8 +8,8 @@ from typing import Any, Protocol, TypeVar
 import pandas as pd
 
 from glmcore.effects.scenario import Inputs, Scenario
-from glmcore.lessons.words import known
-from glmcore.lessons.words import number as read_number
+from glmcore.lessons.tokens import known
+from glmcore.lessons.tokens import number as read_number
 from glmcore.models.model import Model
 from glmcore.validation.schemes import validate
 

@@ -13,14 +13,14 @@ from glmcore.families import FAMILIES, BaseFamily, Family
 from glmcore.families.distributional import by_row
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import LINKS, Link
-from glmcore.fitting.estimation import estimate
-from glmcore.fitting.joint import JointLikelihood
-from glmcore.fitting.joint_estimation import estimate_jointly
-from glmcore.fitting.joint_smoothing import estimate_joint_smooths
-from glmcore.fitting.likelihood import Likelihood
+from glmcore.fitting.glm.estimation import estimate
+from glmcore.fitting.glm.likelihood import Likelihood
+from glmcore.fitting.glm.smoothing import estimate_smooths
+from glmcore.fitting.joint.estimation import estimate_jointly
+from glmcore.fitting.joint.likelihood import JointLikelihood
+from glmcore.fitting.joint.smoothing import estimate_joint_smooths
 from glmcore.fitting.mixed.smoothing import Smooths
-from glmcore.fitting.restricted import refuse_oversize_spread
-from glmcore.fitting.smoothing import estimate_smooths
+from glmcore.fitting.restricted_likelihood import refuse_oversize_spread
 from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
 from glmcore.formula.values import Factor
 from glmcore.inference.choice import ErrorChoice

@@ -9,11 +9,11 @@ from scipy import special
 
 from glmcore.design.matrix import Matrix
 from glmcore.errors import listing
-from glmcore.fitting.joint import JointPoint
+from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.fitting.mixed.effects import Effects
 from glmcore.fitting.mixed.laplace import LaplacePoint
 from glmcore.fitting.penalty import PenalisedLikelihood
-from glmcore.fitting.restricted import GroupSpread, Restricted, RowSpread, WorkingModel, restricted
+from glmcore.fitting.restricted_likelihood import GroupSpread, Restricted, RowSpread, WorkingModel, restricted
 from glmcore.fitting.working_model import working_model
 from glmcore.inference.base import Inference, JointTest, Uncertainty
 from glmcore.inference.choice import ErrorChoice

@@ -9,8 +9,8 @@ from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Gradients, Predictor
 from glmcore.families import Family
 from glmcore.fitting.basis import FRAGILE
-from glmcore.fitting.estimation import Estimate
-from glmcore.fitting.likelihood import Likelihood
+from glmcore.fitting.glm.estimation import Estimate
+from glmcore.fitting.glm.likelihood import Likelihood
 from glmcore.inference.clustered import Regression
 from glmcore.models import features
 from glmcore.models.fit import Fit

@@ -10,8 +10,8 @@ from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Gradients
 from glmcore.families.joint import JointFamily
 from glmcore.fitting.basis import FRAGILE
-from glmcore.fitting.joint import JointLikelihood, JointPoint
-from glmcore.fitting.joint_estimation import JointEstimate
+from glmcore.fitting.joint.estimation import JointEstimate
+from glmcore.fitting.joint.likelihood import JointLikelihood, JointPoint
 from glmcore.formula.terms import Term
 from glmcore.models import features
 from glmcore.models.fit import Fit

@@ -9,7 +9,7 @@ import pandas as pd
 from glmcore.design.predictors import Gradients, Mean
 from glmcore.errors import InputError
 from glmcore.families import Response
-from glmcore.fitting.joint import JointLikelihood, JointPoint
+from glmcore.fitting.joint.likelihood import JointLikelihood, JointPoint
 from glmcore.inference.base import Uncertainty
 from glmcore.models.errors import JointErrors
 from glmcore.models.joint import JointFit

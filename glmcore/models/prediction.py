@@ -13,7 +13,7 @@ from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Mean
 from glmcore.errors import InputError
 from glmcore.families import Response
-from glmcore.fitting.separation import movements
+from glmcore.fitting.glm.separation import movements
 from glmcore.inference.base import Uncertainty, wald_quantile
 from glmcore.models import features
 from glmcore.models.errors import StandardErrors

@@ -7,9 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from glmcore.design.matrix import Matrix
-from glmcore.fitting import null
-from glmcore.fitting.joint_estimation import estimate_jointly
-from glmcore.fitting.likelihood import Likelihood
+from glmcore.fitting.glm import null_model
+from glmcore.fitting.glm.likelihood import Likelihood
+from glmcore.fitting.joint.estimation import estimate_jointly
 from glmcore.fitting.mixed.estimation import estimate_marginally
 from glmcore.formula.terms import Term
 from glmcore.models import features
@@ -64,22 +64,24 @@ class GlmSubmodels(Submodels):
 
     @cached_property
     def null_deviance(self) -> float:
-        return null.deviance(self._null, firth=self.fit.spec.method == "firth")
+        return null_model.deviance(self._null, firth=self.fit.spec.method == "firth")
 
     def against_null(self) -> tuple[str, float]:
         if self.fit.spec.method == "firth":
-            return null.firth_statistic(
+            return null_model.firth_statistic(
                 self._null, self.fit.estimate.point, self.fit.estimate.basis.to_model[self.fit.finite]
             )
         if "theta" in self.fit.shape:
-            return "likelihood ratio", 2 * (self.fit.log_likelihood - null.log_likelihood_with_own_theta(self._null))
+            return "likelihood ratio", 2 * (
+                self.fit.log_likelihood - null_model.log_likelihood_with_own_theta(self._null)
+            )
         return super().against_null()
 
     def without_terms(self, terms: list[Term]) -> tuple[float, int]:
         if not terms:
             return 0.0, 0
         matrix = self.fit.likelihood.matrix.keep(~self.fit.design.columns_of(terms))
-        if (smaller := null.refit(replace(self.fit.likelihood, matrix=matrix, family=self.fit.family))) is None:
+        if (smaller := null_model.refit(replace(self.fit.likelihood, matrix=matrix, family=self.fit.family))) is None:
             return np.nan, int(np.sum(self.fit.design.columns_of(terms) & ~self.fit.aliased))
         return smaller.deviance - self.fit.deviance, self.fit.rank - int(np.sum(~smaller.aliased))
 

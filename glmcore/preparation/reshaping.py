@@ -11,7 +11,7 @@ from glmcore.errors import InputError, listing
 from glmcore.formula.values import Factor, alphabetical, as_factor, categorical, from_column
 from glmcore.limits import Limits
 from glmcore.preparation.levels import natural_order
-from glmcore.reading.words import check_name
+from glmcore.reading.text_cells import check_name
 from glmcore.support.memory import claim
 
 BYTES_PER_LABEL = 120  # of memory, while the rows are named

@@ -24,7 +24,7 @@ from glmcore.preparation.reshaping import Lengthen
 from glmcore.reading.dates import DateCells, numbered_dates
 from glmcore.reading.numbers import parse_numbers
 from glmcore.reading.options import DATE_ORDERS
-from glmcore.reading.words import check_name
+from glmcore.reading.text_cells import check_name
 from glmcore.support.arrays import Floats
 
 KINDS = ("continuous", "count", "binary", "ordinal", "nominal")

@@ -8,10 +8,10 @@ import pandas as pd
 
 from glmcore.errors import InputError, listing
 from glmcore.limits import LOCAL, Limits
-from glmcore.reading.bounds import check_file_size
 from glmcore.reading.formats import SUFFIXES, find_format
 from glmcore.reading.numbers import stray_words
 from glmcore.reading.options import Job, Origin, Question, Reading, ReadOptions
+from glmcore.reading.size_limits import check_file_size
 from glmcore.reading.tidy import finish
 from glmcore.support.memory import claim
 

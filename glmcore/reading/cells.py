@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from glmcore.errors import listing
 from glmcore.reading.numbers import SYMBOLS, could_be_choices, in_plain_signs, may_be_numbers, parse_numbers
 from glmcore.reading.options import Job, Question
-from glmcore.reading.words import MISSING, MISSING_AMONG_NUMBERS, clean_cells, lookalikes, without_missing_words
+from glmcore.reading.text_cells import MISSING, MISSING_AMONG_NUMBERS, clean_cells, lookalikes, without_missing_words
 from glmcore.support.memory import carried, claim, is_tight
 
 HEAD_CELLS = 200

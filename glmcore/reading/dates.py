@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from glmcore.errors import counted, listing
 from glmcore.reading.numbers import MOSTLY
 from glmcore.reading.options import AS_TEXT, DATE_ORDERS, Job, Question
-from glmcore.reading.words import MISSING_AMONG_NUMBERS
+from glmcore.reading.text_cells import MISSING_AMONG_NUMBERS
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.memory import claim
 

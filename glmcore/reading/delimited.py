@@ -13,13 +13,13 @@ import pandas as pd
 import pyarrow as pa
 
 from glmcore.errors import InputError
-from glmcore.reading.bounds import check_shape
 from glmcore.reading.cells import BLANKS, plain_mark
 from glmcore.reading.footer import FOOTER_ROWS
 from glmcore.reading.grid import read_grid
 from glmcore.reading.layout import PROFILE_ROWS, TOP_ROWS, Row, find_layout, is_comment
 from glmcore.reading.numbers import could_be_choices, is_number
 from glmcore.reading.options import Job
+from glmcore.reading.size_limits import check_shape
 from glmcore.reading.text import decoded, refuse_documents, refuse_prose
 from glmcore.support.arrays import chunks
 

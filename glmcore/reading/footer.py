@@ -17,7 +17,7 @@ from glmcore.reading.dates import are_dates
 from glmcore.reading.layout import is_word
 from glmcore.reading.numbers import MISSING_CODES, is_number, parse_numbers
 from glmcore.reading.options import Job
-from glmcore.reading.words import clean_cell, clean_cells
+from glmcore.reading.text_cells import clean_cell, clean_cells
 from glmcore.support.arrays import Floats
 
 FOOTER_ROWS, SUMMARY_ROWS = 30, 12

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from glmcore.errors import listing
-from glmcore.reading.bounds import check_shape, check_unpacked, unpacked_limit
 from glmcore.reading.options import Job
+from glmcore.reading.size_limits import check_shape, check_unpacked, unpacked_limit
+from glmcore.reading.text_cells import clean_cell
 from glmcore.reading.tidy import tidy_typed
-from glmcore.reading.words import clean_cell
 
 
 def with_labels(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:

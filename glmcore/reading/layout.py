@@ -8,7 +8,7 @@ from itertools import pairwise, zip_longest
 from glmcore.errors import InputError, counted, listing
 from glmcore.reading.numbers import is_number
 from glmcore.reading.options import Job
-from glmcore.reading.words import MISSING_AMONG_NUMBERS, clean_name
+from glmcore.reading.text_cells import MISSING_AMONG_NUMBERS, clean_name
 
 TOP_ROWS = 200
 PROFILE_ROWS = 30

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmcore.errors import listing
-from glmcore.reading.bounds import check_shape, check_unpacked
 from glmcore.reading.options import Job
+from glmcore.reading.size_limits import check_shape, check_unpacked
 from glmcore.reading.tidy import tidy_typed
 
 

@@ -18,9 +18,9 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.reading.bounds import check_shape, check_unpacked, unpacked_limit
 from glmcore.reading.labelled import with_labels
 from glmcore.reading.options import Job
+from glmcore.reading.size_limits import check_shape, check_unpacked, unpacked_limit
 from glmcore.reading.tidy import tidy_typed
 from glmcore.support.memory import claim
 

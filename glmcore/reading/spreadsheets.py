@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, counted, listing
-from glmcore.reading.bounds import check_shape, check_unpacked, too_large, unpacked_limit
 from glmcore.reading.grid import read_grid
 from glmcore.reading.layout import TOP_ROWS, Layout, find_layout
 from glmcore.reading.options import Job
+from glmcore.reading.size_limits import check_shape, check_unpacked, too_large, unpacked_limit
 from glmcore.support.memory import claim, present_job
 
 # What the library may take for each byte that a file may unpack to, and for itself.

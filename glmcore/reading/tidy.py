@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.reading.bounds import check_shape
 from glmcore.reading.dates import note_strays, read_dates, read_numbered_dates
 from glmcore.reading.numbers import stray_words
 from glmcore.reading.options import AS_TEXT, Job
-from glmcore.reading.words import clean_cells, clean_name
+from glmcore.reading.size_limits import check_shape
+from glmcore.reading.text_cells import clean_cells, clean_name
 
 EXACT_INTEGERS = 2**53
 

@@ -17,7 +17,7 @@ from glmcore.models.model import ModelSpec
 from glmcore.preparation.records import from_plain, parse_json
 from glmcore.preparation.steps import Steps, coded, steps_from_plain, steps_to_plain
 from glmcore.reading import Origin, read_bytes
-from glmcore.reading.bounds import check_file_size
+from glmcore.reading.size_limits import check_file_size
 from glmcore.saving import version1
 from glmcore.saving.choices import PIN_NAMES, PageModel, Pin, View, split_tabulation
 from glmcore.support.memory import claim

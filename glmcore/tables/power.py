@@ -9,7 +9,7 @@ from scipy import special
 
 from glmcore.errors import InputError, listing
 from glmcore.families.tweedie import Tweedie
-from glmcore.fitting.newton import minimise
+from glmcore.fitting.glm.fisher_scoring import minimise
 from glmcore.inference.base import refuse_unless_level
 from glmcore.models import features
 from glmcore.models.model import Model

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError
-from glmcore.fitting.stacked import Stack
+from glmcore.fitting.glm.stacked import Stack
 from glmcore.formula.syntax import walk
 from glmcore.models import features
 from glmcore.models.model import Model

@@ -5,8 +5,8 @@ import pandas as pd
 
 from glmcore.design.coding import Part
 from glmcore.diagnosis.finding import Finding, rounded
+from glmcore.diagnosis.inputs.base import Side, Study
 from glmcore.diagnosis.remedies import term_name, without_terms
-from glmcore.diagnosis.study import Side, Study
 from glmcore.errors import counted, listing
 from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Term, term_label

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.checks import groups, serial
+from glmcore.diagnosis.column_roles import time_column
 from glmcore.diagnosis.finding import Finding, Trial, either
-from glmcore.diagnosis.outside import time_column
-from glmcore.diagnosis.study import Study
+from glmcore.diagnosis.inputs.base import Study
 from glmcore.errors import listing
 
 

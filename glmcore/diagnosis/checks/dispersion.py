@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from glmcore.diagnosis.chance import Chance, pearson_chance, stressed_chance
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, interval_severity, rounded
+from glmcore.diagnosis.inputs.base import SAMPLE, Study
+from glmcore.diagnosis.inputs.plain import DistributionalStudy, JointStudy
+from glmcore.diagnosis.pearson_distribution import Chance, pearson_chance, stressed_chance
 from glmcore.diagnosis.remedies import other_formula, relatives, robust_errors
-from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.studies.plain import DistributionalStudy, JointStudy
-from glmcore.diagnosis.study import SAMPLE, Study
+from glmcore.diagnosis.score_tests import surprise
 from glmcore.families import Kind, Trait
 from glmcore.formula.editing import with_terms
 from glmcore.support.arrays import Floats

@@ -8,10 +8,10 @@ from scipy import special
 from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.checks.variance import better_families
 from glmcore.diagnosis.finding import Finding, Trial
+from glmcore.diagnosis.inputs.base import SAMPLE, Study, evenly_spread
+from glmcore.diagnosis.inputs.plain import GlmStudy
 from glmcore.diagnosis.remedies import longer_tails
-from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.studies.plain import GlmStudy
-from glmcore.diagnosis.study import SAMPLE, Study, evenly_spread
+from glmcore.diagnosis.score_tests import surprise
 from glmcore.support.arrays import Floats
 
 WASTEFUL = 0.15  # twice the log-likelihood that another shape gains, for each row

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.diagnosis.design_effects import by_group, by_term, consequence, factors_in_theory, factors_under
-from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_severity, rounded
-from glmcore.diagnosis.outside import (
+from glmcore.diagnosis.column_roles import (
     Labels,
     acts_as_a_measurement,
     could_be_a_predictor,
     marks_groups,
     repeating_columns,
 )
+from glmcore.diagnosis.design_effects import by_group, by_term, consequence, factors_in_theory, factors_under
+from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_severity, rounded
+from glmcore.diagnosis.inputs import study_of
+from glmcore.diagnosis.inputs.base import Study
 from glmcore.diagnosis.remedies import with_random_terms
-from glmcore.diagnosis.studies import study_of
-from glmcore.diagnosis.study import Study
 from glmcore.errors import counted, listing
 from glmcore.families import Trait
 from glmcore.formula.evaluation import Evaluator

@@ -14,9 +14,9 @@ import numpy as np
 from glmcore.design.matrix import BLOCK
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Trial
+from glmcore.diagnosis.inputs.base import Predictor, Side, Study
 from glmcore.diagnosis.remedies import as_splines, other_formula, replaced
-from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
-from glmcore.diagnosis.study import Predictor, Side, Study
+from glmcore.diagnosis.score_tests import Addition, Shift, strongest, surprise
 from glmcore.formula.editing import with_terms
 from glmcore.formula.syntax import names_in
 from glmcore.support.arrays import Floats, chunks

@@ -7,11 +7,11 @@ import pandas as pd
 
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, Trial
+from glmcore.diagnosis.inputs import study_of
+from glmcore.diagnosis.inputs.base import Predictor, Side, Study
 from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.diagnosis.remedies import other_formula, replaced
-from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
-from glmcore.diagnosis.studies import study_of
-from glmcore.diagnosis.study import Predictor, Side, Study
+from glmcore.diagnosis.score_tests import Addition, Shift, strongest, surprise
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
 from glmcore.formula.smooths import SmoothTerm
 from glmcore.formula.syntax import Constant, Name, Node, call, names_in, plain

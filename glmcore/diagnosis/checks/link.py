@@ -6,8 +6,8 @@ import numpy as np
 
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Trial
-from glmcore.diagnosis.scoring import Addition, Shift, strongest, surprise
-from glmcore.diagnosis.study import Study
+from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.score_tests import Addition, Shift, strongest, surprise
 from glmcore.families import Kind
 from glmcore.families.links import LINKS, link_title
 

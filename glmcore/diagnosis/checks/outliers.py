@@ -6,13 +6,13 @@ import numpy as np
 from scipy import special
 
 from glmcore.diagnosis.check import Check, spare_rows
-from glmcore.diagnosis.checks import odd_group
+from glmcore.diagnosis.checks import outlying_group
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, either, rounded
 from glmcore.diagnosis.influence import harm_of
+from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.inputs.mixed import MixedStudy
+from glmcore.diagnosis.inputs.plain import DistributionalStudy, GlmStudy
 from glmcore.diagnosis.remedies import longer_tails, relatives
-from glmcore.diagnosis.studies.mixed import MixedStudy
-from glmcore.diagnosis.studies.plain import DistributionalStudy, GlmStudy
-from glmcore.diagnosis.study import Study
 from glmcore.errors import listing
 from glmcore.families import Family, Response, Trait
 from glmcore.support.arrays import Floats, Integers
@@ -27,7 +27,7 @@ CLEAN = Finding("outliers", "ok", "No row lies further out than chance allows.",
 
 
 def _check(study: Study) -> Trial | Finding | None:
-    of_groups = odd_group.trial(study, CLEAN) if isinstance(study, MixedStudy) else None
+    of_groups = outlying_group.trial(study, CLEAN) if isinstance(study, MixedStudy) else None
     trial = either((_of_rows(study), 0.6), (of_groups, 0.4))
     return trial if trial and trial.p_value < 0.005 else _lone_row(study) or trial
 

@@ -8,16 +8,16 @@ import pandas as pd
 from glmcore.design.coding import CodedTerm
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Trial
+from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.inputs.plain import CUTS, JointStudy
 from glmcore.diagnosis.remedies import other_family, term_name
-from glmcore.diagnosis.scoring import Addition, Shift, strongest
-from glmcore.diagnosis.studies.plain import CUTS, JointStudy
-from glmcore.diagnosis.study import Study
+from glmcore.diagnosis.score_tests import Addition, Shift, strongest
 from glmcore.errors import InputError
 from glmcore.families import Kind, Response
 from glmcore.families.binomial import Binomial
 from glmcore.families.multinomial import Multinomial
-from glmcore.fitting.estimation import estimate
-from glmcore.fitting.likelihood import Likelihood
+from glmcore.fitting.glm.estimation import estimate
+from glmcore.fitting.glm.likelihood import Likelihood
 from glmcore.formula.syntax import names_in
 from glmcore.inference.base import wald_quantile
 from glmcore.models.model import Model

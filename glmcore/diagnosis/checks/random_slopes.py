@@ -7,12 +7,12 @@ from scipy import special
 
 from glmcore.design.groups import Groups
 from glmcore.diagnosis.check import Check, spare_rows
+from glmcore.diagnosis.column_roles import FEWEST_GROUPS
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, severity
-from glmcore.diagnosis.outside import FEWEST_GROUPS
+from glmcore.diagnosis.inputs.base import Predictor
+from glmcore.diagnosis.inputs.mixed import MixedStudy
 from glmcore.diagnosis.remedies import with_random_terms
-from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.studies.mixed import MixedStudy
-from glmcore.diagnosis.study import Predictor
+from glmcore.diagnosis.score_tests import surprise
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name, names_in
 from glmcore.inference.base import JointTest

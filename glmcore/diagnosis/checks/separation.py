@@ -6,11 +6,11 @@ import numpy as np
 
 from glmcore.design.coding import CodedTerm
 from glmcore.diagnosis.finding import Finding, Remedy
+from glmcore.diagnosis.inputs import study_of
 from glmcore.diagnosis.remedies import one_spread, relatives, term_name, without_terms
-from glmcore.diagnosis.studies import study_of
 from glmcore.errors import counted, listing
 from glmcore.families import Kind, Trait
-from glmcore.fitting.separation import widest_direction
+from glmcore.fitting.glm.separation import widest_direction
 from glmcore.formula.syntax import names_in, plain
 from glmcore.formula.terms import DISPERSION, ZERO
 from glmcore.formula.values import Factor

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from glmcore.diagnosis.column_roles import time_column
 from glmcore.diagnosis.finding import Finding, Trial, interval_error, interval_severity, rounded
-from glmcore.diagnosis.outside import time_column
-from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.studies import study_of
-from glmcore.diagnosis.study import Study
+from glmcore.diagnosis.inputs import study_of
+from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.score_tests import surprise
 from glmcore.models.model import Model
 from glmcore.support.arrays import Integers
 

@@ -7,10 +7,10 @@ from scipy import special
 
 from glmcore.diagnosis.check import Check, Need, spare_rows
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, rounded, severity
+from glmcore.diagnosis.inputs.base import Predictor, Study
+from glmcore.diagnosis.inputs.plain import DistributionalStudy, GlmStudy
 from glmcore.diagnosis.remedies import other_family, relatives, robust_errors, spread_by
-from glmcore.diagnosis.scoring import surprise
-from glmcore.diagnosis.studies.plain import DistributionalStudy, GlmStudy
-from glmcore.diagnosis.study import Predictor, Study
+from glmcore.diagnosis.score_tests import surprise
 from glmcore.families import FAMILIES, Kind, Trait
 from glmcore.formula.syntax import Constant, Name, Node, call
 from glmcore.support.arrays import Floats

@@ -7,13 +7,13 @@ import pandas as pd
 import scipy
 from scipy import special
 
-from glmcore.diagnosis.chance import Chance, independent_draws
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, Trial, severity
+from glmcore.diagnosis.inputs.base import SAMPLE, Study
+from glmcore.diagnosis.inputs.plain import GlmStudy, JointStudy, TwoPartStudy
+from glmcore.diagnosis.pearson_distribution import Chance, independent_draws
 from glmcore.diagnosis.remedies import other_formula, relatives
-from glmcore.diagnosis.scoring import Addition, strongest, surprise
-from glmcore.diagnosis.studies.plain import GlmStudy, JointStudy, TwoPartStudy
-from glmcore.diagnosis.study import SAMPLE, Study
+from glmcore.diagnosis.score_tests import Addition, strongest, surprise
 from glmcore.families import Trait
 from glmcore.formula.editing import with_terms
 from glmcore.formula.terms import ZERO, Formula

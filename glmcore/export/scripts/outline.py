@@ -11,7 +11,7 @@ import pandas as pd
 from glmcore.errors import listing
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.methods import model_name
-from glmcore.export.scripts.source import Plan, plan_reading
+from glmcore.export.scripts.reading_plan import Plan, plan_reading
 from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, rewritten, walk
 from glmcore.models.model import Model
 from glmcore.models.spec import labelled_rows

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from glmcore.design.coding import INTERCEPT, CodedTerm, Design
 from glmcore.errors import listing
+from glmcore.export.adapters.common import has_theta
+from glmcore.export.adapters.python import script_adapter
+from glmcore.export.adapters.python.base import StatsModel
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.outside.common import has_theta
-from glmcore.export.outside.python import script_adapter
-from glmcore.export.outside.python.base import StatsModel
 from glmcore.export.scripts.outline import Outline, Script, cautions, figure, invoked, remark
 from glmcore.export.scripts.python_data import PACKAGES, preparing, reading
 from glmcore.export.scripts.python_expressions import BASES, expression, quoted
-from glmcore.export.scripts.source import NUMBER, TEXT, kind_of
+from glmcore.export.scripts.reading_plan import NUMBER, TEXT, kind_of
 from glmcore.formula.syntax import Name, Node, is_call, names_in, unparse
 from glmcore.formula.terms import Formula, variable_label
 from glmcore.formula.values import Factor, from_column
@@ -60,7 +60,7 @@ def python_script(analysis: FittedAnalysis) -> Script:
 
 @cache
 def _recipes() -> dict[str, str]:
-    source = Path(__file__).with_name("recipes.py").read_text("utf-8")
+    source = Path(__file__).with_name("python_helpers.py").read_text("utf-8")
     functions = (node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef))
     return {function.name: str(ast.get_source_segment(source, function)) for function in functions}
 

@@ -7,7 +7,7 @@ import pandas as pd
 from glmcore.export.scripts.dates import SHEET_DAYS_BEFORE_1970, conversion
 from glmcore.export.scripts.outline import Outline, figure, invoked, remark
 from glmcore.export.scripts.python_expressions import Code, column, expression, quoted
-from glmcore.export.scripts.source import (
+from glmcore.export.scripts.reading_plan import (
     NOT_IN_A_NUMBER,
     NUMBER,
     READERS,

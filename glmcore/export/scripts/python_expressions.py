@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmcore.export.scripts.dates import local_seconds, with_days
 from glmcore.export.scripts.outline import figure
-from glmcore.export.scripts.source import NUMBER, TEXT, TRUTH, kind_of
+from glmcore.export.scripts.reading_plan import NUMBER, TEXT, TRUTH, kind_of
 from glmcore.formula.arguments import is_column, is_na, level_names, several
 from glmcore.formula.dates import Calendar, calendar_of
 from glmcore.formula.evaluation import Evaluator, bound

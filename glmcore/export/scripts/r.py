@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from glmcore.export.adapters.r import r_adapter
+from glmcore.export.adapters.r.base import RModel
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.outside.r import r_adapter
-from glmcore.export.outside.r.base import RModel
 from glmcore.export.scripts.outline import Outline, Script, cautions, figure
 from glmcore.export.scripts.r_data import PACKAGES, preparing, reading
 from glmcore.export.scripts.r_expressions import Names

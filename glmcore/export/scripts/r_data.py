@@ -8,7 +8,7 @@ import pandas as pd
 from glmcore.export.scripts.dates import SHEET_DAYS_BEFORE_1970, conversion
 from glmcore.export.scripts.outline import Outline, figure, invoked, remark
 from glmcore.export.scripts.r_expressions import Names, clock, date_names, quoted, vector
-from glmcore.export.scripts.source import NOT_IN_A_NUMBER, NUMBER, R_FORMATS, TEXT, TRUTH, Field, Plan, kind_of
+from glmcore.export.scripts.reading_plan import NOT_IN_A_NUMBER, NUMBER, R_FORMATS, TEXT, TRUTH, Field, Plan, kind_of
 from glmcore.formula.dates import SECONDS_A_DAY, calendar_of, days_of
 from glmcore.formula.syntax import parse
 from glmcore.formula.values import from_column

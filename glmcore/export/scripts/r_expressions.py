@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from glmcore.export.scripts.dates import local_seconds, with_days
-from glmcore.export.scripts.source import TEXT, kind_of
+from glmcore.export.scripts.reading_plan import TEXT, kind_of
 from glmcore.formula.dates import Calendar, calendar_of
 from glmcore.formula.evaluation import Evaluator, bound, r_name
 from glmcore.formula.factors import MAKE_LEVELS

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from glmcore.fitting.mixed.coupling import Coupling
-from glmcore.fitting.mixed.pattern import Pattern
+from glmcore.fitting.mixed.schur_complement import Coupling
+from glmcore.fitting.mixed.sparsity_pattern import Pattern
 from glmcore.support.arrays import Floats, chunks
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property

@@ -9,14 +9,14 @@ import numpy as np
 from glmcore.errors import InputError
 from glmcore.families.distributional import DistributionalFamily
 from glmcore.families.links import link_title
-from glmcore.fitting.joint import JointLikelihood
-from glmcore.fitting.joint_estimation import WORTH_INFINITY, JointEstimate, Straightened, straightened
+from glmcore.fitting.joint.estimation import WORTH_INFINITY, JointEstimate, Straightened, straightened
+from glmcore.fitting.joint.likelihood import JointLikelihood
+from glmcore.fitting.mixed.covariance_factor import Scales
 from glmcore.fitting.mixed.effects import Effects
 from glmcore.fitting.mixed.laplace import LaplacePoint, MarginalLikelihood
 from glmcore.fitting.mixed.linear import CrossProducts, LinearLikelihood, LinearPoint
 from glmcore.fitting.mixed.quadrature import QuadraturePoint, with_enough_nodes
-from glmcore.fitting.mixed.rows import Rows
-from glmcore.fitting.mixed.scales import Scales
+from glmcore.fitting.mixed.row_derivatives import Rows
 from glmcore.fitting.mixed.search import climb, highest, on_boundary, rescaled
 from glmcore.fitting.mixed.smoothing import Smooths
 from glmcore.fitting.optimise.newton import Optimum

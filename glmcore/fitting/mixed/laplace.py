@@ -9,13 +9,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from glmcore.fitting.criterion import Criterion
+from glmcore.fitting.mixed.covariance_factor import Scales
 from glmcore.fitting.mixed.elimination import Symmetric
-from glmcore.fitting.mixed.pattern import Incidence
-from glmcore.fitting.mixed.rows import Rows, RowTerms, paired_gram, with_first
-from glmcore.fitting.mixed.scales import Scales
+from glmcore.fitting.mixed.row_derivatives import Rows, RowTerms, paired_gram, with_first
 from glmcore.fitting.mixed.search import Position
+from glmcore.fitting.mixed.sparsity_pattern import Incidence
 from glmcore.fitting.optimise.newton import Newton
+from glmcore.fitting.smoothness_criterion import Criterion
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 

@@ -9,11 +9,11 @@ import scipy
 from glmcore.design.matrix import Matrix
 from glmcore.families import Response
 from glmcore.fitting.cholesky import cholesky, inverse_root
-from glmcore.fitting.criterion import Criterion
+from glmcore.fitting.mixed.covariance_factor import Scales
 from glmcore.fitting.mixed.elimination import Structure, Symmetric
-from glmcore.fitting.mixed.pattern import MOST_DENSE, Grouping
-from glmcore.fitting.mixed.scales import Scales
 from glmcore.fitting.mixed.search import Position
+from glmcore.fitting.mixed.sparsity_pattern import MOST_DENSE, Grouping
+from glmcore.fitting.smoothness_criterion import Criterion
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glmcore.fitting.cholesky import cholesky, solve
-from glmcore.fitting.mixed.scales import Scales
+from glmcore.fitting.mixed.covariance_factor import Scales
 from glmcore.fitting.mixed.search import Position, climb
 from glmcore.support.arrays import Floats
 from glmcore.support.roots import increasing_root

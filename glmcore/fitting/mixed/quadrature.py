@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from glmcore.fitting.mixed.laplace import LaplacePoint, MarginalLikelihood, Pull
-from glmcore.fitting.mixed.rows import Pairs, RowTerms, paired_gram
+from glmcore.fitting.mixed.row_derivatives import Pairs, RowTerms, paired_gram
 from glmcore.support.arrays import Floats, chunks
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property

@@ -6,10 +6,10 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from glmcore.fitting.criterion import Criterion
+from glmcore.fitting.mixed.covariance_factor import Scale, Scales, Spread
 from glmcore.fitting.mixed.elimination import Elimination
-from glmcore.fitting.mixed.scales import Scale, Scales, Spread
 from glmcore.fitting.optimise.newton import Newton, Optimum, downhill_step
+from glmcore.fitting.smoothness_criterion import Criterion
 from glmcore.support.arrays import Floats
 from glmcore.support.interruption import checkpoint
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmcore.fitting.criterion import Criterion
-from glmcore.fitting.joint import JointPoint
-from glmcore.fitting.joint_smoothing import own_information
+from glmcore.fitting.joint.likelihood import JointPoint
+from glmcore.fitting.joint.smoothing import own_information
 from glmcore.fitting.mixed.search import climb
 from glmcore.fitting.optimise.newton import Optimum
+from glmcore.fitting.smoothness_criterion import Criterion
 from glmcore.fitting.smoothness_search import BEYOND, Smoothing, SmoothnessSearch, first_smoothness
 from glmcore.support.arrays import Floats, Mask
 

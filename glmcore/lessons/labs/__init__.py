@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from glmcore.errors import InputError, listing
-from glmcore.lessons.labs import by_hand, distributions, eye, groups, irls, likelihood, truth
+from glmcore.lessons.labs import by_hand, distributions, groups, irls, likelihood, plot_games, simulated_truth
 from glmcore.lessons.labs.scene import Json
-from glmcore.lessons.words import known
+from glmcore.lessons.tokens import known
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ LABS = {
     "truth": Lab(
         "You set the truth",
         "Plant faults in simulated counts. See what the diagnostics catch, and which intervals keep their promise.",
-        {"truth": View("Counts", truth.counts)},
+        {"truth": View("Counts", simulated_truth.counts)},
     ),
     "groups": Lab(
         "Rows in groups",
@@ -69,9 +69,9 @@ LABS = {
         "Train your eye",
         "Pick the real residual plot out of a line-up, name the planted fault, and guess the correlation.",
         {
-            "line-up": View("Line-up", eye.line_up, has_rounds=True),
-            "fault": View("Name the fault", eye.name_the_fault, has_rounds=True),
-            "correlation": View("Guess the correlation", eye.correlation, has_rounds=True),
+            "line-up": View("Line-up", plot_games.line_up, has_rounds=True),
+            "fault": View("Name the fault", plot_games.name_the_fault, has_rounds=True),
+            "correlation": View("Guess the correlation", plot_games.correlation, has_rounds=True),
         },
     ),
 }

@@ -11,12 +11,12 @@ from glmcore.errors import InputError, counted, listing
 from glmcore.families import BaseFamily
 from glmcore.families.traits import Kind
 from glmcore.fitting.basis import find_basis
-from glmcore.fitting.joint import JointLikelihood
+from glmcore.fitting.joint.likelihood import JointLikelihood
+from glmcore.fitting.mixed.design_arrays import lay_out
 from glmcore.fitting.mixed.elimination import Structure
 from glmcore.fitting.mixed.estimation import estimate_linear, estimate_marginally, is_linear
-from glmcore.fitting.mixed.layout import lay_out
-from glmcore.fitting.mixed.pattern import Grouping
 from glmcore.fitting.mixed.smoothing import Smooths
+from glmcore.fitting.mixed.sparsity_pattern import Grouping
 from glmcore.formula.syntax import names_in, plain
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor

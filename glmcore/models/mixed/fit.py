@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from glmcore.design.predictors import Gradients
-from glmcore.fitting.joint import JointPoint
+from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.fitting.mixed.estimation import MixedEstimate
 from glmcore.models import features
 from glmcore.models.joint import JointFit

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from glmcore.design.predictors import Gradients
-from glmcore.fitting.joint import JointPoint
+from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.models.mixed.fit import MixedFit
 from glmcore.models.mixed.rows import GroupedRows, shifted, spread_around
 from glmcore.models.residuals import JointResiduals

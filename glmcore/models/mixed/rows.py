@@ -10,7 +10,7 @@ from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Gradients, Mean, Predictor
 from glmcore.families.distributions import Named
 from glmcore.families.mixture import Mixture, normal_nodes
-from glmcore.fitting.joint import JointLikelihood, JointPoint
+from glmcore.fitting.joint.likelihood import JointLikelihood, JointPoint
 from glmcore.fitting.mixed.effects import Effects, Placement
 from glmcore.fitting.mixed.estimation import MixedEstimate, eta_range
 from glmcore.support.arrays import Floats

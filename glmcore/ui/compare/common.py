@@ -5,9 +5,9 @@ import streamlit as st
 from glmcore.errors import InputError
 from glmcore.explain.labels import model_title
 from glmcore.models.model import ModelSpec
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 
 def current(work: Workspace) -> Result:

@@ -15,13 +15,13 @@ from glmcore.explain.comparison import sensitivity
 from glmcore.explain.labels import mean_title, model_title
 from glmcore.explain.numbers import fixed, interval, number, percent
 from glmcore.ui.compare.common import current, open_in_workbench
+from glmcore.ui.components.escaping import plain_table, tag
+from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.widgets import draw, pick_one
 from glmcore.ui.panels.effects import with_category
 from glmcore.ui.panels.verdict import faults_of, verdict_title
-from glmcore.ui.showing import show_table
-from glmcore.ui.source import Result, limits
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import plain_table, tag
-from glmcore.ui.widgets import draw, pick_one
+from glmcore.ui.session.table_cache import Result, limits
+from glmcore.ui.session.workspace import Workspace
 
 _select = partial(st.selectbox, width=260)
 

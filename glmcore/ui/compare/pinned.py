@@ -20,13 +20,13 @@ from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, sh
 from glmcore.models.model import Model
 from glmcore.preparation.steps import Steps
 from glmcore.saving.choices import Pin
+from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.widgets import draw, pick_one
 from glmcore.ui.panels.verdict import faults_of, verdict_title
-from glmcore.ui.revision import open_pin
-from glmcore.ui.showing import show_table
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown, tag
-from glmcore.ui.widgets import draw, pick_one
+from glmcore.ui.session.change_data import open_pin
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 FOLDS = 10
 MOST_ROWS_TO_VALIDATE_UNASKED = 20_000

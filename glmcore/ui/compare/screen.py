@@ -2,16 +2,16 @@
 
 import streamlit as st
 
+from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.compare.families import families_panel
 from glmcore.ui.compare.pinned import pinned_panel
 from glmcore.ui.compare.selection import selection_panel
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.save_button import takeaway
 from glmcore.ui.controls.history import notices, undo_buttons
-from glmcore.ui.guard import guarded
-from glmcore.ui.pacing import paced
-from glmcore.ui.state import workspace
-from glmcore.ui.tab import heading
-from glmcore.ui.takeaway import takeaway
-from glmcore.ui.text import tag
+from glmcore.ui.server.rerun_scheduler import paced
+from glmcore.ui.session.browser_tab import heading
+from glmcore.ui.session.workspace import workspace
 
 TABS = {
     "Pinned models": pinned_panel,

@@ -8,13 +8,13 @@ import streamlit as st
 from glmcore.comparison.selection import add_one, drop_one, stepwise
 from glmcore.explain.numbers import fixed, p_value, short
 from glmcore.formula.syntax import Name, unparse
+from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.compare.common import current, open_in_workbench
-from glmcore.ui.guard import guarded
-from glmcore.ui.showing import show_table
-from glmcore.ui.source import Result, limits
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import plain_table, tag
-from glmcore.ui.widgets import pick_one
+from glmcore.ui.components.escaping import plain_table, tag
+from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.widgets import pick_one
+from glmcore.ui.session.table_cache import Result, limits
+from glmcore.ui.session.workspace import Workspace
 
 MOST_CANDIDATES = 12
 

@@ -14,11 +14,11 @@ from glmcore.preparation.contingency import LogLinear, log_linear_models, matchi
 from glmcore.preparation.kinds import FREQUENCY
 from glmcore.preparation.steps import Tabulate
 from glmcore.saving.choices import PageModel
-from glmcore.ui.first_model import MOST_COLUMNS_TO_TRY
-from glmcore.ui.source import Result, Source
-from glmcore.ui.state import Workspace, workspace
-from glmcore.ui.text import tag
-from glmcore.ui.widgets import choice, control, draw
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import choice, control, draw
+from glmcore.ui.session.default_model import MOST_COLUMNS_TO_TRY
+from glmcore.ui.session.table_cache import Result, Source
+from glmcore.ui.session.workspace import Workspace, workspace
 
 
 def _tabulation(source: Source) -> Tabulate | None:

@@ -10,13 +10,13 @@ import streamlit as st
 from glmcore.datasets import examples
 from glmcore.reading import SUFFIXES
 from glmcore.saving.analyses import SUFFIX, save_analysis
-from glmcore.ui import internals
+from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.widgets import choice
 from glmcore.ui.data.files import UNPROTECTED, takes_uploads
-from glmcore.ui.opening import choose, open_file
-from glmcore.ui.source import limits
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown
-from glmcore.ui.widgets import choice
+from glmcore.ui.server import internals
+from glmcore.ui.session.file_opening import choose, open_file
+from glmcore.ui.session.table_cache import limits
+from glmcore.ui.session.workspace import Workspace
 
 
 def data_chooser(work: Workspace) -> None:

@@ -18,12 +18,12 @@ from glmcore.formula.terms import Formula, Term
 from glmcore.formula.values import as_factor
 from glmcore.models.mixed.build import why_no_groups
 from glmcore.models.model import ModelSpec
-from glmcore.ui.consequences import clustered_instead
-from glmcore.ui.grouping import group_candidates, with_groups
-from glmcore.ui.source import Source
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown
-from glmcore.ui.widgets import choice, control
+from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.widgets import choice, control
+from glmcore.ui.session.group_columns import group_candidates, with_groups
+from glmcore.ui.session.linked_changes import clustered_instead
+from glmcore.ui.session.table_cache import Source
+from glmcore.ui.session.workspace import Workspace
 
 MOST_TERMS_TO_LIST = 4
 ABOUT_GROUPS = (

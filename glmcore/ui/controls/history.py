@@ -6,9 +6,9 @@ from typing import Any
 import streamlit as st
 
 from glmcore.reading.options import AS_TEXT, DATE_ORDERS
-from glmcore.ui.opening import read_again
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown
+from glmcore.ui.components.escaping import markdown
+from glmcore.ui.session.file_opening import read_again
+from glmcore.ui.session.workspace import Workspace
 
 DECIMAL_MARKS = {".": "Decimal points: 1,234.5", ",": "Decimal commas: 1.234,5"}
 DATE_FORMS = {order: f"{first.capitalize()} first" for order, first in DATE_ORDERS.items()} | {AS_TEXT: "Keep as text"}

@@ -14,9 +14,9 @@ from glmcore.formula.functions import MOST_CURVES
 from glmcore.formula.syntax import Name, names_in
 from glmcore.formula.terms import Formula, term_label
 from glmcore.preparation.columns import Column, Columns
-from glmcore.ui.first_model import new_variable
-from glmcore.ui.state import Workspace
-from glmcore.ui.widgets import choice, column_key, control
+from glmcore.ui.components.widgets import choice, column_key, control
+from glmcore.ui.session.default_model import new_variable
+from glmcore.ui.session.workspace import Workspace
 
 SHAPES = {
     "line": "Line",

@@ -11,10 +11,10 @@ from glmcore.formula.terms import Formula
 from glmcore.models.model import Model, ModelSpec
 from glmcore.preparation.columns import Column, Columns
 from glmcore.preparation.levels import evident_order, is_alphabetical
-from glmcore.ui.first_model import with_response
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
-from glmcore.ui.widgets import choice, control
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import choice, control
+from glmcore.ui.session.default_model import with_response
+from glmcore.ui.session.workspace import Workspace
 
 ERRORS = {
     "HC0": "Robust, HC0",

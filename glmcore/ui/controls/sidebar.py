@@ -7,14 +7,14 @@ import streamlit as st
 from glmcore.charts.residuals import KINDS
 from glmcore.effects.scenario import predictors_of
 from glmcore.explain.numbers import percent
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import choice, control, fold
+from glmcore.ui.controls.dispersion_formula import spread_control
 from glmcore.ui.controls.files import data_chooser, uploader
 from glmcore.ui.controls.groups import group_options, groups_control
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
 from glmcore.ui.controls.response import exposure_control, is_about_rates, model_options, response_control, row_options
-from glmcore.ui.controls.spread import spread_control
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
-from glmcore.ui.widgets import choice, control, fold
+from glmcore.ui.session.workspace import Workspace
 
 LEVELS = [0.5, 0.8, 0.9, 0.95, 0.99, 0.999]
 

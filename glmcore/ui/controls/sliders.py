@@ -16,10 +16,10 @@ from glmcore.models.model import Model, ModelSpec
 from glmcore.models.smooths import Smooth
 from glmcore.models.spec import Range
 from glmcore.preparation.columns import Column
-from glmcore.ui import dragging
+from glmcore.ui.components import drag_preview
+from glmcore.ui.components.widgets import column_key, control, fold, slider_format
 from glmcore.ui.controls.predictors import set_shape, shape_in
-from glmcore.ui.state import Workspace
-from glmcore.ui.widgets import column_key, control, fold, slider_format
+from glmcore.ui.session.workspace import Workspace
 
 IN_SIGHT = 4
 MOST_SLIDERS, MOST_DATES = 40, 400
@@ -88,12 +88,12 @@ def _range(work: Workspace, spec: ModelSpec, column: Column) -> None:
     key = column_key("range", column.name)
     if stops:
         stops = sorted({*stops, *value})
-        dragging.offer(key, lambda first, last: ranges(stops[int(first)], stops[int(last)]))
+        drag_preview.offer(key, lambda first, last: ranges(stops[int(first)], stops[int(last)]))
         labels = dict(zip(stops, calendar.texts(stops, exact=True) if calendar else map(short, stops), strict=True))
         widget = partial(st.select_slider, options=stops, format_func=labels.get)
         control(widget, f"Range of {column.name}", key, value, restrict)
         return
-    dragging.offer(key, ranges)
+    drag_preview.offer(key, ranges)
     control(
         st.slider,
         f"Range of {column.name}",

@@ -27,11 +27,11 @@ from glmcore.preparation.steps import (
 )
 from glmcore.preparation.tidying import level_counts, to_numbers
 from glmcore.reading.dates import DateCells
+from glmcore.ui.components.escaping import Html, tag
+from glmcore.ui.components.widgets import choice, column_key
 from glmcore.ui.data.steps import add_step, decimal_mark
-from glmcore.ui.source import Source
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import Html, tag
-from glmcore.ui.widgets import choice, column_key
+from glmcore.ui.session.table_cache import Source
+from glmcore.ui.session.workspace import Workspace
 
 COLUMNS_AT_ONCE, BARS, MOST_LEVELS_TO_EDIT = 50, 20, 500
 

@@ -10,12 +10,12 @@ from glmcore.formula.dates import Calendar
 from glmcore.formula.syntax import Constant, Name, Node, call, unparse
 from glmcore.preparation.columns import Column
 from glmcore.preparation.steps import Derive, Filter
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import column_key
 from glmcore.ui.data.columns import MOST_LEVELS_TO_EDIT
 from glmcore.ui.data.steps import add_step
-from glmcore.ui.source import Source
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
-from glmcore.ui.widgets import column_key
+from glmcore.ui.session.table_cache import Source
+from glmcore.ui.session.workspace import Workspace
 
 TYPED, THRESHOLD = "An expression", "Above a threshold (1 or 0)"
 COMPARISONS = {">=": "at least", ">": "above", "<=": "at most", "<": "below", "==": "equal to", "!=": "not equal to"}

@@ -14,8 +14,8 @@ from glmcore.limits import bytes_for_tables
 from glmcore.reading import GUESS, Origin, ReadOptions, read_bytes
 from glmcore.saving.analyses import SavedAnalysis, is_analysis, open_analysis
 from glmcore.support.memory import MB, give_back
-from glmcore.ui.internals import NO_ROOM, visitors_are_protected
-from glmcore.ui.source import File, Source, example_source, is_local, limits, memory_budget, no_memory
+from glmcore.ui.server.internals import NO_ROOM, visitors_are_protected
+from glmcore.ui.session.table_cache import File, Source, example_source, is_local, limits, memory_budget, no_memory
 
 PREVIEW_ROWS = 50
 SMALL_FILE, FOR_SMALL_FILES = 1 * MB, 0.1  # larger files leave them this part of the tables' share

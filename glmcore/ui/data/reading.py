@@ -11,12 +11,12 @@ from glmcore.formula.dates import with_dates_named
 from glmcore.reading import ReadOptions
 from glmcore.reading.formats import TEXT, find_format
 from glmcore.reading.text import ENCODINGS
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import choice, control
 from glmcore.ui.controls.history import DATE_FORMS, DECIMAL_MARKS
-from glmcore.ui.opening import PASTED, open_file, read_again
-from glmcore.ui.source import File
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
-from glmcore.ui.widgets import choice, control
+from glmcore.ui.session.file_opening import PASTED, open_file, read_again
+from glmcore.ui.session.table_cache import File
+from glmcore.ui.session.workspace import Workspace
 
 MOST_COLUMNS_SHOWN = 200
 DELIMITERS = {",": "Commas", ";": "Semicolons", "\t": "Tabs", "|": "Bars", " ": "Spaces"}

@@ -6,11 +6,11 @@ import streamlit as st
 
 from glmcore.errors import InputError, counted
 from glmcore.preparation.reshaping import Lengthen, lengthening
+from glmcore.ui.components.escaping import tag
 from glmcore.ui.data.reading import show_rows
 from glmcore.ui.data.steps import add_step
-from glmcore.ui.source import Source
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
+from glmcore.ui.session.table_cache import Source
+from glmcore.ui.session.workspace import Workspace
 
 PREVIEW_ROWS = 6
 HINT = (

@@ -12,14 +12,14 @@ from glmcore.models.mixed.build import why_no_groups
 from glmcore.preparation.columns import Column, describe
 from glmcore.preparation.kinds import Suggestion, kind_of, suggest_model
 from glmcore.saving.choices import PageModel
-from glmcore.ui.consequences import clustered_instead
-from glmcore.ui.first_model import plain_spec
-from glmcore.ui.grouping import group_candidates, with_groups
-from glmcore.ui.page import model_pages
-from glmcore.ui.source import Source
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
-from glmcore.ui.widgets import choice
+from glmcore.ui.app.page import model_pages
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import choice
+from glmcore.ui.session.default_model import plain_spec
+from glmcore.ui.session.group_columns import group_candidates, with_groups
+from glmcore.ui.session.linked_changes import clustered_instead
+from glmcore.ui.session.table_cache import Source
+from glmcore.ui.session.workspace import Workspace
 
 # What the response alone cannot decide between.
 ALTERNATIVES = {

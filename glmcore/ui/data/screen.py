@@ -6,8 +6,9 @@ from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.points import MOST_UNBINNED
 from glmcore.errors import counted
 from glmcore.preparation.reshaping import Lengthen
-from glmcore.reading.bounds import megabytes
-from glmcore.ui import widgets
+from glmcore.reading.size_limits import megabytes
+from glmcore.ui.components import widgets
+from glmcore.ui.components.escaping import markdown, tag
 from glmcore.ui.controls.files import data_chooser, save_button, uploader
 from glmcore.ui.controls.history import notices, undo_buttons
 from glmcore.ui.data.columns import columns_tab
@@ -16,10 +17,9 @@ from glmcore.ui.data.reading import paste_box, reading_options, show_rows
 from glmcore.ui.data.reshape import reshape_tab
 from glmcore.ui.data.response import response_bar
 from glmcore.ui.data.steps import fixes, step_list
-from glmcore.ui.source import Source, is_local, limits
-from glmcore.ui.state import Workspace, workspace
-from glmcore.ui.tab import heading
-from glmcore.ui.text import markdown, tag
+from glmcore.ui.session.browser_tab import heading
+from glmcore.ui.session.table_cache import Source, is_local, limits
+from glmcore.ui.session.workspace import Workspace, workspace
 
 MOST_ROWS_SHOWN, MOST_IN_MATRIX = 1_000, 8
 

@@ -9,10 +9,10 @@ from glmcore.effects.scenario import predictors_of
 from glmcore.errors import InputError
 from glmcore.preparation.steps import Step
 from glmcore.preparation.tidying import Suggestion, identifiers, suggestions
-from glmcore.ui import revision
-from glmcore.ui.source import Source
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown, tag
+from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.session import change_data
+from glmcore.ui.session.table_cache import Source
+from glmcore.ui.session.workspace import Workspace
 
 MOST_COLUMNS_TO_CHECK = 300
 FIXES_IN_SIGHT, MOST_FIXES = 3, 30
@@ -26,7 +26,7 @@ def _attempt(change: Callable[[], None]) -> None:
 
 
 def add_step(work: Workspace, step: Step) -> None:
-    _attempt(partial(revision.add_step, work, step))
+    _attempt(partial(change_data.add_step, work, step))
 
 
 def step_list(work: Workspace, source: Source) -> None:
@@ -42,7 +42,7 @@ def step_list(work: Workspace, source: Source) -> None:
                 type="tertiary",
                 key=f"remove-step-{place}-{source.key}",
                 on_click=_attempt,
-                args=(partial(revision.remove_step, work, place),),
+                args=(partial(change_data.remove_step, work, place),),
             )
 
 

@@ -29,12 +29,12 @@ from glmcore.explain.labels import capital, outcome_title
 from glmcore.families import Kind
 from glmcore.formula.syntax import names_in
 from glmcore.tables.classification import Ranking
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import draw, pick_one
 from glmcore.ui.panels.residuals import residuals_of
 from glmcore.ui.panels.verdict import faults_of, remedy_buttons
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
-from glmcore.ui.widgets import draw, pick_one
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 HEIGHT = 250
 MOST_GROUPS = 16

@@ -15,11 +15,11 @@ from glmcore.explain.numbers import interval, number, p_value, percent, ratio, s
 from glmcore.lessons.glossary import meaning
 from glmcore.models.model import Model
 from glmcore.tables.coefficients import wald_table
-from glmcore.ui.pacing import if_quick
+from glmcore.ui.components.escaping import Html, tag
 from glmcore.ui.panels.effects import average_effects
-from glmcore.ui.source import Result
-from glmcore.ui.state import View
-from glmcore.ui.text import Html, tag
+from glmcore.ui.server.rerun_scheduler import if_quick
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import View
 
 MOST_ROWS = 300
 # About what a row, and each further line of text, take on a laptop: pixels, then letters.

@@ -4,10 +4,10 @@ import streamlit as st
 
 from glmcore.explain.equation import equations, legend
 from glmcore.explain.summary import summary
+from glmcore.ui.components.escaping import tag
 from glmcore.ui.controls.files import save_button
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 MOST_ROWS_SHOWN, MOST_EQUATIONS = 1_000, 6
 

@@ -16,12 +16,12 @@ from glmcore.explain.labels import mean_title, transformation_note
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short, value_of
 from glmcore.formula.syntax import Node
 from glmcore.models.model import Model
-from glmcore.ui.guard import guarded
+from glmcore.ui.app.error_boundary import guarded
+from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.widgets import NOTHING, draw, pick_one
 from glmcore.ui.panels.new_rows import new_rows_panel
-from glmcore.ui.showing import show_table
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.widgets import NOTHING, draw, pick_one
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 ADJUSTMENTS = {"tukey": "Tukey", "holm": "Holm", "none": "None"}
 MOST_TO_PAIR, MOST_LEVELS = 200, 40

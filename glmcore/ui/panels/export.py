@@ -11,25 +11,32 @@ from glmcore.charts.base import Chart
 from glmcore.charts.curve import curve
 from glmcore.errors import InputError
 from glmcore.export import contents
+from glmcore.export.adapters.python import script_adapter
+from glmcore.export.adapters.r import r_adapter
 from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.crosscheck import cross_check
 from glmcore.export.exhibits import Exhibit, further_results
 from glmcore.export.files import CHART_FORMATS, TABLE_FORMATS, chart_file, fits, table_file
-from glmcore.export.outside.python import script_adapter
-from glmcore.export.outside.r import r_adapter
 from glmcore.export.report import REPORT_FORMATS, report_file
 from glmcore.export.scripts.outline import Outline
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
-from glmcore.export.scripts.source import copy_name, plain_copy
+from glmcore.export.scripts.reading_plan import copy_name, plain_copy
+from glmcore.ui.app.error_boundary import guarded
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.save_button import (
+    add_to_report,
+    download,
+    downloads,
+    in_report,
+    remove_from_report,
+    source_of,
+)
 from glmcore.ui.controls.contingency import mosaic_of
-from glmcore.ui.guard import guarded
 from glmcore.ui.panels.trail import stops_of
 from glmcore.ui.panels.what_if import curve_view
-from glmcore.ui.source import Result, Source
-from glmcore.ui.state import Workspace
-from glmcore.ui.takeaway import add_to_report, download, downloads, in_report, remove_from_report, source_of
-from glmcore.ui.text import tag
+from glmcore.ui.session.table_cache import Result, Source
+from glmcore.ui.session.workspace import Workspace
 
 MOST_BYTES_TO_TRY = 500_000
 AnalysisMaker = Callable[[], FittedAnalysis]  # the buttons outlast the rerun, and must not keep the model in memory

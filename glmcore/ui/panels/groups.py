@@ -7,15 +7,15 @@ import streamlit as st
 from glmcore.charts import groups as charts
 from glmcore.explain.groups import how_groups_differ, spreads
 from glmcore.explain.numbers import percent
-from glmcore.export.outside.r.mixed import MOST_NODES, Clmm, Glmer
+from glmcore.export.adapters.r.mixed import MOST_NODES, Clmm, Glmer
 from glmcore.formula.editing import write
 from glmcore.models.mixed.notes import boundaries
 from glmcore.models.model import Model
 from glmcore.tables.groups import variance_components
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown, tag
-from glmcore.ui.widgets import draw, pick_one
+from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.components.widgets import draw, pick_one
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 ROW, SENTENCES, CHART_HEIGHT = 23, 44, 260
 

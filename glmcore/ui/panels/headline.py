@@ -4,8 +4,8 @@ import streamlit as st
 
 from glmcore.explain.headline import headline
 from glmcore.lessons.glossary import meaning
-from glmcore.ui.source import Result
-from glmcore.ui.text import tag
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.session.table_cache import Result
 
 
 def headline_panel(result: Result) -> None:

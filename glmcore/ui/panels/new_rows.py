@@ -12,12 +12,12 @@ from glmcore.models.model import Model
 from glmcore.reading import SUFFIXES
 from glmcore.tables.novelty import novelty
 from glmcore.tables.predictions import predict, prediction_intervals
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.controls.files import file_box
-from glmcore.ui.opening import read
-from glmcore.ui.showing import show_table
-from glmcore.ui.source import Result, Source
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
+from glmcore.ui.session.file_opening import read
+from glmcore.ui.session.table_cache import Result, Source
+from glmcore.ui.session.workspace import Workspace
 
 MOST_SHOWN = 100
 PLAINER = {"decimal": "without thousands separators", "dates": "with the year first, as in 2024-03-05"}

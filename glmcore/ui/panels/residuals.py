@@ -13,11 +13,11 @@ from glmcore.formula.dates import with_dates_named
 from glmcore.models.spec import labelled_rows
 from glmcore.saving.choices import View
 from glmcore.support.arrays import Integers
+from glmcore.ui.components.escaping import plain_table, tag
+from glmcore.ui.components.widgets import draw
 from glmcore.ui.panels.verdict import apply_remedy
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import plain_table, tag
-from glmcore.ui.widgets import draw
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 MOST_LISTED = 50
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from glmcore.ui import dragging
-from glmcore.ui.guard import guarded
-from glmcore.ui.pacing import hurry, if_quick, paced
+from glmcore.ui.app.error_boundary import guarded
+from glmcore.ui.components import drag_preview
 from glmcore.ui.panels.coefficients import coefficient_panel, effects_of
 from glmcore.ui.panels.groups import GroupsPanel
 from glmcore.ui.panels.what_if import curve_and_what_if
-from glmcore.ui.state import Workspace
+from glmcore.ui.server.rerun_scheduler import hurry, if_quick, paced
+from glmcore.ui.session.workspace import Workspace
 
 HEIGHT, LEAST_FOR_COEFFICIENTS = 320, 230
 MANY_ROWS = 100_000
@@ -23,7 +23,7 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
     """Slow intervals do not hold the table up. What adds them to it is put in `later`."""
     if (settled := work.result) is None:
         st.rerun()
-    preview, answered = dragging.preview(work)
+    preview, answered = drag_preview.preview(work)
     result, ghost = (settled, work.ghost) if preview is None else (preview, settled)
     left, right = st.columns([1, 1.13], gap="medium")
     is_early = result.model.errors.has_profile and if_quick(lambda: effects_of(result, work.view)) is None
@@ -51,4 +51,4 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
         result.start_checks()
     with right:
         curve_and_what_if(work, HEIGHT, preview)
-    dragging.listen(work, answered)
+    drag_preview.listen(work, answered)

@@ -17,10 +17,10 @@ from glmcore.models.model import Model
 from glmcore.models.smooths import Smooth
 from glmcore.tables.power import power_profile
 from glmcore.tables.statistics import statistics
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
-from glmcore.ui.widgets import draw
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import draw
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 
 def _straightened(part: Formula) -> Formula:

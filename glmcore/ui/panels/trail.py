@@ -12,12 +12,12 @@ from glmcore.explain.numbers import percent
 from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import ModelSpec
-from glmcore.ui.history import Moment
-from glmcore.ui.showing import show_table
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import tag
-from glmcore.ui.widgets import draw, pick_one
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.widgets import draw, pick_one
+from glmcore.ui.session.history import Moment
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 MOST_REMEMBERED = 16
 FIRST, BY_HAND = "The first model", "Your own changes"

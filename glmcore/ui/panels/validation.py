@@ -15,13 +15,13 @@ from glmcore.explain.numbers import fixed, interval, percent, short
 from glmcore.explain.validation import MEASURES, figure, method_sentence, verdict_sentence
 from glmcore.formula.syntax import names_in
 from glmcore.tables.classification import Ranking
-from glmcore.ui.pacing import hurry
+from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.widgets import NOTHING, draw, fold, pick_one
 from glmcore.ui.panels.new_rows import second_file
-from glmcore.ui.showing import show_table
-from glmcore.ui.source import Result, Source
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown, tag
-from glmcore.ui.widgets import NOTHING, draw, fold, pick_one
+from glmcore.ui.server.rerun_scheduler import hurry
+from glmcore.ui.session.table_cache import Result, Source
+from glmcore.ui.session.workspace import Workspace
 from glmcore.validation import summaries
 from glmcore.validation.schemes import BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT, Scheme, Validation, validation
 

@@ -14,10 +14,10 @@ from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import fixed
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import labelled_rows
+from glmcore.ui.components.escaping import markdown, tag
 from glmcore.ui.panels.trail import trail_of
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown, tag
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 BUTTON_ROOM = 52  # characters, for the labels of the buttons beside the verdict
 

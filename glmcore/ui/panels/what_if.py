@@ -15,15 +15,15 @@ from glmcore.explain.numbers import number, percent
 from glmcore.preparation.columns import Column
 from glmcore.saving.choices import View
 from glmcore.tables.predictions import predict
+from glmcore.ui.app.error_boundary import guarded
+from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.components.widgets import choice, column_key, control, draw, fold, live_slider
 from glmcore.ui.controls.history import undo_buttons_are_stale
+from glmcore.ui.controls.prediction_group import seen_from, whose_control
 from glmcore.ui.controls.sliders import MOST_DATES, log_stops, rounded_ends
-from glmcore.ui.controls.whose import seen_from, whose_control
-from glmcore.ui.guard import guarded
-from glmcore.ui.pacing import paced
-from glmcore.ui.source import Result
-from glmcore.ui.state import Workspace
-from glmcore.ui.text import markdown, tag
-from glmcore.ui.widgets import choice, column_key, control, draw, fold, live_slider
+from glmcore.ui.server.rerun_scheduler import paced
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
 
 SLIDER_HEIGHT, LEVEL_HEIGHT, ROOM = 46, 64, 140
 MOST_CONTROLS = 40

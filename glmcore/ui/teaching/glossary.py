@@ -5,12 +5,14 @@ from itertools import groupby
 import streamlit as st
 
 from glmcore.lessons.glossary import entries, search
-from glmcore.ui.teaching import hall
-from glmcore.ui.text import tag
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.teaching import page_frame
 
 
 def draw() -> None:
-    hall.heading("Glossary", "Each term in one sentence. In a lesson, point at any word with a dotted line under it.")
+    page_frame.heading(
+        "Glossary", "Each term in one sentence. In a lesson, point at any word with a dotted line under it."
+    )
     wanted = st.text_input(
         "Search", placeholder="Search", icon=":material/search:", label_visibility="collapsed", width=420, live=True
     )

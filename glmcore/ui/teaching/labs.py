@@ -6,22 +6,22 @@ import streamlit as st
 
 from glmcore.lessons.labs import LABS, VIEWS, scene_of
 from glmcore.lessons.labs.scene import Json, glimpse
-from glmcore.ui.guard import guarded
-from glmcore.ui.teaching import hall
-from glmcore.ui.text import tag
-from glmcore.ui.widgets import component, control
+from glmcore.ui.app.error_boundary import guarded
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import component, control
+from glmcore.ui.teaching import page_frame
 
 
 def draw() -> None:
     name = st.query_params.get("lab", "")
     lab = next((lab for lab in LABS.values() if name in lab.views), None)
     if lab is None:
-        hall.heading("Labs", "Experiments to run with sliders. Each picture moves as you drag.")
-        hall.shelf([(lab.title, lab.about, "Open", {"lab": next(iter(lab.views))}) for lab in LABS.values()])
+        page_frame.heading("Labs", "Experiments to run with sliders. Each picture moves as you drag.")
+        page_frame.shelf([(lab.title, lab.about, "Open", {"lab": next(iter(lab.views))}) for lab in LABS.values()])
         return
-    with hall.stage():
-        hall.top_bar("Labs", lab.about)
-        hall.keys()
+    with page_frame.stage():
+        page_frame.top_bar("Labs", lab.about)
+        page_frame.keys()
         with st.container(horizontal=True, vertical_alignment="center", key="lab-head"):
             st.html(tag("h1.step-title", lab.title), width="content")
             if len(lab.views) > 1:
@@ -30,7 +30,7 @@ def draw() -> None:
                     "View",
                     f"view-{next(iter(lab.views))}",
                     name,
-                    lambda chosen: hall.go(lab=chosen),
+                    lambda chosen: page_frame.go(lab=chosen),
                     options=list(lab.views),
                     format_func=lambda view: VIEWS[view].title,
                     required=True,

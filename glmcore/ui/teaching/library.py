@@ -5,14 +5,14 @@ import streamlit as st
 from glmcore.errors import InputError, counted
 from glmcore.lessons.glossary import FOLDER
 from glmcore.lessons.parser import read_lesson
+from glmcore.ui.components.escaping import tag
 from glmcore.ui.controls.files import file_box, uploader
 from glmcore.ui.controls.history import notices
-from glmcore.ui.state import workspace
-from glmcore.ui.teaching import hall
-from glmcore.ui.teaching.deck import Deck, shipped_decks
+from glmcore.ui.session.workspace import workspace
+from glmcore.ui.teaching import page_frame
+from glmcore.ui.teaching.open_lesson import Deck, shipped_decks
 from glmcore.ui.teaching.player import play
-from glmcore.ui.teaching.sitting import forget, sitting_of
-from glmcore.ui.text import tag
+from glmcore.ui.teaching.reader_progress import forget, sitting_of
 
 OWN = "own"
 
@@ -24,10 +24,10 @@ def draw(kind: str, unit: str, about: str) -> None:
     if name in decks:
         play(decks[name], kind.capitalize(), shareable=name != OWN)
         return
-    hall.heading(kind.capitalize(), about)
+    page_frame.heading(kind.capitalize(), about)
     if name is not None:
         st.info("That link's lesson is not here. A lesson from a file has to be opened again in each visit.")
-    hall.shelf([_card(number, key, deck, unit) for number, (key, deck) in enumerate(decks.items(), 1)])
+    page_frame.shelf([_card(number, key, deck, unit) for number, (key, deck) in enumerate(decks.items(), 1)])
     _own_file(kind)
 
 
@@ -51,7 +51,7 @@ def _own_file(kind: str) -> None:
             if (earlier := st.session_state.get(f"own-{kind}")) is not None:
                 forget(earlier)
             st.session_state[f"own-{kind}"], work.notice = deck, None
-            hall.go(lesson=OWN, step=1)
+            page_frame.go(lesson=OWN, step=1)
 
     st.html(tag("h2.question", "Write your own"))
     notices(work)

@@ -31,15 +31,15 @@ from glmcore.lessons.lesson import GLIMPSE, at_line
 from glmcore.lessons.simulation import calculated
 from glmcore.tables.classification import Ranking
 from glmcore.tables.predictions import predict
+from glmcore.ui.components.widgets import draw
 from glmcore.ui.panels.residuals import residuals_of
 from glmcore.ui.panels.what_if import curve_view
-from glmcore.ui.source import Result
-from glmcore.ui.state import View
-from glmcore.ui.teaching.deck import Slide
-from glmcore.ui.teaching.hall import is_presenting
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import View
 from glmcore.ui.teaching.labs import lab_panel
+from glmcore.ui.teaching.open_lesson import Slide
+from glmcore.ui.teaching.page_frame import is_presenting
 from glmcore.ui.teaching.text_pictures import TEXT_PICTURES
-from glmcore.ui.widgets import draw
 
 MOST_IN_MATRIX = 6
 ROOM_FOR_TABLE, ROOM_FOR_NOTES = 215, 70

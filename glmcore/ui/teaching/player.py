@@ -10,18 +10,18 @@ from glmcore.lessons.lesson import PANELS, Dial, at_line
 from glmcore.models.model import ModelSpec
 from glmcore.saving.choices import PageModel
 from glmcore.saving.links import to_parameters
+from glmcore.ui.app.error_boundary import guarded
+from glmcore.ui.app.page import page_for
+from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.components.widgets import control, live_slider
 from glmcore.ui.controls.sliders import rounded_ends
-from glmcore.ui.guard import guarded
-from glmcore.ui.opening import open_model
-from glmcore.ui.page import page_for
-from glmcore.ui.source import Source
-from glmcore.ui.state import workspace
-from glmcore.ui.teaching import hall, pictures
-from glmcore.ui.teaching.deck import Deck, Slide
+from glmcore.ui.session.file_opening import open_model
+from glmcore.ui.session.table_cache import Source
+from glmcore.ui.session.workspace import workspace
+from glmcore.ui.teaching import page_frame, pictures
+from glmcore.ui.teaching.open_lesson import Deck, Slide
 from glmcore.ui.teaching.questions import question_panel
-from glmcore.ui.teaching.sitting import Sitting, sitting_of
-from glmcore.ui.text import markdown, tag
-from glmcore.ui.widgets import control, live_slider
+from glmcore.ui.teaching.reader_progress import Sitting, sitting_of
 
 PICTURE_HEIGHT, SWITCH_HEIGHT, SLIDER_HEIGHT = 480, 48, 64
 MOST_STOPS = 400
@@ -29,12 +29,12 @@ MOST_STOPS = 400
 
 def play(deck: Deck, home: str, shareable: bool) -> None:
     sitting = sitting_of(deck)
-    sitting.reached = hall.position("step", len(deck.lesson.steps))
+    sitting.reached = page_frame.position("step", len(deck.lesson.steps))
     slide = sitting.slide(sitting.reached)
     slide.own = workspace().upload
-    with hall.stage():
-        hall.top_bar(home, deck.lesson.title, shareable, partial(_restart, sitting) if sitting.is_begun else None)
-        hall.keys(f"{slide.key}-{slide.attempt}", slide.revealed, partial(_move, sitting))
+    with page_frame.stage():
+        page_frame.top_bar(home, deck.lesson.title, shareable, partial(_restart, sitting) if sitting.is_begun else None)
+        page_frame.keys(f"{slide.key}-{slide.attempt}", slide.revealed, partial(_move, sitting))
         with st.container(key="step"):
             _step(slide)
         _way_on(sitting)
@@ -86,7 +86,7 @@ def _picture(slide: Slide) -> None:
                 required=True,
                 label_visibility="collapsed",
             )
-    height = PICTURE_HEIGHT + 60 * hall.is_presenting() - SWITCH_HEIGHT * bool(switches)
+    height = PICTURE_HEIGHT + 60 * page_frame.is_presenting() - SWITCH_HEIGHT * bool(switches)
     pictures.show(slide, name, height - SLIDER_HEIGHT * bool(step.slide))
     if step.slide and not covered and name in PANELS:
         with st.container(horizontal=True, gap="medium", key="step-sliders"):
@@ -151,17 +151,17 @@ def _way_on(sitting: Sitting) -> None:
 def _move(sitting: Sitting, by: int, typed: str | None = None) -> None:
     """Forward shows a hidden answer first, so that a clicker's one button runs the whole lecture."""
     count = len(sitting.deck.lesson.steps)
-    slide = sitting.slide(index := hall.position("step", count))
+    slide = sitting.slide(index := page_frame.position("step", count))
     slide.type(st.session_state.get(slide.box_key, slide.typed) if typed is None else typed)
     if by > 0 and slide.is_waiting:
         slide.reveal()
     elif 0 <= index + by < count:
-        hall.go(step=index + by + 1)
+        page_frame.go(step=index + by + 1)
 
 
 def _restart(sitting: Sitting) -> None:
     sitting.restart()
-    hall.go(step=1)
+    page_frame.go(step=1)
 
 
 def _workbench_link(slide: Slide, name: str) -> None:

@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from glmcore.lessons.quiz import shuffled
-from glmcore.ui.teaching.deck import Slide
-from glmcore.ui.text import markdown, tag
+from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.teaching.open_lesson import Slide
 
 VERDICTS = {"right": "Right. ", "wrong": "Not quite. ", "skipped": "Skipped. ", "told": ""}
 

@@ -11,11 +11,11 @@ from glmcore.explain.sentences import sentences
 from glmcore.explain.summary import summary
 from glmcore.explain.validation import MEASURES, figure
 from glmcore.lessons.panels import panels
+from glmcore.ui.components.escaping import tag
 from glmcore.ui.panels.coefficients import coefficient_panel, effects_of
-from glmcore.ui.state import View
-from glmcore.ui.teaching.deck import Slide
+from glmcore.ui.session.workspace import View
 from glmcore.ui.teaching.labs import still_panel
-from glmcore.ui.text import tag
+from glmcore.ui.teaching.open_lesson import Slide
 
 MOST_LINES = 12
 

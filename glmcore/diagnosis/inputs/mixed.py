@@ -1,0 +1,81 @@
+"""A mixed model as the checks see it: given its group effects, and allowing for all that those can take up."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glmcore.diagnosis.inputs.base import Block
+from glmcore.diagnosis.inputs.plain import CategoricalStudy, DistributionalStudy, JointStudy, TwoPartStudy
+from glmcore.fitting.joint.likelihood import JointPoint
+from glmcore.fitting.mixed.elimination import Elimination
+from glmcore.fitting.mixed.row_derivatives import NUDGE
+from glmcore.models.model import Model
+from glmcore.support.arrays import Floats
+from glmcore.support.lazy import cached_property
+
+
+class MixedStudy(JointStudy):
+    """The variances are held as they were fitted."""
+
+    def _fitted(self, model: Model) -> tuple[JointPoint, float]:
+        return model.joint.point, model.residuals.effective_rank
+
+    @cached_property
+    def leverage(self) -> Floats:
+        return self.model.residuals.leverage
+
+    @cached_property
+    def _elimination(self) -> Elimination:
+        effects = self.model.random_effects.effects
+        scale = effects.point.scale
+        return scale.eliminate(scale.structure.squares.totals(self.precision(0) * effects.sigma**2))
+
+    def group_moves(self, pulls: Floats) -> Floats:
+        effects = self.model.random_effects.effects
+        scale, design = effects.point.scale, effects.point.scale.structure.design
+        return design.times(scale.times(self._elimination.solve(scale.back(design.totals(pulls))))) * effects.sigma**2
+
+    def _root(self) -> Floats:
+        return self._whitened_anew(self.model.random_effects.estimate.covariance_root)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """The scores are those of the likelihood with the group effects integrated out, by Laplace's approximation."""
+        blocks = super().blocks
+        scores = np.array([block.scores for block in blocks])
+        if not self.model.is_linear:
+            pulls = -self.model.random_effects.effects.fitted_variances * self._curvature_slopes() / 2
+            scores = scores + pulls - self.information[0] * self.group_moves(pulls[0])
+        # What the approximation leaves on the model's own columns would otherwise count for any column like them.
+        step = sum(block.matrix.cross(own) @ block.root for block, own in zip(blocks, scores, strict=True))
+        moves = self.with_groups_following(np.array([block.matrix.times(block.root @ step) for block in blocks]))
+        scores -= np.einsum("abi,bi->ai", self.information, moves)
+        return [replace(block, scores=own) for block, own in zip(blocks, scores, strict=True)]
+
+    def _curvature_slopes(self) -> Floats:
+        """Of the first linear predictor's curvature, in each linear predictor."""
+        link, (eta, *others) = self.model.link, self.point.etas
+        step = NUDGE * self.model.joint.family.unit(self.response, link)
+        below, above = (
+            self._curvature(self.family.row_likelihood(self.response, [eta + change, *others], link))[0]
+            for change in (-step, step)
+        )
+        return np.nan_to_num((above - below) / (2 * step))
+
+    @cached_property
+    def typical_eta(self) -> Floats:
+        return self.model.joint.likelihood.at(self.model.random_effects.estimate.parameters).etas[0]
+
+
+class MixedDistributionalStudy(MixedStudy, DistributionalStudy):
+    @cached_property
+    def deviances(self) -> Floats:
+        return -2 * self.point.rows.values if self.is_categorical else super().deviances
+
+
+class MixedCategoricalStudy(MixedStudy, CategoricalStudy):
+    pass
+
+
+class MixedTwoPartStudy(MixedStudy, TwoPartStudy):
+    pass

@@ -1,0 +1,188 @@
+"""From ranked faults to advice that holds: rows before curves, the scale in one step, and only remedies that work."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from glmcore.diagnosis.battery import OF_RESIDUALS, rechecked
+from glmcore.diagnosis.checks import outliers, overfitting
+from glmcore.diagnosis.finding import Finding, Remedy, Trial
+from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.policy.log_scale import better_scale
+from glmcore.diagnosis.policy.ranking import BLOCKING, OF_THE_MEAN, ONCE_FAULTY, led_by
+from glmcore.diagnosis.refitting import MANY_ROWS, Refits
+from glmcore.errors import listing
+from glmcore.families import Trait
+from glmcore.formula.syntax import names_in
+from glmcore.models.model import Model
+
+OF_THE_SCALE = ("linearity", "interaction", "link", "variance", "distribution", "outliers")
+REFINEMENTS = (*OF_THE_MEAN, "variance", "distribution", "random_slopes")
+MOST_ELABORATIONS = 4  # from which a refinement is urged only where its fault is serious
+WORTH_A_SCALE = 0.05  # of AIC for each row
+NEEDED = 1e-3  # the p-value below which a column is not given up
+SIGNS = {
+    "linearity": "a curve",
+    "interaction": "an interaction",
+    "link": "a wrong link",
+    "proportional_odds": "unequal slopes",
+    "variance": "uneven spread",
+}
+NO_REMEDY = "Nothing that was tried puts this right, so read the results with it in mind."
+
+
+def advised(model: Model, study: Study | None, faults: list[Finding], brief: bool) -> list[Finding]:
+    """With `brief`, only the first fault's first two remedies are sought, and none for a remark."""
+    if not faults:
+        return []
+    refits = Refits(model) if study is None else study.refits
+    if study is not None:
+        faults = _with_better_scale(study, faults) or _with_rows_blamed(study, faults) or _sparingly(study, faults)
+    first, *rest = faults
+    first = _tried(refits, first, most=None if not brief else 0 if first.status == "remark" else 2)
+    is_stuck = not first.remedies and first.status != "remark" and first.check not in (*BLOCKING, "overfitting")
+    rest = [_tried(refits, f) if is_stuck or not brief else replace(f, remedies=()) for f in rest]
+    # The button beside a title must be that finding's own, so the one that can be mended takes the lead.
+    curable = (f for f in rest if f.remedies and f.status != "remark" and not (f.symptom and f.check == "dependence"))
+    if is_stuck and (following := next(curable, None)):
+        return led_by(following, [first, *rest])
+    return [first, *rest]
+
+
+def _sparingly(study: Study, faults: list[Finding]) -> list[Finding]:
+    """Real data always shows one more small thing, and each term that it suggests makes the p-values less true."""
+    if _elaborations(study) < MOST_ELABORATIONS:
+        return faults
+    faults = [replace(f, status="remark") if f.status == "warning" and f.check in REFINEMENTS else f for f in faults]
+    return led_by(next((f for f in faults if f.status != "remark"), faults[0]), faults)
+
+
+def _elaborations(study: Study) -> int:
+    """How far the model has come from straight lines and a plain family."""
+    formula, traits = study.formula, study.family.traits
+    curves = sum(predictor.width > 1 for predictor in study.sides[0].predictors)
+    interactions = sum(len(term) > 1 for term in formula.terms)
+    variances = sum(term.intercept + len(term.slopes) for term in formula.random)
+    others = (
+        formula.dispersion,
+        study.spec.without,
+        study.model.errors.is_robust,
+        traits & Trait.LOOSER,
+        traits & Trait.ZEROS,
+    )
+    return min(curves + interactions, MOST_ELABORATIONS - 1) + variances + sum(map(bool, others))
+
+
+def _with_better_scale(study: Study, faults: list[Finding]) -> list[Finding] | None:
+    """A wrong scale shows as several faults at once, and curing them one by one ends in a tangle."""
+    first, signs = faults[0], [fault for fault in faults if fault.check in OF_THE_SCALE]
+    if first.check not in OF_THE_SCALE:
+        return None
+    needed = max(0.75 * max(sign.evidence for sign in signs), WORTH_A_SCALE * study.total)
+    if not (found := better_scale(study, needed)):
+        return None
+    remedy, logged = found
+    if not _works(study.refits, first, remedy):
+        return None
+    # A log shrinks a gross error, and gains much by that alone.
+    if first.rows and _p_value(rechecked(study.refits.of(remedy.spec) or study.model, first.check)) < NEEDED:
+        return None
+    others = (other for other in first.remedies if other.spec != remedy.spec)
+    status = "serious" if any(sign.status == "serious" for sign in signs) else "warning"
+    saving, sign = study.refits.saving(remedy.spec), first.message.partition(". ")[0]
+    first = replace(
+        first,
+        status=status,
+        title="Wrong scale",
+        message=f"{sign}. The model fits much better with {listing(logged)} on a log scale.",
+        advice=f"Change the scale, which takes {saving:,.0f} off the AIC.",
+        remedies=(remedy, *others),
+        evidence=max(first.evidence, saving),
+    )
+    return [first, *(replace(fault, symptom=fault.symptom or fault in signs) for fault in faults[1:])]
+
+
+def _with_rows_blamed(study: Study, faults: list[Finding]) -> list[Finding] | None:
+    """A finding that goes away without one to three unusual rows is those rows' doing."""
+    first = faults[0]
+    if first.check not in SIGNS or not study.has_labels:
+        return None
+    if study.is_table or study.total > study.n or study.response.trials is not None:
+        return None  # a row that sums up many cases is no slip of the pen
+    named = next((fault.rows for fault in faults if fault.check == "outliers"), ())
+    suspects = outliers.suspects(study, named)
+    for count in range(1, len(suspects) + 1):
+        rows = suspects[:count]
+        other = study.refits.of(replace(study.spec, without=study.spec.without + study.labels(rows)))
+        if other is not None and _p_value(rechecked(other, first.check)) > 2 * ONCE_FAULTY:
+            blamed = outliers.blamed(study, rows)
+            gone = f"Without {'it' if count == 1 else 'them'} there is no sign of {_sign(first)}."
+            blamed = replace(blamed, message=f"{blamed.message} {gone}", p_value=first.p_value)
+            return led_by(replace(blamed, evidence=max(blamed.evidence, first.evidence)), faults)
+    return None
+
+
+def _sign(fault: Finding) -> str:
+    where = f" in {listing(fault.columns)}" if fault.check in OF_THE_MEAN and fault.columns else ""
+    return SIGNS[fault.check] + where
+
+
+def _p_value(result: Trial | Finding | None) -> float:
+    return result.p_value if isinstance(result, Trial) else 1.0
+
+
+def _tried(refits: Refits, fault: Finding, most: int | None = None) -> Finding:
+    working = tuple(itertools.islice((r for r in fault.remedies if _works(refits, fault, r)), most))
+    if most == 0 or working[:1] == fault.remedies[:1]:
+        return replace(fault, remedies=working)
+    # The advice spoke of the remedy that failed.
+    fallback = f"{working[0].label}." if working else "" if fault.status == "remark" else NO_REMEDY
+    keeps_advice = fault.check == "outliers" or not (
+        working or fault.check in OF_RESIDUALS or fault.check == "convergence"
+    )
+    return replace(fault, remedies=working, advice=fault.advice if keeps_advice else fallback)
+
+
+def _works(refits: Refits, fault: Finding, remedy: Remedy) -> bool:
+    """It must give estimates, keep what the model needs, and ease its fault.
+
+    A change to the likelihood must also lower the AIC, which is what keeps the advice from going round in a circle.
+    """
+    old, spec = refits.model, remedy.spec
+    if (new := refits.of(spec)) is None or spec == old.spec:
+        return False
+    if refits.changes_only_errors(spec):
+        # Such errors fail only for want of rows or clusters, and on many rows CR2's cost more than a fit.
+        return old.n > MANY_ROWS or bool(np.isfinite(new.errors.uncertainty.errors[new.fit.finite]).any())
+    if new.fit.infinite.sum() > (old.fit.infinite.sum() if old.converged and fault.check != "separation" else 0):
+        return False
+    if _loses_a_needed_column(refits, new):
+        return False
+    if fault.check not in OF_RESIDUALS:
+        return True
+    if new.fit.aliased.sum() > old.fit.aliased.sum() and fault.check != "interaction":
+        return False
+    if len(new.coefficients) > len(old.coefficients) and overfitting.is_overfitted(new):
+        return False
+    if (saving := refits.saving(spec)) <= 0:
+        return False
+    if fault.rows and new.family.discrete and new.n == old.n:  # unlike Student's t, it would still be pulled by them
+        return _p_value(rechecked(new, fault.check)) > NEEDED
+    return saving > fault.evidence / 2 or _is_eased(fault, rechecked(new, fault.check))
+
+
+def _loses_a_needed_column(refits: Refits, new: Model) -> bool:
+    if set(new.design.formula.names) >= set(names_in(*refits.model.design.formula.all_variables)):
+        return False
+    return bool(special.chdtrc(max(-refits.added_parameters(new.spec), 1), max(-refits.gain(new.spec), 0)) < NEEDED)
+
+
+def _is_eased(fault: Finding, after: Trial | Finding | None) -> bool:
+    if not isinstance(after, Trial):
+        return True
+    has_moved_on = fault.check in ("linearity", "interaction", "dependence") and (
+        set(after.clean.columns) != set(fault.columns)
+    )
+    return has_moved_on or not after.p_value <= min(ONCE_FAULTY, np.sqrt(fault.p_value))

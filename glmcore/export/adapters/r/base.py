@@ -1,0 +1,184 @@
+"""What an adapter tells the R script."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import ClassVar
+
+from glmcore.export.adapters.common import has_theta
+from glmcore.export.adapters.r.errors import RobustErrors
+from glmcore.export.adapters.r.standardising import FUNCTION, needs_standardising, on_columns
+from glmcore.export.scripts.outline import Outline, invoked, remark
+from glmcore.export.scripts.r_expressions import Names, quoted
+from glmcore.formula.editing import write
+from glmcore.formula.syntax import Call, Constant, Name, Node, call, parse, rewritten
+from glmcore.formula.terms import Formula
+from glmcore.formula.values import LOGICAL, Factor
+from glmcore.models import features
+from glmcore.models.model import Model
+
+AS_SP = """\
+# The page's smoothness is the log10 penalty on the gentlest curve. mgcv has another scale.
+as_sp <- function(smooth, frame, smoothness) {
+  x <- frame[[smooth$term]]
+  plain <- mgcv::smoothCon(mgcv::s(x, k = smooth$bs.dim), data.frame(x), absorb.cons = TRUE)[[1]]
+  axes <- eigen(plain$S[[1]], symmetric = TRUE)
+  X <- plain$X %*% axes$vectors
+  line <- ncol(X)
+  curves <- t(residuals(lm(X[, -line] ~ X[, line]))) / sqrt(axes$values[-line])
+  10^smoothness * svd(curves)$d[1]^2 / nrow(X)
+}"""
+WALD = "estimate + qt((1 + level) / 2, df) * std_error %o% c(-1, 1)"
+
+
+# The packages for one kind of response have scores, but no leverage.
+WITHOUT_LEVERAGE = (features.BASIC | features.ROBUST) - {"covariance=HC2", "covariance=HC3"}
+
+
+class RModel(ABC):
+    """Its lines leave `fit`, then `estimate` and its covariance `V`, then the degrees of freedom `df`."""
+
+    families: ClassVar[Collection[str]]
+    supports: ClassVar[frozenset[str]]  # of `models/features.py`
+    rows = "rownames(model.frame(fit))"  # the names in `d` of the rows used
+
+    searches = False  # numerically, so that it needs columns of like size
+
+    def __init__(self, outline: Outline, names: Names) -> None:
+        self.outline, self.names, self.model = outline, names, outline.analysis.model
+        self.is_standardised = self.searches and needs_standardising(self.model)
+        self.errors = RobustErrors(self.model, names, self.rows)
+
+    @classmethod
+    def takes(cls, model: Model) -> bool:
+        """Whether it can fit this model, which is of one of its `families` and has only features that it `supports`."""
+        return True
+
+    @abstractmethod
+    def fit(self) -> Iterator[str]: ...
+
+    def standardising(self) -> Iterator[str]:
+        """Leaves a matrix in `d` for each part's terms."""
+        if not self.is_standardised:
+            return
+        model, weights = self.model, self.model.spec.weights
+        formula = model.design.formula
+        variables = [formula.response, *formula.all_variables, *formula.all_offsets, *formula.group_variables]
+        every = self.right_side(
+            Formula(formula.response, tuple((call("I", node),) for node in dict.fromkeys(variables)))
+        )
+        yield FUNCTION.read_text("utf-8").strip()
+        yield f"used <- complete.cases(model.frame(~{every}, d, na.action = na.pass))"
+        yield from [f"used <- used & (d${self.names[str(weights)]} > 0) %in% TRUE"] if weights else []
+        for name, (design, prefix) in self._matrices.items():
+            terms = self.right_side(replace(design, offsets=()))
+            yield f"{name} <- standardise(~{terms}{f', {quoted(prefix)}' * bool(prefix)})"
+            yield f"d${name} <- {name}$columns"
+
+    @property
+    def _matrices(self) -> dict[str, tuple[Formula, str]]:
+        """By a name that no column has in the script: each design's formula and the prefix of its coefficients."""
+        prefixes = [""] if self.model.categories else [part.prefix for part in self.model.parts]
+        pairs = zip((".X", ".Z"), self.model.joint.designs, prefixes, strict=False)
+        return {name: (design.formula, prefix) for name, design, prefix in pairs}
+
+    def part(self, formula: Formula, index: int = 0) -> Formula:
+        """The first or the second part of the formula, as it is fitted."""
+        return on_columns(formula, (".X", ".Z")[index]) if self.is_standardised else formula
+
+    def back(self) -> Iterator[str]:
+        """Leaves `back`, which takes the fit's estimates to the page's."""
+        blocks = [f"{name}$back" for name in self._matrices]
+        if len(blocks) == 1:
+            yield f"back <- {blocks[0]}"
+        else:
+            yield f"back <- as.matrix(Matrix::bdiag({', '.join(blocks)}))"
+            yield f"rownames(back) <- c({', '.join(f'rownames({block})' for block in blocks)})"
+
+    def unstandardising(self) -> Iterator[str]:
+        if self.is_standardised:
+            yield from (*self.back(), "estimate <- drop(back %*% estimate)", "V <- back %*% V %*% t(back)")
+
+    def estimates(self) -> Iterator[str]:
+        lost = bool(self.model.fit.aliased.any())
+        yield "estimate <- coef(fit)" + "[!is.na(coef(fit))]" * lost
+        yield "V <- vcov(fit)" + "[names(estimate), names(estimate), drop = FALSE]" * lost
+
+    def scores(self) -> Iterator[str]:
+        """Leaves each row's contribution to the `scores`, with a column for each row of `V`."""
+        yield "scores <- sandwich::estfun(fit)"
+
+    def inference(self) -> Iterator[str]:
+        if self.model.errors.is_robust:
+            yield "# Robust errors, from each row's contribution to the score"
+            yield from self.scores()
+            yield from ["scores <- scores %*% solve(back, tol = 0)"] * self.is_standardised
+            yield from self.errors.from_scores()
+        yield from self.errors.df()
+
+    def limits(self) -> Iterator[str]:
+        yield from remark(
+            "Wald intervals. The page profiles the likelihood, which R cannot do here." * self.model.errors.has_profile
+        )
+        yield f'results[c("conf_low", "conf_high")] <- matrix({WALD}, ncol = 2)'
+
+    def closing(self) -> Iterator[str]:
+        yield "print(results, digits = 4)"
+        if math.isfinite(self.model.fit.log_likelihood) and (aic := self.aic()):
+            yield f'cat("AIC:", {aic}, "\\n")'
+        if has_theta(self.model):
+            yield f'cat("Theta:", {self.theta()}, "\\n")'
+
+    def aic(self) -> str | None:
+        """An infinite θ counts as a parameter too."""
+        return "AIC(fit)" + " + 2" * (self.model.shape.get("theta") == math.inf)
+
+    def theta(self) -> str:
+        return "fit$theta"
+
+    def call(self, function: str, *arguments: str) -> str:
+        return invoked(f"fit <- {function}(", [self.formula(), "data = d", *self.weights(), *arguments])
+
+    def weights(self) -> list[str]:
+        if (name := self.model.spec.weights) is None:
+            return []
+        some_are_zero = "of weight zero" in self.model.frame.dropped
+        return [f"weights = {self.names[name]}", *[f"subset = {self.names[name]} > 0"] * some_are_zero]
+
+    def formula(self) -> str:
+        tree = (
+            parse(write(self.part(self.model.design.formula.sides[0])))
+            if self.is_standardised
+            else self.outline.formula
+        )
+        assert isinstance(tree, Call)
+        return self.code(call("~", self.response(tree.arguments[0]), tree.arguments[1]))
+
+    def right_side(self, part: Formula) -> str:
+        """Of one part of the formula, alone."""
+        tree = parse(write(Formula(Name("y"), part.terms, intercept=part.intercept, offsets=part.offsets)))
+        assert isinstance(tree, Call)
+        return self.code(tree.arguments[1])
+
+    def code(self, tree: Node) -> str:
+        """With each smooth's k spelled out, as mgcv has a default of its own."""
+        sizes = {smooth.node: Constant(float(smooth.k)) for smooth in self.model.smooths}
+
+        def spelled_out(node: Node) -> Node:
+            if not isinstance(node, Call) or node not in sizes:
+                return node
+            return replace(node, keywords=tuple((dict(node.keywords) | {"k": sizes[node]}).items()))
+
+        return self.names.formula(rewritten(tree, spelled_out), self.model)
+
+    def response(self, node: Node) -> Node:
+        """Categories as a factor with the page's levels, in the page's order."""
+        model, values = self.model, self.model.frame.values[self.model.design.formula.response]
+        if not model.categories:
+            return node if model.response.event is None else call("factor", node)
+        if not isinstance(values, Factor) or values.levels == LOGICAL:
+            return call("factor", node)
+        if isinstance(node, Name) and values.levels == model.categories:
+            return node
+        return call("factor", node, levels=call("c", *map(Constant, model.categories)))

@@ -1,0 +1,53 @@
+"""`glmmTMB`, for the families and the formulas for the spread that base R lacks."""
+
+from collections.abc import Iterator
+
+from glmcore.export.adapters.r.base import RModel
+from glmcore.models import features
+from glmcore.models.model import Model
+
+FAMILIES = {"gaussian": "gaussian", "gamma": "Gamma", "negative_binomial": "glmmTMB::nbinom2"}
+FAMILIES |= {"beta": "glmmTMB::beta_family", "beta_binomial": "glmmTMB::betabinomial"}
+FAMILIES |= {
+    "truncated_poisson": "glmmTMB::truncated_poisson",
+    "truncated_negative_binomial": "glmmTMB::truncated_nbinom2",
+}
+LINKS = ("identity", "log", "logit", "probit", "cloglog")
+
+
+class GlmmTmb(RModel):
+    families, searches = FAMILIES, True
+    supports = (features.BASIC - features.WEIGHTS) | features.DISPERSION_FORMULA
+
+    @classmethod
+    def takes(cls, model: Model) -> bool:
+        """It has no scores, and no weights that are precisions. A parameter at its limit stops its search."""
+        is_inside = bool(model.fit.finite.all()) and all(0 < value < 1e6 for value in model.shape.values())
+        return bool(model.joint) and is_inside and model.link.name in LINKS
+
+    def fit(self) -> Iterator[str]:
+        family = f'family = {FAMILIES[self.model.family.name]}(link = "{self.model.link.name}")'
+        spread = self.model.design.formula.dispersion
+        options = [] if spread is None else [f"dispformula = ~{self.right_side(self.part(spread, 1))}"]
+        yield self.call("glmmTMB::glmmTMB", family, *options)
+
+    def estimates(self) -> Iterator[str]:
+        return estimates(self.model)
+
+    def theta(self) -> str:
+        return "sigma(fit)"
+
+
+def estimates(model: Model) -> Iterator[str]:
+    yield "estimate <- glmmTMB::fixef(fit)$cond"
+    if model.design.formula.dispersion is None:
+        yield "V <- vcov(fit)$cond"
+        return
+    yield "spread <- glmmTMB::fixef(fit)$disp"
+    yield 'estimate <- c(estimate, setNames(spread, paste0("dispersion_", names(spread))))'
+    yield "V <- vcov(fit, full = TRUE)[seq_along(estimate), seq_along(estimate)]"
+    if model.family.name == "gaussian":
+        yield "# Before version 1.1.10, glmmTMB modelled the log of the variance and not of the SD."
+        yield 'is_old <- packageVersion("glmmTMB") < "1.1.10"'
+        yield 'half <- ifelse(startsWith(names(estimate), "dispersion_") & is_old, 0.5, 1)'
+        yield from ("estimate <- estimate * half", "V <- V * half %o% half")

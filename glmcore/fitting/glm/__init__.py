@@ -1,0 +1,1 @@
+"""Solvers for one linear predictor and a variance that follows the mean."""

@@ -1,0 +1,93 @@
+"""A GLM with penalised smooths, and their smoothness."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glmcore.fitting.basis import Basis, find_basis
+from glmcore.fitting.glm.estimation import Estimate, Outcome, estimate, last_step, optimise
+from glmcore.fitting.glm.fisher_scoring import minimise_within_bounds
+from glmcore.fitting.glm.likelihood import Likelihood
+from glmcore.fitting.glm.separation import Separation
+from glmcore.fitting.optimise.newton import Optimum
+from glmcore.fitting.penalty import PenalisedLikelihood, PenalisedPoint, Penalty
+from glmcore.fitting.smoothness_criterion import Criterion, GlmCriterion
+from glmcore.fitting.smoothness_search import Smoothing, SmoothnessSearch, first_smoothness
+from glmcore.support.arrays import Floats, Mask
+
+
+@np.errstate(all="ignore")
+def estimate_smooths(likelihood: Likelihood, penalties: Floats, held: Floats, reml: bool) -> tuple[Estimate, Smoothing]:
+    """Each row of `penalties` is one smooth's, on the squared coefficients. `held` is NaN where ρ is to be chosen."""
+    penalised = np.asarray(penalties.any(axis=0))
+    whole = basis = find_basis(likelihood.matrix, likelihood.response.weights, penalised)
+    if separation := _separation(likelihood, ~penalised):
+        likelihood = likelihood.rows(~separation.rows)
+        basis = find_basis(likelihood.matrix, likelihood.response.weights, penalised)
+    outcome: Outcome = "converged"
+    if likelihood.matrix.height:
+        optimum, outcome, smoothing = _search(likelihood, basis, penalties, held, reml)
+        point, iterations = optimum.point, optimum.iterations
+        if outcome == "converged":
+            point, outcome = last_step(optimum)
+    else:
+        point, iterations = replace(likelihood, matrix=basis.matrix).at(np.empty(0)), 0
+        smoothing = Smoothing(held * np.nan, np.array([held, held]) * np.nan)
+    return Estimate(point, basis, whole.aliased, whole.null_space, iterations, outcome, separation), smoothing
+
+
+def _separation(likelihood: Likelihood, unpenalised: Mask) -> Separation | None:
+    """Only a coefficient without a penalty can run off to infinity."""
+    if not likelihood.family.has_point_mass:
+        return None
+    straight = estimate(replace(likelihood, matrix=likelihood.matrix.keep(unpenalised)), find_theta=False)
+    if straight.separation is None:
+        return None
+    direction = np.zeros(len(unpenalised))
+    direction[unpenalised] = straight.separation.direction
+    return Separation(straight.separation.rows, direction)
+
+
+def _search(
+    plain: Likelihood, basis: Basis, diagonals: Floats, held: Floats, reml: bool
+) -> tuple[Optimum, Outcome, Smoothing]:
+    response = plain.response
+    mu = np.full(len(response.y), np.average(plain.family.starting_mean(response), weights=response.weights))
+    information = plain.matrix.numeric_squares(plain.working_weights(plain.link.of_mean(mu), mu))
+    first, search = first_smoothness(diagonals, information, held), _GlmSearch(plain, basis, diagonals, reml)
+    optimum, outcome = optimise(search.penalised(first.rho), basis, firth=False)
+    if outcome != "converged":
+        return optimum, outcome, first
+    smoothing, optimum = search.run(first, optimum)
+    return replace(optimum, iterations=smoothing.rounds), "converged" if smoothing.criterion else "diverged", smoothing
+
+
+class _GlmSearch(SmoothnessSearch[Optimum]):
+    def __init__(self, plain: Likelihood, basis: Basis, diagonals: Floats, reml: bool) -> None:
+        self.plain, self.basis, self.family, self.reml = plain, basis, plain.family, reml
+        self.penalties = (basis.to_model.T * diagonals[:, None]) @ basis.to_model
+        self.ranks = (diagonals > 0).sum(axis=1)
+
+    def penalised(self, rho: Floats) -> PenalisedLikelihood:
+        plain, basis, penalty = self.plain, self.basis, Penalty(np.tensordot(np.exp(rho), self.penalties, 1))
+        return PenalisedLikelihood(
+            basis.matrix, plain.response, plain.offset, self.family, plain.link, basis.gram, penalty=penalty
+        )
+
+    def refit(self, rho: Floats, near: Optimum, guess: Floats | None = None) -> tuple[Optimum, Criterion | None]:
+        points = map(self.penalised(rho).at, [*([] if guess is None else [guess]), near.point.coefficients])
+        optimum, on_edge = minimise_within_bounds(min(points, key=lambda point: point.objective))
+        if on_edge or not optimum.converged:
+            return optimum, None
+        assert isinstance(optimum.point, PenalisedPoint)
+        return optimum, GlmCriterion(optimum.point, self.penalties, self.ranks, self.reml)
+
+    def reshape(self, criterion: Criterion) -> bool:
+        assert isinstance(criterion, GlmCriterion)
+        if not self.family.shape:
+            return False
+        pull = criterion.pull_on_shape() if self.reml else 0
+        if (refitted := self.family.refitted(self.plain.response, criterion.point.mu, pull)).is_near(self.family):
+            return False
+        self.family = refitted
+        return True

@@ -1,0 +1,1 @@
+"""Solvers for a row likelihood with several linear predictors."""

@@ -1,0 +1,209 @@
+"""One fit of a joint likelihood, with the directions in which it has no finite optimum set aside."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmcore.fitting.basis import find_basis
+from glmcore.fitting.cholesky import cholesky, inverse_root
+from glmcore.fitting.glm.fisher_scoring import minimise
+from glmcore.fitting.joint.likelihood import JointLikelihood, JointPoint, Metric
+from glmcore.fitting.optimise.newton import Optimum
+from glmcore.support.arrays import Floats, Mask
+from glmcore.support.lazy import cached_property
+
+# Curvatures for each case, along a direction that moves a typical linear predictor by 1.
+SUSPECT, NEGLIGIBLE = 1e-7, 1e-11
+SCOUTING_ROWS = 1_500
+LONG_ENOUGH_TO_SAMPLE = 100  # times the rows that scouting needs
+# A mixture can always gain a little by pinning one odd zero. A finite optimum stands unless it is this much worse.
+WORTH_INFINITY = 3.84
+
+
+@dataclass(frozen=True)
+class JointEstimate:
+    """Vectors of parameters are on the design's own columns, except in `point`."""
+
+    point: JointPoint  # moves only in the directions that have a finite optimum
+    to_model: Floats  # the parameters' change for a change in the point's coefficients
+    from_working: Floats  # the same for a change along any of the point's columns, flat or not
+    parameters: Floats
+    aliased: Mask
+    null_space: Floats  # a column for each aliased parameter
+    flat: Floats  # a column for each direction without a finite optimum
+    runaway: Floats  # how far the fit ran off along those; zero if it is merely undetermined
+    iterations: int
+    outcome: str
+    is_fragile: bool
+
+    @cached_property
+    def covariance_root(self) -> Floats:
+        return self.to_model @ self._root
+
+    @cached_property
+    def working_root(self) -> Floats:
+        """The same on the columns of `point`."""
+        return self._root if (axes := self.point.likelihood.axes) is None else axes @ self._root
+
+    @cached_property
+    def _root(self) -> Floats:
+        factor = self.point.observed_factor if self.outcome == "converged" else None
+        return np.nan * np.eye(len(self.point.coefficients)) if factor is None else inverse_root(factor)
+
+    def is_flat(self, contrasts: Floats) -> Mask:
+        """Which rows of `contrasts` have no finite estimate."""
+        return np.linalg.norm(contrasts @ self.flat, axis=1) > 1e-4 * np.linalg.norm(contrasts @ self.to_model, axis=1)
+
+
+@dataclass(frozen=True)
+class Straightened:
+    """A likelihood on columns that are fit to solve, and the way back to the designs' own."""
+
+    likelihood: JointLikelihood
+    metric: Metric
+    to_model: Floats
+    aliased: Mask
+    null_space: Floats
+    is_fragile: bool
+
+
+def straightened(likelihood: JointLikelihood, penalised: Mask | None = None) -> Straightened:
+    family, response = likelihood.family, likelihood.response
+    bases = [
+        find_basis(m, family.informative_weights(response, i), None if penalised is None else penalised[block.columns])
+        for i, (m, block) in enumerate(zip(likelihood.matrices, likelihood.predictors, strict=False))
+    ]
+    blocks = [bases[side] for side in family.sides(response)]
+    working = replace(likelihood, matrices=[basis.matrix for basis in bases])
+    extra = np.eye(working.width - sum(basis.matrix.width for basis in blocks))
+    grams = [basis.gram / working.copies.sum() for basis in blocks]
+    gram = _diagonal(grams[0] / family.unit(response, likelihood.link) ** 2, *grams[1:], extra)
+    to_model = _diagonal(*(basis.to_model for basis in blocks), extra)
+    if penalised is not None:  # a move that no row shows still has a size
+        gram += np.diag(1e-4 * (penalised @ np.abs(to_model) > 0) * np.maximum(gram.diagonal(), 1e-12))
+    metric = Metric(gram, [predictor.columns for predictor in working.predictors])
+    return Straightened(
+        replace(working, metric=metric),
+        metric,
+        to_model,
+        np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)]),
+        _diagonal(*(basis.null_space.T for basis in blocks), extra[:, :0]),
+        any(basis.is_fragile for basis in bases),
+    )
+
+
+@np.errstate(all="ignore")
+def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
+    return estimate_straightened(straightened(likelihood))
+
+
+def estimate_straightened(straight: Straightened, start: Floats | None = None) -> JointEstimate:
+    likelihood, to_model = straight.likelihood, straight.to_model
+    optimum = _best_optimum(likelihood) if start is None else minimise(likelihood.at(start))
+    point, converged = optimum.point, optimum.converged
+    flat, axes, runaway = _flat_directions(point)
+    if flat.size:
+        origin = point.coefficients
+        limit = minimise(replace(point.likelihood, origin=origin, axes=axes).at(np.zeros(axes.shape[1])))
+        # Along a flat direction the steps may never settle, though the likelihood has.
+        converged = limit.converged and (converged or point.objective - limit.point.objective < 1e-3)
+        optimum = replace(limit, iterations=optimum.iterations)
+    point = optimum.point
+    if converged and np.abs(point.shortened(optimum.step) - optimum.step).max(initial=0) == 0:
+        point = point.likelihood.at(point.coefficients + optimum.step)
+        point.observed_factor = optimum.point.observed_factor
+    return JointEstimate(
+        point,
+        to_model @ axes if flat.size else to_model,
+        to_model,
+        to_model @ point.parameters,
+        straight.aliased,
+        straight.null_space,
+        to_model @ flat,
+        to_model @ runaway,
+        optimum.iterations,
+        "converged" if converged and point.observed_factor is not None else "diverged",
+        straight.is_fragile,
+    )
+
+
+def _diagonal(*blocks: Floats) -> Floats:
+    """SciPy's `block_diag`, whose checks would be a tenth of a small fit."""
+    whole, top, left = np.zeros([sum(block.shape[axis] for block in blocks) for axis in (0, 1)]), 0, 0
+    for block in blocks:
+        whole[top : (top := top + block.shape[0]), left : (left := left + block.shape[1])] = block
+    return whole
+
+
+def _best_optimum(likelihood: JointLikelihood) -> Optimum[JointPoint]:
+    """On a large table the starts are first tried on a sample."""
+    height, size = len(likelihood.response.y), max(SCOUTING_ROWS, 30 * likelihood.width)
+    if height > LONG_ENOUGH_TO_SAMPLE * size:
+        return _from_a_sample(likelihood, _sample(likelihood, height // 40))
+    starts = likelihood.family.starts(likelihood)
+    best = minimise(likelihood.at(next(starts)))
+    if not likelihood.family.has_local_optima:
+        return best
+    scout, bar = likelihood, best.point.objective
+    if height > 2 * size and _curves_by(best.point, 4 / size):
+        scout = _sample(likelihood, size)
+        bar = minimise(scout.at(best.point.coefficients), tolerance=1e-6).point.objective
+    for start in starts:
+        found = minimise(scout.at(start), tolerance=1e-6)
+        if found.point.objective < (bar if scout is not likelihood else _merit(best)) - 0.01:
+            best = min(best, minimise(likelihood.at(found.point.coefficients)), key=_merit)
+    return best
+
+
+def _sample(likelihood: JointLikelihood, size: int) -> JointLikelihood:
+    return likelihood.rows(np.sort(np.random.default_rng(0).choice(len(likelihood.response.y), size, replace=False)))
+
+
+def _from_a_sample(likelihood: JointLikelihood, sample: JointLikelihood) -> Optimum[JointPoint]:
+    """A sample that leaves a parameter loose may have run to a plateau, from which the whole would not return."""
+    holds_all = len(np.unique(sample.response.y)) >= len(likelihood.response.categories)
+    scouted = _best_optimum(sample) if holds_all else None
+    if scouted and scouted.converged and _curves_by(scouted.point, 4 / len(sample.response.y)):
+        return minimise(likelihood.at(scouted.point.coefficients))
+    best = None
+    if scouted:  # stopped while each step still gains, and so short of any plateau
+        early = minimise(sample.at(next(sample.family.starts(sample))), tolerance=1 / len(sample.response.y))
+        best = minimise(likelihood.at(early.point.coefficients))
+    if best is None or not best.converged:
+        best = minimise(likelihood.at(next(likelihood.family.starts(likelihood))))
+    if scouted and likelihood.family.has_local_optima:
+        bar = minimise(sample.at(best.point.coefficients), tolerance=1e-6).point.objective
+        if scouted.point.objective < bar - WORTH_INFINITY:
+            best = min(best, minimise(likelihood.at(scouted.point.coefficients)), key=_merit)
+    return best
+
+
+def _merit(optimum: Optimum[JointPoint]) -> float:
+    point = optimum.point
+    lost = _flat_directions(point)[0][: point.likelihood.width - point.likelihood.family.extra_parameters]
+    return point.objective + WORTH_INFINITY * (not optimum.converged or np.abs(lost).max(initial=0) > 1e-3)
+
+
+def _curves_by(point: JointPoint, least: float) -> bool:
+    metric, cases = point.likelihood.metric, point.likelihood.copies.sum()
+    assert metric is not None
+    return cholesky(point.information - least * cases * metric.gram) is not None
+
+
+def _flat_directions(point: JointPoint) -> tuple[Floats, Floats, Floats]:
+    """The directions without a finite optimum, the others, and how far the fit has run along the first.
+
+    A small curvature only raises the suspicion. The proof is that running twice as far again costs nothing.
+    """
+    likelihood, metric, position = point.likelihood, point.likelihood.metric, point.coefficients
+    assert metric is not None
+    if _curves_by(point, SUSPECT) or not np.isfinite(point.information).all():
+        return metric.gram[:, :0], metric.gram, np.zeros_like(position)
+    sizes, axes = np.linalg.eigh(metric.whitening.T @ point.information @ metric.whitening)
+    sizes, axes = np.abs(sizes) / likelihood.copies.sum(), metric.whitening @ axes
+    for bound in (SUSPECT, 1e-9, NEGLIGIBLE):
+        flat = axes[:, sizes < bound]
+        runaway = flat @ (flat.T @ metric.gram @ position)
+        if likelihood.at(position + runaway).objective < point.objective + 1e-2:
+            return flat, axes[:, sizes >= bound], runaway
+    return flat, axes[:, sizes >= NEGLIGIBLE], np.zeros_like(position)

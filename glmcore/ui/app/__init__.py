@@ -1,0 +1,1 @@
+"""What every page is built on: the shell, the list of pages, the first screen and the workbench."""

@@ -1,0 +1,96 @@
+"""What surrounds every page: the navigation, the style, and the file that the launcher was given."""
+
+import logging
+from contextvars import ContextVar
+from functools import cache, partial
+from pathlib import Path
+
+import streamlit as st
+
+from glmcore.datasets import APP_ROOT
+from glmcore.ui.app import command_line, start_page, workbench
+from glmcore.ui.app.error_boundary import guarded
+from glmcore.ui.app.page import Page, model_pages, pages
+from glmcore.ui.server import memory_eviction, middleware
+from glmcore.ui.server.internals import protect_visitors, visitors_are_protected
+from glmcore.ui.server.process_settings import tune_process
+from glmcore.ui.server.rerun_scheduler import turn
+from glmcore.ui.session import browser_tab, url_sync
+from glmcore.ui.session.history import Moment
+from glmcore.ui.session.table_cache import is_local
+from glmcore.ui.session.workspace import Workspace, workspace
+
+ASSETS = Path(__file__).parents[1] / "assets"
+_chosen: ContextVar[str | None] = ContextVar("page", default=None)
+
+protect_visitors()
+if not is_local() and not visitors_are_protected():
+    logging.getLogger("glm-explorer").error(
+        "Uploads are refused, as this Streamlit or Starlette would not keep them private"
+    )
+middleware.take_charge()
+
+
+def run() -> None:
+    """Every page's file ends by calling this, whether Streamlit starts from that file or the navigation runs it."""
+    tune_process(is_local())
+    if (name := _chosen.get()) is not None:
+        _draw(name, pages()[name])
+        return
+    st.set_page_config(page_icon=str(ASSETS / "icon.svg"), layout="wide", initial_sidebar_state=280)
+    st.logo(str(ASSETS / "logo.svg"), size="medium")
+    st.html(_style())
+    routes = {"": st.Page(partial(_draw, "", None), title="Start", icon=":material/home:", default=True)}
+    groups = {"": [routes[""]]}
+    for name, page in pages().items():
+        routes[name] = st.Page(
+            APP_ROOT / "pages" / f"{name}.py", title=page.title, icon=f":material/{page.icon}:", url_path=name
+        )
+        groups.setdefault(page.group, []).append(routes[name])
+    st.session_state["routes"] = routes
+    current = st.navigation(groups, position="top")
+    st.set_page_config(page_title=f"{current.title} · GLM Explorer" if current.url_path else "GLM Explorer")
+    browser_tab.await_bookmark(current.url_path)
+    token = _chosen.set(current.url_path)
+    try:
+        with memory_eviction.job(), turn():  # the server's very first rerun began before it was surrounded
+            work = browser_tab.meet()
+            _arrive(work, current.url_path)
+            if work.must_move:
+                work.must_move = False
+                if work.showing != current.url_path:
+                    st.switch_page(routes[work.showing])
+            work.admit_loss()
+            current.run()
+    finally:
+        _chosen.reset(token)
+
+
+@guarded
+def _arrive(work: Workspace, name: str) -> None:
+    is_restored = browser_tab.restore(work, name)
+    if (
+        work.history.present == Moment()
+        and not work.has_edits
+        and work.launched is None
+        and "data" not in st.query_params
+    ):
+        command_line.open_launched(work, name)
+    if not work.must_move:
+        url_sync.arrive(work, name, is_restored)
+    command_line.follow_changes(work)
+
+
+@guarded
+def _draw(name: str, page: Page | None) -> None:
+    if name in model_pages():
+        workbench.draw()
+        return
+    url_sync.publish(workspace())
+    (page.draw if page and page.draw else start_page.draw)()
+
+
+@cache
+def _style() -> str:
+    sheets = sorted(ASSETS.glob("*.css"), key=lambda sheet: sheet.stem != "style")
+    return f"<style>{''.join(sheet.read_text('utf-8') for sheet in sheets)}</style>"

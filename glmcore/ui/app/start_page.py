@@ -1,0 +1,75 @@
+"""The first screen: what the app is for, and which page suits the visitor's response."""
+
+import streamlit as st
+
+from glmcore.errors import listing
+from glmcore.ui.app.page import model_pages
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.controls.files import uploader
+from glmcore.ui.controls.history import notices
+from glmcore.ui.session.workspace import Workspace, workspace
+
+PITCH = (
+    "Generalized linear models with the same numbers as R. Move a slider and the coefficients, intervals and "
+    "diagnostic plots follow. A plain verdict names the likeliest fault and offers the cure."
+)
+KINDS = {
+    "Measurements": ("A measurement", "Height, a score, a cost, a waiting time"),
+    "Yes or no": ("Yes or no", "Died, passed, or so many out of so many"),
+    "Counts": ("A count", "Accidents, visits, animals in a trap"),
+    "Categories": ("A category", "A rating, a choice, the cells of a table"),
+}
+
+
+def draw() -> None:
+    work = workspace()
+    with st.container(key="start"):
+        left, right = st.columns([1.5, 1], gap="large", vertical_alignment="center")
+        left.html(
+            tag(
+                "div.hero",
+                tag("h1", "Fit a model, and see what is wrong with it"),
+                tag(
+                    "p",
+                    PITCH,
+                ),
+            )
+        )
+        with right:
+            uploader(work, "Open your own file, or choose a model below to start on an example")
+            if work.upload is not None and work.rows is work.upload:
+                st.html(
+                    tag(
+                        "p.quiet.small",
+                        f"{work.upload.title} is open: {len(work.upload.table):,} rows. Now choose a model.",
+                    )
+                )
+        notices(work)
+        st.html(tag("h2.question", "What kind of response do you have?"))
+        groups = [group for group in KINDS if any(page.group == group for page in model_pages().values())]
+        for column, group in zip(st.columns(len(groups), border=True), groups, strict=True):
+            with column:
+                _card(work, group)
+        with st.container(horizontal=True, gap="large", key="way-on"):
+            routes = st.session_state["routes"]
+            st.page_link(routes["mixed"], label="Do rows belong together, as one patient's visits do? Add groups")
+            st.page_link(routes["data"], label="Not sure? The Data page suggests a model for your response")
+            st.page_link(routes["walkthroughs"], label="New to these models? Take a walkthrough")
+
+
+def _card(work: Workspace, group: str) -> None:
+    title, instances = KINDS[group]
+    members = {name: page for name, page in model_pages().items() if page.group == group}
+    if work.upload is not None and work.rows is work.upload:
+        suits = next(iter(members.values())).suits
+        names = [
+            c.name
+            for c in work.upload.columns.among(work.upload.columns.names[:200])
+            if suits(c) and not c.is_identifier
+        ]
+        instances = f"In your file: {listing(names, 3)}" if names else instances
+    st.html(tag("div.kind", tag("h3", title), tag("p.quiet", instances)))
+    for name, page in members.items():
+        with st.container(gap=None, key=f"way-{name}"):
+            st.page_link(st.session_state["routes"][name], width="stretch")
+            st.html(tag("p.quiet.small.purpose", page.purpose))

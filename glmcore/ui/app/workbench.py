@@ -1,0 +1,177 @@
+"""The one screen that every model page draws."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import streamlit as st
+
+from glmcore.errors import InputError
+from glmcore.ui.app import command_line
+from glmcore.ui.app.error_boundary import guarded
+from glmcore.ui.components import drag_preview
+from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.save_button import takeaway
+from glmcore.ui.components.widgets import control
+from glmcore.ui.controls.family_fallback import offer_fallback
+from glmcore.ui.controls.groups import offers_without_groups
+from glmcore.ui.controls.history import notices, undo_buttons
+from glmcore.ui.controls.response import order_question
+from glmcore.ui.controls.sidebar import sidebar
+from glmcore.ui.controls.sliders import refit_sliders
+from glmcore.ui.panels.checks import checks_panel
+from glmcore.ui.panels.details import data_panel, summary_panel
+from glmcore.ui.panels.effects import effects_panel
+from glmcore.ui.panels.export import export_panel
+from glmcore.ui.panels.groups import group_effects_panel
+from glmcore.ui.panels.headline import headline_panel
+from glmcore.ui.panels.residuals import residual_panel
+from glmcore.ui.panels.results import table_and_curve
+from glmcore.ui.panels.sentences import words_panel
+from glmcore.ui.panels.shapes import power_panel, smooths_panel
+from glmcore.ui.panels.trail import stops_of, trail_panel
+from glmcore.ui.panels.validation import validation_panel
+from glmcore.ui.panels.verdict import verdict_panel
+from glmcore.ui.server.rerun_scheduler import paced
+from glmcore.ui.session import browser_tab, url_sync
+from glmcore.ui.session.table_cache import NoMemoryError, Result
+from glmcore.ui.session.workspace import Workspace, workspace
+
+DIAGNOSTICS_HEIGHT = 210
+TABS: dict[str, Callable[[Workspace, Result], None]] = {
+    "In words": words_panel,
+    "Checks": checks_panel,
+    "Effects": effects_panel,
+    "Validation": validation_panel,
+    "Summary": summary_panel,
+    "Data": data_panel,
+    "Export": export_panel,
+}
+
+
+def draw() -> None:
+    work = workspace()
+    with st.sidebar:
+        sidebar(work)
+    st.session_state["around-bench"] = _what_the_sidebar_shows(work), work.notice
+    with st.container(key="notices"):
+        notices(work)
+    _bench(work)
+
+
+def _what_the_sidebar_shows(work: Workspace) -> object:
+    spec = work.spec and replace(work.spec, ranges=(), power=None, smoothness=())
+    return work.showing, work.source and work.source.key, spec, work.view.level, work.view.residual
+
+
+@st.fragment
+@paced()
+@guarded
+def _bench(work: Workspace) -> None:
+    """A slider reruns only this."""
+    in_sidebar, notice = st.session_state["around-bench"]
+    has_news = work.loss or work.notice not in (notice, None) or command_line.has_changed(work)
+    if has_news or _what_the_sidebar_shows(work) != in_sidebar:
+        st.rerun()
+    url_sync.publish(work)
+    drag_preview.begin()
+    _title_bar(work)
+    if work.spec is None:
+        purpose = work.model_page.purpose
+        st.info(
+            f"No column of this table looks like a response for this page ({purpose[0].lower()}{purpose[1:]}). "
+            "Choose one in the sidebar, or go to another page."
+        )
+        return
+    # Every part has its place before the fit starts, so the old results stay put until the new ones arrive.
+    verdict, headline, sliders, results = (
+        st.container(key=f"{name}-place") for name in ("verdict", "headline", "slider", "result")
+    )
+    with st.container(key="progress"), st.spinner("Fitting…", show_time=True):
+        with verdict:
+            result = _fit(work)
+        with sliders:
+            if work.formula is not None:
+                refit_sliders(work, work.spec, work.formula, None if result is None else result.model)
+        if result is None:
+            return
+        if not result.model.response.order_is_known:
+            with results:
+                order_question(work, result.model)
+            return
+        # On a large table this is the order of their cost.
+        later: list[Callable[[], None]] = []
+        if result.model.converged:
+            with results:
+                table_and_curve(work, later)
+        with headline:
+            headline_panel(result)
+        if result.model.converged:
+            with results:
+                residual_panel(work, result, DIAGNOSTICS_HEIGHT)
+        with verdict:
+            guarded(verdict_panel)(work, result)
+        if result.model.converged:
+            with results:
+                _tabs(work, result)
+    for finish in later:
+        finish()
+
+
+def _title_bar(work: Workspace) -> None:
+    assert work.analysis is not None
+    with st.container(horizontal=True, vertical_alignment="center", key="title-bar"):
+        st.html(browser_tab.heading(work, work.model_page.title, work.model_page.purpose), width="content")
+        text = "" if work.spec is None else work.spec.formula
+        control(
+            st.text_input,
+            "Formula",
+            "formula",
+            text,
+            lambda text: work.change(formula=text),
+            label_visibility="collapsed",
+            placeholder="response ~ predictor + another",
+            autocomplete="off",
+        )
+        label, full = "Pinned" if work.analysis.is_pinned else "Pin", work.spec is None or not work.analysis.can_pin
+        st.button(label, icon=":material/keep:", on_click=work.pin, disabled=full, type="tertiary", key="pin", width=75)
+        undo_buttons(work)
+
+
+def _fit(work: Workspace) -> Result | None:
+    assert work.source is not None and work.spec is not None
+    if (earlier := work.shown) is not None and earlier is not work.result:
+        earlier.stop_checks()
+        if earlier.columns is not work.source.columns or not earlier.is_worth_keeping:
+            work.shown = work.ghost = None
+        elif earlier.model.converged:
+            work.ghost = earlier  # before the fit, which can then use the last ghost's memory
+    try:
+        result = work.source.fit(work.spec)
+    except NoMemoryError as error:
+        st.error(markdown(error), icon=":material/error:")
+        return None
+    except InputError as error:
+        hint = " The sliders restrict the rows; a wider range may be all it needs." if work.spec.ranges else ""
+        st.error(markdown(f"{error}{hint}"), icon=":material/error:")
+        offers_without_groups(work)
+        offer_fallback(work)
+        return None
+    work.shown = result
+    if work.ghost is result:
+        work.ghost = None
+    return result
+
+
+def _tabs(work: Workspace, result: Result) -> None:
+    own = {"Smooths": smooths_panel} if result.model.smooths else {}
+    panels = own | ({"Power": power_panel} if "power" in result.model.shape else {}) | TABS
+    if result.model.is_mixed:  # its three charts wait to be asked for, so it does not stand first
+        first, *others = panels.items()
+        panels = dict([first, ("Groups", group_effects_panel), *others])
+    if stops_of(work):
+        *others, last = panels.items()
+        panels = dict([*others, ("Trail", trail_panel), last])
+    for place, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):
+        if place.open:
+            with place, takeaway(work, result):
+                guarded(panel)(work, result)

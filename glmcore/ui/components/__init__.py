@@ -1,0 +1,1 @@
+"""Widgets and helpers that controls and panels share."""

@@ -1,0 +1,59 @@
+"""The server's side of `assets/drag.js`: the fit that a range slider would give if it were let go where it is now.
+
+A preview is no edit. It leaves the analysis, its history and the address as they are.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from glmcore.errors import InputError
+from glmcore.models.spec import Range
+from glmcore.ui.components.widgets import component
+from glmcore.ui.server.rerun_scheduler import turns
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
+
+MOST_ROWS = 10_000
+Ranges = Callable[[float, float], tuple[Range, ...]]
+
+
+def begin() -> None:
+    """Before the sliders are drawn for the model as it really is."""
+    st.session_state["draggable"] = {}
+    st.session_state.pop("dragged", None)
+
+
+def offer(key: str, ranges: Ranges) -> None:
+    """`ranges` gives the model's ranges from the positions of this slider's handles."""
+    st.session_state["draggable"][key] = ranges
+
+
+def preview(work: Workspace) -> tuple[Result | None, Any]:
+    """The fit under the handles, if there is one to show, and the number of the report that asked for it."""
+    if not isinstance(report := st.session_state.pop("dragged", None), dict):
+        return None, None
+    ranges = st.session_state["draggable"].get(str(report.get("key")))
+    if ranges is not None and work.source is not None and work.spec is not None and _follows(work):
+        with suppress(InputError, TypeError, ValueError, LookupError, OverflowError):
+            found = work.source.fit(replace(work.spec, ranges=ranges(*sorted(map(float, report["ends"])))))
+            if found.model.converged and found.model.response.order_is_known:
+                return found, report.get("count")
+    return None, report.get("count")
+
+
+def listen(work: Workspace, answered: Any) -> None:
+    def moved() -> None:
+        st.session_state["dragged"] = st.session_state["drag-script"].get("moved")
+
+    if st.session_state["draggable"]:
+        data = {"follows": _follows(work), "answered": answered}
+        component("drag")(key="drag-script", data=data, on_moved_change=moved)
+
+
+def _follows(work: Workspace) -> bool:
+    """A busy server keeps its time for the answers that were asked for."""
+    return work.source is not None and len(work.source.table) <= MOST_ROWS and not turns.is_busy

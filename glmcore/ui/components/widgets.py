@@ -1,0 +1,153 @@
+"""Widgets that show a value held elsewhere, and charts."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from glmcore.charts.base import Chart
+from glmcore.explain.numbers import cell_value
+from glmcore.export.exhibits import Exhibit
+from glmcore.formula.dates import Calendar
+from glmcore.preparation.columns import Column
+from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.exhibit_log import note
+from glmcore.ui.server.internals import is_back_or_forward
+from glmcore.ui.session.workspace import workspace
+
+NOTHING = "\u2060none"  # an option that no column can be called, as the reader strips such characters
+_stop_label = lru_cache(20_000)(partial(cell_value, digits=12))
+
+
+def control(
+    widget: Callable[..., Any], label: str, key: str, value: Any, apply: Callable[[Any], object], **options: Any
+) -> None:
+    """Draw `widget` at `value`, and call `apply` with whatever the visitor changes it to."""
+    if st.session_state.get(key, ...) != value:
+        st.session_state[key] = value
+    # The browser falls back on the default when it draws a widget afresh, as it does on every new page.
+    if widget == st.selectbox:
+        options["index"] = None if value is None else options["options"].index(value)
+    else:
+        options["default" if widget in (st.multiselect, st.segmented_control) else "value"] = value
+    widget(markdown(label), key=key, on_change=lambda: _is_echo() or apply(st.session_state[key]), **options)
+
+
+def _is_echo() -> bool:
+    """A second Undo or Back in quick succession brings the values that the first has just replaced."""
+    return is_back_or_forward() or bool(st.session_state.get("undo") or st.session_state.get("redo"))
+
+
+def choice(
+    label: str,
+    key: str,
+    value: Any,
+    options: Sequence[Any],
+    apply: Callable[[Any], object],
+    titles: Callable[[Any], str] = str,
+    none: str | None = None,
+    **extra: Any,
+) -> None:
+    """A select box that always offers its present value. With `none`, that word stands for None."""
+    offered = list(dict.fromkeys([*([NOTHING] if none else []), *options, *([] if value is None else [value])]))
+    control(
+        st.selectbox,
+        label,
+        key,
+        NOTHING if value is None and none else value,
+        lambda chosen: apply(None if chosen == NOTHING else chosen),
+        options=offered,
+        format_func=lambda option: none if option == NOTHING else titles(option),
+        **extra,
+    )
+
+
+def fold(kind: Callable[..., Any], label: str, key: str, *contents: Callable[[], object]) -> None:
+    """An expander or popover that is filled only while it is open, as hidden controls slow every rerun too."""
+    options = {"type": "tertiary"} if kind == st.popover else {}
+    with (box := kind(label, key=f"fold-{key}", on_change="rerun", **options)):
+        for fill in contents if box.open else ():
+            fill()
+
+
+def live_slider(
+    label: str,
+    key: str,
+    value: float,
+    stops: list[float],
+    apply: Callable[[float], object],
+    calendar: Calendar | None = None,
+) -> None:
+    """Streamlit's own slider reports only on release. This one follows the drag."""
+
+    def moved() -> None:
+        report = st.session_state[key].get("moved")
+        if isinstance(report, dict) and (chosen := report.get("value")) in stops:
+            apply(float(chosen))
+
+    stops = sorted({*stops, value})
+    labels = calendar.texts(stops) if calendar else list(map(_stop_label, stops))
+    data = {"label": label, "value": value, "stops": stops, "labels": labels}
+    component("live_slider")(key=key, data=data, on_moved_change=moved, height=46)
+
+
+@cache
+def _script(name: str) -> str:
+    return (Path(__file__).parents[1] / "assets" / f"{name}.js").read_text("utf-8")
+
+
+def component(name: str) -> Callable[..., Any]:
+    """Registered on use, as a registration belongs to one server and not to the process."""
+    return st.components.v2.component(f"glm_{name}", js=_script(name), isolate_styles=False)
+
+
+def column_key(role: str, name: str) -> str:
+    """A widget's key, which changes with the table so that no value is left over from another."""
+    rows = workspace().rows
+    assert rows is not None
+    return f"{role}-{abs(hash(name)):x}-{rows.key}"
+
+
+def slider_format(column: Column) -> str:
+    decimals = len(f"{column.tick:.12f}".rstrip("0").partition(".")[2])
+    return f"%.{decimals}f"
+
+
+def draw(chart: Chart, height: int, key: str | None = None, pick: bool = False) -> None:
+    """With `pick`, the rows that the visitor clicks or sweeps are marked in every plot."""
+    note(Exhibit(chart.title, chart, height=height))
+    spec = chart.layout | {"datasets": chart.layout.get("datasets", {}) | chart.arrow_tables()}
+    options: dict[str, Any] = {}
+    if pick and key:
+        # The marks are in the view. Under new names a chart's own selections start empty, so none lingers unseen.
+        ending = f"_{workspace().drawn.get(f'picks-{key}', 0)}"
+        spec["params"] = [p | {"name": p["name"] + ending} if "select" in p else p for p in spec["params"]]
+        options = {"key": key, "on_select": partial(_mark, chart, key)}
+    # Streamlit gives a chart its key's CSS class only if the chart takes selections.
+    place: Any = st.container(key=key) if key and not pick else st
+    place.vega_lite_chart(spec, height=height, width="stretch", alt=chart.description, **options)
+
+
+def _mark(chart: Chart, key: str) -> None:
+    """A click marks one row, a shift-click adds or removes one, and a sweep adds several."""
+    selection = {name.rpartition("_")[0]: value for name, value in st.session_state[key]["selection"].items()}
+    picked, toggled = ([p["row"] for p in selection.get(name) or [] if "row" in p] for name in ("pick", "toggle"))
+    work = workspace()
+    rows = picked or [row for row in (*work.view.marked, *toggled) if (row in work.view.marked) != (row in toggled)]
+    if (box := selection.get("sweep")) and "x" in box and "y" in box:
+        shown = chart.tables["points"]
+        inside = (min(box["x"]) <= shown["x"]) & (shown["x"] <= max(box["x"]))
+        inside &= (min(box["y"]) <= shown["y"]) & (shown["y"] <= max(box["y"]))
+        rows += shown["row"].filter(inside).to_pylist()
+    work.drawn[f"picks-{key}"] = work.drawn.get(f"picks-{key}", 0) + 1
+    work.adjust(marked=tuple(dict.fromkeys(rows)))
+
+
+def pick_one(label: str, key: str, options: Sequence[str], usual: str, widget: Callable[..., Any]) -> str:
+    """A choice that matters only to the panel that asks. It falls back to `usual` when it is no longer on offer."""
+    if st.session_state.get(key) not in options:
+        st.session_state[key] = usual
+    pills = {"required": True, "label_visibility": "collapsed"} if widget == st.pills else {}
+    return str(widget(label, options, key=key, **pills))

@@ -1,0 +1,22 @@
+"""A way on from a response that its family refuses."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from glmcore.errors import InputError
+from glmcore.families import FAMILIES
+from glmcore.ui.session.workspace import Workspace
+
+
+def offer_fallback(work: Workspace) -> None:
+    """The button is there only if the model that it leads to can be fitted."""
+    assert work.source is not None and work.spec is not None
+    if (name := FAMILIES[work.spec.family].fallback) is None:
+        return
+    with suppress(InputError):
+        work.source.fit(replace(work.spec, family=name, dispersion=None))
+        label = f"Use the {FAMILIES[name].title} model"
+        st.button(label, type="primary", on_click=partial(work.change, family=name), key="fallback")

@@ -1,0 +1,49 @@
+"""Whom a mixed model's what-if is for: a typical group, a new one, the average over all, or one that the fit saw."""
+
+from glmcore.models.model import Model
+from glmcore.ui.components.widgets import choice
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
+
+MOST_LEVELS = 1_000
+UNSEEN = {"typical": "A typical one", "new": "A new one", "average": "All, on average"}
+
+
+def _levels(result: Result, model: Model) -> dict[str, tuple[int, int]]:
+    """By title, each level's grouping and code."""
+
+    def listed() -> dict[str, tuple[int, int]]:
+        return {
+            f"{groups.name} {groups.label(code)}": (place, code)
+            for place, groups in enumerate(model.random_effects.groupings)
+            for code in groups.order[:MOST_LEVELS].tolist()
+        }
+
+    return result.kept("levels", listed)
+
+
+def _unseen(model: Model) -> list[str]:
+    has_own_average = model.predictions.has_average and model.parts[0].link != "identity"
+    return [name for name in UNSEEN if name != "average" or has_own_average]
+
+
+def seen_from(result: Result, whose: str) -> Model:
+    """The model as it predicts for them, or for a typical group if they are no longer in it."""
+    if not (model := result.model).is_mixed:
+        return model
+    if whose not in UNSEEN and (level := _levels(result, model).get(whose)):
+        return model.for_groups("own", level)
+    return model.for_groups(whose if whose in _unseen(model) else "typical")
+
+
+def whose_control(work: Workspace, result: Result) -> None:
+    model = result.model
+    options = [*_unseen(model), *_levels(result, model)]
+    choice(
+        f"Which {model.random_effects.groupings[0].name if len(model.random_effects.groupings) == 1 else 'group'}",
+        "whose",
+        work.view.whose if work.view.whose in options else "typical",
+        options,
+        lambda whose: work.adjust(whose=whose),
+        lambda whose: UNSEEN.get(whose, whose),
+    )

@@ -1,0 +1,85 @@
+"""The model in sentences, and the steps that its effects are given for."""
+
+from functools import partial
+
+import streamlit as st
+
+from glmcore.explain.effects import default_step, is_logged, stepped_variables
+from glmcore.explain.groups import sentences_on_groups
+from glmcore.explain.labels import transformation_note
+from glmcore.explain.numbers import step_size
+from glmcore.explain.sentences import overall_sentences, sentences
+from glmcore.formula.dates import PERIODS
+from glmcore.formula.syntax import Node
+from glmcore.models.mixed.notes import boundaries
+from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import choice, column_key, control, fold
+from glmcore.ui.panels.coefficients import effects_of
+from glmcore.ui.panels.effects import average_effects
+from glmcore.ui.session.table_cache import Result
+from glmcore.ui.session.workspace import Workspace
+
+MOST_STEPS = 12
+
+
+def words_panel(work: Workspace, result: Result) -> None:
+    model, view = result.model, work.view
+    # A variance on its boundary is told beside the variances, with its button.
+    told = (
+        [each.sentence for each in boundaries(model.random_effects.terms, model.random_effects.effects)]
+        if model.is_mixed
+        else []
+    )
+    blocks = [tag("p", note) for note in model.notes if note not in told]
+    if model.family.two_part and result.inputs.predictors:
+        overall = overall_sentences(model, average_effects(result, view.level, dict(view.steps)), view.level)
+        blocks += [tag("h3", "Overall"), tag("ul", *(tag("li", line) for line in overall))]
+    for part, lines in sentences(model, effects_of(result, view), view.level):
+        blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
+        blocks.append(tag("ul", *(tag("li", line) for line in lines)))
+    if model.is_mixed and (lines := sentences_on_groups(model, effects_of(result, view), view.level)):
+        blocks += [tag("h3", "Across the groups"), tag("ul", *(tag("li", line) for line in lines))]
+    blocks += [tag("p", f"The effect of {s.title} is a smooth curve. Read it from its plot.") for s in model.smooths]
+    held = "Each holds the other predictors fixed. " if len(result.inputs.predictors) > 1 else ""
+    if any("an average change" in block for block in blocks):
+        held += "Here a change differs from row to row, so it is averaged over the rows used. "
+    held += f"{transformation_note(model)} " * bool(model.back_transform)
+    closing = f"{held}These are associations; whether they are causes depends on how the data arose."
+    st.html(
+        tag(
+            "div.prose",
+            *blocks,
+            tag("p.quiet.small", closing if result.inputs.predictors else "The model has no predictors."),
+        )
+    )
+    stepped = [pair for pair in stepped_variables(model).items() if not result.columns[pair[1]].is_binary]
+    if controls := [partial(_step_control, work, result, *pair) for pair in stepped[:MOST_STEPS]]:
+        fold(st.popover, "Change the steps", "steps", *controls)
+
+
+def _step_control(work: Workspace, result: Result, variable: Node, name: str) -> None:
+    usual, logged = default_step(variable, result.columns[name]), is_logged(variable)
+    value = work.view.steps.get(variable, usual)
+
+    def choose(size: float) -> None:
+        work.set_view(work.view.with_step(variable, size))
+
+    if (calendar := result.columns[name].calendar) and not logged:
+        periods = [length for length in PERIODS.values() if length >= min(usual, 1)]
+        choice(
+            f"Step of {name}", column_key("period", name), value, periods, choose, partial(step_size, calendar=calendar)
+        )
+        return
+    label, key = (
+        (f"Step of {name}, as a factor", column_key("factor", name))
+        if logged
+        else (f"Step of {name}", column_key("step", name))
+    )
+    widget = partial(
+        st.number_input,
+        min_value=1.001 if logged else usual / 1e4,
+        step=0.1 if logged else usual,
+        format="%.10g",
+        width=170,
+    )
+    control(widget, label, f"{key}-{abs(hash(variable))}", value, choose)

@@ -1,0 +1,57 @@
+"""Everything that a visitor has made of one table, as one immutable value."""
+
+from dataclasses import dataclass, replace
+
+from glmcore.preparation.steps import Steps
+from glmcore.saving.analyses import SavedAnalysis
+from glmcore.saving.choices import PIN_NAMES, PageModel, Pin, View
+from glmcore.ui.session.table_cache import Source
+
+
+@dataclass(frozen=True)
+class Analysis:
+    name: str  # in the Data box: an example's key, or a title that no other open table has
+    base: Source  # the table as it was read, with its file
+    steps: Steps = ()
+    models: tuple[PageModel, ...] = ()  # what each page was left with, and the latest last
+    pins: tuple[Pin, ...] = ()
+    view: View = View()  # noqa: RUF009  (it is frozen)
+
+    @property
+    def is_own(self) -> bool:
+        return self.base.example_name is None
+
+    @property
+    def model(self) -> PageModel | None:
+        return self.models[-1] if self.models else None
+
+    def left_on(self, page: str) -> PageModel | None:
+        return next((model for model in self.models if model.page == page), None)
+
+    def with_model(self, model: PageModel | None) -> "Analysis":
+        if model is None:
+            return self
+        return replace(self, models=(*(other for other in self.models if other.page != model.page), model))
+
+    @property
+    def is_pinned(self) -> bool:
+        if (model := self.model) is None:
+            return False
+        return any((p.model.spec, p.model.after(p.steps)) == (model.spec, model.after(self.steps)) for p in self.pins)
+
+    @property
+    def can_pin(self) -> bool:
+        return self.model is not None and len(self.pins) < len(PIN_NAMES) and not self.is_pinned
+
+    def pinned(self) -> "Analysis":
+        if self.model is None or not self.can_pin:
+            return self
+        name = next(name for name in PIN_NAMES if all(pin.name != name for pin in self.pins))
+        return replace(self, pins=(*self.pins, Pin(name, self.model, self.steps)))
+
+    def unpinned(self, name: str) -> "Analysis":
+        return replace(self, pins=tuple(pin for pin in self.pins if pin.name != name))
+
+    def saved(self) -> SavedAnalysis:
+        base = self.base
+        return SavedAnalysis(base.title, base.example_name, base.reading, self.steps, self.models, self.pins, self.view)

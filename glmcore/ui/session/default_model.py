@@ -1,0 +1,116 @@
+"""A sensible first model for a page, on a table that it has not seen."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from glmcore.errors import InputError
+from glmcore.families import Kind
+from glmcore.formula import editing
+from glmcore.formula.syntax import Name, Node, names_in
+from glmcore.formula.terms import Formula
+from glmcore.models.model import ModelSpec
+from glmcore.preparation.columns import Column
+from glmcore.preparation.steps import sources_of
+from glmcore.saving.choices import PageModel
+from glmcore.ui.app.page import ModelPage, example_spec, model_pages
+from glmcore.ui.session.group_columns import group_candidates, with_groups
+from glmcore.ui.session.linked_changes import with_frequencies
+from glmcore.ui.session.table_cache import Source
+
+MOST_COLUMNS_TO_TRY, MOST_LEVELS_TO_GUESS, FIRST_PREDICTORS = 200, 12, 3
+
+
+def for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
+    """The smooth page gains smooths, and any other page loses them. The mixed page gains groups."""
+    if page.has_groups and not formula.random:
+        names = [name for name in group_candidates(source) if name not in names_in(formula.response)]
+        formula = with_groups(formula, names[:1])
+    for column in source.columns.among(names_in(*formula.variables)):
+        variables = editing.variables_of(formula, column.name)
+        if page.shape != "smooth" and any(variable in formula.all_smooths for variable in variables):
+            formula = editing.with_variable(formula, column.name, Name(column.name))
+        elif page.shape == "smooth" and [(v,) for v in variables] == [
+            t for t in formula.terms if column.name in names_in(*t)
+        ]:
+            formula = (
+                editing.with_variable(formula, column.name, new_variable(column, page))
+                if not column.levels
+                else formula
+            )
+    return formula
+
+
+def new_variable(column: Column, page: ModelPage) -> Node:
+    smooth = page.shape == "smooth" and column.is_scale and not column.levels
+    return editing.shaped(column.name, editing.Shape("smooth" if smooth else "line"))
+
+
+def with_response(formula: Formula, column: Column, page: ModelPage) -> Formula:
+    """A response with two values other than 0 and 1 has its second as the event, where the page needs one."""
+    needs_event = (
+        page.family.kind is Kind.TRIALS and not column.is_text and column.is_binary and column.levels != ("0", "1")
+    )
+    return editing.with_outcome(formula, editing.Outcome(column.name, column.high if needs_event else None))
+
+
+def first_model(source: Source, name: str, earlier: Formula | None = None) -> PageModel | None:
+    adapt = model_pages()[name].adapt
+    if adapt is None or (source.example and name in source.example.models and not source.steps):
+        return PageModel(name, spec) if (spec := first_spec(source, name, earlier)) else None
+    return adapt(source)
+
+
+def first_spec(source: Source, name: str, earlier: Formula | None = None) -> ModelSpec | None:
+    """An example's own model for this page, or else a plain one on the last column that suits."""
+    page = model_pages()[name]
+    if source.example and (spec := example_spec(source.example, name)) and source.read(spec.formula):
+        return spec
+    taken = (names_in(*earlier.variables) if earlier else []) + (group_candidates(source) if page.has_groups else [])
+    suitable = [column for column in reversed(_usable(source)) if page.suits(column) and not column.calendar]
+    response = max(suitable, key=lambda c: (c.name not in taken, page.has_groups and not c.levels), default=None)
+    if source.frequencies:  # R writes such a table with its response first, and its counts last
+        lone = len(source.columns.names) == 2
+        outcomes = [c for c in suitable if c.name != source.frequencies and (lone or c.is_text or c.is_binary)]
+        response = outcomes[-1] if outcomes else response
+    return None if response is None else plain_spec(source, page, response, earlier)
+
+
+def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formula | None) -> ModelSpec:
+    """The first that fits of: the earlier predictors, the first few plain columns, and none."""
+    plain = [
+        (new_variable(column, page),)
+        for column in _unrelated(_usable(source), response, source)
+        if column.name != source.frequencies and 2 * column.known > len(source.table)
+        if not column.is_text or len(column.levels) <= MOST_LEVELS_TO_GUESS
+    ]
+    guess = Formula(Name(response.name), tuple(plain[:FIRST_PREDICTORS]))
+    kept = [_without_offsets(for_page(earlier, source, page), page)] if earlier else []
+    grouped = [for_page(guess, source, page)] if page.has_groups else []
+    for formula in (*kept, *grouped, guess, replace(guess, terms=())):
+        spec = with_frequencies(page.spec(editing.write(with_response(formula, response, page))), source)
+        with suppress(InputError):
+            source.fit(spec)
+            break
+    return spec
+
+
+def _without_offsets(formula: Formula, page: ModelPage) -> Formula:
+    kept = formula if page.family.two_part else replace(formula, zero=None)
+    return kept.with_each_part(lambda part: replace(part, offsets=()))
+
+
+def _unrelated(columns: list[Column], response: Column, source: Source) -> list[Column]:
+    """A derived column goes in place of its sources, and nothing that shares a source with the response goes at all."""
+    sources = sources_of(source.steps)
+    kin = {response.name, *sources.get(response.name, ())}
+    kept = set()
+    for column in sorted(columns, key=lambda column: column.name not in sources):
+        if kin.isdisjoint(family := {column.name, *sources.get(column.name, ())}):
+            kept.add(column.name)
+            kin |= family
+    return [column for column in columns if column.name in kept]
+
+
+def _usable(source: Source) -> list[Column]:
+    columns = source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY])
+    return [column for column in columns if column.varies and not column.is_identifier]

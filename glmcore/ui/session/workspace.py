@@ -1,0 +1,315 @@
+"""One visitor's work. Controls show it and change it; they hold nothing of their own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import streamlit as st
+
+from glmcore.export.exhibits import Exhibit
+from glmcore.formula.editing import write
+from glmcore.formula.terms import Formula
+from glmcore.models.model import ModelSpec
+from glmcore.preparation.steps import Steps
+from glmcore.saving.choices import PageModel, View
+from glmcore.saving.links import Parameters
+from glmcore.ui.app.page import ModelPage, model_pages, page_for
+from glmcore.ui.data.files import Loaded
+from glmcore.ui.session.analysis import Analysis
+from glmcore.ui.session.history import Edit, History, Kind, Moment
+from glmcore.ui.session.linked_changes import with_consequences
+from glmcore.ui.session.table_cache import File, Result, Source, limits
+from glmcore.validation.schemes import Scheme
+
+MOST_PREPARED = 3
+MANY_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Words that stay until the next edit or page, and perhaps a button."""
+
+    text: str
+    is_warning: bool = True
+    button: tuple[str, Callable[["Workspace"], None]] | None = None
+
+
+@dataclass(eq=False)
+class Workspace:
+    """The analysis is in `history`, and changes only through `commit`. The rest is about this visit."""
+
+    history: History = field(default_factory=History)
+    shelf: dict[str, Analysis] = field(default_factory=dict)  # the latest of each table that was worked on, by name
+    notice: Notice | None = None
+    loss: str = ""  # of work, to be admitted ahead of the next notice
+    must_move: bool = False  # whether the browser has yet to be sent to the present page
+    waiting: Loaded | None = None  # a file that was refused, or that leaves a question open
+    new_rows: dict[str, Loaded] = field(default_factory=dict)  # to predict for, by the name of the analysis
+    reported: dict[str, tuple[Exhibit, ...]] = field(default_factory=dict)  # added to its report, by the same name
+    validating: Scheme = field(default_factory=Scheme)
+    launched: tuple[int, int] | None = None  # the time and size of the launcher's file when it was last read
+    launched_model: PageModel | None = None  # until any question about that file is settled
+    url: Parameters = field(default_factory=dict)  # as last seen or written
+    published: Parameters | None = None  # the link that `url` stands for
+    shown: Result | None = None
+    ghost: Result | None = None
+    fits: dict[str, Any] = field(default_factory=dict)  # whole models that a page keeps between its reruns
+    drawn: dict[str, Any] = field(default_factory=dict)  # what the screen was drawn from
+    _prepared: list[Source] = field(default_factory=list)
+
+    @property
+    def analysis(self) -> Analysis | None:
+        """What is on the screen, with whatever the page proposes."""
+        return self.history.present.seen
+
+    @property
+    def settled(self) -> Analysis | None:
+        """As last edited. None while the visitor has only looked round."""
+        return self.history.present.settled
+
+    @property
+    def showing(self) -> str:
+        """The present page, of any kind."""
+        return self.history.present.page
+
+    @property
+    def model(self) -> PageModel | None:
+        """A model page's own, and on any other page the latest."""
+        model = self.analysis.model if self.analysis else None
+        return None if model and self.showing in model_pages() and model.page != self.showing else model
+
+    @property
+    def page(self) -> str:
+        return self.model.page if self.model else self.showing if self.showing in model_pages() else ""
+
+    @property
+    def model_page(self) -> ModelPage:
+        return model_pages()[self.page]
+
+    @property
+    def spec(self) -> ModelSpec | None:
+        return model.spec if (model := self.model) else None
+
+    @property
+    def formula(self) -> Formula | None:
+        """The last one without a typo, which the controls show."""
+        if (model := self.model) is None or (source := self.source) is None:
+            return None
+        return source.read(model.spec.formula) or source.read(model.readable)
+
+    @property
+    def view(self) -> View:
+        return self.analysis.view if self.analysis else View()
+
+    @property
+    def rows(self) -> Source | None:
+        """The table under the Data page's steps."""
+        return self.prepared(self.analysis.base, self.analysis.steps) if self.analysis else None
+
+    @property
+    def source(self) -> Source | None:
+        """The table that the model is fitted to."""
+        if (analysis := self.analysis) is None or (model := self.model) is None:
+            return self.rows
+        return self.prepared(analysis.base, model.after(analysis.steps))
+
+    @property
+    def result(self) -> Result | None:
+        """The fit that was last shown, if it is still that of this model on this table."""
+        shown, source = self.shown, self.source
+        return shown if shown and source and shown.columns is source.columns and shown.spec == self.spec else None
+
+    @property
+    def upload(self) -> Source | None:
+        """The visitor's own table, which stays on offer while an example is open."""
+        own = (each for each in (self.analysis, *reversed(self.shelf.values())) if each and each.is_own)
+        return next((self.prepared(each.base, each.steps) for each in own), None)
+
+    @property
+    def has_edits(self) -> bool:
+        return bool(self.shelf or self.history.done or self.history.undone)
+
+    def own_tables(self) -> set[Source]:
+        return {each.base for each in (*self.shelf.values(), *self.history.analyses()) if each.is_own}
+
+    def holdings(self) -> list[Source | File]:
+        """All that this visitor has uploaded and still holds."""
+        loaded = [each for each in (self.waiting, *self.new_rows.values()) if each]
+        return [*self.own_tables(), *(holder for each in loaded for holder in (each.source, each.file) if holder)]
+
+    @property
+    def is_large(self) -> bool:
+        return any(source.table.size > MANY_CELLS for source in (*self._prepared, *self.own_tables()))
+
+    def drop_spare_tables(self) -> None:
+        """Of those that steps have made, all but the latest and the one whose fit is on the screen."""
+        prepared, shown = self._prepared, self.shown and self.shown.columns
+        self._prepared = [each for each in prepared if each is prepared[-1] or each.columns is shown]
+
+    def prepared(self, base: Source, steps: Steps) -> Source:
+        """Raises InputError if a step does not apply. The last few tables are kept, with their fits."""
+        if not steps:
+            return base
+        starts = (each for each in self._prepared if each.base is base and each.steps == steps[: len(each.steps)])
+        source = max(starts, key=lambda each: len(each.steps), default=base).with_steps(steps)
+        self._prepared = [*(each for each in self._prepared if each is not source), source][-MOST_PREPARED:]
+        return source
+
+    def look(self, page: str, seen: Analysis | None) -> None:
+        """Show something without editing anything."""
+        self.history.present = Moment(self.settled, seen, page)
+
+    def commit(self, analysis: Analysis, kind: Kind, page: str | None = None, remedy: str | None = None) -> None:
+        """Make one edit, which also settles whatever the page had proposed. With `page`, go there."""
+        left = self.history.present
+        moment = Moment(analysis, analysis, left.page if page is None else page)
+        if analysis == left.seen and kind is not Kind.OPENING:
+            self.history.present = replace(left, page=moment.page)
+        elif moment != left:
+            self.history.record(moment, kind, remedy)
+            if analysis.is_own or kind is not Kind.OPENING or analysis.name in self.shelf:
+                self.shelf.pop(analysis.name, None)
+                self.shelf[analysis.name] = analysis
+        self._moved_from(left)
+        if (
+            kind is not Kind.OPENING
+            and (earlier := left.settled)
+            and self.settled
+            and earlier.name != self.settled.name
+        ):
+            # The edit was to an example that the page had borrowed.
+            self.shelf[earlier.name] = earlier
+            self.say(
+                f"You are now working on this example. “{earlier.base.title}” is in the Data box, as you left it.",
+                False,
+            )
+        if kind in (Kind.OPENING, Kind.READING):
+            self._trim()
+
+    def set_model(self, model: PageModel, remedy: str | None = None) -> None:
+        """Make this the model, and go to its page."""
+        assert self.analysis is not None
+        marked = tuple(set(self.view.marked).intersection(model.spec.without))
+        view = replace(self.view, marked=()) if marked else self.view
+        self.commit(replace(self.analysis.with_model(model), view=view), Kind.MODEL, model.page, remedy)
+
+    def change(self, remedy: str | None = None, **changes: Any) -> None:
+        """Change fields of the spec. If its family then belongs to another page, go there."""
+        assert self.source is not None
+        old, formula = self.model or PageModel(self.page, self.model_page.spec("")), self.formula
+        spec, note = with_consequences(old.spec, replace(old.spec, **changes), formula, self.source)
+        readable = "" if self.source.read(spec.formula) or formula is None else old.readable or old.spec.formula
+        self.set_model(PageModel(page_for(spec, old.page) or old.page, spec, old.tabulation, readable), remedy)
+        self.say(note, is_warning=False)
+
+    def edit(self, formula: Formula) -> None:
+        self.change(formula=write(formula))
+
+    def set_view(self, view: View, gesture: str | None = None) -> None:
+        """This leaves a page's proposal as a proposal."""
+        left = self.history.present
+        if left.seen is None or view == left.seen.view:
+            return
+        settled = left.settled
+        if settled is not None and settled.base is left.seen.base:
+            settled = self.shelf[settled.name] = replace(settled, view=view)
+        self.history.record(Moment(settled, replace(left.seen, view=view), left.page), Kind.VIEW, gesture=gesture)
+
+    def adjust(self, **changes: Any) -> None:
+        """Change fields of the view."""
+        self.set_view(replace(self.view, **changes))
+
+    def pin(self) -> None:
+        if self.analysis is not None and self.model is not None:
+            self.commit(self.analysis.pinned(), Kind.PINS)
+
+    def unpin(self, name: str) -> None:
+        if self.analysis is not None:
+            self.commit(self.analysis.unpinned(name), Kind.PINS)
+
+    def go_to(self, page: str) -> None:
+        """To the model's own page, or to one that proposes none."""
+        self.look(page, self.analysis)
+        self.must_move = True
+
+    def undo(self) -> None:
+        self._travel(self.history.undo)
+
+    def redo(self) -> None:
+        self._travel(self.history.redo)
+
+    def return_to(self, bookmark: str) -> bool:
+        """The browser has moved already."""
+        left = self.history.present
+        if (known := self.history.return_to(bookmark)) and self.history.present is not left:
+            self._arrived_from(left)
+            self.must_move = False
+        return known
+
+    @property
+    def remedy(self) -> Edit | None:
+        """The remedy that made the model on the screen, if one did."""
+        edit = next((edit for edit in reversed(self.history.done) if edit.kind is not Kind.VIEW), None)
+        return edit if edit and edit.remedy and edit.after.seen and edit.after.seen.model == self.model else None
+
+    def take_back(self, edit: Edit) -> None:
+        while edit in self.history.done:
+            self.undo()
+
+    def say(self, text: str, is_warning: bool = True) -> None:
+        if text:
+            self.notice = Notice(text, is_warning)
+
+    def admit_loss(self) -> None:
+        if self.loss:
+            notice = self.notice or Notice("")
+            self.notice, self.loss = Notice(f"{self.loss} {notice.text}".strip(), True, notice.button), ""
+
+    def rest(self) -> None:
+        """Let go of all that can be worked out again."""
+        if self.shown is not None:
+            self.shown.stop_checks()
+        self.shown, self.ghost, self.fits, self._prepared = None, None, {}, []
+
+    def keep_only_the_present(self) -> None:
+        self.history.forget_past()
+        self.shelf = {name: each for name, each in self.shelf.items() if not each.is_own or each is self.settled}
+        self.new_rows = {}
+        self.reported = {name: added for name, added in self.reported.items() if name in self.shelf}
+        self.rest()
+
+    def copy(self) -> "Workspace":
+        held: dict[str, Any] = {
+            name: getattr(self, name).copy() for name in ("history", "shelf", "new_rows", "reported", "fits", "drawn")
+        }
+        return replace(self, **held)
+
+    def _travel(self, move: Callable[[], None]) -> None:
+        left = self.history.present
+        move()
+        if not shows_an_analysis(self.showing):  # it would have no Redo
+            self.look("data", self.analysis)
+        self._arrived_from(left)
+
+    def _arrived_from(self, left: Moment) -> None:
+        if (settled := self.settled) is not None and settled.name in self.shelf:
+            self.shelf[settled.name] = settled
+        self._moved_from(left)
+
+    def _moved_from(self, left: Moment) -> None:
+        self.notice = None
+        self.must_move |= self.showing != left.page
+
+    def _trim(self) -> None:
+        """Undo reaches back only while the tables that nothing else holds are within the limit for one."""
+        held = {each.base for each in self.shelf.values()}
+        while len(self.history.done) > 1 and sum(base.table.size for base in self.own_tables() - held) > limits().cells:
+            self.history.forget_oldest()
+
+
+def shows_an_analysis(page: str) -> bool:
+    return page in ("data", "compare") or page in model_pages()
+
+
+def workspace() -> Workspace:
+    return st.session_state.get("workspace") or st.session_state.setdefault("workspace", Workspace())

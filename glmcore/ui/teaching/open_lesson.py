@@ -1,0 +1,226 @@
+"""A lesson with its tables open, and one of its steps as the reader has set it."""
+
+import math
+import re
+from dataclasses import dataclass, field, replace
+from functools import cache
+from uuid import uuid4
+
+from glmcore.effects.scenario import Scenario
+from glmcore.errors import InputError
+from glmcore.lessons import glossary
+from glmcore.lessons.lesson import OF_ALL_MODELS, OWN_DATA, PANELS, ROW_DIALS, Lesson, Paragraph, Step, Text, at_line
+from glmcore.lessons.parser import shipped
+from glmcore.lessons.quiz import Expected, drawn, redrawn, tolerance
+from glmcore.lessons.static_checks import Named, check_names
+from glmcore.lessons.tokens import known
+from glmcore.lessons.values import Values
+from glmcore.models.spec import labelled_rows
+from glmcore.ui.components.escaping import Html, tag
+from glmcore.ui.session.table_cache import Result, Source, example_source
+
+# Spaces at which a line should not break: those in a short sum, and before a unit.
+_UNBROKEN = re.compile(r" (?=[=×/°])|(?<=[=/]) ")
+
+
+class LessonTable(Source):
+    """A table that came with a lesson, and so is not the visitor's own."""
+
+
+class Deck:
+    def __init__(self, lesson: Lesson, key: str | None = None) -> None:
+        self.lesson, self.key = lesson, key or uuid4().hex
+        self.sources = {name: LessonTable(f"From a lesson: {name}", table) for name, table in lesson.tables.items()}
+
+    def source(self, name: str, own: Source | None) -> Source:
+        if (data := self.lesson.models[name].data) != OWN_DATA:
+            return self.sources.get(data) or example_source(data)
+        if own is None or isinstance(own, LessonTable):
+            raise InputError("This model uses your own data. Go back to the list, and open that file too.")
+        return own
+
+    def rehearse(self, own: Source | None) -> None:
+        """Work every step through, so that a fault shows now and not before a class. A missing table is no fault."""
+        has_own = own is not None and not isinstance(own, LessonTable)
+        ready = [name for name, model in self.lesson.models.items() if has_own or model.data != OWN_DATA]
+        for step in self.lesson.steps:
+            if {*step.all_models} <= {*ready}:
+                Slide(self, step, own).rehearse()
+        for name in {*ready}.difference(*(step.all_models for step in self.lesson.steps)):
+            Slide(self, Step(0, ""), own).fit(name)
+
+
+@cache
+def shipped_decks(kind: str) -> dict[str, Deck]:
+    return {name: Deck(lesson, f"{kind}-{name}") for name, lesson in shipped(kind).items()}
+
+
+@dataclass
+class Slide:
+    deck: Deck
+    step: Step
+    own: Source | None = None
+    attempt: int = 0
+    sitting: int = 0  # how often the lesson has been started again
+    model: str = ""
+    picture: str = ""
+    settings: Scenario = field(default_factory=dict)
+    revealed: bool = False
+    typed: str = ""
+    response: str | int | None = None  # the number checked, or the choice made
+    mark: bool | None = None  # of the latest response, which stands while new numbers are tried
+    complaint: str = ""  # why what was typed could not be marked
+    rehearsed: str | None = None  # the key of the own table that the step has been checked with
+
+    def __post_init__(self) -> None:
+        self.model = self.model or (not self.is_waiting and self.step.teach) or next(iter(self.step.models), "")
+        self.picture = self.picture or next(iter(self.step.show), "")
+        starts = {dial.name: dial.start for dial in self.step.slide if dial.start is not None}
+        self.settings = self.step.at | starts | drawn(self.step, self.attempt) | self.settings
+
+    @property
+    def key(self) -> str:
+        return f"{self.deck.key}-{self.step.line}-{self.sitting}"
+
+    @property
+    def box_key(self) -> str:
+        return f"typed-{self.key}-{self.attempt}"
+
+    @property
+    def is_covered(self) -> bool:
+        return self.step.before is not None and self.is_waiting
+
+    @property
+    def shown(self) -> str:
+        return self.step.before if self.step.before and self.is_waiting else self.picture
+
+    @property
+    def offers_models(self) -> bool:
+        """Whether the picture is of one model, with buttons for the others."""
+        follows = any(place.model is None for place in self.step.placeholders)
+        same_for_all = (*OF_ALL_MODELS, *["table"] * (not follows))
+        of_one = any(name in PANELS and name not in same_for_all for name in (self.shown, self.step.under))
+        return len(self.step.models) > 1 and of_one and not self.is_covered
+
+    @property
+    def taught(self) -> str | None:
+        """For the workbench: the model whose button is pressed, and without buttons the one that the step is about."""
+        return self.model if self.offers_models else self.deck.lesson.taught(self.step)
+
+    @property
+    def values(self) -> Values:
+        return Values(self.fit, self.model, self.settings, self.step.level)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.step.answer) and not self.revealed
+
+    @property
+    def expected(self) -> Expected:
+        place = self.step.expect
+        assert place is not None
+        with at_line(place.line):
+            if isinstance(value := self.values.value(place), str) or not math.isfinite(value):
+                raise InputError(f"This model gives no number for {{{place.name}}}, so no answer could be right.")
+            percent = 1.0 if "percent" in place.formats else 0.01 if self.values.is_share(place) else None
+        return Expected(value, tolerance(self.step), percent)
+
+    def respond(self, response: str | int | None) -> None:
+        """Mark a choice or a typed number, and show the answer. None gives up."""
+        try:
+            if isinstance(response, str):
+                self.mark = self.expected.accepts(response)
+            elif response is not None:
+                self.mark = self.step.choices[response][0]
+        except InputError as error:
+            self.complaint = str(error)
+        else:
+            self.response, self.revealed, self.complaint = response, True, ""
+            self.model = self.step.teach or self.model
+
+    def reveal(self) -> None:
+        """Whatever has been typed is marked. Asked twice over what cannot be, it gives up."""
+        self.respond(self.typed if self.typed.strip() and not self.complaint else None)
+
+    def type(self, text: str) -> None:
+        if text != self.typed and not self.revealed:
+            self.typed, self.complaint = text, ""
+
+    def redraw(self) -> None:
+        def answer_to(numbers: Scenario) -> float:
+            return replace(self, settings=self.settings | numbers).expected.value
+
+        try:
+            self.attempt = redrawn(self.step, self.attempt, answer_to if self.step.expect else None)
+        except InputError:  # the step itself says why, when it meets those numbers
+            self.attempt += 1
+        self.settings |= drawn(self.step, self.attempt)
+        self.typed, self.response, self.revealed = "", None, False
+
+    def rehearse(self) -> None:
+        """Raises the first fault that the reader would meet in this step's settings and numbers."""
+        step, fits = self.step, {name: self.fit(name) for name in self.step.all_models}
+        check_names(step, {name: Named.of(each.model.design.formula) for name, each in fits.items()})
+        if step.by is not None:
+            with at_line(step.where["by"]):
+                known(step.by, fits[self.model].columns.names, "column")
+        lines = dict.fromkeys(step.at, step.line_of("at")) | {d.name: d.line for d in (*step.slide, *step.draw)}
+        for name in self.settings:
+            for each in fits.values():
+                with at_line(lines[name]):
+                    self.values.held(each, name, self.settings[name])
+        for place in step.placeholders:
+            self.values.text(place)
+        for dial in (each for each in (*step.slide, *step.draw) if each.name == "without" and each.high is not None):
+            for name in fits:
+                replace(self, settings=self.settings | {dial.name: dial.high or 0.0}).fit(name)
+        if step.expect:
+            _ = self.expected
+
+    def fit(self, name: str) -> Result:
+        declared = self.deck.lesson.models[name]
+        with at_line(declared.line):
+            source, spec = self.deck.source(name, self.own), declared.spec
+            row, skipped = (
+                int(value) if isinstance(value := self.settings.get(key), float) and key not in source.table else 0
+                for key in ROW_DIALS
+            )
+            without = (*spec.without, *map(str, source.table.index[: max(skipped, 0)]), *([str(row)] if row else []))
+            for label in (*spec.without, *([str(row)] if row else [])):
+                if not labelled_rows(source.table.index, (label,)).any():
+                    raise InputError(f"The table has no row {label[:40]} to leave out.")
+            return source.fit(replace(spec, without=without))
+
+    def label(self, name: str) -> str:
+        return self.deck.lesson.models[name].label
+
+    def plain(self, text: Text) -> str:
+        return "".join(s.content if isinstance(s.content, str) else self.values.text(s.content) for s in text)
+
+    def html(self, text: Text, explained: set[str] | None = None) -> Html:
+        """With `explained`, each glossary term gets its meaning the first time that it appears."""
+        pieces: list[Html] = []
+        for span in (span for span in text if span.content):
+            if not isinstance(span.content, str):
+                inner: list[str] = [tag("span.computed", self.values.text(span.content))]
+            else:
+                words = _UNBROKEN.sub("\u00a0", span.content)
+                inner = [span.content] if explained is None or span.style == "code" else _with_terms(words, explained)
+            pieces.append(tag(span.style or "span", *inner))
+        return tag("span", *pieces)
+
+    def prose(self, paragraphs: list[Paragraph], explained: set[str], lead: str = "") -> list[Html]:
+        """`lead` opens the first paragraph, in bold."""
+        return [
+            tag("p.bullet" if each.is_item else "p", tag("b", "" if i else lead), self.html(each.text, explained))
+            for i, each in enumerate(paragraphs)
+        ]
+
+
+def _with_terms(text: str, explained: set[str]) -> list[str]:
+    pieces = glossary.mentions().split(text)
+    for i in range(1, len(pieces), 2):
+        if (meaning := glossary.meaning(pieces[i])) and meaning not in explained:
+            explained.add(meaning)
+            pieces[i] = tag("span.defined", pieces[i], tabindex="0", data_meaning=meaning, aria_description=meaning)
+    return pieces

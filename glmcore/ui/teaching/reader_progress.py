@@ -1,0 +1,50 @@
+"""One reader's way through a lesson: how they left each step, and their score."""
+
+from dataclasses import dataclass, field
+
+import streamlit as st
+
+from glmcore.ui.teaching.open_lesson import Deck, Slide
+
+
+@dataclass
+class Sitting:
+    deck: Deck
+    number: int = 0  # how often the lesson has been started again
+    slides: dict[int, Slide] = field(default_factory=dict)
+    reached: int = 0  # the step last shown
+
+    def slide(self, index: int) -> Slide:
+        if index not in self.slides:
+            self.slides[index] = Slide(self.deck, self.deck.lesson.steps[index], sitting=self.number)
+        return self.slides[index]
+
+    def restart(self) -> None:
+        self.number, self.slides, self.reached = self.number + 1, {}, 0
+
+    @property
+    def is_begun(self) -> bool:
+        return any(slide.revealed or slide.attempt for slide in self.slides.values())
+
+    @property
+    def marks(self) -> list[bool | None]:
+        """For each question from the first one shown to the last one answered. None is one that was skipped."""
+        seen = max((index for index, slide in self.slides.items() if slide.revealed or slide.attempt), default=-1)
+        first = min(self.slides, default=0)  # a link may lead into the middle
+        steps = enumerate(self.deck.lesson.steps[first : seen + 1], first)
+        return [self.slides[index].mark if index in self.slides else None for index, step in steps if step.is_marked]
+
+    @property
+    def score(self) -> str:
+        if not (marks := self.marks):
+            return ""
+        skipped = f", {marks.count(None)} skipped" * (None in marks)
+        return f"{marks.count(True)} of {len(marks)} right{skipped}"
+
+
+def sitting_of(deck: Deck) -> Sitting:
+    return st.session_state.setdefault(f"sitting-{deck.key}", Sitting(deck))
+
+
+def forget(deck: Deck) -> None:
+    st.session_state.pop(f"sitting-{deck.key}", None)
