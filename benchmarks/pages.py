@@ -28,7 +28,7 @@ from glmcore.ui.app.page import model_pages
 from glmcore.ui.compare.screen import TABS as COMPARE_TABS
 from glmcore.ui.server.process_settings import tune_process
 from glmcore.ui.session.analysis import Analysis
-from glmcore.ui.session.history import Kind
+from glmcore.ui.session.history import EditKind
 from glmcore.ui.session.table_cache import Source
 from tests.driving import app, go
 
@@ -55,7 +55,7 @@ def opened(source, page, formula):
     test = app(page)
     work = test.session_state["workspace"]
     work.commit(
-        Analysis(source.title, source, models=(PageModel(page, model_pages()[page].spec(formula)),)), Kind.OPENING
+        Analysis(source.title, source, models=(PageModel(page, model_pages()[page].spec(formula)),)), EditKind.OPENING
     )
     return test
 

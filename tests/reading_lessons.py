@@ -3,13 +3,13 @@
 from glmcore.lessons.glossary import FOLDER
 from glmcore.lessons.labs import VIEWS, scene_of, start_of
 from glmcore.lessons.parser import read_lesson
-from glmcore.ui.teaching.open_lesson import Deck, Slide, shipped_decks
+from glmcore.ui.teaching.open_lesson import OpenLesson, Slide, shipped_decks
 
 TEMPLATE = (FOLDER / "template.md").read_bytes()
 
 
 def opened(text, own=None):
-    deck = Deck(read_lesson(text.encode()))
+    deck = OpenLesson(read_lesson(text.encode()))
     deck.rehearse(own)
     return deck
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -75,3 +76,9 @@ def test_nothing_is_evaluated():
 def test_only_the_models_test_the_class_of_a_fit():
     kinds = r"(isinstance|type)\(.*\b(Glm|Joint|Mixed|Distributional)(Fit|Errors|Residuals|Submodels|Predictions)\b"
     assert {layer(path) for path in PACKAGE.rglob("*.py") if re.search(kinds, path.read_text("utf-8"))} == {"models"}
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py"))
+    names = Counter(node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []

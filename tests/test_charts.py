@@ -25,7 +25,7 @@ def line(rows, seed=0):
 
 
 def residuals_of(data):
-    return plots.Residuals(glmcore.fit("y ~ x", data, "poisson"), "quantile_residual")
+    return plots.ResidualPlotData(glmcore.fit("y ~ x", data, "poisson"), "quantile_residual")
 
 
 @pytest.mark.parametrize("plot", FOUR)
@@ -54,7 +54,7 @@ def test_a_correct_model_stays_in_the_bands_about_19_times_in_20():
 
 def test_cooks_contour_passes_through_rows_of_that_distance():
     model = glmcore.fit("stack.loss ~ .", load_example("stackloss"))
-    tables = plots.leverage(plots.Residuals(model, "standardized_residual")).tables
+    tables = plots.leverage(plots.ResidualPlotData(model, "standardized_residual")).tables
     for name, expected in (
         ("points", model.residuals.cooks_distance),
         ("labels", [float(t) for t in tables["labels"]["text"].to_pylist()]),

@@ -117,7 +117,7 @@ def test_every_check_chart_and_sentence(form):
     model, found = fitted.model, fitted.findings
     for remedy in (remedy for finding in found for remedy in finding.remedies):
         assert page_for(remedy.spec) and remedy.spec.fit(model.table).converged
-    shown = residuals.Residuals(model, "pearson_residual")
+    shown = residuals.ResidualPlotData(model, "pearson_residual")
     for plot in (residuals.against_fitted, residuals.quantile_quantile, residuals.leverage, influence.cooks_distances):
         assert plot(shown).tables
     for chart in (

@@ -12,7 +12,7 @@ from benchmarks.textbook import objections, path
 from glmcore.datasets import examples, load_example
 from glmcore.diagnosis import clean_verdict, effects_by_model, findings
 from glmcore.diagnosis.refitting import aic_saving
-from glmcore.diagnosis.trail import Stop
+from glmcore.diagnosis.trail import TrailStep
 from glmcore.explain.effects import ratio_name
 from glmcore.export.analysis import Data, FittedAnalysis
 from glmcore.export.report import report_file
@@ -140,7 +140,7 @@ def test_the_trail_shows_a_finding_that_does_not_survive():
     quine = load_example("quine")
     signs = effects_by_model([spec.fit(quine) for spec in specs]).groupby("column")["sign"].agg(list)
     assert (signs["Sex"], signs["Eth"]) == ([1, 0], [-1, -1])
-    stops = Stop("First", specs[0], suggested=False), Stop("Use the quasi-Poisson model", specs[1])
+    stops = TrailStep("First", specs[0], suggested=False), TrailStep("Use the quasi-Poisson model", specs[1])
     analysis = FittedAnalysis(Data("quine", quine), (), specs[1], specs[1].fit(quine), stops=stops)
     page = report_file(analysis, "html").decode()
     assert all(words in page for words in ("Use the quasi-Poisson model", "no longer clear", "too hopeful"))

@@ -13,8 +13,8 @@ from benchmarks.diagnosis_scenarios import SCENARIOS
 from glmcore import diagnosis
 from glmcore.datasets import load_example
 from glmcore.diagnosis.checks.distribution import _kurtosis_z, _skewness_z
-from glmcore.diagnosis.inputs import study_of
-from glmcore.diagnosis.score_tests import Addition
+from glmcore.diagnosis.inputs import inputs_of
+from glmcore.diagnosis.score_tests import AddedColumns
 
 PRESTIGE = glmcore.fit("prestige ~ education + log(income) + type", load_example("prestige"))
 QUINE = glmcore.fit("Days ~ Eth + Sex + Age + Lrn", load_example("quine"), "poisson")
@@ -82,8 +82,8 @@ def test_slopes_by_cut_are_rs_binary_fits():
 
 def test_the_score_statistic_is_raos():
     table = load_example("beetles")
-    study = study_of(glmcore.fit("cbind(died, total - died) ~ dose", table, "binomial"))
-    assert Addition(study, table["dose"].to_numpy()[None] ** 2, [0]).shift([0]).statistic == pytest.approx(
+    study = inputs_of(glmcore.fit("cbind(died, total - died) ~ dose", table, "binomial"))
+    assert AddedColumns(study, table["dose"].to_numpy()[None] ** 2, [0]).shift([0]).statistic == pytest.approx(
         7.61655504, rel=1e-5
     )
 
@@ -93,9 +93,9 @@ def test_the_score_statistic_is_near_the_likelihood_ratio(name):
     table, arguments = replace(SCENARIOS[name], sizes=(4000,), formula="y ~ a + b + c + g + h").study(0)
     model = glmcore.fit(data=table, **arguments)
     larger = glmcore.fit(data=table, **arguments | {"formula": "y ~ a + b + c + g + h + v0"})
-    study = study_of(model)
+    study = inputs_of(model)
     blocks = [block for side in study.sides for block in side.blocks]
-    statistic = Addition(study, table["v0"].to_numpy()[None], blocks).shift([0]).statistic
+    statistic = AddedColumns(study, table["v0"].to_numpy()[None], blocks).shift([0]).statistic
     assert statistic == pytest.approx(2 * (larger.fit.log_likelihood - model.fit.log_likelihood), rel=0.1)
 
 

@@ -14,7 +14,7 @@ from glmcore.datasets import examples, load_example
 from glmcore.families import FAMILIES
 from glmcore.families.compound import CompoundPoisson
 from glmcore.families.counts import count_likelihood
-from glmcore.families.distributions import Named
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.formula import editing
 from glmcore.formula.terms import parse_formula
 from glmcore.inference.base import wald_quantile
@@ -314,4 +314,6 @@ def test_summed_probabilities_are_scipys(law):
     frozen = getattr(stats, name)(*parameters)
     y = frozen.rvs(random_state=0).astype(float)
     y[:8] = 0, 0, 0, 0, 59, 60, 61, 70
-    np.testing.assert_allclose(Named(name, *parameters).cdf_and_pmf(y), [frozen.cdf(y), frozen.pmf(y)], rtol=1e-10)
+    np.testing.assert_allclose(
+        ScipyDistribution(name, *parameters).cdf_and_pmf(y), [frozen.cdf(y), frozen.pmf(y)], rtol=1e-10
+    )

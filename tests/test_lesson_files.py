@@ -18,7 +18,7 @@ from glmcore.lessons.parser import read_lesson
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
 from glmcore.ui.session.table_cache import Source
-from glmcore.ui.teaching.open_lesson import Deck, Slide
+from glmcore.ui.teaching.open_lesson import OpenLesson, Slide
 
 HEAD = "# Title\nmodel m: cbind(died, total - died) ~ dose; data = beetles; family = binomial\n## Step\nuse: m\n"
 # The fit is marks = 1 + 2 hours, and 10 more in the evening. The step's next line is the twelfth.
@@ -288,7 +288,9 @@ def test_windows_files_are_read_and_other_encodings_are_named():
 
 
 def test_markup_in_a_lesson_stays_text():
-    deck = Deck(read_lesson((HEAD + "![a](picture.png) <b>x</b> **bold** *it* 2 * 3 `a*b` \\{ odds ratio").encode()))
+    deck = OpenLesson(
+        read_lesson((HEAD + "![a](picture.png) <b>x</b> **bold** *it* 2 * 3 `a*b` \\{ odds ratio").encode())
+    )
     step = deck.lesson.steps[0]
     html = Slide(deck, step).html(step.paragraphs[0].text, set())
     assert set(re.findall(r"<(\w+)", html)) == {"span", "b", "i", "code"}

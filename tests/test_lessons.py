@@ -11,7 +11,7 @@ from glmcore.lessons.lookups import LOOKUPS
 from glmcore.lessons.panels import panels
 from glmcore.lessons.parser import read_lesson
 from glmcore.lessons.settings import SETTINGS
-from glmcore.ui.teaching.open_lesson import Deck, Slide, shipped_decks
+from glmcore.ui.teaching.open_lesson import OpenLesson, Slide, shipped_decks
 from glmcore.ui.teaching.pictures import CHARTS
 from glmcore.ui.teaching.text_pictures import TEXT_PICTURES
 
@@ -59,7 +59,7 @@ def test_the_shipped_lessons_are_whole():
     for deck in quizzes.values():
         assert len(deck.lesson.steps) >= 8
         assert all(step.answer and (step.choices or (step.expect and step.draw)) for step in deck.lesson.steps)
-    for deck in [*walkthroughs.values(), *quizzes.values(), Deck(read_lesson(TEMPLATE))]:
+    for deck in [*walkthroughs.values(), *quizzes.values(), OpenLesson(read_lesson(TEMPLATE))]:
         deck.rehearse(None)
         assert not re.search(r"(?<!\w)–(?!\w)|\bnan\b|\de-\d|[{}*]", words(deck))
 

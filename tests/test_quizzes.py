@@ -10,7 +10,7 @@ from glmcore.errors import InputError
 from glmcore.lessons.parser import shipped
 from glmcore.lessons.quiz import Expected, drawn, shuffled
 from glmcore.ui.teaching.open_lesson import Slide, shipped_decks
-from glmcore.ui.teaching.reader_progress import Sitting
+from glmcore.ui.teaching.reader_progress import ReaderProgress
 
 
 def test_fresh_numbers_differ_and_stay_in_range():
@@ -141,7 +141,7 @@ def test_reveal_marks_what_was_typed_and_gives_up_only_when_asked_twice():
 
 
 def test_a_skipped_question_stays_in_the_score():
-    sitting = Sitting(shipped_decks("quizzes")["counts"])
+    sitting = ReaderProgress(shipped_decks("quizzes")["counts"])
     assert sitting.score == ""
     sitting.slide(0).respond(0)
     sitting.slide(1).reveal()

@@ -8,7 +8,7 @@ import pytest
 
 import glmcore
 from glmcore.diagnosis import effects_by_model
-from glmcore.diagnosis.trail import Stop, effects_of, fate
+from glmcore.diagnosis.trail import TrailStep, effects_of, fate
 from glmcore.explain.trail import Trail
 from glmcore.preparation.columns import Columns
 
@@ -16,7 +16,7 @@ EARTHQUAKES = pd.read_csv(Path(__file__).parent / "reference/data/earthquakes.cs
 
 
 def trail(table, *specs):
-    stops = [Stop(spec.formula, spec) for spec in specs]
+    stops = [TrailStep(spec.formula, spec) for spec in specs]
     return Trail.of(stops, [effects_of(spec.fit(table)) for spec in specs], Columns(table), [])
 
 

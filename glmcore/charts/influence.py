@@ -19,7 +19,7 @@ from glmcore.charts.base import (
     y_axis,
 )
 from glmcore.charts.points import pickable, points, scatter_table
-from glmcore.charts.residuals import Residuals
+from glmcore.charts.residuals import ResidualPlotData
 from glmcore.support.arrays import Floats
 
 MOST_BARS = 20
@@ -32,7 +32,9 @@ def _by_row_layout(title: str, hint: str, y_title: str) -> Layers:
     return alt.layer(band(x, y), sweepable, title=heading(title, hint))
 
 
-def _by_row(residuals: Residuals, values: Floats, usual: tuple[float, float], titles: tuple[str, str, str]) -> Chart:
+def _by_row(
+    residuals: ResidualPlotData, values: Floats, usual: tuple[float, float], titles: tuple[str, str, str]
+) -> Chart:
     n = len(values)
     tables = {
         "points": scatter_table(np.arange(1.0, n + 1), values, residuals.model.frame.index, residuals.marked_rows),
@@ -41,12 +43,12 @@ def _by_row(residuals: Residuals, values: Floats, usual: tuple[float, float], ti
     return Chart(_by_row_layout(*titles), tables, f"{titles[0]} for each row. {titles[1]}.")
 
 
-def cooks_distances(residuals: Residuals) -> Chart:
+def cooks_distances(residuals: ResidualPlotData) -> Chart:
     titles = "Cook's distance", "Most rows should stay in the band; drag to select", "Cook's distance"
     return _by_row(residuals, residuals.model.residuals.cooks_distance, (0, 4 / residuals.model.n), titles)
 
 
-def coefficient_shifts(residuals: Residuals, shifts: Floats, name: str) -> Chart:
+def coefficient_shifts(residuals: ResidualPlotData, shifts: Floats, name: str) -> Chart:
     """`shifts` is one coefficient's DFBETAS."""
     usual = 2 / np.sqrt(len(shifts))
     titles = f"DFBETAS for {name}", "How far each row pulls the estimate; drag to select", "Standard errors"

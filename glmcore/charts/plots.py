@@ -50,8 +50,8 @@ def plot_leverage(model: Model) -> Chart:
     return residuals.leverage(_residuals(model))
 
 
-def _residuals(model: Model) -> residuals.Residuals:
-    return residuals.Residuals(_converged(model), residuals.available_kinds(model)[0])
+def _residuals(model: Model) -> residuals.ResidualPlotData:
+    return residuals.ResidualPlotData(_converged(model), residuals.available_kinds(model)[0])
 
 
 def _converged(model: Model) -> Model:

@@ -48,7 +48,7 @@ def available_kinds(model: Model) -> list[str]:
     return kinds[1:] if not model.family.has_likelihood or model.family.is_normal else kinds
 
 
-class Residuals:
+class ResidualPlotData:
     """What the plots of one model share, each piece worked out once."""
 
     def __init__(self, model: Model, kind: str, marked: Mask | None = None) -> None:
@@ -92,14 +92,16 @@ def _trend_layout(title: str, hint: str, x_title: str, y_title: str, levels: tup
     return alt.layer(boxes, pickable(points(x, y)), means, title=heading(title, hint)).add_params(names)
 
 
-def _with_trend(residuals: Residuals, x: Floats, y: Floats, titles: tuple[str, str, str, str], centre: float) -> Chart:
+def _with_trend(
+    residuals: ResidualPlotData, x: Floats, y: Floats, titles: tuple[str, str, str, str], centre: float
+) -> Chart:
     tables = {"points": scatter_table(x, y, residuals.index, residuals.marked), "band": trend(x, y, centre)}
     if not len(tables["band"]["x"]):
         titles = titles[0], "Too few for a trend; seek a pattern", *titles[2:]
     return Chart(_trend_layout(*titles), tables, f"{titles[0]}: {titles[3]} against {titles[2]}. {titles[1]}.")
 
 
-def against_fitted(residuals: Residuals) -> Chart:
+def against_fitted(residuals: ResidualPlotData) -> Chart:
     model = residuals.model
     titles = (
         "Residuals against fitted",
@@ -110,19 +112,19 @@ def against_fitted(residuals: Residuals) -> Chart:
     return _with_trend(residuals, residuals.position, residuals.values, titles, _mean(residuals.values))
 
 
-def scale_location(residuals: Residuals) -> Chart:
+def scale_location(residuals: ResidualPlotData) -> Chart:
     model, spread = residuals.model, np.sqrt(np.abs(residuals.values))
     titles = "Scale–location", "A slope means uneven spread", model.residuals.position[0], "√|residual|"
     return _with_trend(residuals, residuals.position, spread, titles, _mean(spread))
 
 
-def against_order(residuals: Residuals) -> Chart:
+def against_order(residuals: ResidualPlotData) -> Chart:
     titles = "Residuals in row order", "Waves mean that neighbours are alike", "Position in the table", residuals.title
     order = np.arange(1.0, len(residuals.values) + 1)
     return _with_trend(residuals, order, residuals.values, titles, _mean(residuals.values))
 
 
-def against_column(residuals: Residuals, column: str) -> Chart:
+def against_column(residuals: ResidualPlotData, column: str) -> Chart:
     frame, y = residuals.model.frame, residuals.values
     values = take(frame.column(column), residuals.cases)
     if not isinstance(values, Factor):
@@ -158,7 +160,7 @@ def _qq_layout(y_title: str, hint: str) -> Layers:
     return alt.layer(band(x, y), line, pickable(points(x, y)), title=heading("Q–Q", hint))
 
 
-def quantile_quantile(residuals: Residuals) -> Chart:
+def quantile_quantile(residuals: ResidualPlotData) -> Chart:
     values = residuals.values
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     n = len(order)
@@ -205,7 +207,7 @@ def _leverage_layout(y_title: str) -> Layers:
     return alt.layer(contours, labels.encode(x, y, text="text:N"), pickable(points(x, y)), title=title)
 
 
-def leverage(residuals: Residuals) -> Chart:
+def leverage(residuals: ResidualPlotData) -> Chart:
     model = residuals.model
     hat, cook = COLUMNS["leverage"](model), COLUMNS["cooks_distance"](model)
     signs = residuals.values if model.frequencies is None else COLUMNS["quantile_residual"](model)

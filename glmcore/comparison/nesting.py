@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from glmcore.comparison.groups import adds_a_variance, has_groups_of
-from glmcore.design.predictors import Predictor
+from glmcore.design.predictors import LinearPredictor
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import inverse_root, solve
 from glmcore.inference.base import JointTest
@@ -25,7 +25,7 @@ def is_nested(small: Model, large: Model) -> bool:
     )
 
 
-def _spans(outer: Predictor, inner: Predictor) -> bool:
+def _spans(outer: LinearPredictor, inner: LinearPredictor) -> bool:
     """A random mix of the inner columns lies among the outer ones only if every one of them does."""
     ones = np.ones(outer.matrix.height)
     wide, narrow = find_basis(outer.matrix, ones), find_basis(inner.matrix, ones)

@@ -18,7 +18,7 @@ from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis, smooth_of
 from glmcore.formula.syntax import Node, plain
 from glmcore.formula.terms import DISPERSION, Formula, Term, term_label, variable_label
-from glmcore.formula.values import Columns, Factor, Variable, as_factor, is_missing, take
+from glmcore.formula.values import BasisColumns, Factor, Variable, as_factor, is_missing, take
 from glmcore.limits import Limits
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
@@ -140,14 +140,16 @@ class Design:
             if isinstance(value, Factor):
                 complete &= ~is_missing(value)
             else:
-                complete &= np.isfinite(value.values).all(axis=0) if isinstance(value, Columns) else np.isfinite(value)
+                complete &= (
+                    np.isfinite(value.values).all(axis=0) if isinstance(value, BasisColumns) else np.isfinite(value)
+                )
         kept = np.flatnonzero(complete)
         values = {node: take(value, kept) for node, value in values.items()}
         offset = sum((np.asarray(values[node]) for node in self.formula.offsets), np.zeros(len(kept)))
         return self.matrix(values, len(kept)), offset, complete
 
     def _as_fitted(self, node: Node, value: Variable) -> Variable:
-        if isinstance(value, Columns):
+        if isinstance(value, BasisColumns):
             return value
         if node not in self.levels:
             if not isinstance(value, Factor):
@@ -203,7 +205,7 @@ class Design:
             if isinstance(value, Factor):
                 parts.append(value.codes == np.arange(len(value.levels))[-len(suffixes) :, None])
             else:
-                parts.append(value.values if isinstance(value, Columns) else value[None])
+                parts.append(value.values if isinstance(value, BasisColumns) else value[None])
         block[:] = reduce(lambda a, b: (b[:, None] * a).reshape(len(a) * len(b), -1), parts) if parts else 1
 
 
@@ -263,7 +265,7 @@ def plan_design(formula: Formula, frame: Frame, limits: Limits) -> Design:
                     contrasted, baseline_taken = False, True
                 suffixes.append(levels[variable][contrasted:])
             else:
-                suffixes.append(value.suffixes if isinstance(value, Columns) else ("",))
+                suffixes.append(value.suffixes if isinstance(value, BasisColumns) else ("",))
         for variable in term:
             earlier.setdefault(variable, []).append(set(term))
         terms.append(CodedTerm(term, tuple(suffixes), terms[-1].columns.stop if terms else 0))

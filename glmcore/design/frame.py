@@ -14,7 +14,7 @@ from glmcore.formula.functions import PendingSmooth
 from glmcore.formula.random_terms import labels_of
 from glmcore.formula.syntax import Name, Node, is_call, names_in, plain, unparse, walk
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import LOGICAL, Columns, Factor, Variable, is_missing, take
+from glmcore.formula.values import LOGICAL, BasisColumns, Factor, Variable, is_missing, take
 from glmcore.reading import stray_words
 from glmcore.reading.dates import DateCells
 from glmcore.support.arrays import Floats, Integers, Mask
@@ -69,7 +69,7 @@ class Frame:
         value = self.values[node]
         if isinstance(value, Factor) and value.levels == LOGICAL:
             return value.codes.astype(float)
-        if isinstance(value, Factor | Columns):
+        if isinstance(value, Factor | BasisColumns):
             holds = f"text such as '{value.levels[0]}'" if isinstance(value, Factor) else "several columns"
             raise InputError(f"The {role} must be one column of numbers, but {plain(node)} holds {holds}.")
         return value
@@ -117,7 +117,7 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
 def _is_complete(value: Variable) -> bool:
     if isinstance(value, Factor):
         return bool(value.codes.min() >= 0)
-    numbers = value.values.ravel("K") if isinstance(value, Columns) else value
+    numbers = value.values.ravel("K") if isinstance(value, BasisColumns) else value
     with np.errstate(all="ignore"):
         return bool(np.isfinite(numbers @ numbers))
 
@@ -127,7 +127,7 @@ def missing_rows(values: dict[Node, Variable], evaluator: Evaluator) -> tuple[Ma
     incomplete = np.zeros(len(evaluator.data), dtype=bool)
     blamed: dict[str, None] = {}
     for node, value in values.items():
-        unknown = np.isnan(value.values).any(axis=0) if isinstance(value, Columns) else is_missing(value)
+        unknown = np.isnan(value.values).any(axis=0) if isinstance(value, BasisColumns) else is_missing(value)
         for name in names_in(node):
             if name in evaluator.data.columns:
                 empty = unknown if leaves_gaps(node, value) else unknown & is_missing(evaluator.column(name))
@@ -142,7 +142,7 @@ def _refuse_undefined(frame: Frame, node: Node, evaluator: Evaluator) -> None:
     if isinstance(value, Factor):
         return
     with np.errstate(all="ignore"):
-        numbers = value.values.sum(axis=0) if isinstance(value, Columns) else value
+        numbers = value.values.sum(axis=0) if isinstance(value, BasisColumns) else value
     if not (wrong := ~np.isfinite(numbers)).any():
         if np.abs(numbers).max() > 1e150:
             raise InputError(f"{plain(node)} has values too large to compute with. Rescale it.")

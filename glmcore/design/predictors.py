@@ -10,7 +10,7 @@ from glmcore.support.arrays import Floats, Integers, Mask
 
 
 @dataclass(frozen=True)
-class Predictor:
+class LinearPredictor:
     """A matrix times a slice of the parameters, plus an offset."""
 
     matrix: Matrix
@@ -21,7 +21,7 @@ class Predictor:
         eta = self.matrix.times(parameters[..., self.columns])
         return eta if self.offset is None else eta + self.offset
 
-    def rows(self, rows: slice | Integers | Mask) -> "Predictor":
+    def rows(self, rows: slice | Integers | Mask) -> "LinearPredictor":
         return replace(self, matrix=self.matrix.rows(rows), offset=None if self.offset is None else self.offset[rows])
 
 
@@ -29,7 +29,7 @@ class Predictor:
 class Gradients:
     """Each row's gradient in the parameters, held as its derivative in each linear predictor."""
 
-    predictors: list[Predictor]
+    predictors: list[LinearPredictor]
     slopes: list[Floats]
     width: int  # of the parameters
 

@@ -17,27 +17,27 @@ from glmcore.diagnosis.checks import (
     variance,
     zeros,
 )
-from glmcore.diagnosis.finding import Finding, Trial
-from glmcore.diagnosis.inputs import study_of
-from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.finding import Finding, PendingTest
+from glmcore.diagnosis.inputs import inputs_of
+from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.models.model import Model
 
 _MODULES = (dispersion, zeros, linearity, interaction, link, proportional_odds, outliers, variance, distribution)
 OF_RESIDUALS = {module.CHECK.name: module.CHECK for module in (*_MODULES, dependence, random_slopes)}
 
 
-def examined(model: Model) -> tuple[Study | None, list[Trial | Finding]]:
-    """There is no study of a fit that failed, or that separates every row."""
-    results: list[Trial | Finding | None] = [separation.check(model), convergence.check(model)]
-    study = study_of(model) if model.converged else None
-    if study is None or not study.n:
+def examined(model: Model) -> tuple[CheckInputs | None, list[PendingTest | Finding]]:
+    """There is no inputs of a fit that failed, or that separates every row."""
+    results: list[PendingTest | Finding | None] = [separation.check(model), convergence.check(model)]
+    inputs = inputs_of(model) if model.converged else None
+    if inputs is None or not inputs.n:
         return None, list(filter(None, results))
-    if study.has_scatter:
-        results += [check(study) for check in OF_RESIDUALS.values()]
-    return study, list(filter(None, (*results, collinearity.check(study), overfitting.check(model))))
+    if inputs.has_scatter:
+        results += [check(inputs) for check in OF_RESIDUALS.values()]
+    return inputs, list(filter(None, (*results, collinearity.check(inputs), overfitting.check(model))))
 
 
-def rechecked(model: Model, name: str) -> Trial | Finding | None:
+def rechecked(model: Model, name: str) -> PendingTest | Finding | None:
     """One check of the residuals, on another model."""
-    study = study_of(model)
-    return OF_RESIDUALS[name](study) if study.n and study.has_scatter else None
+    inputs = inputs_of(model)
+    return OF_RESIDUALS[name](inputs) if inputs.n and inputs.has_scatter else None

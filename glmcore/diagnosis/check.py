@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from glmcore.diagnosis.finding import NOT_CHECKED, Finding, Trial
-from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.finding import NOT_CHECKED, Finding, PendingTest
+from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.support.interruption import checkpoint
 
 MOST_INFORMATION = 60_000_000  # values by row and pair of linear predictors
@@ -13,16 +13,16 @@ MOST_INFORMATION = 60_000_000  # values by row and pair of linear predictors
 
 @dataclass(frozen=True)
 class Need:
-    is_met: Callable[[Study], bool]
+    is_met: Callable[[CheckInputs], bool]
     otherwise: str  # why the check was not run
 
 
 def spare_rows(count: int) -> Need:
-    return Need(lambda study: study.df >= count, "there are too few rows")
+    return Need(lambda inputs: inputs.df >= count, "there are too few rows")
 
 
 AFFORDABLE = Need(
-    lambda study: study.n * len(study.blocks) ** 2 <= max(MOST_INFORMATION, 9 * study.n), "the model is too large"
+    lambda inputs: inputs.n * len(inputs.blocks) ** 2 <= max(MOST_INFORMATION, 9 * inputs.n), "the model is too large"
 )
 
 
@@ -32,15 +32,15 @@ class Check:
 
     name: str
     subject: str  # what it looks at, as in "the number of zeros"
-    run: Callable[[Any], Trial | Finding | None]  # None where it finds nothing to test
-    applies: Callable[[Study], bool] = lambda study: True
+    run: Callable[[Any], PendingTest | Finding | None]  # None where it finds nothing to test
+    applies: Callable[[CheckInputs], bool] = lambda inputs: True
     needs: tuple[Need, ...] = ()
 
-    def __call__(self, study: Study) -> Trial | Finding | None:
+    def __call__(self, inputs: CheckInputs) -> PendingTest | Finding | None:
         checkpoint()
-        if not self.applies(study):
+        if not self.applies(inputs):
             return None
-        if unmet := next((need for need in (AFFORDABLE, *self.needs) if not need.is_met(study)), None):
+        if unmet := next((need for need in (AFFORDABLE, *self.needs) if not need.is_met(inputs)), None):
             message = f"{NOT_CHECKED}: {self.subject}, as {unmet.otherwise}."
             return Finding(self.name, "ok", message, title=NOT_CHECKED, unseen=self.subject)
-        return self.run(study)
+        return self.run(inputs)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from scipy import special
 
 from glmcore.design.groups import Groups
-from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.formula.syntax import Name, Node, names_in, plain
 from glmcore.support.arrays import Floats, Integers, distinct, is_constant_within
 from glmcore.support.lazy import cached_property
@@ -28,7 +28,7 @@ YEARS = (1600, 2100)
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class CandidateGrouping:
     """A column whose values repeat. A row without a value is a group of its own."""
 
     name: str
@@ -64,39 +64,41 @@ class Labels:
         return bool(usual >= 2 and np.mean(np.abs(sizes - usual) <= usual / 20) >= 0.7)
 
 
-def _columns(study: Study, skipped: set[str | None]) -> Iterator[tuple[str, pd.Series]]:
-    table = study.model.table
-    rows = None if study.n == len(table) else np.flatnonzero(study.model.used)[study.rows]
+def _columns(inputs: CheckInputs, skipped: set[str | None]) -> Iterator[tuple[str, pd.Series]]:
+    table = inputs.model.table
+    rows = None if inputs.n == len(table) else np.flatnonzero(inputs.model.used)[inputs.rows]
     for (name, column), is_repeated in zip(table.items(), table.columns.duplicated(keep=False), strict=True):
         if isinstance(name, str) and name not in skipped and not is_repeated:
             yield name, column if rows is None else column.take(rows)
 
 
-def repeating_columns(study: Study) -> Iterator[Labels]:
+def repeating_columns(inputs: CheckInputs) -> Iterator[CandidateGrouping]:
     """Those of text, dates or whole numbers that the model does not use."""
-    spec = study.spec
-    for name, column in _columns(study, {*study.formula.names, spec.weights, spec.cluster, spec.strata}):
+    spec = inputs.spec
+    for name, column in _columns(inputs, {*inputs.formula.names, spec.weights, spec.cluster, spec.strata}):
         if (codes := _codes(column.array)) is None:
             continue
-        if study.model.is_mixed and 0 <= codes.min() < codes.max() < MANY_GROUPS:
-            yield from _reused_labels(study, study.model.random_effects.groupings[0], name, codes, column)
+        if inputs.model.is_mixed and 0 <= codes.min() < codes.max() < MANY_GROUPS:
+            yield from _reused_labels(inputs, inputs.model.random_effects.groupings[0], name, codes, column)
         if unlabelled := int(np.count_nonzero(missing := codes < 0)):
             codes = np.where(missing, codes.max() + np.cumsum(missing), codes)
         sizes = np.bincount(codes)
         count = int(np.count_nonzero(sizes))
-        repeats = study.total > study.n or np.count_nonzero(sizes == 1) <= study.n / 2
-        if repeats and count - unlabelled >= FEWEST_GROUPS and unlabelled <= MOST_UNLABELLED * study.n:
-            yield Labels(name, codes, sizes, count, column, unlabelled)
+        repeats = inputs.total > inputs.n or np.count_nonzero(sizes == 1) <= inputs.n / 2
+        if repeats and count - unlabelled >= FEWEST_GROUPS and unlabelled <= MOST_UNLABELLED * inputs.n:
+            yield CandidateGrouping(name, codes, sizes, count, column, unlabelled)
 
 
-def _reused_labels(study: Study, groups: Groups, name: str, codes: Integers, column: pd.Series) -> Iterator[Labels]:
+def _reused_labels(
+    inputs: CheckInputs, groups: Groups, name: str, codes: Integers, column: pd.Series
+) -> Iterator[CandidateGrouping]:
     """Where each centre numbers its patients from 1, age varies within a number until the centre is known."""
     keys, cells = distinct(groups.codes * MANY_GROUPS + codes, groups.count * MANY_GROUPS)
-    predictors = (predictor.values for predictor in study.sides[0].predictors)
-    if groups.count < len(keys) <= study.n / 2 and any(
+    predictors = (predictor.values for predictor in inputs.sides[0].predictors)
+    if groups.count < len(keys) <= inputs.n / 2 and any(
         is_constant_within(cells, x) and not (groups.is_constant(x) or is_constant_within(codes, x)) for x in predictors
     ):
-        yield Labels(name, cells, np.bincount(cells), len(keys), column, within=groups.variables)
+        yield CandidateGrouping(name, cells, np.bincount(cells), len(keys), column, within=groups.variables)
 
 
 def _codes(array: Any) -> Integers | None:
@@ -126,11 +128,11 @@ def _codes_of_numbers(values: Floats) -> Integers | None:
     return pd.factorize(values, sort=True)[0]
 
 
-def marks_groups(study: Study, labels: Labels, residuals: Floats) -> bool:
+def marks_groups(inputs: CheckInputs, labels: CandidateGrouping, residuals: Floats) -> bool:
     """Rows with the same value can be alike for two other reasons: it restates the response, or it predicts it."""
-    if labels.count >= SEVERAL_GROUPS and _holds_a_predictor(study, labels):
+    if labels.count >= SEVERAL_GROUPS and _holds_a_predictor(inputs, labels):
         return True
-    if _restates(study.response.y, labels):
+    if _restates(inputs.response.y, labels):
         return False
     if not labels.is_number or (labels.is_even and labels.count >= SEVERAL_GROUPS):
         return True
@@ -138,13 +140,13 @@ def marks_groups(study: Study, labels: Labels, residuals: Floats) -> bool:
     return bool(signs <= (labels.count >= SEVERAL_GROUPS and _is_numbered(labels)))
 
 
-def _is_numbered(labels: Labels) -> bool:
+def _is_numbered(labels: CandidateGrouping) -> bool:
     """Whether the values count off from 1, 101 or the like, as labels do that were given out in turn."""
     values = np.unique(labels.column.dropna().to_numpy(float))
     return bool(values[0] % 100 == 1 and len(values) > (values[-1] - values[0]) / 3)
 
 
-def _is_spread_as_a_measurement(labels: Labels) -> bool:
+def _is_spread_as_a_measurement(labels: CandidateGrouping) -> bool:
     """Labels are arbitrary. A measurement's neighbouring values are about as far apart, and about as common."""
     gaps = np.log(np.diff(np.unique(labels.column.dropna().to_numpy(float))))
     if len(gaps) >= SEVERAL_GROUPS and np.std(gaps) > 0.5 and _smooth_share(gaps) > MARKED:
@@ -156,7 +158,7 @@ def _is_spread_as_a_measurement(labels: Labels) -> bool:
     return bool(has_usual_value or _is_one_hump(sizes) or _smooth_share(np.sqrt(sizes)) > MARKED)
 
 
-def acts_as_a_measurement(labels: Labels, residuals: Floats) -> bool:
+def acts_as_a_measurement(labels: CandidateGrouping, residuals: Floats) -> bool:
     """Whether most of its effect is shared by neighbouring values. Some is, where numbers were given out by place."""
     sizes = np.maximum(labels.sizes, 1)
     means = np.bincount(labels.codes, residuals) / sizes
@@ -165,16 +167,16 @@ def acts_as_a_measurement(labels: Labels, residuals: Floats) -> bool:
     return bool(_smooth_share(means[labels.known], sizes[labels.known]) > max(beyond_chance / 2, 0))
 
 
-def could_be_a_predictor(study: Study, labels: Labels) -> bool:
+def could_be_a_predictor(inputs: CheckInputs, labels: CandidateGrouping) -> bool:
     """As an occupation could, whose few levels are all that there are, and show no sign of a design."""
     odd_ones = labels.count - np.bincount(labels.sizes)[1:].max()
-    is_designed = odd_ones <= 1 or _holds_a_predictor(study, labels)
+    is_designed = odd_ones <= 1 or _holds_a_predictor(inputs, labels)
     return labels.count < SEVERAL_GROUPS and not is_designed
 
 
-def _holds_a_predictor(study: Study, labels: Labels) -> bool:
+def _holds_a_predictor(inputs: CheckInputs, labels: CandidateGrouping) -> bool:
     """As a patient has one treatment. One that only steps up or down with a number is made from it."""
-    for predictor in study.sides[0].predictors:
+    for predictor in inputs.sides[0].predictors:
         if is_constant_within(labels.codes, predictor.values):
             by_group = np.zeros(len(labels.sizes))
             by_group[labels.codes] = predictor.values
@@ -186,7 +188,7 @@ def _holds_a_predictor(study: Study, labels: Labels) -> bool:
     return False
 
 
-def _restates(y: Floats, labels: Labels) -> bool:
+def _restates(y: Floats, labels: CandidateGrouping) -> bool:
     """Whether the groups are stretches of the response that do not overlap."""
     lows, highs = np.full((2, len(labels.sizes)), [[np.inf], [-np.inf]])
     np.minimum.at(lows, labels.codes, y)
@@ -218,10 +220,10 @@ def _smooth_share(values: Floats, counts: Floats | float = 1) -> float:
     return float(max(shares))
 
 
-def time_column(study: Study) -> str | None:
+def time_column(inputs: CheckInputs) -> str | None:
     """One that runs one way: dates, calendar years, or a count from 0 or 1 that is in the model."""
-    trends = names_in(*study.formula.variables)
-    for name, column in _columns(study, set(names_in(study.formula.response))):
+    trends = names_in(*inputs.formula.variables)
+    for name, column in _columns(inputs, set(names_in(inputs.formula.response))):
         if column.dtype.kind not in "iufM":
             column = _as_dates(column)
         if not len(column) or not (column.is_monotonic_increasing or column.is_monotonic_decreasing):

@@ -8,7 +8,7 @@ import scipy
 
 from glmcore.design.matrix import Matrix
 from glmcore.diagnosis.finding import Remedy, interval_error, interval_severity
-from glmcore.diagnosis.inputs.base import CHEAP, Study
+from glmcore.diagnosis.inputs.base import CHEAP, CheckInputs
 from glmcore.diagnosis.remedies import term_name
 from glmcore.errors import listing
 from glmcore.support.arrays import Floats, Integers
@@ -30,36 +30,36 @@ def by_group(matrix: Matrix, codes: Integers, weights: Floats) -> Any:
     return scipy.sparse.hstack(parts, "csc")[:, np.argsort(places)]
 
 
-def factors_in_theory(study: Study, codes: Integers, correlation: float) -> Floats:
+def factors_in_theory(inputs: CheckInputs, codes: Integers, correlation: float) -> Floats:
     """Moulton's: what each interval should be multiplied by, if any two rows of a group are equally alike."""
-    block, model = study.blocks[0], study.model
+    block, model = inputs.blocks[0], inputs.model
     directions = block.root @ model.fit.coefficient_root.T
-    weights = np.sqrt(study.precision(0) * study.repeats)
+    weights = np.sqrt(inputs.precision(0) * inputs.repeats)
     totals = by_group(block.matrix, codes, weights)
     together = np.sum(directions * (totals.T @ totals @ directions), axis=0)
-    apart = np.sum(directions * (block.matrix.gram(study.precision(0)) @ directions), axis=0)
+    apart = np.sum(directions * (block.matrix.gram(inputs.precision(0)) @ directions), axis=0)
     factors = np.sqrt(1 + correlation * (together / apart - 1))
-    if study.spec.cluster:
+    if inputs.spec.cluster:
         factors = np.maximum(
             factors * model.with_errors().errors.uncertainty.errors / model.errors.uncertainty.errors, 1
         )
     return factors
 
 
-def factors_under(study: Study, remedy: Remedy) -> Floats | None:
-    other = study.refits.of(remedy.spec)
-    if other is None or len(other.coefficients) != len(study.model.coefficients):
+def factors_under(inputs: CheckInputs, remedy: Remedy) -> Floats | None:
+    other = inputs.refits.of(remedy.spec)
+    if other is None or len(other.coefficients) != len(inputs.model.coefficients):
         return None
-    return other.errors.uncertainty.errors / study.model.errors.uncertainty.errors
+    return other.errors.uncertainty.errors / inputs.model.errors.uncertainty.errors
 
 
-def by_term(study: Study, factors: Floats) -> dict[str, float]:
+def by_term(inputs: CheckInputs, factors: Floats) -> dict[str, float]:
     """Each term's worst factor, and the intercept's under an empty name. Too narrow comes before too wide."""
     found: dict[str, float] = {}
-    pairs = zip(study.model.coefficients, factors, study.model.fit.finite, strict=True)
+    pairs = zip(inputs.model.coefficients, factors, inputs.model.fit.finite, strict=True)
     usable = [(c, float(factor)) for c, factor, finite in pairs if finite and 0 < factor < np.inf]
     for coefficient, factor in sorted(usable, key=lambda pair: (pair[1] < 1.1, -abs(np.log(pair[1])))):
-        if coefficient.part == study.model.coefficients[0].part or study.model.categories:
+        if coefficient.part == inputs.model.coefficients[0].part or inputs.model.categories:
             found.setdefault(term_name(coefficient.term), factor)
     return found
 

@@ -51,7 +51,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Trial:
+class PendingTest:
     """A test awaiting its verdict. Describing a fault is the costly part, so it waits until there is one."""
 
     p_value: float
@@ -60,7 +60,7 @@ class Trial:
     suspicion: str  # what the fault would be, as in "a curve in age"
 
 
-def either(*shared: tuple[Trial | None, float]) -> Trial | None:
+def smallest_adjusted(*shared: tuple[PendingTest | None, float]) -> PendingTest | None:
     """The likelier of tests that divide one check's chance of a false alarm, in these shares."""
     made = [(trial, share) for trial, share in shared if trial]
     total = sum(share for _, share in made)

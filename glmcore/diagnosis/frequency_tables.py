@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from glmcore.diagnosis.finding import Finding
-from glmcore.diagnosis.inputs import study_of
+from glmcore.diagnosis.inputs import inputs_of
 from glmcore.errors import InputError
 from glmcore.families.base import is_fractional
 from glmcore.formula.syntax import Name
@@ -18,8 +18,8 @@ def by_case(model: Model) -> Model:
     """The same fit with a row for each case, under its row's label. Any other model is returned as it is."""
     if (name := model.spec.weights) is None or not model.converged or not model.table.index.is_unique:
         return model
-    counts, study = model.frame.numbers(Name(name), "weights"), study_of(model)
-    are_frequencies = model.spec.weighting != "sampling" and np.array_equal(study.repeats, counts[study.rows])
+    counts, inputs = model.frame.numbers(Name(name), "weights"), inputs_of(model)
+    are_frequencies = model.spec.weighting != "sampling" and np.array_equal(inputs.repeats, counts[inputs.rows])
     if not are_frequencies or is_fractional(counts).any() or not model.n < counts.sum() <= MOST_CASES:
         return model
     rows = np.repeat(np.flatnonzero(model.used), np.rint(counts).astype(np.intp))

@@ -4,36 +4,36 @@ import numpy as np
 import pandas as pd
 
 from glmcore.diagnosis.finding import STATUSES, interval_error, rounded, severity
-from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.remedies import term_name
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 
 
-def _influence(study: Study, rows: Integers) -> tuple[Floats, float]:
+def _influence(inputs: CheckInputs, rows: Integers) -> tuple[Floats, float]:
     """How far these rows move each finite estimate, in its standard errors, and by what factor they widen those."""
-    model, left = study.model, 1.0
+    model, left = inputs.model, 1.0
     if model.is_mixed:
         classical = np.linalg.norm(model.fit.coefficient_root, axis=1)
         shifts = model.residuals.coefficient_shifts(rows).sum(axis=0) * classical / model.errors.uncertainty.errors
-        kept = 1 - study.deviances[rows].sum() / study.deviances.sum() * (not study.family.discrete)
+        kept = 1 - inputs.deviances[rows].sum() / inputs.deviances.sum() * (not inputs.family.discrete)
         return np.nan_to_num(shifts[model.fit.finite]), float(max(kept, 1e-12) ** -0.5)
-    whitened, residuals = study.whitened(rows), study.residuals[rows]
-    pulls = sum(block.matrix.rows(rows).times(block.root.T) * block.scores[rows] for block in study.blocks)
+    whitened, residuals = inputs.whitened(rows), inputs.residuals[rows]
+    pulls = sum(block.matrix.rows(rows).times(block.root.T) * block.scores[rows] for block in inputs.blocks)
     if model.glm:
         deleted = np.linalg.lstsq(np.eye(len(rows)) - whitened.T @ whitened, residuals)[0]
         pulls = pulls * np.nan_to_num(deleted / residuals)
-        if not study.family.fixed_dispersion:
-            left = max(study.pearson - residuals @ deleted, 1e-12 * study.pearson) / max(study.df - len(rows), 1)
+        if not inputs.family.fixed_dispersion:
+            left = max(inputs.pearson - residuals @ deleted, 1e-12 * inputs.pearson) / max(inputs.df - len(rows), 1)
     root = model.fit.coefficient_root[model.fit.finite]
     moves = root @ np.sum(pulls, axis=1) / np.linalg.norm(root, axis=1) / np.sqrt(left)
-    widening = 1.0 if study.family.fixed_dispersion else np.sqrt(study.pearson / study.df / left)
+    widening = 1.0 if inputs.family.fixed_dispersion else np.sqrt(inputs.pearson / inputs.df / left)
     return np.nan_to_num(moves), float(widening)
 
 
-def harm_of(study: Study, rows: Integers) -> tuple[str, str]:
+def harm_of(inputs: CheckInputs, rows: Integers) -> tuple[str, str]:
     """A status, and what the rows do. They matter where they move a conclusion."""
-    model, (moves, widening) = study.model, _influence(study, rows)
+    model, (moves, widening) = inputs.model, _influence(inputs, rows)
     terms = [c.term for c, finite in zip(model.coefficients, model.fit.finite, strict=True) if finite]
     effects = np.flatnonzero([bool(term) or not any(terms) for term in terms])
     before = (model.fit.estimates / model.errors.uncertainty.errors)[model.fit.finite][effects]

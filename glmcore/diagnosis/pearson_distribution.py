@@ -16,7 +16,7 @@ RARE = 0.05  # below this expected count, a row nearly always holds 0 or 1
 
 
 @dataclass(frozen=True)
-class Chance:
+class NullDistribution:
     """A shifted gamma with three given cumulants, plus rare jumps: single events in rows that expect almost none."""
 
     mean: float
@@ -71,12 +71,12 @@ class Chance:
         return edges[1:], np.cumsum(np.maximum(mass, 0))
 
 
-_CHANCES: WeakKeyDictionary[Model, Chance | None] = WeakKeyDictionary()
+_BY_MODEL: WeakKeyDictionary[Model, NullDistribution | None] = WeakKeyDictionary()
 
 
 def chance_range(model: Model, level: float = 0.95) -> tuple[float, float] | None:
     """The dispersion ratios that the fitted model would give. A quasi family is held to its parent's variance."""
-    if (chance := pearson_chance(model)) is None:
+    if (chance := pearson_distribution(model)) is None:
         return None
     low, high = chance.quantiles(np.array([1 - level, 1 + level]) / 2) / model.fit.df_residual
     return max(float(low), 0.0), float(high)
@@ -115,15 +115,15 @@ def _sizes(response: Response) -> Floats:
     return np.ones(len(response.y)) if plain else response.weights
 
 
-def pearson_chance(model: Model) -> Chance | None:
+def pearson_distribution(model: Model) -> NullDistribution | None:
     """Worked out once for a model, as both its headline and its checks ask."""
-    if model not in _CHANCES:
-        _CHANCES[model] = stressed_chance(model, np.ones(1))
-    return _CHANCES[model]
+    if model not in _BY_MODEL:
+        _BY_MODEL[model] = weighted_pearson_distribution(model, np.ones(1))
+    return _BY_MODEL[model]
 
 
 @np.errstate(all="ignore")
-def stressed_chance(model: Model, emphasis: Floats) -> Chance | None:
+def weighted_pearson_distribution(model: Model, emphasis: Floats) -> NullDistribution | None:
     """McCullagh's conditional cumulants: each squared residual, less the part that the coefficients absorb.
 
     `emphasis` multiplies each row's square.
@@ -169,6 +169,6 @@ def stressed_chance(model: Model, emphasis: Floats) -> Chance | None:
     second, third = (1 - rank / total) * np.array([second, third])
     if not (second > 1e-12 * mean**2 / total and np.isfinite(mean + second)):
         return None
-    return Chance(
+    return NullDistribution(
         float(mean - rates @ jumps), float(second), float(np.clip(third / second**1.5, 1e-3, 4)), jumps, rates
     )

@@ -22,7 +22,7 @@ CURVED = 2  # stands for a sign where a column clearly matters, but not in one d
 
 
 @dataclass(frozen=True)
-class Stop:
+class TrailStep:
     label: str  # of the change that led to it
     spec: ModelSpec
     suggested: bool = True  # by the data, through a remedy

@@ -7,8 +7,8 @@ from glmcore.diagnosis.battery import examined
 from glmcore.diagnosis.checks import dispersion
 from glmcore.diagnosis.finding import Finding
 from glmcore.diagnosis.frequency_tables import by_case, with_weights_of
-from glmcore.diagnosis.inputs import study_of
-from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.inputs import inputs_of
+from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.advice import advised
 from glmcore.diagnosis.policy.ranking import ranked
 from glmcore.diagnosis.refitting import MANY_ROWS
@@ -26,9 +26,9 @@ def findings(model: Model, brief: bool = False) -> list[Finding]:
 
     Each remedy has been tried, which takes a fit. With `brief`, or many rows, only the first warning has any.
     """
-    study, results = examined(cases := by_case(model))
+    inputs, results = examined(cases := by_case(model))
     faults, others = ranked(results)
-    faults = advised(cases, study, faults, brief or cases.n > MANY_ROWS)
+    faults = advised(cases, inputs, faults, brief or cases.n > MANY_ROWS)
     return (faults if cases is model else [with_weights_of(model, fault) for fault in faults]) + others
 
 
@@ -43,11 +43,11 @@ def checks(model: Model) -> pd.DataFrame:
 @np.errstate(all="ignore")
 def clean_verdict(model: Model, found: list[Finding]) -> str:
     """What to say when every finding is "ok", with what was not checked and how little could have been seen."""
-    if not model.converged or not (study := study_of(model)).n or not study.has_scatter:
+    if not model.converged or not (inputs := inputs_of(model)).n or not inputs.has_scatter:
         return "The model leaves no scatter about its fit, so there is nothing to check it against."
     passed = f"No fault found in {counted(sum(finding.has_passed for finding in found), 'check')}."
     return " ".join(
-        filter(None, (passed, _doubt(found), _faintness(study), f"Not checked: {'; '.join(not_checked(found))}."))
+        filter(None, (passed, _doubt(found), _faintness(inputs), f"Not checked: {'; '.join(not_checked(found))}."))
     )
 
 
@@ -63,10 +63,13 @@ def _doubt(found: list[Finding]) -> str:
     return ""
 
 
-def _faintness(study: Study) -> str:
-    rows = counted(round(study.total), "case" if study.total > study.n else "row")
-    if study.is_categorical and (rarest := np.bincount(study.response.y.astype(int), study.repeats).min()) < FEW_EVENTS:
+def _faintness(inputs: CheckInputs) -> str:
+    rows = counted(round(inputs.total), "case" if inputs.total > inputs.n else "row")
+    if (
+        inputs.is_categorical
+        and (rarest := np.bincount(inputs.response.y.astype(int), inputs.repeats).min()) < FEW_EVENTS
+    ):
         return f"With the rarest outcome in {rarest:,.0f} of {rows}, only a large fault could be seen."
-    if (share := DETECTABLE / (DETECTABLE + study.df)) < 0.15:
+    if (share := DETECTABLE / (DETECTABLE + inputs.df)) < 0.15:
         return ""
     return f"With only {rows}, a fault must explain about {5 * round(20 * share)}% of the scatter to be seen."

@@ -25,7 +25,7 @@ MOST_HELD_TO_NAME = 2
 
 
 @dataclass(frozen=True)
-class Spread:
+class VarianceRow:
     """One row of `variance_components`, for a reader."""
 
     label: str
@@ -38,7 +38,7 @@ def effect_name(name: str) -> str:
     return "intercept" if name == INTERCEPT else f"slope of {name}"
 
 
-def spreads(model: Model, table: pd.DataFrame) -> list[Spread]:
+def spreads(model: Model, table: pd.DataFrame) -> list[VarianceRow]:
     """SDs stand before the correlations between them. Beside slopes, an intercept's holds only where those are zero."""
     origins = {groups.name: _origin(model, groups) for groups in model.random_effects.groupings}
     columns = {name: table[name].tolist() for name in table.columns}
@@ -51,17 +51,17 @@ def spreads(model: Model, table: pd.DataFrame) -> list[Spread]:
             both = f" of {effect_name(row['term'])} and {effect_name(row['other'])}" * (pairs[row["group"]] > 1)
             if not math.isnan(row["estimate"]):
                 detail = f"correlation{both}{zero if centre else ''}"
-                found.append(Spread(row["group"], detail, _two(row["estimate"]), interval(low, high, _two)))
+                found.append(VarianceRow(row["group"], detail, _two(row["estimate"]), interval(low, high, _two)))
         else:
             detail = f"SD of the {effect_name(row['term'])}" if row["group"] else "SD"
             found.append(
-                Spread(row["group"] or "Residual", detail + zero, number(row["estimate"]), interval(low, high))
+                VarianceRow(row["group"] or "Residual", detail + zero, number(row["estimate"]), interval(low, high))
             )
             found += [centre] if centre else []
     return found
 
 
-def _origin(model: Model, groups: Groups) -> tuple[str, Spread | None]:
+def _origin(model: Model, groups: Groups) -> tuple[str, VarianceRow | None]:
     """Where the groups' intercepts stand; and how they differ in the middle of the data, if that is far from there."""
     own = [
         (each, factor)
@@ -81,7 +81,7 @@ def _origin(model: Model, groups: Groups) -> tuple[str, Spread | None]:
     if not any(np.abs(value).min() > np.ptp(value) for value in numbers.values()):
         return f", at {listing(places)}", None
     size = math.hypot(*(float(np.linalg.norm(each.columns.mean(axis=1) @ factor)) for each, factor in own))
-    return f", at {listing(places)}", Spread(groups.name, f"SD at the mean {listing(numbers)}", number(size), None)
+    return f", at {listing(places)}", VarianceRow(groups.name, f"SD at the mean {listing(numbers)}", number(size), None)
 
 
 def _two(value: float) -> str:

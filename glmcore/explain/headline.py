@@ -17,14 +17,14 @@ from glmcore.tables.statistics import overall_test, statistics
 
 
 @dataclass(frozen=True)
-class Figure:
+class HeadlineFigure:
     label: str
     value: str
     note: str
     alarming: bool = False
 
 
-def headline(model: Model, left_out: dict[str, int]) -> list[Figure]:
+def headline(model: Model, left_out: dict[str, int]) -> list[HeadlineFigure]:
     """`left_out` counts, by reason, the rows that were removed before the fit saw the table."""
     figures = statistics(model)
     return [
@@ -36,89 +36,93 @@ def headline(model: Model, left_out: dict[str, int]) -> list[Figure]:
     ]
 
 
-def _rows(model: Model, left_out: dict[str, int]) -> Figure:
+def _rows(model: Model, left_out: dict[str, int]) -> HeadlineFigure:
     reasons = [f"{count:,} {why}" for why, count in (left_out | model.frame.dropped).items() if count]
     cases = "" if model.cases == model.n else f"{number(model.cases)} cases; "
-    return Figure("Rows used", f"{model.n:,}", cases + (f"dropped {listing(reasons)}" if reasons else "none dropped"))
+    return HeadlineFigure(
+        "Rows used", f"{model.n:,}", cases + (f"dropped {listing(reasons)}" if reasons else "none dropped")
+    )
 
 
-def _explained(model: Model, figures: dict[str, float]) -> Figure:
+def _explained(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     if model.is_mixed:
         marginal, conditional = figures["r2_marginal"], figures["r2_conditional"]
         if math.isnan(marginal):
-            return Figure("Marginal R²", MISSING, "not defined for this model" * model.converged)
-        return Figure("Marginal R²", fixed(marginal + 1e-12, 3), f"conditional {fixed(conditional + 1e-12, 3)}")
+            return HeadlineFigure("Marginal R²", MISSING, "not defined for this model" * model.converged)
+        return HeadlineFigure("Marginal R²", fixed(marginal + 1e-12, 3), f"conditional {fixed(conditional + 1e-12, 3)}")
     null, deviance = figures["null_deviance"], figures["deviance"]
     share = 1 - deviance / null if null > 1e-300 else math.nan
     if math.isnan(share):
-        return Figure(
+        return HeadlineFigure(
             "R²" if model.is_linear else "Deviance explained", MISSING, "nothing to explain" if null == 0 else ""
         )
     if model.is_linear:
         adjusted = 1 - (1 - share) * figures["df_null"] / figures["df_residual"] if figures["df_residual"] else math.nan
-        return Figure(
+        return HeadlineFigure(
             "R²", fixed(share + 1e-12, 3), f"adjusted {fixed(adjusted + 1e-12, 3)}" if figures["df_residual"] else ""
         )
     left = number(deviance, 4) if deviance > 1e-9 * null else "none"
-    return Figure("Deviance explained", f"{fixed(100 * share + 1e-9)}%", f"{left} left of {number(null, 4)}")
+    return HeadlineFigure("Deviance explained", f"{fixed(100 * share + 1e-9)}%", f"{left} left of {number(null, 4)}")
 
 
-def _aic(model: Model, figures: dict[str, float]) -> Figure:
+def _aic(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     if model.spec.weighting == "sampling":
-        return Figure("AIC", MISSING, "not with sampling weights")
+        return HeadlineFigure("AIC", MISSING, "not with sampling weights")
     if not model.fit.has_likelihood:
-        return Figure("AIC", MISSING, "a quasi model has no likelihood")
+        return HeadlineFigure("AIC", MISSING, "a quasi model has no likelihood")
     reml = "REML; " * (model.is_mixed and model.random_effects.is_reml and not model.smooths)
-    return Figure(
+    return HeadlineFigure(
         "AIC", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"{reml}BIC {fixed(figures['bic'])}"
     )
 
 
-def _test(model: Model) -> Figure:
+def _test(model: Model) -> HeadlineFigure:
     if (test := overall_test(model)) is None:
         why = "too few clusters" * (model.spec.cluster is not None and bool(model.fit.finite.all()))
-        return Figure("Overall test", MISSING, why if model.design.formula.terms else "no predictors to test")
+        return HeadlineFigure("Overall test", MISSING, why if model.design.formula.terms else "no predictors to test")
     df, denominator = (f"{each:.3g}" if each < 100 else f"{each:,.0f}" for each in (test.df, test.df_denominator))
     if test.kind == "F":
-        return Figure(
+        return HeadlineFigure(
             "Overall test",
             p_phrase(test.p_value),
             f"F = {number(test.statistic)} on {df} and {denominator} df",
         )
     name = {"Wald": "Wald χ²", "penalised likelihood ratio": "penalised χ²"}.get(test.kind, "χ²")
-    return Figure("Overall test", p_phrase(test.p_value), f"{name} = {number(test.statistic, 4)} on {df} df")
+    return HeadlineFigure("Overall test", p_phrase(test.p_value), f"{name} = {number(test.statistic, 4)} on {df} df")
 
 
-def _spread_within_groups(model: Model) -> Figure:
+def _spread_within_groups(model: Model) -> HeadlineFigure:
     if model.family.kind is Kind.POSITIVE:
         variation = float(np.mean(np.sqrt(model.joint.family.residuals(model.joint.point)[2]) / model.fit.fitted))
-        return Figure("Coefficient of variation", number(variation), "within a group")
+        return HeadlineFigure("Coefficient of variation", number(variation), "within a group")
     spread = model.shape.get("sigma") or math.sqrt(np.mean(model.joint.family.residuals(model.joint.point)[2]))
-    return Figure("Residual SD", number(spread), "within a group")
+    return HeadlineFigure("Residual SD", number(spread), "within a group")
 
 
-def _dispersion(model: Model, figures: dict[str, float]) -> Figure:
+def _dispersion(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     family, ratio = model.family, figures["dispersion_ratio"]
     if (model.categories or model.is_binary) and math.isfinite(figures.get("icc", math.nan)):
-        return Figure("ICC", fixed(figures["icc"], 2), f"on the {model.link.name} scale")
+        return HeadlineFigure("ICC", fixed(figures["icc"], 2), f"on the {model.link.name} scale")
     if model.categories:
-        return Figure("Dispersion", MISSING, "a category's chance fixes its variance")
+        return HeadlineFigure("Dispersion", MISSING, "a category's chance fixes its variance")
     if model.is_binary:
-        return Figure("Dispersion", MISSING, "for 0/1 rows the mean fixes the variance")
+        return HeadlineFigure("Dispersion", MISSING, "for 0/1 rows the mean fixes the variance")
     if math.isnan(ratio) or math.isnan(figures["dispersion"]):
-        return Figure("Dispersion", MISSING, "every row is fitted exactly" if model.converged else "")
+        return HeadlineFigure("Dispersion", MISSING, "every row is fitted exactly" if model.converged else "")
     if model.is_mixed and isinstance(family, ByRow) and not (family.discrete or model.spec.dispersion):
         return _spread_within_groups(model)
     if spread := spread_figure(model):
-        return Figure(*spread)
+        return HeadlineFigure(*spread)
     if family.is_normal:
-        return Figure("Residual SD", number(math.sqrt(figures["dispersion"])), f"on {model.fit.df_residual:,.0f} df")
+        return HeadlineFigure(
+            "Residual SD", number(math.sqrt(figures["dispersion"])), f"on {model.fit.df_residual:,.0f} df"
+        )
     if not family.discrete and isinstance(family, Family):
         middle = float(model.fit.fitted.mean())
         variation = math.sqrt(figures["dispersion"] * family.variance(model.fit.fitted.mean(keepdims=True))[0]) / middle
         is_constant = family.variance(np.array([2.0]))[0] == 4  # as it is where the variance is the mean squared
         at = "" if is_constant else f" at a mean of {number(middle)}"
-        return Figure(
+        return HeadlineFigure(
             "Coefficient of variation",
             number(variation),
             f"dispersion {number(figures['dispersion'])}" if not at else at.strip(),
@@ -130,4 +134,6 @@ def _dispersion(model: Model, figures: dict[str, float]) -> Figure:
         decimals = 2 if allowed[1] - allowed[0] > 0.05 else 3
         notes.append(f"chance allows {fixed(allowed[0], decimals)} to {fixed(allowed[1], decimals)}")
         alarming = family.fixed_dispersion and not allowed[0] <= ratio <= allowed[1]
-    return Figure("Dispersion ratio", fixed(ratio, 3 if abs(ratio - 1) < 0.025 else 2), "; ".join(notes), alarming)
+    return HeadlineFigure(
+        "Dispersion ratio", fixed(ratio, 3 if abs(ratio - 1) < 0.025 else 2), "; ".join(notes), alarming
+    )

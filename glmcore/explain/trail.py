@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from glmcore.diagnosis.trail import KEY, Stop, fate, joined
+from glmcore.diagnosis.trail import KEY, TrailStep, fate, joined
 from glmcore.errors import counted, listing
 from glmcore.explain.averages import change_labels
 from glmcore.explain.numbers import MISSING, interval, number
@@ -27,13 +27,13 @@ CHANGES = {
 
 @dataclass(frozen=True, eq=False)
 class Trail:
-    stops: Sequence[Stop]
+    stops: Sequence[TrailStep]
     table: pd.DataFrame  # as `joined` gives it, with each effect's `label`
     omitted: Sequence[str] = ()  # predictors of the last model that are not followed
 
     @classmethod
     def of(
-        cls, stops: Sequence[Stop], effects: Sequence[pd.DataFrame], columns: Columns, omitted: Sequence[str]
+        cls, stops: Sequence[TrailStep], effects: Sequence[pd.DataFrame], columns: Columns, omitted: Sequence[str]
     ) -> "Trail":
         table = joined(effects)
         pairs = zip(change_labels(table, columns), table["category"], strict=True)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmcore.datasets import APP_ROOT, Example, examples
 from glmcore.diagnosis import Finding, findings
-from glmcore.diagnosis.trail import Stop, effects_of, followed_columns
+from glmcore.diagnosis.trail import TrailStep, effects_of, followed_columns
 from glmcore.effects.average import marginal_effects
 from glmcore.explain.averages import stepped
 from glmcore.explain.effects import Effect, effects
@@ -68,7 +68,7 @@ class FittedAnalysis:
     level: float = 0.95
     effect_steps: Mapping[Node, float] = field(default_factory=dict)
     known_coefficients: pd.DataFrame | None = None  # at `level`, where a page has them already
-    stops: tuple[Stop, ...] = ()  # the models on the way to this one, if remedies led to it
+    stops: tuple[TrailStep, ...] = ()  # the models on the way to this one, if remedies led to it
 
     @classmethod
     def fit(cls, data: Data, spec: ModelSpec, steps: Steps = ()) -> "FittedAnalysis":

@@ -9,7 +9,7 @@ from scipy import special
 from glmcore.families.base import Response
 from glmcore.families.binomial import QuasiBinomial
 from glmcore.families.distributional import DistributionalFamily
-from glmcore.families.distributions import Named
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.joint import Evaluation, Problem
 from glmcore.families.links import LINKS, Link
 from glmcore.families.rows import Curvature, RowLikelihood, collapsed
@@ -92,7 +92,7 @@ class Beta(ShareFamily):
         return [max(1 / max(share, 1e-12) - 1, 0.5)]
 
     def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
-        return Named("beta", mu * np.exp(logs[0]), (1 - mu) * np.exp(logs[0]))
+        return ScipyDistribution("beta", mu * np.exp(logs[0]), (1 - mu) * np.exp(logs[0]))
 
     def variances(self, point: Evaluation, mean: Floats) -> Floats:
         return mean * (1 - mean) * special.expit(-point.etas[1])

@@ -8,12 +8,12 @@ from scipy import special
 from glmcore.design.frame import Frame
 from glmcore.errors import InputError, listing
 from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
-from glmcore.families.distributions import Named
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.links import Link
 from glmcore.families.rows import RowLikelihood
 from glmcore.families.traits import Kind, Trait
 from glmcore.formula.syntax import Call, Constant, Node, call, plain, unparse
-from glmcore.formula.values import LOGICAL, Columns, Factor
+from glmcore.formula.values import LOGICAL, BasisColumns, Factor
 from glmcore.support.arrays import Floats, Mask, in_chunks
 
 
@@ -68,7 +68,7 @@ class Binomial(Family):
         return float(response.weights / response.trials @ each)
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
-        return Named("binom", 1 if response.trials is None else np.rint(response.trials).astype(int), mu)
+        return ScipyDistribution("binom", 1 if response.trials is None else np.rint(response.trials).astype(int), mu)
 
     def outcomes(self, response: Response) -> Floats:
         return response.y if response.trials is None else np.rint(response.y * response.trials)
@@ -78,7 +78,7 @@ class Binomial(Family):
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         value = frame.values[node]
-        if isinstance(value, Columns):
+        if isinstance(value, BasisColumns):
             return self._grouped(frame, node, value.values, weights)
         if isinstance(value, Factor) and value.levels != LOGICAL:
             return _two_levels(node, value, weights)

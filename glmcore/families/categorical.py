@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from glmcore.design.frame import Frame
-from glmcore.design.predictors import Predictor
+from glmcore.design.predictors import LinearPredictor
 from glmcore.errors import InputError, listing
 from glmcore.families.base import Response
 from glmcore.families.distributions import Categories
-from glmcore.families.joint import Evaluation, Fit, JointFamily
+from glmcore.families.joint import Evaluation, FitState, JointFamily
 from glmcore.formula.syntax import Node, column_name, plain
-from glmcore.formula.values import Columns, as_factor
+from glmcore.formula.values import BasisColumns, as_factor
 from glmcore.support.arrays import Floats
 
 
@@ -19,7 +19,7 @@ class CategoricalFamily(JointFamily):
     most_categories: int
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
-        if isinstance(value := frame.values[node], Columns):
+        if isinstance(value := frame.values[node], BasisColumns):
             raise InputError(f"{plain(node)} must be one column of categories. Give any counts as weights.")
         factor, name = as_factor(value), column_name(node)
         totals = dict(zip(factor.levels, np.bincount(factor.codes, weights, len(factor.levels)), strict=True))
@@ -34,7 +34,7 @@ class CategoricalFamily(JointFamily):
         empty = tuple(level for level, total in totals.items() if not total)
         return Response(factor.recoded(seen).codes.astype(float), weights, categories=seen, empty_categories=empty)
 
-    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
+    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
         """A category's probability is the likelihood that each row would have if it fell there."""
         for code in range(len(point.likelihood.response.categories)):
             there = point.with_outcome(code)
@@ -48,7 +48,7 @@ class CategoricalFamily(JointFamily):
         own, others = np.exp(point.rows.values), np.abs(np.expm1(point.rows.values))
         return own, others, own * others
 
-    def notes(self, fit: Fit) -> Iterator[str]:
+    def notes(self, fit: FitState) -> Iterator[str]:
         if empty := fit.point.likelihood.response.empty_categories:
             which = "that category was" if len(empty) == 1 else "those categories were"
             name = column_name(fit.parts[0].design.formula.response)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from glmcore.families.distributions import Named
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.rows import Curvature, RowLikelihood, collapsed
 from glmcore.families.stirling import rising_factorial
 from glmcore.families.traits import Auxiliary
@@ -89,15 +89,15 @@ def truncated_saturated(y: Floats, *log_theta: Floats) -> Floats:
     return np.where(counts > 1, truncated_likelihood(counts, eta, *shape).values, 0)[places]
 
 
-def count_distribution(eta: Floats, *log_theta: Floats) -> tuple[Named, list[Floats]]:
+def count_distribution(eta: Floats, *log_theta: Floats) -> tuple[ScipyDistribution, list[Floats]]:
     """Parameters that ran off to a limit are brought back to where SciPy keeps its digits, and returned too."""
     if not log_theta or np.all(~(log_theta[0] <= 18)):
         eta = np.maximum(eta, -20)
-        return Named("poisson", np.exp(eta)), [eta]
+        return ScipyDistribution("poisson", np.exp(eta)), [eta]
     lift = np.maximum(-18 - log_theta[0], 0)
     shape = np.minimum(log_theta[0] + lift, 18)
     eta = np.maximum(eta + lift, shape - 23 - np.clip(shape - 5, 0, 7))
-    return Named("nbinom", np.exp(shape), special.expit(shape - eta)), [eta, shape]
+    return ScipyDistribution("nbinom", np.exp(shape), special.expit(shape - eta)), [eta, shape]
 
 
 def count_variance(mean: Floats, eta: Floats, *log_theta: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from glmcore.design.coding import Design, Part
 from glmcore.design.frame import Frame
-from glmcore.design.predictors import Predictor
+from glmcore.design.predictors import LinearPredictor
 from glmcore.families.base import BaseFamily, Family, Response
 from glmcore.families.joint import Evaluation, JointFamily, Problem
 from glmcore.families.links import LINKS, Link
@@ -81,7 +81,7 @@ class DistributionalFamily(JointFamily):
         mu, (low, high) = point.likelihood.link.valid_mean(point.etas[0]), self.mean_range
         return np.where((mu < low) | (mu > high), np.nan, mu)
 
-    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
+    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
         mu = self.linked_means(point)
         yield mu, point.likelihood.predictors[:1], [point.likelihood.link.slope(point.etas[0], mu) * np.ones_like(mu)]
 

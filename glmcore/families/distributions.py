@@ -12,7 +12,7 @@ from glmcore.support.arrays import Floats, chunks
 FEWEST_TO_RECUR, LARGEST_TO_RECUR = 2_000, 60
 
 
-class Named:
+class ScipyDistribution:
     """One of SciPy's, by name. SciPy's own way of binding the parameters takes a millisecond."""
 
     def __init__(self, name: str, *parameters: Any) -> None:
@@ -40,7 +40,7 @@ class Named:
                 total[start:] += mass[start:]
             cdf[rows][order], pmf[rows][order] = total, mass
         rest = np.flatnonzero((y > LARGEST_TO_RECUR) | ~(pmf > 1e-200))
-        others = Named(self.name, *(values[rest] for values in parameters))
+        others = ScipyDistribution(self.name, *(values[rest] for values in parameters))
         cdf[rest], pmf[rest] = others.cdf(y[rest]), others.pmf(y[rest])
         return cdf, pmf
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from glmcore.families.base import Family, Response
-from glmcore.families.distributions import Named
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.stirling import stirling_error
 from glmcore.families.traits import Auxiliary, Kind
 from glmcore.support.arrays import Floats, Mask
@@ -70,4 +70,4 @@ class Gamma(PositiveFamily):
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         shape = response.weights / dispersion
-        return Named("gamma", shape, 0, mu / shape)
+        return ScipyDistribution("gamma", shape, 0, mu / shape)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from glmcore.families.base import Family, Response
-from glmcore.families.distributions import Named
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.traits import Auxiliary, Kind
 from glmcore.support.arrays import Floats
 
@@ -38,4 +38,4 @@ class Gaussian(Family):
         return float(np.log(response.single.weights) @ response.counts - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
-        return Named("norm", mu, np.sqrt(dispersion / response.weights))
+        return ScipyDistribution("norm", mu, np.sqrt(dispersion / response.weights))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from glmcore.families.base import Response
-from glmcore.families.distributions import Named
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.gamma import PositiveFamily
 from glmcore.support.arrays import Floats
 
@@ -37,4 +37,4 @@ class InverseGaussian(PositiveFamily):
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         shape = response.weights / dispersion
-        return Named("invgauss", mu / shape, 0, shape)
+        return ScipyDistribution("invgauss", mu / shape, 0, shape)

@@ -8,7 +8,7 @@ import numpy as np
 
 from glmcore.design.coding import Design, Part
 from glmcore.design.matrix import Matrix
-from glmcore.design.predictors import Predictor
+from glmcore.design.predictors import LinearPredictor
 from glmcore.families.base import BaseFamily, Family, Response
 from glmcore.families.links import LINKS, Link
 from glmcore.families.rows import RowLikelihood
@@ -24,7 +24,7 @@ class Problem(Protocol):
     @property
     def link(self) -> Link: ...
     @property
-    def predictors(self) -> list[Predictor]: ...
+    def predictors(self) -> list[LinearPredictor]: ...
     def nearest(self, side: int, eta: Floats | float) -> Floats: ...
     def rough_fit(self, side: int, family: Family, link: Link, response: Response) -> Floats: ...
 
@@ -43,7 +43,7 @@ class Evaluation(Protocol):
     def with_outcome(self, y: float) -> Self: ...
 
 
-class Fit(Protocol):
+class FitState(Protocol):
     """What a family may look at, to say how its fit went."""
 
     @property
@@ -78,9 +78,9 @@ class JointFamily(BaseFamily, ABC):
         """A large change in the first linear predictor. Only one in the response's own units needs to say."""
         return 1.0
 
-    def extra_predictors(self, response: Response, start: int) -> list[Predictor]:
+    def extra_predictors(self, response: Response, start: int) -> list[LinearPredictor]:
         ones = Matrix.of(np.ones((1, len(response.y))))
-        return [Predictor(ones, slice(place, place + 1)) for place in range(start, start + self.extra_parameters)]
+        return [LinearPredictor(ones, slice(place, place + 1)) for place in range(start, start + self.extra_parameters)]
 
     def reported(self, response: Response, width: int) -> Floats:
         """The coefficients are this matrix times the parameters."""
@@ -94,7 +94,7 @@ class JointFamily(BaseFamily, ABC):
         """The usual start, then any others that may lead to another optimum."""
 
     @abstractmethod
-    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
+    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
         """The mean, or each category's probability, with its derivative in each linear predictor."""
 
     def band_link(self, link: Link) -> Link:
@@ -116,9 +116,9 @@ class JointFamily(BaseFamily, ABC):
         """What to plot residuals against, and its title."""
         return "Fitted mean", next(self.means(point))[0]
 
-    def is_vague(self, fit: Fit) -> bool:
+    def is_vague(self, fit: FitState) -> bool:
         """Whether some part is so loosely held that each profile limit would take dozens of refits."""
         return False
 
-    def notes(self, fit: Fit) -> Iterator[str]:
+    def notes(self, fit: FitState) -> Iterator[str]:
         yield from ()

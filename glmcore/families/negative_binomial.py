@@ -8,7 +8,7 @@ import scipy
 
 from glmcore.families.base import Response, y_log_ratio
 from glmcore.families.counts import THETA, count_distribution
-from glmcore.families.distributions import Named
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.poisson import Poisson, tally
 from glmcore.families.traits import Trait
 from glmcore.support.arrays import Floats
@@ -49,7 +49,7 @@ class NegativeBinomial(Poisson):
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         if self.theta == np.inf:
             return super().distribution(response, mu, dispersion)
-        return Named("nbinom", self.theta, self.theta / (self.theta + mu))
+        return ScipyDistribution("nbinom", self.theta, self.theta / (self.theta + mu))
 
     def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
         return count_distribution(np.log(mu), *logs)[0]

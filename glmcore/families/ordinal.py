@@ -13,11 +13,11 @@ import numpy as np
 from glmcore.design.coding import Design, Part
 from glmcore.design.frame import Frame
 from glmcore.design.matrix import Indicators, Matrix
-from glmcore.design.predictors import Predictor
+from glmcore.design.predictors import LinearPredictor
 from glmcore.errors import listing
 from glmcore.families.base import Response
 from glmcore.families.categorical import CategoricalFamily
-from glmcore.families.joint import Evaluation, Fit, Problem
+from glmcore.families.joint import Evaluation, FitState, Problem
 from glmcore.families.links import TAILS, Link
 from glmcore.families.rows import Curvature, RowLikelihood
 from glmcore.families.traits import Kind
@@ -53,7 +53,7 @@ class Ordinal(CategoricalFamily):
     def sides(self, response: Response) -> list[int]:
         return [0]
 
-    def extra_predictors(self, response: Response, start: int) -> list[Predictor]:
+    def extra_predictors(self, response: Response, start: int) -> list[LinearPredictor]:
         """The threshold above each row's category, and the one below."""
         count, codes = len(response.categories), response.y.astype(np.intp)
         free, predictors = count - 2, []
@@ -63,7 +63,7 @@ class Ordinal(CategoricalFamily):
                 matrix = Matrix(np.empty((0, len(codes))), np.arange(0), (Indicators(codes, table, np.arange(free)),))
             else:
                 matrix = Matrix.of(table.T.take(codes, axis=1))
-            predictors.append(Predictor(matrix, slice(start, start + free), (codes == end) * beyond))
+            predictors.append(LinearPredictor(matrix, slice(start, start + free), (codes == end) * beyond))
         return predictors
 
     def reported(self, response: Response, width: int) -> Floats:
@@ -112,7 +112,7 @@ class Ordinal(CategoricalFamily):
     def position(self, point: Evaluation) -> tuple[str, Floats]:
         return "Linear predictor", point.etas[0] - point.parameters[0]
 
-    def notes(self, fit: Fit) -> Iterator[str]:
+    def notes(self, fit: FitState) -> Iterator[str]:
         yield from super().notes(fit)
         if not (response := fit.point.likelihood.response).order_is_known:
             levels = listing(response.categories, 8)

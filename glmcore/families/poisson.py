@@ -8,7 +8,7 @@ import scipy
 
 from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
 from glmcore.families.counts import count_likelihood
-from glmcore.families.distributions import Named
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.links import Link
 from glmcore.families.rows import RowLikelihood
 from glmcore.families.traits import Kind, Trait
@@ -46,7 +46,7 @@ class Poisson(Family):
         return float(totals @ (y * np.log(y + 1e-300) - y - scipy.special.gammaln(y + 1)) - deviance / 2)
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
-        return Named("poisson", mu)
+        return ScipyDistribution("poisson", mu)
 
     def outcomes(self, response: Response) -> Floats:
         return np.rint(response.y)

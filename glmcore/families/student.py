@@ -8,7 +8,7 @@ from scipy import special
 
 from glmcore.families.base import Response
 from glmcore.families.distributional import DistributionalFamily
-from glmcore.families.distributions import Named
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.gaussian import Gaussian
 from glmcore.families.joint import Evaluation, Problem
 from glmcore.families.links import Link
@@ -82,7 +82,7 @@ class StudentT(DistributionalFamily):
         return np.exp(2 * point.etas[1]) / point.likelihood.response.single.weights
 
 
-class _Centred(Named):
+class _Centred(ScipyDistribution):
     def mean(self) -> Floats:
         """Its centre, which is there even where the tails are too long for a mean."""
         return self.parameters[1]

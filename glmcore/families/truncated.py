@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from glmcore.design.predictors import Predictor
+from glmcore.design.predictors import LinearPredictor
 from glmcore.families.base import Response
 from glmcore.families.counts import (
     THETA,
@@ -50,7 +50,7 @@ class TruncatedPoisson(DistributionalFamily):
     def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
         return [1.0] * len(self.auxiliaries)
 
-    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
+    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
         above, slopes = above_zero(*point.etas)
         mean = np.exp(np.maximum(point.etas[0], -300)) / above
         yield mean, point.likelihood.predictors, [mean * (1 + slopes[0]), *(mean * slope for slope in slopes[1:])]

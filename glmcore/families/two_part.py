@@ -8,7 +8,7 @@ import numpy as np
 
 from glmcore.design.coding import Design, Part
 from glmcore.design.frame import Frame
-from glmcore.design.predictors import Predictor
+from glmcore.design.predictors import LinearPredictor
 from glmcore.errors import InputError
 from glmcore.families.base import Response
 from glmcore.families.binomial import QuasiBinomial
@@ -68,7 +68,7 @@ class TwoPartFamily(JointFamily):
     def counts(self, y: Floats | None, etas: list[Floats]) -> RowLikelihood:
         return count_likelihood(y, etas[COUNT], *etas[SHAPE:])
 
-    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[Predictor], list[Floats]]]:
+    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
         _, scale, slopes = self.shares(point.etas, point.likelihood.link)
         mean = scale * np.exp(point.etas[COUNT])
         slopes[COUNT] = slopes[COUNT] + 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from glmcore.families.base import Response
 from glmcore.families.counts import THETA
-from glmcore.families.joint import Evaluation, Fit, Problem
+from glmcore.families.joint import Evaluation, FitState, Problem
 from glmcore.families.links import TAILS, Link
 from glmcore.families.rows import Curvature, RowLikelihood
 from glmcore.families.traits import Trait
@@ -67,10 +67,10 @@ class ZeroInflatedPoisson(TwoPartFamily):
         y = point.likelihood.response.y
         return np.where(y > 0, self.counts(y, [np.log(y + 1e-300), *point.etas[ZERO:]]).values, 0)
 
-    def is_vague(self, fit: Fit) -> bool:
+    def is_vague(self, fit: FitState) -> bool:
         return bool(fit.infinite[fit.parts[ZERO].columns].any() or np.median(fit.predictor_errors(ZERO)) > 1)
 
-    def notes(self, fit: Fit) -> Iterator[str]:
+    def notes(self, fit: FitState) -> Iterator[str]:
         zero, point = fit.parts[ZERO], fit.point
         plain = "negative binomial" if self.extra_parameters else "Poisson"
         eta, errors, below = point.etas[ZERO], fit.predictor_errors(ZERO), point.likelihood.link.mean

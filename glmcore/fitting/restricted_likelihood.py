@@ -11,7 +11,7 @@ import numpy as np
 
 from glmcore.design.matrix import Matrix
 from glmcore.errors import InputError
-from glmcore.fitting.mixed.covariance_factor import Scale
+from glmcore.fitting.mixed.covariance_factor import CovarianceFactor
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
@@ -36,7 +36,7 @@ class RowSpread:
 
 @dataclass(frozen=True)
 class GroupSpread:
-    scale: Scale
+    scale: CovarianceFactor
     score_totals: Floats  # Z' times the rows' scores
 
 
@@ -78,7 +78,7 @@ class _Groups:
             floor = np.sqrt(FLOOR * grouping.levels / (grouping.columns[term.own.start] ** 2 @ model.weights))
             self.matrix[term.span, term.span] = (axes * np.maximum(np.abs(sizes), floor)) @ axes.T
             self.null[term.span, term.span] = (axes * (np.abs(sizes) < floor)) @ axes.T
-        self.scale = Scale(scales, self.matrix)
+        self.scale = CovarianceFactor(scales, self.matrix)
         self.elimination = self.scale.eliminate(self.structure.squares.totals(model.weights))
         columns = model.design.columns()
         self.modes = self.elimination.solve(self.totals(columns * model.weights))

@@ -7,7 +7,7 @@ import numpy as np
 
 from glmcore.errors import listing
 from glmcore.formula.dates import Calendar, Days
-from glmcore.formula.values import Columns, Factor, as_factor, level_name
+from glmcore.formula.values import BasisColumns, Factor, as_factor, level_name
 from glmcore.support.arrays import Floats
 
 LONGEST_VECTOR = 10_000
@@ -37,7 +37,7 @@ def numbers(value: Any) -> Floats:
         if not value.is_logical:
             raise BadArgumentError(f"needs numbers, but is given text such as '{listing(value.levels[:1])}'")
         return np.where(value.codes < 0, np.nan, value.codes)
-    if isinstance(value, str | tuple | Columns):
+    if isinstance(value, str | tuple | BasisColumns):
         raise BadArgumentError("needs one column of numbers")
     return np.asarray(value, dtype=float)
 

@@ -13,7 +13,7 @@ from glmcore.formula.arguments import BadArgumentError, Learned, days, is_column
 from glmcore.formula.dates import Calendar, Days, days_of
 from glmcore.formula.functions import FUNCTIONS, LEARNERS
 from glmcore.formula.syntax import OPERATORS, Call, Constant, Name, Node, is_call, unparse, walk
-from glmcore.formula.values import Columns, Factor, Variable, as_factor, from_column
+from glmcore.formula.values import BasisColumns, Factor, Variable, as_factor, from_column
 from glmcore.support.arrays import Floats
 
 # R's predefined names, which a column of the same name hides.
@@ -30,7 +30,7 @@ class Evaluator:
         self.columns: dict[str, Floats | Factor] = {}
 
     def variable(self, node: Node) -> Variable:
-        if not isinstance(value := self.value(node), Columns) and not is_column(value):
+        if not isinstance(value := self.value(node), BasisColumns) and not is_column(value):
             raise InputError(f"{unparse(node)} does not give one value for each row. Use a column of the table.")
         return value
 
@@ -68,7 +68,7 @@ class Evaluator:
             codes, values = pd.factorize(column.array)
             names = values.tolist() if column.dtype.kind in "iu" else np.asarray(values).tolist()
             return Factor(codes, tuple(map(str, names)))
-        if isinstance(value := self.variable(node), Columns):
+        if isinstance(value := self.variable(node), BasisColumns):
             raise InputError(f"{unparse(node)} has several columns, so it cannot name the groups.")
         return as_factor(value)
 

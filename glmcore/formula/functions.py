@@ -32,7 +32,7 @@ from glmcore.formula.arguments import (
 from glmcore.formula.dates import Calendar, Days, calendar_of
 from glmcore.formula.smooths import SMOOTH, SmoothBasis
 from glmcore.formula.thin_plate import thin_plate
-from glmcore.formula.values import WORDS, Columns, Factor, is_missing, logical
+from glmcore.formula.values import WORDS, BasisColumns, Factor, is_missing, logical
 from glmcore.support.arrays import Floats
 
 MOST_BASIS_COLUMNS = 50
@@ -139,7 +139,7 @@ def _as_date(x: Any) -> Any:
 
 
 def _combine(*values: Any) -> Any:
-    if any(is_column(value) or isinstance(value, Columns) for value in values):
+    if any(is_column(value) or isinstance(value, BasisColumns) for value in values):
         raise BadArgumentError("lists single values, but is given a column. To put columns side by side, use cbind()")
     if len(flat := tuple(each for value in values for each in several(value))) > LONGEST_VECTOR:
         raise BadArgumentError(f"has more than {LONGEST_VECTOR:,} values")
@@ -158,8 +158,8 @@ def _sequence(from_: Any, to: Any, by: Any = None, length_out: Any = None) -> An
     return as_vector(np.clip(first + np.arange(int(count) + 1) * step, min(first, last), max(first, last)))
 
 
-def _bind(*columns: Any) -> Columns:
-    return Columns(np.array([column(c) for c in columns]), tuple(str(i + 1) for i in range(len(columns))))
+def _bind(*columns: Any) -> BasisColumns:
+    return BasisColumns(np.array([column(c) for c in columns]), tuple(str(i + 1) for i in range(len(columns))))
 
 
 # The functions below learn from the data that the model is fitted to. Each returns what to apply to any rows.
@@ -205,9 +205,9 @@ def _scale(x: Any, center: Any = True, scale: Any = True) -> Learned:
 
 
 def _basis(expand: bases.Expansion) -> Learned:
-    def apply(rows: Any) -> Floats | Columns:
+    def apply(rows: Any) -> Floats | BasisColumns:
         values = expand(column(rows))
-        return Columns(values, tuple(str(i + 1) for i in range(len(values)))) if len(values) > 1 else values[0]
+        return BasisColumns(values, tuple(str(i + 1) for i in range(len(values)))) if len(values) > 1 else values[0]
 
     return apply
 
@@ -262,7 +262,7 @@ class PendingSmooth:
             advice = "Lower k" if distinct >= 3 else "Enter the column without s()"
             raise BadArgumentError(f"needs {k} different values, and the rows used have {distinct}. {advice}")
         spline = thin_plate(x, self.k or min(distinct, 10))
-        if isinstance(by, Columns):
+        if isinstance(by, BasisColumns):
             raise BadArgumentError("needs one column for its by")
         if not isinstance(by, Factor):
             return SmoothBasis(spline, is_centred=by is None)

@@ -8,7 +8,7 @@ import numpy as np
 from glmcore.errors import InputError, listing
 from glmcore.formula.syntax import Call, Constant, Node, call, parse, unparse, walk
 from glmcore.formula.thin_plate import ThinPlate
-from glmcore.formula.values import Columns, Factor, as_factor
+from glmcore.formula.values import BasisColumns, Factor, as_factor
 from glmcore.support.arrays import Floats
 
 SMOOTH = "s"
@@ -64,7 +64,7 @@ class SmoothBasis:
         """On the squared coefficients of one curve."""
         return self.spline.penalties if self.is_centred else np.append(self.spline.penalties, 0)
 
-    def __call__(self, x: Any, by: Any = None) -> Columns:
+    def __call__(self, x: Any, by: Any = None) -> BasisColumns:
         if isinstance(x, Factor) or (isinstance(by, Factor) and not self.is_centred):
             raise InputError("A smooth's column was numeric in the fit, but the new rows hold text in it.")
         values = self.spline(x)
@@ -72,7 +72,9 @@ class SmoothBasis:
             values = np.vstack([values, np.ones(values.shape[1])]) * by
         elif by is not None:
             values = (self._members(as_factor(by))[:, None] * values).reshape(len(self.levels) * len(values), -1)
-        return Columns(values, tuple(f"{level}.{i + 1}" for level in self.levels for i in range(len(self.penalties))))
+        return BasisColumns(
+            values, tuple(f"{level}.{i + 1}" for level in self.levels for i in range(len(self.penalties)))
+        )
 
     def _members(self, factor: Factor) -> Floats:
         """Levels by rows, and NaN in a row whose level is missing."""

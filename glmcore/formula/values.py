@@ -44,14 +44,14 @@ class Factor:
 
 
 @dataclass(frozen=True)
-class Columns:
+class BasisColumns:
     """Several numeric columns that act as one variable, such as a spline's basis. One row of `values` each."""
 
     values: Floats
     suffixes: tuple[str, ...]
 
 
-Variable = Floats | Factor | Columns
+Variable = Floats | Factor | BasisColumns
 
 
 def logical(truth: Mask, unknown: Mask | bool = False) -> Factor:
@@ -121,4 +121,4 @@ def is_missing(value: Floats | Factor) -> Mask:
 def take(value: Variable, rows: Integers | slice) -> Variable:
     if isinstance(value, Factor):
         return Factor(value.codes[rows], value.levels)
-    return Columns(value.values[:, rows], value.suffixes) if isinstance(value, Columns) else value[rows]
+    return BasisColumns(value.values[:, rows], value.suffixes) if isinstance(value, BasisColumns) else value[rows]

@@ -94,7 +94,7 @@ Text = list[Span]
 
 
 @dataclass(frozen=True)
-class Paragraph:
+class LessonParagraph:
     text: Text
     is_item: bool = False  # of a list
 
@@ -125,7 +125,7 @@ class Dial:
 class Step:
     line: int
     title: str
-    paragraphs: list[Paragraph] = field(default_factory=list)
+    paragraphs: list[LessonParagraph] = field(default_factory=list)
     table: list[list[Text]] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
     show: list[str] = field(default_factory=list)
@@ -141,9 +141,9 @@ class Step:
     lab: dict[str, str] = field(default_factory=dict)  # where its lab's controls start
     teach: str | None = None  # the model that it is about
     level: float = 0.95
-    question: list[Paragraph] = field(default_factory=list)
-    answer: list[Paragraph] = field(default_factory=list)
-    task: list[Paragraph] = field(default_factory=list)
+    question: list[LessonParagraph] = field(default_factory=list)
+    answer: list[LessonParagraph] = field(default_factory=list)
+    task: list[LessonParagraph] = field(default_factory=list)
     choices: list[tuple[bool, Text]] = field(default_factory=list)
     expect: Placeholder | None = None
     where: dict[str, int] = field(default_factory=dict)  # the line of each setting

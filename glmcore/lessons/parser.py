@@ -9,7 +9,7 @@ import pandas as pd
 from glmcore.datasets import examples
 from glmcore.errors import InputError
 from glmcore.lessons.glossary import FOLDER
-from glmcore.lessons.lesson import OWN_DATA, Declared, Lesson, LineError, Paragraph, Step, Text, at_line
+from glmcore.lessons.lesson import OWN_DATA, Declared, Lesson, LessonParagraph, LineError, Step, Text, at_line
 from glmcore.lessons.markup import spans
 from glmcore.lessons.model_lines import read_model
 from glmcore.lessons.settings import SETTINGS, apply_setting, setting_in
@@ -69,7 +69,7 @@ class _Reader:
         self.lines, self.lesson = lines, Lesson()
         self.version = 1  # the first version had no line to say so
         self.open: Text | None = None  # the paragraph that a further line would continue
-        self.section: list[Paragraph] = []  # where a further paragraph would go
+        self.section: list[LessonParagraph] = []  # where a further paragraph would go
         self.data: str | None = None
 
     def read(self, number: int, line: str) -> None:
@@ -131,7 +131,7 @@ class _Reader:
             self.open = continued
         else:
             self.open = spans(number, line.removeprefix("- "))
-            self.section.append(Paragraph(self.open, is_item=line.startswith("- ")))
+            self.section.append(LessonParagraph(self.open, is_item=line.startswith("- ")))
 
     def _part(self, step: Step, number: int, label: str, text: str) -> None:
         """Whatever follows an answer could give it away, so it stays with the answer or the task."""
@@ -139,7 +139,7 @@ class _Reader:
             raise InputError(f"Line {step.where[label]} already has this step's '{label.capitalize()}:'. Keep one.")
         step.where[label], self.open = number, spans(number, text)
         part = getattr(step, PARTS[label])
-        part.append(Paragraph(self.open))
+        part.append(LessonParagraph(self.open))
         if step.answer:
             self.section = step.answer if label == "predict" else part
 

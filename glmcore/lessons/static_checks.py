@@ -30,7 +30,7 @@ MOST_NUMBERS = 100  # in one step
 
 
 @dataclass(frozen=True)
-class Named:
+class ModelColumns:
     """The columns that a model reads."""
 
     predictors: list[str]
@@ -41,12 +41,12 @@ class Named:
         return cls([*predictors_of(formula), *offset_columns(formula)], names_in(*formula.group_variables))
 
 
-def named_by(model: Declared) -> Named | None:
+def named_by(model: Declared) -> ModelColumns | None:
     """As far as the formula alone can tell: None where a dot stands for columns that are not yet known."""
     with at_line(model.line):
         if "~" in model.spec.formula and DOT in walk(parse(model.spec.formula)):
             return None
-        return Named.of(parse_formula(model.spec.formula, [], model.spec.dispersion))
+        return ModelColumns.of(parse_formula(model.spec.formula, [], model.spec.dispersion))
 
 
 def check_form(step: Step, lesson: Lesson) -> None:
@@ -121,7 +121,7 @@ def _check_question(step: Step) -> None:
             raise InputError("Mark exactly one choice as right, with '- [x]'.")
 
 
-def check_names(step: Step, models: Mapping[str, Named | None]) -> None:
+def check_names(step: Step, models: Mapping[str, ModelColumns | None]) -> None:
     """A name that is slid, drawn or set must reach a fit, or the step would show a typical value in its place."""
     read = {name: found for name in step.all_models if (found := models[name]) is not None}
     if len(read) < len(step.all_models):

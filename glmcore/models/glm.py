@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from glmcore.design.matrix import Matrix
-from glmcore.design.predictors import Gradients, Predictor
+from glmcore.design.predictors import Gradients, LinearPredictor
 from glmcore.families import Family
 from glmcore.fitting.basis import FRAGILE
 from glmcore.fitting.glm.estimation import Estimate
@@ -145,4 +145,4 @@ class GlmFit(Fit):
 
 def linear_gradients(matrix: Matrix, slopes: Floats, offset: Floats | None = None) -> Gradients:
     """The gradients of values that have these slopes in one linear predictor."""
-    return Gradients([Predictor(matrix, slice(0, matrix.width), offset)], [slopes], matrix.width)
+    return Gradients([LinearPredictor(matrix, slice(0, matrix.width), offset)], [slopes], matrix.width)

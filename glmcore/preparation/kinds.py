@@ -62,26 +62,28 @@ def kind_of(column: Column, steps: Steps = ()) -> str:
     return "count" if is_count else "continuous"
 
 
-class Suggestion(NamedTuple):
+class ModelSuggestion(NamedTuple):
     page: str | None
     reason: str
     family: str | None = None  # where it is not the page's first
 
 
-def suggest_model(table: pd.DataFrame, column: Column, kind: str) -> Suggestion:
+def suggest_model(table: pd.DataFrame, column: Column, kind: str) -> ModelSuggestion:
     """A page and the reason for it. This looks at the response alone; the verdict on the fit has the last word."""
     if not column.varies:
-        return Suggestion(None, "It never varies, so there is nothing to explain.")
+        return ModelSuggestion(None, "It never varies, so there is nothing to explain.")
     if kind == DATE:
-        return Suggestion(None, "It is a date. To explain a length of time, derive the days between two dates.")
+        return ModelSuggestion(None, "It is a date. To explain a length of time, derive the days between two dates.")
     if column.is_binary and kind not in ("continuous", "count"):
-        return Suggestion("logistic", f"It takes two values, {column.levels[0]} and {column.levels[1]}.")
+        return ModelSuggestion("logistic", f"It takes two values, {column.levels[0]} and {column.levels[1]}.")
     if kind == "ordinal":
-        return Suggestion("ordinal", f"Its {len(column.levels):,} levels have an order.")
+        return ModelSuggestion("ordinal", f"Its {len(column.levels):,} levels have an order.")
     if column.is_text:
         if column.is_identifier:
-            return Suggestion(None, f"It has {len(column.levels):,} levels, too many for a response. Merge some first.")
-        return Suggestion(
+            return ModelSuggestion(
+                None, f"It has {len(column.levels):,} levels, too many for a response. Merge some first."
+            )
+        return ModelSuggestion(
             "multinomial", f"Its {len(column.levels):,} levels have no order. If they do, make the column ordinal."
         )
     values = np.asarray(from_column(table[column.name]))
@@ -91,49 +93,49 @@ def suggest_model(table: pd.DataFrame, column: Column, kind: str) -> Suggestion:
     factors = table.drop(columns=column.name)
     is_table = factors.shape[1] > 1 and all(dtype.kind in "Ob" for dtype in factors.dtypes)
     if is_table and FREQUENCY.fullmatch(column.name) and not factors.duplicated().any():
-        return Suggestion("log_linear", "It holds one count for each cell of a table of categories.")
+        return ModelSuggestion("log_linear", "It holds one count for each cell of a table of categories.")
     return _for_counts(values)
 
 
-def _for_counts(values: Floats) -> Suggestion:
+def _for_counts(values: Floats) -> ModelSuggestion:
     mean, zeros = values.mean(), np.mean(values == 0)
     ratio, ones = values.var(ddof=1) / mean, np.sum(values == 1)
     # Ratings from 1 to 7 have no zeros either, but nor have they a tail.
     if not zeros and ones >= max(10, len(values) / 5) and values.max() > 7:
         page = "poisson" if ratio < 1 else "negative_binomial"
-        return Suggestion(
+        return ModelSuggestion(
             page, "It is a count that is often 1 and never 0, as if zeros went unrecorded.", f"truncated_{page}"
         )
     if ratio < 3:
-        return Suggestion("poisson", "It is a count. The verdict will say if it varies more than Poisson allows.")
+        return ModelSuggestion("poisson", "It is a count. The verdict will say if it varies more than Poisson allows.")
     # The zeros of the negative binomial that has this mean and variance.
     expected = ratio ** (-mean / (ratio - 1))
     if zeros > expected + 0.1 + 2 * np.sqrt(expected * (1 - expected) / len(values)):
-        return Suggestion(
+        return ModelSuggestion(
             "hurdle", f"It is a count with {zeros:.0%} zeros, where its mean and spread imply {expected:.0%}."
         )
-    return Suggestion(
+    return ModelSuggestion(
         "negative_binomial",
         f"It is a count whose variance is {ratio:,.0f} times its mean. Predictors may explain some of that.",
     )
 
 
-def _for_measurements(values: Floats, column: Column) -> Suggestion:
+def _for_measurements(values: Floats, column: Column) -> ModelSuggestion:
     if column.is_share:
         trials = "If you have the successes and trials behind it, use those on the Logistic page."
         if column.low > 0 and column.high < 1:
-            return Suggestion("beta", f"It is a proportion. {trials}")
-        return Suggestion("logistic", "It is a proportion that reaches 0 or 1, as a beta cannot.", "quasibinomial")
+            return ModelSuggestion("beta", f"It is a proportion. {trials}")
+        return ModelSuggestion("logistic", "It is a proportion that reaches 0 or 1, as a beta cannot.", "quasibinomial")
     low, first, third, high = np.quantile(values, [0.01, 0.25, 0.75, 0.99])
     if len(values) >= 100 and min(first - low, high - third) > 2 * (third - first) > 0:  # a normal's are 1.2 times
-        return Suggestion("linear", "It is a measurement with long tails at both ends.", "student_t")
+        return ModelSuggestion("linear", "It is a measurement with long tails at both ends.", "student_t")
     skewed = column.spread > 0 and np.mean(((values - values.mean()) / column.spread) ** 3) > 1
     if column.low == 0 and (zeros := np.mean(values == 0)) > 0.05:
-        return Suggestion(
+        return ModelSuggestion(
             "tweedie", f"It is an amount that is exactly zero in {zeros:.0%} of rows, and never negative."
         )
     if column.low > 0 and skewed:
-        return Suggestion("gamma", "It is always above zero, with a long tail to the right.")
-    return Suggestion(
+        return ModelSuggestion("gamma", "It is always above zero, with a long tail to the right.")
+    return ModelSuggestion(
         "linear", "It is a measurement" + (" that reaches zero or below." if skewed else " with no long right tail.")
     )

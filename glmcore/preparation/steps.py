@@ -16,7 +16,7 @@ from glmcore.errors import InputError, listing
 from glmcore.formula.dates import Days, calendar_of
 from glmcore.formula.evaluation import Evaluator, leaves_gaps
 from glmcore.formula.syntax import names_in, parse
-from glmcore.formula.values import LOGICAL, Columns, Factor, as_factor, categorical, from_column, is_missing
+from glmcore.formula.values import LOGICAL, BasisColumns, Factor, as_factor, categorical, from_column, is_missing
 from glmcore.limits import LOCAL, Limits
 from glmcore.preparation.contingency import cross_tabulate
 from glmcore.preparation.records import from_plain
@@ -372,6 +372,6 @@ def _evaluate(expression: str, table: pd.DataFrame) -> tuple[Floats | Factor, Ev
         values = evaluator.variable(parse(expression))
     except InputError as error:
         raise InputError(str(error).replace("he formula", "he expression", 1)) from None
-    if isinstance(values, Columns):
+    if isinstance(values, BasisColumns):
         raise InputError(f"{expression} gives several columns. Write it in the model's formula instead.")
     return values, evaluator

@@ -23,13 +23,13 @@ _TIME = re.compile(r"(?i)(.*[ _.])?(t|x|time|trend|(second|minute|hour|day|week|
 
 
 @dataclass(frozen=True)
-class Suggestion:
+class SuggestedFix:
     text: str
     action: str
     step: Step
 
 
-def suggestions(columns: Columns, names: list[str], decimal: str = ".") -> list[Suggestion]:
+def suggestions(columns: Columns, names: list[str], decimal: str = ".") -> list[SuggestedFix]:
     """For these columns, with what would spoil a model ahead of what would only tidy it."""
     described, table = columns.among(names), columns.table
     found = list(_duplicates(described, table))
@@ -43,14 +43,14 @@ def suggestions(columns: Columns, names: list[str], decimal: str = ".") -> list[
     if 0 < len(constant := tuple(column.name for column in described if not column.varies)) < table.shape[1]:
         verb, it = ("varies", "it") if len(constant) == 1 else ("vary", "them")
         found.append(
-            Suggestion(f"{listing(constant)} never {verb}, so no model can use {it}.", f"Drop {it}", Drop(constant))
+            SuggestedFix(f"{listing(constant)} never {verb}, so no model can use {it}.", f"Drop {it}", Drop(constant))
         )
     return sorted(found, key=lambda suggestion: isinstance(suggestion.step, Order))
 
 
-def identifiers(columns: Columns, predictors: list[str]) -> list[Suggestion]:
+def identifiers(columns: Columns, predictors: list[str]) -> list[SuggestedFix]:
     return [
-        Suggestion(
+        SuggestedFix(
             f"{column.name} is a predictor in your model, but it looks like a label for the rows.",
             "Drop it",
             Drop((column.name,)),
@@ -73,13 +73,13 @@ def level_counts(cells: pd.Series) -> dict[str, int]:
     return {level: count for level, count in zip(factor.levels, factor.counts().tolist(), strict=True) if count}
 
 
-def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggestion]:
+def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[SuggestedFix]:
     """Only the first is shown, as each changes what the next would see."""
     name = column.name
     # A handful of levels such as 0, 1, 2, 3+ is a real factor.
     if len(column.levels) > 6 and len(words := stray_words(cells)):
         text = f"{name} is numbers except for {counted(len(words), 'cell')}{_examples(words)}."
-        yield Suggestion(text, "Read as missing", to_numbers(column, "continuous", decimal))
+        yield SuggestedFix(text, "Read as missing", to_numbers(column, "continuous", decimal))
     if len(column.levels) > MOST_LEVELS_TO_COMPARE:
         return
     counts = level_counts(cells)
@@ -87,13 +87,13 @@ def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggest
         yield _coded(name, codes, sum(counts[code] for code in codes), "which looks like a code for missing")
     if changes := misspellings(counts):
         pairs = listing((f"“{old}” for “{new}”" for old, new in changes.items()), 3)
-        yield Suggestion(f"{name} seems to have {pairs}.", "Merge them", Recode(name, tuple(changes.items())))
+        yield SuggestedFix(f"{name} seems to have {pairs}.", "Merge them", Recode(name, tuple(changes.items())))
     order = natural_order(column.levels) if 2 < len(counts) <= FEW_VALUES and not column.is_ordered else None
     if order:
-        yield Suggestion(f"{name} looks like a scale: {' < '.join(order)}.", "Use this order", Order(name, order))
+        yield SuggestedFix(f"{name} looks like a scale: {' < '.join(order)}.", "Use this order", Order(name, order))
 
 
-def _as_dates(name: str, dates: DateCells) -> Iterator[Suggestion]:
+def _as_dates(name: str, dates: DateCells) -> Iterator[SuggestedFix]:
     """One for each order of day and month that the cells allow."""
     doubt = dates.doubt()
     for order in dates.orders if doubt else dates.orders[:1]:
@@ -101,7 +101,7 @@ def _as_dates(name: str, dates: DateCells) -> Iterator[Suggestion]:
         but = f" except for {counted(len(strays), 'cell')}{_examples(strays)}" if len(strays) else ", held as text"
         text = f"{name} is dates{but}." + f" {doubt}." * bool(doubt)
         action = f"Read with the {DATE_ORDERS[order]} first" if doubt else "Read as dates"
-        yield Suggestion(text, action, ToDate(name, order))
+        yield SuggestedFix(text, action, ToDate(name, order))
 
 
 def _examples(cells: pd.Series) -> str:
@@ -109,11 +109,11 @@ def _examples(cells: pd.Series) -> str:
     return f"{', such as' if len(cells) > 3 else ':'} {shown}"
 
 
-def _in_numbers(column: Column, cells: pd.Series) -> Iterator[Suggestion]:
+def _in_numbers(column: Column, cells: pd.Series) -> Iterator[SuggestedFix]:
     if _could_be_sheet_dates(column, cells) and (dates := numbered_dates(np.array([column.low]))) is not None:
         example = f"{column.low:.0f} is {dates[0]:%Y-%m-%d}"
         text = f"{column.name} could be dates that a spreadsheet saved as numbers: {example}."
-        yield Suggestion(text, "Read as dates", ToDate(column.name))
+        yield SuggestedFix(text, "Read as dates", ToDate(column.name))
     if column.calendar or (column.low not in _CODES and column.high not in _CODES):
         return
     values = from_column(cells)
@@ -135,14 +135,14 @@ def _could_be_sheet_dates(column: Column, cells: pd.Series) -> bool:
     return is_within and column.known > 5 and bool((cells.iloc[:200].dropna() % 10 != 0).mean() > 0.6)
 
 
-def _coded(name: str, codes: tuple[str, ...], rows: int, why: str) -> Suggestion:
+def _coded(name: str, codes: tuple[str, ...], rows: int, why: str) -> SuggestedFix:
     shown = listing((re.sub(r"^-(?=\d)", "−", code) for code in codes), last="or")
-    return Suggestion(
+    return SuggestedFix(
         f"{name} is {shown} in {counted(rows, 'row')}, {why}.", "Read as missing", SetMissing(name, codes)
     )
 
 
-def _duplicates(described: list[Column], table: pd.DataFrame) -> Iterator[Suggestion]:
+def _duplicates(described: list[Column], table: pd.DataFrame) -> Iterator[SuggestedFix]:
     """Only columns whose summaries agree are compared cell by cell."""
     alike: dict[object, list[str]] = {}
     for column in described:
@@ -150,7 +150,7 @@ def _duplicates(described: list[Column], table: pd.DataFrame) -> Iterator[Sugges
             summary = column.levels, column.typical, column.known, None if column.is_text else column.spread
             earlier = alike.setdefault(summary, [])
             if twin := next((name for name in earlier if _same(table[name], table[column.name])), None):
-                yield Suggestion(f"{column.name} is a copy of {twin}.", "Drop the copy", Drop((column.name,)))
+                yield SuggestedFix(f"{column.name} is a copy of {twin}.", "Drop the copy", Drop((column.name,)))
             else:
                 earlier.append(column.name)
 

@@ -10,7 +10,7 @@ from glmcore.errors import InputError, listing
 from glmcore.limits import LOCAL, Limits
 from glmcore.reading.formats import SUFFIXES, find_format
 from glmcore.reading.numbers import stray_words
-from glmcore.reading.options import Job, Origin, Question, Reading, ReadOptions
+from glmcore.reading.options import Origin, Question, Reading, ReadJob, ReadOptions
 from glmcore.reading.size_limits import check_file_size
 from glmcore.reading.tidy import finish
 from glmcore.support.memory import claim
@@ -27,7 +27,7 @@ def read_bytes(
     check_file_size(len(content), name, limits)
     claim(3 * len(content))
     kind = find_format(content, name)
-    job = Job(name, options, limits, used=options)
+    job = ReadJob(name, options, limits, used=options)
     try:
         table = finish(kind.read(content, job), job, first_row)
     except (InputError, MemoryError, KeyboardInterrupt, SystemExit):

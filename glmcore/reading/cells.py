@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from glmcore.errors import listing
 from glmcore.reading.numbers import SYMBOLS, could_be_choices, in_plain_signs, may_be_numbers, parse_numbers
-from glmcore.reading.options import Job, Question
+from glmcore.reading.options import Question, ReadJob
 from glmcore.reading.text_cells import MISSING, MISSING_AMONG_NUMBERS, clean_cells, lookalikes, without_missing_words
 from glmcore.support.memory import carried, claim, is_tight
 
@@ -24,7 +24,7 @@ CLEAR_FRACTION = {mark: rf"^-?((0?|\d{{4,}})[{mark}]\d|\d+[{mark}](\d\d?|\d{{4,}
 
 
 @dataclass
-class Column:
+class ParsedColumn:
     """Values read with a decimal point where the cells allow it, and what a decimal comma would make of them."""
 
     values: pd.Series
@@ -63,11 +63,11 @@ def plain_mark(cells: pa.ChunkedArray) -> str | None:
     return "".join(marks) if len(marks) < 2 else None
 
 
-def _as_column(numbers: pa.ChunkedArray, mark: str) -> Column:
-    return Column(pd.Series(np.require(numbers.to_numpy(), requirements="W"), copy=False), set(mark))
+def _as_column(numbers: pa.ChunkedArray, mark: str) -> ParsedColumn:
+    return ParsedColumn(pd.Series(np.require(numbers.to_numpy(), requirements="W"), copy=False), set(mark))
 
 
-def _plain_numbers(text: pd.Series) -> Column | None:
+def _plain_numbers(text: pd.Series) -> ParsedColumn | None:
     """The quick way, for a column of bare numbers with one clear decimal mark."""
     cells = pa.table({"cells": text})["cells"]
     if (mark := plain_mark(cells)) is None:
@@ -80,7 +80,7 @@ def _plain_numbers(text: pd.Series) -> Column | None:
         return None
 
 
-def _written_numbers(distinct: pd.Series, codes: np.ndarray, job: Job) -> Column | None:
+def _written_numbers(distinct: pd.Series, codes: np.ndarray, job: ReadJob) -> ParsedColumn | None:
     absent = distinct.isin([*MISSING_AMONG_NUMBERS, *job.options.missing]).to_numpy()
     cells = in_plain_signs(distinct.mask(absent))
     if not may_be_numbers(cells):
@@ -90,7 +90,7 @@ def _written_numbers(distinct: pd.Series, codes: np.ndarray, job: Job) -> Column
     symbols = [symbol for symbol in SYMBOLS if cells.str.contains(symbol, regex=False).any()]
     if (no_point & no_comma & ~absent).any() or len(symbols) > 1 or (absent.all() and not distinct.isin(MISSING).all()):
         return None
-    column = Column(pd.Series(np.where(no_point, comma, point)[codes]))
+    column = ParsedColumn(pd.Series(np.where(no_point, comma, point)[codes]))
     column.marks = {mark for mark, proof in ((".", no_comma), (",", no_point)) if (proof & ~absent).any()}
     if (doubtful := ~no_point & ~no_comma & (point != comma)).any():
         column.with_comma = pd.Series(np.where(no_comma, point, comma)[codes])
@@ -106,7 +106,7 @@ def _written_numbers(distinct: pd.Series, codes: np.ndarray, job: Job) -> Column
     return column
 
 
-def _read_column(text: pd.Series, stored: np.ndarray | None, as_text: bool, job: Job) -> Column:
+def _read_column(text: pd.Series, stored: np.ndarray | None, as_text: bool, job: ReadJob) -> ParsedColumn:
     """`stored` holds the numbers that a spreadsheet keeps as numbers, which no decimal mark can change."""
     if stored is not None and not as_text and (is_stored := ~np.isnan(stored)).any():
         rest = _read_column(text.mask(is_stored, "0"), None, False, job)
@@ -127,15 +127,15 @@ def _read_column(text: pd.Series, stored: np.ndarray | None, as_text: bool, job:
     # A lone F is likelier to be a sex than a truth value.
     truth = TRUTH | (TRUTH_LETTERS if present.eq("T").any() else {})
     if not as_text and len(present) and present.isin(list(truth)).all():
-        return Column(pd.Series(words.map(truth).astype("boolean").array.take(codes)))
+        return ParsedColumn(pd.Series(words.map(truth).astype("boolean").array.take(codes)))
     remarks = _missing_remarks(distinct[words.isna()])
     if job.used.delimiter and present.str.contains("\n", regex=False).any():
         remarks.append("Some cells span several lines, so check for a stray quotation mark")
     alike = lookalikes(present.drop_duplicates()) if len(present) <= job.limits.levels else []
-    return Column(pd.Series(words.array.take(codes)), remarks=remarks, alike=alike)
+    return ParsedColumn(pd.Series(words.array.take(codes)), remarks=remarks, alike=alike)
 
 
-def _decimal_mark(column: Column, in_file: set[str], job: Job) -> str | None:
+def _decimal_mark(column: ParsedColumn, in_file: set[str], job: ReadJob) -> str | None:
     """The mark for cells such as 1,234: from their column, then the user, then the rest of the file."""
     if len(column.marks) == 1:
         return next(iter(column.marks))
@@ -148,7 +148,7 @@ def _decimal_mark(column: Column, in_file: set[str], job: Job) -> str | None:
     return next(iter(in_file)) if len(in_file) == 1 else None
 
 
-def _keep_choices(columns: dict[str, Column], text: pd.DataFrame, job: Job) -> None:
+def _keep_choices(columns: dict[str, ParsedColumn], text: pd.DataFrame, job: ReadJob) -> None:
     """1,2 is two ticked answers, not 1.2, in a file whose decimal mark is a point."""
     with_commas = [name for name, column in columns.items() if column.marks == {","} and text[name].dtype == "str"]
     cells = {name: text[name].unique() for name in with_commas if could_be_choices(text[name].iloc[:HEAD_CELLS])}
@@ -164,10 +164,10 @@ def _keep_choices(columns: dict[str, Column], text: pd.DataFrame, job: Job) -> N
             job.questions.append(Question(f"{question} Is the decimal mark a point or a comma?", "decimal"))
 
 
-def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: Job, parsed_with: str = "") -> pd.DataFrame:
+def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: ReadJob, parsed_with: str = "") -> pd.DataFrame:
     """Some columns may be numbers already, parsed with this decimal mark."""
 
-    def read(name: str, cells: pd.Series) -> Column:
+    def read(name: str, cells: pd.Series) -> ParsedColumn:
         if cells.dtype.kind in "if":
             return _as_column(pa.table({"cells": cells})["cells"], parsed_with if cells.dtype.kind == "f" else "")
         numbers = None if stored is None else stored[name].to_numpy()

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from glmcore.errors import counted, listing
 from glmcore.reading.numbers import MOSTLY
-from glmcore.reading.options import AS_TEXT, DATE_ORDERS, Job, Question
+from glmcore.reading.options import AS_TEXT, DATE_ORDERS, Question, ReadJob
 from glmcore.reading.text_cells import MISSING_AMONG_NUMBERS
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.memory import claim
@@ -216,7 +216,7 @@ def numbered_dates(numbers: Floats, first_year: int = FIRST_SHORT_YEAR) -> pd.Se
     return None
 
 
-def read_numbered_dates(columns: dict[str, pd.Series], job: Job) -> dict[str, pd.Series]:
+def read_numbered_dates(columns: dict[str, pd.Series], job: ReadJob) -> dict[str, pd.Series]:
     """Only where the name says so too. R, SAS and Stata count days from other origins, and stay below 1970's."""
     found = {}
     for name, column in columns.items():
@@ -243,7 +243,7 @@ def _plain_dates(column: pd.Series) -> pd.Series | None:
     return pd.Series(dates.to_numpy(), column.index)
 
 
-def read_dates(columns: dict[str, pd.Series], job: Job) -> dict[str, pd.Series]:
+def read_dates(columns: dict[str, pd.Series], job: ReadJob) -> dict[str, pd.Series]:
     """The order of day and month comes from the column, then the user, then the file's other columns."""
     texts = {name: c for name, c in columns.items() if c.dtype == "str" and name not in job.options.text_columns}
     dates = {name: plain for name, column in texts.items() if (plain := _plain_dates(column)) is not None}
@@ -276,7 +276,7 @@ def _remarks(name: str, written: Written, order: str) -> list[str]:
     return remarks
 
 
-def note_strays(name: str, kind: str, strays: pd.Series, job: Job) -> None:
+def note_strays(name: str, kind: str, strays: pd.Series, job: ReadJob) -> None:
     cells = listing(f"“{word[:40]}” (row {row})" for row, word in strays.iloc[:4].items())
     job.note_fault(
         name,

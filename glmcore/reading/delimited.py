@@ -18,7 +18,7 @@ from glmcore.reading.footer import FOOTER_ROWS
 from glmcore.reading.grid import read_grid
 from glmcore.reading.layout import PROFILE_ROWS, TOP_ROWS, Row, find_layout, is_comment
 from glmcore.reading.numbers import could_be_choices, is_number
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape
 from glmcore.reading.text import decoded, refuse_documents, refuse_prose
 from glmcore.support.arrays import chunks
@@ -110,7 +110,7 @@ def _parse_numbers(body: memoryview, delimiter: str, quoted: bool, top: list[Row
     return cells, mark
 
 
-def _parse_ragged(body: memoryview, delimiter: str, width: int, lines_above: int, job: Job) -> pd.DataFrame:
+def _parse_ragged(body: memoryview, delimiter: str, width: int, lines_above: int, job: ReadJob) -> pd.DataFrame:
     """Slower, but it fills short rows, splits on runs of spaces and can say where a file is broken."""
     try:
         return pd.read_csv(
@@ -130,7 +130,7 @@ def _parse_ragged(body: memoryview, delimiter: str, width: int, lines_above: int
         raise
 
 
-def _too_many_cells(line: int, cells: int, width: int, job: Job) -> InputError:
+def _too_many_cells(line: int, cells: int, width: int, job: ReadJob) -> InputError:
     return InputError(
         f"Line {line} of {job.name} has {cells} cells where {width} are expected. "
         "Put quotes around cells that contain the delimiter, or set delimiter or header_row."
@@ -143,7 +143,7 @@ def _count(content: bytes, character: str, start: int) -> int:
     return sum(int(np.count_nonzero(codes[some] == ord(character))) for some in chunks(len(codes), 1 << 18))
 
 
-def _top_lines(text: str, job: Job) -> list[str]:
+def _top_lines(text: str, job: ReadJob) -> list[str]:
     lines = list(islice(io.StringIO(text[:TOP_CHARACTERS], newline=""), TOP_ROWS + (job.options.header_row or 0)))
     return lines[:-1] if len(lines) > 1 and sum(map(len, lines)) == TOP_CHARACTERS else lines  # the last is cut short
 
@@ -175,7 +175,7 @@ def _last_blocks(text: str, delimiter: str) -> list[int]:
     return blocks if 3 * len(set(blocks)) < len(lines) else []
 
 
-def read_delimited(content: bytes, job: Job) -> pd.DataFrame:
+def read_delimited(content: bytes, job: ReadJob) -> pd.DataFrame:
     text = decoded(content, job)
     refuse_documents(text[:TOP_CHARACTERS], job)
     if is_wrapped := _is_wrapped(_top_lines(text, job)):

@@ -16,7 +16,7 @@ from glmcore.errors import counted, listing
 from glmcore.reading.dates import are_dates
 from glmcore.reading.layout import is_word
 from glmcore.reading.numbers import MISSING_CODES, is_number, parse_numbers
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 from glmcore.reading.text_cells import clean_cell, clean_cells
 from glmcore.support.arrays import Floats
 
@@ -61,7 +61,7 @@ def _last_place(value: float) -> float:
 class _Cells:
     """The rows' cells, of which some columns may be numbers already."""
 
-    def __init__(self, text: pd.DataFrame, job: Job) -> None:
+    def __init__(self, text: pd.DataFrame, job: ReadJob) -> None:
         self.text, self.height = text, len(text)
         self.codes = [*MISSING_CODES, *parse_numbers(pd.Series(job.options.missing, dtype="str"), ".")]
         self.start = max(self.height - 2 * FOOTER_ROWS, 0)
@@ -239,7 +239,7 @@ def _adds_up(cells: _Cells, row: int, rows: slice) -> bool:
     return any(used is not None and np.count_nonzero(used) > 1 for used in sums)
 
 
-def without_footer(text: pd.DataFrame, gaps: Collection[int], job: Job) -> pd.DataFrame:
+def without_footer(text: pd.DataFrame, gaps: Collection[int], job: ReadJob) -> pd.DataFrame:
     """`gaps` are the places of the rows that follow an empty one."""
     cells = _Cells(text, job)
     notes = _notes_start(cells, gaps)

@@ -10,7 +10,7 @@ import pandas as pd
 from glmcore.errors import InputError
 from glmcore.reading.delimited import read_delimited
 from glmcore.reading.labelled import read_labelled
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 from glmcore.reading.parquet import read_parquet
 from glmcore.reading.r_objects import read_r
 from glmcore.reading.spreadsheets import read_workbook
@@ -19,7 +19,7 @@ from glmcore.reading.spreadsheets import read_workbook
 @dataclass(frozen=True)
 class Format:
     title: str
-    read: Callable[[bytes, Job], pd.DataFrame]
+    read: Callable[[bytes, ReadJob], pd.DataFrame]
     suffixes: tuple[str, ...]
     starts: tuple[bytes, ...] = ()
 

@@ -9,7 +9,7 @@ from glmcore.errors import InputError, counted
 from glmcore.reading.cells import read_columns
 from glmcore.reading.footer import without_footer
 from glmcore.reading.layout import Layout
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 from glmcore.reading.tidy import unique_names
 
 
@@ -22,7 +22,7 @@ def _blank_rows(text: pd.DataFrame) -> np.ndarray:
     return blank
 
 
-def _data_rows(text: pd.DataFrame, job: Job, has_no_blanks: bool, last_blocks: Collection[int]) -> pd.DataFrame:
+def _data_rows(text: pd.DataFrame, job: ReadJob, has_no_blanks: bool, last_blocks: Collection[int]) -> pd.DataFrame:
     blank = np.zeros(len(text), dtype=bool) if has_no_blanks else _blank_rows(text)
     gaps = np.cumsum(~blank)[blank].tolist() if blank.any() else []
     if gaps:
@@ -36,7 +36,7 @@ def _data_rows(text: pd.DataFrame, job: Job, has_no_blanks: bool, last_blocks: C
 def read_grid(
     text: pd.DataFrame,
     layout: Layout,
-    job: Job,
+    job: ReadJob,
     stored: pd.DataFrame | None = None,
     parsed_with: str = "",
     last_blocks: Collection[int] = (),

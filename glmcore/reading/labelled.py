@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from glmcore.errors import listing
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked, unpacked_limit
 from glmcore.reading.text_cells import clean_cell
 from glmcore.reading.tidy import tidy_typed
@@ -22,7 +22,7 @@ def with_labels(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     return column.map(names).astype(pd.CategoricalDtype(list(dict.fromkeys(names.values()))))
 
 
-def read_labelled(reader: str, content: bytes, job: Job) -> pd.DataFrame:
+def read_labelled(reader: str, content: bytes, job: ReadJob) -> pd.DataFrame:
     import pyreadstat
 
     read = getattr(pyreadstat, reader)

@@ -7,7 +7,7 @@ from itertools import pairwise, zip_longest
 
 from glmcore.errors import InputError, counted, listing
 from glmcore.reading.numbers import is_number
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 from glmcore.reading.text_cells import MISSING_AMONG_NUMBERS, clean_name
 
 TOP_ROWS = 200
@@ -134,7 +134,7 @@ def _label_rows(rows: list[Row], profile: Profile) -> int:
     return count
 
 
-def _with_row_names(rows: list[Row], job: Job) -> list[Row]:
+def _with_row_names(rows: list[Row], job: ReadJob) -> list[Row]:
     """R's write.table leaves its header one field short. Give that header an empty first name."""
     places = [place for place, row in enumerate(rows) if any(row) and not is_comment(row)]
     if len(places) < 2:
@@ -150,7 +150,7 @@ def _with_row_names(rows: list[Row], job: Job) -> list[Row]:
     return rows
 
 
-def find_layout(top: list[Row], job: Job) -> Layout:
+def find_layout(top: list[Row], job: ReadJob) -> Layout:
     ragged = _with_row_names([[clean_name(cell) for cell in row] for row in top], job)
     width = max(map(len, ragged), default=0)
     rows = [row + [""] * (width - len(row)) for row in ragged]

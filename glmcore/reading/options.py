@@ -71,7 +71,7 @@ class Reading:
 
 
 @dataclass
-class Job:
+class ReadJob:
     """One reading under way. Each step records its guesses and remarks here."""
 
     name: str

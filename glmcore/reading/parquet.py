@@ -5,12 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmcore.errors import listing
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked
 from glmcore.reading.tidy import tidy_typed
 
 
-def read_parquet(content: bytes, job: Job) -> pd.DataFrame:
+def read_parquet(content: bytes, job: ReadJob) -> pd.DataFrame:
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(pa.BufferReader(content))

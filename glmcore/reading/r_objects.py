@@ -19,7 +19,7 @@ import pandas as pd
 
 from glmcore.errors import InputError, listing
 from glmcore.reading.labelled import with_labels
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked, unpacked_limit
 from glmcore.reading.tidy import tidy_typed
 from glmcore.support.memory import claim
@@ -41,14 +41,14 @@ warnings.filterwarnings("ignore", category=UserWarning, module=r"rdata\.")
 
 
 @dataclass
-class Frame:
+class RDataFrame:
     """A data frame as R stores it. Only the chosen one is made into a table."""
 
     columns: Any
     attributes: Attributes
 
 
-def _unpack(content: bytes, job: Job) -> bytes:
+def _unpack(content: bytes, job: ReadJob) -> bytes:
     unpack = next((unpack for start, unpack in UNPACKERS.items() if content.startswith(start)), nullcontext)
     with unpack(io.BytesIO(content)) as stream:
         if first := FIRST_FRAME.search(stream.read(1000)):
@@ -110,7 +110,7 @@ def _labelled(values: Any, attributes: Attributes) -> pd.Series:
     return with_labels(column, {code: name for name, code in named[~is_missing(named)].items()})
 
 
-def _parse(content: bytes, job: Job) -> Any:
+def _parse(content: bytes, job: ReadJob) -> Any:
     import rdata
 
     expanded, kinds = 0, rdata.parser.RObjectType
@@ -127,7 +127,7 @@ def _parse(content: bytes, job: Job) -> Any:
     for kind in (b"compact_intseq", b"compact_realseq"):
         compact[kind] = partial(expand_sequence, compact[kind])
     classes: dict[str | bytes, Any] = {
-        "data.frame": Frame,
+        "data.frame": RDataFrame,
         "factor": _factor,
         "Date": partial(_time, 86_400),
         "POSIXct": partial(_time, 1),
@@ -165,7 +165,7 @@ def _parse(content: bytes, job: Job) -> Any:
     return {name: with_text_labels(node) for name, node in saved if "row.names" in dict(members(node.attributes))}
 
 
-def _as_table(frame: Frame, job: Job) -> pd.DataFrame:
+def _as_table(frame: RDataFrame, job: ReadJob) -> pd.DataFrame:
     row_names = frame.attributes["row.names"]
     numbered = np.ma.is_masked(row_names)  # stored as NA and the count
     rows = abs(int(row_names[1])) if numbered else len(row_names)
@@ -174,7 +174,7 @@ def _as_table(frame: Frame, job: Job) -> pd.DataFrame:
         raise InputError(f"Some columns of {job.name} share a name. Apply make.unique() to the names in R.")
     columns, nested = {}, []
     for name, vector in dict(frame.columns).items():
-        if isinstance(vector, list | dict | Frame) or np.size(vector) != rows:
+        if isinstance(vector, list | dict | RDataFrame) or np.size(vector) != rows:
             nested.append(name)
         else:
             columns[name] = _as_series(vector.ravel() if isinstance(vector, np.ndarray) else vector)
@@ -184,12 +184,12 @@ def _as_table(frame: Frame, job: Job) -> pd.DataFrame:
     return table if numbered or table.empty else table.set_axis(pd.Index(row_names.tolist()))
 
 
-def read_r(content: bytes, job: Job) -> pd.DataFrame:
+def read_r(content: bytes, job: ReadJob) -> pd.DataFrame:
     saved = _parse(content, job)
-    if isinstance(saved, Frame):
+    if isinstance(saved, RDataFrame):
         return _as_table(saved, job)
     objects = saved if isinstance(saved, dict) else {}
-    frames = {str(name): value for name, value in objects.items() if isinstance(value, Frame)}
+    frames = {str(name): value for name, value in objects.items() if isinstance(value, RDataFrame)}
     if not frames:
         raise InputError(f"{job.name} holds no data frame. In R, convert the data with as.data.frame() and save it.")
     return _as_table(frames[job.choose_sheet(list(frames), next(iter(frames)))], job)

@@ -2,7 +2,7 @@
 
 from glmcore.errors import InputError
 from glmcore.limits import Limits
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 from glmcore.support.memory import claim
 
 # Real tables seldom shrink this much, and the cap lets a small file be refused without unpacking gigabytes.
@@ -23,24 +23,24 @@ def check_file_size(size: int, name: str, limits: Limits) -> None:
         )
 
 
-def unpacked_limit(packed: bytes, job: Job) -> int:
+def unpacked_limit(packed: bytes, job: ReadJob) -> int:
     return min(job.limits.unpacked_bytes, max(ANY_RATIO_BYTES, LARGEST_RATIO * len(packed)))
 
 
-def check_unpacked(size: int, packed: bytes, job: Job) -> None:
+def check_unpacked(size: int, packed: bytes, job: ReadJob) -> None:
     if size > unpacked_limit(packed, job):
         raise too_large(packed, job)
     claim(3 * size)
 
 
-def too_large(packed: bytes, job: Job) -> InputError:
+def too_large(packed: bytes, job: ReadJob) -> InputError:
     return InputError(
         f"{job.name} unpacks to more than {megabytes(unpacked_limit(packed, job))}, the limit for this file. "
         f"Save a part of the data, or save it as CSV.{job.limits.advice}"
     )
 
 
-def check_shape(rows: int, columns: int, job: Job, spare_rows: int = 0) -> None:
+def check_shape(rows: int, columns: int, job: ReadJob, spare_rows: int = 0) -> None:
     """`spare_rows` may be titles and headers, in a count made before those are known."""
     rows -= spare_rows
     for count, most, what in (

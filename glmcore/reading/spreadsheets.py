@@ -16,7 +16,7 @@ import pandas as pd
 from glmcore.errors import InputError, counted, listing
 from glmcore.reading.grid import read_grid
 from glmcore.reading.layout import TOP_ROWS, Layout, find_layout
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked, too_large, unpacked_limit
 from glmcore.support.memory import claim, present_job
 
@@ -49,7 +49,7 @@ def _as_text(cell: object) -> str:
     return str(cell)
 
 
-def _open_sheet(content: bytes, job: Job) -> Sheet:
+def _open_sheet(content: bytes, job: ReadJob) -> Sheet:
     unpacked = 2 * len(content)  # as an xls file's cells would be in XML
     if content.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -86,7 +86,7 @@ def _column_names(places: Any, layout: Layout) -> str:
     return listing(name for place, name in enumerate(layout.names) if name and place in places)
 
 
-def _fill_merged(sheet: Sheet, layout: Layout, job: Job) -> None:
+def _fill_merged(sheet: Sheet, layout: Layout, job: ReadJob) -> None:
     """A cell merged down a group is stored in the group's first row only."""
     reached: dict[int, int] = {}
     for (first, column), (last, right) in sorted(sheet.merged):
@@ -100,7 +100,7 @@ def _fill_merged(sheet: Sheet, layout: Layout, job: Job) -> None:
         job.notes.append(f"Gave each merged cell's value to all of its rows in {names}.")
 
 
-def _note_hidden(sheet: Sheet, layout: Layout, job: Job) -> None:
+def _note_hidden(sheet: Sheet, layout: Layout, job: ReadJob) -> None:
     rows, columns = np.zeros(len(sheet.rows), dtype=bool), np.zeros(len(layout.names), dtype=bool)
     for hidden, spans in zip((rows, columns), sheet.hidden, strict=True):
         for first, last in spans:
@@ -126,7 +126,7 @@ def _in_seconds(cells: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(map(seconds, cells))
 
 
-def read_workbook(content: bytes, job: Job) -> pd.DataFrame:
+def read_workbook(content: bytes, job: ReadJob) -> pd.DataFrame:
     sheet = _open_sheet(content, job)
     top = sheet.rows[: sheet.top + TOP_ROWS + (job.options.header_row or 0)]
     layout = find_layout([[_as_text(cell) for cell in row] for row in top], job)

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from glmcore.errors import InputError
 from glmcore.reading.numbers import is_number
-from glmcore.reading.options import Job
+from glmcore.reading.options import ReadJob
 
 # What spreadsheets write, by Python's name. Rarer encodings would win some short files.
 ENCODINGS = {
@@ -34,7 +34,7 @@ _DOCUMENT = re.compile(r'\s*(<[!?a-zA-Z][^\n]*>\s*(<|\n)|\[?\s*\{\s*"|%PDF|\{\\r
 _WORD = re.compile(r"[^\W\d_]+(?:[’'-][^\W\d_]+)?[,.;:!?]?")
 
 
-def decoded(content: bytes, job: Job) -> str:
+def decoded(content: bytes, job: ReadJob) -> str:
     import chardet
 
     encoding = job.options.encoding or chardet.detect(
@@ -57,7 +57,7 @@ def decoded(content: bytes, job: Job) -> str:
     return text
 
 
-def refuse_documents(top: str, job: Job) -> None:
+def refuse_documents(top: str, job: ReadJob) -> None:
     if not top.strip():
         raise InputError(f"{job.name} is empty.")
     if _DOCUMENT.match(top[:4000]):
@@ -71,7 +71,7 @@ def _is_sentence(line: str) -> bool:
     return has_stop or (words > 3 and 3 * words >= 2 * len(parts))
 
 
-def refuse_prose(lines: list[str], rows: list[list[str]], job: Job) -> None:
+def refuse_prose(lines: list[str], rows: list[list[str]], job: ReadJob) -> None:
     """Prose is mostly sentences, and has no run of lines that split alike. A table may have long notes around it."""
 
     def shape(row: list[str]) -> int:

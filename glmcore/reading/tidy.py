@@ -9,14 +9,14 @@ import pandas as pd
 from glmcore.errors import InputError, listing
 from glmcore.reading.dates import note_strays, read_dates, read_numbered_dates
 from glmcore.reading.numbers import stray_words
-from glmcore.reading.options import AS_TEXT, Job
+from glmcore.reading.options import AS_TEXT, ReadJob
 from glmcore.reading.size_limits import check_shape
 from glmcore.reading.text_cells import clean_cells, clean_name
 
 EXACT_INTEGERS = 2**53
 
 
-def unique_names(given: Iterable[object], job: Job) -> list[str]:
+def unique_names(given: Iterable[object], job: ReadJob) -> list[str]:
     """R's names: V3 for a third column without one, and x.1 for a second x."""
     wanted = [clean_name(name) or f"V{place}" for place, name in enumerate(given, 1)]
     taken, repeats, names = set(wanted), dict.fromkeys(wanted, -1), []
@@ -60,7 +60,7 @@ def _without_codes(column: pd.Series, missing: Iterable[str]) -> pd.Series:
     return column.mask(column.isin(numbers if column.dtype.kind in "if" else words))
 
 
-def tidy_typed(table: pd.DataFrame, job: Job) -> pd.DataFrame:
+def tidy_typed(table: pd.DataFrame, job: ReadJob) -> pd.DataFrame:
     """For formats that store their own types: text stays text, but loses its padding."""
     table = table.set_axis(unique_names(table.columns, job), axis=1)
     for name in table.columns:
@@ -77,7 +77,7 @@ def tidy_typed(table: pd.DataFrame, job: Job) -> pd.DataFrame:
     return table
 
 
-def finish(table: pd.DataFrame, job: Job, first_row: int) -> pd.DataFrame:
+def finish(table: pd.DataFrame, job: ReadJob, first_row: int) -> pd.DataFrame:
     if table.empty:
         raise InputError(f"{job.name} holds a table with no {'columns' if len(table) else 'rows'}.")
     check_shape(len(table), len(table.columns), job)

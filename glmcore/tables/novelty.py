@@ -7,7 +7,7 @@ from glmcore.errors import InputError
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import column_name, names_in
-from glmcore.formula.values import Columns, Factor, as_factor
+from glmcore.formula.values import BasisColumns, Factor, as_factor
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask, chunks, spaced
 
@@ -33,7 +33,7 @@ def unseen_levels(model: Model, rows: pd.DataFrame) -> Floats:
     """For each row, words such as 'region = East'."""
     evaluator, found = Evaluator(rows, model.frame.learned), np.full(len(rows), "", dtype=object)
     for node, known in {node: seen for part in model.parts for node, seen in part.design.levels.items()}.items():
-        if not isinstance(value := evaluator.variable(node), Columns):
+        if not isinstance(value := evaluator.variable(node), BasisColumns):
             add_unseen(found, column_name(node), as_factor(value), known)
     return found
 

@@ -16,7 +16,7 @@ from glmcore.families.traits import Kind, Trait
 from glmcore.formula.editing import write
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Name, Node, column_name, plain
-from glmcore.formula.values import Columns, Factor, as_factor
+from glmcore.formula.values import BasisColumns, Factor, as_factor
 from glmcore.models.model import Model
 from glmcore.models.weighting import weighted_response
 from glmcore.support.arrays import Floats, Integers, Mask
@@ -114,7 +114,7 @@ def read_cases(model: Model, rows: pd.DataFrame, grouping: str | None) -> tuple[
         raise InputError("There are no rows to score.")
     evaluator, unseen = Evaluator(rows, model.frame.learned), unseen_levels(model, rows)
     outcome = evaluator.variable(node)
-    if (levels := _outcome_levels(model, node)) and not isinstance(outcome, Columns):
+    if (levels := _outcome_levels(model, node)) and not isinstance(outcome, BasisColumns):
         add_unseen(unseen, column_name(node), as_factor(outcome), levels)
         codes = as_factor(outcome).recoded(levels).codes
         outcome = np.where(codes < 0, np.nan, codes)
@@ -145,7 +145,7 @@ def _outcome_levels(model: Model, node: Node) -> tuple[str, ...]:
     return model.categories or (fitted.seen_levels() if model.response.event and isinstance(fitted, Factor) else ())
 
 
-def _is_unknown(value: Floats | Factor | Columns) -> Mask:
+def _is_unknown(value: Floats | Factor | BasisColumns) -> Mask:
     if isinstance(value, Factor):
         return value.codes < 0
-    return ~np.isfinite(value.values.sum(axis=0) if isinstance(value, Columns) else value)
+    return ~np.isfinite(value.values.sum(axis=0) if isinstance(value, BasisColumns) else value)

@@ -20,7 +20,7 @@ from glmcore.validation.forecasts import Forecasts, is_scored_by_likelihood
 
 
 @dataclass(frozen=True)
-class Reading:
+class MeasuredValue:
     value: Any  # one for each member of a stack
     influence: Callable[[], Floats]  # each row's share of the estimate's error
     usual_variance: Callable[[], float] | None = None  # the textbook's, where the cases are independent
@@ -30,7 +30,7 @@ class Reading:
 @dataclass(frozen=True)
 class Measure:
     name: str
-    read: Callable[[Forecasts], Reading]
+    read: Callable[[Forecasts], MeasuredValue]
     low: float = -np.inf
     high: float = np.inf
     survives_separation: bool = True  # whether it stays finite when a forecast is certain and wrong
@@ -96,23 +96,23 @@ def _total(left: Floats, right: Floats) -> Any:
     return np.einsum("...i,...i->...", left, right)
 
 
-def _average(values: Floats, weights: Floats) -> Reading:
+def _average(values: Floats, weights: Floats) -> MeasuredValue:
     mean = _total(values, weights) / weights.sum(axis=-1)
-    return Reading(mean, lambda: (values - mean) * weights / weights.sum())
+    return MeasuredValue(mean, lambda: (values - mean) * weights / weights.sum())
 
 
-def _ratio(above: Floats, below: Floats, weights: Floats) -> Reading:
+def _ratio(above: Floats, below: Floats, weights: Floats) -> MeasuredValue:
     ratio = _total(above, weights) / (base := _total(below, weights))
-    return Reading(ratio, lambda: (above - ratio * below) * weights / base)
+    return MeasuredValue(ratio, lambda: (above - ratio * below) * weights / base)
 
 
-def _log_score(forecasts: Forecasts) -> Reading:
+def _log_score(forecasts: Forecasts) -> MeasuredValue:
     assert forecasts.log_scores is not None
     weights = forecasts.copies * forecasts.times
     return _average(np.where(weights > 0, forecasts.log_scores, 0), weights)
 
 
-def _deviance(family: Family, forecasts: Forecasts) -> Reading:
+def _deviance(family: Family, forecasts: Forecasts) -> MeasuredValue:
     exact = (forecasts.means == forecasts.y) | (forecasts.weights == 0)
     return _average(np.where(exact, 0, family.unit_deviance(forecasts.y, forecasts.means)), forecasts.weights)
 
@@ -127,20 +127,20 @@ def _variance_function(model: Model) -> Variance:
     return nearest.variance if isinstance(nearest, Family) else Poisson().variance
 
 
-def _root_mean_square(variance: Variance, forecasts: Forecasts) -> Reading:
+def _root_mean_square(variance: Variance, forecasts: Forecasts) -> MeasuredValue:
     square = _average((forecasts.y - forecasts.means) ** 2, forecasts.weights)
     value = np.sqrt(square.value)
-    return Reading(
+    return MeasuredValue(
         value,
         lambda: square.influence() / (2 * value),
         least_variance=lambda: _pooled_variance(variance, forecasts, is_relative=False) * square.value / 4,
     )
 
 
-def _r_squared(variance: Variance, forecasts: Forecasts) -> Reading:
+def _r_squared(variance: Variance, forecasts: Forecasts) -> MeasuredValue:
     y, weights = forecasts.y, forecasts.weights
     left = _ratio((y - forecasts.means) ** 2, (y - _average(y, weights).value[..., None]) ** 2, weights)
-    return Reading(
+    return MeasuredValue(
         (1 - left.value) * (1 if np.ptp(y) else np.nan),
         lambda: -left.influence(),
         least_variance=lambda: _pooled_variance(variance, forecasts, is_relative=True) * left.value**2,
@@ -169,12 +169,12 @@ def _pooled_variance(variance: Variance, forecasts: Forecasts, is_relative: bool
     return float(np.sum(influence * (products @ influence), axis=0) @ (shares**2 / cases))
 
 
-def _coverage(forecasts: Forecasts) -> Reading:
+def _coverage(forecasts: Forecasts) -> MeasuredValue:
     covered = np.full(len(forecasts.y), np.nan) if forecasts.covered is None else forecasts.covered
     return _average(np.nan_to_num(covered), forecasts.copies * forecasts.times * ~np.isnan(covered))
 
 
-def _auc(forecasts: Forecasts) -> Reading:
+def _auc(forecasts: Forecasts) -> MeasuredValue:
     """The chance that an event has a higher forecast than another case, with DeLong's variance."""
     # Rounded, so that rows with the same predictors tie however their sums were ordered.
     keys = forecasts.logits.round(9)
@@ -211,10 +211,10 @@ def _auc(forecasts: Forecasts) -> Reading:
         sizes = np.where(y > 0, event_total, other_total)
         return float(departures() ** 2 @ (weights / (sizes * (sizes - 1))))
 
-    return Reading(area, influence, delong)
+    return MeasuredValue(area, influence, delong)
 
 
-def _calibration(forecasts: Forecasts, with_slope: bool) -> Reading:
+def _calibration(forecasts: Forecasts, with_slope: bool) -> MeasuredValue:
     """The logistic regression of the outcomes on the forecasts' logits: its slope, or its intercept at a slope of 1."""
     shape = np.broadcast_shapes(forecasts.weights.shape, forecasts.logits.shape)
     x, weights = (np.broadcast_to(each, shape).reshape(-1, shape[-1]) for each in (forecasts.logits, forecasts.weights))
@@ -234,7 +234,7 @@ def _calibration(forecasts: Forecasts, with_slope: bool) -> Reading:
         column, residuals, variance = terms()
         return column * residuals * variance
 
-    return Reading((slope if with_slope else intercept).reshape(shape[:-1]), influence, lambda: terms()[2])
+    return MeasuredValue((slope if with_slope else intercept).reshape(shape[:-1]), influence, lambda: terms()[2])
 
 
 def _expit(eta: Floats) -> Floats:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from glmcore.design.coding import Part
 from glmcore.diagnosis.finding import Finding, rounded
-from glmcore.diagnosis.inputs.base import Side, Study
+from glmcore.diagnosis.inputs.base import CheckInputs, FormulaPart
 from glmcore.diagnosis.remedies import term_name, without_terms
 from glmcore.errors import counted, listing
 from glmcore.formula.syntax import names_in
@@ -59,16 +59,16 @@ def _inverse(correlation: Floats) -> Floats:
     return np.linalg.inv(correlation + 1e-14 * np.eye(len(correlation)))
 
 
-def check(study: Study) -> Finding | None:
+def check(inputs: CheckInputs) -> Finding | None:
     """A multinomial model's parts share one design, so its first stands for all."""
-    found = [_of_part(study, side, part) for side, part in zip(study.sides, study.model.parts, strict=False)]
+    found = [_of_part(inputs, side, part) for side, part in zip(inputs.sides, inputs.model.parts, strict=False)]
     return max(filter(None, found), key=lambda finding: (finding.status != "ok", finding.evidence), default=None)
 
 
-def _of_part(study: Study, side: Side, part: Part) -> Finding | None:
-    model = study.model
+def _of_part(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding | None:
+    model = inputs.model
     if model.fit.aliased[part.columns].any():
-        return _aliased(study, side, part)
+        return _aliased(inputs, side, part)
     groups, correlation = _correlation(model, part)
     # Powers and products overlap with their own columns by construction, which is harmless. So they count as one.
     families: list[tuple[set[str], list[Term]]] = []
@@ -95,7 +95,7 @@ def _of_part(study: Study, side: Side, part: Part) -> Finding | None:
     strength = {coded.term: z[coded.columns].max() for coded in part.design.terms}
     order = sorted(involved, key=lambda i: max(strength[term] for term in families[i][1]))
     # Nothing should go where each is clearly needed even so, or where a supple curve only mimics a neighbour.
-    is_needed = max(strength[term] for term in families[order[0]][1]) > 3 * np.sqrt(study.scale)
+    is_needed = max(strength[term] for term in families[order[0]][1]) > 3 * np.sqrt(inputs.scale)
     is_settled = is_needed or any(p.width > 1 and set(p.columns) & set(columns) for p in side.predictors)
     return Finding(
         "collinearity",
@@ -103,7 +103,7 @@ def _of_part(study: Study, side: Side, part: Part) -> Finding | None:
         f"{listing(columns)} carry nearly the same information, so their intervals are up to "
         f"{rounded(np.sqrt(inflation.max()))} times as wide as they would be. Predictions are not harmed.",
         "Keep them, and read their effects together." if is_settled else "Keep one of them, or combine them.",
-        () if is_settled else tuple(without_terms(study, families[i][1], side) for i in order[:2]),
+        () if is_settled else tuple(without_terms(inputs, families[i][1], side) for i in order[:2]),
         title="Overlapping predictors",
         plot="vif",
         columns=columns,
@@ -111,8 +111,8 @@ def _of_part(study: Study, side: Side, part: Part) -> Finding | None:
     )
 
 
-def _aliased(study: Study, side: Side, part: Part) -> Finding:
-    model, terms = study.model, [coded for coded in part.design.terms if coded.term]
+def _aliased(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding:
+    model, terms = inputs.model, [coded for coded in part.design.terms if coded.term]
     aliased = model.fit.aliased[part.columns]
     lost = [coded for coded in terms if aliased[coded.columns].any()]
     whole = [coded.term for coded in lost if aliased[coded.columns].all()]
@@ -142,7 +142,7 @@ def _aliased(study: Study, side: Side, part: Part) -> Finding:
         "remark" if has_gaps else "warning",
         f"{cause}, so {counted(count, 'coefficient')} cannot be estimated. The fitted values are not harmed.",
         "Merge levels, or drop the interaction." if has_gaps else "Drop the term that repeats the others.",
-        (without_terms(study, whole or [coded.term for coded in lost], side),)
+        (without_terms(inputs, whole or [coded.term for coded in lost], side),)
         if lost and (side.formula.intercept or others)
         else (),
         title="Empty combinations" if has_gaps else "Redundant predictor",

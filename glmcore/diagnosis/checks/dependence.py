@@ -5,19 +5,19 @@ from dataclasses import replace
 from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.checks import groups, serial
 from glmcore.diagnosis.column_roles import time_column
-from glmcore.diagnosis.finding import Finding, Trial, either
-from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.finding import Finding, PendingTest, smallest_adjusted
+from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.errors import listing
 
 
-def _check(study: Study) -> Trial | Finding | None:
-    columns, together = groups.search(study)
+def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
+    columns, together = groups.search(inputs)
     names = [labels.title for labels in columns]
-    has_groups = study.model.is_mixed or study.spec.cluster is not None
-    in_order = None if has_groups or study.spec.covariance == "HAC" else serial.trial(study)
+    has_groups = inputs.model.is_mixed or inputs.spec.cluster is not None
+    in_order = None if has_groups or inputs.spec.covariance == "HAC" else serial.trial(inputs)
     said = [
         "The model allows for its groups." * has_groups,
-        "The errors allow for serial correlation." * (study.spec.covariance == "HAC"),
+        "The errors allow for serial correlation." * (inputs.spec.covariance == "HAC"),
         f"Rows that share {listing(names, 4, 'or')} show no sign of belonging together." * bool(names),
         "Neighbouring rows' residuals are unrelated." * bool(in_order),
     ]
@@ -28,16 +28,16 @@ def _check(study: Study) -> Trial | Finding | None:
         title="Independent rows",
         plot="order",
         unseen="serial correlation within groups"
-        if study.model.is_mixed
+        if inputs.model.is_mixed
         else ""
         if has_groups
         else "groups that no column marks",
     )
-    if not (trial := either((together, 0.6), (in_order, 0.4))):
+    if not (trial := smallest_adjusted((together, 0.6), (in_order, 0.4))):
         return clean
     if together and in_order and together.p_value < 0.005:
         # A file that lists each group together looks like a series, and a series that is cut into years like groups.
-        is_series = in_order.p_value < 0.005 and serial.runs_across(study, columns[0].codes) and time_column(study)
+        is_series = in_order.p_value < 0.005 and serial.runs_across(inputs, columns[0].codes) and time_column(inputs)
         trial = replace(in_order if is_series else together, p_value=trial.p_value)
     return replace(trial, clean=replace(clean, columns=trial.clean.columns))
 

@@ -7,11 +7,11 @@ from scipy import special
 
 from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.checks.variance import better_families
-from glmcore.diagnosis.finding import Finding, Trial
-from glmcore.diagnosis.inputs.base import SAMPLE, Study, evenly_spread
-from glmcore.diagnosis.inputs.plain import GlmStudy
+from glmcore.diagnosis.finding import Finding, PendingTest
+from glmcore.diagnosis.inputs.base import SAMPLE, CheckInputs, evenly_spread
+from glmcore.diagnosis.inputs.plain import GlmInputs
 from glmcore.diagnosis.remedies import longer_tails
-from glmcore.diagnosis.score_tests import surprise
+from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.support.arrays import Floats
 
 WASTEFUL = 0.15  # twice the log-likelihood that another shape gains, for each row
@@ -20,13 +20,13 @@ CENTRES = np.array([-2.5, -1.5, -1.0, -0.7, -0.3, 0, 0, 0, 0])
 WIDTHS = np.array([0.5, 0.3, 0.15, 0.5, 1.0, 0.3, 0.7, 1.3, 2.5])
 
 
-def _check(study: Study) -> Trial | Finding | None:
-    family = study.family
+def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
+    family = inputs.family
     message = f"The residuals have the shape that a {family.title} model expects."
     clean = Finding("distribution", "ok", message, title="Shape fits", plot="qq")
-    if study.model.errors.is_robust:
+    if inputs.model.errors.is_robust:
         return replace(clean, message="The robust errors do not rest on the residuals' shape.")
-    residuals = _normal_scores(study)
+    residuals = _normal_scores(inputs)
     if len(residuals) < 8 or not (spread := residuals.std()) > 0:
         return None
     residuals = (residuals - residuals.mean()) / spread
@@ -36,24 +36,26 @@ def _check(study: Study) -> Trial | Finding | None:
         _kurtosis_z(np.mean(squares**2), len(squares)),
     )
     p_value = min(2 * special.ndtr(-abs(skew)) / 0.5, special.ndtr(-tails) / 0.4, special.ndtr(tails) / 0.1, 1)
-    return Trial(float(p_value), clean, lambda: _fault(study, clean, residuals, skew, tails), "skew or long tails")
+    return PendingTest(
+        float(p_value), clean, lambda: _fault(inputs, clean, residuals, skew, tails), "skew or long tails"
+    )
 
 
-def _normal_scores(study: Study) -> Floats:
-    if not isinstance(study, GlmStudy):
-        return study.residuals[study.model.residuals.leverage < 0.99]
-    if study.family.is_normal:
-        room = 1 - study.leverage
-        return (study.residuals / np.sqrt(room))[room > 0.01]
-    rows = study.sample(max(SAMPLE, study.n // 10))
-    response, family = study.response.rows(rows), study.family
+def _normal_scores(inputs: CheckInputs) -> Floats:
+    if not isinstance(inputs, GlmInputs):
+        return inputs.residuals[inputs.model.residuals.leverage < 0.99]
+    if inputs.family.is_normal:
+        room = 1 - inputs.leverage
+        return (inputs.residuals / np.sqrt(room))[room > 0.01]
+    rows = inputs.sample(max(SAMPLE, inputs.n // 10))
+    response, family = inputs.response.rows(rows), inputs.family
     # Pearson's dispersion is too noisy to judge a shape by.
     distribution = family.distribution(
-        response, study.mu[rows], family.likeliest_dispersion(response, study.deviances[rows].sum())
+        response, inputs.mu[rows], family.likeliest_dispersion(response, inputs.deviances[rows].sum())
     )
     below = distribution.cdf(response.y)
     below = np.where(response.y == 0, below * evenly_spread(len(below)), below)
-    return special.ndtri(np.clip(below, 1e-16, 1 - 1e-16))[study.leverage[rows] < 0.99]
+    return special.ndtri(np.clip(below, 1e-16, 1 - 1e-16))[inputs.leverage[rows] < 0.99]
 
 
 def _skewness_z(skewness: float, n: int) -> float:
@@ -73,7 +75,7 @@ def _kurtosis_z(kurtosis: float, n: int) -> float:
     return float((1 - 2 / (9 * a) - np.cbrt((1 - 2 / a) / base)) / np.sqrt(2 / (9 * a)))
 
 
-def _gain(study: Study, residuals: Floats, side: float) -> tuple[float, bool]:
+def _gain(inputs: CheckInputs, residuals: Floats, side: float) -> tuple[float, bool]:
     """What the best of Johnson's curves gains over the normal, and whether that curve is a skewed one."""
     # The furthest rows decide the tails, so they all count, and the others by a sample.
     ordered, step = np.sort(residuals * side), max(len(residuals) // 500, 1)
@@ -88,22 +90,22 @@ def _gain(study: Study, residuals: Floats, side: float) -> tuple[float, bool]:
     curved = np.arcsinh(scaled)
     variances = curved**2 @ weights / len(ordered) - (curved @ weights / len(ordered)) ** 2
     gains = -len(ordered) * np.log(variances * (scale * WIDTHS) ** 2) - np.log1p(scaled**2) @ weights
-    return float(gains.max() * study.n / len(ordered)), bool(CENTRES[gains.argmax()] < -0.5)
+    return float(gains.max() * inputs.n / len(ordered)), bool(CENTRES[gains.argmax()] < -0.5)
 
 
-def _fault(study: Study, clean: Finding, residuals: Floats, skew: float, tails: float) -> Finding:
-    gain, is_skewed = _gain(study, residuals, np.sign(skew) or 1)
+def _fault(inputs: CheckInputs, clean: Finding, residuals: Floats, skew: float, tails: float) -> Finding:
+    gain, is_skewed = _gain(inputs, residuals, np.sign(skew) or 1)
     if tails < 0 and -tails > abs(skew):
         title, shape, gain = "Short tails", "have shorter tails than", max(gain, tails**2)
     elif is_skewed or abs(skew) > tails + 1:
         title, shape = "Skewed residuals", f"lean further to the {'right' if skew > 0 else 'left'} than"
     else:
         title, shape = "Long tails", "have longer tails than"
-    families = (title == "Long tails" and longer_tails(study)) or better_families(study, gain)
-    is_marked = gain / study.n > 0.05 and title != "Short tails"
+    families = (title == "Long tails" and longer_tails(inputs)) or better_families(inputs, gain)
+    is_marked = gain / inputs.n > 0.05 and title != "Short tails"
     # The estimates stay unbiased, so it matters only where a family of that shape would make them clearly surer. In a
     # mixed model they owe much of their error to the groups, which that would not change.
-    is_wasteful = is_marked and bool(families) and gain / study.n > WASTEFUL and not study.model.is_mixed
+    is_wasteful = is_marked and bool(families) and gain / inputs.n > WASTEFUL and not inputs.model.is_mixed
     effect = (
         "The estimates are less precise than they could be, and intervals for single rows are wrong."
         if is_wasteful
@@ -113,11 +115,11 @@ def _fault(study: Study, clean: Finding, residuals: Floats, skew: float, tails: 
         clean,
         status="warning" if is_wasteful else "remark",
         title=title,
-        message=f"The residuals of {study.response_name} {shape} a {study.family.title} model expects. {effect}",
+        message=f"The residuals of {inputs.response_name} {shape} a {inputs.family.title} model expects. {effect}",
         advice="Use a family with that shape." if families else "Do not rely on intervals for single rows." * is_marked,
         remedies=families,
-        columns=(study.response_name,),
-        evidence=surprise(gain, 2),
+        columns=(inputs.response_name,),
+        evidence=log_evidence(gain, 2),
     )
 
 

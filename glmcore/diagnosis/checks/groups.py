@@ -10,16 +10,16 @@ import pandas as pd
 from scipy import special
 
 from glmcore.diagnosis.column_roles import (
-    Labels,
+    CandidateGrouping,
     acts_as_a_measurement,
     could_be_a_predictor,
     marks_groups,
     repeating_columns,
 )
 from glmcore.diagnosis.design_effects import by_group, by_term, consequence, factors_in_theory, factors_under
-from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_severity, rounded
-from glmcore.diagnosis.inputs import study_of
-from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_severity, rounded
+from glmcore.diagnosis.inputs import inputs_of
+from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.remedies import with_random_terms
 from glmcore.errors import counted, listing
 from glmcore.families import Trait
@@ -38,10 +38,10 @@ CLEAN = Finding("dependence", "ok", "", title="Grouped rows", plot="groups")
 
 
 @dataclass(frozen=True)
-class Likeness:
+class GroupAnova:
     """An analysis of variance, between groups and within them."""
 
-    labels: Labels
+    labels: CandidateGrouping
     ratio: float
     df: float
     df_within: float
@@ -64,30 +64,34 @@ class Likeness:
         return float(np.clip((self.ratio - 1) / (self.ratio - 1 + size), 0, 0.99))
 
 
-def search(study: Study) -> tuple[list[Labels], Trial | None]:
+def search(inputs: CheckInputs) -> tuple[list[CandidateGrouping], PendingTest | None]:
     """The columns that were looked at, with the likeliest first, and its test."""
-    residuals = _whitened(study.tamed_series)
+    residuals = _whitened(inputs.winsorised_residuals)
     if not len(residuals):
         return [], None
-    pulls, total = residuals * study.repeats, float(np.sum(residuals**2 @ study.repeats))
-    looks = [_look(study, labels, pulls, total) for labels in repeating_columns(study) if _is_new(study, labels)]
+    pulls, total = residuals * inputs.repeats, float(np.sum(residuals**2 @ inputs.repeats))
+    looks = [
+        _quick_anova(inputs, labels, pulls, total) for labels in repeating_columns(inputs) if _is_new(inputs, labels)
+    ]
     looks = sorted((look for look in looks if look.df_within >= 4), key=lambda look: -look.evidence)
-    tested: list[Likeness] = []
+    tested: list[GroupAnova] = []
     passed_over = set()
     for look in looks:
         if len(tested) == MOST_TESTED or (tested and look.p_value > 0.5):
             break
-        if not marks_groups(study, look.labels, residuals[0]):
+        if not marks_groups(inputs, look.labels, residuals[0]):
             passed_over.add(look.labels)
-        elif exact := _test(study, look.labels, residuals) if look.p_value < 0.5 else look:
+        elif exact := _exact_anova(inputs, look.labels, residuals) if look.p_value < 0.5 else look:
             tested.append(exact)
     if not tested:
         return [], None
-    best = max(tested, key=lambda likeness: likeness.evidence)
+    best = max(tested, key=lambda anova: anova.evidence)
     clean = replace(CLEAN, columns=(best.labels.name,))
     seen = list(dict.fromkeys([best.labels, *(look.labels for look in looks if look.labels not in passed_over)]))
     p_value = min(best.p_value * len(seen), 1)
-    return seen, Trial(p_value, clean, lambda: _fault(study, clean, best, len(seen)), f"groups in {best.labels.title}")
+    return seen, PendingTest(
+        p_value, clean, lambda: _fault(inputs, clean, best, len(seen)), f"groups in {best.labels.title}"
+    )
 
 
 def _whitened(series: Floats) -> Floats:
@@ -97,104 +101,106 @@ def _whitened(series: Floats) -> Floats:
     return (axes[:, kept] / np.sqrt(sizes[kept])).T @ series
 
 
-def _is_new(study: Study, labels: Labels) -> bool:
+def _is_new(inputs: CheckInputs, labels: CandidateGrouping) -> bool:
     """Clustered errors already allow for any groups that lie within the clusters, and Newey–West's for runs."""
-    if study.spec.covariance == "HAC" and np.count_nonzero(np.diff(labels.codes)) < labels.count:
+    if inputs.spec.covariance == "HAC" and np.count_nonzero(np.diff(labels.codes)) < labels.count:
         return False
-    clusters = study.model.errors.choice.clusters
-    if clusters is not None and is_constant_within(labels.codes, clusters[study.rows]):
+    clusters = inputs.model.errors.choice.clusters
+    if clusters is not None and is_constant_within(labels.codes, clusters[inputs.rows]):
         return False
-    known = study.model.random_effects.groupings if study.model.is_mixed else []
+    known = inputs.model.random_effects.groupings if inputs.model.is_mixed else []
     return not any(groups.count == labels.count and groups.is_constant(labels.codes) for groups in known)
 
 
-def _sizes(study: Study, codes: Integers) -> Floats:
-    return np.bincount(codes, None if study.total == study.n else study.repeats)
+def _sizes(inputs: CheckInputs, codes: Integers) -> Floats:
+    return np.bincount(codes, None if inputs.total == inputs.n else inputs.repeats)
 
 
-def _look(study: Study, labels: Labels, pulls: Floats, total: float) -> Likeness:
-    if study.model.is_mixed and (above := _above_groups(study, study.model, labels)):
+def _quick_anova(inputs: CheckInputs, labels: CandidateGrouping, pulls: Floats, total: float) -> GroupAnova:
+    if inputs.model.is_mixed and (above := _above_groups(inputs, inputs.model, labels)):
         return above
-    sizes = np.maximum(labels.sizes if study.total == study.n else _sizes(study, labels.codes), 1)
+    sizes = np.maximum(labels.sizes if inputs.total == inputs.n else _sizes(inputs, labels.codes), 1)
     between = sum(float((totals := np.bincount(labels.codes, pull)) @ (totals / sizes)) for pull in pulls)
-    return _likeness(labels, between, total, labels.count - 1, study.total - 1, len(pulls))
+    return _anova(labels, between, total, labels.count - 1, inputs.total - 1, len(pulls))
 
 
-def _likeness(labels: Labels, between: float, total: float, df: float, df_total: float, count: int = 1) -> Likeness:
+def _anova(
+    labels: CandidateGrouping, between: float, total: float, df: float, df_total: float, count: int = 1
+) -> GroupAnova:
     ratio = between / max(total - between, 1e-12 * total) * (df_total - df) / max(df, 1)
-    return Likeness(labels, float(ratio) if ratio >= 0 else 0.0, max(df, 1) * count, (df_total - df) * count)
+    return GroupAnova(labels, float(ratio) if ratio >= 0 else 0.0, max(df, 1) * count, (df_total - df) * count)
 
 
-def _above_groups(study: Study, model: Model, labels: Labels) -> Likeness | None:
+def _above_groups(inputs: CheckInputs, model: Model, labels: CandidateGrouping) -> GroupAnova | None:
     """Where the model's groups lie within these, it is their effects that would be alike."""
     inner = [groups for groups in model.random_effects.groupings if groups.is_constant(labels.codes)]
     if not inner:
         return None
-    effects, outer = study.group_residuals(inner[-1].codes), labels.codes[inner[-1].members]
+    effects, outer = inputs.group_residuals(inner[-1].codes), labels.codes[inner[-1].members]
     effects = effects - effects.mean()
     between = np.sum(np.bincount(outer, effects) ** 2 / np.maximum(np.bincount(outer), 1))
-    return _likeness(labels, between, effects @ effects, labels.count - 1, len(effects) - 1)
+    return _anova(labels, between, effects @ effects, labels.count - 1, len(effects) - 1)
 
 
-def _test(study: Study, labels: Labels, residuals: Floats) -> Likeness | None:
+def _exact_anova(inputs: CheckInputs, labels: CandidateGrouping, residuals: Floats) -> GroupAnova | None:
     """The F test of the groups as one more factor, in a linear model of the residuals."""
-    if study.model.is_mixed and (above := _above_groups(study, study.model, labels)):
+    if inputs.model.is_mixed and (above := _above_groups(inputs, inputs.model, labels)):
         return above
-    codes, block, weights = distinct(labels.codes, len(labels.sizes))[1], study.blocks[0], study.repeats
+    codes, block, weights = distinct(labels.codes, len(labels.sizes))[1], inputs.blocks[0], inputs.repeats
     lengths, axes = np.linalg.eigh(np.nan_to_num(block.root.T @ block.matrix.gram(weights) @ block.root))
     kept = lengths > 1e-12 * lengths.max(initial=0)
     root = block.root @ (axes[:, kept] / np.sqrt(lengths[kept]))
-    sizes, shared = _sizes(study, codes), by_group(block.matrix, codes, weights)
+    sizes, shared = _sizes(inputs, codes), by_group(block.matrix, codes, weights)
     fitted = block.matrix.cross(residuals * weights) @ root
-    totals = np.array([np.bincount(codes, each * study.repeats) for each in residuals]) - fitted @ root.T @ shared.T
+    totals = np.array([np.bincount(codes, each * inputs.repeats) for each in residuals]) - fitted @ root.T @ shared.T
     # A combination of the predictors that is the same throughout each group costs the groups a degree of freedom.
     within, axes = np.linalg.eigh(np.eye(root.shape[1]) - root.T @ (shared.T @ (shared / sizes[:, None]) @ root))
     varies = within > 1e-8
     freed = totals / sizes @ shared @ root @ axes[:, varies]
     between = np.sum(totals**2 / sizes) + np.sum(freed**2 / within[varies])
-    df, total = len(sizes) - int(np.sum(~varies)), np.sum(residuals**2 @ study.repeats) - np.sum(fitted**2)
-    if df < 2 or study.df - df < 4:
+    df, total = len(sizes) - int(np.sum(~varies)), np.sum(residuals**2 @ inputs.repeats) - np.sum(fitted**2)
+    if df < 2 or inputs.df - df < 4:
         return None
-    return _likeness(labels, between, total, df, study.df, len(residuals))
+    return _anova(labels, between, total, df, inputs.df, len(residuals))
 
 
-def _remedies(study: Study, labels: Labels) -> tuple[Remedy, ...]:
-    name, model = labels.title, study.model
-    present = study.formula.random or [RandomTerm((Name(cluster),)) for cluster in [study.spec.cluster] if cluster]
-    label = f"Add a random intercept for {listing([*[study.spec.cluster] * bool(study.spec.cluster), name])}"
+def _remedies(inputs: CheckInputs, labels: CandidateGrouping) -> tuple[Remedy, ...]:
+    name, model = labels.title, inputs.model
+    present = inputs.formula.random or [RandomTerm((Name(cluster),)) for cluster in [inputs.spec.cluster] if cluster]
+    label = f"Add a random intercept for {listing([*[inputs.spec.cluster] * bool(inputs.spec.cluster), name])}"
     label += f", without {counted(labels.unlabelled, 'row')}" * bool(labels.unlabelled)
-    intercept = (with_random_terms(study, label, [*present, RandomTerm(labels.variables)]),)
+    intercept = (with_random_terms(inputs, label, [*present, RandomTerm(labels.variables)]),)
     clusters = model.errors.choice.clusters
-    if model.is_mixed or (clusters is not None and not is_constant_within(clusters[study.rows], labels.codes)):
+    if model.is_mixed or (clusters is not None and not is_constant_within(clusters[inputs.rows], labels.codes)):
         return intercept
-    clustered = (study.remedy(f"Cluster errors by {name}", cluster=name, covariance=None),)
+    clustered = (inputs.remedy(f"Cluster errors by {name}", cluster=name, covariance=None),)
     # A Poisson likelihood is wrong for 0/1 rows, and a hurdle's zero part would take no random term.
-    if model.gives_risk_ratios or study.spec.method or Trait.HURDLE in study.family.traits:
+    if model.gives_risk_ratios or inputs.spec.method or Trait.HURDLE in inputs.family.traits:
         return clustered
     return intercept + clustered
 
 
-def _fault(study: Study, clean: Finding, likeness: Likeness, tries: int) -> Finding:
-    labels, remedies = likeness.labels, _remedies(study, likeness.labels)
-    tried = factors_under(study, remedies[0]) if study.model.is_mixed else None
+def _fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, tries: int) -> Finding:
+    labels, remedies = anova.labels, _remedies(inputs, anova.labels)
+    tried = factors_under(inputs, remedies[0]) if inputs.model.is_mixed else None
     factors = shown = by_term(
-        study, factors_in_theory(study, labels.codes, likeness.correlation) if tried is None else tried
+        inputs, factors_in_theory(inputs, labels.codes, anova.correlation) if tried is None else tried
     )
-    if labels.count >= ENOUGH_TO_CLUSTER and remedies[-1].spec.cluster and not study.spec.cluster:
+    if labels.count >= ENOUGH_TO_CLUSTER and remedies[-1].spec.cluster and not inputs.spec.cluster:
         # The groups' totals also show slopes that differ between them, which the theory leaves out.
         quick = replace(remedies[-1], spec=replace(remedies[-1].spec, covariance="HC1"))
-        if (seen := factors_under(study, quick)) is not None:
-            shown = by_term(study, seen)
+        if (seen := factors_under(inputs, quick)) is not None:
+            shown = by_term(inputs, seen)
     effects = [factor for name, factor in factors.items() if name]
     # Groups that leave the effects' intervals alone still matter if they leave the overall level far less sure.
     overall = factors.get("", 1)
     status = interval_severity(max([*effects, 1]))
-    if status == "remark" and (min([*effects, 1]) < 1 / 1.1 or overall > 1.3 or likeness.correlation > 0.2):
+    if status == "remark" and (min([*effects, 1]) < 1 / 1.1 or overall > 1.3 or anova.correlation > 0.2):
         status = "warning"
-    if -np.inf < study.refits.saving(remedies[0].spec) <= 0:
+    if -np.inf < inputs.refits.saving(remedies[0].spec) <= 0:
         status = "remark"  # the likelihood does not bear the test out
-    cause = f"Rows with the same {labels.title} are alike (correlation {rounded(likeness.correlation)})."
-    if effects and could_be_a_predictor(study, labels):
+    cause = f"Rows with the same {labels.title} are alike (correlation {rounded(anova.correlation)})."
+    if effects and could_be_a_predictor(inputs, labels):
         question = f"Are its {labels.count} levels a sample of groups, or is it a predictor that the model lacks?"
         return replace(
             clean,
@@ -203,9 +209,9 @@ def _fault(study: Study, clean: Finding, likeness: Likeness, tries: int) -> Find
             message=f"{cause} {question}",
             advice="Allow for them as groups in the first case, and add the column in the second.",
             remedies=remedies,
-            evidence=likeness.evidence - 2 * np.log(tries),
+            evidence=anova.evidence - 2 * np.log(tries),
         )
-    is_ambiguous = labels.is_number and acts_as_a_measurement(labels, _whitened(study.tamed_series)[0])
+    is_ambiguous = labels.is_number and acts_as_a_measurement(labels, _whitened(inputs.winsorised_residuals)[0])
     doubt = f" If {labels.name} is an amount and not a label, make it a predictor instead." * is_ambiguous
     return replace(
         clean,
@@ -213,7 +219,7 @@ def _fault(study: Study, clean: Finding, likeness: Likeness, tries: int) -> Find
         message=f"{cause} {consequence(shown)}{doubt}",
         advice=f"Allow for the groups that {labels.title} marks.",
         remedies=remedies,
-        evidence=likeness.evidence - 2 * np.log(tries),
+        evidence=anova.evidence - 2 * np.log(tries),
     )
 
 
@@ -224,11 +230,11 @@ def group_residuals(model: Model, column: str, level: float = 0.95) -> pd.DataFr
     The `estimate`, `conf_low` and `conf_high` suppose independent rows, under which most intervals would cover zero.
     """
     groups = as_factor(Evaluator(model.table).column(column))
-    if not model.converged or not (study := study_of(model)).n:
+    if not model.converged or not (inputs := inputs_of(model)).n:
         return pd.DataFrame(columns=["estimate", "conf_low", "conf_high"], dtype=float)
-    codes, residuals = groups.codes[model.used][study.rows] + 1, study.tamed_series[0]
+    codes, residuals = groups.codes[model.used][inputs.rows] + 1, inputs.winsorised_residuals[0]
     sizes, totals = (
-        np.bincount(codes, each, len(groups.levels) + 1)[1:] for each in (study.repeats, study.repeats * residuals)
+        np.bincount(codes, each, len(groups.levels) + 1)[1:] for each in (inputs.repeats, inputs.repeats * residuals)
     )
     means, half = totals / sizes / residuals.std(), wald_quantile(level) / np.sqrt(sizes)
     table = pd.DataFrame({"estimate": means, "conf_low": means - half, "conf_high": means + half}, list(groups.levels))

@@ -13,10 +13,10 @@ import numpy as np
 
 from glmcore.design.matrix import BLOCK
 from glmcore.diagnosis.check import Check
-from glmcore.diagnosis.finding import Finding, Trial
-from glmcore.diagnosis.inputs.base import Predictor, Side, Study
+from glmcore.diagnosis.finding import Finding, PendingTest
+from glmcore.diagnosis.inputs.base import CheckInputs, Covariate, FormulaPart
 from glmcore.diagnosis.remedies import as_splines, other_formula, replaced
-from glmcore.diagnosis.score_tests import Addition, Shift, strongest, surprise
+from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest
 from glmcore.formula.editing import with_terms
 from glmcore.formula.syntax import names_in
 from glmcore.support.arrays import Floats, chunks
@@ -29,24 +29,24 @@ MOST_COUNTED = 200  # past this many open pairs, all are taken to be open
 
 @dataclass(frozen=True)
 class Pair:
-    first: Predictor
-    second: Predictor
+    first: Covariate
+    second: Covariate
     statistic: float
     df: int
     direction: Callable[[], Floats]
 
 
-def _check(study: Study) -> Trial | None:
-    looks = [(side, *_look(study, side, block)) for side in study.sides for block in side.blocks]
+def _check(inputs: CheckInputs) -> PendingTest | None:
+    looks = [(side, *_screen_pairs(inputs, side, block)) for side in inputs.sides for block in side.blocks]
     tries = sum(count / len(side.blocks) for side, _, count in looks)
     ranked = sorted(
         ((side, pair) for side, pairs, _ in looks for pair in pairs),
-        key=lambda found: -surprise(found[1].statistic / study.scale, found[1].df),
+        key=lambda found: -log_evidence(found[1].statistic / inputs.scale, found[1].df),
     )[:MOST_TESTED]
     found = []
-    for side in study.sides:
+    for side in inputs.sides:
         if pairs := [pair for owner, pair in ranked if owner is side]:
-            addition = Addition(study, np.array([pair.direction() for pair in pairs]), side.blocks)
+            addition = AddedColumns(inputs, np.array([pair.direction() for pair in pairs]), side.blocks)
             shifts = (addition.shift([j], tries, pair.df * len(side.blocks)) for j, pair in enumerate(pairs))
             found += [(shift, side, pair) for shift, pair in zip(shifts, pairs, strict=True) if shift]
     if not found:
@@ -62,17 +62,17 @@ def _check(study: Study) -> Trial | None:
         columns=(*pair.first.columns, *pair.second.columns),
     )
     suspicion = f"an interaction of {pair.first.name} and {pair.second.name}"
-    return Trial(p_value, clean, lambda: _fault(study, clean, best, side, pair), suspicion)
+    return PendingTest(p_value, clean, lambda: _fault(inputs, clean, best, side, pair), suspicion)
 
 
-def _look(study: Study, side: Side, block: int) -> tuple[list[Pair], int]:
+def _screen_pairs(inputs: CheckInputs, side: FormulaPart, block: int) -> tuple[list[Pair], int]:
     """The pairs worth ranking, and how many there were to choose from."""
     present = {frozenset(pair) for term in side.formula.terms for pair in itertools.combinations(names_in(*term), 2)}
 
-    def is_open(first: Predictor, second: Predictor) -> bool:
+    def is_open(first: Covariate, second: Covariate) -> bool:
         return not any(a == b or frozenset((a, b)) in present for a in first.columns for b in second.columns)
 
-    weights, scores = study.precision(block), study.blocks[block].scores
+    weights, scores = inputs.precision(block), inputs.blocks[block].scores
     # A factor with two levels is a number here.
     numbers = [p for p in side.predictors if len(p.levels) <= 2]
     factors = sorted((p for p in side.predictors if len(p.levels) > 2), key=lambda p: len(p.levels))
@@ -87,7 +87,7 @@ def _look(study: Study, side: Side, block: int) -> tuple[list[Pair], int]:
 
 
 def _of_numbers(
-    weights: Floats, scores: Floats, numbers: list[Predictor], is_open: Callable[[Predictor, Predictor], bool]
+    weights: Floats, scores: Floats, numbers: list[Covariate], is_open: Callable[[Covariate, Covariate], bool]
 ) -> tuple[list[Pair], int]:
     """Only the most promising products."""
     if len(numbers) < 2:
@@ -114,7 +114,7 @@ def _of_numbers(
     return [pair(i, j) for i, j in chosen[:MOST_TESTED]], len(chosen) if len(chosen) < MOST_COUNTED else len(order)
 
 
-def _of_factors(weights: Floats, scores: Floats, first: Predictor, second: Predictor) -> Pair:
+def _of_factors(weights: Floats, scores: Floats, first: Covariate, second: Covariate) -> Pair:
     shape = len(first.levels), len(second.levels)
     cells = first.values * shape[1] + second.values
     totals = np.bincount(cells, scores, shape[0] * shape[1])
@@ -125,7 +125,7 @@ def _of_factors(weights: Floats, scores: Floats, first: Predictor, second: Predi
     return Pair(first, second, float(steps @ totals), int(df), lambda: steps[cells])
 
 
-def _of_slopes(weights: Floats, scores: Floats, number: Predictor, factor: Predictor) -> Pair:
+def _of_slopes(weights: Floats, scores: Floats, number: Covariate, factor: Covariate) -> Pair:
     x, codes = number.values, factor.values
     weighted = x * weights
     sizes, sums, squares = (np.bincount(codes, values) for values in (weights, weighted, weighted * x))
@@ -138,24 +138,24 @@ def _of_slopes(weights: Floats, scores: Floats, number: Predictor, factor: Predi
     )
 
 
-def _fault(study: Study, clean: Finding, shift: Shift, side: Side, pair: Pair) -> Finding:
+def _fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest, side: FormulaPart, pair: Pair) -> Finding:
     first, second = sorted((pair.first, pair.second), key=lambda predictor: len(predictor.levels))
     where = ""
     if len(second.levels) > 2:
         moves = shift.moves()
-        misfit = np.bincount(second.values, sum(moves[block] * study.blocks[block].scores for block in side.blocks))
+        misfit = np.bincount(second.values, sum(moves[block] * inputs.blocks[block].scores for block in side.blocks))
         where = f", and stands out most where it is {second.levels[int(misfit.argmax())]}"
     term = first.node, second.node
-    formula = replaced(with_terms(side.formula, [*side.formula.terms, term]), as_splines(study, term))
+    formula = replaced(with_terms(side.formula, [*side.formula.terms, term]), as_splines(inputs, term))
     added = math.prod(max(len(p.levels) - 1, p.width) for p in (first, second))
-    fits = max(part.design.width for part in study.model.parts) + added <= study.model.n
+    fits = max(part.design.width for part in inputs.model.parts) + added <= inputs.model.n
     return replace(
         clean,
         status=shift.status,
         title="Missed interaction",
         message=f"The effect of {first.name}{side.where} depends on {second.name}{where}. {shift.consequence}",
         advice=f"Add the interaction, and read the effect of {first.name} at each value of {second.name}.",
-        remedies=(other_formula(study, f"Add {first.name} × {second.name}", formula, side),) if fits else (),
+        remedies=(other_formula(inputs, f"Add {first.name} × {second.name}", formula, side),) if fits else (),
         columns=(*first.columns, *second.columns),
         evidence=shift.evidence,
     )

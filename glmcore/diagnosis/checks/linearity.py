@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from glmcore.diagnosis.check import Check
-from glmcore.diagnosis.finding import Finding, Remedy, Trial
-from glmcore.diagnosis.inputs import study_of
-from glmcore.diagnosis.inputs.base import Predictor, Side, Study
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy
+from glmcore.diagnosis.inputs import inputs_of
+from glmcore.diagnosis.inputs.base import CheckInputs, Covariate, FormulaPart
 from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.diagnosis.remedies import other_formula, replaced
-from glmcore.diagnosis.score_tests import Addition, Shift, strongest, surprise
+from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
 from glmcore.formula.smooths import SmoothTerm
 from glmcore.formula.syntax import Constant, Name, Node, call, names_in, plain
@@ -30,24 +30,24 @@ SHARE_OF_A_COLUMN = 0.04
 
 @dataclass(frozen=True)
 class Curve:
-    shift: Shift
-    side: Side
-    predictor: Predictor
+    shift: ScoreTest
+    side: FormulaPart
+    predictor: Covariate
     shape: str  # one of SHARES, or "exposure"
     size: int = 1  # the columns that a spline would have in all
 
 
-def _check(study: Study) -> Trial | None:
-    numbers = [(s, p) for s in study.sides for p in s.predictors if not p.levels and _has_three_values(p.values)]
-    exposure = exposure_of(study.formula) if not study.model.categories else None
+def _check(inputs: CheckInputs) -> PendingTest | None:
+    numbers = [(s, p) for s in inputs.sides for p in s.predictors if not p.levels and _has_three_values(p.values)]
+    exposure = exposure_of(inputs.formula) if not inputs.model.categories else None
     tries = len(numbers) + (exposure is not None)
     if len(numbers) > MOST_TESTED:
-        numbers = sorted(numbers, key=lambda pair: -_promise(study, *pair))[:MOST_TESTED]
-    curves = [curve for side, predictor in numbers for curve in _curves(study, side, predictor, tries)]
-    if exposure is not None and isinstance(amounts := study.column(exposure), np.ndarray):
+        numbers = sorted(numbers, key=lambda pair: -_screening_score(inputs, *pair))[:MOST_TESTED]
+    curves = [curve for side, predictor in numbers for curve in _curves(inputs, side, predictor, tries)]
+    if exposure is not None and isinstance(amounts := inputs.column(exposure), np.ndarray):
         logs = np.log(amounts)
-        if np.ptp(logs) and (shift := Addition(study, (logs - logs.mean())[None], [0]).shift([0], tries)):
-            curves.append(Curve(shift, study.sides[0], Predictor(Name(exposure), logs), "exposure"))
+        if np.ptp(logs) and (shift := AddedColumns(inputs, (logs - logs.mean())[None], [0]).shift([0], tries)):
+            curves.append(Curve(shift, inputs.sides[0], Covariate(Name(exposure), logs), "exposure"))
     if not curves:
         return None
     p_value, shift = strongest([curve.shift for curve in curves])
@@ -55,33 +55,35 @@ def _check(study: Study) -> Trial | None:
     message, columns = "No predictor shows a missed curve.", best.predictor.columns
     clean = Finding("linearity", "ok", message, title="No missed curve", plot="partial", columns=columns)
     rivals = [curve for curve in curves if curve.predictor is best.predictor]
-    return Trial(p_value, clean, lambda: _fault(study, clean, best, rivals), f"a curve in {best.predictor.name}")
+    return PendingTest(p_value, clean, lambda: _fault(inputs, clean, best, rivals), f"a curve in {best.predictor.name}")
 
 
 def _has_three_values(x: Floats) -> bool:
     return len(set(x[:20].tolist())) > 2 or bool(np.any((x > x.min()) & (x < x.max())))
 
 
-def _promise(study: Study, side: Side, predictor: Predictor) -> float:
+def _screening_score(inputs: CheckInputs, side: FormulaPart, predictor: Covariate) -> float:
     """A quick look, by the scores in bins and against the square, that picks the predictors worth a test."""
     x = predictor.values
     bins, square, best = ((np.clip(x, -2.49, 2.49) + 2.5) * (BINS / 5)).astype(np.intp), x * x, 0.0
     for block in side.blocks:
-        weights, scores = study.precision(block), study.blocks[block].scores
+        weights, scores = inputs.precision(block), inputs.blocks[block].scores
         totals, sizes, weighted = np.bincount(bins, scores), np.bincount(bins, weights), square * weights
         m0, m1, m2, m3, m4 = sizes.sum(), x @ weights, weights @ square, weighted @ x, weighted @ square
         spread, filled = m4 - m2**2 / m0 - (m3 - m1 * m2 / m0) ** 2 / (m2 - m1**2 / m0), sizes > 0
-        binned = surprise(np.sum(totals[filled] ** 2 / sizes[filled]) / study.scale, max(filled.sum() - 2, 1))
+        binned = log_evidence(np.sum(totals[filled] ** 2 / sizes[filled]) / inputs.scale, max(filled.sum() - 2, 1))
         has_square = predictor.width > 1 or not spread > 1e-9 * m4
-        best = max(best, binned, 0 if has_square else surprise((square @ scores) ** 2 / spread / study.scale, 1))
+        best = max(best, binned, 0 if has_square else log_evidence((square @ scores) ** 2 / spread / inputs.scale, 1))
     return best
 
 
-def _curves(study: Study, side: Side, predictor: Predictor, tries: float, knots_added: int = 4) -> list[Curve]:
+def _curves(
+    inputs: CheckInputs, side: FormulaPart, predictor: Covariate, tries: float, knots_added: int = 4
+) -> list[Curve]:
     x, raw, width = predictor.values, predictor.raw, predictor.width
-    ordered = np.sort(x[study.sample()])
+    ordered = np.sort(x[inputs.sample()])
     distinct = int(np.count_nonzero(np.diff(ordered))) + 1
-    size = min(width + knots_added, distinct - 1, int(study.df) // 10 + width + 1, 48)
+    size = min(width + knots_added, distinct - 1, int(inputs.df) // 10 + width + 1, 48)
     columns: list[Floats] = []
     shapes: dict[str, tuple[range, int]] = {}
     if width == 1:
@@ -103,13 +105,13 @@ def _curves(study: Study, side: Side, predictor: Predictor, tries: float, knots_
             shapes["spline"] = range(len(columns), len(columns) + len(knots) - 2), size
     if not shapes:
         return []
-    stack = np.empty((max(chosen.stop for chosen, _ in shapes.values()), study.n))
+    stack = np.empty((max(chosen.stop for chosen, _ in shapes.values()), inputs.n))
     for row, column in zip(stack, columns, strict=False):
         row[:] = column
     if "spline" in shapes:
-        for rows in chunks(study.n):
-            stack[len(columns) :, rows] = _bends(x[rows], knots)
-    addition, total = Addition(study, stack, side.blocks), sum(SHARES[shape] for shape in shapes)
+        for rows in chunks(inputs.n):
+            stack[len(columns) :, rows] = _natural_spline_columns(x[rows], knots)
+    addition, total = AddedColumns(inputs, stack, side.blocks), sum(SHARES[shape] for shape in shapes)
     return [
         Curve(shift, side, predictor, shape, count)
         for shape, (chosen, count) in shapes.items()
@@ -117,7 +119,7 @@ def _curves(study: Study, side: Side, predictor: Predictor, tries: float, knots_
     ]
 
 
-def _bends(x: Floats, knots: Floats) -> Floats:
+def _natural_spline_columns(x: Floats, knots: Floats) -> Floats:
     """What a natural spline adds to a line. Truncated powers are several times cheaper than B-splines."""
     beyond = np.maximum(x - knots[:-1, None], 0)
     cubes = beyond * beyond
@@ -126,20 +128,20 @@ def _bends(x: Floats, knots: Floats) -> Floats:
     return cubes[:-1] - cubes[-1]
 
 
-def _fault(study: Study, clean: Finding, best: Curve, curves: list[Curve]) -> Finding:
+def _fault(inputs: CheckInputs, clean: Finding, best: Curve, curves: list[Curve]) -> Finding:
     predictor, name, shift = best.predictor, best.predictor.name, best.shift
     if best.shape == "exposure":
         title, advice = "Exposure not proportional", f"Let the data decide the power of {name}."
-        cause = f"{study.response_name} does not grow in proportion to {name}, as the offset assumes."
+        cause = f"{inputs.response_name} does not grow in proportion to {name}, as the offset assumes."
     else:
         title, advice = "Missed curve", f"Give {name} a {'curve' if predictor.width == 1 else 'more supple curve'}."
         form = "a straight line" if predictor.width == 1 and isinstance(predictor.node, Name) else "its present form"
         cause = f"The effect of {name}{best.side.where} follows a curve that {form} misses."
         if shift.status != "remark":
-            others = (curve for knots in (2, 9) for curve in _curves(study, best.side, predictor, 1, knots))
+            others = (curve for knots in (2, 9) for curve in _curves(inputs, best.side, predictor, 1, knots))
             curves = curves + [curve for curve in others if curve.shape == "spline"]
-    uses = sum(predictor.node in coefficient.term for coefficient in study.model.coefficients) / predictor.width
-    room = study.model.n - len(study.model.coefficients)
+    uses = sum(predictor.node in coefficient.term for coefficient in inputs.model.coefficients) / predictor.width
+    room = inputs.model.n - len(inputs.model.coefficients)
     able = [c for c in curves if uses * (c.size - predictor.width) <= room and c.shift.gain >= shift.gain / 2]
     return replace(
         clean,
@@ -147,33 +149,33 @@ def _fault(study: Study, clean: Finding, best: Curve, curves: list[Curve]) -> Fi
         title=title,
         message=f"{cause} {shift.consequence}",
         advice=advice,
-        remedies=_in_order(study, able, shift),
+        remedies=_in_order(inputs, able, shift),
         evidence=shift.evidence,
     )
 
 
-def _in_order(study: Study, curves: list[Curve], best: Shift) -> tuple[Remedy, ...]:
+def _in_order(inputs: CheckInputs, curves: list[Curve], best: ScoreTest) -> tuple[Remedy, ...]:
     """One for each shape. The simplest stands first, unless a richer one finds clearly more."""
-    scale = best.dispersion if study.family.fixed_dispersion else 1
-    price = max(PRICE_OF_A_COLUMN, SHARE_OF_A_COLUMN * min(best.gain, study.df) / scale)
+    scale = best.dispersion if inputs.family.fixed_dispersion else 1
+    price = max(PRICE_OF_A_COLUMN, SHARE_OF_A_COLUMN * min(best.gain, inputs.df) / scale)
 
     def loss(curve: Curve, remedy: Remedy) -> float:
         """One scoring step misjudges a strong curve, so a fit decides where fits are cheap."""
-        if study.n <= MANY_ROWS and np.isfinite(gain := study.refits.gain(remedy.spec)):
-            return price * study.refits.added_parameters(remedy.spec) - gain / scale
+        if inputs.n <= MANY_ROWS and np.isfinite(gain := inputs.refits.gain(remedy.spec)):
+            return price * inputs.refits.added_parameters(remedy.spec) - gain / scale
         return price * (curve.shift.df - (curve.shape == "log")) - curve.shift.gain / scale
 
     remedies: dict[str, Remedy] = {}
-    for curve, remedy in sorted(((curve, _remedy(study, curve)) for curve in curves), key=lambda pair: loss(*pair)):
+    for curve, remedy in sorted(((curve, _remedy(inputs, curve)) for curve in curves), key=lambda pair: loss(*pair)):
         remedies.setdefault(curve.shape, remedy)
     return tuple(remedies.values())
 
 
-def _line_is_spare(study: Study, curve: Curve) -> bool:
+def _line_is_spare(inputs: CheckInputs, curve: Curve) -> bool:
     """Whether the line would have nothing left to add once the log is there."""
     own = (
         j
-        for j, c in enumerate(study.model.coefficients)
+        for j, c in enumerate(inputs.model.coefficients)
         if curve.side.part in ("", c.part) and curve.predictor.node in c.term
     )
     return len(places := list(own)) == 1 and abs(curve.shift.wald_after(places[0])) < 2
@@ -189,16 +191,16 @@ def _untied_knots(x: Floats, size: int) -> list[float]:
     return sorted({near if x.min() < (near := float(f"{knot:.3g}")) < x.max() else float(knot) for knot in knots})
 
 
-def _remedy(study: Study, curve: Curve) -> Remedy:
+def _remedy(inputs: CheckInputs, curve: Curve) -> Remedy:
     side, predictor, name, formula = curve.side, curve.predictor, curve.predictor.name, curve.side.formula
     inner = predictor.node if predictor.width == 1 else Name(name)
     if curve.shape == "step":
         step = call("I", call(">", inner, Constant(0.0)))
-        return other_formula(study, f"Set zero {name} apart", with_terms(formula, [*formula.terms, (step,)]), side)
+        return other_formula(inputs, f"Set zero {name} apart", with_terms(formula, [*formula.terms, (step,)]), side)
     raw = predictor.raw
     log = call("log" if raw is None or raw.min() > 0 else "log1p" if raw.max() > 10 else "sqrt", inner)
-    if curve.shape == "exposure" or (curve.shape == "log" and not _line_is_spare(study, curve)):
-        return other_formula(study, f"Add {plain(log)}", with_terms(formula, [*formula.terms, (log,)]), side)
+    if curve.shape == "exposure" or (curve.shape == "log" and not _line_is_spare(inputs, curve)):
+        return other_formula(inputs, f"Add {plain(log)}", with_terms(formula, [*formula.terms, (log,)]), side)
     options: dict[str, tuple[str, Node]] = {
         "log": (f"Use {plain(log)}", log),
         "quadratic": (f"Add a quadratic in {name}", call("poly", inner, Constant(2.0))),
@@ -210,7 +212,7 @@ def _remedy(study: Study, curve: Curve) -> Remedy:
     if smooth := formula.smooths.get(predictor.node):
         label, node = f"Let s({name}) bend more", SmoothTerm.sized(smooth.x, curve.size + 1).node
     changed = with_variable(formula, name, node) if predictor.width > 1 else replaced(formula, {inner: node})
-    return other_formula(study, label, changed, side)
+    return other_formula(inputs, label, changed, side)
 
 
 @np.errstate(all="ignore")
@@ -219,26 +221,26 @@ def partial_residuals(model: Model, column: str, part: int = 0) -> pd.DataFrame:
 
     `weight` is the residual's precision, to smooth by. Interactions are not part of the component.
     """
-    if not model.converged or not (study := study_of(model)).n:
+    if not model.converged or not (inputs := inputs_of(model)).n:
         return pd.DataFrame(columns=["x", "component", "residual", "weight"], dtype=float)
     if model.joint:
         predictor = model.joint.likelihood.predictors[part]
-        design = model.joint.designs[model.joint.family.sides(study.response)[part]]
+        design = model.joint.designs[model.joint.family.sides(inputs.response)[part]]
         matrix, coefficients = predictor.matrix, model.joint.point.parameters[predictor.columns]
     else:
-        matrix, coefficients = model.glm.likelihood.matrix.rows(study.rows), model.glm.estimate.coefficients
+        matrix, coefficients = model.glm.likelihood.matrix.rows(inputs.rows), model.glm.estimate.coefficients
         design = model.design
     own = design.columns_of([term for term in design.formula.terms if names_in(*term) == [column]])
-    component, weights, x = matrix.times(coefficients * own), study.precision(part), study.column(column)
+    component, weights, x = matrix.times(coefficients * own), inputs.precision(part), inputs.column(column)
     component -= component.mean()
-    working = study.blocks[part].scores / np.where(weights > 0, weights, np.nan)
+    working = inputs.blocks[part].scores / np.where(weights > 0, weights, np.nan)
     columns = {
         "x": pd.Categorical.from_codes(x.codes, x.levels) if isinstance(x, Factor) else x,
         "component": component,
         "residual": component + working,
         "weight": weights / model.fit.dispersion,
     }
-    return pd.DataFrame(columns, model.frame.index[study.rows])
+    return pd.DataFrame(columns, model.frame.index[inputs.rows])
 
 
 CHECK = Check("linearity", "curves", _check)

@@ -7,11 +7,11 @@ from scipy import special
 
 from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.checks import outlying_group
-from glmcore.diagnosis.finding import Finding, Remedy, Trial, either, rounded
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, rounded, smallest_adjusted
 from glmcore.diagnosis.influence import harm_of
-from glmcore.diagnosis.inputs.base import Study
-from glmcore.diagnosis.inputs.mixed import MixedStudy
-from glmcore.diagnosis.inputs.plain import DistributionalStudy, GlmStudy
+from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.inputs.mixed import MixedInputs
+from glmcore.diagnosis.inputs.plain import DistributionalInputs, GlmInputs
 from glmcore.diagnosis.remedies import longer_tails, relatives
 from glmcore.errors import listing
 from glmcore.families import Family, Response, Trait
@@ -26,70 +26,70 @@ EVIDENCE_OF_A_LONE_ROW = 14  # no likelihood speaks for it, so it ranks as a tes
 CLEAN = Finding("outliers", "ok", "No row lies further out than chance allows.", title="No outliers", plot="influence")
 
 
-def _check(study: Study) -> Trial | Finding | None:
-    of_groups = outlying_group.trial(study, CLEAN) if isinstance(study, MixedStudy) else None
-    trial = either((_of_rows(study), 0.6), (of_groups, 0.4))
-    return trial if trial and trial.p_value < 0.005 else _lone_row(study) or trial
+def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
+    of_groups = outlying_group.trial(inputs, CLEAN) if isinstance(inputs, MixedInputs) else None
+    trial = smallest_adjusted((_of_rows(inputs), 0.6), (of_groups, 0.4))
+    return trial if trial and trial.p_value < 0.005 else _lone_row(inputs) or trial
 
 
-def _of_rows(study: Study) -> Trial:
-    most = int(np.clip(_informative(study) // 10, 1, MOST_ROWS))
-    squares = study.deviances / np.maximum(1 - study.leverage, 1e-9)
-    rows = np.argpartition(-squares, most - 1)[:most] if most < study.n else np.arange(study.n)
-    room = 1 - np.sum(study.whitened(rows) ** 2, axis=0)
-    room = room if isinstance(study, GlmStudy) else np.maximum(room, 0.3)
-    room = np.ones(len(rows)) if isinstance(study, DistributionalStudy) else room
-    squares = np.where(room > 1e-8, study.deviances[rows] / room, 0)
+def _of_rows(inputs: CheckInputs) -> PendingTest:
+    most = int(np.clip(_informative(inputs) // 10, 1, MOST_ROWS))
+    squares = inputs.deviances / np.maximum(1 - inputs.leverage, 1e-9)
+    rows = np.argpartition(-squares, most - 1)[:most] if most < inputs.n else np.arange(inputs.n)
+    room = 1 - np.sum(inputs.whitened(rows) ** 2, axis=0)
+    room = room if isinstance(inputs, GlmInputs) else np.maximum(room, 0.3)
+    room = np.ones(len(rows)) if isinstance(inputs, DistributionalInputs) else room
+    squares = np.where(room > 1e-8, inputs.deviances[rows] / room, 0)
     order = np.argsort(-squares)
     rows, squares, room = rows[order], squares[order], np.maximum(room[order], 1e-8)
-    tails = _rare_outcomes(study, rows) if study.is_categorical else _tails(study, rows, squares, room)
+    tails = _rare_outcomes(inputs, rows) if inputs.is_categorical else _tails(inputs, rows, squares, room)
     # Row k is judged with the k − 1 before it set aside, as in Rosner's test.
     shares = np.where(np.arange(len(rows)) == 0, FIRST_SHARE if most > 1 else 1, 1 - FIRST_SHARE)
     p_values = np.minimum(np.nan_to_num(tails, nan=1) / shares, 1)
 
     def fault() -> Finding:
         count = np.flatnonzero(p_values <= max(p_values.min(), 0.05))[-1] + 1
-        return _fault(study, rows[:count], squares[:count])
+        return _fault(inputs, rows[:count], squares[:count])
 
-    return Trial(float(p_values.min()), CLEAN, fault, f"an outlier in row {study.labels(rows[:1])[0]}")
+    return PendingTest(float(p_values.min()), CLEAN, fault, f"an outlier in row {inputs.labels(rows[:1])[0]}")
 
 
-def _informative(study: Study) -> float:
+def _informative(inputs: CheckInputs) -> float:
     """The degrees of freedom of the spread. In sparse counts, a quasi family learns it from the rows above zero."""
-    if study.family.fixed_dispersion or not study.family.discrete or study.is_categorical:
-        return study.df
-    return min(study.df, float(np.count_nonzero(study.response.y)))
+    if inputs.family.fixed_dispersion or not inputs.family.discrete or inputs.is_categorical:
+        return inputs.df
+    return min(inputs.df, float(np.count_nonzero(inputs.response.y)))
 
 
-def _rare_outcomes(study: Study, rows: Integers) -> Floats:
+def _rare_outcomes(inputs: CheckInputs, rows: Integers) -> Floats:
     """How many outcomes as unlikely as each of these the model expects, in the whole table."""
-    own = np.exp(-study.deviances[rows] / 2)
-    tails = np.where(own < 0.01, own * study.total * max(len(study.model.categories) - 1, 1), 1)
-    if own[0] * (study.rank + 1) < 0.05:
-        as_rare = np.sum(study.chances * (study.chances <= own[0] * 1.000001), axis=0)
-        tails[0] = as_rare @ study.repeats + own[0] * (study.rank + 1)
+    own = np.exp(-inputs.deviances[rows] / 2)
+    tails = np.where(own < 0.01, own * inputs.total * max(len(inputs.model.categories) - 1, 1), 1)
+    if own[0] * (inputs.rank + 1) < 0.05:
+        as_rare = np.sum(inputs.chances * (inputs.chances <= own[0] * 1.000001), axis=0)
+        tails[0] = as_rare @ inputs.repeats + own[0] * (inputs.rank + 1)
     return tails
 
 
-def _tails(study: Study, rows: Integers, squares: Floats, room: Floats) -> Floats:
+def _tails(inputs: CheckInputs, rows: Integers, squares: Floats, room: Floats) -> Floats:
     """Bonferroni's bound for each row's deviance residual, on the scale that the nearer rows give."""
-    family, gone = study.kernel, np.cumsum(study.repeats[rows])
+    family, gone = inputs.kernel, np.cumsum(inputs.repeats[rows])
     if family is None:  # the deviances are those of the exact tails
-        return 2 * special.ndtr(-np.sqrt(squares)) * study.total
-    df = np.maximum(study.df - gone, 1)
-    own = study.residuals[rows] ** 2 * study.repeats[rows] * study.pearson / (study.residuals**2 @ study.repeats)
-    ratio = np.maximum((study.pearson - np.cumsum(own) - own * (1 / room - 1)) / df, 1e-14 * study.pearson)
+        return 2 * special.ndtr(-np.sqrt(squares)) * inputs.total
+    df = np.maximum(inputs.df - gone, 1)
+    own = inputs.residuals[rows] ** 2 * inputs.repeats[rows] * inputs.pearson / (inputs.residuals**2 @ inputs.repeats)
+    ratio = np.maximum((inputs.pearson - np.cumsum(own) - own * (1 / room - 1)) / df, 1e-14 * inputs.pearson)
     if not family.discrete:
-        total = study.deviances.sum()
-        left = np.maximum(total - np.cumsum(study.deviances[rows]) - (squares - study.deviances[rows]), 1e-14 * total)
+        total = inputs.deviances.sum()
+        left = np.maximum(total - np.cumsum(inputs.deviances[rows]) - (squares - inputs.deviances[rows]), 1e-14 * total)
         # Exact zeros keep the mean deviance below the dispersion.
         scale = np.maximum(left / df, ratio * family.has_point_mass)
-        return 2 * special.stdtr(df, -np.sqrt(squares / scale)) * study.total
+        return 2 * special.stdtr(df, -np.sqrt(squares / scale)) * inputs.total
     ratio = np.maximum(ratio, 1) if family.fixed_dispersion else ratio
-    y, mu, size = study.response.y[rows], study.mu[rows], study.weights[rows]
+    y, mu, size = inputs.response.y[rows], inputs.mu[rows], inputs.weights[rows]
     has_theta = Trait.OVERDISPERSED in family.traits
-    if has_theta and study.has_one_mean and squares[0] > 2 * np.log(study.total) + 2:
-        family = _without(study, rows[squares > 2 * np.log(study.total)])
+    if has_theta and inputs.has_one_mean and squares[0] > 2 * np.log(inputs.total) + 2:
+        family = _without(inputs, rows[squares > 2 * np.log(inputs.total)])
         ratio = ratio if family.shape["theta"] == np.inf else np.ones(len(rows))
     # Half a step towards the mean makes a continuous tail stand for a discrete one.
     y = y - np.clip(y - mu, -0.5 / size, 0.5 / size) * (y > 0) * (y < family.mean_range[1])
@@ -103,43 +103,43 @@ def _tails(study: Study, rows: Integers, squares: Floats, room: Floats) -> Float
         squares = np.where(ratio > 1.01, np.minimum(squares, longer), squares)
     sure = family.fixed_dispersion & (ratio <= 1 + 2 * np.sqrt(2 / df))
     tails = 2 * special.stdtr(
-        np.where(sure, 1e9, np.minimum(df, max(_informative(study) - 1, 1))), -np.sqrt(np.maximum(squares, 0) / room)
+        np.where(sure, 1e9, np.minimum(df, max(_informative(inputs) - 1, 1))), -np.sqrt(np.maximum(squares, 0) / room)
     )
-    return np.where(study.deviances[rows] > 0, tails * study.total / study.selection[rows], 1)
+    return np.where(inputs.deviances[rows] > 0, tails * inputs.total / inputs.selection[rows], 1)
 
 
-def _without(study: Study, rows: Integers) -> Family:
+def _without(inputs: CheckInputs, rows: Integers) -> Family:
     """An outlier lowers θ, and would hide behind it."""
-    assert study.kernel is not None
-    weights, kept = study.response.weights.copy(), study.sample()
+    assert inputs.kernel is not None
+    weights, kept = inputs.response.weights.copy(), inputs.sample()
     weights[rows] = 0
-    return study.kernel.refitted(Response(study.response.y[kept], weights[kept]), study.mu[kept])
+    return inputs.kernel.refitted(Response(inputs.response.y[kept], weights[kept]), inputs.mu[kept])
 
 
-def _evidence(study: Study, rows: Integers, squares: Floats) -> float:
+def _evidence(inputs: CheckInputs, rows: Integers, squares: Floats) -> float:
     """What a free mean for each row gains, less the price of choosing the rows and the means."""
-    count, total = len(rows), study.total
-    if study.family.fixed_dispersion and study.family.discrete:
-        gain = squares @ study.repeats[rows]
+    count, total = len(rows), inputs.total
+    if inputs.family.fixed_dispersion and inputs.family.discrete:
+        gain = squares @ inputs.repeats[rows]
     else:
-        left = 1 - (study.deviances[rows].sum() if count > 1 else squares[0]) / study.deviances.sum()
-        gain = -study.df * np.log(max(left, 1e-12))
+        left = 1 - (inputs.deviances[rows].sum() if count > 1 else squares[0]) / inputs.deviances.sum()
+        gain = -inputs.df * np.log(max(left, 1e-12))
     ways = special.gammaln(total + 1) - special.gammaln(total + 1 - count) - special.gammaln(count + 1)
     return float(gain - 2 * ways - PRICE_OF_A_MEAN * count)
 
 
-def _fault(study: Study, rows: Integers, squares: Floats) -> Finding:
-    labels, (status, effect) = tuple(dict.fromkeys(study.labels(rows))), harm_of(study, rows)
+def _fault(inputs: CheckInputs, rows: Integers, squares: Floats) -> Finding:
+    labels, (status, effect) = tuple(dict.fromkeys(inputs.labels(rows))), harm_of(inputs, rows)
     them = "it" if len(labels) == 1 else "them"
-    model = study.model
-    fitted = model.residuals.expected[study.rows]
+    model = inputs.model
+    fitted = model.residuals.expected[inputs.rows]
     if len(labels) > 1:
         cause = f"Rows {listing(labels)} lie far from what the model expects."
-    elif study.is_categorical or not 1e-6 < abs(fitted[rows[0]]) + abs(study.response.y[rows[0]]) < 1e12:
+    elif inputs.is_categorical or not 1e-6 < abs(fitted[rows[0]]) + abs(inputs.response.y[rows[0]]) < 1e12:
         cause = f"Row {labels[0]} has an outcome that the model all but rules out."
     else:
-        size = study.weights[rows[0]] if study.response.trials is not None else 1
-        values = np.array([study.response.y[rows[0]], fitted[rows[0]]]) * size
+        size = inputs.weights[rows[0]] if inputs.response.trials is not None else 1
+        values = np.array([inputs.response.y[rows[0]], fitted[rows[0]]]) * size
         digits = int(np.clip(np.nan_to_num(2.5 + np.log10(np.abs(values).max() / np.ptp(values))), 3, 8))
         seen, expected = (rounded(value, digits) for value in values)
         cause = f"Row {labels[0]} is an outlier: its response is {seen} where the model expects {expected}."
@@ -149,65 +149,65 @@ def _fault(study: Study, rows: Integers, squares: Floats) -> Finding:
         title="Outlying row" if len(labels) == 1 else "Outlying rows",
         message=f"{cause} {effect}",
         advice=f"Check {them} for a recording error.",
-        remedies=_keeping(study, rows) + (_leaving_out(study, rows) if status != "remark" else ()),
+        remedies=_keeping(inputs, rows) + (_leaving_out(inputs, rows) if status != "remark" else ()),
         rows=labels,
-        evidence=_evidence(study, rows, squares),
+        evidence=_evidence(inputs, rows, squares),
     )
 
 
-def _keeping(study: Study, rows: Integers) -> tuple[Remedy, ...]:
+def _keeping(inputs: CheckInputs, rows: Integers) -> tuple[Remedy, ...]:
     """Models with longer tails. One wild count among tame ones says nothing of the others' spread."""
-    family = study.family
+    family = inputs.family
     if not family.discrete:
-        return longer_tails(study)
-    is_spread = not study.is_categorical and (len(rows) > 1 or not family.has_likelihood)
-    return relatives(study, family.traits & ~Trait.QUASI | Trait.OVERDISPERSED) if is_spread else ()
+        return longer_tails(inputs)
+    is_spread = not inputs.is_categorical and (len(rows) > 1 or not family.has_likelihood)
+    return relatives(inputs, family.traits & ~Trait.QUASI | Trait.OVERDISPERSED) if is_spread else ()
 
 
-def _leaving_out(study: Study, rows: Integers) -> tuple[Remedy, ...]:
+def _leaving_out(inputs: CheckInputs, rows: Integers) -> tuple[Remedy, ...]:
     """Only a few, and only once: without its furthest rows, any fit has furthest rows again."""
-    labels = tuple(dict.fromkeys(study.labels(rows)))
-    if study.spec.without or not study.has_labels or len(rows) > max(MOST_BLAMED, study.n / 200):
+    labels = tuple(dict.fromkeys(inputs.labels(rows)))
+    if inputs.spec.without or not inputs.has_labels or len(rows) > max(MOST_BLAMED, inputs.n / 200):
         return ()
     label = f"Fit without row {labels[0]}" if len(labels) == 1 else f"Fit without these {len(labels)} rows"
-    return (study.remedy(label, without=labels),)
+    return (inputs.remedy(label, without=labels),)
 
 
-def _lone_row(study: Study) -> Finding | None:
+def _lone_row(inputs: CheckInputs) -> Finding | None:
     """The fit passes through a row of leverage near 1, so no residual can give it away."""
-    for predictor in study.sides[0].predictors if study.total == study.n >= 8 else ():
+    for predictor in inputs.sides[0].predictors if inputs.total == inputs.n >= 8 else ():
         if predictor.levels or predictor.width > 1:
             continue
         row = np.array([np.abs(predictor.values).argmax()])
-        if predictor.values[row[0]] ** 2 < LONE * (study.n - 1):
+        if predictor.values[row[0]] ** 2 < LONE * (inputs.n - 1):
             continue
-        if (leverage := study.model.residuals.leverage[study.rows][row[0]]) >= LONE:
+        if (leverage := inputs.model.residuals.leverage[inputs.rows][row[0]]) >= LONE:
             return replace(
                 CLEAN,
                 status="warning",
                 title="One row decides",
-                message=f"Row {study.labels(row)[0]} lies so far from the others in {predictor.name} that the fit "
+                message=f"Row {inputs.labels(row)[0]} lies so far from the others in {predictor.name} that the fit "
                 f"follows it (leverage {rounded(leverage)}). The effect of {predictor.name} rests on that one row.",
                 advice="Check it for a recording error. The other rows can neither confirm it nor contradict it.",
-                rows=study.labels(row),
+                rows=inputs.labels(row),
                 columns=predictor.columns,
                 evidence=EVIDENCE_OF_A_LONE_ROW,
             )
     return None
 
 
-def suspects(study: Study, named: tuple[str, ...]) -> Integers:
+def suspects(inputs: CheckInputs, named: tuple[str, ...]) -> Integers:
     """The few rows that pull the fit most, among those that are outliers or that pull it very far."""
-    distances = np.nan_to_num(study.model.residuals.cooks_distance[study.rows])
+    distances = np.nan_to_num(inputs.model.residuals.cooks_distance[inputs.rows])
     rows = np.argsort(-distances)[: MOST_BLAMED + len(named)]
-    is_named = np.isin(study.labels(rows), named)
+    is_named = np.isin(inputs.labels(rows), named)
     return rows[is_named | (distances[rows] > 1)][:MOST_BLAMED]
 
 
-def blamed(study: Study, rows: Integers) -> Finding:
+def blamed(inputs: CheckInputs, rows: Integers) -> Finding:
     """For rows that some other finding rests on."""
-    room = np.maximum(1 - np.nan_to_num(study.model.residuals.leverage[study.rows][rows]), 1e-8)
-    return _fault(study, rows, study.deviances[rows] / room)
+    room = np.maximum(1 - np.nan_to_num(inputs.model.residuals.leverage[inputs.rows][rows]), 1e-8)
+    return _fault(inputs, rows, inputs.deviances[rows] / room)
 
 
-CHECK = Check("outliers", "outlying rows", _check, lambda study: not study.is_table, (spare_rows(3),))
+CHECK = Check("outliers", "outlying rows", _check, lambda inputs: not inputs.is_table, (spare_rows(3),))

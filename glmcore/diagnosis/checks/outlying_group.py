@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 
 from glmcore.design.groups import Groups
-from glmcore.diagnosis.finding import Finding, Trial, interval_error, rounded, severity
-from glmcore.diagnosis.inputs.mixed import MixedStudy
+from glmcore.diagnosis.finding import Finding, PendingTest, interval_error, rounded, severity
+from glmcore.diagnosis.inputs.mixed import MixedInputs
 from glmcore.diagnosis.remedies import other_formula
-from glmcore.diagnosis.score_tests import surprise
+from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.formula.editing import with_terms
 from glmcore.formula.syntax import Constant, call
 from glmcore.formula.values import Factor
@@ -17,48 +17,52 @@ from glmcore.formula.values import Factor
 FEWEST_GROUPS = 8
 
 
-def trial(study: MixedStudy, clean: Finding) -> Trial | None:
-    groupings = [groups for groups in study.model.random_effects.groupings if FEWEST_GROUPS <= groups.count < study.n]
+def trial(inputs: MixedInputs, clean: Finding) -> PendingTest | None:
+    groupings = [groups for groups in inputs.model.random_effects.groupings if FEWEST_GROUPS <= groups.count < inputs.n]
     if not groupings:
         return None
-    furthest = [(*_furthest(study, groups), groups) for groups in groupings]
+    furthest = [(*_furthest(inputs, groups), groups) for groups in groupings]
     p_value, level, t, groups = min(furthest, key=lambda found: found[0])
     suspicion = f"an outlying group, {groups.name} {groups.label(level)}"
-    return Trial(min(p_value * len(groupings), 1), clean, lambda: _fault(study, clean, groups, level, t), suspicion)
+    return PendingTest(
+        min(p_value * len(groupings), 1), clean, lambda: _fault(inputs, clean, groups, level, t), suspicion
+    )
 
 
-def _furthest(study: MixedStudy, groups: Groups) -> tuple[float, int, float]:
+def _furthest(inputs: MixedInputs, groups: Groups) -> tuple[float, int, float]:
     """Grubbs's test. The others' scatter is not taken to be far less than the model says, as counts' can be."""
-    effects = study.group_residuals(groups.codes)
+    effects = inputs.group_residuals(groups.codes)
     others = np.delete(effects, level := int(np.abs(effects).argmax()))
-    spread = max(others.std(ddof=1), 0.7 * study.family.discrete)
+    spread = max(others.std(ddof=1), 0.7 * inputs.family.discrete)
     t = (effects[level] - others.mean()) / (spread * np.sqrt(1 + 1 / len(others)))
     return float(np.nan_to_num(2 * special.stdtr(len(others) - 1, -abs(t)) * groups.count, nan=1)), level, float(t)
 
 
-def _literal(study: MixedStudy, column: str, label: str) -> str | float:
+def _literal(inputs: MixedInputs, column: str, label: str) -> str | float:
     """A formula compares a date, like a level, with its text."""
     try:
-        return label if isinstance(study.column(column), Factor) else float(label)
+        return label if isinstance(inputs.column(column), Factor) else float(label)
     except ValueError:
         return label
 
 
-def _fault(study: MixedStudy, clean: Finding, groups: Groups, level: int, t: float) -> Finding:
-    model, name, label = study.model, groups.name, groups.label(level)
+def _fault(inputs: MixedInputs, clean: Finding, groups: Groups, level: int, t: float) -> Finding:
+    model, name, label = inputs.model, groups.name, groups.label(level)
     remedies, moved, widening, gain = [], 0.0, 1.0, -groups.count * np.log1p(-(t**2) / (t**2 + groups.count))
     if len(groups.columns) == 1:
-        value = Constant(_literal(study, groups.columns[0], label))
-        apart = with_terms(study.formula, [*study.formula.terms, (call("I", call("==", groups.variables[0], value)),)])
-        remedies.append(other_formula(study, f"Give {name} {label} a term of its own", apart, study.sides[0]))
-        if other := study.refits.of(remedies[0].spec):
+        value = Constant(_literal(inputs, groups.columns[0], label))
+        apart = with_terms(
+            inputs.formula, [*inputs.formula.terms, (call("I", call("==", groups.variables[0], value)),)]
+        )
+        remedies.append(other_formula(inputs, f"Give {name} {label} a term of its own", apart, inputs.sides[0]))
+        if other := inputs.refits.of(remedies[0].spec):
             places = {coefficient.name: j for j, coefficient in enumerate(other.coefficients)}
             own = [j for j, c in enumerate(model.coefficients) if model.fit.finite[j] and c.name in places]
             theirs = [places[model.coefficients[j].name] for j in own]
             errors = other.errors.uncertainty.errors[theirs]
             moved = np.nanmax(np.abs(model.fit.estimates[own] - other.fit.estimates[theirs]) / errors, initial=0)
             widening = np.nanmax(model.errors.uncertainty.errors[own] / errors, initial=1)
-            gain = np.fmax(study.refits.gain(remedies[0].spec), gain)
+            gain = np.fmax(inputs.refits.gain(remedies[0].spec), gain)
     status = severity(max(moved, 5 * (widening - 1)), 1, 4)
     effect = (
         "Its pull on the estimates was not measured."
@@ -79,5 +83,5 @@ def _fault(study: MixedStudy, clean: Finding, groups: Groups, level: int, t: flo
         advice="Find out what sets it apart. A term of its own keeps its rows, but out of the groups' spread.",
         remedies=tuple(remedies),
         columns=tuple(groups.columns),
-        evidence=surprise(gain, 1, groups.count),
+        evidence=log_evidence(gain, 1, groups.count),
     )

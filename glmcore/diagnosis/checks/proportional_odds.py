@@ -7,11 +7,11 @@ import pandas as pd
 
 from glmcore.design.coding import CodedTerm
 from glmcore.diagnosis.check import Check
-from glmcore.diagnosis.finding import Finding, Trial
-from glmcore.diagnosis.inputs.base import Study
-from glmcore.diagnosis.inputs.plain import CUTS, JointStudy
+from glmcore.diagnosis.finding import Finding, PendingTest
+from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.inputs.plain import CUTS, JointInputs
 from glmcore.diagnosis.remedies import other_family, term_name
-from glmcore.diagnosis.score_tests import Addition, Shift, strongest
+from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, strongest
 from glmcore.errors import InputError
 from glmcore.families import Kind, Response
 from glmcore.families.binomial import Binomial
@@ -28,9 +28,9 @@ FEW_CASES = 100
 TREND_SHARE = 0.6  # of a term's chance of a false alarm, for a slope that changes steadily from cut to cut
 
 
-def _check(study: JointStudy) -> Trial | None:
-    model, matrix = study.model, study.model.joint.likelihood.matrices[0]
-    count, codes = len(model.categories) - 1, study.response.y.astype(np.intp)
+def _check(inputs: JointInputs) -> PendingTest | None:
+    model, matrix = inputs.model, inputs.model.joint.likelihood.matrices[0]
+    count, codes = len(model.categories) - 1, inputs.response.y.astype(np.intp)
     powers = np.linspace(-1, 1, count) ** np.arange(1, min(count - 1, MOST_CONTRASTS) + 1)[:, None]
     contrasts = np.pad(powers, ((0, 0), (1, 1)))
     by_row = np.array([contrasts[:, codes + 1], contrasts[:, codes]])
@@ -43,11 +43,11 @@ def _check(study: JointStudy) -> Trial | None:
         )
         columns = matrix.times(picks)
         columns -= columns.mean(axis=1, keepdims=True)
-        addition = Addition(study, (by_row[:, :, None] * columns).reshape(2, -1, study.n), CUTS)
+        addition = AddedColumns(inputs, (by_row[:, :, None] * columns).reshape(2, -1, inputs.n), CUTS)
         tests = [(len(picks), TREND_SHARE), (len(picks) * len(powers), 1 - TREND_SHARE)]
         for size, share in tests if len(powers) > 1 else [(len(picks), 1)]:
             if shift := addition.shift(range(size), len(terms) / share):
-                found.append((_tempered(study, shift, columns, contrasts[: size // len(picks)]), coded))
+                found.append((_tempered(inputs, shift, columns, contrasts[: size // len(picks)]), coded))
     if not found:
         return None
     p_value, best = strongest([shift for shift, _ in found])
@@ -60,36 +60,36 @@ def _check(study: JointStudy) -> Trial | None:
         plot="proportional_odds",
         columns=tuple(names_in(*coded.term)),
     )
-    return Trial(
-        p_value, clean, lambda: _fault(study, clean, best, coded), f"unequal slopes of {term_name(coded.term)}"
+    return PendingTest(
+        p_value, clean, lambda: _fault(inputs, clean, best, coded), f"unequal slopes of {term_name(coded.term)}"
     )
 
 
-def _tempered(study: JointStudy, shift: Shift, columns: Floats, contrasts: Floats) -> Shift:
+def _tempered(inputs: JointInputs, shift: ScoreTest, columns: Floats, contrasts: Floats) -> ScoreTest:
     """In few rows the observed information can be near zero by chance, which inflates the score statistic."""
-    if not (study.total <= FEW_CASES and shift.p_value < 0.05):
+    if not (inputs.total <= FEW_CASES and shift.p_value < 0.05):
         return shift
-    kept = min(_with_expected_information(study, columns, contrasts) / shift.statistic, 1)
+    kept = min(_with_expected_information(inputs, columns, contrasts) / shift.statistic, 1)
     return replace(shift, steps=kept * shift.steps, statistic=kept * shift.statistic)
 
 
-def _with_expected_information(study: JointStudy, columns: Floats, contrasts: Floats) -> float:
-    information, score, weights = 0.0, 0.0, study.repeats
-    for code, (chance, predictors, slopes) in enumerate(study.model.joint.family.means(study.point)):
-        parts = zip(predictors, study.blocks, slopes, strict=True)
+def _with_expected_information(inputs: JointInputs, columns: Floats, contrasts: Floats) -> float:
+    information, score, weights = 0.0, 0.0, inputs.repeats
+    for code, (chance, predictors, slopes) in enumerate(inputs.model.joint.family.means(inputs.point)):
+        parts = zip(predictors, inputs.blocks, slopes, strict=True)
         present = sum(predictor.matrix.times(block.root.T) * slope for predictor, block, slope in parts)
         cuts = np.outer(contrasts[:, code + 1], slopes[CUTS[0]]) + np.outer(contrasts[:, code], slopes[CUTS[1]])
         scores = np.vstack([present, *(cuts[:, None] * columns)]) / chance
         information += (scores * chance * weights) @ scores.T
-        score += scores @ (weights * (study.response.y == code))
+        score += scores @ (weights * (inputs.response.y == code))
     lengths = np.sqrt(np.diagonal(information)) + 1e-150
     scaled = np.nan_to_num(information / np.outer(lengths, lengths))
     return float(score / lengths @ np.linalg.lstsq(scaled, score / lengths, rcond=1e-9)[0])
 
 
-def _fault(study: Study, clean: Finding, shift: Shift, coded: CodedTerm) -> Finding:
+def _fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest, coded: CodedTerm) -> Finding:
     name = term_name(coded.term)
-    allowed = not study.formula.offsets and len(study.model.categories) <= Multinomial.most_categories
+    allowed = not inputs.formula.offsets and len(inputs.model.categories) <= Multinomial.most_categories
     effect = (
         "The difference is too small to matter." if shift.status == "remark" else "Its one slope is only an average."
     )
@@ -97,9 +97,9 @@ def _fault(study: Study, clean: Finding, shift: Shift, coded: CodedTerm) -> Find
         clean,
         status=shift.status,
         title="Unequal slopes",
-        message=f"The effect of {name} is not the same at every step up in {study.response_name}. {effect}",
+        message=f"The effect of {name} is not the same at every step up in {inputs.response_name}. {effect}",
         advice="Use the multinomial model, which gives each category its own slopes.",
-        remedies=(other_family(study, Multinomial()),) if allowed else (),
+        remedies=(other_family(inputs, Multinomial()),) if allowed else (),
         evidence=shift.evidence,
     )
 
@@ -128,8 +128,8 @@ def slopes_by_cut(model: Model, level: float = 0.95) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _has_cuts(study: Study) -> bool:
-    return study.family.kind is Kind.ORDERED and len(study.model.categories) > 2
+def _has_cuts(inputs: CheckInputs) -> bool:
+    return inputs.family.kind is Kind.ORDERED and len(inputs.model.categories) > 2
 
 
 CHECK = Check("proportional_odds", "whether slopes are the same at every cut", _check, _has_cuts)

@@ -8,11 +8,11 @@ from scipy import special
 from glmcore.design.groups import Groups
 from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.column_roles import FEWEST_GROUPS
-from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, severity
-from glmcore.diagnosis.inputs.base import Predictor
-from glmcore.diagnosis.inputs.mixed import MixedStudy
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_error, severity
+from glmcore.diagnosis.inputs.base import Covariate
+from glmcore.diagnosis.inputs.mixed import MixedInputs
 from glmcore.diagnosis.remedies import with_random_terms
-from glmcore.diagnosis.score_tests import surprise
+from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name, names_in
 from glmcore.inference.base import JointTest
@@ -27,11 +27,11 @@ NOTICEABLE = (
 
 
 @dataclass(frozen=True)
-class Variation:
+class SlopeAnova:
     """The F test of a slope for each group, against the scatter about those slopes."""
 
     groups: Groups
-    predictor: Predictor
+    predictor: Covariate
     ratio: float
     df: int
     df_within: float  # infinite where the family fixes that scatter
@@ -42,15 +42,17 @@ class Variation:
 
     @property
     def evidence(self) -> float:
-        return surprise(self.ratio * self.df, self.df) if self.p_value < 1e-290 else float(-2 * np.log(self.p_value))
+        return (
+            log_evidence(self.ratio * self.df, self.df) if self.p_value < 1e-290 else float(-2 * np.log(self.p_value))
+        )
 
 
-def _check(study: MixedStudy) -> Trial | None:
+def _check(inputs: MixedInputs) -> PendingTest | None:
     found = [
         variation
-        for groups in study.model.random_effects.groupings
-        for predictor in study.sides[0].predictors[:MOST_PREDICTORS]
-        if _could_vary(study, groups, predictor) and (variation := _variation(study, groups, predictor))
+        for groups in inputs.model.random_effects.groupings
+        for predictor in inputs.sides[0].predictors[:MOST_PREDICTORS]
+        if _could_vary(inputs, groups, predictor) and (variation := _variation(inputs, groups, predictor))
     ]
     if not found:
         return None
@@ -60,18 +62,18 @@ def _check(study: MixedStudy) -> Trial | None:
     clean = Finding("random_slopes", "ok", message, title="Slopes alike", plot="residuals_by", columns=columns)
     p_value = min(best.p_value * len(found), 1)
     suspicion = f"an effect of {best.predictor.name} that differs by {best.groups.name}"
-    return Trial(float(p_value), clean, lambda: _fault(study, clean, best, len(found)), suspicion)
+    return PendingTest(float(p_value), clean, lambda: _fault(inputs, clean, best, len(found)), suspicion)
 
 
-def _could_vary(study: MixedStudy, groups: Groups, predictor: Predictor) -> bool:
-    own = [term for term in study.formula.random if set(term.group) >= set(groups.variables)]
+def _could_vary(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> bool:
+    own = [term for term in inputs.formula.random if set(term.group) >= set(groups.variables)]
     varying = names_in(*(node for term in own for node in (*term.variables, *term.group)))
     return set(varying).isdisjoint(predictor.columns) and not groups.is_constant(predictor.values)
 
 
-def _variation(study: MixedStudy, groups: Groups, predictor: Predictor) -> Variation | None:
+def _variation(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> SlopeAnova | None:
     """About each group's own level."""
-    codes, weights, scores = groups.codes, study.precision(0), study.blocks[0].scores
+    codes, weights, scores = groups.codes, inputs.precision(0), inputs.blocks[0].scores
     sizes = np.maximum(np.bincount(codes, weights), 1e-300)
     shares = weights / sizes[codes]
     scores = scores - shares * np.bincount(codes, scores)[codes]
@@ -89,24 +91,24 @@ def _variation(study: MixedStudy, groups: Groups, predictor: Predictor) -> Varia
         steps, leverage = x * np.bincount(codes, scores * x)[codes] / spreads, weights * x * x / spreads
     count = round(leverage.sum())
     df = count - max(len(predictor.levels) - 1, 1)
-    scale, df_within = _scatter(study, codes, scores - weights * steps, leverage, leverage + shares)
+    scale, df_within = _scatter(inputs, codes, scores - weights * steps, leverage, leverage + shares)
     if count < FEWEST_GROUPS or df < 1 or not (scale > 0 and df_within >= 4):
         return None
     # Counts and shares have a known variance. It stands unless their rows exceed it, which 0/1 rows cannot do.
-    is_known = study.family.discrete and not study.family.auxiliaries
-    if is_known and (study.is_categorical or special.chdtrc(df_within, scale * df_within) > 0.05):
+    is_known = inputs.family.discrete and not inputs.family.auxiliaries
+    if is_known and (inputs.is_categorical or special.chdtrc(df_within, scale * df_within) > 0.05):
         scale, df_within = 1.0, np.inf
-    return Variation(groups, predictor, float(steps @ scores / df / scale), df, df_within)
+    return SlopeAnova(groups, predictor, float(steps @ scores / df / scale), df, df_within)
 
 
 def _scatter(
-    study: MixedStudy, codes: Integers, left: Floats, in_slopes: Floats, leverage: Floats
+    inputs: MixedInputs, codes: Integers, left: Floats, in_slopes: Floats, leverage: Floats
 ) -> tuple[float, float]:
     """The dispersion that is `left` once each group has its own slope, and its degrees of freedom.
 
     Each row counts by its leverage `in_slopes`, so that uneven spread cannot pass for slopes that vary.
     """
-    repeats, weights = study.repeats, np.maximum(study.precision(0), 1e-300)
+    repeats, weights = inputs.repeats, np.maximum(inputs.precision(0), 1e-300)
     room = 1 - leverage / repeats
     counted = np.where(room > 1e-6, in_slopes, 0)
     scale = counted @ (left**2 / weights / repeats / np.maximum(room, 1e-6)) / counted.sum()
@@ -116,14 +118,14 @@ def _scatter(
     return float(scale), float(by_group.sum() ** 2 / doubt.sum())
 
 
-def _remedy(study: MixedStudy, groups: Groups, predictor: Predictor) -> Remedy:
-    label, terms = f"Let the effect of {predictor.name} vary by {groups.name}", list(study.formula.random)
+def _remedy(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> Remedy:
+    label, terms = f"Let the effect of {predictor.name} vary by {groups.name}", list(inputs.formula.random)
     node = predictor.node if predictor.width == 1 else Name(predictor.name)
     if len(predictor.levels) > 2:  # one variance serves all the levels
-        return with_random_terms(study, label, [*terms, RandomTerm((*groups.variables, node))])
+        return with_random_terms(inputs, label, [*terms, RandomTerm((*groups.variables, node))])
     place = next(i for i, term in enumerate(terms) if set(term.group) == set(groups.variables))
     terms[place] = replace(terms[place], slopes=(*terms[place].slopes, (node,)))
-    return with_random_terms(study, label, terms)
+    return with_random_terms(inputs, label, terms)
 
 
 def _rescaling(model: Model, other: Model) -> float:
@@ -134,17 +136,17 @@ def _rescaling(model: Model, other: Model) -> float:
     return max(float(np.linalg.norm(after) / np.linalg.norm(before)), 1)
 
 
-def _fault(study: MixedStudy, clean: Finding, found: Variation, tries: int) -> Finding:
-    model, name, remedy = study.model, found.predictor.name, _remedy(study, found.groups, found.predictor)
+def _fault(inputs: MixedInputs, clean: Finding, found: SlopeAnova, tries: int) -> Finding:
+    model, name, remedy = inputs.model, found.predictor.name, _remedy(inputs, found.groups, found.predictor)
     factor = np.sqrt(found.ratio)
-    if other := study.refits.of(remedy.spec):
+    if other := inputs.refits.of(remedy.spec):
         own = [name in names_in(*coefficient.term) for coefficient in model.coefficients] & model.fit.finite
         if (
             len(ratios := (other.errors.uncertainty.errors / model.errors.uncertainty.errors)[own])
             and np.isfinite(ratios).all()
         ):
             factor = max(ratios.max() / _rescaling(model, other), 1)
-    status, gain = severity(factor, NOTICEABLE, 1.5), study.refits.gain(remedy.spec)
+    status, gain = severity(factor, NOTICEABLE, 1.5), inputs.refits.gain(remedy.spec)
     effect = "That changes its interval little." if status == "remark" else f"Its interval is {interval_error(factor)}."
     return replace(
         clean,
@@ -153,8 +155,8 @@ def _fault(study: MixedStudy, clean: Finding, found: Variation, tries: int) -> F
         message=f"The effect of {name} differs between the levels of {found.groups.name}. {effect}",
         advice=f"Give each level of {found.groups.name} its own effect of {name}.",
         remedies=(remedy,),
-        evidence=surprise(gain, 2, tries) if gain > 0 else found.evidence,
+        evidence=log_evidence(gain, 2, tries) if gain > 0 else found.evidence,
     )
 
 
-CHECK = Check("random_slopes", "slopes that vary", _check, lambda study: study.model.is_mixed, (spare_rows(8),))
+CHECK = Check("random_slopes", "slopes that vary", _check, lambda inputs: inputs.model.is_mixed, (spare_rows(8),))

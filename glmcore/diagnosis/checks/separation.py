@@ -6,7 +6,7 @@ import numpy as np
 
 from glmcore.design.coding import CodedTerm
 from glmcore.diagnosis.finding import Finding, Remedy
-from glmcore.diagnosis.inputs import study_of
+from glmcore.diagnosis.inputs import inputs_of
 from glmcore.diagnosis.remedies import one_spread, relatives, term_name, without_terms
 from glmcore.errors import counted, listing
 from glmcore.families import Kind, Trait
@@ -55,11 +55,11 @@ def _finding(model: Model, cause: str, advice: str, remedies: tuple[Remedy, ...]
 def _dropping(model: Model, involved: list[CodedTerm], side: int) -> tuple[Remedy, ...]:
     if not involved or not model.converged or not model.design.formula.intercept or np.ptp(model.response.y) == 0:
         return ()
-    study, terms = study_of(model), [coded.term for coded in involved]
+    inputs, terms = inputs_of(model), [coded.term for coded in involved]
     # An empty cell is the fault of the interaction, and not of the terms within it.
     highest = [term for term in terms if not any(set(term) < set(other) for other in terms)]
     choices = [highest, terms] if highest != terms else [terms]
-    return tuple(without_terms(study, each, study.sides[side]) for each in choices) if study.n else ()
+    return tuple(without_terms(inputs, each, inputs.sides[side]) for each in choices) if inputs.n else ()
 
 
 def _of_parts(model: Model) -> Finding:
@@ -75,7 +75,7 @@ def _of_parts(model: Model) -> Finding:
     advice, remedies = "Merge levels or categories, or drop the predictor.", _dropping(model, involved, side)
     if Trait.INFLATED in model.family.traits and part.name == ZERO:
         counts = model.family.traits & ~Trait.INFLATED
-        hurdle, ordinary = relatives(study_of(model), counts | Trait.HURDLE, counts)
+        hurdle, ordinary = relatives(inputs_of(model), counts | Trait.HURDLE, counts)
         is_empty = model.joint.point.etas[side].max() < -10
         cause = "The data shows no extra zeros" if is_empty else "An extra zero is impossible or certain in some rows"
         advice = "Use the model without a zero part." if is_empty else "Use a hurdle model, or a simpler zero part."

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy import special
 
 from glmcore.diagnosis.column_roles import time_column
-from glmcore.diagnosis.finding import Finding, Trial, interval_error, interval_severity, rounded
-from glmcore.diagnosis.inputs import study_of
-from glmcore.diagnosis.inputs.base import Study
-from glmcore.diagnosis.score_tests import surprise
+from glmcore.diagnosis.finding import Finding, PendingTest, interval_error, interval_severity, rounded
+from glmcore.diagnosis.inputs import inputs_of
+from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.models.model import Model
 from glmcore.support.arrays import Integers
 
@@ -18,36 +18,36 @@ LEAST = 0.05  # a smaller correlation changes no interval enough to ask about
 CLEAN = Finding("dependence", "ok", "", title="Serial correlation", plot="order")
 
 
-def trial(study: Study) -> Trial | None:
+def trial(inputs: CheckInputs) -> PendingTest | None:
     """None where the rows are sorted or tabulated, so that their order says nothing."""
-    residuals = study.tamed_series
+    residuals = inputs.winsorised_residuals
     products, moments = np.sum(residuals[:, 1:] * residuals[:, :-1], axis=0), residuals @ residuals.T
-    if not (total := moments.trace()) > 0 or not study.is_ordered:
+    if not (total := moments.trace()) > 0 or not inputs.is_ordered:
         return None
     # Fitting makes neighbours with like predictors look opposed, by the hat matrix's entries between them.
-    firsts = np.arange(study.n - 1)[:: max(study.n // 300, 1)]
-    excess = products.sum() + study.hat_between(firsts, firsts + 1) * (study.n - 1) * total / study.df
-    z = excess / np.sqrt(max(np.sum(moments**2) / (study.df + 2), study.n * products.var()))
+    firsts = np.arange(inputs.n - 1)[:: max(inputs.n // 300, 1)]
+    excess = products.sum() + inputs.hat_between(firsts, firsts + 1) * (inputs.n - 1) * total / inputs.df
+    z = excess / np.sqrt(max(np.sum(moments**2) / (inputs.df + 2), inputs.n * products.var()))
     p_value = min(special.ndtr(-z) / 0.7, special.ndtr(z) / 0.3, 1)
     correlation = float(np.clip(excess / total, -0.98, 0.98))
     p_value = p_value if abs(correlation) >= LEAST else max(p_value, 0.05)
-    return Trial(float(p_value), CLEAN, lambda: _fault(study, correlation), "serial correlation")
+    return PendingTest(float(p_value), CLEAN, lambda: _fault(inputs, correlation), "serial correlation")
 
 
-def runs_across(study: Study, codes: Integers) -> bool:
+def runs_across(inputs: CheckInputs, codes: Integers) -> bool:
     """Whether neighbours in different groups are about as alike as those in the same one."""
-    residuals, inside = study.tamed_series, codes[1:] == codes[:-1]
+    residuals, inside = inputs.winsorised_residuals, codes[1:] == codes[:-1]
     products = np.sum(residuals[:, 1:] * residuals[:, :-1], axis=0)
     return not inside.any() or bool(products[~inside].mean() > products[inside].mean() / 2)
 
 
-def _fault(study: Study, correlation: float) -> Finding:
+def _fault(inputs: CheckInputs, correlation: float) -> Finding:
     factor, way = np.sqrt((1 + correlation) / (1 - correlation)), "follow" if correlation > 0 else "oppose"
     cause = f"Each row's residual tends to {way} the one before (correlation {rounded(correlation)})."
-    can_allow = study.spec.weighting != "sampling"
-    remedies = (study.remedy("Use Newey–West errors", covariance="HAC"),) if can_allow else ()
-    found = replace(CLEAN, remedies=remedies, evidence=surprise(-study.df * np.log1p(-(correlation**2)), 1))
-    if can_allow and (time := time_column(study)):
+    can_allow = inputs.spec.weighting != "sampling"
+    remedies = (inputs.remedy("Use Newey–West errors", covariance="HAC"),) if can_allow else ()
+    found = replace(CLEAN, remedies=remedies, evidence=log_evidence(-inputs.df * np.log1p(-(correlation**2)), 1))
+    if can_allow and (time := time_column(inputs)):
         return replace(
             found,
             status=interval_severity(factor),
@@ -67,7 +67,7 @@ def _fault(study: Study, correlation: float) -> Finding:
 @np.errstate(all="ignore")
 def autocorrelation(model: Model, lags: int = 20, level: float = 0.95) -> pd.DataFrame:
     """By lag: the Pearson residuals' `correlation`, and the band from `low` to `high` that independence allows."""
-    series = study_of(model).series if model.converged else np.empty((1, 0))
+    series = inputs_of(model).series if model.converged else np.empty((1, 0))
     count = series.shape[1]
     steps = np.arange(1, min(lags, count // 3) + 1)
     series = series - series.sum(axis=1, keepdims=True) / count

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from glmcore.diagnosis.check import Check, Need, spare_rows
-from glmcore.diagnosis.finding import Finding, Remedy, Trial, interval_error, rounded, severity
-from glmcore.diagnosis.inputs.base import Predictor, Study
-from glmcore.diagnosis.inputs.plain import DistributionalStudy, GlmStudy
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_error, rounded, severity
+from glmcore.diagnosis.inputs.base import CheckInputs, Covariate
+from glmcore.diagnosis.inputs.plain import DistributionalInputs, GlmInputs
 from glmcore.diagnosis.remedies import other_family, relatives, robust_errors, spread_by
-from glmcore.diagnosis.score_tests import surprise
+from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.families import FAMILIES, Kind, Trait
 from glmcore.formula.syntax import Constant, Name, Node, call
 from glmcore.support.arrays import Floats
@@ -22,7 +22,7 @@ FEWEST_TO_MODEL, ROWS_FOR_A_SPREAD = 30, 10  # to spare: in all, and for each co
 
 @dataclass(frozen=True)
 class Trend:
-    predictor: Predictor | None  # None for the fitted values
+    predictor: Covariate | None  # None for the fitted values
     values: Floats  # numbers, or a factor's codes
     statistic: float
     df: int
@@ -34,55 +34,55 @@ class Trend:
         return self.values.dtype.kind == "i"
 
 
-def _can_vary(study: Study) -> bool:
+def _can_vary(inputs: CheckInputs) -> bool:
     """Whether the model has a spread of its own to get wrong. A share's is bound up with its mean and its trials."""
-    is_free = not study.family.fixed_dispersion or study.theta < np.inf or not study.family.discrete
-    return study.has_one_mean and study.family.kind is not Kind.TRIALS and (is_free or bool(study.spec.dispersion))
+    is_free = not inputs.family.fixed_dispersion or inputs.theta < np.inf or not inputs.family.discrete
+    return inputs.has_one_mean and inputs.family.kind is not Kind.TRIALS and (is_free or bool(inputs.spec.dispersion))
 
 
-def _check(study: Study) -> Trial | Finding | None:
+def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
     clean = Finding("variance", "ok", "The spread changes only as the model allows.", title="Even spread", plot="scale")
-    if study.model.errors.is_robust:
+    if inputs.model.errors.is_robust:
         return replace(clean, message="The robust errors already allow for uneven spread.")
-    room = np.where(study.leverage < 0.99, 1 - study.leverage, np.inf)
-    if isinstance(study, DistributionalStudy):
-        squares = study.normal_scores**2
-        sizes = np.abs(study.normal_scores)
-    elif study.family.has_point_mass:
+    room = np.where(inputs.leverage < 0.99, 1 - inputs.leverage, np.inf)
+    if isinstance(inputs, DistributionalInputs):
+        squares = inputs.normal_scores**2
+        sizes = np.abs(inputs.normal_scores)
+    elif inputs.family.has_point_mass:
         # The squares have the same mean in every row, though not the same shape.
-        squares = study.residuals**2 / room
+        squares = inputs.residuals**2 / room
         sizes = squares.copy()
     else:
         # Glejser's absolute residuals resist long tails. Im's correction keeps the test valid under skew.
-        squares, signs = study.deviances / room, np.sign(study.residuals)
+        squares, signs = inputs.deviances / room, np.sign(inputs.residuals)
         sizes = np.sqrt(squares) * (1 - signs.mean() * signs)
     sizes = np.where(room < np.inf, sizes - sizes[room < np.inf].mean(), 0)
-    if not (trends := _trends(study, sizes)) or not sizes @ sizes > 1e-12 * squares.sum():
+    if not (trends := _trends(inputs, sizes)) or not sizes @ sizes > 1e-12 * squares.sum():
         return None
-    best = max(trends, key=lambda trend: surprise(trend.statistic, trend.df, trend.tries))
+    best = max(trends, key=lambda trend: log_evidence(trend.statistic, trend.df, trend.tries))
     statistic = best.statistic
     if not best.is_factor:
         # The variance that the rows show, where that is more than the common one.
         products = best.values * sizes
-        statistic = min(statistic, products.sum() ** 2 / (study.n * products.var()))
-    elif (share := statistic / study.n) < 1:
+        statistic = min(statistic, products.sum() ** 2 / (inputs.n * products.var()))
+    elif (share := statistic / inputs.n) < 1:
         # An F test, as Levene's is.
-        df = study.n - best.df - 1
+        df = inputs.n - best.df - 1
         statistic = special.chdtri(best.df, max(special.fdtrc(best.df, df, share / (1 - share) * df / best.df), 1e-300))
     p_value = min(special.chdtrc(best.df, statistic) * best.tries, 1)
     suspicion = f"a spread that changes with {best.predictor.name if best.predictor else 'the fitted values'}"
-    return Trial(float(p_value), clean, lambda: _fault(study, clean, best, trends[0], squares), suspicion)
+    return PendingTest(float(p_value), clean, lambda: _fault(inputs, clean, best, trends[0], squares), suspicion)
 
 
-def _trends(study: Study, sizes: Floats) -> list[Trend]:
-    scale, trends = sizes @ sizes / study.n, []
+def _trends(inputs: CheckInputs, sizes: Floats) -> list[Trend]:
+    scale, trends = sizes @ sizes / inputs.n, []
 
-    def along(predictor: Predictor | None, values: Floats, tries: float, bent: bool = False) -> None:
+    def along(predictor: Covariate | None, values: Floats, tries: float, bent: bool = False) -> None:
         values = values - values.mean()
-        if (length := values @ values) > 1e-12 * study.n:
+        if (length := values @ values) > 1e-12 * inputs.n:
             trends.append(Trend(predictor, values, (values @ sizes) ** 2 / (length * scale), 1, tries, bent))
 
-    predictors, eta = [] if study.family.has_point_mass else study.sides[0].predictors, study.eta
+    predictors, eta = [] if inputs.family.has_point_mass else inputs.sides[0].predictors, inputs.eta
     if (spread := eta.std()) > 1e-9 * np.abs(eta).max():
         along(None, eta / spread, 1 / FITTED_SHARE if predictors else 1)
     tries = len(predictors) / (1 - FITTED_SHARE)
@@ -90,7 +90,7 @@ def _trends(study: Study, sizes: Floats) -> list[Trend]:
         if not predictor.levels:
             along(predictor, predictor.values, tries / 0.7)
             along(predictor, np.abs(predictor.values), tries / 0.3, bent=True)
-        elif study.n >= 4 * len(predictor.levels):
+        elif inputs.n >= 4 * len(predictor.levels):
             counts, totals = np.bincount(predictor.values), np.bincount(predictor.values, sizes)
             if (df := np.count_nonzero(counts) - 1) > 0:
                 statistic = np.sum(totals**2 / np.maximum(counts, 1)) / scale
@@ -113,10 +113,10 @@ def _variances(trend: Trend, squares: Floats) -> Floats:
     return variances * np.mean(squares / variances)
 
 
-def _fault(study: Study, clean: Finding, trend: Trend, by_fit: Trend, squares: Floats) -> Finding:
+def _fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: Trend, squares: Floats) -> Finding:
     variances, predictor = _variances(trend, squares), trend.predictor
     gain = -float(np.log(variances).sum())
-    if study.family.has_point_mass:
+    if inputs.family.has_point_mass:
         gain = min(gain, 2 * trend.statistic)
     if predictor and trend.is_factor:
         most, least = (predictor.levels[trend.values[row]] for row in (variances.argmax(), variances.argmin()))
@@ -124,8 +124,8 @@ def _fault(study: Study, clean: Finding, trend: Trend, by_fit: Trend, squares: F
         amount = f"{rounded(times)} times as much" if times < 100 else "over 100 times as much"
         cause = f"The residuals spread {amount} where {predictor.name} is {most} as where it is {least}."
     else:
-        low, high = np.quantile(variances[study.sample()], [0.05, 0.95])
-        along = study.mu if predictor is None else trend.values
+        low, high = np.quantile(variances[inputs.sample()], [0.05, 0.95])
+        along = inputs.mu if predictor is None else trend.values
         rising = np.log(variances) @ (along - along.mean()) > 0
         ends = ("extreme", "middling") if trend.bent else ("high", "low")
         name = f"values of {predictor.name}" if predictor else "fitted values"
@@ -136,9 +136,9 @@ def _fault(study: Study, clean: Finding, trend: Trend, by_fit: Trend, squares: F
             else "over 100 times as much"
         )
         cause = f"The residuals spread {amount} at {wide} {name} as at {narrow} ones."
-    factor = _worst_interval(study, variances)
-    families = _families(study, gain) if by_fit.predictor is None and by_fit.statistic > trend.statistic / 2 else ()
-    spreads = spread_by(study, _spread_predictors(study, trend)) if study.df >= FEWEST_TO_MODEL else ()
+    factor = _worst_interval(inputs, variances)
+    families = _families(inputs, gain) if by_fit.predictor is None and by_fit.statistic > trend.statistic / 2 else ()
+    spreads = spread_by(inputs, _spread_predictors(inputs, trend)) if inputs.df >= FEWEST_TO_MODEL else ()
     # The factor is the worst of many, and each is rough.
     status = severity(factor, 1.2, 1.5) if factor > 1 else severity(1 / factor, 1.3)
     effect = f"Some intervals are about {interval_error(factor)}."
@@ -158,38 +158,38 @@ def _fault(study: Study, clean: Finding, trend: Trend, by_fit: Trend, squares: F
         else "Model the spread, or use robust errors."
         if spreads
         else "Use robust errors, which hold under uneven spread."
-        if robust_errors(study)
+        if robust_errors(inputs)
         else "Do not rely on intervals for single rows.",
-        remedies=(*families, *spreads, *robust_errors(study)),
+        remedies=(*families, *spreads, *robust_errors(inputs)),
         plot="residuals_by" if predictor else "scale",
         columns=predictor.columns if predictor else (),
-        evidence=surprise(gain, trend.df, trend.tries),
+        evidence=log_evidence(gain, trend.df, trend.tries),
     )
 
 
-def _spread_predictors(study: Study, trend: Trend) -> list[Node]:
+def _spread_predictors(inputs: CheckInputs, trend: Trend) -> list[Node]:
     """A spread that follows the fitted values takes all the predictors, if the rows can bear that many."""
-    chosen = [trend.predictor] if trend.predictor else study.sides[0].predictors
-    if sum(max(len(predictor.levels) - 1, 1) for predictor in chosen) > study.df / ROWS_FOR_A_SPREAD:
+    chosen = [trend.predictor] if trend.predictor else inputs.sides[0].predictors
+    if sum(max(len(predictor.levels) - 1, 1) for predictor in chosen) > inputs.df / ROWS_FOR_A_SPREAD:
         return []
     nodes = [predictor.node if predictor.width == 1 else Name(predictor.name) for predictor in chosen]
     return [call("poly", nodes[0], Constant(2.0))] if trend.bent else nodes
 
 
-def _worst_interval(study: Study, variances: Floats) -> float:
+def _worst_interval(inputs: CheckInputs, variances: Floats) -> float:
     """The true standard error over the reported one, for the coefficient where they differ most."""
-    model, block = study.model, study.blocks[0]
+    model, block = inputs.model, inputs.blocks[0]
     root = model.fit.coefficient_root[model.parts[0].columns][model.fit.finite[model.parts[0].columns]]
-    directions, weights = block.root @ root.T, study.information[0, 0]
+    directions, weights = block.root @ root.T, inputs.information[0, 0]
     if model.is_mixed:  # only the rows' own share of an estimate's variance changes
         pulls = block.matrix.times(directions.T)
-        pulls = (pulls - study.group_moves(pulls * weights)) ** 2 * weights
+        pulls = (pulls - inputs.group_moves(pulls * weights)) ** 2 * weights
         factors = np.sqrt(1 + pulls @ (variances / variances.mean() - 1) / np.sum(root**2, axis=1))
         return _furthest_from_one(factors)
     meat = block.matrix.gram(weights * variances / variances.mean())
     plain = (
         np.sum(directions * (block.matrix.gram(weights) @ directions), axis=0)
-        if model.smooths or not isinstance(study, GlmStudy)
+        if model.smooths or not isinstance(inputs, GlmInputs)
         else np.sum(root**2, axis=1)
     )
     return _furthest_from_one(np.sqrt(np.sum(directions * (meat @ directions), axis=0) / plain))
@@ -200,28 +200,28 @@ def _furthest_from_one(factors: Floats) -> float:
     return float(factors[np.abs(np.log(factors)).argmax()]) if len(factors) else 1.0
 
 
-def _families(study: Study, gain: float) -> tuple[Remedy, ...]:
-    family = study.family
+def _families(inputs: CheckInputs, gain: float) -> tuple[Remedy, ...]:
+    family = inputs.family
     if family.takes_power:
-        return () if study.spec.power is None else (study.remedy("Estimate the power", power=None),)
+        return () if inputs.spec.power is None else (inputs.remedy("Estimate the power", power=None),)
     if not family.discrete:
-        return better_families(study, gain)
+        return better_families(inputs, gain)
     if family.has_likelihood:
-        return () if family.traits & Trait.ZEROS else relatives(study, Trait.QUASI)
-    return () if np.any(study.response.y % 1) else relatives(study, Trait.OVERDISPERSED)
+        return () if family.traits & Trait.ZEROS else relatives(inputs, Trait.QUASI)
+    return () if np.any(inputs.response.y % 1) else relatives(inputs, Trait.OVERDISPERSED)
 
 
-def better_families(study: Study, gain: float) -> tuple[Remedy, ...]:
+def better_families(inputs: CheckInputs, gain: float) -> tuple[Remedy, ...]:
     """The rival, if any, that wins at least half of `gain`."""
-    if study.response.y.min() <= 0:
+    if inputs.response.y.min() <= 0:
         return ()
-    links = [link for link in dict.fromkeys(["log", study.model.link.name]) if link != "inverse_squared"]
+    links = [link for link in dict.fromkeys(["log", inputs.model.link.name]) if link != "inverse_squared"]
     # A family for skewed amounts would take a transformed response for one, and transform it again.
-    families = () if study.model.back_transform else study.family.rivals
-    rivals = [other_family(study, FAMILIES[name], link) for name in families for link in links]
-    found = study.refits.gains({rival: rival.spec for rival in rivals}, enough=0.9 * gain)
+    families = () if inputs.model.back_transform else inputs.family.rivals
+    rivals = [other_family(inputs, FAMILIES[name], link) for name in families for link in links]
+    found = inputs.refits.gains({rival: rival.spec for rival in rivals}, enough=0.9 * gain)
     return tuple(rival for rival, won in list(found.items())[:1] if won > gain / 2)
 
 
-ONE_CASE_A_ROW = Need(lambda study: study.total <= study.n, "each row stands for several cases")
+ONE_CASE_A_ROW = Need(lambda inputs: inputs.total <= inputs.n, "each row stands for several cases")
 CHECK = Check("variance", "whether the spread is even", _check, _can_vary, (spare_rows(8), ONE_CASE_A_ROW))

@@ -8,12 +8,12 @@ import scipy
 from scipy import special
 
 from glmcore.diagnosis.check import Check
-from glmcore.diagnosis.finding import Finding, Remedy, Trial, severity
-from glmcore.diagnosis.inputs.base import SAMPLE, Study
-from glmcore.diagnosis.inputs.plain import GlmStudy, JointStudy, TwoPartStudy
-from glmcore.diagnosis.pearson_distribution import Chance, independent_draws
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, severity
+from glmcore.diagnosis.inputs.base import SAMPLE, CheckInputs
+from glmcore.diagnosis.inputs.plain import GlmInputs, JointInputs, TwoPartInputs
+from glmcore.diagnosis.pearson_distribution import NullDistribution, independent_draws
 from glmcore.diagnosis.remedies import other_formula, relatives
-from glmcore.diagnosis.score_tests import Addition, strongest, surprise
+from glmcore.diagnosis.score_tests import AddedColumns, log_evidence, strongest
 from glmcore.families import Trait
 from glmcore.formula.editing import with_terms
 from glmcore.formula.terms import ZERO, Formula
@@ -24,70 +24,70 @@ INFLATION = 0.15  # the share of extra zeros against which the test is most powe
 MOST_PREDICTORS, WIDEST_FACTOR = 12, 12
 
 
-def _gives_zeros(study: Study) -> bool:
-    family = study.family
-    is_yes_or_no = study.is_categorical or study.model.gives_risk_ratios
+def _gives_zeros(inputs: CheckInputs) -> bool:
+    family = inputs.family
+    is_yes_or_no = inputs.is_categorical or inputs.model.gives_risk_ratios
     return family.discrete and family.has_likelihood and not is_yes_or_no and Trait.TRUNCATED not in family.traits
 
 
-def _check(study: Study) -> Trial | None:
-    if isinstance(study, TwoPartStudy):
-        return _zero_part(study)
-    is_zero, each = study.response.y == 0, study.response.weights / study.weights * study.shrinkage
-    chances, slopes = _at_zero(study)
+def _check(inputs: CheckInputs) -> PendingTest | None:
+    if isinstance(inputs, TwoPartInputs):
+        return _zero_part(inputs)
+    is_zero, each = inputs.response.y == 0, inputs.response.weights / inputs.weights * inputs.shrinkage
+    chances, slopes = _at_zero(inputs)
     emphasis = each / (chances + INFLATION * (1 - chances)) * INFLATION
-    excess, spread = emphasis @ (is_zero - chances), chances * (1 - chances) / study.repeats
+    excess, spread = emphasis @ (is_zero - chances), chances * (1 - chances) / inputs.repeats
     # What the coefficients, and θ, have already taken up.
     pulls = np.array([emphasis * chances * slope for slope in slopes])
-    by_groups = study.group_moves(pulls[0])
-    pairs = zip(study.blocks, pulls - study.information[0] * by_groups, strict=True)
+    by_groups = inputs.group_moves(pulls[0])
+    pairs = zip(inputs.blocks, pulls - inputs.information[0] * by_groups, strict=True)
     absorbed = np.sum([block.matrix.cross(pull) @ block.root for block, pull in pairs], axis=0)
     whole = emphasis**2 @ spread
     variance = whole - absorbed @ absorbed - by_groups @ pulls[0]
-    if isinstance(study, GlmStudy) and (theta := study.theta) < np.inf:
-        by_theta = (emphasis * chances) @ (study.mu / (theta + study.mu) - np.log1p(study.mu / theta))
+    if isinstance(inputs, GlmInputs) and (theta := inputs.theta) < np.inf:
+        by_theta = (emphasis * chances) @ (inputs.mu / (theta + inputs.mu) - np.log1p(inputs.mu / theta))
         variance = max(
-            variance - (by_theta * study.family.shape["theta_std_error"]) ** 2 / study.shrinkage, variance / 10
+            variance - (by_theta * inputs.family.shape["theta_std_error"]) ** 2 / inputs.shrinkage, variance / 10
         )
-    elif len(slopes) > 1 or study.model.is_mixed:
+    elif len(slopes) > 1 or inputs.model.is_mixed:
         variance = max(variance, whole / 10)
     if not variance > 1e-6 * whole:
-        return None if whole > 1e-12 else _when_none_expected(study, is_zero)
-    third = (emphasis**2 * emphasis / study.repeats) @ (spread * (1 - 2 * chances))
-    chance = Chance(0, variance, float(np.clip(third / whole**1.5, 1e-3, 4)))
-    step = variance / whole * (emphasis**2 @ spread) / (emphasis @ (spread * study.repeats)) / 2  # for continuity
+        return None if whole > 1e-12 else _when_none_expected(inputs, is_zero)
+    third = (emphasis**2 * emphasis / inputs.repeats) @ (spread * (1 - 2 * chances))
+    chance = NullDistribution(0, variance, float(np.clip(third / whole**1.5, 1e-3, 4)))
+    step = variance / whole * (emphasis**2 @ spread) / (emphasis @ (spread * inputs.repeats)) / 2  # for continuity
     p_value = min(chance.tails(excess + step)[0] / 0.25, chance.tails(excess - step)[1] / 0.75, 1)
-    observed, expected = float(study.repeats @ is_zero), float(study.repeats @ chances)
+    observed, expected = float(inputs.repeats @ is_zero), float(inputs.repeats @ chances)
     if expected < 1:
         p_value = max(p_value, special.gammainc(observed, expected) if observed else 1)
     clean = _clean(observed, expected)
     extra, score = excess > 0, excess**2 / variance
     suspicion = "too many zeros" if extra else "too few zeros"
-    return Trial(p_value, clean, lambda: _fault(study, clean, observed, expected, extra, score), suspicion)
+    return PendingTest(p_value, clean, lambda: _fault(inputs, clean, observed, expected, extra, score), suspicion)
 
 
-def _at_zero(study: Study) -> tuple[Floats, list[Floats]]:
+def _at_zero(inputs: CheckInputs) -> tuple[Floats, list[Floats]]:
     """Each row's chance of a zero, and the slope of its log in each block's linear predictor."""
-    if isinstance(study, GlmStudy):
-        mu, link = study.mu, study.model.link
-        return _chances(study, mu), [-study.weights * mu / study.family.variance(mu) * link.slope(study.eta, mu)]
-    assert isinstance(study, JointStudy)
-    rows = study.point.with_outcome(0).rows
+    if isinstance(inputs, GlmInputs):
+        mu, link = inputs.mu, inputs.model.link
+        return _chances(inputs, mu), [-inputs.weights * mu / inputs.family.variance(mu) * link.slope(inputs.eta, mu)]
+    assert isinstance(inputs, JointInputs)
+    rows = inputs.point.with_outcome(0).rows
     # A row has pulled its own group's effect towards itself, so the chance is the one that the other rows give.
-    chances = study.model.distribution().cdf(np.zeros(study.n)) if study.model.is_mixed else np.exp(rows.values)
+    chances = inputs.model.distribution().cdf(np.zeros(inputs.n)) if inputs.model.is_mixed else np.exp(rows.values)
     return chances, rows.scores
 
 
-def _zero_part(study: TwoPartStudy) -> Trial | None:
+def _zero_part(inputs: TwoPartInputs) -> PendingTest | None:
     """The zero part gives the right number of zeros, but it may lack a predictor that puts them in the right rows."""
-    count, zero = study.sides
+    count, zero = inputs.sides
     known = {name for predictor in zero.predictors for name in predictor.columns}
     missing = [p for p in count.predictors if known.isdisjoint(p.columns) and len(p.levels) <= WIDEST_FACTOR]
     found = []
     for predictor in missing[:MOST_PREDICTORS]:
         levels = np.arange(1, len(predictor.levels))[:, None]
         columns = (predictor.values == levels).astype(float) if predictor.levels else predictor.values[None]
-        if shift := Addition(study, columns, zero.blocks).shift(
+        if shift := AddedColumns(inputs, columns, zero.blocks).shift(
             range(len(columns)), min(len(missing), MOST_PREDICTORS)
         ):
             found.append((shift, predictor))
@@ -105,13 +105,13 @@ def _zero_part(study: TwoPartStudy) -> Trial | None:
             title="Zero part incomplete",
             message=f"The chance of a zero depends on {name}, which the zero part lacks. {best.consequence}",
             advice=f"Add {name} to the zero part.",
-            remedies=(other_formula(study, f"Add {name} to the zero part", formula, zero),),
+            remedies=(other_formula(inputs, f"Add {name} to the zero part", formula, zero),),
             plot="residuals_by",
             columns=predictor.columns,
             evidence=best.evidence,
         )
 
-    return Trial(p_value, clean, fault, f"zeros that depend on {predictor.name}")
+    return PendingTest(p_value, clean, fault, f"zeros that depend on {predictor.name}")
 
 
 def _clean(observed: float, expected: float) -> Finding:
@@ -119,88 +119,90 @@ def _clean(observed: float, expected: float) -> Finding:
     return Finding("zeros", "ok", message, title="Zeros fit", plot="rootogram")
 
 
-def _when_none_expected(study: Study, is_zero: Floats) -> Trial:
-    observed = float(study.repeats @ is_zero)
+def _when_none_expected(inputs: CheckInputs, is_zero: Floats) -> PendingTest:
+    observed = float(inputs.repeats @ is_zero)
     clean = _clean(observed, 0)
-    return Trial(float(observed == 0), clean, lambda: _fault(study, clean, observed, 0, True, np.inf), "too many zeros")
+    return PendingTest(
+        float(observed == 0), clean, lambda: _fault(inputs, clean, observed, 0, True, np.inf), "too many zeros"
+    )
 
 
 def _about(count: float) -> str:
     return "almost none" if count < 0.5 else f"about {count:,.0f}"
 
 
-def _chances(study: GlmStudy, mu: Floats, rows: Integers | slice = slice(None)) -> Floats:
+def _chances(inputs: GlmInputs, mu: Floats, rows: Integers | slice = slice(None)) -> Floats:
     """A zero is certain under the saturated model, so its deviance is −2 log of its chance."""
-    return np.exp(-0.5 * study.weights[rows] * study.family.unit_deviance(np.zeros(1), mu))
+    return np.exp(-0.5 * inputs.weights[rows] * inputs.family.unit_deviance(np.zeros(1), mu))
 
 
-def _gain(study: GlmStudy) -> tuple[float, float]:
+def _gain(inputs: GlmInputs) -> tuple[float, float]:
     """What a free share of zeros gains, and the dispersion ratio of the counts above zero in that model."""
-    rows, family = study.sample(SAMPLE), study.family
-    y, mu, weights, repeats = (v[rows] for v in (study.response.y, study.mu, study.weights, study.repeats))
+    rows, family = inputs.sample(SAMPLE), inputs.family
+    y, mu, weights, repeats = (v[rows] for v in (inputs.response.y, inputs.mu, inputs.weights, inputs.repeats))
     above, moved = y > 0, mu
     if not above.any():
         return 0.0, 1.0
     for _ in range(6):
-        means = moved / np.maximum(1 - _chances(study, moved, rows), 1e-12)
+        means = moved / np.maximum(1 - _chances(inputs, moved, rows), 1e-12)
         moved = np.minimum(
             moved * ((repeats * weights) @ y) / ((repeats * weights * above) @ means), family.mean_range[1] - 1e-9
         )
-    chances = _chances(study, moved, rows)
+    chances = _chances(inputs, moved, rows)
     observed, expected, total = repeats @ ~above, repeats @ chances, repeats.sum()
     share = (observed - expected) / (total - expected)
     changed = np.clip(share + (1 - share) * chances if share > 0 else chances * observed / expected, 1e-300, 1 - 1e-12)
     positive = np.log((1 - changed) / np.maximum(1 - chances, 1e-300)) - weights * family.unit_deviance(y, moved) / 2
-    gain = repeats @ (2 * np.where(above, positive, np.log(changed)) + study.deviances[rows])
+    gain = repeats @ (2 * np.where(above, positive, np.log(changed)) + inputs.deviances[rows])
     ratio = np.average(((y - means) ** 2 * weights / family.variance(moved))[above], weights=repeats[above])
-    return float(gain * study.total / total), float(ratio)
+    return float(gain * inputs.total / total), float(ratio)
 
 
-def _fault(study: Study, clean: Finding, observed: float, expected: float, extra: bool, score: float) -> Finding:
-    gain, ratio = _gain(study) if isinstance(study, GlmStudy) else (0.0, 1.0)
-    has_theta = study.theta < np.inf or not isinstance(study, GlmStudy)
-    gain = max(gain, min(score, study.total)) if has_theta else gain
-    is_spread = has_theta or ratio > 1 + 3 * np.sqrt(2 / max(study.total - observed, 1))
-    if study.model.is_mixed and (plain := _remedies(study, extra, observed > 0, study.theta < np.inf)):
-        gain, is_spread = max(study.refits.gain(plain[0].spec), 0), study.theta < np.inf
-    count, gap = f"{observed:,.0f} time{'s' * int(observed != 1)}", abs(observed - expected) / study.total
+def _fault(inputs: CheckInputs, clean: Finding, observed: float, expected: float, extra: bool, score: float) -> Finding:
+    gain, ratio = _gain(inputs) if isinstance(inputs, GlmInputs) else (0.0, 1.0)
+    has_theta = inputs.theta < np.inf or not isinstance(inputs, GlmInputs)
+    gain = max(gain, min(score, inputs.total)) if has_theta else gain
+    is_spread = has_theta or ratio > 1 + 3 * np.sqrt(2 / max(inputs.total - observed, 1))
+    if inputs.model.is_mixed and (plain := _remedies(inputs, extra, observed > 0, inputs.theta < np.inf)):
+        gain, is_spread = max(inputs.refits.gain(plain[0].spec), 0), inputs.theta < np.inf
+    count, gap = f"{observed:,.0f} time{'s' * int(observed != 1)}", abs(observed - expected) / inputs.total
     if (observed > expected) == extra and abs(observed - expected) >= 1:
-        cause = f"{study.response_name} is zero {count}, where the model expects {_about(expected)}."
+        cause = f"{inputs.response_name} is zero {count}, where the model expects {_about(expected)}."
     else:
-        cause = f"{study.response_name} is {'often' if extra else 'seldom'} zero where the model expects otherwise."
+        cause = f"{inputs.response_name} is {'often' if extra else 'seldom'} zero where the model expects otherwise."
     effect = (
         "Extra zeros pull the fitted means down and blur the effects."
         if extra
         else "The counts may have been recorded only when above zero."
     )
-    status = severity(max(gap, np.sqrt(max(gain, 0) / study.total) / 5), 0.02, 0.12)
+    status = severity(max(gap, np.sqrt(max(gain, 0) / inputs.total) / 5), 0.02, 0.12)
     return replace(
         clean,
         status=status,
         title="Too many zeros" if extra else "Too few zeros",
         message=f"{cause} {effect if status != 'remark' else 'The gap is too small to change the conclusions.'}",
         advice="Use a quasi family, which needs only the mean and the variance to be right."
-        if study.response.trials is not None
+        if inputs.response.trials is not None
         else "Model the zeros apart from the other counts."
         if observed
         else "If a zero could not have been recorded, use a zero-truncated model.",
-        remedies=_remedies(study, extra, observed > 0, is_spread),
-        columns=(study.response_name,),
-        evidence=surprise(gain, 1),
+        remedies=_remedies(inputs, extra, observed > 0, is_spread),
+        columns=(inputs.response_name,),
+        evidence=log_evidence(gain, 1),
     )
 
 
-def _remedies(study: Study, extra: bool, any_zero: bool, is_spread: bool) -> tuple[Remedy, ...]:
-    if not study.response.y.any():
+def _remedies(inputs: CheckInputs, extra: bool, any_zero: bool, is_spread: bool) -> tuple[Remedy, ...]:
+    if not inputs.response.y.any():
         return ()
-    if study.response.trials is not None:
-        return relatives(study, Trait.QUASI)
+    if inputs.response.trials is not None:
+        return relatives(inputs, Trait.QUASI)
     kinds = [Trait.INFLATED, Trait.HURDLE] if extra else [Trait.HURDLE if any_zero else Trait.TRUNCATED]
-    found = relatives(study, *(kind | Trait.OVERDISPERSED if is_spread else kind for kind in kinds))
-    if not (extra and study.model.is_mixed):
+    found = relatives(inputs, *(kind | Trait.OVERDISPERSED if is_spread else kind for kind in kinds))
+    if not (extra and inputs.model.is_mixed):
         return found
     # A zero part has no random terms, so its predictors' errors would take the rows to be independent.
-    constant = study.formula.with_part(ZERO, Formula(study.formula.response, ()))
+    constant = inputs.formula.with_part(ZERO, Formula(inputs.formula.response, ()))
     return (replace(found[0], spec=found[0].spec.with_formula(constant)),)
 
 

@@ -12,7 +12,7 @@ from glmcore.diagnosis.refitting import Refits
 from glmcore.families import Family, Response
 from glmcore.formula.syntax import Node, column_name, names_in
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import Columns, Factor, take
+from glmcore.formula.values import BasisColumns, Factor, take
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
@@ -22,7 +22,7 @@ CHEAP = 100_000  # values in a design that is small enough to treat row by row
 
 
 @dataclass(frozen=True)
-class Block:
+class ScoreBlock:
     """One linear predictor: its columns, their rows of the covariance root, and each row's score for it."""
 
     matrix: Matrix
@@ -31,7 +31,7 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class Covariate:
     node: Node
     values: Floats  # standardised numbers, or a factor's codes
     levels: tuple[str, ...] = ()
@@ -48,11 +48,11 @@ class Predictor:
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class FormulaPart:
     """The terms on one side of any |, and the blocks that a further term would enter."""
 
     formula: Formula
-    predictors: list[Predictor]
+    predictors: list[Covariate]
     blocks: list[int]
     part: str = ""  # "count" or "zero" in a two-part model
 
@@ -61,7 +61,7 @@ class Side:
         return f" in the {self.part} part" if self.part else ""
 
 
-class Study(ABC):
+class CheckInputs(ABC):
     """Scores and information include the weights. Other values by row are for one repeat of the row."""
 
     rows: Integers | slice  # of the model's; under separation, those of the limiting fit
@@ -84,7 +84,7 @@ class Study(ABC):
 
     @cached_property
     @abstractmethod
-    def blocks(self) -> list[Block]: ...
+    def blocks(self) -> list[ScoreBlock]: ...
 
     @cached_property
     @abstractmethod
@@ -93,7 +93,7 @@ class Study(ABC):
 
     @cached_property
     @abstractmethod
-    def sides(self) -> list[Side]: ...
+    def sides(self) -> list[FormulaPart]: ...
 
     @cached_property
     @abstractmethod
@@ -156,7 +156,7 @@ class Study(ABC):
         return self.residuals[None]
 
     @cached_property
-    def tamed_series(self) -> Floats:
+    def winsorised_residuals(self) -> Floats:
         """Centred, with the furthest drawn in so that two of them together prove nothing."""
         limit = 3 * np.sqrt(np.mean(self.series**2, axis=1, keepdims=True))
         residuals = np.clip(self.series, -limit, limit)
@@ -245,23 +245,23 @@ class Study(ABC):
     def column(self, name: str) -> Any:
         return take(self.model.frame.column(name), self.rows)
 
-    def predictors_of(self, formula: Formula) -> list[Predictor]:
+    def predictors_of(self, formula: Formula) -> list[Covariate]:
         """A column that enters in several forms, as in x + I(x^2), counts once."""
-        found: dict[Any, Predictor] = {}
+        found: dict[Any, Covariate] = {}
         for node in formula.variables:
             value: Any = take(self.model.frame.values[node], self.rows)
             if isinstance(value, Factor):
-                found[node] = Predictor(node, value.codes, value.levels)
+                found[node] = Covariate(node, value.codes, value.levels)
                 continue
             key, width = names[0] if len(names := names_in(node)) == 1 else node, 1
-            if isinstance(value, Columns) or key in found:
-                width = len(value.values) if isinstance(value, Columns) else 1
+            if isinstance(value, BasisColumns) or key in found:
+                width = len(value.values) if isinstance(value, BasisColumns) else 1
                 node, width = (found[key].node, found[key].width + width) if key in found else (node, width)
                 value = self.column(key) if isinstance(key, str) else None
             if isinstance(value, np.ndarray):
                 centred = value - value.mean()
                 if 1e-14 * abs(value[0]) < (spread := np.sqrt(centred @ centred / self.n)) < np.inf:
-                    found[key] = Predictor(node, np.divide(centred, spread, out=centred), raw=value, width=width)
+                    found[key] = Covariate(node, np.divide(centred, spread, out=centred), raw=value, width=width)
         return list(found.values())
 
     @cached_property

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from glmcore.diagnosis.inputs.base import Block
-from glmcore.diagnosis.inputs.plain import CategoricalStudy, DistributionalStudy, JointStudy, TwoPartStudy
+from glmcore.diagnosis.inputs.base import ScoreBlock
+from glmcore.diagnosis.inputs.plain import CategoricalInputs, DistributionalInputs, JointInputs, TwoPartInputs
 from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.fitting.mixed.elimination import Elimination
 from glmcore.fitting.mixed.row_derivatives import NUDGE
@@ -14,7 +14,7 @@ from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 
 
-class MixedStudy(JointStudy):
+class MixedInputs(JointInputs):
     """The variances are held as they were fitted."""
 
     def _fitted(self, model: Model) -> tuple[JointPoint, float]:
@@ -39,7 +39,7 @@ class MixedStudy(JointStudy):
         return self._whitened_anew(self.model.random_effects.estimate.covariance_root)
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[ScoreBlock]:
         """The scores are those of the likelihood with the group effects integrated out, by Laplace's approximation."""
         blocks = super().blocks
         scores = np.array([block.scores for block in blocks])
@@ -67,15 +67,15 @@ class MixedStudy(JointStudy):
         return self.model.joint.likelihood.at(self.model.random_effects.estimate.parameters).etas[0]
 
 
-class MixedDistributionalStudy(MixedStudy, DistributionalStudy):
+class MixedDistributionalInputs(MixedInputs, DistributionalInputs):
     @cached_property
     def deviances(self) -> Floats:
         return -2 * self.point.rows.values if self.is_categorical else super().deviances
 
 
-class MixedCategoricalStudy(MixedStudy, CategoricalStudy):
+class MixedCategoricalInputs(MixedInputs, CategoricalInputs):
     pass
 
 
-class MixedTwoPartStudy(MixedStudy, TwoPartStudy):
+class MixedTwoPartInputs(MixedInputs, TwoPartInputs):
     pass

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from glmcore.diagnosis.inputs.base import CHEAP, Block, Side, Study
+from glmcore.diagnosis.inputs.base import CHEAP, CheckInputs, FormulaPart, ScoreBlock
 from glmcore.diagnosis.pearson_distribution import repeats_of
 from glmcore.families import Family
 from glmcore.families.negative_binomial import NegativeBinomial
@@ -22,7 +22,7 @@ from glmcore.tables.observations import quantile_residuals
 CUTS = [1, 2]  # an ordinal model's blocks for the cut above each row's category, and the one below
 
 
-class GlmStudy(Study):
+class GlmInputs(CheckInputs):
     kernel: Family
     family: Family
 
@@ -36,20 +36,20 @@ class GlmStudy(Study):
         super().__init__(model)
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[ScoreBlock]:
         scores = self.point.row_scores
         if self.model.spec.method == "firth":
             scores = scores + self.point.leverage * self.model.link.bend(self.eta, self.mu) / 2
         root = self.point.covariance_root / np.sqrt(self.shrinkage)
-        return [Block(self.point.likelihood.matrix, root, scores * self.shrinkage)]
+        return [ScoreBlock(self.point.likelihood.matrix, root, scores * self.shrinkage)]
 
     @cached_property
     def information(self) -> Floats:
         return self.point.likelihood.working_weights(self.eta, self.mu)[None, None] * self.shrinkage
 
     @cached_property
-    def sides(self) -> list[Side]:
-        return [Side(self.formula, self.predictors_of(self.formula), [0])]
+    def sides(self) -> list[FormulaPart]:
+        return [FormulaPart(self.formula, self.predictors_of(self.formula), [0])]
 
     @cached_property
     def residuals(self) -> Floats:
@@ -66,7 +66,7 @@ class GlmStudy(Study):
         return np.minimum(self.point.leverage / self.repeats, 1)
 
 
-class JointStudy(Study):
+class JointInputs(CheckInputs):
     """On the straightened columns, so that a predictor far from zero costs no digits."""
 
     def __init__(self, model: Model) -> None:
@@ -80,10 +80,10 @@ class JointStudy(Study):
         return model.joint.estimate.point, model.fit.information_root.shape[1] - (model.fit.rank - model.fit.df_model)
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[ScoreBlock]:
         root, weights = self._root(), self.point.likelihood.copies * self.shrinkage
         pairs = zip(self.point.likelihood.predictors, self.point.rows.scores, strict=True)
-        return [Block(predictor.matrix, root[predictor.columns], scores * weights) for predictor, scores in pairs]
+        return [ScoreBlock(predictor.matrix, root[predictor.columns], scores * weights) for predictor, scores in pairs]
 
     def _root(self) -> Floats:
         return self.model.joint.estimate.working_root / np.sqrt(self.shrinkage)
@@ -93,7 +93,7 @@ class JointStudy(Study):
         return self._curvature(self.point.rows)
 
     def _whitened_anew(self, root: Floats) -> Floats:
-        """The covariance root for a study whose `information` is not the observed one."""
+        """The covariance root for a inputs whose `information` is not the observed one."""
         predictors, whitened = self.point.likelihood.predictors, np.zeros((root.shape[1],) * 2)
         if penalty := self.point.likelihood.penalty:
             whitened += root.T @ penalty.matrix @ root * self.shrinkage
@@ -115,10 +115,10 @@ class JointStudy(Study):
         return information
 
     @cached_property
-    def sides(self) -> list[Side]:
+    def sides(self) -> list[FormulaPart]:
         model, owners = self.model, self.model.joint.family.sides(self.response)
         return [
-            Side(
+            FormulaPart(
                 design.formula,
                 self.predictors_of(design.formula),
                 [block for block, owner in enumerate(owners) if owner == side],
@@ -129,7 +129,7 @@ class JointStudy(Study):
         ]
 
 
-class DistributionalStudy(JointStudy):
+class DistributionalInputs(JointInputs):
     """The spread is fitted along with the mean, so each row is judged by its place in its own distribution."""
 
     def __init__(self, model: Model) -> None:
@@ -173,7 +173,7 @@ class DistributionalStudy(JointStudy):
         return not self.family.auxiliaries
 
 
-class CategoricalStudy(JointStudy):
+class CategoricalInputs(JointInputs):
     has_one_mean = False
 
     def __init__(self, model: Model) -> None:
@@ -215,7 +215,7 @@ class CategoricalStudy(JointStudy):
         return float(np.vdot(left, right) / total)
 
 
-class TwoPartStudy(JointStudy):
+class TwoPartInputs(JointInputs):
     """Above zero, hurdle and zero-inflated counts both follow the kernel without its zeros."""
 
     kernel: Family

@@ -8,8 +8,8 @@ from scipy import special
 
 from glmcore.diagnosis.battery import OF_RESIDUALS, rechecked
 from glmcore.diagnosis.checks import outliers, overfitting
-from glmcore.diagnosis.finding import Finding, Remedy, Trial
-from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy
+from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.log_scale import better_scale
 from glmcore.diagnosis.policy.ranking import BLOCKING, OF_THE_MEAN, ONCE_FAULTY, led_by
 from glmcore.diagnosis.refitting import MANY_ROWS, Refits
@@ -33,13 +33,13 @@ SIGNS = {
 NO_REMEDY = "Nothing that was tried puts this right, so read the results with it in mind."
 
 
-def advised(model: Model, study: Study | None, faults: list[Finding], brief: bool) -> list[Finding]:
+def advised(model: Model, inputs: CheckInputs | None, faults: list[Finding], brief: bool) -> list[Finding]:
     """With `brief`, only the first fault's first two remedies are sought, and none for a remark."""
     if not faults:
         return []
-    refits = Refits(model) if study is None else study.refits
-    if study is not None:
-        faults = _with_better_scale(study, faults) or _with_rows_blamed(study, faults) or _sparingly(study, faults)
+    refits = Refits(model) if inputs is None else inputs.refits
+    if inputs is not None:
+        faults = _with_better_scale(inputs, faults) or _with_rows_blamed(inputs, faults) or _sparingly(inputs, faults)
     first, *rest = faults
     first = _tried(refits, first, most=None if not brief else 0 if first.status == "remark" else 2)
     is_stuck = not first.remedies and first.status != "remark" and first.check not in (*BLOCKING, "overfitting")
@@ -51,47 +51,47 @@ def advised(model: Model, study: Study | None, faults: list[Finding], brief: boo
     return [first, *rest]
 
 
-def _sparingly(study: Study, faults: list[Finding]) -> list[Finding]:
+def _sparingly(inputs: CheckInputs, faults: list[Finding]) -> list[Finding]:
     """Real data always shows one more small thing, and each term that it suggests makes the p-values less true."""
-    if _elaborations(study) < MOST_ELABORATIONS:
+    if _elaborations(inputs) < MOST_ELABORATIONS:
         return faults
     faults = [replace(f, status="remark") if f.status == "warning" and f.check in REFINEMENTS else f for f in faults]
     return led_by(next((f for f in faults if f.status != "remark"), faults[0]), faults)
 
 
-def _elaborations(study: Study) -> int:
+def _elaborations(inputs: CheckInputs) -> int:
     """How far the model has come from straight lines and a plain family."""
-    formula, traits = study.formula, study.family.traits
-    curves = sum(predictor.width > 1 for predictor in study.sides[0].predictors)
+    formula, traits = inputs.formula, inputs.family.traits
+    curves = sum(predictor.width > 1 for predictor in inputs.sides[0].predictors)
     interactions = sum(len(term) > 1 for term in formula.terms)
     variances = sum(term.intercept + len(term.slopes) for term in formula.random)
     others = (
         formula.dispersion,
-        study.spec.without,
-        study.model.errors.is_robust,
+        inputs.spec.without,
+        inputs.model.errors.is_robust,
         traits & Trait.LOOSER,
         traits & Trait.ZEROS,
     )
     return min(curves + interactions, MOST_ELABORATIONS - 1) + variances + sum(map(bool, others))
 
 
-def _with_better_scale(study: Study, faults: list[Finding]) -> list[Finding] | None:
+def _with_better_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Finding] | None:
     """A wrong scale shows as several faults at once, and curing them one by one ends in a tangle."""
     first, signs = faults[0], [fault for fault in faults if fault.check in OF_THE_SCALE]
     if first.check not in OF_THE_SCALE:
         return None
-    needed = max(0.75 * max(sign.evidence for sign in signs), WORTH_A_SCALE * study.total)
-    if not (found := better_scale(study, needed)):
+    needed = max(0.75 * max(sign.evidence for sign in signs), WORTH_A_SCALE * inputs.total)
+    if not (found := better_scale(inputs, needed)):
         return None
     remedy, logged = found
-    if not _works(study.refits, first, remedy):
+    if not _works(inputs.refits, first, remedy):
         return None
     # A log shrinks a gross error, and gains much by that alone.
-    if first.rows and _p_value(rechecked(study.refits.of(remedy.spec) or study.model, first.check)) < NEEDED:
+    if first.rows and _p_value(rechecked(inputs.refits.of(remedy.spec) or inputs.model, first.check)) < NEEDED:
         return None
     others = (other for other in first.remedies if other.spec != remedy.spec)
     status = "serious" if any(sign.status == "serious" for sign in signs) else "warning"
-    saving, sign = study.refits.saving(remedy.spec), first.message.partition(". ")[0]
+    saving, sign = inputs.refits.saving(remedy.spec), first.message.partition(". ")[0]
     first = replace(
         first,
         status=status,
@@ -104,20 +104,20 @@ def _with_better_scale(study: Study, faults: list[Finding]) -> list[Finding] | N
     return [first, *(replace(fault, symptom=fault.symptom or fault in signs) for fault in faults[1:])]
 
 
-def _with_rows_blamed(study: Study, faults: list[Finding]) -> list[Finding] | None:
+def _with_rows_blamed(inputs: CheckInputs, faults: list[Finding]) -> list[Finding] | None:
     """A finding that goes away without one to three unusual rows is those rows' doing."""
     first = faults[0]
-    if first.check not in SIGNS or not study.has_labels:
+    if first.check not in SIGNS or not inputs.has_labels:
         return None
-    if study.is_table or study.total > study.n or study.response.trials is not None:
+    if inputs.is_table or inputs.total > inputs.n or inputs.response.trials is not None:
         return None  # a row that sums up many cases is no slip of the pen
     named = next((fault.rows for fault in faults if fault.check == "outliers"), ())
-    suspects = outliers.suspects(study, named)
+    suspects = outliers.suspects(inputs, named)
     for count in range(1, len(suspects) + 1):
         rows = suspects[:count]
-        other = study.refits.of(replace(study.spec, without=study.spec.without + study.labels(rows)))
+        other = inputs.refits.of(replace(inputs.spec, without=inputs.spec.without + inputs.labels(rows)))
         if other is not None and _p_value(rechecked(other, first.check)) > 2 * ONCE_FAULTY:
-            blamed = outliers.blamed(study, rows)
+            blamed = outliers.blamed(inputs, rows)
             gone = f"Without {'it' if count == 1 else 'them'} there is no sign of {_sign(first)}."
             blamed = replace(blamed, message=f"{blamed.message} {gone}", p_value=first.p_value)
             return led_by(replace(blamed, evidence=max(blamed.evidence, first.evidence)), faults)
@@ -129,8 +129,8 @@ def _sign(fault: Finding) -> str:
     return SIGNS[fault.check] + where
 
 
-def _p_value(result: Trial | Finding | None) -> float:
-    return result.p_value if isinstance(result, Trial) else 1.0
+def _p_value(result: PendingTest | Finding | None) -> float:
+    return result.p_value if isinstance(result, PendingTest) else 1.0
 
 
 def _tried(refits: Refits, fault: Finding, most: int | None = None) -> Finding:
@@ -179,8 +179,8 @@ def _loses_a_needed_column(refits: Refits, new: Model) -> bool:
     return bool(special.chdtrc(max(-refits.added_parameters(new.spec), 1), max(-refits.gain(new.spec), 0)) < NEEDED)
 
 
-def _is_eased(fault: Finding, after: Trial | Finding | None) -> bool:
-    if not isinstance(after, Trial):
+def _is_eased(fault: Finding, after: PendingTest | Finding | None) -> bool:
+    if not isinstance(after, PendingTest):
         return True
     has_moved_on = fault.check in ("linearity", "interaction", "dependence") and (
         set(after.clean.columns) != set(fault.columns)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from glmcore.diagnosis.finding import Remedy
-from glmcore.diagnosis.inputs.base import Study
+from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.remedies import other_family
 from glmcore.errors import listing
 from glmcore.families import FAMILIES, Kind
@@ -24,20 +24,20 @@ WIDE = 2.5  # the largest response over the least, below which its log is nearly
 FEW_VALUES = 6  # as a number of rooms has, which nobody would log
 
 
-def better_scale(study: Study, needed: float) -> tuple[Remedy, list[str]] | None:
+def better_scale(inputs: CheckInputs, needed: float) -> tuple[Remedy, list[str]] | None:
     """The remedy, if any, that takes `needed` off the AIC; and what it puts on a log scale."""
-    if study.formula.zero or study.family.two_part or study.model.smooths:
+    if inputs.formula.zero or inputs.family.two_part or inputs.model.smooths:
         return None
-    skewed, positive = _loggable(study)
-    ways = list(_of_the_response(study))
+    skewed, positive = _loggable(inputs)
+    ways = list(_of_the_response(inputs))
 
     def saving(way: Remedy, columns: list[str]) -> float:
-        return float(np.nan_to_num(study.refits.saving(_with_logs(study, way, columns).spec), nan=-np.inf))
+        return float(np.nan_to_num(inputs.refits.saving(_with_logs(inputs, way, columns).spec), nan=-np.inf))
 
-    options = [(_as_it_is(study), skewed)] if skewed else []
+    options = [(_as_it_is(inputs), skewed)] if skewed else []
     if ways:
         # Effects that multiply often come from a power law, in which every amount is logged.
-        prices = {(): 0.0, tuple(positive): max(LEAST_SAVING, POWER_LAW * study.total), tuple(skewed): CLEARLY}
+        prices = {(): 0.0, tuple(positive): max(LEAST_SAVING, POWER_LAW * inputs.total), tuple(skewed): CLEARLY}
         columns = list(max(prices, key=lambda each: saving(ways[0], list(each)) - prices[each]))
         options += [(way, columns) for way in ways]
     if not options:
@@ -45,16 +45,16 @@ def better_scale(study: Study, needed: float) -> tuple[Remedy, list[str]] | None
     way, columns = max(options, key=lambda option: saving(*option) - CLEARLY * options.index(option))
     if saving(way, columns) < max(needed, LEAST_SAVING):
         return None
-    return _with_logs(study, way, columns), [study.response_name] * bool(way.label) + columns
+    return _with_logs(inputs, way, columns), [inputs.response_name] * bool(way.label) + columns
 
 
-def _loggable(study: Study) -> tuple[list[str], list[str]]:
+def _loggable(inputs: CheckInputs) -> tuple[list[str], list[str]]:
     """The predictors that a log would make more symmetric, and all that span enough for one to differ from a line."""
     amounts = {
         p.name: p.raw
-        for p in study.sides[0].predictors
+        for p in inputs.sides[0].predictors
         if isinstance(p.node, Name) and p.width == 1 and p.raw is not None and p.raw.max() > 1.25 * p.raw.min() > 0
-        if len(np.unique(p.raw[study.sample()])) > FEW_VALUES
+        if len(np.unique(p.raw[inputs.sample()])) > FEW_VALUES
     }
     skewed = [name for name, x in amounts.items() if _skewness(x) > max(SKEWED, 1.5 * abs(_skewness(np.log(x))))]
     return skewed, list(amounts) if len(amounts) <= 3 else skewed
@@ -65,38 +65,38 @@ def _skewness(x: Floats) -> float:
     return float(np.mean(centred * centred * centred))
 
 
-def _as_it_is(study: Study) -> Remedy:
-    return Remedy("", study.spec)
+def _as_it_is(inputs: CheckInputs) -> Remedy:
+    return Remedy("", inputs.spec)
 
 
-def _of_the_response(study: Study) -> Iterator[Remedy]:
+def _of_the_response(inputs: CheckInputs) -> Iterator[Remedy]:
     """Ways to a log scale, the most familiar first."""
-    family, link, response, y = study.family, study.model.link.name, study.formula.response, study.response.y
-    if family.kind not in (Kind.CONTINUOUS, Kind.POSITIVE) or study.model.back_transform:
+    family, link, response, y = inputs.family, inputs.model.link.name, inputs.formula.response, inputs.response.y
+    if family.kind not in (Kind.CONTINUOUS, Kind.POSITIVE) or inputs.model.back_transform:
         return
-    if y.min() < 0 or y.max() < WIDE * y.min() or study.formula.offsets:
+    if y.min() < 0 or y.max() < WIDE * y.min() or inputs.formula.offsets:
         return
     if y.min() == 0:
-        if not is_fractional(y).any() and y.max() > 1 and study.spec.weights is None:
-            yield other_family(study, FAMILIES["negative_binomial"], "log")
+        if not is_fractional(y).any() and y.max() > 1 and inputs.spec.weights is None:
+            yield other_family(inputs, FAMILIES["negative_binomial"], "log")
         return
     inner = response.arguments[0] if isinstance(response, Call) and response.function == "I" else response
-    logged = study.formula.with_each_part(lambda part: replace(part, response=call("log", inner)))
-    normal = study.spec.family if family.kind is Kind.CONTINUOUS else "gaussian"
-    by_log = study.remedy(f"Use log({plain(response)})", formula=write(logged), family=normal, link="identity")
+    logged = inputs.formula.with_each_part(lambda part: replace(part, response=call("log", inner)))
+    normal = inputs.spec.family if family.kind is Kind.CONTINUOUS else "gaussian"
+    by_log = inputs.remedy(f"Use log({plain(response)})", formula=write(logged), family=normal, link="identity")
     if family.kind is Kind.POSITIVE:
-        yield from [study.remedy("Use the log link", link="log")] * (link != "log")
+        yield from [inputs.remedy("Use the log link", link="log")] * (link != "log")
         yield by_log
         return
     yield by_log
-    yield other_family(study, FAMILIES["gamma"], "log")
-    yield from [study.remedy("Use the log link", link="log")] * (link != "log")
+    yield other_family(inputs, FAMILIES["gamma"], "log")
+    yield from [inputs.remedy("Use the log link", link="log")] * (link != "log")
 
 
-def _with_logs(study: Study, way: Remedy, columns: list[str]) -> Remedy:
+def _with_logs(inputs: CheckInputs, way: Remedy, columns: list[str]) -> Remedy:
     if not columns:
         return way
-    formula = parse_formula(way.spec.formula, study.formula.names)
+    formula = parse_formula(way.spec.formula, inputs.formula.names)
     for name in columns:
         formula = with_variable(formula, name, call("log", Name(name)))
     logs = f"log({columns[0]})" if len(columns) == 1 else f"the logs of {listing(columns, 3)}"

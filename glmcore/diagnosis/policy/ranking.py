@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from glmcore.diagnosis.finding import Finding, Trial
+from glmcore.diagnosis.finding import Finding, PendingTest
 
 FALSE_ALARMS = 0.05
 ONCE_FAULTY = 0.015  # a model that has failed one test is no longer presumed healthy
@@ -25,12 +25,12 @@ SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, *OF_RELATED
 }
 
 
-def ranked(results: list[Trial | Finding]) -> tuple[list[Finding], list[Finding]]:
+def ranked(results: list[PendingTest | Finding]) -> tuple[list[Finding], list[Finding]]:
     """The faults, with their cause first, and the other findings. The tests share the chance of a false alarm."""
-    level = FALSE_ALARMS / max(sum(isinstance(result, Trial) for result in results), 1)
-    is_faulty = any(isinstance(result, Trial) and result.p_value < level for result in results)
+    level = FALSE_ALARMS / max(sum(isinstance(result, PendingTest) for result in results), 1)
+    is_faulty = any(isinstance(result, PendingTest) and result.p_value < level for result in results)
     shown = max(level, ONCE_FAULTY) if is_faulty else level
-    found = [_judged(result, shown) if isinstance(result, Trial) else result for result in results]
+    found = [_judged(result, shown) if isinstance(result, PendingTest) else result for result in results]
     faults = [finding for finding in found if finding.status != "ok"]
     faults.sort(key=lambda f: (f.check not in BLOCKING, f.p_value >= level, -f.evidence))
     sure = [fault for fault in faults if not fault.p_value >= level]
@@ -53,7 +53,7 @@ def led_by(first: Finding, faults: list[Finding]) -> list[Finding]:
     return [replace(first, status=gravest.status, symptom=False), *rest]
 
 
-def _judged(trial: Trial, level: float) -> Finding:
+def _judged(trial: PendingTest, level: float) -> Finding:
     finding = replace(trial.fault() if trial.p_value < level else trial.clean, p_value=trial.p_value)
     if level <= trial.p_value < FALSE_ALARMS:
         message = f"There is a hint of {trial.suspicion}, but among this many checks it may be chance."

@@ -15,7 +15,7 @@ from glmcore.formula.dates import Calendar, calendar_of
 from glmcore.formula.evaluation import Evaluator, bound
 from glmcore.formula.functions import DISTRIBUTIONS, ELEMENTWISE
 from glmcore.formula.syntax import COMPARISONS, Call, Name, Node, call, is_call, names_in
-from glmcore.formula.values import WORDS, Columns, Factor, from_column
+from glmcore.formula.values import WORDS, BasisColumns, Factor, from_column
 
 BASES = ("poly", "ns", "bs")
 _ARITHMETIC = {"*": "*", "/": "/", "^": "**", "%%": "%", "%/%": "//"}
@@ -97,7 +97,7 @@ class _Translator:
         given = bound(node := with_days(node, self.value))
         code = self._on_levels(node, given.arguments) or self._on_numbers(node, given.args, given.arguments)
         value = self.value(node)
-        return replace(code, is_column=is_column(value) or isinstance(value, Columns), calendar=calendar_of(value))
+        return replace(code, is_column=is_column(value) or isinstance(value, BasisColumns), calendar=calendar_of(value))
 
     def text(self, node: Node) -> str:
         if (code := self.code(node)).is_column:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from glmcore.design.matrix import Matrix
-from glmcore.design.predictors import Gradients, Predictor
+from glmcore.design.predictors import Gradients, LinearPredictor
 from glmcore.families import Family, Response
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import Link
@@ -72,11 +72,11 @@ class JointLikelihood:
         return replace(spread, offsets=[gaps if offset is None else gaps + offset for offset in spread.offsets])
 
     @cached_property
-    def predictors(self) -> list[Predictor]:
+    def predictors(self) -> list[LinearPredictor]:
         predictors, start = [], 0
         for side in self.family.sides(self.response):
             matrix = self.matrices[side]
-            predictors.append(Predictor(matrix, slice(start, start := start + matrix.width), self.offsets[side]))
+            predictors.append(LinearPredictor(matrix, slice(start, start := start + matrix.width), self.offsets[side]))
         return predictors + self.family.extra_predictors(self.response, start)
 
     @cached_property

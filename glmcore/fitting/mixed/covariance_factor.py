@@ -15,7 +15,7 @@ from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True)
-class Spread:
+class TermBlock:
     """Effects that are correlated with each other and with no others: one random term."""
 
     grouping: int
@@ -36,10 +36,10 @@ class Spread:
         return basis
 
 
-class Scales:
+class FactorPattern:
     """Λ is θ times `basis`. A term's matrices may be given, to hold a variance or a correlation."""
 
-    def __init__(self, structure: Structure, spreads: Sequence[Spread], bases: Sequence[Floats] = ()) -> None:
+    def __init__(self, structure: Structure, spreads: Sequence[TermBlock], bases: Sequence[Floats] = ()) -> None:
         self.structure, self.spreads = structure, spreads
         self.bases = list(bases) or [spread.basis() for spread in spreads]
         self.count, width = sum(map(len, self.bases)), structure.spans[-1].stop
@@ -49,8 +49,8 @@ class Scales:
             self.basis[self.places[-1], spread.span, spread.span] = own
         self._flat = self.basis.reshape(self.count, -1)
 
-    def at(self, theta: Floats) -> "Scale":
-        return Scale(self, (theta @ self._flat).reshape(self.basis.shape[1:]))
+    def at(self, theta: Floats) -> "CovarianceFactor":
+        return CovarianceFactor(self, (theta @ self._flat).reshape(self.basis.shape[1:]))
 
     def theta_of(self, matrix: Floats) -> Floats:
         """Under an orthonormal basis that spans this Λ."""
@@ -61,8 +61,8 @@ class Scales:
         return self.structure.pairings(self.basis[:, None], self.basis)
 
 
-class Scale:
-    def __init__(self, scales: Scales, matrix: Floats) -> None:
+class CovarianceFactor:
+    def __init__(self, scales: FactorPattern, matrix: Floats) -> None:
         self.scales, self.structure, self.matrix = scales, scales.structure, matrix
         self.pairings = self.structure.pairings(matrix, matrix)
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from glmcore.fitting.cholesky import inverse_root
-from glmcore.fitting.mixed.covariance_factor import Scales, Spread
+from glmcore.fitting.mixed.covariance_factor import FactorPattern, TermBlock
 from glmcore.fitting.mixed.elimination import Structure
 from glmcore.fitting.mixed.sparsity_pattern import Grouping
 from glmcore.support.arrays import Floats
 
 
-def lay_out(terms: Sequence[Grouping], unit: float = 1.0) -> Scales:
-    """Terms with the same array of codes share a grouping. There is a `Spread` for each term, in order.
+def lay_out(terms: Sequence[Grouping], unit: float = 1.0) -> FactorPattern:
+    """Terms with the same array of codes share a grouping. There is a `TermBlock` for each term, in order.
 
     Each term's columns are made orthogonal and of size `unit`, so that no choice of origin or scale changes the search.
     """
@@ -28,10 +28,10 @@ def lay_out(terms: Sequence[Grouping], unit: float = 1.0) -> Scales:
             to_model = _whitening(terms[i].columns) * unit
             columns.append(np.dot(to_model.T, terms[i].columns))
             span = slice(start, start := start + len(to_model))
-            spreads[i] = Spread(len(groupings), span, slice(span.start - first, span.stop - first), to_model)
+            spreads[i] = TermBlock(len(groupings), span, slice(span.start - first, span.stop - first), to_model)
         term = terms[shared[0]]
         groupings.append(Grouping(term.codes, term.levels, np.vstack(columns) if len(columns) > 1 else columns[0]))
-    return Scales(Structure(groupings), [spreads[i] for i in range(len(terms))])
+    return FactorPattern(Structure(groupings), [spreads[i] for i in range(len(terms))])
 
 
 def _whitening(columns: Floats) -> Floats:

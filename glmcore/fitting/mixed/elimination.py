@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from glmcore.fitting.mixed.schur_complement import Coupling
+from glmcore.fitting.mixed.schur_complement import SchurComplement
 from glmcore.fitting.mixed.sparsity_pattern import Pattern
 from glmcore.support.arrays import Floats, chunks
 from glmcore.support.interruption import checkpoint
@@ -21,8 +21,8 @@ class Structure(Pattern):
     """A pattern, with what its elimination needs."""
 
     @cached_property
-    def coupling(self) -> Coupling | None:
-        return Coupling(self) if len(self.groupings) > 1 else None
+    def coupling(self) -> SchurComplement | None:
+        return SchurComplement(self) if len(self.groupings) > 1 else None
 
     def own(self, entries: Floats) -> Floats:
         """D, with the levels along its last axis."""

@@ -11,7 +11,7 @@ from glmcore.families.distributional import DistributionalFamily
 from glmcore.families.links import link_title
 from glmcore.fitting.joint.estimation import WORTH_INFINITY, JointEstimate, Straightened, straightened
 from glmcore.fitting.joint.likelihood import JointLikelihood
-from glmcore.fitting.mixed.covariance_factor import Scales
+from glmcore.fitting.mixed.covariance_factor import FactorPattern
 from glmcore.fitting.mixed.effects import Effects
 from glmcore.fitting.mixed.laplace import LaplacePoint, MarginalLikelihood
 from glmcore.fitting.mixed.linear import CrossProducts, LinearLikelihood, LinearPoint
@@ -57,7 +57,7 @@ def is_linear(likelihood: JointLikelihood) -> bool:
 
 @np.errstate(all="ignore")
 def estimate_linear(
-    likelihood: JointLikelihood, scales: Scales, reml: bool, smooths: Smooths | None = None
+    likelihood: JointLikelihood, scales: FactorPattern, reml: bool, smooths: Smooths | None = None
 ) -> MixedEstimate:
     straight = straightened(likelihood, smooths.penalised if smooths else None)
     response, offset = likelihood.response, likelihood.offsets[0]
@@ -90,7 +90,7 @@ def estimate_linear(
     return replace(found, smoothing=smoothing)
 
 
-def _starting_theta(scales: Scales) -> Floats:
+def _starting_theta(scales: FactorPattern) -> Floats:
     sizes = np.concatenate(
         [np.full(s.width, STARTING_SCALE / s.width**0.5) for s in sorted(scales.spreads, key=lambda s: s.span.start)]
     )
@@ -99,7 +99,7 @@ def _starting_theta(scales: Scales) -> Floats:
 
 @np.errstate(all="ignore")
 def estimate_marginally(
-    likelihood: JointLikelihood, scales: Scales, nodes: int | None, smooths: Smooths | None = None
+    likelihood: JointLikelihood, scales: FactorPattern, nodes: int | None, smooths: Smooths | None = None
 ) -> MixedEstimate:
     """Without a number of nodes, it takes as many as full accuracy needs."""
     straight = straightened(likelihood, smooths.penalised if smooths else None)

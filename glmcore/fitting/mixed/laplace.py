@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from glmcore.fitting.mixed.covariance_factor import Scales
+from glmcore.fitting.mixed.covariance_factor import FactorPattern
 from glmcore.fitting.mixed.elimination import Symmetric
 from glmcore.fitting.mixed.row_derivatives import Rows, RowTerms, paired_gram, with_first
 from glmcore.fitting.mixed.search import Position
@@ -26,7 +26,7 @@ SETTLED = 1e-9  # the most that a row's linear predictor may still move, in unit
 @dataclass(frozen=True)
 class MarginalLikelihood:
     rows: Rows
-    scales: Scales
+    scales: FactorPattern
     nodes: int = 1
     accurate: bool = False  # whether more nodes would change nothing
     penalty: Floats | None = None  # on the rows' parameters
@@ -56,7 +56,7 @@ class LaplacePoint(Position):
     def at(self, parameters: Floats) -> Self:
         return type(self)(self.likelihood, parameters, self if self.value < np.inf else None)
 
-    def under(self, scales: Scales, theta: Floats) -> Self:
+    def under(self, scales: FactorPattern, theta: Floats) -> Self:
         parameters = np.concatenate([self.parameters[: self.rows.width], theta])
         return type(self)(replace(self.likelihood, scales=scales), parameters, self)
 

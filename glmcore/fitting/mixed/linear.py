@@ -9,7 +9,7 @@ import scipy
 from glmcore.design.matrix import Matrix
 from glmcore.families import Response
 from glmcore.fitting.cholesky import cholesky, inverse_root
-from glmcore.fitting.mixed.covariance_factor import Scales
+from glmcore.fitting.mixed.covariance_factor import FactorPattern
 from glmcore.fitting.mixed.elimination import Structure, Symmetric
 from glmcore.fitting.mixed.search import Position
 from glmcore.fitting.mixed.sparsity_pattern import MOST_DENSE, Grouping
@@ -64,7 +64,7 @@ def _totals(matrix: Matrix, y: Floats, grouping: Grouping, weights: Floats) -> F
 @dataclass(frozen=True)
 class LinearLikelihood:
     products: CrossProducts
-    scales: Scales
+    scales: FactorPattern
     reml: bool
     penalty: Floats | None = None  # on the whitened coefficients, relative to σ²
     penalty_rank: int = 0
@@ -271,7 +271,7 @@ class SigmaPoint(Position):
     def at(self, parameters: Floats) -> Self:
         return type(self)(self.likelihood, self.unit, parameters)
 
-    def under(self, scales: Scales, theta: Floats) -> Self:
+    def under(self, scales: FactorPattern, theta: Floats) -> Self:
         return type(self)(replace(self.likelihood, scales=scales), self.unit, np.append(self.parameters[0], theta))
 
     @cached_property

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glmcore.fitting.cholesky import cholesky, solve
-from glmcore.fitting.mixed.covariance_factor import Scales
+from glmcore.fitting.mixed.covariance_factor import FactorPattern
 from glmcore.fitting.mixed.search import Position, climb
 from glmcore.support.arrays import Floats
 from glmcore.support.roots import increasing_root
@@ -99,7 +99,7 @@ def _with_first(best: Position, term: int, effects: Sequence[int]) -> tuple[Posi
     matrix[spread.span, spread.span] = axes @ _positive_qr((axes.T @ matrix[spread.span, spread.span]).T)[1].T
     unit = np.eye(spread.width)
     basis = np.array([np.outer(axes[:, i], unit[j]) for i in range(spread.width) for j in range(i + 1)])
-    other = Scales(scales.structure, scales.spreads, [*scales.bases[:term], basis, *scales.bases[term + 1 :]])
+    other = FactorPattern(scales.structure, scales.spreads, [*scales.bases[:term], basis, *scales.bases[term + 1 :]])
     start = len(best.parameters) - other.count + other.places[term].start
     return best.under(other, other.theta_of(matrix)), start, weights
 

@@ -17,7 +17,7 @@ from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
 
 
-class Coupling:
+class SchurComplement:
     """A link joins a level of the largest grouping, its owner, to one of the other effects."""
 
     def __init__(self, pattern: Pattern) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from glmcore.fitting.mixed.covariance_factor import Scale, Scales, Spread
+from glmcore.fitting.mixed.covariance_factor import CovarianceFactor, FactorPattern, TermBlock
 from glmcore.fitting.mixed.elimination import Elimination
 from glmcore.fitting.optimise.newton import Newton, Optimum, downhill_step
 from glmcore.fitting.smoothness_criterion import Criterion
@@ -23,7 +23,7 @@ class Position:
     """A marginal likelihood at one set of parameters. They are all of about unit size, and θ stands last."""
 
     parameters: Floats
-    scale: Scale
+    scale: CovarianceFactor
     elimination: Elimination
     value: float  # minus the log-likelihood; infinite where there is none
     gradient: Any
@@ -34,7 +34,7 @@ class Position:
     def at(self, parameters: Floats) -> Self:
         raise NotImplementedError
 
-    def under(self, scales: Scales, theta: Floats) -> Self:
+    def under(self, scales: FactorPattern, theta: Floats) -> Self:
         """With θ in another basis."""
         raise NotImplementedError
 
@@ -140,7 +140,7 @@ def rescaled(point: P, rounds: int) -> P:
     return point
 
 
-def _moments(point: Position) -> Iterator[tuple[Spread, Floats, Floats]]:
+def _moments(point: Position) -> Iterator[tuple[TermBlock, Floats, Floats]]:
     """For each term, the modes' sums of squares, and what those would be if Λ were right."""
     structure = point.scale.structure
     modes, fixed = structure.by_grouping(point.standard_modes), structure.by_grouping(point.fixed_modes)

@@ -53,7 +53,7 @@ class Incidence:
 
 
 @dataclass(frozen=True)
-class Block:
+class CrossBlock:
     left: int
     right: int
     cells: Integers  # each row's
@@ -84,17 +84,17 @@ class Pattern:
         self.spans = _consecutive([len(grouping.columns) for grouping in groupings])  # in Λ
         self.places = _consecutive([grouping.size for grouping in groupings])  # among the effects
         self.size = self.places[-1].stop
-        self.blocks: list[Block] = []
+        self.blocks: list[CrossBlock] = []
         for (i, left), (j, right) in combinations_with_replacement(enumerate(groupings), 2):
             cells, left_levels, right_levels = _cells(left, right)
             shape = len(left.columns), len(right.columns), len(left_levels)
-            self.blocks.append(Block(i, j, cells, left_levels, right_levels, shape, self.entries))
+            self.blocks.append(CrossBlock(i, j, cells, left_levels, right_levels, shape, self.entries))
 
     @property
     def entries(self) -> int:
         return self.blocks[-1].stop if self.blocks else 0
 
-    def positions(self, block: Block) -> tuple[Integers, Integers]:
+    def positions(self, block: CrossBlock) -> tuple[Integers, Integers]:
         """The two effects of each entry, in the block's shape."""
         left, right = (np.arange(self.size)[self.places[side]] for side in (block.left, block.right))
         rows = left.reshape(block.shape[0], 1, -1)[..., block.left_levels]
@@ -130,7 +130,7 @@ class Pattern:
         slots = [b.cells + start for b in self.blocks for start in range(b.start, b.stop, b.shape[2])]
         return Incidence(slots, [product for _, product in self._products()], self.entries)
 
-    def _products(self) -> Iterator[tuple[Block, Floats]]:
+    def _products(self) -> Iterator[tuple[CrossBlock, Floats]]:
         for block in self.blocks:
             for left in self.groupings[block.left].columns:
                 yield from ((block, left * right) for right in self.groupings[block.right].columns)

@@ -11,7 +11,7 @@ from glmcore.lessons.tokens import known
 
 
 @dataclass(frozen=True)
-class View:
+class LabView:
     title: str
     build: Callable[..., Json]
     has_rounds: bool = False  # whether `build` takes a seed
@@ -21,57 +21,57 @@ class View:
 class Lab:
     title: str
     about: str
-    views: dict[str, View]
+    views: dict[str, LabView]
 
 
 LABS = {
     "by-hand": Lab(
         "Fit by hand",
         "Steer a line or a logistic curve through the data, and watch your point slide down to the best fit.",
-        {"line": View("A line", by_hand.line), "logistic": View("A logistic curve", by_hand.logistic)},
+        {"line": LabView("A line", by_hand.line), "logistic": LabView("A logistic curve", by_hand.logistic)},
     ),
     "likelihood": Lab(
         "Likelihood and deviance",
         "Ten counts, from each one's probability to the log-likelihood, the saturated model and AIC.",
-        {"likelihood": View("Ten counts", likelihood.counts)},
+        {"likelihood": LabView("Ten counts", likelihood.counts)},
     ),
     "distributions": Lab(
         "Distributions and links",
         "How each family's shape and variance follow its mean, and how links and odds carry a number back.",
         {
-            "poisson": View("Poisson", distributions.poisson),
-            "scatter": View("Poisson scatter", distributions.poisson_scatter),
-            "negative-binomial": View("Negative binomial", distributions.negative_binomial),
-            "binomial": View("Binomial", distributions.binomial),
-            "gamma": View("Gamma", distributions.gamma),
-            "inverse-gaussian": View("Inverse Gaussian", distributions.inverse_gaussian),
-            "zero-inflated": View("Zero-inflated", distributions.zero_inflated),
-            "links": View("Links", distributions.links),
-            "odds": View("Odds", distributions.odds),
+            "poisson": LabView("Poisson", distributions.poisson),
+            "scatter": LabView("Poisson scatter", distributions.poisson_scatter),
+            "negative-binomial": LabView("Negative binomial", distributions.negative_binomial),
+            "binomial": LabView("Binomial", distributions.binomial),
+            "gamma": LabView("Gamma", distributions.gamma),
+            "inverse-gaussian": LabView("Inverse Gaussian", distributions.inverse_gaussian),
+            "zero-inflated": LabView("Zero-inflated", distributions.zero_inflated),
+            "links": LabView("Links", distributions.links),
+            "odds": LabView("Odds", distributions.odds),
         },
     ),
     "irls": Lab(
         "IRLS, one step at a time",
         "The fitting algorithm in slow motion: working responses, their weights, and the next line.",
-        {"irls": View("Beetles", irls.steps)},
+        {"irls": LabView("Beetles", irls.steps)},
     ),
     "truth": Lab(
         "You set the truth",
         "Plant faults in simulated counts. See what the diagnostics catch, and which intervals keep their promise.",
-        {"truth": View("Counts", simulated_truth.counts)},
+        {"truth": LabView("Counts", simulated_truth.counts)},
     ),
     "groups": Lab(
         "Rows in groups",
         "Set the groups' number, size and spread. See each group shrink, and which interval covers the truth.",
-        {"groups": View("Shrinkage and coverage", groups.shrinkage)},
+        {"groups": LabView("Shrinkage and coverage", groups.shrinkage)},
     ),
     "eye": Lab(
         "Train your eye",
         "Pick the real residual plot out of a line-up, name the planted fault, and guess the correlation.",
         {
-            "line-up": View("Line-up", plot_games.line_up, has_rounds=True),
-            "fault": View("Name the fault", plot_games.name_the_fault, has_rounds=True),
-            "correlation": View("Guess the correlation", plot_games.correlation, has_rounds=True),
+            "line-up": LabView("Line-up", plot_games.line_up, has_rounds=True),
+            "fault": LabView("Name the fault", plot_games.name_the_fault, has_rounds=True),
+            "correlation": LabView("Guess the correlation", plot_games.correlation, has_rounds=True),
         },
     ),
 }

@@ -28,15 +28,15 @@ FAULTS = {
 SEEN_AGAINST_FITTED = list(FAULTS)[:-1]
 
 
-def _residuals(x: Floats, y: Floats, seed: int) -> charts.Residuals:
+def _residuals(x: Floats, y: Floats, seed: int) -> charts.ResidualPlotData:
     # Quantile residuals are jittered by row label, so each plot needs labels of its own.
     table = pd.DataFrame({"x": x, "y": y}, index=np.arange(len(x)) + 1000 * seed)
-    residuals = charts.Residuals(fit("y ~ x", table, "poisson"), "quantile_residual")
+    residuals = charts.ResidualPlotData(fit("y ~ x", table, "poisson"), "quantile_residual")
     residuals.values = np.clip(residuals.values, -5.5, 5.5)
     return residuals
 
 
-def _planted(fault: str, strength: str, seed: int) -> charts.Residuals:
+def _planted(fault: str, strength: str, seed: int) -> charts.ResidualPlotData:
     setting, most, _ = FAULTS[fault]
     size = most * (STRENGTH.values.index(strength) + 1) / len(STRENGTH.values)
     change: dict[str, Any] = {setting: round(size) if setting == "outlier" else size}

@@ -137,7 +137,7 @@ def counts(*positions: int) -> Json:
     truth = Truth(*(c.values[i] for c, i in zip(CONTROLS, positions or [c.start for c in CONTROLS], strict=True)))
     sample = pd.DataFrame({"x": truth.x, "y": truth.samples(1, seed=6)[0]})
     model = fit("y ~ x", sample, "poisson")
-    residuals = charts.Residuals(model, "quantile_residual")
+    residuals = charts.ResidualPlotData(model, "quantile_residual")
     residuals.values = np.clip(residuals.values, -5.8, 5.8)
     reach = max(3.5, np.abs(residuals.values).max() + 0.3)
     top, fitted = max(20, sample["y"].max() * 1.06), predict(model, pd.DataFrame({"x": GRID}))["estimate"].to_numpy()

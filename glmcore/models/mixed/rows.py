@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from glmcore.design.matrix import Matrix
-from glmcore.design.predictors import Gradients, Mean, Predictor
-from glmcore.families.distributions import Named
+from glmcore.design.predictors import Gradients, LinearPredictor, Mean
+from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.mixture import Mixture, normal_nodes
 from glmcore.fitting.joint.likelihood import JointLikelihood, JointPoint
 from glmcore.fitting.mixed.effects import Effects, Placement
@@ -43,7 +43,7 @@ def spread_around(point: JointPoint, variances: Floats) -> Any:
     if not np.any(variances > 0):
         return own
     if family.is_normal and link.name == "identity":
-        return Named("norm", own.mean(), np.sqrt(own.var() + variances))
+        return ScipyDistribution("norm", own.mean(), np.sqrt(own.var() + variances))
     # How far one SD of the effects moves the mean, against the spread about that mean.
     reach = (_distribution_at(point, sizes, 1).mean() - own.mean()) ** 2 / own.var()
     sharpness = np.nanquantile(np.fmax(reach, variances * family.discrete / 2), 0.95, method="higher")
@@ -76,15 +76,17 @@ class GroupedRows:
         return effects.known_variances(self.placements), effects.new_variances(self.placements)
 
     @cached_property
-    def _following(self) -> list[Predictor]:
+    def _following(self) -> list[LinearPredictor]:
         """A known group's modes make up for part of any change in the parameters."""
         if not self._has_known_groups:
             return []
         effects, width = self.estimate.effects, self.likelihood.width
         slopes = effects.totals(effects.mode_slopes, self.placements)
-        return [Predictor(Matrix.of(self.estimate.from_model(len(slopes))[:, :width].T @ slopes), slice(0, width))]
+        return [
+            LinearPredictor(Matrix.of(self.estimate.from_model(len(slopes))[:, :width].T @ slopes), slice(0, width))
+        ]
 
-    def _gradients(self, predictors: list[Predictor], slopes: list[Floats]) -> Gradients:
+    def _gradients(self, predictors: list[LinearPredictor], slopes: list[Floats]) -> Gradients:
         following = self._following
         return Gradients([*predictors, *following], [*slopes, *slopes[: len(following)]], len(self.estimate.parameters))
 
@@ -107,7 +109,7 @@ class GroupedRows:
             found = list(family.means(moved(self.point, node * sizes)))
             totals = totals + weight * np.array([[values, *slopes, node * slopes[0]] for values, _, slopes in found])
         growth = self.estimate.effects.new_variance_slopes(self.placements) / (2 * np.where(sizes > 0, sizes, np.inf))
-        spreading = Predictor(Matrix.of(growth), slice(likelihood.width, len(self.estimate.parameters)))
+        spreading = LinearPredictor(Matrix.of(growth), slice(likelihood.width, len(self.estimate.parameters)))
         return [
             Mean(values, self._gradients([*predictors, spreading], slopes))
             for (values, *slopes), (_, predictors, _) in zip(totals, found, strict=True)

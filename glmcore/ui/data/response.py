@@ -10,7 +10,7 @@ from glmcore.families import FAMILIES
 from glmcore.formula.syntax import names_in
 from glmcore.models.mixed.build import why_no_groups
 from glmcore.preparation.columns import Column, describe
-from glmcore.preparation.kinds import Suggestion, kind_of, suggest_model
+from glmcore.preparation.kinds import ModelSuggestion, kind_of, suggest_model
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.components.escaping import tag
@@ -80,7 +80,7 @@ def _has_changed_kind(work: Workspace, source: Source, name: str) -> bool:
     return as_read.is_text and page != suggest_model(source.original, as_read, kind_of(as_read))[0]
 
 
-def _suggested(source: Source, column: Column) -> Suggestion:
+def _suggested(source: Source, column: Column) -> ModelSuggestion:
     kind = kind_of(column, source.steps)
     return source.kept(("model", column.name), lambda: suggest_model(source.table, column, kind))
 

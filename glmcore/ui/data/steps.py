@@ -8,7 +8,7 @@ import streamlit as st
 from glmcore.effects.scenario import predictors_of
 from glmcore.errors import InputError
 from glmcore.preparation.steps import Step
-from glmcore.preparation.tidying import Suggestion, identifiers, suggestions
+from glmcore.preparation.tidying import SuggestedFix, identifiers, suggestions
 from glmcore.ui.components.escaping import markdown, tag
 from glmcore.ui.session import change_data
 from glmcore.ui.session.table_cache import Source
@@ -63,7 +63,7 @@ def fixes(work: Workspace, source: Source) -> None:
                 _fix(work, source, fix, place)
 
 
-def _fix(work: Workspace, source: Source, fix: Suggestion, place: int) -> None:
+def _fix(work: Workspace, source: Source, fix: SuggestedFix, place: int) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key=f"fix-{place}"):
         st.html(tag("p.fix", fix.text))
         # The table is in the key, so that a double click cannot land on the fix that moves up into this place.

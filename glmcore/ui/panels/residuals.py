@@ -22,11 +22,11 @@ from glmcore.ui.session.workspace import Workspace
 MOST_LISTED = 50
 
 
-def residuals_of(result: Result, view: View) -> plots.Residuals:
+def residuals_of(result: Result, view: View) -> plots.ResidualPlotData:
     model, kinds = result.model, plots.available_kinds(result.model)
     kind = view.residual if view.residual in kinds else kinds[0]
     marked = labelled_rows(model.frame.index, view.marked) if view.marked else None
-    return result.kept(("residuals", kind, view.marked), lambda: plots.Residuals(model, str(kind), marked))
+    return result.kept(("residuals", kind, view.marked), lambda: plots.ResidualPlotData(model, str(kind), marked))
 
 
 def residual_panel(work: Workspace, result: Result, height: int) -> None:

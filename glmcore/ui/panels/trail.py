@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from glmcore.charts.comparison import intervals, intervals_height
-from glmcore.diagnosis.trail import Stop, effects_of, followed_columns
+from glmcore.diagnosis.trail import TrailStep, effects_of, followed_columns
 from glmcore.explain.numbers import percent
 from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import names_in
@@ -23,20 +23,20 @@ MOST_REMEMBERED = 16
 FIRST, BY_HAND = "The first model", "Your own changes"
 
 
-def stops_of(work: Workspace) -> list[Stop]:
+def stops_of(work: Workspace) -> list[TrailStep]:
     """From the model before the first remedy to the present one. Empty if no remedy led here."""
-    stops: list[Stop] = []
+    stops: list[TrailStep] = []
     present = _spec_at(work, work.history.present)
     for edit in work.history.done if present else ():
         before, after = _spec_at(work, edit.before), _spec_at(work, edit.after)
         if edit.remedy and before and after:
             stops += _reaching(stops, before)
-            stops.append(Stop(edit.remedy, after))
+            stops.append(TrailStep(edit.remedy, after))
     return stops + _reaching(stops, present) if stops and present else []
 
 
-def _reaching(stops: list[Stop], spec: ModelSpec) -> list[Stop]:
-    return [] if stops and stops[-1].spec == spec else [Stop(BY_HAND if stops else FIRST, spec, suggested=False)]
+def _reaching(stops: list[TrailStep], spec: ModelSpec) -> list[TrailStep]:
+    return [] if stops and stops[-1].spec == spec else [TrailStep(BY_HAND if stops else FIRST, spec, suggested=False)]
 
 
 def _spec_at(work: Workspace, moment: Moment) -> ModelSpec | None:
@@ -50,7 +50,7 @@ def _spec_at(work: Workspace, moment: Moment) -> ModelSpec | None:
     return then.model.spec if earlier and names_in(earlier.response) == names_in(formula.response) else None
 
 
-def trail_of(work: Workspace, result: Result, stops: Sequence[Stop]) -> Trail:
+def trail_of(work: Workspace, result: Result, stops: Sequence[TrailStep]) -> Trail:
     """Only the small tables are kept, so that a long trail holds no fits in memory."""
     source, level = work.source, work.view.level
     assert source is not None

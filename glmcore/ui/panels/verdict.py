@@ -9,7 +9,7 @@ import streamlit as st
 
 from glmcore.diagnosis import Finding, Remedy, clean_verdict
 from glmcore.diagnosis.refitting import aic_saving
-from glmcore.diagnosis.trail import Stop
+from glmcore.diagnosis.trail import TrailStep
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import fixed
 from glmcore.models.model import ModelSpec
@@ -99,7 +99,7 @@ def verdict_panel(work: Workspace, result: Result) -> None:
 
 def _changes(work: Workspace, before: Result, after: Result, label: str) -> Iterator[tuple[str, str]]:
     yield "verdict", f"{verdict_title(before)} → {verdict_title(after)}"
-    trail = trail_of(work, after, [Stop("", before.spec), Stop(label, after.spec)])
+    trail = trail_of(work, after, [TrailStep("", before.spec), TrailStep(label, after.spec)])
     saving = after.kept(("saving", before.spec), lambda: aic_saving(before.model, after.model))
     if abs(saving) >= 0.05:
         yield "AIC", f"{fixed(abs(saving))} {'lower' if saving > 0 else 'higher'}"

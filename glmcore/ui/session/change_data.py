@@ -8,21 +8,21 @@ from glmcore.saving.choices import PageModel, Pin
 from glmcore.saving.replay import adapted, changed_rows, check_removal, replayed
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.session.analysis import Analysis
-from glmcore.ui.session.history import Kind
+from glmcore.ui.session.history import EditKind
 from glmcore.ui.session.table_cache import Source, limits
 from glmcore.ui.session.workspace import Workspace
 
 
 def set_steps(work: Workspace, steps: Steps) -> None:
     """Raises InputError if one does not apply. Taking a step away brings back what it took from the models."""
-    present, origin = work.analysis, work.history.before_run_of(Kind.STEPS)
+    present, origin = work.analysis, work.history.before_run_of(EditKind.STEPS)
     assert present is not None and origin is not None
     revised, notes = with_table(work, present, present.base, steps)
     if origin.models != present.models:
         fuller, losses = with_table(work, origin, present.base, steps)
         if fuller.models != revised.models:
             revised, notes = fuller, losses
-    work.commit(revised, Kind.STEPS)
+    work.commit(revised, EditKind.STEPS)
     work.say(" ".join(notes))
 
 
@@ -47,7 +47,7 @@ def open_pin(work: Workspace, pin: Pin) -> None:
         return
     others = replace(present, models=tuple(model for model in present.models if model.page != pin.model.page))
     revised, notes = with_table(work, others, present.base, pin.steps)
-    work.commit(revised.with_model(pin.model), Kind.MODEL, pin.model.page)
+    work.commit(revised.with_model(pin.model), EditKind.MODEL, pin.model.page)
     work.say(" ".join([f"The steps are now those that {pin.name} was pinned with. Undo brings yours back.", *notes]))
 
 

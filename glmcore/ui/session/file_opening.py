@@ -18,7 +18,7 @@ from glmcore.ui.data.files import Loaded, bytes_of, load
 from glmcore.ui.session import store
 from glmcore.ui.session.analysis import Analysis
 from glmcore.ui.session.change_data import on_other_file
-from glmcore.ui.session.history import Kind
+from glmcore.ui.session.history import EditKind
 from glmcore.ui.session.linked_changes import with_frequencies
 from glmcore.ui.session.model_on_entry import example_analysis, proposal
 from glmcore.ui.session.table_cache import File, Source
@@ -115,7 +115,7 @@ def adopt(work: Workspace, loaded: Loaded, news: str = "") -> None:
         st.toast(markdown(" ".join([f"Read {size}.", *notes])), duration="long" if notes else "short")
 
 
-def _open(work: Workspace, analysis: Analysis, page: str | None = None, kind: Kind = Kind.OPENING) -> None:
+def _open(work: Workspace, analysis: Analysis, page: str | None = None, kind: EditKind = EditKind.OPENING) -> None:
     if page is None and work.showing in model_pages():
         analysis = proposal(work, analysis, work.showing)[0]
     work.waiting = None
@@ -191,9 +191,9 @@ def _correct(work: Workspace, earlier: Analysis, source: Source, news: str) -> N
 def _replay(work: Workspace, earlier: Analysis, source: Source) -> list[str]:
     """From before any other reading that was only tried, so that what it lost comes back."""
     is_present = work.analysis is not None and work.analysis.name == earlier.name
-    origin = work.history.before_run_of(Kind.READING) if is_present else None
+    origin = work.history.before_run_of(EditKind.READING) if is_present else None
     analysis, notes = on_other_file(work, origin or earlier, source)
-    _open(work, analysis, kind=Kind.READING if is_present else Kind.OPENING)
+    _open(work, analysis, kind=EditKind.READING if is_present else EditKind.OPENING)
     return notes
 
 

@@ -11,7 +11,7 @@ from glmcore.ui.session.analysis import Analysis
 MOST_EDITS = 200
 
 
-class Kind(Enum):
+class EditKind(Enum):
     """What an edit is of."""
 
     MODEL = auto()
@@ -35,7 +35,7 @@ class Moment:
 class Edit:
     before: Moment
     after: Moment
-    kind: Kind
+    kind: EditKind
     remedy: str | None = None
     gesture: str | None = None  # edits in a row with the same one are a single drag
 
@@ -54,14 +54,14 @@ class History:
         other.done, other.undone = list(self.done), list(self.undone)
         return other
 
-    def record(self, after: Moment, kind: Kind, remedy: str | None = None, gesture: str | None = None) -> None:
+    def record(self, after: Moment, kind: EditKind, remedy: str | None = None, gesture: str | None = None) -> None:
         last = self._last
         if gesture and last and last.gesture == gesture and last.after is self.present and not self.undone:
             self.done[-1] = replace(last, after=after)
         else:
             self.done = [*self.done[1 - MOST_EDITS :], Edit(self.present, after, kind, remedy, gesture)]
         self.present, self.undone = after, []
-        if kind is Kind.VIEW:
+        if kind is EditKind.VIEW:
             self.mark()
 
     def undo(self) -> None:
@@ -74,7 +74,7 @@ class History:
             self.done.append(edit := self.undone.pop())
             self.present = edit.after
 
-    def before_run_of(self, kind: Kind) -> Analysis | None:
+    def before_run_of(self, kind: EditKind) -> Analysis | None:
         """The analysis before the latest edits, for as far back as they are all of this kind."""
         found = self.present.seen
         for edit in reversed(self.done):
@@ -103,7 +103,7 @@ class History:
             count = 0 if last is None else edits.index(last) + 1
             self.done, self.undone = edits[:count], edits[count:][::-1]
         else:  # it was undone, and then something else was done
-            self.record(moment, Kind.MODEL)
+            self.record(moment, EditKind.MODEL)
         self.present, self.bookmark = moment, bookmark
         return True
 

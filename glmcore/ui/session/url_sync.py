@@ -13,7 +13,7 @@ from glmcore.ui.app.page import model_pages, page_for
 from glmcore.ui.session.analysis import Analysis
 from glmcore.ui.session.change_data import set_steps, with_table
 from glmcore.ui.session.default_model import first_spec
-from glmcore.ui.session.history import Kind, Moment
+from glmcore.ui.session.history import EditKind, Moment
 from glmcore.ui.session.model_on_entry import example_analysis, visit
 from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import Workspace
@@ -81,7 +81,7 @@ def _follow(work: Workspace, name: str, url: Parameters) -> None:
 
 
 def _follow_steps(work: Workspace, analysis: Analysis, source: Source) -> None:
-    work.commit(analysis, Kind.OPENING, "data")
+    work.commit(analysis, EditKind.OPENING, "data")
     # On a table without steps they are taken one by one, as Undo will take them back.
     for count in range(len(source.steps) if analysis.steps else 1, len(source.steps) + 1):
         set_steps(work, source.steps[:count])
@@ -93,7 +93,7 @@ def _follow_model(work: Workspace, analysis: Analysis, source: Source, name: str
         raise InputError(f"The link asks for a family that no page has: {spec.family[:40]}.")
     spec, note = _without_unknown_rows(spec, source)
     steps, model = split_tabulation(home, spec, source.steps)
-    work.commit(with_table(work, analysis, analysis.base, steps)[0].with_model(model), Kind.OPENING, home)
+    work.commit(with_table(work, analysis, analysis.base, steps)[0].with_model(model), EditKind.OPENING, home)
     work.say(note)
 
 

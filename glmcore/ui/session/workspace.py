@@ -16,7 +16,7 @@ from glmcore.saving.links import Parameters
 from glmcore.ui.app.page import ModelPage, model_pages, page_for
 from glmcore.ui.data.files import Loaded
 from glmcore.ui.session.analysis import Analysis
-from glmcore.ui.session.history import Edit, History, Kind, Moment
+from glmcore.ui.session.history import Edit, EditKind, History, Moment
 from glmcore.ui.session.linked_changes import with_consequences
 from glmcore.ui.session.table_cache import File, Result, Source, limits
 from glmcore.validation.schemes import Scheme
@@ -159,20 +159,20 @@ class Workspace:
         """Show something without editing anything."""
         self.history.present = Moment(self.settled, seen, page)
 
-    def commit(self, analysis: Analysis, kind: Kind, page: str | None = None, remedy: str | None = None) -> None:
+    def commit(self, analysis: Analysis, kind: EditKind, page: str | None = None, remedy: str | None = None) -> None:
         """Make one edit, which also settles whatever the page had proposed. With `page`, go there."""
         left = self.history.present
         moment = Moment(analysis, analysis, left.page if page is None else page)
-        if analysis == left.seen and kind is not Kind.OPENING:
+        if analysis == left.seen and kind is not EditKind.OPENING:
             self.history.present = replace(left, page=moment.page)
         elif moment != left:
             self.history.record(moment, kind, remedy)
-            if analysis.is_own or kind is not Kind.OPENING or analysis.name in self.shelf:
+            if analysis.is_own or kind is not EditKind.OPENING or analysis.name in self.shelf:
                 self.shelf.pop(analysis.name, None)
                 self.shelf[analysis.name] = analysis
         self._moved_from(left)
         if (
-            kind is not Kind.OPENING
+            kind is not EditKind.OPENING
             and (earlier := left.settled)
             and self.settled
             and earlier.name != self.settled.name
@@ -183,7 +183,7 @@ class Workspace:
                 f"You are now working on this example. “{earlier.base.title}” is in the Data box, as you left it.",
                 False,
             )
-        if kind in (Kind.OPENING, Kind.READING):
+        if kind in (EditKind.OPENING, EditKind.READING):
             self._trim()
 
     def set_model(self, model: PageModel, remedy: str | None = None) -> None:
@@ -191,7 +191,7 @@ class Workspace:
         assert self.analysis is not None
         marked = tuple(set(self.view.marked).intersection(model.spec.without))
         view = replace(self.view, marked=()) if marked else self.view
-        self.commit(replace(self.analysis.with_model(model), view=view), Kind.MODEL, model.page, remedy)
+        self.commit(replace(self.analysis.with_model(model), view=view), EditKind.MODEL, model.page, remedy)
 
     def change(self, remedy: str | None = None, **changes: Any) -> None:
         """Change fields of the spec. If its family then belongs to another page, go there."""
@@ -213,7 +213,7 @@ class Workspace:
         settled = left.settled
         if settled is not None and settled.base is left.seen.base:
             settled = self.shelf[settled.name] = replace(settled, view=view)
-        self.history.record(Moment(settled, replace(left.seen, view=view), left.page), Kind.VIEW, gesture=gesture)
+        self.history.record(Moment(settled, replace(left.seen, view=view), left.page), EditKind.VIEW, gesture=gesture)
 
     def adjust(self, **changes: Any) -> None:
         """Change fields of the view."""
@@ -221,11 +221,11 @@ class Workspace:
 
     def pin(self) -> None:
         if self.analysis is not None and self.model is not None:
-            self.commit(self.analysis.pinned(), Kind.PINS)
+            self.commit(self.analysis.pinned(), EditKind.PINS)
 
     def unpin(self, name: str) -> None:
         if self.analysis is not None:
-            self.commit(self.analysis.unpinned(name), Kind.PINS)
+            self.commit(self.analysis.unpinned(name), EditKind.PINS)
 
     def go_to(self, page: str) -> None:
         """To the model's own page, or to one that proposes none."""
@@ -249,7 +249,7 @@ class Workspace:
     @property
     def remedy(self) -> Edit | None:
         """The remedy that made the model on the screen, if one did."""
-        edit = next((edit for edit in reversed(self.history.done) if edit.kind is not Kind.VIEW), None)
+        edit = next((edit for edit in reversed(self.history.done) if edit.kind is not EditKind.VIEW), None)
         return edit if edit and edit.remedy and edit.after.seen and edit.after.seen.model == self.model else None
 
     def take_back(self, edit: Edit) -> None:

@@ -10,7 +10,7 @@ from glmcore.ui.controls.files import file_box, uploader
 from glmcore.ui.controls.history import notices
 from glmcore.ui.session.workspace import workspace
 from glmcore.ui.teaching import page_frame
-from glmcore.ui.teaching.open_lesson import Deck, shipped_decks
+from glmcore.ui.teaching.open_lesson import OpenLesson, shipped_decks
 from glmcore.ui.teaching.player import play
 from glmcore.ui.teaching.reader_progress import forget, sitting_of
 
@@ -31,7 +31,7 @@ def draw(kind: str, unit: str, about: str) -> None:
     _own_file(kind)
 
 
-def _card(number: int, key: str, deck: Deck, unit: str) -> tuple[str, str, str, dict[str, str]]:
+def _card(number: int, key: str, deck: OpenLesson, unit: str) -> tuple[str, str, str, dict[str, str]]:
     lesson, reached = deck.lesson, sitting_of(deck).reached + 1
     resumes = 1 < reached < len(lesson.steps)
     label = f"Go on from {unit} {reached}" if resumes else counted(len(lesson.steps), unit)
@@ -43,7 +43,7 @@ def _own_file(kind: str) -> None:
 
     def opened(name: str, content: bytes) -> None:
         try:
-            deck = Deck(read_lesson(content))
+            deck = OpenLesson(read_lesson(content))
             deck.rehearse(work.upload)
         except InputError as error:
             work.say(f"{name} could not be opened. {error}")

@@ -9,10 +9,20 @@ from uuid import uuid4
 from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError
 from glmcore.lessons import glossary
-from glmcore.lessons.lesson import OF_ALL_MODELS, OWN_DATA, PANELS, ROW_DIALS, Lesson, Paragraph, Step, Text, at_line
+from glmcore.lessons.lesson import (
+    OF_ALL_MODELS,
+    OWN_DATA,
+    PANELS,
+    ROW_DIALS,
+    Lesson,
+    LessonParagraph,
+    Step,
+    Text,
+    at_line,
+)
 from glmcore.lessons.parser import shipped
 from glmcore.lessons.quiz import Expected, drawn, redrawn, tolerance
-from glmcore.lessons.static_checks import Named, check_names
+from glmcore.lessons.static_checks import ModelColumns, check_names
 from glmcore.lessons.tokens import known
 from glmcore.lessons.values import Values
 from glmcore.models.spec import labelled_rows
@@ -27,7 +37,7 @@ class LessonTable(Source):
     """A table that came with a lesson, and so is not the visitor's own."""
 
 
-class Deck:
+class OpenLesson:
     def __init__(self, lesson: Lesson, key: str | None = None) -> None:
         self.lesson, self.key = lesson, key or uuid4().hex
         self.sources = {name: LessonTable(f"From a lesson: {name}", table) for name, table in lesson.tables.items()}
@@ -51,13 +61,13 @@ class Deck:
 
 
 @cache
-def shipped_decks(kind: str) -> dict[str, Deck]:
-    return {name: Deck(lesson, f"{kind}-{name}") for name, lesson in shipped(kind).items()}
+def shipped_decks(kind: str) -> dict[str, OpenLesson]:
+    return {name: OpenLesson(lesson, f"{kind}-{name}") for name, lesson in shipped(kind).items()}
 
 
 @dataclass
 class Slide:
-    deck: Deck
+    deck: OpenLesson
     step: Step
     own: Source | None = None
     attempt: int = 0
@@ -160,7 +170,7 @@ class Slide:
     def rehearse(self) -> None:
         """Raises the first fault that the reader would meet in this step's settings and numbers."""
         step, fits = self.step, {name: self.fit(name) for name in self.step.all_models}
-        check_names(step, {name: Named.of(each.model.design.formula) for name, each in fits.items()})
+        check_names(step, {name: ModelColumns.of(each.model.design.formula) for name, each in fits.items()})
         if step.by is not None:
             with at_line(step.where["by"]):
                 known(step.by, fits[self.model].columns.names, "column")
@@ -209,7 +219,7 @@ class Slide:
             pieces.append(tag(span.style or "span", *inner))
         return tag("span", *pieces)
 
-    def prose(self, paragraphs: list[Paragraph], explained: set[str], lead: str = "") -> list[Html]:
+    def prose(self, paragraphs: list[LessonParagraph], explained: set[str], lead: str = "") -> list[Html]:
         """`lead` opens the first paragraph, in bold."""
         return [
             tag("p.bullet" if each.is_item else "p", tag("b", "" if i else lead), self.html(each.text, explained))

@@ -137,7 +137,7 @@ def _intervals(slide: Slide, result: Result) -> Chart:
 
 
 def _of_residuals(
-    plot: Callable[[plots.Residuals], Chart], kind: str | None = None
+    plot: Callable[[plots.ResidualPlotData], Chart], kind: str | None = None
 ) -> Callable[[Slide, Result], Chart]:
     return lambda _, result: plot(residuals_of(result, View(residual=kind)))
 

@@ -19,15 +19,15 @@ from glmcore.ui.session.file_opening import open_model
 from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import workspace
 from glmcore.ui.teaching import page_frame, pictures
-from glmcore.ui.teaching.open_lesson import Deck, Slide
+from glmcore.ui.teaching.open_lesson import OpenLesson, Slide
 from glmcore.ui.teaching.questions import question_panel
-from glmcore.ui.teaching.reader_progress import Sitting, sitting_of
+from glmcore.ui.teaching.reader_progress import ReaderProgress, sitting_of
 
 PICTURE_HEIGHT, SWITCH_HEIGHT, SLIDER_HEIGHT = 480, 48, 64
 MOST_STOPS = 400
 
 
-def play(deck: Deck, home: str, shareable: bool) -> None:
+def play(deck: OpenLesson, home: str, shareable: bool) -> None:
     sitting = sitting_of(deck)
     sitting.reached = page_frame.position("step", len(deck.lesson.steps))
     slide = sitting.slide(sitting.reached)
@@ -114,7 +114,7 @@ def _slider(slide: Slide, dial: Dial) -> None:
     live_slider(dial.name, key, slide.values.figure(str(value)), stops, remember, calendar)
 
 
-def _way_on(sitting: Sitting) -> None:
+def _way_on(sitting: ReaderProgress) -> None:
     index, count = sitting.reached, len(sitting.deck.lesson.steps)
     slide, score = sitting.slide(index), f" · {sitting.score}" if sitting.score else ""
     dots = [tag("i.here" if i == index else "i.past" if i < index else "i") for i in range(count)]
@@ -148,7 +148,7 @@ def _way_on(sitting: Sitting) -> None:
         )
 
 
-def _move(sitting: Sitting, by: int, typed: str | None = None) -> None:
+def _move(sitting: ReaderProgress, by: int, typed: str | None = None) -> None:
     """Forward shows a hidden answer first, so that a clicker's one button runs the whole lecture."""
     count = len(sitting.deck.lesson.steps)
     slide = sitting.slide(index := page_frame.position("step", count))
@@ -159,7 +159,7 @@ def _move(sitting: Sitting, by: int, typed: str | None = None) -> None:
         page_frame.go(step=index + by + 1)
 
 
-def _restart(sitting: Sitting) -> None:
+def _restart(sitting: ReaderProgress) -> None:
     sitting.restart()
     page_frame.go(step=1)
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
-from glmcore.ui.teaching.open_lesson import Deck, Slide
+from glmcore.ui.teaching.open_lesson import OpenLesson, Slide
 
 
 @dataclass
-class Sitting:
-    deck: Deck
+class ReaderProgress:
+    deck: OpenLesson
     number: int = 0  # how often the lesson has been started again
     slides: dict[int, Slide] = field(default_factory=dict)
     reached: int = 0  # the step last shown
@@ -42,9 +42,9 @@ class Sitting:
         return f"{marks.count(True)} of {len(marks)} right{skipped}"
 
 
-def sitting_of(deck: Deck) -> Sitting:
-    return st.session_state.setdefault(f"sitting-{deck.key}", Sitting(deck))
+def sitting_of(deck: OpenLesson) -> ReaderProgress:
+    return st.session_state.setdefault(f"sitting-{deck.key}", ReaderProgress(deck))
 
 
-def forget(deck: Deck) -> None:
+def forget(deck: OpenLesson) -> None:
     st.session_state.pop(f"sitting-{deck.key}", None)

@@ -3,11 +3,11 @@
 from glmcore.errors import listing
 from glmcore.export.adapters.python.base import StatsModel
 from glmcore.export.adapters.python.glm import SmGlm
-from glmcore.export.adapters.python.joint import Hurdle, Multinomial, Ordinal, ZeroInflated
+from glmcore.export.adapters.python.joint import SmHurdle, SmMultinomial, SmOrdinal, SmZeroInflated
 from glmcore.export.adapters.python.mixed import MixedLm
 from glmcore.models.model import Model
 
-ADAPTERS: tuple[type[StatsModel], ...] = (SmGlm, Hurdle, ZeroInflated, Ordinal, Multinomial)
+ADAPTERS: tuple[type[StatsModel], ...] = (SmGlm, SmHurdle, SmZeroInflated, SmOrdinal, SmMultinomial)
 LACKS = {
     "method=firth": "Firth's bias reduction",
     "smooths": "thin plate splines, and does not choose smoothness as mgcv does",

@@ -16,7 +16,7 @@ from glmcore.models import features
 MOST_WORK = 20_000_000  # rows times squared coefficients, as its derivatives are numerical
 
 
-class Joint(StatsModel):
+class SmJoint(StatsModel):
     recipe: str
     supports = features.BASIC | features.ROBUST | features.ZERO_PART
 
@@ -62,7 +62,7 @@ class Joint(StatsModel):
         return getattr(python_helpers, self.recipe)(model.response.y[rows], *matrices, **offsets, **self.options())[:2]
 
 
-class Hurdle(Joint):
+class SmHurdle(SmJoint):
     families: ClassVar[Collection[str]] = ("hurdle_poisson", "hurdle_negative_binomial")
     recipe = "fit_hurdle"
 
@@ -86,7 +86,7 @@ class Hurdle(Joint):
         yield from super().table()
 
 
-class ZeroInflated(Hurdle):
+class SmZeroInflated(SmHurdle):
     families = ("zero_inflated_poisson", "zero_inflated_negative_binomial")
     recipe = "fit_zero_inflated"
 
@@ -104,7 +104,7 @@ class ZeroInflated(Hurdle):
         return super().why_not()
 
 
-class Ordinal(Joint):
+class SmOrdinal(SmJoint):
     families = ("ordinal",)
     recipe = "fit_ordinal"
 
@@ -112,7 +112,7 @@ class Ordinal(Joint):
         return invoked("names = [", ["*X.columns", *map(quoted, self.model.parts[-1].constants)], "]")
 
 
-class Multinomial(Joint):
+class SmMultinomial(SmJoint):
     families = ("multinomial",)
     recipe = "fit_multinomial"
 

@@ -22,7 +22,7 @@ MOST_NODES = 25  # that glmer takes
 BOBYQA = 'optimizer = "bobyqa", optCtrl = list(rhoend = 1e-9, maxfun = 1e5)'
 
 
-class Mixed(RModel):
+class RMixedModel(RModel):
     searches = True
     supports = features.BASIC | features.GROUPS
 
@@ -75,7 +75,7 @@ class Mixed(RModel):
         return self.model.spec.quadrature or (1 if self.model.random_effects.nodes == 1 else MOST_NODES)
 
 
-class Lmer(Mixed):
+class Lmer(RMixedModel):
     families, searches = ("gaussian",), False  # it solves for its coefficients
 
     @classmethod
@@ -101,7 +101,7 @@ class Lmer(Mixed):
         yield """df <- coef(summary(fit))[, "df"]  # Satterthwaite's"""
 
 
-class Glmer(Mixed):
+class Glmer(RMixedModel):
     families = ("binomial", "poisson")
 
     @classmethod
@@ -127,7 +127,7 @@ class Glmer(Mixed):
         return f"AIC(fit) - 2 * {saturated}" if np.all(model.joint.likelihood.copies == 1) else None
 
 
-class Gamm(Mixed):
+class Gamm(RMixedModel):
     families, searches = ("gaussian", "binomial", "poisson", "negative_binomial"), False
     supports = features.BASIC | features.GROUPS | features.SMOOTHS
 
@@ -172,7 +172,7 @@ class Gamm(Mixed):
         yield from ("print(results, digits = 4)", "print(summary(fit)$s.table)", "invisible(mgcv::gam.vcomp(fit))")
 
 
-class Clmm(Mixed):
+class Clmm(RMixedModel):
     families = ("ordinal",)
 
     @classmethod
@@ -207,11 +207,11 @@ class Clmm(Mixed):
         return "ordinal::VarCorr(fit)"
 
 
-class MixedTmb(Mixed):
+class MixedTmb(RMixedModel):
     families = tmb.FAMILIES | {"binomial": "binomial", "poisson": "poisson", "student_t": "glmmTMB::t_family"}
     families |= {"zero_inflated_poisson": "poisson", "zero_inflated_negative_binomial": "glmmTMB::nbinom2"}
     families |= {f"hurdle_{name}": tmb.FAMILIES[f"truncated_{name}"] for name in ("poisson", "negative_binomial")}
-    supports = Mixed.supports | features.ZERO_PART | features.DISPERSION_FORMULA
+    supports = RMixedModel.supports | features.ZERO_PART | features.DISPERSION_FORMULA
 
     @classmethod
     def takes_mixed(cls, model: Model) -> bool:
