@@ -23,21 +23,18 @@ from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.models.model import Model
 
 _MODULES = (dispersion, zeros, linearity, interaction, link, proportional_odds, outliers, variance, distribution)
-OF_RESIDUALS = {module.CHECK.name: module.CHECK for module in (*_MODULES, dependence, random_slopes)}
+CHECKS = {each.CHECK.name: each.CHECK for each in (*_MODULES, dependence, random_slopes, collinearity, overfitting)}
+OF_RESIDUALS = tuple(name for name, check in CHECKS.items() if check.reads_residuals)
 
 
-def examined(model: Model) -> tuple[CheckInputs | None, list[PendingTest | Finding]]:
-    """There is no inputs of a fit that failed, or that separates every row."""
+def run_checks(model: Model) -> tuple[CheckInputs | None, list[PendingTest | Finding]]:
+    """The checks' inputs and their results. A fit that failed, or that separates every row, has no inputs."""
     results: list[PendingTest | Finding | None] = [separation.check(model), convergence.check(model)]
-    inputs = inputs_of(model) if model.converged else None
-    if inputs is None or not inputs.n:
+    if not model.converged or not (inputs := inputs_of(model)).n:
         return None, list(filter(None, results))
-    if inputs.has_scatter:
-        results += [check(inputs) for check in OF_RESIDUALS.values()]
-    return inputs, list(filter(None, (*results, collinearity.check(inputs), overfitting.check(model))))
+    return inputs, list(filter(None, (*results, *(check(inputs) for check in CHECKS.values()))))
 
 
-def rechecked(model: Model, name: str) -> PendingTest | Finding | None:
-    """One check of the residuals, on another model."""
+def run_one_check(model: Model, name: str) -> PendingTest | Finding | None:
     inputs = inputs_of(model)
-    return OF_RESIDUALS[name](inputs) if inputs.n and inputs.has_scatter else None
+    return CHECKS[name](inputs) if inputs.n else None

@@ -35,12 +35,14 @@ class Check:
     run: Callable[[Any], PendingTest | Finding | None]  # None where it finds nothing to test
     applies: Callable[[CheckInputs], bool] = lambda inputs: True
     needs: tuple[Need, ...] = ()
+    reads_residuals: bool = True  # or else only the design, so that it runs on a perfect or a very large fit too
 
     def __call__(self, inputs: CheckInputs) -> PendingTest | Finding | None:
         checkpoint()
-        if not self.applies(inputs):
+        if (self.reads_residuals and not inputs.has_scatter) or not self.applies(inputs):
             return None
-        if unmet := next((need for need in (AFFORDABLE, *self.needs) if not need.is_met(inputs)), None):
+        needs = (AFFORDABLE, *self.needs) if self.reads_residuals else self.needs
+        if unmet := next((need for need in needs if not need.is_met(inputs)), None):
             message = f"{NOT_CHECKED}: {self.subject}, as {unmet.otherwise}."
             return Finding(self.name, "ok", message, title=NOT_CHECKED, unseen=self.subject)
         return self.run(inputs)

@@ -7,8 +7,9 @@ import numpy as np
 import scipy
 
 from glmcore.design.matrix import Matrix
-from glmcore.diagnosis.finding import Remedy, interval_error, interval_severity
+from glmcore.diagnosis.finding import Remedy, interval_error
 from glmcore.diagnosis.inputs.base import CHEAP, CheckInputs
+from glmcore.diagnosis.policy.thresholds import NARROW_INTERVALS, interval_status
 from glmcore.diagnosis.remedies import term_name
 from glmcore.errors import listing
 from glmcore.support.arrays import Floats, Integers
@@ -58,19 +59,21 @@ def by_term(inputs: CheckInputs, factors: Floats) -> dict[str, float]:
     found: dict[str, float] = {}
     pairs = zip(inputs.model.coefficients, factors, inputs.model.fit.finite, strict=True)
     usable = [(c, float(factor)) for c, factor, finite in pairs if finite and 0 < factor < np.inf]
-    for coefficient, factor in sorted(usable, key=lambda pair: (pair[1] < 1.1, -abs(np.log(pair[1])))):
+    for coefficient, factor in sorted(
+        usable, key=lambda pair: (pair[1] < NARROW_INTERVALS.warning, -abs(np.log(pair[1])))
+    ):
         if coefficient.part == inputs.model.coefficients[0].part or inputs.model.categories:
             found.setdefault(term_name(coefficient.term), factor)
     return found
 
 
 def consequence(factors: dict[str, float]) -> str:
-    off = [(name, factor) for name, factor in factors.items() if name and interval_severity(factor) != "remark"][:3]
+    off = [(name, factor) for name, factor in factors.items() if name and interval_status(factor) != "remark"][:3]
     if off:
         ways = ([pair for pair in off if (pair[1] > 1) == is_narrow] for is_narrow in (True, False))
         return f"Intervals are {', and '.join(_for_each(pairs) for pairs in ways if pairs)}."
     overall = factors.get("", 1)
-    if overall < 1.1:
+    if overall < NARROW_INTERVALS.warning:
         return "The intervals hardly change."
     if not any(factors):
         return f"The mean's interval is {interval_error(overall)}."

@@ -68,18 +68,24 @@ def smallest_adjusted(*shared: tuple[PendingTest | None, float]) -> PendingTest 
     return min(adjusted, key=lambda trial: trial.p_value, default=None)
 
 
-def severity(size: float, noticeable: float, serious: float = math.inf) -> str:
-    return "serious" if size >= serious else "warning" if size >= noticeable else "remark"
+def two_sided(less: float, more: float, share_for_less: float) -> float:
+    """The p-value from two tails that split the chance of a false alarm unevenly."""
+    return float(min(less / share_for_less, more / (1 - share_for_less), 1))
 
 
-def interval_severity(factor: float) -> str:
-    """For intervals that should be `factor` times as wide. Too wide is wasteful, but never serious."""
-    return severity(factor, 1.1, 1.5) if factor > 1 else severity(1 / factor, 1.1)
+def gravest(*statuses: str) -> str:
+    return max(statuses, key=STATUSES.index)
 
 
 def interval_error(factor: float) -> str:
+    """A phrase such as "2.3 times too narrow", for intervals that should be `factor` times as wide."""
     times, way = (factor, "narrow") if factor > 1 else (1 / factor, "wide")
-    return f"{rounded(times, 2 + (times < 1.1)) if times < 100 else 'over 100'} times too {way}"
+    return f"{at_most_100(times, 2 + (times < 1.1))} times too {way}"
+
+
+def at_most_100(number: float, digits: int = 2) -> str:
+    """The number rounded for a sentence, or "over 100"."""
+    return rounded(number, digits) if number < 100 else "over 100"
 
 
 def rounded(number: float, digits: int = 2) -> str:

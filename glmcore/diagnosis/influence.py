@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from glmcore.diagnosis.finding import STATUSES, interval_error, rounded, severity
+from glmcore.diagnosis.finding import at_most_100, gravest, interval_error
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.policy.thresholds import MOVED_BY_ROWS, WIDENED_BY_ROWS
 from glmcore.diagnosis.remedies import term_name
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
@@ -44,20 +45,14 @@ def harm_of(inputs: CheckInputs, rows: Integers) -> tuple[str, str]:
         return f"the effect of {term_name(term)}" if (term := terms[effects[place]]) else "the mean"
 
     moved = sizes.max(initial=0)
-    status = max(severity(moved, 1, 2), severity(widening, 1.4, 2), key=STATUSES.index)
-    if moved >= 1:
-        return status, f"{it} move{s} {name(int(sizes.argmax()))} by {_amount(moved)} standard errors."
+    status = gravest(MOVED_BY_ROWS.status(moved), WIDENED_BY_ROWS.status(widening))
+    if moved >= MOVED_BY_ROWS.warning:
+        return status, f"{it} move{s} {name(int(sizes.argmax()))} by {at_most_100(moved)} standard errors."
     if (decided := ((np.abs(before) > 2) != (np.abs(after) > 2)) & (np.abs(after - before) > 0.5)).any():
-        return max(
-            status, "warning", key=STATUSES.index
-        ), f"{it} decide{s} whether {name(int(decided.argmax()))} is significant."
+        return gravest(status, "warning"), f"{it} decide{s} whether {name(int(decided.argmax()))} is significant."
     if status != "remark":
         return status, f"{it} make{s} intervals about {interval_error(1 / widening)}."
     return status, f"{it} move{s} no effect by as much as its standard error."
-
-
-def _amount(number: float) -> str:
-    return rounded(number) if number < 100 else "over 100"
 
 
 def dfbetas(model: Model, rows: Integers | slice = slice(None)) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.inputs.base import CheckInputs, FormulaPart
+from glmcore.diagnosis.policy.thresholds import ROWS_FOR_LONG_TAILS
 from glmcore.errors import listing
 from glmcore.families import BaseFamily, Trait, relative
 from glmcore.families.links import link_title
@@ -31,7 +32,7 @@ def relatives(inputs: CheckInputs, *traits: Trait) -> tuple[Remedy, ...]:
 
 def longer_tails(inputs: CheckInputs) -> tuple[Remedy, ...]:
     """A heavy-tailed likelihood needs rows to spare, or it fits some exactly and calls the rest outliers."""
-    return relatives(inputs, inputs.family.traits | Trait.LONG_TAILED) if inputs.df >= 15 else ()
+    return relatives(inputs, inputs.family.traits | Trait.LONG_TAILED) if inputs.df >= ROWS_FOR_LONG_TAILS else ()
 
 
 def spread_by(inputs: CheckInputs, nodes: Sequence[Node]) -> tuple[Remedy, ...]:
@@ -48,9 +49,8 @@ def spread_by(inputs: CheckInputs, nodes: Sequence[Node]) -> tuple[Remedy, ...]:
 
 def one_spread(spec: ModelSpec) -> tuple[Remedy, ...]:
     held = tuple(pair for pair in spec.smoothness if not pair[0].startswith(DISPERSION))
-    return (Remedy("Use one spread for all rows", replace(spec, dispersion=None, smoothness=held)),) * bool(
-        spec.dispersion
-    )
+    remedy = Remedy("Use one spread for all rows", replace(spec, dispersion=None, smoothness=held))
+    return (remedy,) if spec.dispersion else ()
 
 
 def with_random_terms(inputs: CheckInputs, label: str, terms: Iterable[RandomTerm]) -> Remedy:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from glmcore.diagnosis.finding import rounded, severity
+from glmcore.diagnosis.finding import rounded
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.policy.thresholds import LARGE_RATIOS, SHIFT, SHIFT_OF_A_LARGE_RATIO, SLIGHT_BESIDE_EFFECTS
 from glmcore.support.arrays import Floats, Integers, chunks
 from glmcore.support.lazy import cached_property
 
 MULTIPLYING = ("log", "logit", "cloglog", "probit")  # links under which a shift multiplies a small mean
-LARGE_RATIOS = {"log": np.log(1.25), "logit": np.log(1.6)}
-SLIGHT = 0.1
 
 
 def log_evidence(statistic: float, df: float, tries: float = 1) -> float:
@@ -179,11 +178,12 @@ class ScoreTest:
         if inputs.has_one_mean and inputs.family.has_point_mass and inputs.model.link.name in MULTIPLYING:
             size = min(size, 4 * inputs.information[0, 0].sum() / dispersion)
         share = np.sqrt(self.statistic / dispersion / size)
-        if self._share_of_the_effects < SLIGHT:  # worth a first curve only if it is most of the scatter
-            return severity(share, 0.7) if all(p.width == 1 for p in inputs.sides[0].predictors) else "remark"
+        if self._share_of_the_effects < SLIGHT_BESIDE_EFFECTS:  # worth a first curve only if it is most of the scatter
+            has_no_curve = all(p.width == 1 for p in inputs.sides[0].predictors)
+            return "warning" if has_no_curve and share >= SHIFT.serious else "remark"
         # Much scatter can hide a shift that is large as a ratio.
-        is_large = self._reach > LARGE_RATIOS.get(inputs.model.link.name, np.inf)
-        return severity(share, 0.07 if is_large else 0.14, 0.7)
+        is_large = self._reach > np.log(LARGE_RATIOS.get(inputs.model.link.name, np.inf))
+        return (SHIFT_OF_A_LARGE_RATIO if is_large else SHIFT).status(share)
 
     @property
     def _share_of_the_effects(self) -> float:

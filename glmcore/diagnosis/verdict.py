@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from glmcore.diagnosis.battery import examined
+from glmcore.diagnosis.battery import run_checks
 from glmcore.diagnosis.checks import dispersion
 from glmcore.diagnosis.finding import Finding
 from glmcore.diagnosis.frequency_tables import by_case, with_weights_of
@@ -11,13 +11,10 @@ from glmcore.diagnosis.inputs import inputs_of
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.advice import advised
 from glmcore.diagnosis.policy.ranking import ranked
+from glmcore.diagnosis.policy.thresholds import DETECTABLE, FAINT_POWER, FEW_EVENTS
 from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.errors import counted
 from glmcore.models.model import Model
-
-# The χ² that a test of one degree of freedom needs, to fail four times in five at the battery's level.
-DETECTABLE = 14
-FEW_EVENTS = 30
 
 
 @np.errstate(all="ignore")
@@ -26,7 +23,7 @@ def findings(model: Model, brief: bool = False) -> list[Finding]:
 
     Each remedy has been tried, which takes a fit. With `brief`, or many rows, only the first warning has any.
     """
-    inputs, results = examined(cases := by_case(model))
+    inputs, results = run_checks(cases := by_case(model))
     faults, others = ranked(results)
     faults = advised(cases, inputs, faults, brief or cases.n > MANY_ROWS)
     return (faults if cases is model else [with_weights_of(model, fault) for fault in faults]) + others
@@ -70,6 +67,6 @@ def _faintness(inputs: CheckInputs) -> str:
         and (rarest := np.bincount(inputs.response.y.astype(int), inputs.repeats).min()) < FEW_EVENTS
     ):
         return f"With the rarest outcome in {rarest:,.0f} of {rows}, only a large fault could be seen."
-    if (share := DETECTABLE / (DETECTABLE + inputs.df)) < 0.15:
+    if (share := DETECTABLE / (DETECTABLE + inputs.df)) < FAINT_POWER:
         return ""
     return f"With only {rows}, a fault must explain about {5 * round(20 * share)}% of the scatter to be seen."

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.coding import Part
+from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, rounded
 from glmcore.diagnosis.inputs.base import CheckInputs, FormulaPart
+from glmcore.diagnosis.policy.thresholds import DETECTABLE, HIGH_INFLATION, NEEDED_DESPITE_OVERLAP
 from glmcore.diagnosis.remedies import term_name, without_terms
 from glmcore.errors import counted, listing
 from glmcore.formula.syntax import names_in
@@ -13,8 +15,7 @@ from glmcore.formula.terms import Term, term_label
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
-HIGH = 10  # the usual limit for a variance inflation factor
-ODDS_OF_A_FAULT = 14  # no likelihood speaks for collinearity, so it ranks just above a test that barely fails
+CLEAN = Finding("collinearity", "ok", "The predictors can be told apart.", title="Distinct predictors", plot="vif")
 
 
 def variance_inflation(model: Model, part: int = 0) -> pd.DataFrame:
@@ -59,7 +60,7 @@ def _inverse(correlation: Floats) -> Floats:
     return np.linalg.inv(correlation + 1e-14 * np.eye(len(correlation)))
 
 
-def check(inputs: CheckInputs) -> Finding | None:
+def _check(inputs: CheckInputs) -> Finding | None:
     """A multinomial model's parts share one design, so its first stands for all."""
     found = [_of_part(inputs, side, part) for side, part in zip(inputs.sides, inputs.model.parts, strict=False)]
     return max(filter(None, found), key=lambda finding: (finding.status != "ok", finding.evidence), default=None)
@@ -81,10 +82,8 @@ def _of_part(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding | No
         return None
     places = [[place for term in terms for place in groups[term]] for _, terms in families]
     inflation = np.exp(_log_inflation(correlation, places) / [len(group) for group in places])
-    if not side.formula.intercept or not inflation.max() >= HIGH:
-        return Finding(
-            "collinearity", "ok", "The predictors can be told apart.", title="Distinct predictors", plot="vif"
-        )
+    if not side.formula.intercept or not inflation.max() >= HIGH_INFLATION:
+        return CLEAN
     worst = int(inflation.argmax())
     overlap = np.array([np.abs(correlation[places[worst]][:, group]).max() for group in places])
     overlap[worst] = 0
@@ -95,7 +94,7 @@ def _of_part(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding | No
     strength = {coded.term: z[coded.columns].max() for coded in part.design.terms}
     order = sorted(involved, key=lambda i: max(strength[term] for term in families[i][1]))
     # Nothing should go where each is clearly needed even so, or where a supple curve only mimics a neighbour.
-    is_needed = max(strength[term] for term in families[order[0]][1]) > 3 * np.sqrt(inputs.scale)
+    is_needed = max(strength[term] for term in families[order[0]][1]) > NEEDED_DESPITE_OVERLAP * np.sqrt(inputs.scale)
     is_settled = is_needed or any(p.width > 1 and set(p.columns) & set(columns) for p in side.predictors)
     return Finding(
         "collinearity",
@@ -107,7 +106,7 @@ def _of_part(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding | No
         title="Overlapping predictors",
         plot="vif",
         columns=columns,
-        evidence=ODDS_OF_A_FAULT + float(np.log(inflation.max())),
+        evidence=DETECTABLE + float(np.log(inflation.max())),
     )
 
 
@@ -148,5 +147,8 @@ def _aliased(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding:
         title="Empty combinations" if has_gaps else "Redundant predictor",
         plot="vif",
         columns=tuple(names_in(*(node for term in (*(coded.term for coded in lost), *others) for node in term))),
-        evidence=0 if has_gaps else 2 * ODDS_OF_A_FAULT,
+        evidence=0 if has_gaps else 2 * DETECTABLE,
     )
+
+
+CHECK = Check("collinearity", "overlap between predictors", _check, reads_residuals=False)

@@ -7,7 +7,10 @@ from glmcore.diagnosis.checks import groups, serial
 from glmcore.diagnosis.column_roles import time_column
 from glmcore.diagnosis.finding import Finding, PendingTest, smallest_adjusted
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.policy.thresholds import FAILS_ALONE
 from glmcore.errors import listing
+
+GROUPS_SHARE = 0.6  # of the chance of a false alarm; the rest is for serial correlation
 
 
 def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
@@ -21,23 +24,22 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
         f"Rows that share {listing(names, 4, 'or')} show no sign of belonging together." * bool(names),
         "Neighbouring rows' residuals are unrelated." * bool(in_order),
     ]
+    unmarked = "" if has_groups else "groups that no column marks"
     clean = Finding(
         "dependence",
         "ok",
         " ".join(filter(None, said)) or "No column marks groups, and the order of the rows says nothing.",
         title="Independent rows",
         plot="order",
-        unseen="serial correlation within groups"
-        if inputs.model.is_mixed
-        else ""
-        if has_groups
-        else "groups that no column marks",
+        unseen="serial correlation within groups" if inputs.model.is_mixed else unmarked,
     )
-    if not (trial := smallest_adjusted((together, 0.6), (in_order, 0.4))):
+    if not (trial := smallest_adjusted((together, GROUPS_SHARE), (in_order, 1 - GROUPS_SHARE))):
         return clean
-    if together and in_order and together.p_value < 0.005:
+    if together and in_order and together.p_value < FAILS_ALONE:
         # A file that lists each group together looks like a series, and a series that is cut into years like groups.
-        is_series = in_order.p_value < 0.005 and serial.runs_across(inputs, columns[0].codes) and time_column(inputs)
+        is_series = (
+            in_order.p_value < FAILS_ALONE and serial.runs_across(inputs, columns[0].codes) and time_column(inputs)
+        )
         trial = replace(in_order if is_series else together, p_value=trial.p_value)
     return replace(trial, clean=replace(clean, columns=trial.clean.columns))
 

@@ -8,10 +8,11 @@ import numpy as np
 from scipy import special
 
 from glmcore.diagnosis.check import Check
-from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_error, interval_severity, rounded
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_error, rounded, two_sided
 from glmcore.diagnosis.inputs.base import SAMPLE, CheckInputs
 from glmcore.diagnosis.inputs.plain import DistributionalInputs, JointInputs
 from glmcore.diagnosis.pearson_distribution import NullDistribution, pearson_distribution, weighted_pearson_distribution
+from glmcore.diagnosis.policy.thresholds import FALSE_ALARMS, ROWS_FOR_A_SPREAD, interval_status
 from glmcore.diagnosis.remedies import other_formula, relatives, robust_errors
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.families import Kind, Trait
@@ -21,7 +22,8 @@ from glmcore.support.arrays import Floats
 BORDERLINE = "Borderline spread"
 DOUBT = "The dispersion ratio is borderline, but among this many checks that may be chance."
 SUSPICION = "more or less spread than the model allows"
-MANY_ROWS = 30  # to spare; with fewer, a quasi family's t allows for the doubt in the spread, as a z does not
+# Of the chance of a false alarm. Too little spread is the rarer fault, and with groups rarer still.
+UNDER_SHARE, UNDER_SHARE_WITH_GROUPS = 0.3, 0.1
 MULTIPLES = np.array([[0.3], [0.6], [1.0], [1.6]])  # of a moment estimate, among which to seek the likeliest
 
 
@@ -41,19 +43,20 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
         return None
     squares = model.residuals.pearson[inputs.rows] ** 2 * inputs.response.counts
     less, more = chance.tails(squares.sum())
-    if min(less, more) < 0.025:  # outside `chance_range`, so the page marks the ratio
+    if min(less, more) < FALSE_ALARMS / 2:  # outside `chance_range`, so the page marks the ratio
         clean = replace(clean, title=BORDERLINE, message=DOUBT)
-    ratio, p_value = squares.sum() / chance.expected, min(less / 0.3, more / 0.7)
+    ratio, p_value = squares.sum() / chance.expected, two_sided(less, more, UNDER_SHARE)
     # Dean's test stresses the large counts, where a negative binomial departs most.
     if (
         family.kind is Kind.COUNT
         and not family.traits
         and (stressed := weighted_pearson_distribution(model, mu := inputs.mu))
     ):
-        p_value = min(less / 0.3, more / 0.35, stressed.tails(squares @ mu)[1] / 0.35)
-        if p_value < min(less / 0.3, more / 0.35) and more > 0.01:
+        more_by_dean = stressed.tails(squares @ mu)[1]
+        p_value = two_sided(less, 2 * min(more, more_by_dean), UNDER_SHARE)
+        if p_value < two_sided(less, 2 * more, UNDER_SHARE) and more > 0.01:
             ratio = max(ratio, squares @ mu / stressed.expected)
-    return PendingTest(min(p_value, 1), clean, lambda: _fault(inputs, clean, max(ratio, 1e-6)), SUSPICION)
+    return PendingTest(p_value, clean, lambda: _fault(inputs, clean, max(ratio, 1e-6)), SUSPICION)
 
 
 def _given_groups(inputs: JointInputs, clean: Finding) -> PendingTest:
@@ -63,9 +66,14 @@ def _given_groups(inputs: JointInputs, clean: Finding) -> PendingTest:
     df = inputs.df**2 / inputs.total
     statistic = np.average(squares, weights=inputs.repeats) * df
     less, more = special.chdtr(df, statistic), special.chdtrc(df, statistic)
+    return _test_of_tails(inputs, clean, less, more, UNDER_SHARE_WITH_GROUPS)
+
+
+def _test_of_tails(inputs: CheckInputs, clean: Finding, less: float, more: float, share: float) -> PendingTest:
+    """The test with these two tails. The ratio that it reports lies on the side of the smaller."""
     ratio = inputs.pearson / inputs.df
     ratio = max(ratio, 1.01) if more < less else np.clip(ratio, 1e-6, 0.99)
-    return PendingTest(min(less / 0.1, more / 0.9, 1), clean, lambda: _fault(inputs, clean, ratio), SUSPICION)
+    return PendingTest(two_sided(less, more, share), clean, lambda: _fault(inputs, clean, ratio), SUSPICION)
 
 
 def _above_zero(inputs: CheckInputs, clean: Finding) -> PendingTest | Finding | None:
@@ -84,10 +92,7 @@ def _above_zero(inputs: CheckInputs, clean: Finding) -> PendingTest | Finding | 
         return None
     skewness = repeats @ (spread * emphasis * (4 * mu + 2)) * (1 - spent) / whole**1.5
     less, more = NullDistribution(0, whole, min(skewness, 4)).tails(excess)
-    less = 1 if inputs.model.is_mixed else less
-    ratio = inputs.pearson / inputs.df
-    ratio = max(ratio, 1.01) if more < less else np.clip(ratio, 1e-6, 0.99)
-    return PendingTest(min(less / 0.3, more / 0.7, 1), clean, lambda: _fault(inputs, clean, ratio), SUSPICION)
+    return _test_of_tails(inputs, clean, 1 if inputs.model.is_mixed else less, more, UNDER_SHARE)
 
 
 def _higher_order(inputs: CheckInputs) -> tuple[Remedy, ...]:
@@ -107,7 +112,7 @@ def _fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Finding:
     if inputs.model.gives_risk_ratios and ratio < 1:
         return replace(
             clean,
-            status=interval_severity(np.sqrt(ratio)),
+            status=interval_status(np.sqrt(ratio)),
             title="Risks, not counts",
             message=f"{inputs.response_name} is only ever 0 or 1, so this model gives risk ratios. "
             f"Their intervals are about {interval_error(np.sqrt(ratio))}.",
@@ -123,7 +128,7 @@ def _fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Finding:
         # θ has already taken up the spread, so what is left has some other cause.
         quasi, gain = (), min(gain, 8)
     elif ratio > 1 and family.kind is Kind.TRIALS:
-        gain, looser_is_better = _beta_binomial_gain(inputs, ratio), inputs.df >= MANY_ROWS
+        gain, looser_is_better = _beta_binomial_gain(inputs, ratio), inputs.df >= ROWS_FOR_A_SPREAD
     elif ratio > 1:
         quadratic, linear = _negative_binomial_gains(inputs, ratio)
         gain, looser_is_better = max(quadratic, linear), linear <= quadratic + 2
@@ -133,7 +138,7 @@ def _fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Finding:
     amount = amount if ratio < 1e6 else "over a million times"
     return replace(
         clean,
-        status=interval_severity(np.sqrt(ratio)),
+        status=interval_status(np.sqrt(ratio)),
         title="Overdispersed counts" if ratio > 1 else "Underdispersed counts",
         message=f"{inputs.response_name} varies {amount} as much as a {family.title} model expects, "
         f"so intervals are about {interval_error(np.sqrt(ratio))}."

@@ -10,11 +10,12 @@ from glmcore.diagnosis.checks.variance import better_families
 from glmcore.diagnosis.finding import Finding, PendingTest
 from glmcore.diagnosis.inputs.base import SAMPLE, CheckInputs, evenly_spread
 from glmcore.diagnosis.inputs.plain import GlmInputs
+from glmcore.diagnosis.policy.thresholds import MARKED_SHAPE, WASTEFUL_SHAPE
 from glmcore.diagnosis.remedies import longer_tails
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.support.arrays import Floats
 
-WASTEFUL = 0.15  # twice the log-likelihood that another shape gains, for each row
+SKEW_SHARE, LONG_SHARE, SHORT_SHARE = 0.5, 0.4, 0.1  # of the chance of a false alarm: for skew, and for the tails
 # Johnson's curves asinh((r − centre) / width), from strongly skewed through long-tailed to nearly normal.
 CENTRES = np.array([-2.5, -1.5, -1.0, -0.7, -0.3, 0, 0, 0, 0])
 WIDTHS = np.array([0.5, 0.3, 0.15, 0.5, 1.0, 0.3, 0.7, 1.3, 2.5])
@@ -31,11 +32,10 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
         return None
     residuals = (residuals - residuals.mean()) / spread
     squares = residuals * residuals
-    skew, tails = (
-        _skewness_z(np.mean(squares * residuals), len(squares)),
-        _kurtosis_z(np.mean(squares**2), len(squares)),
-    )
-    p_value = min(2 * special.ndtr(-abs(skew)) / 0.5, special.ndtr(-tails) / 0.4, special.ndtr(tails) / 0.1, 1)
+    skew = _skewness_z(np.mean(squares * residuals), len(squares))
+    tails = _kurtosis_z(np.mean(squares**2), len(squares))
+    skewed, long, short = special.ndtr([-abs(skew), -tails, tails])
+    p_value = min(2 * skewed / SKEW_SHARE, long / LONG_SHARE, short / SHORT_SHARE, 1)
     return PendingTest(
         float(p_value), clean, lambda: _fault(inputs, clean, residuals, skew, tails), "skew or long tails"
     )
@@ -102,10 +102,10 @@ def _fault(inputs: CheckInputs, clean: Finding, residuals: Floats, skew: float, 
     else:
         title, shape = "Long tails", "have longer tails than"
     families = (title == "Long tails" and longer_tails(inputs)) or better_families(inputs, gain)
-    is_marked = gain / inputs.n > 0.05 and title != "Short tails"
+    is_marked = gain / inputs.n > MARKED_SHAPE and title != "Short tails"
     # The estimates stay unbiased, so it matters only where a family of that shape would make them clearly surer. In a
     # mixed model they owe much of their error to the groups, which that would not change.
-    is_wasteful = is_marked and bool(families) and gain / inputs.n > WASTEFUL and not inputs.model.is_mixed
+    is_wasteful = is_marked and bool(families) and gain / inputs.n > WASTEFUL_SHAPE and not inputs.model.is_mixed
     effect = (
         "The estimates are less precise than they could be, and intervals for single rows are wrong."
         if is_wasteful

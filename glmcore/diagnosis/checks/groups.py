@@ -6,7 +6,6 @@ Every column that could mark groups gets a quick look. The best few get the F te
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from glmcore.diagnosis.column_roles import (
@@ -17,17 +16,14 @@ from glmcore.diagnosis.column_roles import (
     repeating_columns,
 )
 from glmcore.diagnosis.design_effects import by_group, by_term, consequence, factors_in_theory, factors_under
-from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_severity, rounded
-from glmcore.diagnosis.inputs import inputs_of
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, gravest, rounded
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.policy.thresholds import ALIKE_IN_GROUPS, NARROW_OVERALL_LEVEL, interval_status
 from glmcore.diagnosis.remedies import with_random_terms
 from glmcore.errors import counted, listing
 from glmcore.families import Trait
-from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name
-from glmcore.formula.values import as_factor
-from glmcore.inference.base import wald_quantile
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers, distinct, is_constant_within
 from glmcore.support.lazy import cached_property
@@ -192,14 +188,14 @@ def _fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, tries: int) -
         if (seen := factors_under(inputs, quick)) is not None:
             shown = by_term(inputs, seen)
     effects = [factor for name, factor in factors.items() if name]
-    # Groups that leave the effects' intervals alone still matter if they leave the overall level far less sure.
     overall = factors.get("", 1)
-    status = interval_severity(max([*effects, 1]))
-    if status == "remark" and (min([*effects, 1]) < 1 / 1.1 or overall > 1.3 or anova.correlation > 0.2):
+    status = gravest(interval_status(max([*effects, 1])), interval_status(min([*effects, 1])))
+    if status == "remark" and (overall > NARROW_OVERALL_LEVEL or anova.correlation > ALIKE_IN_GROUPS):
         status = "warning"
     if -np.inf < inputs.refits.saving(remedies[0].spec) <= 0:
         status = "remark"  # the likelihood does not bear the test out
     cause = f"Rows with the same {labels.title} are alike (correlation {rounded(anova.correlation)})."
+    clean = replace(clean, remedies=remedies, evidence=anova.evidence - 2 * np.log(tries))
     if effects and could_be_a_predictor(inputs, labels):
         question = f"Are its {labels.count} levels a sample of groups, or is it a predictor that the model lacks?"
         return replace(
@@ -208,34 +204,8 @@ def _fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, tries: int) -
             title="Column left out",
             message=f"{cause} {question}",
             advice="Allow for them as groups in the first case, and add the column in the second.",
-            remedies=remedies,
-            evidence=anova.evidence - 2 * np.log(tries),
         )
     is_ambiguous = labels.is_number and acts_as_a_measurement(labels, _whitened(inputs.winsorised_residuals)[0])
     doubt = f" If {labels.name} is an amount and not a label, make it a predictor instead." * is_ambiguous
-    return replace(
-        clean,
-        status=status,
-        message=f"{cause} {consequence(shown)}{doubt}",
-        advice=f"Allow for the groups that {labels.title} marks.",
-        remedies=remedies,
-        evidence=anova.evidence - 2 * np.log(tries),
-    )
-
-
-@np.errstate(all="ignore")
-def group_residuals(model: Model, column: str, level: float = 0.95) -> pd.DataFrame:
-    """By level of any column, lowest first: the mean residual in standard deviations, with its interval.
-
-    The `estimate`, `conf_low` and `conf_high` suppose independent rows, under which most intervals would cover zero.
-    """
-    groups = as_factor(Evaluator(model.table).column(column))
-    if not model.converged or not (inputs := inputs_of(model)).n:
-        return pd.DataFrame(columns=["estimate", "conf_low", "conf_high"], dtype=float)
-    codes, residuals = groups.codes[model.used][inputs.rows] + 1, inputs.winsorised_residuals[0]
-    sizes, totals = (
-        np.bincount(codes, each, len(groups.levels) + 1)[1:] for each in (inputs.repeats, inputs.repeats * residuals)
-    )
-    means, half = totals / sizes / residuals.std(), wald_quantile(level) / np.sqrt(sizes)
-    table = pd.DataFrame({"estimate": means, "conf_low": means - half, "conf_high": means + half}, list(groups.levels))
-    return table[sizes > 0].sort_values("estimate")
+    advice = f"Allow for the groups that {labels.title} marks."
+    return replace(clean, status=status, message=f"{cause} {consequence(shown)}{doubt}", advice=advice)

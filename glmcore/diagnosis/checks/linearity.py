@@ -3,20 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy
-from glmcore.diagnosis.inputs import inputs_of
 from glmcore.diagnosis.inputs.base import CheckInputs, Covariate, FormulaPart
+from glmcore.diagnosis.policy.thresholds import MOST, PRICE_OF_A_COLUMN, SHARE_FOR_A_COLUMN
 from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.diagnosis.remedies import other_formula, replaced
 from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
 from glmcore.formula.smooths import SmoothTerm
-from glmcore.formula.syntax import Constant, Name, Node, call, names_in, plain
-from glmcore.formula.values import Factor
-from glmcore.models.model import Model
+from glmcore.formula.syntax import Constant, Name, Node, call, plain
 from glmcore.support.arrays import Floats, chunks
 
 MOST_TESTED = 2
@@ -24,8 +21,6 @@ BINS = 12
 # Each shape's share of a predictor's chance of a false alarm. A step sets an amount's zeros apart from the rest.
 SHARES = {"quadratic": 0.55, "spline": 0.35, "log": 0.1, "step": 0.1}
 LONG_TAIL = 3  # standard deviations to the largest value, past which an amount that can be zero may want a log
-PRICE_OF_A_COLUMN = 4  # when choosing among shapes, and at least this share of the gain:
-SHARE_OF_A_COLUMN = 0.04
 
 
 @dataclass(frozen=True)
@@ -142,7 +137,7 @@ def _fault(inputs: CheckInputs, clean: Finding, best: Curve, curves: list[Curve]
             curves = curves + [curve for curve in others if curve.shape == "spline"]
     uses = sum(predictor.node in coefficient.term for coefficient in inputs.model.coefficients) / predictor.width
     room = inputs.model.n - len(inputs.model.coefficients)
-    able = [c for c in curves if uses * (c.size - predictor.width) <= room and c.shift.gain >= shift.gain / 2]
+    able = [c for c in curves if uses * (c.size - predictor.width) <= room and c.shift.gain >= MOST * shift.gain]
     return replace(
         clean,
         status=shift.status,
@@ -157,7 +152,7 @@ def _fault(inputs: CheckInputs, clean: Finding, best: Curve, curves: list[Curve]
 def _in_order(inputs: CheckInputs, curves: list[Curve], best: ScoreTest) -> tuple[Remedy, ...]:
     """One for each shape. The simplest stands first, unless a richer one finds clearly more."""
     scale = best.dispersion if inputs.family.fixed_dispersion else 1
-    price = max(PRICE_OF_A_COLUMN, SHARE_OF_A_COLUMN * min(best.gain, inputs.df) / scale)
+    price = max(PRICE_OF_A_COLUMN, SHARE_FOR_A_COLUMN * min(best.gain, inputs.df) / scale)
 
     def loss(curve: Curve, remedy: Remedy) -> float:
         """One scoring step misjudges a strong curve, so a fit decides where fits are cheap."""
@@ -213,34 +208,6 @@ def _remedy(inputs: CheckInputs, curve: Curve) -> Remedy:
         label, node = f"Let s({name}) bend more", SmoothTerm.sized(smooth.x, curve.size + 1).node
     changed = with_variable(formula, name, node) if predictor.width > 1 else replaced(formula, {inner: node})
     return other_formula(inputs, label, changed, side)
-
-
-@np.errstate(all="ignore")
-def partial_residuals(model: Model, column: str, part: int = 0) -> pd.DataFrame:
-    """By row, on the link's scale: the column's `x`, its centred `component`, and that plus the working `residual`.
-
-    `weight` is the residual's precision, to smooth by. Interactions are not part of the component.
-    """
-    if not model.converged or not (inputs := inputs_of(model)).n:
-        return pd.DataFrame(columns=["x", "component", "residual", "weight"], dtype=float)
-    if model.joint:
-        predictor = model.joint.likelihood.predictors[part]
-        design = model.joint.designs[model.joint.family.sides(inputs.response)[part]]
-        matrix, coefficients = predictor.matrix, model.joint.point.parameters[predictor.columns]
-    else:
-        matrix, coefficients = model.glm.likelihood.matrix.rows(inputs.rows), model.glm.estimate.coefficients
-        design = model.design
-    own = design.columns_of([term for term in design.formula.terms if names_in(*term) == [column]])
-    component, weights, x = matrix.times(coefficients * own), inputs.precision(part), inputs.column(column)
-    component -= component.mean()
-    working = inputs.blocks[part].scores / np.where(weights > 0, weights, np.nan)
-    columns = {
-        "x": pd.Categorical.from_codes(x.codes, x.levels) if isinstance(x, Factor) else x,
-        "component": component,
-        "residual": component + working,
-        "weight": weights / model.fit.dispersion,
-    }
-    return pd.DataFrame(columns, model.frame.index[inputs.rows])
 
 
 CHECK = Check("linearity", "curves", _check)

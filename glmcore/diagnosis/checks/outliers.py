@@ -12,6 +12,14 @@ from glmcore.diagnosis.influence import harm_of
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.inputs.mixed import MixedInputs
 from glmcore.diagnosis.inputs.plain import DistributionalInputs, GlmInputs
+from glmcore.diagnosis.policy.thresholds import (
+    DETECTABLE,
+    FAILS_ALONE,
+    FALSE_ALARMS,
+    LONE_ROW,
+    MOST_ROWS_BLAMED,
+    RARE_ROWS,
+)
 from glmcore.diagnosis.remedies import longer_tails, relatives
 from glmcore.errors import listing
 from glmcore.families import Family, Response, Trait
@@ -20,16 +28,14 @@ from glmcore.support.arrays import Floats, Integers
 MOST_ROWS = 20
 PRICE_OF_A_MEAN = 2.5  # as for any added coefficient
 FIRST_SHARE = 0.8  # of the chance of a false alarm; the rest is for rows that hide each other
-MOST_BLAMED = 3  # rows, for some other finding; and that may be left out, unless they are under one in 200
-LONE = 0.8  # the share of a predictor's variation that one row must hold, for the effect to rest on it
-EVIDENCE_OF_A_LONE_ROW = 14  # no likelihood speaks for it, so it ranks as a test that barely fails
+ROWS_SHARE = 0.6  # of the same, where the rest is for an outlying group
 CLEAN = Finding("outliers", "ok", "No row lies further out than chance allows.", title="No outliers", plot="influence")
 
 
 def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
     of_groups = outlying_group.trial(inputs, CLEAN) if isinstance(inputs, MixedInputs) else None
-    trial = smallest_adjusted((_of_rows(inputs), 0.6), (of_groups, 0.4))
-    return trial if trial and trial.p_value < 0.005 else _lone_row(inputs) or trial
+    trial = smallest_adjusted((_of_rows(inputs), ROWS_SHARE), (of_groups, 1 - ROWS_SHARE))
+    return trial if trial and trial.p_value < FAILS_ALONE else _lone_row(inputs) or trial
 
 
 def _of_rows(inputs: CheckInputs) -> PendingTest:
@@ -48,7 +54,7 @@ def _of_rows(inputs: CheckInputs) -> PendingTest:
     p_values = np.minimum(np.nan_to_num(tails, nan=1) / shares, 1)
 
     def fault() -> Finding:
-        count = np.flatnonzero(p_values <= max(p_values.min(), 0.05))[-1] + 1
+        count = np.flatnonzero(p_values <= max(p_values.min(), FALSE_ALARMS))[-1] + 1
         return _fault(inputs, rows[:count], squares[:count])
 
     return PendingTest(float(p_values.min()), CLEAN, fault, f"an outlier in row {inputs.labels(rows[:1])[0]}")
@@ -167,7 +173,7 @@ def _keeping(inputs: CheckInputs, rows: Integers) -> tuple[Remedy, ...]:
 def _leaving_out(inputs: CheckInputs, rows: Integers) -> tuple[Remedy, ...]:
     """Only a few, and only once: without its furthest rows, any fit has furthest rows again."""
     labels = tuple(dict.fromkeys(inputs.labels(rows)))
-    if inputs.spec.without or not inputs.has_labels or len(rows) > max(MOST_BLAMED, inputs.n / 200):
+    if inputs.spec.without or not inputs.has_labels or len(rows) > max(MOST_ROWS_BLAMED, RARE_ROWS * inputs.n):
         return ()
     label = f"Fit without row {labels[0]}" if len(labels) == 1 else f"Fit without these {len(labels)} rows"
     return (inputs.remedy(label, without=labels),)
@@ -179,9 +185,9 @@ def _lone_row(inputs: CheckInputs) -> Finding | None:
         if predictor.levels or predictor.width > 1:
             continue
         row = np.array([np.abs(predictor.values).argmax()])
-        if predictor.values[row[0]] ** 2 < LONE * (inputs.n - 1):
+        if predictor.values[row[0]] ** 2 < LONE_ROW * (inputs.n - 1):
             continue
-        if (leverage := inputs.model.residuals.leverage[inputs.rows][row[0]]) >= LONE:
+        if (leverage := inputs.model.residuals.leverage[inputs.rows][row[0]]) >= LONE_ROW:
             return replace(
                 CLEAN,
                 status="warning",
@@ -191,7 +197,7 @@ def _lone_row(inputs: CheckInputs) -> Finding | None:
                 advice="Check it for a recording error. The other rows can neither confirm it nor contradict it.",
                 rows=inputs.labels(row),
                 columns=predictor.columns,
-                evidence=EVIDENCE_OF_A_LONE_ROW,
+                evidence=DETECTABLE,
             )
     return None
 
@@ -199,9 +205,9 @@ def _lone_row(inputs: CheckInputs) -> Finding | None:
 def suspects(inputs: CheckInputs, named: tuple[str, ...]) -> Integers:
     """The few rows that pull the fit most, among those that are outliers or that pull it very far."""
     distances = np.nan_to_num(inputs.model.residuals.cooks_distance[inputs.rows])
-    rows = np.argsort(-distances)[: MOST_BLAMED + len(named)]
+    rows = np.argsort(-distances)[: MOST_ROWS_BLAMED + len(named)]
     is_named = np.isin(inputs.labels(rows), named)
-    return rows[is_named | (distances[rows] > 1)][:MOST_BLAMED]
+    return rows[is_named | (distances[rows] > 1)][:MOST_ROWS_BLAMED]
 
 
 def blamed(inputs: CheckInputs, rows: Integers) -> Finding:

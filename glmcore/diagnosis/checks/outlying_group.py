@@ -6,8 +6,9 @@ import numpy as np
 from scipy import special
 
 from glmcore.design.groups import Groups
-from glmcore.diagnosis.finding import Finding, PendingTest, interval_error, rounded, severity
+from glmcore.diagnosis.finding import Finding, PendingTest, at_most_100, gravest, interval_error, rounded
 from glmcore.diagnosis.inputs.mixed import MixedInputs
+from glmcore.diagnosis.policy.thresholds import MOVED_BY_A_GROUP, WIDENED_BY_A_GROUP
 from glmcore.diagnosis.remedies import other_formula
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.formula.editing import with_terms
@@ -63,17 +64,17 @@ def _fault(inputs: MixedInputs, clean: Finding, groups: Groups, level: int, t: f
             moved = np.nanmax(np.abs(model.fit.estimates[own] - other.fit.estimates[theirs]) / errors, initial=0)
             widening = np.nanmax(model.errors.uncertainty.errors[own] / errors, initial=1)
             gain = np.fmax(inputs.refits.gain(remedies[0].spec), gain)
-    status = severity(max(moved, 5 * (widening - 1)), 1, 4)
+    status = gravest(MOVED_BY_A_GROUP.status(moved), WIDENED_BY_A_GROUP.status(widening))
     effect = (
         "Its pull on the estimates was not measured."
         if not remedies
         else "It changes the estimates little."
         if status == "remark"
         else f"It moves an estimate by {rounded(moved)} standard errors."
-        if moved >= 1
+        if moved >= MOVED_BY_A_GROUP.warning
         else f"It makes some intervals {interval_error(1 / widening)}."
     )
-    distance = rounded(abs(t)) if abs(t) < 100 else "over 100"
+    distance = at_most_100(abs(t))
     return replace(
         clean,
         status=status,

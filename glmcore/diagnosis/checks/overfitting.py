@@ -4,7 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, rounded
+from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.policy.thresholds import DETECTABLE, FAR_TOO_FEW_EVENTS, FEWEST_EVENTS_PER_SLOPE
 from glmcore.errors import counted
 from glmcore.families import Kind
 from glmcore.formula.editing import with_terms
@@ -12,11 +15,8 @@ from glmcore.formula.terms import MEAN, ZERO, Term
 from glmcore.formula.values import Factor
 from glmcore.models.model import Model
 
-# Of events for each slope. The old rule of ten is too strict: intervals and tests seldom fail from five.
-FEWEST, FAR_TOO_FEW = 4, 2
 FEWEST_SLOPES = 3  # with fewer there is nothing to simplify
 MOST_SETTINGS = 5  # of a number that an experimenter chose
-EVIDENCE = 13  # no likelihood speaks for it, so it ranks as a test that barely fails
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def _support(model: Model) -> Support | None:
         found.append(Support(counts.sum() - counts.max(), "rarer outcome", slopes))
     elif kind is Kind.COUNT and model.family.has_likelihood:
         found.append(Support(float(y @ weights), "event", slopes))
-    if not (model.family.discrete and model.family.fixed_dispersion) and model.cases < FEWEST * slopes:
+    if not (model.family.discrete and model.family.fixed_dispersion) and model.cases < FEWEST_EVENTS_PER_SLOPE * slopes:
         # An experiment spends its few rows on its own terms by design, and the linear model's tests allow for that.
         measured = min(sum(not _is_designed(model, coefficient.term) for coefficient in kept), slopes)
         if measured >= 2 * FEWEST_SLOPES:
@@ -60,23 +60,24 @@ def _is_designed(model: Model, term: Term) -> bool:
 
 
 def is_overfitted(model: Model) -> bool:
-    return (support := _support(model)) is not None and support.each < FEWEST
+    return (support := _support(model)) is not None and support.each < FEWEST_EVENTS_PER_SLOPE
 
 
-def check(model: Model) -> Finding:
+def _check(inputs: CheckInputs) -> Finding:
+    model = inputs.model
     clean = Finding("overfitting", "ok", "There is enough data for the coefficients.", title="Enough data")
     if not is_overfitted(model) or (support := _support(model)) is None:
         return clean
     count = counted(round(support.count), support.unit)
     cause = f"{counted(round(support.slopes), 'slope')} rest on {count}, or {rounded(support.each)} for each."
-    found = replace(clean, title="Too many coefficients", evidence=EVIDENCE)
+    found = replace(clean, title="Too many coefficients", evidence=DETECTABLE)
     if model.spec.method == "firth":
         effect = "Firth's method curbs the exaggeration, but new rows will be predicted less well than these."
         return replace(found, status="remark", message=f"{cause} {effect}", advice="Prefer fewer terms.")
     effect = "Effects come out too large, and the" if support.unit != "row" else "The"
     return replace(
         found,
-        status="serious" if support.each < FAR_TOO_FEW else "warning",
+        status="serious" if support.each < FAR_TOO_FEW_EVENTS else "warning",
         message=f"{cause} {effect} fit is better here than it would be in new data.",
         advice="Keep fewer terms, chosen by what is known of the subject and not by their p-values.",
         remedies=_remedies(model),
@@ -93,3 +94,6 @@ def _remedies(model: Model) -> tuple[Remedy, ...]:
     if model.link.name in model.family.firth_links:
         remedies.append(Remedy("Use Firth's method", replace(model.spec, method="firth")))
     return tuple(remedies)
+
+
+CHECK = Check("overfitting", "the number of coefficients", _check, reads_residuals=False)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from glmcore.design.coding import CodedTerm
 from glmcore.diagnosis.check import Check
@@ -12,15 +11,9 @@ from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.inputs.plain import CUTS, JointInputs
 from glmcore.diagnosis.remedies import other_family, term_name
 from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, strongest
-from glmcore.errors import InputError
-from glmcore.families import Kind, Response
-from glmcore.families.binomial import Binomial
+from glmcore.families import Kind
 from glmcore.families.multinomial import Multinomial
-from glmcore.fitting.glm.estimation import estimate
-from glmcore.fitting.glm.likelihood import Likelihood
 from glmcore.formula.syntax import names_in
-from glmcore.inference.base import wald_quantile
-from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
 MOST_CONTRASTS, WIDEST_TERM, MOST_TERMS = 3, 12, 30
@@ -102,30 +95,6 @@ def _fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest, coded: CodedTe
         remedies=(other_family(inputs, Multinomial()),) if allowed else (),
         evidence=shift.evidence,
     )
-
-
-@np.errstate(all="ignore")
-def slopes_by_cut(model: Model, level: float = 0.95) -> pd.DataFrame:
-    """Each slope from a binary fit at each cut, as in Brant's test. NaN where that fit has no finite estimate.
-
-    Columns: `term`, `cut`, `estimate`, `conf_low`, `conf_high`, and the ordinal model's `common` slope.
-    """
-    if not (model.joint and model.family.kind is Kind.ORDERED):
-        raise InputError("Only an ordinal model has cuts between its categories.")
-    (matrix,), (offset,), response = model.joint.likelihood.matrices, model.joint.likelihood.offsets, model.response
-    slopes, thresholds = model.parts
-    names, tables = [coefficient.name for coefficient in slopes.coefficients], []
-    for code, cut in enumerate(thresholds.constants):
-        at_most = Response((response.y <= code).astype(float), response.weights)
-        fitted = estimate(Likelihood(matrix, at_most, None if offset is None else -offset, Binomial(), model.link))
-        finite = ~fitted.aliased & ~fitted.infinite & (fitted.outcome == "converged")
-        estimates: Floats = np.where(finite, -fitted.coefficients, np.nan)[1:]
-        half = wald_quantile(level) * np.linalg.norm(fitted.covariance_root, axis=1)[1:]
-        limits = {"estimate": estimates, "conf_low": estimates - half, "conf_high": estimates + half}
-        tables.append(
-            pd.DataFrame({"term": names, "cut": cut} | limits | {"common": model.fit.estimates[slopes.columns]})
-        )
-    return pd.concat(tables, ignore_index=True)
 
 
 def _has_cuts(inputs: CheckInputs) -> bool:

@@ -8,9 +8,10 @@ from scipy import special
 from glmcore.design.groups import Groups
 from glmcore.diagnosis.check import Check, spare_rows
 from glmcore.diagnosis.column_roles import FEWEST_GROUPS
-from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_error, severity
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_error
 from glmcore.diagnosis.inputs.base import Covariate
 from glmcore.diagnosis.inputs.mixed import MixedInputs
+from glmcore.diagnosis.policy.thresholds import ROUGHLY_NARROW_INTERVALS
 from glmcore.diagnosis.remedies import with_random_terms
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.formula.random_terms import RandomTerm
@@ -21,9 +22,6 @@ from glmcore.support.arrays import Floats, Integers, distinct
 
 MOST_PREDICTORS = 30
 LEAST_WITHIN = 0.1  # of a predictor's variance, for a group to have a slope worth the name
-NOTICEABLE = (
-    1.2  # times too narrow; more than for other faults, as each slope makes the model harder to fit and to read
-)
 
 
 @dataclass(frozen=True)
@@ -141,12 +139,10 @@ def _fault(inputs: MixedInputs, clean: Finding, found: SlopeAnova, tries: int) -
     factor = np.sqrt(found.ratio)
     if other := inputs.refits.of(remedy.spec):
         own = [name in names_in(*coefficient.term) for coefficient in model.coefficients] & model.fit.finite
-        if (
-            len(ratios := (other.errors.uncertainty.errors / model.errors.uncertainty.errors)[own])
-            and np.isfinite(ratios).all()
-        ):
+        ratios = (other.errors.uncertainty.errors / model.errors.uncertainty.errors)[own]
+        if len(ratios) and np.isfinite(ratios).all():
             factor = max(ratios.max() / _rescaling(model, other), 1)
-    status, gain = severity(factor, NOTICEABLE, 1.5), inputs.refits.gain(remedy.spec)
+    status, gain = ROUGHLY_NARROW_INTERVALS.status(factor), inputs.refits.gain(remedy.spec)
     effect = "That changes its interval little." if status == "remark" else f"Its interval is {interval_error(factor)}."
     return replace(
         clean,

@@ -3,18 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from glmcore.diagnosis.column_roles import time_column
-from glmcore.diagnosis.finding import Finding, PendingTest, interval_error, interval_severity, rounded
-from glmcore.diagnosis.inputs import inputs_of
+from glmcore.diagnosis.finding import Finding, PendingTest, interval_error, rounded, two_sided
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.policy.thresholds import FALSE_ALARMS, LEAST_SERIAL_CORRELATION, interval_status
 from glmcore.diagnosis.score_tests import log_evidence
-from glmcore.models.model import Model
 from glmcore.support.arrays import Integers
 
-LEAST = 0.05  # a smaller correlation changes no interval enough to ask about
+OPPOSED_SHARE = 0.3  # of the chance of a false alarm, for a negative correlation, which is rarer
 CLEAN = Finding("dependence", "ok", "", title="Serial correlation", plot="order")
 
 
@@ -28,9 +26,9 @@ def trial(inputs: CheckInputs) -> PendingTest | None:
     firsts = np.arange(inputs.n - 1)[:: max(inputs.n // 300, 1)]
     excess = products.sum() + inputs.hat_between(firsts, firsts + 1) * (inputs.n - 1) * total / inputs.df
     z = excess / np.sqrt(max(np.sum(moments**2) / (inputs.df + 2), inputs.n * products.var()))
-    p_value = min(special.ndtr(-z) / 0.7, special.ndtr(z) / 0.3, 1)
+    p_value = two_sided(special.ndtr(z), special.ndtr(-z), OPPOSED_SHARE)
     correlation = float(np.clip(excess / total, -0.98, 0.98))
-    p_value = p_value if abs(correlation) >= LEAST else max(p_value, 0.05)
+    p_value = p_value if abs(correlation) >= LEAST_SERIAL_CORRELATION else max(p_value, FALSE_ALARMS)
     return PendingTest(float(p_value), CLEAN, lambda: _fault(inputs, correlation), "serial correlation")
 
 
@@ -50,7 +48,7 @@ def _fault(inputs: CheckInputs, correlation: float) -> Finding:
     if can_allow and (time := time_column(inputs)):
         return replace(
             found,
-            status=interval_severity(factor),
+            status=interval_status(factor),
             message=f"{cause} The rows are in order of {time}, so intervals can be {interval_error(factor)}.",
             advice="Use errors that allow for serial correlation.",
             columns=(time,),
@@ -61,18 +59,4 @@ def _fault(inputs: CheckInputs, correlation: float) -> Finding:
         title="Related neighbours",
         message=f"{cause} Are the rows in order of time or place? If so, intervals can be {interval_error(factor)}.",
         advice="If they were only sorted, this means nothing. If they come in groups, add a column that says which.",
-    )
-
-
-@np.errstate(all="ignore")
-def autocorrelation(model: Model, lags: int = 20, level: float = 0.95) -> pd.DataFrame:
-    """By lag: the Pearson residuals' `correlation`, and the band from `low` to `high` that independence allows."""
-    series = inputs_of(model).series if model.converged else np.empty((1, 0))
-    count = series.shape[1]
-    steps = np.arange(1, min(lags, count // 3) + 1)
-    series = series - series.sum(axis=1, keepdims=True) / count
-    products = np.array([np.vdot(series[:, step:], series[:, :-step]) for step in steps])
-    half = np.full(len(steps), special.ndtri((1 + level) / 2) / np.sqrt(count))
-    return pd.DataFrame(
-        {"correlation": products / np.sum(series**2), "low": -half, "high": half}, pd.Index(steps, name="lag")
     )

@@ -6,9 +6,16 @@ import numpy as np
 from scipy import special
 
 from glmcore.diagnosis.check import Check, Need, spare_rows
-from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_error, rounded, severity
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, at_most_100, interval_error
 from glmcore.diagnosis.inputs.base import CheckInputs, Covariate
 from glmcore.diagnosis.inputs.plain import DistributionalInputs, GlmInputs
+from glmcore.diagnosis.policy.thresholds import (
+    ALMOST_ALL,
+    MOST,
+    ROWS_FOR_A_SPREAD,
+    ROWS_FOR_A_SPREAD_TERM,
+    interval_status,
+)
 from glmcore.diagnosis.remedies import other_family, relatives, robust_errors, spread_by
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.families import FAMILIES, Kind, Trait
@@ -17,7 +24,7 @@ from glmcore.support.arrays import Floats
 from glmcore.support.roots import increasing_root
 
 FITTED_SHARE = 0.4  # of the chance of a false alarm; the predictors share the rest
-FEWEST_TO_MODEL, ROWS_FOR_A_SPREAD = 30, 10  # to spare: in all, and for each coefficient of a dispersion formula
+V_SHAPE_SHARE = 0.3  # of a predictor's share, for a spread that differs between its middle and both its ends
 
 
 @dataclass(frozen=True)
@@ -88,8 +95,8 @@ def _trends(inputs: CheckInputs, sizes: Floats) -> list[Trend]:
     tries = len(predictors) / (1 - FITTED_SHARE)
     for predictor in predictors:
         if not predictor.levels:
-            along(predictor, predictor.values, tries / 0.7)
-            along(predictor, np.abs(predictor.values), tries / 0.3, bent=True)
+            along(predictor, predictor.values, tries / (1 - V_SHAPE_SHARE))
+            along(predictor, np.abs(predictor.values), tries / V_SHAPE_SHARE, bent=True)
         elif inputs.n >= 4 * len(predictor.levels):
             counts, totals = np.bincount(predictor.values), np.bincount(predictor.values, sizes)
             if (df := np.count_nonzero(counts) - 1) > 0:
@@ -120,8 +127,7 @@ def _fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: Trend, squ
         gain = min(gain, 2 * trend.statistic)
     if predictor and trend.is_factor:
         most, least = (predictor.levels[trend.values[row]] for row in (variances.argmax(), variances.argmin()))
-        times = np.sqrt(variances.max() / variances.min())
-        amount = f"{rounded(times)} times as much" if times < 100 else "over 100 times as much"
+        amount = f"{at_most_100(np.sqrt(variances.max() / variances.min()))} times as much"
         cause = f"The residuals spread {amount} where {predictor.name} is {most} as where it is {least}."
     else:
         low, high = np.quantile(variances[inputs.sample()], [0.05, 0.95])
@@ -130,24 +136,17 @@ def _fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: Trend, squ
         ends = ("extreme", "middling") if trend.bent else ("high", "low")
         name = f"values of {predictor.name}" if predictor else "fitted values"
         wide, narrow = ends if rising else ends[::-1]
-        amount = (
-            f"about {rounded(times)} times as much"
-            if (times := np.sqrt(high / low)) < 100
-            else "over 100 times as much"
-        )
+        times = np.sqrt(high / low)
+        amount = f"{'about ' * int(times < 100)}{at_most_100(times)} times as much"
         cause = f"The residuals spread {amount} at {wide} {name} as at {narrow} ones."
     factor = _worst_interval(inputs, variances)
     families = _families(inputs, gain) if by_fit.predictor is None and by_fit.statistic > trend.statistic / 2 else ()
-    spreads = spread_by(inputs, _spread_predictors(inputs, trend)) if inputs.df >= FEWEST_TO_MODEL else ()
-    # The factor is the worst of many, and each is rough.
-    status = severity(factor, 1.2, 1.5) if factor > 1 else severity(1 / factor, 1.3)
+    spreads = spread_by(inputs, _spread_predictors(inputs, trend)) if inputs.df >= ROWS_FOR_A_SPREAD else ()
+    status = interval_status(factor, is_rough=True)
     effect = f"Some intervals are about {interval_error(factor)}."
     if status == "remark":
-        effect = (
-            "The coefficients' intervals change little"
-            + ", but those for single rows are off" * bool(variances.std() > 0.4)
-            + "."
-        )
+        single_rows = ", but those for single rows are off" * bool(variances.std() > 0.4)
+        effect = f"The coefficients' intervals change little{single_rows}."
     return replace(
         clean,
         status=status,
@@ -170,7 +169,7 @@ def _fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: Trend, squ
 def _spread_predictors(inputs: CheckInputs, trend: Trend) -> list[Node]:
     """A spread that follows the fitted values takes all the predictors, if the rows can bear that many."""
     chosen = [trend.predictor] if trend.predictor else inputs.sides[0].predictors
-    if sum(max(len(predictor.levels) - 1, 1) for predictor in chosen) > inputs.df / ROWS_FOR_A_SPREAD:
+    if sum(max(len(predictor.levels) - 1, 1) for predictor in chosen) > inputs.df / ROWS_FOR_A_SPREAD_TERM:
         return []
     nodes = [predictor.node if predictor.width == 1 else Name(predictor.name) for predictor in chosen]
     return [call("poly", nodes[0], Constant(2.0))] if trend.bent else nodes
@@ -219,8 +218,8 @@ def better_families(inputs: CheckInputs, gain: float) -> tuple[Remedy, ...]:
     # A family for skewed amounts would take a transformed response for one, and transform it again.
     families = () if inputs.model.back_transform else inputs.family.rivals
     rivals = [other_family(inputs, FAMILIES[name], link) for name in families for link in links]
-    found = inputs.refits.gains({rival: rival.spec for rival in rivals}, enough=0.9 * gain)
-    return tuple(rival for rival, won in list(found.items())[:1] if won > gain / 2)
+    found = inputs.refits.gains({rival: rival.spec for rival in rivals}, enough=ALMOST_ALL * gain)
+    return tuple(rival for rival, won in list(found.items())[:1] if won > MOST * gain)
 
 
 ONE_CASE_A_ROW = Need(lambda inputs: inputs.total <= inputs.n, "each row stands for several cases")

@@ -3,24 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-import scipy
 from scipy import special
 
 from glmcore.diagnosis.check import Check
-from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, severity
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, two_sided
 from glmcore.diagnosis.inputs.base import SAMPLE, CheckInputs
 from glmcore.diagnosis.inputs.plain import GlmInputs, JointInputs, TwoPartInputs
-from glmcore.diagnosis.pearson_distribution import NullDistribution, independent_draws
+from glmcore.diagnosis.pearson_distribution import NullDistribution
+from glmcore.diagnosis.policy.thresholds import WRONG_ZEROS
 from glmcore.diagnosis.remedies import other_formula, relatives
 from glmcore.diagnosis.score_tests import AddedColumns, log_evidence, strongest
 from glmcore.families import Trait
 from glmcore.formula.editing import with_terms
 from glmcore.formula.terms import ZERO, Formula
-from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 
 INFLATION = 0.15  # the share of extra zeros against which the test is most powerful
+TOO_FEW_SHARE = 0.25  # of the chance of a false alarm; too many zeros is the commoner fault
 MOST_PREDICTORS, WIDEST_FACTOR = 12, 12
 
 
@@ -56,7 +55,7 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
     third = (emphasis**2 * emphasis / inputs.repeats) @ (spread * (1 - 2 * chances))
     chance = NullDistribution(0, variance, float(np.clip(third / whole**1.5, 1e-3, 4)))
     step = variance / whole * (emphasis**2 @ spread) / (emphasis @ (spread * inputs.repeats)) / 2  # for continuity
-    p_value = min(chance.tails(excess + step)[0] / 0.25, chance.tails(excess - step)[1] / 0.75, 1)
+    p_value = two_sided(chance.tails(excess + step)[0], chance.tails(excess - step)[1], TOO_FEW_SHARE)
     observed, expected = float(inputs.repeats @ is_zero), float(inputs.repeats @ chances)
     if expected < 1:
         p_value = max(p_value, special.gammainc(observed, expected) if observed else 1)
@@ -175,7 +174,7 @@ def _fault(inputs: CheckInputs, clean: Finding, observed: float, expected: float
         if extra
         else "The counts may have been recorded only when above zero."
     )
-    status = severity(max(gap, np.sqrt(max(gain, 0) / inputs.total) / 5), 0.02, 0.12)
+    status = WRONG_ZEROS.status(max(gap, np.sqrt(max(gain, 0) / inputs.total) / 5))
     return replace(
         clean,
         status=status,
@@ -204,38 +203,6 @@ def _remedies(inputs: CheckInputs, extra: bool, any_zero: bool, is_spread: bool)
     # A zero part has no random terms, so its predictors' errors would take the rows to be independent.
     constant = inputs.formula.with_part(ZERO, Formula(inputs.formula.response, ()))
     return (replace(found[0], spec=found[0].spec.with_formula(constant)),)
-
-
-@np.errstate(all="ignore")
-def rootogram(model: Model, level: float = 0.95, most_bars: int = 40) -> pd.DataFrame | None:
-    """For the counts from `first` to `last`: the rows `observed` and `expected`, and chance's `low` and `high`.
-
-    Zero has a bar to itself, and the last bar is open. None where the model gives no distribution of counts.
-    """
-    family = model.family
-    if not (family.discrete and family.has_likelihood and model.converged) or model.is_binary or model.categories:
-        return None
-    y, response = model.fit.outcomes, model.response
-    copies = response.weights / (1 if response.trials is None else response.trials)
-    repeats = shares = independent_draws(response, model.fit.fitted)[0]
-    if model.n > 2 * SAMPLE:
-        # Rows taken evenly along the fitted means give the expected counts to a few digits.
-        order, step = np.argsort(model.fit.fitted * response.weights / copies), repeats.sum() / SAMPLE
-        rows = order[np.searchsorted(repeats[order].cumsum(), (np.arange(SAMPLE) + 0.5) * step)]
-        shares = np.full(SAMPLE, step)
-        distribution = model.distribution(model.frame.data.iloc[model.frame.rows].iloc[rows], response.rows(rows))
-    else:
-        distribution = model.distribution()
-    top = max(np.quantile(y, 0.995, method="lower"), 2)
-    firsts = np.concatenate([[0], np.arange(1, top + 1, np.ceil(top / most_bars))])
-    chances = np.diff(distribution.cdf(firsts[1:, None] - 1), axis=0, prepend=0, append=1).clip(0, 1)
-    expected = chances @ shares
-    # A bar's height is close to the binomial with the same mean and variance.
-    trials = np.ceil(expected / np.clip(chances**2 @ shares / expected, 1e-6, 1))
-    low, high = np.nan_to_num(scipy.stats.binom.ppf([[(1 - level) / 2], [(1 + level) / 2]], trials, expected / trials))
-    observed = np.bincount(np.searchsorted(firsts, y, "right") - 1, repeats, len(firsts))
-    ends = {"first": firsts, "last": np.append(firsts[1:] - 1, np.inf)}
-    return pd.DataFrame(ends | {"observed": observed, "expected": expected, "low": low, "high": high})
 
 
 CHECK = Check("zeros", "the number of zeros", _check, _gives_zeros)

@@ -6,23 +6,25 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from glmcore.diagnosis.battery import OF_RESIDUALS, rechecked
+from glmcore.diagnosis.battery import OF_RESIDUALS, run_one_check
 from glmcore.diagnosis.checks import outliers, overfitting
-from glmcore.diagnosis.finding import Finding, PendingTest, Remedy
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, gravest
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.log_scale import better_scale
-from glmcore.diagnosis.policy.ranking import BLOCKING, OF_THE_MEAN, ONCE_FAULTY, led_by
+from glmcore.diagnosis.policy.ranking import BLOCKING, OF_THE_MEAN, led_by
+from glmcore.diagnosis.policy.thresholds import (
+    BEYOND_DOUBT,
+    MOST,
+    ONCE_FAULTY,
+    SCALE_SAVING_PER_ROW,
+    SCALE_SHARE_OF_BEST_CURE,
+)
 from glmcore.diagnosis.refitting import MANY_ROWS, Refits
 from glmcore.errors import listing
-from glmcore.families import Trait
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
 
 OF_THE_SCALE = ("linearity", "interaction", "link", "variance", "distribution", "outliers")
-REFINEMENTS = (*OF_THE_MEAN, "variance", "distribution", "random_slopes")
-MOST_ELABORATIONS = 4  # from which a refinement is urged only where its fault is serious
-WORTH_A_SCALE = 0.05  # of AIC for each row
-NEEDED = 1e-3  # the p-value below which a column is not given up
 SIGNS = {
     "linearity": "a curve",
     "interaction": "an interaction",
@@ -39,7 +41,7 @@ def advised(model: Model, inputs: CheckInputs | None, faults: list[Finding], bri
         return []
     refits = Refits(model) if inputs is None else inputs.refits
     if inputs is not None:
-        faults = _with_better_scale(inputs, faults) or _with_rows_blamed(inputs, faults) or _sparingly(inputs, faults)
+        faults = _with_better_scale(inputs, faults) or _with_rows_blamed(inputs, faults) or faults
     first, *rest = faults
     first = _tried(refits, first, most=None if not brief else 0 if first.status == "remark" else 2)
     is_stuck = not first.remedies and first.status != "remark" and first.check not in (*BLOCKING, "overfitting")
@@ -51,50 +53,28 @@ def advised(model: Model, inputs: CheckInputs | None, faults: list[Finding], bri
     return [first, *rest]
 
 
-def _sparingly(inputs: CheckInputs, faults: list[Finding]) -> list[Finding]:
-    """Real data always shows one more small thing, and each term that it suggests makes the p-values less true."""
-    if _elaborations(inputs) < MOST_ELABORATIONS:
-        return faults
-    faults = [replace(f, status="remark") if f.status == "warning" and f.check in REFINEMENTS else f for f in faults]
-    return led_by(next((f for f in faults if f.status != "remark"), faults[0]), faults)
-
-
-def _elaborations(inputs: CheckInputs) -> int:
-    """How far the model has come from straight lines and a plain family."""
-    formula, traits = inputs.formula, inputs.family.traits
-    curves = sum(predictor.width > 1 for predictor in inputs.sides[0].predictors)
-    interactions = sum(len(term) > 1 for term in formula.terms)
-    variances = sum(term.intercept + len(term.slopes) for term in formula.random)
-    others = (
-        formula.dispersion,
-        inputs.spec.without,
-        inputs.model.errors.is_robust,
-        traits & Trait.LOOSER,
-        traits & Trait.ZEROS,
-    )
-    return min(curves + interactions, MOST_ELABORATIONS - 1) + variances + sum(map(bool, others))
-
-
 def _with_better_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Finding] | None:
     """A wrong scale shows as several faults at once, and curing them one by one ends in a tangle."""
     first, signs = faults[0], [fault for fault in faults if fault.check in OF_THE_SCALE]
     if first.check not in OF_THE_SCALE:
         return None
-    needed = max(0.75 * max(sign.evidence for sign in signs), WORTH_A_SCALE * inputs.total)
+    needed = max(SCALE_SHARE_OF_BEST_CURE * max(sign.evidence for sign in signs), SCALE_SAVING_PER_ROW * inputs.total)
     if not (found := better_scale(inputs, needed)):
         return None
     remedy, logged = found
     if not _works(inputs.refits, first, remedy):
         return None
     # A log shrinks a gross error, and gains much by that alone.
-    if first.rows and _p_value(rechecked(inputs.refits.of(remedy.spec) or inputs.model, first.check)) < NEEDED:
+    if (
+        first.rows
+        and _p_value(run_one_check(inputs.refits.of(remedy.spec) or inputs.model, first.check)) < BEYOND_DOUBT
+    ):
         return None
     others = (other for other in first.remedies if other.spec != remedy.spec)
-    status = "serious" if any(sign.status == "serious" for sign in signs) else "warning"
     saving, sign = inputs.refits.saving(remedy.spec), first.message.partition(". ")[0]
     first = replace(
         first,
-        status=status,
+        status=gravest("warning", *(each.status for each in signs)),
         title="Wrong scale",
         message=f"{sign}. The model fits much better with {listing(logged)} on a log scale.",
         advice=f"Change the scale, which takes {saving:,.0f} off the AIC.",
@@ -116,7 +96,7 @@ def _with_rows_blamed(inputs: CheckInputs, faults: list[Finding]) -> list[Findin
     for count in range(1, len(suspects) + 1):
         rows = suspects[:count]
         other = inputs.refits.of(replace(inputs.spec, without=inputs.spec.without + inputs.labels(rows)))
-        if other is not None and _p_value(rechecked(other, first.check)) > 2 * ONCE_FAULTY:
+        if other is not None and _p_value(run_one_check(other, first.check)) > 2 * ONCE_FAULTY:
             blamed = outliers.blamed(inputs, rows)
             gone = f"Without {'it' if count == 1 else 'them'} there is no sign of {_sign(first)}."
             blamed = replace(blamed, message=f"{blamed.message} {gone}", p_value=first.p_value)
@@ -139,9 +119,7 @@ def _tried(refits: Refits, fault: Finding, most: int | None = None) -> Finding:
         return replace(fault, remedies=working)
     # The advice spoke of the remedy that failed.
     fallback = f"{working[0].label}." if working else "" if fault.status == "remark" else NO_REMEDY
-    keeps_advice = fault.check == "outliers" or not (
-        working or fault.check in OF_RESIDUALS or fault.check == "convergence"
-    )
+    keeps_advice = fault.check == "outliers" or not (working or fault.check in (*OF_RESIDUALS, "convergence"))
     return replace(fault, remedies=working, advice=fault.advice if keeps_advice else fallback)
 
 
@@ -169,14 +147,16 @@ def _works(refits: Refits, fault: Finding, remedy: Remedy) -> bool:
     if (saving := refits.saving(spec)) <= 0:
         return False
     if fault.rows and new.family.discrete and new.n == old.n:  # unlike Student's t, it would still be pulled by them
-        return _p_value(rechecked(new, fault.check)) > NEEDED
-    return saving > fault.evidence / 2 or _is_eased(fault, rechecked(new, fault.check))
+        return _p_value(run_one_check(new, fault.check)) > BEYOND_DOUBT
+    return saving > MOST * fault.evidence or _is_eased(fault, run_one_check(new, fault.check))
 
 
 def _loses_a_needed_column(refits: Refits, new: Model) -> bool:
     if set(new.design.formula.names) >= set(names_in(*refits.model.design.formula.all_variables)):
         return False
-    return bool(special.chdtrc(max(-refits.added_parameters(new.spec), 1), max(-refits.gain(new.spec), 0)) < NEEDED)
+    return bool(
+        special.chdtrc(max(-refits.added_parameters(new.spec), 1), max(-refits.gain(new.spec), 0)) < BEYOND_DOUBT
+    )
 
 
 def _is_eased(fault: Finding, after: PendingTest | Finding | None) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.policy.thresholds import LEAST_SCALE_SAVING, PRICE_OF_UNFAMILIARITY
 from glmcore.diagnosis.remedies import other_family
 from glmcore.errors import listing
 from glmcore.families import FAMILIES, Kind
@@ -16,12 +17,7 @@ from glmcore.formula.syntax import Call, Name, call, plain
 from glmcore.formula.terms import parse_formula
 from glmcore.support.arrays import Floats
 
-LEAST_SAVING = 6  # of AIC
-CLEARLY = 3  # what a less familiar model must save over a more familiar one
-POWER_LAW = 0.15  # for each row, what the logs of predictors that are not skewed must save
-SKEWED = 1.0
-WIDE = 2.5  # the largest response over the least, below which its log is nearly a straight line
-FEW_VALUES = 6  # as a number of rooms has, which nobody would log
+SKEWED = 1.0  # the usual bound for a strong skew
 
 
 def better_scale(inputs: CheckInputs, needed: float) -> tuple[Remedy, list[str]] | None:
@@ -34,16 +30,16 @@ def better_scale(inputs: CheckInputs, needed: float) -> tuple[Remedy, list[str]]
     def saving(way: Remedy, columns: list[str]) -> float:
         return float(np.nan_to_num(inputs.refits.saving(_with_logs(inputs, way, columns).spec), nan=-np.inf))
 
-    options = [(_as_it_is(inputs), skewed)] if skewed else []
+    options = [(Remedy("", inputs.spec), skewed)] if skewed else []
     if ways:
         # Effects that multiply often come from a power law, in which every amount is logged.
-        prices = {(): 0.0, tuple(positive): max(LEAST_SAVING, POWER_LAW * inputs.total), tuple(skewed): CLEARLY}
+        prices = {(): 0.0, tuple(positive): LEAST_SCALE_SAVING, tuple(skewed): PRICE_OF_UNFAMILIARITY}
         columns = list(max(prices, key=lambda each: saving(ways[0], list(each)) - prices[each]))
         options += [(way, columns) for way in ways]
     if not options:
         return None
-    way, columns = max(options, key=lambda option: saving(*option) - CLEARLY * options.index(option))
-    if saving(way, columns) < max(needed, LEAST_SAVING):
+    way, columns = max(options, key=lambda option: saving(*option) - PRICE_OF_UNFAMILIARITY * options.index(option))
+    if saving(way, columns) < max(needed, LEAST_SCALE_SAVING):
         return None
     return _with_logs(inputs, way, columns), [inputs.response_name] * bool(way.label) + columns
 
@@ -54,7 +50,6 @@ def _loggable(inputs: CheckInputs) -> tuple[list[str], list[str]]:
         p.name: p.raw
         for p in inputs.sides[0].predictors
         if isinstance(p.node, Name) and p.width == 1 and p.raw is not None and p.raw.max() > 1.25 * p.raw.min() > 0
-        if len(np.unique(p.raw[inputs.sample()])) > FEW_VALUES
     }
     skewed = [name for name, x in amounts.items() if _skewness(x) > max(SKEWED, 1.5 * abs(_skewness(np.log(x))))]
     return skewed, list(amounts) if len(amounts) <= 3 else skewed
@@ -65,16 +60,12 @@ def _skewness(x: Floats) -> float:
     return float(np.mean(centred * centred * centred))
 
 
-def _as_it_is(inputs: CheckInputs) -> Remedy:
-    return Remedy("", inputs.spec)
-
-
 def _of_the_response(inputs: CheckInputs) -> Iterator[Remedy]:
     """Ways to a log scale, the most familiar first."""
     family, link, response, y = inputs.family, inputs.model.link.name, inputs.formula.response, inputs.response.y
     if family.kind not in (Kind.CONTINUOUS, Kind.POSITIVE) or inputs.model.back_transform:
         return
-    if y.min() < 0 or y.max() < WIDE * y.min() or inputs.formula.offsets:
+    if y.min() < 0 or inputs.formula.offsets:
         return
     if y.min() == 0:
         if not is_fractional(y).any() and y.max() > 1 and inputs.spec.weights is None:

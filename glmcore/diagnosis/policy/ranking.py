@@ -3,10 +3,16 @@
 from dataclasses import replace
 
 from glmcore.diagnosis.finding import Finding, PendingTest
-
-FALSE_ALARMS = 0.05
-ONCE_FAULTY = 0.015  # a model that has failed one test is no longer presumed healthy
-DECISIVE = 1e-4
+from glmcore.diagnosis.policy.thresholds import (
+    ALMOST_ALL,
+    BENEATH_THE_GROUPS,
+    BENEATH_THE_SPREAD,
+    DECISIVE,
+    FALSE_ALARMS,
+    MOST,
+    MOST_ROWS_BLAMED,
+    ONCE_FAULTY,
+)
 
 BLOCKING = ("convergence", "separation")
 OF_THE_MEAN = ("linearity", "interaction", "link", "proportional_odds")
@@ -45,12 +51,12 @@ def led_by(first: Finding, faults: list[Finding]) -> list[Finding]:
     rest = [replace(f, symptom=_explains(first, f)) for f in faults if f.check != first.check]
     rest.sort(key=lambda f: (f.symptom, f.status == "remark"))
     # A cause answers for the harm that its symptoms do.
-    gravest = max([first, *(f for f in rest if f.symptom and f.check == "dispersion")], key=lambda f: f.harm)
-    if gravest.status == "remark":
+    worst = max([first, *(f for f in rest if f.symptom and f.check == "dispersion")], key=lambda f: f.harm)
+    if worst.status == "remark":
         if warning := next((f for f in rest if f.status != "remark" and not f.symptom), None):
             return led_by(warning, [first, *rest])
         rest = [replace(f, status="remark") for f in rest]  # the symptoms of what does no harm
-    return [replace(first, status=gravest.status, symptom=False), *rest]
+    return [replace(first, status=worst.status, symptom=False), *rest]
 
 
 def _judged(trial: PendingTest, level: float) -> Finding:
@@ -67,10 +73,10 @@ def _cause(faults: list[Finding]) -> Finding:
     if first.check in BLOCKING:
         return first
     if first.check == "distribution":  # where most of it is a few gross errors, to name those says more
-        gross = (f for f in faults if 0 < len(f.rows) <= 3 and f.status == "serious")
-        first = next((f for f in gross if f.evidence > first.evidence / 2), first)
+        gross = (f for f in faults if 0 < len(f.rows) <= MOST_ROWS_BLAMED and f.status == "serious")
+        first = next((f for f in gross if f.evidence > MOST * first.evidence), first)
     if first.check == "interaction":  # between related predictors it can mimic a curve, which is the simpler account
-        first = next((f for f in faults if f.check == "linearity" and f.evidence > 0.9 * first.evidence), first)
+        first = next((f for f in faults if f.check == "linearity" and f.evidence > ALMOST_ALL * first.evidence), first)
     if first.status == "remark":
         # A few far rows can pass for long tails. But a bend that is too small to matter causes nothing that does.
         weightier = [f for f in faults if f.harm > 1 and not _explains(first, f)]
@@ -91,8 +97,8 @@ def _lies_beneath(fault: Finding, spread: Finding) -> bool:
     if fault.status == "remark" or not is_decisive:
         return False
     if spread.check == "zeros":  # whose remedy gains from the zeros alone
-        return fault.evidence > spread.evidence / 2
-    return fault.harm >= spread.harm or fault.evidence > spread.evidence / 3
+        return fault.evidence > MOST * spread.evidence
+    return fault.harm >= spread.harm or fault.evidence > BENEATH_THE_SPREAD * spread.evidence
 
 
 def _undermines(fault: Finding, other: Finding) -> bool:
@@ -105,7 +111,7 @@ def _undermines(fault: Finding, other: Finding) -> bool:
         return False
     if other.check in (*OF_THE_MEAN, "outliers", "random_slopes"):
         # Groups take up any misfit in a predictor that is the same throughout each, but spend more on it.
-        return fault.p_value <= other.p_value and fault.evidence > other.evidence / 4
+        return fault.p_value <= other.p_value and fault.evidence > BENEATH_THE_GROUPS * other.evidence
     return other.check != "overfitting"
 
 
@@ -114,6 +120,5 @@ def _explains(cause: Finding, other: Finding) -> bool:
     is_apparent = cause.check == "outliers" or (cause.check in OF_THE_SPREAD and other.check in OF_THE_TAILS)
     if cause.status == "remark" and other.status != "remark" and not is_apparent:
         return False
-    return other.check in SYMPTOMS.get(cause.check, ()) and (
-        cause.check in BLOCKING or cause.evidence > other.evidence / 2
-    )
+    is_strong_enough = cause.check in BLOCKING or cause.evidence > MOST * other.evidence
+    return other.check in SYMPTOMS.get(cause.check, ()) and is_strong_enough
