@@ -51,7 +51,7 @@ def test_the_test_of_groups_is_the_f_test_of_one_more_factor(size, levels):
     small, large = (glmcore.fit(f"y ~ factor(f) + x + {last}", table) for last in ("treated", "factor(unit)"))
     df = small.fit.df_residual - large.fit.df_residual
     ratio = (small.fit.deviance - large.fit.deviance) / df / large.fit.dispersion
-    assert groups.search(inputs_of(small))[1].p_value == pytest.approx(
+    assert groups.grouping_test(inputs_of(small))[1].p_value == pytest.approx(
         stats.f.sf(ratio, df, large.fit.df_residual), 1e-6, 0
     )
 
@@ -61,7 +61,7 @@ def test_the_search_over_many_columns_is_allowed_for():
     for seed in range(40):
         rng = np.random.default_rng(seed)
         table = pd.DataFrame(rng.integers(20, size=(150, 40))).add_prefix("g").assign(y=rng.normal(size=150))
-        alarms += groups.search(inputs_of(glmcore.fit("y ~ 1", table)))[1].p_value < 0.05
+        alarms += groups.grouping_test(inputs_of(glmcore.fit("y ~ 1", table)))[1].p_value < 0.05
     assert alarms <= 5  # more has a chance of 1.4%; without the allowance nearly nine in ten would fail
 
 

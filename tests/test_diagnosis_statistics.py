@@ -83,7 +83,7 @@ def test_slopes_by_cut_are_rs_binary_fits():
 def test_the_score_statistic_is_raos():
     table = load_example("beetles")
     study = inputs_of(glmcore.fit("cbind(died, total - died) ~ dose", table, "binomial"))
-    assert AddedColumns(study, table["dose"].to_numpy()[None] ** 2, [0]).shift([0]).statistic == pytest.approx(
+    assert AddedColumns(study, table["dose"].to_numpy()[None] ** 2, [0]).score_test([0]).statistic == pytest.approx(
         7.61655504, rel=1e-5
     )
 
@@ -95,7 +95,7 @@ def test_the_score_statistic_is_near_the_likelihood_ratio(name):
     larger = glmcore.fit(data=table, **arguments | {"formula": "y ~ a + b + c + g + h + v0"})
     study = inputs_of(model)
     blocks = [block for side in study.sides for block in side.blocks]
-    statistic = AddedColumns(study, table["v0"].to_numpy()[None], blocks).shift([0]).statistic
+    statistic = AddedColumns(study, table["v0"].to_numpy()[None], blocks).score_test([0]).statistic
     assert statistic == pytest.approx(2 * (larger.fit.log_likelihood - model.fit.log_likelihood), rel=0.1)
 
 

@@ -13,11 +13,13 @@ MOST_INFORMATION = 60_000_000  # values by row and pair of linear predictors
 
 @dataclass(frozen=True)
 class Need:
+    """A condition without which a check cannot be run."""
+
     is_met: Callable[[CheckInputs], bool]
     otherwise: str  # why the check was not run
 
 
-def spare_rows(count: int) -> Need:
+def needs_spare_rows(count: int) -> Need:
     return Need(lambda inputs: inputs.df >= count, "there are too few rows")
 
 
@@ -28,7 +30,7 @@ AFFORDABLE = Need(
 
 @dataclass(frozen=True)
 class Check:
-    """Where its fault cannot occur, a check has no finding. Where a need is not met, it reads "Not checked"."""
+    """One check of a model. It has no finding where it does not apply, and reads "Not checked" if a need is unmet."""
 
     name: str
     subject: str  # what it looks at, as in "the number of zeros"

@@ -64,7 +64,7 @@ class CandidateGrouping:
         return bool(usual >= 2 and np.mean(np.abs(sizes - usual) <= usual / 20) >= 0.7)
 
 
-def _columns(inputs: CheckInputs, skipped: set[str | None]) -> Iterator[tuple[str, pd.Series]]:
+def _columns_on_fitted_rows(inputs: CheckInputs, skipped: set[str | None]) -> Iterator[tuple[str, pd.Series]]:
     table = inputs.model.table
     rows = None if inputs.n == len(table) else np.flatnonzero(inputs.model.used)[inputs.rows]
     for (name, column), is_repeated in zip(table.items(), table.columns.duplicated(keep=False), strict=True):
@@ -73,9 +73,11 @@ def _columns(inputs: CheckInputs, skipped: set[str | None]) -> Iterator[tuple[st
 
 
 def repeating_columns(inputs: CheckInputs) -> Iterator[CandidateGrouping]:
-    """Those of text, dates or whole numbers that the model does not use."""
+    """The columns of text, dates or whole numbers that repeat, and that the model does not use."""
     spec = inputs.spec
-    for name, column in _columns(inputs, {*inputs.formula.names, spec.weights, spec.cluster, spec.strata}):
+    for name, column in _columns_on_fitted_rows(
+        inputs, {*inputs.formula.names, spec.weights, spec.cluster, spec.strata}
+    ):
         if (codes := _codes(column.array)) is None:
             continue
         if inputs.model.is_mixed and 0 <= codes.min() < codes.max() < MANY_GROUPS:
@@ -92,7 +94,7 @@ def repeating_columns(inputs: CheckInputs) -> Iterator[CandidateGrouping]:
 def _reused_labels(
     inputs: CheckInputs, groups: Groups, name: str, codes: Integers, column: pd.Series
 ) -> Iterator[CandidateGrouping]:
-    """Where each centre numbers its patients from 1, age varies within a number until the centre is known."""
+    """A grouping by this column within the model's groups, as where each centre numbers its patients from 1."""
     keys, cells = distinct(groups.codes * MANY_GROUPS + codes, groups.count * MANY_GROUPS)
     predictors = (predictor.values for predictor in inputs.sides[0].predictors)
     if groups.count < len(keys) <= inputs.n / 2 and any(
@@ -102,7 +104,7 @@ def _reused_labels(
 
 
 def _codes(array: Any) -> Integers | None:
-    """A wide table has hundreds of columns, so each takes the shortest way."""
+    """A whole-number code for each row, or None for a measurement. Each type takes its quickest way."""
     if isinstance(array, pd.Categorical):
         return array.codes.astype(np.intp)
     if isinstance(array, pd.arrays.ArrowStringArray):
@@ -129,10 +131,10 @@ def _codes_of_numbers(values: Floats) -> Integers | None:
 
 
 def marks_groups(inputs: CheckInputs, labels: CandidateGrouping, residuals: Floats) -> bool:
-    """Rows with the same value can be alike for two other reasons: it restates the response, or it predicts it."""
+    """Whether a column labels groups, and does not merely restate the response or predict it."""
     if labels.count >= SEVERAL_GROUPS and _holds_a_predictor(inputs, labels):
         return True
-    if _restates(inputs.response.y, labels):
+    if _restates_the_response(inputs.response.y, labels):
         return False
     if not labels.is_number or (labels.is_even and labels.count >= SEVERAL_GROUPS):
         return True
@@ -147,7 +149,7 @@ def _is_numbered(labels: CandidateGrouping) -> bool:
 
 
 def _is_spread_as_a_measurement(labels: CandidateGrouping) -> bool:
-    """Labels are arbitrary. A measurement's neighbouring values are about as far apart, and about as common."""
+    """Whether neighbouring values are about as far apart, and about as common, as a measurement's are."""
     gaps = np.log(np.diff(np.unique(labels.column.dropna().to_numpy(float))))
     if len(gaps) >= SEVERAL_GROUPS and np.std(gaps) > 0.5 and _smooth_share(gaps) > MARKED:
         return True
@@ -168,14 +170,14 @@ def acts_as_a_measurement(labels: CandidateGrouping, residuals: Floats) -> bool:
 
 
 def could_be_a_predictor(inputs: CheckInputs, labels: CandidateGrouping) -> bool:
-    """As an occupation could, whose few levels are all that there are, and show no sign of a design."""
+    """Whether a column has few levels and no sign of a design, as an occupation has."""
     odd_ones = labels.count - np.bincount(labels.sizes)[1:].max()
     is_designed = odd_ones <= 1 or _holds_a_predictor(inputs, labels)
     return labels.count < SEVERAL_GROUPS and not is_designed
 
 
 def _holds_a_predictor(inputs: CheckInputs, labels: CandidateGrouping) -> bool:
-    """As a patient has one treatment. One that only steps up or down with a number is made from it."""
+    """Whether some predictor is constant within each group, and is not just a step function of the group's number."""
     for predictor in inputs.sides[0].predictors:
         if is_constant_within(labels.codes, predictor.values):
             by_group = np.zeros(len(labels.sizes))
@@ -188,7 +190,7 @@ def _holds_a_predictor(inputs: CheckInputs, labels: CandidateGrouping) -> bool:
     return False
 
 
-def _restates(y: Floats, labels: CandidateGrouping) -> bool:
+def _restates_the_response(y: Floats, labels: CandidateGrouping) -> bool:
     """Whether the groups are stretches of the response that do not overlap."""
     lows, highs = np.full((2, len(labels.sizes)), [[np.inf], [-np.inf]])
     np.minimum.at(lows, labels.codes, y)
@@ -205,7 +207,7 @@ def _is_one_hump(sizes: Integers) -> bool:
 
 
 def _smooth_share(values: Floats, counts: Floats | float = 1) -> float:
-    """Of their variation, what a line, a parabola or each one's neighbour accounts for. Zero if it may be chance."""
+    """The share of a sequence's variation that a line, a parabola or neighbours account for; 0 if it may be chance."""
     count, weights = len(values), np.sqrt(counts * np.ones(len(values)))
     centred = weights * (values - np.average(values, weights=weights**2))
     if not (total := centred @ centred) > 0:
@@ -221,9 +223,9 @@ def _smooth_share(values: Floats, counts: Floats | float = 1) -> float:
 
 
 def time_column(inputs: CheckInputs) -> str | None:
-    """One that runs one way: dates, calendar years, or a count from 0 or 1 that is in the model."""
+    """The column that shows the rows to be in order of time: dates, years, or a count that is in the model."""
     trends = names_in(*inputs.formula.variables)
-    for name, column in _columns(inputs, set(names_in(inputs.formula.response))):
+    for name, column in _columns_on_fitted_rows(inputs, set(names_in(inputs.formula.response))):
         if column.dtype.kind not in "iufM":
             column = _as_dates(column)
         if not len(column) or not (column.is_monotonic_increasing or column.is_monotonic_decreasing):
@@ -245,7 +247,7 @@ def time_column(inputs: CheckInputs) -> str | None:
 
 
 def _as_dates(column: pd.Series) -> pd.Series:
-    """Empty unless the column is text such as 2024-03 or 2024-03-31."""
+    """A column of text such as 2024-03 or 2024-03-31 as dates. It is empty for any other."""
     if not isinstance(first := column.iloc[0], str) or not first[:4].isdecimal() or first[4:5] != "-":
         return column.iloc[:0]
     return pd.to_datetime(column.astype(str), format="ISO8601", errors="coerce", utc=True)

@@ -15,7 +15,7 @@ from glmcore.errors import listing
 from glmcore.support.arrays import Floats, Integers
 
 
-def by_group(matrix: Matrix, codes: Integers, weights: Floats) -> Any:
+def column_totals_by_group(matrix: Matrix, codes: Integers, weights: Floats) -> Any:
     """The weighted total of each column in each group. Sparse for a large design, whose factors may be wide."""
     count = int(codes.max()) + 1
     is_small = matrix.height * matrix.width <= CHEAP
@@ -31,12 +31,12 @@ def by_group(matrix: Matrix, codes: Integers, weights: Floats) -> Any:
     return scipy.sparse.hstack(parts, "csc")[:, np.argsort(places)]
 
 
-def factors_in_theory(inputs: CheckInputs, codes: Integers, correlation: float) -> Floats:
-    """Moulton's: what each interval should be multiplied by, if any two rows of a group are equally alike."""
+def moulton_factors(inputs: CheckInputs, codes: Integers, correlation: float) -> Floats:
+    """What each interval should be multiplied by, if any two rows of a group are equally alike (Moulton, 1986)."""
     block, model = inputs.blocks[0], inputs.model
     directions = block.root @ model.fit.coefficient_root.T
     weights = np.sqrt(inputs.precision(0) * inputs.repeats)
-    totals = by_group(block.matrix, codes, weights)
+    totals = column_totals_by_group(block.matrix, codes, weights)
     together = np.sum(directions * (totals.T @ totals @ directions), axis=0)
     apart = np.sum(directions * (block.matrix.gram(inputs.precision(0)) @ directions), axis=0)
     factors = np.sqrt(1 + correlation * (together / apart - 1))
@@ -47,14 +47,15 @@ def factors_in_theory(inputs: CheckInputs, codes: Integers, correlation: float) 
     return factors
 
 
-def factors_under(inputs: CheckInputs, remedy: Remedy) -> Floats | None:
+def error_ratios_after(inputs: CheckInputs, remedy: Remedy) -> Floats | None:
+    """Each standard error after a remedy, over the present one. None if the coefficients are not the same."""
     other = inputs.refits.of(remedy.spec)
     if other is None or len(other.coefficients) != len(inputs.model.coefficients):
         return None
     return other.errors.uncertainty.errors / inputs.model.errors.uncertainty.errors
 
 
-def by_term(inputs: CheckInputs, factors: Floats) -> dict[str, float]:
+def worst_factor_by_term(inputs: CheckInputs, factors: Floats) -> dict[str, float]:
     """Each term's worst factor, and the intercept's under an empty name. Too narrow comes before too wide."""
     found: dict[str, float] = {}
     pairs = zip(inputs.model.coefficients, factors, inputs.model.fit.finite, strict=True)
@@ -67,11 +68,12 @@ def by_term(inputs: CheckInputs, factors: Floats) -> dict[str, float]:
     return found
 
 
-def consequence(factors: dict[str, float]) -> str:
+def intervals_sentence(factors: dict[str, float]) -> str:
+    """A sentence on how far off each term's interval is."""
     off = [(name, factor) for name, factor in factors.items() if name and interval_status(factor) != "remark"][:3]
     if off:
         ways = ([pair for pair in off if (pair[1] > 1) == is_narrow] for is_narrow in (True, False))
-        return f"Intervals are {', and '.join(_for_each(pairs) for pairs in ways if pairs)}."
+        return f"Intervals are {', and '.join(_factors_phrase(pairs) for pairs in ways if pairs)}."
     overall = factors.get("", 1)
     if overall < NARROW_INTERVALS.warning:
         return "The intervals hardly change."
@@ -80,7 +82,7 @@ def consequence(factors: dict[str, float]) -> str:
     return f"The effects' intervals hardly change, but that of the overall level is {interval_error(overall)}."
 
 
-def _for_each(pairs: list[tuple[str, float]]) -> str:
-    """As in '2.3 times too narrow for mined and 1.6 times for spp'."""
+def _factors_phrase(pairs: list[tuple[str, float]]) -> str:
+    """A phrase such as "2.3 times too narrow for mined and 1.6 times for spp"."""
     first, *others = (f"{interval_error(factor)} for {name}" for name, factor in pairs)
     return listing([first, *(re.sub(" too (narrow|wide)", "", other, count=1) for other in others)])

@@ -25,6 +25,8 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Finding:
+    """What one check found: its status, its sentences, and the remedies that it offers."""
+
     check: str
     status: str  # one of STATUSES
     message: str
@@ -46,7 +48,7 @@ class Finding:
 
     @property
     def has_passed(self) -> bool:
-        """A check that could not be run raises no alarm, but has not passed either."""
+        """Whether the check was run and found nothing."""
         return self.status == "ok" and self.title != NOT_CHECKED
 
 
@@ -62,10 +64,10 @@ class PendingTest:
 
 def smallest_adjusted(*shared: tuple[PendingTest | None, float]) -> PendingTest | None:
     """The likelier of tests that divide one check's chance of a false alarm, in these shares."""
-    made = [(trial, share) for trial, share in shared if trial]
+    made = [(test, share) for test, share in shared if test]
     total = sum(share for _, share in made)
-    adjusted = (replace(trial, p_value=min(trial.p_value * total / share, 1)) for trial, share in made)
-    return min(adjusted, key=lambda trial: trial.p_value, default=None)
+    adjusted = (replace(test, p_value=min(test.p_value * total / share, 1)) for test, share in made)
+    return min(adjusted, key=lambda test: test.p_value, default=None)
 
 
 def two_sided(less: float, more: float, share_for_less: float) -> float:
@@ -89,7 +91,7 @@ def at_most_100(number: float, digits: int = 2) -> str:
 
 
 def rounded(number: float, digits: int = 2) -> str:
-    """For a sentence: a few digits, all of the whole ones, and no exponent."""
+    """A number as text for a sentence: a few digits, all of the whole ones, and no exponent."""
     if not np.isfinite(number) or abs(number) >= 10 ** (digits - 1):
         return f"{number:,.0f}".replace("-", "−")
     return np.format_float_positional(round(number, 12), digits, fractional=False, trim="-").replace("-", "−")

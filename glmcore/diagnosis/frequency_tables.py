@@ -32,7 +32,7 @@ def by_case(model: Model) -> Model:
 
 
 def with_weights_of(model: Model, finding: Finding) -> Finding:
-    """With remedies for the table as it was given."""
+    """The finding, with its remedies changed back to fit the frequency table and its weights."""
     own = model.spec
     remedies = (
         replace(r, spec=replace(r.spec, weights=own.weights, weighting=own.weighting)) for r in finding.remedies

@@ -32,8 +32,8 @@ def _influence(inputs: CheckInputs, rows: Integers) -> tuple[Floats, float]:
     return np.nan_to_num(moves), float(widening)
 
 
-def harm_of(inputs: CheckInputs, rows: Integers) -> tuple[str, str]:
-    """A status, and what the rows do. They matter where they move a conclusion."""
+def harm_of_rows(inputs: CheckInputs, rows: Integers) -> tuple[str, str]:
+    """The status that these rows deserve, and a sentence on how they move the conclusions."""
     model, (moves, widening) = inputs.model, _influence(inputs, rows)
     terms = [c.term for c, finite in zip(model.coefficients, model.fit.finite, strict=True) if finite]
     effects = np.flatnonzero([bool(term) or not any(terms) for term in terms])

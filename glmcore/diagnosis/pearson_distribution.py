@@ -17,7 +17,7 @@ RARE = 0.05  # below this expected count, a row nearly always holds 0 or 1
 
 @dataclass(frozen=True)
 class NullDistribution:
-    """A shifted gamma with three given cumulants, plus rare jumps: single events in rows that expect almost none."""
+    """A statistic's distribution: a shifted gamma with three given cumulants, plus jumps from single rare events."""
 
     mean: float
     variance: float
@@ -30,31 +30,33 @@ class NullDistribution:
         return self.mean + float(self.rates @ self.jumps)
 
     @property
-    def _gamma(self) -> tuple[float, float, float]:
+    def _gamma_parameters(self) -> tuple[float, float, float]:
+        """The gamma's shape, scale and lowest value."""
         shape = 4 / self.skewness**2
         scale = np.sqrt(self.variance / shape)
         return shape, scale, self.mean - shape * scale
 
     def quantiles(self, shares: Floats) -> Floats:
-        shape, scale, start = self._gamma
+        shape, scale, start = self._gamma_parameters
         if not len(self.jumps):
             return start + scale * special.gammaincinv(shape, shares)
-        edges, below = self._on_grid(1 - shares.max())
+        edges, below = self._cdf_on_grid(1 - shares.max())
         return np.interp(shares, below, edges)
 
     def tails(self, value: float) -> tuple[float, float]:
         """The chances of less and of more. Below its start the gamma gives 0, so the normal takes over there."""
-        shape, scale, start = self._gamma
+        shape, scale, start = self._gamma_parameters
         place = max(value - start, 0) / scale
         less, more = special.gammainc(shape, place), special.gammaincc(shape, place)
         if len(self.jumps):
-            less = np.interp(value, *self._on_grid(1e-3))
+            less = np.interp(value, *self._cdf_on_grid(1e-3))
             more = max(1 - less, more, self.rates[self.jumps > value - self.mean].sum())
         floor = special.ndtr((value - self.mean) / np.sqrt(self.variance)) * np.exp(-self.rates.sum())
         return float(max(less, floor if self.skewness > 0.7 else 0)), float(min(more, 1))
 
-    def _on_grid(self, tail: float) -> tuple[Floats, Floats]:
-        shape, scale, start = self._gamma
+    def _cdf_on_grid(self, tail: float) -> tuple[Floats, Floats]:
+        """A grid of values and the distribution function there, with the jumps added by Fourier transform."""
+        shape, scale, start = self._gamma_parameters
         # Jumps so rare that they all lie beyond the highest quantile need not stretch the grid.
         order = np.argsort(-self.jumps)
         beyond = np.searchsorted(np.cumsum(self.rates[order]), tail / 2)
@@ -90,7 +92,7 @@ def independent_draws(response: Response, eta: Floats) -> tuple[Floats, float]:
     effective size.
     """
     is_declared = response.repeats is not None
-    copies = response.counts if is_declared else response.weights / _sizes(response)
+    copies = response.counts if is_declared else response.weights / _trials_or_exposures(response)
     if (copies == 1).all() or (
         not is_fractional(copies).any() and (is_declared or len(np.unique(eta.round(10))) <= 0.75 * len(eta))
     ):
@@ -99,7 +101,7 @@ def independent_draws(response: Response, eta: Floats) -> tuple[Floats, float]:
 
 
 def repeats_of(family: BaseFamily, response: Response, eta: Floats) -> tuple[Floats, float]:
-    """Where the dispersion is estimated, weights are precisions."""
+    """The `independent_draws` of a family's rows: one each where weights are precisions."""
     if response.repeats is None and (family.weights_are_precisions or not family.fixed_dispersion):
         return np.ones(len(eta)), 1.0
     if family.kind is Kind.PROPORTION:  # whose decimals are no sign of an exposure
@@ -107,8 +109,8 @@ def repeats_of(family: BaseFamily, response: Response, eta: Floats) -> tuple[Flo
     return independent_draws(response, eta)
 
 
-def _sizes(response: Response) -> Floats:
-    """A row's trials, or the exposure behind a rate."""
+def _trials_or_exposures(response: Response) -> Floats:
+    """Each row's trials, or the exposure behind its rate."""
     if response.trials is not None:
         return response.trials
     plain = (response.single.weights == 1).all() or not is_fractional(response.y).any()
@@ -116,7 +118,7 @@ def _sizes(response: Response) -> Floats:
 
 
 def pearson_distribution(model: Model) -> NullDistribution | None:
-    """Worked out once for a model, as both its headline and its checks ask."""
+    """The null distribution of a model's Pearson statistic, cached because the headline and the checks both ask."""
     if model not in _BY_MODEL:
         _BY_MODEL[model] = weighted_pearson_distribution(model, np.ones(1))
     return _BY_MODEL[model]
@@ -124,7 +126,7 @@ def pearson_distribution(model: Model) -> NullDistribution | None:
 
 @np.errstate(all="ignore")
 def weighted_pearson_distribution(model: Model, emphasis: Floats) -> NullDistribution | None:
-    """McCullagh's conditional cumulants: each squared residual, less the part that the coefficients absorb.
+    """The null distribution of a weighted Pearson statistic, from its conditional cumulants (McCullagh, 1985).
 
     `emphasis` multiplies each row's square.
     """
@@ -132,12 +134,12 @@ def weighted_pearson_distribution(model: Model, emphasis: Floats) -> NullDistrib
         return None
     if model.is_binary or not model.converged or model.fit.df_residual < 1:
         return None
-    if model.family.kind is Kind.TRIALS and not np.any(_sizes(model.response) > 1):
+    if model.family.kind is Kind.TRIALS and not np.any(_trials_or_exposures(model.response) > 1):
         return None  # plain proportions have no binomial variance to be held to
     point = model.glm.estimate.point
     likelihood, mu = point.likelihood, point.mu
     response, rank = likelihood.response, len(point.coefficients) - (model.fit.rank - model.fit.df_model)
-    size, repeats = _sizes(response), repeats_of(family, response, point.eta)[0]
+    size, repeats = _trials_or_exposures(response), repeats_of(family, response, point.eta)[0]
     if (total := repeats.sum()) <= rank:
         return None
     # Working out each row's leverage costs more than it adds when every row has little.

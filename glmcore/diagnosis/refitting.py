@@ -17,13 +17,15 @@ Key = TypeVar("Key")
 
 
 class Refits:
+    """A cache of the fits that remedies lead to, with what each gains over the present model."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self._models: dict[ModelSpec, Model | None] = {}
         self._weighed: dict[ModelSpec, tuple[float, float]] = {}
 
     def of(self, spec: ModelSpec) -> Model | None:
-        """None if it is refused, or does not converge."""
+        """The model that a spec gives, or None if it is refused or does not converge."""
         if spec not in self._models:
             if self.model.n > MANY_ROWS:  # each fit holds a design as large as the model's own
                 self._models = {}
@@ -41,7 +43,7 @@ class Refits:
             return None
         return other if other.converged else None
 
-    def _weigh(self, spec: ModelSpec) -> tuple[float, float]:
+    def _gain_and_added_parameters(self, spec: ModelSpec) -> tuple[float, float]:
         if spec not in self._weighed:
             old, new = self.model, self.of(spec)
             self._weighed[spec] = (
@@ -55,10 +57,10 @@ class Refits:
 
     def gain(self, spec: ModelSpec) -> float:
         """Twice the log-likelihood gained. NaN where the two cannot be compared, and −∞ where there is no fit."""
-        return self._weigh(spec)[0]
+        return self._gain_and_added_parameters(spec)[0]
 
     def gains(self, specs: Mapping[Key, ModelSpec], enough: float) -> dict[Key, float]:
-        """Best first, and without those that give no fit. The search stops at one that gains `enough`."""
+        """The `gain` of each spec that gives a fit, best first. The search stops at one that gains `enough`."""
         found = {}
         for key, spec in specs.items():
             if np.isfinite(gain := self.gain(spec)):
@@ -68,20 +70,21 @@ class Refits:
         return dict(sorted(found.items(), key=lambda item: -item[1]))
 
     def added_parameters(self, spec: ModelSpec) -> float:
-        return self._weigh(spec)[1]
+        return self._gain_and_added_parameters(spec)[1]
 
-    def saving(self, spec: ModelSpec) -> float:
+    def aic_saving(self, spec: ModelSpec) -> float:
         """Of AIC."""
         return self.gain(spec) - 2 * self.added_parameters(spec)
 
 
 def aic_saving(old: Model, new: Model) -> float:
-    """NaN where the two cannot be compared."""
+    """How much lower the new model's AIC is, or NaN where the two cannot be compared."""
     is_comparable = old.fit.has_likelihood and new.fit.has_likelihood and new.converged
     return _gain(old, new) - 2 * (new.fit.parameter_count - old.fit.parameter_count) if is_comparable else np.nan
 
 
 def _gain(old: Model, new: Model) -> float:
+    """Twice the log-likelihood that the new model gains, on the response's own scale. NaN if not comparable."""
     is_alike = old.design.formula.response == new.design.formula.response
     column = transformed_column([old, new])
     if old.n != new.n or not old.converged or not (is_alike or stretch(new, column) is not None):

@@ -16,7 +16,7 @@ from glmcore.formula.terms import DISPERSION, ZERO, Formula, Term
 from glmcore.models.model import ModelSpec
 
 
-def other_family(inputs: CheckInputs, family: BaseFamily, link: str | None = None) -> Remedy:
+def family_remedy(inputs: CheckInputs, family: BaseFamily, link: str | None = None) -> Remedy:
     formula = family.adopt(inputs.formula, inputs.model.family)
     kept = inputs.spec.link if inputs.spec.link in family.links else family.links[0]
     label = f"Use the {family.title} model" + (f" with the {link_title(link)} link" if link and link != kept else "")
@@ -24,19 +24,23 @@ def other_family(inputs: CheckInputs, family: BaseFamily, link: str | None = Non
     return Remedy(label, replace(inputs.spec, formula=text, method=None).with_family(family, link or kept))
 
 
-def relatives(inputs: CheckInputs, *traits: Trait) -> tuple[Remedy, ...]:
-    """For each set of traits, the model's own relative that has just those, where there is one."""
+def related_family_remedies(inputs: CheckInputs, *traits: Trait) -> tuple[Remedy, ...]:
+    """A remedy for each set of traits, to the related family that has just those, where there is one."""
     found = (relative(inputs.family, each) for each in traits)
-    return tuple(other_family(inputs, family) for family in found if family and family.name != inputs.family.name)
+    return tuple(family_remedy(inputs, family) for family in found if family and family.name != inputs.family.name)
 
 
-def longer_tails(inputs: CheckInputs) -> tuple[Remedy, ...]:
-    """A heavy-tailed likelihood needs rows to spare, or it fits some exactly and calls the rest outliers."""
-    return relatives(inputs, inputs.family.traits | Trait.LONG_TAILED) if inputs.df >= ROWS_FOR_LONG_TAILS else ()
+def long_tail_remedies(inputs: CheckInputs) -> tuple[Remedy, ...]:
+    """The remedy of a long-tailed family, if there is one and there are rows to spare."""
+    return (
+        related_family_remedies(inputs, inputs.family.traits | Trait.LONG_TAILED)
+        if inputs.df >= ROWS_FOR_LONG_TAILS
+        else ()
+    )
 
 
-def spread_by(inputs: CheckInputs, nodes: Sequence[Node]) -> tuple[Remedy, ...]:
-    """With these in the dispersion formula, in place of any other form of their columns."""
+def dispersion_formula_remedies(inputs: CheckInputs, nodes: Sequence[Node]) -> tuple[Remedy, ...]:
+    """The remedy that puts these in the dispersion formula, in place of any other form of their columns."""
     if not (nodes and inputs.family.takes_dispersion_formula) or inputs.spec.smoothing == "gcv":
         return ()
     before = inputs.formula.dispersion or Formula(inputs.formula.response, ())
@@ -47,20 +51,20 @@ def spread_by(inputs: CheckInputs, nodes: Sequence[Node]) -> tuple[Remedy, ...]:
     return (inputs.remedy(label, dispersion=write_dispersion(after)),)
 
 
-def one_spread(spec: ModelSpec) -> tuple[Remedy, ...]:
+def constant_spread_remedies(spec: ModelSpec) -> tuple[Remedy, ...]:
     held = tuple(pair for pair in spec.smoothness if not pair[0].startswith(DISPERSION))
     remedy = Remedy("Use one spread for all rows", replace(spec, dispersion=None, smoothness=held))
     return (remedy,) if spec.dispersion else ()
 
 
-def with_random_terms(inputs: CheckInputs, label: str, terms: Iterable[RandomTerm]) -> Remedy:
-    """Random terms take the place of robust errors."""
+def random_terms_remedy(inputs: CheckInputs, label: str, terms: Iterable[RandomTerm]) -> Remedy:
+    """The remedy that has these random terms, which take the place of any robust errors."""
     spec = replace(inputs.spec, covariance=None, cluster=None)
     return Remedy(label, spec.with_formula(with_random(inputs.formula, terms)))
 
 
-def other_formula(inputs: CheckInputs, label: str, formula: Formula, side: FormulaPart | None = None) -> Remedy:
-    """`formula` takes the place of one side of a two-part model, or else of the whole."""
+def formula_remedy(inputs: CheckInputs, label: str, formula: Formula, side: FormulaPart | None = None) -> Remedy:
+    """The remedy in which `formula` takes the place of one part of a two-part model, or else of the whole."""
     if side is not None and side.part:
         count, zero = (formula if each is side else each.formula for each in inputs.sides)
         formula = count.with_part(ZERO, zero)
@@ -69,13 +73,13 @@ def other_formula(inputs: CheckInputs, label: str, formula: Formula, side: Formu
     return inputs.remedy(label, formula=write(formula), smoothness=held)
 
 
-def without_terms(inputs: CheckInputs, terms: Collection[Term], side: FormulaPart) -> Remedy:
+def drop_terms_remedy(inputs: CheckInputs, terms: Collection[Term], side: FormulaPart) -> Remedy:
     kept = [term for term in side.formula.terms if not any(set(gone) <= set(term) for gone in terms)]
     label = f"Drop {listing(map(term_name, terms), 3)}{side.where}"
-    return other_formula(inputs, label, with_terms(side.formula, kept), side)
+    return formula_remedy(inputs, label, with_terms(side.formula, kept), side)
 
 
-def replaced(formula: Formula, nodes: dict[Node, Node]) -> Formula:
+def replace_variables(formula: Formula, nodes: dict[Node, Node]) -> Formula:
     return with_terms(formula, (tuple(nodes.get(n, n) for n in term) for term in formula.terms)) if nodes else formula
 
 
@@ -88,7 +92,7 @@ def as_splines(inputs: CheckInputs, nodes: Collection[Node]) -> dict[Node, Node]
     }
 
 
-def robust_errors(inputs: CheckInputs) -> tuple[Remedy, ...]:
+def robust_error_remedies(inputs: CheckInputs) -> tuple[Remedy, ...]:
     model = inputs.model
     return () if model.errors.is_robust or model.is_mixed else (inputs.remedy("Use robust errors", covariance="HC3"),)
 

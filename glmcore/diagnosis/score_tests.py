@@ -1,4 +1,4 @@
-"""Score tests for columns that the model lacks, which need no refit."""
+"""Score tests (Rao, 1948) for columns that the model lacks, which need no refit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ def log_evidence(statistic: float, df: float, tries: float = 1) -> float:
 
 
 class AddedColumns:
-    """Candidate columns for the `targets` among the inputs's blocks.
+    """The scores and information of candidate columns, were they added to the linear predictors `targets`.
 
     Each target gets its own coefficient for each column. If `columns` is a stack with one entry for each target,
     they share one instead.
@@ -57,7 +57,7 @@ class AddedColumns:
         self.information = (gram - self.overlap @ self.overlap.T) / np.outer(self.lengths, self.lengths)
         self.scores /= self.lengths
 
-    def shift(self, chosen: Sequence[int], tries: float = 1, df: int | None = None) -> "ScoreTest | None":
+    def score_test(self, chosen: Sequence[int], tries: float = 1, df: int | None = None) -> "ScoreTest | None":
         """The test of some of the columns. `df` is for a column that was itself picked from a wider space."""
         places = [start + j for start in range(0, len(self.scores), self.columns.shape[-2]) for j in chosen]
         information = self.information[places][:, places]
@@ -76,9 +76,9 @@ class AddedColumns:
 
 @dataclass(frozen=True)
 class ScoreTest:
-    """One scoring step towards the model that has the added columns."""
+    """A score test of added columns, with the one scoring step that leads towards the model that has them."""
 
-    addition: AddedColumns
+    added: AddedColumns
     steps: Floats
     statistic: float  # at a dispersion of 1
     df: int
@@ -86,24 +86,28 @@ class ScoreTest:
 
     def moves(self, rows: slice | Integers = slice(None)) -> Floats:
         """The change in each block's linear predictor."""
-        return self._with_groups[:, rows] if self.addition.inputs.model.is_mixed else self._of_coefficients(rows)
+        return (
+            self._moves_net_of_groups[:, rows]
+            if self.added.inputs.model.is_mixed
+            else self._moves_of_coefficients(rows)
+        )
 
     @cached_property
-    def _with_groups(self) -> Floats:
-        return self.addition.inputs.with_groups_following(self._of_coefficients(slice(None)))
+    def _moves_net_of_groups(self) -> Floats:
+        return self.added.inputs.with_groups_following(self._moves_of_coefficients(slice(None)))
 
-    def _of_coefficients(self, rows: slice | Integers) -> Floats:
-        addition = self.addition
-        absorbed = -self.steps @ addition.overlap
-        moves = np.array([block.matrix.rows(rows).times(block.root @ absorbed) for block in addition.inputs.blocks])
-        steps = self.steps if addition.tied else self.steps.reshape(len(addition.targets), -1)
-        moves[addition.targets] += steps @ addition.columns[..., rows]
+    def _moves_of_coefficients(self, rows: slice | Integers) -> Floats:
+        added = self.added
+        absorbed = -self.steps @ added.overlap
+        moves = np.array([block.matrix.rows(rows).times(block.root @ absorbed) for block in added.inputs.blocks])
+        steps = self.steps if added.tied else self.steps.reshape(len(added.targets), -1)
+        moves[added.targets] += steps @ added.columns[..., rows]
         return moves
 
     @cached_property
-    def _left(self) -> tuple[float, float]:
-        """The dispersion that would be left, and its degrees of freedom. Infinite where the family fixes it."""
-        inputs = self.addition.inputs
+    def _dispersion_after_step(self) -> tuple[float, float]:
+        """The dispersion that would be left, and its degrees of freedom, which are infinite where it is fixed."""
+        inputs = self.added.inputs
         left, df = max(inputs.pearson - self.statistic, 1e-12 * inputs.pearson), inputs.df - self.df
         if not inputs.family.fixed_dispersion:
             return left / df, df
@@ -113,19 +117,20 @@ class ScoreTest:
 
     @property
     def dispersion(self) -> float:
-        return self._left[0]
+        return self._dispersion_after_step[0]
 
     def wald_after(self, coefficient: int) -> float:
         """A present coefficient's z once a single column is added."""
-        model = self.addition.inputs.model
+        model = self.added.inputs.model
         root = model.fit.coefficient_root[coefficient]
-        change = root @ (self.steps @ self.addition.overlap)
+        change = root @ (self.steps @ self.added.overlap)
         variance = self.dispersion * (root @ root + change**2 / self.statistic)
         return float((model.fit.estimates[coefficient] - change) / np.sqrt(variance))
 
     @property
     def gain(self) -> float:
-        inputs = self.addition.inputs
+        """About twice the log-likelihood that the added columns gain."""
+        inputs = self.added.inputs
         if inputs.family.fixed_dispersion:
             return self.statistic
         return -inputs.df * np.log(max(1 - self.statistic / inputs.pearson, 1e-12))
@@ -136,20 +141,20 @@ class ScoreTest:
 
     @cached_property
     def p_value(self) -> float:
-        """The larger of the model's own and a sandwich's, so that other faults do not pass for this one."""
-        dispersion, df = self._left
-        if (p_value := self._tail(dispersion, df)) > 0.1 or self.addition.inputs.is_table:
+        """The larger of the model's own p-value and a sandwich's, so that other faults do not pass for this one."""
+        dispersion, df = self._dispersion_after_step
+        if (p_value := self._tail(dispersion, df)) > 0.1 or self.added.inputs.is_table:
             return p_value
-        return self._tail(max(dispersion, self._sandwich()), df)
+        return self._tail(max(dispersion, self._sandwich_dispersion()), df)
 
     def _tail(self, dispersion: float, df: float) -> float:
         ratio = self.statistic / dispersion
         tail = special.chdtrc(self.df, ratio) if df == np.inf else special.fdtrc(self.df, df, ratio / self.df)
         return min(float(tail) * self.tries, 1.0)
 
-    def _sandwich(self) -> float:
+    def _sandwich_dispersion(self) -> float:
         """The dispersion that the rows show along the step, once it is taken."""
-        inputs, sums = self.addition.inputs, np.zeros(4)
+        inputs, sums = self.added.inputs, np.zeros(4)
         clusters, pulls = inputs.model.errors.choice.clusters, np.empty(inputs.n)
         for rows in chunks(inputs.n):
             moves, repeats = self.moves(rows), inputs.repeats[rows]
@@ -169,11 +174,11 @@ class ScoreTest:
 
     @cached_property
     def status(self) -> str:
-        """By how far fitted values move, in units of the scatter about them.
+        """The fault's status, by how far fitted values move in units of the scatter about them.
 
         Rare events have so much scatter that a doubled rate would pass, so there the events count and not the rows.
         """
-        inputs, dispersion = self.addition.inputs, self._left[0]
+        inputs, dispersion = self.added.inputs, self._dispersion_after_step[0]
         size = inputs.total
         if inputs.has_one_mean and inputs.family.has_point_mass and inputs.model.link.name in MULTIPLYING:
             size = min(size, 4 * inputs.information[0, 0].sum() / dispersion)
@@ -187,9 +192,9 @@ class ScoreTest:
 
     @property
     def _share_of_the_effects(self) -> float:
-        """Little scatter can make much of a shift that is slight beside what the predictors already do."""
-        inputs = self.addition.inputs
-        if self.addition.targets != [0]:
+        """The size of the shift, as a share of the spread that the predictors already give the fitted values."""
+        inputs = self.added.inputs
+        if self.added.targets != [0]:
             return np.inf
         eta, weights = inputs.typical_eta[rows := inputs.sample()], inputs.precision(0)[rows]
         if (offset := inputs.offset) is not None:
@@ -199,7 +204,7 @@ class ScoreTest:
 
     @cached_property
     def _sampled_moves(self) -> Floats:
-        return np.abs(self.moves(self.addition.inputs.sample())[self.addition.targets]).max(axis=0)
+        return np.abs(self.moves(self.added.inputs.sample())[self.added.targets]).max(axis=0)
 
     @property
     def _reach(self) -> float:
@@ -208,34 +213,36 @@ class ScoreTest:
 
     @property
     def consequence(self) -> str:
-        inputs = self.addition.inputs
+        """A sentence on how far off the fitted values are."""
+        inputs = self.added.inputs
         if self.status == "remark":
             return "It moves the fitted values too little to matter."
-        rows, targets, link = inputs.sample(), self.addition.targets, inputs.model.link
+        rows, targets, link = inputs.sample(), self.added.targets, inputs.model.link
         moves, is_share = self._sampled_moves, inputs.family.mean_range == (0, 1)
         if not inputs.has_one_mean:
             if inputs.family.two_part and targets == [0]:
-                return f"One expected count in ten is off by {_factor(moves)} or more."
-            if link.name != "logit" or self.addition.tied:
+                return f"One expected count in ten is off by {_ratio_phrase(moves)} or more."
+            if link.name != "logit" or self.added.tied:
                 return "It distorts the fitted probabilities."
-            return f"In one row in ten, the odds are off by {_factor(moves)} or more."
+            return f"In one row in ten, the odds are off by {_ratio_phrase(moves)} or more."
         if link.name == "log" and not is_share:
-            return f"One fitted value in ten is off by {_factor(moves)} or more."
+            return f"One fitted value in ten is off by {_ratio_phrase(moves)} or more."
         change = np.quantile(moves * np.abs(link.slope(inputs.eta[rows], inputs.mu[rows])), 0.9)
         amount = rounded(100 * min(change, 1) if is_share else change)
         amount += " percentage point" * is_share + "s" * (is_share and amount != "1")
         return f"One fitted value in ten is off by {amount} or more."
 
 
-def _factor(log_moves: Floats) -> str:
+def _ratio_phrase(log_moves: Floats) -> str:
+    """The ratio that one move in ten exceeds, as in "12%" or "a factor of 3"."""
     factor = np.exp(min(np.quantile(log_moves, 0.9), 7))
     return f"{max(factor - 1, 0.01):.0%}" if factor < 2 else f"a factor of {rounded(factor)}"
 
 
-def strongest(shifts: Sequence[ScoreTest], level: float = 0.02) -> tuple[float, ScoreTest]:
-    """The smallest p-value among the leading shifts, and the one that gains most of those that are near it."""
-    leading = sorted(shifts, key=lambda shift: -shift.evidence)[:3]
+def strongest_test(tests: Sequence[ScoreTest], level: float = 0.02) -> tuple[float, ScoreTest]:
+    """The smallest p-value among the leading tests, and the test that gains most of those that are near it."""
+    leading = sorted(tests, key=lambda test: -test.evidence)[:3]
     if leading[0].p_value < 1e-6:
         return leading[0].p_value, leading[0]
-    least = min(shift.p_value for shift in leading)
-    return least, next(shift for shift in leading if shift.p_value <= max(least, min(level, 100 * least)))
+    least = min(test.p_value for test in leading)
+    return least, next(test for test in leading if test.p_value <= max(least, min(level, 100 * least)))

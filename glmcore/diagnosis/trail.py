@@ -23,6 +23,8 @@ CURVED = 2  # stands for a sign where a column clearly matters, but not in one d
 
 @dataclass(frozen=True)
 class TrailStep:
+    """One model on the way to the last, and the change that led to it."""
+
     label: str  # of the change that led to it
     spec: ModelSpec
     suggested: bool = True  # by the data, through a remedy
@@ -38,7 +40,7 @@ def effects_of(model: Model, level: float = 0.95, columns: Sequence[str] | None 
     if model.converged:
         for name in Counterfactuals(model).of_the_mean if columns is None else columns:
             with suppress(InputError):  # a derived factor can have levels that the fit never saw
-                tables.append(_judged(model, name, quartile_effects(model, [name], level), 1 - level))
+                tables.append(_with_tests_and_signs(model, name, quartile_effects(model, [name], level), 1 - level))
     table = pd.concat(tables[1:] or tables, ignore_index=True).reindex(columns=tables[0].columns, fill_value="")
     return table.astype(dict.fromkeys(FIGURES, float) | {"matters": bool}).assign(response=model.original_name)
 
@@ -50,8 +52,8 @@ def followed_columns(model: Model) -> tuple[list[str], list[str]]:
     return names, [name for name in inputs.of_the_mean if name not in names]
 
 
-def _judged(model: Model, name: str, table: pd.DataFrame, alpha: float) -> pd.DataFrame:
-    """A lone coefficient decides its effect's sign by its own test, as the delta method's interval is only rough."""
+def _with_tests_and_signs(model: Model, name: str, table: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    """A column's effects with `p_value`, `sign` and `matters`. A lone coefficient's own test decides its sign."""
     own = np.array([c.moves_the_mean and name in names_in(*c.term) for c in model.coefficients]) & ~model.fit.aliased
     tests, counts = {}, {}
     for label in dict.fromkeys(table["level"]):
@@ -82,7 +84,7 @@ def effects_by_model(models: Sequence[Model], level: float = 0.95) -> pd.DataFra
 
 
 def fate(rows: pd.DataFrame) -> str:
-    """Of one effect, from its row in each model. It is "" if there was never any telling."""
+    """What became of one effect over the models, such as "holds" or "reversed". It is "" if it could never be told."""
     signs = rows["sign"].mask(rows["sign"].eq(0) & rows["matters"].eq(True), CURVED)
     if not (known := signs.dropna().tolist()):
         return ""

@@ -9,8 +9,8 @@ from glmcore.diagnosis.finding import Finding
 from glmcore.diagnosis.frequency_tables import by_case, with_weights_of
 from glmcore.diagnosis.inputs import inputs_of
 from glmcore.diagnosis.inputs.base import CheckInputs
-from glmcore.diagnosis.policy.advice import advised
-from glmcore.diagnosis.policy.ranking import ranked
+from glmcore.diagnosis.policy.advice import with_advice
+from glmcore.diagnosis.policy.ranking import rank_findings
 from glmcore.diagnosis.policy.thresholds import DETECTABLE, FAINT_POWER, FEW_EVENTS
 from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.errors import counted
@@ -24,8 +24,8 @@ def findings(model: Model, brief: bool = False) -> list[Finding]:
     Each remedy has been tried, which takes a fit. With `brief`, or many rows, only the first warning has any.
     """
     inputs, results = run_checks(cases := by_case(model))
-    faults, others = ranked(results)
-    faults = advised(cases, inputs, faults, brief or cases.n > MANY_ROWS)
+    faults, others = rank_findings(results)
+    faults = with_advice(cases, inputs, faults, brief or cases.n > MANY_ROWS)
     return (faults if cases is model else [with_weights_of(model, fault) for fault in faults]) + others
 
 
@@ -44,15 +44,24 @@ def clean_verdict(model: Model, found: list[Finding]) -> str:
         return "The model leaves no scatter about its fit, so there is nothing to check it against."
     passed = f"No fault found in {counted(sum(finding.has_passed for finding in found), 'check')}."
     return " ".join(
-        filter(None, (passed, _doubt(found), _faintness(inputs), f"Not checked: {'; '.join(not_checked(found))}."))
+        filter(
+            None,
+            (
+                passed,
+                _near_miss_sentence(found),
+                _low_power_sentence(inputs),
+                f"Not checked: {'; '.join(not_checked(found))}.",
+            ),
+        )
     )
 
 
 def not_checked(found: list[Finding]) -> list[str]:
+    """Phrases for what the checks could not look at."""
     return [*(finding.unseen for finding in found if finding.unseen), "predictors that the model lacks"]
 
 
-def _doubt(found: list[Finding]) -> str:
+def _near_miss_sentence(found: list[Finding]) -> str:
     if any(finding.title == dispersion.BORDERLINE for finding in found):
         return dispersion.DOUBT
     if hinted := [finding for finding in found if finding.hint]:
@@ -60,7 +69,7 @@ def _doubt(found: list[Finding]) -> str:
     return ""
 
 
-def _faintness(inputs: CheckInputs) -> str:
+def _low_power_sentence(inputs: CheckInputs) -> str:
     rows = counted(round(inputs.total), "case" if inputs.total > inputs.n else "row")
     if (
         inputs.is_categorical

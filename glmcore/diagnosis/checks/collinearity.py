@@ -8,7 +8,7 @@ from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, rounded
 from glmcore.diagnosis.inputs.base import CheckInputs, FormulaPart
 from glmcore.diagnosis.policy.thresholds import DETECTABLE, HIGH_INFLATION, NEEDED_DESPITE_OVERLAP
-from glmcore.diagnosis.remedies import term_name, without_terms
+from glmcore.diagnosis.remedies import drop_terms_remedy, term_name
 from glmcore.errors import counted, listing
 from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Term, term_label
@@ -20,7 +20,7 @@ CLEAN = Finding("collinearity", "ok", "The predictors can be told apart.", title
 
 def variance_inflation(model: Model, part: int = 0) -> pd.DataFrame:
     """By term, as R's `car::vif`: `gvif`, `df`, and `widening`, which is GVIF^(1/(2 df)). Empty under two terms."""
-    groups, correlation = _correlation(model, model.parts[part])
+    groups, correlation = _slope_correlations(model, model.parts[part])
     inflation = _log_inflation(correlation, list(groups.values())) if len(groups) > 1 else np.empty(0)
     terms = list(groups)[: len(inflation)]
     df = np.array([len(groups[term]) for term in terms], dtype=int)
@@ -30,7 +30,7 @@ def variance_inflation(model: Model, part: int = 0) -> pd.DataFrame:
 
 
 @np.errstate(all="ignore")
-def _correlation(model: Model, part: Part) -> tuple[dict[Term, list[int]], Floats]:
+def _slope_correlations(model: Model, part: Part) -> tuple[dict[Term, list[int]], Floats]:
     """The slopes' correlations, and each term's places among them."""
     groups: dict[Term, list[int]] = {}
     kept: list[int] = []
@@ -45,6 +45,7 @@ def _correlation(model: Model, part: Part) -> tuple[dict[Term, list[int]], Float
 
 
 def _log_inflation(correlation: Floats, groups: list[list[int]]) -> Floats:
+    """The log of each group of slopes' generalised variance inflation factor (Fox and Monette, 1992)."""
     inverse = _inverse(correlation)
     return np.array(
         [
@@ -61,16 +62,16 @@ def _inverse(correlation: Floats) -> Floats:
 
 
 def _check(inputs: CheckInputs) -> Finding | None:
-    """A multinomial model's parts share one design, so its first stands for all."""
-    found = [_of_part(inputs, side, part) for side, part in zip(inputs.sides, inputs.model.parts, strict=False)]
+    """The worst finding over the model's parts. A multinomial model's share one design, so its first serves."""
+    found = [_overlap_finding(inputs, side, part) for side, part in zip(inputs.sides, inputs.model.parts, strict=False)]
     return max(filter(None, found), key=lambda finding: (finding.status != "ok", finding.evidence), default=None)
 
 
-def _of_part(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding | None:
+def _overlap_finding(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding | None:
     model = inputs.model
     if model.fit.aliased[part.columns].any():
-        return _aliased(inputs, side, part)
-    groups, correlation = _correlation(model, part)
+        return _aliasing_finding(inputs, side, part)
+    groups, correlation = _slope_correlations(model, part)
     # Powers and products overlap with their own columns by construction, which is harmless. So they count as one.
     families: list[tuple[set[str], list[Term]]] = []
     for term in groups:
@@ -102,7 +103,7 @@ def _of_part(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding | No
         f"{listing(columns)} carry nearly the same information, so their intervals are up to "
         f"{rounded(np.sqrt(inflation.max()))} times as wide as they would be. Predictions are not harmed.",
         "Keep them, and read their effects together." if is_settled else "Keep one of them, or combine them.",
-        () if is_settled else tuple(without_terms(inputs, families[i][1], side) for i in order[:2]),
+        () if is_settled else tuple(drop_terms_remedy(inputs, families[i][1], side) for i in order[:2]),
         title="Overlapping predictors",
         plot="vif",
         columns=columns,
@@ -110,7 +111,7 @@ def _of_part(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding | No
     )
 
 
-def _aliased(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding:
+def _aliasing_finding(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding:
     model, terms = inputs.model, [coded for coded in part.design.terms if coded.term]
     aliased = model.fit.aliased[part.columns]
     lost = [coded for coded in terms if aliased[coded.columns].any()]
@@ -141,7 +142,7 @@ def _aliased(inputs: CheckInputs, side: FormulaPart, part: Part) -> Finding:
         "remark" if has_gaps else "warning",
         f"{cause}, so {counted(count, 'coefficient')} cannot be estimated. The fitted values are not harmed.",
         "Merge levels, or drop the interaction." if has_gaps else "Drop the term that repeats the others.",
-        (without_terms(inputs, whole or [coded.term for coded in lost], side),)
+        (drop_terms_remedy(inputs, whole or [coded.term for coded in lost], side),)
         if lost and (side.formula.intercept or others)
         else (),
         title="Empty combinations" if has_gaps else "Redundant predictor",

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from glmcore.diagnosis.finding import Finding, Remedy
-from glmcore.diagnosis.remedies import one_spread
+from glmcore.diagnosis.remedies import constant_spread_remedies
 from glmcore.families import Trait, relative
 from glmcore.formula.editing import with_random
 from glmcore.formula.random_terms import RandomTerm
@@ -29,7 +29,7 @@ def check(model: Model) -> Finding:
     remedies = (Remedy(f"Use the {safe} link", replace(model.spec, link=safe)),) if link != safe else ()
     advice = f"Use the {safe} link, which always gives a valid mean." if remedies else "Fit a simpler model."
     if link == safe:
-        remedies = one_spread(model.spec)
+        remedies = constant_spread_remedies(model.spec)
         formula = model.design.formula
         if any(term.slopes for term in formula.random):
             plain = with_random(formula, (RandomTerm(term.group) for term in formula.random))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from glmcore.diagnosis.check import Check, spare_rows
+from glmcore.diagnosis.check import Check, needs_spare_rows
 from glmcore.diagnosis.checks import groups, serial
 from glmcore.diagnosis.column_roles import time_column
 from glmcore.diagnosis.finding import Finding, PendingTest, smallest_adjusted
@@ -14,10 +14,10 @@ GROUPS_SHARE = 0.6  # of the chance of a false alarm; the rest is for serial cor
 
 
 def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
-    columns, together = groups.search(inputs)
+    columns, together = groups.grouping_test(inputs)
     names = [labels.title for labels in columns]
     has_groups = inputs.model.is_mixed or inputs.spec.cluster is not None
-    in_order = None if has_groups or inputs.spec.covariance == "HAC" else serial.trial(inputs)
+    in_order = None if has_groups or inputs.spec.covariance == "HAC" else serial.lag_one_test(inputs)
     said = [
         "The model allows for its groups." * has_groups,
         "The errors allow for serial correlation." * (inputs.spec.covariance == "HAC"),
@@ -33,15 +33,15 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
         plot="order",
         unseen="serial correlation within groups" if inputs.model.is_mixed else unmarked,
     )
-    if not (trial := smallest_adjusted((together, GROUPS_SHARE), (in_order, 1 - GROUPS_SHARE))):
+    if not (test := smallest_adjusted((together, GROUPS_SHARE), (in_order, 1 - GROUPS_SHARE))):
         return clean
     if together and in_order and together.p_value < FAILS_ALONE:
         # A file that lists each group together looks like a series, and a series that is cut into years like groups.
         is_series = (
             in_order.p_value < FAILS_ALONE and serial.runs_across(inputs, columns[0].codes) and time_column(inputs)
         )
-        trial = replace(in_order if is_series else together, p_value=trial.p_value)
-    return replace(trial, clean=replace(clean, columns=trial.clean.columns))
+        test = replace(in_order if is_series else together, p_value=test.p_value)
+    return replace(test, clean=replace(clean, columns=test.clean.columns))
 
 
-CHECK = Check("dependence", "whether rows are related", _check, needs=(spare_rows(8),))
+CHECK = Check("dependence", "whether rows are related", _check, needs=(needs_spare_rows(8),))

@@ -13,7 +13,7 @@ from glmcore.diagnosis.inputs.base import SAMPLE, CheckInputs
 from glmcore.diagnosis.inputs.plain import DistributionalInputs, JointInputs
 from glmcore.diagnosis.pearson_distribution import NullDistribution, pearson_distribution, weighted_pearson_distribution
 from glmcore.diagnosis.policy.thresholds import FALSE_ALARMS, ROWS_FOR_A_SPREAD, interval_status
-from glmcore.diagnosis.remedies import other_formula, relatives, robust_errors
+from glmcore.diagnosis.remedies import formula_remedy, related_family_remedies, robust_error_remedies
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.families import Kind, Trait
 from glmcore.formula.editing import with_terms
@@ -38,7 +38,7 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
         if inputs.theta < np.inf or (inputs.has_one_mean and family.auxiliaries):
             allowed = f"The counts' spread is allowed for by {family.auxiliaries[0].title}."
             return clean if np.inf in model.shape.values() else replace(clean, message=allowed)
-        return _above_zero(inputs, clean) if family.traits & Trait.ZEROS else _given_groups(inputs, clean)
+        return _test_above_zero(inputs, clean) if family.traits & Trait.ZEROS else _test_given_groups(inputs, clean)
     if (chance := pearson_distribution(model)) is None:
         return None
     squares = model.residuals.pearson[inputs.rows] ** 2 * inputs.response.counts
@@ -56,11 +56,11 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
         p_value = two_sided(less, 2 * min(more, more_by_dean), UNDER_SHARE)
         if p_value < two_sided(less, 2 * more, UNDER_SHARE) and more > 0.01:
             ratio = max(ratio, squares @ mu / stressed.expected)
-    return PendingTest(p_value, clean, lambda: _fault(inputs, clean, max(ratio, 1e-6)), SUSPICION)
+    return PendingTest(p_value, clean, lambda: _describe_fault(inputs, clean, max(ratio, 1e-6)), SUSPICION)
 
 
-def _given_groups(inputs: JointInputs, clean: Finding) -> PendingTest:
-    """By each row's place in what its groups' other rows predict. Rows of a group share the error in that."""
+def _test_given_groups(inputs: JointInputs, clean: Finding) -> PendingTest:
+    """The test of spread in a mixed model, by each row's place in what its groups' other rows predict."""
     assert isinstance(inputs, DistributionalInputs)
     squares = np.minimum(inputs.normal_scores**2, 25)
     df = inputs.df**2 / inputs.total
@@ -73,11 +73,11 @@ def _test_of_tails(inputs: CheckInputs, clean: Finding, less: float, more: float
     """The test with these two tails. The ratio that it reports lies on the side of the smaller."""
     ratio = inputs.pearson / inputs.df
     ratio = max(ratio, 1.01) if more < less else np.clip(ratio, 1e-6, 0.99)
-    return PendingTest(two_sided(less, more, share), clean, lambda: _fault(inputs, clean, ratio), SUSPICION)
+    return PendingTest(two_sided(less, more, share), clean, lambda: _describe_fault(inputs, clean, ratio), SUSPICION)
 
 
-def _above_zero(inputs: CheckInputs, clean: Finding) -> PendingTest | Finding | None:
-    """Each square less its mean and its regression on the count, so that the coefficients absorb none of it."""
+def _test_above_zero(inputs: CheckInputs, clean: Finding) -> PendingTest | Finding | None:
+    """The test of spread in the counts above zero. Each square is net of its mean and its regression on the count."""
     y, mu, repeats = (values[inputs.response.y > 0] for values in (inputs.response.y, inputs.mu, inputs.repeats))
     above = -np.expm1(-mu)
     m1, m2, m3, m4 = (
@@ -95,8 +95,8 @@ def _above_zero(inputs: CheckInputs, clean: Finding) -> PendingTest | Finding | 
     return _test_of_tails(inputs, clean, 1 if inputs.model.is_mixed else less, more, UNDER_SHARE)
 
 
-def _higher_order(inputs: CheckInputs) -> tuple[Remedy, ...]:
-    """In a complete table, what looks like extra spread is the next order of interaction."""
+def _next_order_remedies(inputs: CheckInputs) -> tuple[Remedy, ...]:
+    """The remedy of the next order of interactions, which in a complete table is what looks like extra spread."""
     side = inputs.sides[0]
     order = max(map(len, side.formula.terms), default=0) + 1
     is_complete = inputs.is_table and math.prod(len(p.levels) for p in side.predictors) == inputs.model.n
@@ -104,10 +104,10 @@ def _higher_order(inputs: CheckInputs) -> tuple[Remedy, ...]:
         return ()
     nodes = [predictor.node for predictor in side.predictors]
     terms = (term for size in range(1, order + 1) for term in itertools.combinations(nodes, size))
-    return (other_formula(inputs, f"Add the {order}-way interactions", with_terms(side.formula, terms), side),)
+    return (formula_remedy(inputs, f"Add the {order}-way interactions", with_terms(side.formula, terms), side),)
 
 
-def _fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Finding:
+def _describe_fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Finding:
     family, gain = inputs.family, inputs.df * (ratio - 1 - np.log(ratio))
     if inputs.model.gives_risk_ratios and ratio < 1:
         return replace(
@@ -117,13 +117,16 @@ def _fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Finding:
             message=f"{inputs.response_name} is only ever 0 or 1, so this model gives risk ratios. "
             f"Their intervals are about {interval_error(np.sqrt(ratio))}.",
             advice="Use robust errors, as is usual for a Poisson fit to such rows.",
-            remedies=robust_errors(inputs),
+            remedies=robust_error_remedies(inputs),
             evidence=log_evidence(gain, 1),
         )
-    looser, looser_is_better = relatives(inputs, family.traits | Trait.OVERDISPERSED) if ratio > 1 else (), True
+    looser, looser_is_better = (
+        related_family_remedies(inputs, family.traits | Trait.OVERDISPERSED) if ratio > 1 else (),
+        True,
+    )
     # A quasi family would take frequencies for precisions, and knows nothing of zeros.
     is_plain = inputs.total <= inputs.n and not (family.traits & Trait.ZEROS or inputs.model.is_mixed)
-    quasi = relatives(inputs, Trait.QUASI) if is_plain else ()
+    quasi = related_family_remedies(inputs, Trait.QUASI) if is_plain else ()
     if ratio > 1 and Trait.OVERDISPERSED in family.traits and not family.two_part:
         # θ has already taken up the spread, so what is left has some other cause.
         quasi, gain = (), min(gain, 8)
@@ -133,7 +136,7 @@ def _fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Finding:
         quadratic, linear = _negative_binomial_gains(inputs, ratio)
         gain, looser_is_better = max(quadratic, linear), linear <= quadratic + 2
     remedies = (*looser, *quasi) if looser_is_better else (*quasi, *looser)
-    richer = _higher_order(inputs) if ratio > 1 else ()
+    richer = _next_order_remedies(inputs) if ratio > 1 else ()
     amount = f"{rounded(ratio, 2 + (ratio < 1.1))} times" if ratio > 1 else f"only {min(ratio, 0.99):.0%}"
     amount = amount if ratio < 1e6 else "over a million times"
     return replace(
@@ -145,7 +148,7 @@ def _fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Finding:
         + " In a table, that usually means a missing interaction."
         * len(richer),
         advice="Add interactions, or allow for the spread." if richer else "Use a model that estimates the spread.",
-        remedies=(*richer, *remedies, *robust_errors(inputs)),
+        remedies=(*richer, *remedies, *robust_error_remedies(inputs)),
         columns=(inputs.response_name,),
         evidence=log_evidence(gain, 1),
     )
@@ -159,7 +162,7 @@ def _negative_binomial_gains(inputs: CheckInputs, ratio: float) -> tuple[float, 
     counted = repeats * (y > 0) if is_truncated else repeats
 
     def gain(theta: Floats) -> float:
-        each = _rising(theta, y) - y * np.log(theta) - (theta + y) * np.log1p(mu / theta) + mu
+        each = _log_rising_factorial(theta, y) - y * np.log(theta) - (theta + y) * np.log1p(mu / theta) + mu
         if is_truncated:
             each += np.log(np.expm1(-mu) / np.expm1(-theta * np.log1p(mu / theta)))
         return float(2 * np.max(each @ counted) * inputs.total / repeats.sum())
@@ -173,12 +176,16 @@ def _beta_binomial_gain(inputs: CheckInputs, ratio: float) -> float:
     trials, mu, repeats = inputs.weights[rows], inputs.mu[rows], inputs.repeats[rows]
     y = inputs.response.y[rows] * trials
     size = 1 / np.clip((ratio - 1) / max(trials.mean() - 1, 0.1) * MULTIPLES, 1e-7, 0.95) - 1
-    each = _rising(size * mu, y) + _rising(size * (1 - mu), trials - y) - _rising(size, trials)
+    each = (
+        _log_rising_factorial(size * mu, y)
+        + _log_rising_factorial(size * (1 - mu), trials - y)
+        - _log_rising_factorial(size, trials)
+    )
     each -= y * np.log(mu) + (trials - y) * np.log1p(-mu)
     return float(2 * np.max(each @ repeats) * inputs.total / repeats.sum())
 
 
-def _rising(start: Floats, count: Floats) -> Floats:
+def _log_rising_factorial(start: Floats, count: Floats) -> Floats:
     return special.gammaln(start + count) - special.gammaln(start)
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from glmcore.diagnosis.check import Check, spare_rows
+from glmcore.diagnosis.check import Check, needs_spare_rows
 from glmcore.diagnosis.checks.variance import better_families
 from glmcore.diagnosis.finding import Finding, PendingTest
 from glmcore.diagnosis.inputs.base import SAMPLE, CheckInputs, evenly_spread
 from glmcore.diagnosis.inputs.plain import GlmInputs
 from glmcore.diagnosis.policy.thresholds import MARKED_SHAPE, WASTEFUL_SHAPE
-from glmcore.diagnosis.remedies import longer_tails
+from glmcore.diagnosis.remedies import long_tail_remedies
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.support.arrays import Floats
 
@@ -37,7 +37,7 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
     skewed, long, short = special.ndtr([-abs(skew), -tails, tails])
     p_value = min(2 * skewed / SKEW_SHARE, long / LONG_SHARE, short / SHORT_SHARE, 1)
     return PendingTest(
-        float(p_value), clean, lambda: _fault(inputs, clean, residuals, skew, tails), "skew or long tails"
+        float(p_value), clean, lambda: _describe_fault(inputs, clean, residuals, skew, tails), "skew or long tails"
     )
 
 
@@ -59,7 +59,7 @@ def _normal_scores(inputs: CheckInputs) -> Floats:
 
 
 def _skewness_z(skewness: float, n: int) -> float:
-    """D'Agostino's transformation. SciPy has it too, but takes longer over one call than the whole battery."""
+    """The z of a sample's skewness (D'Agostino, 1970). SciPy's call takes longer than all the checks together."""
     y = skewness * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
     kurtosis = 3 * (n * n + 27 * n - 70) / (n - 2) * (n + 1) / (n + 5) * (n + 3) / (n + 7) / (n + 9)
     w2 = np.sqrt(2 * (kurtosis - 1)) - 1
@@ -67,7 +67,7 @@ def _skewness_z(skewness: float, n: int) -> float:
 
 
 def _kurtosis_z(kurtosis: float, n: int) -> float:
-    """Anscombe and Glynn's transformation."""
+    """The z of a sample's kurtosis (Anscombe and Glynn, 1983)."""
     x = (kurtosis - 3 * (n - 1) / (n + 1)) / np.sqrt(24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5)))
     skewness = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9)) * np.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
     a = 6 + 8 / skewness * (2 / skewness + np.sqrt(1 + 4 / skewness**2))
@@ -75,7 +75,7 @@ def _kurtosis_z(kurtosis: float, n: int) -> float:
     return float((1 - 2 / (9 * a) - np.cbrt((1 - 2 / a) / base)) / np.sqrt(2 / (9 * a)))
 
 
-def _gain(inputs: CheckInputs, residuals: Floats, side: float) -> tuple[float, bool]:
+def _johnson_gain(inputs: CheckInputs, residuals: Floats, side: float) -> tuple[float, bool]:
     """What the best of Johnson's curves gains over the normal, and whether that curve is a skewed one."""
     # The furthest rows decide the tails, so they all count, and the others by a sample.
     ordered, step = np.sort(residuals * side), max(len(residuals) // 500, 1)
@@ -93,15 +93,15 @@ def _gain(inputs: CheckInputs, residuals: Floats, side: float) -> tuple[float, b
     return float(gains.max() * inputs.n / len(ordered)), bool(CENTRES[gains.argmax()] < -0.5)
 
 
-def _fault(inputs: CheckInputs, clean: Finding, residuals: Floats, skew: float, tails: float) -> Finding:
-    gain, is_skewed = _gain(inputs, residuals, np.sign(skew) or 1)
+def _describe_fault(inputs: CheckInputs, clean: Finding, residuals: Floats, skew: float, tails: float) -> Finding:
+    gain, is_skewed = _johnson_gain(inputs, residuals, np.sign(skew) or 1)
     if tails < 0 and -tails > abs(skew):
         title, shape, gain = "Short tails", "have shorter tails than", max(gain, tails**2)
     elif is_skewed or abs(skew) > tails + 1:
         title, shape = "Skewed residuals", f"lean further to the {'right' if skew > 0 else 'left'} than"
     else:
         title, shape = "Long tails", "have longer tails than"
-    families = (title == "Long tails" and longer_tails(inputs)) or better_families(inputs, gain)
+    families = (title == "Long tails" and long_tail_remedies(inputs)) or better_families(inputs, gain)
     is_marked = gain / inputs.n > MARKED_SHAPE and title != "Short tails"
     # The estimates stay unbiased, so it matters only where a family of that shape would make them clearly surer. In a
     # mixed model they owe much of their error to the groups, which that would not change.
@@ -123,4 +123,4 @@ def _fault(inputs: CheckInputs, clean: Finding, residuals: Floats, skew: float, 
     )
 
 
-CHECK = Check("distribution", "the residuals' shape", _check, lambda s: not s.family.discrete, (spare_rows(8),))
+CHECK = Check("distribution", "the residuals' shape", _check, lambda s: not s.family.discrete, (needs_spare_rows(8),))

@@ -15,11 +15,17 @@ from glmcore.diagnosis.column_roles import (
     marks_groups,
     repeating_columns,
 )
-from glmcore.diagnosis.design_effects import by_group, by_term, consequence, factors_in_theory, factors_under
+from glmcore.diagnosis.design_effects import (
+    column_totals_by_group,
+    error_ratios_after,
+    intervals_sentence,
+    moulton_factors,
+    worst_factor_by_term,
+)
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, gravest, rounded
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.thresholds import ALIKE_IN_GROUPS, NARROW_OVERALL_LEVEL, interval_status
-from glmcore.diagnosis.remedies import with_random_terms
+from glmcore.diagnosis.remedies import random_terms_remedy
 from glmcore.errors import counted, listing
 from glmcore.families import Trait
 from glmcore.formula.random_terms import RandomTerm
@@ -60,7 +66,7 @@ class GroupAnova:
         return float(np.clip((self.ratio - 1) / (self.ratio - 1 + size), 0, 0.99))
 
 
-def search(inputs: CheckInputs) -> tuple[list[CandidateGrouping], PendingTest | None]:
+def grouping_test(inputs: CheckInputs) -> tuple[list[CandidateGrouping], PendingTest | None]:
     """The columns that were looked at, with the likeliest first, and its test."""
     residuals = _whitened(inputs.winsorised_residuals)
     if not len(residuals):
@@ -86,19 +92,19 @@ def search(inputs: CheckInputs) -> tuple[list[CandidateGrouping], PendingTest | 
     seen = list(dict.fromkeys([best.labels, *(look.labels for look in looks if look.labels not in passed_over)]))
     p_value = min(best.p_value * len(seen), 1)
     return seen, PendingTest(
-        p_value, clean, lambda: _fault(inputs, clean, best, len(seen)), f"groups in {best.labels.title}"
+        p_value, clean, lambda: _describe_fault(inputs, clean, best, len(seen)), f"groups in {best.labels.title}"
     )
 
 
 def _whitened(series: Floats) -> Floats:
-    """The categories' residuals oppose each other, and must be made independent to be pooled."""
+    """The rows of `series` made uncorrelated, so that the categories' opposed residuals can be pooled."""
     sizes, axes = np.linalg.eigh(np.nan_to_num(series @ series.T))
     kept = sizes > 1e-9 * sizes.max()
     return (axes[:, kept] / np.sqrt(sizes[kept])).T @ series
 
 
 def _is_new(inputs: CheckInputs, labels: CandidateGrouping) -> bool:
-    """Clustered errors already allow for any groups that lie within the clusters, and Newey–West's for runs."""
+    """Whether the model's random terms, clusters or Newey–West errors do not already allow for this grouping."""
     if inputs.spec.covariance == "HAC" and np.count_nonzero(np.diff(labels.codes)) < labels.count:
         return False
     clusters = inputs.model.errors.choice.clusters
@@ -113,7 +119,7 @@ def _sizes(inputs: CheckInputs, codes: Integers) -> Floats:
 
 
 def _quick_anova(inputs: CheckInputs, labels: CandidateGrouping, pulls: Floats, total: float) -> GroupAnova:
-    if inputs.model.is_mixed and (above := _above_groups(inputs, inputs.model, labels)):
+    if inputs.model.is_mixed and (above := _anova_of_group_effects(inputs, inputs.model, labels)):
         return above
     sizes = np.maximum(labels.sizes if inputs.total == inputs.n else _sizes(inputs, labels.codes), 1)
     between = sum(float((totals := np.bincount(labels.codes, pull)) @ (totals / sizes)) for pull in pulls)
@@ -127,8 +133,8 @@ def _anova(
     return GroupAnova(labels, float(ratio) if ratio >= 0 else 0.0, max(df, 1) * count, (df_total - df) * count)
 
 
-def _above_groups(inputs: CheckInputs, model: Model, labels: CandidateGrouping) -> GroupAnova | None:
-    """Where the model's groups lie within these, it is their effects that would be alike."""
+def _anova_of_group_effects(inputs: CheckInputs, model: Model, labels: CandidateGrouping) -> GroupAnova | None:
+    """The analysis of variance of the model's own group effects, where its groups lie within these."""
     inner = [groups for groups in model.random_effects.groupings if groups.is_constant(labels.codes)]
     if not inner:
         return None
@@ -140,13 +146,13 @@ def _above_groups(inputs: CheckInputs, model: Model, labels: CandidateGrouping) 
 
 def _exact_anova(inputs: CheckInputs, labels: CandidateGrouping, residuals: Floats) -> GroupAnova | None:
     """The F test of the groups as one more factor, in a linear model of the residuals."""
-    if inputs.model.is_mixed and (above := _above_groups(inputs, inputs.model, labels)):
+    if inputs.model.is_mixed and (above := _anova_of_group_effects(inputs, inputs.model, labels)):
         return above
     codes, block, weights = distinct(labels.codes, len(labels.sizes))[1], inputs.blocks[0], inputs.repeats
     lengths, axes = np.linalg.eigh(np.nan_to_num(block.root.T @ block.matrix.gram(weights) @ block.root))
     kept = lengths > 1e-12 * lengths.max(initial=0)
     root = block.root @ (axes[:, kept] / np.sqrt(lengths[kept]))
-    sizes, shared = _sizes(inputs, codes), by_group(block.matrix, codes, weights)
+    sizes, shared = _sizes(inputs, codes), column_totals_by_group(block.matrix, codes, weights)
     fitted = block.matrix.cross(residuals * weights) @ root
     totals = np.array([np.bincount(codes, each * inputs.repeats) for each in residuals]) - fitted @ root.T @ shared.T
     # A combination of the predictors that is the same throughout each group costs the groups a degree of freedom.
@@ -165,7 +171,7 @@ def _remedies(inputs: CheckInputs, labels: CandidateGrouping) -> tuple[Remedy, .
     present = inputs.formula.random or [RandomTerm((Name(cluster),)) for cluster in [inputs.spec.cluster] if cluster]
     label = f"Add a random intercept for {listing([*[inputs.spec.cluster] * bool(inputs.spec.cluster), name])}"
     label += f", without {counted(labels.unlabelled, 'row')}" * bool(labels.unlabelled)
-    intercept = (with_random_terms(inputs, label, [*present, RandomTerm(labels.variables)]),)
+    intercept = (random_terms_remedy(inputs, label, [*present, RandomTerm(labels.variables)]),)
     clusters = model.errors.choice.clusters
     if model.is_mixed or (clusters is not None and not is_constant_within(clusters[inputs.rows], labels.codes)):
         return intercept
@@ -176,23 +182,23 @@ def _remedies(inputs: CheckInputs, labels: CandidateGrouping) -> tuple[Remedy, .
     return intercept + clustered
 
 
-def _fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, tries: int) -> Finding:
+def _describe_fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, tries: int) -> Finding:
     labels, remedies = anova.labels, _remedies(inputs, anova.labels)
-    tried = factors_under(inputs, remedies[0]) if inputs.model.is_mixed else None
-    factors = shown = by_term(
-        inputs, factors_in_theory(inputs, labels.codes, anova.correlation) if tried is None else tried
+    tried = error_ratios_after(inputs, remedies[0]) if inputs.model.is_mixed else None
+    factors = shown = worst_factor_by_term(
+        inputs, moulton_factors(inputs, labels.codes, anova.correlation) if tried is None else tried
     )
     if labels.count >= ENOUGH_TO_CLUSTER and remedies[-1].spec.cluster and not inputs.spec.cluster:
         # The groups' totals also show slopes that differ between them, which the theory leaves out.
         quick = replace(remedies[-1], spec=replace(remedies[-1].spec, covariance="HC1"))
-        if (seen := factors_under(inputs, quick)) is not None:
-            shown = by_term(inputs, seen)
+        if (seen := error_ratios_after(inputs, quick)) is not None:
+            shown = worst_factor_by_term(inputs, seen)
     effects = [factor for name, factor in factors.items() if name]
     overall = factors.get("", 1)
     status = gravest(interval_status(max([*effects, 1])), interval_status(min([*effects, 1])))
     if status == "remark" and (overall > NARROW_OVERALL_LEVEL or anova.correlation > ALIKE_IN_GROUPS):
         status = "warning"
-    if -np.inf < inputs.refits.saving(remedies[0].spec) <= 0:
+    if -np.inf < inputs.refits.aic_saving(remedies[0].spec) <= 0:
         status = "remark"  # the likelihood does not bear the test out
     cause = f"Rows with the same {labels.title} are alike (correlation {rounded(anova.correlation)})."
     clean = replace(clean, remedies=remedies, evidence=anova.evidence - 2 * np.log(tries))
@@ -208,4 +214,4 @@ def _fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, tries: int) -
     is_ambiguous = labels.is_number and acts_as_a_measurement(labels, _whitened(inputs.winsorised_residuals)[0])
     doubt = f" If {labels.name} is an amount and not a label, make it a predictor instead." * is_ambiguous
     advice = f"Allow for the groups that {labels.title} marks."
-    return replace(clean, status=status, message=f"{cause} {consequence(shown)}{doubt}", advice=advice)
+    return replace(clean, status=status, message=f"{cause} {intervals_sentence(shown)}{doubt}", advice=advice)

@@ -15,8 +15,8 @@ from glmcore.design.matrix import BLOCK
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, PendingTest
 from glmcore.diagnosis.inputs.base import CheckInputs, Covariate, FormulaPart
-from glmcore.diagnosis.remedies import as_splines, other_formula, replaced
-from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest
+from glmcore.diagnosis.remedies import as_splines, formula_remedy, replace_variables
+from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest_test
 from glmcore.formula.editing import with_terms
 from glmcore.formula.syntax import names_in
 from glmcore.support.arrays import Floats, chunks
@@ -29,6 +29,8 @@ MOST_COUNTED = 200  # past this many open pairs, all are taken to be open
 
 @dataclass(frozen=True)
 class Pair:
+    """Two predictors, with a quick χ² for their interaction and the direction of its misfit."""
+
     first: Covariate
     second: Covariate
     statistic: float
@@ -46,12 +48,12 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
     found = []
     for side in inputs.sides:
         if pairs := [pair for owner, pair in ranked if owner is side]:
-            addition = AddedColumns(inputs, np.array([pair.direction() for pair in pairs]), side.blocks)
-            shifts = (addition.shift([j], tries, pair.df * len(side.blocks)) for j, pair in enumerate(pairs))
-            found += [(shift, side, pair) for shift, pair in zip(shifts, pairs, strict=True) if shift]
+            added = AddedColumns(inputs, np.array([pair.direction() for pair in pairs]), side.blocks)
+            tests = (added.score_test([j], tries, pair.df * len(side.blocks)) for j, pair in enumerate(pairs))
+            found += [(test, side, pair) for test, pair in zip(tests, pairs, strict=True) if test]
     if not found:
         return None
-    p_value, best = strongest([shift for shift, _, _ in found])
+    p_value, best = strongest_test([test for test, _, _ in found])
     _, side, pair = next(each for each in found if each[0] is best)
     clean = Finding(
         "interaction",
@@ -62,7 +64,7 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
         columns=(*pair.first.columns, *pair.second.columns),
     )
     suspicion = f"an interaction of {pair.first.name} and {pair.second.name}"
-    return PendingTest(p_value, clean, lambda: _fault(inputs, clean, best, side, pair), suspicion)
+    return PendingTest(p_value, clean, lambda: _describe_fault(inputs, clean, best, side, pair), suspicion)
 
 
 def _screen_pairs(inputs: CheckInputs, side: FormulaPart, block: int) -> tuple[list[Pair], int]:
@@ -76,20 +78,20 @@ def _screen_pairs(inputs: CheckInputs, side: FormulaPart, block: int) -> tuple[l
     # A factor with two levels is a number here.
     numbers = [p for p in side.predictors if len(p.levels) <= 2]
     factors = sorted((p for p in side.predictors if len(p.levels) > 2), key=lambda p: len(p.levels))
-    pairs, count = _of_numbers(weights, scores, numbers, is_open)
+    pairs, count = _screen_products(weights, scores, numbers, is_open)
     mixed = ((other, f) for i, f in enumerate(factors) for other in (*factors[:i], *numbers) if is_open(other, f))
     for other, factor in itertools.islice(mixed, MOST_WITH_FACTORS):
         if len(factor.levels) * max(len(other.levels), 1) <= MOST_CELLS:
-            pair = (_of_factors if other.levels else _of_slopes)(weights, scores, other, factor)
+            pair = (_screen_two_factors if other.levels else _screen_number_by_factor)(weights, scores, other, factor)
             if pair.df > 0 and np.isfinite(pair.statistic):
                 pairs, count = [*pairs, pair], count + 1
     return pairs, count
 
 
-def _of_numbers(
+def _screen_products(
     weights: Floats, scores: Floats, numbers: list[Covariate], is_open: Callable[[Covariate, Covariate], bool]
 ) -> tuple[list[Pair], int]:
-    """Only the most promising products."""
+    """The most promising products of two numbers, and how many there were to choose from."""
     if len(numbers) < 2:
         return [], 0
     means = np.array([predictor.values @ weights for predictor in numbers]) / weights.sum()
@@ -114,7 +116,7 @@ def _of_numbers(
     return [pair(i, j) for i, j in chosen[:MOST_TESTED]], len(chosen) if len(chosen) < MOST_COUNTED else len(order)
 
 
-def _of_factors(weights: Floats, scores: Floats, first: Covariate, second: Covariate) -> Pair:
+def _screen_two_factors(weights: Floats, scores: Floats, first: Covariate, second: Covariate) -> Pair:
     shape = len(first.levels), len(second.levels)
     cells = first.values * shape[1] + second.values
     totals = np.bincount(cells, scores, shape[0] * shape[1])
@@ -125,7 +127,7 @@ def _of_factors(weights: Floats, scores: Floats, first: Covariate, second: Covar
     return Pair(first, second, float(steps @ totals), int(df), lambda: steps[cells])
 
 
-def _of_slopes(weights: Floats, scores: Floats, number: Covariate, factor: Covariate) -> Pair:
+def _screen_number_by_factor(weights: Floats, scores: Floats, number: Covariate, factor: Covariate) -> Pair:
     x, codes = number.values, factor.values
     weighted = x * weights
     sizes, sums, squares = (np.bincount(codes, values) for values in (weights, weighted, weighted * x))
@@ -138,26 +140,26 @@ def _of_slopes(weights: Floats, scores: Floats, number: Covariate, factor: Covar
     )
 
 
-def _fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest, side: FormulaPart, pair: Pair) -> Finding:
+def _describe_fault(inputs: CheckInputs, clean: Finding, test: ScoreTest, side: FormulaPart, pair: Pair) -> Finding:
     first, second = sorted((pair.first, pair.second), key=lambda predictor: len(predictor.levels))
     where = ""
     if len(second.levels) > 2:
-        moves = shift.moves()
+        moves = test.moves()
         misfit = np.bincount(second.values, sum(moves[block] * inputs.blocks[block].scores for block in side.blocks))
         where = f", and stands out most where it is {second.levels[int(misfit.argmax())]}"
     term = first.node, second.node
-    formula = replaced(with_terms(side.formula, [*side.formula.terms, term]), as_splines(inputs, term))
+    formula = replace_variables(with_terms(side.formula, [*side.formula.terms, term]), as_splines(inputs, term))
     added = math.prod(max(len(p.levels) - 1, p.width) for p in (first, second))
     fits = max(part.design.width for part in inputs.model.parts) + added <= inputs.model.n
     return replace(
         clean,
-        status=shift.status,
+        status=test.status,
         title="Missed interaction",
-        message=f"The effect of {first.name}{side.where} depends on {second.name}{where}. {shift.consequence}",
+        message=f"The effect of {first.name}{side.where} depends on {second.name}{where}. {test.consequence}",
         advice=f"Add the interaction, and read the effect of {first.name} at each value of {second.name}.",
-        remedies=(other_formula(inputs, f"Add {first.name} × {second.name}", formula, side),) if fits else (),
+        remedies=(formula_remedy(inputs, f"Add {first.name} × {second.name}", formula, side),) if fits else (),
         columns=(*first.columns, *second.columns),
-        evidence=shift.evidence,
+        evidence=test.evidence,
     )
 
 

@@ -9,8 +9,8 @@ from glmcore.diagnosis.finding import Finding, PendingTest, Remedy
 from glmcore.diagnosis.inputs.base import CheckInputs, Covariate, FormulaPart
 from glmcore.diagnosis.policy.thresholds import MOST, PRICE_OF_A_COLUMN, SHARE_FOR_A_COLUMN
 from glmcore.diagnosis.refitting import MANY_ROWS
-from glmcore.diagnosis.remedies import other_formula, replaced
-from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest
+from glmcore.diagnosis.remedies import formula_remedy, replace_variables
+from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest_test
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
 from glmcore.formula.smooths import SmoothTerm
 from glmcore.formula.syntax import Constant, Name, Node, call, plain
@@ -25,7 +25,9 @@ LONG_TAIL = 3  # standard deviations to the largest value, past which an amount 
 
 @dataclass(frozen=True)
 class Curve:
-    shift: ScoreTest
+    """One shape that a predictor could take, with its score test."""
+
+    score_test: ScoreTest
     side: FormulaPart
     predictor: Covariate
     shape: str  # one of SHARES, or "exposure"
@@ -38,19 +40,21 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
     tries = len(numbers) + (exposure is not None)
     if len(numbers) > MOST_TESTED:
         numbers = sorted(numbers, key=lambda pair: -_screening_score(inputs, *pair))[:MOST_TESTED]
-    curves = [curve for side, predictor in numbers for curve in _curves(inputs, side, predictor, tries)]
+    curves = [curve for side, predictor in numbers for curve in _test_shapes(inputs, side, predictor, tries)]
     if exposure is not None and isinstance(amounts := inputs.column(exposure), np.ndarray):
         logs = np.log(amounts)
-        if np.ptp(logs) and (shift := AddedColumns(inputs, (logs - logs.mean())[None], [0]).shift([0], tries)):
-            curves.append(Curve(shift, inputs.sides[0], Covariate(Name(exposure), logs), "exposure"))
+        if np.ptp(logs) and (test := AddedColumns(inputs, (logs - logs.mean())[None], [0]).score_test([0], tries)):
+            curves.append(Curve(test, inputs.sides[0], Covariate(Name(exposure), logs), "exposure"))
     if not curves:
         return None
-    p_value, shift = strongest([curve.shift for curve in curves])
-    best = next(curve for curve in curves if curve.shift is shift)
+    p_value, test = strongest_test([curve.score_test for curve in curves])
+    best = next(curve for curve in curves if curve.score_test is test)
     message, columns = "No predictor shows a missed curve.", best.predictor.columns
     clean = Finding("linearity", "ok", message, title="No missed curve", plot="partial", columns=columns)
     rivals = [curve for curve in curves if curve.predictor is best.predictor]
-    return PendingTest(p_value, clean, lambda: _fault(inputs, clean, best, rivals), f"a curve in {best.predictor.name}")
+    return PendingTest(
+        p_value, clean, lambda: _describe_fault(inputs, clean, best, rivals), f"a curve in {best.predictor.name}"
+    )
 
 
 def _has_three_values(x: Floats) -> bool:
@@ -58,7 +62,7 @@ def _has_three_values(x: Floats) -> bool:
 
 
 def _screening_score(inputs: CheckInputs, side: FormulaPart, predictor: Covariate) -> float:
-    """A quick look, by the scores in bins and against the square, that picks the predictors worth a test."""
+    """A quick measure of a predictor's curvature, from the scores in bins and against its square."""
     x = predictor.values
     bins, square, best = ((np.clip(x, -2.49, 2.49) + 2.5) * (BINS / 5)).astype(np.intp), x * x, 0.0
     for block in side.blocks:
@@ -72,7 +76,7 @@ def _screening_score(inputs: CheckInputs, side: FormulaPart, predictor: Covariat
     return best
 
 
-def _curves(
+def _test_shapes(
     inputs: CheckInputs, side: FormulaPart, predictor: Covariate, tries: float, knots_added: int = 4
 ) -> list[Curve]:
     x, raw, width = predictor.values, predictor.raw, predictor.width
@@ -106,11 +110,11 @@ def _curves(
     if "spline" in shapes:
         for rows in chunks(inputs.n):
             stack[len(columns) :, rows] = _natural_spline_columns(x[rows], knots)
-    addition, total = AddedColumns(inputs, stack, side.blocks), sum(SHARES[shape] for shape in shapes)
+    added, total = AddedColumns(inputs, stack, side.blocks), sum(SHARES[shape] for shape in shapes)
     return [
-        Curve(shift, side, predictor, shape, count)
+        Curve(test, side, predictor, shape, count)
         for shape, (chosen, count) in shapes.items()
-        if (shift := addition.shift(chosen, tries * total / SHARES[shape]))
+        if (test := added.score_test(chosen, tries * total / SHARES[shape]))
     ]
 
 
@@ -123,8 +127,8 @@ def _natural_spline_columns(x: Floats, knots: Floats) -> Floats:
     return cubes[:-1] - cubes[-1]
 
 
-def _fault(inputs: CheckInputs, clean: Finding, best: Curve, curves: list[Curve]) -> Finding:
-    predictor, name, shift = best.predictor, best.predictor.name, best.shift
+def _describe_fault(inputs: CheckInputs, clean: Finding, best: Curve, curves: list[Curve]) -> Finding:
+    predictor, name, test = best.predictor, best.predictor.name, best.score_test
     if best.shape == "exposure":
         title, advice = "Exposure not proportional", f"Let the data decide the power of {name}."
         cause = f"{inputs.response_name} does not grow in proportion to {name}, as the offset assumes."
@@ -132,25 +136,25 @@ def _fault(inputs: CheckInputs, clean: Finding, best: Curve, curves: list[Curve]
         title, advice = "Missed curve", f"Give {name} a {'curve' if predictor.width == 1 else 'more supple curve'}."
         form = "a straight line" if predictor.width == 1 and isinstance(predictor.node, Name) else "its present form"
         cause = f"The effect of {name}{best.side.where} follows a curve that {form} misses."
-        if shift.status != "remark":
-            others = (curve for knots in (2, 9) for curve in _curves(inputs, best.side, predictor, 1, knots))
+        if test.status != "remark":
+            others = (curve for knots in (2, 9) for curve in _test_shapes(inputs, best.side, predictor, 1, knots))
             curves = curves + [curve for curve in others if curve.shape == "spline"]
     uses = sum(predictor.node in coefficient.term for coefficient in inputs.model.coefficients) / predictor.width
     room = inputs.model.n - len(inputs.model.coefficients)
-    able = [c for c in curves if uses * (c.size - predictor.width) <= room and c.shift.gain >= MOST * shift.gain]
+    able = [c for c in curves if uses * (c.size - predictor.width) <= room and c.score_test.gain >= MOST * test.gain]
     return replace(
         clean,
-        status=shift.status,
+        status=test.status,
         title=title,
-        message=f"{cause} {shift.consequence}",
+        message=f"{cause} {test.consequence}",
         advice=advice,
-        remedies=_in_order(inputs, able, shift),
-        evidence=shift.evidence,
+        remedies=_ranked_remedies(inputs, able, test),
+        evidence=test.evidence,
     )
 
 
-def _in_order(inputs: CheckInputs, curves: list[Curve], best: ScoreTest) -> tuple[Remedy, ...]:
-    """One for each shape. The simplest stands first, unless a richer one finds clearly more."""
+def _ranked_remedies(inputs: CheckInputs, curves: list[Curve], best: ScoreTest) -> tuple[Remedy, ...]:
+    """One remedy for each shape. The simplest stands first, unless a richer one finds clearly more."""
     scale = best.dispersion if inputs.family.fixed_dispersion else 1
     price = max(PRICE_OF_A_COLUMN, SHARE_FOR_A_COLUMN * min(best.gain, inputs.df) / scale)
 
@@ -158,7 +162,7 @@ def _in_order(inputs: CheckInputs, curves: list[Curve], best: ScoreTest) -> tupl
         """One scoring step misjudges a strong curve, so a fit decides where fits are cheap."""
         if inputs.n <= MANY_ROWS and np.isfinite(gain := inputs.refits.gain(remedy.spec)):
             return price * inputs.refits.added_parameters(remedy.spec) - gain / scale
-        return price * (curve.shift.df - (curve.shape == "log")) - curve.shift.gain / scale
+        return price * (curve.score_test.df - (curve.shape == "log")) - curve.score_test.gain / scale
 
     remedies: dict[str, Remedy] = {}
     for curve, remedy in sorted(((curve, _remedy(inputs, curve)) for curve in curves), key=lambda pair: loss(*pair)):
@@ -173,11 +177,11 @@ def _line_is_spare(inputs: CheckInputs, curve: Curve) -> bool:
         for j, c in enumerate(inputs.model.coefficients)
         if curve.side.part in ("", c.part) and curve.predictor.node in c.term
     )
-    return len(places := list(own)) == 1 and abs(curve.shift.wald_after(places[0])) < 2
+    return len(places := list(own)) == 1 and abs(curve.score_test.wald_after(places[0])) < 2
 
 
 def _untied_knots(x: Floats, size: int) -> list[float]:
-    """Empty unless ties would pile a spline's usual knots on one another, or on an end."""
+    """Knots for a spline whose usual ones would be tied with one another or with an end, and otherwise none."""
     usual = np.quantile(x, np.arange(size + 1) / size)
     if np.all(np.diff(usual) > 0):
         return []
@@ -191,11 +195,11 @@ def _remedy(inputs: CheckInputs, curve: Curve) -> Remedy:
     inner = predictor.node if predictor.width == 1 else Name(name)
     if curve.shape == "step":
         step = call("I", call(">", inner, Constant(0.0)))
-        return other_formula(inputs, f"Set zero {name} apart", with_terms(formula, [*formula.terms, (step,)]), side)
+        return formula_remedy(inputs, f"Set zero {name} apart", with_terms(formula, [*formula.terms, (step,)]), side)
     raw = predictor.raw
     log = call("log" if raw is None or raw.min() > 0 else "log1p" if raw.max() > 10 else "sqrt", inner)
     if curve.shape == "exposure" or (curve.shape == "log" and not _line_is_spare(inputs, curve)):
-        return other_formula(inputs, f"Add {plain(log)}", with_terms(formula, [*formula.terms, (log,)]), side)
+        return formula_remedy(inputs, f"Add {plain(log)}", with_terms(formula, [*formula.terms, (log,)]), side)
     options: dict[str, tuple[str, Node]] = {
         "log": (f"Use {plain(log)}", log),
         "quadratic": (f"Add a quadratic in {name}", call("poly", inner, Constant(2.0))),
@@ -206,8 +210,8 @@ def _remedy(inputs: CheckInputs, curve: Curve) -> Remedy:
         node = call("ns", inner, knots=call("c", *map(Constant, knots)))
     if smooth := formula.smooths.get(predictor.node):
         label, node = f"Let s({name}) bend more", SmoothTerm.sized(smooth.x, curve.size + 1).node
-    changed = with_variable(formula, name, node) if predictor.width > 1 else replaced(formula, {inner: node})
-    return other_formula(inputs, label, changed, side)
+    changed = with_variable(formula, name, node) if predictor.width > 1 else replace_variables(formula, {inner: node})
+    return formula_remedy(inputs, label, changed, side)
 
 
 CHECK = Check("linearity", "curves", _check)

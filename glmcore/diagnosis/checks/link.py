@@ -1,4 +1,4 @@
-"""Do the predictors add up on another scale than the link's? Pregibon's test, on functions of the linear predictor."""
+"""Do the predictors add up on another scale than the link's? The goodness-of-link test of Pregibon (1980)."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import numpy as np
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, PendingTest
 from glmcore.diagnosis.inputs.base import CheckInputs
-from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest
+from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest_test
 from glmcore.families import Kind
 from glmcore.families.links import LINKS, link_title
 
@@ -25,18 +25,18 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
         second, tests = np.log(mu) * (mu if link == "identity" else 1), {(0,): 0.6, (1,): 0.4}
     else:
         second, tests = square, {(0,): 1.0}
-    addition = AddedColumns(inputs, np.stack([square, second][: len(tests)], axis=-2), targets)
-    shifts = [shift for chosen, share in tests.items() if (shift := addition.shift(chosen, 1 / share))]
+    added = AddedColumns(inputs, np.stack([square, second][: len(tests)], axis=-2), targets)
+    shifts = [shift for chosen, share in tests.items() if (shift := added.score_test(chosen, 1 / share))]
     if not shifts:
         return None
-    p_value, best = strongest(shifts)
+    p_value, best = strongest_test(shifts)
     plot = "binned" if inputs.model.is_binary else "residuals"
     clean = Finding("link", "ok", f"Nothing speaks against the {link_title(link)} link.", title="Link fits", plot=plot)
-    return PendingTest(p_value, clean, lambda: _fault(inputs, clean, best), "a wrong link")
+    return PendingTest(p_value, clean, lambda: _describe_fault(inputs, clean, best), "a wrong link")
 
 
 def _has_a_choice(inputs: CheckInputs) -> bool:
-    """An exposure has a meaning under the log link only, and so has a risk ratio."""
+    """Whether another link could be used. An exposure, or a risk ratio, has a meaning under the log link only."""
     needs_log = inputs.model.link.name == "log" and (inputs.formula.offsets or inputs.model.gives_risk_ratios)
     return len(inputs.family.links) > 1 and not needs_log
 
@@ -61,7 +61,7 @@ def _is_promising(inputs: CheckInputs, name: str) -> bool:
     return bool((eta @ inputs.blocks[0].scores) * ((eta - eta.mean()) @ inputs.eta) < 0 or inputs.formula.offsets)
 
 
-def _fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest) -> Finding:
+def _describe_fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest) -> Finding:
     link = inputs.model.link.name
     links = inputs.family.firth_links if inputs.model.spec.method else inputs.family.links
     # The inverse link is the slowest to fit, and the least often right.

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from glmcore.diagnosis.check import Check, spare_rows
+from glmcore.diagnosis.check import Check, needs_spare_rows
 from glmcore.diagnosis.checks import outlying_group
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, rounded, smallest_adjusted
-from glmcore.diagnosis.influence import harm_of
+from glmcore.diagnosis.influence import harm_of_rows
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.inputs.mixed import MixedInputs
 from glmcore.diagnosis.inputs.plain import DistributionalInputs, GlmInputs
@@ -20,7 +20,7 @@ from glmcore.diagnosis.policy.thresholds import (
     MOST_ROWS_BLAMED,
     RARE_ROWS,
 )
-from glmcore.diagnosis.remedies import longer_tails, relatives
+from glmcore.diagnosis.remedies import long_tail_remedies, related_family_remedies
 from glmcore.errors import listing
 from glmcore.families import Family, Response, Trait
 from glmcore.support.arrays import Floats, Integers
@@ -33,13 +33,14 @@ CLEAN = Finding("outliers", "ok", "No row lies further out than chance allows.",
 
 
 def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
-    of_groups = outlying_group.trial(inputs, CLEAN) if isinstance(inputs, MixedInputs) else None
-    trial = smallest_adjusted((_of_rows(inputs), ROWS_SHARE), (of_groups, 1 - ROWS_SHARE))
-    return trial if trial and trial.p_value < FAILS_ALONE else _lone_row(inputs) or trial
+    of_groups = outlying_group.furthest_group_test(inputs, CLEAN) if isinstance(inputs, MixedInputs) else None
+    test = smallest_adjusted((_test_furthest_rows(inputs), ROWS_SHARE), (of_groups, 1 - ROWS_SHARE))
+    return test if test and test.p_value < FAILS_ALONE else _high_leverage_finding(inputs) or test
 
 
-def _of_rows(inputs: CheckInputs) -> PendingTest:
-    most = int(np.clip(_informative(inputs) // 10, 1, MOST_ROWS))
+def _test_furthest_rows(inputs: CheckInputs) -> PendingTest:
+    """The test of the furthest rows in turn, as in Rosner's (1983) generalised ESD test."""
+    most = int(np.clip(_spread_df(inputs) // 10, 1, MOST_ROWS))
     squares = inputs.deviances / np.maximum(1 - inputs.leverage, 1e-9)
     rows = np.argpartition(-squares, most - 1)[:most] if most < inputs.n else np.arange(inputs.n)
     room = 1 - np.sum(inputs.whitened(rows) ** 2, axis=0)
@@ -48,19 +49,19 @@ def _of_rows(inputs: CheckInputs) -> PendingTest:
     squares = np.where(room > 1e-8, inputs.deviances[rows] / room, 0)
     order = np.argsort(-squares)
     rows, squares, room = rows[order], squares[order], np.maximum(room[order], 1e-8)
-    tails = _rare_outcomes(inputs, rows) if inputs.is_categorical else _tails(inputs, rows, squares, room)
+    tails = _rare_outcomes(inputs, rows) if inputs.is_categorical else _bonferroni_tails(inputs, rows, squares, room)
     # Row k is judged with the k − 1 before it set aside, as in Rosner's test.
     shares = np.where(np.arange(len(rows)) == 0, FIRST_SHARE if most > 1 else 1, 1 - FIRST_SHARE)
     p_values = np.minimum(np.nan_to_num(tails, nan=1) / shares, 1)
 
     def fault() -> Finding:
         count = np.flatnonzero(p_values <= max(p_values.min(), FALSE_ALARMS))[-1] + 1
-        return _fault(inputs, rows[:count], squares[:count])
+        return _describe_fault(inputs, rows[:count], squares[:count])
 
     return PendingTest(float(p_values.min()), CLEAN, fault, f"an outlier in row {inputs.labels(rows[:1])[0]}")
 
 
-def _informative(inputs: CheckInputs) -> float:
+def _spread_df(inputs: CheckInputs) -> float:
     """The degrees of freedom of the spread. In sparse counts, a quasi family learns it from the rows above zero."""
     if inputs.family.fixed_dispersion or not inputs.family.discrete or inputs.is_categorical:
         return inputs.df
@@ -72,12 +73,12 @@ def _rare_outcomes(inputs: CheckInputs, rows: Integers) -> Floats:
     own = np.exp(-inputs.deviances[rows] / 2)
     tails = np.where(own < 0.01, own * inputs.total * max(len(inputs.model.categories) - 1, 1), 1)
     if own[0] * (inputs.rank + 1) < 0.05:
-        as_rare = np.sum(inputs.chances * (inputs.chances <= own[0] * 1.000001), axis=0)
+        as_rare = np.sum(inputs.outcome_probabilities * (inputs.outcome_probabilities <= own[0] * 1.000001), axis=0)
         tails[0] = as_rare @ inputs.repeats + own[0] * (inputs.rank + 1)
     return tails
 
 
-def _tails(inputs: CheckInputs, rows: Integers, squares: Floats, room: Floats) -> Floats:
+def _bonferroni_tails(inputs: CheckInputs, rows: Integers, squares: Floats, room: Floats) -> Floats:
     """Bonferroni's bound for each row's deviance residual, on the scale that the nearer rows give."""
     family, gone = inputs.kernel, np.cumsum(inputs.repeats[rows])
     if family is None:  # the deviances are those of the exact tails
@@ -95,7 +96,7 @@ def _tails(inputs: CheckInputs, rows: Integers, squares: Floats, room: Floats) -
     y, mu, size = inputs.response.y[rows], inputs.mu[rows], inputs.weights[rows]
     has_theta = Trait.OVERDISPERSED in family.traits
     if has_theta and inputs.has_one_mean and squares[0] > 2 * np.log(inputs.total) + 2:
-        family = _without(inputs, rows[squares > 2 * np.log(inputs.total)])
+        family = _family_refitted_without(inputs, rows[squares > 2 * np.log(inputs.total)])
         ratio = ratio if family.shape["theta"] == np.inf else np.ones(len(rows))
     # Half a step towards the mean makes a continuous tail stand for a discrete one.
     y = y - np.clip(y - mu, -0.5 / size, 0.5 / size) * (y > 0) * (y < family.mean_range[1])
@@ -109,13 +110,13 @@ def _tails(inputs: CheckInputs, rows: Integers, squares: Floats, room: Floats) -
         squares = np.where(ratio > 1.01, np.minimum(squares, longer), squares)
     sure = family.fixed_dispersion & (ratio <= 1 + 2 * np.sqrt(2 / df))
     tails = 2 * special.stdtr(
-        np.where(sure, 1e9, np.minimum(df, max(_informative(inputs) - 1, 1))), -np.sqrt(np.maximum(squares, 0) / room)
+        np.where(sure, 1e9, np.minimum(df, max(_spread_df(inputs) - 1, 1))), -np.sqrt(np.maximum(squares, 0) / room)
     )
     return np.where(inputs.deviances[rows] > 0, tails * inputs.total / inputs.selection[rows], 1)
 
 
-def _without(inputs: CheckInputs, rows: Integers) -> Family:
-    """An outlier lowers θ, and would hide behind it."""
+def _family_refitted_without(inputs: CheckInputs, rows: Integers) -> Family:
+    """The family with θ estimated without these rows, as an outlier lowers θ and would hide behind it."""
     assert inputs.kernel is not None
     weights, kept = inputs.response.weights.copy(), inputs.sample()
     weights[rows] = 0
@@ -134,8 +135,8 @@ def _evidence(inputs: CheckInputs, rows: Integers, squares: Floats) -> float:
     return float(gain - 2 * ways - PRICE_OF_A_MEAN * count)
 
 
-def _fault(inputs: CheckInputs, rows: Integers, squares: Floats) -> Finding:
-    labels, (status, effect) = tuple(dict.fromkeys(inputs.labels(rows))), harm_of(inputs, rows)
+def _describe_fault(inputs: CheckInputs, rows: Integers, squares: Floats) -> Finding:
+    labels, (status, effect) = tuple(dict.fromkeys(inputs.labels(rows))), harm_of_rows(inputs, rows)
     them = "it" if len(labels) == 1 else "them"
     model = inputs.model
     fitted = model.residuals.expected[inputs.rows]
@@ -155,23 +156,24 @@ def _fault(inputs: CheckInputs, rows: Integers, squares: Floats) -> Finding:
         title="Outlying row" if len(labels) == 1 else "Outlying rows",
         message=f"{cause} {effect}",
         advice=f"Check {them} for a recording error.",
-        remedies=_keeping(inputs, rows) + (_leaving_out(inputs, rows) if status != "remark" else ()),
+        remedies=_remedies_keeping_rows(inputs, rows)
+        + (_remedies_dropping_rows(inputs, rows) if status != "remark" else ()),
         rows=labels,
         evidence=_evidence(inputs, rows, squares),
     )
 
 
-def _keeping(inputs: CheckInputs, rows: Integers) -> tuple[Remedy, ...]:
-    """Models with longer tails. One wild count among tame ones says nothing of the others' spread."""
+def _remedies_keeping_rows(inputs: CheckInputs, rows: Integers) -> tuple[Remedy, ...]:
+    """The remedies of families with longer tails. One wild count says nothing of the others' spread."""
     family = inputs.family
     if not family.discrete:
-        return longer_tails(inputs)
+        return long_tail_remedies(inputs)
     is_spread = not inputs.is_categorical and (len(rows) > 1 or not family.has_likelihood)
-    return relatives(inputs, family.traits & ~Trait.QUASI | Trait.OVERDISPERSED) if is_spread else ()
+    return related_family_remedies(inputs, family.traits & ~Trait.QUASI | Trait.OVERDISPERSED) if is_spread else ()
 
 
-def _leaving_out(inputs: CheckInputs, rows: Integers) -> tuple[Remedy, ...]:
-    """Only a few, and only once: without its furthest rows, any fit has furthest rows again."""
+def _remedies_dropping_rows(inputs: CheckInputs, rows: Integers) -> tuple[Remedy, ...]:
+    """The remedy of leaving a few rows out, offered once: without its furthest rows, any fit has new ones."""
     labels = tuple(dict.fromkeys(inputs.labels(rows)))
     if inputs.spec.without or not inputs.has_labels or len(rows) > max(MOST_ROWS_BLAMED, RARE_ROWS * inputs.n):
         return ()
@@ -179,8 +181,8 @@ def _leaving_out(inputs: CheckInputs, rows: Integers) -> tuple[Remedy, ...]:
     return (inputs.remedy(label, without=labels),)
 
 
-def _lone_row(inputs: CheckInputs) -> Finding | None:
-    """The fit passes through a row of leverage near 1, so no residual can give it away."""
+def _high_leverage_finding(inputs: CheckInputs) -> Finding | None:
+    """The finding of a row that the fit passes through, so that no residual can give it away."""
     for predictor in inputs.sides[0].predictors if inputs.total == inputs.n >= 8 else ():
         if predictor.levels or predictor.width > 1:
             continue
@@ -202,7 +204,7 @@ def _lone_row(inputs: CheckInputs) -> Finding | None:
     return None
 
 
-def suspects(inputs: CheckInputs, named: tuple[str, ...]) -> Integers:
+def most_influential_rows(inputs: CheckInputs, named: tuple[str, ...]) -> Integers:
     """The few rows that pull the fit most, among those that are outliers or that pull it very far."""
     distances = np.nan_to_num(inputs.model.residuals.cooks_distance[inputs.rows])
     rows = np.argsort(-distances)[: MOST_ROWS_BLAMED + len(named)]
@@ -210,10 +212,10 @@ def suspects(inputs: CheckInputs, named: tuple[str, ...]) -> Integers:
     return rows[is_named | (distances[rows] > 1)][:MOST_ROWS_BLAMED]
 
 
-def blamed(inputs: CheckInputs, rows: Integers) -> Finding:
-    """For rows that some other finding rests on."""
+def finding_for_rows(inputs: CheckInputs, rows: Integers) -> Finding:
+    """The outlier finding for rows that some other finding rests on."""
     room = np.maximum(1 - np.nan_to_num(inputs.model.residuals.leverage[inputs.rows][rows]), 1e-8)
-    return _fault(inputs, rows, inputs.deviances[rows] / room)
+    return _describe_fault(inputs, rows, inputs.deviances[rows] / room)
 
 
-CHECK = Check("outliers", "outlying rows", _check, lambda inputs: not inputs.is_table, (spare_rows(3),))
+CHECK = Check("outliers", "outlying rows", _check, lambda inputs: not inputs.is_table, (needs_spare_rows(3),))

@@ -9,7 +9,7 @@ from glmcore.design.groups import Groups
 from glmcore.diagnosis.finding import Finding, PendingTest, at_most_100, gravest, interval_error, rounded
 from glmcore.diagnosis.inputs.mixed import MixedInputs
 from glmcore.diagnosis.policy.thresholds import MOVED_BY_A_GROUP, WIDENED_BY_A_GROUP
-from glmcore.diagnosis.remedies import other_formula
+from glmcore.diagnosis.remedies import formula_remedy
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.formula.editing import with_terms
 from glmcore.formula.syntax import Constant, call
@@ -18,20 +18,20 @@ from glmcore.formula.values import Factor
 FEWEST_GROUPS = 8
 
 
-def trial(inputs: MixedInputs, clean: Finding) -> PendingTest | None:
+def furthest_group_test(inputs: MixedInputs, clean: Finding) -> PendingTest | None:
     groupings = [groups for groups in inputs.model.random_effects.groupings if FEWEST_GROUPS <= groups.count < inputs.n]
     if not groupings:
         return None
-    furthest = [(*_furthest(inputs, groups), groups) for groups in groupings]
+    furthest = [(*_grubbs_test(inputs, groups), groups) for groups in groupings]
     p_value, level, t, groups = min(furthest, key=lambda found: found[0])
     suspicion = f"an outlying group, {groups.name} {groups.label(level)}"
     return PendingTest(
-        min(p_value * len(groupings), 1), clean, lambda: _fault(inputs, clean, groups, level, t), suspicion
+        min(p_value * len(groupings), 1), clean, lambda: _describe_fault(inputs, clean, groups, level, t), suspicion
     )
 
 
-def _furthest(inputs: MixedInputs, groups: Groups) -> tuple[float, int, float]:
-    """Grubbs's test. The others' scatter is not taken to be far less than the model says, as counts' can be."""
+def _grubbs_test(inputs: MixedInputs, groups: Groups) -> tuple[float, int, float]:
+    """The p-value, code and t of the furthest group (Grubbs, 1969). Counts' scatter is floored near the model's."""
     effects = inputs.group_residuals(groups.codes)
     others = np.delete(effects, level := int(np.abs(effects).argmax()))
     spread = max(others.std(ddof=1), 0.7 * inputs.family.discrete)
@@ -40,14 +40,14 @@ def _furthest(inputs: MixedInputs, groups: Groups) -> tuple[float, int, float]:
 
 
 def _literal(inputs: MixedInputs, column: str, label: str) -> str | float:
-    """A formula compares a date, like a level, with its text."""
+    """A group's label as a formula must write it: a number, or text for a level or a date."""
     try:
         return label if isinstance(inputs.column(column), Factor) else float(label)
     except ValueError:
         return label
 
 
-def _fault(inputs: MixedInputs, clean: Finding, groups: Groups, level: int, t: float) -> Finding:
+def _describe_fault(inputs: MixedInputs, clean: Finding, groups: Groups, level: int, t: float) -> Finding:
     model, name, label = inputs.model, groups.name, groups.label(level)
     remedies, moved, widening, gain = [], 0.0, 1.0, -groups.count * np.log1p(-(t**2) / (t**2 + groups.count))
     if len(groups.columns) == 1:
@@ -55,7 +55,7 @@ def _fault(inputs: MixedInputs, clean: Finding, groups: Groups, level: int, t: f
         apart = with_terms(
             inputs.formula, [*inputs.formula.terms, (call("I", call("==", groups.variables[0], value)),)]
         )
-        remedies.append(other_formula(inputs, f"Give {name} {label} a term of its own", apart, inputs.sides[0]))
+        remedies.append(formula_remedy(inputs, f"Give {name} {label} a term of its own", apart, inputs.sides[0]))
         if other := inputs.refits.of(remedies[0].spec):
             places = {coefficient.name: j for j, coefficient in enumerate(other.coefficients)}
             own = [j for j, c in enumerate(model.coefficients) if model.fit.finite[j] and c.name in places]

@@ -21,6 +21,8 @@ MOST_SETTINGS = 5  # of a number that an experimenter chose
 
 @dataclass(frozen=True)
 class Support:
+    """How many events, or rows, a model's slopes rest on."""
+
     count: float
     unit: str
     slopes: float
@@ -52,6 +54,7 @@ def _support(model: Model) -> Support | None:
 
 
 def _is_designed(model: Model, term: Term) -> bool:
+    """Whether a term holds only factors, and numbers with few enough values to have been set by an experimenter."""
     values = (model.frame.values[node] for node in term)
     return all(
         isinstance(value, Factor) or (isinstance(value, np.ndarray) and len(np.unique(value[:200])) <= MOST_SETTINGS)
@@ -85,7 +88,7 @@ def _check(inputs: CheckInputs) -> Finding:
 
 
 def _remedies(model: Model) -> tuple[Remedy, ...]:
-    """None of them looks at which terms are significant."""
+    """Remedies for overfitting, none of which looks at which terms are significant."""
     formula, remedies = model.design.formula, []
     if (order := max(map(len, formula.all_terms))) > 1:
         plainer = formula.with_each_part(lambda p: with_terms(p, (t for t in p.terms if len(t) < order)), MEAN, ZERO)

@@ -9,8 +9,8 @@ from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, PendingTest
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.inputs.plain import CUTS, JointInputs
-from glmcore.diagnosis.remedies import other_family, term_name
-from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, strongest
+from glmcore.diagnosis.remedies import family_remedy, term_name
+from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, strongest_test
 from glmcore.families import Kind
 from glmcore.families.multinomial import Multinomial
 from glmcore.formula.syntax import names_in
@@ -36,14 +36,16 @@ def _check(inputs: JointInputs) -> PendingTest | None:
         )
         columns = matrix.times(picks)
         columns -= columns.mean(axis=1, keepdims=True)
-        addition = AddedColumns(inputs, (by_row[:, :, None] * columns).reshape(2, -1, inputs.n), CUTS)
+        added = AddedColumns(inputs, (by_row[:, :, None] * columns).reshape(2, -1, inputs.n), CUTS)
         tests = [(len(picks), TREND_SHARE), (len(picks) * len(powers), 1 - TREND_SHARE)]
         for size, share in tests if len(powers) > 1 else [(len(picks), 1)]:
-            if shift := addition.shift(range(size), len(terms) / share):
-                found.append((_tempered(inputs, shift, columns, contrasts[: size // len(picks)]), coded))
+            if shift := added.score_test(range(size), len(terms) / share):
+                found.append(
+                    (_capped_by_expected_information(inputs, shift, columns, contrasts[: size // len(picks)]), coded)
+                )
     if not found:
         return None
-    p_value, best = strongest([shift for shift, _ in found])
+    p_value, best = strongest_test([shift for shift, _ in found])
     coded = next(coded for shift, coded in found if shift is best)
     clean = Finding(
         "proportional_odds",
@@ -54,19 +56,24 @@ def _check(inputs: JointInputs) -> PendingTest | None:
         columns=tuple(names_in(*coded.term)),
     )
     return PendingTest(
-        p_value, clean, lambda: _fault(inputs, clean, best, coded), f"unequal slopes of {term_name(coded.term)}"
+        p_value,
+        clean,
+        lambda: _describe_fault(inputs, clean, best, coded),
+        f"unequal slopes of {term_name(coded.term)}",
     )
 
 
-def _tempered(inputs: JointInputs, shift: ScoreTest, columns: Floats, contrasts: Floats) -> ScoreTest:
-    """In few rows the observed information can be near zero by chance, which inflates the score statistic."""
+def _capped_by_expected_information(
+    inputs: JointInputs, shift: ScoreTest, columns: Floats, contrasts: Floats
+) -> ScoreTest:
+    """The test, lowered to that on the expected information: in few rows the observed can be near zero by chance."""
     if not (inputs.total <= FEW_CASES and shift.p_value < 0.05):
         return shift
-    kept = min(_with_expected_information(inputs, columns, contrasts) / shift.statistic, 1)
+    kept = min(_score_statistic_on_expected_information(inputs, columns, contrasts) / shift.statistic, 1)
     return replace(shift, steps=kept * shift.steps, statistic=kept * shift.statistic)
 
 
-def _with_expected_information(inputs: JointInputs, columns: Floats, contrasts: Floats) -> float:
+def _score_statistic_on_expected_information(inputs: JointInputs, columns: Floats, contrasts: Floats) -> float:
     information, score, weights = 0.0, 0.0, inputs.repeats
     for code, (chance, predictors, slopes) in enumerate(inputs.model.joint.family.means(inputs.point)):
         parts = zip(predictors, inputs.blocks, slopes, strict=True)
@@ -80,7 +87,7 @@ def _with_expected_information(inputs: JointInputs, columns: Floats, contrasts: 
     return float(score / lengths @ np.linalg.lstsq(scaled, score / lengths, rcond=1e-9)[0])
 
 
-def _fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest, coded: CodedTerm) -> Finding:
+def _describe_fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest, coded: CodedTerm) -> Finding:
     name = term_name(coded.term)
     allowed = not inputs.formula.offsets and len(inputs.model.categories) <= Multinomial.most_categories
     effect = (
@@ -92,7 +99,7 @@ def _fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest, coded: CodedTe
         title="Unequal slopes",
         message=f"The effect of {name} is not the same at every step up in {inputs.response_name}. {effect}",
         advice="Use the multinomial model, which gives each category its own slopes.",
-        remedies=(other_family(inputs, Multinomial()),) if allowed else (),
+        remedies=(family_remedy(inputs, Multinomial()),) if allowed else (),
         evidence=shift.evidence,
     )
 

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import special
 
 from glmcore.design.groups import Groups
-from glmcore.diagnosis.check import Check, spare_rows
+from glmcore.diagnosis.check import Check, needs_spare_rows
 from glmcore.diagnosis.column_roles import FEWEST_GROUPS
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_error
 from glmcore.diagnosis.inputs.base import Covariate
 from glmcore.diagnosis.inputs.mixed import MixedInputs
 from glmcore.diagnosis.policy.thresholds import ROUGHLY_NARROW_INTERVALS
-from glmcore.diagnosis.remedies import with_random_terms
+from glmcore.diagnosis.remedies import random_terms_remedy
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name, names_in
@@ -50,7 +50,7 @@ def _check(inputs: MixedInputs) -> PendingTest | None:
         variation
         for groups in inputs.model.random_effects.groupings
         for predictor in inputs.sides[0].predictors[:MOST_PREDICTORS]
-        if _could_vary(inputs, groups, predictor) and (variation := _variation(inputs, groups, predictor))
+        if _could_vary(inputs, groups, predictor) and (variation := _slope_anova(inputs, groups, predictor))
     ]
     if not found:
         return None
@@ -60,7 +60,7 @@ def _check(inputs: MixedInputs) -> PendingTest | None:
     clean = Finding("random_slopes", "ok", message, title="Slopes alike", plot="residuals_by", columns=columns)
     p_value = min(best.p_value * len(found), 1)
     suspicion = f"an effect of {best.predictor.name} that differs by {best.groups.name}"
-    return PendingTest(float(p_value), clean, lambda: _fault(inputs, clean, best, len(found)), suspicion)
+    return PendingTest(float(p_value), clean, lambda: _describe_fault(inputs, clean, best, len(found)), suspicion)
 
 
 def _could_vary(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> bool:
@@ -69,8 +69,8 @@ def _could_vary(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> bo
     return set(varying).isdisjoint(predictor.columns) and not groups.is_constant(predictor.values)
 
 
-def _variation(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> SlopeAnova | None:
-    """About each group's own level."""
+def _slope_anova(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> SlopeAnova | None:
+    """The F test of a slope in each group, about the group's own level. None where too few groups have one."""
     codes, weights, scores = groups.codes, inputs.precision(0), inputs.blocks[0].scores
     sizes = np.maximum(np.bincount(codes, weights), 1e-300)
     shares = weights / sizes[codes]
@@ -120,21 +120,21 @@ def _remedy(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> Remedy
     label, terms = f"Let the effect of {predictor.name} vary by {groups.name}", list(inputs.formula.random)
     node = predictor.node if predictor.width == 1 else Name(predictor.name)
     if len(predictor.levels) > 2:  # one variance serves all the levels
-        return with_random_terms(inputs, label, [*terms, RandomTerm((*groups.variables, node))])
+        return random_terms_remedy(inputs, label, [*terms, RandomTerm((*groups.variables, node))])
     place = next(i for i, term in enumerate(terms) if set(term.group) == set(groups.variables))
     terms[place] = replace(terms[place], slopes=(*terms[place].slopes, (node,)))
-    return with_random_terms(inputs, label, terms)
+    return random_terms_remedy(inputs, label, terms)
 
 
 def _rescaling(model: Model, other: Model) -> float:
-    """With outcomes that are categories, more variance between groups makes every coefficient larger, and its error."""
+    """How much larger all of a categorical model's coefficients become once `other` adds variance between groups."""
     if not (model.is_share or model.categories):
         return 1.0
     before, after = (np.nan_to_num(each.fit.estimates / model.errors.uncertainty.errors) for each in (model, other))
     return max(float(np.linalg.norm(after) / np.linalg.norm(before)), 1)
 
 
-def _fault(inputs: MixedInputs, clean: Finding, found: SlopeAnova, tries: int) -> Finding:
+def _describe_fault(inputs: MixedInputs, clean: Finding, found: SlopeAnova, tries: int) -> Finding:
     model, name, remedy = inputs.model, found.predictor.name, _remedy(inputs, found.groups, found.predictor)
     factor = np.sqrt(found.ratio)
     if other := inputs.refits.of(remedy.spec):
@@ -155,4 +155,4 @@ def _fault(inputs: MixedInputs, clean: Finding, found: SlopeAnova, tries: int) -
     )
 
 
-CHECK = Check("random_slopes", "slopes that vary", _check, lambda inputs: inputs.model.is_mixed, (spare_rows(8),))
+CHECK = Check("random_slopes", "slopes that vary", _check, lambda inputs: inputs.model.is_mixed, (needs_spare_rows(8),))

@@ -7,7 +7,7 @@ import numpy as np
 from glmcore.design.coding import CodedTerm
 from glmcore.diagnosis.finding import Finding, Remedy
 from glmcore.diagnosis.inputs import inputs_of
-from glmcore.diagnosis.remedies import one_spread, relatives, term_name, without_terms
+from glmcore.diagnosis.remedies import constant_spread_remedies, drop_terms_remedy, related_family_remedies, term_name
 from glmcore.errors import counted, listing
 from glmcore.families import Kind, Trait
 from glmcore.fitting.glm.separation import widest_direction
@@ -25,7 +25,7 @@ def check(model: Model) -> Finding | None:
         return None
     clean = Finding("separation", "ok", "Every coefficient has a finite estimate.", title="Finite estimates")
     if model.joint:
-        return None if not model.converged else _of_parts(model) if model.fit.infinite.any() else clean
+        return None if not model.converged else _joint_model_finding(model) if model.fit.infinite.any() else clean
     if (separation := model.glm.estimate.separation) is None:
         return clean
     infinite, y = model.glm.estimate.infinite, model.response.y
@@ -37,12 +37,14 @@ def check(model: Model) -> Finding | None:
             "Use rows in which it varies.",
         )
     else:
-        cause = _whole_levels(model, involved, separation.rows) or _by_terms(model, involved, separation.rows)
+        cause = _whole_levels_phrase(model, involved, separation.rows) or _separating_terms_phrase(
+            model, involved, separation.rows
+        )
     remedies: tuple[Remedy, ...] = ()
     if model.link.name in model.family.firth_links and involved and not model.smooths:
         remedies = (Remedy("Use Firth's method", replace(model.spec, method="firth")),)
         advice = "Firth's method gives finite estimates. Otherwise merge levels or drop the predictor."
-    return _finding(model, cause, advice, remedies or _dropping(model, involved, 0), involved)
+    return _finding(model, cause, advice, remedies or _drop_remedies(model, involved, 0), involved)
 
 
 def _finding(model: Model, cause: str, advice: str, remedies: tuple[Remedy, ...], involved: list[CodedTerm]) -> Finding:
@@ -52,38 +54,40 @@ def _finding(model: Model, cause: str, advice: str, remedies: tuple[Remedy, ...]
     return Finding("separation", "serious", message, advice, remedies, title="Perfect prediction", columns=columns)
 
 
-def _dropping(model: Model, involved: list[CodedTerm], side: int) -> tuple[Remedy, ...]:
+def _drop_remedies(model: Model, involved: list[CodedTerm], side: int) -> tuple[Remedy, ...]:
     if not involved or not model.converged or not model.design.formula.intercept or np.ptp(model.response.y) == 0:
         return ()
     inputs, terms = inputs_of(model), [coded.term for coded in involved]
     # An empty cell is the fault of the interaction, and not of the terms within it.
     highest = [term for term in terms if not any(set(term) < set(other) for other in terms)]
     choices = [highest, terms] if highest != terms else [terms]
-    return tuple(without_terms(inputs, each, inputs.sides[side]) for each in choices) if inputs.n else ()
+    return tuple(drop_terms_remedy(inputs, each, inputs.sides[side]) for each in choices) if inputs.n else ()
 
 
-def _of_parts(model: Model) -> Finding:
-    """With several linear predictors, the usual cause is a level in which some outcome never occurs."""
+def _joint_model_finding(model: Model) -> Finding:
+    """The finding for a model with several linear predictors, usually of a level that lacks some outcome."""
     infinite, is_two_part = model.fit.infinite, model.family.two_part
     parts = [part for part in model.parts if infinite[part.columns].any()]
     part, side = parts[0], model.parts.index(parts[0]) if is_two_part else 0
     involved = [coded for coded in part.design.terms if coded.term and infinite[part.columns][coded.columns].any()]
     if part.name == DISPERSION:
         cause = f"Some rows vary as little, or as much, as a {model.family.title} model can"
-        found = _finding(model, cause, "Give the spread fewer predictors.", one_spread(model.spec), involved)
+        found = _finding(
+            model, cause, "Give the spread fewer predictors.", constant_spread_remedies(model.spec), involved
+        )
         return replace(found, status="warning", title="Spread at its limit")
-    advice, remedies = "Merge levels or categories, or drop the predictor.", _dropping(model, involved, side)
+    advice, remedies = "Merge levels or categories, or drop the predictor.", _drop_remedies(model, involved, side)
     if Trait.INFLATED in model.family.traits and part.name == ZERO:
         counts = model.family.traits & ~Trait.INFLATED
-        hurdle, ordinary = relatives(inputs_of(model), counts | Trait.HURDLE, counts)
+        hurdle, ordinary = related_family_remedies(inputs_of(model), counts | Trait.HURDLE, counts)
         is_empty = model.joint.point.etas[side].max() < -10
         cause = "The data shows no extra zeros" if is_empty else "An extra zero is impossible or certain in some rows"
         advice = "Use the model without a zero part." if is_empty else "Use a hurdle model, or a simpler zero part."
         found = _finding(model, cause, advice, (ordinary, hurdle) if is_empty else (hurdle, *remedies), involved)
         return replace(found, title="Zero part unidentified")
     for coded in involved:
-        if gap := _missing_outcome(model, coded, part.name):
-            return _finding(model, gap, advice, _dropping(model, [coded], side), [coded])
+        if gap := _missing_outcome_phrase(model, coded, part.name):
+            return _finding(model, gap, advice, _drop_remedies(model, [coded], side), [coded])
     if involved:
         cause = (
             f"The outcome of some rows follows with certainty from {listing((term_name(c.term) for c in involved), 5)}"
@@ -95,7 +99,7 @@ def _of_parts(model: Model) -> Finding:
     return _finding(model, cause, advice, remedies, involved)
 
 
-def _missing_outcome(model: Model, coded: CodedTerm, part: str) -> str | None:
+def _missing_outcome_phrase(model: Model, coded: CodedTerm, part: str) -> str | None:
     factor = model.frame.values[coded.term[0]]
     if len(coded.term) > 1 or not isinstance(factor, Factor):
         return None
@@ -117,15 +121,15 @@ def _missing_outcome(model: Model, coded: CodedTerm, part: str) -> str | None:
     return None
 
 
-def _outcome(model: Model, rows: Mask) -> str:
+def _constant_outcome_phrase(model: Model, rows: Mask) -> str:
     y = model.response.y[rows]
     if model.family.mean_range[1] != 1:
         return "Every count is zero" if model.family.discrete else "Every amount is zero"
     return "The outcome never varies" if np.ptp(y) else "The event always occurs" if y[0] else "The event never occurs"
 
 
-def _whole_levels(model: Model, involved: list[CodedTerm], rows: Mask) -> str | None:
-    """The usual case: the separated rows are whole levels of a factor, or whole cells of several."""
+def _whole_levels_phrase(model: Model, involved: list[CodedTerm], rows: Mask) -> str | None:
+    """The cause in words, if the separated rows are whole levels of a factor or whole cells of several."""
     for coded in involved:
         factors = [value for variable in coded.term if isinstance(value := model.frame.values[variable], Factor)]
         if len(factors) < len(coded.term):
@@ -139,19 +143,21 @@ def _whole_levels(model: Model, involved: list[CodedTerm], rows: Mask) -> str | 
                 ":".join(factor.levels[code] for factor, code in zip(factors, codes, strict=True))
                 for codes in zip(*np.unravel_index(found, shape), strict=True)
             ]
-            return f"{_outcome(model, rows)} where {term_name(coded.term)} is {listing(names, last='or')}"
+            return (
+                f"{_constant_outcome_phrase(model, rows)} where {term_name(coded.term)} is {listing(names, last='or')}"
+            )
     return None
 
 
-def _by_terms(model: Model, involved: list[CodedTerm], rows: Mask) -> str:
-    alone = next((coded for coded in involved[:MOST_TERMS_TO_TRY] if _suffices(model, coded, rows)), None)
+def _separating_terms_phrase(model: Model, involved: list[CodedTerm], rows: Mask) -> str:
+    alone = next((coded for coded in involved[:MOST_TERMS_TO_TRY] if _separates_alone(model, coded, rows)), None)
     names = [term_name(coded.term) for coded in ([alone] if alone else involved)]
     which = "every row" if rows.all() else counted(int(rows.sum()), "row")
     subject = f"{names[0]} predicts" if len(names) == 1 else f"Together, {listing(names, 8)} predict"
     return f"{subject} the outcome of {which} perfectly"
 
 
-def _suffices(model: Model, coded: CodedTerm, rows: Mask) -> bool:
+def _separates_alone(model: Model, coded: CodedTerm, rows: Mask) -> bool:
     """Whether this term and the intercept separate the same rows, judged on a sample of a large table."""
     if coded.width > 20:
         return False

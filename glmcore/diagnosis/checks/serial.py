@@ -16,8 +16,8 @@ OPPOSED_SHARE = 0.3  # of the chance of a false alarm, for a negative correlatio
 CLEAN = Finding("dependence", "ok", "", title="Serial correlation", plot="order")
 
 
-def trial(inputs: CheckInputs) -> PendingTest | None:
-    """None where the rows are sorted or tabulated, so that their order says nothing."""
+def lag_one_test(inputs: CheckInputs) -> PendingTest | None:
+    """The test of lag-1 autocorrelation. None where rows are sorted or tabulated, so that their order says nothing."""
     residuals = inputs.winsorised_residuals
     products, moments = np.sum(residuals[:, 1:] * residuals[:, :-1], axis=0), residuals @ residuals.T
     if not (total := moments.trace()) > 0 or not inputs.is_ordered:
@@ -29,7 +29,7 @@ def trial(inputs: CheckInputs) -> PendingTest | None:
     p_value = two_sided(special.ndtr(z), special.ndtr(-z), OPPOSED_SHARE)
     correlation = float(np.clip(excess / total, -0.98, 0.98))
     p_value = p_value if abs(correlation) >= LEAST_SERIAL_CORRELATION else max(p_value, FALSE_ALARMS)
-    return PendingTest(float(p_value), CLEAN, lambda: _fault(inputs, correlation), "serial correlation")
+    return PendingTest(float(p_value), CLEAN, lambda: _describe_fault(inputs, correlation), "serial correlation")
 
 
 def runs_across(inputs: CheckInputs, codes: Integers) -> bool:
@@ -39,7 +39,7 @@ def runs_across(inputs: CheckInputs, codes: Integers) -> bool:
     return not inside.any() or bool(products[~inside].mean() > products[inside].mean() / 2)
 
 
-def _fault(inputs: CheckInputs, correlation: float) -> Finding:
+def _describe_fault(inputs: CheckInputs, correlation: float) -> Finding:
     factor, way = np.sqrt((1 + correlation) / (1 - correlation)), "follow" if correlation > 0 else "oppose"
     cause = f"Each row's residual tends to {way} the one before (correlation {rounded(correlation)})."
     can_allow = inputs.spec.weighting != "sampling"

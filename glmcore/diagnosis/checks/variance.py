@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from glmcore.diagnosis.check import Check, Need, spare_rows
+from glmcore.diagnosis.check import Check, Need, needs_spare_rows
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, at_most_100, interval_error
 from glmcore.diagnosis.inputs.base import CheckInputs, Covariate
 from glmcore.diagnosis.inputs.plain import DistributionalInputs, GlmInputs
@@ -16,7 +16,12 @@ from glmcore.diagnosis.policy.thresholds import (
     ROWS_FOR_A_SPREAD_TERM,
     interval_status,
 )
-from glmcore.diagnosis.remedies import other_family, relatives, robust_errors, spread_by
+from glmcore.diagnosis.remedies import (
+    dispersion_formula_remedies,
+    family_remedy,
+    related_family_remedies,
+    robust_error_remedies,
+)
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.families import FAMILIES, Kind, Trait
 from glmcore.formula.syntax import Constant, Name, Node, call
@@ -29,6 +34,8 @@ V_SHAPE_SHARE = 0.3  # of a predictor's share, for a spread that differs between
 
 @dataclass(frozen=True)
 class Trend:
+    """A score test of the residuals' size along one predictor, or along the fitted values."""
+
     predictor: Covariate | None  # None for the fitted values
     values: Floats  # numbers, or a factor's codes
     statistic: float
@@ -78,7 +85,9 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
         statistic = special.chdtri(best.df, max(special.fdtrc(best.df, df, share / (1 - share) * df / best.df), 1e-300))
     p_value = min(special.chdtrc(best.df, statistic) * best.tries, 1)
     suspicion = f"a spread that changes with {best.predictor.name if best.predictor else 'the fitted values'}"
-    return PendingTest(float(p_value), clean, lambda: _fault(inputs, clean, best, trends[0], squares), suspicion)
+    return PendingTest(
+        float(p_value), clean, lambda: _describe_fault(inputs, clean, best, trends[0], squares), suspicion
+    )
 
 
 def _trends(inputs: CheckInputs, sizes: Floats) -> list[Trend]:
@@ -120,7 +129,7 @@ def _variances(trend: Trend, squares: Floats) -> Floats:
     return variances * np.mean(squares / variances)
 
 
-def _fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: Trend, squares: Floats) -> Finding:
+def _describe_fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: Trend, squares: Floats) -> Finding:
     variances, predictor = _variances(trend, squares), trend.predictor
     gain = -float(np.log(variances).sum())
     if inputs.family.has_point_mass:
@@ -140,8 +149,12 @@ def _fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: Trend, squ
         amount = f"{'about ' * int(times < 100)}{at_most_100(times)} times as much"
         cause = f"The residuals spread {amount} at {wide} {name} as at {narrow} ones."
     factor = _worst_interval(inputs, variances)
-    families = _families(inputs, gain) if by_fit.predictor is None and by_fit.statistic > trend.statistic / 2 else ()
-    spreads = spread_by(inputs, _spread_predictors(inputs, trend)) if inputs.df >= ROWS_FOR_A_SPREAD else ()
+    families = (
+        _family_remedies(inputs, gain) if by_fit.predictor is None and by_fit.statistic > trend.statistic / 2 else ()
+    )
+    spreads = (
+        dispersion_formula_remedies(inputs, _spread_predictors(inputs, trend)) if inputs.df >= ROWS_FOR_A_SPREAD else ()
+    )
     status = interval_status(factor, is_rough=True)
     effect = f"Some intervals are about {interval_error(factor)}."
     if status == "remark":
@@ -157,9 +170,9 @@ def _fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: Trend, squ
         else "Model the spread, or use robust errors."
         if spreads
         else "Use robust errors, which hold under uneven spread."
-        if robust_errors(inputs)
+        if robust_error_remedies(inputs)
         else "Do not rely on intervals for single rows.",
-        remedies=(*families, *spreads, *robust_errors(inputs)),
+        remedies=(*families, *spreads, *robust_error_remedies(inputs)),
         plot="residuals_by" if predictor else "scale",
         columns=predictor.columns if predictor else (),
         evidence=log_evidence(gain, trend.df, trend.tries),
@@ -167,7 +180,7 @@ def _fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: Trend, squ
 
 
 def _spread_predictors(inputs: CheckInputs, trend: Trend) -> list[Node]:
-    """A spread that follows the fitted values takes all the predictors, if the rows can bear that many."""
+    """The variables for a dispersion formula: all of them if the spread follows the fit and the rows can bear it."""
     chosen = [trend.predictor] if trend.predictor else inputs.sides[0].predictors
     if sum(max(len(predictor.levels) - 1, 1) for predictor in chosen) > inputs.df / ROWS_FOR_A_SPREAD_TERM:
         return []
@@ -199,28 +212,28 @@ def _furthest_from_one(factors: Floats) -> float:
     return float(factors[np.abs(np.log(factors)).argmax()]) if len(factors) else 1.0
 
 
-def _families(inputs: CheckInputs, gain: float) -> tuple[Remedy, ...]:
+def _family_remedies(inputs: CheckInputs, gain: float) -> tuple[Remedy, ...]:
     family = inputs.family
     if family.takes_power:
         return () if inputs.spec.power is None else (inputs.remedy("Estimate the power", power=None),)
     if not family.discrete:
         return better_families(inputs, gain)
     if family.has_likelihood:
-        return () if family.traits & Trait.ZEROS else relatives(inputs, Trait.QUASI)
-    return () if np.any(inputs.response.y % 1) else relatives(inputs, Trait.OVERDISPERSED)
+        return () if family.traits & Trait.ZEROS else related_family_remedies(inputs, Trait.QUASI)
+    return () if np.any(inputs.response.y % 1) else related_family_remedies(inputs, Trait.OVERDISPERSED)
 
 
 def better_families(inputs: CheckInputs, gain: float) -> tuple[Remedy, ...]:
-    """The rival, if any, that wins at least half of `gain`."""
+    """The remedy of the rival family, if any, that wins most of `gain`."""
     if inputs.response.y.min() <= 0:
         return ()
     links = [link for link in dict.fromkeys(["log", inputs.model.link.name]) if link != "inverse_squared"]
     # A family for skewed amounts would take a transformed response for one, and transform it again.
     families = () if inputs.model.back_transform else inputs.family.rivals
-    rivals = [other_family(inputs, FAMILIES[name], link) for name in families for link in links]
+    rivals = [family_remedy(inputs, FAMILIES[name], link) for name in families for link in links]
     found = inputs.refits.gains({rival: rival.spec for rival in rivals}, enough=ALMOST_ALL * gain)
     return tuple(rival for rival, won in list(found.items())[:1] if won > MOST * gain)
 
 
 ONE_CASE_A_ROW = Need(lambda inputs: inputs.total <= inputs.n, "each row stands for several cases")
-CHECK = Check("variance", "whether the spread is even", _check, _can_vary, (spare_rows(8), ONE_CASE_A_ROW))
+CHECK = Check("variance", "whether the spread is even", _check, _can_vary, (needs_spare_rows(8), ONE_CASE_A_ROW))

@@ -32,6 +32,8 @@ class ScoreBlock:
 
 @dataclass(frozen=True, eq=False)
 class Covariate:
+    """One variable of the formula, on the fitted rows."""
+
     node: Node
     values: Floats  # standardised numbers, or a factor's codes
     levels: tuple[str, ...] = ()
@@ -62,7 +64,7 @@ class FormulaPart:
 
 
 class CheckInputs(ABC):
-    """Scores and information include the weights. Other values by row are for one repeat of the row."""
+    """What the checks read of a fit. Scores and information include the weights; the rest is for a single case."""
 
     rows: Integers | slice  # of the model's; under separation, those of the limiting fit
     response: Response
@@ -89,7 +91,7 @@ class CheckInputs(ABC):
     @cached_property
     @abstractmethod
     def information(self) -> Floats:
-        """Blocks by blocks by rows."""
+        """The information between each pair of linear predictors, by row: blocks × blocks × rows."""
 
     @cached_property
     @abstractmethod
@@ -98,7 +100,7 @@ class CheckInputs(ABC):
     @cached_property
     @abstractmethod
     def residuals(self) -> Floats:
-        """Pearson's, under the kernel if there is one."""
+        """Pearson residuals, under the kernel if there is one."""
 
     @cached_property
     @abstractmethod
@@ -112,7 +114,7 @@ class CheckInputs(ABC):
 
     @property
     def theta(self) -> float:
-        """Infinite where the counts have none."""
+        """The negative binomial's θ, which is infinite for any other family."""
         return self.model.shape.get("theta", np.inf)
 
     @property
@@ -122,7 +124,7 @@ class CheckInputs(ABC):
 
     @property
     def typical_eta(self) -> Floats:
-        """Without any group effects, which follow the residuals."""
+        """The first linear predictor without any group effects, which follow the residuals."""
         return self.eta
 
     @property
@@ -146,8 +148,8 @@ class CheckInputs(ABC):
         return np.bincount(codes, self.blocks[0].scores) / np.sqrt(np.maximum(variances, 1e-300))
 
     @cached_property
-    def chances(self) -> Floats:
-        """Outcomes by rows, where `is_categorical`."""
+    def outcome_probabilities(self) -> Floats:
+        """The probability of each outcome in each row, where `is_categorical`."""
         return np.array([1 - self.mu, self.mu])
 
     @property
@@ -157,7 +159,7 @@ class CheckInputs(ABC):
 
     @cached_property
     def winsorised_residuals(self) -> Floats:
-        """Centred, with the furthest drawn in so that two of them together prove nothing."""
+        """`series` centred, and clipped at three standard deviations so that two far rows together prove nothing."""
         limit = 3 * np.sqrt(np.mean(self.series**2, axis=1, keepdims=True))
         residuals = np.clip(self.series, -limit, limit)
         return residuals - np.average(residuals, axis=1, weights=self.repeats, keepdims=True)
@@ -214,11 +216,11 @@ class CheckInputs(ABC):
 
     @cached_property
     def leverage(self) -> Floats:
-        """The mean, which stands for every row where each has little."""
+        """Each row's leverage. Here it is the mean, which serves where each row has little."""
         return np.full(self.n, min(self.rank / self.total, 0.9))
 
     def precision(self, block: int) -> Floats:
-        """Under the cauchit link a row's observed information can be negative."""
+        """Each row's information for one linear predictor, raised to zero where it is negative, as under cauchit."""
         own = self.information[block, block]
         return own if own.min(initial=0) == 0 else np.maximum(own, 0)
 
@@ -234,7 +236,7 @@ class CheckInputs(ABC):
         )
 
     def sample(self, size: int = SAMPLE) -> Integers | slice:
-        """Rows spread evenly by the golden ratio, which falls in step with no layout."""
+        """About `size` rows, spread evenly by the golden ratio so as to fall in step with no layout."""
         if self.n <= 1.5 * size:
             return slice(None)
         return ((np.arange(size) + evenly_spread(size)) * (self.n / size)).astype(np.intp)
@@ -246,7 +248,7 @@ class CheckInputs(ABC):
         return take(self.model.frame.column(name), self.rows)
 
     def predictors_of(self, formula: Formula) -> list[Covariate]:
-        """A column that enters in several forms, as in x + I(x^2), counts once."""
+        """A formula's variables. A column that enters in several forms, as in x + I(x^2), counts once."""
         found: dict[Any, Covariate] = {}
         for node in formula.variables:
             value: Any = take(self.model.frame.values[node], self.rows)
@@ -275,7 +277,7 @@ class CheckInputs(ABC):
 
     @cached_property
     def is_table(self) -> bool:
-        """One count for each cell. What is left over is then interaction, with no replicates to say otherwise."""
+        """Whether there is one count for each cell, so that what is left over can only be interaction."""
         factors = self.family.fixed_dispersion and all(predictor.levels for predictor in self.sides[0].predictors)
         return factors and self.n <= CHEAP and len(np.unique(self.cells)) == self.n
 

@@ -15,9 +15,9 @@ from glmcore.support.lazy import cached_property
 
 
 class MixedInputs(JointInputs):
-    """The variances are held as they were fitted."""
+    """The inputs of a mixed model, with its variances held as they were fitted."""
 
-    def _fitted(self, model: Model) -> tuple[JointPoint, float]:
+    def _point_and_rank(self, model: Model) -> tuple[JointPoint, float]:
         return model.joint.point, model.residuals.effective_rank
 
     @cached_property
@@ -36,7 +36,7 @@ class MixedInputs(JointInputs):
         return design.times(scale.times(self._elimination.solve(scale.back(design.totals(pulls))))) * effects.sigma**2
 
     def _root(self) -> Floats:
-        return self._whitened_anew(self.model.random_effects.estimate.covariance_root)
+        return self._root_for_own_information(self.model.random_effects.estimate.covariance_root)
 
     @cached_property
     def blocks(self) -> list[ScoreBlock]:
@@ -53,7 +53,7 @@ class MixedInputs(JointInputs):
         return [replace(block, scores=own) for block, own in zip(blocks, scores, strict=True)]
 
     def _curvature_slopes(self) -> Floats:
-        """Of the first linear predictor's curvature, in each linear predictor."""
+        """The derivative of the first linear predictor's curvature, in each linear predictor."""
         link, (eta, *others) = self.model.link, self.point.etas
         step = NUDGE * self.model.joint.family.unit(self.response, link)
         below, above = (

@@ -1,4 +1,4 @@
-"""The studies of models without random terms."""
+"""The checks' inputs for each kind of model without random terms."""
 
 import itertools
 from dataclasses import replace
@@ -67,16 +67,16 @@ class GlmInputs(CheckInputs):
 
 
 class JointInputs(CheckInputs):
-    """On the straightened columns, so that a predictor far from zero costs no digits."""
+    """The inputs of a fit with several linear predictors, on its well-conditioned working columns."""
 
     def __init__(self, model: Model) -> None:
-        self.point, self.rank = self._fitted(model)
+        self.point, self.rank = self._point_and_rank(model)
         self.rows, self.response, self.eta = slice(None), model.response, self.point.etas[0]
         self.repeats, self.shrinkage = repeats_of(model.family, self.response, self.eta)
         super().__init__(model)
 
-    def _fitted(self, model: Model) -> tuple[JointPoint, float]:
-        """And the degrees of freedom that it spends."""
+    def _point_and_rank(self, model: Model) -> tuple[JointPoint, float]:
+        """The fitted point, and the degrees of freedom that it spends."""
         return model.joint.estimate.point, model.fit.information_root.shape[1] - (model.fit.rank - model.fit.df_model)
 
     @cached_property
@@ -92,8 +92,8 @@ class JointInputs(CheckInputs):
     def information(self) -> Floats:
         return self._curvature(self.point.rows)
 
-    def _whitened_anew(self, root: Floats) -> Floats:
-        """The covariance root for a inputs whose `information` is not the observed one."""
+    def _root_for_own_information(self, root: Floats) -> Floats:
+        """The covariance root, corrected for an `information` that is not the observed one."""
         predictors, whitened = self.point.likelihood.predictors, np.zeros((root.shape[1],) * 2)
         if penalty := self.point.likelihood.penalty:
             whitened += root.T @ penalty.matrix @ root * self.shrinkage
@@ -130,7 +130,7 @@ class JointInputs(CheckInputs):
 
 
 class DistributionalInputs(JointInputs):
-    """The spread is fitted along with the mean, so each row is judged by its place in its own distribution."""
+    """The inputs where the spread is fitted with the mean, so each row is judged within its own distribution."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -138,7 +138,7 @@ class DistributionalInputs(JointInputs):
 
     @cached_property
     def information(self) -> Floats:
-        """Nearer the expected one than the observed is, which under long tails is negative in the far rows."""
+        """Nearly the expected information, as the observed one is negative in the far rows of long tails."""
         information, expected = self._curvature(self.point.rows), self.model.joint.mean_weights
         information[0, 0] = expected * (information[0, 0].sum() / expected.sum())
         if self.family.weights_are_precisions:  # the mean is then orthogonal to the rest
@@ -148,7 +148,7 @@ class DistributionalInputs(JointInputs):
         return information
 
     def _root(self) -> Floats:
-        return self._whitened_anew(super()._root())
+        return self._root_for_own_information(super()._root())
 
     @cached_property
     def normal_scores(self) -> Floats:
@@ -189,12 +189,12 @@ class CategoricalInputs(JointInputs):
         return -2 * self.point.rows.values
 
     @cached_property
-    def chances(self) -> Floats:
+    def outcome_probabilities(self) -> Floats:
         return self.model.distribution().probabilities
 
     @property
     def linked(self) -> tuple[Floats, list[int]]:
-        """Only ordered categories have a choice of link."""
+        """The linear predictors of the cuts above and below each row, for an ordinal model's test of its link."""
         cuts = np.array(self.point.etas)[CUTS] - self.typical_eta
         return np.where(np.abs(cuts) < 1e20, cuts, 0), CUTS
 
@@ -203,7 +203,7 @@ class CategoricalInputs(JointInputs):
         return np.array([self.point.rows.scores[block] for block in self.sides[0].blocks])
 
     def hat_between(self, firsts: Integers, seconds: Integers) -> float:
-        """Over every block: a rare first category makes each one uncertain, but not their differences."""
+        """The mean hat entry over all blocks: a rare first category makes each unsure, but not their differences."""
         own = self.sides[0].blocks
 
         def moves(rows: Integers) -> tuple[Floats, float]:
@@ -216,7 +216,7 @@ class CategoricalInputs(JointInputs):
 
 
 class TwoPartInputs(JointInputs):
-    """Above zero, hurdle and zero-inflated counts both follow the kernel without its zeros."""
+    """The inputs of a hurdle or zero-inflated model, whose counts above zero follow the truncated kernel."""
 
     kernel: Family
     family: TwoPartFamily
@@ -229,7 +229,7 @@ class TwoPartInputs(JointInputs):
 
     @cached_property
     def information(self) -> Floats:
-        """The expected one, as a mixture's observed one can be negative. Only θ's own is not linear in the count."""
+        """The expected information, as a mixture's observed one can be negative. Only θ's is the observed one."""
         family, point = self.family, self.point
         at_zero, above = (
             self._curvature(family.row_likelihood(replace(self.response, y=y), point.etas, self.model.link))
@@ -241,7 +241,7 @@ class TwoPartInputs(JointInputs):
         return information
 
     def _root(self) -> Floats:
-        return self._whitened_anew(super()._root())
+        return self._root_for_own_information(super()._root())
 
     @property
     def linked(self) -> tuple[Floats, list[int]]:
@@ -259,7 +259,7 @@ class TwoPartInputs(JointInputs):
 
     @cached_property
     def pearson(self) -> float:
-        """As if every row were above zero, so that it goes with `df`."""
+        """The Pearson statistic, scaled as if every row were above zero so that it goes with `df`."""
         return super().pearson * self.df / max(self.repeats @ self.above - self.spent_on_the_mean, 1)
 
     @cached_property

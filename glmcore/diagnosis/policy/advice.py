@@ -10,7 +10,7 @@ from glmcore.diagnosis.battery import OF_RESIDUALS, run_one_check
 from glmcore.diagnosis.checks import outliers, overfitting
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, gravest
 from glmcore.diagnosis.inputs.base import CheckInputs
-from glmcore.diagnosis.policy.log_scale import better_scale
+from glmcore.diagnosis.policy.log_scale import best_log_scale
 from glmcore.diagnosis.policy.ranking import BLOCKING, OF_THE_MEAN, led_by
 from glmcore.diagnosis.policy.thresholds import (
     BEYOND_DOUBT,
@@ -35,17 +35,20 @@ SIGNS = {
 NO_REMEDY = "Nothing that was tried puts this right, so read the results with it in mind."
 
 
-def advised(model: Model, inputs: CheckInputs | None, faults: list[Finding], brief: bool) -> list[Finding]:
-    """With `brief`, only the first fault's first two remedies are sought, and none for a remark."""
+def with_advice(model: Model, inputs: CheckInputs | None, faults: list[Finding], brief: bool) -> list[Finding]:
+    """The faults in their final order, each with the remedies that work.
+
+    With `brief`, only the first fault's first two remedies are sought, and none for a remark.
+    """
     if not faults:
         return []
     refits = Refits(model) if inputs is None else inputs.refits
     if inputs is not None:
-        faults = _with_better_scale(inputs, faults) or _with_rows_blamed(inputs, faults) or faults
+        faults = _led_by_log_scale(inputs, faults) or _led_by_outliers(inputs, faults) or faults
     first, *rest = faults
-    first = _tried(refits, first, most=None if not brief else 0 if first.status == "remark" else 2)
+    first = _with_working_remedies(refits, first, most=None if not brief else 0 if first.status == "remark" else 2)
     is_stuck = not first.remedies and first.status != "remark" and first.check not in (*BLOCKING, "overfitting")
-    rest = [_tried(refits, f) if is_stuck or not brief else replace(f, remedies=()) for f in rest]
+    rest = [_with_working_remedies(refits, f) if is_stuck or not brief else replace(f, remedies=()) for f in rest]
     # The button beside a title must be that finding's own, so the one that can be mended takes the lead.
     curable = (f for f in rest if f.remedies and f.status != "remark" and not (f.symptom and f.check == "dependence"))
     if is_stuck and (following := next(curable, None)):
@@ -53,16 +56,16 @@ def advised(model: Model, inputs: CheckInputs | None, faults: list[Finding], bri
     return [first, *rest]
 
 
-def _with_better_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Finding] | None:
-    """A wrong scale shows as several faults at once, and curing them one by one ends in a tangle."""
+def _led_by_log_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Finding] | None:
+    """The faults, led by a change to a log scale if that cures several at once. One by one they end in a tangle."""
     first, signs = faults[0], [fault for fault in faults if fault.check in OF_THE_SCALE]
     if first.check not in OF_THE_SCALE:
         return None
     needed = max(SCALE_SHARE_OF_BEST_CURE * max(sign.evidence for sign in signs), SCALE_SAVING_PER_ROW * inputs.total)
-    if not (found := better_scale(inputs, needed)):
+    if not (found := best_log_scale(inputs, needed)):
         return None
     remedy, logged = found
-    if not _works(inputs.refits, first, remedy):
+    if not _remedy_works(inputs.refits, first, remedy):
         return None
     # A log shrinks a gross error, and gains much by that alone.
     if (
@@ -71,7 +74,7 @@ def _with_better_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Findi
     ):
         return None
     others = (other for other in first.remedies if other.spec != remedy.spec)
-    saving, sign = inputs.refits.saving(remedy.spec), first.message.partition(". ")[0]
+    saving, sign = inputs.refits.aic_saving(remedy.spec), first.message.partition(". ")[0]
     first = replace(
         first,
         status=gravest("warning", *(each.status for each in signs)),
@@ -84,27 +87,27 @@ def _with_better_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Findi
     return [first, *(replace(fault, symptom=fault.symptom or fault in signs) for fault in faults[1:])]
 
 
-def _with_rows_blamed(inputs: CheckInputs, faults: list[Finding]) -> list[Finding] | None:
-    """A finding that goes away without one to three unusual rows is those rows' doing."""
+def _led_by_outliers(inputs: CheckInputs, faults: list[Finding]) -> list[Finding] | None:
+    """The faults, led by a few unusual rows if the first fault goes away without them."""
     first = faults[0]
     if first.check not in SIGNS or not inputs.has_labels:
         return None
     if inputs.is_table or inputs.total > inputs.n or inputs.response.trials is not None:
         return None  # a row that sums up many cases is no slip of the pen
     named = next((fault.rows for fault in faults if fault.check == "outliers"), ())
-    suspects = outliers.suspects(inputs, named)
+    suspects = outliers.most_influential_rows(inputs, named)
     for count in range(1, len(suspects) + 1):
         rows = suspects[:count]
         other = inputs.refits.of(replace(inputs.spec, without=inputs.spec.without + inputs.labels(rows)))
         if other is not None and _p_value(run_one_check(other, first.check)) > 2 * ONCE_FAULTY:
-            blamed = outliers.blamed(inputs, rows)
-            gone = f"Without {'it' if count == 1 else 'them'} there is no sign of {_sign(first)}."
+            blamed = outliers.finding_for_rows(inputs, rows)
+            gone = f"Without {'it' if count == 1 else 'them'} there is no sign of {_fault_phrase(first)}."
             blamed = replace(blamed, message=f"{blamed.message} {gone}", p_value=first.p_value)
             return led_by(replace(blamed, evidence=max(blamed.evidence, first.evidence)), faults)
     return None
 
 
-def _sign(fault: Finding) -> str:
+def _fault_phrase(fault: Finding) -> str:
     where = f" in {listing(fault.columns)}" if fault.check in OF_THE_MEAN and fault.columns else ""
     return SIGNS[fault.check] + where
 
@@ -113,8 +116,8 @@ def _p_value(result: PendingTest | Finding | None) -> float:
     return result.p_value if isinstance(result, PendingTest) else 1.0
 
 
-def _tried(refits: Refits, fault: Finding, most: int | None = None) -> Finding:
-    working = tuple(itertools.islice((r for r in fault.remedies if _works(refits, fault, r)), most))
+def _with_working_remedies(refits: Refits, fault: Finding, most: int | None = None) -> Finding:
+    working = tuple(itertools.islice((r for r in fault.remedies if _remedy_works(refits, fault, r)), most))
     if most == 0 or working[:1] == fault.remedies[:1]:
         return replace(fault, remedies=working)
     # The advice spoke of the remedy that failed.
@@ -123,8 +126,8 @@ def _tried(refits: Refits, fault: Finding, most: int | None = None) -> Finding:
     return replace(fault, remedies=working, advice=fault.advice if keeps_advice else fallback)
 
 
-def _works(refits: Refits, fault: Finding, remedy: Remedy) -> bool:
-    """It must give estimates, keep what the model needs, and ease its fault.
+def _remedy_works(refits: Refits, fault: Finding, remedy: Remedy) -> bool:
+    """Whether a remedy gives estimates, keeps what the model needs, and eases its fault.
 
     A change to the likelihood must also lower the AIC, which is what keeps the advice from going round in a circle.
     """
@@ -144,11 +147,11 @@ def _works(refits: Refits, fault: Finding, remedy: Remedy) -> bool:
         return False
     if len(new.coefficients) > len(old.coefficients) and overfitting.is_overfitted(new):
         return False
-    if (saving := refits.saving(spec)) <= 0:
+    if (saving := refits.aic_saving(spec)) <= 0:
         return False
     if fault.rows and new.family.discrete and new.n == old.n:  # unlike Student's t, it would still be pulled by them
         return _p_value(run_one_check(new, fault.check)) > BEYOND_DOUBT
-    return saving > MOST * fault.evidence or _is_eased(fault, run_one_check(new, fault.check))
+    return saving > MOST * fault.evidence or _fault_is_eased(fault, run_one_check(new, fault.check))
 
 
 def _loses_a_needed_column(refits: Refits, new: Model) -> bool:
@@ -159,7 +162,7 @@ def _loses_a_needed_column(refits: Refits, new: Model) -> bool:
     )
 
 
-def _is_eased(fault: Finding, after: PendingTest | Finding | None) -> bool:
+def _fault_is_eased(fault: Finding, after: PendingTest | Finding | None) -> bool:
     if not isinstance(after, PendingTest):
         return True
     has_moved_on = fault.check in ("linearity", "interaction", "dependence") and (

@@ -8,7 +8,7 @@ import numpy as np
 from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.thresholds import LEAST_SCALE_SAVING, PRICE_OF_UNFAMILIARITY
-from glmcore.diagnosis.remedies import other_family
+from glmcore.diagnosis.remedies import family_remedy
 from glmcore.errors import listing
 from glmcore.families import FAMILIES, Kind
 from glmcore.families.base import is_fractional
@@ -20,15 +20,17 @@ from glmcore.support.arrays import Floats
 SKEWED = 1.0  # the usual bound for a strong skew
 
 
-def better_scale(inputs: CheckInputs, needed: float) -> tuple[Remedy, list[str]] | None:
+def best_log_scale(inputs: CheckInputs, needed: float) -> tuple[Remedy, list[str]] | None:
     """The remedy, if any, that takes `needed` off the AIC; and what it puts on a log scale."""
     if inputs.formula.zero or inputs.family.two_part or inputs.model.smooths:
         return None
-    skewed, positive = _loggable(inputs)
-    ways = list(_of_the_response(inputs))
+    skewed, positive = _columns_to_log(inputs)
+    ways = list(_log_scales_of_the_response(inputs))
 
     def saving(way: Remedy, columns: list[str]) -> float:
-        return float(np.nan_to_num(inputs.refits.saving(_with_logs(inputs, way, columns).spec), nan=-np.inf))
+        return float(
+            np.nan_to_num(inputs.refits.aic_saving(_with_logged_columns(inputs, way, columns).spec), nan=-np.inf)
+        )
 
     options = [(Remedy("", inputs.spec), skewed)] if skewed else []
     if ways:
@@ -41,10 +43,10 @@ def better_scale(inputs: CheckInputs, needed: float) -> tuple[Remedy, list[str]]
     way, columns = max(options, key=lambda option: saving(*option) - PRICE_OF_UNFAMILIARITY * options.index(option))
     if saving(way, columns) < max(needed, LEAST_SCALE_SAVING):
         return None
-    return _with_logs(inputs, way, columns), [inputs.response_name] * bool(way.label) + columns
+    return _with_logged_columns(inputs, way, columns), [inputs.response_name] * bool(way.label) + columns
 
 
-def _loggable(inputs: CheckInputs) -> tuple[list[str], list[str]]:
+def _columns_to_log(inputs: CheckInputs) -> tuple[list[str], list[str]]:
     """The predictors that a log would make more symmetric, and all that span enough for one to differ from a line."""
     amounts = {
         p.name: p.raw
@@ -60,8 +62,8 @@ def _skewness(x: Floats) -> float:
     return float(np.mean(centred * centred * centred))
 
 
-def _of_the_response(inputs: CheckInputs) -> Iterator[Remedy]:
-    """Ways to a log scale, the most familiar first."""
+def _log_scales_of_the_response(inputs: CheckInputs) -> Iterator[Remedy]:
+    """Remedies that put the response on a log scale, the most familiar first."""
     family, link, response, y = inputs.family, inputs.model.link.name, inputs.formula.response, inputs.response.y
     if family.kind not in (Kind.CONTINUOUS, Kind.POSITIVE) or inputs.model.back_transform:
         return
@@ -69,7 +71,7 @@ def _of_the_response(inputs: CheckInputs) -> Iterator[Remedy]:
         return
     if y.min() == 0:
         if not is_fractional(y).any() and y.max() > 1 and inputs.spec.weights is None:
-            yield other_family(inputs, FAMILIES["negative_binomial"], "log")
+            yield family_remedy(inputs, FAMILIES["negative_binomial"], "log")
         return
     inner = response.arguments[0] if isinstance(response, Call) and response.function == "I" else response
     logged = inputs.formula.with_each_part(lambda part: replace(part, response=call("log", inner)))
@@ -80,11 +82,11 @@ def _of_the_response(inputs: CheckInputs) -> Iterator[Remedy]:
         yield by_log
         return
     yield by_log
-    yield other_family(inputs, FAMILIES["gamma"], "log")
+    yield family_remedy(inputs, FAMILIES["gamma"], "log")
     yield from [inputs.remedy("Use the log link", link="log")] * (link != "log")
 
 
-def _with_logs(inputs: CheckInputs, way: Remedy, columns: list[str]) -> Remedy:
+def _with_logged_columns(inputs: CheckInputs, way: Remedy, columns: list[str]) -> Remedy:
     if not columns:
         return way
     formula = parse_formula(way.spec.formula, inputs.formula.names)

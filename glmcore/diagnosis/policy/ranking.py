@@ -31,24 +31,26 @@ SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, *OF_RELATED
 }
 
 
-def ranked(results: list[PendingTest | Finding]) -> tuple[list[Finding], list[Finding]]:
+def rank_findings(results: list[PendingTest | Finding]) -> tuple[list[Finding], list[Finding]]:
     """The faults, with their cause first, and the other findings. The tests share the chance of a false alarm."""
     level = FALSE_ALARMS / max(sum(isinstance(result, PendingTest) for result in results), 1)
     is_faulty = any(isinstance(result, PendingTest) and result.p_value < level for result in results)
     shown = max(level, ONCE_FAULTY) if is_faulty else level
-    found = [_judged(result, shown) if isinstance(result, PendingTest) else result for result in results]
+    found = [_finding_at_level(result, shown) if isinstance(result, PendingTest) else result for result in results]
     faults = [finding for finding in found if finding.status != "ok"]
     faults.sort(key=lambda f: (f.check not in BLOCKING, f.p_value >= level, -f.evidence))
     sure = [fault for fault in faults if not fault.p_value >= level]
     if all(fault.status == "remark" for fault in sure):  # which is no reason to urge what only nearly failed
         faults = [replace(fault, status="remark") for fault in faults]
         sure = faults[: len(sure)]
-    return led_by(_cause(sure), faults) if faults else [], [finding for finding in found if finding.status == "ok"]
+    return led_by(_likeliest_cause(sure), faults) if faults else [], [
+        finding for finding in found if finding.status == "ok"
+    ]
 
 
 def led_by(first: Finding, faults: list[Finding]) -> list[Finding]:
-    """`first` takes the place of its own check's finding. A remark ends the advice, so it heads no warning."""
-    rest = [replace(f, symptom=_explains(first, f)) for f in faults if f.check != first.check]
+    """The faults with `first` at the head, in place of its own check's finding, and its symptoms marked."""
+    rest = [replace(f, symptom=_can_cause(first, f)) for f in faults if f.check != first.check]
     rest.sort(key=lambda f: (f.symptom, f.status == "remark"))
     # A cause answers for the harm that its symptoms do.
     worst = max([first, *(f for f in rest if f.symptom and f.check == "dispersion")], key=lambda f: f.harm)
@@ -59,16 +61,16 @@ def led_by(first: Finding, faults: list[Finding]) -> list[Finding]:
     return [replace(first, status=worst.status, symptom=False), *rest]
 
 
-def _judged(trial: PendingTest, level: float) -> Finding:
-    finding = replace(trial.fault() if trial.p_value < level else trial.clean, p_value=trial.p_value)
-    if level <= trial.p_value < FALSE_ALARMS:
-        message = f"There is a hint of {trial.suspicion}, but among this many checks it may be chance."
-        return replace(finding, message=message, hint=trial.suspicion)
+def _finding_at_level(test: PendingTest, level: float) -> Finding:
+    finding = replace(test.fault() if test.p_value < level else test.clean, p_value=test.p_value)
+    if level <= test.p_value < FALSE_ALARMS:
+        message = f"There is a hint of {test.suspicion}, but among this many checks it may be chance."
+        return replace(finding, message=message, hint=test.suspicion)
     return finding
 
 
-def _cause(faults: list[Finding]) -> Finding:
-    """`faults` are in order of evidence."""
+def _likeliest_cause(faults: list[Finding]) -> Finding:
+    """The fault that best accounts for the others, which are given in order of evidence."""
     first = faults[0]
     if first.check in BLOCKING:
         return first
@@ -79,17 +81,17 @@ def _cause(faults: list[Finding]) -> Finding:
         first = next((f for f in faults if f.check == "linearity" and f.evidence > ALMOST_ALL * first.evidence), first)
     if first.status == "remark":
         # A few far rows can pass for long tails. But a bend that is too small to matter causes nothing that does.
-        weightier = [f for f in faults if f.harm > 1 and not _explains(first, f)]
+        weightier = [f for f in faults if f.harm > 1 and not _can_cause(first, f)]
         if not weightier:
             return first
         faults, first = weightier, weightier[0]
     if first.check in OF_THE_SPREAD:
-        first = next((f for f in faults if _lies_beneath(f, first)), first)
+        first = next((f for f in faults if _leads_the_spread(f, first)), first)
     return next((f for f in faults if _undermines(f, first)), first)
 
 
-def _lies_beneath(fault: Finding, spread: Finding) -> bool:
-    """A looser variance soaks up any misfit of the mean, so it gains much even when it is not the cause.
+def _leads_the_spread(fault: Finding, spread: Finding) -> bool:
+    """Whether a fault of the mean, or of related rows, should go ahead of a fault of the spread.
 
     The tests of the mean allow for the spread. One that fails decisively goes first, unless it does far less harm.
     """
@@ -102,7 +104,7 @@ def _lies_beneath(fault: Finding, spread: Finding) -> bool:
 
 
 def _undermines(fault: Finding, other: Finding) -> bool:
-    """The other tests take the rows to be independent, and to be many beside the coefficients."""
+    """Whether a fault voids the other's test, which takes the rows to be independent and to be many."""
     if fault.status == "remark":
         return False
     if fault.check == "overfitting":
@@ -115,7 +117,7 @@ def _undermines(fault: Finding, other: Finding) -> bool:
     return other.check != "overfitting"
 
 
-def _explains(cause: Finding, other: Finding) -> bool:
+def _can_cause(cause: Finding, other: Finding) -> bool:
     # What does no harm cannot be behind what does, unless it only looks like harm: far rows, or a long tail.
     is_apparent = cause.check == "outliers" or (cause.check in OF_THE_SPREAD and other.check in OF_THE_TAILS)
     if cause.status == "remark" and other.status != "remark" and not is_apparent:
