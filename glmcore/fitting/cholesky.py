@@ -39,3 +39,17 @@ def inverse_root(factor: Floats) -> Floats:
     root[:half, :half], root[half:, half:] = inverse_root(factor[:half, :half]), inverse_root(factor[half:, half:])
     root[:half, half:] = -root[:half, :half] @ factor[half:, :half].T @ root[half:, half:]
     return root
+
+
+def semidefinite_root(symmetric: Floats) -> Floats:
+    """An R for which R R' is the matrix with its negative eigenvalues set to zero."""
+    sizes, axes = np.linalg.eigh(symmetric)
+    return axes * np.sqrt(np.maximum(sizes, 0))
+
+
+def semidefinite_power(symmetric: Floats, exponent: float = 1, floor: float = 0) -> Floats:
+    """A power of the matrix, after its eigenvalues are raised to at least `floor`."""
+    if len(symmetric) == 1:
+        return np.maximum(symmetric, floor) ** exponent
+    sizes, axes = np.linalg.eigh(symmetric)
+    return (axes * np.maximum(sizes, floor) ** exponent) @ axes.T

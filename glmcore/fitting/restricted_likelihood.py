@@ -11,6 +11,7 @@ import numpy as np
 
 from glmcore.design.matrix import Matrix
 from glmcore.errors import InputError
+from glmcore.fitting.cholesky import semidefinite_power
 from glmcore.fitting.mixed.covariance_factor import CovarianceFactor
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.interruption import checkpoint
@@ -70,7 +71,7 @@ class _Groups:
 
     def __init__(self, groups: GroupSpread, model: WorkingModel) -> None:
         scales, self.structure = groups.scale.scales, groups.scale.structure
-        self.basis, self.score_totals = scales.basis, groups.score_totals
+        self.basis, self.theta_of, self.score_totals = scales.basis, scales.theta_of, groups.score_totals
         self.matrix, self.null = np.zeros((2, *groups.scale.matrix.shape))
         for term in scales.spreads:
             sizes, axes = np.linalg.eigh(groups.scale.matrix[term.span, term.span])
@@ -98,7 +99,7 @@ class _Groups:
     def unexplained(self) -> Floats:
         """The sum over each grouping's levels of I − H⁻¹, laid out as Λ is."""
         total = np.zeros_like(self.matrix)
-        for block in (block for block in self.structure.blocks if block.copies == 1):
+        for block in self.structure.diagonal_blocks:
             span, (width, _, levels) = self.structure.spans[block.left], block.shape
             total[span, span] = levels * np.eye(width) - block.of(self.elimination.inverse).sum(1).reshape(width, width)
         return total
@@ -114,19 +115,14 @@ class _Groups:
         pulls = self.structure.by_grouping(self.scale.back(self.score_totals))
         for span, own in zip(self.structure.spans, pulls, strict=True):
             seen[span, span] = own @ own.T
-        score = np.tensordot(self.scale.scales.theta_of(seen - self.unexplained) / 2, self.basis, 1)
-        return self.scale.scales.theta_of(-_positive_part(-self.null @ score @ self.null))
+        score = np.tensordot(self.theta_of(seen - self.unexplained) / 2, self.basis, 1)
+        return self.theta_of(-semidefinite_power(-self.null @ score @ self.null))
 
     def after(self, step: Floats) -> tuple[Floats, Floats]:
         """As much of a step as leaves no variance below zero, and Λ there."""
         identity, inverse = np.eye(len(self.matrix)), np.linalg.inv(self.matrix)
-        covariance = _positive_part(self.matrix @ (identity + np.tensordot(step, self.basis, 1)) @ self.matrix)
-        return self.scale.scales.theta_of(inverse @ covariance @ inverse - identity), _positive_part(covariance, 0.5)
-
-
-def _positive_part(symmetric: Floats, power: float = 1) -> Floats:
-    sizes, axes = np.linalg.eigh(symmetric)
-    return (axes * np.maximum(sizes, 0) ** power) @ axes.T
+        covariance = semidefinite_power(self.matrix @ (identity + np.tensordot(step, self.basis, 1)) @ self.matrix)
+        return self.theta_of(inverse @ covariance @ inverse - identity), semidefinite_power(covariance, 0.5)
 
 
 def _inverse_root(information: Floats) -> Floats:
@@ -255,7 +251,7 @@ def restricted(model: WorkingModel) -> Restricted:
         step[of_rows][model.rows.at_limit] = 0
     return Restricted(
         components.root,
-        _positive_part(np.tensordot(step, slopes, 1) + 2 * components.weighting_error(estimable)),
+        semidefinite_power(np.tensordot(step, slopes, 1) + 2 * components.weighting_error(estimable)),
         np.tensordot(errors.T, slopes, 1),
         _in_logs(step[of_rows], model.rows),
         estimable[of_rows] @ estimable[of_rows].T - full_errors[of_rows] @ full_errors[of_rows].T,

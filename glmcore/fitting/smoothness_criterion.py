@@ -9,34 +9,34 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmcore.fitting.cholesky import cholesky, inverse_root
+from glmcore.fitting.cholesky import cholesky, inverse_root, semidefinite_root
 from glmcore.fitting.optimise.newton import Newton, downhill_step
 from glmcore.fitting.penalty import PenalisedPoint
 from glmcore.support.arrays import Floats, Mask
 
 
+@dataclass(eq=False)
 class Criterion:
     """On the scale of a deviance. `penalties` is a stack of matrices, one for each smooth.
 
     The deviance, score and information are without the penalty, and `root` is of the covariance with it.
     """
 
-    reml = known_scale = True
+    start: Floats  # the fit's coefficients
+    deviance: float  # without the penalty, as are the score and the information
+    score: Floats
+    information: Floats
+    root: Floats  # of the covariance with the penalty
+    penalties: Floats  # a matrix for each smooth
+    ranks: Floats
+    known_scale: bool = True
+    df: float = np.nan  # from which the scale is estimated
+    reml: bool = True
+    n: float = np.nan  # cases
     fisher: Floats | None = None  # the expected information, where the degrees of freedom take that
-    n = df = np.nan  # the cases, and what the scale is estimated from
 
-    def __init__(
-        self,
-        start: Floats,
-        deviance: float,
-        score: Floats,
-        information: Floats,
-        root: Floats,
-        penalties: Floats,
-        ranks: Floats,
-    ) -> None:
-        self.start, self.deviance, self.score, self.information = start, deviance, score, information
-        self.root, self.penalties, self.ranks, self.drift = root, penalties, ranks, np.zeros(len(start))
+    def __post_init__(self) -> None:
+        self.drift = np.zeros(len(self.start))  # the criterion's gradient in the coefficients, through the weights
 
     def at(self, rho: Floats) -> tuple[float, Floats, Floats]:
         """The value, its gradient, and the coefficients there."""
@@ -50,8 +50,8 @@ class Criterion:
         coefficients = start + step
         deviance = self.deviance + step @ (self.information @ step - 2 * self.score)
         deviance = deviance if self.known_scale else max(deviance, 1e-300)  # whose log is then taken
-        pulls = parts @ coefficients
-        moves, traces = -pulls @ covariance, parts.reshape(len(rho), -1) @ covariance.ravel()
+        pulls, flat_parts = parts @ coefficients, parts.reshape(len(rho), -1)
+        moves, traces = -pulls @ covariance, flat_parts @ covariance.ravel()
         if self.reml:
             fit, slopes = deviance + coefficients @ penalty @ coefficients, pulls @ coefficients
             if not self.known_scale:
@@ -61,11 +61,9 @@ class Criterion:
         if self.fisher is not None and (factor := cholesky(self.fisher + penalty)) is not None:
             root = inverse_root(factor)
             covariance = root @ root.T
-            traces = parts.reshape(len(rho), -1) @ covariance.ravel()
+            traces = flat_parts @ covariance.ravel()
         edf = len(start) - traces.sum() + self.drift @ step
-        edf_slopes = (
-            parts.reshape(len(rho), -1) @ (covariance @ penalty @ covariance).ravel() - traces + moves @ self.drift
-        )
+        edf_slopes = flat_parts @ (covariance @ penalty @ covariance).ravel() - traces + moves @ self.drift
         slopes, left = -2 * moves @ pulls.sum(axis=0), self.n - edf
         if self.known_scale:
             return deviance + 2 * edf, slopes + 2 * edf_slopes, coefficients
@@ -130,16 +128,14 @@ class GlmCriterion(Criterion):
             self.fisher = point.expected_factor @ point.expected_factor.T - penalty
         self.variances = np.zeros(len(point.mu))
         if not (likelihood.family.is_normal and likelihood.canonical):
-            spread = self.root if reml else point.covariance_root
+            root = self.root if reml else point.covariance_root
             if not reml:
-                sizes, axes = np.linalg.eigh(spread.T @ penalty @ spread)
-                spread = spread @ (axes * np.sqrt(np.maximum(sizes, 0)))
-            self.variances = likelihood.matrix.squared_norms(spread)
+                root = root @ semidefinite_root(root.T @ penalty @ root)
+            self.variances = likelihood.matrix.squared_norms(root)
             self.drift = likelihood.matrix.cross(self.variances * self._weight_slopes())
         if reml and not self.known_scale:
-            scale = likelihood.family.likeliest_dispersion(
-                likelihood.response, point.objective, len(factor) - ranks.sum()
-            )
+            unpenalised = len(factor) - ranks.sum()
+            scale = likelihood.family.likeliest_dispersion(likelihood.response, point.objective, unpenalised)
             self.df = point.objective / scale
 
     def _weight_slopes(self) -> Floats:

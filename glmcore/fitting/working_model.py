@@ -1,7 +1,5 @@
 """The weighted linear model that a fit of any row likelihood resembles at its optimum."""
 
-from itertools import accumulate, pairwise
-
 import numpy as np
 
 from glmcore.design.matrix import Matrix
@@ -10,7 +8,7 @@ from glmcore.families.links import LINKS
 from glmcore.fitting.joint.estimation import JointEstimate
 from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.fitting.restricted_likelihood import RowSpread, WorkingModel
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, consecutive_slices
 
 
 @np.errstate(all="ignore")
@@ -20,7 +18,7 @@ def working_model(
     """`designs` and `penalty` are on the working columns, with a design for each linear predictor."""
     likelihood = point.likelihood
     family, response = likelihood.family, likelihood.response
-    blocks = [slice(*ends) for ends in pairwise([0, *accumulate(design.width for design in designs)])]
+    blocks = consecutive_slices(design.width for design in designs)
     penalties = [penalty[block, block] if isinstance(penalty, np.ndarray) else 0 for block in blocks]
     weights = _expected_curvature(point)
     counts = likelihood.copies * (family.informative_weights(response, 0) > 0)
@@ -32,13 +30,8 @@ def working_model(
     at_limit = np.zeros(designs[side].width, dtype=bool)
     if estimate.flat.size:
         at_limit = estimate.is_flat(np.linalg.pinv(estimate.from_working)[blocks[side]])
-    rows = RowSpread(
-        designs[side],
-        auxiliary.power * shares * np.ones(len(means)),
-        at_limit,
-        float(np.exp(point.etas[-1][0])) if Trait.LONG_TAILED in family.traits else np.inf,
-        penalties[side],
-    )
+    tail_df = float(np.exp(point.etas[-1][0])) if Trait.LONG_TAILED in family.traits else np.inf
+    rows = RowSpread(designs[side], auxiliary.power * shares * np.ones(len(means)), at_limit, tail_df, penalties[side])
     return WorkingModel(designs[0], weights, counts, rows, penalty=penalties[0])
 
 

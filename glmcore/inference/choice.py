@@ -133,12 +133,9 @@ class ErrorChoice:
 
     def about(self, n: int) -> str:
         if self.survey is not None:
-            units = f"{len(self.survey.strata):,} " + (
-                "rows" if self.cluster is None else f"clusters of {self.cluster}"
-            )
-            layers = len(self.survey.strata) - self.survey.df
-            within = "" if self.strata is None else f" within {layers:,} strata of {self.strata}"
-            return f"Standard errors were design-based, by linearisation over {units}{within}."
+            count, units = len(self.survey.strata), "rows" if self.cluster is None else f"clusters of {self.cluster}"
+            within = "" if self.strata is None else f" within {count - self.survey.df:,} strata of {self.strata}"
+            return f"Standard errors were design-based, by linearisation over {count:,} {units}{within}."
         if self.clusters is not None:
             df = "Satterthwaite's" if self.are_adjusted else f"{self.clusters.max():,}"
             return (
@@ -146,18 +143,16 @@ class ErrorChoice:
                 f"{counted(self.clusters.max() + 1, 'cluster')}), with {df} degrees of freedom."
             )
         if self.covariance == "HAC":
-            return (
-                f"Standard errors were Newey–West, with {counted(newey_west_lags(n), 'lag')} in the order of the rows."
-            )
+            lags = counted(newey_west_lags(n), "lag")
+            return f"Standard errors were Newey–West, with {lags} in the order of the rows."
         return f"Standard errors were heteroscedasticity-consistent ({self.covariance})."
 
 
 def _groups(table: pd.DataFrame, used: Integers, name: str, role: str) -> Factor:
     groups = as_factor(Evaluator(table).column(name))
     if (unknown := groups.codes[used] < 0).any():
-        raise InputError(
-            f"{name} is empty in row {table.index[used[np.argmax(unknown)]]}, and every row needs a {role}."
-        )
+        row = table.index[used[np.argmax(unknown)]]
+        raise InputError(f"{name} is empty in row {row}, and every row needs a {role}.")
     return groups
 
 

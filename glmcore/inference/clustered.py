@@ -55,10 +55,8 @@ class Clustered(Inference):
             totals.append(np.einsum("ijk,ij->ik", weights, fit.residuals[rows]))
             unseen.append(alone)
         upper: Any = np.linalg.qr(np.vstack(totals), mode="r")
-        root = fit.loading @ upper.T
-        return cls(
-            root, np.nan, title, about, fit.loading, loading=fit.loading, designs=designs, unseen=np.vstack(unseen)
-        )
+        root, loading = fit.loading @ upper.T, fit.loading
+        return cls(root, np.nan, title, about, loading, loading=loading, designs=designs, unseen=np.vstack(unseen))
 
     @cached_property
     def count(self) -> int:
@@ -86,9 +84,8 @@ class Clustered(Inference):
     @cached_property
     def _rows(self) -> int:
         """Per column of the design, about how many values one contrast needs."""
-        return (
-            self.count + max(design.shape[0] * design.shape[1] for design, _ in self.designs) // self.loading.shape[1]
-        )
+        largest_batch = max(design.shape[0] * design.shape[1] for design, _ in self.designs)
+        return self.count + largest_batch // self.loading.shape[1]
 
     def _moments(self, directions: Floats) -> tuple[Floats, Floats]:
         """The trace and the squared norm of each contrast's matrix."""

@@ -19,7 +19,7 @@ FARTHEST = 1e4  # in Wald half-widths; a profile still flat out there has no lim
 
 
 class _UnfinishedError(Exception):
-    pass
+    """The search for one limit has used up its steps."""
 
 
 @np.errstate(all="ignore")
@@ -123,9 +123,8 @@ def _penalised(best: FirthPoint, factor: Floats, contrasts: Floats, rise: Floats
             own = factor if attempt == 0 else point.observed_factor if attempt % 3 == 1 else own
             if own is None:
                 break
-            moves, settled, sound = _moves(
-                own, _ridges(own, contrast), point.objective - best.objective, point.score[None], rise[i : i + 1]
-            )
+            risen = point.objective - best.objective
+            moves, settled, sound = _moves(own, _ridges(own, contrast), risen, point.score[None], rise[i : i + 1])
             position = position + moves[0] if sound[0] else position
             if settled[0] and contrast[0] @ (position - best.coefficients) > 0:
                 limits[i] = contrast[0] @ position
@@ -159,9 +158,8 @@ def _alone(best: BasePoint, factor: Floats, contrast: Floats, rise: float) -> fl
         point = inside
         # Where a mean would leave its range, approach in shorter moves and refit after each.
         for _ in range(30):
-            move = _bent_ridge(point, contrast, ridge / unit) * (
-                centre + distance * unit - contrast @ point.coefficients
-            )
+            remaining = centre + distance * unit - contrast @ point.coefficients
+            move = _bent_ridge(point, contrast, ridge / unit) * remaining
             shares = (0.5**k for k in range(20))
             share = next((s for s in shares if best.likelihood.at(point.coefficients + s * move).objective < np.inf), 0)
             if not share:

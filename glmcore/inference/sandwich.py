@@ -1,10 +1,12 @@
 """Standard errors that do not rely on the model's variance, or on independent rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from glmcore.design.predictors import Gradients
+from glmcore.fitting.cholesky import semidefinite_root
 from glmcore.support.arrays import Floats, Integers
 
 
@@ -23,9 +25,8 @@ class Sandwich:
     scores: Gradients
 
     def by_row(self, weights: Floats) -> Floats:
-        blocks = (
-            self.scores.along(self.bread, rows) * np.sqrt(weights[rows]) for rows in self.scores.blocks(self.bread)
-        )
+        scores, bread = self.scores, self.bread
+        blocks = (scores.along(bread, rows) * np.sqrt(weights[rows]) for rows in scores.blocks(bread))
         return self.around(sum(block @ block.T for block in blocks))
 
     def serial(self, lags: int) -> Floats:
@@ -44,8 +45,5 @@ class Sandwich:
             np.add.at(totals, codes[rows], self.scores.along(self.bread, rows).T)
         return totals
 
-    def around(self, filling: Floats | int) -> Floats:
-        if not np.isfinite(filling).all():
-            return self.bread * np.nan
-        sizes, axes = np.linalg.eigh(filling)
-        return self.bread @ (axes * np.sqrt(np.maximum(sizes, 0)))
+    def around(self, filling: Any) -> Floats:
+        return self.bread @ semidefinite_root(filling) if np.isfinite(filling).all() else self.bread * np.nan

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from glmcore.fitting.cholesky import semidefinite_root
 from glmcore.fitting.restricted_likelihood import Restricted
 from glmcore.inference.base import Inference, Uncertainty
 from glmcore.inference.satterthwaite import Satterthwaite
@@ -14,17 +15,12 @@ from glmcore.support.arrays import Floats
 def small_sample(root: Floats, found: Restricted, of_mean: Floats, of_spread: Floats | None = None) -> Satterthwaite:
     """`root` is that of the large-sample covariance. The last two take working coefficients to the parameters."""
     axes = of_mean @ found.root
-    roots = [root, axes @ _root_of(found.growth)]
+    roots = [root, axes @ semidefinite_root(found.growth)]
     if of_spread is not None:
         # The estimates stay those of maximum likelihood, so their bias is part of their error.
-        roots += [of_spread @ _root_of(found.spread_growth), of_spread @ found.spread_step[:, None]]
+        roots += [of_spread @ semidefinite_root(found.spread_growth), of_spread @ found.spread_step[:, None]]
     upper: Any = np.linalg.qr(np.hstack(roots).T, mode="r")
     return Satterthwaite(upper.T, np.nan, fitted_root=root, error_axes=axes, covariance_errors=found.covariance_errors)
-
-
-def _root_of(covariance: Floats) -> Floats:
-    sizes, axes = np.linalg.eigh(covariance)
-    return axes * np.sqrt(np.maximum(sizes, 0))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

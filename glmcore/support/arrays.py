@@ -1,6 +1,7 @@
 """Short names for the array types used throughout, and a faster way through long ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ def spaced(values: Floats, most: int) -> Floats:
 
 def chunks(length: int, size: int = CHUNK) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, length, size))
+
+
+def consecutive_slices(lengths: Iterable[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise([0, *accumulate(lengths)])]
 
 
 def in_chunks(function: Callable[..., Floats], *arrays: Floats) -> Floats:

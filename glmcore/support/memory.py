@@ -10,7 +10,7 @@ import gc
 import mmap
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, wraps
@@ -77,10 +77,7 @@ class Budget:
 
     @contextmanager
     def job(self) -> Iterator[None]:
-        if _job.get() is not None:
-            yield
-            return
-        with self.within(Job(self)):
+        with self.within(Job(self)) if _job.get() is None else nullcontext():
             yield
 
     @contextmanager

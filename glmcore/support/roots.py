@@ -41,7 +41,6 @@ def quantiles(
     def shortfall(y: Any) -> tuple[Any, float]:
         return np.where(cdf(np.floor(y) if is_discrete else y) >= q, 1, -1), 0
 
-    found = increasing_root(
-        shortfall, (low + high) / 2 + 0 * np.asarray(q), low, high, 0.4 if is_discrete else tolerance, stride
-    )
+    middle = (low + high) / 2 + 0 * np.asarray(q)
+    found = increasing_root(shortfall, middle, low, high, 0.4 if is_discrete else tolerance, stride)
     return np.rint(found) + 0.0 if is_discrete else found

@@ -61,15 +61,8 @@ def estimate(likelihood: Likelihood, firth: bool = False, find_theta: bool = Tru
         rest = likelihood.rows(~separation.rows)
         basis = find_basis(rest.matrix, rest.response.weights)
         if separation.rows.all():
-            return Estimate(
-                replace(rest, matrix=basis.matrix).at(np.empty(0)),
-                basis,
-                whole.aliased,
-                whole.null_space,
-                iterations,
-                "converged",
-                separation,
-            )
+            point = replace(rest, matrix=basis.matrix).at(np.empty(0))
+            return Estimate(point, basis, whole.aliased, whole.null_space, iterations, "converged", separation)
         optimum, outcome = optimise(rest, basis, firth)
     if find_theta and outcome == "converged" and likelihood.family.shape:
         optimum, outcome = _with_shape(optimum)
@@ -84,9 +77,8 @@ def optimise(likelihood: Likelihood, basis: Basis, firth: bool) -> tuple[Optimum
     optimum = None
     for start in starting_points(working):
         if firth:
-            start = FirthLikelihood(basis.matrix, working.response, working.offset, working.family, working.link).at(
-                start.coefficients
-            )
+            adjusted = FirthLikelihood(basis.matrix, working.response, working.offset, working.family, working.link)
+            start = adjusted.at(start.coefficients)
         optimum, on_edge = minimise_within_bounds(start, like_r=not firth)
         if on_edge or optimum.converged:
             return optimum, "on_edge" if on_edge else "converged"

@@ -11,7 +11,6 @@ from glmcore.fitting.glm.likelihood import BasePoint, Point
 from glmcore.fitting.optimise.newton import Newton, Optimum
 from glmcore.support.arrays import CHUNK, Floats
 
-MOST_ITERATIONS = 200
 R_ITERATIONS, R_TOLERANCE = 25, 1e-8
 TOLERANCE = 1e-14
 ROWS_WORTH_A_LEAP, LEAP = 30_000, 4
@@ -29,11 +28,7 @@ def newton_step(point: BasePoint, factor: Floats, held: Floats | None) -> Floats
 
 
 def minimise(
-    point: P,
-    held: Floats | None = None,
-    tolerance: float = TOLERANCE,
-    like_r: bool = False,
-    most: int = MOST_ITERATIONS,
+    point: P, held: Floats | None = None, tolerance: float = TOLERANCE, like_r: bool = False, most: int = 200
 ) -> Optimum[P]:
     """With `like_r`, take R's own scoring steps for as long as R would, so that the iteration count is R's."""
     found = (search := _DevianceSearch(point, held, tolerance, like_r, most)).run(point)

@@ -26,10 +26,8 @@ class Likelihood:
         return Point(self, coefficients)
 
     def rows(self, rows: slice | Integers | Mask) -> "Likelihood":
-        offset = None if self.offset is None else self.offset[rows]
-        return replace(
-            self, matrix=self.matrix.rows(rows), response=self.response.rows(rows), offset=offset, prior_gram=None
-        )
+        matrix, offset = self.matrix.rows(rows), None if self.offset is None else self.offset[rows]
+        return replace(self, matrix=matrix, response=self.response.rows(rows), offset=offset, prior_gram=None)
 
     @property
     def canonical(self) -> bool:

@@ -31,7 +31,8 @@ class Stack:
     @np.errstate(all="ignore")
     def fit(self, times: Floats) -> StackedFits:
         """Each row of `times` multiplies the prior weights."""
-        likelihood, (low, high) = self.start.likelihood, self.start.likelihood.eta_range
+        likelihood = self.start.likelihood
+        is_quadratic = likelihood.family.is_normal and likelihood.canonical
         response, separated = likelihood.response, np.zeros(len(times), dtype=bool)
 
         def newton(moves: Floats, active: Integers) -> tuple[Floats, Floats, Mask]:
@@ -41,9 +42,9 @@ class Stack:
             score = likelihood.matrix.cross(own * likelihood.row_scores(eta, mu, response.y, response.weights))
             information = self._grams(own * likelihood.working_weights(eta, mu)) + self._ridge
             step = np.linalg.solve(information, score[..., None])[..., 0]
-            is_sound = self._is_determined(information) if is_first else self._is_in_range(eta, low, high)
+            is_sound = self._is_determined(information) if is_first else self._is_in_range(eta)
             gain = np.sum(step * score, axis=1) / self.dispersion
-            is_last = (gain < SETTLED) | self._is_quadratic
+            is_last = (gain < SETTLED) | is_quadratic
             if likelihood.family.has_point_mass and is_last.any():
                 # Under separation the gain shrinks by a steady factor, while some rows move as far as ever.
                 separated[active] = np.abs(likelihood.matrix.times(step) * (own > 0)).max(axis=1) > 0.5
@@ -52,17 +53,13 @@ class Stack:
 
         moves, fitted = maximise_each(newton, np.zeros((len(times), len(self._factor))), MOST_ITERATIONS)
         eta = self.start.eta + likelihood.matrix.times(moves)
-        fitted &= self._is_in_range(eta, low, high)
+        fitted &= self._is_in_range(eta)
         return StackedFits(likelihood.link.mean(eta), fitted, separated & fitted)
 
-    @staticmethod
-    def _is_in_range(eta: Floats, low: float, high: float) -> Mask:
+    def _is_in_range(self, eta: Floats) -> Mask:
+        low, high = self.start.likelihood.eta_range
         is_bounded = np.isfinite([low, high]).any()
         return (eta.min(axis=1) > low) & (eta.max(axis=1) < high) if is_bounded else np.ones(len(eta), dtype=bool)
-
-    @property
-    def _is_quadratic(self) -> bool:
-        return self.start.likelihood.family.is_normal and self.start.likelihood.canonical
 
     def _grams(self, weights: Floats) -> Floats:
         if self._products is None:

@@ -29,11 +29,9 @@ def _from_sample(likelihood: Likelihood) -> Iterator[Floats]:
     # Random, because every k-th row of a designed table can miss whole levels.
     sample = likelihood.rows(np.sort(np.random.default_rng(0).integers(height, size=size)))
     if (start := next(starting_points(sample), None)) is not None:
-        optimum = minimise(start, tolerance=1e-4)
+        optimum, longest = minimise(start, tolerance=1e-4), 0.2 * max(1.0, float(start.eta.std()))
         # A step that is still long belongs to a level too rare for the sample.
-        if optimum.converged and np.abs(sample.matrix.times(optimum.step)).max() < 0.2 * max(
-            1.0, float(start.eta.std())
-        ):
+        if optimum.converged and np.abs(sample.matrix.times(optimum.step)).max() < longest:
             yield optimum.point.coefficients + optimum.step
 
 

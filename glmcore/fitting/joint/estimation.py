@@ -77,19 +77,15 @@ def straightened(likelihood: JointLikelihood, penalised: Mask | None = None) -> 
     working = replace(likelihood, matrices=[basis.matrix for basis in bases])
     extra = np.eye(working.width - sum(basis.matrix.width for basis in blocks))
     grams = [basis.gram / working.copies.sum() for basis in blocks]
-    gram = _diagonal(grams[0] / family.unit(response, likelihood.link) ** 2, *grams[1:], extra)
-    to_model = _diagonal(*(basis.to_model for basis in blocks), extra)
+    gram = block_diagonal(grams[0] / family.unit(response, likelihood.link) ** 2, *grams[1:], extra)
+    to_model = block_diagonal(*(basis.to_model for basis in blocks), extra)
     if penalised is not None:  # a move that no row shows still has a size
         gram += np.diag(1e-4 * (penalised @ np.abs(to_model) > 0) * np.maximum(gram.diagonal(), 1e-12))
     metric = Metric(gram, [predictor.columns for predictor in working.predictors])
-    return Straightened(
-        replace(working, metric=metric),
-        metric,
-        to_model,
-        np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)]),
-        _diagonal(*(basis.null_space.T for basis in blocks), extra[:, :0]),
-        any(basis.is_fragile for basis in bases),
-    )
+    aliased = np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)])
+    null_space = block_diagonal(*(basis.null_space.T for basis in blocks), extra[:, :0])
+    is_fragile = any(basis.is_fragile for basis in bases)
+    return Straightened(replace(working, metric=metric), metric, to_model, aliased, null_space, is_fragile)
 
 
 @np.errstate(all="ignore")
@@ -127,7 +123,7 @@ def estimate_straightened(straight: Straightened, start: Floats | None = None) -
     )
 
 
-def _diagonal(*blocks: Floats) -> Floats:
+def block_diagonal(*blocks: Floats) -> Floats:
     """SciPy's `block_diag`, whose checks would be a tenth of a small fit."""
     whole, top, left = np.zeros([sum(block.shape[axis] for block in blocks) for axis in (0, 1)]), 0, 0
     for block in blocks:

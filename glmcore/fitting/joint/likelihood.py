@@ -111,8 +111,7 @@ class JointLikelihood:
             glm = PenalisedLikelihood(glm.matrix, response, glm.offset, family, link, penalty=Penalty(penalty))
         if (start := next(starting_points(glm), None)) is None:
             return np.zeros(glm.matrix.width)
-        optimum = minimise(start, tolerance=0.1)
-        return optimum.point.coefficients
+        return minimise(start, tolerance=0.1).point.coefficients
 
 
 class JointPoint(BasePoint):
@@ -120,9 +119,8 @@ class JointPoint(BasePoint):
 
     def __init__(self, likelihood: JointLikelihood, coefficients: Floats) -> None:
         self.likelihood, self.coefficients = likelihood, coefficients
-        self.parameters = (
-            coefficients if likelihood.axes is None else likelihood.origin + coefficients @ likelihood.axes.T
-        )
+        origin, axes = likelihood.origin, likelihood.axes
+        self.parameters = coefficients if axes is None else origin + coefficients @ axes.T
 
     @cached_property
     def etas(self) -> list[Floats]:
@@ -146,11 +144,9 @@ class JointPoint(BasePoint):
         deviance, score, information = 0.0, np.zeros(len(self.parameters)), np.zeros((len(self.parameters),) * 2)
         for piece in self.likelihood.pieces:
             point = piece.at(self.parameters)
-            deviance, score, information = (
-                deviance + point.deviance,
-                score + point.score,
-                information + point.information,
-            )
+            deviance += point.deviance
+            score += point.score
+            information += point.information
         return deviance, score, information
 
     @cached_property

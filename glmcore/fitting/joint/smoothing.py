@@ -39,9 +39,8 @@ def estimate_joint_smooths(plain: JointLikelihood, diagonals: Floats, held: Floa
     final = replace(straight, likelihood=penalised(smoothing.rho, search.tilt))
     # A parameter that was held at its limit is given a fresh start, as it may be finite under the new smoothness.
     found = estimate_straightened(final, point.parameters if moving.all() else None)
-    return replace(
-        found, iterations=smoothing.rounds, outcome="diverged" if smoothing.ran_out else found.outcome
-    ), smoothing
+    outcome = "diverged" if smoothing.ran_out else found.outcome
+    return replace(found, iterations=smoothing.rounds, outcome=outcome), smoothing
 
 
 def own_information(point: JointPoint) -> Floats:
@@ -65,9 +64,8 @@ def _moving(first: JointEstimate, unpenalised: Mask) -> Mask:
 
 class _JointSearch(SmoothnessSearch[JointPoint]):
     def __init__(self, plain: JointLikelihood, start: Floats, moving: Mask, penalties: Floats, ranks: Floats) -> None:
-        self.plain = (
-            plain if moving.all() else replace(plain, origin=start * ~moving, axes=np.eye(len(start))[:, moving])
-        )
+        axes = np.eye(len(start))[:, moving]
+        self.plain = plain if moving.all() else replace(plain, origin=start * ~moving, axes=axes)
         self.moving, self.penalties, self.ranks, self.tilt = moving, penalties, ranks, np.zeros(len(start))
         coefficients = plain.predictors[len(plain.family.sides(plain.response)) - 1].columns.stop
         self.integrated = moving & (np.arange(len(start)) < coefficients)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glmcore.fitting.mixed.elimination import Elimination, Structure
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, consecutive_slices
 from glmcore.support.lazy import cached_property
 
 
@@ -43,10 +43,9 @@ class FactorPattern:
         self.structure, self.spreads = structure, spreads
         self.bases = list(bases) or [spread.basis() for spread in spreads]
         self.count, width = sum(map(len, self.bases)), structure.spans[-1].stop
-        self.basis, self.places, start = np.zeros((self.count, width, width)), [], 0
-        for spread, own in zip(spreads, self.bases, strict=True):
-            self.places.append(slice(start, start := start + len(own)))
-            self.basis[self.places[-1], spread.span, spread.span] = own
+        self.basis, self.places = np.zeros((self.count, width, width)), consecutive_slices(map(len, self.bases))
+        for spread, place, own in zip(spreads, self.places, self.bases, strict=True):
+            self.basis[place, spread.span, spread.span] = own
         self._flat = self.basis.reshape(self.count, -1)
 
     def at(self, theta: Floats) -> "CovarianceFactor":

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from glmcore.fitting.mixed.covariance_factor import FactorPattern
 from glmcore.fitting.mixed.search import Position
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
@@ -29,21 +30,23 @@ class Effects:
     point: Position
     sigma: float  # what Λ is relative to
 
+    @property
+    def _pattern(self) -> FactorPattern:
+        return self.point.scale.scales
+
     @cached_property
     def factors(self) -> list[Floats]:
-        """F, where F F' is the covariance of a group's effects."""
-        scale = self.point.scale
-        return [s.to_model @ scale.matrix[s.span, s.span] * self.sigma for s in scale.scales.spreads]
+        """For each term, the F for which F F' is the covariance of a group's effects."""
+        return [t.to_model @ self.point.scale.matrix[t.span, t.span] * self.sigma for t in self._pattern.spreads]
 
     @cached_property
     def ranks(self) -> list[int]:
-        scale = self.point.scale
-        return [int(np.linalg.matrix_rank(scale.matrix[s.span, s.span], 1e-12)) for s in scale.scales.spreads]
+        matrix = self.point.scale.matrix
+        return [int(np.linalg.matrix_rank(matrix[t.span, t.span], 1e-12)) for t in self._pattern.spreads]
 
     def _by_term(self, effects: Floats) -> list[Floats]:
-        scales = self.point.scale.scales
-        parts = scales.structure.by_grouping(effects)
-        return [s.to_model @ parts[s.grouping][..., s.own, :] for s in scales.spreads]
+        parts = self._pattern.structure.by_grouping(effects)
+        return [t.to_model @ parts[t.grouping][..., t.own, :] for t in self._pattern.spreads]
 
     @cached_property
     def modes(self) -> list[Floats]:
@@ -62,14 +65,12 @@ class Effects:
     @cached_property
     def errors(self) -> list[Floats]:
         """Of the modes, supposing that the parameters are known."""
-        scales = self.point.scale.scales
-        blocks = [block for block in scales.structure.blocks if block.copies == 1]
-        squares = [block.of(self._covariances).reshape(block.shape) for block in blocks]
-        parts = (
-            np.einsum("ia,abm,ib->im", s.to_model, squares[s.grouping][s.own, s.own], s.to_model)
-            for s in scales.spreads
-        )
-        return [np.sqrt(np.maximum(part, 0)) for part in parts]
+        errors = []
+        for term in self._pattern.spreads:
+            block = self._pattern.structure.diagonal_blocks[term.grouping]
+            own = block.of(self._covariances).reshape(block.shape)[term.own, term.own]
+            errors.append(np.sqrt(np.maximum(np.einsum("ia,abm,ib->im", term.to_model, own, term.to_model), 0)))
+        return errors
 
     @cached_property
     def fitted_variances(self) -> Floats:
@@ -87,21 +88,17 @@ class Effects:
 
     def known_variances(self, placements: Sequence[Placement]) -> Floats:
         """Of each row's sum of effects over its known groups, supposing that the parameters are known."""
-        scale, height = self.point.scale, len(placements[0].codes)
-        structure, entries = scale.structure, []
-        for spread, factor, place in zip(scale.scales.spreads, self.factors, placements, strict=True):
+        structure, height, entries = self._pattern.structure, len(placements[0].codes), []
+        for spread, factor, place in zip(self._pattern.spreads, self.factors, placements, strict=True):
             known, levels = np.flatnonzero(place.codes >= 0), structure.groupings[spread.grouping].levels
             starts = structure.places[spread.grouping].start + np.arange(spread.own.start, spread.own.stop) * levels
-            entries += [
-                (values, known, start + place.codes[known])
-                for values, start in zip(factor.T @ place.columns[:, known], starts, strict=True)
-            ]
+            pairs = zip(factor.T @ place.columns[:, known], starts, strict=True)
+            entries += [(values, known, start + place.codes[known]) for values, start in pairs]
         values, rows, slots = map(np.concatenate, zip(*entries, strict=True))
         if not len(rows):
             return np.zeros(height)
-        return self.point.elimination.squared_norms(
-            scipy.sparse.csr_array((values, (rows, slots)), (height, structure.size))
-        )
+        design = scipy.sparse.csr_array((values, (rows, slots)), (height, structure.size))
+        return self.point.elimination.squared_norms(design)
 
     def new_variances(self, placements: Sequence[Placement]) -> Floats:
         """The same over each row's other groups."""
@@ -110,12 +107,8 @@ class Effects:
 
     def new_variance_slopes(self, placements: Sequence[Placement]) -> Floats:
         """θ by rows."""
-        scales = self.point.scale.scales
-        parts = (
-            2
-            * self.sigma
-            * np.sum((spread.to_model @ basis).mT @ p.columns * (f.T @ p.columns), axis=1)
-            * (p.codes < 0)
-            for spread, basis, f, p in zip(scales.spreads, scales.bases, self.factors, placements, strict=True)
-        )
-        return np.vstack(list(parts))
+        parts = []
+        for term, basis, f, p in zip(self._pattern.spreads, self._pattern.bases, self.factors, placements, strict=True):
+            products = (term.to_model @ basis).mT @ p.columns * (f.T @ p.columns)
+            parts.append(2 * self.sigma * np.sum(products, axis=1) * (p.codes < 0))
+        return np.vstack(parts)

@@ -84,7 +84,7 @@ class Elimination:
             return
         self.own_inverse, logarithm = own
         if coupling := structure.coupling:
-            links = scaled[coupling.link_entries]
+            links, self._inverse_by_link = scaled[coupling.link_entries], self.own_inverse.take(coupling.owners, -1)
             self.reach = by_level(self._inverse_by_link, links)
             if (rest := coupling.inverted(coupling.rest(scaled) - coupling.gram(links, self.reach))) is None:
                 return
@@ -94,11 +94,6 @@ class Elimination:
     @property
     def exists(self) -> bool:
         return self.log_determinant == self.log_determinant
-
-    @cached_property
-    def _inverse_by_link(self) -> Floats:
-        assert self.structure.coupling
-        return self.own_inverse.take(self.structure.coupling.owners, axis=-1)
 
     @cached_property
     def _reach_matrix(self) -> Any:
@@ -167,9 +162,8 @@ class Elimination:
             taken = [np.bincount(coupling.others, np.sum(both * self.reach, axis=0)) for both in links + left]
             relative = (changes[:, self.structure.diagonal[-coupling.size :]] - taken) * diagonal
             return traces + relative @ relative.T
-        halves = np.array(
-            [coupling.rest(h) - coupling.gram(both, self.reach) for h, both in zip(changes, links + left, strict=True)]
-        )
+        pairs = zip(changes, links + left, strict=True)
+        halves = np.array([coupling.rest(change) - coupling.gram(both, self.reach) for change, both in pairs])
         for inverse, half in zip(coupling.squares(self.rest_inverse), coupling.squares(halves), strict=True):
             relative = inverse @ (half + half.mT)
             traces += relative.reshape(count, -1) @ relative.mT.reshape(count, -1).T / 4

@@ -9,7 +9,7 @@ import numpy as np
 from glmcore.errors import InputError
 from glmcore.families.distributional import DistributionalFamily
 from glmcore.families.links import link_title
-from glmcore.fitting.joint.estimation import WORTH_INFINITY, JointEstimate, Straightened, straightened
+from glmcore.fitting.joint.estimation import WORTH_INFINITY, JointEstimate, Straightened, block_diagonal, straightened
 from glmcore.fitting.joint.likelihood import JointLikelihood
 from glmcore.fitting.mixed.covariance_factor import FactorPattern
 from glmcore.fitting.mixed.effects import Effects
@@ -83,17 +83,13 @@ def estimate_linear(
     root = np.vstack([own @ point.information_root * point.sigma, below])
     to_model = np.vstack([own @ products.whitening, below])
     parameters = np.concatenate([straight.to_model @ [*point.coefficients, np.log(point.sigma)], point.parameters])
-    none = root[:, :0]
-    found = _estimate(
-        straight, replace(peak, point=point), parameters, to_model, root, none, 0 * parameters, point.sigma
-    )
+    found = _estimate(straight, replace(peak, point=point), parameters, to_model, root, point.sigma)
     return replace(found, smoothing=smoothing)
 
 
 def _starting_theta(scales: FactorPattern) -> Floats:
-    sizes = np.concatenate(
-        [np.full(s.width, STARTING_SCALE / s.width**0.5) for s in sorted(scales.spreads, key=lambda s: s.span.start)]
-    )
+    terms = sorted(scales.spreads, key=lambda term: term.span.start)
+    sizes = np.concatenate([np.full(term.width, STARTING_SCALE / term.width**0.5) for term in terms])
     return scales.theta_of(np.diag(sizes))
 
 
@@ -105,14 +101,12 @@ def estimate_marginally(
     straight = straightened(likelihood, smooths.penalised if smooths else None)
     working, metric, smoothing = straight.likelihood, straight.metric, None
     marginal = MarginalLikelihood(_rows(working, metric.whitening), scales)
+    from_whitened = straight.to_model @ metric.whitening
     if smooths:
-        working = replace(
-            working, penalty=Penalty((straight.to_model.T * smooths.diagonals.sum(axis=0)) @ straight.to_model)
-        )
+        penalty = Penalty((straight.to_model.T * smooths.diagonals.sum(axis=0)) @ straight.to_model)
+        working = replace(working, penalty=penalty)
     first = next(starts := working.family.starts(working))
-    if search := smooths and smooths.search(
-        likelihood.at(straight.to_model @ first), straight.to_model @ metric.whitening
-    ):
+    if search := smooths and smooths.search(likelihood.at(straight.to_model @ first), from_whitened):
         marginal = replace(marginal, penalty=search.penalty(search.first.rho))
     peak = _climbed(marginal, first @ metric.factor, nodes)
     for start in starts if working.family.has_local_optima else ():
@@ -124,25 +118,12 @@ def estimate_marginally(
         )
     if search:
         peak, smoothing = search.finished(peak)
-    point, width = on_boundary(peak.point), working.width
-    to_model = np.zeros((len(straight.to_model) + scales.count, width + scales.count))
-    to_model[: -scales.count, :width], to_model[-scales.count :, width:] = (
-        straight.to_model @ metric.whitening,
-        np.eye(scales.count),
-    )
-    root, flat = _root_and_flat(point.hessian, width)
+    point, to_model = on_boundary(peak.point), block_diagonal(from_whitened, np.eye(scales.count))
+    root, flat = _root_and_flat(point.hessian, working.width)
     runaway = flat @ (point.parameters @ flat)
-    found = _estimate(
-        straight,
-        replace(peak, point=point, converged=peak.converged and bool(np.isfinite(root).all())),
-        to_model @ point.parameters,
-        to_model,
-        to_model @ root,
-        to_model @ flat,
-        to_model @ runaway,
-        1.0,
-    )
-    return replace(found, smoothing=smoothing)
+    peak = replace(peak, point=point, converged=peak.converged and bool(np.isfinite(root).all()))
+    found = _estimate(straight, peak, to_model @ point.parameters, to_model, to_model @ root, sigma=1.0)
+    return replace(found, flat=to_model @ flat, runaway=to_model @ runaway, smoothing=smoothing)
 
 
 def _rows(likelihood: JointLikelihood, whitening: Floats) -> Rows:
@@ -159,10 +140,8 @@ def _rows(likelihood: JointLikelihood, whitening: Floats) -> Rows:
 
 
 def eta_range(likelihood: JointLikelihood) -> tuple[float, float]:
-    family = likelihood.family
-    return (
-        likelihood.link.range_for(family.mean_range) if isinstance(family, DistributionalFamily) else (-np.inf, np.inf)
-    )
+    family, link = likelihood.family, likelihood.link
+    return link.range_for(family.mean_range) if isinstance(family, DistributionalFamily) else (-np.inf, np.inf)
 
 
 def _climbed(likelihood: MarginalLikelihood, start: Floats, nodes: int | None) -> Optimum[LaplacePoint]:
@@ -210,14 +189,7 @@ def _root_and_flat(hessian: Floats, width: int) -> tuple[Floats, Floats]:
 
 
 def _estimate(
-    straight: Straightened,
-    peak: Optimum,
-    parameters: Floats,
-    to_model: Floats,
-    root: Floats,
-    flat: Floats,
-    runaway: Floats,
-    sigma: float,
+    straight: Straightened, peak: Optimum, parameters: Floats, to_model: Floats, root: Floats, sigma: float
 ) -> MixedEstimate:
     count = len(parameters) - len(straight.aliased)
     return MixedEstimate(
@@ -227,8 +199,8 @@ def _estimate(
         parameters=parameters,
         aliased=np.append(straight.aliased, np.zeros(count, dtype=bool)),
         null_space=np.vstack([straight.null_space, np.zeros((count, straight.null_space.shape[1]))]),
-        flat=flat,
-        runaway=runaway,
+        flat=root[:, :0],
+        runaway=0 * parameters,
         iterations=peak.iterations,
         outcome="converged" if peak.converged else "diverged",
         is_fragile=straight.is_fragile,

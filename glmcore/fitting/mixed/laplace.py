@@ -19,7 +19,6 @@ from glmcore.fitting.smoothness_criterion import Criterion
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 
-MOST_STEPS = 50
 SETTLED = 1e-9  # the most that a row's linear predictor may still move, in units
 
 
@@ -87,19 +86,12 @@ class LaplacePoint(Position):
         root = axes / np.sqrt(np.abs(sizes))
         return Criterion(start, 0, penalty @ start, information, root, penalties, ranks)
 
-    @property
-    def standard_modes(self) -> Floats:
-        return self.modes
-
     def _modes_from(self, near: "LaplacePoint") -> Floats:
         """The modes if each row's log-likelihood were the parabola that it is at `near`."""
-        shifts = [
-            near.terms.etas[0] - self.fixed[0],
-            *(a - b for a, b in zip(near.fixed[1:], self.fixed[1:], strict=True)),
-        ]
-        scores = sum(
-            (values * shifts[j] for j, values in with_first(near.terms.curvature).items()), near.terms.scores[0]
-        )
+        etas = [near.terms.etas[0], *near.fixed[1:]]
+        shifts = [there - here for there, here in zip(etas, self.fixed, strict=True)]
+        changes = (values * shifts[j] for j, values in with_first(near.terms.curvature).items())
+        scores = sum(changes, near.terms.scores[0])
         elimination = self.scale.eliminate(near.gram)
         if not elimination.exists:
             return near.modes
@@ -115,7 +107,7 @@ class LaplacePoint(Position):
         if start.value == np.inf or not ((found := search.run(start)).converged and search.elimination.exists):
             return False
         self.modes, self.terms, self.gram, self.sums = found.point.modes, found.point.terms, search.gram, search.sums
-        self.elimination = search.elimination
+        self.elimination, self.standard_modes = search.elimination, self.modes
         self.value = found.point.value + self.elimination.log_determinant / 2 + self.penalty_value
         return True
 
@@ -215,9 +207,8 @@ class Pull:
             by_predictor[j] = direct[j] - self.adjoint_rows * values
         self.sums = design.totals(by_predictor[0])
         theta = point.effect_slopes @ self.sums + self.adjoint_slopes @ point.sums
-        self.gradient = np.concatenate(
-            [point.rows.total(by_predictor), theta + scale.trace_slopes(inverse, point.gram) / 2]
-        )
+        theta += scale.trace_slopes(inverse, point.gram) / 2
+        self.gradient = np.concatenate([point.rows.total(by_predictor), theta])
 
 
 class _Modes(NamedTuple):
@@ -230,7 +221,7 @@ class _Modes(NamedTuple):
 class _ModeSearch(Newton[_Modes]):
     """The conditional modes at one set of parameters. A step's gain is the most that it moves a row, in units."""
 
-    most_iterations = MOST_STEPS
+    most_iterations = 50
 
     def __init__(self, point: LaplacePoint) -> None:
         self.rows, self.terms_at, self.scale, self.structure = point.rows, point.terms_at, point.scale, point.structure

@@ -53,9 +53,8 @@ def _totals(matrix: Matrix, y: Floats, grouping: Grouping, weights: Floats) -> F
     for place, column in zip([*matrix.dense_columns, -1], [*matrix.dense, y], strict=True):
         totals[place] = summing @ column
     for group in matrix.groups:
-        cells = scipy.sparse.csr_array(
-            (np.ones(height), group.cells, np.arange(height + 1)), (height, group.table.shape[0])
-        )
+        shape = height, group.table.shape[0]
+        cells = scipy.sparse.csr_array((np.ones(height), group.cells, np.arange(height + 1)), shape)
         product = summing @ cells @ group.table
         totals[group.columns] = (product if isinstance(product, np.ndarray) else product.toarray()).T
     return totals
@@ -104,9 +103,8 @@ class LinearPoint(Position):
         if (factor := cholesky(likelihood.own - scaled @ self._modes.T)) is None:
             return
         self.root, logs = inverse_root(factor), 2 * np.log(factor.diagonal())
-        self.log_determinant = self.elimination.log_determinant + likelihood.reml * logs[:-1].sum()
-        self.log_squares, df = logs[-1], likelihood.df
-        self.value = (self.log_determinant + df * (self.log_squares - np.log(df) + 1) + likelihood.constant) / 2
+        log_determinant, df = self.elimination.log_determinant + likelihood.reml * logs[:-1].sum(), likelihood.df
+        self.value = (log_determinant + df * (logs[-1] - np.log(df) + 1) + likelihood.constant) / 2
 
     def at(self, parameters: Floats) -> Self:
         return type(self)(self.likelihood, parameters)
@@ -141,12 +139,8 @@ class LinearPoint(Position):
     def criterion(self, penalties: Floats, ranks: Floats) -> Criterion:
         penalty, root = self.likelihood.penalty, self.root[:-1, :-1]
         information = self.likelihood.products.own - self.scale.back(self.likelihood.products.totals) @ self._modes.T
-        score = self._working @ penalty
-        found = Criterion(
-            self._working, self._unpenalised_squares, score, information[:-1, :-1], root, penalties, ranks
-        )
-        found.known_scale, found.df = False, self.likelihood.df
-        return found
+        start, squares, df = self._working, self._unpenalised_squares, self.likelihood.df
+        return Criterion(start, squares, start @ penalty, information[:-1, :-1], root, penalties, ranks, False, df)
 
     @property
     def information_root(self) -> Floats:

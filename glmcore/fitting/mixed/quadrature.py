@@ -7,6 +7,7 @@ the mean curvature less the scores' covariance (Louis, 1982).
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -37,13 +38,9 @@ class QuadraturePoint(LaplacePoint):
             self.codes, self.levels, (self.column,) = grouping.codes, grouping.levels, grouping.columns
             self.sizes = np.sqrt(self.elimination.inverse)
             self.nodes = self.modes + self.sizes * _rule(likelihood.nodes)[0]
-            self._kept = list(self._batches(self.nodes)) if self._is_small else None
+            self._kept = list(self._batches(self.nodes)) if len(self.codes) * likelihood.nodes <= 20 * AT_ONCE else None
             self.by_level, self.shares = self._integrals(self.nodes, self._kept)
             self.value = self.penalty_value - total if np.isfinite(total := float(self.by_level.sum())) else np.inf
-
-    @property
-    def _is_small(self) -> bool:
-        return len(self.codes) * self.likelihood.nodes <= 20 * AT_ONCE
 
     def _batches(self, nodes: Floats) -> Iterator[tuple[slice, RowTerms]]:
         for some in chunks(len(nodes), max(AT_ONCE // len(self.codes), 1)):
@@ -129,15 +126,13 @@ def _add_curvature(sums: Pairs, curvature: Pairs, shares: Floats, nodes: Floats,
 
 def with_enough_nodes(point: LaplacePoint, tolerance: float = 1e-5) -> QuadraturePoint:
     """The same parameters, under the fewest nodes that the next rung of the ladder cannot improve on."""
-    found = point
+    found: Any = point
     for nodes, finer in zip(LADDER, (*LADDER[1:], 0), strict=True):
-        if nodes >= point.likelihood.nodes:
-            if nodes > point.likelihood.nodes:
-                found = QuadraturePoint(
-                    replace(point.likelihood, nodes=nodes, accurate=bool(finer)), point.parameters, found
-                )
-            assert isinstance(found, QuadraturePoint)
-            if not finer or found.value == np.inf or found.error_against(finer) < tolerance:
-                break
-    assert isinstance(found, QuadraturePoint)
+        if nodes < point.likelihood.nodes:
+            continue
+        if nodes > point.likelihood.nodes:
+            likelihood = replace(point.likelihood, nodes=nodes, accurate=bool(finer))
+            found = QuadraturePoint(likelihood, point.parameters, found)
+        if not finer or found.value == np.inf or found.error_against(finer) < tolerance:
+            break
     return found

@@ -35,9 +35,8 @@ class SchurComplement:
         families = self._families()
         sizes = np.bincount(families)[families]
         self.order = np.lexsort((families, sizes))
-        self.batches = [
-            (int(count // size), int(size)) for size, count in zip(*np.unique(sizes, return_counts=True), strict=True)
-        ]
+        tally = zip(*np.unique(sizes, return_counts=True), strict=True)
+        self.batches = [(int(count // size), int(size)) for size, count in tally]
         self.largest, self.area = self.batches[-1][1], int(sizes.sum())
         self.row_starts, self.ranks = np.empty((2, self.size), dtype=np.intp)
         self.row_starts[self.order] = np.cumsum(sizes[self.order]) - sizes[self.order]
@@ -64,10 +63,6 @@ class SchurComplement:
         for count, size in self.batches:
             yield flat[..., start : (start := start + count * size * size)].reshape(*flat.shape[:-1], count, size, size)
 
-    def flat(self, squares: Iterator[Floats]) -> Floats:
-        parts = [square.reshape(*square.shape[:-3], -1) for square in squares]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-
     def rest(self, entries: Floats) -> Floats:
         """The other effects' own part of a symmetric matrix."""
         flat = np.zeros(self.area)
@@ -88,8 +83,8 @@ class SchurComplement:
                 except np.linalg.LinAlgError:
                     return None
             logarithm -= 2 * np.log(root.diagonal(axis1=1, axis2=2)).sum()
-            inverses.append(root @ root.mT if len(root) > 1 else (root[0] @ root[0].T)[None])
-        return self.flat(iter(inverses)), logarithm
+            inverses.append((root @ root.mT if len(root) > 1 else root[0] @ root[0].T).ravel())
+        return inverses[0] if len(inverses) == 1 else np.concatenate(inverses), logarithm
 
     def times(self, flat: Floats, vectors: Floats) -> Floats:
         """A symmetric matrix over the other effects, times each row of `vectors`."""

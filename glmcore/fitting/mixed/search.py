@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from glmcore.fitting.cholesky import semidefinite_power
 from glmcore.fitting.mixed.covariance_factor import CovarianceFactor, FactorPattern, TermBlock
 from glmcore.fitting.mixed.elimination import Elimination
 from glmcore.fitting.optimise.newton import Newton, Optimum, downhill_step
@@ -126,11 +127,11 @@ def rescaled(point: P, rounds: int) -> P:
         checkpoint()
         matrix, largest = point.scale.matrix.copy(), 0.0
         for spread, seen, expected in _moments(point):
-            whitening = _power(expected, -0.5)
+            whitening = semidefinite_power(expected, -0.5, floor=1e-12)
             sizes, axes = np.linalg.eigh(whitening @ seen @ whitening)
             sizes = np.clip(sizes, 0.02, 1e4)
             own = matrix[spread.span, spread.span] @ axes
-            matrix[spread.span, spread.span] = _power((own * sizes) @ own.T, 0.5)
+            matrix[spread.span, spread.span] = semidefinite_power((own * sizes) @ own.T, 0.5, floor=1e-12)
             largest = max(largest, np.abs(np.log(sizes)).max())
         if not (following := point.with_scale(matrix)).value < point.value:
             break
@@ -144,23 +145,12 @@ def _moments(point: Position) -> Iterator[tuple[TermBlock, Floats, Floats]]:
     """For each term, the modes' sums of squares, and what those would be if Λ were right."""
     structure = point.scale.structure
     modes, fixed = structure.by_grouping(point.standard_modes), structure.by_grouping(point.fixed_modes)
-    own_blocks = [block for block in structure.blocks if block.copies == 1]
     for spread in point.scale.scales.spreads:
-        index, block, own = spread.grouping, own_blocks[spread.grouping], spread.own
+        index, block, own = spread.grouping, structure.diagonal_blocks[spread.grouping], spread.own
         unknown = block.of(point.elimination.inverse).sum(axis=1).reshape(block.shape[:2])[own, own]
         taken = (fixed[index][:, own] @ fixed[index][:, own].mT).sum(axis=0)
-        seen, expected = (
-            modes[index][own] @ modes[index][own].T,
-            block.shape[2] * np.eye(spread.width) - unknown - taken,
-        )
-        yield spread, seen, expected
-
-
-def _power(symmetric: Floats, exponent: float) -> Floats:
-    if len(symmetric) == 1:
-        return np.maximum(symmetric, 1e-12) ** exponent
-    sizes, axes = np.linalg.eigh(symmetric)
-    return (axes * np.maximum(sizes, 1e-12) ** exponent) @ axes.T
+        seen = modes[index][own] @ modes[index][own].T
+        yield spread, seen, block.shape[2] * np.eye(spread.width) - unknown - taken
 
 
 def highest(peak: Optimum[P]) -> Optimum[P]:

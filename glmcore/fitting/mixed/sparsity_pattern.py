@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from glmcore.support.arrays import Floats, Integers, distinct
+from glmcore.support.arrays import Floats, Integers, consecutive_slices, distinct
 from glmcore.support.lazy import cached_property
 
 MOST_DENSE = 20_000  # entries of a matrix that is quicker written out than sparse
@@ -81,14 +81,15 @@ class Pattern:
 
     def __init__(self, groupings: Sequence[Grouping]) -> None:
         self.groupings = groupings
-        self.spans = _consecutive([len(grouping.columns) for grouping in groupings])  # in Λ
-        self.places = _consecutive([grouping.size for grouping in groupings])  # among the effects
+        self.spans = consecutive_slices([len(grouping.columns) for grouping in groupings])  # in Λ
+        self.places = consecutive_slices([grouping.size for grouping in groupings])  # among the effects
         self.size = self.places[-1].stop
         self.blocks: list[CrossBlock] = []
         for (i, left), (j, right) in combinations_with_replacement(enumerate(groupings), 2):
             cells, left_levels, right_levels = _cells(left, right)
             shape = len(left.columns), len(right.columns), len(left_levels)
             self.blocks.append(CrossBlock(i, j, cells, left_levels, right_levels, shape, self.entries))
+        self.diagonal_blocks = [block for block in self.blocks if block.left == block.right]  # one for each grouping
 
     @property
     def entries(self) -> int:
@@ -104,7 +105,7 @@ class Pattern:
     @cached_property
     def diagonal(self) -> Integers:
         """Each effect's own entry."""
-        own = [block for block in self.blocks if block.copies == 1]
+        own = self.diagonal_blocks
         return np.concatenate([np.arange(b.start, b.stop).reshape(b.shape).diagonal().T.ravel() for b in own])
 
     @cached_property
@@ -170,11 +171,6 @@ def mixed_by(matrix: Floats, columns: Floats) -> Floats:
 def joined(parts: Sequence[Floats]) -> Floats:
     flat = [part.reshape(*part.shape[:-2], part.shape[-2] * part.shape[-1]) for part in parts]
     return flat[0] if len(flat) == 1 else np.concatenate(flat, axis=-1)
-
-
-def _consecutive(lengths: Sequence[int]) -> list[slice]:
-    ends = np.cumsum(lengths).tolist()
-    return [slice(end - length, end) for end, length in zip(ends, lengths, strict=True)]
 
 
 def _cells(left: Grouping, right: Grouping) -> tuple[Integers, Integers, Integers]:
