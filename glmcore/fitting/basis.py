@@ -1,4 +1,4 @@
-"""Make a design fit to solve: drop aliased columns in R's order, and straighten nearly aliased ones.
+"""Make a design fit to solve: drop aliased columns in R's order, and orthogonalise nearly aliased ones.
 
 Solving through X'WX is fast but squares the condition number. So a column that earlier ones almost explain (the
 square of a calendar year) is replaced by its residual from them, and the coefficients are mapped back afterwards.
@@ -27,6 +27,8 @@ FRAGILE = (
 
 @dataclass(frozen=True)
 class Basis:
+    """A design's columns made full rank and well conditioned, and the way back to its own coefficients."""
+
     matrix: Matrix  # of full rank, and well conditioned
     gram: Floats  # of `matrix`, under the prior weights
     to_model: Floats  # the design's coefficients are this times the working ones
@@ -41,7 +43,7 @@ class Basis:
 
 
 def find_basis(matrix: Matrix, weights: Floats, penalised: Mask | None = None) -> Basis:
-    """A `penalised` column is never aliased: its penalty decides what the rows do not."""
+    """Drop aliased columns and orthogonalise nearly aliased ones. A `penalised` column is never aliased."""
     gram = matrix.gram(weights)
     width = len(gram)
     lengths = np.sqrt(gram.diagonal())
@@ -49,10 +51,10 @@ def find_basis(matrix: Matrix, weights: Floats, penalised: Mask | None = None) -
     if factor is not None and _is_well_conditioned(factor, lengths):
         return Basis(matrix, gram, np.eye(width), np.zeros(width, dtype=bool), np.empty((0, width)))
     if penalised is not None and penalised.any() and matrix.height:
-        return _beside_penalised(matrix, weights, penalised)
-    basis = _sweep(matrix, weights, gram, lengths, WELL_CONDITIONED)
+        return _basis_with_penalised(matrix, weights, penalised)
+    basis = _basis_by_columns(matrix, weights, gram, lengths, WELL_CONDITIONED)
     # A column's rounding error grows with each nearly aliased one that it is taken from, so none may be left so.
-    return _sweep(matrix, weights, gram, lengths, 0.5) if basis.cancellation > 1e9 else basis
+    return _basis_by_columns(matrix, weights, gram, lengths, 0.5) if basis.cancellation > 1e9 else basis
 
 
 def _is_well_conditioned(factor: Floats, lengths: Floats) -> bool:
@@ -63,16 +65,17 @@ def _is_well_conditioned(factor: Floats, lengths: Floats) -> bool:
     return bool(shares.min() > WELL_CONDITIONED and WELL_SEPARATED * cancelled.max() < 1)
 
 
-def _beside_penalised(matrix: Matrix, weights: Floats, penalised: Mask) -> Basis:
-    free, every = find_basis(matrix.keep(~penalised), weights), np.eye(matrix.width)
-    whole, places = free.matrix.with_columns(matrix.keep(penalised).columns()), every[:, ~penalised]
-    to_model = np.hstack([places @ free.to_model, every[:, penalised]])
+def _basis_with_penalised(matrix: Matrix, weights: Floats, penalised: Mask) -> Basis:
+    """The basis of the unpenalised columns, with the penalised ones appended as they are."""
+    free, identity = find_basis(matrix.keep(~penalised), weights), np.eye(matrix.width)
+    whole, places = free.matrix.with_columns(matrix.keep(penalised).columns()), identity[:, ~penalised]
+    to_model = np.hstack([places @ free.to_model, identity[:, penalised]])
     aliased, null_space = places @ free.aliased > 0, free.null_space @ places.T
     return Basis(whole, whole.gram(weights), to_model, aliased, null_space, free.cancellation)
 
 
-def _sweep(matrix: Matrix, weights: Floats, gram: Floats, lengths: Floats, least_share: float) -> Basis:
-    """A Cholesky factorisation, one column at a time, that goes back to the rows wherever a pivot is in doubt."""
+def _basis_by_columns(matrix: Matrix, weights: Floats, gram: Floats, lengths: Floats, least_share: float) -> Basis:
+    """Find the basis by Cholesky, a column at a time, going back to the rows wherever a pivot is in doubt."""
     width = len(gram)
     recipes = list(np.eye(width))  # each column of the growing matrix, in terms of the design's
     kept: list[int] = []
@@ -107,7 +110,7 @@ def _sweep(matrix: Matrix, weights: Floats, gram: Floats, lengths: Floats, least
 def _residual(
     matrix: Matrix, weights: Floats, column: int, kept: list[int], factor: Floats, products: Floats
 ) -> tuple[Floats, Floats]:
-    """What the kept columns leave of this one. Projecting again wins back the digits that X'WX loses."""
+    """A column's residual from the kept ones, and its combination. A second pass regains what X'WX loses."""
     combination, correction = np.zeros((2, matrix.width))
     combination[column] = 1
     combination[kept] -= solve(factor, products)

@@ -1,4 +1,4 @@
-"""Solving through a Cholesky factor.
+"""Cholesky factors, solving through them, and other roots of symmetric matrices.
 
 NumPy and SciPy each ship a BLAS with its own threads, and alternating between them makes each wait for the other's
 to stop spinning. So SciPy is only given work too small for it to thread.
@@ -22,6 +22,7 @@ def cholesky(matrix: Floats) -> Floats | None:
 
 
 def solve(factor: Floats, right: Floats) -> Floats:
+    """Solve L L' x = right, given the lower Cholesky factor L."""
     if not right.size:
         return right
     if right.ndim == 1 or right.size <= 512:

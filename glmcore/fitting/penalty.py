@@ -10,7 +10,7 @@ from glmcore.support.lazy import cached_property
 
 @dataclass(frozen=True)
 class Penalty:
-    """On the scale of a deviance. `matrix` is also what it adds to the information."""
+    """A quadratic penalty on the scale of a deviance. `matrix` is also what it adds to the information."""
 
     matrix: Floats
     tilt: Floats | float = 0  # a linear term
@@ -34,7 +34,7 @@ class PenalisedLikelihood(Likelihood):
 
 
 class PenalisedPoint(Point):
-    """Its covariance is the Bayesian one, and its leverages add up to the effective degrees of freedom."""
+    """A penalised GLM at one set of coefficients. Its covariance is Bayesian, and its leverages sum to the edf."""
 
     likelihood: PenalisedLikelihood
 

@@ -1,4 +1,4 @@
-"""REML, GCV and UBRE near one penalised fit, as functions of the log smoothing parameters ρ.
+"""REML, GCV and UBRE near one penalised fit, as functions of the log smoothing parameters ρ (Wood, 2011).
 
 The deviance is taken as quadratic about the fit, and the weights' effect on the criterion as linear in the
 coefficients. At the fit's own ρ the value and the gradient are exact, and elsewhere they cost nothing for each row.
@@ -17,10 +17,7 @@ from glmcore.support.arrays import Floats, Mask
 
 @dataclass(eq=False)
 class Criterion:
-    """On the scale of a deviance. `penalties` is a stack of matrices, one for each smooth.
-
-    The deviance, score and information are without the penalty, and `root` is of the covariance with it.
-    """
+    """The criterion for choosing ρ, on the scale of a deviance, as approximated near one penalised fit."""
 
     start: Floats  # the fit's coefficients
     deviance: float  # without the penalty, as are the score and the information
@@ -39,7 +36,7 @@ class Criterion:
         self.drift = np.zeros(len(self.start))  # the criterion's gradient in the coefficients, through the weights
 
     def at(self, rho: Floats) -> tuple[float, Floats, Floats]:
-        """The value, its gradient, and the coefficients there."""
+        """The criterion's value and gradient at `rho`, and the coefficients there."""
         parts = self.penalties * np.exp(rho)[:, None, None]
         penalty, start = parts.sum(axis=0), self.start
         if (factor := cholesky(self.information + penalty)) is None:
@@ -50,27 +47,27 @@ class Criterion:
         coefficients = start + step
         deviance = self.deviance + step @ (self.information @ step - 2 * self.score)
         deviance = deviance if self.known_scale else max(deviance, 1e-300)  # whose log is then taken
-        pulls, flat_parts = parts @ coefficients, parts.reshape(len(rho), -1)
-        moves, traces = -pulls @ covariance, flat_parts @ covariance.ravel()
+        products, flat_parts = parts @ coefficients, parts.reshape(len(rho), -1)
+        derivatives, traces = -products @ covariance, flat_parts @ covariance.ravel()
         if self.reml:
-            fit, slopes = deviance + coefficients @ penalty @ coefficients, pulls @ coefficients
+            fit, gradient = deviance + coefficients @ penalty @ coefficients, products @ coefficients
             if not self.known_scale:
-                fit, slopes = self.df * np.log(fit), self.df * slopes / fit
+                fit, gradient = self.df * np.log(fit), self.df * gradient / fit
             value = fit + 2 * np.log(factor.diagonal()).sum() + self.drift @ step - self.ranks @ rho
-            return value, slopes + traces + moves @ self.drift - self.ranks, coefficients
+            return value, gradient + traces + derivatives @ self.drift - self.ranks, coefficients
         if self.fisher is not None and (factor := cholesky(self.fisher + penalty)) is not None:
             root = inverse_root(factor)
             covariance = root @ root.T
             traces = flat_parts @ covariance.ravel()
         edf = len(start) - traces.sum() + self.drift @ step
-        edf_slopes = flat_parts @ (covariance @ penalty @ covariance).ravel() - traces + moves @ self.drift
-        slopes, left = -2 * moves @ pulls.sum(axis=0), self.n - edf
+        edf_gradient = flat_parts @ (covariance @ penalty @ covariance).ravel() - traces + derivatives @ self.drift
+        gradient, left = -2 * derivatives @ products.sum(axis=0), self.n - edf
         if self.known_scale:
-            return deviance + 2 * edf, slopes + 2 * edf_slopes, coefficients
+            return deviance + 2 * edf, gradient + 2 * edf_gradient, coefficients
         value = self.n * np.log(deviance / left**2) if left > 0 else np.inf
-        return value, self.n * (slopes / deviance + 2 * edf_slopes / left), coefficients
+        return value, self.n * (gradient / deviance + 2 * edf_gradient / left), coefficients
 
-    def value_like(self, other: "Criterion", rho: Floats) -> float:
+    def comparable_value(self, other: "Criterion", rho: Floats) -> float:
         """The value with the scale profiled out as `other` does it, so that the two can be compared."""
         twin = copy(self)
         twin.df = other.df
@@ -81,7 +78,7 @@ class Criterion:
         return np.nan_to_num(rows + rows.T) / 2e-4
 
     def minimum(self, rho: Floats, free: Mask, low: Floats, high: Floats) -> Floats:
-        """The ρ that minimises it, where only the `free` ones move, and only within their bounds."""
+        """The ρ that minimises the criterion, where only the `free` ones move, and only within their bounds."""
         return _RhoSearch(self, free, low, high).run((rho, *self.at(rho)[:2])).point[0]
 
 
@@ -132,22 +129,22 @@ class GlmCriterion(Criterion):
             if not reml:
                 root = root @ semidefinite_root(root.T @ penalty @ root)
             self.variances = likelihood.matrix.squared_norms(root)
-            self.drift = likelihood.matrix.cross(self.variances * self._weight_slopes())
+            self.drift = likelihood.matrix.cross(self.variances * self._weight_derivatives())
         if reml and not self.known_scale:
             unpenalised = len(factor) - ranks.sum()
             scale = likelihood.family.likeliest_dispersion(likelihood.response, point.objective, unpenalised)
             self.df = point.objective / scale
 
-    def _weight_slopes(self) -> Floats:
+    def _weight_derivatives(self) -> Floats:
         point, likelihood = self.point, self.point.likelihood
         step = 1e-6 * np.minimum(np.abs(point.mu / likelihood.link.slope(point.eta, point.mu)), 1 + np.abs(point.eta))
         moved = self.weights(point.eta + step, likelihood.link.mean(point.eta + step))
         return np.nan_to_num((moved - self.weights(point.eta, point.mu)) / step)
 
-    def pull_on_shape(self) -> float:
+    def shape_slope(self) -> float:
         """The slope of REML's determinant term in the family's own parameter."""
         point, likelihood = self.point, self.point.likelihood
-        nudged = replace(likelihood, family=likelihood.family.nudged(1e-5))
-        weights = nudged.observed_weights(point.eta, point.mu) - likelihood.observed_weights(point.eta, point.mu)
-        step = self.root @ (self.root.T @ (nudged.at(point.coefficients).score - point.score))
+        perturbed = replace(likelihood, family=likelihood.family.nudged(1e-5))
+        weights = perturbed.observed_weights(point.eta, point.mu) - likelihood.observed_weights(point.eta, point.mu)
+        step = self.root @ (self.root.T @ (perturbed.at(point.coefficients).score - point.score))
         return -float(self.variances @ weights + self.drift @ step) / 2e-5

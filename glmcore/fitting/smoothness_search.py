@@ -11,7 +11,7 @@ from glmcore.fitting.smoothness_criterion import Criterion
 from glmcore.support.arrays import Floats, Mask
 
 MOST_ROUNDS = 50
-BEYOND = 12  # how far outside its range a log smoothing parameter still makes any difference
+RHO_MARGIN = 12  # how far outside its range a log smoothing parameter still makes any difference
 # Falls in the criterion, which is on the scale of a deviance.
 WORTH_A_STEP, WORTH_NOTICING = 1e-7, 1e-2
 
@@ -20,7 +20,7 @@ Fit = TypeVar("Fit")
 
 @dataclass(frozen=True)
 class Smoothing:
-    """Smoothing parameters are natural logs here, one for each smooth."""
+    """The state of a search for smoothness. Smoothing parameters are natural logs, one for each smooth."""
 
     rho: Floats
     ranges: Floats  # the ρ at which each smooth is nearly unpenalised, and nearly straight
@@ -30,8 +30,8 @@ class Smoothing:
     ran_out: bool = False  # of rounds, while the criterion was still falling
 
 
-def first_smoothness(diagonals: Floats, information: Floats, held: Floats) -> Smoothing:
-    """Where the search starts. `information` is what the rows give on each column. `held` is NaN where ρ is free."""
+def starting_smoothness(diagonals: Floats, information: Floats, held: Floats) -> Smoothing:
+    """The starting ρ and its ranges, from the rows' `information` on each column. `held` is NaN for a free ρ."""
     typical = (diagonals > 0) @ information / (diagonals > 0).sum(axis=1)
     halving = np.log(np.where((typical > 0) & (typical < np.inf), typical, 1))  # the penalty that halves a coefficient
     # The criterion can have several minima. From a fairly smooth start the search nearly always ends at mgcv's.
@@ -45,26 +45,26 @@ class SmoothnessSearch(ABC, Generic[Fit]):
 
     @abstractmethod
     def refit(self, rho: Floats, near: Fit, guess: Floats | None = None) -> tuple[Fit, Criterion | None]:
-        """From a nearby fit, or a better `guess` at the coefficients. There is no criterion if the fit failed."""
+        """The fit at `rho` and its criterion (None if it failed), from a nearby fit or a `guess` at coefficients."""
 
-    def reshape(self, criterion: Criterion) -> bool:
+    def update_shape(self, criterion: Criterion) -> bool:
         """Move the family's own parameters to suit this fit, and say whether they moved."""
         return False
 
     def is_better(self, found: Criterion, trial: Floats, criterion: Criterion, rho: Floats) -> bool:
         """Whether the fit at `trial` improves on that at `rho`."""
-        return found.value_like(criterion, trial) < criterion.at(rho)[0]
+        return found.comparable_value(criterion, trial) < criterion.at(rho)[0]
 
     def run(self, first: Smoothing, start: Fit) -> tuple[Smoothing, Fit]:
         rho, (low, high), free = first.rho, first.ranges, first.free
         assert free is not None
         fit, criterion = self.refit(rho, start)
         for rounds in range(1, MOST_ROUNDS + 1):
-            if criterion is not None and not (settled := not self.reshape(criterion)):
+            if criterion is not None and not (settled := not self.update_shape(criterion)):
                 fit, criterion = self.refit(rho, fit)
             if criterion is None:
                 return replace(first, rho=rho), fit
-            target = criterion.minimum(rho, free, low - BEYOND, high + BEYOND)
+            target = criterion.minimum(rho, free, low - RHO_MARGIN, high + RHO_MARGIN)
             gain = criterion.at(rho)[0] - criterion.at(target)[0]
             for share in 0.5 ** np.arange(6 if gain > WORTH_A_STEP else 0):
                 trial = rho + share * (target - rho)

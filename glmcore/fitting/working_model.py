@@ -15,7 +15,7 @@ from glmcore.support.arrays import Floats, consecutive_slices
 def working_model(
     point: JointPoint, estimate: JointEstimate, designs: list[Matrix], penalty: Floats | float
 ) -> WorkingModel:
-    """`designs` and `penalty` are on the working columns, with a design for each linear predictor."""
+    """Linearise a fit. `designs`, one for each linear predictor, and `penalty` are on the working columns."""
     likelihood = point.likelihood
     family, response = likelihood.family, likelihood.response
     blocks = consecutive_slices(design.width for design in designs)
@@ -36,7 +36,7 @@ def working_model(
 
 
 def _expected_curvature(point: JointPoint) -> Floats:
-    """In the first linear predictor. The observed one can be negative, as it is for a row far out in a long tail."""
+    """Each row's weight in the first linear predictor. The observed curvature can be negative in a long tail."""
     family, copies = point.likelihood.family, point.likelihood.copies
     observed = next(values for i, j, values in point.rows.curvature() if i == j == 0) * copies
     shape = observed = np.clip(np.nan_to_num(observed), -1e100, 1e100)  # a spread of zero makes it infinite

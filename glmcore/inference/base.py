@@ -1,4 +1,4 @@
-"""What every kind of errors answers: how sure a combination of the parameters is, alone or with others."""
+"""The interface of every kind of errors: the uncertainty of contrasts, and tests of several together."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -26,12 +26,13 @@ def wald_quantile(level: float, df: Floats | float = np.inf) -> Any:
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """Of several estimates. Infinite degrees of freedom stand for the normal."""
+    """The standard errors and degrees of freedom of several estimates. Infinite `df` stands for the normal."""
 
     errors: Floats
     df: Floats | float
 
     def only(self, known: Mask) -> "Uncertainty":
+        """A copy whose errors are NaN except where `known`."""
         return Uncertainty(np.where(known, self.errors, np.nan), self.df)
 
     def half_widths(self, level: float) -> Floats:
@@ -47,7 +48,7 @@ class Uncertainty:
 
 @dataclass(frozen=True)
 class JointTest:
-    """Some coefficients together, against the model without them."""
+    """The result of testing that several coefficients are all zero."""
 
     kind: str  # "likelihood ratio", "penalised likelihood ratio", "Wald" or "F"
     statistic: float
@@ -57,7 +58,7 @@ class JointTest:
 
     @classmethod
     def of(cls, kind: str, chi_squared: float, df: float, df_denominator: float) -> "JointTest":
-        """Where the denominator's degrees of freedom are finite, this becomes an F test."""
+        """The test from a chi-squared statistic. With finite `df_denominator` it becomes an F test."""
         if not df > 0:
             return cls(kind, np.nan, df, np.nan)
         statistic = float(np.maximum(chi_squared, 0.0))
@@ -81,16 +82,18 @@ class Inference:
     usual_root: Floats | None = None  # the model's own, beside which an error may be mere rounding
 
     def of(self, contrasts: Floats) -> Uncertainty:
+        """The standard error and degrees of freedom of each contrast."""
         found = Uncertainty(np.linalg.norm(contrasts @ self.root, axis=1), self.df)
         if self.usual_root is None:
             return found
         return found.only(found.errors >= NEGLIGIBLE * np.linalg.norm(contrasts @ self.usual_root, axis=1))
 
     def of_rows(self, gradients: Gradients) -> Uncertainty:
+        """The standard error and degrees of freedom of each row's prediction, by the delta method."""
         if self.usual_root is None and not np.isnan(self.df):
             return Uncertainty(np.sqrt(gradients.squared_norms(self.root)), self.df)
-        every = np.eye(gradients.width)
-        blocks = [self.of(gradients.along(every, rows).T) for rows in gradients.blocks(every)]
+        identity = np.eye(gradients.width)
+        blocks = [self.of(gradients.along(identity, rows).T) for rows in gradients.blocks(identity)]
         errors = np.concatenate([np.empty(0), *(block.errors for block in blocks)])
         df = np.concatenate([np.empty(0), *(np.broadcast_to(block.df, len(block.errors)) for block in blocks)])
         return Uncertainty(errors, df)
@@ -104,11 +107,11 @@ class Inference:
         return np.full(len(contrasts), wald_quantile(level) ** 2)
 
     def likelihood_ratio_test(self, kind: str, rise: float, df: float, contrasts: Floats) -> JointTest:
-        """That the contrasts are zero, from the rise in deviance without them. The variances are fitted anew there."""
+        """Test that the contrasts are zero, from the rise in deviance without them, with the variances refitted."""
         return JointTest.of(kind, rise, df, np.inf)
 
     def test(self, contrasts: Floats, estimates: Floats) -> JointTest:
-        """That all the contrasts are zero."""
+        """Wald's test that all the contrasts are zero."""
         count, errors = len(contrasts), self.of(contrasts).errors
         if count and np.all(errors > 0) and np.isfinite(estimates).all():
             whitened, _, rank, _ = np.linalg.lstsq(contrasts @ self.root / errors[:, None], estimates / errors, 1e-7)

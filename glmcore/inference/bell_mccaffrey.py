@@ -1,4 +1,4 @@
-"""Bell and McCaffrey's adjustment, which undoes the shrinking of a cluster's residuals by the fit.
+"""The CR2 adjustment (Bell and McCaffrey, 2002), which undoes the shrinking of a cluster's residuals by the fit.
 
 With Z the cluster's whitened design and T its working variances, the adjusted design is T G^(-1/2) Z, where
 G = T (I - Z Z') T. Arrays here are clusters by rows by columns.
@@ -16,8 +16,8 @@ BATCH = 1 << 18  # values
 SMALL_CLUSTER = 32
 
 
-def batches(codes: Integers, leverages: Floats, width: int) -> Iterator[Integers]:
-    """Rows, a cluster to a line, in batches of equal size. A cluster that may fit itself exactly comes alone."""
+def cluster_batches(codes: Integers, leverages: Floats, width: int) -> Iterator[Integers]:
+    """Row indices, a cluster to a line, in batches of clusters of one size. One of high leverage comes alone."""
     order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
     starts, heavy = sizes.cumsum() - sizes, np.bincount(codes, leverages) > 0.9
     for cluster in np.flatnonzero(heavy):
@@ -42,7 +42,7 @@ def adjusted(design: Floats, variances: Floats) -> tuple[Floats, Floats]:
         null = np.linalg.qr(left[:, exact] / variances[0])[0]
 
     def in_range(values: Floats) -> Floats:
-        """G is singular along `null`, where its pseudo-inverse is zero."""
+        """Project off `null`, along which G is singular and its pseudo-inverse is zero."""
         return values - null @ (null.T @ values) if null.size else values
 
     if size <= max(width, SMALL_CLUSTER):
@@ -50,14 +50,14 @@ def adjusted(design: Floats, variances: Floats) -> tuple[Floats, Floats]:
         sizes, axes = np.linalg.eigh(variances**2 * np.eye(size) - scaled @ scaled.mT + null @ null.T)
         solved = axes @ (axes.mT @ in_range(design) / np.sqrt(np.maximum(sizes, 1e-20))[..., None])
     else:
-        solved = _by_quadrature(design, variances, in_range(design), variances.min() ** 2 * (1 - leverage))
+        solved = _inverse_root_times(design, variances, in_range(design), variances.min() ** 2 * (1 - leverage))
     return variances * in_range(solved), alone
 
 
-def _by_quadrature(design: Floats, variances: Floats, target: Floats, lowest: float) -> Floats:
-    """G^(-1/2) is an integral of (G + t²)⁻¹, and Woodbury's identity gives that at a cost linear in the rows."""
+def _inverse_root_times(design: Floats, variances: Floats, target: Floats, lowest: float) -> Floats:
+    """G^(-1/2) times `target`, as an integral of (G + t²)⁻¹. Woodbury's identity makes that linear in the rows."""
     total, scaled = np.zeros_like(target), variances * design
-    for shift, weight in zip(*_nodes(max(min(lowest, 0.5), 1e-13)), strict=True):
+    for shift, weight in zip(*_inverse_root_nodes(max(min(lowest, 0.5), 1e-13)), strict=True):
         checkpoint()
         diagonal = variances**2 + shift
         damped = scaled / diagonal
@@ -66,7 +66,7 @@ def _by_quadrature(design: Floats, variances: Floats, target: Floats, lowest: fl
     return total
 
 
-def _nodes(lowest: float) -> tuple[Floats, Floats]:
+def _inverse_root_nodes(lowest: float) -> tuple[Floats, Floats]:
     """Shifts and weights whose sum of w / (x + s) is 1 / √x from `lowest` to 1 (Hale, Higham and Trefethen, 2008)."""
     half = int(np.ceil((3 - np.log(lowest)) / 2))
     step = special.ellipkm1(lowest) / (2 * half)

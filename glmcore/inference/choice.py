@@ -11,14 +11,14 @@ from glmcore.errors import InputError, counted
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.values import Factor, as_factor
 from glmcore.inference.base import Inference
-from glmcore.inference.clustered import Clustered, Regression
+from glmcore.inference.clustered import ClusteredInference, Regression
 from glmcore.inference.sandwich import Sandwich, newey_west_lags
 from glmcore.inference.survey import SurveyDesign
 from glmcore.limits import Limits
 from glmcore.support.arrays import Floats, Integers
 
 
-class Scored(Protocol):
+class ScoredFit(Protocol):
     """What robust errors need of a fit."""
 
     @property
@@ -58,17 +58,17 @@ class ErrorChoice:
         table: pd.DataFrame,
         used: Integers,
     ) -> "ErrorChoice":
-        """`used` are the fit's rows in the whole `table`."""
+        """Check the options and read their clusters and strata. `used` are the fit's rows in the whole `table`."""
         if cluster is not None and covariance not in (None, "HC0", "HC1"):
             raise InputError(f"Clustered errors cannot also be {covariance}. Leave the covariance out, or choose HC1.")
         if strata is not None and (sampling_weights is None or covariance is not None):
             raise InputError("Strata belong to a survey's design. They need sampling weights, and no other covariance.")
-        groups = None if cluster is None else _groups(table, used, cluster, "cluster")
+        groups = None if cluster is None else _read_groups(table, used, cluster, "cluster")
         clusters = None if groups is None else pd.factorize(groups.codes[used])[0]
         survey = None
         if sampling_weights is not None and covariance is None:
-            layers = None if strata is None else _groups(table, used, strata, "stratum")
-            survey = _survey(table[sampling_weights].notna().to_numpy(), used, layers, groups, strata)
+            stratum = None if strata is None else _read_groups(table, used, strata, "stratum")
+            survey = _survey_design(table[sampling_weights].notna().to_numpy(), used, stratum, groups, strata)
         if clusters is not None and not clusters.any() and (survey is None or len(survey.strata) < 2):
             raise InputError(f"{cluster} is the same in every row used, and clustered errors need several clusters.")
         return cls(covariance, cluster, strata, clusters, survey)
@@ -79,7 +79,7 @@ class ErrorChoice:
 
     @property
     def are_adjusted(self) -> bool:
-        """Whether they are CR2."""
+        """Whether these are clustered errors with the CR2 adjustment."""
         return self.clusters is not None and self.covariance is None and self.survey is None
 
     def refuse_oversize(self, width: int, limits: Limits) -> None:
@@ -91,8 +91,8 @@ class ErrorChoice:
             )
 
     @np.errstate(all="ignore")
-    def inference(self, fit: Scored, own: Inference) -> Inference:
-        """For errors that `are_robust`. `own` is what the model itself assumes."""
+    def inference(self, fit: ScoredFit, own: Inference) -> Inference:
+        """The robust inference for this fit. `own` is what the model itself assumes."""
         named = replace(own, title=self.title, about=self.about(len(fit.scores.slopes[0])), usual_root=own.root)
         if not (own.root.size and np.isfinite(own.root).all()):
             return named
@@ -103,23 +103,24 @@ class ErrorChoice:
         if self.clusters is None:
             root = self._row_root(sandwich, fit)
         elif self.are_adjusted:
-            return Clustered.of_fit(fit.as_regression(), self.clusters, named.title, named.about)
+            return ClusteredInference.from_regression(fit.as_regression(), self.clusters, named.title, named.about)
         else:
-            root, named = sandwich.by_cluster(self.clusters), replace(named, df=self.clusters.max())
+            root, named = sandwich.clustered(self.clusters), replace(named, df=self.clusters.max())
         if self.covariance == "HC1":
             root = root * np.sqrt(np.divide(fit.cases - (self.clusters is not None), fit.df_residual))
         return replace(named, root=root)
 
-    def _row_root(self, sandwich: Sandwich, fit: Scored) -> Floats:
+    def _row_root(self, sandwich: Sandwich, fit: ScoredFit) -> Floats:
+        """The covariance's root without clusters: Newey–West, or HC0 to HC3 (MacKinnon and White, 1985)."""
         n = len(sandwich.scores.slopes[0])
         if self.covariance == "HAC":
-            return sandwich.serial(newey_west_lags(n))
+            return sandwich.newey_west(newey_west_lags(n))
         weights = np.ones(n) if fit.frequencies is None else 1 / fit.frequencies
         if self.covariance in ("HC2", "HC3"):
             # A row that is fitted exactly has no residual to inflate.
-            room = 1 - fit.information_shares
-            weights = np.where(room > 0, weights / room ** (1 if self.covariance == "HC2" else 2), 0)
-        return sandwich.by_row(weights)
+            unexplained = 1 - fit.information_shares
+            weights = np.where(unexplained > 0, weights / unexplained ** (1 if self.covariance == "HC2" else 2), 0)
+        return sandwich.heteroscedastic(weights)
 
     @property
     def title(self) -> str:
@@ -132,6 +133,7 @@ class ErrorChoice:
         return {None: "", "HAC": "Newey–West errors"}.get(self.covariance, f"{self.covariance} robust errors")
 
     def about(self, n: int) -> str:
+        """A sentence for a methods section that describes these errors, for a fit of `n` rows."""
         if self.survey is not None:
             count, units = len(self.survey.strata), "rows" if self.cluster is None else f"clusters of {self.cluster}"
             within = "" if self.strata is None else f" within {count - self.survey.df:,} strata of {self.strata}"
@@ -148,7 +150,7 @@ class ErrorChoice:
         return f"Standard errors were heteroscedasticity-consistent ({self.covariance})."
 
 
-def _groups(table: pd.DataFrame, used: Integers, name: str, role: str) -> Factor:
+def _read_groups(table: pd.DataFrame, used: Integers, name: str, role: str) -> Factor:
     groups = as_factor(Evaluator(table).column(name))
     if (unknown := groups.codes[used] < 0).any():
         row = table.index[used[np.argmax(unknown)]]
@@ -156,13 +158,13 @@ def _groups(table: pd.DataFrame, used: Integers, name: str, role: str) -> Factor
     return groups
 
 
-def _survey(
+def _survey_design(
     weighted: Floats, used: Integers, strata: Factor | None, clusters: Factor | None, name: str | None
 ) -> SurveyDesign:
-    layers = np.zeros(len(weighted), dtype=np.intp) if strata is None else strata.codes
+    stratum = np.zeros(len(weighted), dtype=np.intp) if strata is None else strata.codes
     units = np.arange(len(weighted)) if clusters is None else clusters.codes
-    sampled = weighted & (layers >= 0) & (units >= 0)
-    design = SurveyDesign.of(layers[sampled], units[sampled], (sampled.cumsum() - 1)[used])
+    sampled = weighted & (stratum >= 0) & (units >= 0)
+    design = SurveyDesign.of(stratum[sampled], units[sampled], (sampled.cumsum() - 1)[used])
     if strata is not None and (lonely := design.sampled[design.strata] < 2).any():
         raise InputError(
             f"The stratum {name} = {strata.levels[design.strata[np.argmax(lonely)]]} has only one "

@@ -11,7 +11,7 @@ import numpy as np
 
 from glmcore.design.predictors import Gradients
 from glmcore.inference.base import Inference, Uncertainty
-from glmcore.inference.bell_mccaffrey import adjusted, batches
+from glmcore.inference.bell_mccaffrey import adjusted, cluster_batches
 from glmcore.support.arrays import Floats, Integers, chunks
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
@@ -23,7 +23,7 @@ WIDEST_QUARTIC = 30
 
 @dataclass(frozen=True)
 class Regression:
-    """A fit as least squares: the parameters' error is `loading` times design' residuals, and design' design = I."""
+    """A fit recast as least squares, with design' design = I. Its error is `loading` times design' residuals."""
 
     loading: Floats
     design: Floats
@@ -32,7 +32,7 @@ class Regression:
 
     @classmethod
     def on_scores(cls, bread: Floats, scores: Gradients, repeats: Floats) -> "Regression":
-        """For any likelihood: the scores themselves are the design, and every residual is 1."""
+        """Recast any likelihood's fit: the scores themselves are the design, and every residual is 1."""
         design = scores.along(bread).T / np.sqrt(repeats)[:, None]
         sizes, axes = np.linalg.eigh(np.nan_to_num(design.T @ design))
         kept = sizes > 1e-12 * sizes.max()
@@ -41,15 +41,17 @@ class Regression:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Clustered(Inference):
+class ClusteredInference(Inference):
+    """Cluster-robust CR2 inference, which gives each contrast its own degrees of freedom."""
+
     loading: Floats
     designs: list[tuple[Floats, Floats]]  # batches of clusters, as they are and adjusted
-    unseen: Floats
+    unseen: Floats  # directions in the parameters that one cluster alone decides
 
     @classmethod
-    def of_fit(cls, fit: Regression, codes: Integers, title: str, about: str) -> "Clustered":
+    def from_regression(cls, fit: Regression, codes: Integers, title: str, about: str) -> "ClusteredInference":
         designs, totals, unseen = [], [], []
-        for rows in batches(codes, np.einsum("ij,ij->i", fit.design, fit.design), fit.design.shape[1]):
+        for rows in cluster_batches(codes, np.einsum("ij,ij->i", fit.design, fit.design), fit.design.shape[1]):
             weights, alone = adjusted(design := fit.design[rows], fit.variances[rows])
             designs.append((design, weights))
             totals.append(np.einsum("ijk,ij->ik", weights, fit.residuals[rows]))
@@ -59,7 +61,7 @@ class Clustered(Inference):
         return cls(root, np.nan, title, about, loading, loading=loading, designs=designs, unseen=np.vstack(unseen))
 
     @cached_property
-    def count(self) -> int:
+    def cluster_count(self) -> int:
         return sum(len(design) for design, _ in self.designs)
 
     @np.errstate(all="ignore")
@@ -69,7 +71,7 @@ class Clustered(Inference):
         directions = np.nan_to_num(whitened / lengths)
         width = directions.shape[1]
         is_many = width <= WIDEST_QUARTIC and len(directions) > 4 * width
-        size = max(MOST_VALUES // (width * (width if is_many else self._rows)), 1)
+        size = max(MOST_VALUES // (width * (width if is_many else self._values_per_contrast)), 1)
         moments = self._moments_by_quartic if is_many else self._moments
         df = np.empty(len(directions))
         for some in chunks(len(df), size):
@@ -78,14 +80,14 @@ class Clustered(Inference):
             df[some] = mean**2 / square
         seen = np.sum((directions @ self.unseen.T) ** 2, axis=1) <= MOST_UNSEEN
         # A constant, such as the mean at a fixed origin, has no error and needs no degrees of freedom.
-        df = np.where(lengths[:, 0] == 0, self.count - 1, np.where(seen, df, np.nan))
+        df = np.where(lengths[:, 0] == 0, self.cluster_count - 1, np.where(seen, df, np.nan))
         return Uncertainty(super().of(contrasts).errors, df).only(seen)
 
     @cached_property
-    def _rows(self) -> int:
-        """Per column of the design, about how many values one contrast needs."""
+    def _values_per_contrast(self) -> int:
+        """About how many values one contrast needs, for each column of the design."""
         largest_batch = max(design.shape[0] * design.shape[1] for design, _ in self.designs)
-        return self.count + largest_batch // self.loading.shape[1]
+        return self.cluster_count + largest_batch // self.loading.shape[1]
 
     def _moments(self, directions: Floats) -> tuple[Floats, Floats]:
         """The trace and the squared norm of each contrast's matrix."""
@@ -101,13 +103,14 @@ class Clustered(Inference):
         return diagonal.sum(axis=1), np.sum(diagonal**2 - own**2, axis=1) + np.sum(cross**2, axis=(1, 2))
 
     def _moments_by_quartic(self, directions: Floats) -> tuple[Floats, Floats]:
-        """The same for many contrasts, at a cost that does not grow with the rows of the fit."""
+        """Each contrast's trace and squared norm, at a cost that does not grow with the rows of the fit."""
         pairs = (directions[:, :, None] * directions[:, None]).reshape(len(directions), -1)
-        trace, square = self._quartic
+        trace, square = self._quartic_forms
         return pairs @ trace, np.sum(pairs @ square * pairs, axis=1)
 
     @cached_property
-    def _quartic(self) -> tuple[Floats, Floats]:
+    def _quartic_forms(self) -> tuple[Floats, Floats]:
+        """The trace as a quadratic form in a contrast, and the squared norm as a quartic one."""
         width = self.loading.shape[1]
         trace, (square, cross) = np.zeros(width**2), np.zeros((2, width**2, width**2))
         for design, weights in self.designs:
@@ -122,7 +125,7 @@ class Clustered(Inference):
         return trace, square + cross.T @ cross
 
     def joint_df(self, contrasts: Floats) -> tuple[float, float]:
-        """Hotelling's T², with the degrees of freedom that match the covariance's total variance (the HTZ test)."""
+        """The multiplier and degrees of freedom of the HTZ test: Hotelling's T², matched in total variance."""
         count, directions = len(contrasts), np.linalg.qr((contrasts @ self.loading).T)[0].T
         if np.linalg.norm(directions @ self.unseen.T) ** 2 > MOST_UNSEEN:
             return np.nan, np.nan
@@ -137,17 +140,18 @@ class Clustered(Inference):
                 variance += _block_variance(weights.mT @ weights - g.mT @ g)
                 heaviest = np.concatenate([heaviest, g])
                 heaviest = heaviest[np.argsort(-np.sum(heaviest**2, axis=(1, 2)))[:most]]
-        variance += _between(heaviest) - _block_variance(heaviest.mT @ heaviest)
+        variance += _between_cluster_variance(heaviest) - _block_variance(heaviest.mT @ heaviest)
         df = count * (count + 1) / variance
         return (df - count + 1) / df, df - count + 1
 
 
 def _block_variance(blocks: Floats) -> float:
+    """The sum of tr(B²) + tr(B)² over a stack of matrices B."""
     return float(np.sum(blocks * blocks.mT) + np.sum(np.trace(blocks, axis1=1, axis2=2) ** 2))
 
 
-def _between(g: Floats) -> float:
-    """`_block_variance` of every pair of clusters' products, by whichever order of summing is shorter."""
+def _between_cluster_variance(g: Floats) -> float:
+    """The `_block_variance` of every pair of clusters' products, by whichever order of summing is shorter."""
     if len(g) <= g.shape[1]:
         return sum(_block_variance(each.T @ g) for each in g)
     flat = g.reshape(len(g), -1)

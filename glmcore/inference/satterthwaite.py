@@ -13,7 +13,7 @@ MOST_DF = 1e9  # with more, t is the normal to every digit shown
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Satterthwaite(Inference):
-    """In a linear mixed model they are lmerTest's, and the three roots are one."""
+    """Inference with Satterthwaite's degrees of freedom. In a linear mixed model they are lmerTest's."""
 
     fitted_root: Floats  # of the covariance at the fit's own variances
     error_axes: Floats  # a root of the part of it that those variances move, with zeros for any other parameter
@@ -33,7 +33,7 @@ class Satterthwaite(Inference):
         df = 2 / sum((np.sum(unit @ each * unit, axis=1) ** 2 for each in self.covariance_errors), np.zeros(len(unit)))
         return np.where(errors[:, 0] == 0, np.inf, df)
 
-    def _independent(self, contrasts: Floats) -> Floats:
+    def _independent_contrasts(self, contrasts: Floats) -> Floats:
         """Combinations of the contrasts that are uncorrelated, and of unit variance at the fit's own variances."""
         axes, sizes, _ = np.linalg.svd(contrasts @ self.fitted_root, full_matrices=False)
         kept = sizes > 1e-14 * sizes.max(initial=0)
@@ -41,15 +41,15 @@ class Satterthwaite(Inference):
 
     @np.errstate(all="ignore")
     def joint_df(self, contrasts: Floats) -> tuple[float, float]:
-        """Fai and Cornelius's (1996): F has the mean that its independent directions' squared t statistics have."""
-        df = self._df(self._independent(contrasts))
+        """A multiplier of 1, and F's denominator degrees of freedom by matching its mean (Fai and Cornelius, 1996)."""
+        df = self._df(self._independent_contrasts(contrasts))
         if df.min() <= 2:
             return 1.0, float(df.min()) if np.ptp(df) < 1e-6 or df.min() < 1 else 2.0
         return 1.0, float(2 + 1 / np.mean(1 / (df - 2)))
 
     def widening(self, contrasts: Floats) -> float:
-        """How many times their variances exceed those at the fit's own variances."""
-        return float(np.mean(np.sum((self._independent(contrasts) @ self.root) ** 2, axis=1)))
+        """How many times the contrasts' variances exceed, on average, those at the fit's own variances."""
+        return float(np.mean(np.sum((self._independent_contrasts(contrasts) @ self.root) ** 2, axis=1)))
 
     # In a normal linear model, a rise in deviance is n log(1 + q F / df), and n is df times the widening.
 

@@ -13,7 +13,10 @@ from glmcore.support.arrays import Floats
 
 
 def small_sample(root: Floats, found: Restricted, of_mean: Floats, of_spread: Floats | None = None) -> Satterthwaite:
-    """`root` is that of the large-sample covariance. The last two take working coefficients to the parameters."""
+    """Small-sample inference, from the large-sample covariance's `root` and one step towards REML.
+
+    `of_mean` and `of_spread` take working coefficients to the parameters.
+    """
     axes = of_mean @ found.root
     roots = [root, axes @ semidefinite_root(found.growth)]
     if of_spread is not None:
@@ -32,13 +35,13 @@ class MatchedTails(Inference):
     @np.errstate(all="ignore")
     def of(self, contrasts: Floats) -> Uncertainty:
         errors, wider = np.linalg.norm(contrasts @ self.root, axis=1), self.wider.of(contrasts)
-        return Uncertainty(errors, _matched((wider.errors / errors) ** 2, wider.df)).only(~np.isnan(wider.errors))
+        return Uncertainty(errors, _matching_df((wider.errors / errors) ** 2, wider.df)).only(~np.isnan(wider.errors))
 
     def joint_df(self, contrasts: Floats) -> tuple[float, float]:
-        return 1.0, float(_matched(self.wider.widening(contrasts), self.wider.joint_df(contrasts)[1]))
+        return 1.0, float(_matching_df(self.wider.widening(contrasts), self.wider.joint_df(contrasts)[1]))
 
 
 @np.errstate(all="ignore")
-def _matched(widening: Any, df: Any) -> Any:
-    """The variance of t is 1 / (1 − 2 / df)."""
+def _matching_df(widening: Any, df: Any) -> Any:
+    """The degrees of freedom at which t's variance, 1 / (1 − 2 / df), is `widening` times that at `df`."""
     return np.where(df > 2, 2 / (1 - (1 - np.divide(2, df)) / np.fmax(widening, 1)), df)

@@ -10,7 +10,7 @@ from glmcore.support.arrays import Floats, Integers
 
 @dataclass(frozen=True)
 class SurveyDesign:
-    """A unit is a cluster within its stratum, or else a row."""
+    """A sample's strata and primary units. A unit is a cluster within its stratum, or else a row."""
 
     units: Integers  # of each row used, numbered from 0
     strata: Integers  # of each of those units
@@ -18,7 +18,7 @@ class SurveyDesign:
 
     @classmethod
     def of(cls, strata: Integers, clusters: Integers, used: Integers) -> "SurveyDesign":
-        """The codes are for the whole sample, and `used` picks the rows of the fit from them."""
+        """The design from the whole sample's codes, of which `used` picks the rows of the fit."""
         span = clusters.max() + 1
         pairs = strata.astype(np.int64) * span + clusters
         seen, units = np.unique(pairs[used], return_inverse=True)
@@ -29,12 +29,12 @@ class SurveyDesign:
         return len(self.strata) - len(np.unique(self.strata))
 
     def root(self, sandwich: Sandwich) -> Floats:
-        """A unit with no row in the fit has a total of zero, which is what allows for fitting to a subgroup."""
-        totals, sampled = sandwich.totals(self.units), self.sampled
+        """The covariance's root. A unit with no row in the fit totals zero, which allows for fitting a subgroup."""
+        totals, sampled = sandwich.cluster_totals(self.units), self.sampled
         means = np.zeros((len(sampled), totals.shape[1]))
         np.add.at(means, self.strata, totals / sampled[self.strata, None])
         absent = sampled - np.bincount(self.strata, minlength=len(sampled))
         inflation = sampled / np.maximum(sampled - 1, 1)
         deviations = totals - means[self.strata]
         filling = (deviations.T * inflation[self.strata]) @ deviations + (means.T * (inflation * absent)) @ means
-        return sandwich.around(filling)
+        return sandwich.root_with_filling(filling)

@@ -15,7 +15,7 @@ _SET_HANDLER, _GET_HANDLER = 304, 305  # places in NumPy's C interface, which ne
 _ffi = cffi.FFI()
 _unwrap = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", pythonapi))
 _wrap = PYFUNCTYPE(py_object, c_void_p, c_char_p, c_void_p)(("PyCapsule_New", pythonapi))
-_keep_for_good = PYFUNCTYPE(None, py_object)(("Py_IncRef", pythonapi))
+_keep_forever = PYFUNCTYPE(None, py_object)(("Py_IncRef", pythonapi))
 
 
 class _Handler(ctypes.Structure):
@@ -27,7 +27,7 @@ class _Handler(ctypes.Structure):
 
 
 class AskingAllocator:
-    """NumPy's own allocator, behind a question. Where `ask` raises MemoryError, so does NumPy."""
+    """NumPy's own allocator, but calling `ask` with the size first. Where `ask` raises MemoryError, so does NumPy."""
 
     def __init__(self, ask: Callable[[int], None]) -> None:
         table = ctypes.cast(_unwrap(_ARRAY_API, None), ctypes.POINTER(c_void_p))
@@ -41,7 +41,7 @@ class AskingAllocator:
             nonlocal unasked
             if size >= LARGE:
                 ask(size)
-                return _touched(usual_malloc(context, size), size)
+                return _touch_pages(usual_malloc(context, size), size)
             if (unasked := unasked + size) > LARGE:
                 unasked = 0
                 ask(LARGE)
@@ -51,21 +51,21 @@ class AskingAllocator:
             if (size := count * each) < LARGE:
                 return usual_calloc(context, count, each)
             ask(size)
-            return _touched(usual_calloc(context, count, each), size)
+            return _touch_pages(usual_calloc(context, count, each), size)
 
         # A callback of cffi's returns a null pointer if it raises. One of ctypes' would return an arbitrary one.
         self._callbacks = (
-            _ffi.callback("size_t(size_t, size_t)", malloc, onerror=_quiet_refusal),
-            _ffi.callback("size_t(size_t, size_t, size_t)", calloc, onerror=_quiet_refusal),
+            _ffi.callback("size_t(size_t, size_t)", malloc, onerror=_ignore_memory_error),
+            _ffi.callback("size_t(size_t, size_t, size_t)", calloc, onerror=_ignore_memory_error),
         )
         self._handler = _Handler.from_buffer_copy(usual)
         self._handler.malloc, self._handler.calloc = (int(_ffi.cast("size_t", each)) for each in self._callbacks)
         self._capsule = _wrap(ctypes.addressof(self._handler), _NAME, None)
-        _keep_for_good((self, _NAME))  # every array points to its handler until it is freed
+        _keep_forever((self, _NAME))  # every array points to its handler until it is freed
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """In this thread's context alone."""
+        """Make NumPy allocate through this, in the present thread's context alone."""
         before = self._set(self._capsule)
         try:
             yield
@@ -73,14 +73,14 @@ class AskingAllocator:
             self._set(before)
 
 
-def _touched(address: int, size: int) -> int:
-    """A page counts as resident only once it is written to."""
+def _touch_pages(address: int, size: int) -> int:
+    """Write to each page of a new block, since only then does it count as resident, and return its address."""
     if address:
         pages = memoryview(_ffi.buffer(_ffi.cast("char *", address), size))[:: mmap.PAGESIZE]
         pages[:] = bytes(len(pages))
     return address
 
 
-def _quiet_refusal(kind: type[BaseException], error: BaseException, traceback: object) -> None:
+def _ignore_memory_error(kind: type[BaseException], error: BaseException, traceback: object) -> None:
     if not isinstance(error, MemoryError):
         raise error

@@ -15,7 +15,7 @@ CHUNK = 12_000
 
 
 def spaced(values: Floats, most: int) -> Floats:
-    """Every so many, where a sample will do."""
+    """At most `most` evenly spaced values, where a sample will do."""
     return values[:: len(values) // most + 1]
 
 
@@ -45,7 +45,7 @@ def is_constant_within(codes: Integers, values: Floats) -> bool:
 
 
 def distinct(keys: Integers, bound: int) -> tuple[Integers, Integers]:
-    """The keys below `bound` that occur, in order, and where each stands among them."""
+    """The sorted distinct keys and each key's index among them, as `np.unique` gives, for keys below `bound`."""
     if bound > 8 * len(keys):
         return np.unique(keys, return_inverse=True)
     seen = np.zeros(bound, dtype=bool)

@@ -13,6 +13,7 @@ def checkpoint() -> None:
 
 @contextmanager
 def interruptible(check: Callable[[], None]) -> Iterator[None]:
+    """Have every `checkpoint` within this block call `check`, which raises to stop the work."""
     token = _check.set(check)
     try:
         yield

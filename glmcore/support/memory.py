@@ -64,7 +64,10 @@ _job: ContextVar[Job | None] = ContextVar("job", default=None)
 
 
 class Budget:
-    """`release` is given a shortage in bytes. It lets go of something before each yield, the least wanted first."""
+    """A limit on the process's memory, shared by all jobs.
+
+    `release` is given a shortage in bytes. It lets go of something before each yield, the least wanted first.
+    """
 
     def __init__(self, total: int, release: Callable[[int], Iterable[object]] = lambda shortage: ()) -> None:
         self.total, self._release = total, release
@@ -77,11 +80,12 @@ class Budget:
 
     @contextmanager
     def job(self) -> Iterator[None]:
-        with self.within(Job(self)) if _job.get() is None else nullcontext():
+        """Count this block's memory as a new job's, unless it is already within one."""
+        with self.part_of_job(Job(self)) if _job.get() is None else nullcontext():
             yield
 
     @contextmanager
-    def within(self, job: Job) -> Iterator[None]:
+    def part_of_job(self, job: Job) -> Iterator[None]:
         token = _job.set(job)
         with self._turns:
             job.threads += 1
@@ -90,7 +94,7 @@ class Budget:
                 yield
         finally:
             _job.reset(token)
-            self.settle()
+            self.drop_claim()
             with self._turns:
                 job.threads -= 1
                 self._turns.notify_all()
@@ -105,32 +109,33 @@ class Budget:
         ceiling = self.total - UNSEEN - FOR_LIGHT_WORK * is_heavy
         if size > ceiling - self._at_start:  # nobody need give anything up for that
             raise MemoryError
-        if is_heavy and job is not self._turn and not job.has_waited and ceiling - self._spent() - size < ROOM_FOR_TWO:
+        may_wait = is_heavy and job is not self._turn and not job.has_waited
+        if may_wait and ceiling - self._bytes_used() - size < ROOM_FOR_TWO:
             self._await_turn(job)
         with self._measuring:
-            self._make_room(lambda: self._spent() + self._claimed_by_others() * is_heavy + size - ceiling)
+            self._free_memory(lambda: self._bytes_used() + self._claimed_by_others() * is_heavy + size - ceiling)
             self._unmeasured = 0
             if is_estimate and size >= BETWEEN_MEASURES:
                 self._claims[get_ident()] = size
 
-    def settle(self) -> None:
-        """This thread has spent whatever it claimed."""
+    def drop_claim(self) -> None:
+        """Forget this thread's claim, which it has spent by now."""
         self._claims.pop(get_ident(), None)
 
-    def _spent(self) -> int:
+    def _bytes_used(self) -> int:
         return resident() + sum(map(resident, self.children.copy()))
 
     def _claimed_by_others(self) -> int:
         return sum(size for thread, size in self._claims.copy().items() if thread != get_ident())
 
     def _await_turn(self, job: Job) -> None:
-        """Two jobs that each fit alone would otherwise both be refused."""
+        """Wait for the other heavy job to end. Two jobs that each fit alone would otherwise both be refused."""
         with self._turns:
             if self._turns.wait_for(lambda: self._turn in (None, job) or not self._turn.threads, LONGEST_WAIT):
                 self._turn = job
             job.has_waited = True
 
-    def _make_room(self, shortage: Callable[[], int]) -> None:
+    def _free_memory(self, shortage: Callable[[], int]) -> None:
         if shortage() <= 0:
             return
         releases = iter(self._release(shortage()))
@@ -166,14 +171,14 @@ def claim(size: float) -> None:
 
 
 def carried(work: Callable[P, T]) -> Callable[P, T]:
-    """For another thread to run as a part of the present job."""
+    """Wrap `work` so that another thread runs it as a part of the present job."""
     if (job := _job.get()) is None:
         return work
-    job.budget.settle()
+    job.budget.drop_claim()
 
     @wraps(work)
     def in_job(*arguments: P.args, **keywords: P.kwargs) -> T:
-        with job.budget.within(job):
+        with job.budget.part_of_job(job):
             return work(*arguments, **keywords)
 
     return in_job
@@ -181,7 +186,7 @@ def carried(work: Callable[P, T]) -> Callable[P, T]:
 
 @contextmanager
 def counting(child: int) -> Iterator[None]:
-    """Count this process's memory too."""
+    """Count a child process's memory against the budget, within this block."""
     children = job.budget.children if (job := _job.get()) else set()
     children.add(child)
     try:

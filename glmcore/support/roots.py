@@ -10,11 +10,10 @@ import numpy as np
 def increasing_root(
     function: Callable[[Any], tuple[Any, Any]], start: Any, low: Any, high: Any, tolerance: Any, stride: Any = np.inf
 ) -> Any:
-    """Where `function` passes from negative to positive, for one number or for each of an array.
+    """Where `function`, which returns its value and slope, crosses zero upwards: for one number or each of an array.
 
-    It returns its value and its slope. With a slope of zero the search is a bisection. No step is longer than `stride`,
-    which doubles whenever it binds. Where the sign never changes, the result is `low` or `high`. SciPy's solvers take
-    a slope or a bracket, but not both.
+    With a slope of zero the search is a bisection. No step is longer than `stride`, which doubles whenever it binds.
+    Where the sign never changes, the result is `low` or `high`. SciPy's solvers take a slope or a bracket, not both.
     """
     x, is_open = np.asarray(start, dtype=float)[()], np.True_
     last: Any = np.inf

@@ -1,4 +1,4 @@
-"""One fit, from a design matrix to estimates and an account of how it went."""
+"""One fit of a GLM, from a design matrix to estimates and an account of how it went."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -21,7 +21,7 @@ Outcome = Literal["converged", "on_edge", "diverged"]
 
 @dataclass(frozen=True)
 class Estimate:
-    """Under separation, `point` and `basis` describe the limit: the fit to the rows that are not separated."""
+    """The result of a GLM's fit. Under separation, `point` and `basis` describe the fit to the other rows."""
 
     point: Point
     basis: Basis
@@ -33,7 +33,7 @@ class Estimate:
 
     @cached_property
     def coefficients(self) -> Floats:
-        """With 0 for a coefficient that the data does not determine."""
+        """The design's coefficients, with 0 for one that the data does not determine."""
         return self.basis.to_model @ self.point.coefficients
 
     @cached_property
@@ -47,12 +47,13 @@ class Estimate:
 
     @cached_property
     def infinite(self) -> Mask:
+        """Which coefficients separation leaves without a finite estimate."""
         return np.asarray(self.basis.null_space[~self.aliased[self.basis.aliased]].any(axis=0))
 
 
 @np.errstate(all="ignore")
 def estimate(likelihood: Likelihood, firth: bool = False, find_theta: bool = True) -> Estimate:
-    """`likelihood` holds the design as the formula gives it, which need not be of full rank."""
+    """Fit a GLM, allowing for aliasing and separation. The design need not be of full rank."""
     basis = find_basis(likelihood.matrix, likelihood.response.weights)
     optimum, outcome = optimise(likelihood, basis, firth)
     whole, iterations = basis, optimum.iterations
@@ -65,7 +66,7 @@ def estimate(likelihood: Likelihood, firth: bool = False, find_theta: bool = Tru
             return Estimate(point, basis, whole.aliased, whole.null_space, iterations, "converged", separation)
         optimum, outcome = optimise(rest, basis, firth)
     if find_theta and outcome == "converged" and likelihood.family.shape:
-        optimum, outcome = _with_shape(optimum)
+        optimum, outcome = _estimate_shape(optimum)
     point = optimum.point
     if outcome == "converged":
         point, outcome = last_step(optimum)
@@ -73,6 +74,7 @@ def estimate(likelihood: Likelihood, firth: bool = False, find_theta: bool = Tru
 
 
 def optimise(likelihood: Likelihood, basis: Basis, firth: bool) -> tuple[Optimum, Outcome]:
+    """Minimise the deviance from one starting point after another, until a search succeeds."""
     working = replace(likelihood, matrix=basis.matrix, prior_gram=basis.gram)
     optimum = None
     for start in starting_points(working):
@@ -90,8 +92,8 @@ def optimise(likelihood: Likelihood, basis: Basis, firth: bool) -> tuple[Optimum
     return optimum, "diverged"
 
 
-def _with_shape(optimum: Optimum) -> tuple[Optimum, Outcome]:
-    """Alternate between the family's shape and the coefficients. They are orthogonal, so few rounds are needed."""
+def _estimate_shape(optimum: Optimum) -> tuple[Optimum, Outcome]:
+    """Fit the family's shape and the coefficients in turn. They are orthogonal, so few rounds are needed."""
     for _ in range(100):
         likelihood = optimum.point.likelihood
         family = likelihood.family

@@ -1,4 +1,4 @@
-"""Firth's bias reduction, whose estimates are finite even under separation."""
+"""Firth's bias reduction (Firth, 1993), whose estimates are finite even under separation."""
 
 from typing import Any
 
@@ -24,9 +24,9 @@ class FirthLikelihood(Likelihood):
 
 
 class FirthPoint(Point):
-    """Under a canonical link the adjusted score is the gradient of a penalised likelihood.
+    """Firth's adjusted score at one set of coefficients, with an objective to minimise.
 
-    Under the others it is the gradient of nothing, so the objective is the score's own size.
+    Under a canonical link that is the penalised deviance. Other links have none, so it is the score's own size.
     """
 
     likelihood: FirthLikelihood
@@ -46,7 +46,7 @@ class FirthPoint(Point):
 
     @cached_property
     def observed_factor(self) -> Floats | None:
-        """The information of the rows with their leverage added as trials. Steps under it do not overshoot."""
+        """The Cholesky factor of the information with leverages added as trials, whose steps do not overshoot."""
         likelihood = self.likelihood
         added = self.leverage / likelihood.response.weights if likelihood.family.mean_range[1] == 1 else 0
         return cholesky(likelihood.matrix.gram(likelihood.working_weights(self.eta, self.mu) * (1 + added)))

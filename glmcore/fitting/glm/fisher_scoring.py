@@ -30,7 +30,7 @@ def newton_step(point: BasePoint, factor: Floats, held: Floats | None) -> Floats
 def minimise(
     point: P, held: Floats | None = None, tolerance: float = TOLERANCE, like_r: bool = False, most: int = 200
 ) -> Optimum[P]:
-    """With `like_r`, take R's own scoring steps for as long as R would, so that the iteration count is R's."""
+    """Minimise the objective, keeping `held @ coefficients` fixed. `like_r` follows R's steps, to match its count."""
     found = (search := _DevianceSearch(point, held, tolerance, like_r, most)).run(point)
     return replace(found, iterations=found.converged * search.r_iterations or found.iterations + 1)
 
@@ -40,7 +40,7 @@ class _DevianceSearch(Newton[P]):
 
     def __init__(self, start: P, held: Floats | None, tolerance: float, like_r: bool, most: int) -> None:
         self.held, self.tolerance, self.like_r, self.most_iterations = held, tolerance, like_r, most - 1
-        self.floor, self.ceiling = _objective_sizes(start.likelihood.family, start.likelihood.response)
+        self.floor, self.ceiling = _objective_floor_and_ceiling(start.likelihood.family, start.likelihood.response)
         self.rows, self.last_step = len(start.likelihood.response.y), np.zeros_like(start.coefficients)
         self.iteration, self.r_iterations = 1, 0  # as R's `glm` counts them, and where it would have stopped
         self.uses_hessian, self.reuses_factor = not like_r, False
@@ -50,7 +50,7 @@ class _DevianceSearch(Newton[P]):
         if not self.reuses_factor:
             self.factor = point.observed_factor if self.uses_hessian else None
             if self.factor is None and self.uses_hessian and self.held is not None:
-                self.factor = _stiffened(point, self.held)
+                self.factor = _augmented_factor(point, self.held)
             if self.factor is None:
                 self.factor = point.expected_factor
         if self.factor is None:
@@ -70,7 +70,7 @@ class _DevianceSearch(Newton[P]):
         return bool(trial.objective < (np.inf if gain < 1e-6 * self.scale else point.objective))
 
     def line_search(self, point: P, step: Floats, gain: float) -> P | None:
-        """Towards an infinite estimate every step is alike. Several are taken at once, if the way still leads down."""
+        """Backtrack as usual. Towards an infinite estimate every step is alike, so several are first tried at once."""
         if self.rows > CHUNK:
             point.forget_rows()
         may_leap = self.rows >= ROWS_WORTH_A_LEAP and not self.like_r and gain < 1e-4 * self.scale
@@ -93,16 +93,16 @@ class _DevianceSearch(Newton[P]):
         return None
 
 
-def _stiffened(point: BasePoint, held: Floats) -> Floats | None:
-    """The objective need not be convex in the directions that are held, so any curvature will do there."""
+def _augmented_factor(point: BasePoint, held: Floats) -> Floats | None:
+    """The Hessian's Cholesky factor, with curvature added in the held directions, which need not be convex."""
     if (hessian := point.observed_information) is None:
         return None
     units = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
-    springs = held / np.linalg.norm(held / units, axis=1, keepdims=True)
-    return cholesky(hessian + 1e3 * springs.T @ springs)
+    constraints = held / np.linalg.norm(held / units, axis=1, keepdims=True)
+    return cholesky(hessian + 1e3 * constraints.T @ constraints)
 
 
-def _objective_sizes(family: BaseFamily, response: Response) -> tuple[float, float]:
+def _objective_floor_and_ceiling(family: BaseFamily, response: Response) -> tuple[float, float]:
     """What to add to the objective's size, and the most that it counts for, when judging a gain."""
     if family.discrete:
         # A separated fit's deviance goes to zero, and then needs a scale of its own.
@@ -125,10 +125,10 @@ def minimise_within_bounds(point: Point, held: Floats | None = None, like_r: boo
         return optimum, False
     on_edge = np.isfinite(likelihood.link.of_mean(y)) & np.isin(y, likelihood.family.mean_range)
 
-    def touches(reached: Optimum) -> bool:
+    def touches_edge(reached: Optimum) -> bool:
         return bool(np.any(np.abs(reached.point.mu - y)[on_edge] < 1e-7 * (y.mean() or 1)))
 
-    if not on_edge.any() or (optimum.converged and not touches(optimum)):
+    if not on_edge.any() or (optimum.converged and not touches_edge(optimum)):
         return optimum, False
     for margin in 10.0 ** np.arange(-1, -11, -1.5):
         weights = likelihood.response.weights
@@ -136,6 +136,6 @@ def minimise_within_bounds(point: Point, held: Floats | None = None, like_r: boo
         barrier = minimise(replace(likelihood, response=softened).at(point.coefficients), held, tolerance=1e-11)
         point = barrier.point
     point = likelihood.at(point.coefficients)
-    if touches(barrier):
+    if touches_edge(barrier):
         return replace(barrier, point=point, iterations=optimum.iterations), True
     return minimise(point, held), False

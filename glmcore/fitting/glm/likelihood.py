@@ -42,9 +42,10 @@ class Likelihood:
         return self.link.range_for(self.family.mean_range)
 
     def working_weights(self, eta: Floats, mu: Floats) -> Floats:
-        return in_chunks(lambda w, eta, mu: w * self._precision(eta, mu), self.response.weights, eta, mu)
+        return in_chunks(lambda w, eta, mu: w * self._unit_weights(eta, mu), self.response.weights, eta, mu)
 
-    def _precision(self, eta: Floats, mu: Floats) -> Any:
+    def _unit_weights(self, eta: Floats, mu: Floats) -> Any:
+        """Each row's working weight for a prior weight of 1."""
         slope = self.link.slope(eta, mu)
         return slope if self.slope_is_variance else slope**2 / self.family.variance(mu)
 
@@ -56,8 +57,8 @@ class Likelihood:
         family, link, weights = self.family, self.link, self.working_weights(eta, mu)
         if self.canonical:
             return weights
-        drift = link.bend(eta, mu) - link.slope(eta, mu) * family.variance_slope(mu) / family.variance(mu)
-        return weights - in_chunks(self.row_scores, eta, mu, self.response.y, self.response.weights) * drift
+        correction = link.bend(eta, mu) - link.slope(eta, mu) * family.variance_slope(mu) / family.variance(mu)
+        return weights - in_chunks(self.row_scores, eta, mu, self.response.y, self.response.weights) * correction
 
     def information(self, eta: Floats, mu: Floats) -> Floats:
         weights, prior = self.working_weights(eta, mu), self.response.weights
@@ -81,6 +82,7 @@ class BasePoint:
     expected_factor: Any  # the same of a matrix that can stand in for it
 
     def shortened(self, step: Floats) -> Floats:
+        """The step, cut to a length that is safe to take from here."""
         return step
 
     def forget_rows(self) -> None:
@@ -90,7 +92,7 @@ class BasePoint:
 
 
 class Point(BasePoint):
-    """A GLM's. The deviance and score also work on a stack of sets of coefficients."""
+    """A GLM's deviance and derivatives at one set of coefficients. The deviance and score also take a stack."""
 
     likelihood: Likelihood
 
@@ -108,7 +110,7 @@ class Point(BasePoint):
 
     @cached_property
     def deviance(self) -> Any:
-        """Infinite where a mean is out of bounds."""
+        """The deviance, which is infinite where a mean is out of bounds."""
         likelihood, (low, high) = self.likelihood, self.likelihood.eta_range
         deviance = likelihood.family.deviance(likelihood.response, self.mu)
         valid = np.isfinite(deviance)
@@ -146,7 +148,7 @@ class Point(BasePoint):
 
     @cached_property
     def covariance_root(self) -> Floats:
-        """R, where R R' is the inverse of the Fisher information."""
+        """The R for which R R' is the inverse of the Fisher information."""
         if self.expected_factor is None:
             return np.full((len(self.coefficients),) * 2, np.nan)
         return inverse_root(self.expected_factor)

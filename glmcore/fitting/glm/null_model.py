@@ -1,4 +1,4 @@
-"""A GLM against smaller ones, above all the one that has only its intercept and offset."""
+"""Fits of smaller GLMs to compare with, above all the one that has only its intercept and offset."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from glmcore.support.arrays import Floats
 
 
 def refit(likelihood: Likelihood, firth: bool = False, find_theta: bool = False) -> Estimate | None:
+    """The estimate, or None if the fit fails."""
     try:
         fitted = estimate(likelihood, firth, find_theta)
     except InputError:  # without an intercept, the offset alone may give no valid mean
@@ -38,7 +39,7 @@ def log_likelihood_with_own_theta(null: Likelihood) -> float:
 
 
 def firth_statistic(null: Likelihood, best: Point, to_model: Floats) -> tuple[str, float]:
-    """The null fit keeps the full model's penalty, as in R's logistf."""
+    """The name and value of the test that all slopes are zero. The null keeps the full penalty, as in R's logistf."""
     slopes = to_model[null.matrix.width :]
     if not null.canonical:
         whitened = np.linalg.lstsq(slopes @ best.covariance_root, slopes @ best.coefficients)[0]

@@ -1,4 +1,4 @@
-"""Find the rows that a model can fit perfectly by sending coefficients to infinity."""
+"""Find the rows that a model can fit perfectly by sending coefficients to infinity (Albert and Anderson, 1984)."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class Separation:
 
 
 def find_separation(design: Matrix, basis: Basis, point: Point) -> Separation | None:
-    """Fitted values near 0 or 1 only raise the suspicion. The proof is a direction that moves no other row."""
+    """The separated rows, if any. Means near 0 or 1 raise the suspicion; a direction that moves no other proves it."""
     likelihood, y = point.likelihood, point.likelihood.response.y
     weights = likelihood.response.weights
     if not likelihood.family.has_point_mass:

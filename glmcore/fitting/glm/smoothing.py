@@ -1,4 +1,4 @@
-"""A GLM with penalised smooths, and their smoothness."""
+"""Fit a GLM with penalised smooths, and choose their smoothness."""
 
 from dataclasses import replace
 
@@ -12,21 +12,21 @@ from glmcore.fitting.glm.separation import Separation
 from glmcore.fitting.optimise.newton import Optimum
 from glmcore.fitting.penalty import PenalisedLikelihood, PenalisedPoint, Penalty
 from glmcore.fitting.smoothness_criterion import Criterion, GlmCriterion
-from glmcore.fitting.smoothness_search import Smoothing, SmoothnessSearch, first_smoothness
+from glmcore.fitting.smoothness_search import Smoothing, SmoothnessSearch, starting_smoothness
 from glmcore.support.arrays import Floats, Mask
 
 
 @np.errstate(all="ignore")
 def estimate_smooths(likelihood: Likelihood, penalties: Floats, held: Floats, reml: bool) -> tuple[Estimate, Smoothing]:
-    """Each row of `penalties` is one smooth's, on the squared coefficients. `held` is NaN where ρ is to be chosen."""
+    """Fit by REML, or else GCV or UBRE. Each row of `penalties` is a smooth's diagonal; `held` is NaN for a free ρ."""
     penalised = np.asarray(penalties.any(axis=0))
     whole = basis = find_basis(likelihood.matrix, likelihood.response.weights, penalised)
-    if separation := _separation(likelihood, ~penalised):
+    if separation := _unpenalised_separation(likelihood, ~penalised):
         likelihood = likelihood.rows(~separation.rows)
         basis = find_basis(likelihood.matrix, likelihood.response.weights, penalised)
     outcome: Outcome = "converged"
     if likelihood.matrix.height:
-        optimum, outcome, smoothing = _search(likelihood, basis, penalties, held, reml)
+        optimum, outcome, smoothing = _choose_smoothness(likelihood, basis, penalties, held, reml)
         point, iterations = optimum.point, optimum.iterations
         if outcome == "converged":
             point, outcome = last_step(optimum)
@@ -36,25 +36,25 @@ def estimate_smooths(likelihood: Likelihood, penalties: Floats, held: Floats, re
     return Estimate(point, basis, whole.aliased, whole.null_space, iterations, outcome, separation), smoothing
 
 
-def _separation(likelihood: Likelihood, unpenalised: Mask) -> Separation | None:
-    """Only a coefficient without a penalty can run off to infinity."""
+def _unpenalised_separation(likelihood: Likelihood, unpenalised: Mask) -> Separation | None:
+    """Separation by the columns without a penalty, since only their coefficients can run off to infinity."""
     if not likelihood.family.has_point_mass:
         return None
-    straight = estimate(replace(likelihood, matrix=likelihood.matrix.keep(unpenalised)), find_theta=False)
-    if straight.separation is None:
+    plain = estimate(replace(likelihood, matrix=likelihood.matrix.keep(unpenalised)), find_theta=False)
+    if plain.separation is None:
         return None
     direction = np.zeros(len(unpenalised))
-    direction[unpenalised] = straight.separation.direction
-    return Separation(straight.separation.rows, direction)
+    direction[unpenalised] = plain.separation.direction
+    return Separation(plain.separation.rows, direction)
 
 
-def _search(
+def _choose_smoothness(
     plain: Likelihood, basis: Basis, diagonals: Floats, held: Floats, reml: bool
 ) -> tuple[Optimum, Outcome, Smoothing]:
     response = plain.response
     mu = np.full(len(response.y), np.average(plain.family.starting_mean(response), weights=response.weights))
     information = plain.matrix.numeric_squares(plain.working_weights(plain.link.of_mean(mu), mu))
-    first, search = first_smoothness(diagonals, information, held), _GlmSearch(plain, basis, diagonals, reml)
+    first, search = starting_smoothness(diagonals, information, held), _GlmSearch(plain, basis, diagonals, reml)
     optimum, outcome = optimise(search.penalised(first.rho), basis, firth=False)
     if outcome != "converged":
         return optimum, outcome, first
@@ -63,6 +63,8 @@ def _search(
 
 
 class _GlmSearch(SmoothnessSearch[Optimum]):
+    """The search for a GLM's smoothness, which also fits the family's shape."""
+
     def __init__(self, plain: Likelihood, basis: Basis, diagonals: Floats, reml: bool) -> None:
         self.plain, self.basis, self.family, self.reml = plain, basis, plain.family, reml
         self.penalties = (basis.to_model.T * diagonals[:, None]) @ basis.to_model
@@ -82,12 +84,12 @@ class _GlmSearch(SmoothnessSearch[Optimum]):
         assert isinstance(optimum.point, PenalisedPoint)
         return optimum, GlmCriterion(optimum.point, self.penalties, self.ranks, self.reml)
 
-    def reshape(self, criterion: Criterion) -> bool:
+    def update_shape(self, criterion: Criterion) -> bool:
         assert isinstance(criterion, GlmCriterion)
         if not self.family.shape:
             return False
-        pull = criterion.pull_on_shape() if self.reml else 0
-        if (refitted := self.family.refitted(self.plain.response, criterion.point.mu, pull)).is_near(self.family):
+        slope = criterion.shape_slope() if self.reml else 0
+        if (refitted := self.family.refitted(self.plain.response, criterion.point.mu, slope)).is_near(self.family):
             return False
         self.family = refitted
         return True

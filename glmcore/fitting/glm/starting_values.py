@@ -1,4 +1,4 @@
-"""Where the iterations begin."""
+"""Starting values for a GLM's iterations."""
 
 from collections.abc import Iterator
 
@@ -14,14 +14,14 @@ FEWEST_ROWS_TO_SAMPLE = 20_000
 
 def starting_points(likelihood: Likelihood) -> Iterator[Point]:
     """Valid places to start, best first: the fit to a sample of a large table, R's start, then a constant mean."""
-    for find in (_from_sample, _from_response, _from_constant):
+    for find in (_start_from_sample, _start_from_response, _start_from_constant_mean):
         for coefficients in find(likelihood):
             if (point := likelihood.at(coefficients)).deviance < np.inf:
                 yield point
                 break
 
 
-def _from_sample(likelihood: Likelihood) -> Iterator[Floats]:
+def _start_from_sample(likelihood: Likelihood) -> Iterator[Floats]:
     height = likelihood.matrix.height
     size = max(height // 25, 100 * likelihood.matrix.width, 2_000)
     if height < max(FEWEST_ROWS_TO_SAMPLE, 4 * size):
@@ -35,7 +35,7 @@ def _from_sample(likelihood: Likelihood) -> Iterator[Floats]:
             yield optimum.point.coefficients + optimum.step
 
 
-def _from_response(likelihood: Likelihood) -> Iterator[Floats]:
+def _start_from_response(likelihood: Likelihood) -> Iterator[Floats]:
     """One weighted least squares step from means that are nearly the responses."""
     response, link = likelihood.response, likelihood.link
     mu = likelihood.family.starting_mean(response)
@@ -45,7 +45,7 @@ def _from_response(likelihood: Likelihood) -> Iterator[Floats]:
         yield solve(factor, likelihood.matrix.cross(likelihood.working_weights(eta, mu) * target))
 
 
-def _from_constant(likelihood: Likelihood) -> Iterator[Floats]:
+def _start_from_constant_mean(likelihood: Likelihood) -> Iterator[Floats]:
     response, matrix = likelihood.response, likelihood.matrix
     offset = np.zeros(1) if likelihood.offset is None else likelihood.offset
     eta = likelihood.link.of_mean(np.abs(likelihood.family.starting_mean(response)).mean())

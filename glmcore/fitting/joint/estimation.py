@@ -13,16 +13,16 @@ from glmcore.support.arrays import Floats, Mask
 from glmcore.support.lazy import cached_property
 
 # Curvatures for each case, along a direction that moves a typical linear predictor by 1.
-SUSPECT, NEGLIGIBLE = 1e-7, 1e-11
-SCOUTING_ROWS = 1_500
-LONG_ENOUGH_TO_SAMPLE = 100  # times the rows that scouting needs
+SUSPECT_CURVATURE, FLAT_CURVATURE = 1e-7, 1e-11
+PILOT_ROWS = 1_500
+LONG_ENOUGH_TO_SAMPLE = 100  # times the rows that a pilot fit needs
 # A mixture can always gain a little by pinning one odd zero. A finite optimum stands unless it is this much worse.
-WORTH_INFINITY = 3.84
+INFINITY_PENALTY = 3.84
 
 
 @dataclass(frozen=True)
 class JointEstimate:
-    """Vectors of parameters are on the design's own columns, except in `point`."""
+    """The result of a fit with several linear predictors, on the designs' own columns except in `point`."""
 
     point: JointPoint  # moves only in the directions that have a finite optimum
     to_model: Floats  # the parameters' change for a change in the point's coefficients
@@ -38,15 +38,15 @@ class JointEstimate:
 
     @cached_property
     def covariance_root(self) -> Floats:
-        return self.to_model @ self._root
+        return self.to_model @ self._inverse_root
 
     @cached_property
     def working_root(self) -> Floats:
-        """The same on the columns of `point`."""
-        return self._root if (axes := self.point.likelihood.axes) is None else axes @ self._root
+        """A root of the parameters' covariance, on the working columns of `point`."""
+        return self._inverse_root if (axes := self.point.likelihood.axes) is None else axes @ self._inverse_root
 
     @cached_property
-    def _root(self) -> Floats:
+    def _inverse_root(self) -> Floats:
         factor = self.point.observed_factor if self.outcome == "converged" else None
         return np.nan * np.eye(len(self.point.coefficients)) if factor is None else inverse_root(factor)
 
@@ -56,8 +56,8 @@ class JointEstimate:
 
 
 @dataclass(frozen=True)
-class Straightened:
-    """A likelihood on columns that are fit to solve, and the way back to the designs' own."""
+class FullRankProblem:
+    """A likelihood on well-conditioned columns of full rank, and the way back to the designs' own."""
 
     likelihood: JointLikelihood
     metric: Metric
@@ -67,7 +67,7 @@ class Straightened:
     is_fragile: bool
 
 
-def straightened(likelihood: JointLikelihood, penalised: Mask | None = None) -> Straightened:
+def to_full_rank(likelihood: JointLikelihood, penalised: Mask | None = None) -> FullRankProblem:
     family, response = likelihood.family, likelihood.response
     bases = [
         find_basis(m, family.informative_weights(response, i), None if penalised is None else penalised[block.columns])
@@ -85,16 +85,16 @@ def straightened(likelihood: JointLikelihood, penalised: Mask | None = None) -> 
     aliased = np.concatenate([*(basis.aliased for basis in blocks), np.zeros(len(extra), dtype=bool)])
     null_space = block_diagonal(*(basis.null_space.T for basis in blocks), extra[:, :0])
     is_fragile = any(basis.is_fragile for basis in bases)
-    return Straightened(replace(working, metric=metric), metric, to_model, aliased, null_space, is_fragile)
+    return FullRankProblem(replace(working, metric=metric), metric, to_model, aliased, null_space, is_fragile)
 
 
 @np.errstate(all="ignore")
 def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
-    return estimate_straightened(straightened(likelihood))
+    return estimate_full_rank(to_full_rank(likelihood))
 
 
-def estimate_straightened(straight: Straightened, start: Floats | None = None) -> JointEstimate:
-    likelihood, to_model = straight.likelihood, straight.to_model
+def estimate_full_rank(reduced: FullRankProblem, start: Floats | None = None) -> JointEstimate:
+    likelihood, to_model = reduced.likelihood, reduced.to_model
     optimum = _best_optimum(likelihood) if start is None else minimise(likelihood.at(start))
     point, converged = optimum.point, optimum.converged
     flat, axes, runaway = _flat_directions(point)
@@ -113,18 +113,18 @@ def estimate_straightened(straight: Straightened, start: Floats | None = None) -
         to_model @ axes if flat.size else to_model,
         to_model,
         to_model @ point.parameters,
-        straight.aliased,
-        straight.null_space,
+        reduced.aliased,
+        reduced.null_space,
         to_model @ flat,
         to_model @ runaway,
         optimum.iterations,
         "converged" if converged and point.observed_factor is not None else "diverged",
-        straight.is_fragile,
+        reduced.is_fragile,
     )
 
 
 def block_diagonal(*blocks: Floats) -> Floats:
-    """SciPy's `block_diag`, whose checks would be a tenth of a small fit."""
+    """The blocks along one diagonal. The checks in SciPy's `block_diag` would be a tenth of a small fit."""
     whole, top, left = np.zeros([sum(block.shape[axis] for block in blocks) for axis in (0, 1)]), 0, 0
     for block in blocks:
         whole[top : (top := top + block.shape[0]), left : (left := left + block.shape[1])] = block
@@ -132,55 +132,57 @@ def block_diagonal(*blocks: Floats) -> Floats:
 
 
 def _best_optimum(likelihood: JointLikelihood) -> Optimum[JointPoint]:
-    """On a large table the starts are first tried on a sample."""
-    height, size = len(likelihood.response.y), max(SCOUTING_ROWS, 30 * likelihood.width)
+    """The best optimum from the family's starting points. On a large table they are first tried on a sample."""
+    height, size = len(likelihood.response.y), max(PILOT_ROWS, 30 * likelihood.width)
     if height > LONG_ENOUGH_TO_SAMPLE * size:
-        return _from_a_sample(likelihood, _sample(likelihood, height // 40))
+        return _optimum_from_sample(likelihood, _sample_rows(likelihood, height // 40))
     starts = likelihood.family.starts(likelihood)
     best = minimise(likelihood.at(next(starts)))
     if not likelihood.family.has_local_optima:
         return best
-    scout, bar = likelihood, best.point.objective
-    if height > 2 * size and _curves_by(best.point, 4 / size):
-        scout = _sample(likelihood, size)
-        bar = minimise(scout.at(best.point.coefficients), tolerance=1e-6).point.objective
+    pilot, to_beat = likelihood, best.point.objective
+    if height > 2 * size and _curvature_exceeds(best.point, 4 / size):
+        pilot = _sample_rows(likelihood, size)
+        to_beat = minimise(pilot.at(best.point.coefficients), tolerance=1e-6).point.objective
     for start in starts:
-        found = minimise(scout.at(start), tolerance=1e-6)
-        if found.point.objective < (bar if scout is not likelihood else _merit(best)) - 0.01:
-            best = min(best, minimise(likelihood.at(found.point.coefficients)), key=_merit)
+        found = minimise(pilot.at(start), tolerance=1e-6)
+        if found.point.objective < (to_beat if pilot is not likelihood else _ranking_score(best)) - 0.01:
+            best = min(best, minimise(likelihood.at(found.point.coefficients)), key=_ranking_score)
     return best
 
 
-def _sample(likelihood: JointLikelihood, size: int) -> JointLikelihood:
+def _sample_rows(likelihood: JointLikelihood, size: int) -> JointLikelihood:
     return likelihood.rows(np.sort(np.random.default_rng(0).choice(len(likelihood.response.y), size, replace=False)))
 
 
-def _from_a_sample(likelihood: JointLikelihood, sample: JointLikelihood) -> Optimum[JointPoint]:
-    """A sample that leaves a parameter loose may have run to a plateau, from which the whole would not return."""
+def _optimum_from_sample(likelihood: JointLikelihood, sample: JointLikelihood) -> Optimum[JointPoint]:
+    """The whole table's optimum, started from a sample's unless that may have run to a plateau with no way back."""
     holds_all = len(np.unique(sample.response.y)) >= len(likelihood.response.categories)
-    scouted = _best_optimum(sample) if holds_all else None
-    if scouted and scouted.converged and _curves_by(scouted.point, 4 / len(sample.response.y)):
-        return minimise(likelihood.at(scouted.point.coefficients))
+    pilot = _best_optimum(sample) if holds_all else None
+    if pilot and pilot.converged and _curvature_exceeds(pilot.point, 4 / len(sample.response.y)):
+        return minimise(likelihood.at(pilot.point.coefficients))
     best = None
-    if scouted:  # stopped while each step still gains, and so short of any plateau
+    if pilot:  # stopped while each step still gains, and so short of any plateau
         early = minimise(sample.at(next(sample.family.starts(sample))), tolerance=1 / len(sample.response.y))
         best = minimise(likelihood.at(early.point.coefficients))
     if best is None or not best.converged:
         best = minimise(likelihood.at(next(likelihood.family.starts(likelihood))))
-    if scouted and likelihood.family.has_local_optima:
-        bar = minimise(sample.at(best.point.coefficients), tolerance=1e-6).point.objective
-        if scouted.point.objective < bar - WORTH_INFINITY:
-            best = min(best, minimise(likelihood.at(scouted.point.coefficients)), key=_merit)
+    if pilot and likelihood.family.has_local_optima:
+        to_beat = minimise(sample.at(best.point.coefficients), tolerance=1e-6).point.objective
+        if pilot.point.objective < to_beat - INFINITY_PENALTY:
+            best = min(best, minimise(likelihood.at(pilot.point.coefficients)), key=_ranking_score)
     return best
 
 
-def _merit(optimum: Optimum[JointPoint]) -> float:
+def _ranking_score(optimum: Optimum[JointPoint]) -> float:
+    """A score that ranks rival optima, lowest first. One at infinity must be plainly better to win."""
     point = optimum.point
     lost = _flat_directions(point)[0][: point.likelihood.width - point.likelihood.family.extra_parameters]
-    return point.objective + WORTH_INFINITY * (not optimum.converged or np.abs(lost).max(initial=0) > 1e-3)
+    return point.objective + INFINITY_PENALTY * (not optimum.converged or np.abs(lost).max(initial=0) > 1e-3)
 
 
-def _curves_by(point: JointPoint, least: float) -> bool:
+def _curvature_exceeds(point: JointPoint, least: float) -> bool:
+    """Whether the information for each case exceeds `least` in every direction."""
     metric, cases = point.likelihood.metric, point.likelihood.copies.sum()
     assert metric is not None
     return cholesky(point.information - least * cases * metric.gram) is not None
@@ -193,13 +195,13 @@ def _flat_directions(point: JointPoint) -> tuple[Floats, Floats, Floats]:
     """
     likelihood, metric, position = point.likelihood, point.likelihood.metric, point.coefficients
     assert metric is not None
-    if _curves_by(point, SUSPECT) or not np.isfinite(point.information).all():
+    if _curvature_exceeds(point, SUSPECT_CURVATURE) or not np.isfinite(point.information).all():
         return metric.gram[:, :0], metric.gram, np.zeros_like(position)
     sizes, axes = np.linalg.eigh(metric.whitening.T @ point.information @ metric.whitening)
     sizes, axes = np.abs(sizes) / likelihood.copies.sum(), metric.whitening @ axes
-    for bound in (SUSPECT, 1e-9, NEGLIGIBLE):
+    for bound in (SUSPECT_CURVATURE, 1e-9, FLAT_CURVATURE):
         flat = axes[:, sizes < bound]
         runaway = flat @ (flat.T @ metric.gram @ position)
         if likelihood.at(position + runaway).objective < point.objective + 1e-2:
             return flat, axes[:, sizes >= bound], runaway
-    return flat, axes[:, sizes >= NEGLIGIBLE], np.zeros_like(position)
+    return flat, axes[:, sizes >= FLAT_CURVATURE], np.zeros_like(position)

@@ -19,7 +19,7 @@ from glmcore.fitting.penalty import PenalisedLikelihood, Penalty
 from glmcore.support.arrays import Floats, Integers, Mask, chunks
 from glmcore.support.lazy import cached_property
 
-LONG = 40_000  # rows
+MANY_ROWS = 40_000  # rows
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Metric:
     def whitening(self) -> Floats:
         return inverse_root(self.factor)
 
-    def sizes(self, parameters: Floats) -> Floats:
+    def norms(self, parameters: Floats) -> Floats:
         whitened = parameters @ self.factor
         return np.sqrt([whitened[block] @ whitened[block] for block in self.blocks])
 
@@ -63,13 +63,13 @@ class JointLikelihood:
         return replace(self, matrices=matrices, offsets=offsets, response=self.response.rows(rows))
 
     def padded(self, places: Integers, known: Mask, height: int) -> "JointLikelihood":
-        """With the `known` rows at their `places` among `height`, and rows of NaN between them."""
+        """The likelihood with its `known` rows at their `places` among `height`, and rows of NaN between them."""
         if known.sum() == height:
             return self
         sources, gaps = np.zeros(height, dtype=np.intp), np.full(height, np.nan)
         sources[places], gaps[places[known]] = np.arange(len(places)), 0
-        spread = self.rows(sources)
-        return replace(spread, offsets=[gaps if offset is None else gaps + offset for offset in spread.offsets])
+        expanded = self.rows(sources)
+        return replace(expanded, offsets=[gaps if offset is None else gaps + offset for offset in expanded.offsets])
 
     @cached_property
     def predictors(self) -> list[LinearPredictor]:
@@ -84,10 +84,10 @@ class JointLikelihood:
         return self.family.copies(self.response)
 
     @cached_property
-    def pieces(self) -> list["JointLikelihood"]:
-        """Of a long table, each small enough to stay in the cache, and without what belongs to the whole."""
+    def chunked(self) -> list["JointLikelihood"]:
+        """A long table's likelihood in chunks that stay in the cache, without the whole's penalty or axes."""
         bare = replace(self, origin=None, axes=None, penalty=None)
-        return [bare.rows(rows) for rows in chunks(len(self.response.y))] if len(self.response.y) > LONG else []
+        return [bare.rows(rows) for rows in chunks(len(self.response.y))] if len(self.response.y) > MANY_ROWS else []
 
     @property
     def width(self) -> int:
@@ -105,7 +105,7 @@ class JointLikelihood:
         return products * 0 if factor is None else solve(factor, products.T).T
 
     def rough_fit(self, side: int, family: Family, link: Link, response: Response) -> Floats:
-        """A GLM on one design, to start from."""
+        """Starting coefficients for one design, from a few steps of a plain GLM."""
         glm = Likelihood(self.matrices[side], response, self.offsets[side], family, link)
         if isinstance(penalty := self.penalty_of(side), np.ndarray):
             glm = PenalisedLikelihood(glm.matrix, response, glm.offset, family, link, penalty=Penalty(penalty))
@@ -127,6 +127,7 @@ class JointPoint(BasePoint):
         return [predictor.at(self.parameters) for predictor in self.likelihood.predictors]
 
     def with_outcome(self, y: float) -> "JointPoint":
+        """The same point, as if every row's response were `y`."""
         response = self.likelihood.response
         there = replace(self.likelihood, response=replace(response, y=np.full(len(response.y), float(y))))
         return there.at(self.coefficients)
@@ -137,13 +138,13 @@ class JointPoint(BasePoint):
         return likelihood.family.row_likelihood(likelihood.response, self.etas, likelihood.link)
 
     @cached_property
-    def _totals(self) -> tuple[float, Floats, Floats] | None:
-        """A step of a fit wants the deviance, the score and the information, so one pass gives them all."""
-        if self.coefficients.ndim > 1 or not self.likelihood.pieces:
+    def _chunk_totals(self) -> tuple[float, Floats, Floats] | None:
+        """A long table's deviance, score and information, in one pass over its chunks. None for a short one."""
+        if self.coefficients.ndim > 1 or not self.likelihood.chunked:
             return None
         deviance, score, information = 0.0, np.zeros(len(self.parameters)), np.zeros((len(self.parameters),) * 2)
-        for piece in self.likelihood.pieces:
-            point = piece.at(self.parameters)
+        for chunk in self.likelihood.chunked:
+            point = chunk.at(self.parameters)
             deviance += point.deviance
             score += point.score
             information += point.information
@@ -152,7 +153,7 @@ class JointPoint(BasePoint):
     @cached_property
     def deviance(self) -> Any:
         """Minus twice the log-likelihood."""
-        value = -2 * (self.rows.values @ self.likelihood.copies) if self._totals is None else self._totals[0]
+        value = self._chunk_totals[0] if self._chunk_totals else -2 * (self.rows.values @ self.likelihood.copies)
         return np.where(np.isfinite(value), value, np.inf)[()]
 
     @cached_property
@@ -166,7 +167,7 @@ class JointPoint(BasePoint):
 
     @cached_property
     def score(self) -> Floats:
-        score = self.row_scores.total(self.likelihood.copies) if self._totals is None else self._totals[1]
+        score = self._chunk_totals[1] if self._chunk_totals else self.row_scores.total(self.likelihood.copies)
         axes = self.likelihood.axes
         if self.likelihood.penalty is not None:
             score = score + self.likelihood.penalty.score(self.parameters)
@@ -175,12 +176,12 @@ class JointPoint(BasePoint):
     @cached_property
     def information(self) -> Floats:
         likelihood = self.likelihood
-        information = self._of_rows() if self._totals is None else self._totals[2]
+        information = self._chunk_totals[2] if self._chunk_totals else self._unpenalised_information()
         if likelihood.penalty is not None:
             information = information + likelihood.penalty.matrix
         return information if likelihood.axes is None else likelihood.axes.T @ information @ likelihood.axes
 
-    def _of_rows(self) -> Floats:
+    def _unpenalised_information(self) -> Floats:
         likelihood = self.likelihood
         information = np.zeros((likelihood.width,) * 2)
         for i, j, values in self.rows.curvature():
@@ -201,7 +202,7 @@ class JointPoint(BasePoint):
 
     @cached_property
     def expected_factor(self) -> Floats | None:
-        """Where the likelihood is not concave, turning its curvatures positive still gives a step uphill."""
+        """The information's Cholesky factor, with negative curvatures turned positive so that steps go uphill."""
         if self.observed_factor is not None or not np.isfinite(self.information).all():
             return self.observed_factor
         metric = self.likelihood.metric
@@ -215,8 +216,8 @@ class JointPoint(BasePoint):
         return factor @ (upper.T * np.sign(upper.diagonal()))
 
     def shortened(self, step: Floats) -> Floats:
-        """A long step can land on a plateau, where a probability is 0 or 1 and no slope leads back."""
+        """The step, cut so as not to land on a plateau, where a probability is 0 or 1 and no slope leads back."""
         metric, axes = self.likelihood.metric, self.likelihood.axes
         assert metric is not None
-        reach = metric.sizes(step if axes is None else axes @ step) / (2 + metric.sizes(self.parameters) / 2)
-        return step / max(reach.max(), 1)
+        excess = metric.norms(step if axes is None else axes @ step) / (2 + metric.norms(self.parameters) / 2)
+        return step / max(excess.max(), 1)

@@ -10,40 +10,40 @@ import scipy
 
 from glmcore.fitting.cholesky import cholesky, inverse_root
 from glmcore.fitting.glm.fisher_scoring import minimise
-from glmcore.fitting.joint.estimation import JointEstimate, estimate_straightened, straightened
+from glmcore.fitting.joint.estimation import JointEstimate, estimate_full_rank, to_full_rank
 from glmcore.fitting.joint.likelihood import JointLikelihood, JointPoint
 from glmcore.fitting.penalty import Penalty
 from glmcore.fitting.smoothness_criterion import Criterion
-from glmcore.fitting.smoothness_search import Smoothing, SmoothnessSearch, first_smoothness
+from glmcore.fitting.smoothness_search import Smoothing, SmoothnessSearch, starting_smoothness
 from glmcore.support.arrays import Floats, Mask
 
 
 @np.errstate(all="ignore")
 def estimate_joint_smooths(plain: JointLikelihood, diagonals: Floats, held: Floats) -> tuple[JointEstimate, Smoothing]:
-    """Each row of `diagonals` is one smooth's penalty, on the squared parameters. `held` is NaN where ρ is free."""
-    straight = straightened(plain, np.asarray(diagonals.any(axis=0)))
-    penalties = (straight.to_model.T * diagonals[:, None]) @ straight.to_model
+    """Fit with smooths by REML. Each row of `diagonals` is one smooth's penalty, and `held` is NaN for a free ρ."""
+    reduced = to_full_rank(plain, np.asarray(diagonals.any(axis=0)))
+    penalties = (reduced.to_model.T * diagonals[:, None]) @ reduced.to_model
 
     def penalised(rho: Floats, tilt: Floats | float = 0) -> JointLikelihood:
-        return replace(straight.likelihood, penalty=Penalty(np.tensordot(np.exp(rho), penalties, 1), tilt))
+        return replace(reduced.likelihood, penalty=Penalty(np.tensordot(np.exp(rho), penalties, 1), tilt))
 
     rough = penalised(np.zeros(len(held)))
-    start = straight.to_model @ next(plain.family.starts(rough))
-    smoothing = first_smoothness(diagonals, own_information(plain.at(start)), held)
-    first = estimate_straightened(replace(straight, likelihood=penalised(smoothing.rho)))
+    start = reduced.to_model @ next(plain.family.starts(rough))
+    smoothing = starting_smoothness(diagonals, information_diagonal(plain.at(start)), held)
+    first = estimate_full_rank(replace(reduced, likelihood=penalised(smoothing.rho)))
     if first.outcome != "converged":
         return first, smoothing
-    moving = _moving(first, ~penalties.any(axis=(0, 1)))
-    search = _JointSearch(straight.likelihood, first.point.parameters, moving, penalties, (diagonals > 0).sum(axis=1))
+    moving = _free_parameters(first, ~penalties.any(axis=(0, 1)))
+    search = _JointSearch(reduced.likelihood, first.point.parameters, moving, penalties, (diagonals > 0).sum(axis=1))
     smoothing, point = search.run(smoothing, search.plain.at(first.point.parameters[moving]))
-    final = replace(straight, likelihood=penalised(smoothing.rho, search.tilt))
+    final = replace(reduced, likelihood=penalised(smoothing.rho, search.tilt))
     # A parameter that was held at its limit is given a fresh start, as it may be finite under the new smoothness.
-    found = estimate_straightened(final, point.parameters if moving.all() else None)
+    found = estimate_full_rank(final, point.parameters if moving.all() else None)
     outcome = "diverged" if smoothing.ran_out else found.outcome
     return replace(found, iterations=smoothing.rounds, outcome=outcome), smoothing
 
 
-def own_information(point: JointPoint) -> Floats:
+def information_diagonal(point: JointPoint) -> Floats:
     """The information's diagonal, in the numeric columns."""
     likelihood, sizes = point.likelihood, np.zeros(point.likelihood.width)
     for i, j, values in point.rows.curvature():
@@ -53,8 +53,8 @@ def own_information(point: JointPoint) -> Floats:
     return sizes
 
 
-def _moving(first: JointEstimate, unpenalised: Mask) -> Mask:
-    """One parameter is held for each direction in which there is no finite optimum."""
+def _free_parameters(first: JointEstimate, unpenalised: Mask) -> Mask:
+    """Which parameters stay free, when one is held for each direction without a finite optimum."""
     moving = np.ones(len(unpenalised), dtype=bool)
     if (axes := first.point.likelihood.axes) is not None and (metric := first.point.likelihood.metric):
         flat = scipy.linalg.null_space(axes.T @ metric.gram).T * np.sqrt(metric.gram.diagonal()) * unpenalised
@@ -63,6 +63,8 @@ def _moving(first: JointEstimate, unpenalised: Mask) -> Mask:
 
 
 class _JointSearch(SmoothnessSearch[JointPoint]):
+    """The search for a joint model's smoothness, in which only the `moving` parameters are refitted."""
+
     def __init__(self, plain: JointLikelihood, start: Floats, moving: Mask, penalties: Floats, ranks: Floats) -> None:
         axes = np.eye(len(start))[:, moving]
         self.plain = plain if moving.all() else replace(plain, origin=start * ~moving, axes=axes)
@@ -80,17 +82,19 @@ class _JointSearch(SmoothnessSearch[JointPoint]):
             return point, None
         return point, _JointCriterion(point, factor, self.integrated, self.penalties, self.ranks)
 
-    def reshape(self, criterion: Criterion) -> bool:
+    def update_shape(self, criterion: Criterion) -> bool:
         assert isinstance(criterion, _JointCriterion)
-        tilt, change = np.zeros_like(self.tilt), criterion.pull - self.tilt[self.moving & ~self.integrated]
-        tilt[self.moving & ~self.integrated] = criterion.pull
-        if not change**2 @ (1 / np.abs(criterion.pull_information)) > 1e-7:
+        tilt, change = np.zeros_like(self.tilt), criterion.shape_gradient - self.tilt[self.moving & ~self.integrated]
+        tilt[self.moving & ~self.integrated] = criterion.shape_gradient
+        if not change**2 @ (1 / np.abs(criterion.shape_information)) > 1e-7:
             return False
         self.tilt = tilt
         return True
 
 
 class _JointCriterion(Criterion):
+    """The REML criterion near a joint fit, with only the `integrated` parameters integrated out."""
+
     def __init__(self, point: JointPoint, factor: Floats, integrated: Mask, penalties: Floats, ranks: Floats) -> None:
         likelihood, size = point.likelihood, len(factor)
         assert likelihood.penalty is not None
@@ -98,18 +102,18 @@ class _JointCriterion(Criterion):
         penalty, start = likelihood.penalty.matrix[np.ix_(integrated, integrated)], point.coefficients[:size]
         whole_root = np.zeros((len(integrated), size))
         whole_root[integrated] = root
-        slopes = _determinant_slopes(point, whole_root)
-        slopes = slopes if likelihood.axes is None else slopes @ likelihood.axes
+        gradient = _log_determinant_gradient(point, whole_root)
+        gradient = gradient if likelihood.axes is None else gradient @ likelihood.axes
         information, score = point.information[:size, :size] - penalty, point.score[:size] + penalty @ start
         own = penalties[:, integrated][..., integrated]
         super().__init__(start, float(point.deviance), score, information, root, own, ranks)
-        self.drift = slopes[:size]
+        self.drift = gradient[:size]
         # The determinant's slope in the other parameters, as the coefficients follow them.
-        self.pull = slopes[size:] - point.information[size:, :size] @ root @ (root.T @ self.drift)
-        self.pull_information = point.information.diagonal()[size:]
+        self.shape_gradient = gradient[size:] - point.information[size:, :size] @ root @ (root.T @ self.drift)
+        self.shape_information = point.information.diagonal()[size:]
 
 
-def _determinant_slopes(point: JointPoint, root: Floats) -> Floats:
+def _log_determinant_gradient(point: JointPoint, root: Floats) -> Floats:
     """The gradient of the log determinant of the information whose inverse is `root` times its transpose."""
     likelihood, response = point.likelihood, point.likelihood.response
     predictors, family, covariances = likelihood.predictors, likelihood.family, {}

@@ -1,4 +1,4 @@
-"""Λ as a function of the variance parameters θ, and the log determinant's derivatives in them.
+"""The relative covariance factor Λ as a function of the variance parameters θ (Bates and others, 2015).
 
 Each term's Λ is symmetric, where lme4's is triangular. No effect then comes first, so a variance of zero leaves no
 ridge behind it, and θ needs no bounds: the boundary is an ordinary minimum at which Λ is singular.
@@ -16,7 +16,7 @@ from glmcore.support.lazy import cached_property
 
 @dataclass(frozen=True)
 class TermBlock:
-    """Effects that are correlated with each other and with no others: one random term."""
+    """Where one random term lies in Λ. Its effects are correlated with each other and with no others."""
 
     grouping: int
     span: slice  # in Λ
@@ -27,8 +27,8 @@ class TermBlock:
     def width(self) -> int:
         return self.span.stop - self.span.start
 
-    def basis(self) -> Floats:
-        """Of the symmetric matrices, and orthonormal."""
+    def symmetric_basis(self) -> Floats:
+        """An orthonormal basis of the symmetric matrices of this term's width."""
         pairs = [(i, j) for i in range(self.width) for j in range(i + 1)]
         basis = np.zeros((len(pairs), self.width, self.width))
         for each, (i, j) in zip(basis, pairs, strict=True):
@@ -37,69 +37,74 @@ class TermBlock:
 
 
 class FactorPattern:
-    """Λ is θ times `basis`. A term's matrices may be given, to hold a variance or a correlation."""
+    """The linear map from θ to Λ. A term's own `bases` may be given, to hold a variance or a correlation."""
 
-    def __init__(self, structure: Structure, spreads: Sequence[TermBlock], bases: Sequence[Floats] = ()) -> None:
-        self.structure, self.spreads = structure, spreads
-        self.bases = list(bases) or [spread.basis() for spread in spreads]
+    def __init__(self, structure: Structure, term_blocks: Sequence[TermBlock], bases: Sequence[Floats] = ()) -> None:
+        self.structure, self.term_blocks = structure, term_blocks
+        self.bases = list(bases) or [term.symmetric_basis() for term in term_blocks]
         self.count, width = sum(map(len, self.bases)), structure.spans[-1].stop
         self.basis, self.places = np.zeros((self.count, width, width)), consecutive_slices(map(len, self.bases))
-        for spread, place, own in zip(spreads, self.places, self.bases, strict=True):
-            self.basis[place, spread.span, spread.span] = own
+        for term, place, own in zip(term_blocks, self.places, self.bases, strict=True):
+            self.basis[place, term.span, term.span] = own
         self._flat = self.basis.reshape(self.count, -1)
 
     def at(self, theta: Floats) -> "CovarianceFactor":
         return CovarianceFactor(self, (theta @ self._flat).reshape(self.basis.shape[1:]))
 
     def theta_of(self, matrix: Floats) -> Floats:
-        """Under an orthonormal basis that spans this Λ."""
+        """The θ that gives this Λ. The basis must be orthonormal and span it."""
         return self._flat @ matrix.ravel()
 
     @cached_property
-    def second_pairings(self) -> list[Floats]:
-        return self.structure.pairings(self.basis[:, None], self.basis)
+    def basis_kroneckers(self) -> list[Floats]:
+        """The Kronecker products of each pair of basis matrices, for second derivatives in θ."""
+        return self.structure.kroneckers(self.basis[:, None], self.basis)
 
 
 class CovarianceFactor:
-    def __init__(self, scales: FactorPattern, matrix: Floats) -> None:
-        self.scales, self.structure, self.matrix = scales, scales.structure, matrix
-        self.pairings = self.structure.pairings(matrix, matrix)
+    """Λ at one θ, with the products and derivatives that H = Λ'Z'WZΛ + I needs."""
+
+    def __init__(self, pattern: FactorPattern, matrix: Floats) -> None:
+        self.scales, self.structure, self.matrix = pattern, pattern.structure, matrix
+        self.kroneckers = self.structure.kroneckers(matrix, matrix)
 
     def times(self, effects: Floats) -> Floats:
         return self.structure.scaled(self.matrix, effects)
 
     def back(self, effects: Floats) -> Floats:
-        """Λ'v"""
+        """Λ' times a vector of effects."""
         return self.structure.scaled(self.matrix.T, effects)
 
     def eliminate(self, gram: Floats) -> Elimination:
-        return Elimination(self.structure, self.structure.transformed(self.pairings, gram))
+        """Factorise H, given the entries of Z'WZ."""
+        return Elimination(self.structure, self.structure.sandwiched(self.kroneckers, gram))
 
     def covariances(self, inverse: Floats) -> Floats:
-        """ΛH⁻¹Λ', given H⁻¹: the effects' covariance once the rows are seen."""
-        return self.structure.transformed([each.T for each in self.pairings], inverse)
+        """The effects' covariance once the rows are seen: ΛH⁻¹Λ', given H⁻¹."""
+        return self.structure.sandwiched([each.T for each in self.kroneckers], inverse)
 
     @cached_property
-    def pairing_slopes(self) -> list[Floats]:
-        basis, pairings = self.scales.basis, self.structure.pairings
-        return [a + b for a, b in zip(pairings(basis, self.matrix), pairings(self.matrix, basis), strict=True)]
+    def kronecker_derivatives(self) -> list[Floats]:
+        basis, kroneckers = self.scales.basis, self.structure.kroneckers
+        return [a + b for a, b in zip(kroneckers(basis, self.matrix), kroneckers(self.matrix, basis), strict=True)]
 
-    def changes(self, gram: Floats) -> Floats:
-        """Ḣ for each of θ, with the weights held."""
-        return self.structure.transformed(self.pairing_slopes, gram)
+    def derivatives_of_h(self, gram: Floats) -> Floats:
+        """The derivative Ḣ of H in each of θ, with the weights held."""
+        return self.structure.sandwiched(self.kronecker_derivatives, gram)
 
-    def trace_slopes(self, inverse: Floats, grams: Floats) -> Floats:
-        """tr(H⁻¹Ḣ) for each of θ, and for each Z'WZ in a stack."""
-        return self._traced(self.pairing_slopes, inverse, grams)
+    def trace_gradient(self, inverse: Floats, grams: Floats) -> Floats:
+        """The trace of H⁻¹Ḣ for each of θ, and for each Z'WZ in a stack."""
+        return self._traces(self.kronecker_derivatives, inverse, grams)
 
-    def trace_bends(self, inverse: Floats, gram: Floats) -> Floats:
-        """tr(H⁻¹Ḧ) for each pair of θ."""
-        half = self._traced(self.scales.second_pairings, inverse, gram)
+    def trace_hessian(self, inverse: Floats, gram: Floats) -> Floats:
+        """The trace of H⁻¹ times H's second derivative, for each pair of θ."""
+        half = self._traces(self.scales.basis_kroneckers, inverse, gram)
         return half + half.T
 
-    def _traced(self, pairings: list[Floats], inverse: Floats, grams: Floats) -> Floats:
+    def _traces(self, kroneckers: list[Floats], inverse: Floats, grams: Floats) -> Floats:
+        """The trace of H⁻¹L'(Z'WZ)R, for each L and R whose Kronecker products are given."""
         total = np.zeros(())
-        for block, each in zip(self.structure.blocks, pairings, strict=True):
+        for block, each in zip(self.structure.blocks, kroneckers, strict=True):
             products = (block.of(inverse) @ block.of(grams).mT).reshape(*grams.shape[:-1], -1)
             total = total + block.copies * (each.reshape(*each.shape[:-2], -1) @ products.T)
         return total

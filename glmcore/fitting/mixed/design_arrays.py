@@ -13,7 +13,7 @@ from glmcore.support.arrays import Floats
 
 
 def lay_out(terms: Sequence[Grouping], unit: float = 1.0) -> FactorPattern:
-    """Terms with the same array of codes share a grouping. There is a `TermBlock` for each term, in order.
+    """The pattern of Λ, with a `TermBlock` for each term. Terms with the same array of codes share a grouping.
 
     Each term's columns are made orthogonal and of size `unit`, so that no choice of origin or scale changes the search.
     """
@@ -21,20 +21,21 @@ def lay_out(terms: Sequence[Grouping], unit: float = 1.0) -> FactorPattern:
     for i, term in enumerate(terms):
         members.setdefault(id(term.codes), []).append(i)
     groupings: list[Grouping] = []
-    spreads, start = {}, 0
-    for shared in sorted(members.values(), key=lambda shared: -sum(terms[i].size for i in shared)):
+    term_blocks, start = {}, 0
+    for indices in sorted(members.values(), key=lambda indices: -sum(terms[i].size for i in indices)):
         columns, first = [], start
-        for i in shared:
+        for i in indices:
             to_model = _whitening(terms[i].columns) * unit
             columns.append(np.dot(to_model.T, terms[i].columns))
             span = slice(start, start := start + len(to_model))
-            spreads[i] = TermBlock(len(groupings), span, slice(span.start - first, span.stop - first), to_model)
-        term = terms[shared[0]]
+            term_blocks[i] = TermBlock(len(groupings), span, slice(span.start - first, span.stop - first), to_model)
+        term = terms[indices[0]]
         groupings.append(Grouping(term.codes, term.levels, np.vstack(columns) if len(columns) > 1 else columns[0]))
-    return FactorPattern(Structure(groupings), [spreads[i] for i in range(len(terms))])
+    return FactorPattern(Structure(groupings), [term_blocks[i] for i in range(len(terms))])
 
 
 def _whitening(columns: Floats) -> Floats:
+    """The matrix that makes these columns orthogonal, each with a mean square of 1."""
     height = columns.shape[1]
     if len(columns) == 1:
         return np.sqrt(height / (columns @ columns.T))

@@ -1,4 +1,4 @@
-"""What a fit says of its group effects, on the random terms' own columns."""
+"""The estimated group effects and their variances, on the random terms' own columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from glmcore.support.lazy import cached_property
 
 @dataclass(frozen=True)
 class Placement:
-    """Where some rows stand in one random term."""
+    """Some rows' groups and design columns in one random term."""
 
     codes: Integers  # -1 where the group is not known
     columns: Floats
@@ -25,7 +25,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class Effects:
-    """Lists have one entry for each random term."""
+    """A fit's group effects: their modes, errors and covariances. Lists have one entry for each random term."""
 
     point: Position
     sigma: float  # what Λ is relative to
@@ -37,49 +37,49 @@ class Effects:
     @cached_property
     def factors(self) -> list[Floats]:
         """For each term, the F for which F F' is the covariance of a group's effects."""
-        return [t.to_model @ self.point.scale.matrix[t.span, t.span] * self.sigma for t in self._pattern.spreads]
+        return [t.to_model @ self.point.scale.matrix[t.span, t.span] * self.sigma for t in self._pattern.term_blocks]
 
     @cached_property
     def ranks(self) -> list[int]:
         matrix = self.point.scale.matrix
-        return [int(np.linalg.matrix_rank(matrix[t.span, t.span], 1e-12)) for t in self._pattern.spreads]
+        return [int(np.linalg.matrix_rank(matrix[t.span, t.span], 1e-12)) for t in self._pattern.term_blocks]
 
-    def _by_term(self, effects: Floats) -> list[Floats]:
+    def _split_by_term(self, effects: Floats) -> list[Floats]:
         parts = self._pattern.structure.by_grouping(effects)
-        return [t.to_model @ parts[t.grouping][..., t.own, :] for t in self._pattern.spreads]
+        return [t.to_model @ parts[t.grouping][..., t.own, :] for t in self._pattern.term_blocks]
 
     @cached_property
     def modes(self) -> list[Floats]:
-        """Effects by levels."""
-        return self._by_term(self.point.scale.times(self.point.standard_modes) * self.sigma)
+        """Each term's conditional modes, as effects by levels."""
+        return self._split_by_term(self.point.scale.times(self.point.standard_modes) * self.sigma)
 
     @cached_property
     def mode_slopes(self) -> list[Floats]:
-        """Working coefficients by effects by levels."""
-        return self._by_term(self.point.shift_slopes)
+        """Each term's derivatives of the modes in the working coefficients, as coefficients by effects by levels."""
+        return self._split_by_term(self.point.effect_derivatives)
 
     @cached_property
-    def _covariances(self) -> Floats:
+    def _conditional_covariances(self) -> Floats:
         return self.point.scale.covariances(self.point.elimination.inverse) * self.sigma**2
 
     @cached_property
     def errors(self) -> list[Floats]:
-        """Of the modes, supposing that the parameters are known."""
+        """The conditional SDs of the effects, supposing that the parameters are known."""
         errors = []
-        for term in self._pattern.spreads:
+        for term in self._pattern.term_blocks:
             block = self._pattern.structure.diagonal_blocks[term.grouping]
-            own = block.of(self._covariances).reshape(block.shape)[term.own, term.own]
+            own = block.of(self._conditional_covariances).reshape(block.shape)[term.own, term.own]
             errors.append(np.sqrt(np.maximum(np.einsum("ia,abm,ib->im", term.to_model, own, term.to_model), 0)))
         return errors
 
     @cached_property
     def fitted_variances(self) -> Floats:
-        """`known_variances` at the fitted rows."""
+        """The conditional variance of each fitted row's sum of group effects."""
         structure = self.point.scale.structure
-        return np.maximum(structure.squares.times(self._covariances * structure.copies), 0)
+        return np.maximum(structure.squares.times(self._conditional_covariances * structure.copies), 0)
 
     def totals(self, by_term: Sequence[Floats], placements: Sequence[Placement]) -> Floats:
-        """Each row's sum of `modes` or of `mode_slopes`. A group that is not known adds nothing."""
+        """Each row's sum over its groups of the modes, or of their derivatives. An unknown group adds nothing."""
         parts = (
             np.sum(values.take(place.codes, axis=-1) * (place.columns * (place.codes >= 0)), axis=-2)
             for values, place in zip(by_term, placements, strict=True)
@@ -87,11 +87,11 @@ class Effects:
         return sum(parts, np.zeros(()))
 
     def known_variances(self, placements: Sequence[Placement]) -> Floats:
-        """Of each row's sum of effects over its known groups, supposing that the parameters are known."""
+        """The conditional variance of each row's sum of effects over its known groups, given the parameters."""
         structure, height, entries = self._pattern.structure, len(placements[0].codes), []
-        for spread, factor, place in zip(self._pattern.spreads, self.factors, placements, strict=True):
-            known, levels = np.flatnonzero(place.codes >= 0), structure.groupings[spread.grouping].levels
-            starts = structure.places[spread.grouping].start + np.arange(spread.own.start, spread.own.stop) * levels
+        for term, factor, place in zip(self._pattern.term_blocks, self.factors, placements, strict=True):
+            known, levels = np.flatnonzero(place.codes >= 0), structure.groupings[term.grouping].levels
+            starts = structure.places[term.grouping].start + np.arange(term.own.start, term.own.stop) * levels
             pairs = zip(factor.T @ place.columns[:, known], starts, strict=True)
             entries += [(values, known, start + place.codes[known]) for values, start in pairs]
         values, rows, slots = map(np.concatenate, zip(*entries, strict=True))
@@ -101,14 +101,14 @@ class Effects:
         return self.point.elimination.squared_norms(design)
 
     def new_variances(self, placements: Sequence[Placement]) -> Floats:
-        """The same over each row's other groups."""
+        """The variance of each row's sum of effects over the groups that the fit never saw."""
         pairs = zip(self.factors, placements, strict=True)
         return sum((np.sum((f.T @ p.columns) ** 2, axis=0) * (p.codes < 0) for f, p in pairs), np.zeros(()))
 
     def new_variance_slopes(self, placements: Sequence[Placement]) -> Floats:
-        """θ by rows."""
-        parts = []
-        for term, basis, f, p in zip(self._pattern.spreads, self._pattern.bases, self.factors, placements, strict=True):
+        """The derivatives in θ of each row's variance from unseen groups, as θ by rows."""
+        pattern, parts = self._pattern, []
+        for term, basis, f, p in zip(pattern.term_blocks, pattern.bases, self.factors, placements, strict=True):
             products = (term.to_model @ basis).mT @ p.columns * (f.T @ p.columns)
             parts.append(2 * self.sigma * np.sum(products, axis=1) * (p.codes < 0))
         return np.vstack(parts)

@@ -16,113 +16,117 @@ from glmcore.support.arrays import Floats
 from glmcore.support.roots import increasing_root
 
 FARTHEST, MOST_FAILURES = 1e6, 3
-ROUGH = 3e-3  # a gain small enough for a parabola to stand in for the likelihood
-CLOSE = 0.02  # of the root of the deviance, before a last step along its tangent
+SMALL_GAIN = 3e-3  # a gain small enough for a parabola to stand in for the likelihood
+ROOT_TOLERANCE = 0.02  # of the root of the deviance, before a last step along its tangent
 
 
 @dataclass(frozen=True)
-class Path:
-    """A figure that can be held at any value between two bounds."""
+class Profile:
+    """The profile likelihood of one figure, which can be held at any value between two bounds."""
 
     best: Position
     estimate: float
-    slope: Floats  # of the figure, in the parameters
+    gradient: Floats  # of the figure, in the parameters
     bounds: tuple[float, float]
     # From a value and nearby parameters to: parameters that hold it, the axes that keep it, and the way it moves them.
     hold: Callable[[float, Floats], tuple[Floats, Floats, Callable[[Floats], Floats]]]
 
     def limits(self, quantile: float) -> Floats:
         sizes, axes = np.linalg.eigh(self.best.hessian)
-        drift = axes @ (self.slope @ axes / np.maximum(sizes, 1e-2 / (1 + np.abs(self.best.parameters).max() ** 2)))
-        error = float(np.sqrt(drift @ self.slope))
+        drift = axes @ (self.gradient @ axes / np.maximum(sizes, 1e-2 / (1 + np.abs(self.best.parameters).max() ** 2)))
+        error = float(np.sqrt(drift @ self.gradient))
         return np.array([self._limit(side, quantile, error, drift / error**2) for side in (-1, 1)])
 
     def _limit(self, side: int, quantile: float, error: float, drift: Floats) -> float:
-        """Newton's method on the root of the deviance, which is nearly straight. `drift` is how the peak moves."""
-        if (room := abs((bound := self.bounds[side > 0]) - self.estimate)) <= 1e-9:
+        """One limit, by Newton's method on the root of the deviance. `drift` is how the optimum follows the figure."""
+        if (to_bound := abs((bound := self.bounds[side > 0]) - self.estimate)) <= 1e-9:
             return bound
-        point, reached, peak, failures, found = self.best, 0.0, self.best.parameters, 0, None
+        point, reached, optimum, failures, found = self.best, 0.0, self.best.parameters, 0, None
 
         def excess(asked: float) -> tuple[float, float]:
-            """A value of zero ends the search, once `found` is known."""
-            nonlocal point, reached, peak, drift, failures, found
-            distance = min(asked, room)
-            near = peak + drift * side * np.clip(distance - reached, -room / 2, room / 2)
+            """How far the root deviance lies above the quantile, and its slope. Zero once `found` is known."""
+            nonlocal point, reached, optimum, drift, failures, found
+            distance = min(asked, to_bound)
+            near = optimum + drift * side * np.clip(distance - reached, -to_bound / 2, to_bound / 2)
             parameters, axes, moving = self.hold(self.estimate + side * distance, near)
-            held, root, slope = climb(point.at(parameters), axes, ROUGH, most=25), np.inf, 0.0
+            held, root, slope = climb(point.at(parameters), axes, SMALL_GAIN, most=25), np.inf, 0.0
             if held.point.value < np.inf:
-                value, gradient, following = _nearest_peak(point := held.point, axes)
+                value, gradient, following = _after_newton_step(point := held.point, axes)
                 root = np.sqrt(2 * max(value - self.best.value, 0))
                 slope = side * float(gradient @ moving(following)) / max(root, 1e-9)
                 if abs(distance - reached) > 1e-3 * distance:
-                    drift = (following - peak) * side / (distance - reached)
-                reached, peak = distance, following
+                    drift = (following - optimum) * side / (distance - reached)
+                reached, optimum = distance, following
             target = distance + (quantile - root) / slope if slope > 1e-12 else np.inf
             if (failures := failures + (not held.converged)) > MOST_FAILURES:
                 found = np.nan
-            elif root < quantile and (distance == room or distance > FARTHEST):
+            elif root < quantile and (distance == to_bound or distance > FARTHEST):
                 found = bound
-            elif max(abs(root - quantile), 2 * abs(target / distance - 1)) < CLOSE and target <= room:
+            elif max(abs(root - quantile), 2 * abs(target / distance - 1)) < ROOT_TOLERANCE and target <= to_bound:
                 found = self.estimate + side * target
             return (root - quantile + max(slope, 0) * (asked - distance), slope) if found is None else (0, 1)
 
-        start = min(quantile * error, 1 + abs(self.estimate), room)
+        start = min(quantile * error, 1 + abs(self.estimate), to_bound)
         distance = increasing_root(excess, start, 0, np.inf, 1e-6 * start, stride=2 * start)
         return self.estimate + side * distance if found is None else found
 
 
-def _nearest_peak(point: Position, axes: Floats) -> tuple[float, Floats, Floats]:
+def _after_newton_step(point: Position, axes: Floats) -> tuple[float, Floats, Floats]:
     """The value, gradient and parameters one Newton step on, which is near enough to need no evaluation."""
-    hessian, step = point.steering, np.zeros(len(point.parameters))
+    hessian, step = point.approximate_hessian, np.zeros(len(point.parameters))
     if axes.size and (factor := cholesky(axes.T @ hessian @ axes)) is not None:
         step = -axes @ solve(factor, point.gradient @ axes)
-    if not -step @ point.gradient < 2 * ROUGH:
+    if not -step @ point.gradient < 2 * SMALL_GAIN:
         step = np.zeros_like(step)
     return point.value + step @ point.gradient / 2, point.gradient + hessian @ step, point.parameters + step
 
 
 def coordinate_limits(best: Position, index: int, quantile: float, lowest: float = -np.inf) -> Floats:
-    every = np.eye(len(best.parameters))
+    """The profile limits of one parameter, where the root of the rise in deviance reaches `quantile`."""
+    identity = np.eye(len(best.parameters))
 
     def hold(value: float, near: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
-        return near + every[index] * (value - near[index]), np.delete(every, index, 1), lambda _: every[index]
+        return near + identity[index] * (value - near[index]), np.delete(identity, index, 1), lambda _: identity[index]
 
-    return Path(best, best.parameters[index], every[index], (lowest, np.inf), hold).limits(quantile)
+    return Profile(best, best.parameters[index], identity[index], (lowest, np.inf), hold).limits(quantile)
 
 
-def _with_first(best: Position, term: int, effects: Sequence[int]) -> tuple[Position, int, Floats]:
-    """Under a triangular basis for the term, with these effects first; where its entries start; and each effect's
-    weights on Λ's rows."""
-    scales = best.scale.scales
-    spread, matrix = scales.spreads[term], best.scale.matrix.copy()
-    axes, weights = _positive_qr(spread.to_model[[*effects, *np.setdiff1d(range(spread.width), effects)]].T)
-    matrix[spread.span, spread.span] = axes @ _positive_qr((axes.T @ matrix[spread.span, spread.span]).T)[1].T
-    unit = np.eye(spread.width)
-    basis = np.array([np.outer(axes[:, i], unit[j]) for i in range(spread.width) for j in range(i + 1)])
-    other = FactorPattern(scales.structure, scales.spreads, [*scales.bases[:term], basis, *scales.bases[term + 1 :]])
+def _in_triangular_basis(best: Position, term: int, effects: Sequence[int]) -> tuple[Position, int, Floats]:
+    """The same point with the term's Λ triangular and these effects first.
+
+    Also gives the index of the term's first parameter, and each effect's weights on Λ's rows.
+    """
+    pattern = best.scale.scales
+    block, matrix = pattern.term_blocks[term], best.scale.matrix.copy()
+    axes, weights = _qr_with_positive_diagonal(block.to_model[[*effects, *np.setdiff1d(range(block.width), effects)]].T)
+    matrix[block.span, block.span] = axes @ _qr_with_positive_diagonal((axes.T @ matrix[block.span, block.span]).T)[1].T
+    unit = np.eye(block.width)
+    basis = np.array([np.outer(axes[:, i], unit[j]) for i in range(block.width) for j in range(i + 1)])
+    bases = [*pattern.bases[:term], basis, *pattern.bases[term + 1 :]]
+    other = FactorPattern(pattern.structure, pattern.term_blocks, bases)
     start = len(best.parameters) - other.count + other.places[term].start
-    return best.under(other, other.theta_of(matrix)), start, weights
+    return best.with_pattern(other, other.theta_of(matrix)), start, weights
 
 
-def _positive_qr(matrix: Floats) -> tuple[Floats, Floats]:
+def _qr_with_positive_diagonal(matrix: Floats) -> tuple[Floats, Floats]:
     axes, upper = np.linalg.qr(matrix)
     signs = np.where(upper.diagonal() < 0, -1, 1)
     return axes * signs, upper * signs[:, None]
 
 
 def sd_limits(best: Position, term: int, effect: int, quantile: float) -> Floats:
-    point, start, weights = _with_first(best, term, [effect])
+    point, start, weights = _in_triangular_basis(best, term, [effect])
     return coordinate_limits(point, start, quantile, lowest=0) * weights[0, 0]
 
 
 def correlation_limits(best: Position, term: int, first: int, second: int, quantile: float) -> Floats:
-    """For two effects whose SDs are both surely above zero."""
-    point, start, weights = _with_first(best, term, [first, second])
-    every, own = np.eye(len(point.parameters)), slice(start, start + 3)
+    """The profile limits of the correlation of two effects whose SDs are both surely above zero."""
+    point, start, weights = _in_triangular_basis(best, term, [first, second])
+    identity, own = np.eye(len(point.parameters)), slice(start, start + 3)
     # The second effect's parts along the first and across it, as contrasts of the parameters.
-    parts = np.array([[weights[0, 1] / weights[1, 1], 1, 0], [0, 0, 1]]) @ every[own]
-    lift, others = every[:, start + 1 : start + 3], np.delete(every, own, 1)
-    first_alone = every[start] - lift @ parts[:, start]
+    parts = np.array([[weights[0, 1] / weights[1, 1], 1, 0], [0, 0, 1]]) @ identity[own]
+    lift, others = identity[:, start + 1 : start + 3], np.delete(identity, own, 1)
+    first_alone = identity[start] - lift @ parts[:, start]
 
     def hold(angle: float, near: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
         along, across = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
@@ -131,5 +135,5 @@ def correlation_limits(best: Position, term: int, first: int, second: int, quant
         return held, axes, lambda found: lift @ across * (along @ parts @ found)
 
     x, y = parts @ point.parameters
-    slope = np.array([-y, x]) @ parts / (x * x + y * y)
-    return np.cos(Path(point, np.arctan2(y, x), slope, (0, np.pi), hold).limits(quantile))[::-1]
+    gradient = np.array([-y, x]) @ parts / (x * x + y * y)
+    return np.cos(Profile(point, np.arctan2(y, x), gradient, (0, np.pi), hold).limits(quantile))[::-1]

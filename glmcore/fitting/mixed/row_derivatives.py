@@ -15,8 +15,8 @@ NUDGE = 5e-4
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Group effects act on the first linear predictor."""
+class RowModel:
+    """The rows' designs and likelihood given the group effects, which act on the first linear predictor."""
 
     designs: list[Floats]  # for each linear predictor, one row for each of its parameters
     columns: list[slice]
@@ -31,7 +31,7 @@ class Rows:
         return self.columns[-1].stop
 
     def predictors(self, parameters: Floats) -> list[Floats]:
-        """Without the group effects."""
+        """The linear predictors without the group effects."""
         etas = [parameters[columns] @ design for design, columns in zip(self.designs, self.columns, strict=True)]
         return [eta if offset is None else eta + offset for eta, offset in zip(etas, self.offsets, strict=True)]
 
@@ -39,13 +39,13 @@ class Rows:
         return values if self.copies is None else values * self.copies
 
     def total(self, by_predictor: list[Floats]) -> Floats:
-        """From each row's derivative in each linear predictor to the sum's in the parameters."""
+        """The gradient in the parameters, from each row's derivative in each linear predictor."""
         total = np.zeros(self.width)
         for design, columns, values in zip(self.designs, self.columns, by_predictor, strict=True):
             total[columns] += design @ values
         return total
 
-    def outside(self, eta: Floats) -> Floats:
+    def is_out_of_bounds(self, eta: Floats) -> Floats:
         return (eta <= self.bounds[0]) | (eta >= self.bounds[1])
 
     @cached_property
@@ -53,10 +53,10 @@ class Rows:
         return bool(np.isfinite(self.bounds).any())
 
 
-class RowTerms:
-    """At one set of linear predictors, with each row counted as often as it should be."""
+class RowDerivatives:
+    """The rows' log-likelihood and its derivatives at one set of linear predictors, each row counted by its copies."""
 
-    def __init__(self, rows: Rows, etas: list[Floats]) -> None:
+    def __init__(self, rows: RowModel, etas: list[Floats]) -> None:
         self.rows, self.etas = rows, etas
 
     def __getstate__(self) -> dict[str, object]:
@@ -66,23 +66,23 @@ class RowTerms:
     def each(self) -> RowLikelihood:
         return self.rows.likelihood(self.etas)
 
-    def _by_row(self, values: Floats) -> Floats:
+    def _counted_by_row(self, values: Floats) -> Floats:
         values, shape = self.rows.counted(values), self.etas[0].shape
         return values if np.shape(values) == shape else np.broadcast_to(values, shape)
 
     @cached_property
     def log_likelihood(self) -> float:
         total = float(self.rows.counted(self.each.values).sum())
-        invalid = not np.isfinite(total) or (self.rows.is_bounded and self.rows.outside(self.etas[0]).any())
+        invalid = not np.isfinite(total) or (self.rows.is_bounded and self.rows.is_out_of_bounds(self.etas[0]).any())
         return -np.inf if invalid else total
 
     @cached_property
     def scores(self) -> list[Floats]:
-        return [self._by_row(score) for score in self.each.scores]
+        return [self._counted_by_row(score) for score in self.each.scores]
 
     @cached_property
     def curvature(self) -> Pairs:
-        return {(i, j): self._by_row(values) for i, j, values in self.each.curvature()}
+        return {(i, j): self._counted_by_row(values) for i, j, values in self.each.curvature()}
 
     @cached_property
     def higher(self) -> tuple[Pairs, Pairs]:
@@ -91,18 +91,19 @@ class RowTerms:
         step: Floats | float = NUDGE * rows.unit
         if rows.is_bounded:
             step = NUDGE * np.minimum(np.minimum(eta - rows.bounds[0], rows.bounds[1] - eta), rows.unit)
-        below, above = (RowTerms(rows, [eta + sign * step, *others]).curvature for sign in (-1, 1))
-        rises = {pair: (here - below[pair], above[pair] - here) for pair, here in self.curvature.items()}
-        slopes = {pair: (first + second) * (0.5 / step) for pair, (first, second) in rises.items()}
-        return slopes, {pair: (second - first) * step**-2 for pair, (first, second) in rises.items()}
+        below, above = (RowDerivatives(rows, [eta + sign * step, *others]).curvature for sign in (-1, 1))
+        differences = {pair: (here - below[pair], above[pair] - here) for pair, here in self.curvature.items()}
+        thirds = {pair: (first + second) * (0.5 / step) for pair, (first, second) in differences.items()}
+        return thirds, {pair: (second - first) * step**-2 for pair, (first, second) in differences.items()}
 
 
-def with_first(pairs: Pairs) -> dict[int, Floats]:
-    """Those that pair the first linear predictor with another, or with itself."""
+def paired_with_first(pairs: Pairs) -> dict[int, Floats]:
+    """The entries that pair the first linear predictor with another or with itself, keyed by that other."""
     return {j: values for (i, j), values in pairs.items() if i == 0}
 
 
 def paired_gram(designs: list[Floats], columns: list[slice], pairs: Pairs, width: int) -> Floats:
+    """The matrix of blocks Xᵢ'WXⱼ, where each pair of linear predictors has its own weights W."""
     gram = np.zeros((width, width))
     for (i, j), values in pairs.items():
         block = designs[i] @ (designs[j] * values).T

@@ -49,7 +49,7 @@ class Newton(ABC, Generic[P]):
         return next((trial for trial in trials if self.is_better(trial, point, gain)), None)
 
     def early_end(self, point: P, following: P | None, step: Floats, gain: float) -> bool | None:
-        """After a line search: True to end converged, False to end in failure, and None to go on."""
+        """Whether to stop after a line search: True if converged, False if failed, and None to go on."""
         return False if following is None else None
 
     def run(self, point: P) -> Optimum[P]:
