@@ -44,13 +44,13 @@ def inverse_root(factor: Floats) -> Floats:
 
 def semidefinite_root(symmetric: Floats) -> Floats:
     """An R for which R R' is the matrix with its negative eigenvalues set to zero."""
-    sizes, axes = np.linalg.eigh(symmetric)
-    return axes * np.sqrt(np.maximum(sizes, 0))
+    eigenvalues, axes = np.linalg.eigh(symmetric)
+    return axes * np.sqrt(np.maximum(eigenvalues, 0))
 
 
 def semidefinite_power(symmetric: Floats, exponent: float = 1, floor: float = 0) -> Floats:
     """A power of the matrix, after its eigenvalues are raised to at least `floor`."""
     if len(symmetric) == 1:
         return np.maximum(symmetric, floor) ** exponent
-    sizes, axes = np.linalg.eigh(symmetric)
-    return (axes * np.maximum(sizes, floor) ** exponent) @ axes.T
+    eigenvalues, axes = np.linalg.eigh(symmetric)
+    return (axes * np.maximum(eigenvalues, floor) ** exponent) @ axes.T

@@ -68,7 +68,7 @@ class Restricted:
     scale_matrix: Floats | None  # Λ at its restricted estimate
 
 
-class _GroupEffects:
+class _GroupVariances:
     """A working model's group effects u, as further rows of unit weight.
 
     Variance parameter j multiplies their covariance by I + Eⱼ.
@@ -79,11 +79,11 @@ class _GroupEffects:
         self.basis, self.theta_of, self.score_totals = pattern.basis, pattern.theta_of, groups.score_totals
         self.matrix, self.null = np.zeros((2, *groups.scale.matrix.shape))
         for term in pattern.term_blocks:
-            sizes, axes = np.linalg.eigh(groups.scale.matrix[term.span, term.span])
+            eigenvalues, axes = np.linalg.eigh(groups.scale.matrix[term.span, term.span])
             grouping = self.structure.groupings[term.grouping]
             floor = np.sqrt(FLOOR * grouping.levels / (grouping.columns[term.own.start] ** 2 @ model.weights))
-            self.matrix[term.span, term.span] = (axes * np.maximum(np.abs(sizes), floor)) @ axes.T
-            self.null[term.span, term.span] = (axes * (np.abs(sizes) < floor)) @ axes.T
+            self.matrix[term.span, term.span] = (axes * np.maximum(np.abs(eigenvalues), floor)) @ axes.T
+            self.null[term.span, term.span] = (axes * (np.abs(eigenvalues) < floor)) @ axes.T
         self.scale = CovarianceFactor(pattern, self.matrix)
         self.elimination = self.scale.eliminate(self.structure.squares.totals(model.weights))
         columns = model.design.columns()
@@ -133,16 +133,16 @@ class _GroupEffects:
 def _pseudo_inverse_root(information: Floats) -> Floats:
     """The R for which R R' is the inverse, without the directions of which nothing is known."""
     lengths = np.sqrt(information.diagonal()) + 1e-150
-    sizes, axes = np.linalg.eigh(information / np.outer(lengths, lengths))
-    known = sizes > 1e-10
-    return axes[:, known] / np.sqrt(sizes[known]) / lengths[:, None]
+    eigenvalues, axes = np.linalg.eigh(information / np.outer(lengths, lengths))
+    known = eigenvalues > 1e-10
+    return axes[:, known] / np.sqrt(eigenvalues[known]) / lengths[:, None]
 
 
 class _VarianceComponents:
     """The variance parameters of a working model: those of the groups, and then those of the rows."""
 
     def __init__(self, model: WorkingModel) -> None:
-        self.model, self.groups = model, model.groups and _GroupEffects(model.groups, model)
+        self.model, self.groups = model, model.groups and _GroupVariances(model.groups, model)
         self.design = self.groups.design if self.groups else model.design
         information = self.design.gram(model.weights) + model.penalty
         self.root = _pseudo_inverse_root(information + (self.groups.modes @ self.groups.modes.T if self.groups else 0))

@@ -92,7 +92,7 @@ class _RhoSearch(Newton[_RhoPoint]):
     low: Floats
     high: Floats
 
-    def step(self, point: _RhoPoint) -> tuple[Floats, float]:
+    def propose_step(self, point: _RhoPoint) -> tuple[Floats, float]:
         (rho, _, gradient), step = point, np.zeros(len(self.free))
         moving = self.free & (np.abs(gradient) > 1e-5) & np.where(gradient > 0, rho > self.low, rho < self.high)
         if moving.any():
@@ -102,7 +102,7 @@ class _RhoSearch(Newton[_RhoPoint]):
     def has_converged(self, point: _RhoPoint, step: Floats, gain: float) -> bool:
         return not step.any()
 
-    def moved(self, point: _RhoPoint, step: Floats, share: float) -> _RhoPoint:
+    def take_step(self, point: _RhoPoint, step: Floats, share: float) -> _RhoPoint:
         rho = np.where(self.free, np.clip(point[0] + share * step, self.low, self.high), point[0])
         return rho, *self.criterion.at(rho)[:2]
 

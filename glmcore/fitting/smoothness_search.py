@@ -84,14 +84,14 @@ def uncertainty_df(smoothing: Smoothing, dispersion: float) -> float:
     if criterion is None or free is None or not (criterion.reml and free.any() and dispersion > 0):
         return 0.0
     _, gradient, coefficients = criterion.at(rho)
-    sizes, axes = np.linalg.eigh(criterion.hessian(rho, gradient, free) / 2)
+    eigenvalues, axes = np.linalg.eigh(criterion.hessian(rho, gradient, free) / 2)
 
     def root(rho: Floats) -> Floats:
         factor = cholesky(criterion.information + np.tensordot(np.exp(rho), criterion.penalties, 1))
         return criterion.root if factor is None else inverse_root(factor)
 
     added = 0.0
-    for size, axis in zip(sizes, axes.T, strict=True):
+    for size, axis in zip(eigenvalues, axes.T, strict=True):
         moved = rho.copy()
         moved[free] += 1e-4 * axis
         shift, turn = (criterion.at(moved)[2] - coefficients) / 1e-4, (root(moved) - root(rho)) / 1e-4

@@ -47,8 +47,8 @@ def adjusted(design: Floats, variances: Floats) -> tuple[Floats, Floats]:
 
     if size <= max(width, SMALL_CLUSTER):
         scaled = variances * design
-        sizes, axes = np.linalg.eigh(variances**2 * np.eye(size) - scaled @ scaled.mT + null @ null.T)
-        solved = axes @ (axes.mT @ in_range(design) / np.sqrt(np.maximum(sizes, 1e-20))[..., None])
+        eigenvalues, axes = np.linalg.eigh(variances**2 * np.eye(size) - scaled @ scaled.mT + null @ null.T)
+        solved = axes @ (axes.mT @ in_range(design) / np.sqrt(np.maximum(eigenvalues, 1e-20))[..., None])
     else:
         solved = _inverse_root_times(design, variances, in_range(design), variances.min() ** 2 * (1 - leverage))
     return variances * in_range(solved), alone

@@ -34,10 +34,10 @@ class Regression:
     def on_scores(cls, bread: Floats, scores: Gradients, repeats: Floats) -> "Regression":
         """Recast any likelihood's fit: the scores themselves are the design, and every residual is 1."""
         design = scores.along(bread).T / np.sqrt(repeats)[:, None]
-        sizes, axes = np.linalg.eigh(np.nan_to_num(design.T @ design))
-        kept = sizes > 1e-12 * sizes.max()
-        axes, sizes = axes[:, kept], np.sqrt(sizes[kept])
-        return cls(bread @ axes * sizes, design @ (axes / sizes), np.sqrt(repeats), np.ones(len(repeats)))
+        eigenvalues, axes = np.linalg.eigh(np.nan_to_num(design.T @ design))
+        kept = eigenvalues > 1e-12 * eigenvalues.max()
+        axes, eigenvalues = axes[:, kept], np.sqrt(eigenvalues[kept])
+        return cls(bread @ axes * eigenvalues, design @ (axes / eigenvalues), np.sqrt(repeats), np.ones(len(repeats)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -18,7 +18,7 @@ _wrap = PYFUNCTYPE(py_object, c_void_p, c_char_p, c_void_p)(("PyCapsule_New", py
 _keep_forever = PYFUNCTYPE(None, py_object)(("Py_IncRef", pythonapi))
 
 
-class _Handler(ctypes.Structure):
+class _NumpyMemoryHandler(ctypes.Structure):
     _fields_ = (
         ("name", ctypes.c_char * 127),
         ("version", ctypes.c_uint8),
@@ -32,7 +32,7 @@ class AskingAllocator:
     def __init__(self, ask: Callable[[int], None]) -> None:
         table = ctypes.cast(_unwrap(_ARRAY_API, None), ctypes.POINTER(c_void_p))
         self._set = PYFUNCTYPE(py_object, py_object)(table[_SET_HANDLER])
-        usual = _Handler.from_address(_unwrap(PYFUNCTYPE(py_object)(table[_GET_HANDLER])(), _NAME))
+        usual = _NumpyMemoryHandler.from_address(_unwrap(PYFUNCTYPE(py_object)(table[_GET_HANDLER])(), _NAME))
         usual_malloc = PYFUNCTYPE(c_size_t, c_size_t, c_size_t)(usual.malloc)
         usual_calloc = PYFUNCTYPE(c_size_t, c_size_t, c_size_t, c_size_t)(usual.calloc)
         unasked = 0
@@ -58,7 +58,7 @@ class AskingAllocator:
             _ffi.callback("size_t(size_t, size_t)", malloc, onerror=_ignore_memory_error),
             _ffi.callback("size_t(size_t, size_t, size_t)", calloc, onerror=_ignore_memory_error),
         )
-        self._handler = _Handler.from_buffer_copy(usual)
+        self._handler = _NumpyMemoryHandler.from_buffer_copy(usual)
         self._handler.malloc, self._handler.calloc = (int(_ffi.cast("size_t", each)) for each in self._callbacks)
         self._capsule = _wrap(ctypes.addressof(self._handler), _NAME, None)
         _keep_forever((self, _NAME))  # every array points to its handler until it is freed

@@ -46,7 +46,7 @@ class _DevianceSearch(Newton[P]):
         self.uses_hessian, self.reuses_factor = not like_r, False
         self.factor: Floats | None = None
 
-    def step(self, point: P) -> tuple[Floats, float] | None:
+    def propose_step(self, point: P) -> tuple[Floats, float] | None:
         if not self.reuses_factor:
             self.factor = point.observed_factor if self.uses_hessian else None
             if self.factor is None and self.uses_hessian and self.held is not None:
@@ -63,7 +63,7 @@ class _DevianceSearch(Newton[P]):
         rounding = 1e-28 * np.sum((point.coefficients @ self.factor) ** 2)
         return bool(gain <= self.tolerance * self.scale + rounding or self.last_gain <= gain <= 1e-10 * self.scale)
 
-    def moved(self, point: P, step: Floats, share: float) -> P:
+    def take_step(self, point: P, step: Floats, share: float) -> P:
         return point.likelihood.at(point.coefficients + share * step)
 
     def is_better(self, trial: P, point: P, gain: float) -> bool:
@@ -75,12 +75,12 @@ class _DevianceSearch(Newton[P]):
             point.forget_rows()
         may_leap = self.rows >= ROWS_WORTH_A_LEAP and not self.like_r and gain < 1e-4 * self.scale
         if may_leap and np.linalg.norm(step - self.last_step) <= 0.2 * np.linalg.norm(step):
-            trial = self.moved(point, point.shortened(step), LEAP)
+            trial = self.take_step(point, point.shortened(step), LEAP)
             if trial.objective < point.objective and step @ trial.score > 0:
                 return trial
         return super().line_search(point, point.shortened(step), gain)
 
-    def early_end(self, point: P, following: P | None, step: Floats, gain: float) -> bool | None:
+    def stops_early(self, point: P, following: P | None, step: Floats, gain: float) -> bool | None:
         if following is None:
             return False
         if abs(following.objective - point.objective) < R_TOLERANCE * (abs(following.objective) + 0.1):

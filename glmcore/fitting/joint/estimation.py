@@ -90,6 +90,7 @@ def to_full_rank(likelihood: JointLikelihood, penalised: Mask | None = None) -> 
 
 @np.errstate(all="ignore")
 def estimate_jointly(likelihood: JointLikelihood) -> JointEstimate:
+    """Fit a model with several linear predictors by maximum likelihood."""
     return estimate_full_rank(to_full_rank(likelihood))
 
 
@@ -197,11 +198,11 @@ def _flat_directions(point: JointPoint) -> tuple[Floats, Floats, Floats]:
     assert metric is not None
     if _curvature_exceeds(point, SUSPECT_CURVATURE) or not np.isfinite(point.information).all():
         return metric.gram[:, :0], metric.gram, np.zeros_like(position)
-    sizes, axes = np.linalg.eigh(metric.whitening.T @ point.information @ metric.whitening)
-    sizes, axes = np.abs(sizes) / likelihood.copies.sum(), metric.whitening @ axes
+    eigenvalues, axes = np.linalg.eigh(metric.whitening.T @ point.information @ metric.whitening)
+    eigenvalues, axes = np.abs(eigenvalues) / likelihood.copies.sum(), metric.whitening @ axes
     for bound in (SUSPECT_CURVATURE, 1e-9, FLAT_CURVATURE):
-        flat = axes[:, sizes < bound]
+        flat = axes[:, eigenvalues < bound]
         runaway = flat @ (flat.T @ metric.gram @ position)
         if likelihood.at(position + runaway).objective < point.objective + 1e-2:
-            return flat, axes[:, sizes >= bound], runaway
-    return flat, axes[:, sizes >= FLAT_CURVATURE], np.zeros_like(position)
+            return flat, axes[:, eigenvalues >= bound], runaway
+    return flat, axes[:, eigenvalues >= FLAT_CURVATURE], np.zeros_like(position)

@@ -209,10 +209,10 @@ class JointPoint(BasePoint):
         assert metric is not None
         factor = metric.factor if self.likelihood.axes is None else np.eye(len(self.coefficients))
         whitening = inverse_root(factor)
-        sizes, axes = np.linalg.eigh(whitening.T @ self.information @ whitening)
-        floor = 1e-13 * np.abs(sizes).max() + 1e-200
+        eigenvalues, axes = np.linalg.eigh(whitening.T @ self.information @ whitening)
+        floor = 1e-13 * np.abs(eigenvalues).max() + 1e-200
         # Through QR, since a product would lose the smallest curvatures to rounding.
-        upper: Any = np.linalg.qr((axes * np.sqrt(np.abs(sizes) + floor)).T, mode="r")
+        upper: Any = np.linalg.qr((axes * np.sqrt(np.abs(eigenvalues) + floor)).T, mode="r")
         return factor @ (upper.T * np.sign(upper.diagonal()))
 
     def shortened(self, step: Floats) -> Floats:

@@ -56,7 +56,7 @@ class Effects:
     @cached_property
     def mode_slopes(self) -> list[Floats]:
         """Each term's derivatives of the modes in the working coefficients, as coefficients by effects by levels."""
-        return self._split_by_term(self.point.effect_derivatives)
+        return self._split_by_term(self.point.effect_gradients_in_beta)
 
     @cached_property
     def _conditional_covariances(self) -> Floats:

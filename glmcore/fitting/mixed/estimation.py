@@ -190,13 +190,13 @@ def _root_and_flat_directions(hessian: Floats, width: int) -> tuple[Floats, Floa
     """The covariance's root, and the directions of the first `width` parameters that have no finite optimum."""
     if not np.isfinite(hessian).all():
         return hessian * np.nan, hessian[:, :0]
-    sizes, axes = np.linalg.eigh(hessian)
-    if sizes[0] > FLAT_CURVATURE:
-        return axes / np.sqrt(sizes), axes[:, :0]
+    eigenvalues, axes = np.linalg.eigh(hessian)
+    if eigenvalues[0] > FLAT_CURVATURE:
+        return axes / np.sqrt(eigenvalues), axes[:, :0]
     own_sizes, own_axes = np.linalg.eigh(hessian[:width, :width])
     flat = np.pad(own_axes[:, own_sizes < FLAT_CURVATURE], [(0, len(hessian) - width), (0, 0)])
-    known = sizes > FLAT_CURVATURE
-    return axes[:, known] / np.sqrt(sizes[known]), flat
+    known = eigenvalues > FLAT_CURVATURE
+    return axes[:, known] / np.sqrt(eigenvalues[known]), flat
 
 
 def _assemble_estimate(

@@ -33,7 +33,7 @@ class MarginalLikelihood:
     penalty: Floats | None = None  # on the rows' parameters
 
     @cached_property
-    def level_summers(self) -> list[IncidenceMatrix | None]:
+    def level_designs(self) -> list[IncidenceMatrix | None]:
         """For each linear predictor, the matrix that sums its columns within the levels of the only grouping."""
         (grouping,) = self.scales.structure.groupings
         slots = grouping.codes + np.arange(max(map(len, self.rows.designs)))[:, None] * grouping.levels
@@ -84,8 +84,8 @@ class LaplacePoint(Position):
         start, penalty, hessian = self.parameters[own], self.penalty[own, own], self.hessian[own, own]
         # A parameter without a finite optimum would leave the determinant at zero.
         information = hessian - penalty + 1e-6 * np.eye(len(start))
-        sizes, axes = np.linalg.eigh(information + penalty)
-        root = axes / np.sqrt(np.abs(sizes))
+        eigenvalues, axes = np.linalg.eigh(information + penalty)
+        root = axes / np.sqrt(np.abs(eigenvalues))
         return Criterion(start, 0, penalty @ start, information, root, penalties, ranks)
 
     def _guess_modes(self, near: "LaplacePoint") -> Floats:
@@ -155,7 +155,7 @@ class LaplacePoint(Position):
         return self.elimination.solve(right_sides), loads
 
     @property
-    def effect_derivatives(self) -> Floats:
+    def effect_gradients_in_beta(self) -> Floats:
         return self.scale.times(self._mode_gradients[0][: self.rows.width])
 
     @cached_property
@@ -237,7 +237,7 @@ class _ModeSearch(Newton[_Modes]):
         terms = self.terms_at(shift)
         return _Modes(modes, shift, terms, modes @ modes / 2 - terms.log_likelihood)
 
-    def step(self, point: _Modes) -> tuple[Floats, float] | None:
+    def propose_step(self, point: _Modes) -> tuple[Floats, float] | None:
         factor, squares, curvature = self.scale, self.structure.squares, point.terms.curvature[0, 0]
         self.gram, self.sums = squares.totals(curvature), self.structure.design.totals(point.terms.scores[0])
         self.elimination = stand_in = factor.eliminate(self.gram)
@@ -253,7 +253,7 @@ class _ModeSearch(Newton[_Modes]):
     def has_converged(self, point: _Modes, step: Floats, gain: float) -> bool:
         return gain < MODE_TOLERANCE or self.last_gain <= gain < 1e-6
 
-    def moved(self, point: _Modes, step: Floats, share: float) -> _Modes:
+    def take_step(self, point: _Modes, step: Floats, share: float) -> _Modes:
         share *= min(1, 5 / self.size)
         return self.at(point.modes + share * step, point.shift + share * self.move)
 

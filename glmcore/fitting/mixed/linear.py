@@ -163,7 +163,7 @@ class LinearPoint(Position):
         return self.modes[-1] * np.sqrt(self.likelihood.df)
 
     @property
-    def effect_derivatives(self) -> Floats:
+    def effect_gradients_in_beta(self) -> Floats:
         return -self.scale.times(self._modes[:-1])
 
     @property
@@ -254,11 +254,11 @@ class LinearPoint(Position):
     @cached_property
     def covariance_errors(self) -> Floats:
         """Independent errors in the coefficients' covariance, in the columns of `information_root` that make it I."""
-        sizes, axes = np.linalg.eigh(self.derivatives_with_sigma()[1])
-        known = sizes > 1e-9 * self.likelihood.df / (1 + np.abs(self.parameters).max() ** 2)
+        eigenvalues, axes = np.linalg.eigh(self.derivatives_with_sigma()[1])
+        known = eigenvalues > 1e-9 * self.likelihood.df / (1 + np.abs(self.parameters).max() ** 2)
         in_log_sigma = 2 * np.eye(self.likelihood.products.width)
         derivatives = np.concatenate([in_log_sigma[None], -self.derivatives_of_m[:, :-1, :-1]])
-        return np.tensordot(axes[:, known] / np.sqrt(sizes[known]), derivatives, (0, 0))
+        return np.tensordot(axes[:, known] / np.sqrt(eigenvalues[known]), derivatives, (0, 0))
 
 
 class SigmaPoint(Position):

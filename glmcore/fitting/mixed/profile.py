@@ -21,7 +21,7 @@ ROOT_TOLERANCE = 0.02  # of the root of the deviance, before a last step along i
 
 
 @dataclass(frozen=True)
-class Profile:
+class FigureProfile:
     """The profile likelihood of one figure, which can be held at any value between two bounds."""
 
     best: Position
@@ -88,7 +88,7 @@ def coordinate_limits(best: Position, index: int, quantile: float, lowest: float
     def hold(value: float, near: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
         return near + identity[index] * (value - near[index]), np.delete(identity, index, 1), lambda _: identity[index]
 
-    return Profile(best, best.parameters[index], identity[index], (lowest, np.inf), hold).limits(quantile)
+    return FigureProfile(best, best.parameters[index], identity[index], (lowest, np.inf), hold).limits(quantile)
 
 
 def _in_triangular_basis(best: Position, term: int, effects: Sequence[int]) -> tuple[Position, int, Floats]:
@@ -115,6 +115,7 @@ def _qr_with_positive_diagonal(matrix: Floats) -> tuple[Floats, Floats]:
 
 
 def sd_limits(best: Position, term: int, effect: int, quantile: float) -> Floats:
+    """The profile limits of one effect's SD, relative to σ in a linear model."""
     point, start, weights = _in_triangular_basis(best, term, [effect])
     return coordinate_limits(point, start, quantile, lowest=0) * weights[0, 0]
 
@@ -136,4 +137,4 @@ def correlation_limits(best: Position, term: int, first: int, second: int, quant
 
     x, y = parts @ point.parameters
     gradient = np.array([-y, x]) @ parts / (x * x + y * y)
-    return np.cos(Profile(point, np.arctan2(y, x), gradient, (0, np.pi), hold).limits(quantile))[::-1]
+    return np.cos(FigureProfile(point, np.arctan2(y, x), gradient, (0, np.pi), hold).limits(quantile))[::-1]

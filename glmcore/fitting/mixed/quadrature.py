@@ -82,7 +82,7 @@ class QuadraturePoint(LaplacePoint):
             # A node without weight may stand where the likelihood has no derivatives.
             masked = (lambda v, kept=by_row > 1e-30: np.where(kept, v, 0)) if shares.min() <= 1e-30 else np.asarray
             scores = np.zeros((len(nodes), count, self.levels))
-            for summing, columns, values in zip(self.likelihood.level_summers, rows.columns, terms.scores, strict=True):
+            for summing, columns, values in zip(self.likelihood.level_designs, rows.columns, terms.scores, strict=True):
                 if summing:
                     scores[:, columns] += summing.totals(masked(values)).reshape(len(nodes), -1, self.levels)
             own = self.structure.design.totals(masked(terms.scores[0]))

@@ -59,9 +59,6 @@ class RowDerivatives:
     def __init__(self, rows: RowModel, etas: list[Floats]) -> None:
         self.rows, self.etas = rows, etas
 
-    def __getstate__(self) -> dict[str, object]:
-        return {"rows": self.rows, "etas": self.etas}
-
     @cached_property
     def each(self) -> RowLikelihood:
         return self.rows.likelihood(self.etas)

@@ -30,7 +30,7 @@ class Position:
     gradient: Any
     hessian: Any
     standard_modes: Any  # u, in units of its own SD
-    effect_derivatives: Any  # of the modes of b, in each working coefficient
+    effect_gradients_in_beta: Any  # of the modes of b, in each working coefficient
 
     def at(self, parameters: Floats) -> Self:
         raise NotImplementedError
@@ -77,11 +77,11 @@ def climb(
     axes = np.eye(len(point.parameters)) if axes is None else axes
     if not axes.size or point.value == np.inf:
         return Optimum(point, point.value < np.inf)
-    return _MarginalSearch[P](axes, tolerance, most).run(point)
+    return _MarginalNewton[P](axes, tolerance, most).run(point)
 
 
 @dataclass
-class _MarginalSearch(Newton[P]):
+class _MarginalNewton(Newton[P]):
     axes: Floats
     tolerance: float
     most_iterations: int
@@ -89,7 +89,7 @@ class _MarginalSearch(Newton[P]):
     poor_steps: int = 0  # steps that gained far less than they promised
     cut = 0.4
 
-    def step(self, point: P) -> tuple[Floats, float] | None:
+    def propose_step(self, point: P) -> tuple[Floats, float] | None:
         gradient, hessian = point.gradient @ self.axes, point.hessian if self.is_slow else point.approximate_hessian
         if not np.isfinite((hessian := self.axes.T @ hessian @ self.axes).sum() + gradient.sum()):
             return None
@@ -100,13 +100,13 @@ class _MarginalSearch(Newton[P]):
     def has_converged(self, point: P, step: Floats, gain: float) -> bool:
         return gain < self.tolerance or (self.is_slow and 0.9 * self.last_gain < gain < 1e-6)
 
-    def moved(self, point: P, step: Floats, share: float) -> P:
+    def take_step(self, point: P, step: Floats, share: float) -> P:
         return point.at(point.parameters + share * step)
 
     def is_better(self, trial: P, point: P, gain: float) -> bool:
         return trial.value < point.value + (1e-12 * abs(point.value) + 1e-7 if gain < 1e-6 else 0)
 
-    def early_end(self, point: P, following: P | None, step: Floats, gain: float) -> bool | None:
+    def stops_early(self, point: P, following: P | None, step: Floats, gain: float) -> bool | None:
         if following is None:
             return gain < 1e-3
         # Against the end of a link's range, or a curvature of zero, steps are cut short again and again.
@@ -128,11 +128,11 @@ def fellner_schall_steps(point: P, rounds: int) -> P:
         matrix, largest = point.scale.matrix.copy(), 0.0
         for term, observed, expected in _observed_and_expected_squares(point):
             whitening = semidefinite_power(expected, -0.5, floor=1e-12)
-            sizes, axes = np.linalg.eigh(whitening @ observed @ whitening)
-            sizes = np.clip(sizes, 0.02, 1e4)
+            eigenvalues, axes = np.linalg.eigh(whitening @ observed @ whitening)
+            eigenvalues = np.clip(eigenvalues, 0.02, 1e4)
             own = matrix[term.span, term.span] @ axes
-            matrix[term.span, term.span] = semidefinite_power((own * sizes) @ own.T, 0.5, floor=1e-12)
-            largest = max(largest, np.abs(np.log(sizes)).max())
+            matrix[term.span, term.span] = semidefinite_power((own * eigenvalues) @ own.T, 0.5, floor=1e-12)
+            largest = max(largest, np.abs(np.log(eigenvalues)).max())
         if not (following := point.with_factor(matrix)).value < point.value:
             break
         point = following
@@ -174,9 +174,9 @@ def snap_to_boundary(point: P) -> P:
     matrix = point.scale.matrix.copy()
     for term in point.scale.scales.term_blocks:
         own = matrix[term.span, term.span]
-        sizes, axes = np.linalg.eigh(own) if term.width > 1 else (own[0], np.ones((1, 1)))
-        if (small := np.abs(sizes) < NEGLIGIBLE_SCALE).any():
-            own[:] = (axes * np.where(small, 0, sizes)) @ axes.T
+        eigenvalues, axes = np.linalg.eigh(own) if term.width > 1 else (own[0], np.ones((1, 1)))
+        if (small := np.abs(eigenvalues) < NEGLIGIBLE_SCALE).any():
+            own[:] = (axes * np.where(small, 0, eigenvalues)) @ axes.T
     if np.array_equal(matrix, point.scale.matrix):
         return point
     snapped = point.with_factor(matrix)

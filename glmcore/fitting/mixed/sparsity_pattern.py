@@ -21,6 +21,8 @@ MOST_DENSE = 20_000  # entries of a matrix that is quicker written out than spar
 
 @dataclass(frozen=True)
 class Grouping:
+    """A grouping factor, with the design columns of the effects that each of its levels has."""
+
     codes: Integers  # every level occurs
     levels: int
     columns: Floats  # one row for each effect of a level

@@ -29,14 +29,14 @@ class Newton(ABC, Generic[P]):
     last_gain = np.inf
 
     @abstractmethod
-    def step(self, point: P) -> tuple[Floats, float] | None:
+    def propose_step(self, point: P) -> tuple[Floats, float] | None:
         """The step from this point and what it would gain, or None if there is none."""
 
     @abstractmethod
     def has_converged(self, point: P, step: Floats, gain: float) -> bool: ...
 
     @abstractmethod
-    def moved(self, point: P, step: Floats, share: float) -> P:
+    def take_step(self, point: P, step: Floats, share: float) -> P:
         """The point that lies this share of the step on."""
 
     @abstractmethod
@@ -45,10 +45,10 @@ class Newton(ABC, Generic[P]):
 
     def line_search(self, point: P, step: Floats, gain: float) -> P | None:
         """The first acceptable point, as the step is cut shorter and shorter."""
-        trials = (self.moved(point, step, self.cut**cuts) for cuts in range(self.most_cuts))
+        trials = (self.take_step(point, step, self.cut**cuts) for cuts in range(self.most_cuts))
         return next((trial for trial in trials if self.is_better(trial, point, gain)), None)
 
-    def early_end(self, point: P, following: P | None, step: Floats, gain: float) -> bool | None:
+    def stops_early(self, point: P, following: P | None, step: Floats, gain: float) -> bool | None:
         """Whether to stop after a line search: True if converged, False if failed, and None to go on."""
         return False if following is None else None
 
@@ -56,13 +56,13 @@ class Newton(ABC, Generic[P]):
         step: Any = 0.0
         for iteration in range(1, self.most_iterations):
             checkpoint()
-            if (proposed := self.step(point)) is None:
+            if (proposed := self.propose_step(point)) is None:
                 break
             step, gain = proposed
             if self.has_converged(point, step, gain):
                 return Optimum(point, True, iteration, step)
             following = self.line_search(point, step, gain)
-            converged = self.early_end(point, following, step, gain)
+            converged = self.stops_early(point, following, step, gain)
             point, self.last_gain = point if following is None else following, gain
             if converged is not None:
                 return Optimum(point, converged, iteration + (following is not None), step)
@@ -77,9 +77,9 @@ def downhill_step(gradient: Floats, hessian: Floats, escape: float = 0) -> tuple
     if (factor := cholesky(hessian)) is not None:
         step = -solve(factor, gradient)
         return step, float(-step @ gradient)
-    sizes, axes = np.linalg.eigh(hessian)
-    slopes, floor = gradient @ axes, 1e-10 * np.abs(sizes).max() + 1e-200
-    lengths = np.abs(slopes) / (np.abs(sizes) + floor)
-    escaping = sizes < -1e3 * floor - 1e-7
-    lengths = np.where(escaping, np.maximum(lengths, np.minimum(escape, (np.abs(sizes) + floor) ** -0.5)), lengths)
-    return axes @ -np.copysign(lengths, slopes), float(lengths @ np.abs(slopes) - lengths**2 @ (sizes * escaping))
+    spectrum, axes = np.linalg.eigh(hessian)
+    slopes, floor = gradient @ axes, 1e-10 * np.abs(spectrum).max() + 1e-200
+    lengths = np.abs(slopes) / (np.abs(spectrum) + floor)
+    escaping = spectrum < -1e3 * floor - 1e-7
+    lengths = np.where(escaping, np.maximum(lengths, np.minimum(escape, (np.abs(spectrum) + floor) ** -0.5)), lengths)
+    return axes @ -np.copysign(lengths, slopes), float(lengths @ np.abs(slopes) - lengths**2 @ (spectrum * escaping))
