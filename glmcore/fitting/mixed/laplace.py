@@ -231,7 +231,8 @@ class _ModeSearch(Newton[_Modes]):
     most_iterations = 50
 
     def __init__(self, point: LaplacePoint) -> None:
-        self.rows, self.terms_at, self.scale, self.structure = point.rows, point.terms_at, point.scale, point.structure
+        self.rows, self.terms_at = point.rows, point.terms_at
+        self.scale, self.structure = point.scale, point.structure
 
     def at(self, modes: Floats, shift: Floats) -> _Modes:
         terms = self.terms_at(shift)
