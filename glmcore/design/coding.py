@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -24,11 +25,13 @@ from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
 
 INTERCEPT = "(Intercept)"
-MOST_MERGED_CELLS = 1024
+MOST_CELLS = 1024  # in a group of factors that share one index
 
 
 @dataclass(frozen=True)
 class Coefficient:
+    """A coefficient's name, and the term and model part that it belongs to."""
+
     name: str
     term: Term  # empty for the intercept
     suffixes: tuple[str, ...]  # for each variable: its level, its basis column, or nothing
@@ -36,17 +39,19 @@ class Coefficient:
 
     @property
     def moves_the_mean(self) -> bool:
-        """Whether it is among those that the overall test is of."""
+        """Whether the overall test covers it: it belongs to a term, and not to the dispersion formula."""
         return bool(self.term) and self.part != DISPERSION
 
     @property
     def in_smooth(self) -> bool:
-        """A smooth's basis coefficient has no reading of its own, so a table may leave it out."""
+        """Whether it is a smooth's basis coefficient, which means nothing alone, so a table may leave it out."""
         return any(map(smooth_of, self.term))
 
 
 @dataclass(frozen=True)
 class CodedTerm:
+    """A term of the formula, with the design columns that it takes up."""
+
     term: Term
     suffixes: tuple[tuple[str, ...], ...]  # for each variable, the columns that it contributes
     start: int
@@ -62,7 +67,7 @@ class CodedTerm:
 
 @dataclass(frozen=True)
 class CodedSmooth:
-    """One curve, with a smoothing parameter of its own."""
+    """One smooth curve's design columns and penalties. It has a smoothing parameter of its own."""
 
     node: Node
     level: str  # of its `by`, where that is a factor
@@ -76,6 +81,8 @@ class CodedSmooth:
 
 @dataclass(frozen=True)
 class Design:
+    """How a formula's terms are coded as columns, from which the design matrix of any rows is built."""
+
     formula: Formula
     levels: dict[Node, tuple[str, ...]]
     learned: dict[Node, Learned]
@@ -104,6 +111,7 @@ class Design:
         return penalties
 
     def columns_of(self, terms: Sequence[Term]) -> Mask:
+        """Which design columns belong to these terms."""
         wanted = set(map(frozenset, terms))
         chosen = np.array([frozenset(coded.term) in wanted for coded in self.terms], dtype=bool)
         return chosen.repeat([coded.width for coded in self.terms])
@@ -113,42 +121,37 @@ class Design:
         found = []
         for coded in self.terms:
             labels = [variable_label(variable) for variable in coded.term]
-            for backwards in itertools.product(*reversed(coded.suffixes)):
-                suffixes = backwards[::-1]
+            for reversed_suffixes in itertools.product(*reversed(coded.suffixes)):
+                suffixes = reversed_suffixes[::-1]
                 name = ":".join(label + suffix for label, suffix in zip(labels, suffixes, strict=True))
                 found.append(Coefficient(name or INTERCEPT, coded.term, suffixes))
         return found
 
     def matrix(self, values: dict[Node, Variable], height: int) -> Matrix:
+        """Build the design matrix from the variables' values on `height` rows."""
         indexed = self._indexed_terms(height)
         numeric = [coded for coded in self.terms if coded not in indexed]
-        dense = np.zeros((sum(coded.width for coded in numeric), height))
-        start = 0
-        for coded in numeric:
-            self._fill(dense[start : start + coded.width], coded, values)
-            start += coded.width
-        groups = tuple(self._indicators(group, values, height) for group in self._merged(indexed))
-        return Matrix(dense, _columns_of(numeric), groups)
+        dense = _dense_columns(numeric, values, height)
+        groups = tuple(self._build_indicators(group, values, height) for group in self._merge_into_groups(indexed))
+        return Matrix(dense, _column_indices(numeric), groups)
 
     def for_rows(self, rows: pd.DataFrame) -> tuple[Matrix, Floats, Mask]:
-        """The matrix and offset of those new rows that are complete, and which rows they are."""
+        """The design matrix and offset of those new rows that are complete, and which rows they are."""
         evaluator = Evaluator(rows, self.learned)
         complete = np.ones(len(rows), dtype=bool)
         values = {}
         for node in (*self.formula.variables, *self.formula.offsets):
-            value = values[node] = self._as_fitted(node, evaluator.variable(node))
+            value = values[node] = self._recode_as_fitted(node, evaluator.variable(node))
             if isinstance(value, Factor):
                 complete &= ~is_missing(value)
             else:
-                complete &= (
-                    np.isfinite(value.values).all(axis=0) if isinstance(value, BasisColumns) else np.isfinite(value)
-                )
+                complete &= np.isfinite(value.values if isinstance(value, BasisColumns) else value[None]).all(axis=0)
         kept = np.flatnonzero(complete)
         values = {node: take(value, kept) for node, value in values.items()}
         offset = sum((np.asarray(values[node]) for node in self.formula.offsets), np.zeros(len(kept)))
         return self.matrix(values, len(kept)), offset, complete
 
-    def _as_fitted(self, node: Node, value: Variable) -> Variable:
+    def _recode_as_fitted(self, node: Node, value: Variable) -> Variable:
         if isinstance(value, BasisColumns):
             return value
         if node not in self.levels:
@@ -163,55 +166,42 @@ class Design:
         return factor.recoded(known)
 
     def _indexed_terms(self, height: int) -> list[CodedTerm]:
-        """The terms to hold by index. Below a certain size, plain columns are faster."""
+        """The factor-only terms to store as cell indices. Below a certain size, plain columns are faster."""
         terms = [coded for coded in self.terms if all(variable in self.levels for variable in coded.term)]
         width = sum(coded.width for coded in terms)
         return terms if width > 8 and height * width**2 > 1_000_000 else []
 
     def _cell_count(self, terms: Sequence[CodedTerm]) -> int:
-        return math.prod(len(self.levels[factor]) for factor in _variables_of(terms))
+        return math.prod(len(self.levels[factor]) for factor in _distinct_variables(terms))
 
-    def _merged(self, terms: Sequence[CodedTerm]) -> list[list[CodedTerm]]:
+    def _merge_into_groups(self, terms: Sequence[CodedTerm]) -> list[list[CodedTerm]]:
+        """Group the factor terms so that each group can share one cell index for each row."""
         groups: list[list[CodedTerm]] = []
         for coded in sorted(terms, key=lambda coded: -self._cell_count([coded])):
-            roomy = (g for g in groups if self._cell_count([*g, coded]) <= max(MOST_MERGED_CELLS, self._cell_count(g)))
-            if (group := next(roomy, None)) is None:
+            fitting = (g for g in groups if self._cell_count([*g, coded]) <= max(MOST_CELLS, self._cell_count(g)))
+            if (group := next(fitting, None)) is None:
                 groups.append([coded])
             else:
                 group.append(coded)
         return groups
 
-    def _indicators(self, terms: Sequence[CodedTerm], values: dict[Node, Variable], height: int) -> Indicators:
-        factors = _variables_of(terms)
+    def _build_indicators(self, terms: Sequence[CodedTerm], values: dict[Node, Variable], height: int) -> Indicators:
+        factors = _distinct_variables(terms)
         shape = [len(self.levels[factor]) for factor in factors]
         cells = np.zeros(height, dtype=np.intp)
         for factor, size in zip(factors, shape, strict=True):
             cells *= size
-            cells += _codes(values[factor])
+            cells += cast(Factor, values[factor]).codes
         grid = np.indices(shape).reshape(len(shape), -1)
         by_cell: dict[Node, Variable] = {f: Factor(c, self.levels[f]) for f, c in zip(factors, grid, strict=True)}
-        columns = _columns_of(terms)
-        table, start = np.zeros((len(columns), grid.shape[1])), 0
-        for coded in terms:
-            self._fill(table[start : start + coded.width], coded, by_cell)
-            start += coded.width
-        return Indicators(cells, scipy.sparse.csr_array(table.T) if table.size > 50_000 else table.T, columns)
-
-    def _fill(self, block: Floats, coded: CodedTerm, values: dict[Node, Variable]) -> None:
-        """Write a term's columns. Its first variable varies fastest, as in R."""
-        parts = []
-        for variable, suffixes in zip(coded.term, coded.suffixes, strict=True):
-            value = values[variable]
-            if isinstance(value, Factor):
-                parts.append(value.codes == np.arange(len(value.levels))[-len(suffixes) :, None])
-            else:
-                parts.append(value.values if isinstance(value, BasisColumns) else value[None])
-        block[:] = reduce(lambda a, b: (b[:, None] * a).reshape(len(a) * len(b), -1), parts) if parts else 1
+        dense = _dense_columns(terms, by_cell, grid.shape[1]).T
+        table = scipy.sparse.csr_array(dense) if dense.size > 50_000 else dense
+        return Indicators(cells, table, _column_indices(terms))
 
 
 @dataclass(frozen=True)
 class Part:
-    """The coefficients that act on one thing. A GLM has one part, without a name."""
+    """A block of coefficients that act on one thing, such as the counts or the zeros. A GLM has one, unnamed."""
 
     name: str
     title: str
@@ -230,21 +220,32 @@ class Part:
         return named + [Coefficient(name, (), (), self.name) for name in self.constants]
 
 
-def _codes(value: Variable) -> Integers:
-    assert isinstance(value, Factor)
-    return value.codes
+def _dense_columns(terms: Sequence[CodedTerm], values: dict[Node, Variable], height: int) -> Floats:
+    """The terms' design columns, one to a row. A term's first variable varies fastest, as in R."""
+    columns, start = np.zeros((sum(coded.width for coded in terms), height)), 0
+    for coded in terms:
+        parts = []
+        for variable, suffixes in zip(coded.term, coded.suffixes, strict=True):
+            value = values[variable]
+            if isinstance(value, Factor):
+                parts.append(value.codes == np.arange(len(value.levels))[-len(suffixes) :, None])
+            else:
+                parts.append(value.values if isinstance(value, BasisColumns) else value[None])
+        block, start = columns[start : start + coded.width], start + coded.width
+        block[:] = reduce(lambda a, b: (b[:, None] * a).reshape(len(a) * len(b), -1), parts) if parts else 1
+    return columns
 
 
-def _variables_of(terms: Sequence[CodedTerm]) -> list[Node]:
+def _distinct_variables(terms: Sequence[CodedTerm]) -> list[Node]:
     return list(dict.fromkeys(variable for coded in terms for variable in coded.term))
 
 
-def _columns_of(terms: Sequence[CodedTerm]) -> Integers:
+def _column_indices(terms: Sequence[CodedTerm]) -> Integers:
     return np.array([j for coded in terms for j in range(coded.start, coded.columns.stop)], dtype=np.intp)
 
 
 def plan_design(formula: Formula, frame: Frame, limits: Limits) -> Design:
-    """Decide the columns, and refuse a design that is too large before any of it is built."""
+    """Decide the design's columns, and refuse a design that is too large before any of it is built."""
     levels = {
         node: _usable_levels(node, value, limits)
         for node in formula.variables
@@ -272,7 +273,7 @@ def plan_design(formula: Formula, frame: Frame, limits: Limits) -> Design:
     if not terms:
         raise InputError("The formula leaves nothing to estimate. Add a predictor, or keep the intercept.")
     design = Design(formula, levels, frame.learned, tuple(terms))
-    _refuse_oversize(design, len(frame.index), limits)
+    _refuse_oversize_design(design, len(frame.index), limits)
     return design
 
 
@@ -295,24 +296,24 @@ def refuse_more_coefficients_than_rows(design: Design, height: int) -> None:
     if design.width > height:
         raise InputError(
             f"The model has {design.width:,} coefficients but only {counted(height, 'row')} to estimate them from"
-            f"{_widest(design)}. Use fewer predictors or more rows."
+            f"{_widest_term(design)}. Use fewer predictors or more rows."
         )
 
 
-def _refuse_oversize(design: Design, height: int, limits: Limits) -> None:
+def _refuse_oversize_design(design: Design, height: int, limits: Limits) -> None:
     if design.width > limits.coefficients:
         refuse_more_coefficients_than_rows(design, height)
-        raise InputError(
-            f"The model has {design.width:,} coefficients{_widest(design)}, and the limit is {limits.coefficients:,}."
-        )
+        has = f"The model has {design.width:,} coefficients{_widest_term(design)}"
+        raise InputError(f"{has}, and the limit is {limits.coefficients:,}.")
     numeric = design.width - sum(coded.width for coded in design._indexed_terms(height))
     if numeric * height > limits.design_cells:
         raise InputError(
             f"{height:,} rows by {numeric:,} numeric columns is over the limit of {limits.design_cells:,} values"
-            f"{_widest(design)}. Use fewer terms or fewer rows.{limits.advice}"
+            f"{_widest_term(design)}. Use fewer terms or fewer rows.{limits.advice}"
         )
 
 
-def _widest(design: Design) -> str:
+def _widest_term(design: Design) -> str:
+    """A remark for a message, naming the term with the most columns."""
     widest = max(design.terms, key=lambda coded: coded.width)
     return f" ({term_label(widest.term)} alone needs {widest.width:,})" if widest.width > 1 else ""

@@ -24,6 +24,8 @@ _STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
 
 @dataclass(frozen=True)
 class Frame:
+    """The model frame: each variable's values on the rows used, as in R's `model.frame`."""
+
     data: pd.DataFrame
     rows: Integers | slice  # the positions in `data` that are used
     values: dict[Node, Variable]
@@ -36,12 +38,13 @@ class Frame:
 
     @property
     def used(self) -> Mask:
-        """Among the rows of `data`."""
+        """Which rows of `data` are used."""
         used = np.zeros(len(self.data), dtype=bool)
         used[self.rows] = True
         return used
 
     def without(self, unwanted: Mask, reason: str) -> "Frame":
+        """The frame without the `unwanted` rows, which are counted under `reason`."""
         if not unwanted.any():
             return self
         kept = np.flatnonzero(~unwanted)
@@ -55,10 +58,10 @@ class Frame:
         )
 
     def where(self, wrong: Mask, values: Floats) -> str:
-        """'is 0 in row 7 (and 2 more rows)', for a message."""
+        """The first wrong value and its row, for a message: 'is 0 in row 7 (and 2 more rows)'."""
         first, count = int(np.argmax(wrong)), int(wrong.sum())
         more = f" (and {counted(count - 1, 'more row')})" if count > 1 else ""
-        return f"is {_shown(values[first])} in row {self.index[first]}{more}"
+        return f"is {_as_text(values[first])} in row {self.index[first]}{more}"
 
     def column(self, name: str) -> Floats | Factor:
         """One of the table's own columns, on the rows used."""
@@ -66,6 +69,7 @@ class Frame:
         return Factor(values.codes[self.rows], values.levels) if isinstance(values, Factor) else values[self.rows]
 
     def numbers(self, node: Node, role: str) -> Floats:
+        """A variable as one column of numbers. `role` names it in the error if it is anything else."""
         value = self.values[node]
         if isinstance(value, Factor) and value.levels == LOGICAL:
             return value.codes.astype(float)
@@ -75,7 +79,7 @@ class Frame:
         return value
 
 
-def _shown(number: float) -> str:
+def _as_text(number: float) -> str:
     return "undefined" if np.isnan(number) else "infinite" if np.isinf(number) else f"{number:.10g}"
 
 
@@ -95,19 +99,19 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
     values |= {labels_of(node): evaluator.labels(node) for node in formula.group_variables}
     removed = {node: evaluator.variable(node) for node in formula.all_removed}
     frame = Frame(data, slice(None), values, evaluator.learned, {})
-    suspects = {node: value for node, value in (values | removed).items() if not _is_complete(value)}
-    if suspects:
-        incomplete, names = missing_rows(suspects, evaluator)
+    with_gaps = {node: value for node, value in (values | removed).items() if not _is_complete(value)}
+    if with_gaps:
+        incomplete, names = missing_rows(with_gaps, evaluator)
         frame = frame.without(incomplete, f"missing {listing(names, last='or')}")
-    for node in suspects:
+    for node in with_gaps:
         if node in frame.values:
-            _refuse_undefined(frame, node, evaluator)
+            _refuse_non_finite(frame, node, evaluator)
     for node, smooth in formula.all_smooths.items():
         if isinstance(pending := frame.learned[node], PendingSmooth):
             x, by = frame.numbers(node, "column of a smooth"), smooth.by and frame.values[smooth.by]
-            weighty = slice(None) if weights is None else frame.numbers(Name(weights), "weights") > 0
+            has_weight = slice(None) if weights is None else frame.numbers(Name(weights), "weights") > 0
             try:
-                frame.learned[node] = pending.learn(x[weighty], by)
+                frame.learned[node] = pending.learn(x[has_weight], by)
             except BadArgumentError as error:
                 raise InputError(f"In the formula, {unparse(node)} {error}.") from None
             frame.values[node] = frame.learned[node](x, by)
@@ -125,7 +129,7 @@ def _is_complete(value: Variable) -> bool:
 def missing_rows(values: dict[Node, Variable], evaluator: Evaluator) -> tuple[Mask, list[str]]:
     """Rows where a variable is unknown because a cell is empty, and the columns at fault."""
     incomplete = np.zeros(len(evaluator.data), dtype=bool)
-    blamed: dict[str, None] = {}
+    at_fault: dict[str, None] = {}
     for node, value in values.items():
         unknown = np.isnan(value.values).any(axis=0) if isinstance(value, BasisColumns) else is_missing(value)
         for name in names_in(node):
@@ -133,11 +137,11 @@ def missing_rows(values: dict[Node, Variable], evaluator: Evaluator) -> tuple[Ma
                 empty = unknown if leaves_gaps(node, value) else unknown & is_missing(evaluator.column(name))
                 if empty.any():
                     incomplete |= empty
-                    blamed[name] = None
-    return incomplete, list(blamed)
+                    at_fault[name] = None
+    return incomplete, list(at_fault)
 
 
-def _refuse_undefined(frame: Frame, node: Node, evaluator: Evaluator) -> None:
+def _refuse_non_finite(frame: Frame, node: Node, evaluator: Evaluator) -> None:
     value = frame.values[node]
     if isinstance(value, Factor):
         return
@@ -150,7 +154,7 @@ def _refuse_undefined(frame: Frame, node: Node, evaluator: Evaluator) -> None:
     if isinstance(node, Name):
         raise InputError(f"{node.name} {frame.where(wrong, numbers)}. Correct the value, or leave the cell empty.")
     sources: dict[str, Any] = {name: evaluator.columns.get(name) for name in names_in(node)}
-    cells = [f"{n} is {_shown(v[frame.rows][wrong][0])}" for n, v in sources.items() if isinstance(v, np.ndarray)]
+    cells = [f"{n} is {_as_text(v[frame.rows][wrong][0])}" for n, v in sources.items() if isinstance(v, np.ndarray)]
     logged = any(is_call(part, "log", "log2", "log10") for part in walk(node))
     raise InputError(
         f"{unparse(node)} {frame.where(wrong, numbers)}, where {listing(cells) or 'it is worked out'}. "
@@ -159,7 +163,7 @@ def _refuse_undefined(frame: Frame, node: Node, evaluator: Evaluator) -> None:
 
 
 def _refuse_stray_words(data: pd.DataFrame, values: dict[Node, Variable]) -> None:
-    """Numbers or dates with a few words among them would become a factor with a level for each value."""
+    """Raise InputError for numbers or dates with a few words among them, which would become a huge factor."""
     for node, value in values.items():
         if not (isinstance(node, Name) and isinstance(value, Factor)):
             continue

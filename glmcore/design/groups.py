@@ -28,6 +28,7 @@ class Groups:
 
     @classmethod
     def of(cls, variables: tuple[Node, ...], frame: Frame) -> "Groups":
+        """The groups that these variables form together on the frame's rows."""
         codes, parts = None, list[Factor]()
         for variable in variables:
             factor = frame.values[labels_of(variable)]
@@ -35,10 +36,8 @@ class Groups:
             size = len(factor.levels)
             bound = size * (len(parts[0].codes) if parts else 1)
             keys, codes = distinct(factor.codes if codes is None else codes * size + factor.codes, bound)
-            parts = [
-                *(Factor(part.codes[keys // size], part.levels) for part in parts),
-                Factor(keys % size, factor.levels),
-            ]
+            parts = [Factor(part.codes[keys // size], part.levels) for part in parts]
+            parts.append(Factor(keys % size, factor.levels))
         assert codes is not None
         return cls(variables, codes, tuple(parts))
 
@@ -60,7 +59,7 @@ class Groups:
 
     @cached_property
     def members(self) -> Integers:
-        """One row of each level."""
+        """The position of one row in each level."""
         members = np.empty(self.count, dtype=np.intp)
         members[self.codes] = np.arange(len(self.codes))
         return members
@@ -70,31 +69,30 @@ class Groups:
 
     @cached_property
     def order(self) -> Integers:
-        """The levels as R lists them."""
-        return np.lexsort([_ranks(part.levels)[part.codes] for part in reversed(self.parts)])
+        """The level numbers in the order in which R lists them."""
+        return np.lexsort([_label_sort_keys(part.levels)[part.codes] for part in reversed(self.parts)])
 
     def is_constant(self, values: Floats) -> bool:
-        """Within every level."""
-        return all(
-            np.array_equal(values[rows], values[self.members[self.codes[rows]]]) for rows in (slice(50), slice(None))
-        )
+        """Whether the values are constant within every level."""
+        few_then_all = slice(50), slice(None)
+        return all(np.array_equal(values[rows], values[self.members[self.codes[rows]]]) for rows in few_then_all)
 
     def codes_for(self, rows: pd.DataFrame) -> Integers | None:
-        """-1 for a group that the fit never saw. None if the rows do not say."""
+        """Each new row's level, or -1 for one that the fit never saw. None if the grouping columns are absent."""
         if not all(column in rows for column in self.columns):
             return None
         evaluator = Evaluator(rows)
         pairs = zip(self.variables, self.parts, strict=True)
         given = [evaluator.labels(variable).recoded(part.levels).codes for variable, part in pairs]
-        return self._index.get_indexer(pd.MultiIndex.from_arrays(given) if len(given) > 1 else pd.Index(given[0]))
+        return self._level_index.get_indexer(pd.MultiIndex.from_arrays(given) if len(given) > 1 else pd.Index(given[0]))
 
     @cached_property
-    def _index(self) -> pd.Index:
+    def _level_index(self) -> pd.Index:
         codes = [part.codes for part in self.parts]
         return pd.MultiIndex.from_arrays(codes) if len(codes) > 1 else pd.Index(codes[0])
 
 
-def _ranks(labels: Sequence[str]) -> Floats:
+def _label_sort_keys(labels: Sequence[str]) -> Floats:
     numbers = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(float)
     if not np.isnan(numbers).any():
         return numbers
@@ -103,7 +101,7 @@ def _ranks(labels: Sequence[str]) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Varying:
-    """Effects that vary between the same groups, and are correlated with each other."""
+    """One random term's groups and design columns: effects that vary together between the same groups."""
 
     term: RandomTerm
     groups: Groups
@@ -115,7 +113,7 @@ class Varying:
         return [coefficient.name for coefficient in self.design.coefficients]
 
     def columns_for(self, rows: pd.DataFrame) -> Floats:
-        """NaN in a row that is incomplete."""
+        """The random term's design columns at new rows, with NaN in a row that is incomplete."""
         columns = np.ones((len(self.columns), len(rows)))
         if self.term.slopes:
             matrix, _, complete = self.design.for_rows(rows)
@@ -123,8 +121,8 @@ class Varying:
         return columns
 
 
-def plan_varying(formula: Formula, frame: Frame, limits: Limits) -> list[Varying]:
-    """In lme4's order: the grouping with the most levels first."""
+def plan_random_terms(formula: Formula, frame: Frame, limits: Limits) -> list[Varying]:
+    """Each random term's groups and design, in lme4's order: the grouping with the most levels first."""
     groupings: dict[frozenset[Node], Groups] = {}
     found = []
     for term in (block for typed in formula.random for block in typed.blocks):

@@ -19,17 +19,20 @@ BLOCK = 1 << 17
 
 @dataclass(frozen=True)
 class Indicators:
+    """The dummy columns of some factors, held as each row's cell and a table of each cell's dummies."""
+
     cells: Integers
     table: Any  # cells by columns; a sparse array when large
     columns: Integers
 
     def totals(self, values: Floats, rows: slice = slice(None)) -> Floats:
+        """The sum of the values in each cell."""
         return np.bincount(self.cells[rows], values, self.table.shape[0]).astype(float, copy=False)
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """Methods that take coefficients or row values also take a stack of them, one for each row of the argument."""
+    """A design matrix X. Methods that take a vector also take a stack of them, one to a row of the argument."""
 
     dense: Floats  # one row for each numeric column
     dense_columns: Integers
@@ -37,6 +40,7 @@ class Matrix:
 
     @classmethod
     def of(cls, columns: Floats) -> "Matrix":
+        """The matrix that has each row of this array as a column."""
         return cls(columns, np.arange(len(columns)))
 
     @property
@@ -52,7 +56,7 @@ class Matrix:
         return Matrix(self.dense[:, rows], self.dense_columns, groups)
 
     def keep(self, kept: Mask) -> "Matrix":
-        """Only the columns marked in `kept`, renumbered."""
+        """The matrix with only the columns marked in `kept`, renumbered."""
         if kept.all():
             return self
         place, dense = np.cumsum(kept) - 1, kept[self.dense_columns]
@@ -63,24 +67,25 @@ class Matrix:
         return Matrix(self.dense if dense.all() else self.dense[dense], place[self.dense_columns[dense]], groups)
 
     def with_columns(self, values: Floats) -> "Matrix":
-        """With further numeric columns at the end, one for each row of `values`."""
+        """The matrix with further numeric columns at the end, one for each row of `values`."""
         added = self.width + np.arange(len(values))
         return Matrix(np.vstack([self.dense, values]), np.concatenate([self.dense_columns, added]), self.groups)
 
     def blocks(self, values_per_row: int) -> Iterator[slice]:
+        """Slices of the rows, each small enough to stay in the processor's cache."""
         for rows in chunks(self.height, max(BLOCK // max(values_per_row, 1), 2048)):
             checkpoint()
             yield rows
 
     def times(self, coefficients: Floats) -> Floats:
-        """X b"""
+        """The product X b."""
         product = coefficients[..., self.dense_columns] @ self.dense
         for group in self.groups:
             product += (group.table @ coefficients[..., group.columns].T).T.take(group.cells, axis=-1)
         return product
 
     def cross(self, values: Floats) -> Floats:
-        """X' v"""
+        """The product X' v."""
         product = np.empty((*values.shape[:-1], self.width))
         product[..., self.dense_columns] = values @ self.dense.T
         for group in self.groups:
@@ -89,7 +94,7 @@ class Matrix:
         return product
 
     def gram(self, weights: Floats) -> Floats:
-        """X' W X"""
+        """The weighted Gram matrix X' W X."""
         count = len(self.dense)
         square = np.zeros((count, count))
         # A product with its own transpose takes half the arithmetic, which pays on a wide table.
@@ -111,20 +116,20 @@ class Matrix:
             return square
         gram = np.empty((self.width, self.width))
 
-        def place(left: Integers, right: Integers, part: Any) -> None:
+        def set_block(left: Integers, right: Integers, part: Any) -> None:
             part = part if isinstance(part, np.ndarray) else part.toarray()
             gram[left[:, None], right] = part
             if left is not right:
                 gram[right[:, None], left] = part.T
 
-        place(self.dense_columns, self.dense_columns, square)
+        set_block(self.dense_columns, self.dense_columns, square)
         for i, (group, totals) in enumerate(zip(self.groups, by_cell, strict=True)):
-            place(self.dense_columns, group.columns, totals @ group.table)
-            place(group.columns, group.columns, (group.table.T * group.totals(weights)) @ group.table)
+            set_block(self.dense_columns, group.columns, totals @ group.table)
+            set_block(group.columns, group.columns, (group.table.T * group.totals(weights)) @ group.table)
             for other in self.groups[:i]:
                 shape = group.table.shape[0], other.table.shape[0]
                 pairs = np.bincount(group.cells * shape[1] + other.cells, weights, shape[0] * shape[1])
-                place(group.columns, other.columns, group.table.T @ pairs.reshape(shape) @ other.table)
+                set_block(group.columns, other.columns, group.table.T @ pairs.reshape(shape) @ other.table)
         return gram
 
     def numeric_squares(self, weights: Floats) -> Floats:
@@ -134,7 +139,7 @@ class Matrix:
         return squares
 
     def cross_gram(self, other: "Matrix", weights: Floats) -> Floats:
-        """X' W Z"""
+        """The product X' W Z, where Z is `other`."""
         if other is self:
             return self.gram(weights)
         if (other.width if other.groups else 0, other.width) > (self.width if self.groups else 0, self.width):
@@ -145,11 +150,11 @@ class Matrix:
         return product.T
 
     def columns(self) -> Floats:
-        """Written out in full, one row for each column."""
+        """The matrix written out in full and transposed: one row for each column."""
         return self.times(np.eye(self.width)) if self.groups else self.dense
 
     def paired_products(self, middle: Floats, other: "Matrix") -> Floats:
-        """The diagonal of X M Z'."""
+        """The diagonal of X M Z', where M is `middle` and Z is `other`."""
         products = np.zeros(self.height)
         for rows in self.blocks(other.width):
             products[rows] = np.einsum("ij,ij->j", self.rows(rows).times(middle.T), other.rows(rows).columns())

@@ -34,7 +34,7 @@ class Gradients:
     width: int  # of the parameters
 
     def total(self, weights: Floats | float = 1.0) -> Floats:
-        """The weighted sum over the rows. A stack of weights or of slopes gives a stack of sums."""
+        """The weighted sum of the rows' gradients. A stack of weights or of slopes gives a stack of sums."""
         parts = [p.matrix.cross(slope * weights) for p, slope in zip(self.predictors, self.slopes, strict=True)]
         total = np.zeros((*parts[0].shape[:-1], self.width))
         for predictor, part in zip(self.predictors, parts, strict=True):
@@ -42,11 +42,12 @@ class Gradients:
         return total
 
     def along(self, directions: Floats, rows: slice = slice(None)) -> Floats:
-        """Directions by rows: each row's derivative along each column of `directions`."""
+        """Each row's derivative along each column of `directions`, as directions by rows."""
         pairs = zip(self.predictors, self.slopes, strict=True)
         return np.sum([p.matrix.rows(rows).times(directions[p.columns].T) * slope[rows] for p, slope in pairs], axis=0)
 
     def blocks(self, directions: Floats) -> Iterator[slice]:
+        """Slices of the rows, each small enough for `along` to stay in the processor's cache."""
         return self.predictors[0].matrix.blocks(directions.shape[1])
 
     def squared_norms(self, root: Floats) -> Floats:
@@ -62,5 +63,5 @@ class Mean:
     gradients: Gradients
 
     def through(self, values: Floats, slopes: Floats) -> "Mean":
-        """A function of it, which has these values and slopes."""
+        """A function of the mean, from that function's values and derivatives, by the chain rule."""
         return Mean(values, replace(self.gradients, slopes=[slope * slopes for slope in self.gradients.slopes]))

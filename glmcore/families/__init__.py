@@ -46,8 +46,9 @@ FAMILIES: dict[str, BaseFamily] = {
 
 
 def relative(family: BaseFamily, traits: Trait) -> BaseFamily | None:
-    """The one of its kin that has just these traits, if there is one."""
-    return next((other for other in FAMILIES.values() if (other.kin, other.traits) == (family.kin, traits)), None)
+    """The family that has the same base family and exactly these traits, if there is one."""
+    wanted = family.kin, traits
+    return next((other for other in FAMILIES.values() if (other.kin, other.traits) == wanted), None)
 
 
 __all__ = ["FAMILIES", "BaseFamily", "Family", "Kind", "Response", "Trait", "relative"]

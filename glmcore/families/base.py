@@ -1,4 +1,4 @@
-"""What a family must tell the rest of the package."""
+"""The base classes of the families, and the response as a family reads it."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 from glmcore.design.frame import Frame
 from glmcore.errors import InputError
 from glmcore.families.links import Link
-from glmcore.families.rows import Curvature, RowLikelihood, collapsed
+from glmcore.families.rows import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.traits import Auxiliary, Kind, Trait
 from glmcore.formula.syntax import Call, Node, plain
 from glmcore.formula.terms import Formula
@@ -21,6 +21,8 @@ _UP_TO_ONE = frozenset([Kind.TRIALS, Kind.PROPORTION, Kind.ORDERED, Kind.NOMINAL
 
 @dataclass(frozen=True)
 class Response:
+    """A response as its family reads it: the values, their weights, and any trials or categories."""
+
     y: Floats  # a share, for the binomial
     weights: Floats  # prior weights, times the trials
     trials: Floats | None = None  # only for grouped binomial data
@@ -36,49 +38,51 @@ class Response:
 
     @property
     def counts(self) -> Floats:
+        """The number of cases that each row stands for."""
         return np.ones(len(self.y)) if self.repeats is None else self.repeats
 
     @property
     def cases(self) -> float:
+        """The total number of cases."""
         return len(self.y) if self.repeats is None else float(self.repeats.sum())
 
     @property
     def single(self) -> "Response":
-        """One case of each row."""
+        """The response with each row standing for one case."""
         return self if self.repeats is None else replace(self, weights=self.weights / self.repeats, repeats=None)
 
     def name(self, node: Node) -> str:
-        """For a reader: 'died' of cbind(died, total - died), or 'status = dead' where that level is the event."""
+        """The response's name for a reader: 'died' of cbind(died, total - died), or 'status = dead'."""
         while isinstance(node, Call) and node.function in ("cbind", "factor", "relevel"):
             node = node.arguments[0]
         return plain(node) if self.event is None else f"{plain(node)} = {self.event}"
 
     def typical(self, count: int) -> "Response":
-        """New rows with the median precision and trials, and no outcome yet."""
+        """A response for new rows, with the median precision and trials, and no outcome yet."""
         trials = None if self.trials is None else np.full(count, np.ceil(np.median(self.trials)))
         weights = np.full(count, np.median(self.single.weights))
         return replace(self, y=np.full(count, np.nan), weights=weights, trials=trials, repeats=None)
 
 
 class BaseFamily(ABC):
-    """What a family says of itself, whether it has one linear predictor or several."""
+    """The base class of every response distribution, with one linear predictor or several."""
 
     name: str
     title: str
     kind: Kind
-    kin: str  # the plainest of its relatives, which differ from that one only by their `traits`
+    kin: str  # the name of the simplest related family, from which this one differs only by its `traits`
     traits = Trait.NONE
     links: tuple[str, ...]  # R's default stands first
-    common_links: tuple[str, ...] = ()  # worth setting side by side, where there are more than the safe one
+    common_links: tuple[str, ...] = ()  # worth comparing, where there are more than `safe_link`
     firth_links: tuple[str, ...] = ()
     auxiliaries: tuple[Auxiliary, ...] = ()
-    takes_dispersion_formula = False  # for the first of those
+    takes_dispersion_formula = False  # for the first auxiliary parameter
     takes_power = False
     takes_gcv = False  # or else only REML can choose a smoothness
     fixed_dispersion = False  # whether the likelihood leaves no dispersion to estimate afterwards
     weights_are_precisions = False  # or else a weight multiplies the row's log-likelihood
     is_normal = False  # whether Pearson's residuals are themselves normal, with one variance
-    shares_offsets = False  # whether a zero part has the count's, unless the formula says otherwise
+    shares_offsets = False  # whether a zero part has the count part's offsets, unless the formula says otherwise
     rivals: tuple[str, ...] = ()  # families for the same responses, whose spread follows the mean in another way
     fallback: str | None = None  # the family to offer for a response that this one refuses
     why_no_maximum = ""  # where a fit can fail for a reason other than its link
@@ -102,27 +106,28 @@ class BaseFamily(ABC):
 
     @property
     def two_part(self) -> bool:
-        """Whether its formula takes a |."""
+        """Whether it has a zero part beside its count part, so that its formula takes a |."""
         return bool(self.traits & Trait.TWO_PART)
 
     @property
     def safe_link(self) -> str:
-        """The one that always gives a valid mean."""
+        """The link that always gives a valid mean."""
         return "logit" if "logit" in self.links else "identity" if self.kind is Kind.CONTINUOUS else "log"
 
     @property
     def constants(self) -> tuple[Auxiliary, ...]:
-        """The auxiliaries that are the same in every row, and so are no coefficients."""
+        """The auxiliary parameters that are the same in every row, and so are not coefficients."""
         return self.auxiliaries
 
     @property
     def extra_parameters(self) -> int:
-        """Beyond the coefficients, as the AIC counts them."""
+        """The number of parameters beyond the coefficients, as the AIC counts them."""
         return len(self.constants)
 
     def is_limit_of(self, other: "BaseFamily") -> bool:
-        """As the Poisson is of the negative binomial."""
-        return self.kin == other.kin and self.traits != other.traits and self.traits == other.traits & ~Trait.LOOSER
+        """Whether it is a limiting case of `other`, as the Poisson is of the negative binomial."""
+        is_relative = self.kin == other.kin and self.traits != other.traits
+        return is_relative and self.traits == other.traits & ~Trait.LOOSER
 
     def estimates_variances(self, link: str, has_groups: bool, models_spread: bool) -> bool:
         """Whether its fit estimates a variance that R's errors take as known: in any but a GLM or a linear model."""
@@ -134,55 +139,56 @@ class BaseFamily(ABC):
 
     @abstractmethod
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
-        """Each linear predictor may be a stack, with the rows along its last axis."""
+        """Each row's log-likelihood and derivatives. Each η may be a stack, with the rows along its last axis."""
 
     def copies(self, response: Response) -> Floats:
-        """What each row's log-likelihood is multiplied by."""
+        """The weight by which each row's log-likelihood is multiplied."""
         if self.weights_are_precisions:
             return response.counts
         return response.weights if response.trials is None else response.weights / response.trials
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
-        """What a coefficient of the mean acts on."""
+        """A phrase for what a coefficient of the mean acts on, such as "the odds of died"."""
         if self.kind is Kind.TRIALS:
             return f"the {link.acts_on} of {response.name(node)}"
         return f"the mean of {plain(node)}"
 
-    def usual_zero_offsets(self, formula: Formula) -> tuple[Node, ...]:
+    def default_zero_offsets(self, formula: Formula) -> tuple[Node, ...]:
         return formula.offsets if self.shares_offsets else ()
 
     def zero_part(self, formula: Formula) -> Formula:
-        return formula.zero or replace(formula, offsets=self.usual_zero_offsets(formula), random=())
+        """The zero part's formula: the one after the |, or else the count part's fixed terms."""
+        return formula.zero or replace(formula, offsets=self.default_zero_offsets(formula), random=())
 
     def adopt(self, formula: Formula, old: "BaseFamily", before: Formula | None = None) -> Formula:
-        """A formula from a model of the `old` family, or one that was `before` until its offsets changed.
+        """Adapt a formula's zero part to this family, from the `old` one or from `before` a change of offsets.
 
         A zero part whose offsets were the usual ones keeps to the usual ones.
         """
         if formula.zero is None or not self.two_part:
             return replace(formula, zero=None)
-        if formula.zero.offsets != old.usual_zero_offsets(before or formula):
+        if formula.zero.offsets != old.default_zero_offsets(before or formula):
             return formula
-        return replace(formula, zero=replace(formula.zero, offsets=self.usual_zero_offsets(formula)))
+        return replace(formula, zero=replace(formula.zero, offsets=self.default_zero_offsets(formula)))
 
     def outcomes(self, response: Response) -> Floats:
-        """The response on the scale of its distribution."""
+        """The response on the scale of its distribution: successes, not shares."""
         return response.y
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         y = frame.numbers(node, f"response of a {self.title} model")
-        for wrong, advice in self.objections(y):
+        for wrong, advice in self.invalid_responses(y):
             if (wrong := wrong & (weights > 0)).any():
                 raise InputError(f"{plain(node)} {frame.where(wrong, y)}. {advice}")
         return Response(y, weights)
 
-    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
-        """Rows that this family cannot have produced, each kind with what to do about it."""
+    def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:
+        """Masks of the values that this family cannot produce, each with advice for the user."""
         return []
 
 
 class Family(BaseFamily):
-    """A GLM's family. Its variance and deviance give IRLS, which is faster than Newton's method on the rows."""
+    """A GLM's family, with the variance and deviance functions that IRLS needs (McCullagh and Nelder, 1989)."""
 
     canonical_link: str | None = None
     takes_gcv = True
@@ -198,32 +204,36 @@ class Family(BaseFamily):
 
     @abstractmethod
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
-        """As R's `logLik` has it."""
+        """The total log-likelihood, as R's `logLik` gives it."""
 
     @abstractmethod
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         """The distribution of `outcomes(response)`."""
 
-    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
-        """Each row's log-likelihood were its mean its own response, and two derivatives in the log precision."""
+    def saturated_likelihood(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+        """Each row's log-likelihood where μ = y, and its first two derivatives in the log precision."""
         return 0, 0, 0
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
         (eta, *logs), y = etas, response.y
         power = self.auxiliaries[0].power if logs else 0
-        log_precision = collapsed(np.log(response.weights / self.copies(response)) - (power * logs[0] if logs else 0))
+        log_dispersion = power * logs[0] if logs else 0
+        log_precision = collapse_if_constant(np.log(response.weights / self.copies(response)) - log_dispersion)
         mu, precision = link.valid_mean(eta), np.exp(log_precision)
-        height, rise, bend = self.saturated(response, log_precision)
-        misfit, slope, variance = precision * self.unit_deviance(y, mu) / 2, link.slope(eta, mu), self.variance(mu)
-        gearing = precision * slope / variance
-        score = gearing * (y - mu)
+        saturated, saturated_d1, saturated_d2 = self.saturated_likelihood(response, log_precision)
+        half_deviance = precision * self.unit_deviance(y, mu) / 2
+        slope, variance = link.slope(eta, mu), self.variance(mu)
+        score_factor = precision * slope / variance
+        score = score_factor * (y - mu)
 
         def curvature() -> Curvature:
-            yield 0, 0, gearing * slope - score * (link.bend(eta, mu) - slope * self.variance_slope(mu) / variance)
+            log_factor_d1 = link.bend(eta, mu) - slope * self.variance_slope(mu) / variance
+            yield 0, 0, score_factor * slope - score * log_factor_d1
             if logs:
-                yield from ((0, 1, power * score), (1, 1, power**2 * (misfit - bend)))
+                yield from ((0, 1, power * score), (1, 1, power**2 * (half_deviance - saturated_d2)))
 
-        return RowLikelihood(height - misfit, [score, power * (misfit - rise)] if logs else [score], curvature)
+        scores = [score, power * (half_deviance - saturated_d1)] if logs else [score]
+        return RowLikelihood(saturated - half_deviance, scores, curvature)
 
     def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
         return self.distribution(response, mu, np.exp(self.auxiliaries[0].power * logs[0]) if logs else 1)
@@ -243,28 +253,30 @@ class Family(BaseFamily):
         """The parameters of the variance function, by their names in `statistics`."""
         return {}
 
-    def refitted(self, response: Response, mu: Floats, pull: float = 0) -> "Family":
-        """The family with the shape that is likeliest at these means.
+    def refitted(self, response: Response, mu: Floats, extra_score: float = 0) -> "Family":
+        """The family with its θ or power estimated by maximum likelihood at these means.
 
-        `pull` is the slope of a further term in the log-likelihood, such as REML's, on the scale of `nudged`.
+        `extra_score` is the slope of a further term in the log-likelihood, such as REML's, in log θ or the power.
         """
         return self
 
     def nudged(self, step: float) -> "Family":
+        """The family with its log θ or power moved by `step`, for a finite difference."""
         return self
 
     def is_near(self, other: Any) -> bool:
-        """Whether another round of `refitted` would be wasted."""
+        """Whether the two families' θ or power agree so closely that estimating it again would be wasted."""
         return True
 
     def notes(self) -> tuple[str, ...]:
         return ()
 
-    def likeliest_dispersion(self, response: Response, deviance: float, spent: float = 0) -> float:
-        """By maximum likelihood, or by REML when `spent` coefficients are integrated out."""
-        return deviance / (response.cases - spent)
+    def likeliest_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> float:
+        """The dispersion by maximum likelihood, or by REML where `df_used` coefficients are integrated out."""
+        return deviance / (response.cases - df_used)
 
     def dispersion_of_distribution(self, response: Response, deviance: float, pearson: float) -> float:
+        """The dispersion to use in the fitted distribution: by default, Pearson's estimate."""
         return pearson
 
 

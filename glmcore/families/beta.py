@@ -1,4 +1,4 @@
-"""Proportions strictly between 0 and 1, with variance μ(1 − μ) / (1 + precision)."""
+"""Beta regression, for proportions with variance μ(1 − μ) / (1 + precision) (Ferrari and Cribari-Neto, 2004)."""
 
 from abc import abstractmethod
 from typing import Any
@@ -10,9 +10,9 @@ from glmcore.families.base import Response
 from glmcore.families.binomial import QuasiBinomial
 from glmcore.families.distributional import DistributionalFamily
 from glmcore.families.distributions import ScipyDistribution
-from glmcore.families.joint import Evaluation, Problem
+from glmcore.families.joint import EvaluatedProblem, FittingProblem
 from glmcore.families.links import LINKS, Link
-from glmcore.families.rows import Curvature, RowLikelihood, collapsed
+from glmcore.families.rows import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.stirling import stirling_error
 from glmcore.families.traits import Auxiliary, Kind
 from glmcore.formula.syntax import Node, plain
@@ -20,41 +20,42 @@ from glmcore.support.arrays import Floats, Mask
 from glmcore.support.roots import increasing_root
 
 
-class ShareFamily(DistributionalFamily):
-    """A mean between 0 and 1, and a precision."""
+class ProportionFamily(DistributionalFamily):
+    """A family with a mean between 0 and 1, and a precision: the beta and the beta-binomial."""
 
     links = ("logit", "probit", "cloglog", "cauchit")
     pilot = QuasiBinomial()
     takes_dispersion_formula = True
 
     @abstractmethod
-    def in_the_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:
-        """With derivatives in μ itself, and in the log of the precision."""
+    def likelihood_in_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:
+        """Each row's log-likelihood, with derivatives in μ itself and in the log of the precision."""
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
         eta, log_precision = etas
-        mu, precision = link.mean(eta), np.exp(np.clip(collapsed(log_precision), -100, 100))
-        return self.in_the_mean(response, mu, precision).through(link.slope(eta, mu), link.bend(eta, mu))
+        mu, precision = link.mean(eta), np.exp(np.clip(collapse_if_constant(log_precision), -100, 100))
+        rows = self.likelihood_in_mean(response, mu, precision)
+        return rows.through(link.slope(eta, mu), link.bend(eta, mu))
 
-    def saturated(self, point: Evaluation) -> Floats:
-        """The likeliest mean is near the response, but not at it. The likelihood is concave in the mean."""
+    def saturated_likelihood(self, point: EvaluatedProblem) -> Floats:
+        """Each row's highest log-likelihood over μ. It is concave, and peaks near the response but not at it."""
         response, logit = point.likelihood.response, LINKS["logit"]
-        inside, precision = (response.y > 0) & (response.y < 1), np.exp(collapsed(point.etas[1]))
+        inside, precision = (response.y > 0) & (response.y < 1), np.exp(collapse_if_constant(point.etas[1]))
         eta = logit.of_mean((response.y * precision + 0.3) / (precision + 0.6))
 
-        def falling_score(eta: Floats) -> tuple[Floats, Floats]:
-            rows = self.in_the_mean(response, mu := logit.mean(eta), precision)
+        def negative_score(eta: Floats) -> tuple[Floats, Floats]:
+            rows = self.likelihood_in_mean(response, mu := logit.mean(eta), precision)
             return -rows.scores[0] * inside, next(iter(rows.curvature()))[2] * mu * (1 - mu)
 
-        best = logit.mean(increasing_root(falling_score, eta, eta - 50, eta + 50, 1e-4, stride=2))
-        return np.where(inside, self.in_the_mean(response, best, precision).values, 0)
+        best = logit.mean(increasing_root(negative_score, eta, eta - 50, eta + 50, 1e-4, stride=2))
+        return np.where(inside, self.likelihood_in_mean(response, best, precision).values, 0)
 
 
-class Beta(ShareFamily):
+class Beta(ProportionFamily):
     name = kin = title = "beta"
     kind = Kind.PROPORTION
     fallback = "quasibinomial"
-    common_links = ShareFamily.links[:3]
+    common_links = ProportionFamily.links[:3]
     auxiliaries = (Auxiliary("precision", "the precision", -1, share=lambda mean, phi, trials: phi / (1 + phi)),)
     why_no_maximum = "the predictors fit some rows exactly, so that their precision has no limit"
 
@@ -62,30 +63,31 @@ class Beta(ShareFamily):
         name = plain(node)
         return f"the ratio {name} / (1 − {name}) at its mean" if link.name == "logit" else f"the mean of {name}"
 
-    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
+    def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:
         outside = "A beta response is a proportion, between 0 and 1. Divide a percentage by 100."
         at_an_end = "A beta model allows no exact 0 or 1. Use the quasi-binomial family, which does."
         return [((y < 0) | (y > 1), outside), ((y == 0) | (y == 1), at_an_end)]
 
-    def in_the_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:
+    def likelihood_in_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:
         y, rest = response.y, 1 - mu
         a, b = precision * mu, precision * rest
-        (own, own_1, own_2), (of_a, a_1, a_2), (of_b, b_1, b_2) = map(stirling_error, (precision, a, b))
-        up, down = np.log(mu / y), np.log(rest / (1 - y))
-        misfit, pull = a * up + b * down, precision * (up - down + a_1 - b_1)
-        errors = a * a_1 + b * b_1 - precision * own_1
-        values = np.log(a * rest / (2 * np.pi)) / 2 - np.log(y * (1 - y)) - misfit + own - of_a - of_b
+        (of_phi, phi_d1, phi_d2), (of_a, a_d1, a_d2), (of_b, b_d1, b_d2) = map(stirling_error, (precision, a, b))
+        log_ratio, rest_log_ratio = np.log(mu / y), np.log(rest / (1 - y))
+        divergence = a * log_ratio + b * rest_log_ratio
+        gradient = precision * (log_ratio - rest_log_ratio + a_d1 - b_d1)
+        errors = a * a_d1 + b * b_d1 - precision * phi_d1
+        values = np.log(a * rest / (2 * np.pi)) / 2 - np.log(y * (1 - y)) - divergence + of_phi - of_a - of_b
 
         def curvature() -> Curvature:
-            yield 0, 0, precision / (mu * rest) + (mu**-2 + rest**-2) / 2 + precision**2 * (a_2 + b_2)
-            yield 0, 1, pull + precision * (a * a_2 - b * b_2)
-            yield 1, 1, misfit + errors + a * a * a_2 + b * b * b_2 - precision**2 * own_2
+            yield 0, 0, precision / (mu * rest) + (mu**-2 + rest**-2) / 2 + precision**2 * (a_d2 + b_d2)
+            yield 0, 1, gradient + precision * (a * a_d2 - b * b_d2)
+            yield 1, 1, divergence + errors + a * a * a_d2 + b * b * b_d2 - precision**2 * phi_d2
 
-        return RowLikelihood(values, [(rest - mu) / (2 * mu * rest) - pull, 0.5 - misfit - errors], curvature)
+        return RowLikelihood(values, [(rest - mu) / (2 * mu * rest) - gradient, 0.5 - divergence - errors], curvature)
 
-    def starting_coefficients(self, problem: Problem) -> Floats:
-        response = problem.response
-        return problem.rough_fit(0, self.pilot, problem.link, Response(response.y, response.weights, response.weights))
+    def starting_coefficients(self, problem: FittingProblem) -> Floats:
+        y, weights = problem.response.y, problem.response.weights
+        return problem.rough_fit(0, self.pilot, problem.link, Response(y, weights, weights))
 
     def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
         share = np.average((response.y - mu) ** 2 / (mu * (1 - mu)), weights=response.weights)
@@ -94,5 +96,5 @@ class Beta(ShareFamily):
     def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
         return ScipyDistribution("beta", mu * np.exp(logs[0]), (1 - mu) * np.exp(logs[0]))
 
-    def variances(self, point: Evaluation, mean: Floats) -> Floats:
+    def variances(self, point: EvaluatedProblem, mean: Floats) -> Floats:
         return mean * (1 - mean) * special.expit(-point.etas[1])

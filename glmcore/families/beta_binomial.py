@@ -9,11 +9,11 @@ from scipy import special
 from glmcore.design.frame import Frame
 from glmcore.errors import InputError
 from glmcore.families.base import Response
-from glmcore.families.beta import ShareFamily
+from glmcore.families.beta import ProportionFamily
 from glmcore.families.binomial import Binomial
 from glmcore.families.distributions import Distribution
 from glmcore.families.rows import Curvature, RowLikelihood
-from glmcore.families.stirling import rising_factorial
+from glmcore.families.stirling import log_rising_factorial
 from glmcore.families.traits import Auxiliary, Kind, Trait
 from glmcore.formula.syntax import Node, column_name
 from glmcore.support.arrays import Floats, in_chunks
@@ -32,7 +32,7 @@ PRECISION = Auxiliary(
 )
 
 
-class BetaBinomial(ShareFamily):
+class BetaBinomial(ProportionFamily):
     name = "beta_binomial"
     title = "beta-binomial"
     kind, kin, traits = Kind.TRIALS, "binomial", Trait.OVERDISPERSED
@@ -51,9 +51,9 @@ class BetaBinomial(ShareFamily):
     def outcomes(self, response: Response) -> Floats:
         return self.pilot.outcomes(response)
 
-    def in_the_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:
+    def likelihood_in_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:
         assert response.trials is not None
-        return _likelihood(self.outcomes(response), response.trials, mu, precision)
+        return _row_likelihood(self.outcomes(response), response.trials, mu, precision)
 
     def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
         assert response.trials is not None
@@ -66,25 +66,24 @@ class BetaBinomial(ShareFamily):
         return MixedBinomial(np.rint(response.trials), mu, np.exp(np.clip(logs[0], -25, 40)))
 
 
-def _likelihood(y: Floats, trials: Floats, mu: Floats, precision: Floats) -> RowLikelihood:
+def _row_likelihood(y: Floats, trials: Floats, mu: Floats, precision: Floats) -> RowLikelihood:
     rest, failures = 1 - mu, trials - y
-    (up, up_1, up_2), (down, down_1, down_2), (whole, whole_1, whole_2) = (
-        rising_factorial(count, size)
-        for count, size in ((y, mu * precision), (failures, rest * precision), (trials, precision))
-    )
+    of_a, a_d1, a_d2 = log_rising_factorial(y, mu * precision)
+    of_b, b_d1, b_d2 = log_rising_factorial(failures, rest * precision)
+    of_total, total_d1, total_d2 = log_rising_factorial(trials, precision)
 
     def curvature() -> Curvature:
-        yield 0, 0, (up_1 + y - up_2) / mu**2 + (down_1 + failures - down_2) / rest**2
-        yield 0, 1, down_2 / rest - up_2 / mu
-        yield 1, 1, whole_2 - up_2 - down_2
+        yield 0, 0, (a_d1 + y - a_d2) / mu**2 + (b_d1 + failures - b_d2) / rest**2
+        yield 0, 1, b_d2 / rest - a_d2 / mu
+        yield 1, 1, total_d2 - a_d2 - b_d2
 
-    scores = [(up_1 + y) / mu - (down_1 + failures) / rest, up_1 + down_1 - whole_1]
-    return RowLikelihood(up + down - whole + y * np.log(mu) + failures * np.log(rest), scores, curvature)
+    scores = [(a_d1 + y) / mu - (b_d1 + failures) / rest, a_d1 + b_d1 - total_d1]
+    return RowLikelihood(of_a + of_b - of_total + y * np.log(mu) + failures * np.log(rest), scores, curvature)
 
 
 @dataclass(frozen=True)
 class MixedBinomial(Distribution):
-    """SciPy's `betabinom` sums its cdf in Python, a row at a time, and loses its digits near the binomial."""
+    """The beta-binomial distribution. SciPy's sums its cdf row by row in Python, and loses digits near the binomial."""
 
     trials: Floats
     mu: Floats
@@ -99,7 +98,7 @@ class MixedBinomial(Distribution):
     @np.errstate(all="ignore")
     def logpmf(self, y: Any) -> Floats:
         inside = np.clip(y, 0, self.trials)
-        values = _likelihood(*np.broadcast_arrays(inside, self.trials, self.mu, self.precision)).values
+        values = _row_likelihood(*np.broadcast_arrays(inside, self.trials, self.mu, self.precision)).values
         return np.where((inside == y) & (inside % 1 == 0), values, -np.inf)
 
     def pmf(self, y: Any) -> Floats:
@@ -108,7 +107,7 @@ class MixedBinomial(Distribution):
     @np.errstate(all="ignore")
     def cdf(self, y: Any) -> Floats:
         arrays = np.broadcast_arrays(np.clip(np.floor(y), -1, self.trials), self.trials, self.mu, self.precision)
-        return in_chunks(_at_most, *(array.ravel() for array in arrays)).reshape(arrays[0].shape)
+        return in_chunks(_cdf, *(array.ravel() for array in arrays)).reshape(arrays[0].shape)
 
     def sf(self, y: Any) -> Floats:
         failures = MixedBinomial(self.trials, 1 - self.mu, self.precision)
@@ -123,8 +122,8 @@ class MixedBinomial(Distribution):
         return np.where(np.isnan(self.mu), np.nan, random.binomial(self.trials.astype(np.int64), chances))
 
 
-def _at_most(y: Floats, trials: Floats, mu: Floats, precision: Floats) -> Floats:
-    """Summed from whichever end is nearer."""
+def _cdf(y: Floats, trials: Floats, mu: Floats, precision: Floats) -> Floats:
+    """The beta-binomial's P(Y <= y), summed from whichever end is nearer."""
     flipped = 2 * y >= trials
     count, chance = np.where(flipped, (trials - y, 1 - mu), (y + 1, mu))
     a, b = chance * precision, (1 - chance) * precision
@@ -135,9 +134,8 @@ def _at_most(y: Floats, trials: Floats, mu: Floats, precision: Floats) -> Floats
         n, a, b, terms = trials[near], a[near], b[near], count[near].astype(np.intp)
         rows, starts = np.repeat(np.arange(len(n)), terms), np.cumsum(terms) - terms
         k = np.arange(len(rows)) - starts[rows]
-        logs = np.log(
-            np.where(k, (n[rows] - k + 1) * (a[rows] + (k - 1)) / (k * (b[rows] + (n[rows] - k))), 1)
-        ).cumsum()
-        logs += (_likelihood(0 * n, n, chance[near], precision[near]).values - logs[starts])[rows]
+        ratios = (n[rows] - k + 1) * (a[rows] + (k - 1)) / (k * (b[rows] + (n[rows] - k)))
+        logs = np.log(np.where(k, ratios, 1)).cumsum()
+        logs += (_row_likelihood(0 * n, n, chance[near], precision[near]).values - logs[starts])[rows]
         sums[near] = np.minimum(np.add.reduceat(np.exp(logs), starts), 1)
     return np.where(flipped, 1 - sums, sums)

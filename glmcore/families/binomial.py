@@ -18,8 +18,7 @@ from glmcore.support.arrays import Floats, Mask, in_chunks
 
 
 class Binomial(Family):
-    name = kin = "binomial"
-    title = "binomial"
+    name = kin = title = "binomial"
     links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
     canonical_link = "logit"
     kind = Kind.TRIALS
@@ -42,7 +41,7 @@ class Binomial(Family):
         return -2 * (in_chunks(lambda mu, y: np.log(np.abs(1 - y - mu)), mu, response.y) @ response.weights)
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
-        """The logit's takes a third of the passes that the general one does."""
+        """Each row's log-likelihood and derivatives, with a path for the logit that takes a third of the passes."""
         if link.name != self.canonical_link:
             return super().row_likelihood(response, etas, link)
         eta, y, trials = np.clip(etas[0], -300, 300), response.y, response.trials
@@ -50,11 +49,11 @@ class Binomial(Family):
         chance = odds / total
         if trials is None:
             return RowLikelihood(y * eta - np.log(total), [y - chance], lambda: [(0, 0, chance / total)])
-        ways = self.saturated(response, eta)[0] + trials * (special.entr(y) + special.entr(1 - y))
-        values = ways + trials * (y * eta - np.log(total))
+        log_choose = self.saturated_likelihood(response, eta)[0] + trials * (special.entr(y) + special.entr(1 - y))
+        values = log_choose + trials * (y * eta - np.log(total))
         return RowLikelihood(values, [trials * (y - chance)], lambda: [(0, 0, trials * chance / total)])
 
-    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+    def saturated_likelihood(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
         if (trials := response.trials) is None:
             return 0, 0, 0
         counts = np.array([trials, successes := self.outcomes(response), trials - successes])
@@ -79,16 +78,16 @@ class Binomial(Family):
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         value = frame.values[node]
         if isinstance(value, BasisColumns):
-            return self._grouped(frame, node, value.values, weights)
+            return self._read_cbind_response(frame, node, value.values, weights)
         if isinstance(value, Factor) and value.levels != LOGICAL:
-            return _two_levels(node, value, weights)
+            return _read_two_level_response(node, value, weights)
         y, name = frame.numbers(node, "response"), plain(node)
         if (wrong := ((y < 0) | (y > 1)) & (weights > 0)).any():
             raise InputError(
                 f"{name} {frame.where(wrong, y)}, but a {self.title} response lies between 0 and 1. For counts "
                 f"of successes, give the trials too. For a code, name the event: I({unparse(node)} == {y.max():g})."
             )
-        if not (shares := _is_between(y, weights)).any():
+        if not (shares := _is_strictly_between(y, weights)).any():
             return Response(y, weights)
         if self.has_likelihood and (weights.max() <= 1 or is_fractional(weights).any()):
             raise InputError(
@@ -97,7 +96,7 @@ class Binomial(Family):
             )
         return Response(y, weights, weights)
 
-    def _grouped(self, frame: Frame, node: Node, counts: Floats, weights: Floats) -> Response:
+    def _read_cbind_response(self, frame: Frame, node: Node, counts: Floats, weights: Floats) -> Response:
         if not (isinstance(node, Call) and node.function == "cbind" and len(counts) == 2):
             raise InputError(f"{unparse(node)} must be two columns: cbind(successes, failures).")
         for part, count in zip(node.arguments, counts, strict=True):
@@ -109,17 +108,16 @@ class Binomial(Family):
                 raise InputError(f"{plain(part)} {frame.where(wrong, count)}. {advice}")
         trials = counts.sum(axis=0)
         shares = counts[0] / np.where(trials > 0, trials, 1)
-        return Response(
-            shares, weights * trials, trials if trials.max() > 1 or _is_between(shares, trials).any() else None
-        )
+        is_grouped = trials.max() > 1 or _is_strictly_between(shares, trials).any()
+        return Response(shares, weights * trials, trials if is_grouped else None)
 
 
-def _is_between(shares: Floats, trials: Floats) -> Mask:
-    """Three in a billion is no rounding error."""
+def _is_strictly_between(shares: Floats, trials: Floats) -> Mask:
+    """Which shares lie strictly between 0 and 1. Scaled by the trials, as 3 in a billion is no rounding error."""
     return np.minimum(shares, 1 - shares) * np.maximum(trials, 1) > 1e-7
 
 
-def _two_levels(node: Node, factor: Factor, weights: Floats) -> Response:
+def _read_two_level_response(node: Node, factor: Factor, weights: Floats) -> Response:
     levels = factor.seen_levels()
     if len(levels) == 1:
         raise InputError(f"{plain(node)} is '{levels[0]}' in every row used, so there is nothing to explain.")

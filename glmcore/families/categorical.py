@@ -1,4 +1,4 @@
-"""What ordinal and multinomial responses share."""
+"""The base class of the ordinal and multinomial families."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from glmcore.design.predictors import LinearPredictor
 from glmcore.errors import InputError, listing
 from glmcore.families.base import Response
 from glmcore.families.distributions import Categories
-from glmcore.families.joint import Evaluation, FitState, JointFamily
+from glmcore.families.joint import EvaluatedProblem, FitState, JointFamily
 from glmcore.formula.syntax import Node, column_name, plain
 from glmcore.formula.values import BasisColumns, as_factor
 from glmcore.support.arrays import Floats
@@ -34,17 +34,17 @@ class CategoricalFamily(JointFamily):
         empty = tuple(level for level, total in totals.items() if not total)
         return Response(factor.recoded(seen).codes.astype(float), weights, categories=seen, empty_categories=empty)
 
-    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
-        """A category's probability is the likelihood that each row would have if it fell there."""
+    def means(self, point: EvaluatedProblem) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
+        """Each category's probability and its derivatives: the likelihood that a row would have if it fell there."""
         for code in range(len(point.likelihood.response.categories)):
-            there = point.with_outcome(code)
-            probability = np.exp(there.rows.values)
-            yield probability, there.likelihood.predictors, [probability * score for score in there.rows.scores]
+            assumed = point.with_outcome(code)
+            probability = np.exp(assumed.rows.values)
+            yield probability, assumed.likelihood.predictors, [probability * score for score in assumed.rows.scores]
 
-    def distribution(self, point: Evaluation) -> Categories:
+    def distribution(self, point: EvaluatedProblem) -> Categories:
         return Categories(np.array([probability for probability, _, _ in self.means(point)]))
 
-    def residuals(self, point: Evaluation) -> tuple[Floats, Floats, Floats]:
+    def residuals(self, point: EvaluatedProblem) -> tuple[Floats, Floats, Floats]:
         own, others = np.exp(point.rows.values), np.abs(np.expm1(point.rows.values))
         return own, others, own * others
 

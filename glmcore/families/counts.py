@@ -4,8 +4,8 @@ import numpy as np
 from scipy import special
 
 from glmcore.families.distributions import ScipyDistribution
-from glmcore.families.rows import Curvature, RowLikelihood, collapsed
-from glmcore.families.stirling import rising_factorial
+from glmcore.families.rows import Curvature, RowLikelihood, collapse_if_constant
+from glmcore.families.stirling import log_rising_factorial
 from glmcore.families.traits import Auxiliary
 from glmcore.support.arrays import Floats
 from glmcore.support.roots import increasing_root
@@ -23,38 +23,38 @@ THETA = Auxiliary(
 
 
 def count_likelihood(y: Floats | None, eta: Floats, log_theta: Floats | None = None) -> RowLikelihood:
-    """Of a zero in every row where `y` is None. Without θ, the Poisson's."""
+    """Each row's negative binomial log-likelihood, or without θ the Poisson's. A `y` of None means all zeros."""
     mu = np.exp(np.clip(eta, -300, 300))
     if log_theta is None:
         if y is None:
             return RowLikelihood(-mu, [-mu], lambda: [(0, 0, mu)])
-        counts, places = _distinct(y)
+        counts, places = _lookup_counts(y)
         return RowLikelihood(y * eta - mu - special.gammaln(counts + 1)[places], [y - mu], lambda: [(0, 0, mu)])
-    theta = np.exp(np.clip(collapsed(log_theta), -200, 200))
+    theta = np.exp(np.clip(collapse_if_constant(log_theta), -200, 200))
     ratio = mu / theta
-    growth, share = np.log1p(ratio), ratio / (1 + ratio)
+    log1p, share = np.log1p(ratio), ratio / (1 + ratio)
     size = theta if y is None else theta + y
-    expected, values = size * share, -size * growth
-    scores, bend = [-expected, expected - theta * growth], np.zeros(1)
+    expected, values = size * share, -size * log1p
+    scores, rising_d2 = [-expected, expected - theta * log1p], np.zeros(1)
     if y is not None:
-        counts, places = _distinct(y) if theta.shape[-1] == 1 else (y, slice(None))
-        rising, slope, bend = (table[..., places] for table in rising_factorial(counts, theta))
-        values, scores = values + y * eta + rising, [scores[0] + y, scores[1] + slope]
+        counts, places = _lookup_counts(y) if theta.shape[-1] == 1 else (y, slice(None))
+        rising, rising_d1, rising_d2 = (table[..., places] for table in log_rising_factorial(counts, theta))
+        values, scores = values + y * eta + rising, [scores[0] + y, scores[1] + rising_d1]
 
     def curvature() -> Curvature:
-        own = expected / (1 + ratio)
-        return (0, 0, own), (0, 1, theta * share - own), (1, 1, theta * (growth - 2 * share) + own - bend)
+        in_eta = expected / (1 + ratio)
+        return (0, 0, in_eta), (0, 1, theta * share - in_eta), (1, 1, theta * (log1p - 2 * share) + in_eta - rising_d2)
 
     return RowLikelihood(values, scores, curvature)
 
 
-def _distinct(y: Floats) -> tuple[Floats, Floats | slice]:
-    """Counts at which to work out a special function, and where each row finds its own."""
+def _lookup_counts(y: Floats) -> tuple[Floats, Floats | slice]:
+    """The counts at which to tabulate a special function, and each row's index into that table."""
     top = y.max(initial=0)
     return (np.arange(top + 1), y.astype(np.intp)) if top < len(y) else (y, slice(None))
 
 
-def above_zero(eta: Floats, *log_theta: Floats) -> tuple[Floats, list[Floats]]:
+def chance_above_zero(eta: Floats, *log_theta: Floats) -> tuple[Floats, list[Floats]]:
     """The chance of a count above zero, and the derivatives of minus its log."""
     zero = count_likelihood(None, eta, *log_theta)
     above = -np.expm1(zero.values)
@@ -62,35 +62,35 @@ def above_zero(eta: Floats, *log_theta: Floats) -> tuple[Floats, list[Floats]]:
 
 
 def truncated_likelihood(y: Floats, eta: Floats, *log_theta: Floats) -> RowLikelihood:
-    """Of the count, given that it is above zero."""
+    """Each row's log-likelihood of its count, given that the count is above zero."""
     count, zero = count_likelihood(y, eta, *log_theta), count_likelihood(None, eta, *log_theta)
     above = -np.expm1(zero.values)
     odds = (1 - above) / above
-    pulls = [odds * score for score in zero.scores]
+    corrections = [odds * score for score in zero.scores]
 
     def curvature() -> Curvature:
-        for (i, j, own), (_, _, of_zero) in zip(count.curvature(), zero.curvature(), strict=True):
-            yield i, j, own + odds * of_zero - pulls[i] * zero.scores[j] / above
+        for (i, j, of_count), (_, _, of_zero) in zip(count.curvature(), zero.curvature(), strict=True):
+            yield i, j, of_count + odds * of_zero - corrections[i] * zero.scores[j] / above
 
-    scores = [score + pull for score, pull in zip(count.scores, pulls, strict=True)]
+    scores = [score + correction for score, correction in zip(count.scores, corrections, strict=True)]
     return RowLikelihood(count.values - np.log(above), scores, curvature)
 
 
 def truncated_saturated(y: Floats, *log_theta: Floats) -> Floats:
-    """The highest that likelihood can be, by bisection for the μ whose truncated mean is the count."""
-    shape = [collapsed(eta) for eta in log_theta]
+    """Each row's highest zero-truncated log-likelihood, at the μ whose truncated mean is the count."""
+    shape = [collapse_if_constant(eta) for eta in log_theta]
     counts, places = np.unique(y, return_inverse=True) if np.size(shape) <= 1 else (y, slice(None))
     high = np.log(counts + 1)
 
     def excess(eta: Floats) -> tuple[Floats, float]:
-        return np.exp(eta) / above_zero(eta, *shape)[0] - counts, 0
+        return np.exp(eta) / chance_above_zero(eta, *shape)[0] - counts, 0
 
     eta = increasing_root(excess, high - 1, np.min(shape, initial=0) - 30, high, 1e-6)
     return np.where(counts > 1, truncated_likelihood(counts, eta, *shape).values, 0)[places]
 
 
 def count_distribution(eta: Floats, *log_theta: Floats) -> tuple[ScipyDistribution, list[Floats]]:
-    """Parameters that ran off to a limit are brought back to where SciPy keeps its digits, and returned too."""
+    """The Poisson or negative binomial distribution, and its log parameters as clipped to keep SciPy accurate."""
     if not log_theta or np.all(~(log_theta[0] <= 18)):
         eta = np.maximum(eta, -20)
         return ScipyDistribution("poisson", np.exp(eta)), [eta]
@@ -100,6 +100,6 @@ def count_distribution(eta: Floats, *log_theta: Floats) -> tuple[ScipyDistributi
     return ScipyDistribution("nbinom", np.exp(shape), special.expit(shape - eta)), [eta, shape]
 
 
-def count_variance(mean: Floats, eta: Floats, *log_theta: Floats) -> Floats:
-    """Of counts whose zeros have been added to or taken from, so that their mean is `mean`."""
+def zero_modified_variance(mean: Floats, eta: Floats, *log_theta: Floats) -> Floats:
+    """The variance of counts whose zeros have been added to or taken from, so that their mean is `mean`."""
     return mean * (1 + np.exp(eta) + (np.exp(eta - log_theta[0]) if log_theta else 0)) - mean**2

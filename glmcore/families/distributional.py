@@ -11,7 +11,7 @@ from glmcore.design.coding import Design, Part
 from glmcore.design.frame import Frame
 from glmcore.design.predictors import LinearPredictor
 from glmcore.families.base import BaseFamily, Family, Response
-from glmcore.families.joint import Evaluation, JointFamily, Problem
+from glmcore.families.joint import EvaluatedProblem, FittingProblem, JointFamily
 from glmcore.families.links import LINKS, Link
 from glmcore.families.rows import RowLikelihood
 from glmcore.families.traits import Auxiliary, Kind
@@ -21,28 +21,29 @@ from glmcore.support.arrays import Floats
 
 
 class DistributionalFamily(JointFamily):
-    """Its linear predictors are the mean's, and then the log of each of its `auxiliaries`."""
+    """A family whose linear predictors are the mean's, and then the log of each of its `auxiliaries`."""
 
     pilot: Family  # the GLM that it starts from
     mean_follows_link = True  # whether the link gives the response's own mean
     spread_is_modelled = False
 
     def with_modelled_spread(self) -> Self:
-        twin = copy(self)
-        twin.spread_is_modelled, twin.is_normal = True, False
-        return twin
+        family = copy(self)
+        family.spread_is_modelled, family.is_normal = True, False
+        return family
 
     @property
     def constants(self) -> tuple[Auxiliary, ...]:
         return self.auxiliaries[self.spread_is_modelled :]
 
-    def formulas(self, formula: Formula) -> list[Formula]:
+    def design_formulas(self, formula: Formula) -> list[Formula]:
         return [formula] if formula.dispersion is None else [formula, formula.dispersion]
 
     def sides(self, response: Response) -> list[int]:
         return [0, 1] if self.spread_is_modelled else [0]
 
     def unit(self, response: Response, link: Link) -> float:
+        """The size of a large change in the linear predictor: a typical deviation of y, on the link scale."""
         if self.kind not in (Kind.CONTINUOUS, Kind.POSITIVE):
             return 1.0
         y = response.y
@@ -60,48 +61,48 @@ class DistributionalFamily(JointFamily):
             *(Part(DISPERSION, titles[0], d, columns, "log", self.auxiliaries[0].title, "dispersion_") for d in spread),
         )
 
-    def starts(self, problem: Problem) -> Iterator[Floats]:
+    def starts(self, problem: FittingProblem) -> Iterator[Floats]:
         mean = self.starting_coefficients(problem)
         logs = np.log(self.starting_auxiliaries(problem.response, problem.link.mean(problem.predictors[0].at(mean))))
         spread = problem.nearest(1, logs[0]) if self.spread_is_modelled else logs[:1]
         yield np.concatenate([mean, spread, logs[1:]])
 
-    def starting_coefficients(self, problem: Problem) -> Floats:
+    def starting_coefficients(self, problem: FittingProblem) -> Floats:
         return problem.rough_fit(0, self.pilot, problem.link, problem.response)
 
     @abstractmethod
     def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
-        """At the means that the link gives, and these logs of the auxiliaries."""
+        """The response's distribution at the means that the link gives, and these logs of the auxiliaries."""
 
     @abstractmethod
     def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]: ...
 
-    def linked_means(self, point: Evaluation) -> Floats:
-        """NaN beyond the link's range, where the model gives an impossible mean such as a negative amount."""
+    def linked_means(self, point: EvaluatedProblem) -> Floats:
+        """The inverse link of the first linear predictor. NaN where that is impossible, such as a negative amount."""
         mu, (low, high) = point.likelihood.link.valid_mean(point.etas[0]), self.mean_range
         return np.where((mu < low) | (mu > high), np.nan, mu)
 
-    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
-        mu = self.linked_means(point)
-        yield mu, point.likelihood.predictors[:1], [point.likelihood.link.slope(point.etas[0], mu) * np.ones_like(mu)]
+    def means(self, point: EvaluatedProblem) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
+        mu, link = self.linked_means(point), point.likelihood.link
+        yield mu, point.likelihood.predictors[:1], [link.slope(point.etas[0], mu) * np.ones_like(mu)]
 
-    def band_link(self, link: Link) -> Link:
+    def interval_link(self, link: Link) -> Link:
         return link
 
-    def distribution(self, point: Evaluation) -> Any:
+    def distribution(self, point: EvaluatedProblem) -> Any:
         return self.distribution_at(point.likelihood.response.single, self.linked_means(point), point.etas[1:])
 
-    def residuals(self, point: Evaluation) -> tuple[Floats, Floats, Floats]:
+    def residuals(self, point: EvaluatedProblem) -> tuple[Floats, Floats, Floats]:
         response, (mean, _, _) = point.likelihood.response, next(self.means(point))
         return mean, response.y - mean, self.variances(point, mean)
 
-    def variances(self, point: Evaluation, mean: Floats) -> Floats:
-        """On the scale of the response, which for trials is a share."""
+    def variances(self, point: EvaluatedProblem, mean: Floats) -> Floats:
+        """Each row's variance on the scale of the response, which for trials is a share."""
         response = point.likelihood.response
         return self.distribution(point).var() / (1 if response.trials is None else response.trials**2)
 
-    def saturated(self, point: Evaluation) -> Floats:
-        """With the auxiliaries held, as a GLM's deviance holds its dispersion."""
+    def saturated_likelihood(self, point: EvaluatedProblem) -> Floats:
+        """Each row's log-likelihood where μ = y, with the auxiliaries held as a GLM's deviance holds its dispersion."""
         response, link = point.likelihood.response, LINKS[self.safe_link]
         inside = np.clip(response.y, self.mean_range[0] + 1e-300, self.mean_range[1] - 1e-16)
         return self.row_likelihood(response, [link.of_mean(inside), *point.etas[1:]], link).values
@@ -112,10 +113,10 @@ class ByRow(DistributionalFamily):
 
     def __init__(self, family: Family) -> None:
         self.pilot = family
-        for declared in ("name", "title", "kind", "kin", "traits", "links", "auxiliaries", "weights_are_precisions"):
+        for declared in ("name", "title", "kind", "traits", "links", "auxiliaries", "weights_are_precisions"):
             setattr(self, declared, getattr(family, declared))
         self.takes_dispersion_formula, self.is_normal = family.takes_dispersion_formula, family.is_normal
-        self.rivals = family.rivals
+        self.kin, self.rivals = family.kin, family.rivals
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         return self.pilot.read_response(frame, node, weights)
@@ -134,7 +135,7 @@ class ByRow(DistributionalFamily):
 
 
 def by_row(family: BaseFamily, spread: bool = False) -> JointFamily:
-    """Any family with a likelihood, as `JointLikelihood` takes it. With `spread`, it has a dispersion formula."""
+    """The family in the form that `JointLikelihood` takes. With `spread`, it has a dispersion formula."""
     joint = ByRow(family) if isinstance(family, Family) else family
     assert isinstance(joint, JointFamily) and family.has_likelihood
     return joint.with_modelled_spread() if spread and isinstance(joint, DistributionalFamily) else joint

@@ -9,11 +9,11 @@ import scipy
 
 from glmcore.support.arrays import Floats, chunks
 
-FEWEST_TO_RECUR, LARGEST_TO_RECUR = 2_000, 60
+FEWEST_ROWS_FOR_RECURSION, LARGEST_COUNT_FOR_RECURSION = 2_000, 60
 
 
 class ScipyDistribution:
-    """One of SciPy's, by name. SciPy's own way of binding the parameters takes a millisecond."""
+    """A SciPy distribution by name, with its parameters bound. SciPy's own freezing takes a millisecond."""
 
     def __init__(self, name: str, *parameters: Any) -> None:
         self.name, self.parameters = name, parameters
@@ -26,12 +26,12 @@ class ScipyDistribution:
 
     @np.errstate(all="ignore")
     def cdf_and_pmf(self, y: Floats) -> tuple[Floats, Floats]:
-        """Of many counts. Small ones are summed from zero, which is several times faster than SciPy's cdf."""
-        if len(y) < FEWEST_TO_RECUR:
+        """The cdf and pmf of many counts. Small ones use Panjer's (1981) recursion, several times faster than SciPy."""
+        if len(y) < FEWEST_ROWS_FOR_RECURSION:
             return self.cdf(y), self.pmf(y)
         parameters, (cdf, pmf) = np.broadcast_arrays(y, *self.parameters)[1:], np.empty((2, len(y)))
         for rows in chunks(len(y), 30_000):
-            counts = np.minimum(y[rows], LARGEST_TO_RECUR + 1).astype(np.uint8)
+            counts = np.minimum(y[rows], LARGEST_COUNT_FOR_RECURSION + 1).astype(np.uint8)
             order = np.argsort(counts, kind="stable")
             mass, a, b = _PANJER[self.name](*(values[rows].take(order) for values in parameters))
             total = mass.copy()
@@ -39,7 +39,7 @@ class ScipyDistribution:
                 mass[start:] *= a[start:] + b[start:] / k
                 total[start:] += mass[start:]
             cdf[rows][order], pmf[rows][order] = total, mass
-        rest = np.flatnonzero((y > LARGEST_TO_RECUR) | ~(pmf > 1e-200))
+        rest = np.flatnonzero((y > LARGEST_COUNT_FOR_RECURSION) | ~(pmf > 1e-200))
         others = ScipyDistribution(self.name, *(values[rest] for values in parameters))
         cdf[rest], pmf[rest] = others.cdf(y[rest]), others.pmf(y[rest])
         return cdf, pmf
@@ -54,6 +54,8 @@ _PANJER: dict[str, Any] = {
 
 
 class Distribution(ABC):
+    """A distribution for each row, with the methods of SciPy's frozen ones."""
+
     @abstractmethod
     def pmf(self, y: Any) -> Floats: ...
 
@@ -88,7 +90,7 @@ class Distribution(ABC):
 
 @dataclass(frozen=True)
 class ZeroModified(Distribution):
-    """Zero has probability `zero`, and every other count `scale` times its probability under `base`."""
+    """A count distribution with probability `zero` at zero, and elsewhere `scale` times that of `base`."""
 
     base: Any
     zero: Floats
@@ -130,29 +132,29 @@ class ZeroModified(Distribution):
 
 @dataclass(frozen=True)
 class Categories(Distribution):
-    """Of the codes 0, 1, 2 and so on."""
+    """The categorical distribution of the codes 0, 1, 2 and so on."""
 
     probabilities: Floats  # categories by rows
 
-    def _total(self, counts: Any) -> Floats:
-        return np.sum([p * counts(code) for code, p in enumerate(self.probabilities)], axis=0)
+    def _expectation(self, function: Any) -> Floats:
+        return np.sum([p * function(code) for code, p in enumerate(self.probabilities)], axis=0)
 
     def pmf(self, y: Any) -> Floats:
-        return self._total(lambda code: np.equal(code, y))
+        return self._expectation(lambda code: np.equal(code, y))
 
     def cdf(self, y: Any) -> Floats:
-        return np.minimum(self._total(lambda code: np.less_equal(code, y)), 1)
+        return np.minimum(self._expectation(lambda code: np.less_equal(code, y)), 1)
 
     def sf(self, y: Any) -> Floats:
-        return np.minimum(self._total(lambda code: np.greater(code, y)), 1)
+        return np.minimum(self._expectation(lambda code: np.greater(code, y)), 1)
 
     def ppf(self, q: Any) -> Floats:
         codes = np.sum([below < q for below in self.probabilities[:-1].cumsum(axis=0)], axis=0)
         return np.where(np.isnan(self.probabilities[0]), np.nan, codes)
 
     def mean(self) -> Floats:
-        return self._total(lambda code: code)
+        return self._expectation(lambda code: code)
 
     def var(self) -> Floats:
         mean = self.mean()
-        return self._total(lambda code: (code - mean) ** 2)
+        return self._expectation(lambda code: (code - mean) ** 2)

@@ -18,7 +18,7 @@ class PositiveFamily(Family):
     auxiliaries = (Auxiliary("shape", "the shape", -1),)
     weights_are_precisions = True
 
-    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
+    def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:
         advice = "Leave such rows out, or use a Gaussian or quasi-Poisson model."
         return [(y <= 0, f"The {self.title} family needs a response above zero. {advice}")]
 
@@ -42,11 +42,11 @@ class Gamma(PositiveFamily):
         ratio = y / mu
         return 2 * (ratio - 1 - np.log(ratio))
 
-    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+    def saturated_likelihood(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
         shape = np.exp(log_precision)
-        error, slope, bend = stirling_error(shape)
-        height = (log_precision - np.log(2 * np.pi)) / 2 - error - np.log(response.y)
-        return height, 0.5 - shape * slope, -shape * (slope + shape * bend)
+        error, error_d1, error_d2 = stirling_error(shape)
+        value = (log_precision - np.log(2 * np.pi)) / 2 - error - np.log(response.y)
+        return value, 0.5 - shape * error_d1, -shape * (error_d1 + shape * error_d2)
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         total = response.weights.sum()
@@ -54,19 +54,18 @@ class Gamma(PositiveFamily):
         each = shape * (np.log(shape) - 1) - scipy.special.gammaln(shape) - 0.5
         return float(total * each - response.weights @ np.log(response.y))
 
-    def likeliest_dispersion(self, response: Response, deviance: float, spent: float = 0) -> float:
+    def likeliest_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> float:
         weights, places = np.unique(response.single.weights, return_inverse=True)
-        counts, dispersion = np.bincount(places, response.counts), deviance / (response.cases - spent)
+        counts, dispersion = np.bincount(places, response.counts), deviance / (response.cases - df_used)
 
         def excess(log_dispersion: float) -> tuple[float, float]:
-            """The log of the deviance that is expected, over the one found. Its slope is near 1."""
+            """The log of the expected deviance over the observed one, and its slope, which is near 1."""
             shape = np.minimum(weights / np.exp(log_dispersion), 1e6)
-            df = 2 * counts @ (shape * (np.log(shape) - scipy.special.digamma(shape))) - spent
+            df = 2 * counts @ (shape * (np.log(shape) - scipy.special.digamma(shape))) - df_used
             return log_dispersion + np.log(df / deviance), 1
 
-        return float(
-            np.exp(increasing_root(excess, start := np.log(dispersion), start - 30, start + 30, 1e-9, stride=2))
-        )
+        start = np.log(dispersion)
+        return float(np.exp(increasing_root(excess, start, start - 30, start + 30, 1e-9, stride=2)))
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         shape = response.weights / dispersion

@@ -30,12 +30,12 @@ class Gaussian(Family):
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
         return (y - mu) ** 2
 
-    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+    def saturated_likelihood(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
         return (log_precision - np.log(2 * np.pi)) / 2, 0.5, 0
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
-        n = response.cases
-        return float(np.log(response.single.weights) @ response.counts - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
+        n, log_weights = response.cases, np.log(response.single.weights)
+        return float(log_weights @ response.counts - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         return ScipyDistribution("norm", mu, np.sqrt(dispersion / response.weights))

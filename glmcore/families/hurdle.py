@@ -1,4 +1,4 @@
-"""Whether a count is above zero, then how large it is if so, as in `pscl::hurdle`."""
+"""Hurdle models: whether a count is above zero, then how large it is if so (Mullahy, 1986; `pscl::hurdle`)."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from glmcore.families.base import Response
-from glmcore.families.counts import THETA, above_zero, truncated_likelihood, truncated_saturated
-from glmcore.families.joint import Evaluation, Problem
+from glmcore.families.counts import THETA, chance_above_zero, truncated_likelihood, truncated_saturated
+from glmcore.families.joint import EvaluatedProblem, FittingProblem
 from glmcore.families.links import TAILS, Link
 from glmcore.families.rows import Curvature, RowLikelihood
 from glmcore.families.traits import Trait
@@ -26,30 +26,31 @@ class HurdlePoisson(TwoPartFamily):
         return response.weights * (response.y > 0) if side == COUNT else response.weights
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
-        crossed = np.minimum(response.y, 1)
+        positive = np.minimum(response.y, 1)
         count, tails = truncated_likelihood(response.y, etas[COUNT], *etas[SHAPE:]), TAILS[link.name](etas[ZERO])
-        chance = crossed * tails.below + (1 - crossed) * tails.above + 1e-300
-        slope = (2 * crossed - 1) * tails.density / chance
-        scores = [crossed * score for score in count.scores]
+        chance = positive * tails.below + (1 - positive) * tails.above + 1e-300
+        slope = (2 * positive - 1) * tails.density / chance
+        scores = [positive * score for score in count.scores]
         scores.insert(ZERO, slope)
 
         def curvature() -> Curvature:
-            yield ZERO, ZERO, slope * (slope - tails.bend)
-            yield from ((i * SHAPE, j * SHAPE, crossed * values) for i, j, values in count.curvature())
+            yield ZERO, ZERO, slope * (slope - tails.log_density_slope)
+            yield from ((i * SHAPE, j * SHAPE, positive * values) for i, j, values in count.curvature())
 
-        return RowLikelihood(np.log(chance) + crossed * count.values, scores, curvature)
+        return RowLikelihood(np.log(chance) + positive * count.values, scores, curvature)
 
-    def starts(self, problem: Problem) -> Iterator[Floats]:
-        crossed = problem.response.y > 0
-        count, zero = self.rough_counts(problem, crossed), self.rough_zeros(problem, crossed)
+    def starts(self, problem: FittingProblem) -> Iterator[Floats]:
+        positive = problem.response.y > 0
+        count, zero = self.starting_count_part(problem, positive), self.starting_zero_part(problem, positive)
         yield np.concatenate([count, zero, np.zeros(self.extra_parameters)])
 
     def shares(self, etas: list[Floats], link: Link) -> tuple[Floats, Floats, list[Any]]:
-        (above, slopes), tails = above_zero(etas[COUNT], *etas[SHAPE:]), TAILS[link.name](etas[ZERO])
+        """The probability of a zero, the factor on every other count's, and the derivatives of that factor's log."""
+        (above, slopes), tails = chance_above_zero(etas[COUNT], *etas[SHAPE:]), TAILS[link.name](etas[ZERO])
         slopes.insert(ZERO, tails.density / (tails.below + 1e-300))
         return tails.above, tails.below / above, slopes
 
-    def saturated(self, point: Evaluation) -> Floats:
+    def saturated_likelihood(self, point: EvaluatedProblem) -> Floats:
         return truncated_saturated(point.likelihood.response.y, *point.etas[SHAPE:])
 
 

@@ -26,14 +26,13 @@ class InverseGaussian(PositiveFamily):
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
         return (y / mu - 1) ** 2 / y
 
-    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+    def saturated_likelihood(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
         return (log_precision - np.log(2 * np.pi * response.y**3)) / 2, 0.5, 0
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         total = response.weights.sum()
-        return (
-            -float(total * (1 + np.log(2 * np.pi * deviance / total)) + 3 * response.weights @ np.log(response.y)) / 2
-        )
+        log_terms = 3 * response.weights @ np.log(response.y)
+        return -float(total * (1 + np.log(2 * np.pi * deviance / total)) + log_terms) / 2
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
         shape = response.weights / dispersion

@@ -14,16 +14,18 @@ EPSILON = float(np.finfo(float).eps)
 
 @dataclass(frozen=True)
 class Link:
+    """A link function, with its inverse and the inverse's derivatives."""
+
     name: str
     of_mean: Callable[[Any], Floats]
     mean: Callable[[Floats], Floats]
     slope: Callable[[Floats, Floats], Any]  # dμ/dη, given η and μ
-    bend: Callable[[Floats, Floats], Any]  # d log(slope)/dη
-    lowest: float = -np.inf  # η must stay above this
+    bend: Callable[[Floats, Floats], Any]  # (d²μ/dη²) / (dμ/dη), given η and μ
+    lowest_eta: float = -np.inf  # an open bound
 
     @np.errstate(all="ignore")
     def band_of_means(self, band: Floats, means: tuple[float, float]) -> Floats:
-        """From η and its two limits, which stop where the link does: under the inverse link one may be open."""
+        """Turn η and its two limits into means. Limits stop at the link's range, so an inverse link's may be open."""
         eta, (low, high) = band[0], self.range_for(means)
         if self.name == "inverse" and low < 0:
             ends = np.where(eta > 0, np.maximum(band[1:], 0.0), np.where(band[1:] >= 0, -0.0, band[1:]))
@@ -37,13 +39,13 @@ class Link:
         return found
 
     def valid_mean(self, eta: Floats) -> Floats:
-        """NaN below the link's range."""
-        return self.mean(eta if self.lowest == -np.inf else np.where(eta > self.lowest, eta, np.nan))
+        """The mean at η, or NaN below the link's range."""
+        return self.mean(eta if self.lowest_eta == -np.inf else np.where(eta > self.lowest_eta, eta, np.nan))
 
     def range_for(self, means: tuple[float, float]) -> tuple[float, float]:
-        """The linear predictors that give a mean within these bounds."""
+        """The range of the linear predictors that give a mean within these bounds."""
         if means[0] == -np.inf:
-            return self.lowest, np.inf
+            return self.lowest_eta, np.inf
         with np.errstate(divide="ignore", invalid="ignore"):
             ends = self.of_mean(np.array(means, dtype=float))
         # A link may never reach down to the lower bound, as that of a truncated mean does not.
@@ -52,7 +54,7 @@ class Link:
 
     @property
     def acts_on(self) -> str:
-        """What a coefficient changes, where the mean is a probability."""
+        """The word for what a coefficient changes, where the mean is a probability: odds or probability."""
         return "odds" if self.name == "logit" else "probability"
 
 
@@ -60,7 +62,7 @@ def link_title(link: str) -> str:
     return {"cloglog": "complementary log-log", "sqrt": "square root"}.get(link, link.replace("_", " "))
 
 
-def _probability(p: Floats) -> Floats:
+def _clip_probability(p: Floats) -> Floats:
     return np.clip(p, EPSILON, 1 - EPSILON)
 
 
@@ -69,7 +71,7 @@ LINKS = {
     for link in [
         Link("identity", lambda mu: mu, lambda eta: eta, lambda eta, mu: 1.0, lambda eta, mu: 0.0),
         Link("log", np.log, lambda eta: np.exp(np.maximum(eta, -300)), lambda eta, mu: mu, lambda eta, mu: 1.0),
-        Link("sqrt", np.sqrt, np.square, lambda eta, mu: 2 * eta, lambda eta, mu: 1 / eta, lowest=0),
+        Link("sqrt", np.sqrt, np.square, lambda eta, mu: 2 * eta, lambda eta, mu: 1 / eta, lowest_eta=0),
         Link("inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda eta, mu: -mu * mu, lambda eta, mu: -2 * mu),
         Link(
             "inverse_squared",
@@ -77,7 +79,7 @@ LINKS = {
             lambda eta: 1 / np.sqrt(eta),
             lambda eta, mu: -0.5 * mu / eta,
             lambda eta, mu: -1.5 / eta,
-            lowest=0,
+            lowest_eta=0,
         ),
         Link(
             "logit",
@@ -89,21 +91,21 @@ LINKS = {
         Link(
             "probit",
             special.ndtri,
-            lambda eta: _probability(special.ndtr(eta)),
+            lambda eta: _clip_probability(special.ndtr(eta)),
             lambda eta, mu: np.maximum(np.exp(-0.5 * eta**2) / np.sqrt(2 * np.pi), EPSILON),
             lambda eta, mu: -eta,
         ),
         Link(
             "cloglog",
             lambda mu: np.log(-np.log1p(-mu)),
-            lambda eta: _probability(-np.expm1(-np.exp(np.minimum(eta, 4)))),
+            lambda eta: _clip_probability(-np.expm1(-np.exp(np.minimum(eta, 4)))),
             lambda eta, mu: -(1 - mu) * np.log1p(-mu),
             lambda eta, mu: 1 + np.log1p(-mu),
         ),
         Link(
             "cauchit",
             lambda mu: np.sign(mu - 0.5) / np.tan(np.pi * np.minimum(mu, 1 - mu)),
-            lambda eta: _probability(np.arctan2(1, -eta) / np.pi),
+            lambda eta: _clip_probability(np.arctan2(1, -eta) / np.pi),
             lambda eta, mu: 1 / (np.pi * (1 + eta**2)),
             lambda eta, mu: -2 * eta / (1 + eta**2),
         ),
@@ -122,32 +124,32 @@ class Tails(NamedTuple):
     below: Floats
     above: Floats
     density: Floats
-    bend: Floats  # d log(density)/dη
+    log_density_slope: Floats
 
 
-def _logistic(eta: Floats) -> Tails:
+def _logistic_tails(eta: Floats) -> Tails:
     odds = np.exp(np.clip(eta, -300, 300))
     above = 1 / (1 + odds)
     below = odds * above
     return Tails(below, above, below * above, above - below)
 
 
-def _normal(eta: Floats) -> Tails:
+def _normal_tails(eta: Floats) -> Tails:
     eta = np.clip(eta, -25, 25)
     small, high = special.ndtr(-np.abs(eta)), eta > 0
     below, above = np.where(high, 1 - small, small), np.where(high, small, 1 - small)
     return Tails(below, above, np.exp(-0.5 * eta**2) / np.sqrt(2 * np.pi), -eta)
 
 
-def _gumbel(eta: Floats) -> Tails:
+def _gumbel_tails(eta: Floats) -> Tails:
     hazard = np.exp(np.clip(eta, -300, 5.7))
     above = np.exp(-hazard)
     return Tails(-np.expm1(-hazard), above, hazard * above, 1 - hazard)
 
 
-def _cauchy(eta: Floats) -> Tails:
+def _cauchy_tails(eta: Floats) -> Tails:
     height = 1 / (1 + eta**2)
     return Tails(np.arctan2(1, -eta) / np.pi, np.arctan2(1, eta) / np.pi, height / np.pi, -2 * eta * height)
 
 
-TAILS = {"logit": _logistic, "probit": _normal, "cloglog": _gumbel, "cauchit": _cauchy}
+TAILS = {"logit": _logistic_tails, "probit": _normal_tails, "cloglog": _gumbel_tails, "cauchit": _cauchy_tails}

@@ -9,7 +9,7 @@ from glmcore.design.coding import Design, Part
 from glmcore.errors import InputError
 from glmcore.families.base import Response
 from glmcore.families.categorical import CategoricalFamily
-from glmcore.families.joint import Evaluation, Problem
+from glmcore.families.joint import EvaluatedProblem, FittingProblem
 from glmcore.families.links import Link
 from glmcore.families.rows import Curvature, RowLikelihood
 from glmcore.families.traits import Kind
@@ -18,13 +18,12 @@ from glmcore.support.arrays import Floats
 
 
 class Multinomial(CategoricalFamily):
-    name = kin = "multinomial"
+    name = kin = title = "multinomial"
     kind = Kind.NOMINAL
-    title = "multinomial"
     links = ("logit",)
     most_categories = 30
 
-    def formulas(self, formula: Formula) -> list[Formula]:
+    def design_formulas(self, formula: Formula) -> list[Formula]:
         if formula.offsets:
             raise InputError("A multinomial model takes no offset or exposure. Remove it, or make it a predictor.")
         return [formula]
@@ -34,18 +33,12 @@ class Multinomial(CategoricalFamily):
 
     def parts(self, designs: list[Design], response: Response, link: Link) -> tuple[Part, ...]:
         (design,), (baseline, *others) = designs, response.categories
-        return tuple(
-            Part(
-                name,
-                f"{name} against {baseline}",
-                design,
-                slice(i * design.width, (i + 1) * design.width),
-                "logit",
-                f"the odds of {name} rather than {baseline}",
-                prefix=f"{name}:",
-            )
-            for i, name in enumerate(others)
-        )
+        parts = []
+        for i, name in enumerate(others):
+            title, subject = f"{name} against {baseline}", f"the odds of {name} rather than {baseline}"
+            columns = slice(i * design.width, (i + 1) * design.width)
+            parts.append(Part(name, title, design, columns, "logit", subject, prefix=f"{name}:"))
+        return tuple(parts)
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
         highest = reduce(np.maximum, etas, np.zeros(1))
@@ -66,14 +59,16 @@ class Multinomial(CategoricalFamily):
 
         return RowLikelihood(values, scores, curvature)
 
-    def starts(self, problem: Problem) -> Iterator[Floats]:
-        """One Newton step from constant shares, where the information needs only one X'WX."""
+    def starts(self, problem: FittingProblem) -> Iterator[Floats]:
+        """Starting parameters, one Newton step from constant shares, where the information needs only one X'WX."""
         y, weights = problem.response.y, problem.response.weights
         shares = np.bincount(y.astype(int), weights) / weights.sum()
         ratios = (y == np.arange(len(shares))[:, None]) / shares[:, None]
         # The step overshoots for a rare category, so it is damped there.
         damping = np.minimum(10 * np.minimum(shares[1:], shares[0]), 1)[:, None]
-        yield problem.nearest(0, np.log(shares[1:, None] / shares[0]) + damping * (ratios[1:] - ratios[0])).ravel()
+        etas = np.log(shares[1:, None] / shares[0]) + damping * (ratios[1:] - ratios[0])
+        yield problem.nearest(0, etas).ravel()
 
-    def position(self, point: Evaluation) -> tuple[str, Floats]:
+    def position(self, point: EvaluatedProblem) -> tuple[str, Floats]:
+        """The title and the values to plot residuals against: the baseline category's probability."""
         return f"Fitted probability of {point.likelihood.response.categories[0]}", next(self.means(point))[0]

@@ -1,4 +1,4 @@
-"""Counts with variance μ + μ²/θ. An infinite θ is the Poisson."""
+"""Counts with variance μ + μ²/θ, as in `MASS::glm.nb`. An infinite θ is the Poisson."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ import scipy
 from glmcore.families.base import Response, y_log_ratio
 from glmcore.families.counts import THETA, count_distribution
 from glmcore.families.distributions import ScipyDistribution
-from glmcore.families.poisson import Poisson, tally
+from glmcore.families.poisson import Poisson, tabulate_counts
 from glmcore.families.traits import Trait
 from glmcore.support.arrays import Floats
 from glmcore.support.roots import increasing_root
@@ -42,7 +42,7 @@ class NegativeBinomial(Poisson):
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         if self.theta == np.inf:
             return super().log_likelihood(response, mu, deviance)
-        counts, totals = tally(response)
+        counts, totals = tabulate_counts(response)
         saturated = self.distribution(response, counts, 1).logpmf(counts)
         return float(totals @ saturated - deviance / 2)
 
@@ -70,17 +70,17 @@ class NegativeBinomial(Poisson):
     def notes(self) -> tuple[str, ...]:
         return (THETA.at_infinity,) if self.theta == np.inf else ()
 
-    def refitted(self, response: Response, mu: Floats, pull: float = 0) -> "NegativeBinomial":
+    def refitted(self, response: Response, mu: Floats, extra_score: float = 0) -> "NegativeBinomial":
         y, weights = response.y, response.weights
         excess = weights @ ((y - mu) ** 2 - y)
         # Past this θ the variance is the Poisson's to six digits, and the score is lost in rounding.
         ceiling = np.log(1e6 * max(mu.mean(), 1))
         if excess <= 0 and self.theta == np.inf:
             return NegativeBinomial()
-        counts, totals = tally(response)
+        counts, totals = tabulate_counts(response)
         information = np.nan
 
-        def falling_score(log_theta: float) -> tuple[float, float]:
+        def negative_score(log_theta: float) -> tuple[float, float]:
             nonlocal information
             theta = np.exp(log_theta)
             shortfall = (mu - y) / (theta + mu)
@@ -88,10 +88,10 @@ class NegativeBinomial(Poisson):
             score += weights @ (shortfall - np.log1p(mu / theta))
             information = totals @ (scipy.special.zeta(2, theta) - scipy.special.zeta(2, theta + counts))
             information += weights @ ((shortfall - mu / theta) / (theta + mu))
-            return -score * theta - pull, information * theta**2 - score * theta
+            return -score * theta - extra_score, information * theta**2 - score * theta
 
         start = np.log(self.theta if self.theta < np.inf else weights @ mu**2 / excess)
-        log_theta = increasing_root(falling_score, np.clip(start, -10, ceiling - 1), -25, ceiling, 1e-9, stride=2)
+        log_theta = increasing_root(negative_score, np.clip(start, -10, ceiling - 1), -25, ceiling, 1e-9, stride=2)
         if log_theta > ceiling - 1e-6:
             return NegativeBinomial()
         return NegativeBinomial(float(np.exp(log_theta)), float(information**-0.5) if information > 0 else np.nan)

@@ -1,4 +1,4 @@
-"""Ordered categories: P(y <= j) = F(threshold j - x'b), as in `MASS::polr`.
+"""Ordered categories: P(y <= j) = F(threshold j - x'b) (McCullagh, 1980), as in `MASS::polr`.
 
 While fitting, the design keeps its intercept and the first threshold is held at zero. Aliased and nearly aliased
 columns are then found as in any other model.
@@ -17,7 +17,7 @@ from glmcore.design.predictors import LinearPredictor
 from glmcore.errors import listing
 from glmcore.families.base import Response
 from glmcore.families.categorical import CategoricalFamily
-from glmcore.families.joint import Evaluation, FitState, Problem
+from glmcore.families.joint import EvaluatedProblem, FitState, FittingProblem
 from glmcore.families.links import TAILS, Link
 from glmcore.families.rows import Curvature, RowLikelihood
 from glmcore.families.traits import Kind
@@ -27,18 +27,17 @@ from glmcore.formula.values import LOGICAL, Factor
 from glmcore.preparation.levels import evident_order, is_alphabetical
 from glmcore.support.arrays import Floats
 
-BEYOND = 1e30  # stands for the infinite thresholds at either end
+OUTER_THRESHOLD = 1e30  # stands for the infinite thresholds at either end
 
 
 class Ordinal(CategoricalFamily):
-    name = kin = "ordinal"
+    name = kin = title = "ordinal"
     kind = Kind.ORDERED
-    title = "ordinal"
     links = ("logit", "probit", "cloglog", "cauchit")
     common_links = links[:3]
     most_categories = 100
 
-    def formulas(self, formula: Formula) -> list[Formula]:
+    def design_formulas(self, formula: Formula) -> list[Formula]:
         return [replace(formula, intercept=True)]
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
@@ -54,19 +53,20 @@ class Ordinal(CategoricalFamily):
         return [0]
 
     def extra_predictors(self, response: Response, start: int) -> list[LinearPredictor]:
-        """The threshold above each row's category, and the one below."""
+        """Two linear predictors: the threshold above each row's category, and the one below."""
         count, codes = len(response.categories), response.y.astype(np.intp)
         free, predictors = count - 2, []
-        for shift, end, beyond in ((-1, count - 1, BEYOND), (-2, 0, -BEYOND)):
+        for shift, end, outer in ((-1, count - 1, OUTER_THRESHOLD), (-2, 0, -OUTER_THRESHOLD)):
             table = np.eye(count, free, shift)
             if free > 8:
                 matrix = Matrix(np.empty((0, len(codes))), np.arange(0), (Indicators(codes, table, np.arange(free)),))
             else:
                 matrix = Matrix.of(table.T.take(codes, axis=1))
-            predictors.append(LinearPredictor(matrix, slice(start, start + free), (codes == end) * beyond))
+            predictors.append(LinearPredictor(matrix, slice(start, start + free), (codes == end) * outer))
         return predictors
 
     def reported(self, response: Response, width: int) -> Floats:
+        """The matrix that turns the fitted parameters, which have an intercept, into slopes and thresholds."""
         slopes = width - len(response.categories) + 1
         matrix = np.insert(np.eye(width)[1:], slopes, 0, axis=0)
         matrix[slopes:, 0] = -1
@@ -92,24 +92,25 @@ class Ordinal(CategoricalFamily):
         up, down = top.density / probability, bottom.density / probability
 
         def curvature() -> Curvature:
-            tops, bottoms, mixed = up * (up - top.bend), down * (down + bottom.bend), -up * down
+            tops, bottoms = up * (up - top.log_density_slope), down * (down + bottom.log_density_slope)
+            mixed = -up * down
             yield from ((1, 1, tops), (2, 2, bottoms), (1, 2, mixed), (0, 0, tops + bottoms + 2 * mixed))
             yield from ((0, 1, -tops - mixed), (0, 2, -bottoms - mixed))
 
         return RowLikelihood(np.log(probability), [down - up, up, -down], curvature)
 
-    def starts(self, problem: Problem) -> Iterator[Floats]:
+    def starts(self, problem: FittingProblem) -> Iterator[Floats]:
         totals = np.bincount(problem.response.y.astype(int), problem.response.weights).cumsum()
         cuts = problem.link.of_mean(totals[:-1] / totals[-1])
         yield np.concatenate([problem.nearest(0, -cuts[0]), cuts[1:] - cuts[0]])
 
-    def residuals(self, point: Evaluation) -> tuple[Floats, Floats, Floats]:
-        """A residual is positive where more of the row's probability lies below its category than above."""
+    def residuals(self, point: EvaluatedProblem) -> tuple[Floats, Floats, Floats]:
+        """Each row's fitted probability, residual and variance. The residual is positive for a high category."""
         own, others, variance = super().residuals(point)
         (eta, upper, lower), tails = point.etas, TAILS[point.likelihood.link.name]
         return own, np.copysign(others, tails(lower - eta).below - tails(upper - eta).above), variance
 
-    def position(self, point: Evaluation) -> tuple[str, Floats]:
+    def position(self, point: EvaluatedProblem) -> tuple[str, Floats]:
         return "Linear predictor", point.etas[0] - point.parameters[0]
 
     def notes(self, fit: FitState) -> Iterator[str]:
@@ -122,7 +123,7 @@ class Ordinal(CategoricalFamily):
 def _has_chosen_order(frame: Frame, node: Node, levels: tuple[str, ...]) -> bool:
     if not isinstance(frame.values[node], Factor) or not is_alphabetical(levels):
         return True
-    makers = (part for part in walk(node) if isinstance(part, Call) and part.function in ("factor", "ordered", "cut"))
-    if levels == LOGICAL or any(maker.keywords or len(maker.arguments) > 1 for maker in makers):
+    calls = (part for part in walk(node) if isinstance(part, Call) and part.function in ("factor", "ordered", "cut"))
+    if levels == LOGICAL or any(call.keywords or len(call.arguments) > 1 for call in calls):
         return True
     return any(getattr(frame.data[name].dtype, "ordered", False) for name in names_in(node) if name in frame.data)

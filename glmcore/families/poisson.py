@@ -42,7 +42,7 @@ class Poisson(Family):
         return count_likelihood(y, np.log(mu), *log_theta).through(slope, link.bend(eta, mu) - slope)
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
-        y, totals = tally(response)
+        y, totals = tabulate_counts(response)
         return float(totals @ (y * np.log(y + 1e-300) - y - scipy.special.gammaln(y + 1)) - deviance / 2)
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> Any:
@@ -54,12 +54,12 @@ class Poisson(Family):
     def starting_mean(self, response: Response) -> Floats:
         return response.y + 0.1
 
-    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
-        return objections_to_counts(y, self.title)[: 1 + self.has_likelihood]
+    def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:
+        return invalid_counts(y, self.title)[: 1 + self.has_likelihood]
 
 
-def tally(response: Response) -> tuple[Floats, Floats]:
-    """Counts, each with its total weight, which spares a special function for each row."""
+def tabulate_counts(response: Response) -> tuple[Floats, Floats]:
+    """Count values with the total weight of each, which spares a special function for each row."""
     whole = np.rint(response.y)
     if (top := whole.max(initial=0)) < len(whole):
         return np.arange(top + 1), np.bincount(whole.astype(np.intp), response.weights)
@@ -67,7 +67,7 @@ def tally(response: Response) -> tuple[Floats, Floats]:
     return counts, np.bincount(codes, response.weights)
 
 
-def objections_to_counts(y: Floats, title: str) -> list[tuple[Mask, str]]:
+def invalid_counts(y: Floats, title: str) -> list[tuple[Mask, str]]:
     negative = y < 0, f"A {title} response cannot be negative. Correct it, or use a Gaussian model."
     advice = "For a rate, give the count with its exposure; otherwise use quasi-Poisson, which allows decimals."
     return [negative, (is_fractional(y), f"A {title} model needs whole-number counts. {advice}")]

@@ -20,17 +20,17 @@ class RowLikelihood:
     scores: list[Floats]
     curvature: Callable[[], Curvature]
 
-    def through(self, slope: Any, bend: Any) -> "RowLikelihood":
-        """Where the first argument is itself a function of η. `bend` is the slope of the log of that one's `slope`."""
+    def through(self, slope: Any, ratio: Any) -> "RowLikelihood":
+        """Apply the chain rule, where the first argument is a function u of η. `slope` is u', and `ratio` u''/u'."""
         first = self.scores[0] * slope
 
         def curvature() -> Curvature:
             for i, j, values in self.curvature():
-                yield i, j, values if i else values * slope if j else values * slope * slope - first * bend
+                yield i, j, values if i else values * slope if j else values * slope * slope - first * ratio
 
         return RowLikelihood(self.values, [first, *self.scores[1:]], curvature)
 
 
-def collapsed(eta: Floats) -> Floats:
-    """One entry in place of the rows where they are all alike, which spares a special function for each."""
+def collapse_if_constant(eta: Floats) -> Floats:
+    """The values, or a single one if all rows are alike, which spares a special function for each row."""
     return eta[..., :1] if np.all(eta == eta[..., :1]) else eta

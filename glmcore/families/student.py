@@ -1,4 +1,4 @@
-"""Measurements with long tails: Student's t about the mean, with a scale σ and degrees of freedom to estimate."""
+"""Measurements with long tails: Student's t, with its scale and df estimated (Lange, Little and Taylor, 1989)."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,15 +10,15 @@ from glmcore.families.base import Response
 from glmcore.families.distributional import DistributionalFamily
 from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.gaussian import Gaussian
-from glmcore.families.joint import Evaluation, Problem
+from glmcore.families.joint import EvaluatedProblem, FittingProblem
 from glmcore.families.links import Link
-from glmcore.families.rows import Curvature, RowLikelihood, collapsed
-from glmcore.families.stirling import rising_factorial
+from glmcore.families.rows import Curvature, RowLikelihood, collapse_if_constant
+from glmcore.families.stirling import log_rising_factorial
 from glmcore.families.traits import Auxiliary, Kind, Trait
 from glmcore.support.arrays import Floats
 
 HUBER, MEDIAN_OF_NORMAL = 1.345, 0.6745
-NO_TAILS = "The tails are no longer than the normal's: their degrees of freedom ran to infinity, so this is the "
+NORMAL_TAILS = "The tails are no longer than the normal's: their degrees of freedom ran to infinity, so this is the "
 
 
 class StudentT(DistributionalFamily):
@@ -29,64 +29,62 @@ class StudentT(DistributionalFamily):
     pilot = Gaussian()
     auxiliaries = (
         Auxiliary("sigma", "the residual scale", 2),
-        Auxiliary("tail_df", "the tails' df", -1, at_infinity=f"{NO_TAILS}Gaussian fit."),
+        Auxiliary("tail_df", "the tails' df", -1, at_infinity=f"{NORMAL_TAILS}Gaussian fit."),
     )
     takes_dispersion_formula = weights_are_precisions = True
     why_no_maximum = "it can fit many rows exactly, and take all the others for outliers"
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
         eta, log_sigma, log_df = etas
-        mu, df = link.valid_mean(eta), np.exp(np.clip(collapsed(log_df), -100, 100))
-        sharpness = np.sqrt(response.single.weights) * np.exp(-collapsed(log_sigma))
-        height, rise, bend = rising_factorial(0.5, df / 2)
-        z = (response.y - mu) * sharpness
+        mu, df = link.valid_mean(eta), np.exp(np.clip(collapse_if_constant(log_df), -100, 100))
+        inverse_scale = np.sqrt(response.single.weights) * np.exp(-collapse_if_constant(log_sigma))
+        log_gammas, constant_d1, constant_d2 = log_rising_factorial(0.5, df / 2)
+        z = (response.y - mu) * inverse_scale
         square = z * z
-        growth, far, weight = np.log1p(square / df), square / (df + square), (df + 1) / (df + square)
-        pull, stretch = weight * z * sharpness, weight * square
+        log_kernel, tail_share, weight = np.log1p(square / df), square / (df + square), (df + 1) / (df + square)
+        mean_score, weighted_square = weight * z * inverse_scale, weight * square
 
         def curvature() -> Curvature:
-            near = 1 - far
-            loosening = near * (1 - square) / (df + square)
-            yield from (
-                (0, 0, weight * sharpness**2 * (near - far)),
-                (0, 1, 2 * pull * near),
-                (1, 1, 2 * stretch * near),
-            )
-            yield from ((0, 2, loosening * z * sharpness), (1, 2, loosening * square))
-            yield 2, 2, df * (growth / 2 - far) + stretch * near / 2 - bend
+            core_share = 1 - tail_share
+            df_cross = core_share * (1 - square) / (df + square)
+            yield 0, 0, weight * inverse_scale**2 * (core_share - tail_share)
+            yield from ((0, 1, 2 * mean_score * core_share), (1, 1, 2 * weighted_square * core_share))
+            yield from ((0, 2, df_cross * z * inverse_scale), (1, 2, df_cross * square))
+            yield 2, 2, df * (log_kernel / 2 - tail_share) + weighted_square * core_share / 2 - constant_d2
 
-        values = height + special.gammaln(1.5) + np.log(sharpness / np.sqrt(2 * np.pi)) - (df + 1) * growth / 2
-        rows = RowLikelihood(values, [pull, stretch - 1, rise + (stretch - df * growth) / 2], curvature)
+        constant = log_gammas + special.gammaln(1.5) + np.log(inverse_scale / np.sqrt(2 * np.pi))
+        scores = [mean_score, weighted_square - 1, constant_d1 + (weighted_square - df * log_kernel) / 2]
+        rows = RowLikelihood(constant - (df + 1) * log_kernel / 2, scores, curvature)
         return rows.through(link.slope(eta, mu), link.bend(eta, mu))
 
-    def starting_coefficients(self, problem: Problem) -> Floats:
-        """Huber's fit. The likelihood can have several peaks, and least squares may stand below the wrong one."""
+    def starting_coefficients(self, problem: FittingProblem) -> Floats:
+        """Huber's (1964) M-estimate, as least squares may lie near the wrong one of the likelihood's peaks."""
         response, coefficients, last = problem.response, super().starting_coefficients(problem), np.inf
         for _ in range(20):
-            sizes = _sizes(response, problem.link.mean(problem.predictors[0].at(coefficients)))
-            if not 0 < (scale := np.median(sizes) / MEDIAN_OF_NORMAL) < 0.97 * last:
+            residuals = _absolute_residuals(response, problem.link.mean(problem.predictors[0].at(coefficients)))
+            if not 0 < (scale := np.median(residuals) / MEDIAN_OF_NORMAL) < 0.97 * last:
                 break
-            tamed = replace(response, weights=response.weights * np.minimum(HUBER * scale / sizes, 1))
-            coefficients, last = problem.rough_fit(0, self.pilot, problem.link, tamed), scale
+            downweighted = replace(response, weights=response.weights * np.minimum(HUBER * scale / residuals, 1))
+            coefficients, last = problem.rough_fit(0, self.pilot, problem.link, downweighted), scale
         return coefficients
 
     def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
-        sizes = _sizes(response, mu)
-        return [(np.median(sizes) or sizes.mean()) / 0.74, 4.0]
+        residuals = _absolute_residuals(response, mu)
+        return [(np.median(residuals) or residuals.mean()) / 0.74, 4.0]
 
     def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
-        return _Centred("t", np.exp(np.minimum(logs[1], 20)), mu, np.exp(logs[0]) / np.sqrt(response.weights))
+        return _TWithCentreAsMean("t", np.exp(np.minimum(logs[1], 20)), mu, np.exp(logs[0]) / np.sqrt(response.weights))
 
-    def variances(self, point: Evaluation, mean: Floats) -> Floats:
-        """The square of the scale, since the variance itself may be infinite."""
+    def variances(self, point: EvaluatedProblem, mean: Floats) -> Floats:
+        """Each row's squared scale, in place of a variance that may be infinite."""
         return np.exp(2 * point.etas[1]) / point.likelihood.response.single.weights
 
 
-class _Centred(ScipyDistribution):
+class _TWithCentreAsMean(ScipyDistribution):
     def mean(self) -> Floats:
-        """Its centre, which is there even where the tails are too long for a mean."""
+        """The centre, which exists even where the tails are too long for a mean."""
         return self.parameters[1]
 
 
-def _sizes(response: Response, mu: Floats) -> Floats:
+def _absolute_residuals(response: Response, mu: Floats) -> Floats:
     return np.abs(response.y - mu) * np.sqrt(response.single.weights)

@@ -1,4 +1,4 @@
-"""The words in which a family describes itself, so that nothing else need know it by name."""
+"""The kinds, traits and auxiliary parameters by which a family describes itself to the rest of the package."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from glmcore.support.arrays import Floats
 
 
 class Kind(StrEnum):
-    """Of response."""
+    """The kind of response that a family models."""
 
     CONTINUOUS = auto()
     POSITIVE = auto()
@@ -22,7 +22,7 @@ class Kind(StrEnum):
 
 
 class Trait(Flag):
-    """How a family departs from the plainest of its kin."""
+    """How a family departs from its base family, as the negative binomial does from the Poisson."""
 
     NONE = 0
     QUASI = auto()  # a mean and a variance, but no likelihood
@@ -39,7 +39,7 @@ class Trait(Flag):
 
 @dataclass(frozen=True)
 class Auxiliary:
-    """A positive parameter beside the mean. It is fitted as a log."""
+    """A positive parameter beside the mean, such as σ or θ. It is fitted as a log."""
 
     name: str  # in `statistics`
     title: str

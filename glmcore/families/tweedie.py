@@ -55,17 +55,17 @@ class Tweedie(Family):
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
         return unit_deviance(y, np.maximum(mu, 1e-300), self.power)
 
-    def saturated(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
+    def saturated_likelihood(self, response: Response, log_precision: Floats) -> tuple[Any, Any, Any]:
         positive = response.y > 0
         logs = np.log(np.where(positive, response.y, 1))
         peaks = (2 - self.power) * logs + log_precision - np.log(2 - self.power)
-        height, rise, bend = saturated_series(peaks.ravel(), self.power).reshape(3, *peaks.shape) * positive
-        return height - logs, rise, bend
+        value, d1, d2 = saturated_series(peaks.ravel(), self.power).reshape(3, *peaks.shape) * positive
+        return value - logs, d1, d2
 
     def starting_mean(self, response: Response) -> Floats:
         return response.y + 0.1 * (response.y == 0)
 
-    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
+    def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:
         return [(y < 0, "A Tweedie response cannot be negative. Correct it, or use a Gaussian model.")]
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
@@ -78,56 +78,56 @@ class Tweedie(Family):
         return CompoundPoisson(mu, dispersion / response.weights, self.power)
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
-        """At the likeliest dispersion."""
-        return self._profiled(response, deviance)[1]
+        """The total log-likelihood at the maximum likelihood dispersion."""
+        return self._profile_dispersion(response, deviance)[1]
 
-    def likeliest_dispersion(self, response: Response, deviance: float, spent: float = 0) -> float:
-        return self._profiled(response, deviance, spent)[0]
+    def likeliest_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> float:
+        return self._profile_dispersion(response, deviance, df_used)[0]
 
     def dispersion_of_distribution(self, response: Response, deviance: float, pearson: float) -> float:
-        """The chance of a zero hangs on the dispersion, and Pearson's estimate of it is too noisy for that."""
+        """The maximum likelihood dispersion, as Pearson's estimate is too noisy to give the chance of a zero."""
         return self.likeliest_dispersion(response, deviance)
 
     @np.errstate(all="ignore")
-    def _profiled(self, response: Response, deviance: float, spent: float = 0) -> tuple[float, float]:
-        """The likeliest dispersion, and the log-likelihood there."""
+    def _profile_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> tuple[float, float]:
+        """The maximum likelihood dispersion, and the log-likelihood there."""
         positive, power = response.y > 0, self.power
         logs = np.log(response.y[positive])
         if not deviance > 0:
             return np.nan, np.nan
         precisions, cases = response.single.weights[positive], response.counts[positive]
-        peaks, counts = _gridded((2 - power) * logs + np.log(precisions / (2 - power)), cases, power)
-        height = np.nan
+        peaks, counts = _bin_onto_grid((2 - power) * logs + np.log(precisions / (2 - power)), cases, power)
+        log_likelihood = np.nan
 
-        def falling_score(log_dispersion: float) -> tuple[float, float]:
-            nonlocal height
-            value, slope, bend = saturated_series(peaks - log_dispersion, power) @ counts
-            misfit = deviance / 2 * np.exp(-log_dispersion)
-            height = value - misfit
-            return slope - misfit - spent / 2, misfit - bend
+        def negative_score(log_dispersion: float) -> tuple[float, float]:
+            nonlocal log_likelihood
+            value, d1, d2 = saturated_series(peaks - log_dispersion, power) @ counts
+            half_deviance = deviance / 2 * np.exp(-log_dispersion)
+            log_likelihood = value - half_deviance
+            return d1 - half_deviance - df_used / 2, half_deviance - d2
 
         start = np.log(deviance / response.cases)
-        found = increasing_root(falling_score, start, start - 30, start + 30, 1e-6, stride=1)
-        return float(np.exp(found)), float(height - logs @ cases)
+        found = increasing_root(negative_score, start, start - 30, start + 30, 1e-6, stride=1)
+        return float(np.exp(found)), float(log_likelihood - logs @ cases)
 
-    def refitted(self, response: Response, mu: Floats, pull: float = 0) -> "Tweedie":
-        """The power is always the likeliest one, whatever REML would add."""
+    def refitted(self, response: Response, mu: Floats, extra_score: float = 0) -> "Tweedie":
+        """The family with the maximum likelihood power at these means, whatever REML would add."""
         if not self.estimated:
             return self
 
         @cache
-        def height(power: float) -> float:
+        def profile(power: float) -> float:
             trial = replace(self, power=power)
             return trial.log_likelihood(response, mu, trial.deviance(response, mu))
 
-        def falling_score(power: float) -> tuple[float, float]:
-            low, middle, high = (height(power + shift) for shift in (-1e-3, 0, 1e-3))
+        def negative_score(power: float) -> tuple[float, float]:
+            low, middle, high = (profile(power + shift) for shift in (-1e-3, 0, 1e-3))
             return ((low - high) / 2e-3, (2 * middle - low - high) / 1e-6) if np.isfinite(low - high) else (0, 1)
 
-        power = float(increasing_root(falling_score, self.power, LOWEST_POWER, HIGHEST_POWER, 3e-4, stride=0.15))
+        power = float(increasing_root(negative_score, self.power, LOWEST_POWER, HIGHEST_POWER, 3e-4, stride=0.15))
         power = next((end for end in (LOWEST_POWER, HIGHEST_POWER) if abs(power - end) < 1e-3), power)
         # Near 1 the likelihood of rounded data is jagged, and only a search that never goes down is sure to end.
-        return replace(self, power=power) if height(power) > height(self.power) + 1e-8 else self
+        return replace(self, power=power) if profile(power) > profile(self.power) + 1e-8 else self
 
     def is_near(self, other: "Tweedie") -> bool:
         return abs(self.power - other.power) < 1e-5
@@ -142,7 +142,7 @@ class Tweedie(Family):
         return (f"The power ran to {self.power:.2f}, at the end of its range. The response behaves like {like}.",)
 
 
-def _gridded(values: Floats, cases: Floats, power: float) -> tuple[Floats, Floats]:
+def _bin_onto_grid(values: Floats, cases: Floats, power: float) -> tuple[Floats, Floats]:
     """Points and weights that give the sum of a smooth function over `values`, by quadratic interpolation."""
     step, low = 0.04 * (power - 1), values.min()
     if (size := int(np.ptp(values) / step) + 4) > len(values) / 2:
@@ -151,8 +151,6 @@ def _gridded(values: Floats, cases: Floats, power: float) -> tuple[Floats, Float
     nearest = np.rint(places).astype(np.intp)
     t = places - nearest
     shares = t * (t - 1) / 2, 1 - t * t, t * (t + 1) / 2
-    weights = np.sum(
-        [np.bincount(nearest + shift, share * cases, size) for shift, share in enumerate(shares, -1)], axis=0
-    )
+    weights = np.sum([np.bincount(nearest + i, share * cases, size) for i, share in enumerate(shares, -1)], axis=0)
     used = np.flatnonzero(weights)
     return low + step * (used - 1), weights[used]

@@ -1,4 +1,4 @@
-"""What hurdle and zero-inflated models share. Their linear predictors are log μ, the zero part's, and any log θ."""
+"""The base of hurdle and zero-inflated families. The linear predictors are log μ, the zero part's, and any log θ."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -12,12 +12,11 @@ from glmcore.design.predictors import LinearPredictor
 from glmcore.errors import InputError
 from glmcore.families.base import Response
 from glmcore.families.binomial import QuasiBinomial
-from glmcore.families.counts import count_distribution, count_likelihood, count_variance
+from glmcore.families.counts import count_distribution, zero_modified_variance
 from glmcore.families.distributions import ZeroModified
-from glmcore.families.joint import Evaluation, JointFamily, Problem
+from glmcore.families.joint import EvaluatedProblem, FittingProblem, JointFamily
 from glmcore.families.links import LINKS, Link
-from glmcore.families.poisson import Poisson, objections_to_counts
-from glmcore.families.rows import RowLikelihood
+from glmcore.families.poisson import Poisson, invalid_counts
 from glmcore.families.traits import Kind
 from glmcore.formula.syntax import Node, plain
 from glmcore.formula.terms import Formula
@@ -37,8 +36,8 @@ class TwoPartFamily(JointFamily):
     def shares(self, etas: list[Floats], link: Link) -> tuple[Floats, Floats, list[Any]]:
         """The probability of a zero; the factor on every other count's; and the derivatives of that factor's log."""
 
-    def objections(self, y: Floats) -> list[tuple[Mask, str]]:
-        return objections_to_counts(y, self.title)
+    def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:
+        return invalid_counts(y, self.title)
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         y = np.rint(super().read_response(frame, node, weights).y)
@@ -51,7 +50,7 @@ class TwoPartFamily(JointFamily):
             raise InputError(f"{plain(node)} is 0 in every row used, so there is nothing to explain.")
         return Response(y, weights)
 
-    def formulas(self, formula: Formula) -> list[Formula]:
+    def design_formulas(self, formula: Formula) -> list[Formula]:
         return [formula, self.zero_part(formula)]
 
     def sides(self, response: Response) -> list[int]:
@@ -65,28 +64,25 @@ class TwoPartFamily(JointFamily):
             Part("zero", "Zero part", zero, columns, link.name, subject, prefix="zero_"),
         )
 
-    def counts(self, y: Floats | None, etas: list[Floats]) -> RowLikelihood:
-        return count_likelihood(y, etas[COUNT], *etas[SHAPE:])
-
-    def means(self, point: Evaluation) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
+    def means(self, point: EvaluatedProblem) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
         _, scale, slopes = self.shares(point.etas, point.likelihood.link)
         mean = scale * np.exp(point.etas[COUNT])
         slopes[COUNT] = slopes[COUNT] + 1
         yield mean, point.likelihood.predictors, [mean * slope for slope in slopes]
 
-    def distribution(self, point: Evaluation) -> ZeroModified:
+    def distribution(self, point: EvaluatedProblem) -> ZeroModified:
         eta, other, *shape = point.etas
         base, (eta, *shape) = count_distribution(eta, *shape)
         zero, scale, _ = self.shares([eta, other, *shape], point.likelihood.link)
         return ZeroModified(base, zero, scale)
 
-    def residuals(self, point: Evaluation) -> tuple[Floats, Floats, Floats]:
-        mean, _, _ = next(self.means(point))
-        return mean, point.likelihood.response.y - mean, count_variance(mean, point.etas[COUNT], *point.etas[SHAPE:])
+    def residuals(self, point: EvaluatedProblem) -> tuple[Floats, Floats, Floats]:
+        (mean, _, _), y = next(self.means(point)), point.likelihood.response.y
+        return mean, y - mean, zero_modified_variance(mean, point.etas[COUNT], *point.etas[SHAPE:])
 
-    def rough_counts(self, problem: Problem, emphasis: Floats | float) -> Floats:
+    def starting_count_part(self, problem: FittingProblem, extra_weights: Floats | float) -> Floats:
         y, weights = problem.response.y, problem.response.weights
-        return problem.rough_fit(COUNT, Poisson(), LINKS["log"], Response(y, weights * emphasis))
+        return problem.rough_fit(COUNT, Poisson(), LINKS["log"], Response(y, weights * extra_weights))
 
-    def rough_zeros(self, problem: Problem, event: Mask) -> Floats:
+    def starting_zero_part(self, problem: FittingProblem, event: Mask) -> Floats:
         return problem.rough_fit(ZERO, QuasiBinomial(), problem.link, Response(1.0 * event, problem.response.weights))

@@ -6,6 +6,8 @@ from glmcore.errors import InputError
 
 
 class _Absent:
+    """A missing part of a model: false in a condition, and an InputError when used."""
+
     def __init__(self, message: str) -> None:
         self._message = message
 

@@ -25,11 +25,11 @@ from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smoot
 from glmcore.formula.values import Factor
 from glmcore.inference.choice import ErrorChoice
 from glmcore.limits import Limits
-from glmcore.models.data import models_risks
+from glmcore.models.data import is_poisson_on_binary
 from glmcore.models.fit import Fit, smooth_penalties
 from glmcore.models.glm import GlmFit
 from glmcore.models.joint import JointFit
-from glmcore.models.mixed.build import estimate_random_effects, refuse_unless_groups_fit
+from glmcore.models.mixed.build import estimate_random_effects, refuse_unsupported_random_terms
 from glmcore.models.mixed.fit import MixedFit
 from glmcore.models.spec import FitOptions
 from glmcore.models.weighting import weighted_response
@@ -39,20 +39,19 @@ from glmcore.support.arrays import Floats, Integers
 def fit_to_rows(
     spec: FitOptions, table: pd.DataFrame, kept: Integers | None, limits: Limits
 ) -> tuple[Fit, ErrorChoice]:
-    """The fit to the `kept` rows of the table, and its choice of errors."""
+    """Fit the spec to the `kept` rows of the table, and return the fit with its choice of standard errors."""
     spec.refuse_unknown_values()
     family, link = choose_family(spec.family, spec.link, spec.method, spec.power)
-    formula = parse_formula(
-        spec.formula, [name for name in table.columns.tolist() if isinstance(name, str)], spec.dispersion
-    )
-    _refuse_unsupported(formula, family, spec)
-    refuse_unless_groups_fit(formula, family, spec)
+    columns = [name for name in table.columns.tolist() if isinstance(name, str)]
+    formula = parse_formula(spec.formula, columns, spec.dispersion)
+    _refuse_unsupported_formula(formula, family, spec)
+    refuse_unsupported_random_terms(formula, family, spec)
     if formula.random or formula.dispersion:
         family = by_row(family, spread=formula.dispersion is not None)
-    sides = family.formulas(formula) if isinstance(family, JointFamily) else [formula]
-    frame = build_frame(formula, _rows(table, kept, [*formula.names], spec.weights), spec.weights)
+    formulas = family.design_formulas(formula) if isinstance(family, JointFamily) else [formula]
+    frame = build_frame(formula, _select_rows(table, kept, [*formula.names], spec.weights), spec.weights)
     response, weighting = weighted_response(family, frame, formula.response, spec.weights, spec.weighting)
-    designs = [plan_design(side, frame, limits) for side in sides]
+    designs = [plan_design(each_formula, frame, limits) for each_formula in formulas]
     if not response.weights.all():
         weightless = response.weights == 0
         frame = frame.without(weightless, "without trials" if spec.weights is None else "of weight zero")
@@ -65,15 +64,15 @@ def fit_to_rows(
     for design in designs:
         refuse_more_coefficients_than_rows(design, len(response.y))
     matrices = [design.matrix(values, len(response.y)) for design in designs]
-    offsets, frame = [_offset(frame, side) for side in sides], replace(frame, values=values)
-    spec = _without_idle_options(replace(spec, link=link.name, weighting=weighting), formula, family)
+    offsets, frame = [_sum_offsets(frame, each_formula) for each_formula in formulas], replace(frame, values=values)
+    spec = _drop_unused_options(replace(spec, link=link.name, weighting=weighting), formula, family)
     errors = chosen_errors(spec, table, kept, frame, sum(design.width for design in designs), limits)
-    kind = MixedFit if formula.random else JointFit if isinstance(family, JointFamily) else GlmFit
+    fit_class = MixedFit if formula.random else JointFit if isinstance(family, JointFamily) else GlmFit
     if formula.random and weighting == "sampling":
         raise InputError(
             "Sampling weights give no likelihood, so they take no random terms. Cluster the errors by the groups."
         )
-    if unknown := sorted(spec.features_with(formula) - kind.supports):
+    if unknown := sorted(spec.features_with(formula) - fit_class.supports):
         raise InputError(f"This {family.title} model cannot be fitted with {listing(unknown)}. Leave that out.")
     data: dict[str, Any] = {"spec": spec, "frame": frame, "link": link, "response": response}
     if isinstance(family, Family):
@@ -89,9 +88,9 @@ def fit_to_rows(
         refuse_oversize_spread(designs[0].width, designs[1].width)
     parts = family.parts(designs, response, link)
     data |= {"family": family, "parts": parts, "design": replace(parts[0].design, levels=levels), "designs": designs}
-    held = _held_smoothness(spec, parts)
+    held = _fixed_log_smoothing(spec, parts)
     if formula.random:
-        smooths = Smooths(_penalties(likelihood, parts), held) if len(held) else None
+        smooths = Smooths(_parameter_penalties(likelihood, parts), held) if len(held) else None
         random = estimate_random_effects(likelihood, formula, smooths, spec, frame, limits)
         data |= {"estimate": random.estimate, "smoothing": random.estimate.smoothing}
         return MixedFit(**data, likelihood=likelihood, random_effects=random), errors
@@ -112,8 +111,8 @@ def chosen_errors(
     return errors
 
 
-def _without_idle_options(spec: FitOptions, formula: Formula, family: BaseFamily) -> FitOptions:
-    """Only a linear mixed model has a choice of REML, only another needs an integral, and only smooths a criterion."""
+def _drop_unused_options(spec: FitOptions, formula: Formula, family: BaseFamily) -> FitOptions:
+    """The spec without options that do nothing here: REML or ML, quadrature, or a criterion for smooths."""
     is_linear = family.is_normal and spec.link == "identity"
     return replace(
         spec,
@@ -123,7 +122,7 @@ def _without_idle_options(spec: FitOptions, formula: Formula, family: BaseFamily
     )
 
 
-def _rows(table: pd.DataFrame, kept: Integers | None, names: list[str], weights: str | None) -> pd.DataFrame:
+def _select_rows(table: pd.DataFrame, kept: Integers | None, names: list[str], weights: str | None) -> pd.DataFrame:
     """The `kept` rows, of only the columns that the model reads."""
     if kept is None:
         return table
@@ -133,21 +132,15 @@ def _rows(table: pd.DataFrame, kept: Integers | None, names: list[str], weights:
 
 
 def _fit_glm(likelihood: Likelihood, design: Design, data: dict[str, Any]) -> GlmFit:
-    spec, family, link, response, smoothing = (
-        data["spec"],
-        likelihood.family,
-        likelihood.link,
-        likelihood.response,
-        None,
-    )
+    spec, family, link, response = data["spec"], likelihood.family, likelihood.link, likelihood.response
     subject = family.subject(design.formula.response, response, link)
-    if models_risks(family, link, design, response):
+    if is_poisson_on_binary(family, link, design, response):
         subject = f"the risk of {response.name(design.formula.response)}"
     parts = (Part("", "", design, slice(0, design.width), link.name, subject),)
-    if len(held := _held_smoothness(spec, parts)):
+    if len(held := _fixed_log_smoothing(spec, parts)):
         found, smoothing = estimate_smooths(likelihood, design.penalties, held, reml=spec.smoothing != "gcv")
     else:
-        found = estimate(likelihood, spec.method == "firth")
+        found, smoothing = estimate(likelihood, spec.method == "firth"), None
     data |= {"family": found.point.likelihood.family, "parts": parts, "design": design}
     return GlmFit(**data, likelihood=likelihood, estimate=found, smoothing=smoothing)
 
@@ -158,15 +151,15 @@ def _fit_jointly(likelihood: JointLikelihood, held: Floats, data: dict[str, Any]
     if (spec := data["spec"]).smoothing == "gcv":
         which = "A model with a dispersion formula" if spec.dispersion else f"A {likelihood.family.title} model"
         raise InputError(f"{which} has its smoothness chosen by REML. Choose that, and not GCV.")
-    found, smoothing = estimate_joint_smooths(likelihood, _penalties(likelihood, data["parts"]), held)
+    found, smoothing = estimate_joint_smooths(likelihood, _parameter_penalties(likelihood, data["parts"]), held)
     return JointFit(**data, likelihood=likelihood, estimate=found, smoothing=smoothing)
 
 
-def _penalties(likelihood: JointLikelihood, parts: tuple[Part, ...]) -> Floats:
+def _parameter_penalties(likelihood: JointLikelihood, parts: tuple[Part, ...]) -> Floats:
     return smooth_penalties(parts) @ likelihood.family.reported(likelihood.response, likelihood.width)
 
 
-def _held_smoothness(spec: FitOptions, parts: tuple[Part, ...]) -> Floats:
+def _fixed_log_smoothing(spec: FitOptions, parts: tuple[Part, ...]) -> Floats:
     """The natural log of each smooth's smoothing parameter, or NaN where it is to be chosen."""
     labels = [part.prefix + coded.label for part in parts for coded in part.design.smooths]
     for label, value in spec.smoothness:
@@ -178,7 +171,7 @@ def _held_smoothness(spec: FitOptions, parts: tuple[Part, ...]) -> Floats:
     return np.log(10) * np.array([dict(spec.smoothness).get(label, np.nan) for label in labels])
 
 
-def _refuse_unsupported(formula: Formula, family: BaseFamily, spec: FitOptions) -> None:
+def _refuse_unsupported_formula(formula: Formula, family: BaseFamily, spec: FitOptions) -> None:
     if formula.dispersion and not family.takes_dispersion_formula:
         able = [other.title for other in FAMILIES.values() if other.takes_dispersion_formula]
         raise InputError(f"The {family.title} family takes no dispersion formula. These do: {listing(able, 99)}.")
@@ -192,7 +185,7 @@ def _refuse_unsupported(formula: Formula, family: BaseFamily, spec: FitOptions) 
         raise InputError("Firth's method takes no s() terms. For a curve, use ns(x, df = 4).")
 
 
-def _offset(frame: Frame, formula: Formula) -> Floats | None:
+def _sum_offsets(frame: Frame, formula: Formula) -> Floats | None:
     return np.sum([frame.numbers(node, "offset") for node in formula.offsets], axis=0) if formula.offsets else None
 
 

@@ -15,7 +15,7 @@ from glmcore.support.lazy import cached_property
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ModelData:
-    """Arrays by row have `n` entries, in the order of `frame.index`. Arrays by coefficient follow `coefficients`."""
+    """What was fitted to which rows. Arrays by row follow `frame.index`; those by coefficient, `coefficients`."""
 
     spec: FitOptions  # with the link and the kind of weights spelt out
     frame: Frame
@@ -44,11 +44,16 @@ class ModelData:
 
     @property
     def frequencies(self) -> Floats | None:
-        """How many cases each row stands for, where weights mean that."""
+        """How many cases each row stands for, or None unless the weights are frequencies."""
         return self.response.repeats if self.spec.weighting == "frequency" else None
 
     @property
+    def cases_per_row(self) -> Floats | int:
+        return 1 if self.frequencies is None else self.frequencies
+
+    @property
     def cases(self) -> float:
+        """The number of rows, or the sum of their frequencies."""
         total = self.n if self.frequencies is None else float(self.frequencies.sum())
         return total if total % 1 else int(total)
 
@@ -77,10 +82,10 @@ class ModelData:
     @property
     def gives_risk_ratios(self) -> bool:
         """Whether it is a Poisson fit to 0/1 rows, whose means are risks. Only robust errors hold for it."""
-        return models_risks(self.family, self.link, self.design, self.response)
+        return is_poisson_on_binary(self.family, self.link, self.design, self.response)
 
 
-def models_risks(family: BaseFamily, link: Link, design: Design, response: Response) -> bool:
+def is_poisson_on_binary(family: BaseFamily, link: Link, design: Design, response: Response) -> bool:
     is_poisson, y = family.kind is Kind.COUNT and family.traits in (Trait.NONE, Trait.QUASI), response.y
     if not is_poisson or link.name != "log" or design.formula.offsets:
         return False

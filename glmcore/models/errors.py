@@ -1,4 +1,4 @@
-"""How sure a fit is, under its own errors or the chosen ones."""
+"""A fit's standard errors, tests and intervals: model-based, small-sample or robust."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ from glmcore.models.mixed.fit import MixedFit
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 
-MOST_ROWS_IF_VAGUE = 20_000  # past which a loosely held part makes profile limits too slow
+MOST_ROWS_TO_PROFILE = 20_000  # past which a weakly identified part makes profile limits too slow
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,45 +43,43 @@ class StandardErrors(ABC):
 
     @cached_property
     def classical(self) -> Inference:
-        """What R gives by default. Only a GLM and a linear mixed model allow for their estimated variances."""
+        """The inference that R gives by default. Only a GLM and a linear mixed model allow for estimated variances."""
         df = np.inf if self.fit.family.fixed_dispersion else self.fit.df_residual
         return Inference(self.fit.information_root * np.sqrt(self.fit.dispersion), df)
 
     @property
     def estimates_variances(self) -> bool:
-        """Whether it estimates any that `classical_inference` takes as known."""
-        return self.fit.family.estimates_variances(
-            self.fit.link.name, self.fit.is_mixed, bool(self.fit.design.formula.dispersion)
-        )
+        """Whether the fit estimates any variance that `classical` takes as known."""
+        fit = self.fit
+        return fit.family.estimates_variances(fit.link.name, fit.is_mixed, bool(fit.design.formula.dispersion))
 
     @cached_property
     def is_small_sample(self) -> bool:
-        return (
-            self.estimates_variances and self.fit.spec.inference is None and not self.is_robust and any(self.fit.finite)
-        )
+        is_default = self.fit.spec.inference is None and not self.is_robust
+        return self.estimates_variances and is_default and any(self.fit.finite)
 
     @abstractmethod
-    def _small_sample(self) -> Inference: ...
+    def _small_sample_inference(self) -> Inference: ...
 
     @cached_property
     def own(self) -> Inference:
-        """What the model itself assumes."""
-        return self._small_sample() if self.is_small_sample else self.classical
+        """The model-based inference, with any small-sample correction."""
+        return self._small_sample_inference() if self.is_small_sample else self.classical
 
     @cached_property
     def inference(self) -> Inference:
-        """Under the chosen errors."""
+        """The inference under the chosen errors: robust if those were asked for, or else model-based."""
         is_chosen = self.fit.converged and self.is_robust
         return self.choice.inference(self.fit, self.classical) if is_chosen else self.own
 
     @property
     def for_contrasts(self) -> Inference:
-        """For means, effects and tests of terms, where coefficients and predictions have to keep R's limits."""
+        """The inference for means, effects and term tests, which unlike coefficients need not keep R's limits."""
         return self.inference
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
-        """Of the coefficients."""
+        """The coefficients' standard errors and degrees of freedom."""
         return self.inference.of(self.fit.reported).only(self.fit.finite)
 
     @cached_property
@@ -96,6 +94,7 @@ class StandardErrors(ABC):
 
     @property
     def has_profile(self) -> bool:
+        """Whether profile-likelihood intervals apply."""
         return not (self.is_robust or self.fit.smoothing)
 
     @abstractmethod
@@ -113,15 +112,13 @@ class StandardErrors(ABC):
             return ()
         found = self.uncertainty
         blank = self.fit.finite & np.isnan(found.errors + found.df) & (self.fit.dispersion > 0)
-        names = [
-            coefficient.name for coefficient, is_blank in zip(self.fit.coefficients, blank, strict=True) if is_blank
-        ]
+        names = [self.fit.coefficients[i].name for i in np.flatnonzero(blank)]
         few = f"The {self.independent_units} are too few to show how sure {listing(names)} can be"
         return (f"{few}, so no interval or p-value is given.",) if names else ()
 
     @property
     def independent_units(self) -> str:
-        """What the errors are learned from."""
+        """A name for the independent units from which the errors are estimated: clusters, groups or rows."""
         if self.fit.spec.cluster is not None:
             return f"clusters of {self.fit.spec.cluster}"
         return "sampled rows" if self.choice.survey else "groups" if self.fit.is_mixed else "rows"
@@ -133,7 +130,7 @@ class GlmErrors(StandardErrors):
 
     @property
     def has_profile(self) -> bool:
-        """The linear model's t intervals are exact, and Firth's method has a likelihood only under a canonical link."""
+        """Whether profile intervals apply. A linear model's t is exact, and Firth's method needs a canonical link."""
         penalised_or_plain = self.fit.spec.method is None or self.fit.likelihood.canonical
         return super().has_profile and not self.fit.is_linear and penalised_or_plain and self.fit.dispersion > 0
 
@@ -147,15 +144,15 @@ class GlmErrors(StandardErrors):
 
     @property
     def own(self) -> Inference:
-        """The negative binomial keeps `glm.nb`'s limits for its coefficients and predictions."""
+        """The classical inference: the negative binomial keeps `glm.nb`'s limits for coefficients and predictions."""
         return self.classical
 
     @cached_property
     def for_contrasts(self) -> Inference:
-        return self._small_sample() if self.is_small_sample else self.inference
+        return self._small_sample_inference() if self.is_small_sample else self.inference
 
     @np.errstate(all="ignore")
-    def _small_sample(self) -> Inference:
+    def _small_sample_inference(self) -> Inference:
         point, theta, root = self.fit.estimate.point, self.fit.shape["theta"], self.fit.information_root
         likelihood = point.likelihood
         elasticity = -np.asarray(self.fit.family.auxiliaries[0].share(point.mu, min(theta, 1e12), None))
@@ -184,7 +181,8 @@ class JointErrors(StandardErrors):
 
     @cached_property
     def has_profile(self) -> bool:
-        return super().has_profile and not (self.fit.n > MOST_ROWS_IF_VAGUE and self.fit.family.is_vague(self.fit))
+        fit = self.fit
+        return super().has_profile and not (fit.n > MOST_ROWS_TO_PROFILE and fit.family.is_weakly_identified(fit))
 
     def profile_limits(self, level: float) -> Floats:
         contrasts, point = self.fit.reported[self.fit.finite], self.fit.estimate.point
@@ -193,11 +191,11 @@ class JointErrors(StandardErrors):
         return origin + profile_limits(point, working, self.inference.deviance_rises(contrasts, level))
 
     def deviance_test(self, kind: str, rise: float, df: float, contrasts: Floats) -> JointTest:
-        """Any dispersion is in the likelihood already."""
+        """The likelihood-ratio test of a rise in deviance, which has any dispersion in it already."""
         return self.for_contrasts.likelihood_ratio_test(kind, rise, df, contrasts)
 
     @cached_property
-    def restricted(self) -> Restricted:
+    def restricted_fit(self) -> Restricted:
         return restricted(self._working_model())
 
     def _working_model(self) -> WorkingModel:
@@ -207,25 +205,23 @@ class JointErrors(StandardErrors):
         found = working_model(self.fit.point, self.fit.estimate, designs, penalty)
         return replace(found, is_restricted=bool(self.fit.smoothing) and not self.fit.spec.dispersion)
 
-    def _small_sample(self) -> Inference:
-        found, of_spread = self.restricted, self._spread_columns if self.fit.design.formula.dispersion else None
+    def _small_sample_inference(self) -> Inference:
+        found, of_spread = self.restricted_fit, self._spread_directions if self.fit.design.formula.dispersion else None
         of_mean = self.fit.estimate.from_working[:, : len(found.root)]
         return small_sample(self.fit.estimate.covariance_root, found, of_mean, of_spread)
 
     @property
-    def _spread_columns(self) -> Floats:
+    def _spread_directions(self) -> Floats:
         """The parameters' change for a change in each working parameter of the first auxiliary."""
-        to_model, own = (
-            self.fit.estimate.from_working,
-            self.fit.likelihood.predictors[-len(self.fit.family.auxiliaries)].columns,
-        )
+        to_model = self.fit.estimate.from_working
+        own = self.fit.likelihood.predictors[-len(self.fit.family.auxiliaries)].columns
         return to_model[:, np.flatnonzero(to_model[own].any(axis=0))]
 
     def at_restricted_spread(self, point: JointPoint) -> JointPoint:
-        """With the spread at its restricted estimate, as that of maximum likelihood is too small."""
+        """The point with the spread at its restricted (REML) estimate, as that of maximum likelihood is too small."""
         if not (self.is_small_sample and self.fit.family.auxiliaries):
             return point
-        return point.likelihood.at(point.coefficients + self._spread_columns @ self.restricted.spread_step)
+        return point.likelihood.at(point.coefficients + self._spread_directions @ self.restricted_fit.spread_step)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -246,19 +242,17 @@ class MixedErrors(JointErrors):
         return Satterthwaite(root, np.nan, fitted_root=root, error_axes=root, covariance_errors=errors)
 
     def _working_model(self) -> WorkingModel:
-        point = self.fit.estimate.point
-        found = working_model(
-            self.fit.point, self.fit.estimate, list(map(Matrix.of, point.rows.designs)), point.penalty
-        )
+        fit, point = self.fit, self.fit.estimate.point
+        found = working_model(fit.point, fit.estimate, list(map(Matrix.of, point.rows.designs)), point.penalty)
         return replace(found, groups=GroupSpread(point.scale, point.sums))
 
     @cached_property
     @np.errstate(all="ignore")
     def restricted_effects(self) -> Effects:
-        """At the restricted estimates of the group variances, as those of maximum likelihood are too small."""
+        """The group effects at restricted (REML) variances, as those of maximum likelihood are too small."""
         if not self.is_small_sample:
             return self.fit.random_effects.effects
         point = self.fit.estimate.point
-        theta = point.scale.scales.theta_of(self.restricted.scale_matrix)
-        there = LaplacePoint(point.likelihood, np.concatenate([point.parameters[: -len(theta)], theta]), point)
-        return Effects(there, 1.0) if there.value < np.inf else self.fit.random_effects.effects
+        theta = point.scale.scales.theta_of(self.restricted_fit.scale_matrix)
+        moved = LaplacePoint(point.likelihood, np.concatenate([point.parameters[: -len(theta)], theta]), point)
+        return Effects(moved, 1.0) if moved.value < np.inf else self.fit.random_effects.effects

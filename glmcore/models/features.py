@@ -1,4 +1,4 @@
-"""Sets of the features that a spec can use, from which each solver, part, script and paragraph lists its own.
+"""Named sets of model features, from which each solver, model part and script declares what it supports.
 
 A feature is named after its field of `ModelSpec` or of `Formula`, with its value where that is one of a few. Whatever
 meets a feature that it does not list declines it. So a new feature goes into none of these sets, but into the list of

@@ -26,7 +26,7 @@ def smooth_penalties(parts: Sequence[Part]) -> Floats:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit(ModelData, ABC):
-    """The parameters are what the solver moves: the coefficients of a GLM, and in other models perhaps more."""
+    """A fitted model's estimates. Its parameters are what the solver moves: the coefficients, and perhaps more."""
 
     smoothing: Smoothing | None = None
     random_effects: RandomEffects = NO_RANDOM_EFFECTS
@@ -34,7 +34,7 @@ class Fit(ModelData, ABC):
     @property
     @abstractmethod
     def outcome(self) -> str:
-        """One of converged, on_edge and diverged."""
+        """How the solver ended: converged, on_edge or diverged."""
 
     @property
     def converged(self) -> bool:
@@ -47,11 +47,12 @@ class Fit(ModelData, ABC):
     @property
     @abstractmethod
     def estimates(self) -> Floats:
-        """Infinite under separation, and NaN where the data says nothing."""
+        """The coefficients' estimates: infinite under separation, and NaN where the data says nothing."""
 
     @property
     @abstractmethod
-    def aliased(self) -> Mask: ...
+    def aliased(self) -> Mask:
+        """Which coefficients cannot be estimated, as their columns repeat earlier ones."""
 
     @property
     @abstractmethod
@@ -59,6 +60,7 @@ class Fit(ModelData, ABC):
 
     @property
     def finite(self) -> Mask:
+        """Which coefficients have a finite estimate."""
         return ~self.aliased & ~self.infinite & self.converged
 
     @cached_property
@@ -67,7 +69,7 @@ class Fit(ModelData, ABC):
 
     @cached_property
     def reported(self) -> Floats:
-        """The coefficients as contrasts of the parameters."""
+        """The matrix that turns the parameters into the reported coefficients."""
         return np.eye(len(self.information_root))
 
     @property
@@ -83,7 +85,7 @@ class Fit(ModelData, ABC):
     @property
     @abstractmethod
     def scores(self) -> Gradients:
-        """Of each row's log-likelihood, at a dispersion of 1."""
+        """The gradient of each row's log-likelihood, at a dispersion of 1."""
 
     @property
     @abstractmethod
@@ -91,16 +93,17 @@ class Fit(ModelData, ABC):
         """Each row's share of the information, which HC2 and HC3 errors take for its leverage."""
 
     def as_regression(self) -> Regression:
+        """The fit as a least-squares regression, which is the form that CR2 errors need."""
         repeats = np.ones(self.n) if self.frequencies is None else self.frequencies
         return Regression.on_scores(self.information_root, self.scores, repeats)
 
     @abstractmethod
     def weighted_design(self, part: int) -> tuple[Matrix, Floats]:
-        """A part's columns, as its coefficients have them, and what each row says of its linear predictor."""
+        """One part's design matrix, and each row's working weight in its linear predictor."""
 
     @property
     def _penalty_scale(self) -> float:
-        """What turns the smooths' penalties into those at a dispersion of 1."""
+        """The factor that turns the smooths' penalties into those at a dispersion of 1."""
         return 1.0
 
     @cached_property
@@ -108,10 +111,8 @@ class Fit(ModelData, ABC):
     def _shrinkage(self) -> Floats:
         """What the smooths' penalty takes from each coefficient: the Bayesian covariance times the penalty."""
         assert self.smoothing
-        root, penalties = (
-            self.reported @ self.information_root,
-            np.exp(self.smoothing.rho) @ smooth_penalties(self.parts),
-        )
+        root = self.reported @ self.information_root
+        penalties = np.exp(self.smoothing.rho) @ smooth_penalties(self.parts)
         return np.nan_to_num(root @ root.T * penalties * self.converged) * self._penalty_scale
 
     @cached_property
@@ -135,7 +136,7 @@ class Fit(ModelData, ABC):
 
     @cached_property
     def parameter_count(self) -> float:
-        """The number of parameters as the AIC counts them, with Wood's correction for choosing the smoothness."""
+        """The parameters that the AIC counts, corrected for choosing smoothness (Wood, Pya and Säfken, 2016)."""
         count = self.df_model
         if self.smoothing:
             count += uncertainty_df(self.smoothing, self.dispersion / self._penalty_scale)
@@ -159,7 +160,7 @@ class Fit(ModelData, ABC):
     @property
     @abstractmethod
     def fitted(self) -> Floats:
-        """The mean, or the probability of the row's own category."""
+        """Each row's fitted mean, or the probability of its own category."""
 
     @property
     def outcomes(self) -> Floats:
@@ -168,7 +169,7 @@ class Fit(ModelData, ABC):
 
     @property
     def has_likelihood(self) -> bool:
-        """Sampling weights make a likelihood of the population, which these rows do not have."""
+        """Whether the fit has a true likelihood, which a quasi family and sampling weights do not give."""
         return self.family.has_likelihood and self.spec.weighting != "sampling"
 
     @property

@@ -60,29 +60,26 @@ class GlmFit(Fit):
 
     @property
     def scores(self) -> Gradients:
-        return linear_gradients(
-            self.likelihood.matrix, self.by_row(self.estimate.point.row_scores, 0), self.likelihood.offset
-        )
+        scores = self.to_all_rows(self.estimate.point.row_scores, 0)
+        return linear_gradients(self.likelihood.matrix, scores, self.likelihood.offset)
 
     @cached_property
     @np.errstate(all="ignore")
     def information_shares(self) -> Floats:
-        values = self.by_row(self.estimate.point.leverage, np.nan) / (
-            1 if self.frequencies is None else self.frequencies
-        )
+        values = self.to_all_rows(self.estimate.point.leverage, np.nan) / self.cases_per_row
         return np.where(values > 1 - 1e-10, 1.0, values)
 
     def weighted_design(self, part: int) -> tuple[Matrix, Floats]:
         point = self.estimate.point
-        return self.likelihood.matrix, self.by_row(point.likelihood.working_weights(point.eta, point.mu), 0)
+        return self.likelihood.matrix, self.to_all_rows(point.likelihood.working_weights(point.eta, point.mu), 0)
 
     @np.errstate(all="ignore")
     def as_regression(self) -> Regression:
-        point = self.estimate.point
+        mu, response = self.estimate.point.mu, self.estimate.point.likelihood.response
         _, weights = self.weighted_design(0)
         design = self.likelihood.matrix.times(self.information_root.T).T * np.sqrt(weights)[:, None]
         residuals = np.where(weights > 0, self.scores.slopes[0] / np.sqrt(weights), 0)
-        variances = self.by_row(self.family.variance(point.mu) / point.likelihood.response.single.weights, 1e-300)
+        variances = self.to_all_rows(self.family.variance(mu) / response.single.weights, 1e-300)
         return Regression(self.information_root, design, residuals, variances)
 
     @cached_property
@@ -97,14 +94,13 @@ class GlmFit(Fit):
 
     @cached_property
     def is_exact(self) -> bool:
-        """Whether the residuals are only rounding error."""
         y = self.response.y
         return self.converged and bool(np.abs(y - self.fitted).max() <= 1e-13 * max(y.max(), -y.min()))
 
     @cached_property
     @np.errstate(all="ignore")
     def dispersion(self) -> float:
-        """Pearson's estimate, with Fletcher's (2012) correction beside smooths. NaN after an exact fit."""
+        """Pearson's estimate of the dispersion, corrected beside smooths (Fletcher, 2012). NaN after an exact fit."""
         family, point = self.family, self.estimate.point
         if family.fixed_dispersion:
             return 1.0
@@ -121,26 +117,25 @@ class GlmFit(Fit):
     def shape(self) -> dict[str, float]:
         return self.family.shape if self.converged else {}
 
-    def by_row(self, values: Floats, separated: Floats | float) -> Floats:
-        """Values for the rows of the limiting fit, spread over all rows. NaN if the fit failed."""
+    def to_all_rows(self, values: Floats, separated: Floats | float) -> Floats:
+        """Expand values of the unseparated rows to all rows, filling with `separated`. NaN if the fit failed."""
         if not self.converged:
             return np.full(self.n, np.nan)
         if self.estimate.separation is None:
             return values
-        spread = np.full(self.n, separated, dtype=float)
-        spread[~self.estimate.separation.rows] = values
-        return spread
+        expanded = np.full(self.n, separated, dtype=float)
+        expanded[~self.estimate.separation.rows] = values
+        return expanded
 
     @cached_property
     def fitted(self) -> Floats:
-        return self.by_row(self.estimate.point.mu, self.response.y)
+        return self.to_all_rows(self.estimate.point.mu, self.response.y)
 
     @cached_property
+    @np.errstate(all="ignore")
     def pearson_residuals(self) -> Floats:
-        point = self.estimate.point
-        response = point.likelihood.response.single
-        with np.errstate(all="ignore"):
-            return self.by_row((response.y - point.mu) * np.sqrt(response.weights / self.family.variance(point.mu)), 0)
+        mu, response = self.estimate.point.mu, self.estimate.point.likelihood.response.single
+        return self.to_all_rows((response.y - mu) * np.sqrt(response.weights / self.family.variance(mu)), 0)
 
 
 def linear_gradients(matrix: Matrix, slopes: Floats, offset: Floats | None = None) -> Gradients:

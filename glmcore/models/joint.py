@@ -31,6 +31,7 @@ class JointFit(Fit):
 
     @cached_property
     def point(self) -> JointPoint:
+        """The likelihood evaluated at the estimates."""
         return self.likelihood.at(self.estimate.parameters)
 
     @property
@@ -44,10 +45,10 @@ class JointFit(Fit):
     @cached_property
     @np.errstate(all="ignore")
     def notes(self) -> tuple[str, ...]:
-        lost = [(auxiliary, self.shape[auxiliary.name]) for auxiliary in self.family.constants]
+        estimated = [(auxiliary, self.shape[auxiliary.name]) for auxiliary in self.family.constants]
         limits = (
             {np.inf: auxiliary.at_infinity, 0: auxiliary.at_zero}.get(value, auxiliary.undetermined)
-            for auxiliary, value in lost
+            for auxiliary, value in estimated
             if not 0 < value < np.inf
         )
         return tuple(filter(None, (*limits, *self.family.notes(self), FRAGILE * self.estimate.is_fragile)))
@@ -62,8 +63,8 @@ class JointFit(Fit):
         signs = np.sign(self.reported @ self.estimate.runaway)
         for part, eta in zip(self.parts, self.point.etas, strict=False):
             # Where a part is at the same limit in every row, its intercept has gone there and no slope matters.
-            lost = part.prefix and part.design.formula.intercept and self.infinite[part.columns].all()
-            if lost and not np.ptp(np.sign(eta)):
+            all_infinite = part.prefix and part.design.formula.intercept and self.infinite[part.columns].all()
+            if all_infinite and not np.ptp(np.sign(eta)):
                 signs[part.columns], signs[part.columns.start] = 0, np.sign(eta[0])
         limits = np.where(self.infinite & (signs != 0) & self.converged, np.copysign(np.inf, signs), np.nan)
         return np.where(self.finite, self.reported @ self.estimate.parameters, limits)
@@ -89,7 +90,7 @@ class JointFit(Fit):
     @cached_property
     @np.errstate(all="ignore")
     def information_shares(self) -> Floats:
-        """The row's share of the observed information, averaged over the parts that have predictors."""
+        """Each row's share of the observed information, averaged over the parts that have predictors."""
         # On the straightened columns, since a covariance of the design's own loses twice the digits that they do.
         point, root, shares = self.estimate.point, self.estimate.working_root, np.zeros(self.n)
         predictors = point.likelihood.predictors
@@ -98,7 +99,7 @@ class JointFit(Fit):
             covariance = root[left.columns] @ root[right.columns].T
             shares += (1 + (i != j)) * values * left.matrix.paired_products(covariance, right.matrix)
         shares *= self.case_weights / len(self.family.sides(self.response))
-        return self.if_converged(np.where(shares > 1 - 1e-10, 1, np.maximum(shares, 0)))
+        return self.nan_unless_converged(np.where(shares > 1 - 1e-10, 1, np.maximum(shares, 0)))
 
     def weighted_design(self, part: int) -> tuple[Matrix, Floats]:
         matrix = self.likelihood.predictors[part].matrix
@@ -119,7 +120,8 @@ class JointFit(Fit):
     @cached_property
     @np.errstate(all="ignore")
     def unit_deviances(self) -> Floats:
-        return self.if_converged(np.maximum(2 * (self.family.saturated(self.point) - self.point.rows.values), 0))
+        saturated = self.family.saturated_likelihood(self.point)
+        return self.nan_unless_converged(np.maximum(2 * (saturated - self.point.rows.values), 0))
 
     @property
     def deviance(self) -> float:
@@ -135,12 +137,12 @@ class JointFit(Fit):
             shape[auxiliary.name] = at_limit if is_flat else float(np.exp(log))
         return shape
 
-    def predictor_errors(self, block: int) -> Floats:
-        """Of each row's value of one linear predictor, under the model's own errors."""
+    def predictor_std_errors(self, block: int) -> Floats:
+        """The model-based standard error of each row's value of one linear predictor."""
         predictor = self.likelihood.predictors[block]
         return np.sqrt(predictor.matrix.squared_norms(self.information_root[predictor.columns]))
 
-    def likelihood_without(self, terms: list[Term]) -> JointLikelihood:
+    def likelihood_without_terms(self, terms: list[Term]) -> JointLikelihood:
         matrices = [
             matrix if design.formula is self.design.formula.dispersion else matrix.keep(~design.columns_of(terms))
             for matrix, design in zip(self.likelihood.matrices, self.designs, strict=True)
@@ -154,23 +156,23 @@ class JointFit(Fit):
     @cached_property
     @np.errstate(all="ignore")
     def mean_weights(self) -> Floats:
-        """What each row is expected to say of the first linear predictor, judged by the mean and variance alone."""
+        """Each row's working weight in the first linear predictor, from the mean and variance alone."""
         _, _, (slope, *_) = next(self.family.means(self.point))
         return np.nan_to_num(self.likelihood.copies * slope**2 / self.variances, posinf=0)
 
-    def if_converged(self, values: Floats) -> Floats:
+    def nan_unless_converged(self, values: Floats) -> Floats:
         return values if self.converged else np.full(values.shape, np.nan)
 
     @cached_property
     @np.errstate(all="ignore")
     def moments(self) -> Floats:
         """Each row's fitted value, residual and variance."""
-        return self.if_converged(np.array(self.family.residuals(self.point)))
+        return self.nan_unless_converged(np.array(self.family.residuals(self.point)))
 
     @property
     def case_weights(self) -> Floats:
-        """The weight of one case."""
-        return self.likelihood.copies / (1 if self.frequencies is None else self.frequencies)
+        """The weight of one case in each row."""
+        return self.likelihood.copies / self.cases_per_row
 
     @property
     def fitted(self) -> Floats:

@@ -19,13 +19,13 @@ from glmcore.models.errors import StandardErrors
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit
 from glmcore.models.joint import JointFit
-from glmcore.models.mixed.build import refuse_other_errors
-from glmcore.models.parts import parts_of
+from glmcore.models.mixed.build import refuse_robust_errors
+from glmcore.models.parts import build_model_parts
 from glmcore.models.prediction import Predictions
 from glmcore.models.random_effects import RandomEffects
 from glmcore.models.residuals import Residuals
-from glmcore.models.smooths import Smooth, smooths_of
-from glmcore.models.spec import FitOptions, labelled_rows, wrong_type
+from glmcore.models.smooths import Smooth, build_smooths
+from glmcore.models.spec import FitOptions, labelled_rows, wrong_type_message
 from glmcore.models.submodels import Submodels
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
@@ -44,14 +44,14 @@ class ModelSpec(FitOptions):
         return model.spec
 
     def fit(self, data: pd.DataFrame, limits: Limits = LOCAL) -> "Model":
-        """The model. Rows are restricted first, so knots and centres come from the rows that stay."""
+        """Fit the model. Rows are restricted first, so knots and centres come from the rows that stay."""
         if not isinstance(data, pd.DataFrame):
-            raise InputError(wrong_type("data"))
+            raise InputError(wrong_type_message("data"))
         table = data.copy(deep=False)
         kept = self.kept_rows(table)
         fitted, choice = fit_to_rows(self, table, kept, limits)
         shared = {each.name: getattr(fitted, each.name) for each in fields(ModelData)}
-        parts = parts_of(fitted, choice)
+        parts = build_model_parts(fitted, choice)
         return Model(**shared, chosen_spec=self, table=table, kept=kept, limits=limits, fit=fitted, **parts)
 
 
@@ -78,7 +78,7 @@ def _with_options(spec: ModelSpec, options: dict[str, Any]) -> ModelSpec:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model(ModelData):
-    """Read it through `coefficients`, `statistics`, `observations` and `predict`, or through its parts.
+    """A fitted model. Read it through `coefficients`, `statistics`, `observations`, `predict` or its parts.
 
     A part that a model lacks is false in a condition, and raises InputError when it is used.
     """
@@ -104,7 +104,7 @@ class Model(ModelData):
 
     @cached_property
     def smooths(self) -> tuple[Smooth, ...]:
-        return tuple(smooths_of(self.fit, self.errors))
+        return tuple(build_smooths(self.fit, self.errors))
 
     @property
     def formula(self) -> str:
@@ -112,14 +112,14 @@ class Model(ModelData):
 
     @property
     def used(self) -> Mask:
-        """Among the rows of `table`."""
+        """Which rows of `table` were fitted."""
         used = np.zeros(len(self.table), dtype=bool)
         used[self.frame.rows if self.kept is None else self.kept[self.frame.rows]] = True
         return used
 
     @cached_property
     def back_transform(self) -> BackTransform | None:
-        """The way back to the response's own units, where it is such as log(y)."""
+        """The inverse of a transformed response such as log(y), or None."""
         if self.family.has_point_mass:
             return None
         evaluator = Evaluator(self.frame.data, self.frame.learned)
@@ -144,8 +144,8 @@ class Model(ModelData):
         """Plain sentences on anything unusual about the fit."""
         if not self.converged:
             return ()
-        told = (*self.fit.notes, *(self.errors.notes if self.errors else ()), *(each.note for each in self.smooths))
-        return tuple(filter(None, told))
+        notes = (*self.fit.notes, *(self.errors.notes if self.errors else ()), *(each.note for each in self.smooths))
+        return tuple(filter(None, notes))
 
     def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:
         """The response's distribution at the fitted rows or at new ones, with SciPy's methods."""
@@ -167,7 +167,7 @@ class Model(ModelData):
         if (spec := replace(self.spec, **changes)) == self.spec:
             return self
         if self.is_mixed:
-            refuse_other_errors(spec)
+            refuse_robust_errors(spec)
         choice = chosen_errors(spec, self.table, self.kept, self.frame, len(self.coefficients), self.limits)
         errors, chosen = replace(self.errors, choice=choice), replace(self.chosen_spec, **changes)
         predictions = replace(self.predictions, errors=errors)
@@ -190,7 +190,7 @@ class Model(ModelData):
 
     @property
     def averaged(self) -> "Model":
-        """The same fit, as it describes the whole population."""
+        """The same fit, with predictions averaged over the groups, so that they describe the whole population."""
         return self.for_groups("average" if self.predictions.has_average else "typical")
 
     def __repr__(self) -> str:
@@ -200,16 +200,14 @@ class Model(ModelData):
         return Model.summarise(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickled as its spec and its table, and fitted again on loading, so that it opens in any later release."""
+        """Pickle as the spec and the table, to be fitted again on loading, so that it opens in any later release."""
         if not self.predictions or (view := (self.predictions.groups, self.predictions.levels)) == ("own", None):
             return self.chosen_spec.fit, (self.table, self.limits)
-        return Model.for_groups, (
-            replace(self, predictions=replace(self.predictions, groups="own", levels=None)),
-            *view,
-        )
+        plain = replace(self, predictions=replace(self.predictions, groups="own", levels=None))
+        return Model.for_groups, (plain, *view)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """What a notebook shows."""
+        """Print the summary in a notebook."""
         printer.text(str(self))
 
 

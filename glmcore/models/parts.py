@@ -17,8 +17,8 @@ from glmcore.models.residuals import DistributionalResiduals, GlmResiduals, Join
 from glmcore.models.submodels import DistributionalSubmodels, GlmSubmodels, JointSubmodels, MixedSubmodels
 
 
-def parts_of(fit: Fit, choice: ErrorChoice) -> dict[str, Any]:
-    """Those parts that support the fit's features, by their names in `Model`. None does any work until it is asked."""
+def build_model_parts(fit: Fit, choice: ErrorChoice) -> dict[str, Any]:
+    """The errors, residuals, submodels and predictions that support the fit, by name. Each works only when asked."""
     errors: Any
     parts: list[Any]
     if isinstance(fit, GlmFit):

@@ -1,4 +1,4 @@
-"""What a fit says of any rows: their means, bands and distribution."""
+"""A fit's predictions at any rows: their means, confidence bands and distribution."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -43,11 +43,11 @@ class Predictions(ABC):
     @property
     @abstractmethod
     def averaging_scale(self) -> str:
-        """Where `marginal_means` averages: on the link scale, or else on the response scale."""
+        """The scale on which `marginal_means` averages: "link" or "response"."""
 
     @abstractmethod
     def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
-        """Estimates, lower limits and upper limits. A row's categories stand together."""
+        """The predictions, their lower limits and their upper limits. A row's categories stand together."""
 
     @abstractmethod
     def band_around(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
@@ -65,6 +65,9 @@ class Predictions(ABC):
     def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
         """Weights and distributions whose mixture allows for the error in the parameters."""
 
+    def _band_to_response(self, band: Floats) -> Floats:
+        return self.fit.link.band_of_means(band, self.fit.family.mean_range)
+
     def prediction_df(self, rows: pd.DataFrame) -> Floats | float:
         """The degrees of freedom that allow for the error in any variance that `plausible_distributions` holds."""
         return self.errors.classical.df
@@ -77,11 +80,11 @@ class Predictions(ABC):
         return means + np.hypot(self.band(rows, level, "response")[2] - means, of_row) * [[-1], [1]]
 
     def range_over_groups(self, groups: Groups, row: pd.DataFrame, level: float) -> Floats:
-        """Where this share of the groups have their mean at one row; for categories, their probability of the last."""
+        """The interval that holds `level` of the groups' means at one row; for categories, the last one's chance."""
         return self.band(row, level, "response")[0, [-1, -1]]
 
     def simulate(self, count: int = 1, seed: int | np.random.Generator = 0) -> Floats:
-        """Draws by rows: new `outcomes` that the fitted model might have given."""
+        """New `outcomes` that the fitted model might have given, as draws by rows."""
         if (distribution := self.distribution()) is None:
             raise InputError("A quasi model, or a fit that failed or is exact, has no distribution to simulate from.")
         random = np.random.default_rng(seed)
@@ -97,14 +100,14 @@ class GlmPredictions(Predictions):
         if not (self.fit.family.has_likelihood and self.fit.converged and self.fit.dispersion > 0):
             return None
         if rows is None:
-            return self.fit.family.distribution(self.fit.response.single, self.fit.fitted, self._spread)
+            return self.fit.family.distribution(self.fit.response.single, self.fit.fitted, self._dispersion)
         (mean,), complete = self.means(rows)
         mu = np.full(len(rows), np.nan)
         mu[complete] = mean.values
-        return self.fit.family.distribution(response or self.fit.response.typical(len(rows)), mu, self._spread)
+        return self.fit.family.distribution(response or self.fit.response.typical(len(rows)), mu, self._dispersion)
 
     @cached_property
-    def _spread(self) -> float:
+    def _dispersion(self) -> float:
         return self.fit.family.dispersion_of_distribution(self.fit.response, self.fit.deviance, self.fit.dispersion)
 
     @np.errstate(all="ignore")
@@ -113,7 +116,7 @@ class GlmPredictions(Predictions):
         eta = self._linear_band(matrix, offset, None)[0]
         if scale == "link":
             return [Mean(eta, linear_gradients(matrix, np.ones(len(eta))))], complete
-        mu = self._to_response(np.array([eta] * 3))[0]
+        mu = self._band_to_response(np.array([eta] * 3))[0]
         slopes = np.where(np.isinf(eta), 0, self.fit.link.slope(eta, mu))
         return [Mean(mu, linear_gradients(matrix, slopes))], complete
 
@@ -122,33 +125,29 @@ class GlmPredictions(Predictions):
         return "link"
 
     def band_around(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
-        return self._to_response(np.vstack([values, uncertainty.limits(values, level)]))
+        return self._band_to_response(np.vstack([values, uncertainty.limits(values, level)]))
 
     @np.errstate(all="ignore")
     def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
         (mean,), complete = self.means(rows, "link")
         eta, errors, response = np.full(len(rows), np.nan), np.zeros(len(rows)), self.fit.response.typical(len(rows))
-        eta[complete], errors[complete] = (
-            mean.values,
-            np.nan_to_num(self.errors.inference.of_rows(mean.gradients).errors),
-        )
+        eta[complete] = mean.values
+        errors[complete] = np.nan_to_num(self.errors.inference.of_rows(mean.gradients).errors)
         errors[np.isinf(eta)] = 0
         low, high = np.array(self.fit.likelihood.eta_range) + np.array([1e-12, -1e-12])
         nodes, weights = special.roots_hermitenorm(11)
         means = (self.fit.link.mean(np.clip(eta + node * errors, low, high)) for node in nodes)
-        return [
-            (w, self.fit.family.distribution(response, mu, self._spread))
-            for w, mu in zip(weights / weights.sum(), means, strict=True)
-        ]
+        distributions = (self.fit.family.distribution(response, mu, self._dispersion) for mu in means)
+        return list(zip(weights / weights.sum(), distributions, strict=True))
 
     def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
         matrix, offset, complete = self.fit.design.for_rows(rows)
         band = np.full((3, len(rows)), np.nan)
         band[:, complete] = self._linear_band(matrix, offset, level)
-        return band if scale == "link" else self._to_response(band)
+        return band if scale == "link" else self._band_to_response(band)
 
     def _linear_band(self, matrix: Matrix, offset: Floats, level: float | None) -> Floats:
-        """The linear predictor, its lower limit and its upper limit. No level spares the work of the limits."""
+        """The linear predictor with its lower and upper limits. A `level` of None skips the work of the limits."""
         estimate = self.fit.estimate
         if not self.fit.converged:
             return np.full((3, matrix.height), np.nan)
@@ -157,14 +156,11 @@ class GlmPredictions(Predictions):
         if level is not None:
             half = self.errors.inference.of_rows(linear_gradients(matrix, np.ones(len(eta)))).half_widths(level)
         if len(null_space := estimate.basis.null_space):
-            loose = movements(matrix, null_space).any(axis=0)
+            undetermined = movements(matrix, null_space).any(axis=0)
             limit = np.full(len(eta), np.nan)
             if estimate.separation:
-                pull = movements(matrix, estimate.separation.direction)
+                direction = movements(matrix, estimate.separation.direction)
                 observed = ~movements(matrix, estimate.design_null_space).any(axis=0)
-                limit = np.where(observed & (pull != 0), np.copysign(np.inf, pull), np.nan)
-            eta, half = np.where(loose, limit, eta), np.where(loose, np.nan, half)
+                limit = np.where(observed & (direction != 0), np.copysign(np.inf, direction), np.nan)
+            eta, half = np.where(undetermined, limit, eta), np.where(undetermined, np.nan, half)
         return np.array([eta, eta - half, eta + half])
-
-    def _to_response(self, band: Floats) -> Floats:
-        return self.fit.link.band_of_means(band, self.fit.family.mean_range)

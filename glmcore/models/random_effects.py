@@ -18,7 +18,7 @@ class RandomEffects:
 
     @property
     def nodes(self) -> int:
-        """Of the quadrature. 1 is Laplace's approximation, which for a linear model is exact."""
+        """The number of quadrature nodes. 1 is Laplace's approximation, which for a linear model is exact."""
         return 1 if self.is_linear else self.estimate.point.likelihood.nodes
 
     @property
@@ -37,6 +37,7 @@ class RandomEffects:
 
     @cached_property
     def placements(self) -> list[Placement]:
+        """Each random term's group codes and design columns at the fitted rows."""
         return [Placement(each.groups.codes, each.columns) for each in self.terms]
 
 

@@ -1,4 +1,4 @@
-"""How each row stands to a fit: its residuals, and its pull on the estimates."""
+"""A fit's residuals, leverage and influence measures, by row."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -17,18 +17,19 @@ from glmcore.support.lazy import cached_property
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Residuals(ABC):
-    """Where weights are frequencies, every value is that of one case in the row."""
+    """A fit's residuals and influence measures. Under frequency weights, each is that of one case in the row."""
 
     fit: Fit
     supports: ClassVar[frozenset[str]] = features.CLASSICAL
 
     @property
     def expected(self) -> Floats:
-        """What to check each row's response against: `fitted`, unless the row pulls that far towards itself."""
+        """The value to check each response against: `fitted`, unless the row pulls that far towards itself."""
         return self.fit.fitted
 
     @property
     def response(self) -> Floats:
+        """The response residuals: observed less fitted."""
         return self.fit.response.y - self.fit.fitted
 
     @property
@@ -42,11 +43,11 @@ class Residuals(ABC):
     @property
     def dispersion_ratio(self) -> float:
         """Pearson's statistic over its degrees of freedom."""
-        fit, df = self.fit, self._df
+        fit, df = self.fit, self._df_residual
         return float(self.pearson**2 @ fit.response.counts / df) if df > 0 and not fit.categories else np.nan
 
     @property
-    def _df(self) -> float:
+    def _df_residual(self) -> float:
         return self.fit.df_residual
 
     @property
@@ -54,7 +55,7 @@ class Residuals(ABC):
         return self.fit.information_shares
 
     @property
-    def _room(self) -> Floats:
+    def _one_minus_leverage(self) -> Floats:
         """One less the leverage, or NaN where a row fits itself."""
         return np.where(self.leverage < 1, 1 - self.leverage, np.nan)
 
@@ -64,19 +65,19 @@ class Residuals(ABC):
 
     @property
     def effective_rank(self) -> float:
-        """What Cook's distance is divided by."""
+        """The number of parameters by which Cook's distance is divided."""
         return self.fit.rank
 
     @np.errstate(all="ignore")
     def coefficient_shifts(self, rows: Integers | slice) -> Floats:
-        """Rows by coefficients: how many large-sample standard errors each estimate falls without the row."""
-        fit, room = self.fit, self._room[rows]
+        """DFBETAS, as rows by coefficients: how many large-sample errors each estimate falls without the row."""
+        fit, gap = self.fit, self._one_minus_leverage[rows]
         scores, root = fit.scores, fit.coefficient_root
         chosen = Gradients([p.rows(rows) for p in scores.predictors], [s[rows] for s in scores.slopes], scores.width)
-        scale = room if fit.frequencies is None else room * fit.frequencies[rows]
+        scale = gap if fit.frequencies is None else gap * fit.frequencies[rows]
         if not fit.family.fixed_dispersion:
             squares = self.pearson**2
-            left = (squares @ fit.response.counts - squares[rows] / room) / (fit.df_residual - 1) * (fit.dispersion > 0)
+            left = (squares @ fit.response.counts - squares[rows] / gap) / (fit.df_residual - 1) * (fit.dispersion > 0)
             scale = scale * np.sqrt(np.where((left > 0) & (fit.df_residual > 1), left, np.nan))
         moves = chosen.along(fit.information_root @ (root.T / np.linalg.norm(root, axis=1))) / scale
         return np.where(fit.finite, moves.T, np.nan)
@@ -101,13 +102,14 @@ class GlmResiduals(Residuals):
         point = self.fit.estimate.point
         y, weights = point.likelihood.response.y, point.likelihood.response.single.weights
         squares = np.maximum(self.fit.family.unit_deviance(y, point.mu) * weights, 0)
-        return self.fit.by_row(np.copysign(np.sqrt(squares), y - point.mu), 0)
+        return self.fit.to_all_rows(np.copysign(np.sqrt(squares), y - point.mu), 0)
 
     @cached_property
     @np.errstate(all="ignore")
     def cooks_distance(self) -> Floats:
         weights = self.fit.response.counts if self.fit.frequencies is None else 1
-        return (self.pearson / self._room) ** 2 * weights * self.leverage / (self.fit.dispersion * self.fit.df_model)
+        squares = (self.pearson / self._one_minus_leverage) ** 2
+        return squares * weights * self.leverage / (self.fit.dispersion * self.fit.df_model)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,7 +117,7 @@ class JointResiduals(Residuals):
     fit: JointFit
 
     @property
-    def _single_copies(self) -> Floats:
+    def _single_case_weights(self) -> Floats:
         return self.fit.likelihood.copies / self.fit.response.counts
 
     @property
@@ -124,43 +126,40 @@ class JointResiduals(Residuals):
 
     @cached_property
     def pearson(self) -> Floats:
-        return self.response * np.sqrt(self._single_copies / self.fit.variances)
+        return self.response * np.sqrt(self._single_case_weights / self.fit.variances)
 
     @cached_property
     def deviance(self) -> Floats:
-        return np.copysign(np.sqrt(self.fit.unit_deviances * self._single_copies), self.response)
+        return np.copysign(np.sqrt(self.fit.unit_deviances * self._single_case_weights), self.response)
 
     @cached_property
     @np.errstate(all="ignore")
     def cooks_distance(self) -> Floats:
-        """From one Newton step of the fit without the row."""
-        return (
-            self.fit.point.row_scores.squared_norms(self.fit.information_root)
-            * (self.fit.case_weights / self._room) ** 2
-            / max(self.fit.rank, 1)
-        )
+        """Cook's distance, from one Newton step of the fit without the row (Pregibon, 1981)."""
+        squared_steps = self.fit.point.row_scores.squared_norms(self.fit.information_root)
+        return squared_steps * (self.fit.case_weights / self._one_minus_leverage) ** 2 / max(self.fit.rank, 1)
 
     @cached_property
     @np.errstate(all="ignore")
     def position(self) -> tuple[str, Floats]:
         title, values = self.fit.family.position(self.fit.point)
-        return title, self.fit.if_converged(values)
+        return title, self.fit.nan_unless_converged(values)
 
 
 class DistributionalResiduals(JointResiduals):
-    """Beside a fitted spread, influence is on the mean's coefficients alone."""
+    """Residuals of a model with a fitted spread, where influence is on the mean's coefficients alone."""
 
     @cached_property
     @np.errstate(all="ignore")
     def leverage(self) -> Floats:
-        """In the mean's design. The observed information would hide a row that the fit has all but set aside."""
+        """Leverage in the mean's design. The observed information would hide a row that the fit all but ignores."""
         working = self.fit.estimate.point.likelihood
         gram = np.nan_to_num(working.matrices[0].gram(self.fit.mean_weights) + working.penalty_of(0))
         lengths = np.sqrt(gram.diagonal()) + 1e-150
         sizes, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
         root = axes[:, sizes > 1e-12] / np.sqrt(sizes[sizes > 1e-12]) / lengths[:, None]
-        shares = self.fit.if_converged(working.matrices[0].squared_norms(root) * self.fit.mean_weights)
-        shares /= 1 if self.fit.frequencies is None else self.fit.frequencies
+        shares = self.fit.nan_unless_converged(working.matrices[0].squared_norms(root) * self.fit.mean_weights)
+        shares /= self.fit.cases_per_row
         return np.where(shares > 1 - 1e-10, 1.0, shares)
 
     @property
@@ -174,4 +173,4 @@ class DistributionalResiduals(JointResiduals):
         _, _, observed = next(iter(rows.curvature()))
         information = self.fit.mean_weights * abs(observed @ copies / self.fit.mean_weights.sum())
         squares = np.nan_to_num(rows.scores[0] ** 2 * self.fit.case_weights * copies / information, posinf=0)
-        return squares * self.leverage / (self._room**2 * self.effective_rank)
+        return squares * self.leverage / (self._one_minus_leverage**2 * self.effective_rank)

@@ -33,7 +33,7 @@ class Smooth:
 
     @property
     def level(self) -> str:
-        """Of its `by`, where that is a factor."""
+        """The level of its `by` variable, where that is a factor."""
         return self.coded.level
 
     @property
@@ -42,7 +42,7 @@ class Smooth:
 
     @property
     def title(self) -> str:
-        """For a reader: 'age', or 'age (men, zero part)' where the model has several curves of it."""
+        """Its name for a reader: 'age', or 'age (men, zero part)' where the model has several curves of it."""
         part, by = self.fit.parts[self.part], self.fit.design.formula.all_smooths[self.node].by
         where = (part.name if self.fit.categories else part.title.lower()) * bool(part.prefix)
         extras = ", ".join(filter(None, [self.level or (f"times {plain(by)}" if by else ""), where]))
@@ -50,7 +50,7 @@ class Smooth:
 
     @property
     def columns(self) -> slice:
-        """Among the model's coefficients."""
+        """Its place among the model's coefficients."""
         start = self.fit.parts[self.part].columns.start
         return slice(start + self.coded.columns.start, start + self.coded.columns.stop)
 
@@ -64,6 +64,7 @@ class Smooth:
 
     @property
     def k(self) -> int:
+        """The basis dimension, as in `mgcv::s`."""
         return int(np.count_nonzero(self.coded.penalties)) + 2
 
     @property
@@ -117,7 +118,7 @@ class Smooth:
         return float(np.mean([t.statistic for t in tests])), float(np.mean([t.p_value for t in tests]))
 
 
-def smooths_of(fit: Fit, errors: StandardErrors) -> Iterator[Smooth]:
+def build_smooths(fit: Fit, errors: StandardErrors) -> Iterator[Smooth]:
     if not fit.smoothing:
         return
     logs = iter(np.vstack([fit.smoothing.rho, fit.smoothing.ranges]).T / np.log(10))

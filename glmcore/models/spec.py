@@ -16,7 +16,7 @@ from glmcore.formula.terms import Formula, parse_formula, variable_label
 from glmcore.support.arrays import Integers
 
 MOST_NODES = 101
-_NODES_WANTED = f"quadrature is a whole number of nodes from 1, which is Laplace's approximation, to {MOST_NODES}."
+_BAD_NODES = f"quadrature is a whole number of nodes from 1, which is Laplace's approximation, to {MOST_NODES}."
 CHOICES = {
     "method": ("firth", "ml"),
     "weighting": ("precision", "frequency", "sampling"),
@@ -37,7 +37,7 @@ class Range:
 
 @dataclass(frozen=True)
 class FitOptions:
-    """Each option is declared here alone: `fit`, links and saved analyses read these fields."""
+    """The options of a fit, each declared here alone: `fit`, links and saved analyses read these fields."""
 
     formula: str
     family: str = "gaussian"
@@ -58,22 +58,22 @@ class FitOptions:
     inference: str | None = None  # "large_sample" makes no allowance for few rows or groups, as R makes none
 
     def __post_init__(self) -> None:
-        """Each field gets its declared type here, so that no way of making a spec reads it otherwise."""
+        """Convert each field to its declared type, so that every way of making a spec reads it alike."""
         for field in fields(self):
             value = getattr(self, field.name)
             if field.name in _READERS:
                 object.__setattr__(self, field.name, _READERS[field.name](value))
             elif not isinstance(value, field.type):  # type: ignore[arg-type]
-                raise InputError(wrong_type(field.name))
+                raise InputError(wrong_type_message(field.name))
 
     def with_formula(self, formula: Formula) -> Self:
-        """A smooth that leaves the formula takes its held smoothness with it."""
+        """The spec with another formula. A smooth that leaves the formula takes its fixed smoothness with it."""
         labels = tuple(map(variable_label, formula.all_smooths))
         held = tuple(pair for pair in self.smoothness if pair[0].startswith(labels))
         return replace(self, formula=write(formula), smoothness=held)
 
     def with_family(self, family: BaseFamily, link: str | None) -> Self:
-        """Under another family, without the options that it does not take. Any smoothness is chosen anew."""
+        """The spec under another family, less the options that it does not take. Any smoothness is chosen anew."""
         return replace(
             self,
             family=family.name,
@@ -86,7 +86,7 @@ class FitOptions:
         )
 
     def without_spread_by(self, columns: Collection[str]) -> Self:
-        """With these columns out of the dispersion formula. One that cannot be read is left for the fit to refuse."""
+        """The spec with these columns out of its dispersion formula. One that is unreadable is left for the fit."""
         try:
             part = parse_formula("`` ~ 1", [], self.dispersion).dispersion
         except InputError:
@@ -99,28 +99,27 @@ class FitOptions:
     @property
     def options(self) -> list[tuple[str, Any]]:
         """The names and values of the fields that are set, beside the formula, the family and the link."""
-        return list(_set_fields(self))
+        return list(_non_default_fields(self))
 
     @property
     def features(self) -> frozenset[str]:
-        """What it uses beyond a family, a link and plain terms, by the names of `features.py`."""
+        """The features that it uses beyond a family, a link and plain terms, by the names of `features.py`."""
         return self.features_with(parse_formula(self.formula, ["."], self.dispersion))
 
     def features_with(self, formula: Formula) -> frozenset[str]:
-        """The same, where the formula has been read. Any field that is set counts, so a new one cannot be missed."""
+        """`features`, given the parsed formula. Any field that is set counts, so a new one cannot be missed."""
         options = (f"{name}={value}" if name in CHOICES else name for name, value in self.options)
-        in_formula = {name for name, _ in _set_fields(formula)} - {"intercept", "removed"}
+        in_formula = {name for name, _ in _non_default_fields(formula)} - {"intercept", "removed"}
         return frozenset({*options, *in_formula, *["smooths"] * bool(formula.all_smooths)})
 
     def refuse_unknown_values(self) -> None:
         """Raise InputError for a value that no model takes. Making a spec does not, so that any stored one opens."""
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
-                raise InputError(
-                    f"There is no {name} called {value}. Leave it out, or choose {listing(choices, 9, 'or')}."
-                )
+                known = listing(choices, 9, "or")
+                raise InputError(f"There is no {name} called {value}. Leave it out, or choose {known}.")
         if self.quadrature is not None and not 1 <= self.quadrature <= MOST_NODES:
-            raise InputError(_NODES_WANTED)
+            raise InputError(_BAD_NODES)
 
     def kept_rows(self, data: pd.DataFrame) -> Integers | None:
         """The places of the rows within every range and not left out, or None for all of them."""
@@ -134,13 +133,12 @@ class FitOptions:
             # A missing value is not outside the range: the fit drops it, and says so.
             outside |= (values < limit.low) | (values > limit.high)
         if outside.all():
-            raise InputError(
-                f"No row lies within the chosen range of {listing(r.column for r in self.ranges)}. Widen it."
-            )
+            columns = listing(limit.column for limit in self.ranges)
+            raise InputError(f"No row lies within the chosen range of {columns}. Widen it.")
         return np.flatnonzero(~(outside | labelled_rows(data.index, self.without)))
 
 
-def _set_fields(record: Any) -> Iterator[tuple[str, Any]]:
+def _non_default_fields(record: Any) -> Iterator[tuple[str, Any]]:
     """The names and values of a dataclass's optional fields that differ from their defaults."""
     for field in fields(record):
         value = getattr(record, field.name)
@@ -148,26 +146,26 @@ def _set_fields(record: Any) -> Iterator[tuple[str, Any]]:
             yield field.name, value
 
 
-def wrong_type(name: str) -> str:
+def wrong_type_message(name: str) -> str:
     if name in ("formula", "data", "weights"):
         return "fit takes a formula as text, then a pandas DataFrame; weights is the name of a column."
     return f"{name} is given as {'the name of a column' if name in ('cluster', 'strata') else 'text'}."
 
 
-def _smoothness(given: Any) -> tuple[tuple[str, float], ...]:
+def _read_smoothness(given: Any) -> tuple[tuple[str, float], ...]:
     try:
         return tuple((str(label), float(value)) for label, value in dict(given or ()).items())
     except (TypeError, ValueError):
         raise InputError('smoothness gives a number for a smooth, as in {"s(age)": 2.5}.') from None
 
 
-def _labels(given: Any) -> tuple[str, ...]:
-    """One label, or several. A label that is text is never its letters."""
+def _read_row_labels(given: Any) -> tuple[str, ...]:
+    """The row labels as text, from one label or several. A string is one label, never its letters."""
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given] * (given is not None)
     return tuple(map(str, several))
 
 
-def _ranges(given: Any) -> tuple[Range, ...]:
+def _read_ranges(given: Any) -> tuple[Range, ...]:
     try:
         several = [(column, *ends) for column, ends in given.items()] if isinstance(given, Mapping) else given or ()
         triples = (astuple(each) if isinstance(each, Range) else each for each in several)
@@ -176,19 +174,25 @@ def _ranges(given: Any) -> tuple[Range, ...]:
         raise InputError('ranges gives two ends for a column, as in {"age": (20, 40)}.') from None
 
 
-def _power(given: Any) -> float | None:
+def _read_power(given: Any) -> float | None:
     if given is not None and (isinstance(given, bool) or not isinstance(given, Real)):
         raise InputError("power is a number between 1 and 2.")
     return None if given is None else float(given)
 
 
-def _nodes(given: Any) -> int | None:
+def _read_quadrature(given: Any) -> int | None:
     if given is not None and (isinstance(given, bool) or not isinstance(given, Integral)):
-        raise InputError(_NODES_WANTED)
+        raise InputError(_BAD_NODES)
     return None if given is None else int(given)
 
 
-_READERS = {"smoothness": _smoothness, "without": _labels, "ranges": _ranges, "power": _power, "quadrature": _nodes}
+_READERS = {
+    "smoothness": _read_smoothness,
+    "without": _read_row_labels,
+    "ranges": _read_ranges,
+    "power": _read_power,
+    "quadrature": _read_quadrature,
+}
 
 
 def labelled_rows(index: pd.Index, labels: tuple[str, ...]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A fit against smaller ones: the null model, and the model without some terms."""
+"""Comparisons of a fit with smaller models: the null model, and the model without some terms."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -57,24 +57,21 @@ class GlmSubmodels(Submodels):
         return self.fit.cases - self.fit.design.formula.intercept
 
     @cached_property
-    def _null(self) -> Likelihood:
+    def _null_likelihood(self) -> Likelihood:
         """The likelihood of the model that has only the intercept and the offset."""
         ones = np.ones((int(self.fit.design.formula.intercept), self.fit.n))
         return replace(self.fit.likelihood, matrix=Matrix.of(ones), family=self.fit.family)
 
     @cached_property
     def null_deviance(self) -> float:
-        return null_model.deviance(self._null, firth=self.fit.spec.method == "firth")
+        return null_model.deviance(self._null_likelihood, firth=self.fit.spec.method == "firth")
 
     def against_null(self) -> tuple[str, float]:
-        if self.fit.spec.method == "firth":
-            return null_model.firth_statistic(
-                self._null, self.fit.estimate.point, self.fit.estimate.basis.to_model[self.fit.finite]
-            )
-        if "theta" in self.fit.shape:
-            return "likelihood ratio", 2 * (
-                self.fit.log_likelihood - null_model.log_likelihood_with_own_theta(self._null)
-            )
+        fit, null = self.fit, self._null_likelihood
+        if fit.spec.method == "firth":
+            return null_model.firth_statistic(null, fit.estimate.point, fit.estimate.basis.to_model[fit.finite])
+        if "theta" in fit.shape:
+            return "likelihood ratio", 2 * (fit.log_likelihood - null_model.log_likelihood_with_own_theta(null))
         return super().against_null()
 
     def without_terms(self, terms: list[Term]) -> tuple[float, int]:
@@ -92,10 +89,8 @@ class JointSubmodels(Submodels):
 
     @property
     def df_null(self) -> float:
-        return (
-            self.fit.df_residual
-            + self.fit.coefficient_df[[c.moves_the_mean for c in self.fit.coefficients]].sum().item()
-        )
+        tested = [coefficient.moves_the_mean for coefficient in self.fit.coefficients]
+        return self.fit.df_residual + self.fit.coefficient_df[tested].sum().item()
 
     @cached_property
     def null_deviance(self) -> float:
@@ -105,9 +100,9 @@ class JointSubmodels(Submodels):
     def without_terms(self, terms: list[Term]) -> tuple[float, int]:
         if not terms:
             return 0.0, 0
-        smaller = estimate_jointly(self.fit.likelihood_without(terms))
-        fitted = self.fit.converged and smaller.outcome == "converged"
-        rise = float(smaller.point.deviance - self.fit.estimate.point.deviance) if fitted else np.nan
+        smaller = estimate_jointly(self.fit.likelihood_without_terms(terms))
+        converged = self.fit.converged and smaller.outcome == "converged"
+        rise = float(smaller.point.deviance - self.fit.estimate.point.deviance) if converged else np.nan
         return rise, int(np.sum(~self.fit.estimate.aliased)) - int(np.sum(~smaller.aliased))
 
 
@@ -115,25 +110,25 @@ class DistributionalSubmodels(JointSubmodels):
     @cached_property
     @np.errstate(all="ignore")
     def null_deviance(self) -> float:
-        """With the spread held as it was fitted, as in `glm.nb`."""
+        """The null model's deviance, with the spread held as it was fitted, as in `glm.nb`."""
         likelihood, (eta, *logs) = self.fit.likelihood, self.fit.point.etas
         offset = 0 * eta if likelihood.offsets[0] is None else likelihood.offsets[0]
-        height, unit = np.nan, self.fit.family.unit(self.fit.response, self.fit.link)
+        log_likelihood, unit = np.nan, self.fit.family.unit(self.fit.response, self.fit.link)
 
-        def falling_score(intercept: float) -> tuple[float, float]:
-            nonlocal height
+        def negative_score(intercept: float) -> tuple[float, float]:
+            nonlocal log_likelihood
             rows = self.fit.family.row_likelihood(self.fit.response, [offset + intercept, *logs], self.fit.link)
-            height = float(rows.values @ likelihood.copies)
+            log_likelihood = float(rows.values @ likelihood.copies)
             _, _, curvature = next(iter(rows.curvature()))
             return -float(rows.scores[0] @ likelihood.copies), float(curvature @ likelihood.copies)
 
         if self.fit.design.formula.intercept:
             shifts = eta - offset
             low, high = shifts.min() - 5 * unit, shifts.max() + 5 * unit
-            increasing_root(falling_score, float(np.median(shifts)), low, high, 1e-6 * unit, stride=unit / 4)
+            increasing_root(negative_score, float(np.median(shifts)), low, high, 1e-6 * unit, stride=unit / 4)
         else:
-            falling_score(0)
-        return self.fit.deviance + 2 * float(self.fit.point.rows.values @ likelihood.copies - height)
+            negative_score(0)
+        return self.fit.deviance + 2 * float(self.fit.point.rows.values @ likelihood.copies - log_likelihood)
 
     def against_null(self) -> tuple[str, float]:
         return "likelihood ratio", self.without_terms(self.fit.design.formula.all_terms)[0]
@@ -157,8 +152,7 @@ class MixedSubmodels(JointSubmodels):
             return 0.0, 0
         point = self.fit.estimate.point
         nodes = None if point.likelihood.accurate else self.fit.random_effects.nodes
-        smaller = estimate_marginally(self.fit.likelihood_without(terms), point.scale.scales, nodes)
-        rise = (
-            2 * (smaller.point.value - point.value) if self.fit.converged and smaller.outcome == "converged" else np.nan
-        )
+        smaller = estimate_marginally(self.fit.likelihood_without_terms(terms), point.scale.scales, nodes)
+        converged = self.fit.converged and smaller.outcome == "converged"
+        rise = 2 * (smaller.point.value - point.value) if converged else np.nan
         return rise, int(np.sum(~self.fit.estimate.aliased)) - int(np.sum(~smaller.aliased))

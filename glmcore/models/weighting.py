@@ -14,7 +14,7 @@ from glmcore.formula.syntax import Name, Node
 def weighted_response(
     family: BaseFamily, frame: Frame, node: Node, name: str | None, weighting: str | None
 ) -> tuple[Response, str | None]:
-    """The response under its weights, and their kind. None stands for R's prior weights, or for no weights."""
+    """The response under its weights, and the kind of weights: None for R's prior weights, or for none."""
     if name is None:
         if weighting is not None:
             raise InputError(f"The weighting is {weighting}, but there are no weights. Name their column too.")

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from glmcore.design.frame import Frame
-from glmcore.design.groups import Varying, plan_varying
+from glmcore.design.groups import Varying, plan_random_terms
 from glmcore.design.matrix import Matrix
 from glmcore.errors import InputError, counted, listing
 from glmcore.families import BaseFamily
@@ -28,7 +28,7 @@ MOST_EFFECTS_IN_A_ROW = 16
 
 
 def why_no_groups(family: BaseFamily) -> str:
-    """Empty for a family that takes random terms."""
+    """The reason why the family takes no random terms, or an empty string if it does take them."""
     if not family.has_likelihood:
         other = "beta-binomial" if family.kind is Kind.TRIALS else "negative binomial"
         return (
@@ -45,8 +45,8 @@ def why_no_groups(family: BaseFamily) -> str:
     return ""
 
 
-def refuse_unless_groups_fit(formula: Formula, family: BaseFamily, spec: FitOptions) -> None:
-    """What can be told before the rows are read."""
+def refuse_unsupported_random_terms(formula: Formula, family: BaseFamily, spec: FitOptions) -> None:
+    """Raise InputError where random terms clash with the family or the options, before any row is read."""
     if any(part.random for part in (formula.zero, formula.dispersion) if part):
         where = "count part, before the |" if family.two_part else "formula of the mean"
         raise InputError(f"Random terms can stand only in the {where}.")
@@ -54,7 +54,7 @@ def refuse_unless_groups_fit(formula: Formula, family: BaseFamily, spec: FitOpti
         return
     if why := why_no_groups(family):
         raise InputError(why)
-    refuse_other_errors(spec)
+    refuse_robust_errors(spec)
     if formula.all_smooths and spec.smoothing == "gcv":
         raise InputError("A mixed model has its smoothness chosen by REML. Choose that, and not GCV.")
     if spec.method == "firth":
@@ -69,26 +69,24 @@ def estimate_random_effects(
     frame: Frame,
     limits: Limits,
 ) -> RandomEffects:
-    varying, linear = plan_varying(formula, frame, limits), is_linear(likelihood)
+    varying, linear = plan_random_terms(formula, frame, limits), is_linear(likelihood)
     for each in varying:
-        _refuse_hopeless(each, likelihood, formula, frame)
-    _refuse_twins(varying)
+        _refuse_unidentifiable(each, likelihood, formula, frame)
+    _refuse_duplicate_groupings(varying)
     unit = 1.0 if linear else likelihood.family.unit(likelihood.response, likelihood.link)
-    _refuse_too_many(varying, likelihood, limits)
+    _refuse_too_many_effects(varying, likelihood, limits)
     scales = lay_out([Grouping(v.groups.codes, v.groups.count, v.columns) for v in varying], unit)
-    _refuse_too_entangled(scales.structure, varying, limits)
+    _refuse_too_many_crossed_effects(scales.structure, varying, limits)
     if linear:
         estimate = estimate_linear(likelihood, scales, spec.method != "ml", smooths)
-    elif scales.count == 1:
-        estimate = estimate_marginally(likelihood, scales, spec.quadrature, smooths)
-    elif spec.quadrature in (None, 1):
-        estimate = estimate_marginally(likelihood, scales, 1, smooths)
+    elif scales.count == 1 or spec.quadrature in (None, 1):
+        estimate = estimate_marginally(likelihood, scales, spec.quadrature if scales.count == 1 else 1, smooths)
     else:
         raise InputError("Quadrature needs a single effect for each group. Leave it out, for Laplace's approximation.")
     return RandomEffects(tuple(varying), estimate, linear, linear and spec.method is None)
 
 
-def refuse_other_errors(spec: FitOptions) -> None:
+def refuse_robust_errors(spec: FitOptions) -> None:
     if (spec.covariance, spec.cluster, spec.strata) != (None, None, None):
         raise InputError(
             "A mixed model's errors already allow for its groups, and it takes no robust or clustered ones. "
@@ -96,7 +94,7 @@ def refuse_other_errors(spec: FitOptions) -> None:
         )
 
 
-def _refuse_hopeless(varying: Varying, likelihood: JointLikelihood, formula: Formula, frame: Frame) -> None:
+def _refuse_unidentifiable(varying: Varying, likelihood: JointLikelihood, formula: Formula, frame: Frame) -> None:
     groups, term, family, response = varying.groups, varying.term, likelihood.family, likelihood.response
     name, width = groups.name, len(varying.columns)
     if groups.count < 2:
@@ -123,36 +121,31 @@ def _refuse_hopeless(varying: Varying, likelihood: JointLikelihood, formula: For
             f"{term} asks for {counted(groups.count * width, 'random effect')} ({width} for each of "
             f"{groups.count:,} groups) from only {response.cases:,.0f} rows. Let fewer slopes vary."
         )
-    if width > 1 and (lost := find_basis(Matrix.of(varying.columns), np.ones(len(groups.codes))).aliased).any():
-        raise InputError(
-            f"In {term}, {listing(np.array(varying.names)[lost])} only repeats the other effects. Take it out."
-        )
+    if width > 1 and (is_aliased := find_basis(Matrix.of(varying.columns), np.ones(len(groups.codes))).aliased).any():
+        aliased = listing(np.array(varying.names)[is_aliased])
+        raise InputError(f"In {term}, {aliased} only repeats the other effects. Take it out.")
     is_factor = all(isinstance(frame.values.get(variable), Factor) for variable in term.group)
     if term.intercept and is_factor and any(set(term.group) == set(fixed) for fixed in formula.terms):
         raise InputError(
             f"{name} is both a predictor and the groups, and the predictor leaves the groups nothing to explain. "
             "Keep one of the two."
         )
-    if (
-        term.intercept
-        and groups.count < len(groups.codes)
-        and not own_variance_is_known
-        and groups.is_constant(response.y)
-    ):
+    has_repeats = groups.count < len(groups.codes)
+    if term.intercept and has_repeats and not own_variance_is_known and groups.is_constant(response.y):
         raise InputError(
             f"{listing(names_in(formula.response))} never varies within a level of {name}, so each group is really one "
             "observation. Keep one row of each, and leave out the random term."
         )
 
 
-def _refuse_twins(varying: list[Varying]) -> None:
+def _refuse_duplicate_groupings(varying: list[Varying]) -> None:
     intercepts = [each.groups for each in varying if each.term.intercept]
     for first, second in pairwise(intercepts):
         if first.count == second.count and first.is_constant(second.codes):
             raise InputError(f"{first.name} and {second.name} put the rows into the same groups. Keep one of them.")
 
 
-def _refuse_too_many(varying: list[Varying], likelihood: JointLikelihood, limits: Limits) -> None:
+def _refuse_too_many_effects(varying: list[Varying], likelihood: JointLikelihood, limits: Limits) -> None:
     height, width = len(likelihood.response.y), sum(len(each.columns) for each in varying)
     if width > MOST_EFFECTS_IN_A_ROW:
         raise InputError(
@@ -174,7 +167,7 @@ def _refuse_too_many(varying: list[Varying], likelihood: JointLikelihood, limits
         )
 
 
-def _refuse_too_entangled(structure: Structure, varying: list[Varying], limits: Limits) -> None:
+def _refuse_too_many_crossed_effects(structure: Structure, varying: list[Varying], limits: Limits) -> None:
     if not (coupling := structure.coupling):
         return
     work = coupling.levels * coupling.size if coupling.dense else coupling.pair_count

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from glmcore.design.predictors import Gradients
+from glmcore.families.distributional import DistributionalFamily
 from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.fitting.mixed.estimation import MixedEstimate
 from glmcore.models import features
@@ -18,7 +19,7 @@ from glmcore.support.lazy import cached_property
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MixedFit(JointFit):
-    """`likelihood` is a typical group's. Fitted values have each row's own group effects in them."""
+    """A fitted mixed model. `likelihood` is a typical group's; fitted values include each row's group effects."""
 
     estimate: MixedEstimate
     supports: ClassVar[frozenset[str]] = (
@@ -50,12 +51,12 @@ class MixedFit(JointFit):
 
     @property
     def scores(self) -> Gradients:
-        """Given the group effects."""
+        """The gradient of each row's log-likelihood, given the group effects."""
         return replace(super().scores, predictors=self.likelihood.predictors)
 
     @property
     def _penalty_scale(self) -> float:
-        """Only a linear model's penalty is relative to its dispersion."""
+        """The factor on the smooths' penalties. Only a linear model's penalty is relative to its dispersion."""
         return 1.0 if self.is_linear else self.dispersion
 
     @property
@@ -64,7 +65,7 @@ class MixedFit(JointFit):
 
     @cached_property
     def log_likelihood(self) -> float:
-        """With the group effects integrated out, and under REML the coefficients too.
+        """The log-likelihood with the group effects integrated out, and under REML the coefficients too.
 
         Beside smooths it is without their penalty, so that it compares with a maximum likelihood fit's.
         """
@@ -77,8 +78,8 @@ class MixedFit(JointFit):
 
     @cached_property
     def dispersion(self) -> float:
-        """As a GLM has it: σ², or one over a Gamma's shape."""
-        pilot = getattr(self.family, "pilot", None)
+        """The dispersion as a GLM defines it: σ², or one over a Gamma's shape."""
+        pilot = self.family.pilot if isinstance(self.family, DistributionalFamily) else None
         if pilot is None or pilot.name != self.family.name or pilot.fixed_dispersion or not self.family.constants:
             return 1.0
         return float(np.exp(self.family.constants[0].power * self.estimate.parameters[self.likelihood.width - 1]))

@@ -18,7 +18,7 @@ FEW_GROUPS = 5
 
 @dataclass(frozen=True)
 class Boundary:
-    """A variance of zero, or a correlation of ±1."""
+    """A singular fit of a random term (a variance of zero, or a correlation of ±1), and its simpler form."""
 
     sentence: str
     label: str  # of the way to the simpler model
@@ -26,24 +26,26 @@ class Boundary:
     simpler: RandomTerm | None
 
     def simplified(self, formula: Formula) -> Formula:
+        """The formula with this random term simplified or removed."""
         blocks = (block for term in formula.random for block in (term.blocks if self.term in term.blocks else [term]))
         return with_random(formula, (self.simpler if block == self.term else block for block in blocks))
 
 
-def _name(slope: Term) -> str:
+def _term_name(slope: Term) -> str:
     return ":".join(map(plain, slope))
 
 
 def boundaries(varying: Sequence[Varying], effects: Effects) -> Iterator[Boundary]:
+    """The random terms whose fit is singular, as `lme4::isSingular` would report."""
     for each, factor, rank in zip(varying, effects.factors, effects.ranks, strict=True):
         if rank < len(factor):
-            yield _boundary(each, factor, rank)
+            yield _describe_boundary(each, factor, rank)
 
 
-def _boundary(varying: Varying, factor: Floats, rank: int) -> Boundary:
+def _describe_boundary(varying: Varying, factor: Floats, rank: int) -> Boundary:
     term, name = varying.term, varying.groups.name
     if not rank:
-        what = "" if not term.slopes else "slopes of " + " and ".join(map(_name, term.slopes))
+        what = "" if not term.slopes else "slopes of " + " and ".join(map(_term_name, term.slopes))
         how = "" if not what else f" in their {'intercepts and ' * term.intercept}{what}"
         sentence = (
             f"The levels of {name} differ no more{how} than chance alone would make them, so the best estimate of "
@@ -51,8 +53,8 @@ def _boundary(varying: Varying, factor: Floats, rank: int) -> Boundary:
         )
         return Boundary(sentence, f"Leave out {term}", term, None)
     # The slope that moves the rows least is the one to give up.
-    reach = np.linalg.norm(factor, axis=1) * varying.columns.std(axis=1)
-    least = min(term.slopes, key=lambda slope: reach[varying.design.columns_of([slope])].max())
+    influence = np.linalg.norm(factor, axis=1) * varying.columns.std(axis=1)
+    least = min(term.slopes, key=lambda slope: influence[varying.design.columns_of([slope])].max())
     simpler = term.with_slopes(tuple(slope for slope in term.slopes if slope != least)) or RandomTerm(term.group)
     if len(factor) == 2:
         first, second = ("intercept" if each == "(Intercept)" else f"slope of {each}" for each in varying.names)
@@ -64,7 +66,7 @@ def _boundary(varying: Varying, factor: Floats, rank: int) -> Boundary:
         f"Among the levels of {name}, {found}: the data cannot tell those differences apart. "
         "The coefficients hold, and a simpler model may do as well."
     )
-    return Boundary(sentence, f"Give every {name} the same slope of {_name(least)}", term, simpler)
+    return Boundary(sentence, f"Give every {name} the same slope of {_term_name(least)}", term, simpler)
 
 
 def notes_on_groups(varying: Sequence[Varying], effects: Effects) -> Iterator[str]:

@@ -17,7 +17,7 @@ from glmcore.models.errors import MixedErrors
 from glmcore.models.joint_prediction import JointPredictions
 from glmcore.models.mixed.fit import MixedFit
 from glmcore.models.mixed.residuals import MixedResiduals
-from glmcore.models.mixed.rows import GroupedRows, moved, shifted, spread_around
+from glmcore.models.mixed.rows import GroupedRows, mix_over_normal_eta, shift_point, shifted
 from glmcore.support.arrays import Floats, Integers, Mask
 
 
@@ -27,26 +27,27 @@ class MixedPredictions(JointPredictions):
     errors: MixedErrors
     residuals: MixedResiduals = field(kw_only=True)
 
-    def _codes_for(self, groups: Groups, rows: pd.DataFrame) -> Integers | None:
+    def _group_codes(self, groups: Groups, rows: pd.DataFrame) -> Integers | None:
         if self.levels is None:
             return groups.codes_for(rows)
         inner, levels = self.fit.random_effects.groupings[self.levels[0]], self.levels[1]
         is_within = groups is inner or inner.is_constant(groups.codes)
         return np.broadcast_to(groups.codes[inner.members[levels]], len(rows)) if is_within else None
 
-    def _placed(self, rows: pd.DataFrame, unsaid_is_new: bool) -> tuple[list[Placement], Mask]:
-        """Rows that do not name their groups stand for a typical group, or else for a new one."""
+    def _place_in_groups(self, rows: pd.DataFrame, unnamed_is_new: bool) -> tuple[list[Placement], Mask]:
+        """Each term's groups and columns at the rows, and which are complete. An unnamed group is typical or new."""
         placements, unknown = [], np.full(len(rows), -1)
         for each in self.fit.random_effects.terms:
-            codes = self._codes_for(each.groups, rows) if self.groups == "own" else None
-            is_typical = self.groups == "typical" or (self.groups == "own" and codes is None and not unsaid_is_new)
+            codes = self._group_codes(each.groups, rows) if self.groups == "own" else None
+            is_typical = self.groups == "typical" or (self.groups == "own" and codes is None and not unnamed_is_new)
             columns = np.zeros((len(each.columns), len(rows))) if is_typical else each.columns_for(rows)
             placements.append(Placement(unknown if codes is None else codes, columns))
         return placements, np.all([np.isfinite(place.columns).all(axis=0) for place in placements], axis=0)
 
     def _grouped_rows(self, rows: pd.DataFrame) -> tuple[GroupedRows, Mask]:
-        """Those that are complete, and which they are."""
-        (point, complete), (placements, usable) = self._at(rows), self._placed(rows, unsaid_is_new=False)
+        """The complete rows with their groups, and which rows they are."""
+        point, complete = self._evaluate_at(rows)
+        placements, usable = self._place_in_groups(rows, unnamed_is_new=False)
         likelihood = point.likelihood if usable.all() else point.likelihood.rows(usable[complete])
         complete = complete & usable
         return GroupedRows(self.fit.estimate, likelihood, [place.rows(complete) for place in placements]), complete
@@ -58,118 +59,117 @@ class MixedPredictions(JointPredictions):
     @np.errstate(all="ignore")
     def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
         grouped, complete = self._grouped_rows(rows)
-        return self._means_of(grouped, scale), complete
+        return self._predicted_means(grouped, scale), complete
 
-    def _means_of(self, grouped: GroupedRows, scale: str) -> list[Mean]:
+    def _predicted_means(self, grouped: GroupedRows, scale: str) -> list[Mean]:
         if scale == "link" and not isinstance(self.fit.family, DistributionalFamily):
             raise InputError(f"The {self.fit.family.title} family has no single link scale. Use the response scale.")
         if scale == "link":
             found = [Mean(grouped.point.etas[0], grouped.link_gradients())]
         else:
             found = grouped.averages() if self.groups == "average" else grouped.means()
-        return [self._if_determined(mean) for mean in found]
+        return [self._mask_undetermined(mean) for mean in found]
 
     @np.errstate(all="ignore")
     def band(self, rows: pd.DataFrame, level: float, scale: str) -> Floats:
-        """A known group's band allows for the error in its effects, and a new group's for how groups differ."""
+        """Means with limits that allow for a known group's error in its effects, or for how new groups differ."""
         grouped, complete = self._grouped_rows(rows)
-        means = self._means_of(grouped, scale)
-        band, link = np.full((3, len(rows), len(means)), np.nan), self.fit.family.band_link(self.fit.link)
+        means = self._predicted_means(grouped, scale)
+        band, link = np.full((3, len(rows), len(means)), np.nan), self.fit.family.interval_link(self.fit.link)
         known, new = (0.0, 0.0) if self.groups == "average" else grouped.variances(self.errors.restricted_effects)
         for i, mean in enumerate(means):
             squared = mean.gradients.slopes[0] ** 2
             own = self.errors.inference.of_rows(mean.gradients)
-            uncertainty = self._widened(own, known * squared, self._for_a_new_group(new, grouped, own) * squared)
+            between = self._new_group_variance(new, grouped, own)
+            uncertainty = self._add_variances(own, known * squared, between * squared)
             slopes = 1 if scale == "link" else np.abs(link.slope(link.of_mean(mean.values), mean.values))
-            uncertainty = uncertainty.only(np.asarray(self._drift(mean.gradients) <= 1e-3 * slopes))
+            uncertainty = uncertainty.only(np.asarray(self._undetermined_slope(mean.gradients) <= 1e-3 * slopes))
             if scale == "link":
                 band[:, complete, i] = mean.values, *uncertainty.limits(mean.values, level)
             else:
-                band[:, complete, i] = self._band_on_response(mean.values, uncertainty, level)
+                band[:, complete, i] = self._band_from_response(mean.values, uncertainty, level)
         return band.reshape(3, -1)
 
     def _df_between(self, own: Uncertainty) -> Floats:
-        """Predictors of whole groups use up degrees of freedom, which shows in the mean's `own`."""
+        """The df between groups: one less than their number, or the mean's own where predictors use some up."""
         return np.fmin(max(min(groups.count for groups in self.fit.random_effects.groupings) - 1, 1), own.df)
 
-    def _for_a_new_group(self, between: Floats | float, grouped: GroupedRows, own: Uncertainty) -> Floats | float:
+    def _new_group_variance(self, between: Floats | float, grouped: GroupedRows, own: Uncertainty) -> Floats | float:
         """The variance between groups, raised where it is too near zero to trust (Box and Tiao, 1973, section 5.2).
 
         The share of a group's variance that is its sampling error has a Gamma posterior, which is cut off at 1.
         """
         if self.groups == "average" or self.errors.inference.df == np.inf or not grouped.has_new_groups:
             return between
-        noise, weights = np.zeros(()), np.maximum(self.fit.case_derivatives[1], 0) * self.fit.response.counts
+        sampling, weights = np.zeros(()), np.maximum(self.fit.case_derivatives[1], 0) * self.fit.response.counts
         for each, place in zip(self.fit.random_effects.terms, grouped.placements, strict=True):
             covariance = np.linalg.pinv((each.columns * weights) @ each.columns.T / each.groups.count, 1e-15)
-            noise = noise + np.sum(covariance @ place.columns * place.columns, axis=0) * (place.codes < 0)
+            sampling = sampling + np.sum(covariance @ place.columns * place.columns, axis=0) * (place.codes < 0)
         shape = self._df_between(own) / 2
-        rate = shape * (between + noise) / noise
-        raised = (between + noise) * special.gammainc(shape, rate) / special.gammainc(shape + 1, rate) - noise
-        return np.where(noise > 0, raised, between)
+        rate = shape * (between + sampling) / sampling
+        raised = (between + sampling) * special.gammainc(shape, rate) / special.gammainc(shape + 1, rate) - sampling
+        return np.where(sampling > 0, raised, between)
 
-    def _widened(self, own: Uncertainty, within: Floats | float, between: Floats | float) -> Uncertainty:
-        """With two further variances. Each has its own degrees of freedom, which are pooled as Welch pools them."""
+    def _add_variances(self, own: Uncertainty, within: Floats | float, between: Floats | float) -> Uncertainty:
+        """The uncertainty with two further variances, whose degrees of freedom are pooled as by Welch (1947)."""
         if not (np.any(within) or np.any(between)):
             return own
         total = own.errors**2 + within + between
         if self.errors.inference.df == np.inf:
             return Uncertainty(np.sqrt(total), own.df)
-        doubt = (own.errors**2 / np.sqrt(own.df) + between / np.sqrt(self._df_between(own))) ** 2
-        doubt += within**2 / max(self.fit.df_residual, 1)
-        return Uncertainty(np.sqrt(total), total**2 / doubt)
+        df_denominator = (own.errors**2 / np.sqrt(own.df) + between / np.sqrt(self._df_between(own))) ** 2
+        df_denominator += within**2 / max(self.fit.df_residual, 1)
+        return Uncertainty(np.sqrt(total), total**2 / df_denominator)
 
-    def _band_on_response(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
-        link = self.fit.family.band_link(self.fit.link)
+    def _band_from_response(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
+        link = self.fit.family.interval_link(self.fit.link)
         eta = link.of_mean(values)
         errors = uncertainty.errors / np.abs(link.slope(eta, values))
-        return self._band_from_link(eta, Uncertainty(errors, uncertainty.df), level, values)
+        return self._band_from_link_scale(eta, Uncertainty(errors, uncertainty.df), level, values)
 
-    def _band_from_link(self, eta: Floats, uncertainty: Uncertainty, level: float, values: Floats) -> Floats:
-        link = self.fit.family.band_link(self.fit.link)
+    def _band_from_link_scale(self, eta: Floats, uncertainty: Uncertainty, level: float, values: Floats) -> Floats:
+        link = self.fit.family.interval_link(self.fit.link)
         ends = link.mean(np.clip(uncertainty.limits(eta, level), *link.range_for(self.fit.family.mean_range)))
         return np.vstack([values, np.minimum(*ends), np.maximum(*ends)])
 
     @np.errstate(all="ignore")
     def band_around(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
         if self.averaging_scale == "link":
-            return self._band_from_link(values, uncertainty, level, self.fit.link.mean(values))
-        return self._band_on_response(values, uncertainty, level)
+            return self._band_from_link_scale(values, uncertainty, level, self.fit.link.mean(values))
+        return self._band_from_response(values, uncertainty, level)
 
-    def _for_observing(self, rows: pd.DataFrame, response: Any = None) -> GroupedRows:
-        likelihood = self._padded(rows)
-        if response is not None:
-            likelihood = replace(likelihood, response=replace(response, y=likelihood.response.y))
-        return GroupedRows(self.fit.estimate, likelihood, self._placed(rows, unsaid_is_new=True)[0])
+    def _rows_as_new_observations(self, rows: pd.DataFrame, response: Any = None) -> GroupedRows:
+        likelihood = self._padded_likelihood(rows, response)
+        return GroupedRows(self.fit.estimate, likelihood, self._place_in_groups(rows, unnamed_is_new=True)[0])
 
     @np.errstate(all="ignore")
     def distribution(self, rows: pd.DataFrame | None = None, response: Any = None) -> Any:
-        """A fitted row's is the one that its groups' other rows predict, which the row itself has not pulled closer."""
+        """The response's distribution. A fitted row's is what the other rows of its groups predict."""
         if not self.fit.converged:
             return None
         if rows is None:
-            return self.residuals.predictive
-        grouped = self._for_observing(rows, response)
-        return spread_around(grouped.point, np.add(*grouped.variances(self.fit.random_effects.effects)))
+            return self.residuals.leave_one_out_distribution
+        grouped = self._rows_as_new_observations(rows, response)
+        return mix_over_normal_eta(grouped.point, np.add(*grouped.variances(self.fit.random_effects.effects)))
 
     @np.errstate(all="ignore")
     def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
-        grouped = self._for_observing(rows)
+        grouped = self._rows_as_new_observations(rows)
         variances = np.add(*grouped.variances(self.errors.restricted_effects))
         errors = self.errors.inference.of_rows(grouped.link_gradients()).errors
-        return [(1.0, spread_around(self.errors.at_restricted_spread(grouped.point), variances + errors**2))]
+        return [(1.0, mix_over_normal_eta(self.errors.at_restricted_spread(grouped.point), variances + errors**2))]
 
     @np.errstate(all="ignore")
     def _error_of_new_observations(self, rows: pd.DataFrame) -> Uncertainty:
-        """About their predicted means, on the link scale. Outside a linear model that is only roughly normal."""
-        grouped = self._for_observing(rows)
+        """New observations' error about their means, on the link scale. Only in a linear model is it exactly normal."""
+        grouped = self._rows_as_new_observations(rows)
         (known, new), point = grouped.variances(self.errors.restricted_effects), grouped.point
         if self.fit.is_linear:
             own = self.fit.family.distribution(point).var()
         else:
             (_, _, (slope, *_)), *_ = self.fit.family.means(point)
             own = self.fit.family.residuals(point)[2] / slope**2
-        return self._widened(self.errors.inference.of_rows(grouped.link_gradients()), known + own, new)
+        return self._add_variances(self.errors.inference.of_rows(grouped.link_gradients()), known + own, new)
 
     def prediction_df(self, rows: pd.DataFrame) -> Floats | float:
         return np.inf if self.errors.inference.df == np.inf else self._error_of_new_observations(rows).df
@@ -184,19 +184,19 @@ class MixedPredictions(JointPredictions):
             return np.full(2, np.nan)
         pairs = zip(random.terms, grouped.placements, strict=True)
         own = [Placement(place.codes, place.columns * (each.groups is groups)) for each, place in pairs]
-        reach = wald_quantile(level) * np.sqrt(random.effects.new_variances(own))
-        return np.array([list(self.fit.family.means(moved(grouped.point, s * reach)))[-1][0][0] for s in (-1, 1)])
+        half_width = wald_quantile(level) * np.sqrt(random.effects.new_variances(own))
+        ends = (shift_point(grouped.point, sign * half_width) for sign in (-1, 1))
+        return np.array([list(self.fit.family.means(end))[-1][0][0] for end in ends])
 
     def simulate(self, count: int = 1, seed: int | np.random.Generator = 0) -> Floats:
-        """Each draw has new group effects."""
+        """New responses, as draws by rows. Each draw has new group effects."""
         if not self.fit.converged:
             return super().simulate(count, seed)
-        random, draws = np.random.default_rng(seed), []
+        random, draws, fitted = np.random.default_rng(seed), [], self.fit.random_effects
         for _ in range(count):
-            pairs = zip(self.fit.random_effects.effects.factors, self.fit.random_effects.terms, strict=True)
+            pairs = zip(fitted.effects.factors, fitted.terms, strict=True)
             effects = [factor @ random.normal(size=(len(factor), each.groups.count)) for factor, each in pairs]
-            point = shifted(
-                self.fit.likelihood, self.fit.random_effects.effects.totals(effects, self.fit.random_effects.placements)
-            ).at(self.fit.estimate.parameters)
-            draws.append(spread_around(point, np.zeros(1)).rvs(size=self.fit.n, random_state=random))
+            shift = fitted.effects.totals(effects, fitted.placements)
+            point = shifted(self.fit.likelihood, shift).at(self.fit.estimate.parameters)
+            draws.append(mix_over_normal_eta(point, np.zeros(1)).rvs(size=self.fit.n, random_state=random))
         return np.array(draws)

@@ -19,12 +19,13 @@ from glmcore.support.lazy import cached_property
 
 
 def shifted(likelihood: JointLikelihood, shift: Floats) -> JointLikelihood:
+    """The likelihood with `shift` added to the offset of its first linear predictor."""
     first, *others = likelihood.offsets
     return replace(likelihood, offsets=[shift if first is None else first + shift, *others])
 
 
-def moved(point: JointPoint, shift: Floats) -> JointPoint:
-    """Kept where the link gives a valid mean."""
+def shift_point(point: JointPoint, shift: Floats) -> JointPoint:
+    """The point with `shift` added to its first linear predictor, as far as the link gives a valid mean."""
     low, high = eta_range(point.likelihood)
     if np.isfinite([low, high]).any():
         margin = 1e-9 * np.abs(point.etas[0])
@@ -32,26 +33,28 @@ def moved(point: JointPoint, shift: Floats) -> JointPoint:
     return shifted(point.likelihood, shift).at(point.coefficients)
 
 
-def _distribution_at(point: JointPoint, sizes: Floats, node: Any) -> Any:
-    return point.likelihood.family.distribution(moved(point, node * sizes))
+def _distribution_at_node(point: JointPoint, sds: Floats, node: Any) -> Any:
+    return point.likelihood.family.distribution(shift_point(point, node * sds))
 
 
-def spread_around(point: JointPoint, variances: Floats) -> Any:
+def mix_over_normal_eta(point: JointPoint, variances: Floats) -> Any:
     """The response's distribution where the first linear predictor is normal about the point's."""
     family, link = point.likelihood.family, point.likelihood.link
-    own, sizes = _distribution_at(point, np.zeros(1), 0), np.sqrt(variances)
+    own, sds = _distribution_at_node(point, np.zeros(1), 0), np.sqrt(variances)
     if not np.any(variances > 0):
         return own
     if family.is_normal and link.name == "identity":
         return ScipyDistribution("norm", own.mean(), np.sqrt(own.var() + variances))
     # How far one SD of the effects moves the mean, against the spread about that mean.
-    reach = (_distribution_at(point, sizes, 1).mean() - own.mean()) ** 2 / own.var()
-    sharpness = np.nanquantile(np.fmax(reach, variances * family.discrete / 2), 0.95, method="higher")
-    return Mixture(partial(_distribution_at, point, sizes), float(sharpness), family.discrete)
+    squared_shift = (_distribution_at_node(point, sds, 1).mean() - own.mean()) ** 2 / own.var()
+    variance_ratio = np.nanquantile(np.fmax(squared_shift, variances * family.discrete / 2), 0.95, method="higher")
+    return Mixture(partial(_distribution_at_node, point, sds), float(variance_ratio), family.discrete)
 
 
 @dataclass(frozen=True)
 class GroupedRows:
+    """Rows placed in their groups, with the means and gradients that a mixed model gives them."""
+
     estimate: MixedEstimate
     likelihood: JointLikelihood  # without any group effects
     placements: list[Placement]
@@ -72,45 +75,44 @@ class GroupedRows:
         return likelihood.at(self.estimate.parameters)
 
     def variances(self, effects: Effects) -> tuple[Floats, Floats]:
-        """Of the effects of each row's known groups, and of its other groups."""
+        """The variance of the effects of each row's known groups, and that of its new groups."""
         return effects.known_variances(self.placements), effects.new_variances(self.placements)
 
     @cached_property
-    def _following(self) -> list[LinearPredictor]:
-        """A known group's modes make up for part of any change in the parameters."""
+    def _mode_predictors(self) -> list[LinearPredictor]:
+        """A predictor for how known groups' modes move with the parameters, and so offset part of any change."""
         if not self._has_known_groups:
             return []
         effects, width = self.estimate.effects, self.likelihood.width
         slopes = effects.totals(effects.mode_slopes, self.placements)
-        return [
-            LinearPredictor(Matrix.of(self.estimate.from_model(len(slopes))[:, :width].T @ slopes), slice(0, width))
-        ]
+        in_parameters = self.estimate.from_model(len(slopes))[:, :width].T @ slopes
+        return [LinearPredictor(Matrix.of(in_parameters), slice(0, width))]
 
-    def _gradients(self, predictors: list[LinearPredictor], slopes: list[Floats]) -> Gradients:
-        following = self._following
-        return Gradients([*predictors, *following], [*slopes, *slopes[: len(following)]], len(self.estimate.parameters))
+    def _gradients_with_modes(self, predictors: list[LinearPredictor], slopes: list[Floats]) -> Gradients:
+        of_modes = self._mode_predictors
+        return Gradients([*predictors, *of_modes], [*slopes, *slopes[: len(of_modes)]], len(self.estimate.parameters))
 
     def link_gradients(self) -> Gradients:
-        return self._gradients(self.likelihood.predictors[:1], [np.ones(len(self.likelihood.response.y))])
+        return self._gradients_with_modes(self.likelihood.predictors[:1], [np.ones(len(self.likelihood.response.y))])
 
     def means(self) -> list[Mean]:
         found = self.likelihood.family.means(self.point)
-        return [Mean(values, self._gradients(predictors, slopes)) for values, predictors, slopes in found]
+        return [Mean(values, self._gradients_with_modes(predictors, slopes)) for values, predictors, slopes in found]
 
     def averages(self) -> list[Mean]:
-        """Over the groups that are not known. The gradient allows for the error in how much groups differ."""
+        """The means averaged over the unknown groups. The gradient allows for the error in how much groups differ."""
         family, likelihood = self.likelihood.family, self.likelihood
         variances = self.estimate.effects.new_variances(self.placements)
         if likelihood.link.name == "identity" or not np.any(variances > 0):
             return self.means()
-        sizes, totals = np.sqrt(variances), np.zeros(())
+        sds, totals = np.sqrt(variances), np.zeros(())
         for node, weight in zip(*normal_nodes(float(variances.max()) + 0.1), strict=True):
             checkpoint()
-            found = list(family.means(moved(self.point, node * sizes)))
+            found = list(family.means(shift_point(self.point, node * sds)))
             totals = totals + weight * np.array([[values, *slopes, node * slopes[0]] for values, _, slopes in found])
-        growth = self.estimate.effects.new_variance_slopes(self.placements) / (2 * np.where(sizes > 0, sizes, np.inf))
-        spreading = LinearPredictor(Matrix.of(growth), slice(likelihood.width, len(self.estimate.parameters)))
+        sd_slopes = self.estimate.effects.new_variance_slopes(self.placements) / (2 * np.where(sds > 0, sds, np.inf))
+        of_variances = LinearPredictor(Matrix.of(sd_slopes), slice(likelihood.width, len(self.estimate.parameters)))
         return [
-            Mean(values, self._gradients([*predictors, spreading], slopes))
+            Mean(values, self._gradients_with_modes([*predictors, of_variances], slopes))
             for (values, *slopes), (_, predictors, _) in zip(totals, found, strict=True)
         ]
