@@ -19,10 +19,9 @@ def parser() -> argparse.ArgumentParser:
     options.epilog = "For a report without a browser, see: glm-explorer report --help"
     options.add_argument("file", nargs="?", type=Path, help="a data file, or a saved .glmx analysis")
     options.add_argument("--formula", help="the model to open on, as R writes it: 'y ~ x + z'")
-    options.add_argument(
-        "--family", choices=list(FAMILIES), metavar="NAME", help="one of: %(choices)s (default: gaussian)"
-    )
-    options.add_argument("--link", choices=list(LINKS), metavar="NAME", help="one of: %(choices)s")
+    listed = "one of: %(choices)s"
+    options.add_argument("--family", choices=list(FAMILIES), metavar="NAME", help=f"{listed} (default: gaussian)")
+    options.add_argument("--link", choices=list(LINKS), metavar="NAME", help=listed)
     options.add_argument("--port", type=int, metavar="N", help="default: 8501, or the next that is free")
     options.add_argument("--no-browser", action="store_true", help="only print the address")
     options.add_argument("--share", action="store_true", help="let others on the local network join, as if hosted")
@@ -70,10 +69,8 @@ def main(arguments: list[str] | None = None) -> None:
     else:
         os.environ["GLM_EXPLORER_LOCAL"] = "1"
     if given.file:
-        request = {"file": str(given.file.expanduser().resolve()), "formula": given.formula}
-        os.environ["GLM_EXPLORER_OPEN"] = json.dumps(
-            request | {"family": given.family or "gaussian", "link": given.link}
-        )
+        model = {"formula": given.formula, "family": given.family or "gaussian", "link": given.link}
+        os.environ["GLM_EXPLORER_OPEN"] = json.dumps({"file": str(given.file.expanduser().resolve()), **model})
     from glmcore.ui.server.launch import serve
 
     serve(server_arguments(given.port, browser=not given.no_browser, shared=shared))

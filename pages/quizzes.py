@@ -7,9 +7,8 @@ from glmcore.ui.app.page import Page
 from glmcore.ui.teaching import library
 
 ABOUT = "Questions and exercises for each lecture. Every answer is worked through, and the sums can be drawn afresh."
-PAGE = Page(
-    title="Quizzes", icon="quiz", group="Learn", order=82, draw=partial(library.draw, "quizzes", "question", ABOUT)
-)
+draw = partial(library.draw, "quizzes", "question", ABOUT)
+PAGE = Page(title="Quizzes", icon="quiz", group="Learn", order=82, draw=draw)
 
 if __name__ == "__main__":
     shell.run()

@@ -7,13 +7,8 @@ from glmcore.ui.app.page import Page
 from glmcore.ui.teaching import library
 
 ABOUT = "Lectures, one idea at a time. Every number comes from a live fit, and every step can go on a projector."
-PAGE = Page(
-    title="Walkthroughs",
-    icon="school",
-    group="Learn",
-    order=80,
-    draw=partial(library.draw, "walkthroughs", "step", ABOUT),
-)
+draw = partial(library.draw, "walkthroughs", "step", ABOUT)
+PAGE = Page(title="Walkthroughs", icon="school", group="Learn", order=80, draw=draw)
 
 if __name__ == "__main__":
     shell.run()

@@ -60,14 +60,10 @@ def model_pages() -> dict[str, ModelPage]:
 def page_for(spec: ModelSpec, current: str | None = None) -> str | None:
     """The page that fits this model: the current one if it can, or else the one made for its family."""
     able = {name: page for name, page in model_pages().items() if spec.family in page.families}
+    if current in able:
+        return current
     has_smooth = mentions_smooth(spec.formula)
-    return (
-        current
-        if current in able
-        else min(
-            able, key=lambda name: ((able[name].shape == "smooth") != has_smooth, able[name].has_groups), default=None
-        )
-    )
+    return min(able, key=lambda n: ((able[n].shape == "smooth") != has_smooth, able[n].has_groups), default=None)
 
 
 def example_spec(example: Example, name: str) -> ModelSpec | None:

@@ -25,9 +25,8 @@ _chosen: ContextVar[str | None] = ContextVar("page", default=None)
 
 protect_visitors()
 if not is_local() and not visitors_are_protected():
-    logging.getLogger("glm-explorer").error(
-        "Uploads are refused, as this Streamlit or Starlette would not keep them private"
-    )
+    log = logging.getLogger("glm-explorer")
+    log.error("Uploads are refused, as this Streamlit or Starlette would not keep them private")
 middleware.take_charge()
 
 
@@ -43,9 +42,8 @@ def run() -> None:
     routes = {"": st.Page(partial(_draw, "", None), title="Start", icon=":material/home:", default=True)}
     groups = {"": [routes[""]]}
     for name, page in pages().items():
-        routes[name] = st.Page(
-            APP_ROOT / "pages" / f"{name}.py", title=page.title, icon=f":material/{page.icon}:", url_path=name
-        )
+        file = APP_ROOT / "pages" / f"{name}.py"
+        routes[name] = st.Page(file, title=page.title, icon=f":material/{page.icon}:", url_path=name)
         groups.setdefault(page.group, []).append(routes[name])
     st.session_state["routes"] = routes
     current = st.navigation(groups, position="top")
@@ -69,12 +67,8 @@ def run() -> None:
 @guarded
 def _arrive(work: Workspace, name: str) -> None:
     is_restored = browser_tab.restore(work, name)
-    if (
-        work.history.present == Moment()
-        and not work.has_edits
-        and work.launched is None
-        and "data" not in st.query_params
-    ):
+    is_new_visit = work.history.present == Moment() and not work.has_edits and work.launched is None
+    if is_new_visit and "data" not in st.query_params:
         command_line.open_launched(work, name)
     if not work.must_move:
         url_sync.arrive(work, name, is_restored)

@@ -25,25 +25,11 @@ def draw() -> None:
     work = workspace()
     with st.container(key="start"):
         left, right = st.columns([1.5, 1], gap="large", vertical_alignment="center")
-        left.html(
-            tag(
-                "div.hero",
-                tag("h1", "Fit a model, and see what is wrong with it"),
-                tag(
-                    "p",
-                    PITCH,
-                ),
-            )
-        )
+        left.html(tag("div.hero", tag("h1", "Fit a model, and see what is wrong with it"), tag("p", PITCH)))
         with right:
             uploader(work, "Open your own file, or choose a model below to start on an example")
-            if work.upload is not None and work.rows is work.upload:
-                st.html(
-                    tag(
-                        "p.quiet.small",
-                        f"{work.upload.title} is open: {len(work.upload.table):,} rows. Now choose a model.",
-                    )
-                )
+            if (own := work.upload) is not None and work.rows is own:
+                st.html(tag("p.quiet.small", f"{own.title} is open: {len(own.table):,} rows. Now choose a model."))
         notices(work)
         st.html(tag("h2.question", "What kind of response do you have?"))
         groups = [group for group in KINDS if any(page.group == group for page in model_pages().values())]
@@ -60,13 +46,9 @@ def draw() -> None:
 def _card(work: Workspace, group: str) -> None:
     title, instances = KINDS[group]
     members = {name: page for name, page in model_pages().items() if page.group == group}
-    if work.upload is not None and work.rows is work.upload:
+    if (own := work.upload) is not None and work.rows is own:
         suits = next(iter(members.values())).suits
-        names = [
-            c.name
-            for c in work.upload.columns.among(work.upload.columns.names[:200])
-            if suits(c) and not c.is_identifier
-        ]
+        names = [c.name for c in own.columns.among(own.columns.names[:200]) if suits(c) and not c.is_identifier]
         instances = f"In your file: {listing(names, 3)}" if names else instances
     st.html(tag("div.kind", tag("h3", title), tag("p.quiet", instances)))
     for name, page in members.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
@@ -122,16 +123,9 @@ def _title_bar(work: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="title-bar"):
         st.html(browser_tab.heading(work, work.model_page.title, work.model_page.purpose), width="content")
         text = "" if work.spec is None else work.spec.formula
-        control(
-            st.text_input,
-            "Formula",
-            "formula",
-            text,
-            lambda text: work.change(formula=text),
-            label_visibility="collapsed",
-            placeholder="response ~ predictor + another",
-            autocomplete="off",
-        )
+        hint = "response ~ predictor + another"
+        box = partial(st.text_input, label_visibility="collapsed", placeholder=hint, autocomplete="off")
+        control(box, "Formula", "formula", text, lambda text: work.change(formula=text))
         label, full = "Pinned" if work.analysis.is_pinned else "Pin", work.spec is None or not work.analysis.can_pin
         st.button(label, icon=":material/keep:", on_click=work.pin, disabled=full, type="tertiary", key="pin", width=75)
         undo_buttons(work)

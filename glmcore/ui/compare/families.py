@@ -17,13 +17,11 @@ from glmcore.explain.numbers import fixed, interval, number, percent
 from glmcore.ui.compare.common import current, open_in_workbench
 from glmcore.ui.components.escaping import plain_table, tag
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import draw, pick_one
+from glmcore.ui.components.widgets import draw, select_one
 from glmcore.ui.panels.effects import with_category
 from glmcore.ui.panels.verdict import faults_of, verdict_title
 from glmcore.ui.session.table_cache import Result, limits
 from glmcore.ui.session.workspace import Workspace
-
-_select = partial(st.selectbox, width=260)
 
 
 def families_panel(work: Workspace) -> None:
@@ -32,10 +30,10 @@ def families_panel(work: Workspace) -> None:
         st.html(tag("p.empty", "The model has no predictors, so it has no effect to compare."))
         return
     with st.container(horizontal=True):
-        column = pick_one("The effect of", "sensitive-column", names, names[0], _select)
+        column = select_one("The effect of", "sensitive-column", names, names[0], width=260)
         options = _effects(result, column, level).index.tolist()
         usual = options[max(len(result.model.categories) - 1, 0)]  # the highest category rises with the response
-        label = pick_one("Which", "sensitive-effect", options, usual, _select) if len(options) > 1 else usual
+        label = select_one("Which", "sensitive-effect", options, usual, width=260) if len(options) > 1 else usual
     answer, (left, right) = st.empty(), st.columns([1.15, 1], gap="large")
     place, header = left.empty(), ["Model", "Effect", f"{percent(level)} interval", "AIC", "Verdict"]
     shown, effects, rows = [], [], []

@@ -1,7 +1,6 @@
 """Pinned models side by side."""
 
 import math
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -22,7 +21,7 @@ from glmcore.preparation.steps import Steps
 from glmcore.saving.choices import Pin
 from glmcore.ui.components.escaping import markdown, tag
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import draw, pick_one
+from glmcore.ui.components.widgets import draw, select_one
 from glmcore.ui.panels.verdict import faults_of, verdict_title
 from glmcore.ui.session.change_data import open_pin
 from glmcore.ui.session.table_cache import Result
@@ -75,9 +74,8 @@ def _listed(work: Workspace) -> tuple[dict[str, Result], str]:
             if pin.name in refusals:
                 st.warning(markdown(f"{pin.name} no longer fits. {refusals[pin.name]}"))
     if work.spec is not None and analysis.can_pin:
-        st.button(
-            markdown(f"Pin the current model, {work.spec.formula[:80]}"), icon=":material/keep:", on_click=work.pin
-        )
+        label = f"Pin the current model, {work.spec.formula[:80]}"
+        st.button(markdown(label), icon=":material/keep:", on_click=work.pin)
     return results, " ".join(legend)
 
 
@@ -143,10 +141,8 @@ def _reservations(table: pd.DataFrame, results: dict[str, Result]) -> list[str]:
 
 def _coefficients(models: dict[str, Model], legend: str) -> None:
     table, notes = side_by_side(models)
-    rows = [
-        [term, *(_estimate(*figures[name]) for name in models)]
-        for term, figures in table[:MOST_COEFFICIENTS].iterrows()
-    ]
+    shown = table[:MOST_COEFFICIENTS]
+    rows = [[term, *(_estimate(*figures[name]) for name in models)] for term, figures in shown.iterrows()]
     flat = table.set_axis([f"{name}_{figure}" for name, figure in table.columns], axis=1)
     told = " ".join(["Each model as it was pinned, with standard errors in brackets.", *notes])
     told += f" These are the first {len(rows)} of {len(table):,} terms." * (len(table) > len(rows))
@@ -169,17 +165,12 @@ def _pictures(work: Workspace, results: dict[str, Result], models: dict[str, Mod
     names = list(dict.fromkeys(column for _, inputs in alike.values() for column in inputs.predictors))
     if names:
         with st.container(horizontal=True):
-            column = pick_one("Curves along", "compare-along", names, names[0], partial(st.selectbox, width=220))
-            category = first.categories and pick_one(
-                "Category", "compare-category", first.categories, first.categories[-1], partial(st.selectbox, width=220)
-            )
+            column, categories = select_one("Curves along", "compare-along", names, names[0]), first.categories
+            category = select_one("Category", "compare-category", categories, categories[-1]) if categories else None
         lead = next(name for name, (_, inputs) in alike.items() if column in inputs.predictors)
         scenario = {k: v for _, inputs in alike.values() for k, v in inputs.scenario({}).items()}
-        draw(
-            overlaid_curves(alike, lead, scenario, CurveView(column, level=work.view.level), category or None),
-            290,
-            "overlaid-curves",
-        )
+        view = CurveView(column, level=work.view.level)
+        draw(overlaid_curves(alike, lead, scenario, view, category or None), 290, "overlaid-curves")
     bars = {name: table for name, (model, _) in alike.items() if (table := rootogram(model)) is not None}
     if bars:
         draw(overlaid_rootograms(bars, outcome_title(first)), 240, "overlaid-rootograms")

@@ -17,16 +17,16 @@ from glmcore.ui.session.table_cache import Result, limits
 from glmcore.ui.session.workspace import Workspace
 
 MOST_CANDIDATES = 12
+SEARCH_WARNING = (
+    "P-values from a model chosen this way are too small, and its intervals too narrow: they ignore the search."
+)
 
 
 def selection_panel(work: Workspace) -> None:
     result = current(work)
     model, columns = result.model, result.columns
-    unused = [
-        c
-        for c in columns.among(columns.names[:200])
-        if c.name not in (*model.design.formula.names, model.spec.weights) and c.varies
-    ]
+    used = (*model.design.formula.names, model.spec.weights)
+    unused = [c for c in columns.among(columns.names[:200]) if c.name not in used and c.varies]
     usual = [c.name for c in unused if not c.is_identifier and len(c.levels) <= 12][:MOST_CANDIDATES]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.multiselect("Columns that may enter", [c.name for c in unused], usual, placeholder="None")
@@ -69,10 +69,8 @@ def _stepwise(work: Workspace, result: Result, scope: list[str], data: pd.DataFr
     place = st.empty()
 
     def rows(path: pd.DataFrame) -> list[list[str]]:
-        steps = path.itertuples()
-        return [
-            [f"{row.action.capitalize()} {row.term}", row.formula, fixed(getattr(row, name.lower()))] for row in steps
-        ]
+        steps = path[["action", "term", "formula", name.lower()]].itertuples(index=False)
+        return [[f"{action.capitalize()} {term}", formula, fixed(score)] for action, term, formula, score in steps]
 
     def progress(path: pd.DataFrame) -> None:
         place.html(plain_table(["Step", "Model", name], rows(path), words={1}))
@@ -81,11 +79,8 @@ def _stepwise(work: Workspace, result: Result, scope: list[str], data: pd.DataFr
         search = stepwise(result.model, scope, name.lower(), data=data, limits=limits(), progress=progress)
         work.fits["stepwise"] = key, search
     path = work.fits["stepwise"][1]
-    warning = (
-        "P-values from a model chosen this way are too small, and its intervals too narrow: they ignore the search."
-    )
     with place:
-        notes = [warning if len(path) > 1 else f"No step lowers the {name}."]
+        notes = [SEARCH_WARNING if len(path) > 1 else f"No step lowers the {name}."]
         show_table(f"Stepwise selection by {name}", ["Step", "Model", name], rows(path), path, {1}, notes)
     if len(path) > 1:
         chosen = replace(result.spec, formula=path["formula"].iloc[-1], smoothness=())

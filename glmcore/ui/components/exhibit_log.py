@@ -43,10 +43,8 @@ def show_table(
     cells, told = [list(map(str, row)) for row in rows], list(filter(None, notes))
     if len(cells) > MOST_ROWS:
         told.append(f"These are the first {MOST_ROWS} of {len(cells):,} rows. Save has them all, as CSV or Excel.")
-        figures, cells = (
-            pd.DataFrame(cells, columns=pd.Index(header)) if figures is None else figures,
-            cells[:MOST_ROWS],
-        )
+        figures = pd.DataFrame(cells, columns=pd.Index(header)) if figures is None else figures
+        cells = cells[:MOST_ROWS]
     to_the_right = [j > 0 and j not in words for j in range(len(header))]
     note(Exhibit(title, Grid(title, list(header), cells, to_the_right), figures, lead, told))
     small_print = (tag("p.quiet.small.after", each) for each in told)

@@ -13,7 +13,7 @@ from glmcore.export.analysis import file_stem
 from glmcore.export.exhibits import Exhibit
 from glmcore.export.files import MIME_TYPES
 from glmcore.ui.components.exhibit_log import noting
-from glmcore.ui.components.widgets import fold, pick_one
+from glmcore.ui.components.widgets import fold, select_one
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -34,9 +34,7 @@ def _menu(work: Workspace, result: Result | None, shown: list[Exhibit]) -> None:
     for i, exhibit in enumerate(shown, 1):
         exhibit = replace(exhibit, title=f"{exhibit.title} ({i})") if exhibit.name in named else exhibit
         named[exhibit.name] = exhibit
-    chosen = named[
-        pick_one("Table or chart", "save-which", list(named), shown[0].name, partial(st.selectbox, width=340))
-    ]
+    chosen = named[select_one("Table or chart", "save-which", list(named), shown[0].name, width=340)]
     downloads(chosen.formats, chosen.file, chosen.title, "save")
     add = partial(add_to_report, work, result)
     with st.container(horizontal=True):

@@ -1,6 +1,6 @@
 """Widgets that show a value held elsewhere, and charts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from glmcore.charts.base import Chart
 from glmcore.explain.numbers import cell_value
 from glmcore.export.exhibits import Exhibit
 from glmcore.formula.dates import Calendar
-from glmcore.preparation.columns import Column
 from glmcore.ui.components.escaping import markdown
 from glmcore.ui.components.exhibit_log import note
 from glmcore.ui.server.internals import is_back_or_forward
@@ -46,22 +45,27 @@ def choice(
     value: Any,
     options: Sequence[Any],
     apply: Callable[[Any], object],
-    titles: Callable[[Any], str] = str,
+    titles: Callable[[Any], str] | Mapping[Any, str] = str,
     none: str | None = None,
     **extra: Any,
 ) -> None:
     """A select box that always offers its present value. With `none`, that word stands for None."""
     offered = list(dict.fromkeys([*([NOTHING] if none else []), *options, *([] if value is None else [value])]))
-    control(
-        st.selectbox,
-        label,
-        key,
-        NOTHING if value is None and none else value,
-        lambda chosen: apply(None if chosen == NOTHING else chosen),
-        options=offered,
-        format_func=lambda option: none if option == NOTHING else titles(option),
-        **extra,
-    )
+    title = titles if callable(titles) else lambda option: titles.get(option, str(option))
+    extra |= {"options": offered, "format_func": lambda option: none if option == NOTHING else title(option)}
+    shown = NOTHING if value is None and none else value
+    control(st.selectbox, label, key, shown, lambda chosen: apply(None if chosen == NOTHING else chosen), **extra)
+
+
+def multi_choice(
+    label: str, key: str, chosen: list[str], options: list[str], apply: Callable[[list[str]], object], **extra: Any
+) -> None:
+    control(st.multiselect, label, key, chosen, apply, options=options, wrap=True, **extra)
+
+
+def typed_text(label: str, key: str, placeholder: str, **extra: Any) -> str:
+    """Draw a text box, and return what it holds without the spaces around it."""
+    return st.text_input(label, key=key, placeholder=placeholder, autocomplete="off", **extra).strip()
 
 
 def fold(kind: Callable[..., Any], label: str, key: str, *contents: Callable[[], object]) -> None:
@@ -110,11 +114,6 @@ def column_key(role: str, name: str) -> str:
     return f"{role}-{abs(hash(name)):x}-{rows.key}"
 
 
-def slider_format(column: Column) -> str:
-    decimals = len(f"{column.tick:.12f}".rstrip("0").partition(".")[2])
-    return f"%.{decimals}f"
-
-
 def draw(chart: Chart, height: int, key: str | None = None, pick: bool = False) -> None:
     """With `pick`, the rows that the visitor clicks or sweeps are marked in every plot."""
     note(Exhibit(chart.title, chart, height=height))
@@ -151,3 +150,8 @@ def pick_one(label: str, key: str, options: Sequence[str], usual: str, widget: C
         st.session_state[key] = usual
     pills = {"required": True, "label_visibility": "collapsed"} if widget == st.pills else {}
     return str(widget(label, options, key=key, **pills))
+
+
+def select_one(label: str, key: str, options: Sequence[str], usual: str, width: int = 220, **extra: Any) -> str:
+    """`pick_one` with a select box."""
+    return pick_one(label, key, options, usual, partial(st.selectbox, width=width, **extra))

@@ -15,8 +15,8 @@ from glmcore.preparation.kinds import FREQUENCY
 from glmcore.preparation.steps import Tabulate
 from glmcore.saving.choices import PageModel
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.widgets import choice, control, draw
-from glmcore.ui.session.default_model import MOST_COLUMNS_TO_TRY
+from glmcore.ui.components.widgets import choice, control, draw, multi_choice
+from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace, workspace
 
@@ -27,11 +27,8 @@ def _tabulation(source: Source) -> Tabulate | None:
         return source.steps[-1]
     *factors, count = source.columns.among(source.columns.names[:6])
     is_table = 2 <= len(factors) <= 4 and all(column.is_text for column in factors) and count.is_count
-    return (
-        Tabulate(tuple(column.name for column in factors), count.name)
-        if is_table and not source.table.duplicated([c.name for c in factors]).any()
-        else None
-    )
+    names = [column.name for column in factors]
+    return Tabulate(tuple(names), count.name) if is_table and not source.table.duplicated(names).any() else None
 
 
 def _independence(rows: Source, tabulation: Tabulate | None) -> PageModel:
@@ -68,16 +65,8 @@ def controls() -> None:
             work.say(str(error))
 
     factors = [column.name for column in columns if len(column.levels) > 1 and column.name != step.count]
-    control(
-        st.multiselect,
-        "Factors, two to four",
-        "factors",
-        list(step.factors),
-        partial(tabulate, count=step.count),
-        options=list(dict.fromkeys([*step.factors, *factors])),
-        max_selections=4,
-        wrap=True,
-    )
+    offered, choose = list(dict.fromkeys([*step.factors, *factors])), partial(tabulate, count=step.count)
+    multi_choice("Factors, two to four", "factors", list(step.factors), offered, choose, max_selections=4)
     counts = [column.name for column in columns if column.is_count and column.name not in step.factors]
     choice("Counts", "counts", step.count, counts, partial(tabulate, list(step.factors)), none="One for each row")
 
@@ -97,15 +86,9 @@ def association_slider() -> None:
     models, present = _models(work)
     if models:
         position = models.index(present) + 1 if present else 1
-        control(
-            st.slider,
-            "From independence to saturated",
-            f"association-{len(models)}",
-            position,
-            lambda i: work.change(formula=models[i - 1].formula),
-            min_value=1,
-            max_value=len(models),
-        )
+        label, key = "From independence to saturated", f"association-{len(models)}"
+        slider = partial(st.slider, min_value=1, max_value=len(models))
+        control(slider, label, key, position, lambda i: work.change(formula=models[i - 1].formula))
         said = [tag("b", f"{present.kind.capitalize()}. "), present.sentence] if present else ["The model is as typed."]
         st.html(tag("p.small.said", *said, " ", lack_of_fit(work.result.model) if work.result else ""))
 

@@ -23,15 +23,9 @@ def data_chooser(work: Workspace) -> None:
     """The visitor's own tables stand first, and then the page's own examples."""
     own = [name for name, analysis in reversed(work.shelf.items()) if analysis.is_own]
     names = sorted(examples(), key=lambda name: work.page not in examples()[name].models)
-    choice(
-        "Data",
-        "data",
-        work.analysis and work.analysis.name,
-        [*own, *names],
-        partial(choose, work),
-        lambda name: examples()[name].title if name in examples() else name,
-        placeholder="Choose an example",
-    )
+    titles = {name: example.title for name, example in examples().items()}
+    present = work.analysis and work.analysis.name
+    choice("Data", "data", present, [*own, *names], partial(choose, work), titles, placeholder="Choose an example")
 
 
 def file_box(

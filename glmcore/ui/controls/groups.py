@@ -1,6 +1,5 @@
 """Which rows belong together, which slopes vary between the groups, and how such a model is fitted."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -19,7 +18,7 @@ from glmcore.formula.values import as_factor
 from glmcore.models.mixed.build import why_no_groups
 from glmcore.models.model import ModelSpec
 from glmcore.ui.components.escaping import markdown
-from glmcore.ui.components.widgets import choice, control
+from glmcore.ui.components.widgets import choice, control, multi_choice
 from glmcore.ui.session.group_columns import group_candidates, with_groups
 from glmcore.ui.session.linked_changes import clustered_instead
 from glmcore.ui.session.table_cache import Source
@@ -36,29 +35,17 @@ ABOUT_INTEGRALS = (
 )
 
 
-def _revise(work: Workspace, change: Callable[[Formula], Formula]) -> None:
-    assert work.formula is not None
-    work.edit(change(work.formula))
-
-
 def groups_control(work: Workspace, spec: ModelSpec, formula: Formula, source: Source) -> None:
     if why_no_groups(FAMILIES[spec.family]) and not formula.random:
         return
-    chosen = names_in(*formula.group_variables)
-    offered = [
-        name for name in (*group_candidates(source), *source.columns.names) if name not in names_in(formula.response)
-    ]
-    control(
-        st.multiselect,
-        "Groups",
-        "groups",
-        chosen,
-        lambda names: _revise(work, partial(with_groups, columns=names)),
-        options=list(dict.fromkeys([*offered, *chosen])),
-        placeholder="None: rows are independent",
-        help=ABOUT_GROUPS,
-        wrap=True,
-    )
+
+    def choose(names: list[str]) -> None:
+        work.revise_formula(partial(with_groups, columns=names))
+
+    chosen, response = names_in(*formula.group_variables), names_in(formula.response)
+    columns = [name for name in (*group_candidates(source), *source.columns.names) if name not in response]
+    offered, hint = list(dict.fromkeys([*columns, *chosen])), "None: rows are independent"
+    multi_choice("Groups", "groups", chosen, offered, choose, placeholder=hint, help=ABOUT_GROUPS)
     for i, term in enumerate(formula.random[:MOST_TERMS_TO_LIST]):
         _slopes_control(work, formula, source, i, term)
 
@@ -74,9 +61,8 @@ def _varies_within(source: Source, column: str, group: list[str]) -> bool:
 
 def _slopes_control(work: Workspace, formula: Formula, source: Source, place: int, term: RandomTerm) -> None:
     group = [name for name in names_in(*term.group) if name in source.columns.names]
-    taken = {
-        slope for other in formula.random if other is not term and other.group == term.group for slope in other.slopes
-    }
+    same_group = [other for other in formula.random if other is not term and other.group == term.group]
+    taken = {slope for other in same_group for slope in other.slopes}
     slopes: list[Term] = list(term.slopes)
     for variable in formula.variables:
         if len(names := source.columns.among(names_in(variable))) == 1 and _varies_within(source, names[0].name, group):
@@ -86,40 +72,26 @@ def _slopes_control(work: Workspace, formula: Formula, source: Source, place: in
 
     def choose(titles: list[str]) -> None:
         changed = term.with_slopes(tuple(titled[title] for title in titles))
-        _revise(work, lambda f: editing.with_random(f, (changed if each == term else each for each in f.random)))
+        work.revise_formula(lambda f: editing.with_random(f, (changed if each == term else each for each in f.random)))
 
     if titled:
-        control(
-            st.multiselect,
-            f"Slopes that vary by {':'.join(group)}",
-            f"slopes-{place}",
-            [title for title, slope in titled.items() if slope in term.slopes][::-1],
-            choose,
-            options=list(titled)[::-1],
-            placeholder="None",
-            wrap=True,
-        )
+        label, offered = f"Slopes that vary by {':'.join(group)}", list(titled)[::-1]
+        chosen = [title for title in offered if titled[title] in term.slopes]
+        multi_choice(label, f"slopes-{place}", chosen, offered, choose, placeholder="None")
 
 
 def group_options(work: Workspace, spec: ModelSpec, formula: Formula) -> None:
     family, terms = FAMILIES[spec.family], formula.random
     if family.is_normal and (spec.link or family.links[0]) == "identity" and formula.dispersion is None:
-        choice(
-            "Fitted by",
-            "likelihood",
-            spec.method,
-            ["ml"],
-            lambda method: work.change(method=method),
-            lambda _: "Maximum likelihood",
-            none="REML",
-        )
+        choose = work.setter("method")
+        choice("Fitted by", "likelihood", spec.method, ["ml"], choose, lambda _: "Maximum likelihood", none="REML")
     elif len(terms) == 1 and len(terms[0].slopes) + terms[0].intercept == 1:
         choice(
             "Fitted by",
             "quadrature",
             spec.quadrature,
             [1],
-            lambda nodes: work.change(quadrature=nodes),
+            work.setter("quadrature"),
             lambda nodes: "Laplace's approximation" if nodes == 1 else f"Quadrature with {nodes} nodes",
             none="Adaptive quadrature",
             help=ABOUT_INTEGRALS,
@@ -127,20 +99,17 @@ def group_options(work: Workspace, spec: ModelSpec, formula: Formula) -> None:
     if sloped := [term for term in terms if len(term.slopes) + term.intercept > 1]:
 
         def correlate(on: bool) -> None:
-            _revise(
-                work,
-                lambda f: editing.with_random(f, (replace(t, correlated=on) if t in sloped else t for t in f.random)),
-            )
+            changed = {term: replace(term, correlated=on) for term in sloped}
+            work.revise_formula(lambda f: editing.with_random(f, (changed.get(term, term) for term in f.random)))
 
-        control(
-            st.toggle, "A group's effects are correlated", "correlated", all(t.correlated for t in sloped), correlate
-        )
+        is_correlated = all(term.correlated for term in sloped)
+        control(st.toggle, "A group's effects are correlated", "correlated", is_correlated, correlate)
     if len(terms) == 2 and len(terms[0].group) == 1 and len(inner := set(terms[1].group) - set(terms[0].group)) == 1:
         own = (*inner,)
 
         def nest(on: bool) -> None:
             second = replace(terms[1], group=own + terms[0].group * on)
-            _revise(work, lambda f: editing.with_random(f, (terms[0], second)))
+            work.revise_formula(lambda f: editing.with_random(f, (terms[0], second)))
 
         label = f"Each {variable_title(own[0])} is within one {variable_title(terms[0].group[0])}"
         about = "Turn this on where the same label, such as class 1, names different groups in each school."

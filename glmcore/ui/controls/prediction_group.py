@@ -37,13 +37,8 @@ def seen_from(result: Result, whose: str) -> Model:
 
 
 def whose_control(work: Workspace, result: Result) -> None:
-    model = result.model
+    model, groupings = result.model, result.model.random_effects.groupings
     options = [*_unseen(model), *_levels(result, model)]
-    choice(
-        f"Which {model.random_effects.groupings[0].name if len(model.random_effects.groupings) == 1 else 'group'}",
-        "whose",
-        work.view.whose if work.view.whose in options else "typical",
-        options,
-        lambda whose: work.adjust(whose=whose),
-        lambda whose: UNSEEN.get(whose, whose),
-    )
+    label = f"Which {groupings[0].name if len(groupings) == 1 else 'group'}"
+    present = work.view.whose if work.view.whose in options else "typical"
+    choice(label, "whose", present, options, lambda whose: work.adjust(whose=whose), UNSEEN)

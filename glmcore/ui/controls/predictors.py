@@ -14,7 +14,7 @@ from glmcore.formula.functions import MOST_CURVES
 from glmcore.formula.syntax import Name, names_in
 from glmcore.formula.terms import Formula, term_label
 from glmcore.preparation.columns import Column, Columns
-from glmcore.ui.components.widgets import choice, column_key, control
+from glmcore.ui.components.widgets import choice, column_key, multi_choice
 from glmcore.ui.session.default_model import new_variable
 from glmcore.ui.session.workspace import Workspace
 
@@ -31,12 +31,6 @@ FIRST_SIZES = {"polynomial": 2, "spline": 3}
 MOST_TO_LIST = 20
 
 
-def _revise(work: Workspace, change: Callable[[Formula], Formula]) -> None:
-    """From the formula as it is when the control fires, which a slider may have changed since it was drawn."""
-    assert work.formula is not None
-    work.edit(change(work.formula))
-
-
 def predictor_control(work: Workspace, formula: Formula, columns: Columns) -> None:
     offered = [name for name in columns.names if name not in names_in(formula.response)]
 
@@ -47,40 +41,31 @@ def predictor_control(work: Workspace, formula: Formula, columns: Columns) -> No
         return editing.with_terms(kept, [*kept.terms, *added])
 
     def picker(label: str, key: str, part: Formula, change: Callable[[Formula, list[str]], Formula]) -> None:
+        def choose(names: list[str]) -> None:
+            work.revise_formula(lambda f: change(f, names))
+
         chosen = [name for name in names_in(*part.variables) if name in offered]
-        control(
-            st.multiselect,
-            label,
-            key,
-            chosen,
-            lambda names: _revise(work, lambda f: change(f, names)),
-            options=offered,
-            placeholder="None",
-            wrap=True,
-        )
+        multi_choice(label, key, chosen, offered, choose, placeholder="None")
 
     if not work.model_page.family.two_part:
         picker("Predictors", "predictors", formula, with_predictors)
         return
     zero_part = work.model_page.family.zero_part
-    picker(
-        "Predictors of the count",
-        "predictors",
-        formula,
-        lambda f, names: replace(with_predictors(f, names), zero=zero_part(f)),
-    )
-    picker(
-        "Predictors of a zero",
-        "zero-predictors",
-        zero_part(formula),
-        lambda f, names: replace(f, zero=with_predictors(zero_part(f), names)),
-    )
+
+    def with_count_predictors(whole: Formula, names: list[str]) -> Formula:
+        return replace(with_predictors(whole, names), zero=zero_part(whole))
+
+    def with_zero_predictors(whole: Formula, names: list[str]) -> Formula:
+        return replace(whole, zero=with_predictors(zero_part(whole), names))
+
+    picker("Predictors of the count", "predictors", formula, with_count_predictors)
+    picker("Predictors of a zero", "zero-predictors", zero_part(formula), with_zero_predictors)
 
 
 def set_shape(work: Workspace, column: Column, shape: Shape) -> None:
     if shape.kind != "typed":
         variable = editing.shaped(column.name, shape, column.is_text)
-        _revise(work, lambda formula: editing.with_variable(formula, column.name, variable))
+        work.revise_formula(lambda formula: editing.with_variable(formula, column.name, variable))
 
 
 def shape_in(formula: Formula, column: Column) -> Shape:
@@ -89,57 +74,38 @@ def shape_in(formula: Formula, column: Column) -> Shape:
 
 def shape_controls(work: Workspace, formula: Formula, predictors: list[Column]) -> None:
     for column in predictors[:MOST_TO_LIST]:
-        shape = shape_in(formula, column)
-        if not column.is_text:
-            kinds = [
-                "line",
-                *(["log"] if column.low > 0 and not column.calendar else []),
-                *(["polynomial", "spline"] if column.is_scale else []),
-            ]
-            kinds += ["smooth"] if column.is_scale and work.spec and work.spec.method != "firth" else []
-            change = partial(
-                lambda column, kind: set_shape(work, column, Shape(kind, FIRST_SIZES.get(kind, 0))), column
-            )
-            choice(
-                column.name,
-                column_key("shape", column.name),
-                shape.kind,
-                [*kinds, "factor"],
-                change,
-                SHAPES.__getitem__,
-            )
-        if shape.kind == "smooth" and (groups := _groupings(formula, predictors)):
-            choice(
-                f"A curve of {column.name} for each",
-                column_key("by", column.name),
-                shape.by,
-                groups,
-                partial(lambda column, shape, by: set_shape(work, column, replace(shape, by=by)), column, shape),
-                none="None",
-            )
-        if shape.kind == "factor" and column.levels:
-            change = partial(
-                lambda column, level: set_shape(
-                    work, column, Shape("factor", reference=None if level == column.levels[0] else level)
-                ),
-                column,
-            )
-            choice(
-                f"Reference level of {column.name}",
-                column_key("reference", column.name),
-                shape.reference or column.levels[0],
-                column.levels,
-                change,
-            )
+        _one_predictor_shape(work, formula, predictors, column)
     if len(predictors) > MOST_TO_LIST:
         st.caption("Set the shapes of further predictors in the formula.")
 
 
+def _one_predictor_shape(work: Workspace, formula: Formula, predictors: list[Column], column: Column) -> None:
+    """Draw the boxes for a predictor's shape, the grouping of its smooth, and its reference level."""
+    name, shape, apply = column.name, shape_in(formula, column), partial(set_shape, work, column)
+
+    def set_kind(kind: str) -> None:
+        apply(Shape(kind, FIRST_SIZES.get(kind, 0)))
+
+    def set_reference(level: str) -> None:
+        apply(Shape("factor", reference=None if level == column.levels[0] else level))
+
+    if not column.is_text:
+        kinds = ["line", "log"] if column.low > 0 and not column.calendar else ["line"]
+        kinds += ["polynomial", "spline"] if column.is_scale else []
+        kinds += ["smooth"] if column.is_scale and work.spec and work.spec.method != "firth" else []
+        choice(name, column_key("shape", name), shape.kind, [*kinds, "factor"], set_kind, SHAPES)
+    if shape.kind == "smooth" and (groups := _groupings(formula, predictors)):
+        label, key = f"A curve of {name} for each", column_key("by", name)
+        choice(label, key, shape.by, groups, lambda by: apply(replace(shape, by=by)), none="None")
+    if shape.kind == "factor" and column.levels:
+        reference = shape.reference or column.levels[0]
+        choice(f"Reference level of {name}", column_key("reference", name), reference, column.levels, set_reference)
+
+
 def _groupings(formula: Formula, predictors: list[Column]) -> list[str]:
     """Each level's curve is centred, so its column must also be a term of its own."""
-    return [
-        c.name for c in predictors if c.is_text and len(c.levels) <= MOST_CURVES and (Name(c.name),) in formula.terms
-    ]
+    factors = [column.name for column in predictors if column.is_text and len(column.levels) <= MOST_CURVES]
+    return [name for name in factors if (Name(name),) in formula.terms]
 
 
 def interaction_control(work: Workspace, formula: Formula) -> None:
@@ -155,21 +121,8 @@ def interaction_control(work: Workspace, formula: Formula) -> None:
     distinct = len(set(titles.values())) == len(titles)
 
     def change(labels: list[str]) -> None:
-        _revise(
-            work,
-            lambda f: editing.with_terms(
-                f, [*(t for t in f.terms if len(t) == 1), *(terms[label] for label in labels)]
-            ),
-        )
+        chosen = [terms[label] for label in labels]
+        work.revise_formula(lambda f: editing.with_terms(f, [*(t for t in f.terms if len(t) == 1), *chosen]))
 
-    control(
-        st.multiselect,
-        "Interactions",
-        "interactions",
-        [term_label(term) for term in present],
-        change,
-        options=list(terms),
-        format_func=titles.get if distinct else str,
-        placeholder="None",
-        wrap=True,
-    )
+    labels, title = [term_label(term) for term in present], titles.get if distinct else str
+    multi_choice("Interactions", "interactions", labels, list(terms), change, format_func=title, placeholder="None")

@@ -1,5 +1,8 @@
 """The response, and what goes with it: event, trials, exposure, weights, family and link."""
 
+from functools import partial
+from typing import Any
+
 import streamlit as st
 
 from glmcore.explain.labels import capital
@@ -16,13 +19,7 @@ from glmcore.ui.components.widgets import choice, control
 from glmcore.ui.session.default_model import with_response
 from glmcore.ui.session.workspace import Workspace
 
-ERRORS = {
-    "HC0": "Robust, HC0",
-    "HC1": "Robust, HC1",
-    "HC2": "Robust, HC2",
-    "HC3": "Robust, HC3",
-    "HAC": "Robust to row order",
-}
+ERRORS = {kind: f"Robust, {kind}" for kind in ("HC0", "HC1", "HC2", "HC3")} | {"HAC": "Robust to row order"}
 WEIGHTINGS = {
     "frequency": "Counts of identical rows",
     "sampling": "Survey weights",
@@ -44,6 +41,12 @@ def response_control(work: Workspace, columns: Columns) -> None:
         if name in columns.names:
             work.edit(with_response(work.formula or Formula(Name(name), ()), columns[name], page))
 
+    def set_baseline(level: str) -> None:
+        _set(work, editing.Outcome(outcome.column, baseline=level))
+
+    def set_order(order: list[str]) -> None:
+        _set(work, editing.Outcome(outcome.column, order=tuple(order)))
+
     names = [column.name for column in sorted(columns.among(), key=lambda column: not page.suits(column))]
     choice("Response", "response", outcome.column or typed, names, choose, placeholder="Choose a column")
     if formula is None or work.spec is None or outcome.column not in columns.names:
@@ -52,22 +55,11 @@ def response_control(work: Workspace, columns: Columns) -> None:
     if kind is Kind.TRIALS:
         _event_or_trials(work, columns, column, outcome)
     elif kind is Kind.NOMINAL and column.levels:
-        choice(
-            "Baseline category",
-            "baseline",
-            outcome.baseline or column.levels[0],
-            column.levels,
-            lambda level: _set(work, editing.Outcome(column.name, baseline=level)),
-        )
+        baseline = outcome.baseline or column.levels[0]
+        choice("Baseline category", "baseline", baseline, column.levels, set_baseline)
     elif kind is Kind.ORDERED and column.levels:
-        control(
-            st.multiselect,
-            "Order, lowest first",
-            "order",
-            [level for level in outcome.order or _usual_order(column) if level in column.levels],
-            lambda order: _set(work, editing.Outcome(column.name, order=tuple(order))),
-            options=column.levels,
-        )
+        order = [level for level in outcome.order or _usual_order(column) if level in column.levels]
+        control(st.multiselect, "Order, lowest first", "order", order, set_order, options=column.levels)
 
 
 def _usual_order(column: Column) -> tuple[str, ...]:
@@ -84,10 +76,8 @@ def order_question(work: Workspace, model: Model) -> None:
         if len(order) == len(levels) - 1:
             order += [level for level in levels if level not in order]
         with st.container(horizontal=True):
-            chosen = editing.Outcome(name, order=tuple(order))
-            st.button(
-                "Use this order", type="primary", disabled=len(order) < len(levels), on_click=_set, args=(work, chosen)
-            )
+            chosen, is_incomplete = editing.Outcome(name, order=tuple(order)), len(order) < len(levels)
+            st.button("Use this order", type="primary", disabled=is_incomplete, on_click=_set, args=(work, chosen))
         st.html(tag("p.quiet.small", "If they have no order, use the Multinomial page."))
 
 
@@ -99,41 +89,23 @@ def _set(work: Workspace, outcome: editing.Outcome) -> None:
 def _event_or_trials(work: Workspace, columns: Columns, column: Column, outcome: editing.Outcome) -> None:
     assert work.spec is not None
     counts = [other.name for other in columns.among() if other.is_count and other is not column]
+    usual = column.levels[1] if column.is_binary and (column.is_text or column.levels == ("0", "1")) else None
+
+    def set_trials(name: str | None) -> None:
+        _set(work, editing.Outcome(column.name, trials=name))
+
+    def set_event(level: str) -> None:
+        _set(work, editing.Outcome(column.name, None if level == usual else level if column.is_text else float(level)))
+
     if column.is_share:
-        choice(
-            "Trials behind each share",
-            "share-trials",
-            work.spec.weights,
-            counts,
-            lambda name: work.change(weights=name, weighting=None, strata=None),
-            none="None",
-        )
+        set_weights = work.setter("weights", weighting=None, strata=None)
+        choice("Trials behind each share", "share-trials", work.spec.weights, counts, set_weights, none="None")
     elif column.is_count and not (column.is_binary and outcome.trials is None) and outcome.event is None:
-        choice(
-            "Out of how many trials",
-            "trials",
-            outcome.trials,
-            counts,
-            lambda name: _set(work, editing.Outcome(column.name, trials=name)),
-            none="None",
-        )
+        choice("Out of how many trials", "trials", outcome.trials, counts, set_trials, none="None")
     if column.levels and outcome.trials is None and not column.is_share:
-        usual = column.levels[1] if column.is_binary and (column.is_text or column.levels == ("0", "1")) else None
-        event = (
-            usual
-            if outcome.event is None
-            else outcome.event
-            if isinstance(outcome.event, str)
-            else f"{outcome.event:.15g}"
-        )
-
-        def choose(level: str) -> None:
-            _set(
-                work,
-                editing.Outcome(column.name, None if level == usual else level if column.is_text else float(level)),
-            )
-
-        choice("Which is the event", "event", event, column.levels, choose, placeholder="Choose a value")
+        event = usual if outcome.event is None else outcome.event
+        shown = event if isinstance(event, str | None) else f"{event:.15g}"
+        choice("Which is the event", "event", shown, column.levels, set_event, placeholder="Choose a value")
 
 
 def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
@@ -141,51 +113,23 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
     link, has_groups = spec.link or family.links[0], bool(work.formula and work.formula.random)
 
     def set_family(name: str, link: str) -> None:
-        link = (
-            link
-            if link in FAMILIES[name].links
-            else page.link
-            if page.link in FAMILIES[name].links
-            else FAMILIES[name].links[0]
-        )
+        links = FAMILIES[name].links
+        link = link if link in links else page.link if page.link in links else links[0]
         method = work.spec.method if work.spec and link in FAMILIES[name].firth_links else None
         work.change(family=name, link=link, method=method)
 
     if len(page.families) > 1:
-        choice(
-            "Family",
-            "family",
-            spec.family,
-            page.families,
-            lambda name: set_family(name, link if link != family.links[0] or page.link else ""),
-            lambda name: capital(FAMILIES[name].title),
-        )
+        choose = partial(set_family, link=link if link != family.links[0] or page.link else "")
+        choice("Family", "family", spec.family, page.families, choose, lambda name: capital(FAMILIES[name].title))
     if len(family.links) > 1:
-        choice(
-            "Link of the zero part" if family.two_part else "Link",
-            "link",
-            link,
-            family.links,
-            lambda name: set_family(spec.family, name),
-            lambda name: capital(link_title(name)),
-        )
-    if link in FAMILIES[spec.family].firth_links and page.shape != "smooth" and not has_groups:
-        control(
-            st.toggle,
-            "Firth's bias reduction",
-            "firth",
-            spec.method == "firth",
-            lambda on: work.change(method="firth" if on else None),
-        )
+        label, set_link = "Link of the zero part" if family.two_part else "Link", partial(set_family, spec.family)
+        choice(label, "link", link, family.links, set_link, lambda name: capital(link_title(name)))
+    if link in family.firth_links and page.shape != "smooth" and not has_groups:
+        label, is_firth = "Firth's bias reduction", spec.method == "firth"
+        control(st.toggle, label, "firth", is_firth, lambda on: work.change(method="firth" if on else None))
     if page.shape == "smooth" and family.takes_gcv and spec.dispersion is None and not has_groups:
-        choice(
-            "Smoothness chosen by",
-            "smoothing",
-            spec.smoothing or "reml",
-            ["reml", "gcv"],
-            lambda name: work.change(smoothing=name, smoothness=()),
-            str.upper,
-        )
+        set_smoothing = work.setter("smoothing", smoothness=())
+        choice("Smoothness chosen by", "smoothing", spec.smoothing or "reml", ["reml", "gcv"], set_smoothing, str.upper)
 
 
 def _amounts(columns: Columns) -> list[str]:
@@ -215,42 +159,20 @@ def exposure_control(work: Workspace, spec: ModelSpec, formula: Formula, columns
 def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
     if not is_about_rates(spec):
         exposure_control(work, spec, formula, columns)
-    amounts = _amounts(columns)
-    choice(
-        "Weights",
-        "weights",
-        spec.weights,
-        amounts,
-        lambda name: work.change(weights=name, weighting=None, strata=None),
-        none="None",
-    )
+    set_weights = work.setter("weights", weighting=None, strata=None)
+    choice("Weights", "weights", spec.weights, _amounts(columns), set_weights, none="None")
     if spec.weights is not None:
-        choice(
-            "What are these weights?",
-            "weighting",
-            spec.weighting,
-            list(WEIGHTINGS),
-            lambda kind: work.change(weighting=kind, strata=None, covariance=None),
-            WEIGHTINGS.__getitem__,
-            placeholder="Choose one",
-            help=ABOUT_WEIGHTS,
-        )
+        label, choose = "What are these weights?", work.setter("weighting", strata=None, covariance=None)
+        hints: dict[str, Any] = {"placeholder": "Choose one", "help": ABOUT_WEIGHTS}
+        choice(label, "weighting", spec.weighting, list(WEIGHTINGS), choose, WEIGHTINGS, **hints)
     if is_survey := spec.weighting == "sampling":
-        choice(
-            "Strata",
-            "strata",
-            spec.strata,
-            columns.names,
-            lambda name: work.change(strata=name, covariance=None),
-            none="None",
-        )
+        choice("Strata", "strata", spec.strata, columns.names, work.setter("strata", covariance=None), none="None")
     is_robust = spec.cluster or spec.covariance
     if is_robust or not formula.random:  # a mixed model's errors already allow for the groups
         _robust_errors(work, spec, columns)
     family = FAMILIES[spec.family]
-    if not (is_robust or is_survey) and family.estimates_variances(
-        spec.link or family.links[0], bool(formula.random), bool(spec.dispersion)
-    ):
+    link = spec.link or family.links[0]
+    if not (is_robust or is_survey) and family.estimates_variances(link, bool(formula.random), bool(spec.dispersion)):
         control(
             st.toggle,
             "Large-sample errors, as in R",
@@ -263,20 +185,7 @@ def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Col
 
 def _robust_errors(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
     is_survey = spec.weighting == "sampling"
-    choice(
-        "Clustered by",
-        "cluster",
-        spec.cluster,
-        columns.names,
-        lambda name: work.change(cluster=name, covariance=None),
-        none="None",
-    )
-    choice(
-        "Standard errors",
-        "errors",
-        spec.covariance,
-        [] if is_survey else ["HC0", "HC1"] if spec.cluster else list(ERRORS),
-        lambda kind: work.change(covariance=kind),
-        lambda kind: ERRORS.get(kind, kind),
-        none="From the survey's design" if is_survey else "Clustered, CR2" if spec.cluster else "From the model",
-    )
+    choice("Clustered by", "cluster", spec.cluster, columns.names, work.setter("cluster", covariance=None), none="None")
+    kinds = [] if is_survey else ["HC0", "HC1"] if spec.cluster else list(ERRORS)
+    usual = "From the survey's design" if is_survey else "Clustered, CR2" if spec.cluster else "From the model"
+    choice("Standard errors", "errors", spec.covariance, kinds, work.setter("covariance"), ERRORS, none=usual)

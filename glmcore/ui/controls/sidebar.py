@@ -57,21 +57,7 @@ def sidebar(work: Workspace) -> None:
 
 def _view_options(work: Workspace) -> None:
     view = work.view
-    control(
-        st.select_slider,
-        "Confidence level",
-        "level",
-        view.level,
-        lambda level: work.adjust(level=level),
-        options=sorted({*LEVELS, view.level}),
-        format_func=percent,
-    )
-    choice(
-        "Residuals to plot",
-        "residual",
-        view.residual,
-        list(KINDS),
-        lambda kind: work.adjust(residual=kind),
-        KINDS.__getitem__,
-        none="Best for the family",
-    )
+    slider = partial(st.select_slider, options=sorted({*LEVELS, view.level}), format_func=percent)
+    control(slider, "Confidence level", "level", view.level, lambda level: work.adjust(level=level))
+    label, usual = "Residuals to plot", "Best for the family"
+    choice(label, "residual", view.residual, list(KINDS), lambda kind: work.adjust(residual=kind), KINDS, none=usual)

@@ -17,7 +17,7 @@ from glmcore.models.smooths import Smooth
 from glmcore.models.spec import Range
 from glmcore.preparation.columns import Column
 from glmcore.ui.components import drag_preview
-from glmcore.ui.components.widgets import column_key, control, fold, slider_format
+from glmcore.ui.components.widgets import column_key, control, fold
 from glmcore.ui.controls.predictors import set_shape, shape_in
 from glmcore.ui.session.workspace import Workspace
 
@@ -81,44 +81,25 @@ def _range(work: Workspace, spec: ModelSpec, column: Column) -> None:
         chosen = Range(column.name, *(end if calendar else float(f"{end:.14g}") for end in ends))
         return tuple(sorted(others + ([] if (chosen.low, chosen.high) == (low, high) else [chosen])))
 
-    def restrict(ends: tuple[float, float]) -> None:
-        work.change(ranges=ranges(*ends))
-
     value = tuple(min(max(end, low), high) for end in (limit.low, limit.high))
     key = column_key("range", column.name)
     if stops:
         stops = sorted({*stops, *value})
         drag_preview.offer(key, lambda first, last: ranges(stops[int(first)], stops[int(last)]))
         labels = dict(zip(stops, calendar.texts(stops, exact=True) if calendar else map(short, stops), strict=True))
-        widget = partial(st.select_slider, options=stops, format_func=labels.get)
-        control(widget, f"Range of {column.name}", key, value, restrict)
-        return
-    drag_preview.offer(key, ranges)
-    control(
-        st.slider,
-        f"Range of {column.name}",
-        key,
-        value,
-        restrict,
-        min_value=low,
-        max_value=high,
-        step=column.tick,
-        format=slider_format(column),
-    )
+        widget: Callable[..., object] = partial(st.select_slider, options=stops, format_func=labels.get)
+    else:
+        drag_preview.offer(key, ranges)
+        decimals = len(f"{column.tick:.12f}".rstrip("0").partition(".")[2])
+        widget = partial(st.slider, min_value=low, max_value=high, step=column.tick, format=f"%.{decimals}f")
+    control(widget, f"Range of {column.name}", key, value, lambda ends: work.change(ranges=ranges(*ends)))
 
 
 def _size(work: Workspace, column: Column, shape: Shape) -> None:
     most = max(min(len(column.levels) - 1 if column.levels else 10, 10), shape.size, 2)
     label, key = f"{SIZE_NAMES[shape.kind]} for {column.name}", column_key("size", column.name)
-    control(
-        st.slider,
-        label,
-        key,
-        shape.size,
-        lambda size: set_shape(work, column, replace(shape, size=size)),
-        min_value=1,
-        max_value=most,
-    )
+    slider = partial(st.slider, min_value=1, max_value=most)
+    control(slider, label, key, shape.size, lambda size: set_shape(work, column, replace(shape, size=size)))
 
 
 def _smoothness(work: Workspace, position: int, smooth: Smooth) -> None:
@@ -128,20 +109,11 @@ def _smoothness(work: Workspace, position: int, smooth: Smooth) -> None:
 
     low, high = rounded_ends(*smooth.smoothness_range, 1)
     value, label = min(max(round(smooth.smoothness, 1), low), high), f"Smoothness of {smooth.title}"
-    control(
-        st.slider, label, f"smoothness-{position}", value, hold, min_value=low, max_value=high, step=0.1, format="%.1f"
-    )
+    slider = partial(st.slider, min_value=low, max_value=high, step=0.1, format="%.1f")
+    control(slider, label, f"smoothness-{position}", value, hold)
 
 
 def _power(work: Workspace, power: float) -> None:
     value = min(max(round(power, 2), 1.02), 1.98)
-    control(
-        st.slider,
-        "Variance power",
-        "power",
-        value,
-        lambda value: work.change(power=round(value, 2)),
-        min_value=1.02,
-        max_value=1.98,
-        step=0.01,
-    )
+    slider = partial(st.slider, min_value=1.02, max_value=1.98, step=0.01)
+    control(slider, "Variance power", "power", value, lambda value: work.change(power=round(value, 2)))

@@ -46,14 +46,8 @@ def columns_tab(work: Workspace, source: Source) -> None:
         _editor(work, source, source.columns[name])
     start = names.index(name) // COLUMNS_AT_ONCE * COLUMNS_AT_ONCE
     shown = names[start : start + COLUMNS_AT_ONCE]
-    head = tag(
-        "tr",
-        tag("th", "Column"),
-        tag("th", "Kind"),
-        tag("th", "Distribution"),
-        tag("th.values", "Values"),
-        tag("th.missing", "Missing"),
-    )
+    titles = (tag("th", title) for title in ("Column", "Kind", "Distribution"))
+    head = tag("tr", *titles, tag("th.values", "Values"), tag("th.missing", "Missing"))
     rows = (
         tag("tr.chosen" if each == name else "tr", *source.kept(("overview", each), partial(_cells, source, each)))
         for each in shown
@@ -62,9 +56,8 @@ def columns_tab(work: Workspace, source: Source) -> None:
     if notes := _standing_notes(source):
         left.html(tag("p.quiet.small", "On reading the file: ", " ".join(notes)))
     if len(shown) < len(names):
-        left.caption(
-            f"Columns {start + 1:,} to {start + len(shown):,} of {len(names):,}. Choose another to see those around it."
-        )
+        span = f"{start + 1:,} to {start + len(shown):,}"
+        left.caption(f"Columns {span} of {len(names):,}. Choose another to see those around it.")
 
 
 def _standing_notes(source: Source) -> list[str]:
@@ -83,9 +76,8 @@ def _cells(source: Source, name: str) -> list[Html]:
     elif column.known:
         values = np.asarray(from_column(cells))
         heights, width = histogram(values[np.abs(values) < 1e150], BARS)
-        counts = [
-            (f"from {value_of(column.low + width * i, column.calendar, 3)}", n) for i, n in enumerate(heights.tolist())
-        ]
+        starts = (value_of(column.low + width * i, column.calendar, 3) for i in range(len(heights)))
+        counts = [(f"from {start}", count) for start, count in zip(starts, heights.tolist(), strict=True)]
     else:
         counts = []
     most = max((count for _, count in counts), default=1)
@@ -93,20 +85,20 @@ def _cells(source: Source, name: str) -> list[Html]:
         tag("i", style=f"height:{count and max(100 * count / most, 6):.0f}%", title=f"{label}: {counted(count, 'row')}")
         for label, count in counts
     )
-    missing = int(cells.isna().sum())
     return [
         tag("td.name", name, title=source.example and source.example.columns.get(name)),
         tag("td", kind_of(column, source.steps).capitalize() if column.known else "Empty"),
         tag("td", tag("div.bars.apart" if column.is_text else "div.bars", *bars)),
         tag("td.values.quiet", _values(column)),
-        tag("td.missing", f"{missing:,}", tag("span.quiet", f" {_share(missing, len(cells))}"))
-        if missing
-        else tag("td.missing.quiet", MISSING),
+        _missing_cell(int(cells.isna().sum()), len(cells)),
     ]
 
 
-def _share(part: int, whole: int) -> str:
-    return f"({part / whole:.0%})" if 200 * part > whole else "(<1%)"
+def _missing_cell(missing: int, rows: int) -> Html:
+    if not missing:
+        return tag("td.missing.quiet", MISSING)
+    share = f"{missing / rows:.0%}" if 200 * missing > rows else "<1%"
+    return tag("td.missing", f"{missing:,}", tag("span.quiet", f" ({share})"))
 
 
 def _values(column: Column) -> str:
@@ -119,30 +111,26 @@ def _values(column: Column) -> str:
     levels = [level if len(level) <= 24 else f"{level[:23]}…" for level in column.levels[:8]]
     if len(levels) < len(column.levels):
         return f"{len(column.levels):,} levels, such as {levels[0]}"
-    return (
-        " < ".join(levels) if column.is_ordered and len(levels) <= 7 else listing(levels, 5 if len(levels) == 5 else 4)
-    )
+    if column.is_ordered and len(levels) <= 7:
+        return " < ".join(levels)
+    return listing(levels, 5 if len(levels) == 5 else 4)
 
 
 def _editor(work: Workspace, source: Source, column: Column) -> None:
+    is_editable = len(column.levels) <= MOST_LEVELS_TO_EDIT
+
     def convert(kind: str) -> None:
         if kind == DATE:
             _to_dates(work, source, column)
         elif kind in ("continuous", "count"):
             add_step(work, to_numbers(column, kind, decimal_mark(source)))
-        elif (
-            kind == "ordinal"
-            and column.is_text
-            and len(column.levels) <= MOST_LEVELS_TO_EDIT
-            and (order := natural_order(column.levels))
-        ):
+        elif kind == "ordinal" and column.is_text and is_editable and (order := natural_order(column.levels)):
             add_step(work, Order(column.name, order))
         else:
             add_step(work, Convert(column.name, kind))
 
-    choice(
-        "Kind", column_key("kind", column.name), kind_of(column, source.steps), (*KINDS, DATE), convert, str.capitalize
-    )
+    kind = kind_of(column, source.steps)
+    choice("Kind", column_key("kind", column.name), kind, (*KINDS, DATE), convert, str.capitalize)
     if column.calendar:
         _date_parts(work, source, column)
     if column.is_text and 1 < len(column.levels) <= MOST_LEVELS_TO_EDIT:
@@ -153,22 +141,16 @@ def _editor(work: Workspace, source: Source, column: Column) -> None:
             _merge(work, column)
     with st.expander("Missing values"):
         _missing(work, source, column)
-    st.button(
-        "Drop this column",
-        icon=":material/delete:",
-        type="tertiary",
-        on_click=add_step,
-        args=(work, Drop((column.name,))),
-    )
+    drop = Drop((column.name,))
+    st.button("Drop this column", icon=":material/delete:", type="tertiary", on_click=add_step, args=(work, drop))
 
 
 def _to_dates(work: Workspace, source: Source, column: Column) -> None:
     cells = DateCells(source.table[column.name]) if column.is_text else None
     if cells and (doubt := cells.doubt()):
         work.say(f"In {column.name}, {doubt}. Choose the order with the buttons above the table.")
-        work.adjust(
-            ignored=tuple(step for step in work.view.ignored if not step.startswith(ToDate(column.name).sentence()))
-        )
+        sentence = ToDate(column.name).sentence()
+        work.adjust(ignored=tuple(step for step in work.view.ignored if not step.startswith(sentence)))
     else:
         add_step(work, ToDate(column.name, cells.orders[0] if cells else "dmy"))
 
@@ -180,23 +162,19 @@ def _date_parts(work: Workspace, source: Source, column: Column) -> None:
             name = f"{column.name}_{part}" if part in source.columns.names else part
             done = any(isinstance(s, DatePart) and (s.column, s.part) == (column.name, part) for s in source.steps)
             taken = done or name in source.columns.names
-            st.button(
-                part.capitalize(), on_click=add_step, args=(work, DatePart(name, column.name, part)), disabled=taken
-            )
+            step = DatePart(name, column.name, part)
+            st.button(part.capitalize(), on_click=add_step, args=(work, step), disabled=taken)
 
 
 def _order(work: Workspace, column: Column) -> None:
-    key = column_key("order", column.name)
+    def set_order() -> None:
+        add_step(work, Order(column.name, tuple(st.session_state[key])))
+
+    label, key = "Pick them from lowest to highest", column_key("order", column.name)
     proposed = None if column.is_ordered else natural_order(column.levels)
-    levels = st.multiselect(
-        "Pick them from lowest to highest", column.levels, proposed, key=key, placeholder="The lowest first"
-    )
+    levels = st.multiselect(label, column.levels, proposed, key=key, placeholder="The lowest first")
     st.html(tag("p.quiet.small", "The first is the baseline in a model. Any that you leave out come last."))
-    st.button(
-        "Set the order",
-        disabled=not levels,
-        on_click=lambda: add_step(work, Order(column.name, tuple(st.session_state[key]))),
-    )
+    st.button("Set the order", disabled=not levels, on_click=set_order)
 
 
 def _merge(work: Workspace, column: Column) -> None:
@@ -217,13 +195,11 @@ def _missing(work: Workspace, source: Source, column: Column) -> None:
 
     key, label = column_key("code", column.name), "Read this value as missing"
     if column.is_text:
-        st.selectbox(
-            label, column.levels[:MOST_LEVELS_TO_EDIT], None, key=key, on_change=empty, placeholder="Choose a level"
-        )
+        levels = column.levels[:MOST_LEVELS_TO_EDIT]
+        st.selectbox(label, levels, None, key=key, on_change=empty, placeholder="Choose a level")
     else:
-        st.text_input(
-            label, key=key, on_change=empty, placeholder="1900-01-01" if column.calendar else "-999", autocomplete="off"
-        )
+        hint = "1900-01-01" if column.calendar else "-999"
+        st.text_input(label, key=key, on_change=empty, placeholder=hint, autocomplete="off")
     rows = len(source.table)
     if not (missing := int(source.table[column.name].isna().sum())):
         return

@@ -11,7 +11,7 @@ from glmcore.formula.syntax import Constant, Name, Node, call, unparse
 from glmcore.preparation.columns import Column
 from glmcore.preparation.steps import Derive, Filter
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.widgets import column_key
+from glmcore.ui.components.widgets import column_key, typed_text
 from glmcore.ui.data.columns import MOST_LEVELS_TO_EDIT
 from glmcore.ui.data.steps import add_step
 from glmcore.ui.session.table_cache import Source
@@ -51,20 +51,10 @@ def expressions_tab(work: Workspace, source: Source) -> None:
 
 def _derive_form(source: Source) -> Derive | None:
     numeric = [name for name, dtype in source.table.dtypes.items() if dtype.kind in "iuf"]
-    recipe = st.selectbox(
-        "As",
-        [*(RECIPES if numeric else []), TYPED],
-        key="recipe",
-        format_func=lambda title: f"{title}, such as a ratio" if title == TYPED else title,
-    )
+    titles, recipes = {TYPED: f"{TYPED}, such as a ratio"}, [*(RECIPES if numeric else []), TYPED]
+    recipe = st.selectbox("As", recipes, key="recipe", format_func=lambda title: titles.get(title, title))
     if recipe == TYPED:
-        expression = st.text_input(
-            "Expression",
-            key=f"derive-expression-{source.key}",
-            placeholder="weight / height^2",
-            help=SYNTAX,
-            autocomplete="off",
-        )
+        expression = typed_text("Expression", f"derive-expression-{source.key}", "weight / height^2", help=SYNTAX)
         proposed = "derived"
     else:
         ending, build = RECIPES[recipe]
@@ -73,10 +63,7 @@ def _derive_form(source: Source) -> Derive | None:
             threshold = _number(source, str(column), "Threshold") if recipe == THRESHOLD and column else 0.0
         expression = unparse(build(Name(str(column)), Constant(threshold))) if column else ""
         proposed = f"{column}_{ending}" if column else ""
-    name = (
-        st.text_input("Name", key=f"derive-name-{source.key}", placeholder=proposed, autocomplete="off").strip()
-        or proposed
-    )
+    name = typed_text("Name", f"derive-name-{source.key}", proposed) or proposed
     return Derive(name, expression.strip()) if expression.strip() else None
 
 
@@ -88,19 +75,10 @@ def _number(source: Source, name: str, label: str) -> float:
 
 def _filter_form(source: Source) -> Filter | None:
     if st.selectbox("By", ["The values of one column", TYPED], key="filter-by") == TYPED:
-        text = st.text_input(
-            "Condition",
-            key=f"filter-expression-{source.key}",
-            placeholder='age >= 18 & site != "north"',
-            help=SYNTAX,
-            autocomplete="off",
-        )
-        return Filter(text.strip()) if text.strip() else None
-    if (
-        name := st.selectbox(
-            "Column", source.columns.names, None, key=f"filter-column-{source.key}", placeholder="Choose a column"
-        )
-    ) is None:
+        text = typed_text("Condition", f"filter-expression-{source.key}", 'age >= 18 & site != "north"', help=SYNTAX)
+        return Filter(text) if text else None
+    key = f"filter-column-{source.key}"
+    if (name := st.selectbox("Column", source.columns.names, None, key=key, placeholder="Choose a column")) is None:
         return None
     column = source.columns[name]
     with st.container(horizontal=True):
@@ -110,13 +88,9 @@ def _filter_form(source: Source) -> Filter | None:
             comparison = st.selectbox("Is", list(COMPARISONS), format_func=COMPARISONS.__getitem__, key="comparison")
             return Filter(unparse(call(comparison, Name(name), Constant(_number(source, name, "Value")))))
         keep = st.selectbox("Is", ["one of", "none of"], key="membership") == "one of"
-        levels = st.multiselect(
-            "Levels",
-            column.levels[:MOST_LEVELS_TO_EDIT],
-            key=column_key("filter-levels", name),
-            placeholder="Choose",
-            accept_new_options=len(column.levels) > MOST_LEVELS_TO_EDIT,
-        )
+        offered, key = column.levels[:MOST_LEVELS_TO_EDIT], column_key("filter-levels", name)
+        is_cut_short = len(offered) < len(column.levels)
+        levels = st.multiselect("Levels", offered, key=key, placeholder="Choose", accept_new_options=is_cut_short)
     tests = [call("==" if keep else "!=", Name(name), Constant(level)) for level in levels]
     if len(tests) < 2:
         return Filter(unparse(tests[0])) if tests else None

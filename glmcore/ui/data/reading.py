@@ -42,16 +42,8 @@ def reading_options(work: Workspace, file: File) -> None:
         read_again(work, file, replace(ReadOptions() if option == "sheet" else file.options, **{option: value}))
 
     def guess(label: str, option: str, titles: dict[Any, str]) -> None:
-        value = getattr(used, option)
-        choice(
-            label,
-            f"read-{option}",
-            value,
-            list(titles),
-            partial(override, option),
-            lambda v: titles.get(v, str(v)),
-            placeholder="Not known",
-        )
+        value, apply = getattr(used, option), partial(override, option)
+        choice(label, f"read-{option}", value, list(titles), apply, titles, placeholder="Not known")
 
     reading = file.reading
     used = reading.used if reading else file.options
@@ -74,18 +66,11 @@ def reading_options(work: Workspace, file: File) -> None:
             ("Also read as missing", "missing", ["-999", "-99", "999"], "Type a word or a code"),
             ("Keep as text", "text_columns", names, "Such as postal codes"),
         ):
-            chosen = list(getattr(used, option))
+            chosen, apply = list(getattr(used, option)), partial(override, option)
             extra = {"options": list(dict.fromkeys([*offered, *chosen])), "accept_new_options": option == "missing"}
-            control(
-                st.multiselect, label, f"read-{option}", chosen, partial(override, option), placeholder=hint, **extra
-            )
-        st.button(
-            "Guess again",
-            type="tertiary",
-            disabled=file.options == ReadOptions(),
-            on_click=read_again,
-            args=(work, file, ReadOptions()),
-        )
+            control(st.multiselect, label, f"read-{option}", chosen, apply, placeholder=hint, **extra)
+        guess_again = partial(read_again, work, file, ReadOptions())
+        st.button("Guess again", type="tertiary", disabled=file.options == ReadOptions(), on_click=guess_again)
     if reading and reading.notes:
         st.html(tag("div.prose.quiet", tag("ul", *(tag("li", note) for note in reading.notes))))
     left, right = st.columns(2, gap="medium") if is_text and reading else (st.container(),) * 2

@@ -7,6 +7,7 @@ import streamlit as st
 from glmcore.errors import InputError, counted
 from glmcore.preparation.reshaping import Lengthen, lengthening
 from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.widgets import typed_text
 from glmcore.ui.data.reading import show_rows
 from glmcore.ui.data.steps import add_step
 from glmcore.ui.session.table_cache import Source
@@ -21,9 +22,8 @@ HINT = (
 
 def reshape_tab(work: Workspace, source: Source) -> None:
     st.html(tag("p.quiet", HINT))
-    columns = st.multiselect(
-        "Columns to stack, earliest first", source.columns.names, key=f"stack-{source.key}", placeholder="Two or more"
-    )
+    label = "Columns to stack, earliest first"
+    columns = st.multiselect(label, source.columns.names, key=f"stack-{source.key}", placeholder="Two or more")
     if len(columns) < 2:
         return
     step = _named(lengthening(source.table, columns), source)
@@ -44,10 +44,7 @@ def reshape_tab(work: Workspace, source: Source) -> None:
 
 def _named(step: Lengthen, source: Source) -> Lengthen:
     def ask(label: str, key: str, proposed: str) -> str:
-        typed = st.text_input(
-            label, key=f"stack-{key}-{source.key}", placeholder=proposed, autocomplete="off", width=240
-        )
-        return typed.strip() or proposed
+        return typed_text(label, f"stack-{key}-{source.key}", proposed, width=240) or proposed
 
     with st.container(horizontal=True):
         step = replace(step, name=ask("Name of the occasions", "name", step.name))

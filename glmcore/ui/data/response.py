@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -33,6 +34,7 @@ ALTERNATIVES = {
     "ordinal": ("multinomial",),
     "multinomial": ("ordinal", "log_linear"),
 }
+_forward_button = partial(st.button, type="primary", icon=":material/arrow_forward:", icon_position="right")
 
 
 def response_bar(work: Workspace, source: Source) -> None:
@@ -41,30 +43,14 @@ def response_bar(work: Workspace, source: Source) -> None:
     name = next((name for name in chosen if name in source.columns.names or [name] == modelled), None)
     with st.container(horizontal=True, vertical_alignment="center", key="response-bar"):
         hold = partial(st.session_state.__setitem__, "response-in-hand")
-        choice(
-            "Response",
-            "data-response",
-            name,
-            source.columns.names,
-            hold,
-            placeholder="Choose a response",
-            label_visibility="collapsed",
-            width=220,
-        )
+        style: dict[str, Any] = {"placeholder": "Choose a response", "label_visibility": "collapsed", "width": 220}
+        choice("Response", "data-response", name, source.columns.names, hold, **style)
         if name is None:
-            st.html(
-                tag("p.fix.quiet", "Which column do you want to explain? Choose it to see the model that suits it.")
-            )
+            question = "Which column do you want to explain? Choose it to see the model that suits it."
+            st.html(tag("p.fix.quiet", question))
         elif [name] == modelled and work.spec is not None and not _has_changed_kind(work, source, name):
             st.html(tag("p.fix", tag("b", f"Your model: {work.model_page.title}. "), tag("code", work.spec.formula)))
-            st.button(
-                "Back to the model",
-                type="primary",
-                icon=":material/arrow_forward:",
-                icon_position="right",
-                on_click=work.go_to,
-                args=(work.page,),
-            )
+            _forward_button("Back to the model", on_click=work.go_to, args=(work.page,))
         else:
             _suggestion(work, source, source.columns[name])
 
@@ -94,14 +80,7 @@ def _suggestion(work: Workspace, source: Source, column: Column) -> None:
     st.html(tag("p.fix", tag("b", f"{title}. "), reason))
     if not model_pages()[page].adapt:
         _groups_question(source, column)
-    st.button(
-        "Fit this model",
-        type="primary",
-        icon=":material/arrow_forward:",
-        icon_position="right",
-        on_click=_start,
-        args=(work, source, column, page, family),
-    )
+    _forward_button("Fit this model", on_click=_start, args=(work, source, column, page, family))
     if others := (page,) * (family is not None and page != "logistic") + ALTERNATIVES.get(page, ()):
         with st.popover("Or another", type="tertiary"):
             for name in others:
@@ -137,9 +116,8 @@ def _start(work: Workspace, source: Source, response: Column, name: str, family:
         return
     if (group := _groups_in_hand(source, response)) and not page.adapt and (formula := source.read(model.spec.formula)):
         formula = with_groups(formula, [group])
-        spec = (
-            clustered_instead(model.spec, formula) if why_no_groups(page.family) else model.spec.with_formula(formula)
-        )
+        is_mixed = not why_no_groups(page.family)
+        spec = model.spec.with_formula(formula) if is_mixed else clustered_instead(model.spec, formula)
         model = replace(model, spec=spec)
     work.set_model(model)
     st.session_state.pop("groups-in-hand", None)

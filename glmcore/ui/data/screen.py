@@ -63,19 +63,11 @@ def _bar(work: Workspace, source: Source | None) -> None:
 
 def _welcome(work: Workspace) -> None:
     most = limits()
-    where = (
-        "Your data never leaves this computer."
-        if is_local()
-        else "Your data is kept in memory only, and no other visitor can see it."
-    )
+    hosted = "Your data is kept in memory only, and no other visitor can see it."
+    where = "Your data never leaves this computer." if is_local() else hosted
+    about = f"Titles, totals, dates and decimal commas are understood, and every guess is shown. {where}"
     with st.container(key="start"), st.container(key="welcome"):
-        st.html(
-            tag(
-                "div.hero",
-                heading(work, "Open your data"),
-                tag("p", f"Titles, totals, dates and decimal commas are understood, and every guess is shown. {where}"),
-            )
-        )
+        st.html(tag("div.hero", heading(work, "Open your data"), tag("p", about)))
         if work.history.undone:
             with st.container(horizontal=True):
                 undo_buttons(work)
@@ -125,9 +117,8 @@ def _reading_tab(work: Workspace, source: Source) -> None:
 
 def _matrix_tab(work: Workspace, source: Source) -> None:
     numeric = [str(name) for name, dtype in source.table.dtypes.items() if dtype.kind in "iuf"]
-    first = sorted(
-        (c for c in source.columns.among(numeric[:50]) if c.varies), key=lambda c: (c.is_identifier, c.is_binary)
-    )
+    varying = [column for column in source.columns.among(numeric[:50]) if column.varies]
+    first = sorted(varying, key=lambda column: (column.is_identifier, column.is_binary))
     names = st.multiselect(
         "Columns",
         numeric,
@@ -143,9 +134,5 @@ def _matrix_tab(work: Workspace, source: Source) -> None:
     with st.container(key="matrix"):
         widgets.draw(scatter_matrix(source.table, names), max(420, 105 * len(names)))
     note = "Above the diagonal is Pearson's correlation, on the rows that have both values."
-    st.html(
-        tag(
-            "p.quiet.small",
-            note + (" A stronger point stands for more rows." if len(source.table) > MOST_UNBINNED else ""),
-        )
-    )
+    note += " A stronger point stands for more rows." if len(source.table) > MOST_UNBINNED else ""
+    st.html(tag("p.quiet.small", note))

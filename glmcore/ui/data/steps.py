@@ -36,14 +36,8 @@ def step_list(work: Workspace, source: Source) -> None:
     for place, step in enumerate(source.steps):
         with st.container(horizontal=True, vertical_alignment="center", gap=None, key=f"step-{place}"):
             st.html(tag("p.small.step", tag("span.quiet", place + 1), tag("span", step.sentence())))
-            st.button(
-                "Remove",
-                icon=":material/close:",
-                type="tertiary",
-                key=f"remove-step-{place}-{source.key}",
-                on_click=_attempt,
-                args=(partial(change_data.remove_step, work, place),),
-            )
+            remove, key = partial(change_data.remove_step, work, place), f"remove-step-{place}-{source.key}"
+            st.button("Remove", icon=":material/close:", type="tertiary", key=key, on_click=_attempt, args=(remove,))
 
 
 def decimal_mark(source: Source) -> str:

@@ -1,7 +1,6 @@
 """Every check's finding with its remedies, beside the plots that show it."""
 
 from collections.abc import Callable
-from functools import partial
 
 import streamlit as st
 
@@ -30,7 +29,7 @@ from glmcore.families import Kind
 from glmcore.formula.syntax import names_in
 from glmcore.tables.classification import Ranking
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.widgets import draw, pick_one
+from glmcore.ui.components.widgets import draw, pick_one, select_one
 from glmcore.ui.panels.residuals import residuals_of
 from glmcore.ui.panels.verdict import faults_of, remedy_buttons
 from glmcore.ui.session.table_cache import Result
@@ -119,19 +118,13 @@ def _by_predictor(work: Workspace, result: Result, fault: Finding | None) -> Non
     model, inputs = result.model, result.inputs
     blamed = [name for name in (fault.columns if fault else ()) if name in inputs.predictors]
     usual = (blamed or inputs.predictors)[0]
-    name = pick_one(
-        "Predictor",
-        f"checked-predictor-{inputs.predictors.index(usual)}",
-        inputs.predictors,
-        usual,
-        partial(st.selectbox, width=260),
-    )
+    key = f"checked-predictor-{inputs.predictors.index(usual)}"
+    name = select_one("Predictor", key, inputs.predictors, usual, width=260)
     charts: dict[str, Chart | None] = {"by-predictor": residuals.against_column(residuals_of(result, work.view), name)}
     if not (inputs.levels(name) or model.is_mixed):
         part = 0 if name in names_in(*model.design.formula.variables) else 1
-        charts["partial"] = along(
-            partial_residual_plot(partial_residuals(model, name, part), name), inputs.values[name]
-        )
+        plot = partial_residual_plot(partial_residuals(model, name, part), name)
+        charts["partial"] = along(plot, inputs.values[name])
     if fault and fault.plot == "interaction" and len(blamed) == 2 and name in blamed and not model.categories:
         view = CurveView(name, blamed[1 - blamed.index(name)], level=work.view.level)
         charts["by-group"] = curve(model, inputs, inputs.scenario(work.view.what_if), view, None)
@@ -143,9 +136,7 @@ def _influence(work: Workspace, result: Result, fault: Finding | None) -> None:
     names = [c.name for c, finite in zip(model.coefficients, model.fit.finite, strict=True) if finite]
     charts: dict[str, Chart | None] = {"cook": influence.cooks_distances(shown)}
     if names:
-        name = pick_one(
-            "Coefficient", "dfbetas-of", names, names[min(1, len(names) - 1)], partial(st.selectbox, width=260)
-        )
+        name = select_one("Coefficient", "dfbetas-of", names, names[min(1, len(names) - 1)], width=260)
         shifts = result.kept(("dfbetas", name), lambda: dfbetas(model).loc[:, [name]].iloc[:, 0].to_numpy(copy=True))
         charts["dfbetas"] = influence.coefficient_shifts(shown, shifts, name)
     _grid(charts, pick=("cook", "dfbetas"))
@@ -181,12 +172,7 @@ def _by_cut(work: Workspace, result: Result, fault: Finding | None) -> None:
     draw(intervals(labels, slopes, titles, marks=slopes["common"]), intervals_height(len(labels)), "by-cut")
 
 
-def _ranking(result: Result) -> Ranking:
-    return result.kept("ranking", lambda: Ranking.of(result.model))
-
-
 def _calibration(work: Workspace, result: Result, fault: Finding | None) -> None:
-    ranking, dispersion = _ranking(result), result.model.fit.dispersion
-    _grid(
-        {"binned": binary.binned_residuals(ranking, dispersion), "calibration": binary.calibration(ranking, dispersion)}
-    )
+    ranking, dispersion = result.kept("ranking", lambda: Ranking.of(result.model)), result.model.fit.dispersion
+    binned = binary.binned_residuals(ranking, dispersion)
+    _grid({"binned": binned, "calibration": binary.calibration(ranking, dispersion)})

@@ -63,27 +63,18 @@ class Axis:
         """No effect, and the farthest round value each way that has room for its label."""
         null = 1.0 if self.is_ratio else 0.0
         round_values = [m * 10.0**k for k in range(-12, 13) for m in (1, 2, 5)]
-        rises = (
-            sorted([1 + v for v in round_values if v < 1] + [v for v in round_values if v > 1])
-            if self.is_ratio
-            else round_values
-        )
-        falls = (
-            sorted([1 - v for v in round_values if v < 0.5] + [v for v in round_values if v <= 0.5])[::-1]
-            if self.is_ratio
-            else [-v for v in round_values]
-        )
+        rises, falls = round_values, [-v for v in round_values]
+        if self.is_ratio:
+            rises = sorted([1 + v for v in round_values if v < 1] + [v for v in round_values if v > 1])
+            falls = sorted([1 - v for v in round_values if v < 0.5] + [v for v in round_values if v <= 0.5])[::-1]
         found = [null]
         for side in (falls, rises):
             found += [v for v in side if self._has_room(v, null)][-1:]
         return found
 
     def _has_room(self, value: float, null: float) -> bool:
-        half = 4 * len(short(value))
-        return (
-            max(half - 10, 2) < self.place(value) < min(104 - half, 96)
-            and abs(self.place(value) - self.place(null)) > 12 + half
-        )
+        half, place = 4 * len(short(value)), self.place(value)
+        return max(half - 10, 2) < place < min(104 - half, 96) and abs(place - self.place(null)) > 12 + half
 
 
 def _without_intervals(result: Result, view: View) -> list[Effect]:
@@ -94,19 +85,14 @@ def _without_intervals(result: Result, view: View) -> list[Effect]:
 def coefficient_panel(result: Result, ghost: Result | None, view: View, height: int, is_early: bool = False) -> None:
     """An early one does without whatever takes longer than the fit."""
     model, shown = result.model, (_without_intervals if is_early else effects_of)(result, view)
-    earlier = (
-        if_quick(lambda: effects_of(ghost, view))
-        if ghost and _same_scale(model, ghost.model) and not is_early
-        else None
-    )
+    earlier = None
+    if ghost and _same_scale(model, ghost.model) and not is_early:
+        earlier = if_quick(lambda: effects_of(ghost, view))
     before = {effect.name: effect for effect in earlier or ()}
     groups = [(part, rows) for part in model.parts if (rows := [e for e in shown if e.part is part])]
     profiled = model.errors.has_profile
-    limits = tag(
-        "th.interval",
-        f"{percent(view.level)} interval",
-        title=meaning("profile likelihood" if profiled else "confidence interval"),
-    )
+    tip = meaning("profile likelihood" if profiled else "confidence interval")
+    limits = tag("th.interval", f"{percent(view.level)} interval", title=tip)
     sections = [_smooths(model)] if model.smooths else []
     if model.family.two_part and result.inputs.predictors and not is_early:
         sections.append(_overall(result, view, limits))
@@ -126,9 +112,8 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     units = "clusters" if model.spec.cluster else model.errors.independent_units if allows else ""
     if units and any(math.isnan(e.p_value) and math.isfinite(e.estimate) for e in shown):
         notes.append(f"A blank is where the {units} are too few to tell.")
-    notes += ["At a ?, the profile is so flat that no limit was found."] * any(
-        math.isnan(e.low) != math.isnan(e.high) for e in shown
-    )
+    if any(math.isnan(e.low) != math.isnan(e.high) for e in shown):
+        notes.append("At a ?, the profile is so flat that no limit was found.")
     about, note = fitted_as(model), " ".join(filter(None, notes))
     room = height - 28 - LINE * (math.ceil(len(about) / LINE_LETTERS) + math.ceil(len(note) / LINE_LETTERS))
     heading = tag("h2", "Coefficients"), tag("p.quiet.small.fitted-as", about)
@@ -162,14 +147,8 @@ def _section(
     estimate = _heading("th.estimate", "Estimate" if any(math.isfinite(e.estimate) for e in rows) else "")
     if is_stepped:
         estimate = tag("th.estimate", "Estimate per\u00a01", title=meaning("Estimate"))
-    head = [
-        tag("th.term", title),
-        _heading("th", measure if drawn else ""),
-        limits if drawn else tag("th"),
-        tag("th.forest", ticks),
-        estimate,
-        _heading("th", "Wald p"),
-    ]
+    measures = [_heading("th", measure), limits] if drawn else [_heading("th", ""), tag("th")]
+    head = [tag("th.term", title), *measures, tag("th.forest", ticks), estimate, _heading("th", "Wald p")]
     shown = [_row(e, before.get(e.name), axis) for e in rows[:MOST_ROWS]]
     more = [Row([tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6)], ROW)]
     return [Row(head, ROW + LINE * is_stepped, True), *shown, *(more if len(rows) > MOST_ROWS else [])]
@@ -192,45 +171,23 @@ def _same_scale(model: Model, other: Model) -> bool:
 def _overall(result: Result, view: View, limits: Html) -> list[Row]:
     """Neither part alone says what a predictor does to the mean, so this comes first."""
     table = average_effects(result, view.level, dict(view.steps))
+    part, coefficient = result.model.parts[0], result.model.coefficients[0]
+    rows = table[["label", "p_value", "estimate", "conf_low", "conf_high"]].itertuples()
     shown = [
-        Effect(
-            row.Index,
-            result.model.parts[0],
-            result.model.coefficients[0],
-            row.label,
-            "",
-            "single",
-            math.nan,
-            row.p_value,
-            1,
-            row.estimate,
-            row.conf_low,
-            row.conf_high,
-        )
-        for row in table.itertuples()
+        Effect(name, part, coefficient, label, "", "single", math.nan, p, 1, change, low, high)
+        for name, label, p, change, low, high in rows
     ]
     return _section("Overall, on the mean", "Change", limits, shown, {}, is_ratio=False)
 
 
 def _smooths(model: Model) -> list[Row]:
-    head = [
-        tag("th.term", "Smooth"),
-        tag("th", "Effective df"),
-        tag("th", colspan=2),
-        tag("th.estimate"),
-        tag("th", "Approx. p"),
-    ]
-    rows = [
-        [
-            tag("td.term", s.label),
-            tag("td.measure", number(s.edf)),
-            tag("td.remark", "a straight line has 1", colspan=2),
-            tag("td.estimate"),
-            tag("td", p_value(s.test()[1])),
-        ]
-        for s in model.smooths
-    ]
-    return [Row(head, ROW, True), *(Row(cells, ROW) for cells in rows)]
+    head = [tag("th.term", "Smooth"), tag("th", "Effective df"), tag("th", colspan=2), tag("th.estimate")]
+    rows = [Row([*head, tag("th", "Approx. p")], ROW, True)]
+    remark = tag("td.remark", "a straight line has 1", colspan=2)
+    for smooth in model.smooths:
+        edf, p = tag("td.measure", number(smooth.edf)), tag("td", p_value(smooth.test()[1]))
+        rows.append(Row([tag("td.term", smooth.label), edf, remark, tag("td.estimate"), p], ROW))
+    return rows
 
 
 def _row(effect: Effect, before: Effect | None, axis: Axis) -> Row:
@@ -240,12 +197,8 @@ def _row(effect: Effect, before: Effect | None, axis: Axis) -> Row:
     if effect.role in REMARKS:
         middle = [tag("td.remark", REMARKS[effect.role], colspan=2), tag("td.forest", _plot(effect, None, axis))]
     else:
-        span = interval(effect.low, effect.high, write)
-        middle = [
-            tag("td.measure", write(effect.value)),
-            tag("td.interval", span),
-            tag("td.forest", _plot(effect, before, axis)),
-        ]
+        span, plot = interval(effect.low, effect.high, write), _plot(effect, before, axis)
+        middle = [tag("td.measure", write(effect.value)), tag("td.interval", span), tag("td.forest", plot)]
     lines = math.ceil((len(effect.label) + len(effect.detail)) / TERM_LETTERS)
     return Row([term, *middle, estimate, tag("td", p_value(effect.p_value))], ROW + LINE * (lines - 1))
 
@@ -255,8 +208,7 @@ def _plot(effect: Effect, before: Effect | None, axis: Axis) -> Html:
     for each, kind in ((before, "ghost"), (effect, "hollow" if effect.role == "interaction" else "solid")):
         if each is not None and not math.isnan(each.value):
             if not (math.isnan(each.low) or math.isnan(each.high)):
-                marks.append(
-                    tag(f"i.bar.{kind}", style=f"left:{axis.place(each.low)}%;right:{100 - axis.place(each.high):.1f}%")
-                )
+                left, right = axis.place(each.low), 100 - axis.place(each.high)
+                marks.append(tag(f"i.bar.{kind}", style=f"left:{left}%;right:{right:.1f}%"))
             marks.append(tag(f"i.dot.{kind}", style=f"left:{axis.place(each.value)}%"))
     return tag("div.plot", *marks, aria_hidden="true")

@@ -32,11 +32,5 @@ def data_panel(work: Workspace, result: Result) -> None:
         save_button(work)
     if example and right:
         meanings = [tag("li", tag("b", name), f": {meaning}") for name, meaning in example.columns.items()]
-        right.html(
-            tag(
-                "div.prose",
-                tag("p", example.about),
-                tag("ul", *meanings),
-                tag("p.quiet.small", f"Source: {example.source.replace('`', '')}"),
-            )
-        )
+        credit = tag("p.quiet.small", f"Source: {example.source.replace('`', '')}")
+        right.html(tag("div.prose", tag("p", example.about), tag("ul", *meanings), credit))

@@ -18,14 +18,13 @@ from glmcore.formula.syntax import Node
 from glmcore.models.model import Model
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import NOTHING, draw, pick_one
+from glmcore.ui.components.widgets import NOTHING, draw, pick_one, select_one
 from glmcore.ui.panels.new_rows import new_rows_panel
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 ADJUSTMENTS = {"tukey": "Tukey", "holm": "Holm", "none": "None"}
 MOST_TO_PAIR, MOST_LEVELS = 200, 40
-_select = partial(st.selectbox, width=220)
 
 
 def effects_panel(work: Workspace, result: Result) -> None:
@@ -45,10 +44,8 @@ def effects_panel(work: Workspace, result: Result) -> None:
 
 
 def average_effects(result: Result, level: float, steps: Mapping[Node, float]) -> pd.DataFrame:
-    per_one = result.kept(
-        ("average", level), lambda: glmcore.marginal_effects(result.model, level=level, back_transform=True)
-    )
-    return stepped(per_one, result.columns, steps)
+    per_one = partial(glmcore.marginal_effects, result.model, level=level, back_transform=True)
+    return stepped(result.kept(("average", level), per_one), result.columns, steps)
 
 
 def with_category(labels: list[str], table: pd.DataFrame, model: Model) -> list[str]:
@@ -80,20 +77,11 @@ def _table_and_plot(
     if null == 1:
         shown = table.assign(estimate=table["ratio"], conf_low=table["ratio_low"], conf_high=table["ratio_high"])
     left, right = st.columns(2, gap="large")
-    header = [
-        "",
-        "Probability" if titles[2] == "probability" else titles[2],
-        f"{percent(work.view.level)} interval",
-        *(["p"] if "p_value" in table else []),
-    ]
+    measure = "Probability" if titles[2] == "probability" else titles[2]
+    header = ["", measure, f"{percent(work.view.level)} interval", *(["p"] if "p_value" in table else [])]
     with left:
-        show_table(
-            titles[0],
-            header,
-            _rows(labels, shown, ratio if null == 1 else number),
-            table.drop(columns="label", errors="ignore"),
-            notes=notes,
-        )
+        rows = _rows(labels, shown, ratio if null == 1 else number)
+        show_table(titles[0], header, rows, table.drop(columns="label", errors="ignore"), notes=notes)
     with right:
         draw(intervals(labels, shown, titles, null), intervals_height(len(labels)))
 
@@ -108,13 +96,8 @@ def _values(held: Mapping[str, float | str], result: Result) -> str:
 
 def _average(work: Workspace, result: Result) -> None:
     table = average_effects(result, work.view.level, dict(work.view.steps))
-    titles = (
-        "Average marginal effects",
-        "Averaged over the rows, each at its own exposure"
-        if result.inputs.exposures
-        else "Averaged over the rows; a level is set against its reference",
-        f"Change in {_unit(result)}",
-    )
+    how = ", each at its own exposure" if result.inputs.exposures else "; a level is set against its reference"
+    titles = "Average marginal effects", f"Averaged over the rows{how}", f"Change in {_unit(result)}"
     notes = [transformation_note(result.model), _theta_note(result.model)]
     _table_and_plot(work, result, table["label"].tolist(), table, titles, notes=notes)
 
@@ -129,39 +112,25 @@ def _theta_note(model: Model) -> str:
 def _terms(work: Workspace, result: Result) -> None:
     tests = result.kept("terms", lambda: glmcore.term_tests(result.model))
     within = tests.get("df_denominator", pd.Series(np.nan, tests.index))
-    rows = [
-        [
-            row.Index,
-            short(row.df, 3) + f" and {short(df, 3)}" * (df < np.inf),
-            number(row.statistic, 4),
-            p_value(row.p_value),
-            row.test,
-        ]
-        for row, df in zip(tests.itertuples(), within, strict=True)
-    ]
+    rows = []
+    for row, df in zip(tests.itertuples(), within, strict=True):
+        degrees = short(row.df, 3) + f" and {short(df, 3)}" * (df < np.inf)
+        rows.append([row.Index, degrees, number(row.statistic, 4), p_value(row.p_value), row.test])
     note = "Type II: each term is tested given all the others, except those that contain it."
+    header = ["Term", "df", "Statistic", "p", "Test"]
     with st.columns([1.5, 1])[0]:
-        show_table(
-            "Tests of terms",
-            ["Term", "df", "Statistic", "p", "Test"],
-            rows,
-            tests,
-            {4},
-            [note, _theta_note(result.model)],
-        )
+        show_table("Tests of terms", header, rows, tests, {4}, [note, _theta_note(result.model)])
 
 
 def _means(work: Workspace, result: Result) -> None:
     model, level, inputs = result.model, work.view.level, result.inputs
     factors = [name for name in inputs.predictors if inputs.levels(name)]
     with st.container(horizontal=True):
-        by, within = pick_one("For each level of", "means-by", factors, factors[0], _select), NOTHING
+        by, within = select_one("For each level of", "means-by", factors, factors[0]), NOTHING
         if others := [name for name in factors if name != by]:
-            select = partial(_select, format_func=lambda name: "Nothing else" if name == NOTHING else name)
-            within = pick_one("And each level of", "means-within", [NOTHING, *others], NOTHING, select)
-        adjust = pick_one(
-            "Adjust for many pairs", "adjust", list(ADJUSTMENTS), "tukey", partial(_select, format_func=ADJUSTMENTS.get)
-        )
+            select = partial(select_one, format_func=lambda name: "Nothing else" if name == NOTHING else name)
+            within = select("And each level of", "means-within", [NOTHING, *others], NOTHING)
+        adjust = select_one("Adjust for many pairs", "adjust", list(ADJUSTMENTS), "tukey", format_func=ADJUSTMENTS.get)
     names = [by] if within == NOTHING else [within, by]
     means = glmcore.marginal_means(model, names, level=level, back_transform=True)
     exposures, notes = held_at(means), [*means.attrs["notes"], transformation_note(model), _theta_note(model)]
@@ -206,16 +175,13 @@ def _contrasts(work: Workspace, result: Result, by: str, within: str | None, adj
 def _slopes(work: Workspace, result: Result) -> None:
     model, inputs, level = result.model, result.inputs, work.view.level
     with st.container(horizontal=True):
-        of = pick_one("The effect of", "slope-of", inputs.predictors, inputs.predictors[0], _select)
+        of = select_one("The effect of", "slope-of", inputs.predictors, inputs.predictors[0])
         others = [name for name in inputs.predictors if name != of]
-        by = pick_one("At each level of", "slope-by", others, others[-1], _select)
-    table = stepped(
-        glmcore.slopes(model, of, by, level=level, back_transform=True), result.columns, dict(work.view.steps)
-    )
-    labels = [
-        f"{label}, at {by} = {at if isinstance(at, str) else short(at, 4)}"
-        for label, at in zip(table["label"], table["at"], strict=True)
-    ]
+        by = select_one("At each level of", "slope-by", others, others[-1])
+    per_one = glmcore.slopes(model, of, by, level=level, back_transform=True)
+    table = stepped(per_one, result.columns, dict(work.view.steps))
+    places = (at if isinstance(at, str) else short(at, 4) for at in table["at"])
+    labels = [f"{label}, at {by} = {at}" for label, at in zip(table["label"], places, strict=True)]
     left, right = st.columns(2, gap="large")
     with left:
         header = ["", f"Change in {_unit(result)}", f"{percent(level)} interval", "p"]
@@ -244,15 +210,14 @@ def _risks(work: Workspace, result: Result) -> None:
 def _doses(work: Workspace, result: Result) -> None:
     scales = [name for name in result.inputs.predictors if not result.inputs.levels(name)]
     with st.container(horizontal=True, gap="large"):
-        name = pick_one("Dose", "dose-of", scales, scales[0], _select)
+        name = select_one("Dose", "dose-of", scales, scales[0])
         chosen = st.slider("Probability of the event", 0.01, 0.99, 0.5, 0.01, key="dose-probability", width=300)
     others = {other: value for other, value in result.inputs.scenario(work.view.what_if).items() if other != name}
     table = glmcore.effective_dose(result.model, name, sorted({0.1, 0.5, 0.9, chosen}), others, work.view.level)
     calendar = result.columns[name].calendar
     rows = _rows([percent(p) for p in table.index], table, calendar.text if calendar else partial(number, digits=4))
-    rows = [
-        [*row, "outside the data" if outside else ""] for row, outside in zip(rows, table["extrapolated"], strict=True)
-    ]
+    for row, is_outside in zip(rows, table["extrapolated"], strict=True):
+        row.append("outside the data" if is_outside else "")
     note = "The 50% dose is the LD50. Intervals are Fieller's."
     note += f" The doses are at {_values(held_at(table), result)}, which What if can change." * bool(others)
     header = ["Probability", name, f"{percent(work.view.level)} interval", ""]

@@ -13,7 +13,7 @@ from glmcore.models.mixed.notes import boundaries
 from glmcore.models.model import Model
 from glmcore.tables.groups import variance_components
 from glmcore.ui.components.escaping import markdown, tag
-from glmcore.ui.components.widgets import draw, pick_one
+from glmcore.ui.components.widgets import draw, select_one
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -49,28 +49,15 @@ class GroupsPanel:
         key, model = ("variances", self.level), self.model
         table = self.result.kept(key, lambda: self.estimates) if self.result.has(key) else self.estimates
         counts = ", ".join(f"{groups.count:,}" for groups in model.random_effects.groupings)
-        head = (
-            tag("th.term", f"Groups ({counts})"),
-            tag("th", "Estimate"),
-            tag("th", f"{percent(self.level)} profile interval"),
-        )
-        rows = (
-            tag(
-                "tr",
-                tag("td.term", each.label, " ", tag("span.quiet", each.detail)),
-                tag("td.measure", each.value),
-                tag("td", "…" if each.interval == "" and table is self.estimates else each.interval or ""),
-            )
-            for each in spreads(model, table)
-        )
-        told = self.result.kept(
-            ("differ", self.level), lambda: how_groups_differ(model, self.result.inputs, self.level)
-        )
-        return tag(
-            "div.groups-panel",
-            tag("table.coefficients", tag("tr", *head), *rows),
-            tag("p.small", told, " ", tag("span.quiet", _in_r(model))),
-        )
+        interval = tag("th", f"{percent(self.level)} profile interval")
+        rows = [tag("tr", tag("th.term", f"Groups ({counts})"), tag("th", "Estimate"), interval)]
+        for each in spreads(model, table):
+            term = tag("td.term", each.label, " ", tag("span.quiet", each.detail))
+            span = "…" if each.interval == "" and table is self.estimates else each.interval or ""
+            rows.append(tag("tr", term, tag("td.measure", each.value), tag("td", span)))
+        describe = partial(how_groups_differ, model, self.result.inputs, self.level)
+        note = tag("p.small", self.result.kept(("differ", self.level), describe), " ", tag("span.quiet", _in_r(model)))
+        return tag("div.groups-panel", tag("table.coefficients", *rows), note)
 
 
 def _in_r(model: Model) -> str:
@@ -88,11 +75,7 @@ def group_effects_panel(work: Workspace, result: Result) -> None:
         st.html(tag("p.quiet", "The groups differ no more than chance would make them, so every effect is zero."))
         return
     first = next(iter(effects))
-    chosen = (
-        pick_one("Effect", "group-effect", list(effects), first, partial(st.selectbox, width=320))
-        if len(effects) > 1
-        else first
-    )
+    chosen = select_one("Effect", "group-effect", list(effects), first, width=320) if len(effects) > 1 else first
     effect, level = effects[chosen], work.view.level
     drawn = result.kept(
         ("group charts", chosen, level),

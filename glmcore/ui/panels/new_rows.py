@@ -97,16 +97,14 @@ def _predictions(model: Model, rows: pd.DataFrame, level: float) -> tuple[pd.Dat
     unseen, outside = strange["unseen"] != "", (strange["extrapolation"] != "") & (strange["unseen"] == "")
     predicted = predict(model, rows[~unseen], level, back_transform=True)
     if model.family.has_likelihood and not model.categories and not model.is_binary:
-        predicted = predicted.join(
-            prediction_intervals(model, rows[~unseen], level, back_transform=True)[["pred_low", "pred_high"]]
-        )
+        limits = prediction_intervals(model, rows[~unseen], level, back_transform=True)
+        predicted = predicted.join(limits[["pred_low", "pred_high"]])
     cautions = []
     if unseen.any():
         blank = pd.DataFrame({"category": ""} if model.categories else {}, rows.index[unseen])
         predicted = pd.concat([predicted, blank]).sort_index(kind="stable")
-        named = listing(
-            dict.fromkeys(each for words in strange["unseen"][unseen].unique() for each in words.split("; "))
-        )
+        levels = (each for words in strange["unseen"][unseen].unique() for each in words.split("; "))
+        named = listing(dict.fromkeys(levels))
         cautions.append(f"No prediction for {counted(unseen.sum(), 'row')}: the fit never saw {named}.")
     if outside.any():
         cautions.append(f"Extrapolation in {counted(outside.sum(), 'row')}, where the fit has no data to go on.")

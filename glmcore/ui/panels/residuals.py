@@ -20,6 +20,7 @@ from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 MOST_LISTED = 50
+CHART_KEYS = "against_fitted", "quantile_quantile", "scale_location", "leverage"
 
 
 def residuals_of(result: Result, view: View) -> plots.ResidualPlotData:
@@ -34,8 +35,8 @@ def residual_panel(work: Workspace, result: Result, height: int) -> None:
     four = plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage
     charts = result.kept(("plots", residuals.kind, work.view.marked), lambda: [plot(residuals) for plot in four])
     with st.container(horizontal=True, key="diagnostics"):
-        for plot, chart in zip(four, charts, strict=True):
-            draw(chart, height, plot.__name__, pick=True)
+        for key, chart in zip(CHART_KEYS, charts, strict=True):
+            draw(chart, height, key, pick=True)
     if residuals.marked_rows is not None and residuals.marked_rows.any():
         _marked_rows(work, result, np.flatnonzero(residuals.marked_rows))
 
@@ -45,9 +46,8 @@ def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
     labels = tuple(map(str, model.frame.index[rows]))
     names = [name for name in model.design.formula.names if name in model.frame.data][:8]
     cells = with_dates_named(model.frame.data.iloc[model.frame.rows].iloc[listed][names]).to_numpy(dtype=object)
-    figures = np.column_stack(
-        [model.fit.fitted[listed], model.residuals.leverage[listed], model.residuals.cooks_distance[listed]]
-    )
+    by_row = model.fit.fitted, model.residuals.leverage, model.residuals.cooks_distance
+    figures = np.column_stack([values[listed] for values in by_row])
     lines = [
         [label, *(short(v) if isinstance(v, float) else v for v in values), *map(number, numbers)]
         for label, values, numbers in zip(labels, cells, figures, strict=False)
@@ -58,13 +58,8 @@ def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
 
     with st.container(border=True, key="marked"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.html(
-                tag(
-                    "p",
-                    tag("b", f"{counted(len(rows), 'row')} marked. "),
-                    tag("span.quiet", "Shift-click to add more."),
-                )
-            )
+            count = tag("b", f"{counted(len(rows), 'row')} marked. ")
+            st.html(tag("p", count, tag("span.quiet", "Shift-click to add more.")))
             st.button(f"Refit without {'it' if len(rows) == 1 else 'them'}", on_click=leave_out, type="primary")
             st.button("Clear", on_click=lambda: work.adjust(marked=()), type="tertiary")
         st.html(plain_table(["Row", *names, "Fitted", "Leverage", "Cook's distance"], lines))

@@ -25,11 +25,8 @@ MOST_STEPS = 12
 def words_panel(work: Workspace, result: Result) -> None:
     model, view = result.model, work.view
     # A variance on its boundary is told beside the variances, with its button.
-    told = (
-        [each.sentence for each in boundaries(model.random_effects.terms, model.random_effects.effects)]
-        if model.is_mixed
-        else []
-    )
+    at_boundary = boundaries(model.random_effects.terms, model.random_effects.effects) if model.is_mixed else []
+    told = [each.sentence for each in at_boundary]
     blocks = [tag("p", note) for note in model.notes if note not in told]
     if model.family.two_part and result.inputs.predictors:
         overall = overall_sentences(model, average_effects(result, view.level, dict(view.steps)), view.level)
@@ -45,13 +42,8 @@ def words_panel(work: Workspace, result: Result) -> None:
         held += "Here a change differs from row to row, so it is averaged over the rows used. "
     held += f"{transformation_note(model)} " * bool(model.back_transform)
     closing = f"{held}These are associations; whether they are causes depends on how the data arose."
-    st.html(
-        tag(
-            "div.prose",
-            *blocks,
-            tag("p.quiet.small", closing if result.inputs.predictors else "The model has no predictors."),
-        )
-    )
+    blocks.append(tag("p.quiet.small", closing if result.inputs.predictors else "The model has no predictors."))
+    st.html(tag("div.prose", *blocks))
     stepped = [pair for pair in stepped_variables(model).items() if not result.columns[pair[1]].is_binary]
     if controls := [partial(_step_control, work, result, *pair) for pair in stepped[:MOST_STEPS]]:
         fold(st.popover, "Change the steps", "steps", *controls)
@@ -66,20 +58,11 @@ def _step_control(work: Workspace, result: Result, variable: Node, name: str) ->
 
     if (calendar := result.columns[name].calendar) and not logged:
         periods = [length for length in PERIODS.values() if length >= min(usual, 1)]
-        choice(
-            f"Step of {name}", column_key("period", name), value, periods, choose, partial(step_size, calendar=calendar)
-        )
+        title = partial(step_size, calendar=calendar)
+        choice(f"Step of {name}", column_key("period", name), value, periods, choose, title)
         return
-    label, key = (
-        (f"Step of {name}, as a factor", column_key("factor", name))
-        if logged
-        else (f"Step of {name}", column_key("step", name))
-    )
-    widget = partial(
-        st.number_input,
-        min_value=1.001 if logged else usual / 1e4,
-        step=0.1 if logged else usual,
-        format="%.10g",
-        width=170,
-    )
+    label = f"Step of {name}, as a factor" if logged else f"Step of {name}"
+    key = column_key("factor" if logged else "step", name)
+    least, step = (1.001, 0.1) if logged else (usual / 1e4, usual)
+    widget = partial(st.number_input, min_value=least, step=step, format="%.10g", width=170)
     control(widget, label, f"{key}-{abs(hash(variable))}", value, choose)

@@ -51,12 +51,7 @@ def smooths_panel(work: Workspace, result: Result) -> None:
     if math.isfinite(ours - theirs):
         better = "the smooths are worth their extra freedom" if theirs - ours > 2 else "straight lines would do"
         verdict = f": {better}." if name == "aic" else "."
-        st.html(
-            tag(
-                "p",
-                f"{title} {fixed(ours)} with smooths, and {fixed(theirs)} with straight lines{verdict}",
-            )
-        )
+        st.html(tag("p", f"{title} {fixed(ours)} with smooths, and {fixed(theirs)} with straight lines{verdict}"))
     with st.container(horizontal=True, key="plot-grid"):
         for i, smooth in enumerate(model.smooths):
             slope = _slope(straight, smooth)

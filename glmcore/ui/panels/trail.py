@@ -1,7 +1,6 @@
 """The models that remedies led through, and each effect under every one of them."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import pandas as pd
 import streamlit as st
@@ -14,7 +13,7 @@ from glmcore.formula.syntax import names_in
 from glmcore.models.model import ModelSpec
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import draw, pick_one
+from glmcore.ui.components.widgets import draw, select_one
 from glmcore.ui.session.history import Moment
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -84,7 +83,7 @@ def trail_panel(work: Workspace, result: Result) -> None:
 def _one_effect(trail: Trail, level: float) -> None:
     labels = list(trail.by_effect)
     usual = next((label for label in labels if trail.fates[label] not in ("holds", "never clear")), labels[0])
-    label = pick_one("Effect", f"trail-effect-{labels.index(usual)}", labels, usual, partial(st.selectbox, width=300))
+    label = select_one("Effect", f"trail-effect-{labels.index(usual)}", labels, usual, width=300)
     rows = trail.by_effect[label].dropna(subset="response")
     response = rows["response"].iloc[-1]
     shown = rows[rows["response"] == response]

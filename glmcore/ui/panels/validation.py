@@ -47,10 +47,8 @@ def validation_panel(work: Workspace, result: Result) -> None:
         scheme = _scheme(work, result, way, usual)
     if way == SECOND_FILE:
         with st.columns([1.2, 1])[0]:
-            needed = [
-                name for name in (*model.design.formula.names, model.spec.weights) if name and name in model.table
-            ]
-            if (file := second_file(work, needed)) is None:
+            used = (*model.design.formula.names, model.spec.weights)
+            if (file := second_file(work, [name for name in used if name and name in model.table])) is None:
                 return
     elif model.n > MOST_ROWS_UNASKED and not st.toggle("Refit and validate, which takes a while", key="validate-large"):
         return
@@ -68,11 +66,8 @@ def validation_panel(work: Workspace, result: Result) -> None:
         is_rate = found.forecasts.exposures is not None
         title = mean_title(model) + " per unit of exposure" * is_rate
         with right:
-            draw(
-                lift_chart(summaries.lift(found.forecasts), title, "exposure" if is_rate else "rows"),
-                HEIGHT + 30,
-                "lift",
-            )
+            chart = lift_chart(summaries.lift(found.forecasts), title, "exposure" if is_rate else "rows")
+            draw(chart, HEIGHT + 30, "lift")
 
 
 def _scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> Scheme:
@@ -97,9 +92,7 @@ def _scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> Scheme:
             work.validating = replace(work.validating, **{field: values[st.session_state[key]]})  # type: ignore[arg-type]
 
         st.session_state[key] = present
-        st.selectbox(
-            label, names, key=key, on_change=apply, format_func=lambda name: name.removeprefix(NOTHING), width=280
-        )
+        st.selectbox(label, names, key=key, on_change=apply, format_func=lambda n: n.removeprefix(NOTHING), width=280)
 
     def options() -> None:
         if way == HOLD_OUT:
@@ -149,10 +142,8 @@ def _events(result: Result, ranking: Ranking, beside: DeltaGenerator) -> None:
     step, top = (0.01, 0.99) if ranking.probabilities[0] > 0.2 else (0.001, 0.2)
     with beside:
         usual = float(np.clip(round(rate / step) * step, step, top))
-        label = f"Act when P({result.model.response_name}) is at least"
-        threshold = st.slider(
-            markdown(label), step, top, usual, step, f"%.{2 + (step < 0.01)}f", key=f"threshold-{step}"
-        )
+        label = markdown(f"Act when P({result.model.response_name}) is at least")
+        threshold = st.slider(label, step, top, usual, step, f"%.{2 + (step < 0.01)}f", key=f"threshold-{step}")
         cells = ranking.confusion(threshold)
         table = pd.DataFrame(cells, pd.Index(["yes", "no"], name="predicted"), pd.Index(["yes", "no"]))
         rates = [

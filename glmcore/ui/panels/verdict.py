@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -24,10 +25,8 @@ BUTTON_ROOM = 52  # characters, for the labels of the buttons beside the verdict
 
 def apply_remedy(work: Workspace, result: Result, remedy: Remedy) -> None:
     """Take only what the remedy changes, so that the visitor's ranges and other choices stay."""
-    fitted = result.model.spec
-    changes = {
-        f.name: new for f in fields(ModelSpec) if (new := getattr(remedy.spec, f.name)) != getattr(fitted, f.name)
-    }
+    old, new = result.model.spec, remedy.spec
+    changes = {f.name: getattr(new, f.name) for f in fields(ModelSpec) if getattr(new, f.name) != getattr(old, f.name)}
     if "without" in changes:
         changes["without"] = tuple(dict.fromkeys(result.spec.without + changes["without"]))
     if "family" in changes:
@@ -41,9 +40,8 @@ def remedy_buttons(
     """`first` is the kind of the first button."""
     for i, remedy in enumerate(remedies):
         kind: Any = "secondary" if i else first
-        st.button(
-            markdown(remedy.label), key=f"{key}-{i}", on_click=apply_remedy, args=(work, result, remedy), type=kind
-        )
+        apply = partial(apply_remedy, work, result, remedy)
+        st.button(markdown(remedy.label), key=f"{key}-{i}", on_click=apply, type=kind)
 
 
 def faults_of(result: Result) -> list[Finding]:
@@ -61,23 +59,12 @@ def verdict_panel(work: Workspace, result: Result) -> None:
         else:
             first, *rest = faults
             kinds = {"Likely symptoms": [f for f in rest if f.symptom], "Also": [f for f in rest if not f.symptom]}
-            others = " ".join(
-                f"{kind}: {listing(f.title.lower() for f in some)}." for kind, some in kinds.items() if some
-            )
+            others = [f"{kind}: {listing(f.title.lower() for f in some)}." for kind, some in kinds.items() if some]
             is_urged = first.remedies and first.status != "remark"
             is_settled = is_urged or (first.status == "remark" and not first.message.endswith("?"))
             advice = "" if is_settled else f" {first.advice}"
-            st.html(
-                tag(
-                    f"div.verdict.{first.status}",
-                    tag("b", f"{first.title}. "),
-                    first.message,
-                    advice,
-                    " ",
-                    tag("span.quiet", others),
-                    role="status",
-                )
-            )
+            words = tag("b", f"{first.title}. "), first.message, advice, " ", tag("span.quiet", " ".join(others))
+            st.html(tag(f"div.verdict.{first.status}", *words, role="status"))
             room = 2 if sum(len(remedy.label) for remedy in first.remedies[:2]) <= BUTTON_ROOM else 1
             if is_urged:  # a remark is where the advice ends, so its remedies wait in the Checks tab
                 remedy_buttons(work, result, first.remedies[:room], "remedy", "primary")

@@ -27,6 +27,7 @@ from glmcore.ui.session.workspace import Workspace
 
 SLIDER_HEIGHT, LEVEL_HEIGHT, ROOM = 46, 64, 140
 MOST_CONTROLS = 40
+_heading_row = partial(st.container, horizontal=True, vertical_alignment="center", horizontal_alignment="distribute")
 
 
 @st.fragment
@@ -53,13 +54,9 @@ def curve_and_what_if(work: Workspace, height: int, preview: Result | None = Non
 
 def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView, height: int) -> None:
     inputs = result.inputs
-    with st.container(
-        horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="curve-head"
-    ):
-        st.html(
-            tag("h2", "Fitted curve", tag("span.quiet", " and binned means" * shows_means(result.model, shown))),
-            width="content",
-        )
+    with _heading_row(key="curve-head"):
+        means = tag("span.quiet", " and binned means" * shows_means(result.model, shown))
+        st.html(tag("h2", "Fitted curve", means), width="content")
         fold(st.popover, "Change", "curve", partial(_curve_controls, work, result, shown))
     earlier = work.ghost if result is work.shown else work.shown
     ghost = None if earlier is None else (seen_from(earlier, work.view.whose), earlier.inputs)
@@ -80,9 +77,7 @@ def _what_if(work: Workspace, result: Result, scenario: Scenario, first: str, he
     heights = list(accumulate(sizes))
     in_sight = sum(total <= ROOM for total in heights)
     used = heights[in_sight - 1]
-    with st.container(
-        horizontal=True, vertical_alignment="center", horizontal_alignment="distribute", key="what-if-head"
-    ):
+    with _heading_row(key="what-if-head"):
         st.html(tag("h2", "What if"), width="content")
         if len(controls) > in_sight:
             fold(st.popover, f"{len(controls) - in_sight} more", "what-if", *controls[in_sight:])
@@ -99,26 +94,11 @@ def _curve_controls(work: Workspace, result: Result, shown: CurveView) -> None:
     names = result.inputs.predictors
     choice("Along", "curve-column", shown.column, names, lambda name: work.adjust(column=name))
     if not result.model.categories:
-        others = [name for name in names if name != shown.column]
-        choice(
-            "One curve for each",
-            "curve-group",
-            shown.group,
-            others,
-            lambda name: work.adjust(group=name or ""),
-            none="No grouping",
-        )
+        label, others = "One curve for each", [name for name in names if name != shown.column]
+        choice(label, "curve-group", shown.group, others, lambda by: work.adjust(group=by or ""), none="No grouping")
     if len(result.model.parts) == 1:
-        control(
-            st.segmented_control,
-            "Scale",
-            "curve-scale",
-            shown.scale,
-            lambda scale: work.adjust(scale=scale),
-            options=["response", "link"],
-            format_func=str.capitalize,
-            required=True,
-        )
+        options = {"options": ["response", "link"], "format_func": str.capitalize, "required": True}
+        control(st.segmented_control, "Scale", "curve-scale", shown.scale, lambda s: work.adjust(scale=s), **options)
     st.caption("Other predictors stand at their what-if values. The dashed line is the previous fit.")
 
 
@@ -142,9 +122,8 @@ def _stops(column: Column) -> list[float]:
     if column.calendar:
         return column.calendar.stops(column.low - beyond, column.high + beyond, MOST_DATES)
     tick = column.tick
-    low, high = rounded_ends(
-        max(column.low - beyond, column.low / 2 if column.low >= 0 else -math.inf), column.high + beyond, tick
-    )
+    least = max(column.low - beyond, column.low / 2 if column.low >= 0 else -math.inf)
+    low, high = rounded_ends(least, column.high + beyond, tick)
     stops = [float(f"{(round(low / tick) + i) * tick:.14g}") for i in range(round((high - low) / tick) + 1)]
     return [stop for stop in stops if stop > 0 or column.low <= 0]
 
@@ -157,23 +136,17 @@ def _prediction(result: Result, scenario: Scenario, view: View, height: int) -> 
         st.html(tag("p.quiet.small", error))
         return
     best = predicted.iloc[int(predicted["estimate"].fillna(0).argmax())]
-    title = (
-        f"Likeliest: {best['category']}"
-        if model.categories
-        else ("" if model.is_share else f"{mean_noun(model)} ") + mean_title(model)
-    )
+    if model.categories:
+        title = f"Likeliest: {best['category']}"
+    else:
+        title = ("" if model.is_share else f"{mean_noun(model)} ") + mean_title(model)
     span = f"{percent(level)} interval {number(best.conf_low)} to {number(best.conf_high)}"
     if math.isnan(best.conf_low):
         span = "The model gives no valid mean here" if math.isnan(best.estimate) else "No interval here"
     outside = result.inputs.extrapolation(scenario)
-    st.html(
-        tag(
-            "div.prediction",
-            tag("div.line", tag("span.name", title, title=title), tag("b", number(best.estimate))),
-            tag("div.quiet.small", span),
-            tag("div.outside.small", f"Extrapolation: {outside}" if outside else "", title=outside),
-        )
-    )
+    value = tag("div.line", tag("span.name", title, title=title), tag("b", number(best.estimate)))
+    caution = tag("div.outside.small", f"Extrapolation: {outside}" if outside else "", title=outside)
+    st.html(tag("div.prediction", value, tag("div.quiet.small", span), caution))
     if (chart := distribution(model, row, best.estimate)) is not None:
         draw(chart, height, "distribution")
     elif not model.family.has_likelihood:

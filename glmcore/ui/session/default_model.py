@@ -13,11 +13,11 @@ from glmcore.preparation.columns import Column
 from glmcore.preparation.steps import sources_of
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import ModelPage, example_spec, model_pages
-from glmcore.ui.session.group_columns import group_candidates, with_groups
+from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY, group_candidates, with_groups
 from glmcore.ui.session.linked_changes import with_frequencies
 from glmcore.ui.session.table_cache import Source
 
-MOST_COLUMNS_TO_TRY, MOST_LEVELS_TO_GUESS, FIRST_PREDICTORS = 200, 12, 3
+MOST_LEVELS_TO_GUESS, FIRST_PREDICTORS = 12, 3
 
 
 def for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
@@ -29,14 +29,10 @@ def for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
         variables = editing.variables_of(formula, column.name)
         if page.shape != "smooth" and any(variable in formula.all_smooths for variable in variables):
             formula = editing.with_variable(formula, column.name, Name(column.name))
-        elif page.shape == "smooth" and [(v,) for v in variables] == [
-            t for t in formula.terms if column.name in names_in(*t)
-        ]:
-            formula = (
-                editing.with_variable(formula, column.name, new_variable(column, page))
-                if not column.levels
-                else formula
-            )
+        elif page.shape == "smooth" and not column.levels:
+            terms = [term for term in formula.terms if column.name in names_in(*term)]
+            if terms == [(variable,) for variable in variables]:  # in no interaction
+                formula = editing.with_variable(formula, column.name, new_variable(column, page))
     return formula
 
 
@@ -47,9 +43,8 @@ def new_variable(column: Column, page: ModelPage) -> Node:
 
 def with_response(formula: Formula, column: Column, page: ModelPage) -> Formula:
     """A response with two values other than 0 and 1 has its second as the event, where the page needs one."""
-    needs_event = (
-        page.family.kind is Kind.TRIALS and not column.is_text and column.is_binary and column.levels != ("0", "1")
-    )
+    is_other_pair = not column.is_text and column.is_binary and column.levels != ("0", "1")
+    needs_event = page.family.kind is Kind.TRIALS and is_other_pair
     return editing.with_outcome(formula, editing.Outcome(column.name, column.high if needs_event else None))
 
 
@@ -102,12 +97,12 @@ def _without_offsets(formula: Formula, page: ModelPage) -> Formula:
 def _unrelated(columns: list[Column], response: Column, source: Source) -> list[Column]:
     """A derived column goes in place of its sources, and nothing that shares a source with the response goes at all."""
     sources = sources_of(source.steps)
-    kin = {response.name, *sources.get(response.name, ())}
+    taken = {response.name, *sources.get(response.name, ())}
     kept = set()
     for column in sorted(columns, key=lambda column: column.name not in sources):
-        if kin.isdisjoint(family := {column.name, *sources.get(column.name, ())}):
+        if taken.isdisjoint(related := {column.name, *sources.get(column.name, ())}):
             kept.add(column.name)
-            kin |= family
+            taken |= related
     return [column for column in columns if column.name in kept]
 
 

@@ -123,9 +123,8 @@ def _open(work: Workspace, analysis: Analysis, page: str | None = None, kind: Ed
 
 
 def _fresh(work: Workspace, source: Source) -> Analysis:
-    return Analysis(
-        source.example_name or _free_name(work, source), source.base, source.steps, view=View(work.view.level)
-    )
+    name = source.example_name or _free_name(work, source)
+    return Analysis(name, source.base, source.steps, view=View(work.view.level))
 
 
 def _free_name(work: Workspace, source: Source) -> str:

@@ -39,6 +39,5 @@ def with_groups(formula: Formula, columns: list[str]) -> Formula:
     kept = [term for term in formula.random if set(names_in(*term.group)) <= set(columns)]
     present = names_in(*(variable for term in kept for variable in term.group))
     added = [name for name in columns if name not in present]
-    return editing.without_columns(
-        editing.with_random(formula, [*kept, *(RandomTerm((Name(n),)) for n in added)]), added
-    )
+    intercepts = [RandomTerm((Name(name),)) for name in added]
+    return editing.without_columns(editing.with_random(formula, kept + intercepts), added)

@@ -60,9 +60,8 @@ def with_errors_of_groups(spec: ModelSpec) -> ModelSpec:
     """A survey's design is kept, and the fit then says that it takes no groups."""
     if spec.weighting == "sampling":
         return spec
-    return replace(
-        spec, covariance=None, cluster=None, smoothing=None, method=None if spec.method == "firth" else spec.method
-    )
+    method = None if spec.method == "firth" else spec.method
+    return replace(spec, covariance=None, cluster=None, smoothing=None, method=method)
 
 
 def clustered_instead(spec: ModelSpec, formula: Formula) -> ModelSpec:

@@ -138,7 +138,5 @@ def _candidates(old: ModelSpec, before: Formula, rows: Source, page: ModelPage) 
         yield spec, f"{told} {note}".strip()
     if before.random and why_no_groups(page.family):
         spec = without_stray_offsets(old, clustered_instead(plain, formula), editing.with_random(formula, ()))[0]
-        instead = (
-            f", so its errors are clustered by {spec.cluster} instead" if spec.cluster else ", so they are left out"
-        )
-        yield spec, f"A {page.family.title} model takes no groups{instead}. {told}".strip()
+        instead = f"its errors are clustered by {spec.cluster} instead" if spec.cluster else "they are left out"
+        yield spec, f"A {page.family.title} model takes no groups, so {instead}. {told}".strip()

@@ -171,18 +171,12 @@ class Workspace:
                 self.shelf.pop(analysis.name, None)
                 self.shelf[analysis.name] = analysis
         self._moved_from(left)
-        if (
-            kind is not EditKind.OPENING
-            and (earlier := left.settled)
-            and self.settled
-            and earlier.name != self.settled.name
-        ):
+        earlier, present = left.settled, self.settled
+        if kind is not EditKind.OPENING and earlier and present and earlier.name != present.name:
             # The edit was to an example that the page had borrowed.
             self.shelf[earlier.name] = earlier
-            self.say(
-                f"You are now working on this example. “{earlier.base.title}” is in the Data box, as you left it.",
-                False,
-            )
+            where = f"“{earlier.base.title}” is in the Data box, as you left it."
+            self.say(f"You are now working on this example. {where}", is_warning=False)
         if kind in (EditKind.OPENING, EditKind.READING):
             self._trim()
 
@@ -202,8 +196,17 @@ class Workspace:
         self.set_model(PageModel(page_for(spec, old.page) or old.page, spec, old.tabulation, readable), remedy)
         self.say(note, is_warning=False)
 
+    def setter(self, name: str, **others: Any) -> Callable[[Any], None]:
+        """A control's callback, which sets the spec's field `name` to the value chosen, and `others` with it."""
+        return lambda value: self.change(**{name: value}, **others)
+
     def edit(self, formula: Formula) -> None:
         self.change(formula=write(formula))
+
+    def revise_formula(self, change: Callable[[Formula], Formula]) -> None:
+        """Apply `change` to the formula as it is now, as a slider may have altered it since the control was drawn."""
+        assert self.formula is not None
+        self.edit(change(self.formula))
 
     def set_view(self, view: View, gesture: str | None = None) -> None:
         """This leaves a page's proposal as a proposal."""
@@ -279,10 +282,8 @@ class Workspace:
         self.rest()
 
     def copy(self) -> "Workspace":
-        held: dict[str, Any] = {
-            name: getattr(self, name).copy() for name in ("history", "shelf", "new_rows", "reported", "fits", "drawn")
-        }
-        return replace(self, **held)
+        held: dict[str, Any] = {name: each.copy() for name, each in vars(self).items() if isinstance(each, dict)}
+        return replace(self, history=self.history.copy(), **held)
 
     def _travel(self, move: Callable[[], None]) -> None:
         left = self.history.present
