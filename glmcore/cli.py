@@ -14,7 +14,7 @@ from glmcore.lessons.lan_address import classroom_address, own_addresses
 from glmcore.limits import HOSTED, LOCAL
 
 
-def parser() -> argparse.ArgumentParser:
+def argument_parser() -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(prog="glm-explorer", description="Open GLM Explorer in your browser.")
     options.epilog = "For a report without a browser, see: glm-explorer report --help"
     options.add_argument("file", nargs="?", type=Path, help="a data file, or a saved .glmx analysis")
@@ -30,6 +30,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def server_arguments(port: int | None, browser: bool, shared: str | None = None) -> list[str]:
+    """The arguments of Streamlit's `run` command, for this computer alone or for the `shared` address."""
     settings = {
         "server.address": shared or "127.0.0.1",
         "server.headless": str(not browser).lower(),
@@ -48,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
         from glmcore.export import command
 
         return command.main(arguments[1:])
-    options = parser()
+    options = argument_parser()
     given = options.parse_args(arguments)
     if (given.formula and not given.file) or ((given.family or given.link) and not given.formula):
         options.error("--formula needs a FILE, and --family and --link need --formula")

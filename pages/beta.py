@@ -1,4 +1,4 @@
-"""Proportions with no count of trials behind them."""
+"""The Beta page, for proportions with no count of trials behind them."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

@@ -1,4 +1,4 @@
-"""Several models at once."""
+"""The Compare page, which sets several models side by side."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import Page

@@ -1,4 +1,4 @@
-"""Open a table, look it over, and prepare it."""
+"""The Data page, where a table is opened, looked over and prepared."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import Page

@@ -1,4 +1,4 @@
-"""Positive, skewed amounts."""
+"""The Gamma page, for positive, skewed amounts."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

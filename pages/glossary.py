@@ -1,4 +1,4 @@
-"""Every term in one sentence."""
+"""The Glossary page, which defines every term in one sentence."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import Page

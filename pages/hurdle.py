@@ -1,4 +1,4 @@
-"""Whether there is any, and then how many."""
+"""The Hurdle page, for counts in two parts: whether there is any, and then how many."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

@@ -1,4 +1,4 @@
-"""Experiments with sliders."""
+"""The Labs page, with teaching experiments that sliders drive."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import Page

@@ -1,4 +1,4 @@
-"""Least squares, the Gaussian family under its other links, and Student's t for long tails."""
+"""The Linear page: least squares, the Gaussian family under its other links, and Student's t for long tails."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

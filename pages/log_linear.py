@@ -1,4 +1,4 @@
-"""Contingency tables."""
+"""The Log-linear page, for contingency tables."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage
@@ -13,10 +13,10 @@ PAGE = ModelPage(
     families=("poisson",),
     example="hair_and_eyes",
     suits=lambda column: column.is_count,
-    adapt=contingency.as_table,
-    controls=contingency.controls,
+    reshaped_model=contingency.first_log_linear_model,
+    controls=contingency.table_controls,
     slider=contingency.association_slider,
-    picture=contingency.picture,
+    picture=contingency.draw_mosaic,
 )
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Yes-or-no responses, and successes out of trials."""
+"""The Logistic page, for yes-or-no responses and successes out of trials."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

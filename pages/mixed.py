@@ -1,4 +1,4 @@
-"""Mixed models, for rows that come in groups."""
+"""The Mixed page, for mixed models of rows that come in groups."""
 
 from glmcore.families import FAMILIES
 from glmcore.models.mixed.build import why_no_groups

@@ -1,4 +1,4 @@
-"""Categories without an order."""
+"""The Multinomial page, for categories without an order."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

@@ -1,4 +1,4 @@
-"""Counts whose variance grows faster than their mean."""
+"""The Negative binomial page, for counts whose variance grows faster than their mean."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

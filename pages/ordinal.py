@@ -1,4 +1,4 @@
-"""Ordered categories."""
+"""The Ordinal page, for ordered categories."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

@@ -1,4 +1,4 @@
-"""Counts and rates."""
+"""The Poisson page, for counts and rates."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

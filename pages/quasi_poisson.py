@@ -1,4 +1,4 @@
-"""Counts whose variance is a multiple of their mean."""
+"""The Quasi-Poisson page, for counts whose variance is a multiple of their mean."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

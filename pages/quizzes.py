@@ -1,4 +1,4 @@
-"""Questions and worked exercises for each lecture."""
+"""The Quizzes page, with questions and worked exercises for each lecture."""
 
 from functools import partial
 

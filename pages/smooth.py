@@ -1,4 +1,4 @@
-"""Generalized additive models."""
+"""The Smooth page, for generalized additive models."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

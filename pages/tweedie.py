@@ -1,4 +1,4 @@
-"""Amounts with exact zeros."""
+"""The Tweedie page, for amounts with exact zeros."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

@@ -1,4 +1,4 @@
-"""Lectures, one step at a time."""
+"""The Walkthroughs page, which gives lectures one step at a time."""
 
 from functools import partial
 

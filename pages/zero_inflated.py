@@ -1,4 +1,4 @@
-"""Counts among which some rows can only be zero."""
+"""The Zero-inflated page, for counts among which some rows can only be zero."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage

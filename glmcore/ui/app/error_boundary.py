@@ -1,4 +1,4 @@
-"""The last line of defence: whatever fails, the page says so in words and the visitor's work stays."""
+"""Catch whatever fails while a page is drawn, so that the page says so in words and the visitor's work stays."""
 
 import logging
 import os
@@ -10,17 +10,21 @@ import streamlit as st
 
 from glmcore.errors import InputError
 from glmcore.ui.components.escaping import markdown
-from glmcore.ui.session.table_cache import no_memory
+from glmcore.ui.session.table_cache import no_memory_message
 
 P = ParamSpec("P")
 
 
-def excuse(error: BaseException) -> str | None:
-    """None where the fault is ours."""
-    return str(error) if isinstance(error, InputError) else no_memory() if isinstance(error, MemoryError) else None
+def visitor_message(error: BaseException) -> str | None:
+    """The message to show for bad input or a lack of memory. None for any other error, where the fault is ours."""
+    if isinstance(error, MemoryError):
+        return no_memory_message()
+    return str(error) if isinstance(error, InputError) else None
 
 
 def guarded(draw: Callable[P, None]) -> Callable[P, None]:
+    """Wrap a drawing function so that an error shows as a message, and the rest of the page is still drawn."""
+
     @wraps(draw)
     def safely(*arguments: P.args, **keywords: P.kwargs) -> None:
         try:
@@ -28,7 +32,7 @@ def guarded(draw: Callable[P, None]) -> Callable[P, None]:
         except InputError as error:
             st.info(markdown(error))
         except MemoryError:
-            st.error(markdown(no_memory()))
+            st.error(markdown(no_memory_message()))
         except Exception:
             if os.environ.get("GLM_EXPLORER_DEBUG"):
                 raise

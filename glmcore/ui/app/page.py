@@ -16,6 +16,8 @@ from glmcore.ui.session.table_cache import Source
 
 @dataclass(frozen=True, kw_only=True)
 class Page:
+    """A page's entry in the navigation, and what draws it."""
+
     title: str
     icon: str
     group: str  # in the navigation
@@ -25,6 +27,8 @@ class Page:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelPage(Page):
+    """A page that fits models of some families on the workbench."""
+
     purpose: str  # when to use it, in a few words
     families: tuple[str, ...]  # the first is the default
     example: str
@@ -32,7 +36,9 @@ class ModelPage(Page):
     link: str | None = None  # where R's default is not the one to open with
     has_groups: bool = False  # whether it looks for a column of groups to open with
     shape: str = "line"  # of a numeric predictor when it is added
-    adapt: Callable[[Source], PageModel | None] | None = None  # a first model that reshapes the table as it needs
+    reshaped_model: Callable[[Source], PageModel | None] | None = (
+        None  # a first model that reshapes the table as it needs
+    )
     controls: Callable[[], None] | None = None  # in place of the usual response and predictors
     slider: Callable[[], None] | None = None  # beside the usual ones
     picture: Callable[[int], None] | None = None  # in place of the fitted curve, at this height
@@ -47,7 +53,7 @@ class ModelPage(Page):
 
 @cache
 def pages() -> dict[str, Page]:
-    """By the stem of each file, which is also its path in the URL."""
+    """Every page in order, by the stem of its file, which is also its path in the URL."""
     found = {path.stem: runpy.run_path(str(path))["PAGE"] for path in (APP_ROOT / "pages").glob("*.py")}
     return dict(sorted(found.items(), key=lambda item: item[1].order))
 
@@ -67,6 +73,7 @@ def page_for(spec: ModelSpec, current: str | None = None) -> str | None:
 
 
 def example_spec(example: Example, name: str) -> ModelSpec | None:
+    """The example's own model for the page `name`, if it has one."""
     if (entry := example.models.get(name)) is None:
         return None
     page = model_pages()[name]

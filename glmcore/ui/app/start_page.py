@@ -35,7 +35,7 @@ def draw() -> None:
         groups = [group for group in KINDS if any(page.group == group for page in model_pages().values())]
         for column, group in zip(st.columns(len(groups), border=True), groups, strict=True):
             with column:
-                _card(work, group)
+                _response_kind_card(work, group)
         with st.container(horizontal=True, gap="large", key="way-on"):
             routes = st.session_state["routes"]
             st.page_link(routes["mixed"], label="Do rows belong together, as one patient's visits do? Add groups")
@@ -43,7 +43,8 @@ def draw() -> None:
             st.page_link(routes["walkthroughs"], label="New to these models? Take a walkthrough")
 
 
-def _card(work: Workspace, group: str) -> None:
+def _response_kind_card(work: Workspace, group: str) -> None:
+    """Draw the card of one kind of response, with links to its model pages."""
     title, instances = KINDS[group]
     members = {name: page for name, page in model_pages().items() if page.group == group}
     if (own := work.upload) is not None and work.rows is own:

@@ -11,10 +11,10 @@ from glmcore.ui.app import command_line
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components import drag_preview
 from glmcore.ui.components.escaping import markdown
-from glmcore.ui.components.save_button import takeaway
+from glmcore.ui.components.save_button import with_save_button
 from glmcore.ui.components.widgets import control
-from glmcore.ui.controls.family_fallback import offer_fallback
-from glmcore.ui.controls.groups import offers_without_groups
+from glmcore.ui.controls.family_fallback import fallback_family_button
+from glmcore.ui.controls.groups import groups_refused_buttons
 from glmcore.ui.controls.history import notices, undo_buttons
 from glmcore.ui.controls.response import order_question
 from glmcore.ui.controls.sidebar import sidebar
@@ -27,19 +27,19 @@ from glmcore.ui.panels.groups import group_effects_panel
 from glmcore.ui.panels.headline import headline_panel
 from glmcore.ui.panels.residuals import residual_panel
 from glmcore.ui.panels.results import table_and_curve
-from glmcore.ui.panels.sentences import words_panel
+from glmcore.ui.panels.sentences import sentences_panel
 from glmcore.ui.panels.shapes import power_panel, smooths_panel
 from glmcore.ui.panels.trail import stops_of, trail_panel
 from glmcore.ui.panels.validation import validation_panel
 from glmcore.ui.panels.verdict import verdict_panel
-from glmcore.ui.server.rerun_scheduler import paced
+from glmcore.ui.server.rerun_scheduler import scheduled_rerun
 from glmcore.ui.session import browser_tab, url_sync
 from glmcore.ui.session.table_cache import NoMemoryError, Result
 from glmcore.ui.session.workspace import Workspace, workspace
 
 DIAGNOSTICS_HEIGHT = 210
 TABS: dict[str, Callable[[Workspace, Result], None]] = {
-    "In words": words_panel,
+    "In words": sentences_panel,
     "Checks": checks_panel,
     "Effects": effects_panel,
     "Validation": validation_panel,
@@ -53,28 +53,29 @@ def draw() -> None:
     work = workspace()
     with st.sidebar:
         sidebar(work)
-    st.session_state["around-bench"] = _what_the_sidebar_shows(work), work.notice
+    st.session_state["around-bench"] = _sidebar_state(work), work.notice
     with st.container(key="notices"):
         notices(work)
-    _bench(work)
+    _main_area(work)
 
 
-def _what_the_sidebar_shows(work: Workspace) -> object:
+def _sidebar_state(work: Workspace) -> object:
+    """The values that the sidebar is drawn from. If one changes, the whole page must rerun."""
     spec = work.spec and replace(work.spec, ranges=(), power=None, smoothness=())
     return work.showing, work.source and work.source.key, spec, work.view.level, work.view.residual
 
 
 @st.fragment
-@paced()
+@scheduled_rerun()
 @guarded
-def _bench(work: Workspace) -> None:
-    """A slider reruns only this."""
+def _main_area(work: Workspace) -> None:
+    """Draw the title bar, fit the model, and draw the sliders and results. A slider reruns only this."""
     in_sidebar, notice = st.session_state["around-bench"]
-    has_news = work.loss or work.notice not in (notice, None) or command_line.has_changed(work)
-    if has_news or _what_the_sidebar_shows(work) != in_sidebar:
+    has_news = work.loss or work.notice not in (notice, None) or command_line.file_has_changed(work)
+    if has_news or _sidebar_state(work) != in_sidebar:
         st.rerun()
-    url_sync.publish(work)
-    drag_preview.begin()
+    url_sync.write_url(work)
+    drag_preview.reset()
     _title_bar(work)
     if work.spec is None:
         purpose = work.model_page.purpose
@@ -89,7 +90,7 @@ def _bench(work: Workspace) -> None:
     )
     with st.container(key="progress"), st.spinner("Fitting…", show_time=True):
         with verdict:
-            result = _fit(work)
+            result = _fit_or_show_error(work)
         with sliders:
             if work.formula is not None:
                 refit_sliders(work, work.spec, work.formula, None if result is None else result.model)
@@ -113,7 +114,7 @@ def _bench(work: Workspace) -> None:
             guarded(verdict_panel)(work, result)
         if result.model.converged:
             with results:
-                _tabs(work, result)
+                _result_tabs(work, result)
     for finish in later:
         finish()
 
@@ -121,7 +122,7 @@ def _bench(work: Workspace) -> None:
 def _title_bar(work: Workspace) -> None:
     assert work.analysis is not None
     with st.container(horizontal=True, vertical_alignment="center", key="title-bar"):
-        st.html(browser_tab.heading(work, work.model_page.title, work.model_page.purpose), width="content")
+        st.html(browser_tab.page_heading(work, work.model_page.title, work.model_page.purpose), width="content")
         text = "" if work.spec is None else work.spec.formula
         hint = "response ~ predictor + another"
         box = partial(st.text_input, label_visibility="collapsed", placeholder=hint, autocomplete="off")
@@ -131,14 +132,15 @@ def _title_bar(work: Workspace) -> None:
         undo_buttons(work)
 
 
-def _fit(work: Workspace) -> Result | None:
+def _fit_or_show_error(work: Workspace) -> Result | None:
+    """Fit the present model and remember the previous fit. On failure show why, and return None."""
     assert work.source is not None and work.spec is not None
     if (earlier := work.shown) is not None and earlier is not work.result:
         earlier.stop_checks()
         if earlier.columns is not work.source.columns or not earlier.is_worth_keeping:
-            work.shown = work.ghost = None
+            work.shown = work.previous_fit = None
         elif earlier.model.converged:
-            work.ghost = earlier  # before the fit, which can then use the last ghost's memory
+            work.previous_fit = earlier  # before the fit, which can then use the memory of the fit before
     try:
         result = work.source.fit(work.spec)
     except NoMemoryError as error:
@@ -147,16 +149,16 @@ def _fit(work: Workspace) -> Result | None:
     except InputError as error:
         hint = " The sliders restrict the rows; a wider range may be all it needs." if work.spec.ranges else ""
         st.error(markdown(f"{error}{hint}"), icon=":material/error:")
-        offers_without_groups(work)
-        offer_fallback(work)
+        groups_refused_buttons(work)
+        fallback_family_button(work)
         return None
     work.shown = result
-    if work.ghost is result:
-        work.ghost = None
+    if work.previous_fit is result:
+        work.previous_fit = None
     return result
 
 
-def _tabs(work: Workspace, result: Result) -> None:
+def _result_tabs(work: Workspace, result: Result) -> None:
     own = {"Smooths": smooths_panel} if result.model.smooths else {}
     panels = own | ({"Power": power_panel} if "power" in result.model.shape else {}) | TABS
     if result.model.is_mixed:  # its three charts wait to be asked for, so it does not stand first
@@ -167,5 +169,5 @@ def _tabs(work: Workspace, result: Result) -> None:
         panels = dict([*others, ("Trail", trail_panel), last])
     for place, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):
         if place.open:
-            with place, takeaway(work, result):
+            with place, with_save_button(work, result):
                 guarded(panel)(work, result)

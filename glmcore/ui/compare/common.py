@@ -10,8 +10,8 @@ from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 
-def current(work: Workspace) -> Result:
-    """The model that the visitor last worked on, which is named as it is returned."""
+def show_current_model(work: Workspace) -> Result:
+    """Print the name and formula of the model that the visitor last worked on, and return its fit."""
     if work.source is None or work.spec is None:
         raise InputError("Fit a model on one of the model pages first.")
     result = work.result or work.source.fit(work.spec)
@@ -20,4 +20,5 @@ def current(work: Workspace) -> Result:
 
 
 def open_in_workbench(work: Workspace, spec: ModelSpec) -> None:
+    """Make this spec the present model, and go to its page."""
     work.change(**vars(spec))

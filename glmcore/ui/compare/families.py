@@ -14,48 +14,49 @@ from glmcore.explain.averages import change_labels
 from glmcore.explain.comparison import sensitivity
 from glmcore.explain.labels import mean_title, model_title
 from glmcore.explain.numbers import fixed, interval, number, percent
-from glmcore.ui.compare.common import current, open_in_workbench
-from glmcore.ui.components.escaping import plain_table, tag
+from glmcore.ui.compare.common import open_in_workbench, show_current_model
+from glmcore.ui.components.escaping import html_table, tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import draw, select_one
 from glmcore.ui.panels.effects import with_category
-from glmcore.ui.panels.verdict import faults_of, verdict_title
+from glmcore.ui.panels.verdict import failed_checks, verdict_title
 from glmcore.ui.session.table_cache import Result, limits
 from glmcore.ui.session.workspace import Workspace
 
 
 def families_panel(work: Workspace) -> None:
-    result, level = current(work), work.view.level
+    """Draw one predictor's average effect under each defensible family and link, with their AICs and verdicts."""
+    result, level = show_current_model(work), work.view.level
     if not (names := result.inputs.predictors):
         st.html(tag("p.empty", "The model has no predictors, so it has no effect to compare."))
         return
     with st.container(horizontal=True):
         column = select_one("The effect of", "sensitive-column", names, names[0], width=260)
-        options = _effects(result, column, level).index.tolist()
+        options = _effects_by_label(result, column, level).index.tolist()
         usual = options[max(len(result.model.categories) - 1, 0)]  # the highest category rises with the response
         label = select_one("Which", "sensitive-effect", options, usual, width=260) if len(options) > 1 else usual
     answer, (left, right) = st.empty(), st.columns([1.15, 1], gap="large")
     place, header = left.empty(), ["Model", "Effect", f"{percent(level)} interval", "AIC", "Verdict"]
     shown, effects, rows = [], [], []
-    for each in _alternatives(work, result):
+    for each in _alternative_fits(work, result):
         shown.append(each)
-        effects.append(effect := _effects(each, column, level).loc[label])
+        effects.append(effect := _effects_by_label(each, column, level).loc[label])
         span = interval(effect["conf_low"], effect["conf_high"])
         rows.append([model_title(each.spec), number(effect["estimate"]), span, "", verdict_title(each)])
-        place.html(plain_table(header, rows, words={4}))
+        place.html(html_table(header, rows, words={4}))
     titles, reasons = [row[0] for row in rows], dict[str, list[str]]()
     aics, obstacles = zip(*comparable_aics([each.model for each in shown]), strict=True)
     for row, aic, obstacle in zip(rows, aics, obstacles, strict=True):
         row[3] = fixed(aic)
         reasons.setdefault(obstacle, []).append(row[0])
     table = pd.DataFrame(effects, pd.Index(titles, name="model")).assign(aic=aics, note=obstacles)
-    healthy = [not any(f.status in ("warning", "serious") for f in faults_of(each)) for each in shown]
+    healthy = [not any(f.status in ("warning", "serious") for f in failed_checks(each)) for each in shown]
     category = f"{result.model.response_name} = {table['category'].iloc[0]}" if result.model.categories else ""
-    told = sensitivity(table["conf_low"].tolist(), table["conf_high"].tolist(), healthy, category)
-    answer.html(tag("p.conclusion", told))
+    conclusion = sensitivity(table["conf_low"].tolist(), table["conf_high"].tolist(), healthy, category)
+    answer.html(tag("p.conclusion", conclusion))
     with place:
         notes = [f"{'; '.join(some)}: {reason}" for reason, some in reasons.items() if reason]
-        lead = f"Does the effect of {column} in {result.spec.formula} depend on the model? {told}"
+        lead = f"Does the effect of {column} in {result.spec.formula} depend on the model? {conclusion}"
         show_table(f"{label}, under each model", header, rows, table, {4}, notes, lead)
     unit = "probability" if result.model.categories else mean_title(result.model)
     with right:
@@ -67,14 +68,14 @@ def families_panel(work: Workspace) -> None:
                 st.button(title, on_click=open_in_workbench, args=(work, each.spec), type="tertiary")
 
 
-def _effects(result: Result, column: str, level: float) -> pd.DataFrame:
-    """By label."""
+def _effects_by_label(result: Result, column: str, level: float) -> pd.DataFrame:
+    """The column's average effects on the response, indexed by their labels."""
     table = result.kept(("effect of", column, level), partial(quartile_effects, result.model, [column], level))
     return table.set_axis(with_category(change_labels(table, result.columns), table, result.model))
 
 
-def _alternatives(work: Workspace, result: Result) -> Iterator[Result]:
-    """Kept with the visitor and not in the result, which visitors share: these are many whole models."""
+def _alternative_fits(work: Workspace, result: Result) -> Iterator[Result]:
+    """Yield this fit, then its rivals under other families. Being whole models, they are kept with the visitor."""
     if work.fits.get("alternatives", [None])[0] is not result:
         work.fits["alternatives"] = result, {}
     yield result

@@ -22,7 +22,7 @@ from glmcore.saving.choices import Pin
 from glmcore.ui.components.escaping import markdown, tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import draw, select_one
-from glmcore.ui.panels.verdict import faults_of, verdict_title
+from glmcore.ui.panels.verdict import failed_checks, verdict_title
 from glmcore.ui.session.change_data import open_pin
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -35,28 +35,28 @@ HEADER += ["Against the one above", "p", "Verdict"]
 
 
 def pinned_panel(work: Workspace) -> None:
-    results, legend = _listed(work)
+    results, legend = _fit_and_list_pins(work)
     if len(results) < 2:
         st.html(tag("p.empty", "Pin two or more models to set them side by side. Each model page has a Pin button."))
         return
     models = {name: result.model for name, result in results.items()}
-    _scores(results, legend)
+    _comparison_table(results, legend)
     left, right = st.columns([1, 1.1], gap="large")
     with left:
-        _coefficients(models, legend)
+        _coefficient_table(models, legend)
     with right:
-        _pictures(work, results, models)
+        _overlaid_charts(work, results, models)
 
 
-def _listed(work: Workspace) -> tuple[dict[str, Result], str]:
-    """The pins that fit, and a sentence that names them all."""
+def _fit_and_list_pins(work: Workspace) -> tuple[dict[str, Result], str]:
+    """Draw the list of pins. Return the fits of those that still fit, and a sentence that names them all."""
     analysis = work.analysis
     assert analysis is not None
     earlier, results, fits, refusals, legend = work.fits.get("pins", {}), {}, {}, {}, []
     for pin in analysis.pins:
         key = _, steps, spec = analysis.base, pin.model.after(pin.steps), pin.model.spec
         try:
-            fits[key] = results[pin.name] = earlier.get(key) or work.prepared(analysis.base, steps).fit(spec)
+            fits[key] = results[pin.name] = earlier.get(key) or work.table_after(analysis.base, steps).fit(spec)
         except InputError as error:
             refusals[pin.name] = error
     work.fits["pins"] = fits
@@ -64,12 +64,12 @@ def _listed(work: Workspace) -> tuple[dict[str, Result], str]:
     with st.container(key="pins"):
         for pin in analysis.pins:
             title, formula = titles.get(pin.name) or model_title(pin.model.spec), pin.model.spec.formula
-            others = _other_steps(pin, analysis.steps)
+            others = _step_differences(pin, analysis.steps)
             legend += [f"{pin.name}: {title}; {formula}{others}."] * (pin.name in results)
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 named = tag("b", f"{pin.name} "), title, " ", tag("code.formula", formula)
                 st.html(tag("p", *named, tag("span.quiet.small", others)))
-                st.button("Open", key=f"open-{pin.name}", on_click=_open, args=(work, pin), type="tertiary")
+                st.button("Open", key=f"open-{pin.name}", on_click=_try_open_pin, args=(work, pin), type="tertiary")
                 st.button("Unpin", key=f"unpin-{pin.name}", on_click=work.unpin, args=(pin.name,), type="tertiary")
             if pin.name in refusals:
                 st.warning(markdown(f"{pin.name} no longer fits. {refusals[pin.name]}"))
@@ -79,38 +79,39 @@ def _listed(work: Workspace) -> tuple[dict[str, Result], str]:
     return results, " ".join(legend)
 
 
-def _other_steps(pin: Pin, present: Steps) -> str:
+def _step_differences(pin: Pin, present: Steps) -> str:
+    """A phrase on how the pin's steps differ from the present ones, or ""."""
     more = [f"“{step.sentence()}”" for step in pin.steps if step not in present]
     fewer = [f"“{step.sentence()}”" for step in present if step not in pin.steps]
     ways = [f"{word} {listing(steps, 2)}" for word, steps in (("with", more), ("without", fewer)) if steps]
     return f" · pinned {' and '.join(ways)}" if ways else ""
 
 
-def _open(work: Workspace, pin: Pin) -> None:
+def _try_open_pin(work: Workspace, pin: Pin) -> None:
     try:
         open_pin(work, pin)
     except InputError as error:
         work.say(f"{pin.name} cannot be opened. {error}")
 
 
-def _scores(results: dict[str, Result], legend: str) -> None:
+def _comparison_table(results: dict[str, Result], legend: str) -> None:
     first = next(iter(results.values()))
     validate = first.model.n <= MOST_ROWS_TO_VALIDATE_UNASKED or st.toggle("Cross-validate", key="validate")
     key = "comparison", tuple((name, result.identity) for name, result in results.items()), validate
     models = [result.model for result in results.values()]
     table = first.kept(key, lambda: compare(*models, folds=FOLDS if validate else None, names=list(results)))
     verdicts = [verdict_title(result) for result in results.values()]
-    rows = [[*_figures(row), verdict] for row, verdict in zip(table.itertuples(), verdicts, strict=True)]
-    told = " ".join([conclusion(table), *_reservations(table, results)])
+    rows = [[*_comparison_cells(row), verdict] for row, verdict in zip(table.itertuples(), verdicts, strict=True)]
+    text = " ".join([conclusion(table), *_caveats_on_best(table, results)])
     notes = [f"Lower AIC and BIC are better. A higher log score, from {FOLDS}-fold cross-validation, is better."]
     for name, note, kind in table[["note", "test"]].itertuples():
         note += f" The test is a {kind}." * ("boundary" in kind)
         notes += [f"{name}: {note.strip()}"] * bool(note)
-    show_table("Comparison", HEADER, rows, table.assign(verdict=verdicts), {10}, notes, f"{legend} {told}")
-    st.html(tag("p.conclusion", told))
+    show_table("Comparison", HEADER, rows, table.assign(verdict=verdicts), {10}, notes, f"{legend} {text}")
+    st.html(tag("p.conclusion", text))
 
 
-def _figures(row: Any) -> list[str]:
+def _comparison_cells(row: Any) -> list[str]:
     test = f"{'F' if row.test == 'F' else 'χ²'} = {number(row.statistic)}, {short(row.df, 3)} df"
     return [
         row.Index + " (best)" * row.best,
@@ -126,34 +127,35 @@ def _figures(row: Any) -> list[str]:
     ]
 
 
-def _reservations(table: pd.DataFrame, results: dict[str, Result]) -> list[str]:
-    """What can make the best of these models a poor one."""
-    told = []
+def _caveats_on_best(table: pd.DataFrame, results: dict[str, Result]) -> list[str]:
+    """Sentences on what can make the best of these models a poor one."""
+    text = []
     for name in table.index[table["best"]][:1]:
-        if faults := [f for f in faults_of(results[name]) if f.status in ("warning", "serious")]:
-            told.append(f"Even so, {name} fails a check ({faults[0].title}).")
+        if faults := [f for f in failed_checks(results[name]) if f.status in ("warning", "serious")]:
+            text.append(f"Even so, {name} fails a check ({faults[0].title}).")
         if results[name].model.errors.is_robust:
-            told.append(
+            text.append(
                 "AIC and BIC take no account of robust or clustered errors, so they may overstate the evidence."
             )
-    return told
+    return text
 
 
-def _coefficients(models: dict[str, Model], legend: str) -> None:
+def _coefficient_table(models: dict[str, Model], legend: str) -> None:
     table, notes = side_by_side(models)
     shown = table[:MOST_COEFFICIENTS]
-    rows = [[term, *(_estimate(*figures[name]) for name in models)] for term, figures in shown.iterrows()]
+    rows = [[term, *(_estimate_with_error(*figures[name]) for name in models)] for term, figures in shown.iterrows()]
     flat = table.set_axis([f"{name}_{figure}" for name, figure in table.columns], axis=1)
-    told = " ".join(["Each model as it was pinned, with standard errors in brackets.", *notes])
-    told += f" These are the first {len(rows)} of {len(table):,} terms." * (len(table) > len(rows))
-    show_table("Coefficients", ["Term", *models], rows, flat, notes=[told], lead=legend, headed=True)
+    text = " ".join(["Each model as it was pinned, with standard errors in brackets.", *notes])
+    text += f" These are the first {len(rows)} of {len(table):,} terms." * (len(table) > len(rows))
+    show_table("Coefficients", ["Term", *models], rows, flat, notes=[text], lead=legend, headed=True)
 
 
-def _estimate(value: float, error: float) -> str:
+def _estimate_with_error(value: float, error: float) -> str:
     return "" if math.isnan(value) else number(value) + f" ({number(error, 2)})" * (error > 0)
 
 
-def _pictures(work: Workspace, results: dict[str, Result], models: dict[str, Model]) -> None:
+def _overlaid_charts(work: Workspace, results: dict[str, Result], models: dict[str, Model]) -> None:
+    """Draw the fitted curves and rootograms of the pins that share the commonest response."""
     responses = {name: (model.original_name, model.categories) for name, model in models.items()}
     commonest = max(responses.values(), key=list(responses.values()).count)
     first = next(models[name] for name in models if responses[name] == commonest)
@@ -175,5 +177,5 @@ def _pictures(work: Workspace, results: dict[str, Result], models: dict[str, Mod
     if bars:
         draw(overlaid_rootograms(bars, outcome_title(first)), 240, "overlaid-rootograms")
     if others := [name for name in models if responses[name] != commonest]:
-        told = f"Only the models of {first.original_name} are drawn, which leaves out {listing(others, 8)}."
-        st.html(tag("p.quiet.small", told))
+        text = f"Only the models of {first.original_name} are drawn, which leaves out {listing(others, 8)}."
+        st.html(tag("p.quiet.small", text))

@@ -1,4 +1,4 @@
-"""The page's frame."""
+"""The Compare page's title bar and tabs."""
 
 import streamlit as st
 
@@ -7,10 +7,10 @@ from glmcore.ui.compare.families import families_panel
 from glmcore.ui.compare.pinned import pinned_panel
 from glmcore.ui.compare.selection import selection_panel
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.save_button import takeaway
+from glmcore.ui.components.save_button import with_save_button
 from glmcore.ui.controls.history import notices, undo_buttons
-from glmcore.ui.server.rerun_scheduler import paced
-from glmcore.ui.session.browser_tab import heading
+from glmcore.ui.server.rerun_scheduler import scheduled_rerun
+from glmcore.ui.session.browser_tab import page_heading
 from glmcore.ui.session.workspace import workspace
 
 TABS = {
@@ -26,7 +26,7 @@ def draw() -> None:
     assert analysis is not None
     with st.container(horizontal=True, vertical_alignment="center", key="compare-bar"):
         title = analysis.name if analysis.is_own else analysis.base.title
-        st.html(tag("div.page-title", heading(work, "Compare"), tag("span.quiet", title)))
+        st.html(tag("div.page-title", page_heading(work, "Compare"), tag("span.quiet", title)))
         undo_buttons(work)
     notices(work)
     if work.settled is None and analysis.pins:
@@ -39,11 +39,11 @@ def draw() -> None:
     for tab, panel in zip(st.tabs(list(TABS), key="compare-tab", on_change="rerun"), TABS.values(), strict=True):
         if tab.open:
             with (
-                paced(),
+                scheduled_rerun(),
                 tab,
                 st.container(key="progress"),
                 st.spinner("Fitting…", show_time=True),
                 tab,
-                takeaway(work),
+                with_save_button(work),
             ):
                 guarded(panel)(work)

@@ -9,8 +9,8 @@ from glmcore.comparison.selection import add_one, drop_one, stepwise
 from glmcore.explain.numbers import fixed, p_value, short
 from glmcore.formula.syntax import Name, unparse
 from glmcore.ui.app.error_boundary import guarded
-from glmcore.ui.compare.common import current, open_in_workbench
-from glmcore.ui.components.escaping import plain_table, tag
+from glmcore.ui.compare.common import open_in_workbench, show_current_model
+from glmcore.ui.components.escaping import html_table, tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import pick_one
 from glmcore.ui.session.table_cache import Result, limits
@@ -23,7 +23,7 @@ SEARCH_WARNING = (
 
 
 def selection_panel(work: Workspace) -> None:
-    result = current(work)
+    result = show_current_model(work)
     model, columns = result.model, result.columns
     used = (*model.design.formula.names, model.spec.weights)
     unused = [c for c in columns.among(columns.names[:200]) if c.name not in used and c.varies]
@@ -38,14 +38,16 @@ def selection_panel(work: Workspace) -> None:
     data = columns.table.loc[model.frame.data.index] if len(model.frame.data) < len(columns.table) else columns.table
     left, right = st.columns(2, gap="large")
     with left:
-        _changes("Drop one", result.kept("drop one", lambda: drop_one(model)))
+        _single_term_table("Drop one", result.kept("drop one", lambda: drop_one(model)))
     with right:
         if scope:
-            _changes("Add one", result.kept(("add one", *scope), lambda: add_one(model, scope, data, limits())))
-    guarded(_stepwise)(work, result, scope, data)
+            additions = result.kept(("add one", *scope), lambda: add_one(model, scope, data, limits()))
+            _single_term_table("Add one", additions)
+    guarded(_stepwise_search)(work, result, scope, data)
 
 
-def _changes(title: str, table: pd.DataFrame) -> None:
+def _single_term_table(title: str, table: pd.DataFrame) -> None:
+    """Draw the table of adding, or of dropping, one term at a time."""
     scores = {"AIC": "aic", "BIC": "bic"} if table["aic"].notna().any() else {"Deviance": "deviance"}
     rows = [
         [row.Index, short(row.df, 3), *(fixed(getattr(row, name)) for name in scores.values()), p_value(row.p_value)]
@@ -57,8 +59,8 @@ def _changes(title: str, table: pd.DataFrame) -> None:
     show_table(title, ["Term", "df", *scores, "p"], rows, table, notes=[note], lead=lead, headed=True)
 
 
-def _stepwise(work: Workspace, result: Result, scope: list[str], data: pd.DataFrame) -> None:
-    """It starts only when asked, as it takes many fits. Its path is shown as it grows."""
+def _stepwise_search(work: Workspace, result: Result, scope: list[str], data: pd.DataFrame) -> None:
+    """Draw stepwise selection, and its path as it grows. It starts only when asked, as it takes many fits."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.html(tag("h2", "Stepwise selection by"), width="content")
         name = pick_one("Criterion", "criterion", ["AIC", "BIC"], "AIC", st.pills)
@@ -73,7 +75,7 @@ def _stepwise(work: Workspace, result: Result, scope: list[str], data: pd.DataFr
         return [[f"{action.capitalize()} {term}", formula, fixed(score)] for action, term, formula, score in steps]
 
     def progress(path: pd.DataFrame) -> None:
-        place.html(plain_table(["Step", "Model", name], rows(path), words={1}))
+        place.html(html_table(["Step", "Model", name], rows(path), words={1}))
 
     if not is_known:
         search = stepwise(result.model, scope, name.lower(), data=data, limits=limits(), progress=progress)

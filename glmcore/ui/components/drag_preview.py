@@ -13,7 +13,7 @@ import streamlit as st
 from glmcore.errors import InputError
 from glmcore.models.spec import Range
 from glmcore.ui.components.widgets import component
-from glmcore.ui.server.rerun_scheduler import turns
+from glmcore.ui.server.rerun_scheduler import rerun_queue
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -21,14 +21,14 @@ MOST_ROWS = 10_000
 Ranges = Callable[[float, float], tuple[Range, ...]]
 
 
-def begin() -> None:
-    """Before the sliders are drawn for the model as it really is."""
+def reset() -> None:
+    """Forget the draggable sliders and any drag, before the sliders are drawn for the model as it really is."""
     st.session_state["draggable"] = {}
     st.session_state.pop("dragged", None)
 
 
-def offer(key: str, ranges: Ranges) -> None:
-    """`ranges` gives the model's ranges from the positions of this slider's handles."""
+def register_slider(key: str, ranges: Ranges) -> None:
+    """Let a slider be previewed. `ranges` gives the model's ranges from the positions of its handles."""
     st.session_state["draggable"][key] = ranges
 
 
@@ -37,7 +37,7 @@ def preview(work: Workspace) -> tuple[Result | None, Any]:
     if not isinstance(report := st.session_state.pop("dragged", None), dict):
         return None, None
     ranges = st.session_state["draggable"].get(str(report.get("key")))
-    if ranges is not None and work.source is not None and work.spec is not None and _follows(work):
+    if ranges is not None and work.source is not None and work.spec is not None and _can_preview(work):
         with suppress(InputError, TypeError, ValueError, LookupError, OverflowError):
             found = work.source.fit(replace(work.spec, ranges=ranges(*sorted(map(float, report["ends"])))))
             if found.model.converged and found.model.response.order_is_known:
@@ -45,15 +45,17 @@ def preview(work: Workspace) -> tuple[Result | None, Any]:
     return None, report.get("count")
 
 
-def listen(work: Workspace, answered: Any) -> None:
+def listen_for_drags(work: Workspace, answered: Any) -> None:
+    """Mount the script that reports drags, and tell it which report was last answered."""
+
     def moved() -> None:
         st.session_state["dragged"] = st.session_state["drag-script"].get("moved")
 
     if st.session_state["draggable"]:
-        data = {"follows": _follows(work), "answered": answered}
+        data = {"follows": _can_preview(work), "answered": answered}
         component("drag")(key="drag-script", data=data, on_moved_change=moved)
 
 
-def _follows(work: Workspace) -> bool:
-    """A busy server keeps its time for the answers that were asked for."""
-    return work.source is not None and len(work.source.table) <= MOST_ROWS and not turns.is_busy
+def _can_preview(work: Workspace) -> bool:
+    """Whether the table is small enough to refit during a drag, and the server is not busy."""
+    return work.source is not None and len(work.source.table) <= MOST_ROWS and not rerun_queue.is_busy

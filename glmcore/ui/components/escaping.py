@@ -11,6 +11,7 @@ MOST_UNSCROLLED = 66  # rows of a table
 
 
 def markdown(text: object) -> str:
+    """The text on one line, escaped so that Streamlit's Markdown shows it as it is."""
     broken = _AUTOMATIC.sub("\\1\u2060", " ".join(str(text).split()))
     return _PUNCTUATION.sub(r"\\\g<0>", broken)
 
@@ -20,7 +21,7 @@ class Html(str):
 
 
 def tag(name: str, *children: object, **attributes: object) -> Html:
-    """`tag("td.quiet", text, title=tip)`. Whatever is not already `Html` is escaped."""
+    """An HTML element, as in `tag("td.quiet", text, title=tip)`. Whatever is not already `Html` is escaped."""
     element, *classes = name.split(".")
     written = f' class="{html.escape(" ".join(classes))}"' if classes else ""
     for key, value in attributes.items():
@@ -29,8 +30,8 @@ def tag(name: str, *children: object, **attributes: object) -> Html:
     return Html(f"<{element}{written}>{inner}</{element}>")
 
 
-def plain_table(header: Sequence[object], rows: Iterable[Sequence[object]], words: Container[int] = ()) -> Html:
-    """Figures are set to the right; the first column, and those numbered in `words`, to the left."""
+def html_table(header: Sequence[object], rows: Iterable[Sequence[object]], words: Container[int] = ()) -> Html:
+    """An HTML table with its figures set right. The first column, and those numbered in `words`, are set left."""
 
     def row(kind: str, cells: Sequence[object]) -> Html:
         return tag("tr", *(tag(f"{kind}.words" if i in words else kind, cell) for i, cell in enumerate(cells)))

@@ -9,14 +9,15 @@ import streamlit as st
 
 from glmcore.export.document import Grid
 from glmcore.export.exhibits import Exhibit
-from glmcore.ui.components.escaping import plain_table, tag
+from glmcore.ui.components.escaping import html_table, tag
 
 MOST_ROWS = 500
 _shown: ContextVar[list[Exhibit] | None] = ContextVar("shown", default=None)
 
 
 @contextmanager
-def noting() -> Iterator[list[Exhibit]]:
+def recording_exhibits() -> Iterator[list[Exhibit]]:
+    """Collect, in the list that is yielded, every table and chart that is drawn inside this context."""
     token = _shown.set(shown := list[Exhibit]())
     try:
         yield shown
@@ -24,7 +25,7 @@ def noting() -> Iterator[list[Exhibit]]:
         _shown.reset(token)
 
 
-def note(exhibit: Exhibit) -> None:
+def record_exhibit(exhibit: Exhibit) -> None:
     if (shown := _shown.get()) is not None:
         shown.append(exhibit)
 
@@ -39,13 +40,13 @@ def show_table(
     lead: str = "",
     headed: bool = False,
 ) -> None:
-    """`figures` are those behind the rows. `lead` goes before the table in a report, and the page places its own."""
-    cells, told = [list(map(str, row)) for row in rows], list(filter(None, notes))
+    """Draw a table, and record it for saving with the unrounded `figures` and the `lead` that a report prints first."""
+    cells, footnotes = [list(map(str, row)) for row in rows], list(filter(None, notes))
     if len(cells) > MOST_ROWS:
-        told.append(f"These are the first {MOST_ROWS} of {len(cells):,} rows. Save has them all, as CSV or Excel.")
+        footnotes.append(f"These are the first {MOST_ROWS} of {len(cells):,} rows. Save has them all, as CSV or Excel.")
         figures = pd.DataFrame(cells, columns=pd.Index(header)) if figures is None else figures
         cells = cells[:MOST_ROWS]
     to_the_right = [j > 0 and j not in words for j in range(len(header))]
-    note(Exhibit(title, Grid(title, list(header), cells, to_the_right), figures, lead, told))
-    small_print = (tag("p.quiet.small.after", each) for each in told)
-    st.html(tag("div", *[tag("h2", title)] * headed, plain_table(header, cells, words), *small_print))
+    record_exhibit(Exhibit(title, Grid(title, list(header), cells, to_the_right), figures, lead, footnotes))
+    small_print = (tag("p.quiet.small.after", each) for each in footnotes)
+    st.html(tag("div", *[tag("h2", title)] * headed, html_table(header, cells, words), *small_print))

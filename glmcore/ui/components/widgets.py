@@ -12,7 +12,7 @@ from glmcore.explain.numbers import cell_value
 from glmcore.export.exhibits import Exhibit
 from glmcore.formula.dates import Calendar
 from glmcore.ui.components.escaping import markdown
-from glmcore.ui.components.exhibit_log import note
+from glmcore.ui.components.exhibit_log import record_exhibit
 from glmcore.ui.server.internals import is_back_or_forward
 from glmcore.ui.session.workspace import workspace
 
@@ -31,11 +31,11 @@ def control(
         options["index"] = None if value is None else options["options"].index(value)
     else:
         options["default" if widget in (st.multiselect, st.segmented_control) else "value"] = value
-    widget(markdown(label), key=key, on_change=lambda: _is_echo() or apply(st.session_state[key]), **options)
+    widget(markdown(label), key=key, on_change=lambda: _is_stale_change() or apply(st.session_state[key]), **options)
 
 
-def _is_echo() -> bool:
-    """A second Undo or Back in quick succession brings the values that the first has just replaced."""
+def _is_stale_change() -> bool:
+    """Whether a widget's change only brings back old values, as a second Undo or Back in quick succession does."""
     return is_back_or_forward() or bool(st.session_state.get("undo") or st.session_state.get("redo"))
 
 
@@ -49,7 +49,7 @@ def choice(
     none: str | None = None,
     **extra: Any,
 ) -> None:
-    """A select box that always offers its present value. With `none`, that word stands for None."""
+    """Draw a select box that always offers its present value, and calls `apply`. With `none`, that word means None."""
     offered = list(dict.fromkeys([*([NOTHING] if none else []), *options, *([] if value is None else [value])]))
     title = titles if callable(titles) else lambda option: titles.get(option, str(option))
     extra |= {"options": offered, "format_func": lambda option: none if option == NOTHING else title(option)}
@@ -60,6 +60,7 @@ def choice(
 def multi_choice(
     label: str, key: str, chosen: list[str], options: list[str], apply: Callable[[list[str]], object], **extra: Any
 ) -> None:
+    """Draw a multiselect that shows `chosen`, and calls `apply` with each new list."""
     control(st.multiselect, label, key, chosen, apply, options=options, wrap=True, **extra)
 
 
@@ -69,7 +70,7 @@ def typed_text(label: str, key: str, placeholder: str, **extra: Any) -> str:
 
 
 def fold(kind: Callable[..., Any], label: str, key: str, *contents: Callable[[], object]) -> None:
-    """An expander or popover that is filled only while it is open, as hidden controls slow every rerun too."""
+    """Draw an expander or popover that is filled only while it is open, as hidden controls slow every rerun too."""
     options = {"type": "tertiary"} if kind == st.popover else {}
     with (box := kind(label, key=f"fold-{key}", on_change="rerun", **options)):
         for fill in contents if box.open else ():
@@ -84,7 +85,7 @@ def live_slider(
     apply: Callable[[float], object],
     calendar: Calendar | None = None,
 ) -> None:
-    """Streamlit's own slider reports only on release. This one follows the drag."""
+    """Draw a slider that calls `apply` during the drag. Streamlit's own reports only on release."""
 
     def moved() -> None:
         report = st.session_state[key].get("moved")
@@ -98,13 +99,13 @@ def live_slider(
 
 
 @cache
-def _script(name: str) -> str:
+def _script_source(name: str) -> str:
     return (Path(__file__).parents[1] / "assets" / f"{name}.js").read_text("utf-8")
 
 
 def component(name: str) -> Callable[..., Any]:
-    """Registered on use, as a registration belongs to one server and not to the process."""
-    return st.components.v2.component(f"glm_{name}", js=_script(name), isolate_styles=False)
+    """The component of `assets/NAME.js`. It is registered on use, as a registration belongs to one server."""
+    return st.components.v2.component(f"glm_{name}", js=_script_source(name), isolate_styles=False)
 
 
 def column_key(role: str, name: str) -> str:
@@ -115,22 +116,22 @@ def column_key(role: str, name: str) -> str:
 
 
 def draw(chart: Chart, height: int, key: str | None = None, pick: bool = False) -> None:
-    """With `pick`, the rows that the visitor clicks or sweeps are marked in every plot."""
-    note(Exhibit(chart.title, chart, height=height))
+    """Draw a chart, and record it for saving. With `pick`, rows that are clicked or swept are marked in every plot."""
+    record_exhibit(Exhibit(chart.title, chart, height=height))
     spec = chart.layout | {"datasets": chart.layout.get("datasets", {}) | chart.arrow_tables()}
     options: dict[str, Any] = {}
     if pick and key:
         # The marks are in the view. Under new names a chart's own selections start empty, so none lingers unseen.
         ending = f"_{workspace().drawn.get(f'picks-{key}', 0)}"
         spec["params"] = [p | {"name": p["name"] + ending} if "select" in p else p for p in spec["params"]]
-        options = {"key": key, "on_select": partial(_mark, chart, key)}
+        options = {"key": key, "on_select": partial(_mark_selected_rows, chart, key)}
     # Streamlit gives a chart its key's CSS class only if the chart takes selections.
     place: Any = st.container(key=key) if key and not pick else st
     place.vega_lite_chart(spec, height=height, width="stretch", alt=chart.description, **options)
 
 
-def _mark(chart: Chart, key: str) -> None:
-    """A click marks one row, a shift-click adds or removes one, and a sweep adds several."""
+def _mark_selected_rows(chart: Chart, key: str) -> None:
+    """Mark the rows selected in a chart: a click marks one, a shift-click adds or removes one, a sweep adds several."""
     selection = {name.rpartition("_")[0]: value for name, value in st.session_state[key]["selection"].items()}
     picked, toggled = ([p["row"] for p in selection.get(name) or [] if "row" in p] for name in ("pick", "toggle"))
     work = workspace()
@@ -141,11 +142,11 @@ def _mark(chart: Chart, key: str) -> None:
         inside &= (min(box["y"]) <= shown["y"]) & (shown["y"] <= max(box["y"]))
         rows += shown["row"].filter(inside).to_pylist()
     work.drawn[f"picks-{key}"] = work.drawn.get(f"picks-{key}", 0) + 1
-    work.adjust(marked=tuple(dict.fromkeys(rows)))
+    work.change_view(marked=tuple(dict.fromkeys(rows)))
 
 
 def pick_one(label: str, key: str, options: Sequence[str], usual: str, widget: Callable[..., Any]) -> str:
-    """A choice that matters only to the panel that asks. It falls back to `usual` when it is no longer on offer."""
+    """Draw a choice that only its own panel needs, and return it. It falls back to `usual` if no longer on offer."""
     if st.session_state.get(key) not in options:
         st.session_state[key] = usual
     pills = {"required": True, "label_visibility": "collapsed"} if widget == st.pills else {}
@@ -153,5 +154,5 @@ def pick_one(label: str, key: str, options: Sequence[str], usual: str, widget: C
 
 
 def select_one(label: str, key: str, options: Sequence[str], usual: str, width: int = 220, **extra: Any) -> str:
-    """`pick_one` with a select box."""
+    """Draw a select box that only its own panel needs, and return the choice, as `pick_one` does."""
     return pick_one(label, key, options, usual, partial(st.selectbox, width=width, **extra))

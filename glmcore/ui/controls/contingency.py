@@ -31,28 +31,29 @@ def _tabulation(source: Source) -> Tabulate | None:
     return Tabulate(tuple(names), count.name) if is_table and not source.table.duplicated(names).any() else None
 
 
-def _independence(rows: Source, tabulation: Tabulate | None) -> PageModel:
-    """Raises InputError if the table cannot be made."""
+def _independence_model(rows: Source, tabulation: Tabulate | None) -> PageModel:
+    """The model of independence in the contingency table. Raises InputError if the table cannot be made."""
     steps = rows.steps if tabulation is None else (*rows.steps, tabulation)
-    *factors, count = workspace().prepared(rows.base, steps).columns.names
+    *factors, count = workspace().table_after(rows.base, steps).columns.names
     return PageModel("log_linear", ModelSpec(log_linear_models(factors, count)[0].formula, "poisson"), tabulation)
 
 
-def as_table(rows: Source) -> PageModel | None:
+def first_log_linear_model(rows: Source) -> PageModel | None:
     """The model of independence, in a contingency table of the first few factors."""
     if _tabulation(rows) is not None:
-        return _independence(rows, None)
+        return _independence_model(rows, None)
     columns = rows.columns.among(rows.columns.names[:MOST_COLUMNS_TO_TRY])
     count = next((c.name for c in columns if c.is_count and FREQUENCY.fullmatch(c.name)), None)
     few = [c for c in columns if 2 <= len(c.levels) <= 8 and c.name != count]
     factors = tuple(c.name for c in sorted(few, key=lambda c: not c.is_text))[:3]
     try:
-        return _independence(rows, Tabulate(factors, count))
+        return _independence_model(rows, Tabulate(factors, count))
     except InputError:
         return None
 
 
-def controls() -> None:
+def table_controls() -> None:
+    """Draw the boxes that choose the contingency table's factors and counts."""
     work = workspace()
     rows = work.rows
     assert work.source is not None and rows is not None
@@ -60,7 +61,7 @@ def controls() -> None:
 
     def tabulate(factors: list[str], count: str | None) -> None:
         try:
-            work.set_model(_independence(rows, Tabulate(tuple(factors), count)))
+            work.set_model(_independence_model(rows, Tabulate(tuple(factors), count)))
         except InputError as error:
             work.say(str(error))
 
@@ -71,7 +72,7 @@ def controls() -> None:
     choice("Counts", "counts", step.count, counts, partial(tabulate, list(step.factors)), none="One for each row")
 
 
-def _models(work: Workspace) -> tuple[list[LogLinear], LogLinear | None]:
+def _hierarchical_models(work: Workspace) -> tuple[list[LogLinear], LogLinear | None]:
     """Every hierarchical model of the table, and the one that the formula stands for, if it is among them."""
     assert work.source is not None
     if work.formula is None or _tabulation(work.source) is None:
@@ -82,23 +83,25 @@ def _models(work: Workspace) -> tuple[list[LogLinear], LogLinear | None]:
 
 
 def association_slider() -> None:
+    """Draw the slider that steps through the hierarchical models, from independence to saturated."""
     work = workspace()
-    models, present = _models(work)
+    models, present = _hierarchical_models(work)
     if models:
         position = models.index(present) + 1 if present else 1
         label, key = "From independence to saturated", f"association-{len(models)}"
         slider = partial(st.slider, min_value=1, max_value=len(models))
         control(slider, label, key, position, lambda i: work.change(formula=models[i - 1].formula))
-        said = [tag("b", f"{present.kind.capitalize()}. "), present.sentence] if present else ["The model is as typed."]
-        st.html(tag("p.small.said", *said, " ", lack_of_fit(work.result.model) if work.result else ""))
+        kind = [tag("b", f"{present.kind.capitalize()}. ")] if present else []
+        words = [*kind, present.sentence if present else "The model is as typed."]
+        st.html(tag("p.small.said", *words, " ", lack_of_fit(work.result.model) if work.result else ""))
 
 
-def mosaic_of(result: Result) -> Chart:
+def mosaic_chart(result: Result) -> Chart:
     return mosaic(result.model, table_factors(result.model))
 
 
-def picture(height: int) -> None:
+def draw_mosaic(height: int) -> None:
     result = workspace().shown
     assert result is not None
     st.html(tag("h2", "Mosaic ", tag("span.quiet.small", "Blue is more than expected, orange fewer")))
-    draw(mosaic_of(result), height - 38, "curve")
+    draw(mosaic_chart(result), height - 38, "curve")

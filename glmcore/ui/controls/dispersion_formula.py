@@ -1,4 +1,4 @@
-"""Which columns the spread depends on."""
+"""The control that chooses which columns the spread (dispersion) depends on."""
 
 import streamlit as st
 
@@ -13,11 +13,11 @@ from glmcore.ui.components.widgets import control, multi_choice
 from glmcore.ui.session.workspace import Workspace
 
 
-def spread_control(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
-    """Columns are picked. Their formula can then be typed, for a curve or an interaction."""
+def dispersion_control(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
+    """Draw the box of columns that the spread depends on, and their formula, for typing a curve or an interaction."""
     if not (family := FAMILIES[spec.family]).takes_dispersion_formula:
         return
-    part = _part_of(spec, formula, columns)
+    part = _dispersion_formula(spec, formula, columns)
     offered = [name for name in columns.names if name not in names_in(formula.response)]
     present = names_in(*part.variables)
 
@@ -37,8 +37,8 @@ def spread_control(work: Workspace, spec: ModelSpec, formula: Formula, columns: 
         control(st.text_input, "Formula of the spread", "spread-formula", spec.dispersion, write, autocomplete="off")
 
 
-def _part_of(spec: ModelSpec, formula: Formula, columns: Columns) -> Formula:
-    """Without terms where there is none, or it has a typo."""
+def _dispersion_formula(spec: ModelSpec, formula: Formula, columns: Columns) -> Formula:
+    """The parsed formula of the spread. It has no terms if there is none, or it has a typo."""
     try:
         part = parse_formula(editing.write(formula), columns.names, spec.dispersion).dispersion
     except InputError:

@@ -1,4 +1,4 @@
-"""A way on from a response that its family refuses."""
+"""Offer another family when the chosen one refuses the response."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -11,8 +11,8 @@ from glmcore.families import FAMILIES
 from glmcore.ui.session.workspace import Workspace
 
 
-def offer_fallback(work: Workspace) -> None:
-    """The button is there only if the model that it leads to can be fitted."""
+def fallback_family_button(work: Workspace) -> None:
+    """Draw a button that switches to the family's fallback, if that model can be fitted."""
     assert work.source is not None and work.spec is not None
     if (name := FAMILIES[work.spec.family].fallback) is None:
         return

@@ -14,24 +14,24 @@ from glmcore.ui.components.escaping import markdown
 from glmcore.ui.components.widgets import choice
 from glmcore.ui.data.files import UNPROTECTED, takes_uploads
 from glmcore.ui.server import internals
-from glmcore.ui.session.file_opening import choose, open_file
+from glmcore.ui.session.file_opening import open_by_name, open_file
 from glmcore.ui.session.table_cache import limits
 from glmcore.ui.session.workspace import Workspace
 
 
 def data_chooser(work: Workspace) -> None:
-    """The visitor's own tables stand first, and then the page's own examples."""
+    """Draw the Data box, with the visitor's own tables first, and then the page's own examples."""
     own = [name for name, analysis in reversed(work.shelf.items()) if analysis.is_own]
     names = sorted(examples(), key=lambda name: work.page not in examples()[name].models)
     titles = {name: example.title for name, example in examples().items()}
-    present = work.analysis and work.analysis.name
-    choice("Data", "data", present, [*own, *names], partial(choose, work), titles, placeholder="Choose an example")
+    present, choose = work.analysis and work.analysis.name, partial(open_by_name, work)
+    choice("Data", "data", present, [*own, *names], choose, titles, placeholder="Choose an example")
 
 
 def file_box(
     label: str, key: str, suffixes: Sequence[str], take: Callable[[str, bytes], None], megabytes: int | None = None
 ) -> None:
-    """Each file gets a new widget, as Streamlit copies a widget's file at every rerun."""
+    """Draw an upload box that hands a file to `take`. Each file gets a new box, or every rerun would copy it."""
     if not takes_uploads():
         st.error(UNPROTECTED)
         return
@@ -56,10 +56,10 @@ def uploader(work: Workspace, label: str = "Open your own file") -> None:
 
 def saved(work: Workspace) -> bytes:
     assert work.analysis is not None
-    return save_analysis(work.analysis.saved(), work.analysis.base.table)
+    return save_analysis(work.analysis.to_saved(), work.analysis.base.table)
 
 
-def save_button(work: Workspace) -> None:
+def save_analysis_button(work: Workspace) -> None:
     assert work.analysis is not None
     base = work.analysis.base
     stem = base.example_name or re.sub(r"\.\w+$|[^\w -]", "", base.title)[:80]

@@ -36,6 +36,7 @@ ABOUT_INTEGRALS = (
 
 
 def groups_control(work: Workspace, spec: ModelSpec, formula: Formula, source: Source) -> None:
+    """Draw the boxes that choose the grouping columns, and the random slopes of each."""
     if why_no_groups(FAMILIES[spec.family]) and not formula.random:
         return
 
@@ -47,19 +48,21 @@ def groups_control(work: Workspace, spec: ModelSpec, formula: Formula, source: S
     offered, hint = list(dict.fromkeys([*columns, *chosen])), "None: rows are independent"
     multi_choice("Groups", "groups", chosen, offered, choose, placeholder=hint, help=ABOUT_GROUPS)
     for i, term in enumerate(formula.random[:MOST_TERMS_TO_LIST]):
-        _slopes_control(work, formula, source, i, term)
+        _random_slopes_control(work, formula, source, i, term)
 
 
 def _varies_within(source: Source, column: str, group: list[str]) -> bool:
-    def look() -> bool:
+    """Whether the column takes several values within some group, judged on the first rows."""
+
+    def varies() -> bool:
         evaluator = Evaluator(source.table.iloc[:20_000])
         codes = [as_factor(evaluator.column(name)).codes for name in (*group, column)]
         return np.unique(codes, axis=1).shape[1] > np.unique(codes[:-1], axis=1).shape[1]
 
-    return source.kept(("varies", column, *group), look)
+    return source.kept(("varies", column, *group), varies)
 
 
-def _slopes_control(work: Workspace, formula: Formula, source: Source, place: int, term: RandomTerm) -> None:
+def _random_slopes_control(work: Workspace, formula: Formula, source: Source, place: int, term: RandomTerm) -> None:
     group = [name for name in names_in(*term.group) if name in source.columns.names]
     same_group = [other for other in formula.random if other is not term and other.group == term.group]
     taken = {slope for other in same_group for slope in other.slopes}
@@ -80,7 +83,8 @@ def _slopes_control(work: Workspace, formula: Formula, source: Source, place: in
         multi_choice(label, f"slopes-{place}", chosen, offered, choose, placeholder="None")
 
 
-def group_options(work: Workspace, spec: ModelSpec, formula: Formula) -> None:
+def mixed_model_options(work: Workspace, spec: ModelSpec, formula: Formula) -> None:
+    """Draw the choices of how a mixed model is fitted, and whether its effects are correlated or nested."""
     family, terms = FAMILIES[spec.family], formula.random
     if family.is_normal and (spec.link or family.links[0]) == "identity" and formula.dispersion is None:
         choose = work.setter("method")
@@ -116,8 +120,8 @@ def group_options(work: Workspace, spec: ModelSpec, formula: Formula) -> None:
         control(st.toggle, label, "nested", len(terms[1].group) == 2, nest, help=about)
 
 
-def offers_without_groups(work: Workspace) -> None:
-    """Under the refusal of a model that cannot take its groups, buttons for those that can."""
+def groups_refused_buttons(work: Workspace) -> None:
+    """Draw buttons for another family or for clustered errors, under the refusal of a model that takes no groups."""
     spec, formula = work.spec, work.formula
     if spec is None or formula is None or not formula.random:
         return

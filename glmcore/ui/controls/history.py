@@ -15,22 +15,23 @@ DATE_FORMS = {order: f"{first.capitalize()} first" for order, first in DATE_ORDE
 
 
 def undo_buttons(work: Workspace) -> None:
-    """Redo is drawn only while it can be pressed, which is never after a slider."""
-    work.drawn["undo"] = can_undo, can_redo = _abilities(work)
+    """Draw Undo, and draw Redo only while it can be pressed, which is never after a slider."""
+    work.drawn["undo"] = can_undo, can_redo = _can_undo_and_redo(work)
     st.button("Undo", icon=":material/undo:", on_click=work.undo, disabled=not can_undo, type="tertiary", key="undo")
     if can_redo:
         st.button("Redo", icon=":material/redo:", on_click=work.redo, type="tertiary", key="redo")
 
 
 def undo_buttons_are_stale(work: Workspace) -> bool:
-    return work.drawn.get("undo") != _abilities(work)
+    return work.drawn.get("undo") != _can_undo_and_redo(work)
 
 
-def _abilities(work: Workspace) -> tuple[bool, bool]:
+def _can_undo_and_redo(work: Workspace) -> tuple[bool, bool]:
     return bool(work.history.done), bool(work.history.undone)
 
 
 def notices(work: Workspace) -> None:
+    """Draw the present notice, and the question or error of any file that waits to be read."""
     if notice := work.notice:
         with st.container(horizontal=True, key="notice"):
             (st.warning if notice.is_warning else st.info)(markdown(notice.text), icon=":material/info:")

@@ -6,11 +6,11 @@ from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 MOST_LEVELS = 1_000
-UNSEEN = {"typical": "A typical one", "new": "A new one", "average": "All, on average"}
+GENERIC_GROUPS = {"typical": "A typical one", "new": "A new one", "average": "All, on average"}
 
 
-def _levels(result: Result, model: Model) -> dict[str, tuple[int, int]]:
-    """By title, each level's grouping and code."""
+def _group_levels(result: Result, model: Model) -> dict[str, tuple[int, int]]:
+    """The grouping and code of each group that the fit saw, by its title."""
 
     def listed() -> dict[str, tuple[int, int]]:
         return {
@@ -22,23 +22,24 @@ def _levels(result: Result, model: Model) -> dict[str, tuple[int, int]]:
     return result.kept("levels", listed)
 
 
-def _unseen(model: Model) -> list[str]:
+def _generic_groups(model: Model) -> list[str]:
+    """Which of "typical", "new" and "average" the model can predict for."""
     has_own_average = model.predictions.has_average and model.parts[0].link != "identity"
-    return [name for name in UNSEEN if name != "average" or has_own_average]
+    return [name for name in GENERIC_GROUPS if name != "average" or has_own_average]
 
 
-def seen_from(result: Result, whose: str) -> Model:
-    """The model as it predicts for them, or for a typical group if they are no longer in it."""
+def model_for_group(result: Result, whose: str) -> Model:
+    """The model as it predicts for the chosen group, or for a typical one if that group is no longer in it."""
     if not (model := result.model).is_mixed:
         return model
-    if whose not in UNSEEN and (level := _levels(result, model).get(whose)):
+    if whose not in GENERIC_GROUPS and (level := _group_levels(result, model).get(whose)):
         return model.for_groups("own", level)
-    return model.for_groups(whose if whose in _unseen(model) else "typical")
+    return model.for_groups(whose if whose in _generic_groups(model) else "typical")
 
 
-def whose_control(work: Workspace, result: Result) -> None:
+def prediction_group_control(work: Workspace, result: Result) -> None:
     model, groupings = result.model, result.model.random_effects.groupings
-    options = [*_unseen(model), *_levels(result, model)]
+    options = [*_generic_groups(model), *_group_levels(result, model)]
     label = f"Which {groupings[0].name if len(groupings) == 1 else 'group'}"
     present = work.view.whose if work.view.whose in options else "typical"
-    choice(label, "whose", present, options, lambda whose: work.adjust(whose=whose), UNSEEN)
+    choice(label, "whose", present, options, lambda whose: work.change_view(whose=whose), GENERIC_GROUPS)

@@ -63,25 +63,26 @@ def predictor_control(work: Workspace, formula: Formula, columns: Columns) -> No
 
 
 def set_shape(work: Workspace, column: Column, shape: Shape) -> None:
+    """Rewrite the formula so that the column enters as a line, a spline, a factor or another shape."""
     if shape.kind != "typed":
         variable = editing.shaped(column.name, shape, column.is_text)
         work.revise_formula(lambda formula: editing.with_variable(formula, column.name, variable))
 
 
-def shape_in(formula: Formula, column: Column) -> Shape:
+def predictor_shape(formula: Formula, column: Column) -> Shape:
     return editing.shape_of(formula, column.name, column.is_text)
 
 
 def shape_controls(work: Workspace, formula: Formula, predictors: list[Column]) -> None:
     for column in predictors[:MOST_TO_LIST]:
-        _one_predictor_shape(work, formula, predictors, column)
+        _predictor_shape_controls(work, formula, predictors, column)
     if len(predictors) > MOST_TO_LIST:
         st.caption("Set the shapes of further predictors in the formula.")
 
 
-def _one_predictor_shape(work: Workspace, formula: Formula, predictors: list[Column], column: Column) -> None:
+def _predictor_shape_controls(work: Workspace, formula: Formula, predictors: list[Column], column: Column) -> None:
     """Draw the boxes for a predictor's shape, the grouping of its smooth, and its reference level."""
-    name, shape, apply = column.name, shape_in(formula, column), partial(set_shape, work, column)
+    name, shape, apply = column.name, predictor_shape(formula, column), partial(set_shape, work, column)
 
     def set_kind(kind: str) -> None:
         apply(Shape(kind, FIRST_SIZES.get(kind, 0)))
@@ -94,7 +95,7 @@ def _one_predictor_shape(work: Workspace, formula: Formula, predictors: list[Col
         kinds += ["polynomial", "spline"] if column.is_scale else []
         kinds += ["smooth"] if column.is_scale and work.spec and work.spec.method != "firth" else []
         choice(name, column_key("shape", name), shape.kind, [*kinds, "factor"], set_kind, SHAPES)
-    if shape.kind == "smooth" and (groups := _groupings(formula, predictors)):
+    if shape.kind == "smooth" and (groups := _smooth_by_candidates(formula, predictors)):
         label, key = f"A curve of {name} for each", column_key("by", name)
         choice(label, key, shape.by, groups, lambda by: apply(replace(shape, by=by)), none="None")
     if shape.kind == "factor" and column.levels:
@@ -102,8 +103,8 @@ def _one_predictor_shape(work: Workspace, formula: Formula, predictors: list[Col
         choice(f"Reference level of {name}", column_key("reference", name), reference, column.levels, set_reference)
 
 
-def _groupings(formula: Formula, predictors: list[Column]) -> list[str]:
-    """Each level's curve is centred, so its column must also be a term of its own."""
+def _smooth_by_candidates(formula: Formula, predictors: list[Column]) -> list[str]:
+    """The factors that can give a smooth a curve for each level. Curves are centred, so each must also be a term."""
     factors = [column.name for column in predictors if column.is_text and len(column.levels) <= MOST_CURVES]
     return [name for name in factors if (Name(name),) in formula.terms]
 

@@ -39,13 +39,13 @@ def response_control(work: Workspace, columns: Columns) -> None:
 
     def choose(name: str | None) -> None:
         if name in columns.names:
-            work.edit(with_response(work.formula or Formula(Name(name), ()), columns[name], page))
+            work.set_formula(with_response(work.formula or Formula(Name(name), ()), columns[name], page))
 
     def set_baseline(level: str) -> None:
-        _set(work, editing.Outcome(outcome.column, baseline=level))
+        _set_outcome(work, editing.Outcome(outcome.column, baseline=level))
 
     def set_order(order: list[str]) -> None:
-        _set(work, editing.Outcome(outcome.column, order=tuple(order)))
+        _set_outcome(work, editing.Outcome(outcome.column, order=tuple(order)))
 
     names = [column.name for column in sorted(columns.among(), key=lambda column: not page.suits(column))]
     choice("Response", "response", outcome.column or typed, names, choose, placeholder="Choose a column")
@@ -53,22 +53,22 @@ def response_control(work: Workspace, columns: Columns) -> None:
         return
     column, kind = columns[str(outcome.column)], FAMILIES[work.spec.family].kind
     if kind is Kind.TRIALS:
-        _event_or_trials(work, columns, column, outcome)
+        _binomial_controls(work, columns, column, outcome)
     elif kind is Kind.NOMINAL and column.levels:
         baseline = outcome.baseline or column.levels[0]
         choice("Baseline category", "baseline", baseline, column.levels, set_baseline)
     elif kind is Kind.ORDERED and column.levels:
-        order = [level for level in outcome.order or _usual_order(column) if level in column.levels]
+        order = [level for level in outcome.order or _default_level_order(column) if level in column.levels]
         control(st.multiselect, "Order, lowest first", "order", order, set_order, options=column.levels)
 
 
-def _usual_order(column: Column) -> tuple[str, ...]:
+def _default_level_order(column: Column) -> tuple[str, ...]:
     is_unsorted = column.is_text and not column.is_ordered and is_alphabetical(column.levels)
     return (evident_order(column.levels) if is_unsorted else None) or column.levels
 
 
 def order_question(work: Workspace, model: Model) -> None:
-    """In place of the results: every effect of an ordinal model hangs on the order, and these levels do not show it."""
+    """Ask for the order of an ordinal response's levels, in place of the results, as every effect depends on it."""
     name, levels = names_in(model.design.formula.response)[0], model.categories
     with st.container(border=True, key="order-question"):
         st.html(tag("p", tag("b", f"In what order do the levels of {name} run? "), "Their names do not say."))
@@ -76,26 +76,28 @@ def order_question(work: Workspace, model: Model) -> None:
         if len(order) == len(levels) - 1:
             order += [level for level in levels if level not in order]
         with st.container(horizontal=True):
-            chosen, is_incomplete = editing.Outcome(name, order=tuple(order)), len(order) < len(levels)
-            st.button("Use this order", type="primary", disabled=is_incomplete, on_click=_set, args=(work, chosen))
+            use = partial(_set_outcome, work, editing.Outcome(name, order=tuple(order)))
+            st.button("Use this order", type="primary", disabled=len(order) < len(levels), on_click=use)
         st.html(tag("p.quiet.small", "If they have no order, use the Multinomial page."))
 
 
-def _set(work: Workspace, outcome: editing.Outcome) -> None:
+def _set_outcome(work: Workspace, outcome: editing.Outcome) -> None:
     assert work.formula is not None
-    work.edit(editing.without_columns(editing.with_outcome(work.formula, outcome), [outcome.trials or ""]))
+    work.set_formula(editing.without_columns(editing.with_outcome(work.formula, outcome), [outcome.trials or ""]))
 
 
-def _event_or_trials(work: Workspace, columns: Columns, column: Column, outcome: editing.Outcome) -> None:
+def _binomial_controls(work: Workspace, columns: Columns, column: Column, outcome: editing.Outcome) -> None:
+    """Draw the boxes for a binomial response's trials, and for which value is the event."""
     assert work.spec is not None
     counts = [other.name for other in columns.among() if other.is_count and other is not column]
     usual = column.levels[1] if column.is_binary and (column.is_text or column.levels == ("0", "1")) else None
 
     def set_trials(name: str | None) -> None:
-        _set(work, editing.Outcome(column.name, trials=name))
+        _set_outcome(work, editing.Outcome(column.name, trials=name))
 
     def set_event(level: str) -> None:
-        _set(work, editing.Outcome(column.name, None if level == usual else level if column.is_text else float(level)))
+        event = None if level == usual else level if column.is_text else float(level)
+        _set_outcome(work, editing.Outcome(column.name, event))
 
     if column.is_share:
         set_weights = work.setter("weights", weighting=None, strata=None)
@@ -108,7 +110,8 @@ def _event_or_trials(work: Workspace, columns: Columns, column: Column, outcome:
         choice("Which is the event", "event", shown, column.levels, set_event, placeholder="Choose a value")
 
 
-def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
+def family_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
+    """Draw the choices of family and link, and of Firth's method and the smoothing criterion where they apply."""
     page, family = work.model_page, FAMILIES[spec.family]
     link, has_groups = spec.link or family.links[0], bool(work.formula and work.formula.random)
 
@@ -132,12 +135,12 @@ def model_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
         choice("Smoothness chosen by", "smoothing", spec.smoothing or "reml", ["reml", "gcv"], set_smoothing, str.upper)
 
 
-def _amounts(columns: Columns) -> list[str]:
+def _non_negative_columns(columns: Columns) -> list[str]:
     return [column.name for column in columns.among() if not (column.is_text or column.calendar) and column.low >= 0]
 
 
-def is_about_rates(spec: ModelSpec) -> bool:
-    """Whether an exposure is usual enough to be in sight."""
+def is_count_model(spec: ModelSpec) -> bool:
+    """Whether the family is one for counts or totals, where an exposure is usual enough to be in sight."""
     family = FAMILIES[spec.family]
     return family.has_point_mass and family.mean_range[1] > 1
 
@@ -148,19 +151,19 @@ def exposure_control(work: Workspace, spec: ModelSpec, formula: Formula, columns
     def choose(name: str | None) -> None:
         assert work.formula is not None
         changed = editing.with_exposure(editing.without_columns(work.formula, [name or ""]), name)
-        work.edit(family.adopt(changed, family, work.formula) if family.two_part else changed)
+        work.set_formula(family.adopt(changed, family, work.formula) if family.two_part else changed)
 
     if exposure or family.two_part or (spec.link or family.links[0]) in ("log", "cloglog"):
-        names = [name for name in _amounts(columns) if name not in names_in(formula.response)]
+        names = [name for name in _non_negative_columns(columns) if name not in names_in(formula.response)]
         about = "Time, area or number at risk. Its logarithm becomes the offset."
         choice("Exposure", "exposure", exposure, names, choose, none="None", help=about)
 
 
-def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
-    if not is_about_rates(spec):
+def weights_and_errors(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
+    if not is_count_model(spec):
         exposure_control(work, spec, formula, columns)
     set_weights = work.setter("weights", weighting=None, strata=None)
-    choice("Weights", "weights", spec.weights, _amounts(columns), set_weights, none="None")
+    choice("Weights", "weights", spec.weights, _non_negative_columns(columns), set_weights, none="None")
     if spec.weights is not None:
         label, choose = "What are these weights?", work.setter("weighting", strata=None, covariance=None)
         hints: dict[str, Any] = {"placeholder": "Choose one", "help": ABOUT_WEIGHTS}
@@ -169,7 +172,7 @@ def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Col
         choice("Strata", "strata", spec.strata, columns.names, work.setter("strata", covariance=None), none="None")
     is_robust = spec.cluster or spec.covariance
     if is_robust or not formula.random:  # a mixed model's errors already allow for the groups
-        _robust_errors(work, spec, columns)
+        _robust_error_controls(work, spec, columns)
     family = FAMILIES[spec.family]
     link = spec.link or family.links[0]
     if not (is_robust or is_survey) and family.estimates_variances(link, bool(formula.random), bool(spec.dispersion)):
@@ -183,7 +186,7 @@ def row_options(work: Workspace, spec: ModelSpec, formula: Formula, columns: Col
         )
 
 
-def _robust_errors(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
+def _robust_error_controls(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
     is_survey = spec.weighting == "sampling"
     choice("Clustered by", "cluster", spec.cluster, columns.names, work.setter("cluster", covariance=None), none="None")
     kinds = [] if is_survey else ["HC0", "HC1"] if spec.cluster else list(ERRORS)

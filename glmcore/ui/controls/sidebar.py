@@ -9,11 +9,17 @@ from glmcore.effects.scenario import predictors_of
 from glmcore.explain.numbers import percent
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice, control, fold
-from glmcore.ui.controls.dispersion_formula import spread_control
+from glmcore.ui.controls.dispersion_formula import dispersion_control
 from glmcore.ui.controls.files import data_chooser, uploader
-from glmcore.ui.controls.groups import group_options, groups_control
+from glmcore.ui.controls.groups import groups_control, mixed_model_options
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
-from glmcore.ui.controls.response import exposure_control, is_about_rates, model_options, response_control, row_options
+from glmcore.ui.controls.response import (
+    exposure_control,
+    family_options,
+    is_count_model,
+    response_control,
+    weights_and_errors,
+)
 from glmcore.ui.session.workspace import Workspace
 
 LEVELS = [0.5, 0.8, 0.9, 0.95, 0.99, 0.999]
@@ -37,27 +43,27 @@ def sidebar(work: Workspace) -> None:
     if work.model_page.controls is None:
         predictor_control(work, formula, columns)
         groups_control(work, spec, formula, work.source)
-        if is_about_rates(spec):
+        if is_count_model(spec):
             exposure_control(work, spec, formula, columns)
         if predictors := columns.among(predictors_of(formula)):
             shapes = partial(shape_controls, work, formula, predictors), partial(interaction_control, work, formula)
             fold(st.expander, "Shapes and interactions", "shapes", *shapes)
         options = [
-            partial(model_options, work, spec, columns),
-            partial(spread_control, work, spec, formula, columns),
-            *[partial(group_options, work, spec, formula)] * bool(formula.random),
+            partial(family_options, work, spec, columns),
+            partial(dispersion_control, work, spec, formula, columns),
+            *[partial(mixed_model_options, work, spec, formula)] * bool(formula.random),
         ]
         # By the page's own family, since a fold shuts when its title changes.
         third = "method" if formula.random else "spread" if work.model_page.family.takes_dispersion_formula else ""
         fold(st.expander, f"Family, link and {third}" if third else "Family and link", "family", *options)
-        title = "Weights and errors" if is_about_rates(spec) else "Exposure, weights and errors"
-        fold(st.expander, title, "rows", partial(row_options, work, spec, formula, columns))
+        title = "Weights and errors" if is_count_model(spec) else "Exposure, weights and errors"
+        fold(st.expander, title, "rows", partial(weights_and_errors, work, spec, formula, columns))
     fold(st.expander, "Intervals and residuals", "view", partial(_view_options, work))
 
 
 def _view_options(work: Workspace) -> None:
     view = work.view
     slider = partial(st.select_slider, options=sorted({*LEVELS, view.level}), format_func=percent)
-    control(slider, "Confidence level", "level", view.level, lambda level: work.adjust(level=level))
-    label, usual = "Residuals to plot", "Best for the family"
-    choice(label, "residual", view.residual, list(KINDS), lambda kind: work.adjust(residual=kind), KINDS, none=usual)
+    control(slider, "Confidence level", "level", view.level, lambda level: work.change_view(level=level))
+    box = partial(choice, titles=KINDS, none="Best for the family")
+    box("Residuals to plot", "residual", view.residual, list(KINDS), lambda kind: work.change_view(residual=kind))

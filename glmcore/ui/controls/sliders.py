@@ -18,7 +18,7 @@ from glmcore.models.spec import Range
 from glmcore.preparation.columns import Column
 from glmcore.ui.components import drag_preview
 from glmcore.ui.components.widgets import column_key, control, fold
-from glmcore.ui.controls.predictors import set_shape, shape_in
+from glmcore.ui.controls.predictors import predictor_shape, set_shape
 from glmcore.ui.session.workspace import Workspace
 
 IN_SIGHT = 4
@@ -27,25 +27,27 @@ SIZE_NAMES = {"polynomial": "Degree", "spline": "Spline df"}
 
 
 def refit_sliders(work: Workspace, spec: ModelSpec, formula: Formula, model: Model | None) -> None:
+    """Draw the sliders that refit the model: each predictor's range, each curve's flexibility, and Tweedie's power."""
     assert work.source is not None
     columns = work.source.columns
     factors = factor_columns(formula)
     names = [name for name in predictors_of(formula)[:MOST_SLIDERS] if name not in factors]
     scales = [column for column in columns.among(names) if column.is_scale]
     restricted = [c for c in columns.among([limit.column for limit in spec.ranges]) if c not in scales and c.is_scale]
-    ranges: list[Callable[[], None]] = [partial(_range, work, spec, column) for column in scales + restricted]
+    ranges: list[Callable[[], None]] = [partial(_range_slider, work, spec, column) for column in scales + restricted]
     shapes: list[Callable[[], None]] = [
-        partial(_size, work, column, shape)
+        partial(_curve_size_slider, work, column, shape)
         for column in scales
-        if (shape := shape_in(formula, column)).kind in SIZE_NAMES
+        if (shape := predictor_shape(formula, column)).kind in SIZE_NAMES
     ]
     if model is not None:
         # Complete separation leaves no row to smooth.
-        shapes += [partial(_smoothness, work, i, s) for i, s in enumerate(model.smooths) if math.isfinite(s.smoothness)]
-        shapes += [partial(_power, work, model.shape["power"])] if "power" in model.shape else []
+        smooths = [(i, smooth) for i, smooth in enumerate(model.smooths) if math.isfinite(smooth.smoothness)]
+        shapes += [partial(_smoothness_slider, work, i, smooth) for i, smooth in smooths]
+        shapes += [partial(_tweedie_power_slider, work, model.shape["power"])] if "power" in model.shape else []
     shapes += [work.model_page.slider] if work.model_page.slider else []
-    room = max(IN_SIGHT - len(shapes), 1)
-    sliders = ranges[:room] + shapes + ranges[room:]
+    range_slots = max(IN_SIGHT - len(shapes), 1)
+    sliders = ranges[:range_slots] + shapes + ranges[range_slots:]
     if not sliders:
         return
     with st.container(horizontal=True, gap="medium", vertical_alignment="center", key="sliders"):
@@ -56,7 +58,7 @@ def refit_sliders(work: Workspace, spec: ModelSpec, formula: Formula, model: Mod
 
 
 def rounded_ends(low: float, high: float, tick: float) -> tuple[float, float]:
-    """The nearest ticks that hold both."""
+    """`low` rounded down and `high` rounded up, to multiples of `tick`."""
     ends = math.floor(round(low / tick, 9)) * tick, math.ceil(round(high / tick, 9)) * tick
     return float(f"{ends[0]:.14g}"), float(f"{ends[1]:.14g}")
 
@@ -68,7 +70,7 @@ def log_stops(low: float, high: float) -> list[float]:
     return stops[bisect_right(stops, low) - 1 : bisect_left(stops, high) + 1]
 
 
-def _range(work: Workspace, spec: ModelSpec, column: Column) -> None:
+def _range_slider(work: Workspace, spec: ModelSpec, column: Column) -> None:
     stops = log_stops(column.low, column.high) if column.is_stretched else []
     if calendar := column.calendar:
         stops = sorted({column.low, *calendar.stops(column.low, column.high, MOST_DATES), column.high})
@@ -85,24 +87,25 @@ def _range(work: Workspace, spec: ModelSpec, column: Column) -> None:
     key = column_key("range", column.name)
     if stops:
         stops = sorted({*stops, *value})
-        drag_preview.offer(key, lambda first, last: ranges(stops[int(first)], stops[int(last)]))
+        drag_preview.register_slider(key, lambda first, last: ranges(stops[int(first)], stops[int(last)]))
         labels = dict(zip(stops, calendar.texts(stops, exact=True) if calendar else map(short, stops), strict=True))
         widget: Callable[..., object] = partial(st.select_slider, options=stops, format_func=labels.get)
     else:
-        drag_preview.offer(key, ranges)
+        drag_preview.register_slider(key, ranges)
         decimals = len(f"{column.tick:.12f}".rstrip("0").partition(".")[2])
         widget = partial(st.slider, min_value=low, max_value=high, step=column.tick, format=f"%.{decimals}f")
     control(widget, f"Range of {column.name}", key, value, lambda ends: work.change(ranges=ranges(*ends)))
 
 
-def _size(work: Workspace, column: Column, shape: Shape) -> None:
+def _curve_size_slider(work: Workspace, column: Column, shape: Shape) -> None:
+    """Draw the slider of a polynomial's degree, or of a spline's degrees of freedom."""
     most = max(min(len(column.levels) - 1 if column.levels else 10, 10), shape.size, 2)
     label, key = f"{SIZE_NAMES[shape.kind]} for {column.name}", column_key("size", column.name)
     slider = partial(st.slider, min_value=1, max_value=most)
     control(slider, label, key, shape.size, lambda size: set_shape(work, column, replace(shape, size=size)))
 
 
-def _smoothness(work: Workspace, position: int, smooth: Smooth) -> None:
+def _smoothness_slider(work: Workspace, position: int, smooth: Smooth) -> None:
     def hold(value: float) -> None:
         assert work.spec is not None
         work.change(smoothness=tuple(sorted((dict(work.spec.smoothness) | {smooth.label: round(value, 1)}).items())))
@@ -113,7 +116,7 @@ def _smoothness(work: Workspace, position: int, smooth: Smooth) -> None:
     control(slider, label, f"smoothness-{position}", value, hold)
 
 
-def _power(work: Workspace, power: float) -> None:
+def _tweedie_power_slider(work: Workspace, power: float) -> None:
     value = min(max(round(power, 2), 1.02), 1.98)
     slider = partial(st.slider, min_value=1.02, max_value=1.98, step=0.01)
     control(slider, "Variance power", "power", value, lambda value: work.change(power=round(value, 2)))

@@ -43,25 +43,23 @@ def columns_tab(work: Workspace, source: Source) -> None:
     left, right = st.columns([2.3, 1], gap="medium")
     with right, st.container(border=True, key="column-editor"):
         choice("Change a column", "column", name, names, partial(st.session_state.__setitem__, "column-in-hand"))
-        _editor(work, source, source.columns[name])
+        _column_editor(work, source, source.columns[name])
     start = names.index(name) // COLUMNS_AT_ONCE * COLUMNS_AT_ONCE
     shown = names[start : start + COLUMNS_AT_ONCE]
     titles = (tag("th", title) for title in ("Column", "Kind", "Distribution"))
     head = tag("tr", *titles, tag("th.values", "Values"), tag("th.missing", "Missing"))
-    rows = (
-        tag("tr.chosen" if each == name else "tr", *source.kept(("overview", each), partial(_cells, source, each)))
-        for each in shown
-    )
+    cells = {each: source.kept(("overview", each), partial(_overview_cells, source, each)) for each in shown}
+    rows = (tag("tr.chosen" if each == name else "tr", *cells[each]) for each in shown)
     left.html(tag("table.overview", tag("thead", head), tag("tbody", *rows)))
-    if notes := _standing_notes(source):
+    if notes := _current_reading_notes(source):
         left.html(tag("p.quiet.small", "On reading the file: ", " ".join(notes)))
     if len(shown) < len(names):
         span = f"{start + 1:,} to {start + len(shown):,}"
         left.caption(f"Columns {span} of {len(names):,}. Choose another to see those around it.")
 
 
-def _standing_notes(source: Source) -> list[str]:
-    """A note about a column's cells goes once a step has changed that column."""
+def _current_reading_notes(source: Source) -> list[str]:
+    """The notes from reading the file, except those on a column that a step has since changed."""
     if not (source.file and (reading := source.file.reading)):
         return []
     changed = {step.column for step in source.steps if isinstance(step, Recode | Convert | SetMissing | ToDate)}
@@ -69,7 +67,8 @@ def _standing_notes(source: Source) -> list[str]:
     return [note for note in reading.notes if reading.faults.get(note) not in settled]
 
 
-def _cells(source: Source, name: str) -> list[Html]:
+def _overview_cells(source: Source, name: str) -> list[Html]:
+    """A column's row in the overview: its name, kind, histogram, values and missing count."""
     column, cells = source.columns[name], source.table[name]
     if column.is_text or len(column.levels) in (1, 2):
         counts = list(islice(level_counts(cells).items(), BARS))
@@ -89,7 +88,7 @@ def _cells(source: Source, name: str) -> list[Html]:
         tag("td.name", name, title=source.example and source.example.columns.get(name)),
         tag("td", kind_of(column, source.steps).capitalize() if column.known else "Empty"),
         tag("td", tag("div.bars.apart" if column.is_text else "div.bars", *bars)),
-        tag("td.values.quiet", _values(column)),
+        tag("td.values.quiet", _values_summary(column)),
         _missing_cell(int(cells.isna().sum()), len(cells)),
     ]
 
@@ -101,7 +100,7 @@ def _missing_cell(missing: int, rows: int) -> Html:
     return tag("td.missing", f"{missing:,}", tag("span.quiet", f" ({share})"))
 
 
-def _values(column: Column) -> str:
+def _values_summary(column: Column) -> str:
     if calendar := column.calendar:
         zone = f" ({calendar.zone})" if calendar.zone else ""
         return " to ".join(dict.fromkeys(calendar.texts([column.low, column.high]))) + zone
@@ -116,12 +115,12 @@ def _values(column: Column) -> str:
     return listing(levels, 5 if len(levels) == 5 else 4)
 
 
-def _editor(work: Workspace, source: Source, column: Column) -> None:
+def _column_editor(work: Workspace, source: Source, column: Column) -> None:
     is_editable = len(column.levels) <= MOST_LEVELS_TO_EDIT
 
     def convert(kind: str) -> None:
         if kind == DATE:
-            _to_dates(work, source, column)
+            _convert_to_dates(work, source, column)
         elif kind in ("continuous", "count"):
             add_step(work, to_numbers(column, kind, decimal_mark(source)))
         elif kind == "ordinal" and column.is_text and is_editable and (order := natural_order(column.levels)):
@@ -132,30 +131,30 @@ def _editor(work: Workspace, source: Source, column: Column) -> None:
     kind = kind_of(column, source.steps)
     choice("Kind", column_key("kind", column.name), kind, (*KINDS, DATE), convert, str.capitalize)
     if column.calendar:
-        _date_parts(work, source, column)
+        _date_part_buttons(work, source, column)
     if column.is_text and 1 < len(column.levels) <= MOST_LEVELS_TO_EDIT:
         with st.expander("Order the levels"):
-            _order(work, column)
+            _level_order_form(work, column)
     if (column.is_text or column.is_binary) and 0 < len(column.levels) <= MOST_LEVELS_TO_EDIT:
         with st.expander("Merge or rename levels"):
-            _merge(work, column)
+            _merge_levels_form(work, column)
     with st.expander("Missing values"):
-        _missing(work, source, column)
+        _missing_values_form(work, source, column)
     drop = Drop((column.name,))
     st.button("Drop this column", icon=":material/delete:", type="tertiary", on_click=add_step, args=(work, drop))
 
 
-def _to_dates(work: Workspace, source: Source, column: Column) -> None:
+def _convert_to_dates(work: Workspace, source: Source, column: Column) -> None:
     cells = DateCells(source.table[column.name]) if column.is_text else None
     if cells and (doubt := cells.doubt()):
         work.say(f"In {column.name}, {doubt}. Choose the order with the buttons above the table.")
         sentence = ToDate(column.name).sentence()
-        work.adjust(ignored=tuple(step for step in work.view.ignored if not step.startswith(sentence)))
+        work.change_view(ignored=tuple(step for step in work.view.ignored if not step.startswith(sentence)))
     else:
         add_step(work, ToDate(column.name, cells.orders[0] if cells else "dmy"))
 
 
-def _date_parts(work: Workspace, source: Source, column: Column) -> None:
+def _date_part_buttons(work: Workspace, source: Source, column: Column) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.html(tag("p.small", "Derive"), width="content")
         for part in DATE_PARTS:
@@ -166,7 +165,7 @@ def _date_parts(work: Workspace, source: Source, column: Column) -> None:
             st.button(part.capitalize(), on_click=add_step, args=(work, step), disabled=taken)
 
 
-def _order(work: Workspace, column: Column) -> None:
+def _level_order_form(work: Workspace, column: Column) -> None:
     def set_order() -> None:
         add_step(work, Order(column.name, tuple(st.session_state[key])))
 
@@ -177,7 +176,7 @@ def _order(work: Workspace, column: Column) -> None:
     st.button("Set the order", disabled=not levels, on_click=set_order)
 
 
-def _merge(work: Workspace, column: Column) -> None:
+def _merge_levels_form(work: Workspace, column: Column) -> None:
     def merge() -> None:
         name = st.session_state[name_key].strip() or " or ".join(levels)
         add_step(work, Recode(column.name, tuple((level, name) for level in levels)))
@@ -188,7 +187,7 @@ def _merge(work: Workspace, column: Column) -> None:
     st.button("Rename" if len(levels) == 1 else "Merge", disabled=not levels, on_click=merge)
 
 
-def _missing(work: Workspace, source: Source, column: Column) -> None:
+def _missing_values_form(work: Workspace, source: Source, column: Column) -> None:
     def empty() -> None:
         if code := st.session_state[key]:
             add_step(work, SetMissing(column.name, (code if column.is_text else code.replace("−", "-").strip(),)))

@@ -23,7 +23,7 @@ DATE_COMPARISONS = {">=": "on or after", "<": "before"}
 SYNTAX = "As in R. Put a column name that has spaces between backticks, and a level between quotes."
 
 
-def _above(column: Node, threshold: Node) -> Node:
+def _indicator_above(column: Node, threshold: Node) -> Node:
     return call("as.numeric", call(">", column, threshold))
 
 
@@ -32,10 +32,10 @@ RECIPES: dict[str, tuple[str, Callable[[Node, Node], Node]]] = {
     "Logarithm": ("log", lambda x, _: call("log", x)),
     "Centred on its mean": ("centred", lambda x, _: call("+", x, call("-", call("mean", x)))),
     "Centred and scaled": ("scaled", lambda x, _: call("scale", x)),
-    THRESHOLD: ("high", _above),
-    "Above its mean (1 or 0)": ("high", lambda x, _: _above(x, call("mean", x))),
-    "Above its median (1 or 0)": ("high", lambda x, _: _above(x, call("median", x))),
-    "Presence, from a count (1 or 0)": ("present", lambda x, _: _above(x, Constant(0.0))),
+    THRESHOLD: ("high", _indicator_above),
+    "Above its mean (1 or 0)": ("high", lambda x, _: _indicator_above(x, call("mean", x))),
+    "Above its median (1 or 0)": ("high", lambda x, _: _indicator_above(x, call("median", x))),
+    "Presence, from a count (1 or 0)": ("present", lambda x, _: _indicator_above(x, Constant(0.0))),
 }
 
 
@@ -43,10 +43,10 @@ def expressions_tab(work: Workspace, source: Source) -> None:
     left, right = st.columns(2, gap="medium", border=True)
     with left:
         st.html(tag("h2", "Derive a column"))
-        _offer(work, source, _derive_form(source), "Add the column")
+        _preview_and_add_step(work, source, _derive_form(source), "Add the column")
     with right:
         st.html(tag("h2", "Filter the rows"))
-        _offer(work, source, _filter_form(source), "Keep these rows")
+        _preview_and_add_step(work, source, _filter_form(source), "Keep these rows")
 
 
 def _derive_form(source: Source) -> Derive | None:
@@ -60,14 +60,15 @@ def _derive_form(source: Source) -> Derive | None:
         ending, build = RECIPES[recipe]
         with st.container(horizontal=True):
             column = st.selectbox("Of", numeric, None, key=f"derive-column-{source.key}", placeholder="Choose a column")
-            threshold = _number(source, str(column), "Threshold") if recipe == THRESHOLD and column else 0.0
+            threshold = _number_box(source, str(column), "Threshold") if recipe == THRESHOLD and column else 0.0
         expression = unparse(build(Name(str(column)), Constant(threshold))) if column else ""
         proposed = f"{column}_{ending}" if column else ""
     name = typed_text("Name", f"derive-name-{source.key}", proposed) or proposed
     return Derive(name, expression.strip()) if expression.strip() else None
 
 
-def _number(source: Source, name: str, label: str) -> float:
+def _number_box(source: Source, name: str, label: str) -> float:
+    """Draw a number box that starts at the column's typical value, and return what it holds."""
     column = source.columns[name]
     start, step = (float(column.typical), column.unit) if column.known else (0.0, 1.0)
     return st.number_input(label, value=start, step=step, format="%.10g", key=column_key(label, name))
@@ -86,7 +87,7 @@ def _filter_form(source: Source) -> Filter | None:
             return _date_filter(column, column.calendar)
         if not column.is_text:
             comparison = st.selectbox("Is", list(COMPARISONS), format_func=COMPARISONS.__getitem__, key="comparison")
-            return Filter(unparse(call(comparison, Name(name), Constant(_number(source, name, "Value")))))
+            return Filter(unparse(call(comparison, Name(name), Constant(_number_box(source, name, "Value")))))
         keep = st.selectbox("Is", ["one of", "none of"], key="membership") == "one of"
         offered, key = column.levels[:MOST_LEVELS_TO_EDIT], column_key("filter-levels", name)
         is_cut_short = len(offered) < len(column.levels)
@@ -107,12 +108,13 @@ def _date_filter(column: Column, calendar: Calendar) -> Filter | None:
     return Filter(unparse(call(comparison, Name(column.name), Constant(str(day))))) if day else None
 
 
-def _offer(work: Workspace, source: Source, step: Derive | Filter | None, action: str) -> None:
+def _preview_and_add_step(work: Workspace, source: Source, step: Derive | Filter | None, action: str) -> None:
+    """Show what the step would give, and draw the button that adds it."""
     changed, outcome = None, tag("p.small.outcome")
     if step is not None:
         try:
-            changed = work.prepared(source.base, (*source.steps, step))
-            outcome = tag("p.small.outcome", tag("code", step.expression), " ", _effect(source, changed, step))
+            changed = work.table_after(source.base, (*source.steps, step))
+            outcome = tag("p.small.outcome", tag("code", step.expression), " ", _step_outcome(source, changed, step))
         except InputError as error:
             outcome = tag("p.small.outcome.refused", error)
     st.html(outcome)
@@ -122,7 +124,8 @@ def _offer(work: Workspace, source: Source, step: Derive | Filter | None, action
         st.rerun()
 
 
-def _effect(before: Source, after: Source, step: Derive | Filter) -> str:
+def _step_outcome(before: Source, after: Source, step: Derive | Filter) -> str:
+    """The end of a sentence on what the step gives, such as how many rows a filter keeps."""
     if isinstance(step, Filter):
         return f"keeps {len(after.table):,} of {counted(len(before.table), 'row')}."
     column = after.columns[step.name]

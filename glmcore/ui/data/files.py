@@ -15,12 +15,20 @@ from glmcore.reading import GUESS, Origin, ReadOptions, read_bytes
 from glmcore.saving.analyses import SavedAnalysis, is_analysis, open_analysis
 from glmcore.support.memory import MB, give_back
 from glmcore.ui.server.internals import NO_ROOM, visitors_are_protected
-from glmcore.ui.session.table_cache import File, Source, example_source, is_local, limits, memory_budget, no_memory
+from glmcore.ui.session.table_cache import (
+    OpenFile,
+    Source,
+    example_source,
+    is_local,
+    limits,
+    memory_budget,
+    no_memory_message,
+)
 
 PREVIEW_ROWS = 50
 SMALL_FILE, FOR_SMALL_FILES = 1 * MB, 0.1  # larger files leave them this part of the tables' share
 _ONE_AT_A_TIME = Lock()
-_HELD: "weakref.WeakSet[Source | File]" = weakref.WeakSet()
+_HELD: "weakref.WeakSet[Source | OpenFile]" = weakref.WeakSet()
 UNPROTECTED = (
     "This server cannot promise to keep your data private, so it opens no files. Its owner should install the "
     "versions in requirements.txt. The examples still work."
@@ -32,10 +40,10 @@ _FULL = (
 
 
 @dataclass(frozen=True)
-class Loaded:
-    """Without a source, either `error` says why or the file's reading has a question."""
+class LoadedFile:
+    """The outcome of loading a file. Without a source, either `error` says why or the file's reading has a question."""
 
-    file: File | None = None
+    file: OpenFile | None = None
     source: Source | None = None
     analysis: SavedAnalysis | None = None
     error: str | None = None
@@ -51,32 +59,32 @@ def load(
     options: ReadOptions = GUESS,
     make_room: Callable[[int], bool] = lambda cells: False,
     path: Path | None = None,
-) -> Loaded:
-    """Where tables have filled their share, `make_room` is asked to free so many bytes, while it says it has tried."""
+) -> LoadedFile:
+    """Read a file or a saved analysis. On a full server `make_room` is asked to free bytes, until it returns False."""
     if not takes_uploads():
-        return Loaded(error=UNPROTECTED)
-    loaded = Loaded(error=f"{name} was not opened. {no_memory('Open a part of the data')}")
+        return LoadedFile(error=UNPROTECTED)
+    loaded = LoadedFile(error=f"{name} was not opened. {no_memory_message('Open a part of the data')}")
     if content != NO_ROOM:
         with suppress(MemoryError):
-            loaded = _load(File(name, content, options, path=path))
+            loaded = _load(OpenFile(name, content, options, path=path))
     if not is_local():
         with _ONE_AT_A_TIME:
             if not _admit(loaded, make_room):
-                loaded = Loaded(error=loaded.error or _FULL + limits().advice)
+                loaded = LoadedFile(error=loaded.error or _FULL + limits().advice)
         give_back()
     return loaded
 
 
-def bytes_of(holders: Iterable[Source | File | None]) -> int:
-    """What these tables and files hold between them. Several readings of a file share its content."""
+def bytes_of(holders: Iterable[Source | OpenFile | None]) -> int:
+    """The bytes that these tables and files hold between them. Several readings of a file share its content."""
     holders = set(holders)
     files = {holder.file if isinstance(holder, Source) else holder for holder in holders}
     contents = {id(file.content): len(file.content) for file in files if file}
     return sum(contents.values()) + sum(holder.size for holder in holders if isinstance(holder, Source))
 
 
-def _admit(loaded: Loaded, make_room: Callable[[int], bool]) -> bool:
-    """Count a table and its file against the share for as long as anyone holds them."""
+def _admit(loaded: LoadedFile, make_room: Callable[[int], bool]) -> bool:
+    """Count a table and its file against the server's share for as long as they are held. False if there is no room."""
     table = loaded.source.base if loaded.source and not loaded.source.example else None
     new = [holder for holder in (table, loaded.file) if holder]
     share = bytes_for_tables(memory_budget()) * (1 if bytes_of(new) < SMALL_FILE else 1 - FOR_SMALL_FILES)
@@ -92,23 +100,23 @@ def _admit(loaded: Loaded, make_room: Callable[[int], bool]) -> bool:
     return True
 
 
-def _load(file: File) -> Loaded:
+def _load(file: OpenFile) -> LoadedFile:
     name, content = file.name, file.content
     is_saved = is_analysis(content, name)
     try:
         if is_saved:
-            return _reopened(file)
+            return _read_saved_analysis(file)
         reading = read_bytes(content, name, file.options, limits(), first_row=1)
     except InputError as error:
         may_be_misread = not is_saved and len(content) <= limits().file_bytes and bool(content.strip())
-        return Loaded(file if may_be_misread else None, error=str(error))
+        return LoadedFile(file if may_be_misread else None, error=str(error))
     file = replace(file, reading=replace(reading, table=reading.table.iloc[:PREVIEW_ROWS].copy()))
     if reading.questions:
-        return Loaded(file)
-    return Loaded(file, Source(name, reading.table, reading=Origin(name, reading.used), file=file))
+        return LoadedFile(file)
+    return LoadedFile(file, Source(name, reading.table, reading=Origin(name, reading.used), file=file))
 
 
-def _reopened(file: File) -> Loaded:
+def _read_saved_analysis(file: OpenFile) -> LoadedFile:
     analysis, table = open_analysis(file.content, file.name, limits())
     source = Source(analysis.title, table, reading=analysis.reading)
     source.path = file.path
@@ -118,4 +126,4 @@ def _reopened(file: File) -> Loaded:
     prepared = source.with_steps(analysis.steps)
     for model in analysis.models:
         prepared.with_steps(model.after(analysis.steps))
-    return Loaded(source=prepared, analysis=analysis)
+    return LoadedFile(source=prepared, analysis=analysis)

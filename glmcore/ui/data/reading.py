@@ -15,7 +15,7 @@ from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice, control
 from glmcore.ui.controls.history import DATE_FORMS, DECIMAL_MARKS
 from glmcore.ui.session.file_opening import PASTED, open_file, read_again
-from glmcore.ui.session.table_cache import File
+from glmcore.ui.session.table_cache import OpenFile
 from glmcore.ui.session.workspace import Workspace
 
 MOST_COLUMNS_SHOWN = 200
@@ -36,7 +36,9 @@ def paste_box(work: Workspace) -> None:
         st.form_submit_button("Read the cells", on_click=pasted)
 
 
-def reading_options(work: Workspace, file: File) -> None:
+def reading_options(work: Workspace, file: OpenFile) -> None:
+    """Draw a control for each guess about how to read the file, with its top lines beside the table as read."""
+
     def override(option: str, value: Any) -> None:
         # Another sheet is another table, so what was set for this one is forgotten.
         read_again(work, file, replace(ReadOptions() if option == "sheet" else file.options, **{option: value}))
@@ -83,13 +85,14 @@ def reading_options(work: Workspace, file: File) -> None:
             show_rows(reading.table, 260)
 
 
-def _top_lines(file: File, encoding: str | None) -> str:
+def _top_lines(file: OpenFile, encoding: str | None) -> str:
+    """The file's first lines as numbered text."""
     lines = file.content[:20_000].decode(encoding or "utf_8", errors="replace").splitlines()[:40]
     return "\n".join(f"{number:>2}  {line[:300]}" for number, line in enumerate(lines, 1))
 
 
 def show_rows(table: pd.DataFrame, height: int) -> None:
-    """A missing cell is blank, as None could be a level. Levels that no shown row has are not sent."""
+    """Draw a table's rows. A missing cell is blank, as None could be a level. Levels not in these rows are not sent."""
     table = with_dates_named(table.iloc[:, :MOST_COLUMNS_SHOWN])
     text = {name: "str" for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
     st.dataframe(table.astype(text), height=height if 32 * (len(table) + 1) > height else "content", placeholder="")

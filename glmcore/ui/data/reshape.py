@@ -26,7 +26,7 @@ def reshape_tab(work: Workspace, source: Source) -> None:
     columns = st.multiselect(label, source.columns.names, key=f"stack-{source.key}", placeholder="Two or more")
     if len(columns) < 2:
         return
-    step = _named(lengthening(source.table, columns), source)
+    step = _ask_for_names(lengthening(source.table, columns), source)
     try:
         long = source.with_steps((*source.steps, step)).table
     except InputError as error:
@@ -42,7 +42,9 @@ def reshape_tab(work: Workspace, source: Source) -> None:
         st.html(tag("p.small.quiet", outcome, " Rows that were one are related, so group them in your model."))
 
 
-def _named(step: Lengthen, source: Source) -> Lengthen:
+def _ask_for_names(step: Lengthen, source: Source) -> Lengthen:
+    """Ask what to call the new columns, and return the step with those names."""
+
     def ask(label: str, key: str, proposed: str) -> str:
         return typed_text(label, f"stack-{key}-{source.key}", proposed, width=240) or proposed
 

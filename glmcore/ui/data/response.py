@@ -1,4 +1,4 @@
-"""From a response to the page that suits it."""
+"""Suggest the model page that suits a chosen response, and start that model."""
 
 from dataclasses import replace
 from functools import partial
@@ -38,6 +38,7 @@ _forward_button = partial(st.button, type="primary", icon=":material/arrow_forwa
 
 
 def response_bar(work: Workspace, source: Source) -> None:
+    """Draw the choice of a response, with the model suggested for it or the way back to the present one."""
     modelled = names_in(work.formula.response)[:1] if work.formula else []
     chosen = [st.session_state.get("response-in-hand"), *modelled]
     name = next((name for name in chosen if name in source.columns.names or [name] == modelled), None)
@@ -52,48 +53,48 @@ def response_bar(work: Workspace, source: Source) -> None:
             st.html(tag("p.fix", tag("b", f"Your model: {work.model_page.title}. "), tag("code", work.spec.formula)))
             _forward_button("Back to the model", on_click=work.go_to, args=(work.page,))
         else:
-            _suggestion(work, source, source.columns[name])
+            _draw_suggestion(work, source, source.columns[name])
 
 
 def _has_changed_kind(work: Workspace, source: Source, name: str) -> bool:
     """Whether a step has made the response into one for another page, as merging Y with Yes does."""
     if name not in source.columns.names or not any(getattr(step, "column", None) == name for step in source.steps):
         return False
-    page = _suggested(source, source.columns[name])[0]
+    page = _suggested_model(source, source.columns[name])[0]
     if page is None or work.page in (page, *ALTERNATIVES.get(page, ())) or name not in source.original:
         return False
     as_read = describe(source.original[name])
     return as_read.is_text and page != suggest_model(source.original, as_read, kind_of(as_read))[0]
 
 
-def _suggested(source: Source, column: Column) -> ModelSuggestion:
+def _suggested_model(source: Source, column: Column) -> ModelSuggestion:
     kind = kind_of(column, source.steps)
     return source.kept(("model", column.name), lambda: suggest_model(source.table, column, kind))
 
 
-def _suggestion(work: Workspace, source: Source, column: Column) -> None:
-    page, reason, family = _suggested(source, column)
+def _draw_suggestion(work: Workspace, source: Source, column: Column) -> None:
+    page, reason, family = _suggested_model(source, column)
     if page is None or page not in model_pages():
         st.html(tag("p.fix", reason))
         return
     title = model_pages()[page].title if family is None else capital(FAMILIES[family].title)
     st.html(tag("p.fix", tag("b", f"{title}. "), reason))
-    if not model_pages()[page].adapt:
-        _groups_question(source, column)
-    _forward_button("Fit this model", on_click=_start, args=(work, source, column, page, family))
+    if not model_pages()[page].reshaped_model:
+        _ask_for_group_column(source, column)
+    _forward_button("Fit this model", on_click=_start_model, args=(work, source, column, page, family))
     if others := (page,) * (family is not None and page != "logistic") + ALTERNATIVES.get(page, ()):
         with st.popover("Or another", type="tertiary"):
             for name in others:
                 label = f"**{model_pages()[name].title}.** {model_pages()[name].purpose}"
-                st.button(label, on_click=_start, args=(work, source, column, name), type="tertiary")
+                st.button(label, on_click=_start_model, args=(work, source, column, name), type="tertiary")
 
 
-def _groups_question(source: Source, response: Column) -> None:
+def _ask_for_group_column(source: Source, response: Column) -> None:
     names = [name for name in (*group_candidates(source), *source.columns.names) if name != response.name]
     choice(
         "Do rows belong together?",
         "data-groups",
-        _groups_in_hand(source, response),
+        _chosen_group_column(source, response),
         names,
         partial(st.session_state.__setitem__, "groups-in-hand"),
         lambda name: f"Rows share a {name}" if name in names else name,
@@ -103,18 +104,21 @@ def _groups_question(source: Source, response: Column) -> None:
     )
 
 
-def _groups_in_hand(source: Source, response: Column) -> str | None:
+def _chosen_group_column(source: Source, response: Column) -> str | None:
     name = st.session_state.get("groups-in-hand")
     return name if name in source.columns.names and name != response.name else None
 
 
-def _start(work: Workspace, source: Source, response: Column, name: str, family: str | None = None) -> None:
+def _start_model(work: Workspace, source: Source, response: Column, name: str, family: str | None = None) -> None:
+    """Make a first model of this response on the page `name`, and go there."""
     page = model_pages()[name] if family is None else replace(model_pages()[name], families=(family,))
-    model = page.adapt(source) if page.adapt else PageModel(name, plain_spec(source, page, response, work.formula))
+    reshaped = page.reshaped_model
+    model = reshaped(source) if reshaped else PageModel(name, plain_spec(source, page, response, work.formula))
     if model is None:
         work.say("A table needs two or more columns with few levels.")
         return
-    if (group := _groups_in_hand(source, response)) and not page.adapt and (formula := source.read(model.spec.formula)):
+    group = _chosen_group_column(source, response)
+    if group and not reshaped and (formula := source.read(model.spec.formula)):
         formula = with_groups(formula, [group])
         is_mixed = not why_no_groups(page.family)
         spec = model.spec.with_formula(formula) if is_mixed else clustered_instead(model.spec, formula)

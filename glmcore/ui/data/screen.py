@@ -9,15 +9,15 @@ from glmcore.preparation.reshaping import Lengthen
 from glmcore.reading.size_limits import megabytes
 from glmcore.ui.components import widgets
 from glmcore.ui.components.escaping import markdown, tag
-from glmcore.ui.controls.files import data_chooser, save_button, uploader
+from glmcore.ui.controls.files import data_chooser, save_analysis_button, uploader
 from glmcore.ui.controls.history import notices, undo_buttons
 from glmcore.ui.data.columns import columns_tab
 from glmcore.ui.data.expressions import expressions_tab
 from glmcore.ui.data.reading import paste_box, reading_options, show_rows
 from glmcore.ui.data.reshape import reshape_tab
 from glmcore.ui.data.response import response_bar
-from glmcore.ui.data.steps import fixes, step_list
-from glmcore.ui.session.browser_tab import heading
+from glmcore.ui.data.steps import step_list, suggested_fixes
+from glmcore.ui.session.browser_tab import page_heading
 from glmcore.ui.session.table_cache import Source, is_local, limits
 from glmcore.ui.session.workspace import Workspace, workspace
 
@@ -27,7 +27,7 @@ MOST_ROWS_SHOWN, MOST_IN_MATRIX = 1_000, 8
 def draw() -> None:
     work = workspace()
     if (source := work.rows) is None and work.waiting is None:
-        _welcome(work)
+        _welcome_screen(work)
         return
     with st.sidebar:
         data_chooser(work)
@@ -37,19 +37,19 @@ def draw() -> None:
             paste_box(work)
         if source is not None:
             step_list(work, source)
-    _bar(work, source)
+    _title_bar(work, source)
     with st.container(key="notices"):
         notices(work)
         if work.waiting and (file := work.waiting.file):
             with st.expander(markdown(f"Read {file.name} in another way"), expanded=True):
                 reading_options(work, file)
     if source is not None:
-        _table(work, source)
+        _draw_open_table(work, source)
 
 
-def _bar(work: Workspace, source: Source | None) -> None:
+def _title_bar(work: Workspace, source: Source | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="data-bar"):
-        st.html(heading(work, "Data"), width="content")
+        st.html(page_heading(work, "Data"), width="content")
         if source is None or work.analysis is None:
             st.html(tag("p.quiet", "No table is open yet"))
             return
@@ -58,16 +58,17 @@ def _bar(work: Workspace, source: Source | None) -> None:
         size = f"{f'{rows:,} of ' if rows < read else ''}{counted(read, 'row')}, {counted(width, 'column')}"
         st.html(tag("p", work.analysis.name if work.analysis.is_own else source.title, tag("span.quiet", f" · {size}")))
         undo_buttons(work)
-        save_button(work)
+        save_analysis_button(work)
 
 
-def _welcome(work: Workspace) -> None:
+def _welcome_screen(work: Workspace) -> None:
+    """Draw the three ways to open a table, for a visitor who has none yet."""
     most = limits()
     hosted = "Your data is kept in memory only, and no other visitor can see it."
     where = "Your data never leaves this computer." if is_local() else hosted
     about = f"Titles, totals, dates and decimal commas are understood, and every guess is shown. {where}"
     with st.container(key="start"), st.container(key="welcome"):
-        st.html(tag("div.hero", heading(work, "Open your data"), tag("p", about)))
+        st.html(tag("div.hero", page_heading(work, "Open your data"), tag("p", about)))
         if work.history.undone:
             with st.container(horizontal=True):
                 undo_buttons(work)
@@ -85,16 +86,16 @@ def _welcome(work: Workspace) -> None:
             data_chooser(work)
 
 
-def _table(work: Workspace, source: Source) -> None:
+def _draw_open_table(work: Workspace, source: Source) -> None:
     response_bar(work, source)
     with st.container(key="fixes"):
-        fixes(work, source)
+        suggested_fixes(work, source)
     tabs = {
         "Columns": columns_tab,
         "Rows": _rows_tab,
         "Derive and filter": expressions_tab,
         "Wide to long": reshape_tab,
-        "Scatterplots": _matrix_tab,
+        "Scatterplots": _scatterplot_matrix_tab,
     }
     if source.file is not None and work.waiting is None:  # a file that waits has these controls
         tabs["How it was read"] = _reading_tab
@@ -115,7 +116,7 @@ def _reading_tab(work: Workspace, source: Source) -> None:
     reading_options(work, source.file)
 
 
-def _matrix_tab(work: Workspace, source: Source) -> None:
+def _scatterplot_matrix_tab(work: Workspace, source: Source) -> None:
     numeric = [str(name) for name, dtype in source.table.dtypes.items() if dtype.kind in "iuf"]
     varying = [column for column in source.columns.among(numeric[:50]) if column.varies]
     first = sorted(varying, key=lambda column: (column.is_identifier, column.is_binary))

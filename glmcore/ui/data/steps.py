@@ -18,7 +18,7 @@ MOST_COLUMNS_TO_CHECK = 300
 FIXES_IN_SIGHT, MOST_FIXES = 3, 30
 
 
-def _attempt(change: Callable[[], None]) -> None:
+def _try_or_toast(change: Callable[[], None]) -> None:
     try:
         change()
     except InputError as error:
@@ -26,7 +26,8 @@ def _attempt(change: Callable[[], None]) -> None:
 
 
 def add_step(work: Workspace, step: Step) -> None:
-    _attempt(partial(change_data.add_step, work, step))
+    """Add a step to the analysis, or show in a toast why it does not apply."""
+    _try_or_toast(partial(change_data.add_step, work, step))
 
 
 def step_list(work: Workspace, source: Source) -> None:
@@ -36,31 +37,33 @@ def step_list(work: Workspace, source: Source) -> None:
     for place, step in enumerate(source.steps):
         with st.container(horizontal=True, vertical_alignment="center", gap=None, key=f"step-{place}"):
             st.html(tag("p.small.step", tag("span.quiet", place + 1), tag("span", step.sentence())))
-            remove, key = partial(change_data.remove_step, work, place), f"remove-step-{place}-{source.key}"
-            st.button("Remove", icon=":material/close:", type="tertiary", key=key, on_click=_attempt, args=(remove,))
+            remove = partial(_try_or_toast, partial(change_data.remove_step, work, place))
+            key = f"remove-step-{place}-{source.key}"
+            st.button("Remove", icon=":material/close:", type="tertiary", key=key, on_click=remove)
 
 
 def decimal_mark(source: Source) -> str:
     return (source.reading and source.reading.options.decimal) or "."
 
 
-def fixes(work: Workspace, source: Source) -> None:
+def suggested_fixes(work: Workspace, source: Source) -> None:
+    """Draw the suggested fixes to the table that the visitor has not ignored."""
     names = source.columns.names[:MOST_COLUMNS_TO_CHECK]
     found = identifiers(source.columns, predictors_of(work.formula) if work.formula else [])
     found += source.kept("suggestions", lambda: suggestions(source.columns, names, decimal_mark(source)))
     found = [fix for fix in found if fix.step.sentence() not in work.view.ignored]
     for place, fix in enumerate(found[:FIXES_IN_SIGHT]):
-        _fix(work, source, fix, place)
+        _fix_row(work, source, fix, place)
     if rest := found[FIXES_IN_SIGHT:MOST_FIXES]:
         with st.expander(f"{len(found) - FIXES_IN_SIGHT} more to look at", type="compact"):
             for place, fix in enumerate(rest, FIXES_IN_SIGHT):
-                _fix(work, source, fix, place)
+                _fix_row(work, source, fix, place)
 
 
-def _fix(work: Workspace, source: Source, fix: SuggestedFix, place: int) -> None:
+def _fix_row(work: Workspace, source: Source, fix: SuggestedFix, place: int) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key=f"fix-{place}"):
         st.html(tag("p.fix", fix.text))
         # The table is in the key, so that a double click cannot land on the fix that moves up into this place.
         st.button(fix.action, on_click=add_step, args=(work, fix.step), key=f"accept-{place}-{source.key}")
-        ignore = partial(work.adjust, ignored=(*work.view.ignored, fix.step.sentence()))
+        ignore = partial(work.change_view, ignored=(*work.view.ignored, fix.step.sentence()))
         st.button("Ignore", type="tertiary", on_click=ignore, key=f"ignore-{place}")

@@ -31,7 +31,7 @@ from glmcore.tables.classification import Ranking
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import draw, pick_one, select_one
 from glmcore.ui.panels.residuals import residuals_of
-from glmcore.ui.panels.verdict import faults_of, remedy_buttons
+from glmcore.ui.panels.verdict import failed_checks, remedy_buttons
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -57,31 +57,31 @@ def checks_panel(work: Workspace, result: Result) -> None:
         unseen = [tag("li", capital(subject)) for subject in not_checked(result.findings)]
         st.html(tag("div.finding.unseen", tag("b", "Not checked"), tag("ul", *unseen)))
     with right:
-        offered, first = _offered(result), next(iter(faults), None)
-        usual = next((name for name in offered if first and first.plot in SHOWN_BY.get(name, ())), next(iter(offered)))
+        offered, first = _available_plots(result), next(iter(faults), None)
+        showing_fault = (name for name in offered if first and first.plot in FINDING_PLOTS.get(name, ()))
+        usual = next(showing_fault, next(iter(offered)))
         chosen = pick_one("Plots", f"plots-{usual}", list(offered), usual, st.pills)
         offered[chosen](work, result, first)
 
 
-def _offered(result: Result) -> dict[str, Plots]:
+def _available_plots(result: Result) -> dict[str, Plots]:
+    """The groups of diagnostic plots that apply to this model, each with the function that draws it."""
     model, has_predictors = result.model, bool(result.inputs.predictors)
-    return {
-        name: plots
-        for name, plots, applies in (
-            ("Proportional odds", _by_cut, model.family.kind is Kind.ORDERED and has_predictors and not model.is_mixed),
-            ("Calibration", _calibration, model.is_share),
-            ("Distribution", _distribution, not model.categories and not model.is_binary),
-            ("Each predictor", _by_predictor, has_predictors),
-            ("Influence", _influence, True),
-            ("Groups", _groups, _grouping(result) is not None),
-            ("Row order", _row_order, not model.is_mixed),
-            ("Collinearity", _collinearity, len(model.design.formula.terms) > 1),
-        )
-        if applies
-    }
+    is_ordinal = model.family.kind is Kind.ORDERED
+    candidates = (
+        ("Proportional odds", _proportional_odds_plot, is_ordinal and has_predictors and not model.is_mixed),
+        ("Calibration", _calibration_plots, model.is_share),
+        ("Distribution", _distribution_plots, not model.categories and not model.is_binary),
+        ("Each predictor", _predictor_plots, has_predictors),
+        ("Influence", _influence_plots, True),
+        ("Groups", _group_residual_plot, _blamed_group_column(result) is not None),
+        ("Row order", _row_order_plots, not model.is_mixed),
+        ("Collinearity", _collinearity_plot, len(model.design.formula.terms) > 1),
+    )
+    return {name: plots for name, plots, applies in candidates if applies}
 
 
-SHOWN_BY = {
+FINDING_PLOTS = {
     "Proportional odds": ("proportional_odds",),
     "Calibration": ("binned", "residuals"),
     "Distribution": ("variance", "rootogram", "qq", "scale"),
@@ -93,14 +93,14 @@ SHOWN_BY = {
 }
 
 
-def _grid(charts: dict[str, Chart | None], pick: tuple[str, ...] = ()) -> None:
+def _chart_grid(charts: dict[str, Chart | None], pick: tuple[str, ...] = ()) -> None:
     with st.container(horizontal=True, key="plot-grid"):
         for key, chart in charts.items():
             if chart is not None:
                 draw(chart, HEIGHT, key, pick=key in pick)
 
 
-def _distribution(work: Workspace, result: Result, fault: Finding | None) -> None:
+def _distribution_plots(work: Workspace, result: Result, fault: Finding | None) -> None:
     model = result.model
 
     def charts() -> dict[str, Chart | None]:
@@ -111,10 +111,10 @@ def _distribution(work: Workspace, result: Result, fault: Finding | None) -> Non
             "simulations": spread.against_simulations(model),
         }
 
-    _grid(result.kept("distribution", charts))
+    _chart_grid(result.kept("distribution", charts))
 
 
-def _by_predictor(work: Workspace, result: Result, fault: Finding | None) -> None:
+def _predictor_plots(work: Workspace, result: Result, fault: Finding | None) -> None:
     model, inputs = result.model, result.inputs
     blamed = [name for name in (fault.columns if fault else ()) if name in inputs.predictors]
     usual = (blamed or inputs.predictors)[0]
@@ -128,10 +128,10 @@ def _by_predictor(work: Workspace, result: Result, fault: Finding | None) -> Non
     if fault and fault.plot == "interaction" and len(blamed) == 2 and name in blamed and not model.categories:
         view = CurveView(name, blamed[1 - blamed.index(name)], level=work.view.level)
         charts["by-group"] = curve(model, inputs, inputs.scenario(work.view.what_if), view, None)
-    _grid(charts, pick=("by-predictor",))
+    _chart_grid(charts, pick=("by-predictor",))
 
 
-def _influence(work: Workspace, result: Result, fault: Finding | None) -> None:
+def _influence_plots(work: Workspace, result: Result, fault: Finding | None) -> None:
     model, shown = result.model, residuals_of(result, work.view)
     names = [c.name for c, finite in zip(model.coefficients, model.fit.finite, strict=True) if finite]
     charts: dict[str, Chart | None] = {"cook": influence.cooks_distances(shown)}
@@ -139,15 +139,16 @@ def _influence(work: Workspace, result: Result, fault: Finding | None) -> None:
         name = select_one("Coefficient", "dfbetas-of", names, names[min(1, len(names) - 1)], width=260)
         shifts = result.kept(("dfbetas", name), lambda: dfbetas(model).loc[:, [name]].iloc[:, 0].to_numpy(copy=True))
         charts["dfbetas"] = influence.coefficient_shifts(shown, shifts, name)
-    _grid(charts, pick=("cook", "dfbetas"))
+    _chart_grid(charts, pick=("cook", "dfbetas"))
 
 
-def _grouping(result: Result) -> str | None:
-    return next((finding.columns[0] for finding in faults_of(result) if finding.plot == "groups"), None)
+def _blamed_group_column(result: Result) -> str | None:
+    """The column, if any, whose groups a check has found in the residuals."""
+    return next((finding.columns[0] for finding in failed_checks(result) if finding.plot == "groups"), None)
 
 
-def _groups(work: Workspace, result: Result, fault: Finding | None) -> None:
-    name, level = _grouping(result) or "", work.view.level
+def _group_residual_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
+    name, level = _blamed_group_column(result) or "", work.view.level
     table = result.kept(("group residuals", name, level), lambda: group_residuals(result.model, name, level))
     shown = table.iloc[evenly(len(table), MOST_GROUPS)]
     some = f"{len(shown)} of {len(table):,} groups, from the lowest to the highest. " * (len(shown) < len(table))
@@ -155,16 +156,17 @@ def _groups(work: Workspace, result: Result, fault: Finding | None) -> None:
     draw(intervals(shown.index.tolist(), shown, titles), intervals_height(len(shown)), "group-residuals")
 
 
-def _row_order(work: Workspace, result: Result, fault: Finding | None) -> None:
+def _row_order_plots(work: Workspace, result: Result, fault: Finding | None) -> None:
     in_order = residuals.against_order(residuals_of(result, work.view))
-    _grid({"in-order": in_order, "lags": influence.correlogram(autocorrelation(result.model))}, pick=("in-order",))
+    lags = influence.correlogram(autocorrelation(result.model))
+    _chart_grid({"in-order": in_order, "lags": lags}, pick=("in-order",))
 
 
-def _collinearity(work: Workspace, result: Result, fault: Finding | None) -> None:
-    _grid({"vif": influence.inflation(variance_inflation(result.model))})
+def _collinearity_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
+    _chart_grid({"vif": influence.inflation(variance_inflation(result.model))})
 
 
-def _by_cut(work: Workspace, result: Result, fault: Finding | None) -> None:
+def _proportional_odds_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
     slopes = result.kept(("cuts", work.view.level), lambda: slopes_by_cut(result.model, work.view.level))
     slopes = slopes.sort_values("term", kind="stable", key=lambda terms: terms.factorize()[0])
     titles = "Each slope, at each cut", "Every interval should cover the grey tick, the model's one slope", "Slope"
@@ -172,7 +174,7 @@ def _by_cut(work: Workspace, result: Result, fault: Finding | None) -> None:
     draw(intervals(labels, slopes, titles, marks=slopes["common"]), intervals_height(len(labels)), "by-cut")
 
 
-def _calibration(work: Workspace, result: Result, fault: Finding | None) -> None:
+def _calibration_plots(work: Workspace, result: Result, fault: Finding | None) -> None:
     ranking, dispersion = result.kept("ranking", lambda: Ranking.of(result.model)), result.model.fit.dispersion
     binned = binary.binned_residuals(ranking, dispersion)
-    _grid({"binned": binned, "calibration": binary.calibration(ranking, dispersion)})
+    _chart_grid({"binned": binned, "calibration": binary.calibration(ranking, dispersion)})

@@ -23,7 +23,7 @@ from glmcore.ui.session.workspace import View
 
 MOST_ROWS = 300
 # About what a row, and each further line of text, take on a laptop: pixels, then letters.
-ROW, LINE, TERM_LETTERS, LINE_LETTERS = 26, 16, 22, 80
+ROW_HEIGHT, LINE_HEIGHT, TERM_LETTERS, LINE_LETTERS = 26, 16, 22, 80
 REMARKS = {
     "baseline": "baseline",
     "curve": "part of a curve",
@@ -34,33 +34,36 @@ REMARKS = {
 
 
 def effects_of(result: Result, view: View) -> list[Effect]:
+    """Each coefficient as an effect with its interval, at the view's level and steps."""
     key = "effects", view.level, tuple(view.steps.items())
     return result.kept(key, lambda: effects(result.model, result.coefficients(view.level), result.columns, view.steps))
 
 
 @dataclass(frozen=True)
-class Axis:
-    """Positions from 0 to 100, on the log scale for ratios."""
+class ForestAxis:
+    """The forest plot's axis, which places values from 0 to 100, on the log scale for ratios."""
 
     is_ratio: bool
     low: float
     high: float
 
     @classmethod
-    def around(cls, is_ratio: bool, shown: Iterable[Effect]) -> "Axis":
+    def around(cls, is_ratio: bool, shown: Iterable[Effect]) -> "ForestAxis":
+        """An axis that just holds these effects, their intervals and no effect."""
         bare = cls(is_ratio, 0, 1)
         ends = [0, *(end for e in shown for v in (e.value, e.low, e.high) if math.isfinite(end := bare.scaled(v)))]
         margin = 0.06 * (max(ends) - min(ends)) or 1
         return cls(is_ratio, min(ends) - margin, max(ends) + margin)
 
     def scaled(self, value: float) -> float:
+        """The value's logarithm on an axis of ratios, and otherwise the value itself."""
         return value if not self.is_ratio or math.isnan(value) else math.log(value) if value > 0 else -math.inf
 
-    def place(self, value: float) -> float:
+    def position(self, value: float) -> float:
         return round(min(max(100 * (self.scaled(value) - self.low) / (self.high - self.low), 0), 100), 1)
 
     def ticks(self) -> list[float]:
-        """No effect, and the farthest round value each way that has room for its label."""
+        """The values to label: no effect, and the farthest round value each way that has room for its label."""
         null = 1.0 if self.is_ratio else 0.0
         round_values = [m * 10.0**k for k in range(-12, 13) for m in (1, 2, 5)]
         rises, falls = round_values, [-v for v in round_values]
@@ -69,36 +72,36 @@ class Axis:
             falls = sorted([1 - v for v in round_values if v < 0.5] + [v for v in round_values if v <= 0.5])[::-1]
         found = [null]
         for side in (falls, rises):
-            found += [v for v in side if self._has_room(v, null)][-1:]
+            found += [v for v in side if self._has_room_for_label(v, null)][-1:]
         return found
 
-    def _has_room(self, value: float, null: float) -> bool:
-        half, place = 4 * len(short(value)), self.place(value)
-        return max(half - 10, 2) < place < min(104 - half, 96) and abs(place - self.place(null)) > 12 + half
+    def _has_room_for_label(self, value: float, null: float) -> bool:
+        half, place = 4 * len(short(value)), self.position(value)
+        return max(half - 10, 2) < place < min(104 - half, 96) and abs(place - self.position(null)) > 12 + half
 
 
-def _without_intervals(result: Result, view: View) -> list[Effect]:
+def _effects_without_intervals(result: Result, view: View) -> list[Effect]:
     table = wald_table(result.model, view.level).assign(conf_low=math.nan, conf_high=math.nan)
     return effects(result.model, table, result.columns, view.steps)
 
 
-def coefficient_panel(result: Result, ghost: Result | None, view: View, height: int, is_early: bool = False) -> None:
-    """An early one does without whatever takes longer than the fit."""
-    model, shown = result.model, (_without_intervals if is_early else effects_of)(result, view)
+def coefficient_panel(result: Result, previous: Result | None, view: View, height: int, is_early: bool = False) -> None:
+    """Draw the coefficient table and its forest plot. An early one does without whatever takes longer than the fit."""
+    model, shown = result.model, (_effects_without_intervals if is_early else effects_of)(result, view)
     earlier = None
-    if ghost and _same_scale(model, ghost.model) and not is_early:
-        earlier = if_quick(lambda: effects_of(ghost, view))
+    if previous and _same_scale(model, previous.model) and not is_early:
+        earlier = if_quick(lambda: effects_of(previous, view))
     before = {effect.name: effect for effect in earlier or ()}
     groups = [(part, rows) for part in model.parts if (rows := [e for e in shown if e.part is part])]
     profiled = model.errors.has_profile
     tip = meaning("profile likelihood" if profiled else "confidence interval")
     limits = tag("th.interval", f"{percent(view.level)} interval", title=tip)
-    sections = [_smooths(model)] if model.smooths else []
+    sections = [_smooth_rows(model)] if model.smooths else []
     if model.family.two_part and result.inputs.predictors and not is_early:
-        sections.append(_overall(result, view, limits))
+        sections.append(_overall_effect_rows(result, view, limits))
     for part, rows in groups:
         title, is_ratio = part.title if len(groups) > 1 else "Term", ratio_name(model, part) is not None
-        sections.append(_section(title, measure_name(model, part), limits, rows, before, is_ratio))
+        sections.append(_section_rows(title, measure_name(model, part), limits, rows, before, is_ratio))
     method = "penalised profile likelihood" if profiled and model.spec.method else "profile likelihood"
     allows = _small_sample_note(model)
     whose = "The parts' intervals" if model.family.two_part else "Intervals"
@@ -115,22 +118,24 @@ def coefficient_panel(result: Result, ghost: Result | None, view: View, height: 
     if any(math.isnan(e.low) != math.isnan(e.high) for e in shown):
         notes.append("At a ?, the profile is so flat that no limit was found.")
     about, note = fitted_as(model), " ".join(filter(None, notes))
-    room = height - 28 - LINE * (math.ceil(len(about) / LINE_LETTERS) + math.ceil(len(note) / LINE_LETTERS))
+    text_lines = math.ceil(len(about) / LINE_LETTERS) + math.ceil(len(note) / LINE_LETTERS)
+    table = _table_to_fit_height(sections, height - 28 - LINE_HEIGHT * text_lines)
     heading = tag("h2", "Coefficients"), tag("p.quiet.small.fitted-as", about)
-    st.html(tag("div.coefficient-panel", *heading, *_table(sections, room), tag("p.quiet.small", note)))
+    st.html(tag("div.coefficient-panel", *heading, *table, tag("p.quiet.small", note)))
 
 
-class Row(NamedTuple):
+class CoefficientRow(NamedTuple):
     cells: list[Html]
     height: int  # about, in pixels
     is_head: bool = False
 
 
-def _table(sections: list[list[Row]], room: int) -> list[Html]:
-    """The whole rows that there is room for, and a switch for the rest."""
+def _table_to_fit_height(sections: list[list[CoefficientRow]], height_left: int) -> list[Html]:
+    """The table's HTML, with the whole rows that fit in `height_left` pixels and a switch for the rest."""
     rows = [row for section in sections for row in section]
     ends = list(accumulate(row.height for row in rows))
-    count = len(rows) if not rows or ends[-1] <= room + ROW else max(bisect_right(ends, room - LINE), 3)
+    all_fit = not rows or ends[-1] <= height_left + ROW_HEIGHT
+    count = len(rows) if all_fit else max(bisect_right(ends, height_left - LINE_HEIGHT), 3)
     count -= count < len(rows) and rows[count - 1].is_head
     lines = (tag(f"tr{'.head' * row.is_head}{'.more' * (i >= count)}", *row.cells) for i, row in enumerate(rows))
     table = tag("div.scroll", tag("table.coefficients", *lines), tabindex="0")
@@ -138,20 +143,23 @@ def _table(sections: list[list[Row]], room: int) -> list[Html]:
     return [table, *[tag("details", tag("summary.small", f"{more:,} more"))] * bool(more)]
 
 
-def _section(
+def _section_rows(
     title: str, measure: str, limits: Html, rows: list[Effect], before: dict[str, Effect], is_ratio: bool
-) -> list[Row]:
-    axis, drawn = Axis.around(is_ratio, rows), any(e.role in ("single", "interaction") for e in rows)
-    ticks = tag("div.ticks", *(tag("span", short(t), style=f"left:{axis.place(t)}%") for t in axis.ticks() if drawn))
+) -> list[CoefficientRow]:
+    """The heading and rows of one part of the model, on an axis of their own."""
+    axis, drawn = ForestAxis.around(is_ratio, rows), any(e.role in ("single", "interaction") for e in rows)
+    ticks = tag("div.ticks", *(tag("span", short(t), style=f"left:{axis.position(t)}%") for t in axis.ticks() if drawn))
     is_stepped = any(e.step != 1 and math.isfinite(e.estimate + e.value) for e in rows)
-    estimate = _heading("th.estimate", "Estimate" if any(math.isfinite(e.estimate) for e in rows) else "")
+    estimate = _heading_with_tooltip("th.estimate", "Estimate" if any(math.isfinite(e.estimate) for e in rows) else "")
     if is_stepped:
         estimate = tag("th.estimate", "Estimate per\u00a01", title=meaning("Estimate"))
-    measures = [_heading("th", measure), limits] if drawn else [_heading("th", ""), tag("th")]
-    head = [tag("th.term", title), *measures, tag("th.forest", ticks), estimate, _heading("th", "Wald p")]
-    shown = [_row(e, before.get(e.name), axis) for e in rows[:MOST_ROWS]]
-    more = [Row([tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6)], ROW)]
-    return [Row(head, ROW + LINE * is_stepped, True), *shown, *(more if len(rows) > MOST_ROWS else [])]
+    measures = [_heading_with_tooltip("th", measure), limits] if drawn else [_heading_with_tooltip("th", ""), tag("th")]
+    head = [tag("th.term", title), *measures, tag("th.forest", ticks), estimate, _heading_with_tooltip("th", "Wald p")]
+    shown = [_effect_row(e, before.get(e.name), axis) for e in rows[:MOST_ROWS]]
+    if len(rows) > MOST_ROWS:
+        remark = tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6)
+        shown.append(CoefficientRow([remark], ROW_HEIGHT))
+    return [CoefficientRow(head, ROW_HEIGHT + LINE_HEIGHT * is_stepped, True), *shown]
 
 
 def _small_sample_note(model: Model) -> str:
@@ -160,7 +168,7 @@ def _small_sample_note(model: Model) -> str:
     return f"allow for few {model.errors.independent_units}; the Summary tab has R's plain figures"
 
 
-def _heading(cell: str, term: str) -> Html:
+def _heading_with_tooltip(cell: str, term: str) -> Html:
     return tag(cell, term, title=meaning(term))
 
 
@@ -168,8 +176,8 @@ def _same_scale(model: Model, other: Model) -> bool:
     return (model.link.name, model.design.formula.response) == (other.link.name, other.design.formula.response)
 
 
-def _overall(result: Result, view: View, limits: Html) -> list[Row]:
-    """Neither part alone says what a predictor does to the mean, so this comes first."""
+def _overall_effect_rows(result: Result, view: View, limits: Html) -> list[CoefficientRow]:
+    """The rows of a two-part model's average effects on the mean, which neither part gives alone."""
     table = average_effects(result, view.level, dict(view.steps))
     part, coefficient = result.model.parts[0], result.model.coefficients[0]
     rows = table[["label", "p_value", "estimate", "conf_low", "conf_high"]].itertuples()
@@ -177,38 +185,40 @@ def _overall(result: Result, view: View, limits: Html) -> list[Row]:
         Effect(name, part, coefficient, label, "", "single", math.nan, p, 1, change, low, high)
         for name, label, p, change, low, high in rows
     ]
-    return _section("Overall, on the mean", "Change", limits, shown, {}, is_ratio=False)
+    return _section_rows("Overall, on the mean", "Change", limits, shown, {}, is_ratio=False)
 
 
-def _smooths(model: Model) -> list[Row]:
+def _smooth_rows(model: Model) -> list[CoefficientRow]:
     head = [tag("th.term", "Smooth"), tag("th", "Effective df"), tag("th", colspan=2), tag("th.estimate")]
-    rows = [Row([*head, tag("th", "Approx. p")], ROW, True)]
+    rows = [CoefficientRow([*head, tag("th", "Approx. p")], ROW_HEIGHT, True)]
     remark = tag("td.remark", "a straight line has 1", colspan=2)
     for smooth in model.smooths:
         edf, p = tag("td.measure", number(smooth.edf)), tag("td", p_value(smooth.test()[1]))
-        rows.append(Row([tag("td.term", smooth.label), edf, remark, tag("td.estimate"), p], ROW))
+        rows.append(CoefficientRow([tag("td.term", smooth.label), edf, remark, tag("td.estimate"), p], ROW_HEIGHT))
     return rows
 
 
-def _row(effect: Effect, before: Effect | None, axis: Axis) -> Row:
+def _effect_row(effect: Effect, before: Effect | None, axis: ForestAxis) -> CoefficientRow:
     write = ratio if axis.is_ratio else number
     term = tag("td.term", effect.label, " ", tag("span.quiet", effect.detail), title=effect.name)
     estimate = tag("td.estimate", number(effect.estimate, 4) if math.isfinite(effect.estimate) else "")
     if effect.role in REMARKS:
-        middle = [tag("td.remark", REMARKS[effect.role], colspan=2), tag("td.forest", _plot(effect, None, axis))]
+        middle = [tag("td.remark", REMARKS[effect.role], colspan=2)]
     else:
-        span, plot = interval(effect.low, effect.high, write), _plot(effect, before, axis)
-        middle = [tag("td.measure", write(effect.value)), tag("td.interval", span), tag("td.forest", plot)]
+        middle = [tag("td.measure", write(effect.value)), tag("td.interval", interval(effect.low, effect.high, write))]
+    forest = tag("td.forest", _forest_marks(effect, None if effect.role in REMARKS else before, axis))
     lines = math.ceil((len(effect.label) + len(effect.detail)) / TERM_LETTERS)
-    return Row([term, *middle, estimate, tag("td", p_value(effect.p_value))], ROW + LINE * (lines - 1))
+    cells = [term, *middle, forest, estimate, tag("td", p_value(effect.p_value))]
+    return CoefficientRow(cells, ROW_HEIGHT + LINE_HEIGHT * (lines - 1))
 
 
-def _plot(effect: Effect, before: Effect | None, axis: Axis) -> Html:
-    marks = [tag("i.null", style=f"left:{axis.place(1 if axis.is_ratio else 0)}%")]
+def _forest_marks(effect: Effect, before: Effect | None, axis: ForestAxis) -> Html:
+    """The forest plot's dot and bar for one effect, over those of the previous fit."""
+    marks = [tag("i.null", style=f"left:{axis.position(1 if axis.is_ratio else 0)}%")]
     for each, kind in ((before, "ghost"), (effect, "hollow" if effect.role == "interaction" else "solid")):
         if each is not None and not math.isnan(each.value):
             if not (math.isnan(each.low) or math.isnan(each.high)):
-                left, right = axis.place(each.low), 100 - axis.place(each.high)
+                left, right = axis.position(each.low), 100 - axis.position(each.high)
                 marks.append(tag(f"i.bar.{kind}", style=f"left:{left}%;right:{right:.1f}%"))
-            marks.append(tag(f"i.dot.{kind}", style=f"left:{axis.place(each.value)}%"))
+            marks.append(tag(f"i.dot.{kind}", style=f"left:{axis.position(each.value)}%"))
     return tag("div.plot", *marks, aria_hidden="true")

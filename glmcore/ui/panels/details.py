@@ -5,7 +5,7 @@ import streamlit as st
 from glmcore.explain.equation import equations, legend
 from glmcore.explain.summary import summary
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.controls.files import save_button
+from glmcore.ui.controls.files import save_analysis_button
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -29,7 +29,7 @@ def data_panel(work: Workspace, result: Result) -> None:
     if len(table) > MOST_ROWS_SHOWN:
         left.caption(f"The first {MOST_ROWS_SHOWN:,} of {len(table):,} rows.")
     with left:
-        save_button(work)
+        save_analysis_button(work)
     if example and right:
         meanings = [tag("li", tag("b", name), f": {meaning}") for name, meaning in example.columns.items()]
         credit = tag("p.quiet.small", f"Source: {example.source.replace('`', '')}")

@@ -31,12 +31,12 @@ def effects_panel(work: Workspace, result: Result) -> None:
     model, inputs = result.model, result.inputs
     factors = [name for name in inputs.predictors if inputs.levels(name)]
     views: dict[str, tuple[Callable[[Workspace, Result], None], object]] = {
-        "Average effects": (_average, inputs.predictors),
-        "Tests of terms": (_terms, inputs.predictors),
-        "Means and contrasts": (_means, factors),
-        "Slopes by level": (_slopes, len(inputs.predictors) > 1),
-        "Risks": (_risks, (model.is_share or model.gives_risk_ratios) and inputs.predictors),
-        "Dose for a response": (_doses, model.is_share and len(factors) < len(inputs.predictors)),
+        "Average effects": (_average_effects_view, inputs.predictors),
+        "Tests of terms": (_term_tests_view, inputs.predictors),
+        "Means and contrasts": (_marginal_means_view, factors),
+        "Slopes by level": (_slopes_view, len(inputs.predictors) > 1),
+        "Risks": (_risks_view, (model.is_share or model.gives_risk_ratios) and inputs.predictors),
+        "Dose for a response": (_effective_doses_view, model.is_share and len(factors) < len(inputs.predictors)),
         "Predict": (new_rows_panel, True),
     }
     offered = [name for name, (_, applies) in views.items() if applies]
@@ -44,17 +44,20 @@ def effects_panel(work: Workspace, result: Result) -> None:
 
 
 def average_effects(result: Result, level: float, steps: Mapping[Node, float]) -> pd.DataFrame:
+    """The average marginal effects, each for its predictor's step."""
     per_one = partial(glmcore.marginal_effects, result.model, level=level, back_transform=True)
     return stepped(result.kept(("average", level), per_one), result.columns, steps)
 
 
 def with_category(labels: list[str], table: pd.DataFrame, model: Model) -> list[str]:
+    """The labels, each with its row's category of the response if the table has categories."""
     if "category" not in table:
         return labels
     return [f"{label}, for {model.response_name} = {c}" for label, c in zip(labels, table["category"], strict=True)]
 
 
-def _rows(labels: list[str], table: pd.DataFrame, write: Callable[[float], str] = number) -> list[list[str]]:
+def _estimate_rows(labels: list[str], table: pd.DataFrame, write: Callable[[float], str] = number) -> list[list[str]]:
+    """A row of text for each estimate: its label, value, interval and any p-value."""
     tests = [[p_value(p)] for p in table["p_value"]] if "p_value" in table else [[]] * len(table)
     figures = table[["estimate", "conf_low", "conf_high"]].to_numpy()
     return [
@@ -72,7 +75,7 @@ def _table_and_plot(
     null: float | None = 0,
     notes: Sequence[str] = (),
 ) -> None:
-    """A `null` of 1 stands for the table's ratios."""
+    """Draw a table of estimates beside a plot of their intervals. With a `null` of 1, its ratios are shown."""
     labels, shown = with_category(labels, table, result.model), table
     if null == 1:
         shown = table.assign(estimate=table["ratio"], conf_low=table["ratio_low"], conf_high=table["ratio_high"])
@@ -80,36 +83,36 @@ def _table_and_plot(
     measure = "Probability" if titles[2] == "probability" else titles[2]
     header = ["", measure, f"{percent(work.view.level)} interval", *(["p"] if "p_value" in table else [])]
     with left:
-        rows = _rows(labels, shown, ratio if null == 1 else number)
+        rows = _estimate_rows(labels, shown, ratio if null == 1 else number)
         show_table(titles[0], header, rows, table.drop(columns="label", errors="ignore"), notes=notes)
     with right:
         draw(intervals(labels, shown, titles, null), intervals_height(len(labels)))
 
 
-def _unit(result: Result, exposures: Mapping[str, float | str] | None = None) -> str:
+def _response_unit(result: Result, exposures: Mapping[str, float | str] | None = None) -> str:
     return "probability" if result.model.categories else mean_title(result.model, exposures=exposures)
 
 
-def _values(held: Mapping[str, float | str], result: Result) -> str:
+def _held_values_text(held: Mapping[str, float | str], result: Result) -> str:
     return listing((f"{name} = {value_of(v, result.columns[name].calendar, 4)}" for name, v in held.items()), 12)
 
 
-def _average(work: Workspace, result: Result) -> None:
+def _average_effects_view(work: Workspace, result: Result) -> None:
     table = average_effects(result, work.view.level, dict(work.view.steps))
     how = ", each at its own exposure" if result.inputs.exposures else "; a level is set against its reference"
-    titles = "Average marginal effects", f"Averaged over the rows{how}", f"Change in {_unit(result)}"
+    titles = "Average marginal effects", f"Averaged over the rows{how}", f"Change in {_response_unit(result)}"
     notes = [transformation_note(result.model), _theta_note(result.model)]
     _table_and_plot(work, result, table["label"].tolist(), table, titles, notes=notes)
 
 
 def _theta_note(model: Model) -> str:
-    """Only the negative binomial's coefficients differ in this from its other figures."""
+    """A note for a negative binomial whose contrasts allow for estimating θ, as its coefficients do not; or ""."""
     if model.errors.for_contrasts is model.errors.inference:
         return ""
     return "These allow for estimating θ from few rows. For R's figures, choose large-sample errors in the sidebar."
 
 
-def _terms(work: Workspace, result: Result) -> None:
+def _term_tests_view(work: Workspace, result: Result) -> None:
     tests = result.kept("terms", lambda: glmcore.term_tests(result.model))
     within = tests.get("df_denominator", pd.Series(np.nan, tests.index))
     rows = []
@@ -122,7 +125,7 @@ def _terms(work: Workspace, result: Result) -> None:
         show_table("Tests of terms", header, rows, tests, {4}, [note, _theta_note(result.model)])
 
 
-def _means(work: Workspace, result: Result) -> None:
+def _marginal_means_view(work: Workspace, result: Result) -> None:
     model, level, inputs = result.model, work.view.level, result.inputs
     factors = [name for name in inputs.predictors if inputs.levels(name)]
     with st.container(horizontal=True):
@@ -135,19 +138,20 @@ def _means(work: Workspace, result: Result) -> None:
     means = glmcore.marginal_means(model, names, level=level, back_transform=True)
     exposures, notes = held_at(means), [*means.attrs["notes"], transformation_note(model), _theta_note(model)]
     if exposures:
-        notes.append(f"The means, and any differences, are at the mean exposure: {_values(exposures, result)}.")
+        held = _held_values_text(exposures, result)
+        notes.append(f"The means, and any differences, are at the mean exposure: {held}.")
     labels = [", ".join(map("{} = {}".format, names, np.atleast_1d(cell))) for cell in means.index]
     hint = "Other factors' levels weigh equally; numbers are at their means"
-    titles = f"Marginal means by {listing(names)}", hint, _unit(result, exposures)
+    titles = f"Marginal means by {listing(names)}", hint, _response_unit(result, exposures)
     _table_and_plot(work, result, labels, means, titles, None, notes)
     if len(inputs.levels(by)) > MOST_LEVELS or len(means) > MOST_TO_PAIR:
         st.caption(f"Pairs are listed for up to {MOST_TO_PAIR} means, of a factor with up to {MOST_LEVELS} levels.")
     else:
-        _contrasts(work, result, by, None if within == NOTHING else within, adjust)
+        _pairwise_contrasts(work, result, by, None if within == NOTHING else within, adjust)
 
 
-def _contrasts(work: Workspace, result: Result, by: str, within: str | None, adjust: str) -> None:
-    """As emmeans does, each level of `within` has its own pairs, which are adjusted on their own."""
+def _pairwise_contrasts(work: Workspace, result: Result, by: str, within: str | None, adjust: str) -> None:
+    """Draw the contrasts between a factor's levels. As in emmeans, each level of `within` is adjusted on its own."""
     model, level = result.model, work.view.level
     contrasts = partial(glmcore.contrasts, model, by, adjust, level=level, back_transform=True)
     if within is None:
@@ -172,7 +176,8 @@ def _contrasts(work: Workspace, result: Result, by: str, within: str | None, adj
     _table_and_plot(work, result, labels, pairs, (title, hint, measure), int(is_ratio), notes)
 
 
-def _slopes(work: Workspace, result: Result) -> None:
+def _slopes_view(work: Workspace, result: Result) -> None:
+    """Draw one predictor's effect at each level of another."""
     model, inputs, level = result.model, result.inputs, work.view.level
     with st.container(horizontal=True):
         of = select_one("The effect of", "slope-of", inputs.predictors, inputs.predictors[0])
@@ -184,15 +189,16 @@ def _slopes(work: Workspace, result: Result) -> None:
     labels = [f"{label}, at {by} = {at}" for label, at in zip(table["label"], places, strict=True)]
     left, right = st.columns(2, gap="large")
     with left:
-        header = ["", f"Change in {_unit(result)}", f"{percent(level)} interval", "p"]
-        rows = _rows(with_category(labels, table, model), table)
+        header = ["", f"Change in {_response_unit(result)}", f"{percent(level)} interval", "p"]
+        rows = _estimate_rows(with_category(labels, table, model), table)
         show_table(f"The effect of {of} by {by}", header, rows, table.drop(columns="label"))
     with right:
         view = CurveView(of, None if model.categories else by, level=level)
         draw(curve(model, inputs, inputs.scenario(work.view.what_if), view, None), 280)
 
 
-def _risks(work: Workspace, result: Result) -> None:
+def _risks_view(work: Workspace, result: Result) -> None:
+    """Draw each predictor's risk difference and risk ratio."""
     level, rows, tables = work.view.level, [], []
     for name in (names := result.inputs.predictors)[:MOST_ROWS]:
         step = step_of(name, result.columns, dict(work.view.steps))
@@ -200,14 +206,16 @@ def _risks(work: Workspace, result: Result) -> None:
         tables.append(table.assign(per=np.where(table["level"] == "", step, np.nan)))
         differences, ratios = (table[table["measure"] == measure] for measure in ("difference", "ratio"))
         labels = [effect_label(name, each, step, result.columns) for each in differences["level"]]
-        rows += [a[:3] + b[1:3] for a, b in zip(_rows(labels, differences), _rows(labels, ratios, ratio), strict=True)]
+        pairs = zip(_estimate_rows(labels, differences), _estimate_rows(labels, ratios, ratio), strict=True)
+        rows += [of_difference[:3] + of_ratio[1:3] for of_difference, of_ratio in pairs]
     span = f"{percent(level)} interval"
     note = "Every row's risk is predicted both ways, and averaged. Not valid for a case-control sample."
     note += f" These are the first {MOST_ROWS} of {len(names):,} predictors." * (len(names) > MOST_ROWS)
     show_table("Risks", ["", "Risk difference", span, "Risk ratio", span], rows, pd.concat(tables), notes=[note])
 
 
-def _doses(work: Workspace, result: Result) -> None:
+def _effective_doses_view(work: Workspace, result: Result) -> None:
+    """Draw the doses at which the event has given probabilities, such as the LD50."""
     scales = [name for name in result.inputs.predictors if not result.inputs.levels(name)]
     with st.container(horizontal=True, gap="large"):
         name = select_one("Dose", "dose-of", scales, scales[0])
@@ -215,11 +223,12 @@ def _doses(work: Workspace, result: Result) -> None:
     others = {other: value for other, value in result.inputs.scenario(work.view.what_if).items() if other != name}
     table = glmcore.effective_dose(result.model, name, sorted({0.1, 0.5, 0.9, chosen}), others, work.view.level)
     calendar = result.columns[name].calendar
-    rows = _rows([percent(p) for p in table.index], table, calendar.text if calendar else partial(number, digits=4))
+    write = calendar.text if calendar else partial(number, digits=4)
+    rows = _estimate_rows([percent(p) for p in table.index], table, write)
     for row, is_outside in zip(rows, table["extrapolated"], strict=True):
         row.append("outside the data" if is_outside else "")
     note = "The 50% dose is the LD50. Intervals are Fieller's."
-    note += f" The doses are at {_values(held_at(table), result)}, which What if can change." * bool(others)
+    note += f" The doses are at {_held_values_text(held_at(table), result)}, which What if can change." * bool(others)
     header = ["Probability", name, f"{percent(work.view.level)} interval", ""]
     with st.columns([1.5, 1])[0]:
         show_table(f"Effective doses of {name}", header, rows, table, notes=[note])

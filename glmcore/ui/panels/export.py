@@ -1,4 +1,4 @@
-"""Files to take away. None is made until its button is pressed."""
+"""The Export tab: reports, scripts, tables and charts to download. None is made until its button is pressed."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,13 +26,13 @@ from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.save_button import (
     add_to_report,
-    download,
-    downloads,
-    in_report,
+    download_button,
+    download_buttons,
+    model_description,
     remove_from_report,
-    source_of,
+    report_exhibits,
 )
-from glmcore.ui.controls.contingency import mosaic_of
+from glmcore.ui.controls.contingency import mosaic_chart
 from glmcore.ui.panels.trail import stops_of
 from glmcore.ui.panels.what_if import curve_view
 from glmcore.ui.session.table_cache import Result, Source
@@ -48,14 +48,14 @@ def export_panel(work: Workspace, result: Result) -> None:
     known, stops = result.coefficients(view.level), tuple(stops_of(work))
 
     def analysis() -> FittedAnalysis:
-        data, steps = _data(source), {**view.steps}
+        data, steps = _export_data(source), {**view.steps}
         made = FittedAnalysis(data, source.steps, result.spec, result.model, view.level, steps, known)
         return replace(made, stops=stops)
 
-    _panel(work, result, analysis, _read_copy(source, analysis()))
+    _export_controls(work, result, analysis, _scripts_read_copy(source, analysis()))
 
 
-def _data(source: Source) -> Data:
+def _export_data(source: Source) -> Data:
     if source.example_name:
         return Data.of_example(source.example_name, source.original)
     return Data(source.title, source.original, source.reading, source.file.content if source.file else None)
@@ -67,12 +67,12 @@ def _heading(title: str, about: str) -> None:
 
 @st.fragment
 @guarded
-def _panel(work: Workspace, result: Result, analysis: AnalysisMaker, read_copy: bool | None) -> None:
+def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, read_copy: bool | None) -> None:
     def tables() -> dict[str, Callable[[], pd.DataFrame]]:
         return contents.tables(analysis())
 
     def charts() -> dict[str, Callable[[], Chart]]:
-        return _on_the_page(work, result) | contents.charts(analysis())
+        return _main_chart(work, result) | contents.charts(analysis())
 
     def add_button(key: str, make: Callable[[], Exhibit]) -> None:
         if st.button("Add to the report", icon=":material/add:", type="tertiary", key=key):
@@ -85,47 +85,47 @@ def _panel(work: Workspace, result: Result, analysis: AnalysisMaker, read_copy: 
             title = st.selectbox("Table", list(tables()), key="export-table", label_visibility="collapsed")
             shape = result.model.n if title == "Observations" else 0, 10
             formats = {kind: label for kind, label in TABLE_FORMATS.items() if fits(shape, kind)}
-            downloads(formats, lambda kind: table_file(tables()[title](), kind, title), title, "table")
+            download_buttons(formats, lambda kind: table_file(tables()[title](), kind, title), title, "table")
             add_button("report-table", lambda: Exhibit.of_table(title, tables()[title]()))
         with st.container():
             _heading("Charts", "Drawn on white. Each other tab saves its own, with its Save button.")
             name = st.selectbox("Chart", list(charts()), key="export-chart", label_visibility="collapsed")
-            downloads(CHART_FORMATS, lambda kind: chart_file(charts()[name](), kind), name, "chart")
+            download_buttons(CHART_FORMATS, lambda kind: chart_file(charts()[name](), kind), name, "chart")
             add_button("report-chart", lambda: Exhibit(name, charts()[name]()))
         with first:
-            _report(work, result, analysis)
-            _scripts(analysis, read_copy)
-    _added(work, result)
+            _report_buttons(work, result, analysis)
+            _script_buttons(analysis, read_copy)
+    _list_added_exhibits(work, result)
     if st.button("Cross-check with statsmodels", icon=":material/rule:", type="tertiary", key="cross-check"):
         with st.spinner("Fitting again with statsmodels…"):
             try:
-                told = cross_check(result.model).sentence
+                message = cross_check(result.model).sentence
             except InputError as error:
-                told = str(error)
-        st.html(tag("div.prose.cross-check", tag("p", told), role="status"))
+                message = str(error)
+        st.html(tag("div.prose.cross-check", tag("p", message), role="status"))
 
 
-def _on_the_page(work: Workspace, result: Result) -> dict[str, Callable[[], Chart]]:
-    """The picture above the tabs, at the visitor's own settings."""
+def _main_chart(work: Workspace, result: Result) -> dict[str, Callable[[], Chart]]:
+    """The maker of the chart above the tabs, at the visitor's own settings, by its title."""
     if not (inputs := result.inputs).predictors:
         return {}
     if work.model_page.picture is not None:
-        return {"Mosaic": partial(mosaic_of, result)}
+        return {"Mosaic": partial(mosaic_chart, result)}
     scenario, shown = inputs.scenario(work.view.what_if), curve_view(result, work.view)
     return {"Fitted curve, as shown": lambda: curve(result.model, inputs, scenario, shown, None).without("what_if")}
 
 
-def _report(work: Workspace, result: Result, analysis: AnalysisMaker) -> None:
-    further = list(further_results(in_report(work), source_of(work, result)))
+def _report_buttons(work: Workspace, result: Result, analysis: AnalysisMaker) -> None:
+    further = list(further_results(report_exhibits(work), model_description(work, result)))
     _heading("Report", "Data, steps, methods, results, verdict and plots, in one file that works offline.")
     with st.container(horizontal=True):
         for kind, label in REPORT_FORMATS.items():
             make = partial(lambda kind: report_file(analysis(), kind, further), kind)
-            download(f"{label} report", make, f"{analysis().data.stem}-report.{kind}", "report")
+            download_button(f"{label} report", make, f"{analysis().data.stem}-report.{kind}", "report")
 
 
-def _added(work: Workspace, result: Result) -> None:
-    added, source = in_report(work), source_of(work, result)
+def _list_added_exhibits(work: Workspace, result: Result) -> None:
+    added, source = report_exhibits(work), model_description(work, result)
     with st.container(key="reported", gap=None, width=520):
         if added:
             _heading("Added to the report", "Each is as it stood when you added it.")
@@ -137,7 +137,7 @@ def _added(work: Workspace, result: Result) -> None:
                 st.button("Remove", type="tertiary", on_click=remove, key=f"unreport-{i}-{id(exhibit)}")
 
 
-def _read_copy(source: Source, analysis: FittedAnalysis) -> bool | None:
+def _scripts_read_copy(source: Source, analysis: FittedAnalysis) -> bool | None:
     """Whether the scripts read a plain copy of the table. None where they differ, or finding out would take long."""
     if source.example_name or source.file is None:
         return not source.example_name
@@ -148,7 +148,7 @@ def _read_copy(source: Source, analysis: FittedAnalysis) -> bool | None:
     return None if len(found) > 1 else True in found
 
 
-def _scripts(analysis: AnalysisMaker, read_copy: bool | None) -> None:
+def _script_buttons(analysis: AnalysisMaker, read_copy: bool | None) -> None:
     data, model = analysis().data, analysis().model
     unsure = ", or beside the data file if their first lines say so" * (read_copy is None)
     beside = "the data file" if read_copy or data.example else f"your file{unsure}"
@@ -160,9 +160,9 @@ def _scripts(analysis: AnalysisMaker, read_copy: bool | None) -> None:
         no_r = f" {error}"
     _heading("Scripts", f"They repeat the analysis, steps included. Run them beside {beside}.{python}{no_r}")
     with st.container(horizontal=True):
-        download("R script", lambda: r_script(analysis()).text, f"{data.stem}.R", "script", bool(no_r))
-        download("Python script", lambda: python_script(analysis()).text, f"{data.stem}_analysis.py", "script")
+        download_button("R script", lambda: r_script(analysis()).text, f"{data.stem}.R", "script", bool(no_r))
+        download_button("Python script", lambda: python_script(analysis()).text, f"{data.stem}_analysis.py", "script")
         if read_copy is not False:
-            download("Data file", lambda: plain_copy(data)[1], copy_name(data), "data")
+            download_button("Data file", lambda: plain_copy(data)[1], copy_name(data), "data")
         elif data.example and data.origin:
-            download("Data file", lambda: data.content or b"", data.origin.name, "data")
+            download_button("Data file", lambda: data.content or b"", data.origin.name, "data")

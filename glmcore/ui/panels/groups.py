@@ -17,11 +17,11 @@ from glmcore.ui.components.widgets import draw, select_one
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
-ROW, SENTENCES, CHART_HEIGHT = 23, 44, 260
+ROW_HEIGHT, TEXT_HEIGHT, CHART_HEIGHT = 23, 44, 260
 
 
-class GroupsPanel:
-    """Drawn twice in a run: at once without the intervals, and with them when all else is on the page."""
+class VariancePanel:
+    """A mixed model's variance components, drawn at once without intervals, and with them when all else is drawn."""
 
     def __init__(self, work: Workspace, result: Result) -> None:
         self.work, self.result, self.model, self.level = work, result, result.model, work.view.level
@@ -29,10 +29,10 @@ class GroupsPanel:
 
     @property
     def height(self) -> int:
-        return ROW * (len(spreads(self.model, self.estimates)) + 1) + SENTENCES
+        return ROW_HEIGHT * (len(spreads(self.model, self.estimates)) + 1) + TEXT_HEIGHT
 
     def draw(self) -> None:
-        self.place = st.html(self._markup())
+        self.place = st.html(self._html())
         for i, boundary in enumerate(boundaries(self.model.random_effects.terms, self.model.random_effects.effects)):
             simpler = write(boundary.simplified(self.model.design.formula))
             with st.container(key=f"boundary-{i}", gap=None):
@@ -43,9 +43,9 @@ class GroupsPanel:
     def add_intervals(self) -> None:
         if not self.result.has(key := ("variances", self.level)):
             self.result.kept(key, lambda: variance_components(self.model, self.level))
-            self.place.html(self._markup())
+            self.place.html(self._html())
 
-    def _markup(self) -> str:
+    def _html(self) -> str:
         key, model = ("variances", self.level), self.model
         table = self.result.kept(key, lambda: self.estimates) if self.result.has(key) else self.estimates
         counts = ", ".join(f"{groups.count:,}" for groups in model.random_effects.groupings)
@@ -56,12 +56,12 @@ class GroupsPanel:
             span = "…" if each.interval == "" and table is self.estimates else each.interval or ""
             rows.append(tag("tr", term, tag("td.measure", each.value), tag("td", span)))
         describe = partial(how_groups_differ, model, self.result.inputs, self.level)
-        note = tag("p.small", self.result.kept(("differ", self.level), describe), " ", tag("span.quiet", _in_r(model)))
-        return tag("div.groups-panel", tag("table.coefficients", *rows), note)
+        note = self.result.kept(("differ", self.level), describe), " ", tag("span.quiet", _how_to_match_r(model))
+        return tag("div.groups-panel", tag("table.coefficients", *rows), tag("p.small", *note))
 
 
-def _in_r(model: Model) -> str:
-    """R's default is Laplace's approximation, so a reader who checks the figures needs to know."""
+def _how_to_match_r(model: Model) -> str:
+    """A sentence on how to get the same figures in R, whose default is Laplace's approximation; or ""."""
     if model.random_effects.nodes == 1 or model.smooths:
         return ""
     for adapter, function in ((Glmer, "glmer"), (Clmm, "clmm")):

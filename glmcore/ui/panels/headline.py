@@ -1,4 +1,4 @@
-"""The row of five figures."""
+"""The row of five headline figures that sum up a fit."""
 
 import streamlit as st
 

@@ -15,7 +15,7 @@ from glmcore.tables.predictions import predict, prediction_intervals
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.controls.files import file_box
-from glmcore.ui.session.file_opening import read
+from glmcore.ui.session.file_opening import read_upload
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace
 
@@ -32,13 +32,13 @@ TITLES = {
 }
 
 
-def second_file(work: Workspace, needed: list[str]) -> Source | None:
-    """The file stays with the analysis, whichever page or tab is open."""
+def new_rows_file(work: Workspace, needed: list[str]) -> Source | None:
+    """Draw the upload box for new rows, and return their table. It stays with the analysis, on any page or tab."""
     assert work.analysis is not None
     name = work.analysis.name
 
     def take(title: str, content: bytes) -> None:
-        work.new_rows[name] = read(work, title, content)
+        work.new_rows[name] = read_upload(work, title, content)
 
     if (loaded := work.new_rows.get(name)) is None or loaded.source is None:
         file_box("A table of new rows" + f", with {listing(needed, 8)}" * bool(needed), "new-rows", SUFFIXES, take)
@@ -60,11 +60,11 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
     needed = [*inputs.predictors, *inputs.exposures]
     left, right = st.columns([1, 2.4], gap="large")
     with left:
-        file = second_file(work, needed)
+        file = new_rows_file(work, needed)
     rows = inputs.rows(inputs.scenario(work.view.what_if)) if file is None else file.table
     key = result.identity, file and file.key, level
     if file is None or work.fits.get("predictions", [None])[0] != key:
-        work.fits["predictions"] = key, *_predictions(model, rows, level)
+        work.fits["predictions"] = key, *_predict_with_cautions(model, rows, level)
     _, predicted, cautions = work.fits["predictions"]
     given = rows.iloc[predicted.index]
     table = given.assign(**{f"{n}_" if n in rows else n: column.to_numpy() for n, column in predicted.items()})
@@ -90,11 +90,11 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
         show_table("Predictions", header, lines, table, words, [" ".join(filter(None, notes))], " ".join(cautions))
 
 
-def _predictions(model: Model, rows: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]:
-    """By position in `rows`, and a sentence on each kind of row that calls for caution."""
+def _predict_with_cautions(model: Model, rows: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]:
+    """The predictions by position in `rows`, and a sentence on each kind of row that calls for caution."""
     rows = rows.reset_index(drop=True)
-    strange = novelty(model, rows)
-    unseen, outside = strange["unseen"] != "", (strange["extrapolation"] != "") & (strange["unseen"] == "")
+    novel = novelty(model, rows)
+    unseen, outside = novel["unseen"] != "", (novel["extrapolation"] != "") & (novel["unseen"] == "")
     predicted = predict(model, rows[~unseen], level, back_transform=True)
     if model.family.has_likelihood and not model.categories and not model.is_binary:
         limits = prediction_intervals(model, rows[~unseen], level, back_transform=True)
@@ -103,12 +103,12 @@ def _predictions(model: Model, rows: pd.DataFrame, level: float) -> tuple[pd.Dat
     if unseen.any():
         blank = pd.DataFrame({"category": ""} if model.categories else {}, rows.index[unseen])
         predicted = pd.concat([predicted, blank]).sort_index(kind="stable")
-        levels = (each for words in strange["unseen"][unseen].unique() for each in words.split("; "))
+        levels = (each for words in novel["unseen"][unseen].unique() for each in words.split("; "))
         named = listing(dict.fromkeys(levels))
         cautions.append(f"No prediction for {counted(unseen.sum(), 'row')}: the fit never saw {named}.")
     if outside.any():
         cautions.append(f"Extrapolation in {counted(outside.sum(), 'row')}, where the fit has no data to go on.")
     if cautions:
-        told = strange["extrapolation"].where(~unseen, "never saw " + strange["unseen"])
-        predicted["caution"] = told.to_numpy()[predicted.index]
+        reasons = novel["extrapolation"].where(~unseen, "never saw " + novel["unseen"])
+        predicted["caution"] = reasons.to_numpy()[predicted.index]
     return predicted, cautions

@@ -13,7 +13,7 @@ from glmcore.formula.dates import with_dates_named
 from glmcore.models.spec import labelled_rows
 from glmcore.saving.choices import View
 from glmcore.support.arrays import Integers
-from glmcore.ui.components.escaping import plain_table, tag
+from glmcore.ui.components.escaping import html_table, tag
 from glmcore.ui.components.widgets import draw
 from glmcore.ui.panels.verdict import apply_remedy
 from glmcore.ui.session.table_cache import Result
@@ -24,6 +24,7 @@ CHART_KEYS = "against_fitted", "quantile_quantile", "scale_location", "leverage"
 
 
 def residuals_of(result: Result, view: View) -> plots.ResidualPlotData:
+    """The data of the residual plots, for the view's kind of residual and marked rows."""
     model, kinds = result.model, plots.available_kinds(result.model)
     kind = view.residual if view.residual in kinds else kinds[0]
     marked = labelled_rows(model.frame.index, view.marked) if view.marked else None
@@ -38,10 +39,10 @@ def residual_panel(work: Workspace, result: Result, height: int) -> None:
         for key, chart in zip(CHART_KEYS, charts, strict=True):
             draw(chart, height, key, pick=True)
     if residuals.marked_rows is not None and residuals.marked_rows.any():
-        _marked_rows(work, result, np.flatnonzero(residuals.marked_rows))
+        _marked_rows_table(work, result, np.flatnonzero(residuals.marked_rows))
 
 
-def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
+def _marked_rows_table(work: Workspace, result: Result, rows: Integers) -> None:
     model, listed = result.model, rows[:MOST_LISTED]
     labels = tuple(map(str, model.frame.index[rows]))
     names = [name for name in model.design.formula.names if name in model.frame.data][:8]
@@ -61,5 +62,5 @@ def _marked_rows(work: Workspace, result: Result, rows: Integers) -> None:
             count = tag("b", f"{counted(len(rows), 'row')} marked. ")
             st.html(tag("p", count, tag("span.quiet", "Shift-click to add more.")))
             st.button(f"Refit without {'it' if len(rows) == 1 else 'them'}", on_click=leave_out, type="primary")
-            st.button("Clear", on_click=lambda: work.adjust(marked=()), type="tertiary")
-        st.html(plain_table(["Row", *names, "Fitted", "Leverage", "Cook's distance"], lines))
+            st.button("Clear", on_click=lambda: work.change_view(marked=()), type="tertiary")
+        st.html(html_table(["Row", *names, "Fitted", "Leverage", "Cook's distance"], lines))

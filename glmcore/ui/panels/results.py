@@ -7,9 +7,9 @@ import streamlit as st
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components import drag_preview
 from glmcore.ui.panels.coefficients import coefficient_panel, effects_of
-from glmcore.ui.panels.groups import GroupsPanel
+from glmcore.ui.panels.groups import VariancePanel
 from glmcore.ui.panels.what_if import curve_and_what_if
-from glmcore.ui.server.rerun_scheduler import hurry, if_quick, paced
+from glmcore.ui.server.rerun_scheduler import flush_messages, if_quick, scheduled_rerun
 from glmcore.ui.session.workspace import Workspace
 
 HEIGHT, LEAST_FOR_COEFFICIENTS = 320, 230
@@ -17,25 +17,25 @@ MANY_ROWS = 100_000
 
 
 @st.fragment
-@paced()
+@scheduled_rerun()
 @guarded
 def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
-    """Slow intervals do not hold the table up. What adds them to it is put in `later`."""
+    """Draw the coefficient table beside the fitted curve. What adds any slow intervals is put in `later`."""
     if (settled := work.result) is None:
         st.rerun()
     preview, answered = drag_preview.preview(work)
-    result, ghost = (settled, work.ghost) if preview is None else (preview, settled)
+    result, previous = (settled, work.previous_fit) if preview is None else (preview, settled)
     left, right = st.columns([1, 1.13], gap="medium")
     is_early = result.model.errors.has_profile and if_quick(lambda: effects_of(result, work.view)) is None
     place = left.empty() if is_early else left  # an empty place can blink before it is filled
-    groups = GroupsPanel(work, result) if result.model.is_mixed else None
-    room = max(HEIGHT - groups.height, LEAST_FOR_COEFFICIENTS) if groups else HEIGHT
+    groups = VariancePanel(work, result) if result.model.is_mixed else None
+    table_height = max(HEIGHT - groups.height, LEAST_FOR_COEFFICIENTS) if groups else HEIGHT
 
     def draw(is_early: bool = False) -> None:
         if not is_early:
             effects_of(result, work.view)  # before the early table is taken down
         with place:
-            coefficient_panel(result, ghost, work.view, room, is_early)
+            coefficient_panel(result, previous, work.view, table_height, is_early)
 
     is_large = result.model.n >= MANY_ROWS
     draw(is_early)
@@ -46,9 +46,9 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
             groups.draw()
         later.append(groups.add_intervals)
     if is_large or is_early:
-        hurry()
+        flush_messages()
     if is_large:
         result.start_checks()
     with right:
         curve_and_what_if(work, HEIGHT, preview)
-    drag_preview.listen(work, answered)
+    drag_preview.listen_for_drags(work, answered)

@@ -22,12 +22,12 @@ from glmcore.ui.session.workspace import Workspace
 MOST_STEPS = 12
 
 
-def words_panel(work: Workspace, result: Result) -> None:
+def sentences_panel(work: Workspace, result: Result) -> None:
     model, view = result.model, work.view
     # A variance on its boundary is told beside the variances, with its button.
     at_boundary = boundaries(model.random_effects.terms, model.random_effects.effects) if model.is_mixed else []
-    told = [each.sentence for each in at_boundary]
-    blocks = [tag("p", note) for note in model.notes if note not in told]
+    shown_elsewhere = [each.sentence for each in at_boundary]
+    blocks = [tag("p", note) for note in model.notes if note not in shown_elsewhere]
     if model.family.two_part and result.inputs.predictors:
         overall = overall_sentences(model, average_effects(result, view.level, dict(view.steps)), view.level)
         blocks += [tag("h3", "Overall"), tag("ul", *(tag("li", line) for line in overall))]
@@ -50,6 +50,7 @@ def words_panel(work: Workspace, result: Result) -> None:
 
 
 def _step_control(work: Workspace, result: Result, variable: Node, name: str) -> None:
+    """Draw the box that sets the change in a predictor for which its effect is stated."""
     usual, logged = default_step(variable, result.columns[name]), is_logged(variable)
     value = work.view.steps.get(variable, usual)
 

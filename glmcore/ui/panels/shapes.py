@@ -1,4 +1,4 @@
-"""What only some models have to show: their smooths, or the profile of their power."""
+"""The tabs that only some models have: their smooths, or the profile of Tweedie's power."""
 
 import math
 
@@ -23,14 +23,14 @@ from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 
-def _straightened(part: Formula) -> Formula:
-    """A curve for each level becomes a slope for each."""
+def _with_smooths_as_lines(part: Formula) -> Formula:
+    """The formula with a straight line for each smooth. A curve for each level becomes a slope for each."""
     lines = {node: tuple(filter(None, (smooth.x, smooth.by))) for node, smooth in part.smooths.items()}
     return editing.with_terms(part, (lines.get(term[0], term) for term in part.terms))
 
 
-def _slope(straight: Model, smooth: Smooth) -> float:
-    """Of the line in a smooth's place. NaN where no one coefficient gives it."""
+def _linear_slope(straight: Model, smooth: Smooth) -> float:
+    """The slope of the line in a smooth's place. NaN where no one coefficient gives it."""
     term, part = smooth.fit.design.formula.all_smooths[smooth.node], straight.parts[smooth.part]
     pairs = zip(straight.coefficients[part.columns], straight.fit.estimates[part.columns], strict=True)
     slopes = [(c, estimate) for c, estimate in pairs if term.x in c.term]
@@ -40,7 +40,7 @@ def _slope(straight: Model, smooth: Smooth) -> float:
 
 
 def smooths_panel(work: Workspace, result: Result) -> None:
-    model, lines = result.model, result.model.design.formula.with_each_part(_straightened)
+    model, lines = result.model, result.model.design.formula.with_each_part(_with_smooths_as_lines)
     spread = editing.write_dispersion(lines.dispersion)
     straight = result.kept(
         "straight",
@@ -54,7 +54,7 @@ def smooths_panel(work: Workspace, result: Result) -> None:
         st.html(tag("p", f"{title} {fixed(ours)} with smooths, and {fixed(theirs)} with straight lines{verdict}"))
     with st.container(horizontal=True, key="plot-grid"):
         for i, smooth in enumerate(model.smooths):
-            slope = _slope(straight, smooth)
+            slope = _linear_slope(straight, smooth)
             centre = float(np.mean(np.asarray(values := model.frame.column(smooth.column))))
             draw(along(smooth_plot(smooth, work.view.level, slope, centre), values), 260, f"smooth-{i}")
     if result.spec.smoothness:

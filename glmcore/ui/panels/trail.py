@@ -14,7 +14,7 @@ from glmcore.models.model import ModelSpec
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import draw, select_one
-from glmcore.ui.session.history import Moment
+from glmcore.ui.session.history import HistoryState
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -23,23 +23,24 @@ FIRST, BY_HAND = "The first model", "Your own changes"
 
 
 def stops_of(work: Workspace) -> list[TrailStep]:
-    """From the model before the first remedy to the present one. Empty if no remedy led here."""
+    """The models from before the first remedy to the present one. Empty if no remedy led here."""
     stops: list[TrailStep] = []
     present = _spec_at(work, work.history.present)
     for edit in work.history.done if present else ():
         before, after = _spec_at(work, edit.before), _spec_at(work, edit.after)
         if edit.remedy and before and after:
-            stops += _reaching(stops, before)
+            stops += _step_to_reach(stops, before)
             stops.append(TrailStep(edit.remedy, after))
-    return stops + _reaching(stops, present) if stops and present else []
+    return stops + _step_to_reach(stops, present) if stops and present else []
 
 
-def _reaching(stops: list[TrailStep], spec: ModelSpec) -> list[TrailStep]:
+def _step_to_reach(stops: list[TrailStep], spec: ModelSpec) -> list[TrailStep]:
+    """The step that takes the trail to a spec that no remedy made, or none if it is there already."""
     return [] if stops and stops[-1].spec == spec else [TrailStep(BY_HAND if stops else FIRST, spec, suggested=False)]
 
 
-def _spec_at(work: Workspace, moment: Moment) -> ModelSpec | None:
-    """None unless it is a model of the present response, on the present table."""
+def _spec_at(work: Workspace, moment: HistoryState) -> ModelSpec | None:
+    """The spec at a point in the history, if it was a model of the present response on the present table."""
     then, now, source, formula = moment.seen, work.analysis, work.source, work.formula
     if not (then and then.model and now and now.model and source and formula):
         return None
@@ -49,15 +50,15 @@ def _spec_at(work: Workspace, moment: Moment) -> ModelSpec | None:
     return then.model.spec if earlier and names_in(earlier.response) == names_in(formula.response) else None
 
 
-def trail_of(work: Workspace, result: Result, stops: Sequence[TrailStep]) -> Trail:
-    """Only the small tables are kept, so that a long trail holds no fits in memory."""
+def build_trail(work: Workspace, result: Result, stops: Sequence[TrailStep]) -> Trail:
+    """The trail of effects under each model. Only the small tables are cached, so that it holds no fits in memory."""
     source, level = work.source, work.view.level
     assert source is not None
     known: dict[object, pd.DataFrame] = work.fits.get("trail", {})
     effects = {}
     for spec in dict.fromkeys(stop.spec for stop in stops):
         if (key := (source.key, spec, level)) not in known:
-            at_hand = next((each for each in (result, work.ghost) if each and each.spec == spec), None)
+            at_hand = next((each for each in (result, work.previous_fit) if each and each.spec == spec), None)
             model = (at_hand or source.fit(spec)).model
             known = known | {key: effects_of(model, level, followed_columns(model)[0])}
         effects[spec] = known[key]
@@ -66,21 +67,21 @@ def trail_of(work: Workspace, result: Result, stops: Sequence[TrailStep]) -> Tra
 
 
 def trail_panel(work: Workspace, result: Result) -> None:
-    trail = trail_of(work, result, stops_of(work))
+    trail = build_trail(work, result, stops_of(work))
     left, right = st.columns([1, 1.3], gap="large")
     with left:
         steps = (tag("li", stop.label) for stop in trail.stops)
-        outcome = [tag("p", tag("b", "From first to last, "), f"{told}.") for told in [trail.conclusions()] if told]
+        outcome = [tag("p", tag("b", "From first to last, "), f"{text}.") for text in [trail.conclusions()] if text]
         st.html(tag("div.prose", tag("ol", *steps), *outcome, tag("p.quiet.small", trail.caution())))
     if not trail.by_effect:
         return
     with right:
-        _one_effect(trail, work.view.level)
+        _effect_along_trail(trail, work.view.level)
     title = f"Average effects under each model, with {percent(work.view.level)} intervals"
     show_table(title, trail.header(), trail.rows(), trail.table, words={1}, notes=trail.notes(), headed=True)
 
 
-def _one_effect(trail: Trail, level: float) -> None:
+def _effect_along_trail(trail: Trail, level: float) -> None:
     labels = list(trail.by_effect)
     usual = next((label for label in labels if trail.fates[label] not in ("holds", "never clear")), labels[0])
     label = select_one("Effect", f"trail-effect-{labels.index(usual)}", labels, usual, width=300)

@@ -18,8 +18,8 @@ from glmcore.tables.classification import Ranking
 from glmcore.ui.components.escaping import markdown, tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import NOTHING, draw, fold, pick_one
-from glmcore.ui.panels.new_rows import second_file
-from glmcore.ui.server.rerun_scheduler import hurry
+from glmcore.ui.panels.new_rows import new_rows_file
+from glmcore.ui.server.rerun_scheduler import flush_messages
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace
 from glmcore.validation import summaries
@@ -44,24 +44,24 @@ def validation_panel(work: Workspace, result: Result) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         pills = partial(st.pills, format_func=WAYS.__getitem__, required=True, label_visibility="collapsed")
         way = pick_one("Score it by", f"validate-by-{usual.method}", ways, str(usual.method), pills)
-        scheme = _scheme(work, result, way, usual)
+        scheme = _choose_scheme(work, result, way, usual)
     if way == SECOND_FILE:
         with st.columns([1.2, 1])[0]:
             used = (*model.design.formula.names, model.spec.weights)
-            if (file := second_file(work, [name for name in used if name and name in model.table])) is None:
+            if (file := new_rows_file(work, [name for name in used if name and name in model.table])) is None:
                 return
     elif model.n > MOST_ROWS_UNASKED and not st.toggle("Refit and validate, which takes a while", key="validate-large"):
         return
-    found = _validated(work, result, file, scheme)
+    found = _run_validation(work, result, file, scheme)
     st.html(tag("p.conclusion", verdict_sentence(found)))
     left, right = st.columns([1.25, 1], gap="large")
     with left:
-        _measures(found)
+        _measures_table(found)
     if "auc" in found.table.index:
-        _events(result, work.fits["validation"][2], right)
+        _classification_results(result, work.fits["validation"][2], right)
     elif model.categories:
         with right:
-            _categories(found, model.categories)
+            _category_confusion(found, model.categories)
     else:
         is_rate = found.forecasts.exposures is not None
         title = mean_title(model) + " per unit of exposure" * is_rate
@@ -70,13 +70,13 @@ def validation_panel(work: Workspace, result: Result) -> None:
             draw(chart, HEIGHT + 30, "lift")
 
 
-def _scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> Scheme:
-    """The options stay in `work`, since a closed fold's widgets forget theirs."""
+def _choose_scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> Scheme:
+    """Draw the options of validation, and return the scheme. They stay in `work`, as a closed fold forgets them."""
     columns = result.columns.among(result.columns.names[:MOST_COLUMNS])
     response = names_in(result.model.design.formula.response)
     groups = [c.name for c in columns if c.varies and (c.is_text or c.is_whole) and c.name not in response]
     periods = [c.name for c in columns if c.varies and (c.is_ordered or not c.is_text)]
-    chosen = work.validating
+    chosen = work.validation_scheme
     scheme = replace(
         chosen,
         method=None if way == SECOND_FILE else way,
@@ -89,7 +89,7 @@ def _scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> Scheme:
         present = next(name for name, value in values.items() if value == getattr(scheme, field))
 
         def apply() -> None:
-            work.validating = replace(work.validating, **{field: values[st.session_state[key]]})  # type: ignore[arg-type]
+            work.validation_scheme = replace(work.validation_scheme, **{field: values[st.session_state[key]]})  # type: ignore[arg-type]
 
         st.session_state[key] = present
         st.selectbox(label, names, key=key, on_change=apply, format_func=lambda n: n.removeprefix(NOTHING), width=280)
@@ -107,26 +107,26 @@ def _scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> Scheme:
     return scheme
 
 
-def _validated(work: Workspace, result: Result, file: Source | None, scheme: Scheme) -> Validation:
-    """Kept with the visitor and not with the result, which visitors share."""
+def _run_validation(work: Workspace, result: Result, file: Source | None, scheme: Scheme) -> Validation:
+    """Validate the model under a progress bar. The outcome is cached with the visitor, as visitors share results."""
     key = result.identity, file and file.key, scheme, work.view.level
-    place, told = st.empty(), [0.0]
+    place, last_shown = st.empty(), [0.0]
     if work.fits.get("validation", [None])[0] != key:
 
         def progress(share: float) -> None:
-            if share - told[0] >= 0.05:
-                told[0] = share
+            if share - last_shown[0] >= 0.05:
+                last_shown[0] = share
                 place.progress(share, "Refitting…")
 
         if result.model.n > MOST_ROWS_UNASKED:
-            hurry()
+            flush_messages()
         found = validation(result.model, None if file is None else file.table, scheme, work.view.level, progress)
         work.fits["validation"] = key, found, summaries.ranking(found.forecasts) if "auc" in found.table.index else None
         place.empty()
     return work.fits["validation"][1]
 
 
-def _measures(found: Validation) -> None:
+def _measures_table(found: Validation) -> None:
     rows = []
     for name, (apparent, estimate, low, high) in found.table.iterrows():
         (title, hint), write = MEASURES[str(name)], partial(figure, str(name))
@@ -137,7 +137,8 @@ def _measures(found: Validation) -> None:
     show_table("Validation", header, rows, found.table, {4}, notes, verdict_sentence(found))
 
 
-def _events(result: Result, ranking: Ranking, beside: DeltaGenerator) -> None:
+def _classification_results(result: Result, ranking: Ranking, beside: DeltaGenerator) -> None:
+    """Draw a binary model's threshold slider and confusion table, and its calibration, ROC and net benefit curves."""
     rate = ranking.events.sum() / (ranking.events.sum() + ranking.others.sum())
     step, top = (0.01, 0.99) if ranking.probabilities[0] > 0.2 else (0.001, 0.2)
     with beside:
@@ -156,7 +157,7 @@ def _events(result: Result, ranking: Ranking, beside: DeltaGenerator) -> None:
             f"Net benefit is {fixed(model)} true positives for each 100 cases, against {fixed(everyone)} "
             "for treating all and 0 for treating none."
         )
-        _confusion(f"Classification at {short(threshold)}", table, [f"{capital(', '.join(rates))}. {worth}"])
+        _confusion_table(f"Classification at {short(threshold)}", table, [f"{capital(', '.join(rates))}. {worth}"])
     with st.container(horizontal=True, key="plot-grid"):
         draw(binary.calibration(ranking), HEIGHT, "calibration")
         if ranking.events.any() and ranking.others.any():
@@ -164,13 +165,13 @@ def _events(result: Result, ranking: Ranking, beside: DeltaGenerator) -> None:
             draw(benefit_curve(ranking, threshold), HEIGHT, "benefit")
 
 
-def _categories(found: Validation, categories: tuple[str, ...]) -> None:
+def _category_confusion(found: Validation, categories: tuple[str, ...]) -> None:
     table = summaries.confusion(found.forecasts, categories)
     commonest = table.sum() / table.to_numpy().sum()
-    told = f"Always saying {commonest.idxmax()} would be right for {figure('accuracy', commonest.max())}."
-    _confusion("Likeliest category against the observed one", table, [told])
+    baseline = f"Always saying {commonest.idxmax()} would be right for {figure('accuracy', commonest.max())}."
+    _confusion_table("Likeliest category against the observed one", table, [baseline])
 
 
-def _confusion(title: str, table: pd.DataFrame, notes: list[str]) -> None:
+def _confusion_table(title: str, table: pd.DataFrame, notes: list[str]) -> None:
     rows = [[f"Predicted {name}", *(fixed(count, 0) for count in counts)] for name, *counts in table.itertuples()]
     show_table(title, ["", *(f"Was {name}" for name in table.columns)], rows, table, notes=notes)

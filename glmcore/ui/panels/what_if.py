@@ -19,21 +19,22 @@ from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.escaping import markdown, tag
 from glmcore.ui.components.widgets import choice, column_key, control, draw, fold, live_slider
 from glmcore.ui.controls.history import undo_buttons_are_stale
-from glmcore.ui.controls.prediction_group import seen_from, whose_control
+from glmcore.ui.controls.prediction_group import model_for_group, prediction_group_control
 from glmcore.ui.controls.sliders import MOST_DATES, log_stops, rounded_ends
-from glmcore.ui.server.rerun_scheduler import paced
+from glmcore.ui.server.rerun_scheduler import scheduled_rerun
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
-SLIDER_HEIGHT, LEVEL_HEIGHT, ROOM = 46, 64, 140
+SLIDER_HEIGHT, LEVEL_HEIGHT, CONTROLS_HEIGHT = 46, 64, 140
 MOST_CONTROLS = 40
 _heading_row = partial(st.container, horizontal=True, vertical_alignment="center", horizontal_alignment="distribute")
 
 
 @st.fragment
-@paced()
+@scheduled_rerun()
 @guarded
 def curve_and_what_if(work: Workspace, height: int, preview: Result | None = None) -> None:
+    """Draw the fitted curve beside the what-if controls, of the `preview` fit while a slider is dragged."""
     if (result := preview or work.result) is None or undo_buttons_are_stale(work):
         st.rerun()
     inputs, view = result.inputs, work.view
@@ -47,35 +48,36 @@ def curve_and_what_if(work: Workspace, height: int, preview: Result | None = Non
         if work.model_page.picture is not None:
             work.model_page.picture(height)
         else:
-            _curve(work, result, scenario, shown, height)
+            _fitted_curve(work, result, scenario, shown, height)
     with right, st.container(gap=None, key="what-if"):
-        _what_if(work, result, scenario, shown.column, height)
+        _what_if_panel(work, result, scenario, shown.column, height)
 
 
-def _curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView, height: int) -> None:
+def _fitted_curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView, height: int) -> None:
     inputs = result.inputs
     with _heading_row(key="curve-head"):
         means = tag("span.quiet", " and binned means" * shows_means(result.model, shown))
         st.html(tag("h2", "Fitted curve", means), width="content")
         fold(st.popover, "Change", "curve", partial(_curve_controls, work, result, shown))
-    earlier = work.ghost if result is work.shown else work.shown
-    ghost = None if earlier is None else (seen_from(earlier, work.view.whose), earlier.inputs)
+    earlier = work.previous_fit if result is work.shown else work.shown
+    previous = None if earlier is None else (model_for_group(earlier, work.view.whose), earlier.inputs)
     try:
-        draw(curve(seen_from(result, work.view.whose), inputs, scenario, shown, ghost), height - 28, "curve")
+        draw(curve(model_for_group(result, work.view.whose), inputs, scenario, shown, previous), height - 28, "curve")
     except InputError as error:
         st.info(markdown(error))
 
 
-def _what_if(work: Workspace, result: Result, scenario: Scenario, first: str, height: int) -> None:
+def _what_if_panel(work: Workspace, result: Result, scenario: Scenario, first: str, height: int) -> None:
+    """Draw a control for each predictor's value, and the prediction at those values."""
     inputs = result.inputs
     names = sorted(scenario, key=lambda name: (name != first, bool(inputs.levels(name))))[:MOST_CONTROLS]
     sizes = [LEVEL_HEIGHT if inputs.levels(name) else SLIDER_HEIGHT for name in names]
     controls = [partial(_what_if_control, work, inputs, name, scenario[name]) for name in names]
     if result.model.is_mixed:
         sizes.insert(1, LEVEL_HEIGHT)
-        controls.insert(1, partial(whose_control, work, result))
+        controls.insert(1, partial(prediction_group_control, work, result))
     heights = list(accumulate(sizes))
-    in_sight = sum(total <= ROOM for total in heights)
+    in_sight = sum(total <= CONTROLS_HEIGHT for total in heights)
     used = heights[in_sight - 1]
     with _heading_row(key="what-if-head"):
         st.html(tag("h2", "What if"), width="content")
@@ -83,22 +85,23 @@ def _what_if(work: Workspace, result: Result, scenario: Scenario, first: str, he
             fold(st.popover, f"{len(controls) - in_sight} more", "what-if", *controls[in_sight:])
     for draw_control in controls[:in_sight]:
         draw_control()
-    _prediction(result, scenario, work.view, height - 92 - used)
+    _draw_prediction(result, scenario, work.view, height - 92 - used)
 
 
 def curve_view(result: Result, view: View) -> CurveView:
+    """The settings of the fitted curve: its predictor, grouping, scale and level."""
     return CurveView.of(result.model, result.inputs, view.column, view.group, view.scale, view.level)
 
 
 def _curve_controls(work: Workspace, result: Result, shown: CurveView) -> None:
-    names = result.inputs.predictors
-    choice("Along", "curve-column", shown.column, names, lambda name: work.adjust(column=name))
+    names, change = result.inputs.predictors, work.change_view
+    choice("Along", "curve-column", shown.column, names, lambda name: change(column=name))
     if not result.model.categories:
         label, others = "One curve for each", [name for name in names if name != shown.column]
-        choice(label, "curve-group", shown.group, others, lambda by: work.adjust(group=by or ""), none="No grouping")
+        choice(label, "curve-group", shown.group, others, lambda name: change(group=name or ""), none="No grouping")
     if len(result.model.parts) == 1:
         options = {"options": ["response", "link"], "format_func": str.capitalize, "required": True}
-        control(st.segmented_control, "Scale", "curve-scale", shown.scale, lambda s: work.adjust(scale=s), **options)
+        control(st.segmented_control, "Scale", "curve-scale", shown.scale, lambda scale: change(scale=scale), **options)
     st.caption("Other predictors stand at their what-if values. The dashed line is the previous fit.")
 
 
@@ -110,12 +113,12 @@ def _what_if_control(work: Workspace, inputs: Inputs, name: str, value: float | 
     if levels := inputs.levels(name):
         choice(name, column_key("if-level", name), value, levels, remember)
     elif column.varies:
-        live_slider(name, column_key("if", name), float(value), _stops(column), remember, column.calendar)
+        live_slider(name, column_key("if", name), float(value), _slider_stops(column), remember, column.calendar)
 
 
 @lru_cache(64)
-def _stops(column: Column) -> list[float]:
-    """A little beyond the data, so that extrapolation can be tried, but never across zero."""
+def _slider_stops(column: Column) -> list[float]:
+    """A what-if slider's values: a little beyond the data, to try extrapolation, but never across zero."""
     if column.is_stretched:
         return log_stops(column.low / 2, column.high * 2)
     beyond = (column.high - column.low) / 5
@@ -128,8 +131,8 @@ def _stops(column: Column) -> list[float]:
     return [stop for stop in stops if stop > 0 or column.low <= 0]
 
 
-def _prediction(result: Result, scenario: Scenario, view: View, height: int) -> None:
-    model, row, level = seen_from(result, view.whose), result.inputs.rows(scenario), view.level
+def _draw_prediction(result: Result, scenario: Scenario, view: View, height: int) -> None:
+    model, row, level = model_for_group(result, view.whose), result.inputs.rows(scenario), view.level
     try:
         predicted = predict(model, row, level, back_transform=True)
     except InputError as error:

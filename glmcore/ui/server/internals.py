@@ -45,6 +45,7 @@ def protect_visitors() -> None:
 
 
 def _file_id(data: bytes, mimetype: str, filename: str | None = None) -> str:
+    """A download's id: a keyed hash of all its bytes, which no visitor can guess."""
     digest = hmac.new(_KEY, repr((mimetype, filename)).encode(), "sha256")
     digest.update(data)
     return digest.hexdigest()
@@ -52,7 +53,7 @@ def _file_id(data: bytes, mimetype: str, filename: str | None = None) -> str:
 
 @cache
 def visitors_are_protected() -> bool:
-    """By the effect of each change, as an assignment to a name that has moved would fail in silence."""
+    """Whether both changes of `protect_visitors` work. Assigning to a name that has moved would fail in silence."""
     with suppress(Exception), ThreadPoolExecutor(1) as pool:  # this thread may have an event loop already
         return _downloads_stay_apart() and pool.submit(asyncio.run, _uploads_stay_in_memory()).result()
     return False
@@ -74,29 +75,27 @@ async def _uploads_stay_in_memory() -> bool:
         return spooled.name is None  # it has a name or a descriptor only once it is on disk
 
 
-def surround_reruns(around: Callable[[Callable[[], Any]], Any]) -> None:
-    """`around` is given each rerun to call, with its widgets' callbacks, whether of a page or of a fragment."""
+def wrap_reruns(around: Callable[[Callable[[], Any]], Any]) -> None:
+    """Make Streamlit hand each rerun of a page or fragment, with its widgets' callbacks, to `around` to call."""
     run = script_runner.exec_func_with_error_handling
     script_runner.exec_func_with_error_handling = lambda func, ctx: run(partial(around, func), ctx)
 
 
-def surround_downloads(
-    around: Callable[[Callable[[], Any]], Any], excuse: Callable[[BaseException], str | None]
-) -> None:
-    """`excuse` gives the words for a failure, which Streamlit would only say has happened."""
+def wrap_downloads(around: Callable[[Callable[[], Any]], Any], explain: Callable[[BaseException], str | None]) -> None:
+    """Make Streamlit build each download inside `around`, and show `explain`'s message if that fails."""
     make, handle = MediaFileManager.execute_deferred, DeferredFileHandler.handle
-    said: ContextVar[list[str | None]] = ContextVar("said")
+    messages: ContextVar[list[str | None]] = ContextVar("said")
 
     def execute_deferred(self: MediaFileManager, file_id: str) -> str:
         try:
             return around(partial(make, self, file_id))
         except Exception as error:
-            said.get([]).append(excuse(error.__cause__ or error))
+            messages.get([]).append(explain(error.__cause__ or error))
             raise
 
     async def handled(self: DeferredFileHandler, request: Any, session_id: str) -> Any:
         words: list[str | None] = []
-        said.set(words)
+        messages.set(words)
         response = await handle(self, request, session_id)
         if words and words[0]:
             response.error_msg = words[0]
@@ -105,12 +104,12 @@ def surround_downloads(
     MediaFileManager.execute_deferred, DeferredFileHandler.handle = execute_deferred, handled  # type: ignore[method-assign]
 
 
-def allow_uploads(megabytes: int) -> None:
+def set_upload_limit(megabytes: int) -> None:
     config.set_option("server.maxUploadSize", megabytes)
 
 
 def meter_uploads(has_room: Callable[[int], bool]) -> None:
-    """The rest of a file for which there is no room is thrown away as it comes, and it arrives as NO_ROOM."""
+    """Check for memory as each upload comes in. A file without room is thrown away, and arrives as NO_ROOM."""
     parse, keep = MultiPartParser.parse, MultiPartParser.on_part_data
 
     async def metered(self: Any) -> FormData:
@@ -136,19 +135,19 @@ def meter_uploads(has_room: Callable[[int], bool]) -> None:
 
 
 def discard_downloads() -> None:
-    """Those that were here at the last call. Streamlit makes one only when some visitor reruns a page."""
+    """Free the downloads that were already unused at the last call. Streamlit does so only when a page reruns."""
     with suppress(Exception):
         runtime.get_instance().media_file_mgr.remove_orphaned_files()
 
 
 def forget_upload(file_id: str) -> None:
-    """Streamlit would hold the bytes until the session ends."""
+    """Free an upload's bytes, which Streamlit would hold until the session ends."""
     if (context := get_script_run_ctx()) and (remove := getattr(context.uploaded_file_mgr, "remove_file", None)):
         remove(context.session_id, file_id)
 
 
 def is_server() -> bool:
-    """AppTest runs the app in somebody else's process, with a stand-in for the server."""
+    """Whether this is a real server. AppTest runs the app in somebody else's process, with a stand-in."""
     return runtime.exists() and type(runtime.get_instance()) is runtime.Runtime
 
 
@@ -165,7 +164,7 @@ def is_connected(session: str) -> bool:
 
 
 def close_session(session: str) -> None:
-    """Streamlit would keep a departed visitor's widgets, and every table that they refer to."""
+    """Close a disconnected session, as Streamlit would keep its widgets and every table that they refer to."""
 
     async def close() -> None:
         if not is_connected(session):
@@ -176,18 +175,18 @@ def close_session(session: str) -> None:
         asyncio.run_coroutine_threadsafe(close(), loop).result(timeout=5)
 
 
-def sender() -> Sender | None:
-    """What takes this rerun's elements to the browser."""
+def message_sender() -> Sender | None:
+    """The function that takes this rerun's elements to the browser."""
     return getattr(get_script_run_ctx(), "_enqueue", None)
 
 
-def send_through(send: Sender) -> None:
+def set_message_sender(send: Sender) -> None:
     if context := get_script_run_ctx():
         context._enqueue = send
 
 
 def stop_if_outdated() -> None:
-    """Streamlit would finish a fragment although its slider has moved again."""
+    """Stop this rerun if a newer one waits. Streamlit would finish a fragment although its slider has moved again."""
     context: Any = get_script_run_ctx(suppress_warning=True)
     if context is None:
         return

@@ -1,4 +1,4 @@
-"""Who gives way when a hosted server runs short of memory."""
+"""Free cached fits and tables when a hosted server runs short of memory."""
 
 import time
 import weakref
@@ -21,19 +21,20 @@ def budget() -> Budget:
     return Budget(memory_budget() * MB, _release)
 
 
-def job() -> AbstractContextManager[None]:
-    """Around everything that a visitor can set going."""
+def budgeted_job() -> AbstractContextManager[None]:
+    """A context that counts its memory against a hosted server's budget. It goes around all that a visitor starts."""
     return budget().job() if CAN_MEASURE and not is_local() and internals.is_server() else nullcontext()
 
 
-def working_on(work: Workspace) -> None:
+def register_workspace(work: Workspace) -> None:
+    """Record that the present job works on this workspace, so that the fits it uses are spared."""
     if (present := present_job()) is not None:
         _WORK_OF[present] = weakref.ref(work)
 
 
 def _release(shortage: int) -> Iterator[None]:
-    """Only what can be worked out again, so that no computation costs anyone their work."""
-    works = store.every_work()
+    """Free what can be worked out again, the largest and stalest first, yielding whenever enough may have gone."""
+    works = store.all_workspaces()
     shown = {work.shown.identity for work in works if work.shown and work.shown.size < SMALL_FIT}
     spared = shown | {identity for each, identity in LATEST_FITS.copy().items() if each.threads}
     now, freed = time.monotonic(), 0
@@ -50,5 +51,5 @@ def _release(shortage: int) -> Iterator[None]:
         work.drop_spare_tables()
         if work not in busy and work.is_large:
             work.fits = {}
-    store.rest_idle_tables()
+    store.release_large_idle_work()
     yield

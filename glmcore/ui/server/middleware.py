@@ -9,7 +9,7 @@ import streamlit as st
 from glmcore.export.pictures import drawn_apart
 from glmcore.limits import HOSTED
 from glmcore.support.memory import MB, claim
-from glmcore.ui.app.error_boundary import excuse, guarded
+from glmcore.ui.app.error_boundary import guarded, visitor_message
 from glmcore.ui.components.escaping import markdown
 from glmcore.ui.server import internals, memory_eviction
 from glmcore.ui.session.table_cache import is_local, limits
@@ -20,25 +20,26 @@ BYTES_PER_RERUN = 300_000  # a new visitor's session, or a page's elements
 
 
 @cache
-def take_charge() -> None:
-    internals.surround_reruns(guarded(_rerun))
-    internals.surround_downloads(_download, excuse)
+def install() -> None:
+    """Wrap Streamlit's reruns, downloads and uploads in the memory budget, once in a process."""
+    internals.wrap_reruns(guarded(_budgeted_rerun))
+    internals.wrap_downloads(_budgeted_download, visitor_message)
     if not is_local():
-        internals.meter_uploads(_has_room)
+        internals.meter_uploads(_has_memory_for)
         if limits().file_bytes > HOSTED.file_bytes:
-            internals.allow_uploads(limits().file_bytes // MB)
+            internals.set_upload_limit(limits().file_bytes // MB)
 
 
-def _rerun(run: Callable[[], None]) -> None:
-    """A callback that is refused ends its rerun before anything is drawn, so another one draws the page."""
+def _budgeted_rerun(run: Callable[[], None]) -> None:
+    """Run one rerun under the budget. A refused callback ends it with nothing drawn, so another draws the page."""
     refusal = st.session_state.pop("refusal", None)
     try:
-        with memory_eviction.job():
+        with memory_eviction.budgeted_job():
             claim(BYTES_PER_RERUN)
-            memory_eviction.working_on(workspace())
+            memory_eviction.register_workspace(workspace())
             run()
     except Exception as error:
-        if refusal or (words := excuse(error)) is None:
+        if refusal or (words := visitor_message(error)) is None:
             raise
         st.session_state["refusal"] = words
         st.rerun()
@@ -46,16 +47,16 @@ def _rerun(run: Callable[[], None]) -> None:
         st.toast(markdown(refusal), duration="infinite")
 
 
-def _download(make: Callable[[], T]) -> T:
+def _budgeted_download(make: Callable[[], T]) -> T:
     if is_local():
         return make()
-    with memory_eviction.job(), drawn_apart():
+    with memory_eviction.budgeted_job(), drawn_apart():
         return make()
 
 
-def _has_room(size: int) -> bool:
+def _has_memory_for(size: int) -> bool:
     try:
-        with memory_eviction.job():
+        with memory_eviction.budgeted_job():
             claim(size)
     except MemoryError:
         return False

@@ -14,7 +14,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 @cache
 def tune_process(local: bool) -> None:
-    """Once in a process. It works best before any thread has started."""
+    """Set the numbers of threads and the allocator, once in a process, and best before any thread has started."""
     # Idle BLAS threads spin, on cores that the checks, the browser and other visitors need.
     threadpool_limits(max(usable_cores() // 2, 1), "blas")
     pa.set_cpu_count(usable_cores())

@@ -15,9 +15,9 @@ PATIENCE = 0.15  # seconds; a rerun that takes longer is a heavy one
 
 
 class Turns:
-    """Quick reruns go one at a time, as many threads that fight over the interpreter do less work than one.
+    """A queue that runs quick reruns one at a time. A heavy one carries on beside those that follow it.
 
-    A heavy one carries on beside those that follow it.
+    Many threads that fight over the interpreter do less work than one.
     """
 
     def __init__(self) -> None:
@@ -34,6 +34,7 @@ class Turns:
 
     @contextmanager
     def take(self) -> Iterator[None]:
+        """Wait until the rerun ahead has ended or proved heavy, and then hold the turn."""
         if self._holder == get_ident() and not self._over.is_set():
             yield
             return
@@ -49,21 +50,21 @@ class Turns:
             over.set()
 
 
-turns = Turns()
-turn = turns.take
+rerun_queue = Turns()
+take_turn = rerun_queue.take
 
 
 @contextmanager
-def paced() -> Iterator[None]:
-    """For a part of a page that fits a model."""
-    with turn():
+def scheduled_rerun() -> Iterator[None]:
+    """A context for drawing that fits a model: it waits its turn, batches its elements, and stops if outdated."""
+    with take_turn():
         deadline = time.monotonic() + PATIENCE
-        with _sent_together(), interruptible(lambda: _give_way(deadline)):
+        with _batched_messages(), interruptible(lambda: _stop_if_slow_and_outdated(deadline)):
             yield
 
 
 class _Batch:
-    """The browser lays the page out again for every few elements that arrive, so each waits a little for the next."""
+    """Holds elements briefly and sends them together, as the browser lays the page out again for every few."""
 
     def __init__(self, send: Callable[[Any], None]) -> None:
         self.send, self._lock = send, Lock()
@@ -87,20 +88,20 @@ class _Batch:
 
 
 @contextmanager
-def _sent_together() -> Iterator[None]:
-    if isinstance(send := internals.sender(), _Batch) or send is None:
+def _batched_messages() -> Iterator[None]:
+    if isinstance(send := internals.message_sender(), _Batch) or send is None:
         yield
         return
-    internals.send_through(batch := _Batch(send))
+    internals.set_message_sender(batch := _Batch(send))
     try:
         yield
     finally:
-        internals.send_through(send)
+        internals.set_message_sender(send)
         batch.release()
 
 
 def if_quick(work: Callable[[], T]) -> T | None:
-    """None if it would keep the visitor waiting."""
+    """The result of `work`, or None if it takes long enough to keep the visitor waiting."""
     deadline = time.monotonic() + PATIENCE
 
     def give_up() -> None:
@@ -112,12 +113,12 @@ def if_quick(work: Callable[[], T]) -> T | None:
     return None
 
 
-def hurry() -> None:
+def flush_messages() -> None:
     """Send what is drawn so far, ahead of work that is known to be slow."""
-    if isinstance(batch := internals.sender(), _Batch):
+    if isinstance(batch := internals.message_sender(), _Batch):
         batch.release()
 
 
-def _give_way(deadline: float) -> None:
+def _stop_if_slow_and_outdated(deadline: float) -> None:
     if time.monotonic() >= deadline:
         internals.stop_if_outdated()

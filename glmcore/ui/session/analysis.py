@@ -10,6 +10,8 @@ from glmcore.ui.session.table_cache import Source
 
 @dataclass(frozen=True)
 class Analysis:
+    """A table with the steps, models, pins and view that a visitor has made of it."""
+
     name: str  # in the Data box: an example's key, or a title that no other open table has
     base: Source  # the table as it was read, with its file
     steps: Steps = ()
@@ -19,13 +21,15 @@ class Analysis:
 
     @property
     def is_own(self) -> bool:
+        """Whether the table is the visitor's own, and not an example."""
         return self.base.example_name is None
 
     @property
     def model(self) -> PageModel | None:
+        """The latest model, on whichever page."""
         return self.models[-1] if self.models else None
 
-    def left_on(self, page: str) -> PageModel | None:
+    def model_on_page(self, page: str) -> PageModel | None:
         return next((model for model in self.models if model.page == page), None)
 
     def with_model(self, model: PageModel | None) -> "Analysis":
@@ -35,6 +39,7 @@ class Analysis:
 
     @property
     def is_pinned(self) -> bool:
+        """Whether the latest model is among the pins, with the same steps."""
         if (model := self.model) is None:
             return False
         return any((p.model.spec, p.model.after(p.steps)) == (model.spec, model.after(self.steps)) for p in self.pins)
@@ -43,15 +48,16 @@ class Analysis:
     def can_pin(self) -> bool:
         return self.model is not None and len(self.pins) < len(PIN_NAMES) and not self.is_pinned
 
-    def pinned(self) -> "Analysis":
+    def with_pin(self) -> "Analysis":
+        """The analysis with its latest model pinned under the first free letter, if it can be."""
         if self.model is None or not self.can_pin:
             return self
         name = next(name for name in PIN_NAMES if all(pin.name != name for pin in self.pins))
         return replace(self, pins=(*self.pins, Pin(name, self.model, self.steps)))
 
-    def unpinned(self, name: str) -> "Analysis":
+    def without_pin(self, name: str) -> "Analysis":
         return replace(self, pins=tuple(pin for pin in self.pins if pin.name != name))
 
-    def saved(self) -> SavedAnalysis:
+    def to_saved(self) -> SavedAnalysis:
         base = self.base
         return SavedAnalysis(base.title, base.example_name, base.reading, self.steps, self.models, self.pins, self.view)

@@ -19,28 +19,28 @@ BOOKMARK = "bookmark"  # the parameter in which the tab says where Back or Forwa
 
 
 @dataclass
-class _Tab:
+class _TabState:
     token: str = field(default_factory=store.new_token)
-    heard: str | None = None  # the token that the tab last said it held
+    reported_token: str | None = None  # the token that the tab last said it held
     report: object = None
     bookmark: str = ""  # to return to
 
 
-def _tab() -> _Tab:
-    return st.session_state.setdefault("browser-tab", _Tab())
+def _tab_state() -> _TabState:
+    return st.session_state.setdefault("browser-tab", _TabState())
 
 
-def meet() -> Workspace:
-    """The tab's work. A rerun ends here while a tab that may have some has yet to say so."""
-    tab = _tab()
-    waits = tab.heard is None and st.context.cookies.get(COOKIE) == "1"
-    data = {"token": tab.token, "heard": tab.heard, "waits": waits, "cookie": COOKIE, "parameter": BOOKMARK}
-    data_of_work = {"edited": workspace().has_edits, "watches": command_line.request() is not None}
-    said = component("tab")(key="tab-script", data=data | data_of_work, on_report_change=lambda: None)
-    if isinstance(report := said.get("report"), dict) and report != tab.report:
+def connect_to_tab() -> Workspace:
+    """Exchange tokens with the browser's tab, and return its workspace. The rerun stops while an answer is due."""
+    tab = _tab_state()
+    waits = tab.reported_token is None and st.context.cookies.get(COOKIE) == "1"
+    data = {"token": tab.token, "heard": tab.reported_token, "waits": waits, "cookie": COOKIE, "parameter": BOOKMARK}
+    data_of_work = {"edited": workspace().has_edits, "watches": command_line.launch_request() is not None}
+    answer = component("tab")(key="tab-script", data=data | data_of_work, on_report_change=lambda: None)
+    if isinstance(report := answer.get("report"), dict) and report != tab.report:
         tab.report, tab.bookmark = report, str(report.get("bookmark", ""))
-        if (token := str(report.get("token", ""))) != tab.token and token != tab.heard:
-            _hear(tab, token, bool(report.get("edited")))
+        if (token := str(report.get("token", ""))) != tab.token and token != tab.reported_token:
+            _reclaim_workspace(tab, token, bool(report.get("edited")))
             st.rerun()
     elif waits:
         st.stop()
@@ -49,8 +49,9 @@ def meet() -> Workspace:
     return workspace()
 
 
-def _hear(tab: _Tab, token: str, had_edits: bool) -> None:
-    tab.heard = token
+def _reclaim_workspace(tab: _TabState, token: str, had_edits: bool) -> None:
+    """Take over the workspace stored under the tab's token, or note that it has been lost."""
+    tab.reported_token = token
     if found := store.claim(token, internals.session_id()):
         tab.token, st.session_state["workspace"] = found
         workspace().drawn.clear()
@@ -64,21 +65,21 @@ def _hear(tab: _Tab, token: str, had_edits: bool) -> None:
 
 
 def await_bookmark(page: str) -> None:
-    """Back reruns the page twice, and only the second has the bookmark. Until then nothing may change."""
+    """Wait up to a second after Back or Forward, which rerun the page twice: only the second has the bookmark."""
     if internals.is_back_or_forward() and shows_an_analysis(page) and BOOKMARK not in st.query_params:
         for _ in range(100):
             time.sleep(0.01)
             internals.stop_if_outdated()
 
 
-def restore(work: Workspace, page: str) -> bool:
-    """Whether the work has been put as it was at the browser's present entry."""
-    tab = _tab()
+def restore_bookmark(work: Workspace, page: str) -> bool:
+    """Put the work as it was at the browser's present history entry, and return whether that could be done."""
+    tab = _tab_state()
     bookmark, tab.bookmark = st.query_params.pop(BOOKMARK, tab.bookmark), ""
     return shows_an_analysis(page) and work.return_to(bookmark)
 
 
-def heading(work: Workspace, title: str, tip: str = "") -> Html:
+def page_heading(work: Workspace, title: str, tip: str = "") -> Html:
     """A page's title. It also tells the tab what to file the present entry of its history under."""
-    marks = {"data_bookmark": work.history.mark(), "data_page": work.showing, "data_edited": work.has_edits}
+    marks = {"data_bookmark": work.history.bookmark_present(), "data_page": work.showing, "data_edited": work.has_edits}
     return tag("h1", title, title=tip, **marks)

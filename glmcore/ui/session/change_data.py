@@ -14,12 +14,15 @@ from glmcore.ui.session.workspace import Workspace
 
 
 def set_steps(work: Workspace, steps: Steps) -> None:
-    """Raises InputError if one does not apply. Taking a step away brings back what it took from the models."""
+    """Replace the analysis's steps, and adapt its models. Raises InputError if a step does not apply.
+
+    Taking a step away brings back what it took from the models.
+    """
     present, origin = work.analysis, work.history.before_run_of(EditKind.STEPS)
     assert present is not None and origin is not None
-    revised, notes = with_table(work, present, present.base, steps)
+    revised, notes = adapted_to_table(work, present, present.base, steps)
     if origin.models != present.models:
-        fuller, losses = with_table(work, origin, present.base, steps)
+        fuller, losses = adapted_to_table(work, origin, present.base, steps)
         if fuller.models != revised.models:
             revised, notes = fuller, losses
     work.commit(revised, EditKind.STEPS)
@@ -39,20 +42,20 @@ def remove_step(work: Workspace, place: int) -> None:
 
 
 def open_pin(work: Workspace, pin: Pin) -> None:
-    """Under the steps that it was pinned with."""
+    """Make a pinned model the present one, under the steps that it was pinned with."""
     present = work.analysis
     assert present is not None
     if pin.steps == present.steps:
         work.set_model(pin.model)
         return
     others = replace(present, models=tuple(model for model in present.models if model.page != pin.model.page))
-    revised, notes = with_table(work, others, present.base, pin.steps)
+    revised, notes = adapted_to_table(work, others, present.base, pin.steps)
     work.commit(revised.with_model(pin.model), EditKind.MODEL, pin.model.page)
     work.say(" ".join([f"The steps are now those that {pin.name} was pinned with. Undo brings yours back.", *notes]))
 
 
-def on_other_file(work: Workspace, old: Analysis, base: Source) -> tuple[Analysis, list[str]]:
-    """The steps, models and pins again on this table, and a sentence for whatever no longer fits."""
+def carried_to_file(work: Workspace, old: Analysis, base: Source) -> tuple[Analysis, list[str]]:
+    """The analysis with its steps, models and pins redone on `base`, and a sentence for whatever no longer fits."""
 
     def replay(steps: Steps) -> tuple[Steps, list[str]]:
         try:
@@ -61,53 +64,56 @@ def on_other_file(work: Workspace, old: Analysis, base: Source) -> tuple[Analysi
             return steps, []
 
     def put_back(model: PageModel) -> PageModel:
+        """The model with those of its left-out rows restored whose cells have changed."""
         if model.tabulation or not (changed := changed_rows(model.spec.without, old.base.table, base.table)):
             return model
-        said = f"Row {changed[0]} has changed, so it is" if len(changed) == 1 else ""
-        notes.append(f"{said or f'Rows {listing(changed)} have changed, so they are'} no longer left out.")
+        one_row = f"Row {changed[0]} has changed, so it is" if len(changed) == 1 else ""
+        notes.append(f"{one_row or f'Rows {listing(changed)} have changed, so they are'} no longer left out.")
         without = tuple(label for label in model.spec.without if label not in changed)
         return replace(model, spec=replace(model.spec, without=without))
 
     replays = {steps: replay(steps) for steps in {old.steps, *(pin.steps for pin in old.pins)}}
     steps, notes = replays[old.steps]
-    revised, losses = with_table(work, old, base, steps)
+    revised, losses = adapted_to_table(work, old, base, steps)
     models = tuple(map(put_back, revised.models))
     pins = tuple(Pin(pin.name, put_back(pin.model), replays[pin.steps][0]) for pin in old.pins)
     for was, pin in zip(old.pins, pins, strict=True):
         notes += [f"Pin {pin.name}: {note}" for note in replays[was.steps][1] if note not in notes]
-        if not _still_fits(work, was, pin, old.base, base):
+        if not _pin_still_fits(work, was, pin, old.base, base):
             notes.append(f"Pin {pin.name} no longer fits.")
     view = replace(revised.view, marked=())
     return replace(revised, models=models, pins=pins, view=view), list(dict.fromkeys(notes + losses))
 
 
-def _still_fits(work: Workspace, was: Pin, pin: Pin, before: Source, after: Source) -> bool:
-    """A pin is never reworded, as it would then be another model under the old letter."""
+def _pin_still_fits(work: Workspace, was: Pin, pin: Pin, before: Source, after: Source) -> bool:
+    """Whether a pin fits the new table unchanged. Reworded, it would be another model under the old letter."""
     try:
-        old, new = work.prepared(before, was.model.after(was.steps)), work.prepared(after, pin.model.after(pin.steps))
+        old = work.table_after(before, was.model.after(was.steps))
+        new = work.table_after(after, pin.model.after(pin.steps))
     except InputError:
         return False
     return adapted(pin.model.spec, old.columns, new.columns)[0] == pin.model.spec
 
 
-def with_table(work: Workspace, old: Analysis, base: Source, steps: Steps) -> tuple[Analysis, list[str]]:
-    """Raises InputError if a step does not apply."""
-    work.prepared(base, steps)
+def adapted_to_table(work: Workspace, old: Analysis, base: Source, steps: Steps) -> tuple[Analysis, list[str]]:
+    """The analysis on this table and steps, with notes on how its models changed. Raises InputError for a bad step."""
+    work.table_after(base, steps)
     models, notes = [], []
     for model in old.models:
-        kept, note = _adapted(work, model, old, base, steps)
+        kept, note = _adapted_model(work, model, old, base, steps)
         models += [kept] if kept else []
         if note:
             notes.append(note if model is old.model else f"{model_pages()[model.page].title} page: {note}")
     return replace(old, base=base, steps=steps, models=tuple(models)), notes[::-1]
 
 
-def _adapted(
+def _adapted_model(
     work: Workspace, model: PageModel, old: Analysis, base: Source, steps: Steps
 ) -> tuple[PageModel | None, str]:
-    before = work.prepared(old.base, model.after(old.steps))
+    """The model adapted to the changed table, or None if it cannot be, and a note on what changed."""
+    before = work.table_after(old.base, model.after(old.steps))
     try:
-        after = work.prepared(base, model.after(steps))
+        after = work.table_after(base, model.after(steps))
     except InputError as error:
         return None, f"The model {model.spec.formula} was removed, as its table cannot be made. {error}"
     spec, note = adapted(model.spec, before.columns, after.columns)

@@ -14,14 +14,14 @@ from glmcore.preparation.steps import sources_of
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import ModelPage, example_spec, model_pages
 from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY, group_candidates, with_groups
-from glmcore.ui.session.linked_changes import with_frequencies
+from glmcore.ui.session.linked_changes import with_frequency_weights
 from glmcore.ui.session.table_cache import Source
 
 MOST_LEVELS_TO_GUESS, FIRST_PREDICTORS = 12, 3
 
 
-def for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
-    """The smooth page gains smooths, and any other page loses them. The mixed page gains groups."""
+def formula_for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
+    """The formula as the page needs it: with smooths on the smooth page alone, and with groups on the mixed page."""
     if page.has_groups and not formula.random:
         names = [name for name in group_candidates(source) if name not in names_in(formula.response)]
         formula = with_groups(formula, names[:1])
@@ -37,22 +37,24 @@ def for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
 
 
 def new_variable(column: Column, page: ModelPage) -> Node:
+    """The variable by which a column enters a formula: a smooth on the smooth page, and otherwise itself."""
     smooth = page.shape == "smooth" and column.is_scale and not column.levels
     return editing.shaped(column.name, editing.Shape("smooth" if smooth else "line"))
 
 
 def with_response(formula: Formula, column: Column, page: ModelPage) -> Formula:
-    """A response with two values other than 0 and 1 has its second as the event, where the page needs one."""
+    """The formula with this response. Of two numbers other than 0 and 1 the higher is the event, if one is needed."""
     is_other_pair = not column.is_text and column.is_binary and column.levels != ("0", "1")
     needs_event = page.family.kind is Kind.TRIALS and is_other_pair
     return editing.with_outcome(formula, editing.Outcome(column.name, column.high if needs_event else None))
 
 
 def first_model(source: Source, name: str, earlier: Formula | None = None) -> PageModel | None:
-    adapt = model_pages()[name].adapt
-    if adapt is None or (source.example and name in source.example.models and not source.steps):
+    """The model that the page `name` opens with on this table, or None if no column suits it."""
+    reshaped_model = model_pages()[name].reshaped_model
+    if reshaped_model is None or (source.example and name in source.example.models and not source.steps):
         return PageModel(name, spec) if (spec := first_spec(source, name, earlier)) else None
-    return adapt(source)
+    return reshaped_model(source)
 
 
 def first_spec(source: Source, name: str, earlier: Formula | None = None) -> ModelSpec | None:
@@ -61,7 +63,7 @@ def first_spec(source: Source, name: str, earlier: Formula | None = None) -> Mod
     if source.example and (spec := example_spec(source.example, name)) and source.read(spec.formula):
         return spec
     taken = (names_in(*earlier.variables) if earlier else []) + (group_candidates(source) if page.has_groups else [])
-    suitable = [column for column in reversed(_usable(source)) if page.suits(column) and not column.calendar]
+    suitable = [column for column in reversed(_usable_columns(source)) if page.suits(column) and not column.calendar]
     response = max(suitable, key=lambda c: (c.name not in taken, page.has_groups and not c.levels), default=None)
     if source.frequencies:  # R writes such a table with its response first, and its counts last
         lone = len(source.columns.names) == 2
@@ -71,18 +73,18 @@ def first_spec(source: Source, name: str, earlier: Formula | None = None) -> Mod
 
 
 def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formula | None) -> ModelSpec:
-    """The first that fits of: the earlier predictors, the first few plain columns, and none."""
+    """A spec for this response, with the first that fits of: the earlier predictors, a few plain columns, none."""
     plain = [
         (new_variable(column, page),)
-        for column in _unrelated(_usable(source), response, source)
+        for column in _unrelated_columns(_usable_columns(source), response, source)
         if column.name != source.frequencies and 2 * column.known > len(source.table)
         if not column.is_text or len(column.levels) <= MOST_LEVELS_TO_GUESS
     ]
     guess = Formula(Name(response.name), tuple(plain[:FIRST_PREDICTORS]))
-    kept = [_without_offsets(for_page(earlier, source, page), page)] if earlier else []
-    grouped = [for_page(guess, source, page)] if page.has_groups else []
+    kept = [_without_offsets(formula_for_page(earlier, source, page), page)] if earlier else []
+    grouped = [formula_for_page(guess, source, page)] if page.has_groups else []
     for formula in (*kept, *grouped, guess, replace(guess, terms=())):
-        spec = with_frequencies(page.spec(editing.write(with_response(formula, response, page))), source)
+        spec = with_frequency_weights(page.spec(editing.write(with_response(formula, response, page))), source)
         with suppress(InputError):
             source.fit(spec)
             break
@@ -94,8 +96,8 @@ def _without_offsets(formula: Formula, page: ModelPage) -> Formula:
     return kept.with_each_part(lambda part: replace(part, offsets=()))
 
 
-def _unrelated(columns: list[Column], response: Column, source: Source) -> list[Column]:
-    """A derived column goes in place of its sources, and nothing that shares a source with the response goes at all."""
+def _unrelated_columns(columns: list[Column], response: Column, source: Source) -> list[Column]:
+    """The columns that share no source with the response or each other. A derived one displaces its sources."""
     sources = sources_of(source.steps)
     taken = {response.name, *sources.get(response.name, ())}
     kept = set()
@@ -106,6 +108,7 @@ def _unrelated(columns: list[Column], response: Column, source: Source) -> list[
     return [column for column in columns if column.name in kept]
 
 
-def _usable(source: Source) -> list[Column]:
+def _usable_columns(source: Source) -> list[Column]:
+    """The columns that vary and are not identifiers."""
     columns = source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY])
     return [column for column in columns if column.varies and not column.is_identifier]

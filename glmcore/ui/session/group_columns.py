@@ -19,9 +19,9 @@ _NAMED_AS_GROUP = re.compile(
 
 
 def group_candidates(source: Source) -> list[str]:
-    """Labels that repeat and are not too few, likeliest first. Numbers count only where their name says so."""
+    """The columns that could name groups, likeliest first: repeated labels, or whole numbers named like a group."""
 
-    def look() -> list[str]:
+    def find() -> list[str]:
         found = {}
         for column in source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY]):
             is_named = bool(_NAMED_AS_GROUP.search(column.name) or NAMED_AS_IDENTIFIER.search(column.name))
@@ -31,11 +31,11 @@ def group_candidates(source: Source) -> list[str]:
                     found[column.name] = not is_named, -count
         return sorted(found, key=found.__getitem__)
 
-    return source.kept("group candidates", look)
+    return source.kept("group candidates", find)
 
 
 def with_groups(formula: Formula, columns: list[str]) -> Formula:
-    """A column that joins gets a random intercept, and stops being a predictor."""
+    """The formula grouped by just these columns. A new one gets a random intercept, and stops being a predictor."""
     kept = [term for term in formula.random if set(names_in(*term.group)) <= set(columns)]
     present = names_in(*(variable for term in kept for variable in term.group))
     added = [name for name in columns if name not in present]

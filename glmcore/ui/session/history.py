@@ -12,7 +12,7 @@ MOST_EDITS = 200
 
 
 class EditKind(Enum):
-    """What an edit is of."""
+    """Which part of the analysis an edit changes."""
 
     MODEL = auto()
     PINS = auto()
@@ -23,8 +23,8 @@ class EditKind(Enum):
 
 
 @dataclass(frozen=True)
-class Moment:
-    """`settled` is the analysis as last edited. `seen` is on the screen, and differs where the page proposes."""
+class HistoryState:
+    """One state of the work: `settled` as last edited, and `seen` with any model that the page only proposes."""
 
     settled: Analysis | None = None
     seen: Analysis | None = None
@@ -33,20 +33,24 @@ class Moment:
 
 @dataclass(eq=False)
 class Edit:
-    before: Moment
-    after: Moment
+    """One entry in the history: the states before and after a change."""
+
+    before: HistoryState
+    after: HistoryState
     kind: EditKind
     remedy: str | None = None
     gesture: str | None = None  # edits in a row with the same one are a single drag
 
 
 class History:
+    """The edits that can be undone and redone, and the bookmarks of the browser's history."""
+
     def __init__(self) -> None:
-        self.present = Moment()
+        self.present = HistoryState()
         self.done: list[Edit] = []
         self.undone: list[Edit] = []  # the next to redo is last
         self.bookmark = ""  # of the browser's present entry
-        self._bookmarks: dict[str, tuple[Edit | None, Moment]] = {}
+        self._bookmarks: dict[str, tuple[Edit | None, HistoryState]] = {}
 
     def copy(self) -> "History":
         other = History()
@@ -54,15 +58,18 @@ class History:
         other.done, other.undone = list(self.done), list(self.undone)
         return other
 
-    def record(self, after: Moment, kind: EditKind, remedy: str | None = None, gesture: str | None = None) -> None:
-        last = self._last
+    def record(
+        self, after: HistoryState, kind: EditKind, remedy: str | None = None, gesture: str | None = None
+    ) -> None:
+        """Add an edit that leads to `after`. Edits of one gesture, such as a drag, merge into one."""
+        last = self._last_edit
         if gesture and last and last.gesture == gesture and last.after is self.present and not self.undone:
             self.done[-1] = replace(last, after=after)
         else:
             self.done = [*self.done[1 - MOST_EDITS :], Edit(self.present, after, kind, remedy, gesture)]
         self.present, self.undone = after, []
         if kind is EditKind.VIEW:
-            self.mark()
+            self.bookmark_present()
 
     def undo(self) -> None:
         if self.done:
@@ -83,18 +90,18 @@ class History:
             found = edit.before.seen
         return found
 
-    def mark(self) -> str:
-        """A name for the present, for the browser's history. A change of view alone keeps the name."""
+    def bookmark_present(self) -> str:
+        """Bookmark the present state for the browser's history, and return the name. A new view alone keeps it."""
         kept = self._bookmarks.get(self.bookmark)
-        if kept is None or _but_for_view(kept[1]) != _but_for_view(self.present):
+        if kept is None or _without_view(kept[1]) != _without_view(self.present):
             self.bookmark = secrets.token_hex(6)
             if len(self._bookmarks) >= MOST_EDITS:
                 del self._bookmarks[next(iter(self._bookmarks))]
-        self._bookmarks[self.bookmark] = self._last, self.present
+        self._bookmarks[self.bookmark] = self._last_edit, self.present
         return self.bookmark
 
     def return_to(self, bookmark: str) -> bool:
-        """Go back or forward, so that Undo and Redo carry on from there. False if the name is not known."""
+        """Move to a bookmarked state, so that Undo and Redo carry on from there. False if the name is unknown."""
         if bookmark == self.bookmark or bookmark not in self._bookmarks:
             return bookmark in self._bookmarks
         last, moment = self._bookmarks[bookmark]
@@ -115,14 +122,14 @@ class History:
         self._bookmarks = {name: kept for name, kept in self._bookmarks.items() if kept[0] not in (edit, None)}
 
     def analyses(self) -> Iterator[Analysis]:
-        """Every one that Undo or Redo can reach."""
+        """Every analysis that Undo or Redo can reach."""
         for edit in (*self.done, *self.undone):
             yield from filter(None, (edit.before.settled, edit.after.settled))
 
     @property
-    def _last(self) -> Edit | None:
+    def _last_edit(self) -> Edit | None:
         return self.done[-1] if self.done else None
 
 
-def _but_for_view(moment: Moment) -> tuple[str, Analysis | None]:
+def _without_view(moment: HistoryState) -> tuple[str, Analysis | None]:
     return moment.page, moment.seen and replace(moment.seen, view=View())

@@ -15,12 +15,17 @@ from glmcore.ui.session.table_cache import Source
 EXPOSURE_LINKS = ("log", "cloglog")
 
 
-def with_consequences(old: ModelSpec, spec: ModelSpec, before: Formula | None, source: Source) -> tuple[ModelSpec, str]:
-    """`before` is the old model's last formula without a typo. A sentence names any change that may surprise."""
+def with_linked_changes(
+    old: ModelSpec, spec: ModelSpec, before: Formula | None, source: Source
+) -> tuple[ModelSpec, str]:
+    """The edited spec with whatever else must change, and a sentence on any change that may surprise.
+
+    `before` is the old model's last formula without a typo.
+    """
     if (formula := source.read(spec.formula)) is None:
         return spec, ""
-    spec, note = _within_its_family(old, spec, formula)
-    if spec.formula == old.formula and (once := without_second_log(old, spec, formula))[1]:
+    spec, note = _without_unsupported_options(old, spec, formula)
+    if spec.formula == old.formula and (once := without_double_transform(old, spec, formula))[1]:
         spec, note = once
         formula = source.read(spec.formula) or formula
     if formula != before:
@@ -28,8 +33,8 @@ def with_consequences(old: ModelSpec, spec: ModelSpec, before: Formula | None, s
         spec = replace(spec, ranges=tuple(limit for limit in spec.ranges if limit.column not in gone))
         spec = replace(spec.with_formula(formula), formula=spec.formula)
         if before is None or names_in(formula.response) != names_in(before.response):
-            spec = with_frequencies(spec, source)
-    if formula.random and (plain := with_errors_of_groups(spec)) != spec:
+            spec = with_frequency_weights(spec, source)
+    if formula.random and (plain := with_mixed_model_options(spec)) != spec:
         if spec.method == "firth":
             return plain, "Firth's method is switched off, as it takes no groups."
         if not (spec.covariance or spec.cluster):
@@ -41,8 +46,8 @@ def with_consequences(old: ModelSpec, spec: ModelSpec, before: Formula | None, s
     return spec, f"{note} {offset_note}".strip()
 
 
-def _within_its_family(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
-    """Without what only another family, or another response, could take."""
+def _without_unsupported_options(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
+    """The spec without what only another family or response could take, and a note if its spread is left out."""
     family, note = FAMILIES[spec.family], ""
     if spec.dispersion and not family.takes_dispersion_formula:
         spec = replace(spec, dispersion=None)
@@ -56,8 +61,8 @@ def _within_its_family(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tup
     return spec, note
 
 
-def with_errors_of_groups(spec: ModelSpec) -> ModelSpec:
-    """A survey's design is kept, and the fit then says that it takes no groups."""
+def with_mixed_model_options(spec: ModelSpec) -> ModelSpec:
+    """The spec without robust errors, Firth's method or GCV. A survey's design is kept, for the fit to refuse."""
     if spec.weighting == "sampling":
         return spec
     method = None if spec.method == "firth" else spec.method
@@ -65,14 +70,14 @@ def with_errors_of_groups(spec: ModelSpec) -> ModelSpec:
 
 
 def clustered_instead(spec: ModelSpec, formula: Formula) -> ModelSpec:
-    """Without the random terms, and with errors clustered by the first one's column where it has just one."""
+    """The spec without random terms, and with errors clustered by the first one's column if it has just one."""
     columns = names_in(*formula.random[0].group)
     plain = spec.with_formula(editing.with_random(formula, ()))
     return replace(plain, cluster=columns[0] if len(columns) == 1 else None)
 
 
-def with_frequencies(spec: ModelSpec, source: Source) -> ModelSpec:
-    """A frequency table's counts are its weights, unless the formula has another use for them."""
+def with_frequency_weights(spec: ModelSpec, source: Source) -> ModelSpec:
+    """The spec weighted by a frequency table's counts, unless the formula has another use for them."""
     if (counts := source.frequencies) is None or (formula := source.read(spec.formula)) is None:
         return spec
     if counts in formula.names:
@@ -81,7 +86,7 @@ def with_frequencies(spec: ModelSpec, source: Source) -> ModelSpec:
 
 
 def without_stray_offsets(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
-    """An offset is on the scale of its link, so it means nothing under another."""
+    """The spec without offsets that mean nothing under its new link, and a note if any were dropped."""
     links = _mean_link(old), _mean_link(spec)
     if not formula.offsets or links[0] == links[1] or all(link in EXPOSURE_LINKS for link in links):
         return spec, ""
@@ -92,8 +97,8 @@ def without_stray_offsets(old: ModelSpec, spec: ModelSpec, formula: Formula) -> 
     return spec.with_formula(formula.with_each_part(lambda part: replace(part, offsets=()))), note
 
 
-def without_second_log(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
-    """A model of log(y) that is given a bent link becomes one of y, as the link now does the transforming."""
+def without_double_transform(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
+    """The spec with log(y) or sqrt(y) turned back into y if a new link does the transforming, and a note."""
     response, link = formula.response, _mean_link(spec)
     is_logged = is_call(response, "log", "log2", "log10", "log1p", "sqrt")
     if not (is_logged and _mean_link(old) == "identity" and link != "identity" and len(names_in(response)) == 1):
@@ -104,6 +109,6 @@ def without_second_log(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tup
 
 
 def _mean_link(spec: ModelSpec) -> str:
-    """A two-part model's own link is that of its zero part."""
+    """The name of the link of the mean. A two-part model's `link` is that of its zero part."""
     family = FAMILIES[spec.family]
     return "log" if family.two_part else spec.link or family.links[0]

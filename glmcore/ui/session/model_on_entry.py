@@ -15,30 +15,31 @@ from glmcore.models.model import ModelSpec
 from glmcore.saving.choices import PageModel, View
 from glmcore.ui.app.page import ModelPage, model_pages
 from glmcore.ui.session.analysis import Analysis
-from glmcore.ui.session.default_model import first_model, for_page
+from glmcore.ui.session.default_model import first_model, formula_for_page
 from glmcore.ui.session.linked_changes import (
     clustered_instead,
-    with_errors_of_groups,
-    without_second_log,
+    with_mixed_model_options,
+    without_double_transform,
     without_stray_offsets,
 )
 from glmcore.ui.session.table_cache import Source, example_source
 from glmcore.ui.session.workspace import Notice, Workspace
 
 # What a spec says of the rows and how they were sampled, which holds whatever the family.
-ABOUT_THE_ROWS = ("weights", "weighting", "ranges", "without", "covariance", "cluster", "strata", "inference")
+SAMPLING_FIELDS = ("weights", "weighting", "ranges", "without", "covariance", "cluster", "strata", "inference")
 DEMONSTRATION = "articles", ("poisson", "negative_binomial", "zero_inflated")
 
 
-def visit(work: Workspace, name: str) -> None:
+def enter_page(work: Workspace, name: str) -> None:
+    """Show the page `name` with the analysis and model that it should open with, making no edit."""
     analysis, notice = work.settled, None
     if analysis is None and work.analysis is not None:  # someone who is looking round brings only the last example
         analysis = replace(work.analysis, models=work.analysis.models[-1:], pins=())
     if name in model_pages():
-        analysis, notice = _for_model_page(work, analysis, name)
+        analysis, notice = _analysis_for_model_page(work, analysis, name)
     elif name == "compare" and analysis is None:
-        analysis = _demonstration()
-    work.look(name, analysis)
+        analysis = _demonstration_pins()
+    work.show_page(name, analysis)
     work.notice = notice
 
 
@@ -46,18 +47,20 @@ def example_analysis(name: str, level: float) -> Analysis:
     return Analysis(name, example_source(name), view=View(level))
 
 
-def _demonstration() -> Analysis:
+def _demonstration_pins() -> Analysis:
+    """An example with three pinned models, for a Compare page that would be empty."""
     analysis = example_analysis(DEMONSTRATION[0], View().level)
     for page in DEMONSTRATION[1]:
-        analysis = analysis.with_model(first_model(analysis.base, page)).pinned()
+        analysis = analysis.with_model(first_model(analysis.base, page)).with_pin()
     return analysis
 
 
-def _for_model_page(work: Workspace, analysis: Analysis | None, name: str) -> tuple[Analysis, Notice | None]:
+def _analysis_for_model_page(work: Workspace, analysis: Analysis | None, name: str) -> tuple[Analysis, Notice | None]:
+    """The analysis that a model page shows: the present one if it suits, or else the page's own example."""
     notice = None
     if analysis is not None and (work.settled or (analysis.base.example and name in analysis.base.example.models)):
-        proposed, notice = proposal(work, analysis, name)
-        if proposed.left_on(name) or analysis.is_own:
+        proposed, notice = with_proposed_model(work, analysis, name)
+        if proposed.model_on_page(name) or analysis.is_own:
             return proposed, notice
         notice = Notice(
             f"No column of “{analysis.base.title}” suits this model, so the page shows an example of its own. "
@@ -66,77 +69,80 @@ def _for_model_page(work: Workspace, analysis: Analysis | None, name: str) -> tu
         )
     example = model_pages()[name].example
     fresh = example_analysis(example, analysis.view.level if analysis else View().level)
-    return proposal(work, work.shelf.get(example, fresh) if work.settled else fresh, name)[0], notice
+    return with_proposed_model(work, work.shelf.get(example, fresh) if work.settled else fresh, name)[0], notice
 
 
-def proposal(work: Workspace, analysis: Analysis, name: str) -> tuple[Analysis, Notice | None]:
-    """With the first that there is of: the model left on this page, the latest one carried over, and a guess."""
-    rows, latest = work.prepared(analysis.base, analysis.steps), analysis.model
+def with_proposed_model(work: Workspace, analysis: Analysis, name: str) -> tuple[Analysis, Notice | None]:
+    """The analysis with a model for this page: the one left there, or the latest carried over, or a guess."""
+    rows, latest = work.table_after(analysis.base, analysis.steps), analysis.model
     if latest is not None and latest.page == name:
         return analysis, None
-    if left := analysis.left_on(name):
-        return analysis.with_model(left), _offer_of(latest, left, rows)
+    if left := analysis.model_on_page(name):
+        return analysis.with_model(left), _offer_latest_model(latest, left, rows)
     earlier = rows.read(latest.spec.formula) if latest and latest.tabulation is None else None
-    if latest and earlier and (carried := _carried(latest.spec, earlier, rows, name)):
+    if latest and earlier and (carried := _carried_to_page(latest.spec, earlier, rows, name)):
         model, note = carried
         return analysis.with_model(model), Notice(note, is_warning=False) if note else None
     return analysis.with_model(first_model(rows, name, earlier)), None
 
 
-def _offer_of(latest: PageModel | None, left: PageModel, rows: Source) -> Notice | None:
+def _offer_latest_model(latest: PageModel | None, left: PageModel, rows: Source) -> Notice | None:
+    """A notice that offers the latest model in place of the one left on this page, if the two differ."""
     if latest is None or latest.tabulation or (formula := rows.read(latest.spec.formula)) is None:
         return None
     page = model_pages()[left.page]
-    if page.adapt or not (same := next(_candidates(latest.spec, formula, rows, page), None)):
+    if page.reshaped_model or not (same := next(_candidate_specs(latest.spec, formula, rows, page), None)):
         return None
     spec = same[0]
-    is_alike = all(getattr(spec, name) == getattr(left.spec, name) for name in ABOUT_THE_ROWS)
+    is_alike = all(getattr(spec, name) == getattr(left.spec, name) for name in SAMPLING_FIELDS)
     if is_alike and rows.read(spec.formula) == rows.read(left.spec.formula):
         return None
     title = model_pages()[latest.page].title
     text = f"This is the model that you left here. Your latest, on the {title} page, is {latest.spec.formula}."
-    return Notice(text, False, ("Use that one here", partial(_bring, latest.spec, formula, left.page)))
+    return Notice(text, False, ("Use that one here", partial(_use_latest_model, latest.spec, formula, left.page)))
 
 
-def _bring(spec: ModelSpec, formula: Formula, page: str, work: Workspace) -> None:
+def _use_latest_model(spec: ModelSpec, formula: Formula, page: str, work: Workspace) -> None:
+    """Carry the latest model to this page, or say that it cannot be fitted there."""
     assert work.rows is not None
-    if carried := _carried(spec, formula, work.rows, page):
+    if carried := _carried_to_page(spec, formula, work.rows, page):
         work.set_model(carried[0])
         work.say(carried[1], is_warning=False)
     else:
         work.say(f"{spec.formula} cannot be fitted as a model of this page.")
 
 
-def _carried(old: ModelSpec, formula: Formula, rows: Source, name: str) -> tuple[PageModel, str] | None:
+def _carried_to_page(old: ModelSpec, formula: Formula, rows: Source, name: str) -> tuple[PageModel, str] | None:
+    """The first version of a model that can be fitted on the page `name`, and a note on what changed."""
     page = model_pages()[name]
-    for spec, note in () if page.adapt else _candidates(old, formula, rows, page):
+    for spec, note in () if page.reshaped_model else _candidate_specs(old, formula, rows, page):
         with suppress(InputError):
             rows.fit(spec)
             return PageModel(name, spec), note
     return None
 
 
-def _candidates(old: ModelSpec, before: Formula, rows: Source, page: ModelPage) -> Iterator[tuple[ModelSpec, str]]:
-    """The same model as far as the page allows, and then with less that is particular to its family."""
+def _candidate_specs(old: ModelSpec, before: Formula, rows: Source, page: ModelPage) -> Iterator[tuple[ModelSpec, str]]:
+    """Versions of a model for another page, each with a note: the closest first, then with fewer family options."""
     same_family = old.family in page.families
-    formula = for_page(page.family.adopt(before, FAMILIES[old.family]), rows, page)
+    formula = formula_for_page(page.family.adopt(before, FAMILIES[old.family]), rows, page)
     outcome = editing.outcome_of(formula)
     if not same_family and (outcome.baseline is not None or outcome.order):  # each is for one family
         formula = editing.with_outcome(formula, editing.Outcome(outcome.column))
-    unlogged, told = without_second_log(old, page.spec(editing.write(formula)), formula)
-    if told := told * (not same_family):
+    unlogged, log_note = without_double_transform(old, page.spec(editing.write(formula)), formula)
+    if log_note := log_note * (not same_family):
         formula = rows.read(unlogged.formula) or formula
     bare = isinstance(formula.response, Name) and rows.columns.among([formula.response.name])
     is_share_of_trials = old.weights and old.weighting != "frequency"
     if bare and not (page.suits(bare[0]) or is_share_of_trials or same_family):
         return
     whole = old if formula == before else old.with_formula(formula)
-    plain = replace(page.spec(whole.formula), **{name: getattr(old, name) for name in ABOUT_THE_ROWS})
+    plain = replace(page.spec(whole.formula), **{name: getattr(old, name) for name in SAMPLING_FIELDS})
     spread = [replace(plain, dispersion=old.dispersion)] * bool(old.dispersion and page.family.takes_dispersion_formula)
     for spec in (whole, replace(plain, family=old.family, link=old.link)) if same_family else (*spread, plain):
-        spec, note = without_stray_offsets(old, with_errors_of_groups(spec) if formula.random else spec, formula)
-        yield spec, f"{told} {note}".strip()
+        spec, note = without_stray_offsets(old, with_mixed_model_options(spec) if formula.random else spec, formula)
+        yield spec, f"{log_note} {note}".strip()
     if before.random and why_no_groups(page.family):
         spec = without_stray_offsets(old, clustered_instead(plain, formula), editing.with_random(formula, ()))[0]
         instead = f"its errors are clustered by {spec.cluster} instead" if spec.cluster else "they are left out"
-        yield spec, f"A {page.family.title} model takes no groups, so {instead}. {told}".strip()
+        yield spec, f"A {page.family.title} model takes no groups, so {instead}. {log_note}".strip()

@@ -20,13 +20,13 @@ GRACE_SECONDS = 180  # in which a tab that reconnects finds even its open folds 
 
 
 @dataclass
-class _Kept:
+class _StoredWork:
     work: Workspace
     session: str
     seen: float = field(default_factory=time.monotonic)
 
 
-_KEPT: dict[str, _Kept] = {}
+_KEPT: dict[str, _StoredWork] = {}
 _LOCK = Lock()
 
 
@@ -37,67 +37,68 @@ def new_token() -> str:
 def keep(token: str, work: Workspace, session: str) -> None:
     _start_sweeping()
     with _LOCK:
-        _KEPT[token] = _Kept(work, session)
+        _KEPT[token] = _StoredWork(work, session)
 
 
 def claim(token: str, session: str) -> tuple[str, Workspace] | None:
-    """The work, and its token from now on. A duplicated tab gets a copy, and a token of its own."""
+    """The token to use from now on, and the workspace stored under `token`. A duplicated tab gets a copy of its own."""
     with _LOCK:
         if (kept := _KEPT.get(token)) is None:
             return None
         if kept.session != session and internals.is_connected(kept.session):
             return new_token(), kept.work.copy()
-        _KEPT[token] = _Kept(kept.work, session)
+        _KEPT[token] = _StoredWork(kept.work, session)
     internals.close_session(kept.session)
     return token, kept.work
 
 
-def every_work() -> list[Workspace]:
+def all_workspaces() -> list[Workspace]:
     with _LOCK:
         return [kept.work for kept in _KEPT.values()]
 
 
-def idle_work() -> list[Workspace]:
-    return [kept.work for _, kept in _idle()]
+def idle_workspaces() -> list[Workspace]:
+    return [kept.work for _, kept in _idle_entries()]
 
 
 def evict_one() -> bool:
     """Drop the idle work that holds the most, for the longest. False if none has a table of its own."""
     now = time.monotonic()
-    costs = {token: bytes_of(kept.work.holdings()) * (now - kept.seen + 1) for token, kept in _idle()}
+    costs = {token: bytes_of(kept.work.held_uploads()) * (now - kept.seen + 1) for token, kept in _idle_entries()}
     if not any(costs.values()):
         return False
-    _drop(max(costs, key=costs.__getitem__))
+    _drop_workspace(max(costs, key=costs.__getitem__))
     return True
 
 
-def rest_idle_tables() -> None:
-    """Ahead of its time, for idle work that is large enough to matter."""
-    for _, kept in _idle():
+def release_large_idle_work() -> None:
+    """Drop the fits and sessions of large idle work at once, ahead of the sweep."""
+    for _, kept in _idle_entries():
         if kept.work.is_large:
-            kept.work.rest()
+            kept.work.drop_caches()
             internals.close_session(kept.session)
 
 
 def sweep() -> None:
-    idle, now = _idle(), time.monotonic()
+    """Drop idle work that has expired, and free the caches of work whose tab has been away for a while."""
+    idle, now = _idle_entries(), time.monotonic()
     for place, (token, kept) in enumerate(idle):
         is_due = now - kept.seen > 3600 * HOSTED_HOURS or place < len(idle) - MOST_IDLE
         if is_due and not is_local():
-            _drop(token)
+            _drop_workspace(token)
         elif now - kept.seen > GRACE_SECONDS:
-            kept.work.rest()
+            kept.work.drop_caches()
             internals.close_session(kept.session)
             if not kept.work.has_edits:
-                _drop(token)
+                _drop_workspace(token)
     internals.discard_downloads()
     if idle:  # a quiet server would never collect its garbage
         gc.collect()
         give_back()
 
 
-def _idle() -> list[tuple[str, _Kept]]:
-    """The longest away first."""
+def _idle_entries() -> list[tuple[str, _StoredWork]]:
+    """The token and stored work of each tab that is not connected, the longest away first."""
     found = []
     with _LOCK:
         for token, kept in _KEPT.items():
@@ -108,7 +109,7 @@ def _idle() -> list[tuple[str, _Kept]]:
     return sorted(found, key=lambda pair: pair[1].seen)
 
 
-def _drop(token: str) -> None:
+def _drop_workspace(token: str) -> None:
     with _LOCK:
         kept = _KEPT.pop(token, None)
     if kept is not None:

@@ -40,7 +40,7 @@ from glmcore.tables.coefficients import coefficients
 
 T = TypeVar("T")
 CELLS_TO_REMEMBER = 200_000
-MOST_KEPT_VALUES = 24
+MOST_CACHED_VALUES = 24
 LARGE_FIT = 40_000_000  # bytes
 HELD_FITS: "weakref.WeakValueDictionary[object, Result]" = weakref.WeakValueDictionary()  # by identity
 LATEST_FITS: "weakref.WeakKeyDictionary[Job, object]" = weakref.WeakKeyDictionary()  # the identity that each job is on
@@ -48,13 +48,13 @@ _hosted_limits = cache(hosted_limits)
 
 
 def is_local() -> bool:
-    """Only the launcher says so. Any other server may have strangers on it."""
+    """Whether the launcher runs the app for one person. Any other server may have strangers on it."""
     return os.environ.get("GLM_EXPLORER_LOCAL") == "1"
 
 
 @cache
 def memory_budget() -> int:
-    """Of a hosted server, in megabytes."""
+    """The memory that a hosted server may use, in megabytes."""
     text = os.environ.get(MEMORY_SETTING, "").strip() or str(USUAL_BUDGET)
     if text.isdecimal() and LEAST_BUDGET <= float(text) < 1e9:
         return int(text)
@@ -65,10 +65,11 @@ def memory_budget() -> int:
 
 
 def limits() -> Limits:
+    """The limits on the size of tables and models, for a local or a hosted server."""
     return LOCAL if is_local() else _hosted_limits(memory_budget())
 
 
-def no_memory(remedy: str = "Use fewer rows or a smaller model") -> str:
+def no_memory_message(remedy: str = "Use fewer rows or a smaller model") -> str:
     if is_local():
         return f"There is not enough memory for this. {remedy}."
     return (
@@ -78,7 +79,7 @@ def no_memory(remedy: str = "Use fewer rows or a smaller model") -> str:
 
 
 class NoMemoryError(InputError):
-    """The model may be sound, and may be fitted at another time."""
+    """A fit was refused for lack of memory. The model may be sound, and may be fitted at another time."""
 
 
 class Result:
@@ -89,9 +90,9 @@ class Result:
         self.identity = object()  # for a key that must not keep the fit alive
         self._kept: dict[Any, Any] = {}
         self._checks: tuple[Future[list[Finding]], Event] | None = None
-        self._hold(model)
+        self._hold_model(model)
 
-    def _hold(self, model: Model) -> Model:
+    def _hold_model(self, model: Model) -> Model:
         width = len(model.coefficients)
         self.size = 8 * (model.n + width) * (width + 10)  # in bytes, and only good enough to rank by
         self.last_used = time.monotonic()
@@ -103,14 +104,15 @@ class Result:
     @property
     def model(self) -> Model:
         self.last_used = time.monotonic()
-        return self._model or self._hold(self._if_alive() or self.spec.fit(self.columns.table, limits()))
+        return self._model or self._hold_model(self._if_alive() or self.spec.fit(self.columns.table, limits()))
 
     @property
     def is_worth_keeping(self) -> bool:
-        """Beside the fit that takes its place."""
+        """Whether memory allows this fit to stay beside the one that takes its place."""
         return self._model is not None and not (self.size > LARGE_FIT and is_tight())
 
     def rest(self) -> None:
+        """Free the model and all that was cached from it."""
         self.stop_checks()
         self._model, self._kept, self._checks = None, {}, None
         HELD_FITS.pop(self.identity, None)
@@ -118,13 +120,15 @@ class Result:
             vars(self).pop(name, None)
 
     def has(self, key: Any) -> bool:
+        """Whether a value is cached under `key`."""
         return key in self._kept
 
-    def kept(self, key: Any, work: Callable[[], T]) -> T:
+    def kept(self, key: Any, compute: Callable[[], T]) -> T:
+        """The value cached under `key`, computed on first use. Only the latest few are kept."""
         if key in (store := self._kept):
             return store[key]
-        value = work()
-        self._kept = dict([*self._kept.items(), (key, value)][-MOST_KEPT_VALUES:])
+        value = compute()
+        self._kept = dict([*self._kept.items(), (key, value)][-MOST_CACHED_VALUES:])
         return value
 
     def coefficients(self, level: float) -> pd.DataFrame:
@@ -132,10 +136,11 @@ class Result:
 
     @cached_property
     def inputs(self) -> Inputs:
+        """The model's predictors with their levels and typical values, for what-if questions."""
         return Inputs(self.model, self.columns)
 
     def start_checks(self) -> None:
-        """On a large table they take as long as all the plots, so they get a core of their own."""
+        """Start the diagnostic checks in their own thread, as on a large table they take as long as all the plots."""
         if self._checks is not None or is_tight():
             return
 
@@ -152,13 +157,14 @@ class Result:
         pool.shutdown(wait=False)
 
     def stop_checks(self) -> None:
-        """For when another model has taken this one's place."""
+        """Cancel any checks that are still running, when another model has taken this one's place."""
         if (checks := self._checks) is not None and not checks[0].done():
             self._checks = None
             checks[1].set()
 
     @cached_property
     def findings(self) -> list[Finding]:
+        """The findings of the diagnostic checks, from their own thread if it was started."""
         if (checks := self._checks) is not None:
             while wait([checks[0]], timeout=0.05).not_done:
                 checkpoint()
@@ -168,11 +174,12 @@ class Result:
 
     @cached_property
     def left_out(self) -> dict[str, int]:
+        """The number of rows that the spec keeps from the fit, by reason."""
         return left_out(self.model)
 
 
 @dataclass(frozen=True, eq=False)
-class File:
+class OpenFile:
     """An open file, kept so that it can be read in another way. The table in `reading` is only its first rows."""
 
     name: str
@@ -183,7 +190,7 @@ class File:
 
 
 class Source:
-    """`original` is the table as read, and `table` is what the steps make of it."""
+    """An open table with its cached fits. `original` is the table as read, and `table` is what the steps make of it."""
 
     def __init__(
         self,
@@ -191,17 +198,17 @@ class Source:
         table: pd.DataFrame,
         example_name: str | None = None,
         reading: Origin | None = None,
-        file: File | None = None,
+        file: OpenFile | None = None,
     ) -> None:
         self.title, self.example_name, self.reading, self.file = title, example_name, reading, file
         self.path = file.path if file else None
         self.original = coded(table)
         self._base: Source | None = None
-        self._hold(self.original, (), example_name or uuid4().hex)
+        self._set_table(self.original, (), example_name or uuid4().hex)
 
     @property
     def base(self) -> "Source":
-        """Without any step."""
+        """The same table without any step."""
         return self._base or self
 
     def with_steps(self, steps: Iterable[Step]) -> "Source":
@@ -213,10 +220,10 @@ class Source:
         done = len(self.steps) if steps[: len(self.steps)] == self.steps else 0
         changed = copy(self)
         changed._base, key = self.base, f"{self.base.key}{abs(hash(steps)):x}"
-        changed._hold(prepare(self.table if done else self.original, steps[done:], limits()), steps, key)
+        changed._set_table(prepare(self.table if done else self.original, steps[done:], limits()), steps, key)
         return changed
 
-    def _hold(self, table: pd.DataFrame, steps: Steps, key: str) -> None:
+    def _set_table(self, table: pd.DataFrame, steps: Steps, key: str) -> None:
         self.table, self.steps, self.key = table, steps, key
         self.columns = Columns(self.table)
         self._kept: dict[Any, Any] = {}
@@ -224,22 +231,22 @@ class Source:
         self._fit = lru_cache(min(max(CELLS_TO_REMEMBER // max(table.size, 1), 1), 16))(
             lambda spec: Result(spec, spec.fit(columns.table, limits()), columns)
         )
-        self.read: Callable[[str], Formula | None] = lru_cache(16)(partial(_readable, names=columns.names))
+        self.read: Callable[[str], Formula | None] = lru_cache(16)(partial(_parse_if_valid, names=columns.names))
 
     def fit(self, spec: ModelSpec) -> Result:
-        """Raises InputError if the model cannot be fitted, or not in the memory that is free."""
+        """Fit the spec, or return its cached fit. Raises InputError if it cannot be fitted, or lacks the memory."""
         try:
             result = self._fit(spec)
             if job := present_job():
                 LATEST_FITS[job] = result.identity
             _ = result.model
         except MemoryError:
-            raise NoMemoryError(no_memory()) from None
+            raise NoMemoryError(no_memory_message()) from None
         return result
 
     @property
     def size(self) -> int:
-        """Of the table, in bytes."""
+        """The memory that the table takes, in bytes."""
         return self.kept("size", lambda: int(self.table.memory_usage(deep=True).sum()))
 
     @property
@@ -247,17 +254,17 @@ class Source:
         """The column of counts, if this is a frequency table."""
         return self.kept("frequencies", lambda: frequency_column(self.columns))
 
-    def kept(self, key: Any, work: Callable[[], T]) -> T:
-        """For what depends on the table alone: an example's source serves every visitor."""
-        return self._kept[key] if key in self._kept else self._kept.setdefault(key, work())
+    def kept(self, key: Any, compute: Callable[[], T]) -> T:
+        """The value cached under `key`. It must depend on the table alone, as visitors share an example's source."""
+        return self._kept[key] if key in self._kept else self._kept.setdefault(key, compute())
 
     @property
     def example(self) -> Example | None:
         return examples()[self.example_name] if self.example_name else None
 
 
-def _readable(text: str, names: list[str]) -> Formula | None:
-    """None for a formula with a typo, in its grammar or in a name."""
+def _parse_if_valid(text: str, names: list[str]) -> Formula | None:
+    """The parsed formula, or None if it has a typo in its grammar or in a name."""
     try:
         formula = parse_formula(text, names)
     except InputError:

@@ -11,45 +11,48 @@ from glmcore.saving.choices import split_tabulation
 from glmcore.saving.links import Parameters, data_parameters, from_parameters, steps_in, to_parameters
 from glmcore.ui.app.page import model_pages, page_for
 from glmcore.ui.session.analysis import Analysis
-from glmcore.ui.session.change_data import set_steps, with_table
+from glmcore.ui.session.change_data import adapted_to_table, set_steps
 from glmcore.ui.session.default_model import first_spec
-from glmcore.ui.session.history import EditKind, Moment
-from glmcore.ui.session.model_on_entry import example_analysis, visit
+from glmcore.ui.session.history import EditKind, HistoryState
+from glmcore.ui.session.model_on_entry import enter_page, example_analysis
 from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import Workspace
 
 
-def arrive(work: Workspace, name: str, is_restored: bool) -> None:
-    """`is_restored` says that Back, Forward or a reload has already put the work as it was at this address."""
+def follow_url(work: Workspace, name: str, is_restored: bool) -> None:
+    """Bring the work in line with the address: open its link, or enter its page.
+
+    `is_restored` says that Back, Forward or a reload has already put the work as it was at this address.
+    """
     url = {key: st.query_params.get_all(key) for key in st.query_params}
     stays = work.showing == name and "moment" in work.drawn
     # A control that fires before the browser has the latest address still sends the one before.
     is_edited = stays and work.drawn["moment"] != work.history.present
     if (is_restored and work.showing == name) or is_edited or (stays and url == work.url):
         if url != work.url:
-            work.url, work.published = url, _link(work) if "data" in url and is_restored else None
+            work.url, work.published = url, _link_parameters(work) if "data" in url and is_restored else None
         return
     work.url, work.published = url, None
     if "data" in url and (name == "data" or name in model_pages()):
-        if not (work.showing == name and url == _link(work)):
-            _follow(work, name, url)
+        if not (work.showing == name and url == _link_parameters(work)):
+            _open_link(work, name, url)
     elif work.showing != name:
-        visit(work, name)
+        enter_page(work, name)
 
 
-def publish(work: Workspace) -> None:
-    """Rewriting an address that means the same would add an entry to the browser's history."""
+def write_url(work: Workspace) -> None:
+    """Write the present link to the address, unless it means the same: that would add to the browser's history."""
     work.drawn["moment"] = work.history.present
     if work.showing == "data" or work.showing in model_pages():
-        link = _link(work)
+        link = _link_parameters(work)
         if link not in (work.published, work.url):
             st.query_params.from_dict(link)
             work.url = link
         work.published = link
 
 
-def _link(work: Workspace) -> Parameters:
-    """Empty for a visitor's own data, as even its column names are private, and for a page as it first opens."""
+def _link_parameters(work: Workspace) -> Parameters:
+    """The link to what is shown. Empty for a page as it first opens, and for a visitor's own data, which is private."""
     analysis, model = work.analysis, work.model
     if analysis is None or analysis.is_own:
         return {}
@@ -60,40 +63,41 @@ def _link(work: Workspace) -> Parameters:
     return data_parameters(analysis.name, model.after(analysis.steps)) | to_parameters(model.spec)
 
 
-def _follow(work: Workspace, name: str, url: Parameters) -> None:
-    is_first = work.history.present == Moment()
+def _open_link(work: Workspace, name: str, url: Parameters) -> None:
+    """Open the example, steps and model that a link names, or say why that cannot be done."""
+    is_first = work.history.present == HistoryState()
     try:
         fresh = example_analysis(url["data"][-1], work.view.level)
-        source = work.prepared(fresh.base, steps_in(url))
+        source = work.table_after(fresh.base, steps_in(url))
         analysis = work.shelf.get(fresh.name, fresh)
         if name == "data":
-            _follow_steps(work, analysis, source)
+            _open_linked_steps(work, analysis, source)
         else:
-            _follow_model(work, analysis, source, name, url)
+            _open_linked_model(work, analysis, source, name, url)
     except InputError as error:
-        visit(work, name)
+        enter_page(work, name)
         work.say(f"This link could not be opened. {error}")
         return
     if is_first:  # there is nothing before it to go back to
         del work.history.done[0]
-    work.must_move = work.showing != name
-    work.published = None if work.must_move else _link(work)
+    work.must_switch_page = work.showing != name
+    work.published = None if work.must_switch_page else _link_parameters(work)
 
 
-def _follow_steps(work: Workspace, analysis: Analysis, source: Source) -> None:
+def _open_linked_steps(work: Workspace, analysis: Analysis, source: Source) -> None:
     work.commit(analysis, EditKind.OPENING, "data")
     # On a table without steps they are taken one by one, as Undo will take them back.
     for count in range(len(source.steps) if analysis.steps else 1, len(source.steps) + 1):
         set_steps(work, source.steps[:count])
 
 
-def _follow_model(work: Workspace, analysis: Analysis, source: Source, name: str, url: Parameters) -> None:
+def _open_linked_model(work: Workspace, analysis: Analysis, source: Source, name: str, url: Parameters) -> None:
     spec = from_parameters(url, first_spec(source, name) or model_pages()[name].spec(""))
     if (home := page_for(spec, name)) is None:
         raise InputError(f"The link asks for a family that no page has: {spec.family[:40]}.")
     spec, note = _without_unknown_rows(spec, source)
     steps, model = split_tabulation(home, spec, source.steps)
-    work.commit(with_table(work, analysis, analysis.base, steps)[0].with_model(model), EditKind.OPENING, home)
+    work.commit(adapted_to_table(work, analysis, analysis.base, steps)[0].with_model(model), EditKind.OPENING, home)
     work.say(note)
 
 

@@ -14,11 +14,11 @@ from glmcore.preparation.steps import Steps
 from glmcore.saving.choices import PageModel, View
 from glmcore.saving.links import Parameters
 from glmcore.ui.app.page import ModelPage, model_pages, page_for
-from glmcore.ui.data.files import Loaded
+from glmcore.ui.data.files import LoadedFile
 from glmcore.ui.session.analysis import Analysis
-from glmcore.ui.session.history import Edit, EditKind, History, Moment
-from glmcore.ui.session.linked_changes import with_consequences
-from glmcore.ui.session.table_cache import File, Result, Source, limits
+from glmcore.ui.session.history import Edit, EditKind, History, HistoryState
+from glmcore.ui.session.linked_changes import with_linked_changes
+from glmcore.ui.session.table_cache import OpenFile, Result, Source, limits
 from glmcore.validation.schemes import Scheme
 
 MOST_PREPARED = 3
@@ -27,7 +27,7 @@ MANY_CELLS = 100_000
 
 @dataclass(frozen=True)
 class Notice:
-    """Words that stay until the next edit or page, and perhaps a button."""
+    """A message, perhaps with a button, that stays until the next edit or page."""
 
     text: str
     is_warning: bool = True
@@ -36,50 +36,53 @@ class Notice:
 
 @dataclass(eq=False)
 class Workspace:
-    """The analysis is in `history`, and changes only through `commit`. The rest is about this visit."""
+    """One visitor's state: their analysis, which is in `history` and changes only by an edit, and their caches."""
 
     history: History = field(default_factory=History)
     shelf: dict[str, Analysis] = field(default_factory=dict)  # the latest of each table that was worked on, by name
     notice: Notice | None = None
     loss: str = ""  # of work, to be admitted ahead of the next notice
-    must_move: bool = False  # whether the browser has yet to be sent to the present page
-    waiting: Loaded | None = None  # a file that was refused, or that leaves a question open
-    new_rows: dict[str, Loaded] = field(default_factory=dict)  # to predict for, by the name of the analysis
-    reported: dict[str, tuple[Exhibit, ...]] = field(default_factory=dict)  # added to its report, by the same name
-    validating: Scheme = field(default_factory=Scheme)
-    launched: tuple[int, int] | None = None  # the time and size of the launcher's file when it was last read
+    must_switch_page: bool = False  # whether the browser has yet to be sent to the present page
+    waiting: LoadedFile | None = None  # a file that was refused, or that leaves a question open
+    new_rows: dict[str, LoadedFile] = field(default_factory=dict)  # to predict for, by the name of the analysis
+    added_to_report: dict[str, tuple[Exhibit, ...]] = field(
+        default_factory=dict
+    )  # added to its report, by the same name
+    validation_scheme: Scheme = field(default_factory=Scheme)
+    launched_stamp: tuple[int, int] | None = None  # the time and size of the launcher's file when it was last read
     launched_model: PageModel | None = None  # until any question about that file is settled
     url: Parameters = field(default_factory=dict)  # as last seen or written
     published: Parameters | None = None  # the link that `url` stands for
     shown: Result | None = None
-    ghost: Result | None = None
+    previous_fit: Result | None = None
     fits: dict[str, Any] = field(default_factory=dict)  # whole models that a page keeps between its reruns
     drawn: dict[str, Any] = field(default_factory=dict)  # what the screen was drawn from
     _prepared: list[Source] = field(default_factory=list)
 
     @property
     def analysis(self) -> Analysis | None:
-        """What is on the screen, with whatever the page proposes."""
+        """The analysis on the screen, with whatever the page proposes."""
         return self.history.present.seen
 
     @property
     def settled(self) -> Analysis | None:
-        """As last edited. None while the visitor has only looked round."""
+        """The analysis as last edited. None while the visitor has only looked round."""
         return self.history.present.settled
 
     @property
     def showing(self) -> str:
-        """The present page, of any kind."""
+        """The name of the present page, of any kind."""
         return self.history.present.page
 
     @property
     def model(self) -> PageModel | None:
-        """A model page's own, and on any other page the latest."""
+        """The present model page's own model, or on any other page the latest."""
         model = self.analysis.model if self.analysis else None
         return None if model and self.showing in model_pages() and model.page != self.showing else model
 
     @property
     def page(self) -> str:
+        """The name of the model's page, or "" if there is neither a model nor a model page."""
         return self.model.page if self.model else self.showing if self.showing in model_pages() else ""
 
     @property
@@ -92,7 +95,7 @@ class Workspace:
 
     @property
     def formula(self) -> Formula | None:
-        """The last one without a typo, which the controls show."""
+        """The model's last formula without a typo, which the controls show."""
         if (model := self.model) is None or (source := self.source) is None:
             return None
         return source.read(model.spec.formula) or source.read(model.readable)
@@ -104,14 +107,14 @@ class Workspace:
     @property
     def rows(self) -> Source | None:
         """The table under the Data page's steps."""
-        return self.prepared(self.analysis.base, self.analysis.steps) if self.analysis else None
+        return self.table_after(self.analysis.base, self.analysis.steps) if self.analysis else None
 
     @property
     def source(self) -> Source | None:
         """The table that the model is fitted to."""
         if (analysis := self.analysis) is None or (model := self.model) is None:
             return self.rows
-        return self.prepared(analysis.base, model.after(analysis.steps))
+        return self.table_after(analysis.base, model.after(analysis.steps))
 
     @property
     def result(self) -> Result | None:
@@ -123,7 +126,7 @@ class Workspace:
     def upload(self) -> Source | None:
         """The visitor's own table, which stays on offer while an example is open."""
         own = (each for each in (self.analysis, *reversed(self.shelf.values())) if each and each.is_own)
-        return next((self.prepared(each.base, each.steps) for each in own), None)
+        return next((self.table_after(each.base, each.steps) for each in own), None)
 
     @property
     def has_edits(self) -> bool:
@@ -132,22 +135,23 @@ class Workspace:
     def own_tables(self) -> set[Source]:
         return {each.base for each in (*self.shelf.values(), *self.history.analyses()) if each.is_own}
 
-    def holdings(self) -> list[Source | File]:
-        """All that this visitor has uploaded and still holds."""
+    def held_uploads(self) -> list[Source | OpenFile]:
+        """Every table and file that this visitor has uploaded and still holds."""
         loaded = [each for each in (self.waiting, *self.new_rows.values()) if each]
         return [*self.own_tables(), *(holder for each in loaded for holder in (each.source, each.file) if holder)]
 
     @property
     def is_large(self) -> bool:
+        """Whether any table that this visitor holds has many cells."""
         return any(source.table.size > MANY_CELLS for source in (*self._prepared, *self.own_tables()))
 
     def drop_spare_tables(self) -> None:
-        """Of those that steps have made, all but the latest and the one whose fit is on the screen."""
+        """Drop the tables that steps have made, except the latest and the one whose fit is on the screen."""
         prepared, shown = self._prepared, self.shown and self.shown.columns
         self._prepared = [each for each in prepared if each is prepared[-1] or each.columns is shown]
 
-    def prepared(self, base: Source, steps: Steps) -> Source:
-        """Raises InputError if a step does not apply. The last few tables are kept, with their fits."""
+    def table_after(self, base: Source, steps: Steps) -> Source:
+        """The table after these steps, or InputError if one does not apply. The last few are kept, with their fits."""
         if not steps:
             return base
         starts = (each for each in self._prepared if each.base is base and each.steps == steps[: len(each.steps)])
@@ -155,14 +159,14 @@ class Workspace:
         self._prepared = [*(each for each in self._prepared if each is not source), source][-MOST_PREPARED:]
         return source
 
-    def look(self, page: str, seen: Analysis | None) -> None:
-        """Show something without editing anything."""
-        self.history.present = Moment(self.settled, seen, page)
+    def show_page(self, page: str, seen: Analysis | None) -> None:
+        """Put a page and an analysis on the screen, and add nothing to the history."""
+        self.history.present = HistoryState(self.settled, seen, page)
 
     def commit(self, analysis: Analysis, kind: EditKind, page: str | None = None, remedy: str | None = None) -> None:
         """Make one edit, which also settles whatever the page had proposed. With `page`, go there."""
         left = self.history.present
-        moment = Moment(analysis, analysis, left.page if page is None else page)
+        moment = HistoryState(analysis, analysis, left.page if page is None else page)
         if analysis == left.seen and kind is not EditKind.OPENING:
             self.history.present = replace(left, page=moment.page)
         elif moment != left:
@@ -170,7 +174,7 @@ class Workspace:
             if analysis.is_own or kind is not EditKind.OPENING or analysis.name in self.shelf:
                 self.shelf.pop(analysis.name, None)
                 self.shelf[analysis.name] = analysis
-        self._moved_from(left)
+        self._after_move(left)
         earlier, present = left.settled, self.settled
         if kind is not EditKind.OPENING and earlier and present and earlier.name != present.name:
             # The edit was to an example that the page had borrowed.
@@ -178,7 +182,7 @@ class Workspace:
             where = f"“{earlier.base.title}” is in the Data box, as you left it."
             self.say(f"You are now working on this example. {where}", is_warning=False)
         if kind in (EditKind.OPENING, EditKind.READING):
-            self._trim()
+            self._trim_history()
 
     def set_model(self, model: PageModel, remedy: str | None = None) -> None:
         """Make this the model, and go to its page."""
@@ -191,7 +195,7 @@ class Workspace:
         """Change fields of the spec. If its family then belongs to another page, go there."""
         assert self.source is not None
         old, formula = self.model or PageModel(self.page, self.model_page.spec("")), self.formula
-        spec, note = with_consequences(old.spec, replace(old.spec, **changes), formula, self.source)
+        spec, note = with_linked_changes(old.spec, replace(old.spec, **changes), formula, self.source)
         readable = "" if self.source.read(spec.formula) or formula is None else old.readable or old.spec.formula
         self.set_model(PageModel(page_for(spec, old.page) or old.page, spec, old.tabulation, readable), remedy)
         self.say(note, is_warning=False)
@@ -200,109 +204,116 @@ class Workspace:
         """A control's callback, which sets the spec's field `name` to the value chosen, and `others` with it."""
         return lambda value: self.change(**{name: value}, **others)
 
-    def edit(self, formula: Formula) -> None:
+    def set_formula(self, formula: Formula) -> None:
         self.change(formula=write(formula))
 
     def revise_formula(self, change: Callable[[Formula], Formula]) -> None:
         """Apply `change` to the formula as it is now, as a slider may have altered it since the control was drawn."""
         assert self.formula is not None
-        self.edit(change(self.formula))
+        self.set_formula(change(self.formula))
 
     def set_view(self, view: View, gesture: str | None = None) -> None:
-        """This leaves a page's proposal as a proposal."""
+        """Replace the view, as an edit that leaves a page's proposed model a proposal."""
         left = self.history.present
         if left.seen is None or view == left.seen.view:
             return
         settled = left.settled
         if settled is not None and settled.base is left.seen.base:
             settled = self.shelf[settled.name] = replace(settled, view=view)
-        self.history.record(Moment(settled, replace(left.seen, view=view), left.page), EditKind.VIEW, gesture=gesture)
+        after = HistoryState(settled, replace(left.seen, view=view), left.page)
+        self.history.record(after, EditKind.VIEW, gesture=gesture)
 
-    def adjust(self, **changes: Any) -> None:
-        """Change fields of the view."""
+    def change_view(self, **changes: Any) -> None:
         self.set_view(replace(self.view, **changes))
 
     def pin(self) -> None:
         if self.analysis is not None and self.model is not None:
-            self.commit(self.analysis.pinned(), EditKind.PINS)
+            self.commit(self.analysis.with_pin(), EditKind.PINS)
 
     def unpin(self, name: str) -> None:
         if self.analysis is not None:
-            self.commit(self.analysis.unpinned(name), EditKind.PINS)
+            self.commit(self.analysis.without_pin(name), EditKind.PINS)
 
     def go_to(self, page: str) -> None:
-        """To the model's own page, or to one that proposes none."""
-        self.look(page, self.analysis)
-        self.must_move = True
+        """Switch to the model's own page, or to one that proposes no model."""
+        self.show_page(page, self.analysis)
+        self.must_switch_page = True
 
     def undo(self) -> None:
-        self._travel(self.history.undo)
+        self._undo_or_redo(self.history.undo)
 
     def redo(self) -> None:
-        self._travel(self.history.redo)
+        self._undo_or_redo(self.history.redo)
 
     def return_to(self, bookmark: str) -> bool:
-        """The browser has moved already."""
+        """Follow the browser's Back or Forward to a bookmark, and return whether it is known."""
         left = self.history.present
         if (known := self.history.return_to(bookmark)) and self.history.present is not left:
-            self._arrived_from(left)
-            self.must_move = False
+            self._after_history_move(left)
+            self.must_switch_page = False
         return known
 
     @property
     def remedy(self) -> Edit | None:
-        """The remedy that made the model on the screen, if one did."""
+        """The edit by which a remedy made the model on the screen, if one did."""
         edit = next((edit for edit in reversed(self.history.done) if edit.kind is not EditKind.VIEW), None)
         return edit if edit and edit.remedy and edit.after.seen and edit.after.seen.model == self.model else None
 
-    def take_back(self, edit: Edit) -> None:
+    def undo_through(self, edit: Edit) -> None:
+        """Undo this edit, and all that came after it."""
         while edit in self.history.done:
             self.undo()
 
     def say(self, text: str, is_warning: bool = True) -> None:
+        """Show `text` as the notice, unless it is empty."""
         if text:
             self.notice = Notice(text, is_warning)
 
-    def admit_loss(self) -> None:
+    def report_lost_work(self) -> None:
+        """Put any message about lost work at the front of the notice."""
         if self.loss:
             notice = self.notice or Notice("")
             self.notice, self.loss = Notice(f"{self.loss} {notice.text}".strip(), True, notice.button), ""
 
-    def rest(self) -> None:
-        """Let go of all that can be worked out again."""
+    def drop_caches(self) -> None:
+        """Free the fits and tables that can be worked out again."""
         if self.shown is not None:
             self.shown.stop_checks()
-        self.shown, self.ghost, self.fits, self._prepared = None, None, {}, []
+        self.shown, self.previous_fit, self.fits, self._prepared = None, None, {}, []
 
-    def keep_only_the_present(self) -> None:
+    def forget_all_but_present(self) -> None:
+        """Free memory by dropping the history of Undo and the visitor's other tables."""
         self.history.forget_past()
         self.shelf = {name: each for name, each in self.shelf.items() if not each.is_own or each is self.settled}
         self.new_rows = {}
-        self.reported = {name: added for name, added in self.reported.items() if name in self.shelf}
-        self.rest()
+        self.added_to_report = {name: added for name, added in self.added_to_report.items() if name in self.shelf}
+        self.drop_caches()
 
     def copy(self) -> "Workspace":
         held: dict[str, Any] = {name: each.copy() for name, each in vars(self).items() if isinstance(each, dict)}
         return replace(self, history=self.history.copy(), **held)
 
-    def _travel(self, move: Callable[[], None]) -> None:
+    def _undo_or_redo(self, move: Callable[[], None]) -> None:
+        """Undo or redo, by calling `move`."""
         left = self.history.present
         move()
         if not shows_an_analysis(self.showing):  # it would have no Redo
-            self.look("data", self.analysis)
-        self._arrived_from(left)
+            self.show_page("data", self.analysis)
+        self._after_history_move(left)
 
-    def _arrived_from(self, left: Moment) -> None:
+    def _after_history_move(self, left: HistoryState) -> None:
+        """Update the list of open analyses after Undo, Redo, Back or Forward."""
         if (settled := self.settled) is not None and settled.name in self.shelf:
             self.shelf[settled.name] = settled
-        self._moved_from(left)
+        self._after_move(left)
 
-    def _moved_from(self, left: Moment) -> None:
+    def _after_move(self, left: HistoryState) -> None:
+        """Clear the notice, and note whether the browser must go to another page."""
         self.notice = None
-        self.must_move |= self.showing != left.page
+        self.must_switch_page |= self.showing != left.page
 
-    def _trim(self) -> None:
-        """Undo reaches back only while the tables that nothing else holds are within the limit for one."""
+    def _trim_history(self) -> None:
+        """Drop the oldest edits until the tables that only Undo holds are within the limit for one table."""
         held = {each.base for each in self.shelf.values()}
         while len(self.history.done) > 1 and sum(base.table.size for base in self.own_tables() - held) > limits().cells:
             self.history.forget_oldest()
