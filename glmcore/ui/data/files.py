@@ -101,6 +101,7 @@ def _admit(loaded: LoadedFile, make_room: Callable[[int], bool]) -> bool:
 
 
 def _load(file: OpenFile) -> LoadedFile:
+    """Read a file's bytes as a table or a saved analysis."""
     name, content = file.name, file.content
     is_saved = is_analysis(content, name)
     try:

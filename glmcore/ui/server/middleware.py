@@ -25,7 +25,7 @@ def install() -> None:
     internals.wrap_reruns(guarded(_budgeted_rerun))
     internals.wrap_downloads(_budgeted_download, visitor_message)
     if not is_local():
-        internals.meter_uploads(_has_memory_for)
+        internals.meter_uploads(_has_room)
         if limits().file_bytes > HOSTED.file_bytes:
             internals.set_upload_limit(limits().file_bytes // MB)
 
@@ -54,7 +54,8 @@ def _budgeted_download(make: Callable[[], T]) -> T:
         return make()
 
 
-def _has_memory_for(size: int) -> bool:
+def _has_room(size: int) -> bool:
+    """Whether the memory budget can spare this many bytes."""
     try:
         with memory_eviction.budgeted_job():
             claim(size)

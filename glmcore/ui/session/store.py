@@ -35,6 +35,7 @@ def new_token() -> str:
 
 
 def keep(token: str, work: Workspace, session: str) -> None:
+    """Store a workspace under the token of its tab, for when that tab comes back."""
     _start_sweeping()
     with _LOCK:
         _KEPT[token] = _StoredWork(work, session)
