@@ -14,6 +14,7 @@ def step_of(name: str, columns: Columns, steps: Mapping[Node, float]) -> float:
 
 
 def effect_label(name: str, level: str, step: float, columns: Columns) -> str:
+    """The label of an average effect, such as 'age, per 10' or 'sex: male vs female'."""
     if level and not columns[name].is_text and columns[name].is_binary:
         return f"{name}: {level} vs {next(other for other in columns[name].levels if other != level)}"
     return f"{name}: {level}" if level else f"{name}, per {step_size(step, columns[name].calendar)}"
@@ -30,16 +31,14 @@ def stepped(table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) 
 
 
 def held_at(table: pd.DataFrame) -> dict[str, float | str]:
-    """Where a table of means or doses says that other columns stand."""
+    """The values at which a table of means or doses holds the other columns, by column."""
     return {name.removeprefix("at_"): table[name].iloc[0] for name in table.columns if name.startswith("at_")}
 
 
 def change_labels(table: pd.DataFrame, columns: Columns) -> list[str]:
-    """For the rows of `quartile_effects`."""
-    rows = zip(table["column"], table["level"], table["from"], table["to"], strict=True)
-    return [
-        effect_label(name, level, 1, columns)
-        if level
-        else f"{name}, {' to '.join(value_of(end, columns[name].calendar, 4) for end in ends)}"
-        for name, level, *ends in rows
-    ]
+    """A label, such as 'age, 30 to 55', for each row of `quartile_effects`."""
+    labels = []
+    for name, level, *ends in zip(table["column"], table["level"], table["from"], table["to"], strict=True):
+        values = (value_of(end, columns[name].calendar, 4) for end in ends)
+        labels.append(effect_label(name, level, 1, columns) if level else f"{name}, {' to '.join(values)}")
+    return labels

@@ -7,48 +7,54 @@ from dataclasses import fields
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.explain.labels import capital, errors_title, model_title, range_choices, rows_left_out, weights_title
+from glmcore.explain.labels import (
+    capital,
+    errors_title,
+    model_title,
+    row_choices,
+    weights_title,
+)
 from glmcore.explain.numbers import fixed, number, p_phrase, short
 from glmcore.families.traits import Trait
 from glmcore.models.model import Model, ModelSpec
 from glmcore.tables.coefficients import wald_table
 
-# Gaps in AIC. Under the first two models are level, and past the last the worse has next to no support.
-LEVEL, CLEAR, STRONG = 2, 4, 10
-_ALREADY_TOLD = ("formula", "family", "link", "ranges", "without")
+# Gaps in AIC. Under the first two models are tied, and past the last the worse has next to no support
+# (Burnham and Anderson, 2002).
+TIED, CLEAR, STRONG = 2, 4, 10
+_ALWAYS_IN_TITLE = ("formula", "family", "link", "ranges", "without")
 
 
 def distinct_titles(models: Sequence[Model]) -> list[str]:
-    """Each model's family and rows, and whatever else it does not share with the others of its family."""
+    """A title for each model: its family and rows, and the settings in which it differs from others of its family."""
     titles = []
     for model in models:
-        kin = [other.spec for other in models if other.spec.family == model.spec.family]
-        names = [field.name for field in fields(ModelSpec) if field.name not in _ALREADY_TOLD]
-        differing = [name for name in names if len({getattr(spec, name) for spec in kin}) > 1]
-        settings = dict.fromkeys(filter(None, (_setting(model, name) for name in differing)))
-        choices = range_choices(model) + [f"other than {rows_left_out(model, 5)}"] * bool(model.spec.without)
+        same_family = [other.spec for other in models if other.spec.family == model.spec.family]
+        names = [field.name for field in fields(ModelSpec) if field.name not in _ALWAYS_IN_TITLE]
+        differing = [name for name in names if len({getattr(spec, name) for spec in same_family}) > 1]
+        settings = dict.fromkeys(filter(None, (_describe_setting(model, name) for name in differing)))
+        choices = row_choices(model, 5)
         rows = f"on the rows {', '.join(choices)}" * bool(choices)
         titles.append(", ".join(filter(None, [model_title(model.spec), *settings, rows])))
     return titles
 
 
-def _setting(model: Model, name: str) -> str:
+def _describe_setting(model: Model, name: str) -> str:
     value = getattr(model.spec, name)
     if name == "power":
         return f"power {short(model.shape.get('power', math.nan), 3)}" + " (estimated)" * (value is None)
     if name == "smoothness":
         held = {label for label, _ in value}
-        return listing(
-            f"{s.label} {'held' if s.label in held else 'chosen'} at {fixed(s.edf)} df" for s in model.smooths
-        )
+        states = (f"{s.label} {'held' if s.label in held else 'chosen'} at {fixed(s.edf)} df" for s in model.smooths)
+        return listing(states)
     if name in ("weights", "weighting"):
         return weights_title(model) or "unweighted"
     if name in ("covariance", "cluster", "strata", "inference"):
         return errors_title(model)
     if value is None or value == "firth":
         return ""
-    told = {"method": "by maximum likelihood", "smoothing": f"smoothed by {str(value).upper()}"}
-    return told.get(name, f"{'spread' if name == 'dispersion' else name} {value}")
+    phrases = {"method": "by maximum likelihood", "smoothing": f"smoothed by {str(value).upper()}"}
+    return phrases.get(name, f"{'spread' if name == 'dispersion' else name} {value}")
 
 
 def conclusion(table: pd.DataFrame) -> str:
@@ -57,73 +63,69 @@ def conclusion(table: pd.DataFrame) -> str:
         raise InputError("conclusion takes the table that compare returns.")
     table = table.set_axis([name if isinstance(name, str) else f"model {name}" for name in table.index])
     if len(ranked := table.dropna(subset="delta_aic").sort_values("aic", kind="stable")) < 2:
-        return _by_tests(table)
+        return _conclusion_from_tests(table)
     (best, second), gap = ranked.index[:2], ranked["delta_aic"].iloc[1]
-    close = ranked[ranked["delta_aic"] < LEVEL]
+    close = ranked[ranked["delta_aic"] < TIED]
     if len(close) > 1:
-        told = [f"The evidence does not separate {listing(close.index, 8)}: their AICs are within {LEVEL}."]
+        lines = [f"The evidence does not separate {listing(close.index, 8)}: their AICs are within {TIED}."]
         best = close["parameters"].round(1).idxmin()
         if (close["parameters"].round(1) == round(close["parameters"][best], 1)).sum() == 1:
-            told.append(capital(f"{best} is the {'simpler' if len(close) == 2 else 'simplest'}."))
+            lines.append(capital(f"{best} is the {'simpler' if len(close) == 2 else 'simplest'}."))
     else:
         strength = "strongly" if gap >= STRONG else "clearly" if gap >= CLEAR else "slightly"
         rival = f"{second}, the next best" if len(ranked) > 2 else second
-        told = [f"The evidence {strength} prefers {best}: its AIC is {fixed(gap)} below that of {rival}."]
-    told += _second_opinions(ranked, best, list(close.index))
+        lines = [f"The evidence {strength} prefers {best}: its AIC is {fixed(gap)} below that of {rival}."]
+    lines += _bic_and_validation_remarks(ranked, best, list(close.index))
     if unranked := [name for name in table.index if name not in ranked.index]:
-        told.append(capital(f"{listing(unranked, 8)} cannot be ranked with them."))
-    return " ".join(told)
+        lines.append(capital(f"{listing(unranked, 8)} cannot be ranked with them."))
+    return " ".join(lines)
 
 
-def _second_opinions(ranked: pd.DataFrame, best: str, close: list[str]) -> list[str]:
-    told, chosen = [], str(ranked["bic"].idxmin())
+def _bic_and_validation_remarks(ranked: pd.DataFrame, best: str, close: list[str]) -> list[str]:
+    """Sentences on whether BIC and cross-validation agree with AIC's choice, `best`."""
+    lines, chosen = [], str(ranked["bic"].idxmin())
     extra, charge = ranked["parameters"][best] - ranked["parameters"][chosen], math.log(ranked["n"][best])
     if chosen not in close:
         more = f"{short(abs(extra), 2 if abs(extra) < 10 else 3)} {'more' if extra > 0 else 'fewer'}"
-        told.append(
+        lines.append(
             f"BIC prefers {chosen}, because it charges {number(charge, 2)} for each parameter where AIC charges 2, "
             f"and {best} has {more}."
         )
-        told += [capital(f"{best} should predict better, and {chosen} is the shorter account.")] * bool(extra > 0)
+        lines += [capital(f"{best} should predict better, and {chosen} is the shorter account.")] * bool(extra > 0)
     elif len(close) == 1:
-        told.append("BIC agrees.")
+        lines.append("BIC agrees.")
     scores = ranked["log_score"].dropna()
     # On the scale of AIC, a gain that is too small to tell two models apart is not worth a sentence.
-    if (
-        best in scores
-        and scores.idxmax() not in close
-        and 2 * ranked["n"][best] * (scores.max() - scores[best]) > LEVEL
-    ):
-        told.append(f"In cross-validation, though, {scores.idxmax()} predicts best.")
-    return told
+    gain = 2 * ranked["n"][best] * (scores.max() - scores[best]) if best in scores else 0
+    if gain > TIED and scores.idxmax() not in close:
+        lines.append(f"In cross-validation, though, {scores.idxmax()} predicts best.")
+    return lines
 
 
-def _by_tests(table: pd.DataFrame) -> str:
-    """Without likelihoods, only nested neighbours can be judged."""
-    told = []
+def _conclusion_from_tests(table: pd.DataFrame) -> str:
+    """The conclusion where AIC cannot rank the models, from the tests between nested neighbours."""
+    lines = []
     for i in range(1, len(table)):
         if not math.isnan(p := table["p_value"].iloc[i]):
             small, large = table.iloc[[i - 1, i]].sort_values("parameters").index
             found = "fits better than" if p < 0.05 else "does not fit clearly better than the simpler"
-            told.append(capital(f"{large} {found} {small} ({p_phrase(p)})."))
-    if told:
-        return " ".join(["AIC cannot rank these models, but they can be tested.", *told])
+            lines.append(capital(f"{large} {found} {small} ({p_phrase(p)})."))
+    if lines:
+        return " ".join(["AIC cannot rank these models, but they can be tested.", *lines])
     return "No figure can rank these models, so judge them by their checks and their predictions."
 
 
 def side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, list[str]]:
-    """By term and model, `estimate` and `std_error`; and what a reader must know before comparing them."""
+    """A table of `estimate` and `std_error` by term and model, and notes on what makes them hard to compare."""
     traits = {model.family.traits & Trait.TWO_PART for model in models.values()}
     opposed = {Trait.HURDLE, Trait.INFLATED} <= traits
     columns = {}
     for name, model in models.items():
         zero = "any_" if Trait.HURDLE in model.family.traits else "extra_zero_"
         # A count part stands beside a plain count model, but zero parts of opposite meaning do not share a row.
-        prefixes = {"count": "", "zero": zero if opposed else "zero_"}
+        prefixes = {"count": "", "zero": zero if opposed else "zero_"} if model.family.two_part else {}
         terms = [
-            prefixes[c.part] + c.name.removeprefix(f"{c.part}_")
-            if c.part in prefixes and model.family.two_part
-            else c.name
+            prefixes[c.part] + c.name.removeprefix(f"{c.part}_") if c.part in prefixes else c.name
             for c in model.coefficients
         ]
         table = wald_table(model, 0.95)[["estimate", "std_error"]].set_axis(terms)
@@ -141,21 +143,20 @@ def side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, list[str]]:
 
 
 def sensitivity(lows: Sequence[float], highs: Sequence[float], healthy: Sequence[bool], category: str = "") -> str:
-    """Whether one effect's sign depends on the model, from its interval under each. It may be on one `category`."""
+    """A sentence on whether an effect's sign depends on the model, from its interval under each."""
     signs = [(low > 0) - (high < 0) if low <= high else None for low, high in zip(lows, highs, strict=True)]
-    said = {1: "the effect is positive", -1: "the effect is negative", 0: "the interval includes zero"}
+    meanings = {1: "the effect is positive", -1: "the effect is negative", 0: "the interval includes zero"}
     if category:
-        said |= {1: f"it makes {category} more likely", -1: f"it makes {category} less likely"}
+        meanings |= {1: f"it makes {category} more likely", -1: f"it makes {category} less likely"}
     if not (found := [sign for sign in signs if sign is not None]):
         return "No model gives an interval."
     if len(found) == 1:
-        return f"There is no telling, as only one family and link suits this response. Under it, {said[found[0]]}."
+        return f"There is no telling, as only one family and link suits this response. Under it, {meanings[found[0]]}."
     if len(set(found)) == 1:
-        return f"No. Under {'both' if len(found) == 2 else f'all {len(found)}'} models that fit, {said[found[0]]}."
+        return f"No. Under {'both' if len(found) == 2 else f'all {len(found)}'} models that fit, {meanings[found[0]]}."
     trusted = [sign for sign, passes in zip(signs, healthy, strict=True) if passes and sign is not None]
     if len(set(trusted)) == 1:
         which = "the models that pass their checks agree" if len(trusted) > 1 else "only one model passes its checks"
-        return f"Yes, but {which}: {said[trusted[0]]}."
-    return (
-        f"Yes. The models disagree on {'its sign' if {-1, 1} <= set(found) else 'whether the interval includes zero'}."
-    )
+        return f"Yes, but {which}: {meanings[trusted[0]]}."
+    disputed = "its sign" if {-1, 1} <= set(found) else "whether the interval includes zero"
+    return f"Yes. The models disagree on {disputed}."

@@ -20,6 +20,8 @@ _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 
 @dataclass(frozen=True)
 class Effect:
+    """One coefficient as a reader sees it: a ratio or difference for a step in its predictor, with its interval."""
+
     name: str  # R's
     part: Part
     coefficient: Coefficient
@@ -34,13 +36,15 @@ class Effect:
     value: float  # a ratio where the link gives one, else a difference; NaN where neither has a meaning
     low: float
     high: float
-    move: "Move | None" = None  # the change in its column, for a term that is a number made from one
-    moves: Mapping[Node, "Move"] = field(default_factory=dict)  # the same for each such variable of an interaction
+    move: "ColumnChange | None" = None  # the change in its column, for a term that is a number made from one
+    moves: Mapping[Node, "ColumnChange"] = field(
+        default_factory=dict
+    )  # the same for each such variable of an interaction
 
 
 @dataclass(frozen=True)
-class Move:
-    """An amount added to a column, or a factor on it; or, with a `start`, from one of its two values to the other."""
+class ColumnChange:
+    """A change in a column: an amount added, a multiplier, or, with a `start`, from one of two values to the other."""
 
     size: float
     is_factor: bool = False
@@ -49,44 +53,41 @@ class Move:
 
 
 def exposure_of(part: Part) -> Node | None:
-    """What the part's mean is proportional to, so that its ratios are ratios of rates."""
+    """The exposure t of a part whose offset is log(t), so that its ratios are ratios of rates. Otherwise None."""
     match part.design.formula.offsets:
         case (Call("log", (amount,), ()),) if part.link in ("log", "cloglog"):
             return amount
     return None
 
 
-def log_rate(model: Model, part: Part) -> float:
+def log_ratio_per_unit(model: Model, part: Part) -> float:
     """The log of the ratio that a coefficient of 1 gives. It differs from 1 only for such a response as log10(y)."""
     back = model.back_transform if part is model.parts[0] and part.link == "identity" else None
     return back.log_rate if back and back.log_rate else 1.0
 
 
 def ratio_name(model: Model, part: Part) -> str | None:
+    """What the part's exponentiated coefficients are called, such as 'Odds ratio'. None if they are not ratios."""
     if (back := model.back_transform) and part is model.parts[0]:
         return "Ratio" if back.log_rate and part.link == "identity" else None
     if part.link == "log":
         if model.is_share or model.gives_risk_ratios:
             return "Risk ratio" if model.family.discrete else "Ratio of means"
-        is_first = part is model.parts[0]
-        return (
-            "Rate ratio"
-            if is_first and (model.family.discrete or exposure_of(part))
-            else "Ratio of means"
-            if is_first
-            else "Ratio"
-        )
+        if part is not model.parts[0]:
+            return "Ratio"
+        return "Rate ratio" if model.family.discrete or exposure_of(part) else "Ratio of means"
     if part.link == "cloglog":  # of an ordinal response or a zero part, nobody reads a hazard
         return "Hazard ratio" if model.is_share and model.family.discrete else None
     return "Odds ratio" if part.link == "logit" else None
 
 
 def measure_name(model: Model, part: Part) -> str:
+    """The heading of the part's effects: the name of its ratio, or else 'Difference' or 'Shift'."""
     return ratio_name(model, part) or ("Difference" if part.link == "identity" else "Shift")
 
 
 def measure_note(model: Model) -> str:
-    """What the first part's figures are in, where its heading cannot say."""
+    """A sentence on the units of the first part's effects, where their heading cannot give them."""
     part, back = model.parts[0], model.back_transform
     if ratio_name(model, part):
         return f"Ratios are of {back.subject}." if back else ""
@@ -97,12 +98,10 @@ def measure_note(model: Model) -> str:
 
 
 def is_logged(variable: Node) -> bool:
-    return (
-        isinstance(variable, Call)
-        and variable.function in _LOG_BASES
-        and not variable.keywords
-        and [type(a) for a in variable.arguments] == [Name]
-    )
+    match variable:
+        case Call(function, (Name(),), ()):
+            return function in _LOG_BASES
+    return False
 
 
 def stepped_variables(model: Model) -> dict[Node, str]:
@@ -116,13 +115,13 @@ def stepped_variables(model: Model) -> dict[Node, str]:
 
 
 def default_step(variable: Node, column: Column) -> float:
-    """An amount to add to the column, or a factor to multiply it by where it is logged."""
+    """The default step of a variable: an amount to add to its column, or a multiplier where it is logged."""
     if is_logged(variable):
         return 2.0 if column.high >= 2 * column.low else 1.1
     return column.high - column.low if column.is_binary and not column.is_text else column.unit
 
 
-def chosen_steps(model: Model, columns: Columns, steps: Mapping[Node, float]) -> dict[Node, float]:
+def steps_with_defaults(model: Model, columns: Columns, steps: Mapping[Node, float]) -> dict[Node, float]:
     return {
         variable: (not columns[name].is_binary and steps.get(variable)) or default_step(variable, columns[name])
         for variable, name in stepped_variables(model).items()
@@ -130,8 +129,8 @@ def chosen_steps(model: Model, columns: Columns, steps: Mapping[Node, float]) ->
 
 
 def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) -> list[Effect]:
-    """`table` is `coefficients(model)`. `steps` overrides the default steps."""
-    chosen = chosen_steps(model, columns, steps)
+    """An `Effect` for each row of `table`, which is `coefficients(model)`. `steps` overrides the default steps."""
+    chosen = steps_with_defaults(model, columns, steps)
     bare: dict[Node, Column] = {v: columns[v.name] for v in chosen if isinstance(v, Name)}
     numbers = table[["estimate", "conf_low", "conf_high", "p_value"]].to_numpy()
     found = []
@@ -141,55 +140,38 @@ def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[
             coefficient = model.coefficients[j]
             if coefficient.in_smooth:
                 continue
-            readings = [
-                _reading(part, v, s, chosen, bare.get(v))
-                for v, s in zip(coefficient.term, coefficient.suffixes, strict=False)
-            ]
-            role = (
-                "aliased"
-                if model.fit.aliased[j]
-                else "infinite"
-                if model.fit.infinite[j]
-                else _role(part, coefficient, shared)
-            )
-            step = math.prod(reading.step for reading in readings)
+            pairs = zip(coefficient.term, coefficient.suffixes, strict=False)
+            labels = [_label_variable(part, v, suffix, chosen, bare.get(v)) for v, suffix in pairs]
+            unestimated = "aliased" if model.fit.aliased[j] else "infinite" if model.fit.infinite[j] else None
+            role = unestimated or _classify_role(part, coefficient, shared)
+            step = math.prod(reading.step for reading in labels)
             estimate, p_value = numbers[j, [0, 3]]
             values = numbers[j, :3] * (step if role in ("single", "interaction") else np.nan)
             if ratio_name(model, part):
                 with np.errstate(over="ignore"):
-                    values = np.exp(values * log_rate(model, part))
-            label = " × ".join(reading.label for reading in readings) or _baseline_label(coefficient)
-            detail = ", ".join(r.detail for r in readings if r.detail and (len(readings) == 1 or r.step != 1))
+                    values = np.exp(values * log_ratio_per_unit(model, part))
+            label = " × ".join(reading.label for reading in labels) or _baseline_label(coefficient)
+            detail = ", ".join(r.detail for r in labels if r.detail and (len(labels) == 1 or r.step != 1))
             detail = detail if role in ("single", "interaction") else ""
             value, low, high = values[0], *sorted(values[1:])
-            found.append(
-                Effect(
-                    coefficient.name,
-                    part,
-                    coefficient,
-                    label,
-                    detail,
-                    role,
-                    estimate,
-                    p_value,
-                    step,
-                    value,
-                    low,
-                    high,
-                    _move(part, coefficient.term, chosen, columns) if role in ("single", "offset") else None,
-                    {v: m for v in coefficient.term if v in chosen and (m := _move(part, (v,), chosen, columns))},
-                )
-            )
+            move = _column_change(part, coefficient.term, chosen, columns) if role in ("single", "offset") else None
+            moves = {
+                v: m for v in coefficient.term if v in chosen and (m := _column_change(part, (v,), chosen, columns))
+            }
+            figures = estimate, p_value, step, value, low, high
+            found.append(Effect(coefficient.name, part, coefficient, label, detail, role, *figures, move, moves))
     return found
 
 
-def _move(part: Part, term: tuple[Node, ...], steps: Mapping[Node, float], columns: Columns) -> Move | None:
+def _column_change(
+    part: Part, term: tuple[Node, ...], steps: Mapping[Node, float], columns: Columns
+) -> ColumnChange | None:
     (variable,), found = term, columns.among(names_in(*term))
     if variable in part.design.levels or len(found) != 1 or found[0].is_text:
         return None
     if (column := found[0]).is_binary and not is_logged(variable):
-        return Move(column.high - column.low, start=column.low)
-    return Move(steps.get(variable, column.unit), is_logged(variable), calendar=column.calendar)
+        return ColumnChange(column.high - column.low, start=column.low)
+    return ColumnChange(steps.get(variable, column.unit), is_logged(variable), calendar=column.calendar)
 
 
 def _baseline_label(coefficient: Coefficient) -> str:
@@ -197,71 +179,69 @@ def _baseline_label(coefficient: Coefficient) -> str:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _VariableLabel:
     label: str
     detail: str
     step: float = 1.0
 
 
 def variable_title(variable: Node) -> str:
-    """A factor or a curve goes by the name of its column."""
-    if (
-        isinstance(variable, Call)
-        and is_call(variable, "factor", "as.factor", "relevel", "poly", "ns", "bs")
-        and variable.arguments
-    ):
-        return variable_title(variable.arguments[0])
+    """A variable's name for a reader. A factor or a spline goes by the name of its column."""
+    match variable:
+        case Call("factor" | "as.factor" | "relevel" | "poly" | "ns" | "bs", (first, *_)):
+            return variable_title(first)
     return plain(variable)
 
 
-def _reading(part: Part, variable: Node, suffix: str, steps: Mapping[Node, float], column: Column | None) -> _Reading:
+def _label_variable(
+    part: Part, variable: Node, suffix: str, steps: Mapping[Node, float], column: Column | None
+) -> _VariableLabel:
+    """The label, the words for the step, and the step itself, for one variable of a coefficient's term."""
     label = variable_title(variable)
     if variable in part.design.levels:
         reference = reference_level(part, variable)
-        return _Reading(f"{label}: {suffix}", "" if reference is None else f"vs {reference}")
+        return _VariableLabel(f"{label}: {suffix}", "" if reference is None else f"vs {reference}")
     if is_call(variable, "poly", "ns", "bs"):
-        return _Reading(f"{label}, {'degree' if is_call(variable, 'poly') else 'spline'} {suffix or 1}", "")
+        return _VariableLabel(f"{label}, {'degree' if is_call(variable, 'poly') else 'spline'} {suffix or 1}", "")
     if variable not in steps:
-        return _Reading(label + suffix, "per SD" if is_standardised(variable) else "per 1")
+        return _VariableLabel(label + suffix, "per SD" if is_plain_scale_call(variable) else "per 1")
     step = steps[variable]
     if isinstance(variable, Call):
         detail = "per doubling" if step == 2 else f"per ×{short(step)}"
-        return _Reading(label, detail, math.log(step, _LOG_BASES[variable.function]))
+        return _VariableLabel(label, detail, math.log(step, _LOG_BASES[variable.function]))
     assert column is not None
     pair = f"{short(column.high)} vs {short(column.low)}"
-    return _Reading(label, pair if column.is_binary else f"per {step_size(step, column.calendar)}", step)
+    return _VariableLabel(label, pair if column.is_binary else f"per {step_size(step, column.calendar)}", step)
 
 
-def is_standardised(variable: Node) -> bool:
-    return (
-        isinstance(variable, Call)
-        and variable.function == "scale"
-        and len(variable.arguments) == 1
-        and not variable.keywords
-    )
+def is_plain_scale_call(variable: Node) -> bool:
+    match variable:
+        case Call("scale", (_,), ()):
+            return True
+    return False
 
 
 def reference_level(part: Part, variable: Node) -> str | None:
-    """None where every level has a coefficient of its own."""
+    """The level that a factor's others are compared with. None where every level has a coefficient of its own."""
     levels = part.design.levels[variable]
     own = next((coded for coded in part.design.terms if coded.term == (variable,)), None)
     return levels[0] if own is not None and own.width < len(levels) else None
 
 
 def _shared_columns(part: Part) -> dict[str, str]:
-    """The columns that stand in more than one place, so that no one coefficient tells their story."""
+    """For each column that is in several terms, so that no one coefficient gives its effect: curve or interaction."""
     places: dict[str, list[int]] = {}
     for term in part.design.formula.terms:
         smooth = part.design.formula.smooths.get(term[0])
         for name in names_in(*term):
             is_by = smooth is not None and name not in names_in(smooth.x)
             places.setdefault(name, []).append(len(term) + is_by)
-    return {
-        name: "curve" if orders.count(1) > 1 else "interaction" for name, orders in places.items() if len(orders) > 1
-    }
+    shared = {name: orders for name, orders in places.items() if len(orders) > 1}
+    return {name: "curve" if orders.count(1) > 1 else "interaction" for name, orders in shared.items()}
 
 
-def _role(part: Part, coefficient: Coefficient, shared: dict[str, str]) -> str:
+def _classify_role(part: Part, coefficient: Coefficient, shared: dict[str, str]) -> str:
+    """How a coefficient can be read, as one of the values of `Effect.role`."""
     term = coefficient.term
     if not term or (len(term) == 1 and term[0] in part.design.levels and reference_level(part, term[0]) is None):
         return "baseline"

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from glmcore.design.coding import Part
+from glmcore.design.coding import Coefficient, Part
 from glmcore.explain.effects import variable_title
 from glmcore.explain.labels import dates_note
 from glmcore.families import Kind, Trait
-from glmcore.formula.syntax import Node, plain
+from glmcore.formula.syntax import plain
 from glmcore.models.model import Model
 
 MOST_TERMS = 24
@@ -24,36 +24,38 @@ _LINKS = {
     "cloglog": r"\log(-\log(1-#))",
     "cauchit": r"\tan(\pi(#-\tfrac12))",
 }
-_SPECIAL = {c: "\\" + c for c in "{}%&#_"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-}
+_SPECIAL = {c: "\\" + c for c in "{}%&#_"}
+_SPECIAL |= {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
 # A dollar sign would end the formula in Markdown, even when escaped.
 _SPECIAL |= {"$": r"\textdollar{}", "\n": " ", "\r": " "}
 
 
-def latex_text(text: str) -> str:
+def escape_latex(text: str) -> str:
     return "".join(_SPECIAL.get(character, character) for character in text)
 
 
-def _words(text: str) -> str:
-    return rf"\text{{{latex_text(text)}}}"
+def _latex_text(text: str) -> str:
+    return rf"\text{{{escape_latex(text)}}}"
 
 
-def _figure(value: float) -> str:
+def _latex_magnitude(value: float) -> str:
     mantissa, _, exponent = f"{abs(value):.5g}".partition("e")
     return rf"{mantissa}\times 10^{{{int(exponent)}}}" if exponent else mantissa
 
 
-def _factor(part: Part, variable: Node, suffix: str) -> str:
-    if variable in part.design.levels:
-        return f"[{_words(variable_title(variable))}={_words(suffix)}]"
-    return _words(plain(variable)) + (f"_{{{suffix}}}" if suffix.isdecimal() else "")
+def _latex_product(part: Part, multiplier: str, coefficient: Coefficient) -> str:
+    """The multiplier times each variable of the coefficient's term, in LaTeX."""
+    factors = [multiplier]
+    for variable, suffix in zip(coefficient.term, coefficient.suffixes, strict=False):
+        if variable in part.design.levels:
+            factors.append(f"[{_latex_text(variable_title(variable))}={_latex_text(suffix)}]")
+        else:
+            factors.append(_latex_text(plain(variable)) + (f"_{{{suffix}}}" if suffix.isdecimal() else ""))
+    return "{" + r"\cdot ".join(factors) + "}"
 
 
 def equations(model: Model, table: pd.DataFrame) -> list[str]:
-    """One for each part of the model that has a formula. Empty if any estimate is not finite."""
+    """The fitted equation, in LaTeX, of each part that has a formula. Empty if any estimate is not finite."""
     if not model.converged or model.fit.infinite.any():
         return []
     estimates = table["estimate"].to_numpy()
@@ -62,37 +64,36 @@ def equations(model: Model, table: pd.DataFrame) -> list[str]:
         pieces = []
         for coefficient, value in zip(model.coefficients[part.columns], estimates[part.columns], strict=True):
             if coefficient.in_smooth:
-                pieces.append(f"+ {_words(plain(coefficient.term[0]))}")
+                pieces.append(f"+ {_latex_text(plain(coefficient.term[0]))}")
             elif not math.isnan(value) and (coefficient.term or coefficient.name.endswith("(Intercept)")):
-                factors = [_factor(part, *pair) for pair in zip(coefficient.term, coefficient.suffixes, strict=False)]
-                pieces.append(("- {" if value < 0 else "+ {") + r"\cdot ".join([_figure(value), *factors]) + "}")
+                sign = "- " if value < 0 else "+ "
+                pieces.append(sign + _latex_product(part, _latex_magnitude(value), coefficient))
         if pieces := list(dict.fromkeys(pieces)):
-            pieces += [f"+ {_words(plain(offset))}" for offset in part.design.formula.offsets]
-            pieces += _group_effects(model) if part is model.parts[0] else []
+            pieces += [f"+ {_latex_text(plain(offset))}" for offset in part.design.formula.offsets]
+            pieces += _random_effect_terms(model) if part is model.parts[0] else []
             pieces = [*pieces[:MOST_TERMS], r"+ \cdots"] if len(pieces) > MOST_TERMS else pieces
-            found.append(f"{_left(model, part)} = {' '.join(pieces).removeprefix('+ ')}")
+            found.append(f"{_left_hand_side(model, part)} = {' '.join(pieces).removeprefix('+ ')}")
     if model.family.kind is Kind.ORDERED:
         at_most = _LINKS[model.link.name].replace("#", "p_j")
         found.insert(0, rf"{at_most} = \theta_j - \eta")
     return found
 
 
-def _group_effects(model: Model) -> list[str]:
+def _random_effect_terms(model: Model) -> list[str]:
     pieces = []
     for each in model.random_effects.terms if model.is_mixed else ():
         part = replace(model.parts[0], design=each.design)
         for coefficient in each.design.coefficients:
-            factors = [_factor(part, *pair) for pair in zip(coefficient.term, coefficient.suffixes, strict=True)]
-            effect = f"b_{{{_words(', '.join([each.groups.name, *[coefficient.name] * bool(factors)]))}}}"
-            pieces.append("+ {" + r"\cdot ".join([effect, *factors]) + "}")
+            subscript = f"{each.groups.name}, {coefficient.name}" if coefficient.term else each.groups.name
+            pieces.append("+ " + _latex_product(part, f"b_{{{_latex_text(subscript)}}}", coefficient))
     return pieces
 
 
-def _left(model: Model, part: Part) -> str:
+def _left_hand_side(model: Model, part: Part) -> str:
     if model.family.kind is Kind.ORDERED:
         return r"\eta"
     if len(model.parts) > 1:
-        return rf"\eta_{{{_words(part.name or 'mean')}}}"
+        return rf"\eta_{{{_latex_text(part.name or 'mean')}}}"
     return _LINKS[part.link].replace("#", r"\hat p" if model.is_share else r"\hat\mu")
 
 
@@ -101,19 +102,15 @@ def legend(model: Model) -> str:
     if model.family.kind is Kind.ORDERED:
         meaning = f"pⱼ is the chance that {model.response_name} is at most its j-th level, and θⱼ is that threshold."
     elif len(model.parts) > 1:
-        scale = {"log": "the log of ", "logit": "the log of "}
-        named = [
-            f"η for {p.name or 'the mean'} sets {scale.get(p.link, '')}{p.subject}" for p in model.parts if p.subject
-        ]
-        meaning = "; ".join(named[:4]) + "."
+        scale, parts = dict.fromkeys(["log", "logit"], "the log of "), [p for p in model.parts if p.subject][:4]
+        clauses = (f"η for {p.name or 'the mean'} sets {scale.get(p.link, '')}{p.subject}" for p in parts)
+        meaning = "; ".join(clauses) + "."
+    elif model.is_share:
+        meaning = f"p is the probability of {model.response_name}."
+    elif model.family.traits & Trait.ZEROS:
+        meaning = f"μ is {model.parts[0].subject}."
     else:
-        meaning = (
-            f"p is the probability of {model.response_name}."
-            if model.is_share
-            else f"μ is {model.parts[0].subject}."
-            if model.family.traits & Trait.ZEROS
-            else f"μ is the mean of {model.response_name}."
-        )
+        meaning = f"μ is the mean of {model.response_name}."
     brackets = any(part.design.levels for part in model.parts)
     meaning += " Each b is the row's own group's effect, which is normal with a mean of zero." * model.is_mixed
     meaning = f"{meaning} {dates_note(model)}".rstrip()

@@ -13,7 +13,8 @@ from glmcore.design.groups import Groups
 from glmcore.effects.groups import population_coefficients, range_of_means
 from glmcore.effects.scenario import Inputs
 from glmcore.errors import listing
-from glmcore.explain.effects import Effect, log_rate, ratio_name
+from glmcore.explain.effects import Effect, log_ratio_per_unit, ratio_name
+from glmcore.explain.labels import capital
 from glmcore.explain.numbers import cell_value, fixed, interval, number, percent, ratio
 from glmcore.formula.syntax import plain
 from glmcore.formula.values import Factor
@@ -34,46 +35,41 @@ class VarianceRow:
     interval: str | None  # empty until the limits are known, and None where there will be none
 
 
-def effect_name(name: str) -> str:
+def random_effect_name(name: str) -> str:
     return "intercept" if name == INTERCEPT else f"slope of {name}"
 
 
 def spreads(model: Model, table: pd.DataFrame) -> list[VarianceRow]:
-    """SDs stand before the correlations between them. Beside slopes, an intercept's holds only where those are zero."""
-    origins = {groups.name: _origin(model, groups) for groups in model.random_effects.groupings}
-    columns = {name: table[name].tolist() for name in table.columns}
-    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    """The table of `variance_components` as text, SDs before correlations. An intercept's says where it holds."""
+    origins = {groups.name: _intercept_position(model, groups) for groups in model.random_effects.groupings}
+    rows, order = table.to_dict("records"), table["group"].tolist()
     found, pairs = [], Counter(row["group"] for row in rows if row["other"])
-    for row in sorted(rows, key=lambda row: (columns["group"].index(row["group"]), bool(row["other"]))):
+    for row in sorted(rows, key=lambda row: (order.index(row["group"]), bool(row["other"]))):
         low, high = row.get("conf_low", math.nan), row.get("conf_high", math.nan)
         zero, centre = origins[row["group"]] if row["term"] == INTERCEPT else ("", None)
         if row["other"]:
-            both = f" of {effect_name(row['term'])} and {effect_name(row['other'])}" * (pairs[row["group"]] > 1)
+            both = f" of {random_effect_name(row['term'])} and {random_effect_name(row['other'])}" * (
+                pairs[row["group"]] > 1
+            )
             if not math.isnan(row["estimate"]):
                 detail = f"correlation{both}{zero if centre else ''}"
-                found.append(VarianceRow(row["group"], detail, _two(row["estimate"]), interval(low, high, _two)))
+                limits = interval(low, high, _two_decimals)
+                found.append(VarianceRow(row["group"], detail, _two_decimals(row["estimate"]), limits))
         else:
-            detail = f"SD of the {effect_name(row['term'])}" if row["group"] else "SD"
-            found.append(
-                VarianceRow(row["group"] or "Residual", detail + zero, number(row["estimate"]), interval(low, high))
-            )
+            detail = f"SD of the {random_effect_name(row['term'])}" if row["group"] else "SD"
+            label = row["group"] or "Residual"
+            found.append(VarianceRow(label, detail + zero, number(row["estimate"]), interval(low, high)))
             found += [centre] if centre else []
     return found
 
 
-def _origin(model: Model, groups: Groups) -> tuple[str, VarianceRow | None]:
-    """Where the groups' intercepts stand; and how they differ in the middle of the data, if that is far from there."""
-    own = [
-        (each, factor)
-        for each, factor in zip(model.random_effects.terms, model.random_effects.effects.factors, strict=True)
-        if each.groups is groups
-    ]
+def _intercept_position(model: Model, groups: Groups) -> tuple[str, VarianceRow | None]:
+    """The phrase for where random intercepts apply (', at x = 0'), and the SD at the mean if zero is far from it."""
+    pairs = zip(model.random_effects.terms, model.random_effects.effects.factors, strict=True)
+    own = [(each, factor) for each, factor in pairs if each.groups is groups]
     variables = dict.fromkeys(variable for each, _ in own for variable in each.term.variables)
     values = {variable: model.frame.values[variable] for variable in variables}
-    places = [
-        f"{plain(variable)} = {value.levels[0] if isinstance(value, Factor) else 0}"
-        for variable, value in values.items()
-    ]
+    places = [f"{plain(node)} = {v.levels[0] if isinstance(v, Factor) else 0}" for node, v in values.items()]
     if not places:
         return "", None
     numbers = {plain(variable): value for variable, value in values.items() if isinstance(value, np.ndarray)}
@@ -84,11 +80,11 @@ def _origin(model: Model, groups: Groups) -> tuple[str, VarianceRow | None]:
     return f", at {listing(places)}", VarianceRow(groups.name, f"SD at the mean {listing(numbers)}", number(size), None)
 
 
-def _two(value: float) -> str:
+def _two_decimals(value: float) -> str:
     return fixed(round(value, 2) + 0.0, 2)
 
 
-def _subject(model: Model) -> str:
+def _mean_phrase(model: Model) -> str:
     name = model.response_name
     if model.categories:
         return f"the probability of {name} = {model.categories[-1]}"
@@ -98,7 +94,7 @@ def _subject(model: Model) -> str:
 
 
 def how_groups_differ(model: Model, inputs: Inputs, level: float) -> str:
-    """In the response's units, and then as the ICC. Empty if no groups differ."""
+    """Sentences on how much groups differ, in the response's units and then as the ICC. Empty if none differ."""
     scenario = inputs.scenario({})
     row, ranges = inputs.rows(scenario), []
     for groups in model.random_effects.groupings:
@@ -109,11 +105,11 @@ def how_groups_differ(model: Model, inputs: Inputs, level: float) -> str:
         return ""
     held = [f"{name} = {value if isinstance(value, str) else cell_value(value, 4)}" for name, value in scenario.items()]
     at = f"At {listing(held)}, " if len(held) <= MOST_HELD_TO_NAME else "At typical values, "
-    told = f"{at * bool(held)}{_subject(model)} is {', and '.join(ranges)}."
-    return f"{told[0].upper()}{told[1:]} {_likeness(model)}".strip()
+    sentence = f"{at * bool(held)}{_mean_phrase(model)} is {', and '.join(ranges)}."
+    return f"{capital(sentence)} {_icc_sentence(model)}".strip()
 
 
-def _likeness(model: Model) -> str:
+def _icc_sentence(model: Model) -> str:
     if math.isnan(icc := variance_shares(model)["icc"]):
         return ""
     scale = "" if model.link.name == "identity" else f", on the {model.link.name} scale"
@@ -123,21 +119,19 @@ def _likeness(model: Model) -> str:
 
 
 def sentences_on_groups(model: Model, effects: list[Effect], level: float) -> list[str]:
+    """Sentences on how each random slope varies between groups, and on population-averaged odds ratios."""
     single = {e.name.removeprefix(e.part.prefix): e for e in effects if e.role == "single" and e.part is model.parts[0]}
-    return [*_on_slopes(model, single, level), *_on_the_population(model, single, level)]
+    return [*_random_slope_sentences(model, single, level), *_population_average_sentences(model, single, level)]
 
 
-def _on_slopes(model: Model, single: dict[str, Effect], level: float) -> Iterator[str]:
+def _random_slope_sentences(model: Model, single: dict[str, Effect], level: float) -> Iterator[str]:
     measure = ratio_name(model, model.parts[0])
+    is_readable = measure or (model.link.name == "identity" and not model.back_transform)
     for each, factor in zip(model.random_effects.terms, model.random_effects.effects.factors, strict=True):
         for name, size in zip(each.names, np.linalg.norm(factor, axis=1), strict=True):
-            if (
-                (effect := single.get(name))
-                and size > 0
-                and (measure or (model.link.name == "identity" and not model.back_transform))
-            ):
+            if (effect := single.get(name)) and size > 0 and is_readable:
                 ends = (effect.estimate + wald_quantile(level) * size * np.array([-1, 1])) * effect.step
-                low, high = np.sort(np.exp(ends * log_rate(model, effect.part))) if measure else ends
+                low, high = np.sort(np.exp(ends * log_ratio_per_unit(model, effect.part))) if measure else ends
                 yield (
                     f"{effect.label} acts differently from one {each.groups.name} to another: in {percent(level)} of "
                     f"them its {(measure or 'effect').lower()} ({effect.detail}) lies from "
@@ -145,7 +139,7 @@ def _on_slopes(model: Model, single: dict[str, Effect], level: float) -> Iterato
                 )
 
 
-def _on_the_population(model: Model, single: dict[str, Effect], level: float) -> Iterator[str]:
+def _population_average_sentences(model: Model, single: dict[str, Effect], level: float) -> Iterator[str]:
     if model.parts[0].link != "logit" or not single or not any(model.random_effects.effects.ranks):
         return
     table = population_coefficients(model, level)[["estimate", "conf_low", "conf_high"]]

@@ -25,26 +25,20 @@ class HeadlineFigure:
 
 
 def headline(model: Model, left_out: dict[str, int]) -> list[HeadlineFigure]:
-    """`left_out` counts, by reason, the rows that were removed before the fit saw the table."""
+    """Rows used, R², AIC, the overall test and dispersion. `left_out` counts by reason the rows removed beforehand."""
     figures = statistics(model)
-    return [
-        _rows(model, left_out),
-        _explained(model, figures),
-        _aic(model, figures),
-        _test(model),
-        _dispersion(model, figures),
-    ]
+    fit = _r_squared_figure(model, figures), _aic_figure(model, figures), _overall_test_figure(model)
+    return [_rows_figure(model, left_out), *fit, _dispersion_figure(model, figures)]
 
 
-def _rows(model: Model, left_out: dict[str, int]) -> HeadlineFigure:
+def _rows_figure(model: Model, left_out: dict[str, int]) -> HeadlineFigure:
     reasons = [f"{count:,} {why}" for why, count in (left_out | model.frame.dropped).items() if count]
     cases = "" if model.cases == model.n else f"{number(model.cases)} cases; "
-    return HeadlineFigure(
-        "Rows used", f"{model.n:,}", cases + (f"dropped {listing(reasons)}" if reasons else "none dropped")
-    )
+    dropped = f"dropped {listing(reasons)}" if reasons else "none dropped"
+    return HeadlineFigure("Rows used", f"{model.n:,}", cases + dropped)
 
 
-def _explained(model: Model, figures: dict[str, float]) -> HeadlineFigure:
+def _r_squared_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     if model.is_mixed:
         marginal, conditional = figures["r2_marginal"], figures["r2_conditional"]
         if math.isnan(marginal):
@@ -53,40 +47,34 @@ def _explained(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     null, deviance = figures["null_deviance"], figures["deviance"]
     share = 1 - deviance / null if null > 1e-300 else math.nan
     if math.isnan(share):
-        return HeadlineFigure(
-            "R²" if model.is_linear else "Deviance explained", MISSING, "nothing to explain" if null == 0 else ""
-        )
+        label = "R²" if model.is_linear else "Deviance explained"
+        return HeadlineFigure(label, MISSING, "nothing to explain" if null == 0 else "")
     if model.is_linear:
-        adjusted = 1 - (1 - share) * figures["df_null"] / figures["df_residual"] if figures["df_residual"] else math.nan
-        return HeadlineFigure(
-            "R²", fixed(share + 1e-12, 3), f"adjusted {fixed(adjusted + 1e-12, 3)}" if figures["df_residual"] else ""
-        )
+        df = figures["df_residual"]
+        note = f"adjusted {fixed(1 - (1 - share) * figures['df_null'] / df + 1e-12, 3)}" if df else ""
+        return HeadlineFigure("R²", fixed(share + 1e-12, 3), note)
     left = number(deviance, 4) if deviance > 1e-9 * null else "none"
     return HeadlineFigure("Deviance explained", f"{fixed(100 * share + 1e-9)}%", f"{left} left of {number(null, 4)}")
 
 
-def _aic(model: Model, figures: dict[str, float]) -> HeadlineFigure:
+def _aic_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     if model.spec.weighting == "sampling":
         return HeadlineFigure("AIC", MISSING, "not with sampling weights")
     if not model.fit.has_likelihood:
         return HeadlineFigure("AIC", MISSING, "a quasi model has no likelihood")
     reml = "REML; " * (model.is_mixed and model.random_effects.is_reml and not model.smooths)
-    return HeadlineFigure(
-        "AIC", fixed(figures["aic"]), "" if math.isnan(figures["bic"]) else f"{reml}BIC {fixed(figures['bic'])}"
-    )
+    note = "" if math.isnan(figures["bic"]) else f"{reml}BIC {fixed(figures['bic'])}"
+    return HeadlineFigure("AIC", fixed(figures["aic"]), note)
 
 
-def _test(model: Model) -> HeadlineFigure:
+def _overall_test_figure(model: Model) -> HeadlineFigure:
     if (test := overall_test(model)) is None:
         why = "too few clusters" * (model.spec.cluster is not None and bool(model.fit.finite.all()))
         return HeadlineFigure("Overall test", MISSING, why if model.design.formula.terms else "no predictors to test")
     df, denominator = (f"{each:.3g}" if each < 100 else f"{each:,.0f}" for each in (test.df, test.df_denominator))
     if test.kind == "F":
-        return HeadlineFigure(
-            "Overall test",
-            p_phrase(test.p_value),
-            f"F = {number(test.statistic)} on {df} and {denominator} df",
-        )
+        note = f"F = {number(test.statistic)} on {df} and {denominator} df"
+        return HeadlineFigure("Overall test", p_phrase(test.p_value), note)
     name = {"Wald": "Wald χ²", "penalised likelihood ratio": "penalised χ²"}.get(test.kind, "χ²")
     return HeadlineFigure("Overall test", p_phrase(test.p_value), f"{name} = {number(test.statistic, 4)} on {df} df")
 
@@ -99,7 +87,7 @@ def _spread_within_groups(model: Model) -> HeadlineFigure:
     return HeadlineFigure("Residual SD", number(spread), "within a group")
 
 
-def _dispersion(model: Model, figures: dict[str, float]) -> HeadlineFigure:
+def _dispersion_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     family, ratio = model.family, figures["dispersion_ratio"]
     if (model.categories or model.is_binary) and math.isfinite(figures.get("icc", math.nan)):
         return HeadlineFigure("ICC", fixed(figures["icc"], 2), f"on the {model.link.name} scale")
@@ -114,19 +102,14 @@ def _dispersion(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     if spread := spread_figure(model):
         return HeadlineFigure(*spread)
     if family.is_normal:
-        return HeadlineFigure(
-            "Residual SD", number(math.sqrt(figures["dispersion"])), f"on {model.fit.df_residual:,.0f} df"
-        )
+        note = f"on {model.fit.df_residual:,.0f} df"
+        return HeadlineFigure("Residual SD", number(math.sqrt(figures["dispersion"])), note)
     if not family.discrete and isinstance(family, Family):
         middle = float(model.fit.fitted.mean())
         variation = math.sqrt(figures["dispersion"] * family.variance(model.fit.fitted.mean(keepdims=True))[0]) / middle
         is_constant = family.variance(np.array([2.0]))[0] == 4  # as it is where the variance is the mean squared
-        at = "" if is_constant else f" at a mean of {number(middle)}"
-        return HeadlineFigure(
-            "Coefficient of variation",
-            number(variation),
-            f"dispersion {number(figures['dispersion'])}" if not at else at.strip(),
-        )
+        note = f"dispersion {number(figures['dispersion'])}" if is_constant else f"at a mean of {number(middle)}"
+        return HeadlineFigure("Coefficient of variation", number(variation), note)
     notes, alarming = [], False
     if not math.isnan(figures["theta"]):
         notes.append(f"θ = {number(figures['theta'])}")
@@ -134,6 +117,5 @@ def _dispersion(model: Model, figures: dict[str, float]) -> HeadlineFigure:
         decimals = 2 if allowed[1] - allowed[0] > 0.05 else 3
         notes.append(f"chance allows {fixed(allowed[0], decimals)} to {fixed(allowed[1], decimals)}")
         alarming = family.fixed_dispersion and not allowed[0] <= ratio <= allowed[1]
-    return HeadlineFigure(
-        "Dispersion ratio", fixed(ratio, 3 if abs(ratio - 1) < 0.025 else 2), "; ".join(notes), alarming
-    )
+    value = fixed(ratio, 3 if abs(ratio - 1) < 0.025 else 2)
+    return HeadlineFigure("Dispersion ratio", value, "; ".join(notes), alarming)

@@ -12,9 +12,10 @@ from glmcore.design.coding import Part
 from glmcore.effects.change import average_change, changes_on_link
 from glmcore.effects.inputs import Counterfactuals
 from glmcore.errors import InputError, listing
-from glmcore.explain.effects import Move, log_rate, ratio_name, variable_title
+from glmcore.explain.effects import ColumnChange, log_ratio_per_unit, ratio_name, variable_title
+from glmcore.explain.labels import capital
 from glmcore.explain.numbers import interval, number, p_phrase, percent, ratio, value_of
-from glmcore.explain.phrases import average_subject, moved, signed, subject_of
+from glmcore.explain.phrases import average_subject, change_phrase, effect_subject, signed_number
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.terms import Term
@@ -26,31 +27,32 @@ from glmcore.tables.statistics import wald_test
 MOST_VALUES, MOST_FIGURES = 6, 18
 
 
-class Interactions:
+class InteractionWriter:
     def __init__(
-        self, model: Model, level: float, moves: Mapping[Node, Move], inputs: Callable[[], Counterfactuals]
+        self, model: Model, level: float, moves: Mapping[Node, ColumnChange], inputs: Callable[[], Counterfactuals]
     ) -> None:
-        """`moves` are the steps that the table gives each number's effect for."""
+        """Prepare to describe the model's interactions, for the steps `moves` that its table of effects uses."""
         self.model, self.level, self.moves, self.inputs = model, level, moves, inputs
-        self._told: dict[tuple[str, Term], list[str]] = {}
+        self._cache: dict[tuple[str, Term], list[str]] = {}
 
-    def of_term(self, part: Part, term: Term) -> list[str]:
-        if (key := (part.name, term)) not in self._told:
-            self._told[key] = [self._support(part, term)]
+    def describe_term(self, part: Part, term: Term) -> list[str]:
+        if (key := (part.name, term)) not in self._cache:
+            self._cache[key] = [self._wald_test_sentence(part, term)]
             if len(names := names_in(*term)) == len(term) == 2:
-                self._told[key] += [*self._effects(part, term[0], names[1]), *self._effects(part, term[1], names[0])]
-        return self._told[key]
+                self._cache[key] += self._simple_effects(part, term[0], names[1])
+                self._cache[key] += self._simple_effects(part, term[1], names[0])
+        return self._cache[key]
 
-    def of_smooths(self, part: Part) -> Iterator[str]:
-        """For each curve that differs by a factor, that factor's effect along it."""
+    def describe_smooths(self, part: Part) -> Iterator[str]:
+        """Sentences on each smooth that differs by a factor, with that factor's effect along it."""
         formula = part.design.formula
         for smooth in formula.smooths.values() if part.design.terms else ():
             if smooth.by in part.design.levels and (smooth.by,) in formula.terms and len(names_in(smooth.node)) == 2:
                 along = names_in(smooth.x)[0]
                 yield f"Each level of {variable_title(smooth.by)} has its own curve in {along}."
-                yield from self._effects(part, smooth.by, along)
+                yield from self._simple_effects(part, smooth.by, along)
 
-    def _support(self, part: Part, term: Term) -> str:
+    def _wald_test_sentence(self, part: Part, term: Term) -> str:
         first, *others = map(variable_title, term)
         terms = [set(c.term) if c.part == part.name else set() for c in self.model.coefficients]
         tested, higher = np.array([(each == set(term), each > set(term)) for each in terms]).T
@@ -62,20 +64,20 @@ class Interactions:
         present = set(map(frozenset, part.design.formula.terms))
         if outer := [variable for variable in term if frozenset(term) - {variable} not in present]:
             inner, within = (listing(variable_title(v) for v in term if (v in outer) == side) for side in (False, True))
-            claim = (
-                f"there is an effect of {inner} within {within}" if inner else f"the combination of {within} matters"
-            )
+            claim = f"there is an effect of {inner} within {within}"
+            claim = claim if inner else f"the combination of {within} matters"
         if math.isnan(p):
             return f"The model allows that {claim}, but the data cannot test that."
         if p < 1 - self.level:
-            return f"{claim[0].upper()}{claim[1:]} (Wald {p_phrase(p)})."
+            return f"{capital(claim)} (Wald {p_phrase(p)})."
         return f"There is no clear sign that {claim} (Wald {p_phrase(p)})."
 
-    def _effects(self, part: Part, variable: Node, by: str) -> Iterator[str]:
+    def _simple_effects(self, part: Part, variable: Node, by: str) -> Iterator[str]:
+        """Sentences on the effect of `variable` at each of a few values of the column `by`."""
         name, inputs = names_in(variable)[0], self.inputs()
         if not {name, by} <= set(inputs.predictors):
             return
-        changes, held = self._changes(part, variable), self._settings(by)
+        changes, held = self._changes_to_describe(part, variable), self._values_to_hold(by)
         if len(held) > MOST_VALUES or len(changes) * len(held) > MOST_FIGURES:
             yield f"The effect of {name} at each level of {by} is under Effects, in Slopes by level."
             return
@@ -84,11 +86,11 @@ class Interactions:
         averaged = f", on average over {others}" * bool(others)
         for change, ends in changes.items():
             with suppress(InputError):  # the change makes a level of another term that the fit never saw
-                if told := self._figures(part, name, ends, by, held):
-                    yield f"{change} goes with {told}{averaged}."
+                if sizes := self._effect_sizes(part, name, ends, by, held):
+                    yield f"{change} goes with {sizes}{averaged}."
 
-    def _settings(self, name: str) -> dict[str, Any]:
-        """Its levels or its few values, or else its quartiles as round figures."""
+    def _values_to_hold(self, name: str) -> dict[str, Any]:
+        """The values to hold a column at, by label: its levels or its few values, or else its quartiles, rounded."""
         inputs = self.inputs()
         settings = inputs.settings(name)
         if inputs[name].contrasted or calendar_of(inputs[name].values):
@@ -100,42 +102,43 @@ class Interactions:
         rounded = (round(value, decimals) for value in settings.values())
         return {value_of(value, None, 10): value for value in np.clip([*rounded], np.nanmin(values), np.nanmax(values))}
 
-    def _changes(self, part: Part, variable: Node) -> dict[str, tuple[Any, Any]]:
-        """Each as the start of a sentence, with the values before and after it."""
+    def _changes_to_describe(self, part: Part, variable: Node) -> dict[str, tuple[Any, Any]]:
+        """The values before and after each change in the variable, by the words that open its sentence."""
         inputs, name = self.inputs(), names_in(variable)[0]
         if levels := inputs[name].contrasted:
             (reference, before), *others = levels.items()
             return {f"Having {name} = {label}, rather than {reference},": (before, after) for label, after in others}
         low, high = inputs.quartiles(name)
         is_straight = {node for node in part.design.formula.variables if name in names_in(node)} == {variable}
-        if is_straight and (move := self.moves.get(variable)) and self._is_on_link(part):
-            return {moved(name, move): (low, low * move.size if move.is_factor else low + move.size)}
+        if is_straight and (move := self.moves.get(variable)) and self._is_readable_on_link(part):
+            return {change_phrase(name, move): (low, low * move.size if move.is_factor else low + move.size)}
         ends = (value_of(end, calendar_of(inputs[name].values), 4) for end in (low, high))
         return {f"A rise in {name} from {' to '.join(ends)}": (low, high)}
 
-    def _is_on_link(self, part: Part) -> bool:
+    def _is_readable_on_link(self, part: Part) -> bool:
         """Whether a change in the linear predictor can be read, as a ratio or as a difference."""
         is_plain = part.link == "identity" and not self.model.back_transform
         return is_plain or ratio_name(self.model, part) is not None
 
-    def _figures(self, part: Part, name: str, ends: tuple[Any, Any], by: str, held: dict[str, Any]) -> str:
+    def _effect_sizes(self, part: Part, name: str, ends: tuple[Any, Any], by: str, held: dict[str, Any]) -> str:
+        """The effect of changing `name` between `ends` at each `held` value of `by`, as a phrase with intervals."""
         model, inputs = self.model, self.inputs()
-        if self._is_on_link(part):
+        if self._is_readable_on_link(part):
             found: Floats = changes_on_link(inputs, part, name, ends, by, list(held.values()), self.level)
-            kind, subject = "a change of ", subject_of(model, part)
+            kind, subject = "a change of ", effect_subject(model, part)
         else:
             rows = (inputs.with_value(by, value) for value in held.values())
             found = np.array([average_change(inputs, part, name, ends, self.level, each) for each in rows])
             kind, subject = "an average change of ", average_subject(model, part)
         if is_ratio := ratio_name(model, part) is not None:
             with np.errstate(over="ignore"):
-                found = np.exp(found * log_rate(model, part))
+                found = np.exp(found * log_ratio_per_unit(model, part))
         figures: list[str] = []
         for label, (value, *limits) in zip(held, found, strict=True):
             if math.isfinite(value):
                 ends_text = interval(min(limits), max(limits), ratio if is_ratio else number)
                 level = f"{percent(self.level)} interval " * (not figures)
-                size = f"{ratio(value)} times" if is_ratio else signed(value)
+                size = f"{ratio(value)} times" if is_ratio else signed_number(value)
                 what = f" {'' if is_ratio else 'in '}{subject}" * (not figures)
                 figures.append(f"{size}{what} at {by} = {label}" + f" ({level}{ends_text})" * bool(ends_text))
         return ("" if is_ratio else kind) + listing(figures, MOST_VALUES) if figures else ""

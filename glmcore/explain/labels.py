@@ -1,4 +1,4 @@
-"""Names for a model's response, on each of its scales."""
+"""Titles and short notes for a model, its options, its rows and its response."""
 
 from collections.abc import Mapping
 
@@ -18,12 +18,11 @@ from glmcore.models.spec import Range
 
 
 def model_title(spec: ModelSpec) -> str:
-    """'Gamma, log link'. The link is named only where there is a choice to tell apart."""
+    """A short title such as 'Gamma, log link'. The link is named only where there is a choice to tell apart."""
     family = FAMILIES[spec.family]
     link = spec.link or family.links[0]
-    is_usual = link == family.links[0] and (
-        family.two_part or len(family.links) == 1 or (link == "log" and family.discrete)
-    )
+    has_obvious_link = family.two_part or len(family.links) == 1 or (link == "log" and family.discrete)
+    is_usual = link == family.links[0] and has_obvious_link
     extras = [] if is_usual else [f"{link_title(link)} {'zero part' if family.two_part else 'link'}"]
     errors = "survey" if spec.weighting == "sampling" else "robust" if spec.covariance or spec.cluster else ""
     extras += ["Firth"] * (spec.method == "firth") + [f"{errors} errors"] * bool(errors)
@@ -33,23 +32,22 @@ def model_title(spec: ModelSpec) -> str:
 
 
 def fitted_as(model: Model) -> str:
-    """'Binomial, probit link, Firth's method, HC3 robust errors': all that the formula does not say."""
+    """All that the formula does not say, such as 'Binomial, probit link, Firth's method, HC3 robust errors'."""
     spec, family = model.spec, model.family
     link = f"{link_title(model.link.name)} {'zero part' if family.two_part else 'link'}"
-    told = [capital(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
-    told.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
-    told += sorted(model.features - features.CLASSICAL)
+    phrases = [capital(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
+    phrases.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
+    phrases += sorted(model.features - features.CLASSICAL)
     if model.is_mixed:
-        told.append(f"mixed model by {model.random_effects.method_title}")
+        phrases.append(f"mixed model by {model.random_effects.method_title}")
     errors = model.errors and (errors_title(model) or "the model's own errors" * (not model.is_mixed))
-    return ", ".join(filter(None, [*told, errors or ""]))
+    return ", ".join(filter(None, [*phrases, errors or ""]))
 
 
 def errors_title(model: Model) -> str:
-    """Empty for the errors that the model has by default."""
-    return model.errors.choice.title or "large-sample errors" * bool(
-        model.spec.inference and model.errors.estimates_variances
-    )
+    """The name of the model's kind of standard error. Empty for the kind that it has by default."""
+    is_large_sample = model.spec.inference and model.errors.estimates_variances
+    return model.errors.choice.title or ("large-sample errors" if is_large_sample else "")
 
 
 def weights_title(model: Model) -> str:
@@ -61,14 +59,16 @@ def weights_title(model: Model) -> str:
 
 
 def dates_note(model: Model) -> str:
-    """What the figures for a date are in."""
+    """A sentence that says that the model's dates count days from 1970. Empty if it has none."""
     formula, values = model.design.formula, model.frame.values
     nodes = [*([] if model.categories else [formula.response]), *formula.all_variables]
     names = [plain(node) for node in nodes if calendar_of(values.get(node))]
     return f"{listing(names)} {'counts' if len(names) == 1 else 'count'} days from 1 January 1970." if names else ""
 
 
-def range_choices(model: Model) -> list[str]:
+def range_phrases(model: Model) -> list[str]:
+    """A phrase such as 'where age is from 20 to 60' for each range that the spec keeps."""
+
     def ends(limit: Range) -> str:
         calendar = calendar_of(from_column(model.table[limit.column]))
         return f"{value_of(limit.low, calendar)} to {value_of(limit.high, calendar)}"
@@ -76,13 +76,13 @@ def range_choices(model: Model) -> list[str]:
     return [f"where {limit.column} is from {ends(limit)}" for limit in model.spec.ranges]
 
 
-def row_choices(model: Model) -> list[str]:
+def row_choices(model: Model, most: int = 100) -> list[str]:
     """The rows that the spec keeps, as phrases that follow 'the rows'."""
-    return range_choices(model) + [f"other than {rows_left_out(model)}"] * bool(model.spec.without)
+    return range_phrases(model) + [f"other than {rows_left_out(model, most)}"] * bool(model.spec.without)
 
 
 def rows_left_out(model: Model, most: int = 100) -> str:
-    """'row 99', or 'rows 3 and 4'."""
+    """The rows that the spec leaves out, as 'row 99' or 'rows 3 and 4'."""
     without = model.spec.without
     return f"row{'s' * (len(without) > 1)} {listing(without, most)}"
 
@@ -92,6 +92,7 @@ def capital(text: str) -> str:
 
 
 def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, float | str] | None = None) -> str:
+    """The axis title for fitted values on `scale`, such as 'logit of P(died)'."""
     name = model.response_name if scale == "link" else model.original_name
     at = ", ".join(f"{column} = {v if isinstance(v, str) else short(v, 4)}" for column, v in (exposures or {}).items())
     title = f"P({name})" if model.is_share else name
@@ -101,7 +102,7 @@ def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, fl
 
 
 def outcome_levels(model: Model) -> tuple[str, ...]:
-    """The values that one row can take, where they are names."""
+    """The names of the values that the response can take, if it is categorical or binary. Otherwise empty."""
     return model.categories or (("no", "yes") if model.is_binary else ())
 
 
@@ -111,7 +112,7 @@ def outcome_title(model: Model) -> str:
 
 
 def mean_noun(model: Model) -> str:
-    """What a fitted value is, in the response's own units."""
+    """The word for a fitted value in the response's own units: 'Mean', 'Typical' or 'Geometric mean'."""
     back = model.back_transform
     return "Mean" if back is None else "Typical" if back.log_rate is None else "Geometric mean"
 
@@ -124,7 +125,7 @@ def transformation_note(model: Model) -> str:
 
 
 def spread_note(model: Model) -> str:
-    """Which way to read the ratios of a dispersion formula."""
+    """A sentence on which way to read the ratios of a dispersion formula. Empty if there is none."""
     if model.spec.dispersion is None:
         return ""
     auxiliary = model.family.auxiliaries[0]

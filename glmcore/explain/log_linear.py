@@ -17,20 +17,17 @@ def table_factors(model: Model) -> dict[str, Factor]:
 
 
 def as_log_linear(model: Model) -> LogLinear | None:
-    """None unless it is a hierarchical Poisson model of a table that holds two to four factors and their counts."""
+    """The hierarchical log-linear model that this is, if it is a Poisson model of a table of two to four factors."""
     formula, columns = model.design.formula, model.table.columns.tolist()
     factors = [name for name in columns if Name(name) != formula.response]
     is_plain = model.family.name == "poisson" and model.link.name == "log" and not (formula.offsets or formula.random)
     if not (is_plain and 2 <= len(factors) == len(columns) - 1 <= 4 and model.spec.weights is None):
         return None
-    if (
-        not all(variable in model.design.levels for variable in formula.variables)
-        or model.table.duplicated(factors).any()
-    ):
+    are_factors = all(variable in model.design.levels for variable in formula.variables)
+    if not are_factors or model.table.duplicated(factors).any():
         return None
-    return matching(
-        log_linear_models(factors, names_in(formula.response)[0]), [names_in(*term) for term in formula.terms]
-    )
+    candidates = log_linear_models(factors, names_in(formula.response)[0])
+    return matching(candidates, [names_in(*term) for term in formula.terms])
 
 
 def lack_of_fit(model: Model) -> str:
@@ -42,7 +39,7 @@ def lack_of_fit(model: Model) -> str:
 
 
 def log_linear_finding(model: Model, found: LogLinear, level: float) -> str:
-    """What the model supposes, and whether the table bears that out."""
+    """Sentences on the independence that the model supposes, and on whether the table bears that out."""
     if not model.fit.df_residual > 0:
         return f"The model is saturated. It allows that {found.sentence}"
     fits = special.chdtrc(model.fit.df_residual, model.fit.deviance) >= 1 - level

@@ -4,23 +4,23 @@ from collections.abc import Callable
 
 from glmcore.design.coding import Part
 from glmcore.errors import listing
-from glmcore.explain.effects import Move, exposure_of, ratio_name
+from glmcore.explain.effects import ColumnChange, exposure_of, ratio_name
 from glmcore.explain.numbers import interval, number, percent, short, step_size
 from glmcore.families import Kind
 from glmcore.formula.syntax import names_in, plain
 from glmcore.models.model import Model
 
 
-def signed(value: float) -> str:
+def signed_number(value: float) -> str:
     return "+" * bool(value > 0) + number(value)
 
 
-def span(low: float, high: float, level: float, write: Callable[[float], str] = number) -> str:
+def interval_suffix(low: float, high: float, level: float, write: Callable[[float], str] = number) -> str:
     return f" ({percent(level)} interval {ends})" if (ends := interval(low, high, write)) else ""
 
 
-def moved(name: str, move: Move) -> str:
-    """'Each rise of 10 in age'."""
+def change_phrase(name: str, move: ColumnChange) -> str:
+    """The words for a change in a column that open a sentence, such as 'Each rise of 10 in age'."""
     if move.start is not None:
         return f"Having {name} = {short(move.start + move.size)}, rather than {short(move.start)},"
     if move.is_factor:
@@ -32,8 +32,8 @@ def moved(name: str, move: Move) -> str:
     return f"Each {'rise' if move.size > 0 else 'fall'} of {short(abs(move.size))} in {name}"
 
 
-def subject_of(model: Model, part: Part) -> str:
-    """What a part's ratios multiply, or its differences add to."""
+def effect_subject(model: Model, part: Part) -> str:
+    """The words for what a part's ratios multiply, or its differences add to, such as 'the odds of death'."""
     subject = f"the hazard of {model.response_name}" if part.link == "cloglog" else part.subject
     if model.back_transform and part is model.parts[0] and ratio_name(model, part):
         subject = model.back_transform.subject
@@ -45,7 +45,7 @@ def subject_of(model: Model, part: Part) -> str:
 
 
 def average_subject(model: Model, part: Part) -> str:
-    """What `average_change` is a change in."""
+    """The words for what `average_change` is a change in, such as 'the probability of death'."""
     if model.categories:
         return f"the probability of the highest {model.response_name}, {model.categories[-1]}"
     if model.back_transform and part is model.parts[0]:

@@ -16,14 +16,14 @@ from glmcore.explain.effects import (
     Effect,
     exposure_of,
     is_logged,
-    is_standardised,
+    is_plain_scale_call,
     ratio_name,
     reference_level,
     variable_title,
 )
-from glmcore.explain.interactions import Interactions
+from glmcore.explain.interactions import InteractionWriter
 from glmcore.explain.numbers import duration, number, ratio, short
-from glmcore.explain.phrases import average_subject, moved, signed, span, subject_of
+from glmcore.explain.phrases import average_subject, change_phrase, effect_subject, interval_suffix, signed_number
 from glmcore.families import Kind
 from glmcore.families.links import link_title
 from glmcore.formula.syntax import Call, Name, names_in
@@ -36,32 +36,32 @@ MOST_SENTENCES = 40  # for each part
 
 
 def sentences(model: Model, effects: list[Effect], level: float) -> list[tuple[Part, list[str]]]:
-    """For each part of the model, what its coefficients say. Terms that only make sense together share a sentence."""
-    teller, told = _Teller(model, effects, level), []
+    """For each part of the model, sentences on its effects. Terms that only make sense together share one."""
+    writer, written = _EffectWriter(model, effects, level), []
     for part in model.parts:
         own, lines = [effect for effect in effects if effect.part is part], dict[str, None]()
         for count, effect in enumerate(own):
             if len(lines) >= MOST_SENTENCES:
                 lines[f"The table has {len(own) - count:,} more."] = None
                 break
-            lines |= dict.fromkeys(filter(None, teller.sentences(effect)))
-        lines |= dict.fromkeys(teller.interactions.of_smooths(part))
+            lines |= dict.fromkeys(filter(None, writer.sentences(effect)))
+        lines |= dict.fromkeys(writer.interactions.describe_smooths(part))
         if lines:
-            told.append((part, list(lines)))
-    return told
+            written.append((part, list(lines)))
+    return written
 
 
 def overall_sentences(model: Model, averages: pd.DataFrame, level: float) -> list[str]:
-    """What two parts do together. `averages` is the `stepped` table of marginal effects."""
-    told = []
+    """Sentences on a two-part model's effects through both parts, from marginal effects scaled to their steps."""
+    written = []
     for row in averages.dropna(subset="estimate").iloc[:MOST_SENTENCES].itertuples():
         what = "changes on average by" if row.level else "has an average slope of"
-        size = f"{signed(row.estimate)}{span(row.conf_low, row.conf_high, level)}"
-        told.append(f"{row.label}: through both parts, the mean of {model.response_name} {what} {size}.")
-    return told + [f"Effects has {more:,} more." for more in [averages["estimate"].count() - len(told)] if more]
+        size = f"{signed_number(row.estimate)}{interval_suffix(row.conf_low, row.conf_high, level)}"
+        written.append(f"{row.label}: through both parts, the mean of {model.response_name} {what} {size}.")
+    return written + [f"Effects has {more:,} more." for more in [averages["estimate"].count() - len(written)] if more]
 
 
-class _Teller:
+class _EffectWriter:
     def __init__(self, model: Model, effects: list[Effect], level: float) -> None:
         self.model, self.level = model, level
         self.steps = {variable: move for effect in effects for variable, move in effect.moves.items()}
@@ -71,16 +71,16 @@ class _Teller:
         return Counterfactuals(self.model.for_groups("typical"))
 
     @cached_property
-    def interactions(self) -> Interactions:
-        return Interactions(self.model, self.level, self.steps, lambda: self.inputs)
+    def interactions(self) -> InteractionWriter:
+        return InteractionWriter(self.model, self.level, self.steps, lambda: self.inputs)
 
     def sentences(self, effect: Effect) -> list[str]:
         term = effect.coefficient.term
         if len(term) > 1 and effect.role not in ("aliased", "infinite"):
-            return self.interactions.of_term(effect.part, term)
-        return [self._sentence(effect)]
+            return self.interactions.describe_term(effect.part, term)
+        return [self._main_effect_sentence(effect)]
 
-    def _sentence(self, effect: Effect) -> str:
+    def _main_effect_sentence(self, effect: Effect) -> str:
         term = effect.coefficient.term
         if effect.role == "aliased":
             return f"{effect.label} cannot be estimated: the terms before it already hold all that it could tell."
@@ -91,22 +91,24 @@ class _Teller:
         if effect.role == "baseline" and term:
             return f"Each level of {variable_title(term[0])} has its own baseline, which is not a comparison."
         if effect.role == "offset":
-            return self._on_average(effect) or f"{effect.label} is in the offset too, so see its plot."
+            return self._average_sentence(effect) or f"{effect.label} is in the offset too, so see its plot."
         if effect.role != "single":
             return ""
         if ratio_name(self.model, effect.part):
-            size = f"{ratio(effect.value)} times {subject_of(self.model, effect.part)}{self._within(effect)}"
-            return f"{_change(effect)} goes with {size}{self._span(effect, ratio)}.{self._sequel(effect)}"
-        size = f"{_change(effect)} goes with a change of {signed(effect.value)}"
-        if effect.part.link == "identity":
-            average = self._on_average(effect) if self.model.back_transform else ""
+            size = f"{ratio(effect.value)} times {effect_subject(self.model, effect.part)}{self._group_clause(effect)}"
             return (
-                average or f"{size} in {subject_of(self.model, effect.part)}{self._within(effect)}{self._span(effect)}."
+                f"{_opening_words(effect)} goes with {size}{self._interval(effect, ratio)}.{self._implication(effect)}"
             )
-        return self._on_average(effect) or f"{size} on the {link_title(effect.part.link)} scale{self._span(effect)}."
+        size = f"{_opening_words(effect)} goes with a change of {signed_number(effect.value)}"
+        if effect.part.link == "identity":
+            average = self._average_sentence(effect) if self.model.back_transform else ""
+            subject = effect_subject(self.model, effect.part)
+            return average or f"{size} in {subject}{self._group_clause(effect)}{self._interval(effect)}."
+        on_link = f"{size} on the {link_title(effect.part.link)} scale{self._interval(effect)}."
+        return self._average_sentence(effect) or on_link
 
-    def _within(self, effect: Effect) -> str:
-        """In a mixed model, whom a figure is for. A difference or a ratio of means holds for the population too."""
+    def _group_clause(self, effect: Effect) -> str:
+        """The clause that says which groups a mixed model's effect is for. Empty if it holds for the population too."""
         if not self.model.is_mixed or (effect.part is not self.model.parts[0]):
             return ""
         names, varying = set(names_in(*effect.coefficient.term)), self.model.random_effects.terms
@@ -120,31 +122,31 @@ class _Teller:
         values = values.codes if isinstance(values, Factor) else np.asarray(values)
         between = [groups.name for groups in self.model.random_effects.groupings if groups.is_constant(values)]
         within = [groups.name for groups in self.model.random_effects.groupings if groups.name not in between]
-        told = [f"within the same {listing(within)}"] * bool(within)
-        return ", " + " and ".join(told + [f"between like levels of {listing(between)}"] * bool(between))
+        written = [f"within the same {listing(within)}"] * bool(within)
+        return ", " + " and ".join(written + [f"between like levels of {listing(between)}"] * bool(between))
 
-    def _span(self, effect: Effect, write: Callable[[float], str] = number) -> str:
-        return span(effect.low, effect.high, self.level, write)
+    def _interval(self, effect: Effect, write: Callable[[float], str] = number) -> str:
+        return interval_suffix(effect.low, effect.high, self.level, write)
 
-    def _sequel(self, effect: Effect) -> str:
+    def _implication(self, effect: Effect) -> str:
+        """What a ratio implies, where that helps: more or less spread, an average change, or a doubling distance."""
         (variable,), move, part = effect.coefficient.term, effect.move, effect.part
+        excludes_one = effect.low > 1 or effect.high < 1
         if part.name == DISPERSION:
             is_wider = (effect.value > 1) == (self.model.family.auxiliaries[0].power > 0)
-            is_sure = effect.low > 1 or effect.high < 1
             way = "more" if is_wider else "less"
-            return f" That is {way} spread." if is_sure else f" That would be {way} spread, but it may be chance."
-        if self.model.family.kind is Kind.PROPORTION and (average := self._on_average(effect)):
+            return f" That is {way} spread." if excludes_one else f" That would be {way} spread, but it may be chance."
+        if self.model.family.kind is Kind.PROPORTION and (average := self._average_sentence(effect)):
             return f" That is {average.partition(' goes with ')[2]}"
         if part.link != "log" or move is None:
             return ""
         if move.is_factor and exposure_of(part) == Name(name := names_in(variable)[0]):
             whole, low, high = (move.size * value for value in (effect.value, effect.low, effect.high))
-            size = f"{ratio(whole)} times {part.subject}{span(low, high, self.level, ratio)}"
+            size = f"{ratio(whole)} times {part.subject}{interval_suffix(low, high, self.level, ratio)}"
             return f" As {name} is also the exposure, that makes {size}."
         # A probability cannot go on doubling, and an interval that holds 1 allows any distance, either way.
-        is_sure = effect.low > 1 or effect.high < 1
         is_risk = self.model.is_share or self.model.gives_risk_ratios
-        if not (isinstance(variable, Name) and move.start is None and is_sure) or is_risk:
+        if not (isinstance(variable, Name) and move.start is None and excludes_one) or is_risk:
             return ""
         change = "doubles" if effect.estimate > 0 else "halves"
         distance = math.log(2) / abs(effect.estimate)
@@ -152,16 +154,18 @@ class _Teller:
             return f" It {change} every {duration(distance)}."
         return f" It {change} with every {number(distance)} of {effect.label}."
 
-    def _on_average(self, effect: Effect) -> str:
-        """Where a coefficient gives no ratio, what its change does to the response depends on the row."""
-        if (told := self._average(effect)) or (move := effect.move) is None or move.start is not None:
-            return told
+    def _average_sentence(self, effect: Effect) -> str:
+        """A sentence on the average change in the response, for a coefficient that gives no ratio. It may be empty."""
+        if (written := self._try_average_sentence(effect)) or (move := effect.move) is None or move.start is not None:
+            return written
         # A rise can carry some rows past the end of an inverse link, and then a fall cannot.
-        return self._average(replace(effect, move=replace(move, size=1 / move.size if move.is_factor else -move.size)))
+        return self._try_average_sentence(
+            replace(effect, move=replace(move, size=1 / move.size if move.is_factor else -move.size))
+        )
 
-    def _average(self, effect: Effect) -> str:
+    def _try_average_sentence(self, effect: Effect) -> str:
         model, part, names = self.model, effect.part, names_in(*effect.coefficient.term)
-        if len(names) != 1 or (ends := self._ends(effect, names[0])) is None:
+        if len(names) != 1 or (ends := self._values_before_and_after(effect, names[0])) is None:
             return ""
         try:
             value, low, high = average_change(self.inputs, part, names[0], ends, self.level)
@@ -169,11 +173,12 @@ class _Teller:
             return ""
         if not math.isfinite(value):
             return ""
-        change = _change(effect) if effect.move is None else moved(names[0], effect.move)
-        subject = average_subject(model, part) + self._within(effect)
-        return f"{change} goes with an average change of {signed(value)} in {subject}{span(low, high, self.level)}."
+        change = _opening_words(effect) if effect.move is None else change_phrase(names[0], effect.move)
+        subject = average_subject(model, part) + self._group_clause(effect)
+        limits = interval_suffix(low, high, self.level)
+        return f"{change} goes with an average change of {signed_number(value)} in {subject}{limits}."
 
-    def _ends(self, effect: Effect, name: str) -> tuple[Any, Any] | None:
+    def _values_before_and_after(self, effect: Effect, name: str) -> tuple[Any, Any] | None:
         (variable,), (suffix,), move = effect.coefficient.term, effect.coefficient.suffixes, effect.move
         values, coded = self.inputs[name].values, self.model.frame.values[variable]
         if isinstance(coded, Factor):
@@ -186,14 +191,14 @@ class _Teller:
         return values, np.asarray(values) * move.size if move.is_factor else np.asarray(values) + move.size
 
 
-def _change(effect: Effect) -> str:
-    """The change that the coefficient's own figure is for."""
+def _opening_words(effect: Effect) -> str:
+    """The words for the change that the coefficient's figure is for, such as 'Each rise of 10 in age'."""
     (variable,), (suffix,) = effect.coefficient.term, effect.coefficient.suffixes
     label = variable_title(variable)
     if variable in effect.part.design.levels:
         return f"Having {label} = {suffix}, rather than {reference_level(effect.part, variable)},"
     if effect.move is not None and (isinstance(variable, Name) or is_logged(variable)):
-        return moved(names_in(variable)[0], effect.move)
-    if is_standardised(variable) and isinstance(variable, Call):
+        return change_phrase(names_in(variable)[0], effect.move)
+    if is_plain_scale_call(variable) and isinstance(variable, Call):
         return f"Each rise of one standard deviation in {variable_title(variable.arguments[0])}"
     return f"Each rise of {short(effect.step)} in {label}"

@@ -1,4 +1,4 @@
-"""What a model that fits its spread along with its mean has to say of that spread."""
+"""The headline figure for the spread, in a model that fits its spread along with its mean."""
 
 import math
 
@@ -10,7 +10,7 @@ from glmcore.models.model import Model
 
 
 def spread_figure(model: Model) -> tuple[str, str, str] | None:
-    """A label, a value and a note. None where a dispersion ratio says more."""
+    """The label, value and note of the family's parameter of spread. None where a dispersion ratio says more."""
     family = model.family
     if not (model.joint and family.auxiliaries):
         return None
@@ -18,10 +18,10 @@ def spread_figure(model: Model) -> tuple[str, str, str] | None:
     label = first.heading
     notes = [f"{other.label} {number(model.shape[other.name])}" for other in others]
     if model.spec.dispersion is not None:
-        low, high = np.exp(np.clip([model.joint.point.etas[1].min(), model.joint.point.etas[1].max()], -300, 300))
-        ends = (
-            "∞" if end > 1e7 and (model.fit.infinite.any() or family.discrete) else number(end) for end in (low, high)
-        )
+        eta = model.joint.point.etas[1]
+        low, high = np.exp(np.clip([eta.min(), eta.max()], -300, 300))
+        can_be_infinite = model.fit.infinite.any() or family.discrete
+        ends = ("∞" if end > 1e7 and can_be_infinite else number(end) for end in (low, high))
         return label, " to ".join(dict.fromkeys(ends)), "; ".join(["over the rows", *notes])
     if family.kind is Kind.COUNT:
         return None

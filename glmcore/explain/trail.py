@@ -1,4 +1,4 @@
-"""The way to a model in words: what each change did to the conclusions, and what so many changes do to p-values."""
+"""The series of models that led to the present one, in words: what each change did to conclusions and p-values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +27,8 @@ CHANGES = {
 
 @dataclass(frozen=True, eq=False)
 class Trail:
+    """The models that a user went through by applying remedies, with the average effects under each."""
+
     stops: Sequence[TrailStep]
     table: pd.DataFrame  # as `joined` gives it, with each effect's `label`
     omitted: Sequence[str] = ()  # predictors of the last model that are not followed
@@ -37,24 +39,24 @@ class Trail:
     ) -> "Trail":
         table = joined(effects)
         pairs = zip(change_labels(table, columns), table["category"], strict=True)
-        return cls(
-            stops, table.assign(label=[f"{label} → {kind}" if kind else label for label, kind in pairs]), omitted
-        )
+        labels = [f"{label} → {category}" if category else label for label, category in pairs]
+        return cls(stops, table.assign(label=labels), omitted)
 
     @cached_property
     def by_effect(self) -> dict[str, pd.DataFrame]:
-        """One row for each model, which is empty where the model lacks the effect."""
+        """For each effect's label, a table with a row for each model, which is empty where the model lacks it."""
         models = range(1, len(self.stops) + 1)
         groups = self.table.drop_duplicates([*KEY, "model"]).groupby(KEY, sort=False)
         return {rows["label"].iloc[-1]: rows.set_index("model").reindex(models) for _, rows in groups}
 
     @cached_property
     def fates(self) -> dict[str, str]:
+        """What became of each effect from the first model to the last, such as 'holds' or 'reversed'."""
         return {label: fate(rows) for label, rows in self.by_effect.items()}
 
     @property
     def responses(self) -> dict[int, str]:
-        """What each model's effects are measured in."""
+        """The response in which each model's effects are measured, by the model's number."""
         return dict(zip(self.table["model"], self.table["response"], strict=True))
 
     def header(self) -> list[str]:
@@ -63,29 +65,30 @@ class Trail:
         return ["Average effect", "Finding", *(f"Model {i}{units.get(i, '')}" for i in range(1, len(self.stops) + 1))]
 
     def rows(self) -> list[list[str]]:
-        return [
-            [label, self.fates[label], *map(_cell, rows["estimate"], rows["conf_low"], rows["conf_high"])]
-            for label, rows in self.by_effect.items()
-        ]
+        found = []
+        for label, rows in self.by_effect.items():
+            cells = map(_estimate_with_interval, rows["estimate"], rows["conf_low"], rows["conf_high"])
+            found.append([label, self.fates[label], *cells])
+        return found
 
     def conclusions(self) -> str:
         """What became of the effects, as a clause."""
-        told = [
-            f"{listing(map(self._name, labels), 3)} {verbs[len(labels) > 1]} {ending}"
+        phrases = [
+            f"{listing(map(self._effect_name, labels), 3)} {verbs[len(labels) > 1]} {ending}"
             for kind, (verbs, ending) in CHANGES.items()
             if (labels := [label for label, own in self.fates.items() if own == kind])
         ]
-        if told or not any(self.fates.values()):
-            return "; ".join(told)
+        if phrases or not any(self.fates.values()):
+            return "; ".join(phrases)
         return "the same effects are clear" if "holds" in self.fates.values() else "no effect is clear, as before"
 
-    def _name(self, label: str) -> str:
+    def _effect_name(self, label: str) -> str:
         row = self.table[self.table["label"] == label].iloc[0]
         detail = ", ".join(filter(None, (row["level"], row["category"] and f"on {row['category']}")))
         return f"{row['column']} ({detail})" if detail else str(row["column"])
 
     def widening(self) -> str:
-        """The last model's intervals over the first's: '1.1 to 3.2 times as wide'. Empty if they hardly differ."""
+        """How the last model's intervals compare with the first's: '1.1 to 3.2 times as wide'. Empty if alike."""
         widths = ((rows["conf_high"] - rows["conf_low"]).to_numpy() for rows in self.by_effect.values())
         known = [each[-1] / each[0] for each in widths if 0 < each[0] < np.inf and 0 < each[-1] < np.inf]
         if not known or len(set(self.responses.values())) > 1 or np.abs(np.log(known)).max() < 0.05:
@@ -93,16 +96,16 @@ class Trail:
         return f"{' to '.join(dict.fromkeys(number(ratio, 2) for ratio in (min(known), max(known))))} times as wide"
 
     def notes(self) -> list[str]:
-        """What the table of effects leaves unsaid."""
-        told = ["A number's effect is for the rise beside it, which is from its lower quartile to its upper."]
-        told *= bool(self.table["from"].notna().any())
-        spans = self.table.dropna(subset="from").groupby("column")[["from", "to"]].nunique()
-        told += ["Each model has its own rows' quartiles, and the last one's are named."] * bool(
-            (spans > 1).any(axis=None)
-        )
-        return told + [f"There is no room here for {listing(self.omitted, 8)}."] * bool(self.omitted)
+        """Footnotes for the table of effects, on its quartiles and on the predictors that it omits."""
+        notes = []
+        if self.table["from"].notna().any():
+            notes.append("A number's effect is for the rise beside it, which is from its lower quartile to its upper.")
+        if (self.table.dropna(subset="from").groupby("column")[["from", "to"]].nunique() > 1).any(axis=None):
+            notes.append("Each model has its own rows' quartiles, and the last one's are named.")
+        return notes + [f"There is no room here for {listing(self.omitted, 8)}."] * bool(self.omitted)
 
     def caution(self) -> str:
+        """A warning of what choosing the model from the data does to its p-values."""
         count = sum(stop.suggested for stop in self.stops)
         opening = f"The data that the model was fitted to also suggested {counted(count, 'change')} to it."
         if len({replace(stop.spec, covariance=None, cluster=None) for stop in self.stops}) == 1:
@@ -114,11 +117,8 @@ class Trail:
         )
 
 
-def _cell(estimate: float, low: float, high: float) -> str:
+def _estimate_with_interval(estimate: float, low: float, high: float) -> str:
     if not np.isfinite(estimate):
         return MISSING
-    return (
-        f"{number(estimate, 2)} ({interval(low, high, lambda end: number(end, 2))})"
-        if low <= high
-        else number(estimate, 2)
-    )
+    limits = f" ({interval(low, high, lambda end: number(end, 2))})" if low <= high else ""
+    return number(estimate, 2) + limits
