@@ -1,6 +1,6 @@
-"""What every chart shares."""
+"""The `Chart` value, the cache of layouts, and the colours and settings that every chart shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -13,7 +13,6 @@ import pyarrow as pa
 BLUE, ORANGE, GREEN, PINK, GREY = "#2F86C9", "#E08A00", "#0FA37F", "#CC79A7", "#8A93A0"
 RED = "#D55E00"
 PALETTE = [BLUE, ORANGE, GREEN, PINK, RED, "#6CC0F0", "#B5A800", GREY]
-FIGURE = ",.4~r"
 
 Table = dict[str, Any]
 Layers = alt.LayerChart | alt.FacetChart
@@ -21,7 +20,7 @@ Layers = alt.LayerChart | alt.FacetChart
 
 @dataclass(frozen=True)
 class Chart:
-    """Tables have fixed column names, so that a user's column name is never read as a Vega field."""
+    """A Vega-Lite layout and its tables, whose fixed column names keep a user's from being read as Vega fields."""
 
     layout: dict[str, Any]
     tables: dict[str, Table]
@@ -33,6 +32,7 @@ class Chart:
         return heading["text"].strip() if isinstance(heading, dict) else self.description.partition(". ")[0].rstrip(".")
 
     def without(self, *names: str) -> "Chart":
+        """The same chart with the named tables emptied."""
         emptied = {name: {column: values[:0] for column, values in self.tables[name].items()} for name in names}
         return replace(self, tables=self.tables | emptied)
 
@@ -49,12 +49,12 @@ class Chart:
         return render and render({"width": 480, "height": 280} | self.to_dict())
 
 
-def layout(build: Callable[..., Any]) -> Callable[..., dict[str, Any]]:
-    """Building an Altair chart takes longer than a fit, so each layout is built once for its titles."""
+def cached_layout(build: Callable[..., Any]) -> Callable[..., dict[str, Any]]:
+    """Decorate a builder of Altair charts to return a cached Vega-Lite dict, as building takes longer than a fit."""
 
     @lru_cache(maxsize=64)
     def built(*arguments: Any) -> dict[str, Any]:
-        chart = _with_plain_titles(build(*arguments).to_dict(validate=False))
+        chart = _escape_titles(build(*arguments).to_dict(validate=False))
         chart["config"], chart["padding"] = _CONFIG, {"left": 2, "right": 8, "top": 4, "bottom": 2}
         chart["usermeta"] = {"embedOptions": {"renderer": "canvas"}}
         return chart
@@ -62,23 +62,19 @@ def layout(build: Callable[..., Any]) -> Callable[..., dict[str, Any]]:
     return built
 
 
-def _with_plain_titles(node: Any) -> Any:
-    """Vega reads a title such as `if` or `constructor` as code, even in quotes. A closing space keeps it text."""
+def _escape_titles(node: Any) -> Any:
+    """Add a space after each one-word title, as Vega reads one such as `if` as code, even in quotes."""
     if isinstance(node, list):
-        return [_with_plain_titles(each) for each in node]
+        return [_escape_titles(each) for each in node]
     if not isinstance(node, dict):
         return node
-    return {
-        key: f"{value} "
-        if key in ("title", "text") and isinstance(value, str) and value.isidentifier()
-        else _with_plain_titles(value)
-        for key, value in node.items()
-    }
+    titles = {key: node[key] for key in ("title", "text") if isinstance(node.get(key), str)}
+    guarded = {key: f"{title} " for key, title in titles.items() if title.isidentifier()}
+    return {key: _escape_titles(value) for key, value in node.items()} | guarded
 
 
-_TIGHT: dict[str, Any] = {"zero": False, "nice": False, "padding": 7}
 # Four digits go without a separator, so that years read as years.
-_YEARS = "abs(datum.value) < 10000 ? replace(datum.label, ',', '') : datum.label"
+_LABEL_EXPRESSION = "abs(datum.value) < 10000 ? replace(datum.label, ',', '') : datum.label"
 _CONFIG = {
     "background": "transparent",
     "aria": False,
@@ -89,7 +85,13 @@ _CONFIG = {
     | {"subtitleFontSize": 11.5, "subtitleColor": GREY, "subtitlePadding": 2},
     # A fixed extent keeps the plot from shifting sideways as its labels change.
     "axisY": {"minExtent": 26, "tickCount": 4},
-    "axisX": {"tickCount": 5, "grid": False, "labelOverlap": True, "labelSeparation": 4, "labelExpr": _YEARS},
+    "axisX": {
+        "tickCount": 5,
+        "grid": False,
+        "labelOverlap": True,
+        "labelSeparation": 4,
+        "labelExpr": _LABEL_EXPRESSION,
+    },
     "axis": {"labelFontSize": 11, "titleFontSize": 11.5, "titlePadding": 4, "labelPadding": 4, "titleLimit": 260},
     "legend": {"orient": "top", "labelFontSize": 11, "titleFontSize": 11, "titleOrient": "left", "labelLimit": 110}
     | {"offset": 2, "padding": 0, "columnPadding": 8, "symbolOpacity": 1, "titleLimit": 90},
@@ -97,50 +99,14 @@ _CONFIG = {
 
 
 def table(name: str) -> alt.Chart:
+    """An Altair chart, still without a mark, that reads the `Chart`'s table of this name."""
     return alt.Chart(alt.NamedData(name))
 
 
-def x_axis(title: str | None, field: str = "x", **scale: Any) -> alt.X:
-    return alt.X(f"{field}:Q", title=title, scale=_TIGHT | scale)
-
-
-def y_axis(title: str | None, field: str = "y", **scale: Any) -> alt.Y:
-    return alt.Y(f"{field}:Q", title=title, scale=_TIGHT | scale)
-
-
-def level_axis(title: str | None, levels: tuple[str, ...]) -> tuple[alt.X, alt.Parameter]:
-    """Levels at 0, 1, 2 and so on. Their names travel as a parameter's value, never inside an expression."""
-    axis = alt.Axis(
-        values=list(range(len(levels))), tickCount=len(levels), labelExpr="levels[datum.value]", labelLimit=80
-    )
-    return x_axis(title, domain=[-0.5, len(levels) - 0.5], padding=0).axis(axis), alt.param("levels", list(levels))
-
-
-def heading(title: str, hint: str) -> alt.Title:
-    return alt.Title(title, subtitle=hint)
-
-
-def group_colour(title: str | None, levels: tuple[str, ...], **legend: Any) -> alt.Color:
-    scale = (
-        alt.Scale(domain=list(levels), range=PALETTE)
-        if len(levels) <= len(PALETTE)
-        else alt.Scale(domain=list(levels), scheme="viridis")
-    )
-    # The legend has to fit a chart of about 300 pixels, so long names take fewer columns and their title goes above.
-    longest = max(map(len, levels), default=0)
-    crowded = min(len(levels), 4) * (longest + 4) + min(len(title or ""), 15) > 44
-    columns = min(max(44 // (longest + 4), 2), 4)
-    options: dict[str, Any] = {"columns": columns, "labelLimit": 125} | (
-        {"titleOrient": "top", "titleLimit": 260} if crowded else {}
-    )
-    return alt.Color(
-        "group:N", title=title, scale=scale, legend=alt.Legend(**options | legend) if len(levels) > 1 else None
-    )
-
-
-def band(x: alt.X, y: alt.Y, name: str = "band") -> alt.Chart:
-    """Where a correct model would stay. Its table has x, y and y2."""
-    return table(name).mark_area(color=GREY, opacity=0.2).encode(x, y, y2="y2:Q")
+def long_table(x: Any, curves: Mapping[str, Any], name_column: str = "group") -> Table:
+    """Several named curves over the same `x`, stacked as one table."""
+    names = text_column(np.repeat(list(curves), len(x)))
+    return {"x": np.tile(x, len(curves)), "y": np.concatenate(list(curves.values())), name_column: names}
 
 
 def text_column(values: Any) -> pa.Array:

@@ -1,38 +1,24 @@
-"""Observed and expected counts."""
+"""Rootograms, which compare observed and expected counts on a square-root scale."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import (
-    BLUE,
-    FIGURE,
-    GREY,
-    ORANGE,
-    RED,
-    Chart,
-    Layers,
-    group_colour,
-    heading,
-    layout,
-    table,
-    text_column,
-    x_axis,
-    y_axis,
-)
+from glmcore.charts.base import BLUE, GREY, ORANGE, RED, Chart, Layers, cached_layout, table, text_column
+from glmcore.charts.elements import group_colour, heading, number_tooltips, x_axis, y_axis
 from glmcore.explain.numbers import number
 
 
 def _bar_edges(bars: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The last bar is open, and is drawn as wide as the one before it."""
+    """Each bar's left and right edges. The last bar is open, and is drawn as wide as the one before it."""
     first = bars["first"].to_numpy()
     return first - 0.5, np.append(first[1:], 2 * first[-1] - first[-2] if len(first) > 1 else first[-1] + 1) - 0.5
 
 
-@layout
-def _hanging_layout(title: str) -> Layers:
+@cached_layout
+def _rootogram_layout(title: str) -> Layers:
     x, y = x_axis(title).axis(tickMinStep=1), y_axis("√rows")
-    tips = [alt.Tooltip("observed:Q", title="Observed"), alt.Tooltip("expected:Q", title="Expected", format=FIGURE)]
+    tips = [alt.Tooltip("observed:Q", title="Observed"), *number_tooltips(expected="Expected")]
     bars = table("bars")
     return alt.layer(
         bars.mark_rect(opacity=0.7).encode(
@@ -50,28 +36,21 @@ def _hanging_layout(title: str) -> Layers:
 
 
 def hanging_rootogram(bars: pd.DataFrame, title: str) -> Chart:
-    """From `rootogram(model)`."""
+    """The table of `rootogram(model)`, as bars that hang from the expected counts (Kleiber and Zeileis, 2016)."""
     start, stop = _bar_edges(bars)
     observed, expected, low, high = (bars[name].to_numpy() for name in ("observed", "expected", "low", "high"))
     top, gap = np.sqrt(expected), 0.08 * (stop - start)
     shown = {"x": (start + stop) / 2, "start": start, "stop": stop, "left": start + gap, "right": stop - gap}
     shown |= {"y": top, "foot": top - np.sqrt(observed), "low": top - np.sqrt(high), "high": top - np.sqrt(low)}
-    shown |= {
-        "observed": observed,
-        "expected": expected,
-        "colour": text_column(np.where((observed < low) | (observed > high), RED, BLUE)),
-    }
-    zeros = [
-        f"Zeros: {observed[0]:,.0f} seen, {number(max(expected[0], 0)) if expected[0] > 0.01 else 'none'} expected"
-    ] * int(bars["first"].iloc[0] == 0)
-    return Chart(
-        _hanging_layout(title),
-        {"bars": shown, "zeros": {"text": text_column(zeros)}},
-        "Observed against expected counts.",
-    )
+    colours = np.where((observed < low) | (observed > high), RED, BLUE)
+    shown |= {"observed": observed, "expected": expected, "colour": text_column(colours)}
+    expected_zeros = number(expected[0]) if expected[0] > 0.01 else "none"
+    zeros = [f"Zeros: {observed[0]:,.0f} seen, {expected_zeros} expected"] if bars["first"].iloc[0] == 0 else []
+    tables = {"bars": shown, "zeros": {"text": text_column(zeros)}}
+    return Chart(_rootogram_layout(title), tables, "Observed against expected counts.")
 
 
-@layout
+@cached_layout
 def _overlay_layout(title: str, names: tuple[str, ...]) -> Layers:
     x, y = x_axis(title).axis(tickMinStep=1), y_axis("√rows", zero=True)
     return alt.layer(
@@ -82,14 +61,14 @@ def _overlay_layout(title: str, names: tuple[str, ...]) -> Layers:
 
 
 def overlaid_rootograms(by_model: dict[str, pd.DataFrame], title: str) -> Chart:
-    """Models may group the counts differently, so every bar shows its rows for each count that it spans."""
+    """Each model's expected frequencies over the observed ones, per unit of count, as their bins may differ."""
 
-    def heights(bars: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def edges_and_heights(bars: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         start, stop = _bar_edges(bars)
         return start[:-1], stop[:-1], np.sqrt(bars[name].to_numpy() / (stop - start))[:-1]
 
-    start, stop, observed = heights(next(iter(by_model.values())), "observed")
-    lines = [(name, *heights(bars, "expected")) for name, bars in by_model.items()]
+    start, stop, observed = edges_and_heights(next(iter(by_model.values())), "observed")
+    lines = [(name, *edges_and_heights(bars, "expected")) for name, bars in by_model.items()]
     tables = {
         "bars": {"x": start + 0.06, "x2": stop - 0.06, "y": observed},
         "lines": {
@@ -98,6 +77,5 @@ def overlaid_rootograms(by_model: dict[str, pd.DataFrame], title: str) -> Chart:
             "group": text_column([name for name, *_, y in lines for _ in y]),
         },
     }
-    return Chart(
-        _overlay_layout(title, tuple(by_model)), tables, "Each model's expected counts over the observed ones."
-    )
+    description = "Each model's expected counts over the observed ones."
+    return Chart(_overlay_layout(title, tuple(by_model)), tables, description)

@@ -1,27 +1,17 @@
 """The fitted curve and its band over the data."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 import altair as alt
 import numpy as np
 
-from glmcore.charts.base import (
-    GREY,
-    RED,
-    Chart,
-    Table,
-    group_colour,
-    layout,
-    level_axis,
-    table,
-    text_column,
-    x_axis,
-    y_axis,
-)
+from glmcore.charts.base import GREY, Chart, Table, cached_layout, table, text_column
 from glmcore.charts.dates import along
-from glmcore.charts.group_lines import POINTS, Members, member_layers
-from glmcore.charts.points import MOST_UNBINNED, mean_table, point_table, points, thin
+from glmcore.charts.elements import footnote, group_colour, level_axis, red_diamond, x_axis, y_axis
+from glmcore.charts.group_lines import POINTS_PER_LINE, GroupLines, group_line_layers
+from glmcore.charts.points import MOST_UNBINNED, binned_means, point_layer, point_table, thin_points
 from glmcore.charts.residuals import jittered
 from glmcore.effects.scenario import Inputs, Scenario
 from glmcore.errors import InputError, counted, listing
@@ -41,6 +31,8 @@ MOST_LEVELS = 60
 
 @dataclass(frozen=True)
 class CurveView:
+    """What a plot of the fitted curve shows: its x column, colouring column, scale and confidence level."""
+
     column: str
     group: str | None = None
     scale: str = "response"
@@ -48,7 +40,7 @@ class CurveView:
 
     @classmethod
     def of(cls, model: Model, inputs: Inputs, column: str | None, group: str | None, scale: str, level: float) -> Self:
-        """These choices where they apply. Without them, a scale, by whatever it interacts with."""
+        """The view with these choices where valid. By default: a numeric predictor, coloured by its interaction."""
         if column is None or column not in inputs.predictors:
             column = min(inputs.predictors, key=lambda name: bool(inputs.levels(name)))
         if group is None:
@@ -58,12 +50,8 @@ class CurveView:
         return cls(column, group if usable else None, scale if len(model.parts) == 1 else "response", level)
 
 
-def footnote(text: str) -> alt.Title:
-    return alt.Title(text, fontSize=11, fontWeight="normal", color=GREY, orient="bottom")
-
-
-@layout
-def _layout(
+@cached_layout
+def _curve_layout(
     x_title: str,
     y_title: str,
     axis: tuple,
@@ -71,117 +59,98 @@ def _layout(
     groups: tuple[str, ...],
     stacked: bool,
     log_x: bool,
-    omitted: str,
-    has_members: bool,
+    caveat: str,
+    has_group_lines: bool,
 ) -> Any:
-    """`axis` holds the levels of a factor, or the two ends of a scale."""
+    """The layers of the fitted curve's plot. `axis` holds the levels of a factor, or the two ends of a numeric axis."""
     y, colour, is_factor = y_axis(y_title), group_colour(by, groups), isinstance(axis[0], str)
-    x, names = (
-        level_axis(x_title, axis)
-        if is_factor
-        else (x_axis(x_title, domain=list(axis), type="log" if log_x else "linear"), None)
-    )
-    fit, ghost = table("fit").encode(x, color=colour), table("ghost").encode(x, y, detail="group:N")
+    if is_factor:
+        x, names = level_axis(x_title, axis)
+    else:
+        x, names = x_axis(x_title, domain=list(axis), type="log" if log_x else "linear"), None
+    fit, previous = table("fit").encode(x, color=colour), table("ghost").encode(x, y, detail="group:N")
     spread = y_axis(y_title, "low"), alt.Y2("high:Q")
-    dots = points(x, y, colour)
+    dots = point_layer(x, y, colour)
     if stacked:
         shares = fit.mark_bar(opacity=0.8, width=max(4, 180 // len(axis))) if is_factor else fit.mark_area(opacity=0.8)
-        layers = [dots, shares.encode(y_axis(y_title, "low", domain=[0, 1]), spread[1])]
-        earlier = (
-            ghost.mark_tick(color="white", opacity=0.7)
-            if is_factor
-            else ghost.mark_line(color="white", strokeDash=[4, 3], strokeWidth=1, opacity=0.7)
-        )
-        layers.append(earlier)
+        if is_factor:
+            earlier = previous.mark_tick(color="white", opacity=0.7)
+        else:
+            earlier = previous.mark_line(color="white", strokeDash=[4, 3], strokeWidth=1, opacity=0.7)
+        layers = [dots, shares.encode(y_axis(y_title, "low", domain=[0, 1]), spread[1]), earlier]
     elif is_factor:
-        layers = [
-            dots,
-            ghost.mark_point(color=GREY, size=70, opacity=0.7),
-            fit.mark_rule(strokeWidth=2.5).encode(*spread),
-        ]
-        layers.append(fit.mark_circle(size=90, opacity=1).encode(y))
+        earlier, bars = previous.mark_point(color=GREY, size=70, opacity=0.7), fit.mark_rule(strokeWidth=2.5)
+        layers = [dots, earlier, bars.encode(*spread), fit.mark_circle(size=90, opacity=1).encode(y)]
     else:
-        layers = [
-            fit.mark_area(opacity=0.18).encode(*spread),
-            dots,  # above the band, which would otherwise take the pointer
-            ghost.mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1.5),
-        ]
-        layers.append(fit.mark_line(strokeWidth=2.5).encode(y))
-    if has_members:
-        layers[1:1] = member_layers(x, y, colour, is_factor)
-    what_if = table("what_if").mark_point(shape="diamond", size=130, filled=True, opacity=1, color=RED, stroke="white")
-    chart = alt.layer(*layers, what_if.encode(x, y))
-    if omitted:
-        chart = chart.properties(title=footnote(omitted))
+        earlier = previous.mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1.5)
+        # The dots lie above the band, which would otherwise take the pointer.
+        layers = [fit.mark_area(opacity=0.18).encode(*spread), dots, earlier, fit.mark_line(strokeWidth=2.5).encode(y)]
+    if has_group_lines:
+        layers[1:1] = group_line_layers(x, y, colour, is_factor)
+    chart = alt.layer(*layers, red_diamond("what_if", stroke="white").encode(x, y))
+    if caveat:
+        chart = chart.properties(title=footnote(caveat))
     return chart if names is None else chart.add_params(names)
 
 
 def curve(
     model: Model, inputs: Inputs, scenario: Scenario, view: CurveView, before: tuple[Model, Inputs] | None
 ) -> Chart:
-    """Other predictors are held at `scenario`. The fit `before` is drawn as a ghost where it is comparable."""
+    """The fit against `view.column`, with other predictors at `scenario`, and a comparable fit `before` in grey."""
     levels, column = inputs.levels(view.column)[:MOST_LEVELS], inputs.columns[view.column]
     values = _group_values(inputs, view.group, scenario)
     groups = model.categories or tuple(value_of(v, calendar_of(inputs.values.get(view.group or "")), 3) for v in values)
     stacked = model.family.kind is Kind.ORDERED
-    fit = predicted(model, inputs, scenario, view, levels, values, groups)
-    ghost = {name: fit[name][:0] for name in ("x", "y", "group")}
-    if before is not None and _comparable(model, before[0], view):
-        try:
-            held = before[1].scenario(scenario) | {
-                name: v for name, v in scenario.items() if name not in before[1].values
-            }
-            drawn = predicted(before[0], inputs, held, view, levels, values, groups, before[1])
-            ghost = {name: drawn[name] for name in ghost}
-        except InputError:  # the earlier fit never saw one of these levels
-            pass
-    data = data_points(model, inputs, scenario, view, levels, groups)
-    here = predict(model, inputs.rows(scenario), scale=view.scale, back_transform=True)["estimate"].to_numpy()[
-        : 0 if model.categories else 1
-    ]
+    fit = prediction_table(model, inputs, scenario, view, levels, values, groups)
+    previous = {name: fit[name][:0] for name in ("x", "y", "group")}
+    if before is not None and _have_same_y_axis(model, before[0], view):
+        earlier, earlier_inputs = before
+        with suppress(InputError):  # the earlier fit never saw one of these levels
+            held = {name: value for name, value in scenario.items() if name not in earlier_inputs.values}
+            held = earlier_inputs.scenario(scenario) | held
+            drawn = prediction_table(earlier, inputs, held, view, levels, values, groups, earlier_inputs)
+            previous = {name: drawn[name] for name in previous}
+    data = observation_table(model, inputs, scenario, view, levels, groups)
+    here = predict(model, inputs.rows(scenario), scale=view.scale, back_transform=True)["estimate"].to_numpy()
+    here = here[: 0 if model.categories else 1]
     at = scenario[view.column]
     position = float(levels.index(at)) if at in levels else np.nan if isinstance(at, str) else at
     what_if = {"x": np.full(len(here), position), "y": here}
-    members, note = {}, ""
+    group_tables, note = {}, ""
     if model.is_mixed and not model.categories:
-        grid, x = _grid(inputs, view.column, levels, POINTS)
-        places = x + dodge(np.arange(len(groups))[:, None], len(groups)) * bool(levels)
-        lines = Members(model, inputs, scenario, view.scale, view.column, grid, places, view.group, values, groups)
-        members, note = lines.tables(), lines.note
-    keep_in_view(
-        [fit, ghost, what_if, *members.values()],
-        np.concatenate([data["y"], fit["y"], *(each["y"] for each in members.values())]),
-    )
+        grid, x = _x_grid(inputs, view.column, levels, POINTS_PER_LINE)
+        places = x + dodge_offset(np.arange(len(groups))[:, None], len(groups)) * bool(levels)
+        lines = GroupLines(model, inputs, scenario, view.scale, view.column, grid, places, view.group, values, groups)
+        group_tables, note = lines.tables(), lines.legend_note
+    anchors = np.concatenate([each["y"] for each in (data, fit, *group_tables.values())])
+    clip_to_view([fit, previous, what_if, *group_tables.values()], anchors)
     if levels and view.group and scenario[view.group] in values:
-        what_if["x"] += dodge(np.array(values.index(scenario[view.group])), len(groups))
+        what_if["x"] += dodge_offset(np.array(values.index(scenario[view.group])), len(groups))
     ends = levels or (min(column.low, position), max(column.high, position))
-    title = (
-        "Probability" if model.categories else mean_title(model, view.scale, {e: scenario[e] for e in inputs.exposures})
-    )
+    exposures = {name: scenario[name] for name in inputs.exposures}
+    title = "Probability" if model.categories else mean_title(model, view.scale, exposures)
     by = inputs.columns[view.group].name if view.group and not model.categories else None
-    omitted = " ".join(
+    caveat = " ".join(
         f"Only {len(shown)} of the {len(inputs.levels(name)):,} levels of {name} are drawn."
         for name, shown in ((view.column, levels), (view.group, values))
         if name is not None and len(inputs.levels(name)) > len(shown)
     )
     if view.scale == "link" and not model.categories:
-        omitted = f"{omitted} {off_the_scale(model, ~np.isfinite(_observed(model, inputs, scenario, view)[0]))}".strip()
-    tables = {"points": data, "fit": fit, "ghost": ghost, "what_if": what_if}
-    tables, omitted = tables | members, f"{note} {omitted}".strip()
-    for each in (fit, ghost):
+        is_off = ~np.isfinite(_adjusted_response(model, inputs, scenario, view)[0])
+        caveat = f"{caveat} {off_the_scale(model, is_off)}".strip()
+    tables = {"points": data, "fit": fit, "ghost": previous, "what_if": what_if}
+    tables, caveat = tables | group_tables, f"{note} {caveat}".strip()
+    for each in (fit, previous):
         each["group"] = text_column(each["group"])
-    chart = Chart(
-        _layout(view.column, title, ends, by, groups, stacked, column.is_stretched, omitted, bool(members)),
-        tables,
-        f"The fitted {title} against {view.column}. {omitted}".strip(),
-    )
+    spec = _curve_layout(view.column, title, ends, by, groups, stacked, column.is_stretched, caveat, bool(group_tables))
+    chart = Chart(spec, tables, f"The fitted {title} against {view.column}. {caveat}".strip())
     return along(chart, column.calendar(ends)) if column.calendar and not levels else chart
 
 
-def _grid(
+def _x_grid(
     inputs: Inputs, column: str, levels: tuple[str, ...], count: int, span_of: Inputs | None = None
 ) -> tuple[Any, Floats]:
-    """Values of the column, and their places on the axis."""
+    """The values of the column at which to predict, and their places on the axis."""
     if levels:
         return np.array(levels, dtype=object), np.arange(len(levels), dtype=float)
     spaced = np.geomspace if inputs.columns[column].is_stretched else np.linspace
@@ -189,7 +158,7 @@ def _grid(
 
 
 def off_the_scale(model: Model, is_off: Mask) -> str:
-    """Says which rows a transformed axis has no place for."""
+    """A sentence on the rows that a transformed axis has no place for. Empty if there are none."""
     if not is_off.any():
         return ""
     values = np.unique(model.response.y[is_off])
@@ -197,13 +166,13 @@ def off_the_scale(model: Model, is_off: Mask) -> str:
     return f"Not drawn: {counted(int(is_off.sum()), 'row')} at {where}, off this scale."
 
 
-def _comparable(model: Model, before: Model, view: CurveView) -> bool:
+def _have_same_y_axis(model: Model, before: Model, view: CurveView) -> bool:
     is_same = mean_title(before, view.scale) == mean_title(model, view.scale)
     return is_same and before.categories == model.categories
 
 
 def _group_values(inputs: Inputs, group: str | None, scenario: Scenario) -> list[Any]:
-    """A factor's first levels with the what-if's, or a low, a middling and a high value of a scale."""
+    """The values that get a curve each: a factor's first levels and the what-if's, or three quantiles of a number."""
     if group is None:
         return [""]
     if levels := inputs.levels(group):
@@ -214,11 +183,12 @@ def _group_values(inputs: Inputs, group: str | None, scenario: Scenario) -> list
     return sorted({float(f"{v:.3g}") for v in np.nanquantile(values, [0.1, 0.5, 0.9])})
 
 
-def dodge(group: Any, count: int) -> Floats:
+def dodge_offset(group: Any, count: int) -> Floats:
+    """The sideways shift that sets group number `group`, of `count`, beside the others at one level."""
     return (group - (count - 1) / 2) * 0.7 / count
 
 
-def predicted(
+def prediction_table(
     model: Model,
     inputs: Inputs,
     scenario: Scenario,
@@ -229,14 +199,14 @@ def predicted(
     own: Inputs | None = None,
     stack: bool = True,
 ) -> Table:
+    """The fitted curve and its band for each of the group `values`, as a chart's table."""
     source = own if own and view.column in own.values and not own.levels(view.column) else inputs
-    grid, x = _grid(inputs, view.column, levels, 60, source)
+    grid, x = _x_grid(inputs, view.column, levels, 60, source)
     varied = {view.column: np.tile(grid, len(values))}
     if view.group:
         varied[view.group] = np.repeat(np.array(values, dtype=object), len(grid))
-    band = predict(
-        model, inputs.rows(scenario | varied, len(grid) * len(values)), view.level, view.scale, back_transform=True
-    )
+    rows = inputs.rows(scenario | varied, len(grid) * len(values))
+    band = predict(model, rows, view.level, view.scale, back_transform=True)
     y, low, high = (band[name].to_numpy(copy=True) for name in ("estimate", "conf_low", "conf_high"))
     if model.categories:
         codes, x = np.tile(np.arange(len(groups)), len(grid)), np.repeat(x, len(groups))
@@ -246,15 +216,18 @@ def predicted(
         high = y.reshape(len(grid), -1).cumsum(axis=1).ravel()
         y, low = high, high - y
     elif levels:
-        x = x + dodge(codes, len(groups))
+        x = x + dodge_offset(codes, len(groups))
     return {"x": x, "y": y, "low": low, "high": high, "group": np.array(groups, dtype=object)[codes]}
 
 
-def data_points(
+def observation_table(
     model: Model, inputs: Inputs, scenario: Scenario, view: CurveView, levels: tuple[str, ...], groups: tuple[str, ...]
 ) -> Table:
+    """The observations to draw under the curve, thinned or averaged where they are many."""
     x = inputs.values[view.column]
-    y, exposures = (np.full(model.n, np.nan), 1.0) if model.categories else _observed(model, inputs, scenario, view)
+    y, exposures = (
+        (np.full(model.n, np.nan), 1.0) if model.categories else _adjusted_response(model, inputs, scenario, view)
+    )
     codes = np.zeros(len(y), dtype=np.intp)
     if view.group and inputs.levels(view.group):
         codes = inputs.values[view.group].recoded(groups).codes
@@ -263,29 +236,28 @@ def data_points(
         codes = np.searchsorted((centres[1:] + centres[:-1]) / 2, inputs.values[view.group])
     y, averaged = np.where((codes >= 0) & (codes < len(groups)), y, np.nan), shows_means(model, view)
     if levels:
-        shift = dodge(codes, len(groups)) if view.group else 0
-        x = np.where(
-            x.codes < len(levels), (x.codes if averaged else jittered(x.codes, 0.45 / len(groups))) + shift, np.nan
-        )
+        shift = dodge_offset(codes, len(groups)) if view.group else 0
+        places = x.codes if averaged else jittered(x.codes, 0.45 / len(groups))
+        x = np.where(x.codes < len(levels), places + shift, np.nan)
     if averaged:
-        shown, codes = mean_table(x, y, model.response.weights * exposures, codes, bool(levels))
+        shown, codes = binned_means(x, y, model.response.weights * exposures, codes, bool(levels))
         return shown | {"group": text_column(np.array(groups, dtype=object)[codes])}
     even = np.log(x) if inputs.columns[view.column].is_stretched and not levels else x
-    rows, counts = thin(even, y, groups=np.clip(codes, 0, len(groups) - 1) if view.group else None)
+    rows, counts = thin_points(even, y, groups=np.clip(codes, 0, len(groups) - 1) if view.group else None)
     shown = point_table(x[rows], y[rows], model.frame.index, rows, counts, None)
     return shown | {"group": text_column(np.array(groups, dtype=object)[codes[rows]]), "weight": shown["weight"] * 0.75}
 
 
 def shows_means(model: Model, view: CurveView) -> bool:
-    """Many rows of 0 and 1, or of mostly 0, show nothing one by one, and would flatten the curve."""
+    """Whether to draw binned means, as many rows of 0 and 1, or of mostly 0, show nothing and flatten the curve."""
     if model.n <= MOST_UNBINNED or model.categories or view.scale != "response" or not model.family.has_point_mass:
         return False
     return model.is_binary or bool(np.count_nonzero(model.response.y) < model.n / 4)
 
 
 @np.errstate(all="ignore")
-def _observed(model: Model, inputs: Inputs, scenario: Scenario, view: CurveView) -> tuple[Floats, Any]:
-    """The response brought to the scenario's exposure, to set beside the curve; and each row's share of that."""
+def _adjusted_response(model: Model, inputs: Inputs, scenario: Scenario, view: CurveView) -> tuple[Floats, Any]:
+    """The response brought to the scenario's exposure and the view's scale, and each row's relative exposure."""
     y, offsets, link, shares = model.response.y, model.design.formula.offsets, model.parts[0].link, 1.0
     if offsets and inputs.exposures and link in ("log", "identity"):
         evaluator = Evaluator(inputs.rows(scenario), model.design.learned)
@@ -296,8 +268,8 @@ def _observed(model: Model, inputs: Inputs, scenario: Scenario, view: CurveView)
     return model.back_transform(y) if model.back_transform else y, shares
 
 
-def keep_in_view(tables: list[Table], anchors: Floats) -> None:
-    """A band that runs off to infinity is cut, so that it does not flatten everything else."""
+def clip_to_view(tables: list[Table], anchors: Floats) -> None:
+    """Clip the tables in place to near the range of `anchors`, so that a huge band does not flatten everything else."""
     anchors = anchors[np.isfinite(anchors)]
     low, high = (anchors.min(), anchors.max()) if len(anchors) else (0.0, 1.0)
     margin = (high - low) * 0.6 or abs(high) or 1

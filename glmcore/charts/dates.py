@@ -13,7 +13,7 @@ MOST_TICKS = 6
 
 
 def along(chart: Chart, values: Any) -> Chart:
-    """With dates for labels, if these values on its axis are dates."""
+    """The chart with dates as the labels of its x axis, if these values on that axis are dates."""
     if (calendar := calendar_of(values)) is None or np.isnan(values).all():
         return chart
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
@@ -26,12 +26,13 @@ def along(chart: Chart, values: Any) -> Chart:
         labels[0] = calendar.text(ticks[0])
     expression = f"{json.dumps(labels)}[indexof({json.dumps(ticks)}, datum.value)]"
     axis = {"values": ticks, "tickCount": len(ticks), "labelExpr": expression}
-    return replace(chart, layout=_with_axis(chart.layout, axis))
+    return replace(chart, layout=_with_x_axis(chart.layout, axis))
 
 
-def _with_axis(layout: dict[str, Any], axis: dict[str, Any]) -> dict[str, Any]:
-    changed = {"layer": [_with_axis(layer, axis) for layer in layout["layer"]]} if "layer" in layout else {}
-    encoding = layout.get("encoding", {})
-    return (
-        layout | changed | ({"encoding": encoding | {"x": encoding["x"] | {"axis": axis}}} if "x" in encoding else {})
-    )
+def _with_x_axis(layout: dict[str, Any], axis: dict[str, Any]) -> dict[str, Any]:
+    changed = dict(layout)
+    if "layer" in layout:
+        changed["layer"] = [_with_x_axis(layer, axis) for layer in layout["layer"]]
+    if "x" in (encoding := layout.get("encoding", {})):
+        changed["encoding"] = encoding | {"x": encoding["x"] | {"axis": axis}}
+    return changed

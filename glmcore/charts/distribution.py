@@ -1,4 +1,4 @@
-"""The response's distribution at one what-if."""
+"""A chart of the response's fitted distribution at one set of predictor values."""
 
 from typing import Any
 
@@ -6,7 +6,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import BLUE, RED, Chart, layout, level_axis, table, x_axis
+from glmcore.charts.base import BLUE, RED, Chart, cached_layout, table
+from glmcore.charts.elements import level_axis, x_axis
 from glmcore.explain.labels import outcome_levels, outcome_title
 from glmcore.families import Trait
 from glmcore.models.model import Model
@@ -14,10 +15,10 @@ from glmcore.models.model import Model
 MOST_BARS = 60
 
 
-@layout
-def _layout(title: str, levels: tuple[str, ...], whole: bool) -> Any:
+@cached_layout
+def _distribution_layout(title: str, levels: tuple[str, ...], is_discrete: bool) -> Any:
     x, names = level_axis(title, levels) if levels else (x_axis(title, padding=2), None)
-    if whole and not levels:
+    if is_discrete and not levels:
         x = x.axis(tickMinStep=1, format=",d")
     y = alt.Y("y:Q", axis=None)
     tips = [alt.Tooltip("y:Q", title="Probability", format=".1%")]
@@ -30,12 +31,12 @@ def _layout(title: str, levels: tuple[str, ...], whole: bool) -> Any:
 
 @np.errstate(all="ignore")
 def distribution(model: Model, row: pd.DataFrame, mean: float) -> Chart | None:
-    """In the response's own units, as `mean` is. None where the model has no distribution there."""
-    if not (model.categories or np.isfinite(mean)) or (law := model.distribution(row)) is None:
+    """The response's fitted distribution at `row`, in its own units, as `mean` is. None where the model has none."""
+    if not (model.categories or np.isfinite(mean)) or (fitted := model.distribution(row)) is None:
         return None
     levels = outcome_levels(model)
     ends = (0.02, 0.98) if Trait.LONG_TAILED in model.family.traits else (0.002, 0.995)
-    low, high = (0, len(levels) - 1) if levels else (float(np.ravel(law.ppf(q))[0]) for q in ends)
+    low, high = (0, len(levels) - 1) if levels else (float(np.ravel(fitted.ppf(q))[0]) for q in ends)
     if not np.isfinite(low + high):
         return None
     nothing = np.empty(0)
@@ -44,22 +45,21 @@ def distribution(model: Model, row: pd.DataFrame, mean: float) -> Chart | None:
         low, high = (low, high) if levels else (max(low - 1, 0), high + 1)
         width = np.ceil((high - low + 1) / MOST_BARS)
         starts = np.arange(low, high + 1, width)
-        edges = np.ravel(law.cdf(np.append(starts, starts[-1] + width) - 1))
+        edges = np.ravel(fitted.cdf(np.append(starts, starts[-1] + width) - 1))
         bars = {"x": starts - 0.5 + 0.08 * width, "x2": starts - 0.5 + 0.92 * width, "y": np.diff(edges)}
     else:
         grid = np.linspace(max(low, high / 200) if model.family.mean_range[0] == 0 else low, high, 70)
-        density = {"x": grid, "y": np.ravel(law.pdf(grid))}
+        density = {"x": grid, "y": np.ravel(fitted.pdf(grid))}
         if back := model.back_transform:
             heights = density["y"] / np.abs(back.slope(grid))
             shown = np.isfinite(heights + back(grid))
             density = {"x": back(grid)[shown], "y": heights[shown]}
-        if model.family.has_point_mass and (zeros := float(np.ravel(law.cdf(0))[0])) > 0.002:
+        if model.family.has_point_mass and (zeros := float(np.ravel(fitted.cdf(0))[0])) > 0.002:
             # Scaled so that the bar's height, against the whole plot, is the chance of a zero.
             density["y"] = density["y"] / max(density["y"].max(), 1e-300) * (1 - zeros)
             bars = {"x": np.array([-high / 30]), "x2": np.zeros(1), "y": np.array([zeros])}
     trials = 1 if model.response.trials is None else np.rint(np.median(model.response.trials))
     tables = {"bars": bars, "density": density, "mean": {"x": nothing if levels else np.array([mean * trials])}}
     title = outcome_title(model)
-    return Chart(
-        _layout(title, levels, model.family.discrete), tables, f"The distribution of {title} at the what-if values."
-    )
+    description = f"The distribution of {title} at the what-if values."
+    return Chart(_distribution_layout(title, levels, model.family.discrete), tables, description)

@@ -6,19 +6,20 @@ from typing import Any
 import altair as alt
 import numpy as np
 
-from glmcore.charts.base import BLUE, GREY, Chart, layout, table, text_column, x_axis
+from glmcore.charts.base import BLUE, GREY, Chart, cached_layout, table, text_column
+from glmcore.charts.elements import x_axis
 from glmcore.design.coding import Part
 from glmcore.explain.effects import Effect, measure_name, ratio_name
 from glmcore.explain.numbers import percent
-from glmcore.explain.phrases import subject_of
+from glmcore.explain.phrases import effect_subject
 from glmcore.models.model import Model
 
 MOST_EFFECTS = 40
 ROW_HEIGHT = 24
 
 
-@layout
-def _layout(title: str, labels: tuple[str, ...], is_ratio: bool) -> Any:
+@cached_layout
+def _forest_layout(title: str, labels: tuple[str, ...], is_ratio: bool) -> Any:
     x = x_axis(title, type="log" if is_ratio else "linear", padding=12).axis(format="~g")
     # The labels travel as a parameter's value, never inside an expression.
     names = alt.Axis(values=list(range(len(labels))), labelExpr="labels[datum.value]", labelLimit=260, ticks=False)
@@ -32,8 +33,8 @@ def _layout(title: str, labels: tuple[str, ...], is_ratio: bool) -> Any:
     ).add_params(alt.param("labels", list(labels)))
 
 
-def forest(model: Model, effects: list[Effect], part: Part, level: float) -> Chart | None:
-    """None where no coefficient of the part has a reading of its own. Those in an interaction are hollow."""
+def forest_plot(model: Model, effects: list[Effect], part: Part, level: float) -> Chart | None:
+    """One part's ratios or differences with intervals, hollow in an interaction. None if none can be read alone."""
     is_ratio = ratio_name(model, part) is not None
     floor = 0 if is_ratio else -math.inf
     shown = [effect for effect in effects if effect.part is part and floor < effect.value < math.inf]
@@ -53,7 +54,7 @@ def forest(model: Model, effects: list[Effect], part: Part, level: float) -> Cha
     }
     labels = tuple(f"{effect.label} ({effect.detail})" if effect.detail else effect.label for effect in shown)
     title = f"{measure_name(model, part)} with {percent(level)} interval{cut}"
-    hollow = " A hollow mark is in an interaction, and is not an overall effect." * any(
-        effect.role == "interaction" for effect in shown
-    )
-    return Chart(_layout(title, labels, is_ratio), tables, f"{title}, for {subject_of(model, part)}.{hollow}")
+    has_hollow = any(effect.role == "interaction" for effect in shown)
+    hollow = " A hollow mark is in an interaction, and is not an overall effect." * has_hollow
+    description = f"{title}, for {effect_subject(model, part)}.{hollow}"
+    return Chart(_forest_layout(title, labels, is_ratio), tables, description)

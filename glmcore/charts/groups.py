@@ -1,4 +1,4 @@
-"""Each group's effect: ranked, against the normal, and beside the estimate from its own rows."""
+"""Charts of a mixed model's group effects: caterpillar, normal Q–Q and shrinkage plots."""
 
 from dataclasses import dataclass
 
@@ -6,25 +6,13 @@ import altair as alt
 import numpy as np
 from scipy import special
 
-from glmcore.charts.base import (
-    BLUE,
-    GREY,
-    Chart,
-    Layers,
-    band,
-    heading,
-    layout,
-    level_axis,
-    table,
-    text_column,
-    x_axis,
-    y_axis,
-)
+from glmcore.charts.base import BLUE, GREY, Chart, Layers, cached_layout, table, text_column
+from glmcore.charts.elements import band, heading, level_axis, x_axis, y_axis
 from glmcore.charts.residuals import order_statistic_band, spaced_ranks
 from glmcore.design.groups import Groups
 from glmcore.effects.groups import own_estimates
 from glmcore.errors import counted
-from glmcore.explain.groups import effect_name
+from glmcore.explain.groups import random_effect_name
 from glmcore.explain.numbers import number
 from glmcore.inference.base import wald_quantile
 from glmcore.models.model import Model
@@ -36,7 +24,7 @@ MOST_RANKED, MOST_PAIRS = 150, 50
 
 @dataclass(frozen=True)
 class GroupEffect:
-    """One of a random term's effects, in every level."""
+    """One random intercept or slope, with its conditional mode and error in every group."""
 
     model: Model
     term: int
@@ -48,7 +36,7 @@ class GroupEffect:
 
     @property
     def name(self) -> str:
-        return effect_name(self.model.random_effects.terms[self.term].names[self.effect])
+        return random_effect_name(self.model.random_effects.terms[self.term].names[self.effect])
 
     @property
     def title(self) -> str:
@@ -69,22 +57,22 @@ class GroupEffect:
 
     @property
     def spread(self) -> float:
+        """The estimated standard deviation of the effect between groups."""
         return float(np.linalg.norm(self.model.random_effects.effects.factors[self.term][self.effect]))
 
     @cached_property
     def order(self) -> Integers:
         return np.argsort(self.modes, kind="stable")
 
-    def tips(self, levels: Integers) -> list[str]:
+    def tooltips(self, levels: Integers) -> list[str]:
         sizes = self.groups.sizes
         return [f"{self.groups.label(i)}: {number(self.modes[i])}, from {counted(sizes[i], 'row')}" for i in levels]
 
 
 def group_effects_of(model: Model) -> dict[str, GroupEffect]:
-    """By title, those that vary at all."""
-    found = (
-        GroupEffect(model, i, j) for i, each in enumerate(model.random_effects.terms) for j in range(len(each.columns))
-    )
+    """The model's random intercepts and slopes whose variance is above zero, by title."""
+    terms = model.random_effects.terms
+    found = (GroupEffect(model, i, j) for i, term in enumerate(terms) for j in range(len(term.columns)))
     return {effect.title: effect for effect in found if effect.spread > 0}
 
 
@@ -92,7 +80,7 @@ def evenly(count: int, most: int) -> Integers:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.intp))
 
 
-@layout
+@cached_layout
 def _caterpillar_layout(title: str, x_title: str, y_title: str, hint: str) -> Layers:
     x, y = x_axis(x_title).axis(tickMinStep=1), y_axis(y_title)
     levels = table("levels").encode(x, tooltip="tip:N")
@@ -108,36 +96,30 @@ def caterpillar(effect: GroupEffect, level: float) -> Chart:
     ranks = evenly(count := effect.groups.count, MOST_RANKED)
     levels = effect.order[ranks]
     y, half = effect.modes[levels], wald_quantile(level) * effect.errors[levels]
-    shown = {"x": ranks + 1.0, "y": y, "low": y - half, "high": y + half, "tip": text_column(effect.tips(levels))}
+    shown = {"x": ranks + 1.0, "y": y, "low": y - half, "high": y + half, "tip": text_column(effect.tooltips(levels))}
     hint = "Each group's effect, in order" if len(ranks) == count else f"{len(ranks)} of {count:,}, evenly by rank"
-    return Chart(
-        _caterpillar_layout(effect.title, f"Rank of {effect.groups.name}", effect.axis_title, hint),
-        {"levels": shown, "zero": {"y": np.zeros(1)}},
-        f"The {effect.name} of each {effect.groups.name} with its interval, in order.",
-    )
+    spec = _caterpillar_layout(effect.title, f"Rank of {effect.groups.name}", effect.axis_title, hint)
+    description = f"The {effect.name} of each {effect.groups.name} with its interval, in order."
+    return Chart(spec, {"levels": shown, "zero": {"y": np.zeros(1)}}, description)
 
 
-@layout
+@cached_layout
 def _qq_layout(hint: str) -> Layers:
     x, y = x_axis("Normal quantile"), y_axis("Standardised effect")
-    return alt.layer(
-        band(x, y),
-        table("levels")
-        .mark_line(color=GREY, strokeDash=[3, 3], strokeWidth=1)
-        .encode(x, y_axis("Standardised effect", "x")),
-        table("levels").mark_circle(color=BLUE, size=32, opacity=0.85).encode(x, y, tooltip="tip:N"),
-        title=heading("Q–Q of the group effects", hint),
-    )
+    line = table("levels").mark_line(color=GREY, strokeDash=[3, 3], strokeWidth=1)
+    dots = table("levels").mark_circle(color=BLUE, size=32, opacity=0.85).encode(x, y, tooltip="tip:N")
+    diagonal = line.encode(x, y_axis("Standardised effect", "x"))
+    return alt.layer(band(x, y), diagonal, dots, title=heading("Q–Q of the group effects", hint))
 
 
 def quantile_quantile(effect: GroupEffect) -> Chart:
-    """A mode varies less than the effect that it estimates, by its own error."""
+    """A normal Q–Q plot of the conditional modes, each over its own SD, which is less than that of the effect."""
     variances = effect.spread**2 - effect.errors**2
     informed = np.flatnonzero(variances > 1e-6 * effect.spread**2)
     values = effect.modes[informed] / np.sqrt(variances[informed])
     order, count = np.argsort(values), len(values)
     ranks = np.arange(count) if count <= MOST_RANKED else spaced_ranks(count)
-    x, tips = special.ndtri((ranks + 0.5) / count), effect.tips(informed[order[ranks]])
+    x, tips = special.ndtri((ranks + 0.5) / count), effect.tooltips(informed[order[ranks]])
     # The modes of groups that hold few events are lumpy, however normal the effects are.
     is_normal = not effect.model.family.discrete or np.median(variances) > 0.8 * effect.spread**2
     low, high = order_statistic_band(ranks, count) if is_normal else (x, x)
@@ -149,7 +131,7 @@ def quantile_quantile(effect: GroupEffect) -> Chart:
     return Chart(_qq_layout(hint), tables, f"Normal Q–Q plot of the {effect.name} by {effect.groups.name}. {hint}.")
 
 
-@layout
+@cached_layout
 def _shrinkage_layout(y_title: str, hint: str) -> Layers:
     x, names = level_axis(None, ("Its own rows", "The model"))
     pairs = table("pairs").encode(x, y_axis(y_title), tooltip="tip:N")
@@ -161,19 +143,17 @@ def _shrinkage_layout(y_title: str, hint: str) -> Layers:
 
 
 def shrinkage(effect: GroupEffect) -> Chart:
+    """Each group's estimate from its own rows, joined by a line to the model's shrunken one."""
     levels = effect.order[evenly(effect.groups.count, MOST_PAIRS)]
     own = own_estimates(effect.model, effect.term, levels)[effect.effect]
-    lacking = int(np.isnan(own).sum())
-    hint = (
-        f"{lacking} of these {len(levels)} give no estimate alone"
-        if lacking
-        else "Groups that say less are pulled in more"
-    )
+    hint = "Groups that say less are pulled in more"
+    if lacking := int(np.isnan(own).sum()):
+        hint = f"{lacking} of these {len(levels)} give no estimate alone"
     pairs = {
         "x": np.repeat([0.0, 1.0], len(levels)),
         "y": np.concatenate([own, effect.modes[levels]]),
         "level": np.tile(levels.astype(np.int32), 2),
-        "tip": text_column(effect.tips(levels) * 2),
+        "tip": text_column(effect.tooltips(levels) * 2),
     }
     description = f"The {effect.name} of each {effect.groups.name} from its own rows, beside the model's shrunken one."
     return Chart(_shrinkage_layout(effect.axis_title, hint), {"pairs": pairs}, description)

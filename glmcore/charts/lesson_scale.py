@@ -10,6 +10,8 @@ _LENGTHS = ("fontsize", "strokewidth", "minextent", "titlelimit", "labellimit")
 
 
 def enlarged(chart: Chart, factor: float) -> Chart:
+    """The chart with its text, lines and marks scaled up by `factor`."""
+
     def scaled(node: Any, key: str = "") -> Any:
         if isinstance(node, dict):
             return {name: scaled(value, name.lower()) for name, value in node.items()}

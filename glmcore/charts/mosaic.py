@@ -3,7 +3,8 @@
 import altair as alt
 import numpy as np
 
-from glmcore.charts.base import BLUE, FIGURE, GREY, RED, Chart, Layers, layout, table, text_column
+from glmcore.charts.base import BLUE, GREY, RED, Chart, Layers, cached_layout, table, text_column
+from glmcore.charts.elements import number_tooltips
 from glmcore.formula.values import Factor
 from glmcore.models.model import Model
 from glmcore.support.arrays import Integers
@@ -12,8 +13,8 @@ MOST_TILES = 2_000
 GAPS = (0.025, 0.025, 0.008, 0.008)  # between the levels of each factor in turn
 
 
-@layout
-def _layout(across: str, down: str) -> Layers:
+@cached_layout
+def _mosaic_layout(across: str, down: str) -> Layers:
     def axis(title: str) -> alt.Axis:
         return alt.Axis(title=title, labels=False, ticks=False, grid=False, domain=False, minExtent=0)
 
@@ -23,10 +24,8 @@ def _layout(across: str, down: str) -> Layers:
     legend = alt.Legend(
         title="Pearson residual", gradientLength=110, gradientThickness=8, values=[-4, 0, 4], titleLimit=120
     )
-    tips = [
-        alt.Tooltip("cell:N", title="Cell"),
-        *(alt.Tooltip(f"{n}:Q", title=n.capitalize(), format=FIGURE) for n in ("observed", "expected", "residual")),
-    ]
+    numbers = number_tooltips(observed="Observed", expected="Expected", residual="Residual")
+    tips = [alt.Tooltip("cell:N", title="Cell"), *numbers]
     labels = [
         table(name)
         .mark_text(color=GREY, fontSize=11, limit=alt.ExprRef(f"datum.room * {side}"), angle=angle, ellipsis="\u200b")
@@ -38,18 +37,19 @@ def _layout(across: str, down: str) -> Layers:
 
 
 def mosaic(model: Model, factors: dict[str, Factor]) -> Chart:
-    """The first and third factors divide the width, and the second and fourth the height."""
+    """A mosaic shaded by residuals (Friendly, 1994). Factors 1 and 3 divide the width, and 2 and 4 the height."""
     counts, columns = model.response.y, list(factors.values())[:4]
     tiles: list[tuple] = []
     labels: list[list[tuple]] = [[], []]
 
-    def divide(rows: Integers, start: list[float], size: list[float], path: tuple[str, ...], first: bool) -> None:
+    def split_into_tiles(
+        rows: Integers, start: list[float], size: list[float], path: tuple[str, ...], first: bool
+    ) -> None:
         if (depth := len(path)) == len(columns):
             observed, expected = counts[rows].sum(), model.fit.fitted[rows].sum()
             residual = (observed - expected) / np.sqrt(expected) if expected > 0 else 0.0
-            tiles.append(
-                (*start, start[0] + size[0], start[1] + size[1], observed, expected, residual, ", ".join(path))
-            )
+            far_corner = start[0] + size[0], start[1] + size[1]
+            tiles.append((*start, *far_corner, observed, expected, residual, ", ".join(path)))
             return
         factor, side = columns[depth], depth % 2
         totals = np.bincount(factor.codes[rows], counts[rows], len(factor.levels)) + 1e-9
@@ -63,24 +63,15 @@ def mosaic(model: Model, factors: dict[str, Factor]) -> Chart:
                 centre = (edge, position + length / 2) if side else (position + length / 2, edge)
                 labels[side].append((*centre, length + gap, factor.levels[code]))
             if len(tiles) < MOST_TILES:
-                divide(
-                    rows[factor.codes[rows] == code],
-                    inner_start,
-                    inner_size,
-                    (*path, factor.levels[code]),
-                    first and code == 0,
-                )
+                inner_rows = rows[factor.codes[rows] == code]
+                split_into_tiles(inner_rows, inner_start, inner_size, (*path, factor.levels[code]), first and code == 0)
             position += length + gap
 
-    divide(np.arange(model.n), [0.0, 0.0], [1.0, 1.0], (), True)
+    split_into_tiles(np.arange(model.n), [0.0, 0.0], [1.0, 1.0], (), True)
 
     def as_table(rows: list[tuple], *names: str) -> dict:
-        return {
-            name: text_column([r[i] for r in rows])
-            if name == names[-1]
-            else np.array([r[i] for r in rows], dtype=float)
-            for i, name in enumerate(names)
-        }
+        numbers = {name: np.array([row[i] for row in rows], dtype=float) for i, name in enumerate(names[:-1])}
+        return numbers | {names[-1]: text_column([row[-1] for row in rows])}
 
     tables = {
         "tiles": as_table(tiles, "x", "y", "x2", "y2", "observed", "expected", "residual", "cell"),
@@ -88,8 +79,5 @@ def mosaic(model: Model, factors: dict[str, Factor]) -> Chart:
         "down": as_table(labels[1], "x", "y", "room", "text"),
     }
     names = list(factors)[:4]
-    return Chart(
-        _layout(", then ".join(names[::2]), ", then ".join(names[1::2])),
-        tables,
-        "A mosaic of the table, shaded by residuals.",
-    )
+    spec = _mosaic_layout(", then ".join(names[::2]), ", then ".join(names[1::2]))
+    return Chart(spec, tables, "A mosaic of the table, shaded by residuals.")

@@ -6,8 +6,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, Table, layout, table, text_column
-from glmcore.charts.points import bin_of, thin
+from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, Table, cached_layout, table, text_column
+from glmcore.charts.points import bin_indices, thin_points
 from glmcore.explain.numbers import fixed, short
 from glmcore.formula.values import from_column
 from glmcore.support.arrays import Floats, Integers
@@ -16,7 +16,7 @@ MARGIN, BARS = 0.07, 14
 
 
 def correlation(x: Floats, y: Floats) -> float:
-    """Pearson's, on the rows that have both values."""
+    """Pearson's correlation, on the rows that have both values."""
     known = np.isfinite(x + y)
     x, y = (x, y) if known.all() else (x[known], y[known])
     if len(x) < 3 or not np.ptp(x) or not np.ptp(y):
@@ -26,16 +26,16 @@ def correlation(x: Floats, y: Floats) -> float:
 
 
 def histogram(values: Floats, most: int) -> tuple[Integers, float]:
-    """Counts from the lowest value up, and the bars' width. Each bar spans equally many whole numbers, if they are."""
+    """The counts of at most `most` bins, and the bins' width, which is whole if the values are whole numbers."""
     low, span = values.min(), float(np.ptp(values))
     if span < 1e6 and np.all(values == np.rint(values)):
         width = span // most + 1
         return np.bincount(((values - low) / width).astype(np.intp)), width
-    return np.bincount(bin_of(values, most)), span / most
+    return np.bincount(bin_indices(values, most)), span / most
 
 
 def scatter_matrix(data: pd.DataFrame, names: list[str]) -> Chart:
-    """One plot with a unit square for each pair, so that it stretches with the page. The columns are numeric."""
+    """A scatterplot matrix of numeric columns, as one plot of unit squares so that it stretches with the page."""
     raw = [np.asarray(from_column(data[name])) for name in names]
     raw = [np.where(np.abs(values) < 1e150, values, np.nan) for values in raw]
     ends = [(np.nanmin(values), np.nanmax(values)) for values in raw]
@@ -45,42 +45,44 @@ def scatter_matrix(data: pd.DataFrame, names: list[str]) -> Chart:
         counts, _ = histogram(raw[i][~np.isnan(y)], BARS)
         edges = np.linspace(0, 1, len(counts) + 1)
         bars.append(
-            {"x": _inside(i, edges[:-1]), "x2": _inside(i, edges[1:] - 0.008)}
-            | {"y": _inside(i, 1 - 0.75 * counts / counts.max()), "y2": _inside(i, np.ones(len(counts)))}
+            {"x": _in_square(i, edges[:-1]), "x2": _in_square(i, edges[1:] - 0.008)}
+            | {"y": _in_square(i, 1 - 0.75 * counts / counts.max()), "y2": _in_square(i, np.ones(len(counts)))}
         )
-        figures.append(_figure(i + 0.5, i + 0.13, f"{short(low, 3)} to {short(high, 3)}", 10.5, GREY))
+        figures.append(_text_row(i + 0.5, i + 0.13, f"{short(low, 3)} to {short(high, 3)}", 10.5, GREY))
         for j, x in enumerate(units[:i]):
-            rows, crowd = thin(x, y)
-            weight = 0.55 if crowd.max(initial=1) == 1 else 0.15 + 0.75 * np.log(crowd) / np.log(crowd.max())
-            points.append(
-                {"x": _inside(j, x[rows]), "y": _inside(i, 1 - y[rows]), "weight": np.full(len(rows), weight)}
-            )
+            rows, rows_per_dot = thin_points(x, y)
+            most = rows_per_dot.max(initial=1)
+            weight = 0.55 if most == 1 else 0.15 + 0.75 * np.log(rows_per_dot) / np.log(most)
+            dots = {"x": _in_square(j, x[rows]), "y": _in_square(i, 1 - y[rows])}
+            points.append(dots | {"weight": np.full(len(rows), weight)})
             r = correlation(x, y)
             size, colour = 12 + 10 * abs(np.nan_to_num(r)), BLUE if r >= 0.3 else ORANGE if r <= -0.3 else GREY
-            figures.append(_figure(i + 0.5, j + 0.5, fixed(round(r, 2) + 0, 2), size, colour))
-    tables = {"points": _stacked(points), "bars": _stacked(bars), "figures": _stacked(figures)}
+            figures.append(_text_row(i + 0.5, j + 0.5, fixed(round(r, 2) + 0, 2), size, colour))
+    parts = {"points": points, "bars": bars, "figures": figures}
+    tables = {name: _concatenate_tables(pieces) for name, pieces in parts.items()}
     down, across = np.divmod(np.arange(len(names) ** 2), len(names))
     tables["squares"] = {"x": across + 0.015, "x2": across + 0.985, "y": down + 0.02, "y2": down + 0.98}
     middles = np.arange(len(names)) + 0.5
     tables["names"] = {"x": middles, "y": middles, "text": text_column(names)}
-    return Chart(_matrix(len(names)), tables, "Scatterplots, histograms and correlations of the chosen columns")
+    return Chart(_matrix_layout(len(names)), tables, "Scatterplots, histograms and correlations of the chosen columns")
 
 
-def _inside(square: int, shares: Floats) -> Floats:
+def _in_square(square: int, shares: Floats) -> Floats:
+    """Positions from 0 to 1 placed inside the margins of this row or column of the matrix."""
     return square + MARGIN + (1 - 2 * MARGIN) * shares
 
 
-def _figure(x: float, y: float, text: str, size: float, colour: str) -> Table:
+def _text_row(x: float, y: float, text: str, size: float, colour: str) -> Table:
     return {"x": [x], "y": [y], "text": [text], "size": [float(size)], "colour": [colour]}
 
 
-def _stacked(parts: list[Table]) -> Table:
+def _concatenate_tables(parts: list[Table]) -> Table:
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return {name: text_column(values) if values.dtype.kind == "U" else values for name, values in columns.items()}
 
 
-@layout
-def _matrix(count: int) -> Any:
+@cached_layout
+def _matrix_layout(count: int) -> Any:
     x = alt.X("x:Q", axis=None, scale=alt.Scale(domain=[0, count], nice=False))
     y = alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[0, count], nice=False, reverse=True))
     wide, high = ({"expr": f"{side} / {count} - 4"} for side in ("width", "height"))

@@ -3,7 +3,7 @@
 from glmcore.charts import residuals
 from glmcore.charts.base import Chart
 from glmcore.charts.curve import CurveView, curve
-from glmcore.charts.forest import forest
+from glmcore.charts.forest import forest_plot
 from glmcore.effects.scenario import Inputs
 from glmcore.errors import InputError, listing
 from glmcore.explain.effects import effects
@@ -14,7 +14,7 @@ from glmcore.tables.coefficients import coefficients
 
 def plot_curve(model: Model, column: str | None = None, by: str | None = None, level: float = 0.95) -> Chart:
     """The fit against one predictor, by whatever that interacts with. The others stay at typical values."""
-    inputs = Inputs(_converged(model), Columns(model.frame.data))
+    inputs = Inputs(_require_converged(model), Columns(model.frame.data))
     if not inputs.predictors:
         raise InputError("The model has no predictors, so it has no curve. Add one.")
     if unknown := [name for name in (column, by) if name is not None and name not in inputs.predictors]:
@@ -25,36 +25,36 @@ def plot_curve(model: Model, column: str | None = None, by: str | None = None, l
 
 def plot_effects(model: Model, part: str | None = None, level: float = 0.95) -> Chart:
     """A forest plot. `part` is count, zero or a multinomial category; the default is the first."""
-    parts = {each.name: each for each in _converged(model).parts}
+    parts = {each.name: each for each in _require_converged(model).parts}
     if part is not None and part not in parts:
         raise InputError(f"The model has no part called {part}. Leave it out, or choose {listing(parts, 12, 'or')}.")
     found = effects(model, coefficients(model, level=level), Columns(model.frame.data), {})
-    if (chart := forest(model, found, model.parts[0] if part is None else parts[part], level)) is None:
+    if (chart := forest_plot(model, found, model.parts[0] if part is None else parts[part], level)) is None:
         raise InputError("No coefficient here has a reading of its own. Use plot_curve.")
     return chart
 
 
 def plot_residuals(model: Model) -> Chart:
-    return residuals.against_fitted(_residuals(model))
+    return residuals.against_fitted(_residual_plot_data(model))
 
 
 def plot_qq(model: Model) -> Chart:
-    return residuals.quantile_quantile(_residuals(model))
+    return residuals.quantile_quantile(_residual_plot_data(model))
 
 
 def plot_scale_location(model: Model) -> Chart:
-    return residuals.scale_location(_residuals(model))
+    return residuals.scale_location(_residual_plot_data(model))
 
 
 def plot_leverage(model: Model) -> Chart:
-    return residuals.leverage(_residuals(model))
+    return residuals.leverage(_residual_plot_data(model))
 
 
-def _residuals(model: Model) -> residuals.ResidualPlotData:
-    return residuals.ResidualPlotData(_converged(model), residuals.available_kinds(model)[0])
+def _residual_plot_data(model: Model) -> residuals.ResidualPlotData:
+    return residuals.ResidualPlotData(_require_converged(model), residuals.available_kinds(model)[0])
 
 
-def _converged(model: Model) -> Model:
+def _require_converged(model: Model) -> Model:
     if not model.converged:
         raise InputError("The fit did not converge, so there is nothing to plot. glmcore.checks says why.")
     return model

@@ -1,4 +1,4 @@
-"""Scatters that stay small however many rows there are."""
+"""Scatterplots that stay small however many rows there are, and the smooth trend through them."""
 
 from typing import Any
 
@@ -14,12 +14,14 @@ MOST_UNBINNED = 500
 GRID = (30, 20)
 
 
-def bin_of(values: Floats, bins: int) -> Integers:
+def bin_indices(values: Floats, bins: int) -> Integers:
     low, span = values.min(), np.ptp(values)
     return ((values - low) * ((bins - 1e-6) / span if span > 1e-300 else 0)).astype(np.intp)
 
 
-def thin(x: Floats, y: Floats, always: Mask | None = None, groups: Integers | None = None) -> tuple[Integers, Integers]:
+def thin_points(
+    x: Floats, y: Floats, always: Mask | None = None, groups: Integers | None = None
+) -> tuple[Integers, Integers]:
     """One real row for each occupied cell of a grid, and how many rows it stands for.
 
     A row that is far from the rest has a cell to itself, so it stays visible.
@@ -29,7 +31,7 @@ def thin(x: Floats, y: Floats, always: Mask | None = None, groups: Integers | No
         return rows, np.ones(len(rows), dtype=np.intp)
     if len(rows) < len(x):
         x, y = x[rows], y[rows]
-    cells = bin_of(x, GRID[0]) * GRID[1] + bin_of(y, GRID[1])
+    cells = bin_indices(x, GRID[0]) * GRID[1] + bin_indices(y, GRID[1])
     if groups is not None:
         cells = cells // (1 + groups.max() // 2) * (groups.max() + 1) + groups[rows]
     counts = np.bincount(cells)
@@ -43,27 +45,26 @@ def thin(x: Floats, y: Floats, always: Mask | None = None, groups: Integers | No
 
 
 def point_table(x: Floats, y: Floats, index: pd.Index, rows: Integers, counts: Integers, marked: Mask | None) -> Table:
-    """`x` and `y` are already those of `rows`."""
-    crowd = np.log(counts) / max(np.log(counts.max(initial=1)), 1)
+    """The table of a scatter's points, where `x` and `y` are those of `rows`, and each stands for `counts` rows."""
+    density = np.log(counts) / max(np.log(counts.max(initial=1)), 1)
     faint = 0.4 if counts.max(initial=1) > 1 else float(np.clip(6 / np.sqrt(len(rows) + 1), 0.4, 0.85))
     chosen = np.zeros(len(rows), dtype=bool) if marked is None else marked[rows]
     labels = list(map(str, index[rows].tolist()))
     # The browser would work out a tooltip of several fields for every point, at every move of a slider.
-    tips = [
-        f"Row {a}, and {n - 1:,} more" if n > 1 else f"Row {a}" for a, n in zip(labels, counts.tolist(), strict=True)
-    ]
+    pairs = zip(labels, counts.tolist(), strict=True)
+    tips = [f"Row {label}, and {n - 1:,} more" if n > 1 else f"Row {label}" for label, n in pairs]
     return {
         "x": x,
         "y": y,
         "row": text_column(labels),
         "tip": text_column(tips),
-        "weight": np.where(chosen, 1, faint + (0.9 - faint) * crowd),
+        "weight": np.where(chosen, 1, faint + (0.9 - faint) * density),
         "size": np.where(chosen, 80, 55 if len(rows) < 40 else 30 if counts.max() > 1 else 24).astype(np.int32),
         "colour": text_column(np.where(chosen, ORANGE, BLUE)),
     }
 
 
-def mean_table(x: Floats, y: Floats, weights: Floats, groups: Integers, is_factor: bool) -> tuple[Table, Integers]:
+def binned_means(x: Floats, y: Floats, weights: Floats, groups: Integers, is_factor: bool) -> tuple[Table, Integers]:
     """The mean of y at each level, or in bins of x that hold as many rows each; and the group of each mean."""
     known = np.flatnonzero(np.isfinite(x + y))
     x, y, weights, groups = (values.take(known) for values in (x, y, weights, groups))
@@ -74,45 +75,36 @@ def mean_table(x: Floats, y: Floats, weights: Floats, groups: Integers, is_facto
     used = np.flatnonzero(rows := np.bincount(cells))
     totals, x, y = (np.bincount(cells, values)[used] for values in (weights, x * weights, y * weights))
     tips = text_column([f"The mean of {counted(n, 'row')}" for n in rows[used].tolist()])
-    look = {"weight": np.full(len(used), 0.6), "size": np.full(len(used), 45), "tip": tips}
-    return {"x": x / totals, "y": y / totals} | look, used % count
+    style = {"weight": np.full(len(used), 0.6), "size": np.full(len(used), 45), "tip": tips}
+    return {"x": x / totals, "y": y / totals} | style, used % count
 
 
-def scatter_table(x: Floats, y: Floats, index: pd.Index, marked: Mask | None = None) -> Table:
-    rows, counts = thin(x, y, marked)
+def thinned_scatter(x: Floats, y: Floats, index: pd.Index, marked: Mask | None = None) -> Table:
+    rows, counts = thin_points(x, y, marked)
     return point_table(x[rows], y[rows], index, rows, counts, marked)
 
 
-def points(x: alt.X, y: alt.Y, colour: Any = None) -> alt.Chart:
-    return (
-        table("points")
-        .mark_circle()
-        .encode(
-            x,
-            y,
-            color=alt.Color("colour:N", scale=None) if colour is None else colour,
-            opacity=alt.Opacity("weight:Q", scale=None),
-            size=alt.Size("size:Q", scale=None),
-            tooltip="tip:N",
-        )
-    )
+def point_layer(x: alt.X, y: alt.Y, colour: Any = None) -> alt.Chart:
+    colour = alt.Color("colour:N", scale=None) if colour is None else colour
+    opacity, size = alt.Opacity("weight:Q", scale=None), alt.Size("size:Q", scale=None)
+    return table("points").mark_circle().encode(x, y, color=colour, opacity=opacity, size=size, tooltip="tip:N")
 
 
-def pickable(chart: alt.Chart) -> alt.Chart:
-    """A click and a shift-click are two selections, as only the page knows which rows are marked already."""
+def clickable(chart: alt.Chart) -> alt.Chart:
+    """The chart with two selections of a row, click and shift-click, as only the page knows which rows are marked."""
     clicks = {"pick": "click[!event.shiftKey]", "toggle": "click[event.shiftKey]"}
     picks = (alt.selection_point(name, fields=["row"], on=on, toggle=False) for name, on in clicks.items())
     return chart.add_params(*picks)
 
 
-def trend(x: Floats, y: Floats, centre: float = 0, weights: Floats | None = None) -> Table:
+def local_linear_trend(x: Floats, y: Floats, centre: float = 0, weights: Floats | None = None) -> Table:
     """A local linear smooth of binned values, and the band around `centre` that it would keep to by chance alone."""
     known = np.isfinite(x + y)
     if not known.all():
         x, y, weights = x[known], y[known], None if weights is None else weights[known]
     if len(x) < 12 or np.ptp(x) <= 1e-9 * np.abs(x).max():
         return {name: np.empty(0) for name in ("x", "y", "y2", "trend")}
-    bins = bin_of(x, 200)
+    bins = bin_indices(x, 200)
     counts = np.bincount(bins, weights).astype(float)
     used = counts > 0
     at, means = (np.bincount(bins, v if weights is None else v * weights)[used] / counts[used] for v in (x, y))

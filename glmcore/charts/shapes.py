@@ -1,38 +1,37 @@
-"""Has a term the right shape? Partial residuals, smooths, and the profile of Tweedie's power."""
+"""Charts of a term's shape: partial residuals, smooths, and the profile likelihood of Tweedie's power."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import BLUE, GREY, ORANGE, RED, Chart, Layers, band, heading, layout, table, x_axis, y_axis
-from glmcore.charts.points import points, scatter_table, trend, trend_line
+from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, Layers, cached_layout, table
+from glmcore.charts.elements import band, heading, red_diamond, x_axis, y_axis
+from glmcore.charts.points import local_linear_trend, point_layer, thinned_scatter, trend_line
 from glmcore.models.smooths import Smooth
 from glmcore.support.arrays import Floats, spaced
 
 
-@layout
-def _partial_layout(column: str) -> Layers:
+@cached_layout
+def _partial_residual_layout(column: str) -> Layers:
     x, y = x_axis(column), y_axis("Partial residual")
     fitted = table("band").mark_line(color=GREY, strokeDash=[4, 3]).encode(x, y="fitted:Q")
     title = heading(f"Partial residuals for {column}", "The smooth should stay in the band round the fitted shape")
-    return alt.layer(band(x, y), fitted, points(x, y), trend_line(x), title=title)
+    return alt.layer(band(x, y), fitted, point_layer(x, y), trend_line(x), title=title)
 
 
 def partial_residual_plot(partial: pd.DataFrame, column: str) -> Chart:
-    """From `partial_residuals(model, column)`."""
-    x, component, residual, weight = (
-        partial[name].to_numpy(float) for name in ("x", "component", "residual", "weight")
-    )
-    smooth = trend(x, residual - component, weights=weight)
+    """The table of `partial_residuals(model, column)`, with the fitted term and a smooth through the points."""
+    x, component, residual, weight = (partial[key].to_numpy(float) for key in ("x", "component", "residual", "weight"))
+    smooth = local_linear_trend(x, residual - component, weights=weight)
     along, heights = spaced(x, 5_000), spaced(component, 5_000)
     order = np.argsort(along)
     fitted = np.interp(smooth["x"], along[order], heights[order]) if len(x) else x
     shifted = {name: smooth[name] + fitted for name in ("y", "y2", "trend")}
-    tables = {"points": scatter_table(x, residual, partial.index), "band": smooth | shifted | {"fitted": fitted}}
-    return Chart(_partial_layout(column), tables, f"Partial residuals against {column}.")
+    tables = {"points": thinned_scatter(x, residual, partial.index), "band": smooth | shifted | {"fitted": fitted}}
+    return Chart(_partial_residual_layout(column), tables, f"Partial residuals against {column}.")
 
 
-@layout
+@cached_layout
 def _smooth_layout(label: str, column: str) -> Layers:
     x, y = x_axis(column), y_axis("Effect on the link scale")
     curve = table("curve")
@@ -45,27 +44,26 @@ def _smooth_layout(label: str, column: str) -> Layers:
 
 
 def smooth_plot(smooth: Smooth, level: float, slope: float, centre: float) -> Chart:
-    """`slope` is that of the model with a straight line in the smooth's place; both are zero at the mean, `centre`."""
+    """A smooth with its band, beside the straight line of `slope` fitted in its place. Both are zero at `centre`."""
     x, y, low, high = smooth.curve(level=level).to_numpy().T
     tables = {"curve": {"x": x, "y": y, "low": low, "high": high, "line": slope * (x - centre)}}
-    return Chart(
-        _smooth_layout(smooth.label, smooth.column), tables, f"The smooth of {smooth.column} and a straight line."
-    )
+    description = f"The smooth of {smooth.column} and a straight line."
+    return Chart(_smooth_layout(smooth.label, smooth.column), tables, description)
 
 
-@layout
-def _power_layout() -> Layers:
+@cached_layout
+def _tweedie_power_layout() -> Layers:
     x, y = x_axis("Variance power", domain=[1, 2]), y_axis("Log-likelihood below the best")
     return alt.layer(
         band(x, y),
         table("profile").mark_line(color=BLUE, strokeWidth=2.5, interpolate="monotone").encode(x, y),
-        table("chosen").mark_point(shape="diamond", size=130, filled=True, opacity=1, color=RED).encode(x, y),
+        red_diamond("chosen").encode(x, y),
         title=heading("Profile likelihood of the power", "Powers whose likelihood is in the band are plausible"),
     )
 
 
 def power_plot(profile: pd.DataFrame, power: float, allowance: float) -> Chart:
-    """From `power_profile(model)`. `allowance` is the fall in log-likelihood that marks the interval."""
+    """The table of `power_profile(model)`, with a band down to the fall in log-likelihood `allowance`."""
     x, heights = profile.index.to_numpy(float), profile["log_likelihood"].to_numpy()
     y: Floats = heights - np.nanmax(heights)
     own = y[x == power]
@@ -74,4 +72,4 @@ def power_plot(profile: pd.DataFrame, power: float, allowance: float) -> Chart:
         "chosen": {"x": x[x == power], "y": own},
         "band": {"x": np.array([1.0, 2.0]), "y": np.full(2, -allowance), "y2": np.zeros(2)},
     }
-    return Chart(_power_layout(), tables, "The profile log-likelihood of the Tweedie power.")
+    return Chart(_tweedie_power_layout(), tables, "The profile log-likelihood of the Tweedie power.")

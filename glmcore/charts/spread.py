@@ -6,21 +6,17 @@ from scipy import special
 
 from glmcore.charts.base import (
     BLUE,
-    FIGURE,
     GREEN,
     GREY,
     ORANGE,
     PINK,
     Chart,
     Layers,
-    band,
-    heading,
-    layout,
+    cached_layout,
+    long_table,
     table,
-    text_column,
-    x_axis,
-    y_axis,
 )
+from glmcore.charts.elements import band, heading, number_tooltips, x_axis, y_axis
 from glmcore.explain.labels import outcome_levels, outcome_title
 from glmcore.families import Kind, Trait
 from glmcore.models.model import Model
@@ -30,12 +26,12 @@ SIMULATIONS = 19
 MOST_ROWS_TO_SIMULATE = 20_000
 
 
-@layout
+@cached_layout
 def _variance_layout(names: tuple[str, ...]) -> Layers:
     x, y = x_axis("Fitted mean"), y_axis("Variance", zero=True)
     colour = alt.Color("name:N", title=None, scale=alt.Scale(domain=list(names), range=[ORANGE, GREEN, PINK]))
     dash = alt.StrokeDash("name:N", title=None, scale=alt.Scale(domain=list(names), range=[[1, 0], [6, 3], [2, 2]]))
-    tips = [alt.Tooltip("x:Q", title="Mean", format=FIGURE), alt.Tooltip("y:Q", title="Variance", format=FIGURE)]
+    tips = number_tooltips(x="Mean", y="Variance")
     return alt.layer(
         band(x, y),
         table("curves").mark_line(strokeWidth=2).encode(x, y, color=colour, strokeDash=dash),
@@ -44,7 +40,7 @@ def _variance_layout(names: tuple[str, ...]) -> Layers:
     )
 
 
-def _variances(model: Model) -> Floats:
+def _fitted_variances(model: Model) -> Floats:
     if model.is_mixed:
         return model.distribution().var() / (1 if model.response.trials is None else model.response.trials**2)
     # Every family gives its variance through its Pearson residuals, two-part models included.
@@ -53,7 +49,7 @@ def _variances(model: Model) -> Floats:
 
 @np.errstate(all="ignore")
 def variance_against_mean(model: Model) -> Chart | None:
-    """Rows are grouped by their fitted mean. The band is where the fitted model would keep each group's variance.
+    """The variance of rows binned by fitted mean, with the band in which the fitted model would keep it.
 
     None under long tails, whose variance may be infinite.
     """
@@ -61,7 +57,7 @@ def variance_against_mean(model: Model) -> Chart | None:
         return None
     mu, weights, counts = model.residuals.expected, model.response.single.weights, model.response.counts
     squares = weights * (model.response.y - mu) ** 2 * model.cases / max(model.fit.df_residual, 1)
-    own = weights * _variances(model)
+    own = weights * _fitted_variances(model)
     count = int(np.clip(np.sqrt(model.n) / 1.2, 2, 14))
     group = np.searchsorted(np.quantile(spaced(mu, 20_000), np.linspace(0, 1, count + 1)[1:-1]), mu)
     sizes = np.bincount(group, counts)
@@ -83,16 +79,12 @@ def variance_against_mean(model: Model) -> Chart | None:
     tables = {
         "bins": {"x": x, "y": averaged(squares)},
         "band": {"x": x, "y": low, "y2": high},
-        "curves": {
-            "x": np.tile(x, len(curves)),
-            "y": np.concatenate(list(curves.values())),
-            "name": text_column(np.repeat(list(curves), len(x))),
-        },
+        "curves": long_table(x, curves, "name"),
     }
     return Chart(_variance_layout(tuple(curves)), tables, "The variance of groups of rows against their fitted mean.")
 
 
-@layout
+@cached_layout
 def _simulated_layout(title: str) -> Layers:
     x, y = x_axis(title), y_axis("Share of rows", zero=True)
     return alt.layer(
@@ -103,7 +95,10 @@ def _simulated_layout(title: str) -> Layers:
 
 
 def against_simulations(model: Model) -> Chart | None:
-    """None for a quasi family, which cannot be simulated, and for categories, whose totals are fitted anyway."""
+    """The response's distribution beside simulated ones.
+
+    None for a quasi family, which cannot be simulated, and for categories, whose totals are fitted anyway.
+    """
     if outcome_levels(model) or model.distribution() is None:
         return None
     every = model.n // MOST_ROWS_TO_SIMULATE + 1
@@ -119,12 +114,7 @@ def against_simulations(model: Model) -> Chart | None:
     x = (edges[1:] + edges[:-1]) / 2
     counts = model.response.counts[::every]
     shares = [np.histogram(values, edges, weights=counts)[0] / counts.sum() for values in (observed, *draws)]
-    tables = {
-        "data": {"x": x, "y": shares[0]},
-        "simulated": {
-            "x": np.tile(x, count),
-            "y": np.concatenate(shares[1:]),
-            "draw": np.repeat(np.arange(count, dtype=np.int32), len(x)),
-        },
-    }
+    draw = np.repeat(np.arange(count, dtype=np.int32), len(x))
+    simulated = {"x": np.tile(x, count), "y": np.concatenate(shares[1:]), "draw": draw}
+    tables = {"data": {"x": x, "y": shares[0]}, "simulated": simulated}
     return Chart(_simulated_layout(outcome_title(model)), tables, "The data's distribution beside simulated ones.")

@@ -1,62 +1,44 @@
-"""What held-out forecasts are worth: their net benefit, and their lift."""
+"""Charts of what held-out predictions are worth: their net benefit, and their lift."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import (
-    FIGURE,
-    GREY,
-    RED,
-    Chart,
-    Layers,
-    Table,
-    group_colour,
-    heading,
-    layout,
-    table,
-    text_column,
-    x_axis,
-    y_axis,
-)
+from glmcore.charts.base import GREY, Chart, Layers, cached_layout, long_table, table
+from glmcore.charts.elements import group_colour, heading, number_tooltips, red_diamond, x_axis, y_axis
 from glmcore.tables.classification import Ranking
 from glmcore.validation.summaries import net_benefit
 
 _POLICIES, _RATES = ("The model", "Treat all"), ("Predicted", "Observed")
 
 
-def _series(figures: pd.DataFrame, names: tuple[str, ...]) -> Table:
-    x = np.tile(figures.index.to_numpy(float), len(names))
-    return {"x": x, "y": figures.to_numpy().T.ravel(), "group": text_column(np.repeat(names, len(figures)))}
-
-
-@layout
+@cached_layout
 def _benefit_layout() -> Layers:
     x, y = x_axis("Threshold probability"), y_axis("Net benefit")
     return alt.layer(
         alt.Chart(alt.InlineData([{"y": 0}])).mark_rule(color=GREY, strokeDash=[3, 3]).encode(y),
         table("lines").mark_line(strokeWidth=2).encode(x, y, group_colour(None, _POLICIES)),
-        table("cut").mark_point(shape="diamond", size=130, filled=True, opacity=1, color=RED).encode(x, y),
+        red_diamond("cut").encode(x, y),
         title=heading("Net benefit", "The model helps where it is highest, and above zero"),
     )
 
 
 def benefit_curve(ranking: Ranking, threshold: float) -> Chart:
+    """The net benefit of acting on the model at each threshold probability (Vickers and Elkin, 2006)."""
     top = min(max(ranking.probabilities[0], threshold) * 1.05, 0.99)
     figures, cut = net_benefit(ranking, np.linspace(0, top, 100)), net_benefit(ranking, np.array([threshold]))
     floor = -figures["everyone"].iloc[0] / 4
-    tables = {
-        "lines": _series(figures.where(figures >= floor), _POLICIES),
-        "cut": {"x": np.array([threshold]), "y": cut["model"].where(cut["model"] >= floor).to_numpy()},
-    }
+    curves = dict(zip(_POLICIES, figures.where(figures >= floor).to_numpy().T, strict=True))
+    marked = {"x": np.array([threshold]), "y": cut["model"].where(cut["model"] >= floor).to_numpy()}
+    tables = {"lines": long_table(figures.index.to_numpy(float), curves), "cut": marked}
     return Chart(_benefit_layout(), tables, "Net benefit of acting on the model, or on every case, by threshold.")
 
 
-@layout
+@cached_layout
 def _lift_layout(y_title: str, unit: str) -> Layers:
     x = x_axis(f"Tenth of the {unit}, by prediction", domain=[1, 10]).axis(values=list(range(1, 11)), tickCount=10)
     rates = table("rates").encode(x, y_axis(y_title), group_colour(None, _RATES))
-    tips = [alt.Tooltip("group:N", title="Line"), alt.Tooltip("y:Q", title="Value", format=FIGURE)]
+    tips = [alt.Tooltip("group:N", title="Line"), *number_tooltips(y="Value")]
     return alt.layer(
         rates.mark_line(strokeWidth=2),
         rates.mark_circle(size=45, opacity=1).encode(tooltip=tips),
@@ -65,5 +47,6 @@ def _lift_layout(y_title: str, unit: str) -> Layers:
 
 
 def lift_chart(figures: pd.DataFrame, y_title: str, unit: str) -> Chart:
-    told = f"Predicted and observed {y_title}, by tenth of the {unit} in order of prediction."
-    return Chart(_lift_layout(y_title, unit), {"rates": _series(figures, _RATES)}, told)
+    description = f"Predicted and observed {y_title}, by tenth of the {unit} in order of prediction."
+    rates = long_table(figures.index.to_numpy(float), dict(zip(_RATES, figures.to_numpy().T, strict=True)))
+    return Chart(_lift_layout(y_title, unit), {"rates": rates}, description)

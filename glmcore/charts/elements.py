@@ -1,0 +1,57 @@
+"""The axes, titles, legends, tooltips and marks that several charts share."""
+
+from typing import Any
+
+import altair as alt
+
+from glmcore.charts.base import GREY, PALETTE, RED, table
+
+_TIGHT_SCALE: dict[str, Any] = {"zero": False, "nice": False, "padding": 7}
+
+
+def x_axis(title: str | None, field: str = "x", **scale: Any) -> alt.X:
+    return alt.X(f"{field}:Q", title=title, scale=_TIGHT_SCALE | scale)
+
+
+def y_axis(title: str | None, field: str = "y", **scale: Any) -> alt.Y:
+    return alt.Y(f"{field}:Q", title=title, scale=_TIGHT_SCALE | scale)
+
+
+def level_axis(title: str | None, levels: tuple[str, ...]) -> tuple[alt.X, alt.Parameter]:
+    """An x axis with a factor's levels at 0, 1, 2 and so on, and a parameter that keeps their names out of code."""
+    count = len(levels)
+    axis = alt.Axis(values=list(range(count)), tickCount=count, labelExpr="levels[datum.value]", labelLimit=80)
+    return x_axis(title, domain=[-0.5, count - 0.5], padding=0).axis(axis), alt.param("levels", list(levels))
+
+
+def heading(title: str, hint: str) -> alt.Title:
+    return alt.Title(title, subtitle=hint)
+
+
+def footnote(text: str) -> alt.Title:
+    return alt.Title(text, fontSize=11, fontWeight="normal", color=GREY, orient="bottom")
+
+
+def number_tooltips(**title_by_field: str) -> list[alt.Tooltip]:
+    return [alt.Tooltip(f"{field}:Q", title=title, format=",.4~r") for field, title in title_by_field.items()]
+
+
+def group_colour(title: str | None, levels: tuple[str, ...]) -> alt.Color:
+    """The colour encoding of a table's `group` column, with a legend if there are several levels."""
+    colours: dict[str, Any] = {"range": PALETTE} if len(levels) <= len(PALETTE) else {"scheme": "viridis"}
+    # The legend has to fit a chart of about 300 pixels, so long names take fewer columns and their title goes above.
+    longest = max(map(len, levels), default=0)
+    options: dict[str, Any] = {"columns": min(max(44 // (longest + 4), 2), 4), "labelLimit": 125}
+    if min(len(levels), 4) * (longest + 4) + min(len(title or ""), 15) > 44:
+        options |= {"titleOrient": "top", "titleLimit": 260}
+    legend = alt.Legend(**options) if len(levels) > 1 else None
+    return alt.Color("group:N", title=title, scale=alt.Scale(domain=list(levels), **colours), legend=legend)
+
+
+def band(x: alt.X, y: alt.Y) -> alt.Chart:
+    """A grey area, from y to y2 of the table "band", that shows where a correct model would stay."""
+    return table("band").mark_area(color=GREY, opacity=0.2).encode(x, y, y2="y2:Q")
+
+
+def red_diamond(table_name: str, **style: Any) -> alt.Chart:
+    return table(table_name).mark_point(shape="diamond", size=130, filled=True, opacity=1, color=RED, **style)
