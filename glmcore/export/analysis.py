@@ -1,4 +1,4 @@
-"""What an export is made from."""
+"""The data and the fitted analysis from which every export is made."""
 
 import re
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ class Data:
 
     @classmethod
     def of_file(cls, path: str | Path, **options: Any) -> "Data":
-        """The options are those of `read_table`."""
+        """Read a file, with the options of `read_table`."""
         name, content = Path(path).name, file_content(path)
         reading = settled(read_bytes(content, name, ReadOptions(**options), first_row=1))
         return cls(name, coded(reading.table), Origin(name, reading.used), content)
@@ -53,13 +53,13 @@ class Data:
 
 
 def file_stem(title: str) -> str:
-    """A name that is safe on any system."""
+    """The title as the start of a file name that is safe on any system."""
     return re.sub(r"[^A-Za-z0-9]+", "-", title)[:40].strip("-") or "data"
 
 
 @dataclass(frozen=True, eq=False)
 class FittedAnalysis:
-    """`model` is what `spec` gives on the data after `steps`."""
+    """The data, its steps, and the model that `spec` gives after them, with the results that exports share."""
 
     data: Data
     steps: Steps
@@ -93,9 +93,8 @@ class FittedAnalysis:
 
     @cached_property
     def average_effects(self) -> pd.DataFrame:
-        return stepped(
-            marginal_effects(self.model, level=self.level, back_transform=True), self.columns, self.effect_steps
-        )
+        table = marginal_effects(self.model, level=self.level, back_transform=True)
+        return stepped(table, self.columns, self.effect_steps)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -103,12 +102,10 @@ class FittedAnalysis:
 
     @cached_property
     def trail(self) -> Trail:
-        models = (self.model if stop.spec == self.spec else self._earlier(stop.spec) for stop in self.stops)
+        table, limits = self.model.table, self.model.limits
+        models = (self.model if stop.spec == self.spec else stop.spec.fit(table, limits) for stop in self.stops)
         effects = [effects_of(model, self.level, followed_columns(model)[0]) for model in models]
         return Trail.of(self.stops, effects, self.columns, followed_columns(self.model)[1])
-
-    def _earlier(self, spec: ModelSpec) -> Model:
-        return spec.fit(self.model.table, self.model.limits)
 
     @property
     def left_out(self) -> dict[str, int]:

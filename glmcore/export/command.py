@@ -1,4 +1,4 @@
-"""`glm-explorer report`, which needs no browser."""
+"""The command `glm-explorer report`, which fits a model and writes its report without a browser."""
 
 import argparse
 from dataclasses import fields
@@ -14,7 +14,7 @@ from glmcore.models.spec import CHOICES
 from glmcore.reading.options import AS_TEXT, DATE_ORDERS
 
 
-def parser() -> argparse.ArgumentParser:
+def _argument_parser() -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(prog="glm-explorer report", description="Fit a model and write its report.")
     add = options.add_argument
     add("file", type=Path, help="a table: CSV, Excel, SPSS, Stata, R or Parquet")
@@ -37,7 +37,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str]) -> None:
-    options = parser()
+    options = _argument_parser()
     given = options.parse_args(arguments)
     output = given.output.expanduser()
     if (kind := output.suffix[1:].lower()) not in REPORT_FORMATS:

@@ -9,7 +9,7 @@ import pandas as pd
 import glmcore
 from glmcore.charts import plots
 from glmcore.charts.base import Chart
-from glmcore.charts.forest import forest
+from glmcore.charts.forest import forest_plot
 from glmcore.charts.groups import caterpillar, group_effects_of
 from glmcore.charts.mosaic import mosaic
 from glmcore.effects.scenario import predictors_of
@@ -19,7 +19,7 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.models.model import Model
 
 MOST_CURVES = 30
-_FIGURES = {
+_STATISTIC_TITLES = {
     "n": "Observations",
     "df_residual": "Residual degrees of freedom",
     "df_null": "Null degrees of freedom",
@@ -32,7 +32,7 @@ _FIGURES = {
     "r2_marginal": "Marginal R²",
     "r2_conditional": "Conditional R²",
 }
-DIAGNOSTICS = {
+DIAGNOSTIC_PLOTS = {
     "Residuals against fitted": plots.plot_residuals,
     "Q–Q": plots.plot_qq,
     "Scale–location": plots.plot_scale_location,
@@ -41,11 +41,10 @@ DIAGNOSTICS = {
 
 
 def tables(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFrame]]:
+    """A function that makes each table of the analysis, by the table's title."""
     model = analysis.model
-    found: dict[str, Callable[[], pd.DataFrame]] = {
-        "Coefficients": partial(coefficient_table, analysis),
-        "Fit statistics": partial(statistics_table, model),
-    }
+    found: dict[str, Callable[[], pd.DataFrame]] = {"Coefficients": partial(coefficient_table, analysis)}
+    found["Fit statistics"] = partial(statistics_table, model)
     if model.design.formula.all_terms:
         found["Term tests"] = partial(glmcore.term_tests, model)
         found["Marginal effects"] = lambda: analysis.average_effects.drop(columns="label")
@@ -58,13 +57,11 @@ def tables(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFrame]]:
 
 
 def coefficient_table(analysis: FittedAnalysis) -> pd.DataFrame:
-    """With the page's ratios, each for the step that `ratio_for` names. A smooth's basis is left out."""
+    """The coefficients with the page's ratios, each for the step in `ratio_for`, and without any smooth's basis."""
     model = analysis.model
     table = analysis.coefficients[[not coefficient.in_smooth for coefficient in model.coefficients]]
-    ratios = [
-        (e.value, e.low, e.high, e.detail) if ratio_name(model, e.part) else (np.nan, np.nan, np.nan, "")
-        for e in analysis.effects
-    ]
+    blank = np.nan, np.nan, np.nan, ""
+    ratios = [(e.value, e.low, e.high, e.detail) if ratio_name(model, e.part) else blank for e in analysis.effects]
     extra = pd.DataFrame(ratios, table.index, ["ratio", "ratio_low", "ratio_high", "ratio_for"])
     return pd.concat([table, extra], axis=1) if extra["ratio"].notna().any() else table
 
@@ -76,38 +73,36 @@ def statistics_table(model: Model) -> pd.DataFrame:
     if model.is_mixed:
         del figures["null_deviance"], figures["df_null"]
     shown = {name: value for name, value in figures.items() if "theta" not in name or "theta" in model.shape}
-    titles = [_FIGURES.get(name, name.replace("_", " ").capitalize()) for name in shown]
+    titles = [_STATISTIC_TITLES.get(name, name.replace("_", " ").capitalize()) for name in shown]
     return pd.DataFrame({"figure": titles, "value": np.array(list(shown.values()), dtype=float)})
 
 
-def forests(analysis: FittedAnalysis) -> dict[str, Chart]:
+def forest_plots(analysis: FittedAnalysis) -> dict[str, Chart]:
     model = analysis.model
     return {
         f"Effects: {part.title}" if len(model.parts) > 1 else "Effects": chart
         for part in model.parts
-        if (chart := forest(model, analysis.effects, part, analysis.level))
+        if (chart := forest_plot(model, analysis.effects, part, analysis.level))
     }
 
 
-def curves(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
+def curve_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     model = analysis.model
     names = [name for name in predictors_of(model.design.formula) if name in model.frame.data.columns]
     draw = partial(plots.plot_curve, model, level=analysis.level)
     return {f"Fit against {name}": partial(draw, name) for name in names[:MOST_CURVES]}
 
 
-def caterpillars(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
+def caterpillar_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     found = group_effects_of(model) if (model := analysis.model).is_mixed else {}
     return {f"Group effects, {title}": partial(caterpillar, effect, analysis.level) for title, effect in found.items()}
 
 
 def charts(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
-    drawn, model = forests(analysis), analysis.model
-    diagnostics = {title: partial(plot, analysis.model) for title, plot in DIAGNOSTICS.items()}
-    return {
-        **{title: partial(drawn.__getitem__, title) for title in drawn},
-        **({"Mosaic": lambda: mosaic(model, table_factors(model))} if as_log_linear(model) else {}),
-        **curves(analysis),
-        **caterpillars(analysis),
-        **diagnostics,
-    }
+    """A function that makes each chart of the analysis, by the chart's title."""
+    drawn, model = forest_plots(analysis), analysis.model
+    found: dict[str, Callable[[], Chart]] = {title: partial(drawn.__getitem__, title) for title in drawn}
+    if as_log_linear(model):
+        found["Mosaic"] = lambda: mosaic(model, table_factors(model))
+    diagnostics = {title: partial(plot, model) for title, plot in DIAGNOSTIC_PLOTS.items()}
+    return found | curve_makers(analysis) | caterpillar_makers(analysis) | diagnostics

@@ -1,4 +1,4 @@
-"""A second opinion: the same design, fitted again by statsmodels."""
+"""A check of the estimates, by fitting the same design again with statsmodels."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,10 @@ import pandas as pd
 from glmcore.errors import InputError
 from glmcore.explain.numbers import number
 from glmcore.export.adapters.python import python_adapter
-from glmcore.export.adapters.python.base import StatsModel
+from glmcore.export.adapters.python.base import StatsmodelsAdapter
 from glmcore.models.model import Model
 
-CLOSE = 0.01  # of a standard error
+TOLERANCE = 0.01  # of a standard error
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,16 @@ class CrossCheck:
 
 
 def cross_check(model: Model) -> CrossCheck:
-    """Compares estimates and ordinary standard errors. Raises InputError where statsmodels cannot fit the model."""
+    """Compare estimates and ordinary errors with statsmodels'. Raises InputError where it cannot fit the model."""
     adapter = python_adapter(model)
-    if isinstance(adapter, str) or _too_hard(adapter):
-        reason = adapter if isinstance(adapter, str) else _too_hard(adapter)
+    if isinstance(adapter, str) or _reason_to_skip(adapter):
+        reason = adapter if isinstance(adapter, str) else _reason_to_skip(adapter)
         raise InputError(f"There is no cross-check here: {reason}. The R script is another second opinion.")
     figures = {"estimate": model.fit.estimates, "std_error": model.errors.classical.of(model.fit.reported).errors}
     ours = pd.DataFrame(figures, pd.Index([c.name for c in model.coefficients], name="term"))[~model.fit.aliased]
     try:
         with np.errstate(all="ignore"):
-            estimates, covariance = adapter.second_opinion()
+            estimates, covariance = adapter.refit()
             errors = np.sqrt(np.diag(covariance))[: len(ours)]
     except (ValueError, ArithmeticError, np.linalg.LinAlgError) as error:
         raise InputError(f"statsmodels could not fit this model. It says: {str(error)[:200]}") from error
@@ -39,20 +39,20 @@ def cross_check(model: Model) -> CrossCheck:
     if not np.isfinite(table.to_numpy()).all():
         raise InputError("statsmodels did not reach finite estimates and errors for this model.")
     gaps = (table["estimate"] - table["statsmodels_estimate"]).abs()
-    shifts, stretches = gaps / table["std_error"], (errors / table["std_error"] - 1).abs()
-    worst, agrees = int(shifts.argmax()), bool(max(shifts.max(), stretches.max()) < CLOSE)
+    z_gaps, error_gaps = gaps / table["std_error"], (errors / table["std_error"] - 1).abs()
+    worst, agrees = int(z_gaps.argmax()), bool(max(z_gaps.max(), error_gaps.max()) < TOLERANCE)
     sentence = (
         f"statsmodels {'agrees' if agrees else 'differs'}. The largest difference in an estimate is "
-        f"{number(gaps.iloc[worst], 2)}, for {table.index[worst]}: {number(shifts.max(), 2)} of its standard error. "
+        f"{number(gaps.iloc[worst], 2)}, for {table.index[worst]}: {number(z_gaps.max(), 2)} of its standard error. "
         f"The {'ordinary ' * model.errors.is_robust}standard errors differ by at most "
-        f"{number(stretches.max(), 2)} of their size."
+        f"{number(error_gaps.max(), 2)} of their size."
     )
     if "power" in model.shape:
         sentence += " It was given the variance power."
     return CrossCheck(table, agrees, sentence)
 
 
-def _too_hard(adapter: StatsModel) -> str | None:
+def _reason_to_skip(adapter: StatsmodelsAdapter) -> str | None:
     model = adapter.model
     if not model.converged:
         return "the fit did not converge"
@@ -60,6 +60,6 @@ def _too_hard(adapter: StatsModel) -> str | None:
         return "some estimates are infinite, and statsmodels only reports where its search stopped"
     if not model.fit.dispersion > 0:
         return "the model fits every row exactly, so it has no standard errors"
-    if adapter.work > 1:
+    if adapter.relative_cost > 1:
         return "statsmodels would take too long on a design of this size, so run the Python script instead"
     return None

@@ -33,45 +33,44 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Grid:
+    """A table of text, ready to be set in any format."""
+
     caption: str
     header: list[str]
     rows: list[list[str]]
-    figures: list[bool]  # for each column, whether it is set to the right
-    keys: int = 1  # how many leading columns name a row
+    right_aligned: list[bool]  # for each column, whether it is set to the right
+    key_columns: int = 1  # how many leading columns name a row
 
     @classmethod
     def of(cls, table: pd.DataFrame, caption: str) -> "Grid":
-        """Rounded for reading. A number that does not exist is blank."""
-        keys, table = table.index.nlevels + ("category" in table), flat(table)
+        """The table as text, rounded for reading. A number that does not exist is blank."""
+        keys, table = table.index.nlevels + ("category" in table), index_as_columns(table)
         names = [str(name) for name in table.columns]
-        columns = [_cells(table.iloc[:, j], name) for j, name in enumerate(names)]
-        figures = [dtype.kind in "iuf" for dtype in table.dtypes]
+        columns = [_format_column(table.iloc[:, j], name) for j, name in enumerate(names)]
+        right_aligned = [dtype.kind in "iuf" for dtype in table.dtypes]
         rows = list(map(list, zip(*columns, strict=True)))
-        return cls(caption, [_title(name) for name in names], rows, figures, keys)
+        return cls(caption, [_TITLES.get(name, name) for name in names], rows, right_aligned, keys)
 
-    def widths(self) -> list[int]:
-        """In characters. A title may break between its words."""
+    def column_widths(self) -> list[int]:
+        """Each column's width in characters, given that a title may break between its words."""
         longest = [max(map(len, cells)) for cells in zip(*self.rows, strict=True)] or [0] * len(self.header)
         return [max(cell, *map(len, title.split()), 2) for cell, title in zip(longest, self.header, strict=True)]
 
-    def pieces(self, widest: int, widest_cell: int) -> list["Grid"]:
-        """Tables that each fit a page of `widest` characters, and each repeat the columns that name the rows."""
-        widths = [min(width, widest_cell) + 2 for width in self.widths()]
-        keys = next(count for count in range(self.keys, -1, -1) if sum(widths[:count]) <= widest / 2)
+    def split_to_fit(self, widest: int, widest_cell: int) -> list["Grid"]:
+        """Split into tables that each fit `widest` characters, and each repeat the columns that name the rows."""
+        widths = [min(width, widest_cell) + 2 for width in self.column_widths()]
+        keys = next(count for count in range(self.key_columns, -1, -1) if sum(widths[:count]) <= widest / 2)
         groups = [list(range(min(keys, len(widths))))]
         for j in range(keys, len(widths)):
             if sum(widths[k] for k in groups[-1]) + widths[j] > widest:
                 groups.append(list(range(keys)))
             groups[-1].append(j)
-        return [
-            Grid(
-                self.caption + " (continued)" * bool(i),
-                [self.header[j] for j in group],
-                [[row[j] for j in group] for row in self.rows],
-                [self.figures[j] for j in group],
-            )
-            for i, group in enumerate(groups)
-        ]
+        pieces = []
+        for i, group in enumerate(groups):
+            header, *rows = ([cells[j] for j in group] for cells in (self.header, *self.rows))
+            caption = self.caption + " (continued)" * bool(i)
+            pieces.append(Grid(caption, header, rows, [self.right_aligned[j] for j in group]))
+        return pieces
 
 
 @dataclass(frozen=True)
@@ -98,12 +97,12 @@ class Document:
 
 
 def printable(text: object) -> str:
-    """On one line, without the characters that XML forbids."""
+    """The text on one line, without the characters that XML forbids."""
     return _UNPRINTABLE.sub(" ", str(text))
 
 
-def flat(table: pd.DataFrame) -> pd.DataFrame:
-    """The index as leading columns, unless it only counts the rows from 0."""
+def index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its index as leading columns, unless that only counts the rows from 0."""
     if table.index.name is None and table.index.equals(pd.RangeIndex(len(table))):
         return table
     return table.reset_index(names=[name or "row" for name in table.index.names], allow_duplicates=True)
@@ -131,11 +130,7 @@ _TITLES = {
 }
 
 
-def _title(name: str) -> str:
-    return _TITLES.get(name, name)
-
-
-def _cells(column: pd.Series, name: str) -> list[str]:
+def _format_column(column: pd.Series, name: str) -> list[str]:
     def cell(value: object) -> str:
         if pd.isna(value) is True:
             return ""

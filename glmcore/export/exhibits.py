@@ -18,7 +18,7 @@ class Exhibit:
     title: str
     content: Grid | Chart
     figures: pd.DataFrame | None = None  # behind a grid, with every digit
-    lead: str = ""  # what it comes to
+    lead: str = ""  # a sentence that sums it up
     notes: Sequence[str] = ()
     height: int = 340  # of a chart
     source: str = ""  # the model that it came from, in words
@@ -26,9 +26,8 @@ class Exhibit:
     @classmethod
     def of_table(cls, title: str, table: pd.DataFrame) -> "Exhibit":
         grid = Grid.of(table.iloc[:MOST_REPORTED_ROWS], title)
-        return cls(
-            title, grid, notes=[f"The first {len(grid.rows)} of {len(table):,} rows."] * (len(table) > len(grid.rows))
-        )
+        notes = [f"The first {len(grid.rows)} of {len(table):,} rows."] if len(table) > len(grid.rows) else []
+        return cls(title, grid, notes=notes)
 
     @property
     def name(self) -> str:
@@ -42,7 +41,7 @@ class Exhibit:
         return {kind: label for kind, label in TABLE_FORMATS.items() if kind != "xlsx" or fits(shape, kind)}
 
     def file(self, kind: str) -> bytes:
-        """Word and LaTeX have the table as it is shown, and CSV and Excel the figures behind it."""
+        """The bytes of a file. Word and LaTeX have a table as it is shown, and CSV and Excel the numbers behind it."""
         if isinstance(self.content, Chart):
             return chart_file(self.content, kind, height=max(self.height, 340))
         if kind in ("docx", "tex"):
@@ -52,7 +51,7 @@ class Exhibit:
 
 
 def further_results(exhibits: Sequence[Exhibit], source: str) -> Iterator[Block]:
-    """Those from another model than `source` stand apart, under its name."""
+    """A report's section for these exhibits. Those from another model than `source` stand under its name."""
     if exhibits:
         yield Heading("Further results")
     places = {each: i for i, each in enumerate(dict.fromkeys([source, *(exhibit.source for exhibit in exhibits)]))}

@@ -12,7 +12,7 @@ from pyarrow.csv import write_csv
 
 from glmcore.charts.base import Chart
 from glmcore.errors import InputError, listing
-from glmcore.export.document import Document, Grid, flat, printable
+from glmcore.export.document import Document, Grid, index_as_columns, printable
 from glmcore.export.latex import latex_table
 from glmcore.export.pictures import CHART_FORMATS, picture
 from glmcore.export.word import word_file
@@ -36,7 +36,7 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 
 
 def table_file(table: pd.DataFrame, kind: str, title: str = "Table") -> bytes:
-    """`kind` is a key of TABLE_FORMATS. CSV and Excel keep every digit; Word and LaTeX are rounded for reading."""
+    """The table as a file of a `kind` in TABLE_FORMATS. CSV and Excel keep every digit; Word and LaTeX are rounded."""
     if kind not in TABLE_FORMATS:
         raise InputError(f"A table is saved as {listing(TABLE_FORMATS, last='or')}, not as {kind}.")
     if not fits(table.shape, kind):
@@ -44,9 +44,9 @@ def table_file(table: pd.DataFrame, kind: str, title: str = "Table") -> bytes:
         raise InputError(f"The table has {size}, too many for {TABLE_FORMATS[kind]}. Save it as CSV.")
     claim(BYTES_PER_CELL[kind] * table.size)
     if kind == "csv":
-        return _csv(flat(table))
+        return _csv_file(index_as_columns(table))
     if kind == "xlsx":
-        return _workbook(flat(table), title)
+        return _excel_file(index_as_columns(table), title)
     return grid_file(Grid.of(table, title), kind)
 
 
@@ -59,33 +59,37 @@ def fits(shape: tuple[int, int], kind: str) -> bool:
 
 
 def chart_file(chart: Chart, kind: str, width: int = 620, height: int = 340) -> bytes:
-    """`kind` is a key of CHART_FORMATS."""
+    """The chart as a file of a `kind` in CHART_FORMATS."""
     if kind not in CHART_FORMATS:
         raise InputError(f"A chart is saved as {listing(CHART_FORMATS, last='or')}, not as {kind}.")
     return picture(chart, kind, width, height)
 
 
-def inert(value: Any) -> Any:
-    """A spreadsheet runs a CSV cell that starts like a formula, unless an apostrophe comes first."""
+def escape_formula(value: Any) -> Any:
+    """The value, after an apostrophe if it starts like a formula, which a spreadsheet would run."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _csv(table: pd.DataFrame) -> bytes:
-    safe = pa.table([_cells(column) for _, column in table.items()], [inert(str(name)) for name in table.columns])
+def _csv_file(table: pd.DataFrame) -> bytes:
+    safe = pa.table(
+        [_arrow_column(column) for _, column in table.items()], [escape_formula(str(name)) for name in table.columns]
+    )
     # Arrow quotes all text, so a spreadsheet set to semicolons finds no cell within it. Excel needs the BOM.
     (file := io.BytesIO()).write(codecs.BOM_UTF8)
     write_csv(safe, file)
     return file.getvalue()
 
 
-def _cells(column: pd.Series) -> pa.Array:
+def _arrow_column(column: pd.Series) -> pa.Array:
     if column.dtype.kind in "iuf":
         return pa.array(column, from_pandas=True)
     codes, values = pd.factorize(column)
-    return pa.array([str(inert(value)) for value in values], pa.large_string()).take(pa.array(codes, mask=codes < 0))
+    return pa.array([str(escape_formula(value)) for value in values], pa.large_string()).take(
+        pa.array(codes, mask=codes < 0)
+    )
 
 
-def _workbook(table: pd.DataFrame, title: str) -> bytes:
+def _excel_file(table: pd.DataFrame, title: str) -> bytes:
     import xlsxwriter
 
     with xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True}) as book:

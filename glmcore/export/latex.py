@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from glmcore.explain.equation import latex_text
+from glmcore.explain.equation import escape_latex
 from glmcore.export.document import Grid, printable
 
 LONGEST_FLOAT = 40
@@ -22,18 +22,18 @@ _SCRIPTS = {"^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "_": "₀₁₂₃₄₅�
 _UNSETTABLE = re.compile(r"[^\x00-\u017e\u0218-\u021b–—‘’‚“”„†‡•…‰‹›€™℃№←↑↓]|[ĦħĸĿŀŉŦŧ]")
 
 
-def _character(character: str) -> str:
+def _latex_character(character: str) -> str:
     base = unicodedata.normalize("NFD", character)[0]
     if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(base, "")):
         command = greek[2].lower() if greek[1] == "SMALL" else greek[2].capitalize()
         return _SYMBOLS.get(base) or (f"$\\{command}$" if "Α" <= base <= "ω" else character)
     if unicodedata.category(character) == "Zs":
         return " "
-    return _SYMBOLS.get(character, latex_text(character))
+    return _SYMBOLS.get(character, escape_latex(character))
 
 
-def _text(cell: str) -> str:
-    text = re.sub("-(?=-)", "-{}", "".join(map(_character, unicodedata.normalize("NFC", printable(cell)))))
+def _latex_cell(cell: str) -> str:
+    text = re.sub("-(?=-)", "-{}", "".join(map(_latex_character, unicodedata.normalize("NFC", printable(cell)))))
     for sign, characters in _SCRIPTS.items():
         for run in sorted(set(re.findall(f"[{characters}]+", text)), key=len, reverse=True):
             text = text.replace(run, f"${sign}{{{run.translate(str.maketrans(characters, '0123456789+-'))}}}$")
@@ -41,10 +41,13 @@ def _text(cell: str) -> str:
 
 
 def latex_table(grid: Grid) -> str:
-    """One that is too wide to shrink to the page goes on in further tables."""
-    floats = len(grid.rows) <= LONGEST_FLOAT and len(grid.pieces(WIDEST_SHRUNK, WIDEST_CELL)) == 1
-    pieces = [grid] if floats else grid.pieces(WIDEST_LONG, WIDEST_CELL)
-    body = "\n".join(_float(grid) if floats else (line for i, each in enumerate(pieces) for line in _long(each, i)))
+    """The table as LaTeX. One that is too wide to shrink to the page goes on in further tables."""
+    floats = len(grid.rows) <= LONGEST_FLOAT and len(grid.split_to_fit(WIDEST_SHRUNK, WIDEST_CELL)) == 1
+    if floats:
+        body = "\n".join(_floating_table_lines(grid))
+    else:
+        pieces = grid.split_to_fit(WIDEST_LONG, WIDEST_CELL)
+        body = "\n".join(line for i, piece in enumerate(pieces) for line in _longtable_lines(piece, i))
     needs = [rf"% Needs \usepackage{{booktabs,{'graphicx' if floats else 'longtable'}}}"]
     if _UNSETTABLE.search(body):
         needs.append("% pdfLaTeX cannot set some of its letters. Use LuaLaTeX or XeLaTeX, with a font that has them.")
@@ -53,36 +56,40 @@ def latex_table(grid: Grid) -> str:
     return "\n".join([*needs, body, ""])
 
 
-def _float(grid: Grid) -> list[str]:
-    columns, top, rows = _parts(grid, WIDEST_PLAIN)
+def _floating_table_lines(grid: Grid) -> list[str]:
+    columns, top, rows = _tabular_parts(grid, WIDEST_PLAIN)
     table = [rf"\begin{{tabular}}{{{columns}}}", *top, *rows, r"\bottomrule", r"\end{tabular}"]
-    fitted = [r"\resizebox{\linewidth}{!}{%", *table, "}"] if _width(grid) > WIDEST_PLAIN else table
-    caption = rf"\caption{{{_text(grid.caption)}}}"
+    fitted = [r"\resizebox{\linewidth}{!}{%", *table, "}"] if _table_width(grid) > WIDEST_PLAIN else table
+    caption = rf"\caption{{{_latex_cell(grid.caption)}}}"
     return [r"\begin{table}", r"\centering", caption, r"\smallskip", *fitted, r"\end{table}"]
 
 
-def _long(grid: Grid, earlier: int) -> list[str]:
-    """A table that continues `earlier` ones keeps their number."""
-    size = r"\tiny" if (width := _width(grid)) > WIDEST_SMALL else r"\scriptsize" if width > WIDEST_PLAIN else ""
-    columns, top, rows = _parts(grid, {r"\tiny": WIDEST_LONG, r"\scriptsize": WIDEST_SMALL}.get(size, WIDEST_PLAIN))
+def _longtable_lines(grid: Grid, earlier: int) -> list[str]:
+    """The lines of a `longtable`. One that continues `earlier` ones keeps their number."""
+    size = r"\tiny" if (width := _table_width(grid)) > WIDEST_SMALL else r"\scriptsize" if width > WIDEST_PLAIN else ""
+    columns, top, rows = _tabular_parts(
+        grid, {r"\tiny": WIDEST_LONG, r"\scriptsize": WIDEST_SMALL}.get(size, WIDEST_PLAIN)
+    )
     tight = r"\setlength{\tabcolsep}{2pt}\let\usualname\tablename\def\tablename{\normalsize\usualname}"
     opening = "{" + (size and size + tight) + r"\addtocounter{table}{-1}" * bool(earlier)
-    caption = rf"\caption{'[]' * bool(earlier)}{{{_text(grid.caption)}}} \\"
+    caption = rf"\caption{'[]' * bool(earlier)}{{{_latex_cell(grid.caption)}}} \\"
     head = [rf"\begin{{longtable}}{{{columns}}}", caption, *top, r"\endfirsthead", *top, r"\endhead"]
     return [opening, *head, *rows, r"\bottomrule", r"\end{longtable}}"]
 
 
-def _width(grid: Grid) -> int:
-    return sum(min(width, WIDEST_CELL) + 2 for width in grid.widths())
+def _table_width(grid: Grid) -> int:
+    return sum(min(width, WIDEST_CELL) + 2 for width in grid.column_widths())
 
 
-def _parts(grid: Grid, line: int) -> tuple[str, list[str], list[str]]:
-    """The columns' kinds, the head and the rows, on a line of so many characters."""
+def _tabular_parts(grid: Grid, line: int) -> tuple[str, list[str], list[str]]:
+    """The column specification, the head and the rows of a table, on a line of so many characters."""
     kinds, titles = [], []
-    for title, width, figure in zip(grid.header, grid.widths(), grid.figures, strict=True):
+    for title, width, figure in zip(grid.header, grid.column_widths(), grid.right_aligned, strict=True):
         wraps = width > WIDEST_CELL and not figure
         kinds.append("r" if figure else rf"p{{{0.95 * WIDEST_CELL / line:.2f}\linewidth}}" if wraps else "l")
-        stacked = r"\\".join(map(_text, title.split()))
-        titles.append(rf"\shortstack[{kinds[-1]}]{{{stacked}}}" if len(title) > width and not wraps else _text(title))
-    rows = [" & ".join(map(_text, cells)) + r" \\" for cells in grid.rows]
+        stacked = r"\\".join(map(_latex_cell, title.split()))
+        titles.append(
+            rf"\shortstack[{kinds[-1]}]{{{stacked}}}" if len(title) > width and not wraps else _latex_cell(title)
+        )
+    rows = [" & ".join(map(_latex_cell, cells)) + r" \\" for cells in grid.rows]
     return "".join(kinds), [r"\toprule", " & ".join(titles) + r" \\", r"\midrule"], rows

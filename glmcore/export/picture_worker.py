@@ -8,7 +8,7 @@ from typing import Any
 PNG_SCALE = 3
 
 
-def drawn(spec: dict[str, Any], kind: str) -> bytes:
+def render(spec: dict[str, Any], kind: str) -> bytes:
     import vl_convert
 
     if kind == "svg":
@@ -21,5 +21,5 @@ def drawn(spec: dict[str, Any], kind: str) -> bytes:
 if __name__ == "__main__":
     with suppress(EOFError):
         while True:
-            pickle.dump(drawn(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+            pickle.dump(render(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
             sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""A chart drawn for paper."""
+"""Rendering of a chart as SVG, PDF or PNG, in a style for paper."""
 
 import pickle
 import subprocess
@@ -15,12 +15,12 @@ from glmcore.support.memory import MB, claim, counting
 
 CHART_FORMATS = {"svg": "SVG", "pdf": "PDF", "png": "PNG"}
 WORKER_BYTES = 170 * MB
-_draw: ContextVar[Callable[[dict[str, Any], str], bytes]] = ContextVar("draw", default=picture_worker.drawn)
+_draw: ContextVar[Callable[[dict[str, Any], str], bytes]] = ContextVar("draw", default=picture_worker.render)
 _AXES = {"gridColor": "#ECEEF1", "domainColor": "#B8BEC7", "tickColor": "#B8BEC7", "titleFontWeight": "normal"}
 
 
 def picture(chart: Chart, kind: str, width: int, height: int) -> bytes:
-    """The size is in CSS pixels, titles included. A chart with a height of its own keeps it."""
+    """The chart as an image file, sized in CSS pixels with its titles. A chart with a height of its own keeps it."""
     spec = chart.to_dict()
     config = spec["config"] | {"background": "white", "font": "Liberation Sans, Arial, Helvetica, sans-serif"}
     config["axis"] = config.get("axis", {}) | _AXES
@@ -31,15 +31,15 @@ def picture(chart: Chart, kind: str, width: int, height: int) -> bytes:
 
 @contextmanager
 def drawn_apart() -> Iterator[None]:
-    """Draw in a process that ends with this block. The JavaScript engine would keep its memory for good."""
+    """Render charts in a process that ends with this block, as the JavaScript engine never frees its memory."""
 
     @cache
     def worker() -> "subprocess.Popen[bytes]":
         claim(WORKER_BYTES)
         command = [sys.executable, "-P", picture_worker.__file__]
-        process = ending.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-        ending.callback(process.kill)
-        ending.enter_context(counting(process.pid))
+        process = cleanup.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        cleanup.callback(process.kill)
+        cleanup.enter_context(counting(process.pid))
         return process
 
     def draw(spec: dict[str, Any], kind: str) -> bytes:
@@ -49,6 +49,6 @@ def drawn_apart() -> Iterator[None]:
         requests.flush()
         return pickle.load(answers)
 
-    with ExitStack() as ending:
-        ending.callback(_draw.reset, _draw.set(draw))
+    with ExitStack() as cleanup:
+        cleanup.callback(_draw.reset, _draw.set(draw))
         yield

@@ -1,4 +1,4 @@
-"""What a report says. `web` and `word` set it."""
+"""The content of a report, which is then set as HTML or as Word."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,12 +13,12 @@ from glmcore.errors import InputError, counted, listing
 from glmcore.explain.effects import Effect, measure_name, measure_note, ratio_name
 from glmcore.explain.groups import how_groups_differ, sentences_on_groups, spreads
 from glmcore.explain.headline import headline
-from glmcore.explain.labels import capital, range_choices, rows_left_out, spread_note, transformation_note
+from glmcore.explain.labels import capital, range_phrases, rows_left_out, spread_note, transformation_note
 from glmcore.explain.log_linear import as_log_linear, log_linear_finding, table_factors
 from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio
 from glmcore.explain.sentences import overall_sentences, sentences
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.contents import DIAGNOSTICS, caterpillars, curves, forests
+from glmcore.export.contents import DIAGNOSTIC_PLOTS, caterpillar_makers, curve_makers, forest_plots
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph
 from glmcore.export.methods import methods, model_name
 from glmcore.export.web import html_file
@@ -34,7 +34,7 @@ _REMARKS = {"aliased": "repeats earlier terms", "infinite": "no finite estimate"
 
 
 def report_file(analysis: FittedAnalysis, kind: str, further: Sequence[Block] = ()) -> bytes:
-    """`kind` is a key of REPORT_FORMATS. `further` results go before the verdict."""
+    """The report as a file of a `kind` in REPORT_FORMATS. `further` results go before the verdict."""
     if kind not in REPORT_FORMATS:
         raise InputError(f"A report is saved as {listing(REPORT_FORMATS, last='or')}, not as {kind}.")
     return (html_file if kind == "html" else word_file)(report(analysis, further))
@@ -45,25 +45,24 @@ def report(analysis: FittedAnalysis, further: Sequence[Block] = ()) -> Document:
     if not model.converged:
         raise InputError(f"The fit did not converge, so there is nothing to report. {analysis.findings[0].advice}")
     blocks = [
-        *_data(analysis),
+        *_data_section(analysis),
         Heading("Methods"),
         Paragraph(methods(analysis)),
         Paragraph(model.formula, style="code"),
-        *_results(analysis),
+        *_results_section(analysis),
         *further,
-        *_trail(analysis),
-        *_verdict(analysis),
+        *_model_history_section(analysis),
+        *_verdict_section(analysis),
     ]
     numbers = {Grid: (f"Table {i}" for i in count(1)), Figure: (f"Figure {i}" for i in count(1))}
     blocks = [
         replace(b, caption=f"{next(numbers[type(b)])}. {b.caption}") if isinstance(b, Grid | Figure) else b
         for b in blocks
     ]
-    name = model_name(model)
-    return Document(analysis.data.title, f"{capital(name)} of {model.response_name}", blocks)
+    return Document(analysis.data.title, f"{capital(model_name(model))} of {model.response_name}", blocks)
 
 
-def _data(analysis: FittedAnalysis) -> Iterator[Block]:
+def _data_section(analysis: FittedAnalysis) -> Iterator[Block]:
     data, spec, model = analysis.data, analysis.spec, analysis.model
     yield Heading("Data")
     if data.example:
@@ -71,37 +70,36 @@ def _data(analysis: FittedAnalysis) -> Iterator[Block]:
     sheet = f" (sheet {data.origin.options.sheet})" if data.origin and data.origin.options.sheet else ""
     rows, columns = data.original.shape
     name = data.origin.name if data.origin else "The table"
-    yield Paragraph(
-        f"{name}{sheet} has {counted(rows, 'row')} and {counted(columns, 'column')}. {_rows_used(analysis)}"
-    )
+    size = f"{counted(rows, 'row')} and {counted(columns, 'column')}"
+    yield Paragraph(f"{name}{sheet} has {size}. {_rows_used_sentences(analysis)}")
     if data.example:
         meanings = data.example.columns
         yield Bullets([f"{name}: {meanings[name]}" for name in model.design.formula.names if name in meanings])
         yield Paragraph(f"Source: {data.example.source.replace('`', '')}", style="note")
     steps = [step.sentence() for step in analysis.steps]
-    steps += [f"Keep the rows {choice}" for choice in range_choices(model)]
+    steps += [f"Keep the rows {choice}" for choice in range_phrases(model)]
     steps += [f"Leave out {rows_left_out(model)}"] * bool(spec.without)
     if steps:
         yield from (Heading("Steps", 2), Bullets(steps))
 
 
-def _rows_used(analysis: FittedAnalysis) -> str:
-    """A step that reshapes the table makes other rows, so the count starts again there."""
-    model, table, told, filtered = analysis.model, analysis.data.original, [], 0
+def _rows_used_sentences(analysis: FittedAnalysis) -> str:
+    """Sentences on how many rows were used and dropped. The count starts again after a step that reshapes the table."""
+    model, table, lines, filtered = analysis.model, analysis.data.original, [], 0
     for step in analysis.steps:
         before, table = len(table), step.apply(table)
         if isinstance(step, Tabulate | Lengthen):
             those = f"After {filtered:,} were filtered out, the other {before:,} rows" if filtered else "Those rows"
             how = "counted into" if isinstance(step, Tabulate) else "reshaped into"
-            told.append(f"{those} were {how} {counted(len(table), 'cell' if isinstance(step, Tabulate) else 'row')}.")
+            lines.append(f"{those} were {how} {counted(len(table), 'cell' if isinstance(step, Tabulate) else 'row')}.")
         filtered = 0 if isinstance(step, Tabulate | Lengthen) else filtered + before - len(table)
     reasons = {"filtered out": filtered} | analysis.left_out | model.frame.dropped
     dropped = listing((f"{number:,} {why}" for why, number in reasons.items() if number), 9)
     used = f"The model used {model.n:,} of them, after dropping {dropped}." if dropped else "The model used them all."
-    return " ".join([*told, used])
+    return " ".join([*lines, used])
 
 
-def _results(analysis: FittedAnalysis) -> Iterator[Block]:
+def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
     model, level = analysis.model, analysis.level
     yield Heading("Results")
     figures = [[f.label, f.value, f.note] for f in headline(model, analysis.left_out) if f.value != MISSING]
@@ -110,14 +108,14 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Paragraph(log_linear_finding(model, log_linear, level))
         caption = "A mosaic of the table. Blue cells hold more than the model expects, and orange ones fewer."
         yield Figure([mosaic(model, table_factors(model))], caption)
-    yield from _coefficients(analysis)
+    yield from _coefficient_tables(analysis)
     if model.is_mixed:
-        yield from _groups(model, analysis)
-    if told := sentences(model, analysis.effects, level):
+        yield from _group_variation_blocks(model, analysis)
+    if by_part := sentences(model, analysis.effects, level):
         yield Heading("In words", 2)
         if model.family.two_part:
             yield from (Paragraph("", "Overall."), Bullets(overall_sentences(model, analysis.average_effects, level)))
-        for part, lines in told:
+        for part, lines in by_part:
             yield from [Paragraph("", f"{part.title}.")] * (len(model.parts) > 1)
             yield Bullets(lines)
         if model.is_mixed and (lines := sentences_on_groups(model, analysis.effects, level)):
@@ -126,11 +124,11 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
         notes = ["Each holds any other predictors fixed.", transformation_note(model), caution]
         yield Paragraph(" ".join(filter(None, notes)), style="note")
     yield from map(Paragraph, model.notes)
-    parts = list(forests(analysis).values())
+    parts = list(forest_plots(analysis).values())
     yield from (Figure([chart], chart.description) for chart in parts[:MOST_FORESTS])
-    yield from _cut(MOST_FORESTS, len(parts), "parts")
+    yield from _omission_note(MOST_FORESTS, len(parts), "parts")
     drawn = []
-    for draw in list(curves(analysis).values())[:MOST_CURVES]:
+    for draw in list(curve_makers(analysis).values())[:MOST_CURVES]:
         with suppress(InputError):  # a derived factor can have levels between the observed values
             drawn.append(draw())
     if drawn:
@@ -138,43 +136,39 @@ def _results(analysis: FittedAnalysis) -> Iterator[Block]:
         held = " Predictors that are not shown are held at their median or commonest level." * (len(drawn) > 1)
         what = "probabilities" if model.categories else "value" if model.back_transform else "mean"
         yield Figure(drawn, f"The fitted {what}{' in a typical group' * model.is_mixed}{bands}.{held}")
-        yield from _cut(len(drawn), len(Inputs(model, analysis.columns).predictors), "predictors")
+        yield from _omission_note(len(drawn), len(Inputs(model, analysis.columns).predictors), "predictors")
 
 
-def _cut(shown: int, count: int, things: str) -> Iterator[Block]:
+def _omission_note(shown: int, count: int, things: str) -> Iterator[Block]:
     if shown < count:
         yield Paragraph(f"Only {shown} of the {count:,} {things} are drawn. The Export tab has others.", style="note")
 
 
-def _groups(model: Model, analysis: FittedAnalysis) -> Iterator[Block]:
+def _group_variation_blocks(model: Model, analysis: FittedAnalysis) -> Iterator[Block]:
     level, table = analysis.level, variance_components(model, analysis.level)
     rows = [[f"{each.label}: {each.detail}", each.value, each.interval or ""] for each in spreads(model, table)]
     header = ["Component", "Estimate", f"{percent(level)} profile interval"]
     yield Grid("How much the groups differ", header, rows, [False, True, True])
     if summed_up := how_groups_differ(model, Inputs(model, analysis.columns), level):
         yield Paragraph(summed_up)
-    if effects := list(caterpillars(analysis).values())[:MOST_FORESTS]:
+    if effects := list(caterpillar_makers(analysis).values())[:MOST_FORESTS]:
         caption = f"Each group's departure from the typical one, with {percent(level)} intervals."
         yield Figure([draw() for draw in effects], caption)
-        yield from _cut(len(effects), len(caterpillars(analysis)), "kinds of group effect")
+        yield from _omission_note(len(effects), len(caterpillar_makers(analysis)), "kinds of group effect")
 
 
-def _coefficients(analysis: FittedAnalysis) -> Iterator[Block]:
+def _coefficient_tables(analysis: FittedAnalysis) -> Iterator[Block]:
     model = analysis.model
     errors = dict(zip(map(id, model.coefficients), analysis.coefficients["std_error"], strict=True))
     for part in model.parts:
         if not (shown := [effect for effect in analysis.effects if effect.part is part]):
             continue
         is_ratio = ratio_name(model, part) is not None
-        header = [
-            "Term",
-            "Estimate per 1",
-            "Std. error",
-            measure_name(model, part),
-            f"{percent(analysis.level)} interval",
-            "p",
+        interval_title = f"{percent(analysis.level)} interval"
+        header = ["Term", "Estimate per 1", "Std. error", measure_name(model, part), interval_title, "p"]
+        rows = [
+            _coefficient_row(effect, errors[id(effect.coefficient)], is_ratio) for effect in shown[:MOST_COEFFICIENTS]
         ]
-        rows = [_row(effect, errors[id(effect.coefficient)], is_ratio) for effect in shown[:MOST_COEFFICIENTS]]
         kept = [j for j in range(len(header)) if any(row[j] for row in rows)]
         caption = f"Coefficients: {part.title}" if len(model.parts) > 1 else "Coefficients"
         caption += f" (the first {len(rows)} of {len(shown):,})" * (len(shown) > len(rows))
@@ -187,19 +181,15 @@ def _coefficients(analysis: FittedAnalysis) -> Iterator[Block]:
     yield Paragraph(" ".join(filter(None, [scale, steps, measure_note(model), spread_note(model)])), style="note")
 
 
-def _row(effect: Effect, error: float, is_ratio: bool) -> list[str]:
+def _coefficient_row(effect: Effect, error: float, is_ratio: bool) -> list[str]:
     write, detail = ratio if is_ratio else number, _REMARKS.get(effect.role, effect.detail)
-    cells = [
-        number(effect.estimate, 4) if math.isfinite(effect.estimate) else "",
-        number(error),
-        write(effect.value),
-        interval(effect.low, effect.high, write),
-        p_value(effect.p_value),
-    ]
+    estimate = number(effect.estimate, 4) if math.isfinite(effect.estimate) else ""
+    limits = interval(effect.low, effect.high, write)
+    cells = [estimate, number(error), write(effect.value), limits, p_value(effect.p_value)]
     return [f"{effect.label} ({detail})" if detail else effect.label, *("" if c == MISSING else c for c in cells)]
 
 
-def _trail(analysis: FittedAnalysis) -> Iterator[Block]:
+def _model_history_section(analysis: FittedAnalysis) -> Iterator[Block]:
     if not analysis.stops:
         return
     trail = analysis.trail
@@ -213,7 +203,7 @@ def _trail(analysis: FittedAnalysis) -> Iterator[Block]:
         yield from [Paragraph(" ".join(trail.notes()), style="note")] * bool(trail.notes())
 
 
-def _verdict(analysis: FittedAnalysis) -> Iterator[Block]:
+def _verdict_section(analysis: FittedAnalysis) -> Iterator[Block]:
     model, found = analysis.model, analysis.findings
     yield Heading("Verdict")
     faults = [finding for finding in found if finding.status != "ok"]
@@ -226,4 +216,4 @@ def _verdict(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Paragraph(f"Not checked: {'; '.join(not_checked(found))}.", style="note")
     if passed := [[f.check.replace("_", " ").capitalize(), f.message] for f in found if f.has_passed]:
         yield Grid("Checks that found no fault", ["Check", "Result"], passed, [False, False])
-    yield Figure([plot(model) for plot in DIAGNOSTICS.values()], "Diagnostic plots.")
+    yield Figure([plot(model) for plot in DIAGNOSTIC_PLOTS.values()], "Diagnostic plots.")

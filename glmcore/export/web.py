@@ -16,40 +16,40 @@ def html_file(document: Document) -> bytes:
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
-        f"<title>{_text(document.title)}</title>\n<style>\n{style}</style>\n<main>",
-        f'<h1>{_text(document.title)}</h1>\n<p class="subtitle">{_text(document.subtitle)}</p>',
-        *map(_block, document.blocks),
+        f"<title>{_escape(document.title)}</title>\n<style>\n{style}</style>\n<main>",
+        f'<h1>{_escape(document.title)}</h1>\n<p class="subtitle">{_escape(document.subtitle)}</p>',
+        *map(_block_html, document.blocks),
         "</main>\n</html>\n",
     ]
     return "\n".join(lines).encode()
 
 
-def _text(text: str) -> str:
+def _escape(text: str) -> str:
     return html.escape(printable(text))
 
 
-def _block(block: Block) -> str:
+def _block_html(block: Block) -> str:
     match block:
         case Heading(text, level):
-            return f"<h{level + 1}>{_text(text)}</h{level + 1}>"
+            return f"<h{level + 1}>{_escape(text)}</h{level + 1}>"
         case Paragraph(text, lead, style):
-            return f'<p class="{style}">{f"<b>{_text(lead)}</b> " if lead else ""}{_text(text)}</p>'
+            return f'<p class="{style}">{f"<b>{_escape(lead)}</b> " if lead else ""}{_escape(text)}</p>'
         case Bullets(items):
-            return f"<ul>{''.join(f'<li>{_text(item)}</li>' for item in items)}</ul>"
-        case Grid(caption, header, rows, figures):
-            body = "\n".join(_row("td", cells, figures) for cells in rows)
-            head = f"<caption>{_text(caption)}</caption><thead>{_row('th', header, figures)}</thead>"
+            return f"<ul>{''.join(f'<li>{_escape(item)}</li>' for item in items)}</ul>"
+        case Grid(caption, header, rows, right_aligned):
+            body = "\n".join(_row_html("td", cells, right_aligned) for cells in rows)
+            head = f"<caption>{_escape(caption)}</caption><thead>{_row_html('th', header, right_aligned)}</thead>"
             return f'<div class="scroll"><table>{head}<tbody>\n{body}</tbody></table></div>'
         case Figure(charts, caption):
             drawn = (base64.b64encode(picture(chart, "svg", *block.size)).decode() for chart in charts)
             images = "".join(
-                f'<img alt="{_text(chart.description)}" src="data:image/svg+xml;base64,{svg}">'
+                f'<img alt="{_escape(chart.description)}" src="data:image/svg+xml;base64,{svg}">'
                 for chart, svg in zip(charts, drawn, strict=True)
             )
-            return f"<figure><div>{images}</div><figcaption>{_text(caption)}</figcaption></figure>"
+            return f"<figure><div>{images}</div><figcaption>{_escape(caption)}</figcaption></figure>"
 
 
-def _row(kind: str, cells: list[str], figures: list[bool]) -> str:
-    openings = (f'<{kind} class="figure">' if figure else f"<{kind}>" for figure in figures)
-    written = (f"{opening}{_text(cell)}</{kind}>" for opening, cell in zip(openings, cells, strict=True))
+def _row_html(kind: str, cells: list[str], right_aligned: list[bool]) -> str:
+    openings = (f'<{kind} class="figure">' if is_right else f"<{kind}>" for is_right in right_aligned)
+    written = (f"{opening}{_escape(cell)}</{kind}>" for opening, cell in zip(openings, cells, strict=True))
     return f"<tr>{''.join(written)}</tr>"

@@ -27,20 +27,20 @@ _STYLES = {
 
 
 def word_file(document: Document) -> bytes:
-    file = _blank()
+    file = _styled_document()
     file.core_properties.title = printable(document.title)[:250]
     for text, style in ((document.title, "Title"), (document.subtitle, "Subtitle")):
         if text:
             file.add_paragraph(printable(text), style)
     for block, following in zip_longest(document.blocks, document.blocks[1:]):
-        _add(file, block)
+        _add_block(file, block)
         if isinstance(block, Paragraph) and block.style == "body" and isinstance(following, Grid):
             file.paragraphs[-1].paragraph_format.keep_with_next = True
     file.save(content := io.BytesIO())
     return content.getvalue()
 
 
-def _blank() -> Any:
+def _styled_document() -> Any:
     import docx
     from docx.enum.style import WD_STYLE_TYPE
     from docx.shared import Pt, RGBColor
@@ -58,18 +58,18 @@ def _blank() -> Any:
         spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(before), Pt(after), 1.08
     footer = page.footer.paragraphs[0]
     footer.alignment = 1
-    footer._p.append(_element('<w:fldSimple {} w:instr="PAGE"><w:r><w:t>1</w:t></w:r></w:fldSimple>'))
+    footer._p.append(_xml_element('<w:fldSimple {} w:instr="PAGE"><w:r><w:t>1</w:t></w:r></w:fldSimple>'))
     return file
 
 
-def _element(template: str) -> Any:
+def _xml_element(template: str) -> Any:
     from docx.oxml import parse_xml
     from docx.oxml.ns import nsdecls
 
     return parse_xml(template.format(nsdecls("w")))
 
 
-def _add(file: Any, block: Block) -> None:
+def _add_block(file: Any, block: Block) -> None:
     match block:
         case Heading(text, level):
             file.add_heading(printable(text), level)
@@ -82,7 +82,7 @@ def _add(file: Any, block: Block) -> None:
             for item in items:
                 file.add_paragraph(printable(item), "List Bullet")
         case Grid():
-            for piece in block.pieces(WIDEST_TABLE, WIDEST_CELL):
+            for piece in block.split_to_fit(WIDEST_TABLE, WIDEST_CELL):
                 _add_table(file, piece)
         case Figure(charts, caption):
             width = TEXT_WIDTH if len(charts) == 1 else TEXT_WIDTH // 2 - 2 * POINT
@@ -98,18 +98,18 @@ def _add(file: Any, block: Block) -> None:
 
 
 def _add_table(file: Any, grid: Grid) -> None:
-    """Three rules and no others, as journals print them."""
+    """Add the table with three horizontal rules and no others, as journals print them."""
     file.add_paragraph(printable(grid.caption), "Caption").paragraph_format.keep_with_next = True
     table = file.add_table(0, len(grid.header))
     table.autofit = False
     margins = '<w:tblCellMar {}><w:left w:w="50" w:type="dxa"/><w:right w:w="50" w:type="dxa"/></w:tblCellMar>'
-    table._tbl.tblPr.insert_element_before(_element(margins), "w:tblLook")
+    table._tbl.tblPr.insert_element_before(_xml_element(margins), "w:tblLook")
     needs = [
         min(max(width, min(len(title), 16 * (len(grid.header) < 7))), 60) + 2
-        for width, title in zip(grid.widths(), grid.header, strict=True)
+        for width, title in zip(grid.column_widths(), grid.header, strict=True)
     ]
     # Figures must not wrap, so long text gives way first.
-    wraps = [need > WIDEST_CELL + 2 and not figure for need, figure in zip(needs, grid.figures, strict=True)]
+    wraps = [need > WIDEST_CELL + 2 and not figure for need, figure in zip(needs, grid.right_aligned, strict=True)]
     fixed = sum(need for need, wrapped in zip(needs, wraps, strict=True) if not wrapped)
     squeeze = min(max(WIDEST_TABLE - fixed, WIDEST_CELL) / max(sum(needs) - fixed, 1), 1)
     shares = [need * squeeze if wrapped else need for need, wrapped in zip(needs, wraps, strict=True)]
@@ -118,17 +118,17 @@ def _add_table(file: Any, grid: Grid) -> None:
     style = file.styles["Cell"].style_id
     for i, texts in enumerate([grid.header, *grid.rows]):
         row = table.add_row()
-        row._tr.get_or_add_trPr().append(_element("<w:cantSplit {}/>"))
+        row._tr.get_or_add_trPr().append(_xml_element("<w:cantSplit {}/>"))
         if i == 0:
-            row._tr.trPr.append(_element("<w:tblHeader {}/>"))
+            row._tr.trPr.append(_xml_element("<w:tblHeader {}/>"))
         sides = ("top", "bottom") if i == 0 else ("bottom",) if i == len(grid.rows) else ()
         rules = "".join(f'<w:{side} w:val="single" w:sz="6" w:color="{INK}"/>' for side in sides)
-        for j, (cell, text, figure) in enumerate(zip(row.cells, texts, grid.figures, strict=True)):
+        for j, (cell, text, figure) in enumerate(zip(row.cells, texts, grid.right_aligned, strict=True)):
             paragraph = cell.paragraphs[0]
             paragraph._p.style, paragraph.alignment = style, 2 if figure else 0
             paragraph.paragraph_format.keep_with_next = i < len(grid.rows) <= 15
-            if j and grid.figures[j - 1] and not figure:
+            if j and grid.right_aligned[j - 1] and not figure:
                 paragraph.paragraph_format.left_indent = 6 * POINT
             paragraph.add_run(printable(text)).bold = i == 0 or None
             if rules:
-                cell._tc.get_or_add_tcPr().append(_element(f"<w:tcBorders {{}}>{rules}</w:tcBorders>"))
+                cell._tc.get_or_add_tcPr().append(_xml_element(f"<w:tcBorders {{}}>{rules}</w:tcBorders>"))

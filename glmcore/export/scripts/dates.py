@@ -21,8 +21,8 @@ def are_same_days(numbers: np.ndarray, days: np.ndarray) -> bool:
     return np.allclose(numbers, np.asarray(days), rtol=0, atol=1e-8, equal_nan=True)
 
 
-def _patterns(cell: str) -> Iterator[str]:
-    """Those that could have written this cell."""
+def _candidate_patterns(cell: str) -> Iterator[str]:
+    """The strptime patterns that could have written this cell."""
     time = ""
     if found := _TIME.search(cell):
         seconds, fraction, half, offset = found.groups()
@@ -36,30 +36,31 @@ def _patterns(cell: str) -> Iterator[str]:
             yield "".join(f"{gap}%{letter}" for gap, letter in zip(gaps, letters, strict=False)) + gaps[-1] + time
 
 
-def pattern_for(text: pd.Series, days: Days) -> str | None:
-    """One that strptime, in R and in pandas, turns these cells into these days with."""
+def find_date_pattern(text: pd.Series, days: Days) -> str | None:
+    """A strptime pattern that turns these cells into these days, in both R and pandas. None if there is none."""
 
-    def gives(pattern: str, rows: np.ndarray | slice) -> bool:
+    def reproduces_days(pattern: str, rows: np.ndarray | slice) -> bool:
         read = pd.to_datetime(text.iloc[rows], format=pattern, errors="coerce", utc=True)
         return are_same_days(days_of(read), days[rows])
 
     first = np.flatnonzero(~np.isnan(days))[:20]
-    patterns = _patterns(str(text.iloc[first[0]])) if len(first) else ["%Y-%m-%d"]
-    return next((pattern for pattern in patterns if gives(pattern, first) and gives(pattern, slice(None))), None)
+    patterns = _candidate_patterns(str(text.iloc[first[0]])) if len(first) else ["%Y-%m-%d"]
+    promising = (pattern for pattern in patterns if reproduces_days(pattern, first))
+    return next((pattern for pattern in promising if reproduces_days(pattern, slice(None))), None)
 
 
-def conversion(cells: pd.Series, days: Days) -> str | dict[str, float] | None:
-    """How a step made these days: by a pattern, or else cell by cell. None for a spreadsheet's count of days."""
+def date_conversion(cells: pd.Series, days: Days) -> str | dict[str, float] | None:
+    """How a step made these days: a pattern, or else a mapping from cells. None for a spreadsheet's count of days."""
     factor = as_factor(values := from_column(cells))
     text = pd.Series(categorical(factor)).astype("str")
-    if pattern := pattern_for(text, days):
+    if pattern := find_date_pattern(text, days):
         return pattern
     known = ~np.isnan(days)
     return dict(zip(text[known], np.asarray(days)[known].tolist(), strict=True)) if isinstance(values, Factor) else None
 
 
-def as_written(column: pd.Series) -> pd.Series:
-    """Every cell in one form, for a copy of the table."""
+def dates_as_text(column: pd.Series) -> pd.Series:
+    """A column of dates as text in one pattern, for a copy of the table."""
     has_fractions, pattern = bool(column.dt.microsecond.gt(0).any()), days_of(column).calendar.pattern
     if column.dt.tz is not None:
         return column.dt.strftime(f"{Calendar(has_times=True).pattern}{'.%f' * has_fractions}%z")
@@ -74,24 +75,19 @@ def local_seconds(days: str, calendar: Calendar) -> tuple[str, str]:
     return f"{days} * {SECONDS_A_DAY}" + (f" + {offset.total_seconds():.0f}" if offset else ""), "UTC"
 
 
-def with_days(node: Call, value: Callable[[Node], Any]) -> Call:
-    """A comparison of a date with text, with that text as days."""
+def compare_as_days(node: Call, value: Callable[[Node], Any]) -> Call:
+    """The call, with text turned to days if it compares a date with text."""
 
     def as_days(side: Node, calendar: Calendar) -> Node:
-        def changed(part: Node) -> Node:
+        def text_to_days(part: Node) -> Node:
             if not (isinstance(part, Constant) and isinstance(part.value, str)):
                 return part
             number = calendar.days(part.value)
             return call("as.Date", part) if calendar.zone is None and not number % 1 else Constant(number)
 
-        is_text = isinstance(side, Name) and isinstance(value(side), Factor)
-        return (
-            call("as.Date", side)
-            if is_text
-            else side
-            if any(is_call(part, "as.Date") for part in walk(side))
-            else rewritten(side, changed)
-        )
+        if isinstance(side, Name) and isinstance(value(side), Factor):
+            return call("as.Date", side)
+        return side if any(is_call(part, "as.Date") for part in walk(side)) else rewritten(side, text_to_days)
 
     if node.function not in (*COMPARISONS, "%in%"):
         return node

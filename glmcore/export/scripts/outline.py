@@ -11,7 +11,7 @@ import pandas as pd
 from glmcore.errors import listing
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.methods import model_name
-from glmcore.export.scripts.reading_plan import Plan, plan_reading
+from glmcore.export.scripts.reading_plan import ReadingPlan, plan_reading
 from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, rewritten, walk
 from glmcore.models.model import Model
 from glmcore.models.spec import labelled_rows
@@ -26,17 +26,19 @@ WIDTH = 100
 class Script:
     text: str
     reads: str  # the name of the file that it expects beside it
-    reads_copy: bool  # whether that is `source.plain_copy`, and not the user's own file
+    reads_copy: bool  # whether that is `reading_plan.plain_copy`, and not the user's own file
 
 
 @dataclass(frozen=True)
 class Outline:
+    """The facts about an analysis that a script in either language is written from."""
+
     analysis: FittedAnalysis
     in_r: bool
 
     @cached_property
     def formula(self) -> Node:
-        """With a dot spelled out, since the script's table holds other columns."""
+        """The formula's tree with any dot spelled out, since the script's table holds other columns."""
         tree, formula = parse(self.analysis.model.formula), self.analysis.model.design.formula
         taken = names_in(formula.response, *formula.group_variables)
         others = [Name(name) for name in self.analysis.table.columns if name not in taken]
@@ -44,12 +46,13 @@ class Outline:
 
     @cached_property
     def expressions(self) -> list[Node]:
+        """The trees of every formula and expression that the script must evaluate."""
         written = (step.expression for step in self.analysis.steps if isinstance(step, Derive | Filter))
         spread = self.analysis.model.design.formula.dispersion
         return [self.formula, *([] if spread is None else [*spread.variables, *spread.offsets]), *map(parse, written)]
 
     @cached_property
-    def functions(self) -> set[str]:
+    def functions_used(self) -> set[str]:
         return {node.function for tree in self.expressions for node in walk(tree) if isinstance(node, Call)}
 
     @cached_property
@@ -67,12 +70,12 @@ class Outline:
         return [name for name in dict.fromkeys([*analysis.data.original.columns, *derived]) if name in used]
 
     @cached_property
-    def plan(self) -> Plan:
+    def plan(self) -> ReadingPlan:
         data = self.analysis.data
         return plan_reading(data, [name for name in self.names if name in data.original.columns], self.in_r)
 
     def steps(self) -> Iterator[tuple[Step, pd.DataFrame, pd.DataFrame]]:
-        """Each with the table before and after it. Only the columns in use are read, so none needs dropping."""
+        """Each step with the table before and after it, but for `Drop`, as only the columns in use are read."""
         table = self.analysis.data.original
         for step in self.analysis.steps:
             before, table = table, step.apply(table)
@@ -80,7 +83,7 @@ class Outline:
                 yield step, before, table
 
     def row_names(self, table: pd.DataFrame) -> list[str] | None:
-        """Of a table on the way, unless they are the numbers that the script has for its rows too."""
+        """The row labels of an intermediate table. None if they are the numbers that the script has too."""
         original = self.analysis.data.original
         are_positions = table.index.dtype.kind == "i" and original.index.equals(pd.RangeIndex(1, len(original) + 1))
         return None if are_positions else table.index.astype(str).tolist()
@@ -92,44 +95,42 @@ class Outline:
 
     @property
     def left_out(self) -> list[int]:
-        """Positions in the table as read, or in the last that a step gave new rows, counted from 1."""
-        tables = [
-            self.analysis.data.original,
-            *(after for step, _, after in self.steps() if isinstance(step, Tabulate | Lengthen)),
-        ]
-        return (np.flatnonzero(labelled_rows(tables[-1].index, self.analysis.spec.without)) + 1).tolist()
+        """The positions, from 1, of rows left out by choice, in the table as read or as last reshaped."""
+        reshaped = [after for step, _, after in self.steps() if isinstance(step, Tabulate | Lengthen)]
+        table = reshaped[-1] if reshaped else self.analysis.data.original
+        return (np.flatnonzero(labelled_rows(table.index, self.analysis.spec.without)) + 1).tolist()
 
     @property
-    def left_out_remark(self) -> str:
+    def left_out_comment(self) -> str:
         rows = self.analysis.spec.without
         return f"Leave out row{'s' * (len(rows) > 1)} {listing(rows, 12)}, by position in the table"
 
-    def opening(self, needs: Iterable[str]) -> list[str]:
+    def header_comments(self, needs: Iterable[str]) -> list[str]:
         name, because = model_name(self.analysis.model), self.plan.copy_because
         copy = f" That is the table as GLM Explorer read it (it is on the Export tab), because {because}."
         return [
-            *remark(f"{self.analysis.data.title}: {name}. Written by GLM Explorer."),
-            *remark(f"Run it in the folder that holds {self.plan.file}.{copy if because else ''}"),
-            *remark(f"It needs {listed}." if (listed := listing(needs, 9)) else ""),
+            *comment(f"{self.analysis.data.title}: {name}. Written by GLM Explorer."),
+            *comment(f"Run it in the folder that holds {self.plan.file}.{copy if because else ''}"),
+            *comment(f"It needs {listed}." if (listed := listing(needs, 9)) else ""),
         ]
 
-    def script(self, *sections: Iterable[str]) -> Script:
+    def assemble(self, *sections: Iterable[str]) -> Script:
         text = "\n\n".join(filter(None, ("\n".join(section) for section in sections))) + "\n"
         return Script(text, self.plan.file, bool(self.plan.copy_because))
 
 
-def remark(text: str) -> list[str]:
-    """A comment that no text can break out of. Python reads `coding:` in a comment as the file's encoding."""
+def comment(text: str) -> list[str]:
+    """Lines of comment that no text can break out of, and in which Python cannot read `coding:` as an encoding."""
     safe = re.sub(r"coding(?=[:=])", "coding ", "".join(c if c.isprintable() else " " for c in text))
     return [f"# {line}" for line in textwrap.wrap(safe, WIDTH - 2, break_long_words=False, break_on_hyphens=False)]
 
 
-def figure(value: float) -> str:
+def numeral(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def invoked(start: str, arguments: Iterable[str], end: str = ")") -> str:
-    """A call on one line if it fits, and otherwise on as few as will do."""
+def wrap_call(start: str, arguments: Iterable[str], end: str = ")") -> str:
+    """A call's code, on one line if it fits, and otherwise on as few as will do."""
     arguments = list(arguments)
     if len(line := f"{start}{', '.join(arguments)}{end}") <= WIDTH:
         return line
@@ -141,18 +142,16 @@ def invoked(start: str, arguments: Iterable[str], end: str = ")") -> str:
     return "\n".join([start, *(f"   {line}" for line in lines)]).removesuffix(",") + f"\n{end}"
 
 
-def cautions(model: Model) -> list[str]:
-    """Where another program will print something else than the page does."""
+def caveat_comments(model: Model) -> list[str]:
+    """Comments on where another program will print something other than the page does."""
     infinite = [c.name for c, is_infinite in zip(model.coefficients, model.fit.infinite, strict=True) if is_infinite]
-    told = [
-        f"No finite estimate exists for {listing(infinite)}: what is printed there is only where the search stopped."
-    ]
-    told = told[: len(infinite)]
+    stopped = "what is printed there is only where the search stopped"
+    notes = [f"No finite estimate exists for {listing(infinite)}: {stopped}."] if infinite else []
     if model.errors.is_small_sample and model.errors.inference is not model.errors.classical:
-        told.append(
+        notes.append(
             f"This prints the usual large-sample errors and z tests. The page's allow for the number of "
             f"{model.errors.independent_units}, by restricted likelihood and Satterthwaite's degrees of freedom, so "
             'they are wider. For these figures there, switch on "Large-sample errors, as in R" under Weights and '
             "errors."
         )
-    return [line for note in (*told, *model.notes) for line in remark(note)]
+    return [line for note in (*notes, *model.notes) for line in comment(note)]

@@ -4,44 +4,44 @@ import re
 from collections.abc import Iterator
 
 from glmcore.export.adapters.r import r_adapter
-from glmcore.export.adapters.r.base import RModel
+from glmcore.export.adapters.r.base import RAdapter
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.scripts.outline import Outline, Script, cautions, figure
-from glmcore.export.scripts.r_data import PACKAGES, preparing, reading
-from glmcore.export.scripts.r_expressions import Names
+from glmcore.export.scripts.outline import Outline, Script, caveat_comments, numeral
+from glmcore.export.scripts.r_data import PACKAGES, preparation_code, reading_code
+from glmcore.export.scripts.r_expressions import RNames
 
 _STRING = re.compile(r'"(?:\\.|[^"\\])*"|#.*')
 
 
 def r_script(analysis: FittedAnalysis) -> Script:
-    """Raises InputError where R has nothing that fits the model."""
+    """The R script that repeats the analysis. Raises InputError where R has nothing that fits the model."""
     outline = Outline(analysis, in_r=True)
-    names = Names(outline.names)
+    names = RNames(outline.names)
     adapter = r_adapter(analysis.model)(outline, names)
     sections = (
-        [*adapter.standardising()],
-        [*cautions(analysis.model), *adapter.fit()],
-        [*adapter.estimates(), *adapter.unstandardising(), *adapter.inference()],
+        [*adapter.standardising_code()],
+        [*caveat_comments(analysis.model), *adapter.fit_code()],
+        [*adapter.estimates_code(), *adapter.unstandardising_code(), *adapter.inference_code()],
     )
     # A user's text stands only in strings and comments, so whatever else has two colons is a package.
     called = re.findall(r"(\w+)::", _STRING.sub("", "\n".join(line for section in sections for line in section)))
-    opening = outline.opening(dict.fromkeys([*called, *filter(None, [PACKAGES.get(outline.plan.format)])]))
-    data = reading(outline, names), preparing(outline, names)
-    return outline.script(opening, _setup(outline), *data, *sections, _results(adapter, analysis.level))
+    opening = outline.header_comments(dict.fromkeys([*called, *filter(None, [PACKAGES.get(outline.plan.format)])]))
+    data = reading_code(outline, names), preparation_code(outline, names)
+    return outline.assemble(opening, _setup_code(outline), *data, *sections, _results_code(adapter, analysis.level))
 
 
-def _setup(outline: Outline) -> Iterator[str]:
-    if outline.functions & {"ns", "bs"}:
+def _setup_code(outline: Outline) -> Iterator[str]:
+    if outline.functions_used & {"ns", "bs"}:
         yield "library(splines)"
     has_gaps = any(field.has_gaps for field in outline.plan.fields) or bool(outline.analysis.steps)
-    if "poly" in outline.functions and has_gaps:
+    if "poly" in outline.functions_used and has_gaps:
         yield "# R's own poly() refuses missing values."
         yield "poly <- function(x, ...) predict(stats::poly(x[!is.na(x)], ...), x)"
 
 
-def _results(adapter: RModel, level: float) -> Iterator[str]:
-    yield f"level <- {figure(level)}"
+def _results_code(adapter: RAdapter, level: float) -> Iterator[str]:
+    yield f"level <- {numeral(level)}"
     yield "std_error <- sqrt(diag(V))"
     yield "statistic <- estimate / std_error"
     yield "results <- data.frame(estimate, std_error, statistic, p_value = 2 * pt(-abs(statistic), df))"
-    yield from (*adapter.limits(), *adapter.closing())
+    yield from (*adapter.interval_code(), *adapter.printing_code())

@@ -17,28 +17,30 @@ import pandas as pd
 
 from glmcore.export.analysis import Data
 from glmcore.export.files import table_file
-from glmcore.export.scripts.dates import are_same_days, as_written, pattern_for
+from glmcore.export.scripts.column_kinds import TRUTH, kind_of
+from glmcore.export.scripts.dates import are_same_days, dates_as_text, find_date_pattern
 from glmcore.formula.dates import SECONDS_A_DAY, Days
-from glmcore.formula.values import LOGICAL, Factor, from_column, is_missing
+from glmcore.formula.values import Factor, from_column, is_missing
 from glmcore.reading import Origin, ReadOptions
 from glmcore.reading.layout import MOST_LABEL_ROWS
 
-NUMBER, TRUTH, TEXT = "number", "truth", "text"
 MOST_CODES = 20
 NOT_IN_A_NUMBER = {".": "[^0-9eE.+-]", ",": "[^0-9eE,+-]"}
-_STARTS = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"$FL": "spss", b"PAR1": "parquet"}
-_STARTS |= {b"HEADER RECORD*": "xport", bytes(12): "sas7bdat"}
+_FORMAT_BY_SIGNATURE = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"$FL": "spss", b"PAR1": "parquet"}
+_FORMAT_BY_SIGNATURE |= {b"HEADER RECORD*": "xport", bytes(12): "sas7bdat"}
 _SUFFIXES = {"dta": "stata", "rds": "rds", "rdata": "rdata", "rda": "rdata"}
-# Those of pandas.
+# The functions of pandas that read each format.
 READERS = {"text": "read_csv", "workbook": "read_excel", "spss": "read_spss", "stata": "read_stata"}
 READERS |= {"parquet": "read_parquet"}
 SAS_FORMATS, R_FORMATS = ("sas7bdat", "xport"), ("rds", "rdata")
-_OF_COPY = ReadOptions(delimiter=",", header_row=1)
-_STORED = "%Y-%m-%d %H:%M:%S"  # as pandas gives a workbook's dates
+_COPY_OPTIONS = ReadOptions(delimiter=",", header_row=1)
+_WORKBOOK_DATES = "%Y-%m-%d %H:%M:%S"  # as pandas gives a workbook's dates
 
 
 @dataclass(frozen=True)
-class Field:
+class ColumnPlan:
+    """Where one column is among a file's cells, and how a script gives it its type."""
+
     name: str
     place: int  # counted from 0
     kind: str
@@ -54,7 +56,9 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadingPlan:
+    """How a script reads one file: its format, the rows to skip, and a plan for each column in use."""
+
     file: str
     format: str
     options: ReadOptions
@@ -62,12 +66,12 @@ class Plan:
     lines: int = 0  # the same in lines of text, as a quoted cell can span several
     rows: int | None = None  # where a footer follows
     has_blank_rows: bool = False
-    fields: tuple[Field, ...] = ()
+    fields: tuple[ColumnPlan, ...] = ()
     copy_because: str = ""  # why the file is a copy and not the original
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """For pandas's reader."""
+        """The keyword arguments for pandas's reader."""
         if self.format not in ("text", "workbook"):
             return {}
         found: dict[str, Any] = {"header": None, "skiprows": self.skip, "dtype": "string", "na_filter": False}
@@ -83,41 +87,36 @@ class Plan:
         return "utf-8" if name in ("ascii", "utf-8-sig") else name
 
 
-def kind_of(column: pd.Series) -> str:
-    values = from_column(column)
-    return NUMBER if not isinstance(values, Factor) else TRUTH if values.levels == LOGICAL else TEXT
-
-
-def plan_reading(data: Data, names: list[str], in_r: bool) -> Plan:
+def plan_reading(data: Data, names: list[str], in_r: bool) -> ReadingPlan:
     if data.content is None or data.origin is None:
         because = "the original file is not at hand"
-    elif (plan := _tried(data.content, data.origin, data.original, names)) is None:
+    elif (plan := _find_plan(data.content, data.origin, data.original, names)) is None:
         because = "the original file needs more tidying than a plain reader does"
-    elif in_r and not _suits_r(plan, data.content):
+    elif in_r and not _is_readable_in_r(plan, data.content):
         because = "R has no plain reader for the original file"
     else:
         return plan
-    rows, origin = _each_kind_of_cell(data.original, names), Origin(copy_name(data), _OF_COPY)
-    plan = _tried(_as_csv(data.original, rows), origin, data.original.iloc[rows], names, tidy=False)
+    rows, origin = _representative_rows(data.original, names), Origin(copy_name(data), _COPY_OPTIONS)
+    plan = _find_plan(_as_csv(data.original, rows), origin, data.original.iloc[rows], names, tidy=False)
     assert plan is not None
     return replace(plan, copy_because=because)
 
 
-def _each_kind_of_cell(table: pd.DataFrame, names: list[str]) -> np.ndarray:
+def _representative_rows(table: pd.DataFrame, names: list[str]) -> np.ndarray:
     """Enough rows to plan the reading of our own copy: one for each level, and for a gap."""
     kinds = (v.codes if isinstance(v := from_column(table[name]), Factor) else np.isnan(v) for name in names)
     return np.unique(np.concatenate([[0], *(np.unique(each, return_index=True)[1] for each in kinds)]))
 
 
 def plain_copy(data: Data) -> tuple[str, bytes]:
-    """The table as it was read, under its row labels."""
+    """The name and content of a CSV copy of the table as it was read, with its row labels."""
     return copy_name(data), _as_csv(data.original, slice(None))
 
 
 def _as_csv(table: pd.DataFrame, rows: np.ndarray | slice) -> bytes:
     table = table.rename_axis("row")
     for name in table.select_dtypes(["datetime", "datetimetz"]):
-        table[name] = as_written(table[name])
+        table[name] = dates_as_text(table[name])
     return table_file(table.iloc[rows], "csv")
 
 
@@ -125,34 +124,38 @@ def copy_name(data: Data) -> str:
     return f"{data.stem}-as-read.csv"
 
 
-def _suits_r(plan: Plan, content: bytes) -> bool:
+def _is_readable_in_r(plan: ReadingPlan, content: bytes) -> bool:
     if plan.format != "workbook":
         return plan.format != "parquet"
     # readxl gives a time as a fraction of a day, and a date among text as its serial number.
     dates = (re.match(r"\d{4}-\d\d-\d\d|\d\d:\d\d", cell) for field in plan.fields for cell, _ in field.levels)
-    is_mixed = any(field.is_date and not field.is_stored and field.pattern == _STORED for field in plan.fields)
+    is_mixed = any(field.is_date and not field.is_stored and field.pattern == _WORKBOOK_DATES for field in plan.fields)
     return b"opendocument" not in content[:200] and not any(dates) and not is_mixed
 
 
-def _tried(content: bytes, origin: Origin, table: pd.DataFrame, names: list[str], tidy: bool = True) -> Plan | None:
+def _find_plan(
+    content: bytes, origin: Origin, table: pd.DataFrame, names: list[str], tidy: bool = True
+) -> ReadingPlan | None:
+    """A plan by which plain readers give the named columns of `table` from this file. None if there is none."""
     options, suffix = origin.options, origin.name.rpartition(".")[2].lower()
-    by_content = next((kind for start, kind in _STARTS.items() if content.startswith(start)), None)
+    by_content = next((kind for start, kind in _FORMAT_BY_SIGNATURE.items() if content.startswith(start)), None)
     kind = by_content or _SUFFIXES.get(suffix, "text")
     under_header = range(1, MOST_LABEL_ROWS + 1) if options.units_row else [0]
-    plans = (Plan(origin.name, kind, options, (options.header_row or 0) + rows) for rows in under_header)
-    return next(filter(None, (_with_fields(plan, content, table, names, tidy) for plan in plans)), None)
+    plans = (ReadingPlan(origin.name, kind, options, (options.header_row or 0) + rows) for rows in under_header)
+    return next(filter(None, (_with_column_plans(plan, content, table, names, tidy) for plan in plans)), None)
 
 
-def _with_fields(plan: Plan, content: bytes, table: pd.DataFrame, names: list[str], tidy: bool) -> Plan | None:
+def _with_column_plans(
+    plan: ReadingPlan, content: bytes, table: pd.DataFrame, names: list[str], tidy: bool
+) -> ReadingPlan | None:
     kind = plan.format
     try:
-        cells = _cells(plan, content)
+        cells = _read_cells(plan, content)
     except Exception:  # each reader fails in its own way, and the copy is the answer to all of them
         return None
     if kind == "text":
-        rows = csv.reader(
-            io.StringIO(content[:1_000_000].decode(plan.encoding, "ignore"), newline=""), **_dialect(plan)
-        )
+        start = content[:1_000_000].decode(plan.encoding, "ignore")
+        rows = csv.reader(io.StringIO(start, newline=""), delimiter=plan.options.delimiter or ",")
         list(islice(rows, plan.skip))
         plan = replace(plan, lines=rows.line_num)
     if tidy and kind in ("text", "workbook"):
@@ -166,12 +169,12 @@ def _with_fields(plan: Plan, content: bytes, table: pd.DataFrame, names: list[st
         # Row labels and empty columns can stand before it.
         first, spare = table.columns.get_loc(name), cells.shape[1] - table.shape[1]
         places = range(first + spare, first - 1, -1)
-        tries = (_field(table[name], cells.iloc[:, place], place, plan) for place in places)
+        tries = (_plan_column(table[name], cells.iloc[:, place], place, plan) for place in places)
         found = [field for field in tries if field is not None]
         if not found:
             return None
         fields.append(min(found, key=lambda field: sum(cell != level for cell, level in field.levels)))
-    if kind == "workbook" and any(field.pattern == _STORED for field in fields):
+    if kind == "workbook" and any(field.pattern == _WORKBOOK_DATES for field in fields):
         held = pd.read_excel(io.BytesIO(content), **plan.arguments | {"dtype": object}).loc[cells.index]
         for at, field in enumerate(fields):
             dates = held.iloc[:, field.place][table[field.name].notna().to_numpy()]
@@ -179,11 +182,7 @@ def _with_fields(plan: Plan, content: bytes, table: pd.DataFrame, names: list[st
     return replace(plan, fields=tuple(fields))
 
 
-def _dialect(plan: Plan) -> dict[str, Any]:
-    return {"delimiter": plan.options.delimiter or ","}
-
-
-def _cells(plan: Plan, content: bytes) -> pd.DataFrame:
+def _read_cells(plan: ReadingPlan, content: bytes) -> pd.DataFrame:
     file = io.BytesIO(content)
     if plan.format in R_FORMATS:
         import rdata
@@ -198,13 +197,13 @@ def _cells(plan: Plan, content: bytes) -> pd.DataFrame:
     return getattr(pd, READERS[plan.format])(file, **plan.arguments)
 
 
-def _field(column: pd.Series, cells: pd.Series, place: int, plan: Plan) -> Field | None:
-    """How these cells give this column, if they do."""
-    values, field = from_column(column), Field(str(column.name), place, kind_of(column))
+def _plan_column(column: pd.Series, cells: pd.Series, place: int, plan: ReadingPlan) -> ColumnPlan | None:
+    """The plan by which these cells give this column. None if they cannot."""
+    values, field = from_column(column), ColumnPlan(str(column.name), place, kind_of(column))
     missing, text = is_missing(values), cells.astype("string").str.strip()
     field = replace(field, has_gaps=bool(missing.any()))
     if isinstance(values, Days):
-        return _date_field(replace(field, is_date=True), values, cells, plan)
+        return _plan_date_column(replace(field, is_date=True), values, cells, plan)
     if not isinstance(values, Factor):
         most_codes = MOST_CODES if plan.format in R_FORMATS else len(plan.options.missing)
         for decimal in (None, ".", ","):
@@ -227,11 +226,11 @@ def _field(column: pd.Series, cells: pd.Series, place: int, plan: Plan) -> Field
     return replace(field, levels=levels, is_coded=plan.format in R_FORMATS and cells.dtype.kind in "iuf")
 
 
-def _date_field(field: Field, days: Days, cells: pd.Series, plan: Plan) -> Field | None:
+def _plan_date_column(field: ColumnPlan, days: Days, cells: pd.Series, plan: ReadingPlan) -> ColumnPlan | None:
     if plan.format in R_FORMATS and cells.dtype.kind in "iuf":
         numbers = cells.mask(cells.isna()).to_numpy(float, na_value=np.nan)  # R's NA makes NumPy warn
         units = (unit for unit in (1, SECONDS_A_DAY) if are_same_days(numbers / unit, days))
         return next((replace(field, per_day=unit, is_stored=True) for unit in units), None)
-    pattern = pattern_for(cells.astype("string").str.strip(), days)
+    pattern = find_date_pattern(cells.astype("string").str.strip(), days)
     is_stored = pd.api.types.infer_dtype(cells) in ("date", "datetime", "datetime64")
     return None if pattern is None else replace(field, pattern=pattern, is_stored=is_stored)

@@ -1,32 +1,33 @@
-"""statsmodels' models. Where none takes a fit, the script uses glmcore and there is no cross-check."""
+"""Adapters for statsmodels. Where none can fit a model, the script uses glmcore and there is no cross-check."""
 
 from glmcore.errors import listing
-from glmcore.export.adapters.python.base import StatsModel
-from glmcore.export.adapters.python.glm import SmGlm
-from glmcore.export.adapters.python.joint import SmHurdle, SmMultinomial, SmOrdinal, SmZeroInflated
-from glmcore.export.adapters.python.mixed import MixedLm
+from glmcore.export.adapters.python.base import StatsmodelsAdapter
+from glmcore.export.adapters.python.glm import GlmAdapter
+from glmcore.export.adapters.python.joint import HurdleAdapter, MultinomialAdapter, OrdinalAdapter, ZeroInflatedAdapter
+from glmcore.export.adapters.python.mixed import MixedLmAdapter
 from glmcore.models.model import Model
 
-ADAPTERS: tuple[type[StatsModel], ...] = (SmGlm, SmHurdle, SmZeroInflated, SmOrdinal, SmMultinomial)
-LACKS = {
+ADAPTERS = (GlmAdapter, HurdleAdapter, ZeroInflatedAdapter, OrdinalAdapter, MultinomialAdapter)
+_MISSING_FEATURES = {
     "method=firth": "Firth's bias reduction",
     "smooths": "thin plate splines, and does not choose smoothness as mgcv does",
     "dispersion": "formula for this family's spread",
 }
 
 
-def python_adapter(model: Model) -> StatsModel | str:
-    """The adapter, or why statsmodels cannot give the model's estimates."""
-    if lacking := [what for feature, what in LACKS.items() if feature in model.features]:
+def python_adapter(model: Model) -> StatsmodelsAdapter | str:
+    """The statsmodels adapter for this model, or the reason why statsmodels cannot give its estimates."""
+    if lacking := [what for feature, what in _MISSING_FEATURES.items() if feature in model.features]:
         return f"statsmodels has no {lacking[0]}"
-    adapter = MixedLm if model.is_mixed else next((a for a in ADAPTERS if model.family.name in a.families), None)
+    adapter = MixedLmAdapter if model.is_mixed else next((a for a in ADAPTERS if model.family.name in a.families), None)
     if adapter is None:
         return f"statsmodels has no {model.family.title} model that is fitted as R fits it"
     found, unknown = adapter(model), sorted(model.features - adapter.supports)
-    return found.why_not() or (f"statsmodels has no such model with {listing(unknown)}" if unknown else found)
+    reason = f"statsmodels has no such model with {listing(unknown)}" if unknown else None
+    return found.unsupported_reason() or reason or found
 
 
-def script_adapter(model: Model) -> StatsModel | str:
-    """The same, for the estimates with their chosen errors."""
+def script_adapter(model: Model) -> StatsmodelsAdapter | str:
+    """The statsmodels adapter that gives both the estimates and their chosen errors, or the reason why none can."""
     adapter = python_adapter(model)
-    return adapter if isinstance(adapter, str) else adapter.why_not_errors() or adapter
+    return adapter if isinstance(adapter, str) else adapter.unsupported_errors_reason() or adapter

@@ -1,4 +1,4 @@
-"""What an adapter tells the R script."""
+"""The base class of the R adapters, which write the part of an R script that fits and reports the model."""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import ClassVar
 
 from glmcore.export.adapters.common import has_theta
-from glmcore.export.adapters.r.errors import RobustErrors
-from glmcore.export.adapters.r.standardising import FUNCTION, needs_standardising, on_columns
-from glmcore.export.scripts.outline import Outline, invoked, remark
-from glmcore.export.scripts.r_expressions import Names, quoted
+from glmcore.export.adapters.r.errors import RobustErrorsWriter
+from glmcore.export.adapters.r.standardising import R_SOURCE, needs_standardising, with_matrix_term
+from glmcore.export.scripts.outline import Outline, comment, wrap_call
+from glmcore.export.scripts.r_expressions import RNames, r_string
 from glmcore.formula.editing import write
 from glmcore.formula.syntax import Call, Constant, Name, Node, call, parse, rewritten
 from glmcore.formula.terms import Formula
@@ -18,7 +18,7 @@ from glmcore.formula.values import LOGICAL, Factor
 from glmcore.models import features
 from glmcore.models.model import Model
 
-AS_SP = """\
+AS_SP_FUNCTION = """\
 # The page's smoothness is the log10 penalty on the gentlest curve. mgcv has another scale.
 as_sp <- function(smooth, frame, smoothness) {
   x <- frame[[smooth$term]]
@@ -29,66 +29,64 @@ as_sp <- function(smooth, frame, smoothness) {
   curves <- t(residuals(lm(X[, -line] ~ X[, line]))) / sqrt(axes$values[-line])
   10^smoothness * svd(curves)$d[1]^2 / nrow(X)
 }"""
-WALD = "estimate + qt((1 + level) / 2, df) * std_error %o% c(-1, 1)"
+WALD_LIMITS = "estimate + qt((1 + level) / 2, df) * std_error %o% c(-1, 1)"
 
 
 # The packages for one kind of response have scores, but no leverage.
 WITHOUT_LEVERAGE = (features.BASIC | features.ROBUST) - {"covariance=HC2", "covariance=HC3"}
 
 
-class RModel(ABC):
-    """Its lines leave `fit`, then `estimate` and its covariance `V`, then the degrees of freedom `df`."""
+class RAdapter(ABC):
+    """Writes R code that leaves `fit`, then `estimate` and its covariance `V`, then the degrees of freedom `df`."""
 
     families: ClassVar[Collection[str]]
     supports: ClassVar[frozenset[str]]  # of `models/features.py`
     rows = "rownames(model.frame(fit))"  # the names in `d` of the rows used
+    searches_numerically = False  # and so needs columns of like size
 
-    searches = False  # numerically, so that it needs columns of like size
-
-    def __init__(self, outline: Outline, names: Names) -> None:
+    def __init__(self, outline: Outline, names: RNames) -> None:
         self.outline, self.names, self.model = outline, names, outline.analysis.model
-        self.is_standardised = self.searches and needs_standardising(self.model)
-        self.errors = RobustErrors(self.model, names, self.rows)
+        self.is_standardised = self.searches_numerically and needs_standardising(self.model)
+        self.errors = RobustErrorsWriter(self.model, names, self.rows)
 
     @classmethod
-    def takes(cls, model: Model) -> bool:
+    def can_fit(cls, model: Model) -> bool:
         """Whether it can fit this model, which is of one of its `families` and has only features that it `supports`."""
         return True
 
     @abstractmethod
-    def fit(self) -> Iterator[str]: ...
+    def fit_code(self) -> Iterator[str]: ...
 
-    def standardising(self) -> Iterator[str]:
-        """Leaves a matrix in `d` for each part's terms."""
+    def standardising_code(self) -> Iterator[str]:
+        """Code that puts a matrix of standardised columns in `d` for each part's terms, where that is needed."""
         if not self.is_standardised:
             return
         model, weights = self.model, self.model.spec.weights
         formula = model.design.formula
         variables = [formula.response, *formula.all_variables, *formula.all_offsets, *formula.group_variables]
-        every = self.right_side(
-            Formula(formula.response, tuple((call("I", node),) for node in dict.fromkeys(variables)))
-        )
-        yield FUNCTION.read_text("utf-8").strip()
+        as_terms = tuple((call("I", node),) for node in dict.fromkeys(variables))
+        every = self.right_side(Formula(formula.response, as_terms))
+        yield R_SOURCE.read_text("utf-8").strip()
         yield f"used <- complete.cases(model.frame(~{every}, d, na.action = na.pass))"
         yield from [f"used <- used & (d${self.names[str(weights)]} > 0) %in% TRUE"] if weights else []
         for name, (design, prefix) in self._matrices.items():
             terms = self.right_side(replace(design, offsets=()))
-            yield f"{name} <- standardise(~{terms}{f', {quoted(prefix)}' * bool(prefix)})"
+            yield f"{name} <- standardise(~{terms}{f', {r_string(prefix)}' * bool(prefix)})"
             yield f"d${name} <- {name}$columns"
 
     @property
     def _matrices(self) -> dict[str, tuple[Formula, str]]:
-        """By a name that no column has in the script: each design's formula and the prefix of its coefficients."""
+        """Each design's formula and the prefix of its coefficients, by a matrix name that no column can have."""
         prefixes = [""] if self.model.categories else [part.prefix for part in self.model.parts]
         pairs = zip((".X", ".Z"), self.model.joint.designs, prefixes, strict=False)
         return {name: (design.formula, prefix) for name, design, prefix in pairs}
 
-    def part(self, formula: Formula, index: int = 0) -> Formula:
-        """The first or the second part of the formula, as it is fitted."""
-        return on_columns(formula, (".X", ".Z")[index]) if self.is_standardised else formula
+    def as_fitted(self, formula: Formula, index: int = 0) -> Formula:
+        """The formula's first or second part as R fits it: on the standardised matrix, if there is one."""
+        return with_matrix_term(formula, (".X", ".Z")[index]) if self.is_standardised else formula
 
-    def back(self) -> Iterator[str]:
-        """Leaves `back`, which takes the fit's estimates to the page's."""
+    def back_matrix_code(self) -> Iterator[str]:
+        """Code for the matrix `back`, which takes estimates on standardised columns to the original scale."""
         blocks = [f"{name}$back" for name in self._matrices]
         if len(blocks) == 1:
             yield f"back <- {blocks[0]}"
@@ -96,73 +94,72 @@ class RModel(ABC):
             yield f"back <- as.matrix(Matrix::bdiag({', '.join(blocks)}))"
             yield f"rownames(back) <- c({', '.join(f'rownames({block})' for block in blocks)})"
 
-    def unstandardising(self) -> Iterator[str]:
+    def unstandardising_code(self) -> Iterator[str]:
         if self.is_standardised:
-            yield from (*self.back(), "estimate <- drop(back %*% estimate)", "V <- back %*% V %*% t(back)")
+            yield from (*self.back_matrix_code(), "estimate <- drop(back %*% estimate)", "V <- back %*% V %*% t(back)")
 
-    def estimates(self) -> Iterator[str]:
+    def estimates_code(self) -> Iterator[str]:
         lost = bool(self.model.fit.aliased.any())
         yield "estimate <- coef(fit)" + "[!is.na(coef(fit))]" * lost
         yield "V <- vcov(fit)" + "[names(estimate), names(estimate), drop = FALSE]" * lost
 
-    def scores(self) -> Iterator[str]:
-        """Leaves each row's contribution to the `scores`, with a column for each row of `V`."""
+    def scores_code(self) -> Iterator[str]:
+        """Code for `scores`: each row's contribution to the score, with a column for each row of `V`."""
         yield "scores <- sandwich::estfun(fit)"
 
-    def inference(self) -> Iterator[str]:
+    def inference_code(self) -> Iterator[str]:
         if self.model.errors.is_robust:
             yield "# Robust errors, from each row's contribution to the score"
-            yield from self.scores()
+            yield from self.scores_code()
             yield from ["scores <- scores %*% solve(back, tol = 0)"] * self.is_standardised
-            yield from self.errors.from_scores()
-        yield from self.errors.df()
+            yield from self.errors.sandwich_code()
+        yield from self.errors.df_code()
 
-    def limits(self) -> Iterator[str]:
-        yield from remark(
-            "Wald intervals. The page profiles the likelihood, which R cannot do here." * self.model.errors.has_profile
-        )
-        yield f'results[c("conf_low", "conf_high")] <- matrix({WALD}, ncol = 2)'
+    def interval_code(self) -> Iterator[str]:
+        if self.model.errors.has_profile:
+            yield from comment("Wald intervals. The page profiles the likelihood, which R cannot do here.")
+        yield f'results[c("conf_low", "conf_high")] <- matrix({WALD_LIMITS}, ncol = 2)'
 
-    def closing(self) -> Iterator[str]:
+    def printing_code(self) -> Iterator[str]:
         yield "print(results, digits = 4)"
-        if math.isfinite(self.model.fit.log_likelihood) and (aic := self.aic()):
+        if math.isfinite(self.model.fit.log_likelihood) and (aic := self.aic_expression()):
             yield f'cat("AIC:", {aic}, "\\n")'
         if has_theta(self.model):
-            yield f'cat("Theta:", {self.theta()}, "\\n")'
+            yield f'cat("Theta:", {self.theta_expression()}, "\\n")'
 
-    def aic(self) -> str | None:
-        """An infinite θ counts as a parameter too."""
+    def aic_expression(self) -> str | None:
+        """The R expression for the page's AIC, in which an infinite θ counts as a parameter. None if there is none."""
         return "AIC(fit)" + " + 2" * (self.model.shape.get("theta") == math.inf)
 
-    def theta(self) -> str:
+    def theta_expression(self) -> str:
         return "fit$theta"
 
-    def call(self, function: str, *arguments: str) -> str:
-        return invoked(f"fit <- {function}(", [self.formula(), "data = d", *self.weights(), *arguments])
+    def fit_call(self, function: str, *arguments: str) -> str:
+        return wrap_call(f"fit <- {function}(", [self.formula_code(), "data = d", *self.weight_arguments(), *arguments])
 
-    def weights(self) -> list[str]:
+    def weight_arguments(self) -> list[str]:
         if (name := self.model.spec.weights) is None:
             return []
         some_are_zero = "of weight zero" in self.model.frame.dropped
         return [f"weights = {self.names[name]}", *[f"subset = {self.names[name]} > 0"] * some_are_zero]
 
-    def formula(self) -> str:
-        tree = (
-            parse(write(self.part(self.model.design.formula.sides[0])))
-            if self.is_standardised
-            else self.outline.formula
-        )
+    def formula_code(self) -> str:
+        if self.is_standardised:
+            return self.two_sided_code(parse(write(self.as_fitted(self.model.design.formula.sides[0]))))
+        return self.two_sided_code(self.outline.formula)
+
+    def two_sided_code(self, tree: Node) -> str:
         assert isinstance(tree, Call)
-        return self.code(call("~", self.response(tree.arguments[0]), tree.arguments[1]))
+        return self.to_r(call("~", self.r_response(tree.arguments[0]), tree.arguments[1]))
 
     def right_side(self, part: Formula) -> str:
-        """Of one part of the formula, alone."""
+        """The R code for the right-hand side of one part of the formula."""
         tree = parse(write(Formula(Name("y"), part.terms, intercept=part.intercept, offsets=part.offsets)))
         assert isinstance(tree, Call)
-        return self.code(tree.arguments[1])
+        return self.to_r(tree.arguments[1])
 
-    def code(self, tree: Node) -> str:
-        """With each smooth's k spelled out, as mgcv has a default of its own."""
+    def to_r(self, tree: Node) -> str:
+        """The R code for a formula's tree, with each smooth's k spelled out, as mgcv has a default of its own."""
         sizes = {smooth.node: Constant(float(smooth.k)) for smooth in self.model.smooths}
 
         def spelled_out(node: Node) -> Node:
@@ -172,8 +169,8 @@ class RModel(ABC):
 
         return self.names.formula(rewritten(tree, spelled_out), self.model)
 
-    def response(self, node: Node) -> Node:
-        """Categories as a factor with the page's levels, in the page's order."""
+    def r_response(self, node: Node) -> Node:
+        """The response for R: categories become a factor with the page's levels, in the page's order."""
         model, values = self.model, self.model.frame.values[self.model.design.formula.response]
         if not model.categories:
             return node if model.response.event is None else call("factor", node)

@@ -1,12 +1,12 @@
-"""Robust errors in R by hand, for the models and the weights that R's own packages do not cover."""
+"""R code for sandwich and survey errors, for the models and the weights that R's own packages do not cover."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from glmcore.export.adapters.common import script_df
-from glmcore.export.scripts.outline import figure, invoked
-from glmcore.export.scripts.r_expressions import Names
+from glmcore.export.scripts.outline import numeral, wrap_call
+from glmcore.export.scripts.r_expressions import RNames
 from glmcore.inference.sandwich import newey_west_lags
 from glmcore.models.model import Model
 
@@ -29,78 +29,78 @@ df <- sapply(seq_along(estimate), function(j) {
 
 
 @dataclass(frozen=True)
-class RobustErrors:
+class RobustErrorsWriter:
     model: Model
-    names: Names
+    names: RNames
     rows: str
 
-    def column(self, name: str | None) -> str:
+    def column_code(self, name: str | None) -> str:
         return "1" if name is None else f'd[{self.rows}, "{self.names[name]}"]'
 
     @property
-    def cluster(self) -> str:
-        return self.column(self.model.spec.cluster)
+    def cluster_code(self) -> str:
+        return self.column_code(self.model.spec.cluster)
 
     @property
-    def frequencies(self) -> str:
-        return self.column(None if self.model.frequencies is None else self.model.spec.weights)
+    def frequencies_code(self) -> str:
+        return self.column_code(None if self.model.frequencies is None else self.model.spec.weights)
 
-    def design(self) -> Iterator[str]:
-        """Of the whole sample, as a subgroup's errors depend on the units that lie outside it."""
+    def survey_design_code(self) -> Iterator[str]:
+        """Code for the whole sample's survey design, as a subgroup's errors depend on the units outside it."""
         spec = self.model.spec
         ids, strata, weights = (name and self.names[name] for name in (spec.cluster, spec.strata, spec.weights))
         known = ", ".join(f"whole${name}" for name in (ids, strata, weights) if name)
         yield f"whole <- whole[complete.cases({known}), ]"
         layers = [f"strata = ~{strata}", "nest = TRUE"] if strata else []
-        yield invoked(
-            "design <- survey::svydesign(", [f"~{ids or 1}", *layers, f"weights = ~{weights}", "data = whole"]
-        )
+        arguments = [f"~{ids or 1}", *layers, f"weights = ~{weights}", "data = whole"]
+        yield wrap_call("design <- survey::svydesign(", arguments)
 
-    def from_scores(self) -> Iterator[str]:
+    def sandwich_code(self) -> Iterator[str]:
         model, covariance = self.model, self.model.spec.covariance
         if model.errors.choice.survey is not None:
-            yield from self.design()
+            yield from self.survey_design_code()
             yield "influence <- matrix(0, nrow(whole), ncol(V))"
             yield f"influence[match({self.rows}, rownames(whole)), ] <- scores %*% V"
             yield "V <- survey::svyrecvar(influence, design$cluster, design$strata, design$fpc)"
         elif model.errors.choice.are_adjusted:
-            yield f"r <- sqrt(rep_len({self.frequencies}, nrow(scores)))"
+            yield f"r <- sqrt(rep_len({self.frequencies_code}, nrow(scores)))"
             yield "root <- chol(crossprod(scores / r))"
             yield from ("Z <- (scores / r) %*% solve(root)", "L <- V %*% t(root)", "variance <- rep(1, length(r))")
-            yield from self.adjusted()
+            yield from self.cr2_code()
         else:
-            yield from self._meat()
+            yield from self._meat_code()
             if covariance == "HC1":
-                yield f"meat <- meat * {figure(model.cases - bool(model.spec.cluster))} / {model.fit.df_residual:.10g}"
+                yield f"meat <- meat * {numeral(model.cases - bool(model.spec.cluster))} / {model.fit.df_residual:.10g}"
             yield "V <- V %*% meat %*% V"
 
-    def adjusted(self) -> Iterator[str]:
-        """From a whitened design `Z`, its residuals `r` and their `variance`, and the loading `L` on the estimates."""
-        yield from ("# CR2, with Satterthwaite's degrees of freedom", f"cluster <- {self.cluster}", _CR2)
+    def cr2_code(self) -> Iterator[str]:
+        """Code for CR2 errors (Bell and McCaffrey, 2002).
 
-    def _meat(self) -> Iterator[str]:
+        It reads a whitened design `Z`, its residuals `r` and their `variance`, and the loading `L` on the estimates.
+        """
+        yield from ("# CR2, with Satterthwaite's degrees of freedom", f"cluster <- {self.cluster_code}", _CR2)
+
+    def _meat_code(self) -> Iterator[str]:
         model = self.model
         if model.spec.cluster is not None:
-            yield from (
-                f"scores <- rowsum(scores, {self.cluster})",
-                "meat <- crossprod(scores) / (1 - 1 / nrow(scores))",
-            )
+            yield f"scores <- rowsum(scores, {self.cluster_code})"
+            yield "meat <- crossprod(scores) / (1 - 1 / nrow(scores))"
         elif model.spec.covariance == "HAC":
             yield f"lags <- {newey_west_lags(model.n)}"
             yield 'sums <- apply(scores, 2, convolve, rep(1, lags + 1), type = "open")'
             yield "meat <- crossprod(sums) / (lags + 1)"
         else:
             if model.frequencies is not None:
-                yield f"scores <- scores / sqrt({self.frequencies})  # weights are frequencies"
+                yield f"scores <- scores / sqrt({self.frequencies_code})  # weights are frequencies"
             if power := {"HC2": 0.5, "HC3": 1}.get(str(model.spec.covariance)):
                 yield f"scores <- scores / pmax(1 - leverage, 1e-10)^{power}"
             yield "meat <- crossprod(scores)"
 
-    def df(self) -> Iterator[str]:
+    def df_code(self) -> Iterator[str]:
         model, df = self.model, script_df(self.model)
         if model.errors.choice.survey is not None:
             yield f"df <- survey::degf(design[rownames(whole) %in% {self.rows}, ]) + 1 - {model.fit.df_model:.10g}"
         elif model.errors.choice.clusters is not None:
-            yield from [f"df <- length(unique({self.cluster})) - 1"] * (not model.errors.choice.are_adjusted)
+            yield from [f"df <- length(unique({self.cluster_code})) - 1"] * (not model.errors.choice.are_adjusted)
         else:
             yield f"df <- {'Inf  # the dispersion is known' if df == math.inf else 'df.residual(fit)'}"

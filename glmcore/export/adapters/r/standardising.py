@@ -1,4 +1,4 @@
-"""Columns of like size, for the R packages that search numerically and fail without them."""
+"""Rescaling of columns to like size, for the R packages that search numerically and fail without it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,12 +12,12 @@ from glmcore.formula.syntax import Constant, Name, Node, call
 from glmcore.formula.terms import Formula
 from glmcore.models.model import Model
 
-FUNCTION = Path(__file__).with_name("standardise.R")
+R_SOURCE = Path(__file__).with_name("standardise.R")
 # Of a design's singular values. Past these, a finite difference of 0.001 or a generalised inverse loses digits.
 LARGEST, WIDEST_RATIO = 100, 1_000
 
 
-def _is_awkward(matrix: Matrix) -> bool:
+def _is_badly_scaled(matrix: Matrix) -> bool:
     if not len(matrix.dense):
         return False
     columns = np.vstack([np.ones(matrix.height), matrix.dense[np.ptp(matrix.dense, axis=1) > 0]])
@@ -26,29 +26,31 @@ def _is_awkward(matrix: Matrix) -> bool:
 
 
 def needs_standardising(model: Model) -> bool:
-    return bool(model.joint) and any(map(_is_awkward, model.joint.likelihood.matrices))
+    return bool(model.joint) and any(map(_is_badly_scaled, model.joint.likelihood.matrices))
 
 
-def on_columns(part: Formula, columns: str) -> Formula:
-    """With its terms replaced by the matrix of this name."""
+def with_matrix_term(part: Formula, columns: str) -> Formula:
+    """The formula with its terms replaced by the one matrix of this name."""
     return replace(part, terms=((Name(columns),),)) if part.terms else part
 
 
-def awkward_slopes(model: Model) -> Iterator[Node]:
+def badly_scaled_slopes(model: Model) -> Iterator[Node]:
     for variable in dict.fromkeys(each for term in model.design.formula.random for each in term.variables):
         values = model.frame.values[variable]
-        if isinstance(values, np.ndarray) and _is_awkward(Matrix.of(values[None])):
+        if isinstance(values, np.ndarray) and _is_badly_scaled(Matrix.of(values[None])):
             yield variable
 
 
 def with_standard_slopes(model: Model, term: RandomTerm) -> RandomTerm:
-    """The same random term. Only beside a correlated intercept may a slope's variable be centred too."""
+    """The random term with its badly scaled slopes rescaled, and centred too if beside a correlated intercept."""
 
-    def standard(variable: Node) -> Node:
+    def scale_call(variable: Node) -> Node:
         values = np.asarray(model.frame.values[variable])
         centre, size = (values.mean(), values.std()) if term.intercept else (0, np.sqrt(np.mean(values**2)))
         return call("scale", variable, center=Constant(float(f"{centre:.5g}")), scale=Constant(float(f"{size:.2g}")))
 
-    awkward = set(awkward_slopes(model))
-    slopes = ((standard(slope[0]),) if len(slope) == 1 and slope[0] in awkward else slope for slope in term.slopes)
+    badly_scaled = set(badly_scaled_slopes(model))
+    slopes = (
+        (scale_call(slope[0]),) if len(slope) == 1 and slope[0] in badly_scaled else slope for slope in term.slopes
+    )
     return replace(term, slopes=tuple(slopes))

@@ -1,44 +1,42 @@
-"""`glmmTMB`, for the families and the formulas for the spread that base R lacks."""
+"""The adapter for `glmmTMB`, for the families and the dispersion formulas that base R lacks."""
 
 from collections.abc import Iterator
 
-from glmcore.export.adapters.r.base import RModel
+from glmcore.export.adapters.r.base import RAdapter
 from glmcore.models import features
 from glmcore.models.model import Model
 
 FAMILIES = {"gaussian": "gaussian", "gamma": "Gamma", "negative_binomial": "glmmTMB::nbinom2"}
 FAMILIES |= {"beta": "glmmTMB::beta_family", "beta_binomial": "glmmTMB::betabinomial"}
-FAMILIES |= {
-    "truncated_poisson": "glmmTMB::truncated_poisson",
-    "truncated_negative_binomial": "glmmTMB::truncated_nbinom2",
-}
+FAMILIES |= {"truncated_poisson": "glmmTMB::truncated_poisson"}
+FAMILIES |= {"truncated_negative_binomial": "glmmTMB::truncated_nbinom2"}
 LINKS = ("identity", "log", "logit", "probit", "cloglog")
 
 
-class GlmmTmb(RModel):
-    families, searches = FAMILIES, True
-    supports = (features.BASIC - features.WEIGHTS) | features.DISPERSION_FORMULA
+class GlmmTmbAdapter(RAdapter):
+    families, searches_numerically = FAMILIES, True
+    supports = (features.BASIC - features.WEIGHTS) | features.DISPERSION_FORMULA  # it has no scores or precisions
 
     @classmethod
-    def takes(cls, model: Model) -> bool:
-        """It has no scores, and no weights that are precisions. A parameter at its limit stops its search."""
+    def can_fit(cls, model: Model) -> bool:
+        """Whether glmmTMB has the link and no parameter is at its limit, which would stop its search."""
         is_inside = bool(model.fit.finite.all()) and all(0 < value < 1e6 for value in model.shape.values())
         return bool(model.joint) and is_inside and model.link.name in LINKS
 
-    def fit(self) -> Iterator[str]:
+    def fit_code(self) -> Iterator[str]:
         family = f'family = {FAMILIES[self.model.family.name]}(link = "{self.model.link.name}")'
         spread = self.model.design.formula.dispersion
-        options = [] if spread is None else [f"dispformula = ~{self.right_side(self.part(spread, 1))}"]
-        yield self.call("glmmTMB::glmmTMB", family, *options)
+        options = [] if spread is None else [f"dispformula = ~{self.right_side(self.as_fitted(spread, 1))}"]
+        yield self.fit_call("glmmTMB::glmmTMB", family, *options)
 
-    def estimates(self) -> Iterator[str]:
-        return estimates(self.model)
+    def estimates_code(self) -> Iterator[str]:
+        return tmb_estimates_code(self.model)
 
-    def theta(self) -> str:
+    def theta_expression(self) -> str:
         return "sigma(fit)"
 
 
-def estimates(model: Model) -> Iterator[str]:
+def tmb_estimates_code(model: Model) -> Iterator[str]:
     yield "estimate <- glmmTMB::fixef(fit)$cond"
     if model.design.formula.dispersion is None:
         yield "V <- vcov(fit)$cond"
