@@ -58,10 +58,9 @@ def hosted_limits(budget: int) -> Limits:
     """Those that guard memory grow with a budget above the usual one. Those that guard time stay."""
     growth = max((budget - _FOR_THE_APP) / (USUAL_BUDGET - _FOR_THE_APP), 1)
     sizes = ("file_bytes", "unpacked_bytes", "rows", "cells", "design_cells", "mixed_cells")
-    grown: dict[str, Any] = {
-        name: min(int(float(f"{growth * getattr(HOSTED, name):.2g}")), getattr(LOCAL, name)) for name in sizes
-    }
-    return replace(HOSTED, **grown)
+    grown = {name: int(float(f"{growth * getattr(HOSTED, name):.2g}")) for name in sizes}
+    capped: dict[str, Any] = {name: min(size, getattr(LOCAL, name)) for name, size in grown.items()}
+    return replace(HOSTED, **capped)
 
 
 def bytes_for_tables(budget: int) -> int:

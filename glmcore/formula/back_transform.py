@@ -1,7 +1,7 @@
 """From a response such as log(y + 1) back to y."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def back_transform(response: Node, evaluator: Evaluator, rows: Integers | slice,
     if is_straight or not np.allclose(found(y[some]), original, 1e-6, 1e-9 * np.abs(original).max()):
         return None
     is_log = low > 0 and abs(np.log(low / middle * high / middle)) < 1e-9 * abs(np.log(high / low))
-    return BackTransform(node, found.inverses, found.spread, float(np.log(high / low) / np.ptp(y)) if is_log else None)
+    return replace(found, log_rate=float(np.log(high / low) / np.ptp(y))) if is_log else found
 
 
 def _undo(node: Call, evaluator: Evaluator) -> tuple[Node, Inverse] | None:

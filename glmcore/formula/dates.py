@@ -14,13 +14,9 @@ SECONDS_A_DAY = 86_400
 # In days, shortest first.
 PERIODS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25}
 # By pandas's name, in days.
-_STRIDES = {f"{n}min": n / 1440 for n in (1, 5, 15, 30, 60, 180, 360, 720)} | {
-    "D": 1,
-    "2D": 2,
-    "W-MON": 7,
-    "2W-MON": 14,
-}
-_STRIDES |= {"MS": 30.4, "2MS": 61, "QS": 91, "2QS": 182} | {f"{n}YS": 365 * n for n in (1, 2, 5, 10, 20, 50)}
+_STRIDES = {f"{n}min": n / 1440 for n in (1, 5, 15, 30, 60, 180, 360, 720)}
+_STRIDES |= {"D": 1, "2D": 2, "W-MON": 7, "2W-MON": 14, "MS": 30.4, "2MS": 61, "QS": 91, "2QS": 182}
+_STRIDES |= {f"{n}YS": 365 * n for n in (1, 2, 5, 10, 20, 50)}
 _ISO = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?")
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_897  # the years 1 to 9999
 
@@ -43,9 +39,6 @@ class Calendar:
         moments = pd.Series(stamps.astype("M8[us]")).where(is_known)
         return moments if self.zone is None else moments.dt.tz_localize("UTC").dt.tz_convert(self.zone)
 
-    def moment(self, days: float) -> pd.Timestamp:
-        return self.column(days).iloc[0]
-
     def days(self, moment: str | datetime.date) -> float:
         """A moment without a zone is in this calendar's. NaN for text that is not a date with its year first."""
         if isinstance(moment, str) and not _ISO.fullmatch(moment.strip()):
@@ -62,9 +55,7 @@ class Calendar:
 
     def stops(self, low: float, high: float, most: int) -> list[float]:
         """Round moments between the two: as many as `most` allows, of the hours, Mondays, first of months and so on."""
-        fine = (
-            name for name, length in _STRIDES.items() if (self.has_times or length >= 1) and most * length > high - low
-        )
+        fine = (name for name, days in _STRIDES.items() if (self.has_times or days >= 1) and most * days > high - low)
         first, last = self.column([low, high]).dt.tz_localize(None)
         moments = pd.date_range(first.normalize(), last, freq=next(fine, "100YS"))
         return sorted({days for days in map(self.days, moments[moments >= first]) if low <= days <= high})

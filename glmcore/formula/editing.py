@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.smooths import SmoothTerm, smooth_of
@@ -46,10 +45,9 @@ def without_term(formula: Formula, term: Term) -> Formula:
 
 
 def without_columns(formula: Formula, columns: Iterable[str]) -> Formula:
-    """Their slopes stop varying too. A column that names groups goes on doing so."""
-    """A smooth that loses only its `by` becomes one curve."""
+    """The formula without the terms and random slopes that use these columns. One that names groups still does."""
     unwanted = set(columns)
-    formula = formula.with_each_part(partial(_without_curves_by, unwanted))
+    formula = formula.with_each_part(lambda part: _without_curves_by(unwanted, part))
 
     def kept(terms: tuple[Term, ...]) -> tuple[Term, ...]:
         return tuple(term for term in terms if unwanted.isdisjoint(names_in(*term)))
@@ -152,14 +150,12 @@ class Outcome:
 
 def outcome_of(formula: Formula) -> Outcome:
     match formula.response:
-        case Name(column):
+        case Name(column) | Call("factor", (Name(column),), ()):
             return Outcome(column)
         case Call("I", (Call("==", (Name(column), Constant(event))),)):
             return Outcome(column, event)
         case Call("cbind", (Name(column), Call("+", (Name(trials), Call("-", (Name(again),)))))) if again == column:
             return Outcome(column, trials=trials)
-        case Call("factor", (Name(column),), ()):
-            return Outcome(column)
         case Call("relevel", (Call("factor", (Name(column),), ()) | Name(column),), (("ref", Constant(str(level))),)):
             return Outcome(column, baseline=level)
         case Call("factor", (Name(column),), (("levels", Call("c", levels)),)):

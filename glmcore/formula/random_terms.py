@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from glmcore.errors import InputError
-from glmcore.formula.syntax import DOT, OPERATORS, Call, Constant, Node, call, unparse
+from glmcore.formula.syntax import DOT, OPERATORS, Call, Constant, Node, call, is_call, unparse
 
 MOST_RANDOM_TERMS = 20
 
@@ -56,9 +56,7 @@ def groups_in(node: Node) -> list[tuple[Node, ...]]:
             first, second = groups_in(left), groups_in(right)
             if len(first) == len(second) == 1:
                 return [_joined(first[0], second[0])]
-        case _ if not (
-            isinstance(node, Constant) or node == DOT or (isinstance(node, Call) and node.function in OPERATORS)
-        ):
+        case _ if not (isinstance(node, Constant) or node == DOT or is_call(node, *OPERATORS)):
             return [(node,)]
     raise InputError(
         f"After the bar comes the column that names the groups, and {unparse(node)} is not one. "

@@ -72,9 +72,8 @@ class SmoothBasis:
             values = np.vstack([values, np.ones(values.shape[1])]) * by
         elif by is not None:
             values = (self._members(as_factor(by))[:, None] * values).reshape(len(self.levels) * len(values), -1)
-        return BasisColumns(
-            values, tuple(f"{level}.{i + 1}" for level in self.levels for i in range(len(self.penalties)))
-        )
+        suffixes = tuple(f"{level}.{i + 1}" for level in self.levels for i in range(len(self.penalties)))
+        return BasisColumns(values, suffixes)
 
     def _members(self, factor: Factor) -> Floats:
         """Levels by rows, and NaN in a row whose level is missing."""

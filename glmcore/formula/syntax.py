@@ -53,13 +53,8 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_WORDS: dict[str, Node] = {
-    ".": DOT,
-    "NA": NA,
-    "TRUE": Constant(True),
-    "FALSE": Constant(False),
-    "Inf": Constant(math.inf),
-}
+_WORDS: dict[str, Node] = {".": DOT, "NA": NA, "Inf": Constant(math.inf)}
+_WORDS |= {"TRUE": Constant(True), "FALSE": Constant(False)}
 _PACKAGES = ("base", "stats", "splines", "mgcv")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import combinations
+from operator import or_
 
 from glmcore.errors import InputError
 from glmcore.formula.random_terms import RandomTerm, groups_in, refuse_repeated_effects
@@ -30,8 +32,6 @@ MOST_PRODUCTS = 200_000
 _IN_BRACKETS = (*COMPARISONS, "&", "!", "%%", "%/%")
 
 Term = tuple[Node, ...]
-
-
 MEAN, ZERO, DISPERSION = "mean", "zero", "dispersion"
 
 
@@ -264,9 +264,8 @@ class _Expander:
                     "Outside brackets, one | may stand between a count part and a zero part."
                 )
             case Constant():
-                raise InputError(
-                    f"{unparse(node)} is not a term. Put arithmetic inside I(), and a column's name between backticks."
-                )
+                advice = "Put arithmetic inside I(), and a column's name between backticks."
+                raise InputError(f"{unparse(node)} is not a term. {advice}")
             case Call(function) if function in OPERATORS:
                 raise InputError(f"Put a comparison among the predictors inside I(): I({unparse(node)}).")
         variables = [Name(name) for name in self.dot] if node == DOT else [node]
@@ -285,17 +284,14 @@ class _Expander:
 
     def combine(self, operator: str, left: list[int], right: list[int]) -> list[int]:
         if operator == "/":
-            return self.unique(left + self.product([_union(left)], right))
+            return self.unique(left + self.product([reduce(or_, left, 0)], right))
         if operator == "%in%":
-            return self.product(left, [_union(right)])
+            return self.product(left, [reduce(or_, right, 0)])
         return self.unique((left + right if operator == "*" else []) + self.product(left, right))
 
     def power(self, base: list[int], exponent: Node) -> list[int]:
-        if (
-            not (isinstance(exponent, Constant) and isinstance(order := exponent.value, float))
-            or order < 1
-            or order % 1
-        ):
+        order = exponent.value if isinstance(exponent, Constant) else None
+        if not isinstance(order, float) or order < 1 or order % 1:
             raise InputError("After ^ comes a whole number, the order of the interactions. For a power, write I(x^2).")
         terms = base
         for _ in range(min(int(order), len(base)) - 1):
@@ -316,13 +312,6 @@ class _Expander:
         if len(distinct) > MOST_TERMS:
             raise _too_many_terms()
         return distinct
-
-
-def _union(terms: list[int]) -> int:
-    bits = 0
-    for term in terms:
-        bits |= term
-    return bits
 
 
 def _too_many_terms() -> InputError:

@@ -94,11 +94,8 @@ def from_column(column: pd.Series) -> Floats | Factor:
         return replace(named_codes(array.codes, array.categories.tolist()), origin=DECLARED if array.ordered else "")
     kind = column.dtype.kind
     if kind in "iuf":
-        return (
-            np.asarray(array, dtype=float)
-            if isinstance(column.dtype, np.dtype)
-            else array.to_numpy(float, na_value=np.nan)
-        )
+        is_numpy = isinstance(column.dtype, np.dtype)
+        return np.asarray(array, dtype=float) if is_numpy else array.to_numpy(float, na_value=np.nan)
     if kind == "b":
         return logical(array.to_numpy(bool, na_value=False), np.asarray(array.isna()))
     if kind in "mM":

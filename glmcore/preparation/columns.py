@@ -54,13 +54,8 @@ class Column:
     @property
     def is_stretched(self) -> bool:
         """So skewed that an even scale would leave half the rows in its first twentieth."""
-        return (
-            self.is_scale
-            and self.calendar is None
-            and self.low > 0
-            and float(self.typical) - self.low < (self.high - self.low) / 20
-            and self.high > 50 * self.low
-        )
+        is_wide = self.is_scale and self.calendar is None and self.low > 0 and self.high > 50 * self.low
+        return is_wide and float(self.typical) - self.low < (self.high - self.low) / 20
 
     @property
     def is_identifier(self) -> bool:
@@ -99,30 +94,19 @@ def describe(column: pd.Series) -> Column:
     numbers = values if is_clean else values[np.abs(values) < 1e150]
     if not len(numbers):
         return Column(name, False, (), math.nan, 0)
-    if calendar := calendar_of(values):
-        days = np.asarray(numbers)
-        figures = np.quantile(spaced(days, 50_000), 0.5, method="lower"), days.min(), days.max(), days.std()
-        middle, low, high, spread = map(float, figures)
-        few = as_factor(numbers).levels if 2 < len(np.unique(days[:500])) <= FEW_VALUES else ()
-        return Column(
-            name, False, few * (len(few) <= FEW_VALUES), middle, len(days), low, high, spread, calendar=calendar
-        )
+    calendar, plain = calendar_of(values), np.asarray(numbers)
     # The first rows are usually enough to show that there are many values.
-    levels = as_factor(numbers).levels if len(np.unique(numbers[:500])) <= FEW_VALUES else ()
-    is_whole = all(np.array_equal(some, np.rint(some)) for some in (numbers[:500], numbers))
-    sample = spaced(numbers, 50_000)
-    return Column(
-        name,
-        False,
-        levels if len(levels) <= FEW_VALUES else (),
-        float(np.quantile(sample, 0.5, method="lower")),
-        len(numbers),
-        float(numbers.min()),
-        float(numbers.max()),
-        float(sample.std() or numbers.std()),
-        is_whole,
-        counts_rows=is_whole and len(numbers) > FEW_VALUES and _counts_rows(name, numbers),
-    )
+    distinct = len(np.unique(plain[:500]))
+    levels = as_factor(numbers).levels if (2 if calendar else 0) < distinct <= FEW_VALUES else ()
+    levels = levels if len(levels) <= FEW_VALUES else ()
+    sample = spaced(plain, 50_000)
+    median, low, high = float(np.quantile(sample, 0.5, method="lower")), float(plain.min()), float(plain.max())
+    if calendar:
+        return Column(name, False, levels, median, len(plain), low, high, float(plain.std()), calendar=calendar)
+    spread = float(sample.std() or plain.std())
+    is_whole = all(np.array_equal(some, np.rint(some)) for some in (plain[:500], plain))
+    counts_rows = is_whole and len(plain) > FEW_VALUES and _counts_rows(name, plain)
+    return Column(name, False, levels, median, len(plain), low, high, spread, is_whole, counts_rows=counts_rows)
 
 
 def _counts_rows(name: str, numbers: Floats) -> bool:

@@ -108,16 +108,12 @@ def _describe(factors: Sequence[str], margins: tuple[Margin, ...]) -> tuple[str,
         rest = listing(name for name in factors if name not in margin)
         clauses.append(f"{listing(margin)} {'is' if len(margin) == 1 else 'are together'} independent of {rest}")
     clauses += [f"{a} and {b} are independent given {listing(n for n in tied if n not in (a, b))}" for a, b in apart]
-    for margin in linked:
-        first, second, *others = margin
+    for first, second, *others in linked:
         if others:
             clauses.append(f"the association of {first} and {second} varies with {listing(others)}")
     if pairs := [" with ".join(margin) for margin in linked if len(margin) == 2]:
-        clauses.append(
-            f"the associations of {listing(pairs, 6)} do not vary with any other factor"
-            if len(pairs) > 1
-            else f"the association of {pairs[0]} does not vary with any other factor"
-        )
+        plural, verb = ("s", "do") if len(pairs) > 1 else ("", "does")
+        clauses.append(f"the association{plural} of {listing(pairs, 6)} {verb} not vary with any other factor")
     kind = "conditional independence" if apart else "homogeneous association" if linked else "joint independence"
     sentence = "; ".join(clauses)
     return kind, f"{sentence if alone or apart else sentence[0].upper() + sentence[1:]}."

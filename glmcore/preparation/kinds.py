@@ -21,11 +21,8 @@ def frequency_column(columns: Columns) -> str | None:
     named = columns.among([name for name in columns.names if FREQUENCY.fullmatch(name)])
     if len(named) != 1 or not (counts := named[0]).is_count or not counts.high > 1:
         return None
-    names, rows, called = (
-        [name for name in columns.names if name != counts.name],
-        len(columns.table),
-        counts.name.lower(),
-    )
+    names = [name for name in columns.names if name != counts.name]
+    rows, called = len(columns.table), counts.name.lower()
     # Beside a column of numbers, n is likelier to be the trials.
     if not all(columns[name].levels and (called != "n" or _is_category(columns[name])) for name in names):
         return None
@@ -79,13 +76,10 @@ def suggest_model(table: pd.DataFrame, column: Column, kind: str) -> ModelSugges
     if kind == "ordinal":
         return ModelSuggestion("ordinal", f"Its {len(column.levels):,} levels have an order.")
     if column.is_text:
+        levels = f"{len(column.levels):,} levels"
         if column.is_identifier:
-            return ModelSuggestion(
-                None, f"It has {len(column.levels):,} levels, too many for a response. Merge some first."
-            )
-        return ModelSuggestion(
-            "multinomial", f"Its {len(column.levels):,} levels have no order. If they do, make the column ordinal."
-        )
+            return ModelSuggestion(None, f"It has {levels}, too many for a response. Merge some first.")
+        return ModelSuggestion("multinomial", f"Its {levels} have no order. If they do, make the column ordinal.")
     values = np.asarray(from_column(table[column.name]))
     values = values[np.abs(values) < 1e150]
     if kind != "count":
@@ -103,21 +97,17 @@ def _for_counts(values: Floats) -> ModelSuggestion:
     # Ratings from 1 to 7 have no zeros either, but nor have they a tail.
     if not zeros and ones >= max(10, len(values) / 5) and values.max() > 7:
         page = "poisson" if ratio < 1 else "negative_binomial"
-        return ModelSuggestion(
-            page, "It is a count that is often 1 and never 0, as if zeros went unrecorded.", f"truncated_{page}"
-        )
+        reason = "It is a count that is often 1 and never 0, as if zeros went unrecorded."
+        return ModelSuggestion(page, reason, f"truncated_{page}")
     if ratio < 3:
         return ModelSuggestion("poisson", "It is a count. The verdict will say if it varies more than Poisson allows.")
     # The zeros of the negative binomial that has this mean and variance.
     expected = ratio ** (-mean / (ratio - 1))
     if zeros > expected + 0.1 + 2 * np.sqrt(expected * (1 - expected) / len(values)):
-        return ModelSuggestion(
-            "hurdle", f"It is a count with {zeros:.0%} zeros, where its mean and spread imply {expected:.0%}."
-        )
-    return ModelSuggestion(
-        "negative_binomial",
-        f"It is a count whose variance is {ratio:,.0f} times its mean. Predictors may explain some of that.",
-    )
+        reason = f"It is a count with {zeros:.0%} zeros, where its mean and spread imply {expected:.0%}."
+        return ModelSuggestion("hurdle", reason)
+    reason = f"It is a count whose variance is {ratio:,.0f} times its mean. Predictors may explain some of that."
+    return ModelSuggestion("negative_binomial", reason)
 
 
 def _for_measurements(values: Floats, column: Column) -> ModelSuggestion:
@@ -131,11 +121,9 @@ def _for_measurements(values: Floats, column: Column) -> ModelSuggestion:
         return ModelSuggestion("linear", "It is a measurement with long tails at both ends.", "student_t")
     skewed = column.spread > 0 and np.mean(((values - values.mean()) / column.spread) ** 3) > 1
     if column.low == 0 and (zeros := np.mean(values == 0)) > 0.05:
-        return ModelSuggestion(
-            "tweedie", f"It is an amount that is exactly zero in {zeros:.0%} of rows, and never negative."
-        )
+        reason = f"It is an amount that is exactly zero in {zeros:.0%} of rows, and never negative."
+        return ModelSuggestion("tweedie", reason)
     if column.low > 0 and skewed:
         return ModelSuggestion("gamma", "It is always above zero, with a long tail to the right.")
-    return ModelSuggestion(
-        "linear", "It is a measurement" + (" that reaches zero or below." if skewed else " with no long right tail.")
-    )
+    shape = "that reaches zero or below" if skewed else "with no long right tail"
+    return ModelSuggestion("linear", f"It is a measurement {shape}.")

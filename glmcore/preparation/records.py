@@ -28,7 +28,7 @@ def from_plain(kind: type[T], value: Any, what: str) -> T:
 
 
 class _MismatchError(Exception):
-    pass
+    """A JSON value is not of the type that its field declares."""
 
 
 def _checked(kind: Any, value: Any) -> Any:

@@ -290,10 +290,8 @@ def prepare(table: pd.DataFrame, steps: Iterable[Step], limits: Limits = LOCAL) 
             step.check_size(table, limits)
         table = step.apply(table)
         if table.shape[1] > limits.columns or table.size > limits.cells:
-            raise InputError(
-                f"A table may have {limits.columns:,} columns and {limits.cells:,} cells. "
-                f"Drop some columns first.{limits.advice}"
-            )
+            most = f"{limits.columns:,} columns and {limits.cells:,} cells"
+            raise InputError(f"A table may have {most}. Drop some columns first.{limits.advice}")
     return table
 
 

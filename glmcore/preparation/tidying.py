@@ -12,7 +12,7 @@ from glmcore.formula.values import Factor, as_factor, from_column, level_name
 from glmcore.preparation.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
 from glmcore.preparation.levels import misspellings, natural_order
 from glmcore.preparation.steps import Convert, Drop, Order, Recode, SetMissing, Step, ToDate
-from glmcore.reading.dates import DateCells, numbered_dates
+from glmcore.reading.dates import DateCells, cite_cells, numbered_dates
 from glmcore.reading.numbers import MISSING_CODES, parse_numbers, stray_words
 from glmcore.reading.options import DATE_ORDERS
 
@@ -42,19 +42,15 @@ def suggestions(columns: Columns, names: list[str], decimal: str = ".") -> list[
             found.append(suggestion)
     if 0 < len(constant := tuple(column.name for column in described if not column.varies)) < table.shape[1]:
         verb, it = ("varies", "it") if len(constant) == 1 else ("vary", "them")
-        found.append(
-            SuggestedFix(f"{listing(constant)} never {verb}, so no model can use {it}.", f"Drop {it}", Drop(constant))
-        )
+        text = f"{listing(constant)} never {verb}, so no model can use {it}."
+        found.append(SuggestedFix(text, f"Drop {it}", Drop(constant)))
     return sorted(found, key=lambda suggestion: isinstance(suggestion.step, Order))
 
 
 def identifiers(columns: Columns, predictors: list[str]) -> list[SuggestedFix]:
+    remark = "is a predictor in your model, but it looks like a label for the rows."
     return [
-        SuggestedFix(
-            f"{column.name} is a predictor in your model, but it looks like a label for the rows.",
-            "Drop it",
-            Drop((column.name,)),
-        )
+        SuggestedFix(f"{column.name} {remark}", "Drop it", Drop((column.name,)))
         for column in columns.among(predictors)
         if (column.is_identifier and not _TIME.fullmatch(column.name) and stray_words(columns.table[column.name]).empty)
         or (column.is_whole and NAMED_AS_IDENTIFIER.search(column.name) and columns.table[column.name].is_unique)
@@ -78,7 +74,7 @@ def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggest
     name = column.name
     # A handful of levels such as 0, 1, 2, 3+ is a real factor.
     if len(column.levels) > 6 and len(words := stray_words(cells)):
-        text = f"{name} is numbers except for {counted(len(words), 'cell')}{_examples(words)}."
+        text = f"{name} is numbers except for {cite_cells(words, 3, 30)}."
         yield SuggestedFix(text, "Read as missing", to_numbers(column, "continuous", decimal))
     if len(column.levels) > MOST_LEVELS_TO_COMPARE:
         return
@@ -88,8 +84,7 @@ def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggest
     if changes := misspellings(counts):
         pairs = listing((f"“{old}” for “{new}”" for old, new in changes.items()), 3)
         yield SuggestedFix(f"{name} seems to have {pairs}.", "Merge them", Recode(name, tuple(changes.items())))
-    order = natural_order(column.levels) if 2 < len(counts) <= FEW_VALUES and not column.is_ordered else None
-    if order:
+    if 2 < len(counts) <= FEW_VALUES and not column.is_ordered and (order := natural_order(column.levels)):
         yield SuggestedFix(f"{name} looks like a scale: {' < '.join(order)}.", "Use this order", Order(name, order))
 
 
@@ -98,15 +93,10 @@ def _as_dates(name: str, dates: DateCells) -> Iterator[SuggestedFix]:
     doubt = dates.doubt()
     for order in dates.orders if doubt else dates.orders[:1]:
         strays = dates.strays(order)
-        but = f" except for {counted(len(strays), 'cell')}{_examples(strays)}" if len(strays) else ", held as text"
+        but = f" except for {cite_cells(strays, 3, 30)}" if len(strays) else ", held as text"
         text = f"{name} is dates{but}." + f" {doubt}." * bool(doubt)
         action = f"Read with the {DATE_ORDERS[order]} first" if doubt else "Read as dates"
         yield SuggestedFix(text, action, ToDate(name, order))
-
-
-def _examples(cells: pd.Series) -> str:
-    shown = listing(f"“{word[:30]}” (row {row})" for row, word in cells.iloc[:3].items())
-    return f"{', such as' if len(cells) > 3 else ':'} {shown}"
 
 
 def _in_numbers(column: Column, cells: pd.Series) -> Iterator[SuggestedFix]:
@@ -137,9 +127,8 @@ def _could_be_sheet_dates(column: Column, cells: pd.Series) -> bool:
 
 def _coded(name: str, codes: tuple[str, ...], rows: int, why: str) -> SuggestedFix:
     shown = listing((re.sub(r"^-(?=\d)", "−", code) for code in codes), last="or")
-    return SuggestedFix(
-        f"{name} is {shown} in {counted(rows, 'row')}, {why}.", "Read as missing", SetMissing(name, codes)
-    )
+    text = f"{name} is {shown} in {counted(rows, 'row')}, {why}."
+    return SuggestedFix(text, "Read as missing", SetMissing(name, codes))
 
 
 def _duplicates(described: list[Column], table: pd.DataFrame) -> Iterator[SuggestedFix]:

@@ -53,9 +53,7 @@ def _without_blanks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 def plain_mark(cells: pa.ChunkedArray) -> str | None:
     """The one clear decimal mark of a column that starts with bare numbers: "" if they are whole, None if not bare."""
     head = _without_blanks(cells[:HEAD_CELLS])
-    marks = {
-        mark for mark, pattern in CLEAR_FRACTION.items() if pc.any(pc.match_substring_regex(head, pattern)).as_py()
-    }
+    marks = {mark for mark in ".," if pc.any(pc.match_substring_regex(head, CLEAR_FRACTION[mark])).as_py()}
     try:  # failing on a few cells is far quicker than on all
         pc.cast(pc.replace_substring(head, ",", ".") if marks else head, pa.float64() if marks else pa.int64())
     except pa.ArrowInvalid:

@@ -84,10 +84,8 @@ class Written:
     def local(self, order: str) -> np.ndarray:
         """As the cells' own clocks show them. NaT where there is no such date."""
         given = dict(zip(order, (self.first, self.second, self.year), strict=True))
-        year, month, day = (
-            np.where(self.is_open, given[letter], fixed)
-            for letter, fixed in zip("ymd", (self.year, self.month, self.day), strict=True)
-        )
+        fixed = {"y": self.year, "m": self.month, "d": self.day}
+        year, month, day = (np.where(self.is_open, given[letter], fixed[letter]) for letter in "ymd")
         year = np.where(year < 100, FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100, year)
         valid = (year >= 1000) & (month >= 1) & (month <= 12) & (day >= 1) & ~np.isnan(self.time)
         months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype("int64").astype("M8[M]")
@@ -276,10 +274,12 @@ def _remarks(name: str, written: Written, order: str) -> list[str]:
     return remarks
 
 
+def cite_cells(cells: pd.Series, most: int, width: int) -> str:
+    """A count of the cells, and the first few with their rows: '2 cells: “a” (row 3) and “b” (row 9)'."""
+    shown = listing(f"“{word[:width]}” (row {row})" for row, word in cells.iloc[:most].items())
+    return f"{counted(len(cells), 'cell')}{', such as' if len(cells) > most else ':'} {shown}"
+
+
 def note_strays(name: str, kind: str, strays: pd.Series, job: ReadJob) -> None:
-    cells = listing(f"“{word[:40]}” (row {row})" for row, word in strays.iloc[:4].items())
-    job.note_fault(
-        name,
-        f"{name} is mostly {kind} but stays text because of {counted(len(strays), 'cell')}"
-        f"{', such as' if len(strays) > 4 else ':'} {cells}. Correct them, or list the words as missing.",
-    )
+    cause = f"{name} is mostly {kind} but stays text because of {cite_cells(strays, 4, 40)}."
+    job.note_fault(name, f"{cause} Correct them, or list the words as missing.")

@@ -93,9 +93,7 @@ def _parse_numbers(body: memoryview, delimiter: str, quoted: bool, top: list[Row
     """The quickest way: columns that start as bare numbers are never held as text. Any surprise gives None."""
     columns = list(zip(*top, strict=False))
     marks = [plain_mark(pa.chunked_array([cells])) if any(cells) else None for cells in columns]
-    marks = [
-        None if mark == "," and could_be_choices(cells) else mark for mark, cells in zip(marks, columns, strict=True)
-    ]
+    marks = [None if m == "," and could_be_choices(cells) else m for m, cells in zip(marks, columns, strict=True)]
     mark = "," if "," in marks else "."
     kinds = [{mark: pa.float64(), "": pa.int64()}.get(str(found), TEXT) for found in marks]
     if set(kinds) <= {TEXT} or (cells := _parse_regular(body, delimiter, quoted, kinds, mark)) is None:
@@ -105,9 +103,7 @@ def _parse_numbers(body: memoryview, delimiter: str, quoted: bool, top: list[Row
     for place, kind in enumerate(kinds):
         if kind != TEXT and unsure.any():
             unsure &= cells[place].isna().to_numpy()
-    if cells.empty or unsure.any():
-        return None
-    return cells, mark
+    return None if cells.empty or unsure.any() else (cells, mark)
 
 
 def _parse_ragged(body: memoryview, delimiter: str, width: int, lines_above: int, job: ReadJob) -> pd.DataFrame:

@@ -126,9 +126,8 @@ class _Cells:
         if not self.fits(row, end, tuple(each for each in statistics if each is not np.sum)):
             return False
         is_one_of_them = {np.min, np.max, np.median, np.ptp, len} & {*statistics}
-        return not is_one_of_them and (
-            len(places) > 2 or any(re.search(r"[.,]\d*[1-9]", self.row(row)[p]) for p in places)
-        )
+        has_fraction = any(re.search(r"[.,]\d*[1-9]", self.row(row)[place]) for place in places)
+        return not is_one_of_them and (len(places) > 2 or has_fraction)
 
     def is_unlabelled_total(self, row: int) -> bool:
         """Under any name, or none. Doses that double also add up, but never to more than twice the largest."""

@@ -48,11 +48,7 @@ def read_grid(
     """
     text = _data_rows(text, job, bool(parsed_with), last_blocks)
     header = layout.names + [""] * (text.shape[1] - len(layout.names))
-    kept = [
-        place
-        for place in text.columns
-        if header[place] or text[place].dtype.kind in "if" or not _blank_rows(text[[place]]).all()
-    ]
+    kept = [at for at in text.columns if header[at] or text[at].dtype.kind in "if" or not _blank_rows(text[[at]]).all()]
     if len(kept) < text.shape[1]:
         job.notes.append(f"Skipped {counted(text.shape[1] - len(kept), 'empty column')}.")
     names = unique_names([header[place] for place in kept], job)

@@ -48,9 +48,7 @@ class Profile:
         lower = rows[len(rows) // 2 :][-PROFILE_ROWS:]
         columns = [list(filter(None, column)) for column in zip(*lower, strict=True)]
         self.live = [place for place, cells in enumerate(columns) if 2 * len(cells) >= len(lower)]
-        self.numeric = [
-            place for place, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_word, cells))
-        ]
+        self.numeric = [at for at, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_word, cells))]
         self.text = sorted(set(self.live) - set(self.numeric))
 
     def has_only_words(self, row: Row) -> bool:

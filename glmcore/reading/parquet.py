@@ -26,10 +26,8 @@ def read_parquet(content: bytes, job: ReadJob) -> pd.DataFrame:
     # Text is first read as it is stored, each value once, to learn what its repeats will take.
     names = [field.name for field in flat]
     table = ParquetFile(pa.BufferReader(content), read_dictionary=names).read(names)
-    size = 0
-    for column in table.columns:
-        for chunk in column.chunks if pa.types.is_dictionary(column.type) else ():
-            size += pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
+    coded = (chunk for column in table.columns if pa.types.is_dictionary(column.type) for chunk in column.chunks)
+    size = sum(pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0 for chunk in coded)
     check_unpacked(size, content, job)
     frame = table.cast(pa.schema(flat, schema.metadata)).to_pandas()
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]

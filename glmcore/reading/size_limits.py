@@ -17,10 +17,8 @@ def megabytes(size: int) -> str:
 
 def check_file_size(size: int, name: str, limits: Limits) -> None:
     if size > limits.file_bytes:
-        raise InputError(
-            f"{name} is {megabytes(size)}, and the limit is {megabytes(limits.file_bytes)}. "
-            f"Save a part of the data.{limits.advice}"
-        )
+        given, most = megabytes(size), megabytes(limits.file_bytes)
+        raise InputError(f"{name} is {given}, and the limit is {most}. Save a part of the data.{limits.advice}")
 
 
 def unpacked_limit(packed: bytes, job: ReadJob) -> int:
@@ -49,8 +47,6 @@ def check_shape(rows: int, columns: int, job: ReadJob, spare_rows: int = 0) -> N
         (rows * columns, job.limits.cells, "cells"),
     ):
         if count > most:
-            advice = job.limits.advice * (what != "columns")
-            raise InputError(
-                f"{job.name} has more than {most:,} {what}, which is the limit. Save a part of the data.{advice}"
-            )
+            advice = "Save a part of the data." + job.limits.advice * (what != "columns")
+            raise InputError(f"{job.name} has more than {most:,} {what}, which is the limit. {advice}")
     claim(BYTES_PER_CELL * rows * columns)

@@ -107,23 +107,17 @@ def _note_hidden(sheet: Sheet, layout: Layout, job: ReadJob) -> None:
             hidden[first : last + 1] = True
     lines = [at + 1 for at in np.flatnonzero(rows) if at >= layout.first_data_row and set(sheet.rows[at]) != {""}]
     if lines:
-        job.notes.append(
-            f"Read {counted(len(lines), 'row')} that the sheet hides or filters out, "
-            f"on line{'s' * (len(lines) > 1)} {listing(lines, 6)} of the sheet."
-        )
+        where = f"on line{'s' * (len(lines) > 1)} {listing(lines, 6)} of the sheet"
+        job.notes.append(f"Read {counted(len(lines), 'row')} that the sheet hides or filters out, {where}.")
     if names := _column_names(np.flatnonzero(columns), layout):
         job.notes.append(f"Read columns that the sheet hides: {names}.")
 
 
-def _in_seconds(cells: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The library gives a duration under a day as a time of day."""
-
-    def seconds(cell: Any) -> Any:
-        if isinstance(cell, datetime.time):
-            cell = datetime.datetime.combine(datetime.date.min, cell) - datetime.datetime.min
-        return cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell
-
-    return tuple(map(seconds, cells))
+def _in_seconds(cell: Any) -> Any:
+    """A duration as seconds, and any other cell as it is. The library gives a duration under a day as a time of day."""
+    if isinstance(cell, datetime.time):
+        cell = datetime.datetime.combine(datetime.date.min, cell) - datetime.datetime.min
+    return cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell
 
 
 def read_workbook(content: bytes, job: ReadJob) -> pd.DataFrame:
@@ -135,7 +129,7 @@ def read_workbook(content: bytes, job: ReadJob) -> pd.DataFrame:
     text, stored, durations = {}, {}, []
     for place, cells in enumerate(zip(*sheet.rows[layout.first_data_row :], strict=True)):
         if datetime.timedelta in set(map(type, cells)):
-            cells = _in_seconds(cells)
+            cells = tuple(map(_in_seconds, cells))
             durations.append(place)
         text[place] = pd.Series([_as_text(cell) for cell in cells], dtype="str")
         stored[place] = np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], dtype="float64")

@@ -50,10 +50,8 @@ def decoded(content: bytes, job: ReadJob) -> str:
     if not job.options.encoding and not encoding.startswith(("utf", "ascii")):
         at = next(re.finditer(r"[^\0-\x7f]|$", text)).start()
         before, after = (re.split(r'[\0-\x1f,;|"]', side) for side in (text[max(at - 15, 0) : at], text[at : at + 15]))
-        job.notes.append(
-            f"Guessed the encoding as {ENCODINGS.get(encoding, encoding)}, which gives “{before[-1]}{after[0]}”. "
-            "If that looks wrong, set another."
-        )
+        name, sample = ENCODINGS.get(encoding, encoding), before[-1] + after[0]
+        job.notes.append(f"Guessed the encoding as {name}, which gives “{sample}”. If that looks wrong, set another.")
     return text
 
 

@@ -63,10 +63,8 @@ def _hidden_in_xls(content: bytes, name: str) -> tuple[Spans, Spans]:
 
     book = xlrd.open_workbook(file_contents=content, formatting_info=True, on_demand=True, logfile=io.StringIO())
     sheet = book.sheet_by_name(name)
-    rows, columns = (
-        [(at, at) for at, of in info.items() if of.hidden] for info in (sheet.rowinfo_map, sheet.colinfo_map)
-    )
-    return rows, columns
+    rows = [(at, at) for at, row in sheet.rowinfo_map.items() if row.hidden]
+    return rows, [(at, at) for at, column in sheet.colinfo_map.items() if column.hidden]
 
 
 def _form_of_ods(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:

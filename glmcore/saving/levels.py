@@ -24,9 +24,7 @@ def _mention(node: Node) -> tuple[str, tuple[Node, ...]] | None:
 def lost_levels(tree: Node, before: Columns, after: Columns) -> list[tuple[str, str]]:
     """By column, the levels that the expression names and that only the earlier table has."""
     mentions = (mention for node in walk(tree) if (mention := _mention(node)))
-    named = (
-        (column, level_name(each.value)) for column, nodes in mentions for each in nodes if isinstance(each, Constant)
-    )
+    named = ((column, level_name(n.value)) for column, nodes in mentions for n in nodes if isinstance(n, Constant))
     return [(column, level) for column, level in dict.fromkeys(named) if _is_lost(column, level, before, after)]
 
 

@@ -50,17 +50,11 @@ def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec)
         words = {"formula": default.formula} | ({"weights": default.weights} if default.weights else {}) | words
     numbers = {name: kind(_split(f":{last[name]}", 1, name)[1][0]) for name, kind in _NUMBERS.items() if name in last}
     options: dict[str, Any] = words | numbers
-    ranges = {
-        name: Range(name, *sorted(ends)) for name, ends in (_split(t, 2, "range") for t in parameters.get("range", ()))
-    }
-    return ModelSpec(
-        **options,
-        ranges=tuple(sorted(ranges.values())),
-        without=tuple(parameters.get("without", ())),
-        smoothness=tuple(
-            (name, value) for name, (value,) in (_split(t, 1, "smoothness") for t in parameters.get("smoothness", ()))
-        ),
-    )
+    limits = (_split(text, 2, "range") for text in parameters.get("range", ()))
+    ranges = tuple(sorted({name: Range(name, *sorted(ends)) for name, ends in limits}.values()))
+    penalties = (_split(text, 1, "smoothness") for text in parameters.get("smoothness", ()))
+    smoothness = tuple((label, value) for label, (value,) in penalties)
+    return ModelSpec(**options, ranges=ranges, without=tuple(parameters.get("without", ())), smoothness=smoothness)
 
 
 def data_parameters(example: str, steps: Steps) -> Parameters:
