@@ -12,7 +12,7 @@ from glmcore.reading.formats import SUFFIXES, find_format
 from glmcore.reading.numbers import stray_words
 from glmcore.reading.options import Origin, Question, Reading, ReadJob, ReadOptions
 from glmcore.reading.size_limits import check_file_size
-from glmcore.reading.tidy import finish
+from glmcore.reading.tidy import finish_table
 from glmcore.support.memory import claim
 
 __all__ = ["SUFFIXES", "Origin", "Question", "ReadOptions", "Reading", "read_bytes", "read_table", "stray_words"]
@@ -29,7 +29,7 @@ def read_bytes(
     kind = find_format(content, name)
     job = ReadJob(name, options, limits, used=options)
     try:
-        table = finish(kind.read(content, job), job, first_row)
+        table = finish_table(kind.read(content, job), job, first_row)
     except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # each library fails in its own way, and a panic in Rust is not an Exception
@@ -56,6 +56,7 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
 
 
 def settled(reading: Reading) -> Reading:
+    """The reading, if the file left no question open. Otherwise raises InputError with the first question."""
     for question in reading.questions:
         answers = listing((f'"{answer}"' for answer in question.answers), last="or")
         raise InputError(f"{question.text} Set the option {question.option} to {answers}.")

@@ -21,7 +21,7 @@ class Format:
     title: str
     read: Callable[[bytes, ReadJob], pd.DataFrame]
     suffixes: tuple[str, ...]
-    starts: tuple[bytes, ...] = ()
+    magic_bytes: tuple[bytes, ...] = ()
 
 
 TEXT = Format("delimited text", read_delimited, (".csv", ".tsv", ".txt", ".tab", ".dat"))
@@ -42,7 +42,7 @@ def find_format(content: bytes, name: str) -> Format:
     if not content:
         raise InputError(f"{name} is empty.")
     suffix = PurePath(name).suffix.lower()
-    by_content = (known for known in FORMATS if content.startswith(known.starts))
+    by_content = (known for known in FORMATS if content.startswith(known.magic_bytes))
     # Many instruments and web sites export plain text under the name .xls.
     by_name = (known for known in FORMATS if suffix in known.suffixes and suffix != ".xls")
     return next(by_content, None) or next(by_name, TEXT)

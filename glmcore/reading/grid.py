@@ -1,4 +1,4 @@
-"""From the cells under a header, in a sheet or a text file, to a table."""
+"""Turn the cells under a header, in a sheet or a text file, into a table."""
 
 from collections.abc import Collection
 
@@ -13,7 +13,7 @@ from glmcore.reading.options import ReadJob
 from glmcore.reading.tidy import unique_names
 
 
-def _blank_rows(text: pd.DataFrame) -> np.ndarray:
+def _is_blank_row(text: pd.DataFrame) -> np.ndarray:
     blank = np.ones(len(text), dtype=bool)
     for _, cells in text.items():
         blank &= cells.str.strip(" \t\xa0\x00\x1a").eq("").to_numpy()
@@ -23,7 +23,7 @@ def _blank_rows(text: pd.DataFrame) -> np.ndarray:
 
 
 def _data_rows(text: pd.DataFrame, job: ReadJob, has_no_blanks: bool, last_blocks: Collection[int]) -> pd.DataFrame:
-    blank = np.zeros(len(text), dtype=bool) if has_no_blanks else _blank_rows(text)
+    blank = np.zeros(len(text), dtype=bool) if has_no_blanks else _is_blank_row(text)
     gaps = np.cumsum(~blank)[blank].tolist() if blank.any() else []
     if gaps:
         text = text[~blank]
@@ -41,14 +41,16 @@ def read_grid(
     parsed_with: str = "",
     last_blocks: Collection[int] = (),
 ) -> pd.DataFrame:
-    """`text` has "" for an empty cell, and its columns are numbered from 0.
+    """Make a table of the cells under a header. `text` has "" for an empty cell, and columns numbered from 0.
 
     With `parsed_with`, a decimal mark, every row has a number and some columns are numbers already. `last_blocks` says
     how many rows follow each of the last empty lines, which the parsers of text leave out.
     """
     text = _data_rows(text, job, bool(parsed_with), last_blocks)
     header = layout.names + [""] * (text.shape[1] - len(layout.names))
-    kept = [at for at in text.columns if header[at] or text[at].dtype.kind in "if" or not _blank_rows(text[[at]]).all()]
+    kept = [
+        at for at in text.columns if header[at] or text[at].dtype.kind in "if" or not _is_blank_row(text[[at]]).all()
+    ]
     if len(kept) < text.shape[1]:
         job.notes.append(f"Skipped {counted(text.shape[1] - len(kept), 'empty column')}.")
     names = unique_names([header[place] for place in kept], job)
@@ -57,13 +59,13 @@ def read_grid(
     table = read_columns(text[kept].set_axis(names, axis=1).reset_index(drop=True), stored, job, parsed_with)
 
     first = table[names[0]]
-    if job.used.header_row and len(kept) > 1 and header[kept[0]] in ("", "Unnamed: 0") and _labels_rows(first):
+    if job.used.header_row and len(kept) > 1 and header[kept[0]] in ("", "Unnamed: 0") and _could_be_row_labels(first):
         job.notes.append("The first column has no name, so it labels the rows.")
         labels = first.astype("int64") if first.dtype.kind == "f" else first
         return table.iloc[:, 1:].set_axis(pd.Index(labels.array))
     return table
 
 
-def _labels_rows(column: pd.Series) -> bool:
+def _could_be_row_labels(column: pd.Series) -> bool:
     whole = column.dtype.kind != "f" or column.map(float.is_integer).all()
     return bool(whole and column.notna().all() and column.is_unique)

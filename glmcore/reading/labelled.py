@@ -1,4 +1,4 @@
-"""SPSS, Stata and SAS files, with their value labels."""
+"""Read SPSS, Stata and SAS files, with their value labels."""
 
 import io
 from collections.abc import Mapping
@@ -8,13 +8,13 @@ import pandas as pd
 
 from glmcore.errors import listing
 from glmcore.reading.options import ReadJob
-from glmcore.reading.size_limits import check_shape, check_unpacked, unpacked_limit
+from glmcore.reading.size_limits import check_shape, check_unpacked, max_unpacked_bytes
 from glmcore.reading.text_cells import clean_cell
 from glmcore.reading.tidy import tidy_typed
 
 
 def with_labels(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
-    """A Categorical in the order of the codes, if every value has a label. Otherwise the column as it is."""
+    """The column with labels for its codes, as a Categorical in their order. Unchanged if some value has no label."""
     codes = sorted((code for code in labels if pd.notna(code)), key=lambda code: (isinstance(code, str), code))
     if not (column.isin(codes) | column.isna() | column.isin([""])).all():
         return column
@@ -33,7 +33,7 @@ def read_labelled(reader: str, content: bytes, job: ReadJob) -> pd.DataFrame:
     check_shape(rows, columns, job)
     check_unpacked(rows * row_bytes, content, job)
     # A file may leave its number of rows unsaid. One row past the limits is enough to refuse it.
-    most = min(job.limits.rows, job.limits.cells // columns, unpacked_limit(content, job) // row_bytes)
+    most = min(job.limits.rows, job.limits.cells // columns, max_unpacked_bytes(content, job) // row_bytes)
     table, declared = read(io.BytesIO(content), encoding=encoding, row_limit=0 if rows else most + 1)
     check_shape(len(table), columns, job)
     check_unpacked(len(table) * row_bytes, content, job)

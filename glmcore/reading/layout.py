@@ -27,7 +27,7 @@ class Layout:
     first_data_row: int  # counted from 0
 
 
-def filled(row: Row) -> int:
+def count_filled(row: Row) -> int:
     return len(row) - row.count("")
 
 
@@ -37,19 +37,20 @@ def is_comment(row: Row) -> bool:
 
 
 def is_word(cell: str) -> bool:
+    """Whether the cell is text: neither a number nor a sign for missing."""
     return cell not in MISSING_AMONG_NUMBERS and not is_number(cell)
 
 
-class Profile:
-    """What the data look like, judged from the rows furthest from any title."""
+class DataProfile:
+    """Which columns are filled, numeric or text, judged from the rows furthest from any title."""
 
     def __init__(self, rows: list[Row]) -> None:
         rows = [row for row in rows if any(row) and not is_comment(row)] or rows
         lower = rows[len(rows) // 2 :][-PROFILE_ROWS:]
         columns = [list(filter(None, column)) for column in zip(*lower, strict=True)]
-        self.live = [place for place, cells in enumerate(columns) if 2 * len(cells) >= len(lower)]
+        self.filled = [place for place, cells in enumerate(columns) if 2 * len(cells) >= len(lower)]
         self.numeric = [at for at, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_word, cells))]
-        self.text = sorted(set(self.live) - set(self.numeric))
+        self.text = sorted(set(self.filled) - set(self.numeric))
 
     def has_only_words(self, row: Row) -> bool:
         """Whether the row has words, and no number, where the data have numbers."""
@@ -57,35 +58,35 @@ class Profile:
         return any(map(is_word, cells)) and not any(map(is_number, cells))
 
 
-def _guess_header(rows: list[Row], profile: Profile, spaced: bool) -> int:
-    """The header's row number, or 0. In a `spaced` file the words of a title look like column names."""
+def _guess_header(rows: list[Row], profile: DataProfile, spaced: bool) -> int:
+    """The header's row number, or 0 for none. In a `spaced` file the words of a title look like column names."""
     candidates = [place for place, row in enumerate(rows) if any(row) and not is_comment(row)]
-    wide = [place for place in candidates if 2 * filled(rows[place]) > len(profile.live)]
+    wide = [place for place in candidates if 2 * count_filled(rows[place]) > len(profile.filled)]
     if not wide:
         return candidates[0] + 1 if candidates else 1
     header = wide[0]
-    fullest = filled(rows[header])
+    fullest = count_filled(rows[header])
     for place in wide[1:PROFILE_ROWS]:
-        row = rows[place]
-        complete = all(rows[header][column] for column in profile.live[1:]) and not rows[header][0].endswith(":")
+        row, count = rows[place], count_filled(rows[place])
+        complete = all(rows[header][column] for column in profile.filled[1:]) and not rows[header][0].endswith(":")
         if complete and profile.has_only_words(rows[header]) and any(map(is_number, row)):
             break  # the data have begun
-        fuller = filled(row) > fullest and not complete
-        set_apart = filled(row) >= fullest and (not any(rows[place - 1]) or rows[header][0].endswith(":"))
-        under_title = spaced and filled(row) == len(profile.live) and not all(map(UNIT.fullmatch, filter(None, row)))
+        fuller = count > fullest and not complete
+        set_apart = count >= fullest and (not any(rows[place - 1]) or rows[header][0].endswith(":"))
+        under_title = spaced and count == len(profile.filled) and not all(map(UNIT.fullmatch, filter(None, row)))
         if (fuller and not profile.numeric) or (profile.has_only_words(row) and (fuller or set_apart or under_title)):
             header = place
-        fullest = max(fullest, filled(row))
-    if not _is_data(rows[header], rows[header + 1 :], profile):
+        fullest = max(fullest, count)
+    if not _is_data_row(rows[header], rows[header + 1 :], profile):
         return header + 1
     # A header may start with #, or leave columns unnamed as R does for row names.
     above = rows[header - 1] if header else []
     if is_comment(above):
-        return header if filled(above) >= len(profile.live) else 0
-    return header if filled(above) > 1 or (any(above) and not above[profile.live[0]]) else 0
+        return header if count_filled(above) >= len(profile.filled) else 0
+    return header if count_filled(above) > 1 or (any(above) and not above[profile.filled[0]]) else 0
 
 
-def _is_data(row: Row, below: list[Row], profile: Profile) -> bool:
+def _is_data_row(row: Row, below: list[Row], profile: DataProfile) -> bool:
     cells = [row[place] for place in profile.numeric]
     if not any(map(is_number, cells)) or any(map(is_word, cells)):
         return False
@@ -95,10 +96,10 @@ def _is_data(row: Row, below: list[Row], profile: Profile) -> bool:
         levels = Counter(other[place] for other in below if any(other))
         if row[place] not in levels and min(levels.values(), default=0) > 1:
             return False
-    return not profile.live or bool(row[profile.live[0]])
+    return not profile.filled or bool(row[profile.filled[0]])
 
 
-def _is_units(row: Row, below: list[Row], profile: Profile) -> bool:
+def _is_units_row(row: Row, below: list[Row], profile: DataProfile) -> bool:
     labels = [(place, row[place]) for place in profile.text if row[place] not in ("", "-")]
     if not below or any(is_number(cell) or re.match(r"[<>≤≥~] ?\d|\d+[-/.]\d+[-/.]\d", cell) for cell in row):
         return False
@@ -115,16 +116,16 @@ def _is_units(row: Row, below: list[Row], profile: Profile) -> bool:
     # One word beside a label could as well be a first observation that failed.
     if any(not UNIT.fullmatch(label) for _, label in labels):
         return False
-    return any(map(UNIT.fullmatch, words)) or (cells == {"-"} and len(profile.live) > 1)
+    return any(map(UNIT.fullmatch, words)) or (cells == {"-"} and len(profile.filled) > 1)
 
 
-def _label_rows(rows: list[Row], profile: Profile) -> int:
+def _count_label_rows(rows: list[Row], profile: DataProfile) -> int:
     """How many rows under the header describe the columns. A survey's export has its questions, then their keys."""
     for count, row in enumerate(rows[: min(MOST_LABEL_ROWS, len(rows) - 1)], 1):
         if any(row) and all(re.match(r"""\{ ?["']ImportId""", cell) for cell in filter(None, row)):
             return count
     count = 0
-    while count < min(MOST_LABEL_ROWS, len(rows)) and _is_units(rows[count], rows[count + 1 :], profile):
+    while count < min(MOST_LABEL_ROWS, len(rows)) and _is_units_row(rows[count], rows[count + 1 :], profile):
         # A second such row must be whole, or it could as well be a first observation that failed.
         if count and not all(is_word(rows[count][place]) for place in profile.numeric):
             break
@@ -132,8 +133,8 @@ def _label_rows(rows: list[Row], profile: Profile) -> int:
     return count
 
 
-def _with_row_names(rows: list[Row], job: ReadJob) -> list[Row]:
-    """R's write.table leaves its header one field short. Give that header an empty first name."""
+def _pad_short_header(rows: list[Row], job: ReadJob) -> list[Row]:
+    """Give an empty first name to a header that is one field short, as R's write.table leaves it."""
     places = [place for place, row in enumerate(rows) if any(row) and not is_comment(row)]
     if len(places) < 2:
         return rows
@@ -143,18 +144,18 @@ def _with_row_names(rows: list[Row], job: ReadJob) -> list[Row]:
         # Unless the labels count upwards, the extra cell is likelier to come from a decimal comma.
         one_short = all(int(row[0]) < int(after[0]) for row, after in pairwise(body))
     # Under a short title, the next row is the real header.
-    if one_short and not Profile(body).has_only_words(body[0]) and len({row[0] for row in body}) == len(body):
+    if one_short and not DataProfile(body).has_only_words(body[0]) and len({row[0] for row in body}) == len(body):
         return [["", *row] if row is header else row for row in rows]
     return rows
 
 
 def find_layout(top: list[Row], job: ReadJob) -> Layout:
-    ragged = _with_row_names([[clean_name(cell) for cell in row] for row in top], job)
+    ragged = _pad_short_header([[clean_name(cell) for cell in row] for row in top], job)
     width = max(map(len, ragged), default=0)
     rows = [row + [""] * (width - len(row)) for row in ragged]
     if not any(map(any, rows)):
         raise InputError(f"{job.name} has no data{f' in the sheet {job.used.sheet}' if job.used.sheet else ''}.")
-    profile = Profile(rows)
+    profile = DataProfile(rows)
     spaced = job.used.delimiter == " "
     header = _guess_header(rows, profile, spaced) if job.options.header_row is None else job.options.header_row
     if header > len(rows):
@@ -166,19 +167,19 @@ def find_layout(top: list[Row], job: ReadJob) -> Layout:
             names = [names[0].removeprefix("#"), *names[1:]]
         if job.options.header_row is None and any(map(is_number, names)):
             job.notes.append(f"Line {header} is read as the header, although it holds numbers.")
-        if header > 1 and not spaced and filled(above := rows[header - 2]) > 1 and not is_comment(above):
+        if header > 1 and not spaced and count_filled(above := rows[header - 2]) > 1 and not is_comment(above):
             # A name merged over two rows is stored in the upper one.
             names = [name or upper for name, upper in zip(names, above, strict=False)]
     else:
         names = []
-        start = next((place for place, row in enumerate(rows) if filled(row) >= min(2, len(profile.live))), 0)
+        start = next((place for place, row in enumerate(rows) if count_filled(row) >= min(2, len(profile.filled))), 0)
         start = next((place for place in range(start, len(rows)) if not is_comment(rows[place])), start)
         job.notes.append("No line is read as a header, so the columns are called V1, V2 and so on.")
     if skipped := [" ".join(filter(None, row)) for row in rows[: header - 1 if header else start] if any(row)]:
         job.notes.append(f"Skipped {counted(len(skipped), 'line')} above the table, starting with “{skipped[0][:60]}”.")
 
     units = job.options.units_row
-    labels = _label_rows(rows[start:], profile) if header and units is not False else 0
+    labels = _count_label_rows(rows[start:], profile) if header and units is not False else 0
     units = bool(labels) if units is None else units
     if units and start < len(rows):
         lines = f"lines {start + 1} to {start + labels}" if labels > 1 else f"line {start + 1}"
@@ -186,5 +187,5 @@ def find_layout(top: list[Row], job: ReadJob) -> Layout:
         job.notes.append(f"Skipped {lines} as units or labels under the header: {shown}.")
         names = [name or unit for name, unit in zip_longest(names, rows[start][: len(names)], fillvalue="")]
         start += max(labels, 1)
-    job.use(header_row=header, units_row=units)
+    job.record_used(header_row=header, units_row=units)
     return Layout(names, start)

@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Recognise and parse numbers as people write them, with separators, currency signs and either decimal mark."""
 
 import re
 from collections.abc import Iterable
@@ -13,19 +13,19 @@ MISSING_CODES = (-1, -9, -88, -98, -888, -998, 888, 998, *(s * (10**n - 1) for n
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20, 0xFFE5: 0xA5, 0x66B: 0x2E}
 
 
-def _digits(decimal: str, thousands: str) -> str:
+def _digits_pattern(decimal: str, thousands: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # the second is India's
     fraction = r"\.\d*" if decimal == "." else r",\d+"
     return rf"(?:(?:\d+|{grouped})(?:{fraction})?|[{decimal}]\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity)"
 
 
-def _signed(digits: str) -> str:
+def _signed_pattern(digits: str) -> str:
     return rf"(?:[+−–-]?(?:[$€£¥] ?)?|[$€£¥] ?[−-])(?:{digits})(?: ?[%$€£¥])?"
 
 
 SYMBOLS = "%$€£¥"
-WRITTEN_WITH = {".": _signed(_digits(".", ",")), ",": _signed(_digits(",", "."))}
-NUMBER = _signed(f"{_digits('.', ',')}|{_digits(',', '.')}")
+NUMBER_BY_MARK = {".": _signed_pattern(_digits_pattern(".", ",")), ",": _signed_pattern(_digits_pattern(",", "."))}
+NUMBER = _signed_pattern(f"{_digits_pattern('.', ',')}|{_digits_pattern(',', '.')}")
 _NUMBER = re.compile(NUMBER, re.ASCII)
 
 
@@ -35,7 +35,7 @@ def is_number(cell: str) -> bool:
 
 def parse_numbers(cells: pd.Series, decimal: str) -> np.ndarray:
     """The cells' values with this decimal mark, NaN where a cell is not a number written that way."""
-    valid = cells.where(cells.str.fullmatch(WRITTEN_WITH[decimal]))
+    valid = cells.where(cells.str.fullmatch(NUMBER_BY_MARK[decimal]))
     thousands = "," if decimal == "." else "."
     bare = valid.str.replace(f"[{thousands} '’{SYMBOLS}]", "", regex=True).str.replace("[−–]", "-", regex=True)
     if (other_script := bare.str.contains("[^ -~]")).any():  # full-width or Arabic digits
@@ -43,8 +43,8 @@ def parse_numbers(cells: pd.Series, decimal: str) -> np.ndarray:
     return bare.str.replace(",", ".").astype("float64[pyarrow]").to_numpy("float64", na_value=np.nan)
 
 
-def in_plain_signs(cells: pd.Series) -> pd.Series:
-    """Full-width signs as plain ones, and an accountant's (3.50) as -3.50. A column of (1), (2), (3) is labels."""
+def normalise_signs(cells: pd.Series) -> pd.Series:
+    """Rewrite full-width signs as plain ones, and an accountant's (3.50) as -3.50. Labels (1), (2), (3) stay."""
     if (wide := cells.str.contains("[\uff01-\uffe5\u066b]")).any():
         cells = cells.mask(wide, cells[wide].str.translate(_FULL_WIDTH))
     bracketed = cells.str.fullmatch(r"[$€£¥]? ?\(.*\d.*\) ?[%€]?")
@@ -65,7 +65,7 @@ def could_be_choices(cells: Iterable[str]) -> bool:
 
 
 def may_be_numbers(column: pd.Series) -> bool:
-    """A quick look at cells from all along a text column, which spares plain words a full scan."""
+    """Whether a sample of a text column has enough numbers to be worth a full scan."""
     probe = column.iloc[:: max(1, len(column) // PROBE_CELLS)].dropna().astype("str")
     return probe.empty or bool(probe.str.strip().str.fullmatch(NUMBER).mean() > MOSTLY / 5)
 

@@ -1,4 +1,4 @@
-"""What goes into a reading and what comes out of it."""
+"""The options for reading a file, the state of a reading under way, and its result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -62,6 +62,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Reading:
+    """The table read from a file, with the options used, notes on the guesses, and any open questions."""
+
     table: pd.DataFrame
     used: ReadOptions
     sheets: tuple[str, ...] = ()
@@ -84,10 +86,11 @@ class ReadJob:
     faults: dict[str, str] = field(default_factory=dict)
 
     def note_fault(self, column: str, note: str) -> None:
+        """Record a note about a column that a preparation step could put right."""
         self.notes.append(note)
         self.faults[note] = column
 
-    def use(self, **guesses: Any) -> None:
+    def record_used(self, **guesses: Any) -> None:
         self.used = replace(self.used, **guesses)
 
     def choose_sheet(self, names: Sequence[str], guess: str) -> str:
@@ -95,7 +98,7 @@ class ReadJob:
         if sheet not in names:
             raise InputError(f"{self.name} has no table called {sheet!r}. Set sheet to {listing(names, 12, 'or')}.")
         self.sheets = tuple(names)
-        self.use(sheet=sheet)
+        self.record_used(sheet=sheet)
         if len(names) > 1 and not self.options.sheet:
             self.notes.append(f"Read {sheet}. The file also holds {listing(name for name in names if name != sheet)}.")
         return sheet

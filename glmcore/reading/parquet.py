@@ -1,4 +1,4 @@
-"""Parquet files."""
+"""Read Parquet files."""
 
 import pandas as pd
 import pyarrow as pa

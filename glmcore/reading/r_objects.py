@@ -1,4 +1,4 @@
-"""Data frames in R's rds and RData files."""
+"""Read data frames from R's rds and RData files."""
 
 import bz2
 import gzip
@@ -20,7 +20,7 @@ import pandas as pd
 from glmcore.errors import InputError, listing
 from glmcore.reading.labelled import with_labels
 from glmcore.reading.options import ReadJob
-from glmcore.reading.size_limits import check_shape, check_unpacked, unpacked_limit
+from glmcore.reading.size_limits import check_shape, check_unpacked, max_unpacked_bytes
 from glmcore.reading.tidy import tidy_typed
 from glmcore.support.memory import claim
 
@@ -48,7 +48,7 @@ class RDataFrame:
     attributes: Attributes
 
 
-def _unpack(content: bytes, job: ReadJob) -> bytes:
+def _decompress(content: bytes, job: ReadJob) -> bytes:
     unpack = next((unpack for start, unpack in UNPACKERS.items() if content.startswith(start)), nullcontext)
     with unpack(io.BytesIO(content)) as stream:
         if first := FIRST_FRAME.search(stream.read(1000)):
@@ -56,7 +56,7 @@ def _unpack(content: bytes, job: ReadJob) -> bytes:
             check_shape(rows, int.from_bytes(first[1]), job)
         # Seeking measures the content without holding it in memory.
         if unpack is not nullcontext:
-            check_unpacked(stream.seek(unpacked_limit(content, job) + 1), content, job)
+            check_unpacked(stream.seek(max_unpacked_bytes(content, job) + 1), content, job)
         stream.seek(0)
         data = stream.read()
     if (texts := sum(map(data.count, TEXT_STARTS))) > (most := job.limits.unpacked_bytes // BYTES_PER_TEXT):
@@ -72,14 +72,14 @@ def _as_series(vector: Any) -> pd.Series:
     return pd.Series(vector if isinstance(vector, np.ma.MaskedArray | pd.Categorical | pd.Series) else np.ravel(vector))
 
 
-def _factor(codes: Any, attributes: Attributes) -> pd.Categorical:
+def _convert_factor(codes: Any, attributes: Attributes) -> pd.Categorical:
     levels = pd.Series(attributes["levels"], dtype="str")
     positions, distinct = pd.factorize(levels)  # NA can be a level in R
     codes = np.append(-1, positions)[_as_series(codes).fillna(0).to_numpy("int64")]
     return pd.Categorical.from_codes(codes, distinct, ordered="ordered" in attributes["class"])
 
 
-def _time(seconds_each: int, values: Any, attributes: Attributes) -> pd.Series:
+def _convert_time(seconds_each: int, values: Any, attributes: Attributes) -> pd.Series:
     seconds = _as_series(values).to_numpy("float64", na_value=np.nan)
     is_known = np.isfinite(seconds) & (np.abs(seconds) < 2e11 / seconds_each)
     micros = np.rint(np.where(is_known, seconds, 0) * seconds_each * 1e6).astype("int64")
@@ -91,7 +91,7 @@ def _time(seconds_each: int, values: Any, attributes: Attributes) -> pd.Series:
     return times.dt.tz_localize("UTC").dt.tz_convert(zone if zone in zoneinfo.available_timezones() else "UTC")
 
 
-def _labelled(values: Any, attributes: Attributes) -> pd.Series:
+def _convert_labelled(values: Any, attributes: Attributes) -> pd.Series:
     column = _as_series(values)
     codes = np.ravel(attributes.get("na_values", ())).tolist()
     low, high = np.ravel(attributes.get("na_range", (np.inf, -np.inf)))
@@ -110,13 +110,13 @@ def _labelled(values: Any, attributes: Attributes) -> pd.Series:
     return with_labels(column, {code: name for name, code in named[~is_missing(named)].items()})
 
 
-def _parse(content: bytes, job: ReadJob) -> Any:
+def _parse_r_objects(content: bytes, job: ReadJob) -> Any:
     import rdata
 
     expanded, kinds = 0, rdata.parser.RObjectType
 
     def expand_sequence(expand: Callable[[Any], Any], state: Any) -> Any:
-        """R stores 1:n as its two ends, however long it is."""
+        """Expand a sequence such as 1:n, which R stores as its two ends, unless it is past the limits."""
         nonlocal expanded
         expanded += 8 * int(state.value[0])
         check_shape(int(state.value[0]), 1, job)
@@ -128,13 +128,13 @@ def _parse(content: bytes, job: ReadJob) -> Any:
         compact[kind] = partial(expand_sequence, compact[kind])
     classes: dict[str | bytes, Any] = {
         "data.frame": RDataFrame,
-        "factor": _factor,
-        "Date": partial(_time, 86_400),
-        "POSIXct": partial(_time, 1),
-        "haven_labelled": _labelled,
+        "factor": _convert_factor,
+        "Date": partial(_convert_time, 86_400),
+        "POSIXct": partial(_convert_time, 1),
+        "haven_labelled": _convert_labelled,
         "integer64": lambda values, attributes: pd.Series(values.view("int64")).replace(-(2**63), np.nan),
     }
-    data = _unpack(content, job)
+    data = _decompress(content, job)
     if not data.startswith(R_STARTS):
         raise InputError(
             f"{job.name} was not written by R's saveRDS() or save(). If it is compressed, unpack it first."
@@ -145,15 +145,15 @@ def _parse(content: bytes, job: ReadJob) -> Any:
         encoding = job.options.encoding or parsed.extra.encoding or "utf-8"
         return rdata.conversion.convert(node, classes, default_encoding=encoding)
 
-    def members(pairs: Any) -> Iterator[tuple[str, Any]]:
+    def named_items(pairs: Any) -> Iterator[tuple[str, Any]]:
         while pairs is not None and pairs.info.type is kinds.LIST:
             yield convert(pairs.tag), pairs.value[0]
             pairs = pairs.value[1]
 
     def with_text_labels(frame: Any) -> Any:
-        """The library drops the names of a vector of text, and keeps those of a list."""
+        """Convert a frame, keeping its text value labels. The library keeps a list's names, and not a vector's."""
         for column in frame.value if frame.info.type is kinds.VEC else ():
-            labels = dict(members(column.attributes)).get("labels")
+            labels = dict(named_items(column.attributes)).get("labels")
             if labels is not None and labels.info.type is kinds.STR:
                 labels.info.type = kinds.VEC
         return convert(frame)
@@ -161,8 +161,8 @@ def _parse(content: bytes, job: ReadJob) -> Any:
     if not data.startswith(b"RD"):
         return with_text_labels(parsed.object)
     # A workspace also holds functions and models, which the library cannot always convert.
-    saved = members(parsed.object)
-    return {name: with_text_labels(node) for name, node in saved if "row.names" in dict(members(node.attributes))}
+    saved = named_items(parsed.object)
+    return {name: with_text_labels(node) for name, node in saved if "row.names" in dict(named_items(node.attributes))}
 
 
 def _as_table(frame: RDataFrame, job: ReadJob) -> pd.DataFrame:
@@ -185,7 +185,7 @@ def _as_table(frame: RDataFrame, job: ReadJob) -> pd.DataFrame:
 
 
 def read_r(content: bytes, job: ReadJob) -> pd.DataFrame:
-    saved = _parse(content, job)
+    saved = _parse_r_objects(content, job)
     if isinstance(saved, RDataFrame):
         return _as_table(saved, job)
     objects = saved if isinstance(saved, dict) else {}

@@ -21,25 +21,25 @@ def check_file_size(size: int, name: str, limits: Limits) -> None:
         raise InputError(f"{name} is {given}, and the limit is {most}. Save a part of the data.{limits.advice}")
 
 
-def unpacked_limit(packed: bytes, job: ReadJob) -> int:
+def max_unpacked_bytes(packed: bytes, job: ReadJob) -> int:
     return min(job.limits.unpacked_bytes, max(ANY_RATIO_BYTES, LARGEST_RATIO * len(packed)))
 
 
 def check_unpacked(size: int, packed: bytes, job: ReadJob) -> None:
-    if size > unpacked_limit(packed, job):
-        raise too_large(packed, job)
+    if size > max_unpacked_bytes(packed, job):
+        raise too_large_error(packed, job)
     claim(3 * size)
 
 
-def too_large(packed: bytes, job: ReadJob) -> InputError:
+def too_large_error(packed: bytes, job: ReadJob) -> InputError:
     return InputError(
-        f"{job.name} unpacks to more than {megabytes(unpacked_limit(packed, job))}, the limit for this file. "
+        f"{job.name} unpacks to more than {megabytes(max_unpacked_bytes(packed, job))}, the limit for this file. "
         f"Save a part of the data, or save it as CSV.{job.limits.advice}"
     )
 
 
 def check_shape(rows: int, columns: int, job: ReadJob, spare_rows: int = 0) -> None:
-    """`spare_rows` may be titles and headers, in a count made before those are known."""
+    """Refuse too many rows, columns or cells. `spare_rows` allows for titles and headers that are not yet known."""
     rows -= spare_rows
     for count, most, what in (
         (columns, job.limits.columns, "columns"),

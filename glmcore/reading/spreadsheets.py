@@ -1,4 +1,4 @@
-"""xlsx, xls and ods workbooks."""
+"""Read xlsx, xls and ods workbooks."""
 
 import datetime
 import io
@@ -17,7 +17,7 @@ from glmcore.errors import InputError, counted, listing
 from glmcore.reading.grid import read_grid
 from glmcore.reading.layout import TOP_ROWS, Layout, find_layout
 from glmcore.reading.options import ReadJob
-from glmcore.reading.size_limits import check_shape, check_unpacked, too_large, unpacked_limit
+from glmcore.reading.size_limits import check_shape, check_unpacked, max_unpacked_bytes, too_large_error
 from glmcore.support.memory import claim, present_job
 
 # What the library may take for each byte that a file may unpack to, and for itself.
@@ -26,7 +26,7 @@ MEMORY_PER_BYTE, MEMORY_TO_START = 7, 60_000_000
 
 @dataclass(frozen=True)
 class Sheet:
-    """What workbook_worker.py answers. Places are counted from 0, and spans include both ends."""
+    """One sheet, as workbook_worker.py returns it. Places are counted from 0, and spans include both ends."""
 
     names: list[str] = field(default_factory=list)
     name: str = ""
@@ -49,14 +49,14 @@ def _as_text(cell: object) -> str:
     return str(cell)
 
 
-def _open_sheet(content: bytes, job: ReadJob) -> Sheet:
+def _read_sheet_in_worker(content: bytes, job: ReadJob) -> Sheet:
     unpacked = 2 * len(content)  # as an xls file's cells would be in XML
     if content.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             check_unpacked(unpacked := sum(member.file_size for member in archive.infolist()), content, job)
             if not any(name.lower().endswith((".rels", "content.xml")) for name in archive.namelist()):
                 raise InputError(f"{job.name} is a zip archive, not a workbook. Unpack it, or save it as xlsx.")
-    limits, memory = job.limits, MEMORY_TO_START + MEMORY_PER_BYTE * unpacked_limit(content, job)
+    limits, memory = job.limits, MEMORY_TO_START + MEMORY_PER_BYTE * max_unpacked_bytes(content, job)
     if present_job():  # the worker may take no more than has been set aside for it
         claim(memory := min(memory, 2 * MEMORY_TO_START + MEMORY_PER_BYTE * unpacked))
     request = pickle.dumps((memory, content, job.options.sheet, limits.rows, limits.columns, limits.cells))
@@ -65,7 +65,7 @@ def _open_sheet(content: bytes, job: ReadJob) -> Sheet:
     done = subprocess.run(command, input=request, capture_output=True, check=False)
     if done.returncode:
         if done.returncode < 0 or b"memory" in done.stderr.lower():
-            raise too_large(content, job)
+            raise too_large_error(content, job)
         raise RuntimeError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
     check_unpacked(len(done.stdout), content, job)
     sheet = Sheet(**pickle.loads(done.stdout))
@@ -82,12 +82,12 @@ def _open_sheet(content: bytes, job: ReadJob) -> Sheet:
     return sheet
 
 
-def _column_names(places: Any, layout: Layout) -> str:
+def _list_column_names(places: Any, layout: Layout) -> str:
     return listing(name for place, name in enumerate(layout.names) if name and place in places)
 
 
 def _fill_merged(sheet: Sheet, layout: Layout, job: ReadJob) -> None:
-    """A cell merged down a group is stored in the group's first row only."""
+    """Copy a cell that is merged down a group into all its rows. The file stores it in the first row only."""
     reached: dict[int, int] = {}
     for (first, column), (last, right) in sorted(sheet.merged):
         is_data = max(layout.first_data_row, reached.get(column, 0)) <= first < len(sheet.rows)
@@ -96,7 +96,7 @@ def _fill_merged(sheet: Sheet, layout: Layout, job: ReadJob) -> None:
                 if row[column] == "" and row.count("") < len(row):
                     row[column] = sheet.rows[first][column]
             reached[column] = last + 1
-    if names := _column_names(reached, layout):
+    if names := _list_column_names(reached, layout):
         job.notes.append(f"Gave each merged cell's value to all of its rows in {names}.")
 
 
@@ -109,7 +109,7 @@ def _note_hidden(sheet: Sheet, layout: Layout, job: ReadJob) -> None:
     if lines:
         where = f"on line{'s' * (len(lines) > 1)} {listing(lines, 6)} of the sheet"
         job.notes.append(f"Read {counted(len(lines), 'row')} that the sheet hides or filters out, {where}.")
-    if names := _column_names(np.flatnonzero(columns), layout):
+    if names := _list_column_names(np.flatnonzero(columns), layout):
         job.notes.append(f"Read columns that the sheet hides: {names}.")
 
 
@@ -121,7 +121,7 @@ def _in_seconds(cell: Any) -> Any:
 
 
 def read_workbook(content: bytes, job: ReadJob) -> pd.DataFrame:
-    sheet = _open_sheet(content, job)
+    sheet = _read_sheet_in_worker(content, job)
     top = sheet.rows[: sheet.top + TOP_ROWS + (job.options.header_row or 0)]
     layout = find_layout([[_as_text(cell) for cell in row] for row in top], job)
     _fill_merged(sheet, layout, job)
@@ -133,6 +133,6 @@ def read_workbook(content: bytes, job: ReadJob) -> pd.DataFrame:
             durations.append(place)
         text[place] = pd.Series([_as_text(cell) for cell in cells], dtype="str")
         stored[place] = np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], dtype="float64")
-    if names := _column_names(durations, layout):
+    if names := _list_column_names(durations, layout):
         job.notes.append(f"Read the durations in {names} as seconds.")
     return read_grid(pd.DataFrame(text), layout, job, pd.DataFrame(stored))

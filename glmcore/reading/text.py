@@ -1,4 +1,4 @@
-"""A file's bytes as text, and the text as lines of a table."""
+"""Decode a file's bytes as text, and refuse text that is not a table."""
 
 import codecs
 import re
@@ -34,7 +34,7 @@ _DOCUMENT = re.compile(r'\s*(<[!?a-zA-Z][^\n]*>\s*(<|\n)|\[?\s*\{\s*"|%PDF|\{\\r
 _WORD = re.compile(r"[^\W\d_]+(?:[’'-][^\W\d_]+)?[,.;:!?]?")
 
 
-def decoded(content: bytes, job: ReadJob) -> str:
+def decode_text(content: bytes, job: ReadJob) -> str:
     import chardet
 
     encoding = job.options.encoding or chardet.detect(
@@ -46,7 +46,7 @@ def decoded(content: bytes, job: ReadJob) -> str:
         text = content.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError):
         raise InputError(f"{job.name} is not text in {encoding}. Set its encoding, or save it as UTF-8 CSV.") from None
-    job.use(encoding=(encoding := codecs.lookup(encoding).name))
+    job.record_used(encoding=(encoding := codecs.lookup(encoding).name))
     if not job.options.encoding and not encoding.startswith(("utf", "ascii")):
         at = next(re.finditer(r"[^\0-\x7f]|$", text)).start()
         before, after = (re.split(r'[\0-\x1f,;|"]', side) for side in (text[max(at - 15, 0) : at], text[at : at + 15]))
@@ -70,10 +70,10 @@ def _is_sentence(line: str) -> bool:
 
 
 def refuse_prose(lines: list[str], rows: list[list[str]], job: ReadJob) -> None:
-    """Prose is mostly sentences, and has no run of lines that split alike. A table may have long notes around it."""
+    """Raise InputError if the text is mostly sentences, with no run of lines that split alike as a table's do."""
 
-    def shape(row: list[str]) -> int:
-        """0 for a line that could be prose, where a space follows each comma."""
+    def table_width(row: list[str]) -> int:
+        """The row's number of cells, or 0 for a line that could be prose, where a space follows each comma."""
         numbers = sum(is_number(cell.strip()) for cell in row)
         if job.used.delimiter == " ":
             return len(row) if numbers and not re.search(r"[^\W\d][.!?]$", row[-1]) else 0
@@ -81,7 +81,7 @@ def refuse_prose(lines: list[str], rows: list[list[str]], job: ReadJob) -> None:
 
     filled = [line.strip() for line in lines if line.strip()]
     has_spaced_commas = job.used.delimiter in (",", ";") and not any(re.search(r'[,;][^\s\d]|"[,;]', f) for f in filled)
-    runs = (len(list(run)) for width, run in groupby(filter(None, rows), shape) if width)
+    runs = (len(list(run)) for width, run in groupby(filter(None, rows), table_width) if width)
     is_table = max(runs, default=0) >= min(3, max(len(filled) - 1, 2))
     is_one_column = re.fullmatch(r'"?[\w.]+"?', filled[0]) and all(map(str.strip, lines[: len(filled)]))
     in_sentences = sum(len(line) for line in filled if _is_sentence(line))

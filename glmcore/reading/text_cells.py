@@ -1,4 +1,4 @@
-"""Text cells: their invisible differences, and the words that mean missing."""
+"""Clean text cells of invisible differences, and recognise the words that mean missing."""
 
 import re
 import unicodedata
@@ -15,11 +15,12 @@ MISSING = {"", "NA", "N/A", "n/a", "NaN", "<NA>", ".", "-", *SHEET_ERRORS}
 MISSING_AMONG_NUMBERS = MISSING | {"na", "nan", "NAN", "n.a.", "NULL", "null", "?", "..", "...", "--", "---", "–", "—"}
 MISSING_AMONG_NUMBERS |= {"*" * length for length in range(1, 9)}
 
-_UNSEEN = {0: None, 0x1A: None, 0x200B: None, 0xFEFF: None, 0xA0: " ", 0x2009: " ", 0x202F: " "}
+_INVISIBLE = {0: None, 0x1A: None, 0x200B: None, 0xFEFF: None, 0xA0: " ", 0x2009: " ", 0x202F: " "}
 
 
 def clean_cell(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell).translate(_UNSEEN).strip()
+    """The cell in Unicode's composed form, without invisible characters or space at its ends."""
+    return unicodedata.normalize("NFC", cell).translate(_INVISIBLE).strip()
 
 
 def clean_name(name: object) -> str:
@@ -39,12 +40,12 @@ def clean_cells(cells: pd.Series) -> pd.Series:
 
 
 def lookalikes(levels: pd.Series) -> list[str]:
-    """The first levels that differ only in case, character width or a closing full stop."""
+    """The first set of levels that differ only in case, character width or a closing full stop."""
     keys = levels.str.normalize("NFKC").str.casefold().str.rstrip(".")
     repeated = keys[keys.duplicated() & (keys.str.len() > 2)]  # Aa and aa are different genotypes
     return levels[keys.isin(repeated.iloc[:1])].tolist()
 
 
-def without_missing_words(cells: pd.Series, extra: Sequence[str]) -> pd.Series:
+def mask_missing_words(cells: pd.Series, extra: Sequence[str]) -> pd.Series:
     signs = {"-"} if cells.eq("+").any() else set()
     return cells.mask(cells.isin([*(MISSING - signs), *extra]))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.reading.dates import note_strays, read_dates, read_numbered_dates
+from glmcore.reading.dates import note_stray_cells, read_dates, read_numeric_dates
 from glmcore.reading.numbers import stray_words
 from glmcore.reading.options import AS_TEXT, ReadJob
 from glmcore.reading.size_limits import check_shape
@@ -17,7 +17,7 @@ EXACT_INTEGERS = 2**53
 
 
 def unique_names(given: Iterable[object], job: ReadJob) -> list[str]:
-    """R's names: V3 for a third column without one, and x.1 for a second x."""
+    """Make column names unique as R does: V3 for a third column without one, and x.1 for a second x."""
     wanted = [clean_name(name) or f"V{place}" for place, name in enumerate(given, 1)]
     taken, repeats, names = set(wanted), dict.fromkeys(wanted, -1), []
     for name in wanted:
@@ -30,7 +30,7 @@ def unique_names(given: Iterable[object], job: ReadJob) -> list[str]:
     return names
 
 
-def _plain_column(column: pd.Series) -> pd.Series:
+def _with_standard_dtype(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column
     kind = pd.api.types.infer_dtype(column) if column.dtype == object else column.dtype.kind
@@ -50,7 +50,7 @@ def _all_whole(values: pd.Series) -> bool:
     return bool(((values == np.trunc(values)) & (values.abs() < EXACT_INTEGERS)).all())
 
 
-def _without_codes(column: pd.Series, missing: Iterable[str]) -> pd.Series:
+def _mask_missing_codes(column: pd.Series, missing: Iterable[str]) -> pd.Series:
     words = pd.Series(list(missing), dtype="str")
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories(column.cat.categories.intersection(words))
@@ -61,7 +61,7 @@ def _without_codes(column: pd.Series, missing: Iterable[str]) -> pd.Series:
 
 
 def tidy_typed(table: pd.DataFrame, job: ReadJob) -> pd.DataFrame:
-    """For formats that store their own types: text stays text, but loses its padding."""
+    """Tidy the names and types of a table whose format stores types. Text stays text, but loses its padding."""
     table = table.set_axis(unique_names(table.columns, job), axis=1)
     for name in table.columns:
         column = table[name]
@@ -69,7 +69,7 @@ def tidy_typed(table: pd.DataFrame, job: ReadJob) -> pd.DataFrame:
             column = column.dt.total_seconds()
             job.notes.append(f"Read the durations in {name} as seconds.")
         # R's NA is a signalling NaN, which makes numpy warn at every use.
-        column = _plain_column(column.mask(column.isna()) if column.dtype.kind == "f" else column)
+        column = _with_standard_dtype(column.mask(column.isna()) if column.dtype.kind == "f" else column)
         as_text = name in job.options.text_columns or (column.dtype.kind == "M" and job.options.dates == AS_TEXT)
         if column.dtype == "str" or as_text:
             column = clean_cells(column.astype("str").reset_index(drop=True)).replace("", np.nan)
@@ -77,7 +77,8 @@ def tidy_typed(table: pd.DataFrame, job: ReadJob) -> pd.DataFrame:
     return table
 
 
-def finish(table: pd.DataFrame, job: ReadJob, first_row: int) -> pd.DataFrame:
+def finish_table(table: pd.DataFrame, job: ReadJob, first_row: int) -> pd.DataFrame:
+    """Check a table that has been read, number its rows, blank the codes for missing, and convert its dates."""
     if table.empty:
         raise InputError(f"{job.name} holds a table with no {'columns' if len(table) else 'rows'}.")
     check_shape(len(table), len(table.columns), job)
@@ -89,13 +90,14 @@ def finish(table: pd.DataFrame, job: ReadJob, first_row: int) -> pd.DataFrame:
     if table.index.equals(pd.RangeIndex(len(table))):
         table.index = pd.RangeIndex(first_row, first_row + len(table))
     columns: dict[Any, pd.Series] = {}
+    missing = job.options.missing
     for name, column in table.items():
-        columns[name] = _plain_column(_without_codes(column, job.options.missing) if job.options.missing else column)
+        columns[name] = _with_standard_dtype(_mask_missing_codes(column, missing) if missing else column)
         if column.dtype == "str" and name not in job.options.text_columns and len(stray := stray_words(column)):
-            note_strays(str(name), "numbers", stray, job)
+            note_stray_cells(str(name), "numbers", stray, job)
     if job.options.dates != AS_TEXT:
         has_no_types = job.used.header_row is not None
-        columns |= read_dates(columns, job) | (read_numbered_dates(columns, job) if has_no_types else {})
+        columns |= read_dates(columns, job) | (read_numeric_dates(columns, job) if has_no_types else {})
     if empty := [name for name, column in columns.items() if not column.count()]:
         job.notes.append(f"There are no values in {listing(empty)}.")
     return pd.DataFrame(columns, copy=False)

@@ -24,14 +24,14 @@ Spans = list[tuple[int, int]]
 
 
 def _holds_data(sheet: Any) -> bool:
-    """A sheet of notes, or a list of variables, has few rows with numbers."""
+    """Whether a sheet looks like data. One of notes, or a list of variables, has few rows with numbers."""
     rows = sheet.to_python(nrows=TOP_ROWS)
     with_numbers = sum(any(_NUMBER.fullmatch(str(cell)) for cell in row) for row in rows)
     return sheet.width > 1 and with_numbers > 1 and 3 * with_numbers >= sum(any(row) for row in rows)
 
 
 def _elements(stream: IO[bytes]) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each tag and its attributes, without their namespaces."""
+    """Each XML tag and its attributes, without their namespaces."""
     for event, element in ElementTree.iterparse(stream, ("start", "end")):
         if event == "start":
             yield element.tag.rpartition("}")[2], {key.rpartition("}")[2]: v for key, v in element.attrib.items()}
@@ -67,7 +67,7 @@ def _hidden_in_xls(content: bytes, name: str) -> tuple[Spans, Spans]:
     return rows, [(at, at) for at, column in sheet.colinfo_map.items() if column.hidden]
 
 
-def _form_of_ods(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:
+def _hidden_and_merged_in_ods(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:
     hidden: dict[str, Spans] = {"row": [], "column": []}
     merged, passed, cell, is_inside = [], {"row": 0, "column": 0}, 0, False
     xml = archive.read("content.xml")
@@ -89,15 +89,15 @@ def _is_ods(content: bytes) -> bool:
     return content.startswith(b"PK") and "content.xml" in zipfile.ZipFile(io.BytesIO(content)).namelist()
 
 
-def _form(content: bytes, name: str) -> dict[str, Any]:
-    """What calamine does not report."""
+def _hidden_and_merged(content: bytes, name: str) -> dict[str, Any]:
+    """A sheet's hidden rows and columns, and in ods its merged cells, which calamine does not report."""
     if not content.startswith(b"PK"):
         return {"hidden": _hidden_in_xls(content, name)}
     archive = zipfile.ZipFile(io.BytesIO(content))
-    return _form_of_ods(archive, name) if _is_ods(content) else {"hidden": _hidden_in_xlsx(archive, name)}
+    return _hidden_and_merged_in_ods(archive, name) if _is_ods(content) else {"hidden": _hidden_in_xlsx(archive, name)}
 
 
-def read(content: bytes, wanted: str | None, most_rows: int, most_columns: int, most_cells: int) -> dict[str, Any]:
+def read_sheet(content: bytes, wanted: str | None, max_rows: int, max_columns: int, max_cells: int) -> dict[str, Any]:
     """The sheets' names, and the wanted or likeliest sheet. Its cells are left out if it is past the limits."""
     book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
     worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
@@ -107,7 +107,7 @@ def read(content: bytes, wanted: str | None, most_rows: int, most_columns: int, 
     for name in [name for name in names if name == wanted] if wanted else visible or names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
         height, width = (end + 1 for end in sheet.end or (0, 0))
-        if width > most_columns or height - TOP_ROWS > most_rows or (height - TOP_ROWS) * width > most_cells:
+        if width > max_columns or height - TOP_ROWS > max_rows or (height - TOP_ROWS) * width > max_cells:
             return {"names": names, "name": name, "shape": (height, width)}
         if _holds_data(sheet):
             best = sheet
@@ -119,19 +119,19 @@ def read(content: bytes, wanted: str | None, most_rows: int, most_columns: int, 
     found: dict[str, Any] = {"names": names, "name": best.name, "top": (best.start or (0, 0))[0]}
     found["merged"] = [] if is_ods else best.merged_cell_ranges
     with contextlib.suppress(Exception):  # a second, stricter parser must not refuse what calamine has read
-        found |= _form(content, best.name)
+        found |= _hidden_and_merged(content, best.name)
     return found | {"rows": best.to_python(skip_empty_area=False)}
 
 
 def main() -> None:
-    most_bytes, *request = pickle.load(sys.stdin.buffer)
+    max_bytes, *request = pickle.load(sys.stdin.buffer)
     with contextlib.suppress(ImportError, ValueError):  # Windows and macOS have no such cap
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would put the data on disk
-        resource.setrlimit(resource.RLIMIT_AS, (most_bytes, most_bytes))
+        resource.setrlimit(resource.RLIMIT_AS, (max_bytes, max_bytes))
     try:
-        answer = read(*request)
+        answer = read_sheet(*request)
     except MemoryError:
         raise
     except BaseException as error:  # a panic in Rust is not an Exception
