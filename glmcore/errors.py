@@ -8,7 +8,7 @@ class InputError(ValueError):
 
 
 def listing(items: Iterable[object], most: int = 4, last: str = "and") -> str:
-    """'a, b and c', cut short with a count when there are more than `most`."""
+    """The items joined as 'a, b and c', cut short with a count when there are more than `most`."""
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
@@ -16,4 +16,5 @@ def listing(items: Iterable[object], most: int = 4, last: str = "and") -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """The count and its noun, which is plural unless the count is 1: '1,200 rows'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

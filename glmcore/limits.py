@@ -36,7 +36,7 @@ LOCAL = Limits(
 
 MEMORY_SETTING = "GLM_EXPLORER_MEMORY_MB"
 USUAL_BUDGET, LEAST_BUDGET = 650, 450  # megabytes, for a hosted server and all of its visitors
-_FOR_THE_APP = 350  # its code, its examples, and the budget's margins
+_APP_OVERHEAD_MB = 350  # its code, its examples, and the budget's margins
 
 HOSTED = Limits(
     file_bytes=50_000_000,
@@ -55,8 +55,8 @@ HOSTED = Limits(
 
 
 def hosted_limits(budget: int) -> Limits:
-    """Those that guard memory grow with a budget above the usual one. Those that guard time stay."""
-    growth = max((budget - _FOR_THE_APP) / (USUAL_BUDGET - _FOR_THE_APP), 1)
+    """A hosted server's limits for a memory budget in MB. Limits on memory grow with it, and those on time stay."""
+    growth = max((budget - _APP_OVERHEAD_MB) / (USUAL_BUDGET - _APP_OVERHEAD_MB), 1)
     sizes = ("file_bytes", "unpacked_bytes", "rows", "cells", "design_cells", "mixed_cells")
     grown = {name: int(float(f"{growth * getattr(HOSTED, name):.2g}")) for name in sizes}
     capped: dict[str, Any] = {name: min(size, getattr(LOCAL, name)) for name, size in grown.items()}
@@ -64,5 +64,5 @@ def hosted_limits(budget: int) -> Limits:
 
 
 def bytes_for_tables(budget: int) -> int:
-    """Visitors' tables and files cannot be worked out again, so they may fill only half of what the app leaves."""
-    return (budget - _FOR_THE_APP) * 10**6 // 2
+    """The bytes that visitors' tables and files may fill: half of what the app leaves, as they cannot be rebuilt."""
+    return (budget - _APP_OVERHEAD_MB) * 10**6 // 2

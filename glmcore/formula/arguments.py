@@ -1,4 +1,4 @@
-"""What a function in a formula is given: a column, one value, or a tuple of values such as c(1, 2)."""
+"""Check and convert the arguments of a formula's functions: a column, one value, or a tuple such as c(1, 2)."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +16,7 @@ Learned = Callable[..., Any]
 
 
 class BadArgumentError(Exception):
-    """Says what is wrong; the evaluator adds which part of the formula it is wrong in."""
+    """A function in a formula was given an argument that it cannot use. The evaluator adds which call it was."""
 
 
 def is_text(value: Any) -> bool:
@@ -28,11 +28,11 @@ def is_column(value: Any) -> bool:
 
 
 def is_na(value: Any) -> bool:
-    """Of one value."""
+    """Whether this is the single value NA."""
     return isinstance(value, float) and np.isnan(value)
 
 
-def numbers(value: Any) -> Floats:
+def as_numbers(value: Any) -> Floats:
     if isinstance(value, Factor):
         if not value.is_logical:
             raise BadArgumentError(f"needs numbers, but is given text such as '{listing(value.levels[:1])}'")
@@ -42,28 +42,28 @@ def numbers(value: Any) -> Floats:
     return np.asarray(value, dtype=float)
 
 
-def column(value: Any) -> Floats:
-    if (values := numbers(value)).ndim == 0:
+def as_column(value: Any) -> Floats:
+    if (values := as_numbers(value)).ndim == 0:
         raise BadArgumentError("needs a column, not a single number")
     return values
 
 
-def categories(value: Any) -> Factor:
-    return as_factor(value if isinstance(value, Factor | Days) and is_column(value) else column(value))
+def as_levels(value: Any) -> Factor:
+    return as_factor(value if isinstance(value, Factor | Days) and is_column(value) else as_column(value))
 
 
-def days(value: Any, calendar: Calendar) -> Any:
+def text_to_days(value: Any, calendar: Calendar) -> Any:
     """Text as the number of days that it stands for, and anything else as it is."""
     if isinstance(value, Factor) and is_text(value):
-        return np.array([*(days(level, calendar) for level in value.levels), np.nan])[value.codes]
+        return np.array([*(text_to_days(level, calendar) for level in value.levels), np.nan])[value.codes]
     if isinstance(value, str) and np.isnan(value := calendar.days(text := value)):
         raise BadArgumentError(f"needs a date with its year first, such as \"2024-03-05\", and is given '{text[:40]}'")
-    return tuple(days(each, calendar) for each in value) if isinstance(value, tuple) else value
+    return tuple(text_to_days(each, calendar) for each in value) if isinstance(value, tuple) else value
 
 
-def known(value: Any) -> Floats:
-    """The values that a basis or a summary learns from."""
-    values = column(value)
+def known_values(value: Any) -> Floats:
+    """A column's values without the missing ones, for a basis or a summary to learn from. Infinities are refused."""
+    values = as_column(value)
     if np.isinf(values).any():
         raise BadArgumentError("is given an infinite value")
     if not len(present := values[~np.isnan(values)]):
@@ -71,14 +71,14 @@ def known(value: Any) -> Floats:
     return present
 
 
-def scalar(value: Any, name: str) -> float:
-    if isinstance(value, str | tuple) or (number := numbers(value)).ndim or np.isnan(number):
+def as_scalar(value: Any, name: str) -> float:
+    if isinstance(value, str | tuple) or (number := as_numbers(value)).ndim or np.isnan(number):
         raise BadArgumentError(f"needs a single number for its {name}")
     return float(number)
 
 
-def whole(value: Any, name: str, least: int, most: int) -> int:
-    if not least <= (number := scalar(value, name)) <= most or number % 1:
+def as_whole(value: Any, name: str, least: int, most: int) -> int:
+    if not least <= (number := as_scalar(value, name)) <= most or number % 1:
         raise BadArgumentError(f"needs a whole number from {least} to {most:,} for its {name}")
     return int(number)
 
@@ -87,15 +87,15 @@ def several(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 
-def vector(value: Any, name: str) -> Floats:
-    return np.array([scalar(each, name) for each in several(value)])
+def as_array(value: Any, name: str) -> Floats:
+    return np.array([as_scalar(each, name) for each in several(value)])
 
 
-def as_vector(values: Floats) -> Any:
+def from_array(values: Floats) -> Any:
     return tuple(values.tolist()) if len(values) > 1 else float(values[0])
 
 
 def level_names(value: Any) -> tuple[str, ...]:
-    """Without NA, which is no level."""
+    """The names of the levels that a value or a c(...) lists, without NA, which is no level."""
     given = (each for each in several(value) if not is_na(each))
-    return tuple(level_name(each if isinstance(each, str | bool) else scalar(each, "levels")) for each in given)
+    return tuple(level_name(each if isinstance(each, str | bool) else as_scalar(each, "levels")) for each in given)

@@ -1,4 +1,4 @@
-"""From a response such as log(y + 1) back to y."""
+"""Undo the transformation of a response: from log(y + 1), say, back to y."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from glmcore.support.arrays import Floats, Integers, spaced
 Inverse = Callable[[Floats], Floats]
 
 # A limit that lies beyond a function's range is taken to its edge, as in emmeans.
-_CURVED: dict[str, Inverse] = {
+_INVERSES: dict[str, Inverse] = {
     "log": np.exp,
     "log2": np.exp2,
     "log10": lambda v: 10.0**v,
@@ -28,6 +28,8 @@ _CURVED: dict[str, Inverse] = {
 
 @dataclass(frozen=True)
 class BackTransform:
+    """The function that takes values on a transformed response's scale back to the original units."""
+
     original: Node  # what the response was made from
     inverses: tuple[Inverse, ...]  # from the outside in
     spread: float  # of the transformed response
@@ -46,7 +48,7 @@ class BackTransform:
         return (self(values + step) - self(values - step)) / (2 * step)
 
     def band(self, band: Floats) -> Floats:
-        """Estimates, lower limits and upper limits. A falling transformation swaps the limits."""
+        """Back-transform estimates, lower limits and upper limits. A falling transformation swaps the limits."""
         estimates, *ends = self(band)
         return np.array([estimates, np.minimum(*ends), np.maximum(*ends)])
 
@@ -56,15 +58,15 @@ class BackTransform:
 
     @property
     def subject(self) -> str:
-        """What a transformed mean is in the original units. It is no mean there, but near the median."""
+        """The words for a back-transformed mean. It is no mean in the original units, but near the median."""
         return f"the typical {self.name}" if self.log_rate is None else f"the geometric mean of {self.name}"
 
 
 @np.errstate(all="ignore")
 def back_transform(response: Node, evaluator: Evaluator, rows: Integers | slice, y: Floats) -> BackTransform | None:
-    """None unless the response is a curved, one-to-one function of something else. `y` is its value at `rows`."""
+    """The inverse of a response that is a curved, one-to-one transformation, or None. `y` is its value at `rows`."""
     node, inverses = response, []
-    while isinstance(node, Call) and (undone := _undo(node, evaluator)):
+    while isinstance(node, Call) and (undone := _invert_call(node, evaluator)):
         node, inverse = undone
         inverses.append(inverse)
     if not inverses or not isinstance(original := evaluator.value(node), np.ndarray) or not np.ptp(y):
@@ -79,10 +81,10 @@ def back_transform(response: Node, evaluator: Evaluator, rows: Integers | slice,
     return replace(found, log_rate=float(np.log(high / low) / np.ptp(y))) if is_log else found
 
 
-def _undo(node: Call, evaluator: Evaluator) -> tuple[Node, Inverse] | None:
+def _invert_call(node: Call, evaluator: Evaluator) -> tuple[Node, Inverse] | None:
     """The call's one argument that varies by row, and the function that gives it back."""
     name, arguments = node.function, (*node.arguments, *(value for _, value in node.keywords))
-    if name not in (*_CURVED, "I", "(", "+", "-", "*", "/", "^"):
+    if name not in (*_INVERSES, "I", "(", "+", "-", "*", "/", "^"):
         return None
     values = [evaluator.value(argument) for argument in arguments] if len(arguments) > 1 else [None]
     varying = [i for i, value in enumerate(values) if not isinstance(value, float)]
@@ -90,7 +92,7 @@ def _undo(node: Call, evaluator: Evaluator) -> tuple[Node, Inverse] | None:
         return None
     inner, is_first = arguments[varying[0]], varying[0] == 0
     if len(arguments) == 1:
-        return inner, _CURVED.get(name) or (np.negative if name == "-" else np.positive)
+        return inner, _INVERSES.get(name) or (np.negative if name == "-" else np.positive)
     c = sum(value for value in values if isinstance(value, float))
     inverses: dict[tuple[str, bool], Inverse] = {
         ("+", is_first): lambda v: v - c,

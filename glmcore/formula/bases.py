@@ -12,7 +12,7 @@ Expansion = Callable[[Floats], Floats]
 
 
 def orthogonal_polynomial(x: Floats, degree: int) -> Expansion:
-    """By the three-term recurrence, which stays accurate where raw powers do not."""
+    """The basis of R's poly(), by the three-term recurrence, which stays accurate where raw powers do not."""
     centres: list[float] = []
     norms = [np.sqrt(len(x))]
 
@@ -37,8 +37,8 @@ def quantile_knots(x: Floats, count: int, boundary: Floats) -> Floats:
     return np.quantile(inside, np.linspace(0, 1, count + 2)[1:-1]) if len(inside) else np.empty(0)
 
 
-def _spline(knots: Floats, boundary: Floats, degree: int) -> "scipy.interpolate.BSpline":
-    """Every B-spline but the first, whose place the intercept takes."""
+def _b_spline_basis(knots: Floats, boundary: Floats, degree: int) -> "scipy.interpolate.BSpline":
+    """Every B-spline on these knots but the first, whose place the intercept takes."""
     padded = np.sort(np.concatenate([np.repeat(boundary, degree + 1), knots]))
     basis = np.eye(len(padded) - degree - 1)[:, 1:]
     # Tied data can put a knot on the boundary. The splines squeezed to nothing there are zero throughout.
@@ -47,13 +47,14 @@ def _spline(knots: Floats, boundary: Floats, degree: int) -> "scipy.interpolate.
 
 
 def b_spline(knots: Floats, boundary: Floats, degree: int) -> Expansion:
-    spline = _spline(knots, boundary, degree)
+    """The basis of R's splines::bs(), without an intercept."""
+    spline = _b_spline_basis(knots, boundary, degree)
     return lambda values: spline(values).T
 
 
 def natural_spline(knots: Floats, boundary: Floats) -> Expansion:
-    """Cubic between the boundary knots and straight beyond them."""
-    spline = _spline(knots, boundary, 3)
+    """The basis of R's splines::ns(): cubic between the boundary knots and straight beyond them."""
+    spline = _b_spline_basis(knots, boundary, 3)
     rotation = np.linalg.qr(spline(boundary, nu=2).T, mode="complete").Q[:, 2:]
     slopes = spline(boundary, nu=1) @ rotation
 

@@ -1,4 +1,4 @@
-"""A date is a number of days from 1970, as in R. Its calendar turns that number back into a date."""
+"""Dates as numbers of days from 1970, as in R, and the calendar that turns those numbers back into dates."""
 
 import datetime
 import re
@@ -23,6 +23,8 @@ _FIRST_DAY, _LAST_DAY = -719_162, 2_932_897  # the years 1 to 9999
 
 @dataclass(frozen=True)
 class Calendar:
+    """The time zone and precision of a column of dates, which convert between dates and days from 1970."""
+
     zone: datetime.tzinfo | None = None
     has_times: bool = False
 
@@ -32,7 +34,7 @@ class Calendar:
         return dated
 
     def column(self, days: Any) -> pd.Series:
-        """As pandas holds dates. A float of days is exact to the millisecond."""
+        """The days as a pandas column of dates. A float of days is exact to the millisecond."""
         days = np.atleast_1d(np.asarray(days, dtype=float))
         is_known = (days >= _FIRST_DAY) & (days < _LAST_DAY)
         stamps = np.rint(np.where(is_known, days, 0) * SECONDS_A_DAY * 1000).astype("int64").astype("M8[ms]")
@@ -40,7 +42,7 @@ class Calendar:
         return moments if self.zone is None else moments.dt.tz_localize("UTC").dt.tz_convert(self.zone)
 
     def days(self, moment: str | datetime.date) -> float:
-        """A moment without a zone is in this calendar's. NaN for text that is not a date with its year first."""
+        """A moment as days from 1970, in this zone if it has none. NaN for text that is not a date with year first."""
         if isinstance(moment, str) and not _ISO.fullmatch(moment.strip()):
             return np.nan
         if pd.isna(stamp := moment if isinstance(moment, pd.Timestamp) else pd.to_datetime(moment, errors="coerce")):
@@ -50,11 +52,11 @@ class Calendar:
         return stamp.timestamp() / SECONDS_A_DAY
 
     def in_zone(self, clock: Any) -> Any:
-        """Where the clocks go back, a time is taken to be the earlier one."""
+        """Give clock times this calendar's zone. Where the clocks go back, a time is taken to be the earlier one."""
         return clock.tz_localize(self.zone, ambiguous=True, nonexistent="shift_forward")
 
     def stops(self, low: float, high: float, most: int) -> list[float]:
-        """Round moments between the two: as many as `most` allows, of the hours, Mondays, first of months and so on."""
+        """Round dates from `low` to `high` for ticks: up to about `most` hours, Mondays, firsts of months and so on."""
         fine = (name for name, days in _STRIDES.items() if (self.has_times or days >= 1) and most * days > high - low)
         first, last = self.column([low, high]).dt.tz_localize(None)
         moments = pd.date_range(first.normalize(), last, freq=next(fine, "100YS"))
@@ -65,19 +67,19 @@ class Calendar:
         return "%Y-%m-%d %H:%M:%S" if self.has_times else "%Y-%m-%d"
 
     def names(self, days: Any) -> list[str]:
-        """As R names the levels of a date."""
+        """The days as R names the levels of a date: 2024-03-05."""
         return self.column(days).dt.strftime(self.pattern).tolist()
 
     def texts(self, days: Any, exact: bool = False) -> list[str]:
-        """For a reader: 5 Mar 2024, and the time where it is not midnight. With `exact`, no two are the same."""
-        texts = [_text(moment, self.has_times) for moment in self.column(days)]
+        """The days for a reader: 5 Mar 2024, with any time but midnight. With `exact`, no two are the same."""
+        texts = [_format_moment(moment, self.has_times) for moment in self.column(days)]
         return self.column(days).astype("str").tolist() if exact and len({*texts}) < len(texts) else texts
 
     def text(self, days: float) -> str:
         return self.texts(days)[0]
 
 
-def _text(moment: pd.Timestamp, with_time: bool) -> str:
+def _format_moment(moment: pd.Timestamp, with_time: bool) -> str:
     if pd.isna(moment):
         return "–"
     time = f" {moment:%H:%M}" if with_time and (moment.hour or moment.minute) else ""
@@ -109,7 +111,7 @@ def calendar_of(values: Any) -> Calendar | None:
 
 
 def with_dates_named(table: pd.DataFrame) -> pd.DataFrame:
-    """For showing: a date without the midnight that pandas would print after it."""
+    """The table with its dates as text, without the midnight that pandas would print after each."""
     table = table.copy(deep=False)
     for name in table.select_dtypes(["datetime", "datetimetz"]):
         table[name] = table[name].dt.strftime(days_of(table[name]).calendar.pattern)

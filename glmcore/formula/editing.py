@@ -11,12 +11,12 @@ from glmcore.formula.values import level_name
 
 
 def write(formula: Formula) -> str:
-    """Without the dispersion's part, which is written apart."""
+    """The formula as text, without the dispersion's part, which is written apart."""
     return f"{unparse(formula.response)} ~ {' | '.join(map(_write_side, formula.sides))}"
 
 
 def write_dispersion(part: Formula | None) -> str | None:
-    """None where the spread is the same in every row."""
+    """The dispersion's formula as text, or None where the spread is the same in every row."""
     return f"~ {_write_side(part)}" if part and (part.terms or part.offsets) else None
 
 
@@ -34,7 +34,7 @@ def with_terms(formula: Formula, terms: Iterable[Term]) -> Formula:
 
 
 def with_term(formula: Formula, term: Term) -> Formula:
-    """On both sides, if there are two."""
+    """The formula with this term added, to both the count part and the zero part if it has two."""
     return formula.with_each_part(lambda side: with_terms(side, [*side.terms, term]), MEAN, ZERO)
 
 
@@ -47,20 +47,21 @@ def without_term(formula: Formula, term: Term) -> Formula:
 def without_columns(formula: Formula, columns: Iterable[str]) -> Formula:
     """The formula without the terms and random slopes that use these columns. One that names groups still does."""
     unwanted = set(columns)
-    formula = formula.with_each_part(lambda part: _without_curves_by(unwanted, part))
+    formula = formula.with_each_part(lambda part: _drop_by_variables(unwanted, part))
 
-    def kept(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    def remaining(terms: tuple[Term, ...]) -> tuple[Term, ...]:
         return tuple(term for term in terms if unwanted.isdisjoint(names_in(*term)))
 
-    formula = with_random(formula, (term.with_slopes(kept(term.slopes)) for term in formula.random))
-    return formula.with_each_part(lambda part: with_terms(part, kept(part.terms)))
+    formula = with_random(formula, (term.with_slopes(remaining(term.slopes)) for term in formula.random))
+    return formula.with_each_part(lambda part: with_terms(part, remaining(part.terms)))
 
 
 def with_random(formula: Formula, terms: Iterable[RandomTerm | None]) -> Formula:
     return replace(formula, random=tuple(dict.fromkeys(filter(None, terms))))
 
 
-def _without_curves_by(columns: set[str], part: Formula) -> Formula:
+def _drop_by_variables(columns: set[str], part: Formula) -> Formula:
+    """The part with each smooth whose `by` uses these columns made into one curve."""
     lost = {node: s for node, s in part.smooths.items() if s.by and not columns.isdisjoint(names_in(s.by))}
     terms = ((replace(lost[term[0]], by=None).node,) if term[0] in lost else term for term in part.terms)
     return with_terms(part, terms) if lost else part
@@ -77,7 +78,7 @@ class Shape:
 
 
 def variables_of(formula: Formula, column: str) -> list[Node]:
-    """The forms that the column takes on either side. A smooth belongs to its x, and not to its `by`."""
+    """The variables made from this column alone, such as log(x). A smooth belongs to its x, and not to its `by`."""
     variables = dict.fromkeys(variable for side in formula.sides for variable in side.variables)
     return [node for node in variables if names_in(smooth.x if (smooth := smooth_of(node)) else node) == [column]]
 
@@ -123,18 +124,18 @@ def shaped(column: str, shape: Shape, is_text: bool = False) -> Node:
 
 
 def with_variable(formula: Formula, column: str, variable: Node) -> Formula:
-    """The column takes this form wherever it stands, interactions and a zero part included."""
+    """The formula with the column in this form wherever it stands, interactions and a zero part included."""
     old = variables_of(formula, column)
     if formula.zero and variables_of(formula.zero, column):
         formula = replace(formula, zero=with_variable(formula.zero, column, variable))
 
-    def changed(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    def with_new_form(terms: tuple[Term, ...]) -> tuple[Term, ...]:
         return tuple(dict.fromkeys(tuple(variable if part in old else part for part in term) for term in terms))
 
     # A curve that varied by group would need many variances, so there the groups keep the slope that they had.
     if isinstance(variable, Name) or is_call(variable, "log"):
-        formula = with_random(formula, (term.with_slopes(changed(term.slopes)) for term in formula.random))
-    return with_terms(formula, changed(formula.terms) if old else [*formula.terms, (variable,)])
+        formula = with_random(formula, (term.with_slopes(with_new_form(term.slopes)) for term in formula.random))
+    return with_terms(formula, with_new_form(formula.terms) if old else [*formula.terms, (variable,)])
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.formula.arguments import BadArgumentError, Learned, days, is_column, numbers
+from glmcore.formula.arguments import BadArgumentError, Learned, as_numbers, is_column, text_to_days
 from glmcore.formula.dates import Calendar, Days, days_of
 from glmcore.formula.functions import FUNCTIONS, LEARNERS
 from glmcore.formula.syntax import OPERATORS, Call, Constant, Name, Node, is_call, unparse, walk
@@ -22,7 +22,7 @@ _SIGNATURES = {name: inspect.signature(function) for name, function in (FUNCTION
 
 
 class Evaluator:
-    """`learned` keeps knots, centres and the like, so that new rows are expanded as the fitted ones were."""
+    """Evaluates expressions on a table. `learned` keeps knots and centres, so new rows expand as fitted ones did."""
 
     def __init__(self, data: pd.DataFrame, learned: dict[Node, Learned] | None = None) -> None:
         self.data = data
@@ -30,26 +30,27 @@ class Evaluator:
         self.columns: dict[str, Floats | Factor] = {}
 
     def variable(self, node: Node) -> Variable:
+        """Evaluate a node that must give one value for each row."""
         if not isinstance(value := self.value(node), BasisColumns) and not is_column(value):
             raise InputError(f"{unparse(node)} does not give one value for each row. Use a column of the table.")
         return value
 
     def value(self, node: Node) -> Any:
-        """A variable, one value, or a tuple of values."""
+        """Evaluate a node to a variable, one value, or a tuple of values."""
         with np.errstate(all="ignore"):
-            return self._value(node)
+            return self._evaluate(node)
 
     def column(self, name: str) -> Floats | Factor:
         if name not in self.columns:
             if name not in self.data.columns:
-                raise self._no_such_column(name)
+                raise self._no_column_error(name)
             if isinstance(column := self.data[name], pd.DataFrame):
                 raise InputError(f"The table has more than one column called {name}. Rename one of them.")
-            self.columns[name] = self._as_learned(name, from_column(column))
+            self.columns[name] = self._with_fitted_calendar(name, from_column(column))
         return self.columns[name]
 
-    def _as_learned(self, name: str, values: Floats | Factor) -> Floats | Factor:
-        """New rows may give a date as text, as days, or without the zone that it had in the fit."""
+    def _with_fitted_calendar(self, name: str, values: Floats | Factor) -> Floats | Factor:
+        """A column in the calendar that it had in the fit. New rows may give dates as text, days, or with no zone."""
         if not isinstance(calendar := self.learned.get(Name(name)), Calendar):
             if isinstance(values, Days):
                 self.learned[Name(name)] = values.calendar
@@ -57,12 +58,12 @@ class Evaluator:
         if isinstance(values, Days) and values.calendar.zone is None and calendar.zone is not None:
             return calendar(days_of(calendar.in_zone(values.calendar.column(values).dt)))
         try:
-            return calendar(numbers(days(values, calendar)))
+            return calendar(as_numbers(text_to_days(values, calendar)))
         except BadArgumentError as error:
             raise InputError(f"{name} was a date in the fit, so it {error}.") from None
 
     def labels(self, node: Node) -> Factor:
-        """A variable as the names of groups. Sorting a great many would take longer than a fit, so they are not."""
+        """Evaluate a grouping variable as a factor. Its levels may be unsorted, as sorting can outlast a fit."""
         column = self.data.get(node.name) if isinstance(node, Name) else None
         if isinstance(column, pd.Series) and (column.dtype.kind in "iu" or isinstance(column.dtype, pd.StringDtype)):
             codes, values = pd.factorize(column.array)
@@ -72,27 +73,27 @@ class Evaluator:
             raise InputError(f"{unparse(node)} has several columns, so it cannot name the groups.")
         return as_factor(value)
 
-    def _no_such_column(self, name: str) -> InputError:
+    def _no_column_error(self, name: str) -> InputError:
         names = {str(column).casefold(): unparse(Name(str(column))) for column in self.data.columns}
         near = difflib.get_close_matches(name.casefold()[:100], names, 1)
         hint = f"Did you mean {names[near[0]]}?" if near else f"Its columns are {listing(names.values(), 12)}."
         return InputError(f"The table has no column called {name}. {hint}")
 
-    def _value(self, node: Node) -> Any:
+    def _evaluate(self, node: Node) -> Any:
         if isinstance(node, Constant):
             return node.value
         if isinstance(node, Name):
             predefined = node.name in PREDEFINED and node.name not in self.data.columns
             return PREDEFINED[node.name] if predefined else self.column(node.name)
         try:
-            return self._call(node)
+            return self._evaluate_call(node)
         except BadArgumentError as error:
             raise InputError(f"In the formula, {unparse(node)} {error}.") from None
 
-    def _call(self, node: Call) -> Any:
+    def _evaluate_call(self, node: Call) -> Any:
         given = bound(node)
         given.arguments = {
-            name: tuple(map(self._value, nodes)) if isinstance(nodes, tuple) else self._value(nodes)
+            name: tuple(map(self._evaluate, nodes)) if isinstance(nodes, tuple) else self._evaluate(nodes)
             for name, nodes in given.arguments.items()
         }
         if node.function in FUNCTIONS:
@@ -103,18 +104,19 @@ class Evaluator:
 
 
 def leaves_gaps(node: Node, value: Variable) -> bool:
-    """Whether its missing values are meant, as with a level left out of factor(). log(-1) is a mistake to report."""
+    """Whether a variable's missing values are meant, as with a level left out of factor(). log(-1) is a mistake."""
     return isinstance(value, Factor) or any(is_call(part, "NA", "cut", "factor") for part in walk(node))
 
 
 def r_name(parameter: str) -> str:
+    """The name that R gives a function's parameter: na.rm for na_rm."""
     return parameter.rstrip("_").replace("_", ".").replace("boundary", "Boundary").replace(".result", "_result")
 
 
 def bound(node: Call) -> inspect.BoundArguments:
     """The call's arguments by parameter, matched as in R: names first, which may be shortened, then places."""
     if node.function not in _SIGNATURES:
-        raise _not_allowed(node)
+        raise _not_allowed_error(node)
     signature = _SIGNATURES[node.function]
     names = list(signature.parameters)
     keywords = {}
@@ -132,7 +134,7 @@ def bound(node: Call) -> inspect.BoundArguments:
         raise BadArgumentError(f"has the wrong arguments. It takes {listing(map(r_name, names), 7)}") from None
 
 
-def _not_allowed(node: Call) -> InputError:
+def _not_allowed_error(node: Call) -> InputError:
     if node.function == "offset":
         return InputError("An offset is a term of its own with one argument: y ~ x + offset(log(years)).")
     if node.function == "||":

@@ -13,17 +13,17 @@ from glmcore.formula.arguments import (
     LONGEST_VECTOR,
     BadArgumentError,
     Learned,
-    categories,
-    column,
+    as_array,
+    as_column,
+    as_levels,
+    as_numbers,
+    as_scalar,
+    as_whole,
     is_na,
-    known,
+    known_values,
     level_names,
-    numbers,
-    scalar,
-    vector,
-    whole,
 )
-from glmcore.formula.values import DECLARED, WORDS, Factor, alphabetical, level_name, named_codes
+from glmcore.formula.values import DECLARED, WORDS, Factor, alphabetical, level_name, make_factor
 from glmcore.support.arrays import Floats
 
 MOST_COMBINATIONS = 100_000
@@ -31,30 +31,31 @@ MOST_COMBINATIONS = 100_000
 MAKE_LEVELS = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "relevel", "interaction")
 
 
-def _declared(factor: Factor) -> Factor:
+def _declare(factor: Factor) -> Factor:
+    """The factor marked as a true R factor, and not a character vector."""
     return replace(factor, origin=DECLARED)
 
 
-def as_factor(x: Any) -> Factor:
-    return _declared(categories(x))
+def declared_factor(x: Any) -> Factor:
+    return _declare(as_levels(x))
 
 
-def as_words(value: Any) -> Factor:
-    """R's as.character(). A single value gives a single code."""
+def as_character(value: Any) -> Factor:
+    """A value as text, like R's as.character(). A single value gives a single code."""
     if isinstance(value, str | bool | float | np.floating):
         return Factor(np.array(-1), ()) if is_na(value) else Factor(np.array(0), (level_name(value),), WORDS)
-    factor = categories(value)
+    factor = as_levels(value)
     return replace(factor.recoded(tuple(sorted(factor.seen_levels(), key=alphabetical))), origin=WORDS)
 
 
-def side_by_side(first: Any, second: Any) -> tuple[Factor, Factor]:
-    """As text, under one list of levels."""
-    a, b = as_words(first), as_words(second)
+def with_shared_levels(first: Any, second: Any) -> tuple[Factor, Factor]:
+    """Both values as text, coded by one list of levels so that their codes can be compared."""
+    a, b = as_character(first), as_character(second)
     levels = tuple(sorted({*a.levels, *b.levels}, key=alphabetical))
     return a.recoded(levels), b.recoded(levels)
 
 
-def _labels(labels: Any, count: int) -> tuple[str, ...]:
+def _checked_labels(labels: Any, count: int) -> tuple[str, ...]:
     names = level_names(labels)
     if len(names) != count:
         raise BadArgumentError(f"has {count:,} levels to label, and labels for {len(names):,}")
@@ -67,41 +68,43 @@ def _refuse_unseen(rows: Factor, levels: tuple[str, ...]) -> None:
 
 
 def factor(x: Any, levels: Any = None, labels: Any = None, *, ordered: Any = False) -> Learned:
-    """Contrasts are always treatment contrasts, so `ordered` changes nothing."""
+    """Learn the levels of R's factor(). Contrasts are always treatment ones, so `ordered` changes nothing."""
     if levels is None and labels is None:
-        return lambda rows: _declared((found := categories(rows)).recoded(found.seen_levels()))
-    kept = categories(x).seen_levels() if levels is None else tuple(dict.fromkeys(level_names(levels)))
+        return lambda rows: _declare((found := as_levels(rows)).recoded(found.seen_levels()))
+    kept = as_levels(x).seen_levels() if levels is None else tuple(dict.fromkeys(level_names(levels)))
     if isinstance(labels, str) and len(kept) > 1:
         labels = tuple(f"{labels}{place + 1}" for place in range(len(kept)))
-    names = kept if labels is None else _labels(labels, len(kept))
+    names = kept if labels is None else _checked_labels(labels, len(kept))
 
     def apply(rows: Any) -> Factor:
-        found = categories(rows)
+        found = as_levels(rows)
         if levels is None:
             _refuse_unseen(found, kept)
-        return _declared(named_codes(found.recoded(kept).codes, names))
+        return _declare(make_factor(found.recoded(kept).codes, names))
 
     return apply
 
 
 def relevel(x: Any, ref: Any) -> Learned:
-    levels = categories(x).levels
+    """Learn the reference level of R's relevel(), which is put first."""
+    levels = as_levels(x).levels
     if isinstance(ref, str | bool):
         if (first := level_name(ref)) not in levels:
             raise BadArgumentError(f"names the level '{first}', but the levels are {listing(levels, 8)}")
     elif not isinstance(x, Factor):
-        name = level_name(scalar(ref, "ref"))
+        name = level_name(as_scalar(ref, "ref"))
         raise BadArgumentError(f'needs factor() around its numbers. Then ref = "{name}" is a level, and {name} a place')
     else:
-        first = levels[whole(ref, "ref, which is a place among the levels unless it is in quotes", 1, len(levels)) - 1]
-    return lambda rows: _declared((found := categories(rows)).recoded(tuple(dict.fromkeys((first, *found.levels)))))
+        name = "ref, which is a place among the levels unless it is in quotes"
+        first = levels[as_whole(ref, name, 1, len(levels)) - 1]
+    return lambda rows: _declare((found := as_levels(rows)).recoded(tuple(dict.fromkeys((first, *found.levels)))))
 
 
 def as_numeric(x: Any) -> Learned:
     if not isinstance(x, Factor) or (x.is_logical and not x.origin):
-        return numbers
+        return as_numbers
     if x.origin == WORDS:
-        return _spelled_numbers
+        return _levels_as_numbers
     if x.origin != DECLARED:
         raise BadArgumentError(
             "is given text, which has no order. Number its levels by putting factor() around it, "
@@ -109,14 +112,14 @@ def as_numeric(x: Any) -> Learned:
         )
     levels = x.levels
 
-    def places(rows: Any) -> Floats:
-        _refuse_unseen(found := categories(rows), levels)
+    def level_numbers(rows: Any) -> Floats:
+        _refuse_unseen(found := as_levels(rows), levels)
         return np.append(np.arange(len(levels)) + 1.0, np.nan)[found.recoded(levels).codes]
 
-    return places
+    return level_numbers
 
 
-def _spelled_numbers(words: Factor) -> Floats:
+def _levels_as_numbers(words: Factor) -> Floats:
     values = pd.to_numeric(np.array(words.levels, dtype=object), errors="coerce").astype(float)
     if np.isnan(values).any():
         raise BadArgumentError(f"is given '{words.levels[np.isnan(values).argmax()]}', which is not a number")
@@ -129,7 +132,7 @@ def as_integer(x: Any) -> Learned:
 
 
 def interaction(first: Any, *rest: Any, sep: Any = ".", drop: Any = False) -> Factor:
-    factors = [categories(each) for each in (first, *rest)][::-1]  # the first varies fastest
+    factors = [as_levels(each) for each in (first, *rest)][::-1]  # the first varies fastest
     if not isinstance(sep, str):
         raise BadArgumentError("needs text in quotes for its sep")
     shape = [len(each.levels) for each in factors]
@@ -138,24 +141,24 @@ def interaction(first: Any, *rest: Any, sep: Any = ".", drop: Any = False) -> Fa
     codes = np.zeros_like(factors[0].codes)
     for each, size in zip(factors, shape, strict=True):
         codes = np.where((codes < 0) | (each.codes < 0), -1, codes * size + each.codes)
-    found = named_codes(codes, [sep.join(levels[::-1]) for levels in itertools.product(*(f.levels for f in factors))])
-    return _declared(found.recoded(found.seen_levels()) if scalar(drop, "drop") else found)
+    found = make_factor(codes, [sep.join(levels[::-1]) for levels in itertools.product(*(f.levels for f in factors))])
+    return _declare(found.recoded(found.seen_levels()) if as_scalar(drop, "drop") else found)
 
 
 def cut_points(x: Any, breaks: Any) -> Floats:
     if isinstance(breaks, tuple):
-        if not (np.diff(points := np.sort(vector(breaks, "breaks"))) > 0).all():
+        if not (np.diff(points := np.sort(as_array(breaks, "breaks"))) > 0).all():
             raise BadArgumentError(f"has a break twice among {listing(map(level_name, points), 8)}. Use fewer")
         return points
-    count, values = whole(breaks, "breaks", 2, LONGEST_VECTOR), known(x)
+    count, values = as_whole(breaks, "breaks", 2, LONGEST_VECTOR), known_values(x)
     low, high = values.min(), values.max()
     if low == high:
         raise BadArgumentError("is given a column that never varies")
     return np.r_[low - (high - low) / 1000, np.linspace(low, high, count + 1)[1:-1], high + (high - low) / 1000]
 
 
-def _bands(points: Floats, right: bool, include_lowest: bool, least_digits: int) -> list[str]:
-    """With as few digits as tell the ends apart."""
+def _interval_labels(points: Floats, right: bool, include_lowest: bool, least_digits: int) -> list[str]:
+    """The labels of R's cut(), such as (0,10], with as few digits as tell the ends apart."""
     for digits in range(least_digits, max(least_digits, 17) + 1):
         ends = [f"{point + 0.0:.{digits}g}".replace("inf", "Inf") for point in points]
         if len(set(ends)) == len(ends):
@@ -180,17 +183,18 @@ def cut(
     ordered_result: Any = False,
 ) -> Learned:
     points = cut_points(x, breaks)
-    count, closed_right, closed_end = len(points) - 1, scalar(right, "right"), scalar(include_lowest, "include.lowest")
-    names: Any = _bands(points, bool(closed_right), bool(closed_end), whole(dig_lab, "dig.lab", 1, 17))
+    count = len(points) - 1
+    closed_right, closed_end = as_scalar(right, "right"), as_scalar(include_lowest, "include.lowest")
+    names: Any = _interval_labels(points, bool(closed_right), bool(closed_end), as_whole(dig_lab, "dig.lab", 1, 17))
     if labels is not None and labels is not False:
-        names = _labels(labels, count)
+        names = _checked_labels(labels, count)
 
     def apply(rows: Any) -> Factor | Floats:
-        values = column(rows)
+        values = as_column(rows)
         codes = np.searchsorted(points, values, "left" if closed_right else "right") - 1
         if closed_end:
             codes[values == points[0]], codes[values == points[-1]] = 0, count - 1
         codes[codes == count] = -1
-        return np.where(codes < 0, np.nan, codes + 1.0) if labels is False else _declared(named_codes(codes, names))
+        return np.where(codes < 0, np.nan, codes + 1.0) if labels is False else _declare(make_factor(codes, names))
 
     return apply

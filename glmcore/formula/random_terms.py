@@ -21,19 +21,19 @@ class RandomTerm:
 
     @property
     def variables(self) -> list[Node]:
-        """Those of the slopes."""
+        """The variables whose slopes vary between groups."""
         return list(dict.fromkeys(variable for slope in self.slopes for variable in slope))
 
     @property
     def blocks(self) -> list["RandomTerm"]:
-        """Terms that together say the same without a ||. As in lme4, a factor's own columns stay correlated."""
+        """The term split into terms that say the same without ||. As in lme4, a factor's columns stay correlated."""
         if self.correlated:
             return [self]
         alone = [RandomTerm(self.group, (slope,), intercept=False) for slope in self.slopes]
         return [RandomTerm(self.group), *alone] if self.intercept else alone
 
     def with_slopes(self, slopes: tuple[tuple[Node, ...], ...]) -> "RandomTerm | None":
-        """None if nothing is left to vary."""
+        """The term with these slopes in place of its own, or None if nothing is left to vary."""
         if not slopes and not self.intercept:
             return None
         return replace(self, slopes=slopes, correlated=self.correlated or not slopes)
@@ -44,18 +44,18 @@ class RandomTerm:
         return f"({varying} {'|' if self.correlated else '||'} {self.group_name})"
 
 
-def groups_in(node: Node) -> list[tuple[Node, ...]]:
-    """a / b stands for a, and for b within a. lme4 names the second b:a."""
+def expand_groupings(node: Node) -> list[tuple[Node, ...]]:
+    """The groupings that follow a bar: a / b stands for a, and for b within a, which lme4 names b:a."""
     match node:
         case Call("(", (inner,)):
-            return groups_in(inner)
+            return expand_groupings(inner)
         case Call("/", (outer, inner)):
-            above = groups_in(outer)
-            return [*above, *(_joined(group, above[-1]) for group in groups_in(inner))]
+            above = expand_groupings(outer)
+            return [*above, *(_crossed(group, above[-1]) for group in expand_groupings(inner))]
         case Call(":", (left, right)):
-            first, second = groups_in(left), groups_in(right)
+            first, second = expand_groupings(left), expand_groupings(right)
             if len(first) == len(second) == 1:
-                return [_joined(first[0], second[0])]
+                return [_crossed(first[0], second[0])]
         case _ if not (isinstance(node, Constant) or node == DOT or is_call(node, *OPERATORS)):
             return [(node,)]
     raise InputError(
@@ -64,7 +64,7 @@ def groups_in(node: Node) -> list[tuple[Node, ...]]:
     )
 
 
-def _joined(first: tuple[Node, ...], second: tuple[Node, ...]) -> tuple[Node, ...]:
+def _crossed(first: tuple[Node, ...], second: tuple[Node, ...]) -> tuple[Node, ...]:
     return tuple(dict.fromkeys([*first, *second]))
 
 

@@ -22,7 +22,7 @@ class SmoothTerm:
 
     @classmethod
     def sized(cls, x: Node, k: int, by: Node | None = None) -> "SmoothTerm":
-        """A `k` of 0 stands for the default."""
+        """A smooth with `k` basis functions, where 0 stands for the default."""
         return cls(x, Constant(float(k)) if k else None, by)
 
     @property
@@ -31,7 +31,7 @@ class SmoothTerm:
 
     @property
     def label(self) -> str:
-        """As in mgcv, it leaves out k. Each level's curve adds the level."""
+        """The smooth's name, which leaves out k as in mgcv. Each level's curve adds the level."""
         return unparse(call(SMOOTH, self.x)) + ("" if self.by is None else f":{unparse(self.by)}")
 
 
@@ -44,7 +44,7 @@ def smooth_of(node: Node) -> SmoothTerm | None:
 
 
 def mentions_smooth(text: str) -> bool:
-    """Of a formula as typed, which need not be a valid one."""
+    """Whether a formula as typed has an s() term. It need not be a valid formula."""
     try:
         return any(map(smooth_of, walk(parse(text))))
     except InputError:
@@ -53,7 +53,7 @@ def mentions_smooth(text: str) -> bool:
 
 @dataclass(frozen=True)
 class SmoothBasis:
-    """One curve; or one for each level of `by`; or one that multiplies a numeric `by`, and so is not centred."""
+    """A smooth's columns: for one curve, one for each level of `by`, or an uncentred one times a numeric `by`."""
 
     spline: ThinPlate
     levels: tuple[str, ...] = ("",)
@@ -61,7 +61,7 @@ class SmoothBasis:
 
     @property
     def penalties(self) -> Floats:
-        """On the squared coefficients of one curve."""
+        """The penalty on each squared coefficient of one curve."""
         return self.spline.penalties if self.is_centred else np.append(self.spline.penalties, 0)
 
     def __call__(self, x: Any, by: Any = None) -> BasisColumns:
@@ -71,12 +71,12 @@ class SmoothBasis:
         if not self.is_centred:
             values = np.vstack([values, np.ones(values.shape[1])]) * by
         elif by is not None:
-            values = (self._members(as_factor(by))[:, None] * values).reshape(len(self.levels) * len(values), -1)
+            values = (self._indicators(as_factor(by))[:, None] * values).reshape(len(self.levels) * len(values), -1)
         suffixes = tuple(f"{level}.{i + 1}" for level in self.levels for i in range(len(self.penalties)))
         return BasisColumns(values, suffixes)
 
-    def _members(self, factor: Factor) -> Floats:
-        """Levels by rows, and NaN in a row whose level is missing."""
+    def _indicators(self, factor: Factor) -> Floats:
+        """A 0/1 matrix of levels by rows, with NaN in a row whose level is missing."""
         if unseen := [level for level in factor.seen_levels() if level not in self.levels]:
             raise InputError(f"The fit has no curve for {listing(unseen)}. It knows {listing(self.levels, 8)}.")
         codes = factor.recoded(self.levels).codes

@@ -67,14 +67,14 @@ def parse(text: str) -> Node:
     if len(text) > LONGEST_TEXT:
         raise InputError(f"The formula is longer than {LONGEST_TEXT:,} characters. Use . to stand for every column.")
     parser = _Parser(text)
-    tree = parser.expression(0, 0)
+    tree = parser.parse_expression(0, 0)
     if parser.kind != "end":
-        parser.fail()
+        parser.raise_unexpected()
     return tree
 
 
 class _Parser:
-    """Precedence climbing, with one token of look-ahead."""
+    """A parser of R expressions by precedence climbing, with one token of look-ahead."""
 
     def __init__(self, text: str) -> None:
         self.tokens = [(str(m.lastgroup), m.group().strip()) for m in _TOKEN.finditer(text.rstrip())]
@@ -82,13 +82,13 @@ class _Parser:
         self.position = 0
         self.kind, self.token = self.tokens[0]
 
-    def take(self) -> str:
+    def next_token(self) -> str:
         taken = self.token
         self.position += 1
         self.kind, self.token = self.tokens[self.position]
         return taken
 
-    def fail(self) -> NoReturn:
+    def raise_unexpected(self) -> NoReturn:
         before = " ".join(token for _, token in self.tokens[max(0, self.position - 3) : self.position])
         if self.kind == "end":
             raise InputError(f"The formula ends too soon after '{before}'. A term or a closing bracket is missing.")
@@ -102,75 +102,75 @@ class _Parser:
             "Join terms with +, and put a column name that has spaces or symbols between backticks."
         )
 
-    def expression(self, floor: int, depth: int) -> Node:
-        left = self.operand(depth)
+    def parse_expression(self, floor: int, depth: int) -> Node:
+        left = self.parse_operand(depth)
         while (precedence := _PRECEDENCE.get(operator := self.token.replace("**", "^"), 0)) > floor:
-            depth = self.deeper(depth)
+            depth = self.nest(depth)
             if operator in "+-":
                 parts = [left]
                 while self.token in ("+", "-"):
-                    sign, part = self.take(), self.expression(precedence, depth)
+                    sign, part = self.next_token(), self.parse_expression(precedence, depth)
                     parts.append(part if sign == "+" else call("-", part))
                 left = call("+", *parts)
             else:
-                self.take()
-                left = call(operator, left, self.expression(precedence - (operator == "^"), depth))
+                self.next_token()
+                left = call(operator, left, self.parse_expression(precedence - (operator == "^"), depth))
         return left
 
-    def deeper(self, depth: int) -> int:
+    def nest(self, depth: int) -> int:
         if depth >= DEEPEST_NESTING:
             raise InputError(f"The formula nests more than {DEEPEST_NESTING} operations. Write it more simply.")
         return depth + 1
 
-    def operand(self, depth: int) -> Node:
+    def parse_operand(self, depth: int) -> Node:
         if self.token in _PREFIX_PRECEDENCE:
-            operator = self.take()
-            operand = self.expression(_PREFIX_PRECEDENCE[operator], self.deeper(depth))
+            operator = self.next_token()
+            operand = self.parse_expression(_PREFIX_PRECEDENCE[operator], self.nest(depth))
             return operand if operator == "+" else call(operator, operand)
         if self.token == "(":
-            self.take()
-            inner = self.expression(1, self.deeper(depth))
-            self.close()
+            self.next_token()
+            inner = self.parse_expression(1, self.nest(depth))
+            self.expect_close()
             return call("(", inner)
         if self.kind == "number":
-            if not math.isfinite(number := float(self.take().rstrip("L"))):
+            if not math.isfinite(number := float(self.next_token().rstrip("L"))):
                 raise InputError("The formula has a number that is too large to use.")
             return Constant(number)
         if self.kind == "text":
-            return Constant(_unquote(self.take()))
+            return Constant(_unquote(self.next_token()))
         if self.kind == "column":
-            return Name(_unquote(self.take()))
+            return Name(_unquote(self.next_token()))
         if self.kind != "word":
-            self.fail()
-        word = self.take()
+            self.raise_unexpected()
+        word = self.next_token()
         if self.token == "::" and self.tokens[self.position + 1][0] == "word":
-            _, function = self.take(), self.take()
+            _, function = self.next_token(), self.next_token()
             if self.token != "(":
-                self.fail()
+                self.raise_unexpected()
             if word not in _PACKAGES:
                 raise InputError(f"A formula cannot use {function[:40]}() of the package {word[:40]}.")
-            return replace(self.arguments(function, self.deeper(depth)), package=word)
+            return replace(self.arguments(function, self.nest(depth)), package=word)
         if self.token == "(":
-            return self.arguments(word, self.deeper(depth))
+            return self.arguments(word, self.nest(depth))
         return _WORDS.get(word, Name(word))
 
     def arguments(self, function: str, depth: int) -> Call:
         arguments: list[Node] = []
         keywords: list[tuple[str, Node]] = []
         while not (arguments or keywords) or self.token == ",":
-            self.take()
+            self.next_token()
             if self.kind == "word" and self.tokens[self.position + 1][1] == "=":
-                keyword, _ = self.take(), self.take()
-                keywords.append((keyword, self.expression(1, depth)))
+                keyword, _ = self.next_token(), self.next_token()
+                keywords.append((keyword, self.parse_expression(1, depth)))
             else:
-                arguments.append(self.expression(1, depth))
-        self.close()
+                arguments.append(self.parse_expression(1, depth))
+        self.expect_close()
         return Call(function, tuple(arguments), tuple(keywords))
 
-    def close(self) -> None:
+    def expect_close(self) -> None:
         if self.token != ")":
-            self.fail()
-        self.take()
+            self.raise_unexpected()
+        self.next_token()
 
 
 def _unquote(token: str) -> str:
@@ -220,7 +220,7 @@ def unparse(node: Node) -> str:
 
 
 def plain(node: Node) -> str:
-    """The node for a reader: a column without its backticks, an expression without its I()."""
+    """The node's name for a reader: a column without its backticks, an expression without its I()."""
     match node:
         case Name(name):
             return name
@@ -230,11 +230,12 @@ def plain(node: Node) -> str:
 
 
 def column_name(node: Node) -> str:
-    """The column, without a factor() or the like around it; or the whole expression, where it has several."""
+    """The name of the node's one column, without any factor() around it, or the whole expression if it has several."""
     return names[0] if len(names := names_in(node)) == 1 else plain(node)
 
 
 def walk(node: Node) -> Iterator[Node]:
+    """The node and all the nodes within it, outermost first."""
     yield node
     if isinstance(node, Call):
         for child in (*node.arguments, *(value for _, value in node.keywords)):
@@ -242,7 +243,7 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 def rewritten(node: Node, change: Callable[[Node], Node]) -> Node:
-    """With `change` applied to every node, innermost first."""
+    """The tree with `change` applied to every node, innermost first."""
     if isinstance(node, Call):
         arguments = tuple(rewritten(argument, change) for argument in node.arguments)
         node = replace(node, arguments=arguments, keywords=tuple((k, rewritten(v, change)) for k, v in node.keywords))

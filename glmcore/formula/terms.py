@@ -7,7 +7,7 @@ from itertools import combinations
 from operator import or_
 
 from glmcore.errors import InputError
-from glmcore.formula.random_terms import RandomTerm, groups_in, refuse_repeated_effects
+from glmcore.formula.random_terms import RandomTerm, expand_groupings, refuse_repeated_effects
 from glmcore.formula.smooths import SmoothTerm, smooth_of
 from glmcore.formula.syntax import (
     COMPARISONS,
@@ -37,7 +37,7 @@ MEAN, ZERO, DISPERSION = "mean", "zero", "dispersion"
 
 @dataclass(frozen=True)
 class Formula:
-    """Its own terms are those of the mean. Each further part is a formula too, under the same response."""
+    """A parsed model formula. Its own terms are the mean's; a zero or dispersion part is a further Formula."""
 
     response: Node
     terms: tuple[Term, ...]  # fixed and smooth, in R's order
@@ -51,7 +51,7 @@ class Formula:
 
     @property
     def parts(self) -> dict[str, "Formula"]:
-        """By name, those that there are. The mean's is without the others."""
+        """The mean, zero and dispersion parts that there are, by name. The mean's is without the others."""
         parts = {MEAN: replace(self, zero=None, dispersion=None), ZERO: self.zero, DISPERSION: self.dispersion}
         return {name: part for name, part in parts.items() if part is not None}
 
@@ -65,7 +65,7 @@ class Formula:
         return replace(parts[MEAN] or self, zero=parts.get(ZERO), dispersion=parts.get(DISPERSION))
 
     def with_each_part(self, change: Callable[["Formula"], "Formula"], *names: str) -> "Formula":
-        """With the change made to each of the named parts that there is, or to every part."""
+        """The formula with the change made to each of the named parts that there is, or to every part."""
         changed = self
         for name, part in self.parts.items():
             if name in names or not names:
@@ -74,17 +74,17 @@ class Formula:
 
     @cached_property
     def variables(self) -> list[Node]:
-        """Of this part alone."""
+        """The distinct variables in the terms of this part alone."""
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
     @cached_property
     def smooths(self) -> dict[Node, SmoothTerm]:
-        """Of this part alone."""
+        """The smooth terms of this part alone, by their node."""
         return {node: smooth for node in self.variables if (smooth := smooth_of(node))}
 
     @property
     def all_variables(self) -> list[Node]:
-        """With those whose slopes vary, but not the groups'."""
+        """The variables of every part and of the random slopes, but not those that name the groups."""
         owners: list[Formula | RandomTerm] = [*self.parts.values(), *self.random]
         return list(dict.fromkeys(variable for owner in owners for variable in owner.variables))
 
@@ -106,7 +106,7 @@ class Formula:
 
     @property
     def all_terms(self) -> list[Term]:
-        """Of both sides, with a:b and b:a as one. The dispersion's are not among them."""
+        """The terms of the mean and the zero part, with a:b and b:a as one. The dispersion's are not among them."""
         distinct: dict[frozenset[Node], Term] = {}
         for term in (term for side in self.sides for term in side.terms):
             distinct.setdefault(frozenset(term), term)
@@ -119,7 +119,7 @@ class Formula:
 
 
 def variable_label(variable: Node) -> str:
-    """As in R, a comparison's name leaves out its brackets."""
+    """A variable's name in a coefficient's label. As in R, a comparison's name leaves out its brackets."""
     if isinstance(variable, Call) and variable.function == "(":
         return unparse(variable.arguments[0])
     return smooth.label if (smooth := smooth_of(variable)) else unparse(variable)
@@ -130,7 +130,7 @@ def term_label(term: Term) -> str:
 
 
 def parse_formula(text: str, columns: Sequence[str], dispersion: str | None = None) -> Formula:
-    """`columns` are the table's names, which a dot stands for. `dispersion` is a formula without a response."""
+    """Parse a formula and expand its terms. A dot stands for `columns`, and `dispersion` has no response."""
     if "~" not in text:
         raise InputError("A formula has the response, then ~, then the predictors: y ~ x + z.")
     match parse(text):
@@ -140,15 +140,15 @@ def parse_formula(text: str, columns: Sequence[str], dispersion: str | None = No
             raise InputError("A formula has exactly one ~, between the response and the predictors.")
     match right:
         case Call("|", (count, zero)):
-            formula = replace(_side(response, count, columns), zero=_side(response, zero, columns))
+            formula = replace(_expand_side(response, count, columns), zero=_expand_side(response, zero, columns))
         case _:
-            formula = _side(response, right, columns)
+            formula = _expand_side(response, right, columns)
     if dispersion is None:
         return formula
     before, _, after = dispersion.partition("~")
     if before.strip() or not after.strip() or is_call(spread := parse(after), "~", "|"):
         raise InputError('A dispersion formula is ~ and then the predictors of the spread, as in "~ x + z".')
-    return replace(formula, dispersion=_side(response, spread, columns))
+    return replace(formula, dispersion=_expand_side(response, spread, columns))
 
 
 def refuse_misplaced_smooths(formula: Formula) -> None:
@@ -166,16 +166,16 @@ def refuse_misplaced_smooths(formula: Formula) -> None:
                 raise InputError(f"{first.label} is in the formula twice. Keep one.")
 
 
-def _side(response: Node, right: Node, columns: Sequence[str]) -> Formula:
+def _expand_side(response: Node, right: Node, columns: Sequence[str]) -> Formula:
     parts = right.arguments if isinstance(right, Call) and right.function == "+" else (right,)
-    bars = [bar for part in parts if (bar := _bar_in(part))]
+    bars = [bar for part in parts if (bar := _random_bar(part))]
     random = tuple(dict.fromkeys(term for bar in bars for term in _random_terms(response, bar)))
     refuse_repeated_effects(random)
     explained = set(names_in(response, *(variable for term in random for variable in term.group)))
     expander = _Expander([name for name in columns if name not in explained])
-    sets = sorted(expander.sum([part for part in parts if not _bar_in(part)], True), key=int.bit_count)
+    sets = sorted(expander.add_terms([part for part in parts if not _random_bar(part)], True), key=int.bit_count)
     variables = list(expander.bits)
-    terms = [tuple(variables[i] for i in _members(bits)) for bits in sets]
+    terms = [tuple(variables[i] for i in _set_bit_positions(bits)) for bits in sets]
     if any(response in term for term in terms):
         raise InputError(f"{unparse(response)} is the response, so it cannot also be a predictor. Remove one of them.")
     used = {variable for term in terms for variable in term}
@@ -191,12 +191,12 @@ def mentions_groups(text: str) -> bool:
         return False
 
 
-def _bar_in(node: Node) -> Call | None:
+def _random_bar(node: Node) -> Call | None:
     match node:
         case Call("(", (Call("|" | "||", (_, _)) as bar,)):
             return bar
         case Call("(", (inner,)):
-            return _bar_in(inner)
+            return _random_bar(inner)
     return None
 
 
@@ -204,7 +204,7 @@ def _random_terms(response: Node, bar: Call) -> list[RandomTerm]:
     left, right = bar.arguments
     if any(part == DOT or is_call(part, "offset", "|", "||") or smooth_of(part) for part in walk(left)):
         raise InputError(f"In ({unparse(bar)}), only 1 and the predictors whose slopes vary may stand before the bar.")
-    varying, groups = _side(response, left, ()), groups_in(right)
+    varying, groups = _expand_side(response, left, ()), expand_groupings(right)
     if not (varying.intercept or varying.terms):
         raise InputError(f"({unparse(bar)}) leaves nothing to vary. Write (1 | {unparse(right)}) for the intercept.")
     if any(response in group for group in groups):
@@ -213,7 +213,7 @@ def _random_terms(response: Node, bar: Call) -> list[RandomTerm]:
     return [RandomTerm(group, varying.terms, varying.intercept, correlated) for group in groups]
 
 
-def _members(bits: int) -> Iterable[int]:
+def _set_bit_positions(bits: int) -> Iterable[int]:
     while bits:
         lowest = bits & -bits
         yield lowest.bit_length() - 1
@@ -221,7 +221,7 @@ def _members(bits: int) -> Iterable[int]:
 
 
 class _Expander:
-    """A term is a set of variables, held as the bits of an integer."""
+    """Expands a formula's operators into terms, as R's terms() does. A term's variables are the bits of an integer."""
 
     def __init__(self, dot: Sequence[str]) -> None:
         self.dot = dot
@@ -231,6 +231,7 @@ class _Expander:
         self.work = 0
 
     def expand(self, node: Node, adding: bool = True) -> list[int]:
+        """The terms that a node stands for. `adding` is False under a minus sign."""
         match node:
             case Constant(float(value)) if value in (0, 1):
                 self.intercept = (value == 1) == adding
@@ -246,13 +247,13 @@ class _Expander:
             case Call("(", (inner,)):
                 return self.expand(inner, adding)
             case Call("-", (_,)):
-                return self.sum([node], adding)
+                return self.add_terms([node], adding)
             case Call("+", parts):
-                return self.sum(parts, adding)
+                return self.add_terms(parts, adding)
             case Call("^", (base, exponent)):
-                return self.power(self.expand(base, adding), exponent)
+                return self.interactions_up_to(self.expand(base, adding), exponent)
             case Call("*" | ":" | "/" | "%in%" as operator, (left, right)):
-                return self.combine(operator, self.expand(left, adding), self.expand(right, adding))
+                return self.apply_operator(operator, self.expand(left, adding), self.expand(right, adding))
             case Call("offset", (inner,), ()):
                 if not adding:
                     raise InputError(f"An offset cannot be subtracted. Write + offset(-{unparse(inner)}) instead.")
@@ -269,10 +270,10 @@ class _Expander:
             case Call(function) if function in OPERATORS:
                 raise InputError(f"Put a comparison among the predictors inside I(): I({unparse(node)}).")
         variables = [Name(name) for name in self.dot] if node == DOT else [node]
-        self.spend(len(variables))
+        self.count_work(len(variables))
         return [self.bits.setdefault(variable, 1 << len(self.bits)) for variable in variables]
 
-    def sum(self, parts: Sequence[Node], adding: bool) -> list[int]:
+    def add_terms(self, parts: Sequence[Node], adding: bool) -> list[int]:
         terms: dict[int, None] = {}
         for part in parts:
             if isinstance(part, Call) and part.function == "-":
@@ -282,37 +283,37 @@ class _Expander:
                 terms.update(dict.fromkeys(self.expand(part, adding)))
         return self.unique(terms)
 
-    def combine(self, operator: str, left: list[int], right: list[int]) -> list[int]:
+    def apply_operator(self, operator: str, left: list[int], right: list[int]) -> list[int]:
         if operator == "/":
-            return self.unique(left + self.product([reduce(or_, left, 0)], right))
+            return self.unique(left + self.cross([reduce(or_, left, 0)], right))
         if operator == "%in%":
-            return self.product(left, [reduce(or_, right, 0)])
-        return self.unique((left + right if operator == "*" else []) + self.product(left, right))
+            return self.cross(left, [reduce(or_, right, 0)])
+        return self.unique((left + right if operator == "*" else []) + self.cross(left, right))
 
-    def power(self, base: list[int], exponent: Node) -> list[int]:
+    def interactions_up_to(self, base: list[int], exponent: Node) -> list[int]:
         order = exponent.value if isinstance(exponent, Constant) else None
         if not isinstance(order, float) or order < 1 or order % 1:
             raise InputError("After ^ comes a whole number, the order of the interactions. For a power, write I(x^2).")
         terms = base
         for _ in range(min(int(order), len(base)) - 1):
-            terms = self.product(base, terms)
+            terms = self.cross(base, terms)
         return terms
 
-    def product(self, left: list[int], right: list[int]) -> list[int]:
-        self.spend(len(left) * len(right))
+    def cross(self, left: list[int], right: list[int]) -> list[int]:
+        self.count_work(len(left) * len(right))
         return self.unique(a | b for a in left for b in right)
 
-    def spend(self, work: int) -> None:
+    def count_work(self, work: int) -> None:
         self.work += work
         if self.work > MOST_PRODUCTS:
-            raise _too_many_terms()
+            raise _too_many_terms_error()
 
     def unique(self, terms: Iterable[int]) -> list[int]:
         distinct = list(dict.fromkeys(terms))
         if len(distinct) > MOST_TERMS:
-            raise _too_many_terms()
+            raise _too_many_terms_error()
         return distinct
 
 
-def _too_many_terms() -> InputError:
+def _too_many_terms_error() -> InputError:
     return InputError(f"The formula expands to too many terms (the limit is {MOST_TERMS:,}). Use fewer interactions.")

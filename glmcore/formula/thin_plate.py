@@ -10,14 +10,14 @@ from glmcore.support.arrays import Floats
 MOST_KNOTS, SAMPLED_KNOTS = 2_000, 300  # mgcv too uses every distinct value up to 2,000, and a sample beyond
 
 
-def _cubics(knots: Floats, weights: Floats) -> Floats:
-    """Σ weight |x - knot|³ is a cubic between knots. Its coefficients, highest first, for each row of `weights`."""
+def _piecewise_cubics(knots: Floats, weights: Floats) -> Floats:
+    """The coefficients, highest first, of the cubics that Σ weight |x - knot|³ is between knots, by row of weights."""
     moments = weights * np.array([np.ones_like(knots), -3 * knots, 3 * knots**2, -(knots**3)])[:, None]
     before = np.concatenate([np.zeros((*moments.shape[:2], 1)), moments.cumsum(axis=2)], axis=2)
     return 2 * before - before[..., -1:]
 
 
-def _evaluate(knots: Floats, cubics: Floats, x: Floats) -> Floats:
+def _evaluate_cubics(knots: Floats, cubics: Floats, x: Floats) -> Floats:
     pieces = np.searchsorted(knots, x)
     values = cubics[0].take(pieces, axis=1)
     for coefficients in cubics[1:]:
@@ -27,19 +27,19 @@ def _evaluate(knots: Floats, cubics: Floats, x: Floats) -> Floats:
 
 
 def _leading_eigenvectors(knots: Floats, k: int) -> tuple[Floats, Floats]:
-    """Of the matrix |knot - knot|³. Its eigenvalues fall so fast that a few rounds of subspace iteration find them."""
+    """The k leading eigenpairs of |knot - knot|³. They fall so fast that a few rounds of subspace iteration do."""
     span = np.cos(np.outer(np.linspace(0, np.pi, len(knots)), np.arange(min(2 * k + 6, len(knots)))))
     for _ in range(5):
         basis = np.linalg.qr(span).Q
-        span = _evaluate(knots, _cubics(knots, basis.T), knots).T
-    sizes, axes = np.linalg.eigh(basis.T @ span)
-    leading = np.argsort(-np.abs(sizes))[:k]
-    return sizes[leading], basis @ axes[:, leading]
+        span = _evaluate_cubics(knots, _piecewise_cubics(knots, basis.T), knots).T
+    eigenvalues, axes = np.linalg.eigh(basis.T @ span)
+    leading = np.argsort(-np.abs(eigenvalues))[:k]
+    return eigenvalues[leading], basis @ axes[:, leading]
 
 
 @dataclass(frozen=True)
 class ThinPlate:
-    """Its columns are uncorrelated over the fitted rows, with mean 0 and variance 1. The last is the straight line."""
+    """A thin plate basis, with columns uncorrelated and standardised over the fitted rows. The last is the line."""
 
     centre: float
     half_range: float
@@ -48,29 +48,31 @@ class ThinPlate:
     penalties: Floats  # on each column's squared coefficient: 1 for the gentlest curve, 0 for the line
 
     def __call__(self, x: Floats) -> Floats:
-        return _evaluate(self.knots, self.cubics, (np.asarray(x, dtype=float) - self.centre) / self.half_range)
+        return _evaluate_cubics(self.knots, self.cubics, (np.asarray(x, dtype=float) - self.centre) / self.half_range)
 
 
 def thin_plate(x: Floats, k: int) -> ThinPlate:
+    """Learn a thin plate regression spline of basis dimension `k` from the values `x` (Wood, 2003)."""
     distinct, counts = np.unique(x, return_counts=True)
     centre, half_range = (distinct[0] + distinct[-1]) / 2, (distinct[-1] - distinct[0]) / 2
     knots = distinct = (distinct - centre) / half_range
     if len(knots) > MOST_KNOTS:
         knots = knots[np.linspace(0, len(knots) - 1, SAMPLED_KNOTS).round().astype(int)]
-    sizes, vectors = _leading_eigenvectors(knots, k)
+    eigenvalues, vectors = _leading_eigenvectors(knots, k)
     # Weights that are orthogonal to every line make a spline that is straight beyond its knots.
     allowed = np.linalg.qr(vectors.T @ np.vander(knots, 2), mode="complete").Q[:, 2:]
-    roughness, axes = np.linalg.eigh(allowed.T * sizes @ allowed)
+    roughness, axes = np.linalg.eigh(allowed.T * eigenvalues @ allowed)
     roughness = np.maximum(roughness, 1e-15 * roughness.max())
-    cubics = np.pad(_cubics(knots, (vectors @ allowed @ (axes / np.sqrt(roughness))).T), ((0, 0), (2, 0), (0, 0)))
+    weights = vectors @ allowed @ (axes / np.sqrt(roughness))
+    cubics = np.pad(_piecewise_cubics(knots, weights.T), ((0, 0), (2, 0), (0, 0)))
     cubics[:2, :, [0, -1]] = 0
     cubics[3, 0], cubics[2, 1] = 1, 1
-    upper: Any = np.linalg.qr((_evaluate(knots, cubics, distinct) * np.sqrt(counts / len(x))).T, mode="r")
-    _, spreads, axes = np.linalg.svd(upper[2:, 2:])
-    spreads = np.maximum(spreads, 1e-9 * spreads[0])
-    recipes = np.zeros((k, k - 1))
-    recipes[2:, :-1] = axes.T / spreads
-    targets = -upper[:2, 2:] @ recipes[2:]
+    upper: Any = np.linalg.qr((_evaluate_cubics(knots, cubics, distinct) * np.sqrt(counts / len(x))).T, mode="r")
+    _, singular, axes = np.linalg.svd(upper[2:, 2:])
+    singular = np.maximum(singular, 1e-9 * singular[0])
+    transform = np.zeros((k, k - 1))
+    transform[2:, :-1] = axes.T / singular
+    targets = -upper[:2, 2:] @ transform[2:]
     targets[1, -1] = np.sign(upper[1, 1])
-    recipes[:2] = np.linalg.solve(upper[:2, :2], targets)
-    return ThinPlate(centre, half_range, knots, recipes.T @ cubics, np.append((spreads[0] / spreads) ** 2, 0))
+    transform[:2] = np.linalg.solve(upper[:2, :2], targets)
+    return ThinPlate(centre, half_range, knots, transform.T @ cubics, np.append((singular[0] / singular) ** 2, 0))

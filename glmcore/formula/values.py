@@ -1,4 +1,4 @@
-"""What an expression can stand for, and how a table's column becomes one of those."""
+"""The values of an expression (numbers, factors and bases), and how a table's column becomes one of them."""
 
 import unicodedata
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ BYTES_PER_LEVEL = 200  # of memory, while levels are named
 
 @dataclass(frozen=True)
 class Factor:
-    """Row i is `levels[codes[i]]`, and a code of -1 is missing."""
+    """A categorical variable, as in R: row i is `levels[codes[i]]`, and a code of -1 is missing."""
 
     codes: Integers
     levels: tuple[str, ...]
@@ -54,11 +54,12 @@ class BasisColumns:
 Variable = Floats | Factor | BasisColumns
 
 
-def logical(truth: Mask, unknown: Mask | bool = False) -> Factor:
+def logical_factor(truth: Mask, unknown: Mask | bool = False) -> Factor:
     return Factor(np.where(unknown, -1, truth), LOGICAL)
 
 
 def level_name(value: Any) -> str:
+    """A value as R names it as a level: TRUE for a truth value, and 2 for 2.0."""
     if isinstance(value, bool | np.bool_):
         return LOGICAL[int(value)]
     return f"{value + 0.0:.15g}" if isinstance(value, float | np.floating) else str(value)
@@ -69,7 +70,7 @@ def alphabetical(level: str) -> tuple[str, str]:
     return letters, level.swapcase()
 
 
-def named_codes(codes: Any, values: Any) -> Factor:
+def make_factor(codes: Any, values: Any) -> Factor:
     claim(BYTES_PER_LEVEL * len(values))
     names = tuple(map(level_name, values))
     factor = Factor(np.asarray(codes, dtype=np.intp), names)
@@ -81,7 +82,7 @@ def as_factor(value: Floats | Factor) -> Factor:
     if isinstance(value, Factor):
         return value
     codes, numbers = pd.factorize(np.asarray(value), sort=True)
-    return named_codes(codes, value.calendar.names(numbers) if isinstance(value, Days) else numbers.tolist())
+    return make_factor(codes, value.calendar.names(numbers) if isinstance(value, Days) else numbers.tolist())
 
 
 def categorical(factor: Factor, ordered: bool = False) -> pd.Categorical:
@@ -91,13 +92,13 @@ def categorical(factor: Factor, ordered: bool = False) -> pd.Categorical:
 def from_column(column: pd.Series) -> Floats | Factor:
     array: Any = column.array
     if isinstance(array, pd.Categorical):
-        return replace(named_codes(array.codes, array.categories.tolist()), origin=DECLARED if array.ordered else "")
+        return replace(make_factor(array.codes, array.categories.tolist()), origin=DECLARED if array.ordered else "")
     kind = column.dtype.kind
     if kind in "iuf":
         is_numpy = isinstance(column.dtype, np.dtype)
         return np.asarray(array, dtype=float) if is_numpy else array.to_numpy(float, na_value=np.nan)
     if kind == "b":
-        return logical(array.to_numpy(bool, na_value=False), np.asarray(array.isna()))
+        return logical_factor(array.to_numpy(bool, na_value=False), np.asarray(array.isna()))
     if kind in "mM":
         return days_of(column) if kind == "M" else from_column(column / pd.Timedelta(days=1))
     held = pd.api.types.infer_dtype(column) if column.dtype == object else ""
@@ -107,7 +108,7 @@ def from_column(column: pd.Series) -> Floats | Factor:
         return days_of(pd.to_datetime(column))
     codes, values = pd.factorize(array)
     claim(2 * BYTES_PER_LEVEL * len(values) + 4 * values.nbytes)  # sorting takes as much again
-    factor = named_codes(codes, values.tolist())
+    factor = make_factor(codes, values.tolist())
     return factor.recoded(tuple(sorted(factor.levels, key=alphabetical)))
 
 

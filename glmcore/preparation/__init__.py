@@ -1,1 +1,1 @@
-"""Prepare a table for modelling, and keep the analysis."""
+"""Describe a table's columns, and prepare it for modelling."""

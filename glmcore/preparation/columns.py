@@ -17,6 +17,8 @@ NAMED_AS_IDENTIFIER = re.compile(r"^(?i:id[ _.])|((^|[\W_])(?i:id|no|nr|key)|[a-
 
 @dataclass(frozen=True)
 class Column:
+    """A summary of one column: its type, levels, range and typical value."""
+
     name: str
     is_text: bool
     levels: tuple[str, ...]  # of text, or of numbers that take few values
@@ -27,7 +29,7 @@ class Column:
     spread: float = math.nan
     is_whole: bool = False
     is_ordered: bool = False
-    counts_rows: bool = False
+    is_row_number: bool = False
     calendar: Calendar | None = None  # of a date, whose figures here are in days from 1970
 
     @property
@@ -40,7 +42,7 @@ class Column:
 
     @property
     def is_scale(self) -> bool:
-        """Numbers with enough values for a slider or a curve."""
+        """Whether it is numeric with enough values for a slider or a curve."""
         return not self.is_text and self.varies and not self.is_binary
 
     @property
@@ -53,13 +55,14 @@ class Column:
 
     @property
     def is_stretched(self) -> bool:
-        """So skewed that an even scale would leave half the rows in its first twentieth."""
+        """Whether it is positive and so skewed that a linear axis would put half the rows in its first twentieth."""
         is_wide = self.is_scale and self.calendar is None and self.low > 0 and self.high > 50 * self.low
         return is_wide and float(self.typical) - self.low < (self.high - self.low) / 20
 
     @property
     def is_identifier(self) -> bool:
-        return self.counts_rows or (self.is_text and len(self.levels) > max(FEW_VALUES, self.known // 2))
+        """Whether it seems only to label the rows: a row number, or text with a level for most rows."""
+        return self.is_row_number or (self.is_text and len(self.levels) > max(FEW_VALUES, self.known // 2))
 
     @property
     def unit(self) -> float:
@@ -105,12 +108,12 @@ def describe(column: pd.Series) -> Column:
         return Column(name, False, levels, median, len(plain), low, high, float(plain.std()), calendar=calendar)
     spread = float(sample.std() or plain.std())
     is_whole = all(np.array_equal(some, np.rint(some)) for some in (plain[:500], plain))
-    counts_rows = is_whole and len(plain) > FEW_VALUES and _counts_rows(name, plain)
-    return Column(name, False, levels, median, len(plain), low, high, spread, is_whole, counts_rows=counts_rows)
+    is_row_number = is_whole and len(plain) > FEW_VALUES and _is_row_number(name, plain)
+    return Column(name, False, levels, median, len(plain), low, high, spread, is_whole, is_row_number=is_row_number)
 
 
-def _counts_rows(name: str, numbers: Floats) -> bool:
-    """Years can run one by one too, so a series that starts elsewhere must be named like an identifier."""
+def _is_row_number(name: str, numbers: Floats) -> bool:
+    """Whether whole numbers only number the rows. Years run one by one too, so the start or the name must say so."""
     if NAMED_AS_IDENTIFIER.search(name):
         return bool(np.diff(np.sort(numbers)).all())
     return numbers[0] in (0, 1) and bool(np.all(np.diff(numbers) == 1))
@@ -127,5 +130,5 @@ class Columns(dict[str, Column]):
         return self.setdefault(name, describe(self.table[name]))
 
     def among(self, names: list[str] | None = None) -> list[Column]:
-        """Every column, or those of `names` that the table has."""
+        """The summaries of every column, or of those of `names` that the table has."""
         return [self[name] for name in (self.names if names is None else names) if name in self.table.columns]

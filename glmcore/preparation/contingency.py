@@ -20,11 +20,11 @@ Margin = tuple[str, ...]
 
 
 def cross_tabulate(data: pd.DataFrame, factors: Sequence[str], count: str | None = None) -> pd.DataFrame:
-    """One row for each combination of levels, empty ones included. The counts are the last column.
+    """A contingency table, with one row for each combination of levels, empty ones included, and the counts last.
 
     Rows are counted, or their `count` column is added up. A row with a missing value is left out.
     """
-    _refuse_unless_two_to_four(factors, count)
+    _check_factors(factors, count)
     nodes = [Name(name) for name in factors]
     frame = build_frame(Formula(nodes[0], tuple((node,) for node in nodes[1:])), data, count)
     counts = None if count is None else frame.numbers(Name(count), "count")
@@ -47,7 +47,7 @@ def cross_tabulate(data: pd.DataFrame, factors: Sequence[str], count: str | None
     return table
 
 
-def _refuse_unless_two_to_four(factors: Sequence[str], count: str | None) -> None:
+def _check_factors(factors: Sequence[str], count: str | None) -> None:
     if not 2 <= len(set(factors)) == len(factors) <= 4 or count in factors:
         raise InputError("A table takes two to four different factors, and its counts come from none of them.")
 
@@ -66,13 +66,13 @@ class LogLinear:
 
 def log_linear_models(factors: Sequence[str], count: str = "Freq") -> list[LogLinear]:
     """Every hierarchical model that has all the main effects, simplest first: 2, 9 or 114 of them."""
-    _refuse_unless_two_to_four(factors, count)
+    _check_factors(factors, count)
     interactions = [margin for size in range(2, len(factors) + 1) for margin in combinations(factors, size)]
     models = []
-    for terms in sorted(_hierarchies([(name,) for name in factors], interactions), key=len):
+    for terms in sorted(_hierarchical_term_sets([(name,) for name in factors], interactions), key=len):
         margins = tuple(term for term in terms if not any(set(term) < set(other) for other in terms))
         formula = write(Formula(Name(count), tuple(tuple(map(Name, term)) for term in terms)))
-        models.append(LogLinear(margins, formula, *_describe(factors, margins)))
+        models.append(LogLinear(margins, formula, *_kind_and_sentence(factors, margins)))
     return models
 
 
@@ -83,16 +83,16 @@ def matching(models: Sequence[LogLinear], terms: Sequence[Sequence[str]]) -> Log
     return next((model for model in models if set(map(frozenset, model.margins)) == margins), None)
 
 
-def _hierarchies(terms: list[Margin], rest: list[Margin]) -> Iterator[list[Margin]]:
+def _hierarchical_term_sets(terms: list[Margin], rest: list[Margin]) -> Iterator[list[Margin]]:
     if not rest:
         yield terms
         return
     if all(lower in terms for lower in combinations(rest[0], len(rest[0]) - 1)):
-        yield from _hierarchies([*terms, rest[0]], rest[1:])
-    yield from _hierarchies(terms, rest[1:])
+        yield from _hierarchical_term_sets([*terms, rest[0]], rest[1:])
+    yield from _hierarchical_term_sets(terms, rest[1:])
 
 
-def _describe(factors: Sequence[str], margins: tuple[Margin, ...]) -> tuple[str, str]:
+def _kind_and_sentence(factors: Sequence[str], margins: tuple[Margin, ...]) -> tuple[str, str]:
     if len(margins) == 1:
         said = "are associated" if len(factors) == 2 else "are associated in every way"
         return "saturated", f"{listing(factors)} {said}: the model reproduces each cell exactly."

@@ -17,7 +17,7 @@ FREQUENCY = re.compile(r"freq(uency)?|n|counts?", re.IGNORECASE)
 
 
 def frequency_column(columns: Columns) -> str | None:
-    """The counts of a table that has one row for each combination of its other columns' levels."""
+    """The name of the column of counts, if the table has one row for each combination of its other columns' levels."""
     named = columns.among([name for name in columns.names if FREQUENCY.fullmatch(name)])
     if len(named) != 1 or not (counts := named[0]).is_count or not counts.high > 1:
         return None
@@ -41,7 +41,7 @@ def _is_category(column: Column) -> bool:
 
 
 def kind_of(column: Column, steps: Steps = ()) -> str:
-    """Values cannot always tell a count from a rounded measurement, so there the user's word stands."""
+    """The column's kind: one of KINDS, or DATE. The user's Convert step tells a count from a rounded measurement."""
     if column.calendar:
         return DATE
     if column.is_text:
@@ -55,7 +55,7 @@ def kind_of(column: Column, steps: Steps = ()) -> str:
         return "binary"
     # Ages, years and weights in grams are whole numbers too, but they stay well away from zero.
     reaches_zero = column.low <= min(max(column.spread, 1), 10)
-    is_count = column.is_count and not column.counts_rows and (reaches_zero or FREQUENCY.fullmatch(column.name))
+    is_count = column.is_count and not column.is_row_number and (reaches_zero or FREQUENCY.fullmatch(column.name))
     return "count" if is_count else "continuous"
 
 
@@ -66,7 +66,7 @@ class ModelSuggestion(NamedTuple):
 
 
 def suggest_model(table: pd.DataFrame, column: Column, kind: str) -> ModelSuggestion:
-    """A page and the reason for it. This looks at the response alone; the verdict on the fit has the last word."""
+    """Suggest a model's page for this response, from its values alone. The verdict on the fit has the last word."""
     if not column.varies:
         return ModelSuggestion(None, "It never varies, so there is nothing to explain.")
     if kind == DATE:
@@ -83,15 +83,15 @@ def suggest_model(table: pd.DataFrame, column: Column, kind: str) -> ModelSugges
     values = np.asarray(from_column(table[column.name]))
     values = values[np.abs(values) < 1e150]
     if kind != "count":
-        return _for_measurements(values, column)
+        return _suggest_for_measurements(values, column)
     factors = table.drop(columns=column.name)
     is_table = factors.shape[1] > 1 and all(dtype.kind in "Ob" for dtype in factors.dtypes)
     if is_table and FREQUENCY.fullmatch(column.name) and not factors.duplicated().any():
         return ModelSuggestion("log_linear", "It holds one count for each cell of a table of categories.")
-    return _for_counts(values)
+    return _suggest_for_counts(values)
 
 
-def _for_counts(values: Floats) -> ModelSuggestion:
+def _suggest_for_counts(values: Floats) -> ModelSuggestion:
     mean, zeros = values.mean(), np.mean(values == 0)
     ratio, ones = values.var(ddof=1) / mean, np.sum(values == 1)
     # Ratings from 1 to 7 have no zeros either, but nor have they a tail.
@@ -110,7 +110,7 @@ def _for_counts(values: Floats) -> ModelSuggestion:
     return ModelSuggestion("negative_binomial", reason)
 
 
-def _for_measurements(values: Floats, column: Column) -> ModelSuggestion:
+def _suggest_for_measurements(values: Floats, column: Column) -> ModelSuggestion:
     if column.is_share:
         trials = "If you have the successes and trials behind it, use those on the Logistic page."
         if column.low > 0 and column.high < 1:

@@ -30,7 +30,7 @@ monday|mon, tuesday|tue, wednesday|wed, thursday|thu, friday|fri, saturday|sat, 
 january|jan, february|feb, march|mar, april|apr, may, june|jun, july|jul, august|aug, september|sep, october|oct,
     november|nov, december|dec
 """
-_PLACES = [
+_RANKS_BY_SCALE = [
     {word.strip(): place for place, words in enumerate(scale.split(",")) for word in words.split("|")}
     for scale in _SCALES.split(";")
 ]
@@ -42,18 +42,18 @@ _ANSWERS = (
 _BAND = re.compile(r"(<=?|≤|under|below|less than|up to)?(?:>=?|≥|over|above|more than)? ?[(\[]?(-?\d+(?:\.\d+)?)(.*)")
 
 
-def _spelling(level: str) -> str:
-    """Without case, accents, a closing full stop or the marks that join words. A+ and A- stay apart."""
+def _normalise(level: str) -> str:
+    """A level without case, accents, a closing full stop or the marks that join words. A+ and A- stay apart."""
     return re.sub(r"\s+|(?<=[a-z])[-_.](?=[a-z])", " ", alphabetical(level)[0]).strip().removesuffix(".")
 
 
 def is_alphabetical(levels: tuple[str, ...]) -> bool:
-    """As text is when nobody has said anything of its order."""
+    """Whether the levels are in alphabetical order, as they are when nobody has chosen one."""
     return levels == tuple(sorted(levels, key=alphabetical))
 
 
 def evident_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
-    """The natural order, or that of levels which are all plain numbers."""
+    """The levels in numeric order if all are plain numbers, or else in their `natural_order`, if they have one."""
     try:
         return tuple(sorted(levels, key=float))
     except ValueError:
@@ -61,9 +61,9 @@ def evident_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
 
 
 def natural_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
-    """Lowest first, if the levels are of a usual scale or are bands of numbers such as <18, 18-65 and >65."""
-    words = {level: _spelling(level) for level in levels}
-    for places in _PLACES:
+    """The levels lowest first, if they are of a usual scale or are bands such as <18, 18-65 and >65. Otherwise None."""
+    words = {level: _normalise(level) for level in levels}
+    for places in _RANKS_BY_SCALE:
         if set(words.values()) <= places.keys() and len({places[word] for word in words.values()}) > 1:
             return tuple(sorted(levels, key=lambda level: places[words[level]]))
     bands = {level: band for level, word in words.items() if (band := _BAND.fullmatch(word))}
@@ -78,11 +78,11 @@ def natural_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
 
 
 def misspellings(counts: dict[str, int]) -> dict[str, str]:
-    """For each level that looks like another spelling of a commoner one, that commoner one."""
+    """Map each level that looks like another spelling of a commoner one to that commoner one."""
     usual: dict[str, str] = {}
     found = _synonyms(counts)
     for level in sorted((level for level in counts if level not in found), key=lambda level: -counts[level]):
-        spelling = _spelling(level)
+        spelling = _normalise(level)
         if re.fullmatch(r"(?:([a-z])\1){1,3}", spelling):  # AA, Aa and aa are different genotypes
             continue
         typos = (
@@ -96,19 +96,19 @@ def misspellings(counts: dict[str, int]) -> dict[str, str]:
 
 
 def _synonyms(counts: dict[str, int]) -> dict[str, str]:
-    """Y for Yes and N for No, where the column has both answers and little else. N could also be North."""
+    """Map Y to Yes, N to No and the like, where the column has both answers and little else. N could also be North."""
     for answers in _ANSWERS:
-        sides = [[level for level in counts if _spelling(level) in words.split()] for words in answers]
-        others = [_spelling(level) for level in counts if not any(level in side for side in sides)]
-        is_spelled = any(len(_spelling(level)) > 1 for side in sides for level in side)
+        sides = [[level for level in counts if _normalise(level) in words.split()] for words in answers]
+        others = [_normalise(level) for level in counts if not any(level in side for side in sides)]
+        is_spelled = any(len(_normalise(level)) > 1 for side in sides for level in side)
         if all(sides) and is_spelled and not any(len(other) < 2 and other.isalnum() for other in others):
-            usual = [max(side, key=lambda level: (len(_spelling(level)) > 1, counts[level])) for side in sides]
+            usual = [max(side, key=lambda level: (len(_normalise(level)) > 1, counts[level])) for side in sides]
             return {level: one for side, one in zip(sides, usual, strict=True) for level in side if level != one}
     return {}
 
 
 def _is_typo(typed: str, meant: str) -> bool:
-    """One letter is wrong, missing, extra or swapped, in a word too long for that to be what tells levels apart."""
+    """Whether one letter is wrong, missing, extra or swapped, in a word too long for that to tell levels apart."""
     if abs(len(typed) - len(meant)) > 1 or re.findall(r"\d+", typed) != re.findall(r"\d+", meant):
         return False
     at = next((i for i, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), min(len(typed), len(meant)))

@@ -1,4 +1,4 @@
-"""Frozen dataclasses from JSON values that anyone may have written, checked against the fields' own types."""
+"""Build frozen dataclasses from JSON values that anyone may have written, checked against the fields' own types."""
 
 import json
 import sys
@@ -19,10 +19,10 @@ def parse_json(text: str | bytes, what: str) -> Any:
         raise InputError(f"{what} is damaged. It may have been cut short when copied.") from None
 
 
-def from_plain(kind: type[T], value: Any, what: str) -> T:
-    """The opposite of `dataclasses.asdict`. A field that has a default may be left out."""
+def from_json(kind: type[T], value: Any, what: str) -> T:
+    """Build a dataclass from a JSON value, the opposite of `asdict`. A field that has a default may be left out."""
     try:
-        return _checked(kind, value)
+        return _convert_to_type(kind, value)
     except _MismatchError:
         raise InputError(f"{what} is damaged, or was made by a newer version of GLM Explorer.") from None
 
@@ -31,21 +31,21 @@ class _MismatchError(Exception):
     """A JSON value is not of the type that its field declares."""
 
 
-def _checked(kind: Any, value: Any) -> Any:
+def _convert_to_type(kind: Any, value: Any) -> Any:
     inner = get_args(kind)
     if isinstance(kind, UnionType):
         for member in inner:
             with suppress(_MismatchError):
-                return _checked(member, value)
+                return _convert_to_type(member, value)
     elif isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
         hints = get_type_hints(kind)
         needed = {field.name for field in fields(kind) if field.default is MISSING}
         if needed <= value.keys() <= {field.name for field in fields(kind)}:
-            return kind(**{name: _checked(hints[name], item) for name, item in value.items()})
+            return kind(**{name: _convert_to_type(hints[name], item) for name, item in value.items()})
     elif inner and get_origin(kind) is not dict and isinstance(value, list | tuple):
         kinds = inner if len(inner) > 1 and inner[1] is not ... else inner[:1] * len(value)
         if len(kinds) == len(value):
-            return tuple(map(_checked, kinds, value))
+            return tuple(map(_convert_to_type, kinds, value))
     elif kind is float and type(value) in (int, float) and abs(value) <= sys.float_info.max:
         return float(value)
     elif kind is str and isinstance(value, str):

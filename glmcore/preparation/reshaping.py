@@ -1,4 +1,4 @@
-"""From a column for each visit to a row for each visit."""
+"""Reshape a table from wide to long: from a column for each visit to a row for each visit."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _SPLITS = (
 
 @dataclass(frozen=True)
 class Lengthen:
-    """Each row becomes one for each occasion. As in R's reshape(), row 3 on occasion 2 is then called 3.2."""
+    """The step from wide to long, with a row for each occasion. As in R's reshape(), row 3 on occasion 2 is 3.2."""
 
     measures: tuple[tuple[str, tuple[str, ...]], ...]  # a new column, and the old ones that fill it, by occasion
     name: str  # of the column of occasions
@@ -59,7 +59,7 @@ class Lengthen:
         numbers = np.array(self.occasions, dtype=float)[places] if self.has_numbers else None
         long[self.name] = categorical(Factor(places, self.occasions)) if numbers is None else numbers
         for measure, columns in self.measures:
-            long[measure] = _stacked(table, columns).array.take(places * len(table) + rows)
+            long[measure] = _stack_columns(table, columns).array.take(places * len(table) + rows)
         return long.set_axis(labels.take(rows) + pd.Index([f".{each}" for each in self.occasions]).take(places))
 
     def _check(self, table: pd.DataFrame) -> None:
@@ -86,8 +86,8 @@ class Lengthen:
         return f"Stack {'; '.join(stacks)}, with a row for each {self.name}"
 
 
-def _stacked(table: pd.DataFrame, columns: tuple[str, ...]) -> pd.Series:
-    """One after another. A column without a value goes with any kind."""
+def _stack_columns(table: pd.DataFrame, columns: tuple[str, ...]) -> pd.Series:
+    """The columns one after another, as one column. A column without a value goes with any kind."""
     parts = [table[name] for name in columns]
     filled = [part for part in parts if part.count()] or parts
     kinds = {{"i": "f", "u": "f"}.get(part.dtype.kind, part.dtype.kind): part.name for part in filled}
@@ -108,22 +108,22 @@ def _stacked(table: pd.DataFrame, columns: tuple[str, ...]) -> pd.Series:
 
 
 def lengthening(table: pd.DataFrame, columns: Sequence[str]) -> Lengthen:
-    """The step for these columns, with measures and occasions read from their names."""
-    measures, occasions = _by_name(columns)
+    """The Lengthen step that stacks these columns, with measures and occasions read from their names."""
+    measures, occasions = _measures_and_occasions(columns)
     rest = [name for name in table.columns if name not in columns]
 
-    def free(name: str) -> str:
-        return free(f"{name}_") if name in rest else name
+    def unused(name: str) -> str:
+        return unused(f"{name}_") if name in rest else name
 
     name = "occasion"
     if len(measures) == 1 and _NAMED_AS_OCCASION.fullmatch(measures[0][0]):
         name, measures = measures[0][0], [("value", measures[0][1])]
     has_key = any(_NAMED_AS_KEY.search(other) and table[other].is_unique for other in rest)
-    named = tuple((free(measure), sources) for measure, sources in measures)
-    return Lengthen(named, free(name), occasions, None if has_key else free("subject"))
+    named = tuple((unused(measure), sources) for measure, sources in measures)
+    return Lengthen(named, unused(name), occasions, None if has_key else unused("subject"))
 
 
-def _by_name(columns: Sequence[str]) -> tuple[list[tuple[str, tuple[str, ...]]], tuple[str, ...]]:
+def _measures_and_occasions(columns: Sequence[str]) -> tuple[list[tuple[str, tuple[str, ...]]], tuple[str, ...]]:
     for split in _SPLITS:
         found: dict[str, dict[str, str]] = {}
         for name in columns:

@@ -19,9 +19,9 @@ from glmcore.formula.syntax import names_in, parse
 from glmcore.formula.values import LOGICAL, BasisColumns, Factor, as_factor, categorical, from_column, is_missing
 from glmcore.limits import LOCAL, Limits
 from glmcore.preparation.contingency import cross_tabulate
-from glmcore.preparation.records import from_plain
+from glmcore.preparation.records import from_json
 from glmcore.preparation.reshaping import Lengthen
-from glmcore.reading.dates import DateCells, numbered_dates
+from glmcore.reading.dates import DateCells, numbers_to_dates
 from glmcore.reading.numbers import parse_numbers
 from glmcore.reading.options import DATE_ORDERS
 from glmcore.reading.text_cells import check_name
@@ -35,17 +35,17 @@ LONGEST_EXPRESSION = 5_000
 
 @dataclass(frozen=True)
 class Derive:
-    """A new column from an R expression, or new values for an old one. A comparison gives TRUE and FALSE."""
+    """Add a column from an R expression, or give an old one new values. A comparison gives TRUE and FALSE."""
 
     name: str
     expression: str
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         check_name(self.name)
-        values, evaluator = _evaluate(self.expression, table)
+        values, evaluator = _evaluate_expression(self.expression, table)
         if isinstance(values, Factor):
             truth = pd.arrays.BooleanArray(values.codes == 1, values.codes < 0)
-            return _with(table, self.name, truth if values.levels == LOGICAL else categorical(values))
+            return _assign(table, self.name, truth if values.levels == LOGICAL else categorical(values))
         undefined = np.isinf(values) if leaves_gaps(parse(self.expression), values) else ~np.isfinite(values)
         for source in evaluator.columns.values():
             undefined &= ~is_missing(source)
@@ -54,7 +54,7 @@ class Derive:
                 f"{self.expression} is infinite or undefined in row {listing(table.index[undefined], 3)}, as the "
                 "logarithm of zero or a division by zero is. Filter those rows out first, or change the expression."
             )
-        return _with(table, self.name, values)
+        return _assign(table, self.name, values)
 
     def sentence(self) -> str:
         return f"Derive {self.name} as {self.expression}"
@@ -67,7 +67,7 @@ class Filter:
     expression: str
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        values, _ = _evaluate(self.expression, table)
+        values, _ = _evaluate_expression(self.expression, table)
         if not (isinstance(values, Factor) and values.levels == LOGICAL):
             raise InputError(f"{self.expression} is not true or false for each row. Write a condition: age >= 18.")
         if not len(kept := np.flatnonzero(values.codes == 1)):
@@ -86,12 +86,12 @@ class Recode:
     changes: tuple[tuple[str, str], ...]
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        factor, new = _factor(table, self.column, dict(self.changes)), dict(self.changes)
+        factor, new = _checked_factor(table, self.column, dict(self.changes)), dict(self.changes)
         if not new or not all(map(str.strip, new.values())):
             raise InputError("Choose the levels to change, and give them a name.")
         codes, levels = pd.factorize(np.array([new.get(level, level) for level in factor.levels], dtype=object))
         merged = Factor(np.append(codes, -1)[factor.codes], tuple(levels))
-        return _with(table, self.column, categorical(merged, _is_ordered(table[self.column])))
+        return _assign(table, self.column, categorical(merged, _is_ordered(table[self.column])))
 
     def sentence(self) -> str:
         changes = (f"“{old}” as “{new}”" for old, new in self.changes if old != new)
@@ -106,9 +106,9 @@ class Order:
     levels: tuple[str, ...]
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        factor = _factor(table, self.column, self.levels)
+        factor = _checked_factor(table, self.column, self.levels)
         ordered = factor.recoded(tuple(dict.fromkeys(self.levels + factor.levels)))
-        return _with(table, self.column, categorical(ordered, ordered=True))
+        return _assign(table, self.column, categorical(ordered, ordered=True))
 
     def sentence(self) -> str:
         return f"Order {self.column}: {' < '.join(self.levels[:8])}{' < …' * (len(self.levels) > 8)}"
@@ -116,7 +116,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Convert:
-    """Continuous and count give numbers, and a word among them becomes missing. The other kinds give a factor."""
+    """Change a column's kind. Continuous and count give numbers, with words as missing; the others give a factor."""
 
     column: str
     kind: str
@@ -127,11 +127,11 @@ class Convert:
             raise InputError(f"A column's kind is {listing(KINDS, 5, 'or')}, and its decimal mark a point or a comma.")
         values = Evaluator(table).column(self.column)
         if self.kind in ("continuous", "count"):
-            return _with(table, self.column, self._numbers(values))
-        factor = _factor(table, self.column, ())
+            return _assign(table, self.column, self._numbers(values))
+        factor = _checked_factor(table, self.column, ())
         if self.kind == "binary" and (count := len(factor.seen_levels())) != 2:
             raise InputError(f"A binary column has two values, and {self.column} has {count:,}. Merge or split them.")
-        return _with(table, self.column, categorical(factor, self.kind == "ordinal"))
+        return _assign(table, self.column, categorical(factor, self.kind == "ordinal"))
 
     def _numbers(self, values: Floats | Factor) -> Floats:
         if isinstance(values, Factor):
@@ -149,7 +149,7 @@ class Convert:
 
 @dataclass(frozen=True)
 class ToDate:
-    """Text, or numbers such as 20240305, as dates. Any other word among the text becomes missing."""
+    """Convert text, or numbers such as 20240305, to dates. Any other word among the text becomes missing."""
 
     column: str
     order: str = "dmy"  # of a cell such as 03/04/24
@@ -159,12 +159,11 @@ class ToDate:
             raise InputError(f"The order of a date is {listing(DATE_ORDERS, last='or')}.")
         if isinstance(values := Evaluator(table).column(self.column), Days):
             return table
-        dates = (
-            DateCells(table[self.column]).dates(self.order) if isinstance(values, Factor) else numbered_dates(values)
-        )
+        cells = table[self.column]
+        dates = DateCells(cells).dates(self.order) if isinstance(values, Factor) else numbers_to_dates(values)
         if dates is None or not dates.count():
             raise InputError(f"{self.column} holds no dates, such as 2024-03-05, 5 Mar 2024 or 20240305.")
-        return _with(table, self.column, dates.array)
+        return _assign(table, self.column, dates.array)
 
     def sentence(self) -> str:
         return f"Read {self.column} as dates" + f", {DATE_ORDERS.get(self.order)} first" * (self.order != "dmy")
@@ -172,7 +171,7 @@ class ToDate:
 
 @dataclass(frozen=True)
 class DatePart:
-    """The year as a number, or the month or weekday as levels in the calendar's order, in the column's own zone."""
+    """Add a date's year as a number, or its month or weekday as ordered levels, in the column's own zone."""
 
     name: str
     column: str
@@ -184,10 +183,10 @@ class DatePart:
             raise InputError(f"Only a date has a {listing(DATE_PARTS, last='or')}. Make {self.column} a date first.")
         dates = days.calendar.column(days).dt
         if self.part == "year":
-            return _with(table, self.name, dates.year.to_numpy(float, na_value=np.nan))
+            return _assign(table, self.name, dates.year.to_numpy(float, na_value=np.nan))
         places = dates.month - 1 if self.part == "month" else dates.day_of_week
         factor = Factor(places.fillna(-1).to_numpy(np.intp), self.levels)
-        return _with(table, self.name, categorical(factor.recoded(factor.seen_levels()), ordered=True))
+        return _assign(table, self.name, categorical(factor.recoded(factor.seen_levels()), ordered=True))
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -210,13 +209,13 @@ class SetMissing:
         if isinstance(values, Factor):
             unwanted = set(self.values)
             kept = values.recoded(tuple(level for level in values.levels if level not in unwanted))
-            return _with(table, self.column, categorical(kept, _is_ordered(table[self.column])))
+            return _assign(table, self.column, categorical(kept, _is_ordered(table[self.column])))
         emptied = values.copy()
         emptied[np.isin(values, self.numbers(table))] = np.nan
-        return _with(table, self.column, emptied)
+        return _assign(table, self.column, emptied)
 
     def numbers(self, table: pd.DataFrame) -> list[float]:
-        """The values, in a column of numbers or dates."""
+        """The values to empty as numbers, or as days from 1970 in a column of dates."""
         if calendar := calendar_of(Evaluator(table).column(self.column)):
             if np.isnan(days := list(map(calendar.days, self.values))).any():
                 raise InputError(f"{self.column} holds dates, so write its code for missing as one: 1900-01-01.")
@@ -241,7 +240,7 @@ class FillMean:
                 mean := np.nansum(values) / np.sum(~np.isnan(values))
             ):
                 raise InputError(f"{self.column} has no mean to fill with: that needs finite numbers.")
-        return _with(table, self.column, np.where(np.isnan(values), mean, values))
+        return _assign(table, self.column, np.where(np.isnan(values), mean, values))
 
     def sentence(self) -> str:
         return f"Fill the missing values of {self.column} with its mean"
@@ -264,7 +263,7 @@ class Drop:
 
 @dataclass(frozen=True)
 class Tabulate:
-    """One row for each combination of the factors' levels. The rows are numbered afresh."""
+    """Make a contingency table: one row for each combination of the factors' levels, numbered afresh."""
 
     factors: tuple[str, ...]
     count: str | None = None  # a column to add up; otherwise the rows are counted
@@ -285,6 +284,7 @@ _BY_NAME = {kind.__name__.lower(): kind for kind in get_args(Step)}
 
 
 def prepare(table: pd.DataFrame, steps: Iterable[Step], limits: Limits = LOCAL) -> pd.DataFrame:
+    """The table after applying the steps in order."""
     for step in steps:
         if isinstance(step, Lengthen):
             step.check_size(table, limits)
@@ -317,7 +317,7 @@ def steps_from_plain(values: Any) -> Steps:
         entries = dict(value) if isinstance(value, dict) else {}
         if (kind := _BY_NAME.get(str(entries.pop("step", None)))) is None:
             raise InputError(f"Step {place} is damaged, or was made by a newer version of GLM Explorer.")
-        steps.append(from_plain(kind, entries, f"Step {place}"))
+        steps.append(from_json(kind, entries, f"Step {place}"))
     return tuple(steps)
 
 
@@ -329,20 +329,20 @@ def coded(table: pd.DataFrame) -> pd.DataFrame:
     for name, dtype in table.dtypes.items():
         is_text = dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype)
         if dtype == "str" and (found := pd.factorize(table[name]))[1].str.isascii().all():
-            table[name] = _coded_ascii(*found)
+            table[name] = _sorted_categorical(*found)
         elif is_text and isinstance(factor := from_column(table[name]), Factor):
             table[name] = categorical(factor)
     return table
 
 
-def _coded_ascii(codes: Any, levels: pd.Index) -> pd.Categorical:
-    """In the order of `alphabetical`, which would take seconds over a column of identifiers."""
+def _sorted_categorical(codes: Any, levels: pd.Index) -> pd.Categorical:
+    """ASCII levels as a Categorical in alphabetical order, sorted by Arrow: Python takes seconds on identifiers."""
     keys = pa.table({"letters": levels.str.lower(), "case": levels.str.swapcase()})
     order = pc.sort_indices(keys, [("letters", "ascending"), ("case", "ascending")]).to_numpy().astype(np.intp)
     return pd.Categorical.from_codes(np.append(np.argsort(order), -1)[codes], levels.take(order))
 
 
-def _with(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
+def _assign(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
     table = table.copy(deep=False)
     table[name] = values.calendar.column(values).array if isinstance(values, Days) else values
     return table
@@ -352,7 +352,7 @@ def _is_ordered(column: pd.Series) -> bool:
     return bool(getattr(column.dtype, "ordered", False))
 
 
-def _factor(table: pd.DataFrame, column: str, named: Iterable[str]) -> Factor:
+def _checked_factor(table: pd.DataFrame, column: str, named: Iterable[str]) -> Factor:
     values = Evaluator(table).column(column)
     if not isinstance(values, Factor) and (count := len(pd.unique(np.asarray(values)))) > LOCAL.levels:
         raise InputError(f"{column} takes {count:,} values, too many for levels. Derive a threshold from it instead.")
@@ -362,7 +362,7 @@ def _factor(table: pd.DataFrame, column: str, named: Iterable[str]) -> Factor:
     return factor
 
 
-def _evaluate(expression: str, table: pd.DataFrame) -> tuple[Floats | Factor, Evaluator]:
+def _evaluate_expression(expression: str, table: pd.DataFrame) -> tuple[Floats | Factor, Evaluator]:
     if not expression.strip() or len(expression) > LONGEST_EXPRESSION:
         raise InputError(f"Write an expression, of at most {LONGEST_EXPRESSION:,} characters.")
     evaluator = Evaluator(table)

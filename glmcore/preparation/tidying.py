@@ -1,4 +1,4 @@
-"""Things in a table that are probably mistakes, each with the step that would put it right."""
+"""Find things in a table that are probably mistakes, each with the step that would put it right."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from glmcore.formula.values import Factor, as_factor, from_column, level_name
 from glmcore.preparation.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
 from glmcore.preparation.levels import misspellings, natural_order
 from glmcore.preparation.steps import Convert, Drop, Order, Recode, SetMissing, Step, ToDate
-from glmcore.reading.dates import DateCells, cite_cells, numbered_dates
+from glmcore.reading.dates import DateCells, cite_cells, numbers_to_dates
 from glmcore.reading.numbers import MISSING_CODES, parse_numbers, stray_words
 from glmcore.reading.options import DATE_ORDERS
 
@@ -30,15 +30,15 @@ class SuggestedFix:
 
 
 def suggestions(columns: Columns, names: list[str], decimal: str = ".") -> list[SuggestedFix]:
-    """For these columns, with what would spoil a model ahead of what would only tidy it."""
+    """The fixes to suggest for these columns, with what would spoil a model ahead of what would only tidy it."""
     described, table = columns.among(names), columns.table
-    found = list(_duplicates(described, table))
+    found = list(_duplicate_fixes(described, table))
     for column in described:
         cells = table[column.name]
-        look = _in_text(column, cells, decimal) if column.is_text else _in_numbers(column, cells)
+        fixes = _text_fixes(column, cells, decimal) if column.is_text else _number_fixes(column, cells)
         if column.is_text and not column.is_ordered and (dates := DateCells.of(cells)):
-            found += _as_dates(column.name, dates)
-        elif suggestion := next(look, None):
+            found += _date_fixes(column.name, dates)
+        elif suggestion := next(fixes, None):
             found.append(suggestion)
     if 0 < len(constant := tuple(column.name for column in described if not column.varies)) < table.shape[1]:
         verb, it = ("varies", "it") if len(constant) == 1 else ("vary", "them")
@@ -58,7 +58,7 @@ def identifiers(columns: Columns, predictors: list[str]) -> list[SuggestedFix]:
 
 
 def to_numbers(column: Column, kind: str, decimal: str = ".") -> Convert:
-    """With the decimal mark under which most of its cells are numbers. The file's own mark settles a tie."""
+    """The step that makes a column numeric, with the decimal mark that fits most cells. The file's settles a tie."""
     cells = pd.Series(column.levels, dtype="str")
     marks = sorted(".,", key=lambda mark: (np.isnan(parse_numbers(cells, mark)).sum(), mark != decimal))
     return Convert(column.name, kind, marks[0] if column.is_text else ".")
@@ -69,8 +69,8 @@ def level_counts(cells: pd.Series) -> dict[str, int]:
     return {level: count for level, count in zip(factor.levels, factor.counts().tolist(), strict=True) if count}
 
 
-def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[SuggestedFix]:
-    """Only the first is shown, as each changes what the next would see."""
+def _text_fixes(column: Column, cells: pd.Series, decimal: str) -> Iterator[SuggestedFix]:
+    """The fixes for a text column, in order. Only the first is shown, as each changes what the next would see."""
     name = column.name
     # A handful of levels such as 0, 1, 2, 3+ is a real factor.
     if len(column.levels) > 6 and len(words := stray_words(cells)):
@@ -80,7 +80,7 @@ def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggest
         return
     counts = level_counts(cells)
     if codes := tuple(level for level in counts if level.casefold() in _CODES_AMONG_WORDS):
-        yield _coded(name, codes, sum(counts[code] for code in codes), "which looks like a code for missing")
+        yield _missing_code_fix(name, codes, sum(counts[code] for code in codes), "which looks like a code for missing")
     if changes := misspellings(counts):
         pairs = listing((f"“{old}” for “{new}”" for old, new in changes.items()), 3)
         yield SuggestedFix(f"{name} seems to have {pairs}.", "Merge them", Recode(name, tuple(changes.items())))
@@ -88,8 +88,8 @@ def _in_text(column: Column, cells: pd.Series, decimal: str) -> Iterator[Suggest
         yield SuggestedFix(f"{name} looks like a scale: {' < '.join(order)}.", "Use this order", Order(name, order))
 
 
-def _as_dates(name: str, dates: DateCells) -> Iterator[SuggestedFix]:
-    """One for each order of day and month that the cells allow."""
+def _date_fixes(name: str, dates: DateCells) -> Iterator[SuggestedFix]:
+    """The fixes that read text as dates: one for each order of day and month that the cells allow."""
     doubt = dates.doubt()
     for order in dates.orders if doubt else dates.orders[:1]:
         strays = dates.strays(order)
@@ -99,8 +99,8 @@ def _as_dates(name: str, dates: DateCells) -> Iterator[SuggestedFix]:
         yield SuggestedFix(text, action, ToDate(name, order))
 
 
-def _in_numbers(column: Column, cells: pd.Series) -> Iterator[SuggestedFix]:
-    if _could_be_sheet_dates(column, cells) and (dates := numbered_dates(np.array([column.low]))) is not None:
+def _number_fixes(column: Column, cells: pd.Series) -> Iterator[SuggestedFix]:
+    if _could_be_sheet_dates(column, cells) and (dates := numbers_to_dates(np.array([column.low]))) is not None:
         example = f"{column.low:.0f} is {dates[0]:%Y-%m-%d}"
         text = f"{column.name} could be dates that a spreadsheet saved as numbers: {example}."
         yield SuggestedFix(text, "Read as dates", ToDate(column.name))
@@ -116,35 +116,35 @@ def _in_numbers(column: Column, cells: pd.Series) -> Iterator[SuggestedFix]:
     codes = [c for c in np.unique(values[suspect]) if c < low - span or c > high + span or c <= -9 < 0 <= low]
     if codes:
         why = f"while its other values run from {low:,.6g} to {high:,.6g}".replace(" -", " −")
-        yield _coded(column.name, tuple(map(level_name, codes)), int(np.isin(values, codes).sum()), why)
+        yield _missing_code_fix(column.name, tuple(map(level_name, codes)), int(np.isin(values, codes).sum()), why)
 
 
 def _could_be_sheet_dates(column: Column, cells: pd.Series) -> bool:
-    """All within this century's count of days. Salaries can be too, but are seldom so odd."""
+    """Whether the numbers could be a spreadsheet's day counts in this century. Salaries are usually rounder."""
     is_within = column.is_whole and column.varies and column.low >= 36_526 and column.high < 49_310
     return is_within and column.known > 5 and bool((cells.iloc[:200].dropna() % 10 != 0).mean() > 0.6)
 
 
-def _coded(name: str, codes: tuple[str, ...], rows: int, why: str) -> SuggestedFix:
+def _missing_code_fix(name: str, codes: tuple[str, ...], rows: int, why: str) -> SuggestedFix:
     shown = listing((re.sub(r"^-(?=\d)", "−", code) for code in codes), last="or")
     text = f"{name} is {shown} in {counted(rows, 'row')}, {why}."
     return SuggestedFix(text, "Read as missing", SetMissing(name, codes))
 
 
-def _duplicates(described: list[Column], table: pd.DataFrame) -> Iterator[SuggestedFix]:
-    """Only columns whose summaries agree are compared cell by cell."""
+def _duplicate_fixes(described: list[Column], table: pd.DataFrame) -> Iterator[SuggestedFix]:
+    """A fix to drop each column that is a copy of another. Only those whose summaries agree are compared by cell."""
     alike: dict[object, list[str]] = {}
     for column in described:
         if column.varies:
             summary = column.levels, column.typical, column.known, None if column.is_text else column.spread
             earlier = alike.setdefault(summary, [])
-            if twin := next((name for name in earlier if _same(table[name], table[column.name])), None):
+            if twin := next((name for name in earlier if _have_same_values(table[name], table[column.name])), None):
                 yield SuggestedFix(f"{column.name} is a copy of {twin}.", "Drop the copy", Drop((column.name,)))
             else:
                 earlier.append(column.name)
 
 
-def _same(first: pd.Series, second: pd.Series) -> bool:
+def _have_same_values(first: pd.Series, second: pd.Series) -> bool:
     a, b = from_column(first), from_column(second)
     if isinstance(a, Factor) and isinstance(b, Factor):
         return np.array_equal(a.codes, b.recoded(a.levels).codes)

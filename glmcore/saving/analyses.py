@@ -14,7 +14,7 @@ import pandas as pd
 from glmcore.errors import InputError
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.model import ModelSpec
-from glmcore.preparation.records import from_plain, parse_json
+from glmcore.preparation.records import from_json, parse_json
 from glmcore.preparation.steps import Steps, coded, steps_from_plain, steps_to_plain
 from glmcore.reading import Origin, read_bytes
 from glmcore.reading.size_limits import check_file_size
@@ -58,31 +58,32 @@ def is_analysis(content: bytes, name: str) -> bool:
 
 
 def open_analysis(content: bytes, name: str, limits: Limits = LOCAL) -> tuple[SavedAnalysis, pd.DataFrame]:
-    """The analysis, and the table that its steps start from."""
+    """Read a saved file, and return its analysis and the table that its steps start from."""
     check_file_size(len(content), name, limits)
-    entries = parse_json(_member(content, name, _DESCRIPTION, _LONGEST_DESCRIPTION), name)
+    entries = parse_json(_read_zip_member(content, name, _DESCRIPTION, _LONGEST_DESCRIPTION), name)
     if not isinstance(entries, dict) or (version := entries.pop("version", None)) not in (1, VERSION):
         raise InputError(f"{name} was saved by a newer version of GLM Explorer. Update this copy to open it.")
-    analysis = _from_version_1(entries, name) if version == 1 else _from_entries(entries, name)
-    if not _is_sound(analysis):
-        raise _damaged(name)
+    analysis = _parse_version_1(entries, name) if version == 1 else _parse_analysis(entries, name)
+    if not _has_valid_view_and_pins(analysis):
+        raise _damaged_error(name)
     # Parquet is compressed already, so a table that is much larger than its archive was not written here.
-    table = _member(content, name, _TABLE, min(limits.file_bytes, 10 * len(content)))
+    table = _read_zip_member(content, name, _TABLE, min(limits.file_bytes, 10 * len(content)))
     if not table.startswith(b"PAR1\x15"):
-        raise _damaged(name)
+        raise _damaged_error(name)
     return analysis, coded(read_bytes(table, name, limits=limits).table)
 
 
-def _with_steps(kind: type[Prepared], entries: Any, name: str) -> Prepared:
+def _parse_with_steps(kind: type[Prepared], entries: Any, name: str) -> Prepared:
     if not isinstance(entries, dict):
-        raise _damaged(name)
-    return replace(from_plain(kind, entries | {"steps": []}, name), steps=steps_from_plain(entries.get("steps", [])))
+        raise _damaged_error(name)
+    return replace(from_json(kind, entries | {"steps": []}, name), steps=steps_from_plain(entries.get("steps", [])))
 
 
-def _from_entries(entries: dict[str, Any], name: str) -> SavedAnalysis:
+def _parse_analysis(entries: dict[str, Any], name: str) -> SavedAnalysis:
     if not isinstance(pins := entries.pop("pins", []), list):
-        raise _damaged(name)
-    return replace(_with_steps(SavedAnalysis, entries, name), pins=tuple(_with_steps(Pin, pin, name) for pin in pins))
+        raise _damaged_error(name)
+    analysis = _parse_with_steps(SavedAnalysis, entries, name)
+    return replace(analysis, pins=tuple(_parse_with_steps(Pin, pin, name) for pin in pins))
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,10 @@ class _ModelsOfVersion1:
     pinned: tuple[_ModelOfVersion1, ...] = ()
 
 
-def _from_version_1(entries: dict[str, Any], name: str) -> SavedAnalysis:
-    """It had one model, no view, one list of steps for every pin, and HC0 as the default for clusters."""
-    old = from_plain(_ModelsOfVersion1, {key: entries.pop(key) for key in ("model", "pinned") if key in entries}, name)
-    analysis = _from_entries(entries, name)
+def _parse_version_1(entries: dict[str, Any], name: str) -> SavedAnalysis:
+    """Read an analysis of version 1: one model, no view, steps shared by all pins, and HC0 as the clusters' default."""
+    old = from_json(_ModelsOfVersion1, {key: entries.pop(key) for key in ("model", "pinned") if key in entries}, name)
+    analysis = _parse_analysis(entries, name)
     analysis = replace(analysis, steps=version1.steps(analysis.steps))
 
     def upgraded(saved: _ModelOfVersion1) -> tuple[Steps, PageModel]:
@@ -118,7 +119,7 @@ def _from_version_1(entries: dict[str, Any], name: str) -> SavedAnalysis:
     return replace(analysis, steps=steps, models=(model,), pins=pins)
 
 
-def _is_sound(analysis: SavedAnalysis) -> bool:
+def _has_valid_view_and_pins(analysis: SavedAnalysis) -> bool:
     view, pins = analysis.view, analysis.pins
     return (
         0 < view.level < 1
@@ -128,18 +129,18 @@ def _is_sound(analysis: SavedAnalysis) -> bool:
     )
 
 
-def _member(content: bytes, name: str, member: str, most: int) -> bytes:
+def _read_zip_member(content: bytes, name: str, member: str, most: int) -> bytes:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive, archive.open(member) as stream:
             # zipfile unpacks bzip2 and LZMA whole, however little of them is asked for.
             bounded = archive.getinfo(member).compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
             found = stream.read(most + 1) if bounded else b""
     except Exception as error:  # zipfile and each of its codecs fail in their own way
-        raise _damaged(name) from error
+        raise _damaged_error(name) from error
     if len(found) > most:
         raise InputError(f"{name} unpacks to more than a saved analysis of its size can hold. Save it again.")
     return found
 
 
-def _damaged(name: str) -> InputError:
+def _damaged_error(name: str) -> InputError:
     return InputError(f"{name} is not a saved analysis, or it is damaged. Save it again from the Data page.")

@@ -21,17 +21,17 @@ class PageModel:
     readable: str = ""  # while the spec's formula has a typo, the last one without, which the controls show
 
     def __post_init__(self) -> None:
-        """A stored model may hold a power that is left over from the Tweedie family, and that its own would refuse."""
+        """Drop a power left over from the Tweedie family, which a stored model's own family would refuse."""
         if self.spec.power is not None and self.spec.family != "tweedie":
             object.__setattr__(self, "spec", replace(self.spec, power=None))
 
     def after(self, steps: Steps) -> Steps:
-        """Every step between the table as read and this model."""
+        """Every step between the table as read and this model: `steps`, then its own tabulation if it has one."""
         return steps if self.tabulation is None else (*steps, self.tabulation)
 
 
 def split_tabulation(page: str, spec: ModelSpec, steps: Steps) -> tuple[Steps, PageModel]:
-    """Links and files of version 1 list a model's tabulation as the last of the steps."""
+    """Move a final Tabulate from the steps to the page's model. Links and files of version 1 list it as a step."""
     if steps and isinstance(last := steps[-1], Tabulate):
         return steps[:-1], PageModel(page, spec, last)
     return steps, PageModel(page, spec)

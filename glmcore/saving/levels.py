@@ -9,8 +9,8 @@ from glmcore.formula.values import as_factor, from_column, level_name
 from glmcore.preparation.columns import Columns
 
 
-def _mention(node: Node) -> tuple[str, tuple[Node, ...]] | None:
-    """The column and the levels that this very node names."""
+def _named_levels(node: Node) -> tuple[str, tuple[Node, ...]] | None:
+    """The column and the levels that this very node names, as in x == "a" or relevel(x, ref = "a"), or None."""
     match node:
         case Call("==" | "!=", (Name(column), Constant() as level) | (Constant() as level, Name(column))):
             return column, (level,)
@@ -22,8 +22,8 @@ def _mention(node: Node) -> tuple[str, tuple[Node, ...]] | None:
 
 
 def lost_levels(tree: Node, before: Columns, after: Columns) -> list[tuple[str, str]]:
-    """By column, the levels that the expression names and that only the earlier table has."""
-    mentions = (mention for node in walk(tree) if (mention := _mention(node)))
+    """The (column, level) pairs that the expression names and that only the earlier table has."""
+    mentions = (mention for node in walk(tree) if (mention := _named_levels(node)))
     named = ((column, level_name(n.value)) for column, nodes in mentions for n in nodes if isinstance(n, Constant))
     return [(column, level) for column, level in dict.fromkeys(named) if _is_lost(column, level, before, after)]
 
@@ -34,8 +34,8 @@ def _is_lost(column: str, level: str, before: Columns, after: Columns) -> bool:
     return level in before[column].levels and bool(after[column].levels) and level not in after[column].levels
 
 
-def successors(column: str, level: str, before: Columns, after: Columns) -> tuple[str, ...]:
-    """What the rows that had a level have now: its new name, or the levels that were merged into it."""
+def successor_levels(column: str, level: str, before: Columns, after: Columns) -> tuple[str, ...]:
+    """The levels that a level's rows have now: its new name, or the levels that were merged into it."""
     if not (before.table.index.is_unique and after.table.index.is_unique):
         return ()
     old, new = (as_factor(from_column(columns.table[column])) for columns in (before, after))
@@ -47,26 +47,26 @@ def successors(column: str, level: str, before: Columns, after: Columns) -> tupl
     return tuple(new.levels[code] for code in found)
 
 
-def with_levels_followed(tree: Node, before: Columns, after: Columns) -> Node:
-    """A lost level gives way to its successors. Without any, it leaves a list, and stays in a comparison."""
-    heirs = {pair: successors(*pair, before, after) for pair in lost_levels(tree, before, after)}
+def replace_lost_levels(tree: Node, before: Columns, after: Columns) -> Node:
+    """Replace each lost level by its successors. Without any, it leaves a list, and stays in a comparison."""
+    successors = {pair: successor_levels(*pair, before, after) for pair in lost_levels(tree, before, after)}
 
-    def renamed(column: str, node: Node) -> list[Node]:
-        if not isinstance(node, Constant) or (pair := (column, level_name(node.value))) not in heirs:
+    def new_levels(column: str, node: Node) -> list[Node]:
+        if not isinstance(node, Constant) or (pair := (column, level_name(node.value))) not in successors:
             return [node]
-        return [Constant(level if after[column].is_text else float(level)) for level in heirs[pair]]
+        return [Constant(level if after[column].is_text else float(level)) for level in successors[pair]]
 
-    def followed(node: Node) -> Node:
-        if not isinstance(node, Call) or (mention := _mention(node)) is None:
+    def update_node(node: Node) -> Node:
+        if not isinstance(node, Call) or (mention := _named_levels(node)) is None:
             return node
         column, named = mention
-        levels = tuple(dict.fromkeys(new for old in named for new in renamed(column, old)))
-        return node if levels == named else _naming(node, Name(column), levels, after.table[column].hasnans)
+        levels = tuple(dict.fromkeys(new for old in named for new in new_levels(column, old)))
+        return node if levels == named else _with_named_levels(node, Name(column), levels, after.table[column].hasnans)
 
-    return rewritten(tree, followed) if heirs else tree
+    return rewritten(tree, update_node) if successors else tree
 
 
-def _naming(node: Call, column: Name, levels: tuple[Node, ...], has_gaps: bool) -> Node:
+def _with_named_levels(node: Call, column: Name, levels: tuple[Node, ...], has_gaps: bool) -> Node:
     if node.function == "relevel":
         return replace(node, keywords=(("ref", levels[0]),)) if levels else node.arguments[0]
     if not levels:

@@ -15,29 +15,29 @@ from glmcore.saving import version1
 
 VERSION = "2"
 Parameters = dict[str, list[str]]
-_LISTS = ("ranges", "without", "smoothness")
+_LIST_FIELDS = ("ranges", "without", "smoothness")
 # How to read each other field, by its type. A field of a type that is not here stops the package from loading.
 _KINDS: dict[Any, type] = {str: str, str | None: str, int | None: int, float | None: float, bool: bool}
-_SINGLE = {field.name: _KINDS[field.type] for field in fields(ModelSpec) if field.name not in _LISTS}
-_WORDS = [name for name, kind in _SINGLE.items() if kind is str]
-_NUMBERS = {name: kind for name, kind in _SINGLE.items() if kind is not str}
+_SCALAR_FIELDS = {field.name: _KINDS[field.type] for field in fields(ModelSpec) if field.name not in _LIST_FIELDS}
+_TEXT_FIELDS = [name for name, kind in _SCALAR_FIELDS.items() if kind is str]
+_NUMBER_FIELDS = {name: kind for name, kind in _SCALAR_FIELDS.items() if kind is not str}
 
 
 def to_parameters(spec: ModelSpec) -> Parameters:
-    found = {"v": [VERSION]} | {name: [value] for name in _WORDS if (value := getattr(spec, name)) is not None}
-    found["range"] = [f"{limit.column}:{_figure(limit.low)}:{_figure(limit.high)}" for limit in spec.ranges]
+    found = {"v": [VERSION]} | {name: [value] for name in _TEXT_FIELDS if (value := getattr(spec, name)) is not None}
+    found["range"] = [f"{limit.column}:{_number_text(limit.low)}:{_number_text(limit.high)}" for limit in spec.ranges]
     found["without"] = list(spec.without)
-    found |= {name: [_figure(value)] for name, value in spec.options if name in _NUMBERS}
-    found["smoothness"] = [f"{label}:{_figure(value)}" for label, value in spec.smoothness]
+    found |= {name: [_number_text(value)] for name, value in spec.options if name in _NUMBER_FIELDS}
+    found["smoothness"] = [f"{label}:{_number_text(value)}" for label, value in spec.smoothness]
     return {name: values for name, values in found.items() if values}
 
 
 def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec) -> ModelSpec:
-    """A link without a formula or a family takes those of `default`."""
+    """The model that a link's parameters describe. A link without a formula or a family takes those of `default`."""
     last = {name: values[-1] for name, values in parameters.items() if values}
     if last.get("v", VERSION) not in ("1", VERSION):
         raise InputError("The link was made by a newer version of GLM Explorer. Update this copy to open it.")
-    words = {name: last[name] for name in _WORDS if name in last}
+    words = {name: last[name] for name in _TEXT_FIELDS if name in last}
     if last.get("v") == "1" and "cluster" in words:
         words.setdefault("covariance", "HC0")
     if last.get("v") == "1" and "formula" in words:
@@ -48,17 +48,17 @@ def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec)
         words = {"family": default.family} | ({"link": default.link} if default.link else {}) | words
     if "formula" not in words:
         words = {"formula": default.formula} | ({"weights": default.weights} if default.weights else {}) | words
-    numbers = {name: kind(_split(f":{last[name]}", 1, name)[1][0]) for name, kind in _NUMBERS.items() if name in last}
-    options: dict[str, Any] = words | numbers
-    limits = (_split(text, 2, "range") for text in parameters.get("range", ()))
+    given = {name: _name_and_numbers(f":{last[name]}", 1, name)[1][0] for name in _NUMBER_FIELDS if name in last}
+    options: dict[str, Any] = words | {name: _NUMBER_FIELDS[name](number) for name, number in given.items()}
+    limits = (_name_and_numbers(text, 2, "range") for text in parameters.get("range", ()))
     ranges = tuple(sorted({name: Range(name, *sorted(ends)) for name, ends in limits}.values()))
-    penalties = (_split(text, 1, "smoothness") for text in parameters.get("smoothness", ()))
+    penalties = (_name_and_numbers(text, 1, "smoothness") for text in parameters.get("smoothness", ()))
     smoothness = tuple((label, value) for label, (value,) in penalties)
     return ModelSpec(**options, ranges=ranges, without=tuple(parameters.get("without", ())), smoothness=smoothness)
 
 
 def data_parameters(example: str, steps: Steps) -> Parameters:
-    """Only an example has these. Nothing about a visitor's own data goes into a link."""
+    """A link's parameters for an example and its steps. Nothing about a visitor's own data goes into a link."""
     written = [json.dumps(step, ensure_ascii=False, separators=(",", ":")) for step in steps_to_plain(steps)]
     return {"data": [example]} | ({"step": written} if written else {})
 
@@ -68,12 +68,12 @@ def steps_in(parameters: Mapping[str, Sequence[str]]) -> Steps:
     return version1.steps(steps) if list(parameters.get("v", ()))[-1:] == ["1"] else steps
 
 
-def _figure(value: float) -> str:
+def _number_text(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def _split(text: str, count: int, parameter: str) -> tuple[str, list[float]]:
-    """'name:1:2' as a name, which may hold colons itself, and its numbers."""
+def _name_and_numbers(text: str, count: int, parameter: str) -> tuple[str, list[float]]:
+    """Split 'name:1:2' into a name, which may hold colons itself, and its numbers."""
     name, *figures = text.rsplit(":", count)
     try:
         numbers = [float(figure) for figure in figures]

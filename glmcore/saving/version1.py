@@ -1,4 +1,4 @@
-"""Version 1 read three things in formulas otherwise than R does. What it stored is reworded to mean the same."""
+"""Upgrade the formulas and steps that version 1 stored. It read three things in them otherwise than R does."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from glmcore.formula.values import level_name
 from glmcore.preparation.steps import Derive, Filter, Steps
 
 
-def _reworded(node: Node) -> Node:
+def _upgrade_node(node: Node) -> Node:
     def as_level(ref: Node) -> Node:
         match ref:
             case Constant(float(number)):
@@ -28,22 +28,22 @@ def _reworded(node: Node) -> Node:
     return node
 
 
-def _in_terms(node: Node) -> Node:
-    """Outside a function, %in% nests terms."""
+def _upgrade_formula(node: Node) -> Node:
+    """Upgrade a formula's response and variables, but not its operators: outside a function, %in% nests terms."""
     if isinstance(node, Call) and is_call(node, *OPERATORS):
         if node.function == "~" and node.arguments[1:]:
-            return call("~", rewritten(node.arguments[0], _reworded), _in_terms(node.arguments[1]))
-        return replace(node, arguments=tuple(map(_in_terms, node.arguments)))
-    return rewritten(node, _reworded)
+            return call("~", rewritten(node.arguments[0], _upgrade_node), _upgrade_formula(node.arguments[1]))
+        return replace(node, arguments=tuple(map(_upgrade_formula, node.arguments)))
+    return rewritten(node, _upgrade_node)
 
 
 def expression(text: str) -> str:
-    """A formula or a step's expression. One that needs no change, or that is damaged, stays as it was typed."""
+    """Upgrade a formula or a step's expression. One that needs no change, or that is damaged, stays as it was typed."""
     try:
         tree = parse(text)
     except InputError:
         return text
-    meant = _in_terms(tree) if is_call(tree, "~") else rewritten(tree, _reworded)
+    meant = _upgrade_formula(tree) if is_call(tree, "~") else rewritten(tree, _upgrade_node)
     return text if meant == tree else unparse(meant)
 
 
