@@ -1,4 +1,4 @@
-"""What a walkthrough or a quiz holds, once it is read."""
+"""The data classes of a parsed walkthrough or quiz, and errors that name a line of its file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,13 +44,8 @@ PANELS = {
     "validation": "Validation",
     "table": "Table",
 }
-OF_ALL_MODELS = ("curves", "panels", "estimates", "intervals", "compare", "validation", "caterpillar", "shrinkage")
-OF_TEXT = ("coefficients", "words", "summary", "estimates", "compare", "verdict", "table", "panels", "validation")
-OF_A_CURVE = ("scatter", "curve", "link curve", "log curve", "group curves", "curves", "panels")
-OF_A_SCENARIO = (*OF_A_CURVE, "distribution")  # those that change with the predictors' values
-BY_ANY_COLUMN = ("panels", "validation")  # for which `by` need not be a predictor
 GLIMPSE = "glimpse"  # a lab's first plot, without the figures that would answer the step's question
-ROW_DIALS = ("without", "skip")
+ROW_FILTERS = ("without", "skip")  # the variables that leave out one row, or the first so many
 
 
 class LineError(InputError):
@@ -60,7 +55,7 @@ class LineError(InputError):
 
 @contextmanager
 def at_line(line: int) -> Iterator[None]:
-    """Whatever is refused inside is blamed on this line, unless it already names one."""
+    """Put this line number on any InputError raised inside, unless it already names a line."""
     try:
         yield
     except LineError:
@@ -71,6 +66,8 @@ def at_line(line: int) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Placeholder:
+    """A computed value that a lesson's text names in braces, such as {first.coef dose; digits=2}."""
+
     line: int
     model: str | None
     name: str
@@ -80,7 +77,7 @@ class Placeholder:
 
     @property
     def models(self) -> list[str]:
-        """Those that it names itself."""
+        """The names of the models that the placeholder itself refers to."""
         return [name for name in (self.model, self.subject if self.name.startswith("test") else None) if name]
 
 
@@ -100,8 +97,8 @@ class LessonParagraph:
 
 
 @dataclass(frozen=True)
-class Declared:
-    """A model, as a `model` line gives it."""
+class DeclaredModel:
+    """A model as a lesson's `model` line declares it, before it is fitted."""
 
     line: int
     label: str
@@ -110,7 +107,7 @@ class Declared:
 
 
 @dataclass(frozen=True)
-class Dial:
+class StepVariable:
     """A value that the reader slides, or that a quiz draws. What is left out comes from the data."""
 
     line: int
@@ -123,6 +120,8 @@ class Dial:
 
 @dataclass
 class Step:
+    """One screen of a lesson: its text, models, pictures, settings and any question."""
+
     line: int
     title: str
     paragraphs: list[LessonParagraph] = field(default_factory=list)
@@ -134,8 +133,8 @@ class Step:
     along: str | None = None
     by: str | None = None
     at: dict[str, str] = field(default_factory=dict)
-    slide: list[Dial] = field(default_factory=list)
-    draw: list[Dial] = field(default_factory=list)
+    slide: list[StepVariable] = field(default_factory=list)
+    draw: list[StepVariable] = field(default_factory=list)
     lines: tuple[float, ...] = ()
     truth: str | None = None
     lab: dict[str, str] = field(default_factory=dict)  # where its lab's controls start
@@ -146,10 +145,10 @@ class Step:
     task: list[LessonParagraph] = field(default_factory=list)
     choices: list[tuple[bool, Text]] = field(default_factory=list)
     expect: Placeholder | None = None
-    where: dict[str, int] = field(default_factory=dict)  # the line of each setting
+    setting_lines: dict[str, int] = field(default_factory=dict)  # the line of each setting
 
     def line_of(self, setting: str) -> int:
-        return self.where.get(setting, self.line)
+        return self.setting_lines.get(setting, self.line)
 
     @property
     def pictures(self) -> list[str]:
@@ -160,7 +159,11 @@ class Step:
         return [name.removeprefix("lab ") for name in self.pictures if name.startswith("lab ")]
 
     @property
-    def is_marked(self) -> bool:
+    def variables(self) -> list[StepVariable]:
+        return self.slide + self.draw
+
+    @property
+    def is_graded(self) -> bool:
         return bool(self.choices or self.expect)
 
     @property
@@ -183,10 +186,10 @@ class Lesson:
     title: str = ""
     about: str = ""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    models: dict[str, Declared] = field(default_factory=dict)
+    models: dict[str, DeclaredModel] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
 
     def taught(self, step: Step) -> str | None:
-        """The model that a step is about: the one that it says, or else the last that it brings in."""
+        """The model that a step is about: the one that its `teach:` names, or else the last that it introduces."""
         earlier = {name for other in self.steps if other.line < step.line for name in other.models}
         return step.teach or next((n for n in reversed(step.models) if n not in earlier), next(iter(step.models), None))

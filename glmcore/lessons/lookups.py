@@ -1,7 +1,7 @@
 """The values that a lesson can name in braces, and how each is found in a fit. Nothing is evaluated."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -15,8 +15,8 @@ from glmcore.formula.syntax import names_in
 from glmcore.formula.values import as_factor
 from glmcore.inference.base import JointTest, wald_quantile
 from glmcore.lessons.lesson import Placeholder
-from glmcore.lessons.step_state import Fitted, StepState
-from glmcore.lessons.tokens import known
+from glmcore.lessons.step_state import FittedModel, StepState
+from glmcore.lessons.tokens import match_name
 from glmcore.models.model import Model
 from glmcore.tables.groups import variance_components, variance_shares
 from glmcore.tables.observations import COLUMNS
@@ -26,8 +26,8 @@ from glmcore.tables.statistics import overall_test, statistics
 UNKNOWN_GROUPS = ("new", "average")
 
 
-class About(Enum):
-    """What a value is about, which decides what may follow its name."""
+class SubjectKind(Enum):
+    """What a placeholder's value describes, which decides what may follow its name."""
 
     MODEL = auto()
     TEST = auto()
@@ -43,119 +43,114 @@ class About(Enum):
 
     @property
     def is_prediction(self) -> bool:
-        return self in (About.PREDICTION, About.FACTOR)
+        return self in (SubjectKind.PREDICTION, SubjectKind.FACTOR)
 
 
-class Query:
+class PlaceholderQuery:
+    """Computes the value of one placeholder from the step's fitted models and settings."""
+
     def __init__(self, values: StepState, place: Placeholder) -> None:
         self.values, self.place, self.subject = values, place, place.subject
 
+    def _subject_in(self, names: Collection[str], noun: str) -> str:
+        return match_name(self.subject, names, noun)
+
     @property
-    def fitted(self) -> Fitted:
+    def fitted(self) -> FittedModel:
         return self.values.fit(self.place.model or self.values.current)
 
     @property
     def model(self) -> Model:
         return self.fitted.model
 
-    def setting(self) -> float | str:
+    def variable_value(self) -> float | str:
         values = self.values
         if self.subject in values.settings or not values.current:
-            return values.settings[known(self.subject, values.settings, "slid or drawn value")]
+            return values.settings[self._subject_in(values.settings, "slid or drawn value")]
         scenario = values.scenario(self.fitted)
-        return scenario[known(self.subject, scenario, "predictor")]
+        return scenario[self._subject_in(scenario, "predictor")]
 
-    def term(self, column: str) -> Any:
+    def coefficient(self, column: str) -> Any:
         table = self.fitted.coefficients(self.values.level)
-        row = table.loc[known(self.subject, table.index, "coefficient")]
+        row = table.loc[self._subject_in(table.index, "coefficient")]
         return row.get("df", self.model.errors.inference.df) if column == "df" else row[column]
 
-    def stepped(self, column: str) -> Any:
-        return self.term(column) * self.values.figure(self.place.formats.get("per", "1"))
+    def per_units(self, column: str) -> Any:
+        """A coefficient's entry in `column`, for as many units of the predictor as the `per=` option asks."""
+        return self.coefficient(column) * self.values.resolve_number(self.place.formats.get("per", "1"))
 
-    def wald(self, side: int) -> Any:
-        return self.stepped("estimate") + side * wald_quantile(self.values.level, self.term("df")) * self.stepped(
-            "std_error"
-        )
+    def wald_limit(self, side: int) -> Any:
+        half_width = wald_quantile(self.values.level, self.coefficient("df")) * self.per_units("std_error")
+        return self.per_units("estimate") + side * half_width
 
-    def row(self, **changes: str) -> pd.DataFrame:
+    def scenario_row(self, **changes: str) -> pd.DataFrame:
         groups = self.groups()
         given = {name: value for name, value in self.place.at.items() if name not in groups}
         row = self.fitted.inputs.rows(self.values.scenario(self.fitted, given | changes))
         return row.assign(**{name: label for name, label in groups.items() if label not in UNKNOWN_GROUPS})
 
     def groups(self) -> dict[str, str]:
-        """The placeholder's own group, for each column of groups that it names."""
-        columns = {*names_in(*self.model.design.formula.group_variables)} & {*self.place.at} - {
-            *self.fitted.inputs.values
-        }
-        return {
-            name: known(
-                self.place.at[name],
-                [*as_factor(self.model.frame.column(name)).levels, *UNKNOWN_GROUPS],
-                f"level of {name}",
-            )
-            for name in columns
-        }
+        """The group that the placeholder names, for each column of groups in which it names one."""
+        model, at = self.model, self.place.at
+        columns = {*names_in(*model.design.formula.group_variables)} & {*at} - {*self.fitted.inputs.values}
+        labels = {name: [*as_factor(model.frame.column(name)).levels, *UNKNOWN_GROUPS] for name in columns}
+        return {name: match_name(at[name], labels[name], f"level of {name}") for name in columns}
 
-    def variation(self, kind: str, column: str = "estimate") -> Any:
+    def variance_component(self, kind: str, column: str = "estimate") -> Any:
         """A group SD or correlation. `Subject` is its intercept's, and `Days|Subject` a slope's."""
         table = variance_components(self.model, self.values.level, None if column == "estimate" else "profile")
         table = table[table.index.str.startswith(kind)]
         terms = table["term" if kind == "sd" else "other"]
         names = (terms + "|" + table["group"]).str.removeprefix("(Intercept)|").tolist()
-        return table[column].iloc[
-            names.index(known(self.subject, names, "group SD" if kind == "sd" else "correlation"))
-        ]
+        return table[column].iloc[names.index(self._subject_in(names, "group SD" if kind == "sd" else "correlation"))]
 
-    def prediction(self, row: pd.DataFrame, scale: str = "response") -> pd.DataFrame:
+    def predictions(self, row: pd.DataFrame, scale: str = "response") -> pd.DataFrame:
         groups = next((each for each in self.groups().values() if each in UNKNOWN_GROUPS), "own")
         return predict(self.model, row, self.values.level, scale, groups)
 
-    def predicted(self, column: str = "estimate", scale: str = "response") -> Any:
-        table, categories = self.prediction(self.row(), scale), self.model.categories
+    def predicted_value(self, column: str = "estimate", scale: str = "response") -> Any:
+        table, categories = self.predictions(self.scenario_row(), scale), self.model.categories
         if self.subject and not categories:
-            raise InputError(
-                f"This response has no category '{self.subject[:40]}'. Set predictors as in {{predict; x=20}}."
-            )
-        return table[column].iloc[categories.index(known(self.subject, categories, "category")) if categories else 0]
+            advice = "Set predictors as in {predict; x=20}."
+            raise InputError(f"This response has no category '{self.subject[:40]}'. {advice}")
+        return table[column].iloc[categories.index(self._subject_in(categories, "category")) if categories else 0]
 
-    def gap(self) -> Any:
-        """The mean at a factor's last level, less that at its first."""
+    def last_level_minus_first(self) -> Any:
+        """The predicted mean at a factor's last level, less that at its first."""
         inputs = self.fitted.inputs
-        levels = inputs.levels(known(self.subject, [n for n in inputs.values if inputs.levels(n)], "factor"))
-        first, last = (self.prediction(self.row(**{self.subject: levels[i]}))["estimate"].iloc[0] for i in (0, -1))
+        levels = inputs.levels(self._subject_in([n for n in inputs.values if inputs.levels(n)], "factor"))
+        rows = (self.scenario_row(**{self.subject: level}) for level in (levels[0], levels[-1]))
+        first, last = (self.predictions(row)["estimate"].iloc[0] for row in rows)
         return last - first
 
     def column(self) -> Any:
-        """A numeric column at the rows used, or else the response."""
+        """The values of the named numeric column at the rows used, or else of the response."""
         if not self.subject:
             return self.model.response.y
         table = self.model.frame.data.select_dtypes("number")
-        return table[known(self.subject, table.columns, "numeric column")].to_numpy(float)[self.model.frame.rows]
+        return table[self._subject_in(table.columns, "numeric column")].to_numpy(float)[self.model.frame.rows]
 
-    def products(self) -> Any:
+    def centred_cross_products(self) -> Any:
         centred = np.array([values - values.mean() for values in (self.column(), self.model.response.y)])
         return centred @ centred.T
 
     def least_squares(self) -> tuple[dict[str, float], float]:
         """The coefficients and the sum of squares by the closed form, to set beside a Gaussian GLM's."""
         inputs, y = self.fitted.inputs, self.model.response.y
-        if [c.name for c in self.model.coefficients] != (names := ["(Intercept)", *inputs.predictors]) or any(
-            map(inputs.levels, inputs.predictors)
-        ):
+        names = ["(Intercept)", *inputs.predictors]
+        if [c.name for c in self.model.coefficients] != names or any(map(inputs.levels, inputs.predictors)):
             raise InputError("The closed form is given only for a model of plain numeric columns.")
         design = np.column_stack([np.ones(len(y)), *(inputs.values[name] for name in inputs.predictors)])
         solution = np.linalg.lstsq(design, y)[0]
         return dict(zip(names, solution, strict=True)), float(np.sum((y - design @ solution) ** 2))
 
-    def position(self) -> int:
+    def row_position(self) -> int:
         labels = self.model.frame.index.astype(str).tolist()
         label = self.values.settings.get(self.subject, self.subject)
-        return labels.index(known(label if isinstance(label, str) else f"{label:.15g}", labels, "row"))
+        return labels.index(match_name(label if isinstance(label, str) else f"{label:.15g}", labels, "row"))
 
-    def test(self) -> JointTest:
-        """Against the smaller model that is named, or against none of the predictors."""
+    def nested_model_test(self) -> JointTest:
+        """Test the model against the smaller one that is named, or else against one with no predictors."""
         if self.subject:
             row = compare(self.values.fit(self.subject).model, self.model).iloc[1]
             if math.isnan(row["statistic"]):
@@ -163,106 +158,96 @@ class Query:
             return JointTest(row["test"], row["statistic"], row["df"], row["p_value"])
         return overall_test(self.model) or JointTest("", math.nan, math.nan, math.nan)
 
-    def measure(self, column: str) -> Any:
+    def validation(self, column: str) -> Any:
         groups = self.place.formats.get("by")
-        table = self.values.validation(
-            self.fitted, groups and known(groups, self.fitted.inputs.columns.names, "column")
-        )
-        return table.loc[known(self.subject, table.index, "measure"), column]
+        groups = groups and match_name(groups, self.fitted.inputs.columns.names, "column")
+        table = self.values.validation(self.fitted, groups)
+        return table.loc[self._subject_in(table.index, "measure"), column]
 
     def zeros_expected(self) -> Any:
-        law = self.model.distribution()
-        return math.nan if law is None else np.sum(law.cdf(np.zeros(self.model.n)))
+        distribution = self.model.distribution()
+        return math.nan if distribution is None else np.sum(distribution.cdf(np.zeros(self.model.n)))
 
 
-_STATISTICS = (
-    "n",
-    "df_residual",
-    "df_null",
-    "deviance",
-    "null_deviance",
-    "dispersion",
-    "dispersion_ratio",
-    "iterations",
-    "log_likelihood",
-    "aic",
-    "bic",
-    "theta",
-)
-SHARES = ("icc", "r2_marginal", "r2_conditional")
-_WORK: dict[About, dict[str, Callable[[Query], Any]]] = {
-    About.MODEL: {
+_DEVIANCE_FIGURES = ("df_residual", "df_null", "deviance", "null_deviance", "dispersion", "dispersion_ratio")
+_STATISTICS = ("n", *_DEVIANCE_FIGURES, "iterations", "log_likelihood", "aic", "bic", "theta")
+VARIANCE_SHARES = ("icc", "r2_marginal", "r2_conditional")
+_FUNCTIONS: dict[SubjectKind, dict[str, Callable[[PlaceholderQuery], Any]]] = {
+    SubjectKind.MODEL: {
         **{name: lambda q, name=name: statistics(q.model)[name] for name in _STATISTICS},
         "explained": lambda q: 1 - np.divide(q.model.fit.deviance, q.model.submodels.null_deviance),
         "scaled_deviance": lambda q: np.divide(q.model.fit.deviance, q.model.fit.dispersion),
         "sigma": lambda q: statistics(q.model).get("sigma", np.sqrt(q.model.fit.dispersion)),
-        **{name: lambda q, name=name: variance_shares(q.model)[name] for name in SHARES},
+        **{name: lambda q, name=name: variance_shares(q.model)[name] for name in VARIANCE_SHARES},
         "df_model": lambda q: q.model.fit.df_model,
         "zeros": lambda q: np.sum(q.model.response.y == 0),
-        "zeros_expected": Query.zeros_expected,
+        "zeros_expected": PlaceholderQuery.zeros_expected,
         "sum_of_squares": lambda q: q.least_squares()[1],
         "residual_variance": lambda q: np.divide(q.least_squares()[1], q.model.fit.df_residual),
     },
-    About.TEST: {
-        "test": lambda q: q.test().statistic,
-        "test_df": lambda q: q.test().df,
-        "test_p": lambda q: q.test().p_value,
+    SubjectKind.TEST: {
+        "test": lambda q: q.nested_model_test().statistic,
+        "test_df": lambda q: q.nested_model_test().df,
+        "test_p": lambda q: q.nested_model_test().p_value,
     },
-    About.COEFFICIENT: {
-        "p": lambda q: q.term("p_value"),
-        "df": lambda q: q.term("df"),
-        "doubling": lambda q: np.log(2) / np.abs(q.term("estimate")),
-        "least_squares": lambda q: (found := q.least_squares()[0])[known(q.subject, found, "coefficient")],
+    SubjectKind.COEFFICIENT: {
+        "p": lambda q: q.coefficient("p_value"),
+        "df": lambda q: q.coefficient("df"),
+        "doubling": lambda q: np.log(2) / np.abs(q.coefficient("estimate")),
+        "least_squares": lambda q: (found := q.least_squares()[0])[match_name(q.subject, found, "coefficient")],
     },
-    About.SCALED_COEFFICIENT: {
-        "coef": lambda q: q.stepped("estimate"),
-        "se": lambda q: abs(q.stepped("std_error")),
-        "low": lambda q: q.stepped("conf_low"),
-        "high": lambda q: q.stepped("conf_high"),
-        "wald_low": lambda q: q.wald(-1),
-        "wald_high": lambda q: q.wald(1),
-        "ratio": lambda q: np.exp(q.stepped("estimate")),
-        "ratio_low": lambda q: np.exp(q.stepped("conf_low")),
-        "ratio_high": lambda q: np.exp(q.stepped("conf_high")),
+    SubjectKind.SCALED_COEFFICIENT: {
+        "coef": lambda q: q.per_units("estimate"),
+        "se": lambda q: abs(q.per_units("std_error")),
+        "low": lambda q: q.per_units("conf_low"),
+        "high": lambda q: q.per_units("conf_high"),
+        "wald_low": lambda q: q.wald_limit(-1),
+        "wald_high": lambda q: q.wald_limit(1),
+        "ratio": lambda q: np.exp(q.per_units("estimate")),
+        "ratio_low": lambda q: np.exp(q.per_units("conf_low")),
+        "ratio_high": lambda q: np.exp(q.per_units("conf_high")),
     },
-    About.PREDICTION: {
-        "predict": Query.predicted,
-        "predict_low": lambda q: q.predicted("conf_low"),
-        "predict_high": lambda q: q.predicted("conf_high"),
-        "eta": lambda q: q.predicted(scale="link"),
-        "eta_low": lambda q: q.predicted("conf_low", "link"),
-        "eta_high": lambda q: q.predicted("conf_high", "link"),
-        "odds": lambda q: (p := q.predicted()) / (1 - p),
+    SubjectKind.PREDICTION: {
+        "predict": PlaceholderQuery.predicted_value,
+        "predict_low": lambda q: q.predicted_value("conf_low"),
+        "predict_high": lambda q: q.predicted_value("conf_high"),
+        "eta": lambda q: q.predicted_value(scale="link"),
+        "eta_low": lambda q: q.predicted_value("conf_low", "link"),
+        "eta_high": lambda q: q.predicted_value("conf_high", "link"),
+        "odds": lambda q: (p := q.predicted_value()) / (1 - p),
     },
-    About.GROUPS: {
-        "sd": lambda q: q.variation("sd"),
-        "sd_low": lambda q: q.variation("sd", "conf_low"),
-        "sd_high": lambda q: q.variation("sd", "conf_high"),
-        "cor": lambda q: q.variation("cor"),
+    SubjectKind.GROUPS: {
+        "sd": lambda q: q.variance_component("sd"),
+        "sd_low": lambda q: q.variance_component("sd", "conf_low"),
+        "sd_high": lambda q: q.variance_component("sd", "conf_high"),
+        "cor": lambda q: q.variance_component("cor"),
     },
-    About.MEASURE: {"apparent": lambda q: q.measure("apparent"), "validated": lambda q: q.measure("estimate")},
-    About.FACTOR: {"gap": Query.gap},
-    About.COLUMN: {
+    SubjectKind.MEASURE: {
+        "apparent": lambda q: q.validation("apparent"),
+        "validated": lambda q: q.validation("estimate"),
+    },
+    SubjectKind.FACTOR: {"gap": PlaceholderQuery.last_level_minus_first},
+    SubjectKind.COLUMN: {
         "mean": lambda q: q.column().mean(),
         "median": lambda q: np.median(q.column()),
         "min": lambda q: q.column().min(),
         "max": lambda q: q.column().max(),
-        "sxx": lambda q: q.products()[0, 0],
-        "sxy": lambda q: q.products()[0, 1],
-        "correlation": lambda q: (s := q.products())[0, 1] / np.sqrt(s[0, 0] * s[1, 1]),
+        "sxx": lambda q: q.centred_cross_products()[0, 0],
+        "sxy": lambda q: q.centred_cross_products()[0, 1],
+        "correlation": lambda q: (s := q.centred_cross_products())[0, 1] / np.sqrt(s[0, 0] * s[1, 1]),
     },
-    About.ROW: {
-        "observed": lambda q: q.model.response.y[q.position()],
-        **{name: lambda q, name=name: COLUMNS[name](q.model)[q.position()] for name in COLUMNS},
+    SubjectKind.ROW: {
+        "observed": lambda q: q.model.response.y[q.row_position()],
+        **{name: lambda q, name=name: COLUMNS[name](q.model)[q.row_position()] for name in COLUMNS},
     },
-    About.SETTING: {"value": Query.setting},
+    SubjectKind.SETTING: {"value": PlaceholderQuery.variable_value},
 }
 
 
 @dataclass(frozen=True)
-class Lookup:
-    about: About
-    work: Callable[[Query], Any]
+class PlaceholderLookup:
+    about: SubjectKind
+    compute: Callable[[PlaceholderQuery], Any]
 
 
-LOOKUPS = {name: Lookup(about, work) for about, group in _WORK.items() for name, work in group.items()}
+LOOKUPS = {name: PlaceholderLookup(about, work) for about, group in _FUNCTIONS.items() for name, work in group.items()}

@@ -1,30 +1,30 @@
-"""A line of a lesson's prose: its bold, italic and code, and the numbers in braces."""
+"""Parse a line of a lesson's prose: its bold, italic and code, and the placeholders in braces."""
 
 import re
 
 from glmcore.errors import InputError
 from glmcore.lessons.lesson import Placeholder, Span, Text
-from glmcore.lessons.lookups import LOOKUPS, About
-from glmcore.lessons.tokens import bare, known, masked, pairs, split
+from glmcore.lessons.lookups import LOOKUPS, SubjectKind
+from glmcore.lessons.tokens import mask_quoted, match_name, parse_pairs, split_unquoted, unquote
 
-_MARKS = re.compile(r"(\\.|`[^`]+`|\{[^{}]*\}|\*\*|(?<![\w*])\*(?=\S)|(?<=\S)\*(?![\w*]))")
+_MARKUP = re.compile(r"(\\.|`[^`]+`|\{[^{}]*\}|\*\*|(?<![\w*])\*(?=\S)|(?<=\S)\*(?![\w*]))")
 _SWITCHES = ("percent", "size")
-_OWN_OPTIONS = {About.SCALED_COEFFICIENT: ("per",), About.MEASURE: ("by",)}
+_OWN_OPTIONS = {SubjectKind.SCALED_COEFFICIENT: ("per",), SubjectKind.MEASURE: ("by",)}
 _NEEDS_SUBJECT = {
-    About.COEFFICIENT: "a coefficient",
-    About.SCALED_COEFFICIENT: "a coefficient",
-    About.FACTOR: "a factor",
-    About.GROUPS: "a column of groups",
-    About.MEASURE: "a measure, such as auc or mae,",
-    About.ROW: "a row",
-    About.SETTING: "what was slid or drawn",
+    SubjectKind.COEFFICIENT: "a coefficient",
+    SubjectKind.SCALED_COEFFICIENT: "a coefficient",
+    SubjectKind.FACTOR: "a factor",
+    SubjectKind.GROUPS: "a column of groups",
+    SubjectKind.MEASURE: "a measure, such as auc or mae,",
+    SubjectKind.ROW: "a row",
+    SubjectKind.SETTING: "what was slid or drawn",
 }
 
 
-def spans(number: int, line: str, style: str = "") -> Text:
-    """The last span is plain text, perhaps empty, in the style that a further line would go on with."""
+def parse_spans(number: int, line: str, style: str = "") -> Text:
+    """Split a line into styled spans. The last is plain text, perhaps empty, in the style that carries on."""
     found = []
-    for position, piece in enumerate(_MARKS.split(line)):
+    for position, piece in enumerate(_MARKUP.split(line)):
         if position % 2 == 0:
             if "{" in piece or "}" in piece:
                 raise InputError("A brace has no partner. For a brace itself, put a backslash before it.")
@@ -34,39 +34,37 @@ def spans(number: int, line: str, style: str = "") -> Text:
         elif piece[0] == "`":
             found.append(Span("code", piece[1:-1]))
         else:
-            found.append(Span(style, placeholder(number, piece) if piece[0] == "{" else piece[1]))
+            found.append(Span(style, parse_placeholder(number, piece) if piece[0] == "{" else piece[1]))
     return found
 
 
-def placeholder(number: int, text: str, is_expected: bool = False) -> Placeholder:
+def parse_placeholder(number: int, text: str, is_expected: bool = False) -> Placeholder:
     inner = text.removeprefix("{").removesuffix("}")
     if "{" in inner or "}" in inner:
         raise InputError("Give one value in braces, and nothing beside it.")
-    head, *options = split(inner, ";") or [""]
+    head, *options = split_unquoted(inner, ";") or [""]
     word, _, subject = head.partition(" ")
     model, _, name = word.rpartition(".")
-    about = LOOKUPS[name := known(name, LOOKUPS, "value")].about
+    about = LOOKUPS[name := match_name(name, LOOKUPS, "value")].about
     _check_subject(name, about, subject := subject.strip())
     settable = ["digits", "decimals", *_OWN_OPTIONS.get(about, ()), *["within"] * is_expected]
     formats, at = {}, {}
-    for key, value in pairs(options).items():
+    for key, value in parse_pairs(options).items():
         if key in (settable if value else _SWITCHES):
-            formats[key] = bare(value)
+            formats[key] = unquote(value)
         elif value and about.is_prediction:
-            at[bare(key)] = bare(value)
+            at[unquote(key)] = unquote(value)
         else:
             offered = ", ".join([*(f"{each}=" for each in settable), *_SWITCHES])
-            needs = "a value after" if key in settable else "no option"
-            raise InputError(
-                f"{{{name}}} {'needs' if key in settable else 'takes'} {needs} '{key[:40]}'. It has {offered}."
-            )
-    return Placeholder(number, model or None, name, bare(subject), formats, at)
+            problem = "needs a value after" if key in settable else "takes no option"
+            raise InputError(f"{{{name}}} {problem} '{key[:40]}'. It has {offered}.")
+    return Placeholder(number, model or None, name, unquote(subject), formats, at)
 
 
-def _check_subject(name: str, about: About, subject: str) -> None:
-    if re.search(r"(?:^|\s)[\w.]+\s*=(?!=)", masked(subject)) and "(" not in subject:
+def _check_subject(name: str, about: SubjectKind, subject: str) -> None:
+    if re.search(r"(?:^|\s)[\w.]+\s*=(?!=)", mask_quoted(subject)) and "(" not in subject:
         raise InputError(f"Put a semicolon before each option, as in {{predict; x=20}}. This has '{subject[:40]}'.")
-    if subject and about is About.MODEL:
+    if subject and about is SubjectKind.MODEL:
         raise InputError(f"{{{name}}} takes nothing after its name. For a model's, write {{{subject[:40]}.{name}}}.")
     if not subject and about in _NEEDS_SUBJECT:
         raise InputError(f"{{{name}}} needs the name of {_NEEDS_SUBJECT[about]} after it.")

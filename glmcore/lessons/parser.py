@@ -9,14 +9,14 @@ import pandas as pd
 from glmcore.datasets import examples
 from glmcore.errors import InputError
 from glmcore.lessons.glossary import FOLDER
-from glmcore.lessons.lesson import OWN_DATA, Declared, Lesson, LessonParagraph, LineError, Step, Text, at_line
-from glmcore.lessons.markup import spans
+from glmcore.lessons.lesson import OWN_DATA, DeclaredModel, Lesson, LessonParagraph, LineError, Step, Text, at_line
+from glmcore.lessons.markup import parse_spans
 from glmcore.lessons.model_lines import read_model
-from glmcore.lessons.settings import SETTINGS, apply_setting, setting_in
+from glmcore.lessons.settings import SETTINGS, apply_setting, parse_setting
 from glmcore.lessons.simulation import simulated_table
-from glmcore.lessons.static_checks import check_form, check_names, named_by
-from glmcore.lessons.tables import Lines, typed_table
-from glmcore.lessons.tokens import known
+from glmcore.lessons.static_checks import check_names, check_structure, columns_in_formula
+from glmcore.lessons.tables import NumberedLines, parse_typed_table
+from glmcore.lessons.tokens import match_name
 from glmcore.saving import version1
 
 VERSION = 2
@@ -33,7 +33,7 @@ _FENCE = re.compile(r"```(?:table (\w+)|simulate (\w+) rows=(\d{1,9}) seed=(\d{1
 
 @cache
 def shipped(kind: str) -> dict[str, Lesson]:
-    """The walkthroughs or the quizzes, by the name in their links: the file's, without its number."""
+    """The bundled walkthroughs or quizzes, by the name in their links: the file's, without its number."""
     lessons = {}
     for path in sorted((FOLDER / kind).glob("*.md")):
         try:
@@ -50,30 +50,30 @@ def read_lesson(content: bytes) -> Lesson:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise LineError(content.count(b"\n", 0, error.start) + 1, "This is not UTF-8 text. Save it as that.") from None
-    reader = _Reader(enumerate((line.strip() for line in re.split(r"\r\n?|\n", text)), 1))
+    reader = _LessonParser(enumerate((line.strip() for line in re.split(r"\r\n?|\n", text)), 1))
     for number, line in reader.lines:
         with at_line(number):
-            reader.read(number, line)
+            reader.read_line(number, line)
     if not (lesson := reader.lesson).steps:
         raise LineError(1, "There are no steps. Start each with a line such as '## The first idea'.")
-    named = {name: named_by(model) for name, model in lesson.models.items()}
+    named = {name: columns_in_formula(model) for name, model in lesson.models.items()}
     for step in lesson.steps:
         step.show = step.show or (["table"] if step.table else [])
-        check_form(step, lesson)
+        check_structure(step, lesson)
         check_names(step, named)
     return lesson
 
 
-class _Reader:
+class _LessonParser:
     def __init__(self, lines: Iterator[tuple[int, str]]) -> None:
         self.lines, self.lesson = lines, Lesson()
         self.version = 1  # the first version had no line to say so
-        self.open: Text | None = None  # the paragraph that a further line would continue
+        self.open_text: Text | None = None  # the paragraph that a further line would continue
         self.section: list[LessonParagraph] = []  # where a further paragraph would go
         self.data: str | None = None
 
-    def read(self, number: int, line: str) -> None:
-        lesson, continued, self.open = self.lesson, self.open, None
+    def read_line(self, number: int, line: str) -> None:
+        lesson, continued, self.open_text = self.lesson, self.open_text, None
         if len(line) > MOST_LINE:
             raise InputError(f"A line holds at most {MOST_LINE:,} characters. Break it up.")
         if not line:
@@ -90,17 +90,17 @@ class _Reader:
         elif re.match(r"##\w", line):
             raise InputError("Put a space after ## to start a step.")
         elif line.startswith("```"):
-            self._table(line)
+            self._read_table_block(line)
         elif model := _MODEL.fullmatch(line):
-            self._model(number, model[1] or model[3], model[2] or model[4] or "")
+            self._declare_model(number, model[1] or model[3], model[2] or model[4] or "")
         elif _NEARLY_A_MODEL.match(line):
             raise InputError("Give the model a name of one word, as in 'model first: y ~ x'.")
         elif lesson.steps:
-            self._in_step(lesson.steps[-1], number, line, continued)
+            self._read_step_line(lesson.steps[-1], number, line, continued)
         else:
-            self._in_heading(line)
+            self._read_heading_line(line)
 
-    def _in_heading(self, line: str) -> None:
+    def _read_heading_line(self, line: str) -> None:
         lesson = self.lesson
         if version := _VERSION.fullmatch(line):
             if lesson.models or lesson.tables:
@@ -108,65 +108,65 @@ class _Reader:
             if not 1 <= int(version[1]) <= VERSION:
                 raise InputError(f"This copy of GLM Explorer reads lessons up to version {VERSION}. Update it.")
             self.version = int(version[1])
-        elif (setting := setting_in(line.capitalize(), False)) and setting[0] in SETTINGS:
+        elif (setting := parse_setting(line.capitalize(), False)) and setting[0] in SETTINGS:
             raise InputError(f"'{setting[0]}:' belongs to a step. Put it below a line such as '## The first idea'.")
         else:
             lesson.about = f"{lesson.about} {line}".strip()
 
-    def _in_step(self, step: Step, number: int, line: str, continued: Text | None) -> None:
+    def _read_step_line(self, step: Step, number: int, line: str, continued: Text | None) -> None:
         if (part := _PART.fullmatch(line)) and (continued is None or not part[2].islower()):
-            self._part(step, number, part[2].lower(), part[3])
-        elif setting := setting_in(line, continued is None):
+            self._start_part(step, number, part[2].lower(), part[3])
+        elif setting := parse_setting(line, continued is None):
             key, text = setting
-            apply_setting(step, number, key, self._meant(text) if key == "truth" else text)
+            apply_setting(step, number, key, self._in_current_syntax(text) if key == "truth" else text)
         elif line.startswith("|"):
             if line.strip("|-: "):
                 cells = re.split(r"\|(?![^{]*\})", line.strip("|"))
-                step.table.append([spans(number, cell.strip()) for cell in cells])
+                step.table.append([parse_spans(number, cell.strip()) for cell in cells])
         elif choice := _CHOICE.fullmatch(line):
-            self.open = spans(number, choice[2])
-            step.choices.append((choice[1] != " ", self.open))
+            self.open_text = parse_spans(number, choice[2])
+            step.choices.append((choice[1] != " ", self.open_text))
         elif continued is not None and not line.startswith("- "):
-            continued += spans(number, f" {line}", continued[-1].style)
-            self.open = continued
+            continued += parse_spans(number, f" {line}", continued[-1].style)
+            self.open_text = continued
         else:
-            self.open = spans(number, line.removeprefix("- "))
-            self.section.append(LessonParagraph(self.open, is_item=line.startswith("- ")))
+            self.open_text = parse_spans(number, line.removeprefix("- "))
+            self.section.append(LessonParagraph(self.open_text, is_item=line.startswith("- ")))
 
-    def _part(self, step: Step, number: int, label: str, text: str) -> None:
-        """Whatever follows an answer could give it away, so it stays with the answer or the task."""
-        if label in step.where:
-            raise InputError(f"Line {step.where[label]} already has this step's '{label.capitalize()}:'. Keep one.")
-        step.where[label], self.open = number, spans(number, text)
+    def _start_part(self, step: Step, number: int, label: str, text: str) -> None:
+        """Start a step's Predict, Answer or Try part. What follows an answer stays hidden with it or the task."""
+        if earlier := step.setting_lines.get(label):
+            raise InputError(f"Line {earlier} already has this step's '{label.capitalize()}:'. Keep one.")
+        step.setting_lines[label], self.open_text = number, parse_spans(number, text)
         part = getattr(step, PARTS[label])
-        part.append(LessonParagraph(self.open))
+        part.append(LessonParagraph(self.open_text))
         if step.answer:
             self.section = step.answer if label == "predict" else part
 
-    def _meant(self, expression: str) -> str:
+    def _in_current_syntax(self, expression: str) -> str:
         return version1.expression(expression) if self.version == 1 else expression
 
-    def _table(self, line: str) -> None:
+    def _read_table_block(self, line: str) -> None:
         if not (fence := _FENCE.fullmatch(line)):
             raise InputError("Open a block with ```table NAME, or with ```simulate NAME rows=100 seed=1.")
         if (name := fence[1] or fence[2]) in self.lesson.tables or name == OWN_DATA:
             raise InputError(f"There is already a table called {name}. Give this one another name.")
         if len(self.lesson.tables) == MOST_TABLES:
             raise InputError(f"A lesson has at most {MOST_TABLES} tables.")
-        body: Lines = []
+        body: NumberedLines = []
         for number, text in self.lines:
             if text == "```":
-                self.lesson.tables[name] = typed_table(body) if fence[1] else self._simulated(body, fence)
+                self.lesson.tables[name] = parse_typed_table(body) if fence[1] else self._simulate_table(body, fence)
                 return
             body += [(number, text)] if text else []
         raise InputError("This block never ends. Close it with a line of three backticks.")
 
-    def _simulated(self, body: Lines, fence: re.Match[str]) -> pd.DataFrame:
+    def _simulate_table(self, body: NumberedLines, fence: re.Match[str]) -> pd.DataFrame:
         columns = [(number, *text.partition("=")) for number, text in body]
-        meant = [(number, name + equals + self._meant(values)) for number, name, equals, values in columns]
-        return simulated_table(meant, int(fence[3]), int(fence[4]))
+        updated = [(number, name + equals + self._in_current_syntax(text)) for number, name, equals, text in columns]
+        return simulated_table(updated, int(fence[3]), int(fence[4]))
 
-    def _model(self, number: int, name: str, text: str) -> None:
+    def _declare_model(self, number: int, name: str, text: str) -> None:
         lesson, (spec, given) = self.lesson, read_model(text, self.version)
         if name in lesson.models:
             raise InputError(f"Line {lesson.models[name].line} already has a model called {name}.")
@@ -174,7 +174,7 @@ class _Reader:
             raise InputError(f"A lesson has at most {MOST_MODELS} models.")
         if not (data := given.get("data", self.data)):
             raise InputError("Say which table this model uses, as in '; data = beetles'.")
-        self.data = known(data, [OWN_DATA, *lesson.tables, *examples()], "table")
-        lesson.models[name] = Declared(number, given.get("label", name), self.data, spec)
-        if lesson.steps and "use" not in lesson.steps[-1].where:
+        self.data = match_name(data, [OWN_DATA, *lesson.tables, *examples()], "table")
+        lesson.models[name] = DeclaredModel(number, given.get("label", name), self.data, spec)
+        if lesson.steps and "use" not in lesson.steps[-1].setting_lines:
             lesson.steps[-1].models.append(name)

@@ -1,4 +1,4 @@
-"""A table that is typed into a lesson."""
+"""Read a table that is typed into a lesson as comma-separated lines."""
 
 import pandas as pd
 
@@ -6,10 +6,10 @@ from glmcore.lessons.lesson import LineError
 from glmcore.limits import HOSTED
 from glmcore.reading import ReadOptions, read_bytes
 
-Lines = list[tuple[int, str]]
+NumberedLines = list[tuple[int, str]]
 
 
-def typed_table(lines: Lines) -> pd.DataFrame:
+def parse_typed_table(lines: NumberedLines) -> pd.DataFrame:
     for number, text in lines[1:]:
         if '"' not in text + lines[0][1] and text.count(",") != lines[0][1].count(","):
             raise LineError(number, "This row and the table's first line differ in their number of commas.")

@@ -1,4 +1,4 @@
-"""The small pieces of a lesson's lines: lists, names and numbers."""
+"""Parse the small pieces of a lesson's lines: lists, names and numbers."""
 
 import math
 import re
@@ -10,41 +10,41 @@ from glmcore.errors import InputError, listing
 _QUOTED = re.compile(r'`[^`]*`|"[^"]*"')
 
 
-def masked(text: str) -> str:
-    """With what is in backticks or quotes blotted out, so that a pattern finds only the line's own punctuation."""
+def mask_quoted(text: str) -> str:
+    """Blot out what is in backticks or quotes, so that a pattern finds only the line's own punctuation."""
     return _QUOTED.sub(lambda match: "_" * len(match[0]), text)
 
 
-def split(text: str, separator: str) -> list[str]:
-    """`separator` is a pattern. Each piece is stripped, and empty ones are dropped."""
-    cuts = [0, *(end for match in re.finditer(separator, masked(text)) for end in match.span()), len(text)]
+def split_unquoted(text: str, separator: str) -> list[str]:
+    """Split at a regular expression, except inside quotes. Each piece is stripped, and empty ones are dropped."""
+    cuts = [0, *(end for match in re.finditer(separator, mask_quoted(text)) for end in match.span()), len(text)]
     return [piece for start, end in zip(cuts[::2], cuts[1::2], strict=True) if (piece := text[start:end].strip())]
 
 
-def bare(text: str) -> str:
+def unquote(text: str) -> str:
     """A name without its backticks, or a level without its quotes."""
     text = text.strip()
     return text[1:-1] if _QUOTED.fullmatch(text) else text
 
 
-def pairs(items: Iterable[str]) -> dict[str, str]:
-    """From 'name = value'. A name keeps its backticks, and a lone word has an empty value."""
+def parse_pairs(items: Iterable[str]) -> dict[str, str]:
+    """Read items of the form 'name = value'. A name keeps its backticks, and a lone word has an empty value."""
     found: dict[str, str] = {}
     for item in items:
-        cut = masked(item + "=").index("=")
+        cut = mask_quoted(item + "=").index("=")
         if (name := item[:cut].strip()) in found:
             raise InputError(f"{name[:40]} is given twice. Keep one.")
         found[name] = item[cut + 1 :].strip()
     return found
 
 
-def refuse_commas_in_numbers(text: str) -> None:
-    if found := re.search(r"(?<![\w.])\d+,\d+(?![\w])", masked(text)):
+def refuse_comma_numbers(text: str) -> None:
+    if found := re.search(r"(?<![\w.])\d+,\d+(?![\w])", mask_quoted(text)):
         raise InputError(f"'{found[0][:40]}' has a comma in it. Write a half as 0.5, and a thousand as 1000.")
 
 
-def number(text: str) -> float:
-    refuse_commas_in_numbers(text)
+def parse_number(text: str) -> float:
+    refuse_comma_numbers(text)
     try:
         value = float(text.replace("−", "-"))
     except ValueError:
@@ -56,24 +56,24 @@ def number(text: str) -> float:
     return value
 
 
-def whole_number(text: str) -> int:
-    if (value := number(text)) % 1:
+def parse_whole_number(text: str) -> int:
+    if (value := parse_number(text)) % 1:
         raise InputError(f"'{text[:40]}' is not a whole number.")
     return int(value)
 
 
-def nearest(name: str, names: Iterable[str], likeness: float = 0.7) -> str | None:
+def closest_name(name: str, names: Iterable[str], cutoff: float = 0.7) -> str | None:
     folded = {each.casefold(): each for each in names}
-    return next((folded[each] for each in get_close_matches(name.casefold()[:100], folded, 1, likeness)), None)
+    return next((folded[each] for each in get_close_matches(name.casefold()[:100], folded, 1, cutoff)), None)
 
 
-def known(name: str, names: Collection[str], noun: str) -> str:
-    """One of `names`, in which backticks may be left out."""
+def match_name(name: str, names: Collection[str], noun: str) -> str:
+    """The one of `names` that is meant, with or without its backticks. Otherwise raises, suggesting the closest."""
     if name in names:
         return name
     for each in names:
-        if each.replace("`", "") == bare(name).replace("`", ""):
+        if each.replace("`", "") == unquote(name).replace("`", ""):
             return each
-    near = nearest(name, names)
+    near = closest_name(name, names)
     offer = f" Did you mean {near}?" if near else f" Choose {listing(names, 70, 'or')}." if len(names) else ""
     raise InputError(f"There is no {noun} called '{name[:40]}'.{offer}")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from glmcore.errors import InputError, listing
 from glmcore.lessons.labs import by_hand, distributions, groups, irls, likelihood, plot_games, simulated_truth
 from glmcore.lessons.labs.scene import Json
-from glmcore.lessons.tokens import known
+from glmcore.lessons.tokens import match_name
 
 
 @dataclass(frozen=True)
@@ -28,32 +28,32 @@ LABS = {
     "by-hand": Lab(
         "Fit by hand",
         "Steer a line or a logistic curve through the data, and watch your point slide down to the best fit.",
-        {"line": LabView("A line", by_hand.line), "logistic": LabView("A logistic curve", by_hand.logistic)},
+        {"line": LabView("A line", by_hand.line_scene), "logistic": LabView("A logistic curve", by_hand.logit_scene)},
     ),
     "likelihood": Lab(
         "Likelihood and deviance",
         "Ten counts, from each one's probability to the log-likelihood, the saturated model and AIC.",
-        {"likelihood": LabView("Ten counts", likelihood.counts)},
+        {"likelihood": LabView("Ten counts", likelihood.likelihood_scene)},
     ),
     "distributions": Lab(
         "Distributions and links",
         "How each family's shape and variance follow its mean, and how links and odds carry a number back.",
         {
-            "poisson": LabView("Poisson", distributions.poisson),
-            "scatter": LabView("Poisson scatter", distributions.poisson_scatter),
-            "negative-binomial": LabView("Negative binomial", distributions.negative_binomial),
-            "binomial": LabView("Binomial", distributions.binomial),
-            "gamma": LabView("Gamma", distributions.gamma),
-            "inverse-gaussian": LabView("Inverse Gaussian", distributions.inverse_gaussian),
-            "zero-inflated": LabView("Zero-inflated", distributions.zero_inflated),
-            "links": LabView("Links", distributions.links),
-            "odds": LabView("Odds", distributions.odds),
+            "poisson": LabView("Poisson", distributions.poisson_scene),
+            "scatter": LabView("Poisson scatter", distributions.poisson_scatter_scene),
+            "negative-binomial": LabView("Negative binomial", distributions.negative_binomial_scene),
+            "binomial": LabView("Binomial", distributions.binomial_scene),
+            "gamma": LabView("Gamma", distributions.gamma_scene),
+            "inverse-gaussian": LabView("Inverse Gaussian", distributions.inverse_gaussian_scene),
+            "zero-inflated": LabView("Zero-inflated", distributions.zero_inflated_scene),
+            "links": LabView("Links", distributions.links_scene),
+            "odds": LabView("Odds", distributions.odds_scene),
         },
     ),
     "irls": Lab(
         "IRLS, one step at a time",
         "The fitting algorithm in slow motion: working responses, their weights, and the next line.",
-        {"irls": LabView("Beetles", irls.steps)},
+        {"irls": LabView("Beetles", irls.irls_scene)},
     ),
     "truth": Lab(
         "You set the truth",
@@ -63,15 +63,15 @@ LABS = {
     "groups": Lab(
         "Rows in groups",
         "Set the groups' number, size and spread. See each group shrink, and which interval covers the truth.",
-        {"groups": LabView("Shrinkage and coverage", groups.shrinkage)},
+        {"groups": LabView("Shrinkage and coverage", groups.shrinkage_scene)},
     ),
     "eye": Lab(
         "Train your eye",
         "Pick the real residual plot out of a line-up, name the planted fault, and guess the correlation.",
         {
-            "line-up": LabView("Line-up", plot_games.line_up, has_rounds=True),
-            "fault": LabView("Name the fault", plot_games.name_the_fault, has_rounds=True),
-            "correlation": LabView("Guess the correlation", plot_games.correlation, has_rounds=True),
+            "line-up": LabView("Line-up", plot_games.line_up_scene, has_rounds=True),
+            "fault": LabView("Name the fault", plot_games.name_the_fault_scene, has_rounds=True),
+            "correlation": LabView("Guess the correlation", plot_games.guess_correlation_scene, has_rounds=True),
         },
     ),
 }
@@ -85,26 +85,23 @@ def scene_of(name: str, seed: int = 0) -> Json:
 
 
 def start_of(views: Sequence[str], wanted: Mapping[str, str]) -> dict[str, dict[str, int]]:
-    """For each view, the positions at which its controls show the wanted values."""
-    labels = {
-        view: {c["name"]: c["labels"] for c in scene_of(view)["controls"] if c["kind"] != "hidden"} for view in views
-    }
+    """For each lab view, the positions at which its controls show the wanted values."""
+    labels = {v: {c["name"]: c["labels"] for c in scene_of(v)["controls"] if c["kind"] != "hidden"} for v in views}
     for name in wanted:
-        known(name, list(dict.fromkeys(control for each in labels.values() for control in each)), "control")
+        match_name(name, list(dict.fromkeys(control for each in labels.values() for control in each)), "control")
     return {
-        view: {name: _position(name, each[name], value) for name, value in wanted.items() if name in each}
+        view: {name: _control_position(name, each[name], value) for name, value in wanted.items() if name in each}
         for view, each in labels.items()
     }
 
 
-def _position(name: str, labels: list[str], value: str) -> int:
-    def plain(text: str) -> str:
+def _control_position(name: str, labels: list[str], value: str) -> int:
+    def normalise(text: str) -> str:
         text = text.casefold().replace("−", "-")
         return text.rstrip("0").rstrip(".") if "." in text else text
 
-    if plain(value) not in (stops := list(map(plain, labels))):
-        offered = (
-            listing(labels, 12, "or") if len(labels) <= 12 else f"{', '.join(labels[:3])} and so on to {labels[-1]}"
-        )
+    if normalise(value) not in (stops := list(map(normalise, labels))):
+        abridged = f"{', '.join(labels[:3])} and so on to {labels[-1]}"
+        offered = listing(labels, 12, "or") if len(labels) <= 12 else abridged
         raise InputError(f"The lab's {name} has no stop at {value[:40]}. It has {offered}.")
-    return stops.index(plain(value))
+    return stops.index(normalise(value))

@@ -1,11 +1,11 @@
-"""Fit a line or a logistic curve with two sliders."""
+"""The lab in which the reader fits a line or a logistic curve with two sliders."""
 
 import numpy as np
 import pandas as pd
 
 from glmcore.datasets import load_example
 from glmcore.explain.numbers import fixed, number
-from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, varying
+from glmcore.lessons.labs.scene import Control, Json, mark, padded_range, plot, scene, varying
 from glmcore.models.model import Model, fit
 from glmcore.support.arrays import Floats
 
@@ -13,28 +13,28 @@ POINTS = pd.DataFrame({"x": [-1, 0, 1, 2, 2.5, 3, 4, 6], "y": [-2.8, -1.1, 7.2, 
 STEPS = np.arange(-22, 19)  # the best fit is among them, but not in the middle
 
 
-def beetles() -> tuple[Model, Floats]:
+def fit_beetles() -> tuple[Model, Floats]:
     model = fit("cbind(died, total - died) ~ dose", data := load_example("beetles"), "binomial")
     return model, data["dose"].to_numpy()
 
 
-def line() -> Json:
+def line_scene() -> Json:
     model = fit("y ~ x", POINTS)
-    return _by_hand(model, POINTS["x"].to_numpy(), (0.4, 0.2), ("x", "y"), "Sum of squares")
+    return _fit_scene(model, POINTS["x"].to_numpy(), (0.4, 0.2), ("x", "y"), "Sum of squares")
 
 
-def logistic() -> Json:
-    return _by_hand(*beetles(), (0.08, 1.5), ("Dose", "Share killed"), "Deviance")
+def logit_scene() -> Json:
+    return _fit_scene(*fit_beetles(), (0.08, 1.5), ("Dose", "Share killed"), "Deviance")
 
 
-def _by_hand(model: Model, x: Floats, steps: tuple[float, float], titles: tuple[str, str], loss_name: str) -> Json:
-    """The intercept is taken at the mean of x, so that tilting the line does not also throw it off the data."""
+def _fit_scene(model: Model, x: Floats, steps: tuple[float, float], titles: tuple[str, str], loss_name: str) -> Json:
+    """The data beside a map of the loss. The intercept is at the mean of x, so a tilted line stays on the data."""
     centre, y = x.mean(), model.response.y
     best = np.array([model.fit.estimates[0] + model.fit.estimates[1] * centre, model.fit.estimates[1]])
     height_name = f"{'Height' if model.is_linear else 'Log odds'} at {titles[0].lower()} = {number(centre)}"
     height = Control("height", height_name, (best[0] + steps[0] * STEPS).tolist(), 32, write=lambda v: fixed(v, 2))
     slope = Control("slope", "Slope", (best[1] + steps[1] * STEPS).tolist(), 6, write=lambda v: fixed(v, 2))
-    grid = np.linspace(*extent(x), 2 if model.is_linear else 28)
+    grid = np.linspace(*padded_range(x), 2 if model.is_linear else 28)
 
     def mean(a: float, b: float, at: Floats = x) -> Floats:
         return model.link.mean(a + b * (at - centre))
@@ -43,7 +43,7 @@ def _by_hand(model: Model, x: Floats, steps: tuple[float, float], titles: tuple[
         return float(model.glm.family.deviance(model.response, mean(a, b)))
 
     def contour(level: float) -> Floats:
-        """The loss is convex, so each ray from the best fit crosses a level once."""
+        """The points at which the loss equals `level`. It is convex, so each ray from the best fit crosses once."""
         angles = np.linspace(0, 2 * np.pi, 72)
         rays, near, far = np.column_stack([np.cos(angles), np.sin(angles)]) * steps, np.zeros(72), np.full(72, 60.0)
         for _ in range(14):

@@ -1,11 +1,10 @@
-"""Rows in groups: how far a mixed model shrinks each group, and whose interval for the mean keeps its promise.
+"""The lab on grouped rows: how far a mixed model shrinks each group, and which interval covers the true mean.
 
 The groups are of equal size, so REML has a closed form, and a sample needs only its means and one sum of squares.
 """
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 import scipy
@@ -14,7 +13,7 @@ from glmcore.explain.numbers import fixed
 from glmcore.lessons.labs.scene import Control, Json, mark, plot, scene, varying
 from glmcore.support.arrays import Floats
 
-SAMPLES, DRAWN = 2_000, 20
+SAMPLES, PLOTTED = 2_000, 20
 CONTROLS = [
     Control("groups", "Groups", [4, 6, 10, 16, 24], 2),
     Control("size", "Rows in each", [2, 3, 5, 10, 20, 50], 2),
@@ -24,7 +23,7 @@ CONTROLS = [
 
 @dataclass(frozen=True)
 class Samples:
-    """One sample in each row. The true mean is 0, and the SD within groups 1."""
+    """Simulated samples of grouped data, one in each row. The true mean is 0, and the SD within groups 1."""
 
     size: int
     truths: Floats
@@ -33,103 +32,96 @@ class Samples:
 
     @classmethod
     def drawn(cls, groups: int, size: int, spread: float) -> "Samples":
-        """From the same luck at every setting, so that the picture slides and does not jump."""
-        effects, noise, share = _luck()
+        """Simulate from the same random numbers at every setting, so that the picture slides and does not jump."""
+        effects, noise, share = _fixed_random_draws()
         truths = spread * effects[:, :groups]
         within = scipy.stats.chi2.ppf(share, groups * (size - 1))
         return cls(size, truths, truths + noise[:, :groups] / np.sqrt(size), within)
 
     @property
-    def centre(self) -> Floats:
+    def grand_mean(self) -> Floats:
         return self.means.mean(axis=1)
 
     @property
     def pull(self) -> Floats:
-        """The share of the way to the centre that a group's estimate moves. At 1 the groups' variance is 0."""
+        """The share of the way to the grand mean that a group's estimate moves. At 1 the groups' variance is 0."""
         within = self.within / (self.means.shape[1] * (self.size - 1))
         return np.minimum(within / (self.size * self.means.var(axis=1, ddof=1)), 1)
 
     @property
     def shrunken(self) -> Floats:
-        return self.means + self.pull[:, None] * (self.centre[:, None] - self.means)
+        return self.means + self.pull[:, None] * (self.grand_mean[:, None] - self.means)
 
     def half_widths(self) -> dict[str, Floats]:
-        """Of 95% intervals. The mixed model's is on Satterthwaite's degrees of freedom."""
+        """Half the width of the naive and the mixed model's 95% intervals, the latter on Satterthwaite's df."""
         groups = self.means.shape[1]
         rows, between = groups * self.size, self.size * self.means.var(axis=1, ddof=1)
-        naive = scipy.special.stdtrit(rows - 1, 0.975) * np.sqrt(
-            (self.within + (groups - 1) * between) / (rows - 1) / rows
-        )
+        total_variance = (self.within + (groups - 1) * between) / (rows - 1)
+        naive = scipy.special.stdtrit(rows - 1, 0.975) * np.sqrt(total_variance / rows)
         mixed = scipy.special.stdtrit(groups - 1, 0.975) * np.sqrt(between / rows)
         return {"Naive": naive, "Mixed": np.where(self.pull < 1, mixed, naive)}
 
 
 @cache
-def _luck() -> tuple[Floats, Floats, Floats]:
+def _fixed_random_draws() -> tuple[Floats, Floats, Floats]:
     rng = np.random.default_rng(5)
     effects, noise = rng.normal(size=(2, SAMPLES, max(CONTROLS[0].values)))
     return effects, noise, rng.uniform(size=SAMPLES)
 
 
-def _summary(groups: int, size: int, spread: float) -> Json:
+def _simulation_summary(groups: int, size: int, spread: float) -> Json:
     samples = Samples.drawn(groups, size, spread)
-    centre, places = samples.centre, np.arange(1, DRAWN + 1)
+    centre, places = samples.grand_mean, np.arange(1, PLOTTED + 1)
     found: Json = {"own": samples.means[0], "shrunken": samples.shrunken[0], "centre": [centre[0]]}
     found["pull"] = f"{samples.pull[0]:.0%}"
     for name, half in samples.half_widths().items():
         covers = np.abs(centre) <= half
         found[name] = f"{covers.mean():.0%}"
-        for colour, shown in (("blue", covers[:DRAWN]), ("red", ~covers[:DRAWN])):
-            ends = {"x": (centre - half)[:DRAWN][shown].round(2), "x2": (centre + half)[:DRAWN][shown].round(2)}
+        for colour, shown in (("blue", covers[:PLOTTED]), ("red", ~covers[:PLOTTED])):
+            ends = {"x": (centre - half)[:PLOTTED][shown].round(2), "x2": (centre + half)[:PLOTTED][shown].round(2)}
             found[f"{name} {colour}"] = ends | {"y": places[shown], "y2": places[shown]}
-    own, shrunken = (np.sqrt(np.mean((each - samples.truths) ** 2)) for each in (samples.means, samples.shrunken))
-    found["note"] = (
-        f"A group's own mean misses its truth by about {fixed(own, 2)}, and the shrunken one by {fixed(shrunken, 2)}."
-    )
+    own, shrunken = (fixed(np.sqrt(np.mean((m - samples.truths) ** 2)), 2) for m in (samples.means, samples.shrunken))
+    found["note"] = f"A group's own mean misses its truth by about {own}, and the shrunken one by {shrunken}."
     return found
 
 
-def shrinkage() -> Json:
-    summary, count = cache(_summary), CONTROLS[0]
+def shrinkage_scene() -> Json:
+    summary, count = cache(_simulation_summary), CONTROLS[0]
 
-    def follow(name: str, part: str | None = None) -> Json:
+    def vary(name: str, part: str | None = None) -> Json:
         return varying(lambda *at: summary(*at)[name] if part is None else summary(*at)[name][part], *CONTROLS)
 
-    def intervals(name: str) -> Json:
-        ends: list[Any] = [
-            {part: follow(f"{name} {colour}", part) for part in ("x", "y", "x2", "y2")} for colour in ("blue", "red")
-        ]
+    def interval_plot(name: str) -> Json:
+        def ends(colour: str) -> Json:
+            return {part: vary(f"{name} {colour}", part) for part in ("x", "y", "x2", "y2")}
+
         return plot(
             f"{name} intervals",
-            ("Overall mean", -reach, reach),
-            (None, 0, DRAWN + 1),
+            ("Overall mean", -1.9, 1.9),
+            (None, 0, PLOTTED + 1),
             mark("upright", "green", [0], label="Truth"),
-            mark("segments", "blue", **ends[0]),
-            mark("segments", "red", **ends[1], label="Miss"),
+            mark("segments", "blue", **ends("blue")),
+            mark("segments", "red", **ends("red"), label="Miss"),
         )
 
-    reach = 1.9
+    def y_limit(side: int) -> Json:
+        return varying(lambda *at: side * max(1.5, 1.1 * np.abs(summary(*at)["own"]).max()), *CONTROLS)
+
     left, right = (varying(lambda groups, x=x: [x] * groups, count) for x in (0, 1))
-    pulled = plot(
+    estimates = plot(
         "One sample's groups",
         ("Estimate", -0.35, 1.5, [(0, "Own"), (1, "Shrunken")]),
-        (
-            "Group mean",
-            *(
-                varying(lambda *at, side=side: side * max(1.5, 1.1 * np.abs(summary(*at)["own"]).max()), *CONTROLS)
-                for side in (-1, 1)
-            ),
-        ),
-        mark("level", "grey", y=follow("centre"), label="Overall mean"),
-        mark("segments", "grey", left, follow("own"), x2=right, y2=follow("shrunken")),
-        mark("dots", "orange", left, follow("own"), size=0.8),
-        mark("dots", "blue", right, follow("shrunken"), size=0.8),
+        ("Group mean", y_limit(-1), y_limit(1)),
+        mark("level", "grey", y=vary("centre"), label="Overall mean"),
+        mark("segments", "grey", left, vary("own"), x2=right, y2=vary("shrunken")),
+        mark("dots", "orange", left, vary("own"), size=0.8),
+        mark("dots", "blue", right, vary("shrunken"), size=0.8),
     )
     figures = {
         "True ICC": varying(lambda spread: fixed(spread**2 / (1 + spread**2), 2), CONTROLS[2]),
-        "Shrunk by": follow("pull"),
-        "Naive covers": follow("Naive"),
-        "Mixed covers": follow("Mixed"),
+        "Shrunk by": vary("pull"),
+        "Naive covers": vary("Naive"),
+        "Mixed covers": vary("Mixed"),
     }
     caption = f"The SD within groups is 1. Coverage is of 95% intervals in {SAMPLES:,} samples."
-    return scene([pulled, intervals("Naive"), intervals("Mixed")], CONTROLS, figures, follow("note"), caption=caption)
+    return scene([estimates, *map(interval_plot, ("Naive", "Mixed"))], CONTROLS, figures, vary("note"), caption=caption)

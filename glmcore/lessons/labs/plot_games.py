@@ -7,7 +7,7 @@ import pandas as pd
 
 from glmcore.charts import residuals as charts
 from glmcore.explain.numbers import fixed
-from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider, varying
+from glmcore.lessons.labs.scene import Control, Json, mark, padded_range, plot, scene, slider, varying
 from glmcore.lessons.labs.simulated_truth import SITES, Truth, residual_marks
 from glmcore.models.model import fit
 from glmcore.support.arrays import Floats
@@ -28,7 +28,7 @@ FAULTS = {
 SEEN_AGAINST_FITTED = list(FAULTS)[:-1]
 
 
-def _residuals(x: Floats, y: Floats, seed: int) -> charts.ResidualPlotData:
+def _poisson_residuals(x: Floats, y: Floats, seed: int) -> charts.ResidualPlotData:
     # Quantile residuals are jittered by row label, so each plot needs labels of its own.
     table = pd.DataFrame({"x": x, "y": y}, index=np.arange(len(x)) + 1000 * seed)
     residuals = charts.ResidualPlotData(fit("y ~ x", table, "poisson"), "quantile_residual")
@@ -36,75 +36,60 @@ def _residuals(x: Floats, y: Floats, seed: int) -> charts.ResidualPlotData:
     return residuals
 
 
-def _planted(fault: str, strength: str, seed: int) -> charts.ResidualPlotData:
+def _residuals_with_fault(fault: str, strength: str, seed: int) -> charts.ResidualPlotData:
     setting, most, _ = FAULTS[fault]
     size = most * (STRENGTH.values.index(strength) + 1) / len(STRENGTH.values)
     change: dict[str, Any] = {setting: round(size) if setting == "outlier" else size}
     truth = Truth(**change)
-    return _residuals(truth.x, truth.samples(1, seed)[0], seed)
+    return _poisson_residuals(truth.x, truth.samples(1, seed)[0], seed)
 
 
-def _fault(seed: int, faults: list[str]) -> str:
-    """Every fault comes once before any comes twice."""
+def _fault_for_round(seed: int, faults: list[str]) -> str:
+    """Choose a round's fault, so that every fault comes once before any comes twice."""
     return str(np.random.default_rng([seed // len(faults), 1]).permutation(faults)[seed % len(faults)])
 
 
-def line_up(seed: int = 0) -> Json:
-    """Each decoy is simulated from the real data's fit and then refitted, so it is what a right model would show."""
-    fault, rng, count = _fault(seed, SEEN_AGAINST_FITTED), np.random.default_rng(seed), 8
+def line_up_scene(seed: int = 0) -> Json:
+    """Hide the real residual plot among decoys that are simulated from its fit and refitted (Buja et al., 2009)."""
+    fault, rng, count = _fault_for_round(seed, SEEN_AGAINST_FITTED), np.random.default_rng(seed), 8
     place = int(rng.integers(count))
     pick = Control("pick", "Your pick", list(range(-1, count)), kind="hidden")
 
     def panels(strength: str) -> list[Json]:
-        real, rng = _planted(fault, strength, seed), np.random.default_rng([seed, 2])
-        shown = [_residuals(Truth().x, rng.poisson(real.model.fit.fitted), seed + i + 1) for i in range(count)]
+        real, rng = _residuals_with_fault(fault, strength, seed), np.random.default_rng([seed, 2])
+        shown = [_poisson_residuals(Truth().x, rng.poisson(real.model.fit.fitted), seed + i + 1) for i in range(count)]
         shown[place] = real
-        reach = 1.08 * max(np.abs(each.values).max() for each in shown)
-        return [
-            plot(
-                varying(lambda p, i=i: f"{i + 1}: the real one" if p >= 0 and i == place else str(i + 1), pick),
-                (None, *extent(each.model.fit.fitted)),
-                (None, -reach, reach),
-                mark("level", "grey", y=[0]),
-                mark(
-                    "dots",
-                    varying(lambda p, i=i: "red" if p >= 0 and i == place else "blue", pick),
-                    each.model.fit.fitted,
-                    each.values,
-                    size=0.5,
-                ),
-                sets={"pick": i + 1},
-            )
-            for i, each in enumerate(shown)
-        ]
+        top = 1.08 * max(np.abs(each.values).max() for each in shown)
+        plots = []
+        for i, each in enumerate(shown):
+            title = varying(lambda p, i=i: f"{i + 1}: the real one" if p >= 0 and i == place else str(i + 1), pick)
+            colour = varying(lambda p, i=i: "red" if p >= 0 and i == place else "blue", pick)
+            means = each.model.fit.fitted
+            marks = mark("level", "grey", y=[0]), mark("dots", colour, means, each.values, size=0.5)
+            plots.append(plot(title, (None, *padded_range(means)), (None, -top, top), *marks, sets={"pick": i + 1}))
+        return plots
 
-    def verdict(chosen: int) -> str:
+    def feedback(chosen: int) -> str:
         if chosen < 0:
             return "Residuals against fitted means. Seven plots are simulated from the model. Pick the real one."
-        return (
-            f"{'Yes' if chosen == place else f'No, it is {place + 1}'}. {fault}: {FAULTS[fault][2].split(', so')[0]}."
-        )
+        answer = "Yes" if chosen == place else f"No, it is {place + 1}"
+        return f"{answer}. {fault}: {FAULTS[fault][2].split(', so')[0]}."
 
-    return scene(varying(panels, STRENGTH), [STRENGTH, pick], {}, varying(verdict, pick), columns=4)
+    return scene(varying(panels, STRENGTH), [STRENGTH, pick], {}, varying(feedback, pick), columns=4)
 
 
-def name_the_fault(seed: int = 0) -> Json:
-    fault = _fault(seed, list(FAULTS))
+def name_the_fault_scene(seed: int = 0) -> Json:
+    fault = _fault_for_round(seed, list(FAULTS))
     guess = Control("guess", "The fault is", ["Not sure", *FAULTS], kind="choice")
 
     def panels(strength: str) -> list[Json]:
-        residuals, y = _planted(fault, strength, seed + 1), ("Quantile residual", -6, 6)
-        against, qq = charts.against_fitted(residuals), charts.quantile_quantile(residuals)
+        residuals, y = _residuals_with_fault(fault, strength, seed + 1), ("Quantile residual", -6, 6)
+        against, qq = map(residual_marks, (charts.against_fitted(residuals), charts.quantile_quantile(residuals)))
         sites, numbers = Truth().sites, np.arange(1, SITES + 1)
         means = np.bincount(sites, residuals.values) / np.bincount(sites)
         return [
-            plot(
-                "Poisson residuals",
-                ("Fitted mean", *extent(residuals.model.fit.fitted)),
-                y,
-                *residual_marks(against),
-            ),
-            plot("Q–Q plot", ("Normal quantile", -3, 3), y, *residual_marks(qq)),
+            plot("Poisson residuals", ("Fitted mean", *padded_range(residuals.model.fit.fitted)), y, *against),
+            plot("Q–Q plot", ("Normal quantile", -3, 3), y, *qq),
             plot(
                 "By site, with means",
                 ("Site", 0.4, SITES + 0.6),
@@ -115,15 +100,15 @@ def name_the_fault(seed: int = 0) -> Json:
             ),
         ]
 
-    def verdict(chosen: str) -> str:
+    def feedback(chosen: str) -> str:
         if chosen not in FAULTS:
             return "One fault was planted in these counts. Name it."
         return f"{'Yes' if chosen == fault else 'No. If it were, you would see this'}: {FAULTS[chosen][2]}."
 
-    return scene(varying(panels, STRENGTH), [STRENGTH, guess], {}, varying(verdict, guess))
+    return scene(varying(panels, STRENGTH), [STRENGTH, guess], {}, varying(feedback, guess))
 
 
-def correlation(seed: int = 0) -> Json:
+def guess_correlation_scene(seed: int = 0) -> Json:
     rng = np.random.default_rng([seed, 3])
     true = float(rng.choice([1, -1]) * rng.integers(4, 20)) / 20
     guess = slider("guess", "Your guess", -1, 1, 0.05, 0, write=lambda r: fixed(r + 1e-12, 2))

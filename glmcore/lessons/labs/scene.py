@@ -16,6 +16,8 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Control:
+    """A slider or choice of a lab, with every value that it can take."""
+
     name: str
     label: str
     values: Sequence[Any]
@@ -30,57 +32,60 @@ def slider(name: str, label: str, low: float, high: float, step: float, start: f
     return Control(name, label, values, round((start - low) / step), **options)
 
 
-def varying(work: Callable[..., Any], *controls: Control) -> Json:
-    """Stands for any part of a scene, which then follows these controls."""
+def varying(compute: Callable[..., Any], *controls: Control) -> Json:
+    """Compute a part of a scene at every combination of the controls' values, for the browser to pick from."""
 
     def nested(chosen: tuple[Any, ...]) -> Any:
         if len(chosen) == len(controls):
-            return work(*chosen)
+            return compute(*chosen)
         return [nested((*chosen, value)) for value in controls[len(chosen)].values]
 
     return {"by": [control.name for control in controls], "values": nested(())}
 
 
 def mark(kind: str, colour: Any, x: Any = None, y: Any = None, **more: Any) -> Json:
-    """dots, rings, line, dashes, area, patch, bars, segments, level or upright. A `label` puts it in the legend."""
+    """One layer of a plot. A `label` puts it in the legend.
+
+    Its `kind` is dots, rings, line, dashes, area, patch, bars, segments, level or upright.
+    """
     return {"kind": kind, "colour": colour} | {k: v for k, v in ({"x": x, "y": y} | more).items() if v is not None}
 
 
 def plot(title: Any, x: tuple, y: tuple, *marks: Json, **more: Any) -> Json:
-    """An axis is its title and its two ends. Without a title it has no ticks."""
+    """One plot of a scene. An axis is its title and its two ends, and without a title it has no ticks."""
     return {"title": title, "x": x, "y": y, "marks": marks} | more
 
 
-def extent(*arrays: Any, margin: float = 0.06) -> tuple[float, float]:
+def padded_range(*arrays: Any, margin: float = 0.06) -> tuple[float, float]:
     values = np.concatenate([np.ravel(array) for array in arrays])
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
-    room = margin * (high - low) or 1
-    return low - room, high + room
+    padding = margin * (high - low) or 1
+    return low - padding, high + padding
 
 
 def scene(plots: Any, controls: Sequence[Control], figures: Json, note: Any, **more: Any) -> Json:
-    """`buttons` maps a label to the positions that it sets, or adds to where the position is text."""
+    """Assemble a lab as JSON. `buttons` maps a label to the positions that it sets, or adds to if they are text."""
     described = [
         {"name": c.name, "label": c.label, "kind": c.kind, "start": c.start, "labels": list(map(c.write, c.values))}
         | ({"sets": c.sets} if c.sets else {})
         for c in controls
     ]
-    return _plain({"plots": plots, "controls": described, "figures": list(figures.items()), "note": note} | more)
+    return _to_json({"plots": plots, "controls": described, "figures": list(figures.items()), "note": note} | more)
 
 
 def glimpse(whole: Json) -> Json:
-    """The first plot alone: what the lab is about, without what it would give away."""
+    """A scene cut down to its first plot: what the lab is about, without what it would give away."""
     plots = whole["plots"][:1] if isinstance(whole["plots"], list) else whole["plots"]
     controls = [control | {"kind": "hidden"} for control in whole["controls"]]
     return whole | {"plots": plots, "controls": controls, "figures": [], "note": "", "buttons": {}, "caption": ""}
 
 
-def _plain(node: Any) -> Any:
-    """As JSON takes it, with no more digits than a screen can show."""
+def _to_json(node: Any) -> Any:
+    """Convert arrays and tuples to lists, with no more digits than a screen can show."""
     if isinstance(node, dict):
-        return {key: _plain(value) for key, value in node.items()}
+        return {key: _to_json(value) for key, value in node.items()}
     if isinstance(node, list | tuple):
-        return [_plain(item) for item in node]
+        return [_to_json(item) for item in node]
     if isinstance(node, np.ndarray | np.floating | float):
         return np.round(np.clip(np.nan_to_num(node, nan=1e6), -1e6, 1e6), 4).tolist()
     return node

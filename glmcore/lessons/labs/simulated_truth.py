@@ -1,4 +1,4 @@
-"""Counts from a truth that the reader sets: what the diagnostics see, and whether the intervals keep their promise."""
+"""The lab that simulates counts with faults that the reader sets, and shows the diagnostics and the coverage."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,8 +12,8 @@ from glmcore.charts import residuals as charts
 from glmcore.diagnosis import findings
 from glmcore.explain.numbers import fixed, percent
 from glmcore.families.links import LINKS
-from glmcore.lessons.labs.irls import information, irls_step
-from glmcore.lessons.labs.scene import Control, Json, extent, mark, plot, scene, slider
+from glmcore.lessons.labs.irls import information_matrix, irls_step
+from glmcore.lessons.labs.scene import Control, Json, mark, padded_range, plot, scene, slider
 from glmcore.models.model import fit
 from glmcore.support.arrays import Floats, Integers
 from glmcore.tables.predictions import predict
@@ -34,6 +34,8 @@ CONTROLS = [
 
 @dataclass(frozen=True)
 class Truth:
+    """The true model of the simulated counts, with the faults planted in it."""
+
     rows: int = 100
     effect: float = 0.6  # the slope of the log mean at x = 0, which is what an interval should cover
     clumping: float = 0
@@ -44,7 +46,7 @@ class Truth:
 
     @property
     def sites(self) -> Integers:
-        """Dealt out at random, so that they have nothing to do with x."""
+        """Each row's site, dealt out at random so that it has nothing to do with x."""
         return np.random.default_rng(0).permutation(self.rows) % SITES
 
     @property
@@ -55,24 +57,19 @@ class Truth:
         return BASE_MEAN * np.exp(self.effect * x + self.curvature * x**2)
 
     def samples(self, count: int, seed: int = 1) -> Floats:
-        """A single sample is drawn by quantiles, so that its points slide with the truth and do not jump about."""
+        """Simulate responses, a sample in each row. A lone one is drawn by quantiles, so that its points slide."""
         rng, mu, shape = np.random.default_rng(seed), self.count_mean(self.x), (count, self.rows)
-        luck = rng.uniform(size=(count, self.rows, 3))
+        uniforms = rng.uniform(size=(count, self.rows, 3))
         if self.grouping:  # evenly spread, as a few random sites could all be alike
-            mu = (
-                mu
-                * np.exp(self.grouping * rng.permutation(scipy.special.ndtri((np.arange(SITES) + 0.5) / SITES)))[
-                    self.sites
-                ]
-            )
+            site_effects = self.grouping * rng.permutation(scipy.special.ndtri((np.arange(SITES) + 0.5) / SITES))
+            mu = mu * np.exp(site_effects)[self.sites]
         theta = 1 / self.clumping if self.clumping else None
         if count == 1:
-            y = scipy.stats.poisson.ppf(
-                luck[..., 0], mu * (scipy.stats.gamma.ppf(luck[..., 1], theta) / theta if theta else 1)
-            )
+            multipliers = scipy.stats.gamma.ppf(uniforms[..., 1], theta) / theta if theta else 1
+            y = scipy.stats.poisson.ppf(uniforms[..., 0], mu * multipliers)
         else:
             y = rng.poisson(mu * (rng.gamma(theta, 1 / theta, shape) if theta else 1), shape).astype(float)
-        y[luck[..., 2] < self.zeros] = 0
+        y[uniforms[..., 2] < self.zeros] = 0
         y[:, 2] += self.outlier
         return y
 
@@ -106,7 +103,7 @@ def slope_intervals(y: Floats) -> dict[str, tuple[Floats, Floats]]:
             for _ in range(3 if round_ else 6):
                 _, weights, beta = irls_step(design, means, repeats, eta, link, lambda mu, t=theta: mu + mu**2 / t)
                 eta = np.clip(beta @ design.T, -12, 12)
-        return beta[:, 1], np.sqrt(np.linalg.inv(information(design, weights))[:, 1, 1]), np.exp(eta)
+        return beta[:, 1], np.sqrt(np.linalg.inv(information_matrix(design, weights))[:, 1, 1]), np.exp(eta)
 
     slope, error, mu = fitted(1, 0)
     dispersion = ((grouped - mu[:, None]) ** 2 / mu[:, None]).sum(axis=(1, 2)) / (rows - 2)
@@ -122,7 +119,7 @@ def coverage(truth: Truth) -> dict[str, float]:
 
 
 def residual_marks(chart: Any, size: float = 0.7) -> list[Json]:
-    """One of the workbench's diagnostic plots, as a lab draws it."""
+    """Turn one of the workbench's diagnostic charts into the marks of a lab's plot."""
     band, points = chart.tables["band"], chart.tables["points"]
     return [
         mark("area", "grey", band["x"], band["y"], y2=band["y2"]),
@@ -133,13 +130,15 @@ def residual_marks(chart: Any, size: float = 0.7) -> list[Json]:
 
 @lru_cache(maxsize=256)
 def counts(*positions: int) -> Json:
-    """Too many settings to work out beforehand, so the browser asks for each as the slider moves."""
+    """The lab's scene at these control positions, which are too many to work out beforehand."""
     truth = Truth(*(c.values[i] for c, i in zip(CONTROLS, positions or [c.start for c in CONTROLS], strict=True)))
     sample = pd.DataFrame({"x": truth.x, "y": truth.samples(1, seed=6)[0]})
     model = fit("y ~ x", sample, "poisson")
     residuals = charts.ResidualPlotData(model, "quantile_residual")
     residuals.values = np.clip(residuals.values, -5.8, 5.8)
-    reach = max(3.5, np.abs(residuals.values).max() + 0.3)
+    y_limit = max(3.5, np.abs(residuals.values).max() + 0.3)
+    y_axis = "Quantile residual", -y_limit, y_limit
+    against, qq = map(residual_marks, (charts.against_fitted(residuals), charts.quantile_quantile(residuals)))
     top, fitted = max(20, sample["y"].max() * 1.06), predict(model, pd.DataFrame({"x": GRID}))["estimate"].to_numpy()
     plots = [
         plot(
@@ -150,18 +149,8 @@ def counts(*positions: int) -> Json:
             mark("dashes", "green", GRID, truth.count_mean(GRID) * (1 - truth.zeros), label="Truth"),
             mark("line", "red", GRID, fitted, label="Poisson fit"),
         ),
-        plot(
-            "Its residuals",
-            ("Fitted mean", *extent(model.fit.fitted)),
-            ("Quantile residual", -reach, reach),
-            *residual_marks(charts.against_fitted(residuals)),
-        ),
-        plot(
-            "Their Q–Q plot",
-            ("Normal quantile", -3.2, 3.2),
-            ("Quantile residual", -reach, reach),
-            *residual_marks(charts.quantile_quantile(residuals)),
-        ),
+        plot("Its residuals", ("Fitted mean", *padded_range(model.fit.fitted)), y_axis, *against),
+        plot("Their Q–Q plot", ("Normal quantile", -3.2, 3.2), y_axis, *qq),
     ]
     figures = {name: f"{fixed(100 * share)}%" for name, share in coverage(truth).items()}
     first = findings(model, brief=True)[0]

@@ -10,9 +10,8 @@ from glmcore.ui.teaching import page_frame
 
 
 def draw() -> None:
-    page_frame.heading(
-        "Glossary", "Each term in one sentence. In a lesson, point at any word with a dotted line under it."
-    )
+    about = "Each term in one sentence. In a lesson, point at any word with a dotted line under it."
+    page_frame.draw_heading("Glossary", about)
     wanted = st.text_input(
         "Search", placeholder="Search", icon=":material/search:", label_visibility="collapsed", width=420, live=True
     )

@@ -1,6 +1,7 @@
 """The Labs page, and a lab as the picture of a step."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import streamlit as st
 
@@ -16,12 +17,12 @@ def draw() -> None:
     name = st.query_params.get("lab", "")
     lab = next((lab for lab in LABS.values() if name in lab.views), None)
     if lab is None:
-        page_frame.heading("Labs", "Experiments to run with sliders. Each picture moves as you drag.")
-        page_frame.shelf([(lab.title, lab.about, "Open", {"lab": next(iter(lab.views))}) for lab in LABS.values()])
+        page_frame.draw_heading("Labs", "Experiments to run with sliders. Each picture moves as you drag.")
+        page_frame.draw_cards([(lab.title, lab.about, "Open", {"lab": next(iter(lab.views))}) for lab in LABS.values()])
         return
-    with page_frame.stage():
-        page_frame.top_bar("Labs", lab.about)
-        page_frame.keys()
+    with page_frame.page_container():
+        page_frame.draw_top_bar("Labs", lab.about)
+        page_frame.on_key_press()
         with st.container(horizontal=True, vertical_alignment="center", key="lab-head"):
             st.html(tag("h1.step-title", lab.title), width="content")
             if len(lab.views) > 1:
@@ -30,50 +31,40 @@ def draw() -> None:
                     "View",
                     f"view-{next(iter(lab.views))}",
                     name,
-                    lambda chosen: page_frame.go(lab=chosen),
+                    lambda chosen: page_frame.set_url(lab=chosen),
                     options=list(lab.views),
                     format_func=lambda view: VIEWS[view].title,
                     required=True,
                     label_visibility="collapsed",
                 )
         with st.container(key="whole-lab"):
-            lab_panel(name)
+            draw_lab(name)
 
 
 @st.fragment
 @guarded
-def lab_panel(name: str, place: str = "", start: Mapping[str, int] | None = None, is_glimpse: bool = False) -> None:
-    """Each `place` has a lab of its own, so that a step never inherits the positions that another left."""
+def draw_lab(name: str, place: str = "", start: Mapping[str, int] | None = None, is_glimpse: bool = False) -> None:
+    """Draw a lab's view. Each `place` keeps its own control positions, so that no step inherits another's."""
     view, state, key = VIEWS[name], st.session_state, f"lab-{name}{place}"
     seed = state.get(f"round-{name}", 0)
     scene = scene_of(name, seed)
     sent = (state.get(key) or {}).get("at") if scene.get("live") else None
-    at = (
-        {control["name"]: control["start"] for control in scene["controls"]}
-        | dict(start or {})
-        | _positions(scene, sent)
-    )
+    at = {c["name"]: c["start"] for c in scene["controls"]} | dict(start or {}) | _valid_positions(scene, sent)
     scene = (view.build(*at.values()) if scene.get("live") else scene) | {"at": at}
     data = (glimpse(scene) if is_glimpse else scene) | {"name": f"{key}-{seed}-{is_glimpse}"}
     component("lab")(key=key, data=data, on_at_change=lambda: None)
     if view.has_rounds and not is_glimpse:
-        st.button(
-            "Another round",
-            icon=":material/refresh:",
-            key="lab-round",
-            on_click=state.__setitem__,
-            args=(f"round-{name}", seed + 1),
-        )
+        next_round = partial(state.__setitem__, f"round-{name}", seed + 1)
+        st.button("Another round", icon=":material/refresh:", key="lab-round", on_click=next_round)
 
 
-def still_panel(scene: Json, key: str) -> None:
-    """A scene without controls, which is drawn afresh whenever it changes."""
+def draw_static_scene(scene: Json, key: str) -> None:
+    """Draw a scene that has no controls, afresh whenever it changes."""
     component("lab")(key=key, data=scene | {"name": f"{key}-{hash(repr(scene))}"}, on_at_change=lambda: None)
 
 
-def _positions(scene: Json, sent: object) -> dict[str, int]:
-    """What the browser sends is trusted only as far as it names a position that exists."""
+def _valid_positions(scene: Json, sent: object) -> dict[str, int]:
+    """The control positions that the browser sent, leaving out any that do not exist."""
     asked = sent if isinstance(sent, dict) else {}
-    return {
-        c["name"]: int(asked[c["name"]]) for c in scene["controls"] if asked.get(c["name"]) in range(len(c["labels"]))
-    }
+    stops = {c["name"]: range(len(c["labels"])) for c in scene["controls"]}
+    return {name: int(asked[name]) for name in stops if asked.get(name) in stops[name]}

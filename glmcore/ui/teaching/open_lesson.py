@@ -9,26 +9,18 @@ from uuid import uuid4
 from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError
 from glmcore.lessons import glossary
-from glmcore.lessons.lesson import (
-    OF_ALL_MODELS,
-    OWN_DATA,
-    PANELS,
-    ROW_DIALS,
-    Lesson,
-    LessonParagraph,
-    Step,
-    Text,
-    at_line,
-)
+from glmcore.lessons.lesson import OWN_DATA, PANELS, ROW_FILTERS, Lesson, LessonParagraph, Step, Text, at_line
 from glmcore.lessons.parser import shipped
-from glmcore.lessons.quiz import Expected, drawn, redrawn, tolerance
+from glmcore.lessons.quiz import Expected, drawn, next_distinct_attempt, relative_tolerance
 from glmcore.lessons.static_checks import ModelColumns, check_names
-from glmcore.lessons.tokens import known
-from glmcore.lessons.values import Values
+from glmcore.lessons.tokens import match_name
+from glmcore.lessons.values import PlaceholderValues
 from glmcore.models.spec import labelled_rows
 from glmcore.ui.components.escaping import Html, tag
 from glmcore.ui.session.table_cache import Result, Source, example_source
 
+# The pictures that show all of a step's models at once.
+MULTI_MODEL = ("curves", "panels", "estimates", "intervals", "compare", "validation", "caterpillar", "shrinkage")
 # Spaces at which a line should not break: those in a short sum, and before a unit.
 _UNBROKEN = re.compile(r" (?=[=×/°])|(?<=[=/]) ")
 
@@ -38,6 +30,8 @@ class LessonTable(Source):
 
 
 class OpenLesson:
+    """A parsed lesson, with its tables ready to fit models to."""
+
     def __init__(self, lesson: Lesson, key: str | None = None) -> None:
         self.lesson, self.key = lesson, key or uuid4().hex
         self.sources = {name: LessonTable(f"From a lesson: {name}", table) for name, table in lesson.tables.items()}
@@ -50,7 +44,7 @@ class OpenLesson:
         return own
 
     def rehearse(self, own: Source | None) -> None:
-        """Work every step through, so that a fault shows now and not before a class. A missing table is no fault."""
+        """Compute every step, so that a mistake shows now and not before a class. A missing own table is none."""
         has_own = own is not None and not isinstance(own, LessonTable)
         ready = [name for name, model in self.lesson.models.items() if has_own or model.data != OWN_DATA]
         for step in self.lesson.steps:
@@ -67,11 +61,13 @@ def shipped_decks(kind: str) -> dict[str, OpenLesson]:
 
 @dataclass
 class Slide:
+    """One step of an open lesson, with the reader's choices, slider values and answer."""
+
     deck: OpenLesson
     step: Step
     own: Source | None = None
     attempt: int = 0
-    sitting: int = 0  # how often the lesson has been started again
+    restarts: int = 0  # how often the lesson has been started again
     model: str = ""
     picture: str = ""
     settings: Scenario = field(default_factory=dict)
@@ -80,46 +76,47 @@ class Slide:
     response: str | int | None = None  # the number checked, or the choice made
     mark: bool | None = None  # of the latest response, which stands while new numbers are tried
     complaint: str = ""  # why what was typed could not be marked
-    rehearsed: str | None = None  # the key of the own table that the step has been checked with
+    checked_with: str | None = None  # the key of the own table that the step has been checked with
 
     def __post_init__(self) -> None:
         self.model = self.model or (not self.is_waiting and self.step.teach) or next(iter(self.step.models), "")
         self.picture = self.picture or next(iter(self.step.show), "")
-        starts = {dial.name: dial.start for dial in self.step.slide if dial.start is not None}
+        starts = {variable.name: variable.start for variable in self.step.slide if variable.start is not None}
         self.settings = self.step.at | starts | drawn(self.step, self.attempt) | self.settings
 
     @property
     def key(self) -> str:
-        return f"{self.deck.key}-{self.step.line}-{self.sitting}"
+        return f"{self.deck.key}-{self.step.line}-{self.restarts}"
 
     @property
-    def box_key(self) -> str:
+    def answer_box_key(self) -> str:
         return f"typed-{self.key}-{self.attempt}"
 
     @property
-    def is_covered(self) -> bool:
+    def is_picture_hidden(self) -> bool:
         return self.step.before is not None and self.is_waiting
 
     @property
     def shown(self) -> str:
+        """The picture on show: the step's `before:` until the answer is revealed, and else the chosen one."""
         return self.step.before if self.step.before and self.is_waiting else self.picture
 
     @property
     def offers_models(self) -> bool:
         """Whether the picture is of one model, with buttons for the others."""
         follows = any(place.model is None for place in self.step.placeholders)
-        same_for_all = (*OF_ALL_MODELS, *["table"] * (not follows))
+        same_for_all = (*MULTI_MODEL, *["table"] * (not follows))
         of_one = any(name in PANELS and name not in same_for_all for name in (self.shown, self.step.under))
-        return len(self.step.models) > 1 and of_one and not self.is_covered
+        return len(self.step.models) > 1 and of_one and not self.is_picture_hidden
 
     @property
     def taught(self) -> str | None:
-        """For the workbench: the model whose button is pressed, and without buttons the one that the step is about."""
+        """The model to open in the workbench: the one chosen, or without buttons the one that the step is about."""
         return self.model if self.offers_models else self.deck.lesson.taught(self.step)
 
     @property
-    def values(self) -> Values:
-        return Values(self.fit, self.model, self.settings, self.step.level)
+    def values(self) -> PlaceholderValues:
+        return PlaceholderValues(self.fit, self.model, self.settings, self.step.level)
 
     @property
     def is_waiting(self) -> bool:
@@ -133,7 +130,7 @@ class Slide:
             if isinstance(value := self.values.value(place), str) or not math.isfinite(value):
                 raise InputError(f"This model gives no number for {{{place.name}}}, so no answer could be right.")
             percent = 1.0 if "percent" in place.formats else 0.01 if self.values.is_share(place) else None
-        return Expected(value, tolerance(self.step), percent)
+        return Expected(value, relative_tolerance(self.step), percent)
 
     def respond(self, response: str | int | None) -> None:
         """Mark a choice or a typed number, and show the answer. None gives up."""
@@ -149,19 +146,22 @@ class Slide:
             self.model = self.step.teach or self.model
 
     def reveal(self) -> None:
-        """Whatever has been typed is marked. Asked twice over what cannot be, it gives up."""
+        """Mark whatever has been typed and show the answer. Asked twice about unmarkable text, it skips."""
         self.respond(self.typed if self.typed.strip() and not self.complaint else None)
 
     def type(self, text: str) -> None:
+        """Record the text that stands in the answer box."""
         if text != self.typed and not self.revealed:
             self.typed, self.complaint = text, ""
 
     def redraw(self) -> None:
+        """Ask the question again with new numbers."""
+
         def answer_to(numbers: Scenario) -> float:
             return replace(self, settings=self.settings | numbers).expected.value
 
         try:
-            self.attempt = redrawn(self.step, self.attempt, answer_to if self.step.expect else None)
+            self.attempt = next_distinct_attempt(self.step, self.attempt, answer_to if self.step.expect else None)
         except InputError:  # the step itself says why, when it meets those numbers
             self.attempt += 1
         self.settings |= drawn(self.step, self.attempt)
@@ -172,18 +172,18 @@ class Slide:
         step, fits = self.step, {name: self.fit(name) for name in self.step.all_models}
         check_names(step, {name: ModelColumns.of(each.model.design.formula) for name, each in fits.items()})
         if step.by is not None:
-            with at_line(step.where["by"]):
-                known(step.by, fits[self.model].columns.names, "column")
-        lines = dict.fromkeys(step.at, step.line_of("at")) | {d.name: d.line for d in (*step.slide, *step.draw)}
+            with at_line(step.setting_lines["by"]):
+                match_name(step.by, fits[self.model].columns.names, "column")
+        lines = dict.fromkeys(step.at, step.line_of("at")) | {d.name: d.line for d in step.variables}
         for name in self.settings:
             for each in fits.values():
                 with at_line(lines[name]):
-                    self.values.held(each, name, self.settings[name])
+                    self.values.resolve_setting(each, name, self.settings[name])
         for place in step.placeholders:
             self.values.text(place)
-        for dial in (each for each in (*step.slide, *step.draw) if each.name == "without" and each.high is not None):
+        for variable in (each for each in step.variables if each.name == "without" and each.high is not None):
             for name in fits:
-                replace(self, settings=self.settings | {dial.name: dial.high or 0.0}).fit(name)
+                replace(self, settings=self.settings | {variable.name: variable.high or 0.0}).fit(name)
         if step.expect:
             _ = self.expected
 
@@ -193,10 +193,11 @@ class Slide:
             source, spec = self.deck.source(name, self.own), declared.spec
             row, skipped = (
                 int(value) if isinstance(value := self.settings.get(key), float) and key not in source.table else 0
-                for key in ROW_DIALS
+                for key in ROW_FILTERS
             )
-            without = (*spec.without, *map(str, source.table.index[: max(skipped, 0)]), *([str(row)] if row else []))
-            for label in (*spec.without, *([str(row)] if row else [])):
+            slid = [str(row)] if row else []
+            without = (*spec.without, *map(str, source.table.index[: max(skipped, 0)]), *slid)
+            for label in (*spec.without, *slid):
                 if not labelled_rows(source.table.index, (label,)).any():
                     raise InputError(f"The table has no row {label[:40]} to leave out.")
             return source.fit(replace(spec, without=without))
@@ -205,29 +206,31 @@ class Slide:
         return self.deck.lesson.models[name].label
 
     def plain(self, text: Text) -> str:
+        """The text without styles, with its placeholders filled in."""
         return "".join(s.content if isinstance(s.content, str) else self.values.text(s.content) for s in text)
 
     def html(self, text: Text, explained: set[str] | None = None) -> Html:
-        """With `explained`, each glossary term gets its meaning the first time that it appears."""
+        """The text as HTML. With `explained`, each glossary term gets its meaning the first time it appears."""
         pieces: list[Html] = []
         for span in (span for span in text if span.content):
             if not isinstance(span.content, str):
                 inner: list[str] = [tag("span.computed", self.values.text(span.content))]
             else:
                 words = _UNBROKEN.sub("\u00a0", span.content)
-                inner = [span.content] if explained is None or span.style == "code" else _with_terms(words, explained)
+                inner = [span.content] if explained is None or span.style == "code" else _add_meanings(words, explained)
             pieces.append(tag(span.style or "span", *inner))
         return tag("span", *pieces)
 
-    def prose(self, paragraphs: list[LessonParagraph], explained: set[str], lead: str = "") -> list[Html]:
-        """`lead` opens the first paragraph, in bold."""
+    def paragraphs_html(self, paragraphs: list[LessonParagraph], explained: set[str], lead: str = "") -> list[Html]:
+        """Each paragraph as HTML, with `lead` in bold at the start of the first."""
         return [
             tag("p.bullet" if each.is_item else "p", tag("b", "" if i else lead), self.html(each.text, explained))
             for i, each in enumerate(paragraphs)
         ]
 
 
-def _with_terms(text: str, explained: set[str]) -> list[str]:
+def _add_meanings(text: str, explained: set[str]) -> list[str]:
+    """Split a text so that each glossary term not yet `explained` is a span with its meaning as a tooltip."""
     pieces = glossary.mentions().split(text)
     for i in range(1, len(pieces), 2):
         if (meaning := glossary.meaning(pieces[i])) and meaning not in explained:

@@ -28,7 +28,7 @@ from glmcore.explain.numbers import percent
 from glmcore.formula.syntax import names_in, parse
 from glmcore.lessons.labs import start_of
 from glmcore.lessons.lesson import GLIMPSE, at_line
-from glmcore.lessons.simulation import calculated
+from glmcore.lessons.simulation import evaluate_column
 from glmcore.tables.classification import Ranking
 from glmcore.tables.predictions import predict
 from glmcore.ui.components.widgets import draw
@@ -36,63 +36,64 @@ from glmcore.ui.panels.residuals import residuals_of
 from glmcore.ui.panels.what_if import curve_view
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import View
-from glmcore.ui.teaching.labs import lab_panel
+from glmcore.ui.teaching.labs import draw_lab
 from glmcore.ui.teaching.open_lesson import Slide
 from glmcore.ui.teaching.page_frame import is_presenting
 from glmcore.ui.teaching.text_pictures import TEXT_PICTURES
 
+ChartMaker = Callable[[Slide, Result], Chart | None]
 MOST_IN_MATRIX = 6
-ROOM_FOR_TABLE, ROOM_FOR_NOTES = 215, 70
+TABLE_HEIGHT, NOTES_HEIGHT = 215, 70
 
 
-def show(slide: Slide, name: str, height: int) -> None:
+def draw_picture(slide: Slide, name: str, height: int) -> None:
     with at_line(slide.step.line_of("show")):
         if name == GLIMPSE or name.startswith("lab "):
             view = slide.step.labs[0] if name == GLIMPSE else name.removeprefix("lab ")
             start = start_of(slide.step.labs, slide.step.lab)[view] if slide.step.lab else None
-            lab_panel(view, f"-{slide.key}", start, name == GLIMPSE)
+            draw_lab(view, f"-{slide.key}", start, name == GLIMPSE)
         elif name in TEXT_PICTURES:
             with st.container(key="text-picture"):
                 TEXT_PICTURES[name](slide, height)
             if slide.step.under and [name] == slide.step.show[:1]:
-                show(slide, slide.step.under, height - ROOM_FOR_TABLE - ROOM_FOR_NOTES * (name == "coefficients"))
+                draw_picture(slide, slide.step.under, height - TABLE_HEIGHT - NOTES_HEIGHT * (name == "coefficients"))
         elif name == "diagnostics":
-            residuals = residuals_of(_converged(slide), View())
+            residuals = residuals_of(_converged_fit(slide), View())
             with st.container(key="four-plots"):
                 for plot in (plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage):
                     draw(enlarged(plot(residuals), 1.5 if is_presenting() else 1), height // 2 - 4, plot.__name__)
-        elif (chart := CHARTS[name](slide, _converged(slide))) is None:
+        elif (chart := CHARTS[name](slide, _converged_fit(slide))) is None:
             raise InputError(f"This model has no {name} picture.")
         else:
             draw(enlarged(chart, 1.6 if is_presenting() else 1.1), height, "step-chart")
 
 
-def _converged(slide: Slide) -> Result:
+def _converged_fit(slide: Slide) -> Result:
     if not (result := slide.fit(slide.model)).model.converged:
         raise InputError("The fit did not converge, so there is nothing to draw.")
     return result
 
 
-def _view(slide: Slide, result: Result, scale: str = "response") -> CurveView:
+def _curve_view(slide: Slide, result: Result, scale: str = "response") -> CurveView:
     step, names = slide.step, result.inputs.predictors
     if not names:
         raise InputError("A curve needs a model with a predictor.")
     return curve_view(result, View(level=step.level, column=step.along, group=step.by, scale=scale))
 
 
-def _curve(slide: Slide, result: Result, scale: str = "response") -> Chart:
-    chart = curve(result.model, result.inputs, slide.values.scenario(result), _view(slide, result, scale), None)
+def _curve_chart(slide: Slide, result: Result, scale: str = "response") -> Chart:
+    chart = curve(result.model, result.inputs, slide.values.scenario(result), _curve_view(slide, result, scale), None)
     return chart if slide.step.slide else chart.without("what_if")
 
 
-def _scatter(slide: Slide, result: Result) -> Chart:
-    chart = _curve(slide, result).without("fit", "what_if")
-    return replace(chart, description=f"{mean_title(result.model)} against {_view(slide, result).column}.")
+def _scatter_chart(slide: Slide, result: Result) -> Chart:
+    chart = _curve_chart(slide, result).without("fit", "what_if")
+    return replace(chart, description=f"{mean_title(result.model)} against {_curve_view(slide, result).column}.")
 
 
-def _curves(slide: Slide, result: Result) -> Chart:
+def _overlaid_curves_chart(slide: Slide, result: Result) -> Chart:
     result = result if result.inputs.predictors else slide.fit(slide.step.models[0])
-    step, column = slide.step, _view(slide, result).column
+    step, column = slide.step, _curve_view(slide, result).column
     if result.inputs.levels(column) or result.model.categories:
         raise InputError("curves needs a numeric predictor and response. Use curve for a factor.")
     slid = [end for d in step.slide if d.name == column for end in (d.low, d.high) if end is not None]
@@ -104,45 +105,40 @@ def _curves(slide: Slide, result: Result) -> Chart:
         predicted = predict(each.model, each.inputs.rows(scenario, len(grid)), step.level)
         curves[slide.label(name)] = predicted[["estimate", "conf_low", "conf_high"]].to_numpy()[: len(grid)].T
     if step.truth:
-        with at_line(step.where["truth"]):
-            curves["Truth"] = calculated(parse(step.truth), pd.DataFrame({column: grid}))[None]
-    chart = overlay(
-        _curve(slide, result), (column, mean_title(result.model)), grid, curves, step.lines, bool(step.slide)
-    )
+        with at_line(step.setting_lines["truth"]):
+            curves["Truth"] = evaluate_column(parse(step.truth), pd.DataFrame({column: grid}))[None]
+    titles = column, mean_title(result.model)
+    chart = overlay(_curve_chart(slide, result), titles, grid, curves, step.lines, bool(step.slide))
     return along(chart, calendar(grid)) if (calendar := result.columns[column].calendar) else chart
 
 
-def _distribution(slide: Slide, result: Result) -> Chart | None:
+def _distribution_chart(slide: Slide, result: Result) -> Chart | None:
     row = result.inputs.rows(slide.values.scenario(result))
     chart = distribution(result.model, row, predict(result.model, row)["estimate"].iloc[0])
     return chart and spanning(chart, result.model.fit.outcomes.min(), result.model.fit.outcomes.max())
 
 
-def _intervals(slide: Slide, result: Result) -> Chart:
-    """Of the first model's last coefficient, in each model that has it; as a ratio, if it is the same one in all."""
+def _intervals_chart(slide: Slide, result: Result) -> Chart:
+    """Plot the interval of the first model's last coefficient in each model that has it, as a ratio if all agree."""
     level, fits = slide.step.level, {slide.label(name): slide.fit(name) for name in slide.step.models}
     term = next(iter(fits.values())).coefficients(level).index[-1]
     fits = {label: each for label, each in fits.items() if term in each.coefficients(level).index}
-    rows = pd.DataFrame(
-        [each.coefficients(level).loc[term, ["estimate", "conf_low", "conf_high"]] for each in fits.values()]
-    )
-    models = [each.model for each in fits.values()]
+    columns = ["estimate", "conf_low", "conf_high"]
+    rows = pd.DataFrame([each.coefficients(level).loc[term, columns] for each in fits.values()])
     names = {
         ratio_name(m, m.parts[0]) if len(m.parts) == 1 and not (m.categories or m.back_transform) else None
-        for m in models
+        for m in (each.model for each in fits.values())
     }
     name = names.pop() if len(names) == 1 and term != "(Intercept)" else None
     titles = f"{percent(level)} intervals for {term}", "", name.capitalize() if name else "Coefficient"
     return intervals(list(fits), pd.DataFrame(np.exp(rows)) if name else rows, titles, 1 if name else 0)
 
 
-def _of_residuals(
-    plot: Callable[[plots.ResidualPlotData], Chart], kind: str | None = None
-) -> Callable[[Slide, Result], Chart]:
+def _residual_chart_maker(plot: Callable[[plots.ResidualPlotData], Chart], kind: str | None = None) -> ChartMaker:
     return lambda _, result: plot(residuals_of(result, View(residual=kind)))
 
 
-def _matrix(slide: Slide, result: Result) -> Chart:
+def _scatter_matrix_chart(slide: Slide, result: Result) -> Chart:
     names = names_in(*result.model.design.formula.variables, result.model.design.formula.response)
     numeric = [column.name for column in result.columns.among(names) if not column.is_text and column.varies]
     if len(numeric) < 2:
@@ -151,43 +147,43 @@ def _matrix(slide: Slide, result: Result) -> Chart:
     return chart.without("figures") if slide.is_waiting else chart
 
 
-def _rootogram(slide: Slide, result: Result) -> Chart | None:
+def _rootogram_chart(slide: Slide, result: Result) -> Chart | None:
     bars = rootogram(result.model)
     return None if bars is None else hanging_rootogram(bars, outcome_title(result.model))
 
 
-def _of_shares(plot: Callable[[Ranking, float], Chart]) -> Callable[[Slide, Result], Chart | None]:
+def _binomial_chart_maker(plot: Callable[[Ranking, float], Chart]) -> ChartMaker:
     return lambda _, r: plot(Ranking.of(r.model), r.model.fit.dispersion) if r.model.is_share else None
 
 
-def _last_effect(slide: Slide) -> GroupEffect:
-    """Of the chosen model if it has groups, and else of the first that has."""
+def _last_group_effect(slide: Slide) -> GroupEffect:
+    """The last random effect of the chosen model if it has groups, and else of the first model that has."""
     models = [slide.fit(name).model for name in (slide.model, *slide.step.models)]
     if not (effects := group_effects_of(max(models, key=lambda model: model.is_mixed))):
         raise InputError("The groups differ no more than chance would make them, so every effect is zero.")
     return [*effects.values()][-1]
 
 
-CHARTS: dict[str, Callable[[Slide, Result], Chart | None]] = {
-    "scatter": _scatter,
-    "curve": _curve,
-    "link curve": lambda slide, result: _curve(slide, result, "link"),
-    "log curve": lambda slide, r: on_log_axis(_curve(slide, r), off_the_scale(r.model, r.model.response.y <= 0)),
-    "group curves": lambda slide, result: within_groups(_curve(slide, result)),
-    "curves": _curves,
-    "distribution": _distribution,
-    "residuals": _of_residuals(plots.against_fitted),
-    "response residuals": _of_residuals(plots.against_fitted, "response_residual"),
-    "pearson residuals": _of_residuals(plots.against_fitted, "pearson_residual"),
-    "deviance residuals": _of_residuals(plots.against_fitted, "deviance_residual"),
-    "rootogram": _rootogram,
-    "intervals": _intervals,
-    "caterpillar": lambda slide, _: caterpillar(_last_effect(slide), slide.step.level),
-    "shrinkage": lambda slide, _: shrinkage(_last_effect(slide)),
-    "matrix": _matrix,
+CHARTS: dict[str, ChartMaker] = {
+    "scatter": _scatter_chart,
+    "curve": _curve_chart,
+    "link curve": lambda slide, result: _curve_chart(slide, result, "link"),
+    "log curve": lambda s, r: on_log_axis(_curve_chart(s, r), off_the_scale(r.model, r.model.response.y <= 0)),
+    "group curves": lambda slide, result: within_groups(_curve_chart(slide, result)),
+    "curves": _overlaid_curves_chart,
+    "distribution": _distribution_chart,
+    "residuals": _residual_chart_maker(plots.against_fitted),
+    "response residuals": _residual_chart_maker(plots.against_fitted, "response_residual"),
+    "pearson residuals": _residual_chart_maker(plots.against_fitted, "pearson_residual"),
+    "deviance residuals": _residual_chart_maker(plots.against_fitted, "deviance_residual"),
+    "rootogram": _rootogram_chart,
+    "intervals": _intervals_chart,
+    "caterpillar": lambda slide, _: caterpillar(_last_group_effect(slide), slide.step.level),
+    "shrinkage": lambda slide, _: shrinkage(_last_group_effect(slide)),
+    "matrix": _scatter_matrix_chart,
     "variance": lambda _, result: None if result.model.categories else variance_against_mean(result.model),
-    "calibration": _of_shares(calibration),
-    "binned residuals": _of_shares(binned_residuals),
-    "order": _of_residuals(plots.against_order),
-    "qq": _of_residuals(plots.quantile_quantile),
+    "calibration": _binomial_chart_maker(calibration),
+    "binned residuals": _binomial_chart_maker(binned_residuals),
+    "order": _residual_chart_maker(plots.against_order),
+    "qq": _residual_chart_maker(plots.quantile_quantile),
 }

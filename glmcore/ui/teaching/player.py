@@ -1,4 +1,4 @@
-"""One step of a walkthrough or a quiz: its words, its picture, its controls, and the way on."""
+"""Draw one step of a walkthrough or a quiz: its text, its picture, its controls, and Back and Next."""
 
 from functools import partial
 
@@ -6,7 +6,7 @@ import streamlit as st
 
 from glmcore.errors import InputError
 from glmcore.lessons.labs import VIEWS
-from glmcore.lessons.lesson import PANELS, Dial, at_line
+from glmcore.lessons.lesson import PANELS, StepVariable, at_line
 from glmcore.models.model import ModelSpec
 from glmcore.saving.choices import PageModel
 from glmcore.saving.links import to_parameters
@@ -20,56 +20,57 @@ from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import workspace
 from glmcore.ui.teaching import page_frame, pictures
 from glmcore.ui.teaching.open_lesson import OpenLesson, Slide
-from glmcore.ui.teaching.questions import question_panel
-from glmcore.ui.teaching.reader_progress import ReaderProgress, sitting_of
+from glmcore.ui.teaching.questions import draw_question
+from glmcore.ui.teaching.reader_progress import ReaderProgress, progress_in
 
 PICTURE_HEIGHT, SWITCH_HEIGHT, SLIDER_HEIGHT = 480, 48, 64
 MOST_STOPS = 400
 
 
-def play(deck: OpenLesson, home: str, shareable: bool) -> None:
-    sitting = sitting_of(deck)
-    sitting.reached = page_frame.position("step", len(deck.lesson.steps))
-    slide = sitting.slide(sitting.reached)
+def draw_lesson(open_lesson: OpenLesson, home: str, shareable: bool) -> None:
+    progress = progress_in(open_lesson)
+    progress.step_index = page_frame.index_from_url("step", len(open_lesson.lesson.steps))
+    slide = progress.slide(progress.step_index)
     slide.own = workspace().upload
-    with page_frame.stage():
-        page_frame.top_bar(home, deck.lesson.title, shareable, partial(_restart, sitting) if sitting.is_begun else None)
-        page_frame.keys(f"{slide.key}-{slide.attempt}", slide.revealed, partial(_move, sitting))
+    restart = partial(_restart, progress) if progress.has_answered else None
+    with page_frame.page_container():
+        page_frame.draw_top_bar(home, open_lesson.lesson.title, shareable, restart)
+        page_frame.on_key_press(f"{slide.key}-{slide.attempt}", slide.revealed, partial(_change_step, progress))
         with st.container(key="step"):
-            _step(slide)
-        _way_on(sitting)
+            _draw_step(slide)
+        _draw_navigation(progress)
 
 
 @guarded
-def _step(slide: Slide) -> None:
+def _draw_step(slide: Slide) -> None:
     with st.container(key="step-words"):
         st.html(tag("h1.step-title", slide.step.title))
-        if slide.rehearsed != (table := slide.own.key if slide.own else ""):
+        if slide.checked_with != (table := slide.own.key if slide.own else ""):
             slide.rehearse()
-            slide.rehearsed = table
-        _words(slide)
+            slide.checked_with = table
+        _draw_text(slide)
     if slide.step.pictures:
         with st.container(key="step-picture"):
-            _picture(slide)
+            _draw_picture_and_controls(slide)
 
 
 @guarded
-def _words(slide: Slide) -> None:
+def _draw_text(slide: Slide) -> None:
     step, explained = slide.step, set[str]()
     if step.paragraphs:
-        st.html(tag("div.lesson-text", *slide.prose(step.paragraphs, explained)))
-    question_panel(slide, explained)
+        st.html(tag("div.lesson-text", *slide.paragraphs_html(step.paragraphs, explained)))
+    draw_question(slide, explained)
     if step.task and not slide.is_waiting:
-        st.html(tag("div.lesson-text.task", *slide.prose(step.task, explained, "Try: ")))
+        st.html(tag("div.lesson-text.task", *slide.paragraphs_html(step.task, explained, "Try: ")))
 
 
 @guarded
-def _picture(slide: Slide) -> None:
-    step, name, covered = slide.step, slide.shown, slide.is_covered
+def _draw_picture_and_controls(slide: Slide) -> None:
+    step, name, is_hidden = slide.step, slide.shown, slide.is_picture_hidden
     if not name:
         return
     switches = []
-    if len(step.show) > 1 and not covered:
+    if len(step.show) > 1 and not is_hidden:
         switches.append(("picture", step.show, lambda p: PANELS.get(p) or VIEWS[p.removeprefix("lab ")].title))
     if slide.offers_models:
         switches.append(("model", step.models, slide.label))
@@ -87,55 +88,44 @@ def _picture(slide: Slide) -> None:
                 label_visibility="collapsed",
             )
     height = PICTURE_HEIGHT + 60 * page_frame.is_presenting() - SWITCH_HEIGHT * bool(switches)
-    pictures.show(slide, name, height - SLIDER_HEIGHT * bool(step.slide))
-    if step.slide and not covered and name in PANELS:
+    pictures.draw_picture(slide, name, height - SLIDER_HEIGHT * bool(step.slide))
+    if step.slide and not is_hidden and name in PANELS:
         with st.container(horizontal=True, gap="medium", key="step-sliders"):
-            for dial in step.slide:
-                with at_line(dial.line):
-                    _slider(slide, dial)
+            for variable in step.slide:
+                with at_line(variable.line):
+                    _draw_slider(slide, variable)
 
 
-def _slider(slide: Slide, dial: Dial) -> None:
+def _draw_slider(slide: Slide, variable: StepVariable) -> None:
     fits = [slide.fit(name) for name in (slide.model, *slide.step.models)]
-    result = next((each for each in fits if dial.name in each.inputs.values), fits[0])
-    inputs, key = result.inputs, f"slide-{slide.step.slide.index(dial)}-{slide.key}"
-    value = slide.values.scenario(result).get(dial.name, slide.settings.get(dial.name))
-    remember = partial(slide.settings.__setitem__, dial.name)
-    if dial.name in inputs.values and (levels := inputs.levels(dial.name)):
-        control(partial(st.select_slider, options=levels), dial.name, key, value, remember)
+    result = next((each for each in fits if variable.name in each.inputs.values), fits[0])
+    inputs, key = result.inputs, f"slide-{slide.step.slide.index(variable)}-{slide.key}"
+    value = slide.values.scenario(result).get(variable.name, slide.settings.get(variable.name))
+    remember = partial(slide.settings.__setitem__, variable.name)
+    if variable.name in inputs.values and (levels := inputs.levels(variable.name)):
+        control(partial(st.select_slider, options=levels), variable.name, key, value, remember)
         return
-    size = dial.step or (inputs.columns[dial.name].tick if dial.name in inputs.values else 1.0)
-    low, high = (
-        rounded_ends(*inputs.span(dial.name), size) if dial.low is None or dial.high is None else (dial.low, dial.high)
-    )
+    size = variable.step or (inputs.columns[variable.name].tick if variable.name in inputs.values else 1.0)
+    low, high = variable.low, variable.high
+    if low is None or high is None:
+        low, high = rounded_ends(*inputs.span(variable.name), size)
     count = min(round((high - low) / size), MOST_STOPS)
     stops = [float(f"{min(low + i * max(size, (high - low) / MOST_STOPS), high):.12g}") for i in range(count + 1)]
-    calendar = inputs.columns[dial.name].calendar if dial.name in inputs.values else None
-    live_slider(dial.name, key, slide.values.figure(str(value)), stops, remember, calendar)
+    calendar = inputs.columns[variable.name].calendar if variable.name in inputs.values else None
+    live_slider(variable.name, key, slide.values.resolve_number(str(value)), stops, remember, calendar)
 
 
-def _way_on(sitting: ReaderProgress) -> None:
-    index, count = sitting.reached, len(sitting.deck.lesson.steps)
-    slide, score = sitting.slide(index), f" · {sitting.score}" if sitting.score else ""
+def _draw_navigation(progress: ReaderProgress) -> None:
+    index, count = progress.step_index, len(progress.deck.lesson.steps)
+    slide, score = progress.slide(index), f" · {progress.score}" if progress.score else ""
     dots = [tag("i.here" if i == index else "i.past" if i < index else "i") for i in range(count)]
+    counter = tag("span.quiet", f"{index + 1} of {count}{score}")
     with st.container(horizontal=True, vertical_alignment="center", key="hall-bottom"):
-        st.button(
-            "Back",
-            key="hall-back",
-            icon=":material/chevron_left:",
-            disabled=not index,
-            on_click=_move,
-            args=(sitting, -1),
-        )
-        st.html(
-            tag(
-                "div.progress",
-                tag("span.dots", *dots, aria_hidden="true"),
-                tag("span.quiet", f"{index + 1} of {count}{score}"),
-            )
-        )
+        back = partial(_change_step, progress, -1)
+        st.button("Back", key="hall-back", icon=":material/chevron_left:", disabled=not index, on_click=back)
+        st.html(tag("div.progress", tag("span.dots", *dots, aria_hidden="true"), counter))
         if slide.taught:
-            _workbench_link(slide, slide.taught)
+            _draw_workbench_link(slide, slide.taught)
         st.button(
             "Reveal" if slide.is_waiting else "Next",
             key="hall-next",
@@ -143,29 +133,28 @@ def _way_on(sitting: ReaderProgress) -> None:
             icon=":material/chevron_right:",
             icon_position="right",
             disabled=index == count - 1 and not slide.is_waiting,
-            on_click=_move,
-            args=(sitting, 1),
+            on_click=partial(_change_step, progress, 1),
         )
 
 
-def _move(sitting: ReaderProgress, by: int, typed: str | None = None) -> None:
-    """Forward shows a hidden answer first, so that a clicker's one button runs the whole lecture."""
-    count = len(sitting.deck.lesson.steps)
-    slide = sitting.slide(index := page_frame.position("step", count))
-    slide.type(st.session_state.get(slide.box_key, slide.typed) if typed is None else typed)
+def _change_step(progress: ReaderProgress, by: int, typed: str | None = None) -> None:
+    """Go a step forward or back. Forward first reveals a hidden answer, so a clicker's one button runs a lecture."""
+    count = len(progress.deck.lesson.steps)
+    slide = progress.slide(index := page_frame.index_from_url("step", count))
+    slide.type(st.session_state.get(slide.answer_box_key, slide.typed) if typed is None else typed)
     if by > 0 and slide.is_waiting:
         slide.reveal()
     elif 0 <= index + by < count:
-        page_frame.go(step=index + by + 1)
+        page_frame.set_url(step=index + by + 1)
 
 
-def _restart(sitting: ReaderProgress) -> None:
-    sitting.restart()
-    page_frame.go(step=1)
+def _restart(progress: ReaderProgress) -> None:
+    progress.restart()
+    page_frame.set_url(step=1)
 
 
-def _workbench_link(slide: Slide, name: str) -> None:
-    """An example's model is a plain link, which can be opened in another tab."""
+def _draw_workbench_link(slide: Slide, name: str) -> None:
+    """Offer to open the model in the workbench. An example's is a plain link, which can open in another tab."""
     try:
         result, source = slide.fit(name), slide.deck.source(name, slide.own)
     except InputError:  # the step itself says why
@@ -175,11 +164,11 @@ def _workbench_link(slide: Slide, name: str) -> None:
     label, icon = "Open in the workbench", ":material/tune:"
     with st.container(key="hall-open", width="content"):
         if source.example_name is None:
-            st.button(label, type="tertiary", icon=icon, on_click=_open_table, args=(source, page, result.spec))
+            st.button(label, type="tertiary", icon=icon, on_click=_open_in_workbench, args=(source, page, result.spec))
         else:
             link = {"data": [source.example_name]} | to_parameters(result.spec)
             st.page_link(st.session_state["routes"][page], label=label, icon=icon, query_params=link)
 
 
-def _open_table(source: Source, page: str, spec: ModelSpec) -> None:
+def _open_in_workbench(source: Source, page: str, spec: ModelSpec) -> None:
     open_model(workspace(), source, PageModel(page, spec))

@@ -11,26 +11,26 @@ from glmcore.ui.teaching.open_lesson import Slide
 VERDICTS = {"right": "Right. ", "wrong": "Not quite. ", "skipped": "Skipped. ", "told": ""}
 
 
-def question_panel(slide: Slide, explained: set[str]) -> None:
+def draw_question(slide: Slide, explained: set[str]) -> None:
     step = slide.step
     if step.question:
-        st.html(tag("div.lesson-text.asked", *slide.prose(step.question, explained, "Predict: ")))
+        st.html(tag("div.lesson-text.asked", *slide.paragraphs_html(step.question, explained, "Predict: ")))
     if step.choices:
-        _choices(slide)
+        _draw_choices(slide)
     elif step.expect:
-        _number(slide)
+        _draw_answer_box(slide)
     elif slide.is_waiting:
         st.button("Show the answer", key="reveal", on_click=slide.reveal)
     if step.answer and slide.revealed:
-        unanswered = "skipped" if step.is_marked else "told"
+        unanswered = "skipped" if step.is_graded else "told"
         verdict = unanswered if slide.response is None else "right" if slide.mark else "wrong"
-        answer = slide.prose(step.answer, explained, VERDICTS[verdict])
+        answer = slide.paragraphs_html(step.answer, explained, VERDICTS[verdict])
         st.html(tag(f"div.lesson-text.answer.{verdict}", *answer, role="status"))
     if step.draw and slide.revealed:
         st.button("New numbers", icon=":material/refresh:", key="redraw", on_click=slide.redraw)
 
 
-def _choices(slide: Slide) -> None:
+def _draw_choices(slide: Slide) -> None:
     with st.container(key="choices"):
         for i in shuffled(slide.step):
             right, text = slide.step.choices[i]
@@ -45,9 +45,9 @@ def _choices(slide: Slide) -> None:
             )
 
 
-def _number(slide: Slide) -> None:
-    """A form reports nothing until Check, so assets/keys.js sends the text along with any other move."""
-    key = slide.box_key
+def _draw_answer_box(slide: Slide) -> None:
+    """Draw the box for a typed number. A form reports nothing until Check, so keys.js sends it with other moves."""
+    key = slide.answer_box_key
 
     def check() -> None:
         slide.type(st.session_state[key])

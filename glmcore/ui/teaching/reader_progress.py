@@ -10,29 +10,29 @@ from glmcore.ui.teaching.open_lesson import OpenLesson, Slide
 @dataclass
 class ReaderProgress:
     deck: OpenLesson
-    number: int = 0  # how often the lesson has been started again
+    restarts: int = 0
     slides: dict[int, Slide] = field(default_factory=dict)
-    reached: int = 0  # the step last shown
+    step_index: int = 0  # the step last shown
 
     def slide(self, index: int) -> Slide:
         if index not in self.slides:
-            self.slides[index] = Slide(self.deck, self.deck.lesson.steps[index], sitting=self.number)
+            self.slides[index] = Slide(self.deck, self.deck.lesson.steps[index], restarts=self.restarts)
         return self.slides[index]
 
     def restart(self) -> None:
-        self.number, self.slides, self.reached = self.number + 1, {}, 0
+        self.restarts, self.slides, self.step_index = self.restarts + 1, {}, 0
 
     @property
-    def is_begun(self) -> bool:
+    def has_answered(self) -> bool:
         return any(slide.revealed or slide.attempt for slide in self.slides.values())
 
     @property
     def marks(self) -> list[bool | None]:
-        """For each question from the first one shown to the last one answered. None is one that was skipped."""
+        """Right, wrong or None (skipped) for each question, from the first one shown to the last one answered."""
         seen = max((index for index, slide in self.slides.items() if slide.revealed or slide.attempt), default=-1)
         first = min(self.slides, default=0)  # a link may lead into the middle
         steps = enumerate(self.deck.lesson.steps[first : seen + 1], first)
-        return [self.slides[index].mark if index in self.slides else None for index, step in steps if step.is_marked]
+        return [self.slides[index].mark if index in self.slides else None for index, step in steps if step.is_graded]
 
     @property
     def score(self) -> str:
@@ -42,9 +42,9 @@ class ReaderProgress:
         return f"{marks.count(True)} of {len(marks)} right{skipped}"
 
 
-def sitting_of(deck: OpenLesson) -> ReaderProgress:
-    return st.session_state.setdefault(f"sitting-{deck.key}", ReaderProgress(deck))
+def progress_in(open_lesson: OpenLesson) -> ReaderProgress:
+    return st.session_state.setdefault(f"reader-progress-{open_lesson.key}", ReaderProgress(open_lesson))
 
 
-def forget(deck: OpenLesson) -> None:
-    st.session_state.pop(f"sitting-{deck.key}", None)
+def forget_progress(open_lesson: OpenLesson) -> None:
+    st.session_state.pop(f"reader-progress-{open_lesson.key}", None)
