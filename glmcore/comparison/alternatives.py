@@ -1,4 +1,4 @@
-"""Does a conclusion depend on the family and the link?"""
+"""Refit a model under other families and links, to see whether a conclusion depends on them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from glmcore.comparison.compare import why_no_likelihood
+from glmcore.comparison.compare import likelihood_obstacles
 from glmcore.comparison.groups import fitted_alike
 from glmcore.comparison.scales import jacobian, transformed_column
 from glmcore.effects.average import marginal_effects
@@ -30,8 +30,9 @@ def alternatives(spec: ModelSpec, data: pd.DataFrame, limits: Limits = LOCAL) ->
 
 
 def rivals(spec: ModelSpec, model: Model) -> Iterator[ModelSpec]:
+    """The same spec under each other family and link that suits the model's response."""
     formula = model.design.formula
-    for family, link in _defensible(model):
+    for family, link in _suitable_families_and_links(model):
         if (family, link) == (model.family.name, model.link.name):
             continue
         text = spec.formula if (adopted := FAMILIES[family].adopt(formula, model.family)) == formula else write(adopted)
@@ -39,12 +40,12 @@ def rivals(spec: ModelSpec, model: Model) -> Iterator[ModelSpec]:
         yield replace(spec, formula=text, method=method).with_family(FAMILIES[family], link)
 
 
-def _defensible(model: Model) -> list[tuple[str, str]]:
+def _suitable_families_and_links(model: Model) -> list[tuple[str, str]]:
     y, own = model.response.y, model.parts[0].link
     found = [
         (family, link)
         for family in FAMILIES.values()
-        if _suits(family, model)
+        if _family_suits_response(family, model)
         for link in family.common_links or [family.safe_link]
         if (link != "log" or y.min() >= 0) and (link == own or not model.back_transform)
     ]
@@ -53,7 +54,7 @@ def _defensible(model: Model) -> list[tuple[str, str]]:
     return [(family.name, link) for family, link in found]
 
 
-def _suits(other: BaseFamily, model: Model) -> bool:
+def _family_suits_response(other: BaseFamily, model: Model) -> bool:
     y, family, is_quasi = model.response.y, model.family, not other.has_likelihood
     if model.categories:
         return other.kind in (family.kind, Kind.NOMINAL)
@@ -89,7 +90,7 @@ def effect_by_model(models: Sequence[Model], column: str, level: float = 0.95) -
 def comparable_aics(models: Sequence[Model]) -> list[tuple[float, str]]:
     """Each model's AIC, or NaN and the reason that it has none to set beside the others'."""
     alike = [model for model, _ in fitted_alike(models)]
-    obstacles = why_no_likelihood(alike, [f"the {model.family.title} model" for model in models])
+    obstacles = likelihood_obstacles(alike, [f"the {model.family.title} model" for model in models])
     scale = transformed_column([model for model, obstacle in zip(alike, obstacles, strict=True) if not obstacle])
     return [
         (np.nan if obstacle else information_criterion(model, "aic") - 2 * jacobian(model, scale), obstacle)

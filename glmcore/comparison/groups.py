@@ -6,7 +6,7 @@ from glmcore.design.groups import Varying
 from glmcore.models.model import Model
 
 
-def _varying(model: Model) -> tuple[Varying, ...]:
+def _random_terms(model: Model) -> tuple[Varying, ...]:
     return model.random_effects.terms if model.is_mixed else ()
 
 
@@ -23,30 +23,28 @@ def fitted_alike(models: Sequence[Model]) -> list[tuple[Model, str]]:
     fixed = {frozenset(coefficient.name for coefficient in model.coefficients) for model in models}
     keeps_reml = len(fixed) == 1 and all(map(_is_reml, models))
     nodes = [model.random_effects.nodes if model.is_mixed and not model.is_linear else 0 for model in models]
-    found = []
-    for model, own in zip(models, nodes, strict=True):
+    needs_laplace = any(count == 1 and each.spec.quadrature is None for each, count in zip(models, nodes, strict=True))
+
+    def refit(model: Model, node_count: int) -> tuple[Model, str]:
         if _is_reml(model) and not keeps_reml:
-            found.append(
-                (by_maximum_likelihood(model), "Refitted by maximum likelihood, since REML's cannot be compared here.")
-            )
-        elif own > 1 and any(
-            other == 1 and each.spec.quadrature is None for each, other in zip(models, nodes, strict=True)
-        ):
-            found.append((model.refit(quadrature=1), "Refitted by Laplace's approximation, which another model needs."))
-        else:
-            found.append((model, ""))
-    return found
+            return by_maximum_likelihood(model), "Refitted by maximum likelihood, since REML's cannot be compared here."
+        if node_count > 1 and needs_laplace:
+            return model.refit(quadrature=1), "Refitted by Laplace's approximation, which another model needs."
+        return model, ""
+
+    return list(map(refit, models, nodes))
 
 
-def has_groups_of(large: Model, small: Model) -> bool:
+def contains_random_terms(large: Model, small: Model) -> bool:
     """Whether `large` allows every covariance of group effects that `small` does."""
 
-    def holds(outer: Varying, inner: Varying) -> bool:
+    def contains(outer: Varying, inner: Varying) -> bool:
         alike = outer.groups.count == inner.groups.count and outer.groups.is_constant(inner.groups.codes)
         return alike and set(inner.names) <= set(outer.names)
 
-    return all(any(holds(outer, inner) for outer in _varying(large)) for inner in _varying(small))
+    return all(any(contains(outer, inner) for outer in _random_terms(large)) for inner in _random_terms(small))
 
 
 def adds_a_variance(small: Model, large: Model) -> bool:
-    return sum(len(each.columns) for each in _varying(large)) > sum(len(each.columns) for each in _varying(small))
+    before, after = (sum(len(term.columns) for term in _random_terms(model)) for model in (small, large))
+    return after > before

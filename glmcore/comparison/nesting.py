@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from glmcore.comparison.groups import adds_a_variance, has_groups_of
+from glmcore.comparison.groups import adds_a_variance, contains_random_terms
 from glmcore.design.predictors import LinearPredictor
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import inverse_root, solve
@@ -13,20 +13,20 @@ from glmcore.tables.statistics import deviance_test, wald_test
 
 
 def is_nested(small: Model, large: Model) -> bool:
-    """Judged from the columns themselves, so that x is found inside poly(x, 3) and inside s(x)."""
+    """Whether `small` is a special case of `large`, judged by their columns, so that x is found inside s(x)."""
     same_family = small.family.name == large.family.name or small.family.is_limit_of(large.family)
     same_family &= len(small.parts) <= len(large.parts)
     same_power = large.spec.power in (None, small.spec.power)
     if not (same_family and same_power and (small.link, small.categories) == (large.link, large.categories)):
         return False
-    return has_groups_of(large, small) and all(
-        _spans(outer, inner)
+    return contains_random_terms(large, small) and all(
+        _spans_columns(outer, inner)
         for inner, outer in zip(small.fit.scores.predictors, large.fit.scores.predictors, strict=False)
     )
 
 
-def _spans(outer: LinearPredictor, inner: LinearPredictor) -> bool:
-    """A random mix of the inner columns lies among the outer ones only if every one of them does."""
+def _spans_columns(outer: LinearPredictor, inner: LinearPredictor) -> bool:
+    """Whether the inner columns lie in the span of the outer ones: a random mix does only if every one does."""
     ones = np.ones(outer.matrix.height)
     wide, narrow = find_basis(outer.matrix, ones), find_basis(inner.matrix, ones)
     mix = inverse_root(np.linalg.cholesky(narrow.gram)) @ np.random.default_rng(0).normal(size=len(narrow.gram))
@@ -40,6 +40,7 @@ def _spans(outer: LinearPredictor, inner: LinearPredictor) -> bool:
 
 @np.errstate(all="ignore")
 def nested_test(small: Model, large: Model) -> JointTest:
+    """The likelihood-ratio, F or Wald test of nested models. On a boundary it mixes two χ² (Self and Liang, 1987)."""
     df = large.fit.parameter_count - small.fit.parameter_count
     kept = {coefficient.name for coefficient in small.coefficients}
     added = np.array([coefficient.name not in kept for coefficient in large.coefficients])

@@ -12,8 +12,8 @@ from glmcore.models.model import Model
 from glmcore.support.arrays import Mask
 
 
-def only(model: Model, data: pd.DataFrame, kept: Mask) -> pd.DataFrame:
-    """The table with the response blanked in the other rows, so that knots and centres stay as they were."""
+def keep_only_rows(model: Model, data: pd.DataFrame, kept: Mask) -> pd.DataFrame:
+    """The table with the response blanked outside the `kept` rows, so that knots and centres stay as they were."""
     if kept.all():
         return data
     name = next(name for name in names_in(model.design.formula.response) if name in data)
@@ -22,23 +22,20 @@ def only(model: Model, data: pd.DataFrame, kept: Mask) -> pd.DataFrame:
     return blanked
 
 
-def on_common_rows(models: Sequence[Model]) -> list[Model]:
+def refit_on_common_rows(models: Sequence[Model]) -> list[Model]:
     """Each model, refitted if it used rows that another did not. Rows are matched by their labels."""
     labels = [m.table.index if m.table.index.is_unique else pd.RangeIndex(len(m.table)) for m in models]
     common = reduce(pd.Index.intersection, (index[m.used] for index, m in zip(labels, models, strict=True)))
     return [
-        m if len(common) in (0, m.n) else m.spec.fit(only(m, m.table, index.isin(common)), m.limits)
+        m if len(common) in (0, m.n) else m.spec.fit(keep_only_rows(m, m.table, index.isin(common)), m.limits)
         for index, m in zip(labels, models, strict=True)
     ]
 
 
 def is_same_fit(model: Model, other: Model) -> bool:
     alike = (model.family.name, model.n) == (other.family.name, other.n)
-    if not (
-        alike
-        and np.isclose(model.fit.parameter_count, other.fit.parameter_count)
-        and model.shape.keys() == other.shape.keys()
-    ):
+    alike = alike and model.shape.keys() == other.shape.keys()
+    if not (alike and np.isclose(model.fit.parameter_count, other.fit.parameter_count)):
         return False
     first, second = (np.append(each.fit.fitted, each.fit.deviance) for each in (model, other))
     return np.allclose(first, second, rtol=1e-7, atol=0)
@@ -58,14 +55,14 @@ def why_incomparable(model: Model, other: Model, column: str | None = None) -> s
     if first.dtype.kind != second.dtype.kind or not np.array_equal(first, second):
         same_rows = model.frame.index.equals(other.frame.index)
         return "its response is different or transformed" if same_rows else "it is fitted to other rows"
-    if _measure(model) != _measure(other):
-        return f"its likelihood is {_measure(model)} and the other's is {_measure(other)}"
+    if _likelihood_kind(model) != _likelihood_kind(other):
+        return f"its likelihood is {_likelihood_kind(model)} and the other's is {_likelihood_kind(other)}"
     if not np.array_equal(model.response.weights, other.response.weights):
         return "its weights or trials are different"
     return ""
 
 
-def _measure(model: Model) -> str:
+def _likelihood_kind(model: Model) -> str:
     if model.family.discrete:
         return "discrete"
     return "part discrete" if model.family.has_point_mass and not model.fit.outcomes.all() else "continuous"

@@ -10,8 +10,8 @@ from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
 # These have steps or kinks, where a derivative does not carry a density from one scale to the other.
-_ROUGH = ("round", "floor", "ceiling", "trunc", "sign", "as.integer", "ifelse", "%%", "%/%")
-_NUDGE = 1e-5
+_NOT_SMOOTH = ("round", "floor", "ceiling", "trunc", "sign", "as.integer", "ifelse", "%%", "%/%")
+_RELATIVE_STEP = 1e-5
 
 
 def transformed_column(models: Sequence[Model]) -> str | None:
@@ -25,25 +25,25 @@ def transformed_column(models: Sequence[Model]) -> str | None:
 
 @np.errstate(all="ignore")
 def stretch(model: Model, column: str | None) -> Floats | None:
-    """By row, the log of how fast the response changes with the column. None unless it follows it one to one."""
+    """By row, the log of the response's absolute derivative in the column. None unless it is smooth and monotone."""
     node, frame = model.design.formula.response, model.frame
     if column is None or column not in names_in(node) or model.family.has_point_mass:
         return None
-    if any(isinstance(part, Call) and part.function in _ROUGH for part in walk(node)):
+    if any(isinstance(part, Call) and part.function in _NOT_SMOOTH for part in walk(node)):
         return None
     if not isinstance(values := Evaluator(frame.data).column(column), np.ndarray):
         return None
-    nudge = _NUDGE * np.where(values == 0, np.nanmin(np.abs(values[values != 0]), initial=1), np.abs(values))
+    step = _RELATIVE_STEP * np.where(values == 0, np.nanmin(np.abs(values[values != 0]), initial=1), np.abs(values))
     ends = []
-    for nudged in (values - nudge, values + nudge):
+    for shifted in (values - step, values + step):
         evaluator = Evaluator(frame.data, frame.learned)
-        evaluator.columns[column] = nudged
+        evaluator.columns[column] = shifted
         ends.append(evaluator.value(node))
-    slopes = ((ends[1] - ends[0]) / (2 * nudge))[frame.rows]
+    slopes = ((ends[1] - ends[0]) / (2 * step))[frame.rows]
     is_monotone = np.isfinite(slopes).all() and ((slopes > 0).all() or (slopes < 0).all())
     return np.log(np.abs(slopes)) if is_monotone else None
 
 
 def jacobian(model: Model, column: str | None) -> float:
-    """What the log-likelihood gains on the column's own scale."""
+    """The log Jacobian: what the log-likelihood gains when it is put on the column's own scale."""
     return 0.0 if (logs := stretch(model, column)) is None else float(logs @ model.family.copies(model.response))

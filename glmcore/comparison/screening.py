@@ -1,4 +1,4 @@
-"""How good a move of a stepwise search could at best be, so that hopeless ones need no fit."""
+"""Bound how much each move of a stepwise search could improve the criterion, so that most need no fit."""
 
 import numpy as np
 
@@ -9,19 +9,19 @@ from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask, spaced
 
 # Under these links a row's information changes by about e^m at most, as its linear predictor moves by m.
-GENTLE_LINKS = ("logit", "probit", "cloglog", "log")
-SLACK = 1.25  # for the expected information in place of the observed, and for θ or a power that is estimated again
+SCREENABLE_LINKS = ("logit", "probit", "cloglog", "log")
+SAFETY_FACTOR = 1.25  # for expected in place of observed information, and for θ or a power that is estimated again
 ROWS_TO_MEASURE = 20_000
-SUPPORTS = features.BASIC | features.ROBUST | features.POWER
+SCREENABLE_FEATURES = features.BASIC | features.ROBUST | features.POWER
 
 
 def can_screen(model: Model) -> bool:
-    is_plain = bool(model.glm) and model.features <= SUPPORTS and model.design.formula.intercept
-    return is_plain and bool(model.fit.finite.all()) and (model.is_linear or model.link.name in GENTLE_LINKS)
+    is_plain = bool(model.glm) and model.features <= SCREENABLE_FEATURES and model.design.formula.intercept
+    return is_plain and bool(model.fit.finite.all()) and (model.is_linear or model.link.name in SCREENABLE_LINKS)
 
 
-def hopes(current: Model, largest: Model, moves: list[tuple[str, Term]]) -> list[tuple[float, int]] | None:
-    """For each term to add or drop, a floor under the change in -2 log-likelihood, and the change in coefficients.
+def criterion_lower_bounds(current: Model, largest: Model, moves: list[tuple[str, Term]]) -> Floats | None:
+    """For each term to add or drop, a lower bound on the change in -2 log-likelihood, and the coefficients gained.
 
     `largest` has every term in the search, so one X'WX of its design gives each move's Wald or score statistic.
     """
@@ -38,23 +38,24 @@ def hopes(current: Model, largest: Model, moves: list[tuple[str, Term]]) -> list
     inverse[np.ix_(own, own)] = current.fit.information_root @ current.fit.information_root.T
     columns = [largest.design.columns_of([term]) for _, term in moves]
     steps = [
-        _adding(gram, inverse, score, chosen) if action == "add" else _dropping(inverse, estimates, chosen)
+        _add_step(gram, inverse, score, chosen) if action == "add" else _drop_step(inverse, estimates, chosen)
         for (action, _), chosen in zip(moves, columns, strict=True)
     ]
     sample = matrix.rows(spaced(np.arange(current.n), ROWS_TO_MEASURE))
-    reaches = np.abs(sample.times(np.array(steps))).max(axis=1) * (not current.is_linear)
+    largest_shifts = np.abs(sample.times(np.array(steps))).max(axis=1) * (not current.is_linear)
     found = []
-    for (action, _), chosen, step, reach in zip(moves, columns, steps, reaches, strict=True):
-        size, doubt = step @ gram @ step, SLACK * np.exp(min(reach, 50))
-        rise, count = (-size * doubt, chosen.sum()) if action == "add" else (size / doubt, -chosen.sum())
+    for (action, _), chosen, step, shift in zip(moves, columns, steps, largest_shifts, strict=True):
+        statistic, allowance = step @ gram @ step, SAFETY_FACTOR * np.exp(min(shift, 50))
+        change = -statistic * allowance if action == "add" else statistic / allowance
+        count = chosen.sum() if action == "add" else -chosen.sum()
         if not current.family.fixed_dispersion:
-            rise = current.cases * np.log(max(1 + rise / current.fit.deviance, 1e-300))
-        found.append((-np.inf if np.isnan(rise) else float(rise), int(count)))
-    return found
+            change = current.cases * np.log(max(1 + change / current.fit.deviance, 1e-300))
+        found.append((-np.inf if np.isnan(change) else float(change), int(count)))
+    return np.array(found)
 
 
-def _adding(gram: Floats, inverse: Floats, score: Floats, chosen: Mask) -> Floats:
-    """Newton's first step."""
+def _add_step(gram: Floats, inverse: Floats, score: Floats, chosen: Mask) -> Floats:
+    """Newton's first step in all the coefficients once the `chosen` ones are set free."""
     through = inverse @ gram[:, chosen]
     if (factor := cholesky(gram[np.ix_(chosen, chosen)] - gram[chosen] @ through)) is None:
         return score * np.nan
@@ -64,7 +65,8 @@ def _adding(gram: Floats, inverse: Floats, score: Floats, chosen: Mask) -> Float
     return step
 
 
-def _dropping(inverse: Floats, estimates: Floats, chosen: Mask) -> Floats:
+def _drop_step(inverse: Floats, estimates: Floats, chosen: Mask) -> Floats:
+    """The first-order change in all the coefficients once the `chosen` ones are held at zero."""
     if (factor := cholesky(inverse[np.ix_(chosen, chosen)])) is None:
         return estimates * np.nan
     return -inverse[:, chosen] @ solve(factor, estimates[chosen])

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.effects.inputs import Counterfactuals, total, uncertainty_of
+from glmcore.effects.inputs import Counterfactuals, delta_method, weighted_total
 from glmcore.errors import InputError
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.values import Factor
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.tables.coefficients import COLUMNS, wald_columns
-from glmcore.tables.predictions import by_category
+from glmcore.tables.predictions import label_by_category
 
 
 def marginal_effects(
@@ -27,8 +27,8 @@ def marginal_effects(
     inputs = Counterfactuals(model.averaged)
     names = inputs.of_the_mean if columns is None else [columns] if isinstance(columns, str) else list(columns)
     scale = "original" if back_transform else "response"
-    effects = [(name, *effect) for name in names for effect in _effects(inputs, name, inputs.rows, scale)]
-    return _table(inputs, effects, level)
+    effects = [(name, *effect) for name in names for effect in _average_effects(inputs, name, inputs.rows, scale)]
+    return _effects_table(inputs, effects, level)
 
 
 @np.errstate(all="ignore")
@@ -42,14 +42,14 @@ def quartile_effects(model: Model, columns: Iterable[str], level: float = 0.95) 
     shares = model.response.counts / model.response.counts.sum()
     for name in columns:
         if inputs[name].contrasted:
-            found, span = _effects(inputs, name, inputs.rows, "original"), (np.nan, np.nan)
+            found, span = _average_effects(inputs, name, inputs.rows, "original"), (np.nan, np.nan)
         else:
             span = inputs.quartiles(name)
-            low, high = (total(inputs.model, inputs.with_value(name, end), shares, "original") for end in span)
+            low, high = (weighted_total(inputs.model, inputs.with_value(name, end), shares, "original") for end in span)
             found = [("", high - low)]
         effects += [(name, *effect) for effect in found]
         spans += [span] * len(found) * max(len(model.categories), 1)
-    table = _table(inputs, effects, level)
+    table = _effects_table(inputs, effects, level)
     table["from"], table["to"] = np.reshape(spans, (-1, 2)).T
     return table
 
@@ -69,51 +69,50 @@ def slopes(
     inputs = Counterfactuals(model.averaged)
     effects, held, scale = [], [], "original" if back_transform and scale == "response" else scale
     for label, value in inputs.settings(by, at).items():
-        found = _effects(inputs, of, inputs.with_value(by, value), scale)
+        found = _average_effects(inputs, of, inputs.with_value(by, value), scale)
         effects += [(of, *effect) for effect in found]
         held += [label] * len(found) * max(len(model.categories), 1)
-    table = _table(inputs, effects, level)
+    table = _effects_table(inputs, effects, level)
     table.insert(0, "at", held)
     return table
 
 
 @np.errstate(all="ignore")
-def _effects(
-    inputs: Counterfactuals, name: str, rows: pd.DataFrame, scale: str = "response"
-) -> list[tuple[str, Floats]]:
+def _average_effects(inputs: Counterfactuals, name: str, rows: pd.DataFrame, scale: str) -> list[tuple[str, Floats]]:
+    """A predictor's average slope, or each level's average change from the reference, with its gradient."""
     model, column = inputs.model, inputs[name]
     weights = model.response.counts
     if levels := column.contrasted:
         shares = weights / weights.sum()
-        totals = [total(model, inputs.with_value(name, value, rows), shares, scale) for value in levels.values()]
+        totals = [weighted_total(model, inputs.with_value(name, at, rows), shares, scale) for at in levels.values()]
         return [(label, at - totals[0]) for label, at in zip(levels, totals, strict=True)][1:]
     x = np.asarray(column.values)
     spread, known = np.nanstd(x) or 1.0, ~np.isnan(x)  # a row can be used without its value, as under is.na(x)
     # A step must not cross zero, in case the column is logged.
     steps = 1e-5 * (np.clip(x, 1e-6 * spread, spread) if np.nanmin(x) > 0 else spread)
     above, below = inputs.with_value(name, x + steps, rows), inputs.with_value(name, x - steps, rows)
-    for node in column.steps:  # a row that sits on a jump has no slope
+    for node in column.factor_variables:  # a row that sits on a jump has no slope
         first, second = (Evaluator(side, model.design.learned).variable(node) for side in (above, below))
         if isinstance(first, Factor) and isinstance(second, Factor):
             weights = weights * (first.codes == second.recoded(first.levels).codes)
     shares = np.where(known, weights / (weights @ known) / ((x + steps) - (x - steps)), 0)
-    return [("", total(model, above, shares, scale) - total(model, below, shares, scale))]
+    return [("", weighted_total(model, above, shares, scale) - weighted_total(model, below, shares, scale))]
 
 
-def _table(
+def _effects_table(
     inputs: Counterfactuals, effects: list[tuple[str, str, Floats]], level: float, name_pairs: bool = False
 ) -> pd.DataFrame:
-    """A number with two values goes by its own name, as its coefficient does, unless `name_pairs`."""
+    """Tabulate effects with Wald tests. A two-valued number goes by its own name, unless `name_pairs`."""
     model = inputs.model
     totals = np.vstack([np.empty((0, 1 + len(model.fit.information_root))), *(totals for _, _, totals in effects)])
     names, labels = (np.repeat([effect[i] for effect in effects], max(len(model.categories), 1)) for i in (0, 1))
     unsure = [name for name in set(names) if inputs.involves_infinity(name)]
-    uncertainty = uncertainty_of(model, totals).only(~np.isin(names, unsure))
+    uncertainty = delta_method(model, totals).only(~np.isin(names, unsure))
     table = pd.DataFrame(wald_columns(totals[:, 0], uncertainty, level).T, columns=COLUMNS.copy())
     table.insert(0, "level", labels)
     table.insert(0, "column", names)
     terms = [name + label * bool(inputs[name].levels or name_pairs) for name, label, _ in effects]
-    return by_category(model, table, pd.Index(terms, name="term"))
+    return label_by_category(model, table, pd.Index(terms, name="term"))
 
 
 @np.errstate(all="ignore")
@@ -124,24 +123,22 @@ def risks(model: Model, columns: Iterable[str] | None = None, step: float = 1, l
     by `step` against its values as they are. The ratio's interval and `std_error` are made on the log scale.
     """
     if not (model.is_share or model.gives_risk_ratios):
-        raise InputError(
-            f"Risks come from a binomial model, or a Poisson model of 0/1 rows, and this one is {model.family.title}."
-        )
+        sources = "a binomial model, or a Poisson model of 0/1 rows"
+        raise InputError(f"Risks come from {sources}, and this one is {model.family.title}.")
     inputs, shares = Counterfactuals(model.averaged), model.response.weights / model.response.weights.sum()
     names = inputs.of_the_mean if columns is None else [columns] if isinstance(columns, str) else list(columns)
     effects, pairs = [], []
     for name in names:
         x = inputs[name].values
         settings = inputs[name].contrasted or {"as they are": x, "": np.asarray(x) + step}
-        reference, *others = (
-            total(inputs.model, inputs.with_value(name, value), shares) for value in settings.values()
-        )
+        tables = (inputs.with_value(name, value) for value in settings.values())
+        reference, *others = (weighted_total(inputs.model, rows, shares) for rows in tables)
         for label, other in zip(list(settings)[1:], others, strict=True):
             log_ratio = other / other[0, 0] - reference / reference[0, 0]
             log_ratio[0, 0] = np.log(other[0, 0] / reference[0, 0])
             effects += [(name, label, other - reference), (name, label, log_ratio)]
             pairs += [(other[0, 0], reference[0, 0])] * 2
-    table = _table(inputs, effects, level, name_pairs=True)
+    table = _effects_table(inputs, effects, level, name_pairs=True)
     table.insert(2, "measure", ["difference", "ratio"] * (len(table) // 2))
     table["risk"], table["reference_risk"] = np.reshape(pairs, (-1, 2)).T
     for name in ("estimate", "conf_low", "conf_high"):

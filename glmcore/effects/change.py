@@ -6,39 +6,36 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.coding import Part
-from glmcore.effects.inputs import Counterfactuals, total, uncertainty_of
+from glmcore.effects.inputs import Counterfactuals, delta_method, weighted_total
 from glmcore.families.links import LINKS
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, spaced
 
+Ends = tuple[Any, Any]  # a column's value before and after
 MOST_ROWS = 2_000
 
 
 @np.errstate(all="ignore")
 def average_change(
-    inputs: Counterfactuals,
-    part: Part,
-    name: str,
-    ends: tuple[Any, Any],
-    level: float,
-    rows: pd.DataFrame | None = None,
+    inputs: Counterfactuals, part: Part, name: str, ends: Ends, level: float, rows: pd.DataFrame | None = None
 ) -> Floats:
-    """The change and its limits, in what `part` models and in its own units; for categories, in the last's probability.
+    """The average change in what `part` models as a column goes between two `ends`, with its confidence limits.
 
-    The `ends` are one value each, or one for every row. NaN if the model has no valid mean after the change.
+    It is in the part's own units, or for categories in the last's probability. The `ends` are one value each, or one
+    for every row. NaN if the model has no valid mean after the change.
     """
     model = inputs.model
     shares = model.response.counts / model.response.counts.sum()
-    first, second = (_mean(model, part, inputs.with_value(name, value, rows), shares) for value in ends)
+    first, second = (_part_mean_and_gradient(model, part, inputs.with_value(name, end, rows), shares) for end in ends)
     change = second - first
-    uncertainty = uncertainty_of(model, change).only(np.array([not inputs.involves_infinity(name)]))
+    uncertainty = delta_method(model, change).only(np.array([not inputs.involves_infinity(name)]))
     return np.append(change[0, 0], uncertainty.limits(change[:, 0], level))
 
 
 @np.errstate(all="ignore")
 def changes_on_link(
-    inputs: Counterfactuals, part: Part, name: str, ends: tuple[Any, Any], by: str, values: list[Any], level: float
+    inputs: Counterfactuals, part: Part, name: str, ends: Ends, by: str, values: list[Any], level: float
 ) -> Floats:
     """For each of the values of `by`: what the change does to a part's linear predictor, and its limits.
 
@@ -65,7 +62,7 @@ def changes_on_link(
     return np.vstack([estimates, uncertainty.limits(estimates, level)]).T
 
 
-def _is_observed(inputs: Counterfactuals, name: str, ends: tuple[Any, Any], by: str, value: Any) -> bool:
+def _is_observed(inputs: Counterfactuals, name: str, ends: Ends, by: str, value: Any) -> bool:
     """Whether the rows show the change at this value of `by`."""
     if not (inputs[name].contrasted or inputs[by].contrasted):
         return False
@@ -76,15 +73,14 @@ def _is_observed(inputs: Counterfactuals, name: str, ends: tuple[Any, Any], by: 
     return seen >= set(ends) if inputs[name].contrasted else len(seen) > 1
 
 
-def _mean(model: Model, part: Part, rows: pd.DataFrame, shares: Floats) -> Floats:
+def _part_mean_and_gradient(model: Model, part: Part, rows: pd.DataFrame, shares: Floats) -> Floats:
     if model.categories or len(model.parts) == 1 or (model.back_transform and part is model.parts[0]):
-        return total(model, rows, shares, "original")[-1:]
+        return weighted_total(model, rows, shares, "original")[-1:]
     matrix, offset, complete = part.design.for_rows(rows)
     link, estimates = LINKS[part.link], np.where(model.fit.aliased, 0, model.fit.estimates)[part.columns]
     if not (complete.all() and np.isfinite(estimates).all()):
         return np.full((1, 1 + model.fit.reported.shape[1]), np.nan)
     eta = matrix.times(estimates) + offset
     values = link.mean(eta)
-    return np.append(
-        values @ shares, matrix.cross(shares * link.slope(eta, values)) @ model.fit.reported[part.columns]
-    )[None]
+    gradient = matrix.cross(shares * link.slope(eta, values)) @ model.fit.reported[part.columns]
+    return np.append(values @ shares, gradient)[None]

@@ -12,11 +12,11 @@ from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.tables.coefficients import COLUMNS, wald_columns
 
-SETTLED, MOST_STEPS = 1e-4, 12
+TOLERANCE, MOST_STEPS = 1e-4, 12
 
 
 def range_of_means(model: Model, groups: Groups, row: pd.DataFrame, level: float) -> Floats:
-    """Where this share of the groups have their mean at one row, in the response's own units."""
+    """The interval that holds a `level` share of the groups' means at one row, in the response's own units."""
     ends = model.predictions.range_over_groups(groups, row, level)
     return np.sort(model.back_transform(ends) if model.back_transform else ends)
 
@@ -37,15 +37,14 @@ def population_coefficients(model: Model, level: float = 0.95) -> pd.DataFrame:
     found = basis.to_model @ np.linalg.solve(basis.gram, products.T)
     names = pd.Index([coefficient.name for coefficient in model.joint.designs[0].coefficients], name="term")
     known = ~basis.aliased & (not model.fit.infinite.any())
-    values = wald_columns(
-        np.where(known, found[:, 0], np.nan), model.errors.inference.of(found[:, 1:]).only(known), level
-    )
+    uncertainty = model.errors.inference.of(found[:, 1:]).only(known)
+    values = wald_columns(np.where(known, found[:, 0], np.nan), uncertainty, level)
     return pd.DataFrame(values.T, names, COLUMNS.copy())
 
 
 @np.errstate(all="ignore")
 def own_estimates(model: Model, term: int, levels: Integers) -> Floats:
-    """Effects by `levels`: one random term's effects as each group's own rows give them, without any shrinking.
+    """One random term's effects at these `levels`, as each group's own rows give them with no shrinkage.
 
     NaN for a group whose rows are too few or too alike to give any.
     """
@@ -72,7 +71,7 @@ def own_estimates(model: Model, term: int, levels: Integers) -> Floats:
         ranks[active] = np.linalg.matrix_rank(grams[active], rtol=1e-9, hermitian=True)
         steps = (np.linalg.pinv(grams[active], hermitian=True) @ scores[active, :, None])[..., 0]
         limited = steps if model.is_linear else np.clip(steps, -2 * unit, 2 * unit)
-        return scores[active], limited, np.abs(steps).max(axis=1) < SETTLED * unit
+        return scores[active], limited, np.abs(steps).max(axis=1) < TOLERANCE * unit
 
     moves, converged = maximise_each(newton, np.zeros(shape), MOST_STEPS)
     known = converged & (ranks == len(columns))

@@ -18,28 +18,23 @@ from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask, chunks
 from glmcore.support.lazy import cached_property
 
-PIECE = 40_000  # rows
+CHUNK_ROWS = 40_000  # rows
 
 
 @dataclass(frozen=True)
-class Input:
+class InputColumn:
     name: str
     values: Floats | pd.Categorical  # on the rows used
     levels: dict[str, Any]  # a value for each level, the reference first; empty for a number
-    steps: list[Node]  # the variables that turn it into levels
+    factor_variables: list[Node]  # the variables that turn it into levels
 
     @cached_property
     def contrasted(self) -> dict[str, Any]:
-        """Its levels, or the two values of a number such as 0 and 1, which has nothing between them."""
-        if (
-            self.levels
-            or calendar_of(self.values)
-            or len(pd.unique(self.values[:100])) > 2
-            or len(pair := np.unique(self.values)) != 2
-            or np.isnan(pair).any()
-        ):
+        """The values to contrast, by label: its levels, or the two values of a number such as 0 and 1."""
+        if self.levels or calendar_of(self.values) or len(pd.unique(self.values[:100])) > 2:
             return self.levels
-        return {level_name(value): value for value in pair}
+        pair = np.unique(self.values)
+        return {level_name(value): value for value in pair} if len(pair) == 2 and not np.isnan(pair).any() else {}
 
     def filled(self, value: Any, count: int) -> Floats | pd.Categorical:
         """One value, or one for each row, as a column of the right type."""
@@ -50,24 +45,26 @@ class Input:
 
 
 class Counterfactuals:
+    """A model's fitted rows, and copies of them in which a predictor is set to other values."""
+
     def __init__(self, model: Model) -> None:
         self.model, formula = model, model.design.formula
         in_terms = names_in(*formula.all_variables)
         names = [name for name in names_in(*formula.all_variables, *formula.all_offsets) if name in model.frame.data]
-        self.all = {name: self._input(name) for name in names}
+        self.all = {name: self._read_column(name) for name in names}
         self.predictors = [name for name in names if name in in_terms]
         formulas = formula.parts.values() if Trait.TRUNCATED in model.family.traits else formula.sides
         moving = names_in(*(variable for part in formulas for variable in part.variables))
         self.of_the_mean = [name for name in self.predictors if name in moving]  # and not of the spread alone
         self.rows = pd.DataFrame({name: self.all[name].values for name in names}, pd.RangeIndex(model.n), copy=False)
 
-    def __getitem__(self, name: str) -> Input:
+    def __getitem__(self, name: str) -> InputColumn:
         if name not in self.predictors:
             known = f"Choose {listing(self.predictors, 12, 'or')}." if self.predictors else "The model has none."
             raise InputError(f"{name} is not one of the model's predictors. {known}")
         return self.all[name]
 
-    def _input(self, name: str) -> Input:
+    def _read_column(self, name: str) -> InputColumn:
         frame, column = self.model.frame, self.model.frame.column(name)
         variables = [node for node in self.model.design.formula.all_variables if name in names_in(node)]
         factors = {node: value for node in variables if isinstance(value := frame.values[node], Factor)}
@@ -76,13 +73,13 @@ class Counterfactuals:
             seen = column.seen_levels()
             order = own.levels if own and set(own.levels) == set(seen) else seen
             values = pd.Categorical.from_codes(column.codes, pd.Index(column.levels))
-            return Input(name, values, {level: level for level in order}, list(factors))
+            return InputColumn(name, values, {level: level for level in order}, list(factors))
         if own is None or len(factors) < len(variables):
-            return Input(name, column, {}, list(factors))
+            return InputColumn(name, column, {}, list(factors))
         # Numbers that enter only as levels, through factor(x) or I(x > 3): one of its own stands for each level.
         middles = pd.Series(column).groupby(own.codes).quantile(0.5, interpolation="lower")
         labels = calendar.names(middles) if (calendar := calendar_of(column)) else map(level_name, middles)
-        return Input(name, column, dict(zip(labels, middles, strict=True)), list(factors))
+        return InputColumn(name, column, dict(zip(labels, middles, strict=True)), list(factors))
 
     def with_value(self, name: str, value: Any, rows: pd.DataFrame | None = None) -> pd.DataFrame:
         changed = (self.rows if rows is None else rows).copy(deep=False)
@@ -90,7 +87,7 @@ class Counterfactuals:
         return changed
 
     def mean(self, name: str) -> Any:
-        """Text, which an offset may look up, has its first level."""
+        """A column's mean over the cases. A factor, or text that an offset looks up, has its first level."""
         if levels := self.all[name].levels:
             return next(iter(levels.values()))
         values = np.asarray(self.all[name].values)
@@ -123,7 +120,7 @@ class Counterfactuals:
         return {f"{number:.10g}": number for number in numbers}
 
     def quartiles(self, name: str) -> tuple[float, float]:
-        """The lower and the upper, or the ends of the narrowest wider span in which a number changes at all."""
+        """A number's lower and upper quartile or, where they tie, the nearest wider quantiles that differ."""
         values, counts = np.asarray(self[name].values), self.model.response.counts
         known = ~np.isnan(values)
         if np.ptp(counts) or calendar_of(self[name].values):
@@ -142,6 +139,7 @@ class Counterfactuals:
 
 
 def means_on(model: Model, rows: pd.DataFrame, scale: str) -> tuple[list[Mean], Mask]:
+    """The predicted means on a `scale` (link, response or original), and which rows are complete."""
     means, complete = model.predictions.means(rows, "link" if scale == "link" else "response")
     if scale == "original" and (back := model.back_transform):
         means = [mean.through(back(mean.values), back.slope(mean.values)) for mean in means]
@@ -149,21 +147,20 @@ def means_on(model: Model, rows: pd.DataFrame, scale: str) -> tuple[list[Mean], 
 
 
 @np.errstate(all="ignore")
-def total(model: Model, rows: pd.DataFrame, weights: Floats, scale: str = "response") -> Floats:
+def weighted_total(model: Model, rows: pd.DataFrame, weights: Floats, scale: str = "response") -> Floats:
     """The weighted sum of the rows' means, then its gradient in the parameters. One row for each category.
 
     `scale` is "link", "response", or "original" for the response with any transformation undone.
     """
-    if len(rows) > PIECE:  # shorter arrays stay in the cache
-        return np.sum(
-            [total(model, rows.iloc[some], weights[some], scale) for some in chunks(len(rows), PIECE)], axis=0
-        )
+    if len(rows) > CHUNK_ROWS:  # shorter arrays stay in the cache
+        parts = [weighted_total(model, rows.iloc[some], weights[some], scale) for some in chunks(len(rows), CHUNK_ROWS)]
+        return np.sum(parts, axis=0)
     means, complete = means_on(model, rows, scale)
     kept, lost = weights[complete], np.nan if weights[~complete].any() else 0
     return np.array([[mean.values @ kept + lost, *mean.gradients.total(kept)] for mean in means])
 
 
 @np.errstate(all="ignore")
-def uncertainty_of(model: Model, totals: Floats) -> Uncertainty:
+def delta_method(model: Model, totals: Floats) -> Uncertainty:
     found = model.errors.for_contrasts.of(totals[:, 1:])
     return found.only(np.isfinite(totals[:, 0]) & (found.errors > 0))

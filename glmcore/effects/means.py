@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.effects.inputs import Counterfactuals, total, uncertainty_of
-from glmcore.effects.multiplicity import holm, tukey, tukey_quantile
+from glmcore.effects.inputs import Counterfactuals, delta_method, weighted_total
+from glmcore.effects.multiplicity import holm_adjust, tukey, tukey_quantile
 from glmcore.errors import InputError, listing
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
@@ -34,36 +34,33 @@ def marginal_means(
     mean unless `at` names it, and a column `at_NAME` says where. `attrs["notes"]` names any interaction that the
     means leave out of sight. With `back_transform`, a response such as log(y) is given in the units of y.
     """
-    index, totals = _means(model, by, at or {}, MOST_MEANS)
+    index, totals = _grid_means(model, by, at or {}, MOST_MEANS)
     flat = totals.reshape(-1, totals.shape[-1])
-    band = model.predictions.band_around(flat[:, 0], uncertainty_of(model, flat), level)
+    band = model.predictions.band_around(flat[:, 0], delta_method(model, flat), level)
     band = predictions.in_own_units(model, band) if back_transform else band
     table = pd.DataFrame(band.T, columns=predictions.COLUMNS.copy())
-    for name, value in _exposures(Counterfactuals(model), at or {}).items():
+    for name, value in _exposure_values(Counterfactuals(model), at or {}).items():
         table[f"at_{name}"] = value
-    table = predictions.by_category(model, table, index)
+    table = predictions.label_by_category(model, table, index)
     table.attrs["notes"] = _interaction_notes(model, list(map(str, index.names)), at or {})
     return table
 
 
 def _interaction_notes(model: Model, by: list[str], at: dict[str, Any]) -> list[str]:
-    """As emmeans warns. The differences between such means are not those at any one level of the other predictor."""
+    """Warn, as emmeans does, of each interaction that the means average over or hold at one value."""
     inputs, notes = Counterfactuals(model), []
     terms = [names_in(*term) for term in model.design.formula.all_terms if len(term) > 1]
     for name in by:
-        met = {other for term in terms if name in term for other in term}
-        others = [
-            each for each in inputs.predictors if each in met and each not in by and np.size(at.get(each, [])) != 1
-        ]
-        factors = [other for other in others if inputs[other].contrasted]
-        if factors:
+        interacting = {other for term in terms if name in term for other in term}
+        others = [p for p in inputs.predictors if p in interacting and p not in by and np.size(at.get(p, [])) != 1]
+        if factors := [other for other in others if inputs[other].contrasted]:
             notes.append(f"These means average over {listing(factors)}, though the effect of {name} depends on it.")
         if numbers := [other for other in others if other not in factors]:
             notes.append(f"The effect of {name} depends on {listing(numbers)}, so these hold only at its mean.")
     return notes
 
 
-def _exposures(inputs: Counterfactuals, at: dict[str, Any]) -> dict[str, Any]:
+def _exposure_values(inputs: Counterfactuals, at: dict[str, Any]) -> dict[str, Any]:
     found = {
         name: [*inputs.settings(name, at[name]).values()] if name in at else [inputs.mean(name)]
         for name in inputs.exposures
@@ -90,52 +87,48 @@ def contrasts(
     """
     if adjust not in ("tukey", "holm", "none"):
         raise InputError(f"There is no adjustment called {adjust}. Choose tukey, holm or none.")
-    index, totals = _means(model, by, at or {}, MOST_COMPARED)
+    index, totals = _grid_means(model, by, at or {}, MOST_COMPARED)
     if len(index) < 2:
         raise InputError("Contrasts need at least two levels or values to compare.")
     labels = [label if isinstance(label, str) else ", ".join(label) for label in index]
     first, second = np.array(list(combinations(range(len(index)), 2))).T
     differences = (totals[first] - totals[second]).reshape(-1, totals.shape[-1])
-    uncertainty, pairs = uncertainty_of(model, differences), len(first)
-    if model.predictions.averaging_scale == "response" and any(
-        map(Counterfactuals(model).involves_infinity, map(str, index.names))
-    ):
+    uncertainty, pairs = delta_method(model, differences), len(first)
+    scale = model.predictions.averaging_scale
+    if scale == "response" and any(map(Counterfactuals(model).involves_infinity, map(str, index.names))):
         uncertainty = uncertainty.only(np.zeros(len(differences), dtype=bool))
     values = wald_columns(differences[:, 0], uncertainty, level)
     if adjust == "holm":
         values = wald_columns(differences[:, 0], uncertainty, 1 - (1 - level) / pairs)
-        values[3] = np.apply_along_axis(holm, 0, values[3].reshape(pairs, -1)).ravel()
+        values[3] = np.apply_along_axis(holm_adjust, 0, values[3].reshape(pairs, -1)).ravel()
     elif adjust == "tukey" and pairs > 1:
-        dfs, quantile = (
-            np.broadcast_to(uncertainty.df, len(differences)),
-            cache(partial(tukey_quantile, level, len(index))),
-        )
+        dfs = np.broadcast_to(uncertainty.df, len(differences))
+        quantile = cache(partial(tukey_quantile, level, len(index)))
         for i in np.flatnonzero(np.isfinite(values[3])):
             values[3, i] = tukey(values[2, i], len(index), dfs[i])
             values[4:, i] = values[0, i] + quantile(round(dfs[i], 2)) * values[1, i] * np.array([-1, 1])
     table = pd.DataFrame(values.T, columns=COLUMNS.copy())
     for name, places in (("second", second), ("first", first)):
         table.insert(0, name, np.repeat(np.array(labels)[places], totals.shape[1]))
-    rate = 1.0 if model.predictions.averaging_scale == "link" and model.link.name in ("log", "logit") else None
+    rate = 1.0 if scale == "link" and model.link.name in ("log", "logit") else None
     if back_transform and (back := model.back_transform):
         rate = back.log_rate if model.link.name == "identity" else None
     if rate is not None:
-        table["ratio"], table["ratio_low"], table["ratio_high"] = np.exp(
-            [rate * values[0], *np.sort(rate * values[4:], 0)]
-        )
+        log_ratios = [rate * values[0], *np.sort(rate * values[4:], 0)]
+        table["ratio"], table["ratio_low"], table["ratio_high"] = np.exp(log_ratios)
     names = [f"{labels[i]} - {labels[j]}" for i, j in zip(first, second, strict=True)]
-    return predictions.by_category(model, table, pd.Index(names, name="contrast"))
+    return predictions.label_by_category(model, table, pd.Index(names, name="contrast"))
 
 
-def _means(model: Model, by: str | Sequence[str], at: dict[str, Any], most: int) -> tuple[pd.Index, Floats]:
-    """The labels, and for each the `total` over its share of the reference grid."""
+def _grid_means(model: Model, by: str | Sequence[str], at: dict[str, Any], most: int) -> tuple[pd.Index, Floats]:
+    """The labels of the marginal means, and each one's value and gradient over its part of the reference grid."""
     model = model.for_groups("typical")
     inputs, names = Counterfactuals(model), [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
     if not names:
         raise InputError("Say which predictor to give the means by.")
     shown = [inputs.settings(inputs[name].name, at.get(name)) for name in names]
     others = {name: list(inputs.settings(name, at[name]).values()) for name in at if name not in names}
-    others |= {name: [value] for name, value in _exposures(inputs, at).items()}
+    others |= {name: [value] for name, value in _exposure_values(inputs, at).items()}
     for name, column in inputs.all.items():
         if name not in names and name not in others:
             # As in emmeans, a number with only two values counts as a factor.
@@ -156,6 +149,6 @@ def _means(model: Model, by: str | Sequence[str], at: dict[str, Any], most: int)
     for cell in product(*(settings.values() for settings in shown)):
         for name, value in zip(names, cell, strict=True):
             grid = inputs.with_value(name, value, grid)
-        totals.append(total(model, grid, np.full(size, 1 / size), model.predictions.averaging_scale))
+        totals.append(weighted_total(model, grid, np.full(size, 1 / size), model.predictions.averaging_scale))
     index = pd.MultiIndex.from_product([list(settings) for settings in shown], names=names)
     return index if len(names) > 1 else index.get_level_values(0), np.array(totals)

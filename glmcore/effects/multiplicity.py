@@ -7,8 +7,8 @@ from scipy import special
 from glmcore.support.arrays import Floats
 
 
-def holm(p_values: Floats) -> Floats:
-    """statsmodels' version runs a full garbage collection."""
+def holm_adjust(p_values: Floats) -> Floats:
+    """Step-down adjusted p-values (Holm, 1979). statsmodels' version runs a full garbage collection."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * (np.isfinite(p_values).sum() - np.arange(len(order))))
@@ -16,14 +16,13 @@ def holm(p_values: Floats) -> Floats:
 
 
 def tukey(statistic: float, means: int, df: float) -> float:
-    """The chance that the largest pairwise t is beyond this. SciPy's studentized range takes 100 times as long."""
+    """Tukey's p-value for a pairwise t among so many means, as from R's `ptukey`. SciPy's takes 100 times as long."""
     scales, weights = np.ones(1), np.ones(1)
     if df < 1e7:
-        squares = np.geomspace(
-            2 * special.gammaincinv(df / 2, 1e-18), special.chdtri(df, 1e-14), 100 if df > 3 else 400
-        )
-        heights = df / 2 * np.log(squares) - squares / 2
-        scales, weights = np.sqrt(squares / df), np.exp(heights - heights.max())
+        low, high = 2 * special.gammaincinv(df / 2, 1e-18), special.chdtri(df, 1e-14)
+        squares = np.geomspace(low, high, 100 if df > 3 else 400)
+        log_densities = df / 2 * np.log(squares) - squares / 2
+        scales, weights = np.sqrt(squares / df), np.exp(log_densities - log_densities.max())
     z = np.linspace(-7, 11, 91)  # the largest of the means
     below = special.ndtr(z)
     outside = special.ndtr(z - np.sqrt(2) * abs(statistic) * scales[:, None]) / below

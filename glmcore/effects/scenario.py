@@ -13,7 +13,7 @@ from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor, as_factor
 from glmcore.models.model import Model
 from glmcore.preparation.columns import Columns
-from glmcore.tables.novelty import extrapolation
+from glmcore.tables.novelty import extrapolation_notes
 
 Scenario = dict[str, float | str]
 MOST_ROWS_TO_COMPARE = 5_000
@@ -30,22 +30,17 @@ def offset_columns(formula: Formula) -> list[str]:
 def factor_columns(formula: Formula) -> set[str]:
     """The columns that the formula turns into factors, although they may hold numbers."""
     nodes = (node for variable in formula.all_variables for node in walk(variable))
-    wrapped = (
-        argument
-        for node in nodes
-        if isinstance(node, Call) and node.function in MAKE_LEVELS
-        for argument in node.arguments
-    )
-    return {node.name for node in wrapped if isinstance(node, Name)}
+    calls = (node for node in nodes if isinstance(node, Call) and node.function in MAKE_LEVELS)
+    return {argument.name for call in calls for argument in call.arguments if isinstance(argument, Name)}
 
 
-_dtype_of = lru_cache(64)(pd.CategoricalDtype)
+_cached_dtype = lru_cache(64)(pd.CategoricalDtype)
 
 
-def _categorical(values: Any, levels: tuple[str, ...]) -> pd.Categorical:
-    """Several times faster than the constructor, and a page predicts four times."""
+def _fast_categorical(values: Any, levels: tuple[str, ...]) -> pd.Categorical:
+    """Build a Categorical from its codes, which is several times faster than the constructor."""
     codes = {level: code for code, level in enumerate(levels)}
-    return pd.Categorical.from_codes([codes.get(value, -1) for value in values], dtype=_dtype_of(levels))
+    return pd.Categorical.from_codes([codes.get(value, -1) for value in values], dtype=_cached_dtype(levels))
 
 
 class Inputs:
@@ -65,7 +60,7 @@ class Inputs:
             self.values[name] = used
 
     def levels(self, name: str) -> tuple[str, ...]:
-        """Empty for a column that is a scale."""
+        """A factor's levels, or nothing for a numeric column."""
         return values.levels if isinstance(values := self.values[name], Factor) else ()
 
     def span(self, name: str) -> tuple[float, float]:
@@ -100,11 +95,11 @@ class Inputs:
             elif self.columns.table[name].dtype.kind == "b":
                 table[name] = values == LOGICAL[1]
             else:
-                table[name] = _categorical(values, column.levels)
+                table[name] = _fast_categorical(values, column.levels)
         return pd.DataFrame(table, index=pd.RangeIndex(count))
 
     def extrapolation(self, scenario: Scenario) -> str | None:
         """Why the scenario lies outside the data, if it does."""
         fitted = {name: self.values[name] for name in self.predictors if not self.levels(name)}
         given = {name: np.array([float(scenario[name])]) for name in fitted}
-        return extrapolation(fitted, given, 1, MOST_ROWS_TO_COMPARE)[0] or None
+        return extrapolation_notes(fitted, given, 1, MOST_ROWS_TO_COMPARE)[0] or None

@@ -1,1 +1,1 @@
-"""What a model answers: by coefficient, by model, by row, and for new rows."""
+"""Tidy tables of a model's results: by coefficient, by term, by row, for the whole model, and for new rows."""

@@ -1,4 +1,4 @@
-"""One row for each coefficient."""
+"""The table of coefficients: estimates, errors, tests and intervals."""
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ def coefficients(
 
 
 def wald_table(model: Model, level: float, is_classical: bool = False, with_profile: bool = False) -> pd.DataFrame:
-    """Under the model's chosen errors, or else its classical ones."""
+    """The table of coefficients with Wald tests, under the model's chosen errors or else its classical ones."""
     inference = model.errors.classical if is_classical else model.errors.inference
     uncertainty = inference.of(model.fit.reported).only(model.fit.finite) if is_classical else model.errors.uncertainty
     values = wald_columns(model.fit.estimates, uncertainty, level)
@@ -50,7 +50,7 @@ def wald_table(model: Model, level: float, is_classical: bool = False, with_prof
 
 @np.errstate(all="ignore")
 def wald_columns(estimates: Floats, uncertainty: Uncertainty, level: float) -> Floats:
-    """One row for each of `COLUMNS`."""
+    """The estimates with their errors, Wald statistics, p-values and limits: one row for each of `COLUMNS`."""
     statistics = estimates / uncertainty.errors
     p_values, limits = uncertainty.p_values(statistics), uncertainty.limits(estimates, level)
     return np.vstack([estimates, uncertainty.errors, statistics, p_values, limits])

@@ -1,4 +1,4 @@
-"""How much groups differ, and how each one does."""
+"""Tables of a mixed model's groups: variance components, each group's effects, the ICC and R²."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -22,8 +22,8 @@ from glmcore.support.arrays import Floats
 LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 
 
-def _components(model: Model) -> Iterator[tuple[int, Varying, int, int]]:
-    """A term's place, the term, and two of its effects. An SD is that of an effect paired with itself."""
+def _effect_pairs(model: Model) -> Iterator[tuple[int, Varying, int, int]]:
+    """Each random term's index, the term, and each pair of its effects. An SD pairs an effect with itself."""
     for place, each in enumerate(model.random_effects.terms):
         for first in range(len(each.columns)):
             yield from ((place, each, first, second) for second in range(first, len(each.columns)))
@@ -37,45 +37,42 @@ def variance_components(model: Model, level: float = 0.95, interval: str | None 
     """
     if interval not in ("profile", None):
         raise InputError(f"There is no interval called {interval}. Choose profile or None.")
-    model, rows = model, {}
-    for place, each, first, second in _components(model):
+    rows = {}
+    for place, each, first, second in _effect_pairs(model):
         factor, names, group = model.random_effects.effects.factors[place], each.names, each.term.group_name
         sizes = np.linalg.norm(factor, axis=1)
         if first == second:
             rows[f"sd_{names[first]}|{group}"] = each.groups.name, names[first], "", sizes[first]
         else:
             correlation = np.clip(factor[first] @ factor[second] / (sizes[first] * sizes[second]), -1, 1)
-            rows[f"cor_{names[second]}.{names[first]}|{group}"] = (
-                each.groups.name,
-                names[first],
-                names[second],
-                correlation,
-            )
+            label = f"cor_{names[second]}.{names[first]}|{group}"
+            rows[label] = each.groups.name, names[first], names[second], correlation
     if model.is_linear:
         rows["sigma"] = "", "", "", model.random_effects.effects.sigma
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="name"), ["group", "term", "other", "estimate"])
     if not model.converged:
         table["estimate"] = np.nan
     if interval:
-        table["conf_low"], table["conf_high"] = _limits(model, table["estimate"].to_numpy(), wald_quantile(level))
+        limits = _variance_limits(model, table["estimate"].to_numpy(), wald_quantile(level))
+        table["conf_low"], table["conf_high"] = limits
     return table
 
 
-def _limits(model: Model, estimates: Floats, quantile: float) -> Floats:
+def _variance_limits(model: Model, estimates: Floats, quantile: float) -> Floats:
     if not model.converged:
         return np.full((2, len(estimates)), np.nan)
     point = model.random_effects.estimate.point
     if not model.is_linear:
-        return _profiled(model, point, quantile)
+        return _profile_limits(model, point, quantile)
     # As in lme4 the likelihood is the full one, unless its bias would put a REML estimate outside its own interval.
     for reml in (True,) if model.smooths else (False, True):
-        limits = _profiled(model, climb(point.with_sigma(reml)).point, quantile)
+        limits = _profile_limits(model, climb(point.with_sigma(reml)).point, quantile)
         if not np.any((estimates < limits[0] - 1e-9) | (estimates > limits[1] + 1e-9)):
             break
     return limits
 
 
-def _profiled(model: Model, best: Position, quantile: float) -> Floats:
+def _profile_limits(model: Model, best: Position, quantile: float) -> Floats:
     sigma, found = model.random_effects.effects.sigma, dict[tuple[int, int, int], Floats]()
     for place, each in enumerate(model.random_effects.terms):
         effects = range(len(each.columns))
@@ -83,7 +80,7 @@ def _profiled(model: Model, best: Position, quantile: float) -> Floats:
         for i, j in combinations(effects, 2):
             is_open = 0 in (found[place, i, i][0], found[place, j, j][0])
             found[place, i, j] = np.array([-1.0, 1.0]) if is_open else correlation_limits(best, place, i, j, quantile)
-    limits = [found[place, first, second] for place, _, first, second in _components(model)]
+    limits = [found[place, first, second] for place, _, first, second in _effect_pairs(model)]
     if model.is_linear:
         limits.append(np.exp(coordinate_limits(best, 0, quantile)) * sigma)
     return np.transpose(limits)
@@ -91,44 +88,42 @@ def _profiled(model: Model, best: Position, quantile: float) -> Floats:
 
 def group_effects(model: Model) -> pd.DataFrame:
     """How each level departs from the typical group: its conditional mode, and that one's error."""
-    model, tables = model, []
-    lost = 0 if model.converged else np.nan
-    for each, modes, errors in zip(
-        model.random_effects.terms, model.random_effects.effects.modes, model.random_effects.effects.errors, strict=True
-    ):
+    random, tables = model.random_effects, []
+    blank = 0 if model.converged else np.nan
+    for each, modes, errors in zip(random.terms, random.effects.modes, random.effects.errors, strict=True):
         order = each.groups.order
         labels = list(map(each.groups.label, order.tolist()))
-        for name, estimates, spread in zip(each.names, modes[:, order] + lost, errors[:, order] + lost, strict=True):
+        for name, estimates, spread in zip(each.names, modes[:, order] + blank, errors[:, order] + blank, strict=True):
             named = {"group": each.groups.name, "level": labels, "term": name}
             tables.append(pd.DataFrame(named | {"estimate": estimates, "std_error": spread}))
     return pd.concat(tables, ignore_index=True)
 
 
-def _cases(model: Model) -> Floats:
+def _cases_per_row(model: Model) -> Floats:
     """How many cases each row holds. Each trial is one, so a tally gives what its 0/1 rows would."""
     return model.response.weights if model.family.kind is Kind.TRIALS else model.response.counts
 
 
 def group_variance(model: Model) -> float:
-    """Of the group effects' sum, on the link scale and on average over the cases."""
+    """The variance of the sum of a case's group effects, on the link scale and averaged over the cases."""
     new = [Placement(np.full(1, -1), each.columns) for each in model.random_effects.terms]
-    return float(np.average(model.random_effects.effects.new_variances(new), weights=_cases(model)))
+    return float(np.average(model.random_effects.effects.new_variances(new), weights=_cases_per_row(model)))
 
 
 @np.errstate(all="ignore")
 def variance_shares(model: Model) -> dict[str, float]:
     """The ICC, and marginal and conditional R², on the link scale (Nakagawa, Johnson and Schielzeth, 2017)."""
-    predictor, weights = model.joint.likelihood.predictors[0], _cases(model)
+    predictor, weights = model.joint.likelihood.predictors[0], _cases_per_row(model)
     eta = predictor.matrix.times(model.random_effects.estimate.parameters[predictor.columns])
     squares = float(weights @ (eta - np.average(eta, weights=weights)) ** 2)
     fixed = squares / (weights.sum() - 1) if np.ptp(eta) else 0.0
     groups = group_variance(model)
-    left = _variance_within(model) if model.converged and not model.fit.infinite.any() else np.nan
-    total = fixed + groups + left
-    return {"icc": groups / (groups + left), "r2_marginal": fixed / total, "r2_conditional": (fixed + groups) / total}
+    within = _within_group_variance(model) if model.converged and not model.fit.infinite.any() else np.nan
+    total = fixed + groups + within
+    return {"icc": groups / (groups + within), "r2_marginal": fixed / total, "r2_conditional": (fixed + groups) / total}
 
 
-def _variance_within(model: Model) -> float:
+def _within_group_variance(model: Model) -> float:
     family, link, response = model.family, model.link, model.response
     if family.discrete and family.mean_range[1] == 1:
         return LATENT_VARIANCES.get(link.name, np.nan) if not family.auxiliaries else np.nan

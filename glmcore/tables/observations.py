@@ -1,4 +1,4 @@
-"""One row for each row of the data that the model used."""
+"""Fitted values, residuals and influence for each row that the model used."""
 
 from collections.abc import Callable
 
@@ -15,15 +15,15 @@ def observations(model: Model) -> pd.DataFrame:
     return pd.DataFrame({name: column(model) for name, column in COLUMNS.items()}, index=model.frame.index)
 
 
-def standardize(model: Model, residuals: Floats) -> Floats:
-    """A row with leverage 1 is fitted exactly whatever it holds, so it has no such residual."""
-    room = 1 - model.residuals.leverage
-    return residuals / np.sqrt(model.fit.dispersion * np.where(room > 0, room, np.nan))
+def standardize_residuals(model: Model, residuals: Floats) -> Floats:
+    """Divide residuals by √(φ(1 − h)), as R's `rstandard` does. NaN at leverage 1, where any row fits exactly."""
+    unexplained = 1 - model.residuals.leverage
+    return residuals / np.sqrt(model.fit.dispersion * np.where(unexplained > 0, unexplained, np.nan))
 
 
 @np.errstate(all="ignore")
 def quantile_residuals(model: Model) -> Floats:
-    """Dunn and Smyth's residuals, which are standard normal under a correct model."""
+    """Randomised quantile residuals, which are standard normal under a correct model (Dunn and Smyth, 1996)."""
     if model.family.is_normal and not model.is_mixed:
         return model.residuals.pearson / np.sqrt(model.fit.dispersion)
     if (distribution := model.distribution()) is None:
@@ -31,14 +31,14 @@ def quantile_residuals(model: Model) -> Floats:
     outcomes = model.fit.outcomes
     if model.family.has_point_mass:
         below, mass = distribution.cdf_and_pmf(outcomes)
-        spare = mass * _row_uniforms(model.frame.index)
+        jitter = mass * _row_uniforms(model.frame.index)
     else:
-        below, spare = distribution.cdf(outcomes), 0
-    below = below - spare
+        below, jitter = distribution.cdf(outcomes), 0
+    below = below - jitter
     residuals = special.ndtri(np.clip(below, 1e-300, 1))
     # Near 1 the probability has no digits left, so far rows are measured from the other tail.
     if (far := below > 1 - 1e-8).any():
-        above = distribution.sf(np.where(far, outcomes, -1)) + spare
+        above = distribution.sf(np.where(far, outcomes, -1)) + jitter
         residuals[far] = -special.ndtri(np.maximum(above[far], 1e-300))
     return residuals
 
@@ -55,7 +55,7 @@ COLUMNS: dict[str, Callable[[Model], Floats]] = {
     "response_residual": lambda model: model.residuals.response,
     "pearson_residual": lambda model: model.residuals.pearson,
     "deviance_residual": lambda model: model.residuals.deviance,
-    "standardized_residual": lambda model: standardize(model, model.residuals.deviance),
+    "standardized_residual": lambda model: standardize_residuals(model, model.residuals.deviance),
     "quantile_residual": quantile_residuals,
     "leverage": lambda model: model.residuals.leverage,
     "cooks_distance": lambda model: model.residuals.cooks_distance,

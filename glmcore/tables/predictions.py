@@ -1,4 +1,4 @@
-"""The mean response at new rows."""
+"""Predictions at new rows: the mean with its confidence interval, and intervals for one new observation."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from glmcore.support.arrays import Floats
 from glmcore.support.roots import quantiles
 
 COLUMNS = pd.Index(["estimate", "conf_low", "conf_high"])
-REACH = 30_000  # how many times the means' own range a quantile is sought in, before it is called infinite
+SEARCH_WIDTH = 30_000  # how many times the means' own range a quantile is sought in, before it is called infinite
 
 
 def predict(
@@ -35,9 +35,9 @@ def predict(
         raise InputError(f"There is no scale called {scale}. Choose response or link.")
     if not isinstance(rows, pd.DataFrame):
         raise InputError("predict takes the new rows as a pandas DataFrame.")
-    band = _for(model, groups).predictions.band(rows, level, scale)
+    band = _for_groups(model, groups).predictions.band(rows, level, scale)
     band = in_own_units(model, band) if back_transform and scale == "response" else band
-    return by_category(model, pd.DataFrame(band.T, columns=COLUMNS.copy()), rows.index)
+    return label_by_category(model, pd.DataFrame(band.T, columns=COLUMNS.copy()), rows.index)
 
 
 def in_own_units(model: Model, band: Floats) -> Floats:
@@ -45,11 +45,11 @@ def in_own_units(model: Model, band: Floats) -> Floats:
     return model.back_transform.band(band) if model.back_transform else band
 
 
-def _for(model: Model, groups: str | None) -> Model:
+def _for_groups(model: Model, groups: str | None) -> Model:
     return model if groups is None else model.for_groups(groups)
 
 
-def by_category(model: Model, table: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
+def label_by_category(model: Model, table: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
     """Label a table that has one row for each entry of `index`, or one for each of its categories."""
     table.index = index.repeat(len(model.categories)) if model.categories else index
     if model.categories:
@@ -70,7 +70,7 @@ def prediction_intervals(
         raise InputError(f"A {model.family.title} model has no distribution, so it has no prediction interval.")
     if model.categories or model.is_binary:
         raise InputError("One new case falls in a category, not in an interval. predict gives each one's probability.")
-    model, table = _for(model, groups), predict(model, rows, level, groups=groups)
+    model, table = _for_groups(model, groups), predict(model, rows, level, groups=groups)
     mean, limits = table["estimate"].to_numpy(), np.full((2, len(rows)), np.nan)
     if model.is_linear:
         limits = model.predictions.normal_limits(rows, mean, level)
@@ -85,7 +85,7 @@ def prediction_intervals(
     return pd.DataFrame(band.T, rows.index, ["estimate", "pred_low", "pred_high"])
 
 
-def _tamed(values: Any) -> Floats:
+def _clip_to_finite(values: Any) -> Floats:
     return np.clip(np.nan_to_num(values), -1e140, 1e140)
 
 
@@ -94,13 +94,12 @@ def _mixture_quantiles(model: Model, mixture: list[tuple[float, Any]], central: 
         return sum(weight * np.nan_to_num(part.cdf(y), nan=1) for weight, part in mixture)
 
     long_tailed = Trait.LONG_TAILED in model.family.traits  # so perhaps without a finite SD
-    spread = np.maximum(
-        _tamed(central.ppf(0.84) - central.mean() if long_tailed else central.std()), model.family.discrete
-    )
+    spread = _clip_to_finite(central.ppf(0.84) - central.mean() if long_tailed else central.std())
+    spread = np.maximum(spread, model.family.discrete)
     # Far from the data, the error in the mean dwarfs the spread about it.
-    means = _tamed([central.mean(), *(part.mean() for _, part in mixture)])
-    reach = REACH * (np.ptp(means, axis=0) + 6 * spread)
+    means = _clip_to_finite([central.mean(), *(part.mean() for _, part in mixture)])
+    radius = SEARCH_WIDTH * (np.ptp(means, axis=0) + 6 * spread)
     tolerance = 1e-6 * np.minimum(spread, model.fit.outcomes.std())
-    found = quantiles(cdf, tails, means[0] - reach, means[0] + reach, tolerance, model.family.discrete, spread)
+    found = quantiles(cdf, tails, means[0] - radius, means[0] + radius, tolerance, model.family.discrete, spread)
     found = np.where((found <= 2 * tolerance) & model.family.has_point_mass, 0, found)
-    return np.where((found - means[0] > 0.999 * reach) & (reach > 0), np.inf, found)
+    return np.where((found - means[0] > 0.999 * radius) & (radius > 0), np.inf, found)

@@ -1,4 +1,4 @@
-"""Figures that describe the whole model."""
+"""Statistics of the whole model, and joint tests of several coefficients."""
 
 import numpy as np
 
@@ -9,37 +9,33 @@ from glmcore.tables.groups import variance_shares
 
 
 def statistics(model: Model) -> dict[str, float]:
-    """A figure that does not exist for this model, such as a quasi family's AIC, is NaN."""
-    return (
-        {
-            "n": model.cases,
-            "df_residual": model.fit.df_residual,
-            "df_null": model.submodels.df_null,
-            "deviance": model.fit.deviance,
-            "null_deviance": model.submodels.null_deviance,
-            "dispersion": model.fit.dispersion,
-            "dispersion_ratio": model.residuals.dispersion_ratio,
-            "iterations": model.fit.iterations,
-            "log_likelihood": model.fit.log_likelihood,
-            "aic": information_criterion(model, "aic"),
-            "bic": information_criterion(model, "bic"),
-            "theta": np.nan,
-            "theta_std_error": np.nan,
-        }
-        | model.shape
-        | (variance_shares(model) if model.is_mixed else {})
-    )
+    """The model's deviances, criteria and other figures. One that it lacks, such as a quasi family's AIC, is NaN."""
+    figures = {
+        "n": model.cases,
+        "df_residual": model.fit.df_residual,
+        "df_null": model.submodels.df_null,
+        "deviance": model.fit.deviance,
+        "null_deviance": model.submodels.null_deviance,
+        "dispersion": model.fit.dispersion,
+        "dispersion_ratio": model.residuals.dispersion_ratio,
+        "iterations": model.fit.iterations,
+        "log_likelihood": model.fit.log_likelihood,
+        "aic": information_criterion(model, "aic"),
+        "bic": information_criterion(model, "bic"),
+        "theta": np.nan,
+        "theta_std_error": np.nan,
+    }
+    return figures | model.shape | (variance_shares(model) if model.is_mixed else {})
 
 
 def information_criterion(model: Model, name: str) -> float:
-    return (
-        2 if name == "aic" else float(np.log(model.cases))
-    ) * model.fit.parameter_count - 2 * model.fit.log_likelihood
+    penalty = 2 if name == "aic" else float(np.log(model.cases))
+    return penalty * model.fit.parameter_count - 2 * model.fit.log_likelihood
 
 
 @np.errstate(all="ignore")
 def overall_test(model: Model) -> JointTest | None:
-    """The predictors together."""
+    """Test all the predictors together against the null model. None where there is no such test."""
     df = round(model.submodels.df_null - model.fit.df_residual, 9)
     if df <= 0 or not model.converged:
         return None
@@ -55,24 +51,24 @@ def overall_test(model: Model) -> JointTest | None:
 def deviance_test(
     model: Model, kind: str, rise: float, df: float, tested: Mask, given: Mask | None = None
 ) -> JointTest:
-    """From the rise in deviance without the `tested` coefficients. Where a variance is estimated, it is an F test."""
+    """Test the `tested` coefficients by the rise in deviance without them: an F test if a variance is estimated."""
     contrasts = np.empty((0, 0))
     if model.errors.is_small_sample:
-        contrasts = _conditional(model, tested & model.fit.finite, given) @ model.fit.reported
+        contrasts = _conditional_contrasts(model, tested & model.fit.finite, given) @ model.fit.reported
     return model.errors.deviance_test(kind, rise, df, contrasts)
 
 
 @np.errstate(all="ignore")
 def wald_test(model: Model, tested: Mask, given: Mask | None = None) -> JointTest:
-    """That the `tested` coefficients are zero, supposing that the `given` ones are."""
-    weights = _conditional(model, tested, given)
+    """The Wald test that the `tested` coefficients are zero, supposing that the `given` ones are."""
+    weights = _conditional_contrasts(model, tested, given)
     involved = (tested if given is None else tested | given) & ~model.fit.aliased
     estimates = weights @ np.where(model.fit.finite, model.fit.estimates, 0)
     is_known = model.fit.finite[involved].all() and np.isfinite(model.errors.covariance_root[involved]).all()
     return model.errors.for_contrasts.test(weights @ model.fit.reported, estimates if is_known else estimates * np.nan)
 
 
-def _conditional(model: Model, tested: Mask, given: Mask | None) -> Floats:
+def _conditional_contrasts(model: Model, tested: Mask, given: Mask | None) -> Floats:
     """Weights on the coefficients: the `tested` ones, less what the `given` ones predict of their errors."""
     given = np.zeros_like(tested) if given is None else given
     tested, given, root = tested & ~given & ~model.fit.aliased, given & model.fit.finite, model.errors.covariance_root

@@ -1,4 +1,4 @@
-"""One test for each term."""
+"""Type II tests of a model's terms, as in R's `car::Anova`."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -16,7 +16,7 @@ from glmcore.tables.statistics import deviance_test, wald_test
 
 @np.errstate(all="ignore")
 def term_tests(model: Model) -> pd.DataFrame:
-    """Type II: each term given all the others that do not contain it, over every part that it is in.
+    """Test each term given all the others that do not contain it (type II), over every part that it is in.
 
     By term: `df`, `statistic`, `p_value`, and the kind of `test`. That is a likelihood ratio, or F where a variance
     is estimated. Robust errors, Firth's method, smooths and a linear mixed model bring Wald tests, as do the terms of
@@ -27,25 +27,24 @@ def term_tests(model: Model) -> pd.DataFrame:
     tests: dict[str, JointTest] = {}
     for term in terms:
         higher, label = tuple(other for other in terms if set(term) < set(other)), ":".join(map(variable_label, term))
-        if smooths := [smooth for smooth in model.smooths if smooth.node == term[0] and not _is_of_spread(smooth)]:
+        if smooths := [smooth for smooth in model.smooths if smooth.node == term[0] and not _is_in_dispersion(smooth)]:
             tests |= _smooth_tests(smooths)
             continue
-        tested, given = _coefficients_of(model, (term,)), _coefficients_of(model, higher)
+        tested, given = _term_mask(model, (term,)), _term_mask(model, higher)
         if model.submodels and model.submodels.can_test_terms and not model.errors.is_robust:
             rise, df = np.subtract(without(frozenset([term, *higher])), without(frozenset(higher)))
             tests[label] = deviance_test(model, "likelihood ratio", rise, int(df), tested, given)
         else:
             tests[label] = wald_test(model, tested, given)
-    tests |= _spread_tests(model)
+    tests |= _dispersion_term_tests(model)
     rows = [(test.df, test.statistic, test.p_value, test.kind, test.df_denominator) for test in tests.values()]
-    table = pd.DataFrame(
-        rows, pd.Index(list(tests), name="term"), ["df", "statistic", "p_value", "test", "df_denominator"]
-    )
+    columns = ["df", "statistic", "p_value", "test", "df_denominator"]
+    table = pd.DataFrame(rows, pd.Index(list(tests), name="term"), columns)
     has_own_df = model.errors.is_small_sample or (model.is_mixed and model.is_linear)
     return table if has_own_df else table.drop(columns="df_denominator")
 
 
-def _is_of_spread(smooth: Smooth) -> bool:
+def _is_in_dispersion(smooth: Smooth) -> bool:
     return smooth.fit.parts[smooth.part].name == DISPERSION
 
 
@@ -57,17 +56,17 @@ def _smooth_tests(smooths: Iterable[Smooth]) -> dict[str, JointTest]:
     return tests
 
 
-def _spread_tests(model: Model) -> dict[str, JointTest]:
+def _dispersion_term_tests(model: Model) -> dict[str, JointTest]:
     if (spread := model.design.formula.dispersion) is None:
         return {}
     tests = {}
     for term in (term for term in spread.terms if term[0] not in spread.smooths):
         higher = tuple(other for other in spread.terms if set(term) < set(other))
-        tested, given = (_coefficients_of(model, terms, of_spread=True) for terms in ((term,), higher))
+        tested, given = (_term_mask(model, terms, of_spread=True) for terms in ((term,), higher))
         tests[f"{model.parts[-1].prefix}{term_label(term)}"] = wald_test(model, tested, given)
-    return tests | _smooth_tests(filter(_is_of_spread, model.smooths))
+    return tests | _smooth_tests(filter(_is_in_dispersion, model.smooths))
 
 
-def _coefficients_of(model: Model, terms: tuple[Term, ...], of_spread: bool = False) -> Mask:
+def _term_mask(model: Model, terms: tuple[Term, ...], of_spread: bool = False) -> Mask:
     wanted = set(map(frozenset, terms))
     return np.array([frozenset(c.term) in wanted and (c.part == DISPERSION) == of_spread for c in model.coefficients])

@@ -20,7 +20,7 @@ from glmcore.formula.values import BasisColumns, Factor, as_factor
 from glmcore.models.model import Model
 from glmcore.models.weighting import weighted_response
 from glmcore.support.arrays import Floats, Integers, Mask
-from glmcore.tables.novelty import add_unseen, unseen_levels
+from glmcore.tables.novelty import note_unseen_levels, unseen_levels
 
 FEWEST_TO_HOLD_OUT = 5
 
@@ -33,30 +33,30 @@ class Cases:
 
     @classmethod
     def of(cls, model: Model, grouping: str | None) -> "Cases":
-        """`grouping` names a column, or one of a mixed model's groupings."""
+        """The rows that a model was fitted to. `grouping` names a column, or one of a mixed model's groupings."""
         columns = model.table.columns.isin([*model.design.formula.names, model.spec.weights, grouping])
-        table, own = model.table.loc[model.used, columns], {groups.name: groups for groups in _groupings(model)}
+        table, own = model.table.loc[model.used, columns], {groups.name: groups for groups in _random_groupings(model)}
         if grouping in own:
             return cls(table, model.response, own[grouping].codes)
-        return cls(table, model.response, _groups(table if grouping in table else model.table, grouping))
+        return cls(table, model.response, _group_codes(table if grouping in table else model.table, grouping))
 
     def rows(self, rows: Integers) -> "Cases":
         groups = None if self.groups is None else self.groups[rows]
         return Cases(self.table.iloc[rows], self.response.rows(rows), groups)
 
 
-def grouping_of(model: Model) -> str | None:
-    """Its clusters, or its widest groups of which there are enough, so that any nested within them go whole too."""
-    groupings = _groupings(model)
+def main_grouping(model: Model) -> str | None:
+    """The grouping to hold out whole: the model's widest groups of which there are enough, or its clusters."""
+    groupings = _random_groupings(model)
     enough = [groups for groups in groupings if groups.count >= FEWEST_TO_HOLD_OUT] or groupings[:1]
     return enough[-1].name if enough else model.spec.cluster
 
 
-def _groupings(model: Model) -> list[Groups]:
+def _random_groupings(model: Model) -> list[Groups]:
     return model.random_effects.groupings if model.is_mixed else []
 
 
-def _groups(table: pd.DataFrame, name: str | None) -> Integers | None:
+def _group_codes(table: pd.DataFrame, name: str | None) -> Integers | None:
     if name is None:
         return None
     codes = Evaluator(table).labels(Name(name)).codes
@@ -84,7 +84,7 @@ def by_trial(model: Model) -> Model:
     table, (y, weights) = Cases.of(model, None).table, (model.response.y, model.response.weights)
     doubled, formula = with_response(model, pd.concat([table, table]), np.repeat([1.0, 0.0], len(y)))
     doubled[count := _unused_name(doubled)] = np.rint(np.r_[y * weights, (1 - y) * weights])
-    return refitted(model, doubled, formula=formula, weights=count, weighting="frequency")
+    return refit_on_rows(model, doubled, formula=formula, weights=count, weighting="frequency")
 
 
 def with_response(model: Model, table: pd.DataFrame, values: Floats | pd.Categorical) -> tuple[pd.DataFrame, str]:
@@ -97,14 +97,14 @@ def _unused_name(table: pd.DataFrame) -> str:
     return next(name for i in itertools.count() if (name := f"response{i or ''}") not in table)
 
 
-def refitted(model: Model, table: pd.DataFrame, **changes: Any) -> Model:
-    """On rows that have already passed the spec's filters. Forecasts do not depend on the choice of errors."""
+def refit_on_rows(model: Model, table: pd.DataFrame, **changes: Any) -> Model:
+    """Refit a model to rows that have passed its filters, without its choice of errors, which no forecast needs."""
     spec = replace(model.spec, ranges=(), without=(), covariance=None, cluster=None, strata=None, **changes)
     return spec.fit(table, model.limits)
 
 
 def read_cases(model: Model, rows: pd.DataFrame, grouping: str | None) -> tuple[Cases, list[str]]:
-    """Those of some new rows that have an outcome and known levels, and a sentence on each kind that has not."""
+    """The new rows that have an outcome and known levels, and a sentence on each kind that was left out."""
     node, weights = model.design.formula.response, model.spec.weights
     needed = [name for name in [*model.design.formula.names, weights] if name in model.table]
     optional = {column_name(variable) for variable in model.design.formula.group_variables}
@@ -115,28 +115,28 @@ def read_cases(model: Model, rows: pd.DataFrame, grouping: str | None) -> tuple[
     evaluator, unseen = Evaluator(rows, model.frame.learned), unseen_levels(model, rows)
     outcome = evaluator.variable(node)
     if (levels := _outcome_levels(model, node)) and not isinstance(outcome, BasisColumns):
-        add_unseen(unseen, column_name(node), as_factor(outcome), levels)
+        note_unseen_levels(unseen, column_name(node), as_factor(outcome), levels)
         codes = as_factor(outcome).recoded(levels).codes
         outcome = np.where(codes < 0, np.nan, codes)
     values = {node: outcome} | ({} if weights is None else {Name(weights): evaluator.column(weights)})
-    frame, strange = Frame(rows, slice(None), values, {}, {}), unseen != ""
-    blank = ~strange & np.any([_is_unknown(value) for value in values.values()], axis=0)
+    frame, is_unseen = Frame(rows, slice(None), values, {}, {}), unseen != ""
+    blank = ~is_unseen & np.any([_is_missing_value(value) for value in values.values()], axis=0)
     notes = []
-    if strange.any():
-        named = listing(dict.fromkeys(level for words in pd.unique(unseen[strange]) for level in words.split("; ")))
-        notes.append(f"Left out: {counted(strange.sum(), 'row')} with a level that the fit never saw ({named}).")
+    if is_unseen.any():
+        named = listing(dict.fromkeys(level for words in pd.unique(unseen[is_unseen]) for level in words.split("; ")))
+        notes.append(f"Left out: {counted(is_unseen.sum(), 'row')} with a level that the fit never saw ({named}).")
     if blank.any():
         without = listing(map(plain, values), last="or")
         notes.append(f"Left out: {counted(blank.sum(), 'row')} with no usable {without}.")
-    if (strange | blank).all():
+    if (is_unseen | blank).all():
         raise InputError(" ".join(["No row can be scored.", *notes]))
-    frame = frame.without(strange | blank, "left out")
+    frame = frame.without(is_unseen | blank, "left out")
     # Levels are already numbered as in the fit, and the new rows need not show them all.
     reader = FAMILIES["gaussian"] if levels else model.family
     response = weighted_response(reader, frame, node, weights, model.spec.weighting)[0]
     response = replace(response, categories=model.categories, event=model.response.event)
     table = rows.iloc[frame.rows]
-    cases = Cases(table, response, _groups(table, grouping if grouping in table else None))
+    cases = Cases(table, response, _group_codes(table, grouping if grouping in table else None))
     return cases.rows(np.flatnonzero(response.weights > 0)), notes
 
 
@@ -145,7 +145,7 @@ def _outcome_levels(model: Model, node: Node) -> tuple[str, ...]:
     return model.categories or (fitted.seen_levels() if model.response.event and isinstance(fitted, Factor) else ())
 
 
-def _is_unknown(value: Floats | Factor | BasisColumns) -> Mask:
+def _is_missing_value(value: Floats | Factor | BasisColumns) -> Mask:
     if isinstance(value, Factor):
         return value.codes < 0
     return ~np.isfinite(value.values.sum(axis=0) if isinstance(value, BasisColumns) else value)

@@ -1,4 +1,4 @@
-"""What a model says of rows before it sees their outcomes."""
+"""A model's predictions for rows, set beside their outcomes so that they can be scored."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -23,10 +23,10 @@ MOST_ROWS_TO_COVER = 2_000
 
 @dataclass(frozen=True)
 class Forecasts:
-    """Rows run along the last axis. `means`, `log_scores` and `times` may be stacks that broadcast together."""
+    """Predictions and outcomes, with rows along the last axis. `means`, `log_scores` and `times` may be stacks."""
 
     y: Floats
-    prior: Floats  # each row's whole weight
+    prior_weights: Floats  # each row's whole weight
     copies: Floats  # what its log score is multiplied by
     counts: Floats  # how many independent cases it is
     groups: Integers | None
@@ -44,7 +44,7 @@ class Forecasts:
         return cls(response.y, response.weights, copies, counts, cases.groups, means, whole)
 
     @classmethod
-    def joined(cls, pieces: Sequence["Forecasts"]) -> "Forecasts":
+    def concatenate(cls, pieces: Sequence["Forecasts"]) -> "Forecasts":
         columns = ([getattr(piece, field.name) for piece in pieces] for field in fields(cls))
         return cls(*(None if column[0] is None else np.concatenate(column) for column in columns))  # type: ignore[arg-type]
 
@@ -54,7 +54,7 @@ class Forecasts:
 
     @cached_property
     def weights(self) -> Floats:
-        return self.prior * self.times
+        return self.prior_weights * self.times
 
     @cached_property
     def logits(self) -> Floats:
@@ -63,35 +63,34 @@ class Forecasts:
 
     @property
     def is_certain_and_wrong(self) -> Mask:
-        """For events."""
+        """The rows whose event was forecast with probability 0 or 1, wrongly."""
         return np.abs(self.means - self.y) > 1 - 2 * EPSILON
 
-    def known(self) -> "Forecasts":
-        """With no weight on a row that has no forecast."""
+    def without_unknown(self) -> "Forecasts":
+        """The forecasts with no weight on any row whose mean is unknown."""
         if not (unknown := np.isnan(self.means)).any():
             return self
         if self.means.ndim == self.times.ndim == 1:
             return self.rows(~unknown)
         scores = None if self.log_scores is None else np.where(unknown, 0, self.log_scores)
-        return replace(
-            self, means=np.where(unknown, self.y.mean(), self.means), times=self.times * ~unknown, log_scores=scores
-        )
+        means = np.where(unknown, self.y.mean(), self.means)
+        return replace(self, means=means, times=self.times * ~unknown, log_scores=scores)
 
     def as_trials(self, independent: bool) -> "Forecasts":
-        """Each row as its events and its other trials. Unless those are independent, they remain one group."""
+        """Split each row into its events and its other trials. Unless those are independent, they stay one group."""
         events, others = np.flatnonzero(self.y > 0), np.flatnonzero(self.y < 1)
         if len(events) + len(others) == len(self.y):
-            return replace(self, counts=self.prior) if independent else self
+            return replace(self, counts=self.prior_weights) if independent else self
         split = self.rows(source := np.r_[events, others])
         y = (np.arange(len(source)) < len(events)).astype(float)
-        prior = split.prior * np.abs(1 - y - split.y)
+        prior = split.prior_weights * np.abs(1 - y - split.y)
         if independent:
-            return replace(split, y=y, prior=prior, counts=prior)
-        return replace(split, y=y, prior=prior, groups=source if self.groups is None else split.groups)
+            return replace(split, y=y, prior_weights=prior, counts=prior)
+        return replace(split, y=y, prior_weights=prior, groups=source if self.groups is None else split.groups)
 
 
 def is_scored_by_likelihood(model: Model) -> bool:
-    """A GLM's deviance needs only the means. Other models are judged by the probability that they gave."""
+    """Whether the model is judged by its log score. A GLM is not, as its deviance needs only the means."""
     return not isinstance(model.family, Family)
 
 
@@ -99,12 +98,12 @@ def is_scored_by_likelihood(model: Model) -> bool:
 def forecast(
     model: Model, cases: Cases, log_scores: bool, level: float | None = None, blank: bool = False
 ) -> Forecasts:
-    """With a `level`, it also tries the prediction intervals. `blank` ones stand for a fit that failed."""
+    """Predict the cases, and with a `level` try the prediction intervals too. `blank` stands for a failed fit."""
     every, seen = len(cases.table), np.flatnonzero((unseen_levels(model, cases.table) == "") & (not blank))
     rows, response = cases.table.iloc[seen], replace(cases.response.single.rows(seen), categories=model.categories)
     means, scores, covered = np.full((3, every), np.nan)
     if len(seen):
-        values, outcomes = _means(model, rows, response), model.family.outcomes(response)
+        values, outcomes = _predicted_means(model, rows, response), model.family.outcomes(response)
         if model.categories:
             # A category that the fit never met has no code, and so no probability.
             codes = np.array([cases.response.categories.index(category) for category in model.categories])
@@ -120,11 +119,11 @@ def forecast(
     return made if level is None else replace(made, covered=covered, exposures=_exposures(model, cases))
 
 
-def _means(model: Model, rows: pd.DataFrame, response: Response) -> Floats:
+def _predicted_means(model: Model, rows: pd.DataFrame, response: Response) -> Floats:
     """By row, the mean or each category's probability. A group that the fit never saw may be any group."""
     if not model.is_mixed:
         found, complete = model.predictions.means(rows)
-        return np.array([_spread(mean.values, np.flatnonzero(complete), len(rows)) for mean in found])
+        return np.array([_scatter_into_nan(mean.values, np.flatnonzero(complete), len(rows)) for mean in found])
     distribution = model.distribution(rows, response)
     if model.categories:
         return np.array([distribution.pmf(np.full(len(rows), code)) for code in range(len(model.categories))])
@@ -140,9 +139,8 @@ def _is_covered(model: Model, rows: pd.DataFrame, response: Response, level: flo
         low, high = prediction_intervals(model, rows, level)[["pred_low", "pred_high"]].to_numpy().T
         return np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
     tail = special.ndtr(-wald_quantile(level, df))
-    mixture = (
-        model.predictions.plausible_distributions(rows) if is_typical else [(1.0, model.distribution(rows, response))]
-    )
+    predictions = model.predictions
+    mixture = predictions.plausible_distributions(rows) if is_typical else [(1.0, model.distribution(rows, response))]
     up_to = sum(weight * part.cdf(y) for weight, part in mixture)
     below = sum(weight * part.cdf(y - 1) for weight, part in mixture) if model.family.discrete else up_to
     below = np.where((y == 0) & model.family.has_point_mass, 0, below)
@@ -157,7 +155,7 @@ def _exposures(model: Model, cases: Cases) -> Floats | None:
     return np.exp(sum(evaluator.value(node) for node in offsets))
 
 
-def _spread(values: Floats, places: Integers, count: int) -> Floats:
+def _scatter_into_nan(values: Floats, places: Integers, count: int) -> Floats:
     spread = np.full(count, np.nan)
     spread[places] = values
     return spread

@@ -1,4 +1,4 @@
-"""Figures that say how good some forecasts are, each with what its standard error needs."""
+"""Measures of predictive accuracy, such as AUC and RMSE, each with what its standard error needs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class MeasuredValue:
 @dataclass(frozen=True)
 class Measure:
     name: str
-    read: Callable[[Forecasts], MeasuredValue]
+    read: Callable[[Forecasts], MeasuredValue]  # computes the measure
     low: float = -np.inf
     high: float = np.inf
     survives_separation: bool = True  # whether it stays finite when a forecast is certain and wrong
@@ -40,27 +40,29 @@ class Measure:
     @np.errstate(all="ignore")
     def error(self, forecasts: Forecasts) -> tuple[float, float]:
         """The standard error and its degrees of freedom. For a loss, it is that of the log."""
-        reading, counts = self.read(forecasts), forecasts.counts * forecasts.times
-        if not np.isfinite(value := float(reading.value)):
+        measured, counts = self.read(forecasts), forecasts.counts * forecasts.times
+        if not np.isfinite(value := float(measured.value)):
             return np.nan, np.inf
-        shares, df = reading.influence() / counts, np.inf
+        shares, df = measured.influence() / counts, np.inf
         if forecasts.groups is not None:
             shares = np.bincount(forecasts.groups, shares * counts)[np.unique(forecasts.groups)]
             counts, df = np.ones(len(shares)), max(len(shares) - 1, 1)
         units, squares = counts.sum(), shares**2 @ counts
         variance = squares * units / (units - 1) if units > 1 else np.nan
-        if forecasts.groups is None and reading.usual_variance and np.array_equal(forecasts.prior, forecasts.counts):
-            variance = reading.usual_variance()
+        is_independent = forecasts.groups is None and np.array_equal(forecasts.prior_weights, forecasts.counts)
+        if measured.usual_variance and is_independent:
+            variance = measured.usual_variance()
         if self.perfect is not None:
             # Satterthwaite's: a variance that a few rows decide is itself unsure.
             df = np.fmin(df, np.fmin(2 / max(shares**4 @ counts / squares**2 - 1 / units, 1e-12), units - 1))
-            variance = np.maximum(variance, np.nan_to_num(reading.least_variance())) / (value - self.perfect) ** 2
+            variance = np.maximum(variance, np.nan_to_num(measured.least_variance())) / (value - self.perfect) ** 2
         return float(np.sqrt(variance)) if variance > 0 else np.nan, float(df)
 
     @np.errstate(all="ignore")
     def limits(self, value: float, half_width: float) -> Floats:
-        reach = half_width * np.array([-1, 1])
-        ends = value + reach if self.perfect is None else self.perfect + (value - self.perfect) * np.exp(reach)
+        """The confidence limits about a value, on the log scale for a loss, and within the measure's range."""
+        offsets = half_width * np.array([-1, 1])
+        ends = value + offsets if self.perfect is None else self.perfect + (value - self.perfect) * np.exp(offsets)
         return np.clip(np.sort(ends), self.low, self.high)
 
 
@@ -68,67 +70,67 @@ def measures_for(model: Model) -> list[Measure]:
     family = model.family
     log_score = Measure("log_score", _log_score, high=0 if family.discrete else np.inf, survives_separation=False)
     if model.categories:
-        return [log_score, Measure("accuracy", lambda f: _average(f.means == f.y, f.weights), 0, 1)]
+        return [log_score, Measure("accuracy", lambda f: _weighted_mean(f.means == f.y, f.weights), 0, 1)]
     if counts_events(model):
         return [
             Measure("auc", _auc, 0, 1),
-            Measure("brier", lambda f: _average((f.y - f.means) ** 2, f.weights), 0, 1),
+            Measure("brier", lambda f: _weighted_mean((f.y - f.means) ** 2, f.weights), 0, 1),
             Measure("calibration_slope", partial(_calibration, with_slope=True), survives_separation=False),
             Measure("calibration_intercept", partial(_calibration, with_slope=False), survives_separation=False),
         ]
     variance = _variance_function(model)
     found = [log_score] if is_scored_by_likelihood(model) else []
     if isinstance(family, Family) and not family.is_normal:
-        found.append(Measure("deviance", partial(_deviance, family), 0, survives_separation=False, perfect=0))
+        found.append(Measure("deviance", partial(_mean_deviance, family), 0, survives_separation=False, perfect=0))
     found += [
         Measure("rmse", partial(_root_mean_square, variance), 0, perfect=0),
-        Measure("mae", lambda f: _average(np.abs(f.y - f.means), f.weights), 0, perfect=0),
+        Measure("mae", lambda f: _weighted_mean(np.abs(f.y - f.means), f.weights), 0, perfect=0),
         Measure("r_squared", partial(_r_squared, variance), high=1, perfect=1),
     ]
     if family.kind is not Kind.CONTINUOUS:
-        found.append(Measure("observed_to_predicted", lambda f: _ratio(f.y, f.means, f.weights), 0))
+        found.append(Measure("observed_to_predicted", lambda f: _ratio_of_totals(f.y, f.means, f.weights), 0))
     if family.has_likelihood:
-        found.append(Measure("coverage", _coverage, 0, 1, held_out_only=True))
+        found.append(Measure("coverage", _interval_coverage, 0, 1, held_out_only=True))
     return found
 
 
-def _total(left: Floats, right: Floats) -> Any:
+def _row_dot(left: Floats, right: Floats) -> Any:
     return np.einsum("...i,...i->...", left, right)
 
 
-def _average(values: Floats, weights: Floats) -> MeasuredValue:
-    mean = _total(values, weights) / weights.sum(axis=-1)
+def _weighted_mean(values: Floats, weights: Floats) -> MeasuredValue:
+    mean = _row_dot(values, weights) / weights.sum(axis=-1)
     return MeasuredValue(mean, lambda: (values - mean) * weights / weights.sum())
 
 
-def _ratio(above: Floats, below: Floats, weights: Floats) -> MeasuredValue:
-    ratio = _total(above, weights) / (base := _total(below, weights))
-    return MeasuredValue(ratio, lambda: (above - ratio * below) * weights / base)
+def _ratio_of_totals(numerator: Floats, below: Floats, weights: Floats) -> MeasuredValue:
+    ratio = _row_dot(numerator, weights) / (base := _row_dot(below, weights))
+    return MeasuredValue(ratio, lambda: (numerator - ratio * below) * weights / base)
 
 
 def _log_score(forecasts: Forecasts) -> MeasuredValue:
     assert forecasts.log_scores is not None
     weights = forecasts.copies * forecasts.times
-    return _average(np.where(weights > 0, forecasts.log_scores, 0), weights)
+    return _weighted_mean(np.where(weights > 0, forecasts.log_scores, 0), weights)
 
 
-def _deviance(family: Family, forecasts: Forecasts) -> MeasuredValue:
+def _mean_deviance(family: Family, forecasts: Forecasts) -> MeasuredValue:
     exact = (forecasts.means == forecasts.y) | (forecasts.weights == 0)
-    return _average(np.where(exact, 0, family.unit_deviance(forecasts.y, forecasts.means)), forecasts.weights)
+    return _weighted_mean(np.where(exact, 0, family.unit_deviance(forecasts.y, forecasts.means)), forecasts.weights)
 
 
 Variance = Callable[[Floats], Any]
 
 
 def _variance_function(model: Model) -> Variance:
-    """How the spread follows the mean, in the model or in the GLM nearest to it."""
+    """The variance as a function of the mean, in the model or in the GLM nearest to it."""
     family = model.family
     nearest = family.pilot if isinstance(family, DistributionalFamily) else family
     return nearest.variance if isinstance(nearest, Family) else Poisson().variance
 
 
 def _root_mean_square(variance: Variance, forecasts: Forecasts) -> MeasuredValue:
-    square = _average((forecasts.y - forecasts.means) ** 2, forecasts.weights)
+    square = _weighted_mean((forecasts.y - forecasts.means) ** 2, forecasts.weights)
     value = np.sqrt(square.value)
     return MeasuredValue(
         value,
@@ -139,7 +141,7 @@ def _root_mean_square(variance: Variance, forecasts: Forecasts) -> MeasuredValue
 
 def _r_squared(variance: Variance, forecasts: Forecasts) -> MeasuredValue:
     y, weights = forecasts.y, forecasts.weights
-    left = _ratio((y - forecasts.means) ** 2, (y - _average(y, weights).value[..., None]) ** 2, weights)
+    left = _ratio_of_totals((y - forecasts.means) ** 2, (y - _weighted_mean(y, weights).value[..., None]) ** 2, weights)
     return MeasuredValue(
         (1 - left.value) * (1 if np.ptp(y) else np.nan),
         lambda: -left.influence(),
@@ -148,17 +150,14 @@ def _r_squared(variance: Variance, forecasts: Forecasts) -> MeasuredValue:
 
 
 def _pooled_variance(variance: Variance, forecasts: Forecasts, is_relative: bool) -> float:
-    """Of the log of the mean squared error, or of its ratio to the response's variance, were any row as likely as any
-    other to have each standardised error.
+    """The variance of the log of the mean squared error, were the standardised errors exchangeable between rows.
 
-    A sample in which no large error fell on a large mean shows too small a loss, and too little doubt about it.
+    With `is_relative`, that error is over the response's variance. A sample in which no large error fell on a large
+    mean shows too small a loss, and too little doubt about it.
     """
-    means, cases, shares = (
-        forecasts.means,
-        forecasts.counts * forecasts.times,
-        forecasts.weights / forecasts.weights.sum(),
-    )
-    sizes = np.sqrt(np.maximum(variance(means) * forecasts.counts / forecasts.prior, 1e-300))
+    means, cases = forecasts.means, forecasts.counts * forecasts.times
+    shares = forecasts.weights / forecasts.weights.sum()
+    sizes = np.sqrt(np.maximum(variance(means) * forecasts.counts / forecasts.prior_weights, 1e-300))
     moments = np.average(np.vander((forecasts.y - means) / sizes, 5, increasing=True), axis=0, weights=cases)
     # Each row's squared error and squared deviation, as quadratics in its standardised error.
     gaps, none = means - forecasts.y @ shares, np.zeros(len(means))
@@ -169,13 +168,13 @@ def _pooled_variance(variance: Variance, forecasts: Forecasts, is_relative: bool
     return float(np.sum(influence * (products @ influence), axis=0) @ (shares**2 / cases))
 
 
-def _coverage(forecasts: Forecasts) -> MeasuredValue:
+def _interval_coverage(forecasts: Forecasts) -> MeasuredValue:
     covered = np.full(len(forecasts.y), np.nan) if forecasts.covered is None else forecasts.covered
-    return _average(np.nan_to_num(covered), forecasts.copies * forecasts.times * ~np.isnan(covered))
+    return _weighted_mean(np.nan_to_num(covered), forecasts.copies * forecasts.times * ~np.isnan(covered))
 
 
 def _auc(forecasts: Forecasts) -> MeasuredValue:
-    """The chance that an event has a higher forecast than another case, with DeLong's variance."""
+    """The chance that an event has a higher forecast than a non-event, with its variance (DeLong et al., 1988)."""
     # Rounded, so that rows with the same predictors tie however their sums were ordered.
     keys = forecasts.logits.round(9)
     order = keys.argsort(axis=-1)
@@ -198,24 +197,24 @@ def _auc(forecasts: Forecasts) -> MeasuredValue:
         before, after = (totals - amounts).reshape(shape).take(starts, -1), totals.reshape(shape).take(ends, -1)
         return ((before + after) / 2).take(runs, -1)
 
-    beaten, event_total, other_total = below(others), events.sum(axis=-1), others.sum(axis=-1)
-    area = _total(events, beaten) / (event_total * other_total)
+    others_below, event_total, other_total = below(others), events.sum(axis=-1), others.sum(axis=-1)
+    area = _row_dot(events, others_below) / (event_total * other_total)
 
-    def departures() -> Floats:
-        return np.where(y > 0, beaten / other_total, 1 - below(events) / event_total) - area
+    def placement_deviations() -> Floats:
+        return np.where(y > 0, others_below / other_total, 1 - below(events) / event_total) - area
 
     def influence() -> Floats:
-        return (departures() * weights / np.where(y > 0, event_total, other_total))[order.argsort()]
+        return (placement_deviations() * weights / np.where(y > 0, event_total, other_total))[order.argsort()]
 
     def delong() -> float:
         sizes = np.where(y > 0, event_total, other_total)
-        return float(departures() ** 2 @ (weights / (sizes * (sizes - 1))))
+        return float(placement_deviations() ** 2 @ (weights / (sizes * (sizes - 1))))
 
     return MeasuredValue(area, influence, delong)
 
 
 def _calibration(forecasts: Forecasts, with_slope: bool) -> MeasuredValue:
-    """The logistic regression of the outcomes on the forecasts' logits: its slope, or its intercept at a slope of 1."""
+    """The calibration slope, or the intercept at a slope of 1, from a logistic fit on the logits (Cox, 1958)."""
     shape = np.broadcast_shapes(forecasts.weights.shape, forecasts.logits.shape)
     x, weights = (np.broadcast_to(each, shape).reshape(-1, shape[-1]) for each in (forecasts.logits, forecasts.weights))
     weights = weights * (np.abs(x) < -np.log(2 * EPSILON))  # a certain forecast that was right says nothing
@@ -224,17 +223,17 @@ def _calibration(forecasts: Forecasts, with_slope: bool) -> MeasuredValue:
     is_wrong = (forecasts.is_certain_and_wrong & (forecasts.weights > 0)).any(axis=-1).ravel()
     slope, intercept = (np.where(is_wrong, np.nan, each) for each in (slope, intercept))
 
-    def terms() -> tuple[Floats, Floats, float]:
+    def score_terms() -> tuple[Floats, Floats, float]:
         p = _expit(intercept[0] + slope[0] * x[0])
         precision = weights[0] * p * (1 - p)
         column = x[0] - np.average(x[0], weights=precision) if with_slope else np.ones(len(p))
         return column, weights[0] * (forecasts.y - p), 1 / (column**2 @ precision)
 
     def influence() -> Floats:
-        column, residuals, variance = terms()
+        column, residuals, variance = score_terms()
         return column * residuals * variance
 
-    return MeasuredValue((slope if with_slope else intercept).reshape(shape[:-1]), influence, lambda: terms()[2])
+    return MeasuredValue((slope if with_slope else intercept).reshape(shape[:-1]), influence, lambda: score_terms()[2])
 
 
 def _expit(eta: Floats) -> Floats:
@@ -242,9 +241,9 @@ def _expit(eta: Floats) -> Floats:
 
 
 def _recalibrate(y: Floats, x: Floats, weights: Floats, with_slope: bool) -> Floats:
-    """Intercepts and slopes for each row of `x` and `weights`. NaN where there is no finite estimate."""
+    """Fit a logistic regression to each row of `x` and `weights`: intercepts and slopes, or NaN if not finite."""
     # A forecast that is nearly certain and wrong pulls hard but adds no curvature, so a first step would overshoot.
-    is_extreme = with_slope & (_total(np.abs(x), weights) > 3 * weights.sum(axis=1))
+    is_extreme = with_slope & (_row_dot(np.abs(x), weights) > 3 * weights.sum(axis=1))
 
     def newton(at: Floats, active: Integers) -> tuple[Floats, Floats, Mask]:
         logits, own = (x, weights) if len(active) == len(x) else (x[active], weights[active])
@@ -253,8 +252,9 @@ def _recalibrate(y: Floats, x: Floats, weights: Floats, with_slope: bool) -> Flo
         score, information = residuals.sum(axis=1), precision.sum(axis=1)
         slope_score, centre, slope_step = 0 * score, 0 * score, 0 * score
         if with_slope:
-            slope_score, centre = _total(residuals, logits), (precision := precision * logits).sum(axis=1) / information
-            left = (whole := _total(precision, logits)) - centre**2 * information
+            precision = precision * logits
+            slope_score, centre = _row_dot(residuals, logits), precision.sum(axis=1) / information
+            left = (whole := _row_dot(precision, logits)) - centre**2 * information
             is_finite = (left > 1e-10 * whole) & (np.abs(at[:, 1]) < 1e3)
             slope_step = (slope_score - centre * score) / np.where(is_finite, left, np.nan)
         step = np.column_stack([score / information - centre * slope_step, slope_step])

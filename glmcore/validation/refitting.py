@@ -14,7 +14,7 @@ from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
-from glmcore.validation.cases import Cases, refitted, with_response
+from glmcore.validation.cases import Cases, refit_on_rows, with_response
 from glmcore.validation.forecasts import Forecasts, forecast
 
 # Values to work on at once, so that a block of refits stays in the processor's cache.
@@ -24,10 +24,12 @@ STACKABLE = features.BASIC | features.ROBUST  # what refits that skip `fit` allo
 
 @dataclass(frozen=True)
 class Refitter:
+    """Refits a model to resamples or folds of its rows, and forecasts from each refit."""
+
     model: Model
     cases: Cases
     log_scores: bool
-    advance: Callable[[int], None] = lambda count: None  # told of each refit that is done
+    on_refits: Callable[[int], None] = lambda count: None  # told how many more are done
 
     @property
     def block(self) -> int:
@@ -35,21 +37,21 @@ class Refitter:
         return max(BLOCK // max(self.model.n, len(self.model.coefficients) ** 2 // 4), 1) if self._stack else 1
 
     def trained(self, times: Floats) -> Model:
-        """Through the whole of `fit`, so that θ, smoothness and variances are chosen afresh."""
+        """Refit with each row taken `times` times, choosing θ, smoothness and variances afresh."""
         checkpoint()
-        model, (table, formula) = self.model, self._as_fitted
+        model, (table, formula) = self.model, self._table_and_formula
         if model.frequencies is None:
             table = table.iloc[np.repeat(np.arange(len(times)), times.astype(np.intp))]
         else:
             table = table.copy(deep=False)
             table[model.spec.weights] = (model.frequencies * times).round(9)
             table = table[times > 0]
-        if not (trained := refitted(model, table, formula=formula)).converged:
+        if not (trained := refit_on_rows(model, table, formula=formula)).converged:
             raise InputError("The fit did not converge.")
         return trained
 
     def for_every_row(self, times: Floats) -> tuple[Forecasts, Mask]:
-        """A stack of forecasts, NaN where a refit failed; and which of the refits are separated."""
+        """Each resample's forecasts of all the rows, NaN where its refit failed; and which refits are separated."""
         means, scores = np.full(times.shape, np.nan), np.full(times.shape, np.nan) if self.log_scores else None
         fitted, separated = np.zeros((2, len(times)), dtype=bool)
         if self._stack is not None:
@@ -64,15 +66,15 @@ class Refitter:
             means[i], separated[i] = made.means, self._is_separated(trained)
             if scores is not None:
                 scores[i] = made.log_scores
-        self.advance(len(times))
+        self.on_refits(len(times))
         return replace(Forecasts.of(self.model, self.cases, means), log_scores=scores), separated
 
-    def held_out(self, shares: Floats, level: float | None = None) -> tuple[Forecasts, bool]:
+    def forecast_held_out(self, shares: Floats, level: float | None = None) -> tuple[Forecasts, bool]:
         """Each row's forecast by the fit that left it out, and whether any of those fits is separated."""
-        pieces, separated = zip(*self._by_fold(shares[shares.any(axis=1)], level), strict=True)
-        return Forecasts.joined(pieces), any(separated)
+        pieces, separated = zip(*self._forecasts_by_fold(shares[shares.any(axis=1)], level), strict=True)
+        return Forecasts.concatenate(pieces), any(separated)
 
-    def _by_fold(self, shares: Floats, level: float | None) -> Iterator[tuple[Forecasts, bool]]:
+    def _forecasts_by_fold(self, shares: Floats, level: float | None) -> Iterator[tuple[Forecasts, bool]]:
         if self._stack is not None and level is None:
             for start in range(0, len(shares), self.block):
                 some = shares[start : start + self.block].astype(float)
@@ -90,15 +92,15 @@ class Refitter:
                     raise
                 trained = self.model
             made = forecast(trained, self.cases.rows(tested), self.log_scores, level, blank=trained is self.model)
-            self.advance(1)
+            self.on_refits(1)
             yield replace(made, times=share[tested].astype(float)), self._is_separated(trained)
 
     def _is_separated(self, trained: Model) -> bool:
-        """One part of a larger model can run off and leave no forecast certain. Its log score shows which."""
+        """Whether a refit has infinite estimates. Not so under a log score, which shows whether they matter."""
         return not self.log_scores and bool(trained.fit.infinite.any())
 
     @cached_property
-    def _as_fitted(self) -> tuple[pd.DataFrame, str]:
+    def _table_and_formula(self) -> tuple[pd.DataFrame, str]:
         """A table and formula whose response keeps its meaning in any resample, as scale(y) would not."""
         model, node = self.model, self.model.design.formula.response
         if model.response.trials is not None or not any(part in model.frame.learned for part in walk(node)):
@@ -109,7 +111,7 @@ class Refitter:
 
     @cached_property
     def _stack(self) -> Stack | None:
-        """For a plain GLM, whose design is built once and whose refits start from its own estimates."""
+        """A solver of many refits at once, for a plain GLM: one design, and starts from its own estimates."""
         model = self.model
         if not (model.glm and model.features <= STACKABLE) or model.shape or self.log_scores:
             return None

@@ -13,7 +13,7 @@ from glmcore.validation.cases import Cases
 
 @dataclass(frozen=True)
 class Units:
-    """What is drawn whole: groups, the cases that a row's frequency counts, or else rows."""
+    """The units that are resampled whole: groups, the cases that a row's frequency counts, or else rows."""
 
     codes: Integers  # of each row's group, or of the row itself
     cases: Integers | None
@@ -37,6 +37,7 @@ class Units:
             raise InputError(f"The model has {counted(self.count, noun)}, and it takes {fewest} to set some aside.")
 
     def bootstrap(self, draws: int, random: np.random.Generator) -> Floats:
+        """How many times each row is taken in each of so many bootstrap resamples."""
         if self.cases is not None:
             return random.multinomial(self.count, self.cases / self.count, draws) / self.cases
         size = self.count
@@ -49,14 +50,15 @@ class Units:
         folds = min(folds, self.count)
         if self.cases is not None:
             return (random.multinomial(self.cases, np.full(folds, 1 / folds)) / self.cases[:, None]).T
-        return (self._ranks(random) % folds)[self.codes] == np.arange(folds)[:, None]
+        return (self._stratified_ranks(random) % folds)[self.codes] == np.arange(folds)[:, None]
 
     def share(self, share: float, random: np.random.Generator) -> Floats:
+        """The share of each row that a random hold-out of this size takes."""
         if self.cases is not None:
             return random.binomial(self.cases, share) / self.cases
-        ranks = self._ranks(random) + 0.5
+        ranks = self._stratified_ranks(random) + 0.5
         return (np.floor((ranks + 1) * share) > np.floor(ranks * share))[self.codes].astype(float)
 
-    def _ranks(self, random: np.random.Generator) -> Integers:
-        """At random, but with like outcomes together, so that dealing in turn gives each fold its share of them."""
+    def _stratified_ranks(self, random: np.random.Generator) -> Integers:
+        """Random ranks with like outcomes together, so that dealing in turn gives each fold its share of them."""
         return np.lexsort([random.random(self.count), self.outcomes]).argsort()

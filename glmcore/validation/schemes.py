@@ -15,7 +15,7 @@ from glmcore.inference.base import refuse_unless_level, wald_quantile
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.tables.novelty import novelty
-from glmcore.validation.cases import Cases, by_trial, counts_events, grouping_of, has_independent_trials, read_cases
+from glmcore.validation.cases import Cases, by_trial, counts_events, has_independent_trials, main_grouping, read_cases
 from glmcore.validation.forecasts import Forecasts, forecast, is_scored_by_likelihood
 from glmcore.validation.measures import measures_for
 from glmcore.validation.refitting import Refitter
@@ -55,8 +55,8 @@ class Scheme:
             raise InputError(f"A period is held out once, so it cannot go with the {self.method} method.")
 
     def for_model(self, model: Model) -> "Scheme":
-        """The more rows, the less one resample differs from the next, and the fewer are needed."""
-        groups = self.groups or grouping_of(model)
+        """The scheme with its blanks filled to suit the model. The more rows, the fewer resamples are needed."""
+        groups = self.groups or main_grouping(model)
         # A smooth takes a resample's repeated rows for a pattern, and a few groups are too coarse to resample.
         suits_bootstrap = has_independent_trials(model) and not model.smooths and groups is None
         return replace(
@@ -80,17 +80,17 @@ class Validation:
 
 
 def validate(model: Model, rows: pd.DataFrame | None = None, level: float = 0.95, **options: Any) -> pd.DataFrame:
-    """By measure: the `apparent` figure on the fitted rows, and the `estimate` for new ones, with its interval.
+    """Measure predictive accuracy: the `apparent` figure on the fitted rows, and the `estimate` for new ones.
 
-    It scores `rows`, or without them resamples the model's own. `options` are the fields of `Scheme`. Sentences on
-    any rows or resamples that were left out are in the table's `attrs["notes"]`.
+    Each has a row, with an interval. It scores `rows`, or without them resamples the model's own. `options` are the
+    fields of `Scheme`. Sentences on any rows or resamples that were left out are in the table's `attrs["notes"]`.
     """
     if not isinstance(model, Model) or not isinstance(rows, pd.DataFrame | None):
         raise InputError("validate takes a fitted model, then any rows to score as a pandas DataFrame.")
     if unknown := [name for name in options if name not in Scheme.__dataclass_fields__]:
         raise InputError(f"validate has no option {unknown[0]}. It has {listing(Scheme.__dataclass_fields__, 9)}.")
-    if rows is not None and (idle := [name for name in options if name != "groups"]):
-        raise InputError(f"{idle[0]} is for resampling the model's own rows. Leave it out, or leave out the rows.")
+    if rows is not None and (unused := [name for name in options if name != "groups"]):
+        raise InputError(f"{unused[0]} is for resampling the model's own rows. Leave it out, or leave out the rows.")
     found = validation(model, rows, Scheme(**options), level)
     found.table.attrs["notes"] = list(found.notes)
     return found.table
@@ -108,7 +108,7 @@ def validation(
         raise InputError("The fit did not converge, so it has no predictions to judge. glmcore.checks says why.")
     scheme = scheme.for_model(model)
     if rows is not None:
-        return _Judge(model, replace(scheme, groups=None), level, progress).on_new_rows(rows, scheme.groups)
+        return _Validator(model, replace(scheme, groups=None), level, progress).on_new_rows(rows, scheme.groups)
     if model.is_mixed and scheme.method == BOOTSTRAP:
         raise InputError(
             "A bootstrap would test a mixed model on groups whose effects it has already learnt. "
@@ -116,15 +116,15 @@ def validation(
         )
     if has_independent_trials(model) and scheme.groups is None and scheme.period is None:
         model = by_trial(model)
-    judge = _Judge(model, scheme, level, progress)
+    validator = _Validator(model, scheme, level, progress)
     if scheme.period is None:
-        judge.units.refuse_fewer_than(FEWEST_UNITS, "row" if scheme.groups is None else f"{scheme.groups} group")
+        validator.units.refuse_fewer_than(FEWEST_UNITS, "row" if scheme.groups is None else f"{scheme.groups} group")
     if scheme.method == HOLD_OUT:
-        return judge.on_held_out()
-    return judge.by_bootstrap() if scheme.method == BOOTSTRAP else judge.by_folds()
+        return validator.on_held_out()
+    return validator.by_bootstrap() if scheme.method == BOOTSTRAP else validator.by_cross_validation()
 
 
-class _Judge:
+class _Validator:
     def __init__(self, model: Model, scheme: Scheme, level: float, progress: Callable[[float], None]) -> None:
         self.model, self.scheme, self.level, self.progress = model, scheme, level, progress
         self.measures, self.notes = measures_for(model), list[str]()
@@ -133,63 +133,64 @@ class _Judge:
         self.interval_level = None if model.categories or self.ranks_trials else level
         self.log_scores = is_scored_by_likelihood(model) and not self.ranks_trials
         self.cases = Cases.of(model, scheme.groups)
-        self.refitter = Refitter(model, self.cases, self.log_scores, self._advance)
+        self.refitter = Refitter(model, self.cases, self.log_scores, self._report_progress)
         self.units, self.random = Units.of(model, self.cases), np.random.default_rng(scheme.seed)
         self.refits_done, self.refits_due, self.scored = 0, 1, 0
 
     def on_new_rows(self, rows: pd.DataFrame, groups: str | None) -> Validation:
         cases, self.notes = read_cases(self.model, rows, groups)
-        made = forecast(self.model, cases, self.log_scores, self.interval_level)
-        held = self._scored(made, "a gap, or a combination of levels that the fit never saw")
+        forecasts = forecast(self.model, cases, self.log_scores, self.interval_level)
+        held = self._count_scored(forecasts, "a gap, or a combination of levels that the fit never saw")
         if outside := int((novelty(self.model, cases.table)["extrapolation"] != "").sum()):
             self.notes.append(f"Outside the range of the fitted rows, but scored: {counted(outside, 'row')}.")
-        return replace(self._result(self._apparent(), held), scheme=None)
+        return replace(self._with_intervals(self._apparent_values(), held), scheme=None)
 
     def on_held_out(self) -> Validation:
-        share, boundary = (
-            self._latest() if self.scheme.period else (self.units.share(self.scheme.share, self.random), "")
-        )
+        scheme = self.scheme
+        share, boundary = self._latest_periods() if scheme.period else (self.units.share(scheme.share, self.random), "")
         if share.min() == 1 or share.max() == 0:
             raise InputError("That share leaves no rows on one side. Choose one nearer a half.")
         try:
             trained = self.refitter.trained(1 - share)
         except InputError as error:
             raise InputError(f"The model cannot be fitted without the held-out rows. {error}") from None
-        made = forecast(trained, self.cases.rows(np.flatnonzero(share)), self.log_scores, self.interval_level)
-        apparent = self._values(replace(forecast(trained, self.cases, self.log_scores), times=1 - share))
-        return replace(self._result(apparent, self._scored(replace(made, times=share[share > 0]))), boundary=boundary)
+        forecasts = forecast(trained, self.cases.rows(np.flatnonzero(share)), self.log_scores, self.interval_level)
+        apparent = self._measure_values(replace(forecast(trained, self.cases, self.log_scores), times=1 - share))
+        held = self._count_scored(replace(forecasts, times=share[share > 0]))
+        return replace(self._with_intervals(apparent, held), boundary=boundary)
 
-    def by_folds(self) -> Validation:
+    def by_cross_validation(self) -> Validation:
         repeats = self.scheme.repeats or 1
         self.refits_due = repeats * min(self.scheme.folds, self.units.count)
-        rounds = [self._round(self.interval_level), *(self._round(None) for _ in range(repeats - 1))]
-        values = np.array([self._values(made) for made, _ in rounds])
-        estimates = self._averaged(values, np.array([separated for _, separated in rounds]), "rounds")
-        return self._result(self._apparent(), self._scored(rounds[0][0]), estimates, rounds[0][1])
+        rounds = [self._cross_validate_once(self.interval_level if i == 0 else None) for i in range(repeats)]
+        values = np.array([self._measure_values(forecasts) for forecasts, _ in rounds])
+        estimates = self._mean_over_refits(values, np.array([separated for _, separated in rounds]), "rounds")
+        return self._with_intervals(self._apparent_values(), self._count_scored(rounds[0][0]), estimates, rounds[0][1])
 
     def by_bootstrap(self) -> Validation:
-        """Efron's optimism: how much better each refit does on its own resample than on the rows as they are."""
+        """Subtract the optimism: how much better a refit does on its resample than on the data (Efron, 1983)."""
         count, gaps, separations = self.scheme.resamples or 0, [], []
         self.refits_due = count + min(self.scheme.folds, self.units.count)
-        folded, is_separated = self._round(self.interval_level)
-        held = self._scored(folded)
+        folded, is_separated = self._cross_validate_once(self.interval_level)
+        held = self._count_scored(folded)
         for start in range(0, count, self.refitter.block):
             times = self.units.bootstrap(min(self.refitter.block, count - start), self.random)
-            made, separated = self.refitter.for_every_row(times)
-            own, original = self._values(replace(made, times=np.array([times, np.ones(times.shape)])))
+            forecasts, separated = self.refitter.for_every_row(times)
+            own, original = self._measure_values(replace(forecasts, times=np.array([times, np.ones(times.shape)])))
             gaps.append(own - original)
             separations.append(separated)
-        optimism, apparent = self._averaged(np.vstack(gaps), np.concatenate(separations), "resamples"), self._apparent()
-        return self._result(apparent, held, apparent - optimism, is_separated)
+        optimism = self._mean_over_refits(np.vstack(gaps), np.concatenate(separations), "resamples")
+        apparent = self._apparent_values()
+        return self._with_intervals(apparent, held, apparent - optimism, is_separated)
 
-    def _round(self, level: float | None) -> tuple[Forecasts, bool]:
+    def _cross_validate_once(self, level: float | None) -> tuple[Forecasts, bool]:
         try:
-            return self.refitter.held_out(self.units.folds(self.scheme.folds, self.random), level)
+            return self.refitter.forecast_held_out(self.units.folds(self.scheme.folds, self.random), level)
         except InputError as error:
             raise InputError(f"The model cannot be fitted without some of the folds. {error}") from None
 
-    def _latest(self) -> tuple[Floats, str]:
-        """The last rows by the period's column, in whole periods that come nearest to the share."""
+    def _latest_periods(self) -> tuple[Floats, str]:
+        """Mark the last rows by the period's column, in whole periods nearest to the share, and name the first."""
         name, used = str(self.scheme.period), self.model.used
         column = Evaluator(self.model.table).column(name)
         if (blank := is_missing(column)[used]).any():
@@ -205,40 +206,43 @@ class _Judge:
         boundary = level_name(self.model.table[name][used].iloc[first[cut]]).removesuffix(" 00:00:00")
         return (codes >= cut).astype(float), boundary
 
-    def _advance(self, count: int) -> None:
+    def _report_progress(self, count: int) -> None:
         self.refits_done += count
         self.progress(min(self.refits_done / self.refits_due, 1))
 
-    def _ready(self, made: Forecasts) -> Forecasts:
-        return made.known().as_trials(self.independent) if self.ranks_trials else made.known()
+    def _scorable(self, forecasts: Forecasts) -> Forecasts:
+        known = forecasts.without_unknown()
+        return known.as_trials(self.independent) if self.ranks_trials else known
 
-    def _scored(
-        self, made: Forecasts, why: str = "no forecast from the other rows, as when a level is rare"
+    def _count_scored(
+        self, forecasts: Forecasts, why: str = "no forecast from the other rows, as when a level is rare"
     ) -> Forecasts:
-        if (unknown := np.isnan(made.means)).all():
+        """Count the rows that have a forecast, note any that have none, and return the forecasts ready to score."""
+        if (unknown := np.isnan(forecasts.means)).all():
             raise InputError("No row can be predicted: each has a gap, or a level that its fit never saw.")
         if unknown.any():
             self.notes.append(f"Left out: {counted(int(unknown.sum()), 'row')} with {why}.")
         self.scored = int(np.sum(~unknown))
-        return self._ready(made)
+        return self._scorable(forecasts)
 
     @np.errstate(all="ignore")
-    def _values(self, made: Forecasts) -> Floats:
-        """The measures run along the last axis."""
-        made = self._ready(made)
-        blank = np.full(np.broadcast_shapes(made.times.shape, made.means.shape)[:-1], np.nan)
-        usable = made.means.shape[-1] > 0
-        return np.stack([m.read(made).value if usable and not m.held_out_only else blank for m in self.measures], -1)
+    def _measure_values(self, forecasts: Forecasts) -> Floats:
+        """The value of every measure for the forecasts, along the last axis."""
+        forecasts = self._scorable(forecasts)
+        blank = np.full(np.broadcast_shapes(forecasts.times.shape, forecasts.means.shape)[:-1], np.nan)
+        usable = forecasts.means.shape[-1] > 0
+        values = [m.read(forecasts).value if usable and not m.held_out_only else blank for m in self.measures]
+        return np.stack(values, -1)
 
-    def _apparent(self) -> Floats:
+    def _apparent_values(self) -> Floats:
         model = self.model
         if self.log_scores:
-            return self._values(forecast(model, self.cases, log_scores=True))
-        return self._values(Forecasts.of(model, self.cases, model.fit.fitted))
+            return self._measure_values(forecast(model, self.cases, log_scores=True))
+        return self._measure_values(Forecasts.of(model, self.cases, model.fit.fitted))
 
     @np.errstate(all="ignore")
-    def _averaged(self, values: Floats, separated: Floats, noun: str) -> Floats:
-        """Over the refits that gave a figure, if most did."""
+    def _mean_over_refits(self, values: Floats, separated: Floats, noun: str) -> Floats:
+        """Each measure's mean over the refits that gave a figure, or NaN unless most did."""
         fragile = np.array([not measure.survives_separation for measure in self.measures])
         usable = np.isfinite(values) & ~(separated[:, None] & fragile & (not self.model.fit.infinite.any()))
         if separated.any() and not self.model.fit.infinite.any():
@@ -251,16 +255,16 @@ class _Judge:
         return np.where(usable.mean(axis=0) >= 0.5, np.where(usable, values, 0).sum(0) / usable.sum(0), np.nan)
 
     @np.errstate(all="ignore")
-    def _result(
+    def _with_intervals(
         self, apparent: Floats, held: Forecasts, estimates: Floats | None = None, is_separated: bool = False
     ) -> Validation:
-        """An interval is as wide as the held-out rows make it, and wider by as much as the fit flatters itself."""
+        """Assemble the result. An interval's width comes from the held-out rows, inflated for overfitting."""
         scored = np.array([float(measure.read(held).value) for measure in self.measures])
         names, widening = pd.Index([measure.name for measure in self.measures], name="measure"), 1.0
         if estimates is not None:
             once = [measure.held_out_only for measure in self.measures]
             scored = np.where(once, scored, np.where(np.isnan(apparent), np.nan, estimates))
-            widening = _flattery(dict(zip(names, scored / apparent, strict=True)))
+            widening = _interval_inflation(dict(zip(names, scored / apparent, strict=True)))
         if np.isinf(scored).any():
             self.notes.append("Some outcome was forecast to be impossible, which makes a figure infinite.")
         scored = np.clip(scored, *np.array([(measure.low, measure.high) for measure in self.measures]).T)
@@ -270,7 +274,7 @@ class _Judge:
                 "Calibration then has no meaning. Firth's method avoids such forecasts."
             )
         # A separated fold's forecasts are wherever its search stopped, so the fit's own rows give the width instead.
-        own = self._ready(Forecasts.of(self.model, self.cases, self.model.fit.fitted)) if is_separated else held
+        own = self._scorable(Forecasts.of(self.model, self.cases, self.model.fit.fitted)) if is_separated else held
         errors, df = np.array([m.error(held if m.survives_separation else own) for m in self.measures]).T
         halves = wald_quantile(self.level, df) * errors * widening
         limits = np.transpose([m.limits(*each) for m, *each in zip(self.measures, scored, halves, strict=True)])
@@ -278,8 +282,8 @@ class _Judge:
         return Validation(pd.DataFrame(columns, names), held, self.scheme, self.level, self.scored, tuple(self.notes))
 
 
-def _flattery(ratios: dict[str, float]) -> float:
-    """The root of the loss on new rows over the apparent one, from each measure's such ratio.
+def _interval_inflation(ratios: dict[str, float]) -> float:
+    """The factor by which to widen intervals: the root of the loss on new rows over the apparent loss.
 
     Every row helps to forecast the others, so their errors are not independent (Bates, Hastie and Tibshirani, 2024).
     That matters as much as the fit follows its own rows.
