@@ -28,7 +28,7 @@ def simulate(rng):
     rows = pd.DataFrame({"x": rng.normal(size=n), "z": rng.uniform(-1, 1, n), "t": rng.uniform(1, 9, n)})
     rows = rows.assign(g=rng.choice(list("abc"), n), h=rng.choice(list("uv"), n), w=rng.integers(1, 5, n))
     is_share = FAMILIES[family].mean_range == (0, 1)
-    low, high = LINKS[link].of_mean(np.array([0.15, 0.7] if is_share else [2.0, 9.0]))
+    low, high = LINKS[link].to_eta(np.array([0.15, 0.7] if is_share else [2.0, 9.0]))
     rows["o"] = rng.normal(0, abs(high - low) / 40, n)
     pattern = np.clip(0.5 + 0.15 * rows["x"] + 0.1 * rows["z"] + 0.1 * rows["g"].eq("b"), 0, 1).to_numpy()
     mu, response = LINKS[link].mean(low + (high - low) * pattern), "y"

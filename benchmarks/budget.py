@@ -22,7 +22,7 @@ import psutil
 from playwright.sync_api import TimeoutError as Timeout
 from playwright.sync_api import sync_playwright
 
-from glmcore.limits import MEMORY_SETTING, USUAL_BUDGET
+from glmcore.limits import DEFAULT_BUDGET_MB, MEMORY_SETTING
 from tests.driving import Visitor, serve
 
 FOLDER = tempfile.TemporaryDirectory()
@@ -315,4 +315,4 @@ if __name__ == "__main__":
                 peak, refused = measure(browser, case)
                 peaks.append(peak)
                 print(f"| {name} | {peak:.0f} MB | {'some refused' if refused else 'served'} |", flush=True)
-    sys.exit(max(peaks) > USUAL_BUDGET)
+    sys.exit(max(peaks) > DEFAULT_BUDGET_MB)

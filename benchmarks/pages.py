@@ -16,7 +16,7 @@ import pandas as pd
 import glmcore
 from benchmarks.workload import study
 from glmcore.export import contents
-from glmcore.export.analysis import Data, FittedAnalysis
+from glmcore.export.analysis import FittedAnalysis, SourceData
 from glmcore.export.files import chart_file, table_file
 from glmcore.export.report import report_file
 from glmcore.export.scripts.python import python_script
@@ -91,12 +91,12 @@ def export_times(source, side):
     result = source.fit(glmcore.ModelSpec(f"count ~ {side}", "poisson"))
     content = source.original.to_csv(index=False).encode()
     origin = Origin("table.csv", read_bytes(content, "table.csv").used)
-    analysis = FittedAnalysis(Data("table.csv", source.original, origin, content), (), result.spec, result.model)
+    analysis = FittedAnalysis(SourceData("table.csv", source.original, origin, content), (), result.spec, result.model)
     for kind in ("html", "docx"):
         yield f"export: {kind} report", seconds(lambda kind=kind: report_file(analysis, kind))
     yield "export: scripts", seconds(lambda: (r_script(analysis), python_script(analysis)))
-    yield "export: chart", seconds(lambda: chart_file(contents.charts(analysis)["Leverage"](), "png"))
-    yield "export: every row", seconds(lambda: table_file(contents.tables(analysis)["Observations"](), "csv"))
+    yield "export: chart", seconds(lambda: chart_file(contents.chart_makers(analysis)["Leverage"](), "png"))
+    yield "export: every row", seconds(lambda: table_file(contents.table_makers(analysis)["Observations"](), "csv"))
 
 
 def table(rows):

@@ -35,7 +35,7 @@ LOCAL = Limits(
 )
 
 MEMORY_SETTING = "GLM_EXPLORER_MEMORY_MB"
-USUAL_BUDGET, LEAST_BUDGET = 650, 450  # megabytes, for a hosted server and all of its visitors
+DEFAULT_BUDGET_MB, MIN_BUDGET_MB = 650, 450  # megabytes, for a hosted server and all of its visitors
 _APP_OVERHEAD_MB = 350  # its code, its examples, and the budget's margins
 
 HOSTED = Limits(
@@ -56,7 +56,7 @@ HOSTED = Limits(
 
 def hosted_limits(budget: int) -> Limits:
     """A hosted server's limits for a memory budget in MB. Limits on memory grow with it, and those on time stay."""
-    growth = max((budget - _APP_OVERHEAD_MB) / (USUAL_BUDGET - _APP_OVERHEAD_MB), 1)
+    growth = max((budget - _APP_OVERHEAD_MB) / (DEFAULT_BUDGET_MB - _APP_OVERHEAD_MB), 1)
     sizes = ("file_bytes", "unpacked_bytes", "rows", "cells", "design_cells", "mixed_cells")
     grown = {name: int(float(f"{growth * getattr(HOSTED, name):.2g}")) for name in sizes}
     capped: dict[str, Any] = {name: min(size, getattr(LOCAL, name)) for name, size in grown.items()}

@@ -1,7 +1,7 @@
 """The Mixed page, for mixed models of rows that come in groups."""
 
 from glmcore.families import FAMILIES
-from glmcore.models.mixed.build import why_no_groups
+from glmcore.models.mixed.build import why_no_random_terms
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage
 
@@ -11,7 +11,7 @@ PAGE = ModelPage(
     group="Measurements",
     order=16,
     purpose="Repeated measures, or rows in groups",
-    families=tuple(name for name, family in FAMILIES.items() if not (why_no_groups(family) or family.two_part)),
+    families=tuple(name for name, family in FAMILIES.items() if not (why_no_random_terms(family) or family.two_part)),
     example="sleepstudy",
     suits=lambda column: column.is_scale,
     has_groups=True,

@@ -1,16 +1,16 @@
 """Lessons and labs as a reader sees them, without a browser."""
 
-from glmcore.lessons.glossary import FOLDER
-from glmcore.lessons.labs import VIEWS, scene_of, start_of
+from glmcore.lessons.glossary import LESSON_FOLDER
+from glmcore.lessons.labs import VIEWS, cached_scene, start_positions
 from glmcore.lessons.parser import read_lesson
-from glmcore.ui.teaching.open_lesson import OpenLesson, Slide, shipped_decks
+from glmcore.ui.teaching.open_lesson import OpenLesson, Slide, open_bundled_lessons
 
-TEMPLATE = (FOLDER / "template.md").read_bytes()
+TEMPLATE = (LESSON_FOLDER / "template.md").read_bytes()
 
 
 def opened(text, own=None):
     deck = OpenLesson(read_lesson(text.encode()))
-    deck.rehearse(own)
+    deck.dry_run(own)
     return deck
 
 
@@ -20,7 +20,7 @@ def words(deck, steps=None, own=None):
 
 
 def slide_of(name, number, kind="walkthroughs", **state):
-    deck = shipped_decks(kind)[name]
+    deck = open_bundled_lessons(kind)[name]
     return Slide(deck, deck.lesson.steps[number - 1], **state)
 
 
@@ -38,7 +38,7 @@ def resolved(node, positions):
 
 def shown(view, press=None, seed=0, **labels):
     """The scene with controls set by their labels, and then a button pressed."""
-    scene = scene_of(view, seed)
+    scene = cached_scene(view, seed)
     at = {
         c["name"]: c["labels"].index(labels[c["name"]]) if c["name"] in labels else c["start"]
         for c in scene["controls"]
@@ -50,5 +50,5 @@ def shown(view, press=None, seed=0, **labels):
 
 def lab_shown(slide):
     view = slide.step.labs[0]
-    labels = {control["name"]: control["labels"] for control in scene_of(view)["controls"]}
-    return shown(view, **{name: labels[name][at] for name, at in start_of([view], slide.step.lab)[view].items()})
+    labels = {control["name"]: control["labels"] for control in cached_scene(view)["controls"]}
+    return shown(view, **{name: labels[name][at] for name, at in start_positions([view], slide.step.lab)[view].items()})

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from glmcore.export.analysis import Data
+from glmcore.export.analysis import SourceData
 from glmcore.formula.syntax import Name, unparse
-from glmcore.preparation.steps import coded
+from glmcore.preparation.steps import starting_table
 from glmcore.reading import Origin, ReadOptions, read_bytes
 
 DOSE, SITE = "dose (µg/l)", 'site`"); stop("x") #{0}\\'
@@ -42,7 +42,7 @@ def study(n=260):
 
 def read(name, content, **options):
     reading = read_bytes(content, name, ReadOptions(**options), first_row=1)
-    return Data(name, coded(reading.table), Origin(name, reading.used), content)
+    return SourceData(name, starting_table(reading.table), Origin(name, reading.used), content)
 
 
 def written(formula):

@@ -10,7 +10,7 @@ import glmcore
 from glmcore import InputError, fit, statistics
 from glmcore.datasets import load_example
 from glmcore.diagnosis import findings
-from glmcore.families.beta_binomial import MixedBinomial
+from glmcore.families.beta_binomial import BetaBinomialDistribution
 
 HERDS = "cbind(incidence, size - incidence) ~ period"
 
@@ -24,7 +24,7 @@ def test_the_beta_binomial_is_tested_against_the_binomial_on_its_boundary():
 
 @pytest.mark.parametrize(("trials", "precision"), [(1, 2.0), (17, 0.3), (300, 40.0), (5000, 12.0), (5000, 1e5)])
 def test_the_beta_binomial_distribution_agrees_with_scipy(trials, precision):
-    ours = MixedBinomial(np.array([float(trials)]), np.array([0.3]), np.array([precision]))
+    ours = BetaBinomialDistribution(np.array([float(trials)]), np.array([0.3]), np.array([precision]))
     theirs, y = stats.betabinom(trials, 0.3 * precision, 0.7 * precision), np.rint(np.linspace(-1, trials, 41))
     close(ours.pmf(y), theirs.pmf(y), 1e-7)
     np.testing.assert_allclose(

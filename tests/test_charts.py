@@ -9,14 +9,14 @@ import pytest
 
 import glmcore
 from glmcore.charts import residuals as plots
-from glmcore.charts.comparison import intervals
-from glmcore.charts.curve import CurveView, curve
+from glmcore.charts.comparison import interval_plot
+from glmcore.charts.curve import CurveView, fitted_curve_plot
 from glmcore.charts.plots import plot_curve
 from glmcore.datasets import load_example
-from glmcore.effects.scenario import Inputs
+from glmcore.effects.scenario import ModelInputs
 from glmcore.preparation.columns import Columns
 
-FOUR = [plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage]
+FOUR = [plots.residuals_against_fitted, plots.residual_qq_plot, plots.scale_location_plot, plots.leverage_plot]
 
 
 def line(rows, seed=0):
@@ -46,7 +46,7 @@ def test_a_correct_model_stays_in_the_bands_about_19_times_in_20():
     strays = np.zeros(2)
     for seed in range(200):
         residuals = residuals_of(line(50, seed))
-        qq, trend = plots.quantile_quantile(residuals).tables, plots.against_fitted(residuals).tables["band"]
+        qq, trend = plots.residual_qq_plot(residuals).tables, plots.residuals_against_fitted(residuals).tables["band"]
         strays[0] += np.any((qq["points"]["y"] < qq["band"]["y"]) | (qq["points"]["y"] > qq["band"]["y2"]))
         strays[1] += np.any((trend["trend"] < trend["y"]) | (trend["trend"] > trend["y2"]))
     assert np.all(strays / 200 < 0.09)
@@ -54,7 +54,7 @@ def test_a_correct_model_stays_in_the_bands_about_19_times_in_20():
 
 def test_cooks_contour_passes_through_rows_of_that_distance():
     model = glmcore.fit("stack.loss ~ .", load_example("stackloss"))
-    tables = plots.leverage(plots.ResidualPlotData(model, "standardized_residual")).tables
+    tables = plots.leverage_plot(plots.ResidualPlotData(model, "standardized_residual")).tables
     for name, expected in (
         ("points", model.residuals.cooks_distance),
         ("labels", [float(t) for t in tables["labels"]["text"].to_pylist()]),
@@ -69,9 +69,9 @@ def test_the_curve_is_the_prediction_and_the_ghost_is_the_earlier_one():
     now, earlier = (
         glmcore.fit(formula, data) for formula in ("prestige ~ education * type", "prestige ~ education + women")
     )
-    inputs = Inputs(now, Columns(data))
-    chart = curve(
-        now, inputs, inputs.scenario({}), CurveView("education", "type"), (earlier, Inputs(earlier, Columns(data)))
+    inputs = ModelInputs(now, Columns(data))
+    chart = fitted_curve_plot(
+        now, inputs, inputs.scenario({}), CurveView("education", "type"), (earlier, ModelInputs(earlier, Columns(data)))
     )
     fit, ghost = chart.tables["fit"], chart.tables["ghost"]
     rows = pd.DataFrame({"education": fit["x"], "type": fit["group"].to_pylist()})
@@ -92,7 +92,7 @@ def test_rare_events_are_shown_as_rates():
 @pytest.mark.parametrize(("count", "drawn"), [(42, 42), (100, 66)])
 def test_a_chart_of_ratios_has_a_log_axis_and_says_what_it_cuts(count, drawn):
     ratios = pd.DataFrame({"estimate": np.full(count, 2.0), "conf_low": 1.0, "conf_high": 4.0})
-    chart = intervals([f"pair {i}" for i in range(count)], ratios, ("Pairs", "Tukey's", "Ratio"), null=1)
+    chart = interval_plot([f"pair {i}" for i in range(count)], ratios, ("Pairs", "Tukey's", "Ratio"), null=1)
     assert len(chart.tables["rows"]["x"]) == drawn
     assert (f"first {drawn} of {count}" in chart.description) == (drawn < count)
     assert '"type": "log"' in json.dumps(chart.layout)

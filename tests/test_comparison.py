@@ -11,8 +11,8 @@ from scipy import stats
 import glmcore
 from glmcore import InputError, ModelSpec, compare, conclusion, fit, statistics
 from glmcore.datasets import load_example
-from glmcore.explain.comparison import distinct_titles, sensitivity, side_by_side
-from glmcore.explain.headline import headline
+from glmcore.explain.comparison import coefficients_side_by_side, distinct_titles, sensitivity_sentence
+from glmcore.explain.headline import headline_figures
 from glmcore.models.spec import Range
 
 TREES = load_example("trees")
@@ -196,18 +196,20 @@ def test_titles_tell_models_apart():
 
 def test_zero_parts_of_opposite_meaning_do_not_share_a_row():
     families = {"A": "poisson", "B": "hurdle_poisson", "C": "zero_inflated_poisson"}
-    table, notes = side_by_side({name: fit("art ~ ment", load_example("articles"), f) for name, f in families.items()})
+    table, notes = coefficients_side_by_side(
+        {name: fit("art ~ ment", load_example("articles"), f) for name, f in families.items()}
+    )
     known = table.xs("estimate", axis=1, level=1).notna()
     assert known.loc["ment"].all() and known.loc[["any_ment", "extra_zero_ment"]].sum(axis=1).tolist() == [1, 1]
     assert "opposite signs" in notes[0]
 
 
 def test_one_model_cannot_show_that_a_conclusion_is_robust():
-    assert sensitivity([1], [2], [True]).startswith("There is no telling")
-    assert sensitivity([1, 1, np.nan], [2, 2, np.nan], [True] * 3).startswith("No. Under both models")
-    assert "only one model passes" in sensitivity([1, -1], [2, 2], [True, False])
+    assert sensitivity_sentence([1], [2], [True]).startswith("There is no telling")
+    assert sensitivity_sentence([1, 1, np.nan], [2, 2, np.nan], [True] * 3).startswith("No. Under both models")
+    assert "only one model passes" in sensitivity_sentence([1, -1], [2, 2], [True, False])
 
 
 def test_a_saturated_fit_leaves_no_deviance():
     model = fit("Freq ~ Hair * Eye * Sex", load_example("hair_and_eyes"), "poisson")
-    assert any(figure.note.startswith("none left of") for figure in headline(model, {}))
+    assert any(figure.note.startswith("none left of") for figure in headline_figures(model, {}))

@@ -15,14 +15,14 @@ from studies import read
 import glmcore
 from glmcore import InputError, ModelSpec, diagnosis
 from glmcore.charts import influence, plots, residuals, spread
-from glmcore.charts.distribution import distribution
-from glmcore.explain.equation import equations, legend
-from glmcore.explain.headline import headline
-from glmcore.explain.sentences import sentences
+from glmcore.charts.distribution import distribution_plot
+from glmcore.explain.equation import equation_legend, equations
+from glmcore.explain.headline import headline_figures
+from glmcore.explain.sentences import effect_sentences
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.crosscheck import cross_check
-from glmcore.export.methods import methods
-from glmcore.export.report import report
+from glmcore.export.methods import methods_paragraph
+from glmcore.export.report import build_report
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.families import FAMILIES, Kind, Trait
@@ -118,20 +118,25 @@ def test_every_check_chart_and_sentence(form):
     for remedy in (remedy for finding in found for remedy in finding.remedies):
         assert page_for(remedy.spec) and remedy.spec.fit(model.table).converged
     shown = residuals.ResidualPlotData(model, "pearson_residual")
-    for plot in (residuals.against_fitted, residuals.quantile_quantile, residuals.leverage, influence.cooks_distances):
+    for plot in (
+        residuals.residuals_against_fitted,
+        residuals.residual_qq_plot,
+        residuals.leverage_plot,
+        influence.cooks_distance_plot,
+    ):
         assert plot(shown).tables
     for chart in (
         plots.plot_curve(model, "x"),
-        spread.against_simulations(model),
-        distribution(model, model.table[:1], 0.5),
+        spread.predictive_check_plot(model),
+        distribution_plot(model, model.table[:1], 0.5),
     ):
         assert chart is None or chart.tables
     for data in (diagnosis.dfbetas(model), diagnosis.partial_residuals(model, "x"), diagnosis.autocorrelation(model)):
         assert len(data)
-    told = [line for _, lines in sentences(model, fitted.effects, 0.95) for line in lines]
-    told += [f"{figure.label} {figure.value} {figure.note}" for figure in headline(model, {})]
+    told = [line for _, lines in effect_sentences(model, fitted.effects, 0.95) for line in lines]
+    told += [f"{figure.label} {figure.value} {figure.note}" for figure in headline_figures(model, {})]
     told += [diagnosis.clean_verdict(model, found), *(finding.message for finding in found), str(model)]
-    told += [legend(model), *equations(model, glmcore.coefficients(model))]
+    told += [equation_legend(model), *equations(model, glmcore.coefficients(model))]
     assert all(map(is_plain, told)), told
     if model.family.kind not in (Kind.TRIALS, Kind.ORDERED, Kind.NOMINAL):
         assert not re.search(r"probability of y|P\(y\)|0/1", " ".join(told))
@@ -141,8 +146,8 @@ def test_every_check_chart_and_sentence(form):
 def test_exports_name_this_family_and_no_other(form):
     fitted = analysis(form)
     model, family = fitted.model, fitted.model.family
-    assert report(fitted)
-    paragraph = methods(fitted)
+    assert build_report(fitted)
+    paragraph = methods_paragraph(fitted)
     assert is_plain(paragraph) and (family.title in paragraph or model.is_linear)
     assert ("spread" in paragraph) == bool(model.spec.dispersion)
     scripts = r_script(fitted).text + python_script(fitted).text

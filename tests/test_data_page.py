@@ -9,9 +9,9 @@ import pytest
 from driving import ROOT, app, go, serve, text_of, upload, widget, work_of
 
 from glmcore.preparation.steps import Derive, Drop, Filter
-from glmcore.saving.links import data_parameters, steps_in
+from glmcore.saving.links import data_parameters, steps_from_parameters
 from glmcore.ui.app.page import model_pages
-from glmcore.ui.session.default_model import plain_spec
+from glmcore.ui.session.default_model import default_spec
 from glmcore.ui.session.table_cache import Source
 
 KEPT = Path(__file__).parent / "kept"
@@ -77,14 +77,14 @@ def test_steps_on_an_example_are_in_the_address_and_leave_the_example_alone():
     test = app("data", **data_parameters("quine", steps))
     assert work_of(test).source.steps == steps
     widget(test, "button", "Undo").click().run()
-    assert steps_in(test.query_params) == steps[:2]
+    assert steps_from_parameters(test.query_params) == steps[:2]
     assert work_of(app("data", data="quine")).source.table.shape == (146, 5)
     assert "damaged" in app("poisson", data="quine", step='{"step":"fil').warning[0].value
 
 
 def test_a_saved_file_brings_back_its_models():
     reopened = work_of(uploaded("kept.glmx", (KEPT / "version1.glmx").read_bytes()))
-    assert (reopened.showing, len(reopened.source.steps), reopened.analysis.pins[0].model.page) == (
+    assert (reopened.current_page, len(reopened.source.steps), reopened.analysis.pins[0].model.page) == (
         "linear",
         8,
         "quasi_poisson",
@@ -152,7 +152,7 @@ def test_a_suggested_model_opens_fitted(example, response, page):
         widget(test, "button", "Use this order").click().run()
     widget(test, "selectbox", "Response").set_value(response).run()
     widget(test, "button", "Fit this model").click().run()
-    assert work_of(test).showing == page and work_of(test).shown.model.converged
+    assert work_of(test).current_page == page and work_of(test).shown.model.converged
 
 
 def test_day_and_month_wait_for_an_answer_and_a_date_gives_its_parts():
@@ -178,7 +178,7 @@ def test_a_fix_brings_the_suggestion_and_the_notes_up_to_date():
 def test_a_first_model_has_no_derived_column_beside_its_source():
     table = pd.DataFrame({"x": [1, 5, 2, 8, 3, 9, 4.5], "z": [2, 1, 7, 3, 9, 4, 4.5], "y": [3, 1, 4, 1, 5, 9, 2.5]})
     source = Source("a", table).with_steps([Derive("x_log", "log(x)"), Derive("y_log", "log(y)")])
-    assert plain_spec(source, model_pages()["linear"], source.columns["y_log"], None).formula == "y_log ~ z + x_log"
+    assert default_spec(source, model_pages()["linear"], source.columns["y_log"], None).formula == "y_log ~ z + x_log"
 
 
 def test_wide_to_long():

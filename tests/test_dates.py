@@ -8,16 +8,16 @@ import pandas as pd
 import pytest
 
 import glmcore
-from glmcore.charts.curve import CurveView, curve
-from glmcore.effects.scenario import Inputs
+from glmcore.charts.curve import CurveView, fitted_curve_plot
+from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import InputError
-from glmcore.explain.effects import effects
-from glmcore.explain.sentences import sentences
+from glmcore.explain.effects import readable_effects
+from glmcore.explain.sentences import effect_sentences
 from glmcore.export.files import chart_file
 from glmcore.formula.syntax import Name
 from glmcore.preparation.columns import Columns
-from glmcore.preparation.steps import DATE_PARTS, DatePart, Filter, ToDate, coded, prepare
-from glmcore.preparation.tidying import suggestions
+from glmcore.preparation.steps import DATE_PARTS, DatePart, Filter, ToDate, prepare, starting_table
+from glmcore.preparation.tidying import suggest_fixes
 from glmcore.reading import ReadOptions, read_bytes, read_table
 
 DAYS = pd.Series(pd.date_range("2023-12-05", periods=40, freq="5D"), name="day")
@@ -99,7 +99,7 @@ def test_a_spreadsheets_count_of_days_is_a_date_where_the_name_says_so():
     table = read_bytes(b"sampled_on,update,days\n45356,45356,45356\n45360,45360,45360\n", "a.csv").table
     assert table.iloc[0].tolist() == [pd.Timestamp("2024-03-05"), 45356, 45356]
     unnamed = pd.DataFrame({"seen": 45_356 + np.arange(8), "pay": 41_000 + 500 * np.arange(8)})
-    assert [fix.step for fix in suggestions(Columns(unnamed), ["seen", "pay"])] == [ToDate("seen")]
+    assert [fix.step for fix in suggest_fixes(Columns(unnamed), ["seen", "pay"])] == [ToDate("seen")]
 
 
 CASES = pd.DataFrame({"day": DAYS, "cases": np.random.default_rng(4).poisson(np.exp(2 + DAYS.index / 25))})
@@ -118,12 +118,12 @@ def test_a_date_is_a_trend_in_days_from_1970():
 def test_a_trend_is_told_for_a_period():
     model, columns = glmcore.fit("cases ~ day", CASES, "poisson"), Columns(CASES)
     for steps, period, days in (({}, "month", 365.25 / 12), ({Name("day"): 7.0}, "week", 7)):
-        told = effects(model, glmcore.coefficients(model), columns, steps)
+        told = readable_effects(model, glmcore.coefficients(model), columns, steps)
         assert (told[1].detail, told[1].value) == (
             f"per {period}",
             pytest.approx(np.exp(days * model.fit.estimates[1])),
         )
-        sentence = sentences(model, told, 0.95)[0][1][0]
+        sentence = effect_sentences(model, told, 0.95)[0][1][0]
         assert sentence.startswith(f"Each {period} later in day goes with")
         assert sentence.endswith(f"It doubles every {np.log(2) / model.fit.estimates[1] / (365.25 / 12):.3g} months.")
 
@@ -154,10 +154,10 @@ def test_parts_of_a_date_are_those_of_its_own_zone():
 
 
 def test_dates_held_as_text_are_offered_a_fix():
-    table = coded(
+    table = starting_table(
         pd.DataFrame({"sure": ["15/02/2024", "lost", "16/02/2024"], "open": ["01/02/2024", "01/03/2024", None]})
     )
-    fixes = suggestions(Columns(table), ["sure", "open"])
+    fixes = suggest_fixes(Columns(table), ["sure", "open"])
     assert [fix.step for fix in fixes] == [ToDate("sure"), ToDate("open"), ToDate("open", "mdy")]
     assert fixes[0].text == "sure is dates except for 1 cell: “lost” (row 2)."
     assert fixes[2].step.apply(table)["open"].dt.day.tolist()[:2] == [2, 3]
@@ -165,7 +165,7 @@ def test_dates_held_as_text_are_offered_a_fix():
 
 def test_a_chart_has_dates_on_its_axis():
     model = glmcore.fit("cases ~ day", CASES, "poisson")
-    inputs = Inputs(model, Columns(CASES))
-    drawn = chart_file(curve(model, inputs, inputs.scenario({}), CurveView("day"), None), "svg").decode()
+    inputs = ModelInputs(model, Columns(CASES))
+    drawn = chart_file(fitted_curve_plot(model, inputs, inputs.scenario({}), CurveView("day"), None), "svg").decode()
     assert ">Mar 2024<" in drawn
     assert "19,7" not in drawn

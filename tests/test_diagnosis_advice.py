@@ -14,10 +14,10 @@ from glmcore.diagnosis import clean_verdict, effects_by_model, findings
 from glmcore.diagnosis.refitting import aic_saving
 from glmcore.diagnosis.trail import TrailStep
 from glmcore.explain.effects import ratio_name
-from glmcore.export.analysis import Data, FittedAnalysis
+from glmcore.export.analysis import FittedAnalysis, SourceData
 from glmcore.export.report import report_file
 from glmcore.ui.app.page import example_spec
-from glmcore.ui.panels.trail import stops_of
+from glmcore.ui.panels.trail import trail_steps
 
 
 def first(formula, data, family="gaussian", **options):
@@ -141,19 +141,19 @@ def test_the_trail_shows_a_finding_that_does_not_survive():
     signs = effects_by_model([spec.fit(quine) for spec in specs]).groupby("column")["sign"].agg(list)
     assert (signs["Sex"], signs["Eth"]) == ([1, 0], [-1, -1])
     stops = TrailStep("First", specs[0], suggested=False), TrailStep("Use the quasi-Poisson model", specs[1])
-    analysis = FittedAnalysis(Data("quine", quine), (), specs[1], specs[1].fit(quine), stops=stops)
+    analysis = FittedAnalysis(SourceData("quine", quine), (), specs[1], specs[1].fit(quine), stops=stops)
     page = report_file(analysis, "html").decode()
     assert all(words in page for words in ("Use the quasi-Poisson model", "no longer clear", "too hopeful"))
 
 
 def test_the_app_keeps_the_trail_through_remedies_edits_and_undo():
     test = app("poisson", data="quine", formula="Days ~ Eth + Sex + Age + Lrn")
-    assert not stops_of(work_of(test)) and "Trail" not in [tab.label for tab in test.tabs]
+    assert not trail_steps(work_of(test)) and "Trail" not in [tab.label for tab in test.tabs]
     assert re.search(r"Sex \(M\)[^;]* no longer clear", text_of(test.button(key="remedy-0").click().run()))
     test.text_input(key="formula").set_value("Days ~ Eth + Sex + Age").run()
-    assert [stop.suggested for stop in stops_of(work_of(test))] == [False, True, False]
+    assert [stop.suggested for stop in trail_steps(work_of(test))] == [False, True, False]
     test.session_state["tab"] = "Trail"
     assert all(words in text_of(test.run()) for words in ("Your own changes", "Model 3", "Lrn (SL) has left the model"))
     for _ in range(2):
         work_of(test).undo()
-    assert not stops_of(work_of(test))
+    assert not trail_steps(work_of(test))

@@ -35,7 +35,9 @@ def awkward_response(rng, family, x, g):
         y = rng.poisson(mean * rng.gamma(1, size=n) ** rng.integers(2)) * (rng.random(n) > rng.choice([0, 0.3]))
         y += family.startswith("truncated")
     else:
-        y = (eta if FAMILIES[family].kin == "gaussian" else mean) * rng.gamma(2, size=n) ** rng.choice([0, 1, 1, 1, 4])
+        y = (eta if FAMILIES[family].base_family == "gaussian" else mean) * rng.gamma(2, size=n) ** rng.choice(
+            [0, 1, 1, 1, 4]
+        )
         y = y * rng.choice([1, 1, 1e-9, 1e9])
     y[0] *= rng.choice([1, 1, 1000])
     return y
@@ -52,7 +54,7 @@ def awkward_case(seed):
     table = table.assign(t=rng.uniform(0.1, 9, n), w=rng.integers(0, 5, n), wide=rng.lognormal(0, 4, n))
     table["a b"], table["y"] = rng.lognormal(size=n), awkward_response(rng, family, x, g)
     table.loc[rng.random(n) < rng.choice([0, 0.1]), "z"] = np.nan
-    response = "cbind(y * w, 6 - w)" if FAMILIES[family].kin == "binomial" and rng.random() < 0.5 else "y"
+    response = "cbind(y * w, 6 - w)" if FAMILIES[family].base_family == "binomial" and rng.random() < 0.5 else "y"
     arguments = {
         "formula": f"{response} ~ {rng.choice(SIDES)}",
         "family": str(family),

@@ -12,7 +12,7 @@ import glmcore
 from glmcore import InputError, ModelSpec, coefficients, fit, predict, statistics, term_tests
 from glmcore.datasets import load_example
 from glmcore.diagnosis import findings
-from glmcore.inference.bell_mccaffrey import adjusted
+from glmcore.inference.bell_mccaffrey import cr2_adjustment
 from glmcore.models.spec import Range
 from glmcore.saving.links import from_parameters, to_parameters
 
@@ -59,7 +59,7 @@ def test_degrees_of_freedom_beside_a_coefficient_for_each_cluster_follow_their_d
 def test_the_adjustment_leaves_the_variance_unbiased(size):
     rng = np.random.default_rng(size)
     design = np.linalg.qr(rng.normal(size=(4 * size, 3)))[0].reshape(4, size, 3)[:1]
-    weights, _ = adjusted(design, np.exp(rng.uniform(-9, 0, (1, size))))
+    weights, _ = cr2_adjustment(design, np.exp(rng.uniform(-9, 0, (1, size))))
     z, b = design[0], weights[0]
     np.testing.assert_allclose(b.T @ (np.eye(size) - z @ z.T) @ b, z.T @ z, atol=1e-6)
 

@@ -9,27 +9,27 @@ from scipy import stats
 
 import glmcore
 from glmcore.datasets import load_example
-from glmcore.effects.scenario import Inputs
+from glmcore.effects.scenario import ModelInputs
 from glmcore.explain import numbers
-from glmcore.explain.effects import effects, measure_name
+from glmcore.explain.effects import measure_name, readable_effects
 from glmcore.explain.equation import equations
-from glmcore.explain.headline import headline
-from glmcore.explain.sentences import sentences
+from glmcore.explain.headline import headline_figures
+from glmcore.explain.sentences import effect_sentences
 from glmcore.explain.summary import summary
 from glmcore.models.spec import Range
 from glmcore.preparation.columns import Columns
 from glmcore.tables.classification import Ranking
-from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.components.escaping import escape_markdown, tag
 
 
 def read(example, formula, *options):
     data = load_example(example)
     model = glmcore.fit(formula, data, *options)
-    found = effects(model, glmcore.coefficients(model), Columns(data), {})
+    found = readable_effects(model, glmcore.coefficients(model), Columns(data), {})
     return (
         model,
         {e.name: e for e in found},
-        " ".join(line for _, lines in sentences(model, found, 0.95) for line in lines),
+        " ".join(line for _, lines in effect_sentences(model, found, 0.95) for line in lines),
     )
 
 
@@ -95,7 +95,7 @@ def test_a_term_in_a_curve_gets_no_one_number(side):
 
 def test_headline_and_summary_give_rs_figures():
     model, _, _ = read("airquality_filled", "I(ozone > 42.13) ~ wind + solar_r + temp", "binomial")
-    figures = {figure.label: figure for figure in headline(model, {})}
+    figures = {figure.label: figure for figure in headline_figures(model, {})}
     assert figures["Deviance explained"].value == "44.1%"
     assert figures["Overall test"].note == "χ² = 81.02 on 3 df"
     text = summary(model)
@@ -112,12 +112,12 @@ def test_users_text_stays_text():
         in equations(model, glmcore.coefficients(model))[0]
     )
     assert tag("p", "<b>", title='"') == '<p title="&quot;">&lt;b&gt;</p>'
-    assert markdown("![](x) *a*") == r"\!\[\]\(x\) \*a\*"
+    assert escape_markdown("![](x) *a*") == r"\!\[\]\(x\) \*a\*"
 
 
 def test_an_unseen_combination_is_extrapolation_even_within_each_range():
     data = load_example("trees")
-    inputs = Inputs(glmcore.fit("Height ~ Girth + Volume", data), Columns(data))
+    inputs = ModelInputs(glmcore.fit("Height ~ Girth + Volume", data), Columns(data))
     assert inputs.extrapolation(inputs.scenario({})) is None
     assert "combination" in inputs.extrapolation({"Girth": 9.0, "Volume": 70.0})
     assert "Girth is above" in inputs.extrapolation({"Girth": 30.0, "Volume": 70.0})

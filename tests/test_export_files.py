@@ -22,13 +22,13 @@ from glmcore import InputError, charts
 from glmcore.cli import main
 from glmcore.datasets import load_example
 from glmcore.export import contents
-from glmcore.export.analysis import Data, FittedAnalysis
+from glmcore.export.analysis import FittedAnalysis, SourceData
 from glmcore.export.document import Figure, Grid, Heading
 from glmcore.export.files import TABLE_FORMATS, chart_file, table_file
-from glmcore.export.report import report, report_file
+from glmcore.export.report import build_report, report_file
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
-from glmcore.preparation.steps import Filter, Lengthen, Tabulate, coded
+from glmcore.preparation.steps import Filter, Lengthen, Tabulate, starting_table
 
 TEXTS = [
     "=1+1",
@@ -111,13 +111,13 @@ ONE_OF_EACH = {spec.family: name for name, spec in reversed(SPECS.items())}
 @pytest.mark.parametrize("name", [*ONE_OF_EACH.values(), "firth", "smooth", "cbind", "no predictors"])
 def test_every_family_has_its_tables_charts_and_report(name):
     analysis = fitted(SPECS[name])
-    for title, make in contents.tables(analysis).items():
+    for title, make in contents.table_makers(analysis).items():
         assert len(pd.read_csv(io.BytesIO(table_file(table := make(), "csv")))) == len(table) > 0, title
-    blocks = report(analysis).blocks
+    blocks = build_report(analysis).blocks
     headings = [block.text for block in blocks if isinstance(block, Heading) and block.level == 1]
     assert headings == ["Data", "Methods", "Results", "Verdict"]
     drawn = [chart for block in blocks if isinstance(block, Figure) for chart in block.charts]
-    assert len(drawn) == len(contents.charts(analysis))
+    assert len(drawn) == len(contents.chart_makers(analysis))
     assert b"<svg" in chart_file(drawn[0], "svg")
     text = repr([block for block in blocks if not isinstance(block, Figure)])
     assert not re.search(r"\b(nan|None|inf)\b", text)
@@ -213,7 +213,7 @@ def test_a_wide_table_goes_on_in_tables_that_word_can_open():
 
 
 def report_words(example, spec, *steps):
-    data = Data.of_example(example, coded(load_example(example)))
+    data = SourceData.of_example(example, starting_table(load_example(example)))
     return Page(report_file(FittedAnalysis.fit(data, spec, steps), "html")).text
 
 

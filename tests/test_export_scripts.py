@@ -15,7 +15,7 @@ from studies import LEVELS, SITE, read, study, written
 
 from glmcore import InputError
 from glmcore.datasets import load_example
-from glmcore.export.analysis import Data, FittedAnalysis
+from glmcore.export.analysis import FittedAnalysis, SourceData
 from glmcore.export.crosscheck import cross_check
 from glmcore.families import FAMILIES
 from glmcore.models.model import ModelSpec
@@ -30,7 +30,7 @@ from glmcore.preparation.steps import (
     Recode,
     SetMissing,
     Tabulate,
-    coded,
+    starting_table,
 )
 
 STEPS = (
@@ -198,7 +198,7 @@ def analyses(folder):
     pyreadstat.write_dta(small.astype({"arm": int}), folder / "t.dta", variable_value_labels=labels)
     for name in ("t.sav", "t.dta"):
         found[name] = FittedAnalysis.fit(read(name, (folder / name).read_bytes()), ModelSpec("height ~ .")), "r py"
-    example = Data.of_example("insurance", coded(load_example("insurance")))
+    example = SourceData.of_example("insurance", starting_table(load_example("insurance")))
     found["example"] = FittedAnalysis.fit(example, ModelSpec("Claims ~ Age + offset(log(Holders))", "poisson")), "r py"
     return found
 

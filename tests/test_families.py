@@ -182,17 +182,17 @@ def test_an_empty_category_is_left_out_and_the_order_can_be_chosen():
     model = fit("rating ~ temp", wine[wine.rating != "some"], "ordinal")
     assert model.categories == ("none", "slight", "much", "intense") and "rating = some" in model.notes[0]
     backwards = editing.with_outcome(model.design.formula, editing.Outcome("rating", order=model.categories[::-1]))
-    close(fit(editing.write(backwards), wine, "ordinal").fit.estimates[0], -model.fit.estimates[0])
+    close(fit(editing.write_formula(backwards), wine, "ordinal").fit.estimates[0], -model.fit.estimates[0])
     rebased = editing.with_outcome(model.design.formula, outcome := editing.Outcome("rating", baseline="some"))
-    assert fit(editing.write(rebased), wine, "multinomial").categories[0] == "some"
-    assert editing.outcome_of(parse_formula(editing.write(rebased), [])) == outcome
+    assert fit(editing.write_formula(rebased), wine, "multinomial").categories[0] == "some"
+    assert editing.outcome_of(parse_formula(editing.write_formula(rebased), [])) == outcome
 
 
 def test_a_second_part_survives_editing():
     formula = parse_formula("y ~ x + g | x", [])
-    assert editing.write(editing.without_columns(formula, ["x"])) == "y ~ g | 1"
-    logged = editing.with_variable(formula, "x", editing.shaped("x", editing.Shape("log")))
-    assert editing.write(logged) == "y ~ log(x) + g | log(x)"
+    assert editing.write_formula(editing.without_columns(formula, ["x"])) == "y ~ g | 1"
+    logged = editing.with_variable(formula, "x", editing.shaped_variable("x", editing.Shape("log")))
+    assert editing.write_formula(logged) == "y ~ log(x) + g | log(x)"
 
 
 @pytest.mark.parametrize(

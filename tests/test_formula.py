@@ -27,7 +27,7 @@ def test_model_matrix_is_rs(case):
 
 @pytest.mark.parametrize("case", DESIGNS, ids=[case["formula"] for case in DESIGNS])
 def test_a_rewritten_formula_is_the_same_model(case):
-    rewritten = editing.write(parse_formula(case["formula"], list(DATA)))
+    rewritten = editing.write_formula(parse_formula(case["formula"], list(DATA)))
     np.testing.assert_allclose(glmcore.fit(rewritten, DATA).fit.fitted, glmcore.fit(case["formula"], DATA).fit.fitted)
 
 
@@ -139,7 +139,9 @@ def test_random_text_gives_a_fit_or_a_message():
 
 def test_changing_one_shape_leaves_the_rest_as_typed():
     formula = parse_formula("y ~ x * g + sqrt(z) + offset(log(t))", [])
-    curved = editing.with_variable(formula, "x", editing.shaped("x", editing.Shape("spline", 3)))
-    assert editing.write(curved) == "y ~ ns(x, df = 3) + g + sqrt(z) + ns(x, df = 3):g + offset(log(t))"
+    curved = editing.with_variable(formula, "x", editing.shaped_variable("x", editing.Shape("spline", 3)))
+    assert editing.write_formula(curved) == "y ~ ns(x, df = 3) + g + sqrt(z) + ns(x, df = 3):g + offset(log(t))"
     assert editing.shape_of(curved, "x", is_text=False) == editing.Shape("spline", 3)
-    assert editing.write(editing.without_columns(curved, ["g"])) == "y ~ ns(x, df = 3) + sqrt(z) + offset(log(t))"
+    assert (
+        editing.write_formula(editing.without_columns(curved, ["g"])) == "y ~ ns(x, df = 3) + sqrt(z) + offset(log(t))"
+    )

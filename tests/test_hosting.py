@@ -104,7 +104,7 @@ def test_idle_work_lasts_for_the_stated_time_and_locally_for_good(monkeypatch):
         monkeypatch.setenv("GLM_EXPLORER_LOCAL", local)
         store.sweep()
         assert list(store._KEPT) == left
-    assert (store.claim("gone", "new"), store.claim("dozing", "new")) == (None, ("dozing", work))
+    assert (store.claim_workspace("gone", "new"), store.claim_workspace("dozing", "new")) == (None, ("dozing", work))
 
 
 SMALL_SERVER = """

@@ -9,13 +9,13 @@ import statsmodels.api as sm
 from reading_lessons import resolved, shown
 
 import glmcore
-from glmcore.lessons.labs import VIEWS, groups, scene_of, simulated_truth
+from glmcore.lessons.labs import VIEWS, cached_scene, groups, simulated_truth
 from glmcore.lessons.labs.scene import glimpse
 
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_a_scene_is_json_at_both_ends_of_every_control(view):
-    scene = scene_of(view)
+    scene = cached_scene(view)
     assert len(json.dumps(scene, allow_nan=False)) < 600_000
     for end in (0, -1):
         for plot in resolved(scene["plots"], {control["name"]: end for control in scene["controls"]}):
@@ -25,7 +25,7 @@ def test_a_scene_is_json_at_both_ends_of_every_control(view):
 def test_the_best_fit_by_hand_is_the_published_one():
     assert list(shown("logistic", "Go to the best fit")["figures"].values()) == ["11.23", "11.23", "−60.72"]
     assert list(shown("line", "Go to the best fit")["figures"].values()) == ["22.18", "22.18", "0.32"]
-    losses = np.array(scene_of("logistic")["figures"][0][1]["values"])
+    losses = np.array(cached_scene("logistic")["figures"][0][1]["values"])
     assert min(float(loss.replace(",", "")) for loss in losses.ravel()) == 11.23
 
 
@@ -43,7 +43,7 @@ def test_the_saturated_model_moves_both_plots_to_the_ceiling():
 
 
 def test_a_glimpse_holds_no_figure_to_read_off():
-    seen = glimpse(scene_of("poisson"))
+    seen = glimpse(cached_scene("poisson"))
     assert len(seen["plots"]) == 1 and "ariance" not in json.dumps(seen)
 
 
@@ -76,7 +76,7 @@ def test_odds():
 
 
 def test_the_batch_of_fits_agrees_with_statsmodels():
-    setting = simulated_truth.Truth(clumping=0.5, curvature=-0.5)
+    setting = simulated_truth.TrueModel(clumping=0.5, curvature=-0.5)
     samples = setting.samples(3)
     found = simulated_truth.slope_intervals(samples)
     line, curve = (np.vander(setting.x, size, increasing=True) for size in (2, 3))
@@ -91,23 +91,27 @@ def test_the_batch_of_fits_agrees_with_statsmodels():
 
 
 def test_coverage_is_what_theory_says():
-    assert list(simulated_truth.coverage(simulated_truth.Truth()).values()) == pytest.approx([0.95] * 4, abs=0.025)
+    assert list(simulated_truth.interval_coverage(simulated_truth.TrueModel()).values()) == pytest.approx(
+        [0.95] * 4, abs=0.025
+    )
     # With a mean of 5 and θ = 2 the variance is 3.5 times the Poisson's, so P(|z| < 1.96 / √3.5) = 0.705.
-    clumped = simulated_truth.coverage(simulated_truth.Truth(effect=0, clumping=0.5))
+    clumped = simulated_truth.interval_coverage(simulated_truth.TrueModel(effect=0, clumping=0.5))
     assert list(clumped.values()) == pytest.approx([0.705, 0.95, 0.95, 0.95], abs=0.05)
 
 
 def test_the_truth_lab_works_in_its_corners():
     rng = np.random.default_rng(0)
     for _ in range(25):
-        scene = simulated_truth.counts(*(int(rng.choice([0, len(c.values) - 1])) for c in simulated_truth.CONTROLS))
+        scene = simulated_truth.truth_scene(
+            *(int(rng.choice([0, len(c.values) - 1])) for c in simulated_truth.CONTROLS)
+        )
         assert all(0 <= float(share[:-1]) <= 100 for _, share in scene["figures"])
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_each_game_has_one_true_answer(seed):
     assert sum(shown("line-up", seed=seed, pick=str(i))["note"].startswith("Yes") for i in range(8)) == 1
-    faults = scene_of("fault", seed)["controls"][1]["labels"]
+    faults = cached_scene("fault", seed)["controls"][1]["labels"]
     assert sum(shown("fault", seed=seed, guess=fault)["note"].startswith("Yes") for fault in faults) == 1
     now = shown("correlation", "Check", seed)
     dots = now["plots"][0]["marks"][0]
@@ -118,7 +122,7 @@ def test_each_game_has_one_true_answer(seed):
 def test_grouped_rows_are_a_fault_to_name_and_show_only_by_site():
     gaps = {}
     for seed in range(5):
-        guesses = scene_of("fault", seed)["controls"][1]["labels"]
+        guesses = cached_scene("fault", seed)["controls"][1]["labels"]
         planted = next(each for each in guesses if shown("fault", seed=seed, guess=each)["note"].startswith("Yes"))
         _, dots, means = shown("fault", seed=seed)["plots"][2]["marks"]
         gaps[planted] = np.var(means["y"]) / np.var(dots["y"])

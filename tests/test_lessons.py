@@ -8,10 +8,10 @@ from reading_lessons import TEMPLATE, lab_shown, slide_of, words
 from glmcore.lessons import glossary
 from glmcore.lessons.lesson import GLIMPSE, PANELS
 from glmcore.lessons.lookups import LOOKUPS
-from glmcore.lessons.panels import panels
+from glmcore.lessons.panels import group_panels_scene
 from glmcore.lessons.parser import read_lesson
 from glmcore.lessons.settings import SETTINGS
-from glmcore.ui.teaching.open_lesson import OpenLesson, Slide, shipped_decks
+from glmcore.ui.teaching.open_lesson import OpenLesson, Slide, open_bundled_lessons
 from glmcore.ui.teaching.pictures import CHARTS
 from glmcore.ui.teaching.text_pictures import TEXT_PICTURES
 
@@ -39,19 +39,19 @@ PUBLISHED = {
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_a_walkthrough_prints_the_published_figures(name):
-    printed = set(re.findall(r"−?\d[\d,]*(?:\.\d+)?%?(?<!,)", words(shipped_decks("walkthroughs")[name])))
+    printed = set(re.findall(r"−?\d[\d,]*(?:\.\d+)?%?(?<!,)", words(open_bundled_lessons("walkthroughs")[name])))
     assert set(PUBLISHED[name]) - printed == set()
 
 
 def test_least_squares_and_the_gaussian_glm_agree():
-    deck = shipped_decks("walkthroughs")["linear"]
+    deck = open_bundled_lessons("walkthroughs")["linear"]
     step = next(step for step in deck.lesson.steps if step.title == "Two routes, one answer")
     rows = [[Slide(deck, step).plain(cell) for cell in row] for row in step.table[1:]]
     assert len(rows) == 5 and all(by_formula == by_glm for _, by_formula, by_glm in rows)
 
 
 def test_the_shipped_lessons_are_whole():
-    walkthroughs, quizzes = shipped_decks("walkthroughs"), shipped_decks("quizzes")
+    walkthroughs, quizzes = open_bundled_lessons("walkthroughs"), open_bundled_lessons("quizzes")
     assert list(walkthroughs) == [*quizzes, "defensible"]
     for deck in walkthroughs.values():
         assert 8 <= len(deck.lesson.steps) <= 15
@@ -60,13 +60,13 @@ def test_the_shipped_lessons_are_whole():
         assert len(deck.lesson.steps) >= 8
         assert all(step.answer and (step.choices or (step.expect and step.draw)) for step in deck.lesson.steps)
     for deck in [*walkthroughs.values(), *quizzes.values(), OpenLesson(read_lesson(TEMPLATE))]:
-        deck.rehearse(None)
+        deck.dry_run(None)
         assert not re.search(r"(?<!\w)–(?!\w)|\bnan\b|\de-\d|[{}*]", words(deck))
 
 
 @pytest.mark.parametrize("kind", ["walkthroughs", "quizzes"])
 def test_every_chart_of_every_step_is_drawn_under_each_of_its_buttons(kind):
-    for deck in shipped_decks(kind).values():
+    for deck in open_bundled_lessons(kind).values():
         for step in deck.lesson.steps:
             for name in {*step.pictures} & {*CHARTS}:
                 for model in step.models[: 1 if name == step.before else None]:
@@ -92,9 +92,9 @@ def test_no_button_is_offered_that_changes_nothing():
 def test_panels_show_each_persons_own_points_and_lines():
     slide = slide_of("groups", 6)
     fits = {name: slide.fit(name) for name in slide.step.models}
-    plots = panels({name: (each, slide.values.scenario(each)) for name, each in fits.items()}, "Days", "Subject")[
-        "plots"
-    ]
+    plots = group_panels_scene(
+        {name: (each, slide.values.scenario(each)) for name, each in fits.items()}, "Days", "Subject"
+    )["plots"]
     *lines, dots = next(plot["marks"] for plot in plots if plot["title"] == "352")
     # lm and lmer give these for day 9.
     assert len(plots) == 18 and [line["y"][-1] for line in lines] == pytest.approx([342.43, 703.06, 403.81], abs=0.01)
@@ -103,7 +103,7 @@ def test_panels_show_each_persons_own_points_and_lines():
 
 def test_every_picture_can_be_drawn_and_is_documented():
     assert set(PANELS) == {*CHARTS, *TEXT_PICTURES, "diagnostics"}
-    manual = (glossary.FOLDER.parent.parent / "docs" / "teaching.md").read_text("utf-8")
+    manual = (glossary.LESSON_FOLDER.parent.parent / "docs" / "teaching.md").read_text("utf-8")
     assert [name for name in [*PANELS, *LOOKUPS, *SETTINGS] if not re.search(rf"`{name}[`: ]", manual)] == []
 
 
@@ -143,7 +143,12 @@ def test_a_search_also_reads_the_meanings():
 
 def test_everyday_words_are_not_explained_as_terms():
     text = "The Poisson formula weights the log likelihood, the residual deviance and the residual variance."
-    assert glossary.mentions().findall(text) == ["Poisson", "log likelihood", "residual deviance", "residual variance"]
+    assert glossary.term_pattern().findall(text) == [
+        "Poisson",
+        "log likelihood",
+        "residual deviance",
+        "residual variance",
+    ]
     assert glossary.meaning("residual deviance") == glossary.meaning("deviance")
 
 
@@ -154,7 +159,7 @@ def test_no_two_entries_share_a_name():
 def test_a_lab_starts_as_its_step_describes():
     for number in (6, 7):
         assert lab_shown(slide := slide_of("counts", number))["figures"]["Deviance"] == "10.43"
-        assert "10.43" in words(slide.deck, [slide.step])
+        assert "10.43" in words(slide.open_lesson, [slide.step])
     covered = lab_shown(slide_of("counts", 12))["figures"]
     assert float(covered["Poisson"][:-1]) < 80 < 92 < float(covered["Negative binomial"][:-1])
     assert lab_shown(slide_of("scales", 2))["figures"]["Probability"] == "0.660 → 0.636"
@@ -187,14 +192,14 @@ def test_a_picture_that_holds_the_answer_waits_for_it(name, number, before):
     ],
 )
 def test_the_workbench_gets_the_model_being_taught(name, number, model):
-    assert slide_of(name, number).taught == model
+    assert slide_of(name, number).featured_model == model
 
 
 def test_the_workbench_gets_the_model_whose_button_is_pressed():
     slide = slide_of("linear", 6)
-    assert slide.taught == "even"
+    assert slide.featured_model == "even"
     slide.model = "growing"
-    assert slide.taught == "growing"
+    assert slide.featured_model == "growing"
 
 
 @pytest.mark.parametrize("picture", ["link curve", "log curve"])

@@ -8,7 +8,7 @@ import pytest
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
 from glmcore.preparation.steps import prepare
-from glmcore.saving.links import from_parameters, steps_in, to_parameters
+from glmcore.saving.links import from_parameters, steps_from_parameters, to_parameters
 
 DEFAULT = ModelSpec("a ~ b", "gamma", "log", "w")
 
@@ -37,10 +37,10 @@ def test_version_1_formulas_and_steps_mean_what_they_meant():
     table = pd.DataFrame({"y": [3, 1, 4, 1, 5, 9, 2.0], "g": [0, 2, 5, 0, 2, 5, 5], "f": [*"abcdd", None, "c"]})
     step = '{"step":"filter","expression":"!(f %in% c(\\"a\\", \\"z\\"))"}'
     link = {"v": ["1"], "formula": ["I(y / max(y, 100)) ~ relevel(factor(g), ref = 5)"], "family": ["gaussian"]}
-    rows = prepare(table, steps_in(link | {"step": [step]}))
+    rows = prepare(table, steps_from_parameters(link | {"step": [step]}))
     assert rows.index.tolist() == [1, 2, 3, 4, 6]
     assert from_parameters(link, DEFAULT).fit(rows).fit.estimates[0] == pytest.approx((4 + 2) / 2 / 5)
-    assert prepare(table, steps_in({"v": ["2"], "step": [step]})).index.tolist() == [1, 2, 3, 4, 5, 6]
+    assert prepare(table, steps_from_parameters({"v": ["2"], "step": [step]})).index.tolist() == [1, 2, 3, 4, 5, 6]
     assert from_parameters(link | {"formula": ["y~f%in%g"]}, DEFAULT).formula == "y~f%in%g"
 
 

@@ -20,7 +20,7 @@ from glmcore.limits import HOSTED, LOCAL, MEMORY_SETTING, hosted_limits
 from glmcore.models.model import ModelSpec
 from glmcore.reading import read_bytes
 from glmcore.support import memory
-from glmcore.support.memory import MB, Budget, carried, claim, resident
+from glmcore.support.memory import MB, Budget, carried, claim, resident_bytes
 from glmcore.ui.app import workbench
 from glmcore.ui.data import files
 from glmcore.ui.server import internals, memory_eviction
@@ -42,8 +42,8 @@ def hosted(monkeypatch):
 def with_room(megabytes, *release):
     """A budget that leaves so much for heavy work, whatever this process holds already."""
     gc.collect()
-    memory.give_back()
-    return Budget(resident() + memory.UNSEEN + memory.FOR_LIGHT_WORK + megabytes * MB, *release)
+    memory.trim_heap()
+    return Budget(resident_bytes() + memory.UNSEEN + memory.FOR_LIGHT_WORK + megabytes * MB, *release)
 
 
 def array(megabytes):
@@ -170,10 +170,10 @@ def test_a_computation_takes_the_room_of_others_fits_and_never_of_their_work(mon
         store.keep(name, work, name)
     fits = [weakref.ref(work.rows.fit(ModelSpec("y ~ poly(x, 12)")).model) for work in works.values()]
     works["here"].fits["validation"] = array(1)
-    with with_room(120, memory_eviction._release).job(), pytest.raises(MemoryError):
+    with with_room(120, memory_eviction._free_memory).job(), pytest.raises(MemoryError):
         [array(40) for _ in range(9)]
     assert [fit() for fit in fits] == [None, None] and not works["here"].fits
-    assert [len(store.claim(name, name)[1].rows.table) for name in works] == [200_000] * 2
+    assert [len(store.claim_workspace(name, name)[1].rows.table) for name in works] == [200_000] * 2
 
 
 @pytest.fixture

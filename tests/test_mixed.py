@@ -13,9 +13,9 @@ from scipy import special, stats
 import glmcore
 from glmcore import InputError
 from glmcore.datasets import load_example
-from glmcore.effects.groups import own_estimates, population_coefficients
+from glmcore.effects.groups import population_coefficients, unshrunken_effects
 from glmcore.limits import HOSTED
-from glmcore.models.mixed.notes import boundaries
+from glmcore.models.mixed.notes import singular_terms
 
 DATA = visits()
 SLEEP = load_example("sleepstudy")
@@ -86,7 +86,7 @@ def test_a_count_may_have_an_effect_for_each_row():
 
 def test_a_variance_of_zero_is_a_result_and_the_simpler_model_is_the_same():
     model = fitted("nested")
-    (boundary,) = boundaries(model.random_effects.terms, model.random_effects.effects)
+    (boundary,) = singular_terms(model.random_effects.terms, model.random_effects.effects)
     assert model.notes == (boundary.sentence,)
     assert glmcore.variance_components(model).loc["sd_(Intercept)|region", ["estimate", "conf_low"]].tolist() == [0, 0]
     simpler = model.spec.with_formula(boundary.simplified(model.design.formula))
@@ -139,7 +139,7 @@ def test_a_groups_own_estimate_is_its_own_regression():
     model = glmcore.fit("Reaction ~ Days + (Days | Subject)", SLEEP)
     lines = [np.polyfit(rows.Days, rows.Reaction, 1)[::-1] for _, rows in SLEEP.groupby("Subject")]
     np.testing.assert_allclose(
-        own_estimates(model, 0, model.random_effects.groupings[0].order).T + model.fit.estimates, lines
+        unshrunken_effects(model, 0, model.random_effects.groupings[0].order).T + model.fit.estimates, lines
     )
 
 

@@ -99,7 +99,7 @@ def test_quadrature_has_exact_derivatives_however_few_its_nodes(name, nodes):
 def test_rough_steps_reach_the_same_peak(monkeypatch):
     formula = "y ~ x + (1 | a) + (1 | many)"
     rough = glmcore.fit(formula, TABLE)
-    assert rough.fit.estimate.point.elimination.can_be_rough
+    assert rough.fit.estimate.point.elimination.is_nearly_diagonal
     monkeypatch.setattr(elimination, "COSTLY", 10_000)
     pd.testing.assert_frame_equal(
         glmcore.coefficients(rough), glmcore.coefficients(glmcore.fit(formula, TABLE)), rtol=1e-3
@@ -154,7 +154,7 @@ def test_a_profile_limit_lies_where_the_likelihood_has_fallen_by_its_quantile():
     point, limits = model.fit.estimate.point, glmcore.variance_components(model, 0.9).iloc[0, -2:]
     for limit in limits:
         start = point.at(np.append(point.parameters[:-1], limit))
-        held = glmcore.fitting.mixed.search.climb(start, np.eye(4)[:, :3]).point
+        held = glmcore.fitting.mixed.search.minimise(start, np.eye(4)[:, :3]).point
         assert 2 * (held.value - point.value) == pytest.approx(stats.chi2.ppf(0.9, 1), abs=2e-3)
 
 

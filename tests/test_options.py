@@ -10,10 +10,10 @@ import glmcore
 from glmcore import InputError, ModelSpec
 from glmcore.comparison.screening import can_screen
 from glmcore.datasets import load_example
-from glmcore.explain.labels import fitted_as
-from glmcore.export.analysis import Data, FittedAnalysis
+from glmcore.explain.labels import describe_fit_options
+from glmcore.export.analysis import FittedAnalysis, SourceData
 from glmcore.export.crosscheck import cross_check
-from glmcore.export.methods import methods
+from glmcore.export.methods import methods_paragraph
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.models.errors import StandardErrors
@@ -23,7 +23,7 @@ from glmcore.models.mixed.fit import MixedFit
 from glmcore.models.prediction import Predictions
 from glmcore.models.residuals import Residuals
 from glmcore.models.spec import Range
-from glmcore.preparation.steps import coded
+from glmcore.preparation.steps import starting_table
 from glmcore.saving.analyses import SavedAnalysis, open_analysis, save_analysis
 from glmcore.saving.choices import PageModel, Pin
 from glmcore.saving.links import from_parameters, to_parameters
@@ -117,7 +117,9 @@ MODELS = {
 
 def ridged(name):
     example, *model = MODELS[name]
-    return FittedAnalysis.fit(Data.of_example(example, coded(load_example(example))), Ridged(*model, ridge=0.5))
+    return FittedAnalysis.fit(
+        SourceData.of_example(example, starting_table(load_example(example))), Ridged(*model, ridge=0.5)
+    )
 
 
 def teach(monkeypatch, *kinds):
@@ -149,10 +151,10 @@ def test_an_invented_option_is_declined_until_each_step_lists_it(name, monkeypat
         with pytest.raises(InputError):
             declined()
     assert "glmcore.fit(" in python_script(analysis).text and "ridge=0.5" in python_script(analysis).text
-    assert "ridge" in methods(analysis) and "likelihood" not in methods(analysis)
-    assert "ridge" in fitted_as(model)
+    assert "ridge" in methods_paragraph(analysis) and "likelihood" not in methods_paragraph(analysis)
+    assert "ridge" in describe_fit_options(model)
     assert "likelihood ratio" not in glmcore.term_tests(model)["test"].tolist()
     assert not can_screen(model)
     refitter = Refitter(model, Cases.of(model, None), log_scores=False)
-    assert refitter.block == 1 and refitter.trained(model.response.counts).spec.ridge == 0.5
+    assert refitter.block == 1 and refitter.refit_resample(model.response.counts).spec.ridge == 0.5
     assert pickle.loads(pickle.dumps(model)).spec.ridge == model.refit(without=1).spec.ridge == 0.5

@@ -18,7 +18,7 @@ from glmcore.ui.session import table_cache
 
 def test_quick_reruns_do_not_overlap(monkeypatch):
     monkeypatch.setattr(rerun_scheduler, "PATIENCE", 60)
-    turns, inside, seen = rerun_scheduler.Turns(), [], []
+    turns, inside, seen = rerun_scheduler.RerunQueue(), [], []
 
     def rerun(visitor):
         with turns.take(), turns.take():
@@ -33,7 +33,7 @@ def test_quick_reruns_do_not_overlap(monkeypatch):
 
 
 def test_a_heavy_rerun_lets_the_next_one_through():
-    turns, served = rerun_scheduler.Turns(), threading.Event()
+    turns, served = rerun_scheduler.RerunQueue(), threading.Event()
 
     def light():
         with turns.take():
@@ -97,7 +97,7 @@ def test_background_checks_stop_when_another_model_takes_over(monkeypatch):
 
 def test_elements_leave_together_and_in_order(monkeypatch):
     monkeypatch.setattr(rerun_scheduler, "PATIENCE", 60)
-    batch = rerun_scheduler._Batch((sent := []).append)
+    batch = rerun_scheduler._MessageBatch((sent := []).append)
     for group in ("ab", "cd"):
         before = list(sent)
         for element in group:
@@ -109,7 +109,7 @@ def test_elements_leave_together_and_in_order(monkeypatch):
 
 def test_no_element_waits_for_slow_work_after_it():
     sent = threading.Semaphore(0)
-    batch = rerun_scheduler._Batch(lambda element: sent.release())
+    batch = rerun_scheduler._MessageBatch(lambda element: sent.release())
     for element in "ab":
         batch(element)
         assert sent.acquire(timeout=30)

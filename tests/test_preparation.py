@@ -21,13 +21,24 @@ from glmcore.limits import HOSTED
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
 from glmcore.preparation.columns import Columns
-from glmcore.preparation.kinds import kind_of, suggest_model
+from glmcore.preparation.kinds import suggest_model, variable_kind
 from glmcore.preparation.levels import misspellings, natural_order
-from glmcore.preparation.steps import Convert, Derive, Drop, FillMean, Filter, Order, Recode, SetMissing, coded, prepare
-from glmcore.preparation.tidying import identifiers, suggestions
+from glmcore.preparation.steps import (
+    Convert,
+    Derive,
+    Drop,
+    FillMean,
+    Filter,
+    Order,
+    Recode,
+    SetMissing,
+    prepare,
+    starting_table,
+)
+from glmcore.preparation.tidying import identifier_fixes, suggest_fixes
 from glmcore.saving.analyses import SavedAnalysis, open_analysis, save_analysis
-from glmcore.saving.links import data_parameters, from_parameters, steps_in
-from glmcore.saving.replay import adapted
+from glmcore.saving.links import data_parameters, from_parameters, steps_from_parameters
+from glmcore.saving.replay import adapt_spec
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 KEPT = Path(__file__).parent / "kept"
@@ -35,7 +46,9 @@ SAVED = (KEPT / "version1.glmx").read_bytes()
 LINK = parse_qs((KEPT / "version1.link").read_text().strip().partition("?")[2])
 # R's glm() after the eight steps of those two, written out in R.
 FROM_R = [2.93025973667, -0.04910978779, -0.18849341679, -0.65329334055, -0.02650862884]
-SMALL = coded(pd.DataFrame({"x": [1, 2, np.nan, 5], "g": ["b", "a", "c", None], "w": ["1,5", "2", "dead", "4"]}))
+SMALL = starting_table(
+    pd.DataFrame({"x": [1, 2, np.nan, 5], "g": ["b", "a", "c", None], "w": ["1,5", "2", "dead", "4"]})
+)
 
 
 def cells(column):
@@ -88,25 +101,29 @@ def test_text_is_coded_in_the_order_that_a_formula_gives_it():
     words = pd.Series(
         [None, *("".join(draw.choices("aAbB _1z", k=draw.randint(1, 3))) for _ in range(500))], dtype="str"
     )
-    column = coded(words.to_frame("w"))["w"]
+    column = starting_table(words.to_frame("w"))["w"]
     assert tuple(column.cat.categories) == from_column(words).levels
     assert cells(column) == cells(words)
 
 
 def test_a_link_and_a_file_of_version_1_give_the_numbers_of_r():
     analysis, table = open_analysis(SAVED, "version1.glmx")
-    linked = coded(load_example(LINK["data"][0])), steps_in(LINK), from_parameters(LINK, ModelSpec(""))
+    linked = (
+        starting_table(load_example(LINK["data"][0])),
+        steps_from_parameters(LINK),
+        from_parameters(LINK, ModelSpec("")),
+    )
     for original, steps, spec in (linked, (table, analysis.steps, analysis.models[0].spec)):
         assert spec.fit(prepare(original, steps)).fit.estimates == pytest.approx(FROM_R)
     assert (analysis.reading.options.delimiter, analysis.reading.options.header_row) == (";", 2)
     assert analysis.pins[0].model.spec.ranges == (Range("Days", 0, 60),)
-    assert steps_in(data_parameters("quine", analysis.steps)) == analysis.steps
+    assert steps_from_parameters(data_parameters("quine", analysis.steps)) == analysis.steps
 
 
 def test_every_table_comes_back_from_a_saved_file_as_it_was():
     odd = {"a.b `c`": [0.1, np.inf, np.nan], "t": pd.array([True, None, False]), "g": ["None", "NA", "é"]}
     odd |= {"index": pd.Categorical(["lo", "hi", "lo"], ["lo", "mid", "hi"], ordered=True), "empty": np.nan}
-    for table in map(coded, [pd.DataFrame(odd, index=["r", "s", "t"]), *map(load_example, examples())]):
+    for table in map(starting_table, [pd.DataFrame(odd, index=["r", "s", "t"]), *map(load_example, examples())]):
         pd.testing.assert_frame_equal(open_analysis(save_analysis(SavedAnalysis("t"), table), "t")[1], table)
 
 
@@ -143,7 +160,7 @@ def mutated(value, draw):
 
 
 def test_damaged_links_files_and_expressions_give_a_result_or_an_input_error():
-    draw, table = random.Random(4), coded(load_example("quine"))
+    draw, table = random.Random(4), starting_table(load_example("quine"))
     description = json.loads(zipfile.ZipFile(io.BytesIO(SAVED)).read("analysis.json"))
 
     def expression(depth):
@@ -163,7 +180,9 @@ def test_damaged_links_files_and_expressions_give_a_result_or_an_input_error():
         return SAVED[:at] + draw.randbytes(draw.randint(0, 2)) + SAVED[at + 1 :]
 
     attempts = {
-        lambda: prepare(table, steps_in({"step": [json.dumps(mutated(draw.choice(description["steps"]), draw))]})): 400,
+        lambda: prepare(
+            table, steps_from_parameters({"step": [json.dumps(mutated(draw.choice(description["steps"]), draw))]})
+        ): 400,
         lambda: reopen(repacked(json.dumps(mutated(description, draw))) if draw.random() < 0.7 else flipped()): 300,
         lambda: draw.choice([Derive("z", expression(3)), Filter(expression(2))]).apply(SMALL): 2000,
     }
@@ -203,7 +222,7 @@ def test_misspellings_are_told_from_levels_that_are_merely_alike():
 
 def test_each_fault_is_found_and_its_step_cures_it():
     ages = np.arange(30.0) % 11 + 20
-    table = coded(
+    table = starting_table(
         pd.DataFrame(
             {
                 "id": np.arange(30) + 100,
@@ -217,7 +236,7 @@ def test_each_fault_is_found_and_its_step_cures_it():
             }
         )
     )
-    steps = [fix.step for fix in suggestions(Columns(table), list(table))]
+    steps = [fix.step for fix in suggest_fixes(Columns(table), list(table))]
     assert set(steps) == {
         SetMissing("age", ("-999",)),
         Convert("size", "continuous", ","),
@@ -227,13 +246,13 @@ def test_each_fault_is_found_and_its_step_cures_it():
         Drop(("second",)),
     }
     cured = prepare(table, steps)
-    assert suggestions(Columns(cured), list(cured)) == []
-    assert [fix.step for fix in identifiers(Columns(table), list(table))] == [Drop(("id",))]
+    assert suggest_fixes(Columns(cured), list(cured)) == []
+    assert [fix.step for fix in identifier_fixes(Columns(table), list(table))] == [Drop(("id",))]
 
 
 def test_the_examples_raise_no_false_alarm():
-    for table in map(coded, map(load_example, examples())):
-        assert [f.text for f in suggestions(Columns(table), list(table)) if not isinstance(f.step, Order)] == []
+    for table in map(starting_table, map(load_example, examples())):
+        assert [f.text for f in suggest_fixes(Columns(table), list(table)) if not isinstance(f.step, Order)] == []
 
 
 def test_a_response_suggests_the_model_that_made_it():
@@ -249,8 +268,8 @@ def test_a_response_suggests_the_model_that_made_it():
         "ordinal": pd.Categorical(draw.choice(list("abc"), n), ordered=True),
         "multinomial": draw.choice(list("abc"), n),
     }
-    table = coded(pd.DataFrame(responses))
-    assert [suggest_model(table, c, kind_of(c))[0] for c in Columns(table).among()] == list(responses)
+    table = starting_table(pd.DataFrame(responses))
+    assert [suggest_model(table, c, variable_kind(c))[0] for c in Columns(table).among()] == list(responses)
     shares, counts = draw.beta(2, 3, n), draw.negative_binomial(1, 0.25, n)
     further = {
         ("beta", None): shares,
@@ -260,10 +279,10 @@ def test_a_response_suggests_the_model_that_made_it():
     }
     for expected, values in further.items():
         column = Columns(alone := pd.DataFrame({"y": values}))["y"]
-        assert suggest_model(alone, column, kind_of(column))[::2] == expected
-    crossed = coded(pd.DataFrame({"a": list("xxyy"), "b": list("uvuv"), "Freq": [30, 41, 52, 28]}))
-    assert suggest_model(crossed, column := Columns(crossed)["Freq"], kind_of(column))[0] == "log_linear"
-    assert kind_of(Columns(table)["poisson"], (Convert("poisson", "continuous"),)) == "continuous"
+        assert suggest_model(alone, column, variable_kind(column))[::2] == expected
+    crossed = starting_table(pd.DataFrame({"a": list("xxyy"), "b": list("uvuv"), "Freq": [30, 41, 52, 28]}))
+    assert suggest_model(crossed, column := Columns(crossed)["Freq"], variable_kind(column))[0] == "log_linear"
+    assert variable_kind(Columns(table)["poisson"], (Convert("poisson", "continuous"),)) == "continuous"
 
 
 def test_a_model_loses_only_what_its_table_has_lost():
@@ -271,7 +290,7 @@ def test_a_model_loses_only_what_its_table_has_lost():
     spec = ModelSpec("y ~ a*b + offset(log(t))", weights="w", ranges=(Range("b", 0, 1),))
 
     def without(*names):
-        return adapted(spec, before, Columns(before.table.drop(columns=list(names))))[0]
+        return adapt_spec(spec, before, Columns(before.table.drop(columns=list(names))))[0]
 
     assert (without(), without("y"), without("b", "t", "w")) == (spec, None, ModelSpec("y ~ a"))
 

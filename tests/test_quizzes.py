@@ -7,23 +7,23 @@ import pytest
 from reading_lessons import opened, slide_of
 
 from glmcore.errors import InputError
-from glmcore.lessons.parser import shipped
-from glmcore.lessons.quiz import Expected, drawn, shuffled
-from glmcore.ui.teaching.open_lesson import Slide, shipped_decks
+from glmcore.lessons.parser import bundled_lessons
+from glmcore.lessons.quiz import ExpectedAnswer, choice_order, draw_numbers
+from glmcore.ui.teaching.open_lesson import Slide, open_bundled_lessons
 from glmcore.ui.teaching.reader_progress import ReaderProgress
 
 
 def test_fresh_numbers_differ_and_stay_in_range():
-    steps = [step for lesson in shipped("quizzes").values() for step in lesson.steps if step.draw]
+    steps = [step for lesson in bundled_lessons("quizzes").values() for step in lesson.steps if step.draw]
     assert len(steps) >= 8
     for step in steps:
-        draws = [drawn(step, attempt) for attempt in range(30)]
+        draws = [draw_numbers(step, attempt) for attempt in range(30)]
         assert all(draws[i] != draws[i + 1] for i in range(29))
         assert all(dial.low <= each[dial.name] <= dial.high for dial in step.draw for each in draws)
 
 
 def test_exercises_open_on_the_lectures_own_numbers_and_then_change():
-    decks = shipped_decks("quizzes")
+    decks = open_bundled_lessons("quizzes")
     for name, title, first in [
         ("lines", "Find the slope", 3.78999),
         ("lines", "Predict from the line", 19.27185),
@@ -36,21 +36,21 @@ def test_exercises_open_on_the_lectures_own_numbers_and_then_change():
 
 
 def test_the_right_choice_moves_about():
-    steps = [step for lesson in shipped("quizzes").values() for step in lesson.steps if step.choices]
-    assert {shuffled(step).index(0) for step in steps} == {0, 1, 2, 3}
+    steps = [step for lesson in bundled_lessons("quizzes").values() for step in lesson.steps if step.choices]
+    assert {choice_order(step).index(0) for step in steps} == {0, 1, 2, 3}
 
 
 def test_marking_allows_for_rounding_and_for_how_numbers_are_written():
-    assert all(Expected(0.6876, percent=0.01).accepts(typed) for typed in ("0.69", " ,688", "68.8%", "68,8 %"))
-    assert all(Expected(1366.3).accepts(typed) for typed in ("1,366", "1,366.3", "1366,3", "1 370", "1.366e3"))
-    assert Expected(-1.107).accepts("−1.11") and not Expected(-1.107).accepts("1.11")
-    assert not Expected(0.6876).accepts("0.68")
+    assert all(ExpectedAnswer(0.6876, percent=0.01).accepts(typed) for typed in ("0.69", " ,688", "68.8%", "68,8 %"))
+    assert all(ExpectedAnswer(1366.3).accepts(typed) for typed in ("1,366", "1,366.3", "1366,3", "1 370", "1.366e3"))
+    assert ExpectedAnswer(-1.107).accepts("−1.11") and not ExpectedAnswer(-1.107).accepts("1.11")
+    assert not ExpectedAnswer(0.6876).accepts("0.68")
 
 
 @pytest.mark.parametrize("typed", ["about half", "", "nan", "inf", "1_0", "1.2.3", "3.4", "337%"])
 def test_what_cannot_be_marked_is_asked_for_again(typed):
     with pytest.raises(InputError):
-        Expected(3.3727).accepts(typed)
+        ExpectedAnswer(3.3727).accepts(typed)
 
 
 def test_only_a_share_can_be_given_in_percent():
@@ -110,7 +110,7 @@ WORKING = {
 
 
 def test_every_sum_is_worked_here():
-    lessons = shipped("quizzes").items()
+    lessons = bundled_lessons("quizzes").items()
     assert {(name, i) for name, lesson in lessons for i, step in enumerate(lesson.steps, 1) if step.expect} == {
         *WORKING
     }
@@ -135,13 +135,13 @@ def test_reveal_marks_what_was_typed_and_gives_up_only_when_asked_twice():
     slide = slide_of("counts", 4, "quizzes")
     slide.type("lots")
     slide.reveal()
-    assert slide.is_waiting and "Type a number" in slide.complaint
+    assert slide.is_answer_hidden and "Type a number" in slide.complaint
     slide.reveal()
     assert (slide.revealed, slide.mark) == (True, None)
 
 
 def test_a_skipped_question_stays_in_the_score():
-    sitting = ReaderProgress(shipped_decks("quizzes")["counts"])
+    sitting = ReaderProgress(open_bundled_lessons("quizzes")["counts"])
     assert sitting.score == ""
     sitting.slide(0).respond(0)
     sitting.slide(1).reveal()
@@ -152,4 +152,4 @@ def test_a_skipped_question_stays_in_the_score():
     sitting.slide(3).respond("1")
     assert sitting.score == "1 of 4 right, 2 skipped"
     sitting.restart()
-    assert sitting.score == "" and sitting.slide(0).is_waiting
+    assert sitting.score == "" and sitting.slide(0).is_answer_hidden

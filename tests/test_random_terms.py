@@ -40,7 +40,7 @@ def test_a_bar_outside_brackets_starts_the_zero_part():
 
 
 def test_a_dot_leaves_out_the_groups():
-    assert editing.write(read("y ~ . + (1 | a/b)")) == "y ~ x + z + c + (1 | a) + (1 | b:a)"
+    assert editing.write_formula(read("y ~ . + (1 | a/b)")) == "y ~ x + z + c + (1 | a) + (1 | b:a)"
 
 
 @pytest.mark.parametrize(
@@ -62,9 +62,9 @@ def test_a_misplaced_bar_is_named(typed, cause):
 
 def test_a_varying_slope_follows_its_column():
     formula = read("y ~ x + z + (x + z | a) + (0 + x | b)")
-    assert editing.write(editing.without_columns(formula, ["x"])) == "y ~ z + (z | a)"
+    assert editing.write_formula(editing.without_columns(formula, ["x"])) == "y ~ z + (z | a)"
     logged = editing.with_variable(formula, "z", call("log", Name("z")))
-    assert editing.write(logged) == "y ~ x + log(z) + (x + log(z) | a) + (0 + x | b)"
+    assert editing.write_formula(logged) == "y ~ x + log(z) + (x + log(z) | a) + (0 + x | b)"
 
 
 def test_any_text_is_refused_or_written_back_unchanged():
@@ -76,6 +76,6 @@ def test_any_text_is_refused_or_written_back_unchanged():
             formula = read(f"y ~ x + ({left} {rng.choice(['|', '||'])} {right})")
         except InputError:
             continue
-        assert read(editing.write(formula)).random == formula.random
+        assert read(editing.write_formula(formula)).random == formula.random
         read_back += 1
     assert read_back > 100

@@ -9,16 +9,16 @@ import pytest
 from glmcore.errors import InputError
 from glmcore.limits import HOSTED
 from glmcore.preparation.reshaping import lengthening
-from glmcore.preparation.steps import coded, prepare, steps_from_plain, steps_to_plain
+from glmcore.preparation.steps import prepare, starting_table, steps_from_dicts, steps_to_dicts
 
-WIDE = coded(
+WIDE = starting_table(
     pd.DataFrame({"arm": ["x", "y"], "bp_0": [1, 2], "bp_4": [3, np.nan], "hr_0": ["b", "c"], "hr_4": ["a", "b"]})
 )
 STEP = lengthening(WIDE, ["bp_0", "bp_4", "hr_0", "hr_4"])
 
 
 def test_each_row_becomes_one_for_each_occasion():
-    long = prepare(WIDE, steps_from_plain(steps_to_plain([STEP])))
+    long = prepare(WIDE, steps_from_dicts(steps_to_dicts([STEP])))
     assert long.index.tolist() == ["1.0", "1.4", "2.0", "2.4"]
     assert long.astype(object).fillna("-").to_dict("list") == {
         "subject": ["1", "1", "2", "2"],

@@ -6,7 +6,7 @@ from recorded import close
 
 from glmcore.design.matrix import Matrix
 from glmcore.families import FAMILIES, Kind, Response
-from glmcore.families.distributional import DistributionalFamily, by_row
+from glmcore.families.distributional import DistributionalFamily, as_joint_family
 from glmcore.families.links import LINKS
 from glmcore.fitting.joint.likelihood import JointLikelihood
 
@@ -14,7 +14,7 @@ ROWS = 40
 FAMILIES_AND_LINKS = [
     (name, link)
     for name, family in FAMILIES.items()
-    if family.has_likelihood and isinstance(by_row(family), DistributionalFamily)
+    if family.has_likelihood and isinstance(as_joint_family(family), DistributionalFamily)
     for link in family.links
 ]
 
@@ -31,8 +31,10 @@ def problem(name, link):
     }.get(family.kind, Response(random.gamma(2, size=ROWS), weights))
     spread = bool(family.auxiliaries)
     matrices = [Matrix.of(np.array([np.ones(ROWS), random.uniform(-1, 1, ROWS)])) for _ in range(1 + spread)]
-    likelihood = JointLikelihood(matrices, [None] * len(matrices), response, by_row(family, spread), LINKS[link])
-    return likelihood, np.array([LINKS[link].of_mean(0.4), 0.1, 0.7, 0.5, 1.2])[: likelihood.width]
+    likelihood = JointLikelihood(
+        matrices, [None] * len(matrices), response, as_joint_family(family, spread), LINKS[link]
+    )
+    return likelihood, np.array([LINKS[link].to_eta(0.4), 0.1, 0.7, 0.5, 1.2])[: likelihood.width]
 
 
 @pytest.mark.parametrize(("name", "link"), FAMILIES_AND_LINKS)

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from glmcore import InputError, ModelSpec, observations
-from glmcore.charts.curve import CurveView, curve
-from glmcore.effects.scenario import Inputs
-from glmcore.export.analysis import Data
+from glmcore.charts.curve import CurveView, fitted_curve_plot
+from glmcore.effects.scenario import ModelInputs
+from glmcore.export.analysis import SourceData
 from glmcore.preparation.columns import Columns
-from glmcore.preparation.steps import Derive, Filter, coded
-from glmcore.preparation.tidying import suggestions
+from glmcore.preparation.steps import Derive, Filter, starting_table
+from glmcore.preparation.tidying import suggest_fixes
 from glmcore.saving.analyses import open_analysis
 from glmcore.ui.data.files import load
 
@@ -36,23 +36,25 @@ def test_every_part_of_the_app_calls_a_row_by_one_name(name, index, tmp_path, mo
     table, notes = source.table, " ".join(loaded.file.reading.notes)
     assert str(table.index[table["y"] == 99][0]) == name  # as the Data page's table shows it
     assert f"“lost” (row {name})" in notes
-    assert f"“lost” (row {name})" in suggestions(source.columns, ["dose"])[0].text
+    assert f"“lost” (row {name})" in suggest_fixes(source.columns, ["dose"])[0].text
     for refused in (ModelSpec("y ~ log(x)").fit, ModelSpec("y ~ dose").fit, Derive("z", "1 / x").apply):
         with pytest.raises(InputError, match=rf"in row {name}\b"):
             refused(table)
     model = ModelSpec("y ~ x").fit(table)
     assert str(observations(model)["response_residual"].idxmax()) == name
-    inputs = Inputs(model, Columns(table))
-    points = curve(model, inputs, inputs.scenario({}), CurveView("x"), None).tables["points"]
+    inputs = ModelInputs(model, Columns(table))
+    points = fitted_curve_plot(model, inputs, inputs.scenario({}), CurveView("x"), None).tables["points"]
     assert points["tip"].to_pylist()[points["y"].argmax()] == f"Row {name}"
     assert ModelSpec("y ~ x", without=(name,)).fit(table).response.y.max() == 9
     (tmp_path / "a.csv").write_bytes(content(index))
-    assert Data.of_file(tmp_path / "a.csv").original.index.equals(source.original.index)
+    assert SourceData.of_file(tmp_path / "a.csv").original.index.equals(source.original.index)
 
 
 @pytest.mark.parametrize(("name", "index"), INDEXES.items())
 def test_a_version_1_analysis_keeps_its_rows_and_its_text_dates(name, index):
-    stored = coded(TABLE.set_axis(index or TABLE.index).assign(day=[f"2024-03-{day}" for day in range(11, 21)]))
+    stored = starting_table(
+        TABLE.set_axis(index or TABLE.index).assign(day=[f"2024-03-{day}" for day in range(11, 21)])
+    )
     model = {"name": "", "page": "linear", "spec": {"formula": "y ~ x", "without": [name]}}
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr("analysis.json", json.dumps({"version": 1, "title": "a.csv", "model": model}))

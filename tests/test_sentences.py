@@ -9,15 +9,15 @@ import pytest
 import glmcore
 from glmcore.charts import plots
 from glmcore.datasets import load_example
-from glmcore.explain.effects import effects
-from glmcore.explain.groups import spreads
-from glmcore.explain.labels import fitted_as, spread_note
-from glmcore.explain.sentences import sentences
+from glmcore.explain.effects import readable_effects
+from glmcore.explain.groups import variance_rows
+from glmcore.explain.labels import describe_fit_options, spread_note
+from glmcore.explain.sentences import effect_sentences
 from glmcore.explain.summary import summary
-from glmcore.export.analysis import Data, FittedAnalysis
-from glmcore.export.contents import tables
-from glmcore.export.methods import methods
-from glmcore.export.pictures import picture
+from glmcore.export.analysis import FittedAnalysis, SourceData
+from glmcore.export.contents import table_makers
+from glmcore.export.methods import methods_paragraph
+from glmcore.export.pictures import render_chart
 from glmcore.families import FAMILIES
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
@@ -33,8 +33,8 @@ SENTENCE = re.compile(
 
 
 def told(model, data):
-    found = effects(model, glmcore.coefficients(model, "wald"), Columns(data), {})
-    return [(part, line) for part, lines in sentences(model, found, 0.95) for line in lines]
+    found = readable_effects(model, glmcore.coefficients(model, "wald"), Columns(data), {})
+    return [(part, line) for part, lines in effect_sentences(model, found, 0.95) for line in lines]
 
 
 def words(example, formula, *options):
@@ -185,15 +185,15 @@ def test_text_levels_take_their_evident_order():
 
 def test_the_summary_and_the_methods_name_the_errors_and_the_rows():
     spec = ModelSpec("low ~ lwt", "binomial", "probit", ranges=(Range("age", 16, 35),), without=("3",), cluster="ftv")
-    analysis = FittedAnalysis.fit(Data("Births", load_example("birthwt")), spec)
-    for text in (summary(analysis.model), methods(analysis)):
+    analysis = FittedAnalysis.fit(SourceData("Births", load_example("birthwt")), spec)
+    for text in (summary(analysis.model), methods_paragraph(analysis)):
         assert all(words in text for words in ("CR2", "ftv", "where age is from 16 to 35", "row 3", "probit"))
-    assert fitted_as(analysis.model) == "Binomial, probit link, CR2 errors clustered by ftv"
+    assert describe_fit_options(analysis.model) == "Binomial, probit link, CR2 errors clustered by ftv"
 
 
 def test_exported_effects_are_for_the_step_that_the_page_shows():
-    analysis = FittedAnalysis.fit(Data("Births", load_example("birthwt")), ModelSpec("bwt ~ lwt"))
-    row = tables(analysis)["Marginal effects"]().loc["lwt"]
+    analysis = FittedAnalysis.fit(SourceData("Births", load_example("birthwt")), ModelSpec("bwt ~ lwt"))
+    row = table_makers(analysis)["Marginal effects"]().loc["lwt"]
     assert row.per == 10 and row.estimate == pytest.approx(44.29, abs=0.01)  # lm gives 4.429
 
 
@@ -208,12 +208,12 @@ def test_a_tweedie_prediction_interval_far_from_the_data_holds_its_mean_or_is_bl
 def test_a_column_named_like_code_is_drawn(name):
     model = glmcore.fit(f"bwt ~ `{name}` * factor(race)", load_example("birthwt").rename(columns={"lwt": name}))
     for chart in (plots.plot_curve(model), plots.plot_curve(model, "race")):
-        assert f">{name}<".encode() in picture(chart, "svg", 400, 300)
+        assert f">{name}<".encode() in render_chart(chart, "svg", 400, 300)
 
 
 def test_groups_that_are_not_drawn_are_counted():
     model = glmcore.fit("y ~ period * factor(subject)", load_example("epilepsy"), "poisson")
-    assert b"Only 8 of the 59 levels of subject are drawn" in picture(plots.plot_curve(model), "svg", 400, 300)
+    assert b"Only 8 of the 59 levels of subject are drawn" in render_chart(plots.plot_curve(model), "svg", 400, 300)
 
 
 def test_an_interaction_is_claimed_only_where_the_data_supports_it():
@@ -243,6 +243,8 @@ def test_an_intercepts_sd_says_where_it_stands():
     """lme4's sleepstudy has SDs of 24.74 and 5.922 with a correlation of 0.0655, which give 37.5 at day 4.5."""
     table = load_example("sleepstudy").assign(year=lambda rows: rows.Days + 2000)
     model = glmcore.fit("Reaction ~ year + (year | Subject)", table)
-    found = {each.detail: each.value for each in spreads(model, glmcore.variance_components(model, interval=None))}
+    found = {
+        each.detail: each.value for each in variance_rows(model, glmcore.variance_components(model, interval=None))
+    }
     assert {"SD of the intercept, at year = 0", "correlation, at year = 0"} < set(found)
     assert found["SD at the mean year"] == "37.5"

@@ -7,9 +7,9 @@ from scipy import stats
 
 import glmcore
 from glmcore.design.matrix import Matrix
-from glmcore.fitting.mixed.design_arrays import lay_out
+from glmcore.fitting.mixed.design_arrays import build_pattern
 from glmcore.fitting.mixed.sparsity_pattern import Grouping
-from glmcore.fitting.restricted_likelihood import GroupSpread, RowSpread, WorkingModel, restricted
+from glmcore.fitting.restricted_likelihood import GroupSpread, RowSpread, WorkingModel, reml_step
 
 
 def trial(seed=0, groups=9, size=8, sd=1.0):
@@ -75,10 +75,10 @@ def test_the_scoring_step_is_that_of_the_dense_formulas(seed):
     x, weights, spread = np.vstack([np.ones(n), random.normal(size=(2, n))]), random.uniform(0.5, 2, n), np.ones((2, n))
     spread[1] = random.normal(size=n)
     terms = [Grouping(np.arange(n) % 10, 10, x[:2]), Grouping(np.arange(n) // 15, 4, x[:1])]
-    scales = lay_out(terms)
+    scales = build_pattern(terms)
     scale = scales.at(np.array([1.0, 0.2, 0.7, 0.8]))
     z = scales.structure.design.times(scale.times(np.eye(scales.structure.size))).T
-    moves = [z @ scales.structure.scaled(each, z).T for each in scales.basis] + [np.diag(d / weights) for d in spread]
+    moves = [z @ scales.structure.multiply(each, z).T for each in scales.basis] + [np.diag(d / weights) for d in spread]
     inverse = np.linalg.inv(np.diag(1 / weights) + z @ z.T)
     covariance = np.linalg.inv(x @ inverse @ x.T)
     reach = covariance @ x @ inverse
@@ -90,7 +90,7 @@ def test_the_scoring_step_is_that_of_the_dense_formulas(seed):
 
     rows = RowSpread(Matrix.of(spread), np.ones(n), np.zeros(2, dtype=bool))
     groups = GroupSpread(scale, np.zeros(scales.structure.size))
-    found = restricted(WorkingModel(Matrix.of(x), weights, np.ones(n), rows, groups))
+    found = reml_step(WorkingModel(Matrix.of(x), weights, np.ones(n), rows, groups))
     np.testing.assert_allclose(found.root @ found.root.T, covariance)
     np.testing.assert_allclose(found.root @ found.growth @ found.root.T, np.tensordot(step, slopes, 1) + 2 * added)
     ours = (found.root @ found.covariance_errors @ found.root.T).reshape(6, -1)

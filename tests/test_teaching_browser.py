@@ -6,9 +6,9 @@ import pytest
 import zxingcpp
 from PIL import Image
 
-from glmcore.lessons.glossary import FOLDER, meaning
+from glmcore.lessons.glossary import LESSON_FOLDER, meaning
 from glmcore.lessons.labs import VIEWS
-from glmcore.lessons.parser import shipped
+from glmcore.lessons.parser import bundled_lessons
 
 PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
 PHONE = {"viewport": {"width": 390, "height": 664}, "has_touch": True}
@@ -25,10 +25,10 @@ def at_rest(page):
     assert not page.locator("[data-testid=stException], .stAlert").count(), page.locator(".stApp").inner_text()
 
 
-@pytest.mark.parametrize("name", shipped("walkthroughs"))
+@pytest.mark.parametrize("name", bundled_lessons("walkthroughs"))
 def test_a_clicker_walks_every_step_with_nothing_to_scroll(visit, name):
     page = visit(f"walkthroughs?lesson={name}&present=1", **PROJECTOR).page
-    steps = shipped("walkthroughs")[name].steps
+    steps = bundled_lessons("walkthroughs")[name].steps
     for number, step in enumerate(steps, 1):
         page.get_by_text(f"{number} of {len(steps)}", exact=True).wait_for()
         at_rest(page)
@@ -115,7 +115,7 @@ def test_every_lab_redraws_while_its_slider_is_still_held(visit):
 
 def test_a_lecturer_opens_a_file_and_a_student_answers_it(visit):
     visitor = visit("walkthroughs")
-    page, template = visitor.page, (FOLDER / "template.md").read_bytes()
+    page, template = visitor.page, (LESSON_FOLDER / "template.md").read_bytes()
     visitor.upload("mine.md", template.replace(b"show: curves", b"show: curls"))
     visitor.shows("Line 32: There is no picture called 'curls'")
     visitor.upload("again.md", template.replace(b"expect: {predict}", b"expect: {coef fertilizer}"))

@@ -11,8 +11,8 @@ import pytest
 import glmcore
 from glmcore.datasets import load_example
 from glmcore.explain.numbers import number
-from glmcore.export.analysis import Data, FittedAnalysis
-from glmcore.export.contents import tables
+from glmcore.export.analysis import FittedAnalysis, SourceData
+from glmcore.export.contents import table_makers
 from glmcore.export.files import table_file
 from glmcore.export.report import report_file
 
@@ -36,11 +36,11 @@ def text_of(folder, name):
 @pytest.fixture(scope="module")
 def analysis():
     spec = glmcore.ModelSpec("Days ~ Eth * Age + Sex + Lrn", "poisson")
-    return FittedAnalysis.fit(Data.of_example("quine", load_example("quine")), spec)
+    return FittedAnalysis.fit(SourceData.of_example("quine", load_example("quine")), spec)
 
 
 def test_pdflatex_sets_every_table_within_the_page(tmp_path, analysis):
-    shown = {title: make() for title, make in tables(analysis).items()} | {"TNF-α": AWKWARD, "Wide": WIDE}
+    shown = {title: make() for title, make in table_makers(analysis).items()} | {"TNF-α": AWKWARD, "Wide": WIDE}
     files = [table_file(table, "tex", title).decode() for title, table in shown.items()]
     packages = {package for file in files for package in re.findall(r"\\usepackage\S+", file.partition("\n")[0])}
     document = [r"\documentclass{article}\usepackage{lmodern}", *packages, r"\begin{document}", *files]

@@ -23,8 +23,8 @@ from glmcore.validation.cases import Cases
 from glmcore.validation.forecasts import Forecasts
 from glmcore.validation.measures import measures_for
 from glmcore.validation.refitting import Refitter
-from glmcore.validation.resampling import Units
-from glmcore.validation.schemes import Scheme, validation
+from glmcore.validation.resampling import ResamplingUnits
+from glmcore.validation.schemes import Scheme, run_validation
 
 R = json.loads((Path(__file__).parent / "recorded" / "validation.json").read_text())
 BIRTHS = load_example("birthwt")
@@ -71,8 +71,8 @@ def test_the_corrected_auc_is_near_the_truth_and_the_apparent_one_is_not():
 )
 def test_stacked_refits_are_ordinary_fits_of_the_resamples(formula, family, link):
     model = fit(formula, BIRTHS, family, link)
-    times = Units.of(model, cases := Cases.of(model, None)).bootstrap(8, np.random.default_rng(1))
-    made, separated = Refitter(model, cases, False).for_every_row(times)
+    times = ResamplingUnits.of(model, cases := Cases.of(model, None)).bootstrap(8, np.random.default_rng(1))
+    made, separated = Refitter(model, cases, False).forecast_every_row(times)
     for counts, means in zip(times[~separated].astype(int), made.means[~separated], strict=True):
         alone = model.refit(BIRTHS.iloc[np.repeat(np.arange(189), counts)])
         known = (glmcore.novelty(alone, BIRTHS).unseen == "").to_numpy()
@@ -148,7 +148,7 @@ def test_groups_are_held_out_whole():
 
 def test_a_period_is_the_latest_rows():
     air = load_example("airquality")
-    found = validation(fit("Ozone ~ Temp", air), None, Scheme(period="Month"))
+    found = run_validation(fit("Ozone ~ Temp", air), None, Scheme(period="Month"))
     close(found.table, validate(fit("Ozone ~ Temp", air[air.Month < 9]), air[air.Month == 9]))
     assert "29 rows with Month from 9 on" in method_sentence(found)
 
@@ -207,14 +207,14 @@ def test_every_family_is_validated_under_any_weights_or_groups(name):
         np.testing.assert_allclose(
             again.estimate, again.apparent, atol=0.02 if model.is_mixed else 1e-6, rtol=0.02 * model.is_mixed
         )
-        found = validation(model, None, scheme)
+        found = run_validation(model, None, scheme)
         assert (found.table.conf_low <= found.table.estimate).drop("coverage", errors="ignore").all(), found.table
         assert "nan" not in verdict_sentence(found) + method_sentence(found)
 
 
 def test_it_is_seeded_reports_progress_and_can_be_abandoned():
     model, shares = fit("low ~ age + lwt", BIRTHS, "binomial", method="firth"), []
-    first = validation(model, None, Scheme(resamples=10), progress=shares.append).table
+    first = run_validation(model, None, Scheme(resamples=10), progress=shares.append).table
     assert shares == sorted(shares) and shares[-1] == 1 and len(shares) > 10
     assert first.equals(validate(model, resamples=10)) and not first.equals(validate(model, resamples=10, seed=1))
     with interruptible(lambda: 1 / 0), pytest.raises(ZeroDivisionError):
@@ -222,7 +222,7 @@ def test_it_is_seeded_reports_progress_and_can_be_abandoned():
 
 
 def test_the_sentence_says_how_far_the_auc_falls():
-    found = validation(fit(f"low {OVERFITTED}", BIRTHS, "binomial"), None, Scheme(resamples=3000))
+    found = run_validation(fit(f"low {OVERFITTED}", BIRTHS, "binomial"), None, Scheme(resamples=3000))
     told = re.fullmatch(
         r"On new rows, the AUC falls from 0.75 to (\S+), and .* too extreme .*", verdict_sentence(found)
     )
@@ -261,7 +261,7 @@ def test_a_fold_that_cannot_be_fitted_costs_only_its_own_rows():
 
 def test_net_benefit_lift_and_confusion_are_their_definitions():
     model, new = fit("low ~ lwt + smoke", BIRTHS[::2], "binomial"), BIRTHS[1::2]
-    ranked = summaries.ranking(validation(model, new, Scheme()).forecasts)
+    ranked = summaries.rank_forecasts(run_validation(model, new, Scheme()).forecasts)
     acted = new.low[glmcore.predict(model, new).estimate >= 0.25]
     wanted = [(cases.sum() - (1 - cases).sum() / 3) / len(new) for cases in (acted, new.low)]
     close(summaries.net_benefit(ranked, np.array([0.25])).iloc[0], wanted)
@@ -269,13 +269,13 @@ def test_net_benefit_lift_and_confusion_are_their_definitions():
     ships = load_example("ships")
     model = fit("incidents ~ factor(period) + offset(log(service))", ships, "poisson")
     totals = ships.groupby("period")[["incidents", "service"]].sum()
-    for rates in summaries.lift(validation(model, ships, Scheme()).forecasts).to_numpy().T:
+    for rates in summaries.lift(run_validation(model, ships, Scheme()).forecasts).to_numpy().T:
         close(rates, np.sort(totals.incidents / totals.service))
 
     housing = load_example("housing")
     model = fit("Sat ~ Infl", housing, "multinomial", weights="Freq")
     counts = housing.pivot_table("Freq", "Infl", "Sat", "sum", observed=True)
-    table = summaries.confusion(validation(model, housing, Scheme()).forecasts, model.categories)
+    table = summaries.confusion(run_validation(model, housing, Scheme()).forecasts, model.categories)
     wanted = counts.groupby(counts.idxmax(axis=1).astype(str)).sum()
     close(table.loc[wanted.index, wanted.columns.astype(str)], wanted.to_numpy())
 
@@ -311,5 +311,7 @@ def test_a_certain_forecast_that_is_wrong_leaves_no_calibration():
 
 
 def test_a_reversed_coding_is_named():
-    found = validation(fit("low ~ lwt + smoke + ht", BIRTHS, "binomial"), BIRTHS.assign(low=1 - BIRTHS.low), Scheme())
+    found = run_validation(
+        fit("low ~ lwt + smoke + ht", BIRTHS, "binomial"), BIRTHS.assign(low=1 - BIRTHS.low), Scheme()
+    )
     assert "wrong way round" in verdict_sentence(found) and "guessing" not in verdict_sentence(found)

@@ -77,7 +77,7 @@ def take_a_step(test, rng):
     elif each.type == "text_input" and (each.key != "formula" or rng.random() < 0.1):
         each.set_value(rng.choice(TYPED))
     if test.tabs:
-        showing = test.session_state["workspace"].showing
+        showing = test.session_state["workspace"].current_page
         test.session_state["tab" if showing in model_pages() else f"{showing}-tab"] = rng.choice(test.tabs).label
     return f"{each.type} {each.label}"
 
@@ -92,7 +92,7 @@ def walk(test, seed, steps, roaming=0):
         work = unfold(test).run().session_state["workspace"]
         assert not test.exception, (path[-3:], work.spec, test.exception[0].message, test.exception[0].stack_trace[-3:])
         # Whatever is on show was fitted to the model that the controls now describe.
-        if work.showing in model_pages() and any('<dl class="headline"' in e.proto.body for e in test.get("html")):
+        if work.current_page in model_pages() and any('<dl class="headline"' in e.proto.body for e in test.get("html")):
             assert work.shown.spec == work.spec, path
 
 

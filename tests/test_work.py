@@ -14,7 +14,7 @@ from glmcore.models.spec import Range
 from glmcore.preparation.steps import Derive, Drop, Filter, Recode, Tabulate, prepare
 from glmcore.saving.analyses import open_analysis
 from glmcore.saving.links import data_parameters
-from glmcore.ui.controls.files import saved
+from glmcore.ui.controls.files import saved_analysis_bytes
 from glmcore.ui.session.change_data import add_step
 
 KEPT, DATA = ROOT / "tests/kept", ROOT / "tests/reference/data"
@@ -121,7 +121,7 @@ def test_a_corrected_file_replays_the_work_and_names_what_no_longer_fits():
     for words in ("count “n” as “A”” was removed", "has lost Lrn", "Row 1 has changed", "Pin A no longer fits"):
         assert words in said(test)
     assert formula(upload(test, "a.csv", QUINE)) == "Days ~ Eth + Lrn"
-    assert len(work.analysis.pins) == 1 and list(work.shelf) == ["a.csv"]
+    assert len(work.analysis.pins) == 1 and list(work.open_analyses) == ["a.csv"]
 
 
 def test_a_file_of_another_name_takes_over_the_work_and_can_start_afresh():
@@ -191,7 +191,7 @@ def test_a_model_that_goes_with_its_response_is_named_and_comes_back():
 def test_a_saved_file_holds_the_view_and_every_pages_model():
     test = typed(go(press(own_model(), "Pin"), "negative_binomial"), "Days ~ Sex")
     widget(test, "select_slider", "Confidence level").set_value(0.8).run()
-    again = upload(app("data"), "a.glmx", saved(work_of(test)))
+    again = upload(app("data"), "a.glmx", saved_analysis_bytes(work_of(test)))
     assert "80% interval" in text_of(again) and formula(again) == "Days ~ Sex"
     assert formula(go(again, "poisson")) == "Days ~ Eth * Age"
 
@@ -202,7 +202,7 @@ def test_one_paste_never_has_the_pins_of_another():
         go(test, "data").text_area[0].set_value(rows.to_csv(sep="\t", index=False))
         assert work_of(press(test, "Read the cells")).analysis.pins == ()
         press(go(test, "poisson"), "Pin")
-    assert [len(each.pins) for each in work_of(test).shelf.values()] == [1, 1]
+    assert [len(each.pins) for each in work_of(test).open_analyses.values()] == [1, 1]
 
 
 def test_a_refused_file_or_an_empty_paste_hides_nothing():

@@ -13,11 +13,11 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as some
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from glmcore.explain.headline import headline
-from glmcore.models.model import left_out
+from glmcore.explain.headline import headline_figures
+from glmcore.models.model import rows_left_out
 from glmcore.preparation.steps import Derive, Drop, Filter, Recode, prepare
 from glmcore.ui.app.page import model_pages
-from glmcore.ui.controls.files import saved
+from glmcore.ui.controls.files import saved_analysis_bytes
 from glmcore.ui.data.steps import add_step
 
 RNG = np.random.default_rng(0)
@@ -54,7 +54,7 @@ class Visit(RuleBasedStateMachine):
         return work_of(self.test)
 
     def on_a_model(self):
-        return self.work.showing in model_pages() and self.work.spec is not None
+        return self.work.current_page in model_pages() and self.work.spec is not None
 
     def edit(self, act):
         before, count = self.work.history.present, len(self.work.history.done)
@@ -74,12 +74,12 @@ class Visit(RuleBasedStateMachine):
             not (returns and before.settled) or self.work.analysis.model == before.seen.model or not self.on_a_model()
         )
 
-    @precondition(lambda self: self.work.showing != "compare")
+    @precondition(lambda self: self.work.current_page != "compare")
     @rule(file=some.sampled_from(FILES))
     def open_a_file(self, file):
         self.edit(lambda: upload(self.test, *file))
 
-    @precondition(lambda self: self.work.showing in model_pages())
+    @precondition(lambda self: self.work.current_page in model_pages())
     @rule(text=some.sampled_from(FORMULAS))
     def type_a_formula(self, text):
         self.edit(self.test.text_input(key="formula").set_value(text).run)
@@ -118,7 +118,7 @@ class Visit(RuleBasedStateMachine):
 
     def stay(self):
         """AppTest does not follow the app to another page, as a browser does."""
-        self.test.switch_page(f"pages/{self.work.showing}.py")
+        self.test.switch_page(f"pages/{self.work.current_page}.py")
 
     @precondition(lambda self: self.past)
     @rule()
@@ -135,7 +135,10 @@ class Visit(RuleBasedStateMachine):
     @precondition(lambda self: self.work.analysis)
     @rule()
     def save_and_open(self):
-        mine, theirs = self.work.analysis, work_of(upload(app("data"), "it.glmx", saved(self.work))).analysis
+        mine, theirs = (
+            self.work.analysis,
+            work_of(upload(app("data"), "it.glmx", saved_analysis_bytes(self.work))).analysis,
+        )
         assert replace(theirs, name=mine.name, base=mine.base) == mine
         assert theirs.base.reading == mine.base.reading
         pd.testing.assert_frame_equal(theirs.base.table, mine.base.table)
@@ -147,11 +150,11 @@ class Visit(RuleBasedStateMachine):
         if not self.on_a_model():
             return
         assert self.test.text_input(key="formula").value == work.spec.formula
-        assert work.spec.family in model_pages()[work.showing].families
+        assert work.spec.family in model_pages()[work.current_page].families
         if not self.test.error:
             model = work.spec.fit(prepare(work.analysis.base.table, work.model.after(work.analysis.steps)))
             np.testing.assert_array_equal(work.shown.model.fit.estimates, model.fit.estimates)
-            figures = " ".join(f"{f.label} {f.value} {f.note}" for f in headline(model, left_out(model)))
+            figures = " ".join(f"{f.label} {f.value} {f.note}" for f in headline_figures(model, rows_left_out(model)))
             assert " ".join(figures.split()) in text_of(self.test)
 
 

@@ -36,7 +36,7 @@ def binned_residuals(ranking: Ranking, dispersion: float = 1) -> Chart:
     return _binned_chart(ranking, count, dispersion, titles, centred=True)
 
 
-def calibration(ranking: Ranking, dispersion: float = 1) -> Chart:
+def calibration_plot(ranking: Ranking, dispersion: float = 1) -> Chart:
     titles = "Calibration", "Each tenth of the rows should lie in the band", "Observed share"
     return _binned_chart(ranking, 10, dispersion, titles, centred=False)
 
@@ -53,7 +53,7 @@ def _roc_layout() -> Layers:
     )
 
 
-def roc(ranking: Ranking, threshold: float) -> Chart:
+def roc_plot(ranking: Ranking, threshold: float) -> Chart:
     false, true = ranking.roc
     shown = np.unique(np.searchsorted(false + true, np.linspace(0, 2, 300)).clip(0, len(false) - 1))
     cut = [int(np.sum(ranking.probabilities >= threshold))]

@@ -10,10 +10,10 @@ import pandas as pd
 
 from glmcore.charts.base import BLUE, GREY, Chart, Layers, Table, cached_layout, table, text_column
 from glmcore.charts.curve import CurveView, clip_to_view, dodge_offset, observation_table, prediction_table
-from glmcore.charts.dates import along
+from glmcore.charts.dates import with_date_axis
 from glmcore.charts.elements import group_colour, heading, level_axis, number_tooltips, x_axis, y_axis
 from glmcore.charts.points import point_layer
-from glmcore.effects.scenario import Inputs, Scenario
+from glmcore.effects.scenario import ModelInputs, Scenario
 from glmcore.errors import listing
 from glmcore.explain.labels import mean_title
 from glmcore.models.model import Model
@@ -38,7 +38,7 @@ def _intervals_layout(title: str, hint: str, x_title: str, is_ratio: bool) -> La
     )
 
 
-def intervals(
+def interval_plot(
     labels: Sequence[str],
     estimates: pd.DataFrame,
     titles: tuple[str, str, str],
@@ -60,7 +60,7 @@ def intervals(
     return Chart(_intervals_layout(title, hint, x_title, null == 1), tables, f"{title}, with intervals. {hint}.")
 
 
-def intervals_height(count: int) -> int:
+def interval_plot_height(count: int) -> int:
     return 85 + 26 * min(count, MOST_ROWS)
 
 
@@ -79,7 +79,11 @@ def _curves_layout(column: str, y_title: str, levels: tuple[str, ...], names: tu
 
 
 def overlaid_curves(
-    models: dict[str, tuple[Model, Inputs]], lead: str, scenario: Scenario, view: CurveView, category: str | None = None
+    models: dict[str, tuple[Model, ModelInputs]],
+    lead: str,
+    scenario: Scenario,
+    view: CurveView,
+    category: str | None = None,
 ) -> Chart:
     """The fitted curves of several models of one response, over the data of `lead`, which must use `view.column`."""
     model, inputs = models[lead]
@@ -98,4 +102,4 @@ def overlaid_curves(
     tables = {"points": data, "fits": fits | {"group": text_column(fits["group"])}}
     description = f"{title} against {view.column}, under {listing(models, 8)}."
     chart = Chart(_curves_layout(view.column, title, levels, tuple(models)), tables, description)
-    return along(chart, inputs.values[view.column])
+    return with_date_axis(chart, inputs.values[view.column])

@@ -8,15 +8,15 @@ import altair as alt
 import numpy as np
 
 from glmcore.charts.base import GREY, Chart, Table, cached_layout, table, text_column
-from glmcore.charts.dates import along
+from glmcore.charts.dates import with_date_axis
 from glmcore.charts.elements import footnote, group_colour, level_axis, red_diamond, x_axis, y_axis
 from glmcore.charts.group_lines import POINTS_PER_LINE, GroupLines, group_line_layers
 from glmcore.charts.points import MOST_UNBINNED, binned_means, point_layer, point_table, thin_points
 from glmcore.charts.residuals import jittered
-from glmcore.effects.scenario import Inputs, Scenario
+from glmcore.effects.scenario import ModelInputs, Scenario
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.labels import mean_title
-from glmcore.explain.numbers import short, value_of
+from glmcore.explain.numbers import format_value, short
 from glmcore.families import Kind
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
@@ -39,7 +39,9 @@ class CurveView:
     level: float = 0.95
 
     @classmethod
-    def of(cls, model: Model, inputs: Inputs, column: str | None, group: str | None, scale: str, level: float) -> Self:
+    def of(
+        cls, model: Model, inputs: ModelInputs, column: str | None, group: str | None, scale: str, level: float
+    ) -> Self:
         """The view with these choices where valid. By default: a numeric predictor, coloured by its interaction."""
         if column is None or column not in inputs.predictors:
             column = min(inputs.predictors, key=lambda name: bool(inputs.levels(name)))
@@ -93,13 +95,15 @@ def _curve_layout(
     return chart if names is None else chart.add_params(names)
 
 
-def curve(
-    model: Model, inputs: Inputs, scenario: Scenario, view: CurveView, before: tuple[Model, Inputs] | None
+def fitted_curve_plot(
+    model: Model, inputs: ModelInputs, scenario: Scenario, view: CurveView, before: tuple[Model, ModelInputs] | None
 ) -> Chart:
     """The fit against `view.column`, with other predictors at `scenario`, and a comparable fit `before` in grey."""
     levels, column = inputs.levels(view.column)[:MOST_LEVELS], inputs.columns[view.column]
     values = _group_values(inputs, view.group, scenario)
-    groups = model.categories or tuple(value_of(v, calendar_of(inputs.values.get(view.group or "")), 3) for v in values)
+    groups = model.categories or tuple(
+        format_value(v, calendar_of(inputs.values.get(view.group or "")), 3) for v in values
+    )
     stacked = model.family.kind is Kind.ORDERED
     fit = prediction_table(model, inputs, scenario, view, levels, values, groups)
     previous = {name: fit[name][:0] for name in ("x", "y", "group")}
@@ -137,27 +141,29 @@ def curve(
     )
     if view.scale == "link" and not model.categories:
         is_off = ~np.isfinite(_adjusted_response(model, inputs, scenario, view)[0])
-        caveat = f"{caveat} {off_the_scale(model, is_off)}".strip()
+        caveat = f"{caveat} {off_scale_note(model, is_off)}".strip()
     tables = {"points": data, "fit": fit, "ghost": previous, "what_if": what_if}
     tables, caveat = tables | group_tables, f"{note} {caveat}".strip()
     for each in (fit, previous):
         each["group"] = text_column(each["group"])
-    spec = _curve_layout(view.column, title, ends, by, groups, stacked, column.is_stretched, caveat, bool(group_tables))
+    spec = _curve_layout(
+        view.column, title, ends, by, groups, stacked, column.needs_log_scale, caveat, bool(group_tables)
+    )
     chart = Chart(spec, tables, f"The fitted {title} against {view.column}. {caveat}".strip())
-    return along(chart, column.calendar(ends)) if column.calendar and not levels else chart
+    return with_date_axis(chart, column.calendar(ends)) if column.calendar and not levels else chart
 
 
 def _x_grid(
-    inputs: Inputs, column: str, levels: tuple[str, ...], count: int, span_of: Inputs | None = None
+    inputs: ModelInputs, column: str, levels: tuple[str, ...], count: int, span_of: ModelInputs | None = None
 ) -> tuple[Any, Floats]:
     """The values of the column at which to predict, and their places on the axis."""
     if levels:
         return np.array(levels, dtype=object), np.arange(len(levels), dtype=float)
-    spaced = np.geomspace if inputs.columns[column].is_stretched else np.linspace
+    spaced = np.geomspace if inputs.columns[column].needs_log_scale else np.linspace
     return (x := spaced(*(span_of or inputs).span(column), count)), x
 
 
-def off_the_scale(model: Model, is_off: Mask) -> str:
+def off_scale_note(model: Model, is_off: Mask) -> str:
     """A sentence on the rows that a transformed axis has no place for. Empty if there are none."""
     if not is_off.any():
         return ""
@@ -171,7 +177,7 @@ def _have_same_y_axis(model: Model, before: Model, view: CurveView) -> bool:
     return is_same and before.categories == model.categories
 
 
-def _group_values(inputs: Inputs, group: str | None, scenario: Scenario) -> list[Any]:
+def _group_values(inputs: ModelInputs, group: str | None, scenario: Scenario) -> list[Any]:
     """The values that get a curve each: a factor's first levels and the what-if's, or three quantiles of a number."""
     if group is None:
         return [""]
@@ -190,13 +196,13 @@ def dodge_offset(group: Any, count: int) -> Floats:
 
 def prediction_table(
     model: Model,
-    inputs: Inputs,
+    inputs: ModelInputs,
     scenario: Scenario,
     view: CurveView,
     levels: tuple[str, ...],
     values: list[Any],
     groups: tuple[str, ...],
-    own: Inputs | None = None,
+    own: ModelInputs | None = None,
     stack: bool = True,
 ) -> Table:
     """The fitted curve and its band for each of the group `values`, as a chart's table."""
@@ -221,7 +227,12 @@ def prediction_table(
 
 
 def observation_table(
-    model: Model, inputs: Inputs, scenario: Scenario, view: CurveView, levels: tuple[str, ...], groups: tuple[str, ...]
+    model: Model,
+    inputs: ModelInputs,
+    scenario: Scenario,
+    view: CurveView,
+    levels: tuple[str, ...],
+    groups: tuple[str, ...],
 ) -> Table:
     """The observations to draw under the curve, thinned or averaged where they are many."""
     x = inputs.values[view.column]
@@ -242,7 +253,7 @@ def observation_table(
     if averaged:
         shown, codes = binned_means(x, y, model.response.weights * exposures, codes, bool(levels))
         return shown | {"group": text_column(np.array(groups, dtype=object)[codes])}
-    even = np.log(x) if inputs.columns[view.column].is_stretched and not levels else x
+    even = np.log(x) if inputs.columns[view.column].needs_log_scale and not levels else x
     rows, counts = thin_points(even, y, groups=np.clip(codes, 0, len(groups) - 1) if view.group else None)
     shown = point_table(x[rows], y[rows], model.frame.index, rows, counts, None)
     return shown | {"group": text_column(np.array(groups, dtype=object)[codes[rows]]), "weight": shown["weight"] * 0.75}
@@ -256,7 +267,7 @@ def shows_means(model: Model, view: CurveView) -> bool:
 
 
 @np.errstate(all="ignore")
-def _adjusted_response(model: Model, inputs: Inputs, scenario: Scenario, view: CurveView) -> tuple[Floats, Any]:
+def _adjusted_response(model: Model, inputs: ModelInputs, scenario: Scenario, view: CurveView) -> tuple[Floats, Any]:
     """The response brought to the scenario's exposure and the view's scale, and each row's relative exposure."""
     y, offsets, link, shares = model.response.y, model.design.formula.offsets, model.parts[0].link, 1.0
     if offsets and inputs.exposures and link in ("log", "identity"):
@@ -264,7 +275,7 @@ def _adjusted_response(model: Model, inputs: Inputs, scenario: Scenario, view: C
         shift = sum(np.asarray(evaluator.variable(node)) - np.asarray(model.frame.values[node]) for node in offsets)
         y, shares = (y * np.exp(shift), np.exp(-shift)) if link == "log" else (y + shift, 1.0)
     if view.scale == "link":
-        return model.link.of_mean(y), shares
+        return model.link.to_eta(y), shares
     return model.back_transform(y) if model.back_transform else y, shares
 
 

@@ -12,7 +12,7 @@ from glmcore.formula.dates import PERIODS, calendar_of
 MOST_TICKS = 6
 
 
-def along(chart: Chart, values: Any) -> Chart:
+def with_date_axis(chart: Chart, values: Any) -> Chart:
     """The chart with dates as the labels of its x axis, if these values on that axis are dates."""
     if (calendar := calendar_of(values)) is None or np.isnan(values).all():
         return chart

@@ -30,7 +30,7 @@ def _distribution_layout(title: str, levels: tuple[str, ...], is_discrete: bool)
 
 
 @np.errstate(all="ignore")
-def distribution(model: Model, row: pd.DataFrame, mean: float) -> Chart | None:
+def distribution_plot(model: Model, row: pd.DataFrame, mean: float) -> Chart | None:
     """The response's fitted distribution at `row`, in its own units, as `mean` is. None where the model has none."""
     if not (model.categories or np.isfinite(mean)) or (fitted := model.distribution(row)) is None:
         return None
@@ -51,7 +51,7 @@ def distribution(model: Model, row: pd.DataFrame, mean: float) -> Chart | None:
         grid = np.linspace(max(low, high / 200) if model.family.mean_range[0] == 0 else low, high, 70)
         density = {"x": grid, "y": np.ravel(fitted.pdf(grid))}
         if back := model.back_transform:
-            heights = density["y"] / np.abs(back.slope(grid))
+            heights = density["y"] / np.abs(back.derivative(grid))
             shown = np.isfinite(heights + back(grid))
             density = {"x": back(grid)[shown], "y": heights[shown]}
         if model.family.has_point_mass and (zeros := float(np.ravel(fitted.cdf(0))[0])) > 0.002:

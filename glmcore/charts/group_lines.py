@@ -8,8 +8,8 @@ import numpy as np
 
 from glmcore.charts.base import Table, table, text_column
 from glmcore.design.groups import Groups
-from glmcore.effects.inputs import means_on
-from glmcore.effects.scenario import Inputs, Scenario
+from glmcore.effects.inputs import means_on_scale
+from glmcore.effects.scenario import ModelInputs, Scenario
 from glmcore.formula.values import Factor
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
@@ -30,7 +30,7 @@ class GroupLines:
     """The data for the curves of single groups, and for their average, in a mixed model's plot."""
 
     model: Model
-    inputs: Inputs
+    inputs: ModelInputs
     scenario: Scenario
     scale: str
     column: str
@@ -107,7 +107,7 @@ class GroupLines:
             held = {self.column: np.tile(self.grid, len(colours))}
             held |= {self.by: np.array(self.values, dtype=object)[colours[lines]]} if self.by else {}
             rows = self.inputs.rows(self.scenario | held, len(lines))
-            (mean,), complete = means_on(model, rows, "link" if self.scale == "link" else "original")
+            (mean,), complete = means_on_scale(model, rows, "link" if self.scale == "link" else "original")
             y[complete] = mean.values
         shown = {"x": self.places[colours].ravel(), "y": y, "line": lines.astype(np.int32)}
         names = np.array(self.names, dtype=object)[colours[lines]]

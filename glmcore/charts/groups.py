@@ -10,7 +10,7 @@ from glmcore.charts.base import BLUE, GREY, Chart, Layers, cached_layout, table,
 from glmcore.charts.elements import band, heading, level_axis, x_axis, y_axis
 from glmcore.charts.residuals import order_statistic_band, spaced_ranks
 from glmcore.design.groups import Groups
-from glmcore.effects.groups import own_estimates
+from glmcore.effects.groups import unshrunken_effects
 from glmcore.errors import counted
 from glmcore.explain.groups import random_effect_name
 from glmcore.explain.numbers import number
@@ -69,14 +69,14 @@ class GroupEffect:
         return [f"{self.groups.label(i)}: {number(self.modes[i])}, from {counted(sizes[i], 'row')}" for i in levels]
 
 
-def group_effects_of(model: Model) -> dict[str, GroupEffect]:
+def varying_group_effects(model: Model) -> dict[str, GroupEffect]:
     """The model's random intercepts and slopes whose variance is above zero, by title."""
     terms = model.random_effects.terms
     found = (GroupEffect(model, i, j) for i, term in enumerate(terms) for j in range(len(term.columns)))
     return {effect.title: effect for effect in found if effect.spread > 0}
 
 
-def evenly(count: int, most: int) -> Integers:
+def evenly_spaced_indices(count: int, most: int) -> Integers:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.intp))
 
 
@@ -92,8 +92,8 @@ def _caterpillar_layout(title: str, x_title: str, y_title: str, hint: str) -> La
     )
 
 
-def caterpillar(effect: GroupEffect, level: float) -> Chart:
-    ranks = evenly(count := effect.groups.count, MOST_RANKED)
+def caterpillar_plot(effect: GroupEffect, level: float) -> Chart:
+    ranks = evenly_spaced_indices(count := effect.groups.count, MOST_RANKED)
     levels = effect.order[ranks]
     y, half = effect.modes[levels], wald_quantile(level) * effect.errors[levels]
     shown = {"x": ranks + 1.0, "y": y, "low": y - half, "high": y + half, "tip": text_column(effect.tooltips(levels))}
@@ -112,7 +112,7 @@ def _qq_layout(hint: str) -> Layers:
     return alt.layer(band(x, y), diagonal, dots, title=heading("Q–Q of the group effects", hint))
 
 
-def quantile_quantile(effect: GroupEffect) -> Chart:
+def group_qq_plot(effect: GroupEffect) -> Chart:
     """A normal Q–Q plot of the conditional modes, each over its own SD, which is less than that of the effect."""
     variances = effect.spread**2 - effect.errors**2
     informed = np.flatnonzero(variances > 1e-6 * effect.spread**2)
@@ -142,10 +142,10 @@ def _shrinkage_layout(y_title: str, hint: str) -> Layers:
     ).add_params(names)
 
 
-def shrinkage(effect: GroupEffect) -> Chart:
+def shrinkage_plot(effect: GroupEffect) -> Chart:
     """Each group's estimate from its own rows, joined by a line to the model's shrunken one."""
-    levels = effect.order[evenly(effect.groups.count, MOST_PAIRS)]
-    own = own_estimates(effect.model, effect.term, levels)[effect.effect]
+    levels = effect.order[evenly_spaced_indices(effect.groups.count, MOST_PAIRS)]
+    own = unshrunken_effects(effect.model, effect.term, levels)[effect.effect]
     hint = "Groups that say less are pulled in more"
     if lacking := int(np.isnan(own).sum()):
         hint = f"{lacking} of these {len(levels)} give no estimate alone"

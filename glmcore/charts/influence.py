@@ -32,12 +32,12 @@ def _index_plot(
     return Chart(_index_plot_layout(*titles), tables, f"{titles[0]} for each row. {titles[1]}.")
 
 
-def cooks_distances(residuals: ResidualPlotData) -> Chart:
+def cooks_distance_plot(residuals: ResidualPlotData) -> Chart:
     titles = "Cook's distance", "Most rows should stay in the band; drag to select", "Cook's distance"
     return _index_plot(residuals, residuals.model.residuals.cooks_distance, (0, 4 / residuals.model.n), titles)
 
 
-def coefficient_shifts(residuals: ResidualPlotData, shifts: Floats, name: str) -> Chart:
+def dfbetas_plot(residuals: ResidualPlotData, shifts: Floats, name: str) -> Chart:
     """One coefficient's DFBETAS by row, with the cutoff of 2/√n (Belsley, Kuh and Welsch, 1980)."""
     usual = 2 / np.sqrt(len(shifts))
     titles = f"DFBETAS for {name}", "How far each row pulls the estimate; drag to select", "Standard errors"
@@ -57,7 +57,7 @@ def _inflation_layout() -> Layers:
     )
 
 
-def inflation(by_term: pd.DataFrame) -> Chart | None:
+def variance_inflation_plot(by_term: pd.DataFrame) -> Chart | None:
     """The table of `variance_inflation(model)` as a bar for each term. None if no term has a finite GVIF."""
     if (shown := by_term[np.isfinite(by_term["gvif"])].nlargest(MOST_BARS, "widening")).empty:
         return None

@@ -33,7 +33,7 @@ def _overlay_layout(x_title: str, y_title: str, names: tuple[str, ...]) -> Any:
     ).resolve_scale(color="independent", strokeDash="independent")
 
 
-def overlay(
+def overlay_curves(
     base: Chart,
     titles: tuple[str, str],
     grid: Floats,
@@ -54,7 +54,7 @@ def overlay(
     return Chart(_overlay_layout(*titles, tuple(curves)), tables, description)
 
 
-def on_log_axis(chart: Chart, note: str) -> Chart:
+def with_log_y_axis(chart: Chart, note: str) -> Chart:
     """The chart on a logarithmic y axis. Zeros have no place on it and are left out, as the footnote `note` says."""
     spec, tables = deepcopy(chart.layout), {}
     if note:
@@ -66,7 +66,7 @@ def on_log_axis(chart: Chart, note: str) -> Chart:
     return Chart(spec, tables, f"{chart.description} The vertical axis is logarithmic. {note}".strip())
 
 
-def within_groups(chart: Chart) -> Chart:
+def trim_curves_to_data(chart: Chart) -> Chart:
     """The chart with each group's curve cut to the range of that group's own points."""
     dots, fit = chart.tables["points"], chart.tables["fit"]
     spans = pd.Series(dots["x"]).groupby(np.asarray(dots["group"])).agg(["min", "max"])
@@ -79,7 +79,7 @@ def _filter_rows(columns: Table, keep: Mask) -> Table:
     return {key: v.filter(pa.array(keep)) if isinstance(v, pa.Array) else v[keep] for key, v in columns.items()}
 
 
-def spanning(chart: Chart, low: float, high: float) -> Chart:
+def with_fixed_x_range(chart: Chart, low: float, high: float) -> Chart:
     """The chart with an x axis that covers `low` to `high`, so that it holds still while a slider moves the picture."""
     spec = deepcopy(chart.layout)
     drawn = np.concatenate([[low, high], *(np.asarray(columns["x"]) for columns in chart.tables.values())])

@@ -36,7 +36,7 @@ def _mosaic_layout(across: str, down: str) -> Layers:
     return alt.layer(table("tiles").mark_rect().encode(x, y, x2="x2:Q", y2="y2:Q", color=colour, tooltip=tips), *labels)
 
 
-def mosaic(model: Model, factors: dict[str, Factor]) -> Chart:
+def mosaic_plot(model: Model, factors: dict[str, Factor]) -> Chart:
     """A mosaic shaded by residuals (Friendly, 1994). Factors 1 and 3 divide the width, and 2 and 4 the height."""
     counts, columns = model.response.y, list(factors.values())[:4]
     tiles: list[tuple] = []

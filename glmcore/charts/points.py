@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmcore.charts.base import BLUE, ORANGE, Table, table, text_column
 from glmcore.errors import counted
-from glmcore.support.arrays import Floats, Integers, Mask, spaced
+from glmcore.support.arrays import Floats, Integers, Mask, thinned
 
 MOST_UNBINNED = 500
 GRID = (30, 20)
@@ -68,7 +68,7 @@ def binned_means(x: Floats, y: Floats, weights: Floats, groups: Integers, is_fac
     """The mean of y at each level, or in bins of x that hold as many rows each; and the group of each mean."""
     known = np.flatnonzero(np.isfinite(x + y))
     x, y, weights, groups = (values.take(known) for values in (x, y, weights, groups))
-    sample, count = np.sort(spaced(x, 5_000)), groups.max(initial=0) + 1
+    sample, count = np.sort(thinned(x, 5_000)), groups.max(initial=0) + 1
     bins = int(np.clip(np.count_nonzero(y) // (25 * count), 4, 24))
     edges = np.unique(x) if is_factor else np.unique(sample[np.arange(1, bins * bool(len(x))) * len(sample) // bins])
     cells = np.searchsorted(edges, x, "right") * count + groups

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special
 
 from glmcore.charts.base import GREY, ORANGE, Chart, Layers, cached_layout, table, text_column
-from glmcore.charts.dates import along
+from glmcore.charts.dates import with_date_axis
 from glmcore.charts.elements import band, heading, level_axis, x_axis, y_axis
 from glmcore.charts.points import clickable, local_linear_trend, point_layer, point_table, thinned_scatter, trend_line
 from glmcore.explain.numbers import short
-from glmcore.formula.values import Factor, take
+from glmcore.formula.values import Factor, take_rows
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.tables.observations import COLUMNS
@@ -26,7 +26,7 @@ KINDS = {
 }
 
 
-def available_kinds(model: Model) -> list[str]:
+def available_residual_kinds(model: Model) -> list[str]:
     """The kinds of residual that suit the model. The first, and default, is nearest to normal under a correct model."""
     kinds = list(KINDS)
     # A mixed model's other residuals are shrunken, and rise with its fitted values, even where it is right.
@@ -85,30 +85,30 @@ def _scatter_with_trend(residuals: ResidualPlotData, x: Floats, y: Floats, title
     return Chart(_trend_layout(*titles), tables, f"{titles[0]}: {titles[3]} against {titles[2]}. {titles[1]}.")
 
 
-def against_fitted(residuals: ResidualPlotData) -> Chart:
+def residuals_against_fitted(residuals: ResidualPlotData) -> Chart:
     x_title = residuals.model.residuals.position[0]
     titles = "Residuals against fitted", "The line should stay in the band", x_title, residuals.title
     return _scatter_with_trend(residuals, residuals.position, residuals.values, titles)
 
 
-def scale_location(residuals: ResidualPlotData) -> Chart:
+def scale_location_plot(residuals: ResidualPlotData) -> Chart:
     model, spread = residuals.model, np.sqrt(np.abs(residuals.values))
     titles = "Scale–location", "A slope means uneven spread", model.residuals.position[0], "√|residual|"
     return _scatter_with_trend(residuals, residuals.position, spread, titles)
 
 
-def against_order(residuals: ResidualPlotData) -> Chart:
+def residuals_against_order(residuals: ResidualPlotData) -> Chart:
     titles = "Residuals in row order", "Waves mean that neighbours are alike", "Position in the table", residuals.title
     order = np.arange(1.0, len(residuals.values) + 1)
     return _scatter_with_trend(residuals, order, residuals.values, titles)
 
 
-def against_column(residuals: ResidualPlotData, column: str) -> Chart:
+def residuals_against_column(residuals: ResidualPlotData, column: str) -> Chart:
     frame, y = residuals.model.frame, residuals.values
-    values = take(frame.column(column), residuals.cases)
+    values = take_rows(frame.column(column), residuals.cases)
     if not isinstance(values, Factor):
         titles = f"Residuals against {column}", "A bend means that a curve is missing", column, residuals.title
-        return along(_scatter_with_trend(residuals, np.asarray(values), y, titles), values)
+        return with_date_axis(_scatter_with_trend(residuals, np.asarray(values), y, titles), values)
     codes = (factor := values.recoded(values.seen_levels())).codes
     known = np.isfinite(y) & (codes >= 0)
     counts = np.maximum(np.bincount(codes[known], minlength=len(factor.levels)), 1)
@@ -140,7 +140,7 @@ def _qq_layout(y_title: str, hint: str) -> Layers:
     return alt.layer(band(x, y), line, clickable(point_layer(x, y)), title=heading("Q–Q", hint))
 
 
-def quantile_quantile(residuals: ResidualPlotData) -> Chart:
+def residual_qq_plot(residuals: ResidualPlotData) -> Chart:
     values = residuals.values
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     n = len(order)
@@ -185,7 +185,7 @@ def _leverage_layout(y_title: str) -> Layers:
     return alt.layer(contours, labels.encode(x, y, text="text:N"), clickable(point_layer(x, y)), title=title)
 
 
-def leverage(residuals: ResidualPlotData) -> Chart:
+def leverage_plot(residuals: ResidualPlotData) -> Chart:
     model = residuals.model
     hat, cook = COLUMNS["leverage"](model), COLUMNS["cooks_distance"](model)
     signs = residuals.values if model.frequencies is None else COLUMNS["quantile_residual"](model)

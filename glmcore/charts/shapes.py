@@ -8,7 +8,7 @@ from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, Layers, cached_layout
 from glmcore.charts.elements import band, heading, red_diamond, x_axis, y_axis
 from glmcore.charts.points import local_linear_trend, point_layer, thinned_scatter, trend_line
 from glmcore.models.smooths import Smooth
-from glmcore.support.arrays import Floats, spaced
+from glmcore.support.arrays import Floats, thinned
 
 
 @cached_layout
@@ -23,7 +23,7 @@ def partial_residual_plot(partial: pd.DataFrame, column: str) -> Chart:
     """The table of `partial_residuals(model, column)`, with the fitted term and a smooth through the points."""
     x, component, residual, weight = (partial[key].to_numpy(float) for key in ("x", "component", "residual", "weight"))
     smooth = local_linear_trend(x, residual - component, weights=weight)
-    along, heights = spaced(x, 5_000), spaced(component, 5_000)
+    along, heights = thinned(x, 5_000), thinned(component, 5_000)
     order = np.argsort(along)
     fitted = np.interp(smooth["x"], along[order], heights[order]) if len(x) else x
     shifted = {name: smooth[name] + fitted for name in ("y", "y2", "trend")}
@@ -62,7 +62,7 @@ def _tweedie_power_layout() -> Layers:
     )
 
 
-def power_plot(profile: pd.DataFrame, power: float, allowance: float) -> Chart:
+def tweedie_power_plot(profile: pd.DataFrame, power: float, allowance: float) -> Chart:
     """The table of `power_profile(model)`, with a band down to the fall in log-likelihood `allowance`."""
     x, heights = profile.index.to_numpy(float), profile["log_likelihood"].to_numpy()
     y: Floats = heights - np.nanmax(heights)

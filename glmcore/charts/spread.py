@@ -20,7 +20,7 @@ from glmcore.charts.elements import band, heading, number_tooltips, x_axis, y_ax
 from glmcore.explain.labels import outcome_levels, outcome_title
 from glmcore.families import Kind, Trait
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats, spaced
+from glmcore.support.arrays import Floats, thinned
 
 SIMULATIONS = 19
 MOST_ROWS_TO_SIMULATE = 20_000
@@ -55,11 +55,11 @@ def variance_against_mean(model: Model) -> Chart | None:
     """
     if Trait.LONG_TAILED in model.family.traits:
         return None
-    mu, weights, counts = model.residuals.expected, model.response.single.weights, model.response.counts
+    mu, weights, counts = model.residuals.expected, model.response.per_case.weights, model.response.counts
     squares = weights * (model.response.y - mu) ** 2 * model.cases / max(model.fit.df_residual, 1)
     own = weights * _fitted_variances(model)
     count = int(np.clip(np.sqrt(model.n) / 1.2, 2, 14))
-    group = np.searchsorted(np.quantile(spaced(mu, 20_000), np.linspace(0, 1, count + 1)[1:-1]), mu)
+    group = np.searchsorted(np.quantile(thinned(mu, 20_000), np.linspace(0, 1, count + 1)[1:-1]), mu)
     sizes = np.bincount(group, counts)
 
     def averaged(values: Floats) -> Floats:
@@ -94,7 +94,7 @@ def _simulated_layout(title: str) -> Layers:
     )
 
 
-def against_simulations(model: Model) -> Chart | None:
+def predictive_check_plot(model: Model) -> Chart | None:
     """The response's distribution beside simulated ones.
 
     None for a quasi family, which cannot be simulated, and for categories, whose totals are fitted anyway.

@@ -23,7 +23,7 @@ def _benefit_layout() -> Layers:
     )
 
 
-def benefit_curve(ranking: Ranking, threshold: float) -> Chart:
+def decision_curve(ranking: Ranking, threshold: float) -> Chart:
     """The net benefit of acting on the model at each threshold probability (Vickers and Elkin, 2006)."""
     top = min(max(ranking.probabilities[0], threshold) * 1.05, 0.99)
     figures, cut = net_benefit(ranking, np.linspace(0, top, 100)), net_benefit(ranking, np.array([threshold]))

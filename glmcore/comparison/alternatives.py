@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from glmcore.comparison.compare import likelihood_obstacles
-from glmcore.comparison.groups import fitted_alike
-from glmcore.comparison.scales import jacobian, transformed_column
+from glmcore.comparison.groups import refit_comparably
+from glmcore.comparison.scales import log_jacobian, transformed_column
 from glmcore.effects.average import marginal_effects
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES, BaseFamily, Kind, Trait
 from glmcore.families.base import is_fractional
-from glmcore.formula.editing import write
+from glmcore.formula.editing import write_formula
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.model import Model, ModelSpec
 from glmcore.tables.statistics import information_criterion
@@ -23,19 +23,23 @@ from glmcore.tables.statistics import information_criterion
 def alternatives(spec: ModelSpec, data: pd.DataFrame, limits: Limits = LOCAL) -> dict[ModelSpec, Model]:
     """The spec's own model, then the same predictors under every other family and link that suits its response."""
     fits = {spec: (model := spec.fit(data, limits))}
-    for other in rivals(spec, model):
+    for other in alternative_specs(spec, model):
         with suppress(InputError):  # a family that refuses this response or formula is not a defensible one
             fits[other] = other.fit(data, limits)
     return fits
 
 
-def rivals(spec: ModelSpec, model: Model) -> Iterator[ModelSpec]:
+def alternative_specs(spec: ModelSpec, model: Model) -> Iterator[ModelSpec]:
     """The same spec under each other family and link that suits the model's response."""
     formula = model.design.formula
     for family, link in _suitable_families_and_links(model):
         if (family, link) == (model.family.name, model.link.name):
             continue
-        text = spec.formula if (adopted := FAMILIES[family].adopt(formula, model.family)) == formula else write(adopted)
+        text = (
+            spec.formula
+            if (adopted := FAMILIES[family].adapt_formula(formula, model.family)) == formula
+            else write_formula(adopted)
+        )
         method = spec.method if spec.method == "firth" else None
         yield replace(spec, formula=text, method=method).with_family(FAMILIES[family], link)
 
@@ -89,10 +93,10 @@ def effect_by_model(models: Sequence[Model], column: str, level: float = 0.95) -
 
 def comparable_aics(models: Sequence[Model]) -> list[tuple[float, str]]:
     """Each model's AIC, or NaN and the reason that it has none to set beside the others'."""
-    alike = [model for model, _ in fitted_alike(models)]
+    alike = [model for model, _ in refit_comparably(models)]
     obstacles = likelihood_obstacles(alike, [f"the {model.family.title} model" for model in models])
     scale = transformed_column([model for model, obstacle in zip(alike, obstacles, strict=True) if not obstacle])
     return [
-        (np.nan if obstacle else information_criterion(model, "aic") - 2 * jacobian(model, scale), obstacle)
+        (np.nan if obstacle else information_criterion(model, "aic") - 2 * log_jacobian(model, scale), obstacle)
         for model, obstacle in zip(alike, obstacles, strict=True)
     ]

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from glmcore.comparison.groups import fitted_alike
+from glmcore.comparison.groups import refit_comparably
 from glmcore.comparison.nesting import is_nested, nested_test
 from glmcore.comparison.rows import is_same_fit, refit_on_common_rows, why_incomparable
-from glmcore.comparison.scales import jacobian, transformed_column
+from glmcore.comparison.scales import log_jacobian, transformed_column
 from glmcore.comparison.scores import log_score, shared_folds
 from glmcore.errors import InputError, counted
 from glmcore.inference.base import JointTest
@@ -33,7 +33,7 @@ def compare(*models: Model, folds: int | None = None, names: Sequence[str] | Non
         raise InputError(f"names must give each of the {counted(len(models), 'model')} a name of its own.")
     labels = [f"model {i}" for i in range(len(models))] if names is None else list(map(str, names))
     common, duplicates = _refit_on_shared_rows(models)
-    fitted, refits = zip(*fitted_alike(common), strict=True)
+    fitted, refits = zip(*refit_comparably(common), strict=True)
     obstacles, column = likelihood_obstacles(fitted, labels), transformed_column(fitted)
     for i, original in duplicates.items():
         obstacles[i] = f"It differs from {labels[original]} only in its rows, so no figure can rank the two."
@@ -44,7 +44,7 @@ def compare(*models: Model, folds: int | None = None, names: Sequence[str] | Non
     for i, (given, model, obstacle) in enumerate(zip(models, fitted, obstacles, strict=True)):
         notes = [] if common[i] is given else [f"Refitted on the {counted(model.n, 'row')} that all the models share."]
         test, remark = _test_against_previous(fitted[i - 1], model) if i and i not in duplicates else (NO_TEST, "")
-        score, gain = np.nan, np.nan if obstacle else jacobian(model, column)
+        score, gain = np.nan, np.nan if obstacle else log_jacobian(model, column)
         if abs(gain) > 1e-6:
             consequence = "so its AIC is not the one that it has alone"
             notes.append(f"Its likelihood is put on the scale of {column}, {consequence}.")

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from glmcore.design.groups import Varying
+from glmcore.design.groups import RandomDesign
 from glmcore.models.model import Model
 
 
-def _random_terms(model: Model) -> tuple[Varying, ...]:
+def _random_terms(model: Model) -> tuple[RandomDesign, ...]:
     return model.random_effects.terms if model.is_mixed else ()
 
 
@@ -18,7 +18,7 @@ def by_maximum_likelihood(model: Model) -> Model:
     return model.refit(method="ml") if _is_reml(model) else model
 
 
-def fitted_alike(models: Sequence[Model]) -> list[tuple[Model, str]]:
+def refit_comparably(models: Sequence[Model]) -> list[tuple[Model, str]]:
     """Each model, refitted where its likelihood is of another kind than the others', and a sentence that says so."""
     fixed = {frozenset(coefficient.name for coefficient in model.coefficients) for model in models}
     keeps_reml = len(fixed) == 1 and all(map(_is_reml, models))
@@ -38,7 +38,7 @@ def fitted_alike(models: Sequence[Model]) -> list[tuple[Model, str]]:
 def contains_random_terms(large: Model, small: Model) -> bool:
     """Whether `large` allows every covariance of group effects that `small` does."""
 
-    def contains(outer: Varying, inner: Varying) -> bool:
+    def contains(outer: RandomDesign, inner: RandomDesign) -> bool:
         alike = outer.groups.count == inner.groups.count and outer.groups.is_constant(inner.groups.codes)
         return alike and set(inner.names) <= set(outer.names)
 

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from glmcore.comparison.scales import stretch
+from glmcore.comparison.scales import log_derivatives
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
 from glmcore.support.arrays import Mask
@@ -45,7 +45,7 @@ def why_incomparable(model: Model, other: Model, column: str | None = None) -> s
     """Why the two models' likelihoods are not of the same thing; empty if they are, or are on the scale of `column`."""
     if model.n != other.n:
         return "it is fitted to other rows"
-    if all(stretch(each, column) is not None for each in (model, other)):
+    if all(log_derivatives(each, column) is not None for each in (model, other)):
         first, second = (np.asarray(each.frame.column(str(column))) for each in (model, other))
     else:
         first, second = (

@@ -24,7 +24,7 @@ def transformed_column(models: Sequence[Model]) -> str | None:
 
 
 @np.errstate(all="ignore")
-def stretch(model: Model, column: str | None) -> Floats | None:
+def log_derivatives(model: Model, column: str | None) -> Floats | None:
     """By row, the log of the response's absolute derivative in the column. None unless it is smooth and monotone."""
     node, frame = model.design.formula.response, model.frame
     if column is None or column not in names_in(node) or model.family.has_point_mass:
@@ -44,6 +44,8 @@ def stretch(model: Model, column: str | None) -> Floats | None:
     return np.log(np.abs(slopes)) if is_monotone else None
 
 
-def jacobian(model: Model, column: str | None) -> float:
+def log_jacobian(model: Model, column: str | None) -> float:
     """The log Jacobian: what the log-likelihood gains when it is put on the column's own scale."""
-    return 0.0 if (logs := stretch(model, column)) is None else float(logs @ model.family.copies(model.response))
+    return (
+        0.0 if (logs := log_derivatives(model, column)) is None else float(logs @ model.family.copies(model.response))
+    )

@@ -9,13 +9,13 @@ from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.validation.cases import Cases, main_grouping
 from glmcore.validation.refitting import Refitter
-from glmcore.validation.resampling import Units
+from glmcore.validation.resampling import ResamplingUnits
 
 
 def shared_folds(models: Sequence[Model], folds: int) -> Floats:
     """The share of each row that each fold holds out. If any model has groups or clusters, those go whole."""
     lead = next((model for model in models if main_grouping(model)), models[0])
-    return Units.of(lead, Cases.of(lead, main_grouping(lead))).folds(folds, np.random.default_rng(0))
+    return ResamplingUnits.of(lead, Cases.of(lead, main_grouping(lead))).folds(folds, np.random.default_rng(0))
 
 
 def log_score(model: Model, shares: Floats) -> float:

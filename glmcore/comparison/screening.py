@@ -6,7 +6,7 @@ from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.formula.terms import Term
 from glmcore.models import features
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats, Mask, spaced
+from glmcore.support.arrays import Floats, Mask, thinned
 
 # Under these links a row's information changes by about e^m at most, as its linear predictor moves by m.
 SCREENABLE_LINKS = ("logit", "probit", "cloglog", "log")
@@ -41,7 +41,7 @@ def criterion_lower_bounds(current: Model, largest: Model, moves: list[tuple[str
         _add_step(gram, inverse, score, chosen) if action == "add" else _drop_step(inverse, estimates, chosen)
         for (action, _), chosen in zip(moves, columns, strict=True)
     ]
-    sample = matrix.rows(spaced(np.arange(current.n), ROWS_TO_MEASURE))
+    sample = matrix.rows(thinned(np.arange(current.n), ROWS_TO_MEASURE))
     largest_shifts = np.abs(sample.times(np.array(steps))).max(axis=1) * (not current.is_linear)
     found = []
     for (action, _), chosen, step, shift in zip(moves, columns, steps, largest_shifts, strict=True):

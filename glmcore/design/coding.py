@@ -17,9 +17,9 @@ from glmcore.errors import InputError, counted, listing
 from glmcore.formula.arguments import Learned
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis, smooth_of
-from glmcore.formula.syntax import Node, plain
+from glmcore.formula.syntax import Node, plain_name
 from glmcore.formula.terms import DISPERSION, Formula, Term, term_label, variable_label
-from glmcore.formula.values import BasisColumns, Factor, Variable, as_factor, is_missing, take
+from glmcore.formula.values import BasisColumns, Factor, Variable, as_factor, is_missing, take_rows
 from glmcore.limits import Limits
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
@@ -38,7 +38,7 @@ class Coefficient:
     part: str = ""
 
     @property
-    def moves_the_mean(self) -> bool:
+    def in_overall_test(self) -> bool:
         """Whether the overall test covers it: it belongs to a term, and not to the dispersion formula."""
         return bool(self.term) and self.part != DISPERSION
 
@@ -147,7 +147,7 @@ class Design:
             else:
                 complete &= np.isfinite(value.values if isinstance(value, BasisColumns) else value[None]).all(axis=0)
         kept = np.flatnonzero(complete)
-        values = {node: take(value, kept) for node, value in values.items()}
+        values = {node: take_rows(value, kept) for node, value in values.items()}
         offset = sum((np.asarray(values[node]) for node in self.formula.offsets), np.zeros(len(kept)))
         return self.matrix(values, len(kept)), offset, complete
 
@@ -158,11 +158,11 @@ class Design:
             if not isinstance(value, Factor):
                 return value
             if value.seen_levels():
-                raise InputError(f"{plain(node)} was numeric in the fit, but the new rows hold text in it.")
+                raise InputError(f"{plain_name(node)} was numeric in the fit, but the new rows hold text in it.")
             return np.full(len(value.codes), np.nan)
         factor, known = as_factor(value), self.levels[node]
         if unseen := [level for level in factor.seen_levels() if level not in known]:
-            raise InputError(f"The fit never saw {plain(node)} = {listing(unseen)}. It knows {listing(known, 8)}.")
+            raise InputError(f"The fit never saw {plain_name(node)} = {listing(unseen)}. It knows {listing(known, 8)}.")
         return factor.recoded(known)
 
     def _indexed_terms(self, height: int) -> list[CodedTerm]:
@@ -281,12 +281,12 @@ def _usable_levels(node: Node, factor: Factor, limits: Limits) -> tuple[str, ...
     levels = factor.seen_levels()
     if len(levels) < 2:
         raise InputError(
-            f"{plain(node)} has only one level ('{levels[0]}') in the rows used, so there is nothing to compare. "
+            f"{plain_name(node)} has only one level ('{levels[0]}') in the rows used, so there is nothing to compare. "
             "Remove it from the predictors."
         )
     if len(levels) > limits.levels:
         raise InputError(
-            f"{plain(node)} has {len(levels):,} levels, and the limit is {limits.levels:,}. "
+            f"{plain_name(node)} has {len(levels):,} levels, and the limit is {limits.levels:,}. "
             "If it identifies rows, remove it from the predictors."
         )
     return levels

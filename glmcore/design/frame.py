@@ -9,12 +9,12 @@ import pandas as pd
 
 from glmcore.errors import InputError, counted, listing
 from glmcore.formula.arguments import BadArgumentError, Learned
-from glmcore.formula.evaluation import Evaluator, leaves_gaps
+from glmcore.formula.evaluation import Evaluator, allows_missing
 from glmcore.formula.functions import PendingSmooth
-from glmcore.formula.random_terms import labels_of
-from glmcore.formula.syntax import Name, Node, is_call, names_in, plain, unparse, walk
+from glmcore.formula.random_terms import labels_key
+from glmcore.formula.syntax import Name, Node, is_call, names_in, plain_name, unparse, walk
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import LOGICAL, BasisColumns, Factor, Variable, is_missing, take
+from glmcore.formula.values import LOGICAL, BasisColumns, Factor, Variable, is_missing, take_rows
 from glmcore.reading import stray_words
 from glmcore.reading.dates import DateCells
 from glmcore.support.arrays import Floats, Integers, Mask
@@ -53,7 +53,7 @@ class Frame:
         return replace(
             self,
             rows=kept if isinstance(self.rows, slice) else self.rows[kept],
-            values={node: take(value, kept) for node, value in self.values.items()},
+            values={node: take_rows(value, kept) for node, value in self.values.items()},
             dropped=self.dropped | {reason: len(unwanted) - len(kept)},
         )
 
@@ -75,7 +75,7 @@ class Frame:
             return value.codes.astype(float)
         if isinstance(value, Factor | BasisColumns):
             holds = f"text such as '{value.levels[0]}'" if isinstance(value, Factor) else "several columns"
-            raise InputError(f"The {role} must be one column of numbers, but {plain(node)} holds {holds}.")
+            raise InputError(f"The {role} must be one column of numbers, but {plain_name(node)} holds {holds}.")
         return value
 
 
@@ -96,7 +96,7 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
     evaluator = Evaluator(data)
     values = {node: evaluator.variable(node) for node in nodes}
     _refuse_stray_words(data, values)
-    values |= {labels_of(node): evaluator.labels(node) for node in formula.group_variables}
+    values |= {labels_key(node): evaluator.labels(node) for node in formula.group_variables}
     removed = {node: evaluator.variable(node) for node in formula.all_removed}
     frame = Frame(data, slice(None), values, evaluator.learned, {})
     with_gaps = {node: value for node, value in (values | removed).items() if not _is_complete(value)}
@@ -134,7 +134,7 @@ def missing_rows(values: dict[Node, Variable], evaluator: Evaluator) -> tuple[Ma
         unknown = np.isnan(value.values).any(axis=0) if isinstance(value, BasisColumns) else is_missing(value)
         for name in names_in(node):
             if name in evaluator.data.columns:
-                empty = unknown if leaves_gaps(node, value) else unknown & is_missing(evaluator.column(name))
+                empty = unknown if allows_missing(node, value) else unknown & is_missing(evaluator.column(name))
                 if empty.any():
                     incomplete |= empty
                     at_fault[name] = None
@@ -149,7 +149,7 @@ def _refuse_non_finite(frame: Frame, node: Node, evaluator: Evaluator) -> None:
         numbers = value.values.sum(axis=0) if isinstance(value, BasisColumns) else value
     if not (wrong := ~np.isfinite(numbers)).any():
         if np.abs(numbers).max() > 1e150:
-            raise InputError(f"{plain(node)} has values too large to compute with. Rescale it.")
+            raise InputError(f"{plain_name(node)} has values too large to compute with. Rescale it.")
         return
     if isinstance(node, Name):
         raise InputError(f"{node.name} {frame.where(wrong, numbers)}. Correct the value, or leave the cell empty.")
@@ -174,7 +174,7 @@ def _refuse_stray_words(data: pd.DataFrame, values: dict[Node, Variable]) -> Non
         kind, words = "numbers", stray_words(column := data[node.name])
         # Dates that are held as a factor are meant as one, as in analyses that were saved with them.
         if column.dtype == "str" and (dates := DateCells.of(column)):
-            kind, words = "dates", dates.strays(dates.orders[0])
+            kind, words = "dates", dates.non_dates(dates.orders[0])
         if len(words):
             cells = listing(f"'{word}' in row {row}" for row, word in words.items())
             raise InputError(

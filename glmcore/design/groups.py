@@ -9,10 +9,10 @@ import pandas as pd
 from glmcore.design.coding import Design, plan_design
 from glmcore.design.frame import Frame
 from glmcore.formula.evaluation import Evaluator
-from glmcore.formula.random_terms import RandomTerm, labels_of
-from glmcore.formula.syntax import Node, names_in, plain
+from glmcore.formula.random_terms import RandomTerm, labels_key
+from glmcore.formula.syntax import Node, names_in, plain_name
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import Factor, alphabetical
+from glmcore.formula.values import Factor, alphabetical_key
 from glmcore.limits import Limits
 from glmcore.support.arrays import Floats, Integers, distinct
 from glmcore.support.lazy import cached_property
@@ -31,7 +31,7 @@ class Groups:
         """The groups that these variables form together on the frame's rows."""
         codes, parts = None, list[Factor]()
         for variable in variables:
-            factor = frame.values[labels_of(variable)]
+            factor = frame.values[labels_key(variable)]
             assert isinstance(factor, Factor)
             size = len(factor.levels)
             bound = size * (len(parts[0].codes) if parts else 1)
@@ -43,7 +43,7 @@ class Groups:
 
     @property
     def name(self) -> str:
-        return ":".join(map(plain, self.variables))
+        return ":".join(map(plain_name, self.variables))
 
     @property
     def columns(self) -> list[str]:
@@ -96,11 +96,11 @@ def _label_sort_keys(labels: Sequence[str]) -> Floats:
     numbers = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(float)
     if not np.isnan(numbers).any():
         return numbers
-    return np.argsort(sorted(range(len(labels)), key=lambda i: alphabetical(labels[i])))
+    return np.argsort(sorted(range(len(labels)), key=lambda i: alphabetical_key(labels[i])))
 
 
 @dataclass(frozen=True, eq=False)
-class Varying:
+class RandomDesign:
     """One random term's groups and design columns: effects that vary together between the same groups."""
 
     term: RandomTerm
@@ -121,7 +121,7 @@ class Varying:
         return columns
 
 
-def plan_random_terms(formula: Formula, frame: Frame, limits: Limits) -> list[Varying]:
+def plan_random_terms(formula: Formula, frame: Frame, limits: Limits) -> list[RandomDesign]:
     """Each random term's groups and design, in lme4's order: the grouping with the most levels first."""
     groupings: dict[frozenset[Node], Groups] = {}
     found = []
@@ -134,5 +134,5 @@ def plan_random_terms(formula: Formula, frame: Frame, limits: Limits) -> list[Va
             for node in term.variables
         }
         columns = design.matrix(values, len(groupings[key].codes)).columns()
-        found.append(Varying(term, groupings[key], design, columns))
+        found.append(RandomDesign(term, groupings[key], design, columns))
     return sorted(found, key=lambda varying: -varying.groups.count)

@@ -62,6 +62,6 @@ class Mean:
     values: Floats
     gradients: Gradients
 
-    def through(self, values: Floats, slopes: Floats) -> "Mean":
+    def chain_rule(self, values: Floats, slopes: Floats) -> "Mean":
         """A function of the mean, from that function's values and derivatives, by the chain rule."""
         return Mean(values, replace(self.gradients, slopes=[slope * slopes for slope in self.gradients.slopes]))

@@ -14,7 +14,7 @@ from scipy import special
 
 from glmcore.design.groups import Groups
 from glmcore.diagnosis.inputs.base import CheckInputs
-from glmcore.formula.syntax import Name, Node, names_in, plain
+from glmcore.formula.syntax import Name, Node, names_in, plain_name
 from glmcore.support.arrays import Floats, Integers, distinct, is_constant_within
 from glmcore.support.lazy import cached_property
 
@@ -45,7 +45,7 @@ class CandidateGrouping:
 
     @property
     def title(self) -> str:
-        return ":".join(map(plain, self.variables))
+        return ":".join(map(plain_name, self.variables))
 
     @property
     def is_number(self) -> bool:

@@ -113,7 +113,7 @@ def _trials_or_exposures(response: Response) -> Floats:
     """Each row's trials, or the exposure behind its rate."""
     if response.trials is not None:
         return response.trials
-    plain = (response.single.weights == 1).all() or not is_fractional(response.y).any()
+    plain = (response.per_case.weights == 1).all() or not is_fractional(response.y).any()
     return np.ones(len(response.y)) if plain else response.weights
 
 
@@ -145,16 +145,16 @@ def weighted_pearson_distribution(model: Model, emphasis: Floats) -> NullDistrib
     # Working out each row's leverage costs more than it adds when every row has little.
     leverage = point.leverage if total < 200 * rank and len(mu) * rank**2 < 1e7 else repeats * (rank / total)
     stress = emphasis * response.weights / size
-    slopes = likelihood.link.slope(point.eta, mu) / family.variance(mu)
+    slopes = likelihood.link.derivative(point.eta, mu) / family.variance(mu)
     inverse, typical = point.covariance_root, np.sqrt(stress @ (stress / repeats) / 2)
-    shift = inverse @ (likelihood.matrix.cross(stress * slopes * family.variance_slope(mu)) @ inverse)
+    shift = inverse @ (likelihood.matrix.cross(stress * slopes * family.variance_derivative(mu)) @ inverse)
     emphasis = np.broadcast_to(emphasis, len(mu))
 
     def cumulants(rows: slice) -> tuple[float, float, float, Floats, Floats]:
         bend = -1 / size[rows] if response.trials is not None else 1 / family.shape.get("theta", np.inf)
         variance, each = family.variance(mu[rows]) * size[rows], stress[rows] / repeats[rows]
         spread = np.sqrt(variance)
-        skew = family.variance_slope(mu[rows]) / spread
+        skew = family.variance_derivative(mu[rows]) / spread
         left = skew - likelihood.matrix.rows(rows).times(shift) * slopes[rows] * spread / emphasis[rows]
         both, square = left * skew, left * left
         thirds = square * both + (1 + bend) * (4 * skew * skew + 12 * both + 6 * square + (8 + 16 * bend))

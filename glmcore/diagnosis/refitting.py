@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from glmcore.comparison.groups import fitted_alike
-from glmcore.comparison.scales import jacobian, stretch, transformed_column
+from glmcore.comparison.groups import refit_comparably
+from glmcore.comparison.scales import log_derivatives, log_jacobian, transformed_column
 from glmcore.errors import InputError
 from glmcore.models.model import Model, ModelSpec
 from glmcore.support.interruption import checkpoint
@@ -87,10 +87,10 @@ def _gain(old: Model, new: Model) -> float:
     """Twice the log-likelihood that the new model gains, on the response's own scale. NaN if not comparable."""
     is_alike = old.design.formula.response == new.design.formula.response
     column = transformed_column([old, new])
-    if old.n != new.n or not old.converged or not (is_alike or stretch(new, column) is not None):
+    if old.n != new.n or not old.converged or not (is_alike or log_derivatives(new, column) is not None):
         return np.nan
     if not (old.fit.has_likelihood and new.fit.has_likelihood):
         is_alike &= old.family.name == new.family.name
         return float(old.cases * np.log(np.divide(old.fit.deviance, new.fit.deviance))) if is_alike else np.nan
-    before, after = (each.fit.log_likelihood + jacobian(each, column) for each, _ in fitted_alike([old, new]))
+    before, after = (each.fit.log_likelihood + log_jacobian(each, column) for each, _ in refit_comparably([old, new]))
     return float(2 * (after - before))

@@ -7,26 +7,26 @@ from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.inputs.base import CheckInputs, FormulaPart
 from glmcore.diagnosis.policy.thresholds import ROWS_FOR_LONG_TAILS
 from glmcore.errors import listing
-from glmcore.families import BaseFamily, Trait, relative
+from glmcore.families import BaseFamily, Trait, related_family
 from glmcore.families.links import link_title
-from glmcore.formula.editing import with_random, with_terms, without_columns, write, write_dispersion
+from glmcore.formula.editing import with_random, with_terms, without_columns, write_dispersion, write_formula
 from glmcore.formula.random_terms import RandomTerm
-from glmcore.formula.syntax import Constant, Node, call, names_in, plain
+from glmcore.formula.syntax import Constant, Node, call, names_in, plain_name
 from glmcore.formula.terms import DISPERSION, ZERO, Formula, Term
 from glmcore.models.model import ModelSpec
 
 
 def family_remedy(inputs: CheckInputs, family: BaseFamily, link: str | None = None) -> Remedy:
-    formula = family.adopt(inputs.formula, inputs.model.family)
+    formula = family.adapt_formula(inputs.formula, inputs.model.family)
     kept = inputs.spec.link if inputs.spec.link in family.links else family.links[0]
     label = f"Use the {family.title} model" + (f" with the {link_title(link)} link" if link and link != kept else "")
-    text = inputs.spec.formula if formula == inputs.formula else write(formula)
+    text = inputs.spec.formula if formula == inputs.formula else write_formula(formula)
     return Remedy(label, replace(inputs.spec, formula=text, method=None).with_family(family, link or kept))
 
 
 def related_family_remedies(inputs: CheckInputs, *traits: Trait) -> tuple[Remedy, ...]:
     """A remedy for each set of traits, to the related family that has just those, where there is one."""
-    found = (relative(inputs.family, each) for each in traits)
+    found = (related_family(inputs.family, each) for each in traits)
     return tuple(family_remedy(inputs, family) for family in found if family and family.name != inputs.family.name)
 
 
@@ -70,7 +70,7 @@ def formula_remedy(inputs: CheckInputs, label: str, formula: Formula, side: Form
         formula = count.with_part(ZERO, zero)
     kept = {smooth.label for smooth in inputs.model.smooths if smooth.node in formula.variables}
     held = tuple(pair for pair in inputs.spec.smoothness if pair[0] in kept)
-    return inputs.remedy(label, formula=write(formula), smoothness=held)
+    return inputs.remedy(label, formula=write_formula(formula), smoothness=held)
 
 
 def drop_terms_remedy(inputs: CheckInputs, terms: Collection[Term], side: FormulaPart) -> Remedy:
@@ -98,4 +98,4 @@ def robust_error_remedies(inputs: CheckInputs) -> tuple[Remedy, ...]:
 
 
 def term_name(term: Term) -> str:
-    return ":".join(map(plain, term))
+    return ":".join(map(plain_name, term))

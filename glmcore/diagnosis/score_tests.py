@@ -227,7 +227,7 @@ class ScoreTest:
             return f"In one row in ten, the odds are off by {_ratio_phrase(moves)} or more."
         if link.name == "log" and not is_share:
             return f"One fitted value in ten is off by {_ratio_phrase(moves)} or more."
-        change = np.quantile(moves * np.abs(link.slope(inputs.eta[rows], inputs.mu[rows])), 0.9)
+        change = np.quantile(moves * np.abs(link.derivative(inputs.eta[rows], inputs.mu[rows])), 0.9)
         amount = rounded(100 * min(change, 1) if is_share else change)
         amount += " percentage point" * is_share + "s" * (is_share and amount != "1")
         return f"One fitted value in ten is off by {amount} or more."

@@ -38,7 +38,7 @@ def effects_of(model: Model, level: float = 0.95, columns: Sequence[str] | None 
     """
     tables = [pd.DataFrame(columns=[*KEY, *FIGURES, "matters"])]
     if model.converged:
-        for name in Counterfactuals(model).of_the_mean if columns is None else columns:
+        for name in Counterfactuals(model).mean_predictors if columns is None else columns:
             with suppress(InputError):  # a derived factor can have levels that the fit never saw
                 tables.append(_with_tests_and_signs(model, name, quartile_effects(model, [name], level), 1 - level))
     table = pd.concat(tables[1:] or tables, ignore_index=True).reindex(columns=tables[0].columns, fill_value="")
@@ -48,13 +48,13 @@ def effects_of(model: Model, level: float = 0.95, columns: Sequence[str] | None 
 def followed_columns(model: Model) -> tuple[list[str], list[str]]:
     """The predictors that a page has room and time to follow, and the others."""
     inputs = Counterfactuals(model)
-    names = [name for name in inputs.of_the_mean if len(inputs[name].levels) <= MOST_LEVELS][:MOST_COLUMNS]
-    return names, [name for name in inputs.of_the_mean if name not in names]
+    names = [name for name in inputs.mean_predictors if len(inputs[name].levels) <= MOST_LEVELS][:MOST_COLUMNS]
+    return names, [name for name in inputs.mean_predictors if name not in names]
 
 
 def _with_tests_and_signs(model: Model, name: str, table: pd.DataFrame, alpha: float) -> pd.DataFrame:
     """A column's effects with `p_value`, `sign` and `matters`. A lone coefficient's own test decides its sign."""
-    own = np.array([c.moves_the_mean and name in names_in(*c.term) for c in model.coefficients]) & ~model.fit.aliased
+    own = np.array([c.in_overall_test and name in names_in(*c.term) for c in model.coefficients]) & ~model.fit.aliased
     tests, counts = {}, {}
     for label in dict.fromkeys(table["level"]):
         of_level = own & [label in c.suffixes for c in model.coefficients] if label else own

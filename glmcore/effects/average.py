@@ -25,7 +25,7 @@ def marginal_effects(
     as two levels, and for any other `level` is empty.
     """
     inputs = Counterfactuals(model.averaged)
-    names = inputs.of_the_mean if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    names = inputs.mean_predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
     scale = "original" if back_transform else "response"
     effects = [(name, *effect) for name in names for effect in _average_effects(inputs, name, inputs.rows, scale)]
     return _effects_table(inputs, effects, level)
@@ -41,7 +41,7 @@ def quartile_effects(model: Model, columns: Iterable[str], level: float = 0.95) 
     inputs, effects, spans = Counterfactuals(model.averaged), [], []
     shares = model.response.counts / model.response.counts.sum()
     for name in columns:
-        if inputs[name].contrasted:
+        if inputs[name].contrast_levels:
             found, span = _average_effects(inputs, name, inputs.rows, "original"), (np.nan, np.nan)
         else:
             span = inputs.quartiles(name)
@@ -82,7 +82,7 @@ def _average_effects(inputs: Counterfactuals, name: str, rows: pd.DataFrame, sca
     """A predictor's average slope, or each level's average change from the reference, with its gradient."""
     model, column = inputs.model, inputs[name]
     weights = model.response.counts
-    if levels := column.contrasted:
+    if levels := column.contrast_levels:
         shares = weights / weights.sum()
         totals = [weighted_total(model, inputs.with_value(name, at, rows), shares, scale) for at in levels.values()]
         return [(label, at - totals[0]) for label, at in zip(levels, totals, strict=True)][1:]
@@ -126,11 +126,11 @@ def risks(model: Model, columns: Iterable[str] | None = None, step: float = 1, l
         sources = "a binomial model, or a Poisson model of 0/1 rows"
         raise InputError(f"Risks come from {sources}, and this one is {model.family.title}.")
     inputs, shares = Counterfactuals(model.averaged), model.response.weights / model.response.weights.sum()
-    names = inputs.of_the_mean if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    names = inputs.mean_predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
     effects, pairs = [], []
     for name in names:
         x = inputs[name].values
-        settings = inputs[name].contrasted or {"as they are": x, "": np.asarray(x) + step}
+        settings = inputs[name].contrast_levels or {"as they are": x, "": np.asarray(x) + step}
         tables = (inputs.with_value(name, value) for value in settings.values())
         reference, *others = (weighted_total(inputs.model, rows, shares) for rows in tables)
         for label, other in zip(list(settings)[1:], others, strict=True):

@@ -10,7 +10,7 @@ from glmcore.effects.inputs import Counterfactuals, delta_method, weighted_total
 from glmcore.families.links import LINKS
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats, spaced
+from glmcore.support.arrays import Floats, thinned
 
 Ends = tuple[Any, Any]  # a column's value before and after
 MOST_ROWS = 2_000
@@ -43,7 +43,7 @@ def changes_on_link(
     """
     model, terms = inputs.model, [set(names_in(*term)) for term in part.design.formula.terms]
     is_modified = any(name in term and term - {name, by} for term in terms)
-    some = spaced(np.arange(model.n), MOST_ROWS) if is_modified else np.zeros(1, dtype=np.intp)
+    some = thinned(np.arange(model.n), MOST_ROWS) if is_modified else np.zeros(1, dtype=np.intp)
     rows = inputs.rows.iloc[np.tile(some, 2 * len(values))]
     rows = inputs.with_value(by, np.repeat(values, 2 * len(some)), rows)
     rows = inputs.with_value(name, np.tile(np.repeat(ends, len(some)), len(values)), rows)
@@ -64,13 +64,13 @@ def changes_on_link(
 
 def _is_observed(inputs: Counterfactuals, name: str, ends: Ends, by: str, value: Any) -> bool:
     """Whether the rows show the change at this value of `by`."""
-    if not (inputs[name].contrasted or inputs[by].contrasted):
+    if not (inputs[name].contrast_levels or inputs[by].contrast_levels):
         return False
     own, other = (np.asarray(inputs[each].values) for each in (name, by))
-    if not inputs[by].contrasted:
+    if not inputs[by].contrast_levels:
         return all(len(np.unique(other[own == end])) > 1 for end in ends)
     seen = set(own[other == value].tolist())
-    return seen >= set(ends) if inputs[name].contrasted else len(seen) > 1
+    return seen >= set(ends) if inputs[name].contrast_levels else len(seen) > 1
 
 
 def _part_mean_and_gradient(model: Model, part: Part, rows: pd.DataFrame, shares: Floats) -> Floats:
@@ -82,5 +82,5 @@ def _part_mean_and_gradient(model: Model, part: Part, rows: pd.DataFrame, shares
         return np.full((1, 1 + model.fit.reported.shape[1]), np.nan)
     eta = matrix.times(estimates) + offset
     values = link.mean(eta)
-    gradient = matrix.cross(shares * link.slope(eta, values)) @ model.fit.reported[part.columns]
+    gradient = matrix.cross(shares * link.derivative(eta, values)) @ model.fit.reported[part.columns]
     return np.append(values @ shares, gradient)[None]

@@ -37,7 +37,10 @@ def effective_dose(
         raise InputError(f"{column} enters the model as a factor, and a dose must be a number.")
     if wanted.dtype.kind != "f" or not np.all((wanted > 0) & (wanted < 1)):
         raise InputError("A probability must lie between 0 and 1, as 0.5 does for the LD50.")
-    held = {n: next(iter(c.contrasted.values())) if c.contrasted else inputs.mean(n) for n, c in inputs.all.items()}
+    held = {
+        n: next(iter(c.contrast_levels.values())) if c.contrast_levels else inputs.mean(n)
+        for n, c in inputs.all.items()
+    }
     for name, value in (at or {}).items():
         is_number = isinstance(value, float) and name in held and isinstance(inputs.all[name].values, np.ndarray)
         held[name] = value if is_number else next(iter(inputs.settings(name, value).values()))
@@ -58,7 +61,7 @@ def effective_dose(
     far = np.ptp(x) * np.geomspace(1e-2, 1e6, 100)
     near_zero = x.min() * np.geomspace(1e-12, 1, 100) if x.min() > 0 else np.empty(0)
     grid = np.unique([*np.linspace(x.min(), x.max(), 100), *(x.min() - far), *(x.max() + far), *near_zero])
-    rows = [_dose_with_limits(band, error, grid, target, np.median(x)) for target in model.link.of_mean(wanted)]
+    rows = [_dose_with_limits(band, error, grid, target, np.median(x)) for target in model.link.to_eta(wanted)]
     table = pd.DataFrame(rows, pd.Index(wanted, name="probability"), ["estimate", "std_error", "conf_low", "conf_high"])
     table["extrapolated"] = (table["estimate"] < x.min()) | (table["estimate"] > x.max())
     return table.assign(**{f"at_{name}": value for name, value in held.items() if name != column})

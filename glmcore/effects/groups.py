@@ -5,9 +5,9 @@ import pandas as pd
 
 from glmcore.design.groups import Groups
 from glmcore.fitting.basis import find_basis
-from glmcore.fitting.mixed.effects import Placement
+from glmcore.fitting.mixed.effects import TermRows
 from glmcore.fitting.optimise.batched import maximise_each
-from glmcore.models.mixed.rows import GroupedRows, shifted
+from glmcore.models.mixed.rows import GroupedRows, with_added_offset
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.tables.coefficients import COLUMNS, wald_columns
@@ -29,10 +29,10 @@ def population_coefficients(model: Model, level: float = 0.95) -> pd.DataFrame:
     """
     likelihood, random, counts = model.joint.likelihood, model.random_effects, model.response.counts
     matrix, offset, width = likelihood.matrices[0], likelihood.offsets[0], len(random.estimate.parameters)
-    new = [Placement(np.full(model.n, -1), each.columns) for each in random.terms]
+    new = [TermRows(np.full(model.n, -1), each.columns) for each in random.terms]
     mean = GroupedRows(random.estimate, likelihood, new).averages()[-1]
-    eta, basis = model.link.of_mean(mean.values), find_basis(matrix, counts)
-    slopes = mean.gradients.along(np.eye(width)) / model.link.slope(eta, mean.values)
+    eta, basis = model.link.to_eta(mean.values), find_basis(matrix, counts)
+    slopes = mean.gradients.along(np.eye(width)) / model.link.derivative(eta, mean.values)
     products = basis.matrix.cross(np.vstack([eta if offset is None else eta - offset, slopes]) * counts)
     found = basis.to_model @ np.linalg.solve(basis.gram, products.T)
     names = pd.Index([coefficient.name for coefficient in model.joint.designs[0].coefficients], name="term")
@@ -43,7 +43,7 @@ def population_coefficients(model: Model, level: float = 0.95) -> pd.DataFrame:
 
 
 @np.errstate(all="ignore")
-def own_estimates(model: Model, term: int, levels: Integers) -> Floats:
+def unshrunken_effects(model: Model, term: int, levels: Integers) -> Floats:
     """One random term's effects at these `levels`, as each group's own rows give them with no shrinkage.
 
     NaN for a group whose rows are too few or too alike to give any.
@@ -64,7 +64,7 @@ def own_estimates(model: Model, term: int, levels: Integers) -> Floats:
     def newton(own: Floats, active: Integers) -> tuple[Floats, Floats, Mask]:
         moves, scores, grams = np.zeros(shape), np.zeros(shape), np.zeros((*shape, len(columns)))
         moves[active] = own
-        each = shifted(likelihood, np.sum(axes * moves[codes], axis=1)).at(random.estimate.parameters).rows
+        each = with_added_offset(likelihood, np.sum(axes * moves[codes], axis=1)).at(random.estimate.parameters).rows
         weights = next(values for i, j, values in each.curvature() if i == j == 0) * likelihood.copies
         np.add.at(scores, codes, np.nan_to_num(axes * (each.scores[0] * likelihood.copies)[:, None]))
         np.add.at(grams, codes, np.nan_to_num(axes[:, None] * (axes * np.abs(weights)[:, None])[..., None]))

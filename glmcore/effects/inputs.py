@@ -29,7 +29,7 @@ class InputColumn:
     factor_variables: list[Node]  # the variables that turn it into levels
 
     @cached_property
-    def contrasted(self) -> dict[str, Any]:
+    def contrast_levels(self) -> dict[str, Any]:
         """The values to contrast, by label: its levels, or the two values of a number such as 0 and 1."""
         if self.levels or calendar_of(self.values) or len(pd.unique(self.values[:100])) > 2:
             return self.levels
@@ -55,7 +55,7 @@ class Counterfactuals:
         self.predictors = [name for name in names if name in in_terms]
         formulas = formula.parts.values() if Trait.TRUNCATED in model.family.traits else formula.sides
         moving = names_in(*(variable for part in formulas for variable in part.variables))
-        self.of_the_mean = [name for name in self.predictors if name in moving]  # and not of the spread alone
+        self.mean_predictors = [name for name in self.predictors if name in moving]  # and not of the spread alone
         self.rows = pd.DataFrame({name: self.all[name].values for name in names}, pd.RangeIndex(model.n), copy=False)
 
     def __getitem__(self, name: str) -> InputColumn:
@@ -138,11 +138,11 @@ class Counterfactuals:
         return any(np.isinf(estimate) and name in names_in(*coefficient.term) for coefficient, estimate in pairs)
 
 
-def means_on(model: Model, rows: pd.DataFrame, scale: str) -> tuple[list[Mean], Mask]:
+def means_on_scale(model: Model, rows: pd.DataFrame, scale: str) -> tuple[list[Mean], Mask]:
     """The predicted means on a `scale` (link, response or original), and which rows are complete."""
     means, complete = model.predictions.means(rows, "link" if scale == "link" else "response")
     if scale == "original" and (back := model.back_transform):
-        means = [mean.through(back(mean.values), back.slope(mean.values)) for mean in means]
+        means = [mean.chain_rule(back(mean.values), back.derivative(mean.values)) for mean in means]
     return means, complete
 
 
@@ -155,7 +155,7 @@ def weighted_total(model: Model, rows: pd.DataFrame, weights: Floats, scale: str
     if len(rows) > CHUNK_ROWS:  # shorter arrays stay in the cache
         parts = [weighted_total(model, rows.iloc[some], weights[some], scale) for some in chunks(len(rows), CHUNK_ROWS)]
         return np.sum(parts, axis=0)
-    means, complete = means_on(model, rows, scale)
+    means, complete = means_on_scale(model, rows, scale)
     kept, lost = weights[complete], np.nan if weights[~complete].any() else 0
     return np.array([[mean.values @ kept + lost, *mean.gradients.total(kept)] for mean in means])
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.effects.inputs import Counterfactuals, delta_method, weighted_total
-from glmcore.effects.multiplicity import holm_adjust, tukey, tukey_quantile
+from glmcore.effects.multiplicity import holm_adjust, tukey_p_value, tukey_quantile
 from glmcore.errors import InputError, listing
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
@@ -53,7 +53,7 @@ def _interaction_notes(model: Model, by: list[str], at: dict[str, Any]) -> list[
     for name in by:
         interacting = {other for term in terms if name in term for other in term}
         others = [p for p in inputs.predictors if p in interacting and p not in by and np.size(at.get(p, [])) != 1]
-        if factors := [other for other in others if inputs[other].contrasted]:
+        if factors := [other for other in others if inputs[other].contrast_levels]:
             notes.append(f"These means average over {listing(factors)}, though the effect of {name} depends on it.")
         if numbers := [other for other in others if other not in factors]:
             notes.append(f"The effect of {name} depends on {listing(numbers)}, so these hold only at its mean.")
@@ -105,7 +105,7 @@ def contrasts(
         dfs = np.broadcast_to(uncertainty.df, len(differences))
         quantile = cache(partial(tukey_quantile, level, len(index)))
         for i in np.flatnonzero(np.isfinite(values[3])):
-            values[3, i] = tukey(values[2, i], len(index), dfs[i])
+            values[3, i] = tukey_p_value(values[2, i], len(index), dfs[i])
             values[4:, i] = values[0, i] + quantile(round(dfs[i], 2)) * values[1, i] * np.array([-1, 1])
     table = pd.DataFrame(values.T, columns=COLUMNS.copy())
     for name, places in (("second", second), ("first", first)):
@@ -132,7 +132,7 @@ def _grid_means(model: Model, by: str | Sequence[str], at: dict[str, Any], most:
     for name, column in inputs.all.items():
         if name not in names and name not in others:
             # As in emmeans, a number with only two values counts as a factor.
-            others[name] = list(column.contrasted.values()) or [inputs.mean(name)]
+            others[name] = list(column.contrast_levels.values()) or [inputs.mean(name)]
     count, size = math.prod(map(len, shown)), math.prod(map(len, others.values()))
     if count > most:
         raise InputError(f"That is {count:,} means, and the limit is {most:,}. Choose some levels with at.")

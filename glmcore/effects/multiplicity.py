@@ -15,7 +15,7 @@ def holm_adjust(p_values: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def tukey(statistic: float, means: int, df: float) -> float:
+def tukey_p_value(statistic: float, means: int, df: float) -> float:
     """Tukey's p-value for a pairwise t among so many means, as from R's `ptukey`. SciPy's takes 100 times as long."""
     scales, weights = np.ones(1), np.ones(1)
     if df < 1e7:
@@ -33,4 +33,4 @@ def tukey(statistic: float, means: int, df: float) -> float:
 
 def tukey_quantile(level: float, means: int, df: float) -> float:
     bonferroni = -special.stdtrit(min(df, 1e9), (1 - level) / (means * (means - 1)))
-    return float(scipy.optimize.brentq(lambda t: tukey(t, means, df) - (1 - level), 0, 1.1 * bonferroni))
+    return float(scipy.optimize.brentq(lambda t: tukey_p_value(t, means, df) - (1 - level), 0, 1.1 * bonferroni))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.formula.factors import MAKE_LEVELS
+from glmcore.formula.factors import LEVEL_FUNCTIONS
 from glmcore.formula.syntax import Call, Name, names_in, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor, as_factor
@@ -30,7 +30,7 @@ def offset_columns(formula: Formula) -> list[str]:
 def factor_columns(formula: Formula) -> set[str]:
     """The columns that the formula turns into factors, although they may hold numbers."""
     nodes = (node for variable in formula.all_variables for node in walk(variable))
-    calls = (node for node in nodes if isinstance(node, Call) and node.function in MAKE_LEVELS)
+    calls = (node for node in nodes if isinstance(node, Call) and node.function in LEVEL_FUNCTIONS)
     return {argument.name for call in calls for argument in call.arguments if isinstance(argument, Name)}
 
 
@@ -43,7 +43,7 @@ def _fast_categorical(values: Any, levels: tuple[str, ...]) -> pd.Categorical:
     return pd.Categorical.from_codes([codes.get(value, -1) for value in values], dtype=_cached_dtype(levels))
 
 
-class Inputs:
+class ModelInputs:
     """The columns that a model predicts from, as they stand in the rows that it was fitted to."""
 
     def __init__(self, model: Model, columns: Columns) -> None:
@@ -78,7 +78,11 @@ class Inputs:
             elif isinstance(value, float) or column.calendar:
                 found[name] = value if isinstance(value, float) else column.typical
             else:
-                rounded = round(float(column.typical) / column.tick) * column.tick if column.varies else column.low
+                rounded = (
+                    round(float(column.typical) / column.slider_step) * column.slider_step
+                    if column.varies
+                    else column.low
+                )
                 found[name] = float(f"{rounded:.12g}") if column.low <= rounded <= column.high else column.typical
         return found
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from glmcore.explain.numbers import step_size, value_of
+from glmcore.explain.numbers import format_value, step_size
 from glmcore.formula.syntax import Name, Node
 from glmcore.preparation.columns import Columns
 
 
-def step_of(name: str, columns: Columns, steps: Mapping[Node, float]) -> float:
+def step_for_column(name: str, columns: Columns, steps: Mapping[Node, float]) -> float:
     return steps.get(Name(name)) or columns[name].unit
 
 
@@ -20,25 +20,25 @@ def effect_label(name: str, level: str, step: float, columns: Columns) -> str:
     return f"{name}: {level}" if level else f"{name}, per {step_size(step, columns[name].calendar)}"
 
 
-def stepped(table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) -> pd.DataFrame:
+def scale_to_steps(table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) -> pd.DataFrame:
     """A table of `marginal_effects` with each slope scaled to its step, which `per` gives and `label` names."""
     effects = list(zip(table["column"], table["level"], strict=True))
-    sizes = [1.0 if level else step_of(name, columns, steps) for name, level in effects]
+    sizes = [1.0 if level else step_for_column(name, columns, steps) for name, level in effects]
     scaled = {name: table[name].to_numpy() * sizes for name in ("estimate", "std_error", "conf_low", "conf_high")}
     labels = [effect_label(name, level, size, columns) for (name, level), size in zip(effects, sizes, strict=True)]
     per = [float("nan") if level else size for (_, level), size in zip(effects, sizes, strict=True)]
     return table.assign(**scaled, per=per, label=labels)
 
 
-def held_at(table: pd.DataFrame) -> dict[str, float | str]:
+def held_values(table: pd.DataFrame) -> dict[str, float | str]:
     """The values at which a table of means or doses holds the other columns, by column."""
     return {name.removeprefix("at_"): table[name].iloc[0] for name in table.columns if name.startswith("at_")}
 
 
-def change_labels(table: pd.DataFrame, columns: Columns) -> list[str]:
+def quartile_effect_labels(table: pd.DataFrame, columns: Columns) -> list[str]:
     """A label, such as 'age, 30 to 55', for each row of `quartile_effects`."""
     labels = []
     for name, level, *ends in zip(table["column"], table["level"], table["from"], table["to"], strict=True):
-        values = (value_of(end, columns[name].calendar, 4) for end in ends)
+        values = (format_value(end, columns[name].calendar, 4) for end in ends)
         labels.append(effect_label(name, level, 1, columns) if level else f"{name}, {' to '.join(values)}")
     return labels

@@ -8,10 +8,10 @@ import pandas as pd
 
 from glmcore.errors import InputError, listing
 from glmcore.explain.labels import (
-    capital,
     errors_title,
     model_title,
-    row_choices,
+    row_filter_phrases,
+    upper_first,
     weights_title,
 )
 from glmcore.explain.numbers import fixed, number, p_phrase, short
@@ -33,7 +33,7 @@ def distinct_titles(models: Sequence[Model]) -> list[str]:
         names = [field.name for field in fields(ModelSpec) if field.name not in _ALWAYS_IN_TITLE]
         differing = [name for name in names if len({getattr(spec, name) for spec in same_family}) > 1]
         settings = dict.fromkeys(filter(None, (_describe_setting(model, name) for name in differing)))
-        choices = row_choices(model, 5)
+        choices = row_filter_phrases(model, 5)
         rows = f"on the rows {', '.join(choices)}" * bool(choices)
         titles.append(", ".join(filter(None, [model_title(model.spec), *settings, rows])))
     return titles
@@ -70,14 +70,14 @@ def conclusion(table: pd.DataFrame) -> str:
         lines = [f"The evidence does not separate {listing(close.index, 8)}: their AICs are within {TIED}."]
         best = close["parameters"].round(1).idxmin()
         if (close["parameters"].round(1) == round(close["parameters"][best], 1)).sum() == 1:
-            lines.append(capital(f"{best} is the {'simpler' if len(close) == 2 else 'simplest'}."))
+            lines.append(upper_first(f"{best} is the {'simpler' if len(close) == 2 else 'simplest'}."))
     else:
         strength = "strongly" if gap >= STRONG else "clearly" if gap >= CLEAR else "slightly"
         rival = f"{second}, the next best" if len(ranked) > 2 else second
         lines = [f"The evidence {strength} prefers {best}: its AIC is {fixed(gap)} below that of {rival}."]
     lines += _bic_and_validation_remarks(ranked, best, list(close.index))
     if unranked := [name for name in table.index if name not in ranked.index]:
-        lines.append(capital(f"{listing(unranked, 8)} cannot be ranked with them."))
+        lines.append(upper_first(f"{listing(unranked, 8)} cannot be ranked with them."))
     return " ".join(lines)
 
 
@@ -91,7 +91,7 @@ def _bic_and_validation_remarks(ranked: pd.DataFrame, best: str, close: list[str
             f"BIC prefers {chosen}, because it charges {number(charge, 2)} for each parameter where AIC charges 2, "
             f"and {best} has {more}."
         )
-        lines += [capital(f"{best} should predict better, and {chosen} is the shorter account.")] * bool(extra > 0)
+        lines += [upper_first(f"{best} should predict better, and {chosen} is the shorter account.")] * bool(extra > 0)
     elif len(close) == 1:
         lines.append("BIC agrees.")
     scores = ranked["log_score"].dropna()
@@ -109,13 +109,13 @@ def _conclusion_from_tests(table: pd.DataFrame) -> str:
         if not math.isnan(p := table["p_value"].iloc[i]):
             small, large = table.iloc[[i - 1, i]].sort_values("parameters").index
             found = "fits better than" if p < 0.05 else "does not fit clearly better than the simpler"
-            lines.append(capital(f"{large} {found} {small} ({p_phrase(p)})."))
+            lines.append(upper_first(f"{large} {found} {small} ({p_phrase(p)})."))
     if lines:
         return " ".join(["AIC cannot rank these models, but they can be tested.", *lines])
     return "No figure can rank these models, so judge them by their checks and their predictions."
 
 
-def side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, list[str]]:
+def coefficients_side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, list[str]]:
     """A table of `estimate` and `std_error` by term and model, and notes on what makes them hard to compare."""
     traits = {model.family.traits & Trait.TWO_PART for model in models.values()}
     opposed = {Trait.HURDLE, Trait.INFLATED} <= traits
@@ -142,7 +142,9 @@ def side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, list[str]]:
     return pd.concat(columns, axis=1).rename_axis("term"), notes
 
 
-def sensitivity(lows: Sequence[float], highs: Sequence[float], healthy: Sequence[bool], category: str = "") -> str:
+def sensitivity_sentence(
+    lows: Sequence[float], highs: Sequence[float], healthy: Sequence[bool], category: str = ""
+) -> str:
     """A sentence on whether an effect's sign depends on the model, from its interval under each."""
     signs = [(low > 0) - (high < 0) if low <= high else None for low, high in zip(lows, highs, strict=True)]
     meanings = {1: "the effect is positive", -1: "the effect is negative", 0: "the interval includes zero"}

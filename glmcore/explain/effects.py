@@ -11,7 +11,7 @@ from glmcore.design.coding import Coefficient, Part
 from glmcore.explain.numbers import short, step_size
 from glmcore.families.links import link_title
 from glmcore.formula.dates import Calendar
-from glmcore.formula.syntax import Call, Name, Node, is_call, names_in, plain
+from glmcore.formula.syntax import Call, Name, Node, is_call, names_in, plain_name
 from glmcore.models.model import Model
 from glmcore.preparation.columns import Column, Columns
 
@@ -97,7 +97,7 @@ def measure_note(model: Model) -> str:
     return f"Shifts are on the {link_title(part.link)} scale{of}, and give no ratio."
 
 
-def is_logged(variable: Node) -> bool:
+def is_log_of_column(variable: Node) -> bool:
     match variable:
         case Call(function, (Name(),), ()):
             return function in _LOG_BASES
@@ -109,14 +109,14 @@ def stepped_variables(model: Model) -> dict[Node, str]:
     found = {}
     for part in model.parts:
         for variable in part.design.formula.variables:
-            if variable not in part.design.levels and (isinstance(variable, Name) or is_logged(variable)):
+            if variable not in part.design.levels and (isinstance(variable, Name) or is_log_of_column(variable)):
                 found[variable] = names_in(variable)[0]
     return found
 
 
 def default_step(variable: Node, column: Column) -> float:
     """The default step of a variable: an amount to add to its column, or a multiplier where it is logged."""
-    if is_logged(variable):
+    if is_log_of_column(variable):
         return 2.0 if column.high >= 2 * column.low else 1.1
     return column.high - column.low if column.is_binary and not column.is_text else column.unit
 
@@ -128,7 +128,7 @@ def steps_with_defaults(model: Model, columns: Columns, steps: Mapping[Node, flo
     }
 
 
-def effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) -> list[Effect]:
+def readable_effects(model: Model, table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) -> list[Effect]:
     """An `Effect` for each row of `table`, which is `coefficients(model)`. `steps` overrides the default steps."""
     chosen = steps_with_defaults(model, columns, steps)
     bare: dict[Node, Column] = {v: columns[v.name] for v in chosen if isinstance(v, Name)}
@@ -169,9 +169,9 @@ def _column_change(
     (variable,), found = term, columns.among(names_in(*term))
     if variable in part.design.levels or len(found) != 1 or found[0].is_text:
         return None
-    if (column := found[0]).is_binary and not is_logged(variable):
+    if (column := found[0]).is_binary and not is_log_of_column(variable):
         return ColumnChange(column.high - column.low, start=column.low)
-    return ColumnChange(steps.get(variable, column.unit), is_logged(variable), calendar=column.calendar)
+    return ColumnChange(steps.get(variable, column.unit), is_log_of_column(variable), calendar=column.calendar)
 
 
 def _baseline_label(coefficient: Coefficient) -> str:
@@ -190,7 +190,7 @@ def variable_title(variable: Node) -> str:
     match variable:
         case Call("factor" | "as.factor" | "relevel" | "poly" | "ns" | "bs", (first, *_)):
             return variable_title(first)
-    return plain(variable)
+    return plain_name(variable)
 
 
 def _label_variable(

@@ -9,7 +9,7 @@ from glmcore.design.coding import Coefficient, Part
 from glmcore.explain.effects import variable_title
 from glmcore.explain.labels import dates_note
 from glmcore.families import Kind, Trait
-from glmcore.formula.syntax import plain
+from glmcore.formula.syntax import plain_name
 from glmcore.models.model import Model
 
 MOST_TERMS = 24
@@ -50,7 +50,7 @@ def _latex_product(part: Part, multiplier: str, coefficient: Coefficient) -> str
         if variable in part.design.levels:
             factors.append(f"[{_latex_text(variable_title(variable))}={_latex_text(suffix)}]")
         else:
-            factors.append(_latex_text(plain(variable)) + (f"_{{{suffix}}}" if suffix.isdecimal() else ""))
+            factors.append(_latex_text(plain_name(variable)) + (f"_{{{suffix}}}" if suffix.isdecimal() else ""))
     return "{" + r"\cdot ".join(factors) + "}"
 
 
@@ -64,12 +64,12 @@ def equations(model: Model, table: pd.DataFrame) -> list[str]:
         pieces = []
         for coefficient, value in zip(model.coefficients[part.columns], estimates[part.columns], strict=True):
             if coefficient.in_smooth:
-                pieces.append(f"+ {_latex_text(plain(coefficient.term[0]))}")
+                pieces.append(f"+ {_latex_text(plain_name(coefficient.term[0]))}")
             elif not math.isnan(value) and (coefficient.term or coefficient.name.endswith("(Intercept)")):
                 sign = "- " if value < 0 else "+ "
                 pieces.append(sign + _latex_product(part, _latex_magnitude(value), coefficient))
         if pieces := list(dict.fromkeys(pieces)):
-            pieces += [f"+ {_latex_text(plain(offset))}" for offset in part.design.formula.offsets]
+            pieces += [f"+ {_latex_text(plain_name(offset))}" for offset in part.design.formula.offsets]
             pieces += _random_effect_terms(model) if part is model.parts[0] else []
             pieces = [*pieces[:MOST_TERMS], r"+ \cdots"] if len(pieces) > MOST_TERMS else pieces
             found.append(f"{_left_hand_side(model, part)} = {' '.join(pieces).removeprefix('+ ')}")
@@ -97,7 +97,7 @@ def _left_hand_side(model: Model, part: Part) -> str:
     return _LINKS[part.link].replace("#", r"\hat p" if model.is_share else r"\hat\mu")
 
 
-def legend(model: Model) -> str:
+def equation_legend(model: Model) -> str:
     """What the equations' symbols stand for, as plain text."""
     if model.family.kind is Kind.ORDERED:
         meaning = f"pⱼ is the chance that {model.response_name} is at most its j-th level, and θⱼ is that threshold."

@@ -11,12 +11,12 @@ import pandas as pd
 from glmcore.design.coding import INTERCEPT
 from glmcore.design.groups import Groups
 from glmcore.effects.groups import population_coefficients, range_of_means
-from glmcore.effects.scenario import Inputs
+from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import listing
 from glmcore.explain.effects import Effect, log_ratio_per_unit, ratio_name
-from glmcore.explain.labels import capital
+from glmcore.explain.labels import upper_first
 from glmcore.explain.numbers import cell_value, fixed, interval, number, percent, ratio
-from glmcore.formula.syntax import plain
+from glmcore.formula.syntax import plain_name
 from glmcore.formula.values import Factor
 from glmcore.inference.base import wald_quantile
 from glmcore.models.model import Model
@@ -39,7 +39,7 @@ def random_effect_name(name: str) -> str:
     return "intercept" if name == INTERCEPT else f"slope of {name}"
 
 
-def spreads(model: Model, table: pd.DataFrame) -> list[VarianceRow]:
+def variance_rows(model: Model, table: pd.DataFrame) -> list[VarianceRow]:
     """The table of `variance_components` as text, SDs before correlations. An intercept's says where it holds."""
     origins = {groups.name: _intercept_position(model, groups) for groups in model.random_effects.groupings}
     rows, order = table.to_dict("records"), table["group"].tolist()
@@ -69,10 +69,10 @@ def _intercept_position(model: Model, groups: Groups) -> tuple[str, VarianceRow 
     own = [(each, factor) for each, factor in pairs if each.groups is groups]
     variables = dict.fromkeys(variable for each, _ in own for variable in each.term.variables)
     values = {variable: model.frame.values[variable] for variable in variables}
-    places = [f"{plain(node)} = {v.levels[0] if isinstance(v, Factor) else 0}" for node, v in values.items()]
+    places = [f"{plain_name(node)} = {v.levels[0] if isinstance(v, Factor) else 0}" for node, v in values.items()]
     if not places:
         return "", None
-    numbers = {plain(variable): value for variable, value in values.items() if isinstance(value, np.ndarray)}
+    numbers = {plain_name(variable): value for variable, value in values.items() if isinstance(value, np.ndarray)}
     # Zero is far where it lies further from the data than the data is wide.
     if not any(np.abs(value).min() > np.ptp(value) for value in numbers.values()):
         return f", at {listing(places)}", None
@@ -93,7 +93,7 @@ def _mean_phrase(model: Model) -> str:
     return f"the {'probability' if model.is_share else 'mean'} of {name}"
 
 
-def how_groups_differ(model: Model, inputs: Inputs, level: float) -> str:
+def how_groups_differ(model: Model, inputs: ModelInputs, level: float) -> str:
     """Sentences on how much groups differ, in the response's units and then as the ICC. Empty if none differ."""
     scenario = inputs.scenario({})
     row, ranges = inputs.rows(scenario), []
@@ -106,7 +106,7 @@ def how_groups_differ(model: Model, inputs: Inputs, level: float) -> str:
     held = [f"{name} = {value if isinstance(value, str) else cell_value(value, 4)}" for name, value in scenario.items()]
     at = f"At {listing(held)}, " if len(held) <= MOST_HELD_TO_NAME else "At typical values, "
     sentence = f"{at * bool(held)}{_mean_phrase(model)} is {', and '.join(ranges)}."
-    return f"{capital(sentence)} {_icc_sentence(model)}".strip()
+    return f"{upper_first(sentence)} {_icc_sentence(model)}".strip()
 
 
 def _icc_sentence(model: Model) -> str:

@@ -10,7 +10,7 @@ from glmcore.errors import listing
 from glmcore.explain.numbers import MISSING, fixed, number, p_phrase
 from glmcore.explain.spread import spread_figure
 from glmcore.families import Family
-from glmcore.families.distributional import ByRow
+from glmcore.families.distributional import GlmAsJointFamily
 from glmcore.families.traits import Kind
 from glmcore.models.model import Model
 from glmcore.tables.statistics import overall_test, statistics
@@ -24,7 +24,7 @@ class HeadlineFigure:
     alarming: bool = False
 
 
-def headline(model: Model, left_out: dict[str, int]) -> list[HeadlineFigure]:
+def headline_figures(model: Model, left_out: dict[str, int]) -> list[HeadlineFigure]:
     """Rows used, R², AIC, the overall test and dispersion. `left_out` counts by reason the rows removed beforehand."""
     figures = statistics(model)
     fit = _r_squared_figure(model, figures), _aic_figure(model, figures), _overall_test_figure(model)
@@ -97,7 +97,7 @@ def _dispersion_figure(model: Model, figures: dict[str, float]) -> HeadlineFigur
         return HeadlineFigure("Dispersion", MISSING, "for 0/1 rows the mean fixes the variance")
     if math.isnan(ratio) or math.isnan(figures["dispersion"]):
         return HeadlineFigure("Dispersion", MISSING, "every row is fitted exactly" if model.converged else "")
-    if model.is_mixed and isinstance(family, ByRow) and not (family.discrete or model.spec.dispersion):
+    if model.is_mixed and isinstance(family, GlmAsJointFamily) and not (family.discrete or model.spec.dispersion):
         return _spread_within_groups(model)
     if spread := spread_figure(model):
         return HeadlineFigure(*spread)

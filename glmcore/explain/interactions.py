@@ -13,8 +13,8 @@ from glmcore.effects.change import average_change, changes_on_link
 from glmcore.effects.inputs import Counterfactuals
 from glmcore.errors import InputError, listing
 from glmcore.explain.effects import ColumnChange, log_ratio_per_unit, ratio_name, variable_title
-from glmcore.explain.labels import capital
-from glmcore.explain.numbers import interval, number, p_phrase, percent, ratio, value_of
+from glmcore.explain.labels import upper_first
+from glmcore.explain.numbers import format_value, interval, number, p_phrase, percent, ratio
 from glmcore.explain.phrases import average_subject, change_phrase, effect_subject, signed_number
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import Node, names_in
@@ -69,7 +69,7 @@ class InteractionWriter:
         if math.isnan(p):
             return f"The model allows that {claim}, but the data cannot test that."
         if p < 1 - self.level:
-            return f"{capital(claim)} (Wald {p_phrase(p)})."
+            return f"{upper_first(claim)} (Wald {p_phrase(p)})."
         return f"There is no clear sign that {claim} (Wald {p_phrase(p)})."
 
     def _simple_effects(self, part: Part, variable: Node, by: str) -> Iterator[str]:
@@ -93,26 +93,28 @@ class InteractionWriter:
         """The values to hold a column at, by label: its levels or its few values, or else its quartiles, rounded."""
         inputs = self.inputs()
         settings = inputs.settings(name)
-        if inputs[name].contrasted or calendar_of(inputs[name].values):
+        if inputs[name].contrast_levels or calendar_of(inputs[name].values):
             return settings
         values = np.asarray(inputs[name].values)
         if len(own := pd.unique(values[~np.isnan(values)])) <= MOST_VALUES:
-            return {value_of(value, None, 10): value for value in sorted(own)}
+            return {format_value(value, None, 10): value for value in sorted(own)}
         decimals = 1 - math.floor(math.log10(np.nanstd(values) or 1))
         rounded = (round(value, decimals) for value in settings.values())
-        return {value_of(value, None, 10): value for value in np.clip([*rounded], np.nanmin(values), np.nanmax(values))}
+        return {
+            format_value(value, None, 10): value for value in np.clip([*rounded], np.nanmin(values), np.nanmax(values))
+        }
 
     def _changes_to_describe(self, part: Part, variable: Node) -> dict[str, tuple[Any, Any]]:
         """The values before and after each change in the variable, by the words that open its sentence."""
         inputs, name = self.inputs(), names_in(variable)[0]
-        if levels := inputs[name].contrasted:
+        if levels := inputs[name].contrast_levels:
             (reference, before), *others = levels.items()
             return {f"Having {name} = {label}, rather than {reference},": (before, after) for label, after in others}
         low, high = inputs.quartiles(name)
         is_straight = {node for node in part.design.formula.variables if name in names_in(node)} == {variable}
         if is_straight and (move := self.moves.get(variable)) and self._is_readable_on_link(part):
             return {change_phrase(name, move): (low, low * move.size if move.is_factor else low + move.size)}
-        ends = (value_of(end, calendar_of(inputs[name].values), 4) for end in (low, high))
+        ends = (format_value(end, calendar_of(inputs[name].values), 4) for end in (low, high))
         return {f"A rise in {name} from {' to '.join(ends)}": (low, high)}
 
     def _is_readable_on_link(self, part: Part) -> bool:

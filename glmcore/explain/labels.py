@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from glmcore.errors import listing
-from glmcore.explain.numbers import short, value_of
+from glmcore.explain.numbers import format_value, short
 from glmcore.families import FAMILIES
 from glmcore.families.links import link_title
 from glmcore.formula.dates import calendar_of
-from glmcore.formula.syntax import plain
-from glmcore.formula.terms import mentions_groups
+from glmcore.formula.syntax import plain_name
+from glmcore.formula.terms import has_random_terms
 from glmcore.formula.values import from_column
 from glmcore.models import features
 from glmcore.models.model import Model, ModelSpec
@@ -27,15 +27,15 @@ def model_title(spec: ModelSpec) -> str:
     errors = "survey" if spec.weighting == "sampling" else "robust" if spec.covariance or spec.cluster else ""
     extras += ["Firth"] * (spec.method == "firth") + [f"{errors} errors"] * bool(errors)
     extras += ["modelled spread"] * (spec.dispersion is not None)
-    extras += ["mixed"] * mentions_groups(spec.formula)
-    return ", ".join([capital(family.title), *extras])
+    extras += ["mixed"] * has_random_terms(spec.formula)
+    return ", ".join([upper_first(family.title), *extras])
 
 
-def fitted_as(model: Model) -> str:
+def describe_fit_options(model: Model) -> str:
     """All that the formula does not say, such as 'Binomial, probit link, Firth's method, HC3 robust errors'."""
     spec, family = model.spec, model.family
     link = f"{link_title(model.link.name)} {'zero part' if family.two_part else 'link'}"
-    phrases = [capital(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
+    phrases = [upper_first(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
     phrases.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
     phrases += sorted(model.features - features.CLASSICAL)
     if model.is_mixed:
@@ -62,7 +62,7 @@ def dates_note(model: Model) -> str:
     """A sentence that says that the model's dates count days from 1970. Empty if it has none."""
     formula, values = model.design.formula, model.frame.values
     nodes = [*([] if model.categories else [formula.response]), *formula.all_variables]
-    names = [plain(node) for node in nodes if calendar_of(values.get(node))]
+    names = [plain_name(node) for node in nodes if calendar_of(values.get(node))]
     return f"{listing(names)} {'counts' if len(names) == 1 else 'count'} days from 1 January 1970." if names else ""
 
 
@@ -71,12 +71,12 @@ def range_phrases(model: Model) -> list[str]:
 
     def ends(limit: Range) -> str:
         calendar = calendar_of(from_column(model.table[limit.column]))
-        return f"{value_of(limit.low, calendar)} to {value_of(limit.high, calendar)}"
+        return f"{format_value(limit.low, calendar)} to {format_value(limit.high, calendar)}"
 
     return [f"where {limit.column} is from {ends(limit)}" for limit in model.spec.ranges]
 
 
-def row_choices(model: Model, most: int = 100) -> list[str]:
+def row_filter_phrases(model: Model, most: int = 100) -> list[str]:
     """The rows that the spec keeps, as phrases that follow 'the rows'."""
     return range_phrases(model) + [f"other than {rows_left_out(model, most)}"] * bool(model.spec.without)
 
@@ -87,7 +87,7 @@ def rows_left_out(model: Model, most: int = 100) -> str:
     return f"row{'s' * (len(without) > 1)} {listing(without, most)}"
 
 
-def capital(text: str) -> str:
+def upper_first(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 

@@ -7,7 +7,7 @@ from glmcore.explain.numbers import number, p_phrase
 from glmcore.formula.syntax import Name, names_in
 from glmcore.formula.values import Factor, as_factor
 from glmcore.models.model import Model
-from glmcore.preparation.contingency import LogLinear, log_linear_models, matching
+from glmcore.preparation.contingency import LogLinear, log_linear_models, matching_model
 
 
 def table_factors(model: Model) -> dict[str, Factor]:
@@ -27,10 +27,10 @@ def as_log_linear(model: Model) -> LogLinear | None:
     if not are_factors or model.table.duplicated(factors).any():
         return None
     candidates = log_linear_models(factors, names_in(formula.response)[0])
-    return matching(candidates, [names_in(*term) for term in formula.terms])
+    return matching_model(candidates, [names_in(*term) for term in formula.terms])
 
 
-def lack_of_fit(model: Model) -> str:
+def lack_of_fit_sentence(model: Model) -> str:
     if not model.fit.df_residual > 0:
         return ""
     p = special.chdtrc(model.fit.df_residual, model.fit.deviance)
@@ -44,4 +44,4 @@ def log_linear_finding(model: Model, found: LogLinear, level: float) -> str:
         return f"The model is saturated. It allows that {found.sentence}"
     fits = special.chdtrc(model.fit.df_residual, model.fit.deviance) >= 1 - level
     verdict = "The table is in keeping with that." if fits else "The table does not bear that out."
-    return f"The model is one of {found.kind}. {found.sentence} {verdict} {lack_of_fit(model)}"
+    return f"The model is one of {found.kind}. {found.sentence} {verdict} {lack_of_fit_sentence(model)}"

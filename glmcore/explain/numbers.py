@@ -35,7 +35,7 @@ def cell_value(value: float, digits: int = 6) -> str:
     return short(value, digits).replace(",", "" if abs(value) < 10_000 else ",")
 
 
-def value_of(value: float | str, calendar: Calendar | None, digits: int = 6) -> str:
+def format_value(value: float | str, calendar: Calendar | None, digits: int = 6) -> str:
     """Format a value of a column, whether it is a level, a date or a number."""
     return value if isinstance(value, str) else calendar.text(value) if calendar else short(value, digits)
 

@@ -7,7 +7,7 @@ from glmcore.errors import listing
 from glmcore.explain.effects import ColumnChange, exposure_of, ratio_name
 from glmcore.explain.numbers import interval, number, percent, short, step_size
 from glmcore.families import Kind
-from glmcore.formula.syntax import names_in, plain
+from glmcore.formula.syntax import names_in, plain_name
 from glmcore.models.model import Model
 
 
@@ -39,7 +39,9 @@ def effect_subject(model: Model, part: Part) -> str:
         subject = model.back_transform.subject
     if (exposure := exposure_of(part)) is not None:
         is_mean = part is model.parts[0] and subject.startswith("the mean of")
-        return f"{f'the rate of {model.response_name}' if is_mean else f'{subject},'} per unit of {plain(exposure)}"
+        return (
+            f"{f'the rate of {model.response_name}' if is_mean else f'{subject},'} per unit of {plain_name(exposure)}"
+        )
     same = listing(names_in(*part.design.formula.offsets))
     return f"{subject}, at the same {same}" if same else subject
 

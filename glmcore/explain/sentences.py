@@ -15,7 +15,7 @@ from glmcore.errors import InputError, listing
 from glmcore.explain.effects import (
     Effect,
     exposure_of,
-    is_logged,
+    is_log_of_column,
     is_plain_scale_call,
     ratio_name,
     reference_level,
@@ -35,7 +35,7 @@ from glmcore.support.lazy import cached_property
 MOST_SENTENCES = 40  # for each part
 
 
-def sentences(model: Model, effects: list[Effect], level: float) -> list[tuple[Part, list[str]]]:
+def effect_sentences(model: Model, effects: list[Effect], level: float) -> list[tuple[Part, list[str]]]:
     """For each part of the model, sentences on its effects. Terms that only make sense together share one."""
     writer, written = _EffectWriter(model, effects, level), []
     for part in model.parts:
@@ -197,7 +197,7 @@ def _opening_words(effect: Effect) -> str:
     label = variable_title(variable)
     if variable in effect.part.design.levels:
         return f"Having {label} = {suffix}, rather than {reference_level(effect.part, variable)},"
-    if effect.move is not None and (isinstance(variable, Name) or is_logged(variable)):
+    if effect.move is not None and (isinstance(variable, Name) or is_log_of_column(variable)):
         return change_phrase(names_in(variable)[0], effect.move)
     if is_plain_scale_call(variable) and isinstance(variable, Call):
         return f"Each rise of one standard deviation in {variable_title(variable.arguments[0])}"

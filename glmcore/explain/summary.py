@@ -3,10 +3,10 @@
 import math
 import re
 
-from glmcore.explain.labels import capital, row_choices, weights_title
+from glmcore.explain.labels import row_filter_phrases, upper_first, weights_title
 from glmcore.explain.numbers import MISSING, number
 from glmcore.models import features
-from glmcore.models.model import Model, left_out
+from glmcore.models.model import Model, rows_left_out
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.groups import variance_components
 from glmcore.tables.statistics import statistics
@@ -22,7 +22,7 @@ def summary(model: Model) -> str:
     lines += [f"Options: {each}" for each in sorted(model.features - features.CLASSICAL)]
     inference = model.errors.inference if model.errors.is_robust else model.errors.classical
     lines.append(f"Errors:  {inference.title or 'from the model'}")
-    lines += [f"Rows:    {_ascii_numbers(choice)}" for choice in row_choices(model)]
+    lines += [f"Rows:    {_ascii_numbers(choice)}" for choice in row_filter_phrases(model)]
     if not model.converged:
         return "\n".join([*lines, "", "The fit did not converge, so it has no estimates."])
     letter = "z" if inference.df == math.inf else "t"
@@ -46,12 +46,12 @@ def summary(model: Model) -> str:
         units = model.errors.independent_units
         lines.append(f"These are R's large-sample errors. Elsewhere they allow for few {units}.")
     lines.append("")
-    for label, key, df in (*((capital(each.label), each.name, None) for each in own), *_STATISTIC_LINES):
+    for label, key, df in (*((upper_first(each.label), each.name, None) for each in own), *_STATISTIC_LINES):
         if not math.isnan(figures.get(key, math.nan)):
             extra = f" on {figures[df]:.6g} degrees of freedom" if df else ""
             value = str(figures[key]) if key == "iterations" else _r_number(figures[key], 6)
             lines.append(f"{label + ':':>19} {value}{extra}")
-    dropped = left_out(model) | model.frame.dropped
+    dropped = rows_left_out(model) | model.frame.dropped
     lines += [f"({count:,} rows left out: {why})" for why, count in dropped.items() if count]
     return "\n".join(lines)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmcore.diagnosis.trail import KEY, TrailStep, fate, joined
 from glmcore.errors import counted, listing
-from glmcore.explain.averages import change_labels
+from glmcore.explain.averages import quartile_effect_labels
 from glmcore.explain.numbers import MISSING, interval, number
 from glmcore.preparation.columns import Columns
 from glmcore.support.lazy import cached_property
@@ -38,7 +38,7 @@ class Trail:
         cls, stops: Sequence[TrailStep], effects: Sequence[pd.DataFrame], columns: Columns, omitted: Sequence[str]
     ) -> "Trail":
         table = joined(effects)
-        pairs = zip(change_labels(table, columns), table["category"], strict=True)
+        pairs = zip(quartile_effect_labels(table, columns), table["category"], strict=True)
         labels = [f"{label} → {category}" if category else label for label, category in pairs]
         return cls(stops, table.assign(label=labels), omitted)
 

@@ -24,7 +24,7 @@ MEASURES = {
 _DECIMALS = {"auc": 3, "calibration_slope": 2, "calibration_intercept": 2, "r_squared": 3, "observed_to_predicted": 2}
 
 
-def figure(measure: str, value: float, decimals: int | None = None) -> str:
+def format_measure(measure: str, value: float, decimals: int | None = None) -> str:
     if not math.isfinite(value):
         return number(value)
     if measure == "r_squared" and value < -10:
@@ -78,7 +78,7 @@ def verdict_sentence(validation: Validation) -> str:
 def _apparent_to_validated(validation: Validation, measure: str) -> str:
     """How a measure changes under validation, such as 'falls from 0.81 to 0.74'."""
     apparent, validated = validation.table.loc[measure, ["apparent", "estimate"]]
-    before, after = (figure(measure, value, 2) for value in (apparent, validated))
+    before, after = (format_measure(measure, value, 2) for value in (apparent, validated))
     verb = "falls" if validated < apparent else "rises"
     return f"stays at {after}" if before == after else f"{verb} from {before} to {after}"
 
@@ -105,7 +105,7 @@ def _performance_remarks(validation: Validation, lead: str) -> list[str]:
     elif table["conf_low"][lead] <= useless:
         remarks.append(f"the model may do no better than {rival}")
     elif side := side_of_ideal("calibration_slope", 1, 0.1):
-        slope = figure("calibration_slope", table["estimate"]["calibration_slope"])
+        slope = format_measure("calibration_slope", table["estimate"]["calibration_slope"])
         remarks.append(f"the probabilities are too {'timid' if side > 0 else 'extreme'} (calibration slope {slope})")
     if side := side_of_ideal("calibration_intercept", 0, 0.1):
         remarks.append(f"the event is {'more' if side > 0 else 'less'} common than predicted")
@@ -113,6 +113,6 @@ def _performance_remarks(validation: Validation, lead: str) -> list[str]:
         gap = percent(round(abs(table["estimate"]["observed_to_predicted"] - 1), 2))
         remarks.append(f"the total is {gap} {'above' if side > 0 else 'below'} the prediction")
     if side_of_ideal("coverage", validation.level, 0.02) < 0:
-        held = figure("coverage", table["estimate"]["coverage"], 0)
+        held = format_measure("coverage", table["estimate"]["coverage"], 0)
         remarks.append(f"only {held} of the rows fall within their {percent(validation.level)} prediction intervals")
     return remarks

@@ -12,20 +12,20 @@ from glmcore.datasets import APP_ROOT, Example, examples
 from glmcore.diagnosis import Finding, findings
 from glmcore.diagnosis.trail import TrailStep, effects_of, followed_columns
 from glmcore.effects.average import marginal_effects
-from glmcore.explain.averages import stepped
-from glmcore.explain.effects import Effect, effects
+from glmcore.explain.averages import scale_to_steps
+from glmcore.explain.effects import Effect, readable_effects
 from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import Node
-from glmcore.models.model import Model, ModelSpec, left_out
+from glmcore.models.model import Model, ModelSpec, rows_left_out
 from glmcore.preparation.columns import Columns
-from glmcore.preparation.steps import Steps, coded, prepare
-from glmcore.reading import Origin, ReadOptions, file_content, read_bytes, settled
+from glmcore.preparation.steps import Steps, prepare, starting_table
+from glmcore.reading import Origin, ReadOptions, file_content, read_bytes, require_answered
 from glmcore.support.lazy import cached_property
 from glmcore.tables.coefficients import coefficients
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
+class SourceData:
     """A table as it was read, and where from. A reopened analysis has an origin but no content."""
 
     title: str
@@ -35,17 +35,17 @@ class Data:
     example: Example | None = None
 
     @classmethod
-    def of_example(cls, name: str, original: pd.DataFrame) -> "Data":
+    def of_example(cls, name: str, original: pd.DataFrame) -> "SourceData":
         origin = Origin(f"{name}.csv", ReadOptions(encoding="utf_8", delimiter=",", header_row=1, decimal="."))
         example = examples()[name]
         return cls(example.title, original, origin, (APP_ROOT / "data" / origin.name).read_bytes(), example)
 
     @classmethod
-    def of_file(cls, path: str | Path, **options: Any) -> "Data":
+    def of_file(cls, path: str | Path, **options: Any) -> "SourceData":
         """Read a file, with the options of `read_table`."""
         name, content = Path(path).name, file_content(path)
-        reading = settled(read_bytes(content, name, ReadOptions(**options), first_row=1))
-        return cls(name, coded(reading.table), Origin(name, reading.used), content)
+        reading = require_answered(read_bytes(content, name, ReadOptions(**options), first_row=1))
+        return cls(name, starting_table(reading.table), Origin(name, reading.used), content)
 
     @property
     def stem(self) -> str:
@@ -61,7 +61,7 @@ def file_stem(title: str) -> str:
 class FittedAnalysis:
     """The data, its steps, and the model that `spec` gives after them, with the results that exports share."""
 
-    data: Data
+    data: SourceData
     steps: Steps
     spec: ModelSpec
     model: Model
@@ -71,7 +71,7 @@ class FittedAnalysis:
     stops: tuple[TrailStep, ...] = ()  # the models on the way to this one, if remedies led to it
 
     @classmethod
-    def fit(cls, data: Data, spec: ModelSpec, steps: Steps = ()) -> "FittedAnalysis":
+    def fit(cls, data: SourceData, spec: ModelSpec, steps: Steps = ()) -> "FittedAnalysis":
         return cls(data, steps, spec, spec.fit(prepare(data.original, steps)))
 
     @cached_property
@@ -85,7 +85,7 @@ class FittedAnalysis:
 
     @cached_property
     def effects(self) -> list[Effect]:
-        return effects(self.model, self.coefficients, self.columns, self.effect_steps)
+        return readable_effects(self.model, self.coefficients, self.columns, self.effect_steps)
 
     @cached_property
     def columns(self) -> Columns:
@@ -94,7 +94,7 @@ class FittedAnalysis:
     @cached_property
     def average_effects(self) -> pd.DataFrame:
         table = marginal_effects(self.model, level=self.level, back_transform=True)
-        return stepped(table, self.columns, self.effect_steps)
+        return scale_to_steps(table, self.columns, self.effect_steps)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -109,4 +109,4 @@ class FittedAnalysis:
 
     @property
     def left_out(self) -> dict[str, int]:
-        return left_out(self.model)
+        return rows_left_out(self.model)

@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from glmcore.errors import InputError
-from glmcore.export.analysis import Data, FittedAnalysis
+from glmcore.export.analysis import FittedAnalysis, SourceData
 from glmcore.export.report import REPORT_FORMATS, report_file
 from glmcore.families import FAMILIES
 from glmcore.families.links import LINKS
@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> None:
         options.error("the output's name must end in .html or .docx")
     chosen = {field.name: getattr(given, field.name) for field in fields(ModelSpec) if field.name in given}
     try:
-        data = Data.of_file(given.file, sheet=given.sheet, decimal=given.decimal, dates=given.dates)
+        data = SourceData.of_file(given.file, sheet=given.sheet, decimal=given.decimal, dates=given.dates)
         output.write_bytes(report_file(FittedAnalysis.fit(data, ModelSpec(**chosen)), kind))
     except InputError as error:
         options.exit(1, f"glm-explorer: {' '.join(str(error).split())}\n")

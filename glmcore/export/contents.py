@@ -10,8 +10,8 @@ import glmcore
 from glmcore.charts import plots
 from glmcore.charts.base import Chart
 from glmcore.charts.forest import forest_plot
-from glmcore.charts.groups import caterpillar, group_effects_of
-from glmcore.charts.mosaic import mosaic
+from glmcore.charts.groups import caterpillar_plot, varying_group_effects
+from glmcore.charts.mosaic import mosaic_plot
 from glmcore.effects.scenario import predictors_of
 from glmcore.explain.effects import ratio_name
 from glmcore.explain.log_linear import as_log_linear, table_factors
@@ -40,7 +40,7 @@ DIAGNOSTIC_PLOTS = {
 }
 
 
-def tables(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFrame]]:
+def table_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFrame]]:
     """A function that makes each table of the analysis, by the table's title."""
     model = analysis.model
     found: dict[str, Callable[[], pd.DataFrame]] = {"Coefficients": partial(coefficient_table, analysis)}
@@ -94,15 +94,17 @@ def curve_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
 
 
 def caterpillar_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
-    found = group_effects_of(model) if (model := analysis.model).is_mixed else {}
-    return {f"Group effects, {title}": partial(caterpillar, effect, analysis.level) for title, effect in found.items()}
+    found = varying_group_effects(model) if (model := analysis.model).is_mixed else {}
+    return {
+        f"Group effects, {title}": partial(caterpillar_plot, effect, analysis.level) for title, effect in found.items()
+    }
 
 
-def charts(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
+def chart_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     """A function that makes each chart of the analysis, by the chart's title."""
     drawn, model = forest_plots(analysis), analysis.model
     found: dict[str, Callable[[], Chart]] = {title: partial(drawn.__getitem__, title) for title in drawn}
     if as_log_linear(model):
-        found["Mosaic"] = lambda: mosaic(model, table_factors(model))
+        found["Mosaic"] = lambda: mosaic_plot(model, table_factors(model))
     diagnostics = {title: partial(plot, model) for title, plot in DIAGNOSTIC_PLOTS.items()}
     return found | curve_makers(analysis) | caterpillar_makers(analysis) | diagnostics

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmcore.charts.base import Chart
 from glmcore.export.document import Block, Figure, Grid, Heading, Paragraph
-from glmcore.export.files import CHART_FORMATS, TABLE_FORMATS, chart_file, fits, grid_file, table_file
+from glmcore.export.files import CHART_FORMATS, TABLE_FORMATS, chart_file, fits_format, grid_file, table_file
 
 MOST_REPORTED_ROWS = 300
 
@@ -38,7 +38,7 @@ class Exhibit:
         if isinstance(self.content, Chart):
             return CHART_FORMATS
         shape = (0, 0) if self.figures is None else self.figures.shape
-        return {kind: label for kind, label in TABLE_FORMATS.items() if kind != "xlsx" or fits(shape, kind)}
+        return {kind: label for kind, label in TABLE_FORMATS.items() if kind != "xlsx" or fits_format(shape, kind)}
 
     def file(self, kind: str) -> bytes:
         """The bytes of a file. Word and LaTeX have a table as it is shown, and CSV and Excel the numbers behind it."""

@@ -14,7 +14,7 @@ from glmcore.charts.base import Chart
 from glmcore.errors import InputError, listing
 from glmcore.export.document import Document, Grid, index_as_columns, printable
 from glmcore.export.latex import latex_table
-from glmcore.export.pictures import CHART_FORMATS, picture
+from glmcore.export.pictures import CHART_FORMATS, render_chart
 from glmcore.export.word import word_file
 from glmcore.support.memory import claim
 
@@ -39,7 +39,7 @@ def table_file(table: pd.DataFrame, kind: str, title: str = "Table") -> bytes:
     """The table as a file of a `kind` in TABLE_FORMATS. CSV and Excel keep every digit; Word and LaTeX are rounded."""
     if kind not in TABLE_FORMATS:
         raise InputError(f"A table is saved as {listing(TABLE_FORMATS, last='or')}, not as {kind}.")
-    if not fits(table.shape, kind):
+    if not fits_format(table.shape, kind):
         size = f"{len(table):,} rows by {table.shape[1]:,} columns"
         raise InputError(f"The table has {size}, too many for {TABLE_FORMATS[kind]}. Save it as CSV.")
     claim(BYTES_PER_CELL[kind] * table.size)
@@ -54,7 +54,7 @@ def grid_file(grid: Grid, kind: str) -> bytes:
     return word_file(Document("", "", [grid])) if kind == "docx" else latex_table(grid).encode()
 
 
-def fits(shape: tuple[int, int], kind: str) -> bool:
+def fits_format(shape: tuple[int, int], kind: str) -> bool:
     return shape[0] <= MOST_ROWS[kind] and math.prod(shape) <= MOST_CELLS[kind]
 
 
@@ -62,7 +62,7 @@ def chart_file(chart: Chart, kind: str, width: int = 620, height: int = 340) -> 
     """The chart as a file of a `kind` in CHART_FORMATS."""
     if kind not in CHART_FORMATS:
         raise InputError(f"A chart is saved as {listing(CHART_FORMATS, last='or')}, not as {kind}.")
-    return picture(chart, kind, width, height)
+    return render_chart(chart, kind, width, height)
 
 
 def escape_formula(value: Any) -> Any:

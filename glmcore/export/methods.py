@@ -2,14 +2,14 @@
 
 import math
 
-from glmcore.design.groups import Varying
+from glmcore.design.groups import RandomDesign
 from glmcore.errors import counted, listing
-from glmcore.explain.labels import capital, dates_note, range_phrases, rows_left_out
+from glmcore.explain.labels import dates_note, range_phrases, rows_left_out, upper_first
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.families import Kind, Trait
 from glmcore.families.links import link_title
-from glmcore.formula.syntax import plain
+from glmcore.formula.syntax import plain_name
 from glmcore.formula.terms import Formula
 from glmcore.models import features
 from glmcore.models.model import Model
@@ -28,7 +28,7 @@ def model_name(model: Model) -> str:
     return f"{model.family.title} generalized {'additive' if model.smooths else 'linear'} model"
 
 
-def methods(analysis: FittedAnalysis) -> str:
+def methods_paragraph(analysis: FittedAnalysis) -> str:
     model = analysis.model
     if unknown := sorted(model.features - features.CLASSICAL):
         return f"The model was fitted in GLM Explorer with {listing(unknown)}, whose methods are not described here."
@@ -42,8 +42,8 @@ def methods(analysis: FittedAnalysis) -> str:
 
 
 def _terms_phrase(formula: Formula) -> str:
-    named = [" × ".join(map(plain, term)) for term in formula.terms]
-    offsets = f", with {listing(map(plain, formula.offsets))} as an offset" if formula.offsets else ""
+    named = [" × ".join(map(plain_name, term)) for term in formula.terms]
+    offsets = f", with {listing(map(plain_name, formula.offsets))} as an offset" if formula.offsets else ""
     intercept = "" if formula.intercept else ", without an intercept"
     return (listing(named, 20) or "a constant alone") + offsets + intercept
 
@@ -83,16 +83,18 @@ def _model_sentences(model: Model) -> list[str]:
     dropped = [f"{rows_left_out(model)} by choice"] * bool(model.spec.without)
     if dropped := dropped + [f"{counted(count, 'row')} {why}" for why, count in model.frame.dropped.items()]:
         lines.append(f"We left out {listing(dropped)}.")
-    if references := [f"{levels[0]} for {plain(node)}" for node, levels in model.design.levels.items()]:
+    if references := [f"{levels[0]} for {plain_name(node)}" for node, levels in model.design.levels.items()]:
         lines.append(f"Factors had treatment contrasts, with the first level {listing(references, 12)}.")
     return lines
 
 
-def _random_term_sentence(varying: Varying) -> str:
+def _random_term_sentence(varying: RandomDesign) -> str:
     term, groups = varying.term, varying.groups
-    effects = ["the intercept"] * term.intercept + [f"the slope of {' × '.join(map(plain, s))}" for s in term.slopes]
+    effects = ["the intercept"] * term.intercept + [
+        f"the slope of {' × '.join(map(plain_name, s))}" for s in term.slopes
+    ]
     how = "as correlated normal effects" if len(varying.columns) > 1 else "as a normal effect"
-    return f"{capital(listing(effects, 20))} varied between the {groups.count:,} levels of {groups.name}, {how}."
+    return f"{upper_first(listing(effects, 20))} varied between the {groups.count:,} levels of {groups.name}, {how}."
 
 
 def _mixed_estimation_sentence(model: Model) -> str:

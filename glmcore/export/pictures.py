@@ -11,7 +11,7 @@ from typing import Any
 
 from glmcore.charts.base import Chart
 from glmcore.export import picture_worker
-from glmcore.support.memory import MB, claim, counting
+from glmcore.support.memory import MB, claim, counting_child
 
 CHART_FORMATS = {"svg": "SVG", "pdf": "PDF", "png": "PNG"}
 WORKER_BYTES = 170 * MB
@@ -19,7 +19,7 @@ _draw: ContextVar[Callable[[dict[str, Any], str], bytes]] = ContextVar("draw", d
 _AXES = {"gridColor": "#ECEEF1", "domainColor": "#B8BEC7", "tickColor": "#B8BEC7", "titleFontWeight": "normal"}
 
 
-def picture(chart: Chart, kind: str, width: int, height: int) -> bytes:
+def render_chart(chart: Chart, kind: str, width: int, height: int) -> bytes:
     """The chart as an image file, sized in CSS pixels with its titles. A chart with a height of its own keeps it."""
     spec = chart.to_dict()
     config = spec["config"] | {"background": "white", "font": "Liberation Sans, Arial, Helvetica, sans-serif"}
@@ -30,7 +30,7 @@ def picture(chart: Chart, kind: str, width: int, height: int) -> bytes:
 
 
 @contextmanager
-def drawn_apart() -> Iterator[None]:
+def rendering_in_subprocess() -> Iterator[None]:
     """Render charts in a process that ends with this block, as the JavaScript engine never frees its memory."""
 
     @cache
@@ -39,7 +39,7 @@ def drawn_apart() -> Iterator[None]:
         command = [sys.executable, "-P", picture_worker.__file__]
         process = cleanup.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         cleanup.callback(process.kill)
-        cleanup.enter_context(counting(process.pid))
+        cleanup.enter_context(counting_child(process.pid))
         return process
 
     def draw(spec: dict[str, Any], kind: str) -> bytes:

@@ -6,21 +6,21 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
-from glmcore.charts.mosaic import mosaic
+from glmcore.charts.mosaic import mosaic_plot
 from glmcore.diagnosis import clean_verdict, not_checked
-from glmcore.effects.scenario import Inputs
+from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.effects import Effect, measure_name, measure_note, ratio_name
-from glmcore.explain.groups import how_groups_differ, sentences_on_groups, spreads
-from glmcore.explain.headline import headline
-from glmcore.explain.labels import capital, range_phrases, rows_left_out, spread_note, transformation_note
+from glmcore.explain.groups import how_groups_differ, sentences_on_groups, variance_rows
+from glmcore.explain.headline import headline_figures
+from glmcore.explain.labels import range_phrases, rows_left_out, spread_note, transformation_note, upper_first
 from glmcore.explain.log_linear import as_log_linear, log_linear_finding, table_factors
 from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio
-from glmcore.explain.sentences import overall_sentences, sentences
+from glmcore.explain.sentences import effect_sentences, overall_sentences
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import DIAGNOSTIC_PLOTS, caterpillar_makers, curve_makers, forest_plots
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph
-from glmcore.export.methods import methods, model_name
+from glmcore.export.methods import methods_paragraph, model_name
 from glmcore.export.web import html_file
 from glmcore.export.word import word_file
 from glmcore.families import Kind
@@ -37,17 +37,17 @@ def report_file(analysis: FittedAnalysis, kind: str, further: Sequence[Block] = 
     """The report as a file of a `kind` in REPORT_FORMATS. `further` results go before the verdict."""
     if kind not in REPORT_FORMATS:
         raise InputError(f"A report is saved as {listing(REPORT_FORMATS, last='or')}, not as {kind}.")
-    return (html_file if kind == "html" else word_file)(report(analysis, further))
+    return (html_file if kind == "html" else word_file)(build_report(analysis, further))
 
 
-def report(analysis: FittedAnalysis, further: Sequence[Block] = ()) -> Document:
+def build_report(analysis: FittedAnalysis, further: Sequence[Block] = ()) -> Document:
     model = analysis.model
     if not model.converged:
         raise InputError(f"The fit did not converge, so there is nothing to report. {analysis.findings[0].advice}")
     blocks = [
         *_data_section(analysis),
         Heading("Methods"),
-        Paragraph(methods(analysis)),
+        Paragraph(methods_paragraph(analysis)),
         Paragraph(model.formula, style="code"),
         *_results_section(analysis),
         *further,
@@ -59,7 +59,7 @@ def report(analysis: FittedAnalysis, further: Sequence[Block] = ()) -> Document:
         replace(b, caption=f"{next(numbers[type(b)])}. {b.caption}") if isinstance(b, Grid | Figure) else b
         for b in blocks
     ]
-    return Document(analysis.data.title, f"{capital(model_name(model))} of {model.response_name}", blocks)
+    return Document(analysis.data.title, f"{upper_first(model_name(model))} of {model.response_name}", blocks)
 
 
 def _data_section(analysis: FittedAnalysis) -> Iterator[Block]:
@@ -102,16 +102,16 @@ def _rows_used_sentences(analysis: FittedAnalysis) -> str:
 def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
     model, level = analysis.model, analysis.level
     yield Heading("Results")
-    figures = [[f.label, f.value, f.note] for f in headline(model, analysis.left_out) if f.value != MISSING]
+    figures = [[f.label, f.value, f.note] for f in headline_figures(model, analysis.left_out) if f.value != MISSING]
     yield Grid("The fit as a whole", ["Figure", "Value", "Note"], figures, [False] * 3)
     if log_linear := as_log_linear(model):
         yield Paragraph(log_linear_finding(model, log_linear, level))
         caption = "A mosaic of the table. Blue cells hold more than the model expects, and orange ones fewer."
-        yield Figure([mosaic(model, table_factors(model))], caption)
+        yield Figure([mosaic_plot(model, table_factors(model))], caption)
     yield from _coefficient_tables(analysis)
     if model.is_mixed:
         yield from _group_variation_blocks(model, analysis)
-    if by_part := sentences(model, analysis.effects, level):
+    if by_part := effect_sentences(model, analysis.effects, level):
         yield Heading("In words", 2)
         if model.family.two_part:
             yield from (Paragraph("", "Overall."), Bullets(overall_sentences(model, analysis.average_effects, level)))
@@ -136,7 +136,7 @@ def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
         held = " Predictors that are not shown are held at their median or commonest level." * (len(drawn) > 1)
         what = "probabilities" if model.categories else "value" if model.back_transform else "mean"
         yield Figure(drawn, f"The fitted {what}{' in a typical group' * model.is_mixed}{bands}.{held}")
-        yield from _omission_note(len(drawn), len(Inputs(model, analysis.columns).predictors), "predictors")
+        yield from _omission_note(len(drawn), len(ModelInputs(model, analysis.columns).predictors), "predictors")
 
 
 def _omission_note(shown: int, count: int, things: str) -> Iterator[Block]:
@@ -146,10 +146,10 @@ def _omission_note(shown: int, count: int, things: str) -> Iterator[Block]:
 
 def _group_variation_blocks(model: Model, analysis: FittedAnalysis) -> Iterator[Block]:
     level, table = analysis.level, variance_components(model, analysis.level)
-    rows = [[f"{each.label}: {each.detail}", each.value, each.interval or ""] for each in spreads(model, table)]
+    rows = [[f"{each.label}: {each.detail}", each.value, each.interval or ""] for each in variance_rows(model, table)]
     header = ["Component", "Estimate", f"{percent(level)} profile interval"]
     yield Grid("How much the groups differ", header, rows, [False, True, True])
-    if summed_up := how_groups_differ(model, Inputs(model, analysis.columns), level):
+    if summed_up := how_groups_differ(model, ModelInputs(model, analysis.columns), level):
         yield Paragraph(summed_up)
     if effects := list(caterpillar_makers(analysis).values())[:MOST_FORESTS]:
         caption = f"Each group's departure from the typical one, with {percent(level)} intervals."

@@ -5,7 +5,7 @@ import html
 from pathlib import Path
 
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph, printable
-from glmcore.export.pictures import picture
+from glmcore.export.pictures import render_chart
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -41,7 +41,7 @@ def _block_html(block: Block) -> str:
             head = f"<caption>{_escape(caption)}</caption><thead>{_row_html('th', header, right_aligned)}</thead>"
             return f'<div class="scroll"><table>{head}<tbody>\n{body}</tbody></table></div>'
         case Figure(charts, caption):
-            drawn = (base64.b64encode(picture(chart, "svg", *block.size)).decode() for chart in charts)
+            drawn = (base64.b64encode(render_chart(chart, "svg", *block.size)).decode() for chart in charts)
             images = "".join(
                 f'<img alt="{_escape(chart.description)}" src="data:image/svg+xml;base64,{svg}">'
                 for chart, svg in zip(charts, drawn, strict=True)

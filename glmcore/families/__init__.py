@@ -45,10 +45,10 @@ FAMILIES: dict[str, BaseFamily] = {
 }
 
 
-def relative(family: BaseFamily, traits: Trait) -> BaseFamily | None:
+def related_family(family: BaseFamily, traits: Trait) -> BaseFamily | None:
     """The family that has the same base family and exactly these traits, if there is one."""
-    wanted = family.kin, traits
-    return next((other for other in FAMILIES.values() if (other.kin, other.traits) == wanted), None)
+    wanted = family.base_family, traits
+    return next((other for other in FAMILIES.values() if (other.base_family, other.traits) == wanted), None)
 
 
-__all__ = ["FAMILIES", "BaseFamily", "Family", "Kind", "Response", "Trait", "relative"]
+__all__ = ["FAMILIES", "BaseFamily", "Family", "Kind", "Response", "Trait", "related_family"]

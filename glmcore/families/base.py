@@ -11,7 +11,7 @@ from glmcore.errors import InputError
 from glmcore.families.links import Link
 from glmcore.families.rows import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.traits import Auxiliary, Kind, Trait
-from glmcore.formula.syntax import Call, Node, plain
+from glmcore.formula.syntax import Call, Node, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.support.arrays import Floats, Integers, Mask, in_chunks
 
@@ -47,7 +47,7 @@ class Response:
         return len(self.y) if self.repeats is None else float(self.repeats.sum())
 
     @property
-    def single(self) -> "Response":
+    def per_case(self) -> "Response":
         """The response with each row standing for one case."""
         return self if self.repeats is None else replace(self, weights=self.weights / self.repeats, repeats=None)
 
@@ -55,12 +55,12 @@ class Response:
         """The response's name for a reader: 'died' of cbind(died, total - died), or 'status = dead'."""
         while isinstance(node, Call) and node.function in ("cbind", "factor", "relevel"):
             node = node.arguments[0]
-        return plain(node) if self.event is None else f"{plain(node)} = {self.event}"
+        return plain_name(node) if self.event is None else f"{plain_name(node)} = {self.event}"
 
     def typical(self, count: int) -> "Response":
         """A response for new rows, with the median precision and trials, and no outcome yet."""
         trials = None if self.trials is None else np.full(count, np.ceil(np.median(self.trials)))
-        weights = np.full(count, np.median(self.single.weights))
+        weights = np.full(count, np.median(self.per_case.weights))
         return replace(self, y=np.full(count, np.nan), weights=weights, trials=trials, repeats=None)
 
 
@@ -70,7 +70,7 @@ class BaseFamily(ABC):
     name: str
     title: str
     kind: Kind
-    kin: str  # the name of the simplest related family, from which this one differs only by its `traits`
+    base_family: str  # the name of the simplest related family, from which this one differs only by its `traits`
     traits = Trait.NONE
     links: tuple[str, ...]  # R's default stands first
     common_links: tuple[str, ...] = ()  # worth comparing, where there are more than `safe_link`
@@ -83,7 +83,9 @@ class BaseFamily(ABC):
     weights_are_precisions = False  # or else a weight multiplies the row's log-likelihood
     is_normal = False  # whether Pearson's residuals are themselves normal, with one variance
     shares_offsets = False  # whether a zero part has the count part's offsets, unless the formula says otherwise
-    rivals: tuple[str, ...] = ()  # families for the same responses, whose spread follows the mean in another way
+    alternative_families: tuple[
+        str, ...
+    ] = ()  # families for the same responses, whose spread follows the mean in another way
     fallback: str | None = None  # the family to offer for a response that this one refuses
     why_no_maximum = ""  # where a fit can fail for a reason other than its link
 
@@ -126,7 +128,7 @@ class BaseFamily(ABC):
 
     def is_limit_of(self, other: "BaseFamily") -> bool:
         """Whether it is a limiting case of `other`, as the Poisson is of the negative binomial."""
-        is_relative = self.kin == other.kin and self.traits != other.traits
+        is_relative = self.base_family == other.base_family and self.traits != other.traits
         return is_relative and self.traits == other.traits & ~Trait.LOOSER
 
     def estimates_variances(self, link: str, has_groups: bool, models_spread: bool) -> bool:
@@ -151,7 +153,7 @@ class BaseFamily(ABC):
         """A phrase for what a coefficient of the mean acts on, such as "the odds of died"."""
         if self.kind is Kind.TRIALS:
             return f"the {link.acts_on} of {response.name(node)}"
-        return f"the mean of {plain(node)}"
+        return f"the mean of {plain_name(node)}"
 
     def default_zero_offsets(self, formula: Formula) -> tuple[Node, ...]:
         return formula.offsets if self.shares_offsets else ()
@@ -160,7 +162,7 @@ class BaseFamily(ABC):
         """The zero part's formula: the one after the |, or else the count part's fixed terms."""
         return formula.zero or replace(formula, offsets=self.default_zero_offsets(formula), random=())
 
-    def adopt(self, formula: Formula, old: "BaseFamily", before: Formula | None = None) -> Formula:
+    def adapt_formula(self, formula: Formula, old: "BaseFamily", before: Formula | None = None) -> Formula:
         """Adapt a formula's zero part to this family, from the `old` one or from `before` a change of offsets.
 
         A zero part whose offsets were the usual ones keeps to the usual ones.
@@ -179,7 +181,7 @@ class BaseFamily(ABC):
         y = frame.numbers(node, f"response of a {self.title} model")
         for wrong, advice in self.invalid_responses(y):
             if (wrong := wrong & (weights > 0)).any():
-                raise InputError(f"{plain(node)} {frame.where(wrong, y)}. {advice}")
+                raise InputError(f"{plain_name(node)} {frame.where(wrong, y)}. {advice}")
         return Response(y, weights)
 
     def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:
@@ -197,7 +199,7 @@ class Family(BaseFamily):
     def variance(self, mu: Floats) -> Any: ...
 
     @abstractmethod
-    def variance_slope(self, mu: Floats) -> Any: ...
+    def variance_derivative(self, mu: Floats) -> Any: ...
 
     @abstractmethod
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats: ...
@@ -222,12 +224,12 @@ class Family(BaseFamily):
         mu, precision = link.valid_mean(eta), np.exp(log_precision)
         saturated, saturated_d1, saturated_d2 = self.saturated_likelihood(response, log_precision)
         half_deviance = precision * self.unit_deviance(y, mu) / 2
-        slope, variance = link.slope(eta, mu), self.variance(mu)
+        slope, variance = link.derivative(eta, mu), self.variance(mu)
         score_factor = precision * slope / variance
         score = score_factor * (y - mu)
 
         def curvature() -> Curvature:
-            log_factor_d1 = link.bend(eta, mu) - slope * self.variance_slope(mu) / variance
+            log_factor_d1 = link.second_derivative_ratio(eta, mu) - slope * self.variance_derivative(mu) / variance
             yield 0, 0, score_factor * slope - score * log_factor_d1
             if logs:
                 yield from ((0, 1, power * score), (1, 1, power**2 * (half_deviance - saturated_d2)))
@@ -253,25 +255,25 @@ class Family(BaseFamily):
         """The parameters of the variance function, by their names in `statistics`."""
         return {}
 
-    def refitted(self, response: Response, mu: Floats, extra_score: float = 0) -> "Family":
+    def with_estimated_shape(self, response: Response, mu: Floats, extra_score: float = 0) -> "Family":
         """The family with its θ or power estimated by maximum likelihood at these means.
 
         `extra_score` is the slope of a further term in the log-likelihood, such as REML's, in log θ or the power.
         """
         return self
 
-    def nudged(self, step: float) -> "Family":
+    def with_shape_shifted(self, step: float) -> "Family":
         """The family with its log θ or power moved by `step`, for a finite difference."""
         return self
 
-    def is_near(self, other: Any) -> bool:
+    def has_same_shape(self, other: Any) -> bool:
         """Whether the two families' θ or power agree so closely that estimating it again would be wasted."""
         return True
 
     def notes(self) -> tuple[str, ...]:
         return ()
 
-    def likeliest_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> float:
+    def ml_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> float:
         """The dispersion by maximum likelihood, or by REML where `df_used` coefficients are integrated out."""
         return deviance / (response.cases - df_used)
 

@@ -15,7 +15,7 @@ from glmcore.families.links import LINKS, Link
 from glmcore.families.rows import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.stirling import stirling_error
 from glmcore.families.traits import Auxiliary, Kind
-from glmcore.formula.syntax import Node, plain
+from glmcore.formula.syntax import Node, plain_name
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.roots import increasing_root
 
@@ -24,7 +24,7 @@ class ProportionFamily(DistributionalFamily):
     """A family with a mean between 0 and 1, and a precision: the beta and the beta-binomial."""
 
     links = ("logit", "probit", "cloglog", "cauchit")
-    pilot = QuasiBinomial()
+    starting_glm = QuasiBinomial()
     takes_dispersion_formula = True
 
     @abstractmethod
@@ -35,13 +35,13 @@ class ProportionFamily(DistributionalFamily):
         eta, log_precision = etas
         mu, precision = link.mean(eta), np.exp(np.clip(collapse_if_constant(log_precision), -100, 100))
         rows = self.likelihood_in_mean(response, mu, precision)
-        return rows.through(link.slope(eta, mu), link.bend(eta, mu))
+        return rows.chain_rule(link.derivative(eta, mu), link.second_derivative_ratio(eta, mu))
 
     def saturated_likelihood(self, point: EvaluatedProblem) -> Floats:
         """Each row's highest log-likelihood over μ. It is concave, and peaks near the response but not at it."""
         response, logit = point.likelihood.response, LINKS["logit"]
         inside, precision = (response.y > 0) & (response.y < 1), np.exp(collapse_if_constant(point.etas[1]))
-        eta = logit.of_mean((response.y * precision + 0.3) / (precision + 0.6))
+        eta = logit.to_eta((response.y * precision + 0.3) / (precision + 0.6))
 
         def negative_score(eta: Floats) -> tuple[Floats, Floats]:
             rows = self.likelihood_in_mean(response, mu := logit.mean(eta), precision)
@@ -52,7 +52,7 @@ class ProportionFamily(DistributionalFamily):
 
 
 class Beta(ProportionFamily):
-    name = kin = title = "beta"
+    name = base_family = title = "beta"
     kind = Kind.PROPORTION
     fallback = "quasibinomial"
     common_links = ProportionFamily.links[:3]
@@ -60,7 +60,7 @@ class Beta(ProportionFamily):
     why_no_maximum = "the predictors fit some rows exactly, so that their precision has no limit"
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
-        name = plain(node)
+        name = plain_name(node)
         return f"the ratio {name} / (1 − {name}) at its mean" if link.name == "logit" else f"the mean of {name}"
 
     def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:
@@ -87,7 +87,7 @@ class Beta(ProportionFamily):
 
     def starting_coefficients(self, problem: FittingProblem) -> Floats:
         y, weights = problem.response.y, problem.response.weights
-        return problem.rough_fit(0, self.pilot, problem.link, Response(y, weights, weights))
+        return problem.rough_fit(0, self.starting_glm, problem.link, Response(y, weights, weights))
 
     def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
         share = np.average((response.y - mu) ** 2 / (mu * (1 - mu)), weights=response.weights)

@@ -35,7 +35,7 @@ PRECISION = Auxiliary(
 class BetaBinomial(ProportionFamily):
     name = "beta_binomial"
     title = "beta-binomial"
-    kind, kin, traits = Kind.TRIALS, "binomial", Trait.OVERDISPERSED
+    kind, base_family, traits = Kind.TRIALS, "binomial", Trait.OVERDISPERSED
     auxiliaries = (PRECISION,)
     fallback = "binomial"
 
@@ -49,7 +49,7 @@ class BetaBinomial(ProportionFamily):
         return response
 
     def outcomes(self, response: Response) -> Floats:
-        return self.pilot.outcomes(response)
+        return self.starting_glm.outcomes(response)
 
     def likelihood_in_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:
         assert response.trials is not None
@@ -61,9 +61,9 @@ class BetaBinomial(ProportionFamily):
         correlation = copies @ (squares - 1) / (copies @ (response.trials - 1))
         return [1 / np.clip(correlation, 0.05 / response.trials.max(), 0.8) - 1]
 
-    def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> "MixedBinomial":
+    def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> "BetaBinomialDistribution":
         assert response.trials is not None
-        return MixedBinomial(np.rint(response.trials), mu, np.exp(np.clip(logs[0], -25, 40)))
+        return BetaBinomialDistribution(np.rint(response.trials), mu, np.exp(np.clip(logs[0], -25, 40)))
 
 
 def _row_likelihood(y: Floats, trials: Floats, mu: Floats, precision: Floats) -> RowLikelihood:
@@ -82,7 +82,7 @@ def _row_likelihood(y: Floats, trials: Floats, mu: Floats, precision: Floats) ->
 
 
 @dataclass(frozen=True)
-class MixedBinomial(Distribution):
+class BetaBinomialDistribution(Distribution):
     """The beta-binomial distribution. SciPy's sums its cdf row by row in Python, and loses digits near the binomial."""
 
     trials: Floats
@@ -110,7 +110,7 @@ class MixedBinomial(Distribution):
         return in_chunks(_cdf, *(array.ravel() for array in arrays)).reshape(arrays[0].shape)
 
     def sf(self, y: Any) -> Floats:
-        failures = MixedBinomial(self.trials, 1 - self.mu, self.precision)
+        failures = BetaBinomialDistribution(self.trials, 1 - self.mu, self.precision)
         return failures.cdf(self.trials - np.floor(y) - 1)
 
     def ppf(self, q: Any) -> Floats:

@@ -12,13 +12,13 @@ from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.links import Link
 from glmcore.families.rows import RowLikelihood
 from glmcore.families.traits import Kind, Trait
-from glmcore.formula.syntax import Call, Constant, Node, call, plain, unparse
+from glmcore.formula.syntax import Call, Constant, Node, call, plain_name, unparse
 from glmcore.formula.values import LOGICAL, BasisColumns, Factor
 from glmcore.support.arrays import Floats, Mask, in_chunks
 
 
 class Binomial(Family):
-    name = kin = title = "binomial"
+    name = base_family = title = "binomial"
     links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
     canonical_link = "logit"
     kind = Kind.TRIALS
@@ -29,7 +29,7 @@ class Binomial(Family):
     def variance(self, mu: Floats) -> Floats:
         return mu * (1 - mu)
 
-    def variance_slope(self, mu: Floats) -> Floats:
+    def variance_derivative(self, mu: Floats) -> Floats:
         return 1 - 2 * mu
 
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
@@ -81,7 +81,7 @@ class Binomial(Family):
             return self._read_cbind_response(frame, node, value.values, weights)
         if isinstance(value, Factor) and value.levels != LOGICAL:
             return _read_two_level_response(node, value, weights)
-        y, name = frame.numbers(node, "response"), plain(node)
+        y, name = frame.numbers(node, "response"), plain_name(node)
         if (wrong := ((y < 0) | (y > 1)) & (weights > 0)).any():
             raise InputError(
                 f"{name} {frame.where(wrong, y)}, but a {self.title} response lies between 0 and 1. For counts "
@@ -102,10 +102,10 @@ class Binomial(Family):
         for part, count in zip(node.arguments, counts, strict=True):
             if (wrong := count < 0).any():
                 advice = "Successes cannot be negative, nor more than the trials."
-                raise InputError(f"{plain(part)} {frame.where(wrong, count)}. {advice}")
+                raise InputError(f"{plain_name(part)} {frame.where(wrong, count)}. {advice}")
             if self.has_likelihood and (wrong := is_fractional(count)).any():
                 advice = "A binomial model needs whole numbers; the quasi-binomial family allows decimals."
-                raise InputError(f"{plain(part)} {frame.where(wrong, count)}. {advice}")
+                raise InputError(f"{plain_name(part)} {frame.where(wrong, count)}. {advice}")
         trials = counts.sum(axis=0)
         shares = counts[0] / np.where(trials > 0, trials, 1)
         is_grouped = trials.max() > 1 or _is_strictly_between(shares, trials).any()
@@ -120,11 +120,11 @@ def _is_strictly_between(shares: Floats, trials: Floats) -> Mask:
 def _read_two_level_response(node: Node, factor: Factor, weights: Floats) -> Response:
     levels = factor.seen_levels()
     if len(levels) == 1:
-        raise InputError(f"{plain(node)} is '{levels[0]}' in every row used, so there is nothing to explain.")
+        raise InputError(f"{plain_name(node)} is '{levels[0]}' in every row used, so there is nothing to explain.")
     if len(levels) > 2:
         example = unparse(call("I", call("==", node, Constant(levels[-1]))))
         raise InputError(
-            f"{plain(node)} has {len(levels):,} levels ({listing(levels)}), and a binomial response has two. "
+            f"{plain_name(node)} has {len(levels):,} levels ({listing(levels)}), and a binomial response has two. "
             f"Say which is the event, as in {example}."
         )
     return Response(factor.recoded(levels).codes.astype(float), weights, event=levels[1])

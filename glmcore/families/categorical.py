@@ -10,7 +10,7 @@ from glmcore.errors import InputError, listing
 from glmcore.families.base import Response
 from glmcore.families.distributions import Categories
 from glmcore.families.joint import EvaluatedProblem, FitState, JointFamily
-from glmcore.formula.syntax import Node, column_name, plain
+from glmcore.formula.syntax import Node, column_name, plain_name
 from glmcore.formula.values import BasisColumns, as_factor
 from glmcore.support.arrays import Floats
 
@@ -20,7 +20,7 @@ class CategoricalFamily(JointFamily):
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         if isinstance(value := frame.values[node], BasisColumns):
-            raise InputError(f"{plain(node)} must be one column of categories. Give any counts as weights.")
+            raise InputError(f"{plain_name(node)} must be one column of categories. Give any counts as weights.")
         factor, name = as_factor(value), column_name(node)
         totals = dict(zip(factor.levels, np.bincount(factor.codes, weights, len(factor.levels)), strict=True))
         seen = tuple(level for level, total in totals.items() if total)

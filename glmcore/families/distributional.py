@@ -23,7 +23,7 @@ from glmcore.support.arrays import Floats
 class DistributionalFamily(JointFamily):
     """A family whose linear predictors are the mean's, and then the log of each of its `auxiliaries`."""
 
-    pilot: Family  # the GLM that it starts from
+    starting_glm: Family  # the GLM that it starts from
     mean_follows_link = True  # whether the link gives the response's own mean
     spread_is_modelled = False
 
@@ -48,7 +48,7 @@ class DistributionalFamily(JointFamily):
             return 1.0
         y = response.y
         size, gaps = np.array([np.abs(y).mean() or 1]), np.abs(y - np.median(y))
-        return float((np.median(gaps) or gaps.mean() or 1) / np.abs(link.slope(link.of_mean(size), size)).max())
+        return float((np.median(gaps) or gaps.mean() or 1) / np.abs(link.derivative(link.to_eta(size), size)).max())
 
     def parts(self, designs: list[Design], response: Response, link: Link) -> tuple[Part, ...]:
         mean, *spread = designs
@@ -64,11 +64,11 @@ class DistributionalFamily(JointFamily):
     def starts(self, problem: FittingProblem) -> Iterator[Floats]:
         mean = self.starting_coefficients(problem)
         logs = np.log(self.starting_auxiliaries(problem.response, problem.link.mean(problem.predictors[0].at(mean))))
-        spread = problem.nearest(1, logs[0]) if self.spread_is_modelled else logs[:1]
+        spread = problem.nearest_coefficients(1, logs[0]) if self.spread_is_modelled else logs[:1]
         yield np.concatenate([mean, spread, logs[1:]])
 
     def starting_coefficients(self, problem: FittingProblem) -> Floats:
-        return problem.rough_fit(0, self.pilot, problem.link, problem.response)
+        return problem.rough_fit(0, self.starting_glm, problem.link, problem.response)
 
     @abstractmethod
     def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
@@ -84,13 +84,13 @@ class DistributionalFamily(JointFamily):
 
     def means(self, point: EvaluatedProblem) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
         mu, link = self.linked_means(point), point.likelihood.link
-        yield mu, point.likelihood.predictors[:1], [link.slope(point.etas[0], mu) * np.ones_like(mu)]
+        yield mu, point.likelihood.predictors[:1], [link.derivative(point.etas[0], mu) * np.ones_like(mu)]
 
     def interval_link(self, link: Link) -> Link:
         return link
 
     def distribution(self, point: EvaluatedProblem) -> Any:
-        return self.distribution_at(point.likelihood.response.single, self.linked_means(point), point.etas[1:])
+        return self.distribution_at(point.likelihood.response.per_case, self.linked_means(point), point.etas[1:])
 
     def residuals(self, point: EvaluatedProblem) -> tuple[Floats, Floats, Floats]:
         response, (mean, _, _) = point.likelihood.response, next(self.means(point))
@@ -105,37 +105,37 @@ class DistributionalFamily(JointFamily):
         """Each row's log-likelihood where μ = y, with the auxiliaries held as a GLM's deviance holds its dispersion."""
         response, link = point.likelihood.response, LINKS[self.safe_link]
         inside = np.clip(response.y, self.mean_range[0] + 1e-300, self.mean_range[1] - 1e-16)
-        return self.row_likelihood(response, [link.of_mean(inside), *point.etas[1:]], link).values
+        return self.row_likelihood(response, [link.to_eta(inside), *point.etas[1:]], link).values
 
 
-class ByRow(DistributionalFamily):
+class GlmAsJointFamily(DistributionalFamily):
     """A GLM's family, with its dispersion or θ as one more linear predictor."""
 
     def __init__(self, family: Family) -> None:
-        self.pilot = family
+        self.starting_glm = family
         for declared in ("name", "title", "kind", "traits", "links", "auxiliaries", "weights_are_precisions"):
             setattr(self, declared, getattr(family, declared))
         self.takes_dispersion_formula, self.is_normal = family.takes_dispersion_formula, family.is_normal
-        self.kin, self.rivals = family.kin, family.rivals
+        self.base_family, self.alternative_families = family.base_family, family.alternative_families
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
-        return self.pilot.read_response(frame, node, weights)
+        return self.starting_glm.read_response(frame, node, weights)
 
     def outcomes(self, response: Response) -> Floats:
-        return self.pilot.outcomes(response)
+        return self.starting_glm.outcomes(response)
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
-        return self.pilot.row_likelihood(response, etas, link)
+        return self.starting_glm.row_likelihood(response, etas, link)
 
     def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
-        return self.pilot.distribution_at(response, mu, logs)
+        return self.starting_glm.distribution_at(response, mu, logs)
 
     def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
-        return self.pilot.starting_auxiliaries(response, mu)
+        return self.starting_glm.starting_auxiliaries(response, mu)
 
 
-def by_row(family: BaseFamily, spread: bool = False) -> JointFamily:
+def as_joint_family(family: BaseFamily, spread: bool = False) -> JointFamily:
     """The family in the form that `JointLikelihood` takes. With `spread`, it has a dispersion formula."""
-    joint = ByRow(family) if isinstance(family, Family) else family
+    joint = GlmAsJointFamily(family) if isinstance(family, Family) else family
     assert isinstance(joint, JointFamily) and family.has_likelihood
     return joint.with_modelled_spread() if spread and isinstance(joint, DistributionalFamily) else joint

@@ -24,18 +24,18 @@ class PositiveFamily(Family):
 
 
 class Gamma(PositiveFamily):
-    name = kin = "gamma"
+    name = base_family = "gamma"
     title = "Gamma"
     links = ("inverse", "log", "identity", "sqrt", "inverse_squared")
     canonical_link = "inverse"
     common_links = ("log", "inverse", "identity")
-    rivals = ("gaussian", "inverse_gaussian")
+    alternative_families = ("gaussian", "inverse_gaussian")
     takes_dispersion_formula = True
 
     def variance(self, mu: Floats) -> Floats:
         return mu * mu
 
-    def variance_slope(self, mu: Floats) -> Floats:
+    def variance_derivative(self, mu: Floats) -> Floats:
         return 2 * mu
 
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
@@ -54,8 +54,8 @@ class Gamma(PositiveFamily):
         each = shape * (np.log(shape) - 1) - scipy.special.gammaln(shape) - 0.5
         return float(total * each - response.weights @ np.log(response.y))
 
-    def likeliest_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> float:
-        weights, places = np.unique(response.single.weights, return_inverse=True)
+    def ml_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> float:
+        weights, places = np.unique(response.per_case.weights, return_inverse=True)
         counts, dispersion = np.bincount(places, response.counts), deviance / (response.cases - df_used)
 
         def excess(log_dispersion: float) -> tuple[float, float]:

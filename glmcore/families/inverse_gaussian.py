@@ -11,16 +11,16 @@ from glmcore.support.arrays import Floats
 
 
 class InverseGaussian(PositiveFamily):
-    name = kin = "inverse_gaussian"
+    name = base_family = "inverse_gaussian"
     title = "inverse Gaussian"
     links = ("inverse_squared", "log", "inverse", "identity", "sqrt")
     canonical_link = "inverse_squared"
-    rivals = ("gamma",)
+    alternative_families = ("gamma",)
 
     def variance(self, mu: Floats) -> Floats:
         return mu * mu * mu
 
-    def variance_slope(self, mu: Floats) -> Floats:
+    def variance_derivative(self, mu: Floats) -> Floats:
         return 3 * mu * mu
 
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:

@@ -17,16 +17,16 @@ class Link:
     """A link function, with its inverse and the inverse's derivatives."""
 
     name: str
-    of_mean: Callable[[Any], Floats]
+    to_eta: Callable[[Any], Floats]
     mean: Callable[[Floats], Floats]
-    slope: Callable[[Floats, Floats], Any]  # dμ/dη, given η and μ
-    bend: Callable[[Floats, Floats], Any]  # (d²μ/dη²) / (dμ/dη), given η and μ
+    derivative: Callable[[Floats, Floats], Any]  # dμ/dη, given η and μ
+    second_derivative_ratio: Callable[[Floats, Floats], Any]  # (d²μ/dη²) / (dμ/dη), given η and μ
     lowest_eta: float = -np.inf  # an open bound
 
     @np.errstate(all="ignore")
     def band_of_means(self, band: Floats, means: tuple[float, float]) -> Floats:
         """Turn η and its two limits into means. Limits stop at the link's range, so an inverse link's may be open."""
-        eta, (low, high) = band[0], self.range_for(means)
+        eta, (low, high) = band[0], self.eta_range_for(means)
         if self.name == "inverse" and low < 0:
             ends = np.where(eta > 0, np.maximum(band[1:], 0.0), np.where(band[1:] >= 0, -0.0, band[1:]))
         else:
@@ -42,12 +42,12 @@ class Link:
         """The mean at η, or NaN below the link's range."""
         return self.mean(eta if self.lowest_eta == -np.inf else np.where(eta > self.lowest_eta, eta, np.nan))
 
-    def range_for(self, means: tuple[float, float]) -> tuple[float, float]:
+    def eta_range_for(self, means: tuple[float, float]) -> tuple[float, float]:
         """The range of the linear predictors that give a mean within these bounds."""
         if means[0] == -np.inf:
             return self.lowest_eta, np.inf
         with np.errstate(divide="ignore", invalid="ignore"):
-            ends = self.of_mean(np.array(means, dtype=float))
+            ends = self.to_eta(np.array(means, dtype=float))
         # A link may never reach down to the lower bound, as that of a truncated mean does not.
         low, high = sorted(np.where(np.isnan(ends), -np.inf, ends))
         return low, high

@@ -18,7 +18,7 @@ from glmcore.support.arrays import Floats
 
 
 class Multinomial(CategoricalFamily):
-    name = kin = title = "multinomial"
+    name = base_family = title = "multinomial"
     kind = Kind.NOMINAL
     links = ("logit",)
     most_categories = 30
@@ -67,7 +67,7 @@ class Multinomial(CategoricalFamily):
         # The step overshoots for a rare category, so it is damped there.
         damping = np.minimum(10 * np.minimum(shares[1:], shares[0]), 1)[:, None]
         etas = np.log(shares[1:, None] / shares[0]) + damping * (ratios[1:] - ratios[0])
-        yield problem.nearest(0, etas).ravel()
+        yield problem.nearest_coefficients(0, etas).ravel()
 
     def position(self, point: EvaluatedProblem) -> tuple[str, Floats]:
         """The title and the values to plot residuals against: the baseline category's probability."""

@@ -31,7 +31,7 @@ class NegativeBinomial(Poisson):
     def variance(self, mu: Floats) -> Floats:
         return mu + mu * mu / self.theta
 
-    def variance_slope(self, mu: Floats) -> Floats:
+    def variance_derivative(self, mu: Floats) -> Floats:
         return 1 + 2 * mu / self.theta
 
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
@@ -55,22 +55,22 @@ class NegativeBinomial(Poisson):
         return count_distribution(np.log(mu), *logs)[0]
 
     def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
-        return [min(self.refitted(response, mu).theta, 20 * max(mu.mean(), 1))]
+        return [min(self.with_estimated_shape(response, mu).theta, 20 * max(mu.mean(), 1))]
 
     @property
     def shape(self) -> dict[str, float]:
         return {"theta": self.theta, "theta_std_error": self.theta_std_error}
 
-    def is_near(self, other: "NegativeBinomial") -> bool:
+    def has_same_shape(self, other: "NegativeBinomial") -> bool:
         return bool(np.isclose(self.theta, other.theta, rtol=1e-8))
 
-    def nudged(self, step: float) -> "NegativeBinomial":
+    def with_shape_shifted(self, step: float) -> "NegativeBinomial":
         return NegativeBinomial(self.theta * np.exp(step))
 
     def notes(self) -> tuple[str, ...]:
         return (THETA.at_infinity,) if self.theta == np.inf else ()
 
-    def refitted(self, response: Response, mu: Floats, extra_score: float = 0) -> "NegativeBinomial":
+    def with_estimated_shape(self, response: Response, mu: Floats, extra_score: float = 0) -> "NegativeBinomial":
         y, weights = response.y, response.weights
         excess = weights @ ((y - mu) ** 2 - y)
         # Past this θ the variance is the Poisson's to six digits, and the score is lost in rounding.

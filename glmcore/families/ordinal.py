@@ -31,7 +31,7 @@ OUTER_THRESHOLD = 1e30  # stands for the infinite thresholds at either end
 
 
 class Ordinal(CategoricalFamily):
-    name = kin = title = "ordinal"
+    name = base_family = title = "ordinal"
     kind = Kind.ORDERED
     links = ("logit", "probit", "cloglog", "cauchit")
     common_links = links[:3]
@@ -101,8 +101,8 @@ class Ordinal(CategoricalFamily):
 
     def starts(self, problem: FittingProblem) -> Iterator[Floats]:
         totals = np.bincount(problem.response.y.astype(int), problem.response.weights).cumsum()
-        cuts = problem.link.of_mean(totals[:-1] / totals[-1])
-        yield np.concatenate([problem.nearest(0, -cuts[0]), cuts[1:] - cuts[0]])
+        cuts = problem.link.to_eta(totals[:-1] / totals[-1])
+        yield np.concatenate([problem.nearest_coefficients(0, -cuts[0]), cuts[1:] - cuts[0]])
 
     def residuals(self, point: EvaluatedProblem) -> tuple[Floats, Floats, Floats]:
         """Each row's fitted probability, residual and variance. The residual is positive for a high category."""

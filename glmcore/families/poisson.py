@@ -16,7 +16,7 @@ from glmcore.support.arrays import Floats, Mask
 
 
 class Poisson(Family):
-    name = kin = "poisson"
+    name = base_family = "poisson"
     title = "Poisson"
     links = ("log", "identity", "sqrt")
     canonical_link: str | None = "log"
@@ -27,7 +27,7 @@ class Poisson(Family):
     def variance(self, mu: Floats) -> Floats:
         return mu
 
-    def variance_slope(self, mu: Floats) -> Any:
+    def variance_derivative(self, mu: Floats) -> Any:
         return 1.0
 
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
@@ -38,8 +38,10 @@ class Poisson(Family):
         if link.name == "log":
             return count_likelihood(y, eta, *log_theta)
         mu = link.valid_mean(eta)
-        slope = link.slope(eta, mu) / mu
-        return count_likelihood(y, np.log(mu), *log_theta).through(slope, link.bend(eta, mu) - slope)
+        slope = link.derivative(eta, mu) / mu
+        return count_likelihood(y, np.log(mu), *log_theta).chain_rule(
+            slope, link.second_derivative_ratio(eta, mu) - slope
+        )
 
     def log_likelihood(self, response: Response, mu: Floats, deviance: float) -> float:
         y, totals = tabulate_counts(response)

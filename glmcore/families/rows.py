@@ -20,7 +20,7 @@ class RowLikelihood:
     scores: list[Floats]
     curvature: Callable[[], Curvature]
 
-    def through(self, slope: Any, ratio: Any) -> "RowLikelihood":
+    def chain_rule(self, slope: Any, ratio: Any) -> "RowLikelihood":
         """Apply the chain rule, where the first argument is a function u of η. `slope` is u', and `ratio` u''/u'."""
         first = self.scores[0] * slope
 

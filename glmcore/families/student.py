@@ -24,9 +24,9 @@ NORMAL_TAILS = "The tails are no longer than the normal's: their degrees of free
 class StudentT(DistributionalFamily):
     name = "student_t"
     title = "Student's t"
-    kind, kin, traits = Kind.CONTINUOUS, "gaussian", Trait.LONG_TAILED
+    kind, base_family, traits = Kind.CONTINUOUS, "gaussian", Trait.LONG_TAILED
     links = Gaussian.links
-    pilot = Gaussian()
+    starting_glm = Gaussian()
     auxiliaries = (
         Auxiliary("sigma", "the residual scale", 2),
         Auxiliary("tail_df", "the tails' df", -1, at_infinity=f"{NORMAL_TAILS}Gaussian fit."),
@@ -37,7 +37,7 @@ class StudentT(DistributionalFamily):
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
         eta, log_sigma, log_df = etas
         mu, df = link.valid_mean(eta), np.exp(np.clip(collapse_if_constant(log_df), -100, 100))
-        inverse_scale = np.sqrt(response.single.weights) * np.exp(-collapse_if_constant(log_sigma))
+        inverse_scale = np.sqrt(response.per_case.weights) * np.exp(-collapse_if_constant(log_sigma))
         log_gammas, constant_d1, constant_d2 = log_rising_factorial(0.5, df / 2)
         z = (response.y - mu) * inverse_scale
         square = z * z
@@ -55,7 +55,7 @@ class StudentT(DistributionalFamily):
         constant = log_gammas + special.gammaln(1.5) + np.log(inverse_scale / np.sqrt(2 * np.pi))
         scores = [mean_score, weighted_square - 1, constant_d1 + (weighted_square - df * log_kernel) / 2]
         rows = RowLikelihood(constant - (df + 1) * log_kernel / 2, scores, curvature)
-        return rows.through(link.slope(eta, mu), link.bend(eta, mu))
+        return rows.chain_rule(link.derivative(eta, mu), link.second_derivative_ratio(eta, mu))
 
     def starting_coefficients(self, problem: FittingProblem) -> Floats:
         """Huber's (1964) M-estimate, as least squares may lie near the wrong one of the likelihood's peaks."""
@@ -65,7 +65,7 @@ class StudentT(DistributionalFamily):
             if not 0 < (scale := np.median(residuals) / MEDIAN_OF_NORMAL) < 0.97 * last:
                 break
             downweighted = replace(response, weights=response.weights * np.minimum(HUBER * scale / residuals, 1))
-            coefficients, last = problem.rough_fit(0, self.pilot, problem.link, downweighted), scale
+            coefficients, last = problem.rough_fit(0, self.starting_glm, problem.link, downweighted), scale
         return coefficients
 
     def starting_auxiliaries(self, response: Response, mu: Floats) -> list[float]:
@@ -77,7 +77,7 @@ class StudentT(DistributionalFamily):
 
     def variances(self, point: EvaluatedProblem, mean: Floats) -> Floats:
         """Each row's squared scale, in place of a variance that may be infinite."""
-        return np.exp(2 * point.etas[1]) / point.likelihood.response.single.weights
+        return np.exp(2 * point.etas[1]) / point.likelihood.response.per_case.weights
 
 
 class _TWithCentreAsMean(ScipyDistribution):
@@ -87,4 +87,4 @@ class _TWithCentreAsMean(ScipyDistribution):
 
 
 def _absolute_residuals(response: Response, mu: Floats) -> Floats:
-    return np.abs(response.y - mu) * np.sqrt(response.single.weights)
+    return np.abs(response.y - mu) * np.sqrt(response.per_case.weights)

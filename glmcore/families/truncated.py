@@ -14,16 +14,16 @@ from glmcore.families.links import LOG_ABOVE_ONE, Link
 from glmcore.families.poisson import Poisson, invalid_counts
 from glmcore.families.rows import RowLikelihood
 from glmcore.families.traits import Kind, Trait
-from glmcore.formula.syntax import Node, plain
+from glmcore.formula.syntax import Node, plain_name
 from glmcore.support.arrays import Floats, Mask
 
 
 class TruncatedPoisson(DistributionalFamily):
     name = "truncated_poisson"
     title = "zero-truncated Poisson"
-    kind, kin, traits = Kind.COUNT, "poisson", Trait.TRUNCATED
+    kind, base_family, traits = Kind.COUNT, "poisson", Trait.TRUNCATED
     links = ("log",)
-    pilot = Poisson()
+    starting_glm = Poisson()
     fallback = "poisson"
     mean_follows_link = False
 
@@ -35,7 +35,7 @@ class TruncatedPoisson(DistributionalFamily):
         return np.rint(response.y)
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
-        return f"the mean that {plain(node)} would have with its zeros"
+        return f"the mean that {plain_name(node)} would have with its zeros"
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
         return counts.truncated_likelihood(self.outcomes(response), *etas)

@@ -11,7 +11,7 @@ from glmcore.errors import InputError
 from glmcore.families.base import Family, Response
 from glmcore.families.compound import CompoundPoisson, saturated_series, unit_deviance
 from glmcore.families.traits import Auxiliary, Kind
-from glmcore.formula.syntax import Node, plain
+from glmcore.formula.syntax import Node, plain_name
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.roots import increasing_root
 
@@ -20,7 +20,7 @@ LOWEST_POWER, HIGHEST_POWER = 1.01, 1.99
 
 @dataclass(frozen=True)
 class Tweedie(Family):
-    name = kin = "tweedie"
+    name = base_family = "tweedie"
     title = "Tweedie"
     kind = Kind.AMOUNT
     links = ("log",)
@@ -49,7 +49,7 @@ class Tweedie(Family):
     def variance(self, mu: Floats) -> Floats:
         return mu**self.power
 
-    def variance_slope(self, mu: Floats) -> Floats:
+    def variance_derivative(self, mu: Floats) -> Floats:
         return self.power * mu ** (self.power - 1)
 
     def unit_deviance(self, y: Floats, mu: Floats) -> Floats:
@@ -71,7 +71,7 @@ class Tweedie(Family):
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         response = super().read_response(frame, node, weights)
         if weights.any() and not response.y[weights > 0].any():
-            raise InputError(f"{plain(node)} is 0 in every row used, so there is nothing to explain.")
+            raise InputError(f"{plain_name(node)} is 0 in every row used, so there is nothing to explain.")
         return response
 
     def distribution(self, response: Response, mu: Floats, dispersion: Any) -> CompoundPoisson:
@@ -81,12 +81,12 @@ class Tweedie(Family):
         """The total log-likelihood at the maximum likelihood dispersion."""
         return self._profile_dispersion(response, deviance)[1]
 
-    def likeliest_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> float:
+    def ml_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> float:
         return self._profile_dispersion(response, deviance, df_used)[0]
 
     def dispersion_of_distribution(self, response: Response, deviance: float, pearson: float) -> float:
         """The maximum likelihood dispersion, as Pearson's estimate is too noisy to give the chance of a zero."""
-        return self.likeliest_dispersion(response, deviance)
+        return self.ml_dispersion(response, deviance)
 
     @np.errstate(all="ignore")
     def _profile_dispersion(self, response: Response, deviance: float, df_used: float = 0) -> tuple[float, float]:
@@ -95,7 +95,7 @@ class Tweedie(Family):
         logs = np.log(response.y[positive])
         if not deviance > 0:
             return np.nan, np.nan
-        precisions, cases = response.single.weights[positive], response.counts[positive]
+        precisions, cases = response.per_case.weights[positive], response.counts[positive]
         peaks, counts = _bin_onto_grid((2 - power) * logs + np.log(precisions / (2 - power)), cases, power)
         log_likelihood = np.nan
 
@@ -110,7 +110,7 @@ class Tweedie(Family):
         found = increasing_root(negative_score, start, start - 30, start + 30, 1e-6, stride=1)
         return float(np.exp(found)), float(log_likelihood - logs @ cases)
 
-    def refitted(self, response: Response, mu: Floats, extra_score: float = 0) -> "Tweedie":
+    def with_estimated_shape(self, response: Response, mu: Floats, extra_score: float = 0) -> "Tweedie":
         """The family with the maximum likelihood power at these means, whatever REML would add."""
         if not self.estimated:
             return self
@@ -129,10 +129,10 @@ class Tweedie(Family):
         # Near 1 the likelihood of rounded data is jagged, and only a search that never goes down is sure to end.
         return replace(self, power=power) if profile(power) > profile(self.power) + 1e-8 else self
 
-    def is_near(self, other: "Tweedie") -> bool:
+    def has_same_shape(self, other: "Tweedie") -> bool:
         return abs(self.power - other.power) < 1e-5
 
-    def nudged(self, step: float) -> "Tweedie":
+    def with_shape_shifted(self, step: float) -> "Tweedie":
         return replace(self, power=self.power + step)
 
     def notes(self) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from glmcore.families.joint import EvaluatedProblem, FittingProblem, JointFamily
 from glmcore.families.links import LINKS, Link
 from glmcore.families.poisson import Poisson, invalid_counts
 from glmcore.families.traits import Kind
-from glmcore.formula.syntax import Node, plain
+from glmcore.formula.syntax import Node, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.support.arrays import Floats, Mask
 
@@ -26,7 +26,7 @@ COUNT, ZERO, SHAPE = 0, 1, 2
 
 
 class TwoPartFamily(JointFamily):
-    kind, kin = Kind.COUNT, "poisson"
+    kind, base_family = Kind.COUNT, "poisson"
     links = ("logit", "probit", "cloglog", "cauchit")
     shares_offsets = True
     count_subject: str
@@ -43,11 +43,11 @@ class TwoPartFamily(JointFamily):
         y = np.rint(super().read_response(frame, node, weights).y)
         if (used := y[weights > 0]).size and used.all():
             raise InputError(
-                f"{plain(node)} has no zeros, so a {self.title} model has no zero part to estimate. "
+                f"{plain_name(node)} has no zeros, so a {self.title} model has no zero part to estimate. "
                 "Use the Poisson or negative binomial family, or their zero-truncated forms."
             )
         if used.size and not used.any():
-            raise InputError(f"{plain(node)} is 0 in every row used, so there is nothing to explain.")
+            raise InputError(f"{plain_name(node)} is 0 in every row used, so there is nothing to explain.")
         return Response(y, weights)
 
     def design_formulas(self, formula: Formula) -> list[Formula]:

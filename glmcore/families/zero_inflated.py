@@ -54,8 +54,8 @@ class ZeroInflatedPoisson(TwoPartFamily):
         zeros = self.starting_zero_part(problem, y == 0)
         yield np.concatenate([above, zeros, shape])
         every = self.starting_count_part(problem, 1)
-        rare = problem.nearest(ZERO, float(problem.link.of_mean(np.mean(y == 0) / 4)))
-        pattern = zeros - problem.nearest(ZERO, float(problem.link.of_mean(np.mean(y == 0))))
+        rare = problem.nearest_coefficients(ZERO, float(problem.link.to_eta(np.mean(y == 0) / 4)))
+        pattern = zeros - problem.nearest_coefficients(ZERO, float(problem.link.to_eta(np.mean(y == 0))))
         for count, steepness in ((every, 0), (every, -2), (above, 3)):
             yield np.concatenate([count, rare + steepness * pattern, shape])
 

@@ -39,7 +39,7 @@ class RowSpread:
 class GroupSpread:
     """The group effects' part of a working model's variance."""
 
-    scale: CovarianceFactor
+    factor: CovarianceFactor
     score_totals: Floats  # Z' times the rows' scores
 
 
@@ -57,7 +57,7 @@ class WorkingModel:
 
 
 @dataclass(frozen=True)
-class Restricted:
+class RemlStep:
     """What the REML step changes. The coefficients' matrices are in the columns of `root`, which whiten them."""
 
     root: Floats
@@ -65,7 +65,7 @@ class Restricted:
     covariance_errors: Floats  # independent errors in that covariance, from those in the variances
     spread_step: Floats  # from the parameters of the spread to their restricted estimates
     spread_growth: Floats  # to add to their covariance
-    scale_matrix: Floats | None  # Λ at its restricted estimate
+    factor_matrix: Floats | None  # Λ at its restricted estimate
 
 
 class _GroupVariances:
@@ -75,23 +75,23 @@ class _GroupVariances:
     """
 
     def __init__(self, groups: GroupSpread, model: WorkingModel) -> None:
-        pattern, self.structure = groups.scale.scales, groups.scale.structure
+        pattern, self.structure = groups.factor.pattern, groups.factor.structure
         self.basis, self.theta_of, self.score_totals = pattern.basis, pattern.theta_of, groups.score_totals
-        self.matrix, self.null = np.zeros((2, *groups.scale.matrix.shape))
+        self.matrix, self.null = np.zeros((2, *groups.factor.matrix.shape))
         for term in pattern.term_blocks:
-            eigenvalues, axes = np.linalg.eigh(groups.scale.matrix[term.span, term.span])
+            eigenvalues, axes = np.linalg.eigh(groups.factor.matrix[term.span, term.span])
             grouping = self.structure.groupings[term.grouping]
             floor = np.sqrt(FLOOR * grouping.levels / (grouping.columns[term.own.start] ** 2 @ model.weights))
             self.matrix[term.span, term.span] = (axes * np.maximum(np.abs(eigenvalues), floor)) @ axes.T
             self.null[term.span, term.span] = (axes * (np.abs(eigenvalues) < floor)) @ axes.T
-        self.scale = CovarianceFactor(pattern, self.matrix)
-        self.elimination = self.scale.eliminate(self.structure.squares.totals(model.weights))
+        self.factor = CovarianceFactor(pattern, self.matrix)
+        self.elimination = self.factor.eliminate(self.structure.squares.totals(model.weights))
         columns = model.design.columns()
         self.modes = self.elimination.solve(self.scaled_totals(columns * model.weights))
-        self.design = Matrix.of(columns - self.structure.design.times(self.scale.times(self.modes)))
+        self.design = Matrix.of(columns - self.structure.design.times(self.factor.times(self.modes)))
 
     def scaled_totals(self, rows: Floats) -> Floats:
-        return self.scale.back(self.structure.design.totals(rows))
+        return self.factor.transposed_times(self.structure.design.totals(rows))
 
     @cached_property
     def directions(self) -> Floats:
@@ -117,7 +117,7 @@ class _GroupVariances:
     def score(self) -> Floats:
         """The full likelihood's score in the variances: zero at the optimum, but where one would go below zero."""
         observed = np.zeros_like(self.matrix)
-        scores = self.structure.by_grouping(self.scale.back(self.score_totals))
+        scores = self.structure.by_grouping(self.factor.transposed_times(self.score_totals))
         for span, own in zip(self.structure.spans, scores, strict=True):
             observed[span, span] = own @ own.T
         score = np.tensordot(self.theta_of(observed - self.expected_squares) / 2, self.basis, 1)
@@ -154,7 +154,7 @@ class _VarianceComponents:
         """The modes that each whitened column of the design would have as a response, and Eⱼ times those."""
         assert self.groups
         modes = self.root.T @ self.groups.modes
-        return modes, self.groups.structure.scaled(self.groups.basis[:, None], modes)
+        return modes, self.groups.structure.multiply(self.groups.basis[:, None], modes)
 
     @cached_property
     def covariance_derivatives(self) -> Floats:
@@ -186,10 +186,12 @@ class _VarianceComponents:
             squares, own = groups.structure.squares, slice(self.row_parameters.start)
             twice[own, own] = groups.partial_information()
             grams = (squares.totals(model.weights * slope) for slope in self.row_slopes)
-            changes = [*groups.directions, *(groups.structure.sandwiched(groups.scale.kroneckers, g) for g in grams)]
-            twice += groups.elimination.traces(np.array(changes), groups.elimination.can_be_rough and not model.rows)
+            changes = [*groups.directions, *(groups.structure.sandwiched(groups.factor.kroneckers, g) for g in grams)]
+            twice += groups.elimination.traces(
+                np.array(changes), groups.elimination.is_nearly_diagonal and not model.rows
+            )
             if model.rows:
-                known = groups.scale.covariances(groups.elimination.inverse) * groups.structure.copies
+                known = groups.factor.covariances(groups.elimination.inverse) * groups.structure.copies
                 shares = shares - 2 * model.weights * squares.times(known)
         if model.rows:
             twice[self.row_parameters, self.row_parameters] += self._spread_gram(shares) + 2 * model.rows.penalty
@@ -232,7 +234,7 @@ def _step_in_logs(step: Floats, rows: RowSpread | None) -> Floats:
 
 
 @np.errstate(all="ignore")
-def restricted(model: WorkingModel) -> Restricted:
+def reml_step(model: WorkingModel) -> RemlStep:
     """Take one scoring step towards REML, and find how much it adds to the covariances."""
     components = _VarianceComponents(model)
     derivatives, groups, row_part = components.covariance_derivatives, components.groups, components.row_parameters
@@ -255,7 +257,7 @@ def restricted(model: WorkingModel) -> Restricted:
         step[: row_part.start], matrix = groups.feasible_step(step[: row_part.start])
     if model.rows:
         step[row_part][model.rows.at_limit] = 0
-    return Restricted(
+    return RemlStep(
         components.root,
         semidefinite_power(np.tensordot(step, derivatives, 1) + 2 * components.weighting_error(estimable)),
         np.tensordot(errors.T, derivatives, 1),

@@ -132,19 +132,21 @@ class GlmCriterion(Criterion):
             self.drift = likelihood.matrix.cross(self.variances * self._weight_derivatives())
         if reml and not self.known_scale:
             unpenalised = len(factor) - ranks.sum()
-            scale = likelihood.family.likeliest_dispersion(likelihood.response, point.objective, unpenalised)
+            scale = likelihood.family.ml_dispersion(likelihood.response, point.objective, unpenalised)
             self.df = point.objective / scale
 
     def _weight_derivatives(self) -> Floats:
         point, likelihood = self.point, self.point.likelihood
-        step = 1e-6 * np.minimum(np.abs(point.mu / likelihood.link.slope(point.eta, point.mu)), 1 + np.abs(point.eta))
+        step = 1e-6 * np.minimum(
+            np.abs(point.mu / likelihood.link.derivative(point.eta, point.mu)), 1 + np.abs(point.eta)
+        )
         moved = self.weights(point.eta + step, likelihood.link.mean(point.eta + step))
         return np.nan_to_num((moved - self.weights(point.eta, point.mu)) / step)
 
     def shape_slope(self) -> float:
         """The slope of REML's determinant term in the family's own parameter."""
         point, likelihood = self.point, self.point.likelihood
-        perturbed = replace(likelihood, family=likelihood.family.nudged(1e-5))
+        perturbed = replace(likelihood, family=likelihood.family.with_shape_shifted(1e-5))
         weights = perturbed.observed_weights(point.eta, point.mu) - likelihood.observed_weights(point.eta, point.mu)
         step = self.root @ (self.root.T @ (perturbed.at(point.coefficients).score - point.score))
         return -float(self.variances @ weights + self.drift @ step) / 2e-5

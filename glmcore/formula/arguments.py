@@ -83,12 +83,12 @@ def as_whole(value: Any, name: str, least: int, most: int) -> int:
     return int(number)
 
 
-def several(value: Any) -> tuple[Any, ...]:
+def as_tuple(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 
 def as_array(value: Any, name: str) -> Floats:
-    return np.array([as_scalar(each, name) for each in several(value)])
+    return np.array([as_scalar(each, name) for each in as_tuple(value)])
 
 
 def from_array(values: Floats) -> Any:
@@ -97,5 +97,5 @@ def from_array(values: Floats) -> Any:
 
 def level_names(value: Any) -> tuple[str, ...]:
     """The names of the levels that a value or a c(...) lists, without NA, which is no level."""
-    given = (each for each in several(value) if not is_na(each))
+    given = (each for each in as_tuple(value) if not is_na(each))
     return tuple(level_name(each if isinstance(each, str | bool) else as_scalar(each, "levels")) for each in given)

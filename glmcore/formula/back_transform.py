@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from glmcore.formula.evaluation import Evaluator
-from glmcore.formula.syntax import Call, Node, plain
-from glmcore.support.arrays import Floats, Integers, spaced
+from glmcore.formula.syntax import Call, Node, plain_name
+from glmcore.support.arrays import Floats, Integers, thinned
 
 Inverse = Callable[[Floats], Floats]
 
@@ -43,7 +43,7 @@ class BackTransform:
         return values
 
     @np.errstate(all="ignore")
-    def slope(self, values: Floats) -> Floats:
+    def derivative(self, values: Floats) -> Floats:
         step = 1e-5 * self.spread
         return (self(values + step) - self(values - step)) / (2 * step)
 
@@ -54,7 +54,7 @@ class BackTransform:
 
     @property
     def name(self) -> str:
-        return plain(self.original)
+        return plain_name(self.original)
 
     @property
     def subject(self) -> str:
@@ -71,7 +71,7 @@ def back_transform(response: Node, evaluator: Evaluator, rows: Integers | slice,
         inverses.append(inverse)
     if not inverses or not isinstance(original := evaluator.value(node), np.ndarray) or not np.ptp(y):
         return None
-    some = spaced(np.arange(len(y)), 1_000)
+    some = thinned(np.arange(len(y)), 1_000)
     found, original = BackTransform(node, tuple(inverses), float(y.std())), np.asarray(original)[rows][some]
     low, middle, high = found(np.linspace(y.min(), y.max(), 3))
     is_straight = abs(middle - (low + high) / 2) < 1e-9 * abs(high - low)

@@ -98,7 +98,7 @@ class Days(np.ndarray):
         return np.asarray(result)[()] if return_scalar else np.asarray(result)
 
 
-def days_of(column: pd.Series) -> Days:
+def dates_to_days(column: pd.Series) -> Days:
     local = column.dt.tz_localize(None).to_numpy()
     has_times = bool(((local != local.astype("M8[D]")) & ~np.isnat(local)).any())
     instants = local if column.dt.tz is None else column.dt.tz_convert(None).to_numpy()
@@ -110,11 +110,11 @@ def calendar_of(values: Any) -> Calendar | None:
     return values.calendar if isinstance(values, Days) else None
 
 
-def with_dates_named(table: pd.DataFrame) -> pd.DataFrame:
+def with_dates_as_text(table: pd.DataFrame) -> pd.DataFrame:
     """The table with its dates as text, without the midnight that pandas would print after each."""
     table = table.copy(deep=False)
     for name in table.select_dtypes(["datetime", "datetimetz"]):
-        table[name] = table[name].dt.strftime(days_of(table[name]).calendar.pattern)
+        table[name] = table[name].dt.strftime(dates_to_days(table[name]).calendar.pattern)
     return table
 
 

@@ -10,7 +10,7 @@ from glmcore.formula.terms import MEAN, ZERO, Formula, Term, term_label
 from glmcore.formula.values import level_name
 
 
-def write(formula: Formula) -> str:
+def write_formula(formula: Formula) -> str:
     """The formula as text, without the dispersion's part, which is written apart."""
     return f"{unparse(formula.response)} ~ {' | '.join(map(_write_side, formula.sides))}"
 
@@ -105,7 +105,7 @@ def shape_of(formula: Formula, column: str, is_text: bool) -> Shape:
     return Shape("typed")
 
 
-def shaped(column: str, shape: Shape, is_text: bool = False) -> Node:
+def shaped_variable(column: str, shape: Shape, is_text: bool = False) -> Node:
     name = Name(column)
     match shape.kind:
         case "log":

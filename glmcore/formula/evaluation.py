@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmcore.errors import InputError, listing
 from glmcore.formula.arguments import BadArgumentError, Learned, as_numbers, is_column, text_to_days
-from glmcore.formula.dates import Calendar, Days, days_of
+from glmcore.formula.dates import Calendar, Days, dates_to_days
 from glmcore.formula.functions import FUNCTIONS, LEARNERS
 from glmcore.formula.syntax import OPERATORS, Call, Constant, Name, Node, is_call, unparse, walk
 from glmcore.formula.values import BasisColumns, Factor, Variable, as_factor, from_column
@@ -56,7 +56,7 @@ class Evaluator:
                 self.learned[Name(name)] = values.calendar
             return values
         if isinstance(values, Days) and values.calendar.zone is None and calendar.zone is not None:
-            return calendar(days_of(calendar.in_zone(values.calendar.column(values).dt)))
+            return calendar(dates_to_days(calendar.in_zone(values.calendar.column(values).dt)))
         try:
             return calendar(as_numbers(text_to_days(values, calendar)))
         except BadArgumentError as error:
@@ -91,7 +91,7 @@ class Evaluator:
             raise InputError(f"In the formula, {unparse(node)} {error}.") from None
 
     def _evaluate_call(self, node: Call) -> Any:
-        given = bound(node)
+        given = bind_arguments(node)
         given.arguments = {
             name: tuple(map(self._evaluate, nodes)) if isinstance(nodes, tuple) else self._evaluate(nodes)
             for name, nodes in given.arguments.items()
@@ -103,7 +103,7 @@ class Evaluator:
         return self.learned[node](*(given.arguments[name] for name in ("x", "by") if name in given.arguments))
 
 
-def leaves_gaps(node: Node, value: Variable) -> bool:
+def allows_missing(node: Node, value: Variable) -> bool:
     """Whether a variable's missing values are meant, as with a level left out of factor(). log(-1) is a mistake."""
     return isinstance(value, Factor) or any(is_call(part, "NA", "cut", "factor") for part in walk(node))
 
@@ -113,7 +113,7 @@ def r_name(parameter: str) -> str:
     return parameter.rstrip("_").replace("_", ".").replace("boundary", "Boundary").replace(".result", "_result")
 
 
-def bound(node: Call) -> inspect.BoundArguments:
+def bind_arguments(node: Call) -> inspect.BoundArguments:
     """The call's arguments by parameter, matched as in R: names first, which may be shortened, then places."""
     if node.function not in _SIGNATURES:
         raise _not_allowed_error(node)

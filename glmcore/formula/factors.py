@@ -23,12 +23,12 @@ from glmcore.formula.arguments import (
     known_values,
     level_names,
 )
-from glmcore.formula.values import DECLARED, WORDS, Factor, alphabetical, level_name, make_factor
+from glmcore.formula.values import CHARACTER, DECLARED, Factor, alphabetical_key, level_name, make_factor
 from glmcore.support.arrays import Floats
 
 MOST_COMBINATIONS = 100_000
 # These make a level of each value that they are given.
-MAKE_LEVELS = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "relevel", "interaction")
+LEVEL_FUNCTIONS = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "relevel", "interaction")
 
 
 def _declare(factor: Factor) -> Factor:
@@ -43,15 +43,15 @@ def declared_factor(x: Any) -> Factor:
 def as_character(value: Any) -> Factor:
     """A value as text, like R's as.character(). A single value gives a single code."""
     if isinstance(value, str | bool | float | np.floating):
-        return Factor(np.array(-1), ()) if is_na(value) else Factor(np.array(0), (level_name(value),), WORDS)
+        return Factor(np.array(-1), ()) if is_na(value) else Factor(np.array(0), (level_name(value),), CHARACTER)
     factor = as_levels(value)
-    return replace(factor.recoded(tuple(sorted(factor.seen_levels(), key=alphabetical))), origin=WORDS)
+    return replace(factor.recoded(tuple(sorted(factor.seen_levels(), key=alphabetical_key))), origin=CHARACTER)
 
 
 def with_shared_levels(first: Any, second: Any) -> tuple[Factor, Factor]:
     """Both values as text, coded by one list of levels so that their codes can be compared."""
     a, b = as_character(first), as_character(second)
-    levels = tuple(sorted({*a.levels, *b.levels}, key=alphabetical))
+    levels = tuple(sorted({*a.levels, *b.levels}, key=alphabetical_key))
     return a.recoded(levels), b.recoded(levels)
 
 
@@ -103,7 +103,7 @@ def relevel(x: Any, ref: Any) -> Learned:
 def as_numeric(x: Any) -> Learned:
     if not isinstance(x, Factor) or (x.is_logical and not x.origin):
         return as_numbers
-    if x.origin == WORDS:
+    if x.origin == CHARACTER:
         return _levels_as_numbers
     if x.origin != DECLARED:
         raise BadArgumentError(

@@ -19,6 +19,7 @@ from glmcore.formula.arguments import (
     as_levels,
     as_numbers,
     as_scalar,
+    as_tuple,
     as_whole,
     from_array,
     is_column,
@@ -26,13 +27,12 @@ from glmcore.formula.arguments import (
     is_text,
     known_values,
     level_names,
-    several,
     text_to_days,
 )
 from glmcore.formula.dates import Calendar, Days, calendar_of
 from glmcore.formula.smooths import SMOOTH, SmoothBasis
 from glmcore.formula.thin_plate import thin_plate
-from glmcore.formula.values import WORDS, BasisColumns, Factor, is_missing, logical_factor
+from glmcore.formula.values import CHARACTER, BasisColumns, Factor, is_missing, logical_factor
 from glmcore.support.arrays import Floats
 
 MOST_BASIS_COLUMNS = 50
@@ -105,7 +105,7 @@ def _is_in(x: Any, table: Any) -> Factor:
         x, table = np.asarray(x), text_to_days(table, calendar)
     factor = as_levels(x)
     is_truth = factor.is_logical and not factor.origin
-    wanted = tuple(bool(v) if is_truth and isinstance(v, float) and v in (0, 1) else v for v in several(table))
+    wanted = tuple(bool(v) if is_truth and isinstance(v, float) and v in (0, 1) else v for v in as_tuple(table))
     found = factor.recoded(level_names(wanted)).codes >= 0
     return logical_factor(found | is_missing(factor) if any(map(is_na, wanted)) else found)
 
@@ -124,7 +124,9 @@ def _if_else(test: Any, yes: Any, no: Any) -> Floats | Factor:
     condition = as_column(test)
     if is_text(yes) or is_text(no):
         a, b = factors.with_shared_levels(yes, no)
-        return Factor(np.where(np.isnan(condition), -1, np.where(condition != 0, a.codes, b.codes)), a.levels, WORDS)
+        return Factor(
+            np.where(np.isnan(condition), -1, np.where(condition != 0, a.codes, b.codes)), a.levels, CHARACTER
+        )
     chosen = np.where(np.isnan(condition), np.nan, np.where(condition != 0, as_numbers(yes), as_numbers(no)))
     is_truth = all(isinstance(side, bool | Factor) or is_na(side) for side in (yes, no))
     return logical_factor(chosen == 1, np.isnan(chosen)) if is_truth else chosen
@@ -141,7 +143,7 @@ def _as_date(x: Any) -> Any:
 def _concatenate(*values: Any) -> Any:
     if any(is_column(value) or isinstance(value, BasisColumns) for value in values):
         raise BadArgumentError("lists single values, but is given a column. To put columns side by side, use cbind()")
-    if len(flat := tuple(each for value in values for each in several(value))) > LONGEST_VECTOR:
+    if len(flat := tuple(each for value in values for each in as_tuple(value))) > LONGEST_VECTOR:
         raise BadArgumentError(f"has more than {LONGEST_VECTOR:,} values")
     return flat if len(flat) > 1 else flat[0]
 

@@ -68,7 +68,7 @@ def _crossed(first: tuple[Node, ...], second: tuple[Node, ...]) -> tuple[Node, .
     return tuple(dict.fromkeys([*first, *second]))
 
 
-def labels_of(variable: Node) -> Node:
+def labels_key(variable: Node) -> Node:
     """The name under which a frame holds a variable that is read as labels."""
     return call("labels", variable)
 

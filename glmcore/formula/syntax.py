@@ -219,19 +219,19 @@ def unparse(node: Node) -> str:
     return f"{node.package}{'::' * bool(node.package)}{node.function}({', '.join(written)})"
 
 
-def plain(node: Node) -> str:
+def plain_name(node: Node) -> str:
     """The node's name for a reader: a column without its backticks, an expression without its I()."""
     match node:
         case Name(name):
             return name
         case Call("I" | "(", (inner,)):
-            return plain(inner)
+            return plain_name(inner)
     return unparse(node)
 
 
 def column_name(node: Node) -> str:
     """The name of the node's one column, without any factor() around it, or the whole expression if it has several."""
-    return names[0] if len(names := names_in(node)) == 1 else plain(node)
+    return names[0] if len(names := names_in(node)) == 1 else plain_name(node)
 
 
 def walk(node: Node) -> Iterator[Node]:

@@ -183,7 +183,7 @@ def _expand_side(response: Node, right: Node, columns: Sequence[str]) -> Formula
     return Formula(response, tuple(terms), expander.intercept, tuple(expander.offsets), removed, random=random)
 
 
-def mentions_groups(text: str) -> bool:
+def has_random_terms(text: str) -> bool:
     """Whether a formula has a random term, told without its table."""
     try:
         return "|" in text and bool(parse_formula(text, ()).random)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.formula.dates import Days, days_of
+from glmcore.formula.dates import Days, dates_to_days
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.memory import claim
 
 LOGICAL = ("FALSE", "TRUE")
 # What R would call a factor, and a character vector. A table's own text could be either, unless it is ordered.
-DECLARED, WORDS = "declared", "words"
+DECLARED, CHARACTER = "declared", "words"
 BYTES_PER_LEVEL = 200  # of memory, while levels are named
 
 
@@ -65,7 +65,7 @@ def level_name(value: Any) -> str:
     return f"{value + 0.0:.15g}" if isinstance(value, float | np.floating) else str(value)
 
 
-def alphabetical(level: str) -> tuple[str, str]:
+def alphabetical_key(level: str) -> tuple[str, str]:
     letters = "".join(c for c in unicodedata.normalize("NFKD", level.casefold()) if not unicodedata.combining(c))
     return letters, level.swapcase()
 
@@ -85,7 +85,7 @@ def as_factor(value: Floats | Factor) -> Factor:
     return make_factor(codes, value.calendar.names(numbers) if isinstance(value, Days) else numbers.tolist())
 
 
-def categorical(factor: Factor, ordered: bool = False) -> pd.Categorical:
+def to_categorical(factor: Factor, ordered: bool = False) -> pd.Categorical:
     return pd.Categorical.from_codes(factor.codes, pd.Index(factor.levels, dtype="str"), ordered)
 
 
@@ -100,23 +100,23 @@ def from_column(column: pd.Series) -> Floats | Factor:
     if kind == "b":
         return logical_factor(array.to_numpy(bool, na_value=False), np.asarray(array.isna()))
     if kind in "mM":
-        return days_of(column) if kind == "M" else from_column(column / pd.Timedelta(days=1))
+        return dates_to_days(column) if kind == "M" else from_column(column / pd.Timedelta(days=1))
     held = pd.api.types.infer_dtype(column) if column.dtype == object else ""
     if held in ("integer", "floating", "mixed-integer-float", "decimal"):
         return from_column(pd.to_numeric(column))
     if held == "date":
-        return days_of(pd.to_datetime(column))
+        return dates_to_days(pd.to_datetime(column))
     codes, values = pd.factorize(array)
     claim(2 * BYTES_PER_LEVEL * len(values) + 4 * values.nbytes)  # sorting takes as much again
     factor = make_factor(codes, values.tolist())
-    return factor.recoded(tuple(sorted(factor.levels, key=alphabetical)))
+    return factor.recoded(tuple(sorted(factor.levels, key=alphabetical_key)))
 
 
 def is_missing(value: Floats | Factor) -> Mask:
     return value.codes < 0 if isinstance(value, Factor) else np.isnan(value)
 
 
-def take(value: Variable, rows: Integers | slice) -> Variable:
+def take_rows(value: Variable, rows: Integers | slice) -> Variable:
     if isinstance(value, Factor):
         return Factor(value.codes[rows], value.levels)
     return BasisColumns(value.values[:, rows], value.suffixes) if isinstance(value, BasisColumns) else value[rows]

@@ -29,7 +29,7 @@ def cluster_batches(codes: Integers, leverages: Floats, width: int) -> Iterator[
             yield order[firsts[some, None] + np.arange(size)]
 
 
-def adjusted(design: Floats, variances: Floats) -> tuple[Floats, Floats]:
+def cr2_adjustment(design: Floats, variances: Floats) -> tuple[Floats, Floats]:
     """The adjusted design, and the directions in the parameters that one of these clusters alone decides."""
     # Any working variances leave the estimate unbiased, and the floor keeps G's eigenvalues within reach.
     variances = np.maximum(variances / variances.max(axis=1, keepdims=True), 1e-5)[..., None]

@@ -78,12 +78,12 @@ class ErrorChoice:
         return self.covariance is not None or self.clusters is not None or self.survey is not None
 
     @property
-    def are_adjusted(self) -> bool:
+    def is_cr2(self) -> bool:
         """Whether these are clustered errors with the CR2 adjustment."""
         return self.clusters is not None and self.covariance is None and self.survey is None
 
     def refuse_oversize(self, width: int, limits: Limits) -> None:
-        if self.clusters is not None and self.are_adjusted and len(self.clusters) * width > limits.design_cells:
+        if self.clusters is not None and self.is_cr2 and len(self.clusters) * width > limits.design_cells:
             raise InputError(
                 f"{len(self.clusters):,} rows by {width:,} coefficients is over the limit of {limits.design_cells:,} "
                 "values for CR2 errors. Use fewer terms, or cluster with HC1 errors, which suit many clusters."
@@ -102,7 +102,7 @@ class ErrorChoice:
             return replace(named, root=self.survey.root(sandwich), df=df if df > 0 else np.nan)
         if self.clusters is None:
             root = self._row_root(sandwich, fit)
-        elif self.are_adjusted:
+        elif self.is_cr2:
             return ClusteredInference.from_regression(fit.as_regression(), self.clusters, named.title, named.about)
         else:
             root, named = sandwich.clustered(self.clusters), replace(named, df=self.clusters.max())
@@ -139,7 +139,7 @@ class ErrorChoice:
             within = "" if self.strata is None else f" within {count - self.survey.df:,} strata of {self.strata}"
             return f"Standard errors were design-based, by linearisation over {count:,} {units}{within}."
         if self.clusters is not None:
-            df = "Satterthwaite's" if self.are_adjusted else f"{self.clusters.max():,}"
+            df = "Satterthwaite's" if self.is_cr2 else f"{self.clusters.max():,}"
             return (
                 f"Standard errors were clustered by {self.cluster} ({self.covariance or 'CR2'}, "
                 f"{counted(self.clusters.max() + 1, 'cluster')}), with {df} degrees of freedom."

@@ -11,7 +11,7 @@ import numpy as np
 
 from glmcore.design.predictors import Gradients
 from glmcore.inference.base import Inference, Uncertainty
-from glmcore.inference.bell_mccaffrey import adjusted, cluster_batches
+from glmcore.inference.bell_mccaffrey import cluster_batches, cr2_adjustment
 from glmcore.support.arrays import Floats, Integers, chunks
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
@@ -52,7 +52,7 @@ class ClusteredInference(Inference):
     def from_regression(cls, fit: Regression, codes: Integers, title: str, about: str) -> "ClusteredInference":
         designs, totals, unseen = [], [], []
         for rows in cluster_batches(codes, np.einsum("ij,ij->i", fit.design, fit.design), fit.design.shape[1]):
-            weights, alone = adjusted(design := fit.design[rows], fit.variances[rows])
+            weights, alone = cr2_adjustment(design := fit.design[rows], fit.variances[rows])
             designs.append((design, weights))
             totals.append(np.einsum("ijk,ij->ik", weights, fit.residuals[rows]))
             unseen.append(alone)

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from glmcore.fitting.cholesky import semidefinite_root
-from glmcore.fitting.restricted_likelihood import Restricted
+from glmcore.fitting.restricted_likelihood import RemlStep
 from glmcore.inference.base import Inference, Uncertainty
 from glmcore.inference.satterthwaite import Satterthwaite
 from glmcore.support.arrays import Floats
 
 
-def small_sample(root: Floats, found: Restricted, of_mean: Floats, of_spread: Floats | None = None) -> Satterthwaite:
+def small_sample_inference(
+    root: Floats, found: RemlStep, of_mean: Floats, of_spread: Floats | None = None
+) -> Satterthwaite:
     """Small-sample inference, from the large-sample covariance's `root` and one step towards REML.
 
     `of_mean` and `of_spread` take working coefficients to the parameters.

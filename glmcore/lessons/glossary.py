@@ -7,7 +7,7 @@ from functools import cache
 
 from glmcore.datasets import APP_ROOT
 
-FOLDER = APP_ROOT / "data" / "lessons"
+LESSON_FOLDER = APP_ROOT / "data" / "lessons"
 _APOSTROPHES_AND_ACCENTS = {"'", "’", *map(chr, range(0x300, 0x370))}
 _ENTRY = re.compile(r"- \*\*(?P<term>.+?)\*\*(?: \((?P<others>.+?)\))?: (?P<meaning>.+)")
 
@@ -27,7 +27,7 @@ class GlossaryEntry:
 @cache
 def entries() -> tuple[GlossaryEntry, ...]:
     found, topic = [], ""
-    for line in (FOLDER / "glossary.md").read_text("utf-8").splitlines():
+    for line in (LESSON_FOLDER / "glossary.md").read_text("utf-8").splitlines():
         if line.startswith("## "):
             topic = line[3:]
         elif entry := _ENTRY.fullmatch(line):
@@ -70,7 +70,7 @@ def search(text: str) -> tuple[list[GlossaryEntry], list[GlossaryEntry]]:
 
 
 @cache
-def mentions() -> re.Pattern[str]:
+def term_pattern() -> re.Pattern[str]:
     """A pattern that finds glossary terms in prose. One-word synonyms are left out, as some are everyday words."""
     names = (name for entry in entries() for name in entry.names if name == entry.term or " " in name)
     terms = sorted(names, key=len, reverse=True)

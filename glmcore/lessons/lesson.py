@@ -189,7 +189,7 @@ class Lesson:
     models: dict[str, DeclaredModel] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
 
-    def taught(self, step: Step) -> str | None:
+    def featured_model(self, step: Step) -> str | None:
         """The model that a step is about: the one that its `teach:` names, or else the last that it introduces."""
         earlier = {name for other in self.steps if other.line < step.line for name in other.models}
         return step.teach or next((n for n in reversed(step.models) if n not in earlier), next(iter(step.models), None))

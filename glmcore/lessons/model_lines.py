@@ -60,5 +60,5 @@ def read_model(text: str, version: int) -> tuple[ModelSpec, dict[str, str]]:
     choose_family(spec.family, spec.link, spec.method, spec.power)
     if version == 1:
         covariance = spec.covariance or ("HC0" if spec.cluster and spec.weighting != "sampling" else None)
-        spec = replace(spec, formula=version1.expression(spec.formula), covariance=covariance)
+        spec = replace(spec, formula=version1.upgrade_expression(spec.formula), covariance=covariance)
     return spec, {name: value for name, value in given.items() if name not in OPTIONS}

@@ -19,7 +19,7 @@ MOST_PANELS, MOST_DOTS = 24, 200
 LINE_STYLES = list(zip(["line", "dashes"] * 3, ["grey", "green", "red", "pink", "orange", "blue"], strict=True))
 
 
-def panels(models: Mapping[str, tuple[FittedModel, Scenario]], along: str, by: str) -> Json:
+def group_panels_scene(models: Mapping[str, tuple[FittedModel, Scenario]], along: str, by: str) -> Json:
     """A scene with one plot for each group of `by`: the first model's points, and each labelled model's line."""
     first = next(iter(models.values()))[0]
     if along not in first.inputs.values or first.inputs.levels(along) or first.model.categories:

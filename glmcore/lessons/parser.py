@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmcore.datasets import examples
 from glmcore.errors import InputError
-from glmcore.lessons.glossary import FOLDER
+from glmcore.lessons.glossary import LESSON_FOLDER
 from glmcore.lessons.lesson import OWN_DATA, DeclaredModel, Lesson, LessonParagraph, LineError, Step, Text, at_line
 from glmcore.lessons.markup import parse_spans
 from glmcore.lessons.model_lines import read_model
@@ -32,10 +32,10 @@ _FENCE = re.compile(r"```(?:table (\w+)|simulate (\w+) rows=(\d{1,9}) seed=(\d{1
 
 
 @cache
-def shipped(kind: str) -> dict[str, Lesson]:
+def bundled_lessons(kind: str) -> dict[str, Lesson]:
     """The bundled walkthroughs or quizzes, by the name in their links: the file's, without its number."""
     lessons = {}
-    for path in sorted((FOLDER / kind).glob("*.md")):
+    for path in sorted((LESSON_FOLDER / kind).glob("*.md")):
         try:
             lessons[path.stem.partition("-")[2]] = read_lesson(path.read_bytes())
         except InputError as error:
@@ -144,7 +144,7 @@ class _LessonParser:
             self.section = step.answer if label == "predict" else part
 
     def _in_current_syntax(self, expression: str) -> str:
-        return version1.expression(expression) if self.version == 1 else expression
+        return version1.upgrade_expression(expression) if self.version == 1 else expression
 
     def _read_table_block(self, line: str) -> None:
         if not (fence := _FENCE.fullmatch(line)):

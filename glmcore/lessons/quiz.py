@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
 
-def drawn(step: Step, attempt: int) -> Scenario:
+def draw_numbers(step: Step, attempt: int) -> Scenario:
     """The question's random numbers at an attempt: the same for everyone, and unlike the attempt before."""
     rng, found = np.random.default_rng(step.line), {}
     for variable in step.draw:
@@ -31,7 +31,7 @@ def drawn(step: Step, attempt: int) -> Scenario:
     return dict(found)
 
 
-def shuffled(step: Step) -> list[int]:
+def choice_order(step: Step) -> list[int]:
     """The order in which to offer the choices, so that an author may always write the right one first."""
     return np.random.default_rng(list(step.title.encode())).permutation(len(step.choices)).tolist()
 
@@ -40,9 +40,9 @@ def next_distinct_attempt(step: Step, attempt: int, answer_to: Callable[[Scenari
     """The next attempt whose question the answer to this one would not pass."""
     if answer_to is None:
         return attempt + 1
-    old = answer_to(drawn(step, attempt))
+    old = answer_to(draw_numbers(step, attempt))
     for later in range(attempt + 1, attempt + MOST_REDRAWS):
-        if abs((new := answer_to(drawn(step, later))) - old) > 3 * _allowed_error(new, relative_tolerance(step)):
+        if abs((new := answer_to(draw_numbers(step, later))) - old) > 3 * _allowed_error(new, relative_tolerance(step)):
             return later
     return attempt + 1
 
@@ -57,7 +57,7 @@ def relative_tolerance(step: Step) -> float:
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedAnswer:
     value: float
     tolerance: float = DEFAULT_PERCENT / 100  # allows for working from rounded figures
     percent: float | None = None  # what 1% is in the value's own units, if it can be put so

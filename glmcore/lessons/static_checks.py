@@ -8,7 +8,7 @@ from glmcore.effects.scenario import offset_columns, predictors_of
 from glmcore.errors import InputError
 from glmcore.formula.syntax import DOT, names_in, parse, walk
 from glmcore.formula.terms import Formula, parse_formula
-from glmcore.lessons.labs import start_of
+from glmcore.lessons.labs import start_positions
 from glmcore.lessons.lesson import GLIMPSE, PANELS, ROW_FILTERS, DeclaredModel, Lesson, LineError, Step, at_line
 from glmcore.lessons.lookups import LOOKUPS, SubjectKind
 from glmcore.lessons.settings import MOST_AT_ONCE
@@ -96,7 +96,7 @@ def _check_pictures(step: Step) -> None:
         raise LineError(step.line_of("before"), "A glimpse is of the step's lab. Add one, as in 'show: lab poisson'.")
     if step.lab:
         with at_line(step.setting_lines["lab"]):
-            start_of(step.labs, step.lab)
+            start_positions(step.labs, step.lab)
 
 
 def _check_question(step: Step) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 import pandas as pd
 
-from glmcore.effects.scenario import Inputs, Scenario
+from glmcore.effects.scenario import ModelInputs, Scenario
 from glmcore.lessons.tokens import match_name, parse_number
 from glmcore.models.model import Model
 from glmcore.validation.schemes import validate
@@ -20,7 +20,7 @@ class FittedModel(Protocol):
     def model(self) -> Model: ...
 
     @property
-    def inputs(self) -> Inputs: ...
+    def inputs(self) -> ModelInputs: ...
 
     def coefficients(self, level: float) -> pd.DataFrame: ...
 

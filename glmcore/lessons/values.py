@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.explain.numbers import MISSING, cell_value, fixed, number, p_phrase, ratio, short, value_of
+from glmcore.explain.numbers import MISSING, cell_value, fixed, format_value, number, p_phrase, ratio, short
 from glmcore.lessons.lesson import Placeholder, at_line
 from glmcore.lessons.lookups import LOOKUPS, VARIANCE_SHARES, PlaceholderQuery, SubjectKind
 from glmcore.lessons.step_state import StepState
@@ -35,7 +35,7 @@ class PlaceholderValues(StepState):
     def _as_date(self, place: Placeholder, value: Any) -> Any:
         columns = self.fit(model).inputs.columns if (model := place.model or self.current) else None
         calendar = columns[place.subject].calendar if columns and place.subject in columns.names else None
-        return value_of(value, calendar) if calendar else value
+        return format_value(value, calendar) if calendar else value
 
     def text(self, place: Placeholder) -> str:
         value, options = self.value(place), place.formats

@@ -10,7 +10,7 @@ from glmcore.design.coding import Design, Part, plan_design, refuse_more_coeffic
 from glmcore.design.frame import Frame, build_frame
 from glmcore.errors import InputError, listing
 from glmcore.families import FAMILIES, BaseFamily, Family
-from glmcore.families.distributional import by_row
+from glmcore.families.distributional import as_joint_family
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import LINKS, Link
 from glmcore.fitting.glm.estimation import estimate
@@ -19,7 +19,7 @@ from glmcore.fitting.glm.smoothing import estimate_smooths
 from glmcore.fitting.joint.estimation import estimate_jointly
 from glmcore.fitting.joint.likelihood import JointLikelihood
 from glmcore.fitting.joint.smoothing import estimate_joint_smooths
-from glmcore.fitting.mixed.smoothing import Smooths
+from glmcore.fitting.mixed.smoothing import SmoothPenalties
 from glmcore.fitting.restricted_likelihood import refuse_oversize_spread
 from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
 from glmcore.formula.values import Factor
@@ -47,7 +47,7 @@ def fit_to_rows(
     _refuse_unsupported_formula(formula, family, spec)
     refuse_unsupported_random_terms(formula, family, spec)
     if formula.random or formula.dispersion:
-        family = by_row(family, spread=formula.dispersion is not None)
+        family = as_joint_family(family, spread=formula.dispersion is not None)
     formulas = family.design_formulas(formula) if isinstance(family, JointFamily) else [formula]
     frame = build_frame(formula, _select_rows(table, kept, [*formula.names], spec.weights), spec.weights)
     response, weighting = weighted_response(family, frame, formula.response, spec.weights, spec.weighting)
@@ -90,7 +90,7 @@ def fit_to_rows(
     data |= {"family": family, "parts": parts, "design": replace(parts[0].design, levels=levels), "designs": designs}
     held = _fixed_log_smoothing(spec, parts)
     if formula.random:
-        smooths = Smooths(_parameter_penalties(likelihood, parts), held) if len(held) else None
+        smooths = SmoothPenalties(_parameter_penalties(likelihood, parts), held) if len(held) else None
         random = estimate_random_effects(likelihood, formula, smooths, spec, frame, limits)
         data |= {"estimate": random.estimate, "smoothing": random.estimate.smoothing}
         return MixedFit(**data, likelihood=likelihood, random_effects=random), errors

@@ -10,16 +10,16 @@ from scipy import special
 from glmcore.design.matrix import Matrix
 from glmcore.errors import listing
 from glmcore.fitting.joint.likelihood import JointPoint
-from glmcore.fitting.mixed.effects import Effects
+from glmcore.fitting.mixed.effects import GroupEffects
 from glmcore.fitting.mixed.laplace import LaplacePoint
 from glmcore.fitting.penalty import PenalisedLikelihood
-from glmcore.fitting.restricted_likelihood import GroupSpread, Restricted, RowSpread, WorkingModel, restricted
+from glmcore.fitting.restricted_likelihood import GroupSpread, RemlStep, RowSpread, WorkingModel, reml_step
 from glmcore.fitting.working_model import working_model
 from glmcore.inference.base import Inference, JointTest, Uncertainty
 from glmcore.inference.choice import ErrorChoice
 from glmcore.inference.profile import profile_limits
 from glmcore.inference.satterthwaite import Satterthwaite
-from glmcore.inference.small_sample import MatchedTails, small_sample
+from glmcore.inference.small_sample import MatchedTails, small_sample_inference
 from glmcore.models import features
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit
@@ -160,8 +160,8 @@ class GlmErrors(StandardErrors):
         weights, counts = likelihood.working_weights(point.eta, point.mu), likelihood.response.weights
         penalty = likelihood.penalty.matrix if isinstance(likelihood, PenalisedLikelihood) else 0
         is_restricted = bool(self.fit.smoothing) and self.fit.spec.smoothing != "gcv"
-        found = restricted(WorkingModel(likelihood.matrix, weights, counts, rows, None, penalty, is_restricted))
-        return MatchedTails(root, np.nan, wider=small_sample(root, found, self.fit.estimate.basis.to_model))
+        found = reml_step(WorkingModel(likelihood.matrix, weights, counts, rows, None, penalty, is_restricted))
+        return MatchedTails(root, np.nan, wider=small_sample_inference(root, found, self.fit.estimate.basis.to_model))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -195,8 +195,8 @@ class JointErrors(StandardErrors):
         return self.for_contrasts.likelihood_ratio_test(kind, rise, df, contrasts)
 
     @cached_property
-    def restricted_fit(self) -> Restricted:
-        return restricted(self._working_model())
+    def restricted_fit(self) -> RemlStep:
+        return reml_step(self._working_model())
 
     def _working_model(self) -> WorkingModel:
         working = self.fit.estimate.point.likelihood
@@ -208,7 +208,7 @@ class JointErrors(StandardErrors):
     def _small_sample_inference(self) -> Inference:
         found, of_spread = self.restricted_fit, self._spread_directions if self.fit.design.formula.dispersion else None
         of_mean = self.fit.estimate.from_working[:, : len(found.root)]
-        return small_sample(self.fit.estimate.covariance_root, found, of_mean, of_spread)
+        return small_sample_inference(self.fit.estimate.covariance_root, found, of_mean, of_spread)
 
     @property
     def _spread_directions(self) -> Floats:
@@ -244,15 +244,15 @@ class MixedErrors(JointErrors):
     def _working_model(self) -> WorkingModel:
         fit, point = self.fit, self.fit.estimate.point
         found = working_model(fit.point, fit.estimate, list(map(Matrix.of, point.rows.designs)), point.penalty)
-        return replace(found, groups=GroupSpread(point.scale, point.sums))
+        return replace(found, groups=GroupSpread(point.factor, point.score_sums))
 
     @cached_property
     @np.errstate(all="ignore")
-    def restricted_effects(self) -> Effects:
+    def restricted_effects(self) -> GroupEffects:
         """The group effects at restricted (REML) variances, as those of maximum likelihood are too small."""
         if not self.is_small_sample:
             return self.fit.random_effects.effects
         point = self.fit.estimate.point
-        theta = point.scale.scales.theta_of(self.restricted_fit.scale_matrix)
+        theta = point.factor.pattern.theta_of(self.restricted_fit.factor_matrix)
         moved = LaplacePoint(point.likelihood, np.concatenate([point.parameters[: -len(theta)], theta]), point)
-        return Effects(moved, 1.0) if moved.value < np.inf else self.fit.random_effects.effects
+        return GroupEffects(moved, 1.0) if moved.value < np.inf else self.fit.random_effects.effects

@@ -79,7 +79,7 @@ class GlmFit(Fit):
         _, weights = self.weighted_design(0)
         design = self.likelihood.matrix.times(self.information_root.T).T * np.sqrt(weights)[:, None]
         residuals = np.where(weights > 0, self.scores.slopes[0] / np.sqrt(weights), 0)
-        variances = self.to_all_rows(self.family.variance(mu) / response.single.weights, 1e-300)
+        variances = self.to_all_rows(self.family.variance(mu) / response.per_case.weights, 1e-300)
         return Regression(self.information_root, design, residuals, variances)
 
     @cached_property
@@ -110,7 +110,7 @@ class GlmFit(Fit):
         if not (self.smoothing and pearson > 0):
             return pearson
         mu, response = point.mu, point.likelihood.response
-        skews = family.variance_slope(mu) * (response.y - mu) / family.variance(mu)
+        skews = family.variance_derivative(mu) * (response.y - mu) / family.variance(mu)
         return pearson / (1 + max(float(np.average(skews, weights=response.counts)), -0.9))
 
     @property
@@ -134,7 +134,7 @@ class GlmFit(Fit):
     @cached_property
     @np.errstate(all="ignore")
     def pearson_residuals(self) -> Floats:
-        mu, response = self.estimate.point.mu, self.estimate.point.likelihood.response.single
+        mu, response = self.estimate.point.mu, self.estimate.point.likelihood.response.per_case
         return self.to_all_rows((response.y - mu) * np.sqrt(response.weights / self.family.variance(mu)), 0)
 
 

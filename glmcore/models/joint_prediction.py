@@ -52,7 +52,7 @@ class JointPredictions(Predictions):
         return padded if response is None else replace(padded, response=replace(response, y=padded.response.y))
 
     @np.errstate(all="ignore")
-    def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
+    def predictive_mixture(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
         likelihood, root = self._padded_likelihood(rows), self.errors.inference.root
         # Orthogonal draws and their mirror images have exactly the right mean, and with few parameters the covariance.
         count, random = 24, np.random.default_rng(0)
@@ -91,7 +91,7 @@ class JointPredictions(Predictions):
         band, link = np.full((3, len(rows), len(means)), np.nan), self.fit.family.interval_link(self.fit.link)
         for i, mean in enumerate(means):
             uncertainty = self.errors.inference.of_rows(mean.gradients)
-            slopes = link.slope(link.of_mean(mean.values), mean.values)
+            slopes = link.derivative(link.to_eta(mean.values), mean.values)
             at_limit = self._undetermined_slope(mean.gradients) > 1e-3 * slopes
             band[:, complete, i] = self.band_around(mean.values, uncertainty.only(~at_limit), level)
         return band.reshape(3, -1)
@@ -104,8 +104,8 @@ class JointPredictions(Predictions):
     def band_around(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
         """Means with their limits, which are made on the log or logit scale so that they stay in range."""
         link = self.fit.family.interval_link(self.fit.link)
-        eta = link.of_mean(values)
-        half_widths = uncertainty.half_widths(level) / link.slope(eta, values)
+        eta = link.to_eta(values)
+        half_widths = uncertainty.half_widths(level) / link.derivative(eta, values)
         return np.vstack([values, link.mean(eta + half_widths * [[-1], [1]])])
 
 

@@ -25,7 +25,7 @@ from glmcore.models.prediction import Predictions
 from glmcore.models.random_effects import RandomEffects
 from glmcore.models.residuals import Residuals
 from glmcore.models.smooths import Smooth, build_smooths
-from glmcore.models.spec import FitOptions, labelled_rows, wrong_type_message
+from glmcore.models.spec import FitOptions, rows_with_labels, wrong_type_message
 from glmcore.models.submodels import Submodels
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
@@ -211,7 +211,7 @@ class Model(ModelData):
         printer.text(str(self))
 
 
-def left_out(model: Model) -> dict[str, int]:
+def rows_left_out(model: Model) -> dict[str, int]:
     """By reason, how many rows of the table the spec kept from the fit."""
-    by_choice = int(labelled_rows(model.table.index, model.spec.without).sum())
+    by_choice = int(rows_with_labels(model.table.index, model.spec.without).sum())
     return {"by choice": by_choice, "out of range": len(model.table) - len(model.frame.data) - by_choice}

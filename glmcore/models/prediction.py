@@ -13,7 +13,7 @@ from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Mean
 from glmcore.errors import InputError
 from glmcore.families import Response
-from glmcore.fitting.glm.separation import movements
+from glmcore.fitting.glm.separation import eta_changes
 from glmcore.inference.base import Uncertainty, wald_quantile
 from glmcore.models import features
 from glmcore.models.errors import StandardErrors
@@ -62,7 +62,7 @@ class Predictions(ABC):
         """
 
     @abstractmethod
-    def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
+    def predictive_mixture(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
         """Weights and distributions whose mixture allows for the error in the parameters."""
 
     def _band_to_response(self, band: Floats) -> Floats:
@@ -100,7 +100,7 @@ class GlmPredictions(Predictions):
         if not (self.fit.family.has_likelihood and self.fit.converged and self.fit.dispersion > 0):
             return None
         if rows is None:
-            return self.fit.family.distribution(self.fit.response.single, self.fit.fitted, self._dispersion)
+            return self.fit.family.distribution(self.fit.response.per_case, self.fit.fitted, self._dispersion)
         (mean,), complete = self.means(rows)
         mu = np.full(len(rows), np.nan)
         mu[complete] = mean.values
@@ -117,7 +117,7 @@ class GlmPredictions(Predictions):
         if scale == "link":
             return [Mean(eta, linear_gradients(matrix, np.ones(len(eta))))], complete
         mu = self._band_to_response(np.array([eta] * 3))[0]
-        slopes = np.where(np.isinf(eta), 0, self.fit.link.slope(eta, mu))
+        slopes = np.where(np.isinf(eta), 0, self.fit.link.derivative(eta, mu))
         return [Mean(mu, linear_gradients(matrix, slopes))], complete
 
     @property
@@ -128,7 +128,7 @@ class GlmPredictions(Predictions):
         return self._band_to_response(np.vstack([values, uncertainty.limits(values, level)]))
 
     @np.errstate(all="ignore")
-    def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
+    def predictive_mixture(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
         (mean,), complete = self.means(rows, "link")
         eta, errors, response = np.full(len(rows), np.nan), np.zeros(len(rows)), self.fit.response.typical(len(rows))
         eta[complete] = mean.values
@@ -156,11 +156,11 @@ class GlmPredictions(Predictions):
         if level is not None:
             half = self.errors.inference.of_rows(linear_gradients(matrix, np.ones(len(eta)))).half_widths(level)
         if len(null_space := estimate.basis.null_space):
-            undetermined = movements(matrix, null_space).any(axis=0)
+            undetermined = eta_changes(matrix, null_space).any(axis=0)
             limit = np.full(len(eta), np.nan)
             if estimate.separation:
-                direction = movements(matrix, estimate.separation.direction)
-                observed = ~movements(matrix, estimate.design_null_space).any(axis=0)
+                direction = eta_changes(matrix, estimate.separation.direction)
+                observed = ~eta_changes(matrix, estimate.design_null_space).any(axis=0)
                 limit = np.where(observed & (direction != 0), np.copysign(np.inf, direction), np.nan)
             eta, half = np.where(undetermined, limit, eta), np.where(undetermined, np.nan, half)
         return np.array([eta, eta - half, eta + half])

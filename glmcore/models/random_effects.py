@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from glmcore.design.groups import Groups, Varying
-from glmcore.fitting.mixed.effects import Effects, Placement
+from glmcore.design.groups import Groups, RandomDesign
+from glmcore.fitting.mixed.effects import GroupEffects, TermRows
 from glmcore.fitting.mixed.estimation import MixedEstimate
 from glmcore.models.absent import absent
 from glmcore.support.lazy import cached_property
@@ -11,7 +11,7 @@ from glmcore.support.lazy import cached_property
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RandomEffects:
-    terms: tuple[Varying, ...]
+    terms: tuple[RandomDesign, ...]
     estimate: MixedEstimate
     is_linear: bool
     is_reml: bool
@@ -28,7 +28,7 @@ class RandomEffects:
         return "Laplace's approximation" if self.nodes == 1 else "adaptive quadrature"
 
     @property
-    def effects(self) -> Effects:
+    def effects(self) -> GroupEffects:
         return self.estimate.effects
 
     @cached_property
@@ -36,9 +36,9 @@ class RandomEffects:
         return list(dict.fromkeys(each.groups for each in self.terms))
 
     @cached_property
-    def placements(self) -> list[Placement]:
+    def placements(self) -> list[TermRows]:
         """Each random term's group codes and design columns at the fitted rows."""
-        return [Placement(each.groups.codes, each.columns) for each in self.terms]
+        return [TermRows(each.groups.codes, each.columns) for each in self.terms]
 
 
 NO_RANDOM_EFFECTS: RandomEffects = absent(

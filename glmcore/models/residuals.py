@@ -100,7 +100,7 @@ class GlmResiduals(Residuals):
     @np.errstate(all="ignore")
     def deviance(self) -> Floats:
         point = self.fit.estimate.point
-        y, weights = point.likelihood.response.y, point.likelihood.response.single.weights
+        y, weights = point.likelihood.response.y, point.likelihood.response.per_case.weights
         squares = np.maximum(self.fit.family.unit_deviance(y, point.mu) * weights, 0)
         return self.fit.to_all_rows(np.copysign(np.sqrt(squares), y - point.mu), 0)
 

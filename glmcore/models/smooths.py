@@ -9,7 +9,7 @@ import pandas as pd
 from glmcore.design.coding import CodedSmooth
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis
-from glmcore.formula.syntax import Node, names_in, plain
+from glmcore.formula.syntax import Node, names_in, plain_name
 from glmcore.inference.base import JointTest
 from glmcore.models.errors import StandardErrors
 from glmcore.models.fit import Fit
@@ -45,7 +45,7 @@ class Smooth:
         """Its name for a reader: 'age', or 'age (men, zero part)' where the model has several curves of it."""
         part, by = self.fit.parts[self.part], self.fit.design.formula.all_smooths[self.node].by
         where = (part.name if self.fit.categories else part.title.lower()) * bool(part.prefix)
-        extras = ", ".join(filter(None, [self.level or (f"times {plain(by)}" if by else ""), where]))
+        extras = ", ".join(filter(None, [self.level or (f"times {plain_name(by)}" if by else ""), where]))
         return f"{self.column} ({extras})" if extras else self.column
 
     @property

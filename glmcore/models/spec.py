@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmcore.errors import InputError, listing
 from glmcore.families import BaseFamily
-from glmcore.formula.editing import without_columns, write, write_dispersion
+from glmcore.formula.editing import without_columns, write_dispersion, write_formula
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.terms import Formula, parse_formula, variable_label
 from glmcore.support.arrays import Integers
@@ -70,7 +70,7 @@ class FitOptions:
         """The spec with another formula. A smooth that leaves the formula takes its fixed smoothness with it."""
         labels = tuple(map(variable_label, formula.all_smooths))
         held = tuple(pair for pair in self.smoothness if pair[0].startswith(labels))
-        return replace(self, formula=write(formula), smoothness=held)
+        return replace(self, formula=write_formula(formula), smoothness=held)
 
     def with_family(self, family: BaseFamily, link: str | None) -> Self:
         """The spec under another family, less the options that it does not take. Any smoothness is chosen anew."""
@@ -135,7 +135,7 @@ class FitOptions:
         if outside.all():
             columns = listing(limit.column for limit in self.ranges)
             raise InputError(f"No row lies within the chosen range of {columns}. Widen it.")
-        return np.flatnonzero(~(outside | labelled_rows(data.index, self.without)))
+        return np.flatnonzero(~(outside | rows_with_labels(data.index, self.without)))
 
 
 def _non_default_fields(record: Any) -> Iterator[tuple[str, Any]]:
@@ -195,7 +195,7 @@ _READERS = {
 }
 
 
-def labelled_rows(index: pd.Index, labels: tuple[str, ...]) -> np.ndarray:
+def rows_with_labels(index: pd.Index, labels: tuple[str, ...]) -> np.ndarray:
     if not labels:
         return np.zeros(len(index), dtype=bool)
     if index.dtype.kind in "iu":

@@ -34,7 +34,7 @@ class Submodels(ABC):
     @abstractmethod
     def df_null(self) -> float: ...
 
-    def against_null(self) -> tuple[str, float]:
+    def overall_statistic(self) -> tuple[str, float]:
         """The kind and the size of the chi-squared statistic for all the predictors together."""
         return "likelihood ratio", self.null_deviance - self.fit.deviance
 
@@ -66,13 +66,13 @@ class GlmSubmodels(Submodels):
     def null_deviance(self) -> float:
         return null_model.deviance(self._null_likelihood, firth=self.fit.spec.method == "firth")
 
-    def against_null(self) -> tuple[str, float]:
+    def overall_statistic(self) -> tuple[str, float]:
         fit, null = self.fit, self._null_likelihood
         if fit.spec.method == "firth":
             return null_model.firth_statistic(null, fit.estimate.point, fit.estimate.basis.to_model[fit.finite])
         if "theta" in fit.shape:
             return "likelihood ratio", 2 * (fit.log_likelihood - null_model.log_likelihood_with_own_theta(null))
-        return super().against_null()
+        return super().overall_statistic()
 
     def without_terms(self, terms: list[Term]) -> tuple[float, int]:
         if not terms:
@@ -89,7 +89,7 @@ class JointSubmodels(Submodels):
 
     @property
     def df_null(self) -> float:
-        tested = [coefficient.moves_the_mean for coefficient in self.fit.coefficients]
+        tested = [coefficient.in_overall_test for coefficient in self.fit.coefficients]
         return self.fit.df_residual + self.fit.coefficient_df[tested].sum().item()
 
     @cached_property
@@ -130,7 +130,7 @@ class DistributionalSubmodels(JointSubmodels):
             negative_score(0)
         return self.fit.deviance + 2 * float(self.fit.point.rows.values @ likelihood.copies - log_likelihood)
 
-    def against_null(self) -> tuple[str, float]:
+    def overall_statistic(self) -> tuple[str, float]:
         return "likelihood ratio", self.without_terms(self.fit.design.formula.all_terms)[0]
 
 
@@ -152,7 +152,7 @@ class MixedSubmodels(JointSubmodels):
             return 0.0, 0
         point = self.fit.estimate.point
         nodes = None if point.likelihood.accurate else self.fit.random_effects.nodes
-        smaller = estimate_marginally(self.fit.likelihood_without_terms(terms), point.scale.scales, nodes)
+        smaller = estimate_marginally(self.fit.likelihood_without_terms(terms), point.factor.pattern, nodes)
         converged = self.fit.converged and smaller.outcome == "converged"
         rise = 2 * (smaller.point.value - point.value) if converged else np.nan
         return rise, int(np.sum(~self.fit.estimate.aliased)) - int(np.sum(~smaller.aliased))

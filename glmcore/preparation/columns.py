@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmcore.formula.dates import PERIODS, Calendar, calendar_of, usual_period
 from glmcore.formula.values import Factor, as_factor, from_column
-from glmcore.support.arrays import Floats, spaced
+from glmcore.support.arrays import Floats, thinned
 
 FEW_VALUES = 20
 NAMED_AS_IDENTIFIER = re.compile(r"^(?i:id[ _.])|((^|[\W_])(?i:id|no|nr|key)|[a-z](I[Dd]|No|Nr))\.?$")
@@ -54,7 +54,7 @@ class Column:
         return self.is_scale and self.calendar is None and self.low >= 0 and self.high <= 1
 
     @property
-    def is_stretched(self) -> bool:
+    def needs_log_scale(self) -> bool:
         """Whether it is positive and so skewed that a linear axis would put half the rows in its first twentieth."""
         is_wide = self.is_scale and self.calendar is None and self.low > 0 and self.high > 50 * self.low
         return is_wide and float(self.typical) - self.low < (self.high - self.low) / 20
@@ -74,7 +74,7 @@ class Column:
         return self._power_of_ten(1.25 * self.spread)  # so that standardised columns all get 1
 
     @property
-    def tick(self) -> float:
+    def slider_step(self) -> float:
         """A round step that gives a slider at least 40 positions, where the values allow."""
         if self.calendar:
             fine = (length for length in (1, PERIODS["hour"]) if 40 * length <= self.high - self.low)
@@ -86,7 +86,7 @@ class Column:
         return 10.0 ** (max(power, 0) if self.is_whole else power)
 
 
-def describe(column: pd.Series) -> Column:
+def describe_column(column: pd.Series) -> Column:
     name, values = str(column.name), from_column(column)
     if isinstance(values, Factor):
         counts = values.counts()
@@ -102,7 +102,7 @@ def describe(column: pd.Series) -> Column:
     distinct = len(np.unique(plain[:500]))
     levels = as_factor(numbers).levels if (2 if calendar else 0) < distinct <= FEW_VALUES else ()
     levels = levels if len(levels) <= FEW_VALUES else ()
-    sample = spaced(plain, 50_000)
+    sample = thinned(plain, 50_000)
     median, low, high = float(np.quantile(sample, 0.5, method="lower")), float(plain.min()), float(plain.max())
     if calendar:
         return Column(name, False, levels, median, len(plain), low, high, float(plain.std()), calendar=calendar)
@@ -127,7 +127,7 @@ class Columns(dict[str, Column]):
         self.names: list[str] = table.columns.tolist()
 
     def __missing__(self, name: str) -> Column:
-        return self.setdefault(name, describe(self.table[name]))
+        return self.setdefault(name, describe_column(self.table[name]))
 
     def among(self, names: list[str] | None = None) -> list[Column]:
         """The summaries of every column, or of those of `names` that the table has."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmcore.design.frame import build_frame
 from glmcore.errors import InputError, listing
-from glmcore.formula.editing import write
+from glmcore.formula.editing import write_formula
 from glmcore.formula.syntax import Name
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import as_factor
@@ -71,12 +71,12 @@ def log_linear_models(factors: Sequence[str], count: str = "Freq") -> list[LogLi
     models = []
     for terms in sorted(_hierarchical_term_sets([(name,) for name in factors], interactions), key=len):
         margins = tuple(term for term in terms if not any(set(term) < set(other) for other in terms))
-        formula = write(Formula(Name(count), tuple(tuple(map(Name, term)) for term in terms)))
+        formula = write_formula(Formula(Name(count), tuple(tuple(map(Name, term)) for term in terms)))
         models.append(LogLinear(margins, formula, *_kind_and_sentence(factors, margins)))
     return models
 
 
-def matching(models: Sequence[LogLinear], terms: Sequence[Sequence[str]]) -> LogLinear | None:
+def matching_model(models: Sequence[LogLinear], terms: Sequence[Sequence[str]]) -> LogLinear | None:
     """The model that has these terms as its margins or within them, if any does."""
     sets = set(map(frozenset, terms))
     margins = {term for term in sets if not any(term < other for other in sets)}

@@ -13,12 +13,12 @@ from glmcore.preparation.steps import Convert, Derive, Steps
 from glmcore.support.arrays import Floats
 
 DATE = "date"
-FREQUENCY = re.compile(r"freq(uency)?|n|counts?", re.IGNORECASE)
+NAMED_AS_FREQUENCY = re.compile(r"freq(uency)?|n|counts?", re.IGNORECASE)
 
 
 def frequency_column(columns: Columns) -> str | None:
     """The name of the column of counts, if the table has one row for each combination of its other columns' levels."""
-    named = columns.among([name for name in columns.names if FREQUENCY.fullmatch(name)])
+    named = columns.among([name for name in columns.names if NAMED_AS_FREQUENCY.fullmatch(name)])
     if len(named) != 1 or not (counts := named[0]).is_count or not counts.high > 1:
         return None
     names = [name for name in columns.names if name != counts.name]
@@ -40,7 +40,7 @@ def _is_category(column: Column) -> bool:
     return column.is_text or column.is_binary
 
 
-def kind_of(column: Column, steps: Steps = ()) -> str:
+def variable_kind(column: Column, steps: Steps = ()) -> str:
     """The column's kind: one of KINDS, or DATE. The user's Convert step tells a count from a rounded measurement."""
     if column.calendar:
         return DATE
@@ -55,7 +55,9 @@ def kind_of(column: Column, steps: Steps = ()) -> str:
         return "binary"
     # Ages, years and weights in grams are whole numbers too, but they stay well away from zero.
     reaches_zero = column.low <= min(max(column.spread, 1), 10)
-    is_count = column.is_count and not column.is_row_number and (reaches_zero or FREQUENCY.fullmatch(column.name))
+    is_count = (
+        column.is_count and not column.is_row_number and (reaches_zero or NAMED_AS_FREQUENCY.fullmatch(column.name))
+    )
     return "count" if is_count else "continuous"
 
 
@@ -86,7 +88,7 @@ def suggest_model(table: pd.DataFrame, column: Column, kind: str) -> ModelSugges
         return _suggest_for_measurements(values, column)
     factors = table.drop(columns=column.name)
     is_table = factors.shape[1] > 1 and all(dtype.kind in "Ob" for dtype in factors.dtypes)
-    if is_table and FREQUENCY.fullmatch(column.name) and not factors.duplicated().any():
+    if is_table and NAMED_AS_FREQUENCY.fullmatch(column.name) and not factors.duplicated().any():
         return ModelSuggestion("log_linear", "It holds one count for each cell of a table of categories.")
     return _suggest_for_counts(values)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from glmcore.formula.values import alphabetical
+from glmcore.formula.values import alphabetical_key
 
 # Lowest first. Words joined by | share a place.
 _SCALES = """
@@ -44,12 +44,12 @@ _BAND = re.compile(r"(<=?|≤|under|below|less than|up to)?(?:>=?|≥|over|above
 
 def _normalise(level: str) -> str:
     """A level without case, accents, a closing full stop or the marks that join words. A+ and A- stay apart."""
-    return re.sub(r"\s+|(?<=[a-z])[-_.](?=[a-z])", " ", alphabetical(level)[0]).strip().removesuffix(".")
+    return re.sub(r"\s+|(?<=[a-z])[-_.](?=[a-z])", " ", alphabetical_key(level)[0]).strip().removesuffix(".")
 
 
 def is_alphabetical(levels: tuple[str, ...]) -> bool:
     """Whether the levels are in alphabetical order, as they are when nobody has chosen one."""
-    return levels == tuple(sorted(levels, key=alphabetical))
+    return levels == tuple(sorted(levels, key=alphabetical_key))
 
 
 def evident_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.formula.values import Factor, alphabetical, as_factor, categorical, from_column
+from glmcore.formula.values import Factor, alphabetical_key, as_factor, from_column, to_categorical
 from glmcore.limits import Limits
 from glmcore.preparation.levels import natural_order
 from glmcore.reading.text_cells import check_name
@@ -41,7 +41,7 @@ class Lengthen:
         return [column for _, columns in self.measures for column in columns]
 
     @property
-    def made(self) -> list[str]:
+    def new_columns(self) -> list[str]:
         return [*filter(None, [self.subject]), self.name, *(measure for measure, _ in self.measures)]
 
     @property
@@ -55,9 +55,9 @@ class Lengthen:
         rows, places = np.repeat(np.arange(len(table)), count), np.tile(np.arange(count), len(table))
         long = table.drop(columns=self.sources).take(rows)
         if self.subject:
-            long.insert(0, self.subject, categorical(Factor(rows, tuple(labels))))
+            long.insert(0, self.subject, to_categorical(Factor(rows, tuple(labels))))
         numbers = np.array(self.occasions, dtype=float)[places] if self.has_numbers else None
-        long[self.name] = categorical(Factor(places, self.occasions)) if numbers is None else numbers
+        long[self.name] = to_categorical(Factor(places, self.occasions)) if numbers is None else numbers
         for measure, columns in self.measures:
             long[measure] = _stack_columns(table, columns).array.take(places * len(table) + rows)
         return long.set_axis(labels.take(rows) + pd.Index([f".{each}" for each in self.occasions]).take(places))
@@ -68,14 +68,14 @@ class Lengthen:
         counts = {len(columns) for _, columns in self.measures} | {len(self.occasions), len({*self.occasions})}
         if len(counts) > 1 or len(self.sources) != len({*self.sources}) or min(len(self.sources), *counts) < 2:
             raise InputError("Choose two or more columns: one for each occasion, and as many for every measure.")
-        for place, name in enumerate(self.made):
+        for place, name in enumerate(self.new_columns):
             check_name(name)
-            if name in self.made[:place] or (name in table.columns and name not in self.sources):
+            if name in self.new_columns[:place] or (name in table.columns and name not in self.sources):
                 raise InputError(f"The table would have two columns called {name}. Choose another name.")
 
     def check_size(self, table: pd.DataFrame, limits: Limits) -> None:
         rows = len(table) * len(self.occasions)
-        if rows > limits.rows or rows * (table.shape[1] - len(self.sources) + len(self.made)) > limits.cells:
+        if rows > limits.rows or rows * (table.shape[1] - len(self.sources) + len(self.new_columns)) > limits.cells:
             raise InputError(
                 f"The long table would have {rows:,} rows, and the limits are {limits.rows:,} rows and "
                 f"{limits.cells:,} cells. Drop some columns or filter the rows first.{limits.advice}"
@@ -102,9 +102,9 @@ def _stack_columns(table: pd.DataFrame, columns: tuple[str, ...]) -> pd.Series:
     is_ordered = all(getattr(part.dtype, "ordered", False) for part in filled)
     if any(factor.levels not in (levels, ()) for factor in factors):
         order = natural_order(levels) if is_ordered else None
-        levels, is_ordered = order or tuple(sorted(levels, key=alphabetical)), bool(order)
+        levels, is_ordered = order or tuple(sorted(levels, key=alphabetical_key)), bool(order)
     codes = np.concatenate([factor.recoded(levels).codes for factor in factors])
-    return pd.Series(categorical(Factor(codes, levels), is_ordered))
+    return pd.Series(to_categorical(Factor(codes, levels), is_ordered))
 
 
 def lengthening(table: pd.DataFrame, columns: Sequence[str]) -> Lengthen:

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 
 from glmcore.errors import InputError, listing
 from glmcore.formula.dates import Days, calendar_of
-from glmcore.formula.evaluation import Evaluator, leaves_gaps
+from glmcore.formula.evaluation import Evaluator, allows_missing
 from glmcore.formula.syntax import names_in, parse
-from glmcore.formula.values import LOGICAL, BasisColumns, Factor, as_factor, categorical, from_column, is_missing
+from glmcore.formula.values import LOGICAL, BasisColumns, Factor, as_factor, from_column, is_missing, to_categorical
 from glmcore.limits import LOCAL, Limits
 from glmcore.preparation.contingency import cross_tabulate
 from glmcore.preparation.records import from_json
@@ -45,8 +45,8 @@ class Derive:
         values, evaluator = _evaluate_expression(self.expression, table)
         if isinstance(values, Factor):
             truth = pd.arrays.BooleanArray(values.codes == 1, values.codes < 0)
-            return _assign(table, self.name, truth if values.levels == LOGICAL else categorical(values))
-        undefined = np.isinf(values) if leaves_gaps(parse(self.expression), values) else ~np.isfinite(values)
+            return _assign(table, self.name, truth if values.levels == LOGICAL else to_categorical(values))
+        undefined = np.isinf(values) if allows_missing(parse(self.expression), values) else ~np.isfinite(values)
         for source in evaluator.columns.values():
             undefined &= ~is_missing(source)
         if undefined.any():
@@ -91,7 +91,7 @@ class Recode:
             raise InputError("Choose the levels to change, and give them a name.")
         codes, levels = pd.factorize(np.array([new.get(level, level) for level in factor.levels], dtype=object))
         merged = Factor(np.append(codes, -1)[factor.codes], tuple(levels))
-        return _assign(table, self.column, categorical(merged, _is_ordered(table[self.column])))
+        return _assign(table, self.column, to_categorical(merged, _is_ordered(table[self.column])))
 
     def sentence(self) -> str:
         changes = (f"“{old}” as “{new}”" for old, new in self.changes if old != new)
@@ -108,7 +108,7 @@ class Order:
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         factor = _checked_factor(table, self.column, self.levels)
         ordered = factor.recoded(tuple(dict.fromkeys(self.levels + factor.levels)))
-        return _assign(table, self.column, categorical(ordered, ordered=True))
+        return _assign(table, self.column, to_categorical(ordered, ordered=True))
 
     def sentence(self) -> str:
         return f"Order {self.column}: {' < '.join(self.levels[:8])}{' < …' * (len(self.levels) > 8)}"
@@ -131,7 +131,7 @@ class Convert:
         factor = _checked_factor(table, self.column, ())
         if self.kind == "binary" and (count := len(factor.seen_levels())) != 2:
             raise InputError(f"A binary column has two values, and {self.column} has {count:,}. Merge or split them.")
-        return _assign(table, self.column, categorical(factor, self.kind == "ordinal"))
+        return _assign(table, self.column, to_categorical(factor, self.kind == "ordinal"))
 
     def _numbers(self, values: Floats | Factor) -> Floats:
         if isinstance(values, Factor):
@@ -186,7 +186,7 @@ class DatePart:
             return _assign(table, self.name, dates.year.to_numpy(float, na_value=np.nan))
         places = dates.month - 1 if self.part == "month" else dates.day_of_week
         factor = Factor(places.fillna(-1).to_numpy(np.intp), self.levels)
-        return _assign(table, self.name, categorical(factor.recoded(factor.seen_levels()), ordered=True))
+        return _assign(table, self.name, to_categorical(factor.recoded(factor.seen_levels()), ordered=True))
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -209,7 +209,7 @@ class SetMissing:
         if isinstance(values, Factor):
             unwanted = set(self.values)
             kept = values.recoded(tuple(level for level in values.levels if level not in unwanted))
-            return _assign(table, self.column, categorical(kept, _is_ordered(table[self.column])))
+            return _assign(table, self.column, to_categorical(kept, _is_ordered(table[self.column])))
         emptied = values.copy()
         emptied[np.isin(values, self.numbers(table))] = np.nan
         return _assign(table, self.column, emptied)
@@ -269,7 +269,7 @@ class Tabulate:
     count: str | None = None  # a column to add up; otherwise the rows are counted
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        return coded(cross_tabulate(table, self.factors, self.count))
+        return starting_table(cross_tabulate(table, self.factors, self.count))
 
     def sentence(self) -> str:
         return f"{f'Add up {self.count}' if self.count else 'Count the rows'} by {listing(self.factors)}"
@@ -295,7 +295,7 @@ def prepare(table: pd.DataFrame, steps: Iterable[Step], limits: Limits = LOCAL) 
     return table
 
 
-def sources_of(steps: Steps) -> dict[str, set[str]]:
+def source_columns(steps: Steps) -> dict[str, set[str]]:
     """For each derived column, the others that it was made from, at any remove."""
     found: dict[str, set[str]] = {}
     for step in steps:
@@ -305,11 +305,11 @@ def sources_of(steps: Steps) -> dict[str, set[str]]:
     return found
 
 
-def steps_to_plain(steps: Iterable[Step]) -> list[dict[str, Any]]:
+def steps_to_dicts(steps: Iterable[Step]) -> list[dict[str, Any]]:
     return [{"step": type(step).__name__.lower()} | asdict(step) for step in steps]
 
 
-def steps_from_plain(values: Any) -> Steps:
+def steps_from_dicts(values: Any) -> Steps:
     if not isinstance(values, list) or len(values) > MOST_STEPS:
         raise InputError(f"The steps are not a list of at most {MOST_STEPS}.")
     steps = []
@@ -321,7 +321,7 @@ def steps_from_plain(values: Any) -> Steps:
     return tuple(steps)
 
 
-def coded(table: pd.DataFrame) -> pd.DataFrame:
+def starting_table(table: pd.DataFrame) -> pd.DataFrame:
     """The table that steps start from: rows are numbered from 1, as in R, and text is coded once, not at every fit."""
     table = table.copy(deep=False)
     if table.index.equals(pd.RangeIndex(len(table))):
@@ -331,7 +331,7 @@ def coded(table: pd.DataFrame) -> pd.DataFrame:
         if dtype == "str" and (found := pd.factorize(table[name]))[1].str.isascii().all():
             table[name] = _sorted_categorical(*found)
         elif is_text and isinstance(factor := from_column(table[name]), Factor):
-            table[name] = categorical(factor)
+            table[name] = to_categorical(factor)
     return table
 
 

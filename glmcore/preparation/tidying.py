@@ -29,7 +29,7 @@ class SuggestedFix:
     step: Step
 
 
-def suggestions(columns: Columns, names: list[str], decimal: str = ".") -> list[SuggestedFix]:
+def suggest_fixes(columns: Columns, names: list[str], decimal: str = ".") -> list[SuggestedFix]:
     """The fixes to suggest for these columns, with what would spoil a model ahead of what would only tidy it."""
     described, table = columns.among(names), columns.table
     found = list(_duplicate_fixes(described, table))
@@ -47,7 +47,7 @@ def suggestions(columns: Columns, names: list[str], decimal: str = ".") -> list[
     return sorted(found, key=lambda suggestion: isinstance(suggestion.step, Order))
 
 
-def identifiers(columns: Columns, predictors: list[str]) -> list[SuggestedFix]:
+def identifier_fixes(columns: Columns, predictors: list[str]) -> list[SuggestedFix]:
     remark = "is a predictor in your model, but it looks like a label for the rows."
     return [
         SuggestedFix(f"{column.name} {remark}", "Drop it", Drop((column.name,)))
@@ -57,7 +57,7 @@ def identifiers(columns: Columns, predictors: list[str]) -> list[SuggestedFix]:
     ]
 
 
-def to_numbers(column: Column, kind: str, decimal: str = ".") -> Convert:
+def numeric_conversion(column: Column, kind: str, decimal: str = ".") -> Convert:
     """The step that makes a column numeric, with the decimal mark that fits most cells. The file's settles a tie."""
     cells = pd.Series(column.levels, dtype="str")
     marks = sorted(".,", key=lambda mark: (np.isnan(parse_numbers(cells, mark)).sum(), mark != decimal))
@@ -75,7 +75,7 @@ def _text_fixes(column: Column, cells: pd.Series, decimal: str) -> Iterator[Sugg
     # A handful of levels such as 0, 1, 2, 3+ is a real factor.
     if len(column.levels) > 6 and len(words := stray_words(cells)):
         text = f"{name} is numbers except for {cite_cells(words, 3, 30)}."
-        yield SuggestedFix(text, "Read as missing", to_numbers(column, "continuous", decimal))
+        yield SuggestedFix(text, "Read as missing", numeric_conversion(column, "continuous", decimal))
     if len(column.levels) > MOST_LEVELS_TO_COMPARE:
         return
     counts = level_counts(cells)
@@ -90,9 +90,9 @@ def _text_fixes(column: Column, cells: pd.Series, decimal: str) -> Iterator[Sugg
 
 def _date_fixes(name: str, dates: DateCells) -> Iterator[SuggestedFix]:
     """The fixes that read text as dates: one for each order of day and month that the cells allow."""
-    doubt = dates.doubt()
+    doubt = dates.ambiguity()
     for order in dates.orders if doubt else dates.orders[:1]:
-        strays = dates.strays(order)
+        strays = dates.non_dates(order)
         but = f" except for {cite_cells(strays, 3, 30)}" if len(strays) else ", held as text"
         text = f"{name} is dates{but}." + f" {doubt}." * bool(doubt)
         action = f"Read with the {DATE_ORDERS[order]} first" if doubt else "Read as dates"

@@ -52,10 +52,10 @@ def file_content(path: str | PathLike[str]) -> bytes:
 
 def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     """The table in a file. The options are the fields of ReadOptions; an ambiguous file raises InputError."""
-    return settled(read_bytes(file_content(path), Path(path).name, ReadOptions(**options))).table
+    return require_answered(read_bytes(file_content(path), Path(path).name, ReadOptions(**options))).table
 
 
-def settled(reading: Reading) -> Reading:
+def require_answered(reading: Reading) -> Reading:
     """The reading, if the file left no question open. Otherwise raises InputError with the first question."""
     for question in reading.questions:
         answers = listing((f'"{answer}"' for answer in question.answers), last="or")

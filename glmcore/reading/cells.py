@@ -12,7 +12,7 @@ from glmcore.errors import listing
 from glmcore.reading.numbers import SYMBOLS, could_be_choices, may_be_numbers, normalise_signs, parse_numbers
 from glmcore.reading.options import Question, ReadJob
 from glmcore.reading.text_cells import MISSING, MISSING_AMONG_NUMBERS, clean_cells, lookalikes, mask_missing_words
-from glmcore.support.memory import carried, claim, is_tight
+from glmcore.support.memory import carried, claim, is_memory_tight
 
 HEAD_CELLS = 200
 THREADS = 4
@@ -171,7 +171,7 @@ def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: ReadJob, 
         numbers = None if stored is None else stored[name].to_numpy()
         return _read_column(cells, numbers, name in job.options.text_columns, job)
 
-    with ThreadPoolExecutor(1 if is_tight() else THREADS) as pool:  # Arrow works outside Python's lock
+    with ThreadPoolExecutor(1 if is_memory_tight() else THREADS) as pool:  # Arrow works outside Python's lock
         columns = dict(zip(text, pool.map(carried(parse_column), text, [text[name] for name in text]), strict=True))
     _keep_answer_lists(columns, text, job)
     in_file = set().union(*(column.marks for column in columns.values()))

@@ -183,12 +183,12 @@ class DateCells:
     def dates(self, order: str) -> pd.Series:
         return pd.Series(self.fields.dates(order).array.take(self.codes, allow_fill=True), self.column.index)
 
-    def strays(self, order: str) -> pd.Series:
+    def non_dates(self, order: str) -> pd.Series:
         """The cells that are not dates, by row label."""
         is_stray = np.isnat(self.fields.local_times(order)) & ~self.cells.isin(MISSING_AMONG_NUMBERS).to_numpy()
         return self.column[np.append(is_stray, False)[self.codes]].astype("str")
 
-    def doubt(self) -> str | None:
+    def ambiguity(self) -> str | None:
         """A phrase such as '“03/04/2024” could be 3 April 2024 or 4 March 2024', or None if the order is clear."""
         if len(self.orders) < 2:
             return None
@@ -251,12 +251,12 @@ def read_dates(columns: dict[str, pd.Series], job: ReadJob) -> dict[str, pd.Seri
     for name, cells in found.items():
         known = [order for order in cells.orders if order == job.options.dates]
         known = known or [order for order in cells.orders if proven == {order}]
-        if job.options.dates == "ymd" and cells.strays("ymd").empty:
+        if job.options.dates == "ymd" and cells.non_dates("ymd").empty:
             known = ["ymd"]
         order = (known or cells.orders)[0]
-        if len(strays := cells.strays(order)):
+        if len(strays := cells.non_dates(order)):
             note_stray_cells(name, "dates", strays, job)
-        elif not known and (doubt := cells.doubt()):
+        elif not known and (doubt := cells.ambiguity()):
             job.questions.append(Question(f"In {name}, {doubt}. Which comes first?", "dates", (*cells.orders, AS_TEXT)))
         else:
             dates[name] = cells.dates(order)

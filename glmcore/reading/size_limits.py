@@ -11,13 +11,13 @@ ANY_RATIO_BYTES = 100_000_000
 BYTES_PER_CELL = 35  # of memory, while it is read
 
 
-def megabytes(size: int) -> str:
+def size_in_words(size: int) -> str:
     return f"{size / 1e6:,.0f} MB" if size >= 1e7 else f"{size:,} bytes"
 
 
 def check_file_size(size: int, name: str, limits: Limits) -> None:
     if size > limits.file_bytes:
-        given, most = megabytes(size), megabytes(limits.file_bytes)
+        given, most = size_in_words(size), size_in_words(limits.file_bytes)
         raise InputError(f"{name} is {given}, and the limit is {most}. Save a part of the data.{limits.advice}")
 
 
@@ -33,7 +33,7 @@ def check_unpacked(size: int, packed: bytes, job: ReadJob) -> None:
 
 def too_large_error(packed: bytes, job: ReadJob) -> InputError:
     return InputError(
-        f"{job.name} unpacks to more than {megabytes(max_unpacked_bytes(packed, job))}, the limit for this file. "
+        f"{job.name} unpacks to more than {size_in_words(max_unpacked_bytes(packed, job))}, the limit for this file. "
         f"Save a part of the data, or save it as CSV.{job.limits.advice}"
     )
 

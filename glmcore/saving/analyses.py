@@ -15,7 +15,7 @@ from glmcore.errors import InputError
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.model import ModelSpec
 from glmcore.preparation.records import from_json, parse_json
-from glmcore.preparation.steps import Steps, coded, steps_from_plain, steps_to_plain
+from glmcore.preparation.steps import Steps, starting_table, steps_from_dicts, steps_to_dicts
 from glmcore.reading import Origin, read_bytes
 from glmcore.reading.size_limits import check_file_size
 from glmcore.saving import version1
@@ -43,8 +43,8 @@ Prepared = TypeVar("Prepared", SavedAnalysis, Pin)
 
 
 def save_analysis(analysis: SavedAnalysis, original: pd.DataFrame) -> bytes:
-    pins = [asdict(pin) | {"steps": steps_to_plain(pin.steps)} for pin in analysis.pins]
-    description = {"version": VERSION} | asdict(analysis) | {"steps": steps_to_plain(analysis.steps), "pins": pins}
+    pins = [asdict(pin) | {"steps": steps_to_dicts(pin.steps)} for pin in analysis.pins]
+    description = {"version": VERSION} | asdict(analysis) | {"steps": steps_to_dicts(analysis.steps), "pins": pins}
     claim(3 * original.memory_usage(deep=True).sum())
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
@@ -70,13 +70,13 @@ def open_analysis(content: bytes, name: str, limits: Limits = LOCAL) -> tuple[Sa
     table = _read_zip_member(content, name, _TABLE, min(limits.file_bytes, 10 * len(content)))
     if not table.startswith(b"PAR1\x15"):
         raise _damaged_error(name)
-    return analysis, coded(read_bytes(table, name, limits=limits).table)
+    return analysis, starting_table(read_bytes(table, name, limits=limits).table)
 
 
 def _parse_with_steps(kind: type[Prepared], entries: Any, name: str) -> Prepared:
     if not isinstance(entries, dict):
         raise _damaged_error(name)
-    return replace(from_json(kind, entries | {"steps": []}, name), steps=steps_from_plain(entries.get("steps", [])))
+    return replace(from_json(kind, entries | {"steps": []}, name), steps=steps_from_dicts(entries.get("steps", [])))
 
 
 def _parse_analysis(entries: dict[str, Any], name: str) -> SavedAnalysis:
@@ -103,10 +103,10 @@ def _parse_version_1(entries: dict[str, Any], name: str) -> SavedAnalysis:
     """Read an analysis of version 1: one model, no view, steps shared by all pins, and HC0 as the clusters' default."""
     old = from_json(_ModelsOfVersion1, {key: entries.pop(key) for key in ("model", "pinned") if key in entries}, name)
     analysis = _parse_analysis(entries, name)
-    analysis = replace(analysis, steps=version1.steps(analysis.steps))
+    analysis = replace(analysis, steps=version1.upgrade_steps(analysis.steps))
 
     def upgraded(saved: _ModelOfVersion1) -> tuple[Steps, PageModel]:
-        spec = replace(saved.spec, formula=version1.expression(saved.spec.formula))
+        spec = replace(saved.spec, formula=version1.upgrade_expression(saved.spec.formula))
         spec = replace(spec, covariance=spec.covariance or "HC0") if spec.cluster else spec
         steps, model = split_tabulation(saved.page, spec, analysis.steps)
         # Only the Log-linear page tabulated, so a pin from any other was made on the rows.

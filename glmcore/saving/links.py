@@ -10,7 +10,7 @@ from glmcore.errors import InputError
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
 from glmcore.preparation.records import parse_json
-from glmcore.preparation.steps import Steps, steps_from_plain, steps_to_plain
+from glmcore.preparation.steps import Steps, steps_from_dicts, steps_to_dicts
 from glmcore.saving import version1
 
 VERSION = "2"
@@ -41,7 +41,7 @@ def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec)
     if last.get("v") == "1" and "cluster" in words:
         words.setdefault("covariance", "HC0")
     if last.get("v") == "1" and "formula" in words:
-        words["formula"] = version1.expression(words["formula"])
+        words["formula"] = version1.upgrade_expression(words["formula"])
     if "family" not in words and "formula" not in words and default.dispersion:
         words.setdefault("dispersion", default.dispersion)
     if "family" not in words:
@@ -59,13 +59,13 @@ def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec)
 
 def data_parameters(example: str, steps: Steps) -> Parameters:
     """A link's parameters for an example and its steps. Nothing about a visitor's own data goes into a link."""
-    written = [json.dumps(step, ensure_ascii=False, separators=(",", ":")) for step in steps_to_plain(steps)]
+    written = [json.dumps(step, ensure_ascii=False, separators=(",", ":")) for step in steps_to_dicts(steps)]
     return {"data": [example]} | ({"step": written} if written else {})
 
 
-def steps_in(parameters: Mapping[str, Sequence[str]]) -> Steps:
-    steps = steps_from_plain([parse_json(text, "A step in the link") for text in parameters.get("step", ())])
-    return version1.steps(steps) if list(parameters.get("v", ()))[-1:] == ["1"] else steps
+def steps_from_parameters(parameters: Mapping[str, Sequence[str]]) -> Steps:
+    steps = steps_from_dicts([parse_json(text, "A step in the link") for text in parameters.get("step", ())])
+    return version1.upgrade_steps(steps) if list(parameters.get("v", ()))[-1:] == ["1"] else steps
 
 
 def _number_text(value: float) -> str:

@@ -11,7 +11,7 @@ from glmcore.formula.syntax import names_in, parse, unparse
 from glmcore.formula.terms import Formula, parse_formula
 from glmcore.limits import Limits
 from glmcore.models.model import ModelSpec
-from glmcore.models.spec import labelled_rows
+from glmcore.models.spec import rows_with_labels
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.steps import Derive, Drop, Filter, Order, Recode, SetMissing, Step, Steps, prepare
 from glmcore.saving.levels import lost_levels, replace_lost_levels
@@ -20,7 +20,7 @@ from glmcore.saving.levels import lost_levels, replace_lost_levels
 _COLUMN_FIELDS = {"weights": ("weighting", "strata"), "cluster": ("covariance",), "strata": ()}
 
 
-def adapted(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelSpec | None, str]:
+def adapt_spec(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelSpec | None, str]:
     """Adapt a model to a changed table: the new spec, or None if its response has gone, and a note of any change."""
     gone = set(before.names) - set(after.names)
     ranges = tuple(r for r in spec.ranges if r.column in after.table.columns and not after[r.column].is_text)
@@ -43,7 +43,7 @@ def adapted(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelSpec
     if needed := [missing[name] for name in names_in(formula.response) if name in missing]:
         return None, f"The model {spec.formula} was removed, as the table no longer has {listing(needed)}."
     if dropped := [name for name in formula.names if name in missing]:
-        kept = replace(kept, formula=editing.write(_drop_columns(formula, set(dropped))), smoothness=())
+        kept = replace(kept, formula=editing.write_formula(_drop_columns(formula, set(dropped))), smoothness=())
     now = f" It is now {kept.formula}." * (kept.formula != spec.formula)
     if lost := dropped + lost:
         return kept, f"The model has lost {listing(lost)}.{now}"
@@ -62,14 +62,14 @@ def changed_rows(labels: tuple[str, ...], before: pd.DataFrame, after: pd.DataFr
     shared = before.columns.intersection(after.columns)
 
     def rows_by_label(table: pd.DataFrame) -> dict[str, tuple[object, ...]]:
-        rows = table.loc[labelled_rows(table.index, labels), shared].astype(object)
+        rows = table.loc[rows_with_labels(table.index, labels), shared].astype(object)
         return {str(label): tuple(cells) for label, *cells in rows.where(rows.notna(), None).itertuples()}
 
     old, new = rows_by_label(before), rows_by_label(after)
     return tuple(label for label in labels if old.get(label) != new.get(label))
 
 
-def replayed(steps: Steps, before: pd.DataFrame, after: pd.DataFrame, limits: Limits) -> tuple[Steps, list[str]]:
+def replay_steps(steps: Steps, before: pd.DataFrame, after: pd.DataFrame, limits: Limits) -> tuple[Steps, list[str]]:
     """Apply one table's steps to another: the steps that still apply, and a sentence for each that no longer fits."""
     kept, notes = [], []
     for step in steps:

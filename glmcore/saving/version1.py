@@ -37,7 +37,7 @@ def _upgrade_formula(node: Node) -> Node:
     return rewritten(node, _upgrade_node)
 
 
-def expression(text: str) -> str:
+def upgrade_expression(text: str) -> str:
     """Upgrade a formula or a step's expression. One that needs no change, or that is damaged, stays as it was typed."""
     try:
         tree = parse(text)
@@ -47,8 +47,8 @@ def expression(text: str) -> str:
     return text if meant == tree else unparse(meant)
 
 
-def steps(stored: Steps) -> Steps:
+def upgrade_steps(stored: Steps) -> Steps:
     return tuple(
-        replace(step, expression=expression(step.expression)) if isinstance(step, Derive | Filter) else step
+        replace(step, expression=upgrade_expression(step.expression)) if isinstance(step, Derive | Filter) else step
         for step in stored
     )

@@ -14,7 +14,7 @@ Mask = NDArray[np.bool_]
 CHUNK = 12_000
 
 
-def spaced(values: Floats, most: int) -> Floats:
+def thinned(values: Floats, most: int) -> Floats:
     """At most `most` evenly spaced values, where a sample will do."""
     return values[:: len(values) // most + 1]
 

@@ -33,13 +33,13 @@ LONGEST_WAIT = 10  # seconds
 BETWEEN_MEASURES = 4 * MB
 
 
-def resident(process: int | str = "self") -> int:
+def resident_bytes(process: int | str = "self") -> int:
     with suppress(OSError):  # it has ended
         return int(Path(f"/proc/{process}/statm").read_bytes().split()[1]) * mmap.PAGESIZE
     return 0
 
 
-def give_back() -> None:
+def trim_heap() -> None:
     """Return the heap's free pages to the system."""
     if CAN_MEASURE and (trim := getattr(_c_library(), "malloc_trim", None)):
         trim(0)
@@ -72,7 +72,7 @@ class Budget:
     def __init__(self, total: int, release: Callable[[int], Iterable[object]] = lambda shortage: ()) -> None:
         self.total, self._release = total, release
         self.children: set[int] = set()
-        self._at_start = resident()
+        self._at_start = resident_bytes()
         self._measuring, self._turns = RLock(), Condition()
         self._turn: Job | None = None
         self._claims: dict[int, int] = {}  # the latest estimate of each thread, which may not have been spent yet
@@ -123,7 +123,7 @@ class Budget:
         self._claims.pop(get_ident(), None)
 
     def _bytes_used(self) -> int:
-        return resident() + sum(map(resident, self.children.copy()))
+        return resident_bytes() + sum(map(resident_bytes, self.children.copy()))
 
     def _claimed_by_others(self) -> int:
         return sum(size for thread, size in self._claims.copy().items() if thread != get_ident())
@@ -140,7 +140,7 @@ class Budget:
             return
         releases = iter(self._release(shortage()))
         while True:
-            for tidy in (give_back, gc.collect, give_back):
+            for tidy in (trim_heap, gc.collect, trim_heap):
                 tidy()
                 if shortage() <= 0:
                     return
@@ -159,9 +159,11 @@ def present_job() -> Job | None:
     return _job.get()
 
 
-def is_tight() -> bool:
+def is_memory_tight() -> bool:
     """Whether work that could be done side by side had better be done in turn."""
-    return (job := _job.get()) is not None and job.budget.total - resident() < ROOM_FOR_TWO + UNSEEN + FOR_LIGHT_WORK
+    return (
+        job := _job.get()
+    ) is not None and job.budget.total - resident_bytes() < ROOM_FOR_TWO + UNSEEN + FOR_LIGHT_WORK
 
 
 def claim(size: float) -> None:
@@ -185,7 +187,7 @@ def carried(work: Callable[P, T]) -> Callable[P, T]:
 
 
 @contextmanager
-def counting(child: int) -> Iterator[None]:
+def counting_child(child: int) -> Iterator[None]:
     """Count a child process's memory against the budget, within this block."""
     children = job.budget.children if (job := _job.get()) else set()
     children.add(child)

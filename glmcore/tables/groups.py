@@ -6,15 +6,15 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from glmcore.design.groups import Varying
+from glmcore.design.groups import RandomDesign
 from glmcore.errors import InputError
 from glmcore.families.distributional import DistributionalFamily
 from glmcore.families.traits import Kind
-from glmcore.fitting.mixed.effects import Placement
+from glmcore.fitting.mixed.effects import TermRows
 from glmcore.fitting.mixed.profile import coordinate_limits, correlation_limits, sd_limits
-from glmcore.fitting.mixed.search import Position, climb
+from glmcore.fitting.mixed.search import MarginalPoint, minimise
 from glmcore.inference.base import wald_quantile
-from glmcore.models.mixed.rows import shifted
+from glmcore.models.mixed.rows import with_added_offset
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
@@ -22,7 +22,7 @@ from glmcore.support.arrays import Floats
 LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 
 
-def _effect_pairs(model: Model) -> Iterator[tuple[int, Varying, int, int]]:
+def _effect_pairs(model: Model) -> Iterator[tuple[int, RandomDesign, int, int]]:
     """Each random term's index, the term, and each pair of its effects. An SD pairs an effect with itself."""
     for place, each in enumerate(model.random_effects.terms):
         for first in range(len(each.columns)):
@@ -66,13 +66,13 @@ def _variance_limits(model: Model, estimates: Floats, quantile: float) -> Floats
         return _profile_limits(model, point, quantile)
     # As in lme4 the likelihood is the full one, unless its bias would put a REML estimate outside its own interval.
     for reml in (True,) if model.smooths else (False, True):
-        limits = _profile_limits(model, climb(point.with_sigma(reml)).point, quantile)
+        limits = _profile_limits(model, minimise(point.with_sigma(reml)).point, quantile)
         if not np.any((estimates < limits[0] - 1e-9) | (estimates > limits[1] + 1e-9)):
             break
     return limits
 
 
-def _profile_limits(model: Model, best: Position, quantile: float) -> Floats:
+def _profile_limits(model: Model, best: MarginalPoint, quantile: float) -> Floats:
     sigma, found = model.random_effects.effects.sigma, dict[tuple[int, int, int], Floats]()
     for place, each in enumerate(model.random_effects.terms):
         effects = range(len(each.columns))
@@ -106,7 +106,7 @@ def _cases_per_row(model: Model) -> Floats:
 
 def group_variance(model: Model) -> float:
     """The variance of the sum of a case's group effects, on the link scale and averaged over the cases."""
-    new = [Placement(np.full(1, -1), each.columns) for each in model.random_effects.terms]
+    new = [TermRows(np.full(1, -1), each.columns) for each in model.random_effects.terms]
     return float(np.average(model.random_effects.effects.new_variances(new), weights=_cases_per_row(model)))
 
 
@@ -131,8 +131,10 @@ def _within_group_variance(model: Model) -> float:
         return np.nan
     # At the mean response, where a log link's variance is the lognormal's and any other's is by the delta method.
     mean = np.average(response.y, weights=response.weights, keepdims=True)
-    eta, typical = link.of_mean(mean), model.joint.likelihood.at(model.random_effects.estimate.parameters)
-    there = shifted(model.joint.likelihood, eta - typical.etas[0]).at(model.random_effects.estimate.parameters)
+    eta, typical = link.to_eta(mean), model.joint.likelihood.at(model.random_effects.estimate.parameters)
+    there = with_added_offset(model.joint.likelihood, eta - typical.etas[0]).at(
+        model.random_effects.estimate.parameters
+    )
     variance = float(np.average(family.residuals(there)[2], weights=response.counts))
-    relative = variance / float(np.ravel(link.slope(eta, mean))[0]) ** 2
+    relative = variance / float(np.ravel(link.derivative(eta, mean))[0]) ** 2
     return float(np.log1p(relative)) if link.name == "log" else relative

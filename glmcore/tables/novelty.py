@@ -9,7 +9,7 @@ from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import column_name, names_in
 from glmcore.formula.values import BasisColumns, Factor, as_factor
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats, Mask, chunks, spaced
+from glmcore.support.arrays import Floats, Mask, chunks, thinned
 
 MOST_NUMERIC_COLUMNS = 100
 
@@ -53,7 +53,7 @@ def extrapolation_notes(fitted: dict[str, Floats], given: dict[str, Floats], cou
         _append_note(found, given[name] > np.nanmax(values), f"{name} is {high} every row used")
     continuous = [name for name, values in fitted.items() if len(pd.unique(values[:1000])) > 2]
     if 1 < len(continuous) <= MOST_NUMERIC_COLUMNS:
-        sample = np.array([spaced(fitted[name], most) for name in continuous])
+        sample = np.array([thinned(fitted[name], most) for name in continuous])
         remote = _is_remote(sample, np.array([given[name] for name in continuous]))
         found[remote & (found == "")] = "no row is near this combination"
     return found

@@ -77,7 +77,7 @@ def prediction_intervals(
     elif (central := model.distribution(rows)) is not None:
         # Going as far out as t does allows for an estimated dispersion.
         tails = special.ndtr(wald_quantile(level, model.predictions.prediction_df(rows)) * np.array([[-1], [1]]))
-        limits = _mixture_quantiles(model, model.predictions.plausible_distributions(rows), central, tails)
+        limits = _mixture_quantiles(model, model.predictions.predictive_mixture(rows), central, tails)
         if (trials := model.response.typical(1).trials) is not None:
             limits /= trials
     band = np.vstack([mean, np.where(np.abs(mean) < 1e100, limits, np.nan)])

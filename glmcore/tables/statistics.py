@@ -39,11 +39,11 @@ def overall_test(model: Model) -> JointTest | None:
     df = round(model.submodels.df_null - model.fit.df_residual, 9)
     if df <= 0 or not model.converged:
         return None
-    slopes = np.array([coefficient.moves_the_mean for coefficient in model.coefficients])
+    slopes = np.array([coefficient.in_overall_test for coefficient in model.coefficients])
     if model.errors.is_robust or model.is_mixed:
         test = wald_test(model, slopes)
     else:
-        test = deviance_test(model, *model.submodels.against_null(), df if df % 1 else int(df), slopes)
+        test = deviance_test(model, *model.submodels.overall_statistic(), df if df % 1 else int(df), slopes)
     return test if np.isfinite(test.statistic) else None
 
 

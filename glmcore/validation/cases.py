@@ -13,9 +13,9 @@ from glmcore.errors import InputError, counted, listing
 from glmcore.families import FAMILIES, Response
 from glmcore.families.base import is_fractional
 from glmcore.families.traits import Kind, Trait
-from glmcore.formula.editing import write
+from glmcore.formula.editing import write_formula
 from glmcore.formula.evaluation import Evaluator
-from glmcore.formula.syntax import Name, Node, column_name, plain
+from glmcore.formula.syntax import Name, Node, column_name, plain_name
 from glmcore.formula.values import BasisColumns, Factor, as_factor
 from glmcore.models.model import Model
 from glmcore.models.weighting import weighted_response
@@ -90,7 +90,7 @@ def by_trial(model: Model) -> Model:
 def with_response(model: Model, table: pd.DataFrame, values: Floats | pd.Categorical) -> tuple[pd.DataFrame, str]:
     """The table with one more column, and the model's formula with that for its response."""
     name = _unused_name(table)
-    return table.assign(**{name: values}), write(replace(model.design.formula, response=Name(name)))
+    return table.assign(**{name: values}), write_formula(replace(model.design.formula, response=Name(name)))
 
 
 def _unused_name(table: pd.DataFrame) -> str:
@@ -126,7 +126,7 @@ def read_cases(model: Model, rows: pd.DataFrame, grouping: str | None) -> tuple[
         named = listing(dict.fromkeys(level for words in pd.unique(unseen[is_unseen]) for level in words.split("; ")))
         notes.append(f"Left out: {counted(is_unseen.sum(), 'row')} with a level that the fit never saw ({named}).")
     if blank.any():
-        without = listing(map(plain, values), last="or")
+        without = listing(map(plain_name, values), last="or")
         notes.append(f"Left out: {counted(blank.sum(), 'row')} with no usable {without}.")
     if (is_unseen | blank).all():
         raise InputError(" ".join(["No row can be scored.", *notes]))

@@ -12,7 +12,7 @@ from glmcore.families.links import EPSILON
 from glmcore.formula.evaluation import Evaluator
 from glmcore.inference.base import wald_quantile
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats, Integers, Mask, spaced
+from glmcore.support.arrays import Floats, Integers, Mask, thinned
 from glmcore.support.lazy import cached_property
 from glmcore.tables.novelty import unseen_levels
 from glmcore.tables.predictions import prediction_intervals
@@ -100,7 +100,7 @@ def forecast(
 ) -> Forecasts:
     """Predict the cases, and with a `level` try the prediction intervals too. `blank` stands for a failed fit."""
     every, seen = len(cases.table), np.flatnonzero((unseen_levels(model, cases.table) == "") & (not blank))
-    rows, response = cases.table.iloc[seen], replace(cases.response.single.rows(seen), categories=model.categories)
+    rows, response = cases.table.iloc[seen], replace(cases.response.per_case.rows(seen), categories=model.categories)
     means, scores, covered = np.full((3, every), np.nan)
     if len(seen):
         values, outcomes = _predicted_means(model, rows, response), model.family.outcomes(response)
@@ -113,7 +113,7 @@ def forecast(
         if log_scores and (distribution := model.distribution(rows, response)) is not None:
             scores[seen] = (distribution.logpmf if model.family.discrete else distribution.logpdf)(outcomes)
         if level is not None and model.family.has_likelihood and model.fit.dispersion > 0:
-            some = spaced(np.arange(len(seen)), MOST_ROWS_TO_COVER)
+            some = thinned(np.arange(len(seen)), MOST_ROWS_TO_COVER)
             covered[seen[some]] = _is_covered(model, rows.iloc[some], response.rows(some), level)
     made = replace(Forecasts.of(model, cases, means), log_scores=scores if log_scores else None)
     return made if level is None else replace(made, covered=covered, exposures=_exposures(model, cases))
@@ -140,7 +140,7 @@ def _is_covered(model: Model, rows: pd.DataFrame, response: Response, level: flo
         return np.where(np.isnan(low), np.nan, (low <= y) & (y <= high))
     tail = special.ndtr(-wald_quantile(level, df))
     predictions = model.predictions
-    mixture = predictions.plausible_distributions(rows) if is_typical else [(1.0, model.distribution(rows, response))]
+    mixture = predictions.predictive_mixture(rows) if is_typical else [(1.0, model.distribution(rows, response))]
     up_to = sum(weight * part.cdf(y) for weight, part in mixture)
     below = sum(weight * part.cdf(y - 1) for weight, part in mixture) if model.family.discrete else up_to
     below = np.where((y == 0) & model.family.has_point_mass, 0, below)

@@ -125,7 +125,7 @@ Variance = Callable[[Floats], Any]
 def _variance_function(model: Model) -> Variance:
     """The variance as a function of the mean, in the model or in the GLM nearest to it."""
     family = model.family
-    nearest = family.pilot if isinstance(family, DistributionalFamily) else family
+    nearest = family.starting_glm if isinstance(family, DistributionalFamily) else family
     return nearest.variance if isinstance(nearest, Family) else Poisson().variance
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError
-from glmcore.fitting.glm.stacked import Stack
+from glmcore.fitting.glm.stacked import StackedGlm
 from glmcore.formula.syntax import walk
 from glmcore.models import features
 from glmcore.models.model import Model
@@ -36,7 +36,7 @@ class Refitter:
         """How many refits to ask for at once."""
         return max(BLOCK // max(self.model.n, len(self.model.coefficients) ** 2 // 4), 1) if self._stack else 1
 
-    def trained(self, times: Floats) -> Model:
+    def refit_resample(self, times: Floats) -> Model:
         """Refit with each row taken `times` times, choosing θ, smoothness and variances afresh."""
         checkpoint()
         model, (table, formula) = self.model, self._table_and_formula
@@ -50,7 +50,7 @@ class Refitter:
             raise InputError("The fit did not converge.")
         return trained
 
-    def for_every_row(self, times: Floats) -> tuple[Forecasts, Mask]:
+    def forecast_every_row(self, times: Floats) -> tuple[Forecasts, Mask]:
         """Each resample's forecasts of all the rows, NaN where its refit failed; and which refits are separated."""
         means, scores = np.full(times.shape, np.nan), np.full(times.shape, np.nan) if self.log_scores else None
         fitted, separated = np.zeros((2, len(times)), dtype=bool)
@@ -59,7 +59,7 @@ class Refitter:
             means, fitted, separated = fits.means, fits.fitted, fits.separated
         for i in np.flatnonzero(~fitted):
             try:
-                made = forecast(trained := self.trained(times[i]), self.cases, self.log_scores)
+                made = forecast(trained := self.refit_resample(times[i]), self.cases, self.log_scores)
             except InputError:
                 means[i] = np.nan
                 continue
@@ -78,7 +78,7 @@ class Refitter:
         if self._stack is not None and level is None:
             for start in range(0, len(shares), self.block):
                 some = shares[start : start + self.block].astype(float)
-                stacked, separated = self.for_every_row(1 - some)
+                stacked, separated = self.forecast_every_row(1 - some)
                 for share, means, is_separated in zip(some, stacked.means, separated, strict=True):
                     yield replace(stacked, means=means, times=share).rows(share > 0), is_separated
             return
@@ -86,7 +86,7 @@ class Refitter:
         for share in shares:
             tested = np.flatnonzero(share)
             try:
-                trained = self.trained(1.0 - share)
+                trained = self.refit_resample(1.0 - share)
             except InputError:
                 if (failures := failures + 1) > len(shares) / 3:
                     raise
@@ -110,10 +110,10 @@ class Refitter:
         return with_response(model, self.cases.table, values)
 
     @cached_property
-    def _stack(self) -> Stack | None:
+    def _stack(self) -> StackedGlm | None:
         """A solver of many refits at once, for a plain GLM: one design, and starts from its own estimates."""
         model = self.model
         if not (model.glm and model.features <= STACKABLE) or model.shape or self.log_scores:
             return None
         usable = model.glm.estimate.separation is None and model.fit.dispersion > 0 and model.fit.rank > 0
-        return Stack(model.glm.estimate.point, model.fit.dispersion) if usable else None
+        return StackedGlm(model.glm.estimate.point, model.fit.dispersion) if usable else None

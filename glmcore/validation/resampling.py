@@ -12,7 +12,7 @@ from glmcore.validation.cases import Cases
 
 
 @dataclass(frozen=True)
-class Units:
+class ResamplingUnits:
     """The units that are resampled whole: groups, the cases that a row's frequency counts, or else rows."""
 
     codes: Integers  # of each row's group, or of the row itself
@@ -20,7 +20,7 @@ class Units:
     outcomes: Floats  # by which to balance the folds
 
     @classmethod
-    def of(cls, model: Model, cases: Cases) -> "Units":
+    def of(cls, model: Model, cases: Cases) -> "ResamplingUnits":
         y, counts = cases.response.y, model.frequencies
         if cases.groups is not None:
             return cls(cases.groups, None, np.zeros(cases.groups.max() + 1))

@@ -19,7 +19,7 @@ from glmcore.validation.cases import Cases, by_trial, counts_events, has_indepen
 from glmcore.validation.forecasts import Forecasts, forecast, is_scored_by_likelihood
 from glmcore.validation.measures import measures_for
 from glmcore.validation.refitting import Refitter
-from glmcore.validation.resampling import Units
+from glmcore.validation.resampling import ResamplingUnits
 
 METHODS = BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT = "bootstrap", "cross-validation", "hold-out"
 FEWEST_UNITS = 4
@@ -91,12 +91,12 @@ def validate(model: Model, rows: pd.DataFrame | None = None, level: float = 0.95
         raise InputError(f"validate has no option {unknown[0]}. It has {listing(Scheme.__dataclass_fields__, 9)}.")
     if rows is not None and (unused := [name for name in options if name != "groups"]):
         raise InputError(f"{unused[0]} is for resampling the model's own rows. Leave it out, or leave out the rows.")
-    found = validation(model, rows, Scheme(**options), level)
+    found = run_validation(model, rows, Scheme(**options), level)
     found.table.attrs["notes"] = list(found.notes)
     return found.table
 
 
-def validation(
+def run_validation(
     model: Model,
     rows: pd.DataFrame | None,
     scheme: Scheme,
@@ -134,7 +134,7 @@ class _Validator:
         self.log_scores = is_scored_by_likelihood(model) and not self.ranks_trials
         self.cases = Cases.of(model, scheme.groups)
         self.refitter = Refitter(model, self.cases, self.log_scores, self._report_progress)
-        self.units, self.random = Units.of(model, self.cases), np.random.default_rng(scheme.seed)
+        self.units, self.random = ResamplingUnits.of(model, self.cases), np.random.default_rng(scheme.seed)
         self.refits_done, self.refits_due, self.scored = 0, 1, 0
 
     def on_new_rows(self, rows: pd.DataFrame, groups: str | None) -> Validation:
@@ -151,7 +151,7 @@ class _Validator:
         if share.min() == 1 or share.max() == 0:
             raise InputError("That share leaves no rows on one side. Choose one nearer a half.")
         try:
-            trained = self.refitter.trained(1 - share)
+            trained = self.refitter.refit_resample(1 - share)
         except InputError as error:
             raise InputError(f"The model cannot be fitted without the held-out rows. {error}") from None
         forecasts = forecast(trained, self.cases.rows(np.flatnonzero(share)), self.log_scores, self.interval_level)
@@ -175,7 +175,7 @@ class _Validator:
         held = self._count_scored(folded)
         for start in range(0, count, self.refitter.block):
             times = self.units.bootstrap(min(self.refitter.block, count - start), self.random)
-            forecasts, separated = self.refitter.for_every_row(times)
+            forecasts, separated = self.refitter.forecast_every_row(times)
             own, original = self._measure_values(replace(forecasts, times=np.array([times, np.ones(times.shape)])))
             gaps.append(own - original)
             separations.append(separated)

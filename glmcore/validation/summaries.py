@@ -8,7 +8,7 @@ from glmcore.tables.classification import Ranking
 from glmcore.validation.forecasts import Forecasts
 
 
-def ranking(forecasts: Forecasts) -> Ranking:
+def rank_forecasts(forecasts: Forecasts) -> Ranking:
     return Ranking.from_probabilities(forecasts.means, forecasts.y, forecasts.weights)
 
 

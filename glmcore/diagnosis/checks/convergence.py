@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from glmcore.diagnosis.finding import Finding, Remedy
 from glmcore.diagnosis.remedies import constant_spread_remedies
-from glmcore.families import Trait, relative
+from glmcore.families import Trait, related_family
 from glmcore.formula.editing import with_random
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.models.model import Model
@@ -34,7 +34,7 @@ def check(model: Model) -> Finding:
         if any(term.slopes for term in formula.random):
             plain = with_random(formula, (RandomTerm(term.group) for term in formula.random))
             remedies += (Remedy("Let only the intercepts vary", model.spec.with_formula(plain)),)
-        if (plainer := relative(family, family.traits & ~Trait.LONG_TAILED)) and plainer.is_limit_of(family):
+        if (plainer := related_family(family, family.traits & ~Trait.LONG_TAILED)) and plainer.is_limit_of(family):
             remedies += (Remedy(f"Use the {plainer.title} model", replace(model.spec, family=plainer.name)),)
     if outcome == "on_edge":
         edge = "a probability of exactly 0 or 1" if is_share else "a mean of exactly 0"

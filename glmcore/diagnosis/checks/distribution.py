@@ -51,7 +51,7 @@ def _normal_scores(inputs: CheckInputs) -> Floats:
     response, family = inputs.response.rows(rows), inputs.family
     # Pearson's dispersion is too noisy to judge a shape by.
     distribution = family.distribution(
-        response, inputs.mu[rows], family.likeliest_dispersion(response, inputs.deviances[rows].sum())
+        response, inputs.mu[rows], family.ml_dispersion(response, inputs.deviances[rows].sum())
     )
     below = distribution.cdf(response.y)
     below = np.where(response.y == 0, below * evenly_spread(len(below)), below)

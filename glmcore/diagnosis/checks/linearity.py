@@ -13,7 +13,7 @@ from glmcore.diagnosis.remedies import formula_remedy, replace_variables
 from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest_test
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
 from glmcore.formula.smooths import SmoothTerm
-from glmcore.formula.syntax import Constant, Name, Node, call, plain
+from glmcore.formula.syntax import Constant, Name, Node, call, plain_name
 from glmcore.support.arrays import Floats, chunks
 
 MOST_TESTED = 2
@@ -199,9 +199,9 @@ def _remedy(inputs: CheckInputs, curve: Curve) -> Remedy:
     raw = predictor.raw
     log = call("log" if raw is None or raw.min() > 0 else "log1p" if raw.max() > 10 else "sqrt", inner)
     if curve.shape == "exposure" or (curve.shape == "log" and not _line_is_spare(inputs, curve)):
-        return formula_remedy(inputs, f"Add {plain(log)}", with_terms(formula, [*formula.terms, (log,)]), side)
+        return formula_remedy(inputs, f"Add {plain_name(log)}", with_terms(formula, [*formula.terms, (log,)]), side)
     options: dict[str, tuple[str, Node]] = {
-        "log": (f"Use {plain(log)}", log),
+        "log": (f"Use {plain_name(log)}", log),
         "quadratic": (f"Add a quadratic in {name}", call("poly", inner, Constant(2.0))),
         "spline": (f"Use a spline for {name}", call("ns", inner, df=Constant(float(curve.size)))),
     }

@@ -57,7 +57,7 @@ def _is_promising(inputs: CheckInputs, name: str) -> bool:
     if name != "identity" and np.mean(inputs.mu <= 0) > 0.1:
         return False
     mu = inputs.mu if name == "identity" or inputs.mu.min() > 0 else np.maximum(inputs.mu, inputs.mu.max() / 50)
-    eta = other.of_mean(mu)
+    eta = other.to_eta(mu)
     return bool((eta @ inputs.blocks[0].scores) * ((eta - eta.mean()) @ inputs.eta) < 0 or inputs.formula.offsets)
 
 

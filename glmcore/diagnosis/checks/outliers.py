@@ -120,7 +120,7 @@ def _family_refitted_without(inputs: CheckInputs, rows: Integers) -> Family:
     assert inputs.kernel is not None
     weights, kept = inputs.response.weights.copy(), inputs.sample()
     weights[rows] = 0
-    return inputs.kernel.refitted(Response(inputs.response.y[kept], weights[kept]), inputs.mu[kept])
+    return inputs.kernel.with_estimated_shape(Response(inputs.response.y[kept], weights[kept]), inputs.mu[kept])
 
 
 def _evidence(inputs: CheckInputs, rows: Integers, squares: Floats) -> float:

@@ -34,7 +34,7 @@ class Support:
 
 def _support(model: Model) -> Support | None:
     """Whichever of the events and the rows leaves fewer for each slope."""
-    kept = [c for c, lost in zip(model.coefficients, model.fit.aliased, strict=True) if c.moves_the_mean and not lost]
+    kept = [c for c, lost in zip(model.coefficients, model.fit.aliased, strict=True) if c.in_overall_test and not lost]
     slopes, y, kind = len(kept) - (model.fit.rank - model.fit.df_model), model.response.y, model.family.kind
     weights = np.ones(model.n) if model.spec.weighting == "sampling" else model.response.weights
     found = []

@@ -10,8 +10,8 @@ from glmcore.diagnosis.inputs import inputs_of
 from glmcore.diagnosis.remedies import constant_spread_remedies, drop_terms_remedy, related_family_remedies, term_name
 from glmcore.errors import counted, listing
 from glmcore.families import Kind, Trait
-from glmcore.fitting.glm.separation import widest_direction
-from glmcore.formula.syntax import names_in, plain
+from glmcore.fitting.glm.separation import most_separating_direction
+from glmcore.formula.syntax import names_in, plain_name
 from glmcore.formula.terms import DISPERSION, ZERO
 from glmcore.formula.values import Factor
 from glmcore.models.model import Model
@@ -33,7 +33,7 @@ def check(model: Model) -> Finding | None:
     advice = "Merge levels or drop the predictor."
     if np.ptp(y) == 0 or not involved:
         cause, advice = (
-            f"{plain(model.design.formula.response)} is the same in every row",
+            f"{plain_name(model.design.formula.response)} is the same in every row",
             "Use rows in which it varies.",
         )
     else:
@@ -166,5 +166,5 @@ def _separates_alone(model: Model, coded: CodedTerm, rows: Mask) -> bool:
     values = model.glm.likelihood.matrix.rows(sample).times(np.eye(model.design.width)[columns])
     separated, signs = rows[sample], np.where(model.response.y[sample] > 0, 1, -1)
     forward, held = (values * signs)[:, separated], values[:, ~separated]
-    direction = widest_direction(np.hstack([forward, held, -held]))
+    direction = most_separating_direction(np.hstack([forward, held, -held]))
     return bool(separated.any() and np.all(direction @ forward > 1e-6))

@@ -229,7 +229,7 @@ def better_families(inputs: CheckInputs, gain: float) -> tuple[Remedy, ...]:
         return ()
     links = [link for link in dict.fromkeys(["log", inputs.model.link.name]) if link != "inverse_squared"]
     # A family for skewed amounts would take a transformed response for one, and transform it again.
-    families = () if inputs.model.back_transform else inputs.family.rivals
+    families = () if inputs.model.back_transform else inputs.family.alternative_families
     rivals = [family_remedy(inputs, FAMILIES[name], link) for name in families for link in links]
     found = inputs.refits.gains({rival: rival.spec for rival in rivals}, enough=ALMOST_ALL * gain)
     return tuple(rival for rival, won in list(found.items())[:1] if won > MOST * gain)

@@ -72,7 +72,7 @@ def _zero_chances_and_slopes(inputs: CheckInputs) -> tuple[Floats, list[Floats]]
     if isinstance(inputs, GlmInputs):
         mu, link = inputs.mu, inputs.model.link
         return _zero_chances(inputs, mu), [
-            -inputs.weights * mu / inputs.family.variance(mu) * link.slope(inputs.eta, mu)
+            -inputs.weights * mu / inputs.family.variance(mu) * link.derivative(inputs.eta, mu)
         ]
     assert isinstance(inputs, JointInputs)
     rows = inputs.point.with_outcome(0).rows

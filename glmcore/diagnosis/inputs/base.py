@@ -12,7 +12,7 @@ from glmcore.diagnosis.refitting import Refits
 from glmcore.families import Family, Response
 from glmcore.formula.syntax import Node, column_name, names_in
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import BasisColumns, Factor, take
+from glmcore.formula.values import BasisColumns, Factor, take_rows
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
@@ -173,7 +173,7 @@ class CheckInputs(ABC):
     def weights(self) -> Floats:
         """The precision of one repeat."""
         if not self.family.fixed_dispersion:
-            return self.response.single.weights
+            return self.response.per_case.weights
         return np.ones(self.n) if self.response.trials is None else self.response.trials
 
     @cached_property
@@ -245,13 +245,13 @@ class CheckInputs(ABC):
         return tuple(map(str, self.model.frame.index[self.rows][rows]))
 
     def column(self, name: str) -> Any:
-        return take(self.model.frame.column(name), self.rows)
+        return take_rows(self.model.frame.column(name), self.rows)
 
     def predictors_of(self, formula: Formula) -> list[Covariate]:
         """A formula's variables. A column that enters in several forms, as in x + I(x^2), counts once."""
         found: dict[Any, Covariate] = {}
         for node in formula.variables:
-            value: Any = take(self.model.frame.values[node], self.rows)
+            value: Any = take_rows(self.model.frame.values[node], self.rows)
             if isinstance(value, Factor):
                 found[node] = Covariate(node, value.codes, value.levels)
                 continue

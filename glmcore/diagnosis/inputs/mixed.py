@@ -7,8 +7,8 @@ import numpy as np
 from glmcore.diagnosis.inputs.base import ScoreBlock
 from glmcore.diagnosis.inputs.plain import CategoricalInputs, DistributionalInputs, JointInputs, TwoPartInputs
 from glmcore.fitting.joint.likelihood import JointPoint
-from glmcore.fitting.mixed.elimination import Elimination
-from glmcore.fitting.mixed.row_derivatives import NUDGE
+from glmcore.fitting.mixed.elimination import BlockElimination
+from glmcore.fitting.mixed.row_derivatives import DIFFERENCE_STEP
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
@@ -25,15 +25,18 @@ class MixedInputs(JointInputs):
         return self.model.residuals.leverage
 
     @cached_property
-    def _elimination(self) -> Elimination:
+    def _elimination(self) -> BlockElimination:
         effects = self.model.random_effects.effects
-        scale = effects.point.scale
+        scale = effects.point.factor
         return scale.eliminate(scale.structure.squares.totals(self.precision(0) * effects.sigma**2))
 
     def group_moves(self, pulls: Floats) -> Floats:
         effects = self.model.random_effects.effects
-        scale, design = effects.point.scale, effects.point.scale.structure.design
-        return design.times(scale.times(self._elimination.solve(scale.back(design.totals(pulls))))) * effects.sigma**2
+        scale, design = effects.point.factor, effects.point.factor.structure.design
+        return (
+            design.times(scale.times(self._elimination.solve(scale.transposed_times(design.totals(pulls)))))
+            * effects.sigma**2
+        )
 
     def _root(self) -> Floats:
         return self._root_for_own_information(self.model.random_effects.estimate.covariance_root)
@@ -55,7 +58,7 @@ class MixedInputs(JointInputs):
     def _curvature_slopes(self) -> Floats:
         """The derivative of the first linear predictor's curvature, in each linear predictor."""
         link, (eta, *others) = self.model.link, self.point.etas
-        step = NUDGE * self.model.joint.family.unit(self.response, link)
+        step = DIFFERENCE_STEP * self.model.joint.family.unit(self.response, link)
         below, above = (
             self._curvature(self.family.row_likelihood(self.response, [eta + change, *others], link))[0]
             for change in (-step, step)

@@ -39,7 +39,7 @@ class GlmInputs(CheckInputs):
     def blocks(self) -> list[ScoreBlock]:
         scores = self.point.row_scores
         if self.model.spec.method == "firth":
-            scores = scores + self.point.leverage * self.model.link.bend(self.eta, self.mu) / 2
+            scores = scores + self.point.leverage * self.model.link.second_derivative_ratio(self.eta, self.mu) / 2
         root = self.point.covariance_root / np.sqrt(self.shrinkage)
         return [ScoreBlock(self.point.likelihood.matrix, root, scores * self.shrinkage)]
 

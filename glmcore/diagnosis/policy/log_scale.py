@@ -12,8 +12,8 @@ from glmcore.diagnosis.remedies import family_remedy
 from glmcore.errors import listing
 from glmcore.families import FAMILIES, Kind
 from glmcore.families.base import is_fractional
-from glmcore.formula.editing import with_variable, write
-from glmcore.formula.syntax import Call, Name, call, plain
+from glmcore.formula.editing import with_variable, write_formula
+from glmcore.formula.syntax import Call, Name, call, plain_name
 from glmcore.formula.terms import parse_formula
 from glmcore.support.arrays import Floats
 
@@ -76,7 +76,9 @@ def _log_scales_of_the_response(inputs: CheckInputs) -> Iterator[Remedy]:
     inner = response.arguments[0] if isinstance(response, Call) and response.function == "I" else response
     logged = inputs.formula.with_each_part(lambda part: replace(part, response=call("log", inner)))
     normal = inputs.spec.family if family.kind is Kind.CONTINUOUS else "gaussian"
-    by_log = inputs.remedy(f"Use log({plain(response)})", formula=write(logged), family=normal, link="identity")
+    by_log = inputs.remedy(
+        f"Use log({plain_name(response)})", formula=write_formula(logged), family=normal, link="identity"
+    )
     if family.kind is Kind.POSITIVE:
         yield from [inputs.remedy("Use the log link", link="log")] * (link != "log")
         yield by_log

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.formula.dates import SECONDS_A_DAY, Calendar, Days, calendar_of, days_of
+from glmcore.formula.dates import SECONDS_A_DAY, Calendar, Days, calendar_of, dates_to_days
 from glmcore.formula.syntax import COMPARISONS, Call, Constant, Name, Node, call, is_call, rewritten, walk
-from glmcore.formula.values import Factor, as_factor, categorical, from_column
+from glmcore.formula.values import Factor, as_factor, from_column, to_categorical
 
 SHEET_DAYS_BEFORE_1970 = 25_569
 _TIME = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?(?i:[ap]m))?(Z|[-+]\d\d:?\d\d)?$")
@@ -41,7 +41,7 @@ def find_date_pattern(text: pd.Series, days: Days) -> str | None:
 
     def reproduces_days(pattern: str, rows: np.ndarray | slice) -> bool:
         read = pd.to_datetime(text.iloc[rows], format=pattern, errors="coerce", utc=True)
-        return are_same_days(days_of(read), days[rows])
+        return are_same_days(dates_to_days(read), days[rows])
 
     first = np.flatnonzero(~np.isnan(days))[:20]
     patterns = _candidate_patterns(str(text.iloc[first[0]])) if len(first) else ["%Y-%m-%d"]
@@ -52,7 +52,7 @@ def find_date_pattern(text: pd.Series, days: Days) -> str | None:
 def date_conversion(cells: pd.Series, days: Days) -> str | dict[str, float] | None:
     """How a step made these days: a pattern, or else a mapping from cells. None for a spreadsheet's count of days."""
     factor = as_factor(values := from_column(cells))
-    text = pd.Series(categorical(factor)).astype("str")
+    text = pd.Series(to_categorical(factor)).astype("str")
     if pattern := find_date_pattern(text, days):
         return pattern
     known = ~np.isnan(days)
@@ -61,7 +61,7 @@ def date_conversion(cells: pd.Series, days: Days) -> str | dict[str, float] | No
 
 def dates_as_text(column: pd.Series) -> pd.Series:
     """A column of dates as text in one pattern, for a copy of the table."""
-    has_fractions, pattern = bool(column.dt.microsecond.gt(0).any()), days_of(column).calendar.pattern
+    has_fractions, pattern = bool(column.dt.microsecond.gt(0).any()), dates_to_days(column).calendar.pattern
     if column.dt.tz is not None:
         return column.dt.strftime(f"{Calendar(has_times=True).pattern}{'.%f' * has_fractions}%z")
     return column.dt.strftime(pattern + ".%f" * has_fractions)

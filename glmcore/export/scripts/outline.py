@@ -14,7 +14,7 @@ from glmcore.export.methods import model_name
 from glmcore.export.scripts.reading_plan import ReadingPlan, plan_reading
 from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse, rewritten, walk
 from glmcore.models.model import Model
-from glmcore.models.spec import labelled_rows
+from glmcore.models.spec import rows_with_labels
 from glmcore.preparation.reshaping import Lengthen
 from glmcore.preparation.steps import DatePart, Derive, Drop, Filter, Step, Tabulate
 from glmcore.support.lazy import cached_property
@@ -30,7 +30,7 @@ class Script:
 
 
 @dataclass(frozen=True)
-class Outline:
+class ScriptOutline:
     """The facts about an analysis that a script in either language is written from."""
 
     analysis: FittedAnalysis
@@ -61,7 +61,7 @@ class Outline:
         analysis, model = self.analysis, self.analysis.model
         derived = [step.name for step in analysis.steps if isinstance(step, Derive | DatePart)]
         stacks = [step for step in analysis.steps if isinstance(step, Lengthen)]
-        derived += [name for step in stacks for name in step.made]
+        derived += [name for step in stacks for name in step.new_columns]
         used = {*names_in(*self.expressions), model.spec.weights, model.spec.cluster, model.spec.strata, *derived}
         used |= {getattr(each, "column", None) for each in (*analysis.steps, *analysis.spec.ranges)}
         used |= {name for step in analysis.steps if isinstance(step, Tabulate) for name in (*step.factors, step.count)}
@@ -98,7 +98,7 @@ class Outline:
         """The positions, from 1, of rows left out by choice, in the table as read or as last reshaped."""
         reshaped = [after for step, _, after in self.steps() if isinstance(step, Tabulate | Lengthen)]
         table = reshaped[-1] if reshaped else self.analysis.data.original
-        return (np.flatnonzero(labelled_rows(table.index, self.analysis.spec.without)) + 1).tolist()
+        return (np.flatnonzero(rows_with_labels(table.index, self.analysis.spec.without)) + 1).tolist()
 
     @property
     def left_out_comment(self) -> str:

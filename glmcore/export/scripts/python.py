@@ -13,7 +13,7 @@ from glmcore.export.adapters.python import script_adapter
 from glmcore.export.adapters.python.base import StatsmodelsAdapter
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.scripts.column_kinds import NUMBER, TEXT, kind_of
-from glmcore.export.scripts.outline import Outline, Script, caveat_comments, comment, numeral, wrap_call
+from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, comment, numeral, wrap_call
 from glmcore.export.scripts.python_data import PACKAGES, preparation_code, reading_code
 from glmcore.export.scripts.python_expressions import BASES, py_string, to_pandas
 from glmcore.formula.syntax import Name, Node, is_call, names_in, unparse
@@ -36,7 +36,7 @@ _IMPORTS = {
 
 
 def python_script(analysis: FittedAnalysis) -> Script:
-    outline, model = Outline(analysis, in_r=False), analysis.model
+    outline, model = ScriptOutline(analysis, in_r=False), analysis.model
     sections = [[*reading_code(outline.plan)], [*preparation_code(outline)]]
     if isinstance(adapter := script_adapter(model), str):
         because = f"This fit is by glmcore, GLM Explorer's own package: {adapter}."
@@ -74,7 +74,7 @@ def _helpers_for(code: str) -> tuple[list[str], set[str]]:
     return [source for name, source in _helper_sources().items() if name in used], used
 
 
-def _glmcore_fit_code(outline: Outline) -> Iterator[str]:
+def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
     analysis, model = outline.analysis, outline.analysis.model
     if model.errors.choice.survey is not None:
         yield "# A subgroup's errors depend on the rest of the survey too, so the fit is given every row."

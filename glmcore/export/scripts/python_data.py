@@ -6,10 +6,10 @@ import pandas as pd
 
 from glmcore.export.scripts.column_kinds import NUMBER, TEXT, TRUTH, kind_of
 from glmcore.export.scripts.dates import SHEET_DAYS_BEFORE_1970, date_conversion
-from glmcore.export.scripts.outline import Outline, comment, numeral, wrap_call
+from glmcore.export.scripts.outline import ScriptOutline, comment, numeral, wrap_call
 from glmcore.export.scripts.python_expressions import Code, column_code, float_literal, py_string, to_pandas
 from glmcore.export.scripts.reading_plan import NOT_IN_A_NUMBER, READERS, SAS_FORMATS, ColumnPlan, ReadingPlan
-from glmcore.formula.dates import SECONDS_A_DAY, days_of
+from glmcore.formula.dates import SECONDS_A_DAY, dates_to_days
 from glmcore.formula.syntax import parse
 from glmcore.preparation import steps
 
@@ -66,7 +66,7 @@ def _typed_column_code(field: ColumnPlan) -> Iterator[str]:
         yield f"{target} = {cells}"
 
 
-def preparation_code(outline: Outline) -> Iterator[str]:
+def preparation_code(outline: ScriptOutline) -> Iterator[str]:
     for step, before, after in outline.steps():
         if isinstance(step, steps.Lengthen):
             yield from (*comment(step.sentence()), *_lengthen_code(step, after, outline.row_names(before)))
@@ -139,7 +139,7 @@ def _date_step_code(step: steps.ToDate | steps.DatePart, before: pd.DataFrame, a
             pairs = (f"{place}: {py_string(level)}" for place, level in enumerate(step.levels, first))
             yield wrap_call(f"{target}{old.date_fields}.{field}.map({{", pairs, '}).astype("string[python]")')
     elif old.calendar is None:
-        how = date_conversion(before[step.column], days_of(after[step.column]))
+        how = date_conversion(before[step.column], dates_to_days(after[step.column]))
         if isinstance(how, str):
             yield f"{old.text} = days({old.to(TEXT).text}, {py_string(how)})"
         elif how is None:

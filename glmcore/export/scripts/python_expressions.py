@@ -9,12 +9,12 @@ import pandas as pd
 from glmcore.export.scripts.column_kinds import NUMBER, TEXT, TRUTH, kind_of
 from glmcore.export.scripts.dates import compare_as_days, local_seconds
 from glmcore.export.scripts.outline import numeral
-from glmcore.formula.arguments import is_column, is_na, level_names, several
+from glmcore.formula.arguments import as_tuple, is_column, is_na, level_names
 from glmcore.formula.dates import Calendar, calendar_of
-from glmcore.formula.evaluation import Evaluator, bound
+from glmcore.formula.evaluation import Evaluator, bind_arguments
 from glmcore.formula.functions import DISTRIBUTIONS, ELEMENTWISE
 from glmcore.formula.syntax import COMPARISONS, Call, Name, Node, call, is_call, names_in
-from glmcore.formula.values import WORDS, BasisColumns, Factor, from_column
+from glmcore.formula.values import CHARACTER, BasisColumns, Factor, from_column
 
 BASES = ("poly", "ns", "bs")
 _ARITHMETIC = {"*": "*", "/": "/", "^": "**", "%%": "%", "%/%": "//"}
@@ -102,7 +102,7 @@ class _Translator:
         if isinstance(node, Name):
             return column_code(node.name, self.table)
         assert isinstance(node, Call)
-        given = bound(node := compare_as_days(node, self.value))
+        given = bind_arguments(node := compare_as_days(node, self.value))
         named = given.arguments
         code = self._level_call_code(node, named) or self._numeric_call_code(node, given.args, named)
         value = self.value(node)
@@ -124,7 +124,7 @@ class _Translator:
             case "==" | "!=" if TEXT in (self.code(side).kind for side in node.arguments):
                 return Code(f" {node.function} ".join(map(self.as_text, node.arguments)), TRUTH, True)
             case "%in%":
-                wanted = several(self.value(named["table"]))
+                wanted = as_tuple(self.value(named["table"]))
                 names = level_names(wanted)
                 if calendar := self.code(x).calendar:
                     names = tuple(calendar.names([day for day in wanted if not is_na(day)]))
@@ -160,7 +160,7 @@ class _Translator:
             case "as.numeric" | "as.integer":
                 if not isinstance(value := self.value(x), Factor) or (value.is_logical and not value.origin):
                     numbers = self.code(x).to(NUMBER)
-                elif value.origin == WORDS:
+                elif value.origin == CHARACTER:
                     numbers = Code(f'pd.to_numeric({self.as_text(x)}).astype("Float64")')
                 else:
                     places = ", ".join(f"{py_string(level)}: {place}" for place, level in enumerate(value.levels, 1))
@@ -170,7 +170,7 @@ class _Translator:
 
     def _if_else_code(self, node: Call, test: Node, yes: Node, no: Node) -> Code:
         value, condition = self.value(node), self.code(test).to(TRUTH).text
-        if isinstance(value, Factor) and value.origin == WORDS:
+        if isinstance(value, Factor) and value.origin == CHARACTER:
             return Code(f'if_else({condition}, {self.as_text(yes)}, {self.as_text(no)}, "string[python]")', TEXT)
         sides = ", ".join(self.code(side).to(NUMBER).text for side in (yes, no))
         chosen = Code(f'if_else({condition}, {sides}, "Float64")')

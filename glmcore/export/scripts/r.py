@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from glmcore.export.adapters.r import r_adapter
 from glmcore.export.adapters.r.base import RAdapter
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.scripts.outline import Outline, Script, caveat_comments, numeral
+from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, numeral
 from glmcore.export.scripts.r_data import PACKAGES, preparation_code, reading_code
 from glmcore.export.scripts.r_expressions import RNames
 
@@ -15,7 +15,7 @@ _STRING = re.compile(r'"(?:\\.|[^"\\])*"|#.*')
 
 def r_script(analysis: FittedAnalysis) -> Script:
     """The R script that repeats the analysis. Raises InputError where R has nothing that fits the model."""
-    outline = Outline(analysis, in_r=True)
+    outline = ScriptOutline(analysis, in_r=True)
     names = RNames(outline.names)
     adapter = r_adapter(analysis.model)(outline, names)
     sections = (
@@ -30,7 +30,7 @@ def r_script(analysis: FittedAnalysis) -> Script:
     return outline.assemble(opening, _setup_code(outline), *data, *sections, _results_code(adapter, analysis.level))
 
 
-def _setup_code(outline: Outline) -> Iterator[str]:
+def _setup_code(outline: ScriptOutline) -> Iterator[str]:
     if outline.functions_used & {"ns", "bs"}:
         yield "library(splines)"
     has_gaps = any(field.has_gaps for field in outline.plan.fields) or bool(outline.analysis.steps)

@@ -7,10 +7,10 @@ import pandas as pd
 
 from glmcore.export.scripts.column_kinds import NUMBER, TEXT, TRUTH, kind_of
 from glmcore.export.scripts.dates import SHEET_DAYS_BEFORE_1970, date_conversion
-from glmcore.export.scripts.outline import Outline, comment, numeral, wrap_call
+from glmcore.export.scripts.outline import ScriptOutline, comment, numeral, wrap_call
 from glmcore.export.scripts.r_expressions import RNames, date_fields_code, date_text_code, r_string, r_vector
 from glmcore.export.scripts.reading_plan import NOT_IN_A_NUMBER, R_FORMATS, ColumnPlan, ReadingPlan
-from glmcore.formula.dates import SECONDS_A_DAY, calendar_of, days_of
+from glmcore.formula.dates import SECONDS_A_DAY, calendar_of, dates_to_days
 from glmcore.formula.syntax import parse
 from glmcore.formula.values import from_column
 from glmcore.preparation import steps
@@ -21,7 +21,7 @@ _ICONV_NAMES = {"utf-8": "UTF-8-BOM", "mac-roman": "MACINTOSH", "big5hkscs": "BI
 MOST_LISTED_LEVELS = 30
 
 
-def reading_code(outline: Outline, names: RNames) -> Iterator[str]:
+def reading_code(outline: ScriptOutline, names: RNames) -> Iterator[str]:
     plan = outline.plan
     yield "# Read the cells, then give a name and a type to each column that is used."
     yield _read_file_code(plan)
@@ -106,7 +106,7 @@ def _typed_column_code(start: str, field: ColumnPlan, plan: ReadingPlan, is_clus
     return wrap_call(f"{start}factor({text}, c(", map(r_string, meant), "))")
 
 
-def preparation_code(outline: Outline, names: RNames) -> Iterator[str]:
+def preparation_code(outline: ScriptOutline, names: RNames) -> Iterator[str]:
     for step, before, after in outline.steps():
         yield from comment(step.sentence())
         if isinstance(step, steps.Lengthen):
@@ -183,7 +183,7 @@ def _as_text(column: str, cells: pd.Series) -> str:
 def _date_step_code(
     step: steps.ToDate | steps.DatePart, before: pd.Series, after: pd.Series, names: RNames
 ) -> Iterator[str]:
-    column, days = f"d${names[step.column]}", days_of(after)
+    column, days = f"d${names[step.column]}", dates_to_days(after)
     if isinstance(step, steps.DatePart):
         target, fields = f"d${names[step.name]} <- ", date_fields_code(column, days.calendar)
         if step.part == "year":

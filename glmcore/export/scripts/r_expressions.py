@@ -12,8 +12,8 @@ from glmcore.export.scripts.column_kinds import TEXT, kind_of
 from glmcore.export.scripts.dates import compare_as_days, local_seconds
 from glmcore.formula import syntax
 from glmcore.formula.dates import Calendar, calendar_of
-from glmcore.formula.evaluation import Evaluator, bound, r_name
-from glmcore.formula.factors import MAKE_LEVELS
+from glmcore.formula.evaluation import Evaluator, bind_arguments, r_name
+from glmcore.formula.factors import LEVEL_FUNCTIONS
 from glmcore.formula.functions import FUNCTIONS, LEARNERS, SUMMARIES
 from glmcore.formula.syntax import Call, Constant, Name, Node, call, is_call, names_in, parse, rewritten, unparse, walk
 from glmcore.formula.values import Factor, from_column
@@ -119,7 +119,7 @@ def _rewrite_dates(node: Node, value: Callable[[Node], Any], is_term: bool) -> N
     node = node if is_term and node.function == "%in%" else compare_as_days(node, value)
 
     def part(child: Node) -> Node:
-        calendar = calendar_of(value(child)) if node.function in MAKE_LEVELS else None
+        calendar = calendar_of(value(child)) if node.function in LEVEL_FUNCTIONS else None
         written = _rewrite_dates(child, value, is_term)
         return parse(date_text_code(unparse(written), calendar)) if calendar else written
 
@@ -141,7 +141,7 @@ def _adapt_node(node: Node, table: pd.DataFrame) -> Node:
 
 def _adapt_call(node: Call, table: pd.DataFrame) -> Node:
     """A function's call rewritten so that R evaluates it as the page does."""
-    given = bound(node)
+    given = bind_arguments(node)
     x, named = given.arguments.get("x", syntax.NA), given.arguments
     # Contrasts are always treatment contrasts, which R gives only to factors without an order.
     function = node.function.replace("ordered", "factor")

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.export.analysis import Data
+from glmcore.export.analysis import SourceData
 from glmcore.export.files import table_file
 from glmcore.export.scripts.column_kinds import TRUTH, kind_of
 from glmcore.export.scripts.dates import are_same_days, dates_as_text, find_date_pattern
@@ -87,7 +87,7 @@ class ReadingPlan:
         return "utf-8" if name in ("ascii", "utf-8-sig") else name
 
 
-def plan_reading(data: Data, names: list[str], in_r: bool) -> ReadingPlan:
+def plan_reading(data: SourceData, names: list[str], in_r: bool) -> ReadingPlan:
     if data.content is None or data.origin is None:
         because = "the original file is not at hand"
     elif (plan := _find_plan(data.content, data.origin, data.original, names)) is None:
@@ -108,7 +108,7 @@ def _representative_rows(table: pd.DataFrame, names: list[str]) -> np.ndarray:
     return np.unique(np.concatenate([[0], *(np.unique(each, return_index=True)[1] for each in kinds)]))
 
 
-def plain_copy(data: Data) -> tuple[str, bytes]:
+def plain_copy(data: SourceData) -> tuple[str, bytes]:
     """The name and content of a CSV copy of the table as it was read, with its row labels."""
     return copy_name(data), _as_csv(data.original, slice(None))
 
@@ -120,7 +120,7 @@ def _as_csv(table: pd.DataFrame, rows: np.ndarray | slice) -> bytes:
     return table_file(table.iloc[rows], "csv")
 
 
-def copy_name(data: Data) -> str:
+def copy_name(data: SourceData) -> str:
     return f"{data.stem}-as-read.csv"
 
 

@@ -97,8 +97,8 @@ def _estimate_shape(optimum: Optimum) -> tuple[Optimum, Outcome]:
     for _ in range(100):
         likelihood = optimum.point.likelihood
         family = likelihood.family
-        refitted = family.refitted(likelihood.response, optimum.point.mu)
-        if refitted.is_near(family):
+        refitted = family.with_estimated_shape(likelihood.response, optimum.point.mu)
+        if refitted.has_same_shape(family):
             return optimum, "converged"
         start = replace(likelihood, family=refitted).at(optimum.point.coefficients + optimum.step)
         if start.deviance == np.inf:

@@ -41,7 +41,7 @@ class FirthPoint(Point):
 
     @cached_property
     def score(self) -> Floats:
-        adjustment = self.leverage * self.likelihood.link.bend(self.eta, self.mu) / 2
+        adjustment = self.leverage * self.likelihood.link.second_derivative_ratio(self.eta, self.mu) / 2
         return self.likelihood.matrix.cross(self.row_scores + adjustment)
 
     @cached_property

@@ -123,7 +123,7 @@ def minimise_within_bounds(point: Point, held: Floats | None = None, like_r: boo
     y = likelihood.response.y
     if not np.isfinite(likelihood.eta_range).any() or not likelihood.family.discrete:
         return optimum, False
-    on_edge = np.isfinite(likelihood.link.of_mean(y)) & np.isin(y, likelihood.family.mean_range)
+    on_edge = np.isfinite(likelihood.link.to_eta(y)) & np.isin(y, likelihood.family.mean_range)
 
     def touches_edge(reached: Optimum) -> bool:
         return bool(np.any(np.abs(reached.point.mu - y)[on_edge] < 1e-7 * (y.mean() or 1)))

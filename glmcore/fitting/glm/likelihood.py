@@ -39,25 +39,27 @@ class Likelihood:
 
     @cached_property
     def eta_range(self) -> tuple[float, float]:
-        return self.link.range_for(self.family.mean_range)
+        return self.link.eta_range_for(self.family.mean_range)
 
     def working_weights(self, eta: Floats, mu: Floats) -> Floats:
         return in_chunks(lambda w, eta, mu: w * self._unit_weights(eta, mu), self.response.weights, eta, mu)
 
     def _unit_weights(self, eta: Floats, mu: Floats) -> Any:
         """Each row's working weight for a prior weight of 1."""
-        slope = self.link.slope(eta, mu)
+        slope = self.link.derivative(eta, mu)
         return slope if self.slope_is_variance else slope**2 / self.family.variance(mu)
 
     def row_scores(self, eta: Floats, mu: Floats, y: Floats, weights: Floats) -> Floats:
         scores = (y - mu) * weights
-        return scores if self.slope_is_variance else scores * self.link.slope(eta, mu) / self.family.variance(mu)
+        return scores if self.slope_is_variance else scores * self.link.derivative(eta, mu) / self.family.variance(mu)
 
     def observed_weights(self, eta: Floats, mu: Floats) -> Floats:
         family, link, weights = self.family, self.link, self.working_weights(eta, mu)
         if self.canonical:
             return weights
-        correction = link.bend(eta, mu) - link.slope(eta, mu) * family.variance_slope(mu) / family.variance(mu)
+        correction = link.second_derivative_ratio(eta, mu) - link.derivative(eta, mu) * family.variance_derivative(
+            mu
+        ) / family.variance(mu)
         return weights - in_chunks(self.row_scores, eta, mu, self.response.y, self.response.weights) * correction
 
     def information(self, eta: Floats, mu: Floats) -> Floats:

@@ -26,7 +26,7 @@ def find_separation(design: Matrix, basis: Basis, point: Point) -> Separation | 
     closeness = 1e-5 * min(1.0, y.mean()) if y.any() else 1.0
     if not (suspects := np.abs(y - point.mu) < closeness).any():
         return None
-    targets = likelihood.link.of_mean(y[suspects])
+    targets = likelihood.link.to_eta(y[suspects])
     suspects[suspects] = np.isinf(targets)
     if not suspects.any():
         return None
@@ -34,23 +34,23 @@ def find_separation(design: Matrix, basis: Basis, point: Point) -> Separation | 
     free = rest.null_space[~basis.aliased[rest.aliased]]
     if not len(free):
         return None
-    moves = movements(design.rows(suspects), free) * np.sign(targets[np.isinf(targets)])
+    moves = eta_changes(design.rows(suspects), free) * np.sign(targets[np.isinf(targets)])
     # The diverging fit has usually found the direction itself, which spares a linear program.
     mix = (basis.to_model @ point.coefficients)[rest.aliased & ~basis.aliased]
     if not np.all((mix @ moves > 0) | ~moves.any(axis=0)):
-        mix = widest_direction(moves)
+        mix = most_separating_direction(moves)
     suspects[suspects] = mix @ moves > 1e-9 * (np.abs(mix) @ np.abs(moves))
     return Separation(suspects, mix @ free) if suspects.any() else None
 
 
-def movements(matrix: Matrix, directions: Floats) -> Floats:
+def eta_changes(matrix: Matrix, directions: Floats) -> Floats:
     """How far each direction moves each row's linear predictor, with rounding errors set to zero."""
     moves = matrix.times(directions)
     sizes = Matrix(np.abs(matrix.dense), matrix.dense_columns, matrix.groups).times(np.abs(directions))
     return np.where(np.abs(moves) > 1e-9 * sizes, moves, 0)
 
 
-def widest_direction(moves: Floats) -> Floats:
+def most_separating_direction(moves: Floats) -> Floats:
     """The mix of directions (rows of `moves`) that moves as many columns forward as it can, and none back."""
     scales = np.maximum(np.abs(moves).max(axis=1), 1e-300)
     distinct = np.unique(moves.T / scales, axis=0)

@@ -53,7 +53,7 @@ def _choose_smoothness(
 ) -> tuple[Optimum, Outcome, Smoothing]:
     response = plain.response
     mu = np.full(len(response.y), np.average(plain.family.starting_mean(response), weights=response.weights))
-    information = plain.matrix.numeric_squares(plain.working_weights(plain.link.of_mean(mu), mu))
+    information = plain.matrix.numeric_squares(plain.working_weights(plain.link.to_eta(mu), mu))
     first, search = starting_smoothness(diagonals, information, held), _GlmSearch(plain, basis, diagonals, reml)
     optimum, outcome = optimise(search.penalised(first.rho), basis, firth=False)
     if outcome != "converged":
@@ -89,7 +89,9 @@ class _GlmSearch(SmoothnessSearch[Optimum]):
         if not self.family.shape:
             return False
         slope = criterion.shape_slope() if self.reml else 0
-        if (refitted := self.family.refitted(self.plain.response, criterion.point.mu, slope)).is_near(self.family):
+        if (
+            refitted := self.family.with_estimated_shape(self.plain.response, criterion.point.mu, slope)
+        ).has_same_shape(self.family):
             return False
         self.family = refitted
         return True

@@ -24,7 +24,7 @@ class StackedFits:
 
 
 @dataclass(frozen=True)
-class Stack:
+class StackedGlm:
     """Refits a GLM under many sets of row weights at once, each from the fit at `start`."""
 
     start: Point

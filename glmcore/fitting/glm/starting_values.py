@@ -39,16 +39,18 @@ def _start_from_response(likelihood: Likelihood) -> Iterator[Floats]:
     """One weighted least squares step from means that are nearly the responses."""
     response, link = likelihood.response, likelihood.link
     mu = likelihood.family.starting_mean(response)
-    eta = link.of_mean(mu)
+    eta = link.to_eta(mu)
     if (factor := cholesky(likelihood.information(eta, mu))) is not None:
-        target = eta + (response.y - mu) / link.slope(eta, mu) - (0 if likelihood.offset is None else likelihood.offset)
+        target = (
+            eta + (response.y - mu) / link.derivative(eta, mu) - (0 if likelihood.offset is None else likelihood.offset)
+        )
         yield solve(factor, likelihood.matrix.cross(likelihood.working_weights(eta, mu) * target))
 
 
 def _start_from_constant_mean(likelihood: Likelihood) -> Iterator[Floats]:
     response, matrix = likelihood.response, likelihood.matrix
     offset = np.zeros(1) if likelihood.offset is None else likelihood.offset
-    eta = likelihood.link.of_mean(np.abs(likelihood.family.starting_mean(response)).mean())
+    eta = likelihood.link.to_eta(np.abs(likelihood.family.starting_mean(response)).mean())
     if (factor := cholesky(matrix.gram(response.weights))) is not None:
         # Where the design cannot absorb the offset, stand back from the edge by its whole range.
         for shift in (offset, offset.max(), offset.min()):

@@ -97,7 +97,7 @@ class JointLikelihood:
         columns = self.predictors[block].columns
         return 0 if self.penalty is None else self.penalty.matrix[columns, columns]
 
-    def nearest(self, side: int, eta: Floats | float) -> Floats:
+    def nearest_coefficients(self, side: int, eta: Floats | float) -> Floats:
         """The coefficients that come nearest to giving every row this linear predictor, or each of a stack."""
         matrix, offset, weights = self.matrices[side], self.offsets[side], self.copies
         factor = cholesky(matrix.gram(weights) + self.penalty_of(side))

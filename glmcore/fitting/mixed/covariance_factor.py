@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmcore.fitting.mixed.elimination import Elimination, Structure
+from glmcore.fitting.mixed.elimination import BlockElimination, BlockStructure
 from glmcore.support.arrays import Floats, consecutive_slices
 from glmcore.support.lazy import cached_property
 
@@ -39,7 +39,9 @@ class TermBlock:
 class FactorPattern:
     """The linear map from θ to Λ. A term's own `bases` may be given, to hold a variance or a correlation."""
 
-    def __init__(self, structure: Structure, term_blocks: Sequence[TermBlock], bases: Sequence[Floats] = ()) -> None:
+    def __init__(
+        self, structure: BlockStructure, term_blocks: Sequence[TermBlock], bases: Sequence[Floats] = ()
+    ) -> None:
         self.structure, self.term_blocks = structure, term_blocks
         self.bases = list(bases) or [term.symmetric_basis() for term in term_blocks]
         self.count, width = sum(map(len, self.bases)), structure.spans[-1].stop
@@ -65,19 +67,19 @@ class CovarianceFactor:
     """Λ at one θ, with the products and derivatives that H = Λ'Z'WZΛ + I needs."""
 
     def __init__(self, pattern: FactorPattern, matrix: Floats) -> None:
-        self.scales, self.structure, self.matrix = pattern, pattern.structure, matrix
+        self.pattern, self.structure, self.matrix = pattern, pattern.structure, matrix
         self.kroneckers = self.structure.kroneckers(matrix, matrix)
 
     def times(self, effects: Floats) -> Floats:
-        return self.structure.scaled(self.matrix, effects)
+        return self.structure.multiply(self.matrix, effects)
 
-    def back(self, effects: Floats) -> Floats:
+    def transposed_times(self, effects: Floats) -> Floats:
         """Λ' times a vector of effects."""
-        return self.structure.scaled(self.matrix.T, effects)
+        return self.structure.multiply(self.matrix.T, effects)
 
-    def eliminate(self, gram: Floats) -> Elimination:
+    def eliminate(self, gram: Floats) -> BlockElimination:
         """Factorise H, given the entries of Z'WZ."""
-        return Elimination(self.structure, self.structure.sandwiched(self.kroneckers, gram))
+        return BlockElimination(self.structure, self.structure.sandwiched(self.kroneckers, gram))
 
     def covariances(self, inverse: Floats) -> Floats:
         """The effects' covariance once the rows are seen: ΛH⁻¹Λ', given H⁻¹."""
@@ -85,7 +87,7 @@ class CovarianceFactor:
 
     @cached_property
     def kronecker_derivatives(self) -> list[Floats]:
-        basis, kroneckers = self.scales.basis, self.structure.kroneckers
+        basis, kroneckers = self.pattern.basis, self.structure.kroneckers
         return [a + b for a, b in zip(kroneckers(basis, self.matrix), kroneckers(self.matrix, basis), strict=True)]
 
     def derivatives_of_h(self, gram: Floats) -> Floats:
@@ -98,7 +100,7 @@ class CovarianceFactor:
 
     def trace_hessian(self, inverse: Floats, gram: Floats) -> Floats:
         """The trace of H⁻¹ times H's second derivative, for each pair of θ."""
-        half = self._traces(self.scales.basis_kroneckers, inverse, gram)
+        half = self._traces(self.pattern.basis_kroneckers, inverse, gram)
         return half + half.T
 
     def _traces(self, kroneckers: list[Floats], inverse: Floats, grams: Floats) -> Floats:

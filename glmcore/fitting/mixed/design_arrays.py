@@ -7,12 +7,12 @@ import numpy as np
 
 from glmcore.fitting.cholesky import inverse_root
 from glmcore.fitting.mixed.covariance_factor import FactorPattern, TermBlock
-from glmcore.fitting.mixed.elimination import Structure
+from glmcore.fitting.mixed.elimination import BlockStructure
 from glmcore.fitting.mixed.sparsity_pattern import Grouping
 from glmcore.support.arrays import Floats
 
 
-def lay_out(terms: Sequence[Grouping], unit: float = 1.0) -> FactorPattern:
+def build_pattern(terms: Sequence[Grouping], unit: float = 1.0) -> FactorPattern:
     """The pattern of Λ, with a `TermBlock` for each term. Terms with the same array of codes share a grouping.
 
     Each term's columns are made orthogonal and of size `unit`, so that no choice of origin or scale changes the search.
@@ -31,7 +31,7 @@ def lay_out(terms: Sequence[Grouping], unit: float = 1.0) -> FactorPattern:
             term_blocks[i] = TermBlock(len(groupings), span, slice(span.start - first, span.stop - first), to_model)
         term = terms[indices[0]]
         groupings.append(Grouping(term.codes, term.levels, np.vstack(columns) if len(columns) > 1 else columns[0]))
-    return FactorPattern(Structure(groupings), [term_blocks[i] for i in range(len(terms))])
+    return FactorPattern(BlockStructure(groupings), [term_blocks[i] for i in range(len(terms))])
 
 
 def _whitening(columns: Floats) -> Floats:

@@ -7,41 +7,41 @@ import numpy as np
 import scipy
 
 from glmcore.fitting.mixed.covariance_factor import FactorPattern
-from glmcore.fitting.mixed.search import Position
+from glmcore.fitting.mixed.search import MarginalPoint
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True)
-class Placement:
+class TermRows:
     """Some rows' groups and design columns in one random term."""
 
     codes: Integers  # -1 where the group is not known
     columns: Floats
 
-    def rows(self, rows: Mask) -> "Placement":
-        return Placement(self.codes[rows], self.columns[:, rows])
+    def rows(self, rows: Mask) -> "TermRows":
+        return TermRows(self.codes[rows], self.columns[:, rows])
 
 
 @dataclass(frozen=True)
-class Effects:
+class GroupEffects:
     """A fit's group effects: their modes, errors and covariances. Lists have one entry for each random term."""
 
-    point: Position
+    point: MarginalPoint
     sigma: float  # what Λ is relative to
 
     @property
     def _pattern(self) -> FactorPattern:
-        return self.point.scale.scales
+        return self.point.factor.pattern
 
     @cached_property
     def factors(self) -> list[Floats]:
         """For each term, the F for which F F' is the covariance of a group's effects."""
-        return [t.to_model @ self.point.scale.matrix[t.span, t.span] * self.sigma for t in self._pattern.term_blocks]
+        return [t.to_model @ self.point.factor.matrix[t.span, t.span] * self.sigma for t in self._pattern.term_blocks]
 
     @cached_property
     def ranks(self) -> list[int]:
-        matrix = self.point.scale.matrix
+        matrix = self.point.factor.matrix
         return [int(np.linalg.matrix_rank(matrix[t.span, t.span], 1e-12)) for t in self._pattern.term_blocks]
 
     def _split_by_term(self, effects: Floats) -> list[Floats]:
@@ -51,16 +51,16 @@ class Effects:
     @cached_property
     def modes(self) -> list[Floats]:
         """Each term's conditional modes, as effects by levels."""
-        return self._split_by_term(self.point.scale.times(self.point.standard_modes) * self.sigma)
+        return self._split_by_term(self.point.factor.times(self.point.standard_modes) * self.sigma)
 
     @cached_property
-    def mode_slopes(self) -> list[Floats]:
+    def mode_gradients(self) -> list[Floats]:
         """Each term's derivatives of the modes in the working coefficients, as coefficients by effects by levels."""
         return self._split_by_term(self.point.effect_gradients_in_beta)
 
     @cached_property
     def _conditional_covariances(self) -> Floats:
-        return self.point.scale.covariances(self.point.elimination.inverse) * self.sigma**2
+        return self.point.factor.covariances(self.point.elimination.inverse) * self.sigma**2
 
     @cached_property
     def errors(self) -> list[Floats]:
@@ -75,10 +75,10 @@ class Effects:
     @cached_property
     def fitted_variances(self) -> Floats:
         """The conditional variance of each fitted row's sum of group effects."""
-        structure = self.point.scale.structure
+        structure = self.point.factor.structure
         return np.maximum(structure.squares.times(self._conditional_covariances * structure.copies), 0)
 
-    def totals(self, by_term: Sequence[Floats], placements: Sequence[Placement]) -> Floats:
+    def totals(self, by_term: Sequence[Floats], placements: Sequence[TermRows]) -> Floats:
         """Each row's sum over its groups of the modes, or of their derivatives. An unknown group adds nothing."""
         parts = (
             np.sum(values.take(place.codes, axis=-1) * (place.columns * (place.codes >= 0)), axis=-2)
@@ -86,7 +86,7 @@ class Effects:
         )
         return sum(parts, np.zeros(()))
 
-    def known_variances(self, placements: Sequence[Placement]) -> Floats:
+    def known_variances(self, placements: Sequence[TermRows]) -> Floats:
         """The conditional variance of each row's sum of effects over its known groups, given the parameters."""
         structure, height, entries = self._pattern.structure, len(placements[0].codes), []
         for term, factor, place in zip(self._pattern.term_blocks, self.factors, placements, strict=True):
@@ -100,12 +100,12 @@ class Effects:
         design = scipy.sparse.csr_array((values, (rows, slots)), (height, structure.size))
         return self.point.elimination.squared_norms(design)
 
-    def new_variances(self, placements: Sequence[Placement]) -> Floats:
+    def new_variances(self, placements: Sequence[TermRows]) -> Floats:
         """The variance of each row's sum of effects over the groups that the fit never saw."""
         pairs = zip(self.factors, placements, strict=True)
         return sum((np.sum((f.T @ p.columns) ** 2, axis=0) * (p.codes < 0) for f, p in pairs), np.zeros(()))
 
-    def new_variance_slopes(self, placements: Sequence[Placement]) -> Floats:
+    def new_variance_gradients(self, placements: Sequence[TermRows]) -> Floats:
         """The derivatives in θ of each row's variance from unseen groups, as θ by rows."""
         pattern, parts = self._pattern, []
         for term, basis, f, p in zip(pattern.term_blocks, pattern.bases, self.factors, placements, strict=True):

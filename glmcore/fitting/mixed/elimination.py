@@ -18,11 +18,11 @@ from glmcore.support.lazy import cached_property
 COSTLY = 100  # effects that depend on each other
 
 
-class Structure(SparsityPattern):
+class BlockStructure(SparsityPattern):
     """The sparsity pattern of Z'WZ, split into the largest grouping's block and the rest."""
 
     @cached_property
-    def coupling(self) -> SchurComplement | None:
+    def schur(self) -> SchurComplement | None:
         return SchurComplement(self) if len(self.groupings) > 1 else None
 
     def first_block(self, entries: Floats) -> Floats:
@@ -61,30 +61,30 @@ def _invert_blocks(squares: Floats) -> tuple[Floats, float] | None:
 class SymmetricBlocks:
     """A symmetric matrix with the sparsity of Z'WZ, ready to multiply vectors."""
 
-    def __init__(self, structure: Structure, entries: Floats) -> None:
+    def __init__(self, structure: BlockStructure, entries: Floats) -> None:
         self.structure, self.first_block = structure, structure.first_block(entries)
-        if schur := structure.coupling:
+        if schur := structure.schur:
             self.links, self.rest = schur.link_matrix(entries[schur.link_entries]), schur.rest(entries)
 
     def times(self, vectors: Floats) -> Floats:
-        if not (schur := self.structure.coupling):
+        if not (schur := self.structure.schur):
             return block_diagonal_times(self.first_block, vectors)
         first, others = self.structure.split(vectors.reshape(-1, self.structure.size))
         top = block_diagonal_times(self.first_block, first) + (self.links @ others.T).T
         return np.hstack([top, first @ self.links + schur.times(self.rest, others)]).reshape(vectors.shape)
 
 
-class Elimination:
+class BlockElimination:
     """H factorised through the Schur complement S. Nothing can be asked of it unless H is positive definite."""
 
-    def __init__(self, structure: Structure, scaled: Floats) -> None:
+    def __init__(self, structure: BlockStructure, scaled: Floats) -> None:
         """Factorise H. `scaled` is Λ'Z'WZΛ, and is overwritten with H."""
         self.structure, self.log_determinant = structure, np.nan
         scaled[structure.diagonal] += 1
         if (own := _invert_blocks(structure.first_block(scaled))) is None:
             return
         self.first_inverse, log_determinant = own
-        if schur := structure.coupling:
+        if schur := structure.schur:
             links, self._inverse_by_link = scaled[schur.link_entries], self.first_inverse.take(schur.owners, -1)
             self.multipliers = block_diagonal_times(self._inverse_by_link, links)
             if (rest := schur.invert(schur.rest(scaled) - schur.gram(links, self.multipliers))) is None:
@@ -98,11 +98,11 @@ class Elimination:
 
     @cached_property
     def _multiplier_matrix(self) -> Any:
-        assert self.structure.coupling
-        return self.structure.coupling.link_matrix(self.multipliers)
+        assert self.structure.schur
+        return self.structure.schur.link_matrix(self.multipliers)
 
     def solve(self, vectors: Floats) -> Floats:
-        if not (schur := self.structure.coupling):
+        if not (schur := self.structure.schur):
             return block_diagonal_times(self.first_inverse, vectors)
         first, others = self.structure.split(vectors.reshape(-1, self.structure.size))
         bottom = schur.times(self.schur_inverse, others - first @ self._multiplier_matrix)
@@ -112,7 +112,7 @@ class Elimination:
     @cached_property
     def inverse(self) -> Floats:
         """Those entries of H⁻¹ that the pattern has."""
-        if not (schur := self.structure.coupling):
+        if not (schur := self.structure.schur):
             return self.first_inverse.ravel()
         entries, links = np.empty(self.structure.entries), schur.product_at_links(self.multipliers, self.schur_inverse)
         product = np.add.reduceat(links[:, None] * self.multipliers, schur.starts, axis=-1)
@@ -126,7 +126,7 @@ class Elimination:
         cut = self.structure.places[0].stop
         first, own = rows[:, :cut], [[scipy.sparse.diags_array(v) for v in line] for line in self.first_inverse]
         norms = (first @ scipy.sparse.block_array(own) * first).sum(axis=1)
-        if schur := self.structure.coupling:
+        if schur := self.structure.schur:
             left = rows[:, cut:] - first @ scipy.sparse.csr_array(self._multiplier_matrix)
             inverse = schur.unflatten(self.schur_inverse)
             for some in chunks(len(norms), max(2_000_000 // schur.largest, 1)):
@@ -135,9 +135,9 @@ class Elimination:
         return norms
 
     @cached_property
-    def can_be_rough(self) -> bool:
+    def is_nearly_diagonal(self) -> bool:
         """Whether S is both large, so that exact traces are costly, and near enough to diagonal to do without them."""
-        schur, fewest = self.structure.coupling, min(grouping.levels for grouping in self.structure.groupings)
+        schur, fewest = self.structure.schur, min(grouping.levels for grouping in self.structure.groupings)
         if schur is None or min(schur.largest, fewest) <= COSTLY:
             return False
         diagonal = self.schur_inverse[schur.row_starts + schur.ranks]
@@ -148,7 +148,7 @@ class Elimination:
         count, own, first = len(derivatives), self.structure.first_block(derivatives), self.first_inverse
         relative = own * first if own.shape[1] == 1 else np.einsum("abm,pbcm->pacm", first, own)
         traces = relative.reshape(count, -1) @ relative.swapaxes(1, 2).reshape(count, -1).T
-        if not (schur := self.structure.coupling):
+        if not (schur := self.structure.schur):
             return traces
         links = derivatives[:, schur.link_entries]
         moved = np.einsum("pabn,bn->pan", own.take(schur.owners, axis=-1), self.multipliers)

@@ -18,13 +18,13 @@ from glmcore.fitting.joint.estimation import (
 )
 from glmcore.fitting.joint.likelihood import JointLikelihood
 from glmcore.fitting.mixed.covariance_factor import FactorPattern
-from glmcore.fitting.mixed.effects import Effects
+from glmcore.fitting.mixed.effects import GroupEffects
 from glmcore.fitting.mixed.laplace import LaplacePoint, MarginalLikelihood
 from glmcore.fitting.mixed.linear import CrossProducts, LinearLikelihood, LinearPoint
 from glmcore.fitting.mixed.quadrature import QuadraturePoint, with_enough_nodes
 from glmcore.fitting.mixed.row_derivatives import RowModel
-from glmcore.fitting.mixed.search import best_local_optimum, climb, fellner_schall_steps, snap_to_boundary
-from glmcore.fitting.mixed.smoothing import Smooths
+from glmcore.fitting.mixed.search import best_local_optimum, fellner_schall_steps, minimise, snap_to_boundary
+from glmcore.fitting.mixed.smoothing import SmoothPenalties
 from glmcore.fitting.optimise.newton import Optimum
 from glmcore.fitting.penalty import Penalty
 from glmcore.fitting.smoothness_search import Smoothing
@@ -42,7 +42,7 @@ class MixedEstimate(JointEstimate):
 
     point: Any
     root: Floats  # R, where R R' is their covariance
-    effects: Effects
+    effects: GroupEffects
     smoothing: Smoothing | None = None
 
     @cached_property
@@ -63,7 +63,7 @@ def is_linear(likelihood: JointLikelihood) -> bool:
 
 @np.errstate(all="ignore")
 def estimate_linear(
-    likelihood: JointLikelihood, pattern: FactorPattern, reml: bool, smooths: Smooths | None = None
+    likelihood: JointLikelihood, pattern: FactorPattern, reml: bool, smooths: SmoothPenalties | None = None
 ) -> MixedEstimate:
     """Fit a linear mixed model by REML or maximum likelihood, as R's `lme4::lmer` does."""
     reduced = to_full_rank(likelihood, smooths.penalised if smooths else None)
@@ -76,7 +76,7 @@ def estimate_linear(
     linear, smoothing = LinearLikelihood(products, pattern, reml), None
     if search := smooths and smooths.search(likelihood.at(np.zeros(likelihood.width)), own @ products.whitening):
         linear = replace(linear, penalty=search.penalty(search.first.rho), penalty_rank=int(search.ranks.sum()))
-    optimum = best_local_optimum(climb(fellner_schall_steps(LinearPoint(linear, _starting_theta(pattern)), 3)))
+    optimum = best_local_optimum(minimise(fellner_schall_steps(LinearPoint(linear, _starting_theta(pattern)), 3)))
     if search:
         optimum, smoothing = search.optimise(optimum)
     if products.residual_norm <= 1e-13 * np.sqrt(y**2 @ response.weights) or optimum.point.value == np.inf:
@@ -102,7 +102,7 @@ def _starting_theta(pattern: FactorPattern) -> Floats:
 
 @np.errstate(all="ignore")
 def estimate_marginally(
-    likelihood: JointLikelihood, pattern: FactorPattern, nodes: int | None, smooths: Smooths | None = None
+    likelihood: JointLikelihood, pattern: FactorPattern, nodes: int | None, smooths: SmoothPenalties | None = None
 ) -> MixedEstimate:
     """Fit a generalized mixed model, by Laplace's approximation if `nodes` is 1 and else by adaptive quadrature.
 
@@ -151,29 +151,29 @@ def _whitened_row_model(likelihood: JointLikelihood, whitening: Floats) -> RowMo
 
 def eta_range(likelihood: JointLikelihood) -> tuple[float, float]:
     family, link = likelihood.family, likelihood.link
-    return link.range_for(family.mean_range) if isinstance(family, DistributionalFamily) else (-np.inf, np.inf)
+    return link.eta_range_for(family.mean_range) if isinstance(family, DistributionalFamily) else (-np.inf, np.inf)
 
 
 def _optimise_from(likelihood: MarginalLikelihood, start: Floats, nodes: int | None) -> Optimum[LaplacePoint]:
     """Minimise from one start: by Laplace's approximation first, and then by quadrature unless `nodes` is 1."""
     for shrinkage in (1, 0.1, 0.001):
-        point = LaplacePoint(likelihood, np.concatenate([start, _starting_theta(likelihood.scales) * shrinkage]))
+        point = LaplacePoint(likelihood, np.concatenate([start, _starting_theta(likelihood.pattern) * shrinkage]))
         if point.value < np.inf:
             break
     else:
         return Optimum(point, False)
     point = fellner_schall_steps(point, 2)
     if nodes == 1:
-        return best_local_optimum(climb(point))
+        return best_local_optimum(minimise(point))
     # Where the rows' likelihood is not concave, Laplace's can run off to a curvature of zero.
-    if not (laplace := climb(point, tolerance=1.0)).converged or laplace.point.elimination.inverse.max() > 2:
+    if not (laplace := minimise(point, tolerance=1.0)).converged or laplace.point.elimination.inverse.max() > 2:
         laplace = replace(laplace, point=point)
     if nodes is not None:
-        optimum = climb(QuadraturePoint(replace(likelihood, nodes=nodes), laplace.point.parameters, laplace.point))
+        optimum = minimise(QuadraturePoint(replace(likelihood, nodes=nodes), laplace.point.parameters, laplace.point))
     else:
-        optimum = climb(with_enough_nodes(laplace.point))
+        optimum = minimise(with_enough_nodes(laplace.point))
         while optimum.point.value < np.inf and (finer := with_enough_nodes(optimum.point)) is not optimum.point:
-            optimum = climb(finer)
+            optimum = minimise(finer)
     return Optimum(optimum.point, optimum.converged, laplace.iterations + optimum.iterations)
 
 
@@ -216,5 +216,5 @@ def _assemble_estimate(
         outcome="converged" if optimum.converged else "diverged",
         is_fragile=reduced.is_fragile,
         root=root,
-        effects=Effects(optimum.point, sigma),
+        effects=GroupEffects(optimum.point, sigma),
     )

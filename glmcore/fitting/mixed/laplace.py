@@ -12,7 +12,7 @@ import numpy as np
 from glmcore.fitting.mixed.covariance_factor import FactorPattern
 from glmcore.fitting.mixed.elimination import SymmetricBlocks
 from glmcore.fitting.mixed.row_derivatives import RowDerivatives, RowModel, paired_gram, paired_with_first
-from glmcore.fitting.mixed.search import Position
+from glmcore.fitting.mixed.search import MarginalPoint
 from glmcore.fitting.mixed.sparsity_pattern import IncidenceMatrix
 from glmcore.fitting.optimise.newton import Newton
 from glmcore.fitting.smoothness_criterion import Criterion
@@ -27,7 +27,7 @@ class MarginalLikelihood:
     """What defines a generalized mixed model's likelihood: its rows, the pattern of Λ and the nodes."""
 
     rows: RowModel
-    scales: FactorPattern
+    pattern: FactorPattern
     nodes: int = 1
     accurate: bool = False  # whether more nodes would change nothing
     penalty: Floats | None = None  # on the rows' parameters
@@ -35,7 +35,7 @@ class MarginalLikelihood:
     @cached_property
     def level_designs(self) -> list[IncidenceMatrix | None]:
         """For each linear predictor, the matrix that sums its columns within the levels of the only grouping."""
-        (grouping,) = self.scales.structure.groupings
+        (grouping,) = self.pattern.structure.groupings
         slots = grouping.codes + np.arange(max(map(len, self.rows.designs)))[:, None] * grouping.levels
         return [
             IncidenceMatrix(slots[: len(design)], design, len(design) * grouping.levels) if len(design) else None
@@ -43,13 +43,13 @@ class MarginalLikelihood:
         ]
 
 
-class LaplacePoint(Position):
+class LaplacePoint(MarginalPoint):
     """Laplace's approximation at one set of parameters: those of the rows, and then θ."""
 
     def __init__(self, likelihood: MarginalLikelihood, parameters: Floats, near: "LaplacePoint | None" = None) -> None:
         self.likelihood, self.parameters, self.value = likelihood, parameters, np.inf
-        self.rows, self.structure = likelihood.rows, likelihood.scales.structure
-        self.scale = likelihood.scales.at(parameters[self.rows.width :])
+        self.rows, self.structure = likelihood.rows, likelihood.pattern.structure
+        self.factor = likelihood.pattern.at(parameters[self.rows.width :])
         self.fixed_etas = self.rows.predictors(parameters)
         if near is None or not self._find_modes(self._guess_modes(near)):
             self._find_modes(np.zeros(self.structure.size))
@@ -59,7 +59,7 @@ class LaplacePoint(Position):
 
     def with_pattern(self, pattern: FactorPattern, theta: Floats) -> Self:
         parameters = np.concatenate([self.parameters[: self.rows.width], theta])
-        return type(self)(replace(self.likelihood, scales=pattern), parameters, self)
+        return type(self)(replace(self.likelihood, pattern=pattern), parameters, self)
 
     def with_penalty(self, penalty: Floats) -> Self:
         return type(self)(replace(self.likelihood, penalty=penalty), self.parameters, self)
@@ -94,10 +94,10 @@ class LaplacePoint(Position):
         shifts = [there - here for there, here in zip(etas, self.fixed_etas, strict=True)]
         changes = (values * shifts[j] for j, values in paired_with_first(near.terms.curvature).items())
         scores = sum(changes, near.terms.scores[0])
-        elimination = self.scale.eliminate(near.gram)
+        elimination = self.factor.eliminate(near.gram)
         if not elimination.is_definite:
             return near.modes
-        return elimination.solve(self.scale.back(self.structure.design.totals(scores)))
+        return elimination.solve(self.factor.transposed_times(self.structure.design.totals(scores)))
 
     def terms_at(self, shift: Floats) -> RowDerivatives:
         """The rows' likelihood and its derivatives, with the groups adding `shift` to the first linear predictor."""
@@ -106,28 +106,33 @@ class LaplacePoint(Position):
     def _find_modes(self, modes: Floats) -> bool:
         """Find the conditional modes from this start, and keep them with the value there. False if that fails."""
         search = _ModeSearch(self)
-        start = search.at(modes, self.structure.design.times(self.scale.times(modes)))
+        start = search.at(modes, self.structure.design.times(self.factor.times(modes)))
         if start.value == np.inf or not ((found := search.run(start)).converged and search.elimination.is_definite):
             return False
-        self.modes, self.terms, self.gram, self.sums = found.point.modes, found.point.terms, search.gram, search.sums
+        self.modes, self.terms, self.gram, self.score_sums = (
+            found.point.modes,
+            found.point.terms,
+            search.gram,
+            search.score_sums,
+        )
         self.elimination, self.standard_modes = search.elimination, self.modes
         self.value = found.point.value + self.elimination.log_determinant / 2 + self.penalty_value
         return True
 
     @cached_property
-    def pull(self) -> "DeterminantGradient":
+    def adjoint(self) -> "DeterminantGradient":
         """The gradient of half of log|H|, with the adjoint that gives it."""
         return DeterminantGradient(self, self.elimination.inverse)
 
     @cached_property
     def effect_gradients(self) -> Floats:
         """The derivative of b = Λu in each of θ, with u held."""
-        return self.structure.scaled(self.likelihood.scales.basis, self.modes)
+        return self.structure.multiply(self.likelihood.pattern.basis, self.modes)
 
     @cached_property
     def gradient(self) -> Floats:
-        scores = np.concatenate([self.rows.total(self.terms.scores), self.effect_gradients @ self.sums])
-        return self.pull.gradient - scores + self.penalty @ self.parameters
+        scores = np.concatenate([self.rows.total(self.terms.scores), self.effect_gradients @ self.score_sums])
+        return self.adjoint.gradient - scores + self.penalty @ self.parameters
 
     def _add_later_predictors(self, totals: Floats, weights: dict[int, Floats], summing: IncidenceMatrix) -> Floats:
         """Add to these totals their derivatives in the parameters of the later linear predictors."""
@@ -150,13 +155,13 @@ class LaplacePoint(Position):
         """The derivatives in each parameter of the modes u, and of minus Z' times the scores with u held."""
         design, curvature = self.structure.design, paired_with_first(self.terms.curvature)
         loads = self._add_later_predictors(design.totals(self._eta_gradients * curvature[0]), curvature, design)
-        right_sides = -self.scale.back(loads)
-        right_sides[self.rows.width :] += self.structure.scaled(self.likelihood.scales.basis.mT, self.sums)
+        right_sides = -self.factor.transposed_times(loads)
+        right_sides[self.rows.width :] += self.structure.multiply(self.likelihood.pattern.basis.mT, self.score_sums)
         return self.elimination.solve(right_sides), loads
 
     @property
     def effect_gradients_in_beta(self) -> Floats:
-        return self.scale.times(self._mode_gradients[0][: self.rows.width])
+        return self.factor.times(self._mode_gradients[0][: self.rows.width])
 
     @cached_property
     def hessian(self) -> Floats:
@@ -164,12 +169,12 @@ class LaplacePoint(Position):
 
     @property
     def approximate_hessian(self) -> Floats:
-        return self._hessian(rough=True) if self.elimination.can_be_rough else self.hessian
+        return self._hessian(rough=True) if self.elimination.is_nearly_diagonal else self.hessian
 
     def _hessian(self, rough: bool) -> Floats:
-        rows, structure, factor, determinant, terms = self.rows, self.structure, self.scale, self.pull, self.terms
-        count, theta, basis = len(self.parameters), slice(rows.width, None), self.likelihood.scales.basis
-        (thirds, fourths), inverse = terms.higher, self.elimination.inverse
+        rows, structure, factor, determinant, terms = self.rows, self.structure, self.factor, self.adjoint, self.terms
+        count, theta, basis = len(self.parameters), slice(rows.width, None), self.likelihood.pattern.basis
+        (thirds, fourths), inverse = terms.higher_derivatives, self.elimination.inverse
         mode_gradients, loads = self._mode_gradients
         effect_gradients = factor.times(mode_gradients)
         eta_gradients = self._eta_gradients + structure.design.times(effect_gradients)
@@ -185,7 +190,7 @@ class LaplacePoint(Position):
         grams = self._add_later_predictors(grams, with_eta, structure.squares)
         loads = loads + SymmetricBlocks(structure, self.gram).times(effect_gradients)
         half = np.zeros((count, count))
-        half[theta] = structure.scaled(basis.mT, determinant.sums - self.sums) @ mode_gradients.T
+        half[theta] = structure.multiply(basis.mT, determinant.score_sums - self.score_sums) @ mode_gradients.T
         half[theta] += factor.trace_gradient(inverse, grams) / 2 - determinant.adjoint_gradients @ loads.T
         derivatives = structure.sandwiched(factor.kroneckers, grams)
         derivatives[theta] += factor.derivatives_of_h(self.gram)
@@ -201,17 +206,19 @@ class DeterminantGradient:
     """
 
     def __init__(self, point: LaplacePoint, inverse: Floats, linear_term: Floats | float = 0.0) -> None:
-        structure, factor, terms, design = point.structure, point.scale, point.terms, point.structure.design
+        structure, factor, terms, design = point.structure, point.factor, point.terms, point.structure.design
         self.half_leverage = structure.squares.times(factor.covariances(inverse) * structure.copies / 2)
-        direct = {j: self.half_leverage * values for j, values in paired_with_first(terms.higher[0]).items()}
-        adjoint = point.elimination.solve(factor.back(design.totals(direct[0])) - linear_term)
+        direct = {
+            j: self.half_leverage * values for j, values in paired_with_first(terms.higher_derivatives[0]).items()
+        }
+        adjoint = point.elimination.solve(factor.transposed_times(design.totals(direct[0])) - linear_term)
         self.adjoint_rows = design.times(factor.times(adjoint))
-        self.adjoint_gradients = structure.scaled(factor.scales.basis, adjoint)
+        self.adjoint_gradients = structure.multiply(factor.pattern.basis, adjoint)
         by_predictor = [np.zeros_like(self.adjoint_rows)] * len(terms.etas)
         for j, values in paired_with_first(terms.curvature).items():
             by_predictor[j] = direct[j] - self.adjoint_rows * values
-        self.sums = design.totals(by_predictor[0])
-        theta = point.effect_gradients @ self.sums + self.adjoint_gradients @ point.sums
+        self.score_sums = design.totals(by_predictor[0])
+        theta = point.effect_gradients @ self.score_sums + self.adjoint_gradients @ point.score_sums
         theta += factor.trace_gradient(inverse, point.gram) / 2
         self.gradient = np.concatenate([point.rows.total(by_predictor), theta])
 
@@ -232,21 +239,21 @@ class _ModeSearch(Newton[_Modes]):
 
     def __init__(self, point: LaplacePoint) -> None:
         self.rows, self.terms_at = point.rows, point.terms_at
-        self.scale, self.structure = point.scale, point.structure
+        self.factor, self.structure = point.factor, point.structure
 
     def at(self, modes: Floats, shift: Floats) -> _Modes:
         terms = self.terms_at(shift)
         return _Modes(modes, shift, terms, modes @ modes / 2 - terms.log_likelihood)
 
     def propose_step(self, point: _Modes) -> tuple[Floats, float] | None:
-        factor, squares, curvature = self.scale, self.structure.squares, point.terms.curvature[0, 0]
-        self.gram, self.sums = squares.totals(curvature), self.structure.design.totals(point.terms.scores[0])
+        factor, squares, curvature = self.factor, self.structure.squares, point.terms.curvature[0, 0]
+        self.gram, self.score_sums = squares.totals(curvature), self.structure.design.totals(point.terms.scores[0])
         self.elimination = stand_in = factor.eliminate(self.gram)
         if not stand_in.is_definite:
             stand_in = factor.eliminate(squares.totals(np.abs(curvature)))
         if not stand_in.is_definite:
             return None
-        step = stand_in.solve(factor.back(self.sums) - point.modes)
+        step = stand_in.solve(factor.transposed_times(self.score_sums) - point.modes)
         self.move = self.structure.design.times(factor.times(step))
         self.size = max(self.move.max(), -self.move.min()) / self.rows.unit
         return step, self.size

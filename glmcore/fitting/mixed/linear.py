@@ -10,8 +10,8 @@ from glmcore.design.matrix import Matrix
 from glmcore.families import Response
 from glmcore.fitting.cholesky import cholesky, inverse_root
 from glmcore.fitting.mixed.covariance_factor import FactorPattern
-from glmcore.fitting.mixed.elimination import Structure, SymmetricBlocks
-from glmcore.fitting.mixed.search import Position
+from glmcore.fitting.mixed.elimination import BlockStructure, SymmetricBlocks
+from glmcore.fitting.mixed.search import MarginalPoint
 from glmcore.fitting.mixed.sparsity_pattern import MOST_DENSE, Grouping
 from glmcore.fitting.smoothness_criterion import Criterion
 from glmcore.support.arrays import Floats
@@ -24,7 +24,9 @@ class CrossProducts:
     X is made orthonormal and y is replaced by its least squares residuals, so that subtraction loses few digits.
     """
 
-    def __init__(self, structure: Structure, matrix: Matrix, response: Response, penalised: Floats | float = 0) -> None:
+    def __init__(
+        self, structure: BlockStructure, matrix: Matrix, response: Response, penalised: Floats | float = 0
+    ) -> None:
         self.rows, self.width, y, weights = response.cases, matrix.width, response.y, response.weights
         gram = matrix.gram(weights)
         factor = np.linalg.cholesky(gram + np.diag(1e-6 * penalised * (gram.diagonal() + 1e-12)))
@@ -42,7 +44,7 @@ class CrossProducts:
         self.totals = np.vstack([self.whitening.T @ totals[:-1], totals[-1] / self.residual_norm])
         self.gram = structure.gram(weights)
         self.gram_matrix = SymmetricBlocks(structure, self.gram)
-        self.log_weights = 0.0 if np.all(weights == 1) else float(np.log(response.single.weights) @ response.counts)
+        self.log_weights = 0.0 if np.all(weights == 1) else float(np.log(response.per_case.weights) @ response.counts)
         self.log_gram = 2 * float(np.log(factor.diagonal()).sum())
 
 
@@ -68,7 +70,7 @@ class LinearLikelihood:
     """What defines a linear mixed model's likelihood: its cross-products, the pattern of Λ and the method."""
 
     products: CrossProducts
-    scales: FactorPattern
+    pattern: FactorPattern
     reml: bool
     penalty: Floats | None = None  # on the whitened coefficients, relative to σ²
     penalty_rank: int = 0
@@ -91,7 +93,7 @@ class LinearLikelihood:
         return self.df * np.log(2 * np.pi * squares) - products.log_weights + self.reml * products.log_gram
 
 
-class LinearPoint(Position):
+class LinearPoint(MarginalPoint):
     """The likelihood at one θ, with the coefficients and σ profiled out (Bates and others, 2015).
 
     Λ is relative to σ. M is [X y]'V⁻¹[X y], and derivatives are taken in the columns that make it the identity.
@@ -99,11 +101,11 @@ class LinearPoint(Position):
 
     def __init__(self, likelihood: LinearLikelihood, parameters: Floats) -> None:
         self.likelihood, self.parameters, self.value = likelihood, parameters, np.inf
-        products, self.scale = likelihood.products, likelihood.scales.at(parameters)
-        self.elimination = self.scale.eliminate(products.gram)
+        products, self.factor = likelihood.products, likelihood.pattern.at(parameters)
+        self.elimination = self.factor.eliminate(products.gram)
         if not self.elimination.is_definite:
             return
-        scaled = self.scale.back(products.totals)
+        scaled = self.factor.transposed_times(products.totals)
         self._modes = self.elimination.solve(scaled)
         if (factor := cholesky(likelihood.xy_gram - scaled @ self._modes.T)) is None:
             return
@@ -144,7 +146,7 @@ class LinearPoint(Position):
 
     def criterion(self, penalties: Floats, ranks: Floats) -> Criterion:
         products, penalty, root = self.likelihood.products, self.likelihood.penalty, self.root[:-1, :-1]
-        information = products.xy_gram - self.scale.back(products.totals) @ self._modes.T
+        information = products.xy_gram - self.factor.transposed_times(products.totals) @ self._modes.T
         start, squares, df = self._whitened_beta, self._unpenalised_squares, self.likelihood.df
         return Criterion(start, squares, start @ penalty, information[:-1, :-1], root, penalties, ranks, False, df)
 
@@ -164,7 +166,7 @@ class LinearPoint(Position):
 
     @property
     def effect_gradients_in_beta(self) -> Floats:
-        return -self.scale.times(self._modes[:-1])
+        return -self.factor.times(self._modes[:-1])
 
     @property
     def fixed_modes(self) -> Floats:
@@ -174,11 +176,11 @@ class LinearPoint(Position):
     def _residual_totals(self) -> Floats:
         """Z'V⁻¹[X y], which is Z'W times what the group effects leave of each column."""
         products = self.likelihood.products
-        return self.root.T @ products.totals - products.gram_matrix.times(self.scale.times(self.modes))
+        return self.root.T @ products.totals - products.gram_matrix.times(self.factor.times(self.modes))
 
     @cached_property
     def _effect_gradients(self) -> Floats:
-        return self.scale.structure.scaled(self.likelihood.scales.basis[:, None], self.modes)
+        return self.factor.structure.multiply(self.likelihood.pattern.basis[:, None], self.modes)
 
     @cached_property
     def derivatives_of_m(self) -> Floats:
@@ -189,7 +191,7 @@ class LinearPoint(Position):
     @cached_property
     def gradients(self) -> tuple[Floats, Floats]:
         """The gradients in θ of the log determinants, and of the penalised sum of squares relative to itself."""
-        gradient = self.scale.trace_gradient(self.elimination.inverse, self.likelihood.products.gram)
+        gradient = self.factor.trace_gradient(self.elimination.inverse, self.likelihood.products.gram)
         if self.likelihood.reml:
             gradient = gradient + self.derivatives_of_m[:, :-1, :-1].trace(axis1=1, axis2=2)
         return gradient, self.derivatives_of_m[:, -1, -1]
@@ -204,13 +206,13 @@ class LinearPoint(Position):
             self.hessians = near.hessians
 
     def _compute_hessians(self, rough: bool) -> tuple[Floats, Floats]:
-        likelihood, factor, elimination = self.likelihood, self.scale, self.elimination
-        gram, count = likelihood.products.gram, likelihood.scales.count
+        likelihood, factor, elimination = self.likelihood, self.factor, self.elimination
+        gram, count = likelihood.products.gram, likelihood.pattern.count
         needed = slice(0 if likelihood.reml else -1, None)
         moved = self._effect_gradients[:, needed]
         loads = likelihood.products.gram_matrix.times(moved)
-        right_sides = factor.structure.scaled(likelihood.scales.basis.mT[:, None], self._residual_totals[needed])
-        right_sides -= factor.back(loads)
+        right_sides = factor.structure.multiply(likelihood.pattern.basis.mT[:, None], self._residual_totals[needed])
+        right_sides -= factor.transposed_times(loads)
         by_column = moved.swapaxes(0, 1) @ loads.transpose(1, 2, 0)
         by_column -= right_sides.swapaxes(0, 1) @ elimination.solve(right_sides).transpose(1, 2, 0)
         of_determinants = factor.trace_hessian(elimination.inverse, gram)
@@ -231,7 +233,11 @@ class LinearPoint(Position):
 
     @property
     def approximate_hessian(self) -> Floats:
-        return self._profile_out(self._compute_hessians(rough=True)) if self.elimination.can_be_rough else self.hessian
+        return (
+            self._profile_out(self._compute_hessians(rough=True))
+            if self.elimination.is_nearly_diagonal
+            else self.hessian
+        )
 
     def _profile_out(self, hessians: tuple[Floats, Floats]) -> Floats:
         """The Hessian in θ with σ profiled out, from those of the determinants and of the sum of squares."""
@@ -261,14 +267,14 @@ class LinearPoint(Position):
         return np.tensordot(axes[:, known] / np.sqrt(eigenvalues[known]), derivatives, (0, 0))
 
 
-class SigmaPoint(Position):
+class SigmaPoint(MarginalPoint):
     """The same likelihood in log σ and in Λ itself, so that a group SD can be held. Both are in units of `unit`."""
 
     def __init__(self, likelihood: LinearLikelihood, unit: float, parameters: Floats) -> None:
         self.likelihood, self.unit, self.parameters = likelihood, unit, parameters
         self._shrink = np.exp(-parameters[0])
         self.relative = LinearPoint(likelihood, parameters[1:] * self._shrink)
-        self.value, self.scale = self.relative.value, likelihood.scales.at(parameters[1:])
+        self.value, self.factor = self.relative.value, likelihood.pattern.at(parameters[1:])
         if self.value < np.inf:
             self._variance_ratio = (self.relative.sigma * self._shrink / unit) ** 2
             self.value += likelihood.df * (self._variance_ratio - 1 - np.log(self._variance_ratio)) / 2
@@ -277,7 +283,7 @@ class SigmaPoint(Position):
         return type(self)(self.likelihood, self.unit, parameters)
 
     def with_pattern(self, pattern: FactorPattern, theta: Floats) -> Self:
-        return type(self)(replace(self.likelihood, scales=pattern), self.unit, np.append(self.parameters[0], theta))
+        return type(self)(replace(self.likelihood, pattern=pattern), self.unit, np.append(self.parameters[0], theta))
 
     @cached_property
     def _derivatives(self) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from glmcore.fitting.cholesky import cholesky, solve
 from glmcore.fitting.mixed.covariance_factor import FactorPattern
-from glmcore.fitting.mixed.search import Position, climb
+from glmcore.fitting.mixed.search import MarginalPoint, minimise
 from glmcore.support.arrays import Floats
 from glmcore.support.roots import increasing_root
 
@@ -24,7 +24,7 @@ ROOT_TOLERANCE = 0.02  # of the root of the deviance, before a last step along i
 class FigureProfile:
     """The profile likelihood of one figure, which can be held at any value between two bounds."""
 
-    best: Position
+    best: MarginalPoint
     estimate: float
     gradient: Floats  # of the figure, in the parameters
     bounds: tuple[float, float]
@@ -49,7 +49,7 @@ class FigureProfile:
             distance = min(asked, to_bound)
             near = optimum + drift * side * np.clip(distance - reached, -to_bound / 2, to_bound / 2)
             parameters, axes, moving = self.hold(self.estimate + side * distance, near)
-            held, root, slope = climb(point.at(parameters), axes, SMALL_GAIN, most=25), np.inf, 0.0
+            held, root, slope = minimise(point.at(parameters), axes, SMALL_GAIN, most=25), np.inf, 0.0
             if held.point.value < np.inf:
                 value, gradient, following = _after_newton_step(point := held.point, axes)
                 root = np.sqrt(2 * max(value - self.best.value, 0))
@@ -71,7 +71,7 @@ class FigureProfile:
         return self.estimate + side * distance if found is None else found
 
 
-def _after_newton_step(point: Position, axes: Floats) -> tuple[float, Floats, Floats]:
+def _after_newton_step(point: MarginalPoint, axes: Floats) -> tuple[float, Floats, Floats]:
     """The value, gradient and parameters one Newton step on, which is near enough to need no evaluation."""
     hessian, step = point.approximate_hessian, np.zeros(len(point.parameters))
     if axes.size and (factor := cholesky(axes.T @ hessian @ axes)) is not None:
@@ -81,7 +81,7 @@ def _after_newton_step(point: Position, axes: Floats) -> tuple[float, Floats, Fl
     return point.value + step @ point.gradient / 2, point.gradient + hessian @ step, point.parameters + step
 
 
-def coordinate_limits(best: Position, index: int, quantile: float, lowest: float = -np.inf) -> Floats:
+def coordinate_limits(best: MarginalPoint, index: int, quantile: float, lowest: float = -np.inf) -> Floats:
     """The profile limits of one parameter, where the root of the rise in deviance reaches `quantile`."""
     identity = np.eye(len(best.parameters))
 
@@ -91,13 +91,13 @@ def coordinate_limits(best: Position, index: int, quantile: float, lowest: float
     return FigureProfile(best, best.parameters[index], identity[index], (lowest, np.inf), hold).limits(quantile)
 
 
-def _in_triangular_basis(best: Position, term: int, effects: Sequence[int]) -> tuple[Position, int, Floats]:
+def _in_triangular_basis(best: MarginalPoint, term: int, effects: Sequence[int]) -> tuple[MarginalPoint, int, Floats]:
     """The same point with the term's Λ triangular and these effects first.
 
     Also gives the index of the term's first parameter, and each effect's weights on Λ's rows.
     """
-    pattern = best.scale.scales
-    block, matrix = pattern.term_blocks[term], best.scale.matrix.copy()
+    pattern = best.factor.pattern
+    block, matrix = pattern.term_blocks[term], best.factor.matrix.copy()
     axes, weights = _qr_with_positive_diagonal(block.to_model[[*effects, *np.setdiff1d(range(block.width), effects)]].T)
     matrix[block.span, block.span] = axes @ _qr_with_positive_diagonal((axes.T @ matrix[block.span, block.span]).T)[1].T
     unit = np.eye(block.width)
@@ -114,13 +114,13 @@ def _qr_with_positive_diagonal(matrix: Floats) -> tuple[Floats, Floats]:
     return axes * signs, upper * signs[:, None]
 
 
-def sd_limits(best: Position, term: int, effect: int, quantile: float) -> Floats:
+def sd_limits(best: MarginalPoint, term: int, effect: int, quantile: float) -> Floats:
     """The profile limits of one effect's SD, relative to σ in a linear model."""
     point, start, weights = _in_triangular_basis(best, term, [effect])
     return coordinate_limits(point, start, quantile, lowest=0) * weights[0, 0]
 
 
-def correlation_limits(best: Position, term: int, first: int, second: int, quantile: float) -> Floats:
+def correlation_limits(best: MarginalPoint, term: int, first: int, second: int, quantile: float) -> Floats:
     """The profile limits of the correlation of two effects whose SDs are both surely above zero."""
     point, start, weights = _in_triangular_basis(best, term, [first, second])
     identity, own = np.eye(len(point.parameters)), slice(start, start + 3)

@@ -49,7 +49,7 @@ class QuadraturePoint(LaplacePoint):
     def _terms_at_nodes(self, nodes: Floats) -> Iterator[_Batch]:
         for some in chunks(len(nodes), max(BATCH_SIZE // len(self.codes), 1)):
             checkpoint()
-            shifts = (nodes[some] * self.scale.matrix[0, 0]).take(self.codes, axis=1) * self.column
+            shifts = (nodes[some] * self.factor.matrix[0, 0]).take(self.codes, axis=1) * self.column
             yield some, self.terms_at(shifts)
 
     def _integrals(self, nodes: Floats, batches: list[_Batch] | None = None) -> tuple[Floats, Floats]:
@@ -86,7 +86,7 @@ class QuadraturePoint(LaplacePoint):
                 if summing:
                     scores[:, columns] += summing.totals(masked(values)).reshape(len(nodes), -1, self.levels)
             own = self.structure.design.totals(masked(terms.scores[0]))
-            scores[:, -1], slopes[some] = own * nodes, slopes[some] + own * self.scale.matrix[0, 0]
+            scores[:, -1], slopes[some] = own * nodes, slopes[some] + own * self.factor.matrix[0, 0]
             weighted = scores * shares[:, None]
             means += weighted.sum(axis=0)
             squares += (weighted @ scores.mT).sum(axis=0)

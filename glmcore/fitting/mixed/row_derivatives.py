@@ -11,7 +11,7 @@ from glmcore.support.lazy import cached_property
 
 Pairs = dict[tuple[int, int], Floats]  # by two linear predictors, the lower first
 
-NUDGE = 5e-4
+DIFFERENCE_STEP = 5e-4
 
 
 @dataclass(frozen=True)
@@ -82,12 +82,12 @@ class RowDerivatives:
         return {(i, j): self._counted_by_row(values) for i, j, values in self.each.curvature()}
 
     @cached_property
-    def higher(self) -> tuple[Pairs, Pairs]:
+    def higher_derivatives(self) -> tuple[Pairs, Pairs]:
         """The curvature's first and second derivatives in the first linear predictor, by central differences."""
         rows, (eta, *others) = self.rows, self.etas
-        step: Floats | float = NUDGE * rows.unit
+        step: Floats | float = DIFFERENCE_STEP * rows.unit
         if rows.is_bounded:
-            step = NUDGE * np.minimum(np.minimum(eta - rows.bounds[0], rows.bounds[1] - eta), rows.unit)
+            step = DIFFERENCE_STEP * np.minimum(np.minimum(eta - rows.bounds[0], rows.bounds[1] - eta), rows.unit)
         below, above = (RowDerivatives(rows, [eta + sign * step, *others]).curvature for sign in (-1, 1))
         differences = {pair: (here - below[pair], above[pair] - here) for pair, here in self.curvature.items()}
         thirds = {pair: (first + second) * (0.5 / step) for pair, (first, second) in differences.items()}

@@ -8,7 +8,7 @@ import numpy as np
 
 from glmcore.fitting.cholesky import semidefinite_power
 from glmcore.fitting.mixed.covariance_factor import CovarianceFactor, FactorPattern, TermBlock
-from glmcore.fitting.mixed.elimination import Elimination
+from glmcore.fitting.mixed.elimination import BlockElimination
 from glmcore.fitting.optimise.newton import Newton, Optimum, downhill_step
 from glmcore.fitting.smoothness_criterion import Criterion
 from glmcore.support.arrays import Floats
@@ -20,12 +20,12 @@ NEGLIGIBLE_SCALE = 1e-3
 FEW_LEVELS = 12
 
 
-class Position:
+class MarginalPoint:
     """A marginal likelihood at one set of parameters. They are all of about unit size, and θ stands last."""
 
     parameters: Floats
-    scale: CovarianceFactor
-    elimination: Elimination
+    factor: CovarianceFactor
+    elimination: BlockElimination
     value: float  # minus the log-likelihood; infinite where there is none
     gradient: Any
     hessian: Any
@@ -60,17 +60,17 @@ class Position:
     @property
     def fixed_modes(self) -> Floats:
         """Under REML, a stack whose squares say how much of each effect the coefficients account for."""
-        return np.empty((0, self.scale.structure.size))
+        return np.empty((0, self.factor.structure.size))
 
     def with_factor(self, matrix: Floats) -> Self:
-        theta = self.scale.scales.theta_of(matrix)
+        theta = self.factor.pattern.theta_of(matrix)
         return self.at(np.concatenate([self.parameters[: -len(theta)], theta]))
 
 
-P = TypeVar("P", bound=Position)
+P = TypeVar("P", bound=MarginalPoint)
 
 
-def climb(
+def minimise(
     point: P, axes: Floats | None = None, tolerance: float = TOLERANCE, most: int = MOST_ITERATIONS
 ) -> Optimum[P]:
     """The nearest minimum of minus the log-likelihood. With `axes`, the parameters move only along its columns."""
@@ -125,7 +125,7 @@ def fellner_schall_steps(point: P, rounds: int) -> P:
     """The point after some steps of Fellner (1986) and Schall (1991), which find each variance's order of size."""
     for _ in range(rounds if point.value < np.inf else 0):
         checkpoint()
-        matrix, largest = point.scale.matrix.copy(), 0.0
+        matrix, largest = point.factor.matrix.copy(), 0.0
         for term, observed, expected in _observed_and_expected_squares(point):
             whitening = semidefinite_power(expected, -0.5, floor=1e-12)
             eigenvalues, axes = np.linalg.eigh(whitening @ observed @ whitening)
@@ -141,11 +141,11 @@ def fellner_schall_steps(point: P, rounds: int) -> P:
     return point
 
 
-def _observed_and_expected_squares(point: Position) -> Iterator[tuple[TermBlock, Floats, Floats]]:
+def _observed_and_expected_squares(point: MarginalPoint) -> Iterator[tuple[TermBlock, Floats, Floats]]:
     """For each term, the modes' sums of squares, and what those would be if Λ were right."""
-    structure = point.scale.structure
+    structure = point.factor.structure
     modes, fixed = structure.by_grouping(point.standard_modes), structure.by_grouping(point.fixed_modes)
-    for term in point.scale.scales.term_blocks:
+    for term in point.factor.pattern.term_blocks:
         index, block, own = term.grouping, structure.diagonal_blocks[term.grouping], term.own
         unknown = block.of(point.elimination.inverse).sum(axis=1).reshape(block.shape[:2])[own, own]
         taken = (fixed[index][:, own] @ fixed[index][:, own].mT).sum(axis=0)
@@ -155,29 +155,29 @@ def _observed_and_expected_squares(point: Position) -> Iterator[tuple[TermBlock,
 
 def best_local_optimum(optimum: Optimum[P]) -> Optimum[P]:
     """The best of this optimum and its rivals. With few groups, a variance can peak both at zero and above it."""
-    pattern = optimum.point.scale.scales
+    pattern = optimum.point.factor.pattern
     for term in pattern.term_blocks if optimum.converged else ():
         if pattern.structure.groupings[term.grouping].levels > FEW_LEVELS:
             continue
-        matrix = optimum.point.scale.matrix.copy()
+        matrix = optimum.point.factor.matrix.copy()
         is_zero = np.abs(matrix[term.span, term.span]).max() < NEGLIGIBLE_SCALE
         matrix[term.span, term.span] = np.eye(term.width) * 3 * is_zero
         start = optimum.point.with_factor(matrix)
         if is_zero or start.value < optimum.point.value + 1:
-            other = climb(start)
+            other = minimise(start)
             optimum = other if other.converged and other.point.value < optimum.point.value - 1e-6 else optimum
     return optimum
 
 
 def snap_to_boundary(point: P) -> P:
     """The point with negligible variances set to zero, if it is no worse. Newton's steps only approach zero."""
-    matrix = point.scale.matrix.copy()
-    for term in point.scale.scales.term_blocks:
+    matrix = point.factor.matrix.copy()
+    for term in point.factor.pattern.term_blocks:
         own = matrix[term.span, term.span]
         eigenvalues, axes = np.linalg.eigh(own) if term.width > 1 else (own[0], np.ones((1, 1)))
         if (small := np.abs(eigenvalues) < NEGLIGIBLE_SCALE).any():
             own[:] = (axes * np.where(small, 0, eigenvalues)) @ axes.T
-    if np.array_equal(matrix, point.scale.matrix):
+    if np.array_equal(matrix, point.factor.matrix):
         return point
     snapped = point.with_factor(matrix)
     return snapped if snapped.value < point.value + 1e-8 + 1e-13 * abs(point.value) else point

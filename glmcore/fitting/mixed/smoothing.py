@@ -6,7 +6,7 @@ import numpy as np
 
 from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.fitting.joint.smoothing import information_diagonal
-from glmcore.fitting.mixed.search import climb
+from glmcore.fitting.mixed.search import minimise
 from glmcore.fitting.optimise.newton import Optimum
 from glmcore.fitting.smoothness_criterion import Criterion
 from glmcore.fitting.smoothness_search import RHO_MARGIN, Smoothing, SmoothnessSearch, starting_smoothness
@@ -14,7 +14,7 @@ from glmcore.support.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)
-class Smooths:
+class SmoothPenalties:
     """The penalties of a mixed model's smooths, and the smoothing parameters that are given."""
 
     diagonals: Floats  # each smooth's penalty on each squared parameter
@@ -45,7 +45,7 @@ class MixedSmoothnessSearch(SmoothnessSearch[Optimum]):
         """The fit at `rho` and its criterion. Without a guess, `near` is the fit at this smoothness already."""
         optimum = near
         if guess is not None:
-            optimum = climb(near.point.with_penalty(self.penalty(rho)))
+            optimum = minimise(near.point.with_penalty(self.penalty(rho)))
             optimum = replace(optimum, iterations=near.iterations + optimum.iterations)
         return optimum, optimum.point.criterion(self.penalties, self.ranks) if optimum.converged else None
 

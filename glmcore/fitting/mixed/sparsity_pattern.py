@@ -151,7 +151,7 @@ class SparsityPattern:
         pairs = zip(self.groupings, self.places, strict=True)
         return [effects[..., place].reshape(*effects.shape[:-1], len(g.columns), g.levels) for g, place in pairs]
 
-    def scaled(self, factor: Floats, effects: Floats) -> Floats:
+    def multiply(self, factor: Floats, effects: Floats) -> Floats:
         """The product Λu, given one level's Λ. The stacks of the two broadcast against each other."""
         pairs = zip(self.spans, self.by_grouping(effects), strict=True)
         return _join_flat([_matmul(factor[..., span, span], own) for span, own in pairs])

@@ -58,7 +58,7 @@ LABS = {
     "truth": Lab(
         "You set the truth",
         "Plant faults in simulated counts. See what the diagnostics catch, and which intervals keep their promise.",
-        {"truth": LabView("Counts", simulated_truth.counts)},
+        {"truth": LabView("Counts", simulated_truth.truth_scene)},
     ),
     "groups": Lab(
         "Rows in groups",
@@ -79,14 +79,14 @@ VIEWS = {name: view for lab in LABS.values() for name, view in lab.views.items()
 
 
 @lru_cache(maxsize=64)
-def scene_of(name: str, seed: int = 0) -> Json:
+def cached_scene(name: str, seed: int = 0) -> Json:
     view = VIEWS[name]
     return view.build(seed) if view.has_rounds else view.build()
 
 
-def start_of(views: Sequence[str], wanted: Mapping[str, str]) -> dict[str, dict[str, int]]:
+def start_positions(views: Sequence[str], wanted: Mapping[str, str]) -> dict[str, dict[str, int]]:
     """For each lab view, the positions at which its controls show the wanted values."""
-    labels = {v: {c["name"]: c["labels"] for c in scene_of(v)["controls"] if c["kind"] != "hidden"} for v in views}
+    labels = {v: {c["name"]: c["labels"] for c in cached_scene(v)["controls"] if c["kind"] != "hidden"} for v in views}
     for name in wanted:
         match_name(name, list(dict.fromkeys(control for each in labels.values() for control in each)), "control")
     return {

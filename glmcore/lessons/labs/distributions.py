@@ -176,7 +176,7 @@ def odds_scene() -> Json:
 
     def vary(compute: Callable[[Any], Any]) -> Json:
         """A part of the scene that is computed from the log odds before and after."""
-        return varying(lambda start, ratio: compute(logit.of_mean(start) + np.log([1, ratio])), p, factor)
+        return varying(lambda start, ratio: compute(logit.to_eta(start) + np.log([1, ratio])), p, factor)
 
     def before_and_after(scale: Callable[[Any], Any], write: Callable[[float], str]) -> Json:
         return vary(lambda eta: " → ".join(map(write, scale(eta))))

@@ -18,7 +18,7 @@ def irls_step(
 ) -> tuple[Floats, Floats, Floats]:
     """One step of IRLS, for one sample or many: the working responses, their weights and the next coefficients."""
     mu = link.mean(eta)
-    slope = link.slope(eta, mu)
+    slope = link.derivative(eta, mu)
     working, weights = eta + (y - mu) / slope, prior * slope**2 / variance(mu)
     moments = (weights * working) @ design
     return working, weights, np.linalg.solve(information_matrix(design, weights), moments[..., None])[..., 0]

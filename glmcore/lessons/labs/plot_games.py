@@ -8,7 +8,7 @@ import pandas as pd
 from glmcore.charts import residuals as charts
 from glmcore.explain.numbers import fixed
 from glmcore.lessons.labs.scene import Control, Json, mark, padded_range, plot, scene, slider, varying
-from glmcore.lessons.labs.simulated_truth import SITES, Truth, residual_marks
+from glmcore.lessons.labs.simulated_truth import SITES, TrueModel, residual_marks
 from glmcore.models.model import fit
 from glmcore.support.arrays import Floats
 
@@ -40,7 +40,7 @@ def _residuals_with_fault(fault: str, strength: str, seed: int) -> charts.Residu
     setting, most, _ = FAULTS[fault]
     size = most * (STRENGTH.values.index(strength) + 1) / len(STRENGTH.values)
     change: dict[str, Any] = {setting: round(size) if setting == "outlier" else size}
-    truth = Truth(**change)
+    truth = TrueModel(**change)
     return _poisson_residuals(truth.x, truth.samples(1, seed)[0], seed)
 
 
@@ -57,7 +57,9 @@ def line_up_scene(seed: int = 0) -> Json:
 
     def panels(strength: str) -> list[Json]:
         real, rng = _residuals_with_fault(fault, strength, seed), np.random.default_rng([seed, 2])
-        shown = [_poisson_residuals(Truth().x, rng.poisson(real.model.fit.fitted), seed + i + 1) for i in range(count)]
+        shown = [
+            _poisson_residuals(TrueModel().x, rng.poisson(real.model.fit.fitted), seed + i + 1) for i in range(count)
+        ]
         shown[place] = real
         top = 1.08 * max(np.abs(each.values).max() for each in shown)
         plots = []
@@ -84,8 +86,10 @@ def name_the_fault_scene(seed: int = 0) -> Json:
 
     def panels(strength: str) -> list[Json]:
         residuals, y = _residuals_with_fault(fault, strength, seed + 1), ("Quantile residual", -6, 6)
-        against, qq = map(residual_marks, (charts.against_fitted(residuals), charts.quantile_quantile(residuals)))
-        sites, numbers = Truth().sites, np.arange(1, SITES + 1)
+        against, qq = map(
+            residual_marks, (charts.residuals_against_fitted(residuals), charts.residual_qq_plot(residuals))
+        )
+        sites, numbers = TrueModel().sites, np.arange(1, SITES + 1)
         means = np.bincount(sites, residuals.values) / np.bincount(sites)
         return [
             plot("Poisson residuals", ("Fitted mean", *padded_range(residuals.model.fit.fitted)), y, *against),
@@ -95,7 +99,7 @@ def name_the_fault_scene(seed: int = 0) -> Json:
                 ("Site", 0.4, SITES + 0.6),
                 y,
                 mark("level", "grey", y=[0]),
-                mark("dots", "blue", sites + 1 + 0.2 * Truth().x, residuals.values, size=0.7),
+                mark("dots", "blue", sites + 1 + 0.2 * TrueModel().x, residuals.values, size=0.7),
                 mark("segments", "orange", numbers - 0.4, means, x2=numbers + 0.4, y2=means),
             ),
         ]

@@ -33,7 +33,7 @@ CONTROLS = [
 
 
 @dataclass(frozen=True)
-class Truth:
+class TrueModel:
     """The true model of the simulated counts, with the faults planted in it."""
 
     rows: int = 100
@@ -113,7 +113,7 @@ def slope_intervals(y: Floats) -> dict[str, tuple[Floats, Floats]]:
     return dict(zip(MODELS, found, strict=True))
 
 
-def coverage(truth: Truth) -> dict[str, float]:
+def interval_coverage(truth: TrueModel) -> dict[str, float]:
     intervals = slope_intervals(truth.samples(SAMPLES))
     return {name: float(np.mean(np.abs(slope - truth.effect) <= half)) for name, (slope, half) in intervals.items()}
 
@@ -129,16 +129,16 @@ def residual_marks(chart: Any, size: float = 0.7) -> list[Json]:
 
 
 @lru_cache(maxsize=256)
-def counts(*positions: int) -> Json:
+def truth_scene(*positions: int) -> Json:
     """The lab's scene at these control positions, which are too many to work out beforehand."""
-    truth = Truth(*(c.values[i] for c, i in zip(CONTROLS, positions or [c.start for c in CONTROLS], strict=True)))
+    truth = TrueModel(*(c.values[i] for c, i in zip(CONTROLS, positions or [c.start for c in CONTROLS], strict=True)))
     sample = pd.DataFrame({"x": truth.x, "y": truth.samples(1, seed=6)[0]})
     model = fit("y ~ x", sample, "poisson")
     residuals = charts.ResidualPlotData(model, "quantile_residual")
     residuals.values = np.clip(residuals.values, -5.8, 5.8)
     y_limit = max(3.5, np.abs(residuals.values).max() + 0.3)
     y_axis = "Quantile residual", -y_limit, y_limit
-    against, qq = map(residual_marks, (charts.against_fitted(residuals), charts.quantile_quantile(residuals)))
+    against, qq = map(residual_marks, (charts.residuals_against_fitted(residuals), charts.residual_qq_plot(residuals)))
     top, fitted = max(20, sample["y"].max() * 1.06), predict(model, pd.DataFrame({"x": GRID}))["estimate"].to_numpy()
     plots = [
         plot(
@@ -152,7 +152,7 @@ def counts(*positions: int) -> Json:
         plot("Its residuals", ("Fitted mean", *padded_range(model.fit.fitted)), y_axis, *against),
         plot("Their Q–Q plot", ("Normal quantile", -3.2, 3.2), y_axis, *qq),
     ]
-    figures = {name: f"{fixed(100 * share)}%" for name, share in coverage(truth).items()}
+    figures = {name: f"{fixed(100 * share)}%" for name, share in interval_coverage(truth).items()}
     first = findings(model, brief=True)[0]
     note = "The checks find no fault in this sample." if first.status == "ok" else f"The checks say: {first.message}"
     caption = f"95% intervals that cover the true slope at x = 0, in {SAMPLES} samples (chance allows 93% to 97%)"

@@ -5,19 +5,19 @@ from itertools import pairwise
 import numpy as np
 
 from glmcore.design.frame import Frame
-from glmcore.design.groups import Varying, plan_random_terms
+from glmcore.design.groups import RandomDesign, plan_random_terms
 from glmcore.design.matrix import Matrix
 from glmcore.errors import InputError, counted, listing
 from glmcore.families import BaseFamily
 from glmcore.families.traits import Kind
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.joint.likelihood import JointLikelihood
-from glmcore.fitting.mixed.design_arrays import lay_out
-from glmcore.fitting.mixed.elimination import Structure
+from glmcore.fitting.mixed.design_arrays import build_pattern
+from glmcore.fitting.mixed.elimination import BlockStructure
 from glmcore.fitting.mixed.estimation import estimate_linear, estimate_marginally, is_linear
-from glmcore.fitting.mixed.smoothing import Smooths
+from glmcore.fitting.mixed.smoothing import SmoothPenalties
 from glmcore.fitting.mixed.sparsity_pattern import Grouping
-from glmcore.formula.syntax import names_in, plain
+from glmcore.formula.syntax import names_in, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor
 from glmcore.limits import Limits
@@ -27,7 +27,7 @@ from glmcore.models.spec import FitOptions
 MOST_EFFECTS_IN_A_ROW = 16
 
 
-def why_no_groups(family: BaseFamily) -> str:
+def why_no_random_terms(family: BaseFamily) -> str:
     """The reason why the family takes no random terms, or an empty string if it does take them."""
     if not family.has_likelihood:
         other = "beta-binomial" if family.kind is Kind.TRIALS else "negative binomial"
@@ -52,7 +52,7 @@ def refuse_unsupported_random_terms(formula: Formula, family: BaseFamily, spec: 
         raise InputError(f"Random terms can stand only in the {where}.")
     if not formula.random:
         return
-    if why := why_no_groups(family):
+    if why := why_no_random_terms(family):
         raise InputError(why)
     refuse_robust_errors(spec)
     if formula.all_smooths and spec.smoothing == "gcv":
@@ -64,7 +64,7 @@ def refuse_unsupported_random_terms(formula: Formula, family: BaseFamily, spec: 
 def estimate_random_effects(
     likelihood: JointLikelihood,
     formula: Formula,
-    smooths: Smooths | None,
+    smooths: SmoothPenalties | None,
     spec: FitOptions,
     frame: Frame,
     limits: Limits,
@@ -75,7 +75,7 @@ def estimate_random_effects(
     _refuse_duplicate_groupings(varying)
     unit = 1.0 if linear else likelihood.family.unit(likelihood.response, likelihood.link)
     _refuse_too_many_effects(varying, likelihood, limits)
-    scales = lay_out([Grouping(v.groups.codes, v.groups.count, v.columns) for v in varying], unit)
+    scales = build_pattern([Grouping(v.groups.codes, v.groups.count, v.columns) for v in varying], unit)
     _refuse_too_many_crossed_effects(scales.structure, varying, limits)
     if linear:
         estimate = estimate_linear(likelihood, scales, spec.method != "ml", smooths)
@@ -94,7 +94,7 @@ def refuse_robust_errors(spec: FitOptions) -> None:
         )
 
 
-def _refuse_unidentifiable(varying: Varying, likelihood: JointLikelihood, formula: Formula, frame: Frame) -> None:
+def _refuse_unidentifiable(varying: RandomDesign, likelihood: JointLikelihood, formula: Formula, frame: Frame) -> None:
     groups, term, family, response = varying.groups, varying.term, likelihood.family, likelihood.response
     name, width = groups.name, len(varying.columns)
     if groups.count < 2:
@@ -111,7 +111,7 @@ def _refuse_unidentifiable(varying: Varying, likelihood: JointLikelihood, formul
         )
     for slope in term.slopes:
         if all(map(groups.is_constant, varying.columns[varying.design.columns_of([slope])])):
-            label = ":".join(map(plain, slope))
+            label = ":".join(map(plain_name, slope))
             raise InputError(
                 f"{label} never varies within a level of {name}, so a group has no slope of its own for it. "
                 f"Keep {label} as a predictor, and take it out of {term}."
@@ -138,14 +138,14 @@ def _refuse_unidentifiable(varying: Varying, likelihood: JointLikelihood, formul
         )
 
 
-def _refuse_duplicate_groupings(varying: list[Varying]) -> None:
+def _refuse_duplicate_groupings(varying: list[RandomDesign]) -> None:
     intercepts = [each.groups for each in varying if each.term.intercept]
     for first, second in pairwise(intercepts):
         if first.count == second.count and first.is_constant(second.codes):
             raise InputError(f"{first.name} and {second.name} put the rows into the same groups. Keep one of them.")
 
 
-def _refuse_too_many_effects(varying: list[Varying], likelihood: JointLikelihood, limits: Limits) -> None:
+def _refuse_too_many_effects(varying: list[RandomDesign], likelihood: JointLikelihood, limits: Limits) -> None:
     height, width = len(likelihood.response.y), sum(len(each.columns) for each in varying)
     if width > MOST_EFFECTS_IN_A_ROW:
         raise InputError(
@@ -167,8 +167,8 @@ def _refuse_too_many_effects(varying: list[Varying], likelihood: JointLikelihood
         )
 
 
-def _refuse_too_many_crossed_effects(structure: Structure, varying: list[Varying], limits: Limits) -> None:
-    if not (coupling := structure.coupling):
+def _refuse_too_many_crossed_effects(structure: BlockStructure, varying: list[RandomDesign], limits: Limits) -> None:
+    if not (coupling := structure.schur):
         return
     work = coupling.levels * coupling.size if coupling.dense else coupling.pair_count
     if coupling.area > limits.crossed_effects**2 or work > limits.mixed_cells:

@@ -12,7 +12,7 @@ from glmcore.fitting.mixed.estimation import MixedEstimate
 from glmcore.models import features
 from glmcore.models.joint import JointFit
 from glmcore.models.mixed.notes import notes_on_groups
-from glmcore.models.mixed.rows import shifted
+from glmcore.models.mixed.rows import with_added_offset
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 
@@ -61,7 +61,7 @@ class MixedFit(JointFit):
 
     @property
     def parameter_count(self) -> float:
-        return super().parameter_count + self.estimate.point.scale.scales.count
+        return super().parameter_count + self.estimate.point.factor.pattern.count
 
     @cached_property
     def log_likelihood(self) -> float:
@@ -79,7 +79,7 @@ class MixedFit(JointFit):
     @cached_property
     def dispersion(self) -> float:
         """The dispersion as a GLM defines it: σ², or one over a Gamma's shape."""
-        pilot = self.family.pilot if isinstance(self.family, DistributionalFamily) else None
+        pilot = self.family.starting_glm if isinstance(self.family, DistributionalFamily) else None
         if pilot is None or pilot.name != self.family.name or pilot.fixed_dispersion or not self.family.constants:
             return 1.0
         return float(np.exp(self.family.constants[0].power * self.estimate.parameters[self.likelihood.width - 1]))
@@ -91,7 +91,7 @@ class MixedFit(JointFit):
     @cached_property
     def point(self) -> JointPoint:
         shift = self.random_effects.effects.totals(self.random_effects.effects.modes, self.random_effects.placements)
-        return shifted(self.likelihood, shift).at(self.estimate.parameters)
+        return with_added_offset(self.likelihood, shift).at(self.estimate.parameters)
 
     @cached_property
     @np.errstate(all="ignore")

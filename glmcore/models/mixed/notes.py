@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmcore.design.groups import Varying
-from glmcore.fitting.mixed.effects import Effects
+from glmcore.design.groups import RandomDesign
+from glmcore.fitting.mixed.effects import GroupEffects
 from glmcore.formula.editing import with_random
 from glmcore.formula.random_terms import RandomTerm
-from glmcore.formula.syntax import plain
+from glmcore.formula.syntax import plain_name
 from glmcore.formula.terms import Formula, Term
 from glmcore.support.arrays import Floats
 
@@ -17,7 +17,7 @@ FEW_GROUPS = 5
 
 
 @dataclass(frozen=True)
-class Boundary:
+class SingularTerm:
     """A singular fit of a random term (a variance of zero, or a correlation of ±1), and its simpler form."""
 
     sentence: str
@@ -32,17 +32,17 @@ class Boundary:
 
 
 def _term_name(slope: Term) -> str:
-    return ":".join(map(plain, slope))
+    return ":".join(map(plain_name, slope))
 
 
-def boundaries(varying: Sequence[Varying], effects: Effects) -> Iterator[Boundary]:
+def singular_terms(varying: Sequence[RandomDesign], effects: GroupEffects) -> Iterator[SingularTerm]:
     """The random terms whose fit is singular, as `lme4::isSingular` would report."""
     for each, factor, rank in zip(varying, effects.factors, effects.ranks, strict=True):
         if rank < len(factor):
             yield _describe_boundary(each, factor, rank)
 
 
-def _describe_boundary(varying: Varying, factor: Floats, rank: int) -> Boundary:
+def _describe_boundary(varying: RandomDesign, factor: Floats, rank: int) -> SingularTerm:
     term, name = varying.term, varying.groups.name
     if not rank:
         what = "" if not term.slopes else "slopes of " + " and ".join(map(_term_name, term.slopes))
@@ -51,7 +51,7 @@ def _describe_boundary(varying: Varying, factor: Floats, rank: int) -> Boundary:
             f"The levels of {name} differ no more{how} than chance alone would make them, so the best estimate of "
             f"{'that SD' if len(factor) == 1 else 'those SDs'} is zero. The fit is the same without {term}."
         )
-        return Boundary(sentence, f"Leave out {term}", term, None)
+        return SingularTerm(sentence, f"Leave out {term}", term, None)
     # The slope that moves the rows least is the one to give up.
     influence = np.linalg.norm(factor, axis=1) * varying.columns.std(axis=1)
     least = min(term.slopes, key=lambda slope: influence[varying.design.columns_of([slope])].max())
@@ -66,11 +66,11 @@ def _describe_boundary(varying: Varying, factor: Floats, rank: int) -> Boundary:
         f"Among the levels of {name}, {found}: the data cannot tell those differences apart. "
         "The coefficients hold, and a simpler model may do as well."
     )
-    return Boundary(sentence, f"Give every {name} the same slope of {_term_name(least)}", term, simpler)
+    return SingularTerm(sentence, f"Give every {name} the same slope of {_term_name(least)}", term, simpler)
 
 
-def notes_on_groups(varying: Sequence[Varying], effects: Effects) -> Iterator[str]:
-    yield from (boundary.sentence for boundary in boundaries(varying, effects))
+def notes_on_groups(varying: Sequence[RandomDesign], effects: GroupEffects) -> Iterator[str]:
+    yield from (boundary.sentence for boundary in singular_terms(varying, effects))
     for groups in dict.fromkeys(each.groups for each in varying):
         if groups.count < FEW_GROUPS:
             yield (

@@ -11,13 +11,13 @@ from glmcore.design.groups import Groups
 from glmcore.design.predictors import Mean
 from glmcore.errors import InputError
 from glmcore.families.distributional import DistributionalFamily
-from glmcore.fitting.mixed.effects import Placement
+from glmcore.fitting.mixed.effects import TermRows
 from glmcore.inference.base import Uncertainty, wald_quantile
 from glmcore.models.errors import MixedErrors
 from glmcore.models.joint_prediction import JointPredictions
 from glmcore.models.mixed.fit import MixedFit
 from glmcore.models.mixed.residuals import MixedResiduals
-from glmcore.models.mixed.rows import GroupedRows, mix_over_normal_eta, shift_point, shifted
+from glmcore.models.mixed.rows import GroupedRows, mix_over_normal_eta, shift_point, with_added_offset
 from glmcore.support.arrays import Floats, Integers, Mask
 
 
@@ -34,14 +34,14 @@ class MixedPredictions(JointPredictions):
         is_within = groups is inner or inner.is_constant(groups.codes)
         return np.broadcast_to(groups.codes[inner.members[levels]], len(rows)) if is_within else None
 
-    def _place_in_groups(self, rows: pd.DataFrame, unnamed_is_new: bool) -> tuple[list[Placement], Mask]:
+    def _place_in_groups(self, rows: pd.DataFrame, unnamed_is_new: bool) -> tuple[list[TermRows], Mask]:
         """Each term's groups and columns at the rows, and which are complete. An unnamed group is typical or new."""
         placements, unknown = [], np.full(len(rows), -1)
         for each in self.fit.random_effects.terms:
             codes = self._group_codes(each.groups, rows) if self.groups == "own" else None
             is_typical = self.groups == "typical" or (self.groups == "own" and codes is None and not unnamed_is_new)
             columns = np.zeros((len(each.columns), len(rows))) if is_typical else each.columns_for(rows)
-            placements.append(Placement(unknown if codes is None else codes, columns))
+            placements.append(TermRows(unknown if codes is None else codes, columns))
         return placements, np.all([np.isfinite(place.columns).all(axis=0) for place in placements], axis=0)
 
     def _grouped_rows(self, rows: pd.DataFrame) -> tuple[GroupedRows, Mask]:
@@ -82,7 +82,7 @@ class MixedPredictions(JointPredictions):
             own = self.errors.inference.of_rows(mean.gradients)
             between = self._new_group_variance(new, grouped, own)
             uncertainty = self._add_variances(own, known * squared, between * squared)
-            slopes = 1 if scale == "link" else np.abs(link.slope(link.of_mean(mean.values), mean.values))
+            slopes = 1 if scale == "link" else np.abs(link.derivative(link.to_eta(mean.values), mean.values))
             uncertainty = uncertainty.only(np.asarray(self._undetermined_slope(mean.gradients) <= 1e-3 * slopes))
             if scale == "link":
                 band[:, complete, i] = mean.values, *uncertainty.limits(mean.values, level)
@@ -123,13 +123,13 @@ class MixedPredictions(JointPredictions):
 
     def _band_from_response(self, values: Floats, uncertainty: Uncertainty, level: float) -> Floats:
         link = self.fit.family.interval_link(self.fit.link)
-        eta = link.of_mean(values)
-        errors = uncertainty.errors / np.abs(link.slope(eta, values))
+        eta = link.to_eta(values)
+        errors = uncertainty.errors / np.abs(link.derivative(eta, values))
         return self._band_from_link_scale(eta, Uncertainty(errors, uncertainty.df), level, values)
 
     def _band_from_link_scale(self, eta: Floats, uncertainty: Uncertainty, level: float, values: Floats) -> Floats:
         link = self.fit.family.interval_link(self.fit.link)
-        ends = link.mean(np.clip(uncertainty.limits(eta, level), *link.range_for(self.fit.family.mean_range)))
+        ends = link.mean(np.clip(uncertainty.limits(eta, level), *link.eta_range_for(self.fit.family.mean_range)))
         return np.vstack([values, np.minimum(*ends), np.maximum(*ends)])
 
     @np.errstate(all="ignore")
@@ -153,7 +153,7 @@ class MixedPredictions(JointPredictions):
         return mix_over_normal_eta(grouped.point, np.add(*grouped.variances(self.fit.random_effects.effects)))
 
     @np.errstate(all="ignore")
-    def plausible_distributions(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
+    def predictive_mixture(self, rows: pd.DataFrame) -> list[tuple[float, Any]]:
         grouped = self._rows_as_new_observations(rows)
         variances = np.add(*grouped.variances(self.errors.restricted_effects))
         errors = self.errors.inference.of_rows(grouped.link_gradients()).errors
@@ -183,7 +183,7 @@ class MixedPredictions(JointPredictions):
         if not complete.all():
             return np.full(2, np.nan)
         pairs = zip(random.terms, grouped.placements, strict=True)
-        own = [Placement(place.codes, place.columns * (each.groups is groups)) for each, place in pairs]
+        own = [TermRows(place.codes, place.columns * (each.groups is groups)) for each, place in pairs]
         half_width = wald_quantile(level) * np.sqrt(random.effects.new_variances(own))
         ends = (shift_point(grouped.point, sign * half_width) for sign in (-1, 1))
         return np.array([list(self.fit.family.means(end))[-1][0][0] for end in ends])
@@ -197,6 +197,6 @@ class MixedPredictions(JointPredictions):
             pairs = zip(fitted.effects.factors, fitted.terms, strict=True)
             effects = [factor @ random.normal(size=(len(factor), each.groups.count)) for factor, each in pairs]
             shift = fitted.effects.totals(effects, fitted.placements)
-            point = shifted(self.fit.likelihood, shift).at(self.fit.estimate.parameters)
+            point = with_added_offset(self.fit.likelihood, shift).at(self.fit.estimate.parameters)
             draws.append(mix_over_normal_eta(point, np.zeros(1)).rvs(size=self.fit.n, random_state=random))
         return np.array(draws)

@@ -8,7 +8,7 @@ import numpy as np
 from glmcore.design.predictors import Gradients
 from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.models.mixed.fit import MixedFit
-from glmcore.models.mixed.rows import GroupedRows, mix_over_normal_eta, shifted
+from glmcore.models.mixed.rows import GroupedRows, mix_over_normal_eta, with_added_offset
 from glmcore.models.residuals import JointResiduals
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
@@ -75,10 +75,10 @@ class MixedResiduals(JointResiduals):
         if not self.fit.is_linear:
             # The other rows' likelihood is skewed, which moves both its mode and its mean.
             point = self.fit.estimate.point
-            own = variances**2 * point.terms.higher[0][0, 0] / (2 * self.fit.cases_per_row)
-            skew = np.nan_to_num((point.pull.adjoint_rows - own) / variances**2) * left * (left + shift**2)
+            own = variances**2 * point.terms.higher_derivatives[0][0, 0] / (2 * self.fit.cases_per_row)
+            skew = np.nan_to_num((point.adjoint.adjoint_rows - own) / variances**2) * left * (left + shift**2)
             shift = shift - np.clip(skew, -np.sqrt(left) / 2, np.sqrt(left) / 2)
-        return shifted(self.fit.point.likelihood, shift).at(self.fit.estimate.parameters), left
+        return with_added_offset(self.fit.point.likelihood, shift).at(self.fit.estimate.parameters), left
 
     @cached_property
     @np.errstate(all="ignore")

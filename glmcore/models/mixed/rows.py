@@ -11,14 +11,14 @@ from glmcore.design.predictors import Gradients, LinearPredictor, Mean
 from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.mixture import Mixture, normal_nodes
 from glmcore.fitting.joint.likelihood import JointLikelihood, JointPoint
-from glmcore.fitting.mixed.effects import Effects, Placement
+from glmcore.fitting.mixed.effects import GroupEffects, TermRows
 from glmcore.fitting.mixed.estimation import MixedEstimate, eta_range
 from glmcore.support.arrays import Floats
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
 
 
-def shifted(likelihood: JointLikelihood, shift: Floats) -> JointLikelihood:
+def with_added_offset(likelihood: JointLikelihood, shift: Floats) -> JointLikelihood:
     """The likelihood with `shift` added to the offset of its first linear predictor."""
     first, *others = likelihood.offsets
     return replace(likelihood, offsets=[shift if first is None else first + shift, *others])
@@ -30,7 +30,7 @@ def shift_point(point: JointPoint, shift: Floats) -> JointPoint:
     if np.isfinite([low, high]).any():
         margin = 1e-9 * np.abs(point.etas[0])
         shift = np.clip(point.etas[0] + shift, low + margin, high - margin) - point.etas[0]
-    return shifted(point.likelihood, shift).at(point.coefficients)
+    return with_added_offset(point.likelihood, shift).at(point.coefficients)
 
 
 def _distribution_at_node(point: JointPoint, sds: Floats, node: Any) -> Any:
@@ -57,7 +57,7 @@ class GroupedRows:
 
     estimate: MixedEstimate
     likelihood: JointLikelihood  # without any group effects
-    placements: list[Placement]
+    placements: list[TermRows]
 
     @cached_property
     def _has_known_groups(self) -> bool:
@@ -71,10 +71,10 @@ class GroupedRows:
     def point(self) -> JointPoint:
         effects, likelihood = self.estimate.effects, self.likelihood
         if self._has_known_groups:
-            likelihood = shifted(likelihood, effects.totals(effects.modes, self.placements))
+            likelihood = with_added_offset(likelihood, effects.totals(effects.modes, self.placements))
         return likelihood.at(self.estimate.parameters)
 
-    def variances(self, effects: Effects) -> tuple[Floats, Floats]:
+    def variances(self, effects: GroupEffects) -> tuple[Floats, Floats]:
         """The variance of the effects of each row's known groups, and that of its new groups."""
         return effects.known_variances(self.placements), effects.new_variances(self.placements)
 
@@ -84,7 +84,7 @@ class GroupedRows:
         if not self._has_known_groups:
             return []
         effects, width = self.estimate.effects, self.likelihood.width
-        slopes = effects.totals(effects.mode_slopes, self.placements)
+        slopes = effects.totals(effects.mode_gradients, self.placements)
         in_parameters = self.estimate.from_model(len(slopes))[:, :width].T @ slopes
         return [LinearPredictor(Matrix.of(in_parameters), slice(0, width))]
 
@@ -110,7 +110,7 @@ class GroupedRows:
             checkpoint()
             found = list(family.means(shift_point(self.point, node * sds)))
             totals = totals + weight * np.array([[values, *slopes, node * slopes[0]] for values, _, slopes in found])
-        sd_slopes = self.estimate.effects.new_variance_slopes(self.placements) / (2 * np.where(sds > 0, sds, np.inf))
+        sd_slopes = self.estimate.effects.new_variance_gradients(self.placements) / (2 * np.where(sds > 0, sds, np.inf))
         of_variances = LinearPredictor(Matrix.of(sd_slopes), slice(likelihood.width, len(self.estimate.parameters)))
         return [
             Mean(values, self._gradients_with_modes([*predictors, of_variances], slopes))

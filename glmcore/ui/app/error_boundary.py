@@ -9,7 +9,7 @@ from typing import ParamSpec
 import streamlit as st
 
 from glmcore.errors import InputError
-from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.session.table_cache import no_memory_message
 
 P = ParamSpec("P")
@@ -30,9 +30,9 @@ def guarded(draw: Callable[P, None]) -> Callable[P, None]:
         try:
             draw(*arguments, **keywords)
         except InputError as error:
-            st.info(markdown(error))
+            st.info(escape_markdown(error))
         except MemoryError:
-            st.error(markdown(no_memory_message()))
+            st.error(escape_markdown(no_memory_message()))
         except Exception:
             if os.environ.get("GLM_EXPLORER_DEBUG"):
                 raise

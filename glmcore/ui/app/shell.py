@@ -59,8 +59,8 @@ def run() -> None:
             _sync_workspace(work, current.url_path)
             if work.must_switch_page:
                 work.must_switch_page = False
-                if work.showing != current.url_path:
-                    st.switch_page(routes[work.showing])
+                if work.current_page != current.url_path:
+                    st.switch_page(routes[work.current_page])
             work.report_lost_work()
             current.run()
     finally:

@@ -5,8 +5,8 @@ import streamlit as st
 from glmcore.errors import listing
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.controls.files import uploader
-from glmcore.ui.controls.history import notices
+from glmcore.ui.controls.files import data_uploader
+from glmcore.ui.controls.history import draw_notices
 from glmcore.ui.session.workspace import Workspace, workspace
 
 PITCH = (
@@ -27,10 +27,10 @@ def draw() -> None:
         left, right = st.columns([1.5, 1], gap="large", vertical_alignment="center")
         left.html(tag("div.hero", tag("h1", "Fit a model, and see what is wrong with it"), tag("p", PITCH)))
         with right:
-            uploader(work, "Open your own file, or choose a model below to start on an example")
+            data_uploader(work, "Open your own file, or choose a model below to start on an example")
             if (own := work.upload) is not None and work.rows is own:
                 st.html(tag("p.quiet.small", f"{own.title} is open: {len(own.table):,} rows. Now choose a model."))
-        notices(work)
+        draw_notices(work)
         st.html(tag("h2.question", "What kind of response do you have?"))
         groups = [group for group in KINDS if any(page.group == group for page in model_pages().values())]
         for column, group in zip(st.columns(len(groups), border=True), groups, strict=True):

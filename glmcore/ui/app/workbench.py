@@ -10,12 +10,12 @@ from glmcore.errors import InputError
 from glmcore.ui.app import command_line
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components import drag_preview
-from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.components.save_button import with_save_button
 from glmcore.ui.components.widgets import control
 from glmcore.ui.controls.family_fallback import fallback_family_button
 from glmcore.ui.controls.groups import groups_refused_buttons
-from glmcore.ui.controls.history import notices, undo_buttons
+from glmcore.ui.controls.history import draw_notices, undo_buttons
 from glmcore.ui.controls.response import order_question
 from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
@@ -29,7 +29,7 @@ from glmcore.ui.panels.residuals import residual_panel
 from glmcore.ui.panels.results import table_and_curve
 from glmcore.ui.panels.sentences import sentences_panel
 from glmcore.ui.panels.shapes import power_panel, smooths_panel
-from glmcore.ui.panels.trail import stops_of, trail_panel
+from glmcore.ui.panels.trail import trail_panel, trail_steps
 from glmcore.ui.panels.validation import validation_panel
 from glmcore.ui.panels.verdict import verdict_panel
 from glmcore.ui.server.rerun_scheduler import scheduled_rerun
@@ -55,14 +55,14 @@ def draw() -> None:
         sidebar(work)
     st.session_state["around-bench"] = _sidebar_state(work), work.notice
     with st.container(key="notices"):
-        notices(work)
+        draw_notices(work)
     _main_area(work)
 
 
 def _sidebar_state(work: Workspace) -> object:
     """The values that the sidebar is drawn from. If one changes, the whole page must rerun."""
     spec = work.spec and replace(work.spec, ranges=(), power=None, smoothness=())
-    return work.showing, work.source and work.source.key, spec, work.view.level, work.view.residual
+    return work.current_page, work.source and work.source.key, spec, work.view.level, work.view.residual
 
 
 @st.fragment
@@ -144,11 +144,11 @@ def _fit_or_show_error(work: Workspace) -> Result | None:
     try:
         result = work.source.fit(work.spec)
     except NoMemoryError as error:
-        st.error(markdown(error), icon=":material/error:")
+        st.error(escape_markdown(error), icon=":material/error:")
         return None
     except InputError as error:
         hint = " The sliders restrict the rows; a wider range may be all it needs." if work.spec.ranges else ""
-        st.error(markdown(f"{error}{hint}"), icon=":material/error:")
+        st.error(escape_markdown(f"{error}{hint}"), icon=":material/error:")
         groups_refused_buttons(work)
         fallback_family_button(work)
         return None
@@ -164,7 +164,7 @@ def _result_tabs(work: Workspace, result: Result) -> None:
     if result.model.is_mixed:  # its three charts wait to be asked for, so it does not stand first
         first, *others = panels.items()
         panels = dict([first, ("Groups", group_effects_panel), *others])
-    if stops_of(work):
+    if trail_steps(work):
         *others, last = panels.items()
         panels = dict([*others, ("Trail", trail_panel), last])
     for place, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):

@@ -6,18 +6,18 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from glmcore.charts.comparison import intervals, intervals_height
-from glmcore.comparison.alternatives import comparable_aics, rivals
+from glmcore.charts.comparison import interval_plot, interval_plot_height
+from glmcore.comparison.alternatives import alternative_specs, comparable_aics
 from glmcore.effects.average import quartile_effects
 from glmcore.errors import InputError
-from glmcore.explain.averages import change_labels
-from glmcore.explain.comparison import sensitivity
+from glmcore.explain.averages import quartile_effect_labels
+from glmcore.explain.comparison import sensitivity_sentence
 from glmcore.explain.labels import mean_title, model_title
 from glmcore.explain.numbers import fixed, interval, number, percent
 from glmcore.ui.compare.common import open_in_workbench, show_current_model
 from glmcore.ui.components.escaping import html_table, tag
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import draw, select_one
+from glmcore.ui.components.widgets import draw_chart, select_one
 from glmcore.ui.panels.effects import with_category
 from glmcore.ui.panels.verdict import failed_checks, verdict_title
 from glmcore.ui.session.table_cache import Result, limits
@@ -52,7 +52,7 @@ def families_panel(work: Workspace) -> None:
     table = pd.DataFrame(effects, pd.Index(titles, name="model")).assign(aic=aics, note=obstacles)
     healthy = [not any(f.status in ("warning", "serious") for f in failed_checks(each)) for each in shown]
     category = f"{result.model.response_name} = {table['category'].iloc[0]}" if result.model.categories else ""
-    conclusion = sensitivity(table["conf_low"].tolist(), table["conf_high"].tolist(), healthy, category)
+    conclusion = sensitivity_sentence(table["conf_low"].tolist(), table["conf_high"].tolist(), healthy, category)
     answer.html(tag("p.conclusion", conclusion))
     with place:
         notes = [f"{'; '.join(some)}: {reason}" for reason, some in reasons.items() if reason]
@@ -61,7 +61,7 @@ def families_panel(work: Workspace) -> None:
     unit = "probability" if result.model.categories else mean_title(result.model)
     with right:
         heading = label, "The average change, which every model has in the same units", f"Change in {unit}"
-        draw(intervals(titles, table, heading), intervals_height(len(titles)), "by-family")
+        draw_chart(interval_plot(titles, table, heading), interval_plot_height(len(titles)), "by-family")
     if len(shown) > 1:
         with left, st.popover("Open one", type="tertiary"):
             for title, each in zip(titles, shown, strict=True):
@@ -71,7 +71,7 @@ def families_panel(work: Workspace) -> None:
 def _effects_by_label(result: Result, column: str, level: float) -> pd.DataFrame:
     """The column's average effects on the response, indexed by their labels."""
     table = result.kept(("effect of", column, level), partial(quartile_effects, result.model, [column], level))
-    return table.set_axis(with_category(change_labels(table, result.columns), table, result.model))
+    return table.set_axis(with_category(quartile_effect_labels(table, result.columns), table, result.model))
 
 
 def _alternative_fits(work: Workspace, result: Result) -> Iterator[Result]:
@@ -80,7 +80,7 @@ def _alternative_fits(work: Workspace, result: Result) -> Iterator[Result]:
         work.fits["alternatives"] = result, {}
     yield result
     fits = work.fits["alternatives"][1]
-    for spec in rivals(result.spec, result.model):
+    for spec in alternative_specs(result.spec, result.model):
         if spec not in fits:
             try:
                 fits[spec] = Result(spec, spec.fit(result.columns.table, limits()), result.columns)

@@ -11,17 +11,17 @@ from glmcore.charts.counts import overlaid_rootograms
 from glmcore.charts.curve import CurveView
 from glmcore.comparison.compare import compare
 from glmcore.diagnosis import rootogram
-from glmcore.effects.scenario import Inputs
+from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import InputError, listing
-from glmcore.explain.comparison import conclusion, distinct_titles, side_by_side
+from glmcore.explain.comparison import coefficients_side_by_side, conclusion, distinct_titles
 from glmcore.explain.labels import model_title, outcome_title
 from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, short
 from glmcore.models.model import Model
 from glmcore.preparation.steps import Steps
 from glmcore.saving.choices import Pin
-from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import draw, select_one
+from glmcore.ui.components.widgets import draw_chart, select_one
 from glmcore.ui.panels.verdict import failed_checks, verdict_title
 from glmcore.ui.session.change_data import open_pin
 from glmcore.ui.session.table_cache import Result
@@ -72,10 +72,10 @@ def _fit_and_list_pins(work: Workspace) -> tuple[dict[str, Result], str]:
                 st.button("Open", key=f"open-{pin.name}", on_click=_try_open_pin, args=(work, pin), type="tertiary")
                 st.button("Unpin", key=f"unpin-{pin.name}", on_click=work.unpin, args=(pin.name,), type="tertiary")
             if pin.name in refusals:
-                st.warning(markdown(f"{pin.name} no longer fits. {refusals[pin.name]}"))
+                st.warning(escape_markdown(f"{pin.name} no longer fits. {refusals[pin.name]}"))
     if work.spec is not None and analysis.can_pin:
         label = f"Pin the current model, {work.spec.formula[:80]}"
-        st.button(markdown(label), icon=":material/keep:", on_click=work.pin)
+        st.button(escape_markdown(label), icon=":material/keep:", on_click=work.pin)
     return results, " ".join(legend)
 
 
@@ -91,7 +91,7 @@ def _try_open_pin(work: Workspace, pin: Pin) -> None:
     try:
         open_pin(work, pin)
     except InputError as error:
-        work.say(f"{pin.name} cannot be opened. {error}")
+        work.notify(f"{pin.name} cannot be opened. {error}")
 
 
 def _comparison_table(results: dict[str, Result], legend: str) -> None:
@@ -141,7 +141,7 @@ def _caveats_on_best(table: pd.DataFrame, results: dict[str, Result]) -> list[st
 
 
 def _coefficient_table(models: dict[str, Model], legend: str) -> None:
-    table, notes = side_by_side(models)
+    table, notes = coefficients_side_by_side(models)
     shown = table[:MOST_COEFFICIENTS]
     rows = [[term, *(_estimate_with_error(*figures[name]) for name in models)] for term, figures in shown.iterrows()]
     flat = table.set_axis([f"{name}_{figure}" for name, figure in table.columns], axis=1)
@@ -160,7 +160,7 @@ def _overlaid_charts(work: Workspace, results: dict[str, Result], models: dict[s
     commonest = max(responses.values(), key=list(responses.values()).count)
     first = next(models[name] for name in models if responses[name] == commonest)
     alike = {
-        name: (model, Inputs(model, results[name].columns))
+        name: (model, ModelInputs(model, results[name].columns))
         for name, model in models.items()
         if model.converged and responses[name] == commonest
     }
@@ -172,10 +172,10 @@ def _overlaid_charts(work: Workspace, results: dict[str, Result], models: dict[s
         lead = next(name for name, (_, inputs) in alike.items() if column in inputs.predictors)
         scenario = {k: v for _, inputs in alike.values() for k, v in inputs.scenario({}).items()}
         view = CurveView(column, level=work.view.level)
-        draw(overlaid_curves(alike, lead, scenario, view, category or None), 290, "overlaid-curves")
+        draw_chart(overlaid_curves(alike, lead, scenario, view, category or None), 290, "overlaid-curves")
     bars = {name: table for name, (model, _) in alike.items() if (table := rootogram(model)) is not None}
     if bars:
-        draw(overlaid_rootograms(bars, outcome_title(first)), 240, "overlaid-rootograms")
+        draw_chart(overlaid_rootograms(bars, outcome_title(first)), 240, "overlaid-rootograms")
     if others := [name for name in models if responses[name] != commonest]:
         text = f"Only the models of {first.original_name} are drawn, which leaves out {listing(others, 8)}."
         st.html(tag("p.quiet.small", text))

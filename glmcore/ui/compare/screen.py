@@ -8,7 +8,7 @@ from glmcore.ui.compare.pinned import pinned_panel
 from glmcore.ui.compare.selection import selection_panel
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.save_button import with_save_button
-from glmcore.ui.controls.history import notices, undo_buttons
+from glmcore.ui.controls.history import draw_notices, undo_buttons
 from glmcore.ui.server.rerun_scheduler import scheduled_rerun
 from glmcore.ui.session.browser_tab import page_heading
 from glmcore.ui.session.workspace import workspace
@@ -28,7 +28,7 @@ def draw() -> None:
         title = analysis.name if analysis.is_own else analysis.base.title
         st.html(tag("div.page-title", page_heading(work, "Compare"), tag("span.quiet", title)))
         undo_buttons(work)
-    notices(work)
+    draw_notices(work)
     if work.settled is None and analysis.pins:
         st.info(
             "These three pins are a demonstration, on an example. To compare models of your own, pin each on its page."

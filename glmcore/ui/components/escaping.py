@@ -10,7 +10,7 @@ _AUTOMATIC = re.compile(r"(?i)(:(?=\S)|@|www(?=\.)|[-<](?=[->])|[<>~](?==))")
 MOST_UNSCROLLED = 66  # rows of a table
 
 
-def markdown(text: object) -> str:
+def escape_markdown(text: object) -> str:
     """The text on one line, escaped so that Streamlit's Markdown shows it as it is."""
     broken = _AUTOMATIC.sub("\\1\u2060", " ".join(str(text).split()))
     return _PUNCTUATION.sub(r"\\\g<0>", broken)

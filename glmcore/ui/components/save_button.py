@@ -8,7 +8,7 @@ from functools import partial
 import streamlit as st
 
 from glmcore.errors import counted, listing
-from glmcore.explain.labels import fitted_as, row_choices
+from glmcore.explain.labels import describe_fit_options, row_filter_phrases
 from glmcore.export.analysis import file_stem
 from glmcore.export.exhibits import Exhibit
 from glmcore.export.files import MIME_TYPES
@@ -79,8 +79,8 @@ def remove_from_report(work: Workspace, exhibit: Exhibit) -> None:
 def model_description(work: Workspace, result: Result) -> str:
     """The formula, method, size and steps of a fit in words, to say where an exhibit came from."""
     model, steps = result.model, work.source.steps if work.source else ()
-    rows = "".join(f", {choice}" for choice in row_choices(model))
+    rows = "".join(f", {choice}" for choice in row_filter_phrases(model))
     after = f", after these steps: {listing((step.sentence() for step in steps), 20)}" * bool(steps)
     size = f"{model.fit.parameter_count:.4g} parameters on {counted(model.n, 'row')}"
     power = f", power {model.shape['power']:.3g}" if "power" in model.shape else ""
-    return f"{model.formula}. {fitted_as(model)}{power}. {size}{rows}{after}."
+    return f"{model.formula}. {describe_fit_options(model)}{power}. {size}{rows}{after}."

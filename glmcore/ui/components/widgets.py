@@ -11,7 +11,7 @@ from glmcore.charts.base import Chart
 from glmcore.explain.numbers import cell_value
 from glmcore.export.exhibits import Exhibit
 from glmcore.formula.dates import Calendar
-from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.components.exhibit_log import record_exhibit
 from glmcore.ui.server.internals import is_back_or_forward
 from glmcore.ui.session.workspace import workspace
@@ -31,7 +31,9 @@ def control(
         options["index"] = None if value is None else options["options"].index(value)
     else:
         options["default" if widget in (st.multiselect, st.segmented_control) else "value"] = value
-    widget(markdown(label), key=key, on_change=lambda: _is_stale_change() or apply(st.session_state[key]), **options)
+    widget(
+        escape_markdown(label), key=key, on_change=lambda: _is_stale_change() or apply(st.session_state[key]), **options
+    )
 
 
 def _is_stale_change() -> bool:
@@ -115,7 +117,7 @@ def column_key(role: str, name: str) -> str:
     return f"{role}-{abs(hash(name)):x}-{rows.key}"
 
 
-def draw(chart: Chart, height: int, key: str | None = None, pick: bool = False) -> None:
+def draw_chart(chart: Chart, height: int, key: str | None = None, pick: bool = False) -> None:
     """Draw a chart, and record it for saving. With `pick`, rows that are clicked or swept are marked in every plot."""
     record_exhibit(Exhibit(chart.title, chart, height=height))
     spec = chart.layout | {"datasets": chart.layout.get("datasets", {}) | chart.arrow_tables()}

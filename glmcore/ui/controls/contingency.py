@@ -5,17 +5,17 @@ from functools import partial
 import streamlit as st
 
 from glmcore.charts.base import Chart
-from glmcore.charts.mosaic import mosaic
+from glmcore.charts.mosaic import mosaic_plot
 from glmcore.errors import InputError
-from glmcore.explain.log_linear import lack_of_fit, table_factors
+from glmcore.explain.log_linear import lack_of_fit_sentence, table_factors
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import ModelSpec
-from glmcore.preparation.contingency import LogLinear, log_linear_models, matching
-from glmcore.preparation.kinds import FREQUENCY
+from glmcore.preparation.contingency import LogLinear, log_linear_models, matching_model
+from glmcore.preparation.kinds import NAMED_AS_FREQUENCY
 from glmcore.preparation.steps import Tabulate
 from glmcore.saving.choices import PageModel
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.widgets import choice, control, draw, multi_choice
+from glmcore.ui.components.widgets import choice, control, draw_chart, multi_choice
 from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace, workspace
@@ -43,7 +43,7 @@ def first_log_linear_model(rows: Source) -> PageModel | None:
     if _tabulation(rows) is not None:
         return _independence_model(rows, None)
     columns = rows.columns.among(rows.columns.names[:MOST_COLUMNS_TO_TRY])
-    count = next((c.name for c in columns if c.is_count and FREQUENCY.fullmatch(c.name)), None)
+    count = next((c.name for c in columns if c.is_count and NAMED_AS_FREQUENCY.fullmatch(c.name)), None)
     few = [c for c in columns if 2 <= len(c.levels) <= 8 and c.name != count]
     factors = tuple(c.name for c in sorted(few, key=lambda c: not c.is_text))[:3]
     try:
@@ -63,7 +63,7 @@ def table_controls() -> None:
         try:
             work.set_model(_independence_model(rows, Tabulate(tuple(factors), count)))
         except InputError as error:
-            work.say(str(error))
+            work.notify(str(error))
 
     factors = [column.name for column in columns if len(column.levels) > 1 and column.name != step.count]
     offered, choose = list(dict.fromkeys([*step.factors, *factors])), partial(tabulate, count=step.count)
@@ -79,7 +79,7 @@ def _hierarchical_models(work: Workspace) -> tuple[list[LogLinear], LogLinear | 
         return [], None
     *factors, count = work.source.columns.names
     models = work.source.kept("log-linear", lambda: log_linear_models(factors, count))
-    return models, matching(models, [names_in(*term) for term in work.formula.terms])
+    return models, matching_model(models, [names_in(*term) for term in work.formula.terms])
 
 
 def association_slider() -> None:
@@ -93,15 +93,15 @@ def association_slider() -> None:
         control(slider, label, key, position, lambda i: work.change(formula=models[i - 1].formula))
         kind = [tag("b", f"{present.kind.capitalize()}. ")] if present else []
         words = [*kind, present.sentence if present else "The model is as typed."]
-        st.html(tag("p.small.said", *words, " ", lack_of_fit(work.result.model) if work.result else ""))
+        st.html(tag("p.small.said", *words, " ", lack_of_fit_sentence(work.result.model) if work.result else ""))
 
 
 def mosaic_chart(result: Result) -> Chart:
-    return mosaic(result.model, table_factors(result.model))
+    return mosaic_plot(result.model, table_factors(result.model))
 
 
 def draw_mosaic(height: int) -> None:
     result = workspace().shown
     assert result is not None
     st.html(tag("h2", "Mosaic ", tag("span.quiet.small", "Blue is more than expected, orange fewer")))
-    draw(mosaic_chart(result), height - 38, "curve")
+    draw_chart(mosaic_chart(result), height - 38, "curve")

@@ -40,7 +40,7 @@ def dispersion_control(work: Workspace, spec: ModelSpec, formula: Formula, colum
 def _dispersion_formula(spec: ModelSpec, formula: Formula, columns: Columns) -> Formula:
     """The parsed formula of the spread. It has no terms if there is none, or it has a typo."""
     try:
-        part = parse_formula(editing.write(formula), columns.names, spec.dispersion).dispersion
+        part = parse_formula(editing.write_formula(formula), columns.names, spec.dispersion).dispersion
     except InputError:
         part = None
     return part or Formula(formula.response, ())

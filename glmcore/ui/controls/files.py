@@ -10,7 +10,7 @@ import streamlit as st
 from glmcore.datasets import examples
 from glmcore.reading import SUFFIXES
 from glmcore.saving.analyses import SUFFIX, save_analysis
-from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.components.widgets import choice
 from glmcore.ui.data.files import UNPROTECTED, takes_uploads
 from glmcore.ui.server import internals
@@ -21,7 +21,7 @@ from glmcore.ui.session.workspace import Workspace
 
 def data_chooser(work: Workspace) -> None:
     """Draw the Data box, with the visitor's own tables first, and then the page's own examples."""
-    own = [name for name, analysis in reversed(work.shelf.items()) if analysis.is_own]
+    own = [name for name, analysis in reversed(work.open_analyses.items()) if analysis.is_own]
     names = sorted(examples(), key=lambda name: work.page not in examples()[name].models)
     titles = {name: example.title for name, example in examples().items()}
     present, choose = work.analysis and work.analysis.name, partial(open_by_name, work)
@@ -47,14 +47,14 @@ def file_box(
                 take(file.name, file.getvalue())
 
     endings, most = [suffix.removeprefix(".") for suffix in suffixes], megabytes or limits().file_bytes // 10**6
-    st.file_uploader(markdown(label), endings, key=f"{key}-{taken}", on_change=opened, max_upload_size=most)
+    st.file_uploader(escape_markdown(label), endings, key=f"{key}-{taken}", on_change=opened, max_upload_size=most)
 
 
-def uploader(work: Workspace, label: str = "Open your own file") -> None:
+def data_uploader(work: Workspace, label: str = "Open your own file") -> None:
     file_box(label, "upload", (*SUFFIXES, SUFFIX), partial(open_file, work))
 
 
-def saved(work: Workspace) -> bytes:
+def saved_analysis_bytes(work: Workspace) -> bytes:
     assert work.analysis is not None
     return save_analysis(work.analysis.to_saved(), work.analysis.base.table)
 
@@ -65,7 +65,7 @@ def save_analysis_button(work: Workspace) -> None:
     stem = base.example_name or re.sub(r"\.\w+$|[^\w -]", "", base.title)[:80]
     st.download_button(
         "Save analysis",
-        partial(saved, work),
+        partial(saved_analysis_bytes, work),
         f"{stem or 'analysis'}{SUFFIX}",
         "application/octet-stream",
         icon=":material/save:",

@@ -7,7 +7,7 @@ import numpy as np
 import streamlit as st
 
 from glmcore.explain.effects import variable_title
-from glmcore.families import FAMILIES, relative
+from glmcore.families import FAMILIES, related_family
 from glmcore.families.traits import Trait
 from glmcore.formula import editing
 from glmcore.formula.evaluation import Evaluator
@@ -15,9 +15,9 @@ from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name, is_call, names_in
 from glmcore.formula.terms import Formula, Term
 from glmcore.formula.values import as_factor
-from glmcore.models.mixed.build import why_no_groups
+from glmcore.models.mixed.build import why_no_random_terms
 from glmcore.models.model import ModelSpec
-from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.components.widgets import choice, control, multi_choice
 from glmcore.ui.session.group_columns import group_candidates, with_groups
 from glmcore.ui.session.linked_changes import clustered_instead
@@ -37,7 +37,7 @@ ABOUT_INTEGRALS = (
 
 def groups_control(work: Workspace, spec: ModelSpec, formula: Formula, source: Source) -> None:
     """Draw the boxes that choose the grouping columns, and the random slopes of each."""
-    if why_no_groups(FAMILIES[spec.family]) and not formula.random:
+    if why_no_random_terms(FAMILIES[spec.family]) and not formula.random:
         return
 
     def choose(names: list[str]) -> None:
@@ -126,13 +126,13 @@ def groups_refused_buttons(work: Workspace) -> None:
     if spec is None or formula is None or not formula.random:
         return
     family = FAMILIES[spec.family]
-    if not why_no_groups(family) and spec.weighting != "sampling":
+    if not why_no_random_terms(family) and spec.weighting != "sampling":
         return
     with st.container(horizontal=True, key="group-offers"):
-        if not family.has_likelihood and (other := relative(family, Trait.OVERDISPERSED)):
+        if not family.has_likelihood and (other := related_family(family, Trait.OVERDISPERSED)):
             label = f"Use the {other.title} family"
             st.button(label, on_click=partial(work.change, label, family=other.name, link=None), type="primary")
         if (clustered := clustered_instead(spec, formula)).cluster:
             label = f"Cluster the errors by {clustered.cluster}"
             change = partial(work.change, label, formula=clustered.formula, cluster=clustered.cluster)
-            st.button(markdown(label), on_click=change)
+            st.button(escape_markdown(label), on_click=change)

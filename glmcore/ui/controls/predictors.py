@@ -65,7 +65,7 @@ def predictor_control(work: Workspace, formula: Formula, columns: Columns) -> No
 def set_shape(work: Workspace, column: Column, shape: Shape) -> None:
     """Rewrite the formula so that the column enters as a line, a spline, a factor or another shape."""
     if shape.kind != "typed":
-        variable = editing.shaped(column.name, shape, column.is_text)
+        variable = editing.shaped_variable(column.name, shape, column.is_text)
         work.revise_formula(lambda formula: editing.with_variable(formula, column.name, variable))
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import streamlit as st
 
-from glmcore.explain.labels import capital
+from glmcore.explain.labels import upper_first
 from glmcore.families import FAMILIES, Kind
 from glmcore.families.links import link_title
 from glmcore.formula import editing
-from glmcore.formula.syntax import Name, names_in, plain
+from glmcore.formula.syntax import Name, names_in, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.models.model import Model, ModelSpec
 from glmcore.preparation.columns import Column, Columns
@@ -35,7 +35,7 @@ ABOUT_WEIGHTS = (
 def response_control(work: Workspace, columns: Columns) -> None:
     page, formula = work.model_page, work.formula
     outcome = editing.outcome_of(formula) if formula else editing.Outcome(None)
-    typed = plain(formula.response) if formula and outcome.column is None else None
+    typed = plain_name(formula.response) if formula and outcome.column is None else None
 
     def choose(name: str | None) -> None:
         if name in columns.names:
@@ -123,10 +123,10 @@ def family_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
 
     if len(page.families) > 1:
         choose = partial(set_family, link=link if link != family.links[0] or page.link else "")
-        choice("Family", "family", spec.family, page.families, choose, lambda name: capital(FAMILIES[name].title))
+        choice("Family", "family", spec.family, page.families, choose, lambda name: upper_first(FAMILIES[name].title))
     if len(family.links) > 1:
         label, set_link = "Link of the zero part" if family.two_part else "Link", partial(set_family, spec.family)
-        choice(label, "link", link, family.links, set_link, lambda name: capital(link_title(name)))
+        choice(label, "link", link, family.links, set_link, lambda name: upper_first(link_title(name)))
     if link in family.firth_links and page.shape != "smooth" and not has_groups:
         label, is_firth = "Firth's bias reduction", spec.method == "firth"
         control(st.toggle, label, "firth", is_firth, lambda on: work.change(method="firth" if on else None))
@@ -151,7 +151,7 @@ def exposure_control(work: Workspace, spec: ModelSpec, formula: Formula, columns
     def choose(name: str | None) -> None:
         assert work.formula is not None
         changed = editing.with_exposure(editing.without_columns(work.formula, [name or ""]), name)
-        work.set_formula(family.adopt(changed, family, work.formula) if family.two_part else changed)
+        work.set_formula(family.adapt_formula(changed, family, work.formula) if family.two_part else changed)
 
     if exposure or family.two_part or (spec.link or family.links[0]) in ("log", "cloglog"):
         names = [name for name in _non_negative_columns(columns) if name not in names_in(formula.response)]

@@ -10,7 +10,7 @@ from glmcore.explain.numbers import percent
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice, control, fold
 from glmcore.ui.controls.dispersion_formula import dispersion_control
-from glmcore.ui.controls.files import data_chooser, uploader
+from glmcore.ui.controls.files import data_chooser, data_uploader
 from glmcore.ui.controls.groups import groups_control, mixed_model_options
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
 from glmcore.ui.controls.response import (
@@ -32,7 +32,7 @@ def sidebar(work: Workspace) -> None:
     table = work.source.table
     st.html(tag("p.quiet.small", example.about if example else f"{len(table):,} rows and {table.shape[1]:,} columns."))
     with st.container(key="compact-upload"):
-        uploader(work)
+        data_uploader(work)
     if work.model_page.controls is not None:
         work.model_page.controls()
     else:

@@ -71,10 +71,10 @@ def log_stops(low: float, high: float) -> list[float]:
 
 
 def _range_slider(work: Workspace, spec: ModelSpec, column: Column) -> None:
-    stops = log_stops(column.low, column.high) if column.is_stretched else []
+    stops = log_stops(column.low, column.high) if column.needs_log_scale else []
     if calendar := column.calendar:
         stops = sorted({column.low, *calendar.stops(column.low, column.high, MOST_DATES), column.high})
-    low, high = (stops[0], stops[-1]) if stops else rounded_ends(column.low, column.high, column.tick)
+    low, high = (stops[0], stops[-1]) if stops else rounded_ends(column.low, column.high, column.slider_step)
     limit = next((limit for limit in spec.ranges if limit.column == column.name), Range(column.name, low, high))
 
     def ranges(*ends: float) -> tuple[Range, ...]:
@@ -92,8 +92,8 @@ def _range_slider(work: Workspace, spec: ModelSpec, column: Column) -> None:
         widget: Callable[..., object] = partial(st.select_slider, options=stops, format_func=labels.get)
     else:
         drag_preview.register_slider(key, ranges)
-        decimals = len(f"{column.tick:.12f}".rstrip("0").partition(".")[2])
-        widget = partial(st.slider, min_value=low, max_value=high, step=column.tick, format=f"%.{decimals}f")
+        decimals = len(f"{column.slider_step:.12f}".rstrip("0").partition(".")[2])
+        widget = partial(st.slider, min_value=low, max_value=high, step=column.slider_step, format=f"%.{decimals}f")
     control(widget, f"Range of {column.name}", key, value, lambda ends: work.change(ranges=ranges(*ends)))
 
 

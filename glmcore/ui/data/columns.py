@@ -8,10 +8,10 @@ import streamlit as st
 
 from glmcore.charts.overview import histogram
 from glmcore.errors import counted, listing
-from glmcore.explain.numbers import MISSING, cell_value, short, value_of
+from glmcore.explain.numbers import MISSING, cell_value, format_value, short
 from glmcore.formula.values import from_column
 from glmcore.preparation.columns import Column
-from glmcore.preparation.kinds import DATE, kind_of
+from glmcore.preparation.kinds import DATE, variable_kind
 from glmcore.preparation.levels import natural_order
 from glmcore.preparation.steps import (
     DATE_PARTS,
@@ -25,7 +25,7 @@ from glmcore.preparation.steps import (
     SetMissing,
     ToDate,
 )
-from glmcore.preparation.tidying import level_counts, to_numbers
+from glmcore.preparation.tidying import level_counts, numeric_conversion
 from glmcore.reading.dates import DateCells
 from glmcore.ui.components.escaping import Html, tag
 from glmcore.ui.components.widgets import choice, column_key
@@ -75,7 +75,7 @@ def _overview_cells(source: Source, name: str) -> list[Html]:
     elif column.known:
         values = np.asarray(from_column(cells))
         heights, width = histogram(values[np.abs(values) < 1e150], BARS)
-        starts = (value_of(column.low + width * i, column.calendar, 3) for i in range(len(heights)))
+        starts = (format_value(column.low + width * i, column.calendar, 3) for i in range(len(heights)))
         counts = [(f"from {start}", count) for start, count in zip(starts, heights.tolist(), strict=True)]
     else:
         counts = []
@@ -86,7 +86,7 @@ def _overview_cells(source: Source, name: str) -> list[Html]:
     )
     return [
         tag("td.name", name, title=source.example and source.example.columns.get(name)),
-        tag("td", kind_of(column, source.steps).capitalize() if column.known else "Empty"),
+        tag("td", variable_kind(column, source.steps).capitalize() if column.known else "Empty"),
         tag("td", tag("div.bars.apart" if column.is_text else "div.bars", *bars)),
         tag("td.values.quiet", _values_summary(column)),
         _missing_cell(int(cells.isna().sum()), len(cells)),
@@ -122,13 +122,13 @@ def _column_editor(work: Workspace, source: Source, column: Column) -> None:
         if kind == DATE:
             _convert_to_dates(work, source, column)
         elif kind in ("continuous", "count"):
-            add_step(work, to_numbers(column, kind, decimal_mark(source)))
+            add_step(work, numeric_conversion(column, kind, decimal_mark(source)))
         elif kind == "ordinal" and column.is_text and is_editable and (order := natural_order(column.levels)):
             add_step(work, Order(column.name, order))
         else:
             add_step(work, Convert(column.name, kind))
 
-    kind = kind_of(column, source.steps)
+    kind = variable_kind(column, source.steps)
     choice("Kind", column_key("kind", column.name), kind, (*KINDS, DATE), convert, str.capitalize)
     if column.calendar:
         _date_part_buttons(work, source, column)
@@ -146,8 +146,8 @@ def _column_editor(work: Workspace, source: Source, column: Column) -> None:
 
 def _convert_to_dates(work: Workspace, source: Source, column: Column) -> None:
     cells = DateCells(source.table[column.name]) if column.is_text else None
-    if cells and (doubt := cells.doubt()):
-        work.say(f"In {column.name}, {doubt}. Choose the order with the buttons above the table.")
+    if cells and (doubt := cells.ambiguity()):
+        work.notify(f"In {column.name}, {doubt}. Choose the order with the buttons above the table.")
         sentence = ToDate(column.name).sentence()
         work.change_view(ignored=tuple(step for step in work.view.ignored if not step.startswith(sentence)))
     else:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from glmcore.errors import InputError, counted, listing
-from glmcore.explain.numbers import value_of
+from glmcore.explain.numbers import format_value
 from glmcore.formula.dates import Calendar
 from glmcore.formula.syntax import Constant, Name, Node, call, unparse
 from glmcore.preparation.columns import Column
@@ -134,5 +134,7 @@ def _step_outcome(before: Source, after: Source, step: Derive | Filter) -> str:
     elif column.is_text:
         gives = f"gives {listing(column.levels)}."
     else:
-        gives = f"gives {value_of(column.low, column.calendar, 4)} to {value_of(column.high, column.calendar, 4)}."
+        gives = (
+            f"gives {format_value(column.low, column.calendar, 4)} to {format_value(column.high, column.calendar, 4)}."
+        )
     return gives + (f" It replaces the present {step.name}." if step.name in before.columns.names else "")

@@ -13,7 +13,7 @@ from glmcore.errors import InputError
 from glmcore.limits import bytes_for_tables
 from glmcore.reading import GUESS, Origin, ReadOptions, read_bytes
 from glmcore.saving.analyses import SavedAnalysis, is_analysis, open_analysis
-from glmcore.support.memory import MB, give_back
+from glmcore.support.memory import MB, trim_heap
 from glmcore.ui.server.internals import NO_ROOM, visitors_are_protected
 from glmcore.ui.session.table_cache import (
     OpenFile,
@@ -71,7 +71,7 @@ def load(
         with _ONE_AT_A_TIME:
             if not _admit(loaded, make_room):
                 loaded = LoadedFile(error=loaded.error or _FULL + limits().advice)
-        give_back()
+        trim_heap()
     return loaded
 
 

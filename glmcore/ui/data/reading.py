@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from glmcore.formula.dates import with_dates_named
+from glmcore.formula.dates import with_dates_as_text
 from glmcore.reading import ReadOptions
 from glmcore.reading.formats import TEXT, find_format
 from glmcore.reading.text import ENCODINGS
@@ -28,7 +28,7 @@ def paste_box(work: Workspace) -> None:
         if (cells := st.session_state["pasted"]).strip():
             open_file(work, PASTED, cells.encode(errors="replace"))
         else:
-            work.say("There is nothing in the box. Paste some cells into it first.")
+            work.notify("There is nothing in the box. Paste some cells into it first.")
 
     with st.form("paste", clear_on_submit=True, border=False):
         hint = "Copy cells from a spreadsheet, with their header, and paste them here"
@@ -93,6 +93,6 @@ def _top_lines(file: OpenFile, encoding: str | None) -> str:
 
 def show_rows(table: pd.DataFrame, height: int) -> None:
     """Draw a table's rows. A missing cell is blank, as None could be a level. Levels not in these rows are not sent."""
-    table = with_dates_named(table.iloc[:, :MOST_COLUMNS_SHOWN])
+    table = with_dates_as_text(table.iloc[:, :MOST_COLUMNS_SHOWN])
     text = {name: "str" for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
     st.dataframe(table.astype(text), height=height if 32 * (len(table) + 1) > height else "content", placeholder="")

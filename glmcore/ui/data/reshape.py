@@ -32,7 +32,7 @@ def reshape_tab(work: Workspace, source: Source) -> None:
     except InputError as error:
         st.html(tag("p.small.outcome.refused", error))
         return
-    show_rows(long[[*step.made, *long.columns.drop(step.made)]].iloc[:PREVIEW_ROWS], 400)
+    show_rows(long[[*step.new_columns, *long.columns.drop(step.new_columns)]].iloc[:PREVIEW_ROWS], 400)
     with st.container(horizontal=True, vertical_alignment="center"):
         # Not a callback, which would act on the form as it stood before its last edit.
         if st.button("Stack them", type="primary", key="offer-stack"):

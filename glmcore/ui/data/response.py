@@ -6,17 +6,17 @@ from typing import Any
 
 import streamlit as st
 
-from glmcore.explain.labels import capital
+from glmcore.explain.labels import upper_first
 from glmcore.families import FAMILIES
 from glmcore.formula.syntax import names_in
-from glmcore.models.mixed.build import why_no_groups
-from glmcore.preparation.columns import Column, describe
-from glmcore.preparation.kinds import ModelSuggestion, kind_of, suggest_model
+from glmcore.models.mixed.build import why_no_random_terms
+from glmcore.preparation.columns import Column, describe_column
+from glmcore.preparation.kinds import ModelSuggestion, suggest_model, variable_kind
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice
-from glmcore.ui.session.default_model import plain_spec
+from glmcore.ui.session.default_model import default_spec
 from glmcore.ui.session.group_columns import group_candidates, with_groups
 from glmcore.ui.session.linked_changes import clustered_instead
 from glmcore.ui.session.table_cache import Source
@@ -63,12 +63,12 @@ def _has_changed_kind(work: Workspace, source: Source, name: str) -> bool:
     page = _suggested_model(source, source.columns[name])[0]
     if page is None or work.page in (page, *ALTERNATIVES.get(page, ())) or name not in source.original:
         return False
-    as_read = describe(source.original[name])
-    return as_read.is_text and page != suggest_model(source.original, as_read, kind_of(as_read))[0]
+    as_read = describe_column(source.original[name])
+    return as_read.is_text and page != suggest_model(source.original, as_read, variable_kind(as_read))[0]
 
 
 def _suggested_model(source: Source, column: Column) -> ModelSuggestion:
-    kind = kind_of(column, source.steps)
+    kind = variable_kind(column, source.steps)
     return source.kept(("model", column.name), lambda: suggest_model(source.table, column, kind))
 
 
@@ -77,7 +77,7 @@ def _draw_suggestion(work: Workspace, source: Source, column: Column) -> None:
     if page is None or page not in model_pages():
         st.html(tag("p.fix", reason))
         return
-    title = model_pages()[page].title if family is None else capital(FAMILIES[family].title)
+    title = model_pages()[page].title if family is None else upper_first(FAMILIES[family].title)
     st.html(tag("p.fix", tag("b", f"{title}. "), reason))
     if not model_pages()[page].reshaped_model:
         _ask_for_group_column(source, column)
@@ -113,14 +113,14 @@ def _start_model(work: Workspace, source: Source, response: Column, name: str, f
     """Make a first model of this response on the page `name`, and go there."""
     page = model_pages()[name] if family is None else replace(model_pages()[name], families=(family,))
     reshaped = page.reshaped_model
-    model = reshaped(source) if reshaped else PageModel(name, plain_spec(source, page, response, work.formula))
+    model = reshaped(source) if reshaped else PageModel(name, default_spec(source, page, response, work.formula))
     if model is None:
-        work.say("A table needs two or more columns with few levels.")
+        work.notify("A table needs two or more columns with few levels.")
         return
     group = _chosen_group_column(source, response)
     if group and not reshaped and (formula := source.read(model.spec.formula)):
         formula = with_groups(formula, [group])
-        is_mixed = not why_no_groups(page.family)
+        is_mixed = not why_no_random_terms(page.family)
         spec = model.spec.with_formula(formula) if is_mixed else clustered_instead(model.spec, formula)
         model = replace(model, spec=spec)
     work.set_model(model)

@@ -6,11 +6,11 @@ from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.points import MOST_UNBINNED
 from glmcore.errors import counted
 from glmcore.preparation.reshaping import Lengthen
-from glmcore.reading.size_limits import megabytes
+from glmcore.reading.size_limits import size_in_words
 from glmcore.ui.components import widgets
-from glmcore.ui.components.escaping import markdown, tag
-from glmcore.ui.controls.files import data_chooser, save_analysis_button, uploader
-from glmcore.ui.controls.history import notices, undo_buttons
+from glmcore.ui.components.escaping import escape_markdown, tag
+from glmcore.ui.controls.files import data_chooser, data_uploader, save_analysis_button
+from glmcore.ui.controls.history import draw_notices, undo_buttons
 from glmcore.ui.data.columns import columns_tab
 from glmcore.ui.data.expressions import expressions_tab
 from glmcore.ui.data.reading import paste_box, reading_options, show_rows
@@ -32,16 +32,16 @@ def draw() -> None:
     with st.sidebar:
         data_chooser(work)
         with st.container(key="compact-upload"):
-            uploader(work)
+            data_uploader(work)
         with st.expander("Paste cells"):
             paste_box(work)
         if source is not None:
             step_list(work, source)
     _title_bar(work, source)
     with st.container(key="notices"):
-        notices(work)
+        draw_notices(work)
         if work.waiting and (file := work.waiting.file):
-            with st.expander(markdown(f"Read {file.name} in another way"), expanded=True):
+            with st.expander(escape_markdown(f"Read {file.name} in another way"), expanded=True):
                 reading_options(work, file)
     if source is not None:
         _draw_open_table(work, source)
@@ -72,12 +72,12 @@ def _welcome_screen(work: Workspace) -> None:
         if work.history.undone:
             with st.container(horizontal=True):
                 undo_buttons(work)
-        notices(work)
+        draw_notices(work)
         file, cells, example = st.columns(3, border=True)
         with file:
             st.html(tag("div.kind", tag("h3", "A file")))
-            uploader(work, "A table, or an analysis that you saved")
-            st.html(tag("p.quiet.small", f"Up to {megabytes(most.file_bytes)} and {most.rows:,} rows."))
+            data_uploader(work, "A table, or an analysis that you saved")
+            st.html(tag("p.quiet.small", f"Up to {size_in_words(most.file_bytes)} and {most.rows:,} rows."))
         with cells:
             st.html(tag("div.kind", tag("h3", "Pasted cells")))
             paste_box(work)
@@ -133,7 +133,7 @@ def _scatterplot_matrix_tab(work: Workspace, source: Source) -> None:
         st.html(tag("p.empty", "Scatterplots need two or more numeric columns."))
         return
     with st.container(key="matrix"):
-        widgets.draw(scatter_matrix(source.table, names), max(420, 105 * len(names)))
+        widgets.draw_chart(scatter_matrix(source.table, names), max(420, 105 * len(names)))
     note = "Above the diagonal is Pearson's correlation, on the rows that have both values."
     note += " A stronger point stands for more rows." if len(source.table) > MOST_UNBINNED else ""
     st.html(tag("p.quiet.small", note))

@@ -8,8 +8,8 @@ import streamlit as st
 from glmcore.effects.scenario import predictors_of
 from glmcore.errors import InputError
 from glmcore.preparation.steps import Step
-from glmcore.preparation.tidying import SuggestedFix, identifiers, suggestions
-from glmcore.ui.components.escaping import markdown, tag
+from glmcore.preparation.tidying import SuggestedFix, identifier_fixes, suggest_fixes
+from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.session import change_data
 from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import Workspace
@@ -22,7 +22,7 @@ def _try_or_toast(change: Callable[[], None]) -> None:
     try:
         change()
     except InputError as error:
-        st.toast(markdown(error), icon=":material/error:", duration="long")
+        st.toast(escape_markdown(error), icon=":material/error:", duration="long")
 
 
 def add_step(work: Workspace, step: Step) -> None:
@@ -49,8 +49,8 @@ def decimal_mark(source: Source) -> str:
 def suggested_fixes(work: Workspace, source: Source) -> None:
     """Draw the suggested fixes to the table that the visitor has not ignored."""
     names = source.columns.names[:MOST_COLUMNS_TO_CHECK]
-    found = identifiers(source.columns, predictors_of(work.formula) if work.formula else [])
-    found += source.kept("suggestions", lambda: suggestions(source.columns, names, decimal_mark(source)))
+    found = identifier_fixes(source.columns, predictors_of(work.formula) if work.formula else [])
+    found += source.kept("suggestions", lambda: suggest_fixes(source.columns, names, decimal_mark(source)))
     found = [fix for fix in found if fix.step.sentence() not in work.view.ignored]
     for place, fix in enumerate(found[:FIXES_IN_SIGHT]):
         _fix_row(work, source, fix, place)

@@ -6,11 +6,11 @@ import streamlit as st
 
 from glmcore.charts import binary, influence, residuals, spread
 from glmcore.charts.base import Chart
-from glmcore.charts.comparison import intervals, intervals_height
+from glmcore.charts.comparison import interval_plot, interval_plot_height
 from glmcore.charts.counts import hanging_rootogram
-from glmcore.charts.curve import CurveView, curve
-from glmcore.charts.dates import along
-from glmcore.charts.groups import evenly
+from glmcore.charts.curve import CurveView, fitted_curve_plot
+from glmcore.charts.dates import with_date_axis
+from glmcore.charts.groups import evenly_spaced_indices
 from glmcore.charts.shapes import partial_residual_plot
 from glmcore.diagnosis import (
     Finding,
@@ -24,13 +24,13 @@ from glmcore.diagnosis import (
     slopes_by_cut,
     variance_inflation,
 )
-from glmcore.explain.labels import capital, outcome_title
+from glmcore.explain.labels import outcome_title, upper_first
 from glmcore.families import Kind
 from glmcore.formula.syntax import names_in
 from glmcore.tables.classification import Ranking
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.widgets import draw, pick_one, select_one
-from glmcore.ui.panels.residuals import residuals_of
+from glmcore.ui.components.widgets import draw_chart, pick_one, select_one
+from glmcore.ui.panels.residuals import cached_residuals
 from glmcore.ui.panels.verdict import failed_checks, remedy_buttons
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -54,7 +54,7 @@ def checks_panel(work: Workspace, result: Result) -> None:
                     remedy_buttons(work, result, finding.remedies, f"cure-{finding.check}")
         passed = [tag("li", finding.message) for finding in result.findings if finding.has_passed]
         st.html(tag("div.finding.ok", tag("b", "Passed"), tag("ul", *passed)))
-        unseen = [tag("li", capital(subject)) for subject in not_checked(result.findings)]
+        unseen = [tag("li", upper_first(subject)) for subject in not_checked(result.findings)]
         st.html(tag("div.finding.unseen", tag("b", "Not checked"), tag("ul", *unseen)))
     with right:
         offered, first = _available_plots(result), next(iter(faults), None)
@@ -97,7 +97,7 @@ def _chart_grid(charts: dict[str, Chart | None], pick: tuple[str, ...] = ()) -> 
     with st.container(horizontal=True, key="plot-grid"):
         for key, chart in charts.items():
             if chart is not None:
-                draw(chart, HEIGHT, key, pick=key in pick)
+                draw_chart(chart, HEIGHT, key, pick=key in pick)
 
 
 def _distribution_plots(work: Workspace, result: Result, fault: Finding | None) -> None:
@@ -108,7 +108,7 @@ def _distribution_plots(work: Workspace, result: Result, fault: Finding | None) 
         return {
             "variance": spread.variance_against_mean(model),
             "rootogram": None if bars is None else hanging_rootogram(bars, outcome_title(model)),
-            "simulations": spread.against_simulations(model),
+            "simulations": spread.predictive_check_plot(model),
         }
 
     _chart_grid(result.kept("distribution", charts))
@@ -120,25 +120,27 @@ def _predictor_plots(work: Workspace, result: Result, fault: Finding | None) -> 
     usual = (blamed or inputs.predictors)[0]
     key = f"checked-predictor-{inputs.predictors.index(usual)}"
     name = select_one("Predictor", key, inputs.predictors, usual, width=260)
-    charts: dict[str, Chart | None] = {"by-predictor": residuals.against_column(residuals_of(result, work.view), name)}
+    charts: dict[str, Chart | None] = {
+        "by-predictor": residuals.residuals_against_column(cached_residuals(result, work.view), name)
+    }
     if not (inputs.levels(name) or model.is_mixed):
         part = 0 if name in names_in(*model.design.formula.variables) else 1
         plot = partial_residual_plot(partial_residuals(model, name, part), name)
-        charts["partial"] = along(plot, inputs.values[name])
+        charts["partial"] = with_date_axis(plot, inputs.values[name])
     if fault and fault.plot == "interaction" and len(blamed) == 2 and name in blamed and not model.categories:
         view = CurveView(name, blamed[1 - blamed.index(name)], level=work.view.level)
-        charts["by-group"] = curve(model, inputs, inputs.scenario(work.view.what_if), view, None)
+        charts["by-group"] = fitted_curve_plot(model, inputs, inputs.scenario(work.view.what_if), view, None)
     _chart_grid(charts, pick=("by-predictor",))
 
 
 def _influence_plots(work: Workspace, result: Result, fault: Finding | None) -> None:
-    model, shown = result.model, residuals_of(result, work.view)
+    model, shown = result.model, cached_residuals(result, work.view)
     names = [c.name for c, finite in zip(model.coefficients, model.fit.finite, strict=True) if finite]
-    charts: dict[str, Chart | None] = {"cook": influence.cooks_distances(shown)}
+    charts: dict[str, Chart | None] = {"cook": influence.cooks_distance_plot(shown)}
     if names:
         name = select_one("Coefficient", "dfbetas-of", names, names[min(1, len(names) - 1)], width=260)
         shifts = result.kept(("dfbetas", name), lambda: dfbetas(model).loc[:, [name]].iloc[:, 0].to_numpy(copy=True))
-        charts["dfbetas"] = influence.coefficient_shifts(shown, shifts, name)
+        charts["dfbetas"] = influence.dfbetas_plot(shown, shifts, name)
     _chart_grid(charts, pick=("cook", "dfbetas"))
 
 
@@ -150,20 +152,20 @@ def _blamed_group_column(result: Result) -> str | None:
 def _group_residual_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
     name, level = _blamed_group_column(result) or "", work.view.level
     table = result.kept(("group residuals", name, level), lambda: group_residuals(result.model, name, level))
-    shown = table.iloc[evenly(len(table), MOST_GROUPS)]
+    shown = table.iloc[evenly_spaced_indices(len(table), MOST_GROUPS)]
     some = f"{len(shown)} of {len(table):,} groups, from the lowest to the highest. " * (len(shown) < len(table))
     titles = f"Mean residual by {name}", f"{some}Most intervals should cover zero", "Standard deviations"
-    draw(intervals(shown.index.tolist(), shown, titles), intervals_height(len(shown)), "group-residuals")
+    draw_chart(interval_plot(shown.index.tolist(), shown, titles), interval_plot_height(len(shown)), "group-residuals")
 
 
 def _row_order_plots(work: Workspace, result: Result, fault: Finding | None) -> None:
-    in_order = residuals.against_order(residuals_of(result, work.view))
+    in_order = residuals.residuals_against_order(cached_residuals(result, work.view))
     lags = influence.correlogram(autocorrelation(result.model))
     _chart_grid({"in-order": in_order, "lags": lags}, pick=("in-order",))
 
 
 def _collinearity_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
-    _chart_grid({"vif": influence.inflation(variance_inflation(result.model))})
+    _chart_grid({"vif": influence.variance_inflation_plot(variance_inflation(result.model))})
 
 
 def _proportional_odds_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
@@ -171,10 +173,12 @@ def _proportional_odds_plot(work: Workspace, result: Result, fault: Finding | No
     slopes = slopes.sort_values("term", kind="stable", key=lambda terms: terms.factorize()[0])
     titles = "Each slope, at each cut", "Every interval should cover the grey tick, the model's one slope", "Slope"
     labels = [f"{term} at {cut}" for term, cut in zip(slopes["term"], slopes["cut"], strict=True)]
-    draw(intervals(labels, slopes, titles, marks=slopes["common"]), intervals_height(len(labels)), "by-cut")
+    draw_chart(
+        interval_plot(labels, slopes, titles, marks=slopes["common"]), interval_plot_height(len(labels)), "by-cut"
+    )
 
 
 def _calibration_plots(work: Workspace, result: Result, fault: Finding | None) -> None:
     ranking, dispersion = result.kept("ranking", lambda: Ranking.of(result.model)), result.model.fit.dispersion
     binned = binary.binned_residuals(ranking, dispersion)
-    _chart_grid({"binned": binned, "calibration": binary.calibration(ranking, dispersion)})
+    _chart_grid({"binned": binned, "calibration": binary.calibration_plot(ranking, dispersion)})

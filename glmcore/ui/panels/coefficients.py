@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from glmcore.explain.effects import Effect, effects, measure_name, measure_note, ratio_name
-from glmcore.explain.labels import fitted_as, spread_note
+from glmcore.explain.effects import Effect, measure_name, measure_note, ratio_name, readable_effects
+from glmcore.explain.labels import describe_fit_options, spread_note
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
 from glmcore.lessons.glossary import meaning
 from glmcore.models.model import Model
@@ -33,10 +33,12 @@ REMARKS = {
 }
 
 
-def effects_of(result: Result, view: View) -> list[Effect]:
+def cached_effects(result: Result, view: View) -> list[Effect]:
     """Each coefficient as an effect with its interval, at the view's level and steps."""
     key = "effects", view.level, tuple(view.steps.items())
-    return result.kept(key, lambda: effects(result.model, result.coefficients(view.level), result.columns, view.steps))
+    return result.kept(
+        key, lambda: readable_effects(result.model, result.coefficients(view.level), result.columns, view.steps)
+    )
 
 
 @dataclass(frozen=True)
@@ -82,15 +84,15 @@ class ForestAxis:
 
 def _effects_without_intervals(result: Result, view: View) -> list[Effect]:
     table = wald_table(result.model, view.level).assign(conf_low=math.nan, conf_high=math.nan)
-    return effects(result.model, table, result.columns, view.steps)
+    return readable_effects(result.model, table, result.columns, view.steps)
 
 
 def coefficient_panel(result: Result, previous: Result | None, view: View, height: int, is_early: bool = False) -> None:
     """Draw the coefficient table and its forest plot. An early one does without whatever takes longer than the fit."""
-    model, shown = result.model, (_effects_without_intervals if is_early else effects_of)(result, view)
+    model, shown = result.model, (_effects_without_intervals if is_early else cached_effects)(result, view)
     earlier = None
     if previous and _same_scale(model, previous.model) and not is_early:
-        earlier = if_quick(lambda: effects_of(previous, view))
+        earlier = if_quick(lambda: cached_effects(previous, view))
     before = {effect.name: effect for effect in earlier or ()}
     groups = [(part, rows) for part in model.parts if (rows := [e for e in shown if e.part is part])]
     profiled = model.errors.has_profile
@@ -117,7 +119,7 @@ def coefficient_panel(result: Result, previous: Result | None, view: View, heigh
         notes.append(f"A blank is where the {units} are too few to tell.")
     if any(math.isnan(e.low) != math.isnan(e.high) for e in shown):
         notes.append("At a ?, the profile is so flat that no limit was found.")
-    about, note = fitted_as(model), " ".join(filter(None, notes))
+    about, note = describe_fit_options(model), " ".join(filter(None, notes))
     text_lines = math.ceil(len(about) / LINE_LETTERS) + math.ceil(len(note) / LINE_LETTERS)
     table = _table_to_fit_height(sections, height - 28 - LINE_HEIGHT * text_lines)
     heading = tag("h2", "Coefficients"), tag("p.quiet.small.fitted-as", about)

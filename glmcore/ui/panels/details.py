@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from glmcore.explain.equation import equations, legend
+from glmcore.explain.equation import equation_legend, equations
 from glmcore.explain.summary import summary
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.controls.files import save_analysis_button
@@ -17,7 +17,7 @@ def summary_panel(work: Workspace, result: Result) -> None:
         with st.container(key="equations"):
             for equation in typeset[:MOST_EQUATIONS]:
                 st.latex(equation)
-            st.html(tag("p.quiet.small", legend(result.model)))
+            st.html(tag("p.quiet.small", equation_legend(result.model)))
     st.html(tag("pre.summary", summary(result.model), tabindex="0"))
 
 

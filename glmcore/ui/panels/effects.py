@@ -8,17 +8,17 @@ import pandas as pd
 import streamlit as st
 
 import glmcore
-from glmcore.charts.comparison import MOST_ROWS, intervals, intervals_height
-from glmcore.charts.curve import CurveView, curve
+from glmcore.charts.comparison import MOST_ROWS, interval_plot, interval_plot_height
+from glmcore.charts.curve import CurveView, fitted_curve_plot
 from glmcore.errors import listing
-from glmcore.explain.averages import effect_label, held_at, step_of, stepped
+from glmcore.explain.averages import effect_label, held_values, scale_to_steps, step_for_column
 from glmcore.explain.labels import mean_title, transformation_note
-from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short, value_of
+from glmcore.explain.numbers import format_value, interval, number, p_value, percent, ratio, short
 from glmcore.formula.syntax import Node
 from glmcore.models.model import Model
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import NOTHING, draw, pick_one, select_one
+from glmcore.ui.components.widgets import NOTHING, draw_chart, pick_one, select_one
 from glmcore.ui.panels.new_rows import new_rows_panel
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -46,7 +46,7 @@ def effects_panel(work: Workspace, result: Result) -> None:
 def average_effects(result: Result, level: float, steps: Mapping[Node, float]) -> pd.DataFrame:
     """The average marginal effects, each for its predictor's step."""
     per_one = partial(glmcore.marginal_effects, result.model, level=level, back_transform=True)
-    return stepped(result.kept(("average", level), per_one), result.columns, steps)
+    return scale_to_steps(result.kept(("average", level), per_one), result.columns, steps)
 
 
 def with_category(labels: list[str], table: pd.DataFrame, model: Model) -> list[str]:
@@ -86,7 +86,7 @@ def _table_and_plot(
         rows = _estimate_rows(labels, shown, ratio if null == 1 else number)
         show_table(titles[0], header, rows, table.drop(columns="label", errors="ignore"), notes=notes)
     with right:
-        draw(intervals(labels, shown, titles, null), intervals_height(len(labels)))
+        draw_chart(interval_plot(labels, shown, titles, null), interval_plot_height(len(labels)))
 
 
 def _response_unit(result: Result, exposures: Mapping[str, float | str] | None = None) -> str:
@@ -94,7 +94,7 @@ def _response_unit(result: Result, exposures: Mapping[str, float | str] | None =
 
 
 def _held_values_text(held: Mapping[str, float | str], result: Result) -> str:
-    return listing((f"{name} = {value_of(v, result.columns[name].calendar, 4)}" for name, v in held.items()), 12)
+    return listing((f"{name} = {format_value(v, result.columns[name].calendar, 4)}" for name, v in held.items()), 12)
 
 
 def _average_effects_view(work: Workspace, result: Result) -> None:
@@ -136,7 +136,7 @@ def _marginal_means_view(work: Workspace, result: Result) -> None:
         adjust = select_one("Adjust for many pairs", "adjust", list(ADJUSTMENTS), "tukey", format_func=ADJUSTMENTS.get)
     names = [by] if within == NOTHING else [within, by]
     means = glmcore.marginal_means(model, names, level=level, back_transform=True)
-    exposures, notes = held_at(means), [*means.attrs["notes"], transformation_note(model), _theta_note(model)]
+    exposures, notes = held_values(means), [*means.attrs["notes"], transformation_note(model), _theta_note(model)]
     if exposures:
         held = _held_values_text(exposures, result)
         notes.append(f"The means, and any differences, are at the mean exposure: {held}.")
@@ -184,7 +184,7 @@ def _slopes_view(work: Workspace, result: Result) -> None:
         others = [name for name in inputs.predictors if name != of]
         by = select_one("At each level of", "slope-by", others, others[-1])
     per_one = glmcore.slopes(model, of, by, level=level, back_transform=True)
-    table = stepped(per_one, result.columns, dict(work.view.steps))
+    table = scale_to_steps(per_one, result.columns, dict(work.view.steps))
     places = (at if isinstance(at, str) else short(at, 4) for at in table["at"])
     labels = [f"{label}, at {by} = {at}" for label, at in zip(table["label"], places, strict=True)]
     left, right = st.columns(2, gap="large")
@@ -194,14 +194,14 @@ def _slopes_view(work: Workspace, result: Result) -> None:
         show_table(f"The effect of {of} by {by}", header, rows, table.drop(columns="label"))
     with right:
         view = CurveView(of, None if model.categories else by, level=level)
-        draw(curve(model, inputs, inputs.scenario(work.view.what_if), view, None), 280)
+        draw_chart(fitted_curve_plot(model, inputs, inputs.scenario(work.view.what_if), view, None), 280)
 
 
 def _risks_view(work: Workspace, result: Result) -> None:
     """Draw each predictor's risk difference and risk ratio."""
     level, rows, tables = work.view.level, [], []
     for name in (names := result.inputs.predictors)[:MOST_ROWS]:
-        step = step_of(name, result.columns, dict(work.view.steps))
+        step = step_for_column(name, result.columns, dict(work.view.steps))
         table = result.kept(("risks", name, step, level), partial(glmcore.risks, result.model, [name], step, level))
         tables.append(table.assign(per=np.where(table["level"] == "", step, np.nan)))
         differences, ratios = (table[table["measure"] == measure] for measure in ("difference", "ratio"))
@@ -228,7 +228,9 @@ def _effective_doses_view(work: Workspace, result: Result) -> None:
     for row, is_outside in zip(rows, table["extrapolated"], strict=True):
         row.append("outside the data" if is_outside else "")
     note = "The 50% dose is the LD50. Intervals are Fieller's."
-    note += f" The doses are at {_held_values_text(held_at(table), result)}, which What if can change." * bool(others)
+    note += f" The doses are at {_held_values_text(held_values(table), result)}, which What if can change." * bool(
+        others
+    )
     header = ["Probability", name, f"{percent(work.view.level)} interval", ""]
     with st.columns([1.5, 1])[0]:
         show_table(f"Effective doses of {name}", header, rows, table, notes=[note])

@@ -8,17 +8,17 @@ import pandas as pd
 import streamlit as st
 
 from glmcore.charts.base import Chart
-from glmcore.charts.curve import curve
+from glmcore.charts.curve import fitted_curve_plot
 from glmcore.errors import InputError
 from glmcore.export import contents
 from glmcore.export.adapters.python import script_adapter
 from glmcore.export.adapters.r import r_adapter
-from glmcore.export.analysis import Data, FittedAnalysis
+from glmcore.export.analysis import FittedAnalysis, SourceData
 from glmcore.export.crosscheck import cross_check
 from glmcore.export.exhibits import Exhibit, further_results
-from glmcore.export.files import CHART_FORMATS, TABLE_FORMATS, chart_file, fits, table_file
+from glmcore.export.files import CHART_FORMATS, TABLE_FORMATS, chart_file, fits_format, table_file
 from glmcore.export.report import REPORT_FORMATS, report_file
-from glmcore.export.scripts.outline import Outline
+from glmcore.export.scripts.outline import ScriptOutline
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.export.scripts.reading_plan import copy_name, plain_copy
@@ -33,7 +33,7 @@ from glmcore.ui.components.save_button import (
     report_exhibits,
 )
 from glmcore.ui.controls.contingency import mosaic_chart
-from glmcore.ui.panels.trail import stops_of
+from glmcore.ui.panels.trail import trail_steps
 from glmcore.ui.panels.what_if import curve_view
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace
@@ -45,7 +45,7 @@ AnalysisMaker = Callable[[], FittedAnalysis]  # the buttons outlast the rerun, a
 def export_panel(work: Workspace, result: Result) -> None:
     source, view = work.source, work.view
     assert source is not None
-    known, stops = result.coefficients(view.level), tuple(stops_of(work))
+    known, stops = result.coefficients(view.level), tuple(trail_steps(work))
 
     def analysis() -> FittedAnalysis:
         data, steps = _export_data(source), {**view.steps}
@@ -55,10 +55,10 @@ def export_panel(work: Workspace, result: Result) -> None:
     _export_controls(work, result, analysis, _scripts_read_copy(source, analysis()))
 
 
-def _export_data(source: Source) -> Data:
+def _export_data(source: Source) -> SourceData:
     if source.example_name:
-        return Data.of_example(source.example_name, source.original)
-    return Data(source.title, source.original, source.reading, source.file.content if source.file else None)
+        return SourceData.of_example(source.example_name, source.original)
+    return SourceData(source.title, source.original, source.reading, source.file.content if source.file else None)
 
 
 def _heading(title: str, about: str) -> None:
@@ -69,10 +69,10 @@ def _heading(title: str, about: str) -> None:
 @guarded
 def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, read_copy: bool | None) -> None:
     def tables() -> dict[str, Callable[[], pd.DataFrame]]:
-        return contents.tables(analysis())
+        return contents.table_makers(analysis())
 
     def charts() -> dict[str, Callable[[], Chart]]:
-        return _main_chart(work, result) | contents.charts(analysis())
+        return _main_chart(work, result) | contents.chart_makers(analysis())
 
     def add_button(key: str, make: Callable[[], Exhibit]) -> None:
         if st.button("Add to the report", icon=":material/add:", type="tertiary", key=key):
@@ -84,7 +84,7 @@ def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, r
             _heading("Tables", "CSV and Excel keep every digit. Word and LaTeX are rounded.")
             title = st.selectbox("Table", list(tables()), key="export-table", label_visibility="collapsed")
             shape = result.model.n if title == "Observations" else 0, 10
-            formats = {kind: label for kind, label in TABLE_FORMATS.items() if fits(shape, kind)}
+            formats = {kind: label for kind, label in TABLE_FORMATS.items() if fits_format(shape, kind)}
             download_buttons(formats, lambda kind: table_file(tables()[title](), kind, title), title, "table")
             add_button("report-table", lambda: Exhibit.of_table(title, tables()[title]()))
         with st.container():
@@ -112,7 +112,11 @@ def _main_chart(work: Workspace, result: Result) -> dict[str, Callable[[], Chart
     if work.model_page.picture is not None:
         return {"Mosaic": partial(mosaic_chart, result)}
     scenario, shown = inputs.scenario(work.view.what_if), curve_view(result, work.view)
-    return {"Fitted curve, as shown": lambda: curve(result.model, inputs, scenario, shown, None).without("what_if")}
+    return {
+        "Fitted curve, as shown": lambda: fitted_curve_plot(result.model, inputs, scenario, shown, None).without(
+            "what_if"
+        )
+    }
 
 
 def _report_buttons(work: Workspace, result: Result, analysis: AnalysisMaker) -> None:
@@ -143,7 +147,7 @@ def _scripts_read_copy(source: Source, analysis: FittedAnalysis) -> bool | None:
         return not source.example_name
     if len(source.file.content) > MOST_BYTES_TO_TRY:
         return None
-    outlines = [Outline(analysis, in_r) for in_r in (True, False)]
+    outlines = [ScriptOutline(analysis, in_r) for in_r in (True, False)]
     found = source.kept(("copies", *outlines[0].names), lambda: {bool(each.plan.copy_because) for each in outlines})
     return None if len(found) > 1 else True in found
 

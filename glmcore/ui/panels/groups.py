@@ -5,15 +5,15 @@ from functools import partial
 import streamlit as st
 
 from glmcore.charts import groups as charts
-from glmcore.explain.groups import how_groups_differ, spreads
+from glmcore.explain.groups import how_groups_differ, variance_rows
 from glmcore.explain.numbers import percent
-from glmcore.export.adapters.r.mixed import MOST_NODES, Clmm, Glmer
-from glmcore.formula.editing import write
-from glmcore.models.mixed.notes import boundaries
+from glmcore.export.adapters.r.mixed import MOST_NODES, ClmmAdapter, GlmerAdapter
+from glmcore.formula.editing import write_formula
+from glmcore.models.mixed.notes import singular_terms
 from glmcore.models.model import Model
 from glmcore.tables.groups import variance_components
-from glmcore.ui.components.escaping import markdown, tag
-from glmcore.ui.components.widgets import draw, select_one
+from glmcore.ui.components.escaping import escape_markdown, tag
+from glmcore.ui.components.widgets import draw_chart, select_one
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -29,16 +29,18 @@ class VariancePanel:
 
     @property
     def height(self) -> int:
-        return ROW_HEIGHT * (len(spreads(self.model, self.estimates)) + 1) + TEXT_HEIGHT
+        return ROW_HEIGHT * (len(variance_rows(self.model, self.estimates)) + 1) + TEXT_HEIGHT
 
     def draw(self) -> None:
         self.place = st.html(self._html())
-        for i, boundary in enumerate(boundaries(self.model.random_effects.terms, self.model.random_effects.effects)):
-            simpler = write(boundary.simplified(self.model.design.formula))
+        for i, boundary in enumerate(
+            singular_terms(self.model.random_effects.terms, self.model.random_effects.effects)
+        ):
+            simpler = write_formula(boundary.simplified(self.model.design.formula))
             with st.container(key=f"boundary-{i}", gap=None):
                 st.html(tag("p.small", boundary.sentence))
                 change = partial(self.work.change, boundary.label, formula=simpler)
-                st.button(markdown(boundary.label), key=f"simpler-{i}", on_click=change)
+                st.button(escape_markdown(boundary.label), key=f"simpler-{i}", on_click=change)
 
     def add_intervals(self) -> None:
         if not self.result.has(key := ("variances", self.level)):
@@ -51,7 +53,7 @@ class VariancePanel:
         counts = ", ".join(f"{groups.count:,}" for groups in model.random_effects.groupings)
         interval = tag("th", f"{percent(self.level)} profile interval")
         rows = [tag("tr", tag("th.term", f"Groups ({counts})"), tag("th", "Estimate"), interval)]
-        for each in spreads(model, table):
+        for each in variance_rows(model, table):
             term = tag("td.term", each.label, " ", tag("span.quiet", each.detail))
             span = "…" if each.interval == "" and table is self.estimates else each.interval or ""
             rows.append(tag("tr", term, tag("td.measure", each.value), tag("td", span)))
@@ -64,14 +66,14 @@ def _how_to_match_r(model: Model) -> str:
     """A sentence on how to get the same figures in R, whose default is Laplace's approximation; or ""."""
     if model.random_effects.nodes == 1 or model.smooths:
         return ""
-    for adapter, function in ((Glmer, "glmer"), (Clmm, "clmm")):
+    for adapter, function in ((GlmerAdapter, "glmer"), (ClmmAdapter, "clmm")):
         if model.family.name in adapter.families:
             return f"To match in R, give {function} nAGQ = {model.spec.quadrature or MOST_NODES}."
     return "To match glmmTMB, choose Laplace's approximation."
 
 
 def group_effects_panel(work: Workspace, result: Result) -> None:
-    if not (effects := result.kept("group effects", lambda: charts.group_effects_of(result.model))):
+    if not (effects := result.kept("group effects", lambda: charts.varying_group_effects(result.model))):
         st.html(tag("p.quiet", "The groups differ no more than chance would make them, so every effect is zero."))
         return
     first = next(iter(effects))
@@ -79,8 +81,8 @@ def group_effects_panel(work: Workspace, result: Result) -> None:
     effect, level = effects[chosen], work.view.level
     drawn = result.kept(
         ("group charts", chosen, level),
-        lambda: (charts.caterpillar(effect, level), charts.quantile_quantile(effect), charts.shrinkage(effect)),
+        lambda: (charts.caterpillar_plot(effect, level), charts.group_qq_plot(effect), charts.shrinkage_plot(effect)),
     )
     with st.container(horizontal=True, key="plot-grid"):
         for key, chart in zip(("caterpillar", "group-qq", "shrinkage"), drawn, strict=True):
-            draw(chart, CHART_HEIGHT, key)
+            draw_chart(chart, CHART_HEIGHT, key)

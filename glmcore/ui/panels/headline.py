@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from glmcore.explain.headline import headline
+from glmcore.explain.headline import headline_figures
 from glmcore.lessons.glossary import meaning
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.session.table_cache import Result
@@ -16,6 +16,6 @@ def headline_panel(result: Result) -> None:
             tag("dd.value", figure.value),
             tag("dd.note", figure.note, title=figure.note),
         )
-        for figure in result.kept("headline", lambda: headline(result.model, result.left_out))
+        for figure in result.kept("headline", lambda: headline_figures(result.model, result.left_out))
     ]
     st.html(tag("dl.headline", *cells))

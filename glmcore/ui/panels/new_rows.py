@@ -7,7 +7,7 @@ import streamlit as st
 from glmcore.errors import InputError, counted, listing
 from glmcore.explain.labels import mean_noun, transformation_note
 from glmcore.explain.numbers import number, percent, short
-from glmcore.formula.dates import with_dates_named
+from glmcore.formula.dates import with_dates_as_text
 from glmcore.models.model import Model
 from glmcore.reading import SUFFIXES
 from glmcore.tables.novelty import novelty
@@ -69,7 +69,7 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
     given = rows.iloc[predicted.index]
     table = given.assign(**{f"{n}_" if n in rows else n: column.to_numpy() for n, column in predicted.items()})
     known = [name for name in needed if name in rows][:6]
-    parts = with_dates_named(given[known].iloc[:MOST_SHOWN]), predicted.iloc[:MOST_SHOWN]
+    parts = with_dates_as_text(given[known].iloc[:MOST_SHOWN]), predicted.iloc[:MOST_SHOWN]
     lines = [
         [(short if i < len(known) else number)(v) if isinstance(v, float) else v for i, v in enumerate(line)]
         for line in np.hstack([part.to_numpy(dtype=object) for part in parts])

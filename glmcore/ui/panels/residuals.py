@@ -9,12 +9,12 @@ from glmcore.charts import residuals as plots
 from glmcore.diagnosis import Remedy
 from glmcore.errors import counted
 from glmcore.explain.numbers import number, short
-from glmcore.formula.dates import with_dates_named
-from glmcore.models.spec import labelled_rows
+from glmcore.formula.dates import with_dates_as_text
+from glmcore.models.spec import rows_with_labels
 from glmcore.saving.choices import View
 from glmcore.support.arrays import Integers
 from glmcore.ui.components.escaping import html_table, tag
-from glmcore.ui.components.widgets import draw
+from glmcore.ui.components.widgets import draw_chart
 from glmcore.ui.panels.verdict import apply_remedy
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -23,21 +23,21 @@ MOST_LISTED = 50
 CHART_KEYS = "against_fitted", "quantile_quantile", "scale_location", "leverage"
 
 
-def residuals_of(result: Result, view: View) -> plots.ResidualPlotData:
+def cached_residuals(result: Result, view: View) -> plots.ResidualPlotData:
     """The data of the residual plots, for the view's kind of residual and marked rows."""
-    model, kinds = result.model, plots.available_kinds(result.model)
+    model, kinds = result.model, plots.available_residual_kinds(result.model)
     kind = view.residual if view.residual in kinds else kinds[0]
-    marked = labelled_rows(model.frame.index, view.marked) if view.marked else None
+    marked = rows_with_labels(model.frame.index, view.marked) if view.marked else None
     return result.kept(("residuals", kind, view.marked), lambda: plots.ResidualPlotData(model, str(kind), marked))
 
 
 def residual_panel(work: Workspace, result: Result, height: int) -> None:
-    residuals = residuals_of(result, work.view)
-    four = plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage
+    residuals = cached_residuals(result, work.view)
+    four = plots.residuals_against_fitted, plots.residual_qq_plot, plots.scale_location_plot, plots.leverage_plot
     charts = result.kept(("plots", residuals.kind, work.view.marked), lambda: [plot(residuals) for plot in four])
     with st.container(horizontal=True, key="diagnostics"):
         for key, chart in zip(CHART_KEYS, charts, strict=True):
-            draw(chart, height, key, pick=True)
+            draw_chart(chart, height, key, pick=True)
     if residuals.marked_rows is not None and residuals.marked_rows.any():
         _marked_rows_table(work, result, np.flatnonzero(residuals.marked_rows))
 
@@ -46,7 +46,7 @@ def _marked_rows_table(work: Workspace, result: Result, rows: Integers) -> None:
     model, listed = result.model, rows[:MOST_LISTED]
     labels = tuple(map(str, model.frame.index[rows]))
     names = [name for name in model.design.formula.names if name in model.frame.data][:8]
-    cells = with_dates_named(model.frame.data.iloc[model.frame.rows].iloc[listed][names]).to_numpy(dtype=object)
+    cells = with_dates_as_text(model.frame.data.iloc[model.frame.rows].iloc[listed][names]).to_numpy(dtype=object)
     by_row = model.fit.fitted, model.residuals.leverage, model.residuals.cooks_distance
     figures = np.column_stack([values[listed] for values in by_row])
     lines = [

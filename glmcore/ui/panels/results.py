@@ -6,7 +6,7 @@ import streamlit as st
 
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components import drag_preview
-from glmcore.ui.panels.coefficients import coefficient_panel, effects_of
+from glmcore.ui.panels.coefficients import cached_effects, coefficient_panel
 from glmcore.ui.panels.groups import VariancePanel
 from glmcore.ui.panels.what_if import curve_and_what_if
 from glmcore.ui.server.rerun_scheduler import flush_messages, if_quick, scheduled_rerun
@@ -26,14 +26,14 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
     preview, answered = drag_preview.preview(work)
     result, previous = (settled, work.previous_fit) if preview is None else (preview, settled)
     left, right = st.columns([1, 1.13], gap="medium")
-    is_early = result.model.errors.has_profile and if_quick(lambda: effects_of(result, work.view)) is None
+    is_early = result.model.errors.has_profile and if_quick(lambda: cached_effects(result, work.view)) is None
     place = left.empty() if is_early else left  # an empty place can blink before it is filled
     groups = VariancePanel(work, result) if result.model.is_mixed else None
     table_height = max(HEIGHT - groups.height, LEAST_FOR_COEFFICIENTS) if groups else HEIGHT
 
     def draw(is_early: bool = False) -> None:
         if not is_early:
-            effects_of(result, work.view)  # before the early table is taken down
+            cached_effects(result, work.view)  # before the early table is taken down
         with place:
             coefficient_panel(result, previous, work.view, table_height, is_early)
 

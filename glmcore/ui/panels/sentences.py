@@ -4,17 +4,17 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.explain.effects import default_step, is_logged, stepped_variables
+from glmcore.explain.effects import default_step, is_log_of_column, stepped_variables
 from glmcore.explain.groups import sentences_on_groups
 from glmcore.explain.labels import transformation_note
 from glmcore.explain.numbers import step_size
-from glmcore.explain.sentences import overall_sentences, sentences
+from glmcore.explain.sentences import effect_sentences, overall_sentences
 from glmcore.formula.dates import PERIODS
 from glmcore.formula.syntax import Node
-from glmcore.models.mixed.notes import boundaries
+from glmcore.models.mixed.notes import singular_terms
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice, column_key, control, fold
-from glmcore.ui.panels.coefficients import effects_of
+from glmcore.ui.panels.coefficients import cached_effects
 from glmcore.ui.panels.effects import average_effects
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -25,16 +25,16 @@ MOST_STEPS = 12
 def sentences_panel(work: Workspace, result: Result) -> None:
     model, view = result.model, work.view
     # A variance on its boundary is told beside the variances, with its button.
-    at_boundary = boundaries(model.random_effects.terms, model.random_effects.effects) if model.is_mixed else []
+    at_boundary = singular_terms(model.random_effects.terms, model.random_effects.effects) if model.is_mixed else []
     shown_elsewhere = [each.sentence for each in at_boundary]
     blocks = [tag("p", note) for note in model.notes if note not in shown_elsewhere]
     if model.family.two_part and result.inputs.predictors:
         overall = overall_sentences(model, average_effects(result, view.level, dict(view.steps)), view.level)
         blocks += [tag("h3", "Overall"), tag("ul", *(tag("li", line) for line in overall))]
-    for part, lines in sentences(model, effects_of(result, view), view.level):
+    for part, lines in effect_sentences(model, cached_effects(result, view), view.level):
         blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
         blocks.append(tag("ul", *(tag("li", line) for line in lines)))
-    if model.is_mixed and (lines := sentences_on_groups(model, effects_of(result, view), view.level)):
+    if model.is_mixed and (lines := sentences_on_groups(model, cached_effects(result, view), view.level)):
         blocks += [tag("h3", "Across the groups"), tag("ul", *(tag("li", line) for line in lines))]
     blocks += [tag("p", f"The effect of {s.title} is a smooth curve. Read it from its plot.") for s in model.smooths]
     held = "Each holds the other predictors fixed. " if len(result.inputs.predictors) > 1 else ""
@@ -51,7 +51,7 @@ def sentences_panel(work: Workspace, result: Result) -> None:
 
 def _step_control(work: Workspace, result: Result, variable: Node, name: str) -> None:
     """Draw the box that sets the change in a predictor for which its effect is stated."""
-    usual, logged = default_step(variable, result.columns[name]), is_logged(variable)
+    usual, logged = default_step(variable, result.columns[name]), is_log_of_column(variable)
     value = work.view.steps.get(variable, usual)
 
     def choose(size: float) -> None:

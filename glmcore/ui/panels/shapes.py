@@ -6,8 +6,8 @@ import numpy as np
 import streamlit as st
 from scipy import special
 
-from glmcore.charts.dates import along
-from glmcore.charts.shapes import power_plot, smooth_plot
+from glmcore.charts.dates import with_date_axis
+from glmcore.charts.shapes import smooth_plot, tweedie_power_plot
 from glmcore.comparison.groups import by_maximum_likelihood
 from glmcore.explain.numbers import fixed, number
 from glmcore.formula import editing
@@ -18,7 +18,7 @@ from glmcore.models.smooths import Smooth
 from glmcore.tables.power import power_profile
 from glmcore.tables.statistics import statistics
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.widgets import draw
+from glmcore.ui.components.widgets import draw_chart
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -44,7 +44,9 @@ def smooths_panel(work: Workspace, result: Result) -> None:
     spread = editing.write_dispersion(lines.dispersion)
     straight = result.kept(
         "straight",
-        lambda: by_maximum_likelihood(model.refit(formula=editing.write(lines), dispersion=spread, smoothness=())),
+        lambda: by_maximum_likelihood(
+            model.refit(formula=editing.write_formula(lines), dispersion=spread, smoothness=())
+        ),
     )
     name, title = ("aic", "AIC") if model.family.has_likelihood else ("deviance", "Deviance")
     ours, theirs = (statistics(each)[name] for each in (model, straight))
@@ -56,7 +58,7 @@ def smooths_panel(work: Workspace, result: Result) -> None:
         for i, smooth in enumerate(model.smooths):
             slope = _linear_slope(straight, smooth)
             centre = float(np.mean(np.asarray(values := model.frame.column(smooth.column))))
-            draw(along(smooth_plot(smooth, work.view.level, slope, centre), values), 260, f"smooth-{i}")
+            draw_chart(with_date_axis(smooth_plot(smooth, work.view.level, slope, centre), values), 260, f"smooth-{i}")
     if result.spec.smoothness:
         st.button("Let the data choose the smoothness again", on_click=lambda: work.change(smoothness=()))
 
@@ -67,7 +69,7 @@ def power_panel(work: Workspace, result: Result) -> None:
     power = model.shape["power"]
     left, right = st.columns([1.4, 1], gap="large")
     with left:
-        draw(power_plot(profile, power, special.chdtri(1, 1 - level) / 2), 260, "power-profile")
+        draw_chart(tweedie_power_plot(profile, power, special.chdtri(1, 1 - level) / 2), 260, "power-profile")
     with right:
         how = "estimated by maximum likelihood" if result.spec.power is None else "set by the slider"
         meaning = "The variance grows as the mean to this power: near 1 is like a Poisson, near 2 like a Gamma."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 import streamlit as st
 
-from glmcore.charts.comparison import intervals, intervals_height
+from glmcore.charts.comparison import interval_plot, interval_plot_height
 from glmcore.diagnosis.trail import TrailStep, effects_of, followed_columns
 from glmcore.explain.numbers import percent
 from glmcore.explain.trail import Trail
@@ -13,7 +13,7 @@ from glmcore.formula.syntax import names_in
 from glmcore.models.model import ModelSpec
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import draw, select_one
+from glmcore.ui.components.widgets import draw_chart, select_one
 from glmcore.ui.session.history import HistoryState
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -22,7 +22,7 @@ MOST_REMEMBERED = 16
 FIRST, BY_HAND = "The first model", "Your own changes"
 
 
-def stops_of(work: Workspace) -> list[TrailStep]:
+def trail_steps(work: Workspace) -> list[TrailStep]:
     """The models from before the first remedy to the present one. Empty if no remedy led here."""
     stops: list[TrailStep] = []
     present = _spec_at(work, work.history.present)
@@ -67,7 +67,7 @@ def build_trail(work: Workspace, result: Result, stops: Sequence[TrailStep]) -> 
 
 
 def trail_panel(work: Workspace, result: Result) -> None:
-    trail = build_trail(work, result, stops_of(work))
+    trail = build_trail(work, result, trail_steps(work))
     left, right = st.columns([1, 1.3], gap="large")
     with left:
         steps = (tag("li", stop.label) for stop in trail.stops)
@@ -90,5 +90,5 @@ def _effect_along_trail(trail: Trail, level: float) -> None:
     shown = rows[rows["response"] == response]
     names = [f"{i}. {trail.stops[i - 1].label}" for i in shown.index]
     hint = f"{percent(level)} intervals" + ". Models on another scale are in the table" * (len(shown) < len(rows))
-    chart = intervals(names, shown, (f"{label}, under each model", hint, f"Average change in {response}"))
-    draw(chart, intervals_height(len(names)), "trail")
+    chart = interval_plot(names, shown, (f"{label}, under each model", hint, f"Average change in {response}"))
+    draw_chart(chart, interval_plot_height(len(names)), "trail")

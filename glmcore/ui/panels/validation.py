@@ -9,21 +9,21 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from glmcore.charts import binary
-from glmcore.charts.validation import benefit_curve, lift_chart
-from glmcore.explain.labels import capital, mean_title
+from glmcore.charts.validation import decision_curve, lift_chart
+from glmcore.explain.labels import mean_title, upper_first
 from glmcore.explain.numbers import fixed, interval, percent, short
-from glmcore.explain.validation import MEASURES, figure, method_sentence, verdict_sentence
+from glmcore.explain.validation import MEASURES, format_measure, method_sentence, verdict_sentence
 from glmcore.formula.syntax import names_in
 from glmcore.tables.classification import Ranking
-from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import NOTHING, draw, fold, pick_one
+from glmcore.ui.components.widgets import NOTHING, draw_chart, fold, pick_one
 from glmcore.ui.panels.new_rows import new_rows_file
 from glmcore.ui.server.rerun_scheduler import flush_messages
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace
 from glmcore.validation import summaries
-from glmcore.validation.schemes import BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT, Scheme, Validation, validation
+from glmcore.validation.schemes import BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT, Scheme, Validation, run_validation
 
 HEIGHT = 250
 MOST_ROWS_UNASKED, MOST_COLUMNS = 20_000, 200
@@ -67,7 +67,7 @@ def validation_panel(work: Workspace, result: Result) -> None:
         title = mean_title(model) + " per unit of exposure" * is_rate
         with right:
             chart = lift_chart(summaries.lift(found.forecasts), title, "exposure" if is_rate else "rows")
-            draw(chart, HEIGHT + 30, "lift")
+            draw_chart(chart, HEIGHT + 30, "lift")
 
 
 def _choose_scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> Scheme:
@@ -120,8 +120,12 @@ def _run_validation(work: Workspace, result: Result, file: Source | None, scheme
 
         if result.model.n > MOST_ROWS_UNASKED:
             flush_messages()
-        found = validation(result.model, None if file is None else file.table, scheme, work.view.level, progress)
-        work.fits["validation"] = key, found, summaries.ranking(found.forecasts) if "auc" in found.table.index else None
+        found = run_validation(result.model, None if file is None else file.table, scheme, work.view.level, progress)
+        work.fits["validation"] = (
+            key,
+            found,
+            summaries.rank_forecasts(found.forecasts) if "auc" in found.table.index else None,
+        )
         place.empty()
     return work.fits["validation"][1]
 
@@ -129,7 +133,7 @@ def _run_validation(work: Workspace, result: Result, file: Source | None, scheme
 def _measures_table(found: Validation) -> None:
     rows = []
     for name, (apparent, estimate, low, high) in found.table.iterrows():
-        (title, hint), write = MEASURES[str(name)], partial(figure, str(name))
+        (title, hint), write = MEASURES[str(name)], partial(format_measure, str(name))
         reading = hint.format(level=percent(found.level))
         rows.append([title, write(apparent), write(estimate), interval(low, high, write), reading])
     header = ["Measure", "Apparent", "Validated", f"{percent(found.level)} interval", ""]
@@ -143,7 +147,7 @@ def _classification_results(result: Result, ranking: Ranking, beside: DeltaGener
     step, top = (0.01, 0.99) if ranking.probabilities[0] > 0.2 else (0.001, 0.2)
     with beside:
         usual = float(np.clip(round(rate / step) * step, step, top))
-        label = markdown(f"Act when P({result.model.response_name}) is at least")
+        label = escape_markdown(f"Act when P({result.model.response_name}) is at least")
         threshold = st.slider(label, step, top, usual, step, f"%.{2 + (step < 0.01)}f", key=f"threshold-{step}")
         cells = ranking.confusion(threshold)
         table = pd.DataFrame(cells, pd.Index(["yes", "no"], name="predicted"), pd.Index(["yes", "no"]))
@@ -157,18 +161,18 @@ def _classification_results(result: Result, ranking: Ranking, beside: DeltaGener
             f"Net benefit is {fixed(model)} true positives for each 100 cases, against {fixed(everyone)} "
             "for treating all and 0 for treating none."
         )
-        _confusion_table(f"Classification at {short(threshold)}", table, [f"{capital(', '.join(rates))}. {worth}"])
+        _confusion_table(f"Classification at {short(threshold)}", table, [f"{upper_first(', '.join(rates))}. {worth}"])
     with st.container(horizontal=True, key="plot-grid"):
-        draw(binary.calibration(ranking), HEIGHT, "calibration")
+        draw_chart(binary.calibration_plot(ranking), HEIGHT, "calibration")
         if ranking.events.any() and ranking.others.any():
-            draw(binary.roc(ranking, threshold), HEIGHT, "roc")
-            draw(benefit_curve(ranking, threshold), HEIGHT, "benefit")
+            draw_chart(binary.roc_plot(ranking, threshold), HEIGHT, "roc")
+            draw_chart(decision_curve(ranking, threshold), HEIGHT, "benefit")
 
 
 def _category_confusion(found: Validation, categories: tuple[str, ...]) -> None:
     table = summaries.confusion(found.forecasts, categories)
     commonest = table.sum() / table.to_numpy().sum()
-    baseline = f"Always saying {commonest.idxmax()} would be right for {figure('accuracy', commonest.max())}."
+    baseline = f"Always saying {commonest.idxmax()} would be right for {format_measure('accuracy', commonest.max())}."
     _confusion_table("Likeliest category against the observed one", table, [baseline])
 
 

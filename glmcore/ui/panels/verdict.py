@@ -14,8 +14,8 @@ from glmcore.diagnosis.trail import TrailStep
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import fixed
 from glmcore.models.model import ModelSpec
-from glmcore.models.spec import labelled_rows
-from glmcore.ui.components.escaping import markdown, tag
+from glmcore.models.spec import rows_with_labels
+from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.panels.trail import build_trail
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -41,7 +41,7 @@ def remedy_buttons(
     for i, remedy in enumerate(remedies):
         kind: Any = "secondary" if i else first
         apply = partial(apply_remedy, work, result, remedy)
-        st.button(markdown(remedy.label), key=f"{key}-{i}", on_click=apply, type=kind)
+        st.button(escape_markdown(remedy.label), key=f"{key}-{i}", on_click=apply, type=kind)
 
 
 def failed_checks(result: Result) -> list[Finding]:
@@ -80,7 +80,7 @@ def verdict_panel(work: Workspace, result: Result) -> None:
                 undo = partial(work.undo_through, edit)
                 st.button("Undo this", icon=":material/undo:", on_click=undo, type="tertiary")
     index = result.columns.table.index
-    if result.spec.without and (rows := index[labelled_rows(index, result.spec.without)].tolist()):
+    if result.spec.without and (rows := index[rows_with_labels(index, result.spec.without)].tolist()):
         with st.container(horizontal=True, vertical_alignment="center", key="left-out"):
             st.html(tag("div.before-after", f"Fitted without row{'s' * (len(rows) > 1)} {listing(rows, 12)}."))
             st.button("Put back", on_click=lambda: work.change(without=()), type="tertiary")

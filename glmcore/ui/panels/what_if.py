@@ -6,9 +6,9 @@ from itertools import accumulate
 
 import streamlit as st
 
-from glmcore.charts.curve import CurveView, curve, shows_means
-from glmcore.charts.distribution import distribution
-from glmcore.effects.scenario import Inputs, Scenario
+from glmcore.charts.curve import CurveView, fitted_curve_plot, shows_means
+from glmcore.charts.distribution import distribution_plot
+from glmcore.effects.scenario import ModelInputs, Scenario
 from glmcore.errors import InputError
 from glmcore.explain.labels import mean_noun, mean_title
 from glmcore.explain.numbers import number, percent
@@ -16,8 +16,8 @@ from glmcore.preparation.columns import Column
 from glmcore.saving.choices import View
 from glmcore.tables.predictions import predict
 from glmcore.ui.app.error_boundary import guarded
-from glmcore.ui.components.escaping import markdown, tag
-from glmcore.ui.components.widgets import choice, column_key, control, draw, fold, live_slider
+from glmcore.ui.components.escaping import escape_markdown, tag
+from glmcore.ui.components.widgets import choice, column_key, control, draw_chart, fold, live_slider
 from glmcore.ui.controls.history import undo_buttons_are_stale
 from glmcore.ui.controls.prediction_group import model_for_group, prediction_group_control
 from glmcore.ui.controls.sliders import MOST_DATES, log_stops, rounded_ends
@@ -62,9 +62,13 @@ def _fitted_curve(work: Workspace, result: Result, scenario: Scenario, shown: Cu
     earlier = work.previous_fit if result is work.shown else work.shown
     previous = None if earlier is None else (model_for_group(earlier, work.view.whose), earlier.inputs)
     try:
-        draw(curve(model_for_group(result, work.view.whose), inputs, scenario, shown, previous), height - 28, "curve")
+        draw_chart(
+            fitted_curve_plot(model_for_group(result, work.view.whose), inputs, scenario, shown, previous),
+            height - 28,
+            "curve",
+        )
     except InputError as error:
-        st.info(markdown(error))
+        st.info(escape_markdown(error))
 
 
 def _what_if_panel(work: Workspace, result: Result, scenario: Scenario, first: str, height: int) -> None:
@@ -105,7 +109,7 @@ def _curve_controls(work: Workspace, result: Result, shown: CurveView) -> None:
     st.caption("Other predictors stand at their what-if values. The dashed line is the previous fit.")
 
 
-def _what_if_control(work: Workspace, inputs: Inputs, name: str, value: float | str) -> None:
+def _what_if_control(work: Workspace, inputs: ModelInputs, name: str, value: float | str) -> None:
     def remember(chosen: float | str) -> None:
         work.set_view(work.view.with_what_if(name, chosen), gesture=f"what if {name}")
 
@@ -119,12 +123,12 @@ def _what_if_control(work: Workspace, inputs: Inputs, name: str, value: float | 
 @lru_cache(64)
 def _slider_stops(column: Column) -> list[float]:
     """A what-if slider's values: a little beyond the data, to try extrapolation, but never across zero."""
-    if column.is_stretched:
+    if column.needs_log_scale:
         return log_stops(column.low / 2, column.high * 2)
     beyond = (column.high - column.low) / 5
     if column.calendar:
         return column.calendar.stops(column.low - beyond, column.high + beyond, MOST_DATES)
-    tick = column.tick
+    tick = column.slider_step
     least = max(column.low - beyond, column.low / 2 if column.low >= 0 else -math.inf)
     low, high = rounded_ends(least, column.high + beyond, tick)
     stops = [float(f"{(round(low / tick) + i) * tick:.14g}") for i in range(round((high - low) / tick) + 1)]
@@ -150,7 +154,7 @@ def _draw_prediction(result: Result, scenario: Scenario, view: View, height: int
     value = tag("div.line", tag("span.name", title, title=title), tag("b", number(best.estimate)))
     caution = tag("div.outside.small", f"Extrapolation: {outside}" if outside else "", title=outside)
     st.html(tag("div.prediction", value, tag("div.quiet.small", span), caution))
-    if (chart := distribution(model, row, best.estimate)) is not None:
-        draw(chart, height, "distribution")
+    if (chart := distribution_plot(model, row, best.estimate)) is not None:
+        draw_chart(chart, height, "distribution")
     elif not model.family.has_likelihood:
         st.html(tag("p.quiet.small", "A quasi model has a mean and a variance, but no distribution to draw."))

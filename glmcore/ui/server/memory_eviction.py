@@ -18,7 +18,7 @@ _WORK_OF: "weakref.WeakKeyDictionary[Job, weakref.ref[Workspace]]" = weakref.Wea
 
 @cache
 def budget() -> Budget:
-    return Budget(memory_budget() * MB, _release)
+    return Budget(memory_budget() * MB, _free_memory)
 
 
 def budgeted_job() -> AbstractContextManager[None]:
@@ -32,7 +32,7 @@ def register_workspace(work: Workspace) -> None:
         _WORK_OF[present] = weakref.ref(work)
 
 
-def _release(shortage: int) -> Iterator[None]:
+def _free_memory(shortage: int) -> Iterator[None]:
     """Free what can be worked out again, the largest and stalest first, yielding whenever enough may have gone."""
     works = store.all_workspaces()
     shown = {work.shown.identity for work in works if work.shown and work.shown.size < SMALL_FIT}

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import streamlit as st
 
-from glmcore.export.pictures import drawn_apart
+from glmcore.export.pictures import rendering_in_subprocess
 from glmcore.limits import HOSTED
 from glmcore.support.memory import MB, claim
 from glmcore.ui.app.error_boundary import guarded, visitor_message
-from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.server import internals, memory_eviction
 from glmcore.ui.session.table_cache import is_local, limits
 from glmcore.ui.session.workspace import workspace
@@ -44,13 +44,13 @@ def _budgeted_rerun(run: Callable[[], None]) -> None:
         st.session_state["refusal"] = words
         st.rerun()
     if refusal:
-        st.toast(markdown(refusal), duration="infinite")
+        st.toast(escape_markdown(refusal), duration="infinite")
 
 
 def _budgeted_download(make: Callable[[], T]) -> T:
     if is_local():
         return make()
-    with memory_eviction.budgeted_job(), drawn_apart():
+    with memory_eviction.budgeted_job(), rendering_in_subprocess():
         return make()
 
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 PATIENCE = 0.15  # seconds; a rerun that takes longer is a heavy one
 
 
-class Turns:
+class RerunQueue:
     """A queue that runs quick reruns one at a time. A heavy one carries on beside those that follow it.
 
     Many threads that fight over the interpreter do less work than one.
@@ -50,7 +50,7 @@ class Turns:
             over.set()
 
 
-rerun_queue = Turns()
+rerun_queue = RerunQueue()
 take_turn = rerun_queue.take
 
 
@@ -63,7 +63,7 @@ def scheduled_rerun() -> Iterator[None]:
             yield
 
 
-class _Batch:
+class _MessageBatch:
     """Holds elements briefly and sends them together, as the browser lays the page out again for every few."""
 
     def __init__(self, send: Callable[[Any], None]) -> None:
@@ -89,10 +89,10 @@ class _Batch:
 
 @contextmanager
 def _batched_messages() -> Iterator[None]:
-    if isinstance(send := internals.message_sender(), _Batch) or send is None:
+    if isinstance(send := internals.message_sender(), _MessageBatch) or send is None:
         yield
         return
-    internals.set_message_sender(batch := _Batch(send))
+    internals.set_message_sender(batch := _MessageBatch(send))
     try:
         yield
     finally:
@@ -115,7 +115,7 @@ def if_quick(work: Callable[[], T]) -> T | None:
 
 def flush_messages() -> None:
     """Send what is drawn so far, ahead of work that is known to be slow."""
-    if isinstance(batch := internals.message_sender(), _Batch):
+    if isinstance(batch := internals.message_sender(), _MessageBatch):
         batch.release()
 
 

@@ -52,7 +52,7 @@ def connect_to_tab() -> Workspace:
 def _reclaim_workspace(tab: _TabState, token: str, had_edits: bool) -> None:
     """Take over the workspace stored under the tab's token, or note that it has been lost."""
     tab.reported_token = token
-    if found := store.claim(token, internals.session_id()):
+    if found := store.claim_workspace(token, internals.session_id()):
         tab.token, st.session_state["workspace"] = found
         workspace().drawn.clear()
     elif had_edits:
@@ -81,5 +81,9 @@ def restore_bookmark(work: Workspace, page: str) -> bool:
 
 def page_heading(work: Workspace, title: str, tip: str = "") -> Html:
     """A page's title. It also tells the tab what to file the present entry of its history under."""
-    marks = {"data_bookmark": work.history.bookmark_present(), "data_page": work.showing, "data_edited": work.has_edits}
+    marks = {
+        "data_bookmark": work.history.bookmark_present(),
+        "data_page": work.current_page,
+        "data_edited": work.has_edits,
+    }
     return tag("h1", title, title=tip, **marks)

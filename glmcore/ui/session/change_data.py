@@ -5,7 +5,7 @@ from dataclasses import replace
 from glmcore.errors import InputError, listing
 from glmcore.preparation.steps import Step, Steps
 from glmcore.saving.choices import PageModel, Pin
-from glmcore.saving.replay import adapted, changed_rows, check_removal, replayed
+from glmcore.saving.replay import adapt_spec, changed_rows, check_removal, replay_steps
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.session.analysis import Analysis
 from glmcore.ui.session.history import EditKind
@@ -26,7 +26,7 @@ def set_steps(work: Workspace, steps: Steps) -> None:
         if fuller.models != revised.models:
             revised, notes = fuller, losses
     work.commit(revised, EditKind.STEPS)
-    work.say(" ".join(notes))
+    work.notify(" ".join(notes))
 
 
 def add_step(work: Workspace, step: Step) -> None:
@@ -51,7 +51,7 @@ def open_pin(work: Workspace, pin: Pin) -> None:
     others = replace(present, models=tuple(model for model in present.models if model.page != pin.model.page))
     revised, notes = adapted_to_table(work, others, present.base, pin.steps)
     work.commit(revised.with_model(pin.model), EditKind.MODEL, pin.model.page)
-    work.say(" ".join([f"The steps are now those that {pin.name} was pinned with. Undo brings yours back.", *notes]))
+    work.notify(" ".join([f"The steps are now those that {pin.name} was pinned with. Undo brings yours back.", *notes]))
 
 
 def carried_to_file(work: Workspace, old: Analysis, base: Source) -> tuple[Analysis, list[str]]:
@@ -59,7 +59,7 @@ def carried_to_file(work: Workspace, old: Analysis, base: Source) -> tuple[Analy
 
     def replay(steps: Steps) -> tuple[Steps, list[str]]:
         try:
-            return replayed(steps, old.base.table, base.table, limits())
+            return replay_steps(steps, old.base.table, base.table, limits())
         except InputError:  # a pin's, which did not fit the old table either
             return steps, []
 
@@ -92,7 +92,7 @@ def _pin_still_fits(work: Workspace, was: Pin, pin: Pin, before: Source, after: 
         new = work.table_after(after, pin.model.after(pin.steps))
     except InputError:
         return False
-    return adapted(pin.model.spec, old.columns, new.columns)[0] == pin.model.spec
+    return adapt_spec(pin.model.spec, old.columns, new.columns)[0] == pin.model.spec
 
 
 def adapted_to_table(work: Workspace, old: Analysis, base: Source, steps: Steps) -> tuple[Analysis, list[str]]:
@@ -116,5 +116,5 @@ def _adapted_model(
         after = work.table_after(base, model.after(steps))
     except InputError as error:
         return None, f"The model {model.spec.formula} was removed, as its table cannot be made. {error}"
-    spec, note = adapted(model.spec, before.columns, after.columns)
+    spec, note = adapt_spec(model.spec, before.columns, after.columns)
     return replace(model, spec=spec) if spec else None, note

@@ -10,7 +10,7 @@ from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.terms import Formula
 from glmcore.models.model import ModelSpec
 from glmcore.preparation.columns import Column
-from glmcore.preparation.steps import sources_of
+from glmcore.preparation.steps import source_columns
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import ModelPage, example_spec, model_pages
 from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY, group_candidates, with_groups
@@ -39,7 +39,7 @@ def formula_for_page(formula: Formula, source: Source, page: ModelPage) -> Formu
 def new_variable(column: Column, page: ModelPage) -> Node:
     """The variable by which a column enters a formula: a smooth on the smooth page, and otherwise itself."""
     smooth = page.shape == "smooth" and column.is_scale and not column.levels
-    return editing.shaped(column.name, editing.Shape("smooth" if smooth else "line"))
+    return editing.shaped_variable(column.name, editing.Shape("smooth" if smooth else "line"))
 
 
 def with_response(formula: Formula, column: Column, page: ModelPage) -> Formula:
@@ -69,10 +69,10 @@ def first_spec(source: Source, name: str, earlier: Formula | None = None) -> Mod
         lone = len(source.columns.names) == 2
         outcomes = [c for c in suitable if c.name != source.frequencies and (lone or c.is_text or c.is_binary)]
         response = outcomes[-1] if outcomes else response
-    return None if response is None else plain_spec(source, page, response, earlier)
+    return None if response is None else default_spec(source, page, response, earlier)
 
 
-def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formula | None) -> ModelSpec:
+def default_spec(source: Source, page: ModelPage, response: Column, earlier: Formula | None) -> ModelSpec:
     """A spec for this response, with the first that fits of: the earlier predictors, a few plain columns, none."""
     plain = [
         (new_variable(column, page),)
@@ -84,7 +84,7 @@ def plain_spec(source: Source, page: ModelPage, response: Column, earlier: Formu
     kept = [_without_offsets(formula_for_page(earlier, source, page), page)] if earlier else []
     grouped = [formula_for_page(guess, source, page)] if page.has_groups else []
     for formula in (*kept, *grouped, guess, replace(guess, terms=())):
-        spec = with_frequency_weights(page.spec(editing.write(with_response(formula, response, page))), source)
+        spec = with_frequency_weights(page.spec(editing.write_formula(with_response(formula, response, page))), source)
         with suppress(InputError):
             source.fit(spec)
             break
@@ -98,7 +98,7 @@ def _without_offsets(formula: Formula, page: ModelPage) -> Formula:
 
 def _unrelated_columns(columns: list[Column], response: Column, source: Source) -> list[Column]:
     """The columns that share no source with the response or each other. A derived one displaces its sources."""
-    sources = sources_of(source.steps)
+    sources = source_columns(source.steps)
     taken = {response.name, *sources.get(response.name, ())}
     kept = set()
     for column in sorted(columns, key=lambda column: column.name not in sources):

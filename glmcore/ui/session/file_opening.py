@@ -13,7 +13,7 @@ from glmcore.reading import GUESS, ReadOptions
 from glmcore.saving.analyses import SavedAnalysis
 from glmcore.saving.choices import PageModel, View
 from glmcore.ui.app.page import model_pages, page_for
-from glmcore.ui.components.escaping import markdown
+from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.data.files import LoadedFile, bytes_of, load
 from glmcore.ui.session import store
 from glmcore.ui.session.analysis import Analysis
@@ -32,14 +32,14 @@ ALIKE_UNDER_ITS_NAME, ALIKE_UNDER_ANOTHER = 0.5, 0.75
 
 def open_by_name(work: Workspace, name: str) -> None:
     """Open the table chosen in the Data box. One that was worked on comes back as it was left."""
-    analysis = work.shelf.get(name) or example_analysis(name, work.view.level)
-    returns = analysis.is_own and work.showing in model_pages()
-    _open(work, analysis, analysis.model.page if returns and analysis.model else None)
+    analysis = work.open_analyses.get(name) or example_analysis(name, work.view.level)
+    returns = analysis.is_own and work.current_page in model_pages()
+    _open_analysis(work, analysis, analysis.model.page if returns and analysis.model else None)
 
 
 def open_model(work: Workspace, source: Source, model: PageModel) -> None:
-    known = next((each for each in work.shelf.values() if each.base is source.base), None)
-    _open(work, (known or _new_analysis(work, source)).with_model(model), model.page)
+    known = next((each for each in work.open_analyses.values() if each.base is source.base), None)
+    _open_analysis(work, (known or _new_analysis(work, source)).with_model(model), model.page)
 
 
 def open_file(work: Workspace, name: str, content: bytes) -> None:
@@ -84,13 +84,13 @@ def read_again(work: Workspace, file: OpenFile, options: ReadOptions) -> None:
     """Read an open file with other options. The analysis is carried over, unless another sheet is chosen."""
     present = work.analysis
     is_open = present is not None and _is_from_file(present, file)
-    sheets = {_sheet_name(each.base): each for each in work.shelf.values() if _is_from_file(each, file)}
+    sheets = {_sheet_name(each.base): each for each in work.open_analyses.values() if _is_from_file(each, file)}
     if present and is_open and options.sheet != _sheet_name(present.base) and options.sheet and options.sheet in sheets:
-        _open(work, sheets[options.sheet])
+        _open_analysis(work, sheets[options.sheet])
         return
     loaded = read_upload(work, file.name, file.content, options, like=file)
     if present and is_open and loaded.source and _sheet_name(loaded.source) == _sheet_name(present.base):
-        work.say(" ".join(_replace_table(work, present, loaded.source)))
+        work.notify(" ".join(_replace_table(work, present, loaded.source)))
     else:
         open_loaded(work, loaded)
 
@@ -109,23 +109,25 @@ def open_loaded(work: Workspace, loaded: LoadedFile, news: str = "") -> None:
         saved = loaded.analysis
         analysis = _analysis_from_saved(work, source, saved) if saved else _new_analysis(work, source)
         analysis = analysis.with_model(model and replace(model, spec=with_frequency_weights(model.spec, source)))
-        _open(work, analysis, analysis.model.page if analysis.model else None)
-        work.say(news and f"{news}.", is_warning=False)
+        _open_analysis(work, analysis, analysis.model.page if analysis.model else None)
+        work.notify(news and f"{news}.", is_warning=False)
     elif earlier := _analysis_to_correct(work, source):
         _apply_corrected_file(work, earlier, source, news)
     else:
-        _open(work, _new_analysis(work, source))
-        work.say(news and f"{news}. Its columns are others, so the earlier analysis is under Data.")
-    if work.showing != "data":  # that page says it all itself
+        _open_analysis(work, _new_analysis(work, source))
+        work.notify(news and f"{news}. Its columns are others, so the earlier analysis is under Data.")
+    if work.current_page != "data":  # that page says it all itself
         notes = loaded.file.reading.notes if loaded.file and loaded.file.reading else ()
         size = f"{counted(len(source.table), 'row')} and {counted(source.table.shape[1], 'column')}"
-        st.toast(markdown(" ".join([f"Read {size}.", *notes])), duration="long" if notes else "short")
+        st.toast(escape_markdown(" ".join([f"Read {size}.", *notes])), duration="long" if notes else "short")
 
 
-def _open(work: Workspace, analysis: Analysis, page: str | None = None, kind: EditKind = EditKind.OPENING) -> None:
+def _open_analysis(
+    work: Workspace, analysis: Analysis, page: str | None = None, kind: EditKind = EditKind.OPENING
+) -> None:
     """Make this the present analysis. Without `page`, the present model page proposes a model for it."""
-    if page is None and work.showing in model_pages():
-        analysis = with_proposed_model(work, analysis, work.showing)[0]
+    if page is None and work.current_page in model_pages():
+        analysis = with_proposed_model(work, analysis, work.current_page)[0]
     work.waiting = None
     work.commit(analysis, kind, page)
 
@@ -140,7 +142,7 @@ def _unused_name(work: Workspace, source: Source) -> str:
     has_sheets = source.file and source.file.reading and len(source.file.reading.sheets) > 1
     title = f"{source.title} · {_sheet_name(source)}" if has_sheets else source.title
     names = (title if number == 1 else f"{title} ({number})" for number in count(1))
-    return next(name for name in names if name not in work.shelf and name not in examples())
+    return next(name for name in names if name not in work.open_analyses and name not in examples())
 
 
 def _analysis_from_saved(work: Workspace, source: Source, saved: SavedAnalysis) -> Analysis:
@@ -170,7 +172,7 @@ def _share_of_columns_kept(analysis: Analysis, source: Source) -> float:
 
 def _analysis_of_same_name(work: Workspace, name: str) -> Analysis | None:
     """The visitor's latest analysis of a file of this name. Pasted cells never match."""
-    own = (each for each in (work.settled, *reversed(work.shelf.values())) if each and each.is_own)
+    own = (each for each in (work.settled, *reversed(work.open_analyses.values())) if each and each.is_own)
     return next((each for each in own if each.base.title == name != PASTED), None)
 
 
@@ -193,7 +195,7 @@ def _apply_corrected_file(work: Workspace, earlier: Analysis, source: Source, ne
         message = (news or f"{source.title} has replaced its earlier copy") + (f", with your {kept}." if kept else ".")
     else:
         analysis, notes = carried_to_file(work, replace(earlier, name=_unused_name(work, source), pins=()), source)
-        _open(work, analysis)
+        _open_analysis(work, analysis)
         taken_over = f"{analysis.name} has the columns of {earlier.name}, so it has taken over your {kept}."
         message = taken_over if kept else ""
     if message:
@@ -209,11 +211,11 @@ def _replace_table(work: Workspace, earlier: Analysis, source: Source) -> list[s
     is_present = work.analysis is not None and work.analysis.name == earlier.name
     origin = work.history.before_run_of(EditKind.READING) if is_present else None
     analysis, notes = carried_to_file(work, origin or earlier, source)
-    _open(work, analysis, kind=EditKind.READING if is_present else EditKind.OPENING)
+    _open_analysis(work, analysis, kind=EditKind.READING if is_present else EditKind.OPENING)
     return notes
 
 
 def _clear_analysis(work: Workspace) -> None:
     """Drop the steps, models and pins, and keep the table."""
     assert work.analysis is not None
-    _open(work, Analysis(work.analysis.name, work.analysis.base, view=View(work.view.level)))
+    _open_analysis(work, Analysis(work.analysis.name, work.analysis.base, view=View(work.view.level)))

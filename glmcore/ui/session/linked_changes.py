@@ -6,7 +6,7 @@ from glmcore.effects.scenario import predictors_of
 from glmcore.families import FAMILIES
 from glmcore.families.links import link_title
 from glmcore.formula import editing
-from glmcore.formula.syntax import Name, is_call, names_in, plain
+from glmcore.formula.syntax import Name, is_call, names_in, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.models.model import ModelSpec
 from glmcore.ui.session.table_cache import Source
@@ -104,7 +104,7 @@ def without_double_transform(old: ModelSpec, spec: ModelSpec, formula: Formula) 
     if not (is_logged and _mean_link(old) == "identity" and link != "identity" and len(names_in(response)) == 1):
         return spec, ""
     column = Name(names_in(response)[0])
-    note = f"The response is now {plain(column)}: the {link_title(link)} link would transform {plain(response)} again."
+    note = f"The response is now {plain_name(column)}: the {link_title(link)} link would transform {plain_name(response)} again."
     return spec.with_formula(formula.with_each_part(lambda part: replace(part, response=column))), note
 
 

@@ -10,7 +10,7 @@ from glmcore.families import FAMILIES
 from glmcore.formula import editing
 from glmcore.formula.syntax import Name
 from glmcore.formula.terms import Formula
-from glmcore.models.mixed.build import why_no_groups
+from glmcore.models.mixed.build import why_no_random_terms
 from glmcore.models.model import ModelSpec
 from glmcore.saving.choices import PageModel, View
 from glmcore.ui.app.page import ModelPage, model_pages
@@ -69,7 +69,7 @@ def _analysis_for_model_page(work: Workspace, analysis: Analysis | None, name: s
         )
     example = model_pages()[name].example
     fresh = example_analysis(example, analysis.view.level if analysis else View().level)
-    return with_proposed_model(work, work.shelf.get(example, fresh) if work.settled else fresh, name)[0], notice
+    return with_proposed_model(work, work.open_analyses.get(example, fresh) if work.settled else fresh, name)[0], notice
 
 
 def with_proposed_model(work: Workspace, analysis: Analysis, name: str) -> tuple[Analysis, Notice | None]:
@@ -107,9 +107,9 @@ def _use_latest_model(spec: ModelSpec, formula: Formula, page: str, work: Worksp
     assert work.rows is not None
     if carried := _carried_to_page(spec, formula, work.rows, page):
         work.set_model(carried[0])
-        work.say(carried[1], is_warning=False)
+        work.notify(carried[1], is_warning=False)
     else:
-        work.say(f"{spec.formula} cannot be fitted as a model of this page.")
+        work.notify(f"{spec.formula} cannot be fitted as a model of this page.")
 
 
 def _carried_to_page(old: ModelSpec, formula: Formula, rows: Source, name: str) -> tuple[PageModel, str] | None:
@@ -125,11 +125,11 @@ def _carried_to_page(old: ModelSpec, formula: Formula, rows: Source, name: str) 
 def _candidate_specs(old: ModelSpec, before: Formula, rows: Source, page: ModelPage) -> Iterator[tuple[ModelSpec, str]]:
     """Versions of a model for another page, each with a note: the closest first, then with fewer family options."""
     same_family = old.family in page.families
-    formula = formula_for_page(page.family.adopt(before, FAMILIES[old.family]), rows, page)
+    formula = formula_for_page(page.family.adapt_formula(before, FAMILIES[old.family]), rows, page)
     outcome = editing.outcome_of(formula)
     if not same_family and (outcome.baseline is not None or outcome.order):  # each is for one family
         formula = editing.with_outcome(formula, editing.Outcome(outcome.column))
-    unlogged, log_note = without_double_transform(old, page.spec(editing.write(formula)), formula)
+    unlogged, log_note = without_double_transform(old, page.spec(editing.write_formula(formula)), formula)
     if log_note := log_note * (not same_family):
         formula = rows.read(unlogged.formula) or formula
     bare = isinstance(formula.response, Name) and rows.columns.among([formula.response.name])
@@ -142,7 +142,7 @@ def _candidate_specs(old: ModelSpec, before: Formula, rows: Source, page: ModelP
     for spec in (whole, replace(plain, family=old.family, link=old.link)) if same_family else (*spread, plain):
         spec, note = without_stray_offsets(old, with_mixed_model_options(spec) if formula.random else spec, formula)
         yield spec, f"{log_note} {note}".strip()
-    if before.random and why_no_groups(page.family):
+    if before.random and why_no_random_terms(page.family):
         spec = without_stray_offsets(old, clustered_instead(plain, formula), editing.with_random(formula, ()))[0]
         instead = f"its errors are clustered by {spec.cluster} instead" if spec.cluster else "they are left out"
         yield spec, f"A {page.family.title} model takes no groups, so {instead}. {log_note}".strip()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from threading import Lock, Thread
 
-from glmcore.support.memory import give_back
+from glmcore.support.memory import trim_heap
 from glmcore.ui.data.files import bytes_of
 from glmcore.ui.server import internals
 from glmcore.ui.session.table_cache import is_local
@@ -41,7 +41,7 @@ def keep(token: str, work: Workspace, session: str) -> None:
         _KEPT[token] = _StoredWork(work, session)
 
 
-def claim(token: str, session: str) -> tuple[str, Workspace] | None:
+def claim_workspace(token: str, session: str) -> tuple[str, Workspace] | None:
     """The token to use from now on, and the workspace stored under `token`. A duplicated tab gets a copy of its own."""
     with _LOCK:
         if (kept := _KEPT.get(token)) is None:
@@ -95,7 +95,7 @@ def sweep() -> None:
     internals.discard_downloads()
     if idle:  # a quiet server would never collect its garbage
         gc.collect()
-        give_back()
+        trim_heap()
 
 
 def _idle_entries() -> list[tuple[str, _StoredWork]]:

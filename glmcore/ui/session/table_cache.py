@@ -23,19 +23,19 @@ import pandas as pd
 from glmcore.datasets import Example, examples, load_example
 from glmcore.diagnosis import findings
 from glmcore.diagnosis.finding import Finding
-from glmcore.effects.scenario import Inputs
+from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import InputError
 from glmcore.formula.evaluation import PREDEFINED
 from glmcore.formula.terms import Formula, parse_formula
-from glmcore.limits import LEAST_BUDGET, LOCAL, MEMORY_SETTING, USUAL_BUDGET, Limits, hosted_limits
-from glmcore.models.model import Model, ModelSpec, left_out
+from glmcore.limits import DEFAULT_BUDGET_MB, LOCAL, MEMORY_SETTING, MIN_BUDGET_MB, Limits, hosted_limits
+from glmcore.models.model import Model, ModelSpec, rows_left_out
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.kinds import frequency_column
-from glmcore.preparation.steps import MOST_STEPS, Step, Steps, coded, prepare
+from glmcore.preparation.steps import MOST_STEPS, Step, Steps, prepare, starting_table
 from glmcore.reading import Origin, Reading, ReadOptions
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
-from glmcore.support.memory import Job, carried, is_tight, present_job
+from glmcore.support.memory import Job, carried, is_memory_tight, present_job
 from glmcore.tables.coefficients import coefficients
 
 T = TypeVar("T")
@@ -55,13 +55,16 @@ def is_local() -> bool:
 @cache
 def memory_budget() -> int:
     """The memory that a hosted server may use, in megabytes."""
-    text = os.environ.get(MEMORY_SETTING, "").strip() or str(USUAL_BUDGET)
-    if text.isdecimal() and LEAST_BUDGET <= float(text) < 1e9:
+    text = os.environ.get(MEMORY_SETTING, "").strip() or str(DEFAULT_BUDGET_MB)
+    if text.isdecimal() and MIN_BUDGET_MB <= float(text) < 1e9:
         return int(text)
     logging.getLogger("glm-explorer").error(
-        "%s must be a whole number of megabytes, %d or more. Using %d.", MEMORY_SETTING, LEAST_BUDGET, USUAL_BUDGET
+        "%s must be a whole number of megabytes, %d or more. Using %d.",
+        MEMORY_SETTING,
+        MIN_BUDGET_MB,
+        DEFAULT_BUDGET_MB,
     )
-    return USUAL_BUDGET
+    return DEFAULT_BUDGET_MB
 
 
 def limits() -> Limits:
@@ -109,7 +112,7 @@ class Result:
     @property
     def is_worth_keeping(self) -> bool:
         """Whether memory allows this fit to stay beside the one that takes its place."""
-        return self._model is not None and not (self.size > LARGE_FIT and is_tight())
+        return self._model is not None and not (self.size > LARGE_FIT and is_memory_tight())
 
     def rest(self) -> None:
         """Free the model and all that was cached from it."""
@@ -135,13 +138,13 @@ class Result:
         return self.kept(("coefficients", level), lambda: coefficients(self.model, level=level))
 
     @cached_property
-    def inputs(self) -> Inputs:
+    def inputs(self) -> ModelInputs:
         """The model's predictors with their levels and typical values, for what-if questions."""
-        return Inputs(self.model, self.columns)
+        return ModelInputs(self.model, self.columns)
 
     def start_checks(self) -> None:
         """Start the diagnostic checks in their own thread, as on a large table they take as long as all the plots."""
-        if self._checks is not None or is_tight():
+        if self._checks is not None or is_memory_tight():
             return
 
         def stop_if_unwanted() -> None:
@@ -175,7 +178,7 @@ class Result:
     @cached_property
     def left_out(self) -> dict[str, int]:
         """The number of rows that the spec keeps from the fit, by reason."""
-        return left_out(self.model)
+        return rows_left_out(self.model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,7 +205,7 @@ class Source:
     ) -> None:
         self.title, self.example_name, self.reading, self.file = title, example_name, reading, file
         self.path = file.path if file else None
-        self.original = coded(table)
+        self.original = starting_table(table)
         self._base: Source | None = None
         self._set_table(self.original, (), example_name or uuid4().hex)
 

@@ -6,9 +6,9 @@ import streamlit as st
 
 from glmcore.errors import InputError, listing
 from glmcore.models.model import ModelSpec
-from glmcore.models.spec import labelled_rows
+from glmcore.models.spec import rows_with_labels
 from glmcore.saving.choices import split_tabulation
-from glmcore.saving.links import Parameters, data_parameters, from_parameters, steps_in, to_parameters
+from glmcore.saving.links import Parameters, data_parameters, from_parameters, steps_from_parameters, to_parameters
 from glmcore.ui.app.page import model_pages, page_for
 from glmcore.ui.session.analysis import Analysis
 from glmcore.ui.session.change_data import adapted_to_table, set_steps
@@ -25,25 +25,25 @@ def follow_url(work: Workspace, name: str, is_restored: bool) -> None:
     `is_restored` says that Back, Forward or a reload has already put the work as it was at this address.
     """
     url = {key: st.query_params.get_all(key) for key in st.query_params}
-    stays = work.showing == name and "moment" in work.drawn
+    stays = work.current_page == name and "moment" in work.drawn
     # A control that fires before the browser has the latest address still sends the one before.
     is_edited = stays and work.drawn["moment"] != work.history.present
-    if (is_restored and work.showing == name) or is_edited or (stays and url == work.url):
+    if (is_restored and work.current_page == name) or is_edited or (stays and url == work.url):
         if url != work.url:
             work.url, work.published = url, _link_parameters(work) if "data" in url and is_restored else None
         return
     work.url, work.published = url, None
     if "data" in url and (name == "data" or name in model_pages()):
-        if not (work.showing == name and url == _link_parameters(work)):
+        if not (work.current_page == name and url == _link_parameters(work)):
             _open_link(work, name, url)
-    elif work.showing != name:
+    elif work.current_page != name:
         enter_page(work, name)
 
 
 def write_url(work: Workspace) -> None:
     """Write the present link to the address, unless it means the same: that would add to the browser's history."""
     work.drawn["moment"] = work.history.present
-    if work.showing == "data" or work.showing in model_pages():
+    if work.current_page == "data" or work.current_page in model_pages():
         link = _link_parameters(work)
         if link not in (work.published, work.url):
             st.query_params.from_dict(link)
@@ -56,7 +56,7 @@ def _link_parameters(work: Workspace) -> Parameters:
     analysis, model = work.analysis, work.model
     if analysis is None or analysis.is_own:
         return {}
-    if work.showing == "data":
+    if work.current_page == "data":
         return data_parameters(analysis.name, analysis.steps) if work.settled else {}
     if model is None or (work.settled is None and analysis.name == work.model_page.example):
         return {}
@@ -68,19 +68,19 @@ def _open_link(work: Workspace, name: str, url: Parameters) -> None:
     is_first = work.history.present == HistoryState()
     try:
         fresh = example_analysis(url["data"][-1], work.view.level)
-        source = work.table_after(fresh.base, steps_in(url))
-        analysis = work.shelf.get(fresh.name, fresh)
+        source = work.table_after(fresh.base, steps_from_parameters(url))
+        analysis = work.open_analyses.get(fresh.name, fresh)
         if name == "data":
             _open_linked_steps(work, analysis, source)
         else:
             _open_linked_model(work, analysis, source, name, url)
     except InputError as error:
         enter_page(work, name)
-        work.say(f"This link could not be opened. {error}")
+        work.notify(f"This link could not be opened. {error}")
         return
     if is_first:  # there is nothing before it to go back to
         del work.history.done[0]
-    work.must_switch_page = work.showing != name
+    work.must_switch_page = work.current_page != name
     work.published = None if work.must_switch_page else _link_parameters(work)
 
 
@@ -98,12 +98,12 @@ def _open_linked_model(work: Workspace, analysis: Analysis, source: Source, name
     spec, note = _without_unknown_rows(spec, source)
     steps, model = split_tabulation(home, spec, source.steps)
     work.commit(adapted_to_table(work, analysis, analysis.base, steps)[0].with_model(model), EditKind.OPENING, home)
-    work.say(note)
+    work.notify(note)
 
 
 def _without_unknown_rows(spec: ModelSpec, source: Source) -> tuple[ModelSpec, str]:
     indexes = source.table.index, source.original.index
-    known = {str(label) for index in indexes for label in index[labelled_rows(index, spec.without)]}
+    known = {str(label) for index in indexes for label in index[rows_with_labels(index, spec.without)]}
     unknown = [label[:40] for label in spec.without if label not in known]
     note = f"The link leaves out row {listing(unknown)}, which the table does not have." if unknown else ""
     return replace(spec, without=tuple(label for label in spec.without if label in known)), note

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from glmcore.export.exhibits import Exhibit
-from glmcore.formula.editing import write
+from glmcore.formula.editing import write_formula
 from glmcore.formula.terms import Formula
 from glmcore.models.model import ModelSpec
 from glmcore.preparation.steps import Steps
@@ -39,7 +39,9 @@ class Workspace:
     """One visitor's state: their analysis, which is in `history` and changes only by an edit, and their caches."""
 
     history: History = field(default_factory=History)
-    shelf: dict[str, Analysis] = field(default_factory=dict)  # the latest of each table that was worked on, by name
+    open_analyses: dict[str, Analysis] = field(
+        default_factory=dict
+    )  # the latest of each table that was worked on, by name
     notice: Notice | None = None
     loss: str = ""  # of work, to be admitted ahead of the next notice
     must_switch_page: bool = False  # whether the browser has yet to be sent to the present page
@@ -70,7 +72,7 @@ class Workspace:
         return self.history.present.settled
 
     @property
-    def showing(self) -> str:
+    def current_page(self) -> str:
         """The name of the present page, of any kind."""
         return self.history.present.page
 
@@ -78,12 +80,12 @@ class Workspace:
     def model(self) -> PageModel | None:
         """The present model page's own model, or on any other page the latest."""
         model = self.analysis.model if self.analysis else None
-        return None if model and self.showing in model_pages() and model.page != self.showing else model
+        return None if model and self.current_page in model_pages() and model.page != self.current_page else model
 
     @property
     def page(self) -> str:
         """The name of the model's page, or "" if there is neither a model nor a model page."""
-        return self.model.page if self.model else self.showing if self.showing in model_pages() else ""
+        return self.model.page if self.model else self.current_page if self.current_page in model_pages() else ""
 
     @property
     def model_page(self) -> ModelPage:
@@ -125,15 +127,15 @@ class Workspace:
     @property
     def upload(self) -> Source | None:
         """The visitor's own table, which stays on offer while an example is open."""
-        own = (each for each in (self.analysis, *reversed(self.shelf.values())) if each and each.is_own)
+        own = (each for each in (self.analysis, *reversed(self.open_analyses.values())) if each and each.is_own)
         return next((self.table_after(each.base, each.steps) for each in own), None)
 
     @property
     def has_edits(self) -> bool:
-        return bool(self.shelf or self.history.done or self.history.undone)
+        return bool(self.open_analyses or self.history.done or self.history.undone)
 
     def own_tables(self) -> set[Source]:
-        return {each.base for each in (*self.shelf.values(), *self.history.analyses()) if each.is_own}
+        return {each.base for each in (*self.open_analyses.values(), *self.history.analyses()) if each.is_own}
 
     def held_uploads(self) -> list[Source | OpenFile]:
         """Every table and file that this visitor has uploaded and still holds."""
@@ -171,16 +173,16 @@ class Workspace:
             self.history.present = replace(left, page=moment.page)
         elif moment != left:
             self.history.record(moment, kind, remedy)
-            if analysis.is_own or kind is not EditKind.OPENING or analysis.name in self.shelf:
-                self.shelf.pop(analysis.name, None)
-                self.shelf[analysis.name] = analysis
+            if analysis.is_own or kind is not EditKind.OPENING or analysis.name in self.open_analyses:
+                self.open_analyses.pop(analysis.name, None)
+                self.open_analyses[analysis.name] = analysis
         self._after_move(left)
         earlier, present = left.settled, self.settled
         if kind is not EditKind.OPENING and earlier and present and earlier.name != present.name:
             # The edit was to an example that the page had borrowed.
-            self.shelf[earlier.name] = earlier
+            self.open_analyses[earlier.name] = earlier
             where = f"“{earlier.base.title}” is in the Data box, as you left it."
-            self.say(f"You are now working on this example. {where}", is_warning=False)
+            self.notify(f"You are now working on this example. {where}", is_warning=False)
         if kind in (EditKind.OPENING, EditKind.READING):
             self._trim_history()
 
@@ -198,14 +200,14 @@ class Workspace:
         spec, note = with_linked_changes(old.spec, replace(old.spec, **changes), formula, self.source)
         readable = "" if self.source.read(spec.formula) or formula is None else old.readable or old.spec.formula
         self.set_model(PageModel(page_for(spec, old.page) or old.page, spec, old.tabulation, readable), remedy)
-        self.say(note, is_warning=False)
+        self.notify(note, is_warning=False)
 
     def setter(self, name: str, **others: Any) -> Callable[[Any], None]:
         """A control's callback, which sets the spec's field `name` to the value chosen, and `others` with it."""
         return lambda value: self.change(**{name: value}, **others)
 
     def set_formula(self, formula: Formula) -> None:
-        self.change(formula=write(formula))
+        self.change(formula=write_formula(formula))
 
     def revise_formula(self, change: Callable[[Formula], Formula]) -> None:
         """Apply `change` to the formula as it is now, as a slider may have altered it since the control was drawn."""
@@ -219,7 +221,7 @@ class Workspace:
             return
         settled = left.settled
         if settled is not None and settled.base is left.seen.base:
-            settled = self.shelf[settled.name] = replace(settled, view=view)
+            settled = self.open_analyses[settled.name] = replace(settled, view=view)
         after = HistoryState(settled, replace(left.seen, view=view), left.page)
         self.history.record(after, EditKind.VIEW, gesture=gesture)
 
@@ -264,7 +266,7 @@ class Workspace:
         while edit in self.history.done:
             self.undo()
 
-    def say(self, text: str, is_warning: bool = True) -> None:
+    def notify(self, text: str, is_warning: bool = True) -> None:
         """Show `text` as the notice, unless it is empty."""
         if text:
             self.notice = Notice(text, is_warning)
@@ -284,9 +286,13 @@ class Workspace:
     def forget_all_but_present(self) -> None:
         """Free memory by dropping the history of Undo and the visitor's other tables."""
         self.history.forget_past()
-        self.shelf = {name: each for name, each in self.shelf.items() if not each.is_own or each is self.settled}
+        self.open_analyses = {
+            name: each for name, each in self.open_analyses.items() if not each.is_own or each is self.settled
+        }
         self.new_rows = {}
-        self.added_to_report = {name: added for name, added in self.added_to_report.items() if name in self.shelf}
+        self.added_to_report = {
+            name: added for name, added in self.added_to_report.items() if name in self.open_analyses
+        }
         self.drop_caches()
 
     def copy(self) -> "Workspace":
@@ -297,24 +303,24 @@ class Workspace:
         """Undo or redo, by calling `move`."""
         left = self.history.present
         move()
-        if not shows_an_analysis(self.showing):  # it would have no Redo
+        if not shows_an_analysis(self.current_page):  # it would have no Redo
             self.show_page("data", self.analysis)
         self._after_history_move(left)
 
     def _after_history_move(self, left: HistoryState) -> None:
         """Update the list of open analyses after Undo, Redo, Back or Forward."""
-        if (settled := self.settled) is not None and settled.name in self.shelf:
-            self.shelf[settled.name] = settled
+        if (settled := self.settled) is not None and settled.name in self.open_analyses:
+            self.open_analyses[settled.name] = settled
         self._after_move(left)
 
     def _after_move(self, left: HistoryState) -> None:
         """Clear the notice, and note whether the browser must go to another page."""
         self.notice = None
-        self.must_switch_page |= self.showing != left.page
+        self.must_switch_page |= self.current_page != left.page
 
     def _trim_history(self) -> None:
         """Drop the oldest edits until the tables that only Undo holds are within the limit for one table."""
-        held = {each.base for each in self.shelf.values()}
+        held = {each.base for each in self.open_analyses.values()}
         while len(self.history.done) > 1 and sum(base.table.size for base in self.own_tables() - held) > limits().cells:
             self.history.forget_oldest()
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.lessons.labs import LABS, VIEWS, scene_of
+from glmcore.lessons.labs import LABS, VIEWS, cached_scene
 from glmcore.lessons.labs.scene import Json, glimpse
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.escaping import tag
@@ -47,7 +47,7 @@ def draw_lab(name: str, place: str = "", start: Mapping[str, int] | None = None,
     """Draw a lab's view. Each `place` keeps its own control positions, so that no step inherits another's."""
     view, state, key = VIEWS[name], st.session_state, f"lab-{name}{place}"
     seed = state.get(f"round-{name}", 0)
-    scene = scene_of(name, seed)
+    scene = cached_scene(name, seed)
     sent = (state.get(key) or {}).get("at") if scene.get("live") else None
     at = {c["name"]: c["start"] for c in scene["controls"]} | dict(start or {}) | _valid_positions(scene, sent)
     scene = (view.build(*at.values()) if scene.get("live") else scene) | {"at": at}

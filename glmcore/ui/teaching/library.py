@@ -3,14 +3,14 @@
 import streamlit as st
 
 from glmcore.errors import InputError, counted
-from glmcore.lessons.glossary import FOLDER
+from glmcore.lessons.glossary import LESSON_FOLDER
 from glmcore.lessons.parser import read_lesson
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.controls.files import file_box, uploader
-from glmcore.ui.controls.history import notices
+from glmcore.ui.controls.files import data_uploader, file_box
+from glmcore.ui.controls.history import draw_notices
 from glmcore.ui.session.workspace import workspace
 from glmcore.ui.teaching import page_frame
-from glmcore.ui.teaching.open_lesson import OpenLesson, shipped_decks
+from glmcore.ui.teaching.open_lesson import OpenLesson, open_bundled_lessons
 from glmcore.ui.teaching.player import draw_lesson
 from glmcore.ui.teaching.reader_progress import forget_progress, progress_in
 
@@ -19,7 +19,7 @@ OWN = "own"
 
 def draw(kind: str, unit: str, about: str) -> None:
     own = st.session_state.get(f"own-{kind}")
-    lessons = shipped_decks(kind) | ({OWN: own} if own else {})
+    lessons = open_bundled_lessons(kind) | ({OWN: own} if own else {})
     name = st.query_params.get("lesson")
     if name in lessons:
         draw_lesson(lessons[name], kind.capitalize(), shareable=name != OWN)
@@ -44,9 +44,9 @@ def _draw_upload_section(kind: str) -> None:
     def load_file(name: str, content: bytes) -> None:
         try:
             open_lesson = OpenLesson(read_lesson(content))
-            open_lesson.rehearse(work.upload)
+            open_lesson.dry_run(work.upload)
         except InputError as error:
-            work.say(f"{name} could not be opened. {error}")
+            work.notify(f"{name} could not be opened. {error}")
         else:
             if (earlier := st.session_state.get(f"own-{kind}")) is not None:
                 forget_progress(earlier)
@@ -54,14 +54,14 @@ def _draw_upload_section(kind: str) -> None:
             page_frame.set_url(lesson=OWN, step=1)
 
     st.html(tag("h2.question", "Write your own"))
-    notices(work)
+    draw_notices(work)
     words, lesson, data = st.columns(3, gap="medium")
     with words:
         about = "A lesson is a plain text file, and needs no Python. Start from this one, which explains itself."
         st.html(tag("p.quiet", about))
-        template, icon = (FOLDER / "template.md").read_bytes(), ":material/download:"
+        template, icon = (LESSON_FOLDER / "template.md").read_bytes(), ":material/download:"
         st.download_button("Template", template, "lesson.md", "text/markdown", icon=icon, on_click="ignore")
     with lesson:
         file_box("Open a lesson", "lesson-file", ["md", "txt"], load_file, megabytes=1)
     with data:
-        uploader(work, "Its data, if it says data = own")
+        data_uploader(work, "Its data, if it says data = own")

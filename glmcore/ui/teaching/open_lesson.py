@@ -10,12 +10,12 @@ from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError
 from glmcore.lessons import glossary
 from glmcore.lessons.lesson import OWN_DATA, PANELS, ROW_FILTERS, Lesson, LessonParagraph, Step, Text, at_line
-from glmcore.lessons.parser import shipped
-from glmcore.lessons.quiz import Expected, drawn, next_distinct_attempt, relative_tolerance
+from glmcore.lessons.parser import bundled_lessons
+from glmcore.lessons.quiz import ExpectedAnswer, draw_numbers, next_distinct_attempt, relative_tolerance
 from glmcore.lessons.static_checks import ModelColumns, check_names
 from glmcore.lessons.tokens import match_name
 from glmcore.lessons.values import PlaceholderValues
-from glmcore.models.spec import labelled_rows
+from glmcore.models.spec import rows_with_labels
 from glmcore.ui.components.escaping import Html, tag
 from glmcore.ui.session.table_cache import Result, Source, example_source
 
@@ -43,27 +43,27 @@ class OpenLesson:
             raise InputError("This model uses your own data. Go back to the list, and open that file too.")
         return own
 
-    def rehearse(self, own: Source | None) -> None:
+    def dry_run(self, own: Source | None) -> None:
         """Compute every step, so that a mistake shows now and not before a class. A missing own table is none."""
         has_own = own is not None and not isinstance(own, LessonTable)
         ready = [name for name, model in self.lesson.models.items() if has_own or model.data != OWN_DATA]
         for step in self.lesson.steps:
             if {*step.all_models} <= {*ready}:
-                Slide(self, step, own).rehearse()
+                Slide(self, step, own).dry_run()
         for name in {*ready}.difference(*(step.all_models for step in self.lesson.steps)):
             Slide(self, Step(0, ""), own).fit(name)
 
 
 @cache
-def shipped_decks(kind: str) -> dict[str, OpenLesson]:
-    return {name: OpenLesson(lesson, f"{kind}-{name}") for name, lesson in shipped(kind).items()}
+def open_bundled_lessons(kind: str) -> dict[str, OpenLesson]:
+    return {name: OpenLesson(lesson, f"{kind}-{name}") for name, lesson in bundled_lessons(kind).items()}
 
 
 @dataclass
 class Slide:
     """One step of an open lesson, with the reader's choices, slider values and answer."""
 
-    deck: OpenLesson
+    open_lesson: OpenLesson
     step: Step
     own: Source | None = None
     attempt: int = 0
@@ -79,14 +79,14 @@ class Slide:
     checked_with: str | None = None  # the key of the own table that the step has been checked with
 
     def __post_init__(self) -> None:
-        self.model = self.model or (not self.is_waiting and self.step.teach) or next(iter(self.step.models), "")
+        self.model = self.model or (not self.is_answer_hidden and self.step.teach) or next(iter(self.step.models), "")
         self.picture = self.picture or next(iter(self.step.show), "")
         starts = {variable.name: variable.start for variable in self.step.slide if variable.start is not None}
-        self.settings = self.step.at | starts | drawn(self.step, self.attempt) | self.settings
+        self.settings = self.step.at | starts | draw_numbers(self.step, self.attempt) | self.settings
 
     @property
     def key(self) -> str:
-        return f"{self.deck.key}-{self.step.line}-{self.restarts}"
+        return f"{self.open_lesson.key}-{self.step.line}-{self.restarts}"
 
     @property
     def answer_box_key(self) -> str:
@@ -94,12 +94,12 @@ class Slide:
 
     @property
     def is_picture_hidden(self) -> bool:
-        return self.step.before is not None and self.is_waiting
+        return self.step.before is not None and self.is_answer_hidden
 
     @property
     def shown(self) -> str:
         """The picture on show: the step's `before:` until the answer is revealed, and else the chosen one."""
-        return self.step.before if self.step.before and self.is_waiting else self.picture
+        return self.step.before if self.step.before and self.is_answer_hidden else self.picture
 
     @property
     def offers_models(self) -> bool:
@@ -110,27 +110,27 @@ class Slide:
         return len(self.step.models) > 1 and of_one and not self.is_picture_hidden
 
     @property
-    def taught(self) -> str | None:
+    def featured_model(self) -> str | None:
         """The model to open in the workbench: the one chosen, or without buttons the one that the step is about."""
-        return self.model if self.offers_models else self.deck.lesson.taught(self.step)
+        return self.model if self.offers_models else self.open_lesson.lesson.featured_model(self.step)
 
     @property
     def values(self) -> PlaceholderValues:
         return PlaceholderValues(self.fit, self.model, self.settings, self.step.level)
 
     @property
-    def is_waiting(self) -> bool:
+    def is_answer_hidden(self) -> bool:
         return bool(self.step.answer) and not self.revealed
 
     @property
-    def expected(self) -> Expected:
+    def expected(self) -> ExpectedAnswer:
         place = self.step.expect
         assert place is not None
         with at_line(place.line):
             if isinstance(value := self.values.value(place), str) or not math.isfinite(value):
                 raise InputError(f"This model gives no number for {{{place.name}}}, so no answer could be right.")
             percent = 1.0 if "percent" in place.formats else 0.01 if self.values.is_share(place) else None
-        return Expected(value, relative_tolerance(self.step), percent)
+        return ExpectedAnswer(value, relative_tolerance(self.step), percent)
 
     def respond(self, response: str | int | None) -> None:
         """Mark a choice or a typed number, and show the answer. None gives up."""
@@ -164,10 +164,10 @@ class Slide:
             self.attempt = next_distinct_attempt(self.step, self.attempt, answer_to if self.step.expect else None)
         except InputError:  # the step itself says why, when it meets those numbers
             self.attempt += 1
-        self.settings |= drawn(self.step, self.attempt)
+        self.settings |= draw_numbers(self.step, self.attempt)
         self.typed, self.response, self.revealed = "", None, False
 
-    def rehearse(self) -> None:
+    def dry_run(self) -> None:
         """Raises the first fault that the reader would meet in this step's settings and numbers."""
         step, fits = self.step, {name: self.fit(name) for name in self.step.all_models}
         check_names(step, {name: ModelColumns.of(each.model.design.formula) for name, each in fits.items()})
@@ -188,9 +188,9 @@ class Slide:
             _ = self.expected
 
     def fit(self, name: str) -> Result:
-        declared = self.deck.lesson.models[name]
+        declared = self.open_lesson.lesson.models[name]
         with at_line(declared.line):
-            source, spec = self.deck.source(name, self.own), declared.spec
+            source, spec = self.open_lesson.source(name, self.own), declared.spec
             row, skipped = (
                 int(value) if isinstance(value := self.settings.get(key), float) and key not in source.table else 0
                 for key in ROW_FILTERS
@@ -198,12 +198,12 @@ class Slide:
             slid = [str(row)] if row else []
             without = (*spec.without, *map(str, source.table.index[: max(skipped, 0)]), *slid)
             for label in (*spec.without, *slid):
-                if not labelled_rows(source.table.index, (label,)).any():
+                if not rows_with_labels(source.table.index, (label,)).any():
                     raise InputError(f"The table has no row {label[:40]} to leave out.")
             return source.fit(replace(spec, without=without))
 
     def label(self, name: str) -> str:
-        return self.deck.lesson.models[name].label
+        return self.open_lesson.lesson.models[name].label
 
     def plain(self, text: Text) -> str:
         """The text without styles, with its placeholders filled in."""
@@ -231,7 +231,7 @@ class Slide:
 
 def _add_meanings(text: str, explained: set[str]) -> list[str]:
     """Split a text so that each glossary term not yet `explained` is a span with its meaning as a tooltip."""
-    pieces = glossary.mentions().split(text)
+    pieces = glossary.term_pattern().split(text)
     for i in range(1, len(pieces), 2):
         if (meaning := glossary.meaning(pieces[i])) and meaning not in explained:
             explained.add(meaning)

@@ -9,14 +9,14 @@ import streamlit as st
 
 from glmcore.charts import residuals as plots
 from glmcore.charts.base import Chart
-from glmcore.charts.binary import binned_residuals, calibration
-from glmcore.charts.comparison import intervals
+from glmcore.charts.binary import binned_residuals, calibration_plot
+from glmcore.charts.comparison import interval_plot
 from glmcore.charts.counts import hanging_rootogram
-from glmcore.charts.curve import CurveView, curve, off_the_scale
-from glmcore.charts.dates import along
-from glmcore.charts.distribution import distribution
-from glmcore.charts.groups import GroupEffect, caterpillar, group_effects_of, shrinkage
-from glmcore.charts.lesson_curves import on_log_axis, overlay, spanning, within_groups
+from glmcore.charts.curve import CurveView, fitted_curve_plot, off_scale_note
+from glmcore.charts.dates import with_date_axis
+from glmcore.charts.distribution import distribution_plot
+from glmcore.charts.groups import GroupEffect, caterpillar_plot, shrinkage_plot, varying_group_effects
+from glmcore.charts.lesson_curves import overlay_curves, trim_curves_to_data, with_fixed_x_range, with_log_y_axis
 from glmcore.charts.lesson_scale import enlarged
 from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.spread import variance_against_mean
@@ -26,13 +26,13 @@ from glmcore.explain.effects import ratio_name
 from glmcore.explain.labels import mean_title, outcome_title
 from glmcore.explain.numbers import percent
 from glmcore.formula.syntax import names_in, parse
-from glmcore.lessons.labs import start_of
+from glmcore.lessons.labs import start_positions
 from glmcore.lessons.lesson import GLIMPSE, at_line
 from glmcore.lessons.simulation import evaluate_column
 from glmcore.tables.classification import Ranking
 from glmcore.tables.predictions import predict
-from glmcore.ui.components.widgets import draw
-from glmcore.ui.panels.residuals import residuals_of
+from glmcore.ui.components.widgets import draw_chart
+from glmcore.ui.panels.residuals import cached_residuals
 from glmcore.ui.panels.what_if import curve_view
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import View
@@ -50,7 +50,7 @@ def draw_picture(slide: Slide, name: str, height: int) -> None:
     with at_line(slide.step.line_of("show")):
         if name == GLIMPSE or name.startswith("lab "):
             view = slide.step.labs[0] if name == GLIMPSE else name.removeprefix("lab ")
-            start = start_of(slide.step.labs, slide.step.lab)[view] if slide.step.lab else None
+            start = start_positions(slide.step.labs, slide.step.lab)[view] if slide.step.lab else None
             draw_lab(view, f"-{slide.key}", start, name == GLIMPSE)
         elif name in TEXT_PICTURES:
             with st.container(key="text-picture"):
@@ -58,14 +58,19 @@ def draw_picture(slide: Slide, name: str, height: int) -> None:
             if slide.step.under and [name] == slide.step.show[:1]:
                 draw_picture(slide, slide.step.under, height - TABLE_HEIGHT - NOTES_HEIGHT * (name == "coefficients"))
         elif name == "diagnostics":
-            residuals = residuals_of(_converged_fit(slide), View())
+            residuals = cached_residuals(_converged_fit(slide), View())
             with st.container(key="four-plots"):
-                for plot in (plots.against_fitted, plots.quantile_quantile, plots.scale_location, plots.leverage):
-                    draw(enlarged(plot(residuals), 1.5 if is_presenting() else 1), height // 2 - 4, plot.__name__)
+                for plot in (
+                    plots.residuals_against_fitted,
+                    plots.residual_qq_plot,
+                    plots.scale_location_plot,
+                    plots.leverage_plot,
+                ):
+                    draw_chart(enlarged(plot(residuals), 1.5 if is_presenting() else 1), height // 2 - 4, plot.__name__)
         elif (chart := CHARTS[name](slide, _converged_fit(slide))) is None:
             raise InputError(f"This model has no {name} picture.")
         else:
-            draw(enlarged(chart, 1.6 if is_presenting() else 1.1), height, "step-chart")
+            draw_chart(enlarged(chart, 1.6 if is_presenting() else 1.1), height, "step-chart")
 
 
 def _converged_fit(slide: Slide) -> Result:
@@ -82,7 +87,9 @@ def _curve_view(slide: Slide, result: Result, scale: str = "response") -> CurveV
 
 
 def _curve_chart(slide: Slide, result: Result, scale: str = "response") -> Chart:
-    chart = curve(result.model, result.inputs, slide.values.scenario(result), _curve_view(slide, result, scale), None)
+    chart = fitted_curve_plot(
+        result.model, result.inputs, slide.values.scenario(result), _curve_view(slide, result, scale), None
+    )
     return chart if slide.step.slide else chart.without("what_if")
 
 
@@ -108,14 +115,14 @@ def _overlaid_curves_chart(slide: Slide, result: Result) -> Chart:
         with at_line(step.setting_lines["truth"]):
             curves["Truth"] = evaluate_column(parse(step.truth), pd.DataFrame({column: grid}))[None]
     titles = column, mean_title(result.model)
-    chart = overlay(_curve_chart(slide, result), titles, grid, curves, step.lines, bool(step.slide))
-    return along(chart, calendar(grid)) if (calendar := result.columns[column].calendar) else chart
+    chart = overlay_curves(_curve_chart(slide, result), titles, grid, curves, step.lines, bool(step.slide))
+    return with_date_axis(chart, calendar(grid)) if (calendar := result.columns[column].calendar) else chart
 
 
 def _distribution_chart(slide: Slide, result: Result) -> Chart | None:
     row = result.inputs.rows(slide.values.scenario(result))
-    chart = distribution(result.model, row, predict(result.model, row)["estimate"].iloc[0])
-    return chart and spanning(chart, result.model.fit.outcomes.min(), result.model.fit.outcomes.max())
+    chart = distribution_plot(result.model, row, predict(result.model, row)["estimate"].iloc[0])
+    return chart and with_fixed_x_range(chart, result.model.fit.outcomes.min(), result.model.fit.outcomes.max())
 
 
 def _intervals_chart(slide: Slide, result: Result) -> Chart:
@@ -131,11 +138,11 @@ def _intervals_chart(slide: Slide, result: Result) -> Chart:
     }
     name = names.pop() if len(names) == 1 and term != "(Intercept)" else None
     titles = f"{percent(level)} intervals for {term}", "", name.capitalize() if name else "Coefficient"
-    return intervals(list(fits), pd.DataFrame(np.exp(rows)) if name else rows, titles, 1 if name else 0)
+    return interval_plot(list(fits), pd.DataFrame(np.exp(rows)) if name else rows, titles, 1 if name else 0)
 
 
 def _residual_chart_maker(plot: Callable[[plots.ResidualPlotData], Chart], kind: str | None = None) -> ChartMaker:
-    return lambda _, result: plot(residuals_of(result, View(residual=kind)))
+    return lambda _, result: plot(cached_residuals(result, View(residual=kind)))
 
 
 def _scatter_matrix_chart(slide: Slide, result: Result) -> Chart:
@@ -144,7 +151,7 @@ def _scatter_matrix_chart(slide: Slide, result: Result) -> Chart:
     if len(numeric) < 2:
         raise InputError("A scatterplot matrix needs a model with at least two numeric columns.")
     chart = scatter_matrix(result.columns.table, numeric[-MOST_IN_MATRIX:])
-    return chart.without("figures") if slide.is_waiting else chart
+    return chart.without("figures") if slide.is_answer_hidden else chart
 
 
 def _rootogram_chart(slide: Slide, result: Result) -> Chart | None:
@@ -159,7 +166,7 @@ def _binomial_chart_maker(plot: Callable[[Ranking, float], Chart]) -> ChartMaker
 def _last_group_effect(slide: Slide) -> GroupEffect:
     """The last random effect of the chosen model if it has groups, and else of the first model that has."""
     models = [slide.fit(name).model for name in (slide.model, *slide.step.models)]
-    if not (effects := group_effects_of(max(models, key=lambda model: model.is_mixed))):
+    if not (effects := varying_group_effects(max(models, key=lambda model: model.is_mixed))):
         raise InputError("The groups differ no more than chance would make them, so every effect is zero.")
     return [*effects.values()][-1]
 
@@ -168,22 +175,22 @@ CHARTS: dict[str, ChartMaker] = {
     "scatter": _scatter_chart,
     "curve": _curve_chart,
     "link curve": lambda slide, result: _curve_chart(slide, result, "link"),
-    "log curve": lambda s, r: on_log_axis(_curve_chart(s, r), off_the_scale(r.model, r.model.response.y <= 0)),
-    "group curves": lambda slide, result: within_groups(_curve_chart(slide, result)),
+    "log curve": lambda s, r: with_log_y_axis(_curve_chart(s, r), off_scale_note(r.model, r.model.response.y <= 0)),
+    "group curves": lambda slide, result: trim_curves_to_data(_curve_chart(slide, result)),
     "curves": _overlaid_curves_chart,
     "distribution": _distribution_chart,
-    "residuals": _residual_chart_maker(plots.against_fitted),
-    "response residuals": _residual_chart_maker(plots.against_fitted, "response_residual"),
-    "pearson residuals": _residual_chart_maker(plots.against_fitted, "pearson_residual"),
-    "deviance residuals": _residual_chart_maker(plots.against_fitted, "deviance_residual"),
+    "residuals": _residual_chart_maker(plots.residuals_against_fitted),
+    "response residuals": _residual_chart_maker(plots.residuals_against_fitted, "response_residual"),
+    "pearson residuals": _residual_chart_maker(plots.residuals_against_fitted, "pearson_residual"),
+    "deviance residuals": _residual_chart_maker(plots.residuals_against_fitted, "deviance_residual"),
     "rootogram": _rootogram_chart,
     "intervals": _intervals_chart,
-    "caterpillar": lambda slide, _: caterpillar(_last_group_effect(slide), slide.step.level),
-    "shrinkage": lambda slide, _: shrinkage(_last_group_effect(slide)),
+    "caterpillar": lambda slide, _: caterpillar_plot(_last_group_effect(slide), slide.step.level),
+    "shrinkage": lambda slide, _: shrinkage_plot(_last_group_effect(slide)),
     "matrix": _scatter_matrix_chart,
     "variance": lambda _, result: None if result.model.categories else variance_against_mean(result.model),
-    "calibration": _binomial_chart_maker(calibration),
+    "calibration": _binomial_chart_maker(calibration_plot),
     "binned residuals": _binomial_chart_maker(binned_residuals),
-    "order": _residual_chart_maker(plots.against_order),
-    "qq": _residual_chart_maker(plots.quantile_quantile),
+    "order": _residual_chart_maker(plots.residuals_against_order),
+    "qq": _residual_chart_maker(plots.residual_qq_plot),
 }

@@ -12,7 +12,7 @@ from glmcore.saving.choices import PageModel
 from glmcore.saving.links import to_parameters
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.app.page import page_for
-from glmcore.ui.components.escaping import markdown, tag
+from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.components.widgets import control, live_slider
 from glmcore.ui.controls.sliders import rounded_ends
 from glmcore.ui.session.file_opening import open_model
@@ -46,7 +46,7 @@ def _draw_step(slide: Slide) -> None:
     with st.container(key="step-words"):
         st.html(tag("h1.step-title", slide.step.title))
         if slide.checked_with != (table := slide.own.key if slide.own else ""):
-            slide.rehearse()
+            slide.dry_run()
             slide.checked_with = table
         _draw_text(slide)
     if slide.step.pictures:
@@ -60,7 +60,7 @@ def _draw_text(slide: Slide) -> None:
     if step.paragraphs:
         st.html(tag("div.lesson-text", *slide.paragraphs_html(step.paragraphs, explained)))
     draw_question(slide, explained)
-    if step.task and not slide.is_waiting:
+    if step.task and not slide.is_answer_hidden:
         st.html(tag("div.lesson-text.task", *slide.paragraphs_html(step.task, explained, "Try: ")))
 
 
@@ -83,7 +83,7 @@ def _draw_picture_and_controls(slide: Slide) -> None:
                 getattr(slide, attribute),
                 partial(setattr, slide, attribute),
                 options=options,
-                format_func=lambda option, title=title: markdown(title(option)),
+                format_func=lambda option, title=title: escape_markdown(title(option)),
                 required=True,
                 label_visibility="collapsed",
             )
@@ -105,7 +105,7 @@ def _draw_slider(slide: Slide, variable: StepVariable) -> None:
     if variable.name in inputs.values and (levels := inputs.levels(variable.name)):
         control(partial(st.select_slider, options=levels), variable.name, key, value, remember)
         return
-    size = variable.step or (inputs.columns[variable.name].tick if variable.name in inputs.values else 1.0)
+    size = variable.step or (inputs.columns[variable.name].slider_step if variable.name in inputs.values else 1.0)
     low, high = variable.low, variable.high
     if low is None or high is None:
         low, high = rounded_ends(*inputs.span(variable.name), size)
@@ -116,7 +116,7 @@ def _draw_slider(slide: Slide, variable: StepVariable) -> None:
 
 
 def _draw_navigation(progress: ReaderProgress) -> None:
-    index, count = progress.step_index, len(progress.deck.lesson.steps)
+    index, count = progress.step_index, len(progress.open_lesson.lesson.steps)
     slide, score = progress.slide(index), f" · {progress.score}" if progress.score else ""
     dots = [tag("i.here" if i == index else "i.past" if i < index else "i") for i in range(count)]
     counter = tag("span.quiet", f"{index + 1} of {count}{score}")
@@ -124,25 +124,25 @@ def _draw_navigation(progress: ReaderProgress) -> None:
         back = partial(_change_step, progress, -1)
         st.button("Back", key="hall-back", icon=":material/chevron_left:", disabled=not index, on_click=back)
         st.html(tag("div.progress", tag("span.dots", *dots, aria_hidden="true"), counter))
-        if slide.taught:
-            _draw_workbench_link(slide, slide.taught)
+        if slide.featured_model:
+            _draw_workbench_link(slide, slide.featured_model)
         st.button(
-            "Reveal" if slide.is_waiting else "Next",
+            "Reveal" if slide.is_answer_hidden else "Next",
             key="hall-next",
             type="primary",
             icon=":material/chevron_right:",
             icon_position="right",
-            disabled=index == count - 1 and not slide.is_waiting,
+            disabled=index == count - 1 and not slide.is_answer_hidden,
             on_click=partial(_change_step, progress, 1),
         )
 
 
 def _change_step(progress: ReaderProgress, by: int, typed: str | None = None) -> None:
     """Go a step forward or back. Forward first reveals a hidden answer, so a clicker's one button runs a lecture."""
-    count = len(progress.deck.lesson.steps)
+    count = len(progress.open_lesson.lesson.steps)
     slide = progress.slide(index := page_frame.index_from_url("step", count))
     slide.type(st.session_state.get(slide.answer_box_key, slide.typed) if typed is None else typed)
-    if by > 0 and slide.is_waiting:
+    if by > 0 and slide.is_answer_hidden:
         slide.reveal()
     elif 0 <= index + by < count:
         page_frame.set_url(step=index + by + 1)
@@ -156,7 +156,7 @@ def _restart(progress: ReaderProgress) -> None:
 def _draw_workbench_link(slide: Slide, name: str) -> None:
     """Offer to open the model in the workbench. An example's is a plain link, which can open in another tab."""
     try:
-        result, source = slide.fit(name), slide.deck.source(name, slide.own)
+        result, source = slide.fit(name), slide.open_lesson.source(name, slide.own)
     except InputError:  # the step itself says why
         return
     if (page := page_for(result.spec)) is None:

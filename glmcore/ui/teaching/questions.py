@@ -4,8 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.lessons.quiz import shuffled
-from glmcore.ui.components.escaping import markdown, tag
+from glmcore.lessons.quiz import choice_order
+from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.teaching.open_lesson import Slide
 
 VERDICTS = {"right": "Right. ", "wrong": "Not quite. ", "skipped": "Skipped. ", "told": ""}
@@ -19,7 +19,7 @@ def draw_question(slide: Slide, explained: set[str]) -> None:
         _draw_choices(slide)
     elif step.expect:
         _draw_answer_box(slide)
-    elif slide.is_waiting:
+    elif slide.is_answer_hidden:
         st.button("Show the answer", key="reveal", on_click=slide.reveal)
     if step.answer and slide.revealed:
         unanswered = "skipped" if step.is_graded else "told"
@@ -32,12 +32,12 @@ def draw_question(slide: Slide, explained: set[str]) -> None:
 
 def _draw_choices(slide: Slide) -> None:
     with st.container(key="choices"):
-        for i in shuffled(slide.step):
+        for i in choice_order(slide.step):
             right, text = slide.step.choices[i]
             state = "open" if not slide.revealed else "right" if right else "wrong" if i == slide.response else "other"
             icon = {"right": "check_circle", "wrong": "cancel"}.get(state, "radio_button_unchecked")
             st.button(
-                markdown(slide.plain(text)),
+                escape_markdown(slide.plain(text)),
                 key=f"choice-{state}-{i}",
                 icon=f":material/{icon}:",
                 width="stretch",

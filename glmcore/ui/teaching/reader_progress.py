@@ -9,14 +9,14 @@ from glmcore.ui.teaching.open_lesson import OpenLesson, Slide
 
 @dataclass
 class ReaderProgress:
-    deck: OpenLesson
+    open_lesson: OpenLesson
     restarts: int = 0
     slides: dict[int, Slide] = field(default_factory=dict)
     step_index: int = 0  # the step last shown
 
     def slide(self, index: int) -> Slide:
         if index not in self.slides:
-            self.slides[index] = Slide(self.deck, self.deck.lesson.steps[index], restarts=self.restarts)
+            self.slides[index] = Slide(self.open_lesson, self.open_lesson.lesson.steps[index], restarts=self.restarts)
         return self.slides[index]
 
     def restart(self) -> None:
@@ -31,7 +31,7 @@ class ReaderProgress:
         """Right, wrong or None (skipped) for each question, from the first one shown to the last one answered."""
         seen = max((index for index, slide in self.slides.items() if slide.revealed or slide.attempt), default=-1)
         first = min(self.slides, default=0)  # a link may lead into the middle
-        steps = enumerate(self.deck.lesson.steps[first : seen + 1], first)
+        steps = enumerate(self.open_lesson.lesson.steps[first : seen + 1], first)
         return [self.slides[index].mark if index in self.slides else None for index, step in steps if step.is_graded]
 
     @property

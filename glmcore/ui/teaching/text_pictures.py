@@ -7,12 +7,12 @@ import streamlit as st
 
 from glmcore.comparison.compare import compare
 from glmcore.explain.numbers import MISSING, fixed, number, short
-from glmcore.explain.sentences import sentences
+from glmcore.explain.sentences import effect_sentences
 from glmcore.explain.summary import summary
-from glmcore.explain.validation import MEASURES, figure
-from glmcore.lessons.panels import panels
+from glmcore.explain.validation import MEASURES, format_measure
+from glmcore.lessons.panels import group_panels_scene
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.panels.coefficients import coefficient_panel, effects_of
+from glmcore.ui.panels.coefficients import cached_effects, coefficient_panel
 from glmcore.ui.session.workspace import View
 from glmcore.ui.teaching.labs import draw_static_scene
 from glmcore.ui.teaching.open_lesson import Slide
@@ -59,7 +59,7 @@ def _draw_comparison(slide: Slide, height: int) -> None:
 
 def _draw_sentences(slide: Slide, height: int) -> None:
     result = slide.fit(slide.model)
-    sections = sentences(result.model, effects_of(result, View(level=slide.step.level)), slide.step.level)
+    sections = effect_sentences(result.model, cached_effects(result, View(level=slide.step.level)), slide.step.level)
     st.html(tag("ul.said", *[tag("li", line) for _, lines in sections for line in lines][:MOST_LINES]))
 
 
@@ -77,8 +77,8 @@ def _draw_validation(slide: Slide, height: int) -> None:
     shared = [m for m in tables[0].index if all(m in t.index for t in tables) and (same_family or m != "deviance")]
 
     def cell(name: str, apparent: float, validated: float) -> str:
-        before = tag("span.quiet", f"{figure(name, apparent)} → " if math.isfinite(apparent) else "")
-        return tag("span.computed", before, figure(name, validated))
+        before = tag("span.quiet", f"{format_measure(name, apparent)} → " if math.isfinite(apparent) else "")
+        return tag("span.computed", before, format_measure(name, validated))
 
     rows = [[MEASURES[m][0], *(cell(m, *t.loc[m, ["apparent", "estimate"]]) for t in tables)] for m in shared]
     _draw_table([["Apparent → validated", *map(slide.label, step.models)], *rows], "figures")
@@ -89,7 +89,7 @@ def _draw_group_panels(slide: Slide, height: int) -> None:
     inputs = next(iter(fits.values())).inputs
     along = step.along or next((name for name in inputs.predictors if not inputs.levels(name)), "")
     models = {label: (each, slide.values.scenario(each)) for label, each in fits.items()}
-    draw_static_scene(panels(models, along, step.by or ""), f"panels-{slide.key}")
+    draw_static_scene(group_panels_scene(models, along, step.by or ""), f"panels-{slide.key}")
 
 
 TEXT_PICTURES: dict[str, Callable[[Slide, int], object]] = {

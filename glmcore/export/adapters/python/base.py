@@ -51,7 +51,7 @@ class StatsmodelsAdapter(ABC):
         model = self.model
         if model.errors.choice.survey is not None:
             return "statsmodels has no errors from a survey's design"
-        if model.errors.choice.are_adjusted:
+        if model.errors.choice.is_cr2:
             return "statsmodels has no CR2 errors"
         can_repeat = model.frequencies is not None and model.spec.covariance != "HAC"
         if model.errors.is_robust and self.repeats_rows and not can_repeat:

@@ -97,7 +97,7 @@ class GlmAdapter(StatsmodelsAdapter):
 
         model = self.model
         rows = np.arange(model.n).repeat(model.response.counts.astype(int) if self.repeats_rows else 1)
-        response = (model.response.single if self.repeats_rows else model.response).rows(rows)
+        response = (model.response.per_case if self.repeats_rows else model.response).rows(rows)
         design = model.glm.likelihood.matrix.columns().T[rows][:, ~model.fit.aliased]
         offset = offset_or_zeros(model.glm.likelihood.offset, model.n)[rows]
         options = {"offset": offset, "var_weights": response.weights}

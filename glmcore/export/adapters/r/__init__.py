@@ -5,14 +5,14 @@ from glmcore.export.adapters.r.base import RAdapter
 from glmcore.export.adapters.r.by_hand import CustomLikelihoodAdapter
 from glmcore.export.adapters.r.categories import ClmAdapter, MultinomAdapter
 from glmcore.export.adapters.r.glm import GamAdapter, RGlmAdapter, SvyglmAdapter
-from glmcore.export.adapters.r.mixed import Clmm, GammAdapter, Glmer, LmerAdapter, MixedTmbAdapter
+from glmcore.export.adapters.r.mixed import ClmmAdapter, GammAdapter, GlmerAdapter, LmerAdapter, MixedTmbAdapter
 from glmcore.export.adapters.r.pscl import PsclAdapter
 from glmcore.export.adapters.r.tmb import GlmmTmbAdapter
 from glmcore.models.model import Model
 
 ADAPTERS: tuple[type[RAdapter], ...] = (SvyglmAdapter, RGlmAdapter, GamAdapter, PsclAdapter, ClmAdapter)
 ADAPTERS += (MultinomAdapter, GlmmTmbAdapter, CustomLikelihoodAdapter)
-ADAPTERS += (LmerAdapter, Glmer, Clmm, MixedTmbAdapter, GammAdapter)
+ADAPTERS += (LmerAdapter, GlmerAdapter, ClmmAdapter, MixedTmbAdapter, GammAdapter)
 
 
 def r_adapter(model: Model) -> type[RAdapter]:

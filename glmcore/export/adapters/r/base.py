@@ -9,9 +9,9 @@ from typing import ClassVar
 from glmcore.export.adapters.common import has_theta
 from glmcore.export.adapters.r.errors import RobustErrorsWriter
 from glmcore.export.adapters.r.standardising import R_SOURCE, needs_standardising, with_matrix_term
-from glmcore.export.scripts.outline import Outline, comment, wrap_call
+from glmcore.export.scripts.outline import ScriptOutline, comment, wrap_call
 from glmcore.export.scripts.r_expressions import RNames, r_string
-from glmcore.formula.editing import write
+from glmcore.formula.editing import write_formula
 from glmcore.formula.syntax import Call, Constant, Name, Node, call, parse, rewritten
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor
@@ -44,7 +44,7 @@ class RAdapter(ABC):
     rows = "rownames(model.frame(fit))"  # the names in `d` of the rows used
     searches_numerically = False  # and so needs columns of like size
 
-    def __init__(self, outline: Outline, names: RNames) -> None:
+    def __init__(self, outline: ScriptOutline, names: RNames) -> None:
         self.outline, self.names, self.model = outline, names, outline.analysis.model
         self.is_standardised = self.searches_numerically and needs_standardising(self.model)
         self.errors = RobustErrorsWriter(self.model, names, self.rows)
@@ -145,7 +145,7 @@ class RAdapter(ABC):
 
     def formula_code(self) -> str:
         if self.is_standardised:
-            return self.two_sided_code(parse(write(self.as_fitted(self.model.design.formula.sides[0]))))
+            return self.two_sided_code(parse(write_formula(self.as_fitted(self.model.design.formula.sides[0]))))
         return self.two_sided_code(self.outline.formula)
 
     def two_sided_code(self, tree: Node) -> str:
@@ -154,7 +154,7 @@ class RAdapter(ABC):
 
     def right_side(self, part: Formula) -> str:
         """The R code for the right-hand side of one part of the formula."""
-        tree = parse(write(Formula(Name("y"), part.terms, intercept=part.intercept, offsets=part.offsets)))
+        tree = parse(write_formula(Formula(Name("y"), part.terms, intercept=part.intercept, offsets=part.offsets)))
         assert isinstance(tree, Call)
         return self.to_r(tree.arguments[1])
 

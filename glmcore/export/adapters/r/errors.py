@@ -62,7 +62,7 @@ class RobustErrorsWriter:
             yield "influence <- matrix(0, nrow(whole), ncol(V))"
             yield f"influence[match({self.rows}, rownames(whole)), ] <- scores %*% V"
             yield "V <- survey::svyrecvar(influence, design$cluster, design$strata, design$fpc)"
-        elif model.errors.choice.are_adjusted:
+        elif model.errors.choice.is_cr2:
             yield f"r <- sqrt(rep_len({self.frequencies_code}, nrow(scores)))"
             yield "root <- chol(crossprod(scores / r))"
             yield from ("Z <- (scores / r) %*% solve(root)", "L <- V %*% t(root)", "variance <- rep(1, length(r))")
@@ -101,6 +101,6 @@ class RobustErrorsWriter:
         if model.errors.choice.survey is not None:
             yield f"df <- survey::degf(design[rownames(whole) %in% {self.rows}, ]) + 1 - {model.fit.df_model:.10g}"
         elif model.errors.choice.clusters is not None:
-            yield from [f"df <- length(unique({self.cluster_code})) - 1"] * (not model.errors.choice.are_adjusted)
+            yield from [f"df <- length(unique({self.cluster_code})) - 1"] * (not model.errors.choice.is_cr2)
         else:
             yield f"df <- {'Inf  # the dispersion is known' if df == math.inf else 'df.residual(fit)'}"

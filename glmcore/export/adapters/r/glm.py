@@ -82,7 +82,7 @@ class RGlmAdapter(RAdapter):
             yield from errors.df_code()
         elif model.frequencies is not None or model.errors.choice.survey or model.smooths:
             yield from self._manual_sandwich_code()
-        elif model.errors.choice.are_adjusted:
+        elif model.errors.choice.is_cr2:
             yield f'V <- clubSandwich::vcovCR(fit, {errors.cluster_code}, "CR2")'
             yield from ("df <- clubSandwich::coef_test(fit, V)$df_Satt", "V <- as.matrix(V)")
         else:
@@ -101,7 +101,7 @@ class RGlmAdapter(RAdapter):
         yield "w <- fit$prior.weights * slope^2 / fit$family$variance(fitted(fit))"
         yield "X <- model.matrix(fit)[, names(estimate), drop = FALSE] * sqrt(w)"
         yield from ("r <- (fit$y - fitted(fit)) / slope * sqrt(w)", f"V <- {self.unscaled_covariance_code()}")
-        if self.model.errors.choice.are_adjusted:
+        if self.model.errors.choice.is_cr2:
             yield from ("L <- t(chol(V))", "Z <- X %*% L")
             yield f"variance <- fit$family$variance(fitted(fit)) / fit$prior.weights * {frequencies}"
             yield from self.errors.cr2_code()

@@ -13,8 +13,8 @@ from glmcore.export.adapters.r.standardising import badly_scaled_slopes, with_st
 from glmcore.export.scripts.outline import comment
 from glmcore.export.scripts.r_expressions import r_vector
 from glmcore.families.traits import Trait
-from glmcore.formula.editing import write
-from glmcore.formula.syntax import Name, call, names_in, parse, plain
+from glmcore.formula.editing import write_formula
+from glmcore.formula.syntax import Name, call, names_in, parse, plain_name
 from glmcore.models import features
 from glmcore.models.model import Model
 
@@ -40,7 +40,7 @@ class RMixedAdapter(RAdapter):
         """The mean's formula with each || spelled out, as glmmTMB reads it unlike lme4, and clmm not at all."""
         mean = self.as_fitted(self.model.design.formula.sides[0])
         blocks = (with_standard_slopes(self.model, block) for term in mean.random for block in term.blocks)
-        return self.two_sided_code(parse(write(replace(mean, random=tuple(blocks)))))
+        return self.two_sided_code(parse(write_formula(replace(mean, random=tuple(blocks)))))
 
     def estimates_code(self) -> Iterator[str]:
         yield from ("estimate <- lme4::fixef(fit)", "V <- as.matrix(vcov(fit))")
@@ -50,7 +50,7 @@ class RMixedAdapter(RAdapter):
 
     def printing_code(self) -> Iterator[str]:
         yield from super().printing_code()
-        if slopes := listing(map(plain, badly_scaled_slopes(self.model))):
+        if slopes := listing(map(plain_name, badly_scaled_slopes(self.model))):
             yield from comment(f"The search needed {slopes} standardised, so these are for that. The page's are not.")
         yield f"print({self.variances_expression()})"
 
@@ -96,7 +96,7 @@ class LmerAdapter(RMixedAdapter):
         yield """df <- coef(summary(fit))[, "df"]  # Satterthwaite's"""
 
 
-class Glmer(RMixedAdapter):
+class GlmerAdapter(RMixedAdapter):
     families = ("binomial", "poisson")
 
     @classmethod
@@ -136,7 +136,7 @@ class GammAdapter(RMixedAdapter):
 
     def formula_code(self) -> str:
         groups = (f's({self.names[name]}, bs = "re")' for name in names_in(*self.model.design.formula.group_variables))
-        tree = parse(write(replace(self.model.design.formula, random=())))
+        tree = parse(write_formula(replace(self.model.design.formula, random=())))
         return " + ".join([self.two_sided_code(tree), *groups])
 
     def fit_code(self) -> Iterator[str]:
@@ -162,7 +162,7 @@ class GammAdapter(RMixedAdapter):
         yield from ("print(results, digits = 4)", "print(summary(fit)$s.table)", "invisible(mgcv::gam.vcomp(fit))")
 
 
-class Clmm(RMixedAdapter):
+class ClmmAdapter(RMixedAdapter):
     families = ("ordinal",)
 
     @classmethod
