@@ -17,7 +17,7 @@ from glmcore.export.files import chart_file
 from glmcore.formula.syntax import Name
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.steps import DATE_PARTS, DatePart, Filter, ToDate, prepare, starting_table
-from glmcore.preparation.tidying import suggest_fixes
+from glmcore.preparation.suggested_fixes import suggest_fixes
 from glmcore.reading import ReadOptions, read_bytes, read_table
 
 DAYS = pd.Series(pd.date_range("2023-12-05", periods=40, freq="5D"), name="day")

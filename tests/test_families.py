@@ -12,7 +12,7 @@ import glmcore
 from glmcore import InputError, ModelSpec, coefficients, fit, observations, predict, statistics
 from glmcore.datasets import examples, load_example
 from glmcore.families import FAMILIES
-from glmcore.families.compound import CompoundPoisson
+from glmcore.families.compound_poisson import CompoundPoisson
 from glmcore.families.counts import count_likelihood
 from glmcore.families.distributions import ScipyDistribution
 from glmcore.formula import editing

@@ -6,9 +6,9 @@ import pytest
 from reading_lessons import TEMPLATE, lab_shown, slide_of, words
 
 from glmcore.lessons import glossary
+from glmcore.lessons.group_panels import group_panels_scene
 from glmcore.lessons.lesson import GLIMPSE, PANELS
 from glmcore.lessons.lookups import LOOKUPS
-from glmcore.lessons.panels import group_panels_scene
 from glmcore.lessons.parser import read_lesson
 from glmcore.lessons.settings import SETTINGS
 from glmcore.ui.teaching.open_lesson import OpenLesson, Slide, open_bundled_lessons

@@ -16,13 +16,13 @@ from glmcore.export.crosscheck import cross_check
 from glmcore.export.methods import methods_paragraph
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
-from glmcore.models.errors import StandardErrors
 from glmcore.models.glm import GlmFit
 from glmcore.models.joint import JointFit
 from glmcore.models.mixed.fit import MixedFit
 from glmcore.models.prediction import Predictions
 from glmcore.models.residuals import Residuals
 from glmcore.models.spec import Range
+from glmcore.models.standard_errors import StandardErrors
 from glmcore.preparation.steps import starting_table
 from glmcore.saving.analyses import SavedAnalysis, open_analysis, save_analysis
 from glmcore.saving.choices import PageModel, Pin

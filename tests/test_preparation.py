@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from glmcore.charts.overview import correlation, scatter_matrix
+from glmcore.charts.scatterplot_matrix import correlation, scatter_matrix
 from glmcore.datasets import examples, load_example
 from glmcore.errors import InputError
 from glmcore.formula.values import from_column
@@ -22,7 +22,7 @@ from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.kinds import suggest_model, variable_kind
-from glmcore.preparation.levels import misspellings, natural_order
+from glmcore.preparation.level_names import misspellings, natural_order
 from glmcore.preparation.steps import (
     Convert,
     Derive,
@@ -35,7 +35,7 @@ from glmcore.preparation.steps import (
     prepare,
     starting_table,
 )
-from glmcore.preparation.tidying import identifier_fixes, suggest_fixes
+from glmcore.preparation.suggested_fixes import identifier_fixes, suggest_fixes
 from glmcore.saving.analyses import SavedAnalysis, open_analysis, save_analysis
 from glmcore.saving.links import data_parameters, from_parameters, steps_from_parameters
 from glmcore.saving.replay import adapt_spec

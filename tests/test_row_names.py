@@ -13,7 +13,7 @@ from glmcore.effects.scenario import ModelInputs
 from glmcore.export.analysis import SourceData
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.steps import Derive, Filter, starting_table
-from glmcore.preparation.tidying import suggest_fixes
+from glmcore.preparation.suggested_fixes import suggest_fixes
 from glmcore.saving.analyses import open_analysis
 from glmcore.ui.data.files import load
 

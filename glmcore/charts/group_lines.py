@@ -8,7 +8,7 @@ import numpy as np
 
 from glmcore.charts.base import Table, table, text_column
 from glmcore.design.groups import Groups
-from glmcore.effects.inputs import means_on_scale
+from glmcore.effects.counterfactuals import means_on_scale
 from glmcore.effects.scenario import ModelInputs, Scenario
 from glmcore.formula.values import Factor
 from glmcore.models.model import Model

@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmcore.comparison.compare import likelihood_obstacles
 from glmcore.comparison.groups import refit_comparably
-from glmcore.comparison.scales import log_jacobian, transformed_column
+from glmcore.comparison.jacobian import log_jacobian, transformed_column
 from glmcore.effects.average import marginal_effects
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES, BaseFamily, Kind, Trait

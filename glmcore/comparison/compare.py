@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from glmcore.comparison.common_rows import is_same_fit, refit_on_common_rows, why_incomparable
 from glmcore.comparison.groups import refit_comparably
+from glmcore.comparison.jacobian import log_jacobian, transformed_column
 from glmcore.comparison.nesting import is_nested, nested_test
-from glmcore.comparison.rows import is_same_fit, refit_on_common_rows, why_incomparable
-from glmcore.comparison.scales import log_jacobian, transformed_column
 from glmcore.comparison.scores import log_score, shared_folds
 from glmcore.errors import InputError, counted
 from glmcore.inference.base import JointTest

@@ -8,10 +8,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from glmcore.comparison.common_rows import keep_only_rows
 from glmcore.comparison.compare import NO_TEST, columns_for_test
 from glmcore.comparison.groups import by_maximum_likelihood
 from glmcore.comparison.nesting import nested_test
-from glmcore.comparison.rows import keep_only_rows
 from glmcore.comparison.screening import can_screen, criterion_lower_bounds
 from glmcore.design.frame import build_frame
 from glmcore.errors import InputError

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from glmcore.comparison.groups import refit_comparably
-from glmcore.comparison.scales import log_derivatives, log_jacobian, transformed_column
+from glmcore.comparison.jacobian import log_derivatives, log_jacobian, transformed_column
 from glmcore.errors import InputError
 from glmcore.models.model import Model, ModelSpec
 from glmcore.support.interruption import checkpoint

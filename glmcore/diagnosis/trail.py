@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.effects.average import quartile_effects
-from glmcore.effects.inputs import Counterfactuals
+from glmcore.effects.counterfactuals import Counterfactuals
 from glmcore.errors import InputError
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model, ModelSpec

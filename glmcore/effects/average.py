@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.effects.inputs import Counterfactuals, delta_method, weighted_total
+from glmcore.effects.counterfactuals import Counterfactuals, delta_method, weighted_total
 from glmcore.errors import InputError
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.values import Factor

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.coding import Part
-from glmcore.effects.inputs import Counterfactuals, delta_method, weighted_total
+from glmcore.effects.counterfactuals import Counterfactuals, delta_method, weighted_total
 from glmcore.families.links import LINKS
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.effects.inputs import Counterfactuals
+from glmcore.effects.counterfactuals import Counterfactuals
 from glmcore.errors import InputError
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats

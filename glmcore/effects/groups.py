@@ -7,7 +7,7 @@ from glmcore.design.groups import Groups
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.mixed.effects import TermRows
 from glmcore.fitting.optimise.batched import maximise_each
-from glmcore.models.mixed.rows import GroupedRows, with_added_offset
+from glmcore.models.mixed.grouped_rows import GroupedRows, with_added_offset
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.tables.coefficients import COLUMNS, wald_columns

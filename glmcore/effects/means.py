@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.effects.inputs import Counterfactuals, delta_method, weighted_total
+from glmcore.effects.counterfactuals import Counterfactuals, delta_method, weighted_total
 from glmcore.effects.multiplicity import holm_adjust, tukey_p_value, tukey_quantile
 from glmcore.errors import InputError, listing
 from glmcore.formula.syntax import names_in

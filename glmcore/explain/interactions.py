@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmcore.design.coding import Part
 from glmcore.effects.change import average_change, changes_on_link
-from glmcore.effects.inputs import Counterfactuals
+from glmcore.effects.counterfactuals import Counterfactuals
 from glmcore.errors import InputError, listing
 from glmcore.explain.effects import ColumnChange, log_ratio_per_unit, ratio_name, variable_title
 from glmcore.explain.labels import upper_first

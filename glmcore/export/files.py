@@ -15,7 +15,7 @@ from glmcore.errors import InputError, listing
 from glmcore.export.document import Document, Grid, index_as_columns, printable
 from glmcore.export.latex import latex_table
 from glmcore.export.pictures import CHART_FORMATS, render_chart
-from glmcore.export.word import word_file
+from glmcore.export.word_document import word_file
 from glmcore.support.memory import claim
 
 TABLE_FORMATS = {"csv": "CSV", "xlsx": "Excel", "docx": "Word", "tex": "LaTeX"}

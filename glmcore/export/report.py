@@ -20,9 +20,9 @@ from glmcore.explain.sentences import effect_sentences, overall_sentences
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import DIAGNOSTIC_PLOTS, caterpillar_makers, curve_makers, forest_plots
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph
+from glmcore.export.html_document import html_file
 from glmcore.export.methods import methods_paragraph, model_name
-from glmcore.export.web import html_file
-from glmcore.export.word import word_file
+from glmcore.export.word_document import word_file
 from glmcore.families import Kind
 from glmcore.models.model import Model
 from glmcore.preparation.steps import Lengthen, Tabulate

@@ -9,7 +9,7 @@ import numpy as np
 from glmcore.design.frame import Frame
 from glmcore.errors import InputError
 from glmcore.families.links import Link
-from glmcore.families.rows import Curvature, RowLikelihood, collapse_if_constant
+from glmcore.families.row_likelihood import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.traits import Auxiliary, Kind, Trait
 from glmcore.formula.syntax import Call, Node, plain_name
 from glmcore.formula.terms import Formula

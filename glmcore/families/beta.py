@@ -12,7 +12,7 @@ from glmcore.families.distributional import DistributionalFamily
 from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.joint import EvaluatedProblem, FittingProblem
 from glmcore.families.links import LINKS, Link
-from glmcore.families.rows import Curvature, RowLikelihood, collapse_if_constant
+from glmcore.families.row_likelihood import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.stirling import stirling_error
 from glmcore.families.traits import Auxiliary, Kind
 from glmcore.formula.syntax import Node, plain_name

@@ -12,7 +12,7 @@ from glmcore.families.base import Response
 from glmcore.families.beta import ProportionFamily
 from glmcore.families.binomial import Binomial
 from glmcore.families.distributions import Distribution
-from glmcore.families.rows import Curvature, RowLikelihood
+from glmcore.families.row_likelihood import Curvature, RowLikelihood
 from glmcore.families.stirling import log_rising_factorial
 from glmcore.families.traits import Auxiliary, Kind, Trait
 from glmcore.formula.syntax import Node, column_name

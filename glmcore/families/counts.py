@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from glmcore.families.distributions import ScipyDistribution
-from glmcore.families.rows import Curvature, RowLikelihood, collapse_if_constant
+from glmcore.families.row_likelihood import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.stirling import log_rising_factorial
 from glmcore.families.traits import Auxiliary
 from glmcore.support.arrays import Floats

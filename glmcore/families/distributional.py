@@ -13,7 +13,7 @@ from glmcore.design.predictors import LinearPredictor
 from glmcore.families.base import BaseFamily, Family, Response
 from glmcore.families.joint import EvaluatedProblem, FittingProblem, JointFamily
 from glmcore.families.links import LINKS, Link
-from glmcore.families.rows import RowLikelihood
+from glmcore.families.row_likelihood import RowLikelihood
 from glmcore.families.traits import Auxiliary, Kind
 from glmcore.formula.syntax import Node
 from glmcore.formula.terms import DISPERSION, Formula

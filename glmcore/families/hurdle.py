@@ -9,7 +9,7 @@ from glmcore.families.base import Response
 from glmcore.families.counts import THETA, chance_above_zero, truncated_likelihood, truncated_saturated
 from glmcore.families.joint import EvaluatedProblem, FittingProblem
 from glmcore.families.links import TAILS, Link
-from glmcore.families.rows import Curvature, RowLikelihood
+from glmcore.families.row_likelihood import Curvature, RowLikelihood
 from glmcore.families.traits import Trait
 from glmcore.families.two_part import COUNT, SHAPE, ZERO, TwoPartFamily
 from glmcore.support.arrays import Floats

@@ -11,7 +11,7 @@ from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import LinearPredictor
 from glmcore.families.base import BaseFamily, Family, Response
 from glmcore.families.links import LINKS, Link
-from glmcore.families.rows import RowLikelihood
+from glmcore.families.row_likelihood import RowLikelihood
 from glmcore.formula.terms import Formula
 from glmcore.support.arrays import Floats, Mask
 

@@ -11,7 +11,7 @@ from glmcore.families.base import Response
 from glmcore.families.categorical import CategoricalFamily
 from glmcore.families.joint import EvaluatedProblem, FittingProblem
 from glmcore.families.links import Link
-from glmcore.families.rows import Curvature, RowLikelihood
+from glmcore.families.row_likelihood import Curvature, RowLikelihood
 from glmcore.families.traits import Kind
 from glmcore.formula.terms import Formula
 from glmcore.support.arrays import Floats

@@ -19,12 +19,12 @@ from glmcore.families.base import Response
 from glmcore.families.categorical import CategoricalFamily
 from glmcore.families.joint import EvaluatedProblem, FitState, FittingProblem
 from glmcore.families.links import TAILS, Link
-from glmcore.families.rows import Curvature, RowLikelihood
+from glmcore.families.row_likelihood import Curvature, RowLikelihood
 from glmcore.families.traits import Kind
 from glmcore.formula.syntax import Call, Node, column_name, names_in, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor
-from glmcore.preparation.levels import evident_order, is_alphabetical
+from glmcore.preparation.level_names import evident_order, is_alphabetical
 from glmcore.support.arrays import Floats
 
 OUTER_THRESHOLD = 1e30  # stands for the infinite thresholds at either end

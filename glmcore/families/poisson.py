@@ -10,7 +10,7 @@ from glmcore.families.base import Family, Response, is_fractional, y_log_ratio
 from glmcore.families.counts import count_likelihood
 from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.links import Link
-from glmcore.families.rows import RowLikelihood
+from glmcore.families.row_likelihood import RowLikelihood
 from glmcore.families.traits import Kind, Trait
 from glmcore.support.arrays import Floats, Mask
 

@@ -12,7 +12,7 @@ from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.gaussian import Gaussian
 from glmcore.families.joint import EvaluatedProblem, FittingProblem
 from glmcore.families.links import Link
-from glmcore.families.rows import Curvature, RowLikelihood, collapse_if_constant
+from glmcore.families.row_likelihood import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.stirling import log_rising_factorial
 from glmcore.families.traits import Auxiliary, Kind, Trait
 from glmcore.support.arrays import Floats

@@ -12,7 +12,7 @@ from glmcore.families.distributions import ZeroModified
 from glmcore.families.joint import EvaluatedProblem
 from glmcore.families.links import LOG_ABOVE_ONE, Link
 from glmcore.families.poisson import Poisson, invalid_counts
-from glmcore.families.rows import RowLikelihood
+from glmcore.families.row_likelihood import RowLikelihood
 from glmcore.families.traits import Kind, Trait
 from glmcore.formula.syntax import Node, plain_name
 from glmcore.support.arrays import Floats, Mask

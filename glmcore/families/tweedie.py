@@ -9,7 +9,7 @@ import numpy as np
 from glmcore.design.frame import Frame
 from glmcore.errors import InputError
 from glmcore.families.base import Family, Response
-from glmcore.families.compound import CompoundPoisson, saturated_series, unit_deviance
+from glmcore.families.compound_poisson import CompoundPoisson, saturated_series, unit_deviance
 from glmcore.families.traits import Auxiliary, Kind
 from glmcore.formula.syntax import Node, plain_name
 from glmcore.support.arrays import Floats, Mask

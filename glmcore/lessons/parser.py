@@ -15,8 +15,8 @@ from glmcore.lessons.model_lines import read_model
 from glmcore.lessons.settings import SETTINGS, apply_setting, parse_setting
 from glmcore.lessons.simulation import simulated_table
 from glmcore.lessons.static_checks import check_names, check_structure, columns_in_formula
-from glmcore.lessons.tables import NumberedLines, parse_typed_table
 from glmcore.lessons.tokens import match_name
+from glmcore.lessons.typed_table import NumberedLines, parse_typed_table
 from glmcore.saving import version1
 
 VERSION = 2

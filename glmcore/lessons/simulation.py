@@ -10,7 +10,7 @@ from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Call, Name, Node, call, is_call, parse
 from glmcore.lessons.lesson import at_line
-from glmcore.lessons.tables import NumberedLines
+from glmcore.lessons.typed_table import NumberedLines
 from glmcore.support.arrays import Floats
 
 MOST_ROWS, MOST_COLUMNS = 5_000, 20

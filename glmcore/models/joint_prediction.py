@@ -11,9 +11,9 @@ from glmcore.errors import InputError
 from glmcore.families import Response
 from glmcore.fitting.joint.likelihood import JointLikelihood, JointPoint
 from glmcore.inference.base import Uncertainty
-from glmcore.models.errors import JointErrors
 from glmcore.models.joint import JointFit
 from glmcore.models.prediction import Predictions
+from glmcore.models.standard_errors import JointErrors
 from glmcore.support.arrays import Floats, Mask
 
 

@@ -15,7 +15,6 @@ from glmcore.limits import LOCAL, Limits
 from glmcore.models.absent import absent
 from glmcore.models.build import chosen_errors, fit_to_rows
 from glmcore.models.data import ModelData
-from glmcore.models.errors import StandardErrors
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit
 from glmcore.models.joint import JointFit
@@ -26,6 +25,7 @@ from glmcore.models.random_effects import RandomEffects
 from glmcore.models.residuals import Residuals
 from glmcore.models.smooths import Smooth, build_smooths
 from glmcore.models.spec import FitOptions, rows_with_labels, wrong_type_message
+from glmcore.models.standard_errors import StandardErrors
 from glmcore.models.submodels import Submodels
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property

@@ -4,7 +4,6 @@ from typing import Any
 
 from glmcore.families.distributional import DistributionalFamily
 from glmcore.inference.choice import ErrorChoice
-from glmcore.models.errors import GlmErrors, JointErrors, MixedErrors
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit
 from glmcore.models.joint import JointFit
@@ -14,6 +13,7 @@ from glmcore.models.mixed.prediction import MixedPredictions
 from glmcore.models.mixed.residuals import MixedResiduals
 from glmcore.models.prediction import GlmPredictions
 from glmcore.models.residuals import DistributionalResiduals, GlmResiduals, JointResiduals
+from glmcore.models.standard_errors import GlmErrors, JointErrors, MixedErrors
 from glmcore.models.submodels import DistributionalSubmodels, GlmSubmodels, JointSubmodels, MixedSubmodels
 
 

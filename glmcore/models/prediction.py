@@ -16,9 +16,9 @@ from glmcore.families import Response
 from glmcore.fitting.glm.separation import eta_changes
 from glmcore.inference.base import Uncertainty, wald_quantile
 from glmcore.models import features
-from glmcore.models.errors import StandardErrors
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit, linear_gradients
+from glmcore.models.standard_errors import StandardErrors
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
 

@@ -11,8 +11,8 @@ from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis
 from glmcore.formula.syntax import Node, names_in, plain_name
 from glmcore.inference.base import JointTest
-from glmcore.models.errors import StandardErrors
 from glmcore.models.fit import Fit
+from glmcore.models.standard_errors import StandardErrors
 from glmcore.support.arrays import Floats
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from glmcore.errors import InputError, listing
 from glmcore.formula.values import Factor, alphabetical_key, as_factor, from_column, to_categorical
 from glmcore.limits import Limits
-from glmcore.preparation.levels import natural_order
+from glmcore.preparation.level_names import natural_order
 from glmcore.reading.text_cells import check_name
 from glmcore.support.memory import claim
 

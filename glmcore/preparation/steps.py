@@ -19,7 +19,7 @@ from glmcore.formula.syntax import names_in, parse
 from glmcore.formula.values import LOGICAL, BasisColumns, Factor, as_factor, from_column, is_missing, to_categorical
 from glmcore.limits import LOCAL, Limits
 from glmcore.preparation.contingency import cross_tabulate
-from glmcore.preparation.records import from_json
+from glmcore.preparation.json_records import from_json
 from glmcore.preparation.reshaping import Lengthen
 from glmcore.reading.dates import DateCells, numbers_to_dates
 from glmcore.reading.numbers import parse_numbers

@@ -12,7 +12,7 @@ from glmcore.reading.formats import SUFFIXES, find_format
 from glmcore.reading.numbers import stray_words
 from glmcore.reading.options import Origin, Question, Reading, ReadJob, ReadOptions
 from glmcore.reading.size_limits import check_file_size
-from glmcore.reading.tidy import finish_table
+from glmcore.reading.standardise import finish_table
 from glmcore.support.memory import claim
 
 __all__ = ["SUFFIXES", "Origin", "Question", "ReadOptions", "Reading", "read_bytes", "read_table", "stray_words"]

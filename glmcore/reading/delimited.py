@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from glmcore.errors import InputError
-from glmcore.reading.cells import BLANKS, bare_decimal_mark
+from glmcore.reading.column_types import BLANKS, bare_decimal_mark
 from glmcore.reading.footer import FOOTER_ROWS
 from glmcore.reading.grid import read_grid
 from glmcore.reading.layout import PROFILE_ROWS, TOP_ROWS, Row, find_layout, is_comment

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, counted
-from glmcore.reading.cells import read_columns
+from glmcore.reading.column_types import read_columns
 from glmcore.reading.footer import without_footer
 from glmcore.reading.layout import Layout
 from glmcore.reading.options import ReadJob
-from glmcore.reading.tidy import unique_names
+from glmcore.reading.standardise import unique_names
 
 
 def _is_blank_row(text: pd.DataFrame) -> np.ndarray:

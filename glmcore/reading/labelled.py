@@ -9,8 +9,8 @@ import pandas as pd
 from glmcore.errors import listing
 from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked, max_unpacked_bytes
+from glmcore.reading.standardise import tidy_typed
 from glmcore.reading.text_cells import clean_cell
-from glmcore.reading.tidy import tidy_typed
 
 
 def with_labels(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from glmcore.errors import listing
 from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked
-from glmcore.reading.tidy import tidy_typed
+from glmcore.reading.standardise import tidy_typed
 
 
 def read_parquet(content: bytes, job: ReadJob) -> pd.DataFrame:

@@ -21,7 +21,7 @@ from glmcore.errors import InputError, listing
 from glmcore.reading.labelled import with_labels
 from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked, max_unpacked_bytes
-from glmcore.reading.tidy import tidy_typed
+from glmcore.reading.standardise import tidy_typed
 from glmcore.support.memory import claim
 
 UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}

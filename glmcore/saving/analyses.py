@@ -14,7 +14,7 @@ import pandas as pd
 from glmcore.errors import InputError
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.model import ModelSpec
-from glmcore.preparation.records import from_json, parse_json
+from glmcore.preparation.json_records import from_json, parse_json
 from glmcore.preparation.steps import Steps, starting_table, steps_from_dicts, steps_to_dicts
 from glmcore.reading import Origin, read_bytes
 from glmcore.reading.size_limits import check_file_size

@@ -9,7 +9,7 @@ from typing import Any
 from glmcore.errors import InputError
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
-from glmcore.preparation.records import parse_json
+from glmcore.preparation.json_records import parse_json
 from glmcore.preparation.steps import Steps, steps_from_dicts, steps_to_dicts
 from glmcore.saving import version1
 

@@ -14,7 +14,7 @@ from glmcore.models.model import ModelSpec
 from glmcore.models.spec import rows_with_labels
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.steps import Derive, Drop, Filter, Order, Recode, SetMissing, Step, Steps, prepare
-from glmcore.saving.levels import lost_levels, replace_lost_levels
+from glmcore.saving.level_changes import lost_levels, replace_lost_levels
 
 # The fields of a spec that name a column, each with those that mean nothing without it.
 _COLUMN_FIELDS = {"weights": ("weighting", "strata"), "cluster": ("covariance",), "strata": ()}

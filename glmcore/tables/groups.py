@@ -14,7 +14,7 @@ from glmcore.fitting.mixed.effects import TermRows
 from glmcore.fitting.mixed.profile import coordinate_limits, correlation_limits, sd_limits
 from glmcore.fitting.mixed.search import MarginalPoint, minimise
 from glmcore.inference.base import wald_quantile
-from glmcore.models.mixed.rows import with_added_offset
+from glmcore.models.mixed.grouped_rows import with_added_offset
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 

@@ -11,7 +11,7 @@ from glmcore.diagnosis.pearson_distribution import repeats_of
 from glmcore.families import Family
 from glmcore.families.negative_binomial import NegativeBinomial
 from glmcore.families.poisson import Poisson
-from glmcore.families.rows import RowLikelihood
+from glmcore.families.row_likelihood import RowLikelihood
 from glmcore.families.two_part import SHAPE, ZERO, TwoPartFamily
 from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.models.model import Model

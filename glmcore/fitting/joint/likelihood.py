@@ -10,7 +10,7 @@ from glmcore.design.predictors import Gradients, LinearPredictor
 from glmcore.families import Family, Response
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import Link
-from glmcore.families.rows import RowLikelihood
+from glmcore.families.row_likelihood import RowLikelihood
 from glmcore.fitting.cholesky import cholesky, inverse_root, solve
 from glmcore.fitting.glm.fisher_scoring import minimise
 from glmcore.fitting.glm.likelihood import BasePoint, Likelihood

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmcore.families.rows import RowLikelihood
+from glmcore.families.row_likelihood import RowLikelihood
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 

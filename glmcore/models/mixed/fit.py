@@ -11,8 +11,8 @@ from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.fitting.mixed.estimation import MixedEstimate
 from glmcore.models import features
 from glmcore.models.joint import JointFit
+from glmcore.models.mixed.grouped_rows import with_added_offset
 from glmcore.models.mixed.notes import notes_on_groups
-from glmcore.models.mixed.rows import with_added_offset
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 

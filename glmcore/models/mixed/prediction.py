@@ -13,11 +13,11 @@ from glmcore.errors import InputError
 from glmcore.families.distributional import DistributionalFamily
 from glmcore.fitting.mixed.effects import TermRows
 from glmcore.inference.base import Uncertainty, wald_quantile
-from glmcore.models.errors import MixedErrors
 from glmcore.models.joint_prediction import JointPredictions
 from glmcore.models.mixed.fit import MixedFit
+from glmcore.models.mixed.grouped_rows import GroupedRows, mix_over_normal_eta, shift_point, with_added_offset
 from glmcore.models.mixed.residuals import MixedResiduals
-from glmcore.models.mixed.rows import GroupedRows, mix_over_normal_eta, shift_point, with_added_offset
+from glmcore.models.standard_errors import MixedErrors
 from glmcore.support.arrays import Floats, Integers, Mask
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from glmcore.design.predictors import Gradients
 from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.models.mixed.fit import MixedFit
-from glmcore.models.mixed.rows import GroupedRows, mix_over_normal_eta, with_added_offset
+from glmcore.models.mixed.grouped_rows import GroupedRows, mix_over_normal_eta, with_added_offset
 from glmcore.models.residuals import JointResiduals
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property

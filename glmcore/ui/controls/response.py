@@ -13,7 +13,7 @@ from glmcore.formula.syntax import Name, names_in, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.models.model import Model, ModelSpec
 from glmcore.preparation.columns import Column, Columns
-from glmcore.preparation.levels import evident_order, is_alphabetical
+from glmcore.preparation.level_names import evident_order, is_alphabetical
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice, control
 from glmcore.ui.session.default_model import with_response

@@ -6,13 +6,13 @@ from itertools import islice
 import numpy as np
 import streamlit as st
 
-from glmcore.charts.overview import histogram
+from glmcore.charts.scatterplot_matrix import histogram
 from glmcore.errors import counted, listing
 from glmcore.explain.numbers import MISSING, cell_value, format_value, short
 from glmcore.formula.values import from_column
 from glmcore.preparation.columns import Column
 from glmcore.preparation.kinds import DATE, variable_kind
-from glmcore.preparation.levels import natural_order
+from glmcore.preparation.level_names import natural_order
 from glmcore.preparation.steps import (
     DATE_PARTS,
     KINDS,
@@ -25,7 +25,7 @@ from glmcore.preparation.steps import (
     SetMissing,
     ToDate,
 )
-from glmcore.preparation.tidying import level_counts, numeric_conversion
+from glmcore.preparation.suggested_fixes import level_counts, numeric_conversion
 from glmcore.reading.dates import DateCells
 from glmcore.ui.components.escaping import Html, tag
 from glmcore.ui.components.widgets import choice, column_key

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from glmcore.charts.overview import scatter_matrix
 from glmcore.charts.points import MOST_UNBINNED
+from glmcore.charts.scatterplot_matrix import scatter_matrix
 from glmcore.errors import counted
 from glmcore.preparation.reshaping import Lengthen
 from glmcore.reading.size_limits import size_in_words

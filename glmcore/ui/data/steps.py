@@ -8,7 +8,7 @@ import streamlit as st
 from glmcore.effects.scenario import predictors_of
 from glmcore.errors import InputError
 from glmcore.preparation.steps import Step
-from glmcore.preparation.tidying import SuggestedFix, identifier_fixes, suggest_fixes
+from glmcore.preparation.suggested_fixes import SuggestedFix, identifier_fixes, suggest_fixes
 from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.session import change_data
 from glmcore.ui.session.table_cache import Source

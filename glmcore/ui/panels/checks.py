@@ -11,7 +11,7 @@ from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, fitted_curve_plot
 from glmcore.charts.dates import with_date_axis
 from glmcore.charts.groups import evenly_spaced_indices
-from glmcore.charts.shapes import partial_residual_plot
+from glmcore.charts.term_shapes import partial_residual_plot
 from glmcore.diagnosis import (
     Finding,
     autocorrelation,

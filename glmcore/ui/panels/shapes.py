@@ -7,7 +7,7 @@ import streamlit as st
 from scipy import special
 
 from glmcore.charts.dates import with_date_axis
-from glmcore.charts.shapes import smooth_plot, tweedie_power_plot
+from glmcore.charts.term_shapes import smooth_plot, tweedie_power_plot
 from glmcore.comparison.groups import by_maximum_likelihood
 from glmcore.explain.numbers import fixed, number
 from glmcore.formula import editing

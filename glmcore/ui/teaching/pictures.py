@@ -15,10 +15,10 @@ from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, fitted_curve_plot, off_scale_note
 from glmcore.charts.dates import with_date_axis
 from glmcore.charts.distribution import distribution_plot
+from glmcore.charts.enlarging import enlarged
 from glmcore.charts.groups import GroupEffect, caterpillar_plot, shrinkage_plot, varying_group_effects
 from glmcore.charts.lesson_curves import overlay_curves, trim_curves_to_data, with_fixed_x_range, with_log_y_axis
-from glmcore.charts.lesson_scale import enlarged
-from glmcore.charts.overview import scatter_matrix
+from glmcore.charts.scatterplot_matrix import scatter_matrix
 from glmcore.charts.spread import variance_against_mean
 from glmcore.diagnosis import rootogram
 from glmcore.errors import InputError

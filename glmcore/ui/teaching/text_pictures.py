@@ -10,7 +10,7 @@ from glmcore.explain.numbers import MISSING, fixed, number, short
 from glmcore.explain.sentences import effect_sentences
 from glmcore.explain.summary import summary
 from glmcore.explain.validation import MEASURES, format_measure
-from glmcore.lessons.panels import group_panels_scene
+from glmcore.lessons.group_panels import group_panels_scene
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.panels.coefficients import cached_effects, coefficient_panel
 from glmcore.ui.session.workspace import View

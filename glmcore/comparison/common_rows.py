@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from glmcore.comparison.scales import log_derivatives
+from glmcore.comparison.jacobian import log_derivatives
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
 from glmcore.support.arrays import Mask

@@ -10,7 +10,7 @@ import pandas as pd
 from glmcore.errors import counted, listing
 from glmcore.formula.values import Factor, as_factor, from_column, level_name
 from glmcore.preparation.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
-from glmcore.preparation.levels import misspellings, natural_order
+from glmcore.preparation.level_names import misspellings, natural_order
 from glmcore.preparation.steps import Convert, Drop, Order, Recode, SetMissing, Step, ToDate
 from glmcore.reading.dates import DateCells, cite_cells, numbers_to_dates
 from glmcore.reading.numbers import MISSING_CODES, parse_numbers, stray_words
