@@ -251,7 +251,7 @@ def test_a_refused_model_leaves_the_page_and_undo(monkeypatch):
 
 def test_a_refused_callback_leaves_the_page(monkeypatch):
     test = app("poisson")
-    monkeypatch.setattr(file_opening, "_open", Mock(side_effect=MemoryError))
+    monkeypatch.setattr(file_opening, "_open_analysis", Mock(side_effect=MemoryError))
     test.selectbox(key="data").set_value("sprays").run()
     assert MEMORY_SETTING in test.toast[0].value.replace("\\", "")
     assert "Coefficients" in text_of(test) and work_of(test).analysis.name == "vans"

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import glmcore
+from glmcore.datasets import load_example
 from glmcore.design.matrix import Matrix
 from glmcore.fitting.mixed.design_arrays import build_pattern
 from glmcore.fitting.mixed.sparsity_pattern import Grouping
@@ -181,3 +182,18 @@ def test_a_variance_of_zero_in_few_groups_does_not_make_a_new_group_typical():
     between = noise / stats.chi2(5, scale=1 / 5).expect(ub=1, conditional=True) - noise
     reach = glmcore.predict(model, table[:1], groups="new")["conf_high"].iloc[0]
     assert stats.t.ppf(0.975, 23) < reach / np.sqrt(between + noise / 6) < stats.t.ppf(0.975, 5)
+
+
+def test_a_joint_test_of_directions_with_unlike_degrees_of_freedom_agrees_with_lmertest():
+    # R: anova(lmerTest::lmer(Reaction ~ poly(Days, 3) + (Days | Subject), d)). The line has about 10, the rest 100.
+    sleep = load_example("sleepstudy").query("Subject <= 340 or Days <= 3")
+    found = glmcore.term_tests(glmcore.fit("Reaction ~ poly(Days, 3) + (Days | Subject)", sleep)).iloc[0]
+    assert [found.statistic, found.df_denominator] == pytest.approx([5.87961, 29.962021], rel=1e-4)
+
+
+def test_the_error_of_a_spread_by_maximum_likelihood_includes_its_bias():
+    # The coefficient is half the log of σ² χ²(20) / 30, whose mean and variance are known.
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 10)), columns=list("yabcdefghi"))
+    model = glmcore.fit("y ~ .", table, dispersion="~ 1")
+    bias, variance = (special.digamma(10) + np.log(2 / 30)) / 2, special.polygamma(1, 10) / 4
+    assert glmcore.coefficients(model)["std_error"].iloc[-1] == pytest.approx(np.sqrt(bias**2 + variance), rel=0.15)

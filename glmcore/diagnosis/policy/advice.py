@@ -68,10 +68,8 @@ def _led_by_log_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Findin
     if not _remedy_works(inputs.refits, first, remedy):
         return None
     # A log shrinks a gross error, and gains much by that alone.
-    if (
-        first.rows
-        and _p_value(run_one_check(inputs.refits.of(remedy.spec) or inputs.model, first.check)) < BEYOND_DOUBT
-    ):
+    rescaled = inputs.refits.of(remedy.spec) or inputs.model
+    if first.rows and _p_value(run_one_check(rescaled, first.check)) < BEYOND_DOUBT:
         return None
     others = (other for other in first.remedies if other.spec != remedy.spec)
     saving, sign = inputs.refits.aic_saving(remedy.spec), first.message.partition(". ")[0]
@@ -157,9 +155,8 @@ def _remedy_works(refits: Refits, fault: Finding, remedy: Remedy) -> bool:
 def _loses_a_needed_column(refits: Refits, new: Model) -> bool:
     if set(new.design.formula.names) >= set(names_in(*refits.model.design.formula.all_variables)):
         return False
-    return bool(
-        special.chdtrc(max(-refits.added_parameters(new.spec), 1), max(-refits.gain(new.spec), 0)) < BEYOND_DOUBT
-    )
+    df, loss = -refits.added_parameters(new.spec), -refits.gain(new.spec)
+    return bool(special.chdtrc(max(df, 1), max(loss, 0)) < BEYOND_DOUBT)
 
 
 def _fault_is_eased(fault: Finding, after: PendingTest | Finding | None) -> bool:

@@ -104,7 +104,8 @@ def without_double_transform(old: ModelSpec, spec: ModelSpec, formula: Formula) 
     if not (is_logged and _mean_link(old) == "identity" and link != "identity" and len(names_in(response)) == 1):
         return spec, ""
     column = Name(names_in(response)[0])
-    note = f"The response is now {plain_name(column)}: the {link_title(link)} link would transform {plain_name(response)} again."
+    reason = f"the {link_title(link)} link would transform {plain_name(response)} again"
+    note = f"The response is now {plain_name(column)}: {reason}."
     return spec.with_formula(formula.with_each_part(lambda part: replace(part, response=column))), note
 
 
