@@ -1,6 +1,6 @@
 """Each effect under every model on the way to the last, to show which conclusions survive."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ from glmcore.tables.statistics import wald_test
 MOST_COLUMNS, MOST_LEVELS = 12, 12  # on a page
 KEY = ["column", "level", "category"]
 FIGURES = ["from", "to", "estimate", "std_error", "conf_low", "conf_high", "p_value", "sign"]
+_NO_EFFECTS = pd.DataFrame(columns=[*KEY, *FIGURES, "matters"])
 CURVED = 2  # stands for a sign where a column clearly matters, but not in one direction
 
 
@@ -36,13 +37,17 @@ def effects_of(model: Model, level: float = 0.95, columns: Sequence[str] | None 
     `p_value` is the Wald test of the coefficients behind an effect, and `matters` says whether that or the interval
     shows one. `sign` is 1 or −1 where its direction is clear, 0 where it is not, and NaN where there is no telling.
     """
-    tables = [pd.DataFrame(columns=[*KEY, *FIGURES, "matters"])]
+    tables = [_NO_EFFECTS]
     if model.converged:
         for name in Counterfactuals(model).mean_predictors if columns is None else columns:
             with suppress(InputError):  # a derived factor can have levels that the fit never saw
                 tables.append(_with_tests_and_signs(model, name, quartile_effects(model, [name], level), 1 - level))
     table = pd.concat(tables[1:] or tables, ignore_index=True).reindex(columns=tables[0].columns, fill_value="")
-    return table.astype(dict.fromkeys(FIGURES, float) | {"matters": bool}).assign(response=model.original_name)
+    return _typed(table, model.original_name)
+
+
+def _typed(table: pd.DataFrame, response: str) -> pd.DataFrame:
+    return table.astype(dict.fromkeys(FIGURES, float) | {"matters": bool}).assign(response=response)
 
 
 def followed_columns(model: Model) -> tuple[list[str], list[str]]:
@@ -50,6 +55,17 @@ def followed_columns(model: Model) -> tuple[list[str], list[str]]:
     inputs = Counterfactuals(model)
     names = [name for name in inputs.mean_predictors if len(inputs[name].levels) <= MOST_LEVELS][:MOST_COLUMNS]
     return names, [name for name in inputs.mean_predictors if name not in names]
+
+
+def followed_effects(model_of: Callable[[ModelSpec], Model], spec: ModelSpec, level: float) -> pd.DataFrame:
+    """The effects that a page follows. There are none for an earlier model that the present table no longer fits."""
+    try:
+        model = model_of(spec)
+    except InputError as error:
+        if isinstance(error.__context__, MemoryError):  # it may fit at another time
+            raise
+        return _typed(_NO_EFFECTS, "")
+    return effects_of(model, level, followed_columns(model)[0])
 
 
 def _with_tests_and_signs(model: Model, name: str, table: pd.DataFrame, alpha: float) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmcore.datasets import APP_ROOT, Example, examples
 from glmcore.diagnosis import Finding, findings
-from glmcore.diagnosis.trail import TrailStep, effects_of, followed_columns
+from glmcore.diagnosis.trail import TrailStep, followed_columns, followed_effects
 from glmcore.effects.average import marginal_effects
 from glmcore.explain.averages import scale_to_steps
 from glmcore.explain.effects import Effect, readable_effects
@@ -18,7 +18,8 @@ from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import Node
 from glmcore.models.model import Model, ModelSpec, rows_left_out
 from glmcore.preparation.columns import Columns
-from glmcore.preparation.steps import Steps, prepare, starting_table
+from glmcore.preparation.recipe import Recipe
+from glmcore.preparation.steps import Steps, starting_table
 from glmcore.reading import Origin, ReadOptions, file_content, read_bytes, require_answered
 from glmcore.support.lazy import cached_property
 from glmcore.tables.coefficients import coefficients
@@ -29,7 +30,7 @@ class SourceData:
     """A table as it was read, and where from. A reopened analysis has an origin but no content."""
 
     title: str
-    original: pd.DataFrame  # as `preparation.steps.coded` gives it
+    original: pd.DataFrame  # as `starting_table` gives it
     origin: Origin | None = None
     content: bytes | None = field(default=None, repr=False)
     example: Example | None = None
@@ -72,11 +73,11 @@ class FittedAnalysis:
 
     @classmethod
     def fit(cls, data: SourceData, spec: ModelSpec, steps: Steps = ()) -> "FittedAnalysis":
-        return cls(data, steps, spec, spec.fit(prepare(data.original, steps)))
+        return cls(data, steps, spec, spec.fit(Recipe.of(data.original, data.origin).with_steps(steps)))
 
-    @cached_property
+    @property
     def table(self) -> pd.DataFrame:
-        return prepare(self.data.original, self.steps)
+        return self.model.table
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
@@ -102,9 +103,10 @@ class FittedAnalysis:
 
     @cached_property
     def trail(self) -> Trail:
-        table, limits = self.model.table, self.model.limits
-        models = (self.model if stop.spec == self.spec else stop.spec.fit(table, limits) for stop in self.stops)
-        effects = [effects_of(model, self.level, followed_columns(model)[0]) for model in models]
+        def model_of(spec: ModelSpec) -> Model:
+            return self.model if spec == self.spec else spec.fit(self.model.recipe, self.model.limits)
+
+        effects = [followed_effects(model_of, stop.spec, self.level) for stop in self.stops]
         return Trail.of(self.stops, effects, self.columns, followed_columns(self.model)[1])
 
     @property

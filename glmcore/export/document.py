@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from glmcore.charts.base import Chart
 from glmcore.explain.numbers import number, p_value
+from glmcore.export.pictures import Picture
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
@@ -77,7 +79,7 @@ class Grid:
 class Figure:
     """One chart across the page, or several in two columns."""
 
-    charts: list[Chart]
+    charts: Sequence[Chart | Picture]
     caption: str
     height: int = 280  # of a single chart
 

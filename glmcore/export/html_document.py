@@ -4,8 +4,9 @@ import base64
 import html
 from pathlib import Path
 
+from glmcore.charts.base import Chart
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph, printable
-from glmcore.export.pictures import render_chart
+from glmcore.export.pictures import Picture, render_chart
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -41,12 +42,14 @@ def _block_html(block: Block) -> str:
             head = f"<caption>{_escape(caption)}</caption><thead>{_row_html('th', header, right_aligned)}</thead>"
             return f'<div class="scroll"><table>{head}<tbody>\n{body}</tbody></table></div>'
         case Figure(charts, caption):
-            drawn = (base64.b64encode(render_chart(chart, "svg", *block.size)).decode() for chart in charts)
-            images = "".join(
-                f'<img alt="{_escape(chart.description)}" src="data:image/svg+xml;base64,{svg}">'
-                for chart, svg in zip(charts, drawn, strict=True)
-            )
+            images = "".join(_image_html(chart, block.size) for chart in charts)
             return f"<figure><div>{images}</div><figcaption>{_escape(caption)}</figcaption></figure>"
+
+
+def _image_html(chart: Chart | Picture, size: tuple[int, int]) -> str:
+    kind, content = ("png", chart.png) if isinstance(chart, Picture) else ("svg+xml", render_chart(chart, "svg", *size))
+    source = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return f'<img alt="{_escape(chart.description)}" src="{source}" width="{size[0]}">'
 
 
 def _row_html(kind: str, cells: list[str], right_aligned: list[bool]) -> str:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,14 @@ CHART_FORMATS = {"svg": "SVG", "pdf": "PDF", "png": "PNG"}
 WORKER_BYTES = 170 * MB
 _draw: ContextVar[Callable[[dict[str, Any], str], bytes]] = ContextVar("draw", default=picture_worker.render)
 _AXES = {"gridColor": "#ECEEF1", "domainColor": "#B8BEC7", "tickColor": "#B8BEC7", "titleFontWeight": "normal"}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A chart of which only the PNG is left, as in a reopened analysis."""
+
+    png: bytes
+    description: str
 
 
 def render_chart(chart: Chart, kind: str, width: int, height: int) -> bytes:

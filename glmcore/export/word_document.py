@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph, printable
-from glmcore.export.pictures import render_chart
+from glmcore.export.pictures import Picture, render_chart
 
 POINT = 12_700  # Word's lengths are in English Metric Units
 PAGE_WIDTH, PAGE_HEIGHT, MARGIN = 595 * POINT, 842 * POINT, 62 * POINT
@@ -91,7 +91,8 @@ def _add_block(file: Any, block: Block) -> None:
                 spacing = paragraph.paragraph_format
                 spacing.keep_with_next, spacing.space_before, spacing.space_after = True, 10 * POINT, 0
                 for chart in charts[start : start + 2]:
-                    shape = paragraph.add_run().add_picture(io.BytesIO(render_chart(chart, "png", *block.size)), width)
+                    png = chart.png if isinstance(chart, Picture) else render_chart(chart, "png", *block.size)
+                    shape = paragraph.add_run().add_picture(io.BytesIO(png), width)
                     shape._inline.attrib.update({"distL": "0", "distR": "0"})  # or LibreOffice adds margins
                     shape._inline.docPr.set("descr", printable(chart.description))
             file.add_paragraph(printable(caption), "Note")

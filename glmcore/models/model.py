@@ -27,6 +27,7 @@ from glmcore.models.smooths import Smooth, build_smooths
 from glmcore.models.spec import FitOptions, rows_with_labels, wrong_type_message
 from glmcore.models.standard_errors import StandardErrors
 from glmcore.models.submodels import Submodels
+from glmcore.preparation.recipe import Recipe
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
 
@@ -43,16 +44,16 @@ class ModelSpec(FitOptions):
         """The model's spec, with its link and its kind of weights spelt out."""
         return model.spec
 
-    def fit(self, data: pd.DataFrame, limits: Limits = LOCAL) -> "Model":
+    def fit(self, data: pd.DataFrame | Recipe, limits: Limits = LOCAL) -> "Model":
         """Fit the model. Rows are restricted first, so knots and centres come from the rows that stay."""
-        if not isinstance(data, pd.DataFrame):
+        if not isinstance(data, pd.DataFrame | Recipe):
             raise InputError(wrong_type_message("data"))
-        table = data.copy(deep=False)
-        kept = self.kept_rows(table)
-        fitted, choice = fit_to_rows(self, table, kept, limits)
+        recipe = data if isinstance(data, Recipe) else Recipe.of(data.copy(deep=False))
+        kept = self.kept_rows(recipe.table)
+        fitted, choice = fit_to_rows(self, recipe.table, kept, limits)
         shared = {each.name: getattr(fitted, each.name) for each in fields(ModelData)}
         parts = build_model_parts(fitted, choice)
-        return Model(**shared, chosen_spec=self, table=table, kept=kept, limits=limits, fit=fitted, **parts)
+        return Model(**shared, chosen_spec=self, recipe=recipe, kept=kept, limits=limits, fit=fitted, **parts)
 
 
 def fit(
@@ -85,8 +86,8 @@ class Model(ModelData):
 
     spec: ModelSpec
     chosen_spec: ModelSpec  # as it was given, with its defaults left open
-    table: pd.DataFrame  # whole, as it was given
-    kept: Integers | None  # the rows of it that the spec lets through, which are `frame.data`
+    recipe: Recipe  # the table, and how it was made
+    kept: Integers | None  # the rows of the table that the spec lets through, which are `frame.data`
     limits: Limits
     fit: Fit
     errors: StandardErrors = absent("This model has no standard errors, tests or intervals.")
@@ -97,6 +98,11 @@ class Model(ModelData):
     joint: JointFit = absent("A plain GLM does not have that.")  # `fit`, where it has a row likelihood
 
     summarise: ClassVar[Callable[["Model"], str]] = repr  # the package sets it, as a summary is made in a higher layer
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The whole table, with the rows that the spec leaves out."""
+        return self.recipe.table
 
     @property
     def random_effects(self) -> RandomEffects:
@@ -157,7 +163,7 @@ class Model(ModelData):
 
     def refit(self, data: pd.DataFrame | None = None, **changes: Any) -> "Model":
         """What `fit` gives with some of its arguments changed, or on another table. Defaults are chosen anew."""
-        return _with_options(self.chosen_spec, changes).fit(self.table if data is None else data, self.limits)
+        return _with_options(self.chosen_spec, changes).fit(self.recipe if data is None else data, self.limits)
 
     def with_errors(
         self, covariance: str | None = None, cluster: str | None = None, strata: str | None = None

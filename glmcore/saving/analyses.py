@@ -19,12 +19,13 @@ from glmcore.preparation.steps import Steps, starting_table, steps_from_dicts, s
 from glmcore.reading import Origin, read_bytes
 from glmcore.reading.size_limits import check_file_size
 from glmcore.saving import version1
-from glmcore.saving.choices import PIN_NAMES, PageModel, Pin, View, split_tabulation
+from glmcore.saving.choices import PIN_NAMES, AppliedRemedy, PageModel, Pin, View, split_tabulation
+from glmcore.saving.report_items import SavedExhibit
 from glmcore.support.memory import claim
 
 SUFFIX = ".glmx"
-VERSION = 2
-_DESCRIPTION, _TABLE = "analysis.json", "table.parquet"
+VERSION = 3
+_DESCRIPTION, _TABLE, _REPORT = "analysis.json", "table.parquet", "report.json"
 _LONGEST_DESCRIPTION = 2_000_000
 
 
@@ -37,6 +38,8 @@ class SavedAnalysis:
     models: tuple[PageModel, ...] = ()  # one for each page that was worked on, and the latest last
     pins: tuple[Pin, ...] = ()
     view: View = View()  # noqa: RUF009  (it is frozen)
+    remedies: tuple[AppliedRemedy, ...] = ()
+    exhibits: tuple[SavedExhibit, ...] = ()  # added to the report
 
 
 Prepared = TypeVar("Prepared", SavedAnalysis, Pin)
@@ -45,10 +48,12 @@ Prepared = TypeVar("Prepared", SavedAnalysis, Pin)
 def save_analysis(analysis: SavedAnalysis, original: pd.DataFrame) -> bytes:
     pins = [asdict(pin) | {"steps": steps_to_dicts(pin.steps)} for pin in analysis.pins]
     description = {"version": VERSION} | asdict(analysis) | {"steps": steps_to_dicts(analysis.steps), "pins": pins}
+    report = description.pop("exhibits")
     claim(3 * original.memory_usage(deep=True).sum())
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_DESCRIPTION, json.dumps(description, indent=1))
+        archive.writestr(_REPORT, json.dumps(report))
         archive.writestr(_TABLE, original.to_parquet(compression="zstd"))
     return file.getvalue()
 
@@ -61,10 +66,14 @@ def open_analysis(content: bytes, name: str, limits: Limits = LOCAL) -> tuple[Sa
     """Read a saved file, and return its analysis and the table that its steps start from."""
     check_file_size(len(content), name, limits)
     entries = parse_json(_read_zip_member(content, name, _DESCRIPTION, _LONGEST_DESCRIPTION), name)
-    if not isinstance(entries, dict) or (version := entries.pop("version", None)) not in (1, VERSION):
+    if not isinstance(entries, dict) or (version := entries.pop("version", None)) not in (1, 2, VERSION):
         raise InputError(f"{name} was saved by a newer version of GLM Explorer. Update this copy to open it.")
+    # Earlier versions had no trail and no additions to the report, and are otherwise the same from version 2.
+    entries["exhibits"] = (
+        parse_json(_read_zip_member(content, name, _REPORT, len(content)), name) if version > 2 else []
+    )
     analysis = _parse_version_1(entries, name) if version == 1 else _parse_analysis(entries, name)
-    if not _has_valid_view_and_pins(analysis):
+    if not (_has_valid_view_and_pins(analysis) and all(each.content.is_whole for each in analysis.exhibits)):
         raise _damaged_error(name)
     # Parquet is compressed already, so a table that is much larger than its archive was not written here.
     table = _read_zip_member(content, name, _TABLE, min(limits.file_bytes, 10 * len(content)))

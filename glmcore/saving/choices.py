@@ -47,6 +47,15 @@ class Pin:
 
 
 @dataclass(frozen=True)
+class AppliedRemedy:
+    """A change to a model that the data suggested. These make the trail."""
+
+    label: str
+    before: PageModel
+    after: PageModel
+
+
+@dataclass(frozen=True)
 class View:
     """Choices that change what is shown, and never the fit."""
 

@@ -63,6 +63,11 @@ def data_parameters(example: str, steps: Steps) -> Parameters:
     return {"data": [example]} | ({"step": written} if written else {})
 
 
+def model_identity(spec: ModelSpec, steps: Steps) -> str:
+    """A text that two models of one table share exactly if they are the same. Later releases' options leave it so."""
+    return json.dumps([to_parameters(spec) | {"v": []}, steps_to_dicts(steps)], sort_keys=True)
+
+
 def steps_from_parameters(parameters: Mapping[str, Sequence[str]]) -> Steps:
     steps = steps_from_dicts([parse_json(text, "A step in the link") for text in parameters.get("step", ())])
     return version1.upgrade_steps(steps) if list(parameters.get("v", ()))[-1:] == ["1"] else steps

@@ -3,16 +3,21 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
 from glmcore.formula import editing
 from glmcore.formula.syntax import names_in, parse, unparse
 from glmcore.formula.terms import Formula, parse_formula
+from glmcore.formula.values import from_column, level_name
 from glmcore.limits import Limits
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import rows_with_labels
 from glmcore.preparation.columns import Columns
+from glmcore.preparation.level_names import natural_order
+from glmcore.preparation.new_rows import prepare_new_rows
+from glmcore.preparation.recipe import Recipe
 from glmcore.preparation.steps import Derive, Drop, Filter, Order, Recode, SetMissing, Step, Steps, prepare
 from glmcore.saving.level_changes import lost_levels, replace_lost_levels
 
@@ -23,9 +28,9 @@ _COLUMN_FIELDS = {"weights": ("weighting", "strata"), "cluster": ("covariance",)
 def adapt_spec(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelSpec | None, str]:
     """Adapt a model to a changed table: the new spec, or None if its response has gone, and a note of any change."""
     gone = set(before.names) - set(after.names)
-    ranges = tuple(r for r in spec.ranges if r.column in after.table.columns and not after[r.column].is_text)
+    ranges = tuple(limit for limit in spec.ranges if _keeps_its_scale(limit.column, before, after))
     lost = [f"its range of {limit.column}" for limit in spec.ranges if limit not in ranges]
-    kept = replace(spec, ranges=ranges).without_spread_by(gone)
+    kept = with_open_ends(replace(spec, ranges=ranges), before, after).without_spread_by(gone)
     lost += ["a predictor of its spread"] * (kept.dispersion != spec.dispersion)
     for field, dependents in _COLUMN_FIELDS.items():
         if (column := getattr(spec, field)) in gone:
@@ -50,6 +55,29 @@ def adapt_spec(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelS
     return kept, now and f"The model follows the change of levels.{now}"
 
 
+def _keeps_its_scale(name: str, before: Columns, after: Columns) -> bool:
+    """Whether a column is still numbers in its old units, and not other numbers in the same order, as x / 1000 is."""
+    if name not in after.table.columns or after[name].is_text:
+        return False
+    if name not in before.table.columns or before[name].is_text or len(before.table) != len(after.table):
+        return True
+    old, new = (pd.Series(np.asarray(from_column(each.table[name].iloc[:1000]))) for each in (before, after))
+    is_changed = (old - new).dropna().ne(0).mean() > 0.5
+    return not (is_changed and new.nunique() > 1 < old.nunique() and abs(old.rank().corr(new.rank())) > 0.999)
+
+
+def with_open_ends(spec: ModelSpec, before: Columns, after: Columns) -> ModelSpec:
+    """The spec with each end of a range that left out no row of the old table moved so as to leave out none now."""
+    ranges = []
+    for limit in spec.ranges:
+        if limit.column in before.table.columns and limit.column in after.table.columns:
+            old, new = before[limit.column], after[limit.column]
+            limit = replace(limit, low=new.low) if new.low < limit.low <= old.low else limit
+            limit = replace(limit, high=new.high) if old.high <= limit.high < new.high else limit
+        ranges.append(limit)
+    return replace(spec, ranges=tuple(ranges))
+
+
 def _drop_columns(formula: Formula, gone: set[str]) -> Formula:
     formula = editing.with_random(formula, (term for term in formula.random if gone.isdisjoint(names_in(*term.group))))
     return editing.without_columns(formula, gone).with_each_part(
@@ -57,13 +85,22 @@ def _drop_columns(formula: Formula, gone: set[str]) -> Formula:
     )
 
 
-def changed_rows(labels: tuple[str, ...], before: pd.DataFrame, after: pd.DataFrame) -> tuple[str, ...]:
-    """The row labels, among these, whose values differ between the tables, so that they may name another row."""
+def changed_rows(labels: tuple[str, ...], recipe: Recipe, corrected: pd.DataFrame, limits: Limits) -> tuple[str, ...]:
+    """Those labels of the prepared rows whose values the corrected table changes, or which name another row in it.
+
+    Where steps make new rows it is prepared with the old means, or one corrected cell would change them all.
+    """
+    if not labels:
+        return ()
+    before, after = recipe.original, corrected
+    if recipe.reshaping:
+        before, after = recipe.table, prepare_new_rows(recipe, corrected, limits=limits, are_new_subjects=False).table
     shared = before.columns.intersection(after.columns)
 
     def rows_by_label(table: pd.DataFrame) -> dict[str, tuple[object, ...]]:
         rows = table.loc[rows_with_labels(table.index, labels), shared].astype(object)
-        return {str(label): tuple(cells) for label, *cells in rows.where(rows.notna(), None).itertuples()}
+        cells_by_row = rows.where(rows.notna(), None).itertuples()
+        return {str(label): tuple(map(level_name, cells)) for label, *cells in cells_by_row}
 
     old, new = rows_by_label(before), rows_by_label(after)
     return tuple(label for label in labels if old.get(label) != new.get(label))
@@ -76,7 +113,7 @@ def replay_steps(steps: Steps, before: pd.DataFrame, after: pd.DataFrame, limits
         old, new = Columns(before), Columns(after)
         before, said = prepare(before, [step], limits), f"The step “{step.sentence()}”"
         try:
-            after = prepare(after, [trimmed := _trim_step(step, new)], limits)
+            after = prepare(after, [trimmed := _with_new_levels_ranked(_trim_step(step, new), old, new)], limits)
         except InputError as error:
             notes.append(f"{said} was removed. {error}")
             continue
@@ -122,3 +159,19 @@ def _trim_step(step: Step, columns: Columns) -> Step:
     if isinstance(step, Order):
         return replace(step, levels=tuple(level for level in step.levels if level in levels) or step.levels)
     return replace(step, changes=tuple(pair for pair in step.changes if pair[0] in levels) or step.changes)
+
+
+def _with_new_levels_ranked(step: Step, before: Columns, after: Columns) -> Step:
+    """An Order with any new level in its place on a known scale. Raises InputError where there is no telling."""
+    if not isinstance(step, Order) or step.column not in after.table.columns:
+        return step
+    levels, known = after[step.column].levels, set(before[step.column].levels)
+    if not (added := [level for level in levels if level not in known]):
+        return step
+    given = [level for level in dict.fromkeys(step.levels + before[step.column].levels) if level in levels]
+    scale = (natural_order(levels) or ()) if after[step.column].is_text else levels
+    for order in (scale, scale[::-1]):
+        if order and [level for level in order if level in known] == given:
+            return replace(step, levels=order)
+    named = listing(f"“{level}”" for level in added)
+    raise InputError(f"{step.column} now has {named} too, whose rank is not known. Merge or order its levels again.")

@@ -38,6 +38,18 @@ def unseen_levels(model: Model, rows: pd.DataFrame) -> Floats:
     return found
 
 
+def new_groups(model: Model, rows: pd.DataFrame) -> Floats:
+    """For each row, the groups of a mixed model that the fit never saw, in words such as 'site = Nrth'."""
+    evaluator, found = Evaluator(rows), np.full(len(rows), "", dtype=object)
+    for groups in model.random_effects.groupings if model.is_mixed else ():
+        if (codes := groups.codes_for(rows)) is not None:
+            parts = [evaluator.labels(variable) for variable in groups.variables]
+            is_new = (codes < 0) & np.all([part.codes >= 0 for part in parts], axis=0)
+            names = zip(*(np.array(part.levels, object)[part.codes[is_new]] for part in parts), strict=True)
+            _append_note(found, is_new, np.array([f"{groups.name} = {':'.join(each)}" for each in names], object))
+    return found
+
+
 def note_unseen_levels(found: Floats, name: str, factor: Factor, known: tuple[str, ...]) -> None:
     if (is_unseen := (factor.codes >= 0) & (factor.recoded(known).codes < 0)).any():
         labels = np.array([f"{name} = {level}" for level in factor.levels], object)

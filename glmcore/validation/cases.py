@@ -15,7 +15,7 @@ from glmcore.families.base import is_fractional
 from glmcore.families.traits import Kind, Trait
 from glmcore.formula.editing import write_formula
 from glmcore.formula.evaluation import Evaluator
-from glmcore.formula.syntax import Name, Node, column_name, plain_name
+from glmcore.formula.syntax import Call, Name, Node, column_name, names_in, plain_name
 from glmcore.formula.values import BasisColumns, Factor, as_factor
 from glmcore.models.model import Model
 from glmcore.models.weighting import weighted_response
@@ -114,6 +114,9 @@ def read_cases(model: Model, rows: pd.DataFrame, grouping: str | None) -> tuple[
         raise InputError("There are no rows to score.")
     evaluator, unseen = Evaluator(rows, model.frame.learned), unseen_levels(model, rows)
     outcome = evaluator.variable(node)
+    for name in names_in(node) if isinstance(node, Call) else ():  # y == "yes" is false of a misspelt "yes" too
+        if name in model.table and isinstance(fitted := Evaluator(model.table).column(name), Factor):
+            note_unseen_levels(unseen, name, as_factor(evaluator.column(name)), fitted.seen_levels())
     if (levels := _outcome_levels(model, node)) and not isinstance(outcome, BasisColumns):
         note_unseen_levels(unseen, column_name(node), as_factor(outcome), levels)
         codes = as_factor(outcome).recoded(levels).codes

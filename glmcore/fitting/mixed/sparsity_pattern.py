@@ -176,6 +176,7 @@ def _matmul(matrix: Floats, columns: Floats) -> Floats:
 
 
 def _join_flat(parts: Sequence[Floats]) -> Floats:
+    """The parts end to end, each with its last two axes made one."""
     flat = [part.reshape(*part.shape[:-2], part.shape[-2] * part.shape[-1]) for part in parts]
     return flat[0] if len(flat) == 1 else np.concatenate(flat, axis=-1)
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from glmcore.errors import InputError
 from glmcore.models.model import ModelSpec
-from glmcore.reading import GUESS, ReadOptions, file_content
+from glmcore.reading import file_content
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import model_pages, page_for
-from glmcore.ui.data.files import LoadedFile, load
-from glmcore.ui.session.file_opening import open_loaded, read_like_earlier_copy
+from glmcore.ui.data.files import EarlierTable, LoadedFile, load
+from glmcore.ui.session.file_opening import earlier_table, open_loaded
 from glmcore.ui.session.table_cache import is_local
 from glmcore.ui.session.workspace import Workspace
 
@@ -35,7 +35,7 @@ def open_launched_file(work: Workspace, page: str) -> None:
     path = Path(asked["file"])
     work.launched_stamp = _file_stamp(path)
     work.show_page(page, None)
-    open_loaded(work, _load_path(path, work.launched_stamp, GUESS))
+    open_loaded(work, _load_path(path, work.launched_stamp, None))
     work.history.forget_past()
     work.must_switch_page &= not page
 
@@ -51,7 +51,7 @@ def file_has_changed(work: Workspace) -> bool:
 def reload_if_changed(work: Workspace) -> None:
     if file_has_changed(work) and work.analysis and (path := work.analysis.base.path):
         stamp = work.launched_stamp = _file_stamp(path)
-        loaded = read_like_earlier_copy(work, path.name, lambda options: _load_path(path, stamp, options))
+        loaded = _load_path(path, stamp, earlier_table(work, path.name))
         open_loaded(work, loaded, f"{path.name} has changed on disk, and was read again")
 
 
@@ -65,9 +65,9 @@ def _file_stamp(path: Path) -> Stamp | None:
 
 
 @lru_cache(1)
-def _load_path(path: Path, stamp: Stamp | None, options: ReadOptions) -> LoadedFile:
+def _load_path(path: Path, stamp: Stamp | None, earlier: EarlierTable | None) -> LoadedFile:
     """Load a file from disk, once for all of its owner's tabs, and again when its stamp has changed."""
     try:
-        return load(path.name, file_content(path), options, path=path)
+        return load(path.name, file_content(path), path=path, earlier=earlier)
     except InputError as error:
         return LoadedFile(error=str(error))

@@ -12,8 +12,10 @@ from glmcore.explain.labels import describe_fit_options, row_filter_phrases
 from glmcore.export.analysis import file_stem
 from glmcore.export.exhibits import Exhibit
 from glmcore.export.files import MIME_TYPES
+from glmcore.saving.links import model_identity
 from glmcore.ui.components.exhibit_log import recording_exhibits
 from glmcore.ui.components.widgets import fold, select_one
+from glmcore.ui.session.history import EditKind
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -59,26 +61,32 @@ def download_button(label: str, make: Callable[[], bytes | str], name: str, key:
 
 
 def report_exhibits(work: Workspace) -> tuple[Exhibit, ...]:
-    return work.added_to_report.get(work.analysis.name, ()) if work.analysis else ()
+    return work.analysis.exhibits if work.analysis else ()
 
 
 def add_to_report(work: Workspace, result: Result | None, exhibits: Sequence[Exhibit]) -> None:
     """Add exhibits to the report as they stand, under their model's description, so that no later edit alters them."""
     assert work.analysis is not None
-    source = "" if result is None else model_description(work, result)
-    added = (replace(exhibit, figures=None, source=source) for exhibit in exhibits)
-    latest = {(each.source, each.name, each.lead, *each.notes): each for each in (*report_exhibits(work), *added)}
-    work.added_to_report[work.analysis.name] = tuple(latest.values())[:MOST_IN_REPORT]
+    source, model = ("", "") if result is None else (model_description(result), identity_of(result))
+    kept = list(report_exhibits(work))
+    for exhibit in (replace(exhibit, figures=None, source=source, model=model) for exhibit in exhibits):
+        kept += [exhibit] * (not any(map(exhibit.repeats, kept)))
+    work.commit(replace(work.analysis, exhibits=tuple(kept[:MOST_IN_REPORT])), EditKind.REPORT)
 
 
 def remove_from_report(work: Workspace, exhibit: Exhibit) -> None:
     assert work.analysis is not None
-    work.added_to_report[work.analysis.name] = tuple(each for each in report_exhibits(work) if each is not exhibit)
+    kept = tuple(each for each in report_exhibits(work) if each is not exhibit)
+    work.commit(replace(work.analysis, exhibits=kept), EditKind.REPORT)
 
 
-def model_description(work: Workspace, result: Result) -> str:
+def identity_of(result: Result) -> str:
+    return model_identity(result.model.spec, result.recipe.steps)
+
+
+def model_description(result: Result) -> str:
     """The formula, method, size and steps of a fit in words, to say where an exhibit came from."""
-    model, steps = result.model, work.source.steps if work.source else ()
+    model, steps = result.model, result.recipe.steps
     rows = "".join(f", {choice}" for choice in row_filter_phrases(model))
     after = f", after these steps: {listing((step.sentence() for step in steps), 20)}" * bool(steps)
     size = f"{model.fit.parameter_count:.4g} parameters on {counted(model.n, 'row')}"

@@ -37,6 +37,14 @@ def model_for_group(result: Result, whose: str) -> Model:
     return model.for_groups(whose if whose in _generic_groups(model) else "typical")
 
 
+def prediction_group_title(result: Result, whose: str) -> str:
+    """The group that `model_for_group` predicts for, in words."""
+    if not (model := result.model).is_mixed or whose in _group_levels(result, model):
+        return whose
+    whose = whose if whose in _generic_groups(model) else "typical"
+    return "the average over all groups" if whose == "average" else f"a {whose} group"
+
+
 def prediction_group_control(work: Workspace, result: Result) -> None:
     model, groupings = result.model, result.model.random_effects.groupings
     options = [*_generic_groups(model), *_group_levels(result, model)]

@@ -5,12 +5,16 @@ import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from threading import Lock
+from typing import NamedTuple
 
 from glmcore.datasets import examples
 from glmcore.errors import InputError
 from glmcore.limits import bytes_for_tables
+from glmcore.preparation.recipe import Recipe
+from glmcore.preparation.rereading import read_like
 from glmcore.reading import GUESS, Origin, ReadOptions, read_bytes
 from glmcore.saving.analyses import SavedAnalysis, is_analysis, open_analysis
 from glmcore.support.memory import MB, trim_heap
@@ -49,6 +53,14 @@ class LoadedFile:
     error: str | None = None
 
 
+class EarlierTable(NamedTuple):
+    """A table that a file may be a copy of, or new rows for, with the further arguments of `read_like`."""
+
+    recipe: Recipe
+    least_share: float
+    keeps_labels: bool = False
+
+
 def takes_uploads() -> bool:
     return is_local() or visitors_are_protected()
 
@@ -59,6 +71,7 @@ def load(
     options: ReadOptions = GUESS,
     make_room: Callable[[int], bool] = lambda cells: False,
     path: Path | None = None,
+    earlier: EarlierTable | None = None,
 ) -> LoadedFile:
     """Read a file or a saved analysis. On a full server `make_room` is asked to free bytes, until it returns False."""
     if not takes_uploads():
@@ -66,7 +79,7 @@ def load(
     loaded = LoadedFile(error=f"{name} was not opened. {no_memory_message('Open a part of the data')}")
     if content != NO_ROOM:
         with suppress(MemoryError):
-            loaded = _load(OpenFile(name, content, options, path=path))
+            loaded = _load(OpenFile(name, content, options, path=path), earlier)
     if not is_local():
         with _ONE_AT_A_TIME:
             if not _admit(loaded, make_room):
@@ -100,18 +113,19 @@ def _admit(loaded: LoadedFile, make_room: Callable[[int], bool]) -> bool:
     return True
 
 
-def _load(file: OpenFile) -> LoadedFile:
+def _load(file: OpenFile, earlier: EarlierTable | None = None) -> LoadedFile:
     """Read a file's bytes as a table or a saved analysis."""
     name, content = file.name, file.content
     is_saved = is_analysis(content, name)
     try:
         if is_saved:
             return _read_saved_analysis(file)
-        reading = read_bytes(content, name, file.options, limits(), first_row=1)
+        read = partial(read_bytes, content, name, limits=limits(), first_row=1)
+        reading, options = read_like(read, *earlier) if earlier else (read(file.options), file.options)
     except InputError as error:
         may_be_misread = not is_saved and len(content) <= limits().file_bytes and bool(content.strip())
         return LoadedFile(file if may_be_misread else None, error=str(error))
-    file = replace(file, reading=replace(reading, table=reading.table.iloc[:PREVIEW_ROWS].copy()))
+    file = replace(file, options=options, reading=replace(reading, table=reading.table.iloc[:PREVIEW_ROWS].copy()))
     if reading.questions:
         return LoadedFile(file)
     return LoadedFile(file, Source(name, reading.table, reading=Origin(name, reading.used), file=file))

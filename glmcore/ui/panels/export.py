@@ -28,7 +28,7 @@ from glmcore.ui.components.save_button import (
     add_to_report,
     download_button,
     download_buttons,
-    model_description,
+    identity_of,
     remove_from_report,
     report_exhibits,
 )
@@ -120,7 +120,7 @@ def _main_chart(work: Workspace, result: Result) -> dict[str, Callable[[], Chart
 
 
 def _report_buttons(work: Workspace, result: Result, analysis: AnalysisMaker) -> None:
-    further = list(further_results(report_exhibits(work), model_description(work, result)))
+    further = list(further_results(report_exhibits(work), identity_of(result)))
     _heading("Report", "Data, steps, methods, results, verdict and plots, in one file that works offline.")
     with st.container(horizontal=True):
         for kind, label in REPORT_FORMATS.items():
@@ -129,13 +129,13 @@ def _report_buttons(work: Workspace, result: Result, analysis: AnalysisMaker) ->
 
 
 def _list_added_exhibits(work: Workspace, result: Result) -> None:
-    added, source = report_exhibits(work), model_description(work, result)
+    added, model = report_exhibits(work), identity_of(result)
     with st.container(key="reported", gap=None, width=520):
         if added:
             _heading("Added to the report", "Each is as it stood when you added it.")
         for i, exhibit in enumerate(added):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                other = " · from another model" * (exhibit.source not in ("", source))
+                other = f" · from {origin}" if (origin := exhibit.foreign_origin(model)) else ""
                 st.html(tag("p.small", exhibit.name, tag("span.quiet", other), title=exhibit.source))
                 remove = partial(remove_from_report, work, exhibit)
                 st.button("Remove", type="tertiary", on_click=remove, key=f"unreport-{i}-{id(exhibit)}")

@@ -4,23 +4,23 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from glmcore.errors import InputError, counted, listing
+from glmcore.errors import counted, listing
 from glmcore.explain.labels import mean_noun, transformation_note
 from glmcore.explain.numbers import number, percent, short
 from glmcore.formula.dates import with_dates_as_text
+from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
-from glmcore.reading import SUFFIXES
-from glmcore.tables.novelty import novelty
+from glmcore.preparation.columns import NAMED_AS_IDENTIFIER
+from glmcore.tables.novelty import new_groups, novelty
 from glmcore.tables.predictions import predict, prediction_intervals
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.controls.files import file_box
-from glmcore.ui.session.file_opening import read_upload
+from glmcore.ui.components.second_file import second_file
+from glmcore.ui.controls.prediction_group import model_for_group, prediction_group_title
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace
 
 MOST_SHOWN = 100
-PLAINER = {"decimal": "without thousands separators", "dates": "with the year first, as in 2024-03-05"}
 TITLES = {
     "estimate": "Mean",
     "conf_low": "Mean from",
@@ -32,43 +32,25 @@ TITLES = {
 }
 
 
-def new_rows_file(work: Workspace, needed: list[str]) -> Source | None:
-    """Draw the upload box for new rows, and return their table. It stays with the analysis, on any page or tab."""
-    assert work.analysis is not None
-    name = work.analysis.name
-
-    def take(title: str, content: bytes) -> None:
-        work.new_rows[name] = read_upload(work, title, content)
-
-    if (loaded := work.new_rows.get(name)) is None or loaded.source is None:
-        file_box("A table of new rows" + f", with {listing(needed, 8)}" * bool(needed), "new-rows", SUFFIXES, take)
-    if loaded is None:
-        return None
-    if (source := loaded.source) is None:
-        del work.new_rows[name]
-        for question in loaded.file.reading.questions if loaded.file and loaded.file.reading else ():
-            raise InputError(f"{question.text} Save the file {PLAINER[question.option]}.")
-        raise InputError(loaded.error)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.html(tag("p.small", source.title, tag("span.quiet", f" · {counted(len(source.table), 'row')}")))
-        st.button("Remove", type="tertiary", on_click=work.new_rows.__delitem__, args=(name,), key="remove-new-rows")
-    return source
-
-
 def new_rows_panel(work: Workspace, result: Result) -> None:
     model, inputs, level = result.model, result.inputs, work.view.level
     needed = [*inputs.predictors, *inputs.exposures]
     left, right = st.columns([1, 2.4], gap="large")
     with left:
-        file = new_rows_file(work, needed)
-    rows = inputs.rows(inputs.scenario(work.view.what_if)) if file is None else file.table
+        file, new = second_file(work, result, needed) or (None, None)
+    if new is None:
+        model, rows = model_for_group(result, work.view.whose), inputs.rows(inputs.scenario(work.view.what_if))
+    else:
+        rows = new.table
     key = result.identity, file and file.key, level
     if file is None or work.fits.get("predictions", [None])[0] != key:
         work.fits["predictions"] = key, *_predict_with_cautions(model, rows, level)
     _, predicted, cautions = work.fits["predictions"]
     given = rows.iloc[predicted.index]
     table = given.assign(**{f"{n}_" if n in rows else n: column.to_numpy() for n, column in predicted.items()})
-    known = [name for name in needed if name in rows][:6]
+    groups = names_in(*model.design.formula.group_variables)
+    labels = [] if file is None else _identifier(file)
+    known = [name for name in dict.fromkeys([*labels, *groups, *needed]) if name in rows][:6]
     parts = with_dates_as_text(given[known].iloc[:MOST_SHOWN]), predicted.iloc[:MOST_SHOWN]
     lines = [
         [(short if i < len(known) else number)(v) if isinstance(v, float) else v for i, v in enumerate(line)]
@@ -78,7 +60,14 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
     titles = TITLES | ({"estimate": "Probability", "conf_low": "From", "conf_high": "To"} if is_probability else {})
     if model.back_transform:
         titles |= {"estimate": mean_noun(model), "conf_low": "From", "conf_high": "To"}
-    notes = [f"{percent(level)} intervals.", transformation_note(model), "This is the what-if row." * (file is None)]
+    notes = [f"{percent(level)} intervals.", transformation_note(model)]
+    if new is None:
+        notes += [
+            f"This is the what-if row{f', for {prediction_group_title(result, work.view.whose)}' * bool(groups)}."
+        ]
+    elif absent := [name for name in groups if name not in rows]:
+        notes += [f"The file has no {listing(absent, last='or')}, so each row is for a typical one."]
+    notes += new.notes if new else ()
     notes += [f"The first {MOST_SHOWN} rows are shown; CSV and Excel have them all."] * (len(predicted) > MOST_SHOWN)
     notes += ["A quasi model gives no interval for a single row."] * (not model.family.has_likelihood)
     header = [*known, *(titles[name] for name in predicted)]
@@ -88,6 +77,14 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
     with right:
         words = [j for j, name in enumerate(predicted, len(known)) if name in ("caution", "category")]
         show_table("Predictions", header, lines, table, words, [" ".join(filter(None, notes))], " ".join(cautions))
+
+
+def _identifier(file: Source) -> list[str]:
+    """The first column that names the file's rows, if it has one."""
+    columns = file.columns.among(file.columns.names[:MOST_SHOWN])
+    named = (c.name for c in columns if c.is_identifier or NAMED_AS_IDENTIFIER.search(c.name))
+    distinct = (c.name for c in columns if c.is_text and len(c.levels) == len(file.table))
+    return [*named, *distinct][:1]
 
 
 def _predict_with_cautions(model: Model, rows: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]:
@@ -108,7 +105,13 @@ def _predict_with_cautions(model: Model, rows: pd.DataFrame, level: float) -> tu
         cautions.append(f"No prediction for {counted(unseen.sum(), 'row')}: the fit never saw {named}.")
     if outside.any():
         cautions.append(f"Extrapolation in {counted(outside.sum(), 'row')}, where the fit has no data to go on.")
+    strangers = pd.Series(new_groups(model, rows)).where(~unseen, "")
+    if (is_new := strangers != "").any():
+        named = listing(dict.fromkeys(each for words in strangers[is_new].unique() for each in words.split("; ")))
+        count = counted(is_new.sum(), "row")
+        cautions.append(f"The fit never saw {named}, so a new group is assumed in {count}. Check the spelling.")
     if cautions:
-        reasons = novel["extrapolation"].where(~unseen, "never saw " + novel["unseen"])
+        reasons = (("new group " + strangers).where(is_new, "") + "; " + novel["extrapolation"]).str.strip("; ")
+        reasons = reasons.where(~unseen, "never saw " + novel["unseen"])
         predicted["caution"] = reasons.to_numpy()[predicted.index]
     return predicted, cautions

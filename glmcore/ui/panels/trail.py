@@ -6,15 +6,15 @@ import pandas as pd
 import streamlit as st
 
 from glmcore.charts.comparison import interval_plot, interval_plot_height
-from glmcore.diagnosis.trail import TrailStep, effects_of, followed_columns
+from glmcore.diagnosis.trail import TrailStep, followed_columns, followed_effects
 from glmcore.explain.numbers import percent
 from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import names_in
-from glmcore.models.model import ModelSpec
+from glmcore.models.model import Model, ModelSpec
+from glmcore.saving.choices import PageModel
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import draw_chart, select_one
-from glmcore.ui.session.history import HistoryState
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -25,13 +25,13 @@ FIRST, BY_HAND = "The first model", "Your own changes"
 def trail_steps(work: Workspace) -> list[TrailStep]:
     """The models from before the first remedy to the present one. Empty if no remedy led here."""
     stops: list[TrailStep] = []
-    present = _spec_at(work, work.history.present)
-    for edit in work.history.done if present else ():
-        before, after = _spec_at(work, edit.before), _spec_at(work, edit.after)
-        if edit.remedy and before and after:
-            stops += _step_to_reach(stops, before)
-            stops.append(TrailStep(edit.remedy, after))
-    return stops + _step_to_reach(stops, present) if stops and present else []
+    if work.analysis is None or not _is_of_present_response(work, work.model):
+        return []
+    for remedy in work.analysis.remedies:
+        if _is_of_present_response(work, remedy.before) and _is_of_present_response(work, remedy.after):
+            stops += _step_to_reach(stops, remedy.before.spec)
+            stops.append(TrailStep(remedy.label, remedy.after.spec))
+    return stops + _step_to_reach(stops, work.spec) if stops and work.spec else []
 
 
 def _step_to_reach(stops: list[TrailStep], spec: ModelSpec) -> list[TrailStep]:
@@ -39,28 +39,28 @@ def _step_to_reach(stops: list[TrailStep], spec: ModelSpec) -> list[TrailStep]:
     return [] if stops and stops[-1].spec == spec else [TrailStep(BY_HAND if stops else FIRST, spec, suggested=False)]
 
 
-def _spec_at(work: Workspace, moment: HistoryState) -> ModelSpec | None:
-    """The spec at a point in the history, if it was a model of the present response on the present table."""
-    then, now, source, formula = moment.seen, work.analysis, work.source, work.formula
-    if not (then and then.model and now and now.model and source and formula):
-        return None
-    if then.base is not now.base or then.model.after(then.steps) != now.model.after(now.steps):
-        return None
-    earlier = source.read(then.model.spec.formula)
-    return then.model.spec if earlier and names_in(earlier.response) == names_in(formula.response) else None
+def _is_of_present_response(work: Workspace, model: PageModel | None) -> bool:
+    source, formula = work.source, work.formula
+    if not (model and work.model and source and formula) or model.tabulation != work.model.tabulation:
+        return False
+    earlier = source.read(model.spec.formula)
+    return earlier is not None and names_in(earlier.response) == names_in(formula.response)
 
 
 def build_trail(work: Workspace, result: Result, stops: Sequence[TrailStep]) -> Trail:
     """The trail of effects under each model. Only the small tables are cached, so that it holds no fits in memory."""
     source, level = work.source, work.view.level
     assert source is not None
+
+    def model_of(spec: ModelSpec) -> Model:
+        at_hand = (each for each in (result, work.previous_fit) if each and each.columns is source.columns)
+        return (next((each for each in at_hand if each.spec == spec), None) or source.fit(spec)).model
+
     known: dict[object, pd.DataFrame] = work.fits.get("trail", {})
     effects = {}
     for spec in dict.fromkeys(stop.spec for stop in stops):
         if (key := (source.key, spec, level)) not in known:
-            at_hand = next((each for each in (result, work.previous_fit) if each and each.spec == spec), None)
-            model = (at_hand or source.fit(spec)).model
-            known = known | {key: effects_of(model, level, followed_columns(model)[0])}
+            known = known | {key: followed_effects(model_of, spec, level)}
         effects[spec] = known[key]
     work.fits["trail"] = dict(list(known.items())[-MOST_REMEMBERED:])
     return Trail.of(stops, [effects[stop.spec] for stop in stops], result.columns, followed_columns(result.model)[1])

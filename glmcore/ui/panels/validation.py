@@ -14,11 +14,12 @@ from glmcore.explain.labels import mean_title, upper_first
 from glmcore.explain.numbers import fixed, interval, percent, short
 from glmcore.explain.validation import MEASURES, format_measure, method_sentence, verdict_sentence
 from glmcore.formula.syntax import names_in
+from glmcore.preparation.new_rows import NewRows
 from glmcore.tables.classification import Ranking
 from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.second_file import second_file
 from glmcore.ui.components.widgets import NOTHING, draw_chart, fold, pick_one
-from glmcore.ui.panels.new_rows import new_rows_file
 from glmcore.ui.server.rerun_scheduler import flush_messages
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace
@@ -38,7 +39,7 @@ SHARES = {"10%": 0.1, "20%": 0.2, "25%": 0.25, "33%": 1 / 3, "50%": 0.5}
 
 
 def validation_panel(work: Workspace, result: Result) -> None:
-    model, file = result.model, None
+    model, second = result.model, None
     usual = Scheme().for_model(model)
     ways = [way for way in WAYS if way != BOOTSTRAP or not model.is_mixed]
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
@@ -48,11 +49,12 @@ def validation_panel(work: Workspace, result: Result) -> None:
     if way == SECOND_FILE:
         with st.columns([1.2, 1])[0]:
             used = (*model.design.formula.names, model.spec.weights)
-            if (file := new_rows_file(work, [name for name in used if name and name in model.table])) is None:
+            needed = [name for name in used if name and name in model.table]
+            if (second := second_file(work, result, needed)) is None:
                 return
     elif model.n > MOST_ROWS_UNASKED and not st.toggle("Refit and validate, which takes a while", key="validate-large"):
         return
-    found = _run_validation(work, result, file, scheme)
+    found = _run_validation(work, result, second, scheme)
     st.html(tag("p.conclusion", verdict_sentence(found)))
     left, right = st.columns([1.25, 1], gap="large")
     with left:
@@ -107,8 +109,11 @@ def _choose_scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> 
     return scheme
 
 
-def _run_validation(work: Workspace, result: Result, file: Source | None, scheme: Scheme) -> Validation:
+def _run_validation(
+    work: Workspace, result: Result, second: tuple[Source, NewRows] | None, scheme: Scheme
+) -> Validation:
     """Validate the model under a progress bar. The outcome is cached with the visitor, as visitors share results."""
+    file, new = second or (None, None)
     key = result.identity, file and file.key, scheme, work.view.level
     place, last_shown = st.empty(), [0.0]
     if work.fits.get("validation", [None])[0] != key:
@@ -120,7 +125,8 @@ def _run_validation(work: Workspace, result: Result, file: Source | None, scheme
 
         if result.model.n > MOST_ROWS_UNASKED:
             flush_messages()
-        found = run_validation(result.model, None if file is None else file.table, scheme, work.view.level, progress)
+        found = run_validation(result.model, new and new.table, scheme, work.view.level, progress)
+        found = replace(found, notes=(*(new.notes if new else ()), *found.notes))
         work.fits["validation"] = (
             key,
             found,

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from glmcore.export.exhibits import Exhibit
 from glmcore.preparation.steps import Steps
 from glmcore.saving.analyses import SavedAnalysis
-from glmcore.saving.choices import PIN_NAMES, PageModel, Pin, View
+from glmcore.saving.choices import PIN_NAMES, AppliedRemedy, PageModel, Pin, View
 from glmcore.ui.session.table_cache import Source
+
+MOST_REMEDIES = 200
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Analysis:
     models: tuple[PageModel, ...] = ()  # what each page was left with, and the latest last
     pins: tuple[Pin, ...] = ()
     view: View = View()  # noqa: RUF009  (it is frozen)
+    remedies: tuple[AppliedRemedy, ...] = ()  # in the order in which they were pressed
+    exhibits: tuple[Exhibit, ...] = ()  # added to the report
 
     @property
     def is_own(self) -> bool:
@@ -36,6 +41,11 @@ class Analysis:
         if model is None:
             return self
         return replace(self, models=(*(other for other in self.models if other.page != model.page), model))
+
+    def with_remedy(self, label: str, before: PageModel) -> "Analysis":
+        """The analysis, noting that a remedy made its latest model from `before`."""
+        assert self.model is not None
+        return replace(self, remedies=(*self.remedies, AppliedRemedy(label, before, self.model))[-MOST_REMEDIES:])
 
     @property
     def is_pinned(self) -> bool:
@@ -60,4 +70,5 @@ class Analysis:
 
     def to_saved(self) -> SavedAnalysis:
         base = self.base
-        return SavedAnalysis(base.title, base.example_name, base.reading, self.steps, self.models, self.pins, self.view)
+        work = self.steps, self.models, self.pins, self.view, self.remedies, tuple(e.to_saved() for e in self.exhibits)
+        return SavedAnalysis(base.title, base.example_name, base.reading, *work)

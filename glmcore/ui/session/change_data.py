@@ -1,11 +1,12 @@
 """Carry an analysis over to a changed table: other steps, another way to read its file, or a corrected file."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from glmcore.errors import InputError, listing
 from glmcore.preparation.steps import Step, Steps
-from glmcore.saving.choices import PageModel, Pin
-from glmcore.saving.replay import adapt_spec, changed_rows, check_removal, replay_steps
+from glmcore.saving.choices import AppliedRemedy, PageModel, Pin
+from glmcore.saving.replay import adapt_spec, changed_rows, check_removal, replay_steps, with_open_ends
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.session.analysis import Analysis
 from glmcore.ui.session.history import EditKind
@@ -21,9 +22,9 @@ def set_steps(work: Workspace, steps: Steps) -> None:
     present, origin = work.analysis, work.history.before_run_of(EditKind.STEPS)
     assert present is not None and origin is not None
     revised, notes = adapted_to_table(work, present, present.base, steps)
-    if origin.models != present.models:
+    if (origin.models, origin.remedies) != (present.models, present.remedies):
         fuller, losses = adapted_to_table(work, origin, present.base, steps)
-        if fuller.models != revised.models:
+        if (fuller.models, fuller.remedies) != (revised.models, revised.remedies):
             revised, notes = fuller, losses
     work.commit(revised, EditKind.STEPS)
     work.notify(" ".join(notes))
@@ -63,26 +64,41 @@ def carried_to_file(work: Workspace, old: Analysis, base: Source) -> tuple[Analy
         except InputError:  # a pin's, which did not fit the old table either
             return steps, []
 
-    def put_back(model: PageModel) -> PageModel:
-        """The model with those of its left-out rows restored whose cells have changed."""
-        if model.tabulation or not (changed := changed_rows(model.spec.without, old.base.table, base.table)):
-            return model
-        one_row = f"Row {changed[0]} has changed, so it is" if len(changed) == 1 else ""
-        notes.append(f"{one_row or f'Rows {listing(changed)} have changed, so they are'} no longer left out.")
-        without = tuple(label for label in model.spec.without if label not in changed)
-        return replace(model, spec=replace(model.spec, without=without))
+    def put_back(model: PageModel, steps: Steps, is_said: bool = True) -> PageModel:
+        """The model with those of its left-out rows restored whose cells have changed, and its open ends reopened."""
+        with suppress(InputError):
+            before = work.table_after(old.base, model.after(steps))
+            changed = changed_rows(model.spec.without, before.recipe, base.table, limits())
+            if changed and is_said:
+                one_row = f"Row {changed[0]} has changed, so it is" if len(changed) == 1 else ""
+                notes.append(f"{one_row or f'Rows {listing(changed)} have changed, so they are'} no longer left out.")
+            spec = replace(model.spec, without=tuple(label for label in model.spec.without if label not in changed))
+            if spec.ranges:
+                after = work.table_after(base, model.after(replays[steps][0]))
+                spec = with_open_ends(spec, before.columns, after.columns)
+            return replace(model, spec=spec)
+        return model
 
     replays = {steps: replay(steps) for steps in {old.steps, *(pin.steps for pin in old.pins)}}
     steps, notes = replays[old.steps]
-    revised, losses = adapted_to_table(work, old, base, steps)
-    models = tuple(map(put_back, revised.models))
-    pins = tuple(Pin(pin.name, put_back(pin.model), replays[pin.steps][0]) for pin in old.pins)
+    models = tuple(put_back(model, old.steps) for model in old.models)
+    remedies = tuple(
+        AppliedRemedy(each.label, *(put_back(model, old.steps, False) for model in (each.before, each.after)))
+        for each in old.remedies
+    )
+    revised, losses = adapted_to_table(work, replace(old, models=models, remedies=remedies), base, steps)
+    pins = tuple(Pin(pin.name, put_back(pin.model, pin.steps), replays[pin.steps][0]) for pin in old.pins)
     for was, pin in zip(old.pins, pins, strict=True):
         notes += [f"Pin {pin.name}: {note}" for note in replays[was.steps][1] if note not in notes]
         if not _pin_still_fits(work, was, pin, old.base, base):
             notes.append(f"Pin {pin.name} no longer fits.")
-    view = replace(revised.view, marked=())
-    return replace(revised, models=models, pins=pins, view=view), list(dict.fromkeys(notes + losses))
+    exhibits, view = old.exhibits, replace(revised.view, marked=())
+    if exhibits and not base.table.equals(old.base.table):
+        exhibits = tuple(replace(exhibit, is_of_earlier_data=True) for exhibit in exhibits)
+        notes.append(
+            "What you added to the report is from the earlier data, and is marked so. Add it again to renew it."
+        )
+    return replace(revised, pins=pins, view=view, exhibits=exhibits), list(dict.fromkeys(notes + losses))
 
 
 def _pin_still_fits(work: Workspace, was: Pin, pin: Pin, before: Source, after: Source) -> bool:
@@ -104,7 +120,12 @@ def adapted_to_table(work: Workspace, old: Analysis, base: Source, steps: Steps)
         models += [kept] if kept else []
         if note:
             notes.append(note if model is old.model else f"{model_pages()[model.page].title} page: {note}")
-    return replace(old, base=base, steps=steps, models=tuple(models)), notes[::-1]
+    remedies = []
+    for remedy in old.remedies:
+        with suppress(InputError):  # a tabulation that no longer fitted the old table either
+            before, after = (_adapted_model(work, each, old, base, steps)[0] for each in (remedy.before, remedy.after))
+            remedies += [AppliedRemedy(remedy.label, before, after)] if before and after else []
+    return replace(old, base=base, steps=steps, models=tuple(models), remedies=tuple(remedies)), notes[::-1]
 
 
 def _adapted_model(

@@ -1,20 +1,19 @@
 """Open an example, a file or a saved analysis, and tell a corrected file from a new one."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from itertools import count
 
 import streamlit as st
 
 from glmcore.datasets import examples
 from glmcore.errors import counted, listing
+from glmcore.export.exhibits import Exhibit
 from glmcore.reading import GUESS, ReadOptions
 from glmcore.saving.analyses import SavedAnalysis
 from glmcore.saving.choices import PageModel, View
 from glmcore.ui.app.page import model_pages, page_for
 from glmcore.ui.components.escaping import escape_markdown
-from glmcore.ui.data.files import LoadedFile, bytes_of, load
+from glmcore.ui.data.files import EarlierTable, LoadedFile, bytes_of, load
 from glmcore.ui.session import store
 from glmcore.ui.session.analysis import Analysis
 from glmcore.ui.session.change_data import carried_to_file
@@ -44,11 +43,16 @@ def open_model(work: Workspace, source: Source, model: PageModel) -> None:
 
 def open_file(work: Workspace, name: str, content: bytes) -> None:
     work.launched_model = None
-    open_loaded(work, read_like_earlier_copy(work, name, partial(read_upload, work, name, content)))
+    open_loaded(work, read_upload(work, name, content, earlier=earlier_table(work, name)))
 
 
 def read_upload(
-    work: Workspace, name: str, content: bytes, options: ReadOptions = GUESS, like: OpenFile | None = None
+    work: Workspace,
+    name: str,
+    content: bytes,
+    options: ReadOptions = GUESS,
+    like: OpenFile | None = None,
+    earlier: EarlierTable | None = None,
 ) -> LoadedFile:
     """Load a file. On a full server idle work is dropped for it, or this visitor's spare tables, if that suffices."""
 
@@ -67,17 +71,15 @@ def read_upload(
         work.loss = "The server is full, so your other tables and the history of Undo were let go to make room."
         return True
 
-    return load(name, content, options, make_room, like.path if like else None)
+    return load(name, content, options, make_room, like.path if like else None, earlier)
 
 
-def read_like_earlier_copy(work: Workspace, name: str, reading: Callable[[ReadOptions], LoadedFile]) -> LoadedFile:
-    """Load a file with the options of its earlier copy if that gives a like table, and otherwise with guesses."""
-    earlier = _analysis_of_same_name(work, name)
-    if earlier and earlier.base.file and (options := earlier.base.file.options) != GUESS:
-        loaded = reading(options)
-        if loaded.source and _share_of_columns_kept(earlier, loaded.source) >= ALIKE_UNDER_ITS_NAME:
-            return loaded
-    return reading(GUESS)
+def earlier_table(work: Workspace, name: str) -> EarlierTable | None:
+    """The table that a file of this name would be a corrected copy of, if it has enough of its columns."""
+    if earlier := _analysis_of_same_name(work, name):
+        return EarlierTable(earlier.base.recipe, ALIKE_UNDER_ITS_NAME)
+    present = work.settled
+    return EarlierTable(present.base.recipe, ALIKE_UNDER_ANOTHER) if present and present.is_own else None
 
 
 def read_again(work: Workspace, file: OpenFile, options: ReadOptions) -> None:
@@ -150,7 +152,9 @@ def _analysis_from_saved(work: Workspace, source: Source, saved: SavedAnalysis) 
         return replace(model, page=page) if (page := page_for(model.spec, model.page)) else None
 
     pins = tuple(replace(pin, model=model) for pin in saved.pins if (model := on_its_page(pin.model)))
-    analysis = replace(_new_analysis(work, source), pins=pins, view=saved.view)
+    exhibits = tuple(map(Exhibit.from_saved, saved.exhibits))
+    analysis = _new_analysis(work, source)
+    analysis = replace(analysis, pins=pins, view=saved.view, remedies=saved.remedies, exhibits=exhibits)
     for each in saved.models:
         analysis = analysis.with_model(on_its_page(each))
     return analysis
@@ -194,7 +198,10 @@ def _apply_corrected_file(work: Workspace, earlier: Analysis, source: Source, ne
         notes = _replace_table(work, earlier, source)
         message = (news or f"{source.title} has replaced its earlier copy") + (f", with your {kept}." if kept else ".")
     else:
-        analysis, notes = carried_to_file(work, replace(earlier, name=_unused_name(work, source), pins=()), source)
+        # Other rows had no part in choosing the model.
+        remedies = earlier.remedies if source.recipe.is_mostly(earlier.base.recipe) else ()
+        copy = replace(earlier, name=_unused_name(work, source), pins=(), exhibits=(), remedies=remedies)
+        analysis, notes = carried_to_file(work, copy, source)
         _open_analysis(work, analysis)
         taken_over = f"{analysis.name} has the columns of {earlier.name}, so it has taken over your {kept}."
         message = taken_over if kept else ""

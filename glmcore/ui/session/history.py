@@ -16,6 +16,7 @@ class EditKind(Enum):
 
     MODEL = auto()
     PINS = auto()
+    REPORT = auto()
     VIEW = auto()
     STEPS = auto()
     READING = auto()  # the same table from a corrected file, or read in another way

@@ -31,7 +31,8 @@ from glmcore.limits import DEFAULT_BUDGET_MB, LOCAL, MEMORY_SETTING, MIN_BUDGET_
 from glmcore.models.model import Model, ModelSpec, rows_left_out
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.kinds import frequency_column
-from glmcore.preparation.steps import MOST_STEPS, Step, Steps, prepare, starting_table
+from glmcore.preparation.recipe import Recipe
+from glmcore.preparation.steps import MOST_STEPS, Step, starting_table
 from glmcore.reading import Origin, Reading, ReadOptions
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
@@ -89,7 +90,7 @@ class Result:
     """A fit, and what has been worked out from it so far. After a `rest`, both are made again when asked for."""
 
     def __init__(self, spec: ModelSpec, model: Model, columns: Columns) -> None:
-        self.spec, self.columns = spec, columns
+        self.spec, self.columns, self.recipe = spec, columns, model.recipe
         self.identity = object()  # for a key that must not keep the fit alive
         self._kept: dict[Any, Any] = {}
         self._checks: tuple[Future[list[Finding]], Event] | None = None
@@ -107,7 +108,7 @@ class Result:
     @property
     def model(self) -> Model:
         self.last_used = time.monotonic()
-        return self._model or self._hold_model(self._if_alive() or self.spec.fit(self.columns.table, limits()))
+        return self._model or self._hold_model(self._if_alive() or self.spec.fit(self.recipe, limits()))
 
     @property
     def is_worth_keeping(self) -> bool:
@@ -207,7 +208,7 @@ class Source:
         self.path = file.path if file else None
         self.original = starting_table(table)
         self._base: Source | None = None
-        self._set_table(self.original, (), example_name or uuid4().hex)
+        self._set_recipe(Recipe.of(self.original, reading), example_name or uuid4().hex)
 
     @property
     def base(self) -> "Source":
@@ -220,19 +221,18 @@ class Source:
             return self
         if len(steps) > MOST_STEPS:
             raise InputError(f"An analysis may have {MOST_STEPS} steps. Remove some, or join several into one.")
-        done = len(self.steps) if steps[: len(self.steps)] == self.steps else 0
         changed = copy(self)
         changed._base, key = self.base, f"{self.base.key}{abs(hash(steps)):x}"
-        changed._set_table(prepare(self.table if done else self.original, steps[done:], limits()), steps, key)
+        changed._set_recipe(self.recipe.with_steps(steps, limits()), key)
         return changed
 
-    def _set_table(self, table: pd.DataFrame, steps: Steps, key: str) -> None:
-        self.table, self.steps, self.key = table, steps, key
+    def _set_recipe(self, recipe: Recipe, key: str) -> None:
+        self.recipe, self.table, self.steps, self.key = recipe, recipe.table, recipe.steps, key
         self.columns = Columns(self.table)
         self._kept: dict[Any, Any] = {}
         columns = self.columns
-        self._fit = lru_cache(min(max(CELLS_TO_REMEMBER // max(table.size, 1), 1), 16))(
-            lambda spec: Result(spec, spec.fit(columns.table, limits()), columns)
+        self._fit = lru_cache(min(max(CELLS_TO_REMEMBER // max(self.table.size, 1), 1), 16))(
+            lambda spec: Result(spec, spec.fit(recipe, limits()), columns)
         )
         self.read: Callable[[str], Formula | None] = lru_cache(16)(partial(_parse_if_valid, names=columns.names))
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import streamlit as st
 
-from glmcore.export.exhibits import Exhibit
 from glmcore.formula.editing import write_formula
 from glmcore.formula.terms import Formula
 from glmcore.models.model import ModelSpec
@@ -16,6 +15,7 @@ from glmcore.saving.links import Parameters
 from glmcore.ui.app.page import ModelPage, model_pages, page_for
 from glmcore.ui.data.files import LoadedFile
 from glmcore.ui.session.analysis import Analysis
+from glmcore.ui.session.change_summary import summarise_move
 from glmcore.ui.session.history import Edit, EditKind, History, HistoryState
 from glmcore.ui.session.linked_changes import with_linked_changes
 from glmcore.ui.session.table_cache import OpenFile, Result, Source, limits
@@ -39,17 +39,12 @@ class Workspace:
     """One visitor's state: their analysis, which is in `history` and changes only by an edit, and their caches."""
 
     history: History = field(default_factory=History)
-    open_analyses: dict[str, Analysis] = field(
-        default_factory=dict
-    )  # the latest of each table that was worked on, by name
+    open_analyses: dict[str, Analysis] = field(default_factory=dict)  # the latest of each table that was worked on
     notice: Notice | None = None
     loss: str = ""  # of work, to be admitted ahead of the next notice
     must_switch_page: bool = False  # whether the browser has yet to be sent to the present page
     waiting: LoadedFile | None = None  # a file that was refused, or that leaves a question open
     new_rows: dict[str, LoadedFile] = field(default_factory=dict)  # to predict for, by the name of the analysis
-    added_to_report: dict[str, tuple[Exhibit, ...]] = field(
-        default_factory=dict
-    )  # added to its report, by the same name
     validation_scheme: Scheme = field(default_factory=Scheme)
     launched_stamp: tuple[int, int] | None = None  # the time and size of the launcher's file when it was last read
     launched_model: PageModel | None = None  # until any question about that file is settled
@@ -168,6 +163,8 @@ class Workspace:
     def commit(self, analysis: Analysis, kind: EditKind, page: str | None = None, remedy: str | None = None) -> None:
         """Make one edit, which also settles whatever the page had proposed. With `page`, go there."""
         left = self.history.present
+        if remedy and self.model and analysis.model != self.model:
+            analysis = analysis.with_remedy(remedy, self.model)
         moment = HistoryState(analysis, analysis, left.page if page is None else page)
         if analysis == left.seen and kind is not EditKind.OPENING:
             self.history.present = replace(left, page=moment.page)
@@ -242,29 +239,33 @@ class Workspace:
         self.must_switch_page = True
 
     def undo(self) -> None:
-        self._undo_or_redo(self.history.undo)
+        self._undo_or_redo(self.history.undo, "Undo")
 
     def redo(self) -> None:
-        self._undo_or_redo(self.history.redo)
+        self._undo_or_redo(self.history.redo, "Redo")
 
     def return_to(self, bookmark: str) -> bool:
         """Follow the browser's Back or Forward to a bookmark, and return whether it is known."""
-        left = self.history.present
+        left, done = self.history.present, list(self.history.done)
         if (known := self.history.return_to(bookmark)) and self.history.present is not left:
-            self._after_history_move(left)
+            action = "Forward" if len(self.history.done) > len(done) else "Back"
+            self._after_history_move(left, action if self.history.done != done else "")
             self.must_switch_page = False
         return known
 
     @property
     def remedy(self) -> Edit | None:
         """The edit by which a remedy made the model on the screen, if one did."""
-        edit = next((edit for edit in reversed(self.history.done) if edit.kind is not EditKind.VIEW), None)
+        unseen = EditKind.VIEW, EditKind.REPORT
+        edit = next((edit for edit in reversed(self.history.done) if edit.kind not in unseen), None)
         return edit if edit and edit.remedy and edit.after.seen and edit.after.seen.model == self.model else None
 
     def undo_through(self, edit: Edit) -> None:
         """Undo this edit, and all that came after it."""
+        left = self.history.present
         while edit in self.history.done:
             self.undo()
+        self._after_history_move(left, "Undo")
 
     def notify(self, text: str, is_warning: bool = True) -> None:
         """Show `text` as the notice, unless it is empty."""
@@ -290,28 +291,28 @@ class Workspace:
             name: each for name, each in self.open_analyses.items() if not each.is_own or each is self.settled
         }
         self.new_rows = {}
-        self.added_to_report = {
-            name: added for name, added in self.added_to_report.items() if name in self.open_analyses
-        }
         self.drop_caches()
 
     def copy(self) -> "Workspace":
         held: dict[str, Any] = {name: each.copy() for name, each in vars(self).items() if isinstance(each, dict)}
         return replace(self, history=self.history.copy(), **held)
 
-    def _undo_or_redo(self, move: Callable[[], None]) -> None:
+    def _undo_or_redo(self, move: Callable[[], None], action: str) -> None:
         """Undo or redo, by calling `move`."""
         left = self.history.present
         move()
         if not shows_an_analysis(self.current_page):  # it would have no Redo
             self.show_page("data", self.analysis)
-        self._after_history_move(left)
+        self._after_history_move(left, action)
 
-    def _after_history_move(self, left: HistoryState) -> None:
-        """Update the list of open analyses after Undo, Redo, Back or Forward."""
+    def _after_history_move(self, left: HistoryState, action: str) -> None:
+        """Update the open analyses after Undo, Redo, Back or Forward, and name what that `action` changed."""
         if (settled := self.settled) is not None and settled.name in self.open_analyses:
             self.open_analyses[settled.name] = settled
         self._after_move(left)
+        if action:
+            summary = summarise_move(action, left, self.history.present, action in ("Undo", "Back"))
+            self.notify(summary, is_warning=False)
 
     def _after_move(self, left: HistoryState) -> None:
         """Clear the notice, and note whether the browser must go to another page."""
