@@ -49,7 +49,7 @@ def _block_html(block: Block) -> str:
 def _image_html(chart: Chart | Picture, size: tuple[int, int]) -> str:
     kind, content = ("png", chart.png) if isinstance(chart, Picture) else ("svg+xml", render_chart(chart, "svg", *size))
     source = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-    return f'<img alt="{_escape(chart.description)}" src="{source}" width="{size[0]}">'
+    return f'<img alt="{_escape(chart.description)}" src="{source}">'
 
 
 def _row_html(kind: str, cells: list[str], right_aligned: list[bool]) -> str:

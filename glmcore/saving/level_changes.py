@@ -28,6 +28,18 @@ def lost_levels(tree: Node, before: Columns, after: Columns) -> list[tuple[str, 
     return [(column, level) for column, level in dict.fromkeys(named) if _is_lost(column, level, before, after)]
 
 
+def unlisted_levels(tree: Node, before: Columns, after: Columns) -> list[tuple[str, str]]:
+    """The (column, level) pairs that only the new table has, and that a factor(levels = ) therefore leaves out."""
+    found = []
+    for node in walk(tree):
+        if is_call(node, "factor") and (mention := _named_levels(node)):
+            column, listed = mention[0], {level_name(each.value) for each in mention[1] if isinstance(each, Constant)}
+            if column in before.table.columns and column in after.table.columns:
+                known = {*listed, *before[column].levels}
+                found += [(column, level) for level in after[column].levels if level not in known]
+    return found
+
+
 def _is_lost(column: str, level: str, before: Columns, after: Columns) -> bool:
     if column not in before.table.columns or column not in after.table.columns:
         return False

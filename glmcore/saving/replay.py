@@ -19,7 +19,7 @@ from glmcore.preparation.level_names import natural_order
 from glmcore.preparation.new_rows import prepare_new_rows
 from glmcore.preparation.recipe import Recipe
 from glmcore.preparation.steps import Derive, Drop, Filter, Order, Recode, SetMissing, Step, Steps, prepare
-from glmcore.saving.level_changes import lost_levels, replace_lost_levels
+from glmcore.saving.level_changes import lost_levels, replace_lost_levels, unlisted_levels
 
 # The fields of a spec that name a column, each with those that mean nothing without it.
 _COLUMN_FIELDS = {"weights": ("weighting", "strata"), "cluster": ("covariance",), "strata": ()}
@@ -50,9 +50,11 @@ def adapt_spec(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelS
     if dropped := [name for name in formula.names if name in missing]:
         kept = replace(kept, formula=editing.write_formula(_drop_columns(formula, set(dropped))), smoothness=())
     now = f" It is now {kept.formula}." * (kept.formula != spec.formula)
-    if lost := dropped + lost:
-        return kept, f"The model has lost {listing(lost)}.{now}"
-    return kept, now and f"The model follows the change of levels.{now}"
+    note = f"The model has lost {listing(dropped + lost)}." if dropped + lost else ""
+    note = (note or "The model follows the change of levels." * bool(now)) + now
+    if unlisted := listing(f"“{level}” of {column}" for column, level in unlisted_levels(tree, before, after)):
+        note += f" The formula's list of levels lacks the new {unlisted}, whose rows are left out until you add it."
+    return kept, note.strip()
 
 
 def _keeps_its_scale(name: str, before: Columns, after: Columns) -> bool:

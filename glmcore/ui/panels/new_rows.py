@@ -67,16 +67,19 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
         ]
     elif absent := [name for name in groups if name not in rows]:
         notes += [f"The file has no {listing(absent, last='or')}, so each row is for a typical one."]
-    notes += new.notes if new else ()
     notes += [f"The first {MOST_SHOWN} rows are shown; CSV and Excel have them all."] * (len(predicted) > MOST_SHOWN)
     notes += ["A quasi model gives no interval for a single row."] * (not model.family.has_likelihood)
     header = [*known, *(titles[name] for name in predicted)]
+    prepared = " ".join(new.notes) if new else ""
     with left:
+        if prepared:
+            st.html(tag("p.quiet.small", prepared))
         for caution in cautions:
             st.html(tag("div.finding.warning", caution))
     with right:
+        lead = " ".join([prepared, *cautions]).strip()
         words = [j for j, name in enumerate(predicted, len(known)) if name in ("caution", "category")]
-        show_table("Predictions", header, lines, table, words, [" ".join(filter(None, notes))], " ".join(cautions))
+        show_table("Predictions", header, lines, table, words, [" ".join(filter(None, notes))], lead)
 
 
 def _identifier(file: Source) -> list[str]:
