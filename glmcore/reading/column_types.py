@@ -10,6 +10,13 @@ import pyarrow.compute as pc
 
 from glmcore.errors import listing
 from glmcore.reading.numbers import SYMBOLS, could_be_choices, may_be_numbers, normalise_signs, parse_numbers
+from glmcore.reading.numeric_labels import (
+    could_be_labels,
+    has_long_integers,
+    integers_as_text,
+    merging_labels,
+    merging_remark,
+)
 from glmcore.reading.options import Question, ReadJob
 from glmcore.reading.text_cells import MISSING, MISSING_AMONG_NUMBERS, clean_cells, lookalikes, mask_missing_words
 from glmcore.support.memory import carried, claim, is_memory_tight
@@ -166,10 +173,17 @@ def read_columns(text: pd.DataFrame, stored: pd.DataFrame | None, job: ReadJob, 
     """Parse every column, and note each guess. Some may be numbers already, read with the mark `parsed_with`."""
 
     def parse_column(name: str, cells: pd.Series) -> ParsedColumn:
+        if has_long_integers(cells):
+            cells = integers_as_text(cells).fillna("")
         if cells.dtype.kind in "if":
             return _numeric_column(pa.table({"cells": cells})["cells"], parsed_with if cells.dtype.kind == "f" else "")
         numbers = None if stored is None else stored[name].to_numpy()
-        return _read_column(cells, numbers, name in job.options.text_columns, job)
+        column = _read_column(cells, numbers, name in job.options.text_columns, job)
+        is_doubtful = column.values.dtype.kind in "if" and could_be_labels(cells.iloc[:HEAD_CELLS])
+        if is_doubtful and (labels := merging_labels(cells, column.values, name)):
+            column = _read_column(cells.mask(column.values.isna(), ""), None, True, job)
+            column.remarks.append(merging_remark(labels))
+        return column
 
     with ThreadPoolExecutor(1 if is_memory_tight() else THREADS) as pool:  # Arrow works outside Python's lock
         columns = dict(zip(text, pool.map(carried(parse_column), text, [text[name] for name in text]), strict=True))

@@ -42,14 +42,12 @@ _TIME = (
     r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
 )
 _YEAR = r"(?P<year>\d{4}|\d\d)"
-# In the two with `first` and `second`, the cell does not say which is the day. 1.2.10 is likelier a code than a date.
+# In the one with `first` and `second`, the cell does not say which is the day.
 _DATE_PATTERNS = [
     rf"^{_WEEKDAY}{date}{_TIME}$"
     for date in (
         rf"(?P<year>\d{{4}})(?:[-/.年년] ?)(?P<month>\d\d?|{_NAME})(?:[-/.月월] ?)(?P<day>\d\d?)[.日일]?",
-        r"(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?(?P<year>\d{4})\.?",
-        r"(?P<first>\d\d?)/(?P<second>\d\d?)/(?P<year>\d\d)",
-        r"(?P<first>\d\d)[-.](?P<second>\d\d)[-.](?P<year>\d\d)",
+        rf"(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?{_YEAR}\.?",
         rf"(?P<day>\d\d?)(?:st|nd|rd|th|er)?{_GAP}(?P<month>{_NAME}){_GAP}{_YEAR}",
         rf"(?P<month>{_NAME}){_GAP}(?P<day>\d\d?)(?:st|nd|rd|th)?(?:[-/]|,? |,){_YEAR}",
         rf"(?P<month>{_NAME}){_GAP}(?P<year>\d{{4}})",
@@ -57,6 +55,7 @@ _DATE_PATTERNS = [
     )
 ]
 _LIKE_A_DATE = re.compile(r"\d\D+\d\d|[^\W\d]{3}\W*\d{4}")
+_CODE = r"\d\d?[-.]\d\d?[-.]\d"  # beside 1.2.9, 1.2.10 is no date
 _SHEET_ORIGIN = pd.Timestamp("1899-12-30")
 _NAMED_AS_DATE = re.compile(
     r"(?:^|[\W_])(?i:date|dt|datum|fecha|dob|timestamp)(?:$|[\W_\dA-Z])|[a-z]Date"
@@ -89,7 +88,7 @@ class DateFields:
         year = np.where(year < 100, FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100, year)
         valid = (year >= 1000) & (month >= 1) & (month <= 12) & (day >= 1) & ~np.isnan(self.time)
         months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype("int64").astype("M8[M]")
-        days = months.astype("M8[D]") + np.where(valid, day - 1, 0).astype("int64")
+        days = months.astype("M8[D]") + np.where(valid, day - 1, 0).astype("int64").astype("m8[D]")
         moments = days + np.rint(np.where(valid, self.time, 0) * 1e6).astype("int64").astype("m8[us]")
         return np.where(valid & (days.astype("M8[M]") == months), moments, np.datetime64("NaT", "us"))
 
@@ -100,7 +99,7 @@ class DateFields:
         read = {order: self.local_times(order)[self.needs_order] for order in DATE_ORDERS}
         valid = {order: dates[~np.isnat(dates)] for order, dates in read.items()}
         best = [order for order in DATE_ORDERS if len(valid[order]) == max(map(len, valid.values()))]
-        spans = {order: np.ptp(valid[order]) if len(valid[order]) else 0 for order in best}
+        spans = {order: np.ptp(valid[order].astype("int64")) if len(valid[order]) else 0 for order in best}
         if best[-1] == "ymd" and any(spans[order] <= spans["ymd"] for order in best[:-1]):
             best.pop()
         return best
@@ -178,7 +177,10 @@ class DateCells:
         some = (str(cell).strip() for cell in present[:: max(1, len(present) // PROBE_CELLS)])
         probe = [cell for cell in some if cell not in MISSING_AMONG_NUMBERS]
         could_be = sum(bool(_LIKE_A_DATE.search(cell[:50])) for cell in probe) > MOSTLY * len(probe)
-        return cls(column) if could_be and are_dates(pd.Series(probe, dtype="str")).mean() > MOSTLY else None
+        if not could_be or are_dates(pd.Series(probe, dtype="str")).mean() <= MOSTLY:
+            return None
+        dates = cls(column)
+        return None if dates.cells.str.fullmatch(_CODE).sum() > 1 else dates  # one could be a slip
 
     def dates(self, order: str) -> pd.Series:
         return pd.Series(self.fields.dates(order).array.take(self.codes, allow_fill=True), self.column.index)

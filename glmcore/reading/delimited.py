@@ -18,6 +18,7 @@ from glmcore.reading.footer import FOOTER_ROWS
 from glmcore.reading.grid import read_grid
 from glmcore.reading.layout import PROFILE_ROWS, TOP_ROWS, Row, find_layout, is_comment
 from glmcore.reading.numbers import could_be_choices, is_number
+from glmcore.reading.numeric_labels import could_be_labels
 from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape
 from glmcore.reading.text import decode_text, refuse_documents, refuse_prose
@@ -89,21 +90,36 @@ def _parse_with_arrow(
     return table.to_pandas(types_mapper=numbers.get).set_axis(range(len(kinds)), axis=1)
 
 
+def _has_leading_zeros(body: memoryview, delimiter: str) -> bool:
+    """Whether some cell starts with a zero and another digit."""
+    codes = np.frombuffer(body, np.uint8)
+    for some in chunks(max(len(codes) - 2, 0), 1 << 18):
+        before, zero, after = (codes[shift : len(codes) - 2 + shift][some] for shift in range(3))
+        starts_cell = (before == ord(delimiter)) | (before <= ord('"'))  # or a line end, a space or a quotation mark
+        if (starts_cell & (zero == ord("0")) & (after >= ord("0")) & (after <= ord("9"))).any():
+            return True
+    return re.match(rb"0\d", body) is not None
+
+
 def _parse_numbers(body: memoryview, delimiter: str, quoted: bool, top: list[Row]) -> tuple[pd.DataFrame, str] | None:
     """Parse the body with its columns of bare numbers never held as text. Gives the cells and decimal mark, or None."""
     columns = list(zip(*top, strict=False))
     marks = [bare_decimal_mark(pa.chunked_array([cells])) if any(cells) else None for cells in columns]
-    marks = [None if m == "," and could_be_choices(cells) else m for m, cells in zip(marks, columns, strict=True)]
+    is_padded = "" in marks and _has_leading_zeros(body, delimiter)
+    for place, (found, cells) in enumerate(zip(marks, columns, strict=True)):
+        # Only their text can tell 1.1 from 1.10, 01 from 001, and two ticked answers from 1,2.
+        if (could_be_labels(cells) if found else is_padded) or (found == "," and could_be_choices(cells)):
+            marks[place] = None
     mark = "," if "," in marks else "."
     kinds = [{mark: pa.float64(), "": pa.int64()}.get(str(found), TEXT) for found in marks]
-    if set(kinds) <= {TEXT} or (cells := _parse_with_arrow(body, delimiter, quoted, kinds, mark)) is None:
+    if set(kinds) <= {TEXT} or (table := _parse_with_arrow(body, delimiter, quoted, kinds, mark)) is None:
         return None
     # A row without a number may be empty or a footnote.
-    unsure = np.ones(len(cells), dtype=bool)
+    unsure = np.ones(len(table), dtype=bool)
     for place, kind in enumerate(kinds):
         if kind != TEXT and unsure.any():
-            unsure &= cells[place].isna().to_numpy()
-    return None if cells.empty or unsure.any() else (cells, mark)
+            unsure &= table[place].isna().to_numpy()
+    return None if table.empty or unsure.any() else (table, mark)
 
 
 def _parse_ragged(body: memoryview, delimiter: str, width: int, lines_above: int, job: ReadJob) -> pd.DataFrame:

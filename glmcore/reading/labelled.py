@@ -10,6 +10,7 @@ from glmcore.errors import listing
 from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked, max_unpacked_bytes
 from glmcore.reading.standardise import tidy_typed
+from glmcore.reading.stored_dates import stored_times
 from glmcore.reading.text_cells import clean_cell
 
 
@@ -34,14 +35,20 @@ def read_labelled(reader: str, content: bytes, job: ReadJob) -> pd.DataFrame:
     check_unpacked(rows * row_bytes, content, job)
     # A file may leave its number of rows unsaid. One row past the limits is enough to refuse it.
     most = min(job.limits.rows, job.limits.cells // columns, max_unpacked_bytes(content, job) // row_bytes)
-    table, declared = read(io.BytesIO(content), encoding=encoding, row_limit=0 if rows else most + 1)
+    # The library knows only some formats of dates, and wraps a duration at 24 hours.
+    table, declared = read(
+        io.BytesIO(content), encoding=encoding, row_limit=0 if rows else most + 1, disable_datetime_conversion=True
+    )
     check_shape(len(table), columns, job)
     check_unpacked(len(table) * row_bytes, content, job)
 
-    if times := [name for name in table if pd.api.types.infer_dtype(table[name]) == "time"]:
-        # The library makes a time of day of each, which wraps a duration at 24 hours.
-        plain, _ = read(io.BytesIO(content), encoding=encoding, usecols=times, disable_datetime_conversion=True)
-        table[times] = plain[times] / (1000 if reader == "read_dta" else 1)
+    times = []
+    for name in (name for name, kind in declared.readstat_variable_types.items() if kind != "string"):
+        display = declared.original_variable_types.get(name) or ""
+        if (converted := stored_times(table[name].to_numpy(float), display, reader)) is not None:
+            table[name] = converted
+            times += [name] * (converted.dtype.kind == "f")
+    if times:
         job.notes.append(f"Read the times in {listing(times)} as seconds.")
     for name, labels in declared.variable_value_labels.items():
         table[name] = with_labels(table[name], labels)

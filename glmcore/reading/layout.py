@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import accumulate, groupby, pairwise, zip_longest
 
 from glmcore.errors import InputError, counted, listing
 from glmcore.reading.numbers import is_number
@@ -77,13 +77,41 @@ def _guess_header(rows: list[Row], profile: DataProfile, spaced: bool) -> int:
         if (fuller and not profile.numeric) or (profile.has_only_words(row) and (fuller or set_apart or under_title)):
             header = place
         fullest = max(fullest, count)
-    if not _is_data_row(rows[header], rows[header + 1 :], profile):
+    # Headings can be years, and so look like data.
+    is_heading = header + 2 < len(rows) and profile.has_only_words(rows[header + 1])
+    is_heading = is_heading and _has_names_below(rows[header], rows[header + 1], profile)
+    if is_heading or not _is_data_row(rows[header], rows[header + 1 :], profile):
+        while header + 2 < len(rows) and _has_names_below(rows[header], rows[header + 1], profile):
+            header += 1
         return header + 1
     # A header may start with #, or leave columns unnamed as R does for row names.
     above = rows[header - 1] if header else []
     if is_comment(above):
         return header if count_filled(above) >= len(profile.filled) else 0
     return header if count_filled(above) > 1 or (any(above) and not above[profile.filled[0]]) else 0
+
+
+def _has_names_below(headings: Row, row: Row, profile: DataProfile) -> bool:
+    """Whether `row` names the columns under a heading that spans several, which is stored in the first of them."""
+    passed = list(accumulate(map(bool, headings), initial=0))
+    spans = (list(places) for count, places in groupby(profile.filled, lambda place: passed[place + 1]) if count)
+    wide = [places for places in spans if len(places) > 1]
+    names = [[row[place] for place in places] for places in wide]
+    if not wide or any(len({*cells} - {""}) < len(cells) or all(map(UNIT.fullmatch, cells)) for cells in names):
+        return False
+    others = [row[place] for place in set(profile.filled).difference(*wide)]
+    return (bool(others) and not any(others)) or profile.has_only_words(row)
+
+
+def _with_headings(names: Row, headings: Row) -> Row:
+    """The names, with the headings above them for those that are blank, or that mean little without them."""
+    spread = list(accumulate(headings, lambda before, heading: heading or before, initial=""))[1:]
+    is_header_too = any(heading and not name for name, heading in zip(names, headings, strict=False))
+    under = Counter(name for name, _ in set(zip(names, spread, strict=False)))  # how many headings each stands under
+    return [
+        f"{over} {name}".strip() if name and (under[name] > 1 or (is_header_too and is_number(name))) else name or own
+        for name, own, over in zip(names, headings, spread, strict=False)
+    ]
 
 
 def _is_data_row(row: Row, below: list[Row], profile: DataProfile) -> bool:
@@ -162,20 +190,23 @@ def find_layout(top: list[Row], job: ReadJob) -> Layout:
         raise InputError(f"header_row is {header}, but {job.name} has only {counted(len(rows), 'row')}.")
 
     if header:
-        names, start = ragged[header - 1], header
+        names, start, titles = ragged[header - 1], header, header - 1
         if names and names[0] != "#" and spaced:
             names = [names[0].removeprefix("#"), *names[1:]]
         if job.options.header_row is None and any(map(is_number, names)):
             job.notes.append(f"Line {header} is read as the header, although it holds numbers.")
-        if header > 1 and not spaced and count_filled(above := rows[header - 2]) > 1 and not is_comment(above):
-            # A name merged over two rows is stored in the upper one.
-            names = [name or upper for name, upper in zip(names, above, strict=False)]
+        while titles and not spaced and count_filled(above := rows[titles - 1]) > 1 and not is_comment(above):
+            if (fuller := _with_headings(names, above)) == names:
+                break
+            names, titles = fuller, titles - 1
+        if titles < header - 1:
+            job.notes.append(f"Read the column names from lines {titles + 1} to {header}.")
     else:
         names = []
         start = next((place for place, row in enumerate(rows) if count_filled(row) >= min(2, len(profile.filled))), 0)
         start = next((place for place in range(start, len(rows)) if not is_comment(rows[place])), start)
         job.notes.append("No line is read as a header, so the columns are called V1, V2 and so on.")
-    if skipped := [" ".join(filter(None, row)) for row in rows[: header - 1 if header else start] if any(row)]:
+    if skipped := [" ".join(filter(None, row)) for row in rows[: titles if header else start] if any(row)]:
         job.notes.append(f"Skipped {counted(len(skipped), 'line')} above the table, starting with “{skipped[0][:60]}”.")
 
     units = job.options.units_row

@@ -8,6 +8,7 @@ import pandas as pd
 
 MOSTLY = 0.5
 PROBE_CELLS = 1_000
+FEW_LEVELS = 5
 # Numbers that often stand for a missing value.
 MISSING_CODES = (-1, -9, -88, -98, -888, -998, 888, 998, *(s * (10**n - 1) for n in range(2, 9) for s in (1, -1)))
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20, 0xFFE5: 0xA5, 0x66B: 0x2E}
@@ -26,6 +27,7 @@ def _signed_pattern(digits: str) -> str:
 SYMBOLS = "%$€£¥"
 NUMBER_BY_MARK = {".": _signed_pattern(_digits_pattern(".", ",")), ",": _signed_pattern(_digits_pattern(",", "."))}
 NUMBER = _signed_pattern(f"{_digits_pattern('.', ',')}|{_digits_pattern(',', '.')}")
+_LIMIT = rf"[<>≤≥]=? ?(?:{NUMBER}|LO[DQ])"
 _NUMBER = re.compile(NUMBER, re.ASCII)
 
 
@@ -76,6 +78,9 @@ def stray_words(column: pd.Series) -> pd.Series:
     if column.dtype.kind != "O" or not may_be_numbers(column):
         return nothing
     codes, distinct = pd.factorize(column)
-    is_word = ~pd.Series(distinct).astype("str").str.strip().str.fullmatch(NUMBER).to_numpy(bool)
-    stray = np.append(is_word, False)[codes]  # a missing cell has the code -1
-    return column[stray].astype("str") if stray.sum() < MOSTLY * (codes >= 0).sum() else nothing
+    cells = pd.Series(distinct).astype("str").str.strip()
+    is_word = ~cells.str.fullmatch(NUMBER).to_numpy(bool)
+    # Measurements may be mostly below a limit of detection, but <1, 1, 2 and >2 are levels.
+    is_limit = cells.str.fullmatch(_LIMIT).to_numpy(bool) & ((~is_word).sum() > FEW_LEVELS)
+    stray, against = (np.append(each, False)[codes] for each in (is_word, is_word & ~is_limit))  # missing is -1
+    return column[stray].astype("str") if against.sum() < MOSTLY * (codes >= 0).sum() else nothing

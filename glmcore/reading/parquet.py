@@ -9,6 +9,9 @@ from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked
 from glmcore.reading.standardise import tidy_typed
 
+# Arrow cannot make these from text that is stored once for each value.
+_WITHOUT_VIEWS = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
+
 
 def read_parquet(content: bytes, job: ReadJob) -> pd.DataFrame:
     from pyarrow.parquet import ParquetFile
@@ -29,6 +32,10 @@ def read_parquet(content: bytes, job: ReadJob) -> pd.DataFrame:
     coded = (chunk for column in table.columns if pa.types.is_dictionary(column.type) for chunk in column.chunks)
     size = sum(pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0 for chunk in coded)
     check_unpacked(size, content, job)
-    frame = table.cast(pa.schema(flat, schema.metadata)).to_pandas()
+    plain = [field.with_type(_WITHOUT_VIEWS.get(str(field.type), field.type)) for field in flat]
+    frame = table.cast(pa.schema(plain, schema.metadata)).to_pandas()
+    for name, column in zip(names, table.columns, strict=True):
+        if pa.types.is_integer(column.type) and column.null_count and name in frame:  # floats would lose digits
+            frame[name] = pd.arrays.ArrowExtensionArray(column)
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     return tidy_typed(frame.reset_index(named) if named else frame, job)

@@ -22,6 +22,7 @@ from glmcore.reading.labelled import with_labels
 from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked, max_unpacked_bytes
 from glmcore.reading.standardise import tidy_typed
+from glmcore.reading.stored_dates import seconds_to_dates
 from glmcore.support.memory import claim
 
 UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -80,10 +81,8 @@ def _convert_factor(codes: Any, attributes: Attributes) -> pd.Categorical:
 
 
 def _convert_time(seconds_each: int, values: Any, attributes: Attributes) -> pd.Series:
-    seconds = _as_series(values).to_numpy("float64", na_value=np.nan)
-    is_known = np.isfinite(seconds) & (np.abs(seconds) < 2e11 / seconds_each)
-    micros = np.rint(np.where(is_known, seconds, 0) * seconds_each * 1e6).astype("int64")
-    times = pd.Series(micros.astype("M8[us]")).where(is_known)
+    numbers = _as_series(values).to_numpy("float64", na_value=np.nan)
+    times = seconds_to_dates(np.where(np.isfinite(numbers), numbers, np.nan) * seconds_each)
     if seconds_each > 1:
         return times
     # Without a zone, R shows the zone of whoever opens the file.
@@ -113,33 +112,39 @@ def _convert_labelled(values: Any, attributes: Attributes) -> pd.Series:
 def _parse_r_objects(content: bytes, job: ReadJob) -> Any:
     import rdata
 
+    from glmcore.reading.r_parser import parse_r
+
     expanded, kinds = 0, rdata.parser.RObjectType
 
-    def expand_sequence(expand: Callable[[Any], Any], state: Any) -> Any:
-        """Expand a sequence such as 1:n, which R stores as its two ends, unless it is past the limits."""
+    def check_sequence(length: int) -> None:
+        """Refuse a sequence such as 1:n, which R stores as its two ends, if it is past the limits."""
         nonlocal expanded
-        expanded += 8 * int(state.value[0])
-        check_shape(int(state.value[0]), 1, job)
+        expanded += 8 * length
+        check_shape(length, 1, job)
         check_unpacked(expanded, content, job)
-        return expand(state)
 
-    compact = dict(rdata.parser.DEFAULT_ALTREP_MAP)
-    for kind in (b"compact_intseq", b"compact_realseq"):
-        compact[kind] = partial(expand_sequence, compact[kind])
     classes: dict[str | bytes, Any] = {
         "data.frame": RDataFrame,
         "factor": _convert_factor,
         "Date": partial(_convert_time, 86_400),
         "POSIXct": partial(_convert_time, 1),
         "haven_labelled": _convert_labelled,
-        "integer64": lambda values, attributes: pd.Series(values.view("int64")).replace(-(2**63), np.nan),
+        "integer64": lambda values, attributes: pd.Series(values.view("int64"), dtype="Int64").replace(-(2**63), pd.NA),
     }
     data = _decompress(content, job)
     if not data.startswith(R_STARTS):
         raise InputError(
             f"{job.name} was not written by R's saveRDS() or save(). If it is compressed, unpack it first."
         )
-    parsed = rdata.parser.parse_data(data, altrep_constructor_dict=compact)
+    try:
+        parsed = parse_r(data, check_sequence)
+    except InputError:
+        raise
+    except (ValueError, KeyError, NotImplementedError, AssertionError, RecursionError) as error:
+        raise InputError(
+            f"{job.name} is damaged, or holds an object that only R can read. "
+            'In R, save the table alone: saveRDS(my_table, "table.rds").'
+        ) from error
 
     def convert(node: Any) -> Any:
         encoding = job.options.encoding or parsed.extra.encoding or "utf-8"
@@ -159,7 +164,8 @@ def _parse_r_objects(content: bytes, job: ReadJob) -> Any:
         return convert(frame)
 
     if not data.startswith(b"RD"):
-        return with_text_labels(parsed.object)
+        attributes = dict(named_items(parsed.object.attributes))
+        return None if "class" in attributes and "row.names" not in attributes else with_text_labels(parsed.object)
     # A workspace also holds functions and models, which the library cannot always convert.
     saved = named_items(parsed.object)
     return {name: with_text_labels(node) for name, node in saved if "row.names" in dict(named_items(node.attributes))}

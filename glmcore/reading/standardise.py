@@ -9,6 +9,7 @@ import pandas as pd
 from glmcore.errors import InputError, listing
 from glmcore.reading.dates import note_stray_cells, read_dates, read_numeric_dates
 from glmcore.reading.numbers import stray_words
+from glmcore.reading.numeric_labels import has_long_integers, integers_as_text, merging_labels, merging_remark
 from glmcore.reading.options import AS_TEXT, ReadJob
 from glmcore.reading.size_limits import check_shape
 from glmcore.reading.text_cells import clean_cells, clean_name
@@ -68,6 +69,9 @@ def tidy_typed(table: pd.DataFrame, job: ReadJob) -> pd.DataFrame:
         if column.dtype.kind == "m":
             column = column.dt.total_seconds()
             job.notes.append(f"Read the durations in {name} as seconds.")
+        if has_long_integers(column) and (labels := merging_labels(text := integers_as_text(column), column, name)):
+            column = text
+            job.notes.append(f"{merging_remark(labels)} in {name}.")
         # R's NA is a signalling NaN, which makes numpy warn at every use.
         column = _with_standard_dtype(column.mask(column.isna()) if column.dtype.kind == "f" else column)
         as_text = name in job.options.text_columns or (column.dtype.kind == "M" and job.options.dates == AS_TEXT)
