@@ -247,6 +247,20 @@ class FillMean:
 
 
 @dataclass(frozen=True)
+class FillDown:
+    """Give each empty cell the nearest value above it, for a group that is named only on its first row."""
+
+    column: str
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        Evaluator(table).column(self.column)  # which names a column that is not there
+        return _assign(table, self.column, table[self.column].ffill().array)
+
+    def sentence(self) -> str:
+        return f"Fill each empty cell of {self.column} from the row above"
+
+
+@dataclass(frozen=True)
 class Drop:
     columns: tuple[str, ...]
 
@@ -276,7 +290,19 @@ class Tabulate:
 
 
 Step = (
-    Derive | Filter | Recode | Order | Convert | SetMissing | FillMean | Drop | Tabulate | ToDate | DatePart | Lengthen
+    Derive
+    | Filter
+    | Recode
+    | Order
+    | Convert
+    | SetMissing
+    | FillMean
+    | Drop
+    | Tabulate
+    | ToDate
+    | DatePart
+    | Lengthen
+    | FillDown
 )
 Steps = tuple[Step, ...]
 # These names, and those of the fields, are in people's links and saved files.

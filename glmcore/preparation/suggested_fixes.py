@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from glmcore.errors import counted, listing
+from glmcore.formula.syntax import Constant, Name, call, unparse
 from glmcore.formula.values import Factor, as_factor, from_column, level_name
 from glmcore.preparation.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
 from glmcore.preparation.level_names import misspellings, natural_order
-from glmcore.preparation.steps import Convert, Drop, Order, Recode, SetMissing, Step, ToDate
+from glmcore.preparation.steps import Convert, Drop, FillDown, Filter, Order, Recode, SetMissing, Step, ToDate
 from glmcore.reading.dates import DateCells, cite_cells, numbers_to_dates
-from glmcore.reading.numbers import MISSING_CODES, parse_numbers, stray_words
+from glmcore.reading.footer import SUMMARY_ROWS, TOTAL, names_statistic, names_total_or_mean
+from glmcore.reading.numbers import MISSING_CODES, is_number, parse_numbers, stray_words
 from glmcore.reading.options import DATE_ORDERS
 
 MOST_LEVELS_TO_COMPARE = 200
@@ -32,9 +35,13 @@ class SuggestedFix:
 def suggest_fixes(columns: Columns, names: list[str], decimal: str = ".") -> list[SuggestedFix]:
     """The fixes to suggest for these columns, with what would spoil a model ahead of what would only tidy it."""
     described, table = columns.among(names), columns.table
-    found = list(_duplicate_fixes(described, table))
+    found = [*_fill_down_fixes(described, table), *_duplicate_fixes(described, table)]
     for column in described:
         cells = table[column.name]
+        if column.is_text and (summary := _summary_row_fix(column, cells)):
+            found.append(summary)
+            if len(stray_words(cells)) or DateCells.of(cells):  # to empty the label would hide the row, and keep it
+                continue
         fixes = _text_fixes(column, cells, decimal) if column.is_text else _number_fixes(column, cells)
         if column.is_text and not column.is_ordered and (dates := DateCells.of(cells)):
             found += _date_fixes(column.name, dates)
@@ -76,6 +83,9 @@ def _text_fixes(column: Column, cells: pd.Series, decimal: str) -> Iterator[Sugg
     if len(column.levels) > 6 and len(words := stray_words(cells)):
         text = f"{name} is numbers except for {cite_cells(words, 3, 30)}."
         yield SuggestedFix(text, "Read as missing", numeric_conversion(column, "continuous", decimal))
+    if _has_lost_its_words(column, cells):
+        text = f"{name} is held as text, but only numbers are left in it."
+        yield SuggestedFix(text, "Read as numbers", numeric_conversion(column, "continuous", decimal))
     if len(column.levels) > MOST_LEVELS_TO_COMPARE:
         return
     counts = level_counts(cells)
@@ -86,6 +96,47 @@ def _text_fixes(column: Column, cells: pd.Series, decimal: str) -> Iterator[Sugg
         yield SuggestedFix(f"{name} seems to have {pairs}.", "Merge them", Recode(name, tuple(changes.items())))
     if 2 < len(counts) <= FEW_VALUES and not column.is_ordered and (order := natural_order(column.levels)):
         yield SuggestedFix(f"{name} looks like a scale: {' < '.join(order)}.", "Use this order", Order(name, order))
+
+
+def _has_lost_its_words(column: Column, cells: pd.Series) -> bool:
+    """Whether a column is text only because of words in rows that a filter has since left out."""
+    if cells.dtype != "category" or not column.varies or not all(map(is_number, column.levels)):
+        return False
+    return not all(is_number(str(level)) for level in cells.cat.categories)
+
+
+def _summary_row_fix(column: Column, cells: pd.Series) -> SuggestedFix | None:
+    """The fix that leaves out rows labelled as summaries, which the reader keeps if their numbers do not add up."""
+    last = list(takewhile(names_statistic, map(str, cells.iloc[: -SUMMARY_ROWS - 1 : -1])))[::-1]
+    last = [label for label in last if (cells == label).sum() == 1]
+    levels = pd.Series(column.levels, dtype="str")
+    totals = levels[levels.str.fullmatch(rf"(?:{TOTAL})\W*", case=False)].tolist()
+    labels = list(dict.fromkeys(totals + last * any(map(names_total_or_mean, last))))
+    if not 0 < 2 * (rows := int(cells.isin(labels).sum())) < len(cells):
+        return None
+    shown, it = listing((f"“{label}”" for label in labels), last="or"), "it" if rows == 1 else "them"
+    text = f"{column.name} is {shown} in {counted(rows, 'row')}. A summary is not an observation, and distorts a model."
+    is_summary = call("%in%", Name(column.name), call("c", *map(Constant, labels)))
+    return SuggestedFix(text, f"Leave {it} out", Filter(unparse(call("!", call("(", is_summary)))))
+
+
+def _fill_down_fixes(described: list[Column], table: pd.DataFrame) -> Iterator[SuggestedFix]:
+    """A fix for each column that seems to give a group's value only on the group's first row."""
+    if table.index.dtype.kind == "i" and np.ptp(table.index) >= len(table):
+        return  # a filter may have taken a group's first row
+    # Remarks are sparse too, but they stand to the right of the measurements.
+    last_full = max((place for place, column in enumerate(described) if 2 * column.known > len(table)), default=0)
+    for place, column in enumerate(described[:last_full]):
+        if not column.varies or 3 * column.known > 2 * len(table):
+            continue
+        is_given = table[column.name].notna().to_numpy()
+        given = table[column.name][is_given]
+        starts_a_gap = ~is_given[1:][is_given[:-1]]
+        is_grouped = starts_a_gap.mean() >= (2 / 3 if column.is_text or not place else 1)
+        if is_given[0] and is_grouped and (starts_a_gap.all() or given.is_unique):
+            empty = counted(len(table) - len(given), "row")
+            text = f"{column.name} seems to be given only on the first row of each group, and is empty in {empty}."
+            yield SuggestedFix(text, "Fill down", FillDown(column.name))
 
 
 def _date_fixes(name: str, dates: DateCells) -> Iterator[SuggestedFix]:

@@ -109,6 +109,9 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame) -> I
     if isinstance(step, steps.ToDate | steps.DatePart):
         yield from _date_step_code(step, before, after)
         return
+    if isinstance(step, steps.FillDown):
+        yield f"d[{py_string(step.column)}] = d[{py_string(step.column)}].ffill()"
+        return
     assert isinstance(step, steps.Recode | steps.Order | steps.Convert | steps.SetMissing | steps.FillMean)
     old, kind = column_code(step.column, before), kind_of(after[step.column])
     new, text = old, old.to(TEXT).text
@@ -156,7 +159,7 @@ def _lengthen_code(step: steps.Lengthen, after: pd.DataFrame, labels: list[str] 
         opening, closing = ("", "") if labels is None else "[]"
         yield wrap_call(f"d[{py_string(step.subject)}] = pd.array({opening}", listed, f"{closing}, {types[TEXT]})")
     yield f"wide, d = d, d.loc[d.index.repeat({len(step.occasions)})].copy()"
-    occasions = (numeral(float(each)) if step.has_numbers else py_string(each) for each in step.occasions)
+    occasions = map(numeral, step.numbers) if step.numbers else map(py_string, step.occasions)
     ending = f"] * len(wide), {types[kind_of(after[step.name])]})"
     yield wrap_call(f"d[{py_string(step.name)}] = pd.array([", occasions, ending)
     for measure, columns in step.measures:

@@ -150,6 +150,10 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame, name
     if isinstance(step, steps.ToDate | steps.DatePart):
         yield from _date_step_code(step, before[step.column], after[step.column], names)
         return
+    if isinstance(step, steps.FillDown):
+        column = f"d${names[step.column]}"
+        yield f"{column} <- {column}[pmax(1, cummax(seq_len(nrow(d)) * !is.na({column})))]"
+        return
     assert isinstance(step, steps.Recode | steps.Order | steps.Convert | steps.SetMissing | steps.FillMean)
     column, was, now = f"d${names[step.column]}", kind_of(before[step.column]), kind_of(after[step.column])
     text = _as_text(column, before[step.column])
@@ -208,8 +212,8 @@ def _lengthen_code(step: steps.Lengthen, after: pd.DataFrame, labels: list[str] 
     if step.subject:
         yield "labels <- rownames(wide)" if labels is None else wrap_call("labels <- c(", map(r_string, labels))
         yield f"d${names[step.subject]} <- rep(factor(labels, labels), each = {len(step.occasions)})"
-    occasions = r_vector(step.occasions if step.has_numbers else map(r_string, step.occasions))
-    yield f"d${names[step.name]} <- {occasions if step.has_numbers else f'factor({occasions}, {occasions})'}"
+    occasions = r_vector(map(numeral, step.numbers) if step.numbers else map(r_string, step.occasions))
+    yield f"d${names[step.name]} <- {occasions if step.numbers else f'factor({occasions}, {occasions})'}"
     for measure, columns in step.measures:
         target, kind = f"d${names[measure]}", kind_of(after[measure])
         yield wrap_call(f"{target} <- c(t(wide[c(", (r_string(names[name]) for name in columns), ")]))")

@@ -23,6 +23,7 @@ from glmcore.formula.dates import SECONDS_A_DAY, Days
 from glmcore.formula.values import Factor, from_column, is_missing
 from glmcore.reading import Origin, ReadOptions
 from glmcore.reading.layout import MOST_LABEL_ROWS
+from glmcore.reading.numbers import is_number
 
 MOST_CODES = 20
 NOT_IN_A_NUMBER = {".": "[^0-9eE.+-]", ",": "[^0-9eE,+-]"}
@@ -125,6 +126,14 @@ def copy_name(data: SourceData) -> str:
 
 
 def _is_readable_in_r(plan: ReadingPlan, content: bytes) -> bool:
+    if plan.format == "stata":  # haven leaves weeks, months and quarters as numbers, where pandas makes dates
+        import pyreadstat
+
+        displays = list(pyreadstat.read_dta(io.BytesIO(content), metadataonly=True)[1].original_variable_types.values())
+        return all(re.match("%(d|t[dcC])", str(displays[field.place])) for field in plan.fields if field.is_date)
+    if plan.format in R_FORMATS:  # rdata spells the text that R has made of a number in its own way
+        pairs = (pair for field in plan.fields if not field.is_coded for pair in field.levels)
+        return not any(cell != level and is_number(cell) and is_number(level) for cell, level in pairs)
     if plan.format != "workbook":
         return plan.format != "parquet"
     # readxl gives a time as a fraction of a day, and a date among text as its serial number.

@@ -19,6 +19,7 @@ from glmcore.preparation.steps import (
     Convert,
     DatePart,
     Drop,
+    FillDown,
     FillMean,
     Order,
     Recode,
@@ -26,7 +27,8 @@ from glmcore.preparation.steps import (
     ToDate,
 )
 from glmcore.preparation.suggested_fixes import level_counts, numeric_conversion
-from glmcore.reading.dates import DateCells
+from glmcore.reading.dates import DateCells, cite_cells
+from glmcore.reading.numbers import MOSTLY
 from glmcore.ui.components.escaping import Html, tag
 from glmcore.ui.components.widgets import choice, column_key
 from glmcore.ui.data.steps import add_step, decimal_mark
@@ -150,6 +152,8 @@ def _convert_to_dates(work: Workspace, source: Source, column: Column) -> None:
         work.notify(f"In {column.name}, {doubt}. Choose the order with the buttons above the table.")
         sentence = ToDate(column.name).sentence()
         work.change_view(ignored=tuple(step for step in work.view.ignored if not step.startswith(sentence)))
+    elif cells and column.known > len(lost := cells.non_dates(cells.orders[0])) > MOSTLY * column.known:
+        work.notify(f"{column.name} stays text, as dates cannot be made of {cite_cells(lost, 3, 30)}.")
     else:
         add_step(work, ToDate(column.name, cells.orders[0] if cells else "dmy"))
 
@@ -203,8 +207,10 @@ def _missing_values_form(work: Workspace, source: Source, column: Column) -> Non
     if not (missing := int(source.table[column.name].isna().sum())):
         return
     left_out = f"A model that uses {column.name} leaves out {counted(missing, 'row')}."
+    st.html(tag("p.quiet.small", left_out))
+    hint = "For a group that is given only on its first row. Each empty cell takes the value above it."
+    st.button("Fill down", help=hint, on_click=add_step, args=(work, FillDown(column.name)), disabled=not column.known)
     if column.is_text or column.calendar or column.known < 2:
-        st.html(tag("p.quiet.small", left_out))
         return
     shrinkage = 1 - np.sqrt((column.known - 1) / (rows - 1))
     cost = (
@@ -212,5 +218,5 @@ def _missing_values_form(work: Workspace, source: Source, column: Column) -> Non
         f"{short(100 * shrinkage, 2)}%, correlations weaken, other coefficients can be biased, and intervals ignore "
         "the guessing. Never fill a response."
     )
-    st.html(tag("p.quiet.small", f"{left_out} {cost}"))
+    st.html(tag("p.quiet.small", cost))
     st.button("Fill with the mean", on_click=add_step, args=(work, FillMean(column.name)))
