@@ -74,7 +74,7 @@ class Frame:
         if isinstance(value, Factor) and value.levels == LOGICAL:
             return value.codes.astype(float)
         if isinstance(value, Factor | BasisColumns):
-            holds = f"text such as '{value.levels[0]}'" if isinstance(value, Factor) else "several columns"
+            holds = f"text such as '{value.first_word()}'" if isinstance(value, Factor) else "several columns"
             raise InputError(f"The {role} must be one column of numbers, but {plain_name(node)} holds {holds}.")
         return value
 

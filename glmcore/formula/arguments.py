@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.errors import listing
 from glmcore.formula.dates import Calendar, Days
 from glmcore.formula.values import BasisColumns, Factor, as_factor, level_name
 from glmcore.support.arrays import Floats
@@ -35,7 +34,7 @@ def is_na(value: Any) -> bool:
 def as_numbers(value: Any) -> Floats:
     if isinstance(value, Factor):
         if not value.is_logical:
-            raise BadArgumentError(f"needs numbers, but is given text such as '{listing(value.levels[:1])}'")
+            raise BadArgumentError(f"needs numbers, but is given text such as '{value.first_word()}'")
         return np.where(value.codes < 0, np.nan, value.codes)
     if isinstance(value, str | tuple | BasisColumns):
         raise BadArgumentError("needs one column of numbers")

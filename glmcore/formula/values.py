@@ -1,5 +1,6 @@
 """The values of an expression (numbers, factors and bases), and how a table's column becomes one of them."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,7 @@ LOGICAL = ("FALSE", "TRUE")
 # What R would call a factor, and a character vector. A table's own text could be either, unless it is ordered.
 DECLARED, CHARACTER = "declared", "words"
 BYTES_PER_LEVEL = 200  # of memory, while levels are named
+_LIKE_A_NUMBER = re.compile(r"[-+−$€£¥]*[\d.,' ]*\d([eE][-+]?\d+)? ?[%€]?")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class Factor:
 
     def seen_levels(self) -> tuple[str, ...]:
         return tuple(level for level, count in zip(self.levels, self.counts().tolist(), strict=True) if count)
+
+    def first_word(self) -> str:
+        """The level to blame where numbers are needed: the first that is not one, such as <0.5 among measurements."""
+        words = (level for level in self.levels if not _LIKE_A_NUMBER.fullmatch(level))
+        return next(words, self.levels[0] if self.levels else "")
 
 
 @dataclass(frozen=True)

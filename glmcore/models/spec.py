@@ -13,6 +13,7 @@ from glmcore.families import BaseFamily
 from glmcore.formula.editing import without_columns, write_dispersion, write_formula
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.terms import Formula, parse_formula, variable_label
+from glmcore.preparation.row_labels import short_label
 from glmcore.support.arrays import Integers
 
 MOST_NODES = 101
@@ -200,4 +201,4 @@ def rows_with_labels(index: pd.Index, labels: tuple[str, ...]) -> np.ndarray:
         return np.zeros(len(index), dtype=bool)
     if index.dtype.kind in "iu":
         return index.isin([int(label) for label in labels if label.removeprefix("-").isdecimal() and len(label) < 19])
-    return index.astype(str).isin(labels)
+    return index.astype(str).isin([*labels, *map(short_label, labels)])

@@ -18,6 +18,7 @@ from glmcore.preparation.columns import Columns
 from glmcore.preparation.level_names import natural_order
 from glmcore.preparation.new_rows import prepare_new_rows
 from glmcore.preparation.recipe import Recipe
+from glmcore.preparation.row_labels import short_label
 from glmcore.preparation.steps import Derive, Drop, Filter, Order, Recode, SetMissing, Step, Steps, prepare
 from glmcore.saving.level_changes import lost_levels, replace_lost_levels, unlisted_levels
 
@@ -105,7 +106,7 @@ def changed_rows(labels: tuple[str, ...], recipe: Recipe, corrected: pd.DataFram
         return {str(label): tuple(map(level_name, cells)) for label, *cells in cells_by_row}
 
     old, new = rows_by_label(before), rows_by_label(after)
-    return tuple(label for label in labels if old.get(label) != new.get(label))
+    return tuple(label for label in labels if any(old.get(key) != new.get(key) for key in (label, short_label(label))))
 
 
 def replay_steps(steps: Steps, before: pd.DataFrame, after: pd.DataFrame, limits: Limits) -> tuple[Steps, list[str]]:

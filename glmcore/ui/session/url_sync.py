@@ -7,6 +7,7 @@ import streamlit as st
 from glmcore.errors import InputError, listing
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import rows_with_labels
+from glmcore.preparation.row_labels import short_label
 from glmcore.saving.choices import split_tabulation
 from glmcore.saving.links import Parameters, data_parameters, from_parameters, steps_from_parameters, to_parameters
 from glmcore.ui.app.page import model_pages, page_for
@@ -104,6 +105,7 @@ def _open_linked_model(work: Workspace, analysis: Analysis, source: Source, name
 def _without_unknown_rows(spec: ModelSpec, source: Source) -> tuple[ModelSpec, str]:
     indexes = source.table.index, source.original.index
     known = {str(label) for index in indexes for label in index[rows_with_labels(index, spec.without)]}
+    known |= {label for label in spec.without if short_label(label) in known}
     unknown = [label[:40] for label in spec.without if label not in known]
     note = f"The link leaves out row {listing(unknown)}, which the table does not have." if unknown else ""
     return replace(spec, without=tuple(label for label in spec.without if label in known)), note
