@@ -7,6 +7,14 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause and what to do about it."""
 
 
+class UnusableRowsError(InputError):
+    """Input that could be used without certain rows, whose labels it holds."""
+
+    def __init__(self, message: str, rows: Iterable[object] = ()) -> None:
+        super().__init__(message)
+        self.rows = tuple(map(str, rows))
+
+
 def listing(items: Iterable[object], most: int = 4, last: str = "and") -> str:
     """The items joined as 'a, b and c', cut short with a count when there are more than `most`."""
     words = [str(item) for item in items]

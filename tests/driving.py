@@ -15,6 +15,10 @@ from streamlit.testing.v1 import AppTest
 ROOT = Path(__file__).parent.parent
 STREAMLIT = [sys.executable, "-m", "streamlit", "run", "app.py", "--server.headless=true", "--server.address=127.0.0.1"]
 LAUNCHER = [sys.executable, "-c", "from glmcore.cli import main; main()", "--no-browser"]
+SLOW_SOCKET = """delay => {
+  const send = WebSocket.prototype.send
+  WebSocket.prototype.send = function (message) { setTimeout(send.bind(this, message.slice()), delay) }
+}"""
 
 
 def app(page=None, **query):
@@ -95,7 +99,7 @@ class Visitor:
     def __init__(self, browser, url, **context):
         self.page = browser.new_context(**({"viewport": {"width": 1440, "height": 900}} | context)).new_page()
         self.page.set_default_timeout(30_000)
-        self.errors = []
+        self.errors, self.delay = [], 0
         self.page.on("console", lambda message: message.type == "error" and self._note(message.text, message.location))
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.goto(url)
@@ -107,9 +111,15 @@ class Visitor:
         if not ("404" in text and "/_stcore/" in location.get("url", "")):
             self.errors.append(text)
 
+    def slow_down(self, delay, cpu=1):
+        """Hold each message to the server for `delay` milliseconds, and make the processor `cpu` times slower."""
+        self.delay = delay
+        self.page.evaluate(SLOW_SOCKET, delay)
+        self.page.context.new_cdp_session(self.page).send("Emulation.setCPUThrottlingRate", {"rate": cpu})
+
     def settle(self):
-        for _ in range(2):
-            self.page.wait_for_timeout(200)
+        for pause in (200 + self.delay, 200):
+            self.page.wait_for_timeout(pause)
             self.page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
         assert not self.page.get_by_test_id("stException").count(), self.text()
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.errors import InputError, counted, listing
+from glmcore.errors import InputError, UnusableRowsError, counted, listing
 from glmcore.formula.arguments import BadArgumentError, Learned
 from glmcore.formula.evaluation import Evaluator, allows_missing
 from glmcore.formula.functions import PendingSmooth
@@ -152,13 +152,15 @@ def _refuse_non_finite(frame: Frame, node: Node, evaluator: Evaluator) -> None:
             raise InputError(f"{plain_name(node)} has values too large to compute with. Rescale it.")
         return
     if isinstance(node, Name):
-        raise InputError(f"{node.name} {frame.where(wrong, numbers)}. Correct the value, or leave the cell empty.")
+        advice = "Correct the value, or leave the cell empty."
+        raise UnusableRowsError(f"{node.name} {frame.where(wrong, numbers)}. {advice}", frame.index[wrong])
     sources: dict[str, Any] = {name: evaluator.columns.get(name) for name in names_in(node)}
     cells = [f"{n} is {_as_text(v[frame.rows][wrong][0])}" for n, v in sources.items() if isinstance(v, np.ndarray)]
     logged = any(is_call(part, "log", "log2", "log10") for part in walk(node))
-    raise InputError(
+    raise UnusableRowsError(
         f"{unparse(node)} {frame.where(wrong, numbers)}, where {listing(cells) or 'it is worked out'}. "
-        f"{'A logarithm needs values above zero. ' if logged else ''}Leave such rows out, or change the term."
+        f"{'A logarithm needs values above zero. ' if logged else ''}Leave such rows out, or change the term.",
+        frame.index[wrong],
     )
 
 

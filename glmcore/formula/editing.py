@@ -177,7 +177,12 @@ def with_outcome(formula: Formula, outcome: Outcome) -> Formula:
     elif outcome.baseline is not None:
         response = call("relevel", call("factor", response), ref=Constant(outcome.baseline))
     formula = with_random(formula, (term for term in formula.random if outcome.column not in names_in(*term.group)))
-    return without_columns(formula.with_each_part(lambda part: replace(part, response=response)), [outcome.column])
+
+    def with_new_response(part: Formula) -> Formula:
+        offsets = tuple(offset for offset in part.offsets if outcome.column not in names_in(offset))
+        return replace(part, response=response, offsets=offsets)
+
+    return without_columns(formula.with_each_part(with_new_response), [outcome.column])
 
 
 def exposure_of(formula: Formula) -> str | None:

@@ -1,6 +1,6 @@
 """What an analysis holds beside its table: models, pins and settings of the view. These names are in people's files."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from glmcore.effects.scenario import Scenario
 from glmcore.formula.syntax import Node, parse, unparse
@@ -12,6 +12,16 @@ PIN_NAMES = "ABCDEFGH"
 
 
 @dataclass(frozen=True)
+class SetAside:
+    """What changes have cost a model, kept in case they are reversed."""
+
+    formula: str = ""  # as it was before a new link took its offsets, or the transform of its response
+    link: str = ""  # that it then had
+    options: tuple[tuple[str, str], ...] = ()  # fields of the spec that the model cannot take at present
+    forms: tuple[tuple[str, str], ...] = ()  # by a removed column, a formula of its variables: y ~ factor(x)
+
+
+@dataclass(frozen=True)
 class PageModel:
     """A model as its page shows it."""
 
@@ -19,6 +29,7 @@ class PageModel:
     spec: ModelSpec
     tabulation: Tabulate | None = None  # of the prepared rows, for this model alone
     readable: str = ""  # while the spec's formula has a typo, the last one without, which the controls show
+    set_aside: SetAside = field(default=SetAside(), compare=False)
 
     def __post_init__(self) -> None:
         """Drop a power left over from the Tweedie family, which a stored model's own family would refuse."""

@@ -12,7 +12,7 @@ from glmcore.ui.app import command_line, start_page, workbench
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.app.page import Page, model_pages, pages
 from glmcore.ui.server import memory_eviction, middleware
-from glmcore.ui.server.internals import protect_visitors, visitors_are_protected
+from glmcore.ui.server.internals import guard_against_quick_input, protect_visitors, visitors_are_protected
 from glmcore.ui.server.process_settings import tune_process
 from glmcore.ui.server.rerun_scheduler import take_turn
 from glmcore.ui.session import browser_tab, url_sync
@@ -23,6 +23,7 @@ from glmcore.ui.session.workspace import Workspace, workspace
 ASSETS = Path(__file__).parents[1] / "assets"
 _running_page: ContextVar[str | None] = ContextVar("page", default=None)
 
+guard_against_quick_input()
 protect_visitors()
 if not is_local() and not visitors_are_protected():
     log = logging.getLogger("glm-explorer")

@@ -6,7 +6,7 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.errors import InputError
+from glmcore.errors import InputError, UnusableRowsError, counted
 from glmcore.ui.app import command_line
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components import drag_preview
@@ -53,9 +53,7 @@ def draw() -> None:
     work = workspace()
     with st.sidebar:
         sidebar(work)
-    st.session_state["around-bench"] = _sidebar_state(work), work.notice
-    with st.container(key="notices"):
-        draw_notices(work)
+    st.session_state["in-sidebar"] = _sidebar_state(work)
     _main_area(work)
 
 
@@ -70,13 +68,14 @@ def _sidebar_state(work: Workspace) -> object:
 @guarded
 def _main_area(work: Workspace) -> None:
     """Draw the title bar, fit the model, and draw the sliders and results. A slider reruns only this."""
-    in_sidebar, notice = st.session_state["around-bench"]
-    has_news = work.loss or work.notice not in (notice, None) or command_line.file_has_changed(work)
-    if has_news or _sidebar_state(work) != in_sidebar:
+    has_news = work.loss or work.must_switch_page or command_line.file_has_changed(work)
+    if has_news or _sidebar_state(work) != st.session_state["in-sidebar"]:
         st.rerun()
     url_sync.write_url(work)
     drag_preview.reset()
     _title_bar(work)
+    with st.container(key="notices"):  # below Undo, which must stay under the pointer for a second click
+        draw_notices(work)
     if work.spec is None:
         purpose = work.model_page.purpose
         st.info(
@@ -151,11 +150,22 @@ def _fit_or_show_error(work: Workspace) -> Result | None:
         st.error(escape_markdown(f"{error}{hint}"), icon=":material/error:")
         groups_refused_buttons(work)
         fallback_family_button(work)
+        if isinstance(error, UnusableRowsError):
+            _leave_out_button(work, error)
         return None
     work.shown = result
     if work.previous_fit is result:
         work.previous_fit = None
     return result
+
+
+def _leave_out_button(work: Workspace, error: UnusableRowsError) -> None:
+    """Draw a button that fits the model without the rows at fault, if any others remain."""
+    assert work.source is not None and work.spec is not None
+    without = tuple(dict.fromkeys(work.spec.without + error.rows))
+    if error.rows and len(without) < len(work.source.table):
+        label = f"Leave out {counted(len(error.rows), 'row')}"
+        st.button(label, on_click=partial(work.change, without=without), key="leave-out")
 
 
 def _result_tabs(work: Workspace, result: Result) -> None:

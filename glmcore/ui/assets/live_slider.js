@@ -1,4 +1,7 @@
 // A slider that reports while it is dragged. One report is under way at a time, so a slow server is never flooded.
+const PATIENCE = 1000; // milliseconds, after which a report is sent again: Streamlit drops one that meets a redrawn page
+const MOST_TRIES = 10;
+
 export default function ({ parentElement, data, setStateValue }) {
   let root = parentElement.querySelector(".live-slider");
   if (!root) {
@@ -8,7 +11,8 @@ export default function ({ parentElement, data, setStateValue }) {
     parentElement.append(root);
   }
   const [name, output, input] = root.children;
-  const state = (root.state ??= { sent: null, count: 0 });
+  // `wanted` is a value and not a position, as the stops change when the slider leaves a value between two of them.
+  const state = (root.state ??= { sent: null, wanted: null, timer: null });
 
   const show = () => {
     const text = data.labels[input.value];
@@ -16,24 +20,30 @@ export default function ({ parentElement, data, setStateValue }) {
     input.setAttribute("aria-valuetext", text);
     input.style.setProperty("--filled", `${(100 * input.value) / input.max}%`);
   };
-  const send = () => {
-    state.sent = { value: data.stops[input.value], count: ++state.count, at: performance.now() };
+  const send = (tries = MOST_TRIES) => {
+    clearTimeout(state.timer);
+    state.sent = tries && root.isConnected ? { value: state.wanted, count: Math.random() } : null;
+    if (!state.sent) return;
     setStateValue("moved", state.sent);
+    state.timer = setTimeout(send, PATIENCE * (MOST_TRIES + 1 - tries), tries - 1);
   };
 
   name.textContent = name.title = data.label;
   input.setAttribute("aria-label", data.label);
   input.max = data.stops.length - 1;
   input.oninput = () => {
+    state.wanted = data.stops[input.value];
     show();
-    if (!state.sent || performance.now() - state.sent.at > 1000) send();
+    if (!state.sent) send();
   };
-  input.onchange = () => state.sent?.value !== data.stops[input.value] && send();
+  input.onchange = () => state.sent && state.sent.value !== state.wanted && send();
 
-  if (!state.sent) input.value = data.stops.indexOf(data.value);
-  else if (state.sent.value === data.value) {
-    state.sent = null;
-    if (data.stops[input.value] !== data.value) send();
+  if (state.sent && state.sent.count === data.answered) {
+    clearTimeout(state.timer);
+    if (state.sent.value === state.wanted) state.sent = null;
+    else send();
   }
+  const place = data.stops.indexOf(state.sent ? state.wanted : data.value);
+  if (place >= 0) input.value = place;
   show();
 }

@@ -1,6 +1,7 @@
 """Widgets that show a value held elsewhere, and charts."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,32 +14,64 @@ from glmcore.export.exhibits import Exhibit
 from glmcore.formula.dates import Calendar
 from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.components.exhibit_log import record_exhibit
-from glmcore.ui.server.internals import is_back_or_forward
+from glmcore.ui.server.internals import is_back_or_forward, widget_edition
 from glmcore.ui.session.workspace import workspace
 
 NOTHING = "\u2060none"  # an option that no column can be called, as the reader strips such characters
+EDITIONS = 16  # of one control, used in turn, as Streamlit keeps a record of each for the whole session
 _stop_label = lru_cache(20_000)(partial(cell_value, digits=12))
+
+
+@dataclass(frozen=True)
+class _DrawnControl:
+    """A control as it was last drawn."""
+
+    edition: int
+    value: Any
+    apply: Callable[[Any], object]
+    labels: dict[Any, str] | None  # of its options, if no other value can be chosen
+
+    def labels_of(self, value: Any) -> list[str | None]:
+        """The label of each chosen option, which is what the browser holds. None for one that is not on offer."""
+        parts = value if isinstance(value, list | tuple) else [value]
+        return [self.labels.get(part) for part in parts if part is not None] if self.labels is not None else []
 
 
 def control(
     widget: Callable[..., Any], label: str, key: str, value: Any, apply: Callable[[Any], object], **options: Any
 ) -> None:
-    """Draw `widget` at `value`, and call `apply` with whatever the visitor changes it to."""
-    if st.session_state.get(key, ...) != value:
+    """Draw `widget` at `value`, and call `apply` with whatever the visitor changes it to.
+
+    With every click the browser sends the values of all widgets, and they may be out of date. So a control whose value
+    or its label has changed behind the visitor's back is drawn as a new edition, and the old one's reports are ignored.
+    """
+    options = getattr(widget, "keywords", {}) | options
+    is_closed = "options" in options and not options.get("accept_new_options")
+    labels = {option: options.get("format_func", str)(option) for option in options["options"]} if is_closed else None
+    controls: dict[str, _DrawnControl] = st.session_state.setdefault("controls", {})
+    last = controls.get(key)
+    drawn = _DrawnControl(last.edition if last else 0, value, apply, labels)
+    if last is None or st.session_state.get(key, ...) != value or last.labels_of(value) != drawn.labels_of(value):
         st.session_state[key] = value
+        drawn = replace(drawn, edition=(drawn.edition + 1) % EDITIONS)
+    controls[key] = drawn
     # The browser falls back on the default when it draws a widget afresh, as it does on every new page.
     if widget == st.selectbox:
         options["index"] = None if value is None else options["options"].index(value)
     else:
         options["default" if widget in (st.multiselect, st.segmented_control) else "value"] = value
-    widget(
-        escape_markdown(label), key=key, on_change=lambda: _is_stale_change() or apply(st.session_state[key]), **options
-    )
+    with widget_edition(drawn.edition):
+        widget(escape_markdown(label), key=key, on_change=_apply_change, args=(key, drawn.edition), **options)
 
 
-def _is_stale_change() -> bool:
-    """Whether a widget's change only brings back old values, as a second Undo or Back in quick succession does."""
-    return is_back_or_forward() or bool(st.session_state.get("undo") or st.session_state.get("redo"))
+def _apply_change(key: str, edition: int) -> None:
+    """Pass on a control's new value, unless the browser has only brought back an old one."""
+    drawn, chosen = st.session_state["controls"][key], st.session_state.get(key)
+    is_history_move = is_back_or_forward() or st.session_state.get("undo") or st.session_state.get("redo")
+    is_outdated = is_history_move or edition != drawn.edition or None in drawn.labels_of(chosen)
+    if chosen != drawn.value and not is_outdated:
+        st.session_state["controls"][key] = replace(drawn, value=chosen)
+        drawn.apply(chosen)
 
 
 def choice(
@@ -54,6 +87,8 @@ def choice(
     """Draw a select box that always offers its present value, and calls `apply`. With `none`, that word means None."""
     offered = list(dict.fromkeys([*([NOTHING] if none else []), *options, *([] if value is None else [value])]))
     title = titles if callable(titles) else lambda option: titles.get(option, str(option))
+    if none and none in options:  # the browser tells options apart by their labels
+        none = f"\u2060{none}"
     extra |= {"options": offered, "format_func": lambda option: none if option == NOTHING else title(option)}
     shown = NOTHING if value is None and none else value
     control(st.selectbox, label, key, shown, lambda chosen: apply(None if chosen == NOTHING else chosen), **extra)
@@ -91,12 +126,15 @@ def live_slider(
 
     def moved() -> None:
         report = st.session_state[key].get("moved")
-        if isinstance(report, dict) and (chosen := report.get("value")) in stops:
-            apply(float(chosen))
+        if isinstance(report, dict):
+            st.session_state[f"{key}-answered"] = report.get("count")
+            if (chosen := report.get("value")) in stops:
+                apply(float(chosen))
 
     stops = sorted({*stops, value})
     labels = calendar.texts(stops) if calendar else list(map(_stop_label, stops))
-    data = {"label": label, "value": value, "stops": stops, "labels": labels}
+    data: dict[str, Any] = {"label": label, "value": value, "stops": stops, "labels": labels}
+    data["answered"] = st.session_state.get(f"{key}-answered")
     component("live_slider")(key=key, data=data, on_moved_change=moved, height=46)
 
 

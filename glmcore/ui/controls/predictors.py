@@ -11,11 +11,12 @@ from glmcore.explain.effects import variable_title
 from glmcore.formula import editing
 from glmcore.formula.editing import Shape
 from glmcore.formula.functions import MOST_CURVES
-from glmcore.formula.syntax import Name, names_in
+from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.terms import Formula, term_label
 from glmcore.preparation.columns import Column, Columns
 from glmcore.ui.components.widgets import choice, column_key, multi_choice
 from glmcore.ui.session.default_model import new_variable
+from glmcore.ui.session.set_aside import earlier_variables
 from glmcore.ui.session.workspace import Workspace
 
 SHAPES = {
@@ -34,10 +35,15 @@ MOST_TO_LIST = 20
 def predictor_control(work: Workspace, formula: Formula, columns: Columns) -> None:
     offered = [name for name in columns.names if name not in names_in(formula.response)]
 
+    def variables_for(name: str) -> list[Node]:
+        assert work.model is not None and work.source is not None
+        earlier = earlier_variables(work.model, formula, work.source, name)
+        return earlier or [new_variable(columns[name], work.model_page)]
+
     def with_predictors(part: Formula, names: list[str]) -> Formula:
         present = names_in(*part.variables)
         kept = editing.without_columns(part, [name for name in present if name in offered and name not in names])
-        added = [(new_variable(columns[name], work.model_page),) for name in names if name not in present]
+        added = [(variable,) for name in names if name not in present for variable in variables_for(name)]
         return editing.with_terms(kept, [*kept.terms, *added])
 
     def picker(label: str, key: str, part: Formula, change: Callable[[Formula, list[str]], Formula]) -> None:

@@ -100,7 +100,7 @@ def _binomial_controls(work: Workspace, columns: Columns, column: Column, outcom
         _set_outcome(work, editing.Outcome(column.name, event))
 
     if column.is_share:
-        set_weights = work.setter("weights", weighting=None, strata=None)
+        set_weights = work.setter("weights", "weighting", "strata")
         choice("Trials behind each share", "share-trials", work.spec.weights, counts, set_weights, none="None")
     elif column.is_count and not (column.is_binary and outcome.trials is None) and outcome.event is None:
         choice("Out of how many trials", "trials", outcome.trials, counts, set_trials, none="None")
@@ -117,9 +117,10 @@ def family_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
 
     def set_family(name: str, link: str) -> None:
         links = FAMILIES[name].links
-        link = link if link in links else page.link if page.link in links else links[0]
-        method = work.spec.method if work.spec and link in FAMILIES[name].firth_links else None
-        work.change(family=name, link=link, method=method)
+        given = link if link in links else page.link if page.link in links else links[0]
+        work.change(family=name, link=given)
+        if link and given != link:
+            work.add_to_notice(f"The link is now {link_title(given)}, as this family takes no {link_title(link)} link.")
 
     if len(page.families) > 1:
         choose = partial(set_family, link=link if link != family.links[0] or page.link else "")
@@ -131,7 +132,7 @@ def family_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
         label, is_firth = "Firth's bias reduction", spec.method == "firth"
         control(st.toggle, label, "firth", is_firth, lambda on: work.change(method="firth" if on else None))
     if page.shape == "smooth" and family.takes_gcv and spec.dispersion is None and not has_groups:
-        set_smoothing = work.setter("smoothing", smoothness=())
+        set_smoothing = work.setter("smoothing", "smoothness")
         choice("Smoothness chosen by", "smoothing", spec.smoothing or "reml", ["reml", "gcv"], set_smoothing, str.upper)
 
 
@@ -162,14 +163,14 @@ def exposure_control(work: Workspace, spec: ModelSpec, formula: Formula, columns
 def weights_and_errors(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
     if not is_count_model(spec):
         exposure_control(work, spec, formula, columns)
-    set_weights = work.setter("weights", weighting=None, strata=None)
+    set_weights = work.setter("weights", "weighting", "strata")
     choice("Weights", "weights", spec.weights, _non_negative_columns(columns), set_weights, none="None")
     if spec.weights is not None:
-        label, choose = "What are these weights?", work.setter("weighting", strata=None, covariance=None)
+        label, choose = "What are these weights?", work.setter("weighting", "strata", "covariance")
         hints: dict[str, Any] = {"placeholder": "Choose one", "help": ABOUT_WEIGHTS}
         choice(label, "weighting", spec.weighting, list(WEIGHTINGS), choose, WEIGHTINGS, **hints)
     if is_survey := spec.weighting == "sampling":
-        choice("Strata", "strata", spec.strata, columns.names, work.setter("strata", covariance=None), none="None")
+        choice("Strata", "strata", spec.strata, columns.names, work.setter("strata", "covariance"), none="None")
     is_robust = spec.cluster or spec.covariance
     if is_robust or not formula.random:  # a mixed model's errors already allow for the groups
         _robust_error_controls(work, spec, columns)
@@ -188,7 +189,7 @@ def weights_and_errors(work: Workspace, spec: ModelSpec, formula: Formula, colum
 
 def _robust_error_controls(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
     is_survey = spec.weighting == "sampling"
-    choice("Clustered by", "cluster", spec.cluster, columns.names, work.setter("cluster", covariance=None), none="None")
+    choice("Clustered by", "cluster", spec.cluster, columns.names, work.setter("cluster", "covariance"), none="None")
     kinds = [] if is_survey else ["HC0", "HC1"] if spec.cluster else list(ERRORS)
     usual = "From the survey's design" if is_survey else "Clustered, CR2" if spec.cluster else "From the model"
     choice("Standard errors", "errors", spec.covariance, kinds, work.setter("covariance"), ERRORS, none=usual)

@@ -1,15 +1,16 @@
 """Every use of the private parts of Streamlit and Starlette. requirements.txt pins the versions that have them.
 
-Without these parts the app is slower and holds memory for longer. Privacy alone needs them, so that is checked.
+Without these parts the app is slower, holds memory for longer, and trips over quick input. Privacy needs two of them,
+so that is checked.
 """
 
 import asyncio
 import hmac
 import io
 import secrets
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache, partial
@@ -18,16 +19,20 @@ from typing import Any
 from starlette.datastructures import FormData, Headers, UploadFile
 from starlette.formparsers import MultiPartParser
 from streamlit import config, runtime
+from streamlit.elements.lib import utils as element_utils
+from streamlit.proto.WidgetStates_pb2 import WidgetStates
 from streamlit.runtime import memory_media_file_storage
 from streamlit.runtime.backend_operation_handler import DeferredFileHandler
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.media_file_storage import MediaFileKind
 from streamlit.runtime.scriptrunner import get_script_run_ctx, script_runner
+from streamlit.runtime.state import SafeSessionState
 from streamlit.web import cli
 
 _KEY = secrets.token_bytes(32)
 NO_ROOM = secrets.token_bytes(32)
 UPLOAD_STEP = 2_000_000  # bytes
+_edition: ContextVar[dict[str, Any]] = ContextVar("edition")
 Sender = Callable[[Any], None]
 
 
@@ -79,6 +84,59 @@ def wrap_reruns(around: Callable[[Callable[[], Any]], Any]) -> None:
     """Make Streamlit hand each rerun of a page or fragment, with its widgets' callbacks, to `around` to call."""
     run = script_runner.exec_func_with_error_handling
     script_runner.exec_func_with_error_handling = lambda func, ctx: run(partial(around, func), ctx)
+
+
+@cache
+def guard_against_quick_input() -> None:
+    """Mend what Streamlit does with input that the browser sent before it had the answer to the last, once."""
+    element_id: Callable[..., str] = element_utils._compute_element_id
+
+    def id_of_edition(*arguments: Any, **details: Any) -> str:
+        return element_id(*arguments, **details, **_edition.get({}))
+
+    element_utils._compute_element_id = id_of_edition
+    _keep_reruns_on_their_page()
+    _let_callbacks_finish()
+
+
+@contextmanager
+def widget_edition(number: int) -> Iterator[None]:
+    """A context in which a widget keeps its key, but is another widget to the browser for each `number`."""
+    token = _edition.set({"edition": number})
+    try:
+        yield
+    finally:
+        _edition.reset(token)
+
+
+def _keep_reruns_on_their_page() -> None:
+    """Rerun the present page in place of a fragment of one that was left, which would leave the browser blank."""
+    run = script_runner.ScriptRunner._run_script
+
+    def run_on_present_page(self: Any, request: Any) -> None:
+        page = self._pages_manager.current_page_script_hash
+        if request.fragment_id_queue and page and request.page_script_hash != page:
+            states = request.widget_states.widgets if request.widget_states else ()
+            presses = WidgetStates(widgets=[state for state in states if state.trigger_value])
+            whole = {"fragment_id_queue": [], "is_fragment_scoped_rerun": False}
+            request = replace(request, page_script_hash=page, query_string="", widget_states=presses, **whole)
+        run(self, request)
+
+    script_runner.ScriptRunner._run_script = run_on_present_page  # type: ignore[method-assign, assignment]
+
+
+def _let_callbacks_finish() -> None:
+    """Keep newer input from stopping a callback where it reads the session's state, as its edit would be lost."""
+    call_back = SafeSessionState.on_script_will_rerun
+
+    def uninterrupted(self: Any, *arguments: Any, **keywords: Any) -> None:
+        check, vars(self)["_yield_callback"] = self._yield_callback, lambda: None
+        try:
+            call_back(self, *arguments, **keywords)
+        finally:
+            vars(self)["_yield_callback"] = check
+
+    SafeSessionState.on_script_will_rerun = uninterrupted  # type: ignore[method-assign]
 
 
 def wrap_downloads(around: Callable[[Callable[[], Any]], Any], explain: Callable[[BaseException], str | None]) -> None:

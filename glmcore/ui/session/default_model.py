@@ -13,7 +13,7 @@ from glmcore.preparation.columns import Column
 from glmcore.preparation.steps import source_columns
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import ModelPage, example_spec, model_pages
-from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY, group_candidates, with_groups
+from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY, group_candidates, names_subjects, with_groups
 from glmcore.ui.session.linked_changes import with_frequency_weights
 from glmcore.ui.session.table_cache import Source
 
@@ -49,21 +49,32 @@ def with_response(formula: Formula, column: Column, page: ModelPage) -> Formula:
     return editing.with_outcome(formula, editing.Outcome(column.name, column.high if needs_event else None))
 
 
-def first_model(source: Source, name: str, earlier: Formula | None = None) -> PageModel | None:
+def first_model(
+    source: Source, name: str, earlier: Formula | None = None, weights: str | None = None
+) -> PageModel | None:
     """The model that the page `name` opens with on this table, or None if no column suits it."""
     reshaped_model = model_pages()[name].reshaped_model
     if reshaped_model is None or (source.example and name in source.example.models and not source.steps):
-        return PageModel(name, spec) if (spec := first_spec(source, name, earlier)) else None
+        return PageModel(name, spec) if (spec := first_spec(source, name, earlier, weights)) else None
     return reshaped_model(source)
 
 
-def first_spec(source: Source, name: str, earlier: Formula | None = None) -> ModelSpec | None:
-    """An example's own model for this page, or else a plain one on the last column that suits."""
+def first_spec(
+    source: Source, name: str, earlier: Formula | None = None, weights: str | None = None
+) -> ModelSpec | None:
+    """An example's own model for this page, or else a plain one on the last column that suits.
+
+    What measured the size of a row in the `earlier` formula, or was its `weights` or its groups, is no response.
+    """
     page = model_pages()[name]
     if source.example and (spec := example_spec(source.example, name)) and source.read(spec.formula):
         return spec
     taken = (names_in(*earlier.variables) if earlier else []) + (group_candidates(source) if page.has_groups else [])
-    suitable = [column for column in reversed(_usable_columns(source)) if page.suits(column) and not column.calendar]
+    sizes = {weights}
+    if earlier:
+        sizes |= {editing.outcome_of(earlier).trials, *names_in(*earlier.all_offsets, *earlier.group_variables)}
+    usable = [column for column in reversed(_usable_columns(source)) if column.name not in sizes]
+    suitable = [column for column in usable if page.suits(column) and not column.calendar]
     response = max(suitable, key=lambda c: (c.name not in taken, page.has_groups and not c.levels), default=None)
     if source.frequencies:  # R writes such a table with its response first, and its counts last
         lone = len(source.columns.names) == 2
@@ -111,4 +122,6 @@ def _unrelated_columns(columns: list[Column], response: Column, source: Source) 
 def _usable_columns(source: Source) -> list[Column]:
     """The columns that vary and are not identifiers."""
     columns = source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY])
-    return [column for column in columns if column.varies and not column.is_identifier]
+    return [
+        column for column in columns if column.varies and not (column.is_identifier or names_subjects(column, source))
+    ]

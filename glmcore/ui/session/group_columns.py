@@ -7,12 +7,14 @@ from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name, names_in
 from glmcore.formula.terms import Formula
 from glmcore.models.mixed.notes import FEW_GROUPS
-from glmcore.preparation.columns import NAMED_AS_IDENTIFIER
+from glmcore.preparation.columns import NAMED_AS_IDENTIFIER, Column
+from glmcore.preparation.reshaping import Lengthen
 from glmcore.ui.session.table_cache import Source
 
 MOST_COLUMNS_TO_TRY = 200
+_SUBJECT = "subject|patient|participant|person"
 _NAMED_AS_GROUP = re.compile(
-    "subject|patient|participant|person|family|household|site|plot|block|school|class|clinic|hospital|cent(er|re)|"
+    f"{_SUBJECT}|family|household|site|plot|block|school|class|clinic|hospital|cent(er|re)|"
     "herd|batch|judge|rater|item|cluster|group",
     re.IGNORECASE,
 )
@@ -25,13 +27,28 @@ def group_candidates(source: Source) -> list[str]:
         found = {}
         for column in source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY]):
             is_named = bool(_NAMED_AS_GROUP.search(column.name) or NAMED_AS_IDENTIFIER.search(column.name))
-            if column.is_text or (is_named and column.is_whole):
+            if column.is_text or (is_named and column.is_whole) or names_subjects(column, source):
                 count = len(column.levels) or source.table[column.name].nunique()
                 if FEW_GROUPS <= count <= column.known / 1.5:
                     found[column.name] = not is_named, -count
         return sorted(found, key=found.__getitem__)
 
     return source.kept("group candidates", find)
+
+
+def names_subjects(column: Column, source: Source) -> bool:
+    """Whether the column only says whose row it is: by its name, or as it did in the table before Wide to long."""
+    if not (column.is_text or column.is_whole) or column.calendar:
+        return False
+    is_named = NAMED_AS_IDENTIFIER.search(column.name) or re.fullmatch(_SUBJECT, column.name, re.IGNORECASE)
+    if is_named and not 0 < len(column.levels) < FEW_GROUPS:
+        return True
+    for step in source.steps:
+        if isinstance(step, Lengthen) and column.name not in (step.name, *dict(step.measures)):
+            counts = source.table[column.name].value_counts()
+            is_numbering = column.low in (0, 1) and column.high - column.low < len(counts)
+            return (column.is_text or is_numbering) and bool(counts.max() <= len(step.occasions))
+    return False
 
 
 def with_groups(formula: Formula, columns: list[str]) -> Formula:

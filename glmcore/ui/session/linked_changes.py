@@ -1,8 +1,10 @@
 """What else must change when one part of a model does, whichever control or page changed it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from glmcore.effects.scenario import predictors_of
+from glmcore.errors import listing
 from glmcore.families import FAMILIES
 from glmcore.families.links import link_title
 from glmcore.formula import editing
@@ -13,6 +15,20 @@ from glmcore.ui.session.table_cache import Source
 
 # The links under which the logarithm of an exposure multiplies a rate or a hazard.
 EXPOSURE_LINKS = ("log", "cloglog")
+_OPTION_PHRASES = {
+    "weights": "weighting by {}",
+    "weighting": "your answer on what the weights are",
+    "strata": "the strata of {}",
+    "cluster": "clustering by {}",
+    "covariance": "the {} errors",
+    "inference": "large-sample errors",
+    "dispersion": "the formula of the spread",
+    "smoothing": "the smoothness criterion",
+    "smoothness": "the smoothness that you set",
+    "quadrature": "the number of quadrature nodes",
+    "power": "the power that you set",
+    "without": "leaving out rows",
+}
 
 
 def with_linked_changes(
@@ -24,41 +40,93 @@ def with_linked_changes(
     """
     if (formula := source.read(spec.formula)) is None:
         return spec, ""
-    spec, note = _without_unsupported_options(old, spec, formula)
-    if spec.formula == old.formula and (once := without_double_transform(old, spec, formula))[1]:
-        spec, note = once
+    asked, notes = spec, []
+    if formula.random and (plain := with_mixed_model_options(spec)) != spec:
+        notes.append(_mixed_model_note(spec))
+        asked = spec = plain
+    if spec.dispersion and not (family := FAMILIES[spec.family]).takes_dispersion_formula:
+        notes.append(f"The formula of the spread is left out, as the {family.title} family takes none.")
+        asked = spec = replace(spec, dispersion=None)
+    if spec.dispersion == old.dispersion:
+        spec = spec.without_spread_by(names_in(formula.response))
+    if (spec.family, spec.dispersion) != (old.family, old.dispersion):
+        spec = replace(spec, smoothness=())  # it is on the scale of its own likelihood
+    spec = supported_options(spec, formula)
+    if spec.formula == old.formula:
+        spec, note = without_double_transform(old, spec, formula)
         formula = source.read(spec.formula) or formula
+        notes.append(note)
     if formula != before:
         gone = set(predictors_of(before) if before else ()) - set(predictors_of(formula))
         spec = replace(spec, ranges=tuple(limit for limit in spec.ranges if limit.column not in gone))
         spec = replace(spec.with_formula(formula), formula=spec.formula)
         if before is None or names_in(formula.response) != names_in(before.response):
             spec = with_frequency_weights(spec, source)
-    if formula.random and (plain := with_mixed_model_options(spec)) != spec:
-        if spec.method == "firth":
-            return plain, "Firth's method is switched off, as it takes no groups."
-        if not (spec.covariance or spec.cluster):
-            return plain, "With groups, the smoothness is chosen by REML." * (spec.smoothing == "gcv")
-        return plain, "The errors are now the model's own, which allow for its groups."
-    if before is None or not formula.offsets or before.offsets != formula.offsets:
-        return spec, note
-    spec, offset_note = without_stray_offsets(old, spec, formula)
-    return spec, f"{note} {offset_note}".strip()
+    if before is not None and before.offsets == formula.offsets:
+        spec, note = without_stray_offsets(old, spec, formula)
+        notes.append(note)
+    return spec, joined(*notes, options_note(asked, spec))
 
 
-def _without_unsupported_options(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
-    """The spec without what only another family or response could take, and a note if its spread is left out."""
-    family, note = FAMILIES[spec.family], ""
-    if spec.dispersion and not family.takes_dispersion_formula:
+def joined(*sentences: str) -> str:
+    """The sentences that are not empty, as one text."""
+    return " ".join(filter(None, sentences))
+
+
+def option_phrases(spec: ModelSpec, names: Iterable[str]) -> list[str]:
+    """The words for each of these fields of the spec that has any: 'clustering by site'."""
+    phrases = _OPTION_PHRASES | {"method": "Firth's method" if spec.method == "firth" else "maximum likelihood"}
+    return [phrases[name].format(getattr(spec, name)) for name in names if name in phrases]
+
+
+def options_note(asked: ModelSpec, given: ModelSpec) -> str:
+    """Sentences on the options that were asked for and not given, and on weights that were added unasked."""
+    names = [name for name, value in asked.options if getattr(given, name) != value]
+    lost = option_phrases(asked, (name for name in names if name != "weighting" or given.weights))
+    if asked.dispersion and given.dispersion and "dispersion" in names:
+        lost[lost.index(_OPTION_PHRASES["dispersion"])] = "the response's part in the spread"
+    lost += [f"the range of {limit.column}" for limit in asked.ranges if limit not in given.ranges]
+    added = f"The rows are weighted by their counts, {given.weights}." * bool(given.weights and not asked.weights)
+    return joined(f"No longer in the model: {listing(lost, 8)}." * bool(lost), added)
+
+
+def column_roles(formula: Formula) -> dict[str, list[str]]:
+    """The columns in each role of a formula, by the words for that role."""
+    return {
+        "a predictor": names_in(*formula.all_variables),
+        "the exposure" if editing.exposure_of(formula) else "in the offset": names_in(*formula.offsets),
+        "a grouping": names_in(*formula.group_variables),
+    }
+
+
+def lost_roles_note(before: Formula, formula: Formula) -> str:
+    """Sentences on the columns that have taken a new role in the formula, and lost an old one for it."""
+    had, has = column_roles(before), column_roles(formula)
+    moved = set(names_in(formula.response)) - set(names_in(before.response))
+    moved |= {name for role, names in has.items() for name in names if name not in had.get(role, ())}
+    lost = ((name, role) for role, names in had.items() for name in names if name not in has.get(role, ()))
+    return joined(*(f"{name} is no longer {role}." for name, role in lost if name in moved))
+
+
+def supported_options(spec: ModelSpec, formula: Formula) -> ModelSpec:
+    """The spec without the options that its family, its link or its groups rule out."""
+    family = FAMILIES[spec.family]
+    if not family.takes_dispersion_formula:
         spec = replace(spec, dispersion=None)
-        note = f"The formula of the spread is left out, as the {family.title} family takes none."
-    if spec.dispersion == old.dispersion:
-        spec = spec.without_spread_by(names_in(formula.response))
-    if (spec.family, spec.dispersion) != (old.family, old.dispersion):
-        # A smoothness is on the scale of its own likelihood.
-        takes_gcv = family.takes_gcv and spec.dispersion is None
-        spec = replace(spec, smoothness=(), smoothing=spec.smoothing if takes_gcv else None)
-    return spec, note
+    if spec.method == "firth" and (spec.link or family.links[0]) not in family.firth_links:
+        spec = replace(spec, method=None)
+    if spec.dispersion or not family.takes_gcv:
+        spec = replace(spec, smoothing=None)
+    return with_mixed_model_options(spec) if formula.random else spec
+
+
+def _mixed_model_note(spec: ModelSpec) -> str:
+    """Sentences on each option of the spec that a model with groups does not take."""
+    return joined(
+        "Firth's method is switched off, as it takes no groups." * (spec.method == "firth"),
+        "With groups, the smoothness is chosen by REML." * (spec.smoothing == "gcv"),
+        "The errors are now the model's own, which allow for its groups." * bool(spec.covariance or spec.cluster),
+    )
 
 
 def with_mixed_model_options(spec: ModelSpec) -> ModelSpec:
@@ -85,23 +153,30 @@ def with_frequency_weights(spec: ModelSpec, source: Source) -> ModelSpec:
     return spec if spec.weights else replace(spec, weights=counts, weighting="frequency")
 
 
+def offsets_suit(formula: Formula, old_link: str, link: str) -> bool:
+    """Whether the offsets of a formula under `old_link` keep their meaning under `link`."""
+    is_exposure = old_link in EXPOSURE_LINKS or editing.exposure_of(formula) is not None
+    return link == old_link or (is_exposure and link in EXPOSURE_LINKS)
+
+
+def offsets_phrase(formula: Formula) -> str:
+    return f"the exposure {exposure}" if (exposure := editing.exposure_of(formula)) else "the offset"
+
+
 def without_stray_offsets(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
     """The spec without offsets that mean nothing under its new link, and a note if any were dropped."""
-    links = _mean_link(old), _mean_link(spec)
-    if not formula.offsets or links[0] == links[1] or all(link in EXPOSURE_LINKS for link in links):
+    if not formula.offsets or offsets_suit(formula, mean_link(old), link := mean_link(spec)):
         return spec, ""
-    if (exposure := editing.exposure_of(formula)) and links[1] in EXPOSURE_LINKS:
-        return spec, ""
-    what = f"The exposure, {exposure}," if exposure else "The offset"
-    note = f"{what} is left out of this model, as it means nothing under the {link_title(links[1])} link."
+    what = f"The exposure, {exposure}," if (exposure := editing.exposure_of(formula)) else "The offset"
+    note = f"{what} is left out of this model, as it means nothing under the {link_title(link)} link."
     return spec.with_formula(formula.with_each_part(lambda part: replace(part, offsets=()))), note
 
 
 def without_double_transform(old: ModelSpec, spec: ModelSpec, formula: Formula) -> tuple[ModelSpec, str]:
     """The spec with log(y) or sqrt(y) turned back into y if a new link does the transforming, and a note."""
-    response, link = formula.response, _mean_link(spec)
+    response, link = formula.response, mean_link(spec)
     is_logged = is_call(response, "log", "log2", "log10", "log1p", "sqrt")
-    if not (is_logged and _mean_link(old) == "identity" and link != "identity" and len(names_in(response)) == 1):
+    if not (is_logged and mean_link(old) == "identity" and link != "identity" and len(names_in(response)) == 1):
         return spec, ""
     column = Name(names_in(response)[0])
     reason = f"the {link_title(link)} link would transform {plain_name(response)} again"
@@ -109,7 +184,7 @@ def without_double_transform(old: ModelSpec, spec: ModelSpec, formula: Formula) 
     return spec.with_formula(formula.with_each_part(lambda part: replace(part, response=column))), note
 
 
-def _mean_link(spec: ModelSpec) -> str:
+def mean_link(spec: ModelSpec) -> str:
     """The name of the link of the mean. A two-part model's `link` is that of its zero part."""
     family = FAMILIES[spec.family]
     return "log" if family.two_part else spec.link or family.links[0]

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from glmcore.errors import InputError
+from glmcore.errors import InputError, listing
 from glmcore.families import FAMILIES
 from glmcore.formula import editing
-from glmcore.formula.syntax import Name
+from glmcore.formula.syntax import Name, names_in, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.models.mixed.build import why_no_random_terms
 from glmcore.models.model import ModelSpec
@@ -18,10 +18,13 @@ from glmcore.ui.session.analysis import Analysis
 from glmcore.ui.session.default_model import first_model, formula_for_page
 from glmcore.ui.session.linked_changes import (
     clustered_instead,
+    joined,
+    options_note,
     with_mixed_model_options,
     without_double_transform,
     without_stray_offsets,
 )
+from glmcore.ui.session.set_aside import with_set_aside
 from glmcore.ui.session.table_cache import Source, example_source
 from glmcore.ui.session.workspace import Notice, Workspace
 
@@ -79,11 +82,20 @@ def with_proposed_model(work: Workspace, analysis: Analysis, name: str) -> tuple
         return analysis, None
     if left := analysis.model_on_page(name):
         return analysis.with_model(left), _offer_latest_model(latest, left, rows)
-    earlier = rows.read(latest.spec.formula) if latest and latest.tabulation is None else None
-    if latest and earlier and (carried := _carried_to_page(latest.spec, earlier, rows, name)):
-        model, note = carried
-        return analysis.with_model(model), Notice(note, is_warning=False) if note else None
-    return analysis.with_model(first_model(rows, name, earlier)), None
+    for model in reversed(analysis.models):
+        if carried := _carried_to_page(model, rows, name):
+            title = model_pages()[model.page].title
+            which = f"Your latest model does not suit this page, so this is the one from the {title} page."
+            note = joined(which * (model is not latest), carried[1])
+            return analysis.with_model(carried[0]), Notice(note, is_warning=False) if note else None
+    if latest is None or latest.tabulation or (earlier := rows.read(latest.spec.formula)) is None:
+        return analysis.with_model(first_model(rows, name)), None
+    if (guess := first_model(rows, name, earlier, latest.spec.weights)) is None or guess.tabulation:
+        return analysis.with_model(guess), None
+    note = f"Your latest model, {latest.spec.formula}, does not suit this page, so this is another."
+    if (formula := rows.read(guess.spec.formula)) and names_in(formula.response) != names_in(earlier.response):
+        note += f" Its response is {plain_name(formula.response)}."
+    return analysis.with_model(guess), Notice(joined(note, options_note(latest.spec, guess.spec)), is_warning=False)
 
 
 def _offer_latest_model(latest: PageModel | None, left: PageModel, rows: Source) -> Notice | None:
@@ -99,27 +111,43 @@ def _offer_latest_model(latest: PageModel | None, left: PageModel, rows: Source)
         return None
     title = model_pages()[latest.page].title
     text = f"This is the model that you left here. Your latest, on the {title} page, is {latest.spec.formula}."
-    return Notice(text, False, ("Use that one here", partial(_use_latest_model, latest.spec, formula, left.page)))
+    return Notice(text, False, ("Use that one here", partial(_use_latest_model, latest, left.page)))
 
 
-def _use_latest_model(spec: ModelSpec, formula: Formula, page: str, work: Workspace) -> None:
+def _use_latest_model(latest: PageModel, page: str, work: Workspace) -> None:
     """Carry the latest model to this page, or say that it cannot be fitted there."""
     assert work.rows is not None
-    if carried := _carried_to_page(spec, formula, work.rows, page):
+    if carried := _carried_to_page(latest, work.rows, page):
         work.set_model(carried[0])
         work.notify(carried[1], is_warning=False)
     else:
-        work.notify(f"{spec.formula} cannot be fitted as a model of this page.")
+        work.notify(f"{latest.spec.formula} cannot be fitted as a model of this page.")
 
 
-def _carried_to_page(old: ModelSpec, formula: Formula, rows: Source, name: str) -> tuple[PageModel, str] | None:
+def _carried_to_page(old: PageModel, rows: Source, name: str) -> tuple[PageModel, str] | None:
     """The first version of a model that can be fitted on the page `name`, and a note on what changed."""
     page = model_pages()[name]
-    for spec, note in () if page.reshaped_model else _candidate_specs(old, formula, rows, page):
-        with suppress(InputError):
-            rows.fit(spec)
-            return PageModel(name, spec), note
+    if page.reshaped_model or old.tabulation or (before := rows.read(old.spec.formula)) is None:
+        return None
+    for spec, note in _candidate_specs(old.spec, before, rows, page):
+        for model, restored in (with_set_aside(old, PageModel(name, spec), rows), (PageModel(name, spec), "")):
+            with suppress(InputError):
+                rows.fit(model.spec)
+                terms = _terms_note(before, rows.read(spec.formula) or before)
+                return model, joined(note, terms, options_note(old.spec, spec), restored)
     return None
+
+
+def _terms_note(before: Formula, formula: Formula) -> str:
+    """Sentences on the shapes, groups and zero part that a page has changed in the formula."""
+    changed = [variable for variable in formula.variables if variable not in before.all_variables]
+    shapes = [f"{names_in(each)[0]} is {'a smooth' if each in formula.smooths else 'a line'}" for each in changed]
+    groups = names_in(*formula.group_variables) if not before.random else []
+    return joined(
+        f"On this page {listing(shapes)}." * bool(shapes),
+        f"The rows are grouped by {listing(groups)}." * bool(groups),
+        "The zero part is left out." * bool(before.zero and not formula.zero),
+    )
 
 
 def _candidate_specs(old: ModelSpec, before: Formula, rows: Source, page: ModelPage) -> Iterator[tuple[ModelSpec, str]]:

@@ -11,6 +11,7 @@ from glmcore.preparation.row_labels import short_label
 from glmcore.saving.choices import split_tabulation
 from glmcore.saving.links import Parameters, data_parameters, from_parameters, steps_from_parameters, to_parameters
 from glmcore.ui.app.page import model_pages, page_for
+from glmcore.ui.server.internals import is_back_or_forward
 from glmcore.ui.session.analysis import Analysis
 from glmcore.ui.session.change_data import adapted_to_table, set_steps
 from glmcore.ui.session.default_model import first_spec
@@ -18,6 +19,8 @@ from glmcore.ui.session.history import EditKind, HistoryState
 from glmcore.ui.session.model_on_entry import enter_page, example_analysis
 from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import Workspace
+
+MOST_ADDRESSES = 20  # that a browser can be behind by
 
 
 def follow_url(work: Workspace, name: str, is_restored: bool) -> None:
@@ -27,9 +30,10 @@ def follow_url(work: Workspace, name: str, is_restored: bool) -> None:
     """
     url = {key: st.query_params.get_all(key) for key in st.query_params}
     stays = work.current_page == name and "moment" in work.drawn
-    # A control that fires before the browser has the latest address still sends the one before.
-    is_edited = stays and work.drawn["moment"] != work.history.present
-    if (is_restored and work.current_page == name) or is_edited or (stays and url == work.url):
+    # A control that fires before the browser has the latest address still sends an earlier one.
+    is_late = url in work.drawn.get("addresses", ()) and not is_back_or_forward()
+    is_outdated = stays and (is_late or work.drawn["moment"] != work.history.present)
+    if (is_restored and work.current_page == name) or is_outdated or (stays and url == work.url):
         if url != work.url:
             work.url, work.published = url, _link_parameters(work) if "data" in url and is_restored else None
         return
@@ -48,6 +52,7 @@ def write_url(work: Workspace) -> None:
         link = _link_parameters(work)
         if link not in (work.published, work.url):
             st.query_params.from_dict(link)
+            work.drawn["addresses"] = [*work.drawn.get("addresses", ()), work.url][-MOST_ADDRESSES:]
             work.url = link
         work.published = link
 

@@ -1,6 +1,6 @@
 """One visitor's work. Controls show it and change it; they hold nothing of their own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +17,8 @@ from glmcore.ui.data.files import LoadedFile
 from glmcore.ui.session.analysis import Analysis
 from glmcore.ui.session.change_summary import summarise_move
 from glmcore.ui.session.history import Edit, EditKind, History, HistoryState
-from glmcore.ui.session.linked_changes import with_linked_changes
+from glmcore.ui.session.linked_changes import joined, lost_roles_note, options_note, with_linked_changes
+from glmcore.ui.session.set_aside import with_set_aside
 from glmcore.ui.session.table_cache import OpenFile, Result, Source, limits
 from glmcore.validation.schemes import Scheme
 
@@ -190,21 +191,28 @@ class Workspace:
         view = replace(self.view, marked=()) if marked else self.view
         self.commit(replace(self.analysis.with_model(model), view=view), EditKind.MODEL, model.page, remedy)
 
-    def change(self, remedy: str | None = None, **changes: Any) -> None:
-        """Change fields of the spec. If its family then belongs to another page, go there."""
+    def change(self, remedy: str | None = None, unset: Sequence[str] = (), **changes: Any) -> None:
+        """Change fields of the spec, and `unset` those that went with them. A new family may change the page."""
         assert self.source is not None
         old, formula = self.model or PageModel(self.page, self.model_page.spec("")), self.formula
-        spec, note = with_linked_changes(old.spec, replace(old.spec, **changes), formula, self.source)
+        asked = replace(old.spec, **changes)
+        cleared = replace(asked, **{name: getattr(ModelSpec, name) for name in unset})
+        spec, note = with_linked_changes(old.spec, cleared, formula, self.source)
         readable = "" if self.source.read(spec.formula) or formula is None else old.readable or old.spec.formula
-        self.set_model(PageModel(page_for(spec, old.page) or old.page, spec, old.tabulation, readable), remedy)
-        self.notify(note, is_warning=False)
+        model = PageModel(page_for(spec, old.page) or old.page, spec, old.tabulation, readable)
+        model, restored = with_set_aside(old, model, self.source)
+        self.set_model(model, remedy)
+        self.notify(joined(options_note(asked, cleared), note, restored), is_warning=False)
 
-    def setter(self, name: str, **others: Any) -> Callable[[Any], None]:
-        """A control's callback, which sets the spec's field `name` to the value chosen, and `others` with it."""
-        return lambda value: self.change(**{name: value}, **others)
+    def setter(self, name: str, *unset: str) -> Callable[[Any], None]:
+        """A control's callback, which sets the spec's field `name` to the value chosen, and unsets the others named."""
+        return lambda value: self.change(unset=unset, **{name: value})
 
     def set_formula(self, formula: Formula) -> None:
+        """Take a formula that a control has rewritten, and name each column that gave up one role for another."""
+        before = self.formula
         self.change(formula=write_formula(formula))
+        self.add_to_notice(lost_roles_note(before, formula) if before else "")
 
     def revise_formula(self, change: Callable[[Formula], Formula]) -> None:
         """Apply `change` to the formula as it is now, as a slider may have altered it since the control was drawn."""
@@ -272,6 +280,10 @@ class Workspace:
         if text:
             self.notice = Notice(text, is_warning)
 
+    def add_to_notice(self, text: str) -> None:
+        """Add a remark to the end of the notice."""
+        self.notify(joined(self.notice.text if self.notice else "", text), is_warning=False)
+
     def report_lost_work(self) -> None:
         """Put any message about lost work at the front of the notice."""
         if self.loss:
@@ -304,6 +316,7 @@ class Workspace:
         if not shows_an_analysis(self.current_page):  # it would have no Redo
             self.show_page("data", self.analysis)
         self._after_history_move(left, action)
+        self.must_switch_page = True  # a second click may come from the page that the first one left
 
     def _after_history_move(self, left: HistoryState, action: str) -> None:
         """Update the open analyses after Undo, Redo, Back or Forward, and name what that `action` changed."""
