@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glmcore.design.frame import Frame
-from glmcore.errors import InputError
+from glmcore.errors import InputError, UnusableRowsError
 from glmcore.families.links import Link
 from glmcore.families.row_likelihood import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.traits import Auxiliary, Kind, Trait
@@ -181,7 +181,8 @@ class BaseFamily(ABC):
         y = frame.numbers(node, f"response of a {self.title} model")
         for wrong, advice in self.invalid_responses(y):
             if (wrong := wrong & (weights > 0)).any():
-                raise InputError(f"{plain_name(node)} {frame.where(wrong, y)}. {advice}")
+                rows = frame.index[wrong] if self.kind is Kind.POSITIVE else ()  # the others' advice is another family
+                raise UnusableRowsError(f"{plain_name(node)} {frame.where(wrong, y)}. {advice}", rows)
         return Response(y, weights)
 
     def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:

@@ -20,7 +20,7 @@ from glmcore.ui.session.model_on_entry import enter_page, example_analysis
 from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import Workspace
 
-MOST_ADDRESSES = 20  # that a browser can be behind by
+MOST_ADDRESSES = 40  # to remember, of those that a slow browser may still send
 
 
 def follow_url(work: Workspace, name: str, is_restored: bool) -> None:
@@ -52,7 +52,7 @@ def write_url(work: Workspace) -> None:
         link = _link_parameters(work)
         if link not in (work.published, work.url):
             st.query_params.from_dict(link)
-            work.drawn["addresses"] = [*work.drawn.get("addresses", ()), work.url][-MOST_ADDRESSES:]
+            work.drawn["addresses"] = [*work.drawn.get("addresses", ()), work.url, link][-MOST_ADDRESSES:]
             work.url = link
         work.published = link
 
