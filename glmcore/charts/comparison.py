@@ -17,6 +17,7 @@ from glmcore.effects.scenario import ModelInputs, Scenario
 from glmcore.errors import listing
 from glmcore.explain.labels import mean_title
 from glmcore.models.model import Model
+from glmcore.tables.predictions import predict
 
 MOST_ROWS = 66  # the pairs of twelve levels
 
@@ -81,25 +82,44 @@ def _curves_layout(column: str, y_title: str, levels: tuple[str, ...], names: tu
 def overlaid_curves(
     models: dict[str, tuple[Model, ModelInputs]],
     lead: str,
-    scenario: Scenario,
+    scenarios: dict[str, Scenario],
     view: CurveView,
     category: str | None = None,
 ) -> Chart:
-    """The fitted curves of several models of one response, over the data of `lead`, which must use `view.column`."""
+    """The fitted curves of several models of one response, over the data of `lead`, which must use `view.column`.
+
+    Each is predicted from its own table's columns, at its own scenario.
+    """
     model, inputs = models[lead]
     levels, pieces = inputs.levels(view.column), []
     for i, (name, (each, own)) in enumerate(models.items()):
-        held, groups = scenario | own.scenario(scenario), each.categories or (name,)
-        fit = prediction_table(each, inputs, held, view, levels, [""], groups, stack=False)
+        fit = _curve_table(each, own, scenarios[name], view, inputs, each.categories or (name,))
         chosen = fit["group"] == (category or name)
-        x = np.rint(fit["x"]) + dodge_offset(i, len(models)) if levels else fit["x"]
+        x = fit["x"] + dodge_offset(i, len(models)) if levels else fit["x"]
         fit |= {"x": x, "group": np.full(len(x), name, dtype=object)}
         pieces.append({key: values[chosen] for key, values in fit.items()})
     fits: Table = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
-    data = observation_table(model, inputs, scenario, view, levels, ("",))
+    data = observation_table(model, inputs, scenarios[lead], view, levels, ("",))
     clip_to_view([fits], np.concatenate([data["y"], fits["y"]]))
     title = mean_title(model) if category is None else f"P({category})"
     tables = {"points": data, "fits": fits | {"group": text_column(fits["group"])}}
     description = f"{title} against {view.column}, under {listing(models, 8)}."
     chart = Chart(_curves_layout(view.column, title, levels, tuple(models)), tables, description)
     return with_date_axis(chart, inputs.values[view.column])
+
+
+def _curve_table(
+    model: Model, own: ModelInputs, scenario: Scenario, view: CurveView, axis: ModelInputs, groups: tuple[str, ...]
+) -> Table:
+    """A model's curve and band on the axis of another's column. It is flat if the model does not use that column."""
+    levels = axis.levels(view.column)
+    if view.column in own.values:
+        known = tuple(level for level in levels if level in (own.levels(view.column) or levels))
+        fit = prediction_table(model, own, scenario, view, known, [""], groups, stack=False)
+        places = np.array([levels.index(level) for level in known], dtype=float)
+        return fit | {"x": places.repeat(len(groups))} if levels else fit
+    x = np.arange(len(levels), dtype=float) if levels else np.array(axis.span(view.column))
+    band = predict(model, own.rows(scenario, len(x)), view.level, back_transform=True)
+    columns = {"y": "estimate", "low": "conf_low", "high": "conf_high"}
+    fit = {key: band[name].to_numpy() for key, name in columns.items()}
+    return fit | {"x": x.repeat(len(groups)), "group": np.tile(np.array(groups, dtype=object), len(x))}

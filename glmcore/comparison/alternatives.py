@@ -1,32 +1,44 @@
 """Refit a model under other families and links, to see whether a conclusion depends on them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from glmcore.comparison.common_rows import keep_only_rows
 from glmcore.comparison.compare import likelihood_obstacles
 from glmcore.comparison.groups import refit_comparably
 from glmcore.comparison.jacobian import log_jacobian, transformed_column
 from glmcore.effects.average import marginal_effects
+from glmcore.effects.scenario import predictors_of
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES, BaseFamily, Kind, Trait
 from glmcore.families.base import is_fractional
 from glmcore.formula.editing import write_formula
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.model import Model, ModelSpec
+from glmcore.preparation.recipe import Recipe
 from glmcore.tables.statistics import information_criterion
 
 
-def alternatives(spec: ModelSpec, data: pd.DataFrame, limits: Limits = LOCAL) -> dict[ModelSpec, Model]:
+def alternatives(spec: ModelSpec, data: pd.DataFrame | Recipe, limits: Limits = LOCAL) -> dict[ModelSpec, Model]:
     """The spec's own model, then the same predictors under every other family and link that suits its response."""
-    fits = {spec: (model := spec.fit(data, limits))}
-    for other in alternative_specs(spec, model):
-        with suppress(InputError):  # a family that refuses this response or formula is not a defensible one
-            fits[other] = other.fit(data, limits)
-    return fits
+    model = spec.fit(data, limits)
+    others = {other: fit_alternative(other, model) for other in alternative_specs(spec, model)}
+    return {spec: model} | {other: fitted for other, fitted in others.items() if fitted}
+
+
+def fit_alternative(spec: ModelSpec, model: Model) -> Model | None:
+    """The spec fitted to the model's own rows, or None, as a family that refuses them is not a defensible one."""
+    try:
+        fitted = spec.fit(model.recipe, model.limits)
+        # A family without a zero part or a spread's formula does not need their columns to be complete.
+        return (
+            fitted if fitted.n == model.n else spec.fit(keep_only_rows(model, model.recipe, model.used), model.limits)
+        )
+    except InputError:
+        return None
 
 
 def alternative_specs(spec: ModelSpec, model: Model) -> Iterator[ModelSpec]:
@@ -79,15 +91,19 @@ def _family_suits_response(other: BaseFamily, model: Model) -> bool:
 def effect_by_model(models: Sequence[Model], column: str, level: float = 0.95) -> pd.DataFrame:
     """One predictor's average marginal effect under each model, which puts them all in units of the response.
 
-    `model` is a position in `models`. `aic` is NaN where it cannot be compared, and `note` says why.
+    `model` is a position in `models`. `aic` is NaN where it cannot be compared, as is the effect under a model
+    that lacks the predictor, and `note` says why.
     """
     if not (models := list(models)):
         raise InputError("effect_by_model needs at least one fitted model.")
-    tables = []
+    tables, has_column = [], [column in predictors_of(model.design.formula) for model in models]
     for i, (model, (aic, obstacle)) in enumerate(zip(models, comparable_aics(models), strict=True)):
-        table = marginal_effects(model, column, level).reset_index()
+        if has_column[i] or not any(has_column):
+            table, lack = marginal_effects(model, column, level).reset_index(), ""
+        else:
+            table, lack = pd.DataFrame({"term": [column], "column": column}), f"{column} is not in this model."
         named = pd.DataFrame({"model": i, "family": model.family.name, "link": model.link.name}, table.index)
-        tables.append(named.join(table).assign(aic=aic, note=" ".join([obstacle, *model.notes]).strip()))
+        tables.append(named.join(table).assign(aic=aic, note=" ".join(filter(None, [lack, obstacle, *model.notes]))))
     return pd.concat(tables, ignore_index=True)
 
 

@@ -1,12 +1,13 @@
 """Compare models by likelihood, AIC, BIC, nested tests and log score, wherever those are comparable."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from glmcore.comparison.common_rows import is_same_fit, refit_on_common_rows, why_incomparable
+from glmcore.comparison.common_rows import differ_in_rows, is_same_fit, refit_on_common_rows, why_incomparable
 from glmcore.comparison.groups import refit_comparably
 from glmcore.comparison.jacobian import log_jacobian, transformed_column
 from glmcore.comparison.nesting import is_nested, nested_test
@@ -20,7 +21,7 @@ NO_TEST = JointTest("", np.nan, np.nan, np.nan)
 
 
 def compare(*models: Model, folds: int | None = None, names: Sequence[str] | None = None) -> pd.DataFrame:
-    """One row for each model, in order, on the rows common to all. `note` says why a figure is missing.
+    """One row for each model, in order, on the rows that they share. `note` says why a figure is missing.
 
     `statistic` and `p_value` test a model against the one before it, where one is nested in the other. With `folds`,
     `log_score` is the cross-validated mean log-likelihood of a case. `best` marks the lowest AIC.
@@ -32,8 +33,8 @@ def compare(*models: Model, folds: int | None = None, names: Sequence[str] | Non
     if names is not None and not len(set(names)) == len(names) == len(models):
         raise InputError(f"names must give each of the {counted(len(models), 'model')} a name of its own.")
     labels = [f"model {i}" for i in range(len(models))] if names is None else list(map(str, names))
-    common, duplicates = _refit_on_shared_rows(models)
-    fitted, refits = zip(*refit_comparably(common), strict=True)
+    common, duplicates = _refit_on_shared_rows(models, labels)
+    fitted, refits = zip(*refit_comparably([model for model, _ in common]), strict=True)
     obstacles, column = likelihood_obstacles(fitted, labels), transformed_column(fitted)
     for i, original in duplicates.items():
         obstacles[i] = f"It differs from {labels[original]} only in its rows, so no figure can rank the two."
@@ -41,8 +42,8 @@ def compare(*models: Model, folds: int | None = None, names: Sequence[str] | Non
     column = column if transformed_column(usable) else None
     shares = shared_folds(usable, folds) if folds and usable else None
     rows = []
-    for i, (given, model, obstacle) in enumerate(zip(models, fitted, obstacles, strict=True)):
-        notes = [] if common[i] is given else [f"Refitted on the {counted(model.n, 'row')} that all the models share."]
+    for i, (model, obstacle) in enumerate(zip(fitted, obstacles, strict=True)):
+        notes = [common[i][1]]
         test, remark = _test_against_previous(fitted[i - 1], model) if i and i not in duplicates else (NO_TEST, "")
         score, gain = np.nan, np.nan if obstacle else log_jacobian(model, column)
         if abs(gain) > 1e-6:
@@ -81,19 +82,22 @@ def columns_for_test(test: JointTest) -> dict[str, object]:
     return {"test": test.kind, "df": test.df, "statistic": test.statistic, "p_value": test.p_value}
 
 
-def _refit_on_shared_rows(models: Sequence[Model]) -> tuple[list[Model], dict[int, int]]:
-    """The models refitted on the rows that they share, and a map of duplicates to their originals.
+def _refit_on_shared_rows(
+    models: Sequence[Model], names: Sequence[str]
+) -> tuple[list[tuple[Model, str]], dict[int, int]]:
+    """What `refit_on_common_rows` gives, and a map of duplicates to their originals.
 
     A duplicate differs from an earlier model only in its rows, and it keeps them.
     """
-    common, duplicates = refit_on_common_rows(models), dict[int, int]()
+    common, duplicates = refit_on_common_rows(models, names), dict[int, int]()
     for later, model in enumerate(models):
-        apart = (i for i in range(later) if i not in duplicates and not model.frame.index.equals(models[i].frame.index))
-        if (original := next((i for i in apart if is_same_fit(common[i], common[later])), None)) is not None:
+        alike = (i for i in range(later) if i not in duplicates and is_same_fit(common[i][0], common[later][0]))
+        if (original := next((i for i in alike if differ_in_rows(models[i], model)), None)) is not None:
             duplicates[later] = original
     if duplicates:
-        others = iter(refit_on_common_rows([model for i, model in enumerate(models) if i not in duplicates]))
-        common = [model if i in duplicates else next(others) for i, model in enumerate(models)]
+        rest = [i for i in range(len(models)) if i not in duplicates]
+        others = iter(refit_on_common_rows([models[i] for i in rest], [names[i] for i in rest]))
+        common = [(model, "") if i in duplicates else next(others) for i, model in enumerate(models)]
     return common, duplicates
 
 
@@ -101,7 +105,10 @@ def likelihood_obstacles(models: Sequence[Model], names: Sequence[str]) -> list[
     """For each model, why its likelihood cannot be compared. Empty for the largest group of comparable ones."""
     finite = [model for model in models if np.isfinite(model.fit.log_likelihood)]
     why = partial(why_incomparable, column=transformed_column(finite))
-    reference = max(finite, key=lambda model: sum(not why(other, model) for other in finite), default=models[0])
+    sizes = Counter[Model]()  # of the groups, each under its first model
+    for model in finite:
+        sizes[next((first for first in sizes if not why(model, first)), model)] += 1
+    reference = max(sizes, key=sizes.__getitem__, default=models[0])
 
     def reason(model: Model) -> str:
         if model.spec.weighting == "sampling":

@@ -11,6 +11,7 @@ import pandas as pd
 from glmcore.comparison.common_rows import keep_only_rows
 from glmcore.comparison.compare import NO_TEST, columns_for_test
 from glmcore.comparison.groups import by_maximum_likelihood
+from glmcore.comparison.lineage import row_places
 from glmcore.comparison.nesting import nested_test
 from glmcore.comparison.screening import can_screen, criterion_lower_bounds
 from glmcore.design.frame import build_frame
@@ -20,14 +21,15 @@ from glmcore.formula.syntax import Name, unparse
 from glmcore.formula.terms import MEAN, ZERO, Formula, Term, parse_formula, term_label
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats
+from glmcore.preparation.recipe import Recipe
+from glmcore.support.arrays import Floats, Mask
 from glmcore.support.lazy import cached_property
 from glmcore.tables.statistics import information_criterion
 
 
 def drop_one(model: Model) -> pd.DataFrame:
     """The model as it is, then without each term that no other contains, on the same rows, as in R's `drop1`."""
-    search = _TermSearch(model, (), None, LOCAL)
+    search = _TermSearch(model, (), None, model.limits)
     return search.table_of_moves(search.drop_moves(search.start.design.formula))
 
 
@@ -37,7 +39,7 @@ def add_one(
     """The model as it is, then with each term of `scope`, on the rows that are complete for all of them.
 
     `scope` holds column names or terms such as "a:b"; by default, the interactions of every two predictors. `data` is
-    needed only for columns that the model's own table lacks.
+    needed only for columns that the model's own table lacks. `note` says why a term cannot be fitted.
     """
     search = _TermSearch(model, scope, data, limits)
     return search.table_of_moves(search.add_moves(search.start.design.formula))
@@ -86,8 +88,8 @@ Move = tuple[str, Term, Formula]
 class _TermSearch:
     def __init__(self, model: Model, scope: Iterable[str] | None, data: pd.DataFrame | None, limits: Limits) -> None:
         model = by_maximum_likelihood(model)
-        own, formula = model.table, model.design.formula
-        table = own if data is None else data if data.index.equals(own.index) else _rows_at_labels(data, own.index)
+        formula, recipe = model.design.formula, model.recipe if data is None else _with_columns_of(data, model)
+        table = recipe.table
         if scope is None:
             single = [term[0] for term in formula.all_terms if len(term) == 1 and term[0] not in formula.all_smooths]
             extra: list[Term] = list(combinations(single, 2))
@@ -95,17 +97,19 @@ class _TermSearch:
             texts = [scope] if isinstance(scope, str) else scope
             extra = [term for text in texts for term in _parse_terms(text, formula, table)]
         self.scope = list({frozenset(term): term for term in [*formula.all_terms, *extra]}.values())
-        self.spec, self.limits, self.data = model.spec, limits, keep_only_rows(model, table, model.used)
-        frame = build_frame(replace(formula, terms=tuple(self.scope)), self.data, model.spec.weights)
+        self.spec, self.limits, self.recipe = model.spec, limits, keep_only_rows(model, recipe, model.used)
         self.start = model
-        if len(frame.index) < model.n:
-            self.data = keep_only_rows(model, table, frame.used)
-            self.start = self.spec.fit(self.data, limits)
+        if not (complete := _complete_rows(model, table, extra)).all():
+            self.recipe = keep_only_rows(model, recipe, model.used & complete)
+            self.start = self.refit(formula)
+
+    def refit(self, formula: Formula) -> Model:
+        return self.spec.with_formula(formula).fit(self.recipe, self.limits)
 
     def fit(self, formula: Formula) -> Model | None:
         """Fit the formula on the search's rows. None if it cannot be, as with more coefficients than rows."""
         try:
-            return self.spec.with_formula(formula).fit(self.data, self.limits)
+            return self.refit(formula)
         except InputError:
             return None
 
@@ -157,10 +161,14 @@ class _TermSearch:
     def table_of_moves(self, moves: list[Move]) -> pd.DataFrame:
         rows = []
         for action, _, formula in [("", (), None), *moves]:
-            model, test = self.start if formula is None else self.fit(formula), NO_TEST
-            if model and action:
+            try:
+                model, test = self.start if formula is None else self.refit(formula), NO_TEST
+            except InputError as error:
+                rows.append(columns_for_test(NO_TEST) | {"note": str(error)})
+                continue
+            if action:
                 test = nested_test(self.start, model) if action == "add" else nested_test(model, self.start)
-            rows.append((_fit_summary(model) if model else {}) | columns_for_test(test))
+            rows.append(_fit_summary(model) | columns_for_test(test) | {"note": ""})
         return pd.DataFrame(rows, pd.Index(["(none)", *(term_label(term) for _, term, _ in moves)], name="term"))
 
 
@@ -169,7 +177,19 @@ def _parse_terms(text: str, formula: Formula, data: pd.DataFrame) -> tuple[Term,
     return parse_formula(f"{unparse(formula.response)} ~ {right}", [c for c in data if isinstance(c, str)]).terms
 
 
-def _rows_at_labels(data: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
-    if not (data.index.is_unique and index.isin(data.index).all()):
+def _complete_rows(model: Model, table: pd.DataFrame, terms: list[Term]) -> Mask:
+    """Which rows of the table the terms leave to the model. One that it does not use counts as complete."""
+    complete = np.ones(len(table), dtype=bool)
+    if terms:
+        formula = Formula(model.design.formula.response, tuple(terms))
+        complete[model.used] = build_frame(formula, table[model.used], None).used
+    return complete
+
+
+def _with_columns_of(data: pd.DataFrame, model: Model) -> Recipe:
+    """The model's recipe, with those columns of `data` that its table lacks."""
+    places = row_places(model.recipe, Recipe.of(data))
+    if (places[model.used] < 0).any():
         raise InputError("data must hold the model's rows, under the same labels and without repeats.")
-    return data.loc[index]
+    lacking = data.loc[:, ~data.columns.isin(model.table.columns)].take(places).set_axis(model.table.index)
+    return replace(model.recipe, table=pd.concat([model.table, lacking], axis=1))

@@ -6,6 +6,7 @@ from dataclasses import fields
 
 import pandas as pd
 
+from glmcore.comparison.lineage import column_history
 from glmcore.errors import InputError, listing
 from glmcore.explain.labels import (
     errors_title,
@@ -139,7 +140,19 @@ def coefficients_side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, l
         )
     if len({(model.parts[0].link, model.design.formula.response) for model in models.values()}) > 1:
         notes.append("The links or the responses differ, so these may be on different scales.")
+    if remade := _columns_made_differently(list(models.values())):
+        notes.append(
+            f"The steps that make {listing(remade)} differ between the models, so the units or levels may too."
+        )
     return pd.concat(columns, axis=1).rename_axis("term"), notes
+
+
+def _columns_made_differently(models: Sequence[Model]) -> list[str]:
+    histories: dict[str, set[object]] = {}
+    for model in models:
+        for name in model.design.formula.names:
+            histories.setdefault(name, set()).add(column_history(model.recipe, [name]))
+    return [name for name, found in histories.items() if len(found) > 1]
 
 
 def sensitivity_sentence(

@@ -9,6 +9,7 @@ import streamlit as st
 from glmcore.errors import InputError, UnusableRowsError, counted
 from glmcore.ui.app import command_line
 from glmcore.ui.app.error_boundary import guarded
+from glmcore.ui.compare.common import pin_current_model
 from glmcore.ui.components import drag_preview
 from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.components.save_button import with_save_button
@@ -127,7 +128,8 @@ def _title_bar(work: Workspace) -> None:
         box = partial(st.text_input, label_visibility="collapsed", placeholder=hint, autocomplete="off")
         control(box, "Formula", "formula", text, lambda text: work.change(formula=text))
         label, full = "Pinned" if work.analysis.is_pinned else "Pin", work.spec is None or not work.analysis.can_pin
-        st.button(label, icon=":material/keep:", on_click=work.pin, disabled=full, type="tertiary", key="pin", width=75)
+        pin = partial(pin_current_model, work)
+        st.button(label, icon=":material/keep:", on_click=pin, disabled=full, type="tertiary", key="pin", width=75)
         undo_buttons(work)
 
 

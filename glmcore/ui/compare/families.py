@@ -7,28 +7,29 @@ import pandas as pd
 import streamlit as st
 
 from glmcore.charts.comparison import interval_plot, interval_plot_height
-from glmcore.comparison.alternatives import alternative_specs, comparable_aics
+from glmcore.comparison.alternatives import alternative_specs, comparable_aics, fit_alternative
 from glmcore.effects.average import quartile_effects
-from glmcore.errors import InputError
+from glmcore.effects.counterfactuals import Counterfactuals
+from glmcore.errors import listing
 from glmcore.explain.averages import quartile_effect_labels
 from glmcore.explain.comparison import sensitivity_sentence
 from glmcore.explain.labels import mean_title, model_title
 from glmcore.explain.numbers import fixed, interval, number, percent
-from glmcore.ui.compare.common import open_in_workbench, show_current_model
+from glmcore.ui.compare.common import open_chosen_model, show_current_model
 from glmcore.ui.components.escaping import html_table, tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import draw_chart, select_one
 from glmcore.ui.panels.effects import with_category
 from glmcore.ui.panels.verdict import failed_checks, verdict_title
-from glmcore.ui.session.table_cache import Result, limits
+from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 
 def families_panel(work: Workspace) -> None:
     """Draw one predictor's average effect under each defensible family and link, with their AICs and verdicts."""
     result, level = show_current_model(work), work.view.level
-    if not (names := result.inputs.predictors):
-        st.html(tag("p.empty", "The model has no predictors, so it has no effect to compare."))
+    if not (names := Counterfactuals(result.model).mean_predictors):
+        st.html(tag("p.empty", "The model's mean has no predictors, so it has no effect to compare."))
         return
     with st.container(horizontal=True):
         column = select_one("The effect of", "sensitive-column", names, names[0], width=260)
@@ -37,8 +38,11 @@ def families_panel(work: Workspace) -> None:
         label = select_one("Which", "sensitive-effect", options, usual, width=260) if len(options) > 1 else usual
     answer, (left, right) = st.empty(), st.columns([1.15, 1], gap="large")
     place, header = left.empty(), ["Model", "Effect", f"{percent(level)} interval", "AIC", "Verdict"]
-    shown, effects, rows = [], [], []
+    shown, effects, rows, lacking = [], [], [], []
     for each in _alternative_fits(work, result):
+        if column not in each.inputs.predictors:
+            lacking.append(model_title(each.spec))
+            continue
         shown.append(each)
         effects.append(effect := _effects_by_label(each, column, level).loc[label])
         span = interval(effect["conf_low"], effect["conf_high"])
@@ -56,6 +60,8 @@ def families_panel(work: Workspace) -> None:
     answer.html(tag("p.conclusion", conclusion))
     with place:
         notes = [f"{'; '.join(some)}: {reason}" for reason, some in reasons.items() if reason]
+        if lacking:
+            notes.append(f"Left out, as they have no zero part and so no effect of {column}: {listing(lacking, 9)}.")
         lead = f"Does the effect of {column} in {result.spec.formula} depend on the model? {conclusion}"
         show_table(f"{label}, under each model", header, rows, table, {4}, notes, lead)
     unit = "probability" if result.model.categories else mean_title(result.model)
@@ -65,7 +71,8 @@ def families_panel(work: Workspace) -> None:
     if len(shown) > 1:
         with left, st.popover("Open one", type="tertiary"):
             for title, each in zip(titles, shown, strict=True):
-                st.button(title, on_click=open_in_workbench, args=(work, each.spec), type="tertiary")
+                chosen = work, each.spec, f"Choose {title} among the families", each.model.cases
+                st.button(title, on_click=open_chosen_model, args=chosen, type="tertiary")
 
 
 def _effects_by_label(result: Result, column: str, level: float) -> pd.DataFrame:
@@ -82,9 +89,7 @@ def _alternative_fits(work: Workspace, result: Result) -> Iterator[Result]:
     fits = work.fits["alternatives"][1]
     for spec in alternative_specs(result.spec, result.model):
         if spec not in fits:
-            try:
-                fits[spec] = Result(spec, spec.fit(result.columns.table, limits()), result.columns)
-            except InputError:  # a family that refuses this response or formula is not a defensible one
-                fits[spec] = None
+            model = fit_alternative(spec, result.model)
+            fits[spec] = model and Result(spec, model, result.columns)
         if fits[spec] is not None:
             yield fits[spec]

@@ -6,22 +6,18 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from glmcore.charts.comparison import overlaid_curves
-from glmcore.charts.counts import overlaid_rootograms
-from glmcore.charts.curve import CurveView
 from glmcore.comparison.compare import compare
-from glmcore.diagnosis import rootogram
-from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import InputError, listing
 from glmcore.explain.comparison import coefficients_side_by_side, conclusion, distinct_titles
-from glmcore.explain.labels import model_title, outcome_title
+from glmcore.explain.labels import model_title
 from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, short
 from glmcore.models.model import Model
 from glmcore.preparation.steps import Steps
 from glmcore.saving.choices import Pin
+from glmcore.ui.compare.common import pin_current_model, with_known_order
+from glmcore.ui.compare.overlays import overlaid_charts
 from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import draw_chart, select_one
 from glmcore.ui.panels.verdict import failed_checks, verdict_title
 from glmcore.ui.session.change_data import open_pin
 from glmcore.ui.session.table_cache import Result
@@ -45,7 +41,7 @@ def pinned_panel(work: Workspace) -> None:
     with left:
         _coefficient_table(models, legend)
     with right:
-        _overlaid_charts(work, results, models)
+        overlaid_charts(work, results)
 
 
 def _fit_and_list_pins(work: Workspace) -> tuple[dict[str, Result], str]:
@@ -56,7 +52,8 @@ def _fit_and_list_pins(work: Workspace) -> tuple[dict[str, Result], str]:
     for pin in analysis.pins:
         key = _, steps, spec = analysis.base, pin.model.after(pin.steps), pin.model.spec
         try:
-            fits[key] = results[pin.name] = earlier.get(key) or work.table_after(analysis.base, steps).fit(spec)
+            fits[key] = earlier.get(key) or work.table_after(analysis.base, steps).fit(spec)
+            results[pin.name] = with_known_order(fits[key])
         except InputError as error:
             refusals[pin.name] = error
     work.fits["pins"] = fits
@@ -75,16 +72,17 @@ def _fit_and_list_pins(work: Workspace) -> tuple[dict[str, Result], str]:
                 st.warning(escape_markdown(f"{pin.name} no longer fits. {refusals[pin.name]}"))
     if work.spec is not None and analysis.can_pin:
         label = f"Pin the current model, {work.spec.formula[:80]}"
-        st.button(escape_markdown(label), icon=":material/keep:", on_click=work.pin)
+        st.button(escape_markdown(label), icon=":material/keep:", on_click=pin_current_model, args=(work,))
     return results, " ".join(legend)
 
 
 def _step_differences(pin: Pin, present: Steps) -> str:
-    """A phrase on how the pin's steps differ from the present ones, or ""."""
+    """A phrase on how the pin's steps differ from the present ones, and on its table of counts, or ""."""
     more = [f"“{step.sentence()}”" for step in pin.steps if step not in present]
     fewer = [f"“{step.sentence()}”" for step in present if step not in pin.steps]
     ways = [f"{word} {listing(steps, 2)}" for word, steps in (("with", more), ("without", fewer)) if steps]
-    return f" · pinned {' and '.join(ways)}" if ways else ""
+    cells = f" · {pin.model.tabulation.sentence()}" if pin.model.tabulation else ""
+    return cells + (f" · pinned {' and '.join(ways)}" if ways else "")
 
 
 def _try_open_pin(work: Workspace, pin: Pin) -> None:
@@ -152,30 +150,3 @@ def _coefficient_table(models: dict[str, Model], legend: str) -> None:
 
 def _estimate_with_error(value: float, error: float) -> str:
     return "" if math.isnan(value) else number(value) + f" ({number(error, 2)})" * (error > 0)
-
-
-def _overlaid_charts(work: Workspace, results: dict[str, Result], models: dict[str, Model]) -> None:
-    """Draw the fitted curves and rootograms of the pins that share the commonest response."""
-    responses = {name: (model.original_name, model.categories) for name, model in models.items()}
-    commonest = max(responses.values(), key=list(responses.values()).count)
-    first = next(models[name] for name in models if responses[name] == commonest)
-    alike = {
-        name: (model, ModelInputs(model, results[name].columns))
-        for name, model in models.items()
-        if model.converged and responses[name] == commonest
-    }
-    names = list(dict.fromkeys(column for _, inputs in alike.values() for column in inputs.predictors))
-    if names:
-        with st.container(horizontal=True):
-            column, categories = select_one("Curves along", "compare-along", names, names[0]), first.categories
-            category = select_one("Category", "compare-category", categories, categories[-1]) if categories else None
-        lead = next(name for name, (_, inputs) in alike.items() if column in inputs.predictors)
-        scenario = {k: v for _, inputs in alike.values() for k, v in inputs.scenario({}).items()}
-        view = CurveView(column, level=work.view.level)
-        draw_chart(overlaid_curves(alike, lead, scenario, view, category or None), 290, "overlaid-curves")
-    bars = {name: table for name, (model, _) in alike.items() if (table := rootogram(model)) is not None}
-    if bars:
-        draw_chart(overlaid_rootograms(bars, outcome_title(first)), 240, "overlaid-rootograms")
-    if others := [name for name in models if responses[name] != commonest]:
-        text = f"Only the models of {first.original_name} are drawn, which leaves out {listing(others, 8)}."
-        st.html(tag("p.quiet.small", text))

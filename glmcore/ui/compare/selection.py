@@ -1,16 +1,18 @@
 """Add one term, drop one term, or search step by step."""
 
-from dataclasses import replace
-
 import pandas as pd
 import streamlit as st
 
 from glmcore.comparison.selection import add_one, drop_one, stepwise
+from glmcore.errors import listing
 from glmcore.explain.numbers import fixed, p_value, short
 from glmcore.formula.syntax import Name, unparse
+from glmcore.formula.terms import parse_formula
+from glmcore.models.model import Model
+from glmcore.preparation.columns import Column, describe_column
 from glmcore.ui.app.error_boundary import guarded
-from glmcore.ui.compare.common import open_in_workbench, show_current_model
-from glmcore.ui.components.escaping import html_table, tag
+from glmcore.ui.compare.common import open_chosen_model, show_current_model
+from glmcore.ui.components.escaping import escape_markdown, html_table, tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import pick_one
 from glmcore.ui.session.table_cache import Result, limits
@@ -24,9 +26,7 @@ SEARCH_WARNING = (
 
 def selection_panel(work: Workspace) -> None:
     result = show_current_model(work)
-    model, columns = result.model, result.columns
-    used = (*model.design.formula.names, model.spec.weights)
-    unused = [c for c in columns.among(columns.names[:200]) if c.name not in used and c.varies]
+    model, unused = result.model, result.kept("unused columns", lambda: _unused_columns(result.model))
     usual = [c.name for c in unused if not c.is_identifier and len(c.levels) <= 12][:MOST_CANDIDATES]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.multiselect("Columns that may enter", [c.name for c in unused], usual, placeholder="None")
@@ -34,19 +34,31 @@ def selection_panel(work: Workspace) -> None:
     singles = [unparse(term[0]) for term in model.design.formula.terms if len(term) == 1][:MOST_CANDIDATES]
     scope = [unparse(Name(name)) for name in chosen]
     scope += [f"{a}:{b}" for i, a in enumerate(singles) for b in singles[i + 1 :]] if pairs else []
-    # Rows that the sliders have put out of range stay out, but every column is needed.
-    data = columns.table.loc[model.frame.data.index] if len(model.frame.data) < len(columns.table) else columns.table
     left, right = st.columns(2, gap="large")
     with left:
-        _single_term_table("Drop one", result.kept("drop one", lambda: drop_one(model)))
+        _single_term_table(work, result, "Drop", result.kept("drop one", lambda: drop_one(model)))
     with right:
         if scope:
-            additions = result.kept(("add one", *scope), lambda: add_one(model, scope, data, limits()))
-            _single_term_table("Add one", additions)
-    guarded(_stepwise_search)(work, result, scope, data)
+            additions = result.kept(("add one", *scope), lambda: add_one(model, scope, limits=limits()))
+            _single_term_table(work, result, "Add", additions)
+    guarded(_stepwise_search)(work, result, scope)
 
 
-def _single_term_table(title: str, table: pd.DataFrame) -> None:
+def _unused_columns(model: Model) -> list[Column]:
+    """The columns that the model does not read, and that vary in the rows that it was fitted to."""
+    names = [
+        name for name in model.table.columns[:200] if name not in (*model.design.formula.names, model.spec.weights)
+    ]
+    rows = model.used
+    return [column for name in names if (column := describe_column(model.table[name][rows])).varies]
+
+
+def _open_formula(work: Workspace, result: Result, formula: str, label: str, rows: float) -> None:
+    held = result.spec.with_formula(parse_formula(formula, result.columns.names, result.spec.dispersion))
+    open_chosen_model(work, held, label, rows)
+
+
+def _single_term_table(work: Workspace, result: Result, verb: str, table: pd.DataFrame) -> None:
     """Draw the table of adding, or of dropping, one term at a time."""
     scores = {"AIC": "aic", "BIC": "bic"} if table["aic"].notna().any() else {"Deviance": "deviance"}
     rows = [
@@ -56,10 +68,16 @@ def _single_term_table(title: str, table: pd.DataFrame) -> None:
     rows[0] = ["As it is", "", *rows[0][2:-1], ""]
     lead = f"Changes of one term to {table['formula'].iloc[0]}."
     note = f"All on the same {short(table['n'].iloc[0], 9)} rows. A term stays while an interaction contains it."
-    show_table(title, ["Term", "df", *scores, "p"], rows, table, notes=[note], lead=lead, headed=True)
+    notes = [note, *(f"{term}: {reason}" for term, reason in table["note"].items() if reason)]
+    show_table(f"{verb} one", ["Term", "df", *scores, "p"], rows, table, notes=notes, lead=lead, headed=True)
+    if len(fitted := table[1:].dropna(subset="formula")):
+        with st.popover(f"{verb} a term", type="tertiary"):
+            for term, formula, count in fitted[["formula", "n"]].itertuples():
+                chosen = work, result, formula, (label := f"{verb} {term}"), count
+                st.button(escape_markdown(label), on_click=_open_formula, args=chosen, type="tertiary")
 
 
-def _stepwise_search(work: Workspace, result: Result, scope: list[str], data: pd.DataFrame) -> None:
+def _stepwise_search(work: Workspace, result: Result, scope: list[str]) -> None:
     """Draw stepwise selection, and its path as it grows. It starts only when asked, as it takes many fits."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.html(tag("h2", "Stepwise selection by"), width="content")
@@ -78,12 +96,13 @@ def _stepwise_search(work: Workspace, result: Result, scope: list[str], data: pd
         place.html(html_table(["Step", "Model", name], rows(path), words={1}))
 
     if not is_known:
-        search = stepwise(result.model, scope, name.lower(), data=data, limits=limits(), progress=progress)
+        search = stepwise(result.model, scope, name.lower(), limits=limits(), progress=progress)
         work.fits["stepwise"] = key, search
     path = work.fits["stepwise"][1]
     with place:
         notes = [SEARCH_WARNING if len(path) > 1 else f"No step lowers the {name}."]
         show_table(f"Stepwise selection by {name}", ["Step", "Model", name], rows(path), path, {1}, notes)
     if len(path) > 1:
-        chosen = replace(result.spec, formula=path["formula"].iloc[-1], smoothness=())
-        st.button("Open the chosen model", on_click=open_in_workbench, args=(work, chosen))
+        steps = listing(path["action"][1:] + " " + path["term"][1:], 4)
+        chosen = work, result, path["formula"].iloc[-1], f"Stepwise by {name}: {steps}", path["n"].iloc[-1]
+        st.button("Open the chosen model", on_click=_open_formula, args=chosen)
