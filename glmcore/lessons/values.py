@@ -34,7 +34,7 @@ class PlaceholderValues(StepState):
 
     def _as_date(self, place: Placeholder, value: Any) -> Any:
         columns = self.fit(model).inputs.columns if (model := place.model or self.current) else None
-        calendar = columns[place.subject].calendar if columns and place.subject in columns.names else None
+        calendar = columns[place.subject].calendar if columns is not None and place.subject in columns.names else None
         return format_value(value, calendar) if calendar else value
 
     def text(self, place: Placeholder) -> str:

@@ -1,8 +1,8 @@
 """One budget for all of a server's memory.
 
 What is spent is the process's resident size, so nothing can be left out of the count. Within a job every NumPy array
-is asked for before it exists. What NumPy does not allocate is estimated and asked for with `claim`. Outside a job,
-as in a program that imports glmcore, nothing is counted.
+is asked for before it exists, and so is LAPACK's workspace. Anything else is estimated and asked for with `claim`.
+Outside a job, as in a program that imports glmcore, nothing is counted.
 """
 
 import ctypes
@@ -150,9 +150,14 @@ class Budget:
 
 @cache
 def _allocator() -> "AskingAllocator":
-    from glmcore.support.allocator import AskingAllocator
+    from glmcore.support.allocator import AskingAllocator, ask_before_lapack
 
-    return AskingAllocator(lambda size: job.budget.ask(job, size) if (job := _job.get()) else None)
+    def ask(size: int) -> None:
+        if job := _job.get():
+            job.budget.ask(job, size)
+
+    ask_before_lapack(ask)
+    return AskingAllocator(ask)
 
 
 def present_job() -> Job | None:

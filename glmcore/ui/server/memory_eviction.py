@@ -9,7 +9,16 @@ from functools import cache
 from glmcore.support.memory import CAN_MEASURE, MB, Budget, Job, present_job
 from glmcore.ui.server import internals
 from glmcore.ui.session import store
-from glmcore.ui.session.table_cache import HELD_FITS, LATEST_FITS, is_local, memory_budget
+from glmcore.ui.session.table_cache import (
+    HELD_FITS,
+    HELD_TABLES,
+    LATEST_FITS,
+    LATEST_TABLES,
+    PreparedTable,
+    Result,
+    is_local,
+    memory_budget,
+)
 from glmcore.ui.session.workspace import Workspace
 
 SMALL_FIT = 1 * MB
@@ -34,22 +43,32 @@ def register_workspace(work: Workspace) -> None:
 
 def _free_memory(shortage: int) -> Iterator[None]:
     """Free what can be worked out again, the largest and stalest first, yielding whenever enough may have gone."""
-    works = store.all_workspaces()
-    shown = {work.shown.identity for work in works if work.shown and work.shown.size < SMALL_FIT}
-    spared = shown | {identity for each, identity in LATEST_FITS.copy().items() if each.threads}
-    now, freed = time.monotonic(), 0
-    fits = [fit for fit in HELD_FITS.copy().values() if fit.identity not in spared]
-    fits.sort(key=lambda fit: fit.size * (now - fit.last_used))
-    while fits:
-        (fit := fits.pop()).rest()
-        freed += fit.size
-        if freed >= shortage or not fits:
+    works, freed = store.all_workspaces(), 0
+    spare = _spare_fits_and_tables(works)
+    for each in spare:
+        each.rest()
+        freed += each.size
+        if freed >= shortage or each is spare[-1]:
             freed = 0
             yield
     busy = [work() for each, work in _WORK_OF.copy().items() if each.threads]
     for work in works:
-        work.drop_spare_tables()
         if work not in busy and work.is_large:
             work.fits = {}
     store.release_large_idle_work()
     yield
+
+
+def _spare_fits_and_tables(works: list[Workspace]) -> list[Result | PreparedTable]:
+    """The fits and prepared tables, the least wanted first, without those in a job's hands or small fits on show."""
+    spared = {work.shown.identity for work in works if work.shown and _bytes_held(work.shown) < SMALL_FIT}
+    spared |= {key for latest in (LATEST_FITS, LATEST_TABLES) for job, key in latest.copy().items() if job.threads}
+    held: list[Result | PreparedTable] = [*HELD_FITS.copy().values(), *HELD_TABLES.copy().values()]
+    now = time.monotonic()
+    spare = (each for each in held if each.identity not in spared)
+    return sorted(spare, key=lambda each: _bytes_held(each) * (now - each.last_used), reverse=True)
+
+
+def _bytes_held(each: Result | PreparedTable) -> int:
+    """Its size, with that of the prepared table that a fit's model keeps alive."""
+    return each.size + (each.columns.size if isinstance(each, Result) and each.columns.steps else 0)

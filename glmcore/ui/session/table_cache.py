@@ -32,11 +32,11 @@ from glmcore.models.model import Model, ModelSpec, rows_left_out
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.kinds import frequency_column
 from glmcore.preparation.recipe import Recipe
-from glmcore.preparation.steps import MOST_STEPS, Step, starting_table
+from glmcore.preparation.steps import MOST_STEPS, Step, Steps, starting_table
 from glmcore.reading import Origin, Reading, ReadOptions
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
-from glmcore.support.memory import Job, carried, is_memory_tight, present_job
+from glmcore.support.memory import Job, carried, claim, is_memory_tight, present_job
 from glmcore.tables.coefficients import coefficients
 
 T = TypeVar("T")
@@ -45,6 +45,8 @@ MOST_CACHED_VALUES = 24
 LARGE_FIT = 40_000_000  # bytes
 HELD_FITS: "weakref.WeakValueDictionary[object, Result]" = weakref.WeakValueDictionary()  # by identity
 LATEST_FITS: "weakref.WeakKeyDictionary[Job, object]" = weakref.WeakKeyDictionary()  # the identity that each job is on
+HELD_TABLES: "weakref.WeakValueDictionary[object, PreparedTable]" = weakref.WeakValueDictionary()
+LATEST_TABLES: "weakref.WeakKeyDictionary[Job, object]" = weakref.WeakKeyDictionary()
 _hosted_limits = cache(hosted_limits)
 
 
@@ -86,11 +88,59 @@ class NoMemoryError(InputError):
     """A fit was refused for lack of memory. The model may be sound, and may be fitted at another time."""
 
 
+class PreparedTable(Columns):
+    """A table after its steps, with its columns' summaries. After a `rest`, both are made again when asked for.
+
+    Sources and fits reach their table only through this, so that the memory budget can let it go whoever holds them.
+    """
+
+    def __init__(self, start: Recipe, steps: Steps) -> None:
+        self.identity, self.steps, self._as_read = object(), steps, start.with_steps(())
+        self._hold_recipe(_prepare_within_budget(start, steps))
+        self.names, self.cells = self.table.columns.tolist(), self.table.size
+
+    def _hold_recipe(self, recipe: Recipe) -> Recipe:
+        self.size = int(recipe.table.memory_usage(deep=True).sum())  # in bytes
+        self.last_used = time.monotonic()
+        self._recipe: Recipe | None = recipe
+        self._if_alive = weakref.ref(recipe)
+        if self.steps:  # the table as read cannot be made again
+            HELD_TABLES[self.identity] = self
+        return recipe
+
+    @property
+    def recipe(self) -> Recipe:
+        self.last_used = time.monotonic()
+        if self.steps and (job := present_job()):
+            LATEST_TABLES[job] = self.identity
+        return self._recipe or self._hold_recipe(self._if_alive() or _prepare_within_budget(self._as_read, self.steps))
+
+    @property
+    def table(self) -> pd.DataFrame:  # type: ignore[override]
+        return self.recipe.table
+
+    def rest(self) -> None:
+        """Free the table and its summaries. It stays alive for as long as a model that was fitted to it."""
+        self._recipe = None
+        HELD_TABLES.pop(self.identity, None)
+        self.clear()
+
+
+def _prepare_within_budget(recipe: Recipe, steps: Steps) -> Recipe:
+    """The recipe under these steps, with room for a copy claimed before each. So a large table is heavy work."""
+    if steps[: len(recipe.steps)] != recipe.steps:
+        recipe = recipe.with_steps(())
+    for count in range(len(recipe.steps), len(steps)):
+        claim(8 * recipe.table.size)
+        recipe = recipe.with_steps(steps[: count + 1], limits())
+    return recipe
+
+
 class Result:
     """A fit, and what has been worked out from it so far. After a `rest`, both are made again when asked for."""
 
-    def __init__(self, spec: ModelSpec, model: Model, columns: Columns) -> None:
-        self.spec, self.columns, self.recipe = spec, columns, model.recipe
+    def __init__(self, spec: ModelSpec, model: Model, columns: PreparedTable) -> None:
+        self.spec, self.columns = spec, columns
         self.identity = object()  # for a key that must not keep the fit alive
         self._kept: dict[Any, Any] = {}
         self._checks: tuple[Future[list[Finding]], Event] | None = None
@@ -104,6 +154,10 @@ class Result:
         self._if_alive = weakref.ref(model)
         HELD_FITS[self.identity] = self
         return model
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.columns.recipe
 
     @property
     def model(self) -> Model:
@@ -208,7 +262,7 @@ class Source:
         self.path = file.path if file else None
         self.original = starting_table(table)
         self._base: Source | None = None
-        self._set_recipe(Recipe.of(self.original, reading), example_name or uuid4().hex)
+        self._set_table(PreparedTable(Recipe.of(self.original, reading), ()), example_name or uuid4().hex)
 
     @property
     def base(self) -> "Source":
@@ -223,18 +277,24 @@ class Source:
             raise InputError(f"An analysis may have {MOST_STEPS} steps. Remove some, or join several into one.")
         changed = copy(self)
         changed._base, key = self.base, f"{self.base.key}{abs(hash(steps)):x}"
-        changed._set_recipe(self.recipe.with_steps(steps, limits()), key)
+        changed._set_table(PreparedTable(self.recipe, steps), key)
         return changed
 
-    def _set_recipe(self, recipe: Recipe, key: str) -> None:
-        self.recipe, self.table, self.steps, self.key = recipe, recipe.table, recipe.steps, key
-        self.columns = Columns(self.table)
+    def _set_table(self, columns: PreparedTable, key: str) -> None:
+        self.columns, self.steps, self.key = columns, columns.steps, key
         self._kept: dict[Any, Any] = {}
-        columns = self.columns
-        self._fit = lru_cache(min(max(CELLS_TO_REMEMBER // max(self.table.size, 1), 1), 16))(
-            lambda spec: Result(spec, spec.fit(recipe, limits()), columns)
+        self._fit = lru_cache(min(max(CELLS_TO_REMEMBER // max(columns.cells, 1), 1), 16))(
+            lambda spec: Result(spec, spec.fit(columns.recipe, limits()), columns)
         )
         self.read: Callable[[str], Formula | None] = lru_cache(16)(partial(_parse_if_valid, names=columns.names))
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.columns.recipe
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.columns.table
 
     def fit(self, spec: ModelSpec) -> Result:
         """Fit the spec, or return its cached fit. Raises InputError if it cannot be fitted, or lacks the memory."""
@@ -250,7 +310,7 @@ class Source:
     @property
     def size(self) -> int:
         """The memory that the table takes, in bytes."""
-        return self.kept("size", lambda: int(self.table.memory_usage(deep=True).sum()))
+        return self.columns.size
 
     @property
     def frequencies(self) -> str | None:

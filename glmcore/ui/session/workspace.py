@@ -141,12 +141,8 @@ class Workspace:
     @property
     def is_large(self) -> bool:
         """Whether any table that this visitor holds has many cells."""
-        return any(source.table.size > MANY_CELLS for source in (*self._prepared, *self.own_tables()))
-
-    def drop_spare_tables(self) -> None:
-        """Drop the tables that steps have made, except the latest and the one whose fit is on the screen."""
-        prepared, shown = self._prepared, self.shown and self.shown.columns
-        self._prepared = [each for each in prepared if each is prepared[-1] or each.columns is shown]
+        held = (*self._prepared, *self.held_uploads())
+        return any(each.columns.cells > MANY_CELLS for each in held if isinstance(each, Source))
 
     def table_after(self, base: Source, steps: Steps) -> Source:
         """The table after these steps, or InputError if one does not apply. The last few are kept, with their fits."""
