@@ -93,6 +93,9 @@ CASES = {
     "filled": Case(
         (s.FillMean("gappy"),), "y ~ z + gappy", lambda d, old: d.assign(gappy=d.gappy.fillna(old.gappy.mean()))
     ),
+    "filled down": Case(
+        (s.FillDown("gappy"),), "y ~ z + gappy", lambda d, _: d.assign(gappy=d.gappy.fillna(d.gappy.shift()))
+    ),
     "dated": Case(
         (s.ToDate("stamp", "ymd"), s.DatePart("year", "day", "year")),
         "y ~ z + stamp + year",

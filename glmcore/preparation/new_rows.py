@@ -26,8 +26,8 @@ from glmcore.preparation.steps import (
     Tabulate,
     prepare,
     source_columns,
+    with_column,
 )
-from glmcore.preparation.steps import _assign as with_column
 from glmcore.support.arrays import Floats, Mask
 
 
@@ -210,9 +210,8 @@ class _Replay:
         wide = wide.assign(**{name: np.nan for name in step.sources if name not in wide})
         long = prepare(wide, [step], self.limits)
         long = long.drop(columns=[measure for measure, _ in step.measures if measure in self.failures])
-        if (
-            step.subject and self.are_new_subjects
-        ):  # numbered by row, so the new subject 1 must not pass for the old one
+        # Subjects are numbered by row, so the new subject 1 must not pass for the old one.
+        if step.subject and self.are_new_subjects:
             long[step.subject] = long[step.subject].cat.rename_categories(lambda label: f"new {label}")
         return long
 

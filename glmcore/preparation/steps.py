@@ -45,7 +45,7 @@ class Derive:
         values, evaluator = _evaluate_expression(self.expression, table)
         if isinstance(values, Factor):
             truth = pd.arrays.BooleanArray(values.codes == 1, values.codes < 0)
-            return _assign(table, self.name, truth if values.levels == LOGICAL else to_categorical(values))
+            return with_column(table, self.name, truth if values.levels == LOGICAL else to_categorical(values))
         undefined = np.isinf(values) if allows_missing(parse(self.expression), values) else ~np.isfinite(values)
         for source in evaluator.columns.values():
             undefined &= ~is_missing(source)
@@ -54,7 +54,7 @@ class Derive:
                 f"{self.expression} is infinite or undefined in row {listing(table.index[undefined], 3)}, as the "
                 "logarithm of zero or a division by zero is. Filter those rows out first, or change the expression."
             )
-        return _assign(table, self.name, values)
+        return with_column(table, self.name, values)
 
     def sentence(self) -> str:
         return f"Derive {self.name} as {self.expression}"
@@ -91,7 +91,7 @@ class Recode:
             raise InputError("Choose the levels to change, and give them a name.")
         codes, levels = pd.factorize(np.array([new.get(level, level) for level in factor.levels], dtype=object))
         merged = Factor(np.append(codes, -1)[factor.codes], tuple(levels))
-        return _assign(table, self.column, to_categorical(merged, _is_ordered(table[self.column])))
+        return with_column(table, self.column, to_categorical(merged, _is_ordered(table[self.column])))
 
     def sentence(self) -> str:
         changes = (f"“{old}” as “{new}”" for old, new in self.changes if old != new)
@@ -108,7 +108,7 @@ class Order:
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         factor = _checked_factor(table, self.column, self.levels)
         ordered = factor.recoded(tuple(dict.fromkeys(self.levels + factor.levels)))
-        return _assign(table, self.column, to_categorical(ordered, ordered=True))
+        return with_column(table, self.column, to_categorical(ordered, ordered=True))
 
     def sentence(self) -> str:
         return f"Order {self.column}: {' < '.join(self.levels[:8])}{' < …' * (len(self.levels) > 8)}"
@@ -127,11 +127,11 @@ class Convert:
             raise InputError(f"A column's kind is {listing(KINDS, 5, 'or')}, and its decimal mark a point or a comma.")
         values = Evaluator(table).column(self.column)
         if self.kind in ("continuous", "count"):
-            return _assign(table, self.column, self._numbers(values))
+            return with_column(table, self.column, self._numbers(values))
         factor = _checked_factor(table, self.column, ())
         if self.kind == "binary" and (count := len(factor.seen_levels())) != 2:
             raise InputError(f"A binary column has two values, and {self.column} has {count:,}. Merge or split them.")
-        return _assign(table, self.column, to_categorical(factor, self.kind == "ordinal"))
+        return with_column(table, self.column, to_categorical(factor, self.kind == "ordinal"))
 
     def _numbers(self, values: Floats | Factor) -> Floats:
         if isinstance(values, Factor):
@@ -163,7 +163,7 @@ class ToDate:
         dates = DateCells(cells).dates(self.order) if isinstance(values, Factor) else numbers_to_dates(values)
         if dates is None or not dates.count():
             raise InputError(f"{self.column} holds no dates, such as 2024-03-05, 5 Mar 2024 or 20240305.")
-        return _assign(table, self.column, dates.array)
+        return with_column(table, self.column, dates.array)
 
     def sentence(self) -> str:
         return f"Read {self.column} as dates" + f", {DATE_ORDERS.get(self.order)} first" * (self.order != "dmy")
@@ -183,10 +183,10 @@ class DatePart:
             raise InputError(f"Only a date has a {listing(DATE_PARTS, last='or')}. Make {self.column} a date first.")
         dates = days.calendar.column(days).dt
         if self.part == "year":
-            return _assign(table, self.name, dates.year.to_numpy(float, na_value=np.nan))
+            return with_column(table, self.name, dates.year.to_numpy(float, na_value=np.nan))
         places = dates.month - 1 if self.part == "month" else dates.day_of_week
         factor = Factor(places.fillna(-1).to_numpy(np.intp), self.levels)
-        return _assign(table, self.name, to_categorical(factor.recoded(factor.seen_levels()), ordered=True))
+        return with_column(table, self.name, to_categorical(factor.recoded(factor.seen_levels()), ordered=True))
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -209,10 +209,10 @@ class SetMissing:
         if isinstance(values, Factor):
             unwanted = set(self.values)
             kept = values.recoded(tuple(level for level in values.levels if level not in unwanted))
-            return _assign(table, self.column, to_categorical(kept, _is_ordered(table[self.column])))
+            return with_column(table, self.column, to_categorical(kept, _is_ordered(table[self.column])))
         emptied = values.copy()
         emptied[np.isin(values, self.numbers(table))] = np.nan
-        return _assign(table, self.column, emptied)
+        return with_column(table, self.column, emptied)
 
     def numbers(self, table: pd.DataFrame) -> list[float]:
         """The values to empty as numbers, or as days from 1970 in a column of dates."""
@@ -240,7 +240,7 @@ class FillMean:
                 mean := np.nansum(values) / np.sum(~np.isnan(values))
             ):
                 raise InputError(f"{self.column} has no mean to fill with: that needs finite numbers.")
-        return _assign(table, self.column, np.where(np.isnan(values), mean, values))
+        return with_column(table, self.column, np.where(np.isnan(values), mean, values))
 
     def sentence(self) -> str:
         return f"Fill the missing values of {self.column} with its mean"
@@ -254,7 +254,7 @@ class FillDown:
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         Evaluator(table).column(self.column)  # which names a column that is not there
-        return _assign(table, self.column, table[self.column].ffill().array)
+        return with_column(table, self.column, table[self.column].ffill().array)
 
     def sentence(self) -> str:
         return f"Fill each empty cell of {self.column} from the row above"
@@ -368,7 +368,7 @@ def _sorted_categorical(codes: Any, levels: pd.Index) -> pd.Categorical:
     return pd.Categorical.from_codes(np.append(np.argsort(order), -1)[codes], levels.take(order))
 
 
-def _assign(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
+def with_column(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
     table = table.copy(deep=False)
     table[name] = values.calendar.column(values).array if isinstance(values, Days) else values
     return table
