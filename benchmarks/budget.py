@@ -58,6 +58,19 @@ def greedy_link():
     return "poisson?" + urlencode({"data": "articles", "step": step, "formula": f"Freq ~ {terms}"})
 
 
+def long_link(tab=0):
+    """An example made long again and again, so that a link alone gives a large table."""
+    steps = [{"step": "derive", "name": "v", "expression": f"art + {tab}"}]
+    for stage in range(4):
+        names = [f"{'a long name ' * 8}{stage}_{i}" for i in range(4)]
+        steps += [{"step": "derive", "name": name, "expression": "v + 1"} for name in names]
+        steps.append({"step": "drop", "columns": ["v"]})
+        steps.append({"step": "lengthen", "measures": [["v", names]], "name": f"t{stage}", "occasions": names})
+    return "poisson?" + urlencode(
+        {"data": "articles", "step": list(map(json.dumps, steps)), "formula": "v ~ ment"}, True
+    )
+
+
 def greedy_lesson():
     rng = np.random.default_rng(0)
     rows = "\n".join(",".join(map(str, row)) for row in rng.integers(0, 999, (5000, 5)))
@@ -200,6 +213,7 @@ def validation(visit):
 CASES = {
     "One example": lambda visit: visit("poisson"),
     "A link with sixty poly(…, 50) terms": lambda visit: visit(greedy_link()),
+    "Fourteen tabs, each with an example made long": lambda visit: [visit(long_link(tab)) for tab in range(14)],
     "A lesson with 52 wide models in one step": lambda visit: visit("walkthroughs").send(greedy_lesson()),
     "A Poisson model, and every tab": lambda visit: fitted(visit).every_tab(),
     "Every defensible model, a million rows": lambda visit: conclusion(visit, MILLION),

@@ -151,13 +151,13 @@ class Visitor:
         self.page.mouse.up()
 
     def type_formula(self, formula):
-        box = self.page.locator(".st-key-formula input")
+        box = self.page.locator(".st-key-formula input:visible")
         box.fill(formula)
         box.press("Enter")
         self.settle()
 
     def formula(self):
-        return self.page.locator(".st-key-formula input").input_value()
+        return self.page.locator(".st-key-formula input:visible").input_value()
 
     def upload(self, name, content):
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}

@@ -18,6 +18,7 @@ from glmcore.preparation.steps import (
     DatePart,
     Derive,
     Drop,
+    FillDown,
     FillMean,
     Filter,
     Order,
@@ -81,6 +82,7 @@ CASES = {
     ),
     "missing": ([SetMissing("g", ("c",))], RAW.assign(g=RAW.g.mask(RAW.g == "c")), "y ~ x + g", ""),
     "fill": ([FillMean("w")], RAW.assign(w=RAW.w.fillna(RAW.w.mean())), "y ~ x + w", ""),
+    "fill down": ([FillDown("w")], RAW.assign(w=RAW.w.ffill()), "y ~ x + w", ""),
     "long": ([Lengthen((("v", ("y", "y2")),), "visit", ("1", "2"))], LONG, "v ~ x + visit", OTHER_ROWS),
     "cells": ([Tabulate(("g", "h", "k"))], CELLS, "Freq ~ g + h", OTHER_ROWS),
 }

@@ -18,6 +18,8 @@ import glmcore.ui.app.shell  # which lets files be opened
 from glmcore.export.files import table_file
 from glmcore.limits import HOSTED, LOCAL, MEMORY_SETTING, hosted_limits
 from glmcore.models.model import ModelSpec
+from glmcore.preparation.reshaping import Lengthen
+from glmcore.preparation.steps import Derive
 from glmcore.reading import read_bytes
 from glmcore.support import memory
 from glmcore.support.memory import MB, Budget, carried, claim, resident_bytes
@@ -65,12 +67,29 @@ def test_arrays_count_before_they_are_written_to(make):
     assert array(200).nbytes  # outside a job nothing is refused
 
 
-def test_small_arrays_count_too_and_may_use_what_heavy_work_may_not():
+@pytest.mark.parametrize("make", [np.empty, np.zeros])
+def test_small_arrays_count_too_and_may_use_what_heavy_work_may_not(make):
     held = []
     with with_room(10).job(), pytest.raises(MemoryError):
         while len(held) < 3000:
-            held.append(np.ones(50_000, np.uint8))
+            held.append(make(50_000, np.uint8))
+            held[-1].fill(1)
     assert 35 * MB < 50_000 * len(held) < 70 * MB
+
+
+def test_an_array_that_grows_in_place_counts():
+    with with_room(100).job():
+        growing = array(1)
+        growing.resize(60 * MB, refcheck=False)
+        with pytest.raises(MemoryError):
+            growing.resize(200 * MB, refcheck=False)
+
+
+@pytest.mark.parametrize("solver", ["qr", "svd", "pinv"])
+def test_the_copies_that_lapack_works_on_count(solver):
+    tall = np.random.default_rng(0).random((500_000, 10))  # 40 MB
+    with with_room(60).job(), pytest.raises(MemoryError):
+        getattr(np.linalg, solver)(tall, **{"qr": {"mode": "r"}, "svd": {"compute_uv": False}}.get(solver, {}))
 
 
 def test_an_array_at_the_recursion_limit_is_an_error_and_no_crash(monkeypatch):
@@ -174,6 +193,18 @@ def test_a_computation_takes_the_room_of_others_fits_and_never_of_their_work(mon
         [array(40) for _ in range(9)]
     assert [fit() for fit in fits] == [None, None] and not works["here"].fits
     assert [len(store.claim_workspace(name, name)[1].rows.table) for name in works] == [200_000] * 2
+
+
+def test_tables_made_from_an_example_are_let_go_and_made_again():
+    steps = (Derive("z", "art + 1"), Lengthen((("v", ("art", "z")),), "visit", ("1", "2")))
+    work = Workspace()
+    store.keep("here", work, "here")
+    long = work.table_after(table_cache.example_source("articles"), steps)
+    before, table = long.table.copy(), weakref.ref(long.table)
+    list(memory_eviction._free_memory(100 * MB))
+    gc.collect()
+    assert table() is None
+    pd.testing.assert_frame_equal(long.table, before)
 
 
 @pytest.fixture
@@ -339,7 +370,7 @@ from glmcore.ui.data import files
 from glmcore.ui.server.launch import serve
 
 read = files._load
-files._load = lambda file: time.sleep(2) or read(file)
+files._load = lambda *given: time.sleep(2) or read(*given)
 serve(["run", "app.py", "--server.headless=true", "--server.address=127.0.0.1", *sys.argv[1:]])
 """
 

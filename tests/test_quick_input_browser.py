@@ -60,6 +60,7 @@ def test_arrow_keys_and_handles_that_meet(visit):
 def test_a_label_that_changes_is_not_sent_back(visit):
     visitor = visit("poisson?data=quine")
     visitor.page.get_by_text("Weights and errors").click()
+    visitor.settle()
     visitor.pick("Clustered by", "Age")
     visitor.page.get_by_role("tab", name="Summary").click()
     visitor.settle()

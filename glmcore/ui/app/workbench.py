@@ -124,7 +124,7 @@ def _title_bar(work: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="title-bar"):
         st.html(browser_tab.page_heading(work, work.model_page.title, work.model_page.purpose), width="content")
         text = "" if work.spec is None else work.spec.formula
-        hint = "response ~ predictor + another"
+        hint = text or "response ~ predictor + another"  # a box that is drawn anew is empty for a moment
         box = partial(st.text_input, label_visibility="collapsed", placeholder=hint, autocomplete="off")
         control(box, "Formula", "formula", text, lambda text: work.change(formula=text))
         label, full = "Pinned" if work.analysis.is_pinned else "Pin", work.spec is None or not work.analysis.can_pin

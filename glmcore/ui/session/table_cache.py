@@ -116,7 +116,7 @@ class PreparedTable(Columns):
         return self._recipe or self._hold_recipe(self._if_alive() or _prepare_within_budget(self._as_read, self.steps))
 
     @property
-    def table(self) -> pd.DataFrame:  # type: ignore[override]
+    def table(self) -> pd.DataFrame:
         return self.recipe.table
 
     def rest(self) -> None:
