@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, chunks
 
 
 def observations(model: Model) -> pd.DataFrame:
@@ -46,7 +46,9 @@ def quantile_residuals(model: Model) -> Floats:
 def _row_uniforms(index: pd.Index) -> Floats:
     """A uniform number tied to each row's label, so that its residual holds still as other rows come and go."""
     labels = index if index.is_unique else pd.RangeIndex(len(index))
-    hashes = pd.util.hash_array(pd.util.hash_pandas_object(labels).to_numpy() + np.uint64(0x9E3779B97F4A7C15))
+    # A few at a time, as pandas makes several Python strings of each label.
+    hashes = np.concatenate([pd.util.hash_pandas_object(labels[rows]) for rows in chunks(len(labels), 20_000)])
+    hashes = pd.util.hash_array(hashes + np.uint64(0x9E3779B97F4A7C15))
     return ((hashes >> np.uint64(12)) + 0.5) / 2.0**52
 
 
