@@ -20,6 +20,7 @@ from glmcore.tables.observations import observations
 from glmcore.tables.power import power_profile
 from glmcore.tables.predictions import predict, prediction_intervals
 from glmcore.tables.statistics import statistics
+from glmcore.tables.survival import proportional_hazards, survival_curve
 from glmcore.tables.terms import term_tests
 from glmcore.validation.schemes import validate
 
@@ -50,11 +51,13 @@ __all__ = [
     "power_profile",
     "predict",
     "prediction_intervals",
+    "proportional_hazards",
     "read_table",
     "risks",
     "slopes",
     "statistics",
     "stepwise",
+    "survival_curve",
     "term_tests",
     "validate",
     "variance_components",

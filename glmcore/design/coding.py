@@ -244,16 +244,19 @@ def _column_indices(terms: Sequence[CodedTerm]) -> Integers:
     return np.array([j for coded in terms for j in range(coded.start, coded.columns.stop)], dtype=np.intp)
 
 
-def plan_design(formula: Formula, frame: Frame, limits: Limits) -> Design:
-    """Decide the design's columns, and refuse a design that is too large before any of it is built."""
+def plan_design(formula: Formula, frame: Frame, limits: Limits, has_baselines: bool = False) -> Design:
+    """Decide the design's columns, and refuse a design that is too large before any of it is built.
+
+    Where each stratum `has_baselines` of its own, factors are coded as beside an intercept, but there is none.
+    """
     levels = {
         node: _usable_levels(node, value, limits)
         for node in formula.variables
         if isinstance(value := frame.values[node], Factor)
     }
-    terms = [CodedTerm((), (), 0)] if formula.intercept else []
-    earlier: dict[Node, list[set[Node]]] = {}
-    baseline_taken = formula.intercept
+    terms = [CodedTerm((), (), 0)] if formula.intercept and not has_baselines else []
+    earlier: dict[Node, list[set[Node]]] = {node: [set(formula.strata_terms)] for node in formula.strata_terms}
+    baseline_taken = formula.intercept or has_baselines
     for term in formula.terms:
         suffixes = []
         for variable in term:
@@ -270,10 +273,10 @@ def plan_design(formula: Formula, frame: Frame, limits: Limits) -> Design:
         for variable in term:
             earlier.setdefault(variable, []).append(set(term))
         terms.append(CodedTerm(term, tuple(suffixes), terms[-1].columns.stop if terms else 0))
-    if not terms:
+    if not terms and not has_baselines:
         raise InputError("The formula leaves nothing to estimate. Add a predictor, or keep the intercept.")
     design = Design(formula, levels, frame.learned, tuple(terms))
-    _refuse_oversize_design(design, len(frame.index), limits)
+    _refuse_oversize_design(design, len(frame.index), limits, is_dense=has_baselines)
     return design
 
 
@@ -300,12 +303,12 @@ def refuse_more_coefficients_than_rows(design: Design, height: int) -> None:
         )
 
 
-def _refuse_oversize_design(design: Design, height: int, limits: Limits) -> None:
+def _refuse_oversize_design(design: Design, height: int, limits: Limits, is_dense: bool) -> None:
     if design.width > limits.coefficients:
         refuse_more_coefficients_than_rows(design, height)
         has = f"The model has {design.width:,} coefficients{_widest_term(design)}"
         raise InputError(f"{has}, and the limit is {limits.coefficients:,}.")
-    numeric = design.width - sum(coded.width for coded in design._indexed_terms(height))
+    numeric = design.width - sum(coded.width for coded in design._indexed_terms(height)) * (not is_dense)
     if numeric * height > limits.design_cells:
         raise InputError(
             f"{height:,} rows by {numeric:,} numeric columns is over the limit of {limits.design_cells:,} values"

@@ -83,7 +83,10 @@ def _as_text(number: float) -> str:
     return "undefined" if np.isnan(number) else "infinite" if np.isinf(number) else f"{number:.10g}"
 
 
-def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Frame:
+def build_frame(
+    formula: Formula, data: pd.DataFrame, weights: str | None, learned: dict[Node, Learned] | None = None
+) -> Frame:
+    """The frame of the table's complete rows. Functions that are in `learned` keep what they learned elsewhere."""
     if data.empty:
         raise InputError("The table has no rows to fit.")
     nodes = [
@@ -91,12 +94,19 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
         *formula.all_variables,
         *formula.all_offsets,
         *(smooth.by for smooth in formula.all_smooths.values() if smooth.by),
+        *(node for smooth in formula.all_smooths.values() if smooth.y for node in smooth.coordinates),
         *([] if weights is None else [Name(weights)]),
+        *([formula.correlation.time] if formula.correlation else []),
     ]
-    evaluator = Evaluator(data)
+    evaluator = Evaluator(data, dict(learned or {}))
     values = {node: evaluator.variable(node) for node in nodes}
     _refuse_stray_words(data, values)
-    values |= {labels_key(node): evaluator.labels(node) for node in formula.group_variables}
+    groups = (
+        *formula.group_variables,
+        *formula.strata_variables,
+        *(formula.correlation.group if formula.correlation else ()),
+    )
+    values |= {labels_key(node): evaluator.labels(node) for node in groups}
     removed = {node: evaluator.variable(node) for node in formula.all_removed}
     frame = Frame(data, slice(None), values, evaluator.learned, {})
     with_gaps = {node: value for node, value in (values | removed).items() if not _is_complete(value)}
@@ -108,13 +118,16 @@ def build_frame(formula: Formula, data: pd.DataFrame, weights: str | None) -> Fr
             _refuse_non_finite(frame, node, evaluator)
     for node, smooth in formula.all_smooths.items():
         if isinstance(pending := frame.learned[node], PendingSmooth):
-            x, by = frame.numbers(node, "column of a smooth"), smooth.by and frame.values[smooth.by]
+            places = [
+                frame.numbers(each, "column of a smooth") for each in (smooth.coordinates if smooth.y else [node])
+            ]
+            by = smooth.by and frame.values[smooth.by]
             has_weight = slice(None) if weights is None else frame.numbers(Name(weights), "weights") > 0
             try:
-                frame.learned[node] = pending.learn(x[has_weight], by)
+                frame.learned[node] = pending.learn(np.array(places)[:, has_weight], by)
             except BadArgumentError as error:
                 raise InputError(f"In the formula, {unparse(node)} {error}.") from None
-            frame.values[node] = frame.learned[node](x, by)
+            frame.values[node] = frame.learned[node](*places, by)
     return frame
 
 

@@ -88,7 +88,7 @@ def as_splines(inputs: CheckInputs, nodes: Collection[Node]) -> dict[Node, Node]
     return {
         smooth.node: call("ns", term.x, df=Constant(float(max(round(smooth.edf), 1))))
         for smooth in inputs.model.smooths
-        if smooth.node in nodes and (term := inputs.formula.all_smooths[smooth.node]).by is None
+        if smooth.node in nodes and (term := inputs.formula.all_smooths[smooth.node]).by is None and term.y is None
     }
 
 

@@ -234,7 +234,7 @@ def _shared_columns(part: Part) -> dict[str, str]:
     for term in part.design.formula.terms:
         smooth = part.design.formula.smooths.get(term[0])
         for name in names_in(*term):
-            is_by = smooth is not None and name not in names_in(smooth.x)
+            is_by = smooth is not None and name not in names_in(*smooth.coordinates)
             places.setdefault(name, []).append(len(term) + is_by)
     shared = {name: orders for name, orders in places.items() if len(orders) > 1}
     return {name: "curve" if orders.count(1) > 1 else "interaction" for name, orders in shared.items()}

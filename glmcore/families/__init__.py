@@ -4,19 +4,24 @@ from glmcore.families.base import BaseFamily, Family, Response
 from glmcore.families.beta import Beta
 from glmcore.families.beta_binomial import BetaBinomial
 from glmcore.families.binomial import Binomial, QuasiBinomial
+from glmcore.families.censored import CensoredGaussian, Lognormal, Weibull
 from glmcore.families.gamma import Gamma
 from glmcore.families.gaussian import Gaussian
 from glmcore.families.hurdle import HurdleNegativeBinomial, HurdlePoisson
 from glmcore.families.inverse_gaussian import InverseGaussian
 from glmcore.families.multinomial import Multinomial
 from glmcore.families.negative_binomial import NegativeBinomial
+from glmcore.families.ordered_beta import OrderedBeta
 from glmcore.families.ordinal import Ordinal
 from glmcore.families.poisson import Poisson, QuasiPoisson
+from glmcore.families.stratified import ConditionalLogistic, Cox
 from glmcore.families.student import StudentT
 from glmcore.families.traits import Kind, Trait
 from glmcore.families.truncated import TruncatedNegativeBinomial, TruncatedPoisson
 from glmcore.families.tweedie import Tweedie
 from glmcore.families.zero_inflated import ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
+from glmcore.formula.survival import surv_of
+from glmcore.formula.terms import Formula
 
 FAMILIES: dict[str, BaseFamily] = {
     family.name: family
@@ -41,8 +46,22 @@ FAMILIES: dict[str, BaseFamily] = {
         TruncatedPoisson(),
         TruncatedNegativeBinomial(),
         StudentT(),
+        OrderedBeta(),
+        Cox(),
+        Weibull(),
+        Lognormal(),
     ]
 }
+
+
+_TOBIT, _MATCHED = CensoredGaussian(), ConditionalLogistic()
+
+
+def family_for(name: str, formula: Formula) -> BaseFamily:
+    """The family of that name, or the form that the formula calls for: a censored Gaussian, a conditional logistic."""
+    if name == _TOBIT.name and surv_of(formula.response):
+        return _TOBIT
+    return _MATCHED if name == _MATCHED.name and formula.strata_terms else FAMILIES[name]
 
 
 def related_family(family: BaseFamily, traits: Trait) -> BaseFamily | None:
@@ -51,4 +70,4 @@ def related_family(family: BaseFamily, traits: Trait) -> BaseFamily | None:
     return next((other for other in FAMILIES.values() if (other.base_family, other.traits) == wanted), None)
 
 
-__all__ = ["FAMILIES", "BaseFamily", "Family", "Kind", "Response", "Trait", "related_family"]
+__all__ = ["FAMILIES", "BaseFamily", "Family", "Kind", "Response", "Trait", "family_for", "related_family"]

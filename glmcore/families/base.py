@@ -9,13 +9,18 @@ import numpy as np
 from glmcore.design.frame import Frame
 from glmcore.errors import InputError, UnusableRowsError
 from glmcore.families.links import Link
+from glmcore.families.matched_sets import MatchedSets
+from glmcore.families.risk_sets import RiskSets
 from glmcore.families.row_likelihood import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.traits import Auxiliary, Kind, Trait
+from glmcore.formula.survival import measured_part
 from glmcore.formula.syntax import Call, Node, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.support.arrays import Floats, Integers, Mask, in_chunks
+from glmcore.support.lazy import cached_property
 
 _DISCRETE = frozenset([Kind.COUNT, Kind.TRIALS, Kind.ORDERED, Kind.NOMINAL])
+_BY_ROW = "y", "weights", "trials", "repeats", "censoring", "start", "strata"
 _UP_TO_ONE = frozenset([Kind.TRIALS, Kind.PROPORTION, Kind.ORDERED, Kind.NOMINAL])
 
 
@@ -31,10 +36,27 @@ class Response:
     empty_categories: tuple[str, ...] = ()
     order_is_known: bool = True  # false for categories that stand in alphabetical order for want of any other
     repeats: Floats | None = None  # the factor in `weights` that counts cases, and makes no row more precise
+    censoring: Floats | None = None  # 1 where the true value lies above y, −1 where it lies below, and 0 where it is y
+    start: Floats | None = None  # the time after which a row is at risk
+    strata: Integers | None = None  # the code of each row's stratum or matched set
 
     def rows(self, rows: slice | Integers | Mask) -> "Response":
-        trials, repeats = (None if values is None else values[rows] for values in (self.trials, self.repeats))
-        return replace(self, y=self.y[rows], weights=self.weights[rows], trials=trials, repeats=repeats)
+        by_row = {name: values for name in _BY_ROW if (values := getattr(self, name)) is not None}
+        return replace(self, **{name: values[rows] for name, values in by_row.items()})
+
+    @property
+    def observed(self) -> Mask:
+        """Which rows are not censored."""
+        return np.ones(len(self.y), dtype=bool) if self.censoring is None else self.censoring == 0
+
+    @cached_property
+    def risk_sets(self) -> RiskSets:
+        return RiskSets(self.y, self.observed, self.weights, self.start, self.strata)
+
+    @cached_property
+    def matched_sets(self) -> MatchedSets:
+        assert self.strata is not None
+        return MatchedSets(self.y, self.strata)
 
     @property
     def counts(self) -> Floats:
@@ -53,6 +75,7 @@ class Response:
 
     def name(self, node: Node) -> str:
         """The response's name for a reader: 'died' of cbind(died, total - died), or 'status = dead'."""
+        node = measured_part(node)
         while isinstance(node, Call) and node.function in ("cbind", "factor", "relevel"):
             node = node.arguments[0]
         return plain_name(node) if self.event is None else f"{plain_name(node)} = {self.event}"
@@ -61,7 +84,8 @@ class Response:
         """A response for new rows, with the median precision and trials, and no outcome yet."""
         trials = None if self.trials is None else np.full(count, np.ceil(np.median(self.trials)))
         weights = np.full(count, np.median(self.per_case.weights))
-        return replace(self, y=np.full(count, np.nan), weights=weights, trials=trials, repeats=None)
+        unknown = replace(self, repeats=None, censoring=None, start=None, strata=None)
+        return replace(unknown, y=np.full(count, np.nan), weights=weights, trials=trials)
 
 
 class BaseFamily(ABC):
@@ -83,9 +107,9 @@ class BaseFamily(ABC):
     weights_are_precisions = False  # or else a weight multiplies the row's log-likelihood
     is_normal = False  # whether Pearson's residuals are themselves normal, with one variance
     shares_offsets = False  # whether a zero part has the count part's offsets, unless the formula says otherwise
-    alternative_families: tuple[
-        str, ...
-    ] = ()  # families for the same responses, whose spread follows the mean in another way
+    takes_censoring = False  # whether its response may be a call of Surv
+    has_baselines = False  # whether each stratum has its own, which the likelihood conditions away, and no intercept
+    alternative_families: tuple[str, ...] = ()  # for the same responses, with a spread or a hazard of another shape
     fallback: str | None = None  # the family to offer for a response that this one refuses
     why_no_maximum = ""  # where a fit can fail for a reason other than its link
 

@@ -19,11 +19,13 @@ from glmcore.formula.syntax import Node, plain_name
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.roots import increasing_root
 
+PRECISION = Auxiliary("precision", "the precision", -1, share=lambda mean, phi, trials: phi / (1 + phi))
+
 
 class ProportionFamily(DistributionalFamily):
     """A family with a mean between 0 and 1, and a precision: the beta and the beta-binomial."""
 
-    links = ("logit", "probit", "cloglog", "cauchit")
+    links: tuple[str, ...] = ("logit", "probit", "cloglog", "cauchit")
     starting_glm = QuasiBinomial()
     takes_dispersion_formula = True
 
@@ -43,20 +45,23 @@ class ProportionFamily(DistributionalFamily):
         inside, precision = (response.y > 0) & (response.y < 1), np.exp(collapse_if_constant(point.etas[1]))
         eta = logit.to_eta((response.y * precision + 0.3) / (precision + 0.6))
 
-        def negative_score(eta: Floats) -> tuple[Floats, Floats]:
-            rows = self.likelihood_in_mean(response, mu := logit.mean(eta), precision)
-            return -rows.scores[0] * inside, next(iter(rows.curvature()))[2] * mu * (1 - mu)
+        def rows_at(eta: Floats) -> RowLikelihood:
+            return self.row_likelihood(response, [eta, *point.etas[1:]], logit)
 
-        best = logit.mean(increasing_root(negative_score, eta, eta - 50, eta + 50, 1e-4, stride=2))
-        return np.where(inside, self.likelihood_in_mean(response, best, precision).values, 0)
+        def negative_score(eta: Floats) -> tuple[Floats, Floats]:
+            rows = rows_at(eta)
+            return -rows.scores[0] * inside, next(iter(rows.curvature()))[2]
+
+        best = increasing_root(negative_score, eta, eta - 50, eta + 50, 1e-4, stride=2)
+        return np.where(inside, rows_at(best).values, 0)
 
 
 class Beta(ProportionFamily):
     name = base_family = title = "beta"
     kind = Kind.PROPORTION
-    fallback = "quasibinomial"
-    common_links = ProportionFamily.links[:3]
-    auxiliaries = (Auxiliary("precision", "the precision", -1, share=lambda mean, phi, trials: phi / (1 + phi)),)
+    fallback: str | None = "ordered_beta"
+    common_links: tuple[str, ...] = ProportionFamily.links[:3]
+    auxiliaries: tuple[Auxiliary, ...] = (PRECISION,)
     why_no_maximum = "the predictors fit some rows exactly, so that their precision has no limit"
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
@@ -65,7 +70,7 @@ class Beta(ProportionFamily):
 
     def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:
         outside = "A beta response is a proportion, between 0 and 1. Divide a percentage by 100."
-        at_an_end = "A beta model allows no exact 0 or 1. Use the quasi-binomial family, which does."
+        at_an_end = "A beta model allows no exact 0 or 1. Use the ordered beta family, which does."
         return [((y < 0) | (y > 1), outside), ((y == 0) | (y == 1), at_an_end)]
 
     def likelihood_in_mean(self, response: Response, mu: Floats, precision: Floats) -> RowLikelihood:

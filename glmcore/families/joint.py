@@ -60,6 +60,7 @@ class JointFamily(BaseFamily, ABC):
 
     fixed_dispersion = True
     has_local_optima = False
+    can_sample_rows = True  # whether the fit to a sample of the rows is near the fit to all
     mean_follows_link = False  # whether the first linear predictor gives the response's own mean
 
     @abstractmethod
@@ -73,6 +74,10 @@ class JointFamily(BaseFamily, ABC):
     def informative_weights(self, response: Response, side: int) -> Floats:
         """Each row's weight, or zero where the row says nothing about this design's coefficients."""
         return self.copies(response)
+
+    def working_matrix(self, matrix: Matrix, response: Response) -> Matrix:
+        """Columns that give the same likelihood as these, and in which any aliasing shows."""
+        return matrix
 
     def unit(self, response: Response, link: Link) -> float:
         """The size of a large change in the first linear predictor: 1, unless that is in the response's units."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,6 +12,19 @@ from glmcore.support.arrays import Floats
 Curvature = Iterable[tuple[int, int, Floats]]
 
 
+class Coupling(Protocol):
+    """The matrix A by which rows that share a risk set or a matched set have less information than each alone."""
+
+    def times(self, columns: Floats) -> Floats:
+        """A times each of the columns, which are the rows of the array."""
+
+    def gram(self, columns: Floats) -> Floats:
+        """The product X'AX."""
+
+    def score_residuals(self, columns: Floats) -> Floats:
+        """Each row's own part of the score of each column, for one copy of the row."""
+
+
 @dataclass(frozen=True)
 class RowLikelihood:
     """The log-likelihood of one copy of each row, with its constants, and its derivatives in the linear predictors."""
@@ -19,6 +32,7 @@ class RowLikelihood:
     values: Floats
     scores: list[Floats]
     curvature: Callable[[], Curvature]
+    coupling: Coupling | None = None  # only in a partial or conditional likelihood
 
     def chain_rule(self, slope: Any, ratio: Any) -> "RowLikelihood":
         """Apply the chain rule, where the first argument is a function u of η. `slope` is u', and `ratio` u''/u'."""

@@ -23,7 +23,7 @@ def write_dispersion(part: Formula | None) -> str | None:
 def _write_side(formula: Formula) -> str:
     parts = [*map(term_label, formula.terms), *(f"offset({unparse(offset)})" for offset in formula.offsets)]
     start = [] if formula.intercept and formula.terms else [str(int(formula.intercept))]
-    return " + ".join([*start, *parts, *map(str, formula.random)])
+    return " + ".join([*start, *parts, *map(unparse, formula.strata_terms), *map(str, formula.random)])
 
 
 def with_terms(formula: Formula, terms: Iterable[Term]) -> Formula:
@@ -80,7 +80,7 @@ class Shape:
 def variables_of(formula: Formula, column: str) -> list[Node]:
     """The variables made from this column alone, such as log(x). A smooth belongs to its x, and not to its `by`."""
     variables = dict.fromkeys(variable for side in formula.sides for variable in side.variables)
-    return [node for node in variables if names_in(smooth.x if (smooth := smooth_of(node)) else node) == [column]]
+    return [node for node in variables if names_in(*(s.coordinates if (s := smooth_of(node)) else [node])) == [column]]
 
 
 def shape_of(formula: Formula, column: str, is_text: bool) -> Shape:

@@ -18,6 +18,7 @@ from glmcore.support.arrays import Floats
 
 # R's predefined names, which a column of the same name hides.
 PREDEFINED: dict[str, float | bool] = {"pi": np.pi, "T": True, "F": False}
+_BY_ROW = "x", "y", "by", "time", "time2", "event"  # the arguments that are given again to what a function learned
 _SIGNATURES = {name: inspect.signature(function) for name, function in (FUNCTIONS | LEARNERS).items()}
 
 
@@ -100,7 +101,7 @@ class Evaluator:
             return FUNCTIONS[node.function](*given.args, **given.kwargs)
         if node not in self.learned:
             self.learned[node] = LEARNERS[node.function](*given.args, **given.kwargs)
-        return self.learned[node](*(given.arguments[name] for name in ("x", "by") if name in given.arguments))
+        return self.learned[node](*(given.arguments[name] for name in _BY_ROW if name in given.arguments))
 
 
 def allows_missing(node: Node, value: Variable) -> bool:

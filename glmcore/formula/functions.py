@@ -31,11 +31,13 @@ from glmcore.formula.arguments import (
 )
 from glmcore.formula.dates import Calendar, Days, calendar_of
 from glmcore.formula.smooths import SMOOTH, SmoothBasis
-from glmcore.formula.thin_plate import thin_plate
+from glmcore.formula.surface import Surface, distinct_places, thin_plate_surface
+from glmcore.formula.survival import STRATA, SURV, strata, surv
+from glmcore.formula.thin_plate import ThinPlate, thin_plate
 from glmcore.formula.values import CHARACTER, BasisColumns, Factor, is_missing, logical_factor
 from glmcore.support.arrays import Floats
 
-MOST_BASIS_COLUMNS = 50
+MOST_BASIS_COLUMNS, MOST_SURFACE_COLUMNS = 50, 150
 MOST_CURVES = 20
 # By R's name, with NumPy's.
 ELEMENTWISE = {name: name for name in ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign")}
@@ -253,18 +255,33 @@ class PendingSmooth:
     """An s() term that stands for its column until the rows used are known. As in mgcv, it learns only from those."""
 
     k: int | None
+    is_surface: bool = False
 
-    def __call__(self, x: Any, by: Any = None) -> Floats:
-        return as_column(x)
+    def __call__(self, x: Any, *others: Any) -> Floats:
+        """A column that is missing wherever a coordinate is."""
+        return as_column(x) + 0 * as_column(others[0]) if self.is_surface else as_column(x)
 
-    def learn(self, x: Floats, by: Any) -> SmoothBasis:
+    def _curve(self, x: Floats) -> ThinPlate:
         distinct = len(np.unique(x[:1000]))
         if distinct < MOST_BASIS_COLUMNS:
             distinct = len(np.unique(x))
         if distinct < (k := self.k or 3):
             advice = "Lower k" if distinct >= 3 else "Enter the column without s()"
             raise BadArgumentError(f"needs {k} different values, and the rows used have {distinct}. {advice}")
-        spline = thin_plate(x, self.k or min(distinct, 10))
+        return thin_plate(x, self.k or min(distinct, 10))
+
+    def _surface(self, places: Floats) -> Surface:
+        distinct, counts = distinct_places(places)
+        if len(counts) < (k := self.k or 5):
+            advice = "Lower k" if len(counts) >= 5 else "Enter the columns without s()"
+            raise BadArgumentError(f"needs {k} different places, and the rows used have {len(counts)}. {advice}")
+        if not (np.ptp(distinct, axis=1).all() and abs(np.corrcoef(distinct)[0, 1]) < 1 - 1e-12):
+            raise BadArgumentError("has all its places on one line, so they make no surface. Smooth one of the columns")
+        return thin_plate_surface(distinct, counts, self.k or min(len(counts), 30))
+
+    def learn(self, places: Floats, by: Any) -> SmoothBasis:
+        """The basis for these values of the coordinates, which are the rows of `places`."""
+        spline = self._surface(places) if self.is_surface else self._curve(places[0])
         if isinstance(by, BasisColumns):
             raise BadArgumentError("needs one column for its by")
         if not isinstance(by, Factor):
@@ -274,10 +291,13 @@ class PendingSmooth:
         return SmoothBasis(spline, levels)
 
 
-def _smooth(x: Any, *, k: Any = None, by: Any = None, bs: Any = "tp") -> Learned:
+def _smooth(x: Any, y: Any = None, *, k: Any = None, by: Any = None, bs: Any = "tp") -> Learned:
     if not isinstance(bs, str) or bs != "tp":
         raise BadArgumentError('can only be a thin plate spline, bs = "tp"')
-    return PendingSmooth(None if k is None else _basis_size(k, "k", 3))
+    if y is not None and not is_column(y):
+        raise BadArgumentError("takes a second column after the first, for a surface. Give its size as k = 10")
+    size = None if k is None else _basis_size(k, "k", 3) if y is None else as_whole(k, "k", 5, MOST_SURFACE_COLUMNS)
+    return PendingSmooth(size, y is not None)
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -318,6 +338,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     ":": _sequence,
     "seq": _sequence,
     "cbind": _cbind,
+    STRATA: strata,
 }
 
 LEARNERS: dict[str, Callable[..., Learned]] = {
@@ -332,6 +353,7 @@ LEARNERS: dict[str, Callable[..., Learned]] = {
     "ns": _natural_spline,
     "bs": _b_spline,
     SMOOTH: _smooth,
+    SURV: surv,
     "mean": _mean,
     "median": _summary_learner(np.median),
     "sd": _summary_learner(lambda x: np.std(x, ddof=1) if len(x) > 1 else np.nan),

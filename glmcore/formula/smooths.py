@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from glmcore.errors import InputError, listing
+from glmcore.formula.surface import Surface
 from glmcore.formula.syntax import Call, Constant, Node, call, parse, unparse, walk
 from glmcore.formula.thin_plate import ThinPlate
 from glmcore.formula.values import BasisColumns, Factor, as_factor
@@ -19,6 +20,7 @@ class SmoothTerm:
     x: Node
     k: Node | None = None
     by: Node | None = None
+    y: Node | None = None  # the second coordinate of a surface
 
     @classmethod
     def sized(cls, x: Node, k: int, by: Node | None = None) -> "SmoothTerm":
@@ -26,13 +28,19 @@ class SmoothTerm:
         return cls(x, Constant(float(k)) if k else None, by)
 
     @property
+    def coordinates(self) -> tuple[Node, ...]:
+        return (self.x,) if self.y is None else (self.x, self.y)
+
+    @property
     def node(self) -> Node:
-        return call(SMOOTH, self.x, **{key: value for key, value in (("by", self.by), ("k", self.k)) if value})
+        return call(
+            SMOOTH, *self.coordinates, **{key: value for key, value in (("by", self.by), ("k", self.k)) if value}
+        )
 
     @property
     def label(self) -> str:
         """The smooth's name, which leaves out k as in mgcv. Each level's curve adds the level."""
-        return unparse(call(SMOOTH, self.x)) + ("" if self.by is None else f":{unparse(self.by)}")
+        return unparse(call(SMOOTH, *self.coordinates)) + ("" if self.by is None else f":{unparse(self.by)}")
 
 
 def smooth_of(node: Node) -> SmoothTerm | None:
@@ -40,7 +48,8 @@ def smooth_of(node: Node) -> SmoothTerm | None:
         return None
     keywords = {key.lower(): value for key, value in node.keywords}
     x = node.arguments[0] if node.arguments else keywords.get("x", Constant(0.0))
-    return SmoothTerm(x, keywords.get("k"), keywords.get("by"))
+    y = node.arguments[1] if len(node.arguments) > 1 else keywords.get("y")
+    return SmoothTerm(x, keywords.get("k"), keywords.get("by"), y)
 
 
 def mentions_smooth(text: str) -> bool:
@@ -55,7 +64,7 @@ def mentions_smooth(text: str) -> bool:
 class SmoothBasis:
     """A smooth's columns: for one curve, one for each level of `by`, or an uncentred one times a numeric `by`."""
 
-    spline: ThinPlate
+    spline: ThinPlate | Surface
     levels: tuple[str, ...] = ("",)
     is_centred: bool = True
 
@@ -64,10 +73,13 @@ class SmoothBasis:
         """The penalty on each squared coefficient of one curve."""
         return self.spline.penalties if self.is_centred else np.append(self.spline.penalties, 0)
 
-    def __call__(self, x: Any, by: Any = None) -> BasisColumns:
-        if isinstance(x, Factor) or (isinstance(by, Factor) and not self.is_centred):
+    def __call__(self, *given: Any) -> BasisColumns:
+        """The columns at the values of one coordinate or two, and then of any `by`."""
+        count = 1 + isinstance(self.spline, Surface)
+        places, by = given[:count], given[count] if len(given) > count else None
+        if any(isinstance(each, Factor) for each in places) or (isinstance(by, Factor) and not self.is_centred):
             raise InputError("A smooth's column was numeric in the fit, but the new rows hold text in it.")
-        values = self.spline(x)
+        values = self.spline(np.array(places, dtype=float) if count > 1 else places[0])
         if not self.is_centred:
             values = np.vstack([values, np.ones(values.shape[1])]) * by
         elif by is not None:

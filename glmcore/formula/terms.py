@@ -7,8 +7,10 @@ from itertools import combinations
 from operator import or_
 
 from glmcore.errors import InputError
+from glmcore.formula.correlation import CorrelationTerm
 from glmcore.formula.random_terms import RandomTerm, expand_groupings, refuse_repeated_effects
 from glmcore.formula.smooths import SmoothTerm, smooth_of
+from glmcore.formula.survival import is_strata
 from glmcore.formula.syntax import (
     COMPARISONS,
     DOT,
@@ -48,6 +50,8 @@ class Formula:
     zero: "Formula | None" = None  # what follows |
     dispersion: "Formula | None" = None  # written apart, as ~ x
     random: tuple[RandomTerm, ...] = ()
+    strata_terms: tuple[Node, ...] = ()  # calls of strata(), which have no coefficients
+    correlation: CorrelationTerm | None = None  # written apart
 
     @property
     def parts(self) -> dict[str, "Formula"]:
@@ -93,6 +97,12 @@ class Formula:
         return list(dict.fromkeys(variable for term in self.random for variable in term.group))
 
     @property
+    def strata_variables(self) -> list[Node]:
+        """The variables within strata(), whose combinations are the strata or the matched sets."""
+        calls = (node for node in self.strata_terms if isinstance(node, Call))
+        return list(dict.fromkeys(variable for node in calls for variable in node.arguments))
+
+    @property
     def all_smooths(self) -> dict[Node, SmoothTerm]:
         return {node: smooth for part in self.parts.values() for node, smooth in part.smooths.items()}
 
@@ -115,7 +125,9 @@ class Formula:
     @property
     def names(self) -> list[str]:
         """Every name that the formula mentions."""
-        return names_in(self.response, *self.all_variables, *self.all_offsets, *self.all_removed, *self.group_variables)
+        others = *self.all_offsets, *self.all_removed, *self.group_variables, *self.strata_terms
+        series = (self.correlation.time, *self.correlation.group) if self.correlation else ()
+        return names_in(self.response, *self.all_variables, *others, *series)
 
 
 def variable_label(variable: Node) -> str:
@@ -171,7 +183,8 @@ def _expand_side(response: Node, right: Node, columns: Sequence[str]) -> Formula
     bars = [bar for part in parts if (bar := _random_bar(part))]
     random = tuple(dict.fromkeys(term for bar in bars for term in _random_terms(response, bar)))
     refuse_repeated_effects(random)
-    explained = set(names_in(response, *(variable for term in random for variable in term.group)))
+    groups = (variable for term in random for variable in term.group)
+    explained = set(names_in(response, *groups, *filter(is_strata, parts)))
     expander = _Expander([name for name in columns if name not in explained])
     sets = sorted(expander.add_terms([part for part in parts if not _random_bar(part)], True), key=int.bit_count)
     variables = list(expander.bits)
@@ -180,7 +193,10 @@ def _expand_side(response: Node, right: Node, columns: Sequence[str]) -> Formula
         raise InputError(f"{unparse(response)} is the response, so it cannot also be a predictor. Remove one of them.")
     used = {variable for term in terms for variable in term}
     removed = tuple(variable for variable in variables if variable not in used)
-    return Formula(response, tuple(terms), expander.intercept, tuple(expander.offsets), removed, random=random)
+    strata = tuple(variable for variable in variables if variable in used and is_strata(variable))
+    own = tuple(term for term in terms if not all(map(is_strata, term)))
+    offsets = tuple(expander.offsets)
+    return Formula(response, own, expander.intercept, offsets, removed, random=random, strata_terms=strata)
 
 
 def has_random_terms(text: str) -> bool:

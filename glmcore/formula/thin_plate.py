@@ -68,11 +68,21 @@ def thin_plate(x: Floats, k: int) -> ThinPlate:
     cubics[:2, :, [0, -1]] = 0
     cubics[3, 0], cubics[2, 1] = 1, 1
     upper: Any = np.linalg.qr((_evaluate_cubics(knots, cubics, distinct) * np.sqrt(counts / len(x))).T, mode="r")
-    _, singular, axes = np.linalg.svd(upper[2:, 2:])
-    singular = np.maximum(singular, 1e-9 * singular[0])
-    transform = np.zeros((k, k - 1))
-    transform[2:, :-1] = axes.T / singular
-    targets = -upper[:2, 2:] @ transform[2:]
-    targets[1, -1] = np.sign(upper[1, 1])
-    transform[:2] = np.linalg.solve(upper[:2, :2], targets)
-    return ThinPlate(centre, half_range, knots, transform.T @ cubics, np.append((singular[0] / singular) ** 2, 0))
+    transform, penalties = standardising_transform(upper, 2)
+    return ThinPlate(centre, half_range, knots, transform.T @ cubics, penalties)
+
+
+def standardising_transform(upper: Floats, flat: int) -> tuple[Floats, Floats]:
+    """The transform to centred, uncorrelated and standardised columns, and the penalty on each.
+
+    `upper` is the R of the raw columns: `flat` unpenalised ones from the constant on, and then those of unit roughness.
+    The unpenalised ones come out last, without the constant.
+    """
+    _, singular, axes = np.linalg.svd(upper[flat:, flat:])
+    singular, curved = np.maximum(singular, 1e-9 * singular[0]), len(upper) - flat
+    transform = np.zeros((len(upper), len(upper) - 1))
+    transform[flat:, :curved] = axes.T / singular
+    targets = -upper[:flat, flat:] @ transform[flat:]
+    targets[1:, curved:] = np.diag(np.sign(upper.diagonal()[1:flat]))
+    transform[:flat] = np.linalg.solve(upper[:flat, :flat], targets)
+    return transform, np.append((singular[0] / singular) ** 2, np.zeros(flat - 1))

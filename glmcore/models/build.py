@@ -9,7 +9,7 @@ import pandas as pd
 from glmcore.design.coding import Design, Part, plan_design, refuse_more_coefficients_than_rows
 from glmcore.design.frame import Frame, build_frame
 from glmcore.errors import InputError, listing
-from glmcore.families import FAMILIES, BaseFamily, Family
+from glmcore.families import FAMILIES, BaseFamily, Family, family_for
 from glmcore.families.distributional import as_joint_family
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import LINKS, Link
@@ -21,17 +21,25 @@ from glmcore.fitting.joint.likelihood import JointLikelihood
 from glmcore.fitting.joint.smoothing import estimate_joint_smooths
 from glmcore.fitting.mixed.smoothing import SmoothPenalties
 from glmcore.fitting.restricted_likelihood import refuse_oversize_spread
+from glmcore.formula.arguments import Learned
+from glmcore.formula.correlation import parse_correlation
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.survival import surv_of
+from glmcore.formula.syntax import Node
 from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
 from glmcore.formula.values import Factor
 from glmcore.inference.choice import ErrorChoice
 from glmcore.limits import Limits
+from glmcore.models.correlated.build import fit_correlated, fit_correlated_groups, refuse_unsupported_correlation
+from glmcore.models.correlated.fit import CorrelatedFit, CorrelatedMixedFit
 from glmcore.models.data import is_poisson_on_binary
 from glmcore.models.fit import Fit, smooth_penalties
 from glmcore.models.glm import GlmFit
 from glmcore.models.joint import JointFit
-from glmcore.models.mixed.build import estimate_random_effects, refuse_unsupported_random_terms
+from glmcore.models.mixed.build import estimate_random_effects, refuse_unsupported_random_terms, usable_random_terms
 from glmcore.models.mixed.fit import MixedFit
 from glmcore.models.spec import FitOptions
+from glmcore.models.stratified import StratifiedFit, refuse_unsupported_strata, with_strata
 from glmcore.models.weighting import weighted_response
 from glmcore.support.arrays import Floats, Integers
 
@@ -44,18 +52,23 @@ def fit_to_rows(
     family, link = choose_family(spec.family, spec.link, spec.method, spec.power)
     columns = [name for name in table.columns.tolist() if isinstance(name, str)]
     formula = parse_formula(spec.formula, columns, spec.dispersion)
-    _refuse_unsupported_formula(formula, family, spec)
-    refuse_unsupported_random_terms(formula, family, spec)
+    if spec.correlation is not None:
+        formula = replace(formula, correlation=parse_correlation(spec.correlation))
+    if (special := family_for(spec.family, formula)) is not FAMILIES[spec.family]:
+        family, link = special, _link_of(special, spec.link, spec.method)
+    _refuse_unsupported_formula(formula, family, replace(spec, link=link.name))
     if formula.random or formula.dispersion:
         family = as_joint_family(family, spread=formula.dispersion is not None)
     formulas = family.design_formulas(formula) if isinstance(family, JointFamily) else [formula]
-    frame = build_frame(formula, _select_rows(table, kept, [*formula.names], spec.weights), spec.weights)
+    rows = _select_rows(table, kept, [*formula.names], spec.weights)
+    frame = build_frame(formula, rows, spec.weights, {} if kept is None else _status_coding(formula, table))
     response, weighting = weighted_response(family, frame, formula.response, spec.weights, spec.weighting)
-    designs = [plan_design(each_formula, frame, limits) for each_formula in formulas]
+    designs = [plan_design(each_formula, frame, limits, family.has_baselines) for each_formula in formulas]
     if not response.weights.all():
         weightless = response.weights == 0
         frame = frame.without(weightless, "without trials" if spec.weights is None else "of weight zero")
         response = response.rows(~weightless)
+    response = with_strata(response, formula, frame, family)
     levels = {node: seen for design in designs for node, seen in design.levels.items()}
     values = {
         node: value.recoded(levels[node]) if node in levels and isinstance(value, Factor) else value
@@ -67,16 +80,11 @@ def fit_to_rows(
     offsets, frame = [_sum_offsets(frame, each_formula) for each_formula in formulas], replace(frame, values=values)
     spec = _drop_unused_options(replace(spec, link=link.name, weighting=weighting), formula, family)
     errors = chosen_errors(spec, table, kept, frame, sum(design.width for design in designs), limits)
-    fit_class = MixedFit if formula.random else JointFit if isinstance(family, JointFamily) else GlmFit
-    if formula.random and weighting == "sampling":
-        raise InputError(
-            "Sampling weights give no likelihood, so they take no random terms. Cluster the errors by the groups."
-        )
-    if unknown := sorted(spec.features_with(formula) - fit_class.supports):
-        raise InputError(f"This {family.title} model cannot be fitted with {listing(unknown)}. Leave that out.")
+    fit_class = _fit_class(formula, family)
+    refuse_unsupported(spec, formula, family, fit_class)
     data: dict[str, Any] = {"spec": spec, "frame": frame, "link": link, "response": response}
     if isinstance(family, Family):
-        return _fit_glm(Likelihood(matrices[0], response, offsets[0], family, link), designs[0], data), errors
+        return _fit_glm(Likelihood(matrices[0], response, offsets[0], family, link), designs[0], data, limits), errors
     assert isinstance(family, JointFamily)
     likelihood = JointLikelihood(matrices, offsets, response, family, link)
     if likelihood.width > limits.coefficients:
@@ -90,11 +98,45 @@ def fit_to_rows(
     data |= {"family": family, "parts": parts, "design": replace(parts[0].design, levels=levels), "designs": designs}
     held = _fixed_log_smoothing(spec, parts)
     if formula.random:
+        varying = usable_random_terms(likelihood, formula, frame, limits)
+        if formula.correlation:
+            return fit_correlated_groups(likelihood, varying, data), errors
         smooths = SmoothPenalties(_parameter_penalties(likelihood, parts), held) if len(held) else None
-        random = estimate_random_effects(likelihood, formula, smooths, spec, frame, limits)
+        random = estimate_random_effects(likelihood, varying, smooths, spec, limits)
         data |= {"estimate": random.estimate, "smoothing": random.estimate.smoothing}
         return MixedFit(**data, likelihood=likelihood, random_effects=random), errors
+    if family.has_baselines:
+        return StratifiedFit(**data, likelihood=likelihood, estimate=estimate_jointly(likelihood)), errors
     return _fit_jointly(likelihood, held, data), errors
+
+
+def _fit_class(formula: Formula, family: BaseFamily) -> type[GlmFit | JointFit]:
+    if formula.correlation:
+        return CorrelatedMixedFit if formula.random else CorrelatedFit
+    if family.has_baselines:
+        return StratifiedFit
+    return MixedFit if formula.random else JointFit if isinstance(family, JointFamily) else GlmFit
+
+
+def refuse_unsupported(spec: FitOptions, formula: Formula, family: BaseFamily, fit_class: Any) -> None:
+    """Raise InputError for an option that this kind of fit does not list, with its reason where one is known."""
+    if formula.random and spec.weighting == "sampling":
+        raise InputError(
+            "Sampling weights give no likelihood, so they take no random terms. Cluster the errors by the groups."
+        )
+    refuse_unsupported_random_terms(formula, family, spec)
+    if formula.correlation and (spec.covariance or spec.cluster or spec.weighting in ("frequency", "sampling")):
+        raise InputError("A model with correlated residuals takes no robust errors, and no weights but precisions.")
+    if unknown := sorted(spec.features_with(formula) - fit_class.supports):
+        raise InputError(f"This {family.title} model cannot be fitted with {listing(unknown)}. Leave that out.")
+
+
+def _status_coding(formula: Formula, table: pd.DataFrame) -> dict[Node, Learned]:
+    """What Surv learns from the whole table, as rows that all have a status of 1 do not show whether 2 is the event."""
+    if not surv_of(formula.response):
+        return {}
+    (evaluator := Evaluator(table)).variable(formula.response)
+    return {formula.response: evaluator.learned[formula.response]}
 
 
 def chosen_errors(
@@ -116,7 +158,9 @@ def _drop_unused_options(spec: FitOptions, formula: Formula, family: BaseFamily)
     is_linear = family.is_normal and spec.link == "identity"
     return replace(
         spec,
-        method=None if spec.method == "ml" and not (formula.random and is_linear) else spec.method,
+        method=None
+        if spec.method == "ml" and not ((formula.random or formula.correlation) and is_linear)
+        else spec.method,
         quadrature=spec.quadrature if formula.random and not is_linear else None,
         smoothing=spec.smoothing if formula.all_smooths else None,
     )
@@ -131,12 +175,14 @@ def _select_rows(table: pd.DataFrame, kept: Integers | None, names: list[str], w
     return (table.loc[:, table.columns.isin([*names, weights])] if is_known else table).take(kept)
 
 
-def _fit_glm(likelihood: Likelihood, design: Design, data: dict[str, Any]) -> GlmFit:
+def _fit_glm(likelihood: Likelihood, design: Design, data: dict[str, Any], limits: Limits) -> GlmFit:
     spec, family, link, response = data["spec"], likelihood.family, likelihood.link, likelihood.response
     subject = family.subject(design.formula.response, response, link)
     if is_poisson_on_binary(family, link, design, response):
         subject = f"the risk of {response.name(design.formula.response)}"
     parts = (Part("", "", design, slice(0, design.width), link.name, subject),)
+    if design.formula.correlation:
+        return fit_correlated(likelihood, data | {"family": family, "parts": parts, "design": design}, limits)
     if len(held := _fixed_log_smoothing(spec, parts)):
         found, smoothing = estimate_smooths(likelihood, design.penalties, held, reml=spec.smoothing != "gcv")
     else:
@@ -180,6 +226,14 @@ def _refuse_unsupported_formula(formula: Formula, family: BaseFamily, spec: FitO
             f"The {family.title} family has no zero part, so its formula takes no | outside brackets. "
             "For groups, write the random term in brackets: + (1 | group)."
         )
+    if surv_of(formula.response) and not family.takes_censoring:
+        raise InputError(
+            f"The {family.title} family takes no censored response. "
+            "Use the Gaussian family for a floor or a ceiling, and Cox, Weibull or lognormal for a time."
+        )
+    refuse_unsupported_strata(formula, family, spec)
+    refuse_unsupported_correlation(formula, family, spec.link)
+    refuse_unsupported_random_terms(formula, family, spec)
     refuse_misplaced_smooths(formula)
     if formula.all_smooths and spec.method == "firth":
         raise InputError("Firth's method takes no s() terms. For a curve, use ns(x, df = 4).")
@@ -195,11 +249,17 @@ def choose_family(
     if family not in FAMILIES:
         raise InputError(f"There is no family called {family}. Choose {listing(FAMILIES, 99, 'or')}.")
     chosen = FAMILIES[family] if power is None else FAMILIES[family].with_power(power)
+    return chosen, _link_of(chosen, link, method)
+
+
+def _link_of(chosen: BaseFamily, link: str | None, method: str | None) -> Link:
     link = link or chosen.links[0]
     if link not in chosen.links:
         raise InputError(f"The {chosen.title} family has no {link} link. Choose {listing(chosen.links, 9, 'or')}.")
     if method == "firth" and link not in chosen.firth_links:
+        if chosen.has_baselines:
+            raise InputError(f"A {chosen.title} model cannot be fitted by Firth's method. Leave that out.")
         able = [other for other in FAMILIES.values() if other.firth_links]
         offered = [f"{other.name} models ({listing(other.firth_links, last='or')} link)" for other in able]
         raise InputError(f"Firth's method is for {listing(offered)}.")
-    return chosen, LINKS[link]
+    return LINKS[link]

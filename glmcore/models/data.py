@@ -8,6 +8,7 @@ from glmcore.design.coding import Coefficient, Design, Part
 from glmcore.design.frame import Frame
 from glmcore.families import BaseFamily, Kind, Response, Trait
 from glmcore.families.links import Link
+from glmcore.formula.survival import surv_of
 from glmcore.models.spec import FitOptions
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
@@ -67,17 +68,37 @@ class ModelData:
         return bool(self.design.formula.random)
 
     @property
+    def is_censored(self) -> bool:
+        """Whether the likelihood allows for rows that only bound the response."""
+        return self.family.takes_censoring
+
+    @property
+    def is_time_to_event(self) -> bool:
+        surv = surv_of(self.design.formula.response)
+        return self.family.kind is Kind.TIME and (self.family.has_baselines or bool(surv and surv.is_duration))
+
+    @property
+    def events(self) -> float:
+        """The number of cases that are not censored, or in matched sets the number of cases."""
+        total = float(self.response.counts @ (self.response.y if self.is_matched else self.response.observed))
+        return total if total % 1 else int(total)
+
+    @property
+    def is_matched(self) -> bool:
+        return self.family.has_baselines and self.family.kind is Kind.TRIALS
+
+    @property
     def is_linear(self) -> bool:
         return self.family.is_normal and self.link.name == "identity"
 
     @property
     def is_share(self) -> bool:
         """Whether the mean is the probability of an event."""
-        return self.family.kind is Kind.TRIALS
+        return self.family.kind is Kind.TRIALS and not self.is_matched
 
     @property
     def is_binary(self) -> bool:
-        return self.is_share and self.response.trials is None
+        return self.family.kind is Kind.TRIALS and self.response.trials is None
 
     @property
     def gives_risk_ratios(self) -> bool:

@@ -18,7 +18,12 @@ POWER = frozenset({"power"})
 SMOOTHS = frozenset({"smooths", "smoothness", "smoothing=reml", "smoothing=gcv"})
 ZERO_PART = frozenset({"zero"})
 DISPERSION_FORMULA = frozenset({"dispersion"})
+CENSORING = frozenset({"censoring"})
+STRATA_TERMS = frozenset({"strata_terms"})
+CORRELATION = frozenset({"correlation"})
 GROUPS = frozenset({"random", "quadrature", "method=ml"})
 
 # One fit of one table's complete rows, which are independent but for any random terms.
 CLASSICAL = BASIC | ROBUST | FIRTH | POWER | SMOOTHS | ZERO_PART | DISPERSION_FORMULA | GROUPS
+# The same, or with rows that are censored, compared within sets, or correlated over time.
+ANY_DESIGN = CLASSICAL | CENSORING | STRATA_TERMS | CORRELATION

@@ -11,6 +11,7 @@ from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Gradients
 from glmcore.fitting.smoothness_search import Smoothing, uncertainty_df
 from glmcore.inference.clustered import Regression
+from glmcore.models.correlation import NO_CORRELATION, ResidualCorrelation
 from glmcore.models.data import ModelData
 from glmcore.models.random_effects import NO_RANDOM_EFFECTS, RandomEffects
 from glmcore.support.arrays import Floats, Mask
@@ -30,6 +31,7 @@ class Fit(ModelData, ABC):
 
     smoothing: Smoothing | None = None
     random_effects: RandomEffects = NO_RANDOM_EFFECTS
+    correlation: ResidualCorrelation = NO_CORRELATION
 
     @property
     @abstractmethod

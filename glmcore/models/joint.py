@@ -27,7 +27,7 @@ class JointFit(Fit):
     estimate: JointEstimate
     supports: ClassVar[frozenset[str]] = (
         features.BASIC | features.ROBUST | features.SMOOTHS | features.ZERO_PART | features.DISPERSION_FORMULA
-    )
+    ) | features.CENSORING
 
     @cached_property
     def point(self) -> JointPoint:
@@ -156,7 +156,9 @@ class JointFit(Fit):
     @cached_property
     @np.errstate(all="ignore")
     def mean_weights(self) -> Floats:
-        """Each row's working weight in the first linear predictor, from the mean and variance alone."""
+        """Each row's working weight in the first linear predictor: from the mean and variance, if those tell it."""
+        if self.is_censored:
+            return self.weighted_design(0)[1]
         _, _, (slope, *_) = next(self.family.means(self.point))
         return np.nan_to_num(self.likelihood.copies * slope**2 / self.variances, posinf=0)
 

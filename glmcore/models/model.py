@@ -11,21 +11,24 @@ from glmcore.errors import InputError, listing
 from glmcore.families import Response
 from glmcore.formula.back_transform import BackTransform, back_transform
 from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.survival import measured_part
+from glmcore.formula.values import BasisColumns, Factor, take_rows
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.absent import absent
-from glmcore.models.build import chosen_errors, fit_to_rows
+from glmcore.models.build import chosen_errors, fit_to_rows, refuse_unsupported
+from glmcore.models.correlation import ResidualCorrelation
 from glmcore.models.data import ModelData
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit
 from glmcore.models.joint import JointFit
-from glmcore.models.mixed.build import refuse_robust_errors
-from glmcore.models.parts import build_model_parts
+from glmcore.models.parts import build_model_parts, refuse_unusable_errors
 from glmcore.models.prediction import Predictions
 from glmcore.models.random_effects import RandomEffects
 from glmcore.models.residuals import Residuals
 from glmcore.models.smooths import Smooth, build_smooths
 from glmcore.models.spec import FitOptions, rows_with_labels, wrong_type_message
 from glmcore.models.standard_errors import StandardErrors
+from glmcore.models.stratified import StratifiedFit
 from glmcore.models.submodels import Submodels
 from glmcore.preparation.recipe import Recipe
 from glmcore.support.arrays import Floats, Integers, Mask
@@ -96,6 +99,7 @@ class Model(ModelData):
     predictions: Predictions = absent("This model has no mean to predict.")
     glm: GlmFit = absent("Only a plain GLM has that.")  # `fit`, where it has working weights and one linear predictor
     joint: JointFit = absent("A plain GLM does not have that.")  # `fit`, where it has a row likelihood
+    stratified: StratifiedFit = absent("Only a Cox model, or one of matched sets, has that.")  # `fit`, if it is one
 
     summarise: ClassVar[Callable[["Model"], str]] = repr  # the package sets it, as a summary is made in a higher layer
 
@@ -107,6 +111,10 @@ class Model(ModelData):
     @property
     def random_effects(self) -> RandomEffects:
         return self.fit.random_effects
+
+    @property
+    def correlation(self) -> ResidualCorrelation:
+        return self.fit.correlation
 
     @cached_property
     def smooths(self) -> tuple[Smooth, ...]:
@@ -123,13 +131,22 @@ class Model(ModelData):
         used[self.frame.rows if self.kept is None else self.kept[self.frame.rows]] = True
         return used
 
+    def column(self, name: str) -> Floats | Factor:
+        """Any column of the table, whether the model reads it or not, on the rows that were fitted."""
+        if name in self.frame.data:
+            return self.frame.column(name)
+        values = take_rows(Evaluator(self.table).column(name), np.flatnonzero(self.used))
+        assert not isinstance(values, BasisColumns)
+        return values
+
     @cached_property
     def back_transform(self) -> BackTransform | None:
         """The inverse of a transformed response such as log(y), or None."""
-        if self.family.has_point_mass:
+        if self.family.has_point_mass or self.family.has_baselines:
             return None
         evaluator = Evaluator(self.frame.data, self.frame.learned)
-        return back_transform(self.design.formula.response, evaluator, self.frame.rows, self.response.y)
+        response = measured_part(self.design.formula.response)
+        return back_transform(response, evaluator, self.frame.rows, self.response.y)
 
     @property
     def original_name(self) -> str:
@@ -172,9 +189,9 @@ class Model(ModelData):
         changes: dict[str, Any] = {"covariance": covariance, "cluster": cluster, "strata": strata}
         if (spec := replace(self.spec, **changes)) == self.spec:
             return self
-        if self.is_mixed:
-            refuse_robust_errors(spec)
+        refuse_unsupported(spec, self.design.formula, self.family, type(self.fit))
         choice = chosen_errors(spec, self.table, self.kept, self.frame, len(self.coefficients), self.limits)
+        refuse_unusable_errors(self.fit, choice)
         errors, chosen = replace(self.errors, choice=choice), replace(self.chosen_spec, **changes)
         predictions = replace(self.predictions, errors=errors)
         return replace(self, spec=spec, chosen_spec=chosen, errors=errors, predictions=predictions)

@@ -29,7 +29,7 @@ class Predictions(ABC):
     errors: StandardErrors
     groups: str = "own"  # whom new rows stand for: one of `GROUPS`
     levels: tuple[int, Integers | int] | None = None  # a grouping's place, and levels that stand in for the rows' own
-    supports: ClassVar[frozenset[str]] = features.CLASSICAL
+    supports: ClassVar[frozenset[str]] = features.CLASSICAL | features.CENSORING
 
     @property
     def has_average(self) -> bool:

@@ -20,7 +20,7 @@ class Residuals(ABC):
     """A fit's residuals and influence measures. Under frequency weights, each is that of one case in the row."""
 
     fit: Fit
-    supports: ClassVar[frozenset[str]] = features.CLASSICAL
+    supports: ClassVar[frozenset[str]] = features.CLASSICAL | features.CENSORING
 
     @property
     def expected(self) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.coding import CodedSmooth
+from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis
 from glmcore.formula.syntax import Node, names_in, plain_name
@@ -46,7 +47,12 @@ class Smooth:
         part, by = self.fit.parts[self.part], self.fit.design.formula.all_smooths[self.node].by
         where = (part.name if self.fit.categories else part.title.lower()) * bool(part.prefix)
         extras = ", ".join(filter(None, [self.level or (f"times {plain_name(by)}" if by else ""), where]))
-        return f"{self.column} ({extras})" if extras else self.column
+        return f"{listing(self.coordinates)} ({extras})" if extras else listing(self.coordinates)
+
+    @property
+    def coordinates(self) -> list[str]:
+        """The column of a curve, or the two of a surface."""
+        return [names_in(node)[0] for node in self.fit.design.formula.all_smooths[self.node].coordinates]
 
     @property
     def columns(self) -> slice:
@@ -65,7 +71,7 @@ class Smooth:
     @property
     def k(self) -> int:
         """The basis dimension, as in `mgcv::s`."""
-        return int(np.count_nonzero(self.coded.penalties)) + 2
+        return int(np.count_nonzero(self.coded.penalties)) + 1 + len(self.coordinates)
 
     @property
     def note(self) -> str:
@@ -78,17 +84,29 @@ class Smooth:
 
         `values` are the column's, by default 100 across its range. Any other column in the term is at its median.
         """
+        seen = np.asarray(self.fit.frame.column(self.column))
+        x = np.linspace(seen.min(), seen.max(), 100) if values is None else np.asarray(values)
+        return pd.DataFrame({"x": x}).join(self._at({self.column: x}, level))
+
+    def surface(self, size: int = 40, level: float = 0.95) -> pd.DataFrame:
+        """A surface on the link scale, centred on zero, on a grid of `x` and `y` across its places."""
+        if len(self.coordinates) < 2:
+            raise InputError(f"{self.label} is a curve, and not a surface such as s(x, y).")
+        seen = [np.asarray(self.fit.frame.column(name)) for name in self.coordinates]
+        x, y = (each.ravel() for each in np.meshgrid(*(np.linspace(each.min(), each.max(), size) for each in seen)))
+        return pd.DataFrame({"x": x, "y": y}).join(self._at(dict(zip(self.coordinates, (x, y), strict=True)), level))
+
+    def _at(self, given: dict[str, Floats], level: float) -> pd.DataFrame:
         fit = self.fit
         smooth, learned = fit.design.formula.all_smooths[self.node], fit.design.learned
-        seen = {name: np.asarray(fit.frame.column(name)) for name in names_in(smooth.x) if name in fit.frame.data}
-        x = np.linspace(seen[self.column].min(), seen[self.column].max(), 100) if values is None else np.asarray(values)
-        rows = pd.DataFrame({name: np.median(column) for name, column in seen.items()} | {self.column: x})
-        whole, inner = learned[self.node], Evaluator(rows, learned).variable(smooth.x)
+        names = (name for name in names_in(*smooth.coordinates) if name in fit.frame.data)
+        rows = pd.DataFrame({name: np.median(np.asarray(fit.frame.column(name))) for name in names} | given)
+        whole, places = learned[self.node], map(Evaluator(rows, learned).variable, smooth.coordinates)
         assert isinstance(whole, SmoothBasis)
-        basis = replace(whole, levels=("",))(inner, None if whole.is_centred else 1)
+        basis = replace(whole, levels=("",))(*places, None if whole.is_centred else 1)
         estimate = self._coefficients @ basis.values
         half = self.errors.inference.of(basis.values.T @ fit.reported[self.columns]).half_widths(level)
-        return pd.DataFrame({"x": x, "estimate": estimate, "conf_low": estimate - half, "conf_high": estimate + half})
+        return pd.DataFrame({"estimate": estimate, "conf_low": estimate - half, "conf_high": estimate + half})
 
     @property
     def _coefficients(self) -> Floats:

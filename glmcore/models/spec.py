@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.families import BaseFamily
+from glmcore.families import FAMILIES, BaseFamily
 from glmcore.formula.editing import without_columns, write_dispersion, write_formula
 from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.survival import surv_of
 from glmcore.formula.terms import Formula, parse_formula, variable_label
 from glmcore.preparation.row_labels import short_label
 from glmcore.support.arrays import Integers
@@ -57,6 +58,7 @@ class FitOptions:
     quadrature: int | None = None  # nodes for a mixed model; 1 is Laplace's approximation
     dispersion: str | None = None  # a formula for the spread, as in "~ x"
     inference: str | None = None  # "large_sample" makes no allowance for few rows or groups, as R makes none
+    correlation: str | None = None  # of the residuals within a series, as in "ar1(week | id)"
 
     def __post_init__(self) -> None:
         """Convert each field to its declared type, so that every way of making a spec reads it alike."""
@@ -84,6 +86,7 @@ class FitOptions:
             dispersion=self.dispersion if family.takes_dispersion_formula else None,
             smoothing=self.smoothing if family.takes_gcv else None,
             smoothness=(),
+            correlation=self.correlation if family.is_normal and link in (None, "identity") else None,
         )
 
     def without_spread_by(self, columns: Collection[str]) -> Self:
@@ -111,7 +114,9 @@ class FitOptions:
         """`features`, given the parsed formula. Any field that is set counts, so a new one cannot be missed."""
         options = (f"{name}={value}" if name in CHOICES else name for name, value in self.options)
         in_formula = {name for name, _ in _non_default_fields(formula)} - {"intercept", "removed"}
-        return frozenset({*options, *in_formula, *["smooths"] * bool(formula.all_smooths)})
+        is_censored = surv_of(formula.response) or (self.family in FAMILIES and FAMILIES[self.family].takes_censoring)
+        special = {"smooths": formula.all_smooths, "censoring": is_censored}
+        return frozenset({*options, *in_formula, *(name for name, is_used in special.items() if is_used)})
 
     def refuse_unknown_values(self) -> None:
         """Raise InputError for a value that no model takes. Making a spec does not, so that any stored one opens."""

@@ -17,6 +17,7 @@ from glmcore.fitting.restricted_likelihood import GroupSpread, RemlStep, RowSpre
 from glmcore.fitting.working_model import working_model
 from glmcore.inference.base import Inference, JointTest, Uncertainty
 from glmcore.inference.choice import ErrorChoice
+from glmcore.inference.clustered import ClusteredInference
 from glmcore.inference.profile import profile_limits
 from glmcore.inference.satterthwaite import Satterthwaite
 from glmcore.inference.small_sample import MatchedTails, small_sample_inference
@@ -24,6 +25,7 @@ from glmcore.models import features
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit
 from glmcore.models.joint import JointFit
+from glmcore.models.mixed.clustered import clustered_regression
 from glmcore.models.mixed.fit import MixedFit
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
@@ -35,7 +37,7 @@ MOST_ROWS_TO_PROFILE = 20_000  # past which a weakly identified part makes profi
 class StandardErrors(ABC):
     fit: Fit
     choice: ErrorChoice
-    supports: ClassVar[frozenset[str]] = features.CLASSICAL
+    supports: ClassVar[frozenset[str]] = features.CLASSICAL | features.CENSORING
 
     @property
     def is_robust(self) -> bool:
@@ -172,7 +174,7 @@ class JointErrors(StandardErrors):
     def shape(self) -> dict[str, float]:
         if self.fit.is_mixed and self.fit.is_linear:  # its σ is profiled out
             return self.fit.shape
-        root, shape = (self.inference if self.is_robust else self.classical).root, {}
+        root, shape = (self.inference if self.is_robust and not self.fit.is_mixed else self.classical).root, {}
         for place, (name, value) in enumerate(self.fit.shape.items(), self.fit.likelihood.width - len(self.fit.shape)):
             shape[name] = value
             if 0 < value < np.inf:
@@ -192,6 +194,8 @@ class JointErrors(StandardErrors):
 
     def deviance_test(self, kind: str, rise: float, df: float, contrasts: Floats) -> JointTest:
         """The likelihood-ratio test of a rise in deviance, which has any dispersion in it already."""
+        if self.fit.is_censored and not self.fit.is_mixed:  # the plain test, as the literature of survival has it
+            return JointTest.of(kind, rise, df, np.inf)
         return self.for_contrasts.likelihood_ratio_test(kind, rise, df, contrasts)
 
     @cached_property
@@ -231,6 +235,14 @@ class MixedErrors(JointErrors):
     @cached_property
     def has_profile(self) -> bool:
         return False
+
+    @cached_property
+    def inference(self) -> Inference:
+        choice = self.choice
+        if choice.clusters is None or not (self.fit.converged and np.isfinite(self.classical.root).all()):
+            return self.own
+        regression, clusters = clustered_regression(self.fit, choice.clusters)
+        return ClusteredInference.from_regression(regression, clusters, choice.title, choice.about(self.fit.n))
 
     @cached_property
     @np.errstate(all="ignore")

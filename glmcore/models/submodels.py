@@ -24,7 +24,7 @@ from glmcore.support.roots import increasing_root
 @dataclass(frozen=True, eq=False, repr=False)
 class Submodels(ABC):
     fit: Fit
-    supports: ClassVar[frozenset[str]] = features.CLASSICAL
+    supports: ClassVar[frozenset[str]] = features.CLASSICAL | features.CENSORING
 
     @property
     @abstractmethod

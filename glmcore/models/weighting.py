@@ -24,11 +24,12 @@ def weighted_response(
         raise InputError(f"{name} {frame.where(wrong, weights)}, and a weight cannot be negative.")
     if weighting in (None, "precision"):
         response = family.read_response(frame, node, weights)
-        is_outcome = bool(response.categories) or (family.kind is Kind.TRIALS and response.trials is None)
+        is_counted = bool(response.categories) or family.takes_censoring
+        is_outcome = is_counted or (family.kind is Kind.TRIALS and response.trials is None)
         # One outcome cannot be more precise than another, nor occur 2.4 times.
         if weighting is None and is_outcome and is_fractional(weights).any():
             weighting = "sampling"
-        elif response.categories:
+        elif is_counted:
             weighting = "frequency"
         else:
             return response, weighting

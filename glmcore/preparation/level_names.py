@@ -120,3 +120,11 @@ def _is_typo(typed: str, meant: str) -> bool:
     if len(a) == len(b) and a[1:] == b[1:]:
         return len(a) > 1  # siteA and siteB differ on purpose
     return a[1:] == b or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])
+
+
+def numbered_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The levels by their numbers, if they differ in nothing else, as week 2 and week 10 do. Otherwise None."""
+    found = [re.fullmatch(r"(\D*)(\d+(?:\.\d+)?)(\D*)", level) for level in levels]
+    if not all(found) or len({(each[1], each[3]) for each in found if each}) > 1:
+        return None
+    return tuple(each[0] for each in sorted(filter(None, found), key=lambda each: float(each[2])))

@@ -59,7 +59,7 @@ def variance_components(model: Model, level: float = 0.95, interval: str | None 
 
 
 def _variance_limits(model: Model, estimates: Floats, quantile: float) -> Floats:
-    if not model.converged:
+    if not model.converged or model.correlation:  # a profile that held the correlation would be far too narrow
         return np.full((2, len(estimates)), np.nan)
     point = model.random_effects.estimate.point
     if not model.is_linear:
@@ -127,7 +127,7 @@ def _within_group_variance(model: Model) -> float:
     family, link, response = model.family, model.link, model.response
     if family.discrete and family.mean_range[1] == 1:
         return LATENT_VARIANCES.get(link.name, np.nan) if not family.auxiliaries else np.nan
-    if not (isinstance(family, DistributionalFamily) and family.mean_follows_link):
+    if not (isinstance(family, DistributionalFamily) and family.mean_follows_link) or family.kind is Kind.TIME:
         return np.nan
     # At the mean response, where a log link's variance is the lognormal's and any other's is by the delta method.
     mean = np.average(response.y, weights=response.weights, keepdims=True)
@@ -135,6 +135,6 @@ def _within_group_variance(model: Model) -> float:
     there = with_added_offset(model.joint.likelihood, eta - typical.etas[0]).at(
         model.random_effects.estimate.parameters
     )
-    variance = float(np.average(family.residuals(there)[2], weights=response.counts))
+    variance = float(np.average(family.variances(there, next(family.means(there))[0]), weights=response.counts))
     relative = variance / float(np.ravel(link.derivative(eta, mean))[0]) ** 2
     return float(np.log1p(relative)) if link.name == "log" else relative

@@ -1,6 +1,7 @@
 """Fitted values, residuals and influence for each row that the model used."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,11 +25,15 @@ def standardize_residuals(model: Model, residuals: Floats) -> Floats:
 @np.errstate(all="ignore")
 def quantile_residuals(model: Model) -> Floats:
     """Randomised quantile residuals, which are standard normal under a correct model (Dunn and Smyth, 1996)."""
+    if model.correlation:
+        return standardize_residuals(model, model.residuals.pearson)
     if model.family.is_normal and not model.is_mixed:
         return model.residuals.pearson / np.sqrt(model.fit.dispersion)
     if (distribution := model.distribution()) is None:
         return np.full(model.n, np.nan)
     outcomes = model.fit.outcomes
+    if (censoring := model.response.censoring) is not None:
+        return _censored_residuals(distribution, outcomes, censoring, _row_uniforms(model.frame.index))
     if model.family.has_point_mass:
         below, mass = distribution.cdf_and_pmf(outcomes)
         jitter = mass * _row_uniforms(model.frame.index)
@@ -41,6 +46,14 @@ def quantile_residuals(model: Model) -> Floats:
         above = distribution.sf(np.where(far, outcomes, -1)) + jitter
         residuals[far] = -special.ndtri(np.maximum(above[far], 1e-300))
     return residuals
+
+
+def _censored_residuals(distribution: Any, y: Floats, censoring: Floats, uniforms: Floats) -> Floats:
+    """Normal scores, with a censored row drawn from the tail that it lies in (Li, Wu and Feng, 2021)."""
+    below, above = distribution.cdf(y), distribution.sf(y)
+    moved = uniforms * np.where(censoring > 0, above, below) * censoring
+    below, above = np.clip([below + moved, above - moved], 1e-300, 1)
+    return np.where(below < above, special.ndtri(below), -special.ndtri(above))
 
 
 def _row_uniforms(index: pd.Index) -> Floats:

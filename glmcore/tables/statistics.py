@@ -6,6 +6,7 @@ from glmcore.inference.base import JointTest
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask
 from glmcore.tables.groups import variance_shares
+from glmcore.tables.survival import model_concordance
 
 
 def statistics(model: Model) -> dict[str, float]:
@@ -25,11 +26,15 @@ def statistics(model: Model) -> dict[str, float]:
         "theta": np.nan,
         "theta_std_error": np.nan,
     }
+    if model.is_censored or model.is_matched:
+        figures |= {"n": model.n, "events": model.events, "dispersion": np.nan}
+    if model.is_time_to_event or model.is_matched:
+        figures["concordance"] = model_concordance(model)
     return figures | model.shape | (variance_shares(model) if model.is_mixed else {})
 
 
 def information_criterion(model: Model, name: str) -> float:
-    penalty = 2 if name == "aic" else float(np.log(model.cases))
+    penalty = 2 if name == "aic" else float(np.log(model.events if model.stratified else model.cases))
     return penalty * model.fit.parameter_count - 2 * model.fit.log_likelihood
 
 
@@ -40,7 +45,7 @@ def overall_test(model: Model) -> JointTest | None:
     if df <= 0 or not model.converged:
         return None
     slopes = np.array([coefficient.in_overall_test for coefficient in model.coefficients])
-    if model.errors.is_robust or model.is_mixed:
+    if model.errors.is_robust or model.is_mixed or model.correlation:
         test = wald_test(model, slopes)
     else:
         test = deviance_test(model, *model.submodels.overall_statistic(), df if df % 1 else int(df), slopes)

@@ -69,9 +69,10 @@ class FullRankProblem:
 
 def to_full_rank(likelihood: JointLikelihood, penalised: Mask | None = None) -> FullRankProblem:
     family, response = likelihood.family, likelihood.response
+    matrices = [family.working_matrix(matrix, response) for matrix in likelihood.matrices]
     bases = [
         find_basis(m, family.informative_weights(response, i), None if penalised is None else penalised[block.columns])
-        for i, (m, block) in enumerate(zip(likelihood.matrices, likelihood.predictors, strict=False))
+        for i, (m, block) in enumerate(zip(matrices, likelihood.predictors, strict=False))
     ]
     blocks = [bases[side] for side in family.sides(response)]
     working = replace(likelihood, matrices=[basis.matrix for basis in bases])
@@ -135,7 +136,7 @@ def block_diagonal(*blocks: Floats) -> Floats:
 def _best_optimum(likelihood: JointLikelihood) -> Optimum[JointPoint]:
     """The best optimum from the family's starting points. On a large table they are first tried on a sample."""
     height, size = len(likelihood.response.y), max(PILOT_ROWS, 30 * likelihood.width)
-    if height > LONG_ENOUGH_TO_SAMPLE * size:
+    if height > LONG_ENOUGH_TO_SAMPLE * size and likelihood.family.can_sample_rows:
         return _optimum_from_sample(likelihood, _sample_rows(likelihood, height // 40))
     starts = likelihood.family.starts(likelihood)
     best = minimise(likelihood.at(next(starts)))

@@ -87,7 +87,8 @@ class JointLikelihood:
     def chunked(self) -> list["JointLikelihood"]:
         """A long table's likelihood in chunks that stay in the cache, without the whole's penalty or axes."""
         bare = replace(self, origin=None, axes=None, penalty=None)
-        return [bare.rows(rows) for rows in chunks(len(self.response.y))] if len(self.response.y) > MANY_ROWS else []
+        is_long = len(self.response.y) > MANY_ROWS and not self.family.has_baselines
+        return [bare.rows(rows) for rows in chunks(len(self.response.y))] if is_long else []
 
     @property
     def width(self) -> int:
@@ -190,6 +191,8 @@ class JointPoint(BasePoint):
             information[left.columns, right.columns] += block
             if i != j:
                 information[right.columns, left.columns] += block.T
+        if self.rows.coupling is not None:
+            information -= self.rows.coupling.gram(likelihood.matrices[0].columns())
         return information
 
     @property

@@ -8,10 +8,11 @@ from glmcore.design.frame import Frame
 from glmcore.design.groups import RandomDesign, plan_random_terms
 from glmcore.design.matrix import Matrix
 from glmcore.errors import InputError, counted, listing
-from glmcore.families import BaseFamily
+from glmcore.families import BaseFamily, Family
 from glmcore.families.traits import Kind
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.joint.likelihood import JointLikelihood
+from glmcore.fitting.mixed.covariance_factor import FactorPattern
 from glmcore.fitting.mixed.design_arrays import build_pattern
 from glmcore.fitting.mixed.elimination import BlockStructure
 from glmcore.fitting.mixed.estimation import estimate_linear, estimate_marginally, is_linear
@@ -40,6 +41,9 @@ def why_no_random_terms(family: BaseFamily) -> str:
             f"A {family.title} model takes no random terms. "
             "Cluster the errors, or use an ordinal model if the categories have an order."
         )
+    if family.has_baselines:
+        instead = "the Weibull or lognormal model" if family.takes_censoring else "groups in place of the matched sets"
+        return f"A {family.title} model takes no random terms. Cluster the errors, or use {instead}."
     if family.takes_power:
         return f"A {family.title} model takes no random terms. Cluster the errors, or use a Gamma or hurdle model."
     return ""
@@ -54,28 +58,42 @@ def refuse_unsupported_random_terms(formula: Formula, family: BaseFamily, spec: 
         return
     if why := why_no_random_terms(family):
         raise InputError(why)
-    refuse_robust_errors(spec)
+    refuse_robust_errors(spec, formula, family)
     if formula.all_smooths and spec.smoothing == "gcv":
         raise InputError("A mixed model has its smoothness chosen by REML. Choose that, and not GCV.")
     if spec.method == "firth":
         raise InputError("Firth's method takes no random terms. Leave out one or the other.")
 
 
-def estimate_random_effects(
-    likelihood: JointLikelihood,
-    formula: Formula,
-    smooths: SmoothPenalties | None,
-    spec: FitOptions,
-    frame: Frame,
-    limits: Limits,
-) -> RandomEffects:
-    varying, linear = plan_random_terms(formula, frame, limits), is_linear(likelihood)
+def usable_random_terms(
+    likelihood: JointLikelihood, formula: Formula, frame: Frame, limits: Limits
+) -> list[RandomDesign]:
+    """Each random term's groups and design. Raises InputError if they cannot be told apart, or are too many."""
+    varying = plan_random_terms(formula, frame, limits)
     for each in varying:
         _refuse_unidentifiable(each, likelihood, formula, frame)
     _refuse_duplicate_groupings(varying)
-    unit = 1.0 if linear else likelihood.family.unit(likelihood.response, likelihood.link)
     _refuse_too_many_effects(varying, likelihood, limits)
-    scales = build_pattern([Grouping(v.groups.codes, v.groups.count, v.columns) for v in varying], unit)
+    return varying
+
+
+def _pattern_of(varying: list[RandomDesign], unit: float) -> FactorPattern:
+    return build_pattern([Grouping(each.groups.codes, each.groups.count, each.columns) for each in varying], unit)
+
+
+def linear_random_effects(likelihood: JointLikelihood, varying: list[RandomDesign], reml: bool) -> RandomEffects:
+    return RandomEffects(tuple(varying), estimate_linear(likelihood, _pattern_of(varying, 1.0), reml), True, reml)
+
+
+def estimate_random_effects(
+    likelihood: JointLikelihood,
+    varying: list[RandomDesign],
+    smooths: SmoothPenalties | None,
+    spec: FitOptions,
+    limits: Limits,
+) -> RandomEffects:
+    linear = is_linear(likelihood)
+    scales = _pattern_of(varying, 1.0 if linear else likelihood.family.unit(likelihood.response, likelihood.link))
     _refuse_too_many_crossed_effects(scales.structure, varying, limits)
     if linear:
         estimate = estimate_linear(likelihood, scales, spec.method != "ml", smooths)
@@ -86,12 +104,22 @@ def estimate_random_effects(
     return RandomEffects(tuple(varying), estimate, linear, linear and spec.method is None)
 
 
-def refuse_robust_errors(spec: FitOptions) -> None:
-    if (spec.covariance, spec.cluster, spec.strata) != (None, None, None):
+def why_no_clustering(formula: Formula, family: BaseFamily) -> str:
+    """The reason why a mixed model takes no clustered errors, or an empty string if it does take them."""
+    if formula.all_smooths or formula.dispersion:
+        return "A mixed model with a smooth, or with a formula for its spread, takes no clustered errors."
+    has_one_mean = isinstance(family, Family) or getattr(family, "mean_follows_link", False)
+    return f"A mixed {family.title} model takes no clustered errors." * (family.takes_censoring or not has_one_mean)
+
+
+def refuse_robust_errors(spec: FitOptions, formula: Formula, family: BaseFamily) -> None:
+    if (spec.covariance, spec.strata) != (None, None):
         raise InputError(
-            "A mixed model's errors already allow for its groups, and it takes no robust or clustered ones. "
-            "Leave those out, or leave out the random terms."
+            "A mixed model's rows are not independent, so its only robust errors are clustered ones, by CR2. "
+            "Leave the covariance out, or leave out the random terms."
         )
+    if spec.cluster is not None and (why := why_no_clustering(formula, family)):
+        raise InputError(f"{why} Leave those out, or leave out the random terms.")
 
 
 def _refuse_unidentifiable(varying: RandomDesign, likelihood: JointLikelihood, formula: Formula, frame: Frame) -> None:

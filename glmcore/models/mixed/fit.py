@@ -24,7 +24,7 @@ class MixedFit(JointFit):
     estimate: MixedEstimate
     supports: ClassVar[frozenset[str]] = (
         features.BASIC | features.GROUPS | features.SMOOTHS | features.ZERO_PART | features.DISPERSION_FORMULA
-    )
+    ) | {*features.CENSORING, "cluster"}
 
     @property
     def notes(self) -> tuple[str, ...]:

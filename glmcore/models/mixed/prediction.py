@@ -11,6 +11,7 @@ from glmcore.design.groups import Groups
 from glmcore.design.predictors import Mean
 from glmcore.errors import InputError
 from glmcore.families.distributional import DistributionalFamily
+from glmcore.fitting.joint.likelihood import JointPoint
 from glmcore.fitting.mixed.effects import TermRows
 from glmcore.inference.base import Uncertainty, wald_quantile
 from glmcore.models.joint_prediction import JointPredictions
@@ -198,5 +199,8 @@ class MixedPredictions(JointPredictions):
             effects = [factor @ random.normal(size=(len(factor), each.groups.count)) for factor, each in pairs]
             shift = fitted.effects.totals(effects, fitted.placements)
             point = with_added_offset(self.fit.likelihood, shift).at(self.fit.estimate.parameters)
-            draws.append(mix_over_normal_eta(point, np.zeros(1)).rvs(size=self.fit.n, random_state=random))
+            draws.append(self._draw(point, random))
         return np.array(draws)
+
+    def _draw(self, point: JointPoint, random: np.random.Generator) -> Floats:
+        return mix_over_normal_eta(point, np.zeros(1)).rvs(size=self.fit.n, random_state=random)
