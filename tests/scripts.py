@@ -73,6 +73,7 @@ def disagreement(analysis, script, printed, theirs):
         analysis = FittedAnalysis.fit(analysis.data, replace(analysis.spec, inference="large_sample"), analysis.steps)
     model, in_r = analysis.model, " <- " in script.text
     ours = coefficient_table(analysis).dropna(subset="estimate")[theirs.columns]
+    theirs = theirs.dropna(subset="estimate")  # glmcore lists a column that repeats others
     if len(theirs) != len(ours) or not (in_r or theirs.index.tolist() == ours.index.tolist()):
         return f"It has the rows {theirs.index.tolist()}."
     if "ordinal::clm" in script.text:  # clm puts the thresholds first
@@ -82,13 +83,14 @@ def disagreement(analysis, script, printed, theirs):
     tolerance = 0.1 if "figures differ a little" in " ".join(script.text.replace("#", "").split()) else tolerance
     apart = (theirs.to_numpy() - ours).abs().mask(theirs.isna().to_numpy() & ours.isna(), 0)
     gaps = apart.div(ours["std_error"], axis=0).assign(p_value=apart["p_value"]).max(skipna=False) / tolerance
+    gaps = gaps if len(ours) else gaps.fillna(0)
     checked = dict(gaps[["estimate", "std_error", "p_value"]])
     if "# Wald intervals" not in script.text:  # R interpolates a profile
         checked |= dict(gaps[["conf_low", "conf_high"]] * (min(tolerance / 1e-2, 1) if in_r else 1))
-    figures = re.findall(r"^(Deviance|AIC|Theta): (\S+)", printed, re.MULTILINE)
+    figures = re.findall(r"^(Deviance|AIC|Theta|Sigma|Phi|Concordance): (\S+)", printed, re.MULTILINE)
     if not (figures or model.spec.weighting == "sampling" or model.is_mixed):
         return "It prints no deviance or AIC."
     for label, value in figures:
         wanted, got = statistics(model)[label.lower()], float(value.replace("NA", "nan"))
-        checked[label] = 0 if got == wanted else abs(got / wanted - 1) / tolerance
+        checked[label] = 0 if got == wanted else abs(got - wanted) / (1 if label == "Phi" else abs(wanted)) / tolerance
     return ", ".join(f"{name} is off by {gap * tolerance:.2g}" for name, gap in checked.items() if not gap < 1)

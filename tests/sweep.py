@@ -4,6 +4,7 @@ from itertools import count, islice
 
 import numpy as np
 import pandas as pd
+from scipy import signal
 from scripts import disagreement, run_scripts
 from studies import read
 
@@ -21,9 +22,16 @@ RESPONSES = {
     Kind.PROPORTION: ["cover"],
     Kind.ORDERED: ["grade"],
     Kind.NOMINAL: ["choice"],
+    Kind.TIME: ["Surv(cost, ended)", "Surv(ceiling(3 * cost), ended + 1)", "Surv(cost / 4, cost, ended)", "cost"],
 }
+SURFACE = "s(x, years, k = 8) + arm"
 WEIGHTS = [(None, None), ("w", None), ("w", "frequency"), ("v", "precision"), ("v", "sampling")]
 ERRORS = [{}, *({"covariance": kind} for kind in ("HC0", "HC1", "HC2", "HC3", "HAC"))]
+LIMITED = ['Surv(pmax(height, 6), height > 6, type = "left")', "Surv(pmin(height, 6.5), height < 6.5)"]
+LIMITED += [
+    'Surv(pmin(pmax(height, 6), 7), height, ifelse(height < 6, 2, ifelse(height > 7, 0, 1)), type = "interval")'
+]
+CORRELATIONS = ["ar1(week | site)", "ar1(day | site)", "ar1(visit | person)", "unstructured(visit | person)"]
 ERRORS += [{"cluster": "site"}, {"cluster": "site", "covariance": "HC1"}, {"cluster": "site", "strata": "arm"}]
 
 
@@ -51,36 +59,56 @@ def table(n=300):
     }
     gaps = np.where(np.arange(n) % 41 == 7, np.nan, x)
     awkward = {"income": np.round(60_000 + 15_000 * x), "year": rng.integers(2005, 2021, n)}
-    return pd.DataFrame(columns).round(4).assign(x=gaps, site=site, arm=arm, trials=trials, **awkward)
+    visit, ends = np.arange(n) // 20, eta + rng.logistic(size=n)
+    columns |= {
+        "ended": (rng.random(n) < 0.7) * 1,
+        "share": np.select([ends < -2, ends > 2.5], [0, 1], columns["cover"]),
+        "level": 6 + eta + signal.lfilter([1], [1, -0.5], rng.normal(size=(n // 20, 20)), axis=0).ravel(),
+        "week": visit,
+        "day": 7 * visit + rng.uniform(0, 4, n),
+        "person": site + 20 * (visit // 3),
+    }
+    named = {"visit": np.array(["week 2", "week 4", "week 12"])[visit % 3], "arm": arm}
+    return pd.DataFrame(columns).round(4).assign(x=gaps, site=site, trials=trials, **named, **awkward)
 
 
-def drawn(rng):
+def drawn(rng, families):
     def one_of(options):
         return options[rng.integers(len(options))]
 
-    family = one_of(list(FAMILIES.values()))
+    family = FAMILIES[one_of(families)]
     counted = "stays" if Trait.TRUNCATED in family.traits else "visits" if family.two_part else "count"
     response, (weights, weighting) = one_of(RESPONSES.get(family.kind, [counted])), one_of(WEIGHTS)
     link = one_of([family.safe_link, one_of(family.links)])
-    right = one_of(["x + arm", "x * arm", "s(x, k = 4) + arm", "income + arm", "x + year * arm"])
+    right = one_of(["x + arm", "x * arm", "s(x, k = 4) + arm", "income + arm", "x + year * arm", SURFACE])
     right += " + offset(log(years))" * (family.kind is Kind.COUNT and link == family.safe_link and rng.random() < 0.5)
     options = dict(one_of(ERRORS))
     if rng.random() < 0.3:
-        right, options = f"{right} + {one_of(['(1 | site)', '(1 | site)', '(x || site)', '(income | site)'])}", {}
+        right += f" + {one_of(['(1 | site)', '(1 | site)', '(x || site)', '(income | site)'])}"
+        options = one_of([{}, {}, {"cluster": "site"}])
+    if family.name == "ordered_beta":
+        response = one_of(["share", "share", "pmin(share, 0.99)"])
+    elif family.name == "gaussian" and rng.random() < 0.3:
+        response, link = one_of(LIMITED), None
+    elif family.name == "gaussian" and rng.random() < 0.5:
+        response, link, options = "level", None, {"correlation": one_of(CORRELATIONS)}
+    elif family.name in ("cox", "binomial") and rng.random() < 0.4:
+        right += " + strata(site)"
     if family.takes_dispersion_formula and rng.random() < 0.25:
         options["dispersion"] = one_of(["~ arm", "~ income"])
     method = "firth" if link in family.firth_links and rng.random() < 0.15 else None
+    method = one_of([None, "ml"]) if "correlation" in options else method
     return ModelSpec(f"{response} ~ {right}", family.name, link, weights, method, weighting=weighting, **options)
 
 
-def sample(size, seed):
+def sample(size, seed, families=tuple(FAMILIES)):
     """Of those that fit with finite estimates and have an R script; the rest are refused in words."""
     data = read("study.csv", table().to_csv(index=False).encode())
 
     def usable():
         for i in count():
             try:
-                model = (analysis := FittedAnalysis.fit(data, drawn(np.random.default_rng([seed, i])))).model
+                model = (analysis := FittedAnalysis.fit(data, drawn(np.random.default_rng([seed, i]), families))).model
                 r_adapter(model)
             except InputError:
                 continue

@@ -139,15 +139,25 @@ SPECS = {
         "count ~ s(DOSE, k = 5) + age", "poisson", smoothness=((written("s(DOSE)"), 0.5),), covariance="HC3"
     ),
     "smooth nb": spec("count ~ s(age, k = 4) + `log dose`", "negative_binomial"),
+    "smooth surface": spec("height ~ s(DOSE, age, k = 12)", smoothness=((written("s(DOSE, age)"), 0.5),)),
+    "cox": spec(f"Surv(ceiling(`2nd cost`), `cured?` == 'yes') ~ {RIGHT} + strata(`if`)", "cox"),
+    "weibull": spec(f"Surv(`2nd cost`, `if`) ~ {EXPOSED}", "weibull", weights="w"),
+    "lognormal": spec("`2nd cost` ~ `log dose`", "lognormal", cluster="clinic"),
+    "tobit": spec('Surv(claim, claim > 0, type = "left") ~ `log dose`'),
+    "matched": spec(f"`cured?` ~ {RIGHT} + strata(clinic, `if`)", "binomial"),
+    "beta ordered": spec("share ~ `log dose`", "ordered_beta"),
+    "mixed cr2": spec("height ~ age + (1 | hits)", cluster="hits"),
+    "mixed poisson cr2": spec("count ~ age + (1 | clinic)", "poisson", cluster="clinic", weights="w"),
 }
 NO_SECOND_OPINION = {
     "firth",
     "inflated cloglog",
     "survey ordinal",
     "student",
+    *("weibull", "lognormal", "tobit"),
     *(name for name in SPECS if name.startswith(("beta", "truncated")) or "spread" in name),
     *(name for name in SPECS if "smooth" in name or "mixed" in name),
-}
+} - {"mixed cr2"}
 WITH_GLMCORE = NO_SECOND_OPINION | {"comparison", "ordinal text", "inflated nb weighted"}
 WITH_GLMCORE |= {name for name in SPECS if "cr2" in name or "survey" in name}
 TIDYING = (

@@ -12,10 +12,12 @@ from glmcore.charts.base import Chart
 from glmcore.charts.forest import forest_plot
 from glmcore.charts.groups import caterpillar_plot, varying_group_effects
 from glmcore.charts.mosaic import mosaic_plot
+from glmcore.charts.residuals import ResidualPlotData, available_residual_kinds, standard_plots
 from glmcore.effects.scenario import predictors_of
 from glmcore.explain.effects import ratio_name
 from glmcore.explain.log_linear import as_log_linear, table_factors
 from glmcore.export.analysis import FittedAnalysis
+from glmcore.export.design_contents import design_table_makers, surface_makers, survival_makers
 from glmcore.models.model import Model
 
 MOST_CURVES = 30
@@ -28,15 +30,10 @@ _STATISTIC_TITLES = {
     "bic": "BIC",
     "theta_std_error": "Std. error of theta",
     "power": "Variance power",
+    "phi": "Correlation one unit apart (φ)",
     "icc": "ICC",
     "r2_marginal": "Marginal R²",
     "r2_conditional": "Conditional R²",
-}
-DIAGNOSTIC_PLOTS = {
-    "Residuals against fitted": plots.plot_residuals,
-    "Q–Q": plots.plot_qq,
-    "Scale–location": plots.plot_scale_location,
-    "Leverage": plots.plot_leverage,
 }
 
 
@@ -51,6 +48,7 @@ def table_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFram
     if model.is_mixed:
         found["Variance components"] = partial(glmcore.variance_components, model, analysis.level)
         found["Group effects"] = partial(glmcore.group_effects, model)
+    found |= design_table_makers(analysis)
     found["Checks"] = partial(glmcore.checks, model)
     found["Observations"] = lambda: glmcore.observations(model).rename_axis("row")
     return found
@@ -59,7 +57,7 @@ def table_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFram
 def coefficient_table(analysis: FittedAnalysis) -> pd.DataFrame:
     """The coefficients with the page's ratios, each for the step in `ratio_for`, and without any smooth's basis."""
     model = analysis.model
-    table = analysis.coefficients[[not coefficient.in_smooth for coefficient in model.coefficients]]
+    table = analysis.coefficients.loc[[not coefficient.in_smooth for coefficient in model.coefficients]]
     blank = np.nan, np.nan, np.nan, ""
     ratios = [(e.value, e.low, e.high, e.detail) if ratio_name(model, e.part) else blank for e in analysis.effects]
     extra = pd.DataFrame(ratios, table.index, ["ratio", "ratio_low", "ratio_high", "ratio_for"])
@@ -73,7 +71,8 @@ def statistics_table(model: Model) -> pd.DataFrame:
     if model.is_mixed:
         del figures["null_deviance"], figures["df_null"]
     shown = {name: value for name, value in figures.items() if "theta" not in name or "theta" in model.shape}
-    titles = [_STATISTIC_TITLES.get(name, name.replace("_", " ").capitalize()) for name in shown]
+    events = "Cases" if model.is_matched else "Events" if model.is_time_to_event else "Uncensored"
+    titles = [(_STATISTIC_TITLES | {"events": events}).get(name, name.replace("_", " ").capitalize()) for name in shown]
     return pd.DataFrame({"figure": titles, "value": np.array(list(shown.values()), dtype=float)})
 
 
@@ -100,11 +99,22 @@ def caterpillar_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart
     }
 
 
+def diagnostic_plots(model: Model) -> list[Chart]:
+    return standard_plots(ResidualPlotData(model, available_residual_kinds(model)[0]))
+
+
+def _diagnostic_makers(model: Model) -> dict[str, Callable[[], Chart]]:
+    is_cox = model.stratified and model.is_censored
+    third = "Effect over time" if is_cox else "Correlation by lag" if model.correlation else "Scale–location"
+    titles = "Residuals against fitted", "Q–Q", third, "Leverage"
+    return {title: partial(lambda place: diagnostic_plots(model)[place], i) for i, title in enumerate(titles)}
+
+
 def chart_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     """A function that makes each chart of the analysis, by the chart's title."""
     drawn, model = forest_plots(analysis), analysis.model
     found: dict[str, Callable[[], Chart]] = {title: partial(drawn.__getitem__, title) for title in drawn}
     if as_log_linear(model):
         found["Mosaic"] = lambda: mosaic_plot(model, table_factors(model))
-    diagnostics = {title: partial(plot, model) for title, plot in DIAGNOSTIC_PLOTS.items()}
-    return found | curve_makers(analysis) | caterpillar_makers(analysis) | diagnostics
+    found |= survival_makers(analysis) | curve_makers(analysis) | surface_makers(analysis)
+    return found | caterpillar_makers(analysis) | _diagnostic_makers(model)

@@ -9,6 +9,7 @@ from glmcore.errors import InputError
 from glmcore.explain.numbers import number
 from glmcore.export.adapters.python import python_adapter
 from glmcore.export.adapters.python.base import StatsmodelsAdapter
+from glmcore.export.adapters.r import r_adapter
 from glmcore.models.model import Model
 
 TOLERANCE = 0.01  # of a standard error
@@ -26,7 +27,7 @@ def cross_check(model: Model) -> CrossCheck:
     adapter = python_adapter(model)
     if isinstance(adapter, str) or _reason_to_skip(adapter):
         reason = adapter if isinstance(adapter, str) else _reason_to_skip(adapter)
-        raise InputError(f"There is no cross-check here: {reason}. The R script is another second opinion.")
+        raise InputError(f"There is no cross-check here: {reason}.{_other_opinion(model)}")
     figures = {"estimate": model.fit.estimates, "std_error": model.errors.classical.of(model.fit.reported).errors}
     ours = pd.DataFrame(figures, pd.Index([c.name for c in model.coefficients], name="term"))[~model.fit.aliased]
     try:
@@ -50,6 +51,14 @@ def cross_check(model: Model) -> CrossCheck:
     if "power" in model.shape:
         sentence += " It was given the variance power."
     return CrossCheck(table, agrees, sentence)
+
+
+def _other_opinion(model: Model) -> str:
+    try:
+        r_adapter(model)
+    except InputError:
+        return ""
+    return " The R script is another second opinion."
 
 
 def _reason_to_skip(adapter: StatsmodelsAdapter) -> str | None:

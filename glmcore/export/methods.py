@@ -1,12 +1,14 @@
 """A methods paragraph: what was fitted and how, in the past tense."""
 
 import math
+from dataclasses import replace
 
 from glmcore.design.groups import RandomDesign
 from glmcore.errors import counted, listing
 from glmcore.explain.labels import dates_note, range_phrases, rows_left_out, upper_first
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
+from glmcore.export.design_methods import correlated_errors_sentence, design_estimation_sentences, design_sentences
 from glmcore.families import Kind, Trait
 from glmcore.families.links import link_title
 from glmcore.formula.syntax import plain_name
@@ -21,6 +23,9 @@ def model_name(model: Model) -> str:
         return f"{kind}{' additive' * bool(model.smooths)} mixed model"
     if model.is_linear and not model.smooths:
         return "linear model"
+    if model.is_time_to_event:
+        kind = "proportional hazards" if model.stratified else "accelerated failure time"
+        return f"{model.family.title} {'additive ' * bool(model.smooths)}{kind} model"
     if model.family.two_part or model.categories:
         return f"{model.family.title} model"
     if model.joint:
@@ -30,7 +35,7 @@ def model_name(model: Model) -> str:
 
 def methods_paragraph(analysis: FittedAnalysis) -> str:
     model = analysis.model
-    if unknown := sorted(model.features - features.CLASSICAL):
+    if unknown := sorted(model.features - features.ANY_DESIGN):
         return f"The model was fitted in GLM Explorer with {listing(unknown)}, whose methods are not described here."
     checked = f"The fit was put through {counted(len(analysis.findings), 'diagnostic check')}."
     unadjusted = (
@@ -41,26 +46,36 @@ def methods_paragraph(analysis: FittedAnalysis) -> str:
     return " ".join([*lines, unadjusted, checked, "The analysis was made with GLM Explorer."])
 
 
-def _terms_phrase(formula: Formula) -> str:
+def _terms_phrase(formula: Formula, if_none: str = "a constant alone") -> str:
     named = [" × ".join(map(plain_name, term)) for term in formula.terms]
     offsets = f", with {listing(map(plain_name, formula.offsets))} as an offset" if formula.offsets else ""
     intercept = "" if formula.intercept else ", without an intercept"
-    return (listing(named, 20) or "a constant alone") + offsets + intercept
+    return (listing(named, 20) or if_none) + offsets + intercept
 
 
 def _model_sentences(model: Model) -> list[str]:
     formula, name, link = model.design.formula, model_name(model), f"the {link_title(model.link.name)} link"
     start = f"We fitted {'an' if name[0] in 'aeiou' else 'a'} {name}"
+    is_tobit = model.is_censored and model.family.kind is Kind.CONTINUOUS
+    start += " (Tobit)" * is_tobit
     rows = f"{model.response_name} in {counted(model.n, 'row')}"
     if model.family.two_part:
         lines = [f"{start} to {rows}. The count part had the log link and depended on {_terms_phrase(formula)}."]
         zero_terms = _terms_phrase(formula.sides[-1])
         lines.append(f"The zero part, for {model.parts[1].subject}, had {link} and depended on {zero_terms}.")
+    elif model.stratified:
+        terms = _terms_phrase(replace(formula, intercept=True), "no predictor")
+        lines = [f"{start} to {rows}, as a function of {terms}."]
     else:
-        lines = [
-            f"{start}{'' if model.is_linear else f' with {link}'} to {rows}, as a function of {_terms_phrase(formula)}."
-        ]
-    lines += filter(None, [dates_note(model)])
+        linked = "" if model.is_linear or is_tobit else f" with {link}"
+        lines = [f"{start}{linked} to {rows}, as a function of {_terms_phrase(formula)}."]
+    lines += [*design_sentences(model), *filter(None, [dates_note(model)])]
+    if model.family.kind is Kind.PROPORTION and model.family.has_point_mass:
+        zeros, ones = (counted(int((model.response.y == end).sum()), "row") for end in (0, 1))
+        lines.append(
+            f"The same linear predictor set the mean between the ends and, against two cut points, the chances of "
+            f"exactly 0 ({zeros}) and exactly 1 ({ones})."
+        )
     if back := model.back_transform:
         lines.append(f"Results were turned back to the units of {back.name}, where they describe {back.subject}.")
     if Trait.TRUNCATED in model.family.traits:
@@ -106,6 +121,8 @@ def _mixed_estimation_sentence(model: Model) -> str:
 
 
 def _estimation_sentences(model: Model) -> list[str]:
+    if own := design_estimation_sentences(model):
+        return own
     if model.is_mixed:
         lines = [_mixed_estimation_sentence(model)]
         lines += ["Smooths were penalised thin plate regression splines."] * bool(model.smooths)
@@ -121,6 +138,10 @@ def _estimation_sentences(model: Model) -> list[str]:
         if model.spec.weighting == "sampling":
             way = f"weighted {way if model.is_linear else 'pseudo-likelihood'}"
         lines = [f"Coefficients were estimated by {way if model.family.has_likelihood else 'quasi-likelihood'}."]
+    if surfaces := [smooth.label for smooth in model.design.formula.all_smooths.values() if smooth.y]:
+        lines.append(
+            f"In {listing(surfaces)}, the surface was equally smooth in every direction, in the columns' units."
+        )
     if "theta" in model.shape:
         lines.append(f"The variance of a count was μ + μ²/θ, with θ estimated as {number(model.shape['theta'])}.")
     elif model.joint and not model.is_linear:
@@ -135,6 +156,8 @@ def _estimation_sentences(model: Model) -> list[str]:
 
 
 def _small_sample_sentences(model: Model) -> str:
+    if model.correlation:
+        return correlated_errors_sentence(model)
     if not model.errors.is_small_sample:
         return ""
     if model.errors.inference is model.errors.classical:
@@ -142,10 +165,11 @@ def _small_sample_sentences(model: Model) -> str:
             "Standard errors came from the model. Tests of terms, and the intervals of means, contrasts and average "
             "effects, used t or F distributions that allow for the estimation of θ."
         )
+    reference = "χ²" if model.is_censored and not model.is_mixed else "the matching F"
     return (
         f"Standard errors allowed for the number of {model.errors.independent_units}: the variances were taken one "
         "scoring step towards their restricted likelihood estimates, with Kenward and Roger's allowance for estimated "
-        "weights and Satterthwaite's degrees of freedom. Likelihood ratios were referred to the matching F "
+        f"weights and Satterthwaite's degrees of freedom. Likelihood ratios were referred to {reference} "
         "distributions."
     )
 
@@ -157,8 +181,12 @@ def _inference_sentences(model: Model, level: float) -> list[str]:
     kind = profile if model.errors.has_profile else test.removesuffix(" z")
     lines.append(f"We report {percent(level)} {kind} intervals and two-sided {test} tests.")
     if model.errors.is_small_sample:
-        lines.append("R's default figures, which make no such allowance, are those of the large-sample errors option.")
-    if model.is_mixed:
-        lines += ["Degrees of freedom were Satterthwaite's."] * model.is_linear
+        figures = "errors" if model.correlation else "figures"  # nlme counts its degrees of freedom in another way
+        lines.append(
+            f"R's default {figures}, which make no such allowance, are those of the large-sample errors option."
+        )
+    if model.is_linear and (model.is_mixed or model.correlation) and not model.errors.is_robust:
+        lines.append("Degrees of freedom were Satterthwaite's.")
+    if model.is_mixed and not model.correlation:
         lines.append("The intervals of group SDs and correlations are by profile likelihood.")
     return lines

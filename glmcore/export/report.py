@@ -18,7 +18,8 @@ from glmcore.explain.log_linear import as_log_linear, log_linear_finding, table_
 from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio
 from glmcore.explain.sentences import effect_sentences, overall_sentences
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.contents import DIAGNOSTIC_PLOTS, caterpillar_makers, curve_makers, forest_plots
+from glmcore.export.contents import caterpillar_makers, curve_makers, diagnostic_plots, forest_plots
+from glmcore.export.design_report import hazard_test_blocks, observed_blocks, surface_blocks
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph
 from glmcore.export.html_document import html_file
 from glmcore.export.methods import methods_paragraph, model_name
@@ -108,6 +109,7 @@ def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Paragraph(log_linear_finding(model, log_linear, level))
         caption = "A mosaic of the table. Blue cells hold more than the model expects, and orange ones fewer."
         yield Figure([mosaic_plot(model, table_factors(model))], caption)
+    yield from observed_blocks(analysis)
     yield from _coefficient_tables(analysis)
     if model.is_mixed:
         yield from _group_variation_blocks(model, analysis)
@@ -134,9 +136,19 @@ def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
     if drawn:
         bands = "" if model.family.kind is Kind.ORDERED else f", with {percent(level)} intervals"
         held = " Predictors that are not shown are held at their median or commonest level." * (len(drawn) > 1)
-        what = "probabilities" if model.categories else "value" if model.back_transform else "mean"
-        yield Figure(drawn, f"The fitted {what}{' in a typical group' * model.is_mixed}{bands}.{held}")
+        yield Figure(
+            drawn, f"The fitted {_what_is_fitted(model)}{' in a typical group' * model.is_mixed}{bands}.{held}"
+        )
         yield from _omission_note(len(drawn), len(ModelInputs(model, analysis.columns).predictors), "predictors")
+    yield from surface_blocks(analysis)
+
+
+def _what_is_fitted(model: Model) -> str:
+    if model.stratified:
+        return f"{'odds' if model.is_matched else 'hazard'} as a ratio to a reference row"
+    if model.back_transform or model.categories:
+        return "probabilities" if model.categories else "value"
+    return "median" if model.family.kind is Kind.TIME else "uncensored mean" if model.is_censored else "mean"
 
 
 def _omission_note(shown: int, count: int, things: str) -> Iterator[Block]:
@@ -148,7 +160,8 @@ def _group_variation_blocks(model: Model, analysis: FittedAnalysis) -> Iterator[
     level, table = analysis.level, variance_components(model, analysis.level)
     rows = [[f"{each.label}: {each.detail}", each.value, each.interval or ""] for each in variance_rows(model, table)]
     header = ["Component", "Estimate", f"{percent(level)} profile interval"]
-    yield Grid("How much the groups differ", header, rows, [False, True, True])
+    width = 3 if any(row[2] for row in rows) else 2
+    yield Grid("How much the groups differ", header[:width], [row[:width] for row in rows], [False, True, True][:width])
     if summed_up := how_groups_differ(model, ModelInputs(model, analysis.columns), level):
         yield Paragraph(summed_up)
     if effects := list(caterpillar_makers(analysis).values())[:MOST_FORESTS]:
@@ -216,4 +229,5 @@ def _verdict_section(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Paragraph(f"Not checked: {'; '.join(not_checked(found))}.", style="note")
     if passed := [[f.check.replace("_", " ").capitalize(), f.message] for f in found if f.has_passed]:
         yield Grid("Checks that found no fault", ["Check", "Result"], passed, [False, False])
-    yield Figure([plot(model) for plot in DIAGNOSTIC_PLOTS.values()], "Diagnostic plots.")
+    yield from hazard_test_blocks(analysis)
+    yield Figure(diagnostic_plots(model), "Diagnostic plots.")

@@ -40,7 +40,7 @@ class ScriptOutline:
     def formula(self) -> Node:
         """The formula's tree with any dot spelled out, since the script's table holds other columns."""
         tree, formula = parse(self.analysis.model.formula), self.analysis.model.design.formula
-        taken = names_in(formula.response, *formula.group_variables)
+        taken = names_in(formula.response, *formula.group_variables, *formula.strata_terms)
         others = [Name(name) for name in self.analysis.table.columns if name not in taken]
         return rewritten(tree, lambda node: call("(", call("+", *others)) if node == DOT else node)
 
@@ -48,8 +48,10 @@ class ScriptOutline:
     def expressions(self) -> list[Node]:
         """The trees of every formula and expression that the script must evaluate."""
         written = (step.expression for step in self.analysis.steps if isinstance(step, Derive | Filter))
-        spread = self.analysis.model.design.formula.dispersion
-        return [self.formula, *([] if spread is None else [*spread.variables, *spread.offsets]), *map(parse, written)]
+        formula = self.analysis.model.design.formula
+        apart = [*formula.dispersion.variables, *formula.dispersion.offsets] if formula.dispersion else []
+        apart += [formula.correlation.time, *formula.correlation.group] if formula.correlation else []
+        return [self.formula, *apart, *map(parse, written)]
 
     @cached_property
     def functions_used(self) -> set[str]:
@@ -148,10 +150,14 @@ def caveat_comments(model: Model) -> list[str]:
     stopped = "what is printed there is only where the search stopped"
     notes = [f"No finite estimate exists for {listing(infinite)}: {stopped}."] if infinite else []
     if model.errors.is_small_sample and model.errors.inference is not model.errors.classical:
+        difference = (
+            ", which take the correlation as known. The page's allow for its being estimated, after Kenward and Roger"
+            if model.correlation
+            else f" and z tests. The page's allow for the number of {model.errors.independent_units}, by restricted "
+            "likelihood and Satterthwaite's degrees of freedom"
+        )
         notes.append(
-            f"This prints the usual large-sample errors and z tests. The page's allow for the number of "
-            f"{model.errors.independent_units}, by restricted likelihood and Satterthwaite's degrees of freedom, so "
-            'they are wider. For these figures there, switch on "Large-sample errors, as in R" under Weights and '
-            "errors."
+            f"This prints the usual large-sample errors{difference}, so they are wider. For these figures there, "
+            'switch on "Large-sample errors, as in R" under Weights and errors.'
         )
     return [line for note in (*notes, *model.notes) for line in comment(note)]

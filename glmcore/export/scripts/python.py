@@ -16,6 +16,7 @@ from glmcore.export.scripts.column_kinds import NUMBER, TEXT, kind_of
 from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, comment, numeral, wrap_call
 from glmcore.export.scripts.python_data import PACKAGES, preparation_code, reading_code
 from glmcore.export.scripts.python_expressions import BASES, py_string, to_pandas
+from glmcore.formula.survival import measured_part, surv_of
 from glmcore.formula.syntax import Name, Node, is_call, names_in, unparse
 from glmcore.formula.terms import Formula, variable_label
 from glmcore.formula.values import Factor, from_column
@@ -29,6 +30,7 @@ _IMPORTS = {
     "import pandas as {}": ("pd",),
     "import statsmodels.api as {}": ("sm",),
     "from scipy import {}": ("interpolate", "linalg", "optimize", "special", "stats"),
+    "from statsmodels.discrete.conditional_models import {}": ("ConditionalLogit",),
     "from statsmodels.discrete.truncated_model import {}": ("TruncatedLFNegativeBinomialP", "TruncatedLFPoisson"),
     "from statsmodels.miscmodels.ordinal_model import {}": ("OrderedModel",),
     "from statsmodels.tools.numdiff import {}": ("approx_fprime",),
@@ -83,7 +85,9 @@ def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
         if name in analysis.table.columns and kind_of(analysis.table[name]) == TEXT:
             values, target = from_column(analysis.table[name]), f"d[{py_string(name)}]"
             assert isinstance(values, Factor)
-            yield wrap_call(f"{target} = pd.Categorical({target}, [", map(py_string, values.levels), "])")
+            is_ordered = bool(model.correlation) and getattr(analysis.table[name].dtype, "ordered", False)  # as visits
+            end = f"]{', ordered=True' * is_ordered})"
+            yield wrap_call(f"{target} = pd.Categorical({target}, [", map(py_string, values.levels), end)
     given = {name: value for name, value in model.spec.options if name not in features.ROW_FILTERS}
     given = {"family": model.spec.family, "link": model.spec.link} | given
     options = {name: py_string(v) if isinstance(v, str) else repr(v) for name, v in given.items()}
@@ -101,10 +105,13 @@ def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
     yield 'print(results.to_string(float_format="{:.4g}".format))'
     if model.is_mixed:
         yield f"print(glmcore.variance_components(model, level={numeral(analysis.level)}).iloc[:, 3:])"
-    else:
+    elif not (model.correlation or model.stratified):
         yield 'print("Deviance:", glmcore.statistics(model)["deviance"])'
     if math.isfinite(model.fit.log_likelihood):
         yield 'print("AIC:", glmcore.statistics(model)["aic"])'
+    if model.correlation or model.is_censored:
+        for name in (name for name in ("phi", "sigma") if name in model.shape):
+            yield f'print("{name.capitalize()}:", glmcore.statistics(model)["{name}"])'
 
 
 def _variable(node: Node, suffix: str = "") -> str:
@@ -121,12 +128,14 @@ def _model_frame_code(analysis: FittedAnalysis, adapter: StatsmodelsAdapter) -> 
     textual |= {formula.response} if model.categories or model.response.event is not None else set()
     yield "# The model's variables, on the rows where all are known"
     yield "v = pd.DataFrame(index=d.index)"
-    for node in dict.fromkeys([formula.response, *formula.all_variables, *formula.all_offsets, *removed, *extra]):
+    outcome = [surv.time, surv.status, surv.start] if (surv := surv_of(formula.response)) else [formula.response]
+    variables = [*filter(None, outcome), *formula.all_variables, *formula.strata_terms, *formula.all_offsets]
+    for node in dict.fromkeys([*variables, *removed, *extra]):
         code = to_pandas(node, analysis.table if node in extra else model.frame.data)
         if is_call(node, "cbind", *BASES):
             yield f"v = v.join({code.text}.add_prefix({py_string(unparse(node))}))"
         else:
-            is_level = node in textual or (code.kind == TEXT and node != formula.response)
+            is_level = node in textual or (code.kind == TEXT and node not in outcome)
             yield f"{_variable(node)} = {code.to(TEXT if is_level else NUMBER).text}"
     yield "v = v.dropna()"
     if is_call(formula.response, "cbind") and model.frame.dropped.keys() & {"without trials", "of weight zero"}:
@@ -153,7 +162,7 @@ def _response_and_design_code(adapter: StatsmodelsAdapter) -> Iterator[str]:
     elif model.response.event is not None:
         yield f"y = ({_variable(response)} == {py_string(model.response.event)}){numbers}"
     else:
-        yield f"y = {_variable(response)}{numbers}"
+        yield f"y = {_variable(measured_part(response))}{numbers}"
     if model.glm:
         yield f"weights = {' * '.join(weights) or 'np.ones(len(v))'}"
     for part, matrix, offset in adapter.designs():

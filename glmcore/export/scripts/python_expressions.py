@@ -155,6 +155,8 @@ class _Translator:
             case "interaction":
                 joint = f" + {self.as_text(named['sep']) if 'sep' in named else py_string('.')} + "
                 return Code(joint.join(map(self.as_text, (named["first"], *named.get("rest", ())))), TEXT, True)
+            case "strata":
+                return Code(' + ", " + '.join(map(self.as_text, node.arguments)), TEXT, len(node.arguments) > 1)
             case "cut":
                 return self._cut_code(node, named)
             case "as.numeric" | "as.integer":

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from scipy import interpolate, linalg, optimize, stats
+from statsmodels.discrete.conditional_models import ConditionalLogit
 from statsmodels.discrete.truncated_model import TruncatedLFNegativeBinomialP, TruncatedLFPoisson
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_fprime
@@ -215,3 +216,37 @@ def fit_mixed(y: Any, X: Any, Z: Any, groups: Any, reml: bool) -> tuple[Any, Any
         spread = Z[rows] @ G @ Z[rows].T + fit.scale * np.eye(len(rows))
         information = information + X[rows].T @ np.linalg.solve(spread, X[rows])
     return fit, np.asarray(fit.fe_params), np.linalg.inv(information), back @ G @ back.T
+
+
+def fit_cox(stop: Any, X: Any, strata: Any, offset: Any, ended: Any = True, start: Any = None) -> tuple[Any, Any, Any]:
+    """The estimates, their covariance and the log partial likelihood, with Efron's rule for ties."""
+    # Only the order of the times counts. As in R, two that differ by rounding are one, and a row is at risk only
+    # after its start.
+    times = np.unique(stop if start is None else np.r_[start, stop])
+    times = times[np.diff(times, prepend=-np.inf) > 1.5e-8 * np.abs(times).mean()]
+    entry = None if start is None else np.searchsorted(times, start, "right") + 0.5
+    units, ended = X.std(axis=0), np.broadcast_to(ended, len(stop)) * 1.0
+    ranks, columns = np.searchsorted(times, stop, "right"), (X - X.mean(axis=0)) / units
+    model = sm.PHReg(ranks, columns, ended, entry, strata, offset, ties="efron")
+    b, V = climb(model, model.hessian)
+    return b / units, V / np.outer(units, units), model.loglike(b)
+
+
+def fit_matched(y: Any, X: Any, strata: Any, offset: Any) -> tuple[Any, Any, Any]:
+    """The estimates, their covariance and the exact conditional log-likelihood."""
+    centred = X - pd.DataFrame(X).groupby(strata).transform("mean").to_numpy()
+    back = np.linalg.inv(np.linalg.qr(centred, mode="r")) * np.sqrt(len(y))  # its curvature is found numerically
+    model = ConditionalLogit(y, centred @ back, groups=strata, offset=offset)
+    b, V = climb(model, lambda b: approx_fprime(b, model.score, 1e-5, centered=True).reshape(len(b), -1))
+    return back @ b, back @ V @ back.T, model.loglike(b)
+
+
+def climb(model: Any, hessian: Any) -> tuple[Any, Any]:
+    """The peak of a statsmodels likelihood and its covariance. Its own Newton's method never shortens a step."""
+    b = np.zeros(model.exog.shape[1])
+    for _ in range(50):
+        V, score, height = np.linalg.inv(-hessian(b)), model.score(b), model.loglike(b)
+        if not score @ (step := V @ score) > 1e-10:
+            break
+        b = next((b + step / 2**k for k in range(30) if model.loglike(b + step / 2**k) >= height), b)
+    return b, V

@@ -3,12 +3,17 @@
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from glmcore.export.adapters.r import r_adapter
 from glmcore.export.adapters.r.base import RAdapter
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, numeral
+from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, comment, numeral
 from glmcore.export.scripts.r_data import PACKAGES, preparation_code, reading_code
 from glmcore.export.scripts.r_expressions import RNames
+from glmcore.formula.surface import distinct_places
+from glmcore.formula.thin_plate import MOST_KNOTS
+from glmcore.models.model import Model
 
 _STRING = re.compile(r'"(?:\\.|[^"\\])*"|#.*')
 
@@ -20,14 +25,16 @@ def r_script(analysis: FittedAnalysis) -> Script:
     adapter = r_adapter(analysis.model)(outline, names)
     sections = (
         [*adapter.standardising_code()],
-        [*caveat_comments(analysis.model), *adapter.fit_code()],
+        [*caveat_comments(analysis.model), *_knot_comments(analysis.model), *adapter.fit_code()],
         [*adapter.estimates_code(), *adapter.unstandardising_code(), *adapter.inference_code()],
     )
     # A user's text stands only in strings and comments, so whatever else has two colons is a package.
     called = re.findall(r"(\w+)::", _STRING.sub("", "\n".join(line for section in sections for line in section)))
+    called = [*adapter.libraries, *called]
     opening = outline.header_comments(dict.fromkeys([*called, *filter(None, [PACKAGES.get(outline.plan.format)])]))
     data = reading_code(outline, names), preparation_code(outline, names)
-    return outline.assemble(opening, _setup_code(outline), *data, *sections, _results_code(adapter, analysis.level))
+    setup = [*(f"library({name})" for name in adapter.libraries), *_setup_code(outline)]
+    return outline.assemble(opening, setup, *data, *sections, _results_code(adapter, analysis.level))
 
 
 def _setup_code(outline: ScriptOutline) -> Iterator[str]:
@@ -37,6 +44,16 @@ def _setup_code(outline: ScriptOutline) -> Iterator[str]:
     if "poly" in outline.functions_used and has_gaps:
         yield "# R's own poly() refuses missing values."
         yield "poly <- function(x, ...) predict(stats::poly(x[!is.na(x)], ...), x)"
+
+
+def _knot_comments(model: Model) -> list[str]:
+    surfaces = (
+        [model.frame.numbers(node, "place") for node in smooth.coordinates]
+        for smooth in model.design.formula.all_smooths.values()
+        if smooth.y
+    )
+    is_sampled = any(len(distinct_places(np.array(places))[1]) > MOST_KNOTS for places in surfaces)
+    return comment("mgcv takes another sample of the places as knots, so its figures differ a little." * is_sampled)
 
 
 def _results_code(adapter: RAdapter, level: float) -> Iterator[str]:

@@ -150,6 +150,9 @@ def _adapt_call(node: Call, table: pd.DataFrame) -> Node:
     match function, named.get("ref", syntax.NA):
         case "ifelse", _:
             return call(function, named["test"], *(_as_character(named[side], table) for side in ("yes", "no")))
+        case "Surv" | "s", _:  # R matches these by place
+            placed = tuple(named.pop(name) for name in ("time", "time2", "event", "x", "y") if name in named)
+            return Call(function, placed, tuple(named.items()))
         case "as.Date", _:
             is_text = not names_in(x) or _column_levels(x, table)
             return call("as.numeric", call(function, x)) if is_text else call("floor", x)

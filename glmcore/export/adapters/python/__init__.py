@@ -1,17 +1,21 @@
 """Adapters for statsmodels. Where none can fit a model, the script uses glmcore and there is no cross-check."""
 
 from glmcore.errors import listing
+from glmcore.export.adapters.common import family_key
 from glmcore.export.adapters.python.base import StatsmodelsAdapter
 from glmcore.export.adapters.python.glm import GlmAdapter
 from glmcore.export.adapters.python.joint import HurdleAdapter, MultinomialAdapter, OrdinalAdapter, ZeroInflatedAdapter
 from glmcore.export.adapters.python.mixed import MixedLmAdapter
+from glmcore.export.adapters.python.stratified import ConditionalLogitAdapter, CoxAdapter
 from glmcore.models.model import Model
 
-ADAPTERS = (GlmAdapter, HurdleAdapter, ZeroInflatedAdapter, OrdinalAdapter, MultinomialAdapter)
+ADAPTERS: tuple[type[StatsmodelsAdapter], ...] = (GlmAdapter, HurdleAdapter, ZeroInflatedAdapter, OrdinalAdapter)
+ADAPTERS += (MultinomialAdapter, CoxAdapter, ConditionalLogitAdapter)
 _MISSING_FEATURES = {
     "method=firth": "Firth's bias reduction",
     "smooths": "thin plate splines, and does not choose smoothness as mgcv does",
     "dispersion": "formula for this family's spread",
+    "correlation": "likelihood for residuals that are correlated in this way",
 }
 
 
@@ -19,7 +23,7 @@ def python_adapter(model: Model) -> StatsmodelsAdapter | str:
     """The statsmodels adapter for this model, or the reason why statsmodels cannot give its estimates."""
     if lacking := [what for feature, what in _MISSING_FEATURES.items() if feature in model.features]:
         return f"statsmodels has no {lacking[0]}"
-    adapter = MixedLmAdapter if model.is_mixed else next((a for a in ADAPTERS if model.family.name in a.families), None)
+    adapter = MixedLmAdapter if model.is_mixed else next((a for a in ADAPTERS if family_key(model) in a.families), None)
     if adapter is None:
         return f"statsmodels has no {model.family.title} model that is fitted as R fits it"
     found, unknown = adapter(model), sorted(model.features - adapter.supports)

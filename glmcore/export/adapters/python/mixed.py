@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from glmcore.export.adapters.common import own_df_numerals
 from glmcore.export.adapters.python.base import StatsmodelsAdapter, offset_or_zeros
 from glmcore.export.scripts.outline import comment, wrap_call
 from glmcore.export.scripts.python_expressions import py_string
@@ -16,7 +17,7 @@ MOST_GROUPS, MOST_IN_A_GROUP = 500, 1_000
 
 class MixedLmAdapter(StatsmodelsAdapter):
     families = ("gaussian",)
-    supports = features.BASIC | features.GROUPS
+    supports = features.BASIC | features.GROUPS | {"cluster"}  # whose errors it declines
     repeats_rows = False
 
     def unsupported_reason(self) -> str | None:
@@ -46,8 +47,7 @@ class MixedLmAdapter(StatsmodelsAdapter):
 
     def reference_distribution_code(self) -> Iterator[str]:
         yield from comment("statsmodels has no Satterthwaite's degrees of freedom, so these are GLM Explorer's.")
-        df = np.asarray(self.model.errors.uncertainty.df)[~self.model.fit.aliased]
-        yield wrap_call("reference = stats.t([", (f"{value:.6g}" for value in df), "])")
+        yield wrap_call("reference = stats.t([", own_df_numerals(self.model, "np.inf"), "])")
 
     def printing_code(self) -> Iterator[str]:
         yield from super().printing_code()

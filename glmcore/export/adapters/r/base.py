@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import ClassVar
 
-from glmcore.export.adapters.common import has_theta
+from glmcore.export.adapters.common import has_theta, own_df_numerals
 from glmcore.export.adapters.r.errors import RobustErrorsWriter
 from glmcore.export.adapters.r.standardising import R_SOURCE, needs_standardising, with_matrix_term
 from glmcore.export.scripts.outline import ScriptOutline, comment, wrap_call
@@ -21,11 +21,12 @@ from glmcore.models.model import Model
 AS_SP_FUNCTION = """\
 # The page's smoothness is the log10 penalty on the gentlest curve. mgcv has another scale.
 as_sp <- function(smooth, frame, smoothness) {
-  x <- frame[[smooth$term]]
-  plain <- mgcv::smoothCon(mgcv::s(x, k = smooth$bs.dim), data.frame(x), absorb.cons = TRUE)[[1]]
+  places <- setNames(frame[smooth$term], c("x", "y")[seq_along(smooth$term)])
+  term <- do.call(mgcv::s, c(lapply(names(places), as.name), k = smooth$bs.dim))
+  plain <- mgcv::smoothCon(term, places, absorb.cons = TRUE)[[1]]
   axes <- eigen(plain$S[[1]], symmetric = TRUE)
   X <- plain$X %*% axes$vectors
-  line <- ncol(X)
+  line <- ncol(X) + 1 - seq_along(places)
   curves <- t(residuals(lm(X[, -line] ~ X[, line]))) / sqrt(axes$values[-line])
   10^smoothness * svd(curves)$d[1]^2 / nrow(X)
 }"""
@@ -42,6 +43,7 @@ class RAdapter(ABC):
     families: ClassVar[Collection[str]]
     supports: ClassVar[frozenset[str]]  # of `models/features.py`
     rows = "rownames(model.frame(fit))"  # the names in `d` of the rows used
+    libraries: ClassVar[tuple[str, ...]] = ()  # to attach, as their formulas or calls need it
     searches_numerically = False  # and so needs columns of like size
 
     def __init__(self, outline: ScriptOutline, names: RNames) -> None:
@@ -61,24 +63,28 @@ class RAdapter(ABC):
         """Code that puts a matrix of standardised columns in `d` for each part's terms, where that is needed."""
         if not self.is_standardised:
             return
-        model, weights = self.model, self.model.spec.weights
-        formula = model.design.formula
-        variables = [formula.response, *formula.all_variables, *formula.all_offsets, *formula.group_variables]
-        as_terms = tuple((call("I", node),) for node in dict.fromkeys(variables))
-        every = self.right_side(Formula(formula.response, as_terms))
-        yield R_SOURCE.read_text("utf-8").strip()
-        yield f"used <- complete.cases(model.frame(~{every}, d, na.action = na.pass))"
-        yield from [f"used <- used & (d${self.names[str(weights)]} > 0) %in% TRUE"] if weights else []
+        yield from (R_SOURCE.read_text("utf-8").strip(), *self.used_rows_code())
         for name, (design, prefix) in self._matrices.items():
             terms = self.right_side(replace(design, offsets=()))
             yield f"{name} <- standardise(~{terms}{f', {r_string(prefix)}' * bool(prefix)})"
             yield f"d${name} <- {name}$columns"
 
+    def used_rows_code(self) -> Iterator[str]:
+        """Code for `used`, which says of each row of `d` whether it is complete and has weight."""
+        formula, weights = self.model.design.formula, self.model.spec.weights
+        variables = [formula.response, *formula.all_variables, *formula.all_offsets, *formula.group_variables]
+        variables += [formula.correlation.time, *formula.correlation.group] if formula.correlation else []
+        as_terms = tuple((call("I", node),) for node in dict.fromkeys([*variables, *formula.all_removed]))
+        every = self.right_side(Formula(formula.response, as_terms))
+        yield f"used <- complete.cases(model.frame(~{every}, d, na.action = na.pass))"
+        yield from [f"used <- used & (d${self.names[str(weights)]} > 0) %in% TRUE"] if weights else []
+
     @property
     def _matrices(self) -> dict[str, tuple[Formula, str]]:
         """Each design's formula and the prefix of its coefficients, by a matrix name that no column can have."""
         prefixes = [""] if self.model.categories else [part.prefix for part in self.model.parts]
-        pairs = zip((".X", ".Z"), self.model.joint.designs, prefixes, strict=False)
+        designs = self.model.joint.designs if self.model.joint else [self.model.design]
+        pairs = zip((".X", ".Z"), designs, prefixes, strict=False)
         return {name: (design.formula, prefix) for name, design, prefix in pairs}
 
     def as_fitted(self, formula: Formula, index: int = 0) -> Formula:
@@ -115,6 +121,10 @@ class RAdapter(ABC):
             yield from self.errors.sandwich_code()
         yield from self.errors.df_code()
 
+    def own_df_code(self, package: str) -> Iterator[str]:
+        yield f"# {package} has no Satterthwaite's degrees of freedom, so these are GLM Explorer's."
+        yield wrap_call("df <- c(", own_df_numerals(self.model, "Inf"))
+
     def interval_code(self) -> Iterator[str]:
         if self.model.errors.has_profile:
             yield from comment("Wald intervals. The page profiles the likelihood, which R cannot do here.")
@@ -142,6 +152,13 @@ class RAdapter(ABC):
             return []
         some_are_zero = "of weight zero" in self.model.frame.dropped
         return [f"weights = {self.names[name]}", *[f"subset = {self.names[name]} > 0"] * some_are_zero]
+
+    def weight_arguments_of_mean_one(self) -> list[str]:
+        """The arguments for weights where their size matters, so that sampling ones get the page's mean of 1."""
+        given = RAdapter.weight_arguments(self)
+        if self.model.spec.weighting == "sampling":
+            given[0] += f" / {self.outline.mean_weight:.15g}"
+        return given
 
     def formula_code(self) -> str:
         if self.is_standardised:

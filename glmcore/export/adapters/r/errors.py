@@ -26,6 +26,23 @@ df <- sapply(seq_along(estimate), function(j) {
   own <- colSums(g^2)
   sum(a - own)^2 / (sum(a^2 - 2 * a * own) + sum(tcrossprod(g)^2))
 })"""
+_WHITENED_CLUSTERS = """\
+# clubSandwich lacks this model, so each cluster's working rows are turned to be independent here.
+root <- sqrt(weights(fit, "{weights}")) / sigma(fit)
+loads <- root * lme4::getME(fit, "Z") %*% lme4::getME(fit, "Lambda") * sigma(fit)
+X <- lme4::getME(fit, "X")
+effects <- as.vector(lme4::getME(fit, "Z") %*% lme4::getME(fit, "b"))
+rows <- root * cbind(X, residuals(fit, "working") + effects)
+variance <- numeric(nrow(X))
+for (i in split(seq_len(nrow(X)), {cluster}, drop = TRUE)) {{
+  e <- eigen(diag(length(i)) + as.matrix(Matrix::tcrossprod(loads[i, , drop = FALSE])), symmetric = TRUE)
+  rows[i, ] <- crossprod(e$vectors, rows[i, , drop = FALSE]) / sqrt(e$values)
+  variance[i] <- e$values
+}}
+whitened <- qr(rows[, -ncol(rows), drop = FALSE], tol = 0)
+Z <- qr.Q(whitened)
+r <- qr.resid(whitened, rows[, ncol(rows)])
+L <- solve(qr.R(whitened), tol = 0)"""
 
 
 @dataclass(frozen=True)
@@ -80,11 +97,22 @@ class RobustErrorsWriter:
         """
         yield from ("# CR2, with Satterthwaite's degrees of freedom", f"cluster <- {self.cluster_code}", _CR2)
 
+    def mixed_cr2_code(self, is_standardised: bool) -> Iterator[str]:
+        """Code for the CR2 errors of a fit by lme4, with its groups' covariance as the working model."""
+        weights = "prior" if self.model.is_linear else "working"
+        yield _WHITENED_CLUSTERS.format(weights=weights, cluster=self.cluster_code)
+        yield from (*["L <- back %*% L"] * is_standardised, *self.cr2_code())
+
+    def club_sandwich_code(self) -> Iterator[str]:
+        yield f'V <- clubSandwich::vcovCR(fit, {self.cluster_code}, "CR2")'
+        yield from ("df <- clubSandwich::coef_test(fit, V)$df_Satt", "V <- as.matrix(V)")
+
     def _meat_code(self) -> Iterator[str]:
         model = self.model
         if model.spec.cluster is not None:
             yield f"scores <- rowsum(scores, {self.cluster_code})"
-            yield "meat <- crossprod(scores) / (1 - 1 / nrow(scores))"
+            is_plain = bool(model.stratified) and model.spec.covariance == "HC0"  # as in `coxph`
+            yield "meat <- crossprod(scores)" + " / (1 - 1 / nrow(scores))" * (not is_plain)
         elif model.spec.covariance == "HAC":
             yield f"lags <- {newey_west_lags(model.n)}"
             yield 'sums <- apply(scores, 2, convolve, rep(1, lags + 1), type = "open")'

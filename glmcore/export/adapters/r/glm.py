@@ -36,11 +36,8 @@ class RGlmAdapter(RAdapter):
         return f"family = {FAMILIES[self.model.family.name]}({self.link_argument})"
 
     def weight_arguments(self) -> list[str]:
-        """The arguments for weights. Under a penalty their size matters, so sampling ones get the page's mean of 1."""
-        given, model = super().weight_arguments(), self.model
-        if model.spec.weighting == "sampling" and (model.smooths or model.spec.method):
-            given[0] += f" / {self.outline.mean_weight:.15g}"
-        return given
+        is_penalised = self.model.smooths or self.model.spec.method
+        return self.weight_arguments_of_mean_one() if is_penalised else super().weight_arguments()
 
     def control_argument(self, epsilon: float = 1e-12) -> str:
         """The `glm.control` argument: looser with aliased columns, as R's tolerance for rank is `epsilon`/1000."""
@@ -83,8 +80,7 @@ class RGlmAdapter(RAdapter):
         elif model.frequencies is not None or model.errors.choice.survey or model.smooths:
             yield from self._manual_sandwich_code()
         elif model.errors.choice.is_cr2:
-            yield f'V <- clubSandwich::vcovCR(fit, {errors.cluster_code}, "CR2")'
-            yield from ("df <- clubSandwich::coef_test(fit, V)$df_Satt", "V <- as.matrix(V)")
+            yield from errors.club_sandwich_code()
         else:
             if model.spec.cluster is not None:
                 yield f'V <- sandwich::vcovCL(fit, {errors.cluster_code}, type = "{model.spec.covariance}")'

@@ -75,6 +75,7 @@ class RMixedAdapter(RAdapter):
 
 class LmerAdapter(RMixedAdapter):
     families, searches_numerically = ("gaussian",), False  # it solves for its coefficients
+    supports = RMixedAdapter.supports | {"cluster"}
 
     @classmethod
     def can_fit_mixed(cls, model: Model) -> bool:
@@ -93,15 +94,24 @@ class LmerAdapter(RMixedAdapter):
         yield self.fit_call("lmerTest::lmer", reml, f"control = lme4::lmerControl({BOBYQA})")
 
     def inference_code(self) -> Iterator[str]:
-        yield """df <- coef(summary(fit))[, "df"]  # Satterthwaite's"""
+        model = self.model
+        if model.spec.cluster is None:
+            yield """df <- coef(summary(fit))[, "df"]  # Satterthwaite's"""
+        elif self.weight_arguments() or len(model.random_effects.terms) > 1 or model.design.formula.offsets:
+            yield from self.errors.mixed_cr2_code(self.is_standardised)
+        else:
+            yield from self.errors.club_sandwich_code()
 
 
 class GlmerAdapter(RMixedAdapter):
     families = ("binomial", "poisson")
+    supports = RMixedAdapter.supports | {"cluster"}
 
     @classmethod
     def can_fit_mixed(cls, model: Model) -> bool:
         """Whether quadrature is used or glmmTMB cannot fit it, as glmer's Laplace fit misses the exact curvature."""
+        if model.spec.cluster is not None:  # only under these links are its working weights the page's
+            return model.link.name == model.family.links[0]
         return model.random_effects.nodes > 1 or not MixedTmbAdapter.can_fit_mixed(model)
 
     def fit_code(self) -> Iterator[str]:
@@ -110,6 +120,10 @@ class GlmerAdapter(RMixedAdapter):
         control = f"control = lme4::glmerControl({BOBYQA}, tolPwrss = 1e-12)"
         yield from [START_COMMENT] * needs_starting_values(self.model)
         yield self.fit_call("lme4::glmer", family, f"nAGQ = {self.node_count}", control, *self.start_argument("fixef"))
+
+    def inference_code(self) -> Iterator[str]:
+        is_clustered = self.model.spec.cluster is not None
+        return self.errors.mixed_cr2_code(self.is_standardised) if is_clustered else super().inference_code()
 
     def aic_expression(self) -> str | None:
         """The expression for AIC, with the saturated model's likelihood that glmer leaves out under quadrature."""
@@ -156,7 +170,7 @@ class GammAdapter(RMixedAdapter):
         yield "V <- vcov(fit)[names(estimate), names(estimate), drop = FALSE]"
 
     def inference_code(self) -> Iterator[str]:
-        yield "df <- Inf" + "  # the page has Satterthwaite's, which mgcv lacks" * self.model.is_linear
+        yield from self.own_df_code("mgcv") if self.model.is_linear else ["df <- Inf"]
 
     def printing_code(self) -> Iterator[str]:
         yield from ("print(results, digits = 4)", "print(summary(fit)$s.table)", "invisible(mgcv::gam.vcomp(fit))")
@@ -229,6 +243,7 @@ class MixedTmbAdapter(RMixedAdapter):
             options.append(f"ziformula = ~{self.right_side(self.as_fitted(zero, 1))}")
         if formula.dispersion is not None:
             options.append(f"dispformula = ~{self.right_side(self.as_fitted(formula.dispersion, 1))}")
+        options += tmb.cut_point_arguments(model)
         yield self.fit_call("glmmTMB::glmmTMB", *options, *self.start_argument("beta", self.variance_start_argument()))
 
     def variance_start_argument(self) -> str:

@@ -8,7 +8,7 @@ from glmcore.models.model import Model
 
 FAMILIES = {"gaussian": "gaussian", "gamma": "Gamma", "negative_binomial": "glmmTMB::nbinom2"}
 FAMILIES |= {"beta": "glmmTMB::beta_family", "beta_binomial": "glmmTMB::betabinomial"}
-FAMILIES |= {"truncated_poisson": "glmmTMB::truncated_poisson"}
+FAMILIES |= {"truncated_poisson": "glmmTMB::truncated_poisson", "ordered_beta": "glmmTMB::ordbeta"}
 FAMILIES |= {"truncated_negative_binomial": "glmmTMB::truncated_nbinom2"}
 LINKS = ("identity", "log", "logit", "probit", "cloglog")
 
@@ -27,13 +27,18 @@ class GlmmTmbAdapter(RAdapter):
         family = f'family = {FAMILIES[self.model.family.name]}(link = "{self.model.link.name}")'
         spread = self.model.design.formula.dispersion
         options = [] if spread is None else [f"dispformula = ~{self.right_side(self.as_fitted(spread, 1))}"]
-        yield self.fit_call("glmmTMB::glmmTMB", family, *options)
+        yield self.fit_call("glmmTMB::glmmTMB", family, *options, *cut_point_arguments(self.model))
 
     def estimates_code(self) -> Iterator[str]:
         return tmb_estimates_code(self.model)
 
     def theta_expression(self) -> str:
         return "sigma(fit)"
+
+
+def cut_point_arguments(model: Model) -> list[str]:
+    """A start for an ordered beta's cut points, as some versions of glmmTMB start both at 0, where no share fits."""
+    return ["start = list(psi = c(-1, 1))"] * (model.family.name == "ordered_beta")
 
 
 def tmb_estimates_code(model: Model) -> Iterator[str]:
