@@ -26,13 +26,14 @@ class Draw:
         self.g, self.h = rng.choice(list("pqrs"), n, p=[0.35, 0.3, 0.2, 0.15]), rng.choice(["no", "yes"], n)
         self.t, self.w = rng.uniform(0.5, 6, n), rng.integers(1, 9, n)
         self.yes, self.unit = self.h == "yes", np.arange(n) // 5
+        self.more: dict[str, Any] = {}
         self.e = 0.35 * self.a + 0.3 * self.b - 0.25 * (self.c - 2) + 0.4 * (self.g == "q") - 0.3 * self.yes
 
     def table(self, y: Any) -> pd.DataFrame:
         times = pd.date_range("2000-01-01", periods=self.n, freq="h")
         noise = {f"v{i}": self.rng.normal(size=self.n) for i in range(12)}
         return pd.DataFrame(
-            {name: getattr(self, name) for name in [*"abcghtw", "unit"]} | noise | {"time": times, "y": y}
+            {name: getattr(self, name) for name in [*"abcghtw", "unit"]} | noise | {"time": times, "y": y} | self.more
         )
 
     def normal(self, mean: Any, sd: Any = 1.0) -> Any:
@@ -56,6 +57,10 @@ class Draw:
     def share(self, eta: Any, precision: Any = 12.0) -> Any:
         return self.rng.beta(precision * expit(eta), precision * expit(-eta), self.n).clip(1e-9, 1 - 1e-9)
 
+    def share_or_end(self, eta: Any) -> Any:
+        latent = self.rng.logistic(eta)
+        return np.where(np.abs(latent) > 2.2, latent > 0, self.share(eta))
+
     def tweedie(self, eta: Any, dispersion: Any = 1.5) -> Any:
         """With a power of 1.5."""
         root = np.exp(eta / 2)
@@ -73,6 +78,28 @@ class Draw:
     def choice(self, *etas: Any) -> Any:
         chances = softmax(np.array([np.zeros(self.n), *etas]), axis=0)
         return np.array(list("KLMN"))[(self.rng.random(self.n) > chances.cumsum(axis=0)[:-1]).sum(axis=0)]
+
+    def censored(self, times: Any) -> Any:
+        """The times as far as they were followed, which for about seven in ten is to the end."""
+        limits = np.quantile(times, self.rng.uniform(0.45, 1, self.n))
+        self.more["ended"] = (times <= limits) * 1
+        return np.minimum(times, limits)
+
+    def lifetime(self, eta: Any, shape: Any = 1.5) -> Any:
+        """Weibull times whose log hazard is `eta`."""
+        return self.censored((self.rng.exponential(size=self.n) / np.exp(eta)) ** (1 / shape))
+
+    def case(self, eta: Any) -> Any:
+        """One case in each unit."""
+        utilities = self.rng.gumbel(eta).reshape(-1, 5)
+        return (utilities == utilities.max(axis=1, keepdims=True)).ravel() * 1
+
+    def repeated(self, rho: float, between: float = 1, slopes: float = 0, visits: int = 10) -> Any:
+        """Errors of subjects at several visits: AR(1), with an intercept and a slope for each."""
+        self.unit, self.more["visit"] = np.divmod(np.arange(self.n), visits)
+        steps = self.normal(0).reshape(-1, visits) * np.append(1, np.full(visits - 1, np.sqrt(1 - rho**2)))
+        own = self.normal(0, between)[self.unit] + self.normal(0, slopes)[self.unit] * (self.more["visit"] - 4.5)
+        return lfilter([1], [1, -rho], steps).ravel() + own
 
     def twin(self) -> Any:
         self.b = 3 * self.a + self.normal(0, 0.5)
@@ -101,6 +128,10 @@ S, LOG, BY_W, BY_A = Scenario, {"link": "log"}, {"weights": "w"}, {"dispersion":
 TINY, LARGE = (18, 25, 40), (1500, 3000)
 EXPOSED, GROUPED = USUAL + " + offset(log(t))", USUAL.replace("y", "cbind(y, 3 * w - y)", 1)
 ZIP, ZINB = "zero_inflated_poisson", "zero_inflated_negative_binomial"
+TIMED, FLOORED = USUAL.replace("y", "Surv(y, ended)", 1), USUAL.replace("y", 'Surv(y, y > 0, type = "left")', 1)
+MATCHED, VISITED, SETS = USUAL + " + strata(unit)", USUAL + " + visit", (500, 1000, 2000)
+MIXED = VISITED + " + (1 | unit)"
+AR1, FREE = ({"correlation": f"{kind}(visit | unit)"} for kind in ("ar1", "unstructured"))
 HURDLE, HURDLE_NB = "hurdle_poisson", "hurdle_negative_binomial"
 
 SCENARIOS = {
@@ -265,4 +296,44 @@ SCENARIOS = {
     "smooth, another curve": S("gaussian", "linearity", lambda d: d.normal(d.e + np.sin(2 * d.a) + 0.4 * d.b**2), SMOOTH),
     "smooth, overdispersed": S("poisson", "dispersion", lambda d: d.count(d.e + 1.5 + 0.5 * np.sin(2 * d.a), 3), SMOOTH),
     "smooth, variance": S("gaussian", "variance", lambda d: d.normal(d.e + np.sin(2 * d.a), np.exp(0.4 * d.a)), SMOOTH),
+    "design, Cox": S("cox", None, lambda d: d.lifetime(d.e), TIMED),
+    "design, Cox, tied": S("cox", None, lambda d: np.ceil(8 * d.lifetime(d.e)), TIMED),
+    "design, Cox, few rows": S("cox", None, lambda d: d.lifetime(0.5 * d.a), "Surv(y, ended) ~ a + h", (30, 60)),
+    "design, Cox, strata": S("cox", None, lambda d: d.lifetime(d.e, 1 + d.yes), TIMED.replace("+ h", "+ strata(h)")),
+    "design, Cox, crossing": S("cox", "proportional_hazards", lambda d: d.lifetime(d.e, 0.8 + 1.4 * d.yes), TIMED),
+    "design, Cox, curve": S("cox", "linearity", lambda d: d.lifetime(d.e + 0.5 * d.a**2), TIMED),
+    "design, Cox, interaction": S("cox", "interaction", lambda d: d.lifetime(d.e + 0.9 * d.a * d.yes), TIMED),
+    "design, Cox, frailty": S("cox", "dependence", lambda d: d.lifetime(d.e + d.normal(0, 1.2)[d.unit]), TIMED),
+    "design, Cox, long survivor": S("cox", "outliers", lambda d: d.lifetime(np.where(d.a == d.a.max(), -9, 1.5 * d.a)), TIMED),
+    "design, Cox, few events": S("cox", "overfitting", lambda d: d.lifetime(d.e), MANY.replace("y", "Surv(y, ended)", 1), (60, 80)),
+    "design, Cox, level unended": S("cox", "separation", lambda d: d.lifetime(d.e - 30 * (d.g == "s")), TIMED.replace("ended", 'ended == 1 & g != "s"')),
+    "design, Weibull": S("weibull", None, lambda d: d.lifetime(d.e), TIMED),
+    "design, Weibull, curve": S("weibull", "linearity", lambda d: d.lifetime(d.e + 0.5 * d.a**2), TIMED),
+    "design, Weibull, shapes": S("weibull", "variance", lambda d: d.lifetime(d.e, 0.8 + 1.4 * d.yes), TIMED),
+    "design, Weibull, baseline": S("weibull", "distribution", lambda d: d.censored(np.exp(d.normal(d.e))), TIMED, SETS),
+    "design, Weibull, groups": S("weibull", None, lambda d: d.lifetime(d.e + d.normal(0, 0.7)[d.unit]), TIMED + " + (1 | unit)", (200, 500)),
+    "design, lognormal": S("lognormal", None, lambda d: d.censored(np.exp(d.normal(d.e))), TIMED),
+    "design, lognormal, baseline": S("lognormal", "distribution", lambda d: d.lifetime(d.e), TIMED, SETS),
+    "design, Tobit": S("gaussian", None, lambda d: np.maximum(d.normal(d.e + 0.4), 0), FLOORED),
+    "design, Tobit, curve": S("gaussian", "linearity", lambda d: np.maximum(d.normal(d.e + 0.4 * d.a**2), 0), FLOORED),
+    "design, Tobit, uneven": S("gaussian", "variance", lambda d: np.maximum(d.normal(d.e + 1, 0.6 + d.yes), 0), FLOORED),
+    "design, matched": S("binomial", None, lambda d: d.case(d.e), MATCHED, SETS),
+    "design, matched, curve": S("binomial", "linearity", lambda d: d.case(d.e + 0.6 * d.a**2), MATCHED, SETS),
+    "design, matched, interaction": S("binomial", "interaction", lambda d: d.case(d.e + 1.2 * d.a * d.yes), MATCHED, SETS),
+    "design, mixed": S("gaussian", None, lambda d: d.e + d.repeated(0), MIXED),
+    "design, mixed, slopes known": S("gaussian", None, lambda d: d.e + d.repeated(0, slopes=0.3), VISITED + " + (visit | unit)"),
+    "design, mixed, counts": S("poisson", None, lambda d: d.count(d.e + 0 * d.repeated(0) + d.normal(0.5, 0.7)[d.unit]), MIXED),
+    "design, mixed, binary": S("binomial", None, lambda d: d.event(expit(d.e + 0 * d.repeated(0) + d.normal(0)[d.unit])), MIXED),
+    "design, mixed, serial": S("gaussian", "serial", lambda d: d.e + d.repeated(0.6), MIXED),
+    "design, mixed, slopes": S("gaussian", "random_slopes", lambda d: d.e + d.repeated(0, slopes=0.35), MIXED),
+    "design, AR(1)": S("gaussian", None, lambda d: d.e + d.repeated(0.6, 0), VISITED, options=AR1),
+    "design, AR(1), groups": S("gaussian", None, lambda d: d.e + d.repeated(0.5), MIXED, options=AR1),
+    "design, AR(1), one series": S("gaussian", None, lambda d: d.e + d.serial(0.6), options={"correlation": "ar1(time)"}),
+    "design, AR(1), curve": S("gaussian", "linearity", lambda d: d.e + 0.3 * d.a**2 + d.repeated(0.6, 0), VISITED, options=AR1),
+    "design, AR(1), lasting": S("gaussian", "serial", lambda d: d.e + d.repeated(0.1), VISITED, SETS, AR1),
+    "design, unstructured": S("gaussian", None, lambda d: d.e + d.repeated(0.5, visits=4) * (1 + d.more["visit"] / 3), VISITED, options=FREE),
+    "design, unstructured, interaction": S("gaussian", "interaction", lambda d: d.e + 0.6 * d.a * d.yes + d.repeated(0.5, visits=4), VISITED, options=FREE),
+    "design, ordered beta": S("ordered_beta", None, lambda d: d.share_or_end(d.e)),
+    "design, ordered beta, curve": S("ordered_beta", "linearity", lambda d: d.share_or_end(d.e + 0.4 * d.a**2 - 0.5)),
+    "design, surface": S("gaussian", None, lambda d: d.normal(d.e + np.sin(d.a * d.b)), "y ~ s(a, b) + c + g + h"),
 }  # fmt: skip

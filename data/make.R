@@ -1,5 +1,5 @@
 # Rebuilds the CSV files. Run in this folder: Rscript make.R
-# Debian packages: r-recommended r-cran-{pscl,cardata,brglm2,lme4,ordinal,geepack}
+# Debian packages: r-recommended r-cran-{aer,pscl,cardata,brglm2,lme4,ordinal,geepack}
 from <- function(name, package) get(data(list = name, package = package, envir = environment()))
 keep <- function(name, d, names = FALSE) write.csv(d, paste0(name, ".csv"), row.names = names, na = "")
 
@@ -53,3 +53,18 @@ claims <- data.frame(age = sample(18:80, n, TRUE), area = sample(c("city", "town
 claims$claims <- with(claims, rpois(n, years * exp(0.6 - 0.015 * age + 0.4 * (area == "city"))))
 claims$cost <- with(claims, round(rgamma(n, 2 * claims, scale = 65 * sqrt(value))))
 keep("claims", claims)
+keep("lung", with(survival::lung, data.frame(days = time, status = c("alive", "dead")[status], age,
+  sex = c("male", "female")[sex], ecog = ph.ecog, weight_loss = wt.loss)))
+keep("veterans", with(survival::veteran, data.frame(days = time, died = status, treatment = c("standard", "test")[trt],
+  cell = celltype, karnofsky = karno, age)))
+keep("affairs", from("Affairs", "AER")[c("affairs", "age", "yearsmarried", "religiousness", "rating")])
+keep("durables", with(survival::tobin, data.frame(spending = durable, age, liquidity = quant)))
+keep("infertility", with(infert, data.frame(set = stratum, case, spontaneous, induced, age)))
+keep("litters", with(subset(survival::rats, sex == "f"), data.frame(litter, drug = rx, tumour = status)))
+keep("milk", with(nlme::Milk, data.frame(cow = Cow, diet = Diet, week = Time, protein)))
+keep("jaws", with(nlme::Orthodont, data.frame(child = Subject, sex = Sex, age, distance)))
+keep("wheat", with(nlme::Wheat2, data.frame(block = paste0("b", Block), longitude, latitude, yield)))
+keep("earthquakes", with(quakes, data.frame(longitude = long, latitude = lat, depth)))
+keep("lunches", with(from("CASchools", "AER"), data.frame(county, share = round(lunch / 100, 6), income = round(income, 3),
+  english = round(english, 2))))
+keep("catholics", with(swiss, data.frame(catholic = Catholic / 100, farming = Agriculture, examination = Examination)))

@@ -9,7 +9,7 @@ PAGE = ModelPage(
     group="Measurements",
     order=13,
     purpose="A proportion with no count behind it",
-    families=("beta",),
+    families=("beta", "ordered_beta"),
     example="provinces",
     suits=lambda column: column.is_share,
 )

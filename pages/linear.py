@@ -1,4 +1,4 @@
-"""The Linear page: least squares, the Gaussian family under its other links, and Student's t for long tails."""
+"""The Linear page: least squares, other links, Student's t for long tails, and Tobit's model for a limit."""
 
 from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage
@@ -9,7 +9,7 @@ PAGE = ModelPage(
     group="Measurements",
     order=10,
     purpose="Scatter that is even about the mean",
-    families=("gaussian", "student_t"),
+    families=("gaussian", "student_t", "lognormal"),
     example="prestige",
     suits=lambda column: column.is_scale,
 )

@@ -34,7 +34,7 @@ FORMS |= {
     for n, f in FAMILIES.items()
     if f.takes_dispersion_formula
 }
-FORMS |= {f"{name}, smooth": ModelSpec("y ~ g + s(x, by = g, k = 4)", name) for name in FAMILIES}
+FORMS |= {f"{name}, smooth": ModelSpec("y ~ g + s(x, by = g, k = 4)", name) for name in FAMILIES if name != "cox"}
 every_form = pytest.mark.parametrize("form", FORMS)
 # What a public function needs besides a model. One that is added to `glmcore` is called without being listed here.
 ARGUMENTS = {"column": "x", "by": "g", "rows": lambda model: model.table[:3], "of": "x"}
@@ -53,10 +53,11 @@ def table_for(family, n=160):
     responses = {
         Kind.CONTINUOUS: eta + random.standard_t(4, n) / 2,
         Kind.POSITIVE: mean,
+        Kind.TIME: mean,
         Kind.AMOUNT: random.gamma(random.poisson(mean / 2)),
         Kind.COUNT: counts + (Trait.TRUNCATED in family.traits),
         Kind.TRIALS: random.binomial(12, share) / 12,
-        Kind.PROPORTION: share,
+        Kind.PROPORTION: np.clip(1.6 * share - 0.3, 0, 1) if family.has_point_mass else share,
     }
     return table.assign(y=responses.get(family.kind, np.digitize(eta + random.logistic(size=n), [-0.5, 1])), trials=12)
 
@@ -87,7 +88,9 @@ def test_every_public_function_answers_or_refuses(form):
             function(model, *(value(model) if callable(value) else value for value in needed))
             answered.add(name)
     assert answered >= {"checks", "coefficients", "marginal_effects", "marginal_means", "predict", "term_tests"}
-    assert ("prediction_intervals" in answered) == (model.fit.has_likelihood and not model.categories)
+    assert ("prediction_intervals" in answered) == (
+        model.fit.has_likelihood and not (model.categories or model.stratified)
+    )
     assert ("risks" in answered) == (model.family.kind is Kind.TRIALS)
 
 
@@ -97,6 +100,8 @@ def test_the_numbers_belong_to_one_distribution(form):
     assert model.converged and page_for(model.spec)
     assert np.isfinite(glmcore.coefficients(model)[model.fit.finite].iloc[:, :6]).all(axis=None)
     assert np.isfinite(glmcore.term_tests(model)["p_value"]).all() or model.fit.infinite.any()
+    if model.stratified:  # which has no distribution of its own
+        return
     if not model.categories:
         close(glmcore.predict(model, model.table)["estimate"], model.fit.fitted)
     if not model.fit.has_likelihood:
@@ -105,7 +110,7 @@ def test_the_numbers_belong_to_one_distribution(form):
     if model.family.fixed_dispersion:  # as in R, the others have one dispersion for errors and one for the AIC
         close((own.logpmf if model.family.discrete else own.logpdf)(model.fit.outcomes).sum(), model.fit.log_likelihood)
     if not model.categories:
-        close(own.mean() / trials, model.fit.fitted)
+        close(own.median() if model.family.kind is Kind.TIME else own.mean() / trials, model.fit.fitted)
         low, high = glmcore.prediction_intervals(model, model.table[:40]).to_numpy()[:, 1:].T
         assert np.mean((low <= model.response.y[:40]) & (model.response.y[:40] <= high)) > 0.8
     assert abs(glmcore.observations(model)["quantile_residual"].mean()) < 0.25

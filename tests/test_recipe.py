@@ -45,7 +45,7 @@ def raw(seed, n=60):
             "w_1": random.poisson(3, n),
             "w_2": random.poisson(5, n),
         }
-    )
+    ).assign(bounded=lambda d: d.w_1.astype(str).mask(d.w_1 < 2, "<2"))
 
 
 def long(d, _):
@@ -95,6 +95,13 @@ CASES = {
     ),
     "filled down": Case(
         (s.FillDown("gappy"),), "y ~ z + gappy", lambda d, _: d.assign(gappy=d.gappy.fillna(d.gappy.shift()))
+    ),
+    "limits": Case(
+        (s.ReadLimits("bounded"),),
+        "y ~ z + bounded + bounded_is",
+        lambda d, _: d.assign(
+            bounded=d.w_1.clip(2), bounded_is=pd.Categorical(np.where(d.w_1 < 2, "below", "exact"), ["exact", "below"])
+        ),
     ),
     "dated": Case(
         (s.ToDate("stamp", "ymd"), s.DatePart("year", "day", "year")),

@@ -139,7 +139,9 @@ def fitted_curve_plot(
         for name, shown in ((view.column, levels), (view.group, values))
         if name is not None and len(inputs.levels(name)) > len(shown)
     )
-    if view.scale == "link" and not model.categories:
+    if model.is_censored and not model.stratified and model.events < model.cases:
+        caveat = f"{caveat} Censored rows are drawn at their bounds.".strip()
+    if view.scale == "link" and not (model.categories or model.stratified):
         is_off = ~np.isfinite(_adjusted_response(model, inputs, scenario, view)[0])
         caveat = f"{caveat} {off_scale_note(model, is_off)}".strip()
     tables = {"points": data, "fit": fit, "ghost": previous, "what_if": what_if}
@@ -236,8 +238,9 @@ def observation_table(
 ) -> Table:
     """The observations to draw under the curve, thinned or averaged where they are many."""
     x = inputs.values[view.column]
+    has_no_place = model.categories or model.stratified  # on an axis of probabilities, or of ratios
     y, exposures = (
-        (np.full(model.n, np.nan), 1.0) if model.categories else _adjusted_response(model, inputs, scenario, view)
+        (np.full(model.n, np.nan), 1.0) if has_no_place else _adjusted_response(model, inputs, scenario, view)
     )
     codes = np.zeros(len(y), dtype=np.intp)
     if view.group and inputs.levels(view.group):
@@ -261,7 +264,13 @@ def observation_table(
 
 def shows_means(model: Model, view: CurveView) -> bool:
     """Whether to draw binned means, as many rows of 0 and 1, or of mostly 0, show nothing and flatten the curve."""
-    if model.n <= MOST_UNBINNED or model.categories or view.scale != "response" or not model.family.has_point_mass:
+    if (
+        model.n <= MOST_UNBINNED
+        or model.categories
+        or model.stratified
+        or view.scale != "response"
+        or not model.family.has_point_mass
+    ):
         return False
     return model.is_binary or bool(np.count_nonzero(model.response.y) < model.n / 4)
 

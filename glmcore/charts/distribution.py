@@ -54,7 +54,12 @@ def distribution_plot(model: Model, row: pd.DataFrame, mean: float) -> Chart | N
             heights = density["y"] / np.abs(back.derivative(grid))
             shown = np.isfinite(heights + back(grid))
             density = {"x": back(grid)[shown], "y": heights[shown]}
-        if model.family.has_point_mass and (zeros := float(np.ravel(fitted.cdf(0))[0])) > 0.002:
+        if model.family.has_point_mass and model.family.mean_range[1] == 1:
+            grid = np.linspace(0.01, 0.99, 70)
+            masses, heights = np.ravel([fitted.pmf(0), fitted.pmf(1)]), np.ravel(fitted.pdf(grid))
+            density = {"x": grid, "y": heights / max(heights.max(), 1e-300) * (1 - masses.sum())}
+            bars = {"x": np.array([-1 / 30, 1]), "x2": np.array([0, 1 + 1 / 30]), "y": masses}
+        elif model.family.has_point_mass and (zeros := float(np.ravel(fitted.cdf(0))[0])) > 0.002:
             # Scaled so that the bar's height, against the whole plot, is the chance of a zero.
             density["y"] = density["y"] / max(density["y"].max(), 1e-300) * (1 - zeros)
             bars = {"x": np.array([-high / 30]), "x2": np.zeros(1), "y": np.array([zeros])}

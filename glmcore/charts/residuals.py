@@ -7,9 +7,11 @@ import numpy as np
 from scipy import special
 
 from glmcore.charts.base import GREY, ORANGE, Chart, Layers, cached_layout, table, text_column
+from glmcore.charts.correlation import correlation_by_lag_plot
 from glmcore.charts.dates import with_date_axis
 from glmcore.charts.elements import band, heading, level_axis, x_axis, y_axis
 from glmcore.charts.points import clickable, local_linear_trend, point_layer, point_table, thinned_scatter, trend_line
+from glmcore.charts.survival import effect_over_time_plot
 from glmcore.explain.numbers import short
 from glmcore.formula.values import Factor, take_rows
 from glmcore.models.model import Model
@@ -30,7 +32,7 @@ def available_residual_kinds(model: Model) -> list[str]:
     """The kinds of residual that suit the model. The first, and default, is nearest to normal under a correct model."""
     kinds = list(KINDS)
     # A mixed model's other residuals are shrunken, and rise with its fitted values, even where it is right.
-    if model.categories or model.is_mixed:
+    if model.categories or model.is_mixed or model.is_censored:  # nor has a censored row a residual of its own
         return kinds[:1]
     return kinds[1:] if not model.family.has_likelihood or model.family.is_normal else kinds
 
@@ -95,6 +97,16 @@ def scale_location_plot(residuals: ResidualPlotData) -> Chart:
     model, spread = residuals.model, np.sqrt(np.abs(residuals.values))
     titles = "Scale–location", "A slope means uneven spread", model.residuals.position[0], "√|residual|"
     return _scatter_with_trend(residuals, residuals.position, spread, titles)
+
+
+def standard_plots(residuals: ResidualPlotData) -> list[Chart]:
+    """The four diagnostic plots. The third is of what the model most assumes: even spread, or else how it uses time."""
+    model = residuals.model
+    if model.stratified and model.is_censored:
+        third = effect_over_time_plot(model)
+    else:
+        third = correlation_by_lag_plot(model) if model.correlation else scale_location_plot(residuals)
+    return [residuals_against_fitted(residuals), residual_qq_plot(residuals), third, leverage_plot(residuals)]
 
 
 def residuals_against_order(residuals: ResidualPlotData) -> Chart:
@@ -214,7 +226,7 @@ def leverage_plot(residuals: ResidualPlotData) -> Chart:
             for name, value in zip(labels, (grid[-1], side * height[-1], short(level)), strict=True):
                 labels[name].append(value)
     # A mixed model's leverage is of the observed information, which can be far from a row's variance.
-    is_pearson = len(model.parts) == 1 and (model.is_linear or not model.is_mixed)
+    is_pearson = len(model.parts) == 1 and (model.is_linear or not model.is_mixed) and not model.is_censored
     y_title = "Std. Pearson residual" if is_pearson else "Generalised residual"
     tables = {
         "points": shown,

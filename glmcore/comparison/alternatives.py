@@ -63,6 +63,7 @@ def _suitable_families_and_links(model: Model) -> list[tuple[str, str]]:
         for family in FAMILIES.values()
         if _family_suits_response(family, model)
         for link in family.common_links or [family.safe_link]
+        if not (model.is_censored and family.is_normal and link != "identity")
         if (link != "log" or y.min() >= 0) and (link == own or not model.back_transform)
     ]
     if model.design.formula.offsets and not model.categories:  # an offset means something else under another link
@@ -72,12 +73,22 @@ def _suitable_families_and_links(model: Model) -> list[tuple[str, str]]:
 
 def _family_suits_response(other: BaseFamily, model: Model) -> bool:
     y, family, is_quasi = model.response.y, model.family, not other.has_likelihood
+    if model.correlation or model.is_matched:  # no other family allows for these
+        return False
+    if model.is_censored:  # a Cox model's effects are on another scale than any of these
+        is_tobit = other.is_normal and not model.is_time_to_event
+        return not family.has_baselines and (
+            is_tobit or (other.takes_censoring and not other.has_baselines and y.min() > 0)
+        )
     if model.categories:
         return other.kind in (family.kind, Kind.NOMINAL)
     if family.kind is Kind.TRIALS:
         return other.kind is Kind.TRIALS and not (model.is_binary and other.traits)
     if family.kind is Kind.PROPORTION:
-        return other.kind is Kind.PROPORTION or (other.kind is Kind.TRIALS and is_quasi)
+        has_ends = np.isin(y, (0, 1)).any()
+        return (other.kind is Kind.PROPORTION and other.has_point_mass == has_ends) or (
+            other.kind is Kind.TRIALS and is_quasi
+        )
     # Whether zeros could have been recorded is a fact about the study, and no choice of model.
     if Trait.TRUNCATED in family.traits | other.traits:
         return Trait.TRUNCATED in family.traits & other.traits

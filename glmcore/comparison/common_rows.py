@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from glmcore.comparison.jacobian import log_derivatives
 from glmcore.comparison.lineage import row_places
@@ -130,14 +131,31 @@ def why_incomparable(model: Model, other: Model, column: str | None = None) -> s
         first, second = _outcomes(model), _outcomes(other)
     if first.dtype.kind != second.dtype.kind or not np.array_equal(first, second):
         return "its response is different or transformed"
-    if _likelihood_kind(model) != _likelihood_kind(other):
-        return f"its likelihood is {_likelihood_kind(model)} and the other's is {_likelihood_kind(other)}"
+    if why := why_likelihoods_differ(model, other):
+        return why
     if not np.array_equal(model.response.weights, other.response.weights):
         return "its weights or trials are different"
     return ""
 
 
+def why_likelihoods_differ(model: Model, other: Model) -> str:
+    """Why likelihoods of the same rows and response are not of one kind; empty if they are."""
+    if _likelihood_kind(model) != _likelihood_kind(other):
+        return f"its likelihood is {_likelihood_kind(model)} and the other's is {_likelihood_kind(other)}"
+    ours, theirs = model.response, other.response
+    if not np.array_equal(ours.observed, theirs.observed):
+        return "other rows are censored in it"
+    is_bounded_alike = ours.observed.all() or np.array_equal(ours.censoring, theirs.censoring)  # type: ignore[arg-type]
+    if not (is_bounded_alike and np.array_equal(ours.start, theirs.start)):  # type: ignore[arg-type]
+        return "its rows are censored or enter in another way"
+    strata = (pd.factorize(np.zeros(model.n) if each.strata is None else each.strata)[0] for each in (ours, theirs))
+    return "" if np.array_equal(next(strata), next(strata)) else "it compares rows within other strata"
+
+
 def _likelihood_kind(model: Model) -> str:
+    if model.stratified:
+        return "conditional" if model.is_matched else "partial"
     if model.family.discrete:
         return "discrete"
-    return "part discrete" if model.family.has_point_mass and not model.fit.outcomes.all() else "continuous"
+    has_ends = np.isin(model.fit.outcomes, model.family.mean_range).any()
+    return "part discrete" if model.family.has_point_mass and has_ends else "continuous"

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from glmcore.design.groups import RandomDesign
 from glmcore.models.model import Model
 
@@ -11,7 +13,7 @@ def _random_terms(model: Model) -> tuple[RandomDesign, ...]:
 
 
 def _is_reml(model: Model) -> bool:
-    return model.is_mixed and model.random_effects.is_reml
+    return any(part and part.is_reml for part in (model.random_effects, model.correlation))
 
 
 def by_maximum_likelihood(model: Model) -> Model:
@@ -48,3 +50,13 @@ def contains_random_terms(large: Model, small: Model) -> bool:
 def adds_a_variance(small: Model, large: Model) -> bool:
     before, after = (sum(len(term.columns) for term in _random_terms(model)) for model in (small, large))
     return after > before
+
+
+def contains_correlation(large: Model, small: Model) -> bool:
+    """Whether `large` allows every covariance of the residuals that `small` does."""
+    if not small.correlation:
+        return True
+    if not large.correlation or not np.array_equal(large.correlation.series.order, small.correlation.series.order):
+        return False
+    is_alike = np.array_equal(large.correlation.series.gaps, small.correlation.series.gaps)
+    return is_alike and bool(large.correlation.unstructured or small.correlation.autoregression)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.survival import measured_part
 from glmcore.formula.syntax import Call, names_in, walk
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
@@ -16,7 +17,7 @@ _RELATIVE_STEP = 1e-5
 
 def transformed_column(models: Sequence[Model]) -> str | None:
     """The column that continuous responses are made from, where they are not all made alike."""
-    responses = {m.design.formula.response: m for m in models if not m.family.has_point_mass}
+    responses = {measured_part(m.design.formula.response): m for m in models if not m.family.has_point_mass}
     if len(responses) < 2:
         return None
     names = [name for node, model in responses.items() for name in names_in(node) if name in model.frame.data]
@@ -26,7 +27,7 @@ def transformed_column(models: Sequence[Model]) -> str | None:
 @np.errstate(all="ignore")
 def log_derivatives(model: Model, column: str | None) -> Floats | None:
     """By row, the log of the response's absolute derivative in the column. None unless it is smooth and monotone."""
-    node, frame = model.design.formula.response, model.frame
+    node, frame = measured_part(model.design.formula.response), model.frame
     if column is None or column not in names_in(node) or model.family.has_point_mass:
         return None
     if any(isinstance(part, Call) and part.function in _NOT_SMOOTH for part in walk(node)):
@@ -46,6 +47,5 @@ def log_derivatives(model: Model, column: str | None) -> Floats | None:
 
 def log_jacobian(model: Model, column: str | None) -> float:
     """The log Jacobian: what the log-likelihood gains when it is put on the column's own scale."""
-    return (
-        0.0 if (logs := log_derivatives(model, column)) is None else float(logs @ model.family.copies(model.response))
-    )
+    logs, densities = log_derivatives(model, column), model.family.copies(model.response) * model.response.observed
+    return 0.0 if logs is None or model.stratified else float(logs @ densities)

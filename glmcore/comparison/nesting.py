@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from glmcore.comparison.groups import adds_a_variance, contains_random_terms
+from glmcore.comparison.groups import adds_a_variance, contains_correlation, contains_random_terms
 from glmcore.design.predictors import LinearPredictor
 from glmcore.fitting.basis import find_basis
 from glmcore.fitting.cholesky import inverse_root, solve
@@ -19,10 +19,15 @@ def is_nested(small: Model, large: Model) -> bool:
     same_power = large.spec.power in (None, small.spec.power)
     if not (same_family and same_power and (small.link, small.categories) == (large.link, large.categories)):
         return False
-    return contains_random_terms(large, small) and all(
-        _spans_columns(outer, inner)
-        for inner, outer in zip(small.fit.scores.predictors, large.fit.scores.predictors, strict=False)
-    )
+    if not (contains_random_terms(large, small) and contains_correlation(large, small)):
+        return False
+    return all(map(_spans_columns, _linear_predictors(large), _linear_predictors(small)))
+
+
+def _linear_predictors(model: Model) -> list[LinearPredictor]:
+    if model.stratified:  # centred within the strata, which take the place of an intercept
+        return model.stratified.estimate.point.likelihood.predictors
+    return model.fit.scores.predictors
 
 
 def _spans_columns(outer: LinearPredictor, inner: LinearPredictor) -> bool:
@@ -56,6 +61,8 @@ def nested_test(small: Model, large: Model) -> JointTest:
         return JointTest("likelihood ratio, on a boundary", statistic, df, float(np.mean(tails)))
     if df < 0.01:
         return JointTest("likelihood ratio", np.nan, df, np.nan)
+    if large.correlation or (large.is_censored and not large.is_mixed):
+        return JointTest.of("likelihood ratio", statistic, df, np.inf)
     if large.family.fixed_dispersion or (large.family.takes_power and large.spec.power is None):
         contrasts = large.fit.reported[added & large.fit.finite & adds_coefficients & large.errors.is_small_sample]
         return large.errors.inference.likelihood_ratio_test("likelihood ratio", statistic, df, contrasts)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmcore.errors import InputError, UnusableRowsError, counted, listing
 from glmcore.formula.arguments import BadArgumentError, Learned
+from glmcore.formula.censoring import BOUND_SIGNS
 from glmcore.formula.evaluation import Evaluator, allows_missing
 from glmcore.formula.functions import PendingSmooth
 from glmcore.formula.random_terms import labels_key
@@ -75,7 +76,9 @@ class Frame:
             return value.codes.astype(float)
         if isinstance(value, Factor | BasisColumns):
             holds = f"text such as '{value.first_word()}'" if isinstance(value, Factor) else "several columns"
-            raise InputError(f"The {role} must be one column of numbers, but {plain_name(node)} holds {holds}.")
+            is_limit = isinstance(value, Factor) and value.first_word()[:1] in BOUND_SIGNS
+            hint = " The Data page can read such limits as censored values." * is_limit
+            raise InputError(f"The {role} must be one column of numbers, but {plain_name(node)} holds {holds}.{hint}")
         return value
 
 
@@ -192,6 +195,8 @@ def _refuse_stray_words(data: pd.DataFrame, values: dict[Node, Variable]) -> Non
             kind, words = "dates", dates.non_dates(dates.orders[0])
         if len(words):
             cells = listing(f"'{word}' in row {row}" for row, word in words.items())
+            if str(words.iloc[0])[:1] in BOUND_SIGNS:
+                raise InputError(f"{node.name} is numbers except for {cells}. The Data page can read those as limits.")
             raise InputError(
                 f"{node.name} is {kind} except for {cells}. Correct or empty those cells, "
                 f"or write factor({unparse(node)}) if its values are categories."

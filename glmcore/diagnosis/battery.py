@@ -11,9 +11,11 @@ from glmcore.diagnosis.checks import (
     link,
     outliers,
     overfitting,
+    proportional_hazards,
     proportional_odds,
     random_slopes,
     separation,
+    serial_in_groups,
     variance,
     zeros,
 )
@@ -22,8 +24,10 @@ from glmcore.diagnosis.inputs import inputs_of
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.models.model import Model
 
-_MODULES = (dispersion, zeros, linearity, interaction, link, proportional_odds, outliers, variance, distribution)
-CHECKS = {each.CHECK.name: each.CHECK for each in (*_MODULES, dependence, random_slopes, collinearity, overfitting)}
+_OF_THE_MEAN = (linearity, interaction, link, proportional_odds, proportional_hazards)
+_OF_THE_ROWS = (outliers, variance, distribution, dependence, serial_in_groups, random_slopes)
+_MODULES = (dispersion, zeros, *_OF_THE_MEAN, *_OF_THE_ROWS, collinearity, overfitting)
+CHECKS = {each.CHECK.name: each.CHECK for each in _MODULES}
 OF_RESIDUALS = tuple(name for name, check in CHECKS.items() if check.reads_residuals)
 
 

@@ -16,7 +16,12 @@ MOST_CASES = 50_000  # past which a verdict would be slow, so the checks count e
 
 def by_case(model: Model) -> Model:
     """The same fit with a row for each case, under its row's label. Any other model is returned as it is."""
-    if (name := model.spec.weights) is None or not model.converged or not model.table.index.is_unique:
+    if (
+        (name := model.spec.weights) is None
+        or model.stratified
+        or not model.converged
+        or not model.table.index.is_unique
+    ):
         return model
     counts, inputs = model.frame.numbers(Name(name), "weights"), inputs_of(model)
     are_frequencies = model.spec.weighting != "sampling" and np.array_equal(inputs.repeats, counts[inputs.rows])

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from glmcore.comparison.common_rows import why_likelihoods_differ
 from glmcore.comparison.groups import refit_comparably
 from glmcore.comparison.jacobian import log_derivatives, log_jacobian, transformed_column
 from glmcore.errors import InputError
@@ -73,7 +74,7 @@ class Refits:
         return self._gain_and_added_parameters(spec)[1]
 
     def aic_saving(self, spec: ModelSpec) -> float:
-        """Of AIC."""
+        """How much lower the spec's AIC is than the present model's."""
         return self.gain(spec) - 2 * self.added_parameters(spec)
 
 
@@ -88,6 +89,8 @@ def _gain(old: Model, new: Model) -> float:
     is_alike = old.design.formula.response == new.design.formula.response
     column = transformed_column([old, new])
     if old.n != new.n or not old.converged or not (is_alike or log_derivatives(new, column) is not None):
+        return np.nan
+    if any(each.stratified or each.is_censored for each in (old, new)) and why_likelihoods_differ(old, new):
         return np.nan
     if not (old.fit.has_likelihood and new.fit.has_likelihood):
         is_alike &= old.family.name == new.family.name

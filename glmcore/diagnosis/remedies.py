@@ -3,12 +3,16 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from glmcore.design.series import Series
 from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.inputs.base import CheckInputs, FormulaPart
-from glmcore.diagnosis.policy.thresholds import ROWS_FOR_LONG_TAILS
+from glmcore.diagnosis.policy.thresholds import ROWS_FOR_LONG_TAILS, SERIES_FOR_A_VISIT
 from glmcore.errors import listing
 from glmcore.families import BaseFamily, Trait, related_family
 from glmcore.families.links import link_title
+from glmcore.formula.correlation import AR1, UNSTRUCTURED, CorrelationTerm
 from glmcore.formula.editing import with_random, with_terms, without_columns, write_dispersion, write_formula
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Constant, Node, call, names_in, plain_name
@@ -41,7 +45,11 @@ def long_tail_remedies(inputs: CheckInputs) -> tuple[Remedy, ...]:
 
 def dispersion_formula_remedies(inputs: CheckInputs, nodes: Sequence[Node]) -> tuple[Remedy, ...]:
     """The remedy that puts these in the dispersion formula, in place of any other form of their columns."""
-    if not (nodes and inputs.family.takes_dispersion_formula) or inputs.spec.smoothing == "gcv":
+    if (
+        not (nodes and inputs.family.takes_dispersion_formula)
+        or inputs.spec.smoothing == "gcv"
+        or inputs.model.correlation
+    ):
         return ()
     before = inputs.formula.dispersion or Formula(inputs.formula.response, ())
     kept = without_columns(before, names_in(*nodes))
@@ -92,9 +100,26 @@ def as_splines(inputs: CheckInputs, nodes: Collection[Node]) -> dict[Node, Node]
     }
 
 
+def correlation_remedy(inputs: CheckInputs, term: CorrelationTerm) -> Remedy:
+    """The remedy of correlated residuals, in place of any robust errors. An unstructured one replaces groups too."""
+    spec, time = replace(inputs.spec, covariance=None, cluster=None, correlation=str(term)), plain_name(term.time)
+    if term.kind == AR1:
+        return Remedy(f"Let the residuals follow each other over {time}", spec)
+    return Remedy(f"Use an unstructured covariance over {time}", spec.with_formula(with_random(inputs.formula, ())))
+
+
+def unstructured_remedies(inputs: CheckInputs, term: CorrelationTerm, series: Series) -> tuple[Remedy, ...]:
+    """The remedy of an unstructured covariance, if there are series enough for each visit."""
+    is_affordable = series.count >= SERIES_FOR_A_VISIT * len(np.unique(series.times))
+    is_new = not (inputs.model.correlation and inputs.model.correlation.unstructured)
+    return (correlation_remedy(inputs, replace(term, kind=UNSTRUCTURED)),) if is_affordable and is_new else ()
+
+
 def robust_error_remedies(inputs: CheckInputs) -> tuple[Remedy, ...]:
     model = inputs.model
-    return () if model.errors.is_robust or model.is_mixed else (inputs.remedy("Use robust errors", covariance="HC3"),)
+    # Under censoring a wrong spread biases the estimates, which no errors mend.
+    has_none = model.errors.is_robust or model.is_mixed or model.correlation or model.is_censored
+    return () if has_none else (inputs.remedy("Use robust errors", covariance="HC3"),)
 
 
 def term_name(term: Term) -> str:

@@ -30,6 +30,7 @@ class AddedColumns:
     """
 
     def __init__(self, inputs: CheckInputs, columns: Floats, targets: Sequence[int]) -> None:
+        columns = inputs.as_fitted(columns)
         self.inputs, self.columns, self.targets, self.tied = inputs, columns, list(targets), columns.ndim == 3
         own = columns if self.tied else [columns] * len(targets)
         size, count = columns.shape[-2], 1 if self.tied else len(targets)
@@ -46,7 +47,7 @@ class AddedColumns:
                     if index in places:
                         gram[place, places[index]] += weighted @ own[self.targets.index(index)][:, rows].T
                 self.overlap[place] += products @ block.root
-        if inputs.model.is_mixed:
+        if inputs.has_absorbing_effects:
             pulls = np.zeros((count * size, inputs.n))
             for (target, place), values in zip(places.items(), own, strict=True):
                 pulls[place] += values * inputs.information[target, 0]
@@ -88,7 +89,7 @@ class ScoreTest:
         """The change in each block's linear predictor."""
         return (
             self._moves_net_of_groups[:, rows]
-            if self.added.inputs.model.is_mixed
+            if self.added.inputs.has_absorbing_effects
             else self._moves_of_coefficients(rows)
         )
 
@@ -180,7 +181,8 @@ class ScoreTest:
         """
         inputs, dispersion = self.added.inputs, self._dispersion_after_step[0]
         size = inputs.total
-        if inputs.has_one_mean and inputs.family.has_point_mass and inputs.model.link.name in MULTIPLYING:
+        has_events = inputs.has_one_mean and inputs.family.has_point_mass and inputs.model.link.name in MULTIPLYING
+        if has_events or inputs.model.stratified:
             size = min(size, 4 * inputs.information[0, 0].sum() / dispersion)
         share = np.sqrt(self.statistic / dispersion / size)
         if self._share_of_the_effects < SLIGHT_BESIDE_EFFECTS:  # worth a first curve only if it is most of the scatter
@@ -222,6 +224,8 @@ class ScoreTest:
         if not inputs.has_one_mean:
             if inputs.family.two_part and targets == [0]:
                 return f"One expected count in ten is off by {_ratio_phrase(moves)} or more."
+            if inputs.model.is_censored:
+                return f"In one row in ten, the hazard is off by {_ratio_phrase(moves)} or more."
             if link.name != "logit" or self.added.tied:
                 return "It distorts the fitted probabilities."
             return f"In one row in ten, the odds are off by {_ratio_phrase(moves)} or more."

@@ -43,7 +43,9 @@ def effects_of(model: Model, level: float = 0.95, columns: Sequence[str] | None 
             with suppress(InputError):  # a derived factor can have levels that the fit never saw
                 tables.append(_with_tests_and_signs(model, name, quartile_effects(model, [name], level), 1 - level))
     table = pd.concat(tables[1:] or tables, ignore_index=True).reindex(columns=tables[0].columns, fill_value="")
-    return _typed(table, model.original_name)
+    if model.stratified and model.is_censored:  # a higher hazard is a shorter time
+        table["sign"] = 0.0 - table["sign"]
+    return _typed(table, model.stratified.link_name if model.stratified else model.original_name)
 
 
 def _typed(table: pd.DataFrame, response: str) -> pd.DataFrame:
@@ -84,7 +86,7 @@ def _with_tests_and_signs(model: Model, name: str, table: pd.DataFrame, alpha: f
 
 
 def _p_value(model: Model, name: str, tested: Mask) -> float:
-    if smooths := [smooth for smooth in model.smooths if smooth.column == name and tested[smooth.columns].any()]:
+    if smooths := [smooth for smooth in model.smooths if name in smooth.coordinates and tested[smooth.columns].any()]:
         return float(np.minimum(np.fmin.reduce([smooth.test()[1] for smooth in smooths]) * len(smooths), 1))
     return wald_test(model, tested).p_value
 

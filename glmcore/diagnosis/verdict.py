@@ -76,6 +76,8 @@ def _low_power_sentence(inputs: CheckInputs) -> str:
         and (rarest := np.bincount(inputs.response.y.astype(int), inputs.repeats).min()) < FEW_EVENTS
     ):
         return f"With the rarest outcome in {rarest:,.0f} of {rows}, only a large fault could be seen."
+    if inputs.model.is_time_to_event and inputs.model.events < FEW_EVENTS:
+        return f"With only {counted(round(inputs.model.events), 'event')}, only a large fault could be seen."
     if (share := DETECTABLE / (DETECTABLE + inputs.df)) < FAINT_POWER:
         return ""
     return f"With only {rows}, a fault must explain about {5 * round(20 * share)}% of the scatter to be seen."

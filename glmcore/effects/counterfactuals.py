@@ -140,7 +140,8 @@ class Counterfactuals:
 
 def means_on_scale(model: Model, rows: pd.DataFrame, scale: str) -> tuple[list[Mean], Mask]:
     """The predicted means on a `scale` (link, response or original), and which rows are complete."""
-    means, complete = model.predictions.means(rows, "link" if scale == "link" else "response")
+    is_link = scale == "link" or model.stratified  # whose ratios, to an arbitrary row, mean nothing when averaged
+    means, complete = model.predictions.means(rows, "link" if is_link else "response")
     if scale == "original" and (back := model.back_transform):
         means = [mean.chain_rule(back(mean.values), back.derivative(mean.values)) for mean in means]
     return means, complete

@@ -51,9 +51,14 @@ class ModelInputs:
         self.columns = columns
         self.predictors = [column.name for column in columns.among(predictors_of(formula))]
         self.exposures = [c.name for c in columns.among(offset_columns(formula)) if c.name not in self.predictors]
+        # Each stratum of a Cox model has its own survival curve.
+        strata = columns.among(names_in(*formula.strata_terms)) if model.is_censored else []
+        self.strata = [column.name for column in strata if column.name not in self.predictors]
         self.values: dict[str, Any] = {}
-        as_factors = factor_columns(formula)
-        for name in self.predictors + self.exposures:
+        as_factors = factor_columns(formula) | {
+            node.name for node in formula.strata_variables if isinstance(node, Name)
+        }
+        for name in self.predictors + self.exposures + self.strata:
             used = frame.column(name)
             if isinstance(used, Factor) or name in as_factors or columns[name].is_binary:
                 used = (used := as_factor(used)).recoded(used.seen_levels())

@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmcore.design.coding import Coefficient, Part
 from glmcore.explain.numbers import short, step_size
+from glmcore.families import Kind
 from glmcore.families.links import link_title
 from glmcore.formula.dates import Calendar
 from glmcore.formula.syntax import Call, Name, Node, is_call, names_in, plain_name
@@ -70,6 +71,8 @@ def ratio_name(model: Model, part: Part) -> str | None:
     """What the part's exponentiated coefficients are called, such as 'Odds ratio'. None if they are not ratios."""
     if (back := model.back_transform) and part is model.parts[0]:
         return "Ratio" if back.log_rate and part.link == "identity" else None
+    if model.family.kind is Kind.TIME and part is model.parts[0]:
+        return "Hazard ratio" if model.stratified else "Time ratio" if model.is_time_to_event else "Ratio of medians"
     if part.link == "log":
         if model.is_share or model.gives_risk_ratios:
             return "Risk ratio" if model.family.discrete else "Ratio of means"

@@ -92,22 +92,41 @@ def _random_effect_terms(model: Model) -> list[str]:
 def _left_hand_side(model: Model, part: Part) -> str:
     if model.family.kind is Kind.ORDERED:
         return r"\eta"
+    if _linear_predictor_meaning(model) and len(model.parts) == 1:
+        return r"\eta"
     if len(model.parts) > 1:
         return rf"\eta_{{{_latex_text(part.name or 'mean')}}}"
     return _LINKS[part.link].replace("#", r"\hat p" if model.is_share else r"\hat\mu")
+
+
+def _linear_predictor_meaning(model: Model) -> str:
+    """A sentence on η, for a model whose link gives no mean. Empty for any other."""
+    name = model.response_name
+    if model.stratified:
+        what = f"odds of {name} are those of the row's set" if model.is_matched else "hazard is the baseline's"
+        return f"The {what}, times exp(η)."
+    if model.family.kind is Kind.TIME:
+        error = "a standard normal" if model.family.name == "lognormal" else "the log of a standard exponential"
+        return f"The log of {name} is η plus the scale times an error, which is {error} variable."
+    if model.family.kind is Kind.PROPORTION and model.family.has_point_mass:
+        ends = "It adds to the log odds of a 1, and takes from those of a 0."
+        return f"η is the logit of the mean of {name} between 0 and 1. {ends}"
+    return ""
 
 
 def equation_legend(model: Model) -> str:
     """What the equations' symbols stand for, as plain text."""
     if model.family.kind is Kind.ORDERED:
         meaning = f"pⱼ is the chance that {model.response_name} is at most its j-th level, and θⱼ is that threshold."
+    elif special := _linear_predictor_meaning(model):
+        meaning = special + f" The log of {model.parts[-1].subject} has its own η." * (len(model.parts) > 1)
     elif len(model.parts) > 1:
         scale, parts = dict.fromkeys(["log", "logit"], "the log of "), [p for p in model.parts if p.subject][:4]
         clauses = (f"η for {p.name or 'the mean'} sets {scale.get(p.link, '')}{p.subject}" for p in parts)
         meaning = "; ".join(clauses) + "."
     elif model.is_share:
         meaning = f"p is the probability of {model.response_name}."
-    elif model.family.traits & Trait.ZEROS:
+    elif model.family.traits & Trait.ZEROS or model.is_censored:
         meaning = f"μ is {model.parts[0].subject}."
     else:
         meaning = f"μ is the mean of {model.response_name}."

@@ -7,7 +7,8 @@ import numpy as np
 
 from glmcore.diagnosis.pearson_distribution import chance_range
 from glmcore.errors import listing
-from glmcore.explain.numbers import MISSING, fixed, number, p_phrase
+from glmcore.explain.correlation import neighbours_correlation
+from glmcore.explain.numbers import MISSING, fixed, number, p_phrase, short
 from glmcore.explain.spread import spread_figure
 from glmcore.families import Family
 from glmcore.families.distributional import GlmAsJointFamily
@@ -28,7 +29,24 @@ def headline_figures(model: Model, left_out: dict[str, int]) -> list[HeadlineFig
     """Rows used, R², AIC, the overall test and dispersion. `left_out` counts by reason the rows removed beforehand."""
     figures = statistics(model)
     fit = _r_squared_figure(model, figures), _aic_figure(model, figures), _overall_test_figure(model)
-    return [_rows_figure(model, left_out), *fit, _dispersion_figure(model, figures)]
+    return [_rows_figure(model, left_out), *fit, _design_figure(model, figures) or _dispersion_figure(model, figures)]
+
+
+def _design_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure | None:
+    """The figure that says more than a dispersion: the events, the sets that tell anything, or the correlation."""
+    if model.is_matched:
+        sets = model.response.matched_sets
+        return HeadlineFigure(
+            "Informative sets", f"{model.stratified.informative_sets:,}", f"of {len(sets.sizes):,} matched sets"
+        )
+    if model.is_censored:
+        spread = f"; {model.family.auxiliaries[0].label} {number(figures['sigma'])}" if "sigma" in figures else ""
+        label, rest = "Events" if model.is_time_to_event else "Uncensored", short(model.cases - model.events, 9)
+        return HeadlineFigure(label, short(model.events, 9), f"{rest} censored{spread}")
+    if model.correlation and model.converged:
+        value, apart = neighbours_correlation(model)
+        return HeadlineFigure("Serial correlation", fixed(value, 2), apart)
+    return None
 
 
 def _rows_figure(model: Model, left_out: dict[str, int]) -> HeadlineFigure:
@@ -39,6 +57,12 @@ def _rows_figure(model: Model, left_out: dict[str, int]) -> HeadlineFigure:
 
 
 def _r_squared_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure:
+    if "concordance" in figures:
+        within = "within sets; " if model.is_matched else "within strata; " * bool(model.design.formula.strata_terms)
+        return HeadlineFigure("Concordance", fixed(figures["concordance"], 3), f"{within}0.5 is chance")
+    if model.correlation and not model.is_mixed:
+        note = "over all visits" * bool(model.correlation.unstructured)
+        return HeadlineFigure("Residual SD", number(figures.get("sigma", math.nan)), note)
     if model.is_mixed:
         marginal, conditional = figures["r2_marginal"], figures["r2_conditional"]
         if math.isnan(marginal):
@@ -62,7 +86,8 @@ def _aic_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure:
         return HeadlineFigure("AIC", MISSING, "not with sampling weights")
     if not model.fit.has_likelihood:
         return HeadlineFigure("AIC", MISSING, "a quasi model has no likelihood")
-    reml = "REML; " * (model.is_mixed and model.random_effects.is_reml and not model.smooths)
+    is_reml = any(part and part.is_reml for part in (model.random_effects, model.correlation))
+    reml = "REML; " * (is_reml and not model.smooths) + "partial; " * bool(model.stratified and model.is_censored)
     note = "" if math.isnan(figures["bic"]) else f"{reml}BIC {fixed(figures['bic'])}"
     return HeadlineFigure("AIC", fixed(figures["aic"]), note)
 

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from glmcore.errors import listing
+from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import format_value, short
-from glmcore.families import FAMILIES
+from glmcore.families import FAMILIES, BaseFamily, Kind, family_for
 from glmcore.families.links import link_title
+from glmcore.formula.correlation import AR1, correlation_of
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import plain_name
-from glmcore.formula.terms import has_random_terms
+from glmcore.formula.terms import has_random_terms, parse_formula
 from glmcore.formula.values import from_column
 from glmcore.models import features
 from glmcore.models.model import Model, ModelSpec
@@ -19,7 +20,7 @@ from glmcore.models.spec import Range
 
 def model_title(spec: ModelSpec) -> str:
     """A short title such as 'Gamma, log link'. The link is named only where there is a choice to tell apart."""
-    family = FAMILIES[spec.family]
+    family = _family_of(spec)
     link = spec.link or family.links[0]
     has_obvious_link = family.two_part or len(family.links) == 1 or (link == "log" and family.discrete)
     is_usual = link == family.links[0] and has_obvious_link
@@ -28,16 +29,31 @@ def model_title(spec: ModelSpec) -> str:
     extras += ["Firth"] * (spec.method == "firth") + [f"{errors} errors"] * bool(errors)
     extras += ["modelled spread"] * (spec.dispersion is not None)
     extras += ["mixed"] * has_random_terms(spec.formula)
+    extras += ["AR(1)" if term.kind == AR1 else term.kind] if (term := correlation_of(spec.correlation)) else []
     return ", ".join([upper_first(family.title), *extras])
+
+
+def _family_of(spec: ModelSpec) -> BaseFamily:
+    try:
+        return family_for(spec.family, parse_formula(spec.formula, ["."]))
+    except InputError:
+        return FAMILIES[spec.family]
 
 
 def describe_fit_options(model: Model) -> str:
     """All that the formula does not say, such as 'Binomial, probit link, Firth's method, HC3 robust errors'."""
     spec, family = model.spec, model.family
-    link = f"{link_title(model.link.name)} {'zero part' if family.two_part else 'link'}"
+    link = f"{link_title(model.link.name)} {'zero part' if family.two_part else 'link'}" * (
+        not family.has_baselines and family.kind is not Kind.TIME
+    )
     phrases = [upper_first(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
     phrases.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
-    phrases += sorted(model.features - features.CLASSICAL)
+    phrases += sorted(model.features - features.ANY_DESIGN)
+    if model.stratified and (strata := model.stratified.strata):
+        phrases.append(f"{'matched' if model.is_matched else 'stratified'} by {strata.name}")
+    if model.correlation:
+        method = "" if model.is_mixed else f", by {'REML' if model.correlation.is_reml else 'maximum likelihood'}"
+        phrases.append(model.correlation.title + method)
     if model.is_mixed:
         phrases.append(f"mixed model by {model.random_effects.method_title}")
     errors = model.errors and (errors_title(model) or "the model's own errors" * (not model.is_mixed))
@@ -95,7 +111,12 @@ def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, fl
     """The axis title for fitted values on `scale`, such as 'logit of P(died)'."""
     name = model.response_name if scale == "link" else model.original_name
     at = ", ".join(f"{column} = {v if isinstance(v, str) else short(v, 4)}" for column, v in (exposures or {}).items())
-    title = f"P({name})" if model.is_share else name
+    title = f"P({name})" if model.is_share else f"median {name}" if model.family.kind is Kind.TIME else name
+    if model.stratified:
+        title = "relative odds" if model.is_matched else "relative hazard"
+        return f"log {title}" if scale == "link" else title
+    if scale == "link" and not getattr(model.family, "mean_follows_link", True) and not model.family.discrete:
+        return "linear predictor"
     if scale == "link" and model.link.name != "identity":
         title = f"{link_title(model.link.name)} of {title}"
     return f"{title} at {at}" if at else title
@@ -115,6 +136,19 @@ def mean_noun(model: Model) -> str:
     """The word for a fitted value in the response's own units: 'Mean', 'Typical' or 'Geometric mean'."""
     back = model.back_transform
     return "Mean" if back is None else "Typical" if back.log_rate is None else "Geometric mean"
+
+
+def effect_title(model: Model) -> str:
+    """What the model's average effects are changes in."""
+    return model.stratified.link_name.removeprefix("the ") if model.stratified else mean_title(model)
+
+
+def reference_note(model: Model) -> str:
+    """A sentence on what a Cox or matched model's predictions are ratios to. Empty for any other."""
+    if not model.stratified:
+        return ""
+    within = " of the same set" if model.is_matched else " of the same stratum" * bool(model.stratified.strata)
+    return f"Relative to a row{within} with each number at its mean and each factor at its first level."
 
 
 def transformation_note(model: Model) -> str:

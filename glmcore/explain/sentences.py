@@ -109,6 +109,8 @@ class _EffectWriter:
 
     def _group_clause(self, effect: Effect) -> str:
         """The clause that says which groups a mixed model's effect is for. Empty if it holds for the population too."""
+        if self.model.stratified and (strata := self.model.stratified.strata):
+            return f", within the same {strata.name}"
         if not self.model.is_mixed or (effect.part is not self.model.parts[0]):
             return ""
         names, varying = set(names_in(*effect.coefficient.term)), self.model.random_effects.terms
@@ -165,7 +167,7 @@ class _EffectWriter:
 
     def _try_average_sentence(self, effect: Effect) -> str:
         model, part, names = self.model, effect.part, names_in(*effect.coefficient.term)
-        if len(names) != 1 or (ends := self._values_before_and_after(effect, names[0])) is None:
+        if len(names) != 1 or model.stratified or (ends := self._values_before_and_after(effect, names[0])) is None:
             return ""
         try:
             value, low, high = average_change(self.inputs, part, names[0], ends, self.level)

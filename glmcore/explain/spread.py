@@ -16,7 +16,7 @@ def spread_figure(model: Model) -> tuple[str, str, str] | None:
         return None
     first, *others = family.auxiliaries
     label = first.heading
-    notes = [f"{other.label} {number(model.shape[other.name])}" for other in others]
+    notes = [f"{other.label} {number(model.shape[other.name])}" for other in others if other.power]
     if model.spec.dispersion is not None:
         eta = model.joint.point.etas[1]
         low, high = np.exp(np.clip([eta.min(), eta.max()], -300, 300))

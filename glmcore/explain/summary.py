@@ -19,7 +19,8 @@ def summary(model: Model) -> str:
     lines = [f"Formula: {model.formula}", f"Family:  {model.family.title}, {model.link.name} link{method}"]
     lines += [f"Spread:  {model.spec.dispersion}"] if model.spec.dispersion else []
     lines += [f"Weights: {weights_title(model)}"] if model.spec.weights else []
-    lines += [f"Options: {each}" for each in sorted(model.features - features.CLASSICAL)]
+    lines += [f"Options: {each}" for each in sorted(model.features - features.ANY_DESIGN)]
+    lines += [f"Series:  {model.correlation.title}"] if model.correlation else []
     inference = model.errors.inference if model.errors.is_robust else model.errors.classical
     lines.append(f"Errors:  {inference.title or 'from the model'}")
     lines += [f"Rows:    {_ascii_numbers(choice)}" for choice in row_filter_phrases(model)]
@@ -39,8 +40,11 @@ def summary(model: Model) -> str:
         lines.append("Groups: " + "; ".join(f"{each.name}, {each.count}" for each in model.random_effects.groupings))
         figures["deviance"] = math.nan
     own = [each for each in model.family.constants if each.name in model.shape and each.name != "theta"]
-    if own or model.spec.dispersion:
+    if model.correlation or model.stratified:
+        figures["deviance"] = figures["null_deviance"] = math.nan
+    if own or model.spec.dispersion or model.correlation:
         figures["dispersion"] = math.nan  # the spread is in the likelihood, under its own name
+    figures["residual_sd"] = figures["sigma"] if model.correlation and not model.is_mixed else math.nan
     lines += ["", "Coefficients (Wald tests):", *_align_columns(rows)]
     if model.errors.inference is not inference:
         units = model.errors.independent_units
@@ -49,7 +53,7 @@ def summary(model: Model) -> str:
     for label, key, df in (*((upper_first(each.label), each.name, None) for each in own), *_STATISTIC_LINES):
         if not math.isnan(figures.get(key, math.nan)):
             extra = f" on {figures[df]:.6g} degrees of freedom" if df else ""
-            value = str(figures[key]) if key == "iterations" else _r_number(figures[key], 6)
+            value = str(figures[key]) if key in ("iterations", "events") else _r_number(figures[key], 6)
             lines.append(f"{label + ':':>19} {value}{extra}")
     dropped = rows_left_out(model) | model.frame.dropped
     lines += [f"({count:,} rows left out: {why})" for why, count in dropped.items() if count]
@@ -70,6 +74,10 @@ _POWER = re.compile("×10([⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)")
 _DIGITS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _STATISTIC_LINES = [
     ("Dispersion", "dispersion", None),
+    ("Residual SD", "residual_sd", None),
+    ("Phi", "phi", None),
+    ("Events", "events", None),
+    ("Concordance", "concordance", None),
     ("Theta", "theta", None),
     ("Theta's std. error", "theta_std_error", None),
     ("Variance power", "power", None),

@@ -114,6 +114,11 @@ class BaseFamily(ABC):
     why_no_maximum = ""  # where a fit can fail for a reason other than its link
 
     @property
+    def a_model(self) -> str:
+        """'a Poisson model' or 'an ordinal model', for a sentence."""
+        return f"{'an' if self.title[0] in 'aeiou' else 'a'} {self.title} model"
+
+    @property
     def mean_range(self) -> tuple[float, float]:
         return (-np.inf, np.inf) if self.kind is Kind.CONTINUOUS else (0, 1 if self.kind in _UP_TO_ONE else np.inf)
 
@@ -161,7 +166,7 @@ class BaseFamily(ABC):
         return models_spread or (not is_linear and (has_groups or has_own))
 
     def with_power(self, power: float) -> "BaseFamily":
-        raise InputError(f"Only the Tweedie family has a power. Leave it out of a {self.title} model.")
+        raise InputError(f"Only the Tweedie family has a power. Leave it out of {self.a_model}.")
 
     @abstractmethod
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
@@ -202,7 +207,7 @@ class BaseFamily(ABC):
         return response.y
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
-        y = frame.numbers(node, f"response of a {self.title} model")
+        y = frame.numbers(node, f"response of {self.a_model}")
         for wrong, advice in self.invalid_responses(y):
             if (wrong := wrong & (weights > 0)).any():
                 rows = frame.index[wrong] if self.kind is Kind.POSITIVE else ()  # the others' advice is another family

@@ -32,7 +32,7 @@ def read_censored(family: BaseFamily, frame: Frame, node: Node, weights: Floats)
     if surv_of(node) and isinstance(value, BasisColumns):
         y, codes, statuses, *starts = value.values
     else:
-        y = frame.numbers(node, f"response of a {family.title} model")
+        y = frame.numbers(node, f"response of {family.a_model}")
         codes, statuses, starts = np.ones(len(y)), y, []
     name = plain_name(surv.time)
     if surv.status is not None and (wrong := (codes == INVALID) & is_used).any():
@@ -71,7 +71,7 @@ class CensoredFamily(DistributionalFamily):
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         if (response := read_censored(self, frame, node, weights)).start is not None:
-            raise InputError(f"A {self.title} model takes no start times. Use the Cox model, which does.")
+            raise InputError(f"A{self.a_model[1:]} takes no start times. Use the Cox model, which does.")
         return response
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
@@ -146,7 +146,7 @@ class _AcceleratedTime(CensoredFamily):
     auxiliaries = (Auxiliary("sigma", "the scale", 2),)
 
     def invalid_responses(self, y: Floats) -> list[tuple[Any, str]]:
-        return [(y < 0, "A time cannot be negative."), (y == 0, f"A {self.title} model needs values above zero.")]
+        return [(y < 0, "A time cannot be negative."), (y == 0, f"A{self.a_model[1:]} needs values above zero.")]
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
         return f"the median of {response.name(node)}"

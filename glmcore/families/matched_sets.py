@@ -80,19 +80,24 @@ class _Chain:
         self.chances = self.flows.sum(axis=1)
 
     def covariances(self, values: Floats) -> Floats:
+        """`_covariances` for a stack of columns, a few at a time."""
+        pieces = chunks(len(values), max(BATCH // self.takes[0].size, 1))
+        return np.concatenate([values[:0], *(self._covariances(values[some]) for some in pieces)])
+
+    def _covariances(self, values: Floats) -> Floats:
         """The covariance of each row's being placed with the sum of the values of those that are."""
-        values = values - (values * self.chances).sum(axis=0) / self.batch.placed
-        found, future = np.empty(values.shape), np.zeros(self.takes.shape[1:])
-        for place in reversed(range(len(values))):
-            if_taken = values[place] + future[:-1]
-            np.sum(self.flows[place] * if_taken, axis=0, out=found[place])
-            future[1:] += self.takes[place, 1:] * (if_taken - future[1:])
+        values = values - (values * self.chances).sum(axis=1, keepdims=True) / self.batch.placed
+        found, future = np.empty(values.shape), np.zeros((len(values), *self.takes.shape[1:]))
+        for place in reversed(range(len(self.takes))):
+            if_taken = values[:, place, None] + future[:, :-1]
+            np.sum(self.flows[place] * if_taken, axis=1, out=found[:, place])
+            future[:, 1:] += self.takes[place, 1:] * (if_taken - future[:, 1:])
         past = np.zeros(future.shape)
-        for place in range(len(values)):
-            moved = self.takes[place, 1:] * past[1:]
-            found[place] += moved.sum(axis=0)
-            past[1:] -= moved
-            past[:-1] += moved + self.flows[place] * values[place]
+        for place in range(len(self.takes) if len(self.flows[0]) > 1 else 0):  # a lone case has no other before it
+            moved = self.takes[place, 1:] * past[:, 1:]
+            found[:, place] += moved.sum(axis=1)
+            past[:, 1:] -= moved
+            past[:, :-1] += moved + self.flows[place] * values[:, place, None]
         return found
 
 
@@ -125,17 +130,15 @@ class ConditionalLikelihood:
     def gram(self, columns: Floats) -> Floats:
         gram = (columns * self.variances) @ columns.T
         for chain in self._chains:
-            values = columns.take(chain.batch.rows, axis=1)
-            moved = np.array([chain.covariances(each) for each in values])
-            gram -= values.reshape(len(columns), chain.chances.size) @ moved.reshape(len(columns), chain.chances.size).T
+            values, shape = columns.take(chain.batch.rows, axis=1), (len(columns), chain.chances.size)
+            gram -= values.reshape(shape) @ chain.covariances(values).reshape(shape).T
         return gram
 
     def times(self, columns: Floats) -> Floats:
         products = np.atleast_2d(columns * self.variances)
         for chain in self._chains:
             rows, is_real = chain.batch.rows, chain.batch.signs != 0
-            for column, product in zip(np.atleast_2d(columns), products, strict=True):
-                product[rows[is_real]] -= chain.covariances(column[rows])[is_real]
+            products[:, rows[is_real]] -= chain.covariances(np.atleast_2d(columns).take(rows, axis=1))[:, is_real]
         return products.reshape(columns.shape)
 
     def score_residuals(self, columns: Floats) -> Floats:

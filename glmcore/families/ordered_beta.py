@@ -73,8 +73,8 @@ class OrderedBeta(Beta):
     mean_follows_link = False
     auxiliaries = (
         PRECISION,
-        Auxiliary("odds_of_zero", "the baseline odds of a 0", 0),
-        Auxiliary("odds_of_one", "the baseline odds of a 1", 0),
+        Auxiliary("odds_of_zero", "the odds of the lower end", 0),
+        Auxiliary("odds_of_one", "the odds of the upper end", 0),
     )
 
     @property

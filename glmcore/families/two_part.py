@@ -43,7 +43,7 @@ class TwoPartFamily(JointFamily):
         y = np.rint(super().read_response(frame, node, weights).y)
         if (used := y[weights > 0]).size and used.all():
             raise InputError(
-                f"{plain_name(node)} has no zeros, so a {self.title} model has no zero part to estimate. "
+                f"{plain_name(node)} has no zeros, so {self.a_model} has no zero part to estimate. "
                 "Use the Poisson or negative binomial family, or their zero-truncated forms."
             )
         if used.size and not used.any():

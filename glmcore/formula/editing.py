@@ -1,10 +1,12 @@
 """Read a formula as the choices that controls offer, and change one choice while leaving the rest as typed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from glmcore.formula.censoring import Censoring, read_censoring
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.smooths import SmoothTerm, smooth_of
+from glmcore.formula.survival import STRATA, is_strata
 from glmcore.formula.syntax import Call, Constant, Name, Node, call, is_call, names_in, unparse
 from glmcore.formula.terms import MEAN, ZERO, Formula, Term, term_label
 from glmcore.formula.values import level_name
@@ -56,12 +58,27 @@ def without_columns(formula: Formula, columns: Iterable[str]) -> Formula:
     return formula.with_each_part(lambda part: with_terms(part, remaining(part.terms)))
 
 
+def with_strata(formula: Formula, columns: Iterable[str]) -> Formula:
+    """The formula stratified by just these columns, which stop being predictors."""
+    names = list(dict.fromkeys(columns))
+    # A column that is there already keeps its form, such as x > 60.
+    old = [node for node in formula.strata_variables if set(names_in(node)) <= set(names)]
+    variables = [*old, *(Name(name) for name in names if name not in names_in(*old))]
+    strata = (call(STRATA, *variables),) if variables else ()
+    kept = (term for term in formula.terms if not any(is_strata(node) and node not in strata for node in term))
+    return replace(without_columns(with_terms(formula, kept), names), strata_terms=strata)
+
+
 def with_random(formula: Formula, terms: Iterable[RandomTerm | None]) -> Formula:
     return replace(formula, random=tuple(dict.fromkeys(filter(None, terms))))
 
 
 def _drop_by_variables(columns: set[str], part: Formula) -> Formula:
-    """The part with each smooth whose `by` uses these columns made into one curve."""
+    """The part with each smooth whose `by` uses these columns made into one curve, and such a surface into curves."""
+    for node, smooth in part.smooths.items():
+        if smooth.y and not columns.isdisjoint(names_in(*smooth.coordinates)):
+            curves = [(SmoothTerm(each).node,) for each in smooth.coordinates]
+            part = with_terms(part, [*(term for term in part.terms if term != (node,)), *curves])
     lost = {node: s for node, s in part.smooths.items() if s.by and not columns.isdisjoint(names_in(s.by))}
     terms = ((replace(lost[term[0]], by=None).node,) if term[0] in lost else term for term in part.terms)
     return with_terms(part, terms) if lost else part
@@ -123,6 +140,17 @@ def shaped_variable(column: str, shape: Shape, is_text: bool = False) -> Node:
     return name
 
 
+def with_surface(formula: Formula, columns: Sequence[str]) -> Formula:
+    """The formula with a smooth surface of these two columns, or with none. An earlier one's columns become lines."""
+    surfaces = {node: smooth for node, smooth in formula.smooths.items() if smooth.y}
+    lines = [(node,) for smooth in surfaces.values() for node in smooth.coordinates]
+    terms = [term for term in [*formula.terms, *lines] if term[0] not in surfaces]
+    if not columns:
+        return with_terms(formula, terms)
+    kept = [term for term in terms if not set(names_in(*term)) <= set(columns)]
+    return with_terms(formula, [*kept, (SmoothTerm(Name(columns[0]), y=Name(columns[1])).node,)])
+
+
 def with_variable(formula: Formula, column: str, variable: Node) -> Formula:
     """The formula with the column in this form wherever it stands, interactions and a zero part included."""
     old = variables_of(formula, column)
@@ -147,9 +175,12 @@ class Outcome:
     trials: str | None = None
     baseline: str | None = None  # of a multinomial response
     order: tuple[str, ...] = ()  # of an ordinal response, lowest first
+    censoring: Censoring | None = None
 
 
 def outcome_of(formula: Formula) -> Outcome:
+    if found := read_censoring(formula.response):
+        return Outcome(found[0], censoring=found[1])
     match formula.response:
         case Name(column) | Call("factor", (Name(column),), ()):
             return Outcome(column)
@@ -170,6 +201,8 @@ def with_outcome(formula: Formula, outcome: Outcome) -> Formula:
     response: Node = Name(outcome.column)
     if outcome.trials is not None:
         response = call("cbind", response, call("+", Name(outcome.trials), call("-", response)))
+    elif outcome.censoring is not None:
+        response = outcome.censoring.response(outcome.column)
     elif outcome.event is not None:
         response = call("I", call("==", response, Constant(outcome.event)))
     elif outcome.order:
@@ -182,7 +215,9 @@ def with_outcome(formula: Formula, outcome: Outcome) -> Formula:
         offsets = tuple(offset for offset in part.offsets if outcome.column not in names_in(offset))
         return replace(part, response=response, offsets=offsets)
 
-    return without_columns(formula.with_each_part(with_new_response), [outcome.column])
+    used = [outcome.column, *(names_in(response) if outcome.censoring else ())]
+    strata = tuple(node for node in formula.strata_terms if set(used).isdisjoint(names_in(node)))
+    return without_columns(replace(formula, strata_terms=strata).with_each_part(with_new_response), used)
 
 
 def exposure_of(formula: Formula) -> str | None:

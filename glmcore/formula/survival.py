@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from glmcore.errors import InputError
 from glmcore.formula.arguments import BadArgumentError, Learned, as_column, as_levels, is_text
-from glmcore.formula.syntax import Call, Constant, Node, is_call, names_in, unparse
+from glmcore.formula.syntax import Call, Constant, Node, is_call, names_in, parse, unparse, walk
 from glmcore.formula.values import BasisColumns, Factor
 
 SURV, STRATA = "Surv", "strata"
@@ -46,6 +47,14 @@ def surv_of(node: Node) -> SurvTerm | None:
         case [time, *status]:
             return SurvTerm(time, status[0] if status else None, kind=kind_name)
     return None
+
+
+def mentions_duration(text: str) -> bool:
+    """Whether a formula as typed has a time to an event for its response. It need not be a valid formula."""
+    try:
+        return any(term.is_duration for node in walk(parse(text)) if (term := surv_of(node)))
+    except InputError:
+        return False
 
 
 def measured_part(response: Node) -> Node:

@@ -195,7 +195,7 @@ def _fit_jointly(likelihood: JointLikelihood, held: Floats, data: dict[str, Any]
     if not len(held):
         return JointFit(**data, likelihood=likelihood, estimate=estimate_jointly(likelihood))
     if (spec := data["spec"]).smoothing == "gcv":
-        which = "A model with a dispersion formula" if spec.dispersion else f"A {likelihood.family.title} model"
+        which = "A model with a dispersion formula" if spec.dispersion else f"A{likelihood.family.a_model[1:]}"
         raise InputError(f"{which} has its smoothness chosen by REML. Choose that, and not GCV.")
     found, smoothing = estimate_joint_smooths(likelihood, _parameter_penalties(likelihood, data["parts"]), held)
     return JointFit(**data, likelihood=likelihood, estimate=found, smoothing=smoothing)
@@ -258,7 +258,7 @@ def _link_of(chosen: BaseFamily, link: str | None, method: str | None) -> Link:
         raise InputError(f"The {chosen.title} family has no {link} link. Choose {listing(chosen.links, 9, 'or')}.")
     if method == "firth" and link not in chosen.firth_links:
         if chosen.has_baselines:
-            raise InputError(f"A {chosen.title} model cannot be fitted by Firth's method. Leave that out.")
+            raise InputError(f"A{chosen.a_model[1:]} cannot be fitted by Firth's method. Leave that out.")
         able = [other for other in FAMILIES.values() if other.firth_links]
         offered = [f"{other.name} models ({listing(other.firth_links, last='or')} link)" for other in able]
         raise InputError(f"Firth's method is for {listing(offered)}.")

@@ -22,7 +22,7 @@ class JointPredictions(Predictions):
     fit: JointFit
     errors: JointErrors
 
-    def _evaluate_at(self, rows: pd.DataFrame) -> tuple[JointPoint, Mask]:
+    def evaluate_at(self, rows: pd.DataFrame) -> tuple[JointPoint, Mask]:
         """The fit evaluated at those new rows that are complete, and which rows they are."""
         built = [design.for_rows(rows) for design in self.fit.designs]
         complete = np.all([known for _, _, known in built], axis=0)
@@ -45,7 +45,7 @@ class JointPredictions(Predictions):
 
     def _padded_likelihood(self, rows: pd.DataFrame, response: Response | None = None) -> JointLikelihood:
         """The likelihood at all the new rows, with NaN in any row that is incomplete or undetermined."""
-        point, complete = self._evaluate_at(rows)
+        point, complete = self.evaluate_at(rows)
         known = np.all([~np.isnan(mean.values) for mean in self._means_at(point)], axis=0)
         source = point.likelihood if complete.any() else self.fit.likelihood
         padded = source.padded(np.flatnonzero(complete), known, len(rows))
@@ -68,7 +68,7 @@ class JointPredictions(Predictions):
     def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
         if scale == "link":
             raise InputError(f"The {self.fit.family.title} family has no single link scale. Use the response scale.")
-        point, complete = self._evaluate_at(rows)
+        point, complete = self.evaluate_at(rows)
         return self._means_at(point), complete
 
     def _means_at(self, point: JointPoint) -> list[Mean]:
@@ -116,7 +116,7 @@ class DistributionalPredictions(JointPredictions):
     def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
         if scale != "link":
             return super().means(rows, scale)
-        point, complete = self._evaluate_at(rows)
+        point, complete = self.evaluate_at(rows)
         eta = point.etas[0]
         gradients = Gradients(point.likelihood.predictors[:1], [np.ones(len(eta))], self.fit.likelihood.width)
         unit = self.fit.family.unit(self.fit.response, self.fit.link)

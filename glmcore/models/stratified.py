@@ -37,12 +37,12 @@ def refuse_unsupported_strata(formula: Formula, family: BaseFamily, spec: FitOpt
         instead = "or let the spread depend on it" if family.takes_censoring else "or as groups"
         raise InputError(
             "Only a Cox model, and a logistic one of matched sets, take strata(). "
-            f"In a {family.title} model, enter the column as a predictor, {instead}."
+            f"In {family.a_model}, enter the column as a predictor, {instead}."
         )
     if not family.has_baselines:
         return
     if formula.all_smooths:
-        raise InputError(f"A {family.title} model takes no s() terms. For a curve, use ns(x, df = 4).")
+        raise InputError(f"A{family.a_model[1:]} takes no s() terms. For a curve, use ns(x, df = 4).")
     if not family.takes_censoring and spec.weights is not None:
         raise InputError("Matched sets take no weights. Give each person a row, and leave the weights out.")
 
@@ -113,6 +113,11 @@ class StratifiedFit(JointFit):
         for column in self.likelihood.matrices[0].columns():
             differs |= column != column[self.strata.members][sets.codes]
         return int(np.sum(sets.is_informative & (np.bincount(sets.codes, differs) > 0)))
+
+    @property
+    def link_name(self) -> str:
+        """What the linear predictor is a difference in."""
+        return f"the log odds of {self.response_name}" if self.is_matched else "the log hazard"
 
     @property
     def coupling(self) -> Coupling:
@@ -186,11 +191,15 @@ class StratifiedResiduals(JointResiduals):
     def dispersion_ratio(self) -> float:
         return np.nan
 
+    @property
+    def effective_rank(self) -> float:
+        return max(self.fit.rank, 1)
+
     @cached_property
     @np.errstate(all="ignore")
     def cooks_distance(self) -> Floats:
         scores = replace(self.fit.scores, slopes=[self.fit.case_weights / self._one_minus_leverage])
-        return scores.squared_norms(self.fit.information_root) / max(self.fit.rank, 1)
+        return scores.squared_norms(self.fit.information_root) / self.effective_rank
 
 
 class StratifiedSubmodels(JointSubmodels):
@@ -238,5 +247,5 @@ class RelativePredictions(Predictions):
 
     def simulate(self, count: int = 1, seed: int | np.random.Generator = 0) -> Floats:
         raise InputError(
-            f"A {self.fit.family.title} model leaves its baseline open, so it has nothing to simulate from."
+            f"A{self.fit.family.a_model[1:]} leaves its baseline open, so it has nothing to simulate from."
         )

@@ -21,6 +21,7 @@ from glmcore.preparation.steps import (
     FillMean,
     Filter,
     Order,
+    ReadLimits,
     Recode,
     Step,
     Tabulate,
@@ -70,6 +71,8 @@ def original_columns(recipe: Recipe, names: Collection[str]) -> list[str]:
             made = {step.name: source_columns((step,))[step.name] | {step.name}}
         elif isinstance(step, Lengthen):
             made = dict(step.measures)
+        elif isinstance(step, ReadLimits):
+            made = {step.bounds: [step.column]}
         wanted = [source for name in wanted for source in sorted(made.get(name, [name]))]
     return [name for name in dict.fromkeys(wanted) if name in recipe.original]
 

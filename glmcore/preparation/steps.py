@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmcore.errors import InputError, listing
+from glmcore.formula.censoring import ABOVE, BELOW, BOUND_SIGNS, EXACT
 from glmcore.formula.dates import Days, calendar_of
 from glmcore.formula.evaluation import Evaluator, allows_missing
 from glmcore.formula.syntax import names_in, parse
@@ -145,6 +146,36 @@ class Convert:
 
     def sentence(self) -> str:
         return f"Treat {self.column} as {'a count' if self.kind == 'count' else self.kind}"
+
+
+@dataclass(frozen=True)
+class ReadLimits:
+    """Read cells such as <0.5 as their limits, and add a column that says whether each value is exact or a bound."""
+
+    column: str
+    decimal: str = "."
+
+    @property
+    def bounds(self) -> str:
+        return f"{self.column}_is"
+
+    def by_level(self, table: pd.DataFrame) -> tuple[Factor, Floats, list[str]]:
+        """The column as a factor, with the number and the kind of bound that each of its levels stands for."""
+        if self.decimal not in (".", ","):
+            raise InputError("A decimal mark is a point or a comma.")
+        factor = as_factor(values := Evaluator(table).column(self.column))
+        cells = pd.Series(factor.levels, dtype="str")
+        numbers = parse_numbers(cells.str.lstrip("<>=≤≥ "), self.decimal if isinstance(values, Factor) else ".")
+        return factor, numbers, [BOUND_SIGNS.get(level.lstrip()[:1], EXACT) for level in factor.levels]
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        (factor, numbers, bounds), levels = self.by_level(table), (EXACT, BELOW, ABOVE)
+        codes = np.append(np.where(np.isnan(numbers), -1, list(map(levels.index, bounds))), -1).astype(np.intp)
+        table = with_column(table, self.column, np.append(numbers, np.nan)[factor.codes])
+        return with_column(table, self.bounds, to_categorical(Factor(codes[factor.codes], levels)))
+
+    def sentence(self) -> str:
+        return f"Read the limits in {self.column} as censored values, marked by {self.bounds}"
 
 
 @dataclass(frozen=True)
@@ -303,6 +334,7 @@ Step = (
     | DatePart
     | Lengthen
     | FillDown
+    | ReadLimits
 )
 Steps = tuple[Step, ...]
 # These names, and those of the fields, are in people's links and saved files.
@@ -328,6 +360,8 @@ def source_columns(steps: Steps) -> dict[str, set[str]]:
         if isinstance(step, Derive | DatePart):
             names = [step.column] if isinstance(step, DatePart) else names_in(parse(step.expression))
             found[step.name] = {*names, *(source for name in names for source in found.get(name, ()))} - {step.name}
+        elif isinstance(step, ReadLimits):
+            found[step.bounds] = {step.column, *found.get(step.column, ())}
     return found
 
 

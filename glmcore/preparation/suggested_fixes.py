@@ -13,7 +13,18 @@ from glmcore.formula.syntax import Constant, Name, call, unparse
 from glmcore.formula.values import Factor, as_factor, from_column, level_name
 from glmcore.preparation.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
 from glmcore.preparation.level_names import misspellings, natural_order
-from glmcore.preparation.steps import Convert, Drop, FillDown, Filter, Order, Recode, SetMissing, Step, ToDate
+from glmcore.preparation.steps import (
+    Convert,
+    Drop,
+    FillDown,
+    Filter,
+    Order,
+    ReadLimits,
+    Recode,
+    SetMissing,
+    Step,
+    ToDate,
+)
 from glmcore.reading.dates import DateCells, cite_cells, numbers_to_dates
 from glmcore.reading.footer import SUMMARY_ROWS, TOTAL, names_statistic, names_total_or_mean
 from glmcore.reading.numbers import MISSING_CODES, is_number, parse_numbers, stray_words
@@ -80,7 +91,13 @@ def _text_fixes(column: Column, cells: pd.Series, decimal: str) -> Iterator[Sugg
     """The fixes for a text column, in order. Only the first is shown, as each changes what the next would see."""
     name = column.name
     # A handful of levels such as 0, 1, 2, 3+ is a real factor.
-    if len(column.levels) > 6 and len(words := stray_words(cells)):
+    words = stray_words(cells) if len(column.levels) > 6 else cells.iloc[:0].astype("str")
+    if len(limits := words[words.str.match(r" *[<>≤≥]=? *[-+−]?[.,]?\d")]):
+        others = f" Its {counted(len(words) - len(limits), 'other word')} will be missing." * (len(words) > len(limits))
+        text = f"{name} has limits in place of values: {cite_cells(limits, 2, 30)}. To drop them would bias any model."
+        mark = numeric_conversion(column, "continuous", decimal).decimal
+        yield SuggestedFix(text + others, "Read as censored", ReadLimits(name, mark))
+    if len(words):
         text = f"{name} is numbers except for {cite_cells(words, 3, 30)}."
         yield SuggestedFix(text, "Read as missing", numeric_conversion(column, "continuous", decimal))
     if _has_lost_its_words(column, cells):

@@ -42,8 +42,8 @@ def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec)
         words.setdefault("covariance", "HC0")
     if last.get("v") == "1" and "formula" in words:
         words["formula"] = version1.upgrade_expression(words["formula"])
-    if "family" not in words and "formula" not in words and default.dispersion:
-        words.setdefault("dispersion", default.dispersion)
+    if "family" not in words and "formula" not in words:
+        words = {name: text for name in ("dispersion", "correlation") if (text := getattr(default, name))} | words
     if "family" not in words:
         words = {"family": default.family} | ({"link": default.link} if default.link else {}) | words
     if "formula" not in words:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from glmcore.errors import InputError, listing
 from glmcore.formula import editing
+from glmcore.formula.correlation import correlation_of
 from glmcore.formula.syntax import names_in, parse, unparse
 from glmcore.formula.terms import Formula, parse_formula
 from glmcore.formula.values import from_column, level_name
@@ -38,6 +39,8 @@ def adapt_spec(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelS
             cleared: dict[str, Any] = dict.fromkeys((field, *dependents))
             kept = replace(kept, **cleared)
             lost.append(f"its {field} ({column})")
+    if (term := correlation_of(spec.correlation)) and not gone.isdisjoint(term.names):
+        kept, lost = replace(kept, correlation=None), [*lost, f"its correlation, {term}"]
     try:
         tree = replace_lost_levels(written := parse(spec.formula), before, after)
         kept = kept if tree == written else replace(kept, formula=unparse(tree))
@@ -83,6 +86,8 @@ def with_open_ends(spec: ModelSpec, before: Columns, after: Columns) -> ModelSpe
 
 def _drop_columns(formula: Formula, gone: set[str]) -> Formula:
     formula = editing.with_random(formula, (term for term in formula.random if gone.isdisjoint(names_in(*term.group))))
+    if not gone.isdisjoint(strata := names_in(*formula.strata_terms)):
+        formula = editing.with_strata(formula, (name for name in strata if name not in gone))
     return editing.without_columns(formula, gone).with_each_part(
         lambda part: replace(part, offsets=tuple(node for node in part.offsets if gone.isdisjoint(names_in(node))))
     )

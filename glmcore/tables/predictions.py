@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from glmcore.errors import InputError
-from glmcore.families import Trait
+from glmcore.families import Kind, Trait
 from glmcore.inference.base import wald_quantile
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
@@ -67,7 +67,9 @@ def prediction_intervals(
     own group is not known is taken to be in a new one.
     """
     if not model.family.has_likelihood:
-        raise InputError(f"A {model.family.title} model has no distribution, so it has no prediction interval.")
+        raise InputError(f"A{model.family.a_model[1:]} has no distribution, so it has no prediction interval.")
+    if model.stratified and model.is_censored:
+        raise InputError("A Cox model has no times beyond its follow-up. Its survival curve gives each one's chance.")
     if model.categories or model.is_binary:
         raise InputError("One new case falls in a category, not in an interval. predict gives each one's probability.")
     model, table = _for_groups(model, groups), predict(model, rows, level, groups=groups)
@@ -102,4 +104,5 @@ def _mixture_quantiles(model: Model, mixture: list[tuple[float, Any]], central: 
     tolerance = 1e-6 * np.minimum(spread, model.fit.outcomes.std())
     found = quantiles(cdf, tails, means[0] - radius, means[0] + radius, tolerance, model.family.discrete, spread)
     found = np.where((found <= 2 * tolerance) & model.family.has_point_mass, 0, found)
+    found = np.minimum(found, 1) if model.family.kind is Kind.PROPORTION else found
     return np.where((found - means[0] > 0.999 * radius) & (radius > 0), np.inf, found)

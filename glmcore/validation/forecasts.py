@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from glmcore.effects.survival import survival_at
 from glmcore.families import Family, Response
 from glmcore.families.links import EPSILON
+from glmcore.families.traits import Kind
 from glmcore.formula.evaluation import Evaluator
 from glmcore.inference.base import wald_quantile
 from glmcore.models.model import Model
@@ -17,6 +20,7 @@ from glmcore.support.lazy import cached_property
 from glmcore.tables.novelty import unseen_levels
 from glmcore.tables.predictions import prediction_intervals
 from glmcore.validation.cases import Cases
+from glmcore.validation.inseparable import repeated_rows
 
 MOST_ROWS_TO_COVER = 2_000
 
@@ -35,6 +39,13 @@ class Forecasts:
     log_scores: Floats | None = None
     covered: Floats | None = None  # 1 within the prediction interval, 0 outside it, and NaN where not tried
     exposures: Floats | None = None
+    # The rest are for censored and matched rows, which are never stacked.
+    censoring: Floats | None = None
+    start: Floats | None = None
+    sets: Integers | None = None  # within which rows are compared: one stratum, as forecast by one fit
+    etas: Floats | None = None
+    log_spreads: Floats | None = None  # up to a constant, where the spread has a formula
+    risks: Floats | None = None  # of the event by the horizon
 
     @classmethod
     def of(cls, model: Model, cases: Cases, means: Floats) -> "Forecasts":
@@ -55,6 +66,22 @@ class Forecasts:
     @cached_property
     def weights(self) -> Floats:
         return self.prior_weights * self.times
+
+    @cached_property
+    def response(self) -> Response:
+        sets = None if self.sets is None else np.unique(self.sets, return_inverse=True)[1]
+        return Response(self.y, self.weights, censoring=self.censoring, start=self.start, strata=sets)
+
+    def in_part(self, part: Integers | int, count: int) -> "Forecasts":
+        """The forecasts as one of so many parts, whose rows are never compared with those of another."""
+        return self if self.sets is None else replace(self, sets=self.sets * count + part)
+
+    def resampled(self, times: Floats, copies_apart: bool) -> "Forecasts":
+        """Each row taken so many times. With `copies_apart`, a set that is taken twice is two sets."""
+        if not copies_apart:
+            return replace(self, times=times).rows(times > 0)
+        rows, copies = repeated_rows(times)
+        return self.rows(rows).in_part(copies, copies.max() + 1)
 
     @cached_property
     def logits(self) -> Floats:
@@ -91,7 +118,12 @@ class Forecasts:
 
 def is_scored_by_likelihood(model: Model) -> bool:
     """Whether the model is judged by its log score. A GLM is not, as its deviance needs only the means."""
-    return not isinstance(model.family, Family)
+    return not isinstance(model.family, Family) and not model.stratified
+
+
+def is_scored_in_pairs(model: Model) -> bool:
+    """Whether the outcomes may give only an order of the rows, so that no row has an error of its own."""
+    return model.is_censored or model.is_matched
 
 
 @np.errstate(all="ignore")
@@ -102,6 +134,8 @@ def forecast(
     every, seen = len(cases.table), np.flatnonzero((unseen_levels(model, cases.table) == "") & (not blank))
     rows, response = cases.table.iloc[seen], replace(cases.response.per_case.rows(seen), categories=model.categories)
     means, scores, covered = np.full((3, every), np.nan)
+    if is_scored_in_pairs(model):
+        return _forecast_order(model, cases, seen, log_scores)
     if len(seen):
         values, outcomes = _predicted_means(model, rows, response), model.family.outcomes(response)
         if model.categories:
@@ -117,6 +151,45 @@ def forecast(
             covered[seen[some]] = _is_covered(model, rows.iloc[some], response.rows(some), level)
     made = replace(Forecasts.of(model, cases, means), log_scores=scores if log_scores else None)
     return made if level is None else replace(made, covered=covered, exposures=_exposures(model, cases))
+
+
+def _forecast_order(model: Model, cases: Cases, seen: Integers, log_scores: bool) -> Forecasts:
+    """Forecasts of censored or matched rows. Their `means` are medians, or without a baseline the linear predictors."""
+    rows, known, own = cases.table.iloc[seen], cases.response, cases.response.per_case.rows(seen)
+    means, etas, scores, spreads, risks = np.full((5, len(cases.table)), np.nan)
+    has_spreads, horizon = model.design.formula.dispersion is not None, cases.horizon
+    if len(seen):
+        (eta,), complete = model.predictions.means(rows, "link")
+        etas[seen[complete]] = means[seen[complete]] = np.where(np.isfinite(eta.values), eta.values, np.nan)
+        if horizon is not None:
+            risks[seen] = 1 - survival_at(model, rows, [horizon])[:, 0]
+    if len(seen) and not model.stratified:
+        means[seen[complete]] = model.predictions.means(rows)[0][0].values
+        distribution = model.distribution(rows, own)
+        scores[seen] = _censored_log_scores(distribution, own)
+        if has_spreads:
+            low, high = (model.link.to_eta(distribution.ppf(np.full(len(seen), q))) for q in (0.25, 0.75))
+            spreads[seen] = np.log(high - low)
+    return replace(
+        Forecasts.of(model, cases, np.where(np.isnan(etas), np.nan, means)),
+        log_scores=scores if log_scores else None,
+        censoring=known.censoring,
+        start=known.start,
+        sets=np.zeros(len(means), dtype=np.intp) if known.strata is None else known.strata,
+        etas=etas,
+        log_spreads=spreads if has_spreads else None,
+        risks=None if horizon is None else risks,
+    )
+
+
+def _censored_log_scores(distribution: Any, response: Response) -> Floats:
+    """The log of each observed value's density, and of the chance of the tail in which a censored one lies."""
+    y = response.y
+    if hasattr(distribution, "logsf"):
+        above, below = distribution.logsf(y), distribution.logcdf(y)
+    else:
+        above, below = np.log(distribution.sf(y)), np.log(distribution.cdf(y))
+    return np.select([response.observed, response.censoring == 1], [distribution.logpdf(y), above], below)
 
 
 def _predicted_means(model: Model, rows: pd.DataFrame, response: Response) -> Floats:
@@ -144,6 +217,8 @@ def _is_covered(model: Model, rows: pd.DataFrame, response: Response, level: flo
     up_to = sum(weight * part.cdf(y) for weight, part in mixture)
     below = sum(weight * part.cdf(y - 1) for weight, part in mixture) if model.family.discrete else up_to
     below = np.where((y == 0) & model.family.has_point_mass, 0, below)
+    if model.family.has_point_mass and model.family.kind is Kind.PROPORTION:
+        below = below - (y == 1) * sum(weight * part.pmf(y) for weight, part in mixture)
     return np.where(np.isnan(up_to), np.nan, (up_to >= tail) & (below < 1 - tail))
 
 

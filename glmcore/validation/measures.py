@@ -66,9 +66,13 @@ class Measure:
         return np.clip(np.sort(ends), self.low, self.high)
 
 
+def log_score_measure(model: Model) -> Measure:
+    return Measure("log_score", _log_score, high=0 if model.family.discrete else np.inf, survives_separation=False)
+
+
 def measures_for(model: Model) -> list[Measure]:
-    family = model.family
-    log_score = Measure("log_score", _log_score, high=0 if family.discrete else np.inf, survives_separation=False)
+    """The measures of a model whose every row has an outcome of its own."""
+    family, log_score = model.family, log_score_measure(model)
     if model.categories:
         return [log_score, Measure("accuracy", lambda f: _weighted_mean(f.means == f.y, f.weights), 0, 1)]
     if counts_events(model):

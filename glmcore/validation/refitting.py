@@ -8,14 +8,16 @@ import pandas as pd
 
 from glmcore.errors import InputError
 from glmcore.fitting.glm.stacked import StackedGlm
+from glmcore.formula.editing import write_formula
 from glmcore.formula.syntax import walk
 from glmcore.models import features
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
-from glmcore.validation.cases import Cases, refit_on_rows, with_response
+from glmcore.validation.cases import Cases, refit_on_rows, unused_name, with_response
 from glmcore.validation.forecasts import Forecasts, forecast
+from glmcore.validation.inseparable import repeated_rows, with_copies_apart
 
 # Values to work on at once, so that a block of refits stays in the processor's cache.
 BLOCK = 40_000
@@ -40,13 +42,22 @@ class Refitter:
         """Refit with each row taken `times` times, choosing θ, smoothness and variances afresh."""
         checkpoint()
         model, (table, formula) = self.model, self._table_and_formula
-        if model.frequencies is None:
-            table = table.iloc[np.repeat(np.arange(len(times)), times.astype(np.intp))]
-        else:
+        if model.frequencies is not None:
             table = table.copy(deep=False)
-            table[model.spec.weights] = (model.frequencies * times).round(9)
+            table[model.spec.weights] = (
+                model.frequencies * (np.ones(len(times)) if self.keeps_copies_apart else times)
+            ).round(9)
+        if model.frequencies is None or self.keeps_copies_apart:
+            rows, copies = repeated_rows(times)
+            table = table.iloc[rows]
+        else:
             table = table[times > 0]
-        if not (trained := refit_on_rows(model, table, formula=formula)).converged:
+        changes = {"formula": write_formula(formula)}
+        if self.keeps_copies_apart:
+            table = table.assign(**{(name := unused_name(table)): copies})
+            apart = with_copies_apart(formula, name)
+            changes = {"formula": write_formula(apart), "correlation": apart.correlation and str(apart.correlation)}
+        if not (trained := refit_on_rows(model, table, **changes)).converged:
             raise InputError("The fit did not converge.")
         return trained
 

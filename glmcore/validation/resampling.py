@@ -25,7 +25,7 @@ class ResamplingUnits:
         if cases.groups is not None:
             return cls(cases.groups, None, np.zeros(cases.groups.max() + 1))
         tallied = counts is not None and not is_fractional(counts).any()
-        outcomes = y if model.categories or model.is_binary else np.zeros(len(y))
+        outcomes = y if model.categories or model.is_binary else cases.response.observed * 1.0
         return cls(np.arange(len(y)), np.rint(cases.response.counts).astype(np.intp) if tallied else None, outcomes)
 
     @property

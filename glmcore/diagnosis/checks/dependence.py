@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from glmcore.diagnosis.check import Check, needs_spare_rows
-from glmcore.diagnosis.checks import groups, serial
+from glmcore.diagnosis.checks import groups, serial, serial_in_groups
 from glmcore.diagnosis.column_roles import time_column
 from glmcore.diagnosis.finding import Finding, PendingTest, smallest_adjusted
 from glmcore.diagnosis.inputs.base import CheckInputs
@@ -16,22 +16,27 @@ GROUPS_SHARE = 0.6  # of the chance of a false alarm; the rest is for serial cor
 def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
     columns, together = groups.grouping_test(inputs)
     names = [labels.title for labels in columns]
-    has_groups = inputs.model.is_mixed or inputs.spec.cluster is not None
-    in_order = None if has_groups or inputs.spec.covariance == "HAC" else serial.lag_one_test(inputs)
+    model, related = inputs.model, inputs.model.correlation
+    has_groups = (
+        model.is_mixed or model.is_matched or inputs.spec.cluster is not None or bool(related and related.term.group)
+    )
+    in_order = None if has_groups or related or inputs.spec.covariance == "HAC" else serial.lag_one_test(inputs)
     said = [
         "The model allows for its groups." * has_groups,
-        "The errors allow for serial correlation." * (inputs.spec.covariance == "HAC"),
+        "The errors allow for serial correlation." * (inputs.spec.covariance == "HAC" or bool(related)),
         f"Rows that share {listing(names, 4, 'or')} show no sign of belonging together." * bool(names),
         "Neighbouring rows' residuals are unrelated." * bool(in_order),
     ]
     unmarked = "" if has_groups else "groups that no column marks"
+    if model.is_mixed and not (related or model.errors.is_robust or serial_in_groups.can_test(inputs)):
+        unmarked = serial_in_groups.CHECK.subject
     clean = Finding(
         "dependence",
         "ok",
         " ".join(filter(None, said)) or "No column marks groups, and the order of the rows says nothing.",
         title="Independent rows",
         plot="order",
-        unseen="serial correlation within groups" if inputs.model.is_mixed else unmarked,
+        unseen=unmarked,
     )
     if not (test := smallest_adjusted((together, GROUPS_SHARE), (in_order, 1 - GROUPS_SHARE))):
         return clean

@@ -143,7 +143,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Findin
         clean,
         status=interval_status(np.sqrt(ratio)),
         title="Overdispersed counts" if ratio > 1 else "Underdispersed counts",
-        message=f"{inputs.response_name} varies {amount} as much as a {family.title} model expects, "
+        message=f"{inputs.response_name} varies {amount} as much as {family.a_model} expects, "
         f"so intervals are about {interval_error(np.sqrt(ratio))}."
         + " In a table, that usually means a missing interaction."
         * len(richer),

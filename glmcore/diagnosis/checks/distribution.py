@@ -10,9 +10,10 @@ from glmcore.diagnosis.checks.variance import better_families
 from glmcore.diagnosis.finding import Finding, PendingTest
 from glmcore.diagnosis.inputs.base import SAMPLE, CheckInputs, evenly_spread
 from glmcore.diagnosis.inputs.plain import GlmInputs
-from glmcore.diagnosis.policy.thresholds import MARKED_SHAPE, WASTEFUL_SHAPE
-from glmcore.diagnosis.remedies import long_tail_remedies
+from glmcore.diagnosis.policy.thresholds import MARKED_SHAPE, MOST, WASTEFUL_SHAPE
+from glmcore.diagnosis.remedies import family_remedy, long_tail_remedies
 from glmcore.diagnosis.score_tests import log_evidence
+from glmcore.families import FAMILIES
 from glmcore.support.arrays import Floats
 
 SKEW_SHARE, LONG_SHARE, SHORT_SHARE = 0.5, 0.4, 0.1  # of the chance of a false alarm: for skew, and for the tails
@@ -23,9 +24,9 @@ WIDTHS = np.array([0.5, 0.3, 0.15, 0.5, 1.0, 0.3, 0.7, 1.3, 2.5])
 
 def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
     family = inputs.family
-    message = f"The residuals have the shape that a {family.title} model expects."
+    message = f"The residuals have the shape that {family.a_model} expects."
     clean = Finding("distribution", "ok", message, title="Shape fits", plot="qq")
-    if inputs.model.errors.is_robust:
+    if inputs.model.errors.is_robust and not inputs.model.is_censored:
         return replace(clean, message="The robust errors do not rest on the residuals' shape.")
     residuals = _normal_scores(inputs)
     if len(residuals) < 8 or not (spread := residuals.std()) > 0:
@@ -101,6 +102,8 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, residuals: Floats, skew
         title, shape = "Skewed residuals", f"lean further to the {'right' if skew > 0 else 'left'} than"
     else:
         title, shape = "Long tails", "have longer tails than"
+    if inputs.model.is_censored:
+        return _describe_wrong_baseline(inputs, replace(clean, title=title), shape, gain)
     families = (title == "Long tails" and long_tail_remedies(inputs)) or better_families(inputs, gain)
     is_marked = gain / inputs.n > MARKED_SHAPE and title != "Short tails"
     # The estimates stay unbiased, so it matters only where a family of that shape would make them clearly surer. In a
@@ -115,7 +118,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, residuals: Floats, skew
         clean,
         status="warning" if is_wasteful else "remark",
         title=title,
-        message=f"The residuals of {inputs.response_name} {shape} a {inputs.family.title} model expects. {effect}",
+        message=f"The residuals of {inputs.response_name} {shape} {inputs.family.a_model} expects. {effect}",
         advice="Use a family with that shape." if families else "Do not rely on intervals for single rows." * is_marked,
         remedies=families,
         columns=(inputs.response_name,),
@@ -123,4 +126,30 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, residuals: Floats, skew
     )
 
 
-CHECK = Check("distribution", "the residuals' shape", _check, lambda s: not s.family.discrete, (needs_spare_rows(8),))
+def _describe_wrong_baseline(inputs: CheckInputs, found: Finding, shape: str, gain: float) -> Finding:
+    """The finding for a censored response, whose estimates rest on the shape: it stands in for what was not seen."""
+    model, names = inputs.model, inputs.family.alternative_families
+    rivals = [family_remedy(inputs, FAMILIES[name]) for name in names if name != "cox"]
+    gains = inputs.refits.gains({rival: rival.spec for rival in rivals}, enough=np.inf)
+    better, gain = tuple(rival for rival, won in gains.items() if won > MOST * gain), max([gain, *gains.values()])
+    shapeless = [family_remedy(inputs, FAMILIES["cox"])] if model.is_time_to_event and not model.is_mixed else []
+    is_marked = gain / inputs.total > MARKED_SHAPE / 2 and bool(better or shapeless)
+    cause = f"The residuals of {inputs.response_name} {shape} {inputs.family.a_model} expects."
+    effect = "Its fitted curves are off, and so is what it makes of the censored rows."
+    return replace(
+        found,
+        status="warning" if is_marked else "remark",
+        title="Wrong baseline" if model.is_time_to_event else found.title,
+        message=f"{cause} {effect}",
+        advice="Use a family with that shape." if better else "The Cox model assumes no shape." * bool(shapeless),
+        remedies=(*better, *shapeless),
+        columns=(inputs.response_name,),
+        evidence=log_evidence(gain, 1 + (not better)),
+    )
+
+
+def _has_a_shape(inputs: CheckInputs) -> bool:
+    return not (inputs.family.discrete or inputs.family.has_baselines)
+
+
+CHECK = Check("distribution", "the residuals' shape", _check, _has_a_shape, (needs_spare_rows(8),))

@@ -208,7 +208,7 @@ def _remedy(inputs: CheckInputs, curve: Curve) -> Remedy:
     label, node = options[curve.shape]
     if curve.shape == "spline" and raw is not None and (knots := _untied_knots(raw, curve.size)):
         node = call("ns", inner, knots=call("c", *map(Constant, knots)))
-    if smooth := formula.smooths.get(predictor.node):
+    if (smooth := formula.smooths.get(predictor.node)) and smooth.y is None:
         label, node = f"Let s({name}) bend more", SmoothTerm.sized(smooth.x, curve.size + 1).node
     changed = with_variable(formula, name, node) if predictor.width > 1 else replace_variables(formula, {inner: node})
     return formula_remedy(inputs, label, changed, side)

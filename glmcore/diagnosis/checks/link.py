@@ -38,7 +38,7 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
 def _has_a_choice(inputs: CheckInputs) -> bool:
     """Whether another link could be used. An exposure, or a risk ratio, has a meaning under the log link only."""
     needs_log = inputs.model.link.name == "log" and (inputs.formula.offsets or inputs.model.gives_risk_ratios)
-    return len(inputs.family.links) > 1 and not needs_log
+    return len(inputs.family.links) > 1 and not (needs_log or inputs.model.correlation)
 
 
 def _is_promising(inputs: CheckInputs, name: str) -> bool:

@@ -10,6 +10,7 @@ from glmcore.diagnosis.checks import outlying_group
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, rounded, smallest_adjusted
 from glmcore.diagnosis.influence import harm_of_rows
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.inputs.designs import StratifiedInputs
 from glmcore.diagnosis.inputs.mixed import MixedInputs
 from glmcore.diagnosis.inputs.plain import DistributionalInputs, GlmInputs
 from glmcore.diagnosis.policy.thresholds import (
@@ -45,7 +46,7 @@ def _test_furthest_rows(inputs: CheckInputs) -> PendingTest:
     rows = np.argpartition(-squares, most - 1)[:most] if most < inputs.n else np.arange(inputs.n)
     room = 1 - np.sum(inputs.whitened(rows) ** 2, axis=0)
     room = room if isinstance(inputs, GlmInputs) else np.maximum(room, 0.3)
-    room = np.ones(len(rows)) if isinstance(inputs, DistributionalInputs) else room
+    room = np.ones(len(rows)) if isinstance(inputs, DistributionalInputs | StratifiedInputs) else room
     squares = np.where(room > 1e-8, inputs.deviances[rows] / room, 0)
     order = np.argsort(-squares)
     rows, squares, room = rows[order], squares[order], np.maximum(room[order], 1e-8)
@@ -126,7 +127,7 @@ def _family_refitted_without(inputs: CheckInputs, rows: Integers) -> Family:
 def _evidence(inputs: CheckInputs, rows: Integers, squares: Floats) -> float:
     """What a free mean for each row gains, less the price of choosing the rows and the means."""
     count, total = len(rows), inputs.total
-    if inputs.family.fixed_dispersion and inputs.family.discrete:
+    if inputs.family.fixed_dispersion and (inputs.family.discrete or inputs.model.is_censored):
         gain = squares @ inputs.repeats[rows]
     else:
         left = 1 - (inputs.deviances[rows].sum() if count > 1 else squares[0]) / inputs.deviances.sum()
@@ -142,6 +143,12 @@ def _describe_fault(inputs: CheckInputs, rows: Integers, squares: Floats) -> Fin
     fitted = model.residuals.expected[inputs.rows]
     if len(labels) > 1:
         cause = f"Rows {listing(labels)} lie far from what the model expects."
+    elif model.is_censored:
+        is_high = model.distribution().cdf(model.response.y)[rows[0]] > 0.5
+        ways = (
+            ("ended far sooner", "lasted far longer") if model.is_time_to_event else ("is far lower", "is far higher")
+        )
+        cause = f"Row {labels[0]} {ways[int(is_high)]} than the model expects."
     elif inputs.is_categorical or not 1e-6 < abs(fitted[rows[0]]) + abs(inputs.response.y[rows[0]]) < 1e12:
         cause = f"Row {labels[0]} has an outcome that the model all but rules out."
     else:

@@ -40,6 +40,14 @@ def _support(model: Model) -> Support | None:
     found = []
     if kind is Kind.TRIALS or model.gives_risk_ratios:
         found.append(Support(float(np.minimum(y @ weights, (1 - y) @ weights)), "event", slopes))
+    elif model.is_censored:
+        found.append(
+            Support(
+                float(model.response.observed @ weights),
+                "event" if model.is_time_to_event else "uncensored row",
+                slopes,
+            )
+        )
     elif model.categories:
         counts = np.bincount(y.astype(np.intp), weights)
         found.append(Support(counts.sum() - counts.max(), "rarer outcome", slopes))

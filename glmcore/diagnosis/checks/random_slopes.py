@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from glmcore.design.groups import Groups
-from glmcore.diagnosis.check import Check, needs_spare_rows
+from glmcore.diagnosis.check import Check, Need, needs_spare_rows
 from glmcore.diagnosis.column_roles import FEWEST_GROUPS
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_error
 from glmcore.diagnosis.inputs.base import Covariate
@@ -155,4 +155,5 @@ def _describe_fault(inputs: MixedInputs, clean: Finding, found: SlopeAnova, trie
     )
 
 
-CHECK = Check("random_slopes", "slopes that vary", _check, lambda inputs: inputs.model.is_mixed, (needs_spare_rows(8),))
+NEEDS = needs_spare_rows(8), Need(lambda inputs: not inputs.model.correlation, "the residuals are correlated")
+CHECK = Check("random_slopes", "slopes that vary", _check, lambda inputs: inputs.model.is_mixed, NEEDS)

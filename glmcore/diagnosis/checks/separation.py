@@ -11,9 +11,10 @@ from glmcore.diagnosis.remedies import constant_spread_remedies, drop_terms_reme
 from glmcore.errors import counted, listing
 from glmcore.families import Kind, Trait
 from glmcore.fitting.glm.separation import most_separating_direction
+from glmcore.formula.survival import measured_part
 from glmcore.formula.syntax import names_in, plain_name
 from glmcore.formula.terms import DISPERSION, ZERO
-from glmcore.formula.values import Factor
+from glmcore.formula.values import Factor, as_factor
 from glmcore.models.model import Model
 from glmcore.support.arrays import Mask
 
@@ -21,7 +22,7 @@ MOST_TERMS_TO_TRY = 12
 
 
 def check(model: Model) -> Finding | None:
-    if not model.family.has_point_mass:
+    if not (model.family.has_point_mass or model.is_censored):
         return None
     clean = Finding("separation", "ok", "Every coefficient has a finite estimate.", title="Finite estimates")
     if model.joint:
@@ -71,7 +72,7 @@ def _joint_model_finding(model: Model) -> Finding:
     part, side = parts[0], model.parts.index(parts[0]) if is_two_part else 0
     involved = [coded for coded in part.design.terms if coded.term and infinite[part.columns][coded.columns].any()]
     if part.name == DISPERSION:
-        cause = f"Some rows vary as little, or as much, as a {model.family.title} model can"
+        cause = f"Some rows vary as little, or as much, as {model.family.a_model} can"
         found = _finding(
             model, cause, "Give the spread fewer predictors.", constant_spread_remedies(model.spec), involved
         )
@@ -92,6 +93,9 @@ def _joint_model_finding(model: Model) -> Finding:
         cause = (
             f"The outcome of some rows follows with certainty from {listing((term_name(c.term) for c in involved), 5)}"
         )
+        if model.stratified:
+            which = "which row of a set is its case" if model.is_matched else "which row ends first"
+            cause = f"Wherever rows differ in {listing((term_name(c.term) for c in involved), 5)}, that tells {which}"
     elif np.ptp(model.response.y) == 0:
         cause, advice = f"{model.response_name} is the same in every row", "Use rows in which it varies."
     else:
@@ -101,10 +105,16 @@ def _joint_model_finding(model: Model) -> Finding:
 
 def _missing_outcome_phrase(model: Model, coded: CodedTerm, part: str) -> str | None:
     factor = model.frame.values[coded.term[0]]
+    if model.is_censored and isinstance(factor, np.ndarray) and len(np.unique(factor)) == 2:
+        factor = as_factor(factor)
     if len(coded.term) > 1 or not isinstance(factor, Factor):
         return None
-    name, y = listing(names_in(model.design.formula.response)), model.response.y
-    if part == ZERO:
+    name, y = listing(names_in(measured_part(model.design.formula.response))), model.response.y
+    if model.is_censored:
+        outcomes = {"always censored": model.response.observed}
+    elif model.family.kind is Kind.PROPORTION:
+        outcomes = {"always 0": y > 0, "always 1": y < 1}
+    elif part == ZERO:
         outcomes = {"never zero": y == 0, "always zero": y > 0}
     elif model.family.kind is Kind.COUNT:
         outcomes = {"never above 1": y > 1} if model.family.traits & Trait.ZEROS else {"always zero": y > 0}

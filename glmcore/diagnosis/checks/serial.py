@@ -9,7 +9,10 @@ from glmcore.diagnosis.column_roles import time_column
 from glmcore.diagnosis.finding import Finding, PendingTest, interval_error, rounded, two_sided
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.thresholds import FALSE_ALARMS, LEAST_SERIAL_CORRELATION, interval_status
+from glmcore.diagnosis.remedies import correlation_remedy
 from glmcore.diagnosis.score_tests import log_evidence
+from glmcore.formula.correlation import AR1, CorrelationTerm
+from glmcore.formula.syntax import Name
 from glmcore.support.arrays import Integers
 
 OPPOSED_SHARE = 0.3  # of the chance of a false alarm, for a negative correlation, which is rarer
@@ -46,11 +49,13 @@ def _describe_fault(inputs: CheckInputs, correlation: float) -> Finding:
     remedies = (inputs.remedy("Use Newey–West errors", covariance="HAC"),) if can_allow else ()
     found = replace(CLEAN, remedies=remedies, evidence=log_evidence(-inputs.df * np.log1p(-(correlation**2)), 1))
     if can_allow and (time := time_column(inputs)):
+        if inputs.model.is_linear and not inputs.model.smooths:  # which is the surer of the two in a short series
+            found = replace(found, remedies=(correlation_remedy(inputs, CorrelationTerm(AR1, Name(time))), *remedies))
         return replace(
             found,
             status=interval_status(factor),
             message=f"{cause} The rows are in order of {time}, so intervals can be {interval_error(factor)}.",
-            advice="Use errors that allow for serial correlation.",
+            advice="Allow for serial correlation.",
             columns=(time,),
         )
     return replace(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from glmcore.diagnosis.check import Check, Need, needs_spare_rows
-from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, at_most_100, interval_error
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, at_most_100, gravest, interval_error
 from glmcore.diagnosis.inputs.base import CheckInputs, Covariate
 from glmcore.diagnosis.inputs.plain import DistributionalInputs, GlmInputs
 from glmcore.diagnosis.policy.thresholds import (
@@ -14,6 +14,7 @@ from glmcore.diagnosis.policy.thresholds import (
     MOST,
     ROWS_FOR_A_SPREAD,
     ROWS_FOR_A_SPREAD_TERM,
+    SHIFT,
     interval_status,
 )
 from glmcore.diagnosis.remedies import (
@@ -21,10 +22,11 @@ from glmcore.diagnosis.remedies import (
     family_remedy,
     related_family_remedies,
     robust_error_remedies,
+    unstructured_remedies,
 )
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.families import FAMILIES, Kind, Trait
-from glmcore.formula.syntax import Constant, Name, Node, call
+from glmcore.formula.syntax import Constant, Name, Node, call, names_in
 from glmcore.support.arrays import Floats
 from glmcore.support.roots import increasing_root
 
@@ -56,7 +58,7 @@ def _can_vary(inputs: CheckInputs) -> bool:
 
 def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
     clean = Finding("variance", "ok", "The spread changes only as the model allows.", title="Even spread", plot="scale")
-    if inputs.model.errors.is_robust:
+    if inputs.model.errors.is_robust and not inputs.model.is_censored:
         return replace(clean, message="The robust errors already allow for uneven spread.")
     room = np.where(inputs.leverage < 0.99, 1 - inputs.leverage, np.inf)
     if isinstance(inputs, DistributionalInputs):
@@ -155,8 +157,15 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: T
     spreads = (
         dispersion_formula_remedies(inputs, _spread_predictors(inputs, trend)) if inputs.df >= ROWS_FOR_A_SPREAD else ()
     )
+    related = inputs.model.correlation
+    is_by_visit = related and predictor and set(predictor.columns) == set(names_in(related.term.time))
+    by_visit = unstructured_remedies(inputs, related.term, related.series) if is_by_visit else ()
     status = interval_status(factor, is_rough=True)
+    if inputs.model.is_censored and inputs.model.events < inputs.model.cases:  # where it biases the estimates too
+        status = gravest(status, SHIFT.status(np.sqrt(max(gain, 0) / inputs.total)))
     effect = f"Some intervals are about {interval_error(factor)}."
+    if inputs.model.is_censored and status != "remark":
+        effect = "What the model makes of the censored rows rests on the spread, so the estimates are off too."
     if status == "remark":
         single_rows = ", but those for single rows are off" * bool(variances.std() > 0.4)
         effect = f"The coefficients' intervals change little{single_rows}."
@@ -169,10 +178,12 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: T
         if families
         else "Model the spread, or use robust errors."
         if spreads
+        else "Give each visit its own variance."
+        if by_visit
         else "Use robust errors, which hold under uneven spread."
         if robust_error_remedies(inputs)
         else "Do not rely on intervals for single rows.",
-        remedies=(*families, *spreads, *robust_error_remedies(inputs)),
+        remedies=(*families, *spreads, *robust_error_remedies(inputs), *by_visit),
         plot="residuals_by" if predictor else "scale",
         columns=predictor.columns if predictor else (),
         evidence=log_evidence(gain, trend.df, trend.tries),

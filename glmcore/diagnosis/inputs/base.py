@@ -10,6 +10,7 @@ from glmcore.design.matrix import Matrix
 from glmcore.diagnosis.finding import Remedy
 from glmcore.diagnosis.refitting import Refits
 from glmcore.families import Family, Response
+from glmcore.formula.survival import measured_part
 from glmcore.formula.syntax import Node, column_name, names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import BasisColumns, Factor, take_rows
@@ -76,6 +77,7 @@ class CheckInputs(ABC):
     kernel: Family | None
     mu: Floats  # the mean that the first linear predictor gives
     has_one_mean = True  # or else there are categories, or a zero part
+    has_absorbing_effects = False  # whether `group_moves` takes up any part of a change
 
     def __init__(self, model: Model) -> None:
         self.model, self.spec, self.formula = model, model.spec, model.design.formula
@@ -131,6 +133,10 @@ class CheckInputs(ABC):
     def offset(self) -> Floats | None:
         frame, nodes = self.model.frame, self.formula.offsets
         return np.sum([frame.numbers(node, "offset")[self.rows] for node in nodes], axis=0) if nodes else None
+
+    def as_fitted(self, columns: Floats) -> Floats:
+        """Further columns as the fit would take them: whitened, where its residuals are correlated."""
+        return self.model.correlation.whiten(columns) if self.model.correlation else columns
 
     def group_moves(self, pulls: Floats) -> Floats:
         """How far a mixed model's group effects would move each row, were these added to the first block's scores."""
@@ -291,9 +297,9 @@ class CheckInputs(ABC):
         runs = 1 + np.count_nonzero((steps != 0) | (np.abs(expected) > 1e-12 * np.abs(self.mu[1:])))
         if runs < 0.95 * self.n and runs <= len(np.unique(y + 1j * self.mu.astype(np.float32))):
             return False  # all rows that are alike stand together, as when a tally is written out
-        if self.family.has_point_mass:
+        if self.family.has_point_mass or not self.response.observed.all():
             # Outcomes entered in batches change far less often than any likely dependence would have them.
-            kinds = y.astype(np.intp) if self.is_categorical else (y > 0).astype(np.intp)
+            kinds = (y if self.is_categorical else self.response.observed & (y > 0)).astype(np.intp)
             shares = np.bincount(kinds) / self.n
             if np.count_nonzero(np.diff(kinds)) < (1 - shares @ shares) * self.n / 4:
                 return False
@@ -311,7 +317,7 @@ class CheckInputs(ABC):
 
     @property
     def response_name(self) -> str:
-        node = self.formula.response
+        node = measured_part(self.formula.response)
         return column_name(node) if self.response.trials is None else names_in(node)[0]
 
     def remedy(self, label: str, **changes: Any) -> Remedy:

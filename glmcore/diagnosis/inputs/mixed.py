@@ -17,6 +17,8 @@ from glmcore.support.lazy import cached_property
 class MixedInputs(JointInputs):
     """The inputs of a mixed model, with its variances held as they were fitted."""
 
+    has_absorbing_effects = True
+
     def _point_and_rank(self, model: Model) -> tuple[JointPoint, float]:
         return model.joint.point, model.residuals.effective_rank
 

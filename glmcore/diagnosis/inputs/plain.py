@@ -136,10 +136,14 @@ class DistributionalInputs(JointInputs):
         super().__init__(model)
         self.kernel, self.mu = None, model.link.mean(self.eta)
 
+    @property
+    def mean_weights(self) -> Floats:
+        return self.model.joint.mean_weights
+
     @cached_property
     def information(self) -> Floats:
         """Nearly the expected information, as the observed one is negative in the far rows of long tails."""
-        information, expected = self._curvature(self.point.rows), self.model.joint.mean_weights
+        information, expected = self._curvature(self.point.rows), self.mean_weights
         information[0, 0] = expected * (information[0, 0].sum() / expected.sum())
         if self.family.weights_are_precisions:  # the mean is then orthogonal to the rest
             copies = self.point.likelihood.copies

@@ -30,6 +30,7 @@ SIGNS = {
     "interaction": "an interaction",
     "link": "a wrong link",
     "proportional_odds": "unequal slopes",
+    "proportional_hazards": "a changing hazard ratio",
     "variance": "uneven spread",
 }
 NO_REMEDY = "Nothing that was tried puts this right, so read the results with it in mind."
@@ -44,6 +45,7 @@ def with_advice(model: Model, inputs: CheckInputs | None, faults: list[Finding],
         return []
     refits = Refits(model) if inputs is None else inputs.refits
     if inputs is not None:
+        faults = _led_by_better_covariance(inputs, faults)
         faults = _led_by_log_scale(inputs, faults) or _led_by_outliers(inputs, faults) or faults
     first, *rest = faults
     first = _with_working_remedies(refits, first, most=None if not brief else 0 if first.status == "remark" else 2)
@@ -54,6 +56,22 @@ def with_advice(model: Model, inputs: CheckInputs | None, faults: list[Finding],
     if is_stuck and (following := next(curable, None)):
         return led_by(following, [first, *rest])
     return [first, *rest]
+
+
+def _led_by_better_covariance(inputs: CheckInputs, faults: list[Finding]) -> list[Finding]:
+    """The faults, led by whichever of serial correlation and random slopes has the remedy that fits better.
+
+    Each makes rows that are close in time alike, so the test of one often fails for the other.
+    """
+    rivals = [fault for fault in faults if fault.check in ("serial", "random_slopes") and fault.remedies]
+    if len(rivals) < 2 or faults[0] is not rivals[0]:
+        return faults
+    savings = [inputs.refits.aic_saving(fault.remedies[0].spec) for fault in rivals]
+    if savings[1] > savings[0] or (np.isnan(savings[0]) and savings[1] > rivals[0].evidence * MOST):
+        return led_by(
+            replace(rivals[1], status=gravest(rivals[0].status, rivals[1].status), evidence=rivals[0].evidence), faults
+        )
+    return faults
 
 
 def _led_by_log_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Finding] | None:
@@ -162,7 +180,7 @@ def _loses_a_needed_column(refits: Refits, new: Model) -> bool:
 def _fault_is_eased(fault: Finding, after: PendingTest | Finding | None) -> bool:
     if not isinstance(after, PendingTest):
         return True
-    has_moved_on = fault.check in ("linearity", "interaction", "dependence") and (
+    has_moved_on = fault.check in ("linearity", "interaction", "dependence", "proportional_hazards") and (
         set(after.clean.columns) != set(fault.columns)
     )
     return has_moved_on or not after.p_value <= min(ONCE_FAULTY, np.sqrt(fault.p_value))

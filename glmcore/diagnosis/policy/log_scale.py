@@ -69,8 +69,11 @@ def _log_scales_of_the_response(inputs: CheckInputs) -> Iterator[Remedy]:
         return
     if y.min() < 0 or inputs.formula.offsets:
         return
+    if inputs.model.is_censored:
+        yield from [family_remedy(inputs, FAMILIES["lognormal"])] * bool(y.min() > 0)
+        return
     if y.min() == 0:
-        if not is_fractional(y).any() and y.max() > 1 and inputs.spec.weights is None:
+        if not (is_fractional(y).any() or inputs.model.correlation) and y.max() > 1 and inputs.spec.weights is None:
             yield family_remedy(inputs, FAMILIES["negative_binomial"], "log")
         return
     inner = response.arguments[0] if isinstance(response, Call) and response.function == "I" else response
@@ -84,6 +87,8 @@ def _log_scales_of_the_response(inputs: CheckInputs) -> Iterator[Remedy]:
         yield by_log
         return
     yield by_log
+    if inputs.model.correlation:
+        return
     yield family_remedy(inputs, FAMILIES["gamma"], "log")
     yield from [inputs.remedy("Use the log link", link="log")] * (link != "log")
 

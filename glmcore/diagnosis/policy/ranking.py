@@ -15,10 +15,10 @@ from glmcore.diagnosis.policy.thresholds import (
 )
 
 BLOCKING = ("convergence", "separation")
-OF_THE_MEAN = ("linearity", "interaction", "link", "proportional_odds")
+OF_THE_MEAN = ("linearity", "interaction", "link", "proportional_odds", "proportional_hazards")
 OF_THE_SPREAD = ("dispersion", "zeros", "variance", "distribution", "outliers")
 OF_THE_TAILS = ("distribution", "outliers")
-OF_RELATED_ROWS = ("dependence", "random_slopes")
+OF_RELATED_ROWS = ("dependence", "serial", "random_slopes")
 SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, *OF_RELATED_ROWS)) | {
     "separation": ("collinearity", "convergence"),
     "outliers": (*OF_THE_MEAN, *OF_THE_SPREAD),
@@ -27,7 +27,8 @@ SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, *OF_RELATED
     "variance": ("distribution", "outliers", "dispersion", "zeros"),
     "distribution": ("outliers", "variance"),
     "dependence": ("dispersion", "zeros"),
-    "random_slopes": (*OF_THE_SPREAD, "interaction"),
+    "serial": (*OF_THE_SPREAD, "random_slopes"),
+    "random_slopes": (*OF_THE_SPREAD, "interaction", "serial"),
 }
 
 

@@ -54,6 +54,9 @@ SLIGHT_BESIDE_EFFECTS = 0.1  # a shift under this share of the fitted values' ow
 MOVED_BY_ROWS = Severity(1, 2)  # standard errors: two take an estimate out of its own interval
 WIDENED_BY_ROWS = Severity(1.4, 2)  # times: the rows then hold half, and three quarters, of the residual variance
 MOVED_BY_A_GROUP, WIDENED_BY_A_GROUP = Severity(1, 4), Severity(1.2, 1.8)  # its random effect takes up much of it
+# In the log hazard ratio, from the first event to the last, of two rows that are two SDs of a term apart. From the
+# first a ratio of 1.5 runs from 1.1 to 2, and from the second a ratio of 3 starts at 1.
+CHANGING_HAZARD = Severity(0.6, 2.2)
 WRONG_ZEROS = Severity(0.02, 0.12)  # the share of rows by which the zeros are off
 # Twice the log-likelihood that another shape gains for each row: single rows' intervals are off from the first, and
 # from the second a family of that shape is worth about a sixth more rows.
@@ -78,6 +81,7 @@ PRICE_OF_A_COLUMN, SHARE_FOR_A_COLUMN = 4, 0.04  # in gain, and as a share of it
 # Spare rows: a long-tailed family with fewer fits some exactly and calls the rest outliers.
 ROWS_FOR_LONG_TAILS = 15
 ROWS_FOR_A_SPREAD = 30  # with fewer, a modelled spread is too unsure for z; a quasi family's t allows for that
+SERIES_FOR_A_VISIT = 5  # with fewer, an unstructured covariance costs more precision than it wins
 ROWS_FOR_A_SPREAD_TERM = 10  # for each coefficient of a dispersion formula
 
 

@@ -9,6 +9,7 @@ from glmcore.export.scripts.dates import SHEET_DAYS_BEFORE_1970, date_conversion
 from glmcore.export.scripts.outline import ScriptOutline, comment, numeral, wrap_call
 from glmcore.export.scripts.python_expressions import Code, column_code, float_literal, py_string, to_pandas
 from glmcore.export.scripts.reading_plan import NOT_IN_A_NUMBER, READERS, SAS_FORMATS, ColumnPlan, ReadingPlan
+from glmcore.formula.censoring import ABOVE, BELOW, BOUND_SIGNS, EXACT
 from glmcore.formula.dates import SECONDS_A_DAY, dates_to_days
 from glmcore.formula.syntax import parse
 from glmcore.preparation import steps
@@ -108,6 +109,13 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame) -> I
         return
     if isinstance(step, steps.ToDate | steps.DatePart):
         yield from _date_step_code(step, before, after)
+        return
+    if isinstance(step, steps.ReadLimits):
+        column, levels = f"d[{py_string(step.column)}]", [EXACT, BELOW, ABOVE]
+        yield f'cells = {column_code(step.column, before).to(TEXT).text}.astype("str").str.strip()'
+        yield f'{column} = pd.to_numeric(cells.str.lstrip("<>=≤≥ ").str.replace({py_string(step.decimal)}, "."), errors="coerce")'
+        yield f"bounds = cells.str[0].map({BOUND_SIGNS}).fillna({EXACT!r}).where({column}.notna())"
+        yield f"d[{py_string(step.bounds)}] = pd.Categorical(bounds, {levels})"
         return
     if isinstance(step, steps.FillDown):
         yield f"d[{py_string(step.column)}] = d[{py_string(step.column)}].ffill()"

@@ -10,6 +10,7 @@ from glmcore.export.scripts.dates import SHEET_DAYS_BEFORE_1970, date_conversion
 from glmcore.export.scripts.outline import ScriptOutline, comment, numeral, wrap_call
 from glmcore.export.scripts.r_expressions import RNames, date_fields_code, date_text_code, r_string, r_vector
 from glmcore.export.scripts.reading_plan import NOT_IN_A_NUMBER, R_FORMATS, ColumnPlan, ReadingPlan
+from glmcore.formula.censoring import ABOVE, BELOW, EXACT
 from glmcore.formula.dates import SECONDS_A_DAY, calendar_of, dates_to_days
 from glmcore.formula.syntax import parse
 from glmcore.formula.values import from_column
@@ -150,6 +151,9 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame, name
     if isinstance(step, steps.ToDate | steps.DatePart):
         yield from _date_step_code(step, before[step.column], after[step.column], names)
         return
+    if isinstance(step, steps.ReadLimits):
+        yield from _limits_code(step, before, names)
+        return
     if isinstance(step, steps.FillDown):
         column = f"d${names[step.column]}"
         yield f"{column} <- {column}[pmax(1, cummax(seq_len(nrow(d)) * !is.na({column})))]"
@@ -175,6 +179,18 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame, name
         yield wrap_call(f"{column} <- factor({text}, c(", map(r_string, levels), "))")
     if now == TRUTH:
         yield f"{column} <- as.logical({column})"
+
+
+def _limits_code(step: steps.ReadLimits, before: pd.DataFrame, names: dict[str, str]) -> Iterator[str]:
+    column, (factor, _, bounds) = f"d${names[step.column]}", step.by_level(before)
+    marked = [(level, bound) for level, bound in zip(factor.levels, bounds, strict=True) if bound != EXACT]
+    yield f"cells <- {_as_text(column, before[step.column])}"
+    yield f"bounds <- {r_vector(r_string(bound) for _, bound in marked)}"
+    yield f"bounds <- c(bounds, {r_string(EXACT)})[match(cells, {r_vector(r_string(cell) for cell, _ in marked)}, {len(marked) + 1})]"
+    yield 'cells <- sub("^[^0-9+.,-]+", "", cells)'
+    yield f'{column} <- suppressWarnings(as.numeric(chartr({r_string(step.decimal)}, ".", cells)))'
+    levels = r_vector(map(r_string, (EXACT, BELOW, ABOVE)))
+    yield f"d${names[step.bounds]} <- factor(replace(bounds, is.na({column}), NA), {levels})"
 
 
 def _as_text(column: str, cells: pd.Series) -> str:

@@ -142,3 +142,12 @@ def starting_correlation(series: Series, residuals: Floats) -> Autoregression:
     start, (earlier, later) = Autoregression.over(series), series.pairs
     seen = np.clip(np.mean(residuals[earlier] * residuals[later]) / np.mean(residuals**2), -0.9, 0.9)
     return start.at(float(np.arctanh(seen) if start.may_be_negative else special.logit(max(seen, 0.1)) / 2))
+
+
+@np.errstate(all="ignore")
+def likelihood_ratio(independent: Autoregression, solve: Solver) -> tuple[float, float]:
+    """About twice the log-likelihood that AR(1) gains, and its correlation. The search ends where little is left."""
+    search = _ProfileSearch(independent, solve, tolerance=2.0)
+    optimum = search.run(0.0)
+    gain = 2 * (search.value(0.0) - search.value(optimum.point)) - search.derivatives(optimum.point)[0] * optimum.step
+    return float(np.nan_to_num(gain).clip(0)), float(np.tanh(optimum.point + optimum.step))

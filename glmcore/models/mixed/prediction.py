@@ -47,7 +47,7 @@ class MixedPredictions(JointPredictions):
 
     def _grouped_rows(self, rows: pd.DataFrame) -> tuple[GroupedRows, Mask]:
         """The complete rows with their groups, and which rows they are."""
-        point, complete = self._evaluate_at(rows)
+        point, complete = self.evaluate_at(rows)
         placements, usable = self._place_in_groups(rows, unnamed_is_new=False)
         likelihood = point.likelihood if usable.all() else point.likelihood.rows(usable[complete])
         complete = complete & usable

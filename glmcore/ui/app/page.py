@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from glmcore.datasets import APP_ROOT, Example
-from glmcore.families import FAMILIES, BaseFamily
+from glmcore.families import FAMILIES, BaseFamily, Kind
 from glmcore.formula.smooths import mentions_smooth
+from glmcore.formula.survival import mentions_duration
 from glmcore.models.model import ModelSpec
 from glmcore.preparation.columns import Column
 from glmcore.saving.choices import PageModel
@@ -69,7 +70,13 @@ def page_for(spec: ModelSpec, current: str | None = None) -> str | None:
     if current in able:
         return current
     has_smooth = mentions_smooth(spec.formula)
-    return min(able, key=lambda n: ((able[n].shape == "smooth") != has_smooth, able[n].has_groups), default=None)
+    is_timed = mentions_duration(spec.formula)
+
+    def mismatch(name: str) -> tuple[bool, ...]:
+        page = able[name]
+        return (page.family.kind is Kind.TIME) != is_timed, (page.shape == "smooth") != has_smooth, page.has_groups
+
+    return min(able, key=mismatch, default=None)
 
 
 def example_spec(example: Example, name: str) -> ModelSpec | None:

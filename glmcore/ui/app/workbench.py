@@ -26,6 +26,7 @@ from glmcore.ui.panels.effects import effects_panel
 from glmcore.ui.panels.export import export_panel
 from glmcore.ui.panels.groups import group_effects_panel
 from glmcore.ui.panels.headline import headline_panel
+from glmcore.ui.panels.repeated import visits_panel
 from glmcore.ui.panels.residuals import residual_panel
 from glmcore.ui.panels.results import table_and_curve
 from glmcore.ui.panels.sentences import sentences_panel
@@ -176,6 +177,9 @@ def _result_tabs(work: Workspace, result: Result) -> None:
     if result.model.is_mixed:  # its three charts wait to be asked for, so it does not stand first
         first, *others = panels.items()
         panels = dict([first, ("Groups", group_effects_panel), *others])
+    if result.model.correlation:
+        first, *others = panels.items()
+        panels = dict([first, ("Over time", visits_panel), *others])
     if trail_steps(work):
         *others, last = panels.items()
         panels = dict([*others, ("Trail", trail_panel), last])

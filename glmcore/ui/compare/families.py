@@ -13,7 +13,7 @@ from glmcore.effects.counterfactuals import Counterfactuals
 from glmcore.errors import listing
 from glmcore.explain.averages import quartile_effect_labels
 from glmcore.explain.comparison import sensitivity_sentence
-from glmcore.explain.labels import mean_title, model_title
+from glmcore.explain.labels import effect_title, model_title
 from glmcore.explain.numbers import fixed, interval, number, percent
 from glmcore.ui.compare.common import open_chosen_model, show_current_model
 from glmcore.ui.components.escaping import html_table, tag
@@ -64,7 +64,7 @@ def families_panel(work: Workspace) -> None:
             notes.append(f"Left out, as they have no zero part and so no effect of {column}: {listing(lacking, 9)}.")
         lead = f"Does the effect of {column} in {result.spec.formula} depend on the model? {conclusion}"
         show_table(f"{label}, under each model", header, rows, table, {4}, notes, lead)
-    unit = "probability" if result.model.categories else mean_title(result.model)
+    unit = "probability" if result.model.categories else effect_title(result.model)
     with right:
         heading = label, "The average change, which every model has in the same units", f"Change in {unit}"
         draw_chart(interval_plot(titles, table, heading), interval_plot_height(len(titles)), "by-family")

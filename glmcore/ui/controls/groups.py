@@ -7,9 +7,10 @@ import numpy as np
 import streamlit as st
 
 from glmcore.explain.effects import variable_title
-from glmcore.families import FAMILIES, related_family
+from glmcore.families import related_family
 from glmcore.families.traits import Trait
 from glmcore.formula import editing
+from glmcore.formula.correlation import AR1, CorrelationTerm, correlation_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name, is_call, names_in
@@ -19,6 +20,7 @@ from glmcore.models.mixed.build import why_no_random_terms
 from glmcore.models.model import ModelSpec
 from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.components.widgets import choice, control, multi_choice
+from glmcore.ui.controls.repeated import repeated_controls, takes_correlation
 from glmcore.ui.session.group_columns import group_candidates, with_groups
 from glmcore.ui.session.linked_changes import clustered_instead
 from glmcore.ui.session.table_cache import Source
@@ -37,18 +39,39 @@ ABOUT_INTEGRALS = (
 
 def groups_control(work: Workspace, spec: ModelSpec, formula: Formula, source: Source) -> None:
     """Draw the boxes that choose the grouping columns, and the random slopes of each."""
-    if why_no_random_terms(FAMILIES[spec.family]) and not formula.random:
+    if why_no_random_terms(work.family) and not formula.random:
         return
+    series = correlation_of(spec.correlation)
 
     def choose(names: list[str]) -> None:
-        work.revise_formula(partial(with_groups, columns=names))
+        if series is None:
+            work.revise_formula(partial(with_groups, columns=names))
+        else:
+            _regroup_series(work, series, names)
 
-    chosen, response = names_in(*formula.group_variables), names_in(formula.response)
+    chosen = names_in(*formula.group_variables, *(series.group if series else ()))
+    response = names_in(formula.response)
     columns = [name for name in (*group_candidates(source), *source.columns.names) if name not in response]
     offered, hint = list(dict.fromkeys([*columns, *chosen])), "None: rows are independent"
     multi_choice("Groups", "groups", chosen, offered, choose, placeholder=hint, help=ABOUT_GROUPS)
     for i, term in enumerate(formula.random[:MOST_TERMS_TO_LIST]):
         _random_slopes_control(work, formula, source, i, term)
+    if (chosen or series) and takes_correlation(work, spec):
+        repeated_controls(work, spec, formula, source)
+
+
+def _regroup_series(work: Workspace, series: CorrelationTerm, names: list[str]) -> None:
+    """Change the groups of a model with a correlation. Its series follow them, and go with the last."""
+    assert work.formula is not None
+    has_effects = work.formula.random or (series.kind == AR1 and not series.group)
+    formula = with_groups(work.formula, names) if has_effects else editing.without_columns(work.formula, names)
+    kept = series.group if series.group and set(names_in(*series.group)) <= set(names) and has_effects else None
+    term = replace(series, group=kept or tuple(map(Name, names))) if names else None
+    work.change(
+        formula=editing.write_formula(formula),
+        unset=() if term else ("correlation",),
+        **({"correlation": str(term)} if term else {}),
+    )
 
 
 def _varies_within(source: Source, column: str, group: list[str]) -> bool:
@@ -85,7 +108,7 @@ def _random_slopes_control(work: Workspace, formula: Formula, source: Source, pl
 
 def mixed_model_options(work: Workspace, spec: ModelSpec, formula: Formula) -> None:
     """Draw the choices of how a mixed model is fitted, and whether its effects are correlated or nested."""
-    family, terms = FAMILIES[spec.family], formula.random
+    family, terms = work.family, formula.random
     if family.is_normal and (spec.link or family.links[0]) == "identity" and formula.dispersion is None:
         choose = work.setter("method")
         choice("Fitted by", "likelihood", spec.method, ["ml"], choose, lambda _: "Maximum likelihood", none="REML")
@@ -125,7 +148,7 @@ def groups_refused_buttons(work: Workspace) -> None:
     spec, formula = work.spec, work.formula
     if spec is None or formula is None or not formula.random:
         return
-    family = FAMILIES[spec.family]
+    family = work.family
     if not why_no_random_terms(family) and spec.weighting != "sampling":
         return
     with st.container(horizontal=True, key="group-offers"):

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
 import streamlit as st
 
@@ -33,7 +34,7 @@ MOST_TO_LIST = 20
 
 
 def predictor_control(work: Workspace, formula: Formula, columns: Columns) -> None:
-    offered = [name for name in columns.names if name not in names_in(formula.response)]
+    offered = [name for name in columns.names if name not in names_in(formula.response, *formula.strata_terms)]
 
     def variables_for(name: str) -> list[Node]:
         assert work.model is not None and work.source is not None
@@ -79,9 +80,32 @@ def predictor_shape(formula: Formula, column: Column) -> Shape:
     return editing.shape_of(formula, column.name, column.is_text)
 
 
+def _takes_smooths(work: Workspace) -> bool:
+    return bool(work.spec and work.spec.method != "firth" and not (work.spec.correlation or work.family.has_baselines))
+
+
+def _surface_control(work: Workspace, formula: Formula, predictors: list[Column]) -> list[str]:
+    """Draw the box for the two columns of a smooth surface, and return those that have one."""
+    old = next((smooth for smooth in formula.smooths.values() if smooth.y), None)
+    chosen = names_in(*old.coordinates) if old else []
+    names = [column.name for column in predictors if column.is_scale and not column.calendar]
+    pairs = {f"{a} and {b}": (a, b) for a, b in combinations(names[:8], 2) if {a, b} != set(chosen)}
+    shown = " and ".join(chosen) or None
+
+    def choose(title: str | None) -> None:
+        work.revise_formula(partial(editing.with_surface, columns=pairs.get(title or "", ())))
+
+    if old or (pairs and _takes_smooths(work)):
+        about = "One smooth of two columns in the same units, such as the two coordinates of a place."
+        choice("A smooth surface of", "surface", shown, list(pairs), choose, none="None", help=about)
+    return chosen
+
+
 def shape_controls(work: Workspace, formula: Formula, predictors: list[Column]) -> None:
+    mapped = _surface_control(work, formula, predictors)
     for column in predictors[:MOST_TO_LIST]:
-        _predictor_shape_controls(work, formula, predictors, column)
+        if column.name not in mapped:
+            _predictor_shape_controls(work, formula, predictors, column)
     if len(predictors) > MOST_TO_LIST:
         st.caption("Set the shapes of further predictors in the formula.")
 
@@ -99,7 +123,7 @@ def _predictor_shape_controls(work: Workspace, formula: Formula, predictors: lis
     if not column.is_text:
         kinds = ["line", "log"] if column.low > 0 and not column.calendar else ["line"]
         kinds += ["polynomial", "spline"] if column.is_scale else []
-        kinds += ["smooth"] if column.is_scale and work.spec and work.spec.method != "firth" else []
+        kinds += ["smooth"] if column.is_scale and _takes_smooths(work) else []
         choice(name, column_key("shape", name), shape.kind, [*kinds, "factor"], set_kind, SHAPES)
     if shape.kind == "smooth" and (groups := _smooth_by_candidates(formula, predictors)):
         label, key = f"A curve of {name} for each", column_key("by", name)

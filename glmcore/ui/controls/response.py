@@ -9,13 +9,17 @@ from glmcore.explain.labels import upper_first
 from glmcore.families import FAMILIES, Kind
 from glmcore.families.links import link_title
 from glmcore.formula import editing
+from glmcore.formula.censoring import Censoring
 from glmcore.formula.syntax import Name, names_in, plain_name
 from glmcore.formula.terms import Formula
+from glmcore.models.mixed.build import why_no_clustering
 from glmcore.models.model import Model, ModelSpec
 from glmcore.preparation.columns import Column, Columns
 from glmcore.preparation.level_names import evident_order, is_alphabetical
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice, control
+from glmcore.ui.controls.censoring import status_controls
+from glmcore.ui.controls.repeated import repeated_controls, takes_correlation
 from glmcore.ui.session.default_model import with_response
 from glmcore.ui.session.workspace import Workspace
 
@@ -38,8 +42,8 @@ def response_control(work: Workspace, columns: Columns) -> None:
     typed = plain_name(formula.response) if formula and outcome.column is None else None
 
     def choose(name: str | None) -> None:
-        if name in columns.names:
-            work.set_formula(with_response(work.formula or Formula(Name(name), ()), columns[name], page))
+        if name in columns.names and work.source:
+            work.set_formula(with_response(work.formula or Formula(Name(name), ()), columns[name], page, work.source))
 
     def set_baseline(level: str) -> None:
         _set_outcome(work, editing.Outcome(outcome.column, baseline=level))
@@ -48,12 +52,21 @@ def response_control(work: Workspace, columns: Columns) -> None:
         _set_outcome(work, editing.Outcome(outcome.column, order=tuple(order)))
 
     names = [column.name for column in sorted(columns.among(), key=lambda column: not page.suits(column))]
-    choice("Response", "response", outcome.column or typed, names, choose, placeholder="Choose a column")
+    choice(
+        "Time" if page.family.kind is Kind.TIME else "Response",
+        "response",
+        outcome.column or typed,
+        names,
+        choose,
+        placeholder="Choose a column",
+    )
     if formula is None or work.spec is None or outcome.column not in columns.names:
         return
     column, kind = columns[str(outcome.column)], FAMILIES[work.spec.family].kind
     if kind is Kind.TRIALS:
         _binomial_controls(work, columns, column, outcome)
+    elif page.family.kind is Kind.TIME or (outcome.censoring and outcome.censoring.status):
+        status_controls(work, columns, column, outcome.censoring or Censoring())
     elif kind is Kind.NOMINAL and column.levels:
         baseline = outcome.baseline or column.levels[0]
         choice("Baseline category", "baseline", baseline, column.levels, set_baseline)
@@ -112,7 +125,7 @@ def _binomial_controls(work: Workspace, columns: Columns, column: Column, outcom
 
 def family_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
     """Draw the choices of family and link, and of Firth's method and the smoothing criterion where they apply."""
-    page, family = work.model_page, FAMILIES[spec.family]
+    page, family = work.model_page, work.family
     link, has_groups = spec.link or family.links[0], bool(work.formula and work.formula.random)
 
     def set_family(name: str, link: str) -> None:
@@ -154,7 +167,8 @@ def exposure_control(work: Workspace, spec: ModelSpec, formula: Formula, columns
         changed = editing.with_exposure(editing.without_columns(work.formula, [name or ""]), name)
         work.set_formula(family.adapt_formula(changed, family, work.formula) if family.two_part else changed)
 
-    if exposure or family.two_part or (spec.link or family.links[0]) in ("log", "cloglog"):
+    has_rate = (spec.link or family.links[0]) in ("log", "cloglog") and not family.takes_censoring
+    if exposure or family.two_part or has_rate:
         names = [name for name in _non_negative_columns(columns) if name not in names_in(formula.response)]
         about = "Time, area or number at risk. Its logarithm becomes the offset."
         choice("Exposure", "exposure", exposure, names, choose, none="None", help=about)
@@ -163,20 +177,34 @@ def exposure_control(work: Workspace, spec: ModelSpec, formula: Formula, columns
 def weights_and_errors(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
     if not is_count_model(spec):
         exposure_control(work, spec, formula, columns)
-    set_weights = work.setter("weights", "weighting", "strata")
-    choice("Weights", "weights", spec.weights, _non_negative_columns(columns), set_weights, none="None")
+    family, set_weights = work.family, work.setter("weights", "weighting", "strata")
+    is_matched = family.has_baselines and not family.takes_censoring
+    if spec.weights or not is_matched:
+        choice("Weights", "weights", spec.weights, _non_negative_columns(columns), set_weights, none="None")
     if spec.weights is not None:
         label, choose = "What are these weights?", work.setter("weighting", "strata", "covariance")
         hints: dict[str, Any] = {"placeholder": "Choose one", "help": ABOUT_WEIGHTS}
         choice(label, "weighting", spec.weighting, list(WEIGHTINGS), choose, WEIGHTINGS, **hints)
     if is_survey := spec.weighting == "sampling":
-        choice("Strata", "strata", spec.strata, columns.names, work.setter("strata", "covariance"), none="None")
+        choice(
+            "The survey's strata" if family.has_baselines else "Strata",
+            "strata",
+            spec.strata,
+            columns.names,
+            work.setter("strata", "covariance"),
+            none="None",
+        )
     is_robust = spec.cluster or spec.covariance
-    if is_robust or not formula.random:  # a mixed model's errors already allow for the groups
-        _robust_error_controls(work, spec, columns)
-    family = FAMILIES[spec.family]
+    takes_robust = not (
+        spec.correlation or (formula.random and (spec.dispersion or why_no_clustering(formula, family)))
+    )
+    if is_robust or takes_robust:
+        _robust_error_controls(work, spec, columns, is_clustered_only=is_matched or bool(formula.random))
+    if work.source and takes_correlation(work, spec) and not (formula.random or spec.correlation):
+        repeated_controls(work, spec, formula, work.source)
     link = spec.link or family.links[0]
-    if not (is_robust or is_survey) and family.estimates_variances(link, bool(formula.random), bool(spec.dispersion)):
+    has_variances = spec.correlation or family.estimates_variances(link, bool(formula.random), bool(spec.dispersion))
+    if has_variances and not (is_robust or is_survey):
         control(
             st.toggle,
             "Large-sample errors, as in R",
@@ -187,9 +215,12 @@ def weights_and_errors(work: Workspace, spec: ModelSpec, formula: Formula, colum
         )
 
 
-def _robust_error_controls(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
+def _robust_error_controls(work: Workspace, spec: ModelSpec, columns: Columns, is_clustered_only: bool) -> None:
     is_survey = spec.weighting == "sampling"
     choice("Clustered by", "cluster", spec.cluster, columns.names, work.setter("cluster", "covariance"), none="None")
     kinds = [] if is_survey else ["HC0", "HC1"] if spec.cluster else list(ERRORS)
+    kinds = [kind for kind in kinds if kind != "HAC" or not work.family.has_baselines]
+    if is_clustered_only and not spec.covariance:
+        return
     usual = "From the survey's design" if is_survey else "Clustered, CR2" if spec.cluster else "From the model"
     choice("Standard errors", "errors", spec.covariance, kinds, work.setter("covariance"), ERRORS, none=usual)

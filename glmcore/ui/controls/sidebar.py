@@ -7,8 +7,12 @@ import streamlit as st
 from glmcore.charts.residuals import KINDS
 from glmcore.effects.scenario import predictors_of
 from glmcore.explain.numbers import percent
+from glmcore.families import Kind
+from glmcore.formula import editing
+from glmcore.formula.terms import Formula
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice, control, fold
+from glmcore.ui.controls.censoring import limit_controls, start_control, strata_control
 from glmcore.ui.controls.dispersion_formula import dispersion_control
 from glmcore.ui.controls.files import data_chooser, data_uploader
 from glmcore.ui.controls.groups import groups_control, mixed_model_options
@@ -43,6 +47,8 @@ def sidebar(work: Workspace) -> None:
     if work.model_page.controls is None:
         predictor_control(work, formula, columns)
         groups_control(work, spec, formula, work.source)
+        if formula.strata_terms or work.family.has_baselines or _can_be_matched(work, formula):
+            strata_control(work, formula, columns)
         if is_count_model(spec):
             exposure_control(work, spec, formula, columns)
         if predictors := columns.among(predictors_of(formula)):
@@ -51,14 +57,28 @@ def sidebar(work: Workspace) -> None:
         options = [
             partial(family_options, work, spec, columns),
             partial(dispersion_control, work, spec, formula, columns),
-            *[partial(mixed_model_options, work, spec, formula)] * bool(formula.random),
+            *[partial(mixed_model_options, work, spec, formula)] * bool(formula.random or spec.correlation),
         ]
+        if work.model_page.family.kind is Kind.TIME:
+            options.append(partial(start_control, work, formula, columns))
+        elif spec.family in ("gaussian", "lognormal"):
+            fold(st.expander, "Floor and ceiling", "limits", partial(limit_controls, work, formula, columns))
         # By the page's own family, since a fold shuts when its title changes.
         third = "method" if formula.random else "spread" if work.model_page.family.takes_dispersion_formula else ""
         fold(st.expander, f"Family, link and {third}" if third else "Family and link", "family", *options)
-        title = "Weights and errors" if is_count_model(spec) else "Exposure, weights and errors"
+        title = (
+            "Weights and errors"
+            if is_count_model(spec) or work.model_page.family.kind is Kind.TIME
+            else "Exposure, weights and errors"
+        )
         fold(st.expander, title, "rows", partial(weights_and_errors, work, spec, formula, columns))
     fold(st.expander, "Intervals and residuals", "view", partial(_view_options, work))
+
+
+def _can_be_matched(work: Workspace, formula: Formula) -> bool:
+    """Whether this is the page for yes or no, with a row for each person and no groups."""
+    is_plain = work.family.name == "binomial" and not (formula.random or editing.outcome_of(formula).trials)
+    return is_plain and work.model_page.family.name == "binomial"
 
 
 def _view_options(work: Workspace) -> None:

@@ -7,11 +7,14 @@ import streamlit as st
 from glmcore.charts import binary, influence, residuals, spread
 from glmcore.charts.base import Chart
 from glmcore.charts.comparison import interval_plot, interval_plot_height
+from glmcore.charts.correlation import correlation_by_lag_plot
 from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, fitted_curve_plot
 from glmcore.charts.dates import with_date_axis
 from glmcore.charts.groups import evenly_spaced_indices
+from glmcore.charts.survival import baseline_plot, effect_over_time_plot
 from glmcore.charts.term_shapes import partial_residual_plot
+from glmcore.design.series import Series
 from glmcore.diagnosis import (
     Finding,
     autocorrelation,
@@ -24,11 +27,15 @@ from glmcore.diagnosis import (
     slopes_by_cut,
     variance_inflation,
 )
+from glmcore.diagnosis.checks.serial_in_groups import series_within_groups
 from glmcore.explain.labels import outcome_title, upper_first
+from glmcore.explain.numbers import number, p_value, short
 from glmcore.families import Kind
 from glmcore.formula.syntax import names_in
 from glmcore.tables.classification import Ranking
+from glmcore.tables.survival import ChangingEffects, proportional_hazards
 from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import draw_chart, pick_one, select_one
 from glmcore.ui.panels.residuals import cached_residuals
 from glmcore.ui.panels.verdict import failed_checks, remedy_buttons
@@ -70,12 +77,15 @@ def _available_plots(result: Result) -> dict[str, Plots]:
     is_ordinal = model.family.kind is Kind.ORDERED
     candidates = (
         ("Proportional odds", _proportional_odds_plot, is_ordinal and has_predictors and not model.is_mixed),
+        ("Over time", _over_time_plots, bool(model.stratified and model.is_censored and model.fit.finite.any())),
         ("Calibration", _calibration_plots, model.is_share),
-        ("Distribution", _distribution_plots, not model.categories and not model.is_binary),
+        ("Baseline", _baseline_plot, model.is_time_to_event and not model.stratified),
+        ("Distribution", _distribution_plots, not (model.categories or model.is_binary or model.is_censored)),
+        ("Correlation", _lag_plot, _series_to_plot(result) is not None),
         ("Each predictor", _predictor_plots, has_predictors),
         ("Influence", _influence_plots, True),
         ("Groups", _group_residual_plot, _blamed_group_column(result) is not None),
-        ("Row order", _row_order_plots, not model.is_mixed),
+        ("Row order", _row_order_plots, not (model.is_mixed or model.stratified or model.correlation)),
         ("Collinearity", _collinearity_plot, len(model.design.formula.terms) > 1),
     )
     return {name: plots for name, plots, applies in candidates if applies}
@@ -83,6 +93,9 @@ def _available_plots(result: Result) -> dict[str, Plots]:
 
 FINDING_PLOTS = {
     "Proportional odds": ("proportional_odds",),
+    "Over time": ("over_time",),
+    "Baseline": ("qq",),
+    "Correlation": ("lags",),
     "Calibration": ("binned", "residuals"),
     "Distribution": ("variance", "rootogram", "qq", "scale"),
     "Each predictor": ("partial", "residuals_by", "interaction"),
@@ -123,7 +136,7 @@ def _predictor_plots(work: Workspace, result: Result, fault: Finding | None) -> 
     charts: dict[str, Chart | None] = {
         "by-predictor": residuals.residuals_against_column(cached_residuals(result, work.view), name)
     }
-    if not (inputs.levels(name) or model.is_mixed):
+    if not (inputs.levels(name) or model.is_mixed or model.correlation):
         part = 0 if name in names_in(*model.design.formula.variables) else 1
         plot = partial_residual_plot(partial_residuals(model, name, part), name)
         charts["partial"] = with_date_axis(plot, inputs.values[name])
@@ -162,6 +175,39 @@ def _row_order_plots(work: Workspace, result: Result, fault: Finding | None) -> 
     in_order = residuals.residuals_against_order(cached_residuals(result, work.view))
     lags = influence.correlogram(autocorrelation(result.model))
     _chart_grid({"in-order": in_order, "lags": lags}, pick=("in-order",))
+
+
+def _over_time_plots(work: Workspace, result: Result, fault: Finding | None) -> None:
+    model = result.model
+    tests = result.kept("hazards", lambda: proportional_hazards(model))
+    terms = dict(zip(tests.index, ChangingEffects(model).by_term(), strict=False))
+    usual = tests["p_value"].iloc[:-1].fillna(1).idxmin()
+    name = select_one("Term", f"timed-term-{list(terms).index(usual)}", list(terms), usual, width=260)
+    _chart_grid({"over-time": effect_over_time_plot(model, terms[name])})
+    labels = [*terms, "All together"]
+    rows = [
+        [label, short(df), number(chi, 3), p_value(p)]
+        for label, (chi, df, p) in zip(labels, tests.to_numpy(), strict=True)
+    ]
+    show_table("Tests of proportional hazards", ["Term", "df", "χ²", "p"], rows, tests)
+
+
+def _baseline_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
+    _chart_grid({"baseline": result.kept("baseline", lambda: baseline_plot(result.model))})
+
+
+def _series_to_plot(result: Result) -> Series | None:
+    """The series of a linear model: its correlation's, or those that the check of its groups found."""
+    model = result.model
+    if model.correlation:
+        return model.correlation.series
+    can_plot = model.is_mixed and model.is_linear
+    found = result.kept("series", lambda: series_within_groups(model)) if can_plot else None
+    return found[1] if found else None
+
+
+def _lag_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
+    _chart_grid({"by-lag": correlation_by_lag_plot(result.model, _series_to_plot(result))})
 
 
 def _collinearity_plot(work: Workspace, result: Result, fault: Finding | None) -> None:

@@ -12,7 +12,8 @@ from glmcore.charts.comparison import MOST_ROWS, interval_plot, interval_plot_he
 from glmcore.charts.curve import CurveView, fitted_curve_plot
 from glmcore.errors import listing
 from glmcore.explain.averages import effect_label, held_values, scale_to_steps, step_for_column
-from glmcore.explain.labels import mean_title, transformation_note
+from glmcore.explain.effects import measure_name
+from glmcore.explain.labels import mean_title, reference_note, transformation_note
 from glmcore.explain.numbers import format_value, interval, number, p_value, percent, ratio, short
 from glmcore.formula.syntax import Node
 from glmcore.models.model import Model
@@ -102,12 +103,24 @@ def _average_effects_view(work: Workspace, result: Result) -> None:
     how = ", each at its own exposure" if result.inputs.exposures else "; a level is set against its reference"
     titles = "Average marginal effects", f"Averaged over the rows{how}", f"Change in {_response_unit(result)}"
     notes = [transformation_note(result.model), _theta_note(result.model)]
-    _table_and_plot(work, result, table["label"].tolist(), table, titles, notes=notes)
+    table, titles, null = _as_ratios_if_stratified(result.model, table, titles)
+    _table_and_plot(work, result, table["label"].tolist(), table, titles, null, notes)
+
+
+def _as_ratios_if_stratified(
+    model: Model, table: pd.DataFrame, titles: tuple[str, str, str]
+) -> tuple[pd.DataFrame, tuple[str, str, str], float]:
+    """The effects, their titles and their null value. Those of a Cox or matched model are logs of ratios."""
+    if not model.stratified:
+        return table, titles, 0
+    ratios = np.exp(table[["estimate", "conf_low", "conf_high"]].to_numpy()).T
+    table = table.assign(**dict(zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=True)))
+    return table, (*titles[:2], measure_name(model, model.parts[0])), 1
 
 
 def _theta_note(model: Model) -> str:
     """A note for a negative binomial whose contrasts allow for estimating θ, as its coefficients do not; or ""."""
-    if model.errors.for_contrasts is model.errors.inference:
+    if "theta" not in model.shape or model.errors.for_contrasts is model.errors.inference:
         return ""
     return "These allow for estimating θ from few rows. For R's figures, choose large-sample errors in the sidebar."
 
@@ -136,7 +149,10 @@ def _marginal_means_view(work: Workspace, result: Result) -> None:
         adjust = select_one("Adjust for many pairs", "adjust", list(ADJUSTMENTS), "tukey", format_func=ADJUSTMENTS.get)
     names = [by] if within == NOTHING else [within, by]
     means = glmcore.marginal_means(model, names, level=level, back_transform=True)
-    exposures, notes = held_values(means), [*means.attrs["notes"], transformation_note(model), _theta_note(model)]
+    exposures, notes = (
+        held_values(means),
+        [*means.attrs["notes"], transformation_note(model), reference_note(model), _theta_note(model)],
+    )
     if exposures:
         held = _held_values_text(exposures, result)
         notes.append(f"The means, and any differences, are at the mean exposure: {held}.")

@@ -33,11 +33,10 @@ def cached_residuals(result: Result, view: View) -> plots.ResidualPlotData:
 
 def residual_panel(work: Workspace, result: Result, height: int) -> None:
     residuals = cached_residuals(result, work.view)
-    four = plots.residuals_against_fitted, plots.residual_qq_plot, plots.scale_location_plot, plots.leverage_plot
-    charts = result.kept(("plots", residuals.kind, work.view.marked), lambda: [plot(residuals) for plot in four])
+    charts = result.kept(("plots", residuals.kind, work.view.marked), lambda: plots.standard_plots(residuals))
     with st.container(horizontal=True, key="diagnostics"):
         for key, chart in zip(CHART_KEYS, charts, strict=True):
-            draw_chart(chart, height, key, pick=True)
+            draw_chart(chart, height, key, pick="params" in chart.layout)
     if residuals.marked_rows is not None and residuals.marked_rows.any():
         _marked_rows_table(work, result, np.flatnonzero(residuals.marked_rows))
 

@@ -7,6 +7,7 @@ import streamlit as st
 from scipy import special
 
 from glmcore.charts.dates import with_date_axis
+from glmcore.charts.surface import surface_map
 from glmcore.charts.term_shapes import smooth_plot, tweedie_power_plot
 from glmcore.comparison.groups import by_maximum_likelihood
 from glmcore.explain.numbers import fixed, number
@@ -25,8 +26,8 @@ from glmcore.ui.session.workspace import Workspace
 
 def _with_smooths_as_lines(part: Formula) -> Formula:
     """The formula with a straight line for each smooth. A curve for each level becomes a slope for each."""
-    lines = {node: tuple(filter(None, (smooth.x, smooth.by))) for node, smooth in part.smooths.items()}
-    return editing.with_terms(part, (lines.get(term[0], term) for term in part.terms))
+    lines = {node: [(x, s.by) if s.by else (x,) for x in s.coordinates] for node, s in part.smooths.items()}
+    return editing.with_terms(part, (line for term in part.terms for line in lines.get(term[0], [term])))
 
 
 def _linear_slope(straight: Model, smooth: Smooth) -> float:
@@ -56,6 +57,9 @@ def smooths_panel(work: Workspace, result: Result) -> None:
         st.html(tag("p", f"{title} {fixed(ours)} with smooths, and {fixed(theirs)} with straight lines{verdict}"))
     with st.container(horizontal=True, key="plot-grid"):
         for i, smooth in enumerate(model.smooths):
+            if len(smooth.coordinates) > 1:
+                draw_chart(surface_map(smooth, work.view.level), 340, f"smooth-{i}")
+                continue
             slope = _linear_slope(straight, smooth)
             centre = float(np.mean(np.asarray(values := model.frame.column(smooth.column))))
             draw_chart(with_date_axis(smooth_plot(smooth, work.view.level, slope, centre), values), 260, f"smooth-{i}")

@@ -10,8 +10,9 @@ from glmcore.charts.curve import CurveView, fitted_curve_plot, shows_means
 from glmcore.charts.distribution import distribution_plot
 from glmcore.effects.scenario import ModelInputs, Scenario
 from glmcore.errors import InputError
-from glmcore.explain.labels import mean_noun, mean_title
+from glmcore.explain.labels import mean_noun, mean_title, reference_note
 from glmcore.explain.numbers import number, percent
+from glmcore.families import Kind
 from glmcore.preparation.columns import Column
 from glmcore.saving.choices import View
 from glmcore.tables.predictions import predict
@@ -21,6 +22,7 @@ from glmcore.ui.components.widgets import choice, column_key, control, draw_char
 from glmcore.ui.controls.history import undo_buttons_are_stale
 from glmcore.ui.controls.prediction_group import model_for_group, prediction_group_control
 from glmcore.ui.controls.sliders import MOST_DATES, log_stops, rounded_ends
+from glmcore.ui.panels.survival import curves_by_control, draw_median, draw_survival_curves, shows_survival_curves
 from glmcore.ui.server.rerun_scheduler import scheduled_rerun
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -39,6 +41,9 @@ def curve_and_what_if(work: Workspace, height: int, preview: Result | None = Non
         st.rerun()
     inputs, view = result.inputs, work.view
     if not inputs.predictors:
+        if result.model.is_time_to_event:
+            draw_survival_curves(work, result, inputs.scenario(view.what_if), height)
+            return
         st.html(tag("p.empty", "Add a predictor to see its fitted curve and to ask what-if questions."))
         return
     scenario = inputs.scenario(view.what_if)
@@ -47,6 +52,12 @@ def curve_and_what_if(work: Workspace, height: int, preview: Result | None = Non
     with left:
         if work.model_page.picture is not None:
             work.model_page.picture(height)
+        elif shows_survival_curves(work, result):
+            with _heading_row(key="curve-head"):
+                st.html(tag("h2", "Kaplan–Meier", tag("span.quiet", " and the what-if")), width="content")
+                controls = partial(_along_control, work, result, None), partial(curves_by_control, work, result)
+                fold(st.popover, "Change", "curve", *controls)
+            draw_survival_curves(work, result, scenario, height - 28)
         else:
             _fitted_curve(work, result, scenario, shown, height)
     with right, st.container(gap=None, key="what-if"):
@@ -89,7 +100,10 @@ def _what_if_panel(work: Workspace, result: Result, scenario: Scenario, first: s
             fold(st.popover, f"{len(controls) - in_sight} more", "what-if", *controls[in_sight:])
     for draw_control in controls[:in_sight]:
         draw_control()
-    _draw_prediction(result, scenario, work.view, height - 92 - used)
+    if result.model.is_time_to_event:
+        draw_median(work, result, scenario, height - 92 - used)
+    else:
+        _draw_prediction(result, scenario, work.view, height - 92 - used)
 
 
 def curve_view(result: Result, view: View) -> CurveView:
@@ -97,9 +111,15 @@ def curve_view(result: Result, view: View) -> CurveView:
     return CurveView.of(result.model, result.inputs, view.column, view.group, view.scale, view.level)
 
 
+def _along_control(work: Workspace, result: Result, column: str | None) -> None:
+    over_time = "Time" if result.model.is_time_to_event else None
+    names = result.inputs.predictors
+    choice("Along", "curve-column", column, names, lambda name: work.change_view(column=name), none=over_time)
+
+
 def _curve_controls(work: Workspace, result: Result, shown: CurveView) -> None:
     names, change = result.inputs.predictors, work.change_view
-    choice("Along", "curve-column", shown.column, names, lambda name: change(column=name))
+    _along_control(work, result, shown.column)
     if not result.model.categories:
         label, others = "One curve for each", [name for name in names if name != shown.column]
         choice(label, "curve-group", shown.group, others, lambda name: change(group=name or ""), none="No grouping")
@@ -146,7 +166,9 @@ def _draw_prediction(result: Result, scenario: Scenario, view: View, height: int
     if model.categories:
         title = f"Likeliest: {best['category']}"
     else:
-        title = ("" if model.is_share else f"{mean_noun(model)} ") + mean_title(model)
+        title = (
+            "" if model.is_share or model.family.kind is Kind.TIME or model.stratified else f"{mean_noun(model)} "
+        ) + mean_title(model)
     span = f"{percent(level)} interval {number(best.conf_low)} to {number(best.conf_high)}"
     if math.isnan(best.conf_low):
         span = "The model gives no valid mean here" if math.isnan(best.estimate) else "No interval here"
@@ -156,5 +178,7 @@ def _draw_prediction(result: Result, scenario: Scenario, view: View, height: int
     st.html(tag("div.prediction", value, tag("div.quiet.small", span), caution))
     if (chart := distribution_plot(model, row, best.estimate)) is not None:
         draw_chart(chart, height, "distribution")
+    elif model.stratified:
+        st.html(tag("p.quiet.small", reference_note(model)))
     elif not model.family.has_likelihood:
         st.html(tag("p.quiet.small", "A quasi model has a mean and a variance, but no distribution to draw."))

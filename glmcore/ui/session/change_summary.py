@@ -65,7 +65,7 @@ def _differences(before: Analysis, after: Analysis, settled: Analysis | None, is
         elif other is not None and other.spec != model.spec:
             yield _model_change(title, model, other)
     if settings := _changed_fields(before.view, after.view, _SETTINGS):
-        yield f"{listing(settings)} changed back"
+        yield f"{listing(settings)} changed"
 
 
 def _surplus(names: list[str], others: Iterable[str]) -> list[str]:
@@ -83,7 +83,7 @@ def _model_change(title: str, before: PageModel, after: PageModel) -> str:
     options = _changed_fields(old, new, _OPTIONS)
     if now:
         return f"{title} is {', '.join(now)} again" + f", with {listing(options)} as then" * bool(options)
-    return f"in {title}, {listing(options) or 'the way of fitting'} changed back"
+    return f"in {title}, {listing(options) or 'the way of fitting'} changed"
 
 
 def _changed_fields(old: Any, new: Any, titles: Mapping[str, str]) -> list[str]:

@@ -4,8 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from glmcore.errors import InputError
-from glmcore.families import Kind
+from glmcore.families import Kind, family_for
 from glmcore.formula import editing
+from glmcore.formula.censoring import Censoring
 from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.terms import Formula
 from glmcore.models.model import ModelSpec
@@ -13,6 +14,7 @@ from glmcore.preparation.columns import Column
 from glmcore.preparation.steps import source_columns
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import ModelPage, example_spec, model_pages
+from glmcore.ui.session.censoring_guess import NAMED_AS_DURATION, guessed_status, marked_bounds
 from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY, group_candidates, names_subjects, with_groups
 from glmcore.ui.session.linked_changes import with_frequency_weights
 from glmcore.ui.session.table_cache import Source
@@ -22,16 +24,22 @@ MOST_LEVELS_TO_GUESS, FIRST_PREDICTORS = 12, 3
 
 def formula_for_page(formula: Formula, source: Source, page: ModelPage) -> Formula:
     """The formula as the page needs it: with smooths on the smooth page alone, and with groups on the mixed page."""
+    if isinstance(formula.response, Name) and (censoring := _first_censoring(source, formula.response.name, page)):
+        formula = editing.with_outcome(formula, editing.Outcome(formula.response.name, censoring=censoring))
+    if formula.strata_terms and not family_for(page.families[0], formula).has_baselines:
+        formula = editing.with_strata(formula, ())
     if page.has_groups and not formula.random:
         names = [name for name in group_candidates(source) if name not in names_in(formula.response)]
         formula = with_groups(formula, names[:1])
+    if page.shape != "smooth" and any(smooth.y for smooth in formula.smooths.values()):
+        formula = editing.with_surface(formula, ())
     for column in source.columns.among(names_in(*formula.variables)):
         variables = editing.variables_of(formula, column.name)
         if page.shape != "smooth" and any(variable in formula.all_smooths for variable in variables):
             formula = editing.with_variable(formula, column.name, Name(column.name))
         elif page.shape == "smooth" and not column.levels:
             terms = [term for term in formula.terms if column.name in names_in(*term)]
-            if terms == [(variable,) for variable in variables]:  # in no interaction
+            if variables and terms == [(variable,) for variable in variables]:  # in no interaction
                 formula = editing.with_variable(formula, column.name, new_variable(column, page))
     return formula
 
@@ -42,8 +50,19 @@ def new_variable(column: Column, page: ModelPage) -> Node:
     return editing.shaped_variable(column.name, editing.Shape("smooth" if smooth else "line"))
 
 
-def with_response(formula: Formula, column: Column, page: ModelPage) -> Formula:
+def _first_censoring(source: Source, name: str, page: ModelPage) -> Censoring | None:
+    """The bounds that a step has marked, or on the page for times the status that the table seems to have."""
+    if page.family.kind is Kind.TIME:
+        return guessed_status(source, name)
+    return marked_bounds(source, name) if page.family.is_normal else None
+
+
+def with_response(formula: Formula, column: Column, page: ModelPage, source: Source) -> Formula:
     """The formula with this response. Of two numbers other than 0 and 1 the higher is the event, if one is needed."""
+    earlier = editing.outcome_of(formula).censoring
+    keeps_status = earlier and earlier.status not in (None, column.name) and page.family.kind is Kind.TIME
+    if censoring := earlier if keeps_status else _first_censoring(source, column.name, page):
+        return editing.with_outcome(formula, editing.Outcome(column.name, censoring=censoring))
     is_other_pair = not column.is_text and column.is_binary and column.levels != ("0", "1")
     needs_event = page.family.kind is Kind.TRIALS and is_other_pair
     return editing.with_outcome(formula, editing.Outcome(column.name, column.high if needs_event else None))
@@ -75,7 +94,12 @@ def first_spec(
         sizes |= {editing.outcome_of(earlier).trials, *names_in(*earlier.all_offsets, *earlier.group_variables)}
     usable = [column for column in reversed(_usable_columns(source)) if column.name not in sizes]
     suitable = [column for column in usable if page.suits(column) and not column.calendar]
-    response = max(suitable, key=lambda c: (c.name not in taken, page.has_groups and not c.levels), default=None)
+
+    def fitness(column: Column) -> tuple[bool, ...]:
+        is_a_time = page.family.kind is Kind.TIME and bool(NAMED_AS_DURATION.search(column.name))
+        return is_a_time, column.name not in taken, page.has_groups and not column.levels
+
+    response = max(suitable, key=fitness, default=None)
     if source.frequencies:  # R writes such a table with its response first, and its counts last
         lone = len(source.columns.names) == 2
         outcomes = [c for c in suitable if c.name != source.frequencies and (lone or c.is_text or c.is_binary)]
@@ -85,17 +109,21 @@ def first_spec(
 
 def default_spec(source: Source, page: ModelPage, response: Column, earlier: Formula | None) -> ModelSpec:
     """A spec for this response, with the first that fits of: the earlier predictors, a few plain columns, none."""
+    censoring = _first_censoring(source, response.name, page)
     plain = [
         (new_variable(column, page),)
         for column in _unrelated_columns(_usable_columns(source), response, source)
-        if column.name != source.frequencies and 2 * column.known > len(source.table)
+        if column.name not in (source.frequencies, censoring and censoring.status)
+        and 2 * column.known > len(source.table)
         if not column.is_text or len(column.levels) <= MOST_LEVELS_TO_GUESS
     ]
     guess = Formula(Name(response.name), tuple(plain[:FIRST_PREDICTORS]))
     kept = [_without_offsets(formula_for_page(earlier, source, page), page)] if earlier else []
     grouped = [formula_for_page(guess, source, page)] if page.has_groups else []
     for formula in (*kept, *grouped, guess, replace(guess, terms=())):
-        spec = with_frequency_weights(page.spec(editing.write_formula(with_response(formula, response, page))), source)
+        spec = with_frequency_weights(
+            page.spec(editing.write_formula(with_response(formula, response, page, source))), source
+        )
         with suppress(InputError):
             source.fit(spec)
             break

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from glmcore.effects.scenario import predictors_of
 from glmcore.errors import listing
-from glmcore.families import FAMILIES
+from glmcore.families import FAMILIES, family_for
 from glmcore.families.links import link_title
 from glmcore.formula import editing
-from glmcore.formula.syntax import Name, is_call, names_in, plain_name
+from glmcore.formula.correlation import UNSTRUCTURED, correlation_of
+from glmcore.formula.syntax import Name, call, is_call, names_in, plain_name
 from glmcore.formula.terms import Formula
+from glmcore.models.mixed.build import why_no_clustering
 from glmcore.models.model import ModelSpec
 from glmcore.ui.session.table_cache import Source
 
@@ -28,6 +30,7 @@ _OPTION_PHRASES = {
     "quadrature": "the number of quadrature nodes",
     "power": "the power that you set",
     "without": "leaving out rows",
+    "correlation": "the correlation {}",
 }
 
 
@@ -41,10 +44,15 @@ def with_linked_changes(
     if (formula := source.read(spec.formula)) is None:
         return spec, ""
     asked, notes = spec, []
-    if formula.random and (plain := with_mixed_model_options(spec)) != spec:
-        notes.append(_mixed_model_note(spec))
+    if formula.strata_terms and spec.family != old.family and not family_for(spec.family, formula).has_baselines:
+        names, formula = names_in(*formula.strata_terms), with_strata_as_predictors(formula)
+        asked = spec = spec.with_formula(formula)
+        notes.append(f"This family takes no strata, so {listing(names)} is now among the predictors.")
+    has_new_groups = not (before and before.random) and spec.cluster == old.cluster
+    if formula.random and (plain := with_mixed_model_options(spec, formula, not has_new_groups)) != spec:
+        notes.append(_mixed_model_note(spec, plain))
         asked = spec = plain
-    if spec.dispersion and not (family := FAMILIES[spec.family]).takes_dispersion_formula:
+    if spec.dispersion and not (family := family_for(spec.family, formula)).takes_dispersion_formula:
         notes.append(f"The formula of the spread is left out, as the {family.title} family takes none.")
         asked = spec = replace(spec, dispersion=None)
     if spec.dispersion == old.dispersion:
@@ -96,6 +104,7 @@ def column_roles(formula: Formula) -> dict[str, list[str]]:
         "a predictor": names_in(*formula.all_variables),
         "the exposure" if editing.exposure_of(formula) else "in the offset": names_in(*formula.offsets),
         "a grouping": names_in(*formula.group_variables),
+        "among the strata or sets": names_in(*formula.strata_terms),
     }
 
 
@@ -109,32 +118,50 @@ def lost_roles_note(before: Formula, formula: Formula) -> str:
 
 
 def supported_options(spec: ModelSpec, formula: Formula) -> ModelSpec:
-    """The spec without the options that its family, its link or its groups rule out."""
-    family = FAMILIES[spec.family]
-    if not family.takes_dispersion_formula:
+    """The spec without the options that its family, its link, its groups or its correlation rule out."""
+    family = family_for(spec.family, formula)
+    if family is not FAMILIES[spec.family] and spec.link not in (None, *family.links):
+        spec = replace(spec, link=None)
+    link, term = spec.link or family.links[0], correlation_of(spec.correlation)
+    if term and not (family.is_normal and link == "identity" and not (formula.random and term.kind == UNSTRUCTURED)):
+        spec = replace(spec, correlation=None)
+    if not family.takes_dispersion_formula or spec.correlation:
         spec = replace(spec, dispersion=None)
-    if spec.method == "firth" and (spec.link or family.links[0]) not in family.firth_links:
+    if spec.correlation and spec.weighting != "sampling":
+        spec = replace(spec, cluster=None, covariance=None)
+    if spec.method == "firth" and link not in family.firth_links:
         spec = replace(spec, method=None)
     if spec.dispersion or not family.takes_gcv:
         spec = replace(spec, smoothing=None)
-    return with_mixed_model_options(spec) if formula.random else spec
+    return with_mixed_model_options(spec, formula, keeps_cluster=True) if formula.random else spec
 
 
-def _mixed_model_note(spec: ModelSpec) -> str:
-    """Sentences on each option of the spec that a model with groups does not take."""
+def _mixed_model_note(spec: ModelSpec, plain: ModelSpec) -> str:
+    """Sentences on each option of the spec that its `plain` form, with groups, has lost."""
+    has_other_errors = (spec.covariance, spec.cluster) != (plain.covariance, plain.cluster)
+    errors = "clustered by CR2" if plain.cluster else "the model's own, which allow for its groups"
     return joined(
         "Firth's method is switched off, as it takes no groups." * (spec.method == "firth"),
         "With groups, the smoothness is chosen by REML." * (spec.smoothing == "gcv"),
-        "The errors are now the model's own, which allow for its groups." * bool(spec.covariance or spec.cluster),
+        f"The errors are now {errors}." * has_other_errors,
     )
 
 
-def with_mixed_model_options(spec: ModelSpec) -> ModelSpec:
+def with_mixed_model_options(spec: ModelSpec, formula: Formula, keeps_cluster: bool = False) -> ModelSpec:
     """The spec without robust errors, Firth's method or GCV. A survey's design is kept, for the fit to refuse."""
     if spec.weighting == "sampling":
         return spec
     method = None if spec.method == "firth" else spec.method
-    return replace(spec, covariance=None, cluster=None, smoothing=None, method=method)
+    keeps_cluster &= not (spec.dispersion or why_no_clustering(formula, family_for(spec.family, formula)))
+    return replace(
+        spec, covariance=None, cluster=spec.cluster if keeps_cluster else None, smoothing=None, method=method
+    )
+
+
+def with_strata_as_predictors(formula: Formula) -> Formula:
+    """The formula for a family that takes no strata."""
+    plain = editing.with_strata(formula, ())
+    return editing.with_terms(plain, [*plain.terms, *((call("factor", node),) for node in formula.strata_variables)])
 
 
 def clustered_instead(spec: ModelSpec, formula: Formula) -> ModelSpec:

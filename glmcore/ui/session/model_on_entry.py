@@ -8,6 +8,7 @@ from functools import partial
 from glmcore.errors import InputError, listing
 from glmcore.families import FAMILIES
 from glmcore.formula import editing
+from glmcore.formula.survival import surv_of
 from glmcore.formula.syntax import Name, names_in, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.models.mixed.build import why_no_random_terms
@@ -143,9 +144,14 @@ def _terms_note(before: Formula, formula: Formula) -> str:
     changed = [variable for variable in formula.variables if variable not in before.all_variables]
     shapes = [f"{names_in(each)[0]} is {'a smooth' if each in formula.smooths else 'a line'}" for each in changed]
     groups = names_in(*formula.group_variables) if not before.random else []
+    strata = [] if formula.strata_terms else names_in(*before.strata_terms)
+    surv = surv_of(formula.response) if formula.response != before.response else None
+    ended = surv.status if surv and surv.is_duration else None
     return joined(
         f"On this page {listing(shapes)}." * bool(shapes),
         f"The rows are grouped by {listing(groups)}." * bool(groups),
+        f"It is not stratified by {listing(strata)}." * bool(strata),
+        f"A row counts as ended where {plain_name(ended)}." if ended else "",
         "The zero part is left out." * bool(before.zero and not formula.zero),
     )
 
@@ -168,9 +174,11 @@ def _candidate_specs(old: ModelSpec, before: Formula, rows: Source, page: ModelP
     plain = replace(page.spec(whole.formula), **{name: getattr(old, name) for name in SAMPLING_FIELDS})
     spread = [replace(plain, dispersion=old.dispersion)] * bool(old.dispersion and page.family.takes_dispersion_formula)
     for spec in (whole, replace(plain, family=old.family, link=old.link)) if same_family else (*spread, plain):
-        spec, note = without_stray_offsets(old, with_mixed_model_options(spec) if formula.random else spec, formula)
+        spec, note = without_stray_offsets(
+            old, with_mixed_model_options(spec, formula, bool(before.random)) if formula.random else spec, formula
+        )
         yield spec, f"{log_note} {note}".strip()
     if before.random and why_no_random_terms(page.family):
         spec = without_stray_offsets(old, clustered_instead(plain, formula), editing.with_random(formula, ()))[0]
         instead = f"its errors are clustered by {spec.cluster} instead" if spec.cluster else "they are left out"
-        yield spec, f"A {page.family.title} model takes no groups, so {instead}. {log_note}".strip()
+        yield spec, f"A{page.family.a_model[1:]} takes no groups, so {instead}. {log_note}".strip()

@@ -20,7 +20,7 @@ from glmcore.ui.session.linked_changes import (
 from glmcore.ui.session.table_cache import Source
 
 # The options that only some families, links or terms take.
-_OPTIONS = ("dispersion", "method", "smoothing", "cluster", "covariance")
+_OPTIONS = ("dispersion", "method", "smoothing", "cluster", "covariance", "correlation")
 
 
 def with_set_aside(old: PageModel, new: PageModel, source: Source) -> tuple[PageModel, str]:
@@ -44,10 +44,13 @@ def with_set_aside(old: PageModel, new: PageModel, source: Source) -> tuple[Page
 
     held = dict(aside.options) | {name: value for name in _OPTIONS if (value := getattr(old.spec, name))}
     unset = {name: value for name, value in held.items() if getattr(spec, name) is None}
-    allowed = supported_options(replace(spec, **unset), formula)  # type: ignore[arg-type]
+    # Each is tried alone, as one that the visitor has unset must not keep another out.
+    trials = {name: supported_options(replace(spec, **{name: value}), formula) for name, value in unset.items()}  # type: ignore[arg-type]
+    allowed = {name for name, trial in trials.items() if trial == replace(spec, **{name: unset[name]})}  # type: ignore[arg-type]
+    allowed -= {"cluster"} if formula.random and (not before.random or not old.spec.cluster) else set()
     # One that the model could have kept was unset by the visitor.
-    back = {name: value for name, value in aside.options if name in unset and getattr(allowed, name)}
-    aside = replace(aside, options=tuple(pair for pair in unset.items() if getattr(allowed, pair[0]) is None))
+    back = {name: value for name, value in aside.options if name in allowed}
+    aside = replace(aside, options=tuple(pair for pair in unset.items() if pair[0] not in allowed))
     spec = replace(spec, **back)  # type: ignore[arg-type]
     restored += option_phrases(spec, back)
     note = f"Back in the model, as you had it: {listing(restored, 8)}." if restored else ""

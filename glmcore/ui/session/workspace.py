@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from glmcore.families import FAMILIES, BaseFamily, family_for
 from glmcore.formula.editing import write_formula
 from glmcore.formula.terms import Formula
 from glmcore.models.model import ModelSpec
@@ -203,6 +204,12 @@ class Workspace:
     def setter(self, name: str, *unset: str) -> Callable[[Any], None]:
         """A control's callback, which sets the spec's field `name` to the value chosen, and unsets the others named."""
         return lambda value: self.change(unset=unset, **{name: value})
+
+    @property
+    def family(self) -> BaseFamily:
+        """The present model's family, in the form that its formula calls for."""
+        name = self.spec.family if self.spec else self.model_page.families[0]
+        return FAMILIES[name] if self.formula is None else family_for(name, self.formula)
 
     def set_formula(self, formula: Formula) -> None:
         """Take a formula that a control has rewritten, and name each column that gave up one role for another."""
