@@ -97,9 +97,9 @@ def _simulated_layout(title: str) -> Layers:
 def predictive_check_plot(model: Model) -> Chart | None:
     """The response's distribution beside simulated ones.
 
-    None for a quasi family, which cannot be simulated, and for categories, whose totals are fitted anyway.
+    None for a quasi family, which cannot be simulated, for censored rows, and for categories, whose totals are fitted.
     """
-    if outcome_levels(model) or model.distribution() is None:
+    if outcome_levels(model) or model.response.censoring is not None or model.distribution() is None:
         return None
     every = model.n // MOST_ROWS_TO_SIMULATE + 1
     count = SIMULATIONS if every < 5 else 5

@@ -69,9 +69,17 @@ def _could_vary(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> bo
     return set(varying).isdisjoint(predictor.columns) and not groups.is_constant(predictor.values)
 
 
+def _weights(inputs: MixedInputs) -> Floats:
+    """What each row counts for. A censored model's information depends on the row's own outcome, so it is averaged."""
+    weights = inputs.precision(0)
+    if inputs.response.censoring is None:
+        return weights
+    return inputs.repeats * weights.sum() / inputs.repeats.sum()
+
+
 def _slope_anova(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> SlopeAnova | None:
     """The F test of a slope in each group, about the group's own level. None where too few groups have one."""
-    codes, weights, scores = groups.codes, inputs.precision(0), inputs.blocks[0].scores
+    codes, weights, scores = groups.codes, _weights(inputs), inputs.blocks[0].scores
     sizes = np.maximum(np.bincount(codes, weights), 1e-300)
     shares = weights / sizes[codes]
     scores = scores - shares * np.bincount(codes, scores)[codes]
@@ -106,7 +114,7 @@ def _scatter(
 
     Each row counts by its leverage `in_slopes`, so that uneven spread cannot pass for slopes that vary.
     """
-    repeats, weights = inputs.repeats, np.maximum(inputs.precision(0), 1e-300)
+    repeats, weights = inputs.repeats, np.maximum(_weights(inputs), 1e-300)
     room = 1 - leverage / repeats
     counted = np.where(room > 1e-6, in_slopes, 0)
     scale = counted @ (left**2 / weights / repeats / np.maximum(room, 1e-6)) / counted.sum()

@@ -47,10 +47,14 @@ def series_within_groups(model: Model) -> tuple[CorrelationTerm, Series] | None:
     table, formula = model.table, model.design.formula
     taken = {*names_in(formula.response, *formula.group_variables), model.spec.weights}
     names = [name for name in table.columns[:MOST_COLUMNS].drop_duplicates(keep=False) if isinstance(name, str)]
-    for name in sorted((name for name in names if name not in taken), key=lambda name: not _NAMED_AS_TIME.search(name)):
+    found = []
+    for name in (name for name in names if name not in taken):
         if (times := _as_times(model, name, groups)) is not None and (series := Series(groups.codes, times)).gaps.all():
-            return CorrelationTerm(AR1, Name(name), groups.variables), series
-    return None
+            found.append((not _NAMED_AS_TIME.search(name), len(np.unique(times)), name, series))
+    if not found:
+        return None
+    *_, name, series = min(found, key=lambda each: each[:2])  # groups that are measured in step share few times
+    return CorrelationTerm(AR1, Name(name), groups.variables), series
 
 
 def _as_times(model: Model, name: str, groups: Groups) -> Floats | None:

@@ -111,11 +111,12 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame) -> I
         yield from _date_step_code(step, before, after)
         return
     if isinstance(step, steps.ReadLimits):
-        column, levels = f"d[{py_string(step.column)}]", [EXACT, BELOW, ABOVE]
+        column = f"d[{py_string(step.column)}]"
         yield f'cells = {column_code(step.column, before).to(TEXT).text}.astype("str").str.strip()'
-        yield f'{column} = pd.to_numeric(cells.str.lstrip("<>=≤≥ ").str.replace({py_string(step.decimal)}, "."), errors="coerce")'
+        yield f'numbers = cells.str.lstrip("<>=≤≥ ").str.replace({py_string(step.decimal)}, ".")'
+        yield f'{column} = pd.to_numeric(numbers, errors="coerce")'
         yield f"bounds = cells.str[0].map({BOUND_SIGNS}).fillna({EXACT!r}).where({column}.notna())"
-        yield f"d[{py_string(step.bounds)}] = pd.Categorical(bounds, {levels})"
+        yield f"d[{py_string(step.bounds)}] = pd.Categorical(bounds, {[EXACT, BELOW, ABOVE]})"
         return
     if isinstance(step, steps.FillDown):
         yield f"d[{py_string(step.column)}] = d[{py_string(step.column)}].ffill()"

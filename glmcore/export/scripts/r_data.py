@@ -186,7 +186,8 @@ def _limits_code(step: steps.ReadLimits, before: pd.DataFrame, names: dict[str, 
     marked = [(level, bound) for level, bound in zip(factor.levels, bounds, strict=True) if bound != EXACT]
     yield f"cells <- {_as_text(column, before[step.column])}"
     yield f"bounds <- {r_vector(r_string(bound) for _, bound in marked)}"
-    yield f"bounds <- c(bounds, {r_string(EXACT)})[match(cells, {r_vector(r_string(cell) for cell, _ in marked)}, {len(marked) + 1})]"
+    yield f"marked <- {r_vector(r_string(cell) for cell, _ in marked)}"
+    yield f"bounds <- c(bounds, {r_string(EXACT)})[match(cells, marked, length(marked) + 1)]"
     yield 'cells <- sub("^[^0-9+.,-]+", "", cells)'
     yield f'{column} <- suppressWarnings(as.numeric(chartr({r_string(step.decimal)}, ".", cells)))'
     levels = r_vector(map(r_string, (EXACT, BELOW, ABOVE)))
