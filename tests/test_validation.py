@@ -24,7 +24,8 @@ from glmcore.validation.forecasts import Forecasts
 from glmcore.validation.measures import measures_for
 from glmcore.validation.refitting import Refitter
 from glmcore.validation.resampling import ResamplingUnits
-from glmcore.validation.schemes import Scheme, run_validation
+from glmcore.validation.schemes import run_validation
+from glmcore.validation.settings import Scheme
 
 R = json.loads((Path(__file__).parent / "recorded" / "validation.json").read_text())
 BIRTHS = load_example("birthwt")

@@ -1,10 +1,10 @@
-"""Charts of what held-out predictions are worth: their net benefit, and their lift."""
+"""Charts of what held-out predictions are worth: their net benefit, their lift, and their calibration."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import GREY, Chart, Layers, cached_layout, long_table, table
+from glmcore.charts.base import BLUE, GREY, Chart, Layers, cached_layout, long_table, table
 from glmcore.charts.elements import group_colour, heading, number_tooltips, red_diamond, x_axis, y_axis
 from glmcore.tables.classification import Ranking
 from glmcore.validation.summaries import net_benefit
@@ -50,3 +50,28 @@ def lift_chart(figures: pd.DataFrame, y_title: str, unit: str) -> Chart:
     description = f"Predicted and observed {y_title}, by tenth of the {unit} in order of prediction."
     rates = long_table(figures.index.to_numpy(float), dict(zip(_RATES, figures.to_numpy().T, strict=True)))
     return Chart(_lift_layout(y_title, unit), {"rates": rates}, description)
+
+
+@cached_layout
+def _calibration_layout(title: str, x_title: str, y_title: str, scale: str) -> Layers:
+    x, y = x_axis(x_title, type=scale), y_axis(y_title, type=scale)
+    tips = number_tooltips(x="Predicted", y="Observed")
+    return alt.layer(
+        table("ideal").mark_line(color=GREY, strokeDash=[3, 3], strokeWidth=1).encode(x, y),
+        table("limits").mark_rule(color=BLUE, opacity=0.6).encode(x, y, y2="y2:Q"),
+        table("groups").mark_circle(color=BLUE, size=50, opacity=0.9).encode(x, y, tooltip=tips),
+        title=heading(title, "Each group of rows should lie near the dashed line"),
+    )
+
+
+def calibration_chart(figures: pd.DataFrame, title: str, x_title: str, y_title: str, scale: str = "linear") -> Chart:
+    """What was observed in groups of like forecasts, with any limits, against what was predicted."""
+    predicted, observed, low, high = figures.to_numpy().T
+    ends, has_limits = np.array([min(*predicted, *observed), max(*predicted, *observed)]), np.isfinite(low + high)
+    tables = {
+        "ideal": {"x": ends, "y": ends},
+        "limits": {"x": predicted[has_limits], "y": low[has_limits], "y2": high[has_limits]},
+        "groups": {"x": predicted, "y": observed},
+    }
+    description = f"{title}: what was observed against what was predicted, in groups of like predictions."
+    return Chart(_calibration_layout(title, x_title, y_title, scale), tables, description)

@@ -11,6 +11,7 @@ from glmcore.support.arrays import Floats
 from glmcore.tables.concordance import concordance
 from glmcore.validation.forecasts import Forecasts
 from glmcore.validation.horizon import StatusAtHorizon
+from glmcore.validation.inseparable import holds_whole_sets
 from glmcore.validation.measures import Measure, MeasuredValue, log_score_measure
 from glmcore.validation.pairs import comparable_rows, concordance_influence
 from glmcore.validation.recalibration import regress_outcomes
@@ -36,8 +37,14 @@ def _concordance(sign: int, forecasts: Forecasts) -> MeasuredValue:
     assert forecasts.etas is not None
     if len((sets := comparable_rows(forecasts.response)).events) == 0:
         return UNKNOWN
-    influence = partial(concordance_influence, sets, risks := sign * forecasts.etas)
-    cases = forecasts.counts * forecasts.times
+    risks, cases = sign * forecasts.etas, forecasts.counts * forecasts.times
+
+    def influence() -> Floats:
+        # A pair counts in each of its rows, which is once too often where both always lie in one group.
+        groups, strata = forecasts.groups, forecasts.sets
+        is_within = groups is not None and strata is not None and holds_whole_sets(groups, strata)
+        return concordance_influence(sets, risks) / (1 + is_within)
+
     return MeasuredValue(concordance(sets, risks), influence, lambda: float(influence() ** 2 @ (1 / cases)))
 
 

@@ -10,14 +10,15 @@ from glmcore.errors import InputError
 from glmcore.fitting.glm.stacked import StackedGlm
 from glmcore.formula.editing import write_formula
 from glmcore.formula.syntax import walk
+from glmcore.formula.terms import parse_formula
 from glmcore.models import features
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
-from glmcore.validation.cases import Cases, refit_on_rows, unused_name, with_response
-from glmcore.validation.forecasts import Forecasts, forecast
-from glmcore.validation.inseparable import repeated_rows, with_copies_apart
+from glmcore.validation.cases import Cases, refit_on_rows, unused_name, with_censored_response, with_response
+from glmcore.validation.forecasts import Forecasts, forecast, is_scored_in_pairs
+from glmcore.validation.inseparable import inseparable_sets, repeated_rows, with_copies_apart
 
 # Values to work on at once, so that a block of refits stays in the processor's cache.
 BLOCK = 40_000
@@ -38,25 +39,27 @@ class Refitter:
         """How many refits to ask for at once."""
         return max(BLOCK // max(self.model.n, len(self.model.coefficients) ** 2 // 4), 1) if self._stack else 1
 
+    @cached_property
+    def keeps_copies_apart(self) -> bool:
+        """Whether a set or a series that is drawn twice has to count as two."""
+        return inseparable_sets(self.model) is not None
+
     def refit_resample(self, times: Floats) -> Model:
         """Refit with each row taken `times` times, choosing θ, smoothness and variances afresh."""
         checkpoint()
         model, (table, formula) = self.model, self._table_and_formula
-        if model.frequencies is not None:
-            table = table.copy(deep=False)
-            table[model.spec.weights] = (
-                model.frequencies * (np.ones(len(times)) if self.keeps_copies_apart else times)
-            ).round(9)
-        if model.frequencies is None or self.keeps_copies_apart:
-            rows, copies = repeated_rows(times)
-            table = table.iloc[rows]
+        changes: dict[str, str | None] = {"formula": formula}
+        if self.keeps_copies_apart and times.max() > 1:
+            (rows, copies), name = repeated_rows(times), unused_name(table)
+            own = replace(parse_formula(formula, list(table.columns)), correlation=model.design.formula.correlation)
+            table, apart = table.iloc[rows].assign(**{name: copies}), with_copies_apart(own, name)
+            changes = {"formula": write_formula(apart), "correlation": str(apart.correlation or "") or None}
+        elif model.frequencies is None:
+            table = table.iloc[repeated_rows(times)[0]]
         else:
+            table = table.copy(deep=False)
+            table[model.spec.weights] = (model.frequencies * times).round(9)
             table = table[times > 0]
-        changes = {"formula": write_formula(formula)}
-        if self.keeps_copies_apart:
-            table = table.assign(**{(name := unused_name(table)): copies})
-            apart = with_copies_apart(formula, name)
-            changes = {"formula": write_formula(apart), "correlation": apart.correlation and str(apart.correlation)}
         if not (trained := refit_on_rows(model, table, **changes)).converged:
             raise InputError("The fit did not converge.")
         return trained
@@ -80,6 +83,16 @@ class Refitter:
         self.on_refits(len(times))
         return replace(Forecasts.of(self.model, self.cases, means), log_scores=scores), separated
 
+    def forecast_resample(self, times: Floats) -> tuple[Forecasts, Forecasts]:
+        """One resample's forecasts of itself, and of all the rows. They are NaN if its refit failed."""
+        try:
+            trained = self.refit_resample(times)
+        except InputError:
+            trained = self.model
+        made = forecast(trained, self.cases, self.log_scores, blank=trained is self.model)
+        self.on_refits(1)
+        return made.resampled(times, self.keeps_copies_apart), made
+
     def forecast_held_out(self, shares: Floats, level: float | None = None) -> tuple[Forecasts, bool]:
         """Each row's forecast by the fit that left it out, and whether any of those fits is separated."""
         pieces, separated = zip(*self._forecasts_by_fold(shares[shares.any(axis=1)], level), strict=True)
@@ -94,7 +107,7 @@ class Refitter:
                     yield replace(stacked, means=means, times=share).rows(share > 0), is_separated
             return
         failures = 0
-        for share in shares:
+        for fold, share in enumerate(shares):
             tested = np.flatnonzero(share)
             try:
                 trained = self.refit_resample(1.0 - share)
@@ -104,16 +117,25 @@ class Refitter:
                 trained = self.model
             made = forecast(trained, self.cases.rows(tested), self.log_scores, level, blank=trained is self.model)
             self.on_refits(1)
-            yield replace(made, times=share[tested].astype(float)), self._is_separated(trained)
+            # Each fold's fit has its own baseline and its own centre, so its rows are ranked only among themselves.
+            yield (
+                replace(made, times=share[tested].astype(float)).in_part(fold, len(shares)),
+                self._is_separated(trained),
+            )
 
     def _is_separated(self, trained: Model) -> bool:
-        """Whether a refit has infinite estimates. Not so under a log score, which shows whether they matter."""
-        return not self.log_scores and bool(trained.fit.infinite.any())
+        """Whether a refit has infinite estimates. Not so under a log score, which shows whether they matter.
+
+        Nor among censored or matched rows, of which those that an infinite estimate touches have no forecast.
+        """
+        return not (self.log_scores or is_scored_in_pairs(self.model)) and bool(trained.fit.infinite.any())
 
     @cached_property
     def _table_and_formula(self) -> tuple[pd.DataFrame, str]:
         """A table and formula whose response keeps its meaning in any resample, as scale(y) would not."""
         model, node = self.model, self.model.design.formula.response
+        if model.is_censored:
+            return with_censored_response(model, self.cases.table)
         if model.response.trials is not None or not any(part in model.frame.learned for part in walk(node)):
             return self.cases.table, model.formula
         y, levels = model.response.y, pd.Index(model.categories)

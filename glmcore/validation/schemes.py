@@ -2,70 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, counted, listing
-from glmcore.formula.evaluation import Evaluator
-from glmcore.formula.values import Factor, is_missing, level_name
 from glmcore.inference.base import refuse_unless_level, wald_quantile
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.tables.novelty import novelty
-from glmcore.validation.cases import Cases, by_trial, counts_events, has_independent_trials, main_grouping, read_cases
-from glmcore.validation.forecasts import Forecasts, forecast, is_scored_by_likelihood
+from glmcore.validation.cases import Cases, by_trial, counts_events, has_independent_trials, read_cases
+from glmcore.validation.censored_measures import censored_measures
+from glmcore.validation.design_notes import remarks_on_design
+from glmcore.validation.forecasts import Forecasts, forecast, is_scored_by_likelihood, is_scored_in_pairs
+from glmcore.validation.inseparable import is_split_by_time, time_blocks
 from glmcore.validation.measures import measures_for
+from glmcore.validation.periods import latest_periods
 from glmcore.validation.refitting import Refitter
 from glmcore.validation.resampling import ResamplingUnits
+from glmcore.validation.settings import BOOTSTRAP, HOLD_OUT, Scheme
 
-METHODS = BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT = "bootstrap", "cross-validation", "hold-out"
 FEWEST_UNITS = 4
-
-
-@dataclass(frozen=True)
-class Scheme:
-    """How to set a model's own rows aside. What is left out is chosen to suit the model."""
-
-    method: str | None = None
-    resamples: int | None = None  # of the bootstrap
-    folds: int = 10
-    repeats: int | None = None  # of the cross-validation
-    share: float = 0.25  # to hold out
-    period: str | None = None  # the column whose latest values are held out
-    groups: str | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.method not in (None, *METHODS):
-            raise InputError(f"There is no method called {self.method}. Choose {listing(METHODS, last='or')}.")
-        ranges = {"resamples": (10, 10_000), "folds": (2, 1_000), "repeats": (1, 100), "seed": (0, 2**32)}
-        for name, (low, high) in ranges.items():
-            value = getattr(self, name)
-            is_optional = value is None and name in ("resamples", "repeats")
-            if not is_optional and not (isinstance(value, Integral) and low <= int(value) <= high):
-                raise InputError(f"{name} is {value}, but it must be a whole number from {low} to {high:,}.")
-        if not (isinstance(self.share, Real) and 0 < self.share < 1):
-            raise InputError(f"share is {self.share}, but it must lie between 0 and 1, as 0.25 does.")
-        if not all(isinstance(name, str | None) for name in (self.period, self.groups)):
-            raise InputError("period and groups are each the name of a column.")
-        if self.period is not None and self.method not in (None, HOLD_OUT):
-            raise InputError(f"A period is held out once, so it cannot go with the {self.method} method.")
-
-    def for_model(self, model: Model) -> "Scheme":
-        """The scheme with its blanks filled to suit the model. The more rows, the fewer resamples are needed."""
-        groups = self.groups or main_grouping(model)
-        # A smooth takes a resample's repeated rows for a pattern, and a few groups are too coarse to resample.
-        suits_bootstrap = has_independent_trials(model) and not model.smooths and groups is None
-        return replace(
-            self,
-            method=self.method or (HOLD_OUT if self.period else BOOTSTRAP if suits_bootstrap else CROSS_VALIDATION),
-            resamples=self.resamples or int(np.clip(2_000_000 // model.n, 20, 200)),
-            repeats=self.repeats or int(np.clip(10_000 // model.n, 1, 5)),
-            groups=groups,
-        )
 
 
 @dataclass(frozen=True)
@@ -77,6 +35,9 @@ class Validation:
     rows: int  # how many were scored
     notes: tuple[str, ...]
     boundary: str = ""  # the first value of a held-out period
+    horizon: float | None = None  # by which the risks were forecast
+    in_blocks: bool = False  # whether the scheme's groups are blocks of time
+    ranked: str = ""  # what a concordance orders: "times", "values" or "sets"
 
 
 def validate(model: Model, rows: pd.DataFrame | None = None, level: float = 0.95, **options: Any) -> pd.DataFrame:
@@ -89,10 +50,12 @@ def validate(model: Model, rows: pd.DataFrame | None = None, level: float = 0.95
         raise InputError("validate takes a fitted model, then any rows to score as a pandas DataFrame.")
     if unknown := [name for name in options if name not in Scheme.__dataclass_fields__]:
         raise InputError(f"validate has no option {unknown[0]}. It has {listing(Scheme.__dataclass_fields__, 9)}.")
-    if rows is not None and (unused := [name for name in options if name != "groups"]):
+    if rows is not None and (unused := [name for name in options if name not in ("groups", "horizon")]):
         raise InputError(f"{unused[0]} is for resampling the model's own rows. Leave it out, or leave out the rows.")
     found = run_validation(model, rows, Scheme(**options), level)
     found.table.attrs["notes"] = list(found.notes)
+    if found.horizon is not None:
+        found.table.attrs["horizon"] = found.horizon
     return found.table
 
 
@@ -109,37 +72,48 @@ def run_validation(
     scheme = scheme.for_model(model)
     if rows is not None:
         return _Validator(model, replace(scheme, groups=None), level, progress).on_new_rows(rows, scheme.groups)
-    if model.is_mixed and scheme.method == BOOTSTRAP:
-        raise InputError(
-            "A bootstrap would test a mixed model on groups whose effects it has already learnt. "
-            "Use cross-validation, which holds whole groups out."
-        )
+    if scheme.method == BOOTSTRAP and (why := why_no_bootstrap(model)):
+        raise InputError(why)
     if has_independent_trials(model) and scheme.groups is None and scheme.period is None:
         model = by_trial(model)
     validator = _Validator(model, scheme, level, progress)
     if scheme.period is None:
-        validator.units.refuse_fewer_than(FEWEST_UNITS, "row" if scheme.groups is None else f"{scheme.groups} group")
+        unit = "block of time" if is_split_by_time(model) else f"{scheme.groups} group" if scheme.groups else "row"
+        validator.units.refuse_fewer_than(2 if is_split_by_time(model) else FEWEST_UNITS, unit)
     if scheme.method == HOLD_OUT:
         return validator.on_held_out()
     return validator.by_bootstrap() if scheme.method == BOOTSTRAP else validator.by_cross_validation()
 
 
+def why_no_bootstrap(model: Model) -> str:
+    """Why the model's rows cannot be drawn with replacement. Empty if they can."""
+    if is_split_by_time(model):
+        return "A bootstrap would shuffle the rows of a series. Use cross-validation, which holds out blocks of time."
+    return model.is_mixed * (
+        "A bootstrap would test a mixed model on groups whose effects it has already learnt. "
+        "Use cross-validation, which holds whole groups out."
+    )
+
+
 class _Validator:
     def __init__(self, model: Model, scheme: Scheme, level: float, progress: Callable[[float], None]) -> None:
         self.model, self.scheme, self.level, self.progress = model, scheme, level, progress
-        self.measures, self.notes = measures_for(model), list[str]()
+        self.in_pairs, self.notes = is_scored_in_pairs(model), list[str]()
+        self.measures = censored_measures(model, scheme.horizon) if self.in_pairs else measures_for(model)
         self.ranks_trials, self.independent = counts_events(model), has_independent_trials(model)
         # Only numbers have prediction intervals and a lift.
-        self.interval_level = None if model.categories or self.ranks_trials else level
+        self.interval_level = None if model.categories or self.ranks_trials or self.in_pairs else level
         self.log_scores = is_scored_by_likelihood(model) and not self.ranks_trials
-        self.cases = Cases.of(model, scheme.groups)
+        self.cases = replace(Cases.of(model, scheme.groups, scheme.folds), horizon=scheme.horizon)
         self.refitter = Refitter(model, self.cases, self.log_scores, self._report_progress)
         self.units, self.random = ResamplingUnits.of(model, self.cases), np.random.default_rng(scheme.seed)
         self.refits_done, self.refits_due, self.scored = 0, 1, 0
 
     def on_new_rows(self, rows: pd.DataFrame, groups: str | None) -> Validation:
         cases, self.notes = read_cases(self.model, rows, groups)
-        forecasts = forecast(self.model, cases, self.log_scores, self.interval_level)
+        forecasts = forecast(
+            self.model, replace(cases, horizon=self.scheme.horizon), self.log_scores, self.interval_level
+        )
         held = self._count_scored(forecasts, "a gap, or a combination of levels that the fit never saw")
         if outside := int((novelty(self.model, cases.table)["extrapolation"] != "").sum()):
             self.notes.append(f"Outside the range of the fitted rows, but scored: {counted(outside, 'row')}.")
@@ -147,7 +121,10 @@ class _Validator:
 
     def on_held_out(self) -> Validation:
         scheme = self.scheme
-        share, boundary = self._latest_periods() if scheme.period else (self.units.share(scheme.share, self.random), "")
+        if scheme.period:
+            share, boundary = latest_periods(self.model, scheme.period, scheme.share)
+        else:
+            share, boundary = self.units.share(scheme.share, self.random), ""
         if share.min() == 1 or share.max() == 0:
             raise InputError("That share leaves no rows on one side. Choose one nearer a half.")
         try:
@@ -155,7 +132,10 @@ class _Validator:
         except InputError as error:
             raise InputError(f"The model cannot be fitted without the held-out rows. {error}") from None
         forecasts = forecast(trained, self.cases.rows(np.flatnonzero(share)), self.log_scores, self.interval_level)
-        apparent = self._measure_values(replace(forecast(trained, self.cases, self.log_scores), times=1 - share))
+        if is_split_by_time(self.model):
+            forecasts = replace(forecasts, groups=time_blocks(self.model.correlation.series.times[share > 0]))
+        own = replace(forecast(trained, self.cases, self.log_scores), times=1 - share)
+        apparent = self._measure_values(own.rows(share < 1))
         held = self._count_scored(replace(forecasts, times=share[share > 0]))
         return replace(self._with_intervals(apparent, held), boundary=boundary)
 
@@ -175,8 +155,12 @@ class _Validator:
         held = self._count_scored(folded)
         for start in range(0, count, self.refitter.block):
             times = self.units.bootstrap(min(self.refitter.block, count - start), self.random)
-            forecasts, separated = self.refitter.forecast_every_row(times)
-            own, original = self._measure_values(replace(forecasts, times=np.array([times, np.ones(times.shape)])))
+            if self.in_pairs:
+                own, original = map(self._measure_values, self.refitter.forecast_resample(times[0]))
+                separated = np.zeros(1, dtype=bool)
+            else:
+                forecasts, separated = self.refitter.forecast_every_row(times)
+                own, original = self._measure_values(replace(forecasts, times=np.array([times, np.ones(times.shape)])))
             gaps.append(own - original)
             separations.append(separated)
         optimism = self._mean_over_refits(np.vstack(gaps), np.concatenate(separations), "resamples")
@@ -188,23 +172,6 @@ class _Validator:
             return self.refitter.forecast_held_out(self.units.folds(self.scheme.folds, self.random), level)
         except InputError as error:
             raise InputError(f"The model cannot be fitted without some of the folds. {error}") from None
-
-    def _latest_periods(self) -> tuple[Floats, str]:
-        """Mark the last rows by the period's column, in whole periods nearest to the share, and name the first."""
-        name, used = str(self.scheme.period), self.model.used
-        column = Evaluator(self.model.table).column(name)
-        if (blank := is_missing(column)[used]).any():
-            raise InputError(f"{name} is empty in row {self.cases.table.index[blank][0]}, so it cannot order the rows.")
-        if isinstance(column, Factor) and not column.origin:
-            raise InputError(f"{name} is text in no known order. Choose a column of dates, numbers or ordered levels.")
-        values = (column.codes if isinstance(column, Factor) else column)[used]
-        periods, first, codes = np.unique(values, return_index=True, return_inverse=True)
-        if len(periods) < 2:
-            raise InputError(f"{name} is the same in every row used, so there is no later period to hold out.")
-        sizes = np.bincount(codes, self.cases.response.counts)
-        cut = 1 + int(np.abs(1 - sizes.cumsum()[:-1] / sizes.sum() - self.scheme.share).argmin())
-        boundary = level_name(self.model.table[name][used].iloc[first[cut]]).removesuffix(" 00:00:00")
-        return (codes >= cut).astype(float), boundary
 
     def _report_progress(self, count: int) -> None:
         self.refits_done += count
@@ -223,6 +190,7 @@ class _Validator:
         if unknown.any():
             self.notes.append(f"Left out: {counted(int(unknown.sum()), 'row')} with {why}.")
         self.scored = int(np.sum(~unknown))
+        self.notes += remarks_on_design(self.model, self._scorable(forecasts))
         return self._scorable(forecasts)
 
     @np.errstate(all="ignore")
@@ -236,8 +204,8 @@ class _Validator:
 
     def _apparent_values(self) -> Floats:
         model = self.model
-        if self.log_scores:
-            return self._measure_values(forecast(model, self.cases, log_scores=True))
+        if self.log_scores or self.in_pairs:
+            return self._measure_values(forecast(model, self.cases, self.log_scores))
         return self._measure_values(Forecasts.of(model, self.cases, model.fit.fitted))
 
     @np.errstate(all="ignore")
@@ -264,7 +232,10 @@ class _Validator:
         if estimates is not None:
             once = [measure.held_out_only for measure in self.measures]
             scored = np.where(once, scored, np.where(np.isnan(apparent), np.nan, estimates))
-            widening = _interval_inflation(dict(zip(names, scored / apparent, strict=True)))
+            ratios = dict(zip(names, scored / apparent, strict=True))
+            if self.in_pairs and self.log_scores:  # a density has units, so it is a difference that has none
+                ratios["log_score"] = np.exp(2 * (apparent - scored)[names.get_loc("log_score")])
+            widening = _interval_inflation(ratios)
         if np.isinf(scored).any():
             self.notes.append("Some outcome was forecast to be impossible, which makes a figure infinite.")
         scored = np.clip(scored, *np.array([(measure.low, measure.high) for measure in self.measures]).T)
@@ -279,7 +250,10 @@ class _Validator:
         halves = wald_quantile(self.level, df) * errors * widening
         limits = np.transpose([m.limits(*each) for m, *each in zip(self.measures, scored, halves, strict=True)])
         columns = {"apparent": apparent, "estimate": scored, "conf_low": limits[0], "conf_high": limits[1]}
-        return Validation(pd.DataFrame(columns, names), held, self.scheme, self.level, self.scored, tuple(self.notes))
+        found = Validation(pd.DataFrame(columns, names), held, self.scheme, self.level, self.scored, tuple(self.notes))
+        model = self.model
+        ranked = "sets" if model.is_matched else "times" if model.is_time_to_event else "values" * self.in_pairs
+        return replace(found, horizon=self.scheme.horizon, in_blocks=is_split_by_time(model), ranked=ranked)
 
 
 def _interval_inflation(ratios: dict[str, float]) -> float:

@@ -9,11 +9,20 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from glmcore.charts import binary
-from glmcore.charts.validation import decision_curve, lift_chart
+from glmcore.charts.validation import calibration_chart, decision_curve, lift_chart
 from glmcore.explain.labels import mean_title, upper_first
 from glmcore.explain.numbers import fixed, interval, percent, short
-from glmcore.explain.validation import MEASURES, format_measure, method_sentence, verdict_sentence
+from glmcore.explain.validation import (
+    MEASURES,
+    by_horizon,
+    format_measure,
+    measure_title,
+    method_sentence,
+    reading_sentences,
+    verdict_sentence,
+)
 from glmcore.formula.syntax import names_in
+from glmcore.models.model import Model
 from glmcore.preparation.new_rows import NewRows
 from glmcore.tables.classification import Ranking
 from glmcore.ui.components.escaping import escape_markdown, tag
@@ -24,7 +33,10 @@ from glmcore.ui.server.rerun_scheduler import flush_messages
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace
 from glmcore.validation import summaries
-from glmcore.validation.schemes import BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT, Scheme, Validation, run_validation
+from glmcore.validation.horizon import horizon_range
+from glmcore.validation.inseparable import is_split_by_time
+from glmcore.validation.schemes import Validation, run_validation, why_no_bootstrap
+from glmcore.validation.settings import BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT, Scheme
 
 HEIGHT = 250
 MOST_ROWS_UNASKED, MOST_COLUMNS = 20_000, 200
@@ -41,7 +53,7 @@ SHARES = {"10%": 0.1, "20%": 0.2, "25%": 0.25, "33%": 1 / 3, "50%": 0.5}
 def validation_panel(work: Workspace, result: Result) -> None:
     model, second = result.model, None
     usual = Scheme().for_model(model)
-    ways = [way for way in WAYS if way != BOOTSTRAP or not model.is_mixed]
+    ways = [way for way in WAYS if way != BOOTSTRAP or not why_no_bootstrap(model)]
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         pills = partial(st.pills, format_func=WAYS.__getitem__, required=True, label_visibility="collapsed")
         way = pick_one("Score it by", f"validate-by-{usual.method}", ways, str(usual.method), pills)
@@ -61,6 +73,9 @@ def validation_panel(work: Workspace, result: Result) -> None:
         _measures_table(found)
     if "auc" in found.table.index:
         _classification_results(result, work.fits["validation"][2], right)
+    elif found.ranked:
+        with right:
+            _calibration_plot(model, found, work.fits["validation"][2])
     elif model.categories:
         with right:
             _category_confusion(found, model.categories)
@@ -78,11 +93,13 @@ def _choose_scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> 
     response = names_in(result.model.design.formula.response)
     groups = [c.name for c in columns if c.varies and (c.is_text or c.is_whole) and c.name not in response]
     periods = [c.name for c in columns if c.varies and (c.is_ordered or not c.is_text)]
-    chosen = work.validation_scheme
+    chosen, is_series = work.validation_scheme, is_split_by_time(result.model)
+    first, last = horizon_range(result.model) if usual.horizon is not None else (np.nan, np.nan)
     scheme = replace(
         chosen,
         method=None if way == SECOND_FILE else way,
-        groups=chosen.groups if chosen.groups in groups else None,
+        groups=chosen.groups if chosen.groups in groups and not is_series else None,
+        horizon=chosen.horizon if chosen.horizon is not None and first <= chosen.horizon <= last else None,
         period=chosen.period if way == HOLD_OUT and chosen.period in periods else None,
     )
 
@@ -96,16 +113,36 @@ def _choose_scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> 
         st.session_state[key] = present
         st.selectbox(label, names, key=key, on_change=apply, format_func=lambda n: n.removeprefix(NOTHING), width=280)
 
+    def apply_horizon() -> None:
+        work.validation_scheme = replace(work.validation_scheme, horizon=st.session_state["validate-horizon"])
+
     def options() -> None:
+        if usual.horizon is not None:
+            st.session_state["validate-horizon"] = usual.horizon if scheme.horizon is None else scheme.horizon
+            label, step = "Judge the risk by time", 10 ** np.floor(np.log10(last / 10))
+            st.number_input(
+                label,
+                first,
+                last,
+                step=float(step),
+                format="%g",
+                key="validate-horizon",
+                on_change=apply_horizon,
+                width=280,
+            )
         if way == HOLD_OUT:
             option("Share to hold out", "share", dict(SHARES))
-            option("The latest by", "period", {f"{NOTHING}Nothing: at random": None} | {name: name for name in periods})
+            default = f"The model's own: {usual.groups}" if is_series else "Nothing: at random"
+            option("The latest by", "period", {NOTHING + default: None} | {name: name for name in periods})
+        if is_series:
+            return
         own = f"The model's own: {usual.groups}" if usual.groups else "Nothing"
         option("Keep together the rows of each", "groups", {NOTHING + own: None} | {name: name for name in groups})
         if way != SECOND_FILE and scheme.period is None:
             option("Seed", "seed", {str(seed): seed for seed in range(5)})
 
-    fold(st.popover, "Options", "validation", options)
+    if way == HOLD_OUT or not is_series:
+        fold(st.popover, "Options", "validation", options)
     return scheme
 
 
@@ -127,23 +164,43 @@ def _run_validation(
             flush_messages()
         found = run_validation(result.model, new and new.table, scheme, work.view.level, progress)
         found = replace(found, notes=(*(new.notes if new else ()), *found.notes))
-        work.fits["validation"] = (
-            key,
-            found,
-            summaries.rank_forecasts(found.forecasts) if "auc" in found.table.index else None,
-        )
+        work.fits["validation"] = key, found, _summary(result.model, found)
         place.empty()
     return work.fits["validation"][1]
+
+
+def _summary(model: Model, found: Validation) -> Ranking | pd.DataFrame | None:
+    """What the plots are drawn from, where that takes a while to work out."""
+    if found.horizon is not None:
+        return summaries.risk_calibration(found.forecasts, found.horizon, found.level)
+    if found.ranked == "sets":
+        return summaries.chance_calibration(found.forecasts)
+    if found.ranked and not model.stratified:
+        return summaries.median_calibration(model, found.forecasts, found.level)
+    return summaries.rank_forecasts(found.forecasts) if "auc" in found.table.index else None
+
+
+def _calibration_plot(model: Model, found: Validation, figures: pd.DataFrame | None) -> None:
+    if figures is None or figures.empty:
+        return
+    if found.horizon is not None:
+        titles = f"Calibration {by_horizon(found)}", "Predicted risk", "Kaplan–Meier risk", "linear"
+    elif found.ranked == "sets":
+        titles = "Calibration within sets", "Predicted chance of being a case", "Observed share", "linear"
+    else:
+        scale = "log" if model.link.name == "log" else "linear"
+        titles = "Calibration", f"Predicted median of {model.response_name}", "Median fitted to the outcomes", scale
+    draw_chart(calibration_chart(figures, *titles), HEIGHT + 30, "calibration")
 
 
 def _measures_table(found: Validation) -> None:
     rows = []
     for name, (apparent, estimate, low, high) in found.table.iterrows():
-        (title, hint), write = MEASURES[str(name)], partial(format_measure, str(name))
-        reading = hint.format(level=percent(found.level))
+        title, write = measure_title(found, str(name)), partial(format_measure, str(name))
+        reading = MEASURES[str(name)][1].format(level=percent(found.level))
         rows.append([title, write(apparent), write(estimate), interval(low, high, write), reading])
     header = ["Measure", "Apparent", "Validated", f"{percent(found.level)} interval", ""]
-    notes = [" ".join([method_sentence(found), *found.notes])]
+    notes = [" ".join([method_sentence(found), *reading_sentences(found), *found.notes])]
     show_table("Validation", header, rows, found.table, {4}, notes, verdict_sentence(found))
 
 
