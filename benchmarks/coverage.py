@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from scipy.special import expit
 
 import glmcore
 
-INTERCEPT, SLOPE, TRIALS = 1.0, 0.3, 12
+INTERCEPT, SLOPE, TRIALS, PHI = 1.0, 0.3, 12, 0.6
 
 
 def _negative_binomial(random, eta, spread):
@@ -45,7 +46,14 @@ DRAWS = {
     "binomial": lambda random, eta, spread: random.binomial(TRIALS, expit(eta)),
     "beta_binomial": lambda random, eta, spread: random.binomial(TRIALS, random.beta(6 * expit(eta), 6 * expit(-eta))),
     "ordinal": lambda random, eta, spread: np.digitize(random.logistic(eta), [-0.3, 0.8, 1.9]),
+    "ordered_beta": lambda random, eta, spread: np.where(
+        np.abs(latent := random.logistic(eta)) > 2.5, latent > 0, _beta(random, eta, spread)
+    ),
+    "weibull": lambda random, eta, spread: np.exp(eta) * random.weibull(1.5, len(eta)),
+    "lognormal": lambda random, eta, spread: random.lognormal(eta, 0.7),
+    "cox": lambda random, eta, spread: random.exponential(np.exp(-eta)),
 }
+TIMES = ("weibull", "lognormal", "cox")
 
 
 @dataclass(frozen=True)
@@ -55,13 +63,21 @@ class Design:
     random: str = ""
     dispersion: str | None = None
     group_sd: float = 0.5
+    response: str = "y"
+    correlation: str | None = None  # which gives each unit five visits, or a single series all of them
+    cluster: str | None = None
+
+    @property
+    def is_grouped(self):
+        return bool(self.random) or "|" in (self.correlation or "")
 
     def __str__(self):
-        parts = [self.family, f"{self.units} {'groups' if self.random else 'rows'}", self.random, self.dispersion]
+        parts = [self.family, f"{self.units} {'groups' if self.is_grouped else 'rows'}", self.random, self.dispersion]
+        parts += ["censored" * (self.response != "y"), self.correlation, self.cluster and "clustered"]
         return ", ".join(filter(None, [*parts, "no real groups" * (not self.group_sd)]))
 
 
-INTERCEPTS = "(1 | unit)"
+INTERCEPTS, TIMED, FLOORED = "(1 | unit)", "Surv(time, ended)", 'Surv(pmax(y, 0.4), y > 0.4, type = "left")'
 DESIGNS = [
     *(Design(family, 8, INTERCEPTS) for family in ("poisson", "binomial", "ordinal", "truncated_poisson", "gamma")),
     *(Design(family, 10, INTERCEPTS) for family in ("negative_binomial", "student_t")),
@@ -75,6 +91,15 @@ DESIGNS = [
     *(Design(family, 30, dispersion="~ x") for family in ("gamma", "student_t")),
     *(Design(family, 18) for family in ("beta", "beta_binomial", "student_t", "negative_binomial")),
     Design("hurdle_negative_binomial", 45),
+    *(Design(family, 27, response=TIMED) for family in TIMES),
+    Design("weibull", 8, INTERCEPTS, response=TIMED),
+    Design("gaussian", 24, response=FLOORED),
+    Design("ordered_beta", 30),
+    Design("gaussian", 30, correlation="ar1(visit)"),
+    Design("gaussian", 9, correlation="ar1(visit | unit)"),
+    Design("gaussian", 12, INTERCEPTS, correlation="ar1(visit | unit)"),
+    Design("gaussian", 18, correlation="unstructured(visit | unit)"),
+    *(Design(family, 12, INTERCEPTS, cluster="unit") for family in ("gaussian", "poisson")),
 ]
 
 
@@ -88,7 +113,15 @@ def rows_of(design, random, unit):
         eta += random.normal(0, 0.4, 6)[rater] * ("rater" in design.random)
     spread = np.exp({None: 0 * x, "~ x": 0.3 * x, "~ arm": 0.3 * arm}[design.dispersion])
     y = DRAWS[design.family](random, eta, spread)
-    return pd.DataFrame({"y": y, "x": x, "arm": np.array(list("abc"))[arm], "unit": unit, "rater": rater}), eta
+    table = pd.DataFrame({"y": y, "x": x, "arm": np.array(list("abc"))[arm], "unit": unit, "rater": rater})
+    if design.family in TIMES:
+        limits = random.uniform(0.3, 5, len(y)) * np.exp(-INTERCEPT if design.family == "cox" else INTERCEPT)
+        table["time"], table["ended"] = np.minimum(y, limits), y <= limits
+    if design.correlation and len(y) > 1:
+        errors = (y - eta).reshape(design.units if design.is_grouped else 1, -1)
+        errors[:, 1:] *= np.sqrt(1 - PHI**2)
+        table["y"], table["visit"] = eta + lfilter([1], [1, -PHI], errors).ravel(), np.arange(len(y)) % errors.shape[1]
+    return table, eta
 
 
 def covers(row, truth, limits=("conf_low", "conf_high")):
@@ -96,13 +129,14 @@ def covers(row, truth, limits=("conf_low", "conf_high")):
 
 
 def study(design, random, inference):
-    sizes = random.integers(4, 20, design.units) if design.random else 1
+    sizes = 1 if not design.is_grouped else 5 if design.correlation else random.integers(4, 20, design.units)
     data, _ = rows_of(design, random, np.repeat(np.arange(design.units), sizes))
     has_trials, is_hurdle = "binomial" in design.family and "negative" not in design.family, "hurdle" in design.family
-    formula = f"{f'cbind(y, {TRIALS} - y)' if has_trials else 'y'} ~ x + arm"
+    formula = f"{f'cbind(y, {TRIALS} - y)' if has_trials else design.response} ~ x + arm"
     formula += f" + {design.random}" if design.random else " | 1" * is_hurdle
     link = "log" if design.family == "gamma" else None
-    model = glmcore.fit(formula, data, design.family, link, dispersion=design.dispersion, inference=inference)
+    options = {"dispersion": design.dispersion, "correlation": design.correlation, "cluster": design.cluster}
+    model = glmcore.fit(formula, data, design.family, link, inference=inference, **options)
     if not model.converged:
         return {}
     table = glmcore.coefficients(model).rename(lambda name: name.removeprefix("count_"))
@@ -116,7 +150,7 @@ def study(design, random, inference):
     new, eta = rows_of(design, random, np.zeros(1, dtype=int))
     if design.random and design.family != "ordinal":
         right["new group"] = covers(glmcore.predict(model, new, scale="link", groups="new").iloc[0], eta[0])
-    if design.family in ("gaussian", "student_t", "gamma", "beta"):
+    if design.family in ("gaussian", "student_t", "gamma", "beta") and "unstructured" not in str(design):
         found = glmcore.prediction_intervals(model, new, groups="new").iloc[0]
         right["new row"] = covers(found, new["y"].iloc[0], ("pred_low", "pred_high"))
     return right

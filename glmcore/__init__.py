@@ -7,6 +7,7 @@ from glmcore.diagnosis.verdict import checks
 from glmcore.effects.average import marginal_effects, risks, slopes
 from glmcore.effects.dose import effective_dose
 from glmcore.effects.means import contrasts, marginal_means
+from glmcore.effects.survival import fitted_survival, median_survival
 from glmcore.errors import InputError
 from glmcore.explain.comparison import conclusion
 from glmcore.explain.summary import summary
@@ -19,6 +20,7 @@ from glmcore.tables.novelty import novelty
 from glmcore.tables.observations import observations
 from glmcore.tables.power import power_profile
 from glmcore.tables.predictions import predict, prediction_intervals
+from glmcore.tables.repeated import correlation_by_lag, numbers_by_visit
 from glmcore.tables.statistics import statistics
 from glmcore.tables.survival import proportional_hazards, survival_curve
 from glmcore.tables.terms import term_tests
@@ -37,16 +39,20 @@ __all__ = [
     "compare",
     "conclusion",
     "contrasts",
+    "correlation_by_lag",
     "cross_tabulate",
     "drop_one",
     "effect_by_model",
     "effective_dose",
     "fit",
+    "fitted_survival",
     "group_effects",
     "log_linear_models",
     "marginal_effects",
     "marginal_means",
+    "median_survival",
     "novelty",
+    "numbers_by_visit",
     "observations",
     "power_profile",
     "predict",

@@ -38,7 +38,7 @@ def go(test, page):
 
 def unfold(test):
     """Open every expander and popover of a model page, at the next run."""
-    for name in ("shapes", "family", "rows", "view", "sliders", "curve", "what-if", "steps"):
+    for name in ("shapes", "family", "rows", "view", "sliders", "curve", "what-if", "steps", "limits"):
         test.session_state[f"fold-{name}"] = True
     return test
 

@@ -100,7 +100,7 @@ class StratifiedFit(JointFit):
                 some = (
                     f"{counted(lacks.sum(), 'set')}, the first of them {first}, have"
                     if lacks.sum() > 1
-                    else f"The set {first} has"
+                    else f"The set with {first} has"
                 )
                 notes.append(f"{some} no {what}, and so no part in the estimates.")
         return (*super().notes, *notes)

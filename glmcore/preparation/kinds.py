@@ -117,7 +117,7 @@ def _suggest_for_measurements(values: Floats, column: Column) -> ModelSuggestion
         trials = "If you have the successes and trials behind it, use those on the Logistic page."
         if column.low > 0 and column.high < 1:
             return ModelSuggestion("beta", f"It is a proportion. {trials}")
-        return ModelSuggestion("logistic", "It is a proportion that reaches 0 or 1, as a beta cannot.", "quasibinomial")
+        return ModelSuggestion("beta", f"It is a proportion that reaches 0 or 1. {trials}", "ordered_beta")
     low, first, third, high = np.quantile(values, [0.01, 0.25, 0.75, 0.99])
     if len(values) >= 100 and min(first - low, high - third) > 2 * (third - first) > 0:  # a normal's are 1.2 times
         return ModelSuggestion("linear", "It is a measurement with long tails at both ends.", "student_t")

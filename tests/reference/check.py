@@ -50,7 +50,12 @@ def call(expectation, model, data, options, folder):
         return table.set_axis([f"{row.group}/{row.level}/{row.term}" for row in table.itertuples()])
     if name == "validate":
         return glmcore.validate(model, glmcore.read_table(folder / "data" / args["rows"]))
-    return getattr(glmcore, name)(model, **args)
+    table = getattr(glmcore, name)(model, **args)
+    if name == "coefficients":  # a smooth's basis is free to differ from R's
+        return table[~table.index.str.startswith("s(")]
+    if name == "survival_curve":
+        return table.set_axis([f"{row.level}/{row.time:g}" for row in table.itertuples()])
+    return table
 
 
 def wrong_verdict(expectation, checks):

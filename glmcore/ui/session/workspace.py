@@ -21,7 +21,7 @@ from glmcore.ui.session.history import Edit, EditKind, History, HistoryState
 from glmcore.ui.session.linked_changes import joined, lost_roles_note, options_note, with_linked_changes
 from glmcore.ui.session.set_aside import with_set_aside
 from glmcore.ui.session.table_cache import OpenFile, Result, Source, limits
-from glmcore.validation.schemes import Scheme
+from glmcore.validation.settings import Scheme
 
 MOST_PREPARED = 3
 MANY_CELLS = 100_000
