@@ -7,6 +7,7 @@ import pytest
 from driving import Visitor, serve
 
 os.environ["GLM_EXPLORER_DEBUG"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the workers, R and the servers, which already fill the cores
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Start the app and use it, through AppTest or in a browser."""
 
+import os
 import re
 import socket
 import subprocess
@@ -19,6 +20,11 @@ SLOW_SOCKET = """delay => {
   const send = WebSocket.prototype.send
   WebSocket.prototype.send = function (message) { setTimeout(send.bind(this, message.slice()), delay) }
 }"""
+
+
+def some(cases, step, start=0):
+    """Every `step`th of many slow cases of one kind, or all of them if GLM_EXPLORER_ALL_CASES is set."""
+    return list(cases) if os.environ.get("GLM_EXPLORER_ALL_CASES") else list(cases)[start % step :: step]
 
 
 def app(page=None, **query):

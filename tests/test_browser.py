@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import numpy as np
 import pandas as pd
 import pytest
-from driving import ROOT, serve
+from driving import ROOT, serve, some
 
 from glmcore.ui.app.page import model_pages
 
@@ -20,7 +20,7 @@ def counts_file(seed=0, name="x"):
     return pd.DataFrame({name: x, "y": rng.poisson(np.exp(0.5 + 0.4 * x))}).to_csv(index=False).encode()
 
 
-@pytest.mark.parametrize("page", model_pages())
+@pytest.mark.parametrize("page", some(model_pages(), 3))
 def test_a_slider_changes_the_table_and_the_charts(visit, page):
     visitor = visit(page)
     charts = ["curve", "against_fitted", "quantile_quantile", "scale_location", "leverage"]

@@ -37,7 +37,13 @@ FORMS |= {
 FORMS |= {f"{name}, smooth": ModelSpec("y ~ g + s(x, by = g, k = 4)", name) for name in FAMILIES if name != "cox"}
 every_form = pytest.mark.parametrize("form", FORMS)
 # What a public function needs besides a model. One that is added to `glmcore` is called without being listed here.
-ARGUMENTS = {"column": "x", "by": "g", "rows": lambda model: model.table[:3], "of": "x"}
+ARGUMENTS = {
+    "row": lambda model: model.table[:1],
+    "column": "x",
+    "by": "g",
+    "rows": lambda model: model.table[:3],
+    "of": "x",
+}
 
 
 def table_for(family, n=160):

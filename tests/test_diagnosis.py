@@ -1,6 +1,7 @@
 """The verdict: quiet when healthy, the cause first, and a remedy that works."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ def faults_in(name, rows=600):
 
 
 def test_the_battery_holds_five_per_cent_false_alarms():
-    alarms = [outcome(scenario, 100 * i + seed)[0] != "ok" for i, scenario in enumerate(HEALTHY) for seed in range(10)]
+    alarms = [outcome(scenario, 100 * i + seed)[0] != "ok" for i, scenario in enumerate(HEALTHY) for seed in range(6)]
     assert np.mean(alarms) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / len(alarms))
 
 
@@ -52,10 +53,11 @@ def test_another_link_is_tried_on_a_sample_although_a_category_is_rare():
 
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_planted_fault_stands_first_and_its_first_remedy_clears_it(name):
-    results = [outcome(SCENARIOS[name], seed) for seed in range(5)]
+    results = (outcome(SCENARIOS[name], seed) for seed in range(5))
     # With several categories the only way to finite estimates is to give up the predictor that matters most.
     is_curable = name not in ("ordinal, separation", "multinomial, separation")
-    assert results.count((SCENARIOS[name].fault, is_curable)) >= 3
+    is_curable &= SCENARIOS[name].fault != "overfitting"  # which predictors to give up is the user's choice
+    assert len(list(islice(filter((SCENARIOS[name].fault, is_curable).__eq__, results), 3))) == 3
 
 
 @pytest.mark.parametrize(

@@ -133,9 +133,12 @@ def series(**columns):
     ],
     ids=["years", "dates", "months as text", "the years of quarters"],
 )
-def test_newey_west_is_prescribed_where_a_column_shows_time(when):
+def test_ar1_and_newey_west_are_prescribed_where_a_column_shows_time(when):
     finding = first("y ~ x", series(when=when))
-    assert finding.harm > 1 and finding.columns == ("when",) and finding.remedies[0].spec.covariance == "HAC"
+    assert finding.harm > 1 and finding.columns == ("when",)
+    assert finding.remedies[-1].spec.covariance == "HAC"
+    if len(set(when)) == len(when) and not isinstance(when[0], str):
+        assert finding.remedies[0].spec.correlation == "ar1(when)"
 
 
 @pytest.mark.parametrize("columns", [{}, {"id": np.arange(120)}])
@@ -171,7 +174,7 @@ def test_overfitting_counts_events_and_spares_experiments():
 def test_a_clean_verdict_says_what_it_could_not_see():
     model = glmcore.fit("bwt ~ lwt + smoke", load_example("birthwt"))
     assert "Not checked: groups that no column marks" in clean_verdict(model, findings(model))
-    model = glmcore.fit("wheeze ~ age + smoke + (1 | child)", load_example("wheeze"), "binomial")
+    model = glmcore.fit("wheeze ~ smoke + (1 | child)", load_example("wheeze").drop(columns="age"), "binomial")
     assert "Not checked: serial correlation within groups" in clean_verdict(model, findings(model))
 
 

@@ -139,7 +139,7 @@ def test_a_remedy_leads_to_the_model_that_cures_the_fault(name, formula, family,
 @pytest.mark.parametrize(
     ("formula", "family", "dispersion", "words"),
     [
-        ("I(pmin(art, 4) / 4) ~ ment", "beta", None, "exact 0 or 1.*quasi-binomial"),
+        ("I(pmin(art, 4) / 4) ~ ment", "beta", None, "exact 0 or 1.*ordered beta"),
         ("I(art + 0.5) ~ ment", "beta", None, "Divide a percentage"),
         ("art ~ ment", "truncated_poisson", None, "art is 0 in row 0.*cannot be zero"),
         ("art ~ ment", "poisson", "~ ment", "takes no dispersion formula.*negative binomial"),

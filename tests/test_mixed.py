@@ -57,7 +57,7 @@ def test_every_table_is_finite_and_survives_pickling(name):
         ("grade ~ x + (1 | clinic)", {"family": "multinomial"}, "Cluster the errors"),
         ("sparse ~ x | x + (1 | clinic)", {"family": "hurdle_poisson"}, "count part"),
         ("cured ~ x + (1 | clinic)", {"family": "binomial", "method": "firth"}, "Firth"),
-        ("score ~ x + (1 | clinic)", {"cluster": "region"}, "no robust or clustered"),
+        ("score ~ x + (1 | clinic)", {"covariance": "HC3"}, "cluster"),
         ("score ~ x + (1 | clinic)", {"weights": "w", "weighting": "sampling"}, "Sampling weights"),
         ("count ~ x + (x | clinic)", {"family": "poisson", "quadrature": 9}, "a single effect"),
         ("count ~ x + (1 | clinic)", {"family": "poisson", "quadrature": 0}, "whole number"),

@@ -1,7 +1,7 @@
 """Every page on every example, and the controls, through AppTest."""
 
 import pytest
-from driving import app, go, text_of, widget
+from driving import app, go, some, text_of, widget
 from scipy import stats
 
 from glmcore.datasets import examples
@@ -20,11 +20,14 @@ def test_start_leads_to_every_model_page():
 
 
 @pytest.mark.parametrize("page", model_pages())
-def test_every_page_takes_every_example(page):
+def test_every_page_takes_its_own_examples_and_others(page):
     test = app(page)
     assert model_pages()[page].example == test.selectbox(key="data").value
     assert sum(page in example.models for example in examples().values()) >= 2
+    others = some(examples(), 5, list(model_pages()).index(page))
     for name, example in examples().items():
+        if page not in example.models and name not in others:
+            continue
         test.selectbox(key="data").set_value(name).run()
         assert not test.exception, (name, test.exception)
         if page in example.models:

@@ -29,12 +29,14 @@ def problem(name, link):
         Kind.COUNT: Response(random.integers(1, 25, ROWS).astype(float), weights),
         Kind.AMOUNT: Response(random.gamma(2, size=ROWS) * (random.random(ROWS) < 0.7), weights),
     }.get(family.kind, Response(random.gamma(2, size=ROWS), weights))
+    if name == "ordered_beta":
+        response = Response(random.uniform(-0.3, 1.3, ROWS).clip(0, 1), weights)
     spread = bool(family.auxiliaries)
     matrices = [Matrix.of(np.array([np.ones(ROWS), random.uniform(-1, 1, ROWS)])) for _ in range(1 + spread)]
     likelihood = JointLikelihood(
         matrices, [None] * len(matrices), response, as_joint_family(family, spread), LINKS[link]
     )
-    return likelihood, np.array([LINKS[link].to_eta(0.4), 0.1, 0.7, 0.5, 1.2])[: likelihood.width]
+    return likelihood, np.array([LINKS[link].to_eta(0.4), 0.1, 0.7, 0.5, 1.2, -1.5])[: likelihood.width]
 
 
 @pytest.mark.parametrize(("name", "link"), FAMILIES_AND_LINKS)

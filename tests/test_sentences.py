@@ -98,7 +98,7 @@ def measured(model, part, rows, subject):
         p / (1 - p)
         if subject.startswith(("the odds", "the ratio"))
         else -np.log1p(-p)
-        if subject.startswith("the hazard")
+        if subject.startswith("the hazard") and not model.stratified
         else p
     )
 

@@ -27,10 +27,10 @@ def test_a_new_response_leaves_the_formula_of_the_spread():
     assert spec_of(test).dispersion is None and not test.error
 
 
-def test_exact_zeros_lead_from_beta_to_the_quasi_binomial():
+def test_exact_zeros_lead_from_beta_to_the_ordered_beta():
     test = app("beta", data="provinces", formula="I(round(farming, 1)) ~ schooling")
     assert "no exact 0 or 1" in test.error[0].value
-    assert spec_of(test.button(key="fallback").click().run()).family == "quasibinomial"
+    assert spec_of(test.button(key="fallback").click().run()).family == "ordered_beta"
 
 
 def test_a_curve_by_group_becomes_one_curve_when_the_group_goes():

@@ -4,6 +4,7 @@ import io
 
 import pytest
 import zxingcpp
+from driving import some
 from PIL import Image
 
 from glmcore.lessons.glossary import LESSON_FOLDER, meaning
@@ -25,7 +26,7 @@ def at_rest(page):
     assert not page.locator("[data-testid=stException], .stAlert").count(), page.locator(".stApp").inner_text()
 
 
-@pytest.mark.parametrize("name", bundled_lessons("walkthroughs"))
+@pytest.mark.parametrize("name", some(bundled_lessons("walkthroughs"), 2, 1))
 def test_a_clicker_walks_every_step_with_nothing_to_scroll(visit, name):
     page = visit(f"walkthroughs?lesson={name}&present=1", **PROJECTOR).page
     steps = bundled_lessons("walkthroughs")[name].steps

@@ -9,7 +9,7 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from driving import app, go, unfold
+from driving import app, go, some, unfold
 from streamlit.runtime.state.common import TESTING_KEY
 
 from glmcore.datasets import examples
@@ -101,7 +101,7 @@ def test_walk_from_the_example(page):
     walk(app(page), f"{page}{STEPS}", STEPS)
 
 
-@pytest.mark.parametrize("name", examples())
+@pytest.mark.parametrize("name", some(examples(), 2))
 def test_walk_across_the_pages(name):
     test = app(next(iter(examples()[name].models)), data=name)
     walk(test.button(key="pin").click().run(), f"{name}{STEPS}", STEPS // 3, roaming=0.2)

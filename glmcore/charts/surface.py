@@ -36,7 +36,7 @@ def surface_map(smooth: Smooth, level: float = 0.95) -> Chart:
     places = np.array([thinned(np.asarray(smooth.fit.frame.column(name)), 20_000) for name in (across, up)])
     centres = grid[["x", "y"]].to_numpy()
     sides = np.ptp(centres, axis=0)
-    is_near = spatial.KDTree(places.T / sides).query(centres / sides)[0] <= TOO_FAR
+    is_near = spatial.KDTree(places.T / sides).query_ball_point(centres / sides, TOO_FAR, return_length=True) > 0
     (x, y), (x2, y2) = ((centres[is_near] + way * sides / (SIZE - 1) / 2).T for way in (-1, 1))
     names = {"effect": "estimate", "low": "conf_low", "high": "conf_high"}
     cells = {"x": x, "y": y, "x2": x2, "y2": y2} | {key: grid[name].to_numpy()[is_near] for key, name in names.items()}

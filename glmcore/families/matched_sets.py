@@ -143,5 +143,6 @@ class ConditionalLikelihood:
 
     def score_residuals(self, columns: Floats) -> Floats:
         codes, weights = self.sets.codes, self.chances + 1e-300
-        means = np.array([np.bincount(codes, column * weights) for column in columns]) / np.bincount(codes, weights)
-        return (columns - means.reshape(len(columns), len(self.sets.sizes))[:, codes]) * (self.sets.y - self.chances)
+        sums = np.array([np.bincount(codes, column * weights) for column in columns])
+        means = sums.reshape(len(columns), len(self.sets.sizes)) / np.bincount(codes, weights)
+        return (columns - means[:, codes]) * (self.sets.y - self.chances)

@@ -189,6 +189,7 @@ class Model(ModelData):
         changes: dict[str, Any] = {"covariance": covariance, "cluster": cluster, "strata": strata}
         if (spec := replace(self.spec, **changes)) == self.spec:
             return self
+        spec.refuse_unknown_values()
         refuse_unsupported(spec, self.design.formula, self.family, type(self.fit))
         choice = chosen_errors(spec, self.table, self.kept, self.frame, len(self.coefficients), self.limits)
         refuse_unusable_errors(self.fit, choice)
