@@ -25,6 +25,12 @@ def test_an_uploaded_study_opens_with_its_status():
     assert "hazard" in text_of(test)
 
 
+def test_a_status_with_three_values_is_still_no_predictor():
+    table = pd.read_csv("tests/reference/data/lung.csv")
+    table["status"] = table["status"].map({1: "alive", 2: "dead"}).mask(table.index < 9, "moved")
+    assert formula(upload(app("time_to_event"), "t.csv", table)).startswith('Surv(time, status == "dead")')
+
+
 def test_a_censored_time_is_never_carried_to_a_page_that_would_take_the_living_for_dead():
     test = app("time_to_event")
     test.multiselect(key="predictors").set_value(["sex"]).run()
@@ -37,6 +43,23 @@ def test_a_floor_is_chosen_on_the_linear_page():
     assert formula(test).startswith("affairs ~")
     widget(test, "selectbox", "Floor").set_value(0.0).run()
     assert formula(test).startswith('Surv(affairs, affairs > 0, type = "left") ~')
+
+
+def test_limits_lead_to_a_censored_model_and_no_other_passes():
+    table = pd.read_csv("tests/reference/data/airquality.csv").dropna()[["Ozone", "Temp"]]
+    table["Ozone"] = table["Ozone"].astype(str).mask(table["Ozone"] < 14, "<14")
+    test = widget(upload(app("data"), "t.csv", table), "button", "Read as censored").click().run()
+    widget(test.selectbox(key="data-response").set_value("Ozone").run(), "button", "Fit this model").click().run()
+    assert work_of(test).spec.family == "lognormal" and work_of(test).spec.formula.startswith("Surv(Ozone, Ozone")
+    go(test, "gamma").text_input(key="formula").set_value("Ozone ~ Temp").run()
+    assert f"only a limit in {(table['Ozone'] == '<14').sum()} rows" in text_of(test)
+    widget(test, "button", "Treat the limits as censored").click().run()
+    assert work_of(test).spec.formula.startswith("Surv(Ozone, Ozone")
+
+
+def test_the_data_page_sends_a_time_with_a_status_to_its_page():
+    test = upload(app("data"), "t.csv", pd.read_csv("tests/reference/data/lung.csv"))
+    assert "Time to event. It seems" in text_of(test.selectbox(key="data-response").set_value("time").run())
 
 
 def test_matched_sets_change_the_odds_ratio():

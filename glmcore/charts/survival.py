@@ -89,7 +89,7 @@ def survival_plot(model: Model, by: str | None, level: float, fitted: pd.DataFra
 
 @cached_layout
 def _fitted_layout(time: str, is_stepped: bool) -> Any:
-    x, join = x_axis(time, zero=True, padding=2), _JOINS[is_stepped]
+    x, join = x_axis(time, zero=True, padding=2).axis(tickCount=3), _JOINS[is_stepped]
     y, low = (
         y_axis(None, field, domain=[0, 1], padding=1).axis(values=[0, 0.5, 1], format=".0%") for field in ("y", "low")
     )
@@ -126,7 +126,7 @@ def effect_over_time_plot(model: Model, term: Term | None = None) -> Chart:
         x, y = effects.elapsed[effects.sets.event_times], _as_one_effect(model, effects, own)
         name, y_title = (
             " × ".join(map(variable_title, term)),
-            y_title if own.sum() == 1 else "Share of the fitted effect",
+            y_title if own.sum() == 1 else "Share of the effect",
         )
     centre = float(np.average(y, weights=model.response.weights[rows])) if len(y) else 0.0
     tables = {"points": thinned_scatter(x, y, model.frame.index[rows]), "band": local_linear_trend(x, y, centre)}

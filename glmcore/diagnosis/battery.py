@@ -7,6 +7,7 @@ from glmcore.diagnosis.checks import (
     dispersion,
     distribution,
     interaction,
+    limits,
     linearity,
     link,
     outliers,
@@ -26,7 +27,7 @@ from glmcore.models.model import Model
 
 _OF_THE_MEAN = (linearity, interaction, link, proportional_odds, proportional_hazards)
 _OF_THE_ROWS = (outliers, variance, distribution, dependence, serial_in_groups, random_slopes)
-_MODULES = (dispersion, zeros, *_OF_THE_MEAN, *_OF_THE_ROWS, collinearity, overfitting)
+_MODULES = (limits, dispersion, zeros, *_OF_THE_MEAN, *_OF_THE_ROWS, collinearity, overfitting)
 CHECKS = {each.CHECK.name: each.CHECK for each in _MODULES}
 OF_RESIDUALS = tuple(name for name, check in CHECKS.items() if check.reads_residuals)
 

@@ -45,7 +45,7 @@ def _design_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure | 
         return HeadlineFigure(label, short(model.events, 9), f"{rest} censored{spread}")
     if model.correlation and model.converged:
         value, apart = neighbours_correlation(model)
-        return HeadlineFigure("Serial correlation", fixed(value, 2), apart)
+        return HeadlineFigure("Serial correlation", fixed(value, 3 if abs(value) > 0.99 else 2), apart)
     return None
 
 

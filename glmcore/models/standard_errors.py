@@ -32,6 +32,9 @@ from glmcore.support.lazy import cached_property
 
 MOST_ROWS_TO_PROFILE = 20_000  # past which a weakly identified part makes profile limits too slow
 
+# With this many rows for each parameter a censored model's likelihood ratio is near enough χ², as survival has it.
+ROWS_FOR_PLAIN_TEST = 12
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StandardErrors(ABC):
@@ -194,7 +197,8 @@ class JointErrors(StandardErrors):
 
     def deviance_test(self, kind: str, rise: float, df: float, contrasts: Floats) -> JointTest:
         """The likelihood-ratio test of a rise in deviance, which has any dispersion in it already."""
-        if self.fit.is_censored and not self.fit.is_mixed:  # the plain test, as the literature of survival has it
+        has_many_rows = self.fit.response.counts.sum() >= ROWS_FOR_PLAIN_TEST * len(self.fit.estimate.parameters)
+        if self.fit.is_censored and not self.fit.is_mixed and has_many_rows:
             return JointTest.of(kind, rise, df, np.inf)
         return self.for_contrasts.likelihood_ratio_test(kind, rise, df, contrasts)
 

@@ -53,8 +53,8 @@ def _describe_fault(inputs: CheckInputs, found: Finding, effects: ChangingEffect
     size, agreement = 2 * float(change.std()), float((fitted - fitted.mean()) @ change) / model.n
     way = "changes" if abs(agreement) < fitted.std() * change.std() / 2 else "grows" if agreement > 0 else "fades"
     is_reversed = size / 4 > 1.5 * fitted.std()
-    has_few_values = len(np.unique(fitted[:1000])) <= 2
-    ratio = "Its hazard ratio" if has_few_values else "The hazard ratio of two rows that are far apart in it"
+    has_two_values = len(np.unique(fitted[:1000])) <= 2
+    ratio = "Its hazard ratio" if has_two_values else "The ratio between high and low hazards"
     amount = f"{ratio} shifts by a factor of {at_most_100(np.exp(min(size, 5)))} from the first event to the last"
     cause = f"The effect of {name} {'changes direction' if is_reversed else way} over time. {amount}."
     remedies, status = _remedies(inputs, term, way == "fades"), CHANGING_HAZARD.status(size)

@@ -13,7 +13,7 @@ from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import Workspace
 
 WITH_GROUPS = "with groups"
-KINDS = {WITH_GROUPS: "AR(1), and each group's own level", AR1: "AR(1) alone", UNSTRUCTURED: "Unstructured"}
+KINDS = {WITH_GROUPS: "AR(1) and group levels", AR1: "AR(1) alone", UNSTRUCTURED: "Unstructured"}
 ABOUT_TIME = "The visit, week or date of each row. Rows that are close in time may then be more alike than others."
 ABOUT_KINDS = (
     "**AR(1):** the correlation falls by one factor with each unit of time. **Unstructured:** each visit has its own "

@@ -16,6 +16,7 @@ from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice
+from glmcore.ui.session.censoring_guess import NAMED_AS_DURATION, guessed_status, marked_bounds
 from glmcore.ui.session.default_model import default_spec
 from glmcore.ui.session.group_columns import group_candidates, with_groups
 from glmcore.ui.session.linked_changes import clustered_instead
@@ -27,6 +28,7 @@ ALTERNATIVES = {
     "linear": ("smooth",),
     "gamma": ("linear", "smooth"),
     "beta": ("linear",),
+    "time_to_event": ("gamma", "linear"),
     "tweedie": ("quasi_poisson",),
     "poisson": ("quasi_poisson", "negative_binomial"),
     "negative_binomial": ("quasi_poisson", "poisson"),
@@ -69,7 +71,16 @@ def _has_changed_kind(work: Workspace, source: Source, name: str) -> bool:
 
 def _suggested_model(source: Source, column: Column) -> ModelSuggestion:
     kind = variable_kind(column, source.steps)
-    return source.kept(("model", column.name), lambda: suggest_model(source.table, column, kind))
+    found = source.kept(("model", column.name), lambda: suggest_model(source.table, column, kind))
+    if marked_bounds(source, column.name):
+        reason = "Some of its values are only limits, which are fitted as censored."
+        return ModelSuggestion("linear", reason, "lognormal" if found.page == "gamma" else None)
+    is_duration = column.is_scale and column.low >= 0 and NAMED_AS_DURATION.search(column.name)
+    if is_duration and (censoring := guessed_status(source, column.name)):
+        return ModelSuggestion(
+            "time_to_event", f"It seems to be a time, and {censoring.status} to say whether it ended."
+        )
+    return found
 
 
 def _draw_suggestion(work: Workspace, source: Source, column: Column) -> None:

@@ -193,8 +193,10 @@ def _overall_effect_rows(result: Result, view: View, limits: Html) -> list[Coeff
 def _smooth_rows(model: Model) -> list[CoefficientRow]:
     head = [tag("th.term", "Smooth"), tag("th", "Effective df"), tag("th", colspan=2), tag("th.estimate")]
     rows = [CoefficientRow([*head, tag("th", "Approx. p")], ROW_HEIGHT, True)]
-    remark = tag("td.remark", "a straight line has 1", colspan=2)
     for smooth in model.smooths:
+        remark = tag(
+            "td.remark", "a plane has 2" if len(smooth.coordinates) > 1 else "a straight line has 1", colspan=2
+        )
         edf, p = tag("td.measure", number(smooth.edf)), tag("td", p_value(smooth.test()[1]))
         rows.append(CoefficientRow([tag("td.term", smooth.label), edf, remark, tag("td.estimate"), p], ROW_HEIGHT))
     return rows

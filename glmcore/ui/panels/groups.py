@@ -51,7 +51,7 @@ class VariancePanel:
         key, model = ("variances", self.level), self.model
         table = self.result.kept(key, lambda: self.estimates) if self.result.has(key) else self.estimates
         counts = ", ".join(f"{groups.count:,}" for groups in model.random_effects.groupings)
-        interval = tag("th", f"{percent(self.level)} profile interval")
+        interval = tag("th", "" if model.correlation else f"{percent(self.level)} profile interval")
         rows = [tag("tr", tag("th.term", f"Groups ({counts})"), tag("th", "Estimate"), interval)]
         for each in variance_rows(model, table):
             term = tag("td.term", each.label, " ", tag("span.quiet", each.detail))

@@ -8,9 +8,10 @@ import streamlit as st
 
 from glmcore.charts.curve import CurveView, fitted_curve_plot, shows_means
 from glmcore.charts.distribution import distribution_plot
+from glmcore.charts.surface import surface_map
 from glmcore.effects.scenario import ModelInputs, Scenario
 from glmcore.errors import InputError
-from glmcore.explain.labels import mean_noun, mean_title, reference_note
+from glmcore.explain.labels import mean_noun, mean_title, reference_note, upper_first
 from glmcore.explain.numbers import number, percent
 from glmcore.families import Kind
 from glmcore.preparation.columns import Column
@@ -58,6 +59,11 @@ def curve_and_what_if(work: Workspace, height: int, preview: Result | None = Non
                 controls = partial(_along_control, work, result, None), partial(curves_by_control, work, result)
                 fold(st.popover, "Change", "curve", *controls)
             draw_survival_curves(work, result, scenario, height - 28)
+        elif surfaces := [s for s in result.model.smooths if len(s.coordinates) > 1 and shown.column in s.coordinates]:
+            with _heading_row(key="curve-head"):
+                st.html(tag("h2", "Fitted surface"), width="content")
+                fold(st.popover, "Change", "curve", partial(_along_control, work, result, shown.column))
+            draw_chart(surface_map(surfaces[0], view.level), height - 28, "curve")
         else:
             _fitted_curve(work, result, scenario, shown, height)
     with right, st.container(gap=None, key="what-if"):
@@ -169,6 +175,7 @@ def _draw_prediction(result: Result, scenario: Scenario, view: View, height: int
         title = (
             "" if model.is_share or model.family.kind is Kind.TIME or model.stratified else f"{mean_noun(model)} "
         ) + mean_title(model)
+        title = upper_first(title) if model.family.kind is Kind.TIME or model.stratified else title
     span = f"{percent(level)} interval {number(best.conf_low)} to {number(best.conf_high)}"
     if math.isnan(best.conf_low):
         span = "The model gives no valid mean here" if math.isnan(best.estimate) else "No interval here"

@@ -31,11 +31,19 @@ def ended_by(status: Column, start: str | None = None) -> Censoring:
 
 
 def guessed_status(source: Source, time: str) -> Censoring | None:
-    """The censoring by the first column with two values that is named as a status, if there is one."""
+    """The censoring by a column that is named as a status, if there is one. One with two values comes first."""
     names = [
         name for name in source.columns.names[:MOST_COLUMNS_TO_TRY] if name != time and _NAMED_AS_STATUS.search(name)
     ]
-    return next((ended_by(column) for column in source.columns.among(names) if column.is_binary), None)
+    found = [column for column in source.columns.among(names) if column.is_binary or _lists_ends(column)]
+    return ended_by(min(found, key=lambda column: len(column.levels))) if found else None
+
+
+def _lists_ends(status: Column) -> bool:
+    """Whether a column's few values are the ways in which a follow-up ends, as alive, transplant and dead are."""
+    if not 2 < len(status.levels) <= 5:
+        return False
+    return any(map(_ENDED.match, status.levels)) if status.is_text else bool(_NAMED_AS_STATUS.fullmatch(status.name))
 
 
 def marked_bounds(source: Source, name: str) -> Censoring | None:

@@ -52,9 +52,8 @@ def new_variable(column: Column, page: ModelPage) -> Node:
 
 def _first_censoring(source: Source, name: str, page: ModelPage) -> Censoring | None:
     """The bounds that a step has marked, or on the page for times the status that the table seems to have."""
-    if page.family.kind is Kind.TIME:
-        return guessed_status(source, name)
-    return marked_bounds(source, name) if page.family.is_normal else None
+    marked = marked_bounds(source, name) if page.family.is_normal or page.family.name == "lognormal" else None
+    return marked or (guessed_status(source, name) if page.family.kind is Kind.TIME else None)
 
 
 def with_response(formula: Formula, column: Column, page: ModelPage, source: Source) -> Formula:
