@@ -11,8 +11,11 @@ from contextlib import contextmanager, suppress
 from html import unescape
 from pathlib import Path
 
+import pytest
 from streamlit.testing.v1 import AppTest
 
+ALL_CASES = bool(os.environ.get("GLM_EXPLORER_ALL_CASES"))
+slow = pytest.mark.skipif(not ALL_CASES, reason="It is slow. Set GLM_EXPLORER_ALL_CASES=1 to run it.")
 ROOT = Path(__file__).parent.parent
 STREAMLIT = [sys.executable, "-m", "streamlit", "run", "app.py", "--server.headless=true", "--server.address=127.0.0.1"]
 LAUNCHER = [sys.executable, "-c", "from glmcore.cli import main; main()", "--no-browser"]
@@ -24,7 +27,7 @@ SLOW_SOCKET = """delay => {
 
 def some(cases, step, start=0):
     """Every `step`th of many slow cases of one kind, or all of them if GLM_EXPLORER_ALL_CASES is set."""
-    return list(cases) if os.environ.get("GLM_EXPLORER_ALL_CASES") else list(cases)[start % step :: step]
+    return list(cases) if ALL_CASES else list(cases)[start % step :: step]
 
 
 def app(page=None, **query):

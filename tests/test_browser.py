@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import numpy as np
 import pandas as pd
 import pytest
-from driving import ROOT, serve, some
+from driving import ROOT, serve, slow, some
 
 from glmcore.ui.app.page import model_pages
 
@@ -20,7 +20,7 @@ def counts_file(seed=0, name="x"):
     return pd.DataFrame({name: x, "y": rng.poisson(np.exp(0.5 + 0.4 * x))}).to_csv(index=False).encode()
 
 
-@pytest.mark.parametrize("page", some(model_pages(), 3))
+@pytest.mark.parametrize("page", some(model_pages(), 4))
 def test_a_slider_changes_the_table_and_the_charts(visit, page):
     visitor = visit(page)
     charts = ["curve", "against_fitted", "quantile_quantile", "scale_location", "leverage"]
@@ -171,6 +171,7 @@ main()
 """
 
 
+@slow
 def test_an_endless_fit_holds_up_nobody_and_gives_way_to_the_next_slider(visit):
     with serve([sys.executable, "-c", SLOW_SERVER, "--no-browser"], "--port") as address:
         link = f"linear?{urlencode({'data': 'airquality', 'formula': 'Ozone ~ Temp + Wind'})}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from driving import ROOT, app, go, serve, text_of, upload, widget, work_of
+from driving import ROOT, app, go, serve, slow, text_of, upload, widget, work_of
 
 from glmcore.preparation.steps import Derive, Drop, Filter
 from glmcore.saving.links import data_parameters, steps_from_parameters
@@ -132,6 +132,7 @@ def test_a_link_with_steps_opens_cold_and_gains_more(visit):
     visitor.until(lambda: "linear" in visitor.page.url and visitor.page.url.count("step=") == 9)
 
 
+@slow
 def test_the_launcher_asks_about_an_ambiguous_file_and_then_fits_it(visit, tmp_path):
     (path := tmp_path / "a.csv").write_bytes(AMBIGUOUS)
     launcher = [sys.executable, "-c", "from glmcore.cli import main; main()"]

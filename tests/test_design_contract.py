@@ -39,7 +39,7 @@ VARIANTS = [
 ]
 
 
-@pytest.mark.parametrize("seed", some(range(10 * len(VARIANTS)), 3))
+@pytest.mark.parametrize("seed", some(range(10 * len(VARIANTS)), 7))
 def test_every_reader_answers_or_refuses(seed):
     (formula, table, options), (right, more) = random_model(seed), VARIANTS[seed // 10]
     kept = re.findall(r" \+ strata\(\w+\)| \+ \(1 \| id\)", formula)

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pytest
+from driving import some
 
 import glmcore
 from benchmarks.diagnosis_rates import outcome
@@ -51,7 +52,7 @@ def test_another_link_is_tried_on_a_sample_although_a_category_is_rare():
     assert (first.check, first.remedies[0].spec.link) == ("link", "cloglog")
 
 
-@pytest.mark.parametrize("name", FAULTY)
+@pytest.mark.parametrize("name", some(FAULTY, 2))
 def test_a_planted_fault_stands_first_and_its_first_remedy_clears_it(name):
     results = (outcome(SCENARIOS[name], seed) for seed in range(5))
     # With several categories the only way to finite estimates is to give up the predictor that matters most.

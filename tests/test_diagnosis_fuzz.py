@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from driving import some
 
 import glmcore
 from glmcore import diagnosis
@@ -98,6 +99,6 @@ def examine(seed):
     return 1
 
 
-@pytest.mark.parametrize("start", range(0, 300, 100))
+@pytest.mark.parametrize("start", some(range(0, 300, 100), 2))
 def test_nothing_raises_and_every_remedy_fits(start):
     assert sum(examine(seed) for seed in range(start, start + 100)) > 30

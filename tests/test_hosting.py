@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from driving import ROOT, STREAMLIT, app, serve, text_of, upload, work_of
+from driving import ROOT, STREAMLIT, app, serve, slow, text_of, upload, work_of
 from starlette.formparsers import MultiPartParser
 from starlette.requests import Request
 from streamlit.runtime import memory_media_file_storage
@@ -117,6 +117,7 @@ serve(["run", "app.py", "--server.headless=true", "--server.address=127.0.0.1", 
 """
 
 
+@slow
 def test_on_a_full_server_idle_work_makes_room_and_then_a_visitors_own(visit):
     def opens(visitor, name, words):
         visitor.upload(f"{name}.csv", f"{name},{name}2\n".encode() + b"1,2\n3,5\n4,3\n" * 10)

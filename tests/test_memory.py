@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import numpy as np
 import pandas as pd
 import pytest
-from driving import ROOT, app, serve, text_of, upload, work_of
+from driving import ROOT, app, serve, slow, text_of, upload, work_of
 
 import glmcore
 import glmcore.ui.app.shell  # which lets files be opened
@@ -375,6 +375,7 @@ serve(["run", "app.py", "--server.headless=true", "--server.address=127.0.0.1", 
 """
 
 
+@slow
 def test_a_click_while_a_file_is_read_does_not_lose_the_file(visit):
     with serve([sys.executable, "-c", SLOW_READER]) as address:
         guest = visit("poisson", address)

@@ -4,7 +4,7 @@ import io
 
 import pandas as pd
 import pytest
-from driving import app, go, text_of
+from driving import app, go, slow, text_of
 from test_export_files import words
 
 import glmcore
@@ -27,6 +27,7 @@ def tab(visitor, name):
     visitor.settle()
 
 
+@slow
 def test_a_validation_and_means_reach_the_report_under_the_model_that_made_them(visit):
     visitor, fitted, new = visit("logistic"), BIRTHS[::2], BIRTHS[1::2]
     visitor.upload("first.csv", fitted.to_csv(index=False).encode())
@@ -112,6 +113,7 @@ def test_the_models_behind_a_conclusion_are_counted_and_blanks_explained(page, q
     assert told in compared(go(test, "compare"), "Does my conclusion depend on the model?")
 
 
+@slow
 def test_stepwise_waits_to_be_asked():
     test = go(app("logistic", data="birthwt", formula=OVERFITTED).button(key="pin").click().run(), "compare")
     assert "ignore the search" not in compared(test, "Add and drop terms")

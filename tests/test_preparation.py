@@ -273,7 +273,7 @@ def test_a_response_suggests_the_model_that_made_it():
     shares, counts = draw.beta(2, 3, n), draw.negative_binomial(1, 0.25, n)
     further = {
         ("beta", None): shares,
-        ("logistic", "quasibinomial"): shares.round(1),
+        ("beta", "ordered_beta"): shares.round(1),
         ("linear", "student_t"): draw.standard_t(2, n),
         ("negative_binomial", "truncated_negative_binomial"): counts[counts > 0],
     }

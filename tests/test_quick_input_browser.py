@@ -13,6 +13,7 @@ def click_twice(visitor, control, pause):
     visitor.page.mouse.up()
 
 
+@slow
 def test_a_walk_of_quick_input_keeps_the_formula_with_its_results(visit):
     visitor, rng = visit("poisson?data=quine"), random.Random(0)
     page, fits = visitor.page, {}

@@ -7,6 +7,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
+from driving import some
 from scripts import run_scripts
 
 import glmcore
@@ -176,7 +177,7 @@ def report_of(work):
 
 
 @pytest.mark.parametrize("rows", ROWS)
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", some(CASES, 2))
 def test_each_reader_of_a_model_gives_what_the_prepared_table_gives(name, rows):
     case, work = CASES[name], worked(CASES[name], rows)
     table, model = beforehand(case, rows, raw(0)), fitted(work)

@@ -4,7 +4,7 @@ import io
 
 import pytest
 import zxingcpp
-from driving import some
+from driving import slow, some
 from PIL import Image
 
 from glmcore.lessons.glossary import LESSON_FOLDER, meaning
@@ -77,6 +77,7 @@ def test_a_chart_fits_its_place_on_a_larger_screen(visit):
     assert page.get_by_test_id("stMain").evaluate(OVERFLOW) <= 0
 
 
+@slow
 def test_a_steps_qr_code_opens_that_step_on_a_phone(visit, server):
     # Chromium itself sends every name under .localhost to this computer.
     address = server.replace("127.0.0.1", "hall.localhost")
@@ -89,6 +90,7 @@ def test_a_steps_qr_code_opens_that_step_on_a_phone(visit, server):
     assert phone.text("h1") == hall.text("h1") and "probability is 0.157" in phone.text()
 
 
+@slow
 def test_every_lab_redraws_while_its_slider_is_still_held(visit):
     visitor = visit("labs?lab=odds&present=1", **PROJECTOR)
     page, elsewhere = visitor.page, []
@@ -114,6 +116,7 @@ def test_every_lab_redraws_while_its_slider_is_still_held(visit):
     assert [url for url in elsewhere if url.startswith("http")] == []
 
 
+@slow
 def test_a_lecturer_opens_a_file_and_a_student_answers_it(visit):
     visitor = visit("walkthroughs")
     page, template = visitor.page, (LESSON_FOLDER / "template.md").read_bytes()
@@ -160,6 +163,7 @@ def test_back_from_a_lessons_own_table_returns_to_the_step(visit):
     ("place", "formula", "told"),
     [("scales&step=10", "y ~ log(base) + trt", "CR2"), ("groups&step=2", "weight ~ new_diet + (1 | tank)", "6.36")],
 )
+@slow
 def test_the_workbench_opens_on_the_model_being_taught(visit, place, formula, told):
     visitor = visit(f"walkthroughs?lesson={place}")
     visitor.page.get_by_text("Open in the workbench").click()

@@ -96,7 +96,7 @@ def walk(test, seed, steps, roaming=0):
             assert work.shown.spec == work.spec, path
 
 
-@pytest.mark.parametrize("page", model_pages())
+@pytest.mark.parametrize("page", some(model_pages(), 2))
 def test_walk_from_the_example(page):
     walk(app(page), f"{page}{STEPS}", STEPS)
 

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qs, urlsplit
 
-from driving import LAUNCHER, ROOT, STREAMLIT, serve
+from driving import LAUNCHER, ROOT, STREAMLIT, serve, slow
 
 TABLE = "table.coefficients"
 QUINE = (ROOT / "tests/reference/data/quine.csv").read_bytes()
@@ -49,6 +49,7 @@ def test_a_reload_finds_the_file_its_steps_and_its_pins(visit):
     assert "absence" not in other_tab.content()
 
 
+@slow
 def test_a_duplicated_tab_starts_from_the_work_and_goes_its_own_way(visit):
     visitor = with_own_model(visit)
     with visitor.page.expect_popup() as opened:
@@ -65,6 +66,7 @@ def test_a_duplicated_tab_starts_from_the_work_and_goes_its_own_way(visit):
 SOCKETS = "window.WebSocket = class extends WebSocket { constructor(...a) { super(...a); window.socket = this } }"
 
 
+@slow
 def test_work_outlasts_its_session_and_a_restart_is_admitted(visit):
     def rerun_it_all():  # after which Streamlit does not ask for another when it reconnects
         visitor.page.get_by_text("Family and link").click()
@@ -191,6 +193,7 @@ def click_row(visitor, key, row, *modifiers):
         visitor.page.keyboard.up(modifier)
 
 
+@slow
 def test_marks_are_shared_by_the_plots_and_none_is_hidden(visit):
     visitor = visit("linear?data=stackloss", viewport={"width": 1440, "height": 1500})
 
@@ -213,6 +216,7 @@ def test_marks_are_shared_by_the_plots_and_none_is_hidden(visit):
     marks(3)
 
 
+@slow
 def test_the_launcher_follows_its_file(visit, tmp_path):
     (path := tmp_path / "line.csv").write_text("x,z,y\n1,3,1\n2,1,3\n3,2,2\n4,7,6\n")
     with serve([*LAUNCHER, str(path), "--formula", "y ~ x + z"], "--port") as address:

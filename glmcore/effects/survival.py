@@ -89,11 +89,15 @@ def fitted_survival(model: Model, row: pd.DataFrame, level: float = 0.95) -> pd.
 
     A Cox model's is a step at each event time. A mixed model's has no limits.
     """
-    refuse_unless_times(model, "A survival curve")
-    if not isinstance(row, pd.DataFrame) or len(row) != 1:
-        raise InputError("A fitted survival curve is for one row, given as a pandas DataFrame.")
+    _refuse_unless_one_row(model, row, "A survival curve")
     times, band = _cox_curve(CoxBaseline(model), row, level) if model.stratified else _smooth_curve(model, row, level)
     return pd.DataFrame(dict(zip(("time", "estimate", "conf_low", "conf_high"), (times, *band), strict=True)))
+
+
+def _refuse_unless_one_row(model: Model, row: pd.DataFrame, what: str) -> None:
+    refuse_unless_times(model, what)
+    if not isinstance(row, pd.DataFrame) or len(row) != 1:
+        raise InputError(f"{what} is for one row, given as a pandas DataFrame.")
 
 
 def _cox_curve(baseline: CoxBaseline, row: pd.DataFrame, level: float) -> tuple[Floats, Floats]:
@@ -129,6 +133,7 @@ def _smooth_curve(model: Model, row: pd.DataFrame, level: float) -> tuple[Floats
 
 def median_survival(model: Model, row: pd.DataFrame, level: float = 0.95) -> tuple[float, float, float]:
     """One row's median time and its limits. Under a Cox model, one that its curve never reaches is infinite."""
+    _refuse_unless_one_row(model, row, "A median time")
     if not model.stratified:
         median, low, high = predict(model, row, level).iloc[0]
         return median, low, high
