@@ -3,6 +3,8 @@
 import random
 import re
 
+from driving import slow
+
 FIT = "dl.headline dd.value"
 
 

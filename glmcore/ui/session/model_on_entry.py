@@ -43,8 +43,9 @@ def enter_page(work: Workspace, name: str) -> None:
         analysis, notice = _analysis_for_model_page(work, analysis, name)
     elif name == "compare" and analysis is None:
         analysis = _demonstration_pins()
+    if notice or name != work.current_page:  # an interrupted rerun enters its page again, perhaps with a notice unread
+        work.notice = notice
     work.show_page(name, analysis)
-    work.notice = notice
 
 
 def example_analysis(name: str, level: float) -> Analysis:
