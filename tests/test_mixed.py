@@ -206,3 +206,10 @@ def test_models_are_compared_under_one_approximation():
     table = glmcore.compare(exact, sloped)
     assert table.log_likelihood[0] == pytest.approx(exact.refit(quadrature=1).fit.log_likelihood)
     assert "Laplace" in table.note[0]
+def test_a_rare_grade_in_a_mixed_ordinal_model_is_judged_and_raises_nothing():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=600), "g": np.arange(600) // 20})
+    table["y"] = np.digitize(3 * table["x"] + rng.normal(size=30)[table["g"]] + rng.logistic(size=600), [-1, 1])
+    table.loc[0, ["x", "y"]] = 7, 0
+    found = glmcore.checks(glmcore.fit("y ~ x + (1 | g)", table, "ordinal"))
+    assert found.loc["outliers", "status"] != "ok"

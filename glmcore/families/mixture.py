@@ -43,6 +43,11 @@ class Mixture(Distribution):
     def _average_over_components(self, method: str, *values: Any) -> Any:
         return sum(weight * np.asarray(getattr(each, method)(*values)) for weight, each in self._weighted_components())
 
+    @property
+    def probabilities(self) -> Floats:
+        """Categories by rows, where the components are categorical."""
+        return np.sum([weight * each.probabilities for weight, each in self._weighted_components()], axis=0)
+
     def pmf(self, y: Any) -> Floats:
         return self._average_over_components("pmf", y)
 
