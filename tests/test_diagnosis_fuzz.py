@@ -65,7 +65,13 @@ def awkward_case(seed):
     }
     if FAMILIES[family].takes_dispersion_formula and rng.random() < 0.4:
         arguments["dispersion"] = f"~ {rng.choice(SIDES)}"
-    return table, arguments, rng.choice([None, None, None, "HC3", "HAC"])
+    covariance = rng.choice([None, None, None, "HC3", "HAC"])
+    if n >= 40 and not covariance and rng.random() < 0.3:
+        table["unit"], table["visit"] = np.divmod(np.arange(n), 5)
+        arguments["formula"] += " + (1 | unit)"
+    if FAMILIES[family].takes_censoring and rng.random() < 0.7:
+        arguments["formula"] = arguments["formula"].replace("y", "Surv(y, few > 0)", 1)
+    return table, arguments, covariance
 
 
 def examine(seed):

@@ -206,6 +206,8 @@ def test_models_are_compared_under_one_approximation():
     table = glmcore.compare(exact, sloped)
     assert table.log_likelihood[0] == pytest.approx(exact.refit(quadrature=1).fit.log_likelihood)
     assert "Laplace" in table.note[0]
+
+
 def test_a_rare_grade_in_a_mixed_ordinal_model_is_judged_and_raises_nothing():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.normal(size=600), "g": np.arange(600) // 20})

@@ -316,3 +316,13 @@ def test_a_reversed_coding_is_named():
         fit("low ~ lwt + smoke + ht", BIRTHS, "binomial"), BIRTHS.assign(low=1 - BIRTHS.low), Scheme()
     )
     assert "wrong way round" in verdict_sentence(found) and "guessing" not in verdict_sentence(found)
+
+
+def test_a_bootstrap_that_a_few_collapsed_spreads_would_decide_gives_no_log_score():
+    oats = pd.read_csv("tests/reference/data/oats.csv").set_axis(["block", "variety", "nitrogen", "y"], axis=1)
+    model = glmcore.fit("y ~ block * variety + nitrogen", oats, dispersion="~ block")
+    found = glmcore.validate(model, method="bootstrap", resamples=30)
+    assert (
+        np.isnan(found.loc["log_score", "estimate"]) and found.loc["rmse", "estimate"] > found.loc["rmse", "apparent"]
+    )
+    assert any("wild resamples" in note for note in found.attrs["notes"])

@@ -25,6 +25,8 @@ from glmcore.validation.settings import BOOTSTRAP, HOLD_OUT, Scheme
 
 FEWEST_UNITS = 4
 
+ERRATIC = 10  # interquartile ranges by which a mean of resamples may lie off their middle
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -165,7 +167,18 @@ class _Validator:
             separations.append(separated)
         optimism = self._mean_over_refits(np.vstack(gaps), np.concatenate(separations), "resamples")
         apparent = self._apparent_values()
+        optimism = self._unless_erratic(optimism, np.vstack(gaps))
         return self._with_intervals(apparent, held, apparent - optimism, is_separated)
+
+    def _unless_erratic(self, optimism: Floats, gaps: Floats) -> Floats:
+        """The optimism, but NaN where a few wild refits make it, as when a fitted spread collapses in a resample."""
+        low, high = pd.DataFrame(gaps).where(np.isfinite(gaps)).quantile([0.25, 0.75]).to_numpy()
+        is_erratic = (np.abs(optimism - (low + high) / 2) > ERRATIC * (high - low)) & (high > low)
+        if is_erratic.any():
+            self.notes.append(
+                "A figure is left blank where a few wild resamples would decide it. Use cross-validation."
+            )
+        return np.where(is_erratic, np.nan, optimism)
 
     def _cross_validate_once(self, level: float | None) -> tuple[Forecasts, bool]:
         try:
