@@ -2,17 +2,22 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from driving import app, text_of
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from streamlit.runtime.app_session import AppSession
+from streamlit.runtime.forward_msg_queue import ForwardMsgQueue
 
 import glmcore
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
 from glmcore.ui.panels import results
 from glmcore.ui.server import rerun_scheduler
+from glmcore.ui.server.internals import guard_against_quick_input
 from glmcore.ui.session import table_cache
 
 
@@ -121,3 +126,13 @@ def test_slow_intervals_do_not_hold_up_the_table(monkeypatch):
     monkeypatch.setattr(results, "coefficient_panel", lambda *given: drawn.append(given[-1]) or draw(*given))
     test = app("logistic", data="endometrial", formula="HG ~ PI + EH", method="firth")
     assert drawn == [True, False] and "penalised profile likelihood" in text_of(test)
+
+
+def test_a_fragments_rerun_leaves_no_unsent_element_without_its_container():
+    guard_against_quick_input()
+    session = SimpleNamespace(_browser_queue=ForwardMsgQueue())
+    for path, fragment in (([0, 1], "outer"), ([0, 1, 0], "inner")):
+        message = ForwardMsg(metadata={"delta_path": path}, delta={"add_block": {}, "fragment_id": fragment})
+        session._browser_queue.enqueue(message)
+    AppSession._clear_queue(session, ["outer"])
+    assert [message.delta.fragment_id for message in session._browser_queue.flush()] == ["outer", "inner"]

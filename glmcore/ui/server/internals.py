@@ -22,6 +22,7 @@ from streamlit import config, runtime
 from streamlit.elements.lib import utils as element_utils
 from streamlit.proto.WidgetStates_pb2 import WidgetStates
 from streamlit.runtime import memory_media_file_storage
+from streamlit.runtime.app_session import AppSession
 from streamlit.runtime.backend_operation_handler import DeferredFileHandler
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.media_file_storage import MediaFileKind
@@ -97,6 +98,7 @@ def guard_against_quick_input() -> None:
     element_utils._compute_element_id = id_of_edition
     _keep_reruns_on_their_page()
     _let_callbacks_finish()
+    _keep_unsent_containers()
 
 
 @contextmanager
@@ -137,6 +139,16 @@ def _let_callbacks_finish() -> None:
             vars(self)["_yield_callback"] = check
 
     SafeSessionState.on_script_will_rerun = uninterrupted  # type: ignore[method-assign]
+
+
+def _keep_unsent_containers() -> None:
+    """Drop nothing unsent when a fragment reruns, or the elements of fragments inside it would come without a parent."""
+    clear = AppSession._clear_queue
+
+    def clear_for_whole_page(self: AppSession, fragment_ids_this_run: list[str] | None = None) -> None:
+        clear(self, None if fragment_ids_this_run is None else [])
+
+    AppSession._clear_queue = clear_for_whole_page  # type: ignore[method-assign]
 
 
 def wrap_downloads(around: Callable[[Callable[[], Any]], Any], explain: Callable[[BaseException], str | None]) -> None:
