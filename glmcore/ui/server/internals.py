@@ -142,7 +142,7 @@ def _let_callbacks_finish() -> None:
 
 
 def _keep_unsent_containers() -> None:
-    """Drop nothing unsent when a fragment reruns, or the elements of fragments inside it would come without a parent."""
+    """Drop nothing unsent when a fragment reruns, or the elements of those inside it would come without a parent."""
     clear = AppSession._clear_queue
 
     def clear_for_whole_page(self: AppSession, fragment_ids_this_run: list[str] | None = None) -> None:
