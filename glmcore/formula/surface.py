@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.formula.thin_plate import MOST_KNOTS, standardising_transform
+from glmcore.formula.thin_plate import MOST_KNOTS, ritz_pairs, standardising_transform
 from glmcore.support.arrays import Floats, chunks
 from glmcore.support.interruption import checkpoint
 
@@ -26,9 +26,7 @@ def _leading_eigenvectors(matrix: Floats, k: int) -> tuple[Floats, Floats]:
     for _ in range(0 if len(matrix) <= 10 * k else 6):
         checkpoint()
         basis = np.linalg.qr(matrix @ basis).Q
-    eigenvalues, axes = np.linalg.eigh(basis.T @ matrix @ basis)
-    leading = np.argsort(-np.abs(eigenvalues))[:k]
-    return eigenvalues[leading], basis @ axes[:, leading]
+    return ritz_pairs(basis, basis.T @ matrix @ basis, k)
 
 
 @dataclass(frozen=True)

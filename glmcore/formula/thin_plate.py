@@ -32,7 +32,12 @@ def _leading_eigenvectors(knots: Floats, k: int) -> tuple[Floats, Floats]:
     for _ in range(5):
         basis = np.linalg.qr(span).Q
         span = _evaluate_cubics(knots, _piecewise_cubics(knots, basis.T), knots).T
-    eigenvalues, axes = np.linalg.eigh(basis.T @ span)
+    return ritz_pairs(basis, basis.T @ span, k)
+
+
+def ritz_pairs(basis: Floats, projected: Floats, k: int) -> tuple[Floats, Floats]:
+    """The k eigenpairs that are largest in size, of a matrix that is `projected` on an orthonormal basis."""
+    eigenvalues, axes = np.linalg.eigh(projected)
     leading = np.argsort(-np.abs(eigenvalues))[:k]
     return eigenvalues[leading], basis @ axes[:, leading]
 

@@ -28,9 +28,12 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
         return None
     effects = ChangingEffects(inputs.model)
     masks = effects.by_term()
-    # Importance weights are worth less than their sum.
-    tests = {term: (effects.test(mask)[0] * inputs.shrinkage, effects.test(mask)[1]) for term, mask in masks.items()}
-    evidence = {term: log_evidence(*test, len(tests)) for term, test in tests.items() if np.isfinite(test[0])}
+    evidence = {}
+    for term, mask in masks.items():
+        statistic, df, _ = effects.test(mask)
+        statistic *= inputs.shrinkage  # importance weights are worth less than their sum
+        if np.isfinite(statistic):
+            evidence[term] = log_evidence(statistic, df, len(masks))
     if not evidence:
         return None
     term = max(evidence, key=evidence.__getitem__)

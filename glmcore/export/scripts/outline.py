@@ -16,7 +16,7 @@ from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse,
 from glmcore.models.model import Model
 from glmcore.models.spec import rows_with_labels
 from glmcore.preparation.reshaping import Lengthen
-from glmcore.preparation.steps import DatePart, Derive, Drop, Filter, ReadLimits, Step, Tabulate
+from glmcore.preparation.steps import Derive, Drop, Filter, Step, Tabulate, source_columns
 from glmcore.support.lazy import cached_property
 
 WIDTH = 100
@@ -61,8 +61,7 @@ class ScriptOutline:
     def names(self) -> list[str]:
         """The columns that the script touches, whether read or derived."""
         analysis, model = self.analysis, self.analysis.model
-        derived = [step.name for step in analysis.steps if isinstance(step, Derive | DatePart)]
-        derived += [step.bounds for step in analysis.steps if isinstance(step, ReadLimits)]
+        derived = list(source_columns(analysis.steps))
         stacks = [step for step in analysis.steps if isinstance(step, Lengthen)]
         derived += [name for step in stacks for name in step.new_columns]
         used = {*names_in(*self.expressions), model.spec.weights, model.spec.cluster, model.spec.strata, *derived}

@@ -171,11 +171,10 @@ def _draw_prediction(result: Result, scenario: Scenario, view: View, height: int
     best = predicted.iloc[int(predicted["estimate"].fillna(0).argmax())]
     if model.categories:
         title = f"Likeliest: {best['category']}"
+    elif model.family.kind is Kind.TIME or model.stratified:
+        title = upper_first(mean_title(model))
     else:
-        title = (
-            "" if model.is_share or model.family.kind is Kind.TIME or model.stratified else f"{mean_noun(model)} "
-        ) + mean_title(model)
-        title = upper_first(title) if model.family.kind is Kind.TIME or model.stratified else title
+        title = ("" if model.is_share else f"{mean_noun(model)} ") + mean_title(model)
     span = f"{percent(level)} interval {number(best.conf_low)} to {number(best.conf_high)}"
     if math.isnan(best.conf_low):
         span = "The model gives no valid mean here" if math.isnan(best.estimate) else "No interval here"
