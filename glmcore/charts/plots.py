@@ -14,7 +14,7 @@ from glmcore.tables.coefficients import coefficients
 
 def plot_curve(model: Model, column: str | None = None, by: str | None = None, level: float = 0.95) -> Chart:
     """The fit against one predictor, by whatever that interacts with. The others stay at typical values."""
-    inputs = ModelInputs(_require_converged(model), Columns(model.frame.data))
+    inputs = ModelInputs(_require_converged(model), Columns(model.frame.data, model.labels))
     if not inputs.predictors:
         raise InputError("The model has no predictors, so it has no curve. Add one.")
     if unknown := [name for name in (column, by) if name is not None and name not in inputs.predictors]:
@@ -28,7 +28,7 @@ def plot_effects(model: Model, part: str | None = None, level: float = 0.95) -> 
     parts = {each.name: each for each in _require_converged(model).parts}
     if part is not None and part not in parts:
         raise InputError(f"The model has no part called {part}. Leave it out, or choose {listing(parts, 12, 'or')}.")
-    found = readable_effects(model, coefficients(model, level=level), Columns(model.frame.data), {})
+    found = readable_effects(model, coefficients(model, level=level), Columns(model.frame.data, model.labels), {})
     if (chart := forest_plot(model, found, model.parts[0] if part is None else parts[part], level)) is None:
         raise InputError("No coefficient here has a reading of its own. Use plot_curve.")
     return chart

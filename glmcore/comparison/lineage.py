@@ -9,7 +9,7 @@ from glmcore.formula.syntax import names_in, parse
 from glmcore.formula.values import Factor, from_column
 from glmcore.preparation.recipe import Recipe
 from glmcore.preparation.reshaping import Lengthen
-from glmcore.preparation.steps import Convert, DatePart, Derive, Recode, Steps, Tabulate, ToDate
+from glmcore.preparation.steps import Convert, DatePart, Derive, Recode, Steps, Tabulate, ToDate, data_steps
 from glmcore.support.arrays import Integers
 
 
@@ -43,7 +43,7 @@ def _label_places(ours: pd.Index, theirs: pd.Index) -> Integers:
 
 def _labelling_steps(recipe: Recipe) -> Steps:
     """The steps that decide what a row's label stands for. A cell's number depends on every step before it."""
-    return recipe.steps if any(isinstance(step, Tabulate) for step in recipe.steps) else recipe.reshaping
+    return data_steps(recipe.steps) if any(isinstance(step, Tabulate) for step in recipe.steps) else recipe.reshaping
 
 
 def _cell_factors(recipe: Recipe) -> list[str]:

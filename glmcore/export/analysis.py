@@ -46,7 +46,7 @@ class SourceData:
         """Read a file, with the options of `read_table`."""
         name, content = Path(path).name, file_content(path)
         reading = require_answered(read_bytes(content, name, ReadOptions(**options), first_row=1))
-        return cls(name, starting_table(reading.table), Origin(name, reading.used), content)
+        return cls(name, starting_table(reading.table), Origin(name, reading.used, reading.labels), content)
 
     @property
     def stem(self) -> str:
@@ -90,7 +90,7 @@ class FittedAnalysis:
 
     @cached_property
     def columns(self) -> Columns:
-        return Columns(self.table)
+        return Columns(self.table, self.model.labels)
 
     @cached_property
     def average_effects(self) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from glmcore.families.traits import Auxiliary, Kind, Trait
 from glmcore.formula.survival import measured_part
 from glmcore.formula.syntax import Call, Node, plain_name
 from glmcore.formula.terms import Formula
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.support.arrays import Floats, Integers, Mask, in_chunks
 from glmcore.support.lazy import cached_property
 
@@ -39,6 +40,7 @@ class Response:
     censoring: Floats | None = None  # 1 where the true value lies above y, −1 where it lies below, and 0 where it is y
     start: Floats | None = None  # the time after which a row is at risk
     strata: Integers | None = None  # the code of each row's stratum or matched set
+    labels: Labels = NO_LABELS  # of its table, for the words that say what a coefficient acts on
 
     def rows(self, rows: slice | Integers | Mask) -> "Response":
         by_row = {name: values for name in _BY_ROW if (values := getattr(self, name)) is not None}
@@ -75,10 +77,17 @@ class Response:
 
     def name(self, node: Node) -> str:
         """The response's name for a reader: 'died' of cbind(died, total - died), or 'status = dead'."""
-        node = measured_part(node)
-        while isinstance(node, Call) and node.function in ("cbind", "factor", "relevel"):
-            node = node.arguments[0]
-        return plain_name(node) if self.event is None else f"{plain_name(node)} = {self.event}"
+        name = plain_name(outcome_of(node))
+        return name if self.event is None else f"{name} = {self.event}"
+
+    def title(self, node: Node) -> str:
+        """The same in the table's labels. A column of 0 and 1 names its event too, if 1 has a label that tells more."""
+        title = self.labels.of(outcome := outcome_of(node))
+        if self.event is not None:
+            return f"{title} = {self.labels.level_of(outcome, self.event)}"
+        event = self.labels.level_of(outcome, "1")
+        is_named = event.casefold() not in ("1", "yes") and not self.categories and np.isin(self.y, (0, 1)).all()
+        return f"{title} = {event}" if is_named else title
 
     def typical(self, count: int) -> "Response":
         """A response for new rows, with the median precision and trials, and no outcome yet."""
@@ -86,6 +95,14 @@ class Response:
         weights = np.full(count, np.median(self.per_case.weights))
         unknown = replace(self, repeats=None, censoring=None, start=None, strata=None)
         return replace(unknown, y=np.full(count, np.nan), weights=weights, trials=trials)
+
+
+def outcome_of(response: Node) -> Node:
+    """What a response measures: died, of cbind(died, total - died)."""
+    node = measured_part(response)
+    while isinstance(node, Call) and node.function in ("cbind", "factor", "relevel"):
+        node = node.arguments[0]
+    return node
 
 
 class BaseFamily(ABC):
@@ -181,8 +198,8 @@ class BaseFamily(ABC):
     def subject(self, node: Node, response: Response, link: Link) -> str:
         """A phrase for what a coefficient of the mean acts on, such as "the odds of died"."""
         if self.kind is Kind.TRIALS:
-            return f"the {link.acts_on} of {response.name(node)}"
-        return f"the mean of {plain_name(node)}"
+            return f"the {link.acts_on} of {response.title(node)}"
+        return f"the mean of {response.labels.of(node)}"
 
     def default_zero_offsets(self, formula: Formula) -> tuple[Node, ...]:
         return formula.offsets if self.shares_offsets else ()

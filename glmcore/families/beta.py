@@ -15,7 +15,7 @@ from glmcore.families.links import LINKS, Link
 from glmcore.families.row_likelihood import Curvature, RowLikelihood, collapse_if_constant
 from glmcore.families.stirling import stirling_error
 from glmcore.families.traits import Auxiliary, Kind
-from glmcore.formula.syntax import Node, plain_name
+from glmcore.formula.syntax import Node
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.roots import increasing_root
 
@@ -65,7 +65,7 @@ class Beta(ProportionFamily):
     why_no_maximum = "the predictors fit some rows exactly, so that their precision has no limit"
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
-        name = plain_name(node)
+        name = response.labels.of(node)
         return f"the ratio {name} / (1 − {name}) at its mean" if link.name == "logit" else f"the mean of {name}"
 
     def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:

@@ -132,7 +132,7 @@ class CensoredGaussian(_NormalErrors):
     alternative_families = ("lognormal",)
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
-        return f"the uncensored mean of {response.name(node)}"
+        return f"the uncensored mean of {response.title(node)}"
 
     def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
         return ScipyDistribution("norm", mu, np.exp(logs[0]))
@@ -149,7 +149,7 @@ class _AcceleratedTime(CensoredFamily):
         return [(y < 0, "A time cannot be negative."), (y == 0, f"A{self.a_model[1:]} needs values above zero.")]
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
-        return f"the median of {response.name(node)}"
+        return f"the median of {response.title(node)}"
 
     def position(self, point: EvaluatedProblem) -> tuple[str, Floats]:
         return "Log of the fitted median", np.log(next(self.means(point))[0])

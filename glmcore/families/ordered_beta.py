@@ -18,7 +18,7 @@ from glmcore.families.joint import EvaluatedProblem
 from glmcore.families.links import Link
 from glmcore.families.row_likelihood import Curvature, RowLikelihood
 from glmcore.families.traits import Auxiliary
-from glmcore.formula.syntax import Node, plain_name
+from glmcore.formula.syntax import Node
 from glmcore.support.arrays import Floats, Mask
 
 
@@ -82,7 +82,7 @@ class OrderedBeta(Beta):
         return True
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
-        return f"the odds of a higher {plain_name(node)}"
+        return f"the odds of a higher {response.labels.of(node)}"
 
     def invalid_responses(self, y: Floats) -> list[tuple[Mask, str]]:
         is_end = (y == 0) | (y == 1)

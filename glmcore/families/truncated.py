@@ -14,7 +14,7 @@ from glmcore.families.links import LOG_ABOVE_ONE, Link
 from glmcore.families.poisson import Poisson, invalid_counts
 from glmcore.families.row_likelihood import RowLikelihood
 from glmcore.families.traits import Kind, Trait
-from glmcore.formula.syntax import Node, plain_name
+from glmcore.formula.syntax import Node
 from glmcore.support.arrays import Floats, Mask
 
 
@@ -35,7 +35,7 @@ class TruncatedPoisson(DistributionalFamily):
         return np.rint(response.y)
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
-        return f"the mean that {plain_name(node)} would have with its zeros"
+        return f"the mean that {response.labels.of(node)} would have with its zeros"
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
         return counts.truncated_likelihood(self.outcomes(response), *etas)

@@ -18,6 +18,11 @@ class Name:
 
 
 @dataclass(frozen=True)
+class Verbatim(Name):
+    """A column's label in place of its name. It is only ever printed, and without backticks."""
+
+
+@dataclass(frozen=True)
 class Constant:
     value: float | str | bool
 
@@ -191,6 +196,8 @@ def is_call(node: Node, *functions: str) -> bool:
 def unparse(node: Node) -> str:
     """The node as R prints it, which is also how R names a term."""
     match node:
+        case Verbatim(text):
+            return text
         case Name(name):
             return name if _PLAIN_NAME.fullmatch(name) and not _RESERVED.fullmatch(name) else _quote(name, "`")
         case Constant(bool(value)):

@@ -29,6 +29,7 @@ from glmcore.formula.syntax import Node
 from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
 from glmcore.formula.values import Factor
 from glmcore.inference.choice import ErrorChoice
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.limits import Limits
 from glmcore.models.correlated.build import fit_correlated, fit_correlated_groups, refuse_unsupported_correlation
 from glmcore.models.correlated.fit import CorrelatedFit, CorrelatedMixedFit
@@ -45,7 +46,7 @@ from glmcore.support.arrays import Floats, Integers
 
 
 def fit_to_rows(
-    spec: FitOptions, table: pd.DataFrame, kept: Integers | None, limits: Limits
+    spec: FitOptions, table: pd.DataFrame, kept: Integers | None, limits: Limits, labels: Labels = NO_LABELS
 ) -> tuple[Fit, ErrorChoice]:
     """Fit the spec to the `kept` rows of the table, and return the fit with its choice of standard errors."""
     spec.refuse_unknown_values()
@@ -69,6 +70,7 @@ def fit_to_rows(
         frame = frame.without(weightless, "without trials" if spec.weights is None else "of weight zero")
         response = response.rows(~weightless)
     response = with_strata(response, formula, frame, family)
+    response = replace(response, labels=labels) if labels else response
     levels = {node: seen for design in designs for node, seen in design.levels.items()}
     values = {
         node: value.recoded(levels[node]) if node in levels and isinstance(value, Factor) else value
@@ -179,7 +181,7 @@ def _fit_glm(likelihood: Likelihood, design: Design, data: dict[str, Any], limit
     spec, family, link, response = data["spec"], likelihood.family, likelihood.link, likelihood.response
     subject = family.subject(design.formula.response, response, link)
     if is_poisson_on_binary(family, link, design, response):
-        subject = f"the risk of {response.name(design.formula.response)}"
+        subject = f"the risk of {response.title(design.formula.response)}"
     parts = (Part("", "", design, slice(0, design.width), link.name, subject),)
     if design.formula.correlation:
         return fit_correlated(likelihood, data | {"family": family, "parts": parts, "design": design}, limits)

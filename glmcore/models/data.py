@@ -9,6 +9,7 @@ from glmcore.design.frame import Frame
 from glmcore.families import BaseFamily, Kind, Response, Trait
 from glmcore.families.links import Link
 from glmcore.formula.survival import surv_of
+from glmcore.labels import Labels
 from glmcore.models.spec import FitOptions
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
@@ -33,6 +34,19 @@ class ModelData:
     @property
     def response_name(self) -> str:
         return self.response.name(self.design.formula.response)
+
+    @property
+    def labels(self) -> Labels:
+        """What a reader calls the table's columns and levels."""
+        return self.response.labels
+
+    @cached_property
+    def response_title(self) -> str:
+        """The response's name in the table's labels."""
+        return self.response.title(self.design.formula.response)
+
+    def category_title(self, category: str) -> str:
+        return self.labels.level_of(self.design.formula.response, category)
 
     @property
     def categories(self) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """A fitted model, put together from its parts, and the spec that gives it. Each refers to the other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ from glmcore.formula.back_transform import BackTransform, back_transform
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.survival import measured_part
 from glmcore.formula.values import BasisColumns, Factor, take_rows
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.absent import absent
 from glmcore.models.build import chosen_errors, fit_to_rows, refuse_unsupported
@@ -53,7 +54,7 @@ class ModelSpec(FitOptions):
             raise InputError(wrong_type_message("data"))
         recipe = data if isinstance(data, Recipe) else Recipe.of(data.copy(deep=False))
         kept = self.kept_rows(recipe.table)
-        fitted, choice = fit_to_rows(self, recipe.table, kept, limits)
+        fitted, choice = fit_to_rows(self, recipe.table, kept, limits, recipe.labels)
         shared = {each.name: getattr(fitted, each.name) for each in fields(ModelData)}
         parts = build_model_parts(fitted, choice)
         return Model(**shared, chosen_spec=self, recipe=recipe, kept=kept, limits=limits, fit=fitted, **parts)
@@ -67,10 +68,21 @@ def fit(
     weights: str | None = None,
     method: str | None = None,
     limits: Limits = LOCAL,
+    labels: Labels | Mapping[str, Any] = NO_LABELS,
     **options: Any,
 ) -> "Model":
     """Fit a model, as R's `glm` would. `options` are the other fields of `ModelSpec`, which docs/api.md describes."""
-    return _with_options(ModelSpec(formula, family, link, weights, method), options).fit(data, limits)
+    return _with_options(ModelSpec(formula, family, link, weights, method), options).fit(
+        _labelled(data, labels), limits
+    )
+
+
+def _labelled(data: pd.DataFrame, labels: Labels | Mapping[str, Any]) -> pd.DataFrame | Recipe:
+    if not isinstance(labels, Labels | Mapping):
+        raise InputError('labels must be a dict by column, such as {"lwt": "weight"}.')
+    if not labels or not isinstance(data, pd.DataFrame):
+        return data
+    return Recipe.of(data.copy(deep=False), labels=labels if isinstance(labels, Labels) else Labels.from_dict(labels))
 
 
 def _with_options(spec: ModelSpec, options: dict[str, Any]) -> ModelSpec:
@@ -154,6 +166,11 @@ class Model(ModelData):
         return self.back_transform.name if self.back_transform else self.response_name
 
     @property
+    def original_title(self) -> str:
+        """The same in the table's labels."""
+        return self.labels.of(self.back_transform.original) if self.back_transform else self.response_title
+
+    @property
     def converged(self) -> bool:
         return self.fit.converged
 
@@ -180,7 +197,8 @@ class Model(ModelData):
 
     def refit(self, data: pd.DataFrame | None = None, **changes: Any) -> "Model":
         """What `fit` gives with some of its arguments changed, or on another table. Defaults are chosen anew."""
-        return _with_options(self.chosen_spec, changes).fit(self.recipe if data is None else data, self.limits)
+        rows = self.recipe if data is None else _labelled(data, self.labels)
+        return _with_options(self.chosen_spec, changes).fit(rows, self.limits)
 
     def with_errors(
         self, covariance: str | None = None, cluster: str | None = None, strata: str | None = None
@@ -226,7 +244,7 @@ class Model(ModelData):
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as the spec and the table, to be fitted again on loading, so that it opens in any later release."""
         if not self.predictions or (view := (self.predictions.groups, self.predictions.levels)) == ("own", None):
-            return self.chosen_spec.fit, (self.table, self.limits)
+            return self.chosen_spec.fit, (_labelled(self.table, self.labels), self.limits)
         plain = replace(self, predictions=replace(self.predictions, groups="own", levels=None))
         return Model.for_groups, (plain, *view)
 

@@ -117,7 +117,7 @@ class StratifiedFit(JointFit):
     @property
     def link_name(self) -> str:
         """What the linear predictor is a difference in."""
-        return f"the log odds of {self.response_name}" if self.is_matched else "the log hazard"
+        return f"the log odds of {self.response_title}" if self.is_matched else "the log hazard"
 
     @property
     def coupling(self) -> Coupling:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmcore.formula.dates import PERIODS, Calendar, calendar_of, usual_period
 from glmcore.formula.values import Factor, as_factor, from_column
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.support.arrays import Floats, thinned
 
 FEW_VALUES = 20
@@ -122,8 +123,8 @@ def _is_row_number(name: str, numbers: Floats) -> bool:
 class Columns(dict[str, Column]):
     """A table's columns by name, each described when it is first asked for."""
 
-    def __init__(self, table: pd.DataFrame) -> None:
-        self.table = table
+    def __init__(self, table: pd.DataFrame, labels: Labels = NO_LABELS) -> None:
+        self.table, self.labels = table, labels
         self.names: list[str] = table.columns.tolist()
 
     def __missing__(self, name: str) -> Column:

@@ -25,6 +25,7 @@ from glmcore.preparation.steps import (
     Recode,
     Step,
     Tabulate,
+    data_steps,
     prepare,
     source_columns,
     with_column,
@@ -54,7 +55,7 @@ def prepare_new_rows(
     sources = source_columns(recipe.steps)
     behind_outcomes = {*outcomes, *(source for name in outcomes for source in sources.get(name, ()))}
     run = _Replay(recipe.original, rows, behind_outcomes, set(outcomes) <= set(needed), are_new_subjects, limits)
-    for step in recipe.steps:
+    for step in data_steps(recipe.steps):
         run.take(step)
     for name in needed:
         if name in run.failures:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.limits import LOCAL, Limits
+from glmcore.preparation.relabelling import labels_after
 from glmcore.preparation.reshaping import Lengthen
 from glmcore.preparation.steps import Steps, Tabulate, prepare
 from glmcore.reading import Origin
@@ -19,16 +21,23 @@ class Recipe:
     table: pd.DataFrame  # after the steps
     steps: Steps = ()
     origin: Origin | None = None
+    original_labels: Labels = NO_LABELS
+    labels: Labels = NO_LABELS  # after the steps
 
     @classmethod
-    def of(cls, table: pd.DataFrame, origin: Origin | None = None) -> "Recipe":
-        """The recipe of a table that has had no step."""
-        return cls(table, table, (), origin)
+    def of(cls, table: pd.DataFrame, origin: Origin | None = None, labels: Labels = NO_LABELS) -> "Recipe":
+        """The recipe of a table that has had no step. Without `labels`, it has those of its file."""
+        labels = (labels or (origin.labels if origin else NO_LABELS)).for_table(table)
+        return cls(table, table, (), origin, labels, labels)
 
     def with_steps(self, steps: Steps, limits: Limits = LOCAL) -> "Recipe":
         """The same data under this whole list of steps. Raises InputError if one of them does not apply."""
         done = len(self.steps) if steps[: len(self.steps)] == self.steps else 0
-        return replace(self, table=prepare(self.table if done else self.original, steps[done:], limits), steps=steps)
+        table, labels = (self.table, self.labels) if done else (self.original, self.original_labels)
+        for step in steps[done:]:
+            before, table = table, prepare(table, [step], limits)
+            labels = labels_after(step, labels, before, table)
+        return replace(self, table=table, steps=steps, labels=labels)
 
     @property
     def reshaping(self) -> Steps:

@@ -320,6 +320,28 @@ class Tabulate:
         return f"{f'Add up {self.count}' if self.count else 'Count the rows'} by {listing(self.factors)}"
 
 
+@dataclass(frozen=True)
+class Label:
+    """Say what a reader calls a column and its levels, in place of any earlier labels. It changes no data."""
+
+    column: str
+    title: str = ""
+    unit: str = ""
+    levels: tuple[tuple[str, str], ...] = ()  # each level with its label
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.column not in table.columns:
+            raise InputError(f"The table has no column called {self.column}.")
+        return table
+
+    def sentence(self) -> str:
+        levels = listing((f"{level} as “{label}”" for level, label in self.levels), 3)
+        parts = [self.title and f" as “{self.title}”", self.unit and f" in {self.unit}", levels and f" with {levels}"]
+        return (
+            f"Label {self.column}{','.join(filter(None, parts))}" if any(parts) else f"Show {self.column} by its name"
+        )
+
+
 Step = (
     Derive
     | Filter
@@ -335,6 +357,7 @@ Step = (
     | Lengthen
     | FillDown
     | ReadLimits
+    | Label
 )
 Steps = tuple[Step, ...]
 # These names, and those of the fields, are in people's links and saved files.
@@ -351,6 +374,11 @@ def prepare(table: pd.DataFrame, steps: Iterable[Step], limits: Limits = LOCAL) 
             most = f"{limits.columns:,} columns and {limits.cells:,} cells"
             raise InputError(f"A table may have {most}. Drop some columns first.{limits.advice}")
     return table
+
+
+def data_steps(steps: Steps) -> Steps:
+    """The steps that change the data, which labels do not."""
+    return tuple(step for step in steps if not isinstance(step, Label))
 
 
 def source_columns(steps: Steps) -> dict[str, set[str]]:

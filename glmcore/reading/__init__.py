@@ -38,7 +38,7 @@ def read_bytes(
             f"{name} cannot be read as {kind.title}: it is damaged, or another kind of file ({cause}). "
             "Save it again, or export it as CSV."
         ) from error
-    return Reading(table, job.used, job.sheets, tuple(job.notes), tuple(job.questions), job.faults)
+    return Reading(table, job.used, job.sheets, tuple(job.notes), tuple(job.questions), job.faults, job.labels)
 
 
 def file_content(path: str | PathLike[str]) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from glmcore.errors import InputError, listing
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.limits import Limits
 
 # What comes first in a date such as 03/04/24.
@@ -49,6 +50,7 @@ class Origin:
 
     name: str
     options: ReadOptions
+    labels: Labels = NO_LABELS  # those that the file holds
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Reading:
     notes: tuple[str, ...] = ()
     questions: tuple[Question, ...] = ()
     faults: dict[str, str] = field(default_factory=dict)  # the notes that a step can put right, with their columns
+    labels: Labels = NO_LABELS
 
 
 @dataclass
@@ -84,6 +87,7 @@ class ReadJob:
     notes: list[str] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
+    labels: Labels = NO_LABELS
 
     def note_fault(self, column: str, note: str) -> None:
         """Record a note about a column that a preparation step could put right."""

@@ -128,7 +128,7 @@ def _load(file: OpenFile, earlier: EarlierTable | None = None) -> LoadedFile:
     file = replace(file, options=options, reading=replace(reading, table=reading.table.iloc[:PREVIEW_ROWS].copy()))
     if reading.questions:
         return LoadedFile(file)
-    return LoadedFile(file, Source(name, reading.table, reading=Origin(name, reading.used), file=file))
+    return LoadedFile(file, Source(name, reading.table, reading=Origin(name, reading.used, reading.labels), file=file))
 
 
 def _read_saved_analysis(file: OpenFile) -> LoadedFile:

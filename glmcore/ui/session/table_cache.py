@@ -27,6 +27,7 @@ from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import InputError
 from glmcore.formula.evaluation import PREDEFINED
 from glmcore.formula.terms import Formula, parse_formula
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.limits import DEFAULT_BUDGET_MB, LOCAL, MEMORY_SETTING, MIN_BUDGET_MB, Limits, hosted_limits
 from glmcore.models.model import Model, ModelSpec, rows_left_out
 from glmcore.preparation.columns import Columns
@@ -98,6 +99,7 @@ class PreparedTable(Columns):
         self.identity, self.steps, self._as_read = object(), steps, start.with_steps(())
         self._hold_recipe(_prepare_within_budget(start, steps))
         self.names, self.cells = self.table.columns.tolist(), self.table.size
+        self.labels = self.recipe.labels
 
     def _hold_recipe(self, recipe: Recipe) -> Recipe:
         self.size = int(recipe.table.memory_usage(deep=True).sum())  # in bytes
@@ -257,12 +259,13 @@ class Source:
         example_name: str | None = None,
         reading: Origin | None = None,
         file: OpenFile | None = None,
+        labels: Labels = NO_LABELS,
     ) -> None:
         self.title, self.example_name, self.reading, self.file = title, example_name, reading, file
         self.path = file.path if file else None
         self.original = starting_table(table)
         self._base: Source | None = None
-        self._set_table(PreparedTable(Recipe.of(self.original, reading), ()), example_name or uuid4().hex)
+        self._set_table(PreparedTable(Recipe.of(self.original, reading, labels), ()), example_name or uuid4().hex)
 
     @property
     def base(self) -> "Source":
@@ -295,6 +298,10 @@ class Source:
     @property
     def table(self) -> pd.DataFrame:
         return self.columns.table
+
+    @property
+    def labels(self) -> Labels:
+        return self.columns.labels
 
     def fit(self, spec: ModelSpec) -> Result:
         """Fit the spec, or return its cached fit. Raises InputError if it cannot be fitted, or lacks the memory."""
