@@ -13,7 +13,7 @@ from glmcore.explain.comparison import conclusion
 from glmcore.explain.summary import summary
 from glmcore.models.model import Model, ModelSpec, fit
 from glmcore.preparation.contingency import cross_tabulate, log_linear_models
-from glmcore.reading import read_table
+from glmcore.reading import read_labels, read_table
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.groups import group_effects, variance_components
 from glmcore.tables.novelty import novelty
@@ -58,6 +58,7 @@ __all__ = [
     "predict",
     "prediction_intervals",
     "proportional_hazards",
+    "read_labels",
     "read_table",
     "risks",
     "slopes",

@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -22,6 +23,7 @@ class Example:
     columns: dict[str, str]
     models: dict[str, dict[str, str]]  # by page: a formula, and any other arguments of `fit`
     levels: dict[str, list[str]] = field(default_factory=dict)  # where the order is not alphabetical
+    labels: dict[str, Any] = field(default_factory=dict)  # as `Labels.from_dict` takes them
 
 
 @cache

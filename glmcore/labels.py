@@ -97,9 +97,19 @@ class Labels:
             unit = _SINGULARS.get(unit, unit)
         return f"{figure}{' ' * (unit not in ('', '%', '°'))}{unit}"
 
-    def setting(self, name: str, level: object) -> str:
-        """A column at one level, such as "smoking = smoker"."""
-        return f"{self.title(name)} = {self.level(name, level)}"
+    def change(self, name: str, figure: str) -> str:
+        """The same for a difference. One of 10% could be taken for a ratio, so it is in points."""
+        if self.unit(name) != "%":
+            return self.amount(name, figure)
+        return f"{figure} percentage point{'s' * (figure.lstrip('+−') != '1')}"
+
+    def value(self, name: str, text: str) -> str:
+        """A level or a number, already written out, by its label or else with the column's unit."""
+        return label if (label := self.level(name, text)) != text else self.amount(name, text)
+
+    def setting(self, name: str, text: str) -> str:
+        """A column at one value, such as "smoking = smoker" or "age = 20 years"."""
+        return f"{self.title(name)} = {self.value(name, text)}"
 
     def of(self, node: Node) -> str:
         """A formula's variable for a reader, such as "log(mother's weight)"."""

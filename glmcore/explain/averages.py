@@ -1,5 +1,6 @@
 """Average effects for steps of a readable size, as a page and its exports show them."""
 
+import re
 from collections.abc import Mapping
 
 import pandas as pd
@@ -15,9 +16,22 @@ def step_for_column(name: str, columns: Columns, steps: Mapping[Node, float]) ->
 
 def effect_label(name: str, level: str, step: float, columns: Columns) -> str:
     """The label of an average effect, such as 'age, per 10' or 'sex: male vs female'."""
-    if level and not columns[name].is_text and columns[name].is_binary:
-        return f"{name}: {level} vs {next(other for other in columns[name].levels if other != level)}"
-    return f"{name}: {level}" if level else f"{name}, per {step_size(step, columns[name].calendar)}"
+    labels, column = columns.labels, columns[name]
+    if not level:
+        return f"{labels.title(name)}, per {labels.change(name, step_size(step, column.calendar))}"
+    if not column.is_text and column.is_binary:
+        level = f"{level} vs {next(other for other in column.levels if other != level)}"
+    return f"{labels.title(name)}: {contrast_label(name, level, columns)}"
+
+
+def contrast_label(name: str, contrast: str, columns: Columns) -> str:
+    """A table's `level`, which is one level or two joined by ' vs ', in the column's labels."""
+    if not (labelled := dict(columns.labels.given(name).levels)):
+        return contrast
+    # A level may itself hold " vs ", so every place is tried.
+    ends = [(contrast[: at.start()], contrast[at.end() :]) for at in re.finditer(" vs ", contrast)]
+    pair = next((pair for pair in ends if {*pair} <= {*labelled, *columns[name].levels}), None)
+    return " vs ".join(columns.labels.levels(name, pair or [contrast]))
 
 
 def scale_to_steps(table: pd.DataFrame, columns: Columns, steps: Mapping[Node, float]) -> pd.DataFrame:
@@ -40,5 +54,6 @@ def quartile_effect_labels(table: pd.DataFrame, columns: Columns) -> list[str]:
     labels = []
     for name, level, *ends in zip(table["column"], table["level"], table["from"], table["to"], strict=True):
         values = (format_value(end, columns[name].calendar, 4) for end in ends)
-        labels.append(effect_label(name, level, 1, columns) if level else f"{name}, {' to '.join(values)}")
+        rise = f"{columns.labels.title(name)}, {columns.labels.amount(name, ' to '.join(values))}"
+        labels.append(effect_label(name, level, 1, columns) if level else rise)
     return labels

@@ -46,7 +46,10 @@ def _describe_setting(model: Model, name: str) -> str:
         return f"power {short(model.shape.get('power', math.nan), 3)}" + " (estimated)" * (value is None)
     if name == "smoothness":
         held = {label for label, _ in value}
-        states = (f"{s.label} {'held' if s.label in held else 'chosen'} at {fixed(s.edf)} df" for s in model.smooths)
+        states = (
+            f"{model.labels.of_term(s.label)} {'held' if s.label in held else 'chosen'} at {fixed(s.edf)} df"
+            for s in model.smooths
+        )
         return listing(states)
     if name in ("weights", "weighting"):
         return weights_title(model) or "unweighted"

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.coding import Coefficient, Part
+from glmcore.explain.labels import measured_column, typical_subject
 from glmcore.explain.numbers import short, step_size
 from glmcore.families import Kind
 from glmcore.families.links import link_title
 from glmcore.formula.dates import Calendar
-from glmcore.formula.syntax import Call, Name, Node, is_call, names_in, plain_name
+from glmcore.formula.syntax import Call, Name, Node, is_call, names_in
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.models.model import Model
 from glmcore.preparation.columns import Column, Columns
 
@@ -93,10 +95,16 @@ def measure_note(model: Model) -> str:
     """A sentence on the units of the first part's effects, where their heading cannot give them."""
     part, back = model.parts[0], model.back_transform
     if ratio_name(model, part):
-        return f"Ratios are of {back.subject}." if back else ""
+        return f"Ratios are of {typical_subject(model)}." if back else ""
     if part.link == "identity":
-        return f"Differences are in {model.response_name}; the sentences give them in {back.name}." if back else ""
-    of = f" of {model.response_name}" * bool(back)
+        unit = model.labels.unit(measured_column(model))
+        units = f"Differences are in {'percentage points' if unit == '%' else unit}." * bool(unit)
+        return (
+            f"Differences are in {model.response_title}; the sentences give them in {model.original_title}."
+            if back
+            else units
+        )
+    of = f" of {model.response_title}" * bool(back)
     return f"Shifts are on the {link_title(part.link)} scale{of}, and give no ratio."
 
 
@@ -144,7 +152,7 @@ def readable_effects(model: Model, table: pd.DataFrame, columns: Columns, steps:
             if coefficient.in_smooth:
                 continue
             pairs = zip(coefficient.term, coefficient.suffixes, strict=False)
-            labels = [_label_variable(part, v, suffix, chosen, bare.get(v)) for v, suffix in pairs]
+            labels = [_label_variable(part, v, suffix, chosen, bare.get(v), model.labels) for v, suffix in pairs]
             unestimated = "aliased" if model.fit.aliased[j] else "infinite" if model.fit.infinite[j] else None
             role = unestimated or _classify_role(part, coefficient, shared)
             step = math.prod(reading.step for reading in labels)
@@ -153,7 +161,7 @@ def readable_effects(model: Model, table: pd.DataFrame, columns: Columns, steps:
             if ratio_name(model, part):
                 with np.errstate(over="ignore"):
                     values = np.exp(values * log_ratio_per_unit(model, part))
-            label = " × ".join(reading.label for reading in labels) or _baseline_label(coefficient)
+            label = " × ".join(reading.label for reading in labels) or _baseline_label(model, coefficient)
             detail = ", ".join(r.detail for r in labels if r.detail and (len(labels) == 1 or r.step != 1))
             detail = detail if role in ("single", "interaction") else ""
             value, low, high = values[0], *sorted(values[1:])
@@ -177,8 +185,10 @@ def _column_change(
     return ColumnChange(steps.get(variable, column.unit), is_log_of_column(variable), calendar=column.calendar)
 
 
-def _baseline_label(coefficient: Coefficient) -> str:
-    return "Intercept" if coefficient.name.endswith("(Intercept)") else coefficient.name.replace("|", " | ")
+def _baseline_label(model: Model, coefficient: Coefficient) -> str:
+    if coefficient.name.endswith("(Intercept)"):
+        return "Intercept"
+    return " | ".join(map(model.category_title, coefficient.name.split("|")))
 
 
 @dataclass(frozen=True)
@@ -188,22 +198,23 @@ class _VariableLabel:
     step: float = 1.0
 
 
-def variable_title(variable: Node) -> str:
+def variable_title(variable: Node, labels: Labels = NO_LABELS) -> str:
     """A variable's name for a reader. A factor or a spline goes by the name of its column."""
     match variable:
         case Call("factor" | "as.factor" | "relevel" | "poly" | "ns" | "bs", (first, *_)):
-            return variable_title(first)
-    return plain_name(variable)
+            return variable_title(first, labels)
+    return labels.of(variable)
 
 
 def _label_variable(
-    part: Part, variable: Node, suffix: str, steps: Mapping[Node, float], column: Column | None
+    part: Part, variable: Node, suffix: str, steps: Mapping[Node, float], column: Column | None, labels: Labels
 ) -> _VariableLabel:
     """The label, the words for the step, and the step itself, for one variable of a coefficient's term."""
-    label = variable_title(variable)
+    label = variable_title(variable, labels)
     if variable in part.design.levels:
         reference = reference_level(part, variable)
-        return _VariableLabel(f"{label}: {suffix}", "" if reference is None else f"vs {reference}")
+        detail = "" if reference is None else f"vs {labels.level_of(variable, reference)}"
+        return _VariableLabel(f"{label}: {labels.level_of(variable, suffix)}", detail)
     if is_call(variable, "poly", "ns", "bs"):
         return _VariableLabel(f"{label}, {'degree' if is_call(variable, 'poly') else 'spline'} {suffix or 1}", "")
     if variable not in steps:
@@ -213,8 +224,11 @@ def _label_variable(
         detail = "per doubling" if step == 2 else f"per ×{short(step)}"
         return _VariableLabel(label, detail, math.log(step, _LOG_BASES[variable.function]))
     assert column is not None
-    pair = f"{short(column.high)} vs {short(column.low)}"
-    return _VariableLabel(label, pair if column.is_binary else f"per {step_size(step, column.calendar)}", step)
+    if column.is_binary:
+        return _VariableLabel(
+            label, " vs ".join(labels.value(column.name, short(v)) for v in (column.high, column.low)), step
+        )
+    return _VariableLabel(label, f"per {labels.change(column.name, step_size(step, column.calendar))}", step)
 
 
 def is_plain_scale_call(variable: Node) -> bool:

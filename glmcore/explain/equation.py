@@ -101,7 +101,7 @@ def _left_hand_side(model: Model, part: Part) -> str:
 
 def _linear_predictor_meaning(model: Model) -> str:
     """A sentence on η, for a model whose link gives no mean. Empty for any other."""
-    name = model.response_name
+    name = model.response_title
     if model.stratified:
         what = f"odds of {name} are those of the row's set" if model.is_matched else "hazard is the baseline's"
         return f"The {what}, times exp(η)."
@@ -117,7 +117,7 @@ def _linear_predictor_meaning(model: Model) -> str:
 def equation_legend(model: Model) -> str:
     """What the equations' symbols stand for, as plain text."""
     if model.family.kind is Kind.ORDERED:
-        meaning = f"pⱼ is the chance that {model.response_name} is at most its j-th level, and θⱼ is that threshold."
+        meaning = f"pⱼ is the chance that {model.response_title} is at most its j-th level, and θⱼ is that threshold."
     elif special := _linear_predictor_meaning(model):
         meaning = special + f" The log of {model.parts[-1].subject} has its own η." * (len(model.parts) > 1)
     elif len(model.parts) > 1:
@@ -125,11 +125,11 @@ def equation_legend(model: Model) -> str:
         clauses = (f"η for {p.name or 'the mean'} sets {scale.get(p.link, '')}{p.subject}" for p in parts)
         meaning = "; ".join(clauses) + "."
     elif model.is_share:
-        meaning = f"p is the probability of {model.response_name}."
+        meaning = f"p is the probability of {model.response_title}."
     elif model.family.traits & Trait.ZEROS or model.is_censored:
         meaning = f"μ is {model.parts[0].subject}."
     else:
-        meaning = f"μ is the mean of {model.response_name}."
+        meaning = f"μ is the mean of {model.response_title}."
     brackets = any(part.design.levels for part in model.parts)
     meaning += " Each b is the row's own group's effect, which is normal with a mean of zero." * model.is_mixed
     meaning = f"{meaning} {dates_note(model)}".rstrip()

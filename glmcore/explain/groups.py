@@ -14,11 +14,11 @@ from glmcore.effects.groups import population_coefficients, range_of_means
 from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import listing
 from glmcore.explain.effects import Effect, log_ratio_per_unit, ratio_name
-from glmcore.explain.labels import upper_first
+from glmcore.explain.labels import measured_column, typical_subject, upper_first
 from glmcore.explain.numbers import cell_value, fixed, interval, number, percent, ratio
-from glmcore.formula.syntax import plain_name
 from glmcore.formula.values import Factor
 from glmcore.inference.base import wald_quantile
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.models.model import Model
 from glmcore.tables.groups import variance_shares
 
@@ -35,8 +35,8 @@ class VarianceRow:
     interval: str | None  # empty until the limits are known, and None where there will be none
 
 
-def random_effect_name(name: str) -> str:
-    return "intercept" if name == INTERCEPT else f"slope of {name}"
+def random_effect_name(name: str, labels: Labels = NO_LABELS) -> str:
+    return "intercept" if name == INTERCEPT else f"slope of {labels.of_term(name)}"
 
 
 def variance_rows(model: Model, table: pd.DataFrame) -> list[VarianceRow]:
@@ -48,16 +48,19 @@ def variance_rows(model: Model, table: pd.DataFrame) -> list[VarianceRow]:
         low, high = row.get("conf_low", math.nan), row.get("conf_high", math.nan)
         zero, centre = origins[row["group"]] if row["term"] == INTERCEPT else ("", None)
         if row["other"]:
-            both = f" of {random_effect_name(row['term'])} and {random_effect_name(row['other'])}" * (
-                pairs[row["group"]] > 1
+            both = (
+                f" of {random_effect_name(row['term'], model.labels)} and {random_effect_name(row['other'], model.labels)}"
+                * (pairs[row["group"]] > 1)
             )
             if not math.isnan(row["estimate"]):
                 detail = f"correlation{both}{zero if centre else ''}"
                 limits = interval(low, high, _two_decimals)
-                found.append(VarianceRow(row["group"], detail, _two_decimals(row["estimate"]), limits))
+                found.append(
+                    VarianceRow(model.labels.of_term(row["group"]), detail, _two_decimals(row["estimate"]), limits)
+                )
         else:
-            detail = f"SD of the {random_effect_name(row['term'])}" if row["group"] else "SD"
-            label = row["group"] or "Residual"
+            detail = f"SD of the {random_effect_name(row['term'], model.labels)}" if row["group"] else "SD"
+            label = model.labels.of_term(row["group"]) or "Residual"
             found.append(VarianceRow(label, detail + zero, number(row["estimate"]), interval(low, high)))
             found += [centre] if centre else []
     return found
@@ -69,15 +72,19 @@ def _intercept_position(model: Model, groups: Groups) -> tuple[str, VarianceRow 
     own = [(each, factor) for each, factor in pairs if each.groups is groups]
     variables = dict.fromkeys(variable for each, _ in own for variable in each.term.variables)
     values = {variable: model.frame.values[variable] for variable in variables}
-    places = [f"{plain_name(node)} = {v.levels[0] if isinstance(v, Factor) else 0}" for node, v in values.items()]
+    labels = model.labels
+    origins = {node: v.levels[0] if isinstance(v, Factor) else "0" for node, v in values.items()}
+    places = [f"{labels.of(node)} = {labels.level_of(node, origin)}" for node, origin in origins.items()]
     if not places:
         return "", None
-    numbers = {plain_name(variable): value for variable, value in values.items() if isinstance(value, np.ndarray)}
+    numbers = {labels.of(variable): value for variable, value in values.items() if isinstance(value, np.ndarray)}
     # Zero is far where it lies further from the data than the data is wide.
     if not any(np.abs(value).min() > np.ptp(value) for value in numbers.values()):
         return f", at {listing(places)}", None
     size = math.hypot(*(float(np.linalg.norm(each.columns.mean(axis=1) @ factor)) for each, factor in own))
-    return f", at {listing(places)}", VarianceRow(groups.name, f"SD at the mean {listing(numbers)}", number(size), None)
+    return f", at {listing(places)}", VarianceRow(
+        labels.of_term(groups.name), f"SD at the mean {listing(numbers)}", number(size), None
+    )
 
 
 def _two_decimals(value: float) -> str:
@@ -85,11 +92,11 @@ def _two_decimals(value: float) -> str:
 
 
 def _mean_phrase(model: Model) -> str:
-    name = model.response_name
+    name = model.response_title
     if model.categories:
-        return f"the probability of {name} = {model.categories[-1]}"
+        return f"the probability of {name} = {model.category_title(model.categories[-1])}"
     if model.back_transform:
-        return model.back_transform.subject
+        return typical_subject(model)
     return f"the {'probability' if model.is_share else 'mean'} of {name}"
 
 
@@ -100,10 +107,11 @@ def how_groups_differ(model: Model, inputs: ModelInputs, level: float) -> str:
     for groups in model.random_effects.groupings:
         low, high = range_of_means(model, groups, row, level)
         if high > low:
-            ranges.append(f"{interval(low, high)} for {percent(level)} of the levels of {groups.name}")
+            span = model.labels.amount(measured_column(model), interval(low, high))
+            ranges.append(f"{span} for {percent(level)} of the levels of {model.labels.of_term(groups.name)}")
     if not ranges:
         return ""
-    held = [f"{name} = {value if isinstance(value, str) else cell_value(value, 4)}" for name, value in scenario.items()]
+    held = [model.labels.setting(name, v if isinstance(v, str) else cell_value(v, 4)) for name, v in scenario.items()]
     at = f"At {listing(held)}, " if len(held) <= MOST_HELD_TO_NAME else "At typical values, "
     sentence = f"{at * bool(held)}{_mean_phrase(model)} is {', and '.join(ranges)}."
     return f"{upper_first(sentence)} {_icc_sentence(model)}".strip()
@@ -113,7 +121,7 @@ def _icc_sentence(model: Model) -> str:
     if math.isnan(icc := variance_shares(model)["icc"]):
         return ""
     scale = "" if model.link.name == "identity" else f", on the {model.link.name} scale"
-    scale = f" in {model.response_name}{scale}" if model.back_transform else scale
+    scale = f" in {model.response_title}{scale}" if model.back_transform else scale
     scale = f" between single trials{scale}" if model.response.trials is not None else scale
     return f"ICC {fixed(icc, 2)}: groups hold {icc:.0%} of the variation that the predictors leave{scale}."
 
@@ -132,8 +140,9 @@ def _random_slope_sentences(model: Model, single: dict[str, Effect], level: floa
             if (effect := single.get(name)) and size > 0 and is_readable:
                 ends = (effect.estimate + wald_quantile(level) * size * np.array([-1, 1])) * effect.step
                 low, high = np.sort(np.exp(ends * log_ratio_per_unit(model, effect.part))) if measure else ends
+                group = model.labels.of_term(each.groups.name)
                 yield (
-                    f"{effect.label} acts differently from one {each.groups.name} to another: in {percent(level)} of "
+                    f"{effect.label} acts differently from one {group} to another: in {percent(level)} of "
                     f"them its {(measure or 'effect').lower()} ({effect.detail}) lies from "
                     f"{interval(low, high, ratio if measure else number)}."
                 )

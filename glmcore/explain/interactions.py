@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from glmcore.errors import InputError, listing
 from glmcore.explain.effects import ColumnChange, log_ratio_per_unit, ratio_name, variable_title
 from glmcore.explain.labels import upper_first
 from glmcore.explain.numbers import format_value, interval, number, p_phrase, percent, ratio
-from glmcore.explain.phrases import average_subject, change_phrase, effect_subject, signed_number
+from glmcore.explain.phrases import average_subject, change_phrase, effect_subject, level_phrase, signed_change
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.terms import Term
@@ -33,6 +34,7 @@ class InteractionWriter:
     ) -> None:
         """Prepare to describe the model's interactions, for the steps `moves` that its table of effects uses."""
         self.model, self.level, self.moves, self.inputs = model, level, moves, inputs
+        self.labels, self._title = model.labels, partial(variable_title, labels=model.labels)
         self._cache: dict[tuple[str, Term], list[str]] = {}
 
     def describe_term(self, part: Part, term: Term) -> list[str]:
@@ -49,11 +51,11 @@ class InteractionWriter:
         for smooth in formula.smooths.values() if part.design.terms else ():
             if smooth.by in part.design.levels and (smooth.by,) in formula.terms and len(names_in(smooth.node)) == 2:
                 along = names_in(smooth.x)[0]
-                yield f"Each level of {variable_title(smooth.by)} has its own curve in {along}."
+                yield f"Each level of {self._title(smooth.by)} has its own curve in {self.labels.title(along)}."
                 yield from self._simple_effects(part, smooth.by, along)
 
     def _wald_test_sentence(self, part: Part, term: Term) -> str:
-        first, *others = map(variable_title, term)
+        first, *others = map(self._title, term)
         terms = [set(c.term) if c.part == part.name else set() for c in self.model.coefficients]
         tested, higher = np.array([(each == set(term), each > set(term)) for each in terms]).T
         p = wald_test(self.model, tested, higher).p_value
@@ -63,7 +65,7 @@ class InteractionWriter:
         # Without a margin, as in a / b, the term holds that margin's effect too.
         present = set(map(frozenset, part.design.formula.terms))
         if outer := [variable for variable in term if frozenset(term) - {variable} not in present]:
-            inner, within = (listing(variable_title(v) for v in term if (v in outer) == side) for side in (False, True))
+            inner, within = (listing(self._title(v) for v in term if (v in outer) == side) for side in (False, True))
             claim = f"there is an effect of {inner} within {within}"
             claim = claim if inner else f"the combination of {within} matters"
         if math.isnan(p):
@@ -79,11 +81,12 @@ class InteractionWriter:
             return
         changes, held = self._changes_to_describe(part, variable), self._values_to_hold(by)
         if len(held) > MOST_VALUES or len(changes) * len(held) > MOST_FIGURES:
-            yield f"The effect of {name} at each level of {by} is under Effects, in Slopes by level."
+            title, other = self.labels.titles([name, by])
+            yield f"The effect of {title} at each level of {other} is under Effects, in Slopes by level."
             return
         terms = (names_in(*term) for term in part.design.formula.terms)
-        others = listing(dict.fromkeys(n for names in terms if name in names for n in names if n not in (name, by)))
-        averaged = f", on average over {others}" * bool(others)
+        others = dict.fromkeys(n for names in terms if name in names for n in names if n not in (name, by))
+        averaged = f", on average over {listing(self.labels.titles(others))}" * bool(others)
         for change, ends in changes.items():
             with suppress(InputError):  # the change makes a level of another term that the fit never saw
                 if sizes := self._effect_sizes(part, name, ends, by, held):
@@ -107,15 +110,18 @@ class InteractionWriter:
     def _changes_to_describe(self, part: Part, variable: Node) -> dict[str, tuple[Any, Any]]:
         """The values before and after each change in the variable, by the words that open its sentence."""
         inputs, name = self.inputs(), names_in(variable)[0]
+        title, shown = self.labels.title(name), partial(self.labels.value, name)
         if levels := inputs[name].contrast_levels:
             (reference, before), *others = levels.items()
-            return {f"Having {name} = {label}, rather than {reference},": (before, after) for label, after in others}
+            return {level_phrase(title, shown(label), shown(reference)): (before, after) for label, after in others}
         low, high = inputs.quartiles(name)
         is_straight = {node for node in part.design.formula.variables if name in names_in(node)} == {variable}
         if is_straight and (move := self.moves.get(variable)) and self._is_readable_on_link(part):
-            return {change_phrase(name, move): (low, low * move.size if move.is_factor else low + move.size)}
+            return {
+                change_phrase(name, move, self.labels): (low, low * move.size if move.is_factor else low + move.size)
+            }
         ends = (format_value(end, calendar_of(inputs[name].values), 4) for end in (low, high))
-        return {f"A rise in {name} from {' to '.join(ends)}": (low, high)}
+        return {f"A rise in {title} from {self.labels.amount(name, ' to '.join(ends))}": (low, high)}
 
     def _is_readable_on_link(self, part: Part) -> bool:
         """Whether a change in the linear predictor can be read, as a ratio or as a difference."""
@@ -140,7 +146,9 @@ class InteractionWriter:
             if math.isfinite(value):
                 ends_text = interval(min(limits), max(limits), ratio if is_ratio else number)
                 level = f"{percent(self.level)} interval " * (not figures)
-                size = f"{ratio(value)} times" if is_ratio else signed_number(value)
+                size = f"{ratio(value)} times" if is_ratio else signed_change(model, part, value)
                 what = f" {'' if is_ratio else 'in '}{subject}" * (not figures)
-                figures.append(f"{size}{what} at {by} = {label}" + f" ({level}{ends_text})" * bool(ends_text))
+                figures.append(
+                    f"{size}{what} at {self.labels.setting(by, label)}" + f" ({level}{ends_text})" * bool(ends_text)
+                )
         return ("" if is_ratio else kind) + listing(figures, MOST_VALUES) if figures else ""

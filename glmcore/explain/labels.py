@@ -7,10 +7,11 @@ import numpy as np
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import format_value, short
 from glmcore.families import FAMILIES, BaseFamily, Kind, family_for
+from glmcore.families.base import outcome_of
 from glmcore.families.links import link_title
 from glmcore.formula.correlation import AR1, correlation_of
 from glmcore.formula.dates import calendar_of
-from glmcore.formula.syntax import plain_name
+from glmcore.formula.syntax import Name
 from glmcore.formula.terms import has_random_terms, parse_formula
 from glmcore.formula.values import from_column
 from glmcore.models import features
@@ -50,7 +51,7 @@ def describe_fit_options(model: Model) -> str:
     phrases.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
     phrases += sorted(model.features - features.ANY_DESIGN)
     if model.stratified and (strata := model.stratified.strata):
-        phrases.append(f"{'matched' if model.is_matched else 'stratified'} by {strata.name}")
+        phrases.append(f"{'matched' if model.is_matched else 'stratified'} by {model.labels.of_term(strata.name)}")
     if model.correlation:
         method = "" if model.is_mixed else f", by {'REML' if model.correlation.is_reml else 'maximum likelihood'}"
         phrases.append(model.correlation.title + method)
@@ -69,6 +70,7 @@ def errors_title(model: Model) -> str:
 def weights_title(model: Model) -> str:
     if (name := model.spec.weights) is None:
         return ""
+    name = model.labels.title(name)
     if model.response.trials is model.response.weights:
         return f"trials {name}"
     return f"{model.spec.weighting or 'prior'} weights {name}"
@@ -78,7 +80,7 @@ def dates_note(model: Model) -> str:
     """A sentence that says that the model's dates count days from 1970. Empty if it has none."""
     formula, values = model.design.formula, model.frame.values
     nodes = [*([] if model.categories else [formula.response]), *formula.all_variables]
-    names = [plain_name(node) for node in nodes if calendar_of(values.get(node))]
+    names = [model.labels.of(node) for node in nodes if calendar_of(values.get(node))]
     return f"{listing(names)} {'counts' if len(names) == 1 else 'count'} days from 1 January 1970." if names else ""
 
 
@@ -87,9 +89,10 @@ def range_phrases(model: Model) -> list[str]:
 
     def ends(limit: Range) -> str:
         calendar = calendar_of(from_column(model.table[limit.column]))
-        return f"{format_value(limit.low, calendar)} to {format_value(limit.high, calendar)}"
+        span = f"{format_value(limit.low, calendar)} to {format_value(limit.high, calendar)}"
+        return model.labels.amount(limit.column, span)
 
-    return [f"where {limit.column} is from {ends(limit)}" for limit in model.spec.ranges]
+    return [f"where {model.labels.title(limit.column)} is from {ends(limit)}" for limit in model.spec.ranges]
 
 
 def row_filter_phrases(model: Model, most: int = 100) -> list[str]:
@@ -107,10 +110,38 @@ def upper_first(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def measured_column(model: Model) -> str:
+    """The column in whose unit the model's means are, once any transformation is undone. Empty if there is none."""
+    if model.is_share or model.categories or model.stratified or model.gives_risk_ratios:
+        return ""
+    node = model.back_transform.original if model.back_transform else outcome_of(model.design.formula.response)
+    return node.name if isinstance(node, Name) else ""
+
+
+def with_response_unit(model: Model, title: str) -> str:
+    """A title for figures in the response's own units, with those in brackets."""
+    return f"{title} ({unit})" if (unit := model.labels.unit(measured_column(model))) else title
+
+
+def time_title(model: Model) -> str:
+    """The title of an axis of times to an event."""
+    node = outcome_of(model.design.formula.response)
+    return model.labels.with_unit(node.name) if isinstance(node, Name) else model.response_title
+
+
+def typical_subject(model: Model) -> str:
+    """The words for a transformed response's mean, turned back, such as 'the geometric mean of income'."""
+    assert model.back_transform is not None
+    return model.back_transform.subject(model.original_title)
+
+
 def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, float | str] | None = None) -> str:
     """The axis title for fitted values on `scale`, such as 'logit of P(died)'."""
-    name = model.response_name if scale == "link" else model.original_name
-    at = ", ".join(f"{column} = {v if isinstance(v, str) else short(v, 4)}" for column, v in (exposures or {}).items())
+    name = model.response_title if scale == "link" else model.original_title
+    at = ", ".join(
+        model.labels.setting(column, v if isinstance(v, str) else short(v, 4))
+        for column, v in (exposures or {}).items()
+    )
     title = f"P({name})" if model.is_share else f"median {name}" if model.family.kind is Kind.TIME else name
     if model.stratified:
         title = "relative odds" if model.is_matched else "relative hazard"
@@ -119,17 +150,21 @@ def mean_title(model: Model, scale: str = "response", exposures: Mapping[str, fl
         return "linear predictor"
     if scale == "link" and model.link.name != "identity":
         title = f"{link_title(model.link.name)} of {title}"
+    elif scale != "link" or not model.back_transform:
+        title = with_response_unit(model, title)
     return f"{title} at {at}" if at else title
 
 
 def outcome_levels(model: Model) -> tuple[str, ...]:
     """The names of the values that the response can take, if it is categorical or binary. Otherwise empty."""
-    return model.categories or (("no", "yes") if model.is_binary else ())
+    return tuple(map(model.category_title, model.categories)) or (("no", "yes") if model.is_binary else ())
 
 
 def outcome_title(model: Model) -> str:
     trials = model.response.trials
-    return model.original_name + ("" if trials is None else f", out of {short(np.rint(np.median(trials)))}")
+    return with_response_unit(model, model.original_title) + (
+        "" if trials is None else f", out of {short(np.rint(np.median(trials)))}"
+    )
 
 
 def mean_noun(model: Model) -> str:
@@ -154,8 +189,8 @@ def reference_note(model: Model) -> str:
 def transformation_note(model: Model) -> str:
     if (back := model.back_transform) is None:
         return ""
-    what = "is the geometric mean" if back.log_rate else f"is the mean of {model.response_name}, turned back"
-    return f"In the units of {back.name}, a fitted value {what}, which is nearer the median than the mean."
+    what = "is the geometric mean" if back.log_rate else f"is the mean of {model.response_title}, turned back"
+    return f"In the units of {model.original_title}, a fitted value {what}, which is nearer the median than the mean."
 
 
 def spread_note(model: Model) -> str:

@@ -23,12 +23,21 @@ from glmcore.explain.effects import (
 )
 from glmcore.explain.interactions import InteractionWriter
 from glmcore.explain.numbers import duration, number, ratio, short
-from glmcore.explain.phrases import average_subject, change_phrase, effect_subject, interval_suffix, signed_number
+from glmcore.explain.phrases import (
+    average_subject,
+    change_phrase,
+    effect_subject,
+    interval_suffix,
+    level_phrase,
+    signed_change,
+    signed_number,
+)
 from glmcore.families import Kind
 from glmcore.families.links import link_title
 from glmcore.formula.syntax import Call, Name, names_in
 from glmcore.formula.terms import DISPERSION
 from glmcore.formula.values import Factor
+from glmcore.labels import Labels
 from glmcore.models.model import Model
 from glmcore.support.lazy import cached_property
 
@@ -56,14 +65,16 @@ def overall_sentences(model: Model, averages: pd.DataFrame, level: float) -> lis
     written = []
     for row in averages.dropna(subset="estimate").iloc[:MOST_SENTENCES].itertuples():
         what = "changes on average by" if row.level else "has an average slope of"
-        size = f"{signed_number(row.estimate)}{interval_suffix(row.conf_low, row.conf_high, level)}"
-        written.append(f"{row.label}: through both parts, the mean of {model.response_name} {what} {size}.")
+        size = (
+            f"{signed_change(model, model.parts[0], row.estimate)}{interval_suffix(row.conf_low, row.conf_high, level)}"
+        )
+        written.append(f"{row.label}: through both parts, the mean of {model.response_title} {what} {size}.")
     return written + [f"Effects has {more:,} more." for more in [averages["estimate"].count() - len(written)] if more]
 
 
 class _EffectWriter:
     def __init__(self, model: Model, effects: list[Effect], level: float) -> None:
-        self.model, self.level = model, level
+        self.model, self.level, self.labels = model, level, model.labels
         self.steps = {variable: move for effect in effects for variable, move in effect.moves.items()}
 
     @cached_property
@@ -87,19 +98,23 @@ class _EffectWriter:
         if effect.role == "infinite":
             return f"{effect.label} has no finite estimate."
         if effect.role == "curve" and len(term) == 1:
-            return f"The effect of {listing(names_in(*term))} is a curve, which no one number describes. See its plot."
+            titles = listing(self.labels.titles(names_in(*term)))
+            return f"The effect of {titles} is a curve, which no one number describes. See its plot."
         if effect.role == "baseline" and term:
-            return f"Each level of {variable_title(term[0])} has its own baseline, which is not a comparison."
+            return (
+                f"Each level of {variable_title(term[0], self.labels)} has its own baseline, which is not a comparison."
+            )
         if effect.role == "offset":
             return self._average_sentence(effect) or f"{effect.label} is in the offset too, so see its plot."
         if effect.role != "single":
             return ""
+        opening = _opening_words(effect, self.labels)
         if ratio_name(self.model, effect.part):
             size = f"{ratio(effect.value)} times {effect_subject(self.model, effect.part)}{self._group_clause(effect)}"
-            return (
-                f"{_opening_words(effect)} goes with {size}{self._interval(effect, ratio)}.{self._implication(effect)}"
-            )
-        size = f"{_opening_words(effect)} goes with a change of {signed_number(effect.value)}"
+            return f"{opening} goes with {size}{self._interval(effect, ratio)}.{self._implication(effect)}"
+        has_unit = effect.part.link == "identity" and not self.model.back_transform
+        change = signed_change(self.model, effect.part, effect.value) if has_unit else signed_number(effect.value)
+        size = f"{opening} goes with a change of {change}"
         if effect.part.link == "identity":
             average = self._average_sentence(effect) if self.model.back_transform else ""
             subject = effect_subject(self.model, effect.part)
@@ -110,20 +125,21 @@ class _EffectWriter:
     def _group_clause(self, effect: Effect) -> str:
         """The clause that says which groups a mixed model's effect is for. Empty if it holds for the population too."""
         if self.model.stratified and (strata := self.model.stratified.strata):
-            return f", within the same {strata.name}"
+            return f", within the same {self.labels.of_term(strata.name)}"
         if not self.model.is_mixed or (effect.part is not self.model.parts[0]):
             return ""
         names, varying = set(names_in(*effect.coefficient.term)), self.model.random_effects.terms
+        groupings = {self.labels.of_term(groups.name): groups for groups in self.model.random_effects.groupings}
         if sloped := [each.groups.name for each in varying if names & set(names_in(*each.term.variables))]:
-            return f", in a typical {listing(dict.fromkeys(sloped))}"
+            return f", in a typical {listing(map(self.labels.of_term, dict.fromkeys(sloped)))}"
         if effect.part.link in ("identity", "log"):
             return ""
         if not ratio_name(self.model, effect.part):
-            return f", in a typical {listing(groups.name for groups in self.model.random_effects.groupings)}"
+            return f", in a typical {listing(groupings)}"
         values = self.model.frame.values[effect.coefficient.term[0]]
         values = values.codes if isinstance(values, Factor) else np.asarray(values)
-        between = [groups.name for groups in self.model.random_effects.groupings if groups.is_constant(values)]
-        within = [groups.name for groups in self.model.random_effects.groupings if groups.name not in between]
+        between = [title for title, groups in groupings.items() if groups.is_constant(values)]
+        within = [title for title in groupings if title not in between]
         written = [f"within the same {listing(within)}"] * bool(within)
         return ", " + " and ".join(written + [f"between like levels of {listing(between)}"] * bool(between))
 
@@ -145,7 +161,7 @@ class _EffectWriter:
         if move.is_factor and exposure_of(part) == Name(name := names_in(variable)[0]):
             whole, low, high = (move.size * value for value in (effect.value, effect.low, effect.high))
             size = f"{ratio(whole)} times {part.subject}{interval_suffix(low, high, self.level, ratio)}"
-            return f" As {name} is also the exposure, that makes {size}."
+            return f" As {self.labels.title(name)} is also the exposure, that makes {size}."
         # A probability cannot go on doubling, and an interval that holds 1 allows any distance, either way.
         is_risk = self.model.is_share or self.model.gives_risk_ratios
         if not (isinstance(variable, Name) and move.start is None and excludes_one) or is_risk:
@@ -154,7 +170,7 @@ class _EffectWriter:
         distance = math.log(2) / abs(effect.estimate)
         if move.calendar:
             return f" It {change} every {duration(distance)}."
-        return f" It {change} with every {number(distance)} of {effect.label}."
+        return f" It {change} with every {self.labels.change(variable.name, number(distance))} of {effect.label}."
 
     def _average_sentence(self, effect: Effect) -> str:
         """A sentence on the average change in the response, for a coefficient that gives no ratio. It may be empty."""
@@ -175,10 +191,12 @@ class _EffectWriter:
             return ""
         if not math.isfinite(value):
             return ""
-        change = _opening_words(effect) if effect.move is None else change_phrase(names[0], effect.move)
+        change = (
+            change_phrase(names[0], effect.move, self.labels) if effect.move else _opening_words(effect, self.labels)
+        )
         subject = average_subject(model, part) + self._group_clause(effect)
         limits = interval_suffix(low, high, self.level)
-        return f"{change} goes with an average change of {signed_number(value)} in {subject}{limits}."
+        return f"{change} goes with an average change of {signed_change(model, part, value)} in {subject}{limits}."
 
     def _values_before_and_after(self, effect: Effect, name: str) -> tuple[Any, Any] | None:
         (variable,), (suffix,), move = effect.coefficient.term, effect.coefficient.suffixes, effect.move
@@ -193,14 +211,15 @@ class _EffectWriter:
         return values, np.asarray(values) * move.size if move.is_factor else np.asarray(values) + move.size
 
 
-def _opening_words(effect: Effect) -> str:
+def _opening_words(effect: Effect, labels: Labels) -> str:
     """The words for the change that the coefficient's figure is for, such as 'Each rise of 10 in age'."""
     (variable,), (suffix,) = effect.coefficient.term, effect.coefficient.suffixes
-    label = variable_title(variable)
+    label = variable_title(variable, labels)
     if variable in effect.part.design.levels:
-        return f"Having {label} = {suffix}, rather than {reference_level(effect.part, variable)},"
+        levels = suffix, str(reference_level(effect.part, variable))
+        return level_phrase(label, *(labels.level_of(variable, level) for level in levels))
     if effect.move is not None and (isinstance(variable, Name) or is_log_of_column(variable)):
-        return change_phrase(names_in(variable)[0], effect.move)
+        return change_phrase(names_in(variable)[0], effect.move, labels)
     if is_plain_scale_call(variable) and isinstance(variable, Call):
-        return f"Each rise of one standard deviation in {variable_title(variable.arguments[0])}"
+        return f"Each rise of one standard deviation in {variable_title(variable.arguments[0], labels)}"
     return f"Each rise of {short(effect.step)} in {label}"

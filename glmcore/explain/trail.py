@@ -1,15 +1,16 @@
 """The series of models that led to the present one, in words: what each change did to conclusions and p-values."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from glmcore.diagnosis.trail import KEY, TrailStep, fate, joined
 from glmcore.errors import counted, listing
-from glmcore.explain.averages import quartile_effect_labels
+from glmcore.explain.averages import contrast_label, quartile_effect_labels
 from glmcore.explain.numbers import MISSING, interval, number
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.preparation.columns import Columns
 from glmcore.support.lazy import cached_property
 
@@ -32,15 +33,25 @@ class Trail:
     stops: Sequence[TrailStep]
     table: pd.DataFrame  # as `joined` gives it, with each effect's `label`
     omitted: Sequence[str] = ()  # predictors of the last model that are not followed
+    labels: Labels = NO_LABELS
+    names: Mapping[str, str] = field(default_factory=dict)  # of each effect inside a sentence, by its label
 
     @classmethod
     def of(
         cls, stops: Sequence[TrailStep], effects: Sequence[pd.DataFrame], columns: Columns, omitted: Sequence[str]
     ) -> "Trail":
         table = joined(effects)
-        pairs = zip(quartile_effect_labels(table, columns), table["category"], strict=True)
+        categories = list(map(columns.labels.level, table["response"], table["category"]))
+        names = [_effect_name(*each, columns) for each in zip(table["column"], table["level"], categories, strict=True)]
+        pairs = zip(quartile_effect_labels(table, columns), categories, strict=True)
         labels = [f"{label} → {category}" if category else label for label, category in pairs]
-        return cls(stops, table.assign(label=labels), omitted)
+        return cls(
+            stops,
+            table.assign(label=labels),
+            columns.labels.titles(omitted),
+            columns.labels,
+            dict(zip(labels, names, strict=True)),
+        )
 
     @cached_property
     def by_effect(self) -> dict[str, pd.DataFrame]:
@@ -61,7 +72,7 @@ class Trail:
 
     def header(self) -> list[str]:
         is_rescaled = len(set(self.responses.values())) > 1
-        units = {i: f", in {name}" * is_rescaled for i, name in self.responses.items()}
+        units = {i: f", in {self.labels.of_term(name)}" * is_rescaled for i, name in self.responses.items()}
         return ["Average effect", "Finding", *(f"Model {i}{units.get(i, '')}" for i in range(1, len(self.stops) + 1))]
 
     def rows(self) -> list[list[str]]:
@@ -74,18 +85,13 @@ class Trail:
     def conclusions(self) -> str:
         """What became of the effects, as a clause."""
         phrases = [
-            f"{listing(map(self._effect_name, labels), 3)} {verbs[len(labels) > 1]} {ending}"
+            f"{listing(map(self.names.get, labels), 3)} {verbs[len(labels) > 1]} {ending}"
             for kind, (verbs, ending) in CHANGES.items()
             if (labels := [label for label, own in self.fates.items() if own == kind])
         ]
         if phrases or not any(self.fates.values()):
             return "; ".join(phrases)
         return "the same effects are clear" if "holds" in self.fates.values() else "no effect is clear, as before"
-
-    def _effect_name(self, label: str) -> str:
-        row = self.table[self.table["label"] == label].iloc[0]
-        detail = ", ".join(filter(None, (row["level"], row["category"] and f"on {row['category']}")))
-        return f"{row['column']} ({detail})" if detail else str(row["column"])
 
     def widening(self) -> str:
         """How the last model's intervals compare with the first's: '1.1 to 3.2 times as wide'. Empty if alike."""
@@ -115,6 +121,11 @@ class Trail:
             "somewhat too hopeful, and most of all for a term that the data suggested. A finding that holds under "
             "every model is the safest; one that appears only at the end needs new data to confirm it."
         )
+
+
+def _effect_name(name: str, level: str, category: str, columns: Columns) -> str:
+    detail = ", ".join(filter(None, (contrast_label(name, level, columns), category and f"on {category}")))
+    return columns.labels.title(name) + f" ({detail})" * bool(detail)
 
 
 def _estimate_with_interval(estimate: float, low: float, high: float) -> str:

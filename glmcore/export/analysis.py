@@ -16,6 +16,7 @@ from glmcore.explain.averages import scale_to_steps
 from glmcore.explain.effects import Effect, readable_effects
 from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import Node
+from glmcore.labels import Labels
 from glmcore.models.model import Model, ModelSpec, rows_left_out
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.recipe import Recipe
@@ -37,8 +38,8 @@ class SourceData:
 
     @classmethod
     def of_example(cls, name: str, original: pd.DataFrame) -> "SourceData":
-        origin = Origin(f"{name}.csv", ReadOptions(encoding="utf_8", delimiter=",", header_row=1, decimal="."))
-        example = examples()[name]
+        example, options = examples()[name], ReadOptions(encoding="utf_8", delimiter=",", header_row=1, decimal=".")
+        origin = Origin(f"{name}.csv", options, Labels.from_dict(example.labels))
         return cls(example.title, original, origin, (APP_ROOT / "data" / origin.name).read_bytes(), example)
 
     @classmethod

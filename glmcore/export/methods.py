@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from glmcore.design.groups import RandomDesign
 from glmcore.errors import counted, listing
-from glmcore.explain.labels import dates_note, range_phrases, rows_left_out, upper_first
+from glmcore.explain.labels import dates_note, range_phrases, rows_left_out, typical_subject, upper_first
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.design_methods import correlated_errors_sentence, design_estimation_sentences, design_sentences
@@ -77,7 +77,9 @@ def _model_sentences(model: Model) -> list[str]:
             f"exactly 0 ({zeros}) and exactly 1 ({ones})."
         )
     if back := model.back_transform:
-        lines.append(f"Results were turned back to the units of {back.name}, where they describe {back.subject}.")
+        lines.append(
+            f"Results were turned back to the units of {model.original_title}, where they describe {typical_subject(model)}."
+        )
     if Trait.TRUNCATED in model.family.traits:
         lines.append(f"No zero could be recorded, and the link acted on {model.parts[0].subject}.")
     if formula.dispersion is not None:

@@ -26,7 +26,7 @@ from glmcore.export.methods import methods_paragraph, model_name
 from glmcore.export.word_document import word_file
 from glmcore.families import Kind
 from glmcore.models.model import Model
-from glmcore.preparation.steps import Lengthen, Tabulate
+from glmcore.preparation.steps import Lengthen, Tabulate, data_steps
 from glmcore.tables.groups import variance_components
 
 REPORT_FORMATS = {"html": "HTML", "docx": "Word"}
@@ -77,7 +77,7 @@ def _data_section(analysis: FittedAnalysis) -> Iterator[Block]:
         meanings = data.example.columns
         yield Bullets([f"{name}: {meanings[name]}" for name in model.design.formula.names if name in meanings])
         yield Paragraph(f"Source: {data.example.source.replace('`', '')}", style="note")
-    steps = [step.sentence() for step in analysis.steps]
+    steps = [step.sentence() for step in data_steps(analysis.steps)]
     steps += [f"Keep the rows {choice}" for choice in range_phrases(model)]
     steps += [f"Leave out {rows_left_out(model)}"] * bool(spec.without)
     if steps:

@@ -35,7 +35,8 @@ class Multinomial(CategoricalFamily):
         (design,), (baseline, *others) = designs, response.categories
         parts = []
         for i, name in enumerate(others):
-            title, subject = f"{name} against {baseline}", f"the odds of {name} rather than {baseline}"
+            own, other = (response.labels.level_of(design.formula.response, level) for level in (name, baseline))
+            title, subject = f"{own} against {other}", f"the odds of {own} rather than {other}"
             columns = slice(i * design.width, (i + 1) * design.width)
             parts.append(Part(name, title, design, columns, "logit", subject, prefix=f"{name}:"))
         return tuple(parts)

@@ -75,7 +75,7 @@ class Ordinal(CategoricalFamily):
     def parts(self, designs: list[Design], response: Response, link: Link) -> tuple[Part, ...]:
         (design,), levels = designs, response.categories
         slopes = replace(design, terms=tuple(replace(coded, start=coded.start - 1) for coded in design.terms[1:]))
-        name = column_name(design.formula.response)
+        name = response.labels.of_term(column_name(design.formula.response))
         cuts = tuple(f"{low}|{high}" for low, high in pairwise(levels))
         higher, below = f"the {link.acts_on} of a higher {name}", f"the {link.acts_on} of {name} being at most a level"
         columns = slice(slopes.width, slopes.width + len(cuts))

@@ -56,10 +56,9 @@ class BackTransform:
     def name(self) -> str:
         return plain_name(self.original)
 
-    @property
-    def subject(self) -> str:
+    def subject(self, title: str) -> str:
         """The words for a back-transformed mean. It is no mean in the original units, but near the median."""
-        return f"the typical {self.name}" if self.log_rate is None else f"the geometric mean of {self.name}"
+        return f"the typical {title}" if self.log_rate is None else f"the geometric mean of {title}"
 
 
 @np.errstate(all="ignore")

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from glmcore.errors import InputError, listing
+from glmcore.labels import Labels
 from glmcore.limits import LOCAL, Limits
 from glmcore.reading.formats import SUFFIXES, find_format
 from glmcore.reading.numbers import stray_words
@@ -53,6 +54,11 @@ def file_content(path: str | PathLike[str]) -> bytes:
 def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     """The table in a file. The options are the fields of ReadOptions; an ambiguous file raises InputError."""
     return require_answered(read_bytes(file_content(path), Path(path).name, ReadOptions(**options))).table
+
+
+def read_labels(path: str | PathLike[str], **options: Any) -> Labels:
+    """The labels that an SPSS, Stata, SAS or R file holds, for `fit`. The options are those of `read_table`."""
+    return read_bytes(file_content(path), Path(path).name, ReadOptions(**options)).labels
 
 
 def require_answered(reading: Reading) -> Reading:

@@ -12,6 +12,7 @@ from glmcore.reading.size_limits import check_shape, check_unpacked, max_unpacke
 from glmcore.reading.standardise import tidy_typed
 from glmcore.reading.stored_dates import stored_times
 from glmcore.reading.text_cells import clean_cell
+from glmcore.reading.variable_labels import stored_labels
 
 
 def with_labels(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
@@ -50,9 +51,13 @@ def read_labelled(reader: str, content: bytes, job: ReadJob) -> pd.DataFrame:
             times += [name] * (converted.dtype.kind == "f")
     if times:
         job.notes.append(f"Read the times in {listing(times)} as seconds.")
+    kept_codes = {}
     for name, labels in declared.variable_value_labels.items():
         table[name] = with_labels(table[name], labels)
         if table[name].dtype != "category" and table[name].isin(labels).any():
+            kept_codes[name] = labels
             examples = listing((f"{str(code).removesuffix('.0')} is “{label}”" for code, label in labels.items()), 3)
             job.notes.append(f"{name} keeps its codes, because only some have labels: {examples}.")
-    return tidy_typed(table, job)
+    tidied, titles = tidy_typed(table, job), map(declared.column_names_to_labels.get, table.columns)
+    job.labels = stored_labels(tidied, titles, (kept_codes.get(name, {}) for name in table.columns))
+    return tidied

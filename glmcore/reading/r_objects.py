@@ -10,7 +10,7 @@ import warnings
 import zoneinfo
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked, max_unpacked_bytes
 from glmcore.reading.standardise import tidy_typed
 from glmcore.reading.stored_dates import seconds_to_dates
+from glmcore.reading.variable_labels import stored_labels
 from glmcore.support.memory import claim
 
 UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -47,6 +48,7 @@ class RDataFrame:
 
     columns: Any
     attributes: Attributes
+    titles: tuple[str, ...] = ()  # each column's `label` attribute, as haven and Hmisc set it
 
 
 def _decompress(content: bytes, job: ReadJob) -> bytes:
@@ -157,11 +159,15 @@ def _parse_r_objects(content: bytes, job: ReadJob) -> Any:
 
     def with_text_labels(frame: Any) -> Any:
         """Convert a frame, keeping its text value labels. The library keeps a list's names, and not a vector's."""
+        titles = []
         for column in frame.value if frame.info.type is kinds.VEC else ():
-            labels = dict(named_items(column.attributes)).get("labels")
+            labels, title = map(dict(named_items(column.attributes)).get, ("labels", "label"))
+            is_text = title is not None and title.info.type is kinds.STR and len(title.value) == 1
+            titles.append(convert(title.value[0]) if is_text and title else "")
             if labels is not None and labels.info.type is kinds.STR:
                 labels.info.type = kinds.VEC
-        return convert(frame)
+        converted = convert(frame)
+        return replace(converted, titles=tuple(titles)) if isinstance(converted, RDataFrame) else converted
 
     if not data.startswith(b"RD"):
         attributes = dict(named_items(parsed.object.attributes))
@@ -187,6 +193,7 @@ def _as_table(frame: RDataFrame, job: ReadJob) -> pd.DataFrame:
     if nested:
         job.notes.append(f"Skipped columns that hold lists or matrices: {listing(nested)}.")
     table = tidy_typed(pd.DataFrame(columns), job)
+    job.labels = stored_labels(table, map(dict(zip(frame.columns, frame.titles, strict=False)).get, columns))
     return table if numbered or table.empty else table.set_axis(pd.Index(row_names.tolist()))
 
 

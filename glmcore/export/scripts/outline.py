@@ -16,7 +16,7 @@ from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse,
 from glmcore.models.model import Model
 from glmcore.models.spec import rows_with_labels
 from glmcore.preparation.reshaping import Lengthen
-from glmcore.preparation.steps import Derive, Drop, Filter, Step, Tabulate, source_columns
+from glmcore.preparation.steps import Derive, Drop, Filter, Label, Step, Tabulate, data_steps, source_columns
 from glmcore.support.lazy import cached_property
 
 WIDTH = 100
@@ -65,7 +65,7 @@ class ScriptOutline:
         stacks = [step for step in analysis.steps if isinstance(step, Lengthen)]
         derived += [name for step in stacks for name in step.new_columns]
         used = {*names_in(*self.expressions), model.spec.weights, model.spec.cluster, model.spec.strata, *derived}
-        used |= {getattr(each, "column", None) for each in (*analysis.steps, *analysis.spec.ranges)}
+        used |= {getattr(each, "column", None) for each in (*data_steps(analysis.steps), *analysis.spec.ranges)}
         used |= {name for step in analysis.steps if isinstance(step, Tabulate) for name in (*step.factors, step.count)}
         used |= {name for step in stacks for name in step.sources}
         derived += [after.columns[-1] for step, _, after in self.steps() if isinstance(step, Tabulate)]
@@ -77,11 +77,11 @@ class ScriptOutline:
         return plan_reading(data, [name for name in self.names if name in data.original.columns], self.in_r)
 
     def steps(self) -> Iterator[tuple[Step, pd.DataFrame, pd.DataFrame]]:
-        """Each step with the table before and after it, but for `Drop`, as only the columns in use are read."""
+        """Each step with the table before and after, but for labels, and `Drop`, as only the columns in use are read."""
         table = self.analysis.data.original
         for step in self.analysis.steps:
             before, table = table, step.apply(table)
-            if not isinstance(step, Drop):
+            if not isinstance(step, Drop | Label):
                 yield step, before, table
 
     def row_names(self, table: pd.DataFrame) -> list[str] | None:

@@ -14,6 +14,7 @@ from glmcore.export.scripts.r_expressions import RNames
 from glmcore.formula.surface import distinct_places
 from glmcore.formula.thin_plate import MOST_KNOTS
 from glmcore.models.model import Model
+from glmcore.preparation.steps import data_steps
 
 _STRING = re.compile(r'"(?:\\.|[^"\\])*"|#.*')
 
@@ -40,7 +41,7 @@ def r_script(analysis: FittedAnalysis) -> Script:
 def _setup_code(outline: ScriptOutline) -> Iterator[str]:
     if outline.functions_used & {"ns", "bs"}:
         yield "library(splines)"
-    has_gaps = any(field.has_gaps for field in outline.plan.fields) or bool(outline.analysis.steps)
+    has_gaps = any(field.has_gaps for field in outline.plan.fields) or bool(data_steps(outline.analysis.steps))
     if "poly" in outline.functions_used and has_gaps:
         yield "# R's own poly() refuses missing values."
         yield "poly <- function(x, ...) predict(stats::poly(x[!is.na(x)], ...), x)"

@@ -12,7 +12,7 @@ from glmcore.explain.comparison import coefficients_side_by_side, conclusion, di
 from glmcore.explain.labels import model_title
 from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, short
 from glmcore.models.model import Model
-from glmcore.preparation.steps import Steps
+from glmcore.preparation.steps import Steps, data_steps
 from glmcore.saving.choices import Pin
 from glmcore.ui.compare.common import pin_current_model, with_known_order
 from glmcore.ui.compare.overlays import overlaid_charts
@@ -78,8 +78,8 @@ def _fit_and_list_pins(work: Workspace) -> tuple[dict[str, Result], str]:
 
 def _step_differences(pin: Pin, present: Steps) -> str:
     """A phrase on how the pin's steps differ from the present ones, and on its table of counts, or ""."""
-    more = [f"“{step.sentence()}”" for step in pin.steps if step not in present]
-    fewer = [f"“{step.sentence()}”" for step in present if step not in pin.steps]
+    more = [f"“{step.sentence()}”" for step in data_steps(pin.steps) if step not in present]
+    fewer = [f"“{step.sentence()}”" for step in data_steps(present) if step not in pin.steps]
     ways = [f"{word} {listing(steps, 2)}" for word, steps in (("with", more), ("without", fewer)) if steps]
     cells = f" · {pin.model.tabulation.sentence()}" if pin.model.tabulation else ""
     return cells + (f" · pinned {' and '.join(ways)}" if ways else "")

@@ -12,6 +12,7 @@ from glmcore.explain.labels import describe_fit_options, row_filter_phrases
 from glmcore.export.analysis import file_stem
 from glmcore.export.exhibits import Exhibit
 from glmcore.export.files import MIME_TYPES
+from glmcore.preparation.steps import data_steps
 from glmcore.saving.links import model_identity
 from glmcore.ui.components.exhibit_log import recording_exhibits
 from glmcore.ui.components.widgets import fold, select_one
@@ -81,12 +82,12 @@ def remove_from_report(work: Workspace, exhibit: Exhibit) -> None:
 
 
 def identity_of(result: Result) -> str:
-    return model_identity(result.model.spec, result.recipe.steps)
+    return model_identity(result.model.spec, data_steps(result.recipe.steps))
 
 
 def model_description(result: Result) -> str:
     """The formula, method, size and steps of a fit in words, to say where an exhibit came from."""
-    model, steps = result.model, result.recipe.steps
+    model, steps = result.model, data_steps(result.recipe.steps)
     rows = "".join(f", {choice}" for choice in row_filter_phrases(model))
     after = f", after these steps: {listing((step.sentence() for step in steps), 20)}" * bool(steps)
     size = f"{model.fit.parameter_count:.4g} parameters on {counted(model.n, 'row')}"

@@ -8,6 +8,7 @@ from glmcore.formula.syntax import names_in
 from glmcore.formula.values import from_column
 from glmcore.models.model import Model
 from glmcore.preparation.new_rows import NewRows, original_columns, prepare_new_rows
+from glmcore.preparation.steps import data_steps
 from glmcore.reading import SUFFIXES
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.controls.files import file_box
@@ -49,7 +50,8 @@ def second_file(work: Workspace, result: Result, needed: list[str]) -> tuple[Sou
 def _prepared(model: Model, file: Source, needed: list[str]) -> NewRows:
     """The file's rows after the model's steps, with notes on which steps and ranges applied."""
     rows = prepare_new_rows(model.recipe, file.table, needed, names_in(model.design.formula.response), limits())
-    notes = [f"The new rows have had your {counted(len(model.recipe.steps), 'step')}."] * bool(model.recipe.steps)
+    steps = data_steps(model.recipe.steps)
+    notes = [f"The new rows have had your {counted(len(steps), 'step')}."] * bool(steps)
     notes += rows.notes
     for limit in model.spec.ranges:
         if limit.column in rows.table and isinstance(values := from_column(rows.table[limit.column]), np.ndarray):

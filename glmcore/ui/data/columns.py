@@ -1,5 +1,6 @@
 """Every column at a glance, and the changes that can be made to one."""
 
+from dataclasses import astuple
 from functools import partial
 from itertools import islice
 
@@ -10,7 +11,8 @@ from glmcore.charts.scatterplot_matrix import histogram
 from glmcore.errors import counted, listing
 from glmcore.explain.numbers import MISSING, cell_value, format_value, short
 from glmcore.formula.values import from_column
-from glmcore.preparation.columns import Column
+from glmcore.labels import ColumnLabel, Labels
+from glmcore.preparation.columns import FEW_VALUES, Column
 from glmcore.preparation.kinds import DATE, variable_kind
 from glmcore.preparation.level_names import natural_order
 from glmcore.preparation.steps import (
@@ -21,6 +23,7 @@ from glmcore.preparation.steps import (
     Drop,
     FillDown,
     FillMean,
+    Label,
     Order,
     Recode,
     SetMissing,
@@ -29,7 +32,7 @@ from glmcore.preparation.steps import (
 from glmcore.preparation.suggested_fixes import level_counts, numeric_conversion
 from glmcore.reading.dates import DateCells, cite_cells
 from glmcore.reading.numbers import MOSTLY
-from glmcore.ui.components.escaping import Html, tag
+from glmcore.ui.components.escaping import Html, escape_markdown, tag
 from glmcore.ui.components.widgets import choice, column_key
 from glmcore.ui.data.steps import add_step, decimal_mark
 from glmcore.ui.session.table_cache import Source
@@ -44,7 +47,8 @@ def columns_tab(work: Workspace, source: Source) -> None:
     name = name if name in names else names[0]
     left, right = st.columns([2.3, 1], gap="medium")
     with right, st.container(border=True, key="column-editor"):
-        choice("Change a column", "column", name, names, partial(st.session_state.__setitem__, "column-in-hand"))
+        take = partial(st.session_state.__setitem__, "column-in-hand")
+        choice("Change a column", "column", name, names, take, source.labels.with_name)
         _column_editor(work, source, source.columns[name])
     start = names.index(name) // COLUMNS_AT_ONCE * COLUMNS_AT_ONCE
     shown = names[start : start + COLUMNS_AT_ONCE]
@@ -81,18 +85,26 @@ def _overview_cells(source: Source, name: str) -> list[Html]:
         counts = [(f"from {start}", count) for start, count in zip(starts, heights.tolist(), strict=True)]
     else:
         counts = []
+    counts = [(source.labels.level(name, label), count) for label, count in counts]
     most = max((count for _, count in counts), default=1)
     bars = (
         tag("i", style=f"height:{count and max(100 * count / most, 6):.0f}%", title=f"{label}: {counted(count, 'row')}")
         for label, count in counts
     )
     return [
-        tag("td.name", name, title=source.example and source.example.columns.get(name)),
+        _name_cell(source, name),
         tag("td", variable_kind(column, source.steps).capitalize() if column.known else "Empty"),
         tag("td", tag("div.bars.apart" if column.is_text else "div.bars", *bars)),
-        tag("td.values.quiet", _values_summary(column)),
+        tag("td.values.quiet", _values_summary(column, source.labels)),
         _missing_cell(int(cells.isna().sum()), len(cells)),
     ]
+
+
+def _name_cell(source: Source, name: str) -> Html:
+    """A column's name over its label, with the whole label, or an example's description, as a tooltip."""
+    shown, about = source.labels.with_unit(name), source.example and source.example.columns.get(name)
+    label = [tag("div.quiet.small", shown)] if shown != name else []
+    return tag("td.name", name, *label, title=about or source.labels.tooltip(name))
 
 
 def _missing_cell(missing: int, rows: int) -> Html:
@@ -102,7 +114,7 @@ def _missing_cell(missing: int, rows: int) -> Html:
     return tag("td.missing", f"{missing:,}", tag("span.quiet", f" ({share})"))
 
 
-def _values_summary(column: Column) -> str:
+def _values_summary(column: Column, labels: Labels) -> str:
     if calendar := column.calendar:
         zone = f" ({calendar.zone})" if calendar.zone else ""
         return " to ".join(dict.fromkeys(calendar.texts([column.low, column.high]))) + zone
@@ -110,6 +122,8 @@ def _values_summary(column: Column) -> str:
         low, high, median = (cell_value(float(value), 4) for value in (column.low, column.high, column.typical))
         return f"{low} to {high}, median {median}"
     levels = [level if len(level) <= 24 else f"{level[:23]}…" for level in column.levels[:8]]
+    shown = zip(levels, column.levels, labels.levels(column.name, column.levels[:8]), strict=False)
+    levels = [text if label == level else f"{text} ({label})" for text, level, label in shown]
     if len(levels) < len(column.levels):
         return f"{len(column.levels):,} levels, such as {levels[0]}"
     if column.is_ordered and len(levels) <= 7:
@@ -134,6 +148,8 @@ def _column_editor(work: Workspace, source: Source, column: Column) -> None:
     choice("Kind", column_key("kind", column.name), kind, (*KINDS, DATE), convert, str.capitalize)
     if column.calendar:
         _date_part_buttons(work, source, column)
+    with st.expander("Label and unit"):
+        _label_form(work, source.labels.given(column.name), column)
     if column.is_text and 1 < len(column.levels) <= MOST_LEVELS_TO_EDIT:
         with st.expander("Order the levels"):
             _level_order_form(work, column)
@@ -167,6 +183,31 @@ def _date_part_buttons(work: Workspace, source: Source, column: Column) -> None:
             taken = done or name in source.columns.names
             step = DatePart(name, column.name, part)
             st.button(part.capitalize(), on_click=add_step, args=(work, step), disabled=taken)
+
+
+def _label_form(work: Workspace, given: ColumnLabel, column: Column) -> None:
+    levels, known = column.levels if len(column.levels) <= FEW_VALUES else (), dict(given.levels)
+
+    def key(field: str) -> str:
+        return column_key(f"label-{field}", column.name)
+
+    def typed(field: str) -> str:
+        return " ".join(st.session_state.get(key(field), "").split())
+
+    def set_labels() -> None:
+        named = known | {level: typed(str(place)) for place, level in enumerate(levels)}
+        step = Label(column.name, typed("title"), typed("unit"), tuple(pair for pair in named.items() if pair[1]))
+        if ColumnLabel(*astuple(step)) != given:
+            add_step(work, step)
+
+    box = partial(st.text_input, autocomplete="off")
+    with st.form(key("form"), border=False):
+        box("Label", given.title, key=key("title"), placeholder="As it would read in a sentence")
+        if not (column.is_text or column.calendar):
+            box("Unit", given.unit, key=key("unit"), placeholder="Such as kg or years")
+        for place, level in enumerate(levels):
+            box(escape_markdown(f"Label of {level}"), known.get(level, ""), key=key(str(place)))
+        st.form_submit_button("Set the labels", on_click=set_labels)
 
 
 def _level_order_form(work: Workspace, column: Column) -> None:

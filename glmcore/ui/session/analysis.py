@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from glmcore.export.exhibits import Exhibit
-from glmcore.preparation.steps import Steps
+from glmcore.preparation.steps import Steps, data_steps
 from glmcore.saving.analyses import SavedAnalysis
 from glmcore.saving.choices import PIN_NAMES, AppliedRemedy, PageModel, Pin, View
 from glmcore.ui.session.table_cache import Source
@@ -52,7 +52,8 @@ class Analysis:
         """Whether the latest model is among the pins, with the same steps."""
         if (model := self.model) is None:
             return False
-        return any((p.model.spec, p.model.after(p.steps)) == (model.spec, model.after(self.steps)) for p in self.pins)
+        present = model.spec, data_steps(model.after(self.steps))
+        return any((pin.model.spec, data_steps(pin.model.after(pin.steps))) == present for pin in self.pins)
 
     @property
     def can_pin(self) -> bool:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from glmcore.errors import InputError, listing
-from glmcore.preparation.steps import Step, Steps
+from glmcore.preparation.steps import Label, Step, Steps, data_steps
 from glmcore.saving.choices import AppliedRemedy, PageModel, Pin
 from glmcore.saving.replay import adapt_spec, changed_rows, check_removal, replay_steps, with_open_ends
 from glmcore.ui.app.page import model_pages
@@ -26,13 +26,18 @@ def set_steps(work: Workspace, steps: Steps) -> None:
         fuller, losses = adapted_to_table(work, origin, present.base, steps)
         if (fuller.models, fuller.remedies) != (revised.models, revised.remedies):
             revised, notes = fuller, losses
-    work.commit(revised, EditKind.STEPS)
+    # A pin of the same data follows a change of labels.
+    pins = (replace(pin, steps=steps) if data_steps(pin.steps) == data_steps(steps) else pin for pin in revised.pins)
+    work.commit(replace(revised, pins=tuple(pins)), EditKind.STEPS)
     work.notify(" ".join(notes))
 
 
 def add_step(work: Workspace, step: Step) -> None:
     assert work.analysis is not None
-    set_steps(work, (*work.analysis.steps, step))
+    steps = work.analysis.steps
+    if isinstance(step, Label):  # it says all about its column, so an earlier one has nothing to add
+        steps = tuple(each for each in steps if not (isinstance(each, Label) and each.column == step.column))
+    set_steps(work, (*steps, step))
 
 
 def remove_step(work: Workspace, place: int) -> None:

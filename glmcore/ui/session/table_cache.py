@@ -33,7 +33,7 @@ from glmcore.models.model import Model, ModelSpec, rows_left_out
 from glmcore.preparation.columns import Columns
 from glmcore.preparation.kinds import frequency_column
 from glmcore.preparation.recipe import Recipe
-from glmcore.preparation.steps import MOST_STEPS, Step, Steps, starting_table
+from glmcore.preparation.steps import MOST_STEPS, Step, Steps, data_steps, starting_table
 from glmcore.reading import Origin, Reading, ReadOptions
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
@@ -283,6 +283,14 @@ class Source:
         changed._set_table(PreparedTable(self.recipe, steps), key)
         return changed
 
+    def without_labels(self) -> "Source":
+        """The same table with every column and level going by its name, for text that was written with the names."""
+        if not self.labels:
+            return self
+        return self.kept(
+            "bare", lambda: Source(self.title, self.original, self.example_name).with_steps(data_steps(self.steps))
+        )
+
     def _set_table(self, columns: PreparedTable, key: str) -> None:
         self.columns, self.steps, self.key = columns, columns.steps, key
         self._kept: dict[Any, Any] = {}
@@ -345,4 +353,4 @@ def _parse_if_valid(text: str, names: list[str]) -> Formula | None:
 @cache
 def example_source(name: str) -> Source:
     table = load_example(name)
-    return Source(examples()[name].title, table, name)
+    return Source(examples()[name].title, table, name, labels=Labels.from_dict(examples()[name].labels))

@@ -37,11 +37,12 @@ class OpenLesson:
         self.sources = {name: LessonTable(f"From a lesson: {name}", table) for name, table in lesson.tables.items()}
 
     def source(self, name: str, own: Source | None) -> Source:
+        """The table of one of the lesson's models. It has no labels, as the prose names columns as the formula does."""
         if (data := self.lesson.models[name].data) != OWN_DATA:
-            return self.sources.get(data) or example_source(data)
+            return self.sources.get(data) or example_source(data).without_labels()
         if own is None or isinstance(own, LessonTable):
             raise InputError("This model uses your own data. Go back to the list, and open that file too.")
-        return own
+        return own.without_labels()
 
     def dry_run(self, own: Source | None) -> None:
         """Compute every step, so that a mistake shows now and not before a class. A missing own table is none."""
