@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from glmcore.errors import InputError
+from glmcore.errors import InputError, listing
 from glmcore.formula.syntax import Call, Name, Node, Verbatim, names_in, parse, plain_name, rewritten
 from glmcore.formula.values import level_name
 from glmcore.support.lazy import cached_property
@@ -90,6 +90,15 @@ class Labels:
         whole = " ".join(filter(None, [given.title, given.unit and f"({given.unit})"]))
         return whole and f"{name}: {whole}"
 
+    def key(self, names: Iterable[str]) -> list[str]:
+        """A line for each of these columns that has labels, which ties its name and its codes to them in full."""
+        lines = []
+        for name in dict.fromkeys(names):
+            codes = listing((f"{level} = {label}" for level, label in self.given(name).levels if label), 12)
+            if codes or self.tooltip(name):
+                lines.append("; ".join(filter(None, [self.tooltip(name) or name, codes])))
+        return lines
+
     def amount(self, name: str, figure: str) -> str:
         """A figure with the column's unit, such as "10 lb" or "1 year"."""
         unit = self.unit(name)
@@ -123,7 +132,9 @@ class Labels:
             node = parse(text)
         except InputError:
             return text
-        return self.of(node) if any(name in self._by_name for name in names_in(node)) else text
+        if not any(self.title(name) != name for name in names_in(node)):
+            return text
+        return " × ".join(map(self.of, _crossed(node)))
 
     def level_of(self, node: Node, level: str) -> str:
         """The label of a level of a formula's variable, which has one only if it keeps its column's levels."""
@@ -160,7 +171,7 @@ class Labels:
 
     @cached_property
     def _titles(self) -> dict[str, str]:
-        return _told_apart({each.column: _shortened(each.title, LONGEST_TITLE) for each in self.columns})
+        return told_apart({each.column: _shortened(each.title, LONGEST_TITLE) for each in self.columns})
 
     @cached_property
     def _levels(self) -> dict[str, dict[str, str]]:
@@ -169,7 +180,7 @@ class Labels:
             shown = {level: _shortened(label, LONGEST_LEVEL) for level, label in each.levels}
             # A label that is a number could be taken for a value that has no label.
             bare = {label: "" for label in shown.values() if _NUMBER.fullmatch(label)}
-            found[each.column] = _told_apart(bare | shown)
+            found[each.column] = told_apart(bare | shown)
         return found
 
 
@@ -180,6 +191,14 @@ _SINGULARS = {
 }
 
 
+def _crossed(node: Node) -> list[Node]:
+    """The variables of a term such as a:b:c."""
+    match node:
+        case Call(":", parts):
+            return [variable for part in parts for variable in _crossed(part)]
+    return [node]
+
+
 def _shortened(text: str, most: int) -> str:
     """The text on one line, cut at the end of a word if it is too long."""
     if len(text := " ".join(text.split())) <= most:
@@ -188,7 +207,7 @@ def _shortened(text: str, most: int) -> str:
     return (start if len(start) > most // 2 else text[: most - 1]).rstrip(",;:.") + "…"
 
 
-def _told_apart(labels: dict[str, str]) -> dict[str, str]:
+def told_apart(labels: dict[str, str]) -> dict[str, str]:
     """For each name its label, or else itself. A label that another has too is followed by the name."""
     shown = {name: label or name for name, label in labels.items()}
     counts = Counter(shown.values())

@@ -101,10 +101,11 @@ def overlaid_curves(
     fits: Table = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
     data = observation_table(model, inputs, scenarios[lead], view, levels, ("",))
     clip_to_view([fits], np.concatenate([data["y"], fits["y"]]))
-    title = mean_title(model) if category is None else f"P({category})"
+    title = mean_title(model) if category is None else f"P({model.category_title(category)})"
     tables = {"points": data, "fits": fits | {"group": text_column(fits["group"])}}
-    description = f"{title} against {view.column}, under {listing(models, 8)}."
-    chart = Chart(_curves_layout(view.column, title, levels, tuple(models)), tables, description)
+    along, levels = model.labels.with_unit(view.column), model.labels.levels(view.column, levels)
+    description = f"{title} against {along}, under {listing(models, 8)}."
+    chart = Chart(_curves_layout(along, title, levels, tuple(models)), tables, description)
     return with_date_axis(chart, inputs.values[view.column])
 
 

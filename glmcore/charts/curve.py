@@ -101,8 +101,9 @@ def fitted_curve_plot(
     """The fit against `view.column`, with other predictors at `scenario`, and a comparable fit `before` in grey."""
     levels, column = inputs.levels(view.column)[:MOST_LEVELS], inputs.columns[view.column]
     values = _group_values(inputs, view.group, scenario)
-    groups = model.categories or tuple(
-        format_value(v, calendar_of(inputs.values.get(view.group or "")), 3) for v in values
+    labels, calendar = model.labels, calendar_of(inputs.values.get(view.group or ""))
+    groups = tuple(map(model.category_title, model.categories)) or labels.levels(
+        view.group or "", (format_value(value, calendar, 3) for value in values)
     )
     stacked = model.family.kind is Kind.ORDERED
     fit = prediction_table(model, inputs, scenario, view, levels, values, groups)
@@ -130,12 +131,12 @@ def fitted_curve_plot(
     clip_to_view([fit, previous, what_if, *group_tables.values()], anchors)
     if levels and view.group and scenario[view.group] in values:
         what_if["x"] += dodge_offset(np.array(values.index(scenario[view.group])), len(groups))
-    ends = levels or (min(column.low, position), max(column.high, position))
+    ends = labels.levels(view.column, levels) or (min(column.low, position), max(column.high, position))
     exposures = {name: scenario[name] for name in inputs.exposures}
     title = "Probability" if model.categories else mean_title(model, view.scale, exposures)
-    by = inputs.columns[view.group].name if view.group and not model.categories else None
+    by = labels.with_unit(view.group) if view.group and not model.categories else None
     caveat = " ".join(
-        f"Only {len(shown)} of the {len(inputs.levels(name)):,} levels of {name} are drawn."
+        f"Only {len(shown)} of the {len(inputs.levels(name)):,} levels of {labels.title(name)} are drawn."
         for name, shown in ((view.column, levels), (view.group, values))
         if name is not None and len(inputs.levels(name)) > len(shown)
     )
@@ -148,10 +149,9 @@ def fitted_curve_plot(
     tables, caveat = tables | group_tables, f"{note} {caveat}".strip()
     for each in (fit, previous):
         each["group"] = text_column(each["group"])
-    spec = _curve_layout(
-        view.column, title, ends, by, groups, stacked, column.needs_log_scale, caveat, bool(group_tables)
-    )
-    chart = Chart(spec, tables, f"The fitted {title} against {view.column}. {caveat}".strip())
+    along = labels.with_unit(view.column)
+    spec = _curve_layout(along, title, ends, by, groups, stacked, column.needs_log_scale, caveat, bool(group_tables))
+    chart = Chart(spec, tables, f"The fitted {title} against {along}. {caveat}".strip())
     return with_date_axis(chart, column.calendar(ends)) if column.calendar and not levels else chart
 
 
@@ -244,7 +244,7 @@ def observation_table(
     )
     codes = np.zeros(len(y), dtype=np.intp)
     if view.group and inputs.levels(view.group):
-        codes = inputs.values[view.group].recoded(groups).codes
+        codes = inputs.values[view.group].recoded(tuple(_group_values(inputs, view.group, scenario))).codes
     elif view.group:
         centres = np.array(_group_values(inputs, view.group, scenario))
         codes = np.searchsorted((centres[1:] + centres[:-1]) / 2, inputs.values[view.group])

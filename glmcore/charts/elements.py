@@ -1,5 +1,6 @@
 """The axes, titles, legends, tooltips and marks that several charts share."""
 
+import textwrap
 from typing import Any
 
 import altair as alt
@@ -7,14 +8,21 @@ import altair as alt
 from glmcore.charts.base import GREY, PALETTE, RED, table
 
 _TIGHT_SCALE: dict[str, Any] = {"zero": False, "nice": False, "padding": 7}
+# The letters that fit along the axes of a small chart, and in a legend's title beside its entries.
+LONGEST_X_TITLE, LONGEST_Y_TITLE, LONGEST_SIDE_TITLE = 46, 36, 15
+
+
+def title_lines(title: str | None, longest: int) -> Any:
+    """A long title as several lines, since Vega would cut it short, and its unit would go first."""
+    return textwrap.wrap(title, longest) if title and len(title) > longest else title
 
 
 def x_axis(title: str | None, field: str = "x", **scale: Any) -> alt.X:
-    return alt.X(f"{field}:Q", title=title, scale=_TIGHT_SCALE | scale)
+    return alt.X(f"{field}:Q", title=title_lines(title, LONGEST_X_TITLE), scale=_TIGHT_SCALE | scale)
 
 
 def y_axis(title: str | None, field: str = "y", **scale: Any) -> alt.Y:
-    return alt.Y(f"{field}:Q", title=title, scale=_TIGHT_SCALE | scale)
+    return alt.Y(f"{field}:Q", title=title_lines(title, LONGEST_Y_TITLE), scale=_TIGHT_SCALE | scale)
 
 
 def level_axis(title: str | None, levels: tuple[str, ...]) -> tuple[alt.X, alt.Parameter]:
@@ -42,7 +50,7 @@ def group_colour(title: str | None, levels: tuple[str, ...]) -> alt.Color:
     # The legend has to fit a chart of about 300 pixels, so long names take fewer columns and their title goes above.
     longest = max(map(len, levels), default=0)
     options: dict[str, Any] = {"columns": min(max(44 // (longest + 4), 2), 4), "labelLimit": 125}
-    if min(len(levels), 4) * (longest + 4) + min(len(title or ""), 15) > 44:
+    if len(title or "") > LONGEST_SIDE_TITLE or min(len(levels), 4) * (longest + 4) + len(title or "") > 44:
         options |= {"titleOrient": "top", "titleLimit": 260}
     legend = alt.Legend(**options) if len(levels) > 1 else None
     return alt.Color("group:N", title=title, scale=alt.Scale(domain=list(levels), **colours), legend=legend)

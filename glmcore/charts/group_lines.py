@@ -65,9 +65,12 @@ class GroupLines:
         return self.model.random_effects.terms[self.term_index or 0].groups
 
     @property
+    def groups_title(self) -> str:
+        return self.model.labels.of_term(self.groups.name)
+
+    @property
     def legend_note(self) -> str:
-        own = self.groups
-        some = f"some levels of {own.name}" if own.count > MOST_LINES else f"each {own.name}"
+        some = f"{'some levels of' if self.groups.count > MOST_LINES else 'each'} {self.groups_title}"
         return " ".join([f"Thin: {some}."] * self.has_group_lines + ["Dotted: average."] * self.has_average)
 
     def _is_constant_in_groups(self, name: str, groups: Groups) -> bool:
@@ -76,7 +79,7 @@ class GroupLines:
 
     def tables(self) -> dict[str, Table]:
         own, (levels, colours) = self.groups, self._choose_groups()
-        tips = [f"{own.name} {own.label(level)}" for level in levels]
+        tips = [f"{self.groups_title} {self.model.labels.level(own.name, own.label(level))}" for level in levels]
         place, every = self.model.random_effects.groupings.index(own), np.arange(len(self.values) * self.has_average)
         of_groups = self.model.for_groups("own", (place, levels.repeat(len(self.grid))))
         average = self._line_table(self.model.averaged, every, ["The average over all groups"] * len(every))
@@ -91,7 +94,7 @@ class GroupLines:
         held = self.scenario.get(self.by or "")
         colours = np.full(count, self.values.index(held) if held in self.values else len(self.values) // 2)
         if self.by and self.inputs.levels(self.by) and self._is_constant_in_groups(self.by, own):
-            colours = self.inputs.values[self.by].recoded(self.names).codes[own.members[levels]]
+            colours = self.inputs.values[self.by].recoded(tuple(self.values)).codes[own.members[levels]]
         # Groups with the same outcomes would pile up into what looks like a second fitted curve.
         rounded = np.round(modes[:, levels] / (np.abs(modes).max() + 1e-300), 2)
         distinct = np.arange(count)

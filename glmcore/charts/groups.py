@@ -36,11 +36,15 @@ class GroupEffect:
 
     @property
     def name(self) -> str:
-        return random_effect_name(self.model.random_effects.terms[self.term].names[self.effect])
+        return random_effect_name(self.model.random_effects.terms[self.term].names[self.effect], self.model.labels)
+
+    @property
+    def groups_title(self) -> str:
+        return self.model.labels.of_term(self.groups.name)
 
     @property
     def title(self) -> str:
-        return f"{self.groups.name}: {self.name}"
+        return f"{self.groups_title}: {self.name}"
 
     @property
     def axis_title(self) -> str:
@@ -65,8 +69,9 @@ class GroupEffect:
         return np.argsort(self.modes, kind="stable")
 
     def tooltips(self, levels: Integers) -> list[str]:
-        sizes = self.groups.sizes
-        return [f"{self.groups.label(i)}: {number(self.modes[i])}, from {counted(sizes[i], 'row')}" for i in levels]
+        sizes, names = self.groups.sizes, self.model.labels.levels(self.groups.name, map(self.groups.label, levels))
+        pairs = zip(names, levels, strict=True)
+        return [f"{name}: {number(self.modes[i])}, from {counted(sizes[i], 'row')}" for name, i in pairs]
 
 
 def varying_group_effects(model: Model) -> dict[str, GroupEffect]:
@@ -98,8 +103,8 @@ def caterpillar_plot(effect: GroupEffect, level: float) -> Chart:
     y, half = effect.modes[levels], wald_quantile(level) * effect.errors[levels]
     shown = {"x": ranks + 1.0, "y": y, "low": y - half, "high": y + half, "tip": text_column(effect.tooltips(levels))}
     hint = "Each group's effect, in order" if len(ranks) == count else f"{len(ranks)} of {count:,}, evenly by rank"
-    spec = _caterpillar_layout(effect.title, f"Rank of {effect.groups.name}", effect.axis_title, hint)
-    description = f"The {effect.name} of each {effect.groups.name} with its interval, in order."
+    spec = _caterpillar_layout(effect.title, f"Rank of {effect.groups_title}", effect.axis_title, hint)
+    description = f"The {effect.name} of each {effect.groups_title} with its interval, in order."
     return Chart(spec, {"levels": shown, "zero": {"y": np.zeros(1)}}, description)
 
 
@@ -128,7 +133,7 @@ def group_qq_plot(effect: GroupEffect) -> Chart:
         "levels": {"x": x, "y": values[order[ranks]], "tip": text_column(tips)},
         "band": {"x": x, "y": low, "y2": high},
     }
-    return Chart(_qq_layout(hint), tables, f"Normal Q–Q plot of the {effect.name} by {effect.groups.name}. {hint}.")
+    return Chart(_qq_layout(hint), tables, f"Normal Q–Q plot of the {effect.name} by {effect.groups_title}. {hint}.")
 
 
 @cached_layout
@@ -155,5 +160,5 @@ def shrinkage_plot(effect: GroupEffect) -> Chart:
         "level": np.tile(levels.astype(np.int32), 2),
         "tip": text_column(effect.tooltips(levels) * 2),
     }
-    description = f"The {effect.name} of each {effect.groups.name} from its own rows, beside the model's shrunken one."
+    description = f"The {effect.name} of each {effect.groups_title} from its own rows, beside the model's shrunken one."
     return Chart(_shrinkage_layout(effect.axis_title, hint), {"pairs": pairs}, description)

@@ -48,7 +48,7 @@ def dfbetas_plot(residuals: ResidualPlotData, shifts: Floats, name: str) -> Char
 def _inflation_layout() -> Layers:
     x = x_axis("Times wider than with unrelated predictors", domainMin=1, padding=0)
     tips = number_tooltips(x="Widening", gvif="GVIF")
-    y = alt.Y("term:N", title=None, sort=None, axis=alt.Axis(labelLimit=120, labelFlush=False))
+    y = alt.Y("term:N", title=None, sort=None, axis=alt.Axis(labelLimit=200, labelFlush=False))
     bars = table("terms").mark_bar(color=BLUE, height=alt.RelativeBandSize(0.5))
     return alt.layer(
         table("band").mark_rect(color=GREY, opacity=0.2).encode(x, x2="x2:Q"),

@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 
 from glmcore.charts.base import BLUE, GREY, RED, Chart, Layers, cached_layout, table, text_column
-from glmcore.charts.elements import number_tooltips
+from glmcore.charts.elements import LONGEST_Y_TITLE, number_tooltips, title_lines
 from glmcore.formula.values import Factor
 from glmcore.models.model import Model
 from glmcore.support.arrays import Integers
@@ -16,7 +16,9 @@ GAPS = (0.025, 0.025, 0.008, 0.008)  # between the levels of each factor in turn
 @cached_layout
 def _mosaic_layout(across: str, down: str) -> Layers:
     def axis(title: str) -> alt.Axis:
-        return alt.Axis(title=title, labels=False, ticks=False, grid=False, domain=False, minExtent=0)
+        return alt.Axis(
+            title=title_lines(title, LONGEST_Y_TITLE), labels=False, ticks=False, grid=False, domain=False, minExtent=0
+        )
 
     x = alt.X("x:Q", scale=alt.Scale(domain=[-0.07, 1], nice=False), axis=axis(across))
     y = alt.Y("y:Q", scale=alt.Scale(domain=[-0.07, 1.07], nice=False, reverse=True), axis=axis(down))
@@ -38,7 +40,8 @@ def _mosaic_layout(across: str, down: str) -> Layers:
 
 def mosaic_plot(model: Model, factors: dict[str, Factor]) -> Chart:
     """A mosaic shaded by residuals (Friendly, 1994). Factors 1 and 3 divide the width, and 2 and 4 the height."""
-    counts, columns = model.response.y, list(factors.values())[:4]
+    counts, names = model.response.y, list(factors)[:4]
+    columns = [Factor(factors[name].codes, model.labels.levels(name, factors[name].levels)) for name in names]
     tiles: list[tuple] = []
     labels: list[list[tuple]] = [[], []]
 
@@ -78,6 +81,6 @@ def mosaic_plot(model: Model, factors: dict[str, Factor]) -> Chart:
         "across": as_table(labels[0], "x", "y", "room", "text"),
         "down": as_table(labels[1], "x", "y", "room", "text"),
     }
-    names = list(factors)[:4]
-    spec = _mosaic_layout(", then ".join(names[::2]), ", then ".join(names[1::2]))
+    titles = model.labels.titles(names)
+    spec = _mosaic_layout(", then ".join(titles[::2]), ", then ".join(titles[1::2]))
     return Chart(spec, tables, "A mosaic of the table, shaded by residuals.")

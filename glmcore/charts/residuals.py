@@ -116,10 +116,11 @@ def residuals_against_order(residuals: ResidualPlotData) -> Chart:
 
 
 def residuals_against_column(residuals: ResidualPlotData, column: str) -> Chart:
-    frame, y = residuals.model.frame, residuals.values
+    frame, y, labels = residuals.model.frame, residuals.values, residuals.model.labels
+    title, x_title = f"Residuals against {labels.title(column)}", labels.with_unit(column)
     values = take_rows(frame.column(column), residuals.cases)
     if not isinstance(values, Factor):
-        titles = f"Residuals against {column}", "A bend means that a curve is missing", column, residuals.title
+        titles = title, "A bend means that a curve is missing", x_title, residuals.title
         return with_date_axis(_scatter_with_trend(residuals, np.asarray(values), y, titles), values)
     codes = (factor := values.recoded(values.seen_levels())).codes
     known = np.isfinite(y) & (codes >= 0)
@@ -131,8 +132,8 @@ def residuals_against_column(residuals: ResidualPlotData, column: str) -> Chart:
         "points": thinned_scatter(jittered(codes), np.where(known, y, np.nan), residuals.index, residuals.marked),
         "band": {"x": np.arange(len(counts), dtype=float), "y": centre - half, "y2": centre + half, "trend": means},
     }
-    title, hint = f"Residuals against {column}", "Spreads should match; means stay in the bars"
-    return Chart(_trend_layout(title, hint, column, residuals.title, factor.levels), tables, f"{title}. {hint}.")
+    hint, levels = "Spreads should match; means stay in the bars", labels.levels(column, factor.levels)
+    return Chart(_trend_layout(title, hint, x_title, residuals.title, levels), tables, f"{title}. {hint}.")
 
 
 def jittered(codes: Integers, width: float = 0.5) -> Floats:

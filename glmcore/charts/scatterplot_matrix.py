@@ -10,6 +10,7 @@ from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, Table, cached_layout,
 from glmcore.charts.points import bin_indices, thin_points
 from glmcore.explain.numbers import fixed, short
 from glmcore.formula.values import from_column
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.support.arrays import Floats, Integers
 
 MARGIN, BARS = 0.07, 14
@@ -34,7 +35,7 @@ def histogram(values: Floats, most: int) -> tuple[Integers, float]:
     return np.bincount(bin_indices(values, most)), span / most
 
 
-def scatter_matrix(data: pd.DataFrame, names: list[str]) -> Chart:
+def scatter_matrix(data: pd.DataFrame, names: list[str], labels: Labels = NO_LABELS) -> Chart:
     """A scatterplot matrix of numeric columns, as one plot of unit squares so that it stretches with the page."""
     raw = [np.asarray(from_column(data[name])) for name in names]
     raw = [np.where(np.abs(values) < 1e150, values, np.nan) for values in raw]
@@ -63,7 +64,7 @@ def scatter_matrix(data: pd.DataFrame, names: list[str]) -> Chart:
     down, across = np.divmod(np.arange(len(names) ** 2), len(names))
     tables["squares"] = {"x": across + 0.015, "x2": across + 0.985, "y": down + 0.02, "y2": down + 0.98}
     middles = np.arange(len(names)) + 0.5
-    tables["names"] = {"x": middles, "y": middles, "text": text_column(names)}
+    tables["names"] = {"x": middles, "y": middles, "text": text_column([*map(labels.with_unit, names)])}
     return Chart(_matrix_layout(len(names)), tables, "Scatterplots, histograms and correlations of the chosen columns")
 
 

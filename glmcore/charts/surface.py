@@ -41,4 +41,5 @@ def surface_map(smooth: Smooth, level: float = 0.95) -> Chart:
     names = {"effect": "estimate", "low": "conf_low", "high": "conf_high"}
     cells = {"x": x, "y": y, "x2": x2, "y2": y2} | {key: grid[name].to_numpy()[is_near] for key, name in names.items()}
     tables = {"cells": cells, "places": {"x": thinned(places[0], MOST_PLACES), "y": thinned(places[1], MOST_PLACES)}}
-    return Chart(_map_layout(smooth.label, across, up), tables, f"A map of the smooth of {across} and {up}.")
+    across, up = map(smooth.fit.labels.with_unit, smooth.coordinates)
+    return Chart(_map_layout(smooth.heading, across, up), tables, f"A map of the smooth of {across} and {up}.")

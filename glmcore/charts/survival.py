@@ -11,6 +11,7 @@ from glmcore.charts.base import BLUE, GREY, RED, Chart, Table, cached_layout, ta
 from glmcore.charts.elements import band, group_colour, heading, x_axis, y_axis
 from glmcore.charts.points import local_linear_trend, point_layer, thinned_scatter, trend_line
 from glmcore.explain.effects import variable_title
+from glmcore.explain.labels import time_title
 from glmcore.explain.numbers import short
 from glmcore.formula.terms import Term
 from glmcore.models.model import Model
@@ -57,7 +58,7 @@ def survival_plot(model: Model, by: str | None, level: float, fitted: pd.DataFra
     """Kaplan–Meier curves by the levels of `by`, over the numbers at risk. A `fitted` curve replaces their bands."""
     groups, curves, response = curve_groups(model, by), survival_curve(model, by, level), model.response
     levels, end = groups.levels[:MOST_CURVES], float(response.y.max()) or 1.0
-    ticks, pieces, counts = _ticks(end), [], []
+    ticks, pieces, counts, titles = _ticks(end), [], [], model.labels.levels(by or "", levels)
     start = np.full(model.n, -np.inf) if response.start is None else np.where(response.start > 0, response.start, -1)
     for code, name in enumerate(levels):
         own, rows = _curve_table(curves[curves["level"] == name]), groups.codes == code
@@ -65,7 +66,7 @@ def survival_plot(model: Model, by: str | None, level: float, fitted: pd.DataFra
         own = {
             key: np.append(values, response.y[rows].max() if key == "x" else values[-1]) for key, values in own.items()
         }
-        pieces.append(own | {"group": np.full(len(own["x"]), name, dtype=object)})
+        pieces.append(own | {"group": np.full(len(own["x"]), titles[code], dtype=object)})
         counts += [response.counts[rows] @ ((start[rows] < tick) & (response.y[rows] >= tick)) for tick in ticks]
     observed = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
     observed["group"] = text_column(observed["group"])
@@ -74,7 +75,7 @@ def survival_plot(model: Model, by: str | None, level: float, fitted: pd.DataFra
     at_risk = {"x": np.tile(ticks, len(levels)), "y": np.repeat(-ROW * (1 + np.arange(len(levels))), len(ticks))}
     texts = {
         "text": text_column([short(round(count), 9) for count in counts]),
-        "group": text_column(np.repeat(levels, len(ticks))),
+        "group": text_column(np.repeat(titles, len(ticks))),
     }
     tables = {
         "observed": observed,
@@ -82,8 +83,9 @@ def survival_plot(model: Model, by: str | None, level: float, fitted: pd.DataFra
         "fitted": _curve_table(curves[:0] if fitted is None else fitted),
     }
     some = f" Only {len(levels)} of its {len(groups.levels):,} levels are drawn." * (len(groups.levels) > len(levels))
-    description = f"Kaplan–Meier curves of {model.response_name}{f' by {by}' if by else ''}.{some}"
-    layout = _survival_layout(model.response_name, by, levels, ticks, end, bool(model.stratified))
+    legend = by and model.labels.with_unit(by)
+    description = f"Kaplan–Meier curves of {model.response_title}{f' by {legend}' if by else ''}.{some}"
+    layout = _survival_layout(time_title(model), legend, titles, ticks, end, bool(model.stratified))
     return Chart(layout, tables, description)
 
 
@@ -102,7 +104,7 @@ def _fitted_layout(time: str, is_stepped: bool) -> Any:
 
 def fitted_survival_plot(model: Model, fitted: pd.DataFrame) -> Chart:
     """The table of `fitted_survival`, small and alone."""
-    layout = _fitted_layout(model.response_name, bool(model.stratified))
+    layout = _fitted_layout(time_title(model), bool(model.stratified))
     return Chart(layout, {"fitted": _curve_table(fitted)}, "The fitted chance of outlasting each time.")
 
 
@@ -125,7 +127,7 @@ def effect_over_time_plot(model: Model, term: Term | None = None) -> Chart:
         own, rows = masks[term][effects.estimated], effects.sets.events
         x, y = effects.elapsed[effects.sets.event_times], _as_one_effect(model, effects, own)
         name, y_title = (
-            " × ".join(map(variable_title, term)),
+            " × ".join(variable_title(variable, model.labels) for variable in term),
             y_title if own.sum() == 1 else "Share of the effect",
         )
     centre = float(np.average(y, weights=model.response.weights[rows])) if len(y) else 0.0

@@ -47,8 +47,8 @@ def smooth_plot(smooth: Smooth, level: float, slope: float, centre: float) -> Ch
     """A smooth with its band, beside the straight line of `slope` fitted in its place. Both are zero at `centre`."""
     x, y, low, high = smooth.curve(level=level).to_numpy().T
     tables = {"curve": {"x": x, "y": y, "low": low, "high": high, "line": slope * (x - centre)}}
-    description = f"The smooth of {smooth.column} and a straight line."
-    return Chart(_smooth_layout(smooth.label, smooth.column), tables, description)
+    along = smooth.fit.labels.with_unit(smooth.column)
+    return Chart(_smooth_layout(smooth.heading, along), tables, f"The smooth of {along} and a straight line.")
 
 
 @cached_layout

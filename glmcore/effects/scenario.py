@@ -109,6 +109,7 @@ class ModelInputs:
 
     def extrapolation(self, scenario: Scenario) -> str | None:
         """Why the scenario lies outside the data, if it does."""
-        fitted = {name: self.values[name] for name in self.predictors if not self.levels(name)}
-        given = {name: np.array([float(scenario[name])]) for name in fitted}
+        titles = {name: self.columns.labels.title(name) for name in self.predictors if not self.levels(name)}
+        fitted = {title: self.values[name] for name, title in titles.items()}
+        given = {title: np.array([float(scenario[name])]) for name, title in titles.items()}
         return extrapolation_notes(fitted, given, 1, MOST_ROWS_TO_COMPARE)[0] or None

@@ -7,16 +7,13 @@ from dataclasses import fields
 import pandas as pd
 
 from glmcore.comparison.lineage import column_history
+from glmcore.design.coding import Coefficient
 from glmcore.errors import InputError, listing
-from glmcore.explain.labels import (
-    errors_title,
-    model_title,
-    row_filter_phrases,
-    upper_first,
-    weights_title,
-)
+from glmcore.explain.effects import coefficient_titles
+from glmcore.explain.labels import errors_title, model_title, row_filter_phrases, upper_first, weights_title
 from glmcore.explain.numbers import fixed, number, p_phrase, short
 from glmcore.families.traits import Trait
+from glmcore.labels import told_apart
 from glmcore.models.model import Model, ModelSpec
 from glmcore.tables.coefficients import wald_table
 
@@ -121,17 +118,9 @@ def _conclusion_from_tests(table: pd.DataFrame) -> str:
 
 def coefficients_side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, list[str]]:
     """A table of `estimate` and `std_error` by term and model, and notes on what makes them hard to compare."""
-    traits = {model.family.traits & Trait.TWO_PART for model in models.values()}
-    opposed = {Trait.HURDLE, Trait.INFLATED} <= traits
-    columns = {}
+    opposed, columns = _have_opposed_zero_parts(models), {}
     for name, model in models.items():
-        zero = "any_" if Trait.HURDLE in model.family.traits else "extra_zero_"
-        # A count part stands beside a plain count model, but zero parts of opposite meaning do not share a row.
-        prefixes = {"count": "", "zero": zero if opposed else "zero_"} if model.family.two_part else {}
-        terms = [
-            prefixes[c.part] + c.name.removeprefix(f"{c.part}_") if c.part in prefixes else c.name
-            for c in model.coefficients
-        ]
+        terms = [_row_name(model, c, c.name, opposed) for c in model.coefficients]
         table = wald_table(model, 0.95)[["estimate", "std_error"]].set_axis(terms)
         table = table[[not coefficient.in_smooth for coefficient in model.coefficients]]
         columns[name] = table[~table.index.duplicated()]
@@ -148,6 +137,28 @@ def coefficients_side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, l
             f"The steps that make {listing(remade)} differ between the models, so the units or levels may too."
         )
     return pd.concat(columns, axis=1).rename_axis("term"), notes
+
+
+def side_by_side_titles(models: dict[str, Model]) -> dict[str, str]:
+    """Each term of that table in the models' labels. Where they differ, the last model's are used."""
+    opposed, found = _have_opposed_zero_parts(models), {}
+    for model in models.values():
+        titles = coefficient_titles(model)
+        for each in model.coefficients:
+            found[_row_name(model, each, each.name, opposed)] = _row_name(model, each, titles[each.name], opposed)
+    return told_apart(found)
+
+
+def _have_opposed_zero_parts(models: dict[str, Model]) -> bool:
+    return {Trait.HURDLE, Trait.INFLATED} <= {model.family.traits & Trait.TWO_PART for model in models.values()}
+
+
+def _row_name(model: Model, coefficient: Coefficient, name: str, opposed: bool) -> str:
+    """A count part stands beside a plain count model, but zero parts of opposite meaning do not share a row."""
+    zero = "any_" if Trait.HURDLE in model.family.traits else "extra_zero_"
+    prefixes = {"count": "", "zero": zero if opposed else "zero_"} if model.family.two_part else {}
+    part = coefficient.part
+    return prefixes[part] + name.removeprefix(f"{part}_") if part in prefixes else name
 
 
 def _columns_made_differently(models: Sequence[Model]) -> list[str]:

@@ -14,7 +14,7 @@ from glmcore.families import Kind
 from glmcore.families.links import link_title
 from glmcore.formula.dates import Calendar
 from glmcore.formula.syntax import Call, Name, Node, is_call, names_in
-from glmcore.labels import NO_LABELS, Labels
+from glmcore.labels import NO_LABELS, Labels, told_apart
 from glmcore.models.model import Model
 from glmcore.preparation.columns import Column, Columns
 
@@ -206,17 +206,46 @@ def variable_title(variable: Node, labels: Labels = NO_LABELS) -> str:
     return labels.of(variable)
 
 
+def term_title(model: Model, term: str) -> str:
+    """A term as a table names it, with any prefix of its part, in the model's labels."""
+    prefix = next((part.prefix for part in model.parts if part.prefix and term.startswith(part.prefix)), "")
+    is_column = term in model.table.columns
+    return model.labels.title(term) if is_column else prefix + model.labels.of_term(term.removeprefix(prefix))
+
+
+def coefficient_titles(model: Model) -> dict[str, str]:
+    """Each coefficient in the model's labels, by R's name for it. One whose columns have none keeps that name."""
+    labels, titles = model.labels, {}
+    for part in model.parts:
+        for each in model.coefficients[part.columns]:
+            pairs = zip(each.term, each.suffixes, strict=False)
+            is_labelled = not each.in_smooth and any(map(labels.given, names_in(*each.term)))
+            pieces = (_piece_label(part, variable, suffix, labels, with_unit=True) for variable, suffix in pairs)
+            titles[each.name] = part.prefix + " × ".join(pieces) if is_labelled else each.name
+    return told_apart(titles)
+
+
+def _piece_label(part: Part, variable: Node, suffix: str, labels: Labels, with_unit: bool = False) -> str:
+    """One variable of a coefficient's term, with its level or its place in a basis."""
+    label = variable_title(variable, labels)
+    if variable in part.design.levels:
+        return f"{label}: {labels.level_of(variable, suffix)}"
+    if is_call(variable, "poly", "ns", "bs"):
+        return f"{label}, {'degree' if is_call(variable, 'poly') else 'spline'} {suffix or 1}"
+    return labels.with_unit(variable.name) if with_unit and isinstance(variable, Name) else label
+
+
 def _label_variable(
     part: Part, variable: Node, suffix: str, steps: Mapping[Node, float], column: Column | None, labels: Labels
 ) -> _VariableLabel:
     """The label, the words for the step, and the step itself, for one variable of a coefficient's term."""
-    label = variable_title(variable, labels)
+    label = _piece_label(part, variable, suffix, labels)
     if variable in part.design.levels:
         reference = reference_level(part, variable)
         detail = "" if reference is None else f"vs {labels.level_of(variable, reference)}"
-        return _VariableLabel(f"{label}: {labels.level_of(variable, suffix)}", detail)
+        return _VariableLabel(label, detail)
     if is_call(variable, "poly", "ns", "bs"):
-        return _VariableLabel(f"{label}, {'degree' if is_call(variable, 'poly') else 'spline'} {suffix or 1}", "")
+        return _VariableLabel(label, "")
     if variable not in steps:
         return _VariableLabel(label + suffix, "per SD" if is_plain_scale_call(variable) else "per 1")
     step = steps[variable]

@@ -48,10 +48,8 @@ def variance_rows(model: Model, table: pd.DataFrame) -> list[VarianceRow]:
         low, high = row.get("conf_low", math.nan), row.get("conf_high", math.nan)
         zero, centre = origins[row["group"]] if row["term"] == INTERCEPT else ("", None)
         if row["other"]:
-            both = (
-                f" of {random_effect_name(row['term'], model.labels)} and {random_effect_name(row['other'], model.labels)}"
-                * (pairs[row["group"]] > 1)
-            )
+            effects = " and ".join(random_effect_name(row[side], model.labels) for side in ("term", "other"))
+            both = f" of {effects}" * (pairs[row["group"]] > 1)
             if not math.isnan(row["estimate"]):
                 detail = f"correlation{both}{zero if centre else ''}"
                 limits = interval(low, high, _two_decimals)

@@ -13,7 +13,8 @@ from glmcore.formula.correlation import AR1, correlation_of
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import Name
 from glmcore.formula.terms import has_random_terms, parse_formula
-from glmcore.formula.values import from_column
+from glmcore.formula.values import from_column, level_name
+from glmcore.labels import Labels
 from glmcore.models import features
 from glmcore.models.model import Model, ModelSpec
 from glmcore.models.spec import Range
@@ -121,6 +122,13 @@ def measured_column(model: Model) -> str:
 def with_response_unit(model: Model, title: str) -> str:
     """A title for figures in the response's own units, with those in brackets."""
     return f"{title} ({unit})" if (unit := model.labels.unit(measured_column(model))) else title
+
+
+def cell_label(labels: Labels, name: str, value: object) -> object:
+    """A cell of the column `name` for a table that people read: its label, or else the value, shortened."""
+    text = short(value) if isinstance(value, float) else value
+    is_labelled = isinstance(value, str | int | float) and labels.level(name, value) != level_name(value)
+    return labels.level(name, value) if is_labelled else text
 
 
 def time_title(model: Model) -> str:

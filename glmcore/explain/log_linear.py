@@ -26,7 +26,7 @@ def as_log_linear(model: Model) -> LogLinear | None:
     are_factors = all(variable in model.design.levels for variable in formula.variables)
     if not are_factors or model.table.duplicated(factors).any():
         return None
-    candidates = log_linear_models(factors, names_in(formula.response)[0])
+    candidates = log_linear_models(factors, names_in(formula.response)[0], model.labels)
     return matching_model(candidates, [names_in(*term) for term in formula.terms])
 
 

@@ -52,7 +52,8 @@ def effect_subject(model: Model, part: Part) -> str:
         subject = typical_subject(model)
     if (exposure := exposure_of(part)) is not None:
         is_mean = part is model.parts[0] and subject.startswith("the mean of")
-        return f"{f'the rate of {model.response_title}' if is_mean else f'{subject},'} per unit of {model.labels.of(exposure)}"
+        rate = f"the rate of {model.response_title}" if is_mean else f"{subject},"
+        return f"{rate} per unit of {model.labels.of(exposure)}"
     same = listing(model.labels.titles(names_in(*part.design.formula.offsets)))
     return f"{subject}, at the same {same}" if same else subject
 

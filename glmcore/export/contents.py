@@ -14,7 +14,7 @@ from glmcore.charts.groups import caterpillar_plot, varying_group_effects
 from glmcore.charts.mosaic import mosaic_plot
 from glmcore.charts.residuals import ResidualPlotData, available_residual_kinds, standard_plots
 from glmcore.effects.scenario import predictors_of
-from glmcore.explain.effects import ratio_name
+from glmcore.explain.effects import coefficient_titles, ratio_name, term_title
 from glmcore.explain.log_linear import as_log_linear, table_factors
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.design_contents import design_table_makers, surface_makers, survival_makers
@@ -43,8 +43,8 @@ def table_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFram
     found: dict[str, Callable[[], pd.DataFrame]] = {"Coefficients": partial(coefficient_table, analysis)}
     found["Fit statistics"] = partial(statistics_table, model)
     if model.design.formula.all_terms:
-        found["Term tests"] = partial(glmcore.term_tests, model)
-        found["Marginal effects"] = lambda: analysis.average_effects.drop(columns="label")
+        found["Term tests"] = lambda: _with_labels(glmcore.term_tests(model), partial(term_title, model))
+        found["Marginal effects"] = lambda: analysis.average_effects.drop(columns=[] if model.labels else "label")
     if model.is_mixed:
         found["Variance components"] = partial(glmcore.variance_components, model, analysis.level)
         found["Group effects"] = partial(glmcore.group_effects, model)
@@ -61,7 +61,14 @@ def coefficient_table(analysis: FittedAnalysis) -> pd.DataFrame:
     blank = np.nan, np.nan, np.nan, ""
     ratios = [(e.value, e.low, e.high, e.detail) if ratio_name(model, e.part) else blank for e in analysis.effects]
     extra = pd.DataFrame(ratios, table.index, ["ratio", "ratio_low", "ratio_high", "ratio_for"])
-    return pd.concat([table, extra], axis=1) if extra["ratio"].notna().any() else table
+    table = pd.concat([table, extra], axis=1) if extra["ratio"].notna().any() else table
+    return _with_labels(table, coefficient_titles(model).__getitem__)
+
+
+def _with_labels(table: pd.DataFrame, title: Callable[[str], str]) -> pd.DataFrame:
+    """A table by term, with a first column of the terms' labels if any has one. Its index keeps R's names."""
+    titles = list(map(title, table.index))
+    return table if titles == table.index.tolist() else table.assign(label=titles)[["label", *table.columns]]
 
 
 def statistics_table(model: Model) -> pd.DataFrame:
@@ -89,7 +96,7 @@ def curve_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     model = analysis.model
     names = [name for name in predictors_of(model.design.formula) if name in model.frame.data.columns]
     draw = partial(plots.plot_curve, model, level=analysis.level)
-    return {f"Fit against {name}": partial(draw, name) for name in names[:MOST_CURVES]}
+    return {f"Fit against {model.labels.title(name)}": partial(draw, name) for name in names[:MOST_CURVES]}
 
 
 def caterpillar_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:

@@ -28,7 +28,7 @@ def _survival_splits(model: Model) -> dict[str, str | None]:
     formula = model.design.formula
     names = dict.fromkeys([*predictors_of(formula), *names_in(*formula.strata_terms)])
     columns = [name for name in names if name in model.frame.data.columns]
-    return {"": None} | {f" by {name}": name for name in columns[:MOST_SPLITS]}
+    return {"": None} | {f" by {model.labels.title(name)}": name for name in columns[:MOST_SPLITS]}
 
 
 def design_table_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFrame]]:
@@ -58,4 +58,4 @@ def survival_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
 
 def surface_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     surfaces = (smooth for smooth in analysis.model.smooths if len(smooth.coordinates) == 2)
-    return {f"Map of {smooth.label}": partial(surface_map, smooth, analysis.level) for smooth in surfaces}
+    return {f"Map of {smooth.heading}": partial(surface_map, smooth, analysis.level) for smooth in surfaces}

@@ -5,7 +5,6 @@ import numpy as np
 from glmcore.errors import counted, listing
 from glmcore.explain.numbers import number, short
 from glmcore.formula.survival import surv_of
-from glmcore.formula.syntax import plain_name
 from glmcore.formula.values import Factor
 from glmcore.models.model import Model
 from glmcore.support.arrays import Mask
@@ -32,14 +31,16 @@ def _how_many(model: Model, chosen: Mask, noun: str = "") -> str:
 def _event_sentences(model: Model) -> list[str]:
     surv, ended = surv_of(model.design.formula.response), model.response.observed
     censored = "no censoring" if ended.all() else f"{_how_many(model, ~ended)} censored on the right"
-    marked = f", as given by {plain_name(surv.status)}" if surv and surv.status else ""
+    marked = f", as given by {model.labels.of(surv.status)}" if surv and surv.status else ""
     lines = [f"The data held {_how_many(model, ended, 'event')}{marked}, with {censored}."]
     if surv and surv.start:
-        lines.append(f"A row was at risk after its {plain_name(surv.start)}, up to and at its {model.response_name}.")
+        start = model.labels.of(surv.start)
+        lines.append(f"A row was at risk after its {start}, up to and at its {model.response_title}.")
     if not ended.all():
         lines.append("Censoring was taken to be independent of the event, given the predictors.")
     if model.stratified and (strata := model.stratified.strata):
-        lines.append(f"Each of the {strata.count:,} strata of {strata.name} had its own baseline hazard, of any shape.")
+        name = model.labels.of_term(strata.name)
+        lines.append(f"Each of the {strata.count:,} strata of {name} had its own baseline hazard, of any shape.")
     elif model.stratified:
         lines.append("The baseline hazard could have any shape.")
     return lines
@@ -60,16 +61,18 @@ def _limits_sentence(model: Model) -> str:
 def _matched_sets_sentence(model: Model) -> str:
     sets = model.stratified.strata
     assert sets
+    name = model.labels.of_term(sets.name)
     return (
-        f"Rows were compared only within the {counted(sets.count, 'matched set')} of {sets.name}, of which "
+        f"Rows were compared only within the {counted(sets.count, 'matched set')} of {name}, of which "
         f"{model.stratified.informative_sets:,} carried information, by having a case, a control, and rows that "
         "differed in some predictor."
     )
 
 
 def _correlation_sentences(model: Model) -> list[str]:
-    correlation, time = model.correlation, model.correlation.time_name
-    within = f"Within each of the {counted(correlation.series.count, 'level')} of {correlation.series_name}, residuals"
+    correlation = model.correlation
+    time, series = map(model.labels.of_term, (correlation.time_name, correlation.series_name))
+    within = f"Within each of the {counted(correlation.series.count, 'level')} of {series}, residuals"
     whose = within if correlation.term.group else "The rows were one series, whose residuals"
     if correlation.unstructured:
         return [
@@ -78,7 +81,8 @@ def _correlation_sentences(model: Model) -> list[str]:
         ]
     lines = [f"{whose} were autoregressive, AR(1), with a correlation of φ to the power of the distance in {time}."]
     if isinstance(model.frame.values[correlation.term.time], Factor):
-        lines.append(f"Its values were one unit apart, in the order {listing(correlation.visits, 12)}.")
+        visits = model.labels.levels(correlation.time_name, correlation.visits)
+        lines.append(f"Its values were one unit apart, in the order {listing(visits, 12)}.")
     return lines
 
 

@@ -29,13 +29,19 @@ def observed_blocks(analysis: FittedAnalysis) -> Iterator[Block]:
         caption += " The Export tab has others." * (len(curves) > MOST_CHARTS)
         yield Figure([draw() for draw in curves[:MOST_CHARTS]], caption)
     if make := design_table_makers(analysis).get(NUMBERS_BY_VISIT):
-        by = visit_split(model)
-        header = [by or "", model.correlation.time_name, "Rows", "Mean", "SD"]
+        by, time, labels = visit_split(model), model.correlation.time_name, model.labels
+        header = [labels.title(by or ""), labels.with_unit(time), "Rows", "Mean", "SD"]
         rows = [
-            [level, visit, f"{n:,}", number(mean), number(sd).replace(MISSING, "")]
+            [
+                labels.level(by or "", level),
+                labels.level(time, visit),
+                f"{n:,}",
+                number(mean),
+                number(sd).replace(MISSING, ""),
+            ]
             for level, visit, n, mean, sd in make().itertuples(index=False)
         ]
-        first, caption = int(by is None), f"The observed {model.response_name} at each visit"
+        first, caption = int(by is None), f"The observed {model.response_title} at each visit"
         caption += ", without weights" * (model.spec.weights is not None)
         yield Grid(caption, header[first:], [row[first:] for row in rows], [False, False, True, True, True][first:])
 
@@ -50,7 +56,12 @@ def surface_blocks(analysis: FittedAnalysis) -> Iterator[Block]:
 def hazard_test_blocks(analysis: FittedAnalysis) -> Iterator[Block]:
     if (make := design_table_makers(analysis).get(HAZARD_TESTS)) and len(tests := make().dropna()):
         rows = [
-            ["All terms" if term == "GLOBAL" else term, number(statistic), f"{df:g}", p_value(p)]
+            [
+                "All terms" if term == "GLOBAL" else analysis.model.labels.of_term(term),
+                number(statistic),
+                f"{df:g}",
+                p_value(p),
+            ]
             for term, statistic, df, p in tests.itertuples()
         ]
         caption = "Score tests that each hazard ratio is the same at all times"

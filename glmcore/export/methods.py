@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from glmcore.design.groups import RandomDesign
 from glmcore.errors import counted, listing
@@ -11,8 +12,8 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.design_methods import correlated_errors_sentence, design_estimation_sentences, design_sentences
 from glmcore.families import Kind, Trait
 from glmcore.families.links import link_title
-from glmcore.formula.syntax import plain_name
 from glmcore.formula.terms import Formula
+from glmcore.labels import Labels
 from glmcore.models import features
 from glmcore.models.model import Model
 
@@ -46,9 +47,9 @@ def methods_paragraph(analysis: FittedAnalysis) -> str:
     return " ".join([*lines, unadjusted, checked, "The analysis was made with GLM Explorer."])
 
 
-def _terms_phrase(formula: Formula, if_none: str = "a constant alone") -> str:
-    named = [" × ".join(map(plain_name, term)) for term in formula.terms]
-    offsets = f", with {listing(map(plain_name, formula.offsets))} as an offset" if formula.offsets else ""
+def _terms_phrase(labels: Labels, formula: Formula, if_none: str = "a constant alone") -> str:
+    named = [" × ".join(map(labels.of, term)) for term in formula.terms]
+    offsets = f", with {listing(map(labels.of, formula.offsets))} as an offset" if formula.offsets else ""
     intercept = "" if formula.intercept else ", without an intercept"
     return (listing(named, 20) or if_none) + offsets + intercept
 
@@ -58,17 +59,18 @@ def _model_sentences(model: Model) -> list[str]:
     start = f"We fitted {'an' if name[0] in 'aeiou' else 'a'} {name}"
     is_tobit = model.is_censored and model.family.kind is Kind.CONTINUOUS
     start += " (Tobit)" * is_tobit
-    rows = f"{model.response_name} in {counted(model.n, 'row')}"
+    labels, rows = model.labels, f"{model.response_title} in {counted(model.n, 'row')}"
+    terms_of, categories = partial(_terms_phrase, labels), list(map(model.category_title, model.categories))
     if model.family.two_part:
-        lines = [f"{start} to {rows}. The count part had the log link and depended on {_terms_phrase(formula)}."]
-        zero_terms = _terms_phrase(formula.sides[-1])
+        lines = [f"{start} to {rows}. The count part had the log link and depended on {terms_of(formula)}."]
+        zero_terms = terms_of(formula.sides[-1])
         lines.append(f"The zero part, for {model.parts[1].subject}, had {link} and depended on {zero_terms}.")
     elif model.stratified:
-        terms = _terms_phrase(replace(formula, intercept=True), "no predictor")
+        terms = terms_of(replace(formula, intercept=True), "no predictor")
         lines = [f"{start} to {rows}, as a function of {terms}."]
     else:
         linked = "" if model.is_linear or is_tobit else f" with {link}"
-        lines = [f"{start}{linked} to {rows}, as a function of {_terms_phrase(formula)}."]
+        lines = [f"{start}{linked} to {rows}, as a function of {terms_of(formula)}."]
     lines += [*design_sentences(model), *filter(None, [dates_note(model)])]
     if model.family.kind is Kind.PROPORTION and model.family.has_point_mass:
         zeros, ones = (counted(int((model.response.y == end).sum()), "row") for end in (0, 1))
@@ -76,42 +78,44 @@ def _model_sentences(model: Model) -> list[str]:
             f"The same linear predictor set the mean between the ends and, against two cut points, the chances of "
             f"exactly 0 ({zeros}) and exactly 1 ({ones})."
         )
-    if back := model.back_transform:
-        lines.append(
-            f"Results were turned back to the units of {model.original_title}, where they describe {typical_subject(model)}."
-        )
+    if model.back_transform:
+        units, subject = model.original_title, typical_subject(model)
+        lines.append(f"Results were turned back to the units of {units}, where they describe {subject}.")
     if Trait.TRUNCATED in model.family.traits:
         lines.append(f"No zero could be recorded, and the link acted on {model.parts[0].subject}.")
     if formula.dispersion is not None:
         lines.append(
-            f"For the spread, the log of {model.parts[-1].subject} depended on {_terms_phrase(formula.dispersion)}."
+            f"For the spread, the log of {model.parts[-1].subject} depended on {terms_of(formula.dispersion)}."
         )
     if model.family.kind is Kind.ORDERED:
-        lines.append(f"Cumulative probabilities shared their slopes, in the order {' < '.join(model.categories)}.")
+        lines.append(f"Cumulative probabilities shared their slopes, in the order {' < '.join(categories)}.")
     elif model.categories:
-        lines.append(f"Each category was compared with {model.categories[0]}.")
-    lines += [_random_term_sentence(each) for each in model.random_effects.terms] if model.is_mixed else []
+        lines.append(f"Each category was compared with {categories[0]}.")
+    lines += [_random_term_sentence(each, labels) for each in model.random_effects.terms] if model.is_mixed else []
     if model.response.trials is not None:
         lines.append("Each row was a number of successes out of its own number of trials.")
     if model.spec.weights is not None and model.response.trials is not model.response.weights:
         kinds = {"frequency": ", as frequencies", "sampling": ", as sampling weights"}
-        lines.append(f"Rows were weighted by {model.spec.weights}{kinds.get(model.spec.weighting or '', '')}.")
+        weights = labels.title(model.spec.weights)
+        lines.append(f"Rows were weighted by {weights}{kinds.get(model.spec.weighting or '', '')}.")
     lines += [f"We used only the rows {listing(choices, 20)}."] if (choices := range_phrases(model)) else []
     dropped = [f"{rows_left_out(model)} by choice"] * bool(model.spec.without)
     if dropped := dropped + [f"{counted(count, 'row')} {why}" for why, count in model.frame.dropped.items()]:
         lines.append(f"We left out {listing(dropped)}.")
-    if references := [f"{levels[0]} for {plain_name(node)}" for node, levels in model.design.levels.items()]:
+    factors = model.design.levels.items()
+    if references := [f"{labels.level_of(node, levels[0])} for {labels.of(node)}" for node, levels in factors]:
         lines.append(f"Factors had treatment contrasts, with the first level {listing(references, 12)}.")
     return lines
 
 
-def _random_term_sentence(varying: RandomDesign) -> str:
+def _random_term_sentence(varying: RandomDesign, labels: Labels) -> str:
     term, groups = varying.term, varying.groups
     effects = ["the intercept"] * term.intercept + [
-        f"the slope of {' × '.join(map(plain_name, s))}" for s in term.slopes
+        f"the slope of {' × '.join(map(labels.of, s))}" for s in term.slopes
     ]
     how = "as correlated normal effects" if len(varying.columns) > 1 else "as a normal effect"
-    return f"{upper_first(listing(effects, 20))} varied between the {groups.count:,} levels of {groups.name}, {how}."
+    levels = f"{groups.count:,} levels of {labels.of_term(groups.name)}"
+    return f"{upper_first(listing(effects, 20))} varied between the {levels}, {how}."
 
 
 def _mixed_estimation_sentence(model: Model) -> str:

@@ -60,7 +60,7 @@ def build_report(analysis: FittedAnalysis, further: Sequence[Block] = ()) -> Doc
         replace(b, caption=f"{next(numbers[type(b)])}. {b.caption}") if isinstance(b, Grid | Figure) else b
         for b in blocks
     ]
-    return Document(analysis.data.title, f"{upper_first(model_name(model))} of {model.response_name}", blocks)
+    return Document(analysis.data.title, f"{upper_first(model_name(model))} of {model.response_title}", blocks)
 
 
 def _data_section(analysis: FittedAnalysis) -> Iterator[Block]:
@@ -77,6 +77,8 @@ def _data_section(analysis: FittedAnalysis) -> Iterator[Block]:
         meanings = data.example.columns
         yield Bullets([f"{name}: {meanings[name]}" for name in model.design.formula.names if name in meanings])
         yield Paragraph(f"Source: {data.example.source.replace('`', '')}", style="note")
+    elif key := model.labels.key(model.design.formula.names):
+        yield Bullets(key)
     steps = [step.sentence() for step in data_steps(analysis.steps)]
     steps += [f"Keep the rows {choice}" for choice in range_phrases(model)]
     steps += [f"Leave out {rows_left_out(model)}"] * bool(spec.without)
@@ -187,7 +189,7 @@ def _coefficient_tables(analysis: FittedAnalysis) -> Iterator[Block]:
         caption += f" (the first {len(rows)} of {len(shown):,})" * (len(shown) > len(rows))
         yield Grid(caption, [header[j] for j in kept], [[row[j] for j in kept] for row in rows], [j > 0 for j in kept])
     if model.smooths:
-        rows = [[smooth.label, number(smooth.edf), p_value(smooth.test()[1])] for smooth in model.smooths]
+        rows = [[smooth.heading, number(smooth.edf), p_value(smooth.test()[1])] for smooth in model.smooths]
         yield Grid("Smooths", ["Term", "Effective df", "Approximate p"], rows, [False, True, True])
     scale = "Estimates and their errors are for one unit, on the scale of the link."
     steps = "Ratios, differences and their intervals are for the step beside each term."

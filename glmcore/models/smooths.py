@@ -10,7 +10,7 @@ from glmcore.design.coding import CodedSmooth
 from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis
-from glmcore.formula.syntax import Node, names_in, plain_name
+from glmcore.formula.syntax import Node, names_in
 from glmcore.inference.base import JointTest
 from glmcore.models.fit import Fit
 from glmcore.models.standard_errors import StandardErrors
@@ -46,8 +46,15 @@ class Smooth:
         """Its name for a reader: 'age', or 'age (men, zero part)' where the model has several curves of it."""
         part, by = self.fit.parts[self.part], self.fit.design.formula.all_smooths[self.node].by
         where = (part.name if self.fit.categories else part.title.lower()) * bool(part.prefix)
-        extras = ", ".join(filter(None, [self.level or (f"times {plain_name(by)}" if by else ""), where]))
-        return f"{listing(self.coordinates)} ({extras})" if extras else listing(self.coordinates)
+        labels = self.fit.labels
+        whose = (labels.level_of(by, self.level) or f"times {labels.of(by)}") if by else ""
+        extras, columns = ", ".join(filter(None, [whose, where])), listing(labels.titles(self.coordinates))
+        return f"{columns} ({extras})" if extras else columns
+
+    @property
+    def heading(self) -> str:
+        """Its name in a table or over a chart, which is R's unless its columns have labels."""
+        return self.label if self.fit.labels.titles(self.coordinates) == self.coordinates else self.title
 
     @property
     def coordinates(self) -> list[str]:

@@ -14,6 +14,7 @@ from glmcore.formula.editing import write_formula
 from glmcore.formula.syntax import Name
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import as_factor
+from glmcore.labels import NO_LABELS, Labels
 
 MOST_CELLS = 100_000
 Margin = tuple[str, ...]
@@ -64,7 +65,7 @@ class LogLinear:
         return " ".join(f"[{', '.join(margin)}]" for margin in self.margins)
 
 
-def log_linear_models(factors: Sequence[str], count: str = "Freq") -> list[LogLinear]:
+def log_linear_models(factors: Sequence[str], count: str = "Freq", labels: Labels = NO_LABELS) -> list[LogLinear]:
     """Every hierarchical model that has all the main effects, simplest first: 2, 9 or 114 of them."""
     _check_factors(factors, count)
     interactions = [margin for size in range(2, len(factors) + 1) for margin in combinations(factors, size)]
@@ -72,7 +73,8 @@ def log_linear_models(factors: Sequence[str], count: str = "Freq") -> list[LogLi
     for terms in sorted(_hierarchical_term_sets([(name,) for name in factors], interactions), key=len):
         margins = tuple(term for term in terms if not any(set(term) < set(other) for other in terms))
         formula = write_formula(Formula(Name(count), tuple(tuple(map(Name, term)) for term in terms)))
-        models.append(LogLinear(margins, formula, *_kind_and_sentence(factors, margins)))
+        titled = tuple(tuple(labels.titles(margin)) for margin in margins)
+        models.append(LogLinear(margins, formula, *_kind_and_sentence(labels.titles(factors), titled)))
     return models
 
 

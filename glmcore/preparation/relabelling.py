@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from glmcore.formula.syntax import Name, parse
 from glmcore.labels import ColumnLabel, Labels
 from glmcore.preparation.reshaping import Lengthen
 from glmcore.preparation.steps import Convert, DatePart, Derive, Label, Recode, Step, Tabulate, ToDate
@@ -22,6 +23,8 @@ def _changed_labels(step: Step, labels: Labels, before: pd.DataFrame, after: pd.
     match step:
         case Label():
             return [ColumnLabel(step.column, step.title, step.unit, step.levels)]
+        case Derive() if isinstance(copied := parse(step.expression), Name):  # a column under a new name
+            return [replace(labels.given(copied.name), column=step.name)]
         case Derive() | DatePart():  # the new values may mean anything
             return [ColumnLabel(step.name)]
         case Recode():  # a level that was renamed, or that others have joined, goes by the name that was typed

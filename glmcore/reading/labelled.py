@@ -55,7 +55,7 @@ def read_labelled(reader: str, content: bytes, job: ReadJob) -> pd.DataFrame:
     for name, labels in declared.variable_value_labels.items():
         table[name] = with_labels(table[name], labels)
         if table[name].dtype != "category" and table[name].isin(labels).any():
-            kept_codes[name] = labels
+            kept_codes[name] = {code: labels[code] for code in table[name].unique().tolist() if code in labels}
             examples = listing((f"{str(code).removesuffix('.0')} is “{label}”" for code, label in labels.items()), 3)
             job.notes.append(f"{name} keeps its codes, because only some have labels: {examples}.")
     tidied, titles = tidy_typed(table, job), map(declared.column_names_to_labels.get, table.columns)

@@ -12,8 +12,9 @@ from glmcore.reading.text_cells import clean_cell
 
 # Only a known unit is split off, as brackets also hold such remarks as (recoded) and (1 = yes).
 _MEASURE = (
-    r"(?:(?:[kcdmnpµμu]?(?:g|m|l|s|mol|eq|pa|hz|w|wh|j|v|iu|u)|mcg|lbs?|oz|ft|in|ha|h|hrs?|mins?|secs?|yrs?|k?cal|mm ?hg"
-    r"|bpm|mph|ppm|ppb|db|usd|eur|gbp|inches|feet|(?:year|month|week|day|hour|minute|second|mile|pound|dollar|euro|point"
+    r"(?:(?:[kcdmnpµμu]?(?:g|m|l|s|mol|eq|pa|hz|w|wh|j|v|iu|u)|mcg|lbs?|oz|ft|in|ha|h|hrs?|mins?|secs?|yrs?"
+    r"|k?cal|mm ?hg|bpm|mph|ppm|ppb|db|usd|eur|gbp|inches|feet"
+    r"|(?:year|month|week|day|hour|minute|second|mile|pound|dollar|euro|point"
     r"|(?:kilo|milli|centi)?(?:gram|metre|meter|litre|liter))s?)(?:\^?[23²³])?|[%$€£]|°[CF]?)"
 )
 _TRAILING_UNIT = re.compile(rf"(.*\S) ?[(\[](?:in )?({_MEASURE}(?:(?:/| per ){_MEASURE})*)[)\]]", re.IGNORECASE)

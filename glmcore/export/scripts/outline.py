@@ -77,7 +77,7 @@ class ScriptOutline:
         return plan_reading(data, [name for name in self.names if name in data.original.columns], self.in_r)
 
     def steps(self) -> Iterator[tuple[Step, pd.DataFrame, pd.DataFrame]]:
-        """Each step with the table before and after, but for labels, and `Drop`, as only the columns in use are read."""
+        """Each step with the table before and after, but for labels, and `Drop`, as only columns in use are read."""
         table = self.analysis.data.original
         for step in self.analysis.steps:
             before, table = table, step.apply(table)
@@ -114,6 +114,7 @@ class ScriptOutline:
             *comment(f"{self.analysis.data.title}: {name}. Written by GLM Explorer."),
             *comment(f"Run it in the folder that holds {self.plan.file}.{copy if because else ''}"),
             *comment(f"It needs {listed}." if (listed := listing(needs, 9)) else ""),
+            *(line for entry in self.analysis.model.labels.key(self.names) for line in comment(f"Column {entry}")),
         ]
 
     def assemble(self, *sections: Iterable[str]) -> Script:

@@ -31,7 +31,7 @@ def _current_fit(work: Workspace) -> Result:
 def with_known_order(result: Result) -> Result:
     """The fit, or InputError if it is ordinal and its order is only a guess, on which every figure would rest."""
     if not result.model.response.order_is_known:
-        name = result.model.response_name
+        name = result.model.response_title
         raise InputError(f"The order of the levels of {name} is not known. Give it on the model's page.")
     return result
 

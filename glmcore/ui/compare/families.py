@@ -18,7 +18,7 @@ from glmcore.explain.numbers import fixed, interval, number, percent
 from glmcore.ui.compare.common import open_chosen_model, show_current_model
 from glmcore.ui.components.escaping import html_table, tag
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import draw_chart, select_one
+from glmcore.ui.components.widgets import draw_chart, select_titled
 from glmcore.ui.panels.effects import with_category
 from glmcore.ui.panels.verdict import failed_checks, verdict_title
 from glmcore.ui.session.table_cache import Result
@@ -28,14 +28,15 @@ from glmcore.ui.session.workspace import Workspace
 def families_panel(work: Workspace) -> None:
     """Draw one predictor's average effect under each defensible family and link, with their AICs and verdicts."""
     result, level = show_current_model(work), work.view.level
-    if not (names := Counterfactuals(result.model).mean_predictors):
+    model = result.model
+    if not (names := Counterfactuals(model).mean_predictors):
         st.html(tag("p.empty", "The model's mean has no predictors, so it has no effect to compare."))
         return
     with st.container(horizontal=True):
-        column = select_one("The effect of", "sensitive-column", names, names[0], width=260)
+        column = select_titled("The effect of", "sensitive-column", names, names[0], model.labels.title)
         options = _effects_by_label(result, column, level).index.tolist()
-        usual = options[max(len(result.model.categories) - 1, 0)]  # the highest category rises with the response
-        label = select_one("Which", "sensitive-effect", options, usual, width=260) if len(options) > 1 else usual
+        usual = options[max(len(model.categories) - 1, 0)]  # the highest category rises with the response
+        label = select_titled("Which", "sensitive-effect", options, usual, str) if len(options) > 1 else usual
     answer, (left, right) = st.empty(), st.columns([1.15, 1], gap="large")
     place, header = left.empty(), ["Model", "Effect", f"{percent(level)} interval", "AIC", "Verdict"]
     shown, effects, rows, lacking = [], [], [], []
@@ -55,16 +56,17 @@ def families_panel(work: Workspace) -> None:
         reasons.setdefault(obstacle, []).append(row[0])
     table = pd.DataFrame(effects, pd.Index(titles, name="model")).assign(aic=aics, note=obstacles)
     healthy = [not any(f.status in ("warning", "serious") for f in failed_checks(each)) for each in shown]
-    category = f"{result.model.response_name} = {table['category'].iloc[0]}" if result.model.categories else ""
+    category = f"{model.response_title} = {model.category_title(table['category'].iloc[0])}" if model.categories else ""
     conclusion = sensitivity_sentence(table["conf_low"].tolist(), table["conf_high"].tolist(), healthy, category)
     answer.html(tag("p.conclusion", conclusion))
     with place:
         notes = [f"{'; '.join(some)}: {reason}" for reason, some in reasons.items() if reason]
+        name = model.labels.title(column)
         if lacking:
-            notes.append(f"Left out, as they have no zero part and so no effect of {column}: {listing(lacking, 9)}.")
-        lead = f"Does the effect of {column} in {result.spec.formula} depend on the model? {conclusion}"
+            notes.append(f"Left out, as they have no zero part and so no effect of {name}: {listing(lacking, 9)}.")
+        lead = f"Does the effect of {name} in {result.spec.formula} depend on the model? {conclusion}"
         show_table(f"{label}, under each model", header, rows, table, {4}, notes, lead)
-    unit = "probability" if result.model.categories else effect_title(result.model)
+    unit = "probability" if model.categories else effect_title(model)
     with right:
         heading = label, "The average change, which every model has in the same units", f"Change in {unit}"
         draw_chart(interval_plot(titles, table, heading), interval_plot_height(len(titles)), "by-family")

@@ -12,9 +12,10 @@ from glmcore.effects.scenario import Scenario
 from glmcore.errors import listing
 from glmcore.explain.labels import outcome_title
 from glmcore.formula.syntax import names_in
+from glmcore.labels import told_apart
 from glmcore.models.model import Model
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.widgets import draw_chart, select_one
+from glmcore.ui.components.widgets import draw_chart, select_titled
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -28,7 +29,7 @@ def overlaid_charts(work: Workspace, results: dict[str, Result]) -> None:
         _draw_curves(work, converged)
         _draw_rootograms({name: result.model for name, result in converged.items()})
     first, result = next(iter(alike.items()))
-    reason = f"Only the models of {result.model.original_name} as {first} has it are drawn"
+    reason = f"Only the models of {result.model.original_title} as {first} has it are drawn"
     _say_left_out(reason, [name for name in results if name not in alike])
 
 
@@ -39,10 +40,12 @@ def _response_identity(model: Model) -> object:
 def _draw_curves(work: Workspace, results: dict[str, Result]) -> None:
     if not (names := list(dict.fromkeys(name for result in results.values() for name in result.inputs.predictors))):
         return
+    titles = {name: each.columns.labels.title(name) for each in results.values() for name in each.inputs.predictors}
+    model, category = next(iter(results.values())).model, None
     with st.container(horizontal=True):
-        column = select_one("Curves along", "compare-along", names, names[0])
-        categories = next(iter(results.values())).model.categories
-        category = select_one("Category", "compare-category", categories, categories[-1]) if categories else None
+        column = select_titled("Curves along", "compare-along", names, names[0], told_apart(titles).__getitem__)
+        if categories := model.categories:
+            category = select_titled("Category", "compare-category", categories, categories[-1], model.category_title)
     histories = {name: column_history(result.recipe, [column]) for name, result in results.items()}
     first = next(name for name, result in results.items() if column in result.inputs.predictors)
     others = [name for name in results if column in results[name].inputs.values and histories[name] != histories[first]]
@@ -53,7 +56,7 @@ def _draw_curves(work: Workspace, results: dict[str, Result]) -> None:
     models = {name: (result.model, result.inputs) for name, result in drawn.items()}
     chart = overlaid_curves(models, lead, _scenarios(drawn), CurveView(column, level=work.view.level), category or None)
     draw_chart(chart, 290, "overlaid-curves")
-    _say_left_out(f"The curves are along {column} as the steps of {first} make it", others)
+    _say_left_out(f"The curves are along {titles[column]} as the steps of {first} make it", others)
 
 
 def _scenarios(results: dict[str, Result]) -> dict[str, Scenario]:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from glmcore.comparison.compare import compare
 from glmcore.errors import InputError, listing
-from glmcore.explain.comparison import coefficients_side_by_side, conclusion, distinct_titles
+from glmcore.explain.comparison import coefficients_side_by_side, conclusion, distinct_titles, side_by_side_titles
 from glmcore.explain.labels import model_title
 from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, short
 from glmcore.models.model import Model
@@ -140,7 +140,7 @@ def _caveats_on_best(table: pd.DataFrame, results: dict[str, Result]) -> list[st
 
 def _coefficient_table(models: dict[str, Model], legend: str) -> None:
     table, notes = coefficients_side_by_side(models)
-    shown = table[:MOST_COEFFICIENTS]
+    shown = table[:MOST_COEFFICIENTS].rename(index=side_by_side_titles(models))
     rows = [[term, *(_estimate_with_error(*figures[name]) for name in models)] for term, figures in shown.iterrows()]
     flat = table.set_axis([f"{name}_{figure}" for name, figure in table.columns], axis=1)
     text = " ".join(["Each model as it was pinned, with standard errors in brackets.", *notes])

@@ -1,10 +1,13 @@
 """Add one term, drop one term, or search step by step."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
 from glmcore.comparison.selection import add_one, drop_one, stepwise
 from glmcore.errors import listing
+from glmcore.explain.effects import term_title
 from glmcore.explain.numbers import fixed, p_value, short
 from glmcore.formula.syntax import Name, unparse
 from glmcore.formula.terms import parse_formula
@@ -29,7 +32,8 @@ def selection_panel(work: Workspace) -> None:
     model, unused = result.model, result.kept("unused columns", lambda: _unused_columns(result.model))
     usual = [c.name for c in unused if not c.is_identifier and len(c.levels) <= 12][:MOST_CANDIDATES]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        chosen = st.multiselect("Columns that may enter", [c.name for c in unused], usual, placeholder="None")
+        names, title = [column.name for column in unused], model.labels.with_name
+        chosen = st.multiselect("Columns that may enter", names, usual, format_func=title, placeholder="None")
         pairs = st.toggle("Interactions of the present predictors too")
     singles = [unparse(term[0]) for term in model.design.formula.terms if len(term) == 1][:MOST_CANDIDATES]
     scope = [unparse(Name(name)) for name in chosen]
@@ -61,19 +65,25 @@ def _open_formula(work: Workspace, result: Result, formula: str, label: str, row
 def _single_term_table(work: Workspace, result: Result, verb: str, table: pd.DataFrame) -> None:
     """Draw the table of adding, or of dropping, one term at a time."""
     scores = {"AIC": "aic", "BIC": "bic"} if table["aic"].notna().any() else {"Deviance": "deviance"}
+    title = partial(term_title, result.model)
     rows = [
-        [row.Index, short(row.df, 3), *(fixed(getattr(row, name)) for name in scores.values()), p_value(row.p_value)]
+        [
+            title(row.Index),
+            short(row.df, 3),
+            *(fixed(getattr(row, name)) for name in scores.values()),
+            p_value(row.p_value),
+        ]
         for row in table.itertuples()
     ]
     rows[0] = ["As it is", "", *rows[0][2:-1], ""]
     lead = f"Changes of one term to {table['formula'].iloc[0]}."
     note = f"All on the same {short(table['n'].iloc[0], 9)} rows. A term stays while an interaction contains it."
-    notes = [note, *(f"{term}: {reason}" for term, reason in table["note"].items() if reason)]
+    notes = [note, *(f"{title(term)}: {reason}" for term, reason in table["note"].items() if reason)]
     show_table(f"{verb} one", ["Term", "df", *scores, "p"], rows, table, notes=notes, lead=lead, headed=True)
     if len(fitted := table[1:].dropna(subset="formula")):
         with st.popover(f"{verb} a term", type="tertiary"):
             for term, formula, count in fitted[["formula", "n"]].itertuples():
-                chosen = work, result, formula, (label := f"{verb} {term}"), count
+                chosen = work, result, formula, (label := f"{verb} {title(term)}"), count
                 st.button(escape_markdown(label), on_click=_open_formula, args=chosen, type="tertiary")
 
 
@@ -90,7 +100,10 @@ def _stepwise_search(work: Workspace, result: Result, scope: list[str]) -> None:
 
     def rows(path: pd.DataFrame) -> list[list[str]]:
         steps = path[["action", "term", "formula", name.lower()]].itertuples(index=False)
-        return [[f"{action.capitalize()} {term}", formula, fixed(score)] for action, term, formula, score in steps]
+        return [
+            [f"{action.capitalize()} {term_title(result.model, term)}", formula, fixed(score)]
+            for action, term, formula, score in steps
+        ]
 
     def progress(path: pd.DataFrame) -> None:
         place.html(html_table(["Step", "Model", name], rows(path), words={1}))

@@ -12,6 +12,7 @@ from glmcore.charts.base import Chart
 from glmcore.explain.numbers import cell_value
 from glmcore.export.exhibits import Exhibit
 from glmcore.formula.dates import Calendar
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.components.exhibit_log import record_exhibit
 from glmcore.ui.server.internals import is_back_or_forward, widget_edition
@@ -19,6 +20,7 @@ from glmcore.ui.session.workspace import workspace
 
 NOTHING = "\u2060none"  # an option that no column can be called, as the reader strips such characters
 EDITIONS = 16  # of one control, used in turn, as Streamlit keeps a record of each for the whole session
+LETTER_WIDTH = 7  # pixels
 _stop_label = lru_cache(20_000)(partial(cell_value, digits=12))
 
 
@@ -99,6 +101,39 @@ def multi_choice(
 ) -> None:
     """Draw a multiselect that shows `chosen`, and calls `apply` with each new list."""
     control(st.multiselect, label, key, chosen, apply, options=options, wrap=True, **extra)
+
+
+def column_choice(
+    label: str, key: str, value: str | None, names: Sequence[str], apply: Callable[[Any], object], **extra: Any
+) -> None:
+    """Draw a `choice` of columns. Each shows its label, after the name that it has in the formula."""
+    choice(label, key, value, names, apply, open_labels().with_name, **extra)
+
+
+def columns_choice(
+    label: str, key: str, chosen: list[str], names: list[str], apply: Callable[[list[str]], object], **extra: Any
+) -> None:
+    """The same for several columns."""
+    multi_choice(label, key, chosen, names, apply, format_func=open_labels().with_name, **extra)
+
+
+def level_choice(
+    label: str,
+    key: str,
+    value: str | None,
+    name: str,
+    levels: Sequence[str],
+    apply: Callable[[Any], object],
+    **extra: Any,
+) -> None:
+    """Draw a `choice` of the levels of the column `name`, each by its label."""
+    choice(label, key, value, levels, apply, partial(open_labels().level, name), **extra)
+
+
+def open_labels() -> Labels:
+    """The labels of the table that the visitor has open."""
+    rows = workspace().rows
+    return NO_LABELS if rows is None else rows.labels
 
 
 def typed_text(label: str, key: str, placeholder: str, **extra: Any) -> str:
@@ -196,3 +231,10 @@ def pick_one(label: str, key: str, options: Sequence[str], usual: str, widget: C
 def select_one(label: str, key: str, options: Sequence[str], usual: str, width: int = 220, **extra: Any) -> str:
     """Draw a select box that only its own panel needs, and return the choice, as `pick_one` does."""
     return pick_one(label, key, options, usual, partial(st.selectbox, width=width, **extra))
+
+
+def select_titled(label: str, key: str, options: Sequence[str], usual: str, title: Callable[[str], str]) -> str:
+    """The same for columns, levels or terms, shown by their titles in a box that is wide enough for the longest."""
+    titles = {option: title(option) for option in options}
+    width = min(max(LETTER_WIDTH * max(map(len, titles.values())) + 60, 220), 340)
+    return select_one(label, key, options, usual, width, format_func=titles.__getitem__)

@@ -11,7 +11,7 @@ from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, level_name
 from glmcore.preparation.columns import Column, Columns
-from glmcore.ui.components.widgets import choice, control, multi_choice
+from glmcore.ui.components.widgets import choice, column_choice, columns_choice, control, level_choice
 from glmcore.ui.session.censoring_guess import ended_by, marked_bounds
 from glmcore.ui.session.workspace import Workspace
 
@@ -36,7 +36,9 @@ def status_controls(work: Workspace, columns: Columns, time: Column, censoring: 
         _set_censoring(work, time.name, ended_by(columns[name], censoring.start) if name else None)
 
     names = [column.name for column in columns.among() if 1 < len(column.levels) <= 12 and column is not time]
-    choice("Which rows ended", "status", censoring.status, names, set_status, none="All of them", help=ABOUT_STATUS)
+    column_choice(
+        "Which rows ended", "status", censoring.status, names, set_status, none="All of them", help=ABOUT_STATUS
+    )
     if censoring.status not in columns.names:
         return
     status = columns[str(censoring.status)]
@@ -47,7 +49,8 @@ def status_controls(work: Workspace, columns: Columns, time: Column, censoring: 
 
     usual = status.levels[-1] if status.is_binary else None
     shown = usual if censoring.event is None else level_name(censoring.event)
-    choice(f"Ended where {status.name} is", "ended", shown, status.levels, set_event, placeholder="Choose a value")
+    label = f"Ended where {columns.labels.title(status.name)} is"
+    level_choice(label, "ended", shown, status.name, status.levels, set_event, placeholder="Choose a value")
 
 
 def start_control(work: Workspace, formula: Formula, columns: Columns) -> None:
@@ -60,7 +63,7 @@ def start_control(work: Workspace, formula: Formula, columns: Columns) -> None:
 
     if work.family.has_baselines or censoring.start:
         names = [c.name for c in columns.among() if not c.is_text and c.name not in names_in(formula.response)]
-        choice("At risk from", "start", censoring.start, names, choose, none="Time zero", help=ABOUT_START)
+        column_choice("At risk from", "start", censoring.start, names, choose, none="Time zero", help=ABOUT_START)
 
 
 def limit_controls(work: Workspace, formula: Formula, columns: Columns) -> None:
@@ -93,4 +96,4 @@ def strata_control(work: Workspace, formula: Formula, columns: Columns) -> None:
     others = (column for column in columns.among() if column.name not in names_in(formula.response))
     offered = list(dict.fromkeys([*(c.name for c in others if c.is_text or c.is_whole or c.levels), *chosen]))
     label, about = ("Strata", ABOUT_STRATA) if is_timed else ("Matched sets", ABOUT_SETS)
-    multi_choice(label, "sets", chosen, offered, choose, placeholder="None", help=about)
+    columns_choice(label, "sets", chosen, offered, choose, placeholder="None", help=about)

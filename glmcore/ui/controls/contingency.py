@@ -15,7 +15,7 @@ from glmcore.preparation.kinds import NAMED_AS_FREQUENCY
 from glmcore.preparation.steps import Tabulate
 from glmcore.saving.choices import PageModel
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.widgets import choice, control, draw_chart, multi_choice
+from glmcore.ui.components.widgets import column_choice, columns_choice, control, draw_chart
 from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace, workspace
@@ -67,9 +67,11 @@ def table_controls() -> None:
 
     factors = [column.name for column in columns if len(column.levels) > 1 and column.name != step.count]
     offered, choose = list(dict.fromkeys([*step.factors, *factors])), partial(tabulate, count=step.count)
-    multi_choice("Factors, two to four", "factors", list(step.factors), offered, choose, max_selections=4)
+    columns_choice("Factors, two to four", "factors", list(step.factors), offered, choose, max_selections=4)
     counts = [column.name for column in columns if column.is_count and column.name not in step.factors]
-    choice("Counts", "counts", step.count, counts, partial(tabulate, list(step.factors)), none="One for each row")
+    column_choice(
+        "Counts", "counts", step.count, counts, partial(tabulate, list(step.factors)), none="One for each row"
+    )
 
 
 def _hierarchical_models(work: Workspace) -> tuple[list[LogLinear], LogLinear | None]:
@@ -78,7 +80,7 @@ def _hierarchical_models(work: Workspace) -> tuple[list[LogLinear], LogLinear | 
     if work.formula is None or _tabulation(work.source) is None:
         return [], None
     *factors, count = work.source.columns.names
-    models = work.source.kept("log-linear", lambda: log_linear_models(factors, count))
+    models = work.source.kept("log-linear", partial(log_linear_models, factors, count, work.source.labels))
     return models, matching_model(models, [names_in(*term) for term in work.formula.terms])
 
 

@@ -9,7 +9,7 @@ from glmcore.formula.syntax import Name, names_in
 from glmcore.formula.terms import Formula, parse_formula
 from glmcore.models.model import ModelSpec
 from glmcore.preparation.columns import Columns
-from glmcore.ui.components.widgets import control, multi_choice
+from glmcore.ui.components.widgets import columns_choice, control
 from glmcore.ui.session.workspace import Workspace
 
 
@@ -32,7 +32,7 @@ def dispersion_control(work: Workspace, spec: ModelSpec, formula: Formula, colum
 
     about = f"They act on the log of {family.auxiliaries[0].title}, which is otherwise the same in every row."
     chosen = [name for name in present if name in offered]
-    multi_choice("Spread depends on", "spread", chosen, offered, choose, placeholder="Nothing", help=about)
+    columns_choice("Spread depends on", "spread", chosen, offered, choose, placeholder="Nothing", help=about)
     if spec.dispersion is not None:
         control(st.text_input, "Formula of the spread", "spread-formula", spec.dispersion, write, autocomplete="off")
 

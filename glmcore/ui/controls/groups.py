@@ -19,7 +19,7 @@ from glmcore.formula.values import as_factor
 from glmcore.models.mixed.build import why_no_random_terms
 from glmcore.models.model import ModelSpec
 from glmcore.ui.components.escaping import escape_markdown
-from glmcore.ui.components.widgets import choice, control, multi_choice
+from glmcore.ui.components.widgets import choice, columns_choice, control, multi_choice, open_labels
 from glmcore.ui.controls.repeated import repeated_controls, takes_correlation
 from glmcore.ui.session.group_columns import group_candidates, with_groups
 from glmcore.ui.session.linked_changes import clustered_instead
@@ -53,7 +53,7 @@ def groups_control(work: Workspace, spec: ModelSpec, formula: Formula, source: S
     response = names_in(formula.response)
     columns = [name for name in (*group_candidates(source), *source.columns.names) if name not in response]
     offered, hint = list(dict.fromkeys([*columns, *chosen])), "None: rows are independent"
-    multi_choice("Groups", "groups", chosen, offered, choose, placeholder=hint, help=ABOUT_GROUPS)
+    columns_choice("Groups", "groups", chosen, offered, choose, placeholder=hint, help=ABOUT_GROUPS)
     for i, term in enumerate(formula.random[:MOST_TERMS_TO_LIST]):
         _random_slopes_control(work, formula, source, i, term)
     if (chosen or series) and takes_correlation(work, spec):
@@ -94,15 +94,16 @@ def _random_slopes_control(work: Workspace, formula: Formula, source: Source, pl
         if len(names := source.columns.among(names_in(variable))) == 1 and _varies_within(source, names[0].name, group):
             # A curve's many coefficients could not each vary, so a group departs from it by a straight line.
             slopes.append((Name(names[0].name) if is_call(variable, "s", "poly", "ns", "bs") else variable,))
-    titled = {" × ".join(map(variable_title, slope)): slope for slope in reversed(slopes) if slope not in taken}
+    title = partial(variable_title, labels=source.labels)
+    titled = {" × ".join(map(title, slope)): slope for slope in reversed(slopes) if slope not in taken}
 
     def choose(titles: list[str]) -> None:
         changed = term.with_slopes(tuple(titled[title] for title in titles))
         work.revise_formula(lambda f: editing.with_random(f, (changed if each == term else each for each in f.random)))
 
     if titled:
-        label, offered = f"Slopes that vary by {':'.join(group)}", list(titled)[::-1]
-        chosen = [title for title in offered if titled[title] in term.slopes]
+        label, offered = f"Slopes that vary by {':'.join(source.labels.titles(group))}", list(titled)[::-1]
+        chosen = [each for each in offered if titled[each] in term.slopes]
         multi_choice(label, f"slopes-{place}", chosen, offered, choose, placeholder="None")
 
 
@@ -138,7 +139,8 @@ def mixed_model_options(work: Workspace, spec: ModelSpec, formula: Formula) -> N
             second = replace(terms[1], group=own + terms[0].group * on)
             work.revise_formula(lambda f: editing.with_random(f, (terms[0], second)))
 
-        label = f"Each {variable_title(own[0])} is within one {variable_title(terms[0].group[0])}"
+        small, large = (variable_title(node, open_labels()) for node in (own[0], terms[0].group[0]))
+        label = f"Each {small} is within one {large}"
         about = "Turn this on where the same label, such as class 1, names different groups in each school."
         control(st.toggle, label, "nested", len(terms[1].group) == 2, nest, help=about)
 
@@ -156,6 +158,6 @@ def groups_refused_buttons(work: Workspace) -> None:
             label = f"Use the {other.title} family"
             st.button(label, on_click=partial(work.change, label, family=other.name, link=None), type="primary")
         if (clustered := clustered_instead(spec, formula)).cluster:
-            label = f"Cluster the errors by {clustered.cluster}"
+            label = f"Cluster the errors by {open_labels().title(clustered.cluster)}"
             change = partial(work.change, label, formula=clustered.formula, cluster=clustered.cluster)
             st.button(escape_markdown(label), on_click=change)

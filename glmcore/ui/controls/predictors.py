@@ -15,7 +15,15 @@ from glmcore.formula.functions import MOST_CURVES
 from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.terms import Formula, term_label
 from glmcore.preparation.columns import Column, Columns
-from glmcore.ui.components.widgets import choice, column_key, multi_choice
+from glmcore.ui.components.widgets import (
+    choice,
+    column_choice,
+    column_key,
+    columns_choice,
+    level_choice,
+    multi_choice,
+    open_labels,
+)
 from glmcore.ui.session.default_model import new_variable
 from glmcore.ui.session.set_aside import earlier_variables
 from glmcore.ui.session.workspace import Workspace
@@ -52,7 +60,7 @@ def predictor_control(work: Workspace, formula: Formula, columns: Columns) -> No
             work.revise_formula(lambda f: change(f, names))
 
         chosen = [name for name in names_in(*part.variables) if name in offered]
-        multi_choice(label, key, chosen, offered, choose, placeholder="None")
+        columns_choice(label, key, chosen, offered, choose, placeholder="None")
 
     if not work.model_page.family.two_part:
         picker("Predictors", "predictors", formula, with_predictors)
@@ -89,8 +97,9 @@ def _surface_control(work: Workspace, formula: Formula, predictors: list[Column]
     old = next((smooth for smooth in formula.smooths.values() if smooth.y), None)
     chosen = names_in(*old.coordinates) if old else []
     names = [column.name for column in predictors if column.is_scale and not column.calendar]
-    pairs = {f"{a} and {b}": (a, b) for a, b in combinations(names[:8], 2) if {a, b} != set(chosen)}
-    shown = " and ".join(chosen) or None
+    others = (pair for pair in combinations(names[:8], 2) if set(pair) != set(chosen))
+    pairs = {" and ".join(open_labels().titles(pair)): pair for pair in others}
+    shown = " and ".join(open_labels().titles(chosen)) or None
 
     def choose(title: str | None) -> None:
         work.revise_formula(partial(editing.with_surface, columns=pairs.get(title or "", ())))
@@ -114,6 +123,8 @@ def _predictor_shape_controls(work: Workspace, formula: Formula, predictors: lis
     """Draw the boxes for a predictor's shape, the grouping of its smooth, and its reference level."""
     name, shape, apply = column.name, predictor_shape(formula, column), partial(set_shape, work, column)
 
+    title = open_labels().title(name)
+
     def set_kind(kind: str) -> None:
         apply(Shape(kind, FIRST_SIZES.get(kind, 0)))
 
@@ -124,13 +135,13 @@ def _predictor_shape_controls(work: Workspace, formula: Formula, predictors: lis
         kinds = ["line", "log"] if column.low > 0 and not column.calendar else ["line"]
         kinds += ["polynomial", "spline"] if column.is_scale else []
         kinds += ["smooth"] if column.is_scale and _takes_smooths(work) else []
-        choice(name, column_key("shape", name), shape.kind, [*kinds, "factor"], set_kind, SHAPES)
+        choice(title, column_key("shape", name), shape.kind, [*kinds, "factor"], set_kind, SHAPES)
     if shape.kind == "smooth" and (groups := _smooth_by_candidates(formula, predictors)):
-        label, key = f"A curve of {name} for each", column_key("by", name)
-        choice(label, key, shape.by, groups, lambda by: apply(replace(shape, by=by)), none="None")
+        label, key = f"A curve of {title} for each", column_key("by", name)
+        column_choice(label, key, shape.by, groups, lambda by: apply(replace(shape, by=by)), none="None")
     if shape.kind == "factor" and column.levels:
-        reference = shape.reference or column.levels[0]
-        choice(f"Reference level of {name}", column_key("reference", name), reference, column.levels, set_reference)
+        reference, key = shape.reference or column.levels[0], column_key("reference", name)
+        level_choice(f"Reference level of {title}", key, reference, name, column.levels, set_reference)
 
 
 def _smooth_by_candidates(formula: Formula, predictors: list[Column]) -> list[str]:
@@ -148,7 +159,7 @@ def interaction_control(work: Workspace, formula: Formula) -> None:
         if set(pair) not in map(set, present) and names_in(pair[0]) != names_in(pair[1])
     ]
     terms = {term_label(term): term for term in (*present, *pairs)}
-    titles = {label: " × ".join(map(variable_title, term)) for label, term in terms.items()}
+    titles = {label: " × ".join(variable_title(v, open_labels()) for v in term) for label, term in terms.items()}
     distinct = len(set(titles.values())) == len(titles)
 
     def change(labels: list[str]) -> None:

@@ -8,7 +8,7 @@ from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name, names_in, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.models.model import ModelSpec
-from glmcore.ui.components.widgets import choice
+from glmcore.ui.components.widgets import choice, column_choice
 from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import Workspace
 
@@ -49,9 +49,10 @@ def repeated_controls(work: Workspace, spec: ModelSpec, formula: Formula, source
             work.change(correlation=str(replace(term or CorrelationTerm(AR1, Name(name), group), time=Name(name))))
 
     known = [name for name in names_in(*group) if name in source.columns.names]
-    names, time = _time_candidates(source, names_in(formula.response), known), term and plain_name(term.time)
+    names = _time_candidates(source, names_in(formula.response), known)
+    time = plain_name(term.time) if term else None
     label = "Repeated over" if group else "One series over"
-    choice(label, "repeated", time, names, set_time, none="Nothing", help=ABOUT_TIME)
+    column_choice(label, "repeated", time, names, set_time, none="Nothing", help=ABOUT_TIME)
     if term and group:
 
         def set_kind(kind: str) -> None:

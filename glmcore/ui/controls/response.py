@@ -17,7 +17,7 @@ from glmcore.models.model import Model, ModelSpec
 from glmcore.preparation.columns import Column, Columns
 from glmcore.preparation.level_names import evident_order, is_alphabetical
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.widgets import choice, control
+from glmcore.ui.components.widgets import choice, column_choice, control, level_choice
 from glmcore.ui.controls.censoring import status_controls
 from glmcore.ui.controls.repeated import repeated_controls, takes_correlation
 from glmcore.ui.session.default_model import with_response
@@ -52,7 +52,7 @@ def response_control(work: Workspace, columns: Columns) -> None:
         _set_outcome(work, editing.Outcome(outcome.column, order=tuple(order)))
 
     names = [column.name for column in sorted(columns.among(), key=lambda column: not page.suits(column))]
-    choice(
+    column_choice(
         "Time" if page.family.kind is Kind.TIME else "Response",
         "response",
         outcome.column or typed,
@@ -69,10 +69,11 @@ def response_control(work: Workspace, columns: Columns) -> None:
         status_controls(work, columns, column, outcome.censoring or Censoring())
     elif kind is Kind.NOMINAL and column.levels:
         baseline = outcome.baseline or column.levels[0]
-        choice("Baseline category", "baseline", baseline, column.levels, set_baseline)
+        level_choice("Baseline category", "baseline", baseline, column.name, column.levels, set_baseline)
     elif kind is Kind.ORDERED and column.levels:
         order = [level for level in outcome.order or _default_level_order(column) if level in column.levels]
-        control(st.multiselect, "Order, lowest first", "order", order, set_order, options=column.levels)
+        box = partial(st.multiselect, options=column.levels, format_func=partial(columns.labels.level, column.name))
+        control(box, "Order, lowest first", "order", order, set_order)
 
 
 def _default_level_order(column: Column) -> tuple[str, ...]:
@@ -84,8 +85,10 @@ def order_question(work: Workspace, model: Model) -> None:
     """Ask for the order of an ordinal response's levels, in place of the results, as every effect depends on it."""
     name, levels = names_in(model.design.formula.response)[0], model.categories
     with st.container(border=True, key="order-question"):
-        st.html(tag("p", tag("b", f"In what order do the levels of {name} run? "), "Their names do not say."))
-        order = st.multiselect("Choose each in turn, lowest first", levels, key="asked-order", wrap=True)
+        question = f"In what order do the levels of {model.labels.title(name)} run? "
+        st.html(tag("p", tag("b", question), "Their names do not say."))
+        label = "Choose each in turn, lowest first"
+        order = st.multiselect(label, levels, format_func=model.category_title, key="asked-order", wrap=True)
         if len(order) == len(levels) - 1:
             order += [level for level in levels if level not in order]
         with st.container(horizontal=True):
@@ -114,13 +117,15 @@ def _binomial_controls(work: Workspace, columns: Columns, column: Column, outcom
 
     if column.is_share:
         set_weights = work.setter("weights", "weighting", "strata")
-        choice("Trials behind each share", "share-trials", work.spec.weights, counts, set_weights, none="None")
+        column_choice("Trials behind each share", "share-trials", work.spec.weights, counts, set_weights, none="None")
     elif column.is_count and not (column.is_binary and outcome.trials is None) and outcome.event is None:
-        choice("Out of how many trials", "trials", outcome.trials, counts, set_trials, none="None")
+        column_choice("Out of how many trials", "trials", outcome.trials, counts, set_trials, none="None")
     if column.levels and outcome.trials is None and not column.is_share:
         event = usual if outcome.event is None else outcome.event
         shown = event if isinstance(event, str | None) else f"{event:.15g}"
-        choice("Which is the event", "event", shown, column.levels, set_event, placeholder="Choose a value")
+        level_choice(
+            "Which is the event", "event", shown, column.name, column.levels, set_event, placeholder="Choose a value"
+        )
 
 
 def family_options(work: Workspace, spec: ModelSpec, columns: Columns) -> None:
@@ -171,7 +176,7 @@ def exposure_control(work: Workspace, spec: ModelSpec, formula: Formula, columns
     if exposure or family.two_part or has_rate:
         names = [name for name in _non_negative_columns(columns) if name not in names_in(formula.response)]
         about = "Time, area or number at risk. Its logarithm becomes the offset."
-        choice("Exposure", "exposure", exposure, names, choose, none="None", help=about)
+        column_choice("Exposure", "exposure", exposure, names, choose, none="None", help=about)
 
 
 def weights_and_errors(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
@@ -180,13 +185,13 @@ def weights_and_errors(work: Workspace, spec: ModelSpec, formula: Formula, colum
     family, set_weights = work.family, work.setter("weights", "weighting", "strata")
     is_matched = family.has_baselines and not family.takes_censoring
     if spec.weights or not is_matched:
-        choice("Weights", "weights", spec.weights, _non_negative_columns(columns), set_weights, none="None")
+        column_choice("Weights", "weights", spec.weights, _non_negative_columns(columns), set_weights, none="None")
     if spec.weights is not None:
         label, choose = "What are these weights?", work.setter("weighting", "strata", "covariance")
         hints: dict[str, Any] = {"placeholder": "Choose one", "help": ABOUT_WEIGHTS}
         choice(label, "weighting", spec.weighting, list(WEIGHTINGS), choose, WEIGHTINGS, **hints)
     if is_survey := spec.weighting == "sampling":
-        choice(
+        column_choice(
             "The survey's strata" if family.has_baselines else "Strata",
             "strata",
             spec.strata,
@@ -217,7 +222,9 @@ def weights_and_errors(work: Workspace, spec: ModelSpec, formula: Formula, colum
 
 def _robust_error_controls(work: Workspace, spec: ModelSpec, columns: Columns, is_clustered_only: bool) -> None:
     is_survey = spec.weighting == "sampling"
-    choice("Clustered by", "cluster", spec.cluster, columns.names, work.setter("cluster", "covariance"), none="None")
+    column_choice(
+        "Clustered by", "cluster", spec.cluster, columns.names, work.setter("cluster", "covariance"), none="None"
+    )
     kinds = [] if is_survey else ["HC0", "HC1"] if spec.cluster else list(ERRORS)
     kinds = [kind for kind in kinds if kind != "HAC" or not work.family.has_baselines]
     if is_clustered_only and not spec.covariance:

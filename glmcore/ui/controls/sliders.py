@@ -17,7 +17,7 @@ from glmcore.models.smooths import Smooth
 from glmcore.models.spec import Range
 from glmcore.preparation.columns import Column
 from glmcore.ui.components import drag_preview
-from glmcore.ui.components.widgets import column_key, control, fold
+from glmcore.ui.components.widgets import column_key, control, fold, open_labels
 from glmcore.ui.controls.predictors import predictor_shape, set_shape
 from glmcore.ui.session.workspace import Workspace
 
@@ -94,13 +94,14 @@ def _range_slider(work: Workspace, spec: ModelSpec, column: Column) -> None:
         drag_preview.register_slider(key, ranges)
         decimals = len(f"{column.slider_step:.12f}".rstrip("0").partition(".")[2])
         widget = partial(st.slider, min_value=low, max_value=high, step=column.slider_step, format=f"%.{decimals}f")
-    control(widget, f"Range of {column.name}", key, value, lambda ends: work.change(ranges=ranges(*ends)))
+    label = f"Range of {open_labels().with_unit(column.name)}"
+    control(widget, label, key, value, lambda ends: work.change(ranges=ranges(*ends)))
 
 
 def _curve_size_slider(work: Workspace, column: Column, shape: Shape) -> None:
     """Draw the slider of a polynomial's degree, or of a spline's degrees of freedom."""
     most = max(min(len(column.levels) - 1 if column.levels else 10, 10), shape.size, 2)
-    label, key = f"{SIZE_NAMES[shape.kind]} for {column.name}", column_key("size", column.name)
+    label, key = f"{SIZE_NAMES[shape.kind]} for {open_labels().title(column.name)}", column_key("size", column.name)
     slider = partial(st.slider, min_value=1, max_value=most)
     control(slider, label, key, shape.size, lambda size: set_shape(work, column, replace(shape, size=size)))
 

@@ -33,7 +33,7 @@ from glmcore.preparation.suggested_fixes import level_counts, numeric_conversion
 from glmcore.reading.dates import DateCells, cite_cells
 from glmcore.reading.numbers import MOSTLY
 from glmcore.ui.components.escaping import Html, escape_markdown, tag
-from glmcore.ui.components.widgets import choice, column_key
+from glmcore.ui.components.widgets import choice, column_choice, column_key
 from glmcore.ui.data.steps import add_step, decimal_mark
 from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import Workspace
@@ -48,7 +48,7 @@ def columns_tab(work: Workspace, source: Source) -> None:
     left, right = st.columns([2.3, 1], gap="medium")
     with right, st.container(border=True, key="column-editor"):
         take = partial(st.session_state.__setitem__, "column-in-hand")
-        choice("Change a column", "column", name, names, take, source.labels.with_name)
+        column_choice("Change a column", "column", name, names, take)
         _column_editor(work, source, source.columns[name])
     start = names.index(name) // COLUMNS_AT_ONCE * COLUMNS_AT_ONCE
     shown = names[start : start + COLUMNS_AT_ONCE]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from glmcore.datasets import examples
 from glmcore.errors import InputError
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.limits import bytes_for_tables
 from glmcore.preparation.recipe import Recipe
 from glmcore.preparation.rereading import read_like
@@ -128,7 +129,15 @@ def _load(file: OpenFile, earlier: EarlierTable | None = None) -> LoadedFile:
     file = replace(file, options=options, reading=replace(reading, table=reading.table.iloc[:PREVIEW_ROWS].copy()))
     if reading.questions:
         return LoadedFile(file)
-    return LoadedFile(file, Source(name, reading.table, reading=Origin(name, reading.used, reading.labels), file=file))
+    origin = Origin(name, reading.used, reading.labels or _inherited_labels(list(reading.table.columns), earlier))
+    return LoadedFile(file, Source(name, reading.table, reading=origin, file=file))
+
+
+def _inherited_labels(names: list[str], earlier: EarlierTable | None) -> Labels:
+    """The labels of the table that this is a corrected copy of, for a copy that was saved in a format without any."""
+    if earlier is None or earlier.recipe.original.columns.isin(names).mean() < earlier.least_share:
+        return NO_LABELS
+    return earlier.recipe.original_labels
 
 
 def _read_saved_analysis(file: OpenFile) -> LoadedFile:

@@ -124,6 +124,7 @@ def _scatterplot_matrix_tab(work: Workspace, source: Source) -> None:
         "Columns",
         numeric,
         [column.name for column in first[:5]],
+        format_func=source.labels.with_name,
         max_selections=MOST_IN_MATRIX,
         key=f"matrix-{source.key}",
         label_visibility="collapsed",
@@ -133,7 +134,7 @@ def _scatterplot_matrix_tab(work: Workspace, source: Source) -> None:
         st.html(tag("p.empty", "Scatterplots need two or more numeric columns."))
         return
     with st.container(key="matrix"):
-        widgets.draw_chart(scatter_matrix(source.table, names), max(420, 105 * len(names)))
+        widgets.draw_chart(scatter_matrix(source.table, names, source.labels), max(420, 105 * len(names)))
     note = "Above the diagonal is Pearson's correlation, on the rows that have both values."
     note += " A stronger point stands for more rows." if len(source.table) > MOST_UNBINNED else ""
     st.html(tag("p.quiet.small", note))

@@ -198,7 +198,7 @@ def _smooth_rows(model: Model) -> list[CoefficientRow]:
             "td.remark", "a plane has 2" if len(smooth.coordinates) > 1 else "a straight line has 1", colspan=2
         )
         edf, p = tag("td.measure", number(smooth.edf)), tag("td", p_value(smooth.test()[1]))
-        rows.append(CoefficientRow([tag("td.term", smooth.label), edf, remark, tag("td.estimate"), p], ROW_HEIGHT))
+        rows.append(CoefficientRow([tag("td.term", smooth.heading), edf, remark, tag("td.estimate"), p], ROW_HEIGHT))
     return rows
 
 

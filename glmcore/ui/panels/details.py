@@ -24,7 +24,8 @@ def summary_panel(work: Workspace, result: Result) -> None:
 def data_panel(work: Workspace, result: Result) -> None:
     assert work.source is not None
     table, example = work.source.table, work.source.example
-    left, right = st.columns([2, 1], gap="large") if example else (st.container(), None)
+    key = work.source.labels.key(result.model.design.formula.names)
+    left, right = st.columns([2, 1], gap="large") if example or key else (st.container(), None)
     left.dataframe(table.iloc[:MOST_ROWS_SHOWN, :200], height=320)
     if len(table) > MOST_ROWS_SHOWN:
         left.caption(f"The first {MOST_ROWS_SHOWN:,} of {len(table):,} rows.")
@@ -34,3 +35,5 @@ def data_panel(work: Workspace, result: Result) -> None:
         meanings = [tag("li", tag("b", name), f": {meaning}") for name, meaning in example.columns.items()]
         credit = tag("p.quiet.small", f"Source: {example.source.replace('`', '')}")
         right.html(tag("div.prose", tag("p", example.about), tag("ul", *meanings), credit))
+    elif right:
+        right.html(tag("div.prose", tag("ul", *(tag("li", line) for line in key))))

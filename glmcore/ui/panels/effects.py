@@ -12,14 +12,14 @@ from glmcore.charts.comparison import MOST_ROWS, interval_plot, interval_plot_he
 from glmcore.charts.curve import CurveView, fitted_curve_plot
 from glmcore.errors import listing
 from glmcore.explain.averages import effect_label, held_values, scale_to_steps, step_for_column
-from glmcore.explain.effects import measure_name
+from glmcore.explain.effects import measure_name, term_title
 from glmcore.explain.labels import mean_title, reference_note, transformation_note
 from glmcore.explain.numbers import format_value, interval, number, p_value, percent, ratio, short
 from glmcore.formula.syntax import Node
 from glmcore.models.model import Model
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.exhibit_log import show_table
-from glmcore.ui.components.widgets import NOTHING, draw_chart, pick_one, select_one
+from glmcore.ui.components.widgets import NOTHING, draw_chart, pick_one, select_one, select_titled
 from glmcore.ui.panels.new_rows import new_rows_panel
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -54,7 +54,8 @@ def with_category(labels: list[str], table: pd.DataFrame, model: Model) -> list[
     """The labels, each with its row's category of the response if the table has categories."""
     if "category" not in table:
         return labels
-    return [f"{label}, for {model.response_name} = {c}" for label, c in zip(labels, table["category"], strict=True)]
+    pairs = zip(labels, map(model.category_title, table["category"]), strict=True)
+    return [f"{label}, for {model.response_title} = {category}" for label, category in pairs]
 
 
 def _estimate_rows(labels: list[str], table: pd.DataFrame, write: Callable[[float], str] = number) -> list[list[str]]:
@@ -95,7 +96,8 @@ def _response_unit(result: Result, exposures: Mapping[str, float | str] | None =
 
 
 def _held_values_text(held: Mapping[str, float | str], result: Result) -> str:
-    return listing((f"{name} = {format_value(v, result.columns[name].calendar, 4)}" for name, v in held.items()), 12)
+    values = (format_value(value, result.columns[name].calendar, 4) for name, value in held.items())
+    return listing(map(result.columns.labels.setting, held, values), 12)
 
 
 def _average_effects_view(work: Workspace, result: Result) -> None:
@@ -131,7 +133,9 @@ def _term_tests_view(work: Workspace, result: Result) -> None:
     rows = []
     for row, df in zip(tests.itertuples(), within, strict=True):
         degrees = short(row.df, 3) + f" and {short(df, 3)}" * (df < np.inf)
-        rows.append([row.Index, degrees, number(row.statistic, 4), p_value(row.p_value), row.test])
+        rows.append(
+            [term_title(result.model, row.Index), degrees, number(row.statistic, 4), p_value(row.p_value), row.test]
+        )
     note = "Type II: each term is tested given all the others, except those that contain it."
     header = ["Term", "df", "Statistic", "p", "Test"]
     with st.columns([1.5, 1])[0]:
@@ -141,10 +145,11 @@ def _term_tests_view(work: Workspace, result: Result) -> None:
 def _marginal_means_view(work: Workspace, result: Result) -> None:
     model, level, inputs = result.model, work.view.level, result.inputs
     factors = [name for name in inputs.predictors if inputs.levels(name)]
+    title = model.labels.title
     with st.container(horizontal=True):
-        by, within = select_one("For each level of", "means-by", factors, factors[0]), NOTHING
+        by, within = select_titled("For each level of", "means-by", factors, factors[0], title), NOTHING
         if others := [name for name in factors if name != by]:
-            select = partial(select_one, format_func=lambda name: "Nothing else" if name == NOTHING else name)
+            select = partial(select_titled, title=lambda name: "Nothing else" if name == NOTHING else title(name))
             within = select("And each level of", "means-within", [NOTHING, *others], NOTHING)
         adjust = select_one("Adjust for many pairs", "adjust", list(ADJUSTMENTS), "tukey", format_func=ADJUSTMENTS.get)
     names = [by] if within == NOTHING else [within, by]
@@ -156,9 +161,9 @@ def _marginal_means_view(work: Workspace, result: Result) -> None:
     if exposures:
         held = _held_values_text(exposures, result)
         notes.append(f"The means, and any differences, are at the mean exposure: {held}.")
-    labels = [", ".join(map("{} = {}".format, names, np.atleast_1d(cell))) for cell in means.index]
+    labels = [", ".join(map(model.labels.setting, names, map(str, np.atleast_1d(cell)))) for cell in means.index]
     hint = "Other factors' levels weigh equally; numbers are at their means"
-    titles = f"Marginal means by {listing(names)}", hint, _response_unit(result, exposures)
+    titles = f"Marginal means by {listing(map(title, names))}", hint, _response_unit(result, exposures)
     _table_and_plot(work, result, labels, means, titles, None, notes)
     if len(inputs.levels(by)) > MOST_LEVELS or len(means) > MOST_TO_PAIR:
         st.caption(f"Pairs are listed for up to {MOST_TO_PAIR} means, of a factor with up to {MOST_LEVELS} levels.")
@@ -168,7 +173,7 @@ def _marginal_means_view(work: Workspace, result: Result) -> None:
 
 def _pairwise_contrasts(work: Workspace, result: Result, by: str, within: str | None, adjust: str) -> None:
     """Draw the contrasts between a factor's levels. As in emmeans, each level of `within` is adjusted on its own."""
-    model, level = result.model, work.view.level
+    model, level, name = result.model, work.view.level, result.model.labels.title
     contrasts = partial(glmcore.contrasts, model, by, adjust, level=level, back_transform=True)
     if within is None:
         pairs = contrasts()
@@ -176,38 +181,41 @@ def _pairwise_contrasts(work: Workspace, result: Result, by: str, within: str | 
     else:
         each = {at: contrasts({within: at}) for at in result.inputs.levels(within)}
         pairs = pd.concat(each, names=[within])
-        places = [f", at {within} = {at}" for at in pairs.index.get_level_values(0)]
+        places = [f", at {model.labels.setting(within, at)}" for at in pairs.index.get_level_values(0)]
     is_ratio = "ratio" in pairs
     sign = "/" if is_ratio else "−"
-    labels = [f"{by}: {a} {sign} {b}{at}" for a, b, at in zip(pairs["first"], pairs["second"], places, strict=True)]
+    firsts, seconds = (model.labels.levels(by, pairs[side]) for side in ("first", "second"))
+    labels = [f"{name(by)}: {a} {sign} {b}{at}" for a, b, at in zip(firsts, seconds, places, strict=True)]
     measure = ("Odds ratio" if model.link.name == "logit" else "Ratio") if is_ratio else "Difference"
     on_link = not is_ratio and model.predictions.averaging_scale == "link" and model.link.name != "identity"
     measure += " on the link scale" if on_link else " in probability" if model.categories else ""
-    measure += f" in {model.response_name}" * bool(model.back_transform and not is_ratio and not on_link)
+    measure += f" in {model.response_title}" * bool(model.back_transform and not is_ratio and not on_link)
     hint = "Not adjusted for the number of pairs"
     if adjust != "none":
         hint = f"{ADJUSTMENTS[adjust]}'s intervals and p-values allow for the number of pairs"
-    title = f"Contrasts of {by}" + (f" within {within}" if within else "")
-    notes = [f"{hint}{f' within each level of {within}' if within and adjust != 'none' else ''}.", _theta_note(model)]
+    title = f"Contrasts of {name(by)}" + (f" within {name(within)}" if within else "")
+    scope = f" within each level of {name(within)}" if within and adjust != "none" else ""
+    notes = [f"{hint}{scope}.", _theta_note(model)]
     _table_and_plot(work, result, labels, pairs, (title, hint, measure), int(is_ratio), notes)
 
 
 def _slopes_view(work: Workspace, result: Result) -> None:
     """Draw one predictor's effect at each level of another."""
     model, inputs, level = result.model, result.inputs, work.view.level
+    title = model.labels.title
     with st.container(horizontal=True):
-        of = select_one("The effect of", "slope-of", inputs.predictors, inputs.predictors[0])
+        of = select_titled("The effect of", "slope-of", inputs.predictors, inputs.predictors[0], title)
         others = [name for name in inputs.predictors if name != of]
-        by = select_one("At each level of", "slope-by", others, others[-1])
+        by = select_titled("At each level of", "slope-by", others, others[-1], title)
     per_one = glmcore.slopes(model, of, by, level=level, back_transform=True)
     table = scale_to_steps(per_one, result.columns, dict(work.view.steps))
     places = (at if isinstance(at, str) else short(at, 4) for at in table["at"])
-    labels = [f"{label}, at {by} = {at}" for label, at in zip(table["label"], places, strict=True)]
+    labels = [f"{label}, at {model.labels.setting(by, at)}" for label, at in zip(table["label"], places, strict=True)]
     left, right = st.columns(2, gap="large")
     with left:
         header = ["", f"Change in {_response_unit(result)}", f"{percent(level)} interval", "p"]
         rows = _estimate_rows(with_category(labels, table, model), table)
-        show_table(f"The effect of {of} by {by}", header, rows, table.drop(columns="label"))
+        show_table(f"The effect of {title(of)} by {title(by)}", header, rows, table.drop(columns="label"))
     with right:
         view = CurveView(of, None if model.categories else by, level=level)
         draw_chart(fitted_curve_plot(model, inputs, inputs.scenario(work.view.what_if), view, None), 280)
@@ -233,8 +241,9 @@ def _risks_view(work: Workspace, result: Result) -> None:
 def _effective_doses_view(work: Workspace, result: Result) -> None:
     """Draw the doses at which the event has given probabilities, such as the LD50."""
     scales = [name for name in result.inputs.predictors if not result.inputs.levels(name)]
+    labels = result.model.labels
     with st.container(horizontal=True, gap="large"):
-        name = select_one("Dose", "dose-of", scales, scales[0])
+        name = select_titled("Dose", "dose-of", scales, scales[0], labels.title)
         chosen = st.slider("Probability of the event", 0.01, 0.99, 0.5, 0.01, key="dose-probability", width=300)
     others = {other: value for other, value in result.inputs.scenario(work.view.what_if).items() if other != name}
     table = glmcore.effective_dose(result.model, name, sorted({0.1, 0.5, 0.9, chosen}), others, work.view.level)
@@ -247,6 +256,6 @@ def _effective_doses_view(work: Workspace, result: Result) -> None:
     note += f" The doses are at {_held_values_text(held_values(table), result)}, which What if can change." * bool(
         others
     )
-    header = ["Probability", name, f"{percent(work.view.level)} interval", ""]
+    header = ["Probability", labels.with_unit(name), f"{percent(work.view.level)} interval", ""]
     with st.columns([1.5, 1])[0]:
-        show_table(f"Effective doses of {name}", header, rows, table, notes=[note])
+        show_table(f"Effective doses of {labels.title(name)}", header, rows, table, notes=[note])

@@ -1,12 +1,13 @@
 """Predictions for a table of new rows, or for the what-if until there is one."""
 
-import numpy as np
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
 from glmcore.errors import counted, listing
-from glmcore.explain.labels import mean_noun, transformation_note
-from glmcore.explain.numbers import number, percent, short
+from glmcore.explain.labels import cell_label, mean_noun, transformation_note
+from glmcore.explain.numbers import number, percent
 from glmcore.formula.dates import with_dates_as_text
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
@@ -52,9 +53,14 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
     labels = [] if file is None else _identifier(file)
     known = [name for name in dict.fromkeys([*labels, *groups, *needed]) if name in rows][:6]
     parts = with_dates_as_text(given[known].iloc[:MOST_SHOWN]), predicted.iloc[:MOST_SHOWN]
+    if model.categories:
+        parts = parts[0], parts[1].assign(category=parts[1]["category"].map(model.category_title))
     lines = [
-        [(short if i < len(known) else number)(v) if isinstance(v, float) else v for i, v in enumerate(line)]
-        for line in np.hstack([part.to_numpy(dtype=object) for part in parts])
+        [
+            *map(partial(cell_label, model.labels), known, cells),
+            *(number(v) if isinstance(v, float) else v for v in own),
+        ]
+        for cells, own in zip(*(part.to_numpy(dtype=object) for part in parts), strict=True)
     ]
     is_probability = model.categories or model.is_binary
     titles = TITLES | ({"estimate": "Probability", "conf_low": "From", "conf_high": "To"} if is_probability else {})
@@ -69,7 +75,7 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
         notes += [f"The file has no {listing(absent, last='or')}, so each row is for a typical one."]
     notes += [f"The first {MOST_SHOWN} rows are shown; CSV and Excel have them all."] * (len(predicted) > MOST_SHOWN)
     notes += ["A quasi model gives no interval for a single row."] * (not model.family.has_likelihood)
-    header = [*known, *(titles[name] for name in predicted)]
+    header = [*map(model.labels.with_unit, known), *(titles[name] for name in predicted)]
     prepared = " ".join(new.notes) if new else ""
     with left:
         if prepared:

@@ -1,6 +1,7 @@
 """The four standard diagnostic plots, and the rows that the visitor has marked in them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import streamlit as st
@@ -8,7 +9,8 @@ import streamlit as st
 from glmcore.charts import residuals as plots
 from glmcore.diagnosis import Remedy
 from glmcore.errors import counted
-from glmcore.explain.numbers import number, short
+from glmcore.explain.labels import cell_label
+from glmcore.explain.numbers import number
 from glmcore.formula.dates import with_dates_as_text
 from glmcore.models.spec import rows_with_labels
 from glmcore.saving.choices import View
@@ -49,7 +51,7 @@ def _marked_rows_table(work: Workspace, result: Result, rows: Integers) -> None:
     by_row = model.fit.fitted, model.residuals.leverage, model.residuals.cooks_distance
     figures = np.column_stack([values[listed] for values in by_row])
     lines = [
-        [label, *(short(v) if isinstance(v, float) else v for v in values), *map(number, numbers)]
+        [label, *map(partial(cell_label, model.labels), names, values), *map(number, numbers)]
         for label, values, numbers in zip(labels, cells, figures, strict=False)
     ]
 
@@ -62,4 +64,6 @@ def _marked_rows_table(work: Workspace, result: Result, rows: Integers) -> None:
             st.html(tag("p", count, tag("span.quiet", "Shift-click to add more.")))
             st.button(f"Refit without {'it' if len(rows) == 1 else 'them'}", on_click=leave_out, type="primary")
             st.button("Clear", on_click=lambda: work.change_view(marked=()), type="tertiary")
-        st.html(html_table(["Row", *names, "Fitted", "Leverage", "Cook's distance"], lines))
+        st.html(
+            html_table(["Row", *map(model.labels.with_unit, names), "Fitted", "Leverage", "Cook's distance"], lines)
+        )

@@ -52,7 +52,7 @@ def sentences_panel(work: Workspace, result: Result) -> None:
 def _step_control(work: Workspace, result: Result, variable: Node, name: str) -> None:
     """Draw the box that sets the change in a predictor for which its effect is stated."""
     usual, logged = default_step(variable, result.columns[name]), is_log_of_column(variable)
-    value = work.view.steps.get(variable, usual)
+    value, labels = work.view.steps.get(variable, usual), result.columns.labels
 
     def choose(size: float) -> None:
         work.set_view(work.view.with_step(variable, size))
@@ -60,9 +60,9 @@ def _step_control(work: Workspace, result: Result, variable: Node, name: str) ->
     if (calendar := result.columns[name].calendar) and not logged:
         periods = [length for length in PERIODS.values() if length >= min(usual, 1)]
         title = partial(step_size, calendar=calendar)
-        choice(f"Step of {name}", column_key("period", name), value, periods, choose, title)
+        choice(f"Step of {labels.title(name)}", column_key("period", name), value, periods, choose, title)
         return
-    label = f"Step of {name}, as a factor" if logged else f"Step of {name}"
+    label = f"Step of {labels.title(name)}, as a factor" if logged else f"Step of {labels.with_unit(name)}"
     key = column_key("factor" if logged else "step", name)
     least, step = (1.001, 0.1) if logged else (usual / 1e4, usual)
     widget = partial(st.number_input, min_value=least, step=step, format="%.10g", width=170)

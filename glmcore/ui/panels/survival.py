@@ -10,6 +10,7 @@ from glmcore.charts.survival import fitted_survival_plot, survival_plot
 from glmcore.effects.scenario import Scenario
 from glmcore.effects.survival import fitted_survival, median_survival
 from glmcore.errors import InputError
+from glmcore.explain.labels import time_title
 from glmcore.explain.numbers import number, percent
 from glmcore.formula.syntax import names_in
 from glmcore.ui.components.escaping import tag
@@ -37,7 +38,8 @@ def curves_by(work: Workspace, result: Result) -> str | None:
 
 def curves_by_control(work: Workspace, result: Result) -> None:
     names, choose = [*result.inputs.predictors, *result.inputs.strata], partial(_set_group, work)
-    choice("One curve for each", "curve-group", curves_by(work, result), names, choose, none="No grouping")
+    title = result.model.labels.title
+    choice("One curve for each", "curve-group", curves_by(work, result), names, choose, title, "No grouping")
     st.caption("Solid curves are Kaplan–Meier's, with no adjustment. The dashed one is the model's, at the what-if.")
 
 
@@ -73,7 +75,7 @@ def draw_median(work: Workspace, result: Result, scenario: Scenario, height: int
     outside = result.inputs.extrapolation(scenario)
     if not model.stratified and figures[0] > model.response.y.max():
         outside = outside or "the median lies beyond the follow-up"
-    title = f"Median {model.response_name}"
+    title = f"Median {time_title(model)}"
     value = tag("div.line", tag("span.name", title, title=title), tag("b", median))
     caution = tag("div.outside.small", f"Extrapolation: {outside}" if outside else "", title=outside)
     st.html(tag("div.prediction", value, tag("div.quiet.small", span), caution))

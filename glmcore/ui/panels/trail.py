@@ -90,5 +90,7 @@ def _effect_along_trail(trail: Trail, level: float) -> None:
     shown = rows[rows["response"] == response]
     names = [f"{i}. {trail.stops[i - 1].label}" for i in shown.index]
     hint = f"{percent(level)} intervals" + ". Models on another scale are in the table" * (len(shown) < len(rows))
-    chart = interval_plot(names, shown, (f"{label}, under each model", hint, f"Average change in {response}"))
+    chart = interval_plot(
+        names, shown, (f"{label}, under each model", hint, f"Average change in {trail.labels.of_term(response)}")
+    )
     draw_chart(chart, interval_plot_height(len(names)), "trail")

@@ -10,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from glmcore.charts import binary
 from glmcore.charts.validation import calibration_chart, decision_curve, lift_chart
-from glmcore.explain.labels import mean_title, upper_first
+from glmcore.explain.labels import mean_title, outcome_levels, upper_first
 from glmcore.explain.numbers import fixed, interval, percent, short
 from glmcore.explain.validation import (
     MEASURES,
@@ -78,7 +78,7 @@ def validation_panel(work: Workspace, result: Result) -> None:
             _calibration_plot(model, found, work.fits["validation"][2])
     elif model.categories:
         with right:
-            _category_confusion(found, model.categories)
+            _category_confusion(found, outcome_levels(model))
     else:
         is_rate = found.forecasts.exposures is not None
         title = mean_title(model) + " per unit of exposure" * is_rate
@@ -111,7 +111,8 @@ def _choose_scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> 
             work.validation_scheme = replace(work.validation_scheme, **{field: values[st.session_state[key]]})  # type: ignore[arg-type]
 
         st.session_state[key] = present
-        st.selectbox(label, names, key=key, on_change=apply, format_func=lambda n: n.removeprefix(NOTHING), width=280)
+        titles = {name: result.columns.labels.title(name).removeprefix(NOTHING) for name in names}
+        st.selectbox(label, names, key=key, on_change=apply, format_func=titles.__getitem__, width=280)
 
     def apply_horizon() -> None:
         work.validation_scheme = replace(work.validation_scheme, horizon=st.session_state["validate-horizon"])
@@ -189,7 +190,7 @@ def _calibration_plot(model: Model, found: Validation, figures: pd.DataFrame | N
         titles = "Calibration within sets", "Predicted chance of being a case", "Observed share", "linear"
     else:
         scale = "log" if model.link.name == "log" else "linear"
-        titles = "Calibration", f"Predicted median of {model.response_name}", "Median fitted to the outcomes", scale
+        titles = "Calibration", f"Predicted median of {model.response_title}", "Median fitted to the outcomes", scale
     draw_chart(calibration_chart(figures, *titles), HEIGHT + 30, "calibration")
 
 
@@ -210,7 +211,7 @@ def _classification_results(result: Result, ranking: Ranking, beside: DeltaGener
     step, top = (0.01, 0.99) if ranking.probabilities[0] > 0.2 else (0.001, 0.2)
     with beside:
         usual = float(np.clip(round(rate / step) * step, step, top))
-        label = escape_markdown(f"Act when P({result.model.response_name}) is at least")
+        label = escape_markdown(f"Act when P({result.model.response_title}) is at least")
         threshold = st.slider(label, step, top, usual, step, f"%.{2 + (step < 0.01)}f", key=f"threshold-{step}")
         cells = ranking.confusion(threshold)
         table = pd.DataFrame(cells, pd.Index(["yes", "no"], name="predicted"), pd.Index(["yes", "no"]))

@@ -19,7 +19,7 @@ from glmcore.saving.choices import View
 from glmcore.tables.predictions import predict
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.escaping import escape_markdown, tag
-from glmcore.ui.components.widgets import choice, column_key, control, draw_chart, fold, live_slider
+from glmcore.ui.components.widgets import choice, column_key, control, draw_chart, fold, level_choice, live_slider
 from glmcore.ui.controls.history import undo_buttons_are_stale
 from glmcore.ui.controls.prediction_group import model_for_group, prediction_group_control
 from glmcore.ui.controls.sliders import MOST_DATES, log_stops, rounded_ends
@@ -119,8 +119,8 @@ def curve_view(result: Result, view: View) -> CurveView:
 
 def _along_control(work: Workspace, result: Result, column: str | None) -> None:
     over_time = "Time" if result.model.is_time_to_event else None
-    names = result.inputs.predictors
-    choice("Along", "curve-column", column, names, lambda name: work.change_view(column=name), none=over_time)
+    names, title = result.inputs.predictors, result.model.labels.title
+    choice("Along", "curve-column", column, names, lambda name: work.change_view(column=name), title, over_time)
 
 
 def _curve_controls(work: Workspace, result: Result, shown: CurveView) -> None:
@@ -128,7 +128,8 @@ def _curve_controls(work: Workspace, result: Result, shown: CurveView) -> None:
     _along_control(work, result, shown.column)
     if not result.model.categories:
         label, others = "One curve for each", [name for name in names if name != shown.column]
-        choice(label, "curve-group", shown.group, others, lambda name: change(group=name or ""), none="No grouping")
+        title = result.model.labels.title
+        choice(label, "curve-group", shown.group, others, lambda name: change(group=name or ""), title, "No grouping")
     if len(result.model.parts) == 1:
         options = {"options": ["response", "link"], "format_func": str.capitalize, "required": True}
         control(st.segmented_control, "Scale", "curve-scale", shown.scale, lambda scale: change(scale=scale), **options)
@@ -139,11 +140,11 @@ def _what_if_control(work: Workspace, inputs: ModelInputs, name: str, value: flo
     def remember(chosen: float | str) -> None:
         work.set_view(work.view.with_what_if(name, chosen), gesture=f"what if {name}")
 
-    column = inputs.columns[name]
+    column, label = inputs.columns[name], inputs.columns.labels.with_unit(name)
     if levels := inputs.levels(name):
-        choice(name, column_key("if-level", name), value, levels, remember)
+        level_choice(label, column_key("if-level", name), str(value), name, levels, remember)
     elif column.varies:
-        live_slider(name, column_key("if", name), float(value), _slider_stops(column), remember, column.calendar)
+        live_slider(label, column_key("if", name), float(value), _slider_stops(column), remember, column.calendar)
 
 
 @lru_cache(64)
@@ -170,7 +171,7 @@ def _draw_prediction(result: Result, scenario: Scenario, view: View, height: int
         return
     best = predicted.iloc[int(predicted["estimate"].fillna(0).argmax())]
     if model.categories:
-        title = f"Likeliest: {best['category']}"
+        title = f"Likeliest: {model.category_title(best['category'])}"
     elif model.family.kind is Kind.TIME or model.stratified:
         title = upper_first(mean_title(model))
     else:
