@@ -3,6 +3,7 @@
 from glmcore.comparison.alternatives import alternatives, effect_by_model
 from glmcore.comparison.compare import compare
 from glmcore.comparison.selection import add_one, drop_one, stepwise
+from glmcore.diagnosis.questions import questions
 from glmcore.diagnosis.verdict import checks
 from glmcore.effects.average import marginal_effects, risks, slopes
 from glmcore.effects.dose import effective_dose
@@ -14,6 +15,7 @@ from glmcore.explain.summary import summary
 from glmcore.models.model import Model, ModelSpec, fit
 from glmcore.preparation.contingency import cross_tabulate, log_linear_models
 from glmcore.reading import read_labels, read_table
+from glmcore.study import Study
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.groups import group_effects, variance_components
 from glmcore.tables.novelty import novelty
@@ -32,6 +34,7 @@ __all__ = [
     "InputError",
     "Model",
     "ModelSpec",
+    "Study",
     "add_one",
     "alternatives",
     "checks",
@@ -58,6 +61,7 @@ __all__ = [
     "predict",
     "prediction_intervals",
     "proportional_hazards",
+    "questions",
     "read_labels",
     "read_table",
     "risks",

@@ -38,6 +38,11 @@ class Series:
         return self.times[self.pairs[1]] - self.times[self.pairs[0]]
 
     @property
+    def is_in_order(self) -> bool:
+        """Whether the rows stand in order of time, forwards or backwards."""
+        return bool(np.all(np.abs(np.diff(self.order)) == 1))
+
+    @property
     def count(self) -> int:
         return len(self.codes) - len(self.gaps)
 

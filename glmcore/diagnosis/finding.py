@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glmcore.models.model import ModelSpec
+from glmcore.preparation.steps import Step
+from glmcore.study import Fact
 
 STATUSES = ("ok", "remark", "warning", "serious")
 NOT_CHECKED = "Not checked"
@@ -21,6 +23,7 @@ class Remedy:
 
     label: str
     spec: ModelSpec
+    step: Step | None = None  # a change to the table that does the same, which a page makes in its place
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Finding:
     evidence: float = 0.0  # twice the log-likelihood that the smallest cure gains, less the price of finding it
     hint: str = ""  # of a fault whose test fell just short
     unseen: str = ""  # what the check could not look at
+    premise: Fact | None = None  # what it supposes of the study, which a user may deny
 
     @property
     def harm(self) -> int:

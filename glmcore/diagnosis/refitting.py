@@ -39,7 +39,7 @@ class Refits:
             if self.changes_only_errors(spec):
                 other = self.model.with_errors(spec.covariance, spec.cluster, spec.strata)
             else:
-                other = spec.fit(self.model.table, self.model.limits)
+                other = spec.fit(self.model.recipe, self.model.limits)
         except InputError:
             return None
         return other if other.converged else None

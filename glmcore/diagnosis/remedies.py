@@ -17,7 +17,7 @@ from glmcore.formula.editing import with_random, with_terms, without_columns, wr
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Constant, Node, call, names_in, plain_name
 from glmcore.formula.terms import DISPERSION, ZERO, Formula, Term
-from glmcore.models.model import ModelSpec
+from glmcore.models.model import Model, ModelSpec
 
 
 def family_remedy(inputs: CheckInputs, family: BaseFamily, link: str | None = None) -> Remedy:
@@ -124,3 +124,8 @@ def robust_error_remedies(inputs: CheckInputs) -> tuple[Remedy, ...]:
 
 def term_name(term: Term) -> str:
     return ":".join(map(plain_name, term))
+
+
+def takes_random_terms(model: Model) -> bool:
+    """A Poisson likelihood is wrong for 0/1 rows, and a hurdle's zero part would take no random term."""
+    return not (model.gives_risk_ratios or model.spec.method == "firth" or Trait.HURDLE in model.family.traits)

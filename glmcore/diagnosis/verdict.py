@@ -1,44 +1,55 @@
 """Run the checks that apply to a model, and say what they come to."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from glmcore.diagnosis.battery import run_checks
 from glmcore.diagnosis.checks import dispersion
+from glmcore.diagnosis.checks import study as study_check
 from glmcore.diagnosis.finding import Finding
 from glmcore.diagnosis.frequency_tables import by_case, with_weights_of
 from glmcore.diagnosis.inputs import inputs_of
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.model_layout import study_of
 from glmcore.diagnosis.policy.advice import with_advice
 from glmcore.diagnosis.policy.ranking import rank_findings
 from glmcore.diagnosis.policy.thresholds import DETECTABLE, FAINT_POWER, FEW_EVENTS
 from glmcore.diagnosis.refitting import MANY_ROWS
+from glmcore.diagnosis.study_phrases import premises
 from glmcore.errors import counted
 from glmcore.models.model import Model
+from glmcore.study import NO_STUDY, Study
 
 
 @np.errstate(all="ignore")
-def findings(model: Model, brief: bool = False) -> list[Finding]:
+def findings(model: Model, brief: bool = False, study: Study = NO_STUDY) -> list[Finding]:
     """Every check that applies, with the fault to put right first at the head.
 
     Each remedy has been tried, which takes a fit. With `brief`, or many rows, only the first warning has any.
     """
-    inputs, results = run_checks(cases := by_case(model))
+    study = study_of(model, study)
+    declared = study_check.check(model, study)
+    inputs, results = run_checks(cases := by_case(model), study)
     faults, others = rank_findings(results)
+    if declared and declared.remedies:  # the other tests were made on a model that is known to be wrong
+        return [declared, *(replace(fault, remedies=(), symptom=True) for fault in faults), *others]
     faults = with_advice(cases, inputs, faults, brief or cases.n > MANY_ROWS)
-    return (faults if cases is model else [with_weights_of(model, fault) for fault in faults]) + others
+    faults = faults if cases is model else [with_weights_of(model, fault) for fault in faults]
+    return [*faults, *filter(None, [declared]), *others]
 
 
-def checks(model: Model) -> pd.DataFrame:
+def checks(model: Model, study: Study = NO_STUDY) -> pd.DataFrame:
     """One row for each check that applies to the model. The likeliest cause of trouble stands first."""
-    found = findings(model)
+    found = findings(model, study=study)
     rows = [(finding.status, finding.p_value, finding.message, finding.advice) for finding in found]
     index = pd.Index([finding.check for finding in found], name="check")
     return pd.DataFrame(rows, index, ["status", "p_value", "message", "remedy"])
 
 
 @np.errstate(all="ignore")
-def clean_verdict(model: Model, found: list[Finding]) -> str:
+def clean_verdict(model: Model, found: list[Finding], study: Study = NO_STUDY) -> str:
     """What to say when every finding is "ok", with what was not checked and how little could have been seen."""
     if not model.converged or not (inputs := inputs_of(model)).n or not inputs.has_scatter:
         return "The model leaves no scatter about its fit, so there is nothing to check it against."
@@ -48,6 +59,7 @@ def clean_verdict(model: Model, found: list[Finding]) -> str:
             None,
             (
                 passed,
+                premises(model, study_of(model, study)),
                 _near_miss_sentence(found),
                 _low_power_sentence(inputs),
                 f"Not checked: {'; '.join(not_checked(found))}.",

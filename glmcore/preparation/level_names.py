@@ -2,7 +2,7 @@
 
 import re
 
-from glmcore.formula.values import alphabetical_key
+from glmcore.formula.values import Factor, alphabetical_key
 
 # Lowest first. Words joined by | share a place.
 _SCALES = """
@@ -128,3 +128,10 @@ def numbered_order(levels: tuple[str, ...]) -> tuple[str, ...] | None:
     if not all(found) or len({(each[1], each[3]) for each in found if each}) > 1:
         return None
     return tuple(each[0] for each in sorted(filter(None, found), key=lambda each: float(each[2])))
+
+
+def ordered_visits(values: Factor, is_ordered: bool) -> Factor | None:
+    """Named visits in their order, or None if their names do not show one."""
+    levels = values.seen_levels()
+    order = levels if is_ordered or not is_alphabetical(levels) else evident_order(levels) or numbered_order(levels)
+    return values.recoded(order) if order else None

@@ -10,9 +10,10 @@ import pandas as pd
 
 from glmcore.errors import counted, listing
 from glmcore.formula.syntax import Constant, Name, call, unparse
-from glmcore.formula.values import Factor, as_factor, from_column, level_name
+from glmcore.formula.values import Factor, as_factor, from_column
 from glmcore.preparation.columns import FEW_VALUES, NAMED_AS_IDENTIFIER, Column, Columns
 from glmcore.preparation.level_names import misspellings, natural_order
+from glmcore.preparation.missing_codes import missing_codes
 from glmcore.preparation.steps import (
     Convert,
     Drop,
@@ -31,7 +32,6 @@ from glmcore.reading.numbers import MISSING_CODES, is_number, parse_numbers, str
 from glmcore.reading.options import DATE_ORDERS
 
 MOST_LEVELS_TO_COMPARE = 200
-_CODES = np.array(MISSING_CODES)
 _CODES_AMONG_WORDS = {"?", "-9", "-99", "-999", "-9999", "999", "9999", "missing", "null", "n.a.", "nan", "--"}
 _TIME = re.compile(r"(?i)(.*[ _.])?(t|x|time|trend|(second|minute|hour|day|week|month|quarter|year)s?|period|age|dose)")
 
@@ -172,19 +172,11 @@ def _number_fixes(column: Column, cells: pd.Series) -> Iterator[SuggestedFix]:
         example = f"{column.low:.0f} is {dates[0]:%Y-%m-%d}"
         text = f"{column.name} could be dates that a spreadsheet saved as numbers: {example}."
         yield SuggestedFix(text, "Read as dates", ToDate(column.name))
-    if column.calendar or (column.low not in _CODES and column.high not in _CODES):
-        return
-    values = from_column(cells)
-    assert not isinstance(values, Factor)
-    suspect = np.isin(values, _CODES)
-    if not len(rest := values[~suspect & (np.abs(values) < 1e150)]) or (low := rest.min()) == (high := rest.max()):
-        return
-    # A code stands further from the other values than they spread, or is well below zero where they never are.
-    span = high - low
-    codes = [c for c in np.unique(values[suspect]) if c < low - span or c > high + span or c <= -9 < 0 <= low]
-    if codes:
-        why = f"while its other values run from {low:,.6g} to {high:,.6g}".replace(" -", " −")
-        yield _missing_code_fix(column.name, tuple(map(level_name, codes)), int(np.isin(values, codes).sum()), why)
+    if not column.calendar and (column.low in MISSING_CODES or column.high in MISSING_CODES):
+        values = from_column(cells)
+        assert not isinstance(values, Factor)
+        if codes := missing_codes(values):
+            yield _missing_code_fix(column.name, codes.texts, codes.rows, codes.contrast)
 
 
 def _could_be_sheet_dates(column: Column, cells: pd.Series) -> bool:

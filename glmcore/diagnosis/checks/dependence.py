@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from glmcore.diagnosis.check import Check, needs_spare_rows
 from glmcore.diagnosis.checks import groups, serial, serial_in_groups
-from glmcore.diagnosis.column_roles import time_column
 from glmcore.diagnosis.finding import Finding, PendingTest, smallest_adjusted
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.thresholds import FAILS_ALONE
+from glmcore.diagnosis.study_phrases import group_title
 from glmcore.errors import listing
 
 GROUPS_SHARE = 0.6  # of the chance of a false alarm; the rest is for serial correlation
@@ -15,7 +15,7 @@ GROUPS_SHARE = 0.6  # of the chance of a false alarm; the rest is for serial cor
 
 def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
     columns, together = groups.grouping_test(inputs)
-    names = [labels.title for labels in columns]
+    names = [group_title(inputs.model.labels, each.columns) for each in columns]
     model, related = inputs.model, inputs.model.correlation
     has_groups = (
         model.is_mixed or model.is_matched or inputs.spec.cluster is not None or bool(related and related.term.group)
@@ -43,7 +43,9 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
     if together and in_order and together.p_value < FAILS_ALONE:
         # A file that lists each group together looks like a series, and a series that is cut into years like groups.
         is_series = (
-            in_order.p_value < FAILS_ALONE and serial.runs_across(inputs, columns[0].codes) and time_column(inputs)
+            in_order.p_value < FAILS_ALONE
+            and serial.runs_across(inputs, columns[0].codes)
+            and serial.time_column(inputs)
         )
         test = replace(in_order if is_series else together, p_value=test.p_value)
     return replace(test, clean=replace(clean, columns=test.clean.columns))

@@ -3,18 +3,12 @@
 Every column that could mark groups gets a quick look. The best few get the F test of adding them as a factor.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from glmcore.diagnosis.column_roles import (
-    CandidateGrouping,
-    acts_as_a_measurement,
-    could_be_a_predictor,
-    marks_groups,
-    repeating_columns,
-)
 from glmcore.diagnosis.design_effects import (
     column_totals_by_group,
     error_ratios_after,
@@ -24,18 +18,33 @@ from glmcore.diagnosis.design_effects import (
 )
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, gravest, rounded
 from glmcore.diagnosis.inputs.base import CheckInputs
-from glmcore.diagnosis.policy.thresholds import ALIKE_IN_GROUPS, NARROW_OVERALL_LEVEL, interval_status
-from glmcore.diagnosis.remedies import random_terms_remedy
+from glmcore.diagnosis.model_layout import groupings_among, modelled_groupings, variables_of_grouping
+from glmcore.diagnosis.policy.thresholds import (
+    ALIKE_IN_GROUPS,
+    ENOUGH_TO_CLUSTER,
+    NARROW_OVERALL_LEVEL,
+    interval_status,
+)
+from glmcore.diagnosis.remedies import random_terms_remedy, takes_random_terms
+from glmcore.diagnosis.study_phrases import group_title
 from glmcore.errors import counted, listing
-from glmcore.families import Trait
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name
 from glmcore.models.model import Model
+from glmcore.proposals import names
+from glmcore.proposals.groupings import (
+    FEWEST_BLOCKS,
+    FEWEST_GROUPS,
+    MANY_GROUPS,
+    CandidateGrouping,
+    repeating_columns,
+    subdivisions,
+)
+from glmcore.study import GROUPS, Fact
 from glmcore.support.arrays import Floats, Integers, distinct, is_constant_within
 from glmcore.support.lazy import cached_property
 
-MOST_TESTED = 2
-ENOUGH_TO_CLUSTER = 15  # groups, for their totals to show by how much an interval is off
+MOST_TESTED, MOST_PROPOSED = 2, 8
 CLEAN = Finding("dependence", "ok", "", title="Grouped rows", plot="groups")
 
 
@@ -67,33 +76,66 @@ class GroupAnova:
 
 
 def grouping_test(inputs: CheckInputs) -> tuple[list[CandidateGrouping], PendingTest | None]:
-    """The columns that were looked at, with the likeliest first, and its test."""
-    residuals = _whitened(inputs.winsorised_residuals)
-    if not len(residuals):
-        return [], None
-    pulls, total = residuals * inputs.repeats, float(np.sum(residuals**2 @ inputs.repeats))
-    looks = [
-        _quick_anova(inputs, labels, pulls, total) for labels in repeating_columns(inputs) if _is_new(inputs, labels)
-    ]
-    looks = sorted((look for look in looks if look.df_within >= 4), key=lambda look: -look.evidence)
-    tested: list[GroupAnova] = []
-    passed_over = set()
-    for look in looks:
-        if len(tested) == MOST_TESTED or (tested and look.p_value > 0.5):
-            break
-        if not marks_groups(inputs, look.labels, residuals[0]):
-            passed_over.add(look.labels)
-        elif exact := _exact_anova(inputs, look.labels, residuals) if look.p_value < 0.5 else look:
-            tested.append(exact)
+    """The groupings that were looked at, with the likeliest first, and its test."""
+    looks = [look for look in _quick_anovas(inputs) if look.labels.count >= FEWEST_GROUPS]
+    tested, passed_over = _exact_anovas(inputs, looks, MOST_TESTED)
     if not tested:
         return [], None
     best = max(tested, key=lambda anova: anova.evidence)
-    clean = replace(CLEAN, columns=(best.labels.name,))
+    clean = replace(CLEAN, columns=best.labels.columns[-1:])
     seen = list(dict.fromkeys([best.labels, *(look.labels for look in looks if look.labels not in passed_over)]))
-    p_value = min(best.p_value * len(seen), 1)
+    p_value, title = min(best.p_value * len(seen), 1), group_title(inputs.model.labels, best.labels.columns)
     return seen, PendingTest(
-        p_value, clean, lambda: _describe_fault(inputs, clean, best, len(seen)), f"groups in {best.labels.title}"
+        p_value, clean, lambda: _describe_fault(inputs, clean, best, len(seen)), f"groups in {title}"
     )
+
+
+def grouping_anovas(inputs: CheckInputs) -> list[GroupAnova]:
+    """The tests of the groupings that a question could be about, those that are named as groups first."""
+    looks = sorted(_quick_anovas(inputs), key=lambda look: not look.labels.is_named)
+    return _exact_anovas(inputs, looks, MOST_PROPOSED)[0]
+
+
+def _candidates(inputs: CheckInputs) -> Iterator[CandidateGrouping]:
+    """The groupings that the model lacks and the study does not deny: a column's, or those within the model's own."""
+    layout, study = inputs.layout, inputs.study
+    known, denied = modelled_groupings(inputs.model, layout), list(groupings_among(layout, study.denied))
+    known += groupings_among(layout, study.facts)
+    used = {*inputs.formula.names, inputs.spec.cluster}
+    columns = list(repeating_columns(layout, inputs.total, fewest=2 if known else FEWEST_BLOCKS))
+    found = [each for each in columns if each.name not in used and each.count >= FEWEST_BLOCKS]
+    # Labels that are used again within each group, as when every school numbers its rooms from 1.
+    reused = [each for each in columns if each.count <= 2 * MANY_GROUPS and not names.TIME(each.name)]
+    for outer in dict.fromkeys(each.name for each in known if len(each.columns) == 1):
+        found += subdivisions(next(each for each in known if each.name == outer), reused)
+    for grouping in found:
+        if _is_new(inputs, grouping) and not any(grouping.is_same(each.codes) for each in (*known, *denied)):
+            yield grouping
+
+
+def _quick_anovas(inputs: CheckInputs) -> list[GroupAnova]:
+    """A quick look at each candidate, the strongest first."""
+    residuals = _whitened(inputs.winsorised_residuals)
+    if not len(residuals):
+        return []
+    pulls, total = residuals * inputs.repeats, float(np.sum(residuals**2 @ inputs.repeats))
+    looks = (_quick_anova(inputs, labels, pulls, total) for labels in _candidates(inputs))
+    return sorted((look for look in looks if look.df_within >= 4), key=lambda look: -look.evidence)
+
+
+def _exact_anovas(
+    inputs: CheckInputs, looks: list[GroupAnova], most: int
+) -> tuple[list[GroupAnova], set[CandidateGrouping]]:
+    """The exact tests of the first few that could name groups, and the groupings that were passed over."""
+    tested, passed_over, residuals = [], set(), _whitened(inputs.winsorised_residuals)
+    for look in looks:
+        if not look.labels.is_label:
+            passed_over.add(look.labels)
+        elif exact := _exact_anova(inputs, look.labels, residuals) if look.p_value < 0.5 else look:
+            tested.append(exact)
+        if len(tested) == most:
+            break
+    return tested, passed_over
 
 
 def _whitened(series: Floats) -> Floats:
@@ -104,14 +146,11 @@ def _whitened(series: Floats) -> Floats:
 
 
 def _is_new(inputs: CheckInputs, labels: CandidateGrouping) -> bool:
-    """Whether the model's random terms, clusters or Newey–West errors do not already allow for this grouping."""
+    """Whether the model's clusters or Newey–West errors do not already allow for this grouping."""
     if inputs.spec.covariance == "HAC" and np.count_nonzero(np.diff(labels.codes)) < labels.count:
         return False
     clusters = inputs.model.errors.choice.clusters
-    if clusters is not None and is_constant_within(labels.codes, clusters[inputs.rows]):
-        return False
-    known = inputs.model.random_effects.groupings if inputs.model.is_mixed else []
-    return not any(groups.count == labels.count and groups.is_constant(labels.codes) for groups in known)
+    return clusters is None or not labels.is_constant(clusters[inputs.rows])
 
 
 def _sizes(inputs: CheckInputs, codes: Integers) -> Floats:
@@ -167,19 +206,19 @@ def _exact_anova(inputs: CheckInputs, labels: CandidateGrouping, residuals: Floa
 
 
 def _remedies(inputs: CheckInputs, labels: CandidateGrouping) -> tuple[Remedy, ...]:
-    name, model = labels.title, inputs.model
+    model, name = inputs.model, group_title(inputs.model.labels, labels.columns)
     present = inputs.formula.random or [RandomTerm((Name(cluster),)) for cluster in [inputs.spec.cluster] if cluster]
+    # Labels that are used again in each group were not the same groups after all.
+    present = [term for term in present if term.slopes or term.group != (Name(labels.columns[-1]),)]
     label = f"Add a random intercept for {listing([*[inputs.spec.cluster] * bool(inputs.spec.cluster), name])}"
     label += f", without {counted(labels.unlabelled, 'row')}" * bool(labels.unlabelled)
-    intercept = (random_terms_remedy(inputs, label, [*present, RandomTerm(labels.variables)]),)
+    intercept = (random_terms_remedy(inputs, label, [*present, RandomTerm(variables_of_grouping(labels))]),)
     clusters = model.errors.choice.clusters
-    if model.is_mixed or (clusters is not None and not is_constant_within(clusters[inputs.rows], labels.codes)):
+    is_crossed = clusters is not None and not is_constant_within(clusters[inputs.rows], labels.codes)
+    if model.is_mixed or is_crossed or len(labels.columns) > 1:
         return intercept
-    clustered = (inputs.remedy(f"Cluster errors by {name}", cluster=name, covariance=None),)
-    # A Poisson likelihood is wrong for 0/1 rows, and a hurdle's zero part would take no random term.
-    if model.gives_risk_ratios or inputs.spec.method or Trait.HURDLE in inputs.family.traits:
-        return clustered
-    return intercept + clustered
+    clustered = (inputs.remedy(f"Cluster errors by {name}", cluster=labels.name, covariance=None),)
+    return intercept + clustered if takes_random_terms(model) else clustered
 
 
 def _describe_fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, tries: int) -> Finding:
@@ -200,9 +239,11 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, trie
         status = "warning"
     if -np.inf < inputs.refits.aic_saving(remedies[0].spec) <= 0:
         status = "remark"  # the likelihood does not bear the test out
-    cause = f"Rows with the same {labels.title} are alike (correlation {rounded(anova.correlation)})."
-    clean = replace(clean, remedies=remedies, evidence=anova.evidence - 2 * np.log(tries))
-    if effects and could_be_a_predictor(inputs, labels):
+    title = group_title(inputs.model.labels, labels.columns)
+    cause = f"Rows with the same {title} are alike (correlation {rounded(anova.correlation)})."
+    evidence = anova.evidence - 2 * np.log(tries)
+    clean = replace(clean, remedies=remedies, evidence=evidence, premise=Fact(GROUPS, labels.name))
+    if effects and not labels.is_designed:
         question = f"Are its {labels.count} levels a sample of groups, or is it a predictor that the model lacks?"
         return replace(
             clean,
@@ -211,7 +252,5 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, trie
             message=f"{cause} {question}",
             advice="Allow for them as groups in the first case, and add the column in the second.",
         )
-    is_ambiguous = labels.is_number and acts_as_a_measurement(labels, _whitened(inputs.winsorised_residuals)[0])
-    doubt = f" If {labels.name} is an amount and not a label, make it a predictor instead." * is_ambiguous
-    advice = f"Allow for the groups that {labels.title} marks."
-    return replace(clean, status=status, message=f"{cause} {intervals_sentence(shown)}{doubt}", advice=advice)
+    advice = f"Allow for the groups that {title} marks."
+    return replace(clean, status=status, message=f"{cause} {intervals_sentence(shown)}", advice=advice)

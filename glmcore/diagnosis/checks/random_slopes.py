@@ -7,7 +7,6 @@ from scipy import special
 
 from glmcore.design.groups import Groups
 from glmcore.diagnosis.check import Check, Need, needs_spare_rows
-from glmcore.diagnosis.column_roles import FEWEST_GROUPS
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_error
 from glmcore.diagnosis.inputs.base import Covariate
 from glmcore.diagnosis.inputs.mixed import MixedInputs
@@ -18,6 +17,7 @@ from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.syntax import Name, names_in
 from glmcore.inference.base import JointTest
 from glmcore.models.model import Model
+from glmcore.proposals.groupings import FEWEST_GROUPS
 from glmcore.support.arrays import Floats, Integers, distinct
 
 MOST_PREDICTORS = 30

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from glmcore.diagnosis.column_roles import time_column
 from glmcore.diagnosis.finding import Finding, PendingTest, interval_error, rounded, two_sided
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.thresholds import FALSE_ALARMS, LEAST_SERIAL_CORRELATION, interval_status
@@ -13,6 +12,8 @@ from glmcore.diagnosis.remedies import correlation_remedy
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.formula.correlation import AR1, CorrelationTerm
 from glmcore.formula.syntax import Name
+from glmcore.proposals.times import single_series
+from glmcore.study import TIME, Fact
 from glmcore.support.arrays import Integers
 
 OPPOSED_SHARE = 0.3  # of the chance of a false alarm, for a negative correlation, which is rarer
@@ -35,6 +36,12 @@ def lag_one_test(inputs: CheckInputs) -> PendingTest | None:
     return PendingTest(float(p_value), CLEAN, lambda: _describe_fault(inputs, correlation), "serial correlation")
 
 
+def time_column(inputs: CheckInputs) -> str | None:
+    """The column that clearly shows the rows to stand in order of time, unless the study denies that."""
+    found = (each for each in single_series(inputs.layout) if each.is_clear and each.series.is_in_order)
+    return next((each.name for each in found if not inputs.study.denies(Fact(TIME, each.name))), None)
+
+
 def runs_across(inputs: CheckInputs, codes: Integers) -> bool:
     """Whether neighbours in different groups are about as alike as those in the same one."""
     residuals, inside = inputs.winsorised_residuals, codes[1:] == codes[:-1]
@@ -54,9 +61,11 @@ def _describe_fault(inputs: CheckInputs, correlation: float) -> Finding:
         return replace(
             found,
             status=interval_status(factor),
-            message=f"{cause} The rows are in order of {time}, so intervals can be {interval_error(factor)}.",
+            message=f"{cause} The rows are in order of {inputs.model.labels.title(time)}, "
+            f"so intervals can be {interval_error(factor)}.",
             advice="Allow for serial correlation.",
             columns=(time,),
+            premise=Fact(TIME, time),
         )
     return replace(
         found,

@@ -1,18 +1,16 @@
 """Within a group, are rows that are close in time more alike than the model says?"""
 
-import re
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
-from glmcore.design.groups import Groups
 from glmcore.design.series import Series
 from glmcore.diagnosis.check import Check, needs_spare_rows
 from glmcore.diagnosis.design_effects import error_ratios_after, intervals_sentence, worst_factor_by_term
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, gravest, rounded
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.model_layout import layout_of
 from glmcore.diagnosis.policy.thresholds import ALIKE_IN_GROUPS, interval_status
 from glmcore.diagnosis.remedies import correlation_remedy, random_terms_remedy, unstructured_remedies
 from glmcore.diagnosis.score_tests import log_evidence
@@ -23,52 +21,28 @@ from glmcore.families.links import LINKS
 from glmcore.fitting.correlated.autoregressive import Autoregression, likelihood_ratio
 from glmcore.fitting.joint.likelihood import JointLikelihood
 from glmcore.formula.correlation import AR1, CorrelationTerm
-from glmcore.formula.dates import calendar_of
 from glmcore.formula.random_terms import RandomTerm
-from glmcore.formula.syntax import Name, names_in, plain_name
-from glmcore.formula.values import Factor
-from glmcore.models.correlated.build import WhitenedMixedModel, ordered_visits
+from glmcore.formula.syntax import Name, plain_name
+from glmcore.models.correlated.build import WhitenedMixedModel
 from glmcore.models.mixed.build import why_no_clustering
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats
+from glmcore.proposals.times import series_within
+from glmcore.study import NO_STUDY, TIME, Fact, Study
 
-MOST_ROWS, MOST_COLUMNS = 20_000, 200
-_NAMED_AS_TIME = re.compile(
-    "time|day|week|month|year|hour|minute|date|visit|wave|occasion|period|session|trial|round|(^|[^a-z])(age|t)$", re.I
-)
+MOST_ROWS = 20_000
 CLEAN = Finding("serial", "ok", "", title="Serial correlation", plot="lags")
 
 
-def series_within_groups(model: Model) -> tuple[CorrelationTerm, Series] | None:
-    """The times of a mixed model's smallest groups: dates, a column named as a time, or one that rises in steps."""
+def series_within_groups(model: Model, study: Study = NO_STUDY) -> tuple[CorrelationTerm, Series] | None:
+    """The likeliest times of a mixed model's smallest groups, unless the study denies that they are any."""
     groups, *others = model.random_effects.groupings
-    if groups.count > model.n / 2.5 or not all(groups.is_constant(other.codes) for other in others):
+    if not all(groups.is_constant(other.codes) for other in others):
         return None
-    table, formula = model.table, model.design.formula
-    taken = {*names_in(formula.response, *formula.group_variables), model.spec.weights}
-    names = [name for name in table.columns[:MOST_COLUMNS].drop_duplicates(keep=False) if isinstance(name, str)]
-    found = []
-    for name in (name for name in names if name not in taken):
-        if (times := _as_times(model, name, groups)) is not None and (series := Series(groups.codes, times)).gaps.all():
-            found.append((not _NAMED_AS_TIME.search(name), len(np.unique(times)), name, series))
-    if not found:
+    found = [each for each in series_within(layout_of(model), groups.codes) if each.name not in groups.columns]
+    time = next((each for each in found if each.name == study.time), found[0] if found else None)
+    if time is None or study.denies(Fact(TIME, time.name)):
         return None
-    *_, name, series = min(found, key=lambda each: each[:2])  # groups that are measured in step share few times
-    return CorrelationTerm(AR1, Name(name), groups.variables), series
-
-
-def _as_times(model: Model, name: str, groups: Groups) -> Floats | None:
-    column, is_named = model.table[name], bool(_NAMED_AS_TIME.search(name))
-    if not (is_named or column.dtype.kind in "iuM") or pd.isna(column).any():
-        return None
-    if isinstance(values := model.column(name), Factor):
-        visits = ordered_visits(values, getattr(column.dtype, "ordered", False))
-        return None if visits is None else visits.codes.astype(float)
-    if is_named or calendar_of(values):
-        return np.asarray(values)
-    is_shared = len(np.unique(values)) <= 1.5 * groups.sizes.max()  # and so no mere number of the row
-    steps = np.diff(values)[groups.codes[1:] == groups.codes[:-1]]
-    return np.asarray(values) if is_shared and 2 * len(steps) > model.n and (steps > 0).all() else None
+    return CorrelationTerm(AR1, Name(time.name), groups.variables), time.series
 
 
 def _linearised(model: Model) -> WhitenedMixedModel:
@@ -90,7 +64,7 @@ def _first_groups(model: Model) -> Model:
 
 def _check_groups(inputs: CheckInputs) -> PendingTest | None:
     try:
-        found = series_within_groups(tested := _first_groups(inputs.model))
+        found = series_within_groups(tested := _first_groups(inputs.model), inputs.study)
     except InputError:
         return None
     if found is None:
@@ -108,7 +82,7 @@ def _check_groups(inputs: CheckInputs) -> PendingTest | None:
         remedies = [correlation_remedy(inputs, term), *unstructured_remedies(inputs, term, series)]
         largest = inputs.model.random_effects.groupings[-1]
         clustered = [inputs.remedy(f"Cluster errors by {largest.name}", cluster=largest.name)]
-        found = replace(CLEAN, columns=(time,), evidence=log_evidence(statistic, 1))
+        found = replace(CLEAN, columns=(time,), evidence=log_evidence(statistic, 1), premise=Fact(TIME, time))
         cause += f" (correlation {rounded(correlation)})." if inputs.model.is_linear else "."
         return _with_harm(inputs, found, cause, remedies * inputs.model.is_linear + clustered, abs(correlation))
 
@@ -163,7 +137,7 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
 
 def can_test(inputs: CheckInputs) -> bool:
     """Whether the check applies to a mixed model, and finds a column of times."""
-    return _applies(inputs) and series_within_groups(inputs.model) is not None
+    return _applies(inputs) and series_within_groups(inputs.model, inputs.study) is not None
 
 
 def _applies(inputs: CheckInputs) -> bool:

@@ -13,9 +13,16 @@ from glmcore.diagnosis.inputs.plain import CategoricalInputs, DistributionalInpu
 from glmcore.errors import InputError, listing
 from glmcore.models import features
 from glmcore.models.model import Model
+from glmcore.study import NO_STUDY, Study
 
 
-def inputs_of(model: Model) -> CheckInputs:
+def inputs_of(model: Model, study: Study = NO_STUDY) -> CheckInputs:
+    inputs = _inputs_by_kind(model)
+    inputs.study = study
+    return inputs
+
+
+def _inputs_by_kind(model: Model) -> CheckInputs:
     if unknown := sorted(model.features - features.ANY_DESIGN):
         raise InputError(f"The checks do not hold for a model with {listing(unknown)}.")
     if model.correlation:

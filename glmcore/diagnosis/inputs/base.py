@@ -8,6 +8,7 @@ import numpy as np
 
 from glmcore.design.matrix import Matrix
 from glmcore.diagnosis.finding import Remedy
+from glmcore.diagnosis.model_layout import layout_of
 from glmcore.diagnosis.refitting import Refits
 from glmcore.families import Family, Response
 from glmcore.formula.survival import measured_part
@@ -15,6 +16,8 @@ from glmcore.formula.syntax import Node, column_name, names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import BasisColumns, Factor, take_rows
 from glmcore.models.model import Model
+from glmcore.proposals.layout import TableLayout
+from glmcore.study import NO_STUDY, Study
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
 
@@ -76,6 +79,7 @@ class CheckInputs(ABC):
     # The GLM family of a count or an amount. A two-part model has one for the rows above zero.
     kernel: Family | None
     mu: Floats  # the mean that the first linear predictor gives
+    study: Study = NO_STUDY
     has_one_mean = True  # or else there are categories, or a zero part
     has_absorbing_effects = False  # whether `group_moves` takes up any part of a change
 
@@ -107,6 +111,10 @@ class CheckInputs(ABC):
     @cached_property
     @abstractmethod
     def deviances(self) -> Floats: ...
+
+    @cached_property
+    def layout(self) -> TableLayout:
+        return layout_of(self.model, self.rows if self.n < self.model.n else slice(None))
 
     @property
     def spent_on_the_mean(self) -> float:

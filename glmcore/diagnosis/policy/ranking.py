@@ -14,13 +14,14 @@ from glmcore.diagnosis.policy.thresholds import (
     ONCE_FAULTY,
 )
 
-BLOCKING = ("convergence", "separation", "limits")
+BLOCKING = ("convergence", "separation", "codes", "limits")
 OF_THE_MEAN = ("linearity", "interaction", "link", "proportional_odds", "proportional_hazards")
 OF_THE_SPREAD = ("dispersion", "zeros", "variance", "distribution", "outliers")
 OF_THE_TAILS = ("distribution", "outliers")
 OF_RELATED_ROWS = ("dependence", "serial", "random_slopes")
 SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, *OF_RELATED_ROWS)) | {
     "separation": ("collinearity", "convergence"),
+    "codes": (*OF_THE_MEAN, *OF_THE_SPREAD, *OF_RELATED_ROWS),
     "limits": (*OF_THE_MEAN, *OF_THE_SPREAD),
     "outliers": (*OF_THE_MEAN, *OF_THE_SPREAD),
     "zeros": OF_THE_SPREAD,

@@ -83,6 +83,17 @@ ROWS_FOR_LONG_TAILS = 15
 ROWS_FOR_A_SPREAD = 30  # with fewer, a modelled spread is too unsure for z; a quasi family's t allows for that
 SERIES_FOR_A_VISIT = 5  # with fewer, an unstructured covariance costs more precision than it wins
 ROWS_FOR_A_SPREAD_TERM = 10  # for each coefficient of a dispersion formula
+ENOUGH_TO_CLUSTER = 15  # groups, for their totals to show by how much an interval is off
+MOST_RANKS = 7  # values of a bounded response that is better read as ordered categories
+
+# The study
+
+MOST_QUESTIONS = 4  # about one response; whatever is left after them falls to the checks
+WORTH_ASKING = 0.1  # the p-value under which residuals raise a question, which costs far less than a false alarm
+MOVED_BY_A_COLUMN = 1  # standard errors by which an unused column must move an effect to be asked about, or half that
+# if it changes whether the effect is clear
+RESTATES = 0.85  # the share of the residual variance from which an unused column is the response in another form
+UNMOVED, UNWIDENED = 0.3, 1.1  # standard errors, and times: a remedy that does less leaves an effect as it was
 
 
 def interval_status(factor: float, is_rough: bool = False) -> str:

@@ -28,7 +28,7 @@ from glmcore.models.glm import GlmFit
 from glmcore.models.mixed.build import linear_random_effects
 from glmcore.models.mixed.fit import MixedFit
 from glmcore.models.random_effects import RandomEffects
-from glmcore.preparation.level_names import evident_order, is_alphabetical, numbered_order
+from glmcore.preparation.level_names import ordered_visits
 from glmcore.support.arrays import Floats
 
 MOST_VISITS = 30
@@ -48,13 +48,6 @@ def refuse_unsupported_correlation(formula: Formula, family: BaseFamily, link: s
         raise InputError("A model with correlated residuals takes no s() terms. For a curve, use ns(x, df = 4).")
     if formula.dispersion:
         raise InputError("A model with correlated residuals takes no formula for its spread. Keep one of the two.")
-
-
-def ordered_visits(values: Any, is_ordered: bool) -> Factor | None:
-    """Named visits in their order, or None if their names do not show one."""
-    levels = values.seen_levels()
-    order = levels if is_ordered or not is_alphabetical(levels) else evident_order(levels) or numbered_order(levels)
-    return values.recoded(order) if order else None
 
 
 def _series_and_visits(term: CorrelationTerm, frame: Frame) -> tuple[Series, tuple[str, ...]]:
