@@ -8,6 +8,7 @@ import pandas as pd
 from glmcore.diagnosis.model_layout import predictor_columns
 from glmcore.diagnosis.policy.thresholds import UNMOVED, UNWIDENED
 from glmcore.diagnosis.trail import KEY, effects_of, followed_columns
+from glmcore.families import Kind
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
 from glmcore.study import Study
@@ -20,6 +21,7 @@ class EffectChange:
 
     column: str
     level: str
+    category: str  # of a multinomial response
     signs: tuple[float, float]  # before and after: 1 or −1 where it is clear, and 0 where not
     ratio: float  # of the new estimate to the old
     shift: float  # in the old standard errors
@@ -53,15 +55,13 @@ class EffectChanges:
 
     def _effects(self, model: Model) -> pd.DataFrame:
         table = effects_of(model, columns=[name for name in self.columns if name in predictor_columns(model)])
+        if model.family.kind is Kind.ORDERED:  # whose highest category stands for a high response
+            table = table[table["category"] == model.categories[-1]].assign(category="", response="ranks")
         return table.assign(width=table["conf_high"] - table["conf_low"])
 
     def under(self, other: Model) -> list[EffectChange]:
         """The change in each effect, with one that changes a conclusion first, and otherwise the largest."""
-        after = self._effects(other)
-        if not len(both := self._before.merge(after, on=KEY, suffixes=("", "_new"))):
-            # One model has categories and the other has not. The highest stands for a high response.
-            first, second = (each.groupby(KEY[:2], sort=False).tail(1) for each in (self._before, after))
-            both = first.merge(second, on=KEY[:2], suffixes=("", "_new")).assign(response="")
+        both = self._before.merge(self._effects(other), on=KEY, suffixes=("", "_new"))
         alike = np.where(both["response"] == both["response_new"], 1, np.nan)
         with np.errstate(all="ignore"):
             figures = alike * np.array(
@@ -72,7 +72,12 @@ class EffectChanges:
                 ]
             )
         rows = zip(
-            both["column"], both["level"], zip(both["sign"], both["sign_new"], strict=True), *figures, strict=True
+            both["column"],
+            both["level"],
+            both["category"],
+            zip(both["sign"], both["sign_new"], strict=True),
+            *figures,
+            strict=True,
         )
         changes = (EffectChange(*row) for row in rows)
         return sorted(changes, key=lambda change: (not change.changes_conclusion, -np.nan_to_num(change.size)))

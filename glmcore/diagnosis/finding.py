@@ -64,6 +64,7 @@ class PendingTest:
     clean: Finding
     fault: Callable[[], Finding]
     suspicion: str  # what the fault would be, as in "a curve in age"
+    is_harmful: bool = False  # whether it fails at 5% and would do so much harm that it needs no surer test
 
 
 def smallest_adjusted(*shared: tuple[PendingTest | None, float]) -> PendingTest | None:

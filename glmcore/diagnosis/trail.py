@@ -79,7 +79,9 @@ def _with_tests_and_signs(model: Model, name: str, table: pd.DataFrame, alpha: f
         tested = of_level if of_level.any() else own
         tests[label], counts[label] = _p_value(model, name, tested), tested.sum()
     p_values, direction = table["level"].map(tests), np.sign(table["estimate"])
-    is_lone = table["level"].map(counts).eq(1) & p_values.notna() & (not model.categories)
+    is_lone = table["level"].map(counts).eq(1) & p_values.notna()
+    if model.categories:  # an ordinal model's one slope moves its two end categories in opposite ways
+        is_lone &= table["category"].isin([model.categories[0], model.categories[-1]])
     is_clear = (p_values < alpha).where(is_lone, table["conf_low"] * table["conf_high"] > 0)
     signs = (direction * is_clear + 0.0).where(is_lone | np.isfinite(table["conf_low"] + table["conf_high"]))
     return table.assign(p_value=p_values, sign=signs, matters=is_clear | (p_values < alpha))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glmcore.preparation.level_names import numbered_order
 from glmcore.proposals import names
 from glmcore.proposals.layout import TableLayout
 from glmcore.support.arrays import Floats, Integers, distinct, is_constant_within
@@ -13,6 +14,7 @@ from glmcore.support.lazy import cached_property
 FEWEST_BLOCKS = 3  # where there is a sign of a design; two levels are a predictor like any other
 FEWEST_GROUPS = 5  # without such a sign, and for a variance between them to be worth estimating
 MANY_GROUPS = 10  # too many to be the categories of a predictor
+MOST_REUSED = 40  # labels that start again in each group
 MOST_UNLABELLED = 0.05  # of the rows, which a model of the groups would lose
 MOST_ALONE = 0.8  # of the rows, in groups of their own
 MOSTLY = 0.8  # of the groups, that must follow a design for it to show; real studies lose a few rows
@@ -63,9 +65,24 @@ class CandidateGrouping:
         """Whether these codes put the rows into the same groups."""
         return self.is_constant(codes) and is_constant_within(codes, self.codes)
 
-    @property
+    @cached_property
     def is_named(self) -> bool:
-        return names.GROUP(self.columns[-1]) or names.SUBJECT(self.columns[-1])
+        """Whether it is named as a unit, and is no count of such units, as rooms is."""
+        name = self.columns[-1]
+        is_amount = self.layout.is_number(name) and names.AMOUNT(name) and not self.is_balanced
+        return (names.GROUP(name) or names.SUBJECT(name)) and not is_amount
+
+    @cached_property
+    def could_be_reused(self) -> bool:
+        """Whether its labels could start again in each of some other groups: a few that are named or numbered."""
+        if self.count > MOST_REUSED or names.TIME(self.name):
+            return False
+        if self.is_named:
+            return True
+        column = self.layout.column(self.name).dropna()
+        if self.layout.is_number(self.name):
+            return self.is_balanced and column.min() == 1 and column.max() == self.count
+        return self.is_balanced and numbered_order(tuple(map(str, column.unique()))) is not None
 
     @cached_property
     def is_balanced(self) -> bool:
@@ -143,18 +160,17 @@ def repeating_columns(
 ) -> Iterator[CandidateGrouping]:
     """Each column of text, dates or whole numbers whose values repeat, as all do where rows stand for more `cases`."""
     for name in layout.unused:
-        found = CandidateGrouping.of(layout, [name], even_decimals=names.GROUP(name))
+        found = CandidateGrouping.of(layout, [name], even_decimals=names.GROUP(name) and not names.AMOUNT(name))
         if found and found.count - found.unlabelled >= fewest and (found.repeats or cases > layout.n):
             yield found
 
 
-def subdivisions(grouping: CandidateGrouping, others: Sequence[CandidateGrouping]) -> Iterator[CandidateGrouping]:
-    """The smaller groups that it forms with each other one: labels used again in each centre, or split plots."""
-    for other in others:
-        if other.name not in grouping.columns:
-            cells = CandidateGrouping.of(grouping.layout, [*grouping.columns, *other.columns])
-            if cells and max(grouping.count, other.count) < cells.count <= grouping.layout.n / 2 and cells.repeats:
-                yield cells
+def subdivision(outer: Sequence[CandidateGrouping], inner: CandidateGrouping) -> CandidateGrouping | None:
+    """The smaller groups that they form together, if any: labels used again in each centre, or split plots."""
+    layout, columns = inner.layout, [name for each in (*outer, inner) for name in each.columns]
+    cells = CandidateGrouping.of(layout, list(dict.fromkeys(columns)))
+    is_finer = cells and max(each.count for each in (*outer, inner)) < cells.count <= layout.n / 2
+    return cells if cells and is_finer and cells.repeats else None
 
 
 def likely_groups(layout: TableLayout) -> list[str]:

@@ -86,7 +86,7 @@ def _codes(array: Any, even_decimals: bool) -> Integers | None:
         values = np.asarray(array) if is_plain else array.to_numpy(float, na_value=np.nan)
         return _codes_of_numbers(values, even_decimals)
     try:
-        return None if kind == "c" else array.factorize(sort=kind in "bM")[0].astype(np.intp, copy=False)
+        return None if kind == "c" else pd.factorize(array, sort=kind in "bM")[0].astype(np.intp, copy=False)
     except TypeError:  # cells that hold lists
         return None
 

@@ -30,6 +30,7 @@ GROUP = Hint(
     "operator|observer|session|trial|study|colony|plate|sample|specimen|id$|(no|nr|num|number|code)$",
     "key|rep|run|set|lab|lot|unit|state|city|town|area|ward|room|pen|bed|row|col|column|dam|sire|dog|cow|rat|pig|mouse",
 )
+AMOUNT = Hint("^(n|num|number|count|total)\\b|[^su]s\\b", "area|size|age|rate|per|pct|dist|density")
 TIME = Hint(
     "time|day|week|month|year|hour|minute|date|visit|wave|occasion|period|session|trial|round|quarter|season|order",
     "age|t|yr|wk|trend|stage",
@@ -48,12 +49,19 @@ EFFORT = Hint(
     "n|m|t|py|pt|km|tot|num",
 )
 POSITIONS = (
-    (Hint("longitude|easting", "lon|long|lng|east"), Hint("latitude|northing", "lat|north")),
-    (Hint("xcoord|xpos|utmx", "x"), Hint("ycoord|ypos|utmy", "y")),
+    (Hint("longitude|easting|^east$", "lon|long|lng"), Hint("latitude|northing|^north$", "lat")),
+    (Hint("^x(coord|pos|loc|min|max|cent|km)|utmx", "x"), Hint("^y(coord|pos|loc|min|max|cent|km)|utmy", "y")),
     (Hint("colpos|column", "col"), Hint("rowpos", "row|range")),
 )
+PERCENTAGE = Hint("percent|score|rate|cover|share|prop", "pct|perc|pc")
 CATEGORY = Hint(
     "race|ethnic|group|type|region|categ|code|treat|species|site|relig|marital|occup|sector|indus|colou?r|method|"
     "variety|condition|diet|brand|kind|country|party|cause|histol|block|season|strain|genotype|drug",
     "trt|tx|rx|arm|grp|eth|cell|job",
 )
+
+
+def share_a_stem(first: str, second: str) -> bool:
+    """Whether either name holds a word of the other, as lcrime does of crime."""
+    pairs = ((_words(first), _words(second)), (_words(second), _words(first)))
+    return any(len(word) >= 4 and word in whole for parts, whole in pairs for word in parts.split())

@@ -97,6 +97,10 @@ def piles(y: Floats) -> tuple[float | None, float | None]:
     return ends[0], ends[1]
 
 
-def natural_scale(y: Floats) -> tuple[float, float] | None:
-    """The ends of a share or a percentage, if the values lie within them and cover much of that range."""
-    return next(((low, high) for low, high in SCALES if y.min() >= low and high / 2 < y.max() <= high), None)
+def natural_scale(y: Floats, name: str) -> tuple[float, float] | None:
+    """The ends of a share or a percentage, if the values lie within them and come near the top or are named so."""
+    for low, high in SCALES:
+        near = high * (0.5 if high == 1 or names.PERCENTAGE(name) else 0.9)
+        if y.min() >= low and near < y.max() <= high:
+            return low, high
+    return None

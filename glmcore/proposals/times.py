@@ -87,7 +87,7 @@ def series_within(layout: TableLayout, codes: Integers) -> list[CandidateTime]:
         count, is_clear = len(np.unique(times)), names.TIME(name) or _is_date(layout, name)
         steps = np.diff(times)[is_pair]
         rises_in_step = count <= 1.5 * sizes.max() and 2 * len(steps) > layout.n and (steps > 0).all()
-        if (is_clear or rises_in_step) and (series := Series(codes, times)).gaps.all():
+        if (is_clear or (rises_in_step and not names.GROUP(name))) and (series := Series(codes, times)).gaps.all():
             found.append((not is_clear, count, CandidateTime(name, series, is_clear)))
     return [time for *_, time in sorted(found, key=lambda each: each[:2])]
 

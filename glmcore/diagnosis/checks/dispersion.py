@@ -12,7 +12,7 @@ from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, interval_err
 from glmcore.diagnosis.inputs.base import SAMPLE, CheckInputs
 from glmcore.diagnosis.inputs.plain import DistributionalInputs, JointInputs
 from glmcore.diagnosis.pearson_distribution import NullDistribution, pearson_distribution, weighted_pearson_distribution
-from glmcore.diagnosis.policy.thresholds import FALSE_ALARMS, ROWS_FOR_A_SPREAD, interval_status
+from glmcore.diagnosis.policy.thresholds import FALSE_ALARMS, HARMFUL_DISPERSION, ROWS_FOR_A_SPREAD, interval_status
 from glmcore.diagnosis.remedies import formula_remedy, related_family_remedies, robust_error_remedies
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.families import Kind, Trait
@@ -56,7 +56,8 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
         p_value = two_sided(less, 2 * min(more, more_by_dean), UNDER_SHARE)
         if p_value < two_sided(less, 2 * more, UNDER_SHARE) and more > 0.01:
             ratio = max(ratio, squares @ mu / stressed.expected)
-    return PendingTest(p_value, clean, lambda: _describe_fault(inputs, clean, max(ratio, 1e-6)), SUSPICION)
+    is_harmful = more < FALSE_ALARMS / 2 and ratio >= HARMFUL_DISPERSION**2
+    return PendingTest(p_value, clean, lambda: _describe_fault(inputs, clean, max(ratio, 1e-6)), SUSPICION, is_harmful)
 
 
 def _test_given_groups(inputs: JointInputs, clean: Finding) -> PendingTest:

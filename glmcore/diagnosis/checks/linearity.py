@@ -167,6 +167,8 @@ def _ranked_remedies(inputs: CheckInputs, curves: list[Curve], best: ScoreTest) 
     remedies: dict[str, Remedy] = {}
     for curve, remedy in sorted(((curve, _remedy(inputs, curve)) for curve in curves), key=lambda pair: loss(*pair)):
         remedies.setdefault(curve.shape, remedy)
+    if len(remedies) > 1 and curves[0].predictor.name in inputs.study.effects:
+        remedies.pop("step", None)  # which would split the effect in question into two
     return tuple(remedies.values())
 
 

@@ -184,6 +184,9 @@ def _remedies_dropping_rows(inputs: CheckInputs, rows: Integers) -> tuple[Remedy
     labels = tuple(dict.fromkeys(inputs.labels(rows)))
     if inputs.spec.without or not inputs.has_labels or len(rows) > max(MOST_ROWS_BLAMED, RARE_ROWS * inputs.n):
         return ()
+    for factor in (predictor.values for predictor in inputs.sides[0].predictors if predictor.levels):
+        if np.any(2 * np.bincount(factor[rows])[factor[rows]] >= np.bincount(factor)[factor[rows]]):
+            return ()  # half of a level is no slip, but what that level is like
     label = f"Fit without row {labels[0]}" if len(labels) == 1 else f"Fit without these {len(labels)} rows"
     return (inputs.remedy(label, without=labels),)
 

@@ -18,6 +18,7 @@ from glmcore.formula.syntax import Name, names_in
 from glmcore.inference.base import JointTest
 from glmcore.models.model import Model
 from glmcore.proposals.groupings import FEWEST_GROUPS
+from glmcore.study import GROUPS, columns_of
 from glmcore.support.arrays import Floats, Integers, distinct
 
 MOST_PREDICTORS = 30
@@ -127,8 +128,10 @@ def _scatter(
 def _remedy(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> Remedy:
     label, terms = f"Let the effect of {predictor.name} vary by {groups.name}", list(inputs.formula.random)
     node = predictor.node if predictor.width == 1 else Name(predictor.name)
-    if len(predictor.levels) > 2:  # one variance serves all the levels
-        return random_terms_remedy(inputs, label, [*terms, RandomTerm((*groups.variables, node))])
+    cells = RandomTerm((*groups.variables, node))
+    denied = (set(columns_of(fact, inputs.model.table.columns)) for fact in inputs.study.denied if fact.role == GROUPS)
+    if len(predictor.levels) > 2 and set(names_in(*cells.group)) not in denied:  # one variance serves all the levels
+        return random_terms_remedy(inputs, label, [*terms, cells])
     place = next(i for i, term in enumerate(terms) if set(term.group) == set(groups.variables))
     terms[place] = replace(terms[place], slopes=(*terms[place].slopes, (node,)))
     return random_terms_remedy(inputs, label, terms)

@@ -6,15 +6,19 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from glmcore.diagnosis.allowance import keeps_to
 from glmcore.diagnosis.battery import OF_RESIDUALS, run_one_check
 from glmcore.diagnosis.checks import outliers, overfitting
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, gravest
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.policy.for_the_effect import judged_by_effect
 from glmcore.diagnosis.policy.log_scale import best_log_scale
 from glmcore.diagnosis.policy.ranking import BLOCKING, OF_THE_MEAN, led_by
 from glmcore.diagnosis.policy.thresholds import (
     BEYOND_DOUBT,
+    FAILS_ALONE,
     MOST,
+    MOST_ROWS_BLAMED,
     ONCE_FAULTY,
     SCALE_SAVING_PER_ROW,
     SCALE_SHARE_OF_BEST_CURE,
@@ -23,8 +27,10 @@ from glmcore.diagnosis.refitting import MANY_ROWS, Refits
 from glmcore.errors import listing
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
+from glmcore.study import NO_STUDY, Study
 
 OF_THE_SCALE = ("linearity", "interaction", "link", "variance", "distribution", "outliers")
+OF_THE_FAMILY = ("dispersion", "variance", "distribution")
 SIGNS = {
     "linearity": "a curve",
     "interaction": "an interaction",
@@ -43,14 +49,18 @@ def with_advice(model: Model, inputs: CheckInputs | None, faults: list[Finding],
     """
     if not faults:
         return []
-    refits = Refits(model) if inputs is None else inputs.refits
+    refits, study = (Refits(model), NO_STUDY) if inputs is None else (inputs.refits, inputs.study)
     if inputs is not None:
         faults = _led_by_better_covariance(inputs, faults)
-        faults = _led_by_log_scale(inputs, faults) or _led_by_outliers(inputs, faults) or faults
+        faults = _without_false_outliers(inputs, faults)
+        rescaled = _led_by_log_scale(inputs, faults)
+        faults = rescaled or judged_by_effect(inputs, _led_by_outliers(inputs, faults) or faults)
     first, *rest = faults
-    first = _with_working_remedies(refits, first, most=None if not brief else 0 if first.status == "remark" else 2)
+    first = _with_working_remedies(refits, study, first, None if not brief else 0 if first.status == "remark" else 2)
     is_stuck = not first.remedies and first.status != "remark" and first.check not in (*BLOCKING, "overfitting")
-    rest = [_with_working_remedies(refits, f) if is_stuck or not brief else replace(f, remedies=()) for f in rest]
+    rest = [
+        _with_working_remedies(refits, study, f) if is_stuck or not brief else replace(f, remedies=()) for f in rest
+    ]
     # The button beside a title must be that finding's own, so the one that can be mended takes the lead.
     curable = (f for f in rest if f.remedies and f.status != "remark" and not (f.symptom and f.check == "dependence"))
     if is_stuck and (following := next(curable, None)):
@@ -74,6 +84,21 @@ def _led_by_better_covariance(inputs: CheckInputs, faults: list[Finding]) -> lis
     return faults
 
 
+def _without_false_outliers(inputs: CheckInputs, faults: list[Finding]) -> list[Finding]:
+    """The faults, less rows that are far out only by a spread or a shape that robust errors have already given up."""
+    found = next((fault for fault in faults if fault.check == "outliers" and fault.rows), None)
+    if found is None or not inputs.spec.covariance or inputs.spec.cluster or inputs.spec.covariance == "HAC":
+        return faults
+    is_gross = found.status == "serious" and len(found.rows) <= MOST_ROWS_BLAMED  # which would fail those tests alone
+    plain = inputs.model.with_errors()
+    if is_gross or all(_p_value(run_one_check(plain, name)) > ONCE_FAULTY for name in OF_THE_FAMILY):
+        return faults
+    message = "Some rows lie far from the fit, but only by a spread that the robust errors no longer assume."
+    remark = replace(found, status="remark", title="Far rows", message=message, advice="", remedies=(), evidence=0)
+    others = [fault for fault in faults if fault is not found]
+    return led_by(others[0], [*others, remark]) if others else [remark]
+
+
 def _led_by_log_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Finding] | None:
     """The faults, led by a change to a log scale if that cures several at once. One by one they end in a tangle."""
     first, signs = faults[0], [fault for fault in faults if fault.check in OF_THE_SCALE]
@@ -83,7 +108,7 @@ def _led_by_log_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Findin
     if not (found := best_log_scale(inputs, needed)):
         return None
     remedy, logged = found
-    if not _remedy_works(inputs.refits, first, remedy):
+    if not _remedy_works(inputs.refits, inputs.study, first, remedy):
         return None
     # A log shrinks a gross error, and gains much by that alone.
     rescaled = inputs.refits.of(remedy.spec) or inputs.model
@@ -132,8 +157,9 @@ def _p_value(result: PendingTest | Finding | None) -> float:
     return result.p_value if isinstance(result, PendingTest) else 1.0
 
 
-def _with_working_remedies(refits: Refits, fault: Finding, most: int | None = None) -> Finding:
-    working = tuple(itertools.islice((r for r in fault.remedies if _remedy_works(refits, fault, r)), most))
+def _with_working_remedies(refits: Refits, study: Study, fault: Finding, most: int | None = None) -> Finding:
+    remedies = fault.remedies if most == 0 else _clearing_first(refits, fault)
+    working = tuple(itertools.islice((r for r in remedies if _remedy_works(refits, study, fault, r)), most))
     if most == 0 or working[:1] == fault.remedies[:1]:
         return replace(fault, remedies=working)
     # The advice spoke of the remedy that failed.
@@ -142,13 +168,32 @@ def _with_working_remedies(refits: Refits, fault: Finding, most: int | None = No
     return replace(fault, remedies=working, advice=fault.advice if keeps_advice else fallback)
 
 
-def _remedy_works(refits: Refits, fault: Finding, remedy: Remedy) -> bool:
+def _clearing_first(refits: Refits, fault: Finding) -> tuple[Remedy, ...]:
+    """The remedies of a curve, led by the first that leaves none behind, so that one press is enough."""
+    if fault.check != "linearity" or fault.status == "remark" or len(fault.remedies) < 2 or refits.model.n > MANY_ROWS:
+        return fault.remedies
+    for remedy in fault.remedies:
+        if (new := refits.of(remedy.spec)) is None:
+            continue
+        after = run_one_check(new, fault.check)
+        is_left = (
+            isinstance(after, PendingTest) and after.p_value < FAILS_ALONE and after.clean.columns == fault.columns
+        )
+        if not (isinstance(after, PendingTest) and is_left and after.fault().status != "remark"):
+            return tuple(dict.fromkeys([remedy, *fault.remedies]))
+    return fault.remedies
+
+
+def _remedy_works(refits: Refits, study: Study, fault: Finding, remedy: Remedy) -> bool:
     """Whether a remedy gives estimates, keeps what the model needs, and eases its fault.
 
     A change to the likelihood must also lower the AIC, which is what keeps the advice from going round in a circle.
     """
     old, spec = refits.model, remedy.spec
     if (new := refits.of(spec)) is None or spec == old.spec:
+        return False
+    # A model with a coefficient for every row has no effect left to report.
+    if not keeps_to(study, old, new) or (study.effects and new.n <= len(new.coefficients)):
         return False
     if refits.changes_only_errors(spec):
         # Such errors fail only for want of rows or clusters, and on many rows CR2's cost more than a fit.

@@ -41,8 +41,10 @@ def rank_findings(results: list[PendingTest | Finding]) -> tuple[list[Finding], 
     shown = max(level, ONCE_FAULTY) if is_faulty else level
     found = [_finding_at_level(result, shown) if isinstance(result, PendingTest) else result for result in results]
     faults = [finding for finding in found if finding.status != "ok"]
-    faults.sort(key=lambda f: (f.check not in BLOCKING, f.p_value >= level, -f.evidence))
-    sure = [fault for fault in faults if not fault.p_value >= level]
+    harmful = {result.clean.check for result in results if isinstance(result, PendingTest) and result.is_harmful}
+    doubtful = {fault.check for fault in faults if fault.p_value >= level} - harmful
+    faults.sort(key=lambda f: (f.check not in BLOCKING, f.check in doubtful, -f.evidence))
+    sure = [fault for fault in faults if fault.check not in doubtful]
     if all(fault.status == "remark" for fault in sure):  # which is no reason to urge what only nearly failed
         faults = [replace(fault, status="remark") for fault in faults]
         sure = faults[: len(sure)]
@@ -65,8 +67,9 @@ def led_by(first: Finding, faults: list[Finding]) -> list[Finding]:
 
 
 def _finding_at_level(test: PendingTest, level: float) -> Finding:
-    finding = replace(test.fault() if test.p_value < level else test.clean, p_value=test.p_value)
-    if level <= test.p_value < FALSE_ALARMS:
+    has_failed = test.p_value < level or test.is_harmful
+    finding = replace(test.fault() if has_failed else test.clean, p_value=test.p_value)
+    if not has_failed and test.p_value < FALSE_ALARMS:
         message = f"There is a hint of {test.suspicion}, but among this many checks it may be chance."
         return replace(finding, message=message, hint=test.suspicion)
     return finding

@@ -90,9 +90,10 @@ MOST_RANKS = 7  # values of a bounded response that is better read as ordered ca
 
 MOST_QUESTIONS = 4  # about one response; whatever is left after them falls to the checks
 WORTH_ASKING = 0.1  # the p-value under which residuals raise a question, which costs far less than a false alarm
-MOVED_BY_A_COLUMN = 1  # standard errors by which an unused column must move an effect to be asked about, or half that
-# if it changes whether the effect is clear
-RESTATES = 0.85  # the share of the residual variance from which an unused column is the response in another form
+MOVED_BY_A_COLUMN = 1  # standard errors that an unused column must move an effect by; half if its conclusion turns
+RESTATES = 0.98  # the share of variance from which an unused column is the response, or a predictor, in another form
+ANOTHER_MEANING = 0.5  # standard errors: a remedy for the spread that moves an effect further has changed what it is
+HARMFUL_DISPERSION = 1.25  # times too narrow, from which counts need only fail their own test, and not its share of all
 UNMOVED, UNWIDENED = 0.3, 1.1  # standard errors, and times: a remedy that does less leaves an effect as it was
 
 

@@ -10,7 +10,7 @@ from glmcore.diagnosis.allowance import allow_for
 from glmcore.diagnosis.effect_change import EffectChange, EffectChanges
 from glmcore.diagnosis.finding import rounded
 from glmcore.diagnosis.inputs import inputs_of
-from glmcore.diagnosis.model_layout import study_of
+from glmcore.diagnosis.model_layout import response_column, study_of
 from glmcore.diagnosis.policy.thresholds import MOST_QUESTIONS, UNWIDENED
 from glmcore.diagnosis.questions import on_columns, on_response, on_rows
 from glmcore.diagnosis.questions.doubt import Doubt
@@ -89,6 +89,7 @@ def _stakes(model: Model, change: EffectChange) -> str:
     labels = model.labels
     is_named = change.level and model.table[change.column].nunique() > 2
     name = labels.setting(change.column, change.level) if is_named else labels.title(change.column)
+    name += f" on {labels.level(response_column(model), change.category)}" * bool(change.category)
     if change.changes_conclusion:
         before, after = change.signs
         fate = "is reversed" if before * after else "becomes clear" if after else "is no longer clear"
@@ -96,7 +97,11 @@ def _stakes(model: Model, change: EffectChange) -> str:
     if not change.size >= 1:
         return ""
     if change.shift >= 1 and 0 < change.ratio < 10:
-        size = f"{1 - change.ratio:.0%} smaller" if change.ratio < 1 else f"{change.ratio - 1:.0%} larger"
+        size = (
+            f"{1 - change.ratio:.0%} smaller"
+            if change.ratio < 1
+            else f"{rounded(change.ratio, 3 - (change.ratio > 1.1))} times as large"
+        )
         return f"the effect of {name} is {size}"
     if change.widening >= UNWIDENED:
         return f"the interval for {name} is {rounded(change.widening)} times as wide"

@@ -42,7 +42,7 @@ def confounders(inputs: CheckInputs) -> Iterator[Doubt]:
     effect, response = listing(model.labels.titles(effects), 2, "or"), model.labels.title(study.response or "")
     asked = f"Is {listing(titles, last='or')} a cause of {response}, and not a consequence of it or of {effect}?"
     no, condition = ("Neither", f"If {titles[0]} is") if len(chosen) > 1 else ("No", "If so")
-    harm = min(harms[chosen[0]], 3.0) / (1 + said)  # the columns that move an effect most are often its consequences
+    harm = harms[chosen[0]] / (1 + said)  # the columns that move an effect most are often its consequences
     yield Doubt(asked, tuple(choices), "the effect must be adjusted for it", harm, no, condition)
 
 
@@ -51,7 +51,8 @@ def _harm_of_omitting(inputs: CheckInputs, name: str) -> float:
     model = inputs.model
     if (test := _test_of_column(inputs, name)) is None or not test.p_value < FALSE_ALARMS:
         return 0
-    if (inputs.shows_dispersion and test.statistic > RESTATES * inputs.pearson) or _restates_outcome(inputs, name):
+    is_response = (inputs.shows_dispersion and test.statistic > RESTATES * inputs.pearson) or _gives_away(inputs, name)
+    if is_response or np.diag(test.added.information).max() < 1 - RESTATES:
         return 0
     own, errors = coefficients_in_question(model, inputs.study), model.errors.uncertainty.errors
     moves = (model.fit.coefficient_root @ (-test.steps @ test.added.overlap) / errors)[own]
@@ -61,10 +62,13 @@ def _harm_of_omitting(inputs: CheckInputs, name: str) -> float:
     # A shift counts for less in an effect that is far beyond doubt, and for more where it turns the conclusion.
     harms = np.where(is_turned, 2 * sizes, sizes * (sizes > np.abs(before) / 4))
     harm = float(harms.max(initial=0))
-    return harm + 10 * bool((is_turned & (harms >= MOVED_BY_A_COLUMN)).any()) if harm >= MOVED_BY_A_COLUMN else 0
+    if harm < MOVED_BY_A_COLUMN:
+        return 0
+    is_akin = names.share_a_stem(name, inputs.study.response or "")  # and so likelier another outcome
+    return (min(harm, 2) + 1 * bool((is_turned & (harms >= MOVED_BY_A_COLUMN)).any()) + harm / 100) / (1 + 2 * is_akin)
 
 
-def _restates_outcome(inputs: CheckInputs, name: str) -> bool:
+def _gives_away(inputs: CheckInputs, name: str) -> bool:
     """Whether a column all but gives a row's category away."""
     if not inputs.is_categorical or (values := inputs.layout.numbers(name)) is None:
         return False
@@ -105,7 +109,7 @@ def categories(inputs: CheckInputs) -> Iterator[Doubt]:
         test = _test_of_column(inputs, name, as_levels=True)
         is_bent = bool(test and test.p_value < WORTH_ASKING)
         if is_bent or names.CATEGORY(name) or name in study.effects:
-            values = listing((f"{value:g}" for value in np.unique(layout.values(name))), 4)
+            values = f"{layout.column(name).min():g} to {layout.column(name).max():g}"
             asked = f"Are the values of {inputs.model.labels.title(name)} ({values}) codes for categories?"
             harm = 0.2 + is_bent + names.CATEGORY(name) * (1 + 2 * (name in study.effects))
             stakes = "a straight line through them means nothing"

@@ -76,7 +76,7 @@ def limits(inputs: CheckInputs) -> Iterator[Doubt]:
         return
     low, high = piles(y)
     ends: list[tuple[float | None, float | None]] = []
-    if (scale := natural_scale(y)) and share_beyond(model, *scale) >= PILE:
+    if (scale := natural_scale(y, study.response)) and share_beyond(model, *scale) >= PILE:
         ends += [scale] * (high is not None or low is None or scale[1] == 1)
     if low is not None or high is not None:
         ends.append((low, high))

@@ -1,6 +1,7 @@
 """Questions on how the rows are related: in matched sets, in groups, over time or on a map."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from scipy import spatial, special
@@ -9,21 +10,22 @@ from glmcore.design.series import Series
 from glmcore.diagnosis.allowance.base import Setting
 from glmcore.diagnosis.allowance.of_rows import RULES
 from glmcore.diagnosis.checks import serial_in_groups
-from glmcore.diagnosis.checks.groups import GroupAnova, grouping_anovas
 from glmcore.diagnosis.design_effects import moulton_factors
 from glmcore.diagnosis.effect_change import coefficients_in_question, effects_in_question
 from glmcore.diagnosis.finding import PendingTest
+from glmcore.diagnosis.group_anova import GroupAnova, GroupTests
 from glmcore.diagnosis.inputs.base import CheckInputs
-from glmcore.diagnosis.model_layout import groupings_among, modelled_groupings
-from glmcore.diagnosis.policy.thresholds import FALSE_ALARMS, WORTH_ASKING
+from glmcore.diagnosis.model_layout import factor_columns, grouping_of, groupings_among, modelled_groupings
+from glmcore.diagnosis.policy.thresholds import FAILS_ALONE, FALSE_ALARMS, WORTH_ASKING
 from glmcore.diagnosis.questions.doubt import WRONG_MODEL, Choice, Doubt
 from glmcore.diagnosis.study_phrases import group_title
-from glmcore.proposals.groupings import FEWEST_GROUPS, CandidateGrouping, repeating_columns
+from glmcore.errors import listing
+from glmcore.proposals.groupings import FEWEST_BLOCKS, FEWEST_GROUPS, CandidateGrouping, repeating_columns, subdivision
 from glmcore.proposals.predictors import positions
 from glmcore.proposals.times import series_within, single_series
 from glmcore.study import COORDINATES, GROUPS, MATCHED, TIME, Fact
 
-NEIGHBOURS = 4
+MOST_COLUMNS, MOST_FACTORS, NEIGHBOURS = 8, 3, 4
 Z = 2  # about the standard errors from an estimate to the end of its interval
 
 
@@ -38,38 +40,65 @@ def matched_sets(inputs: CheckInputs) -> Iterator[Doubt]:
 
 
 def groups(inputs: CheckInputs) -> Iterator[Doubt]:
-    study, layout = inputs.study, inputs.layout
-    settled = list(groupings_among(layout, (*study.facts, *study.unsure)))
-    for anova in grouping_anovas(inputs):
-        if _is_worth_asking(anova) and not any(anova.labels.is_same(each.codes) for each in settled):
-            settled.append(anova.labels)
-            yield _group_doubt(inputs, anova)
+    """One question for each column, which offers its own groups and those that it forms within another's."""
+    layout, tests = inputs.layout, GroupTests(inputs)
+    asked = list(groupings_among(layout, inputs.study.unsure))
+    factors = list(filter(None, (grouping_of(layout, name) for name in factor_columns(inputs.model)[:MOST_FACTORS])))
+    columns = list(repeating_columns(layout, inputs.total, fewest=2))
+    looks = sorted(tests.quick(columns), key=lambda look: not look.labels.is_named)
+    plausible = (look for look in looks if look.labels.could_be_reused or _could_mark_groups(look.labels))
+    for look in islice(plausible, MOST_COLUMNS):
+        if any(look.labels.is_same(each.codes) for each in asked) or not (own := tests.exact(look)):
+            continue
+        outer = [[each] for each in (*tests.known, *factors) if len(each.columns) == 1]
+        outer += [factors] * (len(factors) > 1)
+        cells = _best_subdivision(tests, own, outer if own.labels.could_be_reused else [[each] for each in factors])
+        is_likely = _could_mark_groups(own.labels) and _is_worth_asking(own)
+        if is_likely or (cells and own.labels.could_be_reused):
+            asked += [own.labels, *([cells.labels] if cells else [])]
+            yield _group_doubt(inputs, own, cells, is_likely)
+
+
+def _could_mark_groups(grouping: CandidateGrouping) -> bool:
+    return grouping.count >= FEWEST_BLOCKS and grouping.is_label
+
+
+def _best_subdivision(tests: GroupTests, own: GroupAnova, outer: list[list[CandidateGrouping]]) -> GroupAnova | None:
+    """The smaller groups that add most to a column's own, if that is beyond chance."""
+    looks = tests.quick(filter(None, (subdivision(each, own.labels) for each in outer)))
+    best = min(filter(None, map(tests.exact, looks)), key=lambda cells: cells.beyond(own), default=None)
+    return best if best and best.beyond(own) * len(looks) < FALSE_ALARMS else None
 
 
 def _is_worth_asking(anova: GroupAnova) -> bool:
     """Groups that a design shows are asked about whatever their residuals do, as a test of few groups is weak."""
     grouping = anova.labels
     signs = grouping.is_named + grouping.is_balanced + bool(grouping.held)
-    if len(grouping.columns) > 1:
-        return anova.p_value < WORTH_ASKING * (signs > 1 or FALSE_ALARMS)
     if grouping.is_named and grouping.is_designed and (signs > 1 or grouping.count >= FEWEST_GROUPS):
         return True
-    return anova.p_value < (WORTH_ASKING if signs else WORTH_ASKING * FALSE_ALARMS)
+    return anova.p_value < (WORTH_ASKING if signs else FAILS_ALONE)
 
 
-def _group_doubt(inputs: CheckInputs, anova: GroupAnova) -> Doubt:
-    model, grouping = inputs.model, anova.labels
-    title = group_title(model.labels, grouping.columns)
-    asked = f"Do rows with the same {title} belong together, as when they were measured, sampled or treated together?"
-    given = [name for name in effects_in_question(model, inputs.study) if name in grouping.held]
-    if given and len(np.unique(inputs.layout.values(given[0]))) < grouping.count:
-        effect = model.labels.title(given[0])
-        asked = f"{effect} is the same throughout each {title}. Do the rows of one {title} belong together?"
-    factors = moulton_factors(inputs, grouping.codes, anova.correlation)[coefficients_in_question(model, inputs.study)]
-    off = np.abs(np.log(factors[np.isfinite(factors)])).max(initial=0)
-    harm = Z * np.expm1(off) + anova.correlation + _prior(grouping)
-    choices: tuple[Choice, ...] = (("Yes", (Fact(GROUPS, grouping.name),)),)
-    return Doubt(asked, choices, "the model should allow for them, or its intervals cannot be trusted", float(harm))
+def _group_doubt(inputs: CheckInputs, own: GroupAnova, cells: GroupAnova | None, is_likely: bool) -> Doubt:
+    model, grouping = inputs.model, own.labels
+    title, fact = group_title(model.labels, grouping.columns), Fact(GROUPS, grouping.name)
+    asked = f"Were the rows of each {title} measured, sampled or treated together?"
+    if given := [name for name in effects_in_question(model, inputs.study) if name in grouping.held]:
+        asked = f"Each {title} has one value of {model.labels.title(given[0])}. Do its rows belong together?"
+    choices: list[Choice] = [("Yes", (fact,))]
+    if cells:
+        inner, outer = Fact(GROUPS, cells.labels.name), listing(model.labels.titles(cells.labels.columns[:-1]))
+        afresh = [(f"Yes, numbered afresh in each {outer}", (inner,))] * grouping.could_be_reused
+        both = [(f"Yes, and split by {outer}", (fact, inner))] * is_likely
+        choices = [*choices, *both, *afresh] if is_likely else [*afresh, *choices]
+    harm = max(_harm_of_groups(inputs, each) for each in filter(None, (own, cells))) + _prior(grouping)
+    return Doubt(asked, tuple(choices), "the model should allow for that, though little changes", harm)
+
+
+def _harm_of_groups(inputs: CheckInputs, anova: GroupAnova) -> float:
+    factors = moulton_factors(inputs, anova.labels.codes, anova.correlation)
+    factors = factors[coefficients_in_question(inputs.model, inputs.study) & np.isfinite(factors)]
+    return float(Z * np.expm1(np.abs(np.log(factors)).max(initial=0)) + anova.correlation)
 
 
 def _prior(grouping: CandidateGrouping) -> float:
