@@ -156,7 +156,7 @@ class Labels:
         if not self:
             return self
         kept = [_with_bare_levels(each, table[each.column]) for each in self.columns if each and each.column in table]
-        titles = {_shortened(each.title, LONGEST_TITLE) for each in kept} - {each.column for each in kept}
+        titles = {_as_title(each.title) for each in kept} - {each.column for each in kept}
         return Labels((*kept, *(ColumnLabel(name) for name in sorted(titles) if name in table)))
 
     def _labelled_node(self, node: Node) -> Node:
@@ -171,7 +171,7 @@ class Labels:
 
     @cached_property
     def _titles(self) -> dict[str, str]:
-        return told_apart({each.column: _shortened(each.title, LONGEST_TITLE) for each in self.columns})
+        return told_apart({each.column: _as_title(each.title) for each in self.columns})
 
     @cached_property
     def _levels(self) -> dict[str, dict[str, str]]:
@@ -199,11 +199,18 @@ def _crossed(node: Node) -> list[Node]:
     return [node]
 
 
+def _as_title(label: str) -> str:
+    """A label as it stands in a sentence. A survey's question is quoted, or it would run into the words around it."""
+    title = _shortened(label, LONGEST_TITLE)
+    return f"“{title}”" if "?" in label else title
+
+
 def _shortened(text: str, most: int) -> str:
-    """The text on one line, cut at the end of a word if it is too long."""
+    """The text on one line, cut at the end of a clause or a word if it is too long."""
     if len(text := " ".join(text.split())) <= most:
         return text
-    start = text[:most].rpartition(" ")[0]
+    clause, words = (text[:most].rpartition(mark)[0] for mark in (", ", " "))
+    start = clause if len(clause) > most // 2 else words
     return (start if len(start) > most // 2 else text[: most - 1]).rstrip(",;:.") + "…"
 
 

@@ -25,7 +25,7 @@ def test_the_mixed_page_opens_with_lme4s_figures():
 def test_the_controls_and_the_formula_say_the_same():
     test = app("linear", data="sleepstudy")
     test.multiselect(key="groups").set_value(["Subject"]).run()
-    test.multiselect(key="slopes-0").set_value(["Days"]).run()
+    test.multiselect(key="slopes-0").set_value(["time in the study"]).run()
     assert formula(test) == "Reaction ~ Days + (Days | Subject)"
     widget(test, "toggle", "A group's effects are correlated").set_value(False).run()
     assert formula(test) == "Reaction ~ Days + (Days || Subject)"
@@ -41,9 +41,9 @@ def test_only_a_column_that_varies_within_groups_is_offered_a_slope():
 def test_a_what_if_is_for_a_typical_a_known_or_a_new_group():
     """By lme4, Subject 309 has 211.006 + 1.848 Days, and the typical one 251.405 + 10.467 Days."""
     test = app("mixed")
-    assert "Mean Reaction 293 95% interval 275 to 311" in text_of(test)
-    assert "Mean Reaction 218 " in text_of(test.selectbox(key="whose").set_value("Subject 309").run())
-    assert "Mean Reaction 293 95% interval 21" in text_of(test.selectbox(key="whose").set_value("new").run())
+    assert "Mean reaction time (ms) 293 95% interval 275 to 311" in text_of(test)
+    assert "Mean reaction time (ms) 218 " in text_of(test.selectbox(key="whose").set_value("Subject 309").run())
+    assert "Mean reaction time (ms) 293 95% interval 21" in text_of(test.selectbox(key="whose").set_value("new").run())
 
 
 def test_an_odds_ratio_is_within_a_group_and_the_populations_is_given_too():
@@ -61,7 +61,7 @@ def test_a_variance_of_zero_has_a_button_for_the_simpler_model():
 
 @pytest.mark.parametrize(
     ("button", "fitted"),
-    [("Use the negative binomial family", "mixed model"), ("Cluster the errors by subject", "clustered by subject")],
+    [("Use the negative binomial family", "mixed model"), ("Cluster the errors by patient", "clustered by subject")],
 )
 def test_a_family_without_groups_offers_what_can_take_them(button, fitted):
     test = typed(app("quasi_poisson", data="epilepsy"), "y ~ trt + (1 | subject)")

@@ -56,7 +56,7 @@ def test_a_remedy_shows_before_and_after_and_can_be_undone():
     test.run().button(key="cure-linearity-0").click().run()
     assert formula(test) != "Ozone ~ Wind"
     assert "AIC" in text_of(test) and "→" in text_of(test)
-    assert widget(test, "slider", "Range of Wind").value == (2, 20)
+    assert widget(test, "slider", "Range of wind speed (mph)").value == (2, 20)
     widget(test, "button", "Undo this").click().run()
     assert formula(test) == "Ozone ~ Wind"
     assert "→" in text_of(test.button(key="remedy-0").click().run())
@@ -93,9 +93,9 @@ def test_the_smooth_page_keeps_the_family_and_bends_the_predictors():
 
 def test_the_beetles_odds_ratio_is_given_for_a_readable_step():
     test = app("logistic")
-    assert "dose per 0.01 1.41" in text_of(test)
+    assert "dose per 0.01 log₁₀ mg/l 1.41" in text_of(test)
     widget(test, "number_input", "Step of dose").set_value(1.0).run()
-    assert "dose per 1 7.65×10¹⁴" in text_of(test)
+    assert "dose per 1 log₁₀ mg/l 7.65×10¹⁴" in text_of(test)
 
 
 def test_controls_write_the_formula():
@@ -103,7 +103,7 @@ def test_controls_write_the_formula():
     test.multiselect(key="predictors").set_value(["year", "law"]).run()
     widget(test, "selectbox", "year").set_value("polynomial").run()
     widget(test, "slider", "Degree for year").set_value(3).run()
-    widget(test, "selectbox", "Reference level of law").set_value("in force").run()
+    widget(test, "selectbox", "Reference level of seat belt law").set_value("in force").run()
     widget(test, "selectbox", "Exposure").set_value("distance").run()
     assert formula(test) == 'killed ~ poly(year, 3) + relevel(factor(law), ref = "in force") + offset(log(distance))'
     assert "law: before vs in force" in text_of(test)
@@ -140,7 +140,7 @@ def test_the_formula_sets_the_controls():
     test.text_input(key="formula").set_value("killed ~ ns(petrol, df = 4) * law + offset(log(distance))").run()
     assert test.multiselect(key="predictors").value == ["petrol", "law"]
     assert widget(test, "multiselect", "Interactions").value == ["ns(petrol, df = 4):law"]
-    assert widget(test, "slider", "Spline df for petrol").value == 4
+    assert widget(test, "slider", "Spline df for petrol price").value == 4
     assert widget(test, "selectbox", "Exposure").value == "distance"
 
 
@@ -154,7 +154,7 @@ def test_choosing_the_other_event_inverts_the_odds_ratio():
 def test_dropped_rows_are_counted_with_their_reason():
     test = app("gamma")
     assert "Rows used 111 dropped 42 missing Ozone or Solar.R" in text_of(test)
-    widget(test, "slider", "Range of Temp").set_value((70.0, 97.0)).run()
+    widget(test, "slider", "Range of temperature (°F)").set_value((70.0, 97.0)).run()
     assert "32 out of range" in text_of(test)
 
 
@@ -162,7 +162,7 @@ def test_figures_that_mean_nothing_are_not_shown():
     assert "AIC – a quasi model has no likelihood" in text_of(app("quasi_poisson"))
     separated = text_of(app("logistic", data="endometrial"))
     assert "Dispersion – for 0/1 rows" in separated
-    assert "NV no finite estimate –" in separated
+    assert "neovasculation no finite estimate –" in separated
 
 
 def test_a_fit_that_fails_says_so_in_place_of_its_numbers():
@@ -198,7 +198,7 @@ def test_a_smooth_of_completely_separated_rows_has_no_smoothness_to_set():
     test = app("smooth", data="trees", formula="I(Girth > 12) ~ s(Girth)", family="binomial")
     assert not test.exception
     assert "no finite estimate" in text_of(test)
-    assert [slider.label for slider in test.slider] == ["Range of Girth"]
+    assert [slider.label for slider in test.slider] == [r"Range of diameter \(in\)"]
 
 
 def test_alternatives_that_differ_only_in_the_link_of_a_zero_part_are_told_apart():
@@ -209,7 +209,7 @@ def test_alternatives_that_differ_only_in_the_link_of_a_zero_part_are_told_apart
 
 def test_the_weights_control_asks_what_they_are_and_a_survey_has_no_aic():
     test = app("logistic", data="birthwt", formula="low ~ smoke", weights="lwt")
-    assert "prior weights lwt" in text_of(test)
+    assert "prior weights mother's weight" in text_of(test)
     widget(test, "selectbox", "What are these weights?").set_value("sampling").run()
     widget(test, "selectbox", "Strata").set_value("race").run()
     assert "survey errors (strata race)" in text_of(test) and "not with sampling weights" in text_of(test)

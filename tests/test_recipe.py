@@ -110,6 +110,7 @@ CASES = {
         lambda d, _: d.assign(stamp=pd.to_datetime(d.day), year=pd.to_datetime(d.day).dt.year),
     ),
     "long": Case((Lengthen((("w", ("w_1", "w_2")),), "visit", ("1", "2"), "who"),), "w ~ z + visit", long, row="3.2"),
+    "labelled": Case((s.Label("x", "$height$", "cm"),), "y ~ z + x", lambda d, _: d),
     "tabulated": Case((s.Tabulate(("dose", "arm")),), "Freq ~ dose + arm", tallied, None),
 }
 ROWS = ["all", "restricted"]

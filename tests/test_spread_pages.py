@@ -37,7 +37,7 @@ def test_a_curve_by_group_becomes_one_curve_when_the_group_goes():
     test = app("smooth", data="prestige", formula="prestige ~ s(income) + type")
     widget(test, "selectbox", "A curve of income for each").select("type").run()
     assert spec_of(test).formula == "prestige ~ s(income, by = type) + type"
-    assert "Smoothness of income (prof)" in [slider.label.replace("\\", "") for slider in test.slider]
+    assert "Smoothness of income (professional)" in [slider.label.replace("\\", "") for slider in test.slider]
     widget(test, "multiselect", "Predictors").unselect("type").run()
     assert spec_of(test).formula == "prestige ~ s(income)"
 

@@ -8,11 +8,11 @@ import pandas as pd
 
 from glmcore.charts.base import BLUE, RED, Chart, cached_layout, table
 from glmcore.charts.elements import level_axis, x_axis
-from glmcore.explain.labels import outcome_levels, outcome_title
+from glmcore.explain.labels import measured_column, outcome_levels, outcome_title
 from glmcore.families import Trait
 from glmcore.models.model import Model
 
-MOST_BARS = 60
+MOST_BARS, LONGEST_TITLE = 60, 30
 
 
 @cached_layout
@@ -67,4 +67,6 @@ def distribution_plot(model: Model, row: pd.DataFrame, mean: float) -> Chart | N
     tables = {"bars": bars, "density": density, "mean": {"x": nothing if levels else np.array([mean * trials])}}
     title = outcome_title(model)
     description = f"The distribution of {title} at the what-if values."
+    # A title that is wider than this narrow chart would squeeze it to nothing. The line above it names the response.
+    title = title if len(title) <= LONGEST_TITLE else model.labels.unit(measured_column(model))
     return Chart(_distribution_layout(title, levels, model.family.discrete), tables, description)

@@ -10,6 +10,7 @@ from glmcore.charts.base import GREY, PALETTE, RED, table
 _TIGHT_SCALE: dict[str, Any] = {"zero": False, "nice": False, "padding": 7}
 # The letters that fit along the axes of a small chart, and in a legend's title beside its entries.
 LONGEST_X_TITLE, LONGEST_Y_TITLE, LONGEST_SIDE_TITLE = 46, 36, 15
+LONGEST_LEVEL, MOST_WRAPPED_LEVELS = 14, 5
 
 
 def title_lines(title: str | None, longest: int) -> Any:
@@ -28,8 +29,16 @@ def y_axis(title: str | None, field: str = "y", **scale: Any) -> alt.Y:
 def level_axis(title: str | None, levels: tuple[str, ...]) -> tuple[alt.X, alt.Parameter]:
     """An x axis with a factor's levels at 0, 1, 2 and so on, and a parameter that keeps their names out of code."""
     count = len(levels)
+    names: list[Any] = list(levels)
     axis = alt.Axis(values=list(range(count)), tickCount=count, labelExpr="levels[datum.value]", labelLimit=80)
-    return x_axis(title, domain=[-0.5, count - 0.5], padding=0).axis(axis), alt.param("levels", list(levels))
+    if count <= MOST_WRAPPED_LEVELS and any(len(level) > LONGEST_LEVEL for level in levels):
+        # Each keeps to its share of a small chart, as Vega drops those that overlap.
+        letters = LONGEST_X_TITLE // count
+        names = [
+            textwrap.wrap(level, letters, break_long_words=False, max_lines=3, placeholder="…") for level in levels
+        ]
+        axis.labelLimit, axis.labelOverlap = 230 // count, False
+    return x_axis(title, domain=[-0.5, count - 0.5], padding=0).axis(axis), alt.param("levels", names)
 
 
 def heading(title: str, hint: str) -> alt.Title:
@@ -50,6 +59,8 @@ def group_colour(title: str | None, levels: tuple[str, ...]) -> alt.Color:
     # The legend has to fit a chart of about 300 pixels, so long names take fewer columns and their title goes above.
     longest = max(map(len, levels), default=0)
     options: dict[str, Any] = {"columns": min(max(44 // (longest + 4), 2), 4), "labelLimit": 125}
+    if longest > 18:  # too long for two abreast
+        options |= {"columns": 1, "labelLimit": 200, "rowPadding": 0} if len(levels) <= 4 else {"labelLimit": 95}
     if len(title or "") > LONGEST_SIDE_TITLE or min(len(levels), 4) * (longest + 4) + len(title or "") > 44:
         options |= {"titleOrient": "top", "titleLimit": 260}
     legend = alt.Legend(**options) if len(levels) > 1 else None

@@ -1,5 +1,6 @@
 """What each step does to a table's labels."""
 
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -8,6 +9,8 @@ from glmcore.formula.syntax import Name, parse
 from glmcore.labels import ColumnLabel, Labels
 from glmcore.preparation.reshaping import Lengthen
 from glmcore.preparation.steps import Convert, DatePart, Derive, Label, Recode, Step, Tabulate, ToDate
+
+_BEFORE_OCCASION = re.compile(r"[,:] | \(| (?:-|at|in|on|after) ")
 
 
 def labels_after(step: Step, labels: Labels, before: pd.DataFrame, after: pd.DataFrame) -> Labels:
@@ -43,11 +46,19 @@ def _changed_labels(step: Step, labels: Labels, before: pd.DataFrame, after: pd.
 
 
 def _shared_label(measure: str, columns: tuple[str, ...], labels: Labels) -> ColumnLabel:
-    """The label of stacked columns: whichever of the title, the unit and the levels they all have alike."""
+    """The label of stacked columns: whatever of the title, the unit and the levels they all have alike."""
     first, *others = map(labels.given, columns)
     return ColumnLabel(
         measure,
-        first.title if all(each.title == first.title for each in others) else "",
+        _shared_title([each.title for each in (first, *others)]),
         first.unit if all(each.unit == first.unit for each in others) else "",
         first.levels if all(each.levels == first.levels for each in others) else (),
     )
+
+
+def _shared_title(titles: list[str]) -> str:
+    """What the titles say before their occasion: weight, of "weight at week 1" and "weight at week 2"."""
+    if len(set(titles)) == 1:
+        return titles[0]
+    stems = (titles[0][: mark.start()] for mark in _BEFORE_OCCASION.finditer(titles[0]) if mark.start())
+    return max((stem for stem in stems if all(title.startswith(stem) for title in titles)), key=len, default="")

@@ -1,5 +1,7 @@
 """A censored or matched model's own kind of regression, of the held-out outcomes on their forecasts."""
 
+from typing import Any
+
 import pandas as pd
 
 from glmcore.errors import InputError
@@ -11,7 +13,7 @@ from glmcore.validation.forecasts import Forecasts
 
 def regress_outcomes(model: Model, forecasts: Forecasts, terms: str, **columns: Floats) -> Model | None:
     """The fit of the outcomes on `terms`, in which eta is the forecast's linear predictor. None if there is none."""
-    response, options = forecasts.response, {}
+    response, options = forecasts.response, dict[str, Any]()
     table = pd.DataFrame({"y": response.y, "eta": forecasts.etas, "set": response.strata, **columns})
     left = "y"
     if model.is_censored:

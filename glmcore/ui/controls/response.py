@@ -72,8 +72,8 @@ def response_control(work: Workspace, columns: Columns) -> None:
         level_choice("Baseline category", "baseline", baseline, column.name, column.levels, set_baseline)
     elif kind is Kind.ORDERED and column.levels:
         order = [level for level in outcome.order or _default_level_order(column) if level in column.levels]
-        box = partial(st.multiselect, options=column.levels, format_func=partial(columns.labels.level, column.name))
-        control(box, "Order, lowest first", "order", order, set_order)
+        options = {"options": column.levels, "format_func": partial(columns.labels.level, column.name)}
+        control(st.multiselect, "Order, lowest first", "order", order, set_order, **options)
 
 
 def _default_level_order(column: Column) -> tuple[str, ...]:

@@ -3,15 +3,17 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import streamlit as st
 
-from glmcore.explain.effects import Effect, measure_name, measure_note, ratio_name, readable_effects
+from glmcore.explain.effects import Effect, measure_name, measure_note, ratio_name, readable_effects, variable_title
 from glmcore.explain.labels import describe_fit_options, spread_note
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
+from glmcore.formula.syntax import names_in
+from glmcore.labels import Labels
 from glmcore.lessons.glossary import meaning
 from glmcore.models.model import Model
 from glmcore.tables.coefficients import wald_table
@@ -103,7 +105,7 @@ def coefficient_panel(result: Result, previous: Result | None, view: View, heigh
         sections.append(_overall_effect_rows(result, view, limits))
     for part, rows in groups:
         title, is_ratio = part.title if len(groups) > 1 else "Term", ratio_name(model, part) is not None
-        sections.append(_section_rows(title, measure_name(model, part), limits, rows, before, is_ratio))
+        sections.append(_section_rows(title, measure_name(model, part), limits, rows, before, is_ratio, model.labels))
     method = "penalised profile likelihood" if profiled and model.spec.method else "profile likelihood"
     allows = _small_sample_note(model)
     whose = "The parts' intervals" if model.family.two_part else "Intervals"
@@ -138,7 +140,8 @@ def _table_to_fit_height(sections: list[list[CoefficientRow]], height_left: int)
     ends = list(accumulate(row.height for row in rows))
     all_fit = not rows or ends[-1] <= height_left + ROW_HEIGHT
     count = len(rows) if all_fit else max(bisect_right(ends, height_left - LINE_HEIGHT), 3)
-    count -= count < len(rows) and rows[count - 1].is_head
+    while 1 < count < len(rows) and rows[count - 1].is_head:
+        count -= 1
     lines = (tag(f"tr{'.head' * row.is_head}{'.more' * (i >= count)}", *row.cells) for i, row in enumerate(rows))
     table = tag("div.scroll", tag("table.coefficients", *lines), tabindex="0")
     more = sum(not row.is_head for row in rows[count:])
@@ -146,7 +149,13 @@ def _table_to_fit_height(sections: list[list[CoefficientRow]], height_left: int)
 
 
 def _section_rows(
-    title: str, measure: str, limits: Html, rows: list[Effect], before: dict[str, Effect], is_ratio: bool
+    title: str,
+    measure: str,
+    limits: Html,
+    rows: list[Effect],
+    before: dict[str, Effect],
+    is_ratio: bool,
+    labels: Labels,
 ) -> list[CoefficientRow]:
     """The heading and rows of one part of the model, on an axis of their own."""
     axis, drawn = ForestAxis.around(is_ratio, rows), any(e.role in ("single", "interaction") for e in rows)
@@ -157,11 +166,28 @@ def _section_rows(
         estimate = tag("th.estimate", "Estimate per\u00a01", title=meaning("Estimate"))
     measures = [_heading_with_tooltip("th", measure), limits] if drawn else [_heading_with_tooltip("th", ""), tag("th")]
     head = [tag("th.term", title), *measures, tag("th.forest", ticks), estimate, _heading_with_tooltip("th", "Wald p")]
-    shown = [_effect_row(e, before.get(e.name), axis) for e in rows[:MOST_ROWS]]
+    shown = []
+    for _, of_term in groupby(rows[:MOST_ROWS], lambda effect: effect.coefficient.term):
+        heading, effects = _under_heading(list(of_term), labels)
+        shown += [*heading, *(_effect_row(e, before.get(e.name), axis) for e in effects)]
     if len(rows) > MOST_ROWS:
         remark = tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6)
         shown.append(CoefficientRow([remark], ROW_HEIGHT))
     return [CoefficientRow(head, ROW_HEIGHT + LINE_HEIGHT * is_stepped, True), *shown]
+
+
+def _under_heading(effects: list[Effect], labels: Labels) -> tuple[list[CoefficientRow], list[Effect]]:
+    """One term's effects. A long label goes once across the table, since in each row it would take several lines."""
+    term = effects[0].coefficient.term
+    title = variable_title(term[0], labels) if len(term) == 1 else ""
+    if len(title) <= TERM_LETTERS or not all(effect.label.startswith(title) for effect in effects):
+        return [], effects
+    rests = [replace(effect, label=effect.label.removeprefix(title).lstrip(":, ")) for effect in effects]
+    shared = effects[0].detail if rests[0].label else ""  # a factor's reference level
+    tip = " ".join(map(labels.tooltip, names_in(*term))).strip()
+    cell = tag("td.term.across", title, " ", tag("span.quiet", shared), colspan=6, title=tip)
+    height = LINE_HEIGHT * math.ceil(len(title + shared) / LINE_LETTERS) + 4
+    return [CoefficientRow([cell], height, True)], [replace(each, detail="") for each in rests] if shared else rests
 
 
 def _small_sample_note(model: Model) -> str:
@@ -187,7 +213,7 @@ def _overall_effect_rows(result: Result, view: View, limits: Html) -> list[Coeff
         Effect(name, part, coefficient, label, "", "single", math.nan, p, 1, change, low, high)
         for name, label, p, change, low, high in rows
     ]
-    return _section_rows("Overall, on the mean", "Change", limits, shown, {}, is_ratio=False)
+    return _section_rows("Overall, on the mean", "Change", limits, shown, {}, False, result.model.labels)
 
 
 def _smooth_rows(model: Model) -> list[CoefficientRow]:

@@ -35,8 +35,10 @@ def set_steps(work: Workspace, steps: Steps) -> None:
 def add_step(work: Workspace, step: Step) -> None:
     assert work.analysis is not None
     steps = work.analysis.steps
-    if isinstance(step, Label):  # it says all about its column, so an earlier one has nothing to add
-        steps = tuple(each for each in steps if not (isinstance(each, Label) and each.column == step.column))
+    if isinstance(step, Label):  # it replaces an earlier one, unless a step since may have passed that on
+        start = max((place + 1 for place, each in enumerate(steps) if not isinstance(each, Label)), default=0)
+        others = (each for each in steps[start:] if isinstance(each, Label) and each.column != step.column)
+        steps = (*steps[:start], *others)
     set_steps(work, (*steps, step))
 
 
