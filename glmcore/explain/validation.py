@@ -78,7 +78,7 @@ def reading_sentences(validation: Validation) -> list[str]:
     if validation.ranked != "sets" and scheme is not None and scheme.method == CROSS_VALIDATION:
         found.append("Rows are compared only within a fold, as each has its own fit.")
         if (groups := validation.forecasts.groups) is not None and len(set(groups)) <= scheme.folds:
-            found.append(f"Each fold is one {scheme.groups}, so no credit goes to what tells those apart.")
+            found.append(f"Each fold is one {validation.groups_title}, so no credit goes to what tells those apart.")
     if validation.horizon is not None:
         found.append(f"The risk observed {by_horizon(validation)} is Kaplan–Meier's, which allows for censored rows.")
     if "log_score" in validation.table.index and censoring is not None and censoring.any():
@@ -90,13 +90,14 @@ def method_sentence(validation: Validation) -> str:
     """A sentence for a methods section on how the model was validated."""
     if (scheme := validation.scheme) is None:
         return f"The model was scored on {counted(validation.rows, 'row')} that it was not fitted to."
-    whole = "" if scheme.groups is None else f", with each {scheme.groups} taken whole"
+    whole = "" if scheme.groups is None else f", with each {validation.groups_title} taken whole"
     if scheme.period is not None:
-        later = f"the {counted(validation.rows, 'row')} with {scheme.period} from {validation.boundary} on"
+        period = validation.labels.title(scheme.period)
+        later = f"the {counted(validation.rows, 'row')} with {period} from {validation.boundary} on"
         return f"The model was refitted to the earlier rows and scored on {later}."
     if validation.in_blocks:
         count = len(set(validation.forecasts.groups))  # type: ignore[arg-type]
-        return f"The figures come from cross-validation in {count} unbroken blocks of {scheme.groups}."
+        return f"The figures come from cross-validation in {count} unbroken blocks of {validation.groups_title}."
     if scheme.method == HOLD_OUT:
         share = percent(scheme.share)
         return f"The model was refitted without a random {share} of the rows{whole}, and scored on those."
@@ -119,9 +120,9 @@ def verdict_sentence(validation: Validation) -> str:
     if validation.scheme is not None and validation.scheme.method == HOLD_OUT:
         where = "On the held-out rows"
     elif validation.scheme is not None and validation.in_blocks:
-        where = f"For a new stretch of {validation.scheme.groups}"
+        where = f"For a new stretch of {validation.groups_title}"
     elif validation.scheme is not None and validation.scheme.groups is not None:
-        where = f"For a new {validation.scheme.groups}"
+        where = f"For a new {validation.groups_title}"
     subjects = {"auc": "the AUC", "r_squared": "R²", "accuracy": "the share put in the right category"}
     subject = subjects.get(lead, "the concordance")
     sentence = f"{where}, {subject} {_apparent_to_validated(validation, lead)}"

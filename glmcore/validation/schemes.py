@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmcore.errors import InputError, counted, listing
 from glmcore.inference.base import refuse_unless_level, wald_quantile
+from glmcore.labels import NO_LABELS, Labels
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.tables.novelty import novelty
@@ -40,6 +41,11 @@ class Validation:
     horizon: float | None = None  # by which the risks were forecast
     in_blocks: bool = False  # whether the scheme's groups are blocks of time
     ranked: str = ""  # what a concordance orders: "times", "values" or "sets"
+    labels: Labels = NO_LABELS
+
+    @property
+    def groups_title(self) -> str:
+        return self.labels.of_term(self.scheme.groups or "") if self.scheme else ""
 
 
 def validate(model: Model, rows: pd.DataFrame | None = None, level: float = 0.95, **options: Any) -> pd.DataFrame:
@@ -266,7 +272,8 @@ class _Validator:
         found = Validation(pd.DataFrame(columns, names), held, self.scheme, self.level, self.scored, tuple(self.notes))
         model = self.model
         ranked = "sets" if model.is_matched else "times" if model.is_time_to_event else "values" * self.in_pairs
-        return replace(found, horizon=self.scheme.horizon, in_blocks=is_split_by_time(model), ranked=ranked)
+        in_blocks = is_split_by_time(model)
+        return replace(found, horizon=self.scheme.horizon, in_blocks=in_blocks, ranked=ranked, labels=model.labels)
 
 
 def _interval_inflation(ratios: dict[str, float]) -> float:
