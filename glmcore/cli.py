@@ -12,6 +12,7 @@ from glmcore.families import FAMILIES
 from glmcore.families.links import LINKS
 from glmcore.lessons.lan_address import classroom_address, own_addresses
 from glmcore.limits import HOSTED, LOCAL
+from glmcore.saving.study_text import STUDY_HELP, read_study
 
 
 def argument_parser() -> argparse.ArgumentParser:
@@ -22,6 +23,7 @@ def argument_parser() -> argparse.ArgumentParser:
     listed = "one of: %(choices)s"
     options.add_argument("--family", choices=list(FAMILIES), metavar="NAME", help=f"{listed} (default: gaussian)")
     options.add_argument("--link", choices=list(LINKS), metavar="NAME", help=listed)
+    options.add_argument("--study", metavar="FACTS", help=STUDY_HELP)
     options.add_argument("--port", type=int, metavar="N", help="default: 8501, or the next that is free")
     options.add_argument("--no-browser", action="store_true", help="only print the address")
     options.add_argument("--share", action="store_true", help="let others on the local network join, as if hosted")
@@ -51,14 +53,18 @@ def main(arguments: list[str] | None = None) -> None:
         return command.main(arguments[1:])
     options = argument_parser()
     given = options.parse_args(arguments)
-    if (given.formula and not given.file) or ((given.family or given.link) and not given.formula):
-        options.error("--formula needs a FILE, and --family and --link need --formula")
+    if ((given.formula or given.study) and not given.file) or ((given.family or given.link) and not given.formula):
+        options.error("--formula and --study need a FILE, and --family and --link need --formula")
     if given.file and not given.file.expanduser().is_file():
         options.error(f"there is no file at {given.file}")
     if given.port is not None and not 0 < given.port < 65536:
         options.error("--port takes a number from 1 to 65535")
     if (given.share and given.file) or (given.address and not given.share):
         options.error("--address needs --share, and --share opens no FILE, as everyone who joined could read it")
+    try:
+        read_study(given.study or "")
+    except InputError as error:
+        options.error(str(error))
     shared = None
     if given.share:
         try:
@@ -70,7 +76,12 @@ def main(arguments: list[str] | None = None) -> None:
     else:
         os.environ["GLM_EXPLORER_LOCAL"] = "1"
     if given.file:
-        model = {"formula": given.formula, "family": given.family or "gaussian", "link": given.link}
+        model = {
+            "formula": given.formula,
+            "family": given.family or "gaussian",
+            "link": given.link,
+            "study": given.study,
+        }
         os.environ["GLM_EXPLORER_OPEN"] = json.dumps({"file": str(given.file.expanduser().resolve()), **model})
     from glmcore.ui.server.launch import serve
 

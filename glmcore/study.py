@@ -11,6 +11,7 @@ Value = str | float | bool
 # The roles of a fact. Most are fields of `Study`; a code is a number that stands for a missing value.
 GROUPS, MATCHED, TIME, COORDINATES, EVENT, EXPOSURE = "groups", "matched", "time", "coordinates", "event", "exposure"
 FLOOR, CEILING, CONFOUNDERS, CATEGORIES, CODE = "floor", "ceiling", "confounders", "categories", "code"
+ROLES = (GROUPS, MATCHED, TIME, COORDINATES, EVENT, EXPOSURE, FLOOR, CEILING, CONFOUNDERS, CATEGORIES, CODE)
 _SEVERAL, _SINGLE = ("effects", GROUPS, CONFOUNDERS, CATEGORIES), (MATCHED, TIME, EXPOSURE)
 
 
@@ -21,6 +22,10 @@ class Fact:
     role: str
     column: str  # for a floor or a ceiling, the response
     value: Value | None = None  # the status of an event, a limit, or the second coordinate
+
+    def __post_init__(self) -> None:
+        if self.role not in ROLES:
+            raise InputError(f"A study has no fact of the kind '{self.role[:40]}'.")
 
     @property
     def subject(self) -> tuple[str, str]:
@@ -133,11 +138,21 @@ class Study:
 
     def within(self, columns: Collection[str]) -> "Study":
         """The study without what it says of columns that a table lacks."""
-        study = replace(self, effects=tuple(name for name in self.effects if name in columns))
-        for fact in self.facts:
+        study = self
+        if any(name not in columns for name in self.effects):
+            study = replace(self, effects=tuple(name for name in self.effects if name in columns))
+        for fact in (*self.facts, *self.denied, *self.unsure):
             if any(name and name not in columns for name in columns_of(fact, columns)):
                 study = study.reopened(fact)
         return study
+
+    @property
+    def has_aim(self) -> bool:
+        return bool(self.effects or self.predicts)
+
+    def effects_first(self, names: Iterable[str]) -> list[str]:
+        """The columns, with the effects in question ahead of the others."""
+        return sorted(names, key=lambda name: name not in self.effects)
 
     @property
     def entries(self) -> Iterator[tuple[str, Any]]:

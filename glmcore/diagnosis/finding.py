@@ -24,6 +24,7 @@ class Remedy:
     label: str
     spec: ModelSpec
     step: Step | None = None  # a change to the table that does the same, which a page makes in its place
+    is_declared: bool = False  # by the study, and so not suggested by the data
 
 
 @dataclass(frozen=True)

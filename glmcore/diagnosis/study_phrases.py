@@ -1,6 +1,9 @@
 """A study's facts in words."""
 
 from collections.abc import Collection
+from typing import Protocol
+
+import pandas as pd
 
 from glmcore.diagnosis.finding import rounded
 from glmcore.errors import listing
@@ -40,6 +43,16 @@ _STATEMENTS = {
 }
 
 
+class LabelledTable(Protocol):
+    """A model, or anything else that has a table and its labels."""
+
+    @property
+    def table(self) -> pd.DataFrame: ...
+
+    @property
+    def labels(self) -> Labels: ...
+
+
 def group_title(labels: Labels, columns: Collection[str]) -> str:
     """A phrase such as "village", or "room within school"."""
     return " within ".join(labels.titles(columns)[::-1])
@@ -53,12 +66,27 @@ def value_text(labels: Labels, fact: Fact) -> str:
     return rounded(fact.value, 6) if isinstance(fact.value, float) else level_name(fact.value or "")
 
 
-def statement(model: Model, study: Study, fact: Fact, is_true: bool = True) -> str:
+def statement(data: LabelledTable, study: Study, fact: Fact, is_true: bool = True) -> str:
     """A clause that states the fact, or denies it."""
-    labels, columns = model.labels, columns_of(fact, model.table.columns)
+    labels, columns = data.labels, columns_of(fact, data.table.columns)
     column = group_title(labels, columns) if fact.role == GROUPS else labels.title(fact.column)
     response = labels.title(study.response) if study.response else "the response"
+    response = column if fact.role in (FLOOR, CEILING) and fact.column else response
     return _STATEMENTS[fact.role][not is_true].format(column, value_text(labels, fact), y=response)
+
+
+def replies(data: LabelledTable, study: Study) -> list[tuple[Fact, str]]:
+    """Each fact that is declared, denied or not known, with a clause that says so."""
+    said = [(fact, statement(data, study, fact)) for fact in study.facts]
+    said += [(fact, statement(data, study, fact, is_true=False)) for fact in study.denied]
+    return said + [(fact, f"it is not known whether {statement(data, study, fact)}") for fact in study.unsure]
+
+
+def aim(data: LabelledTable, study: Study, verb: str = "is") -> str:
+    """A clause on what the study is for. Empty if that has not been said."""
+    if study.effects:
+        return f"the aim {verb} to measure the effect of {listing(data.labels.titles(study.effects))}"
+    return f"the aim {verb} to predict the response" * study.predicts
 
 
 def premises(model: Model, study: Study) -> str:

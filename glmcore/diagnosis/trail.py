@@ -12,10 +12,12 @@ from glmcore.effects.counterfactuals import Counterfactuals
 from glmcore.errors import InputError
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model, ModelSpec
+from glmcore.study import NO_STUDY, Study
 from glmcore.support.arrays import Mask
 from glmcore.tables.statistics import wald_test
 
 MOST_COLUMNS, MOST_LEVELS = 12, 12  # on a page
+FIRST = "The first model"
 KEY = ["column", "level", "category"]
 FIGURES = ["from", "to", "estimate", "std_error", "conf_low", "conf_high", "p_value", "sign"]
 _NO_EFFECTS = pd.DataFrame(columns=[*KEY, *FIGURES, "matters"])
@@ -52,14 +54,17 @@ def _typed(table: pd.DataFrame, response: str) -> pd.DataFrame:
     return table.astype(dict.fromkeys(FIGURES, float) | {"matters": bool}).assign(response=response)
 
 
-def followed_columns(model: Model) -> tuple[list[str], list[str]]:
+def followed_columns(model: Model, study: Study = NO_STUDY) -> tuple[list[str], list[str]]:
     """The predictors that a page has room and time to follow, and the others."""
     inputs = Counterfactuals(model)
-    names = [name for name in inputs.mean_predictors if len(inputs[name].levels) <= MOST_LEVELS][:MOST_COLUMNS]
+    ordered = study.effects_first(inputs.mean_predictors)
+    names = [name for name in ordered if len(inputs[name].levels) <= MOST_LEVELS][:MOST_COLUMNS]
     return names, [name for name in inputs.mean_predictors if name not in names]
 
 
-def followed_effects(model_of: Callable[[ModelSpec], Model], spec: ModelSpec, level: float) -> pd.DataFrame:
+def followed_effects(
+    model_of: Callable[[ModelSpec], Model], spec: ModelSpec, level: float, study: Study = NO_STUDY
+) -> pd.DataFrame:
     """The effects that a page follows. There are none for an earlier model that the present table no longer fits."""
     try:
         model = model_of(spec)
@@ -67,7 +72,7 @@ def followed_effects(model_of: Callable[[ModelSpec], Model], spec: ModelSpec, le
         if isinstance(error.__context__, MemoryError):  # it may fit at another time
             raise
         return _typed(_NO_EFFECTS, "")
-    return effects_of(model, level, followed_columns(model)[0])
+    return effects_of(model, level, followed_columns(model, study)[0])
 
 
 def _with_tests_and_signs(model: Model, name: str, table: pd.DataFrame, alpha: float) -> pd.DataFrame:

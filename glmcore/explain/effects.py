@@ -17,6 +17,7 @@ from glmcore.formula.syntax import Call, Name, Node, is_call, names_in
 from glmcore.labels import NO_LABELS, Labels, told_apart
 from glmcore.models.model import Model
 from glmcore.preparation.columns import Column, Columns
+from glmcore.study import Study
 
 _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 
@@ -172,6 +173,14 @@ def readable_effects(model: Model, table: pd.DataFrame, columns: Columns, steps:
             figures = estimate, p_value, step, value, low, high
             found.append(Effect(coefficient.name, part, coefficient, label, detail, role, *figures, move, moves))
     return found
+
+
+def is_in_question(effect: Effect, study: Study) -> bool:
+    return any(name in study.effects for name in names_in(*effect.coefficient.term))
+
+
+def in_question_first(effects: list[Effect], study: Study) -> list[Effect]:
+    return sorted(effects, key=lambda effect: not is_in_question(effect, study)) if study.effects else effects
 
 
 def _column_change(

@@ -16,7 +16,7 @@ from glmcore.errors import InputError, listing
 from glmcore.explain.effects import ColumnChange, log_ratio_per_unit, ratio_name, variable_title
 from glmcore.explain.labels import upper_first
 from glmcore.explain.numbers import format_value, interval, number, p_phrase, percent, ratio
-from glmcore.explain.phrases import average_subject, change_phrase, effect_subject, level_phrase, signed_change
+from glmcore.explain.phrases import PLAIN, Wording, average_subject, change_phrase, effect_subject, signed_change
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.terms import Term
@@ -30,19 +30,25 @@ MOST_VALUES, MOST_FIGURES = 6, 18
 
 class InteractionWriter:
     def __init__(
-        self, model: Model, level: float, moves: Mapping[Node, ColumnChange], inputs: Callable[[], Counterfactuals]
+        self,
+        model: Model,
+        level: float,
+        moves: Mapping[Node, ColumnChange],
+        inputs: Callable[[], Counterfactuals],
+        wording: Wording = PLAIN,
     ) -> None:
         """Prepare to describe the model's interactions, for the steps `moves` that its table of effects uses."""
         self.model, self.level, self.moves, self.inputs = model, level, moves, inputs
         self.labels, self._title = model.labels, partial(variable_title, labels=model.labels)
+        self.wording = wording
         self._cache: dict[tuple[str, Term], list[str]] = {}
 
     def describe_term(self, part: Part, term: Term) -> list[str]:
         if (key := (part.name, term)) not in self._cache:
-            self._cache[key] = [self._wald_test_sentence(part, term)]
+            self._cache[key] = [self.wald_test_sentence(part, term)]
             if len(names := names_in(*term)) == len(term) == 2:
-                self._cache[key] += self._simple_effects(part, term[0], names[1])
-                self._cache[key] += self._simple_effects(part, term[1], names[0])
+                self._cache[key] += self.simple_effects(part, term[0], names[1])
+                self._cache[key] += self.simple_effects(part, term[1], names[0])
         return self._cache[key]
 
     def describe_smooths(self, part: Part) -> Iterator[str]:
@@ -52,9 +58,9 @@ class InteractionWriter:
             if smooth.by in part.design.levels and (smooth.by,) in formula.terms and len(names_in(smooth.node)) == 2:
                 along = names_in(smooth.x)[0]
                 yield f"Each level of {self._title(smooth.by)} has its own curve in {self.labels.title(along)}."
-                yield from self._simple_effects(part, smooth.by, along)
+                yield from self.simple_effects(part, smooth.by, along)
 
-    def _wald_test_sentence(self, part: Part, term: Term) -> str:
+    def wald_test_sentence(self, part: Part, term: Term) -> str:
         first, *others = map(self._title, term)
         terms = [set(c.term) if c.part == part.name else set() for c in self.model.coefficients]
         tested, higher = np.array([(each == set(term), each > set(term)) for each in terms]).T
@@ -74,7 +80,7 @@ class InteractionWriter:
             return f"{upper_first(claim)} (Wald {p_phrase(p)})."
         return f"There is no clear sign that {claim} (Wald {p_phrase(p)})."
 
-    def _simple_effects(self, part: Part, variable: Node, by: str) -> Iterator[str]:
+    def simple_effects(self, part: Part, variable: Node, by: str) -> Iterator[str]:
         """Sentences on the effect of `variable` at each of a few values of the column `by`."""
         name, inputs = names_in(variable)[0], self.inputs()
         if not {name, by} <= set(inputs.predictors):
@@ -90,7 +96,7 @@ class InteractionWriter:
         for change, ends in changes.items():
             with suppress(InputError):  # the change makes a level of another term that the fit never saw
                 if sizes := self._effect_sizes(part, name, ends, by, held):
-                    yield f"{change} goes with {sizes}{averaged}."
+                    yield f"{change} {self.wording.verb} {sizes}{averaged}."
 
     def _values_to_hold(self, name: str) -> dict[str, Any]:
         """The values to hold a column at, by label: its levels or its few values, or else its quartiles, rounded."""
@@ -113,7 +119,9 @@ class InteractionWriter:
         title, shown = self.labels.title(name), partial(self.labels.value, name)
         if levels := inputs[name].contrast_levels:
             (reference, before), *others = levels.items()
-            return {level_phrase(title, shown(label), shown(reference)): (before, after) for label, after in others}
+            return {
+                self.wording.contrast(title, shown(label), shown(reference)): (before, after) for label, after in others
+            }
         low, high = inputs.quartiles(name)
         is_straight = {node for node in part.design.formula.variables if name in names_in(node)} == {variable}
         if is_straight and (move := self.moves.get(variable)) and self._is_readable_on_link(part):

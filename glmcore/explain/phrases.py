@@ -1,6 +1,7 @@
 """The parts that sentences on effects are made of."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from glmcore.design.coding import Part
 from glmcore.errors import listing
@@ -31,11 +32,25 @@ def level_phrase(title: str, level: str, reference: str) -> str:
     return f"Having {title} = {level}, rather than {reference},"
 
 
-def change_phrase(name: str, move: ColumnChange, labels: Labels = NO_LABELS) -> str:
+@dataclass(frozen=True)
+class Wording:
+    """How a sentence on an effect compares two levels, and its verb."""
+
+    contrast: Callable[[str, str, str], str]
+    verb: str
+
+
+PLAIN = Wording(level_phrase, "goes with")
+FORMAL = Wording(lambda title, level, reference: f"{title} ({level} vs {reference})", "is associated with")
+
+
+def change_phrase(name: str, move: ColumnChange, labels: Labels = NO_LABELS, wording: Wording = PLAIN) -> str:
     """The words for a change in a column that open a sentence, such as 'Each rise of 10 in age'."""
     title = labels.title(name)
     if move.start is not None:
-        return level_phrase(title, *(labels.value(name, short(end)) for end in (move.start + move.size, move.start)))
+        return wording.contrast(
+            title, *(labels.value(name, short(end)) for end in (move.start + move.size, move.start))
+        )
     if move.is_factor:
         usual = {2: "doubling", 0.5: "halving"}.get(move.size)
         fold = f"{short(max(move.size, 1 / move.size))}-fold {'rise' if move.size > 1 else 'fall'}"

@@ -24,11 +24,12 @@ from glmcore.explain.effects import (
 from glmcore.explain.interactions import InteractionWriter
 from glmcore.explain.numbers import duration, number, ratio, short
 from glmcore.explain.phrases import (
+    PLAIN,
+    Wording,
     average_subject,
     change_phrase,
     effect_subject,
     interval_suffix,
-    level_phrase,
     signed_change,
     signed_number,
 )
@@ -108,9 +109,10 @@ class _EffectWriter:
             return self._average_sentence(effect) or f"{effect.label} is in the offset too, so see its plot."
         if effect.role != "single":
             return ""
-        opening = _opening_words(effect, self.labels)
+        opening = opening_words(effect, self.labels)
         if ratio_name(self.model, effect.part):
-            size = f"{ratio(effect.value)} times {effect_subject(self.model, effect.part)}{self._group_clause(effect)}"
+            subject = effect_subject(self.model, effect.part) + group_clause(self.model, effect)
+            size = f"{ratio(effect.value)} times {subject}"
             return f"{opening} goes with {size}{self._interval(effect, ratio)}.{self._implication(effect)}"
         has_unit = effect.part.link == "identity" and not self.model.back_transform
         change = signed_change(self.model, effect.part, effect.value) if has_unit else signed_number(effect.value)
@@ -118,30 +120,9 @@ class _EffectWriter:
         if effect.part.link == "identity":
             average = self._average_sentence(effect) if self.model.back_transform else ""
             subject = effect_subject(self.model, effect.part)
-            return average or f"{size} in {subject}{self._group_clause(effect)}{self._interval(effect)}."
+            return average or f"{size} in {subject}{group_clause(self.model, effect)}{self._interval(effect)}."
         on_link = f"{size} on the {link_title(effect.part.link)} scale{self._interval(effect)}."
         return self._average_sentence(effect) or on_link
-
-    def _group_clause(self, effect: Effect) -> str:
-        """The clause that says which groups a mixed model's effect is for. Empty if it holds for the population too."""
-        if self.model.stratified and (strata := self.model.stratified.strata):
-            return f", within the same {self.labels.of_term(strata.name)}"
-        if not self.model.is_mixed or (effect.part is not self.model.parts[0]):
-            return ""
-        names, varying = set(names_in(*effect.coefficient.term)), self.model.random_effects.terms
-        groupings = {self.labels.of_term(groups.name): groups for groups in self.model.random_effects.groupings}
-        if sloped := [each.groups.name for each in varying if names & set(names_in(*each.term.variables))]:
-            return f", in a typical {listing(map(self.labels.of_term, dict.fromkeys(sloped)))}"
-        if effect.part.link in ("identity", "log"):
-            return ""
-        if not ratio_name(self.model, effect.part):
-            return f", in a typical {listing(groupings)}"
-        values = self.model.frame.values[effect.coefficient.term[0]]
-        values = values.codes if isinstance(values, Factor) else np.asarray(values)
-        between = [title for title, groups in groupings.items() if groups.is_constant(values)]
-        within = [title for title in groupings if title not in between]
-        written = [f"within the same {listing(within)}"] * bool(within)
-        return ", " + " and ".join(written + [f"between like levels of {listing(between)}"] * bool(between))
 
     def _interval(self, effect: Effect, write: Callable[[float], str] = number) -> str:
         return interval_suffix(effect.low, effect.high, self.level, write)
@@ -192,9 +173,9 @@ class _EffectWriter:
         if not math.isfinite(value):
             return ""
         change = (
-            change_phrase(names[0], effect.move, self.labels) if effect.move else _opening_words(effect, self.labels)
+            change_phrase(names[0], effect.move, self.labels) if effect.move else opening_words(effect, self.labels)
         )
-        subject = average_subject(model, part) + self._group_clause(effect)
+        subject = average_subject(model, part) + group_clause(self.model, effect)
         limits = interval_suffix(low, high, self.level)
         return f"{change} goes with an average change of {signed_change(model, part, value)} in {subject}{limits}."
 
@@ -211,15 +192,37 @@ class _EffectWriter:
         return values, np.asarray(values) * move.size if move.is_factor else np.asarray(values) + move.size
 
 
-def _opening_words(effect: Effect, labels: Labels) -> str:
+def group_clause(model: Model, effect: Effect) -> str:
+    """The clause that says which groups a mixed model's effect is for. Empty if it holds for the population too."""
+    if model.stratified and (strata := model.stratified.strata):
+        return f", within the same {model.labels.of_term(strata.name)}"
+    if not model.is_mixed or (effect.part is not model.parts[0]):
+        return ""
+    names, varying = set(names_in(*effect.coefficient.term)), model.random_effects.terms
+    groupings = {model.labels.of_term(groups.name): groups for groups in model.random_effects.groupings}
+    if sloped := [each.groups.name for each in varying if names & set(names_in(*each.term.variables))]:
+        return f", in a typical {listing(map(model.labels.of_term, dict.fromkeys(sloped)))}"
+    if effect.part.link in ("identity", "log"):
+        return ""
+    if not ratio_name(model, effect.part):
+        return f", in a typical {listing(groupings)}"
+    values = model.frame.values[effect.coefficient.term[0]]
+    values = values.codes if isinstance(values, Factor) else np.asarray(values)
+    between = [title for title, groups in groupings.items() if groups.is_constant(values)]
+    within = [title for title in groupings if title not in between]
+    written = [f"within the same {listing(within)}"] * bool(within)
+    return ", " + " and ".join(written + [f"between like levels of {listing(between)}"] * bool(between))
+
+
+def opening_words(effect: Effect, labels: Labels, wording: Wording = PLAIN) -> str:
     """The words for the change that the coefficient's figure is for, such as 'Each rise of 10 in age'."""
     (variable,), (suffix,) = effect.coefficient.term, effect.coefficient.suffixes
     label = variable_title(variable, labels)
     if variable in effect.part.design.levels:
         levels = suffix, str(reference_level(effect.part, variable))
-        return level_phrase(label, *(labels.level_of(variable, level) for level in levels))
+        return wording.contrast(label, *(labels.level_of(variable, level) for level in levels))
     if effect.move is not None and (isinstance(variable, Name) or is_log_of_column(variable)):
-        return change_phrase(names_in(variable)[0], effect.move, labels)
+        return change_phrase(names_in(variable)[0], effect.move, labels, wording)
     if is_plain_scale_call(variable) and isinstance(variable, Call):
         return f"Each rise of one standard deviation in {variable_title(variable.arguments[0], labels)}"
     return f"Each rise of {short(effect.step)} in {label}"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ import pandas as pd
 
 from glmcore.datasets import APP_ROOT, Example, examples
 from glmcore.diagnosis import Finding, findings
-from glmcore.diagnosis.trail import TrailStep, followed_columns, followed_effects
+from glmcore.diagnosis.allowance import allow_for
+from glmcore.diagnosis.model_layout import study_of
+from glmcore.diagnosis.trail import FIRST, TrailStep, followed_columns, followed_effects
 from glmcore.effects.average import marginal_effects
 from glmcore.explain.averages import scale_to_steps
 from glmcore.explain.effects import Effect, readable_effects
@@ -22,6 +24,7 @@ from glmcore.preparation.columns import Columns
 from glmcore.preparation.recipe import Recipe
 from glmcore.preparation.steps import Steps, starting_table
 from glmcore.reading import Origin, ReadOptions, file_content, read_bytes, require_answered
+from glmcore.study import NO_STUDY, Study
 from glmcore.support.lazy import cached_property
 from glmcore.tables.coefficients import coefficients
 
@@ -71,10 +74,19 @@ class FittedAnalysis:
     effect_steps: Mapping[Node, float] = field(default_factory=dict)
     known_coefficients: pd.DataFrame | None = None  # at `level`, where a page has them already
     stops: tuple[TrailStep, ...] = ()  # the models on the way to this one, if remedies led to it
+    study: Study = NO_STUDY
 
     @classmethod
     def fit(cls, data: SourceData, spec: ModelSpec, steps: Steps = ()) -> "FittedAnalysis":
         return cls(data, steps, spec, spec.fit(Recipe.of(data.original, data.origin).with_steps(steps)))
+
+    def for_study(self, study: Study) -> "FittedAnalysis":
+        """The analysis with this study, and with a model that allows for it."""
+        if not (found := allow_for(self.model, study_of(self.model, study))).changes:
+            return replace(self, study=study)
+        spec = found.model.spec
+        stops = (*(self.stops or [TrailStep(FIRST, self.spec, False)]), TrailStep(found.label, spec, False))
+        return replace(self, spec=spec, model=found.model, known_coefficients=None, stops=stops, study=study)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -100,15 +112,15 @@ class FittedAnalysis:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return findings(self.model)
+        return findings(self.model, study=self.study)
 
     @cached_property
     def trail(self) -> Trail:
         def model_of(spec: ModelSpec) -> Model:
             return self.model if spec == self.spec else spec.fit(self.model.recipe, self.model.limits)
 
-        effects = [followed_effects(model_of, stop.spec, self.level) for stop in self.stops]
-        return Trail.of(self.stops, effects, self.columns, followed_columns(self.model)[1])
+        effects = [followed_effects(model_of, stop.spec, self.level, self.study) for stop in self.stops]
+        return Trail.of(self.stops, effects, self.columns, followed_columns(self.model, self.study)[1])
 
     @property
     def left_out(self) -> dict[str, int]:

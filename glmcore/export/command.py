@@ -12,6 +12,7 @@ from glmcore.families.links import LINKS
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import CHOICES
 from glmcore.reading.options import AS_TEXT, DATE_ORDERS
+from glmcore.saving.study_text import STUDY_HELP, read_study
 
 
 def _argument_parser() -> argparse.ArgumentParser:
@@ -30,6 +31,7 @@ def _argument_parser() -> argparse.ArgumentParser:
     add("--covariance", choices=CHOICES["covariance"], help="robust errors")
     add("--cluster", metavar="COLUMN", help="clustered errors")
     add("--inference", choices=["large_sample"], help="make no allowance for few rows or groups, as R makes none")
+    add("--study", metavar="FACTS", default="", help=STUDY_HELP)
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--decimal", choices=[".", ","], metavar="MARK", help="where the file leaves it open")
     add("--dates", choices=[*DATE_ORDERS, AS_TEXT], metavar="ORDER", help="dmy, mdy or ymd for 03/04/24, or text")
@@ -46,9 +48,12 @@ def main(arguments: list[str]) -> None:
     chosen = {field.name: getattr(given, field.name) for field in fields(ModelSpec) if field.name in given}
     try:
         data = SourceData.of_file(given.file, sheet=given.sheet, decimal=given.decimal, dates=given.dates)
-        output.write_bytes(report_file(FittedAnalysis.fit(data, ModelSpec(**chosen)), kind))
+        analysis = FittedAnalysis.fit(data, ModelSpec(**chosen)).for_study(read_study(given.study))
+        output.write_bytes(report_file(analysis, kind))
     except InputError as error:
         options.exit(1, f"glm-explorer: {' '.join(str(error).split())}\n")
     except OSError as error:
         options.exit(1, f"glm-explorer: {output} cannot be written: {error.strerror}.\n")
+    if analysis.stops:
+        print(f"{analysis.stops[-1].label}: {analysis.spec.formula}")
     print(f"Wrote {output}")

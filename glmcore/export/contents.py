@@ -94,7 +94,9 @@ def forest_plots(analysis: FittedAnalysis) -> dict[str, Chart]:
 
 def curve_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     model = analysis.model
-    names = [name for name in predictors_of(model.design.formula) if name in model.frame.data.columns]
+    names = analysis.study.effects_first(
+        name for name in predictors_of(model.design.formula) if name in model.frame.data
+    )
     draw = partial(plots.plot_curve, model, level=analysis.level)
     return {f"Fit against {model.labels.title(name)}": partial(draw, name) for name in names[:MOST_CURVES]}
 

@@ -5,6 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from glmcore.design.groups import RandomDesign
+from glmcore.diagnosis.allowance import ignored_facts
+from glmcore.diagnosis.model_layout import study_of
+from glmcore.diagnosis.study_phrases import aim, statement
 from glmcore.errors import counted, listing
 from glmcore.explain.labels import dates_note, range_phrases, rows_left_out, typical_subject, upper_first
 from glmcore.explain.numbers import number, percent, short
@@ -16,6 +19,7 @@ from glmcore.formula.terms import Formula
 from glmcore.labels import Labels
 from glmcore.models import features
 from glmcore.models.model import Model
+from glmcore.study import Study
 
 
 def model_name(model: Model) -> str:
@@ -44,7 +48,22 @@ def methods_paragraph(analysis: FittedAnalysis) -> str:
         "says so."
     )
     lines = [*_model_sentences(model), *_estimation_sentences(model), *_inference_sentences(model, analysis.level)]
+    lines = [*_study_sentences(model, study_of(model, analysis.study)), *lines]
     return " ".join([*lines, unadjusted, checked, "The analysis was made with GLM Explorer."])
+
+
+def _study_sentences(model: Model, study: Study) -> list[str]:
+    """The aim, what was taken to be true of the design, and what was not known."""
+    lines = [f"{upper_first(aim(model, study, 'was'))}."] * study.has_aim
+    for opening, facts, is_true, last in (
+        ("We took it as given that", study.facts, True, "and"),
+        ("We also assumed that" if study.facts else "We assumed that", study.denied, False, "and"),
+        ("It was not known whether", study.unsure, True, "or"),
+    ):
+        if facts:
+            lines.append(f"{opening} {listing((statement(model, study, fact, is_true) for fact in facts), 20, last)}.")
+    ignored = [statement(model, study, fact) for fact in ignored_facts(model, study)]
+    return lines + [f"The model did not allow for the fact that {listing(ignored, 20)}."] * bool(ignored)
 
 
 def _terms_phrase(labels: Labels, formula: Formula, if_none: str = "a constant alone") -> str:

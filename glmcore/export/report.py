@@ -8,9 +8,12 @@ from itertools import count
 
 from glmcore.charts.mosaic import mosaic_plot
 from glmcore.diagnosis import clean_verdict, not_checked
+from glmcore.diagnosis.model_layout import study_of
+from glmcore.diagnosis.questions import questions
 from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import InputError, counted, listing
-from glmcore.explain.effects import Effect, measure_name, measure_note, ratio_name
+from glmcore.explain.answer import answers_if_true, effect_answers
+from glmcore.explain.effects import Effect, in_question_first, measure_name, measure_note, ratio_name
 from glmcore.explain.groups import how_groups_differ, sentences_on_groups, variance_rows
 from glmcore.explain.headline import headline_figures
 from glmcore.explain.labels import range_phrases, rows_left_out, spread_note, transformation_note, upper_first
@@ -46,6 +49,7 @@ def build_report(analysis: FittedAnalysis, further: Sequence[Block] = ()) -> Doc
     if not model.converged:
         raise InputError(f"The fit did not converge, so there is nothing to report. {analysis.findings[0].advice}")
     blocks = [
+        *_answer_section(analysis),
         *_data_section(analysis),
         Heading("Methods"),
         Paragraph(methods_paragraph(analysis)),
@@ -61,6 +65,19 @@ def build_report(analysis: FittedAnalysis, further: Sequence[Block] = ()) -> Doc
         for b in blocks
     ]
     return Document(analysis.data.title, f"{upper_first(model_name(model))} of {model.response_title}", blocks)
+
+
+def _answer_section(analysis: FittedAnalysis) -> Iterator[Block]:
+    model, study, level = analysis.model, study_of(analysis.model, analysis.study), analysis.level
+    lines = [
+        Paragraph(each.text, f"{each.conclusion}.") for each in effect_answers(model, analysis.effects, study, level)
+    ]
+    doubts = answers_if_true(model, study, level, analysis.columns, analysis.effect_steps)
+    if lines := lines + [Paragraph(text, "Not known.") for text in doubts]:
+        yield Heading("Answer")
+        yield from lines
+        if fault := next((each for each in analysis.findings if each.status in ("warning", "serious")), None):
+            yield Paragraph(f"The model fails a check ({fault.title}), so read the verdict before you use this.")
 
 
 def _data_section(analysis: FittedAnalysis) -> Iterator[Block]:
@@ -115,7 +132,7 @@ def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
     yield from _coefficient_tables(analysis)
     if model.is_mixed:
         yield from _group_variation_blocks(model, analysis)
-    if by_part := effect_sentences(model, analysis.effects, level):
+    if by_part := effect_sentences(model, in_question_first(analysis.effects, analysis.study), level):
         yield Heading("In words", 2)
         if model.family.two_part:
             yield from (Paragraph("", "Overall."), Bullets(overall_sentences(model, analysis.average_effects, level)))
@@ -176,7 +193,7 @@ def _coefficient_tables(analysis: FittedAnalysis) -> Iterator[Block]:
     model = analysis.model
     errors = dict(zip(map(id, model.coefficients), analysis.coefficients["std_error"], strict=True))
     for part in model.parts:
-        if not (shown := [effect for effect in analysis.effects if effect.part is part]):
+        if not (shown := [e for e in in_question_first(analysis.effects, analysis.study) if e.part is part]):
             continue
         is_ratio = ratio_name(model, part) is not None
         interval_title = f"{percent(analysis.level)} interval"
@@ -222,11 +239,12 @@ def _verdict_section(analysis: FittedAnalysis) -> Iterator[Block]:
     model, found = analysis.model, analysis.findings
     yield Heading("Verdict")
     faults = [finding for finding in found if finding.status != "ok"]
+    yield from (Paragraph(question.text, "An open question.") for question in questions(model, analysis.study))
     for fault in faults:
         advice = "This is likely to be a symptom of the first fault." if fault.symptom else fault.advice
         yield Paragraph(f"{fault.message} {advice}", f"{fault.title}.")
     if not faults:
-        yield Paragraph(clean_verdict(model, found))
+        yield Paragraph(clean_verdict(model, found, analysis.study))
     else:
         yield Paragraph(f"Not checked: {'; '.join(not_checked(found))}.", style="note")
     if passed := [[f.check.replace("_", " ").capitalize(), f.message] for f in found if f.has_passed]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from glmcore.errors import InputError
 from glmcore.models.model import ModelSpec
+from glmcore.study import Study
 
 OWN_DATA = "own"
 # The pictures that a step can show, each with the title of its button.
@@ -41,6 +42,7 @@ PANELS = {
     "calibration": "Calibration",
     "binned residuals": "Binned residuals",
     "verdict": "Checks",
+    "finding": "Answer",
     "validation": "Validation",
     "table": "Table",
 }
@@ -188,6 +190,7 @@ class Lesson:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     models: dict[str, DeclaredModel] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
+    studies: dict[str, tuple[int, Study]] = field(default_factory=dict)  # by table, each with its line
 
     def featured_model(self, step: Step) -> str | None:
         """The model that a step is about: the one that its `teach:` names, or else the last that it introduces."""

@@ -16,8 +16,8 @@ from glmcore.formula.values import as_factor
 from glmcore.inference.base import JointTest, wald_quantile
 from glmcore.lessons.lesson import Placeholder
 from glmcore.lessons.step_state import FittedModel, StepState
-from glmcore.lessons.tokens import match_name
 from glmcore.models.model import Model
+from glmcore.saving.tokens import match_name
 from glmcore.tables.groups import variance_components, variance_shares
 from glmcore.tables.observations import COLUMNS
 from glmcore.tables.predictions import predict

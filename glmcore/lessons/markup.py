@@ -5,7 +5,7 @@ import re
 from glmcore.errors import InputError
 from glmcore.lessons.lesson import Placeholder, Span, Text
 from glmcore.lessons.lookups import LOOKUPS, SubjectKind
-from glmcore.lessons.tokens import mask_quoted, match_name, parse_pairs, split_unquoted, unquote
+from glmcore.saving.tokens import mask_quoted, match_name, parse_pairs, split_unquoted, unquote
 
 _MARKUP = re.compile(r"(\\.|`[^`]+`|\{[^{}]*\}|\*\*|(?<![\w*])\*(?=\S)|(?<=\S)\*(?![\w*]))")
 _SWITCHES = ("percent", "size")

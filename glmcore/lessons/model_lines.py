@@ -6,11 +6,10 @@ from dataclasses import fields, replace
 from typing import Any
 
 from glmcore.errors import InputError
-from glmcore.lessons import tokens
 from glmcore.models.build import choose_family
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
-from glmcore.saving import version1
+from glmcore.saving import tokens, version1
 
 
 def _parse_ranges(text: str) -> tuple[Range, ...]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 import pandas as pd
@@ -15,16 +16,18 @@ from glmcore.lessons.model_lines import read_model
 from glmcore.lessons.settings import SETTINGS, apply_setting, parse_setting
 from glmcore.lessons.simulation import simulated_table
 from glmcore.lessons.static_checks import check_names, check_structure, columns_in_formula
-from glmcore.lessons.tokens import match_name
 from glmcore.lessons.typed_table import NumberedLines, parse_typed_table
 from glmcore.saving import version1
+from glmcore.saving.study_text import read_study
+from glmcore.saving.tokens import match_name
 
-VERSION = 2
+VERSION = 3
 MOST_BYTES, MOST_LINE, MOST_STEPS, MOST_TABLES, MOST_MODELS = 200_000, 2_000, 100, 20, 100
 PARTS = {"predict": "question", "answer": "answer", "try": "task"}
 
 _VERSION = re.compile(r"version ?: *(\d{1,9})", re.IGNORECASE)
 _MODEL = re.compile(r"model (\w+) ?:(.*)|(?i:model) (\w+) ?:(.*~.*)")
+_STUDY = re.compile(r"study (\w+) ?:(.*)")
 _NEARLY_A_MODEL = re.compile(r"model:|model\b[^:]*:.*~|(?i:model)[^:]{0,40}:.*~.*;\s*\w+\s*=")
 _PART = re.compile(r"(\*\*)?(predict|answer|try)(?(1)(?:\*\*:|:\*\*)|:)\s*(.*)", re.IGNORECASE)
 _CHOICE = re.compile(r"- \[([ xX])\] (.+)")
@@ -93,6 +96,8 @@ class _LessonParser:
             self._read_table_block(line)
         elif model := _MODEL.fullmatch(line):
             self._declare_model(number, model[1] or model[3], model[2] or model[4] or "")
+        elif self.version >= 3 and (study := _STUDY.fullmatch(line)):
+            self._declare_study(number, study[1], study[2])
         elif _NEARLY_A_MODEL.match(line):
             raise InputError("Give the model a name of one word, as in 'model first: y ~ x'.")
         elif lesson.steps:
@@ -178,3 +183,9 @@ class _LessonParser:
         lesson.models[name] = DeclaredModel(number, given.get("label", name), self.data, spec)
         if lesson.steps and "use" not in lesson.steps[-1].setting_lines:
             lesson.steps[-1].models.append(name)
+
+    def _declare_study(self, number: int, name: str, text: str) -> None:
+        studies, table = self.lesson.studies, match_name(name, [OWN_DATA, *self.lesson.tables, *examples()], "table")
+        if table in studies:
+            raise InputError(f"Line {studies[table][0]} already has the study of {table}. Keep one.")
+        studies[table] = number, replace(read_study(text), is_complete=True)

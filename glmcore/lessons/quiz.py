@@ -10,7 +10,7 @@ import numpy as np
 from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError
 from glmcore.lessons.lesson import Step, at_line
-from glmcore.lessons.tokens import parse_number
+from glmcore.saving.tokens import parse_number
 
 DEFAULT_PERCENT = 0.5
 MOST_REDRAWS = 12

@@ -3,16 +3,27 @@
 import re
 
 from glmcore.errors import InputError
-from glmcore.lessons import tokens
 from glmcore.lessons.labs import VIEWS
 from glmcore.lessons.lesson import GLIMPSE, PANELS, Step, StepVariable
 from glmcore.lessons.markup import parse_placeholder
+from glmcore.saving import tokens
 
 MOST_AT_ONCE = 6
 _CORE_SETTINGS = ("use", "show", "before", "under", "along", "by", "at", "slide", "draw", "lines", "truth", "expect")
 SETTINGS = (*_CORE_SETTINGS, "lab", "teach", "level")
 _PICTURES = (*PANELS, *(f"lab {view}" for view in VIEWS))
-_NOT_CHARTS = ("coefficients", "words", "summary", "estimates", "compare", "verdict", "table", "panels", "validation")
+_NOT_CHARTS = (
+    "coefficients",
+    "words",
+    "summary",
+    "estimates",
+    "compare",
+    "verdict",
+    "finding",
+    "table",
+    "panels",
+    "validation",
+)
 _LINE = re.compile(r"([A-Za-z]+) ?:(.*)")
 _VARIABLE = re.compile(r"(.+?)(?: from (\S+) to (\S+))?(?: by (\S+))?(?: at (\S+))?")
 _SENTENCE = re.compile(r".*\s\S*[.?!]$|(?:.*\s)?(?:(?!(?:from|to|by|at)\s)[^\W\d]+\s+){3}[^\W\d]")

@@ -12,7 +12,7 @@ from glmcore.lessons.labs import start_positions
 from glmcore.lessons.lesson import GLIMPSE, PANELS, ROW_FILTERS, DeclaredModel, Lesson, LineError, Step, at_line
 from glmcore.lessons.lookups import LOOKUPS, SubjectKind
 from glmcore.lessons.settings import MOST_AT_ONCE
-from glmcore.lessons.tokens import closest_name, match_name
+from glmcore.saving.tokens import closest_name, match_name
 
 MOST_NUMBERS = 100  # in one step
 CURVE_PICTURES = {"scatter", "curve", "link curve", "log curve", "group curves", "curves", "panels"}

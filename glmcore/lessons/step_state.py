@@ -8,8 +8,8 @@ from typing import Any, Protocol, TypeVar
 import pandas as pd
 
 from glmcore.effects.scenario import ModelInputs, Scenario
-from glmcore.lessons.tokens import match_name, parse_number
 from glmcore.models.model import Model
+from glmcore.saving.tokens import match_name, parse_number
 from glmcore.validation.schemes import validate
 
 T = TypeVar("T")

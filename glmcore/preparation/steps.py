@@ -3,7 +3,7 @@
 Levels are named as a formula names them (`level_name`): TRUE for a truth value, 2 for the number 2.0.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
@@ -461,3 +461,9 @@ def _evaluate_expression(expression: str, table: pd.DataFrame) -> tuple[Floats |
     if isinstance(values, BasisColumns):
         raise InputError(f"{expression} gives several columns. Write it in the model's formula instead.")
     return values, evaluator
+
+
+def bounds_column(steps: Steps, name: str, columns: Collection[str]) -> str | None:
+    """The one of these columns in which a step marked which values of `name` are only limits."""
+    marked = (step.bounds for step in steps if isinstance(step, ReadLimits) and step.column == name)
+    return next((bounds for bounds in marked if bounds in columns), None)

@@ -81,7 +81,7 @@ class CandidateGrouping:
             return True
         column = self.layout.column(self.name).dropna()
         if self.layout.is_number(self.name):
-            return self.is_balanced and column.min() == 1 and column.max() == self.count
+            return bool(self.is_balanced and column.min() == 1 and column.max() == self.count)
         return self.is_balanced and numbered_order(tuple(map(str, column.unique()))) is not None
 
     @cached_property

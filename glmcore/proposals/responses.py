@@ -41,8 +41,8 @@ def event_values(status: Column) -> tuple[Value, ...]:
     return tuple(level == LOGICAL[1] if is_logical else level if status.is_text else float(level) for level in ranked)
 
 
-def statuses(layout: TableLayout) -> list[CandidateStatus]:
-    """The columns that may be the response's status, likeliest first. Each shows at least two signs of that."""
+def statuses(layout: TableLayout, fewest_signs: int = 2) -> list[CandidateStatus]:
+    """The columns that may be the response's status, likeliest first."""
     assert layout.response is not None
     y = layout.numbers(layout.response)
     if y is None or not layout.is_number(layout.response) or np.nanmin(y) < 0 or len(np.unique(y[:500])) < 5:
@@ -57,7 +57,7 @@ def statuses(layout: TableLayout) -> list[CandidateStatus]:
         # Those still going when a study closes share one time, and one status.
         closes = np.ptp(codes[longest]) == 0 and np.mean(codes == codes[longest][0]) ** longest.sum() < 0.001
         signs = names.DURATION(layout.response) + is_named + (is_beside and name not in layout.predictors) + closes
-        if signs >= 2 and (is_named or name not in layout.predictors):
+        if signs >= fewest_signs and (is_named or name not in layout.predictors):
             events = event_values(describe_column(layout.column(name)))
             if closes and len(events) == 2:
                 open_ended = as_factor(from_column(layout.column(name)[longest])).seen_levels()[0]

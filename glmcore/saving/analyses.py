@@ -21,10 +21,11 @@ from glmcore.reading.size_limits import check_file_size
 from glmcore.saving import version1
 from glmcore.saving.choices import PIN_NAMES, AppliedRemedy, PageModel, Pin, View, split_tabulation
 from glmcore.saving.report_items import SavedExhibit
+from glmcore.study import Study
 from glmcore.support.memory import claim
 
 SUFFIX = ".glmx"
-VERSION = 3
+VERSION = 4
 _DESCRIPTION, _TABLE, _REPORT = "analysis.json", "table.parquet", "report.json"
 _LONGEST_DESCRIPTION = 2_000_000
 
@@ -40,6 +41,7 @@ class SavedAnalysis:
     view: View = View()  # noqa: RUF009  (it is frozen)
     remedies: tuple[AppliedRemedy, ...] = ()
     exhibits: tuple[SavedExhibit, ...] = ()  # added to the report
+    study: Study | None = None  # None before version 4
 
 
 Prepared = TypeVar("Prepared", SavedAnalysis, Pin)
@@ -66,9 +68,9 @@ def open_analysis(content: bytes, name: str, limits: Limits = LOCAL) -> tuple[Sa
     """Read a saved file, and return its analysis and the table that its steps start from."""
     check_file_size(len(content), name, limits)
     entries = parse_json(_read_zip_member(content, name, _DESCRIPTION, _LONGEST_DESCRIPTION), name)
-    if not isinstance(entries, dict) or (version := entries.pop("version", None)) not in (1, 2, VERSION):
+    if not isinstance(entries, dict) or (version := entries.pop("version", None)) not in (1, 2, 3, VERSION):
         raise InputError(f"{name} was saved by a newer version of GLM Explorer. Update this copy to open it.")
-    # Earlier versions had no trail and no additions to the report, and are otherwise the same from version 2.
+    # Version 3 added the trail and the report's additions, and version 4 the study. Nothing else differs from 2.
     entries["exhibits"] = (
         parse_json(_read_zip_member(content, name, _REPORT, len(content)), name) if version > 2 else []
     )

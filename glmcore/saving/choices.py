@@ -59,11 +59,12 @@ class Pin:
 
 @dataclass(frozen=True)
 class AppliedRemedy:
-    """A change to a model that the data suggested. These make the trail."""
+    """A change to a model that the data suggested, or that its study called for. These make the trail."""
 
     label: str
     before: PageModel
     after: PageModel
+    is_declared: bool = False  # by the study
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class View:
     whose: str = "typical"  # in a mixed model, whom the what-if is for: one of `GROUPS`, or a grouping's level
     marked: tuple[str, ...] = ()  # the labels of rows
     ignored: tuple[str, ...] = ()  # fixes on offer, by the sentence of their step
+    skips_aim: bool = False  # whether "What do you want to know?" was skipped
 
     @cached_property
     def steps(self) -> dict[Node, float]:

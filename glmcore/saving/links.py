@@ -3,15 +3,16 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from glmcore.errors import InputError
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import Range
-from glmcore.preparation.json_records import parse_json
+from glmcore.preparation.json_records import from_json, parse_json
 from glmcore.preparation.steps import Steps, steps_from_dicts, steps_to_dicts
 from glmcore.saving import version1
+from glmcore.study import Study
 
 VERSION = "2"
 Parameters = dict[str, list[str]]
@@ -61,6 +62,17 @@ def data_parameters(example: str, steps: Steps) -> Parameters:
     """A link's parameters for an example and its steps. Nothing about a visitor's own data goes into a link."""
     written = [json.dumps(step, ensure_ascii=False, separators=(",", ":")) for step in steps_to_dicts(steps)]
     return {"data": [example]} | ({"step": written} if written else {})
+
+
+def study_parameters(study: Study, usual: Study) -> Parameters:
+    """A link's parameter for the study, which it needs only where that is not the example's own."""
+    given = {name: value for name, value in asdict(study).items() if name in dict(study.entries)}
+    return {} if study == usual else {"study": [json.dumps(given, ensure_ascii=False, separators=(",", ":"))]}
+
+
+def study_from_parameters(parameters: Mapping[str, Sequence[str]], usual: Study) -> Study:
+    what = "The study in the link"
+    return next((from_json(Study, parse_json(text, what), what) for text in parameters.get("study", ())[-1:]), usual)
 
 
 def model_identity(spec: ModelSpec, steps: Steps) -> str:

@@ -1,12 +1,14 @@
 """Make a model allow for what its study declares, without a test and in a way that its family can take."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from glmcore.diagnosis.allowance import of_predictors, of_response, of_rows
 from glmcore.diagnosis.allowance.base import Setting, Way
 from glmcore.diagnosis.model_layout import predictor_columns
 from glmcore.diagnosis.refitting import Refits
+from glmcore.errors import InputError
 from glmcore.models.model import Model
 from glmcore.study import Fact, Study
 
@@ -20,6 +22,11 @@ class Allowance:
     model: Model
     changes: tuple[tuple[Fact, str], ...] = ()
     unmet: tuple[Fact, ...] = ()
+
+    @property
+    def label(self) -> str:
+        """For a button, and for the trail."""
+        return f"Use {self.changes[0][1]}" if len(self.changes) == 1 else "Allow for the study"
 
 
 def ignored_facts(model: Model, study: Study) -> list[Fact]:
@@ -45,6 +52,14 @@ def allow_for(model: Model, study: Study, refits: Refits | None = None) -> Allow
             changes.append((fact, found[0].phrase))
             model = found[1]
     return Allowance(model, tuple(changes), tuple(ignored_facts(model, study)))
+
+
+def models_if_true(model: Model, study: Study) -> Iterator[tuple[Fact, Model]]:
+    """For each fact that is not known, the model that would allow for it, if that is another."""
+    for fact in study.unsure:
+        with suppress(InputError):  # a stored fact may have a value that no study can hold
+            if fact.role in _RULES and (found := allow_for(model, study.with_facts([fact]))).changes:
+                yield from [(fact, found.model)] * (fact in dict(found.changes))
 
 
 def _sound_ways(setting: Setting, fact: Fact, refits: Refits) -> Iterator[tuple[Way, Model]]:

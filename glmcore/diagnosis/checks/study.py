@@ -19,17 +19,16 @@ def check(model: Model, study: Study) -> Finding | None:
     said = listing((statement(model, study, fact) for fact in facts), 3)
     columns = tuple(name for fact in facts for name in columns_of(fact, model.table.columns))
     if not allowance.changes:
-        message = f"You said that {said}, but no model that allows for that can be fitted to these rows."
+        message = f"The study says that {said}, but no model that allows for that can be fitted to these rows."
         advice = "Read the results with that in mind, or change the study."
         return Finding("study", "remark", message, advice, title="Study not allowed for", columns=columns)
     phrases = [phrase for _, phrase in allowance.changes]
-    label = f"Use {phrases[0]}" if len(phrases) == 1 else "Allow for the study"
     return Finding(
         "study",
         "serious",
-        f"You said that {said}, and the model does not allow for that.",
+        f"The study says that {said}, and the model does not allow for that.",
         f"Use {listing(phrases, 9)}.",
-        (Remedy(label, allowance.model.spec),),
+        (Remedy(allowance.label, allowance.model.spec, is_declared=True),),
         title="Study not allowed for",
         columns=columns,
     )

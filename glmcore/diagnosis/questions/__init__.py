@@ -15,7 +15,7 @@ from glmcore.diagnosis.policy.thresholds import MOST_QUESTIONS, UNWIDENED
 from glmcore.diagnosis.questions import on_columns, on_response, on_rows
 from glmcore.diagnosis.questions.doubt import Doubt
 from glmcore.models.model import Model
-from glmcore.study import NO_STUDY, Study
+from glmcore.study import NO_STUDY, Fact, Study
 from glmcore.support.interruption import checkpoint
 
 UNSURE = "I don't know"
@@ -48,6 +48,7 @@ class StudyQuestion:
     asked: str
     stakes: str
     answers: tuple[Answer, ...]
+    facts: tuple[Fact, ...] = ()  # that any answer settles
 
     @property
     def text(self) -> str:
@@ -81,7 +82,8 @@ def _open_questions(model: Model, study: Study) -> Iterator[StudyQuestion]:
             effects = effects or EffectChanges(model, study)
             changes = effects.under(allowance.model)
         stakes = _stakes(model, changes[0]) if changes else ""
-        yield StudyQuestion(doubt.asked, f"{doubt.condition}, {stakes or doubt.stakes}.", _answers(study, doubt))
+        stakes = f"{doubt.condition}, {stakes or doubt.stakes}."
+        yield StudyQuestion(doubt.asked, stakes, _answers(study, doubt), tuple(doubt.facts))
 
 
 def _stakes(model: Model, change: EffectChange) -> str:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from glmcore.errors import InputError, listing
 from glmcore.lessons.labs import by_hand, distributions, groups, irls, likelihood, plot_games, simulated_truth
 from glmcore.lessons.labs.scene import Json
-from glmcore.lessons.tokens import match_name
+from glmcore.saving.tokens import match_name
 
 
 @dataclass(frozen=True)

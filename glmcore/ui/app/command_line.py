@@ -9,6 +9,7 @@ from glmcore.errors import InputError
 from glmcore.models.model import ModelSpec
 from glmcore.reading import file_content
 from glmcore.saving.choices import PageModel
+from glmcore.saving.study_text import read_study
 from glmcore.ui.app.page import model_pages, page_for
 from glmcore.ui.data.files import EarlierTable, LoadedFile, load
 from glmcore.ui.session.file_opening import earlier_table, open_loaded
@@ -19,7 +20,7 @@ Stamp = tuple[int, int]
 
 
 def launch_request() -> dict[str, str] | None:
-    """The file, formula, family and link on the command line, if any. A hosted copy opens no path."""
+    """The file, formula, family, link and study on the command line, if any. A hosted copy opens no path."""
     text = os.environ.get("GLM_EXPLORER_OPEN") if is_local() else None
     return json.loads(text) if text else None
 
@@ -32,6 +33,7 @@ def open_launched_file(work: Workspace, page: str) -> None:
         name = page_for(ModelSpec(asked["formula"], asked["family"])) or "linear"
         spec = ModelSpec(asked["formula"], asked["family"], asked["link"] or model_pages()[name].link)
         work.launched_model = PageModel(name, spec)
+    work.launched_study = read_study(text) if (text := asked.get("study")) else None
     path = Path(asked["file"])
     work.launched_stamp = _file_stamp(path)
     work.show_page(page, None)

@@ -7,6 +7,7 @@ from glmcore.ui.app.page import model_pages
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.controls.files import data_uploader
 from glmcore.ui.controls.history import draw_notices
+from glmcore.ui.data.aim import aim_bar
 from glmcore.ui.session.workspace import Workspace, workspace
 
 PITCH = (
@@ -28,10 +29,12 @@ def draw() -> None:
         left.html(tag("div.hero", tag("h1", "Fit a model, and see what is wrong with it"), tag("p", PITCH)))
         with right:
             data_uploader(work, "Open your own file, or choose a model below to start on an example")
-            if (own := work.upload) is not None and work.rows is own:
-                st.html(tag("p.quiet.small", f"{own.title} is open: {len(own.table):,} rows. Now choose a model."))
+            if own := work.upload if work.rows is work.upload else None:
+                st.html(tag("p.quiet.small", f"{own.title} is open: {len(own.table):,} rows."))
         draw_notices(work)
-        st.html(tag("h2.question", "What kind of response do you have?"))
+        if own:
+            aim_bar(work, own)
+        st.html(tag("h2.question", "Or choose a model yourself" if own else "What kind of response do you have?"))
         groups = [group for group in KINDS if any(page.group == group for page in model_pages().values())]
         for column, group in zip(st.columns(len(groups), border=True), groups, strict=True):
             with column:

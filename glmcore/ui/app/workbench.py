@@ -20,6 +20,8 @@ from glmcore.ui.controls.history import draw_notices, undo_buttons
 from glmcore.ui.controls.response import order_question
 from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
+from glmcore.ui.data.aim import aim_bar, asks_for_aim
+from glmcore.ui.panels.answer import answer_panel
 from glmcore.ui.panels.checks import checks_panel
 from glmcore.ui.panels.details import data_panel, summary_panel
 from glmcore.ui.panels.effects import effects_panel
@@ -62,7 +64,7 @@ def draw() -> None:
 def _sidebar_state(work: Workspace) -> object:
     """The values that the sidebar is drawn from. If one changes, the whole page must rerun."""
     spec = work.spec and replace(work.spec, ranges=(), power=None, smoothness=())
-    return work.current_page, work.source and work.source.key, spec, work.view.level, work.view.residual
+    return work.current_page, work.source and work.source.key, spec, work.study, work.view.level, work.view.residual
 
 
 @st.fragment
@@ -78,6 +80,8 @@ def _main_area(work: Workspace) -> None:
     _title_bar(work)
     with st.container(key="notices"):  # below Undo, which must stay under the pointer for a second click
         draw_notices(work)
+        if work.rows is not None and asks_for_aim(work):
+            aim_bar(work, work.rows)
     if work.spec is None:
         purpose = work.model_page.purpose
         st.info(
@@ -86,8 +90,8 @@ def _main_area(work: Workspace) -> None:
         )
         return
     # Every part has its place before the fit starts, so the old results stay put until the new ones arrive.
-    verdict, headline, sliders, results = (
-        st.container(key=f"{name}-place") for name in ("verdict", "headline", "slider", "result")
+    verdict, answer, headline, sliders, results = (
+        st.container(key=f"{name}-place") for name in ("verdict", "answer", "headline", "slider", "result")
     )
     with st.container(key="progress"), st.spinner("Fitting…", show_time=True):
         with verdict:
@@ -106,6 +110,8 @@ def _main_area(work: Workspace) -> None:
         if result.model.converged:
             with results:
                 table_and_curve(work, later)
+            with answer:
+                answer_panel(work, result, later)
         with headline:
             headline_panel(result)
         if result.model.converged:

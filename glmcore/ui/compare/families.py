@@ -29,7 +29,7 @@ def families_panel(work: Workspace) -> None:
     """Draw one predictor's average effect under each defensible family and link, with their AICs and verdicts."""
     result, level = show_current_model(work), work.view.level
     model = result.model
-    if not (names := Counterfactuals(model).mean_predictors):
+    if not (names := work.study.effects_first(Counterfactuals(model).mean_predictors)):
         st.html(tag("p.empty", "The model's mean has no predictors, so it has no effect to compare."))
         return
     with st.container(horizontal=True):
@@ -47,7 +47,7 @@ def families_panel(work: Workspace) -> None:
         shown.append(each)
         effects.append(effect := _effects_by_label(each, column, level).loc[label])
         span = interval(effect["conf_low"], effect["conf_high"])
-        rows.append([model_title(each.spec), number(effect["estimate"]), span, "", verdict_title(each)])
+        rows.append([model_title(each.spec), number(effect["estimate"]), span, "", verdict_title(work, each)])
         place.html(html_table(header, rows, words={4}))
     titles, reasons = [row[0] for row in rows], dict[str, list[str]]()
     aics, obstacles = zip(*comparable_aics([each.model for each in shown]), strict=True)
@@ -55,7 +55,7 @@ def families_panel(work: Workspace) -> None:
         row[3] = fixed(aic)
         reasons.setdefault(obstacle, []).append(row[0])
     table = pd.DataFrame(effects, pd.Index(titles, name="model")).assign(aic=aics, note=obstacles)
-    healthy = [not any(f.status in ("warning", "serious") for f in failed_checks(each)) for each in shown]
+    healthy = [not any(f.status in ("warning", "serious") for f in failed_checks(work, each)) for each in shown]
     category = f"{model.response_title} = {model.category_title(table['category'].iloc[0])}" if model.categories else ""
     conclusion = sensitivity_sentence(table["conf_low"].tolist(), table["conf_high"].tolist(), healthy, category)
     answer.html(tag("p.conclusion", conclusion))

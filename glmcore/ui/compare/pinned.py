@@ -36,7 +36,7 @@ def pinned_panel(work: Workspace) -> None:
         st.html(tag("p.empty", "Pin two or more models to set them side by side. Each model page has a Pin button."))
         return
     models = {name: result.model for name, result in results.items()}
-    _comparison_table(results, legend)
+    _comparison_table(work, results, legend)
     left, right = st.columns([1, 1.1], gap="large")
     with left:
         _coefficient_table(models, legend)
@@ -92,15 +92,15 @@ def _try_open_pin(work: Workspace, pin: Pin) -> None:
         work.notify(f"{pin.name} cannot be opened. {error}")
 
 
-def _comparison_table(results: dict[str, Result], legend: str) -> None:
+def _comparison_table(work: Workspace, results: dict[str, Result], legend: str) -> None:
     first = next(iter(results.values()))
     validate = first.model.n <= MOST_ROWS_TO_VALIDATE_UNASKED or st.toggle("Cross-validate", key="validate")
     key = "comparison", tuple((name, result.identity) for name, result in results.items()), validate
     models = [result.model for result in results.values()]
     table = first.kept(key, lambda: compare(*models, folds=FOLDS if validate else None, names=list(results)))
-    verdicts = [verdict_title(result) for result in results.values()]
+    verdicts = [verdict_title(work, result) for result in results.values()]
     rows = [[*_comparison_cells(row), verdict] for row, verdict in zip(table.itertuples(), verdicts, strict=True)]
-    text = " ".join([conclusion(table), *_caveats_on_best(table, results)])
+    text = " ".join([conclusion(table), *_caveats_on_best(work, table, results)])
     notes = [f"Lower AIC and BIC are better. A higher log score, from {FOLDS}-fold cross-validation, is better."]
     for name, note, kind in table[["note", "test"]].itertuples():
         note += f" The test is a {kind}." * ("boundary" in kind)
@@ -125,11 +125,11 @@ def _comparison_cells(row: Any) -> list[str]:
     ]
 
 
-def _caveats_on_best(table: pd.DataFrame, results: dict[str, Result]) -> list[str]:
+def _caveats_on_best(work: Workspace, table: pd.DataFrame, results: dict[str, Result]) -> list[str]:
     """Sentences on what can make the best of these models a poor one."""
     text = []
     for name in table.index[table["best"]][:1]:
-        if faults := [f for f in failed_checks(results[name]) if f.status in ("warning", "serious")]:
+        if faults := [f for f in failed_checks(work, results[name]) if f.status in ("warning", "serious")]:
             text.append(f"Even so, {name} fails a check ({faults[0].title}).")
         if results[name].model.errors.is_robust:
             text.append(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -67,11 +68,8 @@ def _regroup_series(work: Workspace, series: CorrelationTerm, names: list[str]) 
     formula = with_groups(work.formula, names) if has_effects else editing.without_columns(work.formula, names)
     kept = series.group if series.group and set(names_in(*series.group)) <= set(names) and has_effects else None
     term = replace(series, group=kept or tuple(map(Name, names))) if names else None
-    work.change(
-        formula=editing.write_formula(formula),
-        unset=() if term else ("correlation",),
-        **({"correlation": str(term)} if term else {}),
-    )
+    correlation: dict[str, Any] = {"correlation": str(term)} if term else {"unset": ("correlation",)}
+    work.change(formula=editing.write_formula(formula), **correlation)
 
 
 def _varies_within(source: Source, column: str, group: list[str]) -> bool:

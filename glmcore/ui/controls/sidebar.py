@@ -24,6 +24,7 @@ from glmcore.ui.controls.response import (
     response_control,
     weights_and_errors,
 )
+from glmcore.ui.controls.study import study_controls
 from glmcore.ui.session.workspace import Workspace
 
 LEVELS = [0.5, 0.8, 0.9, 0.95, 0.99, 0.999]
@@ -51,6 +52,7 @@ def sidebar(work: Workspace) -> None:
             strata_control(work, formula, columns)
         if is_count_model(spec):
             exposure_control(work, spec, formula, columns)
+        fold(st.expander, "The study", "study", partial(study_controls, work, formula, work.source))
         if predictors := columns.among(predictors_of(formula)):
             shapes = partial(shape_controls, work, formula, predictors), partial(interaction_control, work, formula)
             fold(st.expander, "Shapes and interactions", "shapes", *shapes)

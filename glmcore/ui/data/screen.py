@@ -11,11 +11,11 @@ from glmcore.ui.components import widgets
 from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.controls.files import data_chooser, data_uploader, save_analysis_button
 from glmcore.ui.controls.history import draw_notices, undo_buttons
+from glmcore.ui.data.aim import aim_bar
 from glmcore.ui.data.columns import columns_tab
 from glmcore.ui.data.expressions import expressions_tab
 from glmcore.ui.data.reading import paste_box, reading_options, show_rows
 from glmcore.ui.data.reshape import reshape_tab
-from glmcore.ui.data.response import response_bar
 from glmcore.ui.data.steps import step_list, suggested_fixes
 from glmcore.ui.session.browser_tab import page_heading
 from glmcore.ui.session.table_cache import Source, is_local, limits
@@ -87,7 +87,7 @@ def _welcome_screen(work: Workspace) -> None:
 
 
 def _draw_open_table(work: Workspace, source: Source) -> None:
-    response_bar(work, source)
+    aim_bar(work, source)
     with st.container(key="fixes"):
         suggested_fixes(work, source)
     tabs = {

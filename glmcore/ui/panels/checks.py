@@ -19,7 +19,6 @@ from glmcore.diagnosis import (
     Finding,
     autocorrelation,
     dfbetas,
-    findings,
     group_residuals,
     not_checked,
     partial_residuals,
@@ -48,7 +47,7 @@ Plots = Callable[[Workspace, Result, Finding | None], None]
 
 
 def checks_panel(work: Workspace, result: Result) -> None:
-    with_every_remedy = result.kept("findings", lambda: findings(result.model))
+    with_every_remedy = result.findings(work.study, brief=False)
     faults = [finding for finding in with_every_remedy if finding.status != "ok"]
     left, right = st.columns([1, 1.9], gap="large")
     with left:
@@ -59,19 +58,19 @@ def checks_panel(work: Workspace, result: Result) -> None:
             if finding.remedies:
                 with st.container(horizontal=True, key=f"cures-{finding.check}"):
                     remedy_buttons(work, result, finding.remedies, f"cure-{finding.check}")
-        passed = [tag("li", finding.message) for finding in result.findings if finding.has_passed]
+        passed = [tag("li", finding.message) for finding in with_every_remedy if finding.has_passed]
         st.html(tag("div.finding.ok", tag("b", "Passed"), tag("ul", *passed)))
-        unseen = [tag("li", upper_first(subject)) for subject in not_checked(result.findings)]
+        unseen = [tag("li", upper_first(subject)) for subject in not_checked(with_every_remedy)]
         st.html(tag("div.finding.unseen", tag("b", "Not checked"), tag("ul", *unseen)))
     with right:
-        offered, first = _available_plots(result), next(iter(faults), None)
+        offered, first = _available_plots(work, result), next(iter(faults), None)
         showing_fault = (name for name in offered if first and first.plot in FINDING_PLOTS.get(name, ()))
         usual = next(showing_fault, next(iter(offered)))
         chosen = pick_one("Plots", f"plots-{usual}", list(offered), usual, st.pills)
         offered[chosen](work, result, first)
 
 
-def _available_plots(result: Result) -> dict[str, Plots]:
+def _available_plots(work: Workspace, result: Result) -> dict[str, Plots]:
     """The groups of diagnostic plots that apply to this model, each with the function that draws it."""
     model, has_predictors = result.model, bool(result.inputs.predictors)
     is_ordinal = model.family.kind is Kind.ORDERED
@@ -84,7 +83,7 @@ def _available_plots(result: Result) -> dict[str, Plots]:
         ("Correlation", _lag_plot, _series_to_plot(result) is not None),
         ("Each predictor", _predictor_plots, has_predictors),
         ("Influence", _influence_plots, True),
-        ("Groups", _group_residual_plot, _blamed_group_column(result) is not None),
+        ("Groups", _group_residual_plot, _blamed_group_column(work, result) is not None),
         ("Row order", _row_order_plots, not (model.is_mixed or model.stratified or model.correlation)),
         ("Collinearity", _collinearity_plot, len(model.design.formula.terms) > 1),
     )
@@ -157,13 +156,13 @@ def _influence_plots(work: Workspace, result: Result, fault: Finding | None) -> 
     _chart_grid(charts, pick=("cook", "dfbetas"))
 
 
-def _blamed_group_column(result: Result) -> str | None:
+def _blamed_group_column(work: Workspace, result: Result) -> str | None:
     """The column, if any, whose groups a check has found in the residuals."""
-    return next((finding.columns[0] for finding in failed_checks(result) if finding.plot == "groups"), None)
+    return next((finding.columns[0] for finding in failed_checks(work, result) if finding.plot == "groups"), None)
 
 
 def _group_residual_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
-    name, level = _blamed_group_column(result) or "", work.view.level
+    name, level = _blamed_group_column(work, result) or "", work.view.level
     table = result.kept(("group residuals", name, level), lambda: group_residuals(result.model, name, level))
     shown = table.iloc[evenly_spaced_indices(len(table), MOST_GROUPS)]
     some = f"{len(shown)} of {len(table):,} groups, from the lowest to the highest. " * (len(shown) < len(table))

@@ -9,13 +9,23 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from glmcore.explain.effects import Effect, measure_name, measure_note, ratio_name, readable_effects, variable_title
+from glmcore.explain.effects import (
+    Effect,
+    in_question_first,
+    is_in_question,
+    measure_name,
+    measure_note,
+    ratio_name,
+    readable_effects,
+    variable_title,
+)
 from glmcore.explain.labels import describe_fit_options, spread_note
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
 from glmcore.formula.syntax import names_in
 from glmcore.labels import Labels
 from glmcore.lessons.glossary import meaning
 from glmcore.models.model import Model
+from glmcore.study import NO_STUDY, Study
 from glmcore.tables.coefficients import wald_table
 from glmcore.ui.components.escaping import Html, tag
 from glmcore.ui.panels.effects import average_effects
@@ -37,10 +47,18 @@ REMARKS = {
 
 def cached_effects(result: Result, view: View) -> list[Effect]:
     """Each coefficient as an effect with its interval, at the view's level and steps."""
-    key = "effects", view.level, tuple(view.steps.items())
     return result.kept(
-        key, lambda: readable_effects(result.model, result.coefficients(view.level), result.columns, view.steps)
+        _effects_key(view),
+        lambda: readable_effects(result.model, result.coefficients(view.level), result.columns, view.steps),
     )
+
+
+def has_effects_ready(result: Result, view: View) -> bool:
+    return result.has(_effects_key(view))
+
+
+def _effects_key(view: View) -> object:
+    return "effects", view.level, tuple(view.steps.items())
 
 
 @dataclass(frozen=True)
@@ -89,10 +107,12 @@ def _effects_without_intervals(result: Result, view: View) -> list[Effect]:
     return readable_effects(result.model, table, result.columns, view.steps)
 
 
-def coefficient_panel(result: Result, previous: Result | None, view: View, height: int, is_early: bool = False) -> None:
+def coefficient_panel(
+    result: Result, previous: Result | None, view: View, height: int, is_early: bool = False, study: Study = NO_STUDY
+) -> None:
     """Draw the coefficient table and its forest plot. An early one does without whatever takes longer than the fit."""
     model, shown = result.model, (_effects_without_intervals if is_early else cached_effects)(result, view)
-    earlier = None
+    shown, earlier = in_question_first(shown, study), None
     if previous and _same_scale(model, previous.model) and not is_early:
         earlier = if_quick(lambda: cached_effects(previous, view))
     before = {effect.name: effect for effect in earlier or ()}
@@ -100,12 +120,17 @@ def coefficient_panel(result: Result, previous: Result | None, view: View, heigh
     profiled = model.errors.has_profile
     tip = meaning("profile likelihood" if profiled else "confidence interval")
     limits = tag("th.interval", f"{percent(view.level)} interval", title=tip)
-    sections = [_smooth_rows(model)] if model.smooths else []
+    sections = []
     if model.family.two_part and result.inputs.predictors and not is_early:
-        sections.append(_overall_effect_rows(result, view, limits))
+        sections.append(_overall_effect_rows(result, view, limits, study))
     for part, rows in groups:
         title, is_ratio = part.title if len(groups) > 1 else "Term", ratio_name(model, part) is not None
-        sections.append(_section_rows(title, measure_name(model, part), limits, rows, before, is_ratio, model.labels))
+        sections.append(
+            _section_rows(title, measure_name(model, part), limits, rows, before, is_ratio, model.labels, study)
+        )
+    if model.smooths:
+        is_led = any(is_in_question(effect, study) for effect in shown)
+        sections.insert(len(sections) * is_led, _smooth_rows(model, study))
     method = "penalised profile likelihood" if profiled and model.spec.method else "profile likelihood"
     allows = _small_sample_note(model)
     whose = "The parts' intervals" if model.family.two_part else "Intervals"
@@ -156,6 +181,7 @@ def _section_rows(
     before: dict[str, Effect],
     is_ratio: bool,
     labels: Labels,
+    study: Study,
 ) -> list[CoefficientRow]:
     """The heading and rows of one part of the model, on an axis of their own."""
     axis, drawn = ForestAxis.around(is_ratio, rows), any(e.role in ("single", "interaction") for e in rows)
@@ -169,7 +195,7 @@ def _section_rows(
     shown = []
     for _, of_term in groupby(rows[:MOST_ROWS], lambda effect: effect.coefficient.term):
         heading, effects = _under_heading(list(of_term), labels)
-        shown += [*heading, *(_effect_row(e, before.get(e.name), axis) for e in effects)]
+        shown += [*heading, *(_effect_row(e, before.get(e.name), axis, is_in_question(e, study)) for e in effects)]
     if len(rows) > MOST_ROWS:
         remark = tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6)
         shown.append(CoefficientRow([remark], ROW_HEIGHT))
@@ -204,22 +230,22 @@ def _same_scale(model: Model, other: Model) -> bool:
     return (model.link.name, model.design.formula.response) == (other.link.name, other.design.formula.response)
 
 
-def _overall_effect_rows(result: Result, view: View, limits: Html) -> list[CoefficientRow]:
+def _overall_effect_rows(result: Result, view: View, limits: Html, study: Study) -> list[CoefficientRow]:
     """The rows of a two-part model's average effects on the mean, which neither part gives alone."""
-    table = average_effects(result, view.level, dict(view.steps))
+    table = average_effects(result, view.level, dict(view.steps), study)
     part, coefficient = result.model.parts[0], result.model.coefficients[0]
     rows = table[["label", "p_value", "estimate", "conf_low", "conf_high"]].itertuples()
     shown = [
         Effect(name, part, coefficient, label, "", "single", math.nan, p, 1, change, low, high)
         for name, label, p, change, low, high in rows
     ]
-    return _section_rows("Overall, on the mean", "Change", limits, shown, {}, False, result.model.labels)
+    return _section_rows("Overall, on the mean", "Change", limits, shown, {}, False, result.model.labels, NO_STUDY)
 
 
-def _smooth_rows(model: Model) -> list[CoefficientRow]:
+def _smooth_rows(model: Model, study: Study) -> list[CoefficientRow]:
     head = [tag("th.term", "Smooth"), tag("th", "Effective df"), tag("th", colspan=2), tag("th.estimate")]
     rows = [CoefficientRow([*head, tag("th", "Approx. p")], ROW_HEIGHT, True)]
-    for smooth in model.smooths:
+    for smooth in sorted(model.smooths, key=lambda smooth: set(study.effects).isdisjoint(smooth.coordinates)):
         remark = tag(
             "td.remark", "a plane has 2" if len(smooth.coordinates) > 1 else "a straight line has 1", colspan=2
         )
@@ -228,9 +254,9 @@ def _smooth_rows(model: Model) -> list[CoefficientRow]:
     return rows
 
 
-def _effect_row(effect: Effect, before: Effect | None, axis: ForestAxis) -> CoefficientRow:
+def _effect_row(effect: Effect, before: Effect | None, axis: ForestAxis, is_asked: bool) -> CoefficientRow:
     write = ratio if axis.is_ratio else number
-    term = tag("td.term", effect.label, " ", tag("span.quiet", effect.detail), title=effect.name)
+    term = tag("td.term" + ".asked" * is_asked, effect.label, " ", tag("span.quiet", effect.detail), title=effect.name)
     estimate = tag("td.estimate", number(effect.estimate, 4) if math.isfinite(effect.estimate) else "")
     if effect.role in REMARKS:
         middle = [tag("td.remark", REMARKS[effect.role], colspan=2)]

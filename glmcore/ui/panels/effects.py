@@ -17,6 +17,7 @@ from glmcore.explain.labels import mean_title, reference_note, transformation_no
 from glmcore.explain.numbers import format_value, interval, number, p_value, percent, ratio, short
 from glmcore.formula.syntax import Node
 from glmcore.models.model import Model
+from glmcore.study import Study
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import NOTHING, draw_chart, pick_one, select_one, select_titled
@@ -44,10 +45,11 @@ def effects_panel(work: Workspace, result: Result) -> None:
     guarded(views[pick_one("Show", "effects-view", offered, offered[0], st.pills)][0])(work, result)
 
 
-def average_effects(result: Result, level: float, steps: Mapping[Node, float]) -> pd.DataFrame:
-    """The average marginal effects, each for its predictor's step."""
+def average_effects(result: Result, level: float, steps: Mapping[Node, float], study: Study) -> pd.DataFrame:
+    """The average marginal effects, each for its predictor's step, with those in question first."""
     per_one = partial(glmcore.marginal_effects, result.model, level=level, back_transform=True)
-    return scale_to_steps(result.kept(("average", level), per_one), result.columns, steps)
+    table = scale_to_steps(result.kept(("average", level), per_one), result.columns, steps)
+    return table.iloc[np.argsort(~table["column"].isin(study.effects).to_numpy(), kind="stable")]
 
 
 def with_category(labels: list[str], table: pd.DataFrame, model: Model) -> list[str]:
@@ -101,7 +103,7 @@ def _held_values_text(held: Mapping[str, float | str], result: Result) -> str:
 
 
 def _average_effects_view(work: Workspace, result: Result) -> None:
-    table = average_effects(result, work.view.level, dict(work.view.steps))
+    table = average_effects(result, work.view.level, dict(work.view.steps), work.study)
     how = ", each at its own exposure" if result.inputs.exposures else "; a level is set against its reference"
     titles = "Average marginal effects", f"Averaged over the rows{how}", f"Change in {_response_unit(result)}"
     notes = [transformation_note(result.model), _theta_note(result.model)]
@@ -144,7 +146,7 @@ def _term_tests_view(work: Workspace, result: Result) -> None:
 
 def _marginal_means_view(work: Workspace, result: Result) -> None:
     model, level, inputs = result.model, work.view.level, result.inputs
-    factors = [name for name in inputs.predictors if inputs.levels(name)]
+    factors = work.study.effects_first(name for name in inputs.predictors if inputs.levels(name))
     title = model.labels.title
     with st.container(horizontal=True):
         by, within = select_titled("For each level of", "means-by", factors, factors[0], title), NOTHING
@@ -204,7 +206,8 @@ def _slopes_view(work: Workspace, result: Result) -> None:
     model, inputs, level = result.model, result.inputs, work.view.level
     title = model.labels.title
     with st.container(horizontal=True):
-        of = select_titled("The effect of", "slope-of", inputs.predictors, inputs.predictors[0], title)
+        names = work.study.effects_first(inputs.predictors)
+        of = select_titled("The effect of", "slope-of", names, names[0], title)
         others = [name for name in inputs.predictors if name != of]
         by = select_titled("At each level of", "slope-by", others, others[-1], title)
     per_one = glmcore.slopes(model, of, by, level=level, back_transform=True)
@@ -224,7 +227,7 @@ def _slopes_view(work: Workspace, result: Result) -> None:
 def _risks_view(work: Workspace, result: Result) -> None:
     """Draw each predictor's risk difference and risk ratio."""
     level, rows, tables = work.view.level, [], []
-    for name in (names := result.inputs.predictors)[:MOST_ROWS]:
+    for name in (names := work.study.effects_first(result.inputs.predictors))[:MOST_ROWS]:
         step = step_for_column(name, result.columns, dict(work.view.steps))
         table = result.kept(("risks", name, step, level), partial(glmcore.risks, result.model, [name], step, level))
         tables.append(table.assign(per=np.where(table["level"] == "", step, np.nan)))
@@ -240,7 +243,7 @@ def _risks_view(work: Workspace, result: Result) -> None:
 
 def _effective_doses_view(work: Workspace, result: Result) -> None:
     """Draw the doses at which the event has given probabilities, such as the LD50."""
-    scales = [name for name in result.inputs.predictors if not result.inputs.levels(name)]
+    scales = work.study.effects_first(name for name in result.inputs.predictors if not result.inputs.levels(name))
     labels = result.model.labels
     with st.container(horizontal=True, gap="large"):
         name = select_titled("Dose", "dose-of", scales, scales[0], labels.title)

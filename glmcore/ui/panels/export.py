@@ -45,12 +45,12 @@ AnalysisMaker = Callable[[], FittedAnalysis]  # the buttons outlast the rerun, a
 def export_panel(work: Workspace, result: Result) -> None:
     source, view = work.source, work.view
     assert source is not None
-    known, stops = result.coefficients(view.level), tuple(trail_steps(work))
+    known, stops, study = result.coefficients(view.level), tuple(trail_steps(work)), work.study
 
     def analysis() -> FittedAnalysis:
         data, steps = _export_data(source), {**view.steps}
         made = FittedAnalysis(data, source.steps, result.spec, result.model, view.level, steps, known)
-        return replace(made, stops=stops)
+        return replace(made, stops=stops, study=study)
 
     _export_controls(work, result, analysis, _scripts_read_copy(source, analysis()))
 
@@ -111,7 +111,7 @@ def _main_chart(work: Workspace, result: Result) -> dict[str, Callable[[], Chart
         return {}
     if work.model_page.picture is not None:
         return {"Mosaic": partial(mosaic_chart, result)}
-    scenario, shown = inputs.scenario(work.view.what_if), curve_view(result, work.view)
+    scenario, shown = inputs.scenario(work.view.what_if), curve_view(work, result)
     return {
         "Fitted curve, as shown": lambda: fitted_curve_plot(result.model, inputs, scenario, shown, None).without(
             "what_if"

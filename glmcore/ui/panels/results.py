@@ -35,7 +35,7 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
         if not is_early:
             cached_effects(result, work.view)  # before the early table is taken down
         with place:
-            coefficient_panel(result, previous, work.view, table_height, is_early)
+            coefficient_panel(result, previous, work.view, table_height, is_early, work.study)
 
     is_large = result.model.n >= MANY_ROWS
     draw(is_early)
@@ -48,7 +48,7 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
     if is_large or is_early:
         flush_messages()
     if is_large:
-        result.start_checks()
+        result.start_checks(work.study)
     with right:
         curve_and_what_if(work, HEIGHT, preview)
     drag_preview.listen_for_drags(work, answered)

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.explain.effects import default_step, is_log_of_column, stepped_variables
+from glmcore.explain.effects import default_step, in_question_first, is_log_of_column, stepped_variables
 from glmcore.explain.groups import sentences_on_groups
 from glmcore.explain.labels import transformation_note
 from glmcore.explain.numbers import step_size
@@ -29,9 +29,11 @@ def sentences_panel(work: Workspace, result: Result) -> None:
     shown_elsewhere = [each.sentence for each in at_boundary]
     blocks = [tag("p", note) for note in model.notes if note not in shown_elsewhere]
     if model.family.two_part and result.inputs.predictors:
-        overall = overall_sentences(model, average_effects(result, view.level, dict(view.steps)), view.level)
+        overall = overall_sentences(
+            model, average_effects(result, view.level, dict(view.steps), work.study), view.level
+        )
         blocks += [tag("h3", "Overall"), tag("ul", *(tag("li", line) for line in overall))]
-    for part, lines in effect_sentences(model, cached_effects(result, view), view.level):
+    for part, lines in effect_sentences(model, in_question_first(cached_effects(result, view), work.study), view.level):
         blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
         blocks.append(tag("ul", *(tag("li", line) for line in lines)))
     if model.is_mixed and (lines := sentences_on_groups(model, cached_effects(result, view), view.level)):

@@ -28,12 +28,12 @@ def shows_survival_curves(work: Workspace, result: Result) -> bool:
 
 
 def curves_by(work: Workspace, result: Result) -> str | None:
-    """The column whose levels get a curve each: the chosen one, or else the first factor."""
+    """The column whose levels get a curve each: the chosen one, or else the effect in question or a factor."""
     inputs, chosen = result.inputs, work.view.group
     names = [*inputs.predictors, *inputs.strata]
     if chosen in (NO_GROUPS, *names):
         return chosen or None
-    return min(names, key=lambda name: not inputs.levels(name), default=None)
+    return min(names, key=lambda name: (name not in work.study.effects, not inputs.levels(name)), default=None)
 
 
 def curves_by_control(work: Workspace, result: Result) -> None:

@@ -1,17 +1,19 @@
 """The models that remedies led through, and each effect under every one of them."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import pandas as pd
 import streamlit as st
 
 from glmcore.charts.comparison import interval_plot, interval_plot_height
-from glmcore.diagnosis.trail import TrailStep, followed_columns, followed_effects
+from glmcore.diagnosis.trail import FIRST, TrailStep, followed_columns, followed_effects
 from glmcore.explain.numbers import percent
 from glmcore.explain.trail import Trail
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model, ModelSpec
 from glmcore.saving.choices import PageModel
+from glmcore.study import Study
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import draw_chart, select_one
@@ -19,7 +21,7 @@ from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 MOST_REMEMBERED = 16
-FIRST, BY_HAND = "The first model", "Your own changes"
+BY_HAND = "Your own changes"
 
 
 def trail_steps(work: Workspace) -> list[TrailStep]:
@@ -30,7 +32,7 @@ def trail_steps(work: Workspace) -> list[TrailStep]:
     for remedy in work.analysis.remedies:
         if _is_of_present_response(work, remedy.before) and _is_of_present_response(work, remedy.after):
             stops += _step_to_reach(stops, remedy.before.spec)
-            stops.append(TrailStep(remedy.label, remedy.after.spec))
+            stops.append(TrailStep(remedy.label, remedy.after.spec, suggested=not remedy.is_declared))
     return stops + _step_to_reach(stops, work.spec) if stops and work.spec else []
 
 
@@ -49,7 +51,7 @@ def _is_of_present_response(work: Workspace, model: PageModel | None) -> bool:
 
 def build_trail(work: Workspace, result: Result, stops: Sequence[TrailStep]) -> Trail:
     """The trail of effects under each model. Only the small tables are cached, so that it holds no fits in memory."""
-    source, level = work.source, work.view.level
+    source, level, study = work.source, work.view.level, work.study
     assert source is not None
 
     def model_of(spec: ModelSpec) -> Model:
@@ -59,11 +61,13 @@ def build_trail(work: Workspace, result: Result, stops: Sequence[TrailStep]) -> 
     known: dict[object, pd.DataFrame] = work.fits.get("trail", {})
     effects = {}
     for spec in dict.fromkeys(stop.spec for stop in stops):
-        if (key := (source.key, spec, level)) not in known:
-            known = known | {key: followed_effects(model_of, spec, level)}
+        if (key := (source.key, spec, level, study.effects)) not in known:
+            known = known | {key: followed_effects(model_of, spec, level, study)}
         effects[spec] = known[key]
     work.fits["trail"] = dict(list(known.items())[-MOST_REMEMBERED:])
-    return Trail.of(stops, [effects[stop.spec] for stop in stops], result.columns, followed_columns(result.model)[1])
+    return Trail.of(
+        stops, [effects[stop.spec] for stop in stops], result.columns, followed_columns(result.model, study)[1]
+    )
 
 
 def trail_panel(work: Workspace, result: Result) -> None:
@@ -76,14 +80,16 @@ def trail_panel(work: Workspace, result: Result) -> None:
     if not trail.by_effect:
         return
     with right:
-        _effect_along_trail(trail, work.view.level)
+        _effect_along_trail(trail, work.view.level, work.study)
     title = f"Average effects under each model, with {percent(work.view.level)} intervals"
     show_table(title, trail.header(), trail.rows(), trail.table, words={1}, notes=trail.notes(), headed=True)
 
 
-def _effect_along_trail(trail: Trail, level: float) -> None:
+def _effect_along_trail(trail: Trail, level: float, study: Study) -> None:
     labels = list(trail.by_effect)
-    usual = next((label for label in labels if trail.fates[label] not in ("holds", "never clear")), labels[0])
+    changed = (label for label in labels if trail.fates[label] not in ("holds", "never clear"))
+    asked = (label for label in labels if trail.by_effect[label]["column"].isin(study.effects).any())
+    usual = next(chain(asked, changed, labels))
     label = select_one("Effect", f"trail-effect-{labels.index(usual)}", labels, usual, width=300)
     rows = trail.by_effect[label].dropna(subset="response")
     response = rows["response"].iloc[-1]

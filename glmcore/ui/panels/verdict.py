@@ -1,37 +1,29 @@
-"""What is wrong with the model, the buttons that mend it, and what the last of them changed."""
+"""What is still to be asked, what is wrong with the model, the buttons that mend it, and what they changed."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import fields
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from glmcore.diagnosis import Finding, Remedy, clean_verdict
+from glmcore.diagnosis.questions import StudyQuestion
 from glmcore.diagnosis.refitting import aic_saving
 from glmcore.diagnosis.trail import TrailStep
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import fixed
-from glmcore.models.model import ModelSpec
 from glmcore.models.spec import rows_with_labels
-from glmcore.ui.components.escaping import escape_markdown, tag
+from glmcore.study import CODE, GROUPS, TIME
+from glmcore.ui.components.escaping import Html, escape_markdown, tag
+from glmcore.ui.components.glossary_tips import explained
 from glmcore.ui.panels.trail import build_trail
+from glmcore.ui.session.change_study import apply_remedy, set_study
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 BUTTON_CHARACTERS = 52  # characters, for the labels of the buttons beside the verdict
-
-
-def apply_remedy(work: Workspace, result: Result, remedy: Remedy) -> None:
-    """Apply only the fields that the remedy changes, so that the visitor's ranges and other choices stay."""
-    old, new = result.model.spec, remedy.spec
-    changes = {f.name: getattr(new, f.name) for f in fields(ModelSpec) if getattr(new, f.name) != getattr(old, f.name)}
-    if "without" in changes:
-        changes["without"] = tuple(dict.fromkeys(result.spec.without + changes["without"]))
-    if "family" in changes:
-        changes["link"] = remedy.spec.link
-    work.change(remedy.label, **changes)
+DENIALS = {GROUPS: "These are no groups", TIME: "It is no series", CODE: "The values are real"}
 
 
 def remedy_buttons(
@@ -44,31 +36,66 @@ def remedy_buttons(
         st.button(escape_markdown(remedy.label), key=f"{key}-{i}", on_click=apply, type=kind)
 
 
-def failed_checks(result: Result) -> list[Finding]:
-    return [finding for finding in result.findings if finding.status != "ok"]
+def failed_checks(work: Workspace, result: Result) -> list[Finding]:
+    return [finding for finding in result.findings(work.study) if finding.status != "ok"]
 
 
-def verdict_title(result: Result) -> str:
-    return faults[0].title if (faults := failed_checks(result)) else "No fault found"
+def verdict_title(work: Workspace, result: Result) -> str:
+    return faults[0].title if (faults := failed_checks(work, result)) else "No fault found"
+
+
+def with_tips(result: Result, text: str) -> Html:
+    names = result.model.design.formula.names
+    return explained(text, [*names, *result.model.labels.titles(names)])
 
 
 def verdict_panel(work: Workspace, result: Result) -> None:
-    """Draw the chief fault with its remedies, what the last remedy changed, and any rows left out."""
+    """Draw any open question, the chief fault with its remedies, what the last remedy changed, and rows left out."""
+    faults, question = failed_checks(work, result), result.question(work.study)
+    premise = faults[0].premise if faults else None
+    # A fault that rests on the very fact in question is put to the visitor once.
+    is_same = question and premise and any(premise.subject == fact.subject for fact in question.facts)
+    if question:
+        _draw_question(work, result, question, faults[0] if is_same else None)
+    if faults and not is_same:
+        _draw_fault(work, result, faults)
+    elif not question:
+        with st.container(horizontal=True, vertical_alignment="center", key="verdict"):
+            words = clean_verdict(result.model, result.findings(work.study), work.study)
+            st.html(tag("div.verdict.ok", with_tips(result, words), role="status"))
+    _draw_last_changes(work, result)
+
+
+def _draw_question(work: Workspace, result: Result, question: StudyQuestion, fault: Finding | None) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="question"):
+        words = tag("b", question.asked), " ", with_tips(result, question.stakes)
+        st.html(tag(f"div.verdict.{fault.status if fault else 'remark'}", *words, role="status"))
+        for i, answer in enumerate(question.answers):
+            # The key is the question's own, so that a double click cannot answer the next one.
+            key, reply = f"reply-{i}-{abs(hash(question.asked)):x}", partial(set_study, work, answer.study)
+            st.button(escape_markdown(answer.label), key=key, on_click=reply)
+
+
+def _draw_fault(work: Workspace, result: Result, faults: list[Finding]) -> None:
+    first, *rest = faults
+    kinds = {"Likely symptoms": [f for f in rest if f.symptom], "Also": [f for f in rest if not f.symptom]}
+    others = [f"{kind}: {listing(f.title.lower() for f in some)}." for kind, some in kinds.items() if some]
+    is_urged = first.remedies and first.status != "remark"
+    is_settled = is_urged or (first.status == "remark" and not first.message.endswith("?"))
+    message = with_tips(result, first.message + ("" if is_settled else f" {first.advice}"))
+    words = tag("b", with_tips(result, f"{first.title}. ")), message, " ", tag("span.quiet", " ".join(others))
     with st.container(horizontal=True, vertical_alignment="center", key="verdict"):
-        if not (faults := failed_checks(result)):
-            st.html(tag("div.verdict.ok", clean_verdict(result.model, result.findings), role="status"))
-        else:
-            first, *rest = faults
-            kinds = {"Likely symptoms": [f for f in rest if f.symptom], "Also": [f for f in rest if not f.symptom]}
-            others = [f"{kind}: {listing(f.title.lower() for f in some)}." for kind, some in kinds.items() if some]
-            is_urged = first.remedies and first.status != "remark"
-            is_settled = is_urged or (first.status == "remark" and not first.message.endswith("?"))
-            advice = "" if is_settled else f" {first.advice}"
-            words = tag("b", f"{first.title}. "), first.message, advice, " ", tag("span.quiet", " ".join(others))
-            st.html(tag(f"div.verdict.{first.status}", *words, role="status"))
-            button_count = 2 if sum(len(remedy.label) for remedy in first.remedies[:2]) <= BUTTON_CHARACTERS else 1
-            if is_urged:  # a remark is where the advice ends, so its remedies wait in the Checks tab
-                remedy_buttons(work, result, first.remedies[:button_count], "remedy", "primary")
+        st.html(tag(f"div.verdict.{first.status}", *words, role="status"))
+        is_deniable = first.premise is not None and not work.study.declares(first.premise)
+        has_room = sum(len(remedy.label) for remedy in first.remedies[:2]) <= BUTTON_CHARACTERS and not is_deniable
+        if is_urged:  # a remark is where the advice ends, so its remedies wait in the Checks tab
+            remedy_buttons(work, result, first.remedies[: 1 + has_room], "remedy", "primary")
+        if first.premise and is_deniable:
+            deny = partial(set_study, work, work.study.denying([first.premise]))
+            st.button(DENIALS[first.premise.role], key="deny", on_click=deny)
+
+
+def _draw_last_changes(work: Workspace, result: Result) -> None:
     if (edit := work.remedy) and (seen := edit.before.seen) and seen.model and work.source is not None:
         with suppress(InputError):
             spec, previous = seen.model.spec, work.previous_fit
@@ -88,7 +115,8 @@ def verdict_panel(work: Workspace, result: Result) -> None:
 
 def _before_and_after(work: Workspace, before: Result, after: Result, label: str) -> Iterator[tuple[str, str]]:
     """What a remedy changed in the verdict, AIC, intervals and findings, as pairs of a name and a phrase."""
-    yield "verdict", f"{verdict_title(before)} → {verdict_title(after)}"
+    if work.analysis and not any(each.is_declared for each in work.analysis.remedies[-1:]):
+        yield "verdict", f"{verdict_title(work, before)} → {verdict_title(work, after)}"
     trail = build_trail(work, after, [TrailStep("", before.spec), TrailStep(label, after.spec)])
     saving = after.kept(("saving", before.spec), lambda: aic_saving(before.model, after.model))
     if abs(saving) >= 0.05:

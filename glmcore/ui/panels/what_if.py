@@ -48,7 +48,7 @@ def curve_and_what_if(work: Workspace, height: int, preview: Result | None = Non
         st.html(tag("p.empty", "Add a predictor to see its fitted curve and to ask what-if questions."))
         return
     scenario = inputs.scenario(view.what_if)
-    shown = curve_view(result, view)
+    shown = curve_view(work, result)
     left, right = st.columns([1.62, 1], gap="medium")
     with left:
         if work.model_page.picture is not None:
@@ -91,7 +91,9 @@ def _fitted_curve(work: Workspace, result: Result, scenario: Scenario, shown: Cu
 def _what_if_panel(work: Workspace, result: Result, scenario: Scenario, first: str, height: int) -> None:
     """Draw a control for each predictor's value, and the prediction at those values."""
     inputs = result.inputs
-    names = sorted(scenario, key=lambda name: (name != first, bool(inputs.levels(name))))[:MOST_CONTROLS]
+    names = sorted(
+        scenario, key=lambda name: (name != first, name not in work.study.effects, bool(inputs.levels(name)))
+    )[:MOST_CONTROLS]
     sizes = [LEVEL_HEIGHT if inputs.levels(name) else SLIDER_HEIGHT for name in names]
     controls = [partial(_what_if_control, work, inputs, name, scenario[name]) for name in names]
     if result.model.is_mixed:
@@ -112,9 +114,11 @@ def _what_if_panel(work: Workspace, result: Result, scenario: Scenario, first: s
         _draw_prediction(result, scenario, work.view, height - 92 - used)
 
 
-def curve_view(result: Result, view: View) -> CurveView:
+def curve_view(work: Workspace, result: Result) -> CurveView:
     """The settings of the fitted curve: its predictor, grouping, scale and level."""
-    return CurveView.of(result.model, result.inputs, view.column, view.group, view.scale, view.level)
+    view, wanted = work.view, (work.view.column, *work.study.effects)
+    column = next((name for name in wanted if name in result.inputs.predictors), None)
+    return CurveView.of(result.model, result.inputs, column, view.group, view.scale, view.level)
 
 
 def _along_control(work: Workspace, result: Result, column: str | None) -> None:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from glmcore.datasets import example_study
 from glmcore.export.exhibits import Exhibit
 from glmcore.preparation.steps import Steps, data_steps
 from glmcore.saving.analyses import SavedAnalysis
 from glmcore.saving.choices import PIN_NAMES, AppliedRemedy, PageModel, Pin, View
+from glmcore.study import NO_STUDY, Study
 from glmcore.ui.session.table_cache import Source
 
 MOST_REMEDIES = 200
@@ -23,6 +25,13 @@ class Analysis:
     view: View = View()  # noqa: RUF009  (it is frozen)
     remedies: tuple[AppliedRemedy, ...] = ()  # in the order in which they were pressed
     exhibits: tuple[Exhibit, ...] = ()  # added to the report
+    study: Study = NO_STUDY
+
+    @classmethod
+    def of(cls, name: str, source: Source, level: float) -> "Analysis":
+        """An analysis on which no work has been done. An example has its own study from the start."""
+        study = example_study(source.example_name) if source.example_name else NO_STUDY
+        return cls(name, source.base, source.steps, view=View(level), study=study)
 
     @property
     def is_own(self) -> bool:
@@ -42,10 +51,11 @@ class Analysis:
             return self
         return replace(self, models=(*(other for other in self.models if other.page != model.page), model))
 
-    def with_remedy(self, label: str, before: PageModel) -> "Analysis":
+    def with_remedy(self, label: str, before: PageModel, is_declared: bool = False) -> "Analysis":
         """The analysis, noting that a remedy made its latest model from `before`."""
         assert self.model is not None
-        return replace(self, remedies=(*self.remedies, AppliedRemedy(label, before, self.model))[-MOST_REMEDIES:])
+        applied = AppliedRemedy(label, before, self.model, is_declared)
+        return replace(self, remedies=(*self.remedies, applied)[-MOST_REMEDIES:])
 
     @property
     def is_pinned(self) -> bool:
@@ -72,4 +82,4 @@ class Analysis:
     def to_saved(self) -> SavedAnalysis:
         base = self.base
         work = self.steps, self.models, self.pins, self.view, self.remedies, tuple(e.to_saved() for e in self.exhibits)
-        return SavedAnalysis(base.title, base.example_name, base.reading, *work)
+        return SavedAnalysis(base.title, base.example_name, base.reading, *work, self.study)

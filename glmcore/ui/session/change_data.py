@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from operator import attrgetter
 
 from glmcore.errors import InputError, listing
 from glmcore.preparation.steps import Label, Step, Steps, data_steps
-from glmcore.saving.choices import AppliedRemedy, PageModel, Pin
+from glmcore.saving.choices import PageModel, Pin
 from glmcore.saving.replay import adapt_spec, changed_rows, check_removal, replay_steps, with_open_ends
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.session.analysis import Analysis
@@ -22,9 +23,10 @@ def set_steps(work: Workspace, steps: Steps) -> None:
     present, origin = work.analysis, work.history.before_run_of(EditKind.STEPS)
     assert present is not None and origin is not None
     revised, notes = adapted_to_table(work, present, present.base, steps)
-    if (origin.models, origin.remedies) != (present.models, present.remedies):
+    losable = attrgetter("models", "remedies", "study")
+    if losable(origin) != losable(present):
         fuller, losses = adapted_to_table(work, origin, present.base, steps)
-        if (fuller.models, fuller.remedies) != (revised.models, revised.remedies):
+        if losable(fuller) != losable(revised):
             revised, notes = fuller, losses
     # A pin of the same data follows a change of labels.
     pins = (replace(pin, steps=steps) if data_steps(pin.steps) == data_steps(steps) else pin for pin in revised.pins)
@@ -90,7 +92,7 @@ def carried_to_file(work: Workspace, old: Analysis, base: Source) -> tuple[Analy
     steps, notes = replays[old.steps]
     models = tuple(put_back(model, old.steps) for model in old.models)
     remedies = tuple(
-        AppliedRemedy(each.label, *(put_back(model, old.steps, False) for model in (each.before, each.after)))
+        replace(each, before=put_back(each.before, old.steps, False), after=put_back(each.after, old.steps, False))
         for each in old.remedies
     )
     revised, losses = adapted_to_table(work, replace(old, models=models, remedies=remedies), base, steps)
@@ -120,8 +122,8 @@ def _pin_still_fits(work: Workspace, was: Pin, pin: Pin, before: Source, after: 
 
 def adapted_to_table(work: Workspace, old: Analysis, base: Source, steps: Steps) -> tuple[Analysis, list[str]]:
     """The analysis on this table and steps, with notes on how its models changed. Raises InputError for a bad step."""
-    work.table_after(base, steps)
-    models, notes = [], []
+    old, lost = with_study_of_table(old, work.table_after(base, steps))
+    models, notes = [], [lost] * bool(lost)
     for model in old.models:
         kept, note = _adapted_model(work, model, old, base, steps)
         models += [kept] if kept else []
@@ -131,8 +133,15 @@ def adapted_to_table(work: Workspace, old: Analysis, base: Source, steps: Steps)
     for remedy in old.remedies:
         with suppress(InputError):  # a tabulation that no longer fitted the old table either
             before, after = (_adapted_model(work, each, old, base, steps)[0] for each in (remedy.before, remedy.after))
-            remedies += [AppliedRemedy(remedy.label, before, after)] if before and after else []
+            remedies += [replace(remedy, before=before, after=after)] if before and after else []
     return replace(old, base=base, steps=steps, models=tuple(models), remedies=tuple(remedies)), notes[::-1]
+
+
+def with_study_of_table(analysis: Analysis, rows: Source) -> tuple[Analysis, str]:
+    """The analysis without what its study says of columns that these rows lack, and a note that names them."""
+    lost = listing(analysis.study.missing_columns(rows.columns.names))
+    note = lost and f"The table has no {lost}, so the study no longer says anything of that."
+    return replace(analysis, study=analysis.study.within(rows.columns.names)), note
 
 
 def _adapted_model(

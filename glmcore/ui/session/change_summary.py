@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from glmcore.diagnosis.study_phrases import aim, replies
 from glmcore.errors import listing
 from glmcore.families import FAMILIES
 from glmcore.saving.choices import PageModel
@@ -26,6 +27,7 @@ _SETTINGS = {
     "step_sizes": "the steps of the effects",
     "marked": "the marked rows",
     "ignored": "the fixes that you ignored",
+    "skips_aim": "whether you are asked for your aim",
     **dict.fromkeys(("what_if_values", "whose"), "the what-if"),
     **dict.fromkeys(("column", "group", "scale"), "the fitted curve's settings"),
 }
@@ -64,8 +66,17 @@ def _differences(before: Analysis, after: Analysis, settled: Analysis | None, is
             yield f"{title}, {model.spec.formula}, is removed"
         elif other is not None and other.spec != model.spec:
             yield _model_change(title, model, other)
+    yield from _study_changes(before, after)
     if settings := _changed_fields(before.view, after.view, _SETTINGS):
         yield f"{listing(settings)} changed"
+
+
+def _study_changes(before: Analysis, after: Analysis) -> Iterator[str]:
+    had, has = ([text for _, text in replies(each.base, each.study)] for each in (before, after))
+    for texts, verb in ((_surplus(had, has), "no longer says"), (_surplus(has, had), "says")):
+        yield from [f"the study {verb} that {listing(texts, 3)}"] if texts else []
+    if (before.study.effects, before.study.predicts) != (after.study.effects, after.study.predicts):
+        yield aim(after.base, after.study) or "the study has no aim"
 
 
 def _surplus(names: list[str], others: Iterable[str]) -> list[str]:

@@ -12,9 +12,10 @@ from glmcore.formula.terms import Formula
 from glmcore.models.model import ModelSpec
 from glmcore.preparation.columns import Column
 from glmcore.preparation.steps import source_columns
+from glmcore.proposals.names import DURATION
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import ModelPage, example_spec, model_pages
-from glmcore.ui.session.censoring_guess import NAMED_AS_DURATION, guessed_status, marked_bounds
+from glmcore.ui.session.censoring_guess import guessed_status, marked_bounds
 from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY, group_candidates, names_subjects, with_groups
 from glmcore.ui.session.linked_changes import with_frequency_weights
 from glmcore.ui.session.table_cache import Source
@@ -95,7 +96,7 @@ def first_spec(
     suitable = [column for column in usable if page.suits(column) and not column.calendar]
 
     def fitness(column: Column) -> tuple[bool, ...]:
-        is_a_time = page.family.kind is Kind.TIME and bool(NAMED_AS_DURATION.search(column.name))
+        is_a_time = page.family.kind is Kind.TIME and DURATION(column.name)
         return is_a_time, column.name not in taken, page.has_groups and not column.levels
 
     response = max(suitable, key=fitness, default=None)
@@ -127,6 +128,13 @@ def default_spec(source: Source, page: ModelPage, response: Column, earlier: For
             source.fit(spec)
             break
     return spec
+
+
+def spec_for_effects(source: Source, page: ModelPage, response: Column, effects: tuple[str, ...]) -> ModelSpec:
+    """A spec with the effects in question alone. Any other column is the user's to add, or a question's to raise."""
+    terms = tuple((new_variable(column, page),) for column in source.columns.among(list(effects)))
+    formula = with_response(formula_for_page(Formula(Name(response.name), terms), source, page), response, page, source)
+    return with_frequency_weights(page.spec(editing.write_formula(formula)), source)
 
 
 def _without_offsets(formula: Formula, page: ModelPage) -> Formula:

@@ -10,13 +10,14 @@ from glmcore.errors import counted, listing
 from glmcore.export.exhibits import Exhibit
 from glmcore.reading import GUESS, ReadOptions
 from glmcore.saving.analyses import SavedAnalysis
-from glmcore.saving.choices import PageModel, View
+from glmcore.saving.choices import PageModel
+from glmcore.study import NO_STUDY, Study
 from glmcore.ui.app.page import model_pages, page_for
 from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.data.files import EarlierTable, LoadedFile, bytes_of, load
 from glmcore.ui.session import store
 from glmcore.ui.session.analysis import Analysis
-from glmcore.ui.session.change_data import carried_to_file
+from glmcore.ui.session.change_data import carried_to_file, with_study_of_table
 from glmcore.ui.session.history import EditKind
 from glmcore.ui.session.linked_changes import with_frequency_weights
 from glmcore.ui.session.model_on_entry import example_analysis, with_proposed_model
@@ -36,13 +37,14 @@ def open_by_name(work: Workspace, name: str) -> None:
     _open_analysis(work, analysis, analysis.model.page if returns and analysis.model else None)
 
 
-def open_model(work: Workspace, source: Source, model: PageModel) -> None:
+def open_model(work: Workspace, source: Source, model: PageModel, study: Study | None = None) -> None:
     known = next((each for each in work.open_analyses.values() if each.base is source.base), None)
-    _open_analysis(work, (known or _new_analysis(work, source)).with_model(model), model.page)
+    analysis = (known or _new_analysis(work, source)).with_model(model)
+    _open_analysis(work, replace(analysis, study=study or analysis.study), model.page)
 
 
 def open_file(work: Workspace, name: str, content: bytes) -> None:
-    work.launched_model = None
+    work.launched_model = work.launched_study = None
     open_loaded(work, read_upload(work, name, content, earlier=earlier_table(work, name)))
 
 
@@ -106,13 +108,15 @@ def open_loaded(work: Workspace, loaded: LoadedFile, news: str = "") -> None:
         work.waiting = loaded if loaded.file else None
         work.notice = Notice(loaded.error) if loaded.error and not loaded.file else None
         return
-    model, work.launched_model = work.launched_model, None
-    if model or loaded.analysis:
+    model, study = work.launched_model, work.launched_study
+    work.launched_model = work.launched_study = None
+    if model or study or loaded.analysis:
         saved = loaded.analysis
         analysis = _analysis_from_saved(work, source, saved) if saved else _new_analysis(work, source)
         analysis = analysis.with_model(model and replace(model, spec=with_frequency_weights(model.spec, source)))
+        analysis, note = with_study_of_table(replace(analysis, study=study or analysis.study), source)
         _open_analysis(work, analysis, analysis.model.page if analysis.model else None)
-        work.notify(news and f"{news}.", is_warning=False)
+        work.notify(note or (news and f"{news}."), is_warning=bool(note))
     elif earlier := _analysis_to_correct(work, source):
         _apply_corrected_file(work, earlier, source, news)
     else:
@@ -136,7 +140,7 @@ def _open_analysis(
 
 def _new_analysis(work: Workspace, source: Source) -> Analysis:
     name = source.example_name or _unused_name(work, source)
-    return Analysis(name, source.base, source.steps, view=View(work.view.level))
+    return Analysis.of(name, source, work.view.level)
 
 
 def _unused_name(work: Workspace, source: Source) -> str:
@@ -155,6 +159,7 @@ def _analysis_from_saved(work: Workspace, source: Source, saved: SavedAnalysis) 
     exhibits = tuple(map(Exhibit.from_saved, saved.exhibits))
     analysis = _new_analysis(work, source)
     analysis = replace(analysis, pins=pins, view=saved.view, remedies=saved.remedies, exhibits=exhibits)
+    analysis = replace(analysis, study=saved.study or analysis.study)
     for each in saved.models:
         analysis = analysis.with_model(on_its_page(each))
     return analysis
@@ -193,7 +198,8 @@ def _analysis_to_correct(work: Workspace, source: Source) -> Analysis | None:
 
 def _apply_corrected_file(work: Workspace, earlier: Analysis, source: Source, news: str) -> None:
     """Carry an analysis to a corrected file. Under the old name it replaces the old copy; under another, both stay."""
-    kept = listing(word for word, has in (("steps", earlier.steps), ("model", earlier.models)) if has)
+    parts = ("steps", earlier.steps), ("model", earlier.models), ("study", earlier.study != NO_STUDY)
+    kept = listing(word for word, has in parts if has)
     if (source.title, _sheet_name(source)) == (earlier.base.title, _sheet_name(earlier.base)):
         notes = _replace_table(work, earlier, source)
         message = (news or f"{source.title} has replaced its earlier copy") + (f", with your {kept}." if kept else ".")
@@ -223,6 +229,6 @@ def _replace_table(work: Workspace, earlier: Analysis, source: Source) -> list[s
 
 
 def _clear_analysis(work: Workspace) -> None:
-    """Drop the steps, models and pins, and keep the table."""
+    """Drop the steps, models, pins and study, and keep the table."""
     assert work.analysis is not None
-    _open_analysis(work, Analysis(work.analysis.name, work.analysis.base, view=View(work.view.level)))
+    _open_analysis(work, Analysis.of(work.analysis.name, work.analysis.base, work.view.level))

@@ -9,31 +9,17 @@ from glmcore.formula.terms import Formula
 from glmcore.models.mixed.notes import FEW_GROUPS
 from glmcore.preparation.columns import NAMED_AS_IDENTIFIER, Column
 from glmcore.preparation.reshaping import Lengthen
+from glmcore.proposals.groupings import likely_groups
+from glmcore.proposals.layout import TableLayout
 from glmcore.ui.session.table_cache import Source
 
 MOST_COLUMNS_TO_TRY = 200
 _SUBJECT = "subject|patient|participant|person"
-_NAMED_AS_GROUP = re.compile(
-    f"{_SUBJECT}|family|household|site|plot|block|school|class|clinic|hospital|cent(er|re)|"
-    "herd|batch|judge|rater|item|cluster|group",
-    re.IGNORECASE,
-)
 
 
 def group_candidates(source: Source) -> list[str]:
-    """The columns that could name groups, likeliest first: repeated labels, or whole numbers named like a group."""
-
-    def find() -> list[str]:
-        found = {}
-        for column in source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY]):
-            is_named = bool(_NAMED_AS_GROUP.search(column.name) or NAMED_AS_IDENTIFIER.search(column.name))
-            if column.is_text or (is_named and column.is_whole) or names_subjects(column, source):
-                count = len(column.levels) or source.table[column.name].nunique()
-                if FEW_GROUPS <= count <= column.known / 1.5:
-                    found[column.name] = not is_named, -count
-        return sorted(found, key=found.__getitem__)
-
-    return source.kept("group candidates", find)
+    """The columns that could name groups, likeliest first."""
+    return source.kept("group candidates", lambda: likely_groups(TableLayout(source.table)))
 
 
 def names_subjects(column: Column, source: Source) -> bool:

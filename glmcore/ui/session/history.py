@@ -18,6 +18,7 @@ class EditKind(Enum):
     PINS = auto()
     REPORT = auto()
     VIEW = auto()
+    STUDY = auto()
     STEPS = auto()
     READING = auto()  # the same table from a corrected file, or read in another way
     OPENING = auto()  # another table

@@ -49,7 +49,7 @@ def enter_page(work: Workspace, name: str) -> None:
 
 
 def example_analysis(name: str, level: float) -> Analysis:
-    return Analysis(name, example_source(name), view=View(level))
+    return Analysis.of(name, example_source(name), level)
 
 
 def _demonstration_pins() -> Analysis:

@@ -23,6 +23,7 @@ import pandas as pd
 from glmcore.datasets import Example, examples, load_example
 from glmcore.diagnosis import findings
 from glmcore.diagnosis.finding import Finding
+from glmcore.diagnosis.questions import StudyQuestion, questions
 from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import InputError
 from glmcore.formula.evaluation import PREDEFINED
@@ -35,6 +36,7 @@ from glmcore.preparation.kinds import frequency_column
 from glmcore.preparation.recipe import Recipe
 from glmcore.preparation.steps import MOST_STEPS, Step, Steps, data_steps, starting_table
 from glmcore.reading import Origin, Reading, ReadOptions
+from glmcore.study import NO_STUDY, Study
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
 from glmcore.support.memory import Job, carried, claim, is_memory_tight, present_job
@@ -145,7 +147,7 @@ class Result:
         self.spec, self.columns = spec, columns
         self.identity = object()  # for a key that must not keep the fit alive
         self._kept: dict[Any, Any] = {}
-        self._checks: tuple[Future[list[Finding]], Event] | None = None
+        self._checks: tuple[Future[list[Finding]], Event, Study] | None = None
         self._hold_model(model)
 
     def _hold_model(self, model: Model) -> Model:
@@ -199,7 +201,7 @@ class Result:
         """The model's predictors with their levels and typical values, for what-if questions."""
         return ModelInputs(self.model, self.columns)
 
-    def start_checks(self) -> None:
+    def start_checks(self, study: Study) -> None:
         """Start the diagnostic checks in their own thread, as on a large table they take as long as all the plots."""
         if self._checks is not None or is_memory_tight():
             return
@@ -210,10 +212,10 @@ class Result:
 
         def check() -> list[Finding]:
             with interruptible(stop_if_unwanted):
-                return findings(self.model, brief=True)
+                return self._find(study)
 
         pool, unwanted = ThreadPoolExecutor(1), Event()
-        self._checks = pool.submit(carried(check)), unwanted
+        self._checks = pool.submit(carried(check)), unwanted, study
         pool.shutdown(wait=False)
 
     def stop_checks(self) -> None:
@@ -222,15 +224,21 @@ class Result:
             self._checks = None
             checks[1].set()
 
-    @cached_property
-    def findings(self) -> list[Finding]:
+    def findings(self, study: Study = NO_STUDY, brief: bool = True) -> list[Finding]:
         """The findings of the diagnostic checks, from their own thread if it was started."""
-        if (checks := self._checks) is not None:
+        if brief and (checks := self._checks) is not None and checks[2] == study:
             while wait([checks[0]], timeout=0.05).not_done:
                 checkpoint()
             if not isinstance(checks[0].exception(), CancelledError | MemoryError):  # alone, they need less
                 return checks[0].result()
-        return findings(self.model, brief=True)
+        return self.kept(("findings", study, brief), partial(self._find, study, brief))
+
+    def _find(self, study: Study, brief: bool = True) -> list[Finding]:
+        return findings(self.model, brief, study.within(self.columns.names))  # a pin may have other steps
+
+    def question(self, study: Study) -> StudyQuestion | None:
+        """The most harmful of the questions that are still open."""
+        return self.kept(("question", study), lambda: next(iter(questions(self.model, study, most=1)), None))
 
     @cached_property
     def left_out(self) -> dict[str, int]:

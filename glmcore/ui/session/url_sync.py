@@ -4,12 +4,22 @@ from dataclasses import replace
 
 import streamlit as st
 
+from glmcore.datasets import example_study
 from glmcore.errors import InputError, listing
 from glmcore.models.model import ModelSpec
 from glmcore.models.spec import rows_with_labels
 from glmcore.preparation.row_labels import short_label
 from glmcore.saving.choices import split_tabulation
-from glmcore.saving.links import Parameters, data_parameters, from_parameters, steps_from_parameters, to_parameters
+from glmcore.saving.links import (
+    Parameters,
+    data_parameters,
+    from_parameters,
+    steps_from_parameters,
+    study_from_parameters,
+    study_parameters,
+    to_parameters,
+)
+from glmcore.study import Study
 from glmcore.ui.app.page import model_pages, page_for
 from glmcore.ui.server.internals import is_back_or_forward
 from glmcore.ui.session.analysis import Analysis
@@ -62,11 +72,12 @@ def _link_parameters(work: Workspace) -> Parameters:
     analysis, model = work.analysis, work.model
     if analysis is None or analysis.is_own:
         return {}
+    study = study_parameters(analysis.study, example_study(analysis.name))
     if work.current_page == "data":
-        return data_parameters(analysis.name, analysis.steps) if work.settled else {}
+        return data_parameters(analysis.name, analysis.steps) | study if work.settled else {}
     if model is None or (work.settled is None and analysis.name == work.model_page.example):
         return {}
-    return data_parameters(analysis.name, model.after(analysis.steps)) | to_parameters(model.spec)
+    return data_parameters(analysis.name, model.after(analysis.steps)) | to_parameters(model.spec) | study
 
 
 def _open_link(work: Workspace, name: str, url: Parameters) -> None:
@@ -76,10 +87,11 @@ def _open_link(work: Workspace, name: str, url: Parameters) -> None:
         fresh = example_analysis(url["data"][-1], work.view.level)
         source = work.table_after(fresh.base, steps_from_parameters(url))
         analysis = work.open_analyses.get(fresh.name, fresh)
+        study = study_from_parameters(url, fresh.study)
         if name == "data":
-            _open_linked_steps(work, analysis, source)
+            _open_linked_steps(work, analysis, source, study)
         else:
-            _open_linked_model(work, analysis, source, name, url)
+            _open_linked_model(work, analysis, source, study, name, url)
     except InputError as error:
         enter_page(work, name)
         work.notify(f"This link could not be opened. {error}")
@@ -90,19 +102,24 @@ def _open_link(work: Workspace, name: str, url: Parameters) -> None:
     work.published = None if work.must_switch_page else _link_parameters(work)
 
 
-def _open_linked_steps(work: Workspace, analysis: Analysis, source: Source) -> None:
+def _open_linked_steps(work: Workspace, analysis: Analysis, source: Source, study: Study) -> None:
     work.commit(analysis, EditKind.OPENING, "data")
     # On a table without steps they are taken one by one, as Undo will take them back.
     for count in range(len(source.steps) if analysis.steps else 1, len(source.steps) + 1):
         set_steps(work, source.steps[:count])
+    assert work.analysis is not None
+    work.commit(replace(work.analysis, study=study.within(source.columns.names)), EditKind.STUDY)
 
 
-def _open_linked_model(work: Workspace, analysis: Analysis, source: Source, name: str, url: Parameters) -> None:
+def _open_linked_model(
+    work: Workspace, analysis: Analysis, source: Source, study: Study, name: str, url: Parameters
+) -> None:
     spec = from_parameters(url, first_spec(source, name) or model_pages()[name].spec(""))
     if (home := page_for(spec, name)) is None:
         raise InputError(f"The link asks for a family that no page has: {spec.family[:40]}.")
     spec, note = _without_unknown_rows(spec, source)
     steps, model = split_tabulation(home, spec, source.steps)
+    analysis = replace(analysis, study=study)
     work.commit(adapted_to_table(work, analysis, analysis.base, steps)[0].with_model(model), EditKind.OPENING, home)
     work.notify(note)
 

@@ -13,6 +13,7 @@ from glmcore.models.model import ModelSpec
 from glmcore.preparation.steps import Steps
 from glmcore.saving.choices import PageModel, View
 from glmcore.saving.links import Parameters
+from glmcore.study import Study
 from glmcore.ui.app.page import ModelPage, model_pages, page_for
 from glmcore.ui.data.files import LoadedFile
 from glmcore.ui.session.analysis import Analysis
@@ -25,6 +26,7 @@ from glmcore.validation.settings import Scheme
 
 MOST_PREPARED = 3
 MANY_CELLS = 100_000
+NOTHING_TO_ASK = Study(is_complete=True)
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Workspace:
     validation_scheme: Scheme = field(default_factory=Scheme)
     launched_stamp: tuple[int, int] | None = None  # the time and size of the launcher's file when it was last read
     launched_model: PageModel | None = None  # until any question about that file is settled
+    launched_study: Study | None = None  # likewise
     url: Parameters = field(default_factory=dict)  # as last seen or written
     published: Parameters | None = None  # the link that `url` stands for
     shown: Result | None = None
@@ -102,6 +105,13 @@ class Workspace:
     @property
     def view(self) -> View:
         return self.analysis.view if self.analysis else View()
+
+    @property
+    def study(self) -> Study:
+        """The study of the table that the model is fitted to. That of the rows does not hold for a table of counts."""
+        if self.analysis is None or (self.model and self.model_page.reshaped_model):
+            return NOTHING_TO_ASK
+        return self.analysis.study
 
     @property
     def rows(self) -> Source | None:
@@ -161,8 +171,6 @@ class Workspace:
     def commit(self, analysis: Analysis, kind: EditKind, page: str | None = None, remedy: str | None = None) -> None:
         """Make one edit, which also settles whatever the page had proposed. With `page`, go there."""
         left = self.history.present
-        if remedy and self.model and analysis.model != self.model:
-            analysis = analysis.with_remedy(remedy, self.model)
         moment = HistoryState(analysis, analysis, left.page if page is None else page)
         if analysis == left.seen and kind is not EditKind.OPENING:
             self.history.present = replace(left, page=moment.page)
@@ -181,14 +189,19 @@ class Workspace:
         if kind in (EditKind.OPENING, EditKind.READING):
             self._trim_history()
 
-    def set_model(self, model: PageModel, remedy: str | None = None) -> None:
-        """Make this the model, and go to its page."""
+    def set_model(self, model: PageModel, remedy: str | None = None, study: Study | None = None) -> None:
+        """Make this the model, and go to its page. With `study`, that is set too, and is what called for the model."""
         assert self.analysis is not None
         marked = tuple(set(self.view.marked).intersection(model.spec.without))
         view = replace(self.view, marked=()) if marked else self.view
-        self.commit(replace(self.analysis.with_model(model), view=view), EditKind.MODEL, model.page, remedy)
+        analysis = replace(self.analysis.with_model(model), view=view, study=study or self.analysis.study)
+        if remedy and self.model and model != self.model:
+            analysis = analysis.with_remedy(remedy, self.model, is_declared=study is not None)
+        self.commit(analysis, EditKind.MODEL, model.page, remedy)
 
-    def change(self, remedy: str | None = None, unset: Sequence[str] = (), **changes: Any) -> None:
+    def change(
+        self, remedy: str | None = None, unset: Sequence[str] = (), study: Study | None = None, **changes: Any
+    ) -> None:
         """Change fields of the spec, and `unset` those that went with them. A new family may change the page."""
         assert self.source is not None
         old, formula = self.model or PageModel(self.page, self.model_page.spec("")), self.formula
@@ -198,7 +211,7 @@ class Workspace:
         readable = "" if self.source.read(spec.formula) or formula is None else old.readable or old.spec.formula
         model = PageModel(page_for(spec, old.page) or old.page, spec, old.tabulation, readable)
         model, restored = with_set_aside(old, model, self.source)
-        self.set_model(model, remedy)
+        self.set_model(model, remedy, study)
         self.notify(joined(options_note(asked, cleared), note, restored), is_warning=False)
 
     def setter(self, name: str, *unset: str) -> Callable[[Any], None]:

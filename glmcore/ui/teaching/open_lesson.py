@@ -7,15 +7,26 @@ from functools import cache
 from uuid import uuid4
 
 from glmcore.effects.scenario import Scenario
-from glmcore.errors import InputError
+from glmcore.errors import InputError, listing
 from glmcore.lessons import glossary
-from glmcore.lessons.lesson import OWN_DATA, PANELS, ROW_FILTERS, Lesson, LessonParagraph, Step, Text, at_line
+from glmcore.lessons.lesson import (
+    OWN_DATA,
+    PANELS,
+    ROW_FILTERS,
+    Lesson,
+    LessonParagraph,
+    LineError,
+    Step,
+    Text,
+    at_line,
+)
 from glmcore.lessons.parser import bundled_lessons
 from glmcore.lessons.quiz import ExpectedAnswer, draw_numbers, next_distinct_attempt, relative_tolerance
 from glmcore.lessons.static_checks import ModelColumns, check_names
-from glmcore.lessons.tokens import match_name
 from glmcore.lessons.values import PlaceholderValues
 from glmcore.models.spec import rows_with_labels
+from glmcore.saving.tokens import match_name
+from glmcore.study import Study
 from glmcore.ui.components.escaping import Html, tag
 from glmcore.ui.session.table_cache import Result, Source, example_source
 
@@ -44,10 +55,18 @@ class OpenLesson:
             raise InputError("This model uses your own data. Go back to the list, and open that file too.")
         return own.without_labels()
 
+    def study(self, name: str) -> Study | None:
+        """The study that the lesson gives for the table of one of its models."""
+        return self.lesson.studies.get(self.lesson.models[name].data, (0, None))[1]
+
     def dry_run(self, own: Source | None) -> None:
         """Compute every step, so that a mistake shows now and not before a class. A missing own table is none."""
         has_own = own is not None and not isinstance(own, LessonTable)
         ready = [name for name, model in self.lesson.models.items() if has_own or model.data != OWN_DATA]
+        for name in filter(self.study, ready):
+            line, study = self.lesson.studies[self.lesson.models[name].data]
+            if missing := study.missing_columns(self.source(name, own).columns.names):
+                raise LineError(line, f"The study names {listing(missing)}, which its table does not have.")
         for step in self.lesson.steps:
             if {*step.all_models} <= {*ready}:
                 Slide(self, step, own).dry_run()

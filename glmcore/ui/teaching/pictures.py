@@ -33,7 +33,6 @@ from glmcore.tables.classification import Ranking
 from glmcore.tables.predictions import predict
 from glmcore.ui.components.widgets import draw_chart
 from glmcore.ui.panels.residuals import cached_residuals
-from glmcore.ui.panels.what_if import curve_view
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import View
 from glmcore.ui.teaching.labs import draw_lab
@@ -83,7 +82,7 @@ def _curve_view(slide: Slide, result: Result, scale: str = "response") -> CurveV
     step, names = slide.step, result.inputs.predictors
     if not names:
         raise InputError("A curve needs a model with a predictor.")
-    return curve_view(result, View(level=step.level, column=step.along, group=step.by, scale=scale))
+    return CurveView.of(result.model, result.inputs, step.along, step.by, scale, step.level)
 
 
 def _curve_chart(slide: Slide, result: Result, scale: str = "response") -> Chart:

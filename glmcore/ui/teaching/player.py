@@ -4,22 +4,21 @@ from functools import partial
 
 import streamlit as st
 
+from glmcore.datasets import example_study
 from glmcore.errors import InputError
 from glmcore.lessons.labs import VIEWS
 from glmcore.lessons.lesson import PANELS, StepVariable, at_line
-from glmcore.models.model import ModelSpec
 from glmcore.saving.choices import PageModel
-from glmcore.saving.links import to_parameters
+from glmcore.saving.links import study_parameters, to_parameters
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.app.page import page_for
 from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.components.widgets import control, live_slider
 from glmcore.ui.controls.sliders import rounded_ends
 from glmcore.ui.session.file_opening import open_model
-from glmcore.ui.session.table_cache import Source
-from glmcore.ui.session.workspace import workspace
+from glmcore.ui.session.workspace import NOTHING_TO_ASK, workspace
 from glmcore.ui.teaching import page_frame, pictures
-from glmcore.ui.teaching.open_lesson import OpenLesson, Slide
+from glmcore.ui.teaching.open_lesson import LessonTable, OpenLesson, Slide
 from glmcore.ui.teaching.questions import draw_question
 from glmcore.ui.teaching.reader_progress import ReaderProgress, progress_in
 
@@ -161,14 +160,13 @@ def _draw_workbench_link(slide: Slide, name: str) -> None:
         return
     if (page := page_for(result.spec)) is None:
         return
-    label, icon = "Open in the workbench", ":material/tune:"
+    label, icon, study = "Open in the workbench", ":material/tune:", slide.open_lesson.study(name)
     with st.container(key="hall-open", width="content"):
         if source.example_name is None:
-            st.button(label, type="tertiary", icon=icon, on_click=_open_in_workbench, args=(source, page, result.spec))
+            study = study or (NOTHING_TO_ASK if isinstance(source, LessonTable) else None)
+            show = partial(open_model, workspace(), source, PageModel(page, result.spec), study)
+            st.button(label, type="tertiary", icon=icon, on_click=show)
         else:
             link = {"data": [source.example_name]} | to_parameters(result.spec)
+            link |= study_parameters(study, example_study(source.example_name)) if study else {}
             st.page_link(st.session_state["routes"][page], label=label, icon=icon, query_params=link)
-
-
-def _open_in_workbench(source: Source, page: str, spec: ModelSpec) -> None:
-    open_model(workspace(), source, PageModel(page, spec))

@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 import streamlit as st
 
 from glmcore.comparison.compare import compare
+from glmcore.explain.answer import effect_answers
 from glmcore.explain.numbers import MISSING, fixed, number, short
 from glmcore.explain.sentences import effect_sentences
 from glmcore.explain.summary import summary
 from glmcore.explain.validation import MEASURES, format_measure
 from glmcore.lessons.group_panels import group_panels_scene
+from glmcore.study import NO_STUDY
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.panels.coefficients import cached_effects, coefficient_panel
 from glmcore.ui.session.workspace import View
@@ -64,9 +66,18 @@ def _draw_sentences(slide: Slide, height: int) -> None:
 
 
 def _draw_findings(slide: Slide, height: int) -> None:
-    found = [f for f in slide.fit(slide.model).findings if f.status != "ok"][:2]
+    found = [
+        f for f in slide.fit(slide.model).findings(slide.open_lesson.study(slide.model) or NO_STUDY) if f.status != "ok"
+    ][:2]
     lines = [tag("li", tag("b", finding.message), " ", finding.advice) for finding in found]
     st.html(tag("ul.said", *(lines or [tag("li", "The checks find no fault.")])))
+
+
+def _draw_answer(slide: Slide, height: int) -> None:
+    result, study, level = slide.fit(slide.model), slide.open_lesson.study(slide.model) or NO_STUDY, slide.step.level
+    answers = effect_answers(result.model, cached_effects(result, View(level=level)), study, level)
+    lines = [tag("li", tag("b", f"{each.conclusion}. "), each.text) for each in answers]
+    st.html(tag("ul.said", *(lines or [tag("li", "This model has no effect that the lesson's study asks about.")])))
 
 
 def _draw_validation(slide: Slide, height: int) -> None:
@@ -99,6 +110,7 @@ TEXT_PICTURES: dict[str, Callable[[Slide, int], object]] = {
     "panels": _draw_group_panels,
     "words": _draw_sentences,
     "verdict": _draw_findings,
+    "finding": _draw_answer,
     "validation": _draw_validation,
     "summary": lambda slide, _: st.html(tag("pre.summary", summary(slide.fit(slide.model).model), tabindex="0")),
     "coefficients": lambda slide, height: coefficient_panel(

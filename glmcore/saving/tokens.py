@@ -1,4 +1,4 @@
-"""Parse the small pieces of a lesson's lines: lists, names and numbers."""
+"""Parse the small pieces of a typed line, in a lesson or a command: lists, names and numbers."""
 
 import math
 import re

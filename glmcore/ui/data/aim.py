@@ -1,25 +1,24 @@
-"""Suggest the model page that suits a chosen response, and start that model."""
+"""What do you want to know? The response and the effect in question, and the first model that they lead to."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
 from glmcore.explain.labels import upper_first
 from glmcore.families import FAMILIES
 from glmcore.formula.syntax import names_in
-from glmcore.models.mixed.build import why_no_random_terms
 from glmcore.preparation.columns import Column, describe_column
 from glmcore.preparation.kinds import ModelSuggestion, suggest_model, variable_kind
+from glmcore.proposals import names
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice
-from glmcore.ui.session.censoring_guess import NAMED_AS_DURATION, guessed_status, marked_bounds
-from glmcore.ui.session.default_model import default_spec
-from glmcore.ui.session.group_columns import group_candidates, with_groups
-from glmcore.ui.session.linked_changes import clustered_instead
+from glmcore.ui.session.censoring_guess import guessed_status, marked_bounds
+from glmcore.ui.session.change_study import set_aim, set_study
+from glmcore.ui.session.default_model import default_spec, first_model, spec_for_effects
 from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import Workspace
 
@@ -36,26 +35,58 @@ ALTERNATIVES = {
     "ordinal": ("multinomial",),
     "multinomial": ("ordinal", "log_linear"),
 }
+PREDICT = "\u2060predict"  # which no column can be called
 _forward_button = partial(st.button, type="primary", icon=":material/arrow_forward:", icon_position="right")
 
 
-def response_bar(work: Workspace, source: Source) -> None:
-    """Draw the choice of a response, with the model suggested for it or the way back to the present one."""
+def asks_for_aim(work: Workspace) -> bool:
+    """Whether a model page should ask: the table is the visitor's own, and they have neither said nor skipped it."""
+    return not (work.study.is_complete or work.study.has_aim or work.view.skips_aim)
+
+
+def aim_bar(work: Workspace, source: Source) -> None:
+    """Draw the choice of a response and an aim, with the model suggested for them or the way to the present one."""
     modelled = names_in(work.formula.response)[:1] if work.formula else []
     chosen = [st.session_state.get("response-in-hand"), *modelled]
     name = next((name for name in chosen if name in source.columns.names or [name] == modelled), None)
-    with st.container(horizontal=True, vertical_alignment="center", key="response-bar"):
+    is_modelled = [name] == modelled and work.spec is not None and not _has_changed_kind(work, source, modelled[0])
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="aim-bar"):
+        st.html(tag("p.ask", "What do you want to know?"), width="content")
         hold = partial(st.session_state.__setitem__, "response-in-hand")
-        style: dict[str, Any] = {"placeholder": "Choose a response", "label_visibility": "collapsed", "width": 220}
-        choice("Response", "data-response", name, source.columns.names, hold, **style)
-        if name is None:
-            question = "Which column do you want to explain? Choose it to see the model that suits it."
-            st.html(tag("p.fix.quiet", question))
-        elif [name] == modelled and work.spec is not None and not _has_changed_kind(work, source, name):
+        titles = {each: f"What affects {source.labels.with_name(each)}" for each in source.columns.names}
+        _aim_box("Response", "data-response", name, titles, hold, "Which column to explain")
+        if name is not None:
+            _effect_box(work, source, name, is_modelled)
+        if name is not None and not is_modelled:
+            _draw_suggestion(work, source, source.columns[name])
+        elif name is not None and work.spec is not None and work.current_page != work.page:
             st.html(tag("p.fix", tag("b", f"Your model: {work.model_page.title}. "), tag("code", work.spec.formula)))
             _forward_button("Back to the model", on_click=work.go_to, args=(work.page,))
+        if work.current_page in model_pages():
+            st.button("Skip", type="tertiary", key="skip-aim", on_click=partial(work.change_view, skips_aim=True))
+
+
+def _effect_box(work: Workspace, source: Source, response: str, is_modelled: bool) -> None:
+    def choose(chosen: str) -> None:
+        effects, predicts = ((), True) if chosen == PREDICT else ((chosen,), False)
+        if not is_modelled:  # the model that will have this effect is yet to be made
+            set_study(work, replace(work.study, effects=effects, predicts=predicts))
+        elif effects and work.model == first_model(source, work.page):  # a guess, whose predictors nobody asked for
+            spec = spec_for_effects(source, work.model_page, source.columns[response], effects)
+            work.change(study=replace(work.study, effects=effects, predicts=False), formula=spec.formula)
         else:
-            _draw_suggestion(work, source, source.columns[name])
+            set_aim(work, effects, predicts)
+
+    others = (name for name in source.columns.names if name != response)
+    titles = {PREDICT: "Just predict it"} | {name: f"The effect of {source.labels.with_name(name)}" for name in others}
+    value = PREDICT if work.study.predicts else next((name for name in work.study.effects if name in titles), None)
+    _aim_box("Effect in question", "data-effect", value, titles, choose, "Whose effect, or just predict it")
+
+
+def _aim_box(
+    label: str, key: str, value: str | None, titles: dict[str, str], apply: Callable[[str], object], hint: str
+) -> None:
+    choice(label, key, value, list(titles), apply, titles, placeholder=hint, label_visibility="collapsed", width=250)
 
 
 def _has_changed_kind(work: Workspace, source: Source, name: str) -> bool:
@@ -75,8 +106,7 @@ def _suggested_model(source: Source, column: Column) -> ModelSuggestion:
     if marked_bounds(source, column.name):
         reason = "Some of its values are only limits, which are fitted as censored."
         return ModelSuggestion("linear", reason, "lognormal" if found.page == "gamma" else None)
-    is_duration = column.is_scale and column.low >= 0 and NAMED_AS_DURATION.search(column.name)
-    if is_duration and (censoring := guessed_status(source, column.name)):
+    if column.is_scale and names.DURATION(column.name) and (censoring := guessed_status(source, column.name)):
         return ModelSuggestion(
             "time_to_event", f"It seems to be a time, and {censoring.status} to say whether it ended."
         )
@@ -90,8 +120,6 @@ def _draw_suggestion(work: Workspace, source: Source, column: Column) -> None:
         return
     title = model_pages()[page].title if family is None else upper_first(FAMILIES[family].title)
     st.html(tag("p.fix", tag("b", f"{title}. "), reason))
-    if not model_pages()[page].reshaped_model:
-        _ask_for_group_column(source, column)
     _forward_button("Fit this model", on_click=_start_model, args=(work, source, column, page, family))
     if others := (page,) * (family is not None and page != "logistic") + ALTERNATIVES.get(page, ()):
         with st.popover("Or another", type="tertiary"):
@@ -100,40 +128,18 @@ def _draw_suggestion(work: Workspace, source: Source, column: Column) -> None:
                 st.button(label, on_click=_start_model, args=(work, source, column, name), type="tertiary")
 
 
-def _ask_for_group_column(source: Source, response: Column) -> None:
-    names = [name for name in (*group_candidates(source), *source.columns.names) if name != response.name]
-    choice(
-        "Do rows belong together?",
-        "data-groups",
-        _chosen_group_column(source, response),
-        names,
-        partial(st.session_state.__setitem__, "groups-in-hand"),
-        lambda name: f"Rows share a {name}" if name in names else name,
-        none="Do rows belong together?",
-        label_visibility="collapsed",
-        width=205,
-    )
-
-
-def _chosen_group_column(source: Source, response: Column) -> str | None:
-    name = st.session_state.get("groups-in-hand")
-    return name if name in source.columns.names and name != response.name else None
-
-
 def _start_model(work: Workspace, source: Source, response: Column, name: str, family: str | None = None) -> None:
     """Make a first model of this response on the page `name`, and go there."""
     page = model_pages()[name] if family is None else replace(model_pages()[name], families=(family,))
-    reshaped = page.reshaped_model
-    model = reshaped(source) if reshaped else PageModel(name, default_spec(source, page, response, work.formula))
+    effects = tuple(each for each in work.study.effects if each != response.name)
+    if page.reshaped_model:
+        model = page.reshaped_model(source)
+    elif effects:
+        model = PageModel(name, spec_for_effects(source, page, response, effects))
+    else:
+        model = PageModel(name, default_spec(source, page, response, work.formula))
     if model is None:
         work.notify("A table needs two or more columns with few levels.")
         return
-    group = _chosen_group_column(source, response)
-    if group and not reshaped and (formula := source.read(model.spec.formula)):
-        formula = with_groups(formula, [group])
-        is_mixed = not why_no_random_terms(page.family)
-        spec = model.spec.with_formula(formula) if is_mixed else clustered_instead(model.spec, formula)
-        model = replace(model, spec=spec)
     work.set_model(model)
-    st.session_state.pop("groups-in-hand", None)
     st.session_state.pop("response-in-hand", None)

@@ -1,0 +1,263 @@
+"""The answer to a study's question: its effect with an interval, whether it is clear, and what was allowed for."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from glmcore.diagnosis.allowance import models_if_true
+from glmcore.diagnosis.effect_change import effects_in_question
+from glmcore.diagnosis.model_layout import predictor_columns
+from glmcore.diagnosis.study_phrases import group_title, statement
+from glmcore.diagnosis.trail import effects_of
+from glmcore.effects.counterfactuals import Counterfactuals
+from glmcore.errors import listing
+from glmcore.explain.effects import Effect, ratio_name, readable_effects, reference_level
+from glmcore.explain.interactions import InteractionWriter
+from glmcore.explain.labels import upper_first
+from glmcore.explain.numbers import format_value, interval, number, p_phrase, percent, ratio
+from glmcore.explain.phrases import FORMAL, average_subject, effect_subject, signed_change
+from glmcore.explain.sentences import group_clause, opening_words
+from glmcore.families import Kind
+from glmcore.formula.dates import calendar_of
+from glmcore.formula.syntax import Node, names_in
+from glmcore.formula.terms import DISPERSION, Term
+from glmcore.models.model import Model
+from glmcore.preparation.columns import Columns
+from glmcore.study import Study
+from glmcore.support.lazy import cached_property
+from glmcore.tables.coefficients import coefficients
+from glmcore.tables.statistics import wald_test
+
+CLEAR, BORDERLINE, UNCLEAR, UNKNOWN = "A clear effect", "A borderline effect", "No clear effect", "No answer"
+MOST_ANSWERS, MOST_FIGURES = 3, 3  # more is no longer a sentence
+
+
+@dataclass(frozen=True)
+class EffectAnswer:
+    """What a model says of one effect in question."""
+
+    column: str
+    conclusion: str  # one of the four above
+    finding: str  # a sentence without its stop
+    allowed_for: str = ""  # a clause to follow it
+    remark: str = ""  # a further sentence
+
+    @property
+    def text(self) -> str:
+        return f"{upper_first(self.finding)}{self.allowed_for}. {self.remark}".strip()
+
+
+@dataclass(frozen=True)
+class _Figure:
+    """One comparison: a ratio or a difference, with its limits."""
+
+    case: str  # as in "for drug B"
+    value: float
+    low: float
+    high: float
+
+
+def effect_answers(model: Model, effects: list[Effect], study: Study, level: float) -> list[EffectAnswer]:
+    """An answer for each of the study's effects that the model has. `effects` are its `readable_effects`."""
+    names = effects_in_question(model, study)[:MOST_ANSWERS]
+    return [_AnswerWriter(model, effects, name, level).answer() for name in names]
+
+
+def answers_if_true(
+    model: Model, study: Study, level: float, columns: Columns, steps: Mapping[Node, float]
+) -> Iterator[str]:
+    """For each fact that is not known, a sentence on what the first effect in question would be if it were true."""
+    for fact, other in models_if_true(model, study):
+        effects = readable_effects(other, coefficients(other, level=level), columns, steps)
+        # Without an effect in question, the first predictor shows the kind of difference.
+        for name in (effects_in_question(other, study) or predictor_columns(other))[:1]:
+            found = _AnswerWriter(other, effects, name, level).answer()
+            finding = (
+                found.finding[:1].lower() + found.finding[1:] if found.finding.startswith(_OPENINGS) else found.finding
+            )
+            yield f"If {statement(model, study, fact)}, {finding}: {found.conclusion.lower()}."
+
+
+_OPENINGS = ("Each ", "A rise ", "The ")  # that are our words, and no column's label
+
+
+class _AnswerWriter:
+    def __init__(self, model: Model, effects: list[Effect], name: str, level: float) -> None:
+        self.model, self.name, self.level, self.part = model, name, level, model.parts[0]
+        self.labels, self.title = model.labels, model.labels.title(name)
+        self.moves = {variable: move for effect in effects for variable, move in effect.moves.items()}
+        self.own = [e for e in effects if name in names_in(*e.coefficient.term) and e.part.name != DISPERSION]
+        self.terms: list[Term] = [term for term in model.design.formula.terms if name in names_in(*term)]
+
+    def answer(self) -> EffectAnswer:
+        roles = {effect.role for effect in self.own}
+        if "infinite" in roles or roles == {"aliased"}:
+            why = "has no finite estimate" if "infinite" in roles else "cannot be told apart from the other terms"
+            return EffectAnswer(self.name, UNKNOWN, f"The effect of {self.title} {why}")
+        is_one_equation = not self.model.family.two_part and self.model.family.kind is not Kind.NOMINAL
+        is_readable = ratio_name(self.model, self.part) or (
+            self.part.link == "identity" and not self.model.back_transform
+        )
+        found = None
+        if is_one_equation and self.modifiers:
+            found = self._at_each_level()
+        elif is_one_equation and is_readable and roles - {"aliased"} == {"single"} and len(self.terms) == 1:
+            found = self._from_coefficients()
+        return found or self._on_average()
+
+    @cached_property
+    def modifiers(self) -> list[str]:
+        """The columns with which this one interacts."""
+        named = names_in(*(variable for term in self.terms for variable in term))
+        return [name for name in named if name != self.name and name in self.model.table]
+
+    @cached_property
+    def p_value(self) -> float:
+        """Of the Wald test that the column has no effect, through any of its terms."""
+        model = self.model
+        if smooths := [smooth for smooth in model.smooths if self.name in smooth.coordinates]:
+            return min(min(smooth.test()[1] for smooth in smooths) * len(smooths), 1)
+        is_own = (
+            c.in_overall_test and c.part != DISPERSION and self.name in names_in(*c.term) for c in model.coefficients
+        )
+        return wald_test(model, np.fromiter(is_own, bool)).p_value
+
+    def _from_coefficients(self) -> EffectAnswer:
+        """With the very figures of the coefficient table."""
+        model, own = self.model, [effect for effect in self.own if effect.role == "single"]
+        is_ratio = ratio_name(model, self.part) is not None
+        subject = effect_subject(model, self.part) + group_clause(model, own[0])
+        if len(own) == 1:
+            figure = _Figure("", own[0].value, own[0].low, own[0].high)
+            return self._written(
+                opening_words(own[0], self.labels, FORMAL), [figure], subject, is_ratio, own[0].p_value
+            )
+        (variable,) = own[0].coefficient.term
+        title_of = partial(self.labels.level_of, variable)
+        figures = [_Figure(f"for {title_of(e.coefficient.suffixes[0])}", e.value, e.low, e.high) for e in own]
+        opening = f"{self.title} (vs {title_of(str(reference_level(self.part, variable)))})"
+        return self._written(opening, figures, subject, is_ratio, self.p_value)
+
+    def _at_each_level(self) -> EffectAnswer | None:
+        """The effect at each level of the first column that it interacts with. None if that is too much to say."""
+        model, by = self.model, self.modifiers[0]
+        inputs = Counterfactuals(model.for_groups("typical"))
+        variable = next((v for term in self.terms for v in term if names_in(v) == [self.name]), None)
+        if variable is None or len(inputs[self.name].contrast_levels) > MOST_FIGURES:
+            return None
+        writer = InteractionWriter(model, self.level, self.moves, lambda: inputs, FORMAL)
+        if not (sentences := [each for each in writer.simple_effects(self.part, variable, by) if FORMAL.verb in each]):
+            return None
+        pairs = (term for term in self.terms if len(term) == 2 and by in names_in(*term))
+        tests = [
+            writer.wald_test_sentence(self.part, tuple(sorted(term, key=lambda v: v != variable))) for term in pairs
+        ]
+        finding = "; ".join(sentence.removesuffix(".") for sentence in sentences)
+        return EffectAnswer(
+            self.name, self._conclusion(self.p_value), finding, self._allowed_for([by]), " ".join(tests[:1])
+        )
+
+    def _on_average(self) -> EffectAnswer:
+        """The change in the response over the fitted rows, which any model gives."""
+        model, name = self.model, self.name
+        table = effects_of(model, self.level, [name]).dropna(subset="estimate")
+        if model.family.kind is Kind.ORDERED:
+            table = table[table["category"] == model.categories[-1]]
+        if table.empty:
+            return EffectAnswer(
+                name, UNKNOWN, f"The effect of {self.title} cannot be put in one number, so see its plot"
+            )
+        values = table[["estimate", "conf_low", "conf_high"]].to_numpy()
+        is_nominal, shown = model.family.kind is Kind.NOMINAL, partial(self.labels.value, name)
+        column = Counterfactuals(model)[name]
+        levels, figures = list(column.contrast_levels), []
+        for row, numbers in zip(table.itertuples(), np.exp(values) if model.stratified else values, strict=True):
+            cases = [shown(row.level)] * (len(levels) > 2) + [
+                model.category_title(row.category) for _ in range(is_nominal)
+            ]
+            figures.append(_Figure(f"for {' and '.join(cases)}" * bool(cases), *numbers))
+        if not levels:
+            ends = (format_value(table[end].iloc[0], calendar_of(column.values), 4) for end in ("from", "to"))
+            opening = f"A rise in {self.title} from {self.labels.amount(name, ' to '.join(ends))}"
+        elif len(levels) == 2:
+            opening = FORMAL.contrast(self.title, shown(levels[1]), shown(levels[0]))
+        else:
+            opening = f"{self.title} (vs {shown(levels[0])})"
+        return self._written(opening, figures, self._average_subject(), bool(model.stratified), self.p_value, True)
+
+    def _average_subject(self) -> str:
+        model = self.model
+        if model.family.kind is Kind.NOMINAL:
+            return f"the probability of {model.response_title}"
+        if model.family.two_part or (model.family.kind is Kind.TIME and not model.stratified):
+            return f"the {'mean' if model.family.two_part else 'median'} of {model.original_title}"
+        return effect_subject(model, self.part) if model.stratified else average_subject(model, self.part)
+
+    def _written(
+        self,
+        opening: str,
+        figures: list[_Figure],
+        subject: str,
+        is_ratio: bool,
+        p_value: float,
+        is_average: bool = False,
+    ) -> EffectAnswer:
+        """The answer from its figures. Of many, the least and the greatest are given."""
+        shown, is_one_test = figures, len(figures) == 1 and not (is_average and len(self.own) != 1)
+        if len(figures) > MOST_FIGURES:
+            shown = [pick(figures, key=lambda figure: figure.value) for pick in (min, max)]
+        test = f"{'' if is_one_test else 'overall '}{p_phrase(p_value)}" * (not math.isnan(p_value))
+        pieces: list[str] = []
+        for figure in shown:
+            size = f"{ratio(figure.value)} times" if is_ratio else signed_change(self.model, self.part, figure.value)
+            ends = interval(figure.low, figure.high, ratio if is_ratio else number)
+            notes = [f"{percent(self.level)} interval " * (not pieces) + ends] * bool(ends)
+            notes += [test] * bool(test and figure is shown[-1])
+            what = f"{'' if is_ratio else 'in '}{subject}" * (not pieces)
+            pieces.append(" ".join(filter(None, [size, what, figure.case, f"({'; '.join(notes)})" * bool(notes)])))
+        kind = "" if is_ratio else "an average change of " if is_average else "a change of "
+        sizes = kind + listing(pieces) if shown is figures else f"anything from {kind}{' to '.join(pieces)}"
+        conclusion, null = self._conclusion(p_value), float(is_ratio)
+        if is_one_test and math.isfinite(p_value) and not math.isnan(figures[0].low + figures[0].high):
+            # An interval by profile likelihood, or of an average, can disagree with its Wald test.
+            is_outside = not figures[0].low <= null <= figures[0].high
+            conclusion = conclusion if is_outside == (conclusion == CLEAR) else BORDERLINE
+        return EffectAnswer(
+            self.name, conclusion, f"{opening} {FORMAL.verb} {sizes}", self._allowed_for(), self._shape()
+        )
+
+    def _conclusion(self, p_value: float) -> str:
+        return UNKNOWN if math.isnan(p_value) else CLEAR if p_value < 1 - self.level else UNCLEAR
+
+    def _shape(self) -> str:
+        """A caution where one figure stands for an effect that varies."""
+        if self.modifiers:
+            return f"It depends on {listing(self.labels.titles(self.modifiers))}: see Slopes by level, under Effects."
+        is_curve = any(effect.role == "curve" for effect in self.own) or not self.own
+        return "The effect is a curve, so see its plot." * is_curve
+
+    def _allowed_for(self, said: list[str] | None = None) -> str:
+        others = [name for name in predictor_columns(self.model) if name not in (self.name, *(said or ()))]
+        clauses = [f"adjusting for {listing(self.labels.titles(others))}"] * bool(others)
+        clauses += [f"allowing for {listing(design, 6)}" for design in [_design_phrases(self.model)] if design]
+        return f", after {', and '.join(clauses)}" if clauses else ""
+
+
+def _design_phrases(model: Model) -> list[str]:
+    """What the model allows for in how its rows came to be."""
+    formula, spec, labels = model.design.formula, model.spec, model.labels
+    groups = [group_title(labels, names_in(*term.group)) for term in formula.random]
+    groups += labels.titles(
+        [spec.cluster] if spec.cluster else names_in(*formula.strata_terms) * (not model.is_matched)
+    )
+    related = formula.correlation
+    groups += [group_title(labels, names_in(*related.group))] if related and related.group else []
+    found = [f"grouping by {listing(dict.fromkeys(groups))}"] * bool(groups)
+    found += ["the matched sets"] * model.is_matched + ["censoring"] * model.is_censored
+    found += ["correlation over time"] * bool(related or spec.covariance == "HAC")
+    found += ["the survey's design"] * (spec.weighting == "sampling")
+    is_unequal = (model.errors.is_robust and not found) or formula.dispersion is not None
+    return found + ["unequal spread"] * is_unequal
