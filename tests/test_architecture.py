@@ -70,7 +70,8 @@ def test_nothing_is_evaluated():
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.Call)
     )
-    assert not [call for call in calls if getattr(call, "id", getattr(call, "attr", "")) in ("eval", "exec", "query")]
+    found = [call for call in calls if getattr(call, "id", getattr(call, "attr", "")) in ("eval", "exec", "query")]
+    assert [ast.unparse(call) for call in found] == ["spatial.KDTree(places).query"]  # which takes no text
 
 
 def test_only_the_models_test_the_class_of_a_fit():

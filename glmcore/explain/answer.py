@@ -81,7 +81,7 @@ def answers_if_true(
             yield f"If {statement(model, study, fact)}, {finding}: {found.conclusion.lower()}."
 
 
-_OPENINGS = ("Each ", "A rise ", "The ")  # that are our words, and no column's label
+_OPENINGS = ("Each ", "A rise ", "The ", "Compared ")  # that are our words, and no column's label
 
 
 class _AnswerWriter:
@@ -97,10 +97,10 @@ class _AnswerWriter:
         if "infinite" in roles or roles == {"aliased"}:
             why = "has no finite estimate" if "infinite" in roles else "cannot be told apart from the other terms"
             return EffectAnswer(self.name, UNKNOWN, f"The effect of {self.title} {why}")
-        is_one_equation = not self.model.family.two_part and self.model.family.kind is not Kind.NOMINAL
-        is_readable = ratio_name(self.model, self.part) or (
-            self.part.link == "identity" and not self.model.back_transform
-        )
+        model, kind = self.model, self.model.family.kind
+        is_one_equation = not model.family.two_part and kind is not Kind.NOMINAL
+        is_plain = self.part.link == "identity" and not model.back_transform
+        is_readable = is_plain or (ratio_name(model, self.part) and kind is not Kind.PROPORTION)
         found = None
         if is_one_equation and self.modifiers:
             found = self._at_each_level()
@@ -132,14 +132,19 @@ class _AnswerWriter:
         subject = effect_subject(model, self.part) + group_clause(model, own[0])
         if len(own) == 1:
             figure = _Figure("", own[0].value, own[0].low, own[0].high)
-            return self._written(
-                opening_words(own[0], self.labels, FORMAL), [figure], subject, is_ratio, own[0].p_value
-            )
+            opening = f"{opening_words(own[0], self.labels, FORMAL)} {FORMAL.verb} {'a change of ' * (not is_ratio)}"
+            return self._written(opening, [figure], subject, is_ratio, own[0].p_value)
         (variable,) = own[0].coefficient.term
         title_of = partial(self.labels.level_of, variable)
         figures = [_Figure(f"for {title_of(e.coefficient.suffixes[0])}", e.value, e.low, e.high) for e in own]
-        opening = f"{self.title} (vs {title_of(str(reference_level(self.part, variable)))})"
-        return self._written(opening, figures, subject, is_ratio, self.p_value)
+        reference = title_of(str(reference_level(self.part, variable)))
+        return self._written(self._against(reference, subject, is_ratio), figures, "", is_ratio, self.p_value)
+
+    def _against(self, reference: str, subject: str, is_ratio: bool) -> str:
+        """The opening of a sentence that sets several levels against one."""
+        is_plural = subject.startswith("the odds")
+        verb = f"{'are' if is_plural else 'is'} multiplied" if is_ratio else "differs"
+        return f"Compared with {self.title} = {reference}, {subject}{',' * (', ' in subject)} {verb} by "
 
     def _at_each_level(self) -> EffectAnswer | None:
         """The effect at each level of the first column that it interacts with. None if that is too much to say."""
@@ -175,59 +180,53 @@ class _AnswerWriter:
         column = Counterfactuals(model)[name]
         levels, figures = list(column.contrast_levels), []
         for row, numbers in zip(table.itertuples(), np.exp(values) if model.stratified else values, strict=True):
-            cases = [shown(row.level)] * (len(levels) > 2) + [
-                model.category_title(row.category) for _ in range(is_nominal)
-            ]
+            cases = [shown(row.level)] * (len(levels) > 2)
+            cases += [f"{model.response_title} = {model.category_title(row.category)}"] if is_nominal else []
             figures.append(_Figure(f"for {' and '.join(cases)}" * bool(cases), *numbers))
-        if not levels:
-            ends = (format_value(table[end].iloc[0], calendar_of(column.values), 4) for end in ("from", "to"))
-            opening = f"A rise in {self.title} from {self.labels.amount(name, ' to '.join(ends))}"
-        elif len(levels) == 2:
-            opening = FORMAL.contrast(self.title, shown(levels[1]), shown(levels[0]))
+        is_ratio, subject = bool(model.stratified), self._average_subject()
+        if len(levels) > 2:
+            opening, subject = self._against(shown(levels[0]), subject, is_ratio), ""
         else:
-            opening = f"{self.title} (vs {shown(levels[0])})"
-        return self._written(opening, figures, self._average_subject(), bool(model.stratified), self.p_value, True)
+            ends = (format_value(table[end].iloc[0], calendar_of(column.values), 4) for end in ("from", "to"))
+            change = (
+                FORMAL.contrast(self.title, shown(levels[1]), shown(levels[0]))
+                if levels
+                else f"A rise in {self.title} from {self.labels.amount(name, ' to '.join(ends))}"
+            )
+            opening = f"{change} {FORMAL.verb} {'an average change of ' * (not is_ratio)}"
+        return self._written(opening, figures, subject, is_ratio, self.p_value)
 
     def _average_subject(self) -> str:
         model = self.model
         if model.family.kind is Kind.NOMINAL:
-            return f"the probability of {model.response_title}"
+            return "the probability"
         if model.family.two_part or (model.family.kind is Kind.TIME and not model.stratified):
             return f"the {'mean' if model.family.two_part else 'median'} of {model.original_title}"
         return effect_subject(model, self.part) if model.stratified else average_subject(model, self.part)
 
     def _written(
-        self,
-        opening: str,
-        figures: list[_Figure],
-        subject: str,
-        is_ratio: bool,
-        p_value: float,
-        is_average: bool = False,
+        self, opening: str, figures: list[_Figure], subject: str, is_ratio: bool, p_value: float
     ) -> EffectAnswer:
-        """The answer from its figures. Of many, the least and the greatest are given."""
-        shown, is_one_test = figures, len(figures) == 1 and not (is_average and len(self.own) != 1)
+        """The answer from its figures, with any `subject` after the first. Of many, the extremes are given."""
+        shown, is_one_test = figures, len(figures) == 1 and sum(e.role != "aliased" for e in self.own) == 1
         if len(figures) > MOST_FIGURES:
             shown = [pick(figures, key=lambda figure: figure.value) for pick in (min, max)]
         test = f"{'' if is_one_test else 'overall '}{p_phrase(p_value)}" * (not math.isnan(p_value))
         pieces: list[str] = []
         for figure in shown:
-            size = f"{ratio(figure.value)} times" if is_ratio else signed_change(self.model, self.part, figure.value)
+            size = ratio(figure.value) if is_ratio else signed_change(self.model, self.part, figure.value)
             ends = interval(figure.low, figure.high, ratio if is_ratio else number)
             notes = [f"{percent(self.level)} interval " * (not pieces) + ends] * bool(ends)
             notes += [test] * bool(test and figure is shown[-1])
-            what = f"{'' if is_ratio else 'in '}{subject}" * (not pieces)
+            what = f"{'times' if is_ratio else 'in'} {subject}" * bool(subject and not pieces)
             pieces.append(" ".join(filter(None, [size, what, figure.case, f"({'; '.join(notes)})" * bool(notes)])))
-        kind = "" if is_ratio else "an average change of " if is_average else "a change of "
-        sizes = kind + listing(pieces) if shown is figures else f"anything from {kind}{' to '.join(pieces)}"
+        sizes = listing(pieces) if shown is figures else f"anything from {' to '.join(pieces)}"
         conclusion, null = self._conclusion(p_value), float(is_ratio)
         if is_one_test and math.isfinite(p_value) and not math.isnan(figures[0].low + figures[0].high):
             # An interval by profile likelihood, or of an average, can disagree with its Wald test.
             is_outside = not figures[0].low <= null <= figures[0].high
             conclusion = conclusion if is_outside == (conclusion == CLEAR) else BORDERLINE
-        return EffectAnswer(
-            self.name, conclusion, f"{opening} {FORMAL.verb} {sizes}", self._allowed_for(), self._shape()
-        )
+        return EffectAnswer(self.name, conclusion, opening + sizes, self._allowed_for(), self._shape())
 
     def _conclusion(self, p_value: float) -> str:
         return UNKNOWN if math.isnan(p_value) else CLEAR if p_value < 1 - self.level else UNCLEAR

@@ -65,8 +65,8 @@ def as_one_series(layout: TableLayout, name: str, times: Floats) -> CandidateTim
     # Quarters and months share their year.
     is_calendar = are_years and (is_unique or round(layout.n / (len(gaps) + 1)) in (4, 12, 52))
     is_trend = is_unique and is_even and name in layout.predictors and times.min() in (0, 1) and gaps[0] == 1
-    is_clear = bool(is_calendar or is_trend or (is_unique and _is_date(layout, name)))
-    if not (is_clear or (names.TIME(name) and (is_even or is_sorted))):
+    is_clear = bool(is_calendar or is_trend or (is_unique and is_even and _is_date(layout, name)))
+    if not (is_clear or ((names.TIME(name) or _is_date(layout, name)) and (is_even or is_sorted))):
         return None
     in_turn = series if is_unique else Series(series.codes, np.arange(float(layout.n)))
     return CandidateTime(name, in_turn, is_clear, not is_unique)

@@ -123,6 +123,7 @@ def _is_in_order(setting: Setting, time: str) -> bool:
 
 
 def _serial_models(setting: Setting, fact: Fact, refits: Refits) -> Iterator[Way]:
+    setting = _with_fixed_periods(setting, fact.column, refits)
     model, spec, time = setting.model, setting.spec, fact.column
     found, over = series_of(setting, time), f"over {setting.title(time)}"
     grouping = found[0] if found else None
@@ -144,6 +145,17 @@ def _serial_models(setting: Setting, fact: Fact, refits: Refits) -> Iterator[Way
         modelled.sort(key=lambda way: -np.nan_to_num(refits.aic_saving(way.spec), nan=-np.inf))
     is_sure = model.is_linear or grouping.count < ENOUGH_TO_CLUSTER
     yield from (*modelled, *clustered) if is_sure else (*clustered, *modelled)
+
+
+def _with_fixed_periods(setting: Setting, time: str, refits: Refits) -> Setting:
+    """The model with a term for each period in place of their random intercept, which would cross every series."""
+    formula = setting.formula
+    if len(kept := [term for term in formula.random if names_in(*term.group) != [time]]) == len(formula.random):
+        return setting
+    formula = with_random(formula, kept)
+    formula = formula if time in setting.study.effects else without_columns(formula, [time])
+    fixed = refits.of(setting.spec.with_formula(with_term(formula, (as_factor_variable(setting, time),))))
+    return setting if fixed is None else Setting(fixed, setting.study)
 
 
 def _random_slopes(setting: Setting, grouping: CandidateGrouping, time: str) -> list[Way]:

@@ -192,8 +192,9 @@ def _remedy_works(refits: Refits, study: Study, fault: Finding, remedy: Remedy) 
     old, spec = refits.model, remedy.spec
     if (new := refits.of(spec)) is None or spec == old.spec:
         return False
-    # A model with a coefficient for every row has no effect left to report.
-    if not keeps_to(study, old, new) or (study.effects and new.n <= len(new.coefficients)):
+    # A model with a coefficient for every row has no effect left to report, unless each row is of many trials.
+    is_saturated = new.n <= len(new.coefficients) and new.response.trials is None
+    if not keeps_to(study, old, new) or (study.effects and is_saturated):
         return False
     if refits.changes_only_errors(spec):
         # Such errors fail only for want of rows or clusters, and on many rows CR2's cost more than a fit.

@@ -12,7 +12,8 @@ from glmcore.diagnosis.remedies import robust_error_remedies
 from glmcore.errors import listing
 from glmcore.families import FAMILIES, Trait
 
-_MAY_BE_HARMLESS = (*OF_THE_MEAN, "variance", "distribution", "outliers", "serial", "random_slopes")
+# A missed curve or a wrong link is not among them: the paper would show it, and adjusting for a column takes its shape.
+_MAY_BE_HARMLESS = ("interaction", "proportional_odds", "proportional_hazards", "variance", "distribution", "outliers", "serial", "random_slopes")
 
 
 def judged_by_effect(inputs: CheckInputs, faults: list[Finding]) -> list[Finding]:

@@ -110,8 +110,6 @@ def _main_area(work: Workspace) -> None:
         if result.model.converged:
             with results:
                 table_and_curve(work, later)
-            with answer:
-                answer_panel(work, result, later)
         with headline:
             headline_panel(result)
         if result.model.converged:
@@ -120,6 +118,8 @@ def _main_area(work: Workspace) -> None:
         with verdict:
             guarded(verdict_panel)(work, result)
         if result.model.converged:
+            with answer:
+                answer_panel(work, result, later)
             with results:
                 _result_tabs(work, result)
     for finish in later:
