@@ -47,7 +47,7 @@ def go(test, page):
 
 def unfold(test):
     """Open every expander and popover of a model page, at the next run."""
-    for name in ("shapes", "family", "rows", "view", "sliders", "curve", "what-if", "steps", "limits"):
+    for name in ("shapes", "family", "rows", "view", "sliders", "curve", "what-if", "steps", "limits", "study"):
         test.session_state[f"fold-{name}"] = True
     return test
 
@@ -55,7 +55,7 @@ def unfold(test):
 def text_of(test):
     """The words of every block of HTML."""
     bodies = (element.proto.body for element in test.get("html") if not element.proto.body.startswith("<style"))
-    return " ".join(unescape(re.sub(r"<[^>]+>", " ", " ".join(bodies))).split())
+    return " ".join(unescape(re.sub(r"<[^>]+>", " ", re.sub(r"</?abbr[^>]*>", "", " ".join(bodies)))).split())
 
 
 def said(test):

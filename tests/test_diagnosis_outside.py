@@ -60,7 +60,7 @@ def test_the_search_over_many_columns_is_allowed_for():
     alarms = 0
     for seed in range(40):
         rng = np.random.default_rng(seed)
-        table = pd.DataFrame(rng.integers(20, size=(150, 40))).add_prefix("g").assign(y=rng.normal(size=150))
+        table = pd.DataFrame(rng.integers(20, size=(150, 40))).add_prefix("site").assign(y=rng.normal(size=150))
         alarms += groups.grouping_test(inputs_of(glmcore.fit("y ~ 1", table)))[1].p_value < 0.05
     assert alarms <= 5  # more has a chance of 1.4%; without the allowance nearly nine in ten would fail
 
@@ -90,7 +90,6 @@ def test_numbered_sites_are_found_in_any_order_though_neighbours_are_alike():
     table["y"] = rng.normal(table["x"] + np.sort(rng.normal(size=25))[site])
     listed, shuffled = first("y ~ x", table), first("y ~ x", table.sample(frac=1, random_state=0))
     assert listed.columns == ("site",) and listed.harm > 1 and shuffled.message == listed.message
-    assert "If site is an amount" in listed.message
 
 
 def test_a_few_uneven_levels_may_be_a_missing_predictor():

@@ -211,7 +211,7 @@ def group_clause(model: Model, effect: Effect) -> str:
     between = [title for title, groups in groupings.items() if groups.is_constant(values)]
     within = [title for title in groupings if title not in between]
     written = [f"within the same {listing(within)}"] * bool(within)
-    return ", " + " and ".join(written + [f"between like levels of {listing(between)}"] * bool(between))
+    return ", " + " and ".join(written + [f"from one {listing(between)} to a like one"] * bool(between))
 
 
 def opening_words(effect: Effect, labels: Labels, wording: Wording = PLAIN) -> str:

@@ -124,6 +124,8 @@ class CandidateGrouping:
     @cached_property
     def is_designed(self) -> bool:
         """Whether the layout itself speaks for groups, whatever the response does."""
+        if self.count < MANY_GROUPS and names.TIME(self.name) and not self.held:
+            return False  # a few months are as likely a predictor
         is_many = self.count >= MANY_GROUPS and not self._is_bare_number
         return bool(is_many or self.is_balanced or self.held or (self.is_named and not self._is_bare_number))
 
@@ -171,6 +173,12 @@ def subdivision(outer: Sequence[CandidateGrouping], inner: CandidateGrouping) ->
     cells = CandidateGrouping.of(layout, list(dict.fromkeys(columns)))
     is_finer = cells and max(each.count for each in (*outer, inner)) < cells.count <= layout.n / 2
     return cells if cells and is_finer and cells.repeats else None
+
+
+def widest_first(first: CandidateGrouping, second: CandidateGrouping) -> tuple[CandidateGrouping, CandidateGrouping]:
+    """Two crossed columns, of which the second's labels could be used again. If both could, their order tells."""
+    is_reversed = first.could_be_reused and first.layout.place(second.name) < first.layout.place(first.name)
+    return (second, first) if is_reversed else (first, second)
 
 
 def likely_groups(layout: TableLayout) -> list[str]:

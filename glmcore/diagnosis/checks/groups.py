@@ -34,6 +34,7 @@ from glmcore.proposals.groupings import (
     CandidateGrouping,
     repeating_columns,
     subdivision,
+    widest_first,
 )
 from glmcore.study import GROUPS, Fact
 from glmcore.support.arrays import is_constant_within
@@ -70,7 +71,8 @@ def _candidates(inputs: CheckInputs, known: list[CandidateGrouping]) -> Iterator
     columns = list(repeating_columns(inputs.layout, inputs.total, fewest=2 if known else FEWEST_GROUPS))
     yield from (each for each in columns if each.count >= FEWEST_GROUPS)
     for outer in {each.name: each for each in known if len(each.columns) == 1}.values():
-        yield from filter(None, (subdivision([outer], each) for each in columns if each.could_be_reused))
+        pairs = (widest_first(outer, each) for each in columns if each.could_be_reused)
+        yield from filter(None, (subdivision([wide], narrow) for wide, narrow in pairs))
 
 
 def _remedies(inputs: CheckInputs, labels: CandidateGrouping) -> tuple[Remedy, ...]:

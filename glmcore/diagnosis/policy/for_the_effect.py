@@ -13,7 +13,16 @@ from glmcore.errors import listing
 from glmcore.families import FAMILIES, Trait
 
 # A missed curve or a wrong link is not among them: the paper would show it, and adjusting for a column takes its shape.
-_MAY_BE_HARMLESS = ("interaction", "proportional_odds", "proportional_hazards", "variance", "distribution", "outliers", "serial", "random_slopes")
+_MAY_BE_HARMLESS = (
+    "interaction",
+    "proportional_odds",
+    "proportional_hazards",
+    "variance",
+    "distribution",
+    "outliers",
+    "serial",
+    "random_slopes",
+)
 
 
 def judged_by_effect(inputs: CheckInputs, faults: list[Finding]) -> list[Finding]:

@@ -76,12 +76,14 @@ def _open_questions(model: Model, study: Study) -> Iterator[StudyQuestion]:
     for doubt in sorted(doubts, key=lambda doubt: -doubt.harm):
         changes = None
         if model.n <= MOST_ROWS_FOR_STAKES:
-            allowance = allow_for(model, study.with_facts(facts := doubt.choices[0][1]), inputs.refits)
+            allowance = allow_for(model, study.with_facts(facts := doubt.choices[doubt.at_stake][1]), inputs.refits)
             if set(facts) <= set(allowance.unmet) and len(doubt.choices) == 1:
                 continue
             effects = effects or EffectChanges(model, study)
             changes = effects.under(allowance.model)
         stakes = _stakes(model, changes[0]) if changes else ""
+        if doubt.needs_stakes and not stakes and (changes is None or all(change.is_slight for change in changes)):
+            continue
         stakes = f"{doubt.condition}, {stakes or doubt.stakes}."
         yield StudyQuestion(doubt.asked, stakes, _answers(study, doubt), tuple(doubt.facts))
 

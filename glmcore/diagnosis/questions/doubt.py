@@ -18,6 +18,8 @@ class Doubt:
     harm: float
     no: str = "No"
     condition: str = "If so"  # under which the stakes hold
+    at_stake: int = 0  # the choice whose stakes are given
+    needs_stakes: bool = False  # whether it is too slight a doubt to raise where a yes would change little
 
     @property
     def facts(self) -> list[Fact]:

@@ -16,7 +16,7 @@ from glmcore.proposals import names
 from glmcore.proposals.groupings import MANY_GROUPS, MOST_UNLABELLED
 from glmcore.proposals.predictors import could_be_categories
 from glmcore.study import CATEGORIES, CONFOUNDERS, Fact
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, is_constant_within
 
 MOST_VALUES = 20_000_000  # of unused columns, that are looked through
 MOST_ASKED, AT_A_TIME = 4, 2  # unused columns
@@ -70,10 +70,13 @@ def _harm_of_omitting(inputs: CheckInputs, name: str) -> float:
 
 def _gives_away(inputs: CheckInputs, name: str) -> bool:
     """Whether a column all but gives a row's category away."""
-    if not inputs.is_categorical or (values := inputs.layout.numbers(name)) is None:
+    layout, y = inputs.layout, inputs.response.y
+    if not inputs.is_categorical:
         return False
-    y = inputs.response.y
-    return bool(np.nanmax(values[y == y.min()]) <= np.nanmin(values[y == y.max()]))
+    if (values := layout.numbers(name)) is None:
+        return is_constant_within(layout.values(name).astype(np.intp) + 1, y)
+    first, last = values[y == y.min()], values[y == y.max()]
+    return bool(np.nanmax(first) <= np.nanmin(last) or np.nanmax(last) <= np.nanmin(first))
 
 
 def _test_of_column(inputs: CheckInputs, name: str, as_levels: bool = False) -> ScoreTest | None:

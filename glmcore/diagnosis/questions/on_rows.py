@@ -20,7 +20,14 @@ from glmcore.diagnosis.policy.thresholds import FAILS_ALONE, FALSE_ALARMS, WORTH
 from glmcore.diagnosis.questions.doubt import WRONG_MODEL, Choice, Doubt
 from glmcore.diagnosis.study_phrases import group_title
 from glmcore.errors import listing
-from glmcore.proposals.groupings import FEWEST_BLOCKS, FEWEST_GROUPS, CandidateGrouping, repeating_columns, subdivision
+from glmcore.proposals.groupings import (
+    FEWEST_BLOCKS,
+    FEWEST_GROUPS,
+    CandidateGrouping,
+    repeating_columns,
+    subdivision,
+    widest_first,
+)
 from glmcore.proposals.predictors import positions
 from glmcore.proposals.times import series_within, single_series
 from glmcore.study import COORDINATES, GROUPS, MATCHED, TIME, Fact
@@ -50,7 +57,8 @@ def groups(inputs: CheckInputs) -> Iterator[Doubt]:
     for look in islice(plausible, MOST_COLUMNS):
         if any(look.labels.is_same(each.codes) for each in asked) or not (own := tests.exact(look)):
             continue
-        outer = [[each] for each in (*tests.known, *factors) if len(each.columns) == 1]
+        wider = (each for each in tests.known if len(each.columns) == 1 and widest_first(each, own.labels)[0] is each)
+        outer = [[each] for each in (*wider, *factors)]
         outer += [factors] * (len(factors) > 1)
         cells = _best_subdivision(tests, own, outer if own.labels.could_be_reused else [[each] for each in factors])
         is_likely = _could_mark_groups(own.labels) and _is_worth_asking(own)
@@ -80,19 +88,25 @@ def _is_worth_asking(anova: GroupAnova) -> bool:
 
 
 def _group_doubt(inputs: CheckInputs, own: GroupAnova, cells: GroupAnova | None, is_likely: bool) -> Doubt:
-    model, grouping = inputs.model, own.labels
+    model, study, grouping = inputs.model, inputs.study, own.labels
     title, fact = group_title(model.labels, grouping.columns), Fact(GROUPS, grouping.name)
     asked = f"Were the rows of each {title} measured, sampled or treated together?"
     if given := [name for name in effects_in_question(model, inputs.study) if name in grouping.held]:
         asked = f"Each {title} has one value of {model.labels.title(given[0])}. Do its rows belong together?"
     choices: list[Choice] = [("Yes", (fact,))]
+    condition, at_stake = "If so", 0
     if cells:
         inner, outer = Fact(GROUPS, cells.labels.name), listing(model.labels.titles(cells.labels.columns[:-1]))
         afresh = [(f"Yes, numbered afresh in each {outer}", (inner,))] * grouping.could_be_reused
         both = [(f"Yes, and split by {outer}", (fact, inner))] * is_likely
         choices = [*choices, *both, *afresh] if is_likely else [*afresh, *choices]
+        if _harm_of_groups(inputs, cells) > 2 * _harm_of_groups(inputs, own) or not is_likely:
+            condition, at_stake = f"If so within each {outer}", int(is_likely)
     harm = max(_harm_of_groups(inputs, each) for each in filter(None, (own, cells))) + _prior(grouping)
-    return Doubt(asked, tuple(choices), "the model should allow for that, though little changes", harm)
+    is_time = any(fact.role == TIME and fact.column == grouping.name for fact in (*study.facts, *study.unsure))
+    is_slight = is_time or not (grouping.is_named or grouping.is_balanced or grouping.held)
+    stakes = "the model should allow for that, though little changes"
+    return Doubt(asked, tuple(choices), stakes, harm, "No", condition, at_stake, needs_stakes=is_slight)
 
 
 def _harm_of_groups(inputs: CheckInputs, anova: GroupAnova) -> float:

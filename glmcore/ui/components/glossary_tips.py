@@ -26,7 +26,7 @@ _EVERYDAY = {
 def _terms() -> re.Pattern[str]:
     names = {name for entry in entries() for name in entry.names if name.casefold() not in _EVERYDAY}
     longest_first = (re.escape(name.removesuffix("s")) for name in sorted(names, key=len, reverse=True))
-    return re.compile(rf"(?<![\w–-])(?:(?:{'|'.join(longest_first)})s?|p(?= [=<]))(?![\w–-])", re.IGNORECASE)
+    return re.compile(rf"(?<![\w–-])(?:(?:{'|'.join(longest_first)})s?|p [=<] 0\.\d+)(?![\w–-])", re.IGNORECASE)
 
 
 def explained(text: str, own_words: Collection[str] = ()) -> Html:
@@ -34,7 +34,7 @@ def explained(text: str, own_words: Collection[str] = ()) -> Html:
     pieces: list[object] = []
     end, seen, own = 0, set(), " | ".join(own_words).casefold()
     for found in _terms().finditer(text):
-        tip = meaning("p-value" if found[0] == "p" else found[0])
+        tip = meaning("p-value" if found[0][:2] == "p " else found[0])
         if tip and tip not in seen and not re.search(rf"\b{re.escape(found[0].casefold())}\b", own):
             pieces += [text[end : found.start()], tag("abbr", found[0], tabindex="0", data_tip=re.sub("[*`]", "", tip))]
             end = found.end()

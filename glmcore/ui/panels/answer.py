@@ -62,7 +62,7 @@ def _draw_answer(work: Workspace, result: Result) -> None:
     for text in result.kept(("if true", key), lambda: list(islice(doubts, MOST_DOUBTS))):
         lines.append(tag("p.doubt", tag("b", "Not known. "), with_tips(result, text)))
     if lines:
-        st.html(tag("div.answer", *lines, role="status"))
+        st.html(tag("div.effect-answer", *lines, role="status"))
     if absent:
         st.button(escape_markdown(f"Add {absent}"), key="add-effect", on_click=set_aim, args=(work, study.effects))
 

@@ -256,7 +256,9 @@ def _smooth_rows(model: Model, study: Study) -> list[CoefficientRow]:
 
 def _effect_row(effect: Effect, before: Effect | None, axis: ForestAxis, is_asked: bool) -> CoefficientRow:
     write = ratio if axis.is_ratio else number
-    term = tag("td.term" + ".asked" * is_asked, effect.label, " ", tag("span.quiet", effect.detail), title=effect.name)
+    term = tag(
+        "td.term" + ".in-question" * is_asked, effect.label, " ", tag("span.quiet", effect.detail), title=effect.name
+    )
     estimate = tag("td.estimate", number(effect.estimate, 4) if math.isfinite(effect.estimate) else "")
     if effect.role in REMARKS:
         middle = [tag("td.remark", REMARKS[effect.role], colspan=2)]

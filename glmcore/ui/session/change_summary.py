@@ -53,6 +53,7 @@ def _differences(before: Analysis, after: Analysis, settled: Analysis | None, is
         yield f"{new.title} is {f'read in the {which} way' if is_same_file else f'the {which} copy'} again"
     lists = {
         "the step": [[f"“{step.sentence()}”" for step in each.steps] for each in (before, after)],
+        "the statement": [[f"“{text}”" for _, text in replies(each.base, each.study)] for each in (before, after)],
         "pin": [[pin.name for pin in each.pins] for each in (before, after)],
         "the report's item": [[f"“{exhibit.title}”" for exhibit in each.exhibits] for each in (before, after)],
     }
@@ -66,17 +67,10 @@ def _differences(before: Analysis, after: Analysis, settled: Analysis | None, is
             yield f"{title}, {model.spec.formula}, is removed"
         elif other is not None and other.spec != model.spec:
             yield _model_change(title, model, other)
-    yield from _study_changes(before, after)
-    if settings := _changed_fields(before.view, after.view, _SETTINGS):
-        yield f"{listing(settings)} changed"
-
-
-def _study_changes(before: Analysis, after: Analysis) -> Iterator[str]:
-    had, has = ([text for _, text in replies(each.base, each.study)] for each in (before, after))
-    for texts, verb in ((_surplus(had, has), "no longer says"), (_surplus(has, had), "says")):
-        yield from [f"the study {verb} that {listing(texts, 3)}"] if texts else []
     if (before.study.effects, before.study.predicts) != (after.study.effects, after.study.predicts):
         yield aim(after.base, after.study) or "the study has no aim"
+    if settings := _changed_fields(before.view, after.view, _SETTINGS):
+        yield f"{listing(settings)} changed"
 
 
 def _surplus(names: list[str], others: Iterable[str]) -> list[str]:
