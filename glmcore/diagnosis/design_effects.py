@@ -10,7 +10,7 @@ from glmcore.design.matrix import Matrix
 from glmcore.diagnosis.finding import Remedy, interval_error
 from glmcore.diagnosis.inputs.base import CHEAP, CheckInputs
 from glmcore.diagnosis.policy.thresholds import NARROW_INTERVALS, interval_status
-from glmcore.diagnosis.remedies import term_name
+from glmcore.diagnosis.remedies import title_of_term
 from glmcore.errors import listing
 from glmcore.support.arrays import Floats, Integers
 
@@ -64,7 +64,7 @@ def worst_factor_by_term(inputs: CheckInputs, factors: Floats) -> dict[str, floa
         usable, key=lambda pair: (pair[1] < NARROW_INTERVALS.warning, -abs(np.log(pair[1])))
     ):
         if coefficient.part == inputs.model.coefficients[0].part or inputs.model.categories:
-            found.setdefault(term_name(coefficient.term), factor)
+            found.setdefault(title_of_term(inputs.model, coefficient.term), factor)
     return found
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from glmcore.diagnosis.finding import at_most_100, gravest, interval_error
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.thresholds import MOVED_BY_ROWS, WIDENED_BY_ROWS
-from glmcore.diagnosis.remedies import term_name
+from glmcore.diagnosis.remedies import title_of_term
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 
@@ -42,7 +42,7 @@ def harm_of_rows(inputs: CheckInputs, rows: Integers) -> tuple[str, str]:
     it, s = ("It", "s") if len(rows) == 1 else ("They", "")
 
     def name(place: int) -> str:
-        return f"the effect of {term_name(term)}" if (term := terms[effects[place]]) else "the mean"
+        return f"the effect of {title_of_term(inputs.model, term)}" if (term := terms[effects[place]]) else "the mean"
 
     moved = sizes.max(initial=0)
     status = gravest(MOVED_BY_ROWS.status(moved), WIDENED_BY_ROWS.status(widening))

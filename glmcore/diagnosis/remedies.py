@@ -15,7 +15,7 @@ from glmcore.families.links import link_title
 from glmcore.formula.correlation import AR1, UNSTRUCTURED, CorrelationTerm
 from glmcore.formula.editing import with_random, with_terms, without_columns, write_dispersion, write_formula
 from glmcore.formula.random_terms import RandomTerm
-from glmcore.formula.syntax import Constant, Node, call, names_in, plain_name
+from glmcore.formula.syntax import Constant, Node, call, names_in
 from glmcore.formula.terms import DISPERSION, ZERO, Formula, Term
 from glmcore.models.model import Model, ModelSpec
 
@@ -55,7 +55,7 @@ def dispersion_formula_remedies(inputs: CheckInputs, nodes: Sequence[Node]) -> t
     kept = without_columns(before, names_in(*nodes))
     if (after := with_terms(kept, [*kept.terms, *((node,) for node in nodes)])) == before:
         return ()
-    label = f"Let the spread depend on {listing(names_in(*nodes), 3)}"
+    label = f"Let the spread depend on {listing(inputs.model.labels.titles(names_in(*nodes)), 3)}"
     return (inputs.remedy(label, dispersion=write_dispersion(after)),)
 
 
@@ -83,7 +83,7 @@ def formula_remedy(inputs: CheckInputs, label: str, formula: Formula, side: Form
 
 def drop_terms_remedy(inputs: CheckInputs, terms: Collection[Term], side: FormulaPart) -> Remedy:
     kept = [term for term in side.formula.terms if not any(set(gone) <= set(term) for gone in terms)]
-    label = f"Drop {listing(map(term_name, terms), 3)}{side.where}"
+    label = f"Drop {listing((title_of_term(inputs.model, term) for term in terms), 3)}{side.where}"
     return formula_remedy(inputs, label, with_terms(side.formula, kept), side)
 
 
@@ -102,7 +102,10 @@ def as_splines(inputs: CheckInputs, nodes: Collection[Node]) -> dict[Node, Node]
 
 def correlation_remedy(inputs: CheckInputs, term: CorrelationTerm) -> Remedy:
     """The remedy of correlated residuals, in place of any robust errors. An unstructured one replaces groups too."""
-    spec, time = replace(inputs.spec, covariance=None, cluster=None, correlation=str(term)), plain_name(term.time)
+    spec, time = (
+        replace(inputs.spec, covariance=None, cluster=None, correlation=str(term)),
+        inputs.model.labels.of(term.time),
+    )
     if term.kind == AR1:
         return Remedy(f"Let the residuals follow each other over {time}", spec)
     return Remedy(f"Use an unstructured covariance over {time}", spec.with_formula(with_random(inputs.formula, ())))
@@ -122,8 +125,8 @@ def robust_error_remedies(inputs: CheckInputs) -> tuple[Remedy, ...]:
     return () if has_none else (inputs.remedy("Use robust errors", covariance="HC3"),)
 
 
-def term_name(term: Term) -> str:
-    return ":".join(map(plain_name, term))
+def title_of_term(model: Model, term: Term) -> str:
+    return ":".join(map(model.labels.of, term))
 
 
 def takes_random_terms(model: Model) -> bool:

@@ -8,7 +8,7 @@ from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, rounded
 from glmcore.diagnosis.inputs.base import CheckInputs, FormulaPart
 from glmcore.diagnosis.policy.thresholds import DETECTABLE, HIGH_INFLATION, NEEDED_DESPITE_OVERLAP
-from glmcore.diagnosis.remedies import drop_terms_remedy, term_name
+from glmcore.diagnosis.remedies import drop_terms_remedy, title_of_term
 from glmcore.errors import counted, listing
 from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Term, term_label
@@ -100,7 +100,7 @@ def _overlap_finding(inputs: CheckInputs, side: FormulaPart, part: Part) -> Find
     return Finding(
         "collinearity",
         "remark" if is_settled else "warning",
-        f"{listing(columns)} carry nearly the same information, so their intervals are up to "
+        f"{listing(model.labels.titles(columns))} carry nearly the same information, so their intervals are up to "
         f"{rounded(np.sqrt(inflation.max()))} times as wide as they would be. Predictions are not harmed.",
         "Keep them, and read their effects together." if is_settled else "Keep one of them, or combine them.",
         () if is_settled else tuple(drop_terms_remedy(inputs, families[i][1], side) for i in order[:2]),
@@ -118,7 +118,10 @@ def _aliasing_finding(inputs: CheckInputs, side: FormulaPart, part: Part) -> Fin
     whole = [coded.term for coded in lost if aliased[coded.columns].all()]
     used = np.asarray(model.glm.estimate.design_null_space.any(axis=0)) if model.glm else np.zeros_like(aliased)
     others = [coded.term for coded in terms if coded not in lost and used[coded.columns].any()]
-    count, names = int(aliased.sum()), listing((term_name(coded.term) for coded in lost), 3) or "The intercept"
+    count, names = (
+        int(aliased.sum()),
+        listing((title_of_term(inputs.model, coded.term) for coded in lost), 3) or "The intercept",
+    )
     has_gaps = bool(lost) and not whole and all(len(coded.term) > 1 for coded in lost)
     if lost and not whole and not has_gaps:
         return Finding(
@@ -134,7 +137,8 @@ def _aliasing_finding(inputs: CheckInputs, side: FormulaPart, part: Part) -> Fin
     if has_gaps:
         cause = f"Some combinations in {names} have too few rows"
     elif others:
-        cause = f"{names} {'repeats' if len(lost) == 1 else 'repeat'} what is in {listing(map(term_name, others), 3)}"
+        repeated = listing((title_of_term(model, term) for term in others), 3)
+        cause = f"{names} {'repeats' if len(lost) == 1 else 'repeat'} what is in {repeated}"
     else:
         cause = f"{names} {'adds' if len(lost) < 2 else 'add'} nothing to the other terms{side.where}"
     return Finding(

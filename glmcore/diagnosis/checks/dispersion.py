@@ -115,7 +115,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Findin
             clean,
             status=interval_status(np.sqrt(ratio)),
             title="Risks, not counts",
-            message=f"{inputs.response_name} is only ever 0 or 1, so this model gives risk ratios. "
+            message=f"{inputs.response_title} is only ever 0 or 1, so this model gives risk ratios. "
             f"Their intervals are about {interval_error(np.sqrt(ratio))}.",
             advice="Use robust errors, as is usual for a Poisson fit to such rows.",
             remedies=robust_error_remedies(inputs),
@@ -144,7 +144,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, ratio: float) -> Findin
         clean,
         status=interval_status(np.sqrt(ratio)),
         title="Overdispersed counts" if ratio > 1 else "Underdispersed counts",
-        message=f"{inputs.response_name} varies {amount} as much as {family.a_model} expects, "
+        message=f"{inputs.response_title} varies {amount} as much as {family.a_model} expects, "
         f"so intervals are about {interval_error(np.sqrt(ratio))}."
         + " In a table, that usually means a missing interaction."
         * len(richer),

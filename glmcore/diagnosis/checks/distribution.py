@@ -118,7 +118,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, residuals: Floats, skew
         clean,
         status="warning" if is_wasteful else "remark",
         title=title,
-        message=f"The residuals of {inputs.response_name} {shape} {inputs.family.a_model} expects. {effect}",
+        message=f"The residuals of {inputs.response_title} {shape} {inputs.family.a_model} expects. {effect}",
         advice="Use a family with that shape." if families else "Do not rely on intervals for single rows." * is_marked,
         remedies=families,
         columns=(inputs.response_name,),
@@ -134,7 +134,7 @@ def _describe_wrong_baseline(inputs: CheckInputs, found: Finding, shape: str, ga
     better, gain = tuple(rival for rival, won in gains.items() if won > MOST * gain), max([gain, *gains.values()])
     shapeless = [family_remedy(inputs, FAMILIES["cox"])] if model.is_time_to_event and not model.is_mixed else []
     is_marked = gain / inputs.total > MARKED_SHAPE / 2 and bool(better or shapeless)
-    cause = f"The residuals of {inputs.response_name} {shape} {inputs.family.a_model} expects."
+    cause = f"The residuals of {inputs.response_title} {shape} {inputs.family.a_model} expects."
     effect = "Its fitted curves are off, and so is what it makes of the censored rows."
     return replace(
         found,

@@ -63,7 +63,7 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
         plot="interaction",
         columns=(*pair.first.columns, *pair.second.columns),
     )
-    suspicion = f"an interaction of {pair.first.name} and {pair.second.name}"
+    suspicion = f"an interaction of {pair.first.title} and {pair.second.title}"
     return PendingTest(p_value, clean, lambda: _describe_fault(inputs, clean, best, side, pair), suspicion)
 
 
@@ -146,7 +146,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, test: ScoreTest, side: 
     if len(second.levels) > 2:
         moves = test.moves()
         misfit = np.bincount(second.values, sum(moves[block] * inputs.blocks[block].scores for block in side.blocks))
-        where = f", and stands out most where it is {second.levels[int(misfit.argmax())]}"
+        where = f", and stands out most where it is {second.level_title(int(misfit.argmax()))}"
     term = first.node, second.node
     formula = replace_variables(with_terms(side.formula, [*side.formula.terms, term]), as_splines(inputs, term))
     added = math.prod(max(len(p.levels) - 1, p.width) for p in (first, second))
@@ -155,9 +155,9 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, test: ScoreTest, side: 
         clean,
         status=test.status,
         title="Missed interaction",
-        message=f"The effect of {first.name}{side.where} depends on {second.name}{where}. {test.consequence}",
-        advice=f"Add the interaction, and read the effect of {first.name} at each value of {second.name}.",
-        remedies=(formula_remedy(inputs, f"Add {first.name} × {second.name}", formula, side),) if fits else (),
+        message=f"The effect of {first.title}{side.where} depends on {second.title}{where}. {test.consequence}",
+        advice=f"Add the interaction, and read the effect of {first.title} at each value of {second.title}.",
+        remedies=(formula_remedy(inputs, f"Add {first.title} × {second.title}", formula, side),) if fits else (),
         columns=(*first.columns, *second.columns),
         evidence=test.evidence,
     )

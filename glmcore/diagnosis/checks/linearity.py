@@ -13,7 +13,7 @@ from glmcore.diagnosis.remedies import formula_remedy, replace_variables
 from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, log_evidence, strongest_test
 from glmcore.formula.editing import exposure_of, with_terms, with_variable
 from glmcore.formula.smooths import SmoothTerm
-from glmcore.formula.syntax import Constant, Name, Node, call, plain_name
+from glmcore.formula.syntax import Constant, Name, Node, call
 from glmcore.support.arrays import Floats, chunks
 
 MOST_TESTED = 2
@@ -44,7 +44,9 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
     if exposure is not None and isinstance(amounts := inputs.column(exposure), np.ndarray):
         logs = np.log(amounts)
         if np.ptp(logs) and (test := AddedColumns(inputs, (logs - logs.mean())[None], [0]).score_test([0], tries)):
-            curves.append(Curve(test, inputs.sides[0], Covariate(Name(exposure), logs), "exposure"))
+            curves.append(
+                Curve(test, inputs.sides[0], Covariate(Name(exposure), inputs.model.labels, logs), "exposure")
+            )
     if not curves:
         return None
     p_value, test = strongest_test([curve.score_test for curve in curves])
@@ -53,7 +55,7 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
     clean = Finding("linearity", "ok", message, title="No missed curve", plot="partial", columns=columns)
     rivals = [curve for curve in curves if curve.predictor is best.predictor]
     return PendingTest(
-        p_value, clean, lambda: _describe_fault(inputs, clean, best, rivals), f"a curve in {best.predictor.name}"
+        p_value, clean, lambda: _describe_fault(inputs, clean, best, rivals), f"a curve in {best.predictor.title}"
     )
 
 
@@ -128,10 +130,10 @@ def _natural_spline_columns(x: Floats, knots: Floats) -> Floats:
 
 
 def _describe_fault(inputs: CheckInputs, clean: Finding, best: Curve, curves: list[Curve]) -> Finding:
-    predictor, name, test = best.predictor, best.predictor.name, best.score_test
+    predictor, name, test = best.predictor, best.predictor.title, best.score_test
     if best.shape == "exposure":
         title, advice = "Exposure not proportional", f"Let the data decide the power of {name}."
-        cause = f"{inputs.response_name} does not grow in proportion to {name}, as the offset assumes."
+        cause = f"{inputs.response_title} does not grow in proportion to {name}, as the offset assumes."
     else:
         title, advice = "Missed curve", f"Give {name} a {'curve' if predictor.width == 1 else 'more supple curve'}."
         form = "a straight line" if predictor.width == 1 and isinstance(predictor.node, Name) else "its present form"
@@ -197,21 +199,25 @@ def _remedy(inputs: CheckInputs, curve: Curve) -> Remedy:
     inner = predictor.node if predictor.width == 1 else Name(name)
     if curve.shape == "step":
         step = call("I", call(">", inner, Constant(0.0)))
-        return formula_remedy(inputs, f"Set zero {name} apart", with_terms(formula, [*formula.terms, (step,)]), side)
+        return formula_remedy(
+            inputs, f"Set zero {predictor.title} apart", with_terms(formula, [*formula.terms, (step,)]), side
+        )
     raw = predictor.raw
     log = call("log" if raw is None or raw.min() > 0 else "log1p" if raw.max() > 10 else "sqrt", inner)
     if curve.shape == "exposure" or (curve.shape == "log" and not _line_is_spare(inputs, curve)):
-        return formula_remedy(inputs, f"Add {plain_name(log)}", with_terms(formula, [*formula.terms, (log,)]), side)
+        return formula_remedy(
+            inputs, f"Add {predictor.labels.of(log)}", with_terms(formula, [*formula.terms, (log,)]), side
+        )
     options: dict[str, tuple[str, Node]] = {
-        "log": (f"Use {plain_name(log)}", log),
-        "quadratic": (f"Add a quadratic in {name}", call("poly", inner, Constant(2.0))),
-        "spline": (f"Use a spline for {name}", call("ns", inner, df=Constant(float(curve.size)))),
+        "log": (f"Use {predictor.labels.of(log)}", log),
+        "quadratic": (f"Add a quadratic in {predictor.title}", call("poly", inner, Constant(2.0))),
+        "spline": (f"Use a spline for {predictor.title}", call("ns", inner, df=Constant(float(curve.size)))),
     }
     label, node = options[curve.shape]
     if curve.shape == "spline" and raw is not None and (knots := _untied_knots(raw, curve.size)):
         node = call("ns", inner, knots=call("c", *map(Constant, knots)))
     if (smooth := formula.smooths.get(predictor.node)) and smooth.y is None:
-        label, node = f"Let s({name}) bend more", SmoothTerm.sized(smooth.x, curve.size + 1).node
+        label, node = f"Let s({predictor.title}) bend more", SmoothTerm.sized(smooth.x, curve.size + 1).node
     changed = with_variable(formula, name, node) if predictor.width > 1 else replace_variables(formula, {inner: node})
     return formula_remedy(inputs, label, changed, side)
 

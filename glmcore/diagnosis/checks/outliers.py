@@ -204,8 +204,8 @@ def _high_leverage_finding(inputs: CheckInputs) -> Finding | None:
                 CLEAN,
                 status="warning",
                 title="One row decides",
-                message=f"Row {inputs.labels(row)[0]} lies so far from the others in {predictor.name} that the fit "
-                f"follows it (leverage {rounded(leverage)}). The effect of {predictor.name} rests on that one row.",
+                message=f"Row {inputs.labels(row)[0]} lies so far from the others in {predictor.title} that the fit "
+                f"follows it (leverage {rounded(leverage)}). The effect of {predictor.title} rests on that one row.",
                 advice="Check it for a recording error. The other rows can neither confirm it nor contradict it.",
                 rows=inputs.labels(row),
                 columns=predictor.columns,

@@ -24,7 +24,7 @@ def furthest_group_test(inputs: MixedInputs, clean: Finding) -> PendingTest | No
         return None
     furthest = [(*_grubbs_test(inputs, groups), groups) for groups in groupings]
     p_value, level, t, groups = min(furthest, key=lambda found: found[0])
-    suspicion = f"an outlying group, {groups.name} {groups.label(level)}"
+    suspicion = f"an outlying group, {inputs.model.labels.of_term(groups.name)} {groups.label(level)}"
     return PendingTest(
         min(p_value * len(groupings), 1), clean, lambda: _describe_fault(inputs, clean, groups, level, t), suspicion
     )
@@ -48,7 +48,7 @@ def _literal(inputs: MixedInputs, column: str, label: str) -> str | float:
 
 
 def _describe_fault(inputs: MixedInputs, clean: Finding, groups: Groups, level: int, t: float) -> Finding:
-    model, name, label = inputs.model, groups.name, groups.label(level)
+    model, name, label = inputs.model, inputs.model.labels.of_term(groups.name), groups.label(level)
     remedies, moved, widening, gain = [], 0.0, 1.0, -groups.count * np.log1p(-(t**2) / (t**2 + groups.count))
     if len(groups.columns) == 1:
         value = Constant(_literal(inputs, groups.columns[0], label))

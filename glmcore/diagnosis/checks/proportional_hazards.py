@@ -8,7 +8,7 @@ from glmcore.diagnosis.check import Check, Need
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, at_most_100
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.policy.thresholds import CHANGING_HAZARD
-from glmcore.diagnosis.remedies import family_remedy, term_name
+from glmcore.diagnosis.remedies import family_remedy, title_of_term
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.families import FAMILIES
 from glmcore.formula.censoring import compared
@@ -46,11 +46,13 @@ def _check(inputs: CheckInputs) -> PendingTest | None:
         return _describe_fault(inputs, replace(clean, evidence=evidence[term]), effects, term, masks[term])
 
     p_value = float(min(np.exp(-evidence[term] / 2), 1))
-    return PendingTest(p_value, clean, fault, f"a hazard ratio of {term_name(term)} that changes over time")
+    return PendingTest(
+        p_value, clean, fault, f"a hazard ratio of {title_of_term(inputs.model, term)} that changes over time"
+    )
 
 
 def _describe_fault(inputs: CheckInputs, found: Finding, effects: ChangingEffects, term: Term, mask: Mask) -> Finding:
-    model, name, own = inputs.model, term_name(term), mask & effects.estimated
+    model, name, own = inputs.model, title_of_term(inputs.model, term), mask & effects.estimated
     columns = model.joint.likelihood.matrices[0].keep(own).columns()
     fitted, change = model.fit.estimates[own] @ columns, effects.changes(mask) @ columns
     size, agreement = 2 * float(change.std()), float((fitted - fitted.mean()) @ change) / model.n
@@ -80,10 +82,11 @@ def _describe_fault(inputs: CheckInputs, found: Finding, effects: ChangingEffect
 def _strata_remedy(inputs: CheckInputs, name: str) -> Remedy:
     """Strata for each of a column's values, or for its thirds where it has many."""
     formula, values = inputs.formula, inputs.model.frame.column(name)
-    label, variables = f"Stratify by {name}", [*formula.strata_variables]
+    title = inputs.model.labels.title(name)
+    label, variables = f"Stratify by {title}", [*formula.strata_variables]
     if not isinstance(values, Factor) and len(np.unique(values)) > MOST_CURVES:
         cuts = np.unique(np.quantile(values, [1 / 3, 2 / 3], method="lower")).tolist()
-        label, variables = f"Stratify by thirds of {name}", [*variables, *(compared(">", name, cut) for cut in cuts)]
+        label, variables = f"Stratify by thirds of {title}", [*variables, *(compared(">", name, cut) for cut in cuts)]
     formula = replace(formula, strata_terms=(call(STRATA, *variables),))
     return Remedy(label, inputs.spec.with_formula(with_strata(formula, [*names_in(*variables), name])))
 

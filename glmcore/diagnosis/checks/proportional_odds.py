@@ -9,7 +9,7 @@ from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, PendingTest
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.inputs.plain import CUTS, JointInputs
-from glmcore.diagnosis.remedies import family_remedy, term_name
+from glmcore.diagnosis.remedies import family_remedy, title_of_term
 from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest, strongest_test
 from glmcore.families import Kind
 from glmcore.families.multinomial import Multinomial
@@ -59,7 +59,7 @@ def _check(inputs: JointInputs) -> PendingTest | None:
         p_value,
         clean,
         lambda: _describe_fault(inputs, clean, best, coded),
-        f"unequal slopes of {term_name(coded.term)}",
+        f"unequal slopes of {title_of_term(inputs.model, coded.term)}",
     )
 
 
@@ -88,7 +88,7 @@ def _score_statistic_on_expected_information(inputs: JointInputs, columns: Float
 
 
 def _describe_fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest, coded: CodedTerm) -> Finding:
-    name = term_name(coded.term)
+    name = title_of_term(inputs.model, coded.term)
     allowed = not inputs.formula.offsets and len(inputs.model.categories) <= Multinomial.most_categories
     effect = (
         "The difference is too small to matter." if shift.status == "remark" else "Its one slope is only an average."
@@ -97,7 +97,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, shift: ScoreTest, coded
         clean,
         status=shift.status,
         title="Unequal slopes",
-        message=f"The effect of {name} is not the same at every step up in {inputs.response_name}. {effect}",
+        message=f"The effect of {name} is not the same at every step up in {inputs.response_title}. {effect}",
         advice="Use the multinomial model, which gives each category its own slopes.",
         remedies=(family_remedy(inputs, Multinomial()),) if allowed else (),
         evidence=shift.evidence,

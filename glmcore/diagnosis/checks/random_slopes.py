@@ -60,7 +60,7 @@ def _check(inputs: MixedInputs) -> PendingTest | None:
     message = "No predictor's effect differs between the groups."
     clean = Finding("random_slopes", "ok", message, title="Slopes alike", plot="residuals_by", columns=columns)
     p_value = min(best.p_value * len(found), 1)
-    suspicion = f"an effect of {best.predictor.name} that differs by {best.groups.name}"
+    suspicion = f"an effect of {best.predictor.title} that differs by {inputs.model.labels.of_term(best.groups.name)}"
     return PendingTest(float(p_value), clean, lambda: _describe_fault(inputs, clean, best, len(found)), suspicion)
 
 
@@ -126,7 +126,10 @@ def _scatter(
 
 
 def _remedy(inputs: MixedInputs, groups: Groups, predictor: Covariate) -> Remedy:
-    label, terms = f"Let the effect of {predictor.name} vary by {groups.name}", list(inputs.formula.random)
+    label, terms = (
+        f"Let the effect of {predictor.title} vary by {inputs.model.labels.of_term(groups.name)}",
+        list(inputs.formula.random),
+    )
     node = predictor.node if predictor.width == 1 else Name(predictor.name)
     cells = RandomTerm((*groups.variables, node))
     denied = (set(columns_of(fact, inputs.model.table.columns)) for fact in inputs.study.denied if fact.role == GROUPS)
@@ -147,7 +150,7 @@ def _rescaling(model: Model, other: Model) -> float:
 
 def _describe_fault(inputs: MixedInputs, clean: Finding, found: SlopeAnova, tries: int) -> Finding:
     model, name, remedy = inputs.model, found.predictor.name, _remedy(inputs, found.groups, found.predictor)
-    factor = np.sqrt(found.ratio)
+    factor, title, group = np.sqrt(found.ratio), found.predictor.title, model.labels.of_term(found.groups.name)
     if other := inputs.refits.of(remedy.spec):
         own = [name in names_in(*coefficient.term) for coefficient in model.coefficients] & model.fit.finite
         ratios = (other.errors.uncertainty.errors / model.errors.uncertainty.errors)[own]
@@ -159,8 +162,8 @@ def _describe_fault(inputs: MixedInputs, clean: Finding, found: SlopeAnova, trie
         clean,
         status=status,
         title="Slopes differ",
-        message=f"The effect of {name} differs between the levels of {found.groups.name}. {effect}",
-        advice=f"Give each level of {found.groups.name} its own effect of {name}.",
+        message=f"The effect of {title} differs between the levels of {group}. {effect}",
+        advice=f"Give each level of {group} its own effect of {title}.",
         remedies=(remedy,),
         evidence=log_evidence(gain, 2, tries) if gain > 0 else found.evidence,
     )

@@ -7,12 +7,17 @@ import numpy as np
 from glmcore.design.coding import CodedTerm
 from glmcore.diagnosis.finding import Finding, Remedy
 from glmcore.diagnosis.inputs import inputs_of
-from glmcore.diagnosis.remedies import constant_spread_remedies, drop_terms_remedy, related_family_remedies, term_name
+from glmcore.diagnosis.remedies import (
+    constant_spread_remedies,
+    drop_terms_remedy,
+    related_family_remedies,
+    title_of_term,
+)
 from glmcore.errors import counted, listing
 from glmcore.families import Kind, Trait
 from glmcore.fitting.glm.separation import most_separating_direction
 from glmcore.formula.survival import measured_part
-from glmcore.formula.syntax import names_in, plain_name
+from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import DISPERSION, ZERO
 from glmcore.formula.values import Factor, as_factor
 from glmcore.models.model import Model
@@ -34,7 +39,7 @@ def check(model: Model) -> Finding | None:
     advice = "Merge levels or drop the predictor."
     if np.ptp(y) == 0 or not involved:
         cause, advice = (
-            f"{plain_name(model.design.formula.response)} is the same in every row",
+            f"{model.labels.of(model.design.formula.response)} is the same in every row",
             "Use rows in which it varies.",
         )
     else:
@@ -90,17 +95,19 @@ def _joint_model_finding(model: Model) -> Finding:
         if gap := _missing_outcome_phrase(model, coded, part.name):
             return _finding(model, gap, advice, _drop_remedies(model, [coded], side), [coded])
     if involved:
-        cause = (
-            f"The outcome of some rows follows with certainty from {listing((term_name(c.term) for c in involved), 5)}"
-        )
+        cause = f"The outcome of some rows follows with certainty from {_titles(model, involved)}"
         if model.stratified:
             which = "which row of a set is its case" if model.is_matched else "which row ends first"
-            cause = f"Wherever rows differ in {listing((term_name(c.term) for c in involved), 5)}, that tells {which}"
+            cause = f"Wherever rows differ in {_titles(model, involved)}, that tells {which}"
     elif np.ptp(model.response.y) == 0:
-        cause, advice = f"{model.response_name} is the same in every row", "Use rows in which it varies."
+        cause, advice = f"{model.response_title} is the same in every row", "Use rows in which it varies."
     else:
         cause, advice = "The counts above zero fit no such distribution", "Use another family for the counts."
     return _finding(model, cause, advice, remedies, involved)
+
+
+def _titles(model: Model, terms: list[CodedTerm]) -> str:
+    return listing((title_of_term(model, coded.term) for coded in terms), 5)
 
 
 def _missing_outcome_phrase(model: Model, coded: CodedTerm, part: str) -> str | None:
@@ -109,7 +116,7 @@ def _missing_outcome_phrase(model: Model, coded: CodedTerm, part: str) -> str | 
         factor = as_factor(factor)
     if len(coded.term) > 1 or not isinstance(factor, Factor):
         return None
-    name, y = listing(names_in(measured_part(model.design.formula.response))), model.response.y
+    name, y = listing(model.labels.titles(names_in(measured_part(model.design.formula.response)))), model.response.y
     if model.is_censored:
         outcomes = {"always censored": model.response.observed}
     elif model.family.kind is Kind.PROPORTION:
@@ -121,13 +128,17 @@ def _missing_outcome_phrase(model: Model, coded: CodedTerm, part: str) -> str | 
     elif model.family.kind is Kind.TRIALS:
         outcomes = {"never the event": y > 0, "the event every time": y < 1}
     elif model.family.kind is Kind.ORDERED:
-        outcomes = {f"always {model.categories[end]}": y != end for end in (0, len(model.categories) - 1)}
+        outcomes = {
+            f"always {model.category_title(model.categories[end])}": y != end for end in (0, len(model.categories) - 1)
+        }
     else:
-        outcomes = {f"never {category}": y == code for code, category in enumerate(model.categories)}
+        outcomes = {
+            f"never {model.category_title(category)}": y == code for code, category in enumerate(model.categories)
+        }
     for phrase, exceptions in outcomes.items():
         if len(empty := np.flatnonzero(np.bincount(factor.codes, exceptions, len(factor.levels)) == 0)):
-            levels = listing((factor.levels[code] for code in empty), last="or")
-            return f"{name} is {phrase} where {term_name(coded.term)} is {levels}"
+            levels = listing((model.labels.level_of(coded.term[0], factor.levels[code]) for code in empty), last="or")
+            return f"{name} is {phrase} where {title_of_term(model, coded.term)} is {levels}"
     return None
 
 
@@ -150,18 +161,20 @@ def _whole_levels_phrase(model: Model, involved: list[CodedTerm], rows: Mask) ->
         events = np.bincount(cells, model.response.y)[found] / np.bincount(cells)[found]
         if np.array_equal(np.isin(cells, found), rows) and np.isin(events, (0, 1)).all():
             names = [
-                ":".join(factor.levels[code] for factor, code in zip(factors, codes, strict=True))
+                ":".join(
+                    model.labels.level_of(v, f.levels[code])
+                    for v, f, code in zip(coded.term, factors, codes, strict=True)
+                )
                 for codes in zip(*np.unravel_index(found, shape), strict=True)
             ]
-            return (
-                f"{_constant_outcome_phrase(model, rows)} where {term_name(coded.term)} is {listing(names, last='or')}"
-            )
+            where = f"{title_of_term(model, coded.term)} is {listing(names, last='or')}"
+            return f"{_constant_outcome_phrase(model, rows)} where {where}"
     return None
 
 
 def _separating_terms_phrase(model: Model, involved: list[CodedTerm], rows: Mask) -> str:
     alone = next((coded for coded in involved[:MOST_TERMS_TO_TRY] if _separates_alone(model, coded, rows)), None)
-    names = [term_name(coded.term) for coded in ([alone] if alone else involved)]
+    names = [title_of_term(model, coded.term) for coded in ([alone] if alone else involved)]
     which = "every row" if rows.all() else counted(int(rows.sum()), "row")
     subject = f"{names[0]} predicts" if len(names) == 1 else f"Together, {listing(names, 8)} predict"
     return f"{subject} the outcome of {which} perfectly"

@@ -72,17 +72,18 @@ def _check_groups(inputs: CheckInputs) -> PendingTest | None:
     term, series = found
     in_turn = Series(series.codes, np.argsort(series.order).astype(float))
     statistic, correlation = likelihood_ratio(Autoregression.over(in_turn), _linearised(tested).solve)
-    time, group = plain_name(term.time), inputs.model.random_effects.groupings[0].name
+    labels, column = inputs.model.labels, plain_name(term.time)
+    time, group = labels.title(column), labels.of_term(inputs.model.random_effects.groupings[0].name)
     message = f"Within a level of {group}, rows that are close in {time} are no more alike than others."
-    clean = replace(CLEAN, message=message, title="No serial correlation", columns=(time,))
+    clean = replace(CLEAN, message=message, title="No serial correlation", columns=(column,))
 
     def fault() -> Finding:
         way = "follow" if correlation > 0 else "oppose"
         cause = f"Within a level of {group}, each residual tends to {way} the one before in {time}"
         remedies = [correlation_remedy(inputs, term), *unstructured_remedies(inputs, term, series)]
         largest = inputs.model.random_effects.groupings[-1]
-        clustered = [inputs.remedy(f"Cluster errors by {largest.name}", cluster=largest.name)]
-        found = replace(CLEAN, columns=(time,), evidence=log_evidence(statistic, 1), premise=Fact(TIME, time))
+        clustered = [inputs.remedy(f"Cluster errors by {labels.of_term(largest.name)}", cluster=largest.name)]
+        found = replace(CLEAN, columns=(column,), evidence=log_evidence(statistic, 1), premise=Fact(TIME, column))
         cause += f" (correlation {rounded(correlation)})." if inputs.model.is_linear else "."
         return _with_harm(inputs, found, cause, remedies * inputs.model.is_linear + clustered, abs(correlation))
 
@@ -92,7 +93,7 @@ def _check_groups(inputs: CheckInputs) -> PendingTest | None:
 def _check_series(inputs: CheckInputs) -> PendingTest | None:
     """The test that an AR(1) model leaves a whole series high or low, as its correlation then never dies away."""
     related, residuals = inputs.model.correlation, inputs.winsorised_residuals[0]
-    series, time, name = related.series, related.time_name, related.series_name
+    series, (time, name) = related.series, map(inputs.model.labels.of_term, (related.time_name, related.series_name))
     if series.count < 5:
         return None
     # The score of a variance between series, beside those of σ and of the correlation, which are spent already.

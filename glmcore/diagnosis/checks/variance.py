@@ -86,7 +86,7 @@ def _check(inputs: CheckInputs) -> PendingTest | Finding | None:
         df = inputs.n - best.df - 1
         statistic = special.chdtri(best.df, max(special.fdtrc(best.df, df, share / (1 - share) * df / best.df), 1e-300))
     p_value = min(special.chdtrc(best.df, statistic) * best.tries, 1)
-    suspicion = f"a spread that changes with {best.predictor.name if best.predictor else 'the fitted values'}"
+    suspicion = f"a spread that changes with {best.predictor.title if best.predictor else 'the fitted values'}"
     return PendingTest(
         float(p_value), clean, lambda: _describe_fault(inputs, clean, best, trends[0], squares), suspicion
     )
@@ -137,15 +137,15 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: T
     if inputs.family.has_point_mass:
         gain = min(gain, 2 * trend.statistic)
     if predictor and trend.is_factor:
-        most, least = (predictor.levels[trend.values[row]] for row in (variances.argmax(), variances.argmin()))
+        most, least = (predictor.level_title(trend.values[row]) for row in (variances.argmax(), variances.argmin()))
         amount = f"{at_most_100(np.sqrt(variances.max() / variances.min()))} times as much"
-        cause = f"The residuals spread {amount} where {predictor.name} is {most} as where it is {least}."
+        cause = f"The residuals spread {amount} where {predictor.title} is {most} as where it is {least}."
     else:
         low, high = np.quantile(variances[inputs.sample()], [0.05, 0.95])
         along = inputs.mu if predictor is None else trend.values
         rising = np.log(variances) @ (along - along.mean()) > 0
         ends = ("extreme", "middling") if trend.bent else ("high", "low")
-        name = f"values of {predictor.name}" if predictor else "fitted values"
+        name = f"values of {predictor.title}" if predictor else "fitted values"
         wide, narrow = ends if rising else ends[::-1]
         times = np.sqrt(high / low)
         amount = f"{'about ' * int(times < 100)}{at_most_100(times)} times as much"

@@ -101,7 +101,7 @@ def _test_zero_part(inputs: TwoPartInputs) -> PendingTest | None:
     clean = Finding("zeros", "ok", "The zero part lacks none of the predictors.", title="Zeros fit", plot="rootogram")
 
     def fault() -> Finding:
-        name, formula = predictor.name, with_terms(zero.formula, [*zero.formula.terms, (predictor.node,)])
+        name, formula = predictor.title, with_terms(zero.formula, [*zero.formula.terms, (predictor.node,)])
         return replace(
             clean,
             status=best.status,
@@ -114,7 +114,7 @@ def _test_zero_part(inputs: TwoPartInputs) -> PendingTest | None:
             evidence=best.evidence,
         )
 
-    return PendingTest(p_value, clean, fault, f"zeros that depend on {predictor.name}")
+    return PendingTest(p_value, clean, fault, f"zeros that depend on {predictor.title}")
 
 
 def _passing_finding(observed: float, expected: float) -> Finding:
@@ -172,9 +172,9 @@ def _describe_fault(
         gain, is_spread = max(inputs.refits.gain(plain[0].spec), 0), inputs.theta < np.inf
     count, gap = f"{observed:,.0f} time{'s' * int(observed != 1)}", abs(observed - expected) / inputs.total
     if (observed > expected) == extra and abs(observed - expected) >= 1:
-        cause = f"{inputs.response_name} is zero {count}, where the model expects {_rough_count(expected)}."
+        cause = f"{inputs.response_title} is zero {count}, where the model expects {_rough_count(expected)}."
     else:
-        cause = f"{inputs.response_name} is {'often' if extra else 'seldom'} zero where the model expects otherwise."
+        cause = f"{inputs.response_title} is {'often' if extra else 'seldom'} zero where the model expects otherwise."
     effect = (
         "Extra zeros pull the fitted means down and blur the effects."
         if extra

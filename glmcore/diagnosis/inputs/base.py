@@ -15,6 +15,7 @@ from glmcore.formula.survival import measured_part
 from glmcore.formula.syntax import Node, column_name, names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import BasisColumns, Factor, take_rows
+from glmcore.labels import Labels
 from glmcore.models.model import Model
 from glmcore.proposals.layout import TableLayout
 from glmcore.study import NO_STUDY, Study
@@ -39,6 +40,7 @@ class Covariate:
     """One variable of the formula, on the fitted rows."""
 
     node: Node
+    labels: Labels
     values: Floats  # standardised numbers, or a factor's codes
     levels: tuple[str, ...] = ()
     raw: Floats | None = None  # the numbers before standardising
@@ -51,6 +53,13 @@ class Covariate:
     @property
     def name(self) -> str:
         return column_name(self.node)
+
+    @property
+    def title(self) -> str:
+        return self.labels.title(self.name) if len(self.columns) == 1 else self.labels.of(self.node)
+
+    def level_title(self, code: int) -> str:
+        return self.labels.level_of(self.node, self.levels[code])
 
 
 @dataclass(frozen=True, eq=False)
@@ -267,7 +276,7 @@ class CheckInputs(ABC):
         for node in formula.variables:
             value: Any = take_rows(self.model.frame.values[node], self.rows)
             if isinstance(value, Factor):
-                found[node] = Covariate(node, value.codes, value.levels)
+                found[node] = Covariate(node, self.model.labels, value.codes, value.levels)
                 continue
             key, width = names[0] if len(names := names_in(node)) == 1 else node, 1
             if isinstance(value, BasisColumns) or key in found:
@@ -277,7 +286,9 @@ class CheckInputs(ABC):
             if isinstance(value, np.ndarray):
                 centred = value - value.mean()
                 if 1e-14 * abs(value[0]) < (spread := np.sqrt(centred @ centred / self.n)) < np.inf:
-                    found[key] = Covariate(node, np.divide(centred, spread, out=centred), raw=value, width=width)
+                    found[key] = Covariate(
+                        node, self.model.labels, np.divide(centred, spread, out=centred), raw=value, width=width
+                    )
         return list(found.values())
 
     @cached_property
@@ -327,6 +338,10 @@ class CheckInputs(ABC):
     def response_name(self) -> str:
         node = measured_part(self.formula.response)
         return column_name(node) if self.response.trials is None else names_in(node)[0]
+
+    @property
+    def response_title(self) -> str:
+        return self.model.labels.of_term(self.response_name)
 
     def remedy(self, label: str, **changes: Any) -> Remedy:
         return Remedy(label, replace(self.spec, **changes))

@@ -142,14 +142,14 @@ def _led_by_outliers(inputs: CheckInputs, faults: list[Finding]) -> list[Finding
         other = inputs.refits.of(replace(inputs.spec, without=inputs.spec.without + inputs.labels(rows)))
         if other is not None and _p_value(run_one_check(other, first.check)) > 2 * ONCE_FAULTY:
             blamed = outliers.finding_for_rows(inputs, rows)
-            gone = f"Without {'it' if count == 1 else 'them'} there is no sign of {_fault_phrase(first)}."
+            gone = f"Without {'it' if count == 1 else 'them'} there is no sign of {_fault_phrase(inputs.model, first)}."
             blamed = replace(blamed, message=f"{blamed.message} {gone}", p_value=first.p_value)
             return led_by(replace(blamed, evidence=max(blamed.evidence, first.evidence)), faults)
     return None
 
 
-def _fault_phrase(fault: Finding) -> str:
-    where = f" in {listing(fault.columns)}" if fault.check in OF_THE_MEAN and fault.columns else ""
+def _fault_phrase(model: Model, fault: Finding) -> str:
+    where = f" in {listing(model.labels.titles(fault.columns))}" if fault.check in OF_THE_MEAN and fault.columns else ""
     return SIGNS[fault.check] + where
 
 

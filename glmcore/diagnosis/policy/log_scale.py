@@ -13,7 +13,7 @@ from glmcore.errors import listing
 from glmcore.families import FAMILIES, Kind
 from glmcore.families.base import is_fractional
 from glmcore.formula.editing import with_variable, write_formula
-from glmcore.formula.syntax import Call, Name, call, plain_name
+from glmcore.formula.syntax import Call, Name, call
 from glmcore.formula.terms import parse_formula
 from glmcore.support.arrays import Floats
 
@@ -43,7 +43,9 @@ def best_log_scale(inputs: CheckInputs, needed: float) -> tuple[Remedy, list[str
     way, columns = max(options, key=lambda option: saving(*option) - PRICE_OF_UNFAMILIARITY * options.index(option))
     if saving(way, columns) < max(needed, LEAST_SCALE_SAVING):
         return None
-    return _with_logged_columns(inputs, way, columns), [inputs.response_name] * bool(way.label) + columns
+    return _with_logged_columns(inputs, way, columns), [inputs.response_title] * bool(
+        way.label
+    ) + inputs.model.labels.titles(columns)
 
 
 def _columns_to_log(inputs: CheckInputs) -> tuple[list[str], list[str]]:
@@ -80,7 +82,7 @@ def _log_scales_of_the_response(inputs: CheckInputs) -> Iterator[Remedy]:
     logged = inputs.formula.with_each_part(lambda part: replace(part, response=call("log", inner)))
     normal = inputs.spec.family if family.kind is Kind.CONTINUOUS else "gaussian"
     by_log = inputs.remedy(
-        f"Use log({plain_name(response)})", formula=write_formula(logged), family=normal, link="identity"
+        f"Use log({inputs.model.labels.of(response)})", formula=write_formula(logged), family=normal, link="identity"
     )
     if family.kind is Kind.POSITIVE:
         yield from [inputs.remedy("Use the log link", link="log")] * (link != "log")
@@ -99,5 +101,6 @@ def _with_logged_columns(inputs: CheckInputs, way: Remedy, columns: list[str]) -
     formula = parse_formula(way.spec.formula, inputs.formula.names)
     for name in columns:
         formula = with_variable(formula, name, call("log", Name(name)))
-    logs = f"log({columns[0]})" if len(columns) == 1 else f"the logs of {listing(columns, 3)}"
+    titles = inputs.model.labels.titles(columns)
+    logs = f"log({titles[0]})" if len(titles) == 1 else f"the logs of {listing(titles, 3)}"
     return Remedy(f"{way.label} and {logs}" if way.label else f"Use {logs}", way.spec.with_formula(formula))
