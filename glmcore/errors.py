@@ -26,3 +26,8 @@ def listing(items: Iterable[object], most: int = 4, last: str = "and") -> str:
 def counted(count: int, noun: str) -> str:
     """The count and its noun, which is plural unless the count is 1: '1,200 rows'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def upper_first(text: str) -> str:
+    """The text as it opens a sentence. A word with capitals of its own, such as pH, is left alone."""
+    return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text

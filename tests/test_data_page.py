@@ -34,7 +34,7 @@ def test_every_tab_draws_an_awkward_table():
     test = uploaded("odd.csv", "\n".join(["*a*,b.c,empty,<i>,truth,huge,same", *rows]).encode())
     for name in work_of(test).source.columns.names:
         widget(test, "selectbox", "Change a column").set_value(name).run()
-        widget(test, "selectbox", "Response").set_value(name).run()
+        widget(test, "selectbox", "Column to explain").set_value(name).run()
         assert not test.exception
     assert "<b>0, <b>1 and <b>2" in text_of(test)
     for title, words in {
@@ -97,7 +97,7 @@ def test_from_a_semicolon_file_to_a_model_that_is_saved_and_reopened(visit):
     visitor.upload("trial.csv", "\r\n".join(["Séance 3", "dose;seeds", *rows, "-999;2"]).encode("cp1252"))
     visitor.shows("dose is −999 in 1 row")
     visitor.press("Read as missing")
-    visitor.pick("Response", "seeds")
+    visitor.pick("Column to explain", "What affects seeds")
     visitor.press("Fit this model")
     visitor.shows("0.1787", TABLE)  # R's glm gives 0.17865935
     fitted = visitor.text(TABLE)
@@ -151,7 +151,7 @@ def test_a_suggested_model_opens_fitted(example, response, page):
     test = uploaded("a.csv", (ROOT / "tests/reference/data" / f"{example}.csv").read_bytes())
     if page == "ordinal":
         widget(test, "button", "Use this order").click().run()
-    widget(test, "selectbox", "Response").set_value(response).run()
+    widget(test, "selectbox", "Column to explain").set_value(response).run()
     widget(test, "button", "Fit this model").click().run()
     assert work_of(test).current_page == page and work_of(test).shown.model.converged
 
@@ -168,7 +168,7 @@ def test_day_and_month_wait_for_an_answer_and_a_date_gives_its_parts():
 def test_a_fix_brings_the_suggestion_and_the_notes_up_to_date():
     answers = ["Yes", "No", "Y", "N", "yes", "No", "Yes", "No"] * 4
     test = uploaded("a.csv", "\n".join(["x,cured", *(f"{i * 7 % 11}.5,{a}" for i, a in enumerate(answers))]).encode())
-    widget(test, "selectbox", "Response").set_value("cured").run()
+    widget(test, "selectbox", "Column to explain").set_value("cured").run()
     assert "Multinomial." in text_of(test) and "as different levels" in text_of(test)
     widget(test, "button", "Fit this model").click().run()
     widget(go(test, "data"), "button", "Merge them").click().run()

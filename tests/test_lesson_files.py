@@ -258,7 +258,7 @@ def test_numbers_follow_the_data():
         (CLASSES + "model n: marks ~ 1; ranges = hours from 9 to 1", 12, "lower end"),
         (CLASSES + "model n: marks ~ .\n## S\nuse: n\nat: hour = 1\n{predict}", 15, "Did you mean hours?"),
         ("# T\nshow: curve\n## S", 2, "belongs to a step"),
-        ("# T\nversion: 3\n## S", 2, "Update it"),
+        ("# T\nversion: 4\n## S", 2, "Update it"),
         (HEAD + "An open {deviance", 5, "brace"),
         (HEAD + "{len(dose)}", 5, "no value called"),
         (HEAD + "slide: dose from 2 to 1", 5, "lower number"),

@@ -86,10 +86,3 @@ def test_groups_take_the_place_of_clustered_errors():
 def test_the_mixed_page_finds_the_groups_of_a_model_that_had_none():
     test = typed(app("poisson", data="epilepsy"), "y ~ period")
     assert formula(go(test, "mixed")) == "y ~ period + (1 | subject)"
-
-
-def test_the_data_page_asks_whether_rows_belong_together():
-    test = go(app("linear", data="sleepstudy"), "data")
-    test.selectbox(key="data-response").set_value("Days").run()
-    test.selectbox(key="data-groups").set_value("Subject").run()
-    assert press(test, "Fit this model").session_state["workspace"].spec.formula.endswith("+ (1 | Subject)")

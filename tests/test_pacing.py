@@ -77,7 +77,7 @@ def test_a_fit_can_be_abandoned(family):
 def test_background_checks_stop_when_another_model_takes_over(monkeypatch):
     started, stopped = threading.Event(), threading.Event()
 
-    def endless(model, brief):
+    def endless(model, brief, study):
         started.set()
         try:
             while not stopped.wait(0.001):
@@ -91,13 +91,13 @@ def test_background_checks_stop_when_another_model_takes_over(monkeypatch):
     result = table_cache.Source("t", pd.DataFrame({"x": range(9), "y": [1, 3, 2] * 3})).fit(glmcore.ModelSpec("y ~ x"))
     with monkeypatch.context() as patch:
         patch.setattr(table_cache, "findings", endless)
-        result.start_checks()
+        result.start_checks(glmcore.Study())
         assert started.wait(30)
         with pytest.raises(KeyboardInterrupt), interruptible(stop):  # the page stops waiting
-            _ = result.findings
+            result.findings()
         result.stop_checks()
         assert stopped.wait(30)
-    assert result.findings
+    assert result.findings()
 
 
 def test_elements_leave_together_and_in_order(monkeypatch):
@@ -123,7 +123,7 @@ def test_no_element_waits_for_slow_work_after_it():
 def test_slow_intervals_do_not_hold_up_the_table(monkeypatch):
     drawn, draw = [], results.coefficient_panel
     monkeypatch.setattr(results, "if_quick", lambda work: None)
-    monkeypatch.setattr(results, "coefficient_panel", lambda *given: drawn.append(given[-1]) or draw(*given))
+    monkeypatch.setattr(results, "coefficient_panel", lambda *given: drawn.append(given[4]) or draw(*given))
     test = app("logistic", data="endometrial", formula="HG ~ PI + EH", method="firth")
     assert drawn == [True, False] and "penalised profile likelihood" in text_of(test)
 

@@ -94,7 +94,7 @@ def test_the_smooth_page_keeps_the_family_and_bends_the_predictors():
 def test_the_beetles_odds_ratio_is_given_for_a_readable_step():
     test = app("logistic")
     assert "dose per 0.01 log₁₀ mg/l 1.41" in text_of(test)
-    widget(test, "number_input", "Step of dose").set_value(1.0).run()
+    widget(test, "number_input", "Step of dose (log₁₀ mg/l)").set_value(1.0).run()
     assert "dose per 1 log₁₀ mg/l 7.65×10¹⁴" in text_of(test)
 
 

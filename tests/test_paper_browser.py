@@ -80,7 +80,7 @@ def test_every_model_page_validates_its_example():
 
 def test_contrasts_of_an_ordinal_model_name_both_variables():
     shown = on_tab(app("ordinal", data="housing"), "Effects", **{"effects-view": "Means and contrasts"})
-    assert "Infl: Low − Medium, for Sat = Low" in shown
+    assert "influence: Low − Medium, for satisfaction = Low" in shown
 
 
 def test_the_mosaic_is_among_the_charts_to_save():

@@ -64,7 +64,7 @@ def test_a_label_that_changes_is_not_sent_back(visit):
     visitor = visit("poisson?data=quine")
     visitor.page.get_by_text("Weights and errors").click()
     visitor.settle()
-    visitor.pick("Clustered by", "Age")
+    visitor.pick("Clustered by", "Age: form")
     visitor.page.get_by_role("tab", name="Summary").click()
     visitor.settle()
     assert visitor.page.get_by_role("combobox", name=re.compile("Standard errors")).input_value() == "Clustered, CR2"

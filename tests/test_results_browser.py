@@ -31,9 +31,11 @@ def test_a_laptop_shows_the_estimates_and_whole_rows(visit):
     visitor.shows("Binomial, probit link, HC3 robust errors", ".coefficient-panel")
     table = visitor.page.locator(".coefficient-panel .scroll")
     assert table.evaluate("box => box.scrollHeight <= box.clientHeight + 1 && box.scrollWidth <= box.clientWidth + 1")
-    assert "Estimate per 1" in visitor.text(".coefficients") and "ftv" not in visitor.text(".coefficients")
+    assert "Estimate per 1" in visitor.text(".coefficients") and "visits to a doctor" not in visitor.text(
+        ".coefficients"
+    )
     visitor.page.locator(".coefficient-panel summary").click()
-    assert "ftv per 1" in visitor.text(".coefficients")
+    assert "visits to a doctor per 1" in visitor.text(".coefficients")
 
 
 def test_a_phone_shows_every_button_of_the_checks(visit):

@@ -82,7 +82,7 @@ def test_predict_follows_the_what_ifs_group_and_names_a_group_that_it_never_saw(
     work.set_view(work.view.with_what_if("Days", 9.0))
     work.change_view(whose="Subject 309")
     own = glmcore.predict(work.spec.fit(sleep), pd.DataFrame({"Days": [9], "Subject": [309]})).estimate[0]
-    assert f"9 {own:.3g}" in (text := text_of(on_predict(test))) and "row, for Subject 309" in text
+    assert f"9 {own:.3g}" in (text := text_of(on_predict(test))) and "row, for person 309" in text
     text = text_of(with_second_file(test, pd.DataFrame({"Days": [9, 9], "Subject": [309, 3099]})))
     assert f"309 9 {own:.3g}" in text and "never saw Subject = 3099" in text
 

@@ -226,7 +226,9 @@ def test_new_rows_stay_through_other_views_and_pages():
     box.set_value(("new.csv", b"Eth\nN\nA\n", "text/csv"))
     predictions().run()
     go(go(test, "data"), "poisson")
-    assert "N 12.2" in text_of(predictions().run()) and "A 21.2" in text_of(test)  # the groups' means
+    assert "not Aboriginal 12.2" in text_of(predictions().run()) and "Aboriginal 21.2" in text_of(
+        test
+    )  # the groups' means
 
 
 def test_a_row_that_the_table_lacks_is_not_said_to_be_left_out():

@@ -18,7 +18,7 @@ from glmcore.diagnosis.policy.ranking import rank_findings
 from glmcore.diagnosis.policy.thresholds import DETECTABLE, FAINT_POWER, FEW_EVENTS
 from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.diagnosis.study_phrases import premises
-from glmcore.errors import counted
+from glmcore.errors import counted, upper_first
 from glmcore.models.model import Model
 from glmcore.study import NO_STUDY, Study
 
@@ -29,7 +29,13 @@ def findings(model: Model, brief: bool = False, study: Study = NO_STUDY) -> list
 
     Each remedy has been tried, which takes a fit. With `brief`, or many rows, only the first warning has any.
     """
-    study = study_of(model, study)
+    # A label is written for the middle of a sentence. A column's own name is left as it is.
+    labelled = tuple(model.labels.title(each.column) for each in model.labels.columns if each.title)
+    found = _ranked_findings(model, brief, study_of(model, study))
+    return [replace(f, message=upper_first(f.message)) if f.message.startswith(labelled) else f for f in found]
+
+
+def _ranked_findings(model: Model, brief: bool, study: Study) -> list[Finding]:
     declared = study_check.check(model, study)
     inputs, results = run_checks(cases := by_case(model), study)
     faults, others = rank_findings(results)

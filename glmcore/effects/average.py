@@ -32,20 +32,25 @@ def marginal_effects(
 
 
 @np.errstate(all="ignore")
-def quartile_effects(model: Model, columns: Iterable[str], level: float = 0.95) -> pd.DataFrame:
+def quartile_effects(
+    model: Model, columns: Iterable[str], level: float = 0.95, held: tuple[str, Any] | None = None
+) -> pd.DataFrame:
     """The average change as each number goes `from` its lower quartile `to` its upper, or a factor to each level.
 
     Unlike an average slope, that is not ruled by the few rows where a curve is steepest. It is in the response's own
-    units, so it keeps its meaning from one family, link, curve or transformation to another.
+    units, so it keeps its meaning from one family, link, curve or transformation to another. `held` sets another
+    predictor to one value.
     """
     inputs, effects, spans = Counterfactuals(model.averaged), [], []
     shares = model.response.counts / model.response.counts.sum()
+    rows = inputs.with_value(*held) if held else inputs.rows
     for name in columns:
         if inputs[name].contrast_levels:
-            found, span = _average_effects(inputs, name, inputs.rows, "original"), (np.nan, np.nan)
+            found, span = _average_effects(inputs, name, rows, "original"), (np.nan, np.nan)
         else:
             span = inputs.quartiles(name)
-            low, high = (weighted_total(inputs.model, inputs.with_value(name, end), shares, "original") for end in span)
+            tables = (inputs.with_value(name, end, rows) for end in span)
+            low, high = (weighted_total(inputs.model, each, shares, "original") for each in tables)
             found = [("", high - low)]
         effects += [(name, *effect) for effect in found]
         spans += [span] * len(found) * max(len(model.categories), 1)

@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glmcore.diagnosis.allowance import models_if_true
 from glmcore.diagnosis.effect_change import effects_in_question
 from glmcore.diagnosis.model_layout import predictor_columns
 from glmcore.diagnosis.study_phrases import group_title, statement
-from glmcore.diagnosis.trail import effects_of
+from glmcore.effects.average import quartile_effects
 from glmcore.effects.counterfactuals import Counterfactuals
-from glmcore.errors import listing
+from glmcore.errors import InputError, listing, upper_first
 from glmcore.explain.effects import Effect, ratio_name, readable_effects, reference_level
-from glmcore.explain.interactions import InteractionWriter
-from glmcore.explain.labels import upper_first
+from glmcore.explain.interactions import MOST_VALUES, InteractionWriter, values_to_hold
 from glmcore.explain.numbers import format_value, interval, number, p_phrase, percent, ratio
 from glmcore.explain.phrases import FORMAL, average_subject, effect_subject, signed_change
 from glmcore.explain.sentences import group_clause, opening_words
@@ -32,7 +34,7 @@ from glmcore.tables.coefficients import coefficients
 from glmcore.tables.statistics import wald_test
 
 CLEAR, BORDERLINE, UNCLEAR, UNKNOWN = "A clear effect", "A borderline effect", "No clear effect", "No answer"
-MOST_ANSWERS, MOST_FIGURES = 3, 3  # more is no longer a sentence
+MOST_ANSWERS, MOST_FIGURES = 3, 4  # more is no longer a sentence
 
 
 @dataclass(frozen=True)
@@ -120,10 +122,16 @@ class _AnswerWriter:
         model = self.model
         if smooths := [smooth for smooth in model.smooths if self.name in smooth.coordinates]:
             return min(min(smooth.test()[1] for smooth in smooths) * len(smooths), 1)
-        is_own = (
-            c.in_overall_test and c.part != DISPERSION and self.name in names_in(*c.term) for c in model.coefficients
-        )
-        return wald_test(model, np.fromiter(is_own, bool)).p_value
+        of_the_mean = [c.in_overall_test and c.part != DISPERSION and not c.in_smooth for c in model.coefficients]
+        tested = np.array([self.name in names_in(*c.term) for c in model.coefficients]) & of_the_mean
+        if not (baselines := [model.coefficients.index(e.coefficient) for e in self.own if e.role == "baseline"]):
+            return wald_test(model, tested).p_value
+        # Without an intercept each level has a baseline, and no effect means that these are equal.
+        weights = np.eye(len(tested))
+        weights[baselines, baselines[0]] -= 1
+        weights = weights[tested & model.fit.finite & weights.any(axis=1)]
+        estimates = weights @ np.where(model.fit.finite, model.fit.estimates, 0)
+        return model.errors.for_contrasts.test(weights @ model.fit.reported, estimates).p_value
 
     def _from_coefficients(self) -> EffectAnswer:
         """With the very figures of the coefficient table."""
@@ -151,7 +159,7 @@ class _AnswerWriter:
         model, by = self.model, self.modifiers[0]
         inputs = Counterfactuals(model.for_groups("typical"))
         variable = next((v for term in self.terms for v in term if names_in(v) == [self.name]), None)
-        if variable is None or len(inputs[self.name].contrast_levels) > MOST_FIGURES:
+        if variable is None or len(inputs[self.name].contrast_levels) > MOST_ANSWERS:
             return None
         writer = InteractionWriter(model, self.level, self.moves, lambda: inputs, FORMAL)
         if not (sentences := [each for each in writer.simple_effects(self.part, variable, by) if FORMAL.verb in each]):
@@ -161,33 +169,30 @@ class _AnswerWriter:
             writer.wald_test_sentence(self.part, tuple(sorted(term, key=lambda v: v != variable))) for term in pairs
         ]
         finding = "; ".join(sentence.removesuffix(".") for sentence in sentences)
+        overall = [f"Over all levels, {p_phrase(self.p_value)}."] * (not math.isnan(self.p_value))
+        allowed_for = self._allowed_for()
         return EffectAnswer(
-            self.name, self._conclusion(self.p_value), finding, self._allowed_for([by]), " ".join(tests[:1])
+            self.name, self._conclusion(self.p_value), finding, allowed_for, " ".join(overall + tests[:1])
         )
 
     def _on_average(self) -> EffectAnswer:
         """The change in the response over the fitted rows, which any model gives."""
-        model, name = self.model, self.name
-        table = effects_of(model, self.level, [name]).dropna(subset="estimate")
-        if model.family.kind is Kind.ORDERED:
-            table = table[table["category"] == model.categories[-1]]
-        if table.empty:
+        model, name, inputs = self.model, self.name, Counterfactuals(self.model)
+        levels, shown = list(inputs[name].contrast_levels), partial(self.labels.value, name)
+        figures, table = list[_Figure](), pd.DataFrame()
+        for where, held in self._held_values(inputs).items():
+            with suppress(InputError):  # a derived factor can have levels that the fit never saw
+                table = quartile_effects(model, [name], self.level, held).dropna(subset="estimate")
+                figures += self._figures_of(table, len(levels) > 2, where)
+        if not figures or table.empty:
             return EffectAnswer(
                 name, UNKNOWN, f"The effect of {self.title} cannot be put in one number, so see its plot"
             )
-        values = table[["estimate", "conf_low", "conf_high"]].to_numpy()
-        is_nominal, shown = model.family.kind is Kind.NOMINAL, partial(self.labels.value, name)
-        column = Counterfactuals(model)[name]
-        levels, figures = list(column.contrast_levels), []
-        for row, numbers in zip(table.itertuples(), np.exp(values) if model.stratified else values, strict=True):
-            cases = [shown(row.level)] * (len(levels) > 2)
-            cases += [f"{model.response_title} = {model.category_title(row.category)}"] if is_nominal else []
-            figures.append(_Figure(f"for {' and '.join(cases)}" * bool(cases), *numbers))
         is_ratio, subject = bool(model.stratified), self._average_subject()
         if len(levels) > 2:
             opening, subject = self._against(shown(levels[0]), subject, is_ratio), ""
         else:
-            ends = (format_value(table[end].iloc[0], calendar_of(column.values), 4) for end in ("from", "to"))
+            ends = (format_value(table[end].iloc[0], calendar_of(inputs[name].values), 4) for end in ("from", "to"))
             change = (
                 FORMAL.contrast(self.title, shown(levels[1]), shown(levels[0]))
                 if levels
@@ -195,6 +200,22 @@ class _AnswerWriter:
             )
             opening = f"{change} {FORMAL.verb} {'an average change of ' * (not is_ratio)}"
         return self._written(opening, figures, subject, is_ratio, self.p_value)
+
+    def _held_values(self, inputs: Counterfactuals) -> dict[str, tuple[str, Any] | None]:
+        """Each value at which to hold a column that modifies the effect, by its words. Without one, nothing is held."""
+        for by in self.modifiers[:1]:
+            if len(values := values_to_hold(inputs, by)) <= MOST_VALUES:
+                return {f"at {self.labels.setting(by, label)}": (by, value) for label, value in values.items()}
+        return {"": None}
+
+    def _figures_of(self, table: pd.DataFrame, names_levels: bool, where: str) -> Iterator[_Figure]:
+        model, kind = self.model, self.model.family.kind
+        for row in (table[table["category"] == model.categories[-1]] if kind is Kind.ORDERED else table).itertuples():
+            cases = [self.labels.value(self.name, row.level)] * names_levels
+            cases += [f"{model.response_title} = {model.category_title(row.category)}"] if kind is Kind.NOMINAL else []
+            numbers = row.estimate, row.conf_low, row.conf_high
+            case = f"{'for ' * bool(cases)}{' and '.join(cases)} {where}".strip()
+            yield _Figure(case, *(np.exp(numbers) if model.stratified else numbers))
 
     def _average_subject(self) -> str:
         model = self.model
@@ -234,12 +255,13 @@ class _AnswerWriter:
     def _shape(self) -> str:
         """A caution where one figure stands for an effect that varies."""
         if self.modifiers:
-            return f"It depends on {listing(self.labels.titles(self.modifiers))}: see Slopes by level, under Effects."
+            others = listing(self.labels.titles(self.modifiers))
+            return f"The model lets it depend on {others}: see Slopes by level, under Effects."
         is_curve = any(effect.role == "curve" for effect in self.own) or not self.own
         return "The effect is a curve, so see its plot." * is_curve
 
-    def _allowed_for(self, said: list[str] | None = None) -> str:
-        others = [name for name in predictor_columns(self.model) if name not in (self.name, *(said or ()))]
+    def _allowed_for(self) -> str:
+        others = [name for name in predictor_columns(self.model) if name not in (self.name, *self.modifiers)]
         clauses = [f"adjusting for {listing(self.labels.titles(others))}"] * bool(others)
         clauses += [f"allowing for {listing(design, 6)}" for design in [_design_phrases(self.model)] if design]
         return f", after {', and '.join(clauses)}" if clauses else ""

@@ -8,9 +8,9 @@ import pandas as pd
 
 from glmcore.comparison.lineage import column_history
 from glmcore.design.coding import Coefficient
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError, listing, upper_first
 from glmcore.explain.effects import coefficient_titles
-from glmcore.explain.labels import errors_title, model_title, row_filter_phrases, upper_first, weights_title
+from glmcore.explain.labels import errors_title, model_title, row_filter_phrases, weights_title
 from glmcore.explain.numbers import fixed, number, p_phrase, short
 from glmcore.families.traits import Trait
 from glmcore.labels import told_apart

@@ -12,9 +12,9 @@ from glmcore.design.coding import INTERCEPT
 from glmcore.design.groups import Groups
 from glmcore.effects.groups import population_coefficients, range_of_means
 from glmcore.effects.scenario import ModelInputs
-from glmcore.errors import listing
+from glmcore.errors import listing, upper_first
 from glmcore.explain.effects import Effect, log_ratio_per_unit, ratio_name
-from glmcore.explain.labels import measured_column, typical_subject, upper_first
+from glmcore.explain.labels import measured_column, typical_subject
 from glmcore.explain.numbers import cell_value, fixed, interval, number, percent, ratio
 from glmcore.formula.values import Factor
 from glmcore.inference.base import wald_quantile

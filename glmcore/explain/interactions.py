@@ -12,9 +12,8 @@ import pandas as pd
 from glmcore.design.coding import Part
 from glmcore.effects.change import average_change, changes_on_link
 from glmcore.effects.counterfactuals import Counterfactuals
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError, listing, upper_first
 from glmcore.explain.effects import ColumnChange, log_ratio_per_unit, ratio_name, variable_title
-from glmcore.explain.labels import upper_first
 from glmcore.explain.numbers import format_value, interval, number, p_phrase, percent, ratio
 from glmcore.explain.phrases import PLAIN, Wording, average_subject, change_phrase, effect_subject, signed_change
 from glmcore.formula.dates import calendar_of
@@ -85,7 +84,7 @@ class InteractionWriter:
         name, inputs = names_in(variable)[0], self.inputs()
         if not {name, by} <= set(inputs.predictors):
             return
-        changes, held = self._changes_to_describe(part, variable), self._values_to_hold(by)
+        changes, held = self._changes_to_describe(part, variable), values_to_hold(inputs, by)
         if len(held) > MOST_VALUES or len(changes) * len(held) > MOST_FIGURES:
             title, other = self.labels.titles([name, by])
             yield f"The effect of {title} at each level of {other} is under Effects, in Slopes by level."
@@ -97,21 +96,6 @@ class InteractionWriter:
             with suppress(InputError):  # the change makes a level of another term that the fit never saw
                 if sizes := self._effect_sizes(part, name, ends, by, held):
                     yield f"{change} {self.wording.verb} {sizes}{averaged}."
-
-    def _values_to_hold(self, name: str) -> dict[str, Any]:
-        """The values to hold a column at, by label: its levels or its few values, or else its quartiles, rounded."""
-        inputs = self.inputs()
-        settings = inputs.settings(name)
-        if inputs[name].contrast_levels or calendar_of(inputs[name].values):
-            return settings
-        values = np.asarray(inputs[name].values)
-        if len(own := pd.unique(values[~np.isnan(values)])) <= MOST_VALUES:
-            return {format_value(value, None, 10): value for value in sorted(own)}
-        decimals = 1 - math.floor(math.log10(np.nanstd(values) or 1))
-        rounded = (round(value, decimals) for value in settings.values())
-        return {
-            format_value(value, None, 10): value for value in np.clip([*rounded], np.nanmin(values), np.nanmax(values))
-        }
 
     def _changes_to_describe(self, part: Part, variable: Node) -> dict[str, tuple[Any, Any]]:
         """The values before and after each change in the variable, by the words that open its sentence."""
@@ -160,3 +144,16 @@ class InteractionWriter:
                     f"{size}{what} at {self.labels.setting(by, label)}" + f" ({level}{ends_text})" * bool(ends_text)
                 )
         return ("" if is_ratio else kind) + listing(figures, MOST_VALUES) if figures else ""
+
+
+def values_to_hold(inputs: Counterfactuals, name: str) -> dict[str, Any]:
+    """The values to hold a column at, by label: its levels or its few values, or else its quartiles, rounded."""
+    settings = inputs.settings(name)
+    if inputs[name].contrast_levels or calendar_of(inputs[name].values):
+        return settings
+    values = np.asarray(inputs[name].values)
+    if len(own := pd.unique(values[~np.isnan(values)])) <= MOST_VALUES:
+        return {format_value(value, None, 10): value for value in sorted(own)}
+    decimals = 1 - math.floor(math.log10(np.nanstd(values) or 1))
+    rounded = (round(value, decimals) for value in settings.values())
+    return {format_value(value, None, 10): value for value in np.clip([*rounded], np.nanmin(values), np.nanmax(values))}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError, listing, upper_first
 from glmcore.explain.numbers import format_value, short
 from glmcore.families import FAMILIES, BaseFamily, Kind, family_for
 from glmcore.families.base import outcome_of
@@ -105,10 +105,6 @@ def rows_left_out(model: Model, most: int = 100) -> str:
     """The rows that the spec leaves out, as 'row 99' or 'rows 3 and 4'."""
     without = model.spec.without
     return f"row{'s' * (len(without) > 1)} {listing(without, most)}"
-
-
-def upper_first(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def measured_column(model: Model) -> str:

@@ -3,7 +3,8 @@
 import math
 import re
 
-from glmcore.explain.labels import row_filter_phrases, upper_first, weights_title
+from glmcore.errors import upper_first
+from glmcore.explain.labels import row_filter_phrases, weights_title
 from glmcore.explain.numbers import MISSING, number
 from glmcore.models import features
 from glmcore.models.model import Model, rows_left_out

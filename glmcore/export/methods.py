@@ -8,8 +8,8 @@ from glmcore.design.groups import RandomDesign
 from glmcore.diagnosis.allowance import ignored_facts
 from glmcore.diagnosis.model_layout import study_of
 from glmcore.diagnosis.study_phrases import aim, statement
-from glmcore.errors import counted, listing
-from glmcore.explain.labels import dates_note, range_phrases, rows_left_out, typical_subject, upper_first
+from glmcore.errors import counted, listing, upper_first
+from glmcore.explain.labels import dates_note, range_phrases, rows_left_out, typical_subject
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.design_methods import correlated_errors_sentence, design_estimation_sentences, design_sentences

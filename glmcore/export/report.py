@@ -11,12 +11,12 @@ from glmcore.diagnosis import clean_verdict, not_checked
 from glmcore.diagnosis.model_layout import study_of
 from glmcore.diagnosis.questions import questions
 from glmcore.effects.scenario import ModelInputs
-from glmcore.errors import InputError, counted, listing
+from glmcore.errors import InputError, counted, listing, upper_first
 from glmcore.explain.answer import answers_if_true, effect_answers
 from glmcore.explain.effects import Effect, in_question_first, measure_name, measure_note, ratio_name
 from glmcore.explain.groups import how_groups_differ, sentences_on_groups, variance_rows
 from glmcore.explain.headline import headline_figures
-from glmcore.explain.labels import range_phrases, rows_left_out, spread_note, transformation_note, upper_first
+from glmcore.explain.labels import range_phrases, rows_left_out, spread_note, transformation_note
 from glmcore.explain.log_linear import as_log_linear, log_linear_finding, table_factors
 from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio
 from glmcore.explain.sentences import effect_sentences, overall_sentences

@@ -51,11 +51,13 @@ class TableLayout:
         return self.table[name].dtype.kind in "iuf"
 
     def numbers(self, name: str) -> Floats | None:
-        """The values of a column of numbers or dates, and None for any other."""
+        """The values of a column of numbers or dates, with an infinite one as missing. None for any other column."""
         if self.table[name].dtype.kind not in "iufM":
             return None
         values = from_column(self.column(name))
-        return None if isinstance(values, Factor) else np.asarray(values)
+        if isinstance(values, Factor):
+            return None
+        return np.where(is_infinite, np.nan, values) if (is_infinite := np.isinf(values)).any() else np.asarray(values)
 
     def codes(self, name: str, even_decimals: bool = False) -> Integers | None:
         """A code for each row's value, and −1 for none. Numbers keep their order. None for a measurement."""

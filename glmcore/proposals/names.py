@@ -37,7 +37,7 @@ TIME = Hint(
 )
 DURATION = Hint(
     "time|day|week|month|years|hours|dur|surv|follow|tenure|length|stop|exit|spell|life|cycles|latency|wait",
-    "t|tt|los|fu|os|dfs|pfs|rfs|ttr|age|yrs",
+    "t|tt|los|fu|os|dfs|pfs|rfs|ttr|yrs",
 )
 STATUS = Hint(
     "stat(us)?\\b|event|dead|death|died|fail|relap|recur|delta|cens|churn|arrest|ended|outcome|alive|complet|infect",

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from glmcore.explain.labels import upper_first
+from glmcore.errors import upper_first
 from glmcore.families import FAMILIES, Kind
 from glmcore.families.links import link_title
 from glmcore.formula import editing

@@ -5,8 +5,7 @@ from functools import partial
 import streamlit as st
 
 from glmcore.diagnosis.study_phrases import replies
-from glmcore.errors import InputError
-from glmcore.explain.labels import upper_first
+from glmcore.errors import InputError, upper_first
 from glmcore.formula.survival import measured_part
 from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Formula

@@ -6,7 +6,7 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.explain.labels import upper_first
+from glmcore.errors import upper_first
 from glmcore.families import FAMILIES
 from glmcore.formula.syntax import names_in
 from glmcore.preparation.columns import Column, describe_column
@@ -54,7 +54,7 @@ def aim_bar(work: Workspace, source: Source) -> None:
         st.html(tag("p.ask", "What do you want to know?"), width="content")
         hold = partial(st.session_state.__setitem__, "response-in-hand")
         titles = {each: f"What affects {source.labels.with_name(each)}" for each in source.columns.names}
-        _aim_box("Response", "data-response", name, titles, hold, "Which column to explain")
+        _aim_box("Column to explain", "data-response", name, titles, hold, "Which column to explain")
         if name is not None:
             _effect_box(work, source, name, is_modelled)
         if name is not None and not is_modelled:

@@ -27,7 +27,8 @@ from glmcore.diagnosis import (
     variance_inflation,
 )
 from glmcore.diagnosis.checks.serial_in_groups import series_within_groups
-from glmcore.explain.labels import outcome_title, upper_first
+from glmcore.errors import upper_first
+from glmcore.explain.labels import outcome_title
 from glmcore.explain.numbers import number, p_value, short
 from glmcore.families import Kind
 from glmcore.formula.syntax import names_in

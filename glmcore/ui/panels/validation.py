@@ -10,7 +10,8 @@ from streamlit.delta_generator import DeltaGenerator
 
 from glmcore.charts import binary
 from glmcore.charts.validation import calibration_chart, decision_curve, lift_chart
-from glmcore.explain.labels import mean_title, outcome_levels, upper_first
+from glmcore.errors import upper_first
+from glmcore.explain.labels import mean_title, outcome_levels
 from glmcore.explain.numbers import fixed, interval, percent, short
 from glmcore.explain.validation import (
     MEASURES,

@@ -10,8 +10,8 @@ from glmcore.charts.curve import CurveView, fitted_curve_plot, shows_means
 from glmcore.charts.distribution import distribution_plot
 from glmcore.charts.surface import surface_map
 from glmcore.effects.scenario import ModelInputs, Scenario
-from glmcore.errors import InputError
-from glmcore.explain.labels import mean_noun, mean_title, reference_note, upper_first
+from glmcore.errors import InputError, upper_first
+from glmcore.explain.labels import mean_noun, mean_title, reference_note
 from glmcore.explain.numbers import number, percent
 from glmcore.families import Kind
 from glmcore.preparation.columns import Column

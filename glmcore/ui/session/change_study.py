@@ -6,7 +6,6 @@ from dataclasses import fields, replace
 from glmcore.diagnosis import Remedy
 from glmcore.diagnosis.allowance import allow_for
 from glmcore.diagnosis.model_layout import study_of
-from glmcore.effects.scenario import predictors_of
 from glmcore.errors import InputError
 from glmcore.formula.editing import with_term, write_formula
 from glmcore.formula.syntax import names_in
@@ -55,7 +54,7 @@ def set_aim(work: Workspace, effects: tuple[str, ...], predicts: bool = False) -
     """Say what the study is for. An effect in question that the model lacks is added to it."""
     assert work.source is not None
     study, formula = replace(work.study, effects=effects, predicts=predicts), work.formula
-    used = [*predictors_of(formula), *names_in(formula.response)] if formula else effects
+    used = names_in(formula.response, *(v for side in formula.sides for v in side.variables)) if formula else effects
     if not (added := work.source.columns.among([name for name in effects if name not in used])):
         return set_study(work, study)
     assert formula is not None
