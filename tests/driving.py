@@ -19,6 +19,7 @@ slow = pytest.mark.skipif(not ALL_CASES, reason="It is slow. Set GLM_EXPLORER_AL
 ROOT = Path(__file__).parent.parent
 STREAMLIT = [sys.executable, "-m", "streamlit", "run", "app.py", "--server.headless=true", "--server.address=127.0.0.1"]
 LAUNCHER = [sys.executable, "-c", "from glmcore.cli import main; main()", "--no-browser"]
+DEFINED = re.compile(r'<span class="defined"[^>]*>([^<]*)</span>')
 SLOW_SOCKET = """delay => {
   const send = WebSocket.prototype.send
   WebSocket.prototype.send = function (message) { setTimeout(send.bind(this, message.slice()), delay) }
@@ -55,7 +56,7 @@ def unfold(test):
 def text_of(test):
     """The words of every block of HTML."""
     bodies = (element.proto.body for element in test.get("html") if not element.proto.body.startswith("<style"))
-    return " ".join(unescape(re.sub(r"<[^>]+>", " ", re.sub(r"</?abbr[^>]*>", "", " ".join(bodies)))).split())
+    return " ".join(unescape(re.sub(r"<[^>]+>", " ", DEFINED.sub(r"\1", " ".join(bodies)))).split())
 
 
 def said(test):

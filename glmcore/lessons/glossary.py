@@ -9,6 +9,7 @@ from glmcore.datasets import APP_ROOT
 
 LESSON_FOLDER = APP_ROOT / "data" / "lessons"
 _APOSTROPHES_AND_ACCENTS = {"'", "’", *map(chr, range(0x300, 0x370))}
+_FIGURES = {r"[\d.]+% interval": "confidence interval", r"p [=<] 0\.\d+": "p-value"}  # as sentences write them
 _ENTRY = re.compile(r"- \*\*(?P<term>.+?)\*\*(?: \((?P<others>.+?)\))?: (?P<meaning>.+)")
 
 
@@ -53,7 +54,8 @@ def _meanings_by_key() -> dict[str, str]:
 
 
 def meaning(term: str) -> str | None:
-    return _meanings_by_key().get(_search_key(term))
+    name = next((name for pattern, name in _FIGURES.items() if re.fullmatch(pattern, term)), term)
+    return _meanings_by_key().get(_search_key(name))
 
 
 def search(text: str) -> tuple[list[GlossaryEntry], list[GlossaryEntry]]:
@@ -75,4 +77,4 @@ def term_pattern() -> re.Pattern[str]:
     names = (name for entry in entries() for name in entry.names if name == entry.term or " " in name)
     terms = sorted(names, key=len, reverse=True)
     either_way = ("[-– ]".join(map(re.escape, re.split("[-– ]", term))) for term in terms)
-    return re.compile(rf"(?<![\w-])((?:{'|'.join(either_way)})s?)(?![\w-])", re.IGNORECASE)
+    return re.compile(rf"(?<![\w-])((?:{'|'.join([*_FIGURES, *either_way])})s?)(?![\w-])", re.IGNORECASE)

@@ -15,6 +15,7 @@ from glmcore.proposals import names
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.glossary_tips import with_meanings
 from glmcore.ui.components.widgets import choice
 from glmcore.ui.session.censoring_guess import guessed_status, marked_bounds
 from glmcore.ui.session.change_study import set_aim, set_study
@@ -119,7 +120,7 @@ def _draw_suggestion(work: Workspace, source: Source, column: Column) -> None:
         st.html(tag("p.fix", reason))
         return
     title = model_pages()[page].title if family is None else upper_first(FAMILIES[family].title)
-    st.html(tag("p.fix", tag("b", f"{title}. "), reason))
+    st.html(tag("p.fix", tag("b", *with_meanings(f"{title}. ", set())), reason))
     _forward_button("Fit this model", on_click=_start_model, args=(work, source, column, page, family))
     if others := (page,) * (family is not None and page != "logistic") + ALTERNATIVES.get(page, ()):
         with st.popover("Or another", type="tertiary"):

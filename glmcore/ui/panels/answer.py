@@ -51,7 +51,10 @@ def _draw_answer(work: Workspace, result: Result) -> None:
     )
     is_faulty = any(finding.status != "remark" for finding in failed_checks(work, result))
     so_far = ", so far" * bool(is_faulty or result.question(study))
-    lines = [tag("p", tag("b", f"{each.conclusion}{so_far}. "), with_tips(result, each.text)) for each in answers]
+    lines = [
+        tag("p", tag("b", with_tips(result, f"{each.conclusion}{so_far}. ")), with_tips(result, each.text))
+        for each in answers
+    ]
     if study.predicts:
         text = result.kept(("predicts", view.level), partial(_how_well_it_predicts, result, view.level))
         lines.append(tag("p", tag("b", "As a prediction. "), with_tips(result, text)))

@@ -13,10 +13,11 @@ from glmcore.diagnosis.refitting import aic_saving
 from glmcore.diagnosis.trail import TrailStep
 from glmcore.errors import InputError, listing
 from glmcore.explain.numbers import fixed
+from glmcore.lessons.glossary import meaning, term_pattern
 from glmcore.models.spec import rows_with_labels
 from glmcore.study import CODE, GROUPS, TIME
 from glmcore.ui.components.escaping import Html, escape_markdown, tag
-from glmcore.ui.components.glossary_tips import explained
+from glmcore.ui.components.glossary_tips import with_meanings
 from glmcore.ui.panels.trail import build_trail
 from glmcore.ui.session.change_study import apply_remedy, set_study
 from glmcore.ui.session.table_cache import Result
@@ -45,8 +46,10 @@ def verdict_title(work: Workspace, result: Result) -> str:
 
 
 def with_tips(result: Result, text: str) -> Html:
+    """The text with its glossary terms explained. A column that is called `dispersion` is no such term."""
     names = result.model.design.formula.names
-    return explained(text, [*names, *result.model.labels.titles(names)])
+    words = " ".join([*names, *result.model.labels.titles(names)])
+    return tag("span", *with_meanings(text, set(filter(None, map(meaning, term_pattern().findall(words))))))
 
 
 def verdict_panel(work: Workspace, result: Result) -> None:

@@ -8,7 +8,6 @@ from uuid import uuid4
 
 from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError, listing
-from glmcore.lessons import glossary
 from glmcore.lessons.lesson import (
     OWN_DATA,
     PANELS,
@@ -28,6 +27,7 @@ from glmcore.models.spec import rows_with_labels
 from glmcore.saving.tokens import match_name
 from glmcore.study import Study
 from glmcore.ui.components.escaping import Html, tag
+from glmcore.ui.components.glossary_tips import with_meanings
 from glmcore.ui.session.table_cache import Result, Source, example_source
 
 # The pictures that show all of a step's models at once.
@@ -237,7 +237,7 @@ class Slide:
                 inner: list[str] = [tag("span.computed", self.values.text(span.content))]
             else:
                 words = _UNBROKEN.sub("\u00a0", span.content)
-                inner = [span.content] if explained is None or span.style == "code" else _add_meanings(words, explained)
+                inner = [span.content] if explained is None or span.style == "code" else with_meanings(words, explained)
             pieces.append(tag(span.style or "span", *inner))
         return tag("span", *pieces)
 
@@ -247,13 +247,3 @@ class Slide:
             tag("p.bullet" if each.is_item else "p", tag("b", "" if i else lead), self.html(each.text, explained))
             for i, each in enumerate(paragraphs)
         ]
-
-
-def _add_meanings(text: str, explained: set[str]) -> list[str]:
-    """Split a text so that each glossary term not yet `explained` is a span with its meaning as a tooltip."""
-    pieces = glossary.term_pattern().split(text)
-    for i in range(1, len(pieces), 2):
-        if (meaning := glossary.meaning(pieces[i])) and meaning not in explained:
-            explained.add(meaning)
-            pieces[i] = tag("span.defined", pieces[i], tabindex="0", data_meaning=meaning, aria_description=meaning)
-    return pieces
