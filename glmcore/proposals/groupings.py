@@ -54,6 +54,11 @@ class CandidateGrouping:
         return len(self.sizes)
 
     @property
+    def labelled(self) -> int:
+        """The number of groups that have a label."""
+        return self.count - self.unlabelled
+
+    @property
     def repeats(self) -> bool:
         is_whole = self.unlabelled <= MOST_UNLABELLED * self.layout.n
         return is_whole and bool(np.count_nonzero(self.sizes == 1) <= MOST_ALONE * self.layout.n)
@@ -75,13 +80,13 @@ class CandidateGrouping:
     @cached_property
     def could_be_reused(self) -> bool:
         """Whether its labels could start again in each of some other groups: a few that are named or numbered."""
-        if self.count > MOST_REUSED or names.TIME(self.name):
+        if self.labelled > MOST_REUSED or names.TIME(self.name):
             return False
         if self.is_named:
             return True
         column = self.layout.column(self.name).dropna()
         if self.layout.is_number(self.name):
-            return bool(self.is_balanced and column.min() == 1 and column.max() == self.count)
+            return bool(self.is_balanced and column.min() == 1 and column.max() == self.labelled)
         return self.is_balanced and numbered_order(tuple(map(str, column.unique()))) is not None
 
     @cached_property
@@ -116,7 +121,7 @@ class CandidateGrouping:
     @property
     def _counts_off(self) -> bool:
         """Whether the numbers were given out in turn, from 1, 101 or the like. A count's are ever rarer instead."""
-        sizes, column = self.sizes[: self.count - self.unlabelled], self.layout.column(self.name)
+        sizes, column = self.sizes[: self.labelled], self.layout.column(self.name)
         low, high, roots = float(column.min()), float(column.max()), np.sqrt(sizes) - np.sqrt(sizes).mean()
         is_smooth = roots[1:] @ roots[:-1] > roots @ roots / 2
         return len(sizes) >= MANY_GROUPS and low % 100 == 1 and len(sizes) > (high - low) / 3 and not is_smooth
@@ -124,17 +129,17 @@ class CandidateGrouping:
     @cached_property
     def is_designed(self) -> bool:
         """Whether the layout itself speaks for groups, whatever the response does."""
-        if self.count < MANY_GROUPS and names.TIME(self.name) and not self.held:
+        if self.labelled < MANY_GROUPS and names.TIME(self.name) and not self.held:
             return False  # a few months are as likely a predictor
-        is_many = self.count >= MANY_GROUPS and not self._is_bare_number
+        is_many = self.labelled >= MANY_GROUPS and not self._is_bare_number
         return bool(is_many or self.is_balanced or self.held or (self.is_named and not self._is_bare_number))
 
     @cached_property
     def is_label(self) -> bool:
         """Whether it could name groups, and is no amount and no other form of the response."""
-        if not (self.is_designed or (self.count >= FEWEST_GROUPS and not self._is_bare_number)):
+        if not (self.is_designed or (self.labelled >= FEWEST_GROUPS and not self._is_bare_number)):
             return False
-        return (self.count >= MANY_GROUPS and bool(self.held)) or not self._restates_the_response
+        return (self.labelled >= MANY_GROUPS and bool(self.held)) or not self._restates_the_response
 
     @property
     def _restates_the_response(self) -> bool:
@@ -154,7 +159,7 @@ class CandidateGrouping:
         cases = np.bincount(self.codes, is_case)
         fewer = min(cases, self.sizes - cases, key=np.sum)
         has_one = np.mean((fewer == 1) & (self.sizes > 1))
-        return self.count >= MANY_GROUPS and has_one >= (1 + MOSTLY) / 2
+        return self.labelled >= MANY_GROUPS and has_one >= (1 + MOSTLY) / 2
 
 
 def repeating_columns(
@@ -163,7 +168,7 @@ def repeating_columns(
     """Each column of text, dates or whole numbers whose values repeat, as all do where rows stand for more `cases`."""
     for name in layout.unused:
         found = CandidateGrouping.of(layout, [name], even_decimals=names.GROUP(name) and not names.AMOUNT(name))
-        if found and found.count - found.unlabelled >= fewest and (found.repeats or cases > layout.n):
+        if found and found.labelled >= fewest and (found.repeats or cases > layout.n):
             yield found
 
 
@@ -183,6 +188,6 @@ def widest_first(first: CandidateGrouping, second: CandidateGrouping) -> tuple[C
 
 def likely_groups(layout: TableLayout) -> list[str]:
     """The columns that could name groups, likeliest first, from the layout alone."""
-    found = [each for each in repeating_columns(layout) if each.count >= FEWEST_GROUPS and each.is_label]
+    found = [each for each in repeating_columns(layout) if each.labelled >= FEWEST_GROUPS and each.is_label]
     found = [each for each in found if each.count <= layout.n / 1.5 and (each.is_named or not names.TIME(each.name))]
     return [each.name for each in sorted(found, key=lambda each: (not each.is_named, -each.count))]

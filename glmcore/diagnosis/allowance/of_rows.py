@@ -64,12 +64,12 @@ def _group_terms(setting: Setting, fact: Fact, refits: Refits) -> Iterator[Way]:
         intercept = with_random(formula, [*formula.random, RandomTerm(variables_of_grouping(grouping))])
         errors = replace(spec, covariance=spec.covariance if spec.cluster else None)
         random = [Way(f"a random intercept for {title}", errors.with_formula(intercept))]
-    if grouping.count < FEWEST_GROUPS:
+    if grouping.labelled < FEWEST_GROUPS:
         yield from (*factors, *random, *clustered)
     else:
         yield from (
             *random,
-            *((*factors, *clustered) if grouping.count < ENOUGH_TO_CLUSTER else (*clustered, *factors)),
+            *((*factors, *clustered) if grouping.labelled < ENOUGH_TO_CLUSTER else (*clustered, *factors)),
         )
 
 
@@ -143,7 +143,7 @@ def _serial_models(setting: Setting, fact: Fact, refits: Refits) -> Iterator[Way
     ]
     if len(modelled) > 1:
         modelled.sort(key=lambda way: -np.nan_to_num(refits.aic_saving(way.spec), nan=-np.inf))
-    is_sure = model.is_linear or grouping.count < ENOUGH_TO_CLUSTER
+    is_sure = model.is_linear or grouping.labelled < ENOUGH_TO_CLUSTER
     yield from (*modelled, *clustered) if is_sure else (*clustered, *modelled)
 
 

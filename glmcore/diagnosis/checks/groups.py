@@ -69,7 +69,7 @@ def grouping_test(inputs: CheckInputs) -> tuple[list[CandidateGrouping], Pending
 def _candidates(inputs: CheckInputs, known: list[CandidateGrouping]) -> Iterator[CandidateGrouping]:
     """The columns that could mark groups, and those whose labels could be used again within the known groups."""
     columns = list(repeating_columns(inputs.layout, inputs.total, fewest=2 if known else FEWEST_GROUPS))
-    yield from (each for each in columns if each.count >= FEWEST_GROUPS)
+    yield from (each for each in columns if each.labelled >= FEWEST_GROUPS)
     for outer in {each.name: each for each in known if len(each.columns) == 1}.values():
         pairs = (widest_first(outer, each) for each in columns if each.could_be_reused)
         yield from filter(None, (subdivision([wide], narrow) for wide, narrow in pairs))
@@ -97,7 +97,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, trie
     factors = shown = worst_factor_by_term(
         inputs, moulton_factors(inputs, labels.codes, anova.correlation) if tried is None else tried
     )
-    if labels.count >= ENOUGH_TO_CLUSTER and remedies[-1].spec.cluster and not inputs.spec.cluster:
+    if labels.labelled >= ENOUGH_TO_CLUSTER and remedies[-1].spec.cluster and not inputs.spec.cluster:
         # The groups' totals also show slopes that differ between them, which the theory leaves out.
         quick = replace(remedies[-1], spec=replace(remedies[-1].spec, covariance="HC1"))
         if (seen := error_ratios_after(inputs, quick)) is not None:
@@ -114,7 +114,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, trie
     evidence = anova.evidence - 2 * np.log(tries)
     clean = replace(clean, remedies=remedies, evidence=evidence, premise=Fact(GROUPS, labels.name))
     if effects and not labels.is_designed:
-        question = f"Are its {labels.count} levels a sample of groups, or is it a predictor that the model lacks?"
+        question = f"Are its {labels.labelled} levels a sample of groups, or is it a predictor that the model lacks?"
         return replace(
             clean,
             status="remark",

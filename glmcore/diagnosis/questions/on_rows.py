@@ -68,7 +68,7 @@ def groups(inputs: CheckInputs) -> Iterator[Doubt]:
 
 
 def _could_mark_groups(grouping: CandidateGrouping) -> bool:
-    return grouping.count >= FEWEST_BLOCKS and grouping.is_label
+    return grouping.labelled >= FEWEST_BLOCKS and grouping.is_label
 
 
 def _best_subdivision(tests: GroupTests, own: GroupAnova, outer: list[list[CandidateGrouping]]) -> GroupAnova | None:
@@ -82,7 +82,7 @@ def _is_worth_asking(anova: GroupAnova) -> bool:
     """Groups that a design shows are asked about whatever their residuals do, as a test of few groups is weak."""
     grouping = anova.labels
     signs = grouping.is_named + grouping.is_balanced + bool(grouping.held)
-    if grouping.is_named and grouping.is_designed and (signs > 1 or grouping.count >= FEWEST_GROUPS):
+    if grouping.is_named and grouping.is_designed and (signs > 1 or grouping.labelled >= FEWEST_GROUPS):
         return True
     return anova.p_value < (WORTH_ASKING if signs else FAILS_ALONE)
 
@@ -117,7 +117,7 @@ def _harm_of_groups(inputs: CheckInputs, anova: GroupAnova) -> float:
 
 def _prior(grouping: CandidateGrouping) -> float:
     """A column that is named as a unit, and holds a predictor, is far likelier to be one than any other."""
-    return grouping.is_named * (1 + bool(grouping.held) + (grouping.count >= FEWEST_GROUPS))
+    return grouping.is_named * (1 + bool(grouping.held) + (grouping.labelled >= FEWEST_GROUPS))
 
 
 def time(inputs: CheckInputs) -> Iterator[Doubt]:
