@@ -93,7 +93,8 @@ class CandidateGrouping:
     def is_balanced(self) -> bool:
         """Whether most groups have one size, which takes a design."""
         usual = np.median(self.sizes)
-        return bool(usual >= 2 and np.mean(np.abs(self.sizes - usual) <= usual / 20) >= 0.7)
+        slack = min(usual / 20, np.sqrt(usual) / 2)  # large groups come close to one size by chance
+        return bool(usual >= 2 and np.mean(np.abs(self.sizes - usual) <= slack) >= 0.7)
 
     @cached_property
     def held(self) -> list[str]:

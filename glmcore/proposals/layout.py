@@ -42,7 +42,11 @@ class TableLayout:
         return [name for name in self.names if name not in self.predictors]
 
     def place(self, name: str) -> int:
-        return int(self.table.columns.get_indexer_for([name])[0])
+        return self._places[name]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.table.columns.tolist())}
 
     def column(self, name: str) -> pd.Series:
         return self.table[name] if self.rows is None else self.table[name].take(self.rows)

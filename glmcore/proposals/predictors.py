@@ -7,7 +7,7 @@ import numpy as np
 
 from glmcore.proposals import names
 from glmcore.proposals.groupings import FEWEST_GROUPS, MOST_UNLABELLED
-from glmcore.proposals.layout import TableLayout
+from glmcore.proposals.layout import GLANCE, TableLayout
 
 MOST_CATEGORIES = 12
 
@@ -31,7 +31,10 @@ def positions(layout: TableLayout) -> Iterator[tuple[str, str]]:
 
 def _is_grid(layout: TableLayout, pair: tuple[str, str]) -> bool:
     """Whether both take evenly spaced values, and most of their crossings hold exactly one row."""
-    if any(names.GROUP(name) for name in pair) or layout.table[list(pair)].iloc[:200].duplicated().any():
+    first_rows = np.column_stack([layout.table[name].iloc[:GLANCE].to_numpy(float, na_value=np.nan) for name in pair])
+    # A grid's first rows share a line or two, and never a crossing.
+    has_lines = len(np.unique(first_rows)) < first_rows.size and len(np.unique(first_rows, axis=0)) == len(first_rows)
+    if any(names.GROUP(name) for name in pair) or not has_lines:
         return False
     steps = [np.diff(np.unique(layout.values(name))) for name in pair]
     if not all(len(each) and np.allclose(each, each[0], rtol=0.01) for each in steps):

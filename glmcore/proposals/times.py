@@ -101,4 +101,4 @@ def _possible_times(layout: TableLayout) -> Iterator[tuple[str, Floats]]:
 
 
 def _are_years(column: pd.Series) -> bool:
-    return column.dtype.kind == "f" and bool(column.iloc[:50].between(*YEARS).all())
+    return column.dtype.kind == "f" and all(YEARS[0] <= each <= YEARS[1] for each in column.array[:50].to_numpy(float))

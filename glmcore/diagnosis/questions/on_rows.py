@@ -12,11 +12,11 @@ from glmcore.diagnosis.allowance.of_rows import RULES
 from glmcore.diagnosis.checks import serial_in_groups
 from glmcore.diagnosis.design_effects import moulton_factors
 from glmcore.diagnosis.effect_change import coefficients_in_question, effects_in_question
-from glmcore.diagnosis.finding import PendingTest
+from glmcore.diagnosis.finding import PendingTest, rounded
 from glmcore.diagnosis.group_anova import GroupAnova, GroupTests
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.model_layout import factor_columns, grouping_of, groupings_among, modelled_groupings
-from glmcore.diagnosis.policy.thresholds import FAILS_ALONE, FALSE_ALARMS, WORTH_ASKING
+from glmcore.diagnosis.policy.thresholds import FAILS_ALONE, FALSE_ALARMS, UNWIDENED, WORTH_ASKING
 from glmcore.diagnosis.questions.doubt import WRONG_MODEL, Choice, Doubt
 from glmcore.diagnosis.study_phrases import group_title
 from glmcore.errors import listing
@@ -106,13 +106,20 @@ def _group_doubt(inputs: CheckInputs, own: GroupAnova, cells: GroupAnova | None,
     is_time = any(fact.role == TIME and fact.column == grouping.name for fact in (*study.facts, *study.unsure))
     is_slight = is_time or not (grouping.is_named or grouping.is_balanced or grouping.held)
     stakes = "the model should allow for that, though little changes"
+    if (widening := _widening(inputs, cells if cells and condition != "If so" else own)) > UNWIDENED:
+        stakes = f"an interval may be off by a factor of {rounded(widening)}"
     return Doubt(asked, tuple(choices), stakes, harm, "No", condition, at_stake, needs_stakes=is_slight)
 
 
-def _harm_of_groups(inputs: CheckInputs, anova: GroupAnova) -> float:
+def _widening(inputs: CheckInputs, anova: GroupAnova) -> float:
+    """The greatest factor by which these groups would widen or narrow the interval of an effect in question."""
     factors = moulton_factors(inputs, anova.labels.codes, anova.correlation)
     factors = factors[coefficients_in_question(inputs.model, inputs.study) & np.isfinite(factors)]
-    return float(Z * np.expm1(np.abs(np.log(factors)).max(initial=0)) + anova.correlation)
+    return float(np.exp(np.abs(np.log(factors)).max(initial=0)))
+
+
+def _harm_of_groups(inputs: CheckInputs, anova: GroupAnova) -> float:
+    return Z * (_widening(inputs, anova) - 1) + anova.correlation
 
 
 def _prior(grouping: CandidateGrouping) -> float:

@@ -16,7 +16,7 @@ from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.panels.coefficients import cached_effects, has_effects_ready
 from glmcore.ui.panels.validation import MOST_ROWS_UNASKED
-from glmcore.ui.panels.verdict import failed_checks, with_tips
+from glmcore.ui.panels.verdict import failed_checks, open_question, with_tips
 from glmcore.ui.session.change_study import set_aim
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -50,7 +50,7 @@ def _draw_answer(work: Workspace, result: Result) -> None:
         ("answers", key), lambda: effect_answers(model, cached_effects(result, view), study, view.level)
     )
     is_faulty = any(finding.status != "remark" for finding in failed_checks(work, result))
-    so_far = ", so far" * bool(is_faulty or result.question(study))
+    so_far = ", so far" * bool(is_faulty or open_question(work, result))
     lines = [
         tag("p", tag("b", with_tips(result, f"{each.conclusion}{so_far}. ")), with_tips(result, each.text))
         for each in answers

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -45,6 +46,17 @@ def verdict_title(work: Workspace, result: Result) -> str:
     return faults[0].title if (faults := failed_checks(work, result)) else "No fault found"
 
 
+def open_question(work: Workspace, result: Result) -> StudyQuestion | None:
+    """The most harmful question that is still open. A slider does not change the study, so it need not wait for one."""
+    key = result.columns.identity, replace(result.spec, ranges=(), power=None, smoothness=()), work.study
+    last_key, spec, question = work.fits.get("question", (None, None, None))
+    if key != last_key or (question is None and spec.ranges and spec != result.spec):  # other rows may raise one
+        question = result.question(work.study)
+        work.fits["question"] = key, result.spec, question
+        return question
+    return question if question is None or spec == result.spec else replace(question, stakes="")
+
+
 def with_tips(result: Result, text: str) -> Html:
     """The text with its glossary terms explained. A column that is called `dispersion` is no such term."""
     names = result.model.design.formula.names
@@ -54,7 +66,7 @@ def with_tips(result: Result, text: str) -> Html:
 
 def verdict_panel(work: Workspace, result: Result) -> None:
     """Draw any open question, the chief fault with its remedies, what the last remedy changed, and rows left out."""
-    faults, question = failed_checks(work, result), result.question(work.study)
+    faults, question = failed_checks(work, result), open_question(work, result)
     premise = faults[0].premise if faults else None
     # A fault that rests on the very fact in question is put to the visitor once.
     is_same = question and premise and any(premise.subject == fact.subject for fact in question.facts)
