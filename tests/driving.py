@@ -178,7 +178,10 @@ class Visitor:
         self.settle()
 
     def pick(self, label, option):
-        self.page.get_by_role("combobox", name=re.compile(rf"(^|\. ){label}$")).click()
+        box = self.page.get_by_role("combobox", name=re.compile(rf"(^|\. ){label}$"))
+        box.scroll_into_view_if_needed()  # first, as a scroll closes the list
+        self.page.wait_for_timeout(50)
+        box.click()
         self.page.get_by_role("option", name=option, exact=True).click()
         self.settle()
 

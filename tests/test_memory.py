@@ -163,13 +163,13 @@ def test_heavy_work_of_any_kind_is_refused(heavy):
 
 def test_a_fit_that_was_let_go_comes_back_the_same():
     result = Source("t", counts(500)).fit(ModelSpec("y ~ x", "poisson"))
-    before, checks, model = result.coefficients(0.95), result.findings, weakref.ref(result.model)
+    before, checks, model = result.coefficients(0.95), result.findings(), weakref.ref(result.model)
     result.inputs.predictors  # noqa: B018
     result.rest()
     gc.collect()
     assert model() is None
     pd.testing.assert_frame_equal(result.coefficients(0.95), before)
-    assert [finding.message for finding in result.findings] == [finding.message for finding in checks]
+    assert [finding.message for finding in result.findings()] == [finding.message for finding in checks]
 
 
 def test_no_tab_keeps_a_model_that_was_let_go():

@@ -138,6 +138,52 @@ def test_each_design_is_proposed_and_allowed_for_in_one_step(make, family, field
     assert allowance in str(better) and glmcore.checks(better.fit(model.table), study).loc["study", "status"] == "ok"
 
 
+def first_yes(model, effect, label="Yes"):
+    answers = glmcore.questions(model, Study(effects=effect))[0].answers
+    return next(each.study for each in answers if each.label == label)
+
+
+def test_an_exposure_is_seen_though_a_predictor_hides_it():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    scored = np.exp(rng.normal(4 - x, 0.3))
+    table = pd.DataFrame({"x": x, "scored": scored, "y": rng.poisson(scored * np.exp(x - 1))})
+    assert first_yes(glmcore.fit("y ~ x", table, "poisson"), "x").exposure == "scored"
+
+
+def test_an_event_that_ends_its_time_at_risk_gets_an_offset_and_no_more():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    waits, limits = rng.exponential(np.exp(-x / 2)), rng.uniform(1, 2, 400)
+    table = pd.DataFrame({"x": x, "w": np.minimum(waits, limits), "y": (waits < limits).astype(int)})
+    study = first_yes(model := glmcore.fit("y ~ x", table, "poisson"), "x")
+    better = allowed(model, study)
+    assert better.spec.formula == "y ~ x + offset(log(w))" and findings(better, study=study)[0].status == "ok"
+
+
+def test_blocks_can_be_split_by_a_factor_though_the_residuals_do_not_show_it():
+    table = pd.MultiIndex.from_product([list("abcd"), ["dry", "wet"], list("pqr")], names=["block", "water", "kind"])
+    table = table.to_frame(index=False).assign(y=np.random.default_rng(0).normal(size=24))
+    study = first_yes(glmcore.fit("y ~ kind + water", table), "water", "Yes, and split by water")
+    assert study.groups == ("block", "water:block")
+
+
+def test_a_series_of_counts_in_years_and_months_is_allowed_for():
+    t = np.arange(120)
+    table = pd.DataFrame({"t": t, "year": t // 12, "month": t % 12, "y": np.random.default_rng(0).poisson(4, 120)})
+    spec = allowed(glmcore.fit("y ~ t", table, "poisson"), Study(groups=("year", "month"), time="t")).spec
+    assert (spec.formula, spec.cluster) == ("y ~ t + factor(month)", "year")
+
+
+def test_an_interaction_that_random_slopes_hide_leads_if_it_moves_the_answer():
+    rng, (rat, week) = np.random.default_rng(0), np.indices((30, 5)).reshape(2, -1)
+    y = rng.normal(size=30)[rat] + week * (10 + rng.normal(size=30)[rat] + 3 * (rat % 2)) + rng.normal(0, 0.5, 150)
+    table = pd.DataFrame({"y": y, "week": week, "rat": rat, "drug": rat % 2})
+    model = glmcore.fit("y ~ week + drug + (week | rat)", table)
+    first = findings(model, study=Study(effects="drug"))[0]
+    assert (first.check, first.status) == ("interaction", "warning") and "distorts the effect of drug" in first.message
+
+
 def test_unrelated_columns_seldom_raise_a_question():
     asked = 0
     for seed in range(30):

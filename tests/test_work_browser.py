@@ -152,7 +152,7 @@ def test_a_double_click_acts_once_but_on_undo(visit):
         visitor.shows("146 rows, 3 columns")
     visitor.page.get_by_role("button", name="Undo").dblclick(delay=250)
     visitor.until(lambda: "3 columns" in visitor.text() and "Drop Eth" in visitor.text())
-    visitor.pick("Column to explain", "What affects Days: days absent")
+    visitor.pick("Column to explain", "What affects Days")
     visitor.press("Fit this model")
     visitor.shows("Coefficients")
     formula, remedy = visitor.formula(), visitor.page.locator(".st-key-verdict button, .st-key-pin button").last

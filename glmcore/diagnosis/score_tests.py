@@ -13,6 +13,7 @@ from glmcore.support.arrays import Floats, Integers, chunks
 from glmcore.support.lazy import cached_property
 
 MULTIPLYING = ("log", "logit", "cloglog", "probit")  # links under which a shift multiplies a small mean
+HARMLESS = "It moves the fitted values too little to matter."
 
 
 def log_evidence(statistic: float, df: float, tries: float = 1) -> float:
@@ -218,7 +219,7 @@ class ScoreTest:
         """A sentence on how far off the fitted values are."""
         inputs = self.added.inputs
         if self.status == "remark":
-            return "It moves the fitted values too little to matter."
+            return HARMLESS
         rows, targets, link = inputs.sample(), self.added.targets, inputs.model.link
         moves, is_share = self._sampled_moves, inputs.family.mean_range == (0, 1)
         if not inputs.has_one_mean:

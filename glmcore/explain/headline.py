@@ -118,7 +118,7 @@ def _dispersion_figure(model: Model, figures: dict[str, float]) -> HeadlineFigur
         return HeadlineFigure("ICC", fixed(figures["icc"], 2), f"on the {model.link.name} scale")
     if model.categories:
         return HeadlineFigure("Dispersion", MISSING, "a category's chance fixes its variance")
-    if model.is_binary:
+    if model.is_binary or model.has_single_events:
         return HeadlineFigure("Dispersion", MISSING, "for 0/1 rows the mean fixes the variance")
     if math.isnan(ratio) or math.isnan(figures["dispersion"]):
         return HeadlineFigure("Dispersion", MISSING, "every row is fitted exactly" if model.converged else "")

@@ -119,6 +119,11 @@ class ModelData:
         """Whether it is a Poisson fit to 0/1 rows, whose means are risks. Only robust errors hold for it."""
         return is_poisson_on_binary(self.family, self.link, self.design, self.response)
 
+    @cached_property
+    def has_single_events(self) -> bool:
+        """Whether a count is 0 or 1 in each exposure. An event may end its exposure, so it has no spread to test."""
+        return self.family.kind is Kind.COUNT and bool(self.design.formula.offsets) and bool(self.response.y.max() == 1)
+
 
 def is_poisson_on_binary(family: BaseFamily, link: Link, design: Design, response: Response) -> bool:
     is_poisson, y = family.kind is Kind.COUNT and family.traits in (Trait.NONE, Trait.QUASI), response.y

@@ -96,6 +96,11 @@ class CandidateGrouping:
         slack = min(usual / 20, np.sqrt(usual) / 2)  # large groups come close to one size by chance
         return bool(usual >= 2 and np.mean(np.abs(self.sizes - usual) <= slack) >= 0.7)
 
+    @property
+    def stands_together(self) -> bool:
+        """Whether each group's rows follow each other in the table."""
+        return np.count_nonzero(np.diff(self.codes)) + 1 == self.count
+
     @cached_property
     def held(self) -> list[str]:
         """The predictors that were given to whole groups, as a patient's treatment is."""
@@ -179,6 +184,12 @@ def subdivision(outer: Sequence[CandidateGrouping], inner: CandidateGrouping) ->
     cells = CandidateGrouping.of(layout, list(dict.fromkeys(columns)))
     is_finer = cells and max(each.count for each in (*outer, inner)) < cells.count <= layout.n / 2
     return cells if cells and is_finer and cells.repeats else None
+
+
+def whole_plots(factors: Sequence[CandidateGrouping], blocks: CandidateGrouping) -> CandidateGrouping | None:
+    """The parts of each block that one of several factors could have been given to, as the order of the rows shows."""
+    found = (subdivision([factor], blocks) for factor in factors if len(factors) > 1 and blocks.is_balanced)
+    return next((cells for cells in found if cells and cells.is_balanced and cells.stands_together), None)
 
 
 def widest_first(first: CandidateGrouping, second: CandidateGrouping) -> tuple[CandidateGrouping, CandidateGrouping]:

@@ -27,7 +27,8 @@ GROUP = Hint(
     f"{SUBJECT.stems}|family|household|hhold|site|plot|block|school|class|clinic|hospital|cent(er|re)|herd|batch|judge|"
     "rater|item|cluster|group|litter|village|region|district|county|country|province|provider|inst|farm|firm|"
     "plant|tree|nest|brood|cage|tank|pond|transect|station|location|replic|pair|strat(um|a)|team|teacher|worker|"
-    "operator|observer|session|trial|study|colony|plate|sample|specimen|id$|(no|nr|num|number|code)$",
+    "operator|observer|technician|analyst|examiner|assessor|interviewer|therapist|surgeon|physician|doctor|machine|"
+    "session|trial|study|colony|plate|sample|specimen|id$|(no|nr|num|number|code)$",
     "key|rep|run|set|lab|lot|unit|state|city|town|area|ward|room|pen|bed|row|col|column|dam|sire|dog|cow|rat|pig|mouse",
 )
 AMOUNT = Hint("^(n|num|number|count|total)\\b|[^su]s\\b", "area|size|age|rate|per|pct|dist|density")

@@ -133,7 +133,7 @@ def _serial_models(setting: Setting, fact: Fact, refits: Refits) -> Iterator[Way
         modelled.append(Way(f"AR(1) residuals {over}", replace(spec, covariance=None, correlation=str(term))))
     if grouping is None:
         yield from modelled
-        yield from [Way("Newey–West errors", replace(spec, covariance="HAC"))] * _is_in_order(setting, time)
+        yield from _errors_of_one_series(setting, time) if _is_in_order(setting, time) else ()
         return
     modelled += _random_slopes(setting, grouping, time)
     clustered = [
@@ -145,6 +145,25 @@ def _serial_models(setting: Setting, fact: Fact, refits: Refits) -> Iterator[Way
         modelled.sort(key=lambda way: -np.nan_to_num(refits.aic_saving(way.spec), nan=-np.inf))
     is_sure = model.is_linear or grouping.labelled < ENOUGH_TO_CLUSTER
     yield from (*modelled, *clustered) if is_sure else (*clustered, *modelled)
+
+
+def _errors_of_one_series(setting: Setting, time: str) -> Iterator[Way]:
+    """Newey–West errors take no random terms, so a model's years become clusters, and its seasons factors."""
+    groupings = modelled_groupings(setting.model, setting.layout) if setting.model.is_mixed else []
+    if any(len(each.columns) > 1 for each in groupings):
+        return
+    stretches = next((each for each in groupings if each.stands_together), None)
+    formula = with_random(setting.formula, ())
+    for each in groupings:
+        formula = formula if each is stretches else with_term(formula, (as_factor_variable(setting, each.name),))
+    spec = setting.spec.with_formula(formula) if groupings else setting.spec
+    if stretches:
+        yield Way(
+            f"errors clustered by {setting.title(stretches.name)}",
+            replace(spec, cluster=stretches.name, covariance=None),
+        )
+    else:
+        yield Way("Newey–West errors", replace(spec, covariance="HAC"))
 
 
 def _with_fixed_periods(setting: Setting, time: str, refits: Refits) -> Setting:

@@ -190,4 +190,8 @@ def _log_rising_factorial(start: Floats, count: Floats) -> Floats:
     return special.gammaln(start + count) - special.gammaln(start)
 
 
-CHECK = Check("dispersion", "the spread of the counts", _check, lambda s: s.family.discrete and not s.is_categorical)
+def _has_counts(inputs: CheckInputs) -> bool:
+    return inputs.family.discrete and not (inputs.is_categorical or inputs.model.has_single_events)
+
+
+CHECK = Check("dispersion", "the spread of the counts", _check, _has_counts)

@@ -36,7 +36,7 @@ class Curve:
 
 def _check(inputs: CheckInputs) -> PendingTest | None:
     numbers = [(s, p) for s in inputs.sides for p in s.predictors if not p.levels and _has_three_values(p.values)]
-    exposure = exposure_of(inputs.formula) if not inputs.model.categories else None
+    exposure = None if inputs.model.categories or inputs.model.has_single_events else exposure_of(inputs.formula)
     tries = len(numbers) + (exposure is not None)
     if len(numbers) > MOST_TESTED:
         numbers = sorted(numbers, key=lambda pair: -_screening_score(inputs, *pair))[:MOST_TESTED]

@@ -25,7 +25,7 @@ MOST_PREDICTORS, WIDEST_FACTOR = 12, 12
 
 def _gives_zeros(inputs: CheckInputs) -> bool:
     family = inputs.family
-    is_yes_or_no = inputs.is_categorical or inputs.model.gives_risk_ratios
+    is_yes_or_no = inputs.is_categorical or inputs.model.gives_risk_ratios or inputs.model.has_single_events
     return family.discrete and family.has_likelihood and not is_yes_or_no and Trait.TRUNCATED not in family.traits
 
 

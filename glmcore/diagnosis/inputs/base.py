@@ -228,7 +228,9 @@ class CheckInputs(ABC):
     @cached_property
     def shows_dispersion(self) -> bool:
         """Whether the Pearson statistic measures the spread about the whole fit."""
-        fixed_by_nature = self.family.fixed_dispersion and (self.is_categorical or self.is_table)
+        fixed_by_nature = self.family.fixed_dispersion and (
+            self.is_categorical or self.is_table or self.model.has_single_events
+        )
         return not (fixed_by_nature or self.family.two_part)
 
     @property

@@ -104,10 +104,13 @@ def _led_by_log_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Findin
     first, signs = faults[0], [fault for fault in faults if fault.check in OF_THE_SCALE]
     if first.check not in OF_THE_SCALE:
         return None
-    needed = max(SCALE_SHARE_OF_BEST_CURE * max(sign.evidence for sign in signs), SCALE_SAVING_PER_ROW * inputs.total)
-    if not (found := best_log_scale(inputs, needed)):
+    if not (found := best_log_scale(inputs, SCALE_SAVING_PER_ROW * inputs.total)):
         return None
     remedy, logged = found
+    saving = inputs.refits.aic_saving(remedy.spec)
+    greater = (sign for sign in signs if SCALE_SHARE_OF_BEST_CURE * sign.evidence > saving)
+    if any(_remedy_works(inputs.refits, inputs.study, sign, cure) for sign in greater for cure in sign.remedies):
+        return None
     if not _remedy_works(inputs.refits, inputs.study, first, remedy):
         return None
     # A log shrinks a gross error, and gains much by that alone.
@@ -115,7 +118,7 @@ def _led_by_log_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Findin
     if first.rows and _p_value(run_one_check(rescaled, first.check)) < BEYOND_DOUBT:
         return None
     others = (other for other in first.remedies if other.spec != remedy.spec)
-    saving, sign = inputs.refits.aic_saving(remedy.spec), first.message.partition(". ")[0]
+    sign = first.message.partition(". ")[0]
     first = replace(
         first,
         status=gravest("warning", *(each.status for each in signs)),

@@ -9,6 +9,7 @@ from glmcore.diagnosis.policy.ranking import OF_THE_MEAN, OF_THE_SPREAD, led_by
 from glmcore.diagnosis.policy.thresholds import ANOTHER_MEANING, MOST_ROWS_BLAMED
 from glmcore.diagnosis.refitting import MANY_ROWS
 from glmcore.diagnosis.remedies import robust_error_remedies
+from glmcore.diagnosis.score_tests import HARMLESS
 from glmcore.errors import listing
 from glmcore.families import FAMILIES, Trait
 
@@ -27,8 +28,10 @@ _MAY_BE_HARMLESS = (
 
 def judged_by_effect(inputs: CheckInputs, faults: list[Finding]) -> list[Finding]:
     """The faults, led by the first that bears on an effect in question. Those that came before it are remarks."""
-    if not (effects := effects_in_question(inputs.model, inputs.study)) or faults[0].status == "remark":
+    if not (effects := effects_in_question(inputs.model, inputs.study)):
         return faults
+    if faults[0].status == "remark":
+        return _led_by_hidden_interaction(inputs, faults, effects)
     changes, harmless = EffectChanges(inputs.model, inputs.study), []
     for place, fault in enumerate(faults):
         if fault.status == "remark":
@@ -41,6 +44,19 @@ def judged_by_effect(inputs: CheckInputs, faults: list[Finding]) -> list[Finding
             first, rest = _keeping_the_meaning(inputs, changes, fault), faults[place + 1 :]
             return led_by(first, [*rest, *harmless]) if place else [first, *rest]
     return harmless
+
+
+def _led_by_hidden_interaction(inputs: CheckInputs, faults: list[Finding], effects: list[str]) -> list[Finding]:
+    """The remarks, led by an interaction that moves the answer. Random slopes can hide one from the fitted values."""
+    found = next((f for f in faults if f.check == "interaction" and not set(f.columns).isdisjoint(effects)), None)
+    if found is None or not found.remedies or (other := inputs.refits.of(found.remedies[0].spec)) is None:
+        return faults
+    changes = EffectChanges(inputs.model, inputs.study).under(other)
+    if not (moved := next((each for each in changes if each.shift > ANOTHER_MEANING), None)):
+        return faults
+    cause, named = found.message.removesuffix(HARMLESS).strip(), inputs.model.labels.title(moved.column)
+    message = f"{cause} Leaving that out distorts the effect of {named}."
+    return led_by(replace(found, status="warning", message=message), faults)
 
 
 def _leaves_alone(inputs: CheckInputs, changes: EffectChanges, fault: Finding) -> bool:

@@ -7,10 +7,13 @@ import numpy as np
 from glmcore.diagnosis.allowance.of_response import can_pass_limits, is_count, share_beyond
 from glmcore.diagnosis.finding import rounded
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.policy.thresholds import FAILS_ALONE
 from glmcore.diagnosis.questions.doubt import WRONG_MODEL, WRONG_SCALE, Choice, Doubt
+from glmcore.diagnosis.score_tests import AddedColumns
 from glmcore.diagnosis.study_phrases import value_text
 from glmcore.errors import listing
 from glmcore.families import Kind
+from glmcore.families.base import is_fractional
 from glmcore.proposals import names
 from glmcore.proposals.responses import PILE, efforts, natural_scale, piles, statuses
 from glmcore.study import CEILING, EVENT, EXPOSURE, FLOOR, Fact
@@ -38,16 +41,20 @@ def censoring(inputs: CheckInputs) -> Iterator[Doubt]:
 
 def exposure(inputs: CheckInputs) -> Iterator[Doubt]:
     model, study = inputs.model, inputs.study
-    if study.exposure or not (is_count(model) and study.response) or inputs.formula.offsets or model.gives_risk_ratios:
+    if study.exposure or not (is_count(model) and study.response) or inputs.formula.offsets:
         return
     is_sure = model.family.kind is Kind.COUNT
     y, expected, found = inputs.response.y, model.residuals.expected[inputs.rows], []
     for name, amounts in efforts(inputs.layout):
-        power, z = _power_of(y, expected, amounts)
-        is_named = names.EFFORT(name)
-        # An effort that the predictors share can show any power, so a name is enough for a count.
-        if (is_named and is_sure and z > -1) or (z > 2 and 0.5 < power < 1.5 and (is_named or is_sure)):
-            found.append((not is_named, -z, Fact(EXPOSURE, name)))
+        (power, z), is_named = _power_of(y, expected, amounts), names.EFFORT(name)
+        if model.gives_risk_ratios:  # an event that happens only once cuts its own time at risk short
+            is_likely = z < -2 if is_named else z < -4 and is_fractional(amounts).any()
+        else:
+            # An effort that the predictors share can show any power, so a name is enough for a count.
+            is_likely = (is_named and is_sure and z > -1) or (z > 2 and 0.5 < power < 1.5 and (is_named or is_sure))
+            is_likely = is_likely or (is_sure and 2 / 3 < _adjusted_power(inputs, amounts) < 1.5)
+        if is_likely:
+            found.append((not is_named, -abs(z), Fact(EXPOSURE, name)))
     facts = [fact for *_, fact in sorted(found, key=lambda each: each[:2])][: MOST_CHOICES - 1]
     if facts and all(map(study.is_open, facts)):
         titles = model.labels.titles(fact.column for fact in facts)
@@ -66,6 +73,15 @@ def _power_of(y: Floats, expected: Floats, amounts: Floats) -> tuple[float, floa
     logs, ratios = np.log(amounts[known]), np.log((y[known] + 0.5) / (expected[known] + 0.5))
     r, power = np.corrcoef(logs, ratios)[0, 1], np.polyfit(logs, np.log(y[known] + 0.5), 1)[0]
     return float(power), float(np.nan_to_num(np.arctanh(r)) * np.sqrt(known.sum() - 3))
+
+
+def _adjusted_power(inputs: CheckInputs, amounts: Floats) -> float:
+    """That power where the predictors are held fixed, after one scoring step. It is 0 unless it is beyond chance."""
+    if inputs.model.link.name != "log" or not (amounts > 0).all():
+        return 0
+    logs = np.log(amounts)
+    test = AddedColumns(inputs, (logs - logs.mean())[None], inputs.sides[0].blocks).score_test([0])
+    return float(test.steps[0]) if test and test.p_value < FAILS_ALONE else 0
 
 
 def limits(inputs: CheckInputs) -> Iterator[Doubt]:

@@ -26,6 +26,7 @@ from glmcore.proposals.groupings import (
     CandidateGrouping,
     repeating_columns,
     subdivision,
+    whole_plots,
     widest_first,
 )
 from glmcore.proposals.predictors import positions
@@ -64,7 +65,7 @@ def groups(inputs: CheckInputs) -> Iterator[Doubt]:
         is_likely = _could_mark_groups(own.labels) and _is_worth_asking(own)
         if is_likely or (cells and own.labels.could_be_reused):
             asked += [own.labels, *([cells.labels] if cells else [])]
-            yield _group_doubt(inputs, own, cells, is_likely)
+            yield _group_doubt(inputs, own, cells, is_likely, whole_plots(factors, own.labels))
 
 
 def _could_mark_groups(grouping: CandidateGrouping) -> bool:
@@ -87,7 +88,9 @@ def _is_worth_asking(anova: GroupAnova) -> bool:
     return anova.p_value < (WORTH_ASKING if signs else FAILS_ALONE)
 
 
-def _group_doubt(inputs: CheckInputs, own: GroupAnova, cells: GroupAnova | None, is_likely: bool) -> Doubt:
+def _group_doubt(
+    inputs: CheckInputs, own: GroupAnova, cells: GroupAnova | None, is_likely: bool, plots: CandidateGrouping | None
+) -> Doubt:
     model, study, grouping = inputs.model, inputs.study, own.labels
     title, fact = group_title(model.labels, grouping.columns), Fact(GROUPS, grouping.name)
     asked = f"Were the rows of each {title} measured, sampled or treated together?"
@@ -102,6 +105,9 @@ def _group_doubt(inputs: CheckInputs, own: GroupAnova, cells: GroupAnova | None,
         choices = [*choices, *both, *afresh] if is_likely else [*afresh, *choices]
         if _harm_of_groups(inputs, cells) > 2 * _harm_of_groups(inputs, own) or not is_likely:
             condition, at_stake = f"If so within each {outer}", int(is_likely)
+    elif plots:  # whole plots are few, so their residuals seldom show them
+        outer = listing(model.labels.titles(plots.columns[:-1]))
+        choices.append((f"Yes, and split by {outer}", (fact, Fact(GROUPS, plots.name))))
     harm = max(_harm_of_groups(inputs, each) for each in filter(None, (own, cells))) + _prior(grouping)
     is_time = any(fact.role == TIME and fact.column == grouping.name for fact in (*study.facts, *study.unsure))
     is_slight = is_time or not (grouping.is_named or grouping.is_balanced or grouping.held)
