@@ -122,6 +122,8 @@ class Labels:
 
     def of(self, node: Node) -> str:
         """A formula's variable for a reader, such as "log(mother's weight)"."""
+        if isinstance(node, Call) and node.function in ("factor", "as.factor") and node.arguments:
+            return self.of(node.arguments[0])
         return plain_name(rewritten(node, self._labelled_node) if self else node)
 
     def of_term(self, text: str) -> str:

@@ -175,6 +175,15 @@ def test_a_series_of_counts_in_years_and_months_is_allowed_for():
     assert (spec.formula, spec.cluster) == ("y ~ t + factor(month)", "year")
 
 
+def test_groups_that_grow_together_get_a_term_for_time_unless_the_effect_is_within_them():
+    rng, (pig, week) = np.random.default_rng(0), np.indices((20, 6)).reshape(2, -1)
+    table = pd.DataFrame({"pig": pig, "week": week, "diet": pig % 2, "feed": rng.normal(week)})
+    table["y"] = rng.normal(size=20)[pig] + rng.normal(5 * week)
+    for effect, has_time in (("diet", True), ("feed", False)):
+        model = allowed(glmcore.fit(f"y ~ {effect}", table), Study(effects=effect, groups="pig", time="week"))
+        assert ("week" in model.spec.formula) == has_time
+
+
 def test_an_interaction_that_random_slopes_hide_leads_if_it_moves_the_answer():
     rng, (rat, week) = np.random.default_rng(0), np.indices((30, 5)).reshape(2, -1)
     y = rng.normal(size=30)[rat] + week * (10 + rng.normal(size=30)[rat] + 3 * (rat % 2)) + rng.normal(0, 0.5, 150)

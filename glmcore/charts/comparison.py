@@ -25,7 +25,7 @@ MOST_ROWS = 66  # the pairs of twelve levels
 @cached_layout
 def _intervals_layout(title: str, hint: str, x_title: str, is_ratio: bool) -> Layers:
     axis = partial(x_axis, x_title, type="log" if is_ratio else "linear")
-    x = axis().axis(format="~g") if is_ratio else axis()
+    x = axis().axis(format=",.6~r") if is_ratio else axis()
     y = alt.Y("label:N", title=None, sort=None, axis=alt.Axis(labelLimit=240, labelOverlap=False, labelFlush=False))
     tips = number_tooltips(x="Estimate", low="From", high="To")
     rows = table("rows")

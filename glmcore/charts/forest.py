@@ -20,7 +20,7 @@ ROW_HEIGHT = 24
 
 @cached_layout
 def _forest_layout(title: str, labels: tuple[str, ...], is_ratio: bool) -> Any:
-    x = x_axis(title, type="log" if is_ratio else "linear", padding=12).axis(format="~g")
+    x = x_axis(title, type="log" if is_ratio else "linear", padding=12).axis(format=",.6~r")
     # The labels travel as a parameter's value, never inside an expression.
     names = alt.Axis(values=list(range(len(labels))), labelExpr="labels[datum.value]", labelLimit=260, ticks=False)
     names.tickCount, names.labelOverlap = len(labels) * 2, False

@@ -16,16 +16,18 @@ from glmcore.diagnosis.model_layout import (
     variables_of_grouping,
 )
 from glmcore.diagnosis.policy.thresholds import ENOUGH_TO_CLUSTER
-from glmcore.diagnosis.refitting import Refits
+from glmcore.diagnosis.refitting import Refits, aic_saving
 from glmcore.diagnosis.remedies import takes_random_terms
 from glmcore.diagnosis.study_phrases import group_title
 from glmcore.formula.correlation import AR1, CorrelationTerm
 from glmcore.formula.editing import variables_of, with_random, with_strata, with_term, without_columns
 from glmcore.formula.random_terms import RandomTerm
-from glmcore.formula.syntax import Name, is_call, names_in
+from glmcore.formula.syntax import Name, Node, is_call, names_in
 from glmcore.proposals.groupings import FEWEST_GROUPS, CandidateGrouping
 from glmcore.proposals.times import read_times
 from glmcore.study import GROUPS, MATCHED, TIME, Fact
+
+MOST_PERIODS = 15  # that each get a term of their own
 
 
 def allows_for_grouping(setting: Setting, grouping: CandidateGrouping) -> bool:
@@ -123,8 +125,13 @@ def _is_in_order(setting: Setting, time: str) -> bool:
 
 
 def _serial_models(setting: Setting, fact: Fact, refits: Refits) -> Iterator[Way]:
-    setting = _with_fixed_periods(setting, fact.column, refits)
-    model, spec, time = setting.model, setting.spec, fact.column
+    timed = _with_course(_with_fixed_periods(setting, fact.column, refits), fact.column, refits)
+    term = f"a term for {setting.title(fact.column)}, with " * (timed.model is not setting.model)
+    return (replace(way, phrase=term + way.phrase) for way in _serial_ways(timed, fact.column, refits))
+
+
+def _serial_ways(setting: Setting, time: str, refits: Refits) -> Iterator[Way]:
+    model, spec = setting.model, setting.spec
     found, over = series_of(setting, time), f"over {setting.title(time)}"
     grouping = found[0] if found else None
     modelled = []
@@ -175,6 +182,25 @@ def _with_fixed_periods(setting: Setting, time: str, refits: Refits) -> Setting:
     formula = formula if time in setting.study.effects else without_columns(formula, [time])
     fixed = refits.of(setting.spec.with_formula(with_term(formula, (as_factor_variable(setting, time),))))
     return setting if fixed is None else Setting(fixed, setting.study)
+
+
+def _with_course(setting: Setting, time: str, refits: Refits) -> Setting:
+    """The model with the course over time that the groups share, which would otherwise pass for their correlation.
+
+    Only where the effects compare whole groups, as time could be the very path of an effect within them.
+    """
+    found, layout = series_of(setting, time), setting.layout
+    if not found or not (grouping := found[0]) or time in layout.predictors:
+        return setting
+    compared = [name for name in setting.study.effects if name in layout.predictors] or layout.predictors
+    if not all(grouping.is_constant(layout.values(name)) for name in compared):
+        return setting
+    nodes: list[Node] = [Name(time)] * layout.is_number(time)
+    nodes += [as_factor_variable(setting, time)] * (len(np.unique(found[1].times)) <= MOST_PERIODS)
+    models = filter(None, (refits.of(setting.spec.with_formula(with_term(setting.formula, (node,)))) for node in nodes))
+    savings = {each: aic_saving(setting.model, each) for each in models if not each.fit.aliased.any()}
+    best = max((each for each in savings if savings[each] > 0), key=savings.__getitem__, default=setting.model)
+    return Setting(best, setting.study)
 
 
 def _random_slopes(setting: Setting, grouping: CandidateGrouping, time: str) -> list[Way]:

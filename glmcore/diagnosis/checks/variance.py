@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from glmcore.diagnosis.check import Check, Need, needs_spare_rows
+from glmcore.diagnosis.effect_change import coefficients_in_question
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, at_most_100, gravest, interval_error
 from glmcore.diagnosis.inputs.base import CheckInputs, Covariate
 from glmcore.diagnosis.inputs.plain import DistributionalInputs, GlmInputs
@@ -27,7 +28,7 @@ from glmcore.diagnosis.remedies import (
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.families import FAMILIES, Kind, Trait
 from glmcore.formula.syntax import Constant, Name, Node, call, names_in
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, Mask
 from glmcore.support.roots import increasing_root
 
 FITTED_SHARE = 0.4  # of the chance of a false alarm; the predictors share the rest
@@ -150,16 +151,19 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: T
         times = np.sqrt(high / low)
         amount = f"{'about ' * int(times < 100)}{at_most_100(times)} times as much"
         cause = f"The residuals spread {amount} at {wide} {name} as at {narrow} ones."
-    factor = _worst_interval(inputs, variances)
-    families = (
-        _family_remedies(inputs, gain) if by_fit.predictor is None and by_fit.statistic > trend.statistic / 2 else ()
-    )
+    related = inputs.model.correlation
+    follows_the_fit = by_fit.predictor is None and by_fit.statistic > trend.statistic / 2
+    # No other family takes the correlation that a study over time needs.
+    families = _family_remedies(inputs, gain) if follows_the_fit and not (related and inputs.study.time) else ()
     spreads = (
         dispersion_formula_remedies(inputs, _spread_predictors(inputs, trend)) if inputs.df >= ROWS_FOR_A_SPREAD else ()
     )
-    related = inputs.model.correlation
     is_by_visit = related and predictor and set(predictor.columns) == set(names_in(related.term.time))
     by_visit = unstructured_remedies(inputs, related.term, related.series) if is_by_visit else ()
+    remedies = (*families, *spreads, *robust_error_remedies(inputs), *by_visit)
+    # With a remedy, its own fit will show whether the effect in question is harmed.
+    judged = coefficients_in_question(inputs.model, inputs.study) if inputs.study.effects and not remedies else None
+    factor = _worst_interval(inputs, variances, judged)
     status = interval_status(factor, is_rough=True)
     if inputs.model.is_censored and inputs.model.events < inputs.model.cases:  # where it biases the estimates too
         status = gravest(status, SHIFT.status(np.sqrt(max(gain, 0) / inputs.total)))
@@ -168,7 +172,8 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: T
         effect = "What the model makes of the censored rows rests on the spread, so the estimates are off too."
     if status == "remark":
         single_rows = ", but those for single rows are off" * bool(variances.std() > 0.4)
-        effect = f"The coefficients' intervals change little{single_rows}."
+        whose = "The coefficients' intervals" if judged is None else "The intervals of the effect in question"
+        effect = f"{whose} change little{single_rows}."
     return replace(
         clean,
         status=status,
@@ -183,7 +188,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, trend: Trend, by_fit: T
         else "Use robust errors, which hold under uneven spread."
         if robust_error_remedies(inputs)
         else "Do not rely on intervals for single rows.",
-        remedies=(*families, *spreads, *robust_error_remedies(inputs), *by_visit),
+        remedies=remedies,
         plot="residuals_by" if predictor else "scale",
         columns=predictor.columns if predictor else (),
         evidence=log_evidence(gain, trend.df, trend.tries),
@@ -199,10 +204,11 @@ def _spread_predictors(inputs: CheckInputs, trend: Trend) -> list[Node]:
     return [call("poly", nodes[0], Constant(2.0))] if trend.bent else nodes
 
 
-def _worst_interval(inputs: CheckInputs, variances: Floats) -> float:
+def _worst_interval(inputs: CheckInputs, variances: Floats, among: Mask | None) -> float:
     """The true standard error over the reported one, for the coefficient where they differ most."""
     model, block = inputs.model, inputs.blocks[0]
-    root = model.fit.coefficient_root[model.parts[0].columns][model.fit.finite[model.parts[0].columns]]
+    chosen = model.fit.finite if among is None or not among.any() else among
+    root = model.fit.coefficient_root[model.parts[0].columns][chosen[model.parts[0].columns]]
     directions, weights = block.root @ root.T, inputs.information[0, 0]
     if model.is_mixed:  # only the rows' own share of an estimate's variance changes
         pulls = block.matrix.times(directions.T)

@@ -117,15 +117,20 @@ def _group_doubt(
     return Doubt(asked, tuple(choices), stakes, harm, "No", condition, at_stake, needs_stakes=is_slight)
 
 
-def _widening(inputs: CheckInputs, anova: GroupAnova) -> float:
-    """The greatest factor by which these groups would widen or narrow the interval of an effect in question."""
+def _interval_factors(inputs: CheckInputs, anova: GroupAnova) -> np.ndarray:
+    """The factors by which these groups would widen the intervals of the effects in question."""
     factors = moulton_factors(inputs, anova.labels.codes, anova.correlation)
-    factors = factors[coefficients_in_question(inputs.model, inputs.study) & np.isfinite(factors)]
-    return float(np.exp(np.abs(np.log(factors)).max(initial=0)))
+    return factors[coefficients_in_question(inputs.model, inputs.study) & np.isfinite(factors)]
+
+
+def _widening(inputs: CheckInputs, anova: GroupAnova) -> float:
+    """The greatest of those factors, or of their inverses."""
+    return float(np.exp(np.abs(np.log(_interval_factors(inputs, anova))).max(initial=0)))
 
 
 def _harm_of_groups(inputs: CheckInputs, anova: GroupAnova) -> float:
-    return Z * (_widening(inputs, anova) - 1) + anova.correlation
+    """How far the end of an interval would move, in standard errors. So one that is too narrow can do far more."""
+    return Z * float(np.abs(_interval_factors(inputs, anova) - 1).max(initial=0)) + anova.correlation
 
 
 def _prior(grouping: CandidateGrouping) -> float:
