@@ -73,6 +73,7 @@ def objections(case: Case, steps: list[Step]) -> Iterator[str]:
     (start, first), (end, _) = steps[0], steps[-1]
     formula, spec = end.design.formula, end.spec
     used = {*names_in(*formula.all_variables, *formula.group_variables, *formula.strata_terms), spec.cluster}
+    used |= set(names_in(*formula.correlation.group)) if formula.correlation else set()
     tests = glmcore.term_tests(start)["p_value"]
     needed = {name for term in tests.index[tests < 1e-4] for name in re.findall(r"[\w.]+", term)} & set(end.table)
     is_plain = spec.family in ("poisson", "binomial") and not (end.errors.is_robust or end.is_mixed)
