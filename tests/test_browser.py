@@ -71,6 +71,7 @@ def test_a_cold_link_reload_and_back_restore_the_model(visit):
     visitor.until(lambda: visitor.text(TABLE) == restricted)
 
 
+@slow
 def test_back_returns_to_the_model_of_the_page_before(visit):
     visitor = visit("poisson")
     visitor.type_formula("killed ~ year")
@@ -145,6 +146,7 @@ def test_swept_rows_are_marked_listed_and_left_out_on_request(visit):
     visitor.shows("0.8891", TABLE)  # Air.Flow without day 21, from R
 
 
+@slow
 def test_hovering_names_the_row_as_typed(visit):
     visitor = visit("linear")
     visitor.upload("named.csv", b",x,y\n<b>a</b>,0,1\nb,1,2\nc,2,1\nd,3,4\n")
@@ -186,6 +188,7 @@ def test_an_endless_fit_holds_up_nobody_and_gives_way_to_the_next_slider(visit):
         assert "range=Temp" in stuck.page.url and "range=Wind" in stuck.page.url
 
 
+@slow
 def test_folded_controls_open_and_stay_open(visit):
     visitor = visit("logistic")
     visitor.page.get_by_text("Family and link").click()

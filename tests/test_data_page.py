@@ -118,6 +118,7 @@ def test_from_a_semicolon_file_to_a_model_that_is_saved_and_reopened(visit):
     assert (colleague.text("h1"), "?" in colleague.page.url) == ("Poisson", False)
 
 
+@slow
 def test_a_link_with_steps_opens_cold_and_gains_more(visit):
     visitor = visit((KEPT / "version1.link").read_text().strip())
     visitor.shows("−0.653", TABLE)  # from R

@@ -352,6 +352,7 @@ serve(["run", "app.py", "--server.headless=true", "--server.address=127.0.0.1", 
 """
 
 
+@slow
 def test_a_refused_upload_or_download_says_why(visit):
     with serve([sys.executable, "-c", NO_ROOM]) as address:
         guest = visit("poisson", address)

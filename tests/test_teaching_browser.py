@@ -26,7 +26,7 @@ def at_rest(page):
     assert not page.locator("[data-testid=stException], .stAlert").count(), page.locator(".stApp").inner_text()
 
 
-@pytest.mark.parametrize("name", some(bundled_lessons("walkthroughs"), 2, 1))
+@pytest.mark.parametrize("name", some(bundled_lessons("walkthroughs"), 4, 1))
 def test_a_clicker_walks_every_step_with_nothing_to_scroll(visit, name):
     page = visit(f"walkthroughs?lesson={name}&present=1", **PROJECTOR).page
     steps = bundled_lessons("walkthroughs")[name].steps
@@ -148,6 +148,7 @@ def test_a_lecturer_opens_a_file_and_a_student_answers_it(visit):
     visitor.shows("fresh numbers", "h1")
 
 
+@slow
 def test_back_from_a_lessons_own_table_returns_to_the_step(visit):
     visitor = visit("walkthroughs?lesson=counts&step=4&present=1")
     for _ in range(2):
@@ -188,6 +189,7 @@ def test_quick_presses_all_count_and_each_step_has_its_own_lab(visit):
     assert "Deviance 10.47" in visitor.text(".lab")
 
 
+@slow
 def test_a_student_keeps_what_they_typed_and_can_start_again(visit):
     visitor = visit("quizzes?lesson=counts&step=4")
     page, box = visitor.page, visitor.page.get_by_label("Your answer")

@@ -22,6 +22,7 @@ def entries(visitor):
     return visitor.page.evaluate("history.length")
 
 
+@slow
 def test_a_reload_finds_the_file_its_steps_and_its_pins(visit):
     visitor = with_own_model(visit)
     visitor.press("Pin")
@@ -91,6 +92,7 @@ def test_work_outlasts_its_session_and_a_restart_is_admitted(visit):
     visitor.errors.clear()  # of the refused connections
 
 
+@slow
 def test_a_saved_file_and_the_data_box_leave_the_navigation_free(visit):
     visitor = visit("linear")
     visitor.upload("kept.glmx", (ROOT / "tests/kept/version1.glmx").read_bytes())
