@@ -4,6 +4,8 @@ import random
 import re
 from itertools import islice
 
+import numpy as np
+import pandas as pd
 import pytest
 from driving import some
 from test_diagnosis_fuzz import awkward_case
@@ -38,7 +40,11 @@ def interview(seed):
         model = glmcore.fit(data=table, **arguments).with_errors(covariance)
     except glmcore.InputError:
         return 0
-    rng, columns, texts = random.Random(seed), [name for name in table if name != "y"], []
+    return interview_about(model, table, random.Random(seed))
+
+
+def interview_about(model, table, rng):
+    columns, texts = [name for name in table if name != "y"], []
     study = glmcore.Study(effects=rng.sample(["x", "g", "z", "h"], 2), response="y")
     study = study.with_facts(any_fact(rng, columns) for _ in range(rng.randrange(3))).doubting([any_fact(rng, columns)])
     while asked := glmcore.questions(model, study, most=1):
@@ -60,6 +66,26 @@ def interview(seed):
 @pytest.mark.parametrize("start", some(range(0, 400, 50), 8))
 def test_any_study_of_an_awkward_table(start):
     assert sum(interview(seed) for seed in range(start, start + 50)) > 15
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("I(y > 3) ~ strata(set)", "binomial"),
+        ("I(y > 3) ~ x + strata(x)", "binomial"),
+        ("Surv(y, status) ~ 1", "cox"),
+        ("Surv(y, status) ~ strata(g)", "cox"),
+        ("y ~ 1", "ordinal"),
+        ("y ~ 1 + (1 | site)", "poisson"),
+    ],
+)
+def test_a_model_without_slopes_can_be_asked_about(formula, family):
+    for seed in range(3):
+        rng, row = np.random.default_rng(seed), np.arange(96)
+        table = pd.DataFrame({"site": row // 8, "set": row // 2, "week": row % 8, "g": np.where(row % 4, "a", "b")})
+        table = table.assign(x=row % 3, z=rng.normal(size=96), h=row // 48, hours=rng.uniform(1, 2, 96))
+        table = table.assign(y=1 + rng.poisson(1 + row // 8 % 3), status=rng.integers(0, 2, 96))
+        assert interview_about(glmcore.fit(formula, table, family), table, random.Random(seed))
 
 
 def test_any_text_is_a_study_or_a_clear_message():

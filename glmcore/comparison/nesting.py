@@ -48,7 +48,7 @@ def nested_test(small: Model, large: Model) -> JointTest:
     """The likelihood-ratio, F or Wald test of nested models. On a boundary it mixes two χ² (Self and Liang, 1987)."""
     df = large.fit.parameter_count - small.fit.parameter_count
     kept = {coefficient.name for coefficient in small.coefficients}
-    added = np.array([coefficient.name not in kept for coefficient in large.coefficients])
+    added = np.array([coefficient.name not in kept for coefficient in large.coefficients], bool)
     adds_coefficients = np.sum(added & ~large.fit.aliased) == df and not large.smooths
     if large.errors.is_robust or "firth" in (large.spec.method, small.spec.method):
         # The likelihood ratio assumes what robust errors doubt, and Firth's penalty differs between the two.

@@ -86,4 +86,6 @@ class EffectChanges:
 def coefficients_in_question(model: Model, study: Study) -> Mask:
     """Which coefficients belong to the effects in question or, without any, to any predictor."""
     names = set(effects_in_question(model, study) or predictor_columns(model))
-    return np.array([not names.isdisjoint(names_in(*each.term)) for each in model.coefficients]) & model.fit.finite
+    return (
+        np.array([not names.isdisjoint(names_in(*each.term)) for each in model.coefficients], bool) & model.fit.finite
+    )

@@ -44,7 +44,7 @@ def overall_test(model: Model) -> JointTest | None:
     df = round(model.submodels.df_null - model.fit.df_residual, 9)
     if df <= 0 or not model.converged:
         return None
-    slopes = np.array([coefficient.in_overall_test for coefficient in model.coefficients])
+    slopes = np.array([coefficient.in_overall_test for coefficient in model.coefficients], bool)
     if model.errors.is_robust or model.is_mixed or model.correlation:
         test = wald_test(model, slopes)
     else:
