@@ -153,6 +153,7 @@ class Visitor:
     def drag(self, key_start, share):
         """Drag the first handle of the slider whose key starts so, by a share of its track."""
         slider = self.page.locator(f"[class*='st-key-{key_start}'] .stSlider").first
+        slider.scroll_into_view_if_needed()
         handle = slider.get_by_test_id("stSliderThumbValue").first.locator("..").bounding_box()
         x, y = handle["x"] + handle["width"] / 2, handle["y"] + handle["height"] / 2
         self.page.mouse.move(x, y)

@@ -182,7 +182,7 @@ def test_an_endless_fit_holds_up_nobody_and_gives_way_to_the_next_slider(visit):
         stuck = visit(link, address)
         stuck.drag("range-", 0.3)
         stuck.page.get_by_text("Fitting…").wait_for()
-        assert "Temp" in visit(link, address).text(TABLE)
+        assert "temperature" in visit(link, address).text(TABLE)
         stuck.page.locator(".st-key-sliders [role=slider], .st-key-sliders input").nth(2).press("ArrowRight")
         stuck.shows("out of range")
         assert "range=Temp" in stuck.page.url and "range=Wind" in stuck.page.url

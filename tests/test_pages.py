@@ -159,7 +159,7 @@ def test_dropped_rows_are_counted_with_their_reason():
 
 
 def test_figures_that_mean_nothing_are_not_shown():
-    assert "AIC – a quasi model has no likelihood" in text_of(app("quasi_poisson"))
+    assert "AIC – needs a likelihood" in text_of(app("quasi_poisson"))
     separated = text_of(app("logistic", data="endometrial"))
     assert "Dispersion – for 0/1 rows" in separated
     assert "neovasculation no finite estimate –" in separated

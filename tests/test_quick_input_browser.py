@@ -19,9 +19,9 @@ def click_twice(visitor, control, pause):
 def test_a_walk_of_quick_input_keeps_the_formula_with_its_results(visit):
     visitor, rng = visit("poisson?data=quine"), random.Random(0)
     page, fits = visitor.page, {}
-    for formula in ("Days ~ Eth", "Days ~ Sex", "Days ~ Lrn"):
+    for formula, label in {"Days ~ Eth": "ethnicity", "Days ~ Sex": "sex", "Days ~ Lrn": "learner"}.items():
         visitor.type_formula(formula)
-        visitor.shows(formula[-3:], "table.coefficients")
+        visitor.shows(label, "table.coefficients")
         fits[formula] = visitor.text(FIT)
 
     def reaches(formula):

@@ -85,7 +85,7 @@ def _aic_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     if model.spec.weighting == "sampling":
         return HeadlineFigure("AIC", MISSING, "not with sampling weights")
     if not model.fit.has_likelihood:
-        return HeadlineFigure("AIC", MISSING, "a quasi model has no likelihood")
+        return HeadlineFigure("AIC", MISSING, "needs a likelihood")
     is_reml = any(part and part.is_reml for part in (model.random_effects, model.correlation))
     reml = "REML; " * (is_reml and not model.smooths) + "partial; " * bool(model.stratified and model.is_censored)
     note = "" if math.isnan(figures["bic"]) else f"{reml}BIC {fixed(figures['bic'])}"

@@ -71,6 +71,6 @@ def _describe_fault(inputs: CheckInputs, correlation: float) -> Finding:
         found,
         status="remark",
         title="Related neighbours",
-        message=f"{cause} Are the rows in order of time or place? If so, intervals can be {interval_error(factor)}.",
+        message=f"{cause} If the rows are in order of time or place, intervals can be {interval_error(factor)}.",
         advice="If they were only sorted, this means nothing. If they come in groups, add a column that says which.",
     )

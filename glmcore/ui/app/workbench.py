@@ -41,7 +41,7 @@ from glmcore.ui.session import browser_tab, url_sync
 from glmcore.ui.session.table_cache import NoMemoryError, Result
 from glmcore.ui.session.workspace import Workspace, workspace
 
-DIAGNOSTICS_HEIGHT = 200
+DIAGNOSTICS_HEIGHT = 195
 TABS: dict[str, Callable[[Workspace, Result], None]] = {
     "In words": sentences_panel,
     "Checks": checks_panel,
