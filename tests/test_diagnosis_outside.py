@@ -141,9 +141,9 @@ def test_ar1_and_newey_west_are_prescribed_where_a_column_shows_time(when):
 
 
 @pytest.mark.parametrize("columns", [{}, {"id": np.arange(120)}])
-def test_serial_correlation_is_otherwise_a_question(columns):
+def test_serial_correlation_is_otherwise_a_remark(columns):
     finding = first("y ~ x", series(**columns))
-    assert (finding.check, finding.status) == ("dependence", "remark") and "?" in finding.message
+    assert (finding.check, finding.status) == ("dependence", "remark") and "If the rows are" in finding.message
 
 
 def test_counts_listed_with_their_zeros_last_are_no_series():

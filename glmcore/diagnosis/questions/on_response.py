@@ -52,7 +52,7 @@ def exposure(inputs: CheckInputs) -> Iterator[Doubt]:
         else:
             # An effort that the predictors share can show any power, so a name is enough for a count.
             is_likely = (is_named and is_sure and z > -1) or (z > 2 and 0.5 < power < 1.5 and (is_named or is_sure))
-            is_likely = is_likely or (is_sure and 2 / 3 < _adjusted_power(inputs, amounts) < 1.5)
+            is_likely = is_likely or (is_sure and z > 1 and 2 / 3 < _adjusted_power(inputs, amounts) < 1.5)
         if is_likely:
             found.append((not is_named, -abs(z), Fact(EXPOSURE, name)))
     facts = [fact for *_, fact in sorted(found, key=lambda each: each[:2])][: MOST_CHOICES - 1]
