@@ -35,8 +35,6 @@ def test_a_slider_changes_the_table_and_the_charts(visit, page):
 
 def test_a_what_if_moves_the_prediction_and_not_the_fit(visit):
     visitor = visit("logistic")
-    visitor.page.locator(".live-slider input").click()  # on a busy machine the first answer may draw the slider anew
-    visitor.settle()
     numbers, prediction, picture = visitor.text(TABLE), visitor.text(".prediction"), visitor.picture("distribution")
     track = visitor.page.locator(".live-slider input").bounding_box()
     visitor.page.mouse.move(track["x"] + track["width"] / 2, track["y"] + track["height"] / 2)

@@ -2,9 +2,22 @@
 const PATIENCE = 1000; // milliseconds, after which a report is sent again: Streamlit drops one that meets a redrawn page
 const MOST_TRIES = 10;
 
+// Streamlit may rebuild a slider under a pointer that holds it. The new one then takes the drag over.
+function watchPointer() {
+  const held = { label: null, x: 0, follow: null };
+  addEventListener("pointermove", (event) => {
+    held.x = event.clientX;
+    held.follow?.();
+  }, true);
+  for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (held.label = held.follow = null), true);
+  return held;
+}
+
 export default function ({ parentElement, data, setStateValue }) {
+  const held = (window.glmHeldSlider ??= watchPointer());
   let root = parentElement.querySelector(".live-slider");
-  if (!root) {
+  const isNew = !root;
+  if (isNew) {
     root = document.createElement("label");
     root.className = "live-slider";
     root.innerHTML = '<span class="name"></span><output></output><input type="range" min="0" step="1">';
@@ -36,6 +49,7 @@ export default function ({ parentElement, data, setStateValue }) {
     show();
     if (!state.sent) send();
   };
+  input.onpointerdown = (event) => Object.assign(held, { label: data.label, x: event.clientX });
   input.onchange = () => state.sent && state.sent.value !== state.wanted && send();
 
   if (state.sent && state.sent.count === data.answered) {
@@ -46,4 +60,14 @@ export default function ({ parentElement, data, setStateValue }) {
   const place = data.stops.indexOf(state.sent ? state.wanted : data.value);
   if (place >= 0) input.value = place;
   show();
+
+  if (isNew && held.label === data.label) {
+    held.follow = () => {
+      const track = input.getBoundingClientRect();
+      if (!track.width) return;
+      input.value = Math.round((input.max * (held.x - track.left)) / track.width);
+      input.oninput();
+    };
+    held.follow();
+  }
 }
