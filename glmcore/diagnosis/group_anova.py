@@ -66,7 +66,7 @@ class GroupTests:
     def is_open(self, grouping: CandidateGrouping) -> bool:
         """Whether the model does not allow for a grouping, and the study neither declares nor denies it."""
         inputs, clusters = self.inputs, self.inputs.model.errors.choice.clusters
-        if inputs.spec.covariance == "HAC" and np.count_nonzero(np.diff(grouping.codes)) < grouping.count:
+        if inputs.spec.covariance == "HAC" and grouping.stands_together:
             return False
         if clusters is not None and grouping.is_constant(clusters[inputs.rows]):
             return False

@@ -65,7 +65,7 @@ def groups(inputs: CheckInputs) -> Iterator[Doubt]:
         is_likely = _could_mark_groups(own.labels) and _is_worth_asking(own)
         if is_likely or (cells and own.labels.could_be_reused):
             asked += [own.labels, *([cells.labels] if cells else [])]
-            yield _group_doubt(inputs, own, cells, is_likely, whole_plots(factors, own.labels))
+            yield _group_doubt(inputs, own, cells, is_likely, factors)
 
 
 def _could_mark_groups(grouping: CandidateGrouping) -> bool:
@@ -89,7 +89,7 @@ def _is_worth_asking(anova: GroupAnova) -> bool:
 
 
 def _group_doubt(
-    inputs: CheckInputs, own: GroupAnova, cells: GroupAnova | None, is_likely: bool, plots: CandidateGrouping | None
+    inputs: CheckInputs, own: GroupAnova, cells: GroupAnova | None, is_likely: bool, factors: list[CandidateGrouping]
 ) -> Doubt:
     model, study, grouping = inputs.model, inputs.study, own.labels
     title, fact = group_title(model.labels, grouping.columns), Fact(GROUPS, grouping.name)
@@ -105,7 +105,7 @@ def _group_doubt(
         choices = [*choices, *both, *afresh] if is_likely else [*afresh, *choices]
         if _harm_of_groups(inputs, cells) > 2 * _harm_of_groups(inputs, own) or not is_likely:
             condition, at_stake = f"If so within each {outer}", int(is_likely)
-    elif plots:  # whole plots are few, so their residuals seldom show them
+    elif plots := whole_plots(factors, grouping):  # which are few, so their residuals seldom show them
         outer = listing(model.labels.titles(plots.columns[:-1]))
         choices.append((f"Yes, and split by {outer}", (fact, Fact(GROUPS, plots.name))))
     harm = max(_harm_of_groups(inputs, each) for each in filter(None, (own, cells))) + _prior(grouping)
