@@ -151,6 +151,17 @@ class Design:
         offset = sum((np.asarray(values[node]) for node in self.formula.offsets), np.zeros(len(kept)))
         return self.matrix(values, len(kept)), offset, complete
 
+    def columns_for(self, terms: Sequence[CodedTerm], evaluator: Evaluator, height: int) -> Floats:
+        """These terms' columns at the evaluator's rows, with NaN where a row has a level that the fit never saw."""
+        values, unseen = {node: evaluator.variable(node) for node in _distinct_variables(terms)}, []
+        for node in values.keys() & self.levels.keys():
+            values[node] = factor = as_factor(values[node]).recoded(self.levels[node])  # type: ignore[arg-type]
+            unseen.append(is_missing(factor))
+        columns = _dense_columns(terms, values, height)
+        for rows in unseen:
+            columns[:, rows] = np.nan
+        return columns
+
     def _recode_as_fitted(self, node: Node, value: Variable) -> Variable:
         if isinstance(value, BasisColumns):
             return value

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.formula.factors import LEVEL_FUNCTIONS
-from glmcore.formula.syntax import Call, Name, names_in, walk
+from glmcore.formula.editing import factor_columns
+from glmcore.formula.syntax import Name, names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor, as_factor
 from glmcore.models.model import Model
@@ -25,13 +25,6 @@ def predictors_of(formula: Formula) -> list[str]:
 
 def offset_columns(formula: Formula) -> list[str]:
     return names_in(*formula.all_offsets)
-
-
-def factor_columns(formula: Formula) -> set[str]:
-    """The columns that the formula turns into factors, although they may hold numbers."""
-    nodes = (node for variable in formula.all_variables for node in walk(variable))
-    calls = (node for node in nodes if isinstance(node, Call) and node.function in LEVEL_FUNCTIONS)
-    return {argument.name for call in calls for argument in call.arguments if isinstance(argument, Name)}
 
 
 _cached_dtype = lru_cache(64)(pd.CategoricalDtype)

@@ -55,6 +55,13 @@ class Response:
     def risk_sets(self) -> RiskSets:
         return RiskSets(self.y, self.observed, self.weights, self.start, self.strata)
 
+    @property
+    def comparison_sets(self) -> RiskSets:
+        """The risk sets of times. Matched sets are one each, in which the cases end and the controls do not."""
+        if self.censoring is not None:
+            return self.risk_sets
+        return RiskSets(np.ones(len(self.y)), self.y == 1, self.weights, None, self.strata)
+
     @cached_property
     def matched_sets(self) -> MatchedSets:
         assert self.strata is not None

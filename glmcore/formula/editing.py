@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from glmcore.formula.censoring import Censoring, read_censoring
+from glmcore.formula.factors import LEVEL_FUNCTIONS
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.smooths import SmoothTerm, smooth_of
 from glmcore.formula.survival import STRATA, is_strata
-from glmcore.formula.syntax import Call, Constant, Name, Node, call, is_call, names_in, unparse
+from glmcore.formula.syntax import Call, Constant, Name, Node, call, is_call, names_in, unparse, walk
 from glmcore.formula.terms import MEAN, ZERO, Formula, Term, term_label
 from glmcore.formula.values import level_name
 
@@ -232,3 +233,10 @@ def with_exposure(formula: Formula, column: str | None) -> Formula:
     old = exposure_of(formula)
     offsets = [offset for offset in formula.offsets if old is None or offset != call("log", Name(old))]
     return replace(formula, offsets=(*offsets, *([] if column is None else [call("log", Name(column))])))
+
+
+def factor_columns(formula: Formula) -> set[str]:
+    """The columns that the formula turns into factors, although they may hold numbers."""
+    nodes = (node for variable in formula.all_variables for node in walk(variable))
+    calls = (node for node in nodes if isinstance(node, Call) and node.function in LEVEL_FUNCTIONS)
+    return {argument.name for call in calls for argument in call.arguments if isinstance(argument, Name)}

@@ -22,11 +22,10 @@ from glmcore.fitting.joint.smoothing import estimate_joint_smooths
 from glmcore.fitting.mixed.smoothing import SmoothPenalties
 from glmcore.fitting.restricted_likelihood import refuse_oversize_spread
 from glmcore.formula.arguments import Learned
-from glmcore.formula.correlation import parse_correlation
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.survival import surv_of
 from glmcore.formula.syntax import Node
-from glmcore.formula.terms import Formula, parse_formula, refuse_misplaced_smooths
+from glmcore.formula.terms import Formula, refuse_misplaced_smooths
 from glmcore.formula.values import Factor
 from glmcore.inference.choice import ErrorChoice
 from glmcore.labels import NO_LABELS, Labels
@@ -46,15 +45,20 @@ from glmcore.support.arrays import Floats, Integers
 
 
 def fit_to_rows(
-    spec: FitOptions, table: pd.DataFrame, kept: Integers | None, limits: Limits, labels: Labels = NO_LABELS
+    spec: FitOptions,
+    table: pd.DataFrame,
+    kept: Integers | None,
+    limits: Limits,
+    labels: Labels = NO_LABELS,
+    learned: dict[Node, Learned] | None = None,
 ) -> tuple[Fit, ErrorChoice]:
-    """Fit the spec to the `kept` rows of the table, and return the fit with its choice of standard errors."""
+    """Fit the spec to the `kept` rows of the table, and return the fit with its choice of standard errors.
+
+    Functions that are in `learned` keep the knots and centres that they learned elsewhere.
+    """
     spec.refuse_unknown_values()
     family, link = choose_family(spec.family, spec.link, spec.method, spec.power)
-    columns = [name for name in table.columns.tolist() if isinstance(name, str)]
-    formula = parse_formula(spec.formula, columns, spec.dispersion)
-    if spec.correlation is not None:
-        formula = replace(formula, correlation=parse_correlation(spec.correlation))
+    formula = spec.parsed(table)
     if (special := family_for(spec.family, formula)) is not FAMILIES[spec.family]:
         family, link = special, _link_of(special, spec.link, spec.method)
     _refuse_unsupported_formula(formula, family, replace(spec, link=link.name))
@@ -62,7 +66,8 @@ def fit_to_rows(
         family = as_joint_family(family, spread=formula.dispersion is not None)
     formulas = family.design_formulas(formula) if isinstance(family, JointFamily) else [formula]
     rows = _select_rows(table, kept, [*formula.names], spec.weights)
-    frame = build_frame(formula, rows, spec.weights, {} if kept is None else _status_coding(formula, table))
+    learned = (learned or {}) | ({} if kept is None else _status_coding(formula, table))
+    frame = build_frame(formula, rows, spec.weights, learned)
     response, weighting = weighted_response(family, frame, formula.response, spec.weights, spec.weighting)
     designs = [plan_design(each_formula, frame, limits, family.has_baselines) for each_formula in formulas]
     if not response.weights.all():

@@ -1,6 +1,7 @@
 """The part of a linear model that describes how its residuals are correlated over time."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,12 @@ class ResidualCorrelation:
     def whiten(self, values: Floats) -> Floats:
         """Each row's value less what the earlier rows of its series predict, in units that give all one variance."""
         return self.estimate.correlation.whiten(values * np.sqrt(self.precisions))
+
+    @property
+    def precision(self) -> Any:
+        """The inverse of the residuals' covariance at a σ of 1, as a sparse matrix."""
+        whitening = self.estimate.correlation.whitening().multiply(np.sqrt(self.precisions))
+        return (whitening.T @ whitening).tocsr()
 
     def noise(self, random: np.random.Generator) -> Floats:
         """Residuals that are correlated as the model says, at a σ of 1."""

@@ -21,6 +21,7 @@ DISPERSION_FORMULA = frozenset({"dispersion"})
 CENSORING = frozenset({"censoring"})
 STRATA_TERMS = frozenset({"strata_terms"})
 CORRELATION = frozenset({"correlation"})
+IMPUTATION = frozenset({"missing=impute", "imputations", "auxiliary"})
 GROUPS = frozenset({"random", "quadrature", "method=ml"})
 
 # One fit of one table's complete rows, which are independent but for any random terms.

@@ -9,9 +9,11 @@ import pandas as pd
 
 from glmcore.errors import InputError, listing
 from glmcore.families import Response
+from glmcore.formula.arguments import Learned
 from glmcore.formula.back_transform import BackTransform, back_transform
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.survival import measured_part
+from glmcore.formula.syntax import Node
 from glmcore.formula.values import BasisColumns, Factor, take_rows
 from glmcore.labels import NO_LABELS, Labels
 from glmcore.limits import LOCAL, Limits
@@ -21,6 +23,8 @@ from glmcore.models.correlation import ResidualCorrelation
 from glmcore.models.data import ModelData
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit
+from glmcore.models.imputed.build import impute
+from glmcore.models.imputed.sets import NO_IMPUTATION, Imputation
 from glmcore.models.joint import JointFit
 from glmcore.models.parts import build_model_parts, refuse_unusable_errors
 from glmcore.models.prediction import Predictions
@@ -53,8 +57,20 @@ class ModelSpec(FitOptions):
         if not isinstance(data, pd.DataFrame | Recipe):
             raise InputError(wrong_type_message("data"))
         recipe = data if isinstance(data, Recipe) else Recipe.of(data.copy(deep=False))
+        if self.missing is None:
+            return self._fit_rows(recipe, limits)
+        self.refuse_unknown_values()
+        plain = self.on_complete_rows
+        found = impute(
+            self, recipe.table, limits, lambda t, learned: plain._fit_rows(replace(recipe, table=t), limits, learned)
+        )
+        if found is None:
+            return replace(plain._fit_rows(recipe, limits), chosen_spec=self)
+        return replace(found[0], recipe=recipe, **found[1])
+
+    def _fit_rows(self, recipe: Recipe, limits: Limits, learned: dict[Node, Learned] | None = None) -> "Model":
         kept = self.kept_rows(recipe.table)
-        fitted, choice = fit_to_rows(self, recipe.table, kept, limits, recipe.labels)
+        fitted, choice = fit_to_rows(self, recipe.table, kept, limits, recipe.labels, learned)
         shared = {each.name: getattr(fitted, each.name) for each in fields(ModelData)}
         parts = build_model_parts(fitted, choice)
         return Model(**shared, chosen_spec=self, recipe=recipe, kept=kept, limits=limits, fit=fitted, **parts)
@@ -113,6 +129,7 @@ class Model(ModelData):
     joint: JointFit = absent("A plain GLM does not have that.")  # `fit`, where it has a row likelihood
     stratified: StratifiedFit = absent("Only a Cox model, or one of matched sets, has that.")  # `fit`, if it is one
 
+    imputation: "Imputation[Model]" = NO_IMPUTATION  # with it, `frame` and `residuals` are those of one filled set
     summarise: ClassVar[Callable[["Model"], str]] = repr  # the package sets it, as a summary is made in a higher layer
 
     @property
@@ -207,6 +224,8 @@ class Model(ModelData):
         changes: dict[str, Any] = {"covariance": covariance, "cluster": cluster, "strata": strata}
         if (spec := replace(self.spec, **changes)) == self.spec:
             return self
+        if self.imputation:
+            return self.refit(**changes)
         spec.refuse_unknown_values()
         refuse_unsupported(spec, self.design.formula, self.family, type(self.fit))
         choice = chosen_errors(spec, self.table, self.kept, self.frame, len(self.coefficients), self.limits)

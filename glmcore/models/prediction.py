@@ -70,7 +70,7 @@ class Predictions(ABC):
 
     def prediction_df(self, rows: pd.DataFrame) -> Floats | float:
         """The degrees of freedom that allow for the error in any variance that `plausible_distributions` holds."""
-        return self.errors.classical.df
+        return np.inf if self.fit.family.fixed_dispersion else self.fit.df_residual
 
     def normal_limits(self, rows: pd.DataFrame, means: Floats, level: float) -> Floats:
         """In a linear model, the lower and upper limits for one new observation at each row."""

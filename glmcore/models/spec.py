@@ -1,7 +1,8 @@
 """The options of a fit: their types, their allowed values, and the rows that they keep."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import MISSING, astuple, dataclass, fields, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from glmcore.errors import InputError, listing
 from glmcore.families import FAMILIES, BaseFamily
+from glmcore.formula.correlation import parse_correlation
 from glmcore.formula.editing import without_columns, write_dispersion, write_formula
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.survival import surv_of
@@ -19,12 +21,15 @@ from glmcore.support.arrays import Integers
 
 MOST_NODES = 101
 _BAD_NODES = f"quadrature is a whole number of nodes from 1, which is Laplace's approximation, to {MOST_NODES}."
+MOST_SETS = 1_000
+_BAD_SETS = f"imputations is a whole number of sets from 2 to {MOST_SETS:,}."
 CHOICES = {
     "method": ("firth", "ml"),
     "weighting": ("precision", "frequency", "sampling"),
     "covariance": ("HC0", "HC1", "HC2", "HC3", "HAC"),
     "smoothing": ("reml", "gcv"),
     "inference": ("large_sample",),
+    "missing": ("impute",),
 }
 
 
@@ -59,6 +64,9 @@ class FitOptions:
     dispersion: str | None = None  # a formula for the spread, as in "~ x"
     inference: str | None = None  # "large_sample" makes no allowance for few rows or groups, as R makes none
     correlation: str | None = None  # of the residuals within a series, as in "ar1(week | id)"
+    missing: str | None = None  # "impute" fills the predictors' gaps, where otherwise their rows are dropped
+    imputations: int | None = None  # the number of filled sets; None for as many as are needed
+    auxiliary: tuple[str, ...] = ()  # further columns to fill the gaps from
 
     def __post_init__(self) -> None:
         """Convert each field to its declared type, so that every way of making a spec reads it alike."""
@@ -101,6 +109,15 @@ class FitOptions:
         return replace(self, dispersion=write_dispersion(kept), smoothness=())
 
     @property
+    def on_complete_rows(self) -> Self:
+        """The spec with no gap filled."""
+        return replace(self, missing=None, imputations=None, auxiliary=())
+
+    def filled_as(self, other: "FitOptions") -> Self:
+        """The spec with its gaps treated as the other's are."""
+        return replace(self, missing=other.missing, imputations=other.imputations, auxiliary=other.auxiliary)
+
+    @property
     def options(self) -> list[tuple[str, Any]]:
         """The names and values of the fields that are set, beside the formula, the family and the link."""
         return list(_non_default_fields(self))
@@ -126,6 +143,18 @@ class FitOptions:
                 raise InputError(f"There is no {name} called {value}. Leave it out, or choose {known}.")
         if self.quadrature is not None and not 1 <= self.quadrature <= MOST_NODES:
             raise InputError(_BAD_NODES)
+        if self.imputations is not None and not 2 <= self.imputations <= MOST_SETS:
+            raise InputError(_BAD_SETS)
+        if self.missing is None and (self.auxiliary or self.imputations):
+            raise InputError('auxiliary and imputations are for filling gaps. Add missing="impute", or leave them out.')
+
+    def parsed(self, table: pd.DataFrame) -> Formula:
+        """The formula for this table, with its dispersion and its correlation."""
+        columns = [name for name in table.columns.tolist() if isinstance(name, str)]
+        formula = parse_formula(self.formula, columns, self.dispersion)
+        return (
+            formula if self.correlation is None else replace(formula, correlation=parse_correlation(self.correlation))
+        )
 
     def kept_rows(self, data: pd.DataFrame) -> Integers | None:
         """The places of the rows within every range and not left out, or None for all of them."""
@@ -165,8 +194,8 @@ def _read_smoothness(given: Any) -> tuple[tuple[str, float], ...]:
         raise InputError('smoothness gives a number for a smooth, as in {"s(age)": 2.5}.') from None
 
 
-def _read_row_labels(given: Any) -> tuple[str, ...]:
-    """The row labels as text, from one label or several. A string is one label, never its letters."""
+def _read_labels(given: Any) -> tuple[str, ...]:
+    """Labels of rows or columns as text, from one or several. A string is one label, never its letters."""
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given] * (given is not None)
     return tuple(map(str, several))
 
@@ -186,18 +215,20 @@ def _read_power(given: Any) -> float | None:
     return None if given is None else float(given)
 
 
-def _read_quadrature(given: Any) -> int | None:
+def _read_whole_number(given: Any, refusal: str) -> int | None:
     if given is not None and (isinstance(given, bool) or not isinstance(given, Integral)):
-        raise InputError(_BAD_NODES)
+        raise InputError(refusal)
     return None if given is None else int(given)
 
 
-_READERS = {
+_READERS: dict[str, Callable[[Any], Any]] = {
     "smoothness": _read_smoothness,
-    "without": _read_row_labels,
+    "without": _read_labels,
+    "auxiliary": _read_labels,
     "ranges": _read_ranges,
     "power": _read_power,
-    "quadrature": _read_quadrature,
+    "quadrature": partial(_read_whole_number, refusal=_BAD_NODES),
+    "imputations": partial(_read_whole_number, refusal=_BAD_SETS),
 }
 
 

@@ -1,10 +1,11 @@
-"""Long computations call `checkpoint`, where whoever started them may stop them by raising."""
+"""Long computations call `checkpoint`, where whoever started them may stop them, and tell their progress."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 _check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
+_listener: ContextVar[Callable[[str, float], None]] = ContextVar("listener", default=lambda stage, share: None)
 
 
 def checkpoint() -> None:
@@ -19,3 +20,17 @@ def interruptible(check: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         _check.reset(token)
+
+
+def report_progress(stage: str, share: float) -> None:
+    """Say what a long computation is doing, and how much of it is done."""
+    _listener.get()(stage, share)
+
+
+@contextmanager
+def listening_to_progress(listener: Callable[[str, float], None]) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from glmcore.errors import InputError
 from glmcore.inference.base import Uncertainty
+from glmcore.inference.pooled import PooledInference
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 
@@ -23,7 +24,8 @@ def coefficients(
 
     Where a variance is estimated, errors and intervals allow for few rows or groups, but under `interval="wald"` they
     are R's. An aliased coefficient is NaN. A separated one is infinite, and has no error, test or interval. Where
-    each has its own degrees of freedom, or a survey's design sets them, they stand in a `df` column.
+    each has its own degrees of freedom, or a survey's design sets them, they stand in a `df` column. So do those
+    of an imputed model, beside the `missing_information` that the gaps have cost.
     """
     if interval not in ("profile", "wald"):
         raise InputError(f"There is no interval called {interval}. Choose profile or wald.")
@@ -43,8 +45,12 @@ def wald_table(model: Model, level: float, is_classical: bool = False, with_prof
         values[4:, model.fit.finite] = model.errors.profile_limits(level)
     names = pd.Index([coefficient.name for coefficient in model.coefficients], name="term")
     table = pd.DataFrame(values.T, names, COLUMNS.copy())
-    if inference.df != model.errors.classical.df or model.errors.choice.survey:
-        table["df"] = np.where(np.isnan(uncertainty.errors), np.nan, uncertainty.df)
+    is_blank = np.isnan(uncertainty.errors)
+    if inference.df != model.errors.classical.df or model.errors.choice.survey or model.chosen_spec.missing:
+        table["df"] = np.where(is_blank, np.nan, uncertainty.df)
+    if model.chosen_spec.missing:
+        lost = inference.missing_information(model.fit.reported) if isinstance(inference, PooledInference) else 0
+        table["missing_information"] = np.where(is_blank, np.nan, lost)
     return table
 
 

@@ -95,15 +95,8 @@ def risk_scores(model: Model) -> Floats:
     return eta if model.stratified else -eta
 
 
-def comparison_sets(response: Response) -> RiskSets:
-    """The risk sets of times. Matched sets are one each, in which the cases end and the controls do not."""
-    if response.censoring is not None:
-        return response.risk_sets
-    return RiskSets(np.ones(len(response.y)), response.y == 1, response.weights, None, response.strata)
-
-
 def model_concordance(model: Model) -> float:
-    return concordance(comparison_sets(model.response), risk_scores(model)) if model.converged else np.nan
+    return concordance(model.response.comparison_sets, risk_scores(model)) if model.converged else np.nan
 
 
 class ChangingEffects:

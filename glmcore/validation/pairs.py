@@ -6,13 +6,12 @@ from glmcore.families import Response
 from glmcore.families.risk_sets import RiskSets
 from glmcore.support.arrays import Floats
 from glmcore.tables.concordance import concordant_pairs
-from glmcore.tables.survival import comparison_sets
 
 
 def comparable_rows(response: Response) -> RiskSets:
     """Risk sets in which a row is an event if it has an upper bound, and at risk if it has a lower one."""
     if response.censoring is None or not (is_below := response.censoring < 0).any():
-        return comparison_sets(response)
+        return response.comparison_sets
     # At one value, a row below it comes first, then one that equals it, then one above it.
     order = 3 * np.unique(response.y, return_inverse=True)[1] + response.censoring + 2
     start = np.where(is_below, order - 0.5, 0)

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+import scipy
 from scipy import linalg, special
 
 from glmcore.design.series import Series
@@ -69,6 +71,13 @@ class Autoregression:
         whitened *= -correlations
         whitened += values
         return np.divide(whitened, sds, out=whitened)
+
+    def whitening(self) -> Any:
+        before, correlations, sds = self._by_row
+        rows = np.arange(len(sds))
+        return scipy.sparse.csr_array(
+            (np.append(1 / sds, -correlations / sds), (np.tile(rows, 2), np.append(rows, before)))
+        )
 
     def colour(self, values: Floats) -> Floats:
         (_, correlations, sds), order, found = self._by_row, self.series.order, np.empty(len(values))

@@ -1,7 +1,7 @@
 """Generalised least squares at one correlation, and what every search over correlations gives back."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class Correlation(Protocol):
 
     def whiten(self, values: Floats) -> Floats:
         """L⁻¹ times the values: each row less what the earlier ones of its series predict, and standardised."""
+
+    def whitening(self) -> Any:
+        """L⁻¹ as a sparse matrix."""
 
     def colour(self, values: Floats) -> Floats:
         """L times one column of values."""

@@ -6,8 +6,10 @@ residuals.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import scipy
 
 from glmcore.design.series import Series
 from glmcore.fitting.cholesky import cholesky, inverse_root
@@ -80,6 +82,13 @@ class Unstructured:
 
     def whiten(self, values: Floats) -> Floats:
         return self._times(self.inverse_factors, values)
+
+    def whitening(self) -> Any:
+        visits, height = self.visits, len(self.visits.visits)
+        row_at = visits.tabulate(np.arange(height)[None])[visits.subjects, :, 0].astype(np.intp)
+        entries = self.inverse_factors.repeat(visits.counts, axis=0)[visits.subjects, visits.visits]
+        rows, own = np.nonzero(entries)
+        return scipy.sparse.csr_array((entries[rows, own], (rows, row_at[rows, own])), (height, height))
 
     def colour(self, values: Floats) -> Floats:
         return self._times(self.factors, values)

@@ -8,9 +8,9 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.effects.scenario import factor_columns, predictors_of
+from glmcore.effects.scenario import predictors_of
 from glmcore.explain.numbers import short
-from glmcore.formula.editing import Shape
+from glmcore.formula.editing import Shape, factor_columns
 from glmcore.formula.terms import Formula
 from glmcore.models.model import Model, ModelSpec
 from glmcore.models.smooths import Smooth

@@ -1,0 +1,108 @@
+"""From a spec and a table with gaps to the parts of a pooled model."""
+
+import math
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmcore.errors import InputError, listing
+from glmcore.formula.evaluation import Evaluator
+from glmcore.formula.syntax import Node
+from glmcore.formula.terms import Formula
+from glmcore.limits import Limits
+from glmcore.models.data import ModelData
+from glmcore.models.imputed.filling import Filler
+from glmcore.models.imputed.gaps import find_gaps, with_auxiliaries
+from glmcore.models.imputed.pooled import (
+    PooledErrors,
+    PooledFit,
+    PooledSubmodels,
+    SetSummary,
+    at_pooled_estimates,
+    most_typical,
+)
+from glmcore.models.imputed.sets import Imputation, M
+from glmcore.models.spec import FitOptions
+from glmcore.support.interruption import report_progress
+
+FEWEST_SETS, MOST_CHOSEN_SETS = 20, 100
+# The Monte Carlo error of a standard error, as a share of it, that the number of sets aims at (von Hippel, 2020).
+ERROR_OF_ERRORS = 0.06
+
+
+def impute(
+    spec: FitOptions, table: pd.DataFrame, limits: Limits, fit_table: Callable[[pd.DataFrame, dict[Node, Any]], M]
+) -> tuple[M, dict[str, Any]] | None:
+    """The typical set's model, and the parts that make it the pooled one. None if there is nothing to fill.
+
+    `fit_table` fits a filled table, with the knots and centres that all sets share.
+    """
+    formula, plain = spec.parsed(table), spec.on_complete_rows
+    for name in spec.auxiliary:
+        Evaluator(table).column(name)
+    if not (gaps := find_gaps(formula, spec, table, kept := spec.kept_rows(table))):
+        return None
+    # Whether a gap lies within its own column's range is known only once it is filled.
+    wider = replace(plain, ranges=tuple(r for r in spec.ranges if r.column not in [each.name for each in gaps]))
+    rows, full = wider.kept_rows(table), with_auxiliaries(formula, spec)
+    if wider != plain or full is not formula:
+        gaps = find_gaps(full, spec, table, rows)
+    filler = Filler(wider if full is formula else wider.with_formula(full), table, rows, gaps, limits)
+    learned, sampler = _learned_from_observed(formula, table if kept is None else table.take(kept)), filler.sampler
+    own = [each for each in filler.gaps if each.name in formula.names and len(each.rows)]
+    by_group = tuple(each.name for each in own if sampler.models[each.name].column.groups is not None)
+    sets = Imputation(
+        table, own, lambda filled: fit_table(filled, learned), sampler.sweeps, sampler.has_settled, by_group
+    )
+    draws, summaries, wanted = iter(filler), list[SetSummary](), spec.imputations or FEWEST_SETS
+    while True:
+        while len(sets) < wanted:
+            report_progress(f"Fitting set {len(sets) + 1} of {wanted}", len(sets) / wanted)
+            fills = next(draws)
+            sets.fills.append({name: fills[name] for name in sets.columns})
+            summaries.append(SetSummary.of(model := sets[len(sets) - 1]))
+            learned |= model.fit.frame.learned  # with the smooths' bases, which only a fit learns
+            _refuse_other_levels(sets[0], model)
+        sets.typical = most_typical(summaries)
+        parts = _pooled_parts(spec, sets[sets.typical], summaries, sets)
+        if spec.imputations or wanted > FEWEST_SETS or (wanted := _sets_needed(parts["errors"])) <= len(sets):
+            return sets[sets.typical], parts
+
+
+def _learned_from_observed(formula: Formula, rows: pd.DataFrame) -> dict[Node, Any]:
+    """Knots and centres from the values that were seen, as a fit to the complete rows has them."""
+    evaluator = Evaluator(rows)
+    for node in formula.all_variables:
+        evaluator.variable(node)
+    return evaluator.learned
+
+
+def _refuse_other_levels(first: Any, other: Any) -> None:
+    if first.fit.design.levels != other.fit.design.levels:
+        names = {c.name for c in first.fit.coefficients} ^ {c.name for c in other.fit.coefficients}
+        raise InputError(
+            f"Only some of the filled sets have rows for {listing(sorted(names))}, so they cannot be pooled. "
+            "Widen the ranges, or merge the rare levels."
+        )
+
+
+def _sets_needed(errors: PooledErrors) -> int:
+    fit = errors.fit
+    slopes = fit.finite & np.array([bool(each.term) and not each.in_smooth for each in fit.coefficients])
+    worst = np.nan_to_num(errors.inference.missing_information(fit.reported[slopes])).max(initial=0)
+    return min(math.ceil((1 + (worst / ERROR_OF_ERRORS) ** 2 / 2) / 10) * 10, MOST_CHOSEN_SETS)
+
+
+def _pooled_parts(spec: FitOptions, typical: Any, summaries: list[SetSummary], sets: Imputation) -> dict[str, Any]:
+    own_spec = typical.spec.filled_as(spec)
+    centre = at_pooled_estimates(typical.fit, summaries)
+    shared = {each.name: getattr(centre, each.name) for each in fields(ModelData)} | {"spec": own_spec}
+    shared |= {name: getattr(centre, name) for name in ("smoothing", "random_effects", "correlation")}
+    fit = PooledFit(**shared, typical=typical.fit, summaries=tuple(summaries), has_settled=sets.has_settled)
+    errors = PooledErrors(fit, typical.errors.choice, typical.errors)
+    parts = {"spec": own_spec, "chosen_spec": spec, "imputation": sets, "fit": fit, "errors": errors}
+    parts |= {"submodels": PooledSubmodels(fit), "predictions": replace(typical.predictions, fit=centre, errors=errors)}
+    return parts | {name: centre for name in ("glm", "joint", "stratified") if getattr(typical, name)}
