@@ -8,7 +8,7 @@ from glmcore.support.arrays import Floats
 
 FEWEST_SWEEPS, MOST_SWEEPS = 6, 150
 FEWEST_PAIRS = 30  # of successive draws, from which to estimate their correlation
-LEFT_OF_START = 0.1  # in SDs of a draw
+LEFT_OF_START = 0.02  # in SDs of a draw. It is so little because a short run understates the correlation.
 LEFT_OF_DRAW, LONGEST_GAP = 0.2, 15
 
 

@@ -1,7 +1,6 @@
 """The model of a column with gaps given the other predictors, and draws from it that allow for the response."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 
@@ -15,12 +14,11 @@ from glmcore.imputation.columns import IncompleteColumn
 from glmcore.imputation.group_effects import ChainEffects, GroupTotals
 from glmcore.imputation.likelihoods import GlmChains
 from glmcore.imputation.margins import Margin, PossibleValues, PowerScale
+from glmcore.imputation.normal_draws import LogLikelihood, choose, markov_step, truncated_normal
 from glmcore.imputation.regression import PRIOR_SD, ChainPredictor
-from glmcore.imputation.slice_sampling import slice_sample, truncated_normal
 from glmcore.support.arrays import Floats, Integers, thinned
 
-# The log-likelihood of the responses at some candidates: from their places among chains by gaps, and their numbers.
-ResponseLikelihood = Callable[[Integers, Floats], Floats]
+MOST_ROWS_TO_START = 5_000
 NARROW = 0.1  # of the latent variable's SD. A value with a narrower stretch of it is taken to be at its middle.
 EXCLUDED = 1e14  # a prior precision that holds a coefficient at zero
 
@@ -29,7 +27,8 @@ class CovariateModel(ABC):
     """`numbers` are the column's present ones, as chains by its rows or groups."""
 
     def __init__(self, column: IncompleteColumn, start: Floats, chains: int) -> None:
-        self.column, self.numbers = column, np.tile(start, (chains, 1))
+        self.column, self.numbers = column, np.tile(column.numbers, (chains, 1))
+        self.numbers[:, column.gaps] = start
         self.regressions: list[GlmChains] = []
 
     @abstractmethod
@@ -44,8 +43,8 @@ class CovariateModel(ABC):
     def _draw_parameters(self, random: np.random.Generator) -> None: ...
 
     @abstractmethod
-    def draw_values(self, gaps: Integers, likelihood: ResponseLikelihood, random: np.random.Generator) -> Floats:
-        """New numbers for these gaps, as chains by gaps."""
+    def draw_values(self, gaps: Integers, likelihood: LogLikelihood, random: np.random.Generator) -> Floats:
+        """New numbers for these gaps, as chains by gaps. The responses' `likelihood` takes places among those."""
 
     def drawn(self, chain: int) -> Floats:
         """One chain's present numbers in the gaps."""
@@ -81,8 +80,8 @@ class CovariateModel(ABC):
 class NominalModel(CovariateModel):
     """A multinomial logit, whose levels are drawn in turn as logistic regressions (Holmes and Held, 2006)."""
 
-    def __init__(self, column: IncompleteColumn, start: Floats, chains: int) -> None:
-        super().__init__(column, start, chains)
+    def __init__(self, column: IncompleteColumn, chains: int, random: np.random.Generator) -> None:
+        super().__init__(column, random.choice(column.observed, len(column.gaps)), chains)
         counts = np.bincount(column.observed.astype(np.intp))
         self._levels = np.argsort(-counts, kind="stable")  # with the commonest as the reference, the others mix best
         self._shares = (counts / counts.sum())[self._levels[1:], None]
@@ -113,31 +112,34 @@ class NominalModel(CovariateModel):
         offset = regression.predictors[0].offset
         return np.clip(regression.etas()[0] - (0 if offset is None else offset), -100, 100)
 
-    def draw_values(self, gaps: Integers, likelihood: ResponseLikelihood, random: np.random.Generator) -> Floats:
+    def draw_values(self, gaps: Integers, likelihood: LogLikelihood, random: np.random.Generator) -> Floats:
         logits = self._logits[..., gaps].reshape(len(self._levels), -1)
         every = np.arange(logits.shape[1])
         logits = logits + [likelihood(every, np.full(len(every), float(level))) for level in self._levels]
-        best = np.argmax(np.nan_to_num(logits, nan=-1e300) + random.gumbel(size=logits.shape), axis=0)
-        return self._levels[best].reshape(-1, len(gaps)).astype(float)
+        return self._levels[choose(logits, random)[0]].reshape(-1, len(gaps)).astype(float)
 
 
 class OrderedModel(CovariateModel):
     """A normal regression of a latent variable, which a `Margin` turns into a number or an ordered level."""
 
-    def __init__(self, column: IncompleteColumn, start: Floats, chains: int, given: Floats) -> None:
+    def __init__(self, column: IncompleteColumn, chains: int, given: Floats, random: np.random.Generator) -> None:
         """`given` are columns by rows that include the response, as the values that were seen depend on it."""
-        super().__init__(column, start, chains)
-        observed = column.observed
+        observed, some = column.observed, thinned(np.flatnonzero(~np.isnan(column.numbers)), MOST_ROWS_TO_START)
+        given = (given if column.groups is None else column.groups.means(given))[: len(some) // 5 + 1]
         if column.choices is not None:
             self.margin = Margin(observed, PossibleValues.of_choices(len(column.choices)), PowerScale(), True)
         else:
-            some = thinned(np.flatnonzero(~np.isnan(column.numbers)), 5_000)
-            given = given if column.groups is None else column.groups.means(given)
             possible = PossibleValues.of_numbers(observed)
-            scale = PowerScale.best(column.numbers[some], possible, given[: len(some) // 5 + 1, some])
-            self.margin = Margin(observed, possible, scale, False)
-        self._means, self._sds = np.zeros(self.numbers.shape), np.ones((chains, 1))
+            self.margin = Margin(
+                observed, possible, PowerScale.best(column.numbers[some], possible, given[:, some]), False
+            )
         self._first_margin = copy(self.margin)
+        # A start that heeds the response is often near enough to spare half of the sweeps.
+        latent = self.margin.latent(column.numbers[some])
+        fitted = np.linalg.lstsq(given[:, some].T, latent, 1e-8)[0] @ given
+        drawn = fitted[column.gaps] + random.choice(latent - fitted[some], len(column.gaps))
+        super().__init__(column, np.clip(self.margin.values(drawn), observed.min(), observed.max()), chains)
+        self._means, self._sds = np.zeros(self.numbers.shape), np.ones((chains, 1))
 
     def features(self, numbers: Floats) -> Floats:
         return self._first_margin.latent(numbers)[:, None]
@@ -164,8 +166,8 @@ class OrderedModel(CovariateModel):
         latent[:, wide] = truncated_normal(means[:, wide], self._sds, lower[:, wide], upper[:, wide], random)
         return latent
 
-    def draw_values(self, gaps: Integers, likelihood: ResponseLikelihood, random: np.random.Generator) -> Floats:
+    def draw_values(self, gaps: Integers, likelihood: LogLikelihood, random: np.random.Generator) -> Floats:
         present, means = self.regressions[0].y[:, gaps].ravel(), self._means[:, gaps].ravel()
         sds, values = self._sds.repeat(len(gaps)), self.margin.values
-        latent = slice_sample(present, means, sds, lambda places, latent: likelihood(places, values(latent)), random)
+        latent = markov_step(present, means, sds, lambda places, latent: likelihood(places, values(latent)), random)
         return values(latent).reshape(-1, len(gaps))

@@ -14,6 +14,7 @@ from glmcore.imputation.covariates import CovariateModel, NominalModel, OrderedM
 from glmcore.imputation.designs import to_orthonormal
 from glmcore.imputation.group_effects import GroupTotals
 from glmcore.imputation.outcome import Candidates, OutcomeModel
+from glmcore.imputation.regression import SWEEPS_TO_ARRIVE
 from glmcore.support.arrays import Floats, Integers, consecutive_slices
 from glmcore.support.interruption import checkpoint, report_progress
 
@@ -51,13 +52,9 @@ class Sampler:
             model.connect(self._predictors, self._places[model.column.name], problem.groupings, problem.counts)
 
     def _model_of(self, column: IncompleteColumn, given: Floats) -> CovariateModel:
-        start = column.numbers.copy()
-        start[column.gaps] = self.random.choice(column.observed, len(column.gaps))
-        return (
-            OrderedModel(column, start, self.chains, given)
-            if column.is_ordered
-            else NominalModel(column, start, self.chains)
-        )
+        if column.is_ordered:
+            return OrderedModel(column, self.chains, given, self.random)
+        return NominalModel(column, self.chains, self.random)
 
     def read(self, chains: Integers, rows: Integers, numbers: Floats | None = None, of: str = "") -> Evaluator:
         """The predictors at these cells, with one column at other `numbers`. Each is looked up if it is asked for."""
@@ -87,6 +84,10 @@ class Sampler:
         """Sweep until the chains have forgotten their start, or for as long as is allowed."""
         self._outcome, self.trace = outcome, Trace(self._summaries())
         outcome.regression.draw_spread(self.random)
+        for _ in range(SWEEPS_TO_ARRIVE * bool(self.problem.groupings)):  # or the start would be filled over at once
+            outcome.regression.draw(self.random)
+            for model in self._open:
+                model.draw_parameters(self.random)
         while self._open and not self.trace.has_settled and self.trace.sweeps < MOST_SWEEPS:
             report_progress(f"Filling the gaps, round {self.trace.sweeps + 1}", 0)
             self._sweep()

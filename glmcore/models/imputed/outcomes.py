@@ -100,7 +100,8 @@ def _predictors(
     starts = [design.working_coefficients(own[source.columns]) for design, source in zip(fixed, sources, strict=False)]
     places = consecutive_slices(map(len, starts))
     predictors = [
-        ChainPredictor(*each) for each in zip((d.columns for d in fixed), places, (s.offset for s in sources))
+        ChainPredictor(design.columns, place, source.offset)
+        for design, place, source in zip(fixed, places, sources, strict=False)
     ]
     predictors[0] = replace(
         predictors[0], unit=max(unit, float(sources[0].matrix.times(own[sources[0].columns]).std()))
