@@ -9,6 +9,7 @@ from glmcore.effects.average import marginal_effects, risks, slopes
 from glmcore.effects.dose import effective_dose
 from glmcore.effects.means import contrasts, marginal_means
 from glmcore.effects.survival import fitted_survival, median_survival
+from glmcore.effects.tipping import shifted_coefficients, tipping_points
 from glmcore.errors import InputError
 from glmcore.explain.comparison import conclusion
 from glmcore.explain.summary import summary
@@ -18,6 +19,7 @@ from glmcore.reading import read_labels, read_table
 from glmcore.study import Study
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.groups import group_effects, variance_components
+from glmcore.tables.missing import missing_differences, missing_pattern
 from glmcore.tables.novelty import novelty
 from glmcore.tables.observations import observations
 from glmcore.tables.power import power_profile
@@ -54,6 +56,8 @@ __all__ = [
     "marginal_effects",
     "marginal_means",
     "median_survival",
+    "missing_differences",
+    "missing_pattern",
     "novelty",
     "numbers_by_visit",
     "observations",
@@ -65,11 +69,13 @@ __all__ = [
     "read_labels",
     "read_table",
     "risks",
+    "shifted_coefficients",
     "slopes",
     "statistics",
     "stepwise",
     "survival_curve",
     "term_tests",
+    "tipping_points",
     "validate",
     "variance_components",
 ]

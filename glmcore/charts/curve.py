@@ -145,6 +145,8 @@ def fitted_curve_plot(
     if view.scale == "link" and not (model.categories or model.stratified):
         is_off = ~np.isfinite(_adjusted_response(model, inputs, scenario, view)[0])
         caveat = f"{caveat} {off_scale_note(model, is_off)}".strip()
+    if model.is_filled(filter(None, [view.column, view.group])).any() and len(data["x"]):
+        caveat = f"{caveat} The dots include one set's filled values.".strip()
     tables = {"points": data, "fit": fit, "ghost": previous, "what_if": what_if}
     tables, caveat = tables | group_tables, f"{note} {caveat}".strip()
     for each in (fit, previous):

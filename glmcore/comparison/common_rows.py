@@ -90,7 +90,8 @@ def _groups_by_observations(models: Sequence[Model]) -> list[dict[int, Integers]
     """Groups of models with observations in common. Each gives, by model, the places of the first one's rows."""
     groups: list[dict[int, Integers]] = []
     for i, model in enumerate(models):
-        for group in groups:
+        # A model with filled values is there to be set beside the complete rows' one, and not to be cut down to it.
+        for group in (each for each in groups if models[min(each)].chosen_spec.missing == model.chosen_spec.missing):
             places = _shared_observations(models[min(group)], model)
             if (np.min([*group.values(), places], axis=0) >= 0).any():
                 group[i] = places

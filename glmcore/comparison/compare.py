@@ -15,7 +15,7 @@ from glmcore.comparison.scores import log_score, shared_folds
 from glmcore.errors import InputError, counted
 from glmcore.inference.base import JointTest
 from glmcore.models.model import Model
-from glmcore.tables.statistics import information_criterion
+from glmcore.tables.statistics import information_criterion, wald_test
 
 NO_TEST = JointTest("", np.nan, np.nan, np.nan)
 
@@ -113,6 +113,8 @@ def likelihood_obstacles(models: Sequence[Model], names: Sequence[str]) -> list[
     def reason(model: Model) -> str:
         if model.spec.weighting == "sampling":
             return "Sampling weights give no likelihood, so it has no AIC, BIC or log score."
+        if model.imputation:
+            return "Likelihoods do not pool over imputed sets, so it has no AIC, BIC or log score."
         if not model.fit.has_likelihood:
             return "A quasi family has no likelihood, so it has no AIC, BIC or log score."
         if model not in finite:
@@ -127,6 +129,8 @@ def _test_against_previous(before: Model, model: Model) -> tuple[JointTest, str]
     small, large = sorted([before, model], key=lambda each: each.fit.parameter_count)
     if not (small.converged and large.converged):
         return NO_TEST, ""
+    if small.imputation or large.imputation:
+        return _pooled_test(small, large)
     why = why_incomparable(model, before)
     if not why and not is_nested(small, large):
         why = "they are not nested in a way that a likelihood ratio can test"
@@ -135,3 +139,15 @@ def _test_against_previous(before: Model, model: Model) -> tuple[JointTest, str]
     if why:
         return NO_TEST, f"No test against the model before: {why}."
     return test, "With smooths the test is approximate." if large.smooths else ""
+
+
+def _pooled_test(small: Model, large: Model) -> tuple[JointTest, str]:
+    """Wald's test of the coefficients that the larger model adds, which needs no fit of the smaller one."""
+    kept = {each.name for each in small.coefficients}
+    added = np.array([each.name not in kept for each in large.coefficients])
+    formulas = (each.spec.on_complete_rows.with_formula(small.design.formula) for each in (small, large))
+    is_alike = len(set(formulas)) == 1 and small.design.formula.random == large.design.formula.random
+    is_alike &= small.design.formula.all_offsets == large.design.formula.all_offsets and not large.smooths
+    if is_alike and added.any() and len(added) - added.sum() == len(kept) and not why_incomparable(small, large):
+        return wald_test(large, added), ""
+    return NO_TEST, "No test against the model before: with filled values, only added terms can be tested."

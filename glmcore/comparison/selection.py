@@ -87,6 +87,11 @@ Move = tuple[str, Term, Formula]
 
 class _TermSearch:
     def __init__(self, model: Model, scope: Iterable[str] | None, data: pd.DataFrame | None, limits: Limits) -> None:
+        if model.imputation:
+            raise InputError(
+                "Likelihoods do not pool over imputed sets, so terms cannot be chosen by AIC. "
+                "The term tests are pooled, and say which terms matter."
+            )
         model = by_maximum_likelihood(model)
         formula, recipe = model.design.formula, model.recipe if data is None else _with_columns_of(data, model)
         table = recipe.table

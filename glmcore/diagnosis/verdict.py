@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from glmcore.diagnosis.battery import run_checks
-from glmcore.diagnosis.checks import dispersion
+from glmcore.diagnosis.checks import dispersion, missing
 from glmcore.diagnosis.checks import study as study_check
 from glmcore.diagnosis.finding import Finding
 from glmcore.diagnosis.frequency_tables import by_case, with_weights_of
+from glmcore.diagnosis.imputed_sets import confirmed, with_filling_of
 from glmcore.diagnosis.inputs import inputs_of
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.model_layout import study_of
@@ -36,14 +37,18 @@ def findings(model: Model, brief: bool = False, study: Study = NO_STUDY) -> list
 
 
 def _ranked_findings(model: Model, brief: bool, study: Study) -> list[Finding]:
-    declared = study_check.check(model, study)
-    inputs, results = run_checks(cases := by_case(model), study)
-    faults, others = rank_findings(results)
+    plain = model.one_set
+    declared = study_check.check(plain, study)
+    inputs, results = run_checks(cases := by_case(plain), study)
+    results = confirmed(model, study, results) if model.imputation else results
+    faults, others = rank_findings([*results, *filter(None, [missing.check(model, study)])])
     if declared and declared.remedies:  # the other tests were made on a model that is known to be wrong
-        return [declared, *(replace(fault, remedies=(), symptom=True) for fault in faults), *others]
-    faults = with_advice(cases, inputs, faults, brief or cases.n > MANY_ROWS)
-    faults = faults if cases is model else [with_weights_of(model, fault) for fault in faults]
-    return [*faults, *filter(None, [declared]), *others]
+        found = [declared, *(replace(fault, remedies=(), symptom=True) for fault in faults), *others]
+    else:
+        faults = with_advice(cases, inputs, faults, brief or cases.n > MANY_ROWS)
+        faults = faults if cases is plain else [with_weights_of(model, fault) for fault in faults]
+        found = [*faults, *filter(None, [declared]), *others]
+    return [with_filling_of(model, each) for each in found] if model.imputation else found
 
 
 def checks(model: Model, study: Study = NO_STUDY) -> pd.DataFrame:

@@ -52,6 +52,11 @@ def _describe_setting(model: Model, name: str) -> str:
         return weights_title(model) or "unweighted"
     if name in ("covariance", "cluster", "strata", "inference"):
         return errors_title(model)
+    if name == "missing":
+        return "with gaps filled" if value else "on complete rows"
+    if name in ("imputations", "auxiliary"):
+        helped = f" with the help of {listing(model.labels.titles(model.spec.auxiliary))}" * bool(model.spec.auxiliary)
+        return f"{len(model.imputation)} sets{helped}" if model.imputation else ""
     if value is None or value == "firth":
         return ""
     phrases = {"method": "by maximum likelihood", "smoothing": f"smoothed by {str(value).upper()}"}

@@ -53,6 +53,8 @@ def _rows_figure(model: Model, left_out: dict[str, int]) -> HeadlineFigure:
     reasons = [f"{count:,} {why}" for why, count in (left_out | model.frame.dropped).items() if count]
     cases = "" if model.cases == model.n else f"{number(model.cases)} cases; "
     dropped = f"dropped {listing(reasons)}" if reasons else "none dropped"
+    if model.imputation:
+        cases += f"{model.is_filled(model.imputation.names).sum():,} filled; "
     return HeadlineFigure("Rows used", f"{model.n:,}", cases + dropped)
 
 
@@ -69,7 +71,7 @@ def _r_squared_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure
             return HeadlineFigure("Marginal R²", MISSING, "not defined for this model" * model.converged)
         return HeadlineFigure("Marginal R²", fixed(marginal + 1e-12, 3), f"conditional {fixed(conditional + 1e-12, 3)}")
     null, deviance = figures["null_deviance"], figures["deviance"]
-    share = 1 - deviance / null if null > 1e-300 else math.nan
+    share = figures.get("deviance_explained", 1 - deviance / null if null > 1e-300 else math.nan)
     if math.isnan(share):
         label = "R²" if model.is_linear else "Deviance explained"
         return HeadlineFigure(label, MISSING, "nothing to explain" if null == 0 else "")
@@ -77,6 +79,8 @@ def _r_squared_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure
         df = figures["df_residual"]
         note = f"adjusted {fixed(1 - (1 - share) * figures['df_null'] / df + 1e-12, 3)}" if df else ""
         return HeadlineFigure("R²", fixed(share + 1e-12, 3), note)
+    if model.imputation:
+        return HeadlineFigure("Deviance explained", f"{fixed(100 * share + 1e-9)}%", "mean of the filled sets")
     left = number(deviance, 4) if deviance > 1e-9 * null else "none"
     return HeadlineFigure("Deviance explained", f"{fixed(100 * share + 1e-9)}%", f"{left} left of {number(null, 4)}")
 
@@ -84,6 +88,8 @@ def _r_squared_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure
 def _aic_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     if model.spec.weighting == "sampling":
         return HeadlineFigure("AIC", MISSING, "not with sampling weights")
+    if model.imputation:
+        return HeadlineFigure("AIC", MISSING, "does not pool over filled sets")
     if not model.fit.has_likelihood:
         return HeadlineFigure("AIC", MISSING, "needs a likelihood")
     is_reml = any(part and part.is_reml for part in (model.random_effects, model.correlation))

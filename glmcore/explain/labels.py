@@ -50,7 +50,7 @@ def describe_fit_options(model: Model) -> str:
     )
     phrases = [upper_first(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
     phrases.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
-    phrases += sorted(model.features - features.ANY_DESIGN)
+    phrases += sorted(model.features - features.ANY_DESIGN - features.IMPUTATION)
     if model.stratified and (strata := model.stratified.strata):
         phrases.append(f"{'matched' if model.is_matched else 'stratified'} by {model.labels.of_term(strata.name)}")
     if model.correlation:
@@ -59,7 +59,8 @@ def describe_fit_options(model: Model) -> str:
     if model.is_mixed:
         phrases.append(f"mixed model by {model.random_effects.method_title}")
     errors = model.errors and (errors_title(model) or "the model's own errors" * (not model.is_mixed))
-    return ", ".join(filter(None, [*phrases, errors or ""]))
+    pooled = f"pooled over {len(model.imputation)} imputed sets" if model.imputation else ""
+    return ", ".join(filter(None, [*phrases, errors or "", pooled]))
 
 
 def errors_title(model: Model) -> str:

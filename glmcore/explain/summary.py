@@ -3,7 +3,7 @@
 import math
 import re
 
-from glmcore.errors import upper_first
+from glmcore.errors import listing, upper_first
 from glmcore.explain.labels import row_filter_phrases, weights_title
 from glmcore.explain.numbers import MISSING, number
 from glmcore.models import features
@@ -20,7 +20,10 @@ def summary(model: Model) -> str:
     lines = [f"Formula: {model.formula}", f"Family:  {model.family.title}, {model.link.name} link{method}"]
     lines += [f"Spread:  {model.spec.dispersion}"] if model.spec.dispersion else []
     lines += [f"Weights: {weights_title(model)}"] if model.spec.weights else []
-    lines += [f"Options: {each}" for each in sorted(model.features - features.ANY_DESIGN)]
+    lines += [f"Options: {each}" for each in sorted(model.features - features.ANY_DESIGN - features.IMPUTATION)]
+    if sets := model.imputation:
+        helped = f", with {listing(model.spec.auxiliary, 99)}" * bool(model.spec.auxiliary)
+        lines.append(f"Imputed: {listing(sets.names, 99)}{helped}; {len(sets)} sets, pooled by Rubin's rules")
     lines += [f"Series:  {model.correlation.title}"] if model.correlation else []
     inference = model.errors.inference if model.errors.is_robust else model.errors.classical
     lines.append(f"Errors:  {inference.title or 'from the model'}")
@@ -35,6 +38,10 @@ def summary(model: Model) -> str:
     if "df" in table:
         for row, cell in zip(rows, ["df", *(_r_number(df, 3) for df in table["df"])], strict=True):
             row.insert(3, cell)
+    if model.imputation:
+        for row, cell in zip(rows, ["fmi", *(_r_number(x, 3) for x in table["missing_information"])], strict=True):
+            row.append(cell)
+        figures["iterations"] = math.nan
     if model.is_mixed:
         lines += ["", f"Random effects, by {model.random_effects.method_title}:"]
         lines += _align_columns(_random_effect_rows(model))

@@ -18,9 +18,11 @@ from glmcore.explain.effects import coefficient_titles, ratio_name, term_title
 from glmcore.explain.log_linear import as_log_linear, table_factors
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.design_contents import design_table_makers, surface_makers, survival_makers
+from glmcore.export.missing_values import missing_chart_makers, missing_table_makers
 from glmcore.models.model import Model
 
 MOST_CURVES = 30
+OBSERVATIONS = "Observations"
 _STATISTIC_TITLES = {
     "n": "Observations",
     "df_residual": "Residual degrees of freedom",
@@ -48,9 +50,11 @@ def table_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFram
     if model.is_mixed:
         found["Variance components"] = partial(glmcore.variance_components, model, analysis.level)
         found["Group effects"] = partial(glmcore.group_effects, model)
-    found |= design_table_makers(analysis)
+    found |= design_table_makers(analysis) | missing_table_makers(analysis)
     found["Checks"] = partial(glmcore.checks, model)
-    found["Observations"] = lambda: glmcore.observations(model).rename_axis("row")
+    found[OBSERVATIONS + " of one filled set" * bool(model.imputation)] = lambda: glmcore.observations(
+        model
+    ).rename_axis("row")
     return found
 
 
@@ -126,4 +130,5 @@ def chart_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     if as_log_linear(model):
         found["Mosaic"] = lambda: mosaic_plot(model, table_factors(model))
     found |= survival_makers(analysis) | curve_makers(analysis) | surface_makers(analysis)
+    found |= missing_chart_makers(analysis)
     return found | caterpillar_makers(analysis) | _diagnostic_makers(model)

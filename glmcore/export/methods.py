@@ -13,6 +13,7 @@ from glmcore.explain.labels import dates_note, range_phrases, rows_left_out, typ
 from glmcore.explain.numbers import number, percent, short
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.design_methods import correlated_errors_sentence, design_estimation_sentences, design_sentences
+from glmcore.export.missing_values import filling_sentences, pooling_sentences
 from glmcore.families import Kind, Trait
 from glmcore.families.links import link_title
 from glmcore.formula.terms import Formula
@@ -40,15 +41,17 @@ def model_name(model: Model) -> str:
 
 def methods_paragraph(analysis: FittedAnalysis) -> str:
     model = analysis.model
-    if unknown := sorted(model.features - features.ANY_DESIGN):
+    if unknown := sorted(model.features - features.ANY_DESIGN - features.IMPUTATION):
         return f"The model was fitted in GLM Explorer with {listing(unknown)}, whose methods are not described here."
     checked = f"The fit was put through {counted(len(analysis.findings), 'diagnostic check')}."
     unadjusted = (
         "No p-value or interval is adjusted for the choice of model, nor for multiple comparisons unless its table "
         "says so."
     )
-    lines = [*_model_sentences(model), *_estimation_sentences(model), *_inference_sentences(model, analysis.level)]
+    lines = [*_model_sentences(model), *filling_sentences(model), *_estimation_sentences(model)]
+    lines += _inference_sentences(model, analysis.level)
     lines = [*_study_sentences(model, study_of(model, analysis.study)), *lines]
+    checked += " They were made on single filled sets." * bool(model.imputation)
     return " ".join([*lines, unadjusted, checked, "The analysis was made with GLM Explorer."])
 
 
@@ -194,13 +197,14 @@ def _small_sample_sentences(model: Model) -> str:
     return (
         f"Standard errors allowed for the number of {model.errors.independent_units}: the variances were taken one "
         "scoring step towards their restricted likelihood estimates, with Kenward and Roger's allowance for estimated "
-        f"weights and Satterthwaite's degrees of freedom. Likelihood ratios were referred to {reference} "
-        "distributions."
-    )
+        "weights and Satterthwaite's degrees of freedom."
+    ) + f" Likelihood ratios were referred to {reference} distributions." * (not model.imputation)
 
 
 def _inference_sentences(model: Model, level: float) -> list[str]:
     lines = [model.errors.inference.about or _small_sample_sentences(model) or "Standard errors came from the model."]
+    if model.imputation:
+        return [*lines, *pooling_sentences(model, level)]
     test = "Wald z" if model.errors.inference.df == math.inf else "t"
     profile = f"{'penalised ' * bool(model.spec.method)}profile-likelihood"
     kind = profile if model.errors.has_profile else test.removesuffix(" z")

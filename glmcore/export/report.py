@@ -26,6 +26,7 @@ from glmcore.export.design_report import hazard_test_blocks, observed_blocks, su
 from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Heading, Paragraph
 from glmcore.export.html_document import html_file
 from glmcore.export.methods import methods_paragraph, model_name
+from glmcore.export.missing_values import missing_section
 from glmcore.export.word_document import word_file
 from glmcore.families import Kind
 from glmcore.models.model import Model
@@ -55,6 +56,7 @@ def build_report(analysis: FittedAnalysis, further: Sequence[Block] = ()) -> Doc
         Paragraph(methods_paragraph(analysis)),
         Paragraph(model.formula, style="code"),
         *_results_section(analysis),
+        *missing_section(analysis),
         *further,
         *_model_history_section(analysis),
         *_verdict_section(analysis),
@@ -250,4 +252,4 @@ def _verdict_section(analysis: FittedAnalysis) -> Iterator[Block]:
     if passed := [[f.check.replace("_", " ").capitalize(), f.message] for f in found if f.has_passed]:
         yield Grid("Checks that found no fault", ["Check", "Result"], passed, [False, False])
     yield from hazard_test_blocks(analysis)
-    yield Figure(diagnostic_plots(model), "Diagnostic plots.")
+    yield Figure(diagnostic_plots(model), f"Diagnostic plots{' of one filled set' * bool(model.imputation)}.")

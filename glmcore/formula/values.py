@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -123,7 +123,11 @@ def is_missing(value: Floats | Factor) -> Mask:
     return value.codes < 0 if isinstance(value, Factor) else np.isnan(value)
 
 
+@overload
+def take_rows(value: Floats | Factor, rows: Integers | slice) -> Floats | Factor: ...
+@overload
+def take_rows(value: Variable, rows: Integers | slice) -> Variable: ...
 def take_rows(value: Variable, rows: Integers | slice) -> Variable:
     if isinstance(value, Factor):
-        return Factor(value.codes[rows], value.levels)
+        return Factor(value.codes[rows], value.levels, value.origin)
     return BasisColumns(value.values[:, rows], value.suffixes) if isinstance(value, BasisColumns) else value[rows]

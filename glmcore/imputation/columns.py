@@ -36,25 +36,14 @@ class IncompleteColumn:
         cls, name: str, values: Floats | Factor, is_categorical: bool, groupings: Iterable[GroupTotals]
     ) -> "IncompleteColumn":
         """`is_categorical` is whether the formula takes the column's numbers as names."""
+        choices, is_ordered = _choices(values, is_categorical)
         if isinstance(values, Factor):
-            numbers, levels, seen = (
-                np.where(values.codes < 0, np.nan, values.codes),
-                values.levels,
-                values.seen_levels(),
-            )
-            order = seen if values.origin == DECLARED else evident_order(seen)
-            choices, is_ordered = np.array([levels.index(level) for level in order or seen]), order is not None
+            numbers, levels = np.where(values.codes < 0, np.nan, values.codes), values.levels
         else:
-            numbers, levels, is_ordered = np.asarray(values), (), not is_categorical
-            distinct = np.unique(numbers[~np.isnan(numbers)])
-            choices = distinct if is_categorical or len(distinct) <= FEW_VALUES else None
+            numbers, levels = np.array(values), ()
         if choices is not None:
             sorter, known = np.argsort(choices), ~np.isnan(numbers)
-            numbers = numbers.copy()
-            numbers[known], is_ordered = (
-                sorter[np.searchsorted(choices, numbers[known], sorter=sorter)],
-                (is_ordered and len(choices) > 2),
-            )
+            numbers[known] = sorter[np.searchsorted(choices, numbers[known], sorter=sorter)]
         groups = next((each for each in sorted(groupings, key=lambda g: g.count) if _describes(numbers, each)), None)
         if groups is not None:
             numbers = np.fmax.reduceat(numbers[groups.order], groups.starts)
@@ -84,6 +73,16 @@ class IncompleteColumn:
         if self.levels:
             return Factor(values, self.levels)
         return self.calendar(values) if self.calendar else values
+
+
+def _choices(values: Floats | Factor, is_categorical: bool) -> tuple[Floats | None, bool]:
+    """The few values or level codes that the column has, if it has few, and whether its values have an order."""
+    if isinstance(values, Factor):
+        seen = values.seen_levels()
+        order = seen if values.origin == DECLARED else evident_order(seen)
+        return np.array([values.levels.index(level) for level in order or seen]), order is not None and len(seen) > 2
+    distinct = np.unique(np.asarray(values)[~np.isnan(values)])
+    return distinct if is_categorical or len(distinct) <= FEW_VALUES else None, not is_categorical and len(distinct) > 2
 
 
 def _describes(numbers: Floats, groups: GroupTotals) -> bool:

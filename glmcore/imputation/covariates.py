@@ -124,15 +124,14 @@ class OrderedModel(CovariateModel):
 
     def __init__(self, column: IncompleteColumn, chains: int, given: Floats, random: np.random.Generator) -> None:
         """`given` are columns by rows that include the response, as the values that were seen depend on it."""
-        observed, some = column.observed, thinned(np.flatnonzero(~np.isnan(column.numbers)), MOST_ROWS_TO_START)
+        observed, known = column.observed, thinned(np.arange(len(column.observed)), MOST_ROWS_TO_START)
+        some = np.flatnonzero(~np.isnan(column.numbers))[known]
         given = (given if column.groups is None else column.groups.means(given))[: len(some) // 5 + 1]
         if column.choices is not None:
             self.margin = Margin(observed, PossibleValues.of_choices(len(column.choices)), PowerScale(), True)
         else:
-            possible = PossibleValues.of_numbers(observed)
-            self.margin = Margin(
-                observed, possible, PowerScale.best(column.numbers[some], possible, given[:, some]), False
-            )
+            scale = PowerScale.best(observed, known, given[:, some])
+            self.margin = Margin(observed, PossibleValues.of_numbers(observed, scale), scale, False)
         self._first_margin = copy(self.margin)
         # A start that heeds the response is often near enough to spare half of the sweeps.
         latent = self.margin.latent(column.numbers[some])

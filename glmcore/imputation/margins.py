@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from glmcore.support.arrays import Floats, thinned
+from glmcore.support.arrays import Floats, Integers, thinned
 
 ROWS_PER_KNOT, FEWEST_KNOTS, MOST_KNOTS = 20, 5, 15
 COMMON_VALUE = 0.02  # the share of the rows at which one value gets a stretch of the normal scale to itself
 GAIN_FOR_POWER = 3  # in log-likelihood, for each step from the column itself to its root and to its log
-NATURAL_LIMITS = (0, 1, 100)
+NATURAL_LIMITS = 0, 1, 100  # of a negative number, a share and a percentage
+# So many outer values span about 0.6 SDs of a normal tail. If they span less than ABRUPT, the column ends there.
+OUTER_VALUES, ABRUPT = 4, 0.08
 _GRID = np.linspace(-6, 6, 49)
 
 
@@ -33,17 +35,17 @@ class PossibleValues:
         return cls(0, count - 1, 1, 0)
 
     @classmethod
-    def of_numbers(cls, observed: Floats) -> "PossibleValues":
-        """The ends lie beyond those seen by as much as the outer values thin out, so an abrupt one is kept."""
-        ordered, (distinct, counts) = np.sort(observed), np.unique_counts(observed)
-        low, high, depth = ordered[0], ordered[-1], min(4, len(ordered) // 4)
-        lowest, highest = low - 2 * (ordered[depth] - low), high + 2 * (high - ordered[-1 - depth])
-        step, origin = _resolution(distinct), distinct[counts.argmax()]
-        if low >= 0:
-            lowest = max(lowest, 0.0) if low == 0 else max(lowest, min(low, max(step, low / 10)))
-            highest = min(highest, next((limit for limit in NATURAL_LIMITS if high <= limit), np.inf))
-        elif high <= 0:
-            highest = min(highest, 0.0)
+    def of_numbers(cls, observed: Floats, scale: "PowerScale") -> "PossibleValues":
+        """An end that comes abruptly is kept, as in ages from 18. One that thins out leaves room for unseen values."""
+        ordered, (distinct, counts) = scale(np.sort(observed)), np.unique_counts(observed)
+        low, high, depth = distinct[0], distinct[-1], min(OUTER_VALUES, len(ordered) // 4)
+        spans = np.array([ordered[depth] - ordered[0], ordered[-1] - ordered[-1 - depth]])
+        reach = np.minimum(spans * np.maximum(spans / (ABRUPT * ordered.std()), 1), np.ptp(ordered))
+        lowest, highest = scale.inverse(np.array([ordered[0] - reach[0], ordered[-1] + reach[1]]))
+        step, origin = resolution(distinct), distinct[counts.argmax()]
+        if low >= 0:  # a log may be taken of it, so it stays above zero unless it has been there
+            lowest = max(lowest, min(low, max(step, low / 100)))
+        highest = min(highest, next((limit for limit in NATURAL_LIMITS if high <= limit and low * limit >= 0), np.inf))
         below, above = np.floor(np.array([origin - lowest, highest - origin]) / step + 1e-6)
         return cls(min(origin - below * step, low), max(origin + above * step, high), step, origin)
 
@@ -57,7 +59,7 @@ class PossibleValues:
         return self.nearest(values) if digits is None else self.nearest(values).round(digits)
 
 
-def _resolution(distinct: Floats) -> float:
+def resolution(distinct: Floats) -> float:
     """The step in which the values were recorded, or a negligible one if they have all their digits."""
     for digits in range(7):
         whole = np.rint(distinct * 10**digits)
@@ -68,17 +70,17 @@ def _resolution(distinct: Floats) -> float:
 
 @dataclass(frozen=True)
 class PowerScale:
-    """A column itself, its square root or its log, after a shift that keeps zero in range."""
+    """A column itself, its square root or its log, after a shift that keeps zero in range (Box and Cox, 1964)."""
 
     power: float = 1.0
     shift: float = 0.0
 
     @classmethod
-    def best(cls, observed: Floats, possible: PossibleValues, given: Floats) -> "PowerScale":
-        """The scale on which the values are nearest to normal about the `given` columns (Box and Cox, 1964)."""
-        if possible.low < 0:
+    def best(cls, observed: Floats, rows: Integers, given: Floats) -> "PowerScale":
+        """The scale on which the values at these `rows` are nearest to normal about the `given` columns."""
+        if observed.min() < 0:
             return cls()
-        shift = max(possible.step, observed[observed > 0].min()) if possible.low <= possible.step / 2 else 0.0
+        shift, observed = observed[observed > 0].min() * (observed.min() == 0), observed[rows]
         scales = [cls(), cls(0.5, shift), cls(0.0, shift)]
         values = np.array([scale(observed) for scale in scales]).T
         residuals = values - given.T @ np.linalg.lstsq(given.T, values)[0]
@@ -92,7 +94,9 @@ class PowerScale:
         return np.sqrt(values + self.shift) if self.power else np.log(values + self.shift)
 
     def inverse(self, scaled: Floats) -> Floats:
-        return scaled if self.power == 1 else (scaled**2 if self.power else np.exp(scaled)) - self.shift
+        return (
+            scaled if self.power == 1 else (np.maximum(scaled, 0) ** 2 if self.power else np.exp(scaled)) - self.shift
+        )
 
 
 class Margin:

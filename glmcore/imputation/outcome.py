@@ -99,7 +99,7 @@ class Candidates:
             sizes = self._sizes[places]
             cells, numbers, starts = _ranges(self._starts[places], sizes), numbers.repeat(sizes), sizes.cumsum() - sizes
         changes = self._changes(cells, self._columns(cells, numbers))
-        etas, prior = [eta[cells] + change for eta, change in zip(self._etas, changes, strict=True)], 0.0
+        etas, prior = [eta[cells] + change for eta, change in zip(self._etas, changes, strict=True)], np.zeros(1)
         if self._term is not None:
             falls = self._effect_falls(cells, starts, changes[0])
             etas[0] -= np.sum(falls.repeat(sizes, axis=1) * self._random_columns[:, cells], axis=0)

@@ -61,7 +61,7 @@ class Sampler:
 
         def column(name: str) -> Floats | Factor:
             if name not in self.models:
-                return take_rows(self.problem.complete[name], rows)  # type: ignore[return-value]
+                return take_rows(self.problem.complete[name], rows)
             model = self.models[name]
             places = rows if model.column.groups is None else model.column.groups.codes[rows]
             return model.column.variable(

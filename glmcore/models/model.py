@@ -1,7 +1,8 @@
 """A fitted model, put together from its parts, and the spec that gives it. Each refers to the other."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from glmcore.formula.back_transform import BackTransform, back_transform
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.survival import measured_part
 from glmcore.formula.syntax import Node
-from glmcore.formula.values import BasisColumns, Factor, take_rows
+from glmcore.formula.values import Factor, take_rows
 from glmcore.labels import NO_LABELS, Labels
 from glmcore.limits import LOCAL, Limits
 from glmcore.models.absent import absent
@@ -23,7 +24,7 @@ from glmcore.models.correlation import ResidualCorrelation
 from glmcore.models.data import ModelData
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit
-from glmcore.models.imputed.build import impute
+from glmcore.models.imputed.build import impute, pool
 from glmcore.models.imputed.sets import NO_IMPUTATION, Imputation
 from glmcore.models.joint import JointFit
 from glmcore.models.parts import build_model_parts, refuse_unusable_errors
@@ -66,7 +67,7 @@ class ModelSpec(FitOptions):
         )
         if found is None:
             return replace(plain._fit_rows(recipe, limits), chosen_spec=self)
-        return replace(found[0], recipe=recipe, **found[1])
+        return _pooled_model(recipe, found)
 
     def _fit_rows(self, recipe: Recipe, limits: Limits, learned: dict[Node, Learned] | None = None) -> "Model":
         kept = self.kept_rows(recipe.table)
@@ -91,6 +92,11 @@ def fit(
     return _with_options(ModelSpec(formula, family, link, weights, method), options).fit(
         _labelled(data, labels), limits
     )
+
+
+def _pooled_model(recipe: Recipe, parts: dict[str, Any]) -> "Model":
+    sets = parts["imputation"]
+    return replace(sets[sets.typical], recipe=recipe, **parts)
 
 
 def _labelled(data: pd.DataFrame, labels: Labels | Mapping[str, Any]) -> pd.DataFrame | Recipe:
@@ -162,11 +168,18 @@ class Model(ModelData):
 
     def column(self, name: str) -> Floats | Factor:
         """Any column of the table, whether the model reads it or not, on the rows that were fitted."""
-        if name in self.frame.data:
-            return self.frame.column(name)
-        values = take_rows(Evaluator(self.table).column(name), np.flatnonzero(self.used))
-        assert not isinstance(values, BasisColumns)
-        return values
+        return self.frame.column(name) if name in self.frame.data else self.observed_column(name)
+
+    def is_filled(self, names: Iterable[str]) -> Mask:
+        """Which of the fitted rows have a filled value in any of these columns."""
+        filled = np.zeros(len(self.table), dtype=bool)
+        for name in set(names).intersection(self.imputation.names if self.imputation else ()):
+            filled[self.imputation.column(name).gaps.rows] = True
+        return filled[self.used]
+
+    def observed_column(self, name: str) -> Floats | Factor:
+        """`column` as it was observed, with its gaps where values were filled."""
+        return take_rows(Evaluator(self.table).column(name), np.flatnonzero(self.used))
 
     @cached_property
     def back_transform(self) -> BackTransform | None:
@@ -233,6 +246,22 @@ class Model(ModelData):
         errors, chosen = replace(self.errors, choice=choice), replace(self.chosen_spec, **changes)
         predictions = replace(self.predictions, errors=errors)
         return replace(self, spec=spec, chosen_spec=chosen, errors=errors, predictions=predictions)
+
+    @property
+    def one_set(self) -> "Model":
+        """The plain model of the typical filled set. Without filled values, that is the model itself."""
+        return self.imputation[self.imputation.typical] if self.imputation else self
+
+    def on_complete_rows(self) -> "Model":
+        """The same model with its incomplete rows left out."""
+        return self.chosen_spec.on_complete_rows.fit(self.recipe, self.limits) if self.imputation else self
+
+    def with_filled_shifted(self, column: str, shift: float, towards: str | None = None) -> "Model":
+        """The pooled model with one column's filled values moved by `shift` SDs, or `towards` a level."""
+        if not (isinstance(shift, Real) and abs(shift) <= 10):
+            raise InputError("A shift is a number of standard deviations, from -10 to 10.")
+        sets = self.imputation.shifted(column, shift, towards)
+        return _pooled_model(self.recipe, pool(self.chosen_spec, sets, iter(()), len(sets))) if shift else self
 
     def for_groups(self, groups: str, levels: tuple[int, Integers | int] | None = None) -> "Model":
         """The same fit, with new rows standing for one of `GROUPS`. Without random terms those are all alike.

@@ -39,6 +39,9 @@ def adapt_spec(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelS
             cleared: dict[str, Any] = dict.fromkeys((field, *dependents))
             kept = replace(kept, **cleared)
             lost.append(f"its {field} ({column})")
+    if helpers := [name for name in spec.auxiliary if name in gone]:
+        kept = replace(kept, auxiliary=tuple(name for name in spec.auxiliary if name not in gone))
+        lost.append(f"the help of {listing(helpers)} in filling its gaps")
     if (term := correlation_of(spec.correlation)) and not gone.isdisjoint(term.names):
         kept, lost = replace(kept, correlation=None), [*lost, f"its correlation, {term}"]
     try:

@@ -59,7 +59,8 @@ def variance_components(model: Model, level: float = 0.95, interval: str | None 
 
 
 def _variance_limits(model: Model, estimates: Floats, quantile: float) -> Floats:
-    if not model.converged or model.correlation:  # a profile that held the correlation would be far too narrow
+    # A profile that held the correlation, or one set's filled values, would be far too narrow.
+    if not model.converged or model.correlation or model.imputation:
         return np.full((2, len(estimates)), np.nan)
     point = model.random_effects.estimate.point
     if not model.is_linear:

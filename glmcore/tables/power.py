@@ -24,6 +24,10 @@ def power_profile(model: Model, powers: Iterable[float] | None = None, level: fl
     """
     if not (model.glm and isinstance(model.family, Tweedie)):
         raise InputError(f"Only a Tweedie model has a power to profile, and this one is {model.family.title}.")
+    if model.imputation:
+        raise InputError(
+            "Likelihoods do not pool over imputed sets, so the power has no profile. Each set has its own."
+        )
     if unknown := model.features - features.CLASSICAL:
         raise InputError(f"The power of a model with {listing(sorted(unknown))} cannot be profiled.")
     refuse_unless_level(level)

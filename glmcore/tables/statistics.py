@@ -28,9 +28,25 @@ def statistics(model: Model) -> dict[str, float]:
     }
     if model.is_censored or model.is_matched:
         figures |= {"n": model.n, "events": model.events, "dispersion": np.nan}
-    if model.is_time_to_event or model.is_matched:
-        figures["concordance"] = model_concordance(model)
-    return figures | model.shape | (variance_shares(model) if model.is_mixed else {})
+    return (
+        figures
+        | model.shape
+        | (model.imputation.means_of(_figures_of_set) if model.imputation else _descriptive(model))
+    )
+
+
+def _descriptive(model: Model) -> dict[str, float]:
+    """The figures that describe a fit and test nothing, so that their mean over imputed sets has a meaning."""
+    figures = {"concordance": model_concordance(model)} if model.is_time_to_event or model.is_matched else {}
+    return figures | (variance_shares(model) if model.is_mixed else {})
+
+
+@np.errstate(all="ignore")
+def _figures_of_set(model: Model) -> dict[str, float]:
+    figures = {"dispersion_ratio": model.residuals.dispersion_ratio} | _descriptive(model)
+    if not (model.is_mixed or model.stratified or model.correlation):
+        figures["deviance_explained"] = 1 - float(np.divide(model.fit.deviance, model.submodels.null_deviance))
+    return figures
 
 
 def information_criterion(model: Model, name: str) -> float:
@@ -45,7 +61,7 @@ def overall_test(model: Model) -> JointTest | None:
     if df <= 0 or not model.converged:
         return None
     slopes = np.array([coefficient.in_overall_test for coefficient in model.coefficients], bool)
-    if model.errors.is_robust or model.is_mixed or model.correlation:
+    if model.errors.is_robust or model.is_mixed or model.correlation or model.imputation:
         test = wald_test(model, slopes)
     else:
         test = deviance_test(model, *model.submodels.overall_statistic(), df if df % 1 else int(df), slopes)

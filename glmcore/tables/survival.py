@@ -67,7 +67,7 @@ def curve_groups(model: Model, by: str | None) -> Factor:
     """The group of each row for its survival curve: a column's levels, or the thirds of a number with many values."""
     if by is None:
         return Factor(np.zeros(model.n, dtype=np.intp), ("all",))
-    values = model.column(by)
+    values = model.observed_column(by)
     if not isinstance(values, Factor) and len(np.unique(known := values[~np.isnan(values)])) > MOST_CURVES:
         breaks = np.unique(np.quantile(known, [0, 1 / 3, 2 / 3, 1], method="lower"))
         values = cut(values, tuple(breaks.tolist()), include_lowest=True)(values)
@@ -106,6 +106,7 @@ class ChangingEffects:
     """
 
     def __init__(self, model: Model) -> None:
+        model = model.one_set
         fit, response = model.stratified, model.response
         self.model, self.sets, self.estimated = model, response.risk_sets, fit.finite
         pooled = kaplan_meier(response, weights=np.ones(model.n))
@@ -155,11 +156,17 @@ class ChangingEffects:
 
 @np.errstate(all="ignore")
 def proportional_hazards(model: Model) -> pd.DataFrame:
-    """For each term of a Cox model and for all (`GLOBAL`), the test that its hazard ratio is the same at all times."""
+    """For each term of a Cox model and for all (`GLOBAL`), the test that its hazard ratio is the same at all times.
+
+    With filled values, each figure is its median over the sets.
+    """
     if not (model.stratified and model.is_censored):
         raise InputError(f"The test of proportional hazards is for a Cox model, and this one is {model.family.title}.")
     if not model.fit.finite.any():
         raise InputError("The model has no estimate whose change over time could be tested.")
+    if model.imputation:
+        tables = [proportional_hazards(each) for each in model.imputation]
+        return pd.concat(tables).groupby("term", sort=False).median().astype({"df": int})
     effects = ChangingEffects(model)
     masks = {":".join(map(variable_label, term)): mask for term, mask in effects.by_term().items()}
     masks["GLOBAL"] = effects.estimated

@@ -40,7 +40,7 @@ def term_tests(model: Model) -> pd.DataFrame:
     rows = [(test.df, test.statistic, test.p_value, test.kind, test.df_denominator) for test in tests.values()]
     columns = ["df", "statistic", "p_value", "test", "df_denominator"]
     table = pd.DataFrame(rows, pd.Index(list(tests), name="term"), columns)
-    has_own_df = model.errors.is_small_sample or (model.is_linear and not model.glm)
+    has_own_df = model.errors.is_small_sample or (model.is_linear and not model.glm) or model.imputation
     return table if has_own_df else table.drop(columns="df_denominator")
 
 

@@ -80,6 +80,11 @@ def run_validation(
     scheme = scheme.for_model(model)
     if rows is not None:
         return _Validator(model, replace(scheme, groups=None), level, progress).on_new_rows(rows, scheme.groups)
+    if model.imputation:
+        raise InputError(
+            "The gaps were filled with the help of the response, so held-out rows would give it away. "
+            "Validate the model on its complete rows, or on a second file."
+        )
     if scheme.method == BOOTSTRAP and (why := why_no_bootstrap(model)):
         raise InputError(why)
     if has_independent_trials(model) and scheme.groups is None and scheme.period is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from glmcore.diagnosis.allowance import of_predictors, of_response, of_rows
 from glmcore.diagnosis.allowance.base import Setting, Way
@@ -45,6 +45,10 @@ def keeps_to(study: Study, old: Model, new: Model) -> bool:
 
 def allow_for(model: Model, study: Study, refits: Refits | None = None) -> Allowance:
     """Allow for each fact in turn, by the first of its ways that gives a sound fit."""
+    if model.imputation:  # the ways are weighed on one set, and the gaps are filled afresh for the one that is taken
+        plain = allow_for(model.one_set, study, refits)
+        pooled = plain.model.spec.filled_as(model.spec).fit(model.recipe, model.limits) if plain.changes else model
+        return replace(plain, model=pooled)
     refits, changes, tried = refits or Refits(model), [], set()
     while fact := next((each for each in ignored_facts(model, study) if each not in tried), None):
         tried.add(fact)

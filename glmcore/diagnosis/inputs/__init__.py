@@ -17,7 +17,7 @@ from glmcore.study import NO_STUDY, Study
 
 
 def inputs_of(model: Model, study: Study = NO_STUDY) -> CheckInputs:
-    inputs = _inputs_by_kind(model)
+    inputs = _inputs_by_kind(model.one_set)
     inputs.study = study
     return inputs
 

@@ -193,6 +193,8 @@ def _remedy_works(refits: Refits, study: Study, fault: Finding, remedy: Remedy) 
     A change to the likelihood must also lower the AIC, which is what keeps the advice from going round in a circle.
     """
     old, spec = refits.model, remedy.spec
+    if spec.missing:  # to fill the gaps takes many fits, and their check has ruled out what would stop it
+        return True
     if (new := refits.of(spec)) is None or spec == old.spec:
         return False
     # A model with a coefficient for every row has no effect left to report, unless each row is of many trials.

@@ -22,6 +22,7 @@ OF_RELATED_ROWS = ("dependence", "serial", "random_slopes")
 SYMPTOMS = dict.fromkeys(OF_THE_MEAN, (*OF_THE_MEAN, *OF_THE_SPREAD, *OF_RELATED_ROWS)) | {
     "separation": ("collinearity", "convergence"),
     "codes": (*OF_THE_MEAN, *OF_THE_SPREAD, *OF_RELATED_ROWS),
+    "missing": (*OF_THE_MEAN, *OF_THE_SPREAD, "random_slopes"),
     "limits": (*OF_THE_MEAN, *OF_THE_SPREAD),
     "outliers": (*OF_THE_MEAN, *OF_THE_SPREAD),
     "zeros": OF_THE_SPREAD,
@@ -115,6 +116,8 @@ def _undermines(fault: Finding, other: Finding) -> bool:
         return False
     if fault.check == "overfitting":
         return other.check != "collinearity"
+    if fault.check == "missing":  # rows that are lost by their response bend the mean and thin the spread
+        return other.check in SYMPTOMS["missing"] and fault.evidence > BENEATH_THE_GROUPS * other.evidence
     if fault.check != "dependence":
         return False
     if other.check in (*OF_THE_MEAN, "outliers", "random_slopes"):

@@ -57,6 +57,9 @@ MOVED_BY_A_GROUP, WIDENED_BY_A_GROUP = Severity(1, 4), Severity(1.2, 1.8)  # its
 # In the log hazard ratio, from the first event to the last, of two rows that are two SDs of a term apart. From the
 # first a ratio of 1.5 runs from 1.1 to 2, and from the second a ratio of 3 starts at 1.
 CHANGING_HAZARD = Severity(0.6, 2.2)
+# In residual SDs, of the complete rows' mean from that of all. At the first, with a fifth lost, slopes shrink by 4%.
+SHIFT_BY_LOST_ROWS = Severity(0.1, 0.3)
+FEW_ROWS_LOST = 0.04  # a smaller share cannot shift it so far, even if they are the highest rows
 WRONG_ZEROS = Severity(0.02, 0.12)  # the share of rows by which the zeros are off
 # Twice the log-likelihood that another shape gains for each row: single rows' intervals are off from the first, and
 # from the second a family of that shape is worth about a sixth more rows.

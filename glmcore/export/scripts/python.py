@@ -15,7 +15,7 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.scripts.column_kinds import NUMBER, TEXT, kind_of
 from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, comment, numeral, wrap_call
 from glmcore.export.scripts.python_data import PACKAGES, preparation_code, reading_code
-from glmcore.export.scripts.python_expressions import BASES, py_string, to_pandas
+from glmcore.export.scripts.python_expressions import BASES, float_literal, py_string, to_pandas
 from glmcore.formula.survival import measured_part, surv_of
 from glmcore.formula.syntax import Name, Node, is_call, names_in, unparse
 from glmcore.formula.terms import Formula, variable_label
@@ -81,11 +81,12 @@ def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
     if model.errors.choice.survey is not None:
         yield "# A subgroup's errors depend on the rest of the survey too, so the fit is given every row."
         yield "d, without = whole, tuple(map(str, whole.index.difference(d.index)))"
-    for name in model.design.formula.names:
+    for name in dict.fromkeys([*model.design.formula.names, *model.spec.auxiliary]):
         if name in analysis.table.columns and kind_of(analysis.table[name]) == TEXT:
             values, target = from_column(analysis.table[name]), f"d[{py_string(name)}]"
             assert isinstance(values, Factor)
-            is_ordered = bool(model.correlation) and getattr(analysis.table[name].dtype, "ordered", False)  # as visits
+            heeds_order = bool(model.correlation or model.imputation)  # of visits, and of levels to fill
+            is_ordered = heeds_order and getattr(analysis.table[name].dtype, "ordered", False)
             end = f"]{', ordered=True' * is_ordered})"
             yield wrap_call(f"{target} = pd.Categorical({target}, [", map(py_string, values.levels), end)
     given = {name: value for name, value in model.spec.options if name not in features.ROW_FILTERS}
@@ -93,6 +94,10 @@ def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
     options = {name: py_string(v) if isinstance(v, str) else repr(v) for name, v in given.items()}
     if held := model.spec.smoothness:
         options["smoothness"] = f"{{{', '.join(f'{py_string(label)}: {value!r}' for label, value in held)}}}"
+    if model.imputation:
+        ends = (f"{py_string(r.column)}: ({float_literal(r.low)}, {float_literal(r.high)})" for r in model.spec.ranges)
+        options |= {"ranges": f"{{{', '.join(ends)}}}"} if model.spec.ranges else {}
+        options |= {"auxiliary": f"[{', '.join(map(py_string, names))}]"} if (names := model.spec.auxiliary) else {}
     if model.errors.choice.survey is not None:
         options["without"] = "without"
     arguments = [py_string(unparse(outline.formula)), "d", *(f"{name}={value}" for name, value in options.items())]
@@ -105,7 +110,7 @@ def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
     yield 'print(results.to_string(float_format="{:.4g}".format))'
     if model.is_mixed:
         yield f"print(glmcore.variance_components(model, level={numeral(analysis.level)}).iloc[:, 3:])"
-    elif not (model.correlation or model.stratified):
+    elif not (model.correlation or model.stratified or model.imputation):
         yield 'print("Deviance:", glmcore.statistics(model)["deviance"])'
     if math.isfinite(model.fit.log_likelihood):
         yield 'print("AIC:", glmcore.statistics(model)["aic"])'

@@ -75,7 +75,8 @@ def preparation_code(outline: ScriptOutline) -> Iterator[str]:
             yield from (*comment(step.sentence()), *lines)
     if outline.analysis.model.errors.choice.survey is not None:
         yield "whole = d"
-    if ranges := outline.analysis.spec.ranges:
+    # Where gaps are filled, the fit itself applies the ranges.
+    if ranges := () if outline.analysis.model.imputation else outline.analysis.spec.ranges:
         yield "# The ranges set by the sliders"
     for limit in ranges:
         low, high = float_literal(limit.low), float_literal(limit.high)

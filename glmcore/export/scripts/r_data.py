@@ -114,6 +114,10 @@ def preparation_code(outline: ScriptOutline, names: RNames) -> Iterator[str]:
             yield from _lengthen_code(step, after, outline.row_names(before), names)
         else:
             yield from _step_code(step, before, after, names)
+
+
+def row_choice_code(outline: ScriptOutline, names: RNames) -> Iterator[str]:
+    """Code that keeps the rows within the ranges, less any that were left out by choice."""
     if outline.analysis.model.errors.choice.survey is not None:
         yield "whole <- d"
     if ranges := outline.analysis.spec.ranges:

@@ -1,7 +1,7 @@
 """From a spec and a table with gaps to the parts of a pooled model."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Node
 from glmcore.formula.terms import Formula
+from glmcore.imputation.sampler import Draw
 from glmcore.limits import Limits
 from glmcore.models.data import ModelData
 from glmcore.models.imputed.filling import Filler
@@ -35,8 +36,8 @@ ERROR_OF_ERRORS = 0.06
 
 def impute(
     spec: FitOptions, table: pd.DataFrame, limits: Limits, fit_table: Callable[[pd.DataFrame, dict[Node, Any]], M]
-) -> tuple[M, dict[str, Any]] | None:
-    """The typical set's model, and the parts that make it the pooled one. None if there is nothing to fill.
+) -> dict[str, Any] | None:
+    """The parts that turn the typical set's model into the pooled one. None if there is nothing to fill.
 
     `fit_table` fits a filled table, with the knots and centres that all sets share.
     """
@@ -52,24 +53,32 @@ def impute(
         gaps = find_gaps(full, spec, table, rows)
     filler = Filler(wider if full is formula else wider.with_formula(full), table, rows, gaps, limits)
     learned, sampler = _learned_from_observed(formula, table if kept is None else table.take(kept)), filler.sampler
-    own = [each for each in filler.gaps if each.name in formula.names and len(each.rows)]
-    by_group = tuple(each.name for each in own if sampler.models[each.name].column.groups is not None)
-    sets = Imputation(
-        table, own, lambda filled: fit_table(filled, learned), sampler.sweeps, sampler.has_settled, by_group
-    )
-    draws, summaries, wanted = iter(filler), list[SetSummary](), spec.imputations or FEWEST_SETS
-    while True:
-        while len(sets) < wanted:
-            report_progress(f"Fitting set {len(sets) + 1} of {wanted}", len(sets) / wanted)
-            fills = next(draws)
-            sets.fills.append({name: fills[name] for name in sets.columns})
-            summaries.append(SetSummary.of(model := sets[len(sets) - 1]))
-            learned |= model.fit.frame.learned  # with the smooths' bases, which only a fit learns
-            _refuse_other_levels(sets[0], model)
-        sets.typical = most_typical(summaries)
-        parts = _pooled_parts(spec, sets[sets.typical], summaries, sets)
-        if spec.imputations or wanted > FEWEST_SETS or (wanted := _sets_needed(parts["errors"])) <= len(sets):
-            return sets[sets.typical], parts
+    columns = [each for each in filler.columns if each.name in formula.names and len(each.places)]
+
+    def fit_set(filled: pd.DataFrame) -> M:
+        learned.update((model := fit_table(filled, learned)).fit.frame.learned)  # only a fit learns a smooth's basis
+        return model
+
+    sets, draws = Imputation(table, columns, fit_set, sampler.sweeps, sampler.has_settled), sampler.draws()
+    parts = pool(spec, sets, draws, spec.imputations or FEWEST_SETS)
+    if spec.imputations or (needed := _sets_needed(parts["errors"])) <= len(sets):
+        return parts
+    return pool(spec, sets, draws, needed, parts["fit"].summaries)
+
+
+def pool(
+    spec: FitOptions, sets: Imputation, draws: Iterator[Draw], count: int, done: Sequence[SetSummary] = ()
+) -> dict[str, Any]:
+    """Fit the sets that are not `done`, drawing any that are lacking, and give the pooled model's parts."""
+    summaries = list(done)
+    for place in range(len(done), count):
+        report_progress(f"Fitting set {place + 1} of {count}", place / count)
+        if place == len(sets):
+            sets.draws.append(next(draws))
+        summaries.append(SetSummary.of(model := sets[place]))
+        _refuse_other_levels(sets[0], model)
+    sets.typical = most_typical(summaries)
+    return _pooled_parts(spec, sets[sets.typical], summaries, sets)
 
 
 def _learned_from_observed(formula: Formula, rows: pd.DataFrame) -> dict[Node, Any]:

@@ -1,6 +1,5 @@
 """From a spec and a table with gaps to sets of values for them."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +14,13 @@ from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import BasisColumns, Factor, Variable, take_rows
 from glmcore.imputation.columns import MOST_LEVELS, IncompleteColumn
-from glmcore.imputation.sampler import Draw, ImputationProblem, Sampler
+from glmcore.imputation.covariates import OrderedModel
+from glmcore.imputation.sampler import ImputationProblem, Sampler
 from glmcore.limits import Limits
 from glmcore.models.build import fit_to_rows
 from glmcore.models.fit import Fit
-from glmcore.models.imputed.gaps import ColumnGaps, with_columns
+from glmcore.models.imputed.filled_column import FilledColumn
+from glmcore.models.imputed.gaps import ColumnGaps, refuse_unfillable, with_columns
 from glmcore.models.imputed.outcomes import Groupings, outcome_model
 from glmcore.models.spec import FitOptions
 from glmcore.support.arrays import Floats, Integers
@@ -27,7 +28,6 @@ from glmcore.support.arrays import Floats, Integers
 SEED = 0
 # Chains side by side share Python's overhead, until their arrays outgrow the processor's cache.
 CHAIN_CELLS, FEWEST_CHAINS, MOST_CHAINS = 400_000, 2, 20
-COPIES_OF_DESIGN = 8  # that the fewest chains need at once
 
 
 class Filler:
@@ -40,46 +40,28 @@ class Filler:
         random = np.random.default_rng(SEED)
         rough = {
             each.name: each.filled(take_rows(each.values, random.choice(each.donors, len(each.rows)))) for each in gaps
-        }  # type: ignore[arg-type]
+        }
         pilot, errors = fit_to_rows(spec, with_columns(table, rough), kept, limits)
-        _refuse_unfillable(pilot, limits)
+        refuse_unfillable(pilot, pilot.n, limits)
         self._pilot, used = pilot, (np.arange(len(table)) if kept is None else kept)[pilot.frame.rows]
-        self.gaps = [replace(each, rows=each.rows[np.isin(each.rows, used)]) for each in gaps]
-        self._places = [np.searchsorted(used, each.rows) for each in self.gaps]
         groupings = Groupings(pilot, errors.clusters)
         problem = _problem(pilot, {each.name: take_rows(each.values, used) for each in gaps}, groupings)
         chains = int(np.clip(CHAIN_CELLS // (pilot.n * (len(pilot.coefficients) + 1)), FEWEST_CHAINS, MOST_CHAINS))
         self.sampler = Sampler(problem, chains, random)
+        self.columns = [self._filled_column(each, used) for each in gaps]
         self.sampler.settle(outcome_model(pilot, self.sampler, groupings, self._refit))
 
+    def _filled_column(self, gaps: ColumnGaps, used: Integers) -> FilledColumn:
+        model, rows = self.sampler.models[gaps.name], gaps.rows[np.isin(gaps.rows, used)]
+        margin = model.margin if isinstance(model, OrderedModel) else None
+        return FilledColumn(replace(gaps, rows=rows), model.column, np.searchsorted(used, rows), margin)
+
     def _refit(self, chain: int) -> Fit:
-        values = self._values(self.sampler.draw_of(chain))
-        table = with_columns(self._table, {each.name: each.filled(values[each.name]) for each in self.gaps})
+        draw = self.sampler.draw_of(chain)
+        table = with_columns(
+            self._table, {each.name: each.gaps.filled(each.values(draw[each.name])) for each in self.columns}
+        )
         return fit_to_rows(self._spec, table, self._kept, self._limits, learned=self._pilot.frame.learned)[0]
-
-    def _values(self, draw: Draw) -> dict[str, Floats | Factor]:
-        found = {}
-        for gaps, places in zip(self.gaps, self._places, strict=True):
-            column = self.sampler.models[gaps.name].column
-            found[gaps.name] = column.variable(column.in_rows(draw[gaps.name], places))
-        return found
-
-    def __iter__(self) -> Iterator[dict[str, Floats | Factor]]:
-        """One set after another: by column, the values for its rows among `gaps`."""
-        return map(self._values, self.sampler.draws())
-
-
-def _refuse_unfillable(pilot: Fit, limits: Limits) -> None:
-    if pilot.frequencies is not None and pilot.frequencies.max() > 1:
-        raise InputError(
-            "Each case needs a value of its own, so gaps cannot be filled where a row stands for several. "
-            "Give each case a row, or use the complete rows."
-        )
-    if pilot.n * (width := len(pilot.coefficients)) > (most := limits.design_cells // COPIES_OF_DESIGN):
-        raise InputError(
-            f"{pilot.n:,} rows by {width:,} coefficients is over the limit of {most:,} values for filling gaps. "
-            f"Use fewer terms or fewer rows.{limits.advice}"
-        )
 
 
 def _problem(pilot: Fit, with_gaps: dict[str, Variable], groupings: Groupings) -> ImputationProblem:

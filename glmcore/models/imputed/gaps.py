@@ -15,8 +15,12 @@ from glmcore.formula.syntax import Name, is_call, names_in, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor, is_missing, take_rows
 from glmcore.imputation.columns import MOST_LEVELS
+from glmcore.limits import Limits
+from glmcore.models.data import ModelData
 from glmcore.models.spec import FitOptions
 from glmcore.support.arrays import Floats, Integers
+
+COPIES_OF_DESIGN = 8  # that the fewest chains need at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,3 +103,28 @@ def _with_donors(gaps: ColumnGaps, rows: Integers) -> ColumnGaps:
             "Merge its rare levels, or leave it out."
         )
     return replace(gaps, donors=donors)
+
+
+def refuse_unfillable(fit: ModelData, height: int, limits: Limits) -> None:
+    """Raise InputError where the gaps in `height` rows cannot be filled for a model like this one."""
+    if fit.frequencies is not None and fit.frequencies.max() > 1:
+        raise InputError(
+            "Each case needs a value of its own, so gaps cannot be filled where a row stands for several. "
+            "Give each case a row, or use the complete rows."
+        )
+    if height * (width := len(fit.coefficients)) > (most := limits.design_cells // COPIES_OF_DESIGN):
+        raise InputError(
+            f"{height:,} rows by {width:,} coefficients is over the limit of {most:,} values for filling gaps. "
+            f"Use fewer terms or fewer rows.{limits.advice}"
+        )
+
+
+def why_unfillable(complete: ModelData, table: pd.DataFrame, limits: Limits) -> str:
+    """Why the gaps that cost a fit to the `complete` rows cannot be filled, told without trying. Empty if they can."""
+    try:
+        if not (gaps := find_gaps(complete.design.formula, complete.spec, table, complete.spec.kept_rows(table))):
+            return "Only the gaps of predictors are filled, and no row lacks those alone."
+        refuse_unfillable(complete, len(gaps[0].rows) + len(gaps[0].donors), limits)
+    except InputError as error:
+        return str(error)
+    return ""

@@ -47,7 +47,7 @@ class SetSummary:
         assert isinstance(fit, GlmFit | JointFit)
         parameters = fit.estimate.coefficients if isinstance(fit, GlmFit) else fit.estimate.parameters
         roots = {name: getattr(errors, name).root for name in INFERENCES}
-        effects = ()
+        effects: tuple[EffectSummary, ...] = ()
         if isinstance(errors, MixedErrors) and fit.converged:
             both = fit.random_effects.effects, errors.restricted_effects
             effects = tuple(EffectSummary.of(each, fit.frame.index) for each in both)

@@ -1,22 +1,24 @@
 """The part of a pooled model that holds its filled values, and gives the model of each set."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from glmcore.errors import InputError, listing
 from glmcore.formula.values import Factor
+from glmcore.imputation.sampler import Draw
 from glmcore.models.absent import absent
 from glmcore.models.fit import Fit
-from glmcore.models.imputed.gaps import ColumnGaps, with_columns
+from glmcore.models.imputed.filled_column import FilledColumn
+from glmcore.models.imputed.gaps import with_columns
 from glmcore.models.standard_errors import StandardErrors
 from glmcore.support.arrays import Floats
 from glmcore.support.interruption import checkpoint
 
 CELLS_TO_KEEP = 600_000  # of the sets' designs. Past them, a set is fitted again whenever it is needed.
-Fills = dict[str, Floats | Factor]  # by column, one set's values for its gaps
 
 
 class FittedSet(Protocol):
@@ -34,24 +36,43 @@ class Imputation(Generic[M]):
     """A sequence of plain models, one for each set of filled values."""
 
     table: pd.DataFrame
-    gaps: list[ColumnGaps]
+    columns: list[FilledColumn]
     fit_table: Callable[[pd.DataFrame], M]
     sweeps: int  # that the chains took before the first set was drawn
     has_settled: bool
-    group_columns: tuple[str, ...]  # those that were filled once for each group
-    fills: list[Fills] = field(default_factory=list)
+    draws: list[Draw] = field(default_factory=list)
     typical: int = 0  # the set whose estimates are nearest to the pooled ones. Residuals and plots are its own.
-    _kept: dict[int, M] = field(default_factory=dict)
+    _kept: dict[int, M] = field(default_factory=dict, init=False)
+    _means: dict[Callable[[M], dict[str, float]], dict[str, float]] = field(default_factory=dict, init=False)
 
     @property
-    def columns(self) -> list[str]:
-        return [each.name for each in self.gaps]
+    def names(self) -> list[str]:
+        return [each.name for each in self.columns]
 
-    def filled_table(self, fills: Fills) -> pd.DataFrame:
-        return with_columns(self.table, {each.name: each.filled(fills[each.name]) for each in self.gaps})
+    def column(self, name: str) -> FilledColumn:
+        if name not in self.names:
+            raise InputError(f"No value of {name} was filled. Choose {listing(self.names, 12, 'or')}.")
+        return self.columns[self.names.index(name)]
+
+    def filled_table(self, place: int) -> pd.DataFrame:
+        """The whole table with one set's values in its gaps."""
+        draw = self.draws[place]
+        return with_columns(
+            self.table, {each.name: each.gaps.filled(each.values(draw[each.name])) for each in self.columns}
+        )
+
+    def filled_values(self, name: str) -> Floats | Factor:
+        """A column's filled values, one set after another. Those that a row takes from its group are not among them."""
+        return self.column(name).column.variable(np.concatenate([draw[name] for draw in self.draws]))
+
+    def shifted(self, name: str, shift: float, towards: str | None) -> "Imputation[M]":
+        column, random = self.column(name), np.random.default_rng(0)
+        return replace(
+            self, draws=[each | {name: column.shifted(each[name], shift, towards, random)} for each in self.draws]
+        )
 
     def __len__(self) -> int:
-        return len(self.fills)
+        return len(self.draws)
 
     def __bool__(self) -> bool:
         return True
@@ -60,8 +81,8 @@ class Imputation(Generic[M]):
         if place in self._kept:
             return self._kept[place]
         checkpoint()
-        model = self.fit_table(self.filled_table(self.fills[place]))
-        if place == self.typical or (place + 1) * model.fit.n * (len(model.fit.coefficients) + 8) <= CELLS_TO_KEEP:
+        model = self.fit_table(self.filled_table(place))
+        if place in (0, self.typical) or (place + 1) * model.fit.n * (len(model.fit.coefficients) + 8) <= CELLS_TO_KEEP:
             self._kept[place] = model
         return model
 
@@ -73,9 +94,12 @@ class Imputation(Generic[M]):
         """How many of the sets' models are held in memory."""
         return len(self._kept)
 
-    def mean_of(self, figure: Callable[[M], float]) -> float:
-        """A figure's mean over the sets."""
-        return float(np.mean([figure(model) for model in self]))
+    def means_of(self, figures: Callable[[M], dict[str, float]]) -> dict[str, float]:
+        """The means of some figures over the sets."""
+        if figures not in self._means:
+            found = list(map(figures, self))
+            self._means[figures] = {name: float(np.mean([each[name] for each in found])) for name in found[0]}
+        return self._means[figures]
 
 
 NO_IMPUTATION: Any = absent('This model has no filled values. Fit it with missing="impute".')

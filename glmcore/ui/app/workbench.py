@@ -7,16 +7,19 @@ from functools import partial
 import streamlit as st
 
 from glmcore.errors import InputError, UnusableRowsError, counted
+from glmcore.tables.missing import has_gaps
 from glmcore.ui.app import command_line
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.compare.common import pin_current_model
 from glmcore.ui.components import drag_preview
 from glmcore.ui.components.escaping import escape_markdown
+from glmcore.ui.components.progress import showing_progress
 from glmcore.ui.components.save_button import with_save_button
 from glmcore.ui.components.widgets import control
 from glmcore.ui.controls.family_fallback import fallback_family_button
 from glmcore.ui.controls.groups import groups_refused_buttons
 from glmcore.ui.controls.history import draw_notices, undo_buttons
+from glmcore.ui.controls.missing import leave_gaps
 from glmcore.ui.controls.response import order_question
 from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
@@ -28,6 +31,7 @@ from glmcore.ui.panels.effects import effects_panel
 from glmcore.ui.panels.export import export_panel
 from glmcore.ui.panels.groups import group_effects_panel
 from glmcore.ui.panels.headline import headline_panel
+from glmcore.ui.panels.missing import missing_panel
 from glmcore.ui.panels.repeated import visits_panel
 from glmcore.ui.panels.residuals import residual_panel
 from glmcore.ui.panels.results import table_and_curve
@@ -94,7 +98,7 @@ def _main_area(work: Workspace) -> None:
         st.container(key=f"{name}-place") for name in ("verdict", "answer", "headline", "slider", "result")
     )
     with st.container(key="progress"), st.spinner("Fitting…", show_time=True):
-        with verdict:
+        with verdict, showing_progress(("Stop, and leave out those rows", partial(leave_gaps, work))):
             result = _fit_or_show_error(work)
         with sliders:
             if work.formula is not None:
@@ -159,6 +163,8 @@ def _fit_or_show_error(work: Workspace) -> Result | None:
         st.error(escape_markdown(f"{error}{hint}"), icon=":material/error:")
         groups_refused_buttons(work)
         fallback_family_button(work)
+        if work.spec.missing:
+            st.button("Leave out the rows with gaps", key="leave-gaps", on_click=partial(leave_gaps, work))
         if isinstance(error, UnusableRowsError):
             _leave_out_button(work, error)
         return None
@@ -179,13 +185,18 @@ def _leave_out_button(work: Workspace, error: UnusableRowsError) -> None:
 
 def _result_tabs(work: Workspace, result: Result) -> None:
     own = {"Smooths": smooths_panel} if result.model.smooths else {}
-    panels = own | ({"Power": power_panel} if "power" in result.model.shape else {}) | TABS
+    panels = (
+        own | ({"Power": power_panel} if "power" in result.model.shape and not result.model.imputation else {}) | TABS
+    )
     if result.model.is_mixed:  # its three charts wait to be asked for, so it does not stand first
         first, *others = panels.items()
         panels = dict([first, ("Groups", group_effects_panel), *others])
     if result.model.correlation:
         first, *others = panels.items()
         panels = dict([first, ("Over time", visits_panel), *others])
+    if has_gaps(result.model):
+        first, second, *others = panels.items()
+        panels = dict([first, second, ("Missing", missing_panel), *others])
     if trail_steps(work):
         *others, last = panels.items()
         panels = dict([*others, ("Trail", trail_panel), last])

@@ -16,6 +16,7 @@ from glmcore.ui.controls.censoring import limit_controls, start_control, strata_
 from glmcore.ui.controls.dispersion_formula import dispersion_control
 from glmcore.ui.controls.files import data_chooser, data_uploader
 from glmcore.ui.controls.groups import groups_control, mixed_model_options
+from glmcore.ui.controls.missing import has_gaps_to_fill, missing_controls
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
 from glmcore.ui.controls.response import (
     exposure_control,
@@ -53,6 +54,8 @@ def sidebar(work: Workspace) -> None:
         if is_count_model(spec):
             exposure_control(work, spec, formula, columns)
         fold(st.expander, "The study", "study", partial(study_controls, work, formula, work.source))
+        if has_gaps_to_fill(spec, formula, columns):
+            fold(st.expander, "Missing values", "missing", partial(missing_controls, work, spec, formula, columns))
         if predictors := columns.among(predictors_of(formula)):
             shapes = partial(shape_controls, work, formula, predictors), partial(interaction_control, work, formula)
             fold(st.expander, "Shapes and interactions", "shapes", *shapes)

@@ -9,7 +9,7 @@ import streamlit as st
 
 from glmcore.charts.scatterplot_matrix import histogram
 from glmcore.errors import counted, listing
-from glmcore.explain.numbers import MISSING, cell_value, format_value, short
+from glmcore.explain.numbers import MISSING, cell_value, format_value
 from glmcore.formula.values import from_column
 from glmcore.labels import ColumnLabel, Labels
 from glmcore.preparation.columns import FEW_VALUES, Column
@@ -22,7 +22,6 @@ from glmcore.preparation.steps import (
     DatePart,
     Drop,
     FillDown,
-    FillMean,
     Label,
     Order,
     Recode,
@@ -244,20 +243,11 @@ def _missing_values_form(work: Workspace, source: Source, column: Column) -> Non
     else:
         hint = "1900-01-01" if column.calendar else "-999"
         st.text_input(label, key=key, on_change=empty, placeholder=hint, autocomplete="off")
-    rows = len(source.table)
     if not (missing := int(source.table[column.name].isna().sum())):
         return
-    left_out = f"A model that uses {column.name} leaves out {counted(missing, 'row')}."
+    left_out = (
+        f"A model that uses {column.name} leaves out {counted(missing, 'row')}, unless it fills a predictor's gaps."
+    )
     st.html(tag("p.quiet.small", left_out))
     hint = "For a group that is given only on its first row. Each empty cell takes the value above it."
     st.button("Fill down", help=hint, on_click=add_step, args=(work, FillDown(column.name)), disabled=not column.known)
-    if column.is_text or column.calendar or column.known < 2:
-        return
-    shrinkage = 1 - np.sqrt((column.known - 1) / (rows - 1))
-    cost = (
-        "Filling with the mean keeps them, but passes guesses off as data: the spread shrinks by "
-        f"{short(100 * shrinkage, 2)}%, correlations weaken, other coefficients can be biased, and intervals ignore "
-        "the guessing. Never fill a response."
-    )
-    st.html(tag("p.quiet.small", cost))
-    st.button("Fill with the mean", on_click=add_step, args=(work, FillMean(column.name)))

@@ -12,6 +12,7 @@ from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, fitted_curve_plot
 from glmcore.charts.dates import with_date_axis
 from glmcore.charts.groups import evenly_spaced_indices
+from glmcore.charts.missing import pattern_plot, pattern_plot_height
 from glmcore.charts.survival import baseline_plot, effect_over_time_plot
 from glmcore.charts.term_shapes import partial_residual_plot
 from glmcore.design.series import Series
@@ -33,11 +34,12 @@ from glmcore.explain.numbers import number, p_value, short
 from glmcore.families import Kind
 from glmcore.formula.syntax import names_in
 from glmcore.tables.classification import Ranking
+from glmcore.tables.missing import has_gaps
 from glmcore.tables.survival import ChangingEffects, proportional_hazards
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import draw_chart, pick_one, select_one
-from glmcore.ui.panels.residuals import cached_residuals
+from glmcore.ui.panels.residuals import ONE_SET, cached_residuals
 from glmcore.ui.panels.verdict import failed_checks, remedy_buttons
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -69,6 +71,8 @@ def checks_panel(work: Workspace, result: Result) -> None:
         usual = next(showing_fault, next(iter(offered)))
         chosen = pick_one("Plots", f"plots-{usual}", list(offered), usual, st.pills)
         offered[chosen](work, result, first)
+        if result.model.imputation and chosen != "Gaps":
+            st.html(tag("p.quiet.small", ONE_SET))
 
 
 def _available_plots(work: Workspace, result: Result) -> dict[str, Plots]:
@@ -87,6 +91,7 @@ def _available_plots(work: Workspace, result: Result) -> dict[str, Plots]:
         ("Groups", _group_residual_plot, _blamed_group_column(work, result) is not None),
         ("Row order", _row_order_plots, not (model.is_mixed or model.stratified or model.correlation)),
         ("Collinearity", _collinearity_plot, len(model.design.formula.terms) > 1),
+        ("Gaps", _gap_plot, has_gaps(model)),
     )
     return {name: plots for name, plots, applies in candidates if applies}
 
@@ -103,6 +108,7 @@ FINDING_PLOTS = {
     "Groups": ("groups",),
     "Row order": ("order",),
     "Collinearity": ("vif",),
+    "Gaps": ("missing",),
 }
 
 
@@ -208,6 +214,11 @@ def _series_to_plot(result: Result) -> Series | None:
 
 def _lag_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
     _chart_grid({"by-lag": correlation_by_lag_plot(result.model, _series_to_plot(result))})
+
+
+def _gap_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
+    chart = result.kept("pattern", lambda: pattern_plot(result.model))
+    draw_chart(chart, pattern_plot_height(chart), "pattern")
 
 
 def _collinearity_plot(work: Workspace, result: Result, fault: Finding | None) -> None:

@@ -136,6 +136,7 @@ def coefficient_panel(
     whose = "The parts' intervals" if model.family.two_part else "Intervals"
     notes = [f"{whose} are by {method}, and can disagree with the Wald p." if profiled else ""]
     notes += ["Intervals are Wald's."] * (not profiled and not model.is_linear and not allows)
+    notes += ["The Missing tab has the complete rows' figures."] * bool(model.imputation)
     notes += [f"{'They' if profiled else 'Intervals'} {allows}."] * bool(allows)
     notes = ["The intervals are still being worked out."] if is_early else notes
     notes += [measure_note(model), spread_note(model)]

@@ -21,6 +21,7 @@ from glmcore.export.report import REPORT_FORMATS, report_file
 from glmcore.export.scripts.outline import ScriptOutline
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
+from glmcore.export.scripts.r_pooling import filled_values_file, filled_values_name
 from glmcore.export.scripts.reading_plan import copy_name, plain_copy
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.escaping import tag
@@ -83,7 +84,7 @@ def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, r
         with st.container():
             _heading("Tables", "CSV and Excel keep every digit. Word and LaTeX are rounded.")
             title = st.selectbox("Table", list(tables()), key="export-table", label_visibility="collapsed")
-            shape = result.model.n if title == "Observations" else 0, 10
+            shape = result.model.n if title.startswith(contents.OBSERVATIONS) else 0, 10
             formats = {kind: label for kind, label in TABLE_FORMATS.items() if fits_format(shape, kind)}
             download_buttons(formats, lambda kind: table_file(tables()[title](), kind, title), title, "table")
             add_button("report-table", lambda: Exhibit.of_table(title, tables()[title]()))
@@ -166,6 +167,10 @@ def _script_buttons(analysis: AnalysisMaker, read_copy: bool | None) -> None:
     with st.container(horizontal=True):
         download_button("R script", lambda: r_script(analysis()).text, f"{data.stem}.R", "script", bool(no_r))
         download_button("Python script", lambda: python_script(analysis()).text, f"{data.stem}_analysis.py", "script")
+        if model.imputation:
+            download_button(
+                "Filled values, for R", lambda: filled_values_file(analysis()), filled_values_name(analysis()), "data"
+            )
         if read_copy is not False:
             download_button("Data file", lambda: plain_copy(data)[1], copy_name(data), "data")
         elif data.example and data.origin:

@@ -51,7 +51,7 @@ class VariancePanel:
         key, model = ("variances", self.level), self.model
         table = self.result.kept(key, lambda: self.estimates) if self.result.has(key) else self.estimates
         counts = ", ".join(f"{groups.count:,}" for groups in model.random_effects.groupings)
-        interval = tag("th", "" if model.correlation else f"{percent(self.level)} profile interval")
+        interval = tag("th", "" if model.correlation or model.imputation else f"{percent(self.level)} profile interval")
         rows = [tag("tr", tag("th.term", f"Groups ({counts})"), tag("th", "Estimate"), interval)]
         for each in variance_rows(model, table):
             term = tag("td.term", each.label, " ", tag("span.quiet", each.detail))
@@ -64,6 +64,8 @@ class VariancePanel:
 
 def _how_to_match_r(model: Model) -> str:
     """A sentence on how to get the same figures in R, whose default is Laplace's approximation; or ""."""
+    if model.imputation:
+        return "These are means over the filled sets. Their profile intervals do not pool."
     if model.random_effects.nodes == 1 or model.smooths:
         return ""
     for adapter, function in ((GlmerAdapter, "glmer"), (ClmmAdapter, "clmm")):

@@ -22,6 +22,7 @@ from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 MOST_LISTED = 50
+ONE_SET = "These plots show one filled set: the one whose estimates are nearest to the pooled ones."
 CHART_KEYS = "against_fitted", "quantile_quantile", "scale_location", "leverage"
 
 
@@ -39,6 +40,8 @@ def residual_panel(work: Workspace, result: Result, height: int) -> None:
     with st.container(horizontal=True, key="diagnostics"):
         for key, chart in zip(CHART_KEYS, charts, strict=True):
             draw_chart(chart, height, key, pick="params" in chart.layout)
+    if result.model.imputation:
+        st.html(tag("p.quiet.small", ONE_SET))
     if residuals.marked_rows is not None and residuals.marked_rows.any():
         _marked_rows_table(work, result, np.flatnonzero(residuals.marked_rows))
 
@@ -47,7 +50,7 @@ def _marked_rows_table(work: Workspace, result: Result, rows: Integers) -> None:
     model, listed = result.model, rows[:MOST_LISTED]
     labels = tuple(map(str, model.frame.index[rows]))
     names = [name for name in model.design.formula.names if name in model.frame.data][:8]
-    cells = with_dates_as_text(model.frame.data.iloc[model.frame.rows].iloc[listed][names]).to_numpy(dtype=object)
+    cells = with_dates_as_text(model.table.iloc[np.flatnonzero(model.used)[listed]][names]).to_numpy(dtype=object)
     by_row = model.fit.fitted, model.residuals.leverage, model.residuals.cooks_distance
     figures = np.column_stack([values[listed] for values in by_row])
     lines = [

@@ -20,6 +20,7 @@ _OPTIONS = {
     **dict.fromkeys(("weights", "weighting"), "the weights"),
     **dict.fromkeys(("covariance", "cluster", "strata", "inference"), "the errors"),
     **dict.fromkeys(("smoothing", "smoothness"), "the smoothness"),
+    **dict.fromkeys(("missing", "imputations", "auxiliary"), "the filling of gaps"),
 }
 _SETTINGS = {
     "level": "the confidence level",

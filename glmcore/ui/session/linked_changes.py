@@ -31,6 +31,7 @@ _OPTION_PHRASES = {
     "power": "the power that you set",
     "without": "leaving out rows",
     "correlation": "the correlation {}",
+    "missing": "the filling of gaps",
 }
 
 

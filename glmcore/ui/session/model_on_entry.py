@@ -30,7 +30,17 @@ from glmcore.ui.session.table_cache import Source, example_source
 from glmcore.ui.session.workspace import Notice, Workspace
 
 # What a spec says of the rows and how they were sampled, which holds whatever the family.
-SAMPLING_FIELDS = ("weights", "weighting", "ranges", "without", "covariance", "cluster", "strata", "inference")
+SAMPLING_FIELDS: tuple[str, ...] = (
+    "weights",
+    "weighting",
+    "ranges",
+    "without",
+    "covariance",
+    "cluster",
+    "strata",
+    "inference",
+)
+SAMPLING_FIELDS += ("missing", "imputations", "auxiliary")
 DEMONSTRATION = "articles", ("poisson", "negative_binomial", "zero_inflated")
 
 

@@ -153,6 +153,7 @@ class Result:
     def _hold_model(self, model: Model) -> Model:
         width = len(model.coefficients)
         self.size = 8 * (model.n + width) * (width + 10)  # in bytes, and only good enough to rank by
+        self.size *= model.imputation.kept_count if model.imputation else 1
         self.last_used = time.monotonic()
         self._model: Model | None = model
         self._if_alive = weakref.ref(model)

@@ -15,6 +15,7 @@ _MISSING_FEATURES = {
     "method=firth": "Firth's bias reduction",
     "smooths": "thin plate splines, and does not choose smoothness as mgcv does",
     "dispersion": "formula for this family's spread",
+    "missing=impute": "imputation that agrees with the model's own terms",
     "correlation": "likelihood for residuals that are correlated in this way",
 }
 

@@ -19,6 +19,7 @@ ADAPTERS += (LmerAdapter, GlmerAdapter, ClmmAdapter, MixedTmbAdapter, GammAdapte
 
 
 def r_adapter(model: Model) -> type[RAdapter]:
+    model = model.one_set  # a script fits each filled set in turn
     for adapter in ADAPTERS:
         if family_key(model) in adapter.families and model.features <= adapter.supports and adapter.can_fit(model):
             return adapter
