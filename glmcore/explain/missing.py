@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.effects.tipping import SHIFTS, level_that_is_counted, tipping_points
-from glmcore.errors import listing, upper_first
+from glmcore.errors import listing
 from glmcore.explain.effects import Effect, measure_name, ratio_name, readable_effects
 from glmcore.explain.numbers import MISSING, fixed, format_value, interval, number, ratio, short
 from glmcore.formula.dates import calendar_of
@@ -178,8 +178,6 @@ class Sensitivity:
         ways = [f"{fixed(max(abs(tip), 0.1))} SDs {self._direction(tip)}" for tip in tips]
         if not ways:
             fate = "stays clear" if is_clear else "stays unclear"
-            return upper_first(
-                f"the effect of {name} {fate} if {values} lie up to {short(max(SHIFTS))} SDs either way from the filled ones."
-            )
+            return f"The effect of {name} {fate} even if {values} lie {short(max(SHIFTS))} SDs from the filled ones."
         fate = "would no longer be clear" if is_clear else "would become clear"
         return f"The effect of {name} {fate} if {values} lay about {listing(ways, last='or')}."

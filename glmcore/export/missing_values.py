@@ -53,15 +53,8 @@ def filling_sentences(model: Model) -> list[str]:
         else f"The chains had not settled after {rounds}.",
     ]
     ranged = titles(limit.column for limit in model.spec.ranges if limit.column in sets.names)
-    lines.append(
-        f"The range of {listing(ranged)} was applied to each set once it was filled, so sets differ in their rows."
-        * bool(ranged)
-    )
-    return [
-        f"As auxiliary variables we added {listing(helpers, 20)}." if "served as" in line else line
-        for line in lines
-        if line
-    ]
+    lines += [f"Each set was cut to the range of {listing(ranged)} once it was filled."] * bool(ranged)
+    return list(filter(None, lines))
 
 
 def pooling_sentences(model: Model, level: float) -> list[str]:

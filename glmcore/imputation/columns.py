@@ -13,6 +13,7 @@ from glmcore.support.arrays import Floats, Integers, Mask, is_constant_within
 from glmcore.support.lazy import cached_property
 
 FEW_VALUES = 12  # up to which a number is filled only with values that it has
+FEWEST_COUNTS = 5  # past which whole numbers from zero are counts, whose highest values may all be missing
 MOST_LEVELS = 50
 
 
@@ -82,7 +83,9 @@ def _choices(values: Floats | Factor, is_categorical: bool) -> tuple[Floats | No
         order = seen if values.origin == DECLARED else evident_order(seen)
         return np.array([values.levels.index(level) for level in order or seen]), order is not None and len(seen) > 2
     distinct = np.unique(np.asarray(values)[~np.isnan(values)])
-    return distinct if is_categorical or len(distinct) <= FEW_VALUES else None, not is_categorical and len(distinct) > 2
+    is_count = distinct[0] == 0 and len(distinct) > FEWEST_COUNTS and distinct[-1] < 2 * len(distinct)
+    has_few = len(distinct) <= FEW_VALUES and not (is_count and np.all(distinct % 1 == 0))
+    return distinct if is_categorical or has_few else None, not is_categorical and len(distinct) > 2
 
 
 def _describes(numbers: Floats, groups: GroupTotals) -> bool:

@@ -37,6 +37,11 @@ class ChainEffects:
         self.weighted = columns
         self.root = self.information = np.zeros((*self.effects.shape, width))
 
+    def start_at(self, effects: Floats, factor: Floats) -> None:
+        """Start from a fit's effects, as effects by groups, and from a little over the covariance with this factor."""
+        self.effects[:] = effects.T
+        self.precision = np.linalg.inv(factor @ factor.T + np.linalg.inv(self.precision) / 100)
+
     def shifts(self, effects: Floats) -> Floats:
         """What these effects add to each row's linear predictor."""
         return np.sum(effects.mT.take(self.totals.codes, axis=-1) * self.columns, axis=1)

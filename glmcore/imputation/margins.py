@@ -134,7 +134,7 @@ class Margin:
         total, first, second = self._moments + self._sums(self.scale(filled)) / len(filled)
         scores, least = _normal_scores_of_grid(means, sd), 0.1 / total
         shares = np.clip(np.append(0, counts.cumsum()) / total, least, 1 - least)
-        free = np.interp(special.ndtri(shares), scores, _GRID)
+        free = _with_tails(self._edges, np.interp(special.ndtri(shares), scores, _GRID))
         straight = (self._edges - self._centre - first / total) / np.sqrt(second / total - (first / total) ** 2)
         expected = total * np.diff([0, *special.ndtr(np.interp(straight[1:-1], _GRID, scores)), 1])
         misfit = np.sum((counts - expected) ** 2 / (expected + 0.5))
@@ -154,6 +154,17 @@ class Margin:
 
     def values(self, latent: Floats) -> Floats:
         return self.possible.nearest(self.scale.inverse(np.interp(latent, self._heights, self._edges)))
+
+
+def _with_tails(edges: Floats, heights: Floats) -> Floats:
+    """The heights, with each end at least as far out as the slope of the knots beside it would carry it."""
+    if len(edges) < 6:
+        return heights
+    for end, near, far in ((0, 1, 4), (-1, -2, -5)):
+        slope = (heights[near] - heights[far]) / (edges[near] - edges[far])
+        carried = heights[near] + slope * (edges[end] - edges[near])
+        heights[end] = max(heights[end], carried) if end else min(heights[end], carried)
+    return heights
 
 
 def _normal_scores_of_grid(means: Floats, sd: float) -> Floats:

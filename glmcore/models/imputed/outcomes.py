@@ -63,6 +63,10 @@ def outcome_model(pilot: Fit, sampler: Sampler, groupings: Groupings, refit: Cal
     if can_vary and clusters in groupings.with_repeats and clusters not in groupings.of_terms:
         pairs.append((clusters, np.ones((1, 1, pilot.n))))
     groups = [ChainEffects(totals, columns, chains, predictors[0].unit) for totals, columns in pairs]
+    if pilot.is_mixed and pilot.converged:
+        found = pilot.random_effects.effects
+        for term, design, modes, factor in zip(groups, random, found.modes, found.factors, strict=False):
+            term.start_at(design.working_coefficients(modes), design.working_coefficients(factor))
     regression: ChainRegression
     if family.has_baselines:
         regression = HazardChains(predictors[0], parameters, chains, pilot.response.comparison_sets)
