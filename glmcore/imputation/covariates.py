@@ -16,6 +16,7 @@ from glmcore.imputation.likelihoods import GlmChains
 from glmcore.imputation.margins import Margin, PossibleValues, PowerScale
 from glmcore.imputation.normal_draws import LogLikelihood, choose, markov_step, truncated_normal
 from glmcore.imputation.regression import PRIOR_SD, ChainPredictor
+from glmcore.imputation.skew import draw_skews, from_normal, to_normal
 from glmcore.support.arrays import Floats, Integers, thinned
 
 MOST_ROWS_TO_START = 5_000
@@ -139,6 +140,7 @@ class OrderedModel(CovariateModel):
         drawn = fitted[column.gaps] + random.choice(latent - fitted[some], len(column.gaps))
         super().__init__(column, np.clip(self.margin.values(drawn), observed.min(), observed.max()), chains)
         self._means, self._sds = np.zeros(self.numbers.shape), np.ones((chains, 1))
+        self._skews = np.zeros((chains, 1))
 
     def features(self, numbers: Floats) -> Floats:
         return self._first_margin.latent(numbers)[:, None]
@@ -157,16 +159,25 @@ class OrderedModel(CovariateModel):
         regression.y[:, gaps] = self._draw_latent(self.numbers[:, gaps], gaps, random)
         regression.draw(random)
         self._means, self._sds = regression.etas()[0], np.sqrt(regression.dispersion)[:, None]
+        if self.column.choices is None:
+            present = from_normal(regression.y[:, gaps], self._skews)
+            self._skews = draw_skews(regression.y, self._means, self._sds, self._skews, random)
+            regression.y[:, gaps] = to_normal(present, self._skews)
 
     def _draw_latent(self, numbers: Floats, places: Integers | slice, random: np.random.Generator) -> Floats:
         means, (lower, upper) = self._means[:, places], self.margin.intervals(numbers)
-        latent = np.broadcast_to((lower + upper) / 2, means.shape).copy()
         wide = np.flatnonzero((upper - lower > NARROW).any(axis=0))
-        latent[:, wide] = truncated_normal(means[:, wide], self._sds, lower[:, wide], upper[:, wide], random)
+        low, high = (to_normal(np.clip(end[:, wide], -1e3, 1e3), self._skews) for end in (lower, upper))
+        latent = to_normal((lower + upper) / 2, self._skews)
+        latent[:, wide] = truncated_normal(means[:, wide], self._sds, low, high, random)
         return latent
 
     def draw_values(self, gaps: Integers, likelihood: LogLikelihood, random: np.random.Generator) -> Floats:
         present, means = self.regressions[0].y[:, gaps].ravel(), self._means[:, gaps].ravel()
-        sds, values = self._sds.repeat(len(gaps)), self.margin.values
-        latent = markov_step(present, means, sds, lambda places, latent: likelihood(places, values(latent)), random)
-        return values(latent).reshape(-1, len(gaps))
+        sds, skews = self._sds.repeat(len(gaps)), self._skews.repeat(len(gaps))
+
+        def of_normal(places: Integers, normal: Floats) -> Floats:
+            return likelihood(places, self.margin.values(from_normal(normal, skews[places])))
+
+        normal = markov_step(present, means, sds, of_normal, random)
+        return self.margin.values(from_normal(normal, skews)).reshape(-1, len(gaps))
