@@ -55,7 +55,7 @@ def pattern_plot_height(chart: Chart) -> int:
 def _filled_layout(title: str, levels: tuple[str, ...], is_log: bool) -> Any:
     x, names = level_axis(title, levels) if levels else (x_axis(title, type="log" if is_log else "linear"), None)
     colour = alt.Color("source:N", title=None, scale=alt.Scale(domain=list(SOURCES), range=[BLUE, ORANGE]))
-    y = y_axis("Share", zero=True, padding=0).axis(format=".0%")
+    y = y_axis("Share", zero=True, nice=True, padding=0).axis(format=".0%")
     bars = (
         table("bars").mark_rect(opacity=0.9 if levels else 0.55).encode(x, y, x2="x2:Q", y2=alt.datum(0), color=colour)
     )
@@ -96,7 +96,7 @@ def _bin_edges(values: Floats, step: float, is_log: bool) -> Floats:
 @cached_layout
 def _tipping_layout(title: str, x_title: str, measure: str, is_ratio: bool) -> Any:
     kind = "log" if is_ratio else "linear"
-    x, y = x_axis(x_title, padding=0).axis(format="+~r"), y_axis(measure, type=kind).axis(format=",.6~r")
+    x, y = x_axis(x_title, padding=0), y_axis(measure, type=kind).axis(format=",.6~r")
     return alt.layer(
         table("curve").mark_area(color=BLUE, opacity=0.18).encode(x, y_axis(measure, "low", type=kind), y2="high:Q"),
         table("null").mark_rule(color=GREY, strokeDash=[3, 3]).encode(y),

@@ -80,7 +80,7 @@ def _r_squared_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure
         note = f"adjusted {fixed(1 - (1 - share) * figures['df_null'] / df + 1e-12, 3)}" if df else ""
         return HeadlineFigure("R²", fixed(share + 1e-12, 3), note)
     if model.imputation:
-        return HeadlineFigure("Deviance explained", f"{fixed(100 * share + 1e-9)}%", "mean of the filled sets")
+        return HeadlineFigure("Deviance explained", f"{fixed(100 * share + 1e-9)}%", "over the filled sets")
     left = number(deviance, 4) if deviance > 1e-9 * null else "none"
     return HeadlineFigure("Deviance explained", f"{fixed(100 * share + 1e-9)}%", f"{left} left of {number(null, 4)}")
 
@@ -89,7 +89,7 @@ def _aic_figure(model: Model, figures: dict[str, float]) -> HeadlineFigure:
     if model.spec.weighting == "sampling":
         return HeadlineFigure("AIC", MISSING, "not with sampling weights")
     if model.imputation:
-        return HeadlineFigure("AIC", MISSING, "does not pool over filled sets")
+        return HeadlineFigure("AIC", MISSING, "does not pool")
     if not model.fit.has_likelihood:
         return HeadlineFigure("AIC", MISSING, "needs a likelihood")
     is_reml = any(part and part.is_reml for part in (model.random_effects, model.correlation))
@@ -133,7 +133,7 @@ def _dispersion_figure(model: Model, figures: dict[str, float]) -> HeadlineFigur
     if spread := spread_figure(model):
         return HeadlineFigure(*spread)
     if family.is_normal:
-        note = f"on {model.fit.df_residual:,.0f} df"
+        note = "over the filled sets" if model.imputation else f"on {model.fit.df_residual:,.0f} df"
         return HeadlineFigure("Residual SD", number(math.sqrt(figures["dispersion"])), note)
     if not family.discrete and isinstance(family, Family):
         middle = float(model.fit.fitted.mean())

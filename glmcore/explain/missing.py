@@ -143,8 +143,14 @@ class Sensitivity:
         return level and self.model.labels.level(self.column, level)
 
     @property
+    def _moves_between_levels(self) -> bool:
+        """Whether a shift is towards a level, and not upwards as that of numbers or ordered levels is."""
+        column = self.model.imputation.column(self.column)
+        return column.margin is None and (bool(column.column.levels) or len(column.levels) > 2)
+
+    @property
     def titles(self) -> tuple[str, str, str]:
-        way = f"towards {self._counted}" if self._counted else f"in {self._title}"
+        way = f"towards {self._counted}" if self._moves_between_levels else f"in {self._title}"
         return effect_title(self.model, self.effect), f"Shift {way}, in SDs", measure_name(self.model, self.effect.part)
 
     def _filled_phrase(self, mean: float) -> str:
@@ -154,7 +160,7 @@ class Sensitivity:
         return f"their mean was {format_value(mean, calendar) if calendar else number(mean)}"
 
     def _direction(self, shift: float) -> str:
-        if self._counted:
+        if self._moves_between_levels:
             return f"further {'towards' if shift > 0 else 'from'} {self._counted}"
         return "higher" if shift > 0 else "lower"
 

@@ -10,6 +10,7 @@ from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.lazy import cached_property
 
+FEWEST_ROWS = 5  # with fewer on either side, a mean says nothing
 MOST_LEVELS = 12  # of a factor whose shares are compared
 
 
@@ -66,7 +67,7 @@ class IncompleteRows:
             values = self.column(name)
             known = ~is_missing(values)
             sides = known & self.is_used & ~self.is_incomplete, known & others
-            if min(side.sum() for side in sides) < 2:
+            if min(side.sum() for side in sides) < FEWEST_ROWS:
                 continue
             for level, numbers in _as_numbers(values):
                 complete, incomplete = (numbers[side] for side in sides)
@@ -82,7 +83,7 @@ class IncompleteRows:
 
 def _as_numbers(values: Floats | Factor) -> list[tuple[str, Floats]]:
     if not isinstance(values, Factor):
-        return [("", np.asarray(values))]
+        return [("1" if np.all((values == 0) | (values == 1) | np.isnan(values)) else "", np.asarray(values))]
     seen = values.seen_levels()
     shown = seen[1:] if len(seen) == 2 else seen if len(seen) <= MOST_LEVELS else ()
     return [(level, 1.0 * (values.codes == values.levels.index(level))) for level in shown]

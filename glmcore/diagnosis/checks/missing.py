@@ -28,7 +28,7 @@ from glmcore.tables.missing import IncompleteRows, has_gaps
 from glmcore.tables.statistics import wald_test
 
 FILL = "Fill the gaps"
-UNSEEN = "whether values are missing because of what they would have been"
+UNSEEN = "whether the missing values are unlike the others"
 MOST_PATTERNS, FEWEST_ROWS, BLOCK = 3, 5, 100
 _LOST = "is lost "  # the name of a column that marks rows, which ends as none that was read from a file can
 
@@ -72,10 +72,9 @@ def _account(found: IncompleteRows) -> str:
         lost = int(found.lack_any(list(causes)).sum())
         named = [f"{title} ({count:,})" for title, count in zip(titles(causes), causes.values(), strict=True)]
         share = f"{lost / total:.0%}" if lost >= total / 100 else "under 1%"
-        why = listing(named if len(named) > 1 else titles(causes), 3, "or")
-        sentences.append(
-            f"{lost:,} of {total:,} rows ({share}) {'is' if lost == 1 else 'are'} left out for want of {why}."
-        )
+        why = listing(named if len(named) > 1 else titles(causes), 4, "or")
+        fate = "is left out, as it lacks" if lost == 1 else "are left out, as they lack"
+        sentences.append(f"{lost:,} of {total:,} rows ({share}) {fate} {why}.")
     return " ".join(sentences)
 
 
@@ -130,7 +129,7 @@ def _pending(found: IncompleteRows, clean: Finding, is_lost: Mask, test: JointTe
     def fault() -> Finding:
         # How far the kept rows' mean residual lies from that of all, in SDs, from the share that the mark explains.
         shift = np.sqrt(statistic / (statistic + cases) * is_lost.sum() / found.is_used.sum())
-        status, whose = SHIFT_BY_LOST_ROWS.status(shift), f"Those without {_lacking(found, is_lost)}"
+        status, whose = SHIFT_BY_LOST_ROWS.status(shift), f"Those that lack {_lacking(found, is_lost)}"
         harm = (
             "too little to matter much" if status == "remark" else "so the rows that remain may give biased estimates"
         )
@@ -148,7 +147,8 @@ def _pending(found: IncompleteRows, clean: Finding, is_lost: Mask, test: JointTe
 def _lacking(found: IncompleteRows, is_lost: Mask) -> str:
     names = [name for name, gaps in found.gaps.items() if gaps[is_lost].any()]
     is_one_pattern = all(found.gaps[name][is_lost].all() for name in names)
-    return listing(found.model.labels.titles(names), 3, "and" if is_one_pattern else "or")
+    only = "only " * bool(is_one_pattern and np.all([found.gaps[name] for name in names], axis=0).sum() > is_lost.sum())
+    return only + listing(found.model.labels.titles(names), 3, "and" if is_one_pattern else "or")
 
 
 def _figures(found: IncompleteRows, is_lost: Mask) -> str:
@@ -157,14 +157,10 @@ def _figures(found: IncompleteRows, is_lost: Mask) -> str:
     own = table[table["column"] == response_column(model)]
     if len(own) != 1 or model.is_censored or model.response.trials is not None or model.spec.weights:
         return ""
-    (level, kept, lost), is_share = (
-        own.iloc[0][["level", "complete", "incomplete"]],
-        model.is_binary and own["complete"].between(0, 1).all(),
-    )
-    if level or is_share:
-        return (
-            f" ({lost:.0%}{f' {model.labels.level(response_column(model), level)}' * bool(level)} against {kept:.0%})"
-        )
+    level, kept, lost = own.iloc[0][["level", "complete", "incomplete"]]
+    if level:
+        which = f" {model.labels.level(response_column(model), level)}" * (level != "1")
+        return f" ({lost:.0%}{which} against {kept:.0%})"
     return f" (mean {rounded(lost, 3)} against {rounded(kept, 3)})"
 
 

@@ -112,6 +112,9 @@ class PooledScript:
     def printing_code(self) -> Iterator[str]:
         yield f'results[c("conf_low", "conf_high")] <- matrix({WALD_LIMITS}, ncol = 2)'
         yield from ("results$df <- df", "results$missing_information <- share + (1 - share) * 2 / (df + 3)")
+        if self.analysis.model.smooths:
+            yield from comment("mgcv gives each set's smooths a basis of their own, so only the other terms pool.")
+            yield 'results <- results[!startsWith(rownames(results), "s("), ]'
         yield "print(results, digits = 4)"
 
 

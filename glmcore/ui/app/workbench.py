@@ -98,7 +98,7 @@ def _main_area(work: Workspace) -> None:
         st.container(key=f"{name}-place") for name in ("verdict", "answer", "headline", "slider", "result")
     )
     with st.container(key="progress"), st.spinner("Fitting…", show_time=True):
-        with verdict, showing_progress(("Stop, and leave out those rows", partial(leave_gaps, work))):
+        with verdict, showing_progress("fit", ("Stop, and leave out those rows", partial(leave_gaps, work))):
             result = _fit_or_show_error(work)
         with sliders:
             if work.formula is not None:
@@ -200,7 +200,14 @@ def _result_tabs(work: Workspace, result: Result) -> None:
     if trail_steps(work):
         *others, last = panels.items()
         panels = dict([*others, ("Trail", trail_panel), last])
-    for place, panel in zip(st.tabs(list(panels), key="tab", on_change="rerun"), panels.values(), strict=True):
+    # Streamlit goes back to the default whenever a tab comes or goes, so that is then the one that was open.
+    names, usual = st.session_state.get("tabs", (None, None))
+    if names != list(panels):
+        usual = st.session_state.get("tab") if st.session_state.get("tab") in panels else None
+        st.session_state["tabs"] = list(panels), usual
+    for place, panel in zip(
+        st.tabs(list(panels), default=usual, key="tab", on_change="rerun"), panels.values(), strict=True
+    ):
         if place.open:
             with place, with_save_button(work, result):
                 guarded(panel)(work, result)

@@ -14,9 +14,9 @@ FIRST_WAIT, BETWEEN_UPDATES = 0.7, 0.25  # seconds
 
 
 @contextmanager
-def showing_progress(stop: tuple[str, Callable[[], object]] | None = None) -> Iterator[None]:
+def showing_progress(key: str, stop: tuple[str, Callable[[], object]] | None = None) -> Iterator[None]:
     """Show the progress of what runs inside. `stop` is the label of a button that abandons it, and what that does."""
-    where: Any = st.container(key="long-work")
+    where: Any = st.container(key=f"long-work-{key}")
     due, bar, place = time.monotonic() + FIRST_WAIT, None, None
 
     def show(stage: str, share: float) -> None:

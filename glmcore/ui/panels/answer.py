@@ -71,6 +71,8 @@ def _draw_answer(work: Workspace, result: Result) -> None:
 
 
 def _how_well_it_predicts(result: Result, level: float) -> str:
+    if result.model.imputation:
+        return "Filled rows cannot be held out. Validate the model on a second file, or with those rows left out."
     if result.model.n <= MOST_ROWS_UNASKED:
         with suppress(InputError):  # the Validation tab says why
             return (

@@ -104,8 +104,7 @@ def _what_filling_changed(work: Workspace, result: Result) -> None:
 
 def _what_if_they_differ(work: Workspace, result: Result) -> None:
     model, view = result.model, work.view
-    left, right = st.columns([1, 1.2], gap="large")
-    with left, st.container(horizontal=True):
+    with st.container(horizontal=True):
         column = model.imputation.column(name := _choose_column(result))
         levels, towards = list(column.levels), None
         if column.margin is None and len(levels) > 2:
@@ -128,12 +127,13 @@ def _what_if_they_differ(work: Workspace, result: Result) -> None:
             lambda: shifted_coefficients(model, name, shifts, towards, view.level),
         )
 
+    left, right = st.columns([1, 1.2], gap="large")
     with left:
         ends = {"min_value": min(SHIFTS), "max_value": max(SHIFTS)}
         shift = st.slider(
             "Shift of the filled values, in SDs", **ends, value=0.0, step=SHIFT_STEP, format="%+.2f", key="shift"
         )
-        with showing_progress():
+        with showing_progress("shift"):
             table = shifted(*SHIFTS)
             rows = (table if shift in SHIFTS else shifted(shift)).xs(shift, level="shift")
         found = Sensitivity(model, effects[names[0]], name, towards, table, result.columns, view.steps)
