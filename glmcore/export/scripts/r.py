@@ -38,11 +38,16 @@ def r_script(analysis: FittedAnalysis) -> Script:
     reading, preparing = reading_code(outline, names), [*preparation_code(outline, names)]
     choosing = [*row_choice_code(outline, names)]
     if not model.imputation:
-        results = _results_code(analysis.level, [*adapter.interval_code(), *adapter.printing_code()])
+        shown = [f"results <- results[{adapter.shown}, ]  # the coefficients that the page shows"] * bool(adapter.shown)
+        results = _results_code(analysis.level, [*adapter.interval_code(), *shown, *adapter.printing_code()])
         return outline.assemble(opening, setup, reading, preparing + choosing, *sections, results)
     pooled = PooledScript(analysis, names)
     results = _results_code(analysis.level, pooled.printing_code())
-    fitting = pooled.learning_code(choosing), pooled.fitting_code([choosing, *sections]), pooled.pooling_code()
+    fitting = (
+        pooled.learning_code(choosing),
+        pooled.fitting_code([choosing, *sections], adapter.shown),
+        pooled.pooling_code(),
+    )
     return outline.assemble([*opening, *pooled.comments()], setup, reading, preparing, *fitting, results)
 
 

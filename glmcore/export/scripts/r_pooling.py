@@ -82,10 +82,12 @@ class PooledScript:
         if others := listing(f"{name}()" for name in sorted(used - _LEARNERS.keys())):
             yield from comment(f"R works out {others} anew in each set, so its figures may differ a little.")
 
-    def fitting_code(self, sections: Iterable[Iterable[str]]) -> Iterator[str]:
+    def fitting_code(self, sections: Iterable[Iterable[str]], shown: str) -> Iterator[str]:
         yield "fit_set <- function(own) {"
         yield from _indented([*self._filling_code(), *(line for section in sections for line in section)])
-        yield from ("  list(estimate = estimate, V = as.matrix(V), df = df)", "}")
+        yield f"  shown <- {shown or 'seq_along(estimate)'}"
+        yield "  df <- rep_len(df, length(estimate))[shown]"
+        yield from ("  list(estimate = estimate[shown], V = as.matrix(V)[shown, shown, drop = FALSE], df = df)", "}")
         yield f"filled <- read.csv({r_string(filled_values_name(self.analysis))})"
         yield "sets <- lapply(split(filled, filled$set), fit_set)"
 
@@ -112,9 +114,6 @@ class PooledScript:
     def printing_code(self) -> Iterator[str]:
         yield f'results[c("conf_low", "conf_high")] <- matrix({WALD_LIMITS}, ncol = 2)'
         yield from ("results$df <- df", "results$missing_information <- share + (1 - share) * 2 / (df + 3)")
-        if self.analysis.model.smooths:
-            yield from comment("mgcv gives each set's smooths a basis of their own, so only the other terms pool.")
-            yield 'results <- results[!startsWith(rownames(results), "s("), ]'
         yield "print(results, digits = 4)"
 
 

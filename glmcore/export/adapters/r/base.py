@@ -43,6 +43,7 @@ class RAdapter(ABC):
     families: ClassVar[Collection[str]]
     supports: ClassVar[frozenset[str]]  # of `models/features.py`
     rows = "rownames(model.frame(fit))"  # the names in `d` of the rows used
+    shown = ""  # the places in `estimate` of the page's coefficients, where it holds more
     libraries: ClassVar[tuple[str, ...]] = ()  # to attach, as their formulas or calls need it
     searches_numerically = False  # and so needs columns of like size
 

@@ -72,6 +72,7 @@ _MAXIMISER = Path(__file__).with_name("maximise.R")
 class CustomLikelihoodAdapter(RAdapter):
     families = DENSITIES
     supports = features.BASIC | features.ROBUST | features.SMOOTHS | features.ZERO_PART | features.DISPERSION_FORMULA
+    shown = "fit$reported"
     supports |= features.CENSORING
     rows = "rownames(d)[used]"
 
@@ -163,10 +164,6 @@ class CustomLikelihoodAdapter(RAdapter):
         if self.model.spec.covariance in ("HC2", "HC3"):
             sides = len(self.model.joint.family.sides(self.model.response))
             yield f"leverage <- pmax(fit$shares / {sides} / {self.errors.frequencies_code}, 0)"
-
-    def printing_code(self) -> Iterator[str]:
-        yield "results <- results[fit$reported, ]"
-        yield from super().printing_code()
 
     def aic_expression(self) -> str | None:
         is_known = self.model.smooths or self._empty_ends

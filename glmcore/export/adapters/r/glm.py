@@ -159,6 +159,7 @@ class SvyglmAdapter(RGlmAdapter):
 
 class GamAdapter(RGlmAdapter):
     supports = features.BASIC | features.ROBUST | features.POWER | features.SMOOTHS
+    shown = "seq_len(fit$nsdf)"
 
     @classmethod
     def can_fit(cls, model: Model) -> bool:
@@ -193,7 +194,7 @@ class GamAdapter(RGlmAdapter):
         return f'{own} + 2 * (attr(logLik(fit), "df") - 1)'
 
     def printing_code(self) -> Iterator[str]:
-        yield from ("results <- head(results, fit$nsdf)", "print(summary(fit)$s.table)", *super().printing_code())
+        yield from ("print(summary(fit)$s.table)", *super().printing_code())
 
     def theta_expression(self) -> str:
         return "fit$family$getTheta(TRUE)"

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from glmcore.export.adapters.common import family_key
 from glmcore.export.adapters.r.base import WITHOUT_LEVERAGE, RAdapter
-from glmcore.export.scripts.outline import comment
 from glmcore.formula.editing import write_formula
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.survival import SURV, is_strata, surv_of
@@ -148,6 +147,7 @@ class ClogitAdapter(CoxphAdapter):
 class SurvregAdapter(SurvivalAdapter):
     families = ("weibull", "lognormal", "censored_gaussian")
     supports = WITHOUT_LEVERAGE | features.CENSORING
+    shown = "-length(estimate)"
 
     @classmethod
     def can_fit(cls, model: Model) -> bool:
@@ -169,8 +169,7 @@ class SurvregAdapter(SurvivalAdapter):
         yield 'scores <- w * cbind(model.matrix(fit) * slopes[, "dg"], slopes[, "ds"])[, known]'
 
     def printing_code(self) -> Iterator[str]:
-        yield from comment("The log of the scale is no coefficient on the page.")
-        yield from ("results <- head(results, -1)", *super().printing_code(), 'cat("Sigma:", fit$scale, "\\n")')
+        yield from (*super().printing_code(), 'cat("Sigma:", fit$scale, "\\n")')
 
     def aic_expression(self) -> str:
         return "2 * length(estimate) - 2 * fit$loglik[2]"
