@@ -28,7 +28,7 @@ def confirmed(model: Model, study: Study, results: list[PendingTest | Finding]) 
     }
     others = [place for place in range(len(sets)) if place != sets.typical] if failing else []
     for place in others[: SETS_TO_CONFIRM if model.n <= MANY_ROWS else SETS_TO_CONFIRM_LARGE]:
-        inputs = inputs_of(sets[place], study)
+        inputs = inputs_of(sets.on_whole_table(place), study)
         for name, tests in failing.items():
             if inputs.n and isinstance(test := CHECKS[name](inputs), PendingTest):
                 tests.append(test)

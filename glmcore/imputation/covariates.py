@@ -14,10 +14,10 @@ from glmcore.imputation.columns import IncompleteColumn
 from glmcore.imputation.group_effects import ChainEffects, GroupTotals
 from glmcore.imputation.likelihoods import GlmChains
 from glmcore.imputation.margins import Margin, PossibleValues, PowerScale
-from glmcore.imputation.normal_draws import LogLikelihood, choose, markov_step, truncated_normal
+from glmcore.imputation.normal_draws import BATCH, LogLikelihood, choose, markov_step, truncated_normal
 from glmcore.imputation.regression import PRIOR_SD, ChainPredictor
 from glmcore.imputation.skew import draw_skews, from_normal, to_normal
-from glmcore.support.arrays import Floats, Integers, thinned
+from glmcore.support.arrays import Floats, Integers, chunks, thinned
 
 MOST_ROWS_TO_START = 5_000
 NARROW = 0.1  # of the latent variable's SD. A value with a narrower stretch of it is taken to be at its middle.
@@ -86,7 +86,7 @@ class NominalModel(CovariateModel):
         counts = np.bincount(column.observed.astype(np.intp))
         self._levels = np.argsort(-counts, kind="stable")  # with the commonest as the reference, the others mix best
         self._shares = (counts / counts.sum())[self._levels[1:], None]
-        self._logits = np.zeros((len(counts), *self.numbers.shape))
+        self._odds = np.ones((len(counts), *self.numbers.shape))
 
     def features(self, numbers: Floats) -> Floats:
         return ((numbers[:, None] == self._levels[1:, None]) - self._shares) * 2
@@ -95,28 +95,23 @@ class NominalModel(CovariateModel):
         self._regress(Binomial(), len(self._levels) - 1, 1.0, predictors, own, groupings, counts)
 
     def _draw_parameters(self, random: np.random.Generator) -> None:
-        if is_binary := len(self.regressions) == 1:
-            odds = self._logits[:0]
-        else:
-            odds = np.exp([self._logits[0], *(self._own_logits(each) for each in self.regressions)])
         for place, regression in enumerate(self.regressions, 1):
             regression.y = (self.numbers == self._levels[place]).astype(float)
-            if not is_binary:
-                others = odds[:place].sum(axis=0) + odds[place + 1 :].sum(axis=0)
+            if len(self.regressions) > 1:
+                others = np.maximum(self._odds.sum(axis=0) - self._odds[place], 1)
                 regression.predictors = [replace(regression.predictors[0], offset=-np.log(others))]
             regression.draw(random)
-            self._logits[place] = self._own_logits(regression)
-            odds[place : place + 1] = np.exp(self._logits[place]) if len(odds) else 0
+            self._odds[place] = np.exp(self._own_logits(regression))
 
     @staticmethod
     def _own_logits(regression: GlmChains) -> Floats:
         offset = regression.predictors[0].offset
-        return np.clip(regression.etas()[0] - (0 if offset is None else offset), -100, 100)
+        return np.clip(regression.etas()[0] - (0 if offset is None else offset), -30, 30)
 
     def draw_values(self, gaps: Integers, likelihood: LogLikelihood, random: np.random.Generator) -> Floats:
-        logits = self._logits[..., gaps].reshape(len(self._levels), -1)
-        every = np.arange(logits.shape[1])
-        logits = logits + [likelihood(every, np.full(len(every), float(level))) for level in self._levels]
+        logits = np.log(self._odds[..., gaps]).reshape(len(self._levels), -1)
+        for some in chunks(logits.shape[1], BATCH):
+            logits[:, some] += likelihood(some, np.broadcast_to(self._levels[:, None] * 1.0, logits[:, some].shape))
         return self._levels[choose(logits, random)[0]].reshape(-1, len(gaps)).astype(float)
 
 
@@ -176,7 +171,7 @@ class OrderedModel(CovariateModel):
         present, means = self.regressions[0].y[:, gaps].ravel(), self._means[:, gaps].ravel()
         sds, skews = self._sds.repeat(len(gaps)), self._skews.repeat(len(gaps))
 
-        def of_normal(places: Integers, normal: Floats) -> Floats:
+        def of_normal(places: Integers | slice, normal: Floats) -> Floats:
             return likelihood(places, self.margin.values(from_normal(normal, skews[places])))
 
         normal = markov_step(present, means, sds, of_normal, random)

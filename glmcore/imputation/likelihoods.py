@@ -10,7 +10,7 @@ from glmcore.families.base import Family, Response
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import Link
 from glmcore.families.risk_sets import PartialLikelihood, RiskSets
-from glmcore.families.row_likelihood import Curvature
+from glmcore.families.row_likelihood import Curvature, collapse_if_constant
 from glmcore.imputation.group_effects import ChainEffects
 from glmcore.imputation.regression import EVERY_CHAIN, EVERY_ROW, ChainPredictor, ChainRegression
 from glmcore.support.arrays import Floats, Integers
@@ -32,6 +32,7 @@ class GlmChains(ChainRegression):
         super().__init__([predictor], start, groups, chains)
         self.family, self.link, self.response, self.y = family, link, response, response.y
         self.is_quadratic = family.is_normal and link.name == "identity"
+        self._weights = collapse_if_constant(response.weights)
         self.dispersion, self.dispersion_floor = np.ones(chains), 0.0
         self._range, self._case_weights = link.eta_range_for(family.mean_range), response.per_case.weights
 
@@ -51,8 +52,13 @@ class GlmChains(ChainRegression):
     def derivatives(self, etas: list[Floats]) -> tuple[list[Floats], Curvature]:
         mu = self.link.mean(etas[0])
         slopes = self.link.derivative(etas[0], mu)
-        factors = self.response.weights / self.dispersion[:, None] * (slopes / self.family.variance(mu))
+        factors = self._weights / self.dispersion[:, None] * (slopes / self.family.variance(mu))
         return [factors * (self.y - mu)], [(0, 0, factors * slopes)]
+
+    def information(self, curvature: Curvature) -> Floats:
+        ((_, _, weights),), columns = curvature, self.predictors[0].columns
+        is_even = weights.shape[-1] == 1
+        return columns @ columns.mT * weights[..., None] if is_even else super().information(curvature)
 
     def draw_spread(self, random: np.random.Generator) -> None:
         if "theta" in self.family.shape:
@@ -77,8 +83,8 @@ class CorrelatedChains(GlmChains):
         self._rounds = np.empty(len(ordered), dtype=np.intp)
         self._rounds[series.order] = (np.arange(len(ordered)) - np.searchsorted(ordered, ordered)) % (lags + 1)
 
-    def rounds(self, rows: Integers) -> Integers:
-        return self._rounds[rows]
+    def rounds(self, rows: Integers) -> list[Integers]:
+        return [rows[self._rounds[rows] == each] for each in np.unique(self._rounds[rows])]
 
     def _times_precision(self, values: Floats) -> Floats:
         return (self._precision @ values.reshape(-1, values.shape[-1]).T).T.reshape(values.shape)
@@ -92,10 +98,13 @@ class CorrelatedChains(GlmChains):
 
     def log_likelihood(self, etas: list[Floats], chains: Any = EVERY_CHAIN, rows: Any = EVERY_ROW) -> Floats:
         """Each cell's part in the change in log-likelihood, as the cells leave the linear predictor that is held."""
-        changes = np.zeros(self._held.shape)
-        changes[chains, rows] = own = etas[0] - self._held[chains, rows]
-        slopes = self._pull[chains, rows] - self._times_precision(changes)[chains, rows] / 2
+        changes = np.zeros((len(etas[0]), *self._held.shape))
+        changes[:, chains, rows] = own = etas[0] - self._held[chains, rows]
+        slopes = self._pull[chains, rows] - self._times_precision(np.nan_to_num(changes))[:, chains, rows] / 2
         return own * slopes / self.dispersion[chains]
+
+    def information(self, curvature: Curvature) -> Floats:
+        return ChainRegression.information(self, curvature)
 
     def hold(self, etas: list[Floats]) -> None:
         self._held, self._pull = etas[0], self._times_precision(self.y - etas[0])

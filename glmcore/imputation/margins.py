@@ -136,15 +136,18 @@ class Margin:
         scores, least = _normal_scores_of_grid(means, sd), 0.1 / total
         shares = np.clip(np.append(0, counts.cumsum()) / total, least, 1 - least)
         free = _with_tails(self._edges, np.interp(special.ndtri(shares), scores, _GRID))
-        straight = (self._edges - self._centre - first / total) / np.sqrt(second / total - (first / total) ** 2)
+        line = self._centre + first / total, np.sqrt(second / total - (first / total) ** 2)
+        straight = (self._edges - line[0]) / line[1]
         expected = total * np.diff([0, *special.ndtr(np.interp(straight[1:-1], _GRID, scores)), 1])
         misfit = np.sum((counts - expected) ** 2 / (expected + 0.5))
         # The line bends only as far as its misfit exceeds twice what chance gives, as in James and Stein's estimate.
         bend = 1.0 if self._has_few_values else max(1 - 2 * len(counts) / (misfit + 1e-9), 0)
         self._heights = bend * free + (1 - bend) * straight
+        self._line = None if bend else line  # which is several times quicker to follow
 
     def latent(self, values: Floats) -> Floats:
-        return np.interp(self.scale(values), self._edges, self._heights)
+        scaled = self.scale(values)
+        return (scaled - self._line[0]) / self._line[1] if self._line else np.interp(scaled, self._edges, self._heights)
 
     def intervals(self, values: Floats) -> tuple[Floats, Floats]:
         """The ends of the stretch of the latent variable that gives each value."""
@@ -154,7 +157,8 @@ class Margin:
         return lower, upper
 
     def values(self, latent: Floats) -> Floats:
-        return self.possible.nearest(self.scale.inverse(np.interp(latent, self._heights, self._edges)))
+        scaled = self._line[0] + latent * self._line[1] if self._line else np.interp(latent, self._heights, self._edges)
+        return self.possible.nearest(self.scale.inverse(scaled))
 
 
 def _with_tails(edges: Floats, heights: Floats) -> Floats:

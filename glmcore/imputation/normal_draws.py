@@ -5,9 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from glmcore.support.arrays import Floats, Integers, Mask
+from glmcore.support.arrays import Floats, Integers, Mask, chunks
 
-LogLikelihood = Callable[[Integers, Floats], Floats]  # its log, from some of the variables' places, and values for them
+# From the places of some of the variables, and trials by those places.
+LogLikelihood = Callable[[Integers | slice, Floats], Floats]
+BATCH = 3_000  # variables, so that their trials stay in the processor's cache
 POINTS = 9  # of a lattice, which are about one prior SD apart
 MOSTLY_STAYED = 0.6  # the share of the variables from which a lattice is too coarse for their likelihoods
 MOST_TRIES = 14  # each about halves an arc. Staying put after them keeps the same distribution.
@@ -26,12 +28,16 @@ def _lattice_step(
     present: Floats, means: Floats, sds: Floats, log_likelihood: LogLikelihood, random: np.random.Generator
 ) -> Floats:
     """An exact draw among evenly spaced values that include the present one. It reaches a tail or a second mode."""
-    spacings, places = sds * random.uniform(0.8, 1.2, len(present)), np.arange(len(present))
+    spacings = sds * random.uniform(0.8, 1.2, len(present))
     own = np.rint((present - means) / spacings)
-    trials = present + (np.arange(POINTS)[:, None] - POINTS // 2 - own) * spacings
-    logs = np.array([log_likelihood(places, each) for each in trials]) - ((trials - means) / sds) ** 2 / 2
-    chosen, is_possible = choose(logs, random)
-    return np.where(is_possible & (np.abs(own) <= POINTS // 2), trials[chosen, places], present)
+    found = present.copy()
+    for some in chunks(len(present), BATCH):
+        trials = present[some] + (np.arange(POINTS)[:, None] - POINTS // 2 - own[some]) * spacings[some]
+        logs = log_likelihood(some, trials) - ((trials - means[some]) / sds[some]) ** 2 / 2
+        chosen, is_possible = choose(logs, random)
+        is_moved = is_possible & (np.abs(own[some]) <= POINTS // 2)
+        found[some] = np.where(is_moved, trials[chosen, np.arange(len(chosen))], present[some])
+    return found
 
 
 def choose(logs: Floats, random: np.random.Generator) -> tuple[Integers, Mask]:
@@ -45,13 +51,15 @@ def _slice_step(
 ) -> Floats:
     """Elliptical slice sampling, which finds a likelihood of any width (Murray, Adams and MacKay, 2010)."""
     active, found = np.arange(len(present)), present.copy()
-    floors = np.nan_to_num(log_likelihood(active, present), nan=-np.inf) - random.standard_exponential(len(present))
+    floors = np.nan_to_num(log_likelihood(active, present[None])[0], nan=-np.inf) - random.standard_exponential(
+        len(present)
+    )
     across, along = present - means, sds * random.standard_normal(len(present))
     angles = random.uniform(0, 2 * np.pi, len(present))
     low, high = angles - 2 * np.pi, angles
     for _ in range(MOST_TRIES):
         trial = means[active] + across[active] * np.cos(angles) + along[active] * np.sin(angles)
-        is_taken = log_likelihood(active, trial) > floors[active]
+        is_taken = log_likelihood(active, trial[None])[0] > floors[active]
         found[active[is_taken]] = trial[is_taken]
         if not len(left := np.flatnonzero(~is_taken)):
             break

@@ -24,7 +24,7 @@ class OutcomeModel:
 class Candidates:
     """The likelihood of other values in some gaps of one column. A gap is one row, or all the rows of a group.
 
-    `read` gives the predictors at some chains and rows, with the column at some numbers.
+    `read` gives the predictors at some chains and rows, once for each trial of numbers for the column.
     """
 
     def __init__(
@@ -50,7 +50,7 @@ class Candidates:
         self._slopes = self._own_coefficients(outcome)
         regression.hold(etas := regression.etas())
         self._etas = [eta[:, self._own_rows].ravel() for eta in etas]
-        self._before = self._columns(slice(None), present.ravel().repeat(self._sizes))
+        self._before = self._columns(slice(None), present.ravel().repeat(self._sizes)[None])
         self._term = next((term for term in regression.groups if term.totals is column.groups), None)
         if self._term is not None:
             self._gaps, self._effects = gaps, self._term.effects[:, gaps].reshape(len(self._sizes), -1)
@@ -78,43 +78,52 @@ class Candidates:
         return found
 
     def _columns(self, cells: Integers | slice, numbers: Floats) -> dict[ChainDesign, Floats]:
+        """Each design's moving columns, as columns by trials by cells. `numbers` are trials by cells."""
         evaluator = self._read(self._chains[cells], self._rows[cells], numbers)
-        return {each: each.design.columns_for(terms, evaluator, len(numbers)) for each, terms in self._terms.items()}
+        return {
+            each: each.design.columns_for(terms, evaluator, numbers.size).reshape(-1, *numbers.shape)
+            for each, terms in self._terms.items()
+        }
 
     def _changes(self, cells: Integers | slice, columns: dict[ChainDesign, Floats]) -> list[Floats | float]:
         changes: list[Floats | float] = [0.0] * len(self._etas)
         for place, design, slopes in self._slopes:
-            moved = columns[design] - self._before[design][:, cells]
-            changes[place] = changes[place] + np.einsum("ij,ij->j", moved, slopes[:, cells])
+            moved = columns[design] - self._before[design][..., cells]
+            changes[place] = changes[place] + np.einsum("ikj,ij->kj", moved, slopes[:, cells])
         return changes
 
     def _effect_falls(self, cells: Integers | slice, starts: Integers, change: Floats | float) -> Floats:
         """How far each group's effects fall to offset its change. Held fast, they would hold its value fast too."""
-        return np.add.reduceat(self._absorbed[:, cells] * change, starts, axis=1)
+        return np.add.reduceat(self._absorbed[:, None, cells] * change, starts, axis=-1)
 
-    def __call__(self, places: Integers, numbers: Floats) -> Floats:
-        """The log-likelihood of these numbers, at their places among the chains by the gaps."""
+    def __call__(self, places: Integers | slice, numbers: Floats) -> Floats:
+        """The log-likelihood of the `numbers`, which are trials by some places among the chains by the gaps."""
         cells = places
         if self._groups is not None:
             sizes = self._sizes[places]
-            cells, numbers, starts = _ranges(self._starts[places], sizes), numbers.repeat(sizes), sizes.cumsum() - sizes
+            cells, starts = _ranges(self._starts[places], sizes), sizes.cumsum() - sizes
+            numbers = numbers.repeat(sizes, axis=1)
         changes = self._changes(cells, self._columns(cells, numbers))
-        etas, prior = [eta[cells] + change for eta, change in zip(self._etas, changes, strict=True)], np.zeros(1)
+        etas = [
+            eta[cells] + change + np.zeros((len(numbers), 1)) for eta, change in zip(self._etas, changes, strict=True)
+        ]
+        prior = np.zeros(1)
         if self._term is not None:
             falls = self._effect_falls(cells, starts, changes[0])
-            etas[0] -= np.sum(falls.repeat(sizes, axis=1) * self._random_columns[:, cells], axis=0)
-            prior = quadratic_forms(self._effects[places] - falls.T, self._precisions[places]) / 2
+            etas[0] -= np.sum(falls.repeat(sizes, axis=-1) * self._random_columns[:, None, cells], axis=0)
+            prior = quadratic_forms(self._effects[places] - np.moveaxis(falls, 0, -1), self._precisions[places]) / 2
         values = self._regression.log_likelihood(etas, self._chains[cells], self._rows[cells])
-        return values if self._groups is None else np.add.reduceat(values, starts) - prior
+        return values if self._groups is None else np.add.reduceat(values, starts, axis=-1) - prior
 
     def accept(self, numbers: Floats) -> None:
-        """Bring the response's model in line with the numbers that were drawn."""
-        columns = self._columns(slice(None), numbers.ravel().repeat(self._sizes))
+        """Bring the response's model in line with the numbers that were drawn, which are chains by gaps."""
+        columns = self._columns(slice(None), numbers.ravel().repeat(self._sizes)[None])
         if self._term is not None:
-            falls = self._effect_falls(slice(None), self._starts, self._changes(slice(None), columns)[0])
+            falls = self._effect_falls(slice(None), self._starts, self._changes(slice(None), columns)[0])[:, 0]
             self._term.effects[:, self._gaps] -= np.nan_to_num(falls).T.reshape(*numbers.shape, -1)
         for design, terms in self._terms.items():
-            changes = np.nan_to_num(columns[design] - self._before[design])
+            changes = columns[design] - self._before[design]
+            changes[~np.isfinite(changes)] = 0
             design.move(terms, self._own_rows, changes.reshape(len(changes), len(numbers), -1))
 
 

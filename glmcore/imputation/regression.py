@@ -68,9 +68,9 @@ class ChainRegression(ABC):
     def hold(self, etas: list[Floats]) -> None:  # noqa: B027
         """Note the linear predictors from which some rows are about to be moved."""
 
-    def rounds(self, rows: Integers) -> Integers:
-        """A number for each of these rows. Those with the same one can be filled at once."""
-        return np.zeros(len(rows), dtype=np.intp)
+    def rounds(self, rows: Integers) -> list[Integers]:
+        """The rows, in batches that can each be filled at once."""
+        return [rows]
 
     def weighted(self, columns: Floats, weights: Floats) -> Floats:
         return columns * weights[:, None]

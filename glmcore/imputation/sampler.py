@@ -56,17 +56,17 @@ class Sampler:
             return OrderedModel(column, self.chains, given, self.random)
         return NominalModel(column, self.chains, self.random)
 
-    def read(self, chains: Integers, rows: Integers, numbers: Floats | None = None, of: str = "") -> Evaluator:
-        """The predictors at these cells, with one column at other `numbers`. Each is looked up if it is asked for."""
+    def read(self, chains: Integers, rows: Integers, trials: Floats | None = None, of: str = "") -> Evaluator:
+        """The predictors at these cells, once for each row of `trials`, which one column takes in place of its own."""
 
         def column(name: str) -> Floats | Factor:
-            if name not in self.models:
-                return take_rows(self.problem.complete[name], rows)
-            model = self.models[name]
-            places = rows if model.column.groups is None else model.column.groups.codes[rows]
-            return model.column.variable(
-                numbers if name == of and numbers is not None else model.numbers[chains, places]
-            )
+            if trials is not None and name == of:
+                return self.models[name].column.variable(trials.ravel())
+            own_chains, own_rows = (np.tile(each, 1 if trials is None else len(trials)) for each in (chains, rows))
+            if (model := self.models.get(name)) is None:
+                return take_rows(self.problem.complete[name], own_rows)
+            places = own_rows if model.column.groups is None else model.column.groups.codes[own_rows]
+            return model.column.variable(model.numbers[own_chains, places])
 
         evaluator = self.problem.evaluator()
         evaluator.columns = _ColumnsOnDemand(column, {*self.models, *self.problem.complete})
@@ -107,8 +107,7 @@ class Sampler:
             checkpoint()
             model.draw_parameters(self.random)
             column, gaps = model.column, model.column.gaps
-            rounds = self._outcome.regression.rounds(gaps) if column.groups is None else 0 * gaps
-            for some in (gaps[rounds == each] for each in np.unique(rounds)):
+            for some in self._outcome.regression.rounds(gaps) if column.groups is None else [gaps]:
                 read = partial(self.read, of=column.name)
                 candidates = Candidates(self._outcome, column, some, model.numbers[:, some], read)
                 model.numbers[:, some] = drawn = model.draw_values(some, candidates, self.random)

@@ -66,7 +66,7 @@ def fit_to_rows(
         family = as_joint_family(family, spread=formula.dispersion is not None)
     formulas = family.design_formulas(formula) if isinstance(family, JointFamily) else [formula]
     rows = _select_rows(table, kept, [*formula.names], spec.weights)
-    learned = (learned or {}) | ({} if kept is None else _status_coding(formula, table))
+    learned = (learned or {}) | ({} if kept is None else status_coding(formula, table))
     frame = build_frame(formula, rows, spec.weights, learned)
     response, weighting = weighted_response(family, frame, formula.response, spec.weights, spec.weighting)
     designs = [plan_design(each_formula, frame, limits, family.has_baselines) for each_formula in formulas]
@@ -138,7 +138,7 @@ def refuse_unsupported(spec: FitOptions, formula: Formula, family: BaseFamily, f
         raise InputError(f"This {family.title} model cannot be fitted with {listing(unknown)}. Leave that out.")
 
 
-def _status_coding(formula: Formula, table: pd.DataFrame) -> dict[Node, Learned]:
+def status_coding(formula: Formula, table: pd.DataFrame) -> dict[Node, Learned]:
     """What Surv learns from the whole table, as rows that all have a status of 1 do not show whether 2 is the event."""
     if not surv_of(formula.response):
         return {}

@@ -61,12 +61,12 @@ class ModelSpec(FitOptions):
         if self.missing is None:
             return self._fit_rows(recipe, limits)
         self.refuse_unknown_values()
-        plain = self.on_complete_rows
-        found = impute(
-            self, recipe.table, limits, lambda t, learned: plain._fit_rows(replace(recipe, table=t), limits, learned)
-        )
-        if found is None:
-            return replace(plain._fit_rows(recipe, limits), chosen_spec=self)
+
+        def fit_set(plain: ModelSpec, table: pd.DataFrame, learned: dict[Node, Learned]) -> Model:
+            return plain._fit_rows(replace(recipe, table=table), limits, learned)
+
+        if (found := impute(self, recipe.table, limits, fit_set)) is None:
+            return replace(self.on_complete_rows._fit_rows(recipe, limits), chosen_spec=self)
         return _pooled_model(recipe, found)
 
     def _fit_rows(self, recipe: Recipe, limits: Limits, learned: dict[Node, Learned] | None = None) -> "Model":
@@ -96,7 +96,7 @@ def fit(
 
 def _pooled_model(recipe: Recipe, parts: dict[str, Any]) -> "Model":
     sets = parts["imputation"]
-    return replace(sets[sets.typical], recipe=recipe, **parts)
+    return replace(sets.on_whole_table(sets.typical), recipe=recipe, **parts)
 
 
 def _labelled(data: pd.DataFrame, labels: Labels | Mapping[str, Any]) -> pd.DataFrame | Recipe:
@@ -250,7 +250,7 @@ class Model(ModelData):
     @property
     def one_set(self) -> "Model":
         """The plain model of the typical filled set. Without filled values, that is the model itself."""
-        return self.imputation[self.imputation.typical] if self.imputation else self
+        return self.imputation.on_whole_table(self.imputation.typical) if self.imputation else self
 
     def on_complete_rows(self) -> "Model":
         """The same model with its incomplete rows left out."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import MISSING, astuple, dataclass, fields, replace
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -150,11 +150,8 @@ class FitOptions:
 
     def parsed(self, table: pd.DataFrame) -> Formula:
         """The formula for this table, with its dispersion and its correlation."""
-        columns = [name for name in table.columns.tolist() if isinstance(name, str)]
-        formula = parse_formula(self.formula, columns, self.dispersion)
-        return (
-            formula if self.correlation is None else replace(formula, correlation=parse_correlation(self.correlation))
-        )
+        columns = tuple(name for name in table.columns.tolist() if isinstance(name, str))
+        return _parsed(self.formula, columns, self.dispersion, self.correlation)
 
     def kept_rows(self, data: pd.DataFrame) -> Integers | None:
         """The places of the rows within every range and not left out, or None for all of them."""
@@ -171,6 +168,12 @@ class FitOptions:
             columns = listing(limit.column for limit in self.ranges)
             raise InputError(f"No row lies within the chosen range of {columns}. Widen it.")
         return np.flatnonzero(~(outside | rows_with_labels(data.index, self.without)))
+
+
+@lru_cache(8)  # every filled set and every resample asks again
+def _parsed(text: str, columns: tuple[str, ...], dispersion: str | None, correlation: str | None) -> Formula:
+    formula = parse_formula(text, columns, dispersion)
+    return formula if correlation is None else replace(formula, correlation=parse_correlation(correlation))
 
 
 def _non_default_fields(record: Any) -> Iterator[tuple[str, Any]]:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from glmcore.formula.syntax import Node
 from glmcore.formula.terms import Formula
 from glmcore.imputation.sampler import Draw
 from glmcore.limits import Limits
+from glmcore.models.build import status_coding
 from glmcore.models.data import ModelData
 from glmcore.models.imputed.filling import Filler
 from glmcore.models.imputed.gaps import find_gaps, with_auxiliaries
@@ -25,21 +27,22 @@ from glmcore.models.imputed.pooled import (
     at_pooled_estimates,
     most_typical,
 )
-from glmcore.models.imputed.sets import Imputation, M
+from glmcore.models.imputed.sets import Imputation, M, SetFitter
 from glmcore.models.spec import FitOptions
 from glmcore.support.interruption import report_progress
 
 FEWEST_SETS, MOST_CHOSEN_SETS = 20, 100
 # The Monte Carlo error of a standard error, as a share of it, that the number of sets aims at (von Hippel, 2020).
 ERROR_OF_ERRORS = 0.06
+S = TypeVar("S", bound=FitOptions)
 
 
 def impute(
-    spec: FitOptions, table: pd.DataFrame, limits: Limits, fit_table: Callable[[pd.DataFrame, dict[Node, Any]], M]
+    spec: S, table: pd.DataFrame, limits: Limits, fit_table: Callable[[S, pd.DataFrame, dict[Node, Any]], M]
 ) -> dict[str, Any] | None:
     """The parts that turn the typical set's model into the pooled one. None if there is nothing to fill.
 
-    `fit_table` fits a filled table, with the knots and centres that all sets share.
+    `fit_table` fits a spec to a filled table, with the knots and centres that all sets share.
     """
     formula, plain = spec.parsed(table), spec.on_complete_rows
     for name in spec.auxiliary:
@@ -55,11 +58,17 @@ def impute(
     learned, sampler = _learned_from_observed(formula, table if kept is None else table.take(kept)), filler.sampler
     columns = [each for each in filler.columns if each.name in formula.names and len(each.places)]
 
-    def fit_set(filled: pd.DataFrame) -> M:
-        learned.update((model := fit_table(filled, learned)).fit.frame.learned)  # only a fit learns a smooth's basis
+    def fit_set(own: S, filled: pd.DataFrame) -> M:
+        learned.update((model := fit_table(own, filled, learned)).fit.frame.learned)  # only a fit learns a smooth
         return model
 
-    sets, draws = Imputation(table, columns, fit_set, sampler.sweeps, sampler.has_settled), sampler.draws()
+    whole = quick = SetFitter(table, slice(None), partial(fit_set, plain))
+    if rows is not None and spec.weights is None:  # a survey's errors depend on the rows outside too
+        later = replace(plain, ranges=tuple(r for r in spec.ranges if r not in wider.ranges), without=())
+        needed = table.columns.isin([*formula.names, spec.cluster])
+        quick = SetFitter(table.loc[:, needed].take(rows), rows, partial(fit_set, later))
+        learned |= status_coding(formula, table)
+    sets, draws = Imputation(columns, whole, quick, sampler.sweeps, sampler.has_settled), sampler.draws()
     parts = pool(spec, sets, draws, spec.imputations or FEWEST_SETS)
     if spec.imputations or (needed := _sets_needed(parts["errors"])) <= len(sets):
         return parts
@@ -75,10 +84,10 @@ def pool(
         report_progress(f"Fitting set {place + 1} of {count}", place / count)
         if place == len(sets):
             sets.draws.append(next(draws))
-        summaries.append(SetSummary.of(model := sets[place]))
-        _refuse_other_levels(sets[0], model)
+        summaries.append(SetSummary.of(sets[place]))
+        _refuse_other_levels(summaries[0], summaries[-1])
     sets.typical = most_typical(summaries)
-    return _pooled_parts(spec, sets[sets.typical], summaries, sets)
+    return _pooled_parts(spec, sets.on_whole_table(sets.typical), summaries, sets)
 
 
 def _learned_from_observed(formula: Formula, rows: pd.DataFrame) -> dict[Node, Any]:
@@ -89,9 +98,8 @@ def _learned_from_observed(formula: Formula, rows: pd.DataFrame) -> dict[Node, A
     return evaluator.learned
 
 
-def _refuse_other_levels(first: Any, other: Any) -> None:
-    if first.fit.design.levels != other.fit.design.levels:
-        names = {c.name for c in first.fit.coefficients} ^ {c.name for c in other.fit.coefficients}
+def _refuse_other_levels(first: SetSummary, other: SetSummary) -> None:
+    if names := set(first.names) ^ set(other.names):
         raise InputError(
             f"Only some of the filled sets have rows for {listing(sorted(names))}, so they cannot be pooled. "
             "Widen the ranges, or merge the rare levels."

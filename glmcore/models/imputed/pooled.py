@@ -31,6 +31,7 @@ INFERENCES = ("classical", "inference", "for_contrasts")
 class SetSummary:
     """What pooling needs of one set, without its rows."""
 
+    names: list[str]
     parameters: Floats
     estimates: Floats
     aliased: Mask
@@ -52,7 +53,8 @@ class SetSummary:
             both = fit.random_effects.effects, errors.restricted_effects
             effects = tuple(EffectSummary.of(each, fit.frame.index) for each in both)
         estimates = fit.estimates, fit.aliased, fit.infinite
-        return cls(parameters, *estimates, roots, fit.dispersion, errors.shape, fit.coefficient_df, effects)
+        names = [each.name for each in fit.coefficients]
+        return cls(names, parameters, *estimates, roots, fit.dispersion, errors.shape, fit.coefficient_df, effects)
 
 
 def most_typical(summaries: Sequence[SetSummary]) -> int:
