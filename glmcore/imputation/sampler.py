@@ -89,7 +89,7 @@ class Sampler:
             for model in self._open:
                 model.draw_parameters(self.random)
         while self._open and not self.trace.has_settled and self.trace.sweeps < MOST_SWEEPS:
-            report_progress(f"Filling the gaps, round {self.trace.sweeps + 1}", 0)
+            report_progress(f"Filling the gaps, round {self.trace.sweeps + 1}", (1 - 0.93**self.trace.sweeps) / 2)
             self._sweep()
         self.has_settled, self.sweeps = not self._open or self.trace.has_settled, self.trace.sweeps
 

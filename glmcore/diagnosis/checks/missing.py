@@ -140,7 +140,8 @@ def _pending(found: IncompleteRows, clean: Finding, is_lost: Mask, test: JointTe
         remedies = () if why_not else (Remedy(FILL, replace(model.spec, missing="impute")),)
         return replace(clean, status=status, message=message, advice=advice, remedies=remedies, evidence=statistic)
 
-    passed = _with_sentence(clean, f"Given the other predictors, those rows do not differ clearly in {response}.")
+    those = f"those that lack {_lacking(found, is_lost)}" if len(found.gaps) > 1 else "those rows"
+    passed = _with_sentence(clean, f"Given the other predictors, {those} do not differ clearly in {response}.")
     return PendingTest(test.p_value, passed, fault, f"a difference in {response} in the rows left out for their gaps")
 
 

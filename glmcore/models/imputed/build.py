@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from glmcore.design.frame import Frame
 from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Node
@@ -81,7 +82,7 @@ def pool(
     """Fit the sets that are not `done`, drawing any that are lacking, and give the pooled model's parts."""
     summaries = list(done)
     for place in range(len(done), count):
-        report_progress(f"Fitting set {place + 1} of {count}", place / count)
+        report_progress(f"Fitting set {place + 1} of {count}", (1 + place / count) / 2)
         if place == len(sets):
             sets.draws.append(next(draws))
         summaries.append(SetSummary.of(sets[place]))
@@ -117,9 +118,20 @@ def _pooled_parts(spec: FitOptions, typical: Any, summaries: list[SetSummary], s
     own_spec = typical.spec.filled_as(spec)
     centre = at_pooled_estimates(typical.fit, summaries)
     shared = {each.name: getattr(centre, each.name) for each in fields(ModelData)} | {"spec": own_spec}
+    shared["frame"] = frame = _with_unfilled_causes(typical, sets.names)
     shared |= {name: getattr(centre, name) for name in ("smoothing", "random_effects", "correlation")}
     fit = PooledFit(**shared, typical=typical.fit, summaries=tuple(summaries), has_settled=sets.has_settled)
     errors = PooledErrors(fit, typical.errors.choice, typical.errors)
-    parts = {"spec": own_spec, "chosen_spec": spec, "imputation": sets, "fit": fit, "errors": errors}
+    parts = {"spec": own_spec, "frame": frame, "chosen_spec": spec, "imputation": sets, "fit": fit, "errors": errors}
     parts |= {"submodels": PooledSubmodels(fit), "predictions": replace(typical.predictions, fit=centre, errors=errors)}
     return parts | {name: centre for name in ("glm", "joint", "stratified") if getattr(typical, name)}
+
+
+def _with_unfilled_causes(typical: Any, filled: list[str]) -> Frame:
+    """The set's frame. A row that lacks its response keeps its other gaps too, but those are not why it is left out."""
+    frame, names = typical.frame, [*typical.design.formula.names, typical.spec.weights]
+    if not (why := next((why for why in frame.dropped if why.startswith("missing")), None)):
+        return frame
+    causes = [name for name in names if name in frame.data and name not in filled and frame.data[name].hasnans]
+    own = f"missing {listing(causes, last='or')}" if causes else why
+    return replace(frame, dropped={own if reason == why else reason: count for reason, count in frame.dropped.items()})

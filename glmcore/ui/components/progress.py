@@ -8,6 +8,7 @@ from typing import Any
 import streamlit as st
 
 from glmcore.support.interruption import listening_to_progress
+from glmcore.ui.server.internals import stop_if_anything_waits
 from glmcore.ui.server.rerun_scheduler import flush_messages
 
 FIRST_WAIT, BETWEEN_UPDATES = 0.7, 0.25  # seconds
@@ -21,6 +22,8 @@ def showing_progress(key: str, stop: tuple[str, Callable[[], object]] | None = N
 
     def show(stage: str, share: float) -> None:
         nonlocal due, bar, place
+        if bar is not None:
+            stop_if_anything_waits()
         if time.monotonic() < due:
             return
         if bar is None:

@@ -267,3 +267,14 @@ def stop_if_outdated() -> None:
     if is_asked and len(running) == 1 and running[0] in waiting:
         requests.request_rerun(replace(requests._rerun_data, is_fragment_scoped_rerun=True))
         context.yield_check()
+
+
+def stop_if_anything_waits() -> None:
+    """Stop this rerun if any other waits. A button in a fragment would otherwise wait for the whole page to end."""
+    context: Any = get_script_run_ctx(suppress_warning=True)
+    if context is None:
+        return
+    requests = context.script_requests
+    if getattr(getattr(requests, "_state", None), "name", "") == "RERUN" and not context.fragment_ids_this_run:
+        requests.request_rerun(replace(requests._rerun_data, fragment_id=None, fragment_id_queue=[]))
+    stop_if_outdated()
