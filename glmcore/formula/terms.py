@@ -53,7 +53,7 @@ class Formula:
     strata_terms: tuple[Node, ...] = ()  # calls of strata(), which have no coefficients
     correlation: CorrelationTerm | None = None  # written apart
 
-    @property
+    @cached_property
     def parts(self) -> dict[str, "Formula"]:
         """The mean, zero and dispersion parts that there are, by name. The mean's is without the others."""
         parts = {MEAN: replace(self, zero=None, dispersion=None), ZERO: self.zero, DISPERSION: self.dispersion}
@@ -102,7 +102,7 @@ class Formula:
         calls = (node for node in self.strata_terms if isinstance(node, Call))
         return list(dict.fromkeys(variable for node in calls for variable in node.arguments))
 
-    @property
+    @cached_property
     def all_smooths(self) -> dict[Node, SmoothTerm]:
         return {node: smooth for part in self.parts.values() for node, smooth in part.smooths.items()}
 

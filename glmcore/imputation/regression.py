@@ -13,7 +13,7 @@ from glmcore.support.arrays import Floats, Integers
 
 PRIOR_SD = 3  # units of a linear predictor, for a row that has a coefficient to itself
 # The root mean square of a step in a linear predictor, in its units.
-LONGEST_STEP, LAST_STEP = 1.0, 0.25
+LONGEST_STEP, LAST_STEP = 1.0, 0.4
 MOST_STEPS = 10
 SWEEPS_TO_ARRIVE = 2  # in which group effects may be so far out that Metropolis's rule would refuse every move
 EVERY_CHAIN, EVERY_ROW = np.s_[:, None], slice(None)

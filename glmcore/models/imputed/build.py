@@ -14,12 +14,13 @@ from glmcore.errors import InputError, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Node
 from glmcore.formula.terms import Formula
+from glmcore.formula.values import Factor, from_column
 from glmcore.imputation.sampler import Draw
 from glmcore.limits import Limits
 from glmcore.models.build import status_coding
 from glmcore.models.data import ModelData
 from glmcore.models.imputed.filling import Filler
-from glmcore.models.imputed.gaps import find_gaps, with_auxiliaries
+from glmcore.models.imputed.gaps import fillable_columns, find_gaps, with_auxiliaries, with_columns
 from glmcore.models.imputed.pooled import (
     PooledErrors,
     PooledFit,
@@ -34,7 +35,7 @@ from glmcore.support.interruption import report_progress
 
 FEWEST_SETS, MOST_CHOSEN_SETS = 20, 100
 # The Monte Carlo error of a standard error, as a share of it, that the number of sets aims at (von Hippel, 2020).
-ERROR_OF_ERRORS = 0.06
+ERROR_OF_ERRORS = 0.08
 S = TypeVar("S", bound=FitOptions)
 
 
@@ -67,7 +68,11 @@ def impute(
     if rows is not None and spec.weights is None:  # a survey's errors depend on the rows outside too
         later = replace(plain, ranges=tuple(r for r in spec.ranges if r not in wider.ranges), without=())
         needed = table.columns.isin([*formula.names, spec.cluster])
-        quick = SetFitter(table.loc[:, needed].take(rows), rows, partial(fit_set, later))
+        quick = SetFitter(
+            _with_coded_text(table.loc[:, needed].take(rows), fillable_columns(formula, spec)),
+            rows,
+            partial(fit_set, later),
+        )
         learned |= status_coding(formula, table)
     sets, draws = Imputation(columns, whole, quick, sampler.sweeps, sampler.has_settled), sampler.draws()
     parts = pool(spec, sets, draws, spec.imputations or FEWEST_SETS)
@@ -89,6 +94,12 @@ def pool(
         _refuse_other_levels(summaries[0], summaries[-1])
     sets.typical = most_typical(summaries)
     return _pooled_parts(spec, sets.on_whole_table(sets.typical), summaries, sets)
+
+
+def _with_coded_text(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The table with any text among these columns turned to levels once, and not by each set's fit."""
+    columns = {name: from_column(table[name]) for name in names if name in table}
+    return with_columns(table, {name: each for name, each in columns.items() if isinstance(each, Factor)})
 
 
 def _learned_from_observed(formula: Formula, rows: pd.DataFrame) -> dict[Node, Any]:
