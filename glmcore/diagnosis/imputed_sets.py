@@ -40,7 +40,15 @@ def confirmed(model: Model, study: Study, results: list[PendingTest | Finding]) 
         )
         for tests in failing.values()
     }
-    return [medians.get(id(each), each) for each in results]
+    return list(filter(None, (medians.get(id(each)) or _of_observed_values(model, study, each) for each in results)))
+
+
+def _of_observed_values(model: Model, study: Study, result: PendingTest | Finding) -> PendingTest | Finding | None:
+    """The result, with any code for a missing value counted where it was recorded, and not where it was filled in."""
+    if not (isinstance(result, Finding) and result.check == "codes"):
+        return result
+    rows, plain = model.table if model.kept is None else model.table.take(model.kept), model.one_set
+    return CHECKS["codes"](inputs_of(replace(plain, frame=replace(plain.frame, data=rows)), study))
 
 
 def with_filling_of(model: Model, finding: Finding) -> Finding:
