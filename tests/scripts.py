@@ -16,6 +16,7 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import coefficient_table
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
+from glmcore.export.scripts.r_pooling import filled_values_file, filled_values_name
 from glmcore.export.scripts.reading_plan import plain_copy
 
 RUN_R = """
@@ -49,6 +50,9 @@ def run_scripts(analyses, folder):
             path.write_text(script.text, "utf-8")
             content = plain_copy(analysis.data)[1] if script.reads_copy else analysis.data.content
             (folder / script.reads).write_bytes(content)
+            if analysis.model.imputation:
+                (folder / f"filled{i}.csv").write_text(filled_values_file(analysis), "utf-8")
+                path.write_text(script.text.replace(filled_values_name(analysis), f"filled{i}.csv"), "utf-8")
     commands = [
         [sys.executable, "-c", RUN_PYTHON, str(ROOT)],
         *[["Rscript", "-e", RUN_R]] * bool(shutil.which("Rscript")),
@@ -88,7 +92,7 @@ def disagreement(analysis, script, printed, theirs):
     if "# Wald intervals" not in script.text:  # R interpolates a profile
         checked |= dict(gaps[["conf_low", "conf_high"]] * (min(tolerance / 1e-2, 1) if in_r else 1))
     figures = re.findall(r"^(Deviance|AIC|Theta|Sigma|Phi|Concordance): (\S+)", printed, re.MULTILINE)
-    if not (figures or model.spec.weighting == "sampling" or model.is_mixed):
+    if not (figures or model.spec.weighting == "sampling" or model.is_mixed or model.imputation):
         return "It prints no deviance or AIC."
     for label, value in figures:
         wanted, got = statistics(model)[label.lower()], float(value.replace("NA", "nan"))

@@ -28,11 +28,12 @@ class Trace:
     def _rates_and_distances(self) -> tuple[Floats, Floats]:
         """Each summary's correlation from sweep to sweep, which any drift raises, and its start's distance in SDs."""
         recent = np.array(self._summaries[self.sweeps // 2 :])
-        centred = recent - (mean := recent.mean(axis=(0, 1)))
-        variances = np.mean(centred**2, axis=(0, 1))
+        before, after = (each - each.mean(axis=(0, 1)) for each in (recent[:-1], recent[1:]))
+        variances = np.mean(before**2, axis=(0, 1))
         variances = np.where(variances > 1e-20, variances, np.inf)
-        rates = np.mean(centred[1:] * centred[:-1], axis=(0, 1)) / variances
-        return np.clip(rates, 1e-3, 0.999), np.abs(self._summaries[0].mean(axis=0) - mean) / np.sqrt(variances)
+        rates = np.mean(after * before, axis=(0, 1)) / variances
+        distances = np.abs(self._summaries[0].mean(axis=0) - recent.mean(axis=(0, 1))) / np.sqrt(variances)
+        return np.clip(rates, 1e-3, 0.999), distances
 
     @property
     def has_settled(self) -> bool:
