@@ -18,7 +18,7 @@ GAIN_FOR_POWER = 3  # in log-likelihood, for each step from the column itself to
 NATURAL_LIMITS = 0, 1, 100  # of a negative number, a share and a percentage
 # So many outer values span about 0.6 SDs of a normal tail. If they span less than ABRUPT, the column ends there.
 OUTER_VALUES, ABRUPT = 4, 0.08
-FARTHEST = 1.5  # SDs beyond the values that were seen
+FARTHEST = 3  # SDs beyond the values that were seen, as a whole tail may be missing
 _GRID = np.linspace(-6, 6, 49)
 
 
@@ -41,7 +41,8 @@ class PossibleValues:
         ordered, (distinct, counts) = scale(np.sort(observed)), np.unique_counts(observed)
         low, high, depth = distinct[0], distinct[-1], min(OUTER_VALUES, len(ordered) // 4)
         spans = np.array([ordered[depth] - ordered[0], ordered[-1] - ordered[-1 - depth]])
-        reach = np.minimum(spans * np.maximum(spans / (ABRUPT * ordered.std()), 1), FARTHEST * ordered.std())
+        thinness = np.maximum(spans / (ABRUPT * ordered.std()), 1)
+        reach = np.minimum(spans * thinness**3, FARTHEST * ordered.std())
         lowest, highest = scale.inverse(np.array([ordered[0] - reach[0], ordered[-1] + reach[1]]))
         step, origin = resolution(distinct), distinct[counts.argmax()]
         if low >= 0:  # a log may be taken of it, so it stays above zero unless it has been there
