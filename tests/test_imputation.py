@@ -42,7 +42,11 @@ def model():
 def test_pooling_agrees_with_mice_and_mitml():
     """From mice::pool.scalar and mitml::testConstraints, with 44 degrees of freedom in each of six sets."""
     estimates = np.array(
-        [[1.10, 1.32, 0.95, 1.21, 1.02, 1.27], [-0.40, -0.22, -0.51, -0.35, -0.18, -0.44], [0.05, 0.11, 0.02, -0.04, 0.09, 0.16]]
+        [
+            [1.10, 1.32, 0.95, 1.21, 1.02, 1.27],
+            [-0.40, -0.22, -0.51, -0.35, -0.18, -0.44],
+            [0.05, 0.11, 0.02, -0.04, 0.09, 0.16],
+        ]
     ).T
     within = np.array([[0.04, 0.01, 0], [0.01, 0.03, -0.005], [0, -0.005, 0.02]])
     roots = [np.linalg.cholesky((1 + i / 20) * within) for i in range(1, 7)]
@@ -60,7 +64,9 @@ def test_pooling_agrees_with_mice_and_mitml():
     ids=["coefficients", "contrasts"],
 )
 def test_a_table_is_rubins_rules_applied_to_the_sets_tables(model, figures):
-    sets = [figures(glmcore.fit("y ~ x + z + arm", model.imputation.filled_table(i))) for i in range(len(model.imputation))]
+    sets = [
+        figures(glmcore.fit("y ~ x + z + arm", model.imputation.filled_table(i))) for i in range(len(model.imputation))
+    ]
     estimates, errors = (np.array([each[name] for each in sets]) for name in ("estimate", "std_error"))
     total = np.mean(errors**2, axis=0) + (1 + 1 / len(sets)) * estimates.var(axis=0, ddof=1)
     assert figures(model)["estimate"].to_numpy() == pytest.approx(estimates.mean(axis=0))
@@ -90,7 +96,12 @@ def counts(random, x, z):
 
 def groups(random, x, z):
     site = np.arange(len(x)) // 10
-    return "y ~ x + (1 | site)", {}, "x", {"y": random.normal(random.normal(0, 2, len(x))[site] + 0.5 * x), "site": site}
+    return (
+        "y ~ x + (1 | site)",
+        {},
+        "x",
+        {"y": random.normal(random.normal(0, 2, len(x))[site] + 0.5 * x), "site": site},
+    )
 
 
 def censored(random, x, z):
@@ -148,7 +159,9 @@ def test_an_auxiliary_column_gives_back_what_the_gaps_cost(model):
 
 
 def test_more_sets_are_made_where_more_information_is_missing():
-    table = study().assign(x=lambda t: t["true_x"].where(t.index % 5 == 0), y=lambda t: t["y"].sample(frac=1, random_state=0).to_numpy())
+    table = study().assign(
+        x=lambda t: t["true_x"].where(t.index % 5 == 0), y=lambda t: t["y"].sample(frac=1, random_state=0).to_numpy()
+    )
     assert len(filled("y ~ z + arm", table).imputation) == 20 < len(filled("y ~ x", table).imputation)
     assert len(filled("y ~ x", table, imputations=5).imputation) == 5
 

@@ -83,8 +83,9 @@ class Imputation(Generic[M]):
         return self._whole.setdefault(place, model) if place == self.typical else model
 
     def filled_values(self, name: str) -> Floats | Factor:
-        """A column's filled values, one set after another. Those that a row takes from its group are not among them."""
-        return self.column(name).column.variable(np.concatenate([draw[name] for draw in self.draws]))
+        """A column's drawn values, one set after another. Where none is drawn, those that rows take from groups."""
+        column, drawn = self.column(name), np.concatenate([draw[name] for draw in self.draws])
+        return column.column.variable(drawn) if len(drawn) else column.values(drawn)
 
     def shifted(self, name: str, shift: float, towards: str | None) -> "Imputation[M]":
         column, random = self.column(name), np.random.default_rng(0)
